@@ -1,0 +1,2 @@
+# Sets IMPASTO_HAS_CUDA and, where it is true, enables the language.
+set(IMPASTO_HAS_CUDA OFF)

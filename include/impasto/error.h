@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace impasto {
+
+/// Every failure that Impasto reports. The message is one line that names the cause.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace impasto

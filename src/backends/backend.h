@@ -1,0 +1,126 @@
+// The device interface. A back end is one folder that implements these classes.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backends/weight_cache.h"
+#include "graph/program.h"
+#include "graph/target.h"
+
+namespace impasto {
+
+/// Storages and scratch areas start at multiples of this many bytes.
+constexpr std::size_t kStorageAlignment = 256;
+
+/// Memory on a device. `kStorageAlignment` bytes past its end may be read, so that vectors need no masks.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+  /// The address on the device, for back ends that have addresses.
+  virtual std::byte* data() const = 0;
+};
+
+struct Location {
+  const Buffer* buffer = nullptr;
+  std::size_t offset = 0;  ///< In bytes.
+
+  std::byte* address() const { return buffer->data() + offset; }
+};
+
+/// Part of a kernel's work: the items in `[begin, end)`.
+struct WorkRange {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+};
+
+/// A primitive made ready for one device. It holds packed weights and tables, and no addresses of storages.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  /// For profiles, such as "winograd 4x4".
+  virtual std::string name() const = 0;
+  /// Working memory. It starts with any content, and is kept between the ranges of one run.
+  virtual std::size_t scratch_bytes() const { return 0; }
+  /// Running consecutive ranges of these items, in order, gives the result of running them all at once.
+  virtual std::int64_t work_items() const { return 1; }
+};
+
+/// A kernel with the memory to run on. What it refers to outlives it.
+struct Dispatch {
+  const Kernel* kernel = nullptr;
+  std::span<const Location> storages;  ///< By `StorageId`.
+  Location scratch;
+  WorkRange range;
+
+  /// The address of the view's first element.
+  template <class T = std::byte>
+  T* address(const View& view) const {
+    return reinterpret_cast<T*>(storages[view.storage].address() +
+                                view.offset * static_cast<std::int64_t>(size_of(view.type)));
+  }
+};
+
+/// Dispatches in the form that the device starts fastest, such as a CUDA graph.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+};
+
+/// The state behind a fence.
+class Signal {
+ public:
+  virtual ~Signal() = default;
+  virtual bool done() const = 0;
+  /// Throws if the work failed.
+  virtual void wait() const = 0;
+};
+
+/// Commands run in order. They may not start before `flush` or `finish`, and the host memory and recordings
+/// that they name must live until they are done.
+class CommandQueue {
+ public:
+  virtual ~CommandQueue() = default;
+
+  virtual void write(Location to, std::span<const std::byte> from) = 0;
+  virtual void read(std::span<std::byte> to, Location from) = 0;
+  virtual std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) = 0;
+  virtual void run(const Recording& recording) = 0;
+
+  /// Starts the commands given so far. `in_use` is kept alive until they are done.
+  virtual std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) = 0;
+  /// Returns once the commands given so far are done.
+  virtual void finish() = 0;
+
+  /// Runs the recordings in turn, waits, and gives the milliseconds that each took on the device.
+  virtual std::vector<double> time(std::span<const Recording* const> recordings) = 0;
+};
+
+struct CompileContext {
+  const Program& program;  ///< For the values of constant storages.
+  Precision precision;     ///< Never `Auto`.
+  WeightCache& weights;
+};
+
+class Backend : public Target {
+ public:
+  virtual std::string name() const = 0;
+  virtual std::string description() const = 0;
+
+  /// The precision that runs when `requested` is asked for. Refuses one that the device does not have.
+  virtual Precision resolve(Precision requested) const = 0;
+
+  virtual std::unique_ptr<Buffer> allocate(std::size_t bytes) = 0;
+  /// Host memory that the device copies fastest.
+  virtual Tensor host_tensor(DataType type, Shape shape) { return {type, std::move(shape)}; }
+  /// On the caller's stream, if one is given.
+  virtual std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) = 0;
+
+  virtual std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) = 0;
+};
+
+}  // namespace impasto

@@ -1,0 +1,161 @@
+#include "backends/host_backend.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <deque>
+#include <functional>
+#include <future>
+#include <thread>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+
+namespace impasto {
+namespace {
+
+class HostBuffer final : public Buffer {
+ public:
+  explicit HostBuffer(std::size_t bytes) {
+    // Huge pages spare the first frame most of its page faults, and later ones their TLB misses.
+    constexpr std::size_t kHugePage = std::size_t{2} << 20;
+    const std::size_t alignment = bytes >= kHugePage ? kHugePage : kStorageAlignment;
+    const std::size_t size = round_up(bytes + kStorageAlignment, alignment);
+    data_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, size)));
+    if (!data_) fail("not enough memory: {} MB are needed", size >> 20);
+#ifdef MADV_HUGEPAGE
+    if (alignment == kHugePage) madvise(data_.get(), size, MADV_HUGEPAGE);
+#endif
+  }
+
+  std::byte* data() const override { return data_.get(); }
+
+ private:
+  std::unique_ptr<std::byte, void (*)(void*)> data_{nullptr, std::free};
+};
+
+struct HostRecording final : Recording {
+  std::vector<Dispatch> dispatches;
+};
+
+void execute(const Recording& recording) {
+  for (const Dispatch& dispatch : static_cast<const HostRecording&>(recording).dispatches) {
+    static_cast<const HostKernel*>(dispatch.kernel)->run(dispatch);
+  }
+}
+
+class HostSignal final : public Signal {
+ public:
+  explicit HostSignal(std::shared_future<void> future) : future_(std::move(future)) {}
+
+  bool done() const override {
+    return future_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+  void wait() const override { future_.get(); }
+
+ private:
+  std::shared_future<void> future_;
+};
+
+/// Flushed commands run on a thread of the queue's own. `finish` runs the rest on the caller's, so a blocking
+/// frame pays for no hand-over.
+class HostQueue final : public CommandQueue {
+ public:
+  void write(Location to, std::span<const std::byte> from) override {
+    pending_.emplace_back([=] { std::ranges::copy(from, to.address()); });
+  }
+
+  void read(std::span<std::byte> to, Location from) override {
+    pending_.emplace_back([=] { std::copy_n(from.address(), to.size(), to.data()); });
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
+    auto recording = std::make_unique<HostRecording>();
+    recording->dispatches.assign(dispatches.begin(), dispatches.end());
+    return recording;
+  }
+
+  void run(const Recording& recording) override {
+    pending_.emplace_back([&recording] { execute(recording); });
+  }
+
+  std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) override {
+    Batch batch{std::exchange(pending_, {}), std::move(in_use)};
+    last_batch_ = batch.done.get_future().share();
+    {
+      const std::scoped_lock lock(mutex_);
+      batches_.push_back(std::move(batch));
+    }
+    if (!worker_.joinable()) worker_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
+    batch_ready_.notify_one();
+    return std::make_shared<HostSignal>(last_batch_);
+  }
+
+  void finish() override {
+    if (last_batch_.valid()) last_batch_.wait();
+    for (const Command& command : std::exchange(pending_, {})) command();
+  }
+
+  std::vector<double> time(std::span<const Recording* const> recordings) override {
+    finish();
+    std::vector<double> milliseconds;
+    milliseconds.reserve(recordings.size());
+    for (const Recording* recording : recordings) {
+      const auto start = std::chrono::steady_clock::now();
+      execute(*recording);
+      const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+      milliseconds.push_back(elapsed.count());
+    }
+    return milliseconds;
+  }
+
+ private:
+  using Command = std::function<void()>;
+
+  struct Batch {
+    std::vector<Command> commands;
+    std::shared_ptr<const void> in_use;
+    std::promise<void> done;
+  };
+
+  /// Runs batches until it is told to stop and none is left.
+  void serve(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (batch_ready_.wait(lock, stop, [this] { return !batches_.empty(); })) {
+      Batch batch = std::move(batches_.front());
+      batches_.pop_front();
+      lock.unlock();
+      try {
+        for (const Command& command : batch.commands) command();
+        batch.done.set_value();
+      } catch (...) {
+        batch.done.set_exception(std::current_exception());
+      }
+      lock.lock();
+    }
+  }
+
+  std::vector<Command> pending_;
+  std::shared_future<void> last_batch_;
+  std::mutex mutex_;
+  std::condition_variable_any batch_ready_;
+  std::deque<Batch> batches_;
+  std::jthread worker_;  // Last, so that it is joined before the rest is destroyed.
+};
+
+}  // namespace
+
+std::unique_ptr<Buffer> HostBackend::allocate(std::size_t bytes) {
+  return std::make_unique<HostBuffer>(bytes);
+}
+
+std::unique_ptr<CommandQueue> HostBackend::create_queue(std::optional<void*> native_stream) {
+  if (native_stream) fail("the device {} has no streams; make the queue without one", name());
+  return std::make_unique<HostQueue>();
+}
+
+}  // namespace impasto

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "backends/backend.h"
+
+namespace impasto {
+
+class HostKernel : public Kernel {
+ public:
+  /// Returns when `dispatch.range` is done.
+  virtual void run(const Dispatch& dispatch) const = 0;
+};
+
+/// Memory and queues for back ends that run on the host. Their kernels are `HostKernel`s.
+class HostBackend : public Backend {
+ public:
+  std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
+  std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override;
+};
+
+}  // namespace impasto

@@ -1,0 +1,13 @@
+// The oracle: plain loops and wide sums, against which every other back end and every fusion is tested.
+#pragma once
+
+#include "backends/backend.h"
+
+namespace impasto {
+
+std::shared_ptr<Backend> open_reference_backend();
+
+/// Runs a primitive at once. `memory[id]` is the first byte of the storage `id`.
+void evaluate_reference(const Primitive& primitive, std::span<std::byte* const> memory);
+
+}  // namespace impasto

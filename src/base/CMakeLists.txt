@@ -1,0 +1,1 @@
+target_sources(impasto PRIVATE shape.cpp tensor.cpp)

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace impasto {
+
+/// An IEEE binary16 number, for storage. Conversion rounds to nearest, ties to even.
+struct Half {
+  std::uint16_t bits = 0;
+
+  Half() = default;
+
+  explicit Half(float value) {
+    constexpr std::uint32_t kInfinity = 0x7F800000;
+    constexpr std::uint32_t kOverflow = (127 + 16) << 23;
+    constexpr std::uint32_t kSmallestNormal = (127 - 14) << 23;
+    const auto word = std::bit_cast<std::uint32_t>(value);
+    const std::uint32_t magnitude = word & 0x7FFFFFFF;
+    std::uint32_t result = 0;
+    if (magnitude >= kOverflow) {
+      result = magnitude > kInfinity ? 0x7E00 : 0x7C00;
+    } else if (magnitude < kSmallestNormal) {
+      // Beside 0.5, a float's last place is a subnormal half's, so the addition does the rounding.
+      result = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) & 0x7FF;
+    } else {
+      const std::uint32_t odd = (magnitude >> 13) & 1;
+      result = (magnitude - ((127 - 15) << 23) + 0xFFF + odd) >> 13;
+    }
+    bits = static_cast<std::uint16_t>(result | ((word >> 16) & 0x8000));
+  }
+
+  explicit operator float() const {
+    const std::uint32_t sign = (bits & 0x8000U) << 16;
+    const std::uint32_t magnitude = bits & 0x7FFFU;
+    if (magnitude >= 0x7C00) return std::bit_cast<float>(sign | 0x7F800000 | (magnitude << 13));
+    const float value = magnitude < 0x400 ? static_cast<float>(magnitude) * 0x1p-24F
+                                          : std::bit_cast<float>((magnitude << 13) + ((127 - 15) << 23));
+    return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(value));
+  }
+};
+
+}  // namespace impasto

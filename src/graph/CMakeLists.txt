@@ -1,0 +1,1 @@
+target_sources(impasto PRIVATE filter.cpp formula.cpp primitives.cpp program.cpp view.cpp)

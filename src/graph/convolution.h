@@ -1,0 +1,88 @@
+// The one fused convolution, as plain data. Matrix products with constant weights, transposed convolutions
+// and pixel shuffles all become this.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/border.h"
+#include "graph/filter.h"
+#include "graph/formula.h"
+#include "graph/view.h"
+
+namespace impasto {
+
+/// Image primitives index their views as [batch, row, column, channel], whatever the order in memory.
+enum ImageAxis : int { Batch, Row, Column, Channel };
+
+/// Where the taps of a convolution fall along one axis.
+///
+/// Output position `q * phases() + p` sums, over `k < taps`, the input at
+/// `q * stride + origins[p] + k * dilation`, with the weights of phase `p`. An ordinary convolution has one
+/// phase, whose origin is minus the padding. A transposed convolution of stride 2 has two phases of half its
+/// taps, and a pixel shuffle has several with one origin. The output may end in the middle of a set of
+/// phases.
+struct Window {
+  int taps = 1;
+  int stride = 1;
+  int dilation = 1;
+  std::vector<int> origins{0};
+
+  int phases() const { return static_cast<int>(origins.size()); }
+};
+
+/// An image that is read as if each pixel were repeated `upsample` times along both axes.
+struct Upsampled {
+  View view;
+  int upsample = 1;
+
+  std::int64_t rows() const { return view.shape[Row] * upsample; }
+  std::int64_t columns() const { return view.shape[Column] * upsample; }
+};
+
+/// One of the images whose channels, joined, are a convolution's input. Each value is loaded as
+/// `v = x * scale + shift`, times `negative_slope` where `v < 0`. A constant border is zero after that.
+struct ConvolutionSource : Upsampled {
+  std::optional<View> scale;  ///< float32 [batch, channel]
+  std::optional<View> shift;  ///< float32 [batch, channel]
+  float negative_slope = 1;
+
+  bool is_transformed() const { return scale || shift || negative_slope != 1; }
+};
+
+/// The factors that normalise each channel of each image: `x * scale + shift` has the mean `beta` and, but
+/// for `epsilon`, the standard deviation `gamma`. The variance is the biased one.
+struct NormFactors {
+  View gamma;  ///< float32 [channel]
+  View beta;   ///< float32 [channel]
+  float epsilon = 0;
+  View scale;  ///< Written: dense float32 [batch, channel]
+  View shift;  ///< Written: dense float32 [batch, channel]
+};
+
+/// The members stand in the order in which they apply.
+struct Convolution {
+  std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
+  Border border = Border::Constant;        ///< Applies after upsampling.
+  Window rows;
+  Window columns;
+  int groups = 1;
+  Filter filter;            ///< Its outputs are [row phase, column phase, output channel].
+  std::vector<float> bias;  ///< One for each output of the filter.
+
+  /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.
+  Formula epilogue;
+  std::vector<Upsampled> operands;  ///< Once upsampled, of the shape that the result has before pooling.
+  bool max_pool = false;            ///< 2 x 2 with stride 2. Only with one phase.
+  View output;
+  std::optional<NormFactors> norm;  ///< Of the values in `output`.
+
+  int phases() const { return rows.phases() * columns.phases(); }
+  int input_channels() const { return filter.extents().inputs * groups; }
+  int output_channels() const { return static_cast<int>(output.shape[Channel]); }
+  /// The size of the result before pooling.
+  std::int64_t result_rows() const { return output.shape[Row] * (max_pool ? 2 : 1); }
+  std::int64_t result_columns() const { return output.shape[Column] * (max_pool ? 2 : 1); }
+};
+
+}  // namespace impasto

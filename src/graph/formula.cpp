@@ -1,0 +1,45 @@
+#include "graph/formula.h"
+
+#include <string_view>
+
+namespace impasto {
+namespace {
+
+std::string_view name_of(Op op) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"identity", "abs",  "neg",   "sign",      "floor", "ceil", "round",      "trunc", "sqrt", "exp", "log",
+       "sigmoid",  "tanh", "erf",   "softplus",  "sin",   "cos",  "add",        "sub",   "mul",  "div", "min",
+       "max",      "pow",  "prelu", "remainder", "equal", "less", "less-equal", "select"});
+  static_assert(kNames.size() == static_cast<std::size_t>(Op::Select) + 1);
+  return kNames[static_cast<std::size_t>(op)];
+}
+
+}  // namespace
+
+Term Formula::add(Op op, Term a, Term b, Term c) {
+  instructions.push_back({op, {a, b, c}});
+  return value();
+}
+
+Term Formula::add(const Formula& other, const std::vector<Term>& inputs) {
+  const int first = static_cast<int>(instructions.size());
+  const auto translate = [&](const Term& term) {
+    if (term.kind == Term::Kind::Input) return inputs[term.index];
+    return term.kind == Term::Kind::Result ? Term::result(first + term.index) : term;
+  };
+  for (const auto& [op, arguments] : other.instructions) {
+    add(op, translate(arguments[0]), translate(arguments[1]), translate(arguments[2]));
+  }
+  return translate(other.value());
+}
+
+std::string to_string(const Formula& formula) {
+  std::string text;
+  for (const Instruction& instruction : formula.instructions) {
+    if (!text.empty()) text += ' ';
+    text += name_of(instruction.op);
+  }
+  return text;
+}
+
+}  // namespace impasto

@@ -1,0 +1,41 @@
+// The graph of operators, as a file states it. Nothing here depends on the size of the inputs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "impasto/tensor.h"
+
+namespace impasto {
+
+/// `std::monostate` stands for a kind of attribute that no supported operator takes.
+using Attribute = std::variant<std::monostate, std::int64_t, float, std::string, Tensor,
+                               std::vector<std::int64_t>, std::vector<float>>;
+
+/// One use of an ONNX operator.
+struct Node {
+  std::string op;                   ///< "Conv", or "domain.Name" outside ONNX's own domain.
+  std::vector<std::string> inputs;  ///< An empty name leaves an optional input out.
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+  int opset = 0;  ///< Per node, so that graphs of different ages can be joined.
+  std::string name;
+};
+
+struct Graph {
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  NamedTensors constants;
+  std::vector<Node> nodes;  ///< Each comes after the nodes that it reads.
+
+  std::string producer;
+  int opset = 0;
+  std::map<std::string, std::string> metadata;
+  /// What the file holds that this structure cannot, such as tensors of strings.
+  std::vector<std::string> unrepresented;
+};
+
+}  // namespace impasto

@@ -1,0 +1,136 @@
+#include "graph/primitives.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace impasto {
+namespace {
+
+std::vector<View*> addresses(std::vector<View>& views) {
+  std::vector<View*> result;
+  result.reserve(views.size());
+  for (View& view : views) result.push_back(&view);
+  return result;
+}
+
+std::vector<View*> convolution_inputs(Convolution& conv) {
+  std::vector<View*> views;
+  for (ConvolutionSource& source : conv.sources) {
+    views.push_back(&source.view);
+    if (source.scale) views.push_back(&*source.scale);
+    if (source.shift) views.push_back(&*source.shift);
+  }
+  for (Upsampled& operand : conv.operands) views.push_back(&operand.view);
+  if (conv.norm) views.insert(views.end(), {&conv.norm->gamma, &conv.norm->beta});
+  return views;
+}
+
+std::vector<const View*> read_only(const std::vector<View*>& views) { return {views.begin(), views.end()}; }
+
+std::string describe_convolution(const Convolution& conv) {
+  std::string text =
+      fmt::format("conv {}x{} {}>{} {}x{}", conv.columns.taps, conv.rows.taps, conv.input_channels(),
+                  conv.output_channels(), conv.result_columns(), conv.result_rows());
+  const auto note = [&](bool applies, const std::string& what) { text += applies ? ", " + what : ""; };
+  const auto any_source = [&](auto test) { return std::ranges::any_of(conv.sources, test); };
+  note(conv.columns.stride > 1, fmt::format("stride {}", conv.columns.stride));
+  note(conv.columns.dilation > 1, fmt::format("dilation {}", conv.columns.dilation));
+  note(conv.groups > 1, fmt::format("{} groups", conv.groups));
+  note(conv.phases() > 1, fmt::format("{} phases", conv.phases()));
+  note(conv.sources.size() > 1, fmt::format("{} sources", conv.sources.size()));
+  note(any_source([](const ConvolutionSource& source) { return source.upsample > 1; }), "upsample");
+  note(any_source(&ConvolutionSource::is_transformed), "prologue");
+  note(!conv.epilogue.is_identity(), to_string(conv.epilogue));
+  note(conv.max_pool, "pool");
+  note(conv.norm.has_value(), "statistics");
+  return text;
+}
+
+}  // namespace
+
+std::vector<View*> inputs_of(Primitive& primitive) {
+  using Views = std::vector<View*>;
+  return std::visit(
+      Overloaded{
+          [](Convolution& conv) { return convolution_inputs(conv); },
+          [](Elementwise& map) { return addresses(map.inputs); },
+          [](Concat& concat) { return addresses(concat.inputs); },
+          [](Gather& gather) { return Views{&gather.data, &gather.indices}; },
+          [](Normalize& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
+          [](MatMul& product) { return Views{&product.left, &product.right}; },
+          [](auto& other) { return Views{&other.input}; },
+      },
+      primitive);
+}
+
+std::vector<View*> outputs_of(Primitive& primitive) {
+  using Views = std::vector<View*>;
+  return std::visit(Overloaded{
+                        [](Convolution& conv) {
+                          return conv.norm ? Views{&conv.output, &conv.norm->scale, &conv.norm->shift}
+                                           : Views{&conv.output};
+                        },
+                        [](Normalize& norm) { return Views{&norm.factors.scale, &norm.factors.shift}; },
+                        [](auto& other) { return Views{&other.output}; },
+                    },
+                    primitive);
+}
+
+std::vector<const View*> inputs_of(const Primitive& primitive) {
+  return read_only(inputs_of(const_cast<Primitive&>(primitive)));
+}
+
+std::vector<const View*> outputs_of(const Primitive& primitive) {
+  return read_only(outputs_of(const_cast<Primitive&>(primitive)));
+}
+
+std::string describe(const Primitive& primitive) {
+  const auto with_shape = [](const std::string& what, const View& view) {
+    return what + " " + to_string(view.shape);
+  };
+  return std::visit(Overloaded{
+                        [](const Convolution& conv) { return describe_convolution(conv); },
+                        [&](const Elementwise& map) {
+                          return with_shape(map.formula.is_identity() ? "copy" : to_string(map.formula),
+                                            map.output);
+                        },
+                        [&](const Pad& pad) { return with_shape("pad", pad.output); },
+                        [&](const Concat& concat) { return with_shape("concat", concat.output); },
+                        [&](const Gather& gather) { return with_shape("gather", gather.output); },
+                        [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
+                        [&](const Normalize& norm) { return with_shape("statistics", norm.input); },
+                        [&](const Softmax& softmax) { return with_shape("softmax", softmax.output); },
+                        [&](const MatMul& product) { return with_shape("matmul", product.output); },
+                        [&](const Pool& pool) { return with_shape("pool", pool.output); },
+                        [&](const Resample& resample) { return with_shape("resample", resample.output); },
+                    },
+                    primitive);
+}
+
+double flop_count(const Primitive& primitive) {
+  const auto each = [](const View& view, std::int64_t flops) {
+    return static_cast<double>(view.count()) * static_cast<double>(flops);
+  };
+  return std::visit(
+      Overloaded{
+          [&](const Convolution& conv) {
+            return each(conv.output, 2 * conv.filter.extents().per_output() * (conv.max_pool ? 4 : 1));
+          },
+          [&](const Elementwise& map) { return each(map.output, std::ssize(map.formula.instructions)); },
+          [&](const Reduce& reduce) { return each(reduce.input, 1); },
+          [&](const Normalize& norm) { return each(norm.input, 3); },
+          [&](const Softmax& softmax) { return each(softmax.input, 4); },
+          [&](const MatMul& product) { return each(product.output, 2 * product.left.shape.back()); },
+          [&](const Pool& pool) {
+            return each(pool.output, std::int64_t{pool.rows.taps} * pool.columns.taps);
+          },
+          [&](const Resample& resample) {
+            return each(resample.output, 2 * (resample.rows.taps + resample.columns.taps));
+          },
+          [](const auto& /*movement*/) { return 0.0; },
+      },
+      primitive);
+}
+
+}  // namespace impasto
