@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <numeric>
+
+#include "backends/reference/calculator.h"
+#include "backends/reference/kernels.h"
+
+namespace impasto::reference {
+namespace {
+
+/// The sources joined, upsampled and transformed, as a dense [batch, row, column, channel] array.
+class JoinedInput {
+ public:
+  JoinedInput(const Convolution& conv, Memory memory)
+      : shape_{conv.output.shape[Batch], conv.sources[0].rows(), conv.sources[0].columns(),
+               conv.input_channels()},
+        border_(conv.border),
+        zeros_(shape_[Channel]) {
+    values_.reserve(element_count(shape_));
+    for_each_index({shape_[Batch], shape_[Row], shape_[Column]}, [&](const Index& pixel) {
+      for (const ConvolutionSource& source : conv.sources) append(source, pixel, memory);
+    });
+  }
+
+  /// The channels of a pixel, which may lie outside.
+  const float* pixel(std::int64_t image, std::int64_t row, std::int64_t column) const {
+    row = resolve_border(row, shape_[Row], border_);
+    column = resolve_border(column, shape_[Column], border_);
+    if (row < 0 || column < 0) return zeros_.data();
+    return &values_[((image * shape_[Row] + row) * shape_[Column] + column) * shape_[Channel]];
+  }
+
+ private:
+  void append(const ConvolutionSource& source, const Index& pixel, Memory memory) {
+    const Array input(source.view, memory);
+    const std::int64_t row = pixel[Row] / source.upsample;
+    const std::int64_t column = pixel[Column] / source.upsample;
+    for (std::int64_t channel = 0; channel < input.extent(Channel); ++channel) {
+      double value = input.get({pixel[Batch], row, column, channel});
+      if (source.scale) value *= Array(*source.scale, memory).get({pixel[Batch], channel});
+      if (source.shift) value += Array(*source.shift, memory).get({pixel[Batch], channel});
+      values_.push_back(static_cast<float>(value < 0 ? value * source.negative_slope : value));
+    }
+  }
+
+  Shape shape_;
+  Border border_;
+  std::vector<float> values_;
+  std::vector<float> zeros_;
+};
+
+/// Works out the result before pooling, a pixel at a time.
+class Convolver {
+ public:
+  Convolver(const Convolution& conv, Memory memory)
+      : conv_(conv),
+        memory_(memory),
+        input_(conv, memory),
+        weights_(conv.filter.extents().count()),
+        patch_(conv.filter.extents().per_output()),
+        epilogue_(conv.epilogue, conv.operands.size() + 1) {
+    for (int output = 0; output < conv.filter.extents().outputs; ++output) {
+      conv.filter.read(output, std::span(weights_).subspan(output * patch_.size(), patch_.size()));
+    }
+  }
+
+  std::vector<float> pixel(std::int64_t image, std::int64_t row, std::int64_t column) {
+    const int channels = conv_.output_channels();
+    const int per_group = channels / conv_.groups;
+    const std::int64_t phase =
+        row % conv_.rows.phases() * conv_.columns.phases() + column % conv_.columns.phases();
+    std::vector<float> result(channels);
+    for (int channel = 0; channel < channels; ++channel) {
+      if (channel % per_group == 0) load_patch(image, row, column, channel / per_group);
+      const std::int64_t output = phase * channels + channel;
+      const double sum = std::transform_reduce(patch_.begin(), patch_.end(),
+                                               &weights_[output * patch_.size()], double{conv_.bias[output]});
+      epilogue_.set_input(0, static_cast<float>(sum));
+      for (std::size_t i = 0; i < conv_.operands.size(); ++i) {
+        const auto& [view, upsample] = conv_.operands[i];
+        const Array operand(view, memory_);
+        epilogue_.set_input(i + 1, operand.get<float>({image, row / upsample, column / upsample, channel}));
+      }
+      result[channel] = epilogue_.result();
+    }
+    return result;
+  }
+
+ private:
+  static std::int64_t tap_position(const Window& window, std::int64_t output, std::int64_t tap) {
+    return output / window.phases() * window.stride + window.origins[output % window.phases()] +
+           tap * window.dilation;
+  }
+
+  /// The inputs of one group under the filter, in the order of its weights.
+  void load_patch(std::int64_t image, std::int64_t row, std::int64_t column, int group) {
+    const int inputs = conv_.filter.extents().inputs;
+    auto next = patch_.begin();
+    for (int y = 0; y < conv_.rows.taps; ++y) {
+      for (int x = 0; x < conv_.columns.taps; ++x) {
+        const float* channels =
+            input_.pixel(image, tap_position(conv_.rows, row, y), tap_position(conv_.columns, column, x));
+        next = std::copy_n(channels + group * inputs, inputs, next);
+      }
+    }
+  }
+
+  const Convolution& conv_;
+  Memory memory_;
+  JoinedInput input_;
+  std::vector<float> weights_;
+  std::vector<double> patch_;
+  Calculator<float> epilogue_;
+};
+
+}  // namespace
+
+void run(const Convolution& conv, Memory memory) {
+  Convolver convolver(conv, memory);
+  const Array output(conv.output, memory);
+  const int pool = conv.max_pool ? 2 : 1;
+  for_each_index({output.extent(Batch), output.extent(Row), output.extent(Column)}, [&](const Index& pixel) {
+    const auto result = [&](int tap) {
+      return convolver.pixel(pixel[Batch], pixel[Row] * pool + tap / pool, pixel[Column] * pool + tap % pool);
+    };
+    std::vector<float> values = result(0);
+    for (int tap = 1; tap < pool * pool; ++tap) {
+      std::ranges::transform(values, result(tap), values.begin(), std::ranges::max);
+    }
+    for (std::int64_t channel = 0; channel < std::ssize(values); ++channel) {
+      output.set({pixel[Batch], pixel[Row], pixel[Column], channel}, values[channel]);
+    }
+  });
+  if (conv.norm) run(Normalize{conv.output, *conv.norm}, memory);
+}
+
+}  // namespace impasto::reference

@@ -1,0 +1,68 @@
+// Pooling and resampling.
+#include <algorithm>
+#include <limits>
+
+#include "backends/reference/kernels.h"
+
+namespace impasto::reference {
+namespace {
+
+/// The positions of the taps of output `index` that lie in `[begin, end)`.
+std::vector<std::int64_t> taps_within(const Pool::Axis& axis, std::int64_t index, std::int64_t begin,
+                                      std::int64_t end) {
+  std::vector<std::int64_t> positions;
+  for (std::int64_t tap = 0; tap < axis.taps; ++tap) {
+    const std::int64_t position = index * axis.stride + axis.origin + tap * axis.dilation;
+    if (position >= begin && position < end) positions.push_back(position);
+  }
+  return positions;
+}
+
+double counted_taps(const Pool::Axis& axis, std::int64_t index) {
+  return static_cast<double>(taps_within(axis, index, axis.counted_begin, axis.counted_end).size());
+}
+
+}  // namespace
+
+void run(const Pool& pool, Memory memory) {
+  const Array input(pool.input, memory);
+  const Array output(pool.output, memory);
+  for_each_index({output.extent(Batch), output.extent(Row), output.extent(Column)}, [&](const Index& pixel) {
+    const auto rows = taps_within(pool.rows, pixel[Row], 0, input.extent(Row));
+    const auto columns = taps_within(pool.columns, pixel[Column], 0, input.extent(Column));
+    const double count = counted_taps(pool.rows, pixel[Row]) * counted_taps(pool.columns, pixel[Column]);
+    for (std::int64_t channel = 0; channel < output.extent(Channel); ++channel) {
+      double sum = 0;
+      double largest = -std::numeric_limits<double>::infinity();
+      for (const std::int64_t row : rows) {
+        for (const std::int64_t column : columns) {
+          const double value = input.get({pixel[Batch], row, column, channel});
+          sum += value;
+          largest = std::max(largest, value);
+        }
+      }
+      output.set({pixel[Batch], pixel[Row], pixel[Column], channel},
+                 pool.kind == Pool::Kind::Max ? largest : sum / count);
+    }
+  });
+}
+
+void run(const Resample& resample, Memory memory) {
+  const Array input(resample.input, memory);
+  const Array output(resample.output, memory);
+  const Resample::Axis& rows = resample.rows;
+  const Resample::Axis& columns = resample.columns;
+  for_each_index(resample.output.shape, [&](const Index& index) {
+    double sum = 0;
+    for (std::int64_t y = index[Row] * rows.taps; y < (index[Row] + 1) * rows.taps; ++y) {
+      for (std::int64_t x = index[Column] * columns.taps; x < (index[Column] + 1) * columns.taps; ++x) {
+        const double value =
+            input.get({index[Batch], rows.positions[y], columns.positions[x], index[Channel]});
+        sum += value * rows.weights[y] * columns.weights[x];
+      }
+    }
+    output.set(index, sum);
+  });
+}
+
+}  // namespace impasto::reference

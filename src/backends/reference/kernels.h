@@ -1,0 +1,24 @@
+// One function for each primitive.
+#pragma once
+
+#include "backends/reference/array.h"
+#include "graph/primitives.h"
+
+namespace impasto::reference {
+
+void run(const Convolution& conv, Memory memory);
+
+void run(const Elementwise& map, Memory memory);
+void run(const Pad& pad, Memory memory);
+void run(const Concat& concat, Memory memory);
+void run(const Gather& gather, Memory memory);
+
+void run(const Reduce& reduce, Memory memory);
+void run(const Normalize& norm, Memory memory);
+void run(const Softmax& softmax, Memory memory);
+void run(const MatMul& product, Memory memory);
+
+void run(const Pool& pool, Memory memory);
+void run(const Resample& resample, Memory memory);
+
+}  // namespace impasto::reference

@@ -1,0 +1,53 @@
+#include "backends/reference/reference_backend.h"
+
+#include "backends/host_backend.h"
+#include "backends/reference/kernels.h"
+
+namespace impasto {
+namespace {
+
+class ReferenceKernel final : public HostKernel {
+ public:
+  explicit ReferenceKernel(Primitive primitive) : primitive_(std::move(primitive)) {}
+
+  std::string name() const override { return "reference"; }
+
+  void run(const Dispatch& dispatch) const override {
+    if (dispatch.range.begin == dispatch.range.end) return;
+    std::vector<std::byte*> memory(dispatch.storages.size());
+    for (const auto& views : {inputs_of(primitive_), outputs_of(primitive_)}) {
+      for (const View* view : views) memory[view->storage] = dispatch.storages[view->storage].address();
+    }
+    evaluate_reference(primitive_, memory);
+  }
+
+ private:
+  Primitive primitive_;
+};
+
+class ReferenceBackend final : public HostBackend {
+ public:
+  std::string name() const override { return "reference"; }
+  std::string description() const override { return "reference, plain loops, 1 thread"; }
+
+  Precision resolve(Precision requested) const override {
+    return requested == Precision::Auto ? Precision::Fp32 : requested;
+  }
+
+  bool accepts(const Primitive& /*fused*/, Precision /*precision*/) const override { return true; }
+  bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
+
+  std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& /*context*/) override {
+    return std::make_unique<ReferenceKernel>(primitive);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> open_reference_backend() { return std::make_shared<ReferenceBackend>(); }
+
+void evaluate_reference(const Primitive& primitive, std::span<std::byte* const> memory) {
+  std::visit([&](const auto& each) { reference::run(each, memory); }, primitive);
+}
+
+}  // namespace impasto
