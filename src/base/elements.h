@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <type_traits>
 
 #include "base/half.h"
@@ -13,6 +14,17 @@ namespace impasto {
 
 IMPASTO_PORTABLE constexpr bool is_real(DataType type) {
   return type == DataType::Float32 || type == DataType::Float16 || type == DataType::Float64;
+}
+
+IMPASTO_PORTABLE constexpr bool is_unsigned(DataType type) { return type >= DataType::UInt8; }
+
+/// The first type that passes `test`.
+template <class Test>
+std::optional<DataType> find_type(const Test& test) {
+  for (int index = 0; index <= static_cast<int>(DataType::UInt64); ++index) {
+    if (test(static_cast<DataType>(index))) return static_cast<DataType>(index);
+  }
+  return std::nullopt;
 }
 
 /// Calls `function` with a zero of the C++ type that holds `type`.

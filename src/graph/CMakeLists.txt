@@ -1,1 +1,1 @@
-target_sources(impasto PRIVATE filter.cpp formula.cpp primitives.cpp program.cpp view.cpp)
+target_sources(impasto PRIVATE filter.cpp formula.cpp graph.cpp onnx_types.cpp primitives.cpp program.cpp view.cpp)

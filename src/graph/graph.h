@@ -25,6 +25,11 @@ struct Node {
   std::string name;
 };
 
+/// The node's name or, if it has none, that of its first output.
+const std::string& label(const Node& node);
+/// For messages, such as `Conv "head.0"`.
+std::string describe(const Node& node);
+
 struct Graph {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;

@@ -1,0 +1,342 @@
+#include "formats/onnx.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "formats/node_order.h"
+#include "formats/onnx_tensor.h"
+#include "graph/onnx_types.h"
+
+namespace impasto {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_own_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+/// The names of operators and attributes appear in messages as they are.
+std::string read_identifier(Message& message) {
+  std::string name = message.text();
+  if (std::ranges::any_of(name, [](unsigned char letter) { return letter < ' '; })) {
+    fail("it is damaged: it has the name {:?}", name);
+  }
+  return name;
+}
+
+/// The last field of this number, as a message.
+std::optional<Message> find_part(Message message, int field) {
+  std::optional<Message> part;
+  while (message.next()) {
+    if (message.field<int>() == field) part = message.message();
+  }
+  return part;
+}
+
+/// Reads a `TensorShapeProto`. Exporters leave an extent open with a name, with nothing, or with 0 or -1.
+Shape read_shape(Message message) {
+  constexpr int kDimension = 1;
+  constexpr int kValue = 1;
+  Shape shape;
+  while (message.next()) {
+    if (message.field<int>() != kDimension) continue;
+    std::int64_t extent = 0;
+    for (Message dimension = message.message(); dimension.next();) {
+      if (dimension.field<int>() == kValue) extent = dimension.integer();
+    }
+    shape.push_back(extent > 0 ? extent : TensorInfo::kAnySize);
+  }
+  return shape;
+}
+
+template <class T>
+Tensor tensor_of(DataType type, Shape shape, std::span<const T> values) {
+  Tensor tensor(type, std::move(shape));
+  std::ranges::copy(values, tensor.values<T>().begin());
+  return tensor;
+}
+
+/// The value of a Constant node that has this attribute, unless it is sparse or text.
+std::optional<Tensor> constant_value(std::string_view name, const Attribute& attribute) {
+  if (const auto* tensor = std::get_if<Tensor>(&attribute); tensor && name == "value") return *tensor;
+  if (const auto* real = std::get_if<float>(&attribute); real && name == "value_float") {
+    return tensor_of<float>(DataType::Float32, {}, {real, 1});
+  }
+  if (const auto* integer = std::get_if<std::int64_t>(&attribute); integer && name == "value_int") {
+    return tensor_of<std::int64_t>(DataType::Int64, {}, {integer, 1});
+  }
+  if (const auto* reals = std::get_if<std::vector<float>>(&attribute); reals && name == "value_floats") {
+    return tensor_of<float>(DataType::Float32, {std::ssize(*reals)}, *reals);
+  }
+  if (const auto* integers = std::get_if<Shape>(&attribute); integers && name == "value_ints") {
+    return tensor_of<std::int64_t>(DataType::Int64, {std::ssize(*integers)}, *integers);
+  }
+  return std::nullopt;
+}
+
+class ModelReader {
+ public:
+  explicit ModelReader(TensorSources sources) : sources_(std::move(sources)) {}
+
+  Graph read() && {
+    read_graph(read_model(Message(sources_.file->bytes())));
+    if (graph_.outputs.empty()) fail("its graph has no outputs");
+    // Older files list every initialiser as an input too.
+    std::ranges::sort(opaque_);
+    std::erase_if(graph_.inputs, [&](const TensorInfo& input) {
+      return graph_.constants.contains(input.name) || std::ranges::binary_search(opaque_, input.name);
+    });
+    sort_nodes(graph_, opaque_);
+    return std::move(graph_);
+  }
+
+ private:
+  /// Reads all of a `ModelProto` but its graph, which it gives.
+  Message read_model(Message message) {
+    enum class Field { ProducerName = 2, ProducerVersion = 3, Graph = 7, Opset = 8, Metadata = 14 };
+    std::optional<Message> graph;
+    std::string version;
+    while (message.next()) {
+      switch (message.field<Field>()) {
+        case Field::ProducerName: graph_.producer = message.text(); break;
+        case Field::ProducerVersion: version = message.text(); break;
+        case Field::Graph: graph = message.message(); break;
+        case Field::Opset: read_opset(message.message()); break;
+        case Field::Metadata: graph_.metadata.insert(read_entry(message.message())); break;
+      }
+    }
+    if (!graph || opsets_.empty()) throw protozero::end_of_buffer_exception();
+    if (!version.empty()) graph_.producer += " " + version;
+    graph_.opset = opsets_[""];
+    return *graph;
+  }
+
+  void read_opset(Message message) {
+    enum class Field { Domain = 1, Version = 2 };
+    std::string domain;
+    std::int64_t version = 0;
+    while (message.next()) {
+      if (message.field<Field>() == Field::Domain) domain = message.text();
+      if (message.field<Field>() == Field::Version) version = message.integer();
+    }
+    opsets_[is_own_domain(domain) ? "" : domain] =
+        static_cast<int>(std::clamp<std::int64_t>(version, 0, std::numeric_limits<int>::max()));
+  }
+
+  void read_graph(Message message) {
+    enum class Field { Node = 1, Initializer = 5, Input = 11, Output = 12, SparseInitializer = 15 };
+    while (message.next()) {
+      switch (message.field<Field>()) {
+        case Field::Node: add_node(read_node(message.message())); break;
+        case Field::Initializer: {
+          auto [name, tensor] = read_named_tensor(message.message());
+          add_constant(name, std::move(tensor));
+          break;
+        }
+        case Field::Input: graph_.inputs.push_back(read_value_info(message.message())); break;
+        case Field::Output: graph_.outputs.push_back(read_value_info(message.message())); break;
+        case Field::SparseInitializer: {
+          constexpr int kValues = 1;
+          const std::optional<Message> values = find_part(message.message(), kValues);
+          if (values) add_constant(read_named_tensor(*values).first, std::nullopt);
+          note_unrepresented("sparse tensors");
+          break;
+        }
+      }
+    }
+  }
+
+  std::pair<std::string, std::optional<Tensor>> read_named_tensor(const Message& message) {
+    OnnxTensor read = read_tensor(message, sources_);
+    if (!read.tensor) note_unrepresented(unsupported_type(read.type_code));
+    return {std::move(read.name), std::move(read.tensor)};
+  }
+
+  TensorInfo read_value_info(Message message) {
+    enum class Field { Name = 1, Type = 2 };
+    constexpr int kTensorType = 1;
+    TensorInfo info{.has_shape = false};
+    while (message.next()) {
+      if (message.field<Field>() == Field::Name) info.name = message.text();
+      if (message.field<Field>() != Field::Type) continue;
+      const Message type = message.message();
+      if (const std::optional<Message> tensor_type = find_part(type, kTensorType)) {
+        read_tensor_type(*tensor_type, info);
+      } else if (!type.bytes().empty()) {
+        note_unrepresented("inputs or outputs that are not tensors");
+      }
+    }
+    return info;
+  }
+
+  void read_tensor_type(Message message, TensorInfo& info) {
+    enum class Field { ElementType = 1, Shape = 2 };
+    while (message.next()) {
+      if (message.field<Field>() == Field::ElementType) {
+        const std::int64_t code = message.integer();
+        const std::optional<DataType> type = from_onnx_type(code);
+        if (!type) note_unrepresented(unsupported_type(code));
+        info.type = type.value_or(info.type);
+      } else if (message.field<Field>() == Field::Shape) {
+        info.shape = read_shape(message.message());
+        info.has_shape = true;
+      }
+    }
+  }
+
+  Node read_node(Message message) {
+    enum class Field { Input = 1, Output = 2, Name = 3, Operator = 4, Attribute = 5, Domain = 7 };
+    Node node;
+    std::string domain;
+    while (message.next()) {
+      switch (message.field<Field>()) {
+        case Field::Input: node.inputs.push_back(message.text()); break;
+        case Field::Output: node.outputs.push_back(message.text()); break;
+        case Field::Name: node.name = message.text(); break;
+        case Field::Operator: node.op = read_identifier(message); break;
+        case Field::Attribute: read_attribute(message.message(), node); break;
+        case Field::Domain: domain = read_identifier(message); break;
+      }
+    }
+    node.opset = opsets_[is_own_domain(domain) ? "" : domain];
+    if (!is_own_domain(domain)) node.op = domain + "." + node.op;
+    return node;
+  }
+
+  void read_attribute(Message message, Node& node) {
+    enum class Field {
+      Name = 1,
+      Real = 2,
+      Integer = 3,
+      Text = 4,
+      Tensor = 5,
+      Reals = 7,
+      Integers = 8,
+      Kind = 20
+    };
+    std::string name;
+    Attribute value;
+    std::vector<float> reals;
+    std::vector<std::int64_t> integers;
+    std::int64_t kind = 0;
+    while (message.next()) {
+      switch (message.field<Field>()) {
+        case Field::Name: name = read_identifier(message); break;
+        case Field::Real: value = message.real(); break;
+        case Field::Integer: value = message.integer(); break;
+        case Field::Text: value = message.text(); break;
+        case Field::Tensor:
+          if (auto tensor = read_named_tensor(message.message()).second) value = *tensor;
+          break;
+        case Field::Reals: message.append_to(reals); break;
+        case Field::Integers: message.append_to(integers); break;
+        case Field::Kind: kind = message.integer(); break;
+      }
+    }
+    if (!reals.empty()) value = std::move(reals);
+    if (!integers.empty()) value = std::move(integers);
+    if (std::holds_alternative<std::monostate>(value)) value = omitted_value(kind);
+    if (!node.attributes.emplace(name, std::move(value)).second)
+      fail("a node has the attribute {} twice", name);
+  }
+
+  /// Writers leave out empty lists, and some also zeros and empty text.
+  static Attribute omitted_value(std::int64_t kind) {
+    enum Kind : std::int64_t { Real = 1, Integer = 2, Text = 3, Reals = 6, Integers = 7 };
+    switch (kind) {
+      case Real: return 0.0F;
+      case Integer: return std::int64_t{0};
+      case Text: return std::string();
+      case Reals: return std::vector<float>();
+      case Integers: return std::vector<std::int64_t>();
+      default: return {};
+    }
+  }
+
+  void add_node(Node node) {
+    if (node.op != "Constant") return graph_.nodes.push_back(std::move(node));
+    if (node.outputs.size() != 1 || node.attributes.size() != 1) {
+      fail("{} must have one value and one output", describe(node));
+    }
+    const auto& [name, attribute] = *node.attributes.begin();
+    std::optional<Tensor> value = constant_value(name, attribute);
+    if (!value && (name != "value" || graph_.unrepresented.empty()))
+      note_unrepresented("Constant with " + name);
+    add_constant(node.outputs[0], std::move(value));
+  }
+
+  void add_constant(const std::string& name, std::optional<Tensor> tensor) {
+    if (!tensor) return opaque_.push_back(name);
+    if (!graph_.constants.emplace(name, std::move(*tensor)).second)
+      fail("the value {:?} is defined twice", name);
+  }
+
+  void note_unrepresented(std::string what) {
+    if (noted_.insert(what).second) graph_.unrepresented.push_back(std::move(what));
+  }
+
+  TensorSources sources_;
+  Graph graph_;
+  std::map<std::string, int> opsets_;  ///< By domain.
+  std::vector<std::string> opaque_;    ///< The constants that the graph cannot hold.
+  std::set<std::string> noted_;
+};
+
+/// What people most often have instead of a model.
+void refuse_other_formats(std::string_view text) {
+  if (text.empty()) fail("it is empty");
+  if (text.starts_with("version https://git-lfs"))
+    fail("it is a Git LFS pointer; fetch the model with git lfs pull");
+  if (text.starts_with("PK\3\4"))
+    fail("it is a zip archive or a PyTorch checkpoint; export the model to ONNX");
+}
+
+Graph parse(const TensorSources& sources) {
+  const std::span<const char> letters = sources.file->values<char>();
+  const std::string_view text(letters.data(), letters.size());
+  refuse_other_formats(text);
+  const bool starts_like_onnx = text[0] == '\x08';  // The tag of the version, which writers put first.
+  try {
+    return ModelReader(sources).read();
+  } catch (const protozero::exception& error) {
+    if (!starts_like_onnx) fail("it is not an ONNX file");
+    if (dynamic_cast<const protozero::end_of_buffer_exception*>(&error) == nullptr) fail("it is damaged");
+    fail("it is cut off or damaged ({} bytes); download or export it again", text.size());
+  }
+}
+
+std::shared_ptr<Tensor> allocate_bytes(std::uint64_t count) {
+  return std::make_shared<Tensor>(DataType::UInt8, Shape{static_cast<std::int64_t>(count)});
+}
+
+}  // namespace
+
+Graph read_onnx(const fs::path& file) {
+  InputFile input(file);
+  try {
+    // Protobuf's own limit: larger models keep their weights in side files.
+    constexpr std::uint64_t kMaxBytes = std::uint64_t{2} << 30;
+    if (input.size() > kMaxBytes) fail("it is not an ONNX file, for those have at most 2 GB");
+    std::error_code error;
+    const TensorSources sources{allocate_bytes(input.size()), fs::absolute(file, error).parent_path(),
+                                fs::canonical(file, error).parent_path()};
+    input.read(0, sources.file->bytes());
+    return parse(sources);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}", file.string(), error.what());
+  }
+}
+
+Graph parse_onnx(std::span<const std::byte> bytes, const fs::path& folder) {
+  try {
+    const TensorSources sources{allocate_bytes(bytes.size()), folder};
+    std::ranges::copy(bytes, sources.file->bytes().begin());
+    return parse(sources);
+  } catch (const Error& error) {
+    fail("cannot load the model: {}", error.what());
+  }
+}
+
+}  // namespace impasto

@@ -1,0 +1,156 @@
+#include "formats/onnx_tensor.h"
+
+#include <charconv>
+#include <cstring>
+#include <map>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/shape.h"
+#include "formats/raw_elements.h"
+#include "graph/onnx_types.h"
+
+namespace impasto {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct TensorFields {
+  std::string name;
+  std::int64_t type_code = 0;
+  Shape shape;
+  std::span<const std::byte> raw;
+  std::vector<float> floats;
+  std::vector<double> doubles;
+  std::vector<std::int64_t> integers;  ///< Also booleans, and the bits of halves.
+  bool is_external = false;
+  std::map<std::string, std::string> external;
+};
+
+TensorFields read_fields(Message message) {
+  enum class Field {
+    Dims = 1,
+    Type = 2,
+    Floats = 4,
+    Int32s = 5,
+    Int64s = 7,
+    Name = 8,
+    Raw = 9,
+    Doubles = 10,
+    UInt64s = 11,
+    External = 13,
+    Location = 14
+  };
+  TensorFields fields;
+  while (message.next()) {
+    switch (message.field<Field>()) {
+      case Field::Dims: message.append_to(fields.shape); break;
+      case Field::Type: fields.type_code = message.integer(); break;
+      case Field::Floats: message.append_to(fields.floats); break;
+      case Field::Doubles: message.append_to(fields.doubles); break;
+      case Field::Int32s:
+      case Field::Int64s:
+      case Field::UInt64s: message.append_to(fields.integers); break;
+      case Field::Name: fields.name = message.text(); break;
+      case Field::Raw: fields.raw = message.data(); break;
+      case Field::External: fields.external.insert(read_entry(message.message())); break;
+      case Field::Location: fields.is_external = message.integer() == 1; break;
+    }
+  }
+  return fields;
+}
+
+void check_size(DataType type, const Shape& shape, std::uint64_t bytes) {
+  const std::uint64_t needed = element_count(shape) * size_of(type);
+  if (bytes != needed)
+    fail("it has {} bytes, but {} {} takes {}", bytes, name_of(type), to_string(shape), needed);
+}
+
+Tensor copy_of(DataType type, const Shape& shape, std::span<const std::byte> bytes) {
+  check_size(type, shape, bytes.size());
+  Tensor tensor(type, shape);
+  std::ranges::copy(bytes, tensor.bytes().begin());
+  return tensor;
+}
+
+Tensor from_typed_fields(DataType type, const TensorFields& fields) {
+  if (type == DataType::Float32) return copy_of(type, fields.shape, std::as_bytes(std::span(fields.floats)));
+  if (type == DataType::Float64) return copy_of(type, fields.shape, std::as_bytes(std::span(fields.doubles)));
+  const std::size_t size = size_of(type);
+  check_size(type, fields.shape, fields.integers.size() * size);
+  Tensor tensor(type, fields.shape);
+  for (std::size_t index = 0; index < fields.integers.size(); ++index) {
+    std::memcpy(&tensor.bytes()[index * size], &fields.integers[index], size);
+  }
+  return tensor;
+}
+
+/// Protobuf aligns nothing. So that weights are held only once, misaligned elements are moved down over the
+/// start of their message, which has been read by now.
+Tensor from_raw_field(DataType type, const TensorFields& fields, const std::byte* message_start,
+                      const std::shared_ptr<Tensor>& file) {
+  constexpr std::size_t kSmallBytes = 1024;  // Not worth keeping the file in memory for.
+  const auto shift =
+      static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(fields.raw.data()) % size_of(type));
+  if (fields.raw.size() < kSmallBytes || shift > fields.raw.data() - message_start) {
+    return copy_of(type, fields.shape, fields.raw);
+  }
+  check_size(type, fields.shape, fields.raw.size());
+  std::byte* aligned = &file->bytes()[fields.raw.data() - shift - file->bytes().data()];
+  if (shift != 0) std::memmove(aligned, fields.raw.data(), fields.raw.size());
+  return {type, fields.shape, std::shared_ptr<void>(file, aligned)};
+}
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  std::error_code error;
+  const fs::path relative = fs::relative(file, folder, error);
+  return !folder.empty() && !relative.empty() && *relative.begin() != "..";
+}
+
+fs::path find_side_file(const std::string& location, const TensorSources& sources) {
+  if (sources.folder.empty()) fail("it is in the side file {:?}; give the folder that holds that", location);
+  fs::path file = sources.folder / location;
+  if (!lies_in(file, sources.folder) && !lies_in(file, sources.linked_folder)) {
+    fail("its side file {:?} is outside the model's folder", location);
+  }
+  std::error_code error;
+  if (!fs::is_regular_file(file, error))
+    fail("its side file {:?} is missing; put it beside the model", location);
+  return file;
+}
+
+std::uint64_t parse_count(const std::string& text) {
+  std::uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc{} || *end != '\0') fail("{:?} is not a number of bytes", text);
+  return count;
+}
+
+Tensor from_side_file(DataType type, TensorFields& fields, const TensorSources& sources) {
+  auto& entries = fields.external;
+  InputFile file(find_side_file(entries["location"], sources));
+  if (entries.contains("length")) check_size(type, fields.shape, parse_count(entries["length"]));
+  Tensor tensor(type, fields.shape);
+  file.read(entries.contains("offset") ? parse_count(entries["offset"]) : 0, tensor.bytes());
+  return tensor;
+}
+
+}  // namespace
+
+OnnxTensor read_tensor(Message message, const TensorSources& sources) {
+  TensorFields fields = read_fields(message);
+  const std::optional<DataType> type = from_onnx_type(fields.type_code);
+  if (!type) return {fields.name, fields.type_code};
+  try {
+    Tensor tensor = fields.is_external ? from_side_file(*type, fields, sources)
+                    : fields.raw.empty()
+                        ? from_typed_fields(*type, fields)
+                        : from_raw_field(*type, fields, message.bytes().data(), sources.file);
+    normalize_booleans(tensor);
+    return {fields.name, fields.type_code, std::move(tensor)};
+  } catch (const Error& error) {
+    fail("tensor {:?}: {}", fields.name, error.what());
+  }
+}
+
+}  // namespace impasto

@@ -1,0 +1,18 @@
+// ONNX's numbers for element types, which files use and so do attributes such as Cast's `to`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "impasto/tensor.h"
+
+namespace impasto {
+
+/// Nothing for the types that tensors cannot hold.
+std::optional<DataType> from_onnx_type(std::int64_t code);
+
+/// How a type that tensors cannot hold is listed, such as "element type bfloat16".
+std::string unsupported_type(std::int64_t code);
+
+}  // namespace impasto
