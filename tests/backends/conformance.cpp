@@ -1,0 +1,191 @@
+#include "backends/conformance.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <map>
+
+#include "backends/reference/reference_backend.h"
+#include "base/elements.h"
+#include "impasto/error.h"
+#ifdef IMPASTO_HAS_CUDA
+#include "backends/cuda/cuda_backend.h"
+#endif
+
+namespace impasto {
+namespace {
+
+std::vector<Subject> subjects() {
+  std::vector<Subject> all;
+  all.push_back({"reference", open_reference_backend});
+#ifdef IMPASTO_HAS_CUDA
+  all.push_back({"cuda_fp32", [] { return open_cuda_backend(0); }, Precision::Fp32});
+  all.push_back({"cuda_fp16", [] { return open_cuda_backend(0); }, Precision::Fp16});
+#endif
+  return all;
+}
+
+/// A storage on the device, between two guards.
+class GuardedBuffer {
+ public:
+  GuardedBuffer(Backend& backend, CommandQueue& queue, const std::vector<std::byte>& content)
+      : buffer_(backend.allocate(content.size() + 2 * kGuardBytes)), bytes_(guard()) {
+    bytes_.insert(bytes_.end(), content.begin(), content.end());
+    bytes_.insert(bytes_.end(), guard().begin(), guard().end());
+    queue.write({buffer_.get(), 0}, bytes_);
+    queue.finish();
+  }
+
+  Location location() const { return {buffer_.get(), kGuardBytes}; }
+
+  std::vector<std::byte> read_and_check_guards(CommandQueue& queue) {
+    queue.read(bytes_, {buffer_.get(), 0});
+    queue.finish();
+    EXPECT_EQ(std::memcmp(bytes_.data(), guard().data(), kGuardBytes), 0) << "written before a storage";
+    EXPECT_EQ(std::memcmp(&*(bytes_.end() - kGuardBytes), guard().data(), kGuardBytes), 0)
+        << "written after a storage";
+    return {bytes_.begin() + kGuardBytes, bytes_.end() - kGuardBytes};
+  }
+
+ private:
+  static constexpr std::size_t kGuardBytes = 4 * kStorageAlignment;
+  static const std::vector<std::byte>& guard() {
+    static const std::vector<std::byte> bytes = poison(kGuardBytes, 3);
+    return bytes;
+  }
+
+  std::unique_ptr<Buffer> buffer_;
+  std::vector<std::byte> bytes_;
+};
+
+Memory reference_result(const Primitive& primitive, Memory memory) {
+  std::vector<std::byte*> addresses;
+  for (std::vector<std::byte>& storage : memory) addresses.push_back(storage.data());
+  evaluate_reference(primitive, addresses);
+  return memory;
+}
+
+bool is_close(double actual, double expected, DataType type, double tolerance) {
+  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return true;
+  if (tolerance == 0 || std::isinf(expected)) return false;
+  // A value on the edge between two integers, or between two halves, may fall to either side.
+  const double step = !is_real(type) ? 1 : type == DataType::Float16 ? std::abs(expected) / 1024 : 0;
+  return std::abs(actual - expected) <= step + tolerance * (1 + std::abs(expected));
+}
+
+/// Where an element of `view` is close enough, `actual` takes the expected bytes.
+void forgive_rounding(const View& view, Memory& actual, const Memory& expected, double tolerance) {
+  std::byte* ours = actual[view.storage].data();
+  const std::byte* theirs = expected[view.storage].data();
+  const std::size_t size = size_of(view.type);
+  const std::vector<std::int64_t> positions = element_positions(view);
+  std::int64_t wrong = 0;
+  std::string examples;
+  for (std::size_t index = 0; index < positions.size(); ++index) {
+    const std::int64_t position = positions[index];
+    const auto got = load_element<double>(ours, view.type, position);
+    const auto wanted = load_element<double>(theirs, view.type, position);
+    const bool close = is_close(got, wanted, view.type, tolerance);
+    if (!close && ++wrong <= 4)
+      examples += fmt::format("\n  element {} is {} and not {}", index, got, wanted);
+    // Large integers that are equal as doubles are left to the comparison of bytes.
+    if (!close || tolerance > 0 || is_real(view.type)) {
+      std::memcpy(ours + position * size, theirs + position * size, size);
+    }
+  }
+  EXPECT_EQ(wrong, 0) << "of " << to_string(view.shape) << " in storage " << view.storage << examples;
+}
+
+std::string describe_views(const std::vector<const View*>& views) {
+  std::string text;
+  for (const View* view : views) {
+    text += fmt::format("\n  {}: {} {}, offset {}, strides", view->storage, name_of(view->type),
+                        to_string(view->shape), view->offset);
+    for (const std::int64_t stride : view->strides) text += fmt::format(" {}", stride);
+  }
+  return text;
+}
+
+}  // namespace
+
+void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
+
+void Conformance::SetUp() {
+  try {
+    backend_ = GetParam().open();
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  precision_ = backend_->resolve(GetParam().precision);
+  if (precision_ != GetParam().precision) GTEST_SKIP() << "the device does not have this precision";
+}
+
+Case Conformance::start(unsigned seed) {
+  seed_ = seed;
+  return {seed, backend_->stores_halves(precision_)};
+}
+
+double Conformance::tolerance(Agreement agreement) const {
+  if (agreement == Agreement::Exact) return 0;
+  if (agreement == Agreement::Rounding) return backend_->stores_halves(precision_) ? 2e-3 : 5e-5;
+  return precision_ == Precision::Fp32 ? 2e-4 : precision_ == Precision::Bf16 ? 5e-2 : 1e-2;
+}
+
+Memory Conformance::run(const Kernel& kernel, const Memory& initial, std::int64_t ranges) {
+  const std::unique_ptr<CommandQueue> queue = backend_->create_queue(std::nullopt);
+  GuardedBuffer scratch(*backend_, *queue, poison(kernel.scratch_bytes(), 4));
+  std::vector<GuardedBuffer> buffers;
+  std::vector<Location> locations;
+  for (const std::vector<std::byte>& content : initial) {
+    locations.push_back(buffers.emplace_back(*backend_, *queue, content).location());
+  }
+
+  const std::int64_t items = kernel.work_items();
+  for (std::int64_t part = 0; part < ranges; ++part) {
+    const WorkRange range{items * part / ranges, items * (part + 1) / ranges};
+    const Dispatch dispatch{&kernel, locations, scratch.location(), range};
+    const std::unique_ptr<Recording> recording = queue->record({&dispatch, 1});
+    queue->run(*recording);
+    queue->finish();
+  }
+
+  scratch.read_and_check_guards(*queue);
+  Memory result;
+  for (GuardedBuffer& buffer : buffers) result.push_back(buffer.read_and_check_guards(*queue));
+  return result;
+}
+
+void Conformance::check(const Case& data, const Primitive& primitive, Agreement agreement) {
+  WeightCache weights;
+  const std::unique_ptr<Kernel> kernel = backend_->compile(primitive, {data.program(), precision_, weights});
+  SCOPED_TRACE(fmt::format("seed {}: {}, by {}\nreads{}\nwrites{}", seed_, describe(primitive),
+                           kernel->name(), describe_views(inputs_of(primitive)),
+                           describe_views(outputs_of(primitive))));
+
+  // The reference is the slow side, so subjects share its results. They run one test after another.
+  static std::string known_test;
+  static std::map<std::pair<unsigned, bool>, Memory> known;
+  const std::string name = testing::UnitTest::GetInstance()->current_test_info()->name();
+  if (const std::string test = name.substr(0, name.find('/')); std::exchange(known_test, test) != test) {
+    known.clear();
+  }
+  Memory& expected = known[{seed_, backend_->stores_halves(precision_)}];
+  if (expected.empty()) expected = reference_result(primitive, data.memory());
+
+  Memory whole = run(*kernel, data.memory(), 1);
+  if (kernel->work_items() > 1) {
+    EXPECT_TRUE(run(*kernel, data.memory(), std::min<std::int64_t>(kernel->work_items(), 3)) == whole)
+        << "ranges give another result than one run";
+  }
+  for (const View* view : outputs_of(primitive))
+    forgive_rounding(*view, whole, expected, tolerance(agreement));
+  for (std::size_t storage = 0; storage < whole.size(); ++storage) {
+    EXPECT_TRUE(whole[storage] == expected[storage]) << "stray or wrong bytes in storage " << storage;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(subjects()), testing::PrintToStringParamName());
+
+}  // namespace impasto

@@ -1,0 +1,174 @@
+#include <cmath>
+
+#include "backends/conformance.h"
+#include "base/elements.h"
+
+namespace impasto {
+namespace {
+
+Shape any_image(Case& data) {
+  Shape shape = data.any_shape(3, 60000);
+  shape.insert(shape.begin(), data.one_of({1, 1, 2}));
+  return shape;
+}
+
+TEST_P(Conformance, Pad) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Case data = start(seed);
+    const Shape shape = data.any_shape(data.between(1, 5), 8000);
+    const DataType type = data.one_in(3) ? data.any_type() : data.activation_type();
+    Pad pad{.input = data.input(shape, data.any_layout(), {-100, 100}, type),
+            .border = static_cast<Border>(seed % 5),
+            .constant = 7};
+    Shape padded = shape;
+    for (std::int64_t& extent : padded) {
+      const bool grows = data.one_in(2) && element_count(padded) < 20000;
+      pad.before.push_back(grows ? data.between(0, 5) : 0);
+      extent += pad.before.back() + (grows ? data.between(0, 5) : 0);
+    }
+    pad.output = data.output(padded, data.any_layout(), type);
+    check(data, pad, Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, Gather) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    Case data = start(seed);
+    const int rank = data.between(1, 4);
+    const int axis = data.between(0, rank - 1);
+    const Shape shape = data.any_shape(rank, 30000);
+    Shape table_shape = shape;
+    table_shape[axis] = data.between(1, 9);
+    Shape index_shape = data.one_in(2) ? shape : Shape(rank, 1);
+    index_shape[axis] = shape[axis];
+
+    const DataType type = data.one_in(2) ? data.any_type() : data.activation_type();
+    const View table = data.input(table_shape, data.any_layout(), {-100, 100}, type);
+    const DataType index_type = data.one_of({DataType::Int32, DataType::Int64});
+    const Gather gather{broadcast(sliced(table, axis, 0, 1), shape),
+                        broadcast(data.input(index_shape, data.any_layout(), {-11, 11}, index_type), shape),
+                        table_shape[axis], table.strides[axis], data.output(shape, data.any_layout(), type)};
+    check(data, gather, Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, Reduce) {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    Case data = start(seed);
+    const auto kind = static_cast<Reduce::Kind>(seed % 5);
+    const bool product = kind == Reduce::Kind::Product;
+    const Shape shape = data.any_shape(data.between(1, 5), product ? 300 : 150000);
+    Shape reduced = shape;
+    for (std::int64_t& extent : reduced) extent = data.one_in(2) ? 1 : extent;
+
+    const DataType type = data.one_in(4) ? data.one_of({DataType::Int32, DataType::Int64, DataType::Float64})
+                                         : data.activation_type();
+    const Values values = !is_real(type) ? (product ? Values{-1, 1} : Values{-90, 99})
+                          : product      ? Values{0.9, 1.1}
+                                         : Values{-0.5, 1};
+    const Reduce reduce{kind, data.input(shape, data.any_layout(), values, type),
+                        data.output(reduced, data.any_layout(), type)};
+    check(data, reduce, is_real(type) ? Agreement::Rounding : Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, Normalize) {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    Case data = start(seed);
+    const Shape shape = any_image(data);
+    const double mean = shape[Row] * shape[Column] > 100 ? data.one_of({0, 100}) : 0;
+    const Normalize norm{data.input(shape, data.any_layout(), {mean - 2, mean + 2}),
+                         data.norm_factors(shape[Batch], shape[Channel])};
+    check(data, norm, Agreement::Rounding);
+  }
+}
+
+TEST_P(Conformance, Softmax) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Case data = start(seed);
+    const Shape shape = data.any_shape(data.between(1, 4), 60000);
+    const Values values = data.one_of<Values>({{-5, 5}, {990, 1000}, {-1000, -990}, {-200, 200}});
+    const Softmax softmax{data.input(shape, data.any_layout(), values),
+                          data.output(shape, data.any_layout())};
+    check(data, softmax, Agreement::Rounding);
+  }
+}
+
+TEST_P(Conformance, MatMul) {
+  for (unsigned seed = 0; seed < 70; ++seed) {
+    Case data = start(seed);
+    const Shape sizes = data.any_shape(3, 1000000);
+    const Shape batch = data.any_shape(data.between(0, 2), 4);
+    const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
+      Shape shape = batch;
+      shape.insert(shape.end(), {rows, columns});
+      return shape;
+    };
+    const auto factor = [&](std::int64_t rows, std::int64_t columns, Values values) {
+      const Shape shape = matrices(rows, columns);
+      return broadcast(data.input(data.one_in(4) ? Shape{rows, columns} : shape, data.any_layout(), values),
+                       shape);
+    };
+    const double bound = std::sqrt(3.0 / static_cast<double>(sizes[1]));
+    const MatMul product{factor(sizes[0], sizes[1], {}), factor(sizes[1], sizes[2], {-bound, bound}),
+                         data.output(matrices(sizes[0], sizes[2]), data.any_layout())};
+    check(data, product, Agreement::Products);
+  }
+}
+
+/// Every window holds part of the input. Sets `extent` to that of the output.
+Pool::Axis any_pool_axis(Case& data, std::int64_t& extent) {
+  const int size = static_cast<int>(extent);
+  Pool::Axis axis{std::min(size, data.one_of({1, 2, 2, 3, 3, 5, 40})), data.between(1, 3)};
+  if (2 * axis.taps < size && data.one_in(4)) axis.dilation = 2;
+  const int span = (axis.taps - 1) * axis.dilation + 1;
+  const int padding = data.between(0, span / 2);
+  const int counted = data.one_in(2) ? padding : 0;
+  axis.origin = -padding;
+  axis.counted_begin = -counted;
+  axis.counted_end = size + counted;
+  extent = (size + 2 * padding - span) / axis.stride + 1;
+  return axis;
+}
+
+TEST_P(Conformance, Pool) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    Case data = start(seed);
+    Shape shape = any_image(data);
+    const Layout layout = data.any_layout();
+    const Pool pool{static_cast<Pool::Kind>(seed % 2), data.input(shape, layout, {-3, 1}),
+                    any_pool_axis(data, shape[Row]), any_pool_axis(data, shape[Column]),
+                    data.output(shape, data.one_in(3) ? data.any_layout() : layout)};
+    check(data, pool, Agreement::Rounding);
+  }
+}
+
+/// Sets `extent` to that of the output.
+Resample::Axis any_resample_axis(Case& data, std::int64_t& extent) {
+  const std::int64_t input = extent;
+  extent = data.one_of({input, 2 * input, divide_up(input, 3), input + 5});
+  Resample::Axis axis{data.one_of({1, 2, 2, 4, 7})};
+  for (std::int64_t output = 0; output < extent; ++output) {
+    for (int tap = 0; tap < axis.taps; ++tap) {
+      const std::int64_t position = output * input / extent + tap - axis.taps / 2;
+      axis.positions.push_back(static_cast<std::int32_t>(resolve_border(position, input, Border::Edge)));
+      axis.weights.push_back(axis.taps == 1 ? 1 : static_cast<float>(data.number({-0.2, 2.0 / axis.taps})));
+    }
+  }
+  return axis;
+}
+
+TEST_P(Conformance, Resample) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Case data = start(seed);
+    Shape shape = any_image(data);
+    const Layout layout = data.any_layout();
+    const Resample resample{data.input(shape, layout), any_resample_axis(data, shape[Row]),
+                            any_resample_axis(data, shape[Column]),
+                            data.output(shape, data.one_in(3) ? data.any_layout() : layout)};
+    check(data, resample, Agreement::Rounding);
+  }
+}
+
+}  // namespace
+}  // namespace impasto
