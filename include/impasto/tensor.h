@@ -61,6 +61,9 @@ class Tensor {
     return {static_cast<const T*>(data_.get()), byte_count() / sizeof(T)};
   }
 
+  /// A copy with elements of another type. Reals saturate in an integer type.
+  Tensor converted(DataType type) const;
+
  private:
   std::size_t byte_count() const { return static_cast<std::size_t>(count_) * size_of(type_); }
 

@@ -29,4 +29,13 @@ Tensor::Tensor(DataType type, Shape shape) : Tensor(type, std::move(shape), null
 Tensor::Tensor(DataType type, Shape shape, std::shared_ptr<void> data)
     : type_(type), shape_(std::move(shape)), count_(element_count(shape_)), data_(std::move(data)) {}
 
+Tensor Tensor::converted(DataType type) const {
+  Tensor result(type, shape_);
+  with_element_type(type_, [&]<class Stored>(Stored) {
+    const std::span<const Stored> elements = values<Stored>();
+    for (std::int64_t i = 0; i < count_; ++i) store_element(result.data_.get(), type, i, elements[i]);
+  });
+  return result;
+}
+
 }  // namespace impasto
