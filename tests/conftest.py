@@ -1,0 +1,83 @@
+"""Fixtures for the tests that drive the program. IMPASTO_PROGRAM names it, and IMPASTO_CORPUS the corpus."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+class Impasto:
+    """The program under test."""
+
+    def __init__(self, path, scratch):
+        self.path = path
+        self.scratch = scratch
+
+    def attempt(self, *arguments, **options):
+        command = [self.path, *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600, **options)
+
+    def __call__(self, *arguments, **options):
+        """Runs a command that must succeed."""
+        result = self.attempt(*arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def refuses(self, *arguments, **options):
+        """Runs a command that must fail with one line and no crash, and gives that line."""
+        result = self.attempt(*arguments, **options)
+        assert result.returncode == 1, result
+        assert result.stdout == ""
+        assert len(result.stderr.splitlines()) == 1, result.stderr
+        return result.stderr
+
+    def eval(self, model, inputs, *options):
+        """The outputs of a model file for a dictionary of arrays, in the graph's order."""
+        folder = self.scratch.mktemp("eval")
+        arguments = []
+        for index, (name, array) in enumerate(inputs.items()):
+            np.save(folder / f"{index}.npy", array)
+            arguments.append(f"{name}={folder / f'{index}.npy'}")
+        out = folder / "out"
+        self("eval", model, *arguments, "--out", out, *options)
+        outputs = [np.load(out / f"{index}.npy") for index in range(len(list(out.iterdir())))]
+        for file in folder.rglob("*.npy"):
+            file.unlink()
+        return outputs
+
+
+@pytest.fixture(scope="session")
+def impasto(tmp_path_factory):
+    path = Path(os.environ.get("IMPASTO_PROGRAM", ROOT / "build/release/impasto")).resolve()
+    if not path.is_file():
+        pytest.exit(f"{path} is missing: run scripts/test, or set IMPASTO_PROGRAM", returncode=1)
+    return Impasto(path, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def cuda(impasto):
+    """The name of the GPU device. Skips the test where none is usable."""
+    result = impasto.attempt("info", "upscale2x", "--device", "cuda")
+    if result.returncode != 0:
+        if "IMPASTO_REQUIRE_CUDA" in os.environ:
+            pytest.fail(result.stderr)
+        pytest.skip(result.stderr.strip())
+    return "cuda"
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    """Each tuned device in turn."""
+    return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of other people's models and pictures."""
+    if "IMPASTO_CORPUS" not in os.environ:
+        pytest.skip("IMPASTO_CORPUS is not set")
+    return Path(os.environ["IMPASTO_CORPUS"]).resolve()
