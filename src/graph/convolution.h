@@ -2,6 +2,7 @@
 // and pixel shuffles all become this.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -30,6 +31,14 @@ struct Window {
 
   int phases() const { return static_cast<int>(origins.size()); }
 };
+
+/// How far the taps reach outside the input, at most, on the worse side. Zero or less if they stay inside.
+inline std::int64_t overhang(const Window& window, std::int64_t input_extent, std::int64_t output_extent) {
+  const auto [first, last] = std::minmax_element(window.origins.begin(), window.origins.end());
+  const std::int64_t reach = (output_extent - 1) / window.phases() * window.stride + *last +
+                             std::int64_t{window.taps - 1} * window.dilation;
+  return std::max<std::int64_t>(-*first, reach - (input_extent - 1));
+}
 
 /// An image that is read as if each pixel were repeated `upsample` times along both axes.
 struct Upsampled {

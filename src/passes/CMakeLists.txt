@@ -1,1 +1,11 @@
 add_subdirectory(lowering)
+target_sources(impasto PRIVATE
+  concats.cpp
+  editor.cpp
+  fusion/affine.cpp
+  fusion/elementwise.cpp
+  fusion/loads.cpp
+  fusion/phases.cpp
+  fusion/stores.cpp
+  optimize.cpp
+  precision.cpp)

@@ -1,0 +1,84 @@
+#include "passes/editor.h"
+
+#include <algorithm>
+
+namespace impasto {
+
+Editor::Editor(Program& program, const Target& target, Precision precision)
+    : program_(program),
+      target_(target),
+      precision_(precision),
+      uses_(program.storages.size()),
+      removed_(program.steps.size()) {
+  for (const View& view : program.inputs) uses_[view.storage].is_external = true;
+  for (const View& view : program.outputs) uses_[view.storage].is_external = true;
+  for (StepId step = 0; step < step_count(); ++step) link(step);
+}
+
+std::vector<StepId> Editor::readers(StorageId storage) const { return uses_[storage].readers; }
+
+std::optional<StepId> Editor::writer(StorageId storage) const { return uses_[storage].writer; }
+
+bool Editor::is_intermediate(StorageId storage) const {
+  return !uses_[storage].is_external && !program_.storages[storage].constant;
+}
+
+std::optional<StepId> Editor::only_reader(StorageId storage) const {
+  const std::vector<StepId>& readers = uses_[storage].readers;
+  if (!is_intermediate(storage) || readers.size() != 1) return std::nullopt;
+  return readers[0];
+}
+
+void Editor::replace(StepId step, Primitive primitive) {
+  unlink(step);
+  program_.steps[step].primitive = std::move(primitive);
+  link(step);
+}
+
+void Editor::remove(StepId step) {
+  unlink(step);
+  removed_[step] = true;
+}
+
+void Editor::remove_unused() {
+  const auto is_unused = [&](const View* view) {
+    return is_intermediate(view->storage) && uses_[view->storage].readers.empty();
+  };
+  for (StepId step = step_count() - 1; step >= 0; --step) {
+    if (!removed_[step] && std::ranges::all_of(outputs_of(primitive(step)), is_unused)) remove(step);
+  }
+}
+
+void Editor::finish() {
+  std::vector<Step> kept;
+  for (StepId step = 0; step < step_count(); ++step) {
+    if (!removed_[step]) kept.push_back(std::move(program_.steps[step]));
+  }
+  program_.steps = std::move(kept);
+}
+
+void Editor::link(StepId step) {
+  uses_.resize(program_.storages.size());  // Fusions add constants.
+  for (const View* view : inputs_of(primitive(step))) {
+    std::vector<StepId>& readers = uses_[view->storage].readers;
+    if (readers.empty() || readers.back() != step) readers.push_back(step);
+  }
+  for (const View* view : outputs_of(primitive(step))) uses_[view->storage].writer = step;
+}
+
+void Editor::unlink(StepId step) {
+  for (const View* view : inputs_of(primitive(step))) std::erase(uses_[view->storage].readers, step);
+  for (const View* view : outputs_of(primitive(step))) {
+    if (uses_[view->storage].writer == step) uses_[view->storage].writer.reset();
+  }
+}
+
+bool same_elements(const View& a, const View& b) {
+  if (a.storage != b.storage || a.offset != b.offset || a.shape != b.shape) return false;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+}  // namespace impasto

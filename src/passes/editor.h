@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graph/program.h"
+#include "graph/target.h"
+
+namespace impasto {
+
+/// An index into `Program::steps`. It stays valid until `Editor::finish`.
+using StepId = int;
+
+/// Rewrites a program step by step, and keeps track of who reads and writes each storage.
+class Editor {
+ public:
+  Editor(Program& program, const Target& target, Precision precision);
+
+  Program& program() const { return program_; }
+  int step_count() const { return static_cast<int>(program_.steps.size()); }
+  const Primitive& primitive(StepId step) const { return program_.steps[step].primitive; }
+  bool is_removed(StepId step) const { return removed_[step]; }
+
+  /// The step's primitive, if the step is still there and of that kind.
+  template <class Kind>
+  const Kind* get(StepId step) const {
+    return removed_[step] ? nullptr : std::get_if<Kind>(&primitive(step));
+  }
+
+  /// Each step that reads the storage, once.
+  std::vector<StepId> readers(StorageId storage) const;
+  std::optional<StepId> writer(StorageId storage) const;
+  /// Whether only steps see the storage, so that it can go when they no longer need it.
+  bool is_intermediate(StorageId storage) const;
+  /// The one step that reads an intermediate storage.
+  std::optional<StepId> only_reader(StorageId storage) const;
+
+  bool accepts(const Primitive& fused) const { return target_.accepts(fused, precision_); }
+  bool prefers_phases(const Convolution& conv) const { return target_.prefers_phases(conv, precision_); }
+
+  void replace(StepId step, Primitive primitive);
+  void remove(StepId step);
+  /// Removes the steps whose results nobody needs.
+  void remove_unused();
+  /// Takes the removed steps out of the program. The editor is spent.
+  void finish();
+
+ private:
+  struct Uses {
+    std::vector<StepId> readers;
+    std::optional<StepId> writer;
+    bool is_external = false;
+  };
+
+  void link(StepId step);
+  void unlink(StepId step);
+
+  Program& program_;
+  const Target& target_;
+  Precision precision_;
+  std::vector<Uses> uses_;
+  std::vector<bool> removed_;
+};
+
+/// Whether both name the same elements in the same positions.
+bool same_elements(const View& a, const View& b);
+
+}  // namespace impasto

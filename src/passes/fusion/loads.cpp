@@ -1,0 +1,232 @@
+// Fusions into how a convolution reads its sources. Each function gives the convolution with the source at
+// `index`, which a step wrote, replaced by what that step read.
+#include <algorithm>
+
+#include "passes/fusion/affine.h"
+#include "passes/fusion/elementwise.h"
+#include "passes/fusion/fusion.h"
+
+namespace impasto {
+namespace {
+
+/// Kernels gather this many channels from any layout; more must lie side by side.
+constexpr std::int64_t kMostScatteredChannels = 4;
+
+bool suits_a_source(const View& view) {
+  return view.shape[Channel] <= kMostScatteredChannels || view.strides[Channel] == 1;
+}
+
+/// Translates from the axes of a step's output to those of an image that is the same tensor transposed.
+class ImageAxes {
+ public:
+  static std::optional<ImageAxes> between(const View& output, const View& image) {
+    if (image.offset != output.offset || image.count() != output.count()) return std::nullopt;
+    ImageAxes result;
+    for (int axis = 0; axis < image.rank(); ++axis) {
+      for (int other = 0; other < output.rank() && image.shape[axis] > 1; ++other) {
+        if (output.shape[other] == image.shape[axis] && output.strides[other] == image.strides[axis])
+          result.axes_[axis] = other;
+      }
+      if (image.shape[axis] > 1 && result.axes_[axis] < 0) return std::nullopt;
+    }
+    return result;
+  }
+
+  int operator[](ImageAxis axis) const { return axes_[axis]; }
+
+  Shape translate(const Shape& values, std::int64_t absent) const {
+    Shape result;
+    for (const int axis : axes_) result.push_back(axis < 0 ? absent : values[axis]);
+    return result;
+  }
+
+  View translate(const View& view) const {
+    return {view.storage, view.type, view.offset, translate(view.shape, 1), translate(view.strides, 1)};
+  }
+
+ private:
+  std::array<int, 4> axes_{-1, -1, -1, -1};  ///< -1 for an axis of extent 1.
+};
+
+bool reads_outside(const Convolution& conv) {
+  return overhang(conv.rows, conv.sources[0].rows(), conv.result_rows()) > 0 ||
+         overhang(conv.columns, conv.sources[0].columns(), conv.result_columns()) > 0;
+}
+
+std::optional<Convolution> absorb(const Pad& pad, Convolution conv, std::size_t index, Program& /*program*/) {
+  ConvolutionSource& source = conv.sources[index];
+  const std::optional<ImageAxes> axes = ImageAxes::between(pad.output, source.view);
+  if (!axes || conv.sources.size() > 1 || source.upsample > 1) return std::nullopt;
+
+  const bool is_constant = pad.border == Border::Constant;
+  if (is_constant && (pad.constant != 0 || source.shift)) return std::nullopt;
+  if (reads_outside(conv) && !(is_constant && conv.border == Border::Constant)) return std::nullopt;
+  const View input = axes->translate(pad.input);
+  const auto is_padded = [&](ImageAxis axis) { return input.shape[axis] != source.view.shape[axis]; };
+  if (is_padded(Batch) || is_padded(Channel) || !suits_a_source(input)) return std::nullopt;
+
+  const Shape before = axes->translate(pad.before, 0);
+  for (int& origin : conv.rows.origins) origin -= static_cast<int>(before[Row]);
+  for (int& origin : conv.columns.origins) origin -= static_cast<int>(before[Column]);
+  conv.border = pad.border;
+  source.view = input;
+  return conv;
+}
+
+std::optional<Convolution> absorb(const Concat& concat, Convolution conv, std::size_t index,
+                                  Program& /*program*/) {
+  const ConvolutionSource whole = conv.sources[index];
+  const std::optional<ImageAxes> axes = ImageAxes::between(concat.output, whole.view);
+  if (!axes || (*axes)[Channel] != concat.axis || conv.groups > 1) return std::nullopt;
+
+  auto position = conv.sources.erase(conv.sources.begin() + static_cast<std::ptrdiff_t>(index));
+  std::int64_t first_channel = 0;
+  for (const View& input : concat.inputs) {
+    ConvolutionSource part = whole;
+    part.view = axes->translate(input);
+    if (!suits_a_source(part.view)) return std::nullopt;
+    const std::int64_t channels = part.view.shape[Channel];
+    if (part.scale) part.scale = sliced(*part.scale, 1, first_channel, channels);
+    if (part.shift) part.shift = sliced(*part.shift, 1, first_channel, channels);
+    first_channel += channels;
+    position = conv.sources.insert(position, std::move(part)) + 1;
+  }
+  return conv;
+}
+
+bool repeats(const Resample::Axis& axis, std::int64_t input_extent, std::int64_t factor) {
+  if (axis.taps != 1 || std::ssize(axis.positions) != input_extent * factor) return false;
+  for (std::int64_t position = 0; position < input_extent * factor; ++position) {
+    if (axis.positions[position] != position / factor || axis.weights[position] != 1) return false;
+  }
+  return true;
+}
+
+/// Lets `image` read the input of a nearest upsampling in the place of its output.
+bool read_through(const Resample& resample, Upsampled& image) {
+  const Shape& small = resample.input.shape;
+  const std::int64_t factor = resample.output.shape[Row] / small[Row];
+  if (!same_elements(image.view, resample.output) || !repeats(resample.rows, small[Row], factor) ||
+      !repeats(resample.columns, small[Column], factor)) {
+    return false;
+  }
+  image.view = resample.input;
+  image.upsample *= static_cast<int>(factor);
+  return true;
+}
+
+std::optional<Convolution> absorb(const Resample& resample, Convolution conv, std::size_t index,
+                                  Program& /*program*/) {
+  if (!suits_a_source(resample.input) || !read_through(resample, conv.sources[index])) return std::nullopt;
+  return conv;
+}
+
+std::optional<View> factor_view(const ChannelFactor& factor, float neutral, const View& image,
+                                Program& program) {
+  if (factor.is_always(neutral)) return std::nullopt;
+  if (factor.computed) return factor.computed;
+  Tensor values(DataType::Float32, {image.shape[Channel]});
+  std::ranges::copy(factor.known, values.values<float>().begin());
+  return broadcast(program.add_constant(values), {image.shape[Batch], image.shape[Channel]});
+}
+
+/// The input with the most different elements.
+int main_input(const Elementwise& map) {
+  return static_cast<int>(std::ranges::max_element(map.inputs, {}, distinct_count) - map.inputs.begin());
+}
+
+std::optional<Convolution> absorb(const Elementwise& producer, Convolution conv, std::size_t index,
+                                  Program& program) {
+  ConvolutionSource& source = conv.sources[index];
+  const std::optional<Elementwise> map =
+      program.is_whole(source.view) ? reindexed_as_output(producer, source.view) : std::nullopt;
+  const std::optional<ChannelAffine> affine =
+      map ? as_channel_affine(*map, main_input(*map), program) : std::nullopt;
+  if (!affine || !suits_a_source(affine->image)) return std::nullopt;
+
+  source.view = affine->image;
+  if (map->formula.is_identity()) return conv;
+  if (source.scale || source.shift) return std::nullopt;
+  source.scale = factor_view(affine->scale, 1, source.view, program);
+  source.shift = factor_view(affine->shift, 0, source.view, program);
+  // A negative inner slope leaves nothing negative for the outer activation to change.
+  source.negative_slope = affine->negative_slope * (affine->negative_slope < 0 ? 1 : source.negative_slope);
+  return conv;
+}
+
+template <class Other>
+std::optional<Convolution> absorb(const Other& /*producer*/, const Convolution& /*conv*/,
+                                  std::size_t /*index*/, Program& /*program*/) {
+  return std::nullopt;
+}
+
+std::optional<Convolution> absorb_everywhere(const Primitive& producer, const Convolution& reader,
+                                             Program& program) {
+  const StorageId storage = outputs_of(producer)[0]->storage;
+  std::optional<Convolution> conv = reader;
+  for (std::size_t index = reader.sources.size(); conv && index-- > 0;) {
+    if (conv->sources[index].view.storage != storage) continue;
+    conv = std::visit([&](const auto& step) { return absorb(step, std::move(*conv), index, program); },
+                      producer);
+  }
+  const auto* resample = std::get_if<Resample>(&producer);
+  if (conv && resample != nullptr) {
+    for (Upsampled& operand : conv->operands) read_through(*resample, operand);
+  }
+  return conv;
+}
+
+/// Whether doing the step once for each reader costs less than storing its result.
+bool is_cheap_to_repeat(const Elementwise& map) {
+  const auto is_large = [&](const View& input) { return distinct_count(input) == map.output.count(); };
+  const auto is_simple = [](const Instruction& each) {
+    return each.op == Op::Add || each.op == Op::Sub || each.op == Op::Mul || each.op == Op::Max ||
+           each.op == Op::PRelu;
+  };
+  return std::ranges::count_if(map.inputs, is_large) <= 1 &&
+         std::ranges::all_of(map.formula.instructions, is_simple);
+}
+
+/// The reader, no longer in need of what the producer writes.
+std::optional<Primitive> freed_of(const Primitive& producer, const Primitive& reader, Program& program) {
+  std::optional<Primitive> result;
+  const auto* map = std::get_if<Elementwise>(&producer);
+  if (const auto* conv = std::get_if<Convolution>(&reader)) {
+    result = absorb_everywhere(producer, *conv, program);
+  } else if (map != nullptr && std::holds_alternative<Elementwise>(reader) && is_cheap_to_repeat(*map)) {
+    result = inlined(*map, std::get<Elementwise>(reader), program);
+  }
+  const StorageId storage = outputs_of(producer)[0]->storage;
+  const auto is_produced = [&](const View* view) { return view->storage == storage; };
+  if (!result || std::ranges::any_of(inputs_of(*result), is_produced)) return std::nullopt;
+  return result;
+}
+
+void dissolve_into_readers(Editor& editor, StepId step) {
+  const StorageId storage = outputs_of(editor.primitive(step))[0]->storage;
+  if (!editor.is_intermediate(storage)) return;
+  const std::vector<StepId> readers = editor.readers(storage);
+  std::vector<Primitive> rewritten;
+  for (const StepId reader : readers) {
+    std::optional<Primitive> fused =
+        freed_of(editor.primitive(step), editor.primitive(reader), editor.program());
+    if (!fused || !editor.accepts(*fused)) return;
+    rewritten.push_back(std::move(*fused));
+  }
+  editor.remove(step);
+  for (std::size_t i = 0; i < readers.size(); ++i) editor.replace(readers[i], std::move(rewritten[i]));
+}
+
+}  // namespace
+
+void fuse_loads(Editor& editor) {
+  // Backwards, so that each convolution takes in the steps before it from the nearest to the farthest.
+  for (StepId step = editor.step_count() - 1; step >= 0; --step) {
+    if (editor.get<Pad>(step) || editor.get<Concat>(step) || editor.get<Resample>(step) ||
+        editor.get<Elementwise>(step)) {
+      dissolve_into_readers(editor, step);
+    }
+  }
+}
+
+}  // namespace impasto

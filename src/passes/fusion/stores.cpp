@@ -1,0 +1,224 @@
+// Fusions into what a convolution does with its sums.
+#include <algorithm>
+#include <unordered_map>
+
+#include "passes/fusion/affine.h"
+#include "passes/fusion/fusion.h"
+
+namespace impasto {
+namespace {
+
+/// The same step indexed as the convolution's output, which it reads as its input `sum`.
+struct Follower {
+  Elementwise map;
+  int sum = 0;
+};
+
+std::optional<Follower> as_follower(const Convolution& conv, const Elementwise& map, const Program& program) {
+  const auto is_sum = [&](const View& view) { return view.storage == conv.output.storage; };
+  const auto seen = std::ranges::find_if(map.inputs, is_sum);
+  if (!program.is_whole(*seen)) return std::nullopt;
+
+  Follower follower{map, static_cast<int>(seen - map.inputs.begin())};
+  const auto reindex = [&](View& view) {
+    if (is_sum(view) && !same_elements(view, *seen)) return false;
+    const std::optional<View> moved = reindexed(view, *seen, conv.output);
+    if (moved) view = *moved;
+    return moved.has_value();
+  };
+  if (!std::ranges::all_of(follower.map.inputs, reindex) || !reindex(follower.map.output))
+    return std::nullopt;
+  return follower;
+}
+
+/// Folds a constant scale and shift, such as a batch norm, into the weights.
+std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& follower,
+                                              const Program& program) {
+  if (!conv.epilogue.is_identity()) return std::nullopt;
+  const std::optional<ChannelAffine> affine = as_channel_affine(follower.map, follower.sum, program);
+  if (!affine || affine->scale.computed || affine->shift.computed || affine->negative_slope != 1)
+    return std::nullopt;
+
+  std::vector<float> gains(conv.bias.size());
+  for (std::size_t output = 0; output < gains.size(); ++output) {
+    const std::size_t channel = output % conv.output_channels();
+    gains[output] = affine->scale.known[channel];
+    conv.bias[output] = conv.bias[output] * gains[output] + affine->shift.known[channel];
+  }
+  if (!affine->scale.is_always(1)) conv.filter = conv.filter.scaled(std::move(gains));
+  conv.output = follower.map.output;
+  return conv;
+}
+
+Convolution with_epilogue(Convolution conv, const Elementwise& map, const View& output) {
+  std::vector<Term> terms;
+  for (const View& input : map.inputs) {
+    if (input.storage == conv.output.storage) {
+      terms.push_back(conv.epilogue.value());
+      continue;
+    }
+    conv.operands.push_back({input});
+    terms.push_back(Term::input(static_cast<int>(conv.operands.size())));
+  }
+  conv.epilogue.add(map.formula, terms);
+  conv.output = output;
+  return conv;
+}
+
+/// Where a copy puts the convolution's results: the first pixel's channels, and the steps to the other
+/// pixels.
+struct Destinations {
+  std::unordered_map<std::int64_t, int> channel_at;  ///< By offset from the first element.
+  Strides pixel_strides;                             ///< [batch, row, column]
+};
+
+std::optional<Destinations> destinations_of(const Convolution& conv, const Elementwise& copy) {
+  // The copy sees the channel as several digits. Split it likewise, most significant first.
+  const View& seen = copy.inputs[0];
+  const std::int64_t unit = conv.output.strides[Channel];
+  Shape shape(conv.output.shape.begin(), conv.output.shape.begin() + Channel);
+  std::int64_t rest = conv.output_channels();
+  for (const int axis : memory_order(seen)) {
+    const std::int64_t place = seen.strides[axis] / unit;
+    if (seen.shape[axis] == 1 || place <= 1 || place >= rest) continue;
+    if (rest % place != 0 || shape.size() + 2 > kMaxRank) return std::nullopt;
+    shape.push_back(rest / place);
+    rest = place;
+  }
+  shape.push_back(rest);
+  const std::optional<View> moved = reindexed(copy.output, seen, *reshaped(conv.output, shape));
+  if (!moved) return std::nullopt;
+
+  Destinations destinations{.pixel_strides = {moved->strides.begin(), moved->strides.begin() + Channel}};
+  for (int channel = 0; channel < conv.output_channels(); ++channel) {
+    std::int64_t offset = 0;
+    std::int64_t digits = channel;
+    for (int axis = moved->rank() - 1; axis >= Channel; digits /= shape[axis--]) {
+      offset += digits % shape[axis] * moved->strides[axis];
+    }
+    destinations.channel_at[offset] = channel;
+  }
+  return destinations;
+}
+
+/// The old channel of each [row phase, column phase, channel], if `output` is where the results go.
+std::optional<std::vector<int>> shuffle_order(const Destinations& to, const Convolution& conv,
+                                              const View& output, int block) {
+  for (const int axis : {Batch, Row, Column}) {
+    const std::int64_t stride = output.strides[axis] * (axis == Batch ? 1 : block);
+    if (conv.output.shape[axis] > 1 && to.pixel_strides[axis] != stride) return std::nullopt;
+  }
+  std::vector<int> order;
+  for (int phase = 0; phase < block * block; ++phase) {
+    const std::int64_t pixel = phase / block * output.strides[Row] + phase % block * output.strides[Column];
+    for (std::int64_t channel = 0; channel < output.shape[Channel]; ++channel) {
+      const auto found = to.channel_at.find(pixel + channel * output.strides[Channel]);
+      if (found == to.channel_at.end()) return std::nullopt;
+      order.push_back(found->second);
+    }
+  }
+  return order;
+}
+
+/// Recognises a pixel shuffle, or a shuffle of channels alone, by where its copy puts each element. That
+/// finds it in either channel order and however the model spells it.
+std::optional<Convolution> with_shuffle(const Convolution& conv, const Elementwise& copy,
+                                        const Program& program) {
+  constexpr int kLargestBlock = 8;
+  if (copy.inputs.size() != 1 || !program.is_whole(copy.inputs[0])) return std::nullopt;
+  if (conv.phases() > 1 || conv.groups > 1 || !conv.operands.empty()) return std::nullopt;
+  const std::optional<Destinations> destinations = destinations_of(conv, copy);
+  if (!destinations) return std::nullopt;
+
+  for (int block = 1; block <= kLargestBlock; ++block) {
+    if (conv.output_channels() % (block * block) != 0) continue;
+    const Shape& old = conv.output.shape;
+    const Shape shape{old[Batch], old[Row] * block, old[Column] * block, old[Channel] / block / block};
+    const Strides planar{shape[Channel] * shape[Row] * shape[Column], shape[Column], 1,
+                         shape[Row] * shape[Column]};
+    for (const Strides& strides : {dense_strides(shape), planar}) {
+      const View output{copy.output.storage, copy.output.type, 0, shape, strides};
+      const std::optional<std::vector<int>> order = shuffle_order(*destinations, conv, output, block);
+      if (!order) continue;
+
+      Convolution shuffled = with_epilogue(conv, copy, output);
+      shuffled.rows.origins.assign(block, conv.rows.origins[0]);
+      shuffled.columns.origins.assign(block, conv.columns.origins[0]);
+      shuffled.filter = conv.filter.reordered(*order);
+      std::ranges::transform(*order, shuffled.bias.begin(), [&](int channel) { return conv.bias[channel]; });
+      return shuffled;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Convolution> with_follower(const Convolution& conv, const Elementwise& map,
+                                         const Program& program) {
+  if (map.arithmetic != DataType::Float32) return std::nullopt;
+  const std::optional<Follower> follower = as_follower(conv, map, program);
+  if (!follower) return with_shuffle(conv, map, program);
+  if (std::optional<Convolution> folded = with_folded_affine(conv, *follower, program)) return folded;
+  return with_epilogue(conv, follower->map, follower->map.output);
+}
+
+std::optional<Convolution> with_pool(Convolution conv, const Pool& pool) {
+  const auto halves = [&](const Pool::Axis& window, ImageAxis axis) {
+    const std::int64_t dropped = conv.output.shape[axis] - 2 * pool.output.shape[axis];
+    return window.taps == 2 && window.stride == 2 && window.dilation == 1 && window.origin == 0 &&
+           (dropped == 0 || (dropped == 1 && conv.operands.empty()));
+  };
+  if (pool.kind != Pool::Kind::Max || conv.phases() > 1 || !same_elements(pool.input, conv.output))
+    return std::nullopt;
+  if (!halves(pool.rows, Row) || !halves(pool.columns, Column)) return std::nullopt;
+  conv.max_pool = true;
+  conv.output = pool.output;
+  return conv;
+}
+
+std::optional<Convolution> with_statistics(Convolution conv, const Normalize& norm, const Program& program) {
+  const bool is_ready = program.is_constant(norm.factors.gamma) && program.is_constant(norm.factors.beta);
+  if (conv.norm || !is_ready || !same_elements(norm.input, conv.output)) return std::nullopt;
+  conv.norm = norm.factors;
+  return conv;
+}
+
+/// Puts `fused` in the place of the step `kept`, and removes the step `dropped`.
+bool commit(Editor& editor, std::optional<Convolution> fused, StepId kept, StepId dropped) {
+  if (!fused || !editor.accepts(*fused)) return false;
+  editor.remove(dropped);
+  editor.replace(kept, std::move(*fused));
+  return true;
+}
+
+}  // namespace
+
+void fuse_epilogues(Editor& editor) {
+  // The fused step takes the place of its follower, where all operands are ready, and is met again there.
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    const auto* conv = editor.get<Convolution>(step);
+    const std::optional<StepId> next = conv ? editor.only_reader(conv->output.storage) : std::nullopt;
+    const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
+    if (map != nullptr && commit(editor, with_follower(*conv, *map, editor.program()), *next, step)) {
+      editor.program().steps[*next].name = editor.program().steps[step].name;
+    }
+  }
+}
+
+void fuse_pooling_and_statistics(Editor& editor) {
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    const auto* pool = editor.get<Pool>(step);
+    const auto* norm = editor.get<Normalize>(step);
+    if (pool == nullptr && norm == nullptr) continue;
+    const StorageId input = (pool != nullptr ? pool->input : norm->input).storage;
+    const std::optional<StepId> before = editor.writer(input);
+    const auto* conv = before ? editor.get<Convolution>(*before) : nullptr;
+    if (conv == nullptr) continue;
+    if (norm != nullptr) {
+      commit(editor, with_statistics(*conv, *norm, editor.program()), *before, step);
+    } else if (editor.only_reader(input) && !conv->max_pool && !conv->norm) {
+      commit(editor, with_pool(*conv, *pool), *before, step);
+    }
+  }
+}
+
+}  // namespace impasto

@@ -1,0 +1,33 @@
+#include "passes/optimize.h"
+
+#include "passes/concats.h"
+#include "passes/fusion/fusion.h"
+#include "passes/precision.h"
+
+namespace impasto {
+namespace {
+
+/// Work between two convolutions goes into the first one's store if it can, where it is done once for each
+/// value, and only otherwise into the second one's load.
+void fuse_steps(Editor& editor) {
+  fuse_epilogues(editor);
+  merge_elementwise(editor);
+  fuse_epilogues(editor);  // What branched and joined again, as x * sigmoid(x) does, is now one step.
+  fuse_pooling_and_statistics(editor);
+  fuse_loads(editor);
+  fold_upsampling_into_phases(editor);
+  write_concats_in_place(editor);
+}
+
+}  // namespace
+
+void optimize(Program& program, const Target& target, Precision precision, bool fuse) {
+  Editor editor(program, target, precision);
+  editor.remove_unused();
+  if (fuse) fuse_steps(editor);
+  editor.finish();
+  expand_concats(program);
+  if (target.stores_halves(precision)) store_activations_as_halves(program);
+}
+
+}  // namespace impasto

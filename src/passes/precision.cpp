@@ -1,0 +1,68 @@
+#include "passes/precision.h"
+
+#include <algorithm>
+
+namespace impasto {
+namespace {
+
+struct Needs {
+  bool keeps_type = false;
+  bool has_other_readers = false;  ///< Than convolutions, as a source.
+  bool is_half = false;
+};
+
+void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
+  const auto keep_factors = [&](const NormFactors& norm) {
+    for (const View* view : {&norm.gamma, &norm.beta, &norm.scale, &norm.shift})
+      needs[view->storage].keeps_type = true;
+  };
+  if (const auto* conv = std::get_if<Convolution>(&primitive)) {
+    for (const ConvolutionSource& source : conv->sources) {
+      if (source.scale) needs[source.scale->storage].keeps_type = true;
+      if (source.shift) needs[source.shift->storage].keeps_type = true;
+    }
+    for (const Upsampled& operand : conv->operands) needs[operand.view.storage].has_other_readers = true;
+    if (conv->norm) keep_factors(*conv->norm);
+    return;
+  }
+  for (const View* view : inputs_of(primitive)) needs[view->storage].has_other_readers = true;
+  if (const auto* norm = std::get_if<Normalize>(&primitive)) keep_factors(norm->factors);
+  if (const auto* reduce = std::get_if<Reduce>(&primitive)) needs[reduce->output.storage].keeps_type = true;
+}
+
+std::vector<Needs> collect_needs(const Program& program) {
+  std::vector<Needs> needs(program.storages.size());
+  for (std::size_t id = 0; id < needs.size(); ++id) {
+    needs[id].keeps_type = program.storages[id].type != DataType::Float32 || program.storages[id].constant;
+  }
+  for (const View& view : program.inputs) needs[view.storage].keeps_type = true;
+  for (const View& view : program.outputs) needs[view.storage].keeps_type = true;
+  for (const Step& step : program.steps) note_needs(step.primitive, needs);
+  return needs;
+}
+
+}  // namespace
+
+void store_activations_as_halves(Program& program) {
+  std::vector<Needs> needs = collect_needs(program);
+
+  const auto is_half = [&](const View* view) { return needs[view->storage].is_half; };
+  for (const Step& step : program.steps) {
+    const bool multiplies =
+        std::holds_alternative<Convolution>(step.primitive) || std::holds_alternative<MatMul>(step.primitive);
+    Needs& output = needs[outputs_of(step.primitive)[0]->storage];
+    if (output.keeps_type) continue;
+    output.is_half = output.is_half || multiplies || !output.has_other_readers ||
+                     std::ranges::any_of(inputs_of(step.primitive), is_half);
+  }
+
+  for (Step& step : program.steps) {
+    for (const std::vector<View*>& views : {inputs_of(step.primitive), outputs_of(step.primitive)}) {
+      for (View* view : views) {
+        if (is_half(view)) view->type = program.storages[view->storage].type = DataType::Float16;
+      }
+    }
+  }
+}
+
+}  // namespace impasto
