@@ -1,5 +1,6 @@
 #include "graph/onnx_types.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -23,6 +24,10 @@ bool is_named(std::int64_t code) { return code >= 0 && code < std::ssize(kTypeNa
 std::optional<DataType> from_onnx_type(std::int64_t code) {
   return is_named(code) ? find_type([&](DataType type) { return name_of(type) == kTypeNames[code]; })
                         : std::nullopt;
+}
+
+std::int64_t to_onnx_type(DataType type) {
+  return std::ranges::find(kTypeNames, name_of(type)) - kTypeNames.begin();
 }
 
 std::string unsupported_type(std::int64_t code) {

@@ -11,6 +11,7 @@ namespace impasto {
 
 /// Nothing for the types that tensors cannot hold.
 std::optional<DataType> from_onnx_type(std::int64_t code);
+std::int64_t to_onnx_type(DataType type);
 
 /// How a type that tensors cannot hold is listed, such as "element type bfloat16".
 std::string unsupported_type(std::int64_t code);
