@@ -1,0 +1,23 @@
+// The inputs of a model beside the one that takes the frame.
+#pragma once
+
+#include <optional>
+
+#include "frames/port.h"
+
+namespace impasto {
+
+struct ExtraInput {
+  std::string name;
+  Tensor value;               ///< Of the input's type and shape, or a frame if there is a port.
+  std::optional<Port> port;   ///< Where a frame goes in.
+  bool follows_frame = true;  ///< Whether that frame runs at the main one's size, and not at `port->size`.
+  bool is_default = false;    ///< Whether the value is ours, and not the user's.
+
+  Size size_beside(Size main) const { return follows_frame ? main : port->size; }
+};
+
+/// Makes what the user gave, or a default if `given` is null, into a value for `input`.
+ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main);
+
+}  // namespace impasto

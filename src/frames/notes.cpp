@@ -1,0 +1,73 @@
+#include "frames/notes.h"
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "frames/wrapper.h"
+
+namespace impasto {
+namespace {
+
+void explain_inputs(const Anatomy& anatomy, const FrameOptions& options, std::vector<Note>& notes) {
+  if (!options.range && options.mean.empty() && options.deviation.empty()) {
+    const ValueRange range = input_range(anatomy.input, options);
+    const char* order = anatomy.input.channels == 1 ? "luma" : options.bgr ? "BGR" : "RGB";
+    notes.push_back(
+        {fmt::format("assumed that the model takes {} in {}..{}", order, range.low, range.high), "range"});
+  }
+  if (anatomy.input.channels == 4 && !anatomy.gives_alpha()) notes.push_back({"fed 1 as the fourth channel"});
+  for (const ExtraInput& extra : anatomy.extras) {
+    if (!extra.is_default || extra.value.count() == 0) continue;
+    const auto value = load_element<double>(extra.value.bytes().data(), extra.value.type(), 0);
+    notes.push_back({fmt::format("assumed {} for the input '{}'", value, extra.name), "extra_inputs"});
+  }
+}
+
+void explain_choice(const ModelInfo& model, const Port& chosen, std::vector<Note>& notes) {
+  std::string others;
+  for (const TensorInfo& output : model.outputs) {
+    if (output.name != chosen.name) others += fmt::format("{}'{}'", others.empty() ? "" : ", ", output.name);
+  }
+  if (!others.empty())
+    notes.push_back({fmt::format("chose the output '{}' over {}", chosen.name, others), "output"});
+}
+
+void explain_result(const Anatomy& anatomy, const FrameOptions& options, const FrameFormat& format,
+                    std::vector<Note>& notes) {
+  switch (anatomy.meaning) {
+    case Meaning::Colour: break;
+    case Meaning::Luma:
+      if (format.colours() == 3)
+        notes.push_back({"the model works on luma alone, so the colour is interpolated"});
+      break;
+    case Meaning::Mask:
+      if (!options.out_range) notes.push_back({"the result has one channel, shown as grey", "out_range"});
+      break;
+    case Meaning::Probabilities:
+    case Meaning::TwoScores:
+      notes.push_back({"the result has two classes; the second is shown as white"});
+      break;
+    case Meaning::ClassScores:
+    case Meaning::ClassIndex:
+      notes.push_back({"the result is a map of classes, each shown as a colour"});
+      break;
+  }
+  if (format.has_alpha() && !anatomy.gives_picture()) notes.push_back({"ignored the picture's alpha"});
+}
+
+}  // namespace
+
+std::vector<Note> explain(const ModelInfo& model, const Anatomy& anatomy, const FrameOptions& options,
+                          const FrameFormat& format, const Fit& fit) {
+  std::vector<Note> notes;
+  explain_inputs(anatomy, options, notes);
+  if (fit.resized) {
+    notes.push_back(
+        {fmt::format("the model takes only {}x{}, so the picture is resized to that, and the result back",
+                     fit.size.width, fit.size.height)});
+  }
+  if (options.output.empty()) explain_choice(model, anatomy.output, notes);
+  explain_result(anatomy, options, format, notes);
+  return notes;
+}
+
+}  // namespace impasto

@@ -1,0 +1,86 @@
+#include "frames/sizing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/arithmetic.h"
+
+namespace impasto {
+namespace {
+
+constexpr std::int64_t kLargestMultiple = 1024;
+
+double ratio(std::int64_t a, std::int64_t b) { return static_cast<double>(a) / static_cast<double>(b); }
+
+Size grown(Size size, std::int64_t by) { return {size.width + by, size.height + by}; }
+
+/// Whether the graph takes `size`, and its result there is exactly what `sizing` predicts.
+bool holds_at(const SizeProbe& probe, const Sizing& sizing, Size size) {
+  const auto agrees = [&](std::int64_t side, double scale, std::int64_t result) {
+    return std::abs(static_cast<double>(side - 2 * sizing.margin) * scale - static_cast<double>(result)) <
+           1e-6;
+  };
+  const std::optional<Size> result = probe(size);
+  return result && agrees(size.width, sizing.scale_x, result->width) &&
+         agrees(size.height, sizing.scale_y, result->height);
+}
+
+/// The rule that leads from `anchor` to a much `larger` size, if there is one. A small step would not do:
+/// a graph whose global pooling is written with a fixed window takes that too.
+std::optional<Sizing> rule_between(const SizeProbe& probe, Size anchor, Size larger) {
+  const std::optional<Size> low = probe(anchor);
+  const std::optional<Size> high = low ? probe(larger) : std::nullopt;
+  if (!high || high->width <= low->width || high->height <= low->height) return {};
+
+  Sizing sizing{.anchor = anchor,
+                .scale_x = ratio(high->width - low->width, larger.width - anchor.width),
+                .scale_y = ratio(high->height - low->height, larger.height - anchor.height)};
+  sizing.margin = (anchor.width - std::llround(static_cast<double>(low->width) / sizing.scale_x)) / 2;
+  if (sizing.margin < 0 || !holds_at(probe, sizing, anchor)) return {};
+
+  const std::int64_t period = std::gcd(larger.width - anchor.width, larger.height - anchor.height);
+  for (sizing.multiple = 1; sizing.multiple <= std::min(period, kLargestMultiple); ++sizing.multiple) {
+    if (period % sizing.multiple == 0 && holds_at(probe, sizing, grown(anchor, sizing.multiple)))
+      return sizing;
+  }
+  return {};
+}
+
+}  // namespace
+
+Size Sizing::scaled(Size picture) const {
+  const auto side = [](std::int64_t extent, double scale) {
+    return std::max<std::int64_t>(1, std::llround(static_cast<double>(extent) * scale));
+  };
+  return {side(picture.width, scale_x), side(picture.height, scale_y)};
+}
+
+Sizing find_sizing(const SizeProbe& probe, Size known) {
+  // Doubling suits sides that are multiples of anything, and adding suits those such as 32 k + 1.
+  for (const Size larger : {Size{2 * known.width, 2 * known.height}, grown(known, kTrialSides[0])}) {
+    if (const auto sizing = rule_between(probe, known, larger)) return *sizing;
+  }
+  // The known size may be one that the graph rounds.
+  for (const std::int64_t side : kTrialSides) {
+    if (const auto sizing = rule_between(probe, {side, side}, {2 * side, 2 * side})) return *sizing;
+  }
+  const Size result = probe(known).value();
+  return {.anchor = known,
+          .scale_x = ratio(result.width, known.width),
+          .scale_y = ratio(result.height, known.height)};
+}
+
+Fit fit_picture(const SizeProbe& probe, const Sizing& sizing, Size picture, std::int64_t border) {
+  // Coarser steps are for pictures smaller than the graph's deepest level or widest reflection needs.
+  for (std::int64_t step = sizing.multiple; step > 0 && step <= kLargestMultiple; step *= 2) {
+    const std::int64_t before = sizing.margin + round_up(border, sizing.multiple);
+    const Size least = grown(picture, 2 * before);
+    const Size size = {least.width + modulo(sizing.anchor.width - least.width, step),
+                       least.height + modulo(sizing.anchor.height - least.height, step)};
+    if (holds_at(probe, sizing, size)) return {.size = size, .before = before};
+  }
+  return {.size = sizing.anchor, .resized = picture != sizing.anchor};
+}
+
+}  // namespace impasto
