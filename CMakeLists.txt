@@ -9,6 +9,7 @@ include(cmake/toolchain.cmake)
 include(cmake/cuda.cmake)
 
 add_subdirectory(src)
+add_subdirectory(apps/impasto EXCLUDE_FROM_ALL)
 if(IMPASTO_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -19,7 +19,9 @@ class Impasto:
 
     def attempt(self, *arguments, **options):
         command = [self.path, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=600, **options)
+        return subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=600, **options
+        )
 
     def __call__(self, *arguments, **options):
         """Runs a command that must succeed."""

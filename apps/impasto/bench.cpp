@@ -1,0 +1,199 @@
+// `impasto bench`: times a network on noise.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <numeric>
+
+#include "commands.h"
+#include "impasto/error.h"
+#include "inputs.h"
+#include "models.h"
+#include "text.h"
+#include "timings.h"
+
+namespace impasto::cli {
+namespace {
+
+constexpr double kWarmUpMs = 200;  // Long enough for a GPU to raise its clocks.
+constexpr double kBudgetMs = 1000;
+constexpr std::size_t kFewestRuns = 5;
+constexpr std::size_t kMostRuns = 200;
+
+class Stopwatch {
+ public:
+  double elapsed() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
+
+  /// The milliseconds since the last lap.
+  double lap() {
+    const double milliseconds = elapsed();
+    start_ = Clock::now();
+    return milliseconds;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start_ = Clock::now();
+};
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+}
+
+void time_runs(const std::function<double()>& time_one, std::size_t runs, Timings& timings) {
+  Stopwatch watch;
+  while (timings.warm_frame + watch.elapsed() < kWarmUpMs) time_one();
+  watch.lap();
+  std::vector<double> times;
+  const auto enough = [&] {
+    if (runs > 0) return times.size() == runs;
+    return times.size() == kMostRuns || (times.size() >= kFewestRuns && watch.elapsed() > kBudgetMs);
+  };
+  while (!enough()) times.push_back(time_one());
+  timings.runs = static_cast<int>(times.size());
+  timings.median = median(times);
+  timings.minimum = std::ranges::min(times);
+}
+
+std::vector<double> profile(const std::function<std::vector<double>()>& time_steps, const Timings& timings) {
+  std::vector<std::vector<double>> times(timings.plan.steps.size());
+  for (int run = 0; run < std::min<int>(timings.runs, kFewestRuns); ++run) {
+    const std::vector<double> steps = time_steps();
+    for (std::size_t i = 0; i < times.size(); ++i) times[i].push_back(steps[i]);
+  }
+  std::vector<double> medians(times.size());
+  std::ranges::transform(times, medians.begin(), median);
+  return medians;
+}
+
+std::optional<double> time_replanning(Session& session, const ModelInfo& model, FrameSize size,
+                                      const NamedTensors& given) {
+  for (const std::int64_t growth : {32, 256}) {
+    try {
+      const auto inputs = sample_inputs(model, {size.width + growth, size.height}, given);
+      const Stopwatch watch;
+      session.prepare(inputs);
+      return watch.elapsed();
+    } catch (const Error&) {
+      continue;  // The model does not take this size.
+    }
+  }
+  return {};
+}
+
+void time_tensors(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
+  const NamedTensors given = read_settings(command.settings, model.info());
+  const NamedTensors inputs = sample_inputs(model.info(), timings.size, given);
+  Stopwatch watch;
+  Session session(model, device, command.engine.session);
+  timings.plan = session.prepare(inputs);
+  timings.planning = watch.lap();
+  session.run(inputs);
+  timings.first_frame = watch.lap();
+  session.run(inputs);
+  timings.warm_frame = watch.lap();
+
+  time_runs([&] { return session.time_frame(); }, command.runs, timings);
+  if (command.profile) timings.steps = profile([&] { return session.time_steps(); }, timings);
+  timings.replanning = time_replanning(session, model.info(), timings.size, given);
+}
+
+/// A session on a queue of its own, with the host memory of the frame that it has in flight.
+struct Lane {
+  FrameSession session;
+  Tensor frame;
+  Tensor result;
+  Fence fence;
+
+  void next_frame() {
+    fence.wait();
+    fence = session.enqueue(frame, result);
+  }
+};
+
+Lane make_lane(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
+  const FrameOptions options{.extra_inputs = read_settings(command.settings, model.info())};
+  const Tensor frame = sample_frame(device, timings.size);
+  Stopwatch watch;
+  Lane lane{FrameSession(model, Queue(device), options, command.engine.session), frame};
+  const FramePlan& plan = lane.session.prepare(frame);
+  timings.plan = plan.network;
+  lane.result = device.host_tensor(plan.result.type, plan.result.shape);
+  timings.planning = watch.lap();
+  for (double* time : {&timings.first_frame, &timings.warm_frame}) {
+    lane.session.enqueue(lane.frame, lane.result).wait();
+    *time = watch.lap();
+  }
+  return lane;
+}
+
+/// On a GPU, one frame is copied in and one out while a third runs. Frames may then finish in bursts, so a
+/// run is many of them, and its time is their mean.
+void time_host_frames(const Model& model, const Device& device, const BenchCommand& command,
+                      Timings& timings) {
+  const bool copies = device.name().starts_with("cuda");
+  const std::size_t frames_per_run = copies ? 30 : 1;
+  std::vector<Lane> lanes;
+  lanes.push_back(make_lane(model, device, command, timings));
+  for (Timings later = timings; copies && lanes.size() < 3;)
+    lanes.push_back(make_lane(model, device, command, later));
+
+  const auto time_run = [&] {
+    const Stopwatch watch;
+    for (std::size_t frame = 0; frame < frames_per_run; ++frame) lanes[frame % lanes.size()].next_frame();
+    for (const Lane& lane : lanes) lane.fence.wait();
+    return watch.elapsed() / static_cast<double>(frames_per_run);
+  };
+  time_runs(time_run, command.runs, timings);
+  if (command.profile) timings.steps = profile([&] { return lanes.front().session.time_steps(); }, timings);
+}
+
+void print_steps(const Timings& timings) {
+  const double total = std::accumulate(timings.steps.begin(), timings.steps.end(), 0.0);
+  fmt::print("{:>9} {:>6} {:>9} {:>7}  step [kernel] node\n", "ms", "share", "GFLOP/s", "GB/s");
+  for (std::size_t i = 0; i < timings.steps.size(); ++i) {
+    const StepInfo& step = timings.plan.steps[i];
+    const double time = timings.steps[i];
+    fmt::print("{:9.3f} {:5.1f}% {:9.1f} {:7.1f}  {} [{}] {}\n", time, 100 * time / total,
+               step.flops / time / 1e6, step.bytes / time / 1e6, step.what, step.kernel,
+               printable(step.name));
+  }
+  fmt::print("{:9.3f} in {} steps\n\n", total, timings.steps.size());
+}
+
+void print_summary(const Timings& timings) {
+  const PlanInfo& plan = timings.plan;
+  fmt::print("device    {}, {}\n", timings.device_description, name_of(plan.precision));
+  fmt::print("frame     {}x{} in {:.3f} ms, {:.1f} a second (median of {}; fastest {:.3f} ms)\n",
+             timings.size.width, timings.size.height, timings.median, 1000 / timings.median, timings.runs,
+             timings.minimum);
+  fmt::print(
+      "start     device {:.1f} ms, load {:.1f} ms, plan {:.1f} ms, first frame {:.1f} ms (warm {:.1f} ms)\n",
+      timings.device_start, timings.load, timings.planning, timings.first_frame, timings.warm_frame);
+  if (timings.replanning) fmt::print("new size  planned in {:.1f} ms\n", *timings.replanning);
+  fmt::print("memory    {:.1f} MB arena, {:.1f} MB alive at once\n", plan.arena_bytes / kMegabyte,
+             plan.live_bytes / kMegabyte);
+}
+
+}  // namespace
+
+void execute(const BenchCommand& command) {
+  Timings timings;
+  Stopwatch watch;
+  const Device device(command.engine.device, command.engine.threads);
+  timings.device_start = watch.lap();
+  const Model model = load_model(command.engine.model);
+  timings.load = watch.lap();
+  timings.device = device.name();
+  timings.device_description = device.description();
+  timings.size = command.size.value_or(declared_size(model.info()));
+  (command.host ? time_host_frames : time_tensors)(model, device, command, timings);
+
+  if (command.json) return fmt::print("{}\n", to_json(timings));
+  if (command.profile) print_steps(timings);
+  print_summary(timings);
+}
+
+}  // namespace impasto::cli

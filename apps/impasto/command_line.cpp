@@ -1,0 +1,184 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "commands.h"
+#include "impasto/error.h"
+#include "text.h"
+
+namespace impasto::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr double kLargestNumber = 1e9;
+
+/// Takes an option's text, and says whether it made sense.
+using Reader = std::function<bool(const std::string&)>;
+
+/// An option that is refused in our own words: `expected` says what it takes.
+void add_value(CLI::App& app, const std::string& name, const std::string& form, const std::string& help,
+               const std::string& expected, const Reader& read) {
+  const auto take = [=](const std::string& text) {
+    if (!read(text)) throw Error(fmt::format("{} takes {}, not '{}'", name, expected, text));
+  };
+  app.add_option_function<std::string>(name, take, help)->type_name(form);
+}
+
+bool is_count(double number, double most) {
+  return number >= 1 && number <= most && number == std::floor(number);
+}
+
+void add_count(CLI::App& app, const std::string& name, int& count, int most, const std::string& help) {
+  add_value(app, name, "N", help, fmt::format("a whole number from 1 to {}", most),
+            [&count, most](auto& text) {
+              const auto numbers = parse_numbers(text);
+              if (!numbers || numbers->size() != 1 || !is_count(numbers->front(), most)) return false;
+              count = static_cast<int>(numbers->front());
+              return true;
+            });
+}
+
+void add_positive(CLI::App& app, const std::string& name, const std::string& form, const std::string& help,
+                  const std::function<void(double)>& take) {
+  add_value(app, name, form, help, "a number above 0", [take](const std::string& text) {
+    const auto numbers = parse_numbers(text);
+    if (!numbers || numbers->size() != 1 || numbers->front() <= 0) return false;
+    take(std::min(numbers->front(), kLargestNumber));
+    return true;
+  });
+}
+
+void add_size(CLI::App& app, std::optional<FrameSize>& size) {
+  add_value(app, "--size", "WxH", "The picture's size (default: the declared one, or 512x512)",
+            "a width and a height such as 1920x1080", [&size](const std::string& text) {
+              const auto sides = parse_numbers(lower_case(text), "x");
+              const auto is_side = [](double side) { return is_count(side, kLargestNumber); };
+              if (!sides || sides->size() != 2 || !std::ranges::all_of(*sides, is_side)) return false;
+              size = {static_cast<std::int64_t>((*sides)[0]), static_cast<std::int64_t>((*sides)[1])};
+              return true;
+            });
+}
+
+void add_range(CLI::App& app, const std::string& name, std::optional<ValueRange>& range,
+               const std::string& help) {
+  add_value(app, name, "LOW..HIGH", help, "a range such as 0..1, -1..1 or 0..255",
+            [&range](const std::string& text) {
+              const auto ends = parse_numbers(text, "..");
+              if (!ends || ends->size() != 2 || ends->front() == ends->back()) return false;
+              range = {ends->front(), ends->back()};
+              return true;
+            });
+}
+
+void add_colours(CLI::App& app, const std::string& name, std::vector<double>& values,
+                 const std::string& help) {
+  add_value(app, name, "A,B,C", help, "one number, or three with commas between",
+            [&values](const std::string& text) {
+              values = parse_numbers(text).value_or(std::vector<double>());
+              return values.size() == 1 || values.size() == 3;
+            });
+}
+
+void add_settings(CLI::App& app, std::vector<std::string>& settings) {
+  app.add_option("--set", settings, "Feed an extra input: numbers, a picture or a .npy file")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+}
+
+void add_engine_options(CLI::App& app, EngineOptions& engine) {
+  app.add_option("MODEL", engine.model, "An ONNX file, or upscale2x, which is built in")
+      ->required()
+      ->type_name("");
+  app.add_option("--device", engine.device, "auto (default), cpu, cuda, cuda:N or reference")
+      ->type_name("NAME");
+  add_count(app, "--threads", engine.threads, kMostThreads, "CPU threads (default: one for each core)");
+  add_value(app, "--precision", "NAME", "auto (default), fp32, mixed, fp16 or bf16",
+            "auto, fp32, mixed, fp16 or bf16", [&engine](const std::string& text) {
+              for (const auto& [name, precision] : kPrecisions) {
+                if (name != lower_case(text)) continue;
+                engine.session.precision = precision;
+                return true;
+              }
+              return false;
+            });
+  add_positive(app, "--memory", "MB", "Refuse a plan that needs more working memory",
+               [&engine](double limit) {
+                 engine.session.memory_limit = static_cast<std::size_t>(std::ceil(limit * kMegabyte));
+               });
+}
+
+void add_options(CLI::App& app, RunCommand& run) {
+  FrameOptions& frames = run.frames;
+  app.add_option("INPUT", run.input, "A PNG or JPEG picture")->required()->type_name("");
+  app.add_option("OUTPUT", run.output, "The result: .png, .jpg or .jpeg")->required()->type_name("");
+  add_range(app, "--range", frames.range, "The values that the model takes: 0..1 (default), -1..1, 0..255");
+  add_range(app, "--out-range", frames.out_range, "Those it gives (default: the same; 0..1 for a mask)");
+  add_colours(app, "--mean", frames.mean, "Subtracted from the input, in the model's range and order");
+  add_colours(app, "--std", frames.deviation, "The input is then divided by this");
+  app.add_flag("--bgr", frames.bgr, "The model takes and gives blue first");
+  app.add_option("--output", frames.output, "Which of the model's outputs to use")->type_name("NAME");
+  add_settings(app, run.settings);
+  add_positive(app, "--scale", "F", "The result's size against the picture's (default: the model's)",
+               [&frames](double scale) { frames.scale = scale; });
+  app.add_flag("--wrap", frames.wrap, "Keep a repeating texture seamless");
+}
+
+void add_options(CLI::App& app, InfoCommand& info) {
+  add_size(app, info.size);
+  add_settings(app, info.settings);
+}
+
+void add_options(CLI::App& app, EvalCommand& eval) {
+  app.add_option("INPUTS", eval.inputs, "A tensor for each input")->type_name("NAME=FILE.npy");
+  app.add_option("--out", eval.folder, "The folder for 0.npy, 1.npy, ...")->required()->type_name("DIR");
+}
+
+void add_options(CLI::App& app, BenchCommand& bench) {
+  add_size(app, bench.size);
+  add_settings(app, bench.settings);
+  add_count(app, "--runs", bench.runs, 1'000'000, "Timed runs (default: about a second's worth)");
+  app.add_flag("--host", bench.host, "Time 8-bit frames from host memory to host memory, copies overlapped");
+  app.add_flag("--profile", bench.profile, "List each fused step with its time, FLOP/s and bytes/s");
+  app.add_flag("--json", bench.json, "Print JSON");
+}
+
+/// `command` collects the options, and is copied to `chosen` if it is the one that the user named.
+template <class Kind>
+void add_command(CLI::App& app, const std::string& name, const std::string& help,
+                 std::optional<Command>& chosen) {
+  const auto command = std::make_shared<Kind>();
+  CLI::App& options = *app.add_subcommand(name, help);
+  add_engine_options(options, command->engine);
+  add_options(options, *command);
+  options.callback([command, &chosen] { chosen = *command; });
+}
+
+}  // namespace
+
+std::optional<Command> parse_command_line(int argc, const char* const* argv) {
+  CLI::App app("Runs image-to-image ONNX networks on the CPU or an NVIDIA GPU.", "impasto");
+  app.set_version_flag("--version", "impasto " IMPASTO_VERSION);
+  app.require_subcommand(0, 1);
+  std::optional<Command> chosen;
+  add_command<RunCommand>(app, "run", "Run a model on a picture", chosen);
+  add_command<InfoCommand>(app, "info", "Describe a model", chosen);
+  add_command<EvalCommand>(app, "eval", "Run a model on raw tensors", chosen);
+  add_command<BenchCommand>(app, "bench", "Time a model", chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    const auto named = app.get_subcommands();
+    throw Error(fmt::format("{}; see impasto {}--help", error.what(),
+                            named.empty() ? "" : named[0]->get_name() + " "));
+  }
+  if (!chosen) throw Error("name a command: run, info, eval or bench; see impasto --help");
+  return chosen;
+}
+
+}  // namespace impasto::cli

@@ -1,0 +1,68 @@
+// What the user asked for. Each command has a file of its own.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "impasto/frames.h"
+
+namespace impasto::cli {
+
+struct FrameSize {
+  std::int64_t width = 0;
+  std::int64_t height = 0;
+};
+
+/// What every command takes.
+struct EngineOptions {
+  std::string model;  ///< A file, or the name of a bundled model.
+  std::string device = "auto";
+  int threads = 0;
+  SessionOptions session;
+};
+
+struct RunCommand {
+  EngineOptions engine;
+  std::filesystem::path input;
+  std::filesystem::path output;
+  FrameOptions frames;
+  std::vector<std::string> settings;  ///< NAME=VALUE
+};
+
+struct InfoCommand {
+  EngineOptions engine;
+  std::vector<std::string> settings;
+  std::optional<FrameSize> size;
+};
+
+struct EvalCommand {
+  EngineOptions engine;
+  std::vector<std::string> inputs;  ///< NAME=FILE.npy
+  std::filesystem::path folder;
+};
+
+struct BenchCommand {
+  EngineOptions engine;
+  std::vector<std::string> settings;
+  std::optional<FrameSize> size;
+  int runs = 0;  ///< 0 leaves the number to the clock.
+  bool host = false;
+  bool json = false;
+  bool profile = false;
+};
+
+using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand>;
+
+/// Gives nothing if the arguments only asked for help or the version, which it then has printed.
+std::optional<Command> parse_command_line(int argc, const char* const* argv);
+
+void execute(const RunCommand& command);
+void execute(const InfoCommand& command);
+void execute(const EvalCommand& command);
+void execute(const BenchCommand& command);
+
+}  // namespace impasto::cli

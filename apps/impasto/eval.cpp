@@ -1,0 +1,50 @@
+// `impasto eval`: raw tensors in, raw tensors out.
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "impasto/error.h"
+#include "impasto/npy.h"
+#include "inputs.h"
+#include "models.h"
+
+namespace impasto::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+NamedTensors read_inputs(const EvalCommand& command, const ModelInfo& model) {
+  NamedTensors inputs;
+  for (const std::string& argument : command.inputs) {
+    const auto [name, file] = parse_assignment(argument, model);
+    if (!inputs.emplace(name, read_npy(file)).second)
+      throw Error(fmt::format("input '{}' is given twice", name));
+  }
+  return inputs;
+}
+
+/// All outputs are written under other names first, so that a failure leaves no mix of old and new results.
+void write_outputs(const std::vector<Tensor>& outputs, const fs::path& folder) {
+  const auto draft = [&](std::size_t index) { return folder / fmt::format("{}.npy.part", index); };
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw Error(fmt::format("cannot create the folder '{}': {}", folder.string(), error.message()));
+  try {
+    for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(draft(i), outputs[i]);
+    for (std::size_t i = 0; i < outputs.size(); ++i) fs::rename(draft(i), draft(i).replace_extension());
+  } catch (...) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) fs::remove(draft(i), error);
+    throw;
+  }
+}
+
+}  // namespace
+
+void execute(const EvalCommand& command) {
+  const EngineOptions& engine = command.engine;
+  const Model model = load_model(engine.model);
+  const NamedTensors inputs = read_inputs(command, model.info());
+  Session session(model, Device(engine.device, engine.threads), engine.session);
+  write_outputs(session.run(inputs), command.folder);
+}
+
+}  // namespace impasto::cli

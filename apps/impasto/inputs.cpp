@@ -1,0 +1,115 @@
+#include "inputs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+
+#include "impasto/error.h"
+#include "impasto/media.h"
+#include "impasto/npy.h"
+#include "text.h"
+
+namespace impasto::cli {
+namespace {
+
+constexpr std::int64_t kDefaultSide = 512;
+
+/// The axis of a picture's rows, which its columns follow; nothing for an input that is no picture.
+std::optional<std::size_t> row_axis(const TensorInfo& input) {
+  const auto holds_colours = [](std::int64_t extent) { return extent >= 1 && extent <= 4; };
+  if (input.shape.size() != 4 || (input.shape[2] == 1 && input.shape[3] == 1)) return {};
+  return holds_colours(input.shape[3]) && !holds_colours(input.shape[1]) ? 1 : 2;
+}
+
+Shape sample_shape(const TensorInfo& input, FrameSize size) {
+  if (!input.has_shape) return {1, 3, size.height, size.width};
+  Shape shape = input.shape;
+  if (const std::optional<std::size_t> rows = row_axis(input)) {
+    shape[*rows] = size.height;
+    shape[*rows + 1] = size.width;
+    if (*rows == 2 && shape[1] == TensorInfo::kAnySize) shape[1] = 3;
+  }
+  std::ranges::replace(shape, TensorInfo::kAnySize, 1);
+  return shape;
+}
+
+Tensor noise(const Shape& shape) {
+  Tensor tensor(DataType::Float32, shape);
+  std::ranges::generate(tensor.values<float>(), [random = std::minstd_rand()]() mutable {
+    return std::uniform_real_distribution<float>()(random);
+  });
+  return tensor;
+}
+
+Tensor filled(const Shape& shape, double value) {
+  Tensor tensor(DataType::Float64, shape);
+  std::ranges::fill(tensor.values<double>(), value);
+  return tensor;
+}
+
+Tensor read_value(const std::string& text) {
+  if (const auto numbers = parse_numbers(text)) {
+    Tensor tensor(DataType::Float64, {std::ssize(*numbers)});
+    std::ranges::copy(*numbers, tensor.values<double>().begin());
+    return tensor;
+  }
+  return lower_case(text).ends_with(".npy") ? read_npy(text) : read_picture(text).pixels;
+}
+
+}  // namespace
+
+Assignment parse_assignment(const std::string& text, const ModelInfo& model) {
+  std::size_t end = 0;
+  for (const TensorInfo& input : model.inputs) {
+    if (text.starts_with(input.name + "=")) end = std::max(end, input.name.size());
+  }
+  if (end == 0) {
+    throw Error(fmt::format("'{}' is not NAME=VALUE for an input of the model, which takes {}", text,
+                            quoted_names(model.inputs)));
+  }
+  return {text.substr(0, end), text.substr(end + 1)};
+}
+
+NamedTensors read_settings(std::span<const std::string> settings, const ModelInfo& model) {
+  NamedTensors values;
+  for (const std::string& setting : settings) {
+    const auto [name, value] = parse_assignment(setting, model);
+    values[name] = read_value(value);
+  }
+  return values;
+}
+
+FrameSize declared_size(const ModelInfo& model) {
+  const auto side = [](std::int64_t extent) { return extent > 0 ? extent : kDefaultSide; };
+  for (const TensorInfo& input : model.inputs) {
+    if (const auto rows = row_axis(input)) return {side(input.shape[*rows + 1]), side(input.shape[*rows])};
+  }
+  return {kDefaultSide, kDefaultSide};
+}
+
+NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given) {
+  NamedTensors inputs;
+  for (const TensorInfo& input : model.inputs) {
+    const Shape shape = sample_shape(input, size);
+    const auto setting = given.find(input.name);
+    Tensor value;
+    if (setting == given.end()) {
+      value = row_axis(input) ? noise(shape) : filled(shape, 1);
+    } else if (setting->second.count() == 1) {
+      value = filled(shape, setting->second.converted(DataType::Float64).values<double>()[0]);
+    } else {
+      value = setting->second;
+    }
+    inputs[input.name] = value.converted(input.type);
+  }
+  return inputs;
+}
+
+Tensor sample_frame(const Device& device, FrameSize size) {
+  Tensor frame = device.host_tensor(DataType::UInt8, {size.height, size.width, 3});
+  std::ranges::generate(frame.values<std::uint8_t>(), std::minstd_rand());
+  return frame;
+}
+
+}  // namespace impasto::cli

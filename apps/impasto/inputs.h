@@ -1,0 +1,33 @@
+// The tensors that the command line gives a model.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "commands.h"
+
+namespace impasto::cli {
+
+/// NAME=VALUE.
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+
+/// Both sides may hold "=", so it is the model's inputs that tell where the name ends.
+Assignment parse_assignment(const std::string& text, const ModelInfo& model);
+
+/// The tensors that `--set` gives. A value is a list of numbers, a .npy file or a picture.
+NamedTensors read_settings(std::span<const std::string> settings, const ModelInfo& model);
+
+/// The size that the model declares for its picture, with a default for each side that it leaves open.
+FrameSize declared_size(const ModelInfo& model);
+
+/// Inputs to plan and time with: noise for pictures, at `size`, and ones for the rest, unless `given`.
+NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given);
+
+/// An 8-bit RGB frame of noise.
+Tensor sample_frame(const Device& device, FrameSize size);
+
+}  // namespace impasto::cli

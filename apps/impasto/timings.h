@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "commands.h"
+
+namespace impasto::cli {
+
+/// What `impasto bench` measures. Times are in milliseconds.
+struct Timings {
+  std::string device;
+  std::string device_description;
+  FrameSize size;
+  PlanInfo plan;
+
+  int runs = 0;
+  double median = 0;
+  double minimum = 0;
+  std::vector<double> steps;  ///< The median of each of the plan's steps, if a profile was asked for.
+
+  // On the wall clock. The two frames include the copies to and from the device.
+  double device_start = 0;
+  double load = 0;
+  double planning = 0;
+  double first_frame = 0;
+  double warm_frame = 0;
+  std::optional<double> replanning;  ///< For another size, if the model takes one.
+};
+
+std::string to_json(const Timings& timings);
+
+}  // namespace impasto::cli
