@@ -1,0 +1,69 @@
+"""Draws the README's chart from the JSON of `python3 -m bench`: one panel for each suite."""
+
+import argparse
+import json
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from bench.engines import OURS
+from bench.report import Report, Row, milliseconds
+
+OUR_COLOUR = "#d9480f"
+PEER_COLOURS = ["#495057", "#868e96", "#c4cad0"]
+
+
+def draw(axes: Axes, report: Report) -> None:
+    """Bars are speeds against each network's fastest peer, since the times span orders of magnitude."""
+    colours = dict(zip([OURS, *report.peers], [OUR_COLOUR, *PEER_COLOURS], strict=False))
+    height = 0.8 / len(colours)
+    for place, row in enumerate(report.rows):
+        fastest = min(map(row.ms, report.peers))
+        for slot, (engine, colour) in enumerate(colours.items()):
+            speed = fastest / row.ms(engine)
+            bar = axes.barh(place - 0.4 + (slot + 0.5) * height, speed, height * 0.9, color=colour)
+            label = f"{milliseconds(row.ms(engine))} ms" + (f", {speed:.1f}x" if engine == OURS else "")
+            axes.bar_label(
+                bar, [label], padding=3, fontsize=8, fontweight="bold" if engine == OURS else "normal"
+            )
+    axes.set_yticks(range(len(report.rows)), ["{}\n{}x{}".format(row.name, *row.size) for row in report.rows])
+    axes.invert_yaxis()
+    axes.margins(x=0.28, y=0.02)
+    axes.tick_params(left=False)
+    axes.set_xlabel("speed against the fastest peer")
+    axes.set_title(f"{report.title}\n{report.hardware}", fontsize=9)
+    axes.spines[["top", "right"]].set_visible(False)
+    keys = [Patch(color=colour, label=engine) for engine, colour in colours.items()]
+    axes.legend(
+        handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4, frameon=False, fontsize=8
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python3 -m bench.chart", description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path, metavar="JSON")
+    parser.add_argument(
+        "--suites", nargs="+", default=["gpu", "cpu"], metavar="SUITE", help="default: gpu cpu"
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="SVG")
+    arguments = parser.parse_args()
+    found = {fields["suite"]: fields for file in arguments.results for fields in json.loads(file.read_text())}
+    if missing := set(arguments.suites) - set(found):
+        parser.error(f"the files hold no results of {', '.join(sorted(missing))}")
+
+    # Text stays text, and the same figures give the same file.
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "impasto", "font.size": 9})
+    figure = Figure(figsize=(4.8 * len(arguments.suites), 4.4), layout="constrained")
+    for index, suite in enumerate(arguments.suites, start=1):
+        report = Report(**found[suite] | {"rows": [Row(**row) for row in found[suite]["rows"]]})
+        draw(figure.add_subplot(1, len(arguments.suites), index), report)
+    figure.savefig(
+        arguments.out, metadata={"Date": None, "Creator": None} if arguments.out.suffix == ".svg" else None
+    )
+
+
+if __name__ == "__main__":
+    main()

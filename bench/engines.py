@@ -1,0 +1,251 @@
+"""Impasto and its peers behind one interface. A peer's library is imported only in the process that runs it."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bench.cases import Array, Case
+
+Figures = dict[str, Any]  # At least "median_ms".
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all engines in a race are held to."""
+
+    program: Path
+    device: str
+    precision: str
+    threads: int
+    avx2: bool = False
+
+
+class Engine(ABC):
+    """A model made ready to run on one case's inputs."""
+
+    library: ClassVar[str | None] = None  # The Python package that it needs.
+    avx2_environment: ClassVar[dict[str, str] | None] = None  # None where nothing holds it to AVX2.
+
+    @abstractmethod
+    def __init__(self, case: Case, setup: Setup) -> None: ...
+
+    @abstractmethod
+    def outputs(self) -> list[Array]: ...
+
+    def run(self) -> None:
+        """One frame, without converting its results."""
+        self.outputs()
+
+    def time(self, runs: int) -> Figures:
+        self.run()  # Wakes the threads and fills the caches, as Impasto's own warm-up does.
+        times = []
+        for _ in range(runs):
+            start = time.perf_counter()
+            self.run()
+            times.append(1000 * (time.perf_counter() - start))
+        return {"median_ms": statistics.median(times)}
+
+
+class Impasto(Engine):
+    avx2_environment: ClassVar = {"IMPASTO_CPU_ISA": "avx2"}
+    bench_options: ClassVar[list[str]] = []
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        self.case = case
+        self.setup = setup
+
+    def call(self, command: str, *arguments: object) -> str:
+        setup = self.setup
+        options = ["--device", setup.device, "--precision", setup.precision, "--threads", setup.threads]
+        words = map(str, [setup.program, command, self.case.model, *arguments, *options])
+        result = subprocess.run(list(words), capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            raise RuntimeError(result.stderr.strip() or f"impasto ended with status {result.returncode}")
+        return result.stdout
+
+    def outputs(self) -> list[Array]:
+        with tempfile.TemporaryDirectory() as folder:
+            inputs = []
+            for index, (name, array) in enumerate(self.case.inputs.items()):
+                np.save(f"{folder}/{index}.npy", array)
+                inputs.append(f"{name}={folder}/{index}.npy")
+            results = Path(folder, "results")
+            self.call("eval", *inputs, "--out", results)
+            return [np.load(file) for file in sorted(results.iterdir(), key=lambda file: int(file.stem))]
+
+    def time(self, runs: int) -> Figures:
+        size = "{}x{}".format(*self.case.size)
+        return dict(
+            json.loads(self.call("bench", "--size", size, "--runs", runs, "--json", *self.bench_options))
+        )
+
+
+class ImpastoHostFrames(Impasto):
+    """From an 8-bit frame in host memory to another, with the copies overlapped."""
+
+    bench_options: ClassVar = ["--host"]
+
+
+class OnnxRuntime(Engine):
+    library = "onnxruntime"
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        import onnx
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = setup.threads
+        options.log_severity_level = 3
+        for declared in onnx.load(case.model).graph.input:  # Known sizes let it fold and plan more.
+            for axis, extent in enumerate(declared.type.tensor_type.shape.dim):
+                if extent.dim_param:
+                    options.add_free_dimension_override_by_name(
+                        extent.dim_param, case.inputs[declared.name].shape[axis]
+                    )
+        self.session = onnxruntime.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
+        self.inputs = case.inputs
+
+    def outputs(self) -> list[Array]:
+        return list(self.session.run(None, self.inputs))
+
+
+class OpenVino(Engine):
+    library = "openvino"
+    avx2_environment: ClassVar = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        import openvino
+
+        core = openvino.Core()
+        model = core.read_model(case.model)
+        model.reshape({name: list(array.shape) for name, array in case.inputs.items()})
+        config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": setup.threads,
+            "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[setup.precision],
+            "ENABLE_HYPER_THREADING": True,  # Or it may use fewer threads than the others.
+        }
+        self.request = core.compile_model(model, "CPU", config).create_infer_request()
+        self.inputs = case.inputs
+
+    def outputs(self) -> list[Array]:
+        return list(self.request.infer(self.inputs, share_inputs=True, share_outputs=True).values())
+
+
+class Ncnn(Engine):
+    library = "ncnn"
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        import ncnn
+
+        from bench import ncnn_graph
+
+        self.net = ncnn.Net()
+        self.net.opt.num_threads = setup.threads
+        for option in ("vulkan_compute", "bf16_storage", "fp16_packed", "fp16_storage", "fp16_arithmetic"):
+            setattr(self.net.opt, f"use_{option}", False)
+        with tempfile.TemporaryDirectory() as folder:
+            param, weights = Path(folder, "net.param"), Path(folder, "net.bin")
+            ncnn_graph.write(case.model, param, weights)
+            if self.net.load_param(str(param)) != 0 or self.net.load_model(str(weights)) != 0:
+                raise RuntimeError(f"ncnn cannot load {case.name}")
+        self.input = ncnn.Mat(case.inputs["input"][0]).clone()
+
+    def extract(self) -> Any:
+        with self.net.create_extractor() as extractor:
+            extractor.input("input", self.input)
+            return extractor.extract("output")[1]
+
+    def run(self) -> None:
+        self.extract()
+
+    def outputs(self) -> list[Array]:
+        return [np.array(self.extract())[None]]
+
+
+class PyTorch(Engine):
+    """Channels last. On a GPU it is replayed as a CUDA graph, with cuDNN's fastest kernels."""
+
+    library = "torch"
+    compiled = False
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        import torch
+
+        from bench import torch_graph
+
+        torch.set_num_threads(setup.threads)
+        torch.set_grad_enabled(False)
+        torch.backends.cudnn.benchmark = True
+        dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[setup.precision]
+        net = torch_graph.load(case.model, setup.device, dtype, self.compiled)
+        self.net = torch.compile(net, options={"freezing": True}) if self.compiled else net
+        tensor = torch.tensor(case.inputs["input"]).to(setup.device, dtype)
+        self.input = tensor.contiguous(memory_format=torch.channels_last)
+        self.graph = self.capture() if self.input.is_cuda else None
+
+    def capture(self) -> Any:
+        import torch
+
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                self.net(self.input)
+        torch.cuda.synchronize()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            self.output = self.net(self.input)
+        return graph
+
+    def run(self) -> None:
+        if self.graph:
+            self.graph.replay()
+        else:
+            self.output = self.net(self.input)
+
+    def outputs(self) -> list[Array]:
+        self.run()
+        return [self.output.float().cpu().numpy()]
+
+    def time_replay(self) -> float:
+        import torch
+
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        self.run()
+        end.record()
+        torch.cuda.synchronize()
+        return float(start.elapsed_time(end))
+
+    def time(self, runs: int) -> Figures:
+        if not self.graph:
+            return super().time(runs)
+        warm = time.perf_counter() + 0.2  # As long as Impasto gives the GPU to raise its clocks.
+        while time.perf_counter() < warm:
+            self.time_replay()
+        return {"median_ms": statistics.median(self.time_replay() for _ in range(runs))}
+
+
+class CompiledPyTorch(PyTorch):
+    compiled = True
+
+
+OURS = "impasto"
+ENGINES: dict[str, type[Engine]] = {
+    OURS: Impasto,
+    "impasto-host": ImpastoHostFrames,
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+    "ncnn": Ncnn,
+    "pytorch": PyTorch,
+    "torch.compile": CompiledPyTorch,
+}

@@ -1,0 +1,38 @@
+"""What is raced against what."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.report import Report, scaling_table, speed_table, start_table
+
+CPU_PEERS = ("onnxruntime", "openvino", "ncnn")
+
+
+@dataclass(frozen=True)
+class Suite:
+    title: str
+    rivals: tuple[str, ...]  # The engines beside Impasto.
+    device: str = "cpu"
+    precision: str = "fp32"
+    corpus: bool = False  # The corpus's models, and not the reference networks.
+    avx2: bool = False
+    thread_counts: tuple[int, ...] = ()  # In place of the caller's one.
+    tables: tuple[Callable[[Report], str], ...] = (speed_table,)
+
+
+SUITES = {
+    "cpu": Suite("CPU, fp32", CPU_PEERS),
+    "bf16": Suite("CPU, bf16", ("openvino", "pytorch"), precision="bf16"),
+    "avx2": Suite("CPU, fp32, held to AVX2", CPU_PEERS, avx2=True),
+    "corpus": Suite(
+        "Real models, CPU, fp32", ("onnxruntime",), corpus=True, tables=(speed_table, start_table)
+    ),
+    "threads": Suite(
+        "CPU, fp32, by threads", ("onnxruntime",), thread_counts=(1, 2, 4, 8, 16), tables=(scaling_table,)
+    ),
+    "gpu": Suite("GPU, fp16", ("pytorch", "torch.compile"), "cuda", "fp16"),
+    "gpu-corpus": Suite(
+        "Real models, GPU, fp16", (), "cuda", "fp16", corpus=True, tables=(speed_table, start_table)
+    ),
+    "gpu-host": Suite("GPU, fp16, with 8-bit frames from host to host", ("impasto-host",), "cuda", "fp16"),
+}
