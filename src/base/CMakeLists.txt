@@ -1,1 +1,1 @@
-target_sources(impasto PRIVATE files.cpp shape.cpp tensor.cpp)
+target_sources(impasto PRIVATE files.cpp shape.cpp tensor.cpp thread_pool.cpp)
