@@ -1,0 +1,72 @@
+// Functions that hold for every float, infinities and NaN included, to within a few units in the last place.
+#if defined(IMPASTO_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef IMPASTO_MATH_INL_H
+#undef IMPASTO_MATH_INL_H
+#else
+#define IMPASTO_MATH_INL_H
+#endif
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace impasto::cpu::HWY_NAMESPACE {
+
+/// The coefficients go from the constant term up.
+template <class... Higher>
+HWY_INLINE Vector polynomial(Vector x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return splat(constant);
+  } else {
+    return hn::MulAdd(polynomial(x, higher...), x, splat(constant));
+  }
+}
+
+/// As `2^n * e^r`, with `|r| <= ln 2 / 2`. Results that are all but denormal become zero.
+HWY_INLINE Vector exp(Vector x) {
+  // Adding this rounds to an integer, and leaves the biased exponent of `2^(n - 1)` in the lowest bits.
+  const Vector rounder = splat(0x1.8p23F + 126);
+  const Vector shifted = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Vector n = shifted - rounder;
+  const Vector r = hn::MulAdd(n, splat(2.12194440e-4F), hn::MulAdd(n, splat(-0.693359375F), x));
+  const Vector twice = polynomial(r, 2, 2, 1, 2.0F / 6, 2.0F / 24, 2.0F / 119.3F, 2.0F / 720);
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted));
+  const Vector result = hn::IfThenZeroElse(x < splat(-86.9F), twice * hn::BitCast(kFloats, exponent));
+  return hn::IfThenElse(x > splat(88.73F), splat(kInfinity), result);
+}
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+
+HWY_INLINE Vector tanh(Vector x) {
+  const Vector magnitude = hn::Abs(x);
+  const Vector far = splat(1) - splat(2) / (exp(magnitude + magnitude) + splat(1));
+  const Vector near = x * polynomial(x * x, 1, -1.0F / 3, 2.0F / 15, -17.0F / 315, 62.0F / 2835);
+  return hn::IfThenElse(magnitude < splat(0.3F), near, hn::CopySign(far, x));
+}
+
+/// Abramowitz and Stegun's 7.1.26, and the power series where that would cancel.
+HWY_INLINE Vector erf(Vector x) {
+  const Vector magnitude = hn::Abs(x);
+  const Vector t = splat(1) / hn::MulAdd(magnitude, splat(0.3275911F), splat(1));
+  const Vector tail =
+      t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
+  const Vector far = hn::NegMulAdd(tail, exp(hn::Neg(x * x)), splat(1));
+  const Vector series = polynomial(x * x, 1, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
+  return hn::IfThenElse(magnitude < splat(0.5F), x * splat(1.12837917F) * series, hn::CopySign(far, x));
+}
+
+HWY_INLINE Vector log(Vector x) {
+  const Vector zero = splat(0);
+  const Vector outside = hn::IfThenElse(x == zero, splat(-kInfinity), hn::Sqrt(x));  // NaN or infinite.
+  return hn::IfThenElse(hn::And(x > zero, x < splat(kInfinity)), hn::Log(kFloats, x), outside);
+}
+
+HWY_INLINE Vector softplus(Vector x) {
+  return hn::IfThenZeroElse(x < splat(0), x) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x))));
+}
+
+}  // namespace impasto::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

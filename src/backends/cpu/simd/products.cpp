@@ -1,0 +1,187 @@
+// The matrix product at the heart of dense convolutions: each input is broadcast against vectors of weights.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/products.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace impasto::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int kPanelVectors = kHas32Registers ? 4 : 2;
+constexpr int kPixels = Routines::kProductPixels;
+/// With one vector of outputs, it takes more pixels to hide the latency of a multiply-add.
+constexpr int kNarrowPixels = 8;
+
+struct Float32Weights {
+  static constexpr int kVectorBytes = kLanes * 4;
+  static HWY_INLINE Vector read(const std::byte* from) { return load(reinterpret_cast<const float*>(from)); }
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) { return hn::MulAdd(a, b, sum); }
+};
+
+struct Float16Weights : Float32Weights {
+  static constexpr int kVectorBytes = kLanes * 2;
+  static HWY_INLINE Vector read(const std::byte* from) {
+    const hn::Rebind<hwy::float16_t, Floats> halves;
+    return hn::PromoteTo(kFloats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3
+// Highway 1.0 has no target with AVX512-BF16, hence assembly for its two instructions.
+struct Bfloat16Weights : Float32Weights {
+  static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+
+void pair_up(Rows<const float> from, Rows<float> to, Index rows, Index channels) {
+  for (Index row = 0; row < rows; ++row) {
+    for (Index channel = 0; channel < channels; channel += 2 * kLanes) {
+      const Vector low = load(from[row] + channel);
+      const Vector high = channel + kLanes < channels ? load(from[row] + channel + kLanes) : low;
+      Vector pairs;
+      asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs.raw) : "v"(low.raw), "v"(high.raw));
+      store_first(pairs, to[row] + channel / 2, (channels - channel) / 2);
+    }
+  }
+}
+
+/// Intel's processors have the instruction too, but run it no faster than two multiply-adds.
+bool has_fast_bfloat16() { return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"); }
+#endif
+
+/// Spreads the prefetches of a range evenly over a number of steps, a cache line each at most.
+class Prefetcher {
+ public:
+  Prefetcher(const Product& product, int groups) : next_(product.weights) {
+    if (product.upcoming.empty()) return;
+    Index steps = 0;
+    for (const Run& run : product.runs) steps += run.length * groups;
+    next_ = product.upcoming.data();
+    step_ = std::min<Index>(divide_up(std::ssize(product.upcoming), std::max<Index>(steps, 1)), 64);
+  }
+
+  HWY_INLINE void step() {
+    __builtin_prefetch(next_, 0, 2);
+    next_ += step_;
+  }
+
+ private:
+  const std::byte* next_;
+  Index step_ = 0;
+};
+
+template <class Weights, int kVectors>
+class Multiplier {
+ public:
+  explicit Multiplier(const Product& product)
+      : product_(product),
+        walk_(product.inputs, product.sums.patch, product.sums.columns),
+        prefetcher_(product, divide_up(product.sums.rows * product.sums.columns, kPixels)) {}
+
+  void run() {
+    int left = product_.sums.rows * product_.sums.columns;
+    if constexpr (kVectors == 1) {
+      for (; left >= kNarrowPixels; left -= kNarrowPixels) multiply<kNarrowPixels>();
+    }
+    // A tile of one or two pixels would wait for its weights, so 7 and 8 are split evenly.
+    for (; left == kPixels || left > kPixels + 2; left -= kPixels) multiply<kPixels>();
+    for (; left >= 4 && left != 5; left -= 4) multiply<4>();
+    for (; left >= 3; left -= 3) multiply<3>();
+    if (left == 2) multiply<2>();
+    if (left == 1) multiply<1>();
+  }
+
+ private:
+  template <int kCount>
+  HWY_INLINE void multiply() {
+    const float* inputs[kCount];
+    float* outputs[kCount];
+    Vector sums[kCount * kVectors];
+    IMPASTO_UNROLL
+    for (int pixel = 0; pixel < kCount; ++pixel) walk_.next(inputs[pixel], outputs[pixel]);
+    start(outputs, sums);
+
+    const std::byte* weights = product_.weights;
+    for (const auto [offset, length] : product_.runs) {
+      for (Index at = offset; at < offset + length; ++at, weights += kVectors * Weights::kVectorBytes) {
+        if constexpr (kVectors > 1) prefetcher_.step();
+        add_products(inputs, at, weights, sums);
+      }
+    }
+
+    apply_clamp(product_.sums.clamp, sums);
+    finish(outputs, sums);
+  }
+
+  template <int kCount>
+  HWY_INLINE void start(float* (&outputs)[kCount], Vector (&sums)[kCount * kVectors]) const {
+    if (product_.accumulates) {
+      IMPASTO_UNROLL
+      for (int i = 0; i < kCount * kVectors; ++i)
+        sums[i] = load(outputs[i / kVectors] + i % kVectors * kLanes);
+      return;
+    }
+    const float* bias = product_.sums.bias;
+    IMPASTO_UNROLL
+    for (int i = 0; i < kCount * kVectors; ++i)
+      sums[i] = bias ? load(bias + i % kVectors * kLanes) : splat(0);
+  }
+
+  template <int kCount>
+  static HWY_INLINE void add_products(const float* (&inputs)[kCount], Index at, const std::byte* weights,
+                                      Vector (&sums)[kCount * kVectors]) {
+    Vector factors[kVectors];
+    IMPASTO_UNROLL
+    for (int v = 0; v < kVectors; ++v) factors[v] = Weights::read(weights + v * Weights::kVectorBytes);
+    IMPASTO_UNROLL
+    for (int i = 0; i < kCount * kVectors; ++i) {
+      sums[i] = Weights::multiply_add(splat(inputs[i / kVectors][at]), factors[i % kVectors], sums[i]);
+    }
+  }
+
+  template <int kCount>
+  HWY_INLINE void finish(float* (&outputs)[kCount], Vector (&sums)[kCount * kVectors]) const {
+    constexpr int kWhole = kVectors - 1;
+    const Index rest = product_.sums.channels - kWhole * kLanes;
+    IMPASTO_UNROLL
+    for (int pixel = 0; pixel < kCount; ++pixel) {
+      IMPASTO_UNROLL
+      for (int v = 0; v < kWhole; ++v) store(sums[pixel * kVectors + v], outputs[pixel] + v * kLanes);
+      store_first(sums[pixel * kVectors + kWhole], outputs[pixel] + kWhole * kLanes, rest);
+    }
+  }
+
+  const Product& product_;
+  PixelWalk walk_;
+  Prefetcher prefetcher_;
+};
+
+template <class Weights, int kVectors = kPanelVectors>
+HWY_NOINLINE HWY_FLATTEN void multiply(const Product& product) {
+  if constexpr (kVectors > 1) {
+    if (product.sums.channels <= (kVectors - 1) * kLanes) return multiply<Weights, kVectors - 1>(product);
+  }
+  Multiplier<Weights, kVectors>(product).run();
+}
+
+}  // namespace
+
+void add_product_routines(Routines& routines) {
+  const auto slot = [&](WeightFormat format) { return &routines.multiply[static_cast<int>(format)]; };
+  routines.panel_vectors = kPanelVectors;
+  *slot(WeightFormat::Float32) = multiply<Float32Weights>;
+  if constexpr (kLanes > 4 || HWY_ARCH_ARM_A64) *slot(WeightFormat::Float16) = multiply<Float16Weights>;
+#if HWY_TARGET == HWY_AVX3
+  if (has_fast_bfloat16()) {
+    *slot(WeightFormat::Bfloat16Pairs) = multiply<Bfloat16Weights>;
+    routines.pair_up = pair_up;
+  }
+#endif
+}
+
+}  // namespace impasto::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

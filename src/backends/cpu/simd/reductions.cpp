@@ -1,0 +1,160 @@
+// Sums and extremes along an axis, softmax, and the moments of instance norms.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/reductions.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace impasto::cpu::HWY_NAMESPACE {
+namespace {
+
+template <Op kOp>
+constexpr float kNeutral = kOp == Op::Add   ? 0
+                           : kOp == Op::Mul ? 1
+                           : kOp == Op::Min ? kInfinity
+                                            : -kInfinity;
+
+template <Op kOp, class V>
+HWY_INLINE V combine(V a, V b) {
+  return kOp == Op::Add ? a + b : kOp == Op::Mul ? a * b : kOp == Op::Min ? hn::Min(a, b) : hn::Max(a, b);
+}
+
+template <Op kOp, class Tag = Floats>
+HWY_INLINE float fold_lanes(hn::Vec<Tag> vector) {
+  if constexpr (hn::MaxLanes(Tag()) == 1) {
+    return hn::GetLane(vector);
+  } else {
+    using HalfTag = hn::Half<Tag>;
+    return fold_lanes<kOp, HalfTag>(
+        combine<kOp>(hn::LowerHalf(HalfTag(), vector), hn::UpperHalf(HalfTag(), vector)));
+  }
+}
+
+/// Combines `count` vectors, in four independent chains.
+template <Op kOp>
+HWY_INLINE Vector fold_vectors(const float* from, Index stride, Index count) {
+  Vector parts[4];
+  IMPASTO_UNROLL
+  for (Vector& part : parts) part = splat(kNeutral<kOp>);
+  Index at = 0;
+  for (; at + 4 <= count; at += 4) {
+    IMPASTO_UNROLL
+    for (int i = 0; i < 4; ++i) parts[i] = combine<kOp>(parts[i], load(from + (at + i) * stride));
+  }
+  for (; at < count; ++at) parts[0] = combine<kOp>(parts[0], load(from + at * stride));
+  return combine<kOp>(combine<kOp>(parts[0], parts[1]), combine<kOp>(parts[2], parts[3]));
+}
+
+template <Op kOp>
+HWY_INLINE float fold_row(const float* row, Index columns) {
+  const Index whole = columns / kLanes;
+  const Vector rest =
+      hn::IfThenElse(hn::FirstN(kFloats, columns % kLanes), load(row + whole * kLanes), splat(kNeutral<kOp>));
+  return fold_lanes<kOp>(combine<kOp>(fold_vectors<kOp>(row, kLanes, whole), rest));
+}
+
+template <Op kOp, bool kEachRow>
+void fold_as(Rows<const float> from, Index rows, Index columns, float* to) {
+  if constexpr (kEachRow) {
+    for (Index row = 0; row < rows; ++row)
+      to[row] = apply_op(kOp, to[row], fold_row<kOp>(from[row], columns));
+  } else {
+    for (Index at = 0; at < columns; at += kLanes) {
+      const Vector folded = fold_vectors<kOp>(from.data + at, from.stride, rows);
+      store_first(combine<kOp>(load(to + at), folded), to + at, columns - at);
+    }
+  }
+}
+
+template <bool kEachRow>
+void fold(Op op, Rows<const float> from, Index rows, Index columns, float* to) {
+  switch (op) {
+    case Op::Add: return fold_as<Op::Add, kEachRow>(from, rows, columns, to);
+    case Op::Mul: return fold_as<Op::Mul, kEachRow>(from, rows, columns, to);
+    case Op::Min: return fold_as<Op::Min, kEachRow>(from, rows, columns, to);
+    default: return fold_as<Op::Max, kEachRow>(from, rows, columns, to);
+  }
+}
+
+void softmax_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
+  for (Index row = 0; row < rows; ++row) {
+    const float* in = from[row];
+    float* out = to[row];
+    const Vector largest = splat(fold_row<Op::Max>(in, columns));
+    for (Index at = 0; at < columns; at += kLanes)
+      store_first(exp(load(in + at) - largest), out + at, columns - at);
+    const Vector factor = splat(1 / fold_row<Op::Add>(out, columns));
+    for (Index at = 0; at < columns; at += kLanes)
+      store_first(load(out + at) * factor, out + at, columns - at);
+  }
+}
+
+void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
+  for (Index at = 0; at < columns; at += kLanes) {
+    const Vector largest = fold_vectors<Op::Max>(from.data + at, from.stride, rows);
+    Vector sum = splat(0);
+    for (Index row = 0; row < rows; ++row) {
+      const Vector power = exp(load(from[row] + at) - largest);
+      store_first(power, to[row] + at, columns - at);
+      sum += power;
+    }
+    const Vector factor = splat(1) / sum;
+    for (Index row = 0; row < rows; ++row)
+      store_first(load(to[row] + at) * factor, to[row] + at, columns - at);
+  }
+}
+
+/// Adds the differences from the pivot, and their squares, in several independent chains.
+template <int kChains>
+HWY_INLINE void add_differences(const float* from, Index stride, Vector pivot, Vector (&sums)[4],
+                                Vector (&squares)[4]) {
+  IMPASTO_UNROLL
+  for (int i = 0; i < kChains; ++i) {
+    const Vector difference = load(from + i * stride) - pivot;
+    sums[i] += difference;
+    squares[i] = hn::MulAdd(difference, difference, squares[i]);
+  }
+}
+
+void add_moments(Patch<const float> values, Index rows, Index columns, int channels, bool first,
+                 Moments moments) {
+  for (int channel = 0; channel < channels; channel += kLanes) {
+    const Patch<const float> lanes = values.from(0, 0, channel);
+    const Vector zero = splat(0);
+    const Vector pivot = !first               ? load(moments.rows[Moments::Pivot] + channel)
+                         : rows * columns > 0 ? load(lanes.data)
+                                              : zero;
+    Vector sums[4] = {zero, zero, zero, zero};
+    Vector squares[4] = {zero, zero, zero, zero};
+    for (Index row = 0; row < rows; ++row) {
+      Index column = 0;
+      for (; column + 4 <= columns; column += 4) {
+        add_differences<4>(lanes.at(row, column), lanes.column_stride, pivot, sums, squares);
+      }
+      for (; column < columns; ++column) add_differences<1>(lanes.at(row, column), 0, pivot, sums, squares);
+    }
+
+    const Vector added[] = {splat(static_cast<float>(rows * columns)), first ? pivot : zero,
+                            sums[0] + sums[1] + sums[2] + sums[3],
+                            squares[0] + squares[1] + squares[2] + squares[3]};
+    IMPASTO_UNROLL
+    for (int row = 0; row < Moments::RowCount; ++row) {
+      float* total = moments.rows[row] + channel;
+      store_first(first ? added[row] : load(total) + added[row], total, channels - channel);
+    }
+  }
+}
+
+}  // namespace
+
+void add_reduction_routines(Routines& routines) {
+  routines.fold_rows = fold<true>;
+  routines.fold_columns = fold<false>;
+  routines.softmax_rows = softmax_rows;
+  routines.softmax_columns = softmax_columns;
+  routines.add_moments = add_moments;
+}
+
+}  // namespace impasto::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,93 @@
+// What all vector code shares. Highway includes this once for each instruction set.
+#if defined(IMPASTO_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef IMPASTO_VECTORS_INL_H
+#undef IMPASTO_VECTORS_INL_H
+#else
+#define IMPASTO_VECTORS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+
+#include "backends/cpu/simd/routines.h"
+#include "base/arithmetic.h"
+
+/// Before a loop over an array of vectors. Only if every such loop is unrolled does the array live in
+/// registers.
+#define IMPASTO_UNROLL _Pragma("GCC unroll 64")
+
+HWY_BEFORE_NAMESPACE();
+namespace impasto::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+constexpr Floats kFloats;
+constexpr int kLanes = hn::MaxLanes(kFloats);
+constexpr bool kHas32Registers = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64;
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
+HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
+
+/// Writes the first `count` lanes, or all, and touches nothing after them: that may be another thread's.
+template <class Tag = Floats>
+HWY_INLINE void store_first(hn::Vec<Tag> vector, float* to, Index count) {
+  constexpr Tag kTag;
+  constexpr Index kAll = hn::MaxLanes(kTag);
+  if (count >= kAll) {
+    hn::StoreU(vector, kTag, to);
+  } else if constexpr (HWY_TARGET == HWY_AVX3) {
+    hn::BlendedStore(vector, hn::FirstN(kTag, count), kTag, to);
+  } else if constexpr (kAll > 1) {
+    using HalfTag = hn::Half<Tag>;
+    store_first<HalfTag>(hn::LowerHalf(HalfTag(), vector), to, count);
+    if (count > kAll / 2)
+      store_first<HalfTag>(hn::UpperHalf(HalfTag(), vector), to + kAll / 2, count - kAll / 2);
+  }
+}
+
+template <int kCount>
+HWY_INLINE void apply_clamp(Clamp clamp, Vector (&vectors)[kCount]) {
+  if (clamp.is_open()) return;
+  IMPASTO_UNROLL
+  for (Vector& vector : vectors) vector = hn::Min(splat(clamp.high), hn::Max(splat(clamp.low), vector));
+}
+
+/// Walks the pixels of two patches row by row, so that a register tile may straddle rows.
+class PixelWalk {
+ public:
+  PixelWalk(Patch<const float> inputs, Patch<float> outputs, int columns)
+      : inputs_(inputs), outputs_(outputs), columns_(columns) {}
+
+  HWY_INLINE void next(const float*& input, float*& output) {
+    input = inputs_.at(0, column_);
+    output = outputs_.at(0, column_);
+    if (++column_ < columns_) return;
+    column_ = 0;
+    inputs_.data += inputs_.row_stride;
+    outputs_.data += outputs_.row_stride;
+  }
+
+ private:
+  Patch<const float> inputs_;
+  Patch<float> outputs_;
+  Index columns_;
+  Index column_ = 0;
+};
+
+// Each file fills in its part of the table.
+void add_chain_routines(Routines& routines);
+void add_movement_routines(Routines& routines);
+void add_product_routines(Routines& routines);
+void add_reduction_routines(Routines& routines);
+void add_window_routines(Routines& routines);
+void add_winograd_routines(Routines& routines);
+
+}  // namespace impasto::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
