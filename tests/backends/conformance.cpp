@@ -7,6 +7,7 @@
 #include <cstring>
 #include <map>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/reference/reference_backend.h"
 #include "base/elements.h"
 #include "impasto/error.h"
@@ -19,7 +20,11 @@ namespace {
 
 std::vector<Subject> subjects() {
   std::vector<Subject> all;
-  all.push_back({"reference", open_reference_backend});
+  for (const std::string set : {"avx512", "avx2", "baseline"}) {
+    all.push_back({"cpu_" + set, [set] { return open_cpu_backend(3, set); }, Precision::Fp32});
+  }
+  all.push_back({"cpu_one_thread", [] { return open_cpu_backend(1); }, Precision::Mixed});
+  all.push_back({"cpu_bf16", [] { return open_cpu_backend(2); }, Precision::Bf16});
 #ifdef IMPASTO_HAS_CUDA
   all.push_back({"cuda_fp32", [] { return open_cuda_backend(0); }, Precision::Fp32});
   all.push_back({"cuda_fp16", [] { return open_cuda_backend(0); }, Precision::Fp16});

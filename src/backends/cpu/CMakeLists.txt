@@ -1,0 +1,21 @@
+find_package(hwy REQUIRED)
+
+# Each of these is compiled once for every instruction set; see simd/routines.h.
+set(simd_sources chain.cpp movement.cpp products.cpp reductions.cpp routines.cpp windows.cpp winograd.cpp)
+list(TRANSFORM simd_sources PREPEND simd/)
+set(convolution_sources convolution.cpp depthwise.cpp direct.cpp finisher.cpp planar.cpp reader.cpp
+                        tiled_kernel.cpp tiling.cpp weights.cpp winograd.cpp winograd_plan.cpp)
+list(TRANSFORM convolution_sources PREPEND convolution/)
+
+target_sources(impasto PRIVATE ${simd_sources} ${convolution_sources} blocks.cpp box.cpp cpu_backend.cpp
+                               elementwise.cpp evaluator.cpp matmul.cpp movement.cpp reduce.cpp separable.cpp
+                               softmax.cpp statistics.cpp)
+target_link_libraries(impasto PRIVATE hwy::hwy)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(targets -mssse3 "-DHWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSSE3))")
+else()
+  # Register tiles are arrays of vectors, which SVE's vectors of unknown size cannot form.
+  set(targets -DHWY_COMPILE_ONLY_STATIC "-DHWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+endif()
+set_source_files_properties(${simd_sources} TARGET_DIRECTORY impasto PROPERTIES COMPILE_OPTIONS "-O3;${targets}")

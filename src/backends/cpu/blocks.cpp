@@ -1,0 +1,79 @@
+#include "backends/cpu/blocks.h"
+
+#include <numeric>
+
+#include "backends/cpu/cpu_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+/// The axis along which a view is consecutive, if it is not along the last.
+std::optional<int> crossing_axis(const std::vector<View>& views) {
+  for (const View& view : views) {
+    for (int axis = 0; axis + 1 < view.rank() && std::abs(view.strides.back()) > 1; ++axis) {
+      if (view.strides[axis] == 1 && view.shape[axis] > 1) return axis;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<View> merged(std::vector<View> views) {
+  merge_axes(views);
+  for (View& view : views) view = with_rank(view, 3);
+  if (const std::optional<int> axis = crossing_axis(views)) {
+    AxisOrder order(views[0].rank());
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end() - 1);
+    for (View& view : views) view = permuted(view, order);
+  }
+  return views;
+}
+
+}  // namespace
+
+Box Block::box(const Dispatch& dispatch, const View& view) const {
+  const Index* last = &view.strides.back();
+  const Box whole{dispatch.address(view), view.type, {last[-2], last[-1], last[0]}};
+  return whole.shifted(
+      std::inner_product(view.strides.begin(), view.strides.end(), origin.begin(), Index{0}));
+}
+
+Blocks::Blocks(Shape shape, Index elements, const Extents& least) : shape_(std::move(shape)) {
+  const Index* extents = &shape_.back() - 2;
+  for (int axis = 0; axis < 3; ++axis) largest_[axis] = std::min(least[axis], extents[axis]);
+  for (int axis = 2; axis >= 0; --axis) {
+    const Index others = largest_[(axis + 1) % 3] * largest_[(axis + 2) % 3];
+    const Index pieces = divide_up(extents[axis], std::max(elements / others, largest_[axis]));
+    const Index even = divide_up(extents[axis], pieces);
+    largest_[axis] = std::min(even > kLineFloats ? round_up(even, kLineFloats) : even, extents[axis]);
+    count_ *= divide_up(extents[axis], largest_[axis]);
+  }
+  count_ *= element_count({shape_.begin(), shape_.end() - 3});
+}
+
+Block Blocks::operator[](Index item) const {
+  Block block;
+  const int outer = static_cast<int>(shape_.size()) - 3;
+  for (int axis = outer + 2; axis >= 0; --axis) {
+    const Index step = axis < outer ? 1 : largest_[axis - outer];
+    const Index pieces = divide_up(shape_[axis], step);
+    block.origin[axis] = item % pieces * step;
+    item /= pieces;
+    if (axis >= outer) block.extents[axis - outer] = std::min(step, shape_[axis] - block.origin[axis]);
+  }
+  return block;
+}
+
+View with_rank(View view, int rank) {
+  const int missing = std::max(rank - view.rank(), 0);
+  view.shape.insert(view.shape.begin(), missing, 1);
+  view.strides.insert(view.strides.begin(), missing, 0);
+  return view;
+}
+
+// A transposition needs several rows in each block, so that it uses whole cache lines on both sides.
+Traversal::Traversal(std::vector<View> unmerged)
+    : views(merged(std::move(unmerged))),
+      blocks(views[0].shape, kTaskElements, {1, crossing_axis(views) ? 64 : 1, 1}) {}
+
+}  // namespace impasto::cpu

@@ -1,0 +1,35 @@
+// Chooses the method for each convolution, by estimates of their costs. Nothing is timed.
+#include <algorithm>
+
+#include "backends/cpu/convolution/tiled_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+Proposal cheapest(const Request& request) {
+  std::vector<Proposal> proposals;
+  for (const auto propose : {propose_direct, propose_depthwise, propose_planar, propose_winograd}) {
+    propose(request, proposals);
+  }
+  return *std::ranges::min_element(proposals, {}, &Proposal::cost);
+}
+
+}  // namespace
+
+bool accepts(const Convolution& conv) {
+  if (conv.operands.size() >= kMaxChainInputs || !to_chain(conv.epilogue, FirstInput::InRegister))
+    return false;
+  // The pixels of a dilated convolution's tile are not neighbours.
+  if (conv.max_pool && (conv.rows.dilation > 1 || conv.columns.dilation > 1)) return false;
+  return !conv.norm || conv.output.type == DataType::Float32;
+}
+
+bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision) {
+  return !cheapest({conv, machine, precision}).folds_upsampling;
+}
+
+std::unique_ptr<Kernel> compile(const Convolution& conv, const Setup& setup) {
+  return cheapest({conv, *setup.machine, setup.context.precision}).build(conv, setup);
+}
+
+}  // namespace impasto::cpu

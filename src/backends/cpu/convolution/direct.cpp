@@ -1,0 +1,266 @@
+// The direct method, which runs any convolution: a matrix product whose left rows are the windows in a patch.
+#include <fmt/core.h>
+
+#include <map>
+
+#include "backends/cpu/convolution/tiled_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+struct Tap {
+  int row = 0;
+  int column = 0;
+};
+
+/// The taps along one axis that see more than a constant border, which on a tiny map are few.
+std::vector<int> live_taps(const Window& window, int origin, Index positions, Index extent, Border border) {
+  std::vector<int> taps;
+  for (int tap = 0; tap < window.taps; ++tap) {
+    const Index first = origin + tap * window.dilation;
+    const Index last = first + (positions - 1) * window.stride;
+    if (border != Border::Constant || (last >= 0 && first < extent)) taps.push_back(tap);
+  }
+  return taps;
+}
+
+/// As much of a panel's depth as is multiplied at once.
+struct Chunk {
+  std::vector<Run> staged;    ///< In a staged patch.
+  std::vector<Run> in_place;  ///< In the source itself.
+  Index depth = 0;
+};
+
+void append_run(std::vector<Run>& runs, Index offset, Index length) {
+  if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
+    runs.back().length += length;
+  } else {
+    runs.push_back({offset, length});
+  }
+}
+
+/// For the panels with one origin.
+struct Schedule {
+  std::vector<Tap> taps;
+  std::vector<Chunk> chunks;
+};
+
+std::string name_of(WeightFormat format) {
+  return format == WeightFormat::Float32   ? "direct"
+         : format == WeightFormat::Float16 ? "direct fp16"
+                                           : "direct bf16";
+}
+
+class DirectKernel final : public TiledKernel {
+ public:
+  DirectKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles, std::vector<Panel> split,
+               WeightFormat format)
+      : TiledKernel(conv, setup, name_of(format), tiles, std::move(split)),
+        format_(format),
+        channels_(conv.input_channels()),
+        per_float_(format == WeightFormat::Bfloat16Pairs ? 2 : 1),
+        in_place_(is_read_in_place(conv)),
+        pixel_stride_(staged_stride(channels_)),
+        row_stride_(pixel_stride_ * tiles.patch_columns()),
+        sums_stride_(simd().panel_vectors * simd().lanes) {
+    patch_ = reserve_workspace(row_stride_ * tiles.patch_rows());
+    sums_ = reserve_workspace(sums_stride_ * tiles.height * tiles.width);
+    for (const Panel& panel : panels()) {
+      const auto [entry, is_new] = schedules_.try_emplace({panel.row_origin, panel.column_origin});
+      if (is_new) entry->second = plan_schedule(conv, panel);
+      schedule_of_.push_back(&entry->second);
+    }
+    weights_ = PackedWeights(conv.filter, panels(), packing(conv.filter.extents()), setup);
+    prefetches_ = weights_.bytes() > setup.machine->cache_bytes / 4;
+  }
+
+ private:
+  /// A chunk of the widest panel then takes 128 KB, and stays in the cache while all pixels pass it.
+  static constexpr Index kChunkDepth = 512;
+
+  Schedule plan_schedule(const Convolution& conv, const Panel& panel) const {
+    const TileAxis& rows = tiling().rows;
+    const TileAxis& columns = tiling().columns;
+    const ConvolutionSource& source = conv.sources[0];
+    Schedule schedule{.chunks = {{}}};
+    for (const int row : live_taps(conv.rows, panel.row_origin, rows.positions, source.rows(), conv.border)) {
+      for (const int column :
+           live_taps(conv.columns, panel.column_origin, columns.positions, source.columns(), conv.border)) {
+        schedule.taps.push_back({row, column});
+      }
+    }
+
+    const Index inputs = conv.filter.extents().inputs / per_float_;
+    const Index depth =
+        even_piece(std::max<Index>(inputs * std::ssize(schedule.taps), 1), kChunkDepth, kLineFloats);
+    for (const auto [row, column] : schedule.taps) {
+      const Index staged =
+          (row * rows.dilation * row_stride_ + column * columns.dilation * pixel_stride_) / per_float_;
+      const Index in_place = row * conv.rows.dilation * source.view.strides[Row] +
+                             column * conv.columns.dilation * source.view.strides[Column];
+      for (Index first = 0; first < inputs;) {
+        if (schedule.chunks.back().depth == depth) schedule.chunks.emplace_back();
+        Chunk& chunk = schedule.chunks.back();
+        const Index length = std::min(inputs - first, depth - chunk.depth);
+        append_run(chunk.staged, staged + first, length);
+        append_run(chunk.in_place, in_place + first, length);
+        chunk.depth += length;
+        first += length;
+      }
+    }
+    return schedule;
+  }
+
+  Packing packing(const Filter::Extents& filter) const {
+    const auto taps_of = [this](const Panel& panel) -> auto& {
+      return schedule_of_[&panel - panels().data()]->taps;
+    };
+    Packing packing{"direct", format_, simd().lanes};
+    for (const Panel& panel : panels()) {
+      const std::vector<Tap>& taps = taps_of(panel);
+      if (!taps.empty())
+        packing.name +=
+            fmt::format(" {},{}-{},{}", taps[0].row, taps[0].column, taps.back().row, taps.back().column);
+      packing.name += ';';
+    }
+    packing.depth = [=](const Panel& panel) { return std::ssize(taps_of(panel)) * filter.inputs; };
+    packing.arrange = [=](const Panel& panel, const float* all, float* weights) {
+      for (const auto [row, column] : taps_of(panel)) {
+        weights =
+            std::copy_n(all + (Index{row} * filter.columns + column) * filter.inputs, filter.inputs, weights);
+      }
+    };
+    return packing;
+  }
+
+  Patch<const float> fetch(const Dispatch& dispatch, const Region& region, float* buffer) const {
+    const Patch<float> staged{buffer, row_stride_, pixel_stride_};
+    Patch<const float> patch = staged;
+    if (in_place_) {
+      patch = reader().fetch(dispatch, region, staged);
+    } else {
+      reader().stage(dispatch, region, Box::of(staged));
+    }
+    if (per_float_ == 1) return patch;
+    const Patch<float> pairs{buffer, row_stride_ / 2, pixel_stride_ / 2};
+    for (Index row = 0; row < region.rows.count; ++row) {
+      simd().pair_up({patch.at(row, 0), patch.column_stride}, {pairs.at(row, 0), pairs.column_stride},
+                     region.columns.count, channels_);
+    }
+    return pairs;
+  }
+
+  void run_task(const Frame& frame, const Tile& tile, Slice slice, float* workspace) const override {
+    const Patch<const float> patch = fetch(frame.dispatch, inputs_of(tile, 0, channels_), workspace + patch_);
+    for (int index = slice.begin; index < slice.end; ++index) {
+      const Panel& panel = panels()[index];
+      const Part part = whole(tile, panel);
+      const Index width = round_up(panel.outputs, simd().lanes);
+      const Patch<float> sums =
+          finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
+
+      Product product{patch.from(panel.row_origin - tiling().rows.origin,
+                                 panel.column_origin - tiling().columns.origin,
+                                 panel.first_input / per_float_)};
+      product.inputs.row_stride *= tiling().rows.stride;
+      product.inputs.column_stride *= tiling().columns.stride;
+      product.weights = weights_.of(index);
+      product.sums = finisher().sums(part, sums);
+      multiply(product, *schedule_of_[index], patch.data == workspace + patch_, width);
+      finisher().finish(frame, part, Box::of(sums));
+    }
+  }
+
+  void multiply(Product& product, const Schedule& schedule, bool staged, Index width) const {
+    const Clamp clamp = product.sums.clamp;
+    for (const Chunk& chunk : schedule.chunks) {
+      const Index bytes = chunk.depth * per_float_ * width * bytes_per_weight(format_);
+      product.runs = staged ? chunk.staged : chunk.in_place;
+      product.sums.clamp = &chunk == &schedule.chunks.back() ? clamp : Clamp{};
+      if (prefetches_) product.upcoming = weights_.upcoming(product.weights + bytes, bytes);
+      simd().multiply[static_cast<int>(format_)](product);
+      product.weights += bytes;
+      product.accumulates = true;
+    }
+  }
+
+  WeightFormat format_;
+  int channels_;
+  int per_float_;  ///< Inputs in the space of one float.
+  bool in_place_;
+  Index pixel_stride_;  ///< Of a staged patch, before its inputs are paired up.
+  Index row_stride_;
+  Index sums_stride_;
+  Index patch_ = 0;                                    ///< Offset in a workspace.
+  Index sums_ = 0;                                     ///< Likewise.
+  std::map<std::pair<int, int>, Schedule> schedules_;  ///< By origin.
+  std::vector<const Schedule*> schedule_of_;           ///< By panel.
+  PackedWeights weights_;
+  bool prefetches_ = false;
+};
+
+Tiling choose_tiling(const Request& request, const std::vector<Panel>& panels) {
+  const Convolution& conv = request.conv;
+  const Index cache = request.machine.cache_bytes;
+  // The sums of a tile should stay in the first-level cache. But weights that do not fit the second are read
+  // again for each tile, which then had better be large.
+  constexpr int kSumFloats = 6144;
+  const bool heavy = conv.filter.extents().count() * 4 > cache / 2;
+  const int pixels = heavy ? 256 : kSumFloats / round_up(panels[0].outputs, kLineFloats);
+  const int multiple = conv.max_pool ? 2 : 1;
+  Tiling tiling(conv);
+  const int widest = tiling.rows.span == 1 ? pixels : std::max(pixels / 4, 24);
+  tiling.fit({pixels, widest, multiple, multiple, (heavy ? cache : cache / 4) / 4 / conv.input_channels()});
+  return tiling;
+}
+
+double estimate(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels,
+                WeightFormat format) {
+  const Convolution& conv = request.conv;
+  const double lanes = request.machine.simd.lanes;
+  const bool pairs = format == WeightFormat::Bfloat16Pairs;
+  const double depth = static_cast<double>(conv.filter.extents().per_output()) / (pairs ? 2 : 1);
+  const bool planar_output = conv.output.strides[Channel] != 1 && conv.output_channels() > 1;
+  double per_position = 0;
+  for (const Panel& panel : panels) {
+    const int vectors = divide_up(panel.outputs, request.machine.simd.lanes);
+    per_position += depth * (vectors == 1 ? 1.2 : vectors) + 4 * vectors;
+    if (planar_output) per_position += kTransposingCost * panel.outputs / lanes;
+  }
+  const double staging = (is_read_in_place(conv) ? 0 : kStagingCost) + (pairs ? 2 : 0);
+  const double bytes = static_cast<double>(conv.filter.extents().count()) * bytes_per_weight(format);
+  return tiling.positions() * per_position + tiling.patch_pixels() * conv.input_channels() / lanes * staging +
+         weight_traffic_cost(request.machine, bytes, tiling.count());
+}
+
+bool is_allowed(const Request& request, const Tiling& tiling, WeightFormat format) {
+  const Filter::Extents& filter = request.conv.filter.extents();
+  if (!request.machine.simd.has(format)) return false;
+  if (format == WeightFormat::Float16) {
+    // Widening costs a little, which only a layer that waits for its weights gets back.
+    const bool waits = tiling.positions() <= 32 && filter.count() * 4 > request.machine.cache_bytes;
+    return waits && (request.precision == Precision::Mixed || request.precision == Precision::Fp16);
+  }
+  // Eight significant bits would band a picture, so the layers that read or write one keep all theirs.
+  const bool inner = request.conv.output_channels() > 4 && filter.inputs > 4;
+  return format == WeightFormat::Float32 ||
+         (request.precision == Precision::Bf16 && inner && filter.inputs % 2 == 0);
+}
+
+}  // namespace
+
+void propose_direct(const Request& request, std::vector<Proposal>& proposals) {
+  const Routines& simd = request.machine.simd;
+  const std::vector<Panel> panels = split_into_panels(request.conv, simd.lanes, simd.panel_vectors);
+  const Tiling tiling = choose_tiling(request, panels);
+  for (const WeightFormat format :
+       {WeightFormat::Float32, WeightFormat::Float16, WeightFormat::Bfloat16Pairs}) {
+    if (!is_allowed(request, tiling, format)) continue;
+    proposals.push_back(
+        {estimate(request, tiling, panels, format), [=](const Convolution& conv, const Setup& setup) {
+           return std::make_unique<DirectKernel>(conv, setup, tiling, panels, format);
+         }});
+  }
+}
+
+}  // namespace impasto::cpu

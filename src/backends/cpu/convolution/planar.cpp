@@ -1,0 +1,189 @@
+// Convolutions with few outputs, which would leave most of a vector of channels empty. Here vectors lie along
+// the rows of planes, and each weight is broadcast.
+#include <utility>
+
+#include "backends/cpu/convolution/tiled_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+/// A lattice makes vectors of pixels that are not neighbours, which only the halo of a wide dilation repays.
+constexpr int kLeastLattice = 9;
+
+bool is_planar(const View& view) { return view.strides[Column] == 1; }
+
+bool reads_planes_in_place(const Convolution& conv, const Tiling& tiling) {
+  return conv.sources.size() == 1 && is_planar(conv.sources[0].view) &&
+         tiling.columns.stride * tiling.columns.lattice == 1;
+}
+
+/// A staged patch is [channel, column within a stride, row, column]: the columns that one tap meets in a row
+/// of windows are then consecutive.
+class PlanarKernel final : public TiledKernel {
+ public:
+  PlanarKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles, std::vector<Panel> split)
+      : TiledKernel(conv, setup, "planar", tiles, std::move(split)),
+        inputs_(conv.filter.extents().inputs),
+        in_place_(reads_planes_in_place(conv, tiles)),
+        row_stride_(round_up(divide_up(tiles.patch_columns(), tiles.columns.stride), kLineFloats)),
+        plane_stride_(odd_lines(row_stride_ * tiles.patch_rows())),
+        channel_stride_(plane_stride_ * tiles.columns.stride),
+        sums_row_stride_(round_up(tiles.width, kLineFloats)),
+        sums_plane_stride_(odd_lines(sums_row_stride_ * tiles.height)) {
+    for (const int origin : conv.columns.origins) plan_offsets(conv, origin);
+    patch_ = reserve_workspace(channel_stride_ * conv.input_channels());
+    sums_ = reserve_workspace(sums_plane_stride_ * kBatchOutputs);
+    pixels_ =
+        reserve_workspace(finisher().needs_pixels() ? Index{tiles.height} * tiles.width * kBatchOutputs : 0);
+    weights_ = PackedWeights(conv.filter, panels(), packing(conv.filter), setup);
+  }
+
+ private:
+  /// The outputs that are finished together.
+  static constexpr int kBatchOutputs = kLineFloats;
+
+  /// Planes of such a size start in different sets of the cache.
+  static Index odd_lines(Index floats) { return floats | kLineFloats; }
+
+  struct Offsets {
+    int column_origin = 0;
+    std::vector<Index> staged;
+    std::vector<Index> in_place;
+  };
+
+  /// Channel by channel, so that the few rows that a channel's taps share stay in the first-level cache.
+  void plan_offsets(const Convolution& conv, int origin) {
+    const TileAxis& columns = tiling().columns;
+    const Strides& source = conv.sources[0].view.strides;
+    Offsets& offsets = offsets_.emplace_back(Offsets{origin});
+    for (int input = 0; input < inputs_; ++input) {
+      for (int row = 0; row < conv.rows.taps; ++row) {
+        for (int tap = 0; tap < columns.taps; ++tap) {
+          const int column = origin - columns.origin + tap * columns.dilation;
+          offsets.staged.push_back(input * channel_stride_ + column % columns.stride * plane_stride_ +
+                                   row * tiling().rows.dilation * row_stride_ + column / columns.stride);
+          offsets.in_place.push_back(input * source[Channel] + row * conv.rows.dilation * source[Row] +
+                                     column);
+        }
+      }
+    }
+  }
+
+  static Packing packing(const Filter& filter) {
+    Packing packing = plain_packing(filter, 1);
+    packing.name = "planar";
+    packing.arrange = [extents = filter.extents()](const Panel&, const float* taps, float* weights) {
+      for (int input = 0; input < extents.inputs; ++input) {
+        for (int tap = 0; tap < extents.rows * extents.columns; ++tap)
+          *weights++ = taps[tap * extents.inputs + input];
+      }
+    };
+    return packing;
+  }
+
+  /// The region's channel `c` is at `c * strides[2]`.
+  Box fetch(const Dispatch& dispatch, const Region& region, float* buffer) const {
+    if (const std::optional<Box> box = in_place_ ? reader().find(dispatch, region) : std::nullopt)
+      return *box;
+    const Box staged = Box::of(buffer, {row_stride_, 1, channel_stride_});
+    const int stride = tiling().columns.stride;
+    for (int start = 0; start < std::min<Index>(stride, region.columns.count); ++start) {
+      Region some = region;
+      some.columns = region.columns.thinned(start, stride);
+      reader().stage(dispatch, some, staged.shifted(start * plane_stride_));
+    }
+    return staged;
+  }
+
+  void run_task(const Frame& frame, const Tile& tile, Slice slice, float* workspace) const override {
+    const std::span<const Panel> own(panels().begin() + slice.begin, panels().begin() + slice.end);
+    const auto [lowest, highest] = std::ranges::minmax(own, {}, &Panel::first_input);
+    const int first_input = lowest.first_input;
+    const Box patch =
+        fetch(frame.dispatch, inputs_of(tile, first_input, highest.first_input + inputs_ - first_input),
+              workspace + patch_);
+    const Box planes = Box::of(workspace + sums_, {sums_row_stride_, 1, sums_plane_stride_});
+
+    Part batch{tile, 0, tile.height(), own[0].first_output, 0};
+    for (const Panel& panel : own) {
+      if (batch.outputs + panel.outputs > kBatchOutputs) {
+        finish(frame, batch, planes, workspace);
+        batch.first_output += std::exchange(batch.outputs, 0);
+      }
+      const Offsets& offsets = *std::ranges::find(offsets_, panel.column_origin, &Offsets::column_origin);
+      const Box inputs =
+          patch.from(panel.row_origin - tiling().rows.origin, 0, panel.first_input - first_input);
+      simd().convolve_planes({{inputs.floats(), inputs.strides[0] * tiling().rows.stride},
+                              patch.floats() == workspace + patch_ ? offsets.staged : offsets.in_place,
+                              weights_.floats_of(&panel - panels().data()),
+                              finisher().sums(whole(tile, panel), planes.from(0, 0, batch.outputs).patch()),
+                              sums_plane_stride_});
+      batch.outputs += panel.outputs;
+    }
+    finish(frame, batch, planes, workspace);
+  }
+
+  void finish(const Frame& frame, const Part& part, const Box& planes, float* workspace) const {
+    if (!finisher().needs_pixels()) return finisher().finish(frame, part, planes);
+    const Index width = part.tile.width();
+    const Box pixels =
+        Box::of(finisher().place(frame, part, {workspace + pixels_, width * kBatchOutputs, kBatchOutputs}));
+    copy_box(simd(), planes, pixels, {part.rows, width, part.outputs});
+    finisher().finish(frame, part, pixels);
+  }
+
+  int inputs_;  ///< Of a group.
+  bool in_place_;
+  Index row_stride_;
+  Index plane_stride_;
+  Index channel_stride_;
+  Index sums_row_stride_;
+  Index sums_plane_stride_;
+  std::vector<Offsets> offsets_;  ///< For each phase of the columns.
+  // Offsets in a workspace.
+  Index patch_ = 0;
+  Index sums_ = 0;
+  Index pixels_ = 0;
+  PackedWeights weights_;
+};
+
+double estimate(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {
+  const Convolution& conv = request.conv;
+  const int lanes = request.machine.simd.lanes;
+  constexpr double kUnalignedLoadCost = 2;
+  const bool strided = tiling.columns.stride * tiling.columns.lattice > 1;
+  const double scattering = 1.5 * lanes;
+
+  const double storing = !is_planar(conv.output)     ? kTransposingCost
+                         : conv.columns.phases() > 1 ? scattering
+                                                     : 0;
+  double per_vector = 0;
+  for (const Panel& panel : panels) {
+    per_vector += static_cast<double>(conv.filter.extents().per_output()) *
+                  std::max(1.05 * panel.outputs, kUnalignedLoadCost);
+    per_vector += panel.outputs * (kStagingCost + storing);
+  }
+  const double vectors = tiling.positions() / static_cast<double>(tiling.columns.lattice_positions()) *
+                         static_cast<double>(divide_up(tiling.columns.lattice_positions(), lanes));
+  const bool from_planes = is_planar(conv.sources[0].view);
+  const double staging = kStagingCost + (!from_planes ? kTransposingCost : strided ? scattering : -2);
+  return vectors * per_vector + tiling.patch_pixels() * conv.input_channels() / lanes * staging;
+}
+
+}  // namespace
+
+void propose_planar(const Request& request, std::vector<Proposal>& proposals) {
+  const Convolution& conv = request.conv;
+  const int outputs = conv.output_channels() / conv.groups;
+  if (outputs >= 2 * request.machine.simd.lanes || outputs % request.machine.simd.lanes == 0) return;
+
+  const std::vector<Panel> panels = split_into_panels(conv, 1, PlanarProduct::kMaxOutputs);
+  Tiling tiling(conv, kLeastLattice);
+  tiling.fit({1536, conv.input_channels() <= PlanarProduct::kMaxOutputs ? 256 : 96, conv.max_pool ? 2 : 1,
+              kLineFloats, request.machine.cache_bytes / 16 / conv.input_channels()});
+  proposals.push_back({estimate(request, tiling, panels), [=](const Convolution& chosen, const Setup& setup) {
+                         return std::make_unique<PlanarKernel>(chosen, setup, tiling, panels);
+                       }});
+}
+
+}  // namespace impasto::cpu

@@ -1,0 +1,90 @@
+#include "backends/cpu/convolution/weights.h"
+
+#include <fmt/core.h>
+
+#include "backends/cpu/box.h"
+
+namespace impasto::cpu {
+namespace {
+
+/// Outputs are packed a cache line at a time.
+struct Job {
+  Index panel = 0;
+  int first = 0;  ///< Within the panel.
+};
+
+class Packer {
+ public:
+  Packer(const Routines& simd, const Filter& filter, const Packing& packing)
+      : simd_(simd), filter_(filter), packing_(packing) {}
+
+  void pack(const Panel& panel, int first, std::byte* matrix) {
+    const Index width = round_up(panel.outputs, packing_.unit);
+    const Index count = std::min<Index>(kLineFloats, width - first);
+    Index depth = packing_.depth(panel);
+    const Index stride =
+        round_up(depth + kLineFloats, 2 * kLineFloats) + kLineFloats;  // An odd number of lines.
+    taps_.resize(filter_.extents().per_output());
+    outputs_.resize(count * stride);
+    const Rows<float> outputs{outputs_.data(), stride};
+    for (int i = 0; i < count; ++i) {
+      if (first + i < panel.outputs) {
+        filter_.read(panel.first_output + first + i, taps_);
+        packing_.arrange(panel, taps_.data(), outputs[i]);
+      } else {
+        std::fill_n(outputs[i], depth, 0.0F);
+      }
+    }
+
+    if (packing_.format == WeightFormat::Bfloat16Pairs) {
+      simd_.pair_up(outputs, outputs, count, depth);
+      depth /= 2;
+    }
+    const Box to{matrix,
+                 packing_.format == WeightFormat::Float16 ? DataType::Float16 : DataType::Float32,
+                 {0, width, 1}};
+    if (depth > 0)
+      copy_sheet(simd_, Box::of(outputs.data, {0, 1, stride}), to.from(0, 0, first), depth, count);
+  }
+
+ private:
+  const Routines& simd_;
+  const Filter& filter_;
+  const Packing& packing_;
+  std::vector<float> taps_;
+  std::vector<float> outputs_;
+};
+
+}  // namespace
+
+Packing plain_packing(const Filter& filter, int unit) {
+  const Index depth = filter.extents().per_output();
+  return {"plain", WeightFormat::Float32, unit, [=](const Panel&) { return depth; },
+          [=](const Panel&, const float* taps, float* weights) { std::copy_n(taps, depth, weights); }};
+}
+
+PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels, const Packing& packing,
+                             const Setup& setup) {
+  std::string key = fmt::format("cpu {} {} {}", packing.name, static_cast<int>(packing.format), packing.unit);
+  std::vector<Job> jobs;
+  for (const Panel& panel : panels) {
+    const int width = round_up(panel.outputs, packing.unit);
+    for (int first = 0; first < width; first += kLineFloats) jobs.push_back({&panel - panels.data(), first});
+    offsets_.push_back(offsets_.back() + packing.depth(panel) * width * bytes_per_weight(packing.format));
+    key += ' ' + std::to_string(panel.outputs);
+  }
+
+  buffer_ = setup.context.weights.get(filter, key, [&] {
+    Machine& machine = *setup.machine;
+    std::unique_ptr<Buffer> buffer = setup.backend.allocate(offsets_.back());
+    std::vector<Packer> packers(machine.pool.size(), Packer(machine.simd, filter, packing));
+    machine.pool.run(std::ssize(jobs), [&](Index item, int thread) {
+      const auto [panel, first] = jobs[item];
+      packers[thread].pack(panels[panel], first, buffer->data() + offsets_[panel]);
+    });
+    return buffer;
+  });
+  first_ = (*buffer_)->data();
+}
+
+}  // namespace impasto::cpu

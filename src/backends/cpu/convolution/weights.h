@@ -1,0 +1,49 @@
+// Packs filters in the order in which a kernel reads them.
+#pragma once
+
+#include <functional>
+
+#include "backends/cpu/convolution/tiling.h"
+#include "backends/cpu/cpu_kernel.h"
+
+namespace impasto::cpu {
+
+/// Each panel becomes a matrix of [depth, output], with its outputs padded with zeros to whole units.
+struct Packing {
+  std::string name;  ///< Tells apart everything that `arrange` may do.
+  WeightFormat format = WeightFormat::Float32;
+  int unit = 1;
+  std::function<Index(const Panel&)> depth;
+  /// Writes the `depth` weights of one output, given its [row, column, input] in the filter.
+  std::function<void(const Panel&, const float* taps, float* weights)> arrange;
+};
+
+/// Keeps the filter's own order.
+Packing plain_packing(const Filter& filter, int unit);
+
+constexpr int bytes_per_weight(WeightFormat format) { return format == WeightFormat::Float32 ? 4 : 2; }
+
+class PackedWeights {
+ public:
+  PackedWeights() = default;
+  /// Shares the packing with any other kernel that has it.
+  PackedWeights(const Filter& filter, std::span<const Panel> panels, const Packing& packing,
+                const Setup& setup);
+
+  /// The panels follow each other.
+  const std::byte* of(Index panel) const { return first_ + offsets_[panel]; }
+  const float* floats_of(Index panel) const { return reinterpret_cast<const float*>(of(panel)); }
+  Index bytes() const { return offsets_.back(); }
+
+  /// As much of `bytes` from `next` on as there is.
+  std::span<const std::byte> upcoming(const std::byte* next, Index bytes) const {
+    return {next, std::min(next + bytes, first_ + offsets_.back())};
+  }
+
+ private:
+  std::shared_ptr<const std::unique_ptr<Buffer>> buffer_;
+  const std::byte* first_ = nullptr;
+  std::vector<Index> offsets_{0};
+};
+
+}  // namespace impasto::cpu

@@ -1,0 +1,183 @@
+// Winograd's method, fused: a block of tiles is transformed, multiplied and transformed back within the
+// cache.
+#include <fmt/core.h>
+
+#include "backends/cpu/convolution/winograd_plan.h"
+
+namespace impasto::cpu {
+namespace {
+
+/// Reads the sources as they are before upsampling. One pixel beyond the edge, a mirror shows the edge
+/// itself.
+Reader small_reader(const Routines& simd, const Convolution& conv) {
+  std::vector<ConvolutionSource> sources = conv.sources;
+  for (ConvolutionSource& source : sources) source.upsample = 1;
+  const bool mirrors = conv.border == Border::Reflect || conv.border == Border::Symmetric;
+  return {simd, sources, mirrors ? Border::Edge : conv.border};
+}
+
+/// The channels of a stage that count at one position.
+struct Factors {
+  std::vector<Run> runs;
+  Index depth = 0;
+};
+
+std::vector<Factors> factors_by_position(const Stage& stage, int positions) {
+  std::vector<Factors> all(positions);
+  for (int position = 0; position < positions; ++position) {
+    for (const Piece& piece : stage.pieces) {
+      if (!piece.live[position]) continue;
+      all[position].runs.push_back({piece.offset, piece.channels});
+      all[position].depth += piece.channels;
+    }
+  }
+  return all;
+}
+
+class WinogradKernel final : public TiledKernel {
+ public:
+  WinogradKernel(const Convolution& conv, const Setup& setup, const WinogradPlan& plan)
+      : TiledKernel(conv, setup, fmt::format("winograd F({},{})", plan.routines.outputs, plan.taps()),
+                    plan.tiling, plan.panels, plan.slices),
+        routines_(plan.routines),
+        stages_(plan.stages),
+        small_reader_(small_reader(simd(), conv)),
+        input_width_(plan.input_width),
+        output_width_(plan.output_width),
+        weights_(conv.filter, panels(), winograd_packing(conv, plan, simd().lanes), setup) {
+    for (const Stage& stage : stages_) factors_.push_back(factors_by_position(stage, plan.positions()));
+
+    // An odd number of cache lines keeps the positions of a tile in different sets of the cache.
+    const auto position_stride = [&](int width) {
+      return round_up(Index{plan.block_tiles()} * width, kLineFloats) | kLineFloats;
+    };
+    if (stages_.size() == 1) {
+      // The products at each position overwrite the inputs of the one before, which halves the memory in use.
+      input_stride_ = output_stride_ = position_stride(std::max(input_width_, output_width_));
+      products_ = reserve_workspace(input_stride_ * (plan.positions() + 1));
+      inputs_ = products_ + input_stride_;
+    } else {
+      input_stride_ = position_stride(input_width_);
+      output_stride_ = position_stride(output_width_);
+      inputs_ = reserve_workspace(input_stride_ * plan.positions());
+      products_ = reserve_workspace(output_stride_ * plan.positions());
+    }
+    const Index halo = plan.taps() - 1;
+    const Index patch = (tiling().height + halo) * (tiling().width + halo) * input_width_;
+    buffer_ = reserve_workspace(std::max(patch, Index{routines_.outputs} * tiling().width * output_width_));
+  }
+
+ private:
+  /// The Winograd tiles in a block.
+  struct Grid {
+    int rows = 0;
+    int columns = 0;
+  };
+
+  void run_task(const Frame& frame, const Tile& block, Slice slice, float* workspace) const override {
+    const Grid grid{divide_up(block.height(), routines_.outputs),
+                    divide_up(block.width(), routines_.outputs)};
+    const Spectrum inputs{workspace + inputs_, input_stride_, input_width_};
+    const Spectrum products{workspace + products_, output_stride_, output_width_};
+    Index depth = 0;
+    for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+      for (const Piece& piece : stages_[stage].pieces) {
+        transform_piece(frame.dispatch, block, grid, panels()[slice.begin], piece, inputs,
+                        workspace + buffer_);
+      }
+      for (int position = 0; const Factors& factors : factors_[stage]) {
+        multiply(inputs.from(position, 0), factors, depth, slice,
+                 {products.from(position, 0), 1, grid.rows * grid.columns}, stage > 0);
+        depth += factors.depth;
+        ++position;
+      }
+    }
+    finish(frame, block, grid, slice, products, workspace + buffer_);
+  }
+
+  Range piece_range(const TileAxis& axis, const Range& block, int tiles, int origin, int start,
+                    bool doubled) const {
+    const int halo = routines_.size - routines_.outputs;
+    if (doubled) return {block.first / 2 - 1, tiles * routines_.outputs / 2 + halo};
+    return {block.first * axis.stride + origin + start * axis.lattice, tiles * routines_.outputs + halo,
+            axis.stride * axis.lattice};
+  }
+
+  void transform_piece(const Dispatch& dispatch, const Tile& block, Grid grid, const Panel& panel,
+                       const Piece& piece, Spectrum inputs, float* buffer) const {
+    const Region region{
+        block.image,
+        piece_range(tiling().rows, block.rows, grid.rows, panel.row_origin, piece.row, piece.doubled),
+        piece_range(tiling().columns, block.columns, grid.columns, panel.column_origin, piece.column,
+                    piece.doubled),
+        panel.first_input + piece.first_channel, piece.channels};
+    const Index stride = round_up(piece.channels, simd().lanes);
+    const Patch<const float> patch =
+        (piece.doubled ? small_reader_ : reader())
+            .fetch(dispatch, region, {buffer, stride * region.columns.count, stride});
+    const auto transform = piece.doubled ? routines_.transform_doubled_inputs : routines_.transform_inputs;
+    transform(patch, grid.rows, grid.columns, piece.channels, inputs.from(0, 0, piece.offset));
+  }
+
+  /// At one position, whose weights start `depth` rows into each panel.
+  void multiply(Spectrum inputs, const Factors& factors, Index depth, Slice slice, Sums sums,
+                bool accumulates) const {
+    if (factors.depth == 0 && accumulates) return;
+    for (int index = slice.begin; index < slice.end; ++index) {
+      sums.channels = round_up(panels()[index].outputs, simd().lanes);
+      const Index row_bytes = sums.channels * Index{sizeof(float)};
+      const std::byte* weights = weights_.of(index) + depth * row_bytes;
+      const Index bytes = factors.depth * row_bytes;
+      simd().multiply[0](
+          {inputs, factors.runs, weights, sums, accumulates, weights_.upcoming(weights + bytes, bytes)});
+      sums.patch.data += sums.channels;
+    }
+  }
+
+  void finish(const Frame& frame, const Tile& block, Grid grid, Slice slice, Spectrum products,
+              float* buffer) const {
+    const int first_output = panels()[slice.begin].first_output;
+    const Panel& last = panels()[slice.end - 1];
+    const int outputs = last.first_output + last.outputs - first_output;
+    const int side = routines_.outputs;
+    const Index stride = round_up(outputs, simd().lanes);
+    const Patch<float> buffered{buffer, stride * grid.columns * side, stride};
+    for (int row = 0; row < grid.rows; ++row) {
+      const Part part{block, row * side, std::min(side, block.height() - row * side), first_output, outputs};
+      const bool whole_tiles = part.rows == side && block.width() % side == 0 && stride == outputs;
+      const Patch<float> sums = whole_tiles ? finisher().place(frame, part, buffered) : buffered;
+      routines_.transform_outputs(products.from(0, row * grid.columns), finisher().sums(part, sums));
+      finisher().finish(frame, part, Box::of(sums));
+    }
+  }
+
+  WinogradRoutines routines_;
+  std::vector<Stage> stages_;
+  std::vector<std::vector<Factors>> factors_;  ///< By stage and position.
+  Reader small_reader_;
+  int input_width_;
+  int output_width_;
+  PackedWeights weights_;
+  Index input_stride_ = 0;  ///< From one position to the next.
+  Index output_stride_ = 0;
+  // Offsets in a workspace.
+  Index inputs_ = 0;
+  Index products_ = 0;
+  Index buffer_ = 0;  ///< A staged patch, and later the sums of a row of tiles.
+};
+
+}  // namespace
+
+void propose_winograd(const Request& request, std::vector<Proposal>& proposals) {
+  for (const WinogradRoutines& routines : request.machine.simd.winograd) {
+    const std::optional<WinogradPlan> plan = plan_winograd(request, routines);
+    if (!plan) continue;
+    proposals.push_back({estimate(request, *plan),
+                         [plan](const Convolution& conv, const Setup& setup) {
+                           return std::make_unique<WinogradKernel>(conv, setup, *plan);
+                         },
+                         plan->stages[0].pieces[0].doubled});
+  }
+}
+
+}  // namespace impasto::cpu

@@ -1,0 +1,82 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cpu/cpu_kernel.h"
+#include "base/fail.h"
+
+namespace impasto {
+namespace cpu {
+namespace {
+
+Index second_level_cache_bytes() {
+  constexpr Index kSmall = 512 << 10;  // Also stands for a size that the system does not tell.
+  constexpr Index kLarge = 2 << 20;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  return std::clamp<Index>(sysconf(_SC_LEVEL2_CACHE_SIZE), kSmall, kLarge);
+#else
+  return kSmall;
+#endif
+}
+
+class CpuBackend final : public HostBackend {
+ public:
+  CpuBackend(int threads, std::string_view instruction_set)
+      : machine_(
+            new Machine{find_routines(instruction_set), second_level_cache_bytes(), ThreadPool(threads)}) {}
+
+  std::string name() const override { return "cpu"; }
+
+  std::string description() const override {
+    const int threads = machine_->pool.size();
+    return fmt::format("CPU, {}, {} thread{}", machine_->simd.name, threads, threads == 1 ? "" : "s");
+  }
+
+  Precision resolve(Precision requested) const override {
+    const bool lacks = requested == Precision::Bf16 && !machine_->simd.has(WeightFormat::Bfloat16Pairs);
+    return requested == Precision::Auto || lacks ? Precision::Fp32 : requested;
+  }
+
+  bool accepts(const Primitive& fused, Precision /*precision*/) const override {
+    return std::visit(Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },
+                                 [](const Elementwise& map) { return cpu::accepts(map); },
+                                 [](const auto& /*other*/) { return true; }},
+                      fused);
+  }
+
+  bool prefers_phases(const Convolution& conv, Precision precision) const override {
+    return cpu::prefers_phases(conv, *machine_, precision);
+  }
+
+  /// Such pixels would leave most of a vector empty.
+  int planar_channel_limit() const override { return PlanarProduct::kMaxOutputs; }
+
+  std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
+    const Setup setup{machine_, *this, context};
+    return std::visit(Overloaded{[](const Concat&) -> std::unique_ptr<Kernel> {
+                                   fail("a concatenation was not planned as copies");
+                                 },
+                                 [&](const auto& other) { return cpu::compile(other, setup); }},
+                      primitive);
+  }
+
+ private:
+  std::shared_ptr<Machine> machine_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::shared_ptr<Backend> open_cpu_backend(int threads, std::string_view instruction_set) {
+  return std::make_shared<cpu::CpuBackend>(threads, instruction_set);
+}
+
+std::shared_ptr<Backend> open_cpu_backend(int threads) {
+  const char* instruction_set = std::getenv("IMPASTO_CPU_ISA");
+  return open_cpu_backend(threads, instruction_set != nullptr ? instruction_set : "");
+}
+
+}  // namespace impasto

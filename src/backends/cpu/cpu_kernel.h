@@ -1,0 +1,85 @@
+// What all kernels of the CPU back end share, and how each primitive gets one.
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/simd/routines.h"
+#include "backends/host_backend.h"
+#include "base/thread_pool.h"
+
+namespace impasto::cpu {
+
+struct Machine {
+  Routines simd;
+  Index cache_bytes = 0;  ///< Of one core's second level.
+  ThreadPool pool;
+};
+
+struct Setup {
+  std::shared_ptr<Machine> machine;
+  Backend& backend;  ///< Allocates packed weights.
+  const CompileContext& context;
+};
+
+/// Elements in a task of a kernel that does little with each: some microseconds of work, within the cache.
+constexpr Index kTaskElements = 16384;
+
+/// Its scratch is a workspace for each thread, followed by an area that they share.
+class CpuKernel : public HostKernel {
+ public:
+  std::string name() const final { return name_; }
+  std::size_t scratch_bytes() const final {
+    return (workspace_floats_ * machine_->pool.size() + shared_floats_) * sizeof(float);
+  }
+
+ protected:
+  CpuKernel(const Setup& setup, std::string name) : machine_(setup.machine), name_(std::move(name)) {}
+
+  const Routines& simd() const { return machine_->simd; }
+  ThreadPool& pool() const { return machine_->pool; }
+
+  /// Adds a part to each workspace, and gives its offset.
+  Index reserve_workspace(Index floats) {
+    const Index offset = workspace_floats_;
+    workspace_floats_ += round_up(floats, kLineFloats);
+    return offset;
+  }
+  void reserve_shared(Index floats) { shared_floats_ = floats; }
+  float* shared(const Dispatch& dispatch) const { return workspace(dispatch, pool().size()); }
+
+  /// Calls `task(item, workspace)` for each item in `[0, count)`, on all threads.
+  template <class Task>
+  void for_each(const Dispatch& dispatch, Index count, const Task& task) const {
+    if (dispatch.range.begin == dispatch.range.end) return;
+    pool().run(count, [&](Index item, int thread) { task(item, workspace(dispatch, thread)); });
+  }
+
+ private:
+  float* workspace(const Dispatch& dispatch, int thread) const {
+    if (scratch_bytes() == 0) return nullptr;
+    return reinterpret_cast<float*>(dispatch.scratch.address()) + thread * workspace_floats_;
+  }
+
+  std::shared_ptr<Machine> machine_;
+  std::string name_;
+  Index workspace_floats_ = 0;
+  Index shared_floats_ = 0;
+};
+
+std::unique_ptr<Kernel> compile(const Convolution& conv, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Pad& pad, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Normalize& norm, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Softmax& softmax, const Setup& setup);
+std::unique_ptr<Kernel> compile(const MatMul& product, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup);
+
+/// See `Target`.
+bool accepts(const Convolution& conv);
+bool accepts(const Elementwise& map);
+bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision);
+
+}  // namespace impasto::cpu

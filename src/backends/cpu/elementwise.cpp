@@ -1,0 +1,124 @@
+#include "backends/cpu/blocks.h"
+#include "backends/cpu/cpu_kernel.h"
+#include "backends/cpu/evaluator.h"
+#include "base/elements.h"
+
+namespace impasto::cpu {
+namespace {
+
+Traversal traverse(const Elementwise& map) {
+  std::vector<View> views{map.output};
+  views.insert(views.end(), map.inputs.begin(), map.inputs.end());
+  return Traversal(std::move(views));
+}
+
+std::optional<Chain> vector_chain(const Elementwise& map) {
+  const bool copies = map.formula.is_identity() && map.inputs[0].type == map.output.type;
+  if (map.inputs.size() > kMaxChainInputs || (map.arithmetic != DataType::Float32 && !copies))
+    return std::nullopt;
+  return to_chain(map.formula, FirstInput::InMemory);
+}
+
+class ChainKernel final : public CpuKernel {
+ public:
+  ChainKernel(const Elementwise& map, Chain chain, const Setup& setup)
+      : CpuKernel(setup, map.formula.is_identity() ? "copy" : "chain"),
+        chain_(std::move(chain)),
+        traversal_(traverse(map)) {}
+
+  void run(const Dispatch& dispatch) const override {
+    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* /*workspace*/) {
+      const Block block = traversal_.blocks[item];
+      BoxList boxes;
+      for (const View& input : std::span(traversal_.views).subspan(1)) boxes.add(block.box(dispatch, input));
+      boxes.add(block.box(dispatch, traversal_.views[0]));
+      evaluate(simd(), chain_, boxes, block.extents);
+    });
+  }
+
+ private:
+  Chain chain_;
+  Traversal traversal_;
+};
+
+/// For integers, doubles, and formulas that make no chain. It works on short lines of `T`, one for each
+/// input, one for each instruction and one for each argument that is a number.
+template <class T>
+class ScalarKernel final : public CpuKernel {
+ public:
+  ScalarKernel(const Elementwise& map, const Setup& setup)
+      : CpuKernel(setup, "scalar"),
+        formula_(map.formula),
+        inputs_(std::ssize(map.inputs)),
+        traversal_(traverse(map)) {
+    reserve_workspace((inputs_ + std::ssize(formula_.instructions) + 3) * sizeof(Line) / sizeof(float));
+  }
+
+  void run(const Dispatch& dispatch) const override {
+    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* workspace) {
+      const Block block = traversal_.blocks[item];
+      const auto [sheets, rows, columns] = block.extents;
+      for (Index row = 0; row < sheets * rows; ++row) {
+        for (Index column = 0; column < columns; column += kLength) {
+          const auto line_of = [&](const View& view) {
+            return block.box(dispatch, view).from(row / rows, row % rows, column);
+          };
+          run_line(line_of, std::min(kLength, columns - column), reinterpret_cast<Line*>(workspace));
+        }
+      }
+    });
+  }
+
+ private:
+  static constexpr Index kLength = 64;
+  using Line = std::array<T, kLength>;
+
+  template <class Locate>
+  void run_line(const Locate& line_of, Index count, Line* lines) const {
+    for (Index input = 0; input < inputs_; ++input) {
+      const Box from = line_of(traversal_.views[input + 1]);
+      for (Index i = 0; i < count; ++i)
+        lines[input][i] = load_element<T>(from.data, from.type, i * from.strides[2]);
+    }
+    Line* result = lines + inputs_;
+    for (const auto& [op, terms] : formula_.instructions) {
+      const Line& a = argument(terms[0], 0, lines);
+      const Line& b = arity(op) > 1 ? argument(terms[1], 1, lines) : a;
+      const Line& c = arity(op) > 2 ? argument(terms[2], 2, lines) : a;
+      for (Index i = 0; i < count; ++i) (*result)[i] = apply_op(op, a[i], b[i], c[i]);
+      ++result;
+    }
+    const Line& value = argument(formula_.value(), 0, lines);
+    const Box to = line_of(traversal_.views[0]);
+    for (Index i = 0; i < count; ++i) store_element(to.data, to.type, i * to.strides[2], value[i]);
+  }
+
+  const Line& argument(const Term& term, int position, Line* lines) const {
+    if (term.kind == Term::Kind::Input) return lines[term.index];
+    if (term.kind == Term::Kind::Result) return lines[inputs_ + term.index];
+    Line& number = lines[inputs_ + std::ssize(formula_.instructions) + position];
+    number.fill(convert<T>(term.number));
+    return number;
+  }
+
+  Formula formula_;
+  Index inputs_;
+  Traversal traversal_;
+};
+
+}  // namespace
+
+bool accepts(const Elementwise& map) { return map.arithmetic != DataType::Float32 || vector_chain(map); }
+
+std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup) {
+  if (std::optional<Chain> chain = vector_chain(map))
+    return std::make_unique<ChainKernel>(map, std::move(*chain), setup);
+  switch (map.arithmetic) {
+    case DataType::Float64: return std::make_unique<ScalarKernel<double>>(map, setup);
+    case DataType::Int64: return std::make_unique<ScalarKernel<std::int64_t>>(map, setup);
+    case DataType::UInt64: return std::make_unique<ScalarKernel<std::uint64_t>>(map, setup);
+    default: return std::make_unique<ScalarKernel<float>>(map, setup);
+  }
+}
+
+}  // namespace impasto::cpu

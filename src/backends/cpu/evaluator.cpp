@@ -1,0 +1,62 @@
+#include "backends/cpu/evaluator.h"
+
+namespace impasto::cpu {
+namespace {
+
+bool is_operand(const Box& box) { return box.type == DataType::Float32 && (box.strides[2] | 1) == 1; }
+
+Operand as_operand(const Box& box) { return {box.floats(), box.strides[1], box.strides[2]}; }
+
+void evaluate_piece(const Routines& simd, const Chain& chain, std::span<const Box> boxes,
+                    const Extents& origin, Index rows, Index columns) {
+  alignas(64) float buffers[kMaxChainInputs + 1][kBufferFloats + kLineFloats];
+  int buffers_used = 0;
+  const auto take_buffer = [&] {
+    return Box::of(buffers[buffers_used++], {0, round_up(columns, kLineFloats), 1});
+  };
+
+  Operand operands[kMaxChainInputs];
+  for (std::size_t i = 0; i + 1 < boxes.size(); ++i) {
+    Box input = boxes[i].from(origin[0], origin[1], origin[2]);
+    if (!is_operand(input)) {
+      const Box buffer = take_buffer();
+      copy_sheet(simd, input, buffer, rows, columns);
+      input = buffer;
+    }
+    operands[i] = as_operand(input);
+  }
+
+  const Box output = boxes.back().from(origin[0], origin[1], origin[2]);
+  const Box result = output.has_rows() ? output : take_buffer();
+  simd.run_chain(chain, operands, result.rows(), rows, columns);
+  if (!output.has_rows()) copy_sheet(simd, result, output, rows, columns);
+}
+
+bool is_plain_copy(const Chain& chain, std::span<const Box> boxes) {
+  if (chain.size() > 1 || chain[0].operand != Link::Operand::Input) return false;
+  const DataType from = boxes[chain[0].input].type;
+  const DataType to = boxes.back().type;
+  return from == to || from == DataType::Float32 || to == DataType::Float32;
+}
+
+}  // namespace
+
+void evaluate(const Routines& simd, const Chain& chain, BoxList& list, Extents extents) {
+  const std::span<Box> boxes = list.all();
+  if (is_plain_copy(chain, boxes)) return copy_box(simd, boxes[chain[0].input], boxes.back(), extents);
+
+  arrange_axes(boxes, extents, simd.lanes, static_cast<int>(chain.size()) + 2);
+  const bool direct = boxes.back().has_rows() && std::ranges::all_of(boxes, is_operand);
+  for (Index sheet = 0; sheet < extents[0]; ++sheet) {
+    const auto piece = [&](Index row, Index column, Index rows, Index columns) {
+      evaluate_piece(simd, chain, boxes, {sheet, row, column}, rows, columns);
+    };
+    if (direct) {
+      piece(0, 0, extents[1], extents[2]);
+    } else {
+      for_each_piece(extents[1], extents[2], true, piece);
+    }
+  }
+}
+
+}  // namespace impasto::cpu

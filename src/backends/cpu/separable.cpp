@@ -1,0 +1,177 @@
+// Resampling and pooling. Both filter down the columns and then along the rows, by tables of taps.
+#include <algorithm>
+#include <utility>
+
+#include "backends/cpu/blocks.h"
+#include "backends/cpu/cpu_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+/// See `Taps`.
+struct TapTable {
+  std::vector<Index> starts{0};
+  std::vector<std::int32_t> positions;
+  std::vector<float> weights;
+  bool takes_largest = false;
+
+  Taps taps(Index first, Index count) const {
+    return {std::span(starts).subspan(first, count + 1), positions.data(),
+            takes_largest ? nullptr : weights.data()};
+  }
+
+  /// The first position that some outputs read, and the number from there to their last.
+  std::pair<Index, Index> reach(Index first, Index count) const {
+    if (starts[first] == starts[first + count]) return {0, 1};
+    const auto [low, high] =
+        std::minmax_element(positions.begin() + starts[first], positions.begin() + starts[first + count]);
+    return {*low, *high - *low + 1};
+  }
+
+  bool copies(Index output) const {
+    return starts[output + 1] == starts[output] + 1 && (takes_largest || weights[starts[output]] == 1);
+  }
+};
+
+TapTable tabulate(const Resample::Axis& axis) {
+  TapTable table{.positions = axis.positions, .weights = axis.weights};
+  while (table.starts.back() < std::ssize(axis.positions))
+    table.starts.push_back(table.starts.back() + axis.taps);
+  return table;
+}
+
+TapTable tabulate(const Pool& pool, const Pool::Axis& axis, ImageAxis which) {
+  TapTable table{.takes_largest = pool.kind == Pool::Kind::Max};
+  for (Index output = 0; output < pool.output.shape[which]; ++output) {
+    int counted = 0;
+    for (int tap = 0; tap < axis.taps; ++tap) {
+      const Index position = output * axis.stride + axis.origin + tap * axis.dilation;
+      if (position >= axis.counted_begin && position < axis.counted_end) ++counted;
+      if (position >= 0 && position < pool.input.shape[which])
+        table.positions.push_back(static_cast<std::int32_t>(position));
+    }
+    table.starts.push_back(std::ssize(table.positions));
+    table.weights.resize(table.positions.size(), 1.0F / static_cast<float>(counted));
+  }
+  return table;
+}
+
+/// Vectors lie along the channels of a pixel. An image of few channels, or one stored in planes, is filtered
+/// a plane at a time, and there a band of rows is transposed to stand in for the channels.
+class SeparableKernel final : public CpuKernel {
+ public:
+  SeparableKernel(const View& input, TapTable rows, TapTable columns, const View& output, const Setup& setup)
+      : CpuKernel(setup, "separable"),
+        planar_(input.shape[Channel] <= PlanarProduct::kMaxOutputs || input.strides[Column] == 1),
+        input_(as_images(input)),
+        output_(as_images(output)),
+        rows_(std::move(rows)),
+        columns_(std::move(columns)),
+        channels_(input_.shape.back()),
+        input_columns_(input.shape[Column]),
+        output_columns_(output.shape[Column]),
+        blocks_(output_.shape,
+                planar_ ? 1 : kTaskElements * output.count() / std::max(input.count(), output.count()),
+                {planar_ ? kLineFloats : 1, output_columns_, channels_}) {
+    // Rows are filtered whole, with any gaps between their pixels.
+    const Index gaps = input.strides[Column] - channels_;
+    in_place_ =
+        input.type == DataType::Float32 && input_.strides.back() == 1 && gaps >= 0 && gaps < 4 * channels_;
+    pixel_stride_ = in_place_ ? input.strides[Column] : channels_;
+    line_ = (input_columns_ - 1) * pixel_stride_ + channels_;
+
+    const Index band = blocks_.largest()[0];
+    Index staged_rows = 0;
+    for (Index row = 0; !in_place_ && row < output.shape[Row]; row += band) {
+      staged_rows = std::max(staged_rows, rows_.reach(row, std::min(band, output.shape[Row] - row)).second);
+    }
+    staged_ = reserve_workspace(staged_rows * line_);
+    lines_ = reserve_workspace((planar_ ? band : 1) * line_);
+    transposed_ = reserve_workspace(planar_ ? input_columns_ * kLineFloats : 0);
+    result_ = reserve_workspace(output_columns_ * (planar_ ? kLineFloats : channels_));
+  }
+
+  void run(const Dispatch& dispatch) const override {
+    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+      Block block = blocks_[item];
+      const Box output = block.box(dispatch, output_);
+      const Index first = std::exchange(block.origin[output_.rank() - 3], 0);
+      const Index count = block.extents[0];
+      const Rows<const float> input = fetch(block.box(dispatch, input_), first, count, workspace);
+      if (planar_) return filter_band(input, first, count, output, workspace);
+      for (Index row = 0; row < count; ++row)
+        filter_row(input, first + row, output.from(row, 0, 0), workspace);
+    });
+  }
+
+ private:
+  /// Planes become images of one channel: [batch, channel, row, column, 1].
+  View as_images(const View& view) const {
+    if (!planar_) return view;
+    View planes = permuted(view, {Batch, Channel, Row, Column});
+    planes.shape.push_back(1);
+    planes.strides.push_back(1);
+    return planes;
+  }
+
+  /// The image, of which at least the rows that some outputs need are there.
+  Rows<const float> fetch(const Box& image, Index first, Index count, float* workspace) const {
+    if (in_place_) return {image.floats(), image.strides[0]};
+    const auto [top, rows] = rows_.reach(first, count);
+    copy_box(simd(), image.from(top, 0, 0), Box::of(workspace + staged_, {line_, channels_, 1}),
+             {rows, input_columns_, channels_});
+    return {workspace + staged_ - top * line_, line_};
+  }
+
+  void filter_row(Rows<const float> input, Index row, const Box& output, float* workspace) const {
+    const bool copies = rows_.copies(row);
+    if (!copies) simd().filter_rows(input, rows_.taps(row, 1), {workspace + lines_}, line_);
+    const float* line = copies ? input[rows_.positions[rows_.starts[row]]] : workspace + lines_;
+    const Box result = output.has_rows() ? output : Box::of(workspace + result_, {0, channels_, 1});
+    simd().filter_rows({line, pixel_stride_}, columns_.taps(0, output_columns_), result.rows(), channels_);
+    if (!output.has_rows()) copy_sheet(simd(), result, output, output_columns_, channels_);
+  }
+
+  void filter_band(Rows<const float> input, Index first, Index count, const Box& output,
+                   float* workspace) const {
+    const Box transposed = Box::of(workspace + transposed_, {1, kLineFloats, 0});
+    const Box result = Box::of(workspace + result_, {1, kLineFloats, 0});
+    simd().filter_rows(input, rows_.taps(first, count), {workspace + lines_, line_}, line_);
+    copy_box(simd(), Box::of(workspace + lines_, {line_, pixel_stride_, 0}), transposed,
+             {count, input_columns_, 1});
+    simd().filter_rows(transposed.rows(), columns_.taps(0, output_columns_), result.rows(), count);
+    copy_box(simd(), result, output, {count, output_columns_, 1});
+  }
+
+  bool planar_;
+  View input_;
+  View output_;
+  TapTable rows_;
+  TapTable columns_;
+  Index channels_;
+  Index input_columns_;
+  Index output_columns_;
+  Blocks blocks_;
+  bool in_place_ = false;
+  Index pixel_stride_ = 0;  ///< Of the input as it is fetched.
+  Index line_ = 0;          ///< The floats in a row of it.
+  // Offsets in a workspace.
+  Index staged_ = 0;
+  Index lines_ = 0;
+  Index transposed_ = 0;
+  Index result_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup) {
+  return std::make_unique<SeparableKernel>(pool.input, tabulate(pool, pool.rows, Row),
+                                           tabulate(pool, pool.columns, Column), pool.output, setup);
+}
+
+std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup) {
+  return std::make_unique<SeparableKernel>(resample.input, tabulate(resample.rows),
+                                           tabulate(resample.columns), resample.output, setup);
+}
+
+}  // namespace impasto::cpu

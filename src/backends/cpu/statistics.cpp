@@ -1,0 +1,90 @@
+#include "backends/cpu/statistics.h"
+
+#include <cmath>
+
+#include "backends/cpu/blocks.h"
+
+namespace impasto::cpu {
+namespace {
+
+class NormalizeKernel final : public CpuKernel {
+ public:
+  NormalizeKernel(const Normalize& norm, const Setup& setup)
+      : CpuKernel(setup, "moments"),
+        input_(norm.input),
+        blocks_(input_.shape, kTaskElements, {1, 64, input_.shape[Channel]}),
+        statistics_(norm.factors, blocks_.count() / input_.shape[Batch]) {
+    const auto [rows, columns, channels] = blocks_.largest();
+    reserve_workspace(rows * columns * channels);
+    reserve_shared(statistics_.floats());
+  }
+
+  void run(const Dispatch& dispatch) const override {
+    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+      const Block block = blocks_[item];
+      const auto [rows, columns, channels] = block.extents;
+      Box values = block.box(dispatch, input_);
+      if (!values.has_rows()) {
+        const Box dense = Box::of(workspace, {columns * channels, channels, 1});
+        copy_box(simd(), values, dense, block.extents);
+        values = dense;
+      }
+      simd().add_moments(values.patch(), rows, columns, static_cast<int>(channels), true,
+                         statistics_.moments(shared(dispatch), item, 0));
+    });
+    if (dispatch.range.end > 0) statistics_.write_factors(dispatch, pool(), shared(dispatch));
+  }
+
+ private:
+  View input_;
+  Blocks blocks_;
+  Statistics statistics_;
+};
+
+}  // namespace
+
+void Statistics::write_factors(const Dispatch& dispatch, ThreadPool& pool, float* memory) const {
+  const Index lines = divide_up(channels_, kLineFloats);
+  pool.run(factors_.scale.shape[0] * lines, [&](Index item, int /*thread*/) {
+    write_factors(dispatch, memory, item / lines, item % lines * kLineFloats);
+  });
+}
+
+void Statistics::write_factors(const Dispatch& dispatch, float* memory, Index image,
+                               Index first_channel) const {
+  // The moments of each part are moved to the pivot of the first. Doubles have the digits to spare.
+  const Index channels = std::min<Index>(kLineFloats, channels_ - first_channel);
+  const float* pivots = moments(memory, image * parts_, first_channel).rows[Moments::Pivot];
+  double count = 0;
+  std::array<double, kLineFloats> sums{};
+  std::array<double, kLineFloats> squares{};
+  for (Index part = 0; part < parts_; ++part) {
+    const Rows<float> rows = moments(memory, image * parts_ + part, first_channel).rows;
+    for (Index i = 0; i < channels; ++i) {
+      const double distance = double{rows[Moments::Pivot][i]} - pivots[i];
+      const double moved = rows[Moments::Sum][i] + rows[Moments::Count][i] * distance;
+      sums[i] += moved;
+      squares[i] += rows[Moments::Squares][i] + distance * (rows[Moments::Sum][i] + moved);
+    }
+    count += rows[Moments::Count][0];
+  }
+
+  for (Index i = 0; i < channels; ++i) {
+    const Index channel = first_channel + i;
+    const auto parameter = [&](const View& view) {
+      return dispatch.address<float>(view)[channel * view.strides[0]];
+    };
+    const double offset = sums[i] / count;
+    const double variance = std::max(squares[i] / count - offset * offset, 0.0);
+    const double scale = parameter(factors_.gamma) / std::sqrt(variance + factors_.epsilon);
+    const double shift = parameter(factors_.beta) - (pivots[i] + offset) * scale;
+    dispatch.address<float>(factors_.scale)[image * channels_ + channel] = static_cast<float>(scale);
+    dispatch.address<float>(factors_.shift)[image * channels_ + channel] = static_cast<float>(shift);
+  }
+}
+
+std::unique_ptr<Kernel> compile(const Normalize& norm, const Setup& setup) {
+  return std::make_unique<NormalizeKernel>(norm, setup);
+}
+
+}  // namespace impasto::cpu

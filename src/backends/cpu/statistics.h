@@ -1,0 +1,31 @@
+// Instance norms: the moments of parts of an image are taken apart, and merged in a fixed order.
+#pragma once
+
+#include "backends/cpu/cpu_kernel.h"
+
+namespace impasto::cpu {
+
+/// Lays out the moments of all parts of all images in a kernel's shared scratch.
+class Statistics {
+ public:
+  Statistics(NormFactors factors, Index parts_per_image)
+      : factors_(std::move(factors)), parts_(parts_per_image), channels_(factors_.scale.shape[1]) {}
+
+  Index floats() const { return factors_.scale.count() * parts_ * Moments::RowCount; }
+  /// Parts are numbered through all images.
+  Moments moments(float* memory, Index part, Index first_channel) const {
+    return {{memory + part * Moments::RowCount * channels_ + first_channel, channels_}};
+  }
+
+  /// Once every part has its moments.
+  void write_factors(const Dispatch& dispatch, ThreadPool& pool, float* memory) const;
+
+ private:
+  void write_factors(const Dispatch& dispatch, float* memory, Index image, Index first_channel) const;
+
+  NormFactors factors_;
+  Index parts_;
+  Index channels_;
+};
+
+}  // namespace impasto::cpu
