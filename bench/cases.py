@@ -99,7 +99,7 @@ def corpus_case(corpus: Path, entry: dict[str, Any]) -> Case:
     height, width = entry["tried_at"][2:] if planar else entry["tried_at"][1:3]
     order = entry["channel_order"]
     picture = Image.open(corpus_picture(corpus, entry)).convert("L" if order == "Y" else "RGB")
-    pixels = np.atleast_3d(picture.resize((width, height), Image.Resampling.BICUBIC))
+    pixels = np.atleast_3d(np.asarray(picture.resize((width, height), Image.Resampling.BICUBIC)))
     values = Encoding.parse(entry["input_range"]).apply(pixels[..., ::-1] if order == "BGR" else pixels)
     if "constant 1" in order:
         values = np.dstack([values, np.ones((height, width), np.float32)])

@@ -1,4 +1,4 @@
-"""Impasto and its peers behind one interface. A peer's library is imported only in the process that runs it."""
+"""Impasto and its peers behind one interface. A peer is imported only in the process that runs it."""
 
 import json
 import statistics

@@ -1,4 +1,4 @@
-"""Writes a reference network's ONNX graph in ncnn's format, with the fusion that ncnn's optimiser would do."""
+"""Writes a reference network's ONNX graph in ncnn's format, fused as ncnn's optimiser would."""
 
 from collections import Counter
 from dataclasses import dataclass, field

@@ -9,6 +9,17 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use over the network.
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Prints what tests recorded as their "figure"."""
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    figures = [value for report in reports for name, value in report.user_properties if name == "figure"]
+    if figures:
+        terminalreporter.section("relative errors against ONNX Runtime")
+        terminalreporter.line("\n".join(sorted(figures)))
+
 
 class Impasto:
     """The program under test."""
