@@ -1,0 +1,58 @@
+# shellcheck shell=bash
+# What the scripts share: installing what is missing, and building. They source this file.
+
+root=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
+venv=$root/build/venv
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so these are taken to be installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *ii* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # A broken third-party source fails the update, though the lists that matter have arrived.
+  "${as_root[@]}" apt-get update -qq || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
+}
+
+# Installs what the program needs, and any further packages that are named.
+install_build_packages() {
+  install_packages cmake g++ ninja-build pkg-config libcli11-dev libexif-dev libfmt-dev libhwy-dev \
+    libjpeg-dev libpng-dev libprotozero-dev nlohmann-json3-dev "$@"
+}
+
+install_test_packages() {
+  install_build_packages libgmock-dev libgtest-dev librapidcheck-dev python3-venv "$@"
+}
+
+# Gives pip its arguments, in a virtual environment of the project's own.
+install_python_packages() {
+  [[ -x $venv/bin/pip ]] || python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# Configures build/release. Any arguments go to CMake.
+configure() {
+  cmake -S "$root" --preset release "$@"
+}
+
+# Builds the named targets, or all.
+build() {
+  cmake --build "$root/build/release" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:-all}"
+}
