@@ -1,1 +1,14 @@
-target_sources(impasto PRIVATE filter.cpp formula.cpp graph.cpp onnx_types.cpp primitives.cpp program.cpp view.cpp)
+target_sources(impasto PRIVATE
+  builder.cpp
+  filter.cpp
+  formula.cpp
+  graph.cpp
+  onnx_types.cpp
+  operations/arithmetic.cpp
+  operations/constants.cpp
+  operations/images.cpp
+  operations/layout.cpp
+  operations/movement.cpp
+  primitives.cpp
+  program.cpp
+  view.cpp)

@@ -1,15 +1,14 @@
 // Turns a graph of operators into a program of primitives, once the shapes of its inputs are known.
 #pragma once
 
-#include <functional>
 #include <map>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "graph/builder.h"
 #include "graph/graph.h"
-#include "graph/program.h"
 
 namespace impasto {
 
@@ -22,14 +21,15 @@ struct InputSpec {
   const Tensor* value = nullptr;  ///< Read only if a shape depends on it; see `Program::pinned_inputs`.
 };
 
-/// Runs a primitive on the host. `memory[id]` is the first byte of the storage `id`.
-using Evaluator = std::function<void(const Primitive& primitive, std::span<std::byte* const> memory)>;
-
 /// The values of one graph that are computed from its constants alone. They are computed for the first plan
 /// and keep their addresses, by which packed weights are found again.
 struct FoldedConstants {
+  /// A view, and the elements that it looks into.
+  using Entries = std::map<std::string, std::pair<Tensor, View>, std::less<>>;
+
   std::mutex mutex;
-  std::map<std::string, std::pair<Tensor, View>, std::less<>> values;
+  Entries values;
+  Entries widened;  ///< The float32 copies of float16 constants that are not read in place.
 };
 
 struct LoweringOptions {

@@ -1,0 +1,82 @@
+#include "graph/operations/images.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "graph/operations/layout.h"
+#include "graph/operations/movement.h"
+
+namespace impasto {
+namespace {
+
+/// Kernels hold positions along one axis in 32 bits.
+void check_extents(const Shape& shape) {
+  constexpr std::int64_t kMaxExtent = std::int64_t{1} << 30;
+  if (std::ranges::max(shape) > kMaxExtent) fail("an image of shape {} is too large", to_string(shape));
+}
+
+Value allocate_result(const Value& image, std::int64_t rows, std::int64_t columns, std::int64_t channels) {
+  const Shape shape{image.shape[Batch], rows, columns, channels};
+  check_extents(image.shape);
+  check_extents(shape);
+  return image.builder->allocate(DataType::Float32, shape, image.builder->image_order(channels));
+}
+
+}  // namespace
+
+Value to_image(const Value& x) { return transpose(x.rank() == 3 ? insert_axis(x, 2) : x, {0, 2, 3, 1}); }
+
+Value from_image(const Value& image, int rank) {
+  const Value x = transpose(image, {Batch, Channel, Row, Column});
+  return rank == 3 ? reshape(x, {x.shape[0], x.shape[1], x.shape[3]}) : x;
+}
+
+Filter filter_of(const Value& layout) {
+  constexpr std::int64_t kMaxWeights = std::int64_t{1} << 30;
+  if (!is_real(layout.type)) fail("its weights are {}, not reals", name_of(layout.type));
+  if (layout.count() == 0 || layout.count() > kMaxWeights) fail("it has {} weights", layout.count());
+  const Value weights = layout.builder->known(layout);
+  return {layout.builder->tensor_of(weights), weights};
+}
+
+Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int64_t columns) {
+  Builder& builder = *image.builder;
+  const Filter::Extents& extents = conv.filter.extents();
+  conv.sources.emplace_back().view =
+      image.shape[Channel] > kMostScatteredChannels ? builder.interleaved(image) : image;
+  conv.rows.taps = extents.rows;
+  conv.columns.taps = extents.columns;
+  conv.bias.resize(extents.outputs);
+  Value output = allocate_result(image, rows, columns, extents.outputs / conv.phases());
+  conv.output = output;
+  builder.emit(std::move(conv));
+  return output;
+}
+
+Value pool(const Value& image, Pool pool, std::int64_t rows, std::int64_t columns) {
+  Value output = allocate_result(image, rows, columns, image.shape[Channel]);
+  pool.input = image;
+  pool.output = output;
+  image.builder->emit(std::move(pool));
+  return output;
+}
+
+Value resample(const Value& image, Resample::Axis rows, Resample::Axis columns) {
+  Value output = allocate_result(image, std::ssize(rows.positions) / rows.taps,
+                                 std::ssize(columns.positions) / columns.taps, image.shape[Channel]);
+  image.builder->emit(Resample{image, std::move(rows), std::move(columns), output});
+  return output;
+}
+
+ScaleAndShift norm_factors(const Value& image, const Value& gamma, const Value& beta, float epsilon) {
+  Builder& builder = *image.builder;
+  check_extents(image.shape);
+  const Shape shape{image.shape[Batch], image.shape[Channel]};
+  ScaleAndShift factors{builder.allocate(DataType::Float32, shape),
+                        builder.allocate(DataType::Float32, shape)};
+  builder.emit(Normalize{image, {gamma, beta, epsilon, factors.scale, factors.shift}});
+  return factors;
+}
+
+}  // namespace impasto

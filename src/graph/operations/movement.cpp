@@ -1,0 +1,201 @@
+#include "graph/operations/movement.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/fail.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/layout.h"
+
+namespace impasto {
+namespace {
+
+/// A shape that splits the axes of two others, and the axis of the second that each of its own is part of.
+struct Refinement {
+  Shape shape;
+  AxisOrder targets;
+};
+
+std::optional<Refinement> common_refinement(Shape from, Shape to) {
+  Refinement result;
+  for (std::size_t source = 0, target = 0; source < from.size() && target < to.size();) {
+    const std::int64_t extent = std::min(from[source], to[target]);
+    if (std::max(from[source], to[target]) % extent != 0) return std::nullopt;
+    if (extent > 1) {
+      result.shape.push_back(extent);
+      result.targets.push_back(static_cast<int>(target));
+    }
+    if ((from[source] /= extent) == 1) ++source;
+    if ((to[target] /= extent) == 1) ++target;
+  }
+  if (result.shape.size() > kMaxRank) return std::nullopt;
+  return result;
+}
+
+/// The view that constant indices pick, if they are evenly spaced.
+std::optional<Value> as_slice(const Value& data, const Value& indices, int axis) {
+  if (!data.builder->is_constant(indices) || indices.rank() > 1 || indices.count() == 0) return std::nullopt;
+  std::vector<std::int64_t> positions = read<std::int64_t>(indices);
+  for (std::int64_t& position : positions) position = modulo(position, data.shape[axis]);
+  const std::int64_t step = positions.size() > 1 ? positions[1] - positions[0] : 1;
+  const auto is_uneven = [&](std::int64_t a, std::int64_t b) { return b - a != step; };
+  if (std::ranges::adjacent_find(positions, is_uneven) != positions.end()) return std::nullopt;
+  return slice(data, axis, positions[0], std::ssize(positions), step);
+}
+
+/// `data` and `indices` have the result's shape. The indices stand for `count` of its axes from `axis` on,
+/// along which `data` still has the stride of the axis that they pick from.
+Value emit_gather(Value data, const Value& indices, int axis, int count, std::int64_t extent,
+                  std::int64_t stride) {
+  Value output = data.builder->allocate(data.type, data.shape, order_following({&data, 1}, data.shape));
+  std::fill_n(data.strides.begin() + axis, count, 0);
+  data.builder->emit(Gather{data, indices, extent, stride, output});
+  return output;
+}
+
+Shape replaced(const Shape& values, int axis, const Shape& replacement) {
+  return joined(joined({values.begin(), values.begin() + axis}, replacement),
+                {values.begin() + axis + 1, values.end()});
+}
+
+}  // namespace
+
+Value expand(const Value& x, const Shape& shape) {
+  element_count(shape);  // Refuses absurd shapes.
+  return x.with(broadcast(x, shape));
+}
+
+Value insert_axis(const Value& x, int axis) {
+  Shape shape = x.shape;
+  shape.insert(shape.begin() + axis, 1);
+  return reshape(x, shape);
+}
+
+Value move_axis(const Value& x, int from, int to) {
+  AxisOrder order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(x, order);
+}
+
+Value along_axis(const Value& row, int axis, int rank) {
+  Shape shape(rank, 1);
+  shape[axis] = row.count();
+  return reshape(row, shape);
+}
+
+Value unfold(const Value& x, int axis, const Windows& windows) {
+  Value result = slice(x, axis, 0, windows.count, windows.stride);
+  result.shape.push_back(windows.taps);
+  result.strides.push_back(x.strides[axis] * windows.dilation);
+  element_count(result.shape);  // Refuses absurd shapes.
+  return result;
+}
+
+Value reshape(const Value& x, const Shape& shape) {
+  if (shape == x.shape) return x;
+  if (element_count(shape) != x.count())
+    fail("shape {} cannot become {}", to_string(x.shape), to_string(shape));
+  if (std::optional<View> view = reshaped(x, shape)) return x.with(std::move(*view));
+
+  // One strided copy needs a shape under which both sides are views. A row-major result has every shape.
+  const std::optional<Refinement> common = common_refinement(x.shape, shape);
+  const Value source = common ? x.with(*reshaped(x, common->shape)) : x;
+  Value output = x.builder->allocate(x.type, shape,
+                                     common ? order_of_merge(source, common->targets, shape) : AxisOrder{});
+  x.builder->emit(Elementwise{.inputs = {source}, .output = *reshaped(output, source.shape)});
+  return output;
+}
+
+Value concat(std::vector<Value> parts, int axis) {
+  Shape shape = parts[0].shape;
+  std::int64_t extent = 0;
+  for (const Value& part : parts) {
+    require_same_type(part, parts[0]);
+    if (part.rank() == parts[0].rank()) shape[axis] = part.shape[axis];
+    if (part.shape != shape) {
+      fail("shapes {} and {} cannot be joined along axis {}", to_string(parts[0].shape),
+           to_string(part.shape), axis);
+    }
+    extent += shape[axis];
+    element_count({extent});  // Keeps the sum from overflowing.
+  }
+  shape[axis] = extent;
+  if (element_count(shape) == 0) return filled(*parts[0].builder, parts[0].type, shape, 0);
+  std::erase_if(parts, [](const Value& part) { return part.count() == 0; });
+  if (parts.size() == 1) return parts[0];
+
+  Value output = parts[0].builder->allocate(parts[0].type, shape, order_of_join(parts, axis, shape));
+  output.builder->emit(Concat{{parts.begin(), parts.end()}, axis, output});
+  return output;
+}
+
+Value pad(const Value& x, const Shape& before, const Shape& after, Border border, double constant) {
+  Value kept = x;
+  Shape shape = x.shape;
+  Shape offsets(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const std::int64_t extent = x.shape[axis];
+    const auto is_absurd = [](std::int64_t amount) {
+      return amount > kMaxElements || amount < -kMaxElements;
+    };
+    if (is_absurd(before[axis]) || is_absurd(after[axis]) || extent + before[axis] + after[axis] < 0) {
+      fail("an axis of extent {} cannot be padded by {} and {}", extent, before[axis], after[axis]);
+    }
+    const std::int64_t start = std::clamp<std::int64_t>(-before[axis], 0, extent);
+    kept = slice(kept, axis, start, std::clamp(extent + after[axis], start, extent) - start);
+    shape[axis] += before[axis] + after[axis];
+    offsets[axis] = std::max<std::int64_t>(before[axis], 0);
+  }
+  if (kept.shape == shape) return kept;
+  if (kept.count() == 0 && border == Border::Constant) return filled(*x.builder, x.type, shape, constant);
+  Value output = x.builder->allocate(x.type, shape, order_following({&kept, 1}, shape));
+  x.builder->emit(Pad{kept, offsets, border, constant, output});
+  return output;
+}
+
+void check_indices(const Value& indices, std::int64_t extent) {
+  if (indices.type != DataType::Int32 && indices.type != DataType::Int64) {
+    fail("its indices are {}, not int32 or int64", name_of(indices.type));
+  }
+  if (extent == 0 && indices.count() > 0) fail("it picks from an empty axis");
+  if (!indices.builder->is_constant(indices)) return;
+  Value distinct = indices;
+  for (int axis = 0; axis < indices.rank(); ++axis) {
+    if (indices.strides[axis] == 0) distinct.shape[axis] = std::min<std::int64_t>(indices.shape[axis], 1);
+  }
+  for (const std::int64_t index : read<std::int64_t>(distinct)) {
+    if (index < -extent || index >= extent)
+      fail("the index {} is outside an axis of extent {}", index, extent);
+  }
+}
+
+Value gather(const Value& data, const Value& indices, int axis) {
+  check_indices(indices, data.shape[axis]);
+  const Shape shape = replaced(data.shape, axis, indices.shape);
+  if (const std::optional<Value> picked = as_slice(data, indices, axis)) return reshape(*picked, shape);
+
+  Value source = data;
+  source.shape = shape;
+  source.strides = replaced(data.strides, axis, Strides(indices.rank(), data.strides[axis]));
+  const Value positions = reshape(indices, replaced(Shape(data.rank(), 1), axis, indices.shape));
+  return emit_gather(source, expand(positions, shape), axis, indices.rank(), data.shape[axis],
+                     data.strides[axis]);
+}
+
+Value gather_elements(const Value& data, const Value& indices, int axis) {
+  check_indices(indices, data.shape[axis]);
+  for (int other = 0; other < data.rank(); ++other) {
+    if (indices.rank() != data.rank() || (other != axis && indices.shape[other] > data.shape[other])) {
+      fail("indices of shape {} do not fit data of shape {}", to_string(indices.shape),
+           to_string(data.shape));
+    }
+  }
+  Value source = data;
+  source.shape = indices.shape;
+  return emit_gather(source, indices, axis, 1, data.shape[axis], data.strides[axis]);
+}
+
+}  // namespace impasto

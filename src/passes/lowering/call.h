@@ -1,0 +1,86 @@
+// What the lowering of one operator sees: the inputs and attributes of a node, and a place for its outputs.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/fail.h"
+#include "graph/builder.h"
+#include "graph/graph.h"
+
+namespace impasto::lowering {
+
+/// The values that the names of a graph stand for.
+class Scope {
+ public:
+  virtual ~Scope() = default;
+
+  /// As it is stored: a constant may be float16.
+  virtual const Value& stored(const std::string& name) = 0;
+  /// Never float16.
+  virtual const Value& widened(const std::string& name) = 0;
+  virtual void define(const std::string& name, Value value) = 0;
+};
+
+class Call {
+ public:
+  Call(const Node& node, Scope& scope, Builder& builder) : node_(node), scope_(scope), builder_(builder) {}
+
+  Builder& builder() const { return builder_; }
+  int opset() const { return node_.opset; }
+
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
+  bool has_input(int index) const { return index < input_count() && !node_.inputs[index].empty(); }
+  const Value& input(int index) const { return scope_.widened(input_name(index)); }
+  /// An input that is read in place, even if it is a float16 constant.
+  const Value& weights(int index) const { return scope_.stored(input_name(index)); }
+  std::vector<Value> inputs() const;
+
+  int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  bool has_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }
+  /// For the outputs after the first. Does nothing if the node leaves that one out.
+  void set_output(int index, Value value) const;
+
+  bool has(std::string_view attribute) const { return node_.attributes.contains(attribute); }
+  /// An attribute with no fallback is required.
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
+  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  float real(std::string_view name, float fallback) const;
+  std::string text(std::string_view name, std::optional<std::string> fallback = {}) const;
+  Shape integers(std::string_view name, std::optional<Shape> fallback = {}) const;
+  std::vector<float> reals(std::string_view name) const;
+  Tensor tensor(std::string_view name, Tensor fallback) const;
+  DataType type(std::string_view name, std::optional<DataType> fallback = {}) const;
+  /// The attribute `axis`, counted from the front of `rank` axes.
+  int axis(int rank, std::optional<std::int64_t> fallback = {}) const;
+
+  /// A list that older opsets give as an attribute and newer ones as an input, if the node has either.
+  std::optional<Shape> list(std::string_view attribute, int index) const;
+
+ private:
+  const std::string& input_name(int index) const;
+  template <class T>
+  T attribute(std::string_view name, std::optional<T> fallback, std::string_view kind) const;
+
+  const Node& node_;
+  Scope& scope_;
+  Builder& builder_;
+};
+
+/// Counts from the front an axis that may count from the back.
+int resolve_axis(std::int64_t axis, int rank);
+/// Likewise, for axes that must all differ.
+std::vector<int> resolve_axes(const Shape& axes, int rank);
+/// The axes from `first` up to, and not including, `end`.
+std::vector<int> axis_range(int first, int end);
+/// The number of elements that these axes span.
+std::int64_t span_of(const Shape& shape, int first, int end);
+
+/// The elements of an input that holds extents, axes or positions.
+Shape read_integers(const Value& list);
+/// Refuses a value with fewer axes.
+void require_rank(const View& value, int least);
+
+}  // namespace impasto::lowering

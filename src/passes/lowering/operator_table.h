@@ -1,0 +1,47 @@
+// The operators that Impasto supports. Each family keeps its rows beside the code that lowers them.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "passes/lowering/call.h"
+
+namespace impasto::lowering {
+
+constexpr int kNewestOpset = 26;
+
+/// One form of an ONNX operator. It holds from the opset `since` until another row of that name takes over.
+struct Operator {
+  static constexpr int kMany = 1 << 20;
+
+  std::string_view name;
+  int since = 1;
+  int inputs = 1;  ///< At most.
+  /// All that `lower` heeds, parted by spaces: `name` for any value, `name=a|b` for one of these texts, and
+  /// `name=<type>` for an element type. A node with anything else is refused when its model loads.
+  std::string_view attributes;
+  /// Gives the first output.
+  Value (*lower)(const Call& call) = nullptr;
+  int outputs = 1;  ///< At most.
+};
+
+using Operators = std::span<const Operator>;
+
+Operators activation_operators();
+Operators convolution_operators();
+Operators indexing_operators();
+Operators logic_operators();
+Operators math_operators();
+Operators matrix_operators();
+Operators movement_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators reduction_operators();
+Operators resize_operators();
+Operators shape_operators();
+Operators type_operators();
+
+/// The row for this operator in this opset, or null.
+const Operator* find_operator(std::string_view name, int opset);
+
+}  // namespace impasto::lowering

@@ -1,0 +1,197 @@
+// Conv and ConvTranspose.
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/images.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/windows.h"
+
+namespace impasto::lowering {
+namespace {
+
+/// What both operators come to.
+struct Layer {
+  Value input;    ///< float32 [batch, channel, ...]
+  Value weights;  ///< [group, output, input, ...], both per group.
+  std::vector<Slide> slides;
+
+  std::int64_t groups() const { return weights.shape[0]; }
+  std::int64_t outputs() const { return weights.shape[0] * weights.shape[1]; }
+};
+
+Layer layer_of(const Call& call, bool is_transposed) {
+  const Value& x = call.input(0);
+  const Value& weights = call.weights(1);
+  require_rank(x, 3);
+  require_same_type(x, weights);
+  const std::int64_t groups = call.integer("group", 1);
+  if (weights.rank() != x.rank() || groups < 1 || groups > weights.shape[0] ||
+      weights.shape[0] % groups != 0) {
+    fail("weights of shape {} in {} groups do not fit an input of shape {}", to_string(weights.shape), groups,
+         to_string(x.shape));
+  }
+  const std::int64_t channels = is_transposed ? weights.shape[0] : weights.shape[1] * groups;
+  if (channels != x.shape[1])
+    fail("it takes {} channels, but its input has the shape {}", channels, to_string(x.shape));
+
+  const Shape kernel(weights.shape.begin() + 2, weights.shape.end());
+  const Value grouped =
+      reshape(weights, joined({groups, weights.shape[0] / groups, weights.shape[1]}, kernel));
+  if (is_transposed)
+    return {to_float32(x), move_axis(grouped, 1, 2), transposed_slides_of(call, x.shape, kernel)};
+  return {to_float32(x), grouped, slides_of(call, x.shape, kernel)};
+}
+
+// The convolution primitive, for constant weights over one or two axes.
+
+bool suits_the_primitive(const Layer& layer) {
+  return layer.slides.size() <= 2 && layer.weights.builder->is_constant(layer.weights);
+}
+
+Slide row_slide(const Layer& layer) { return layer.slides.size() == 2 ? layer.slides[0] : Slide{}; }
+
+Filter filter_of(const Layer& layer) {
+  const Value planes = layer.slides.size() == 2 ? layer.weights : insert_axis(layer.weights, 3);
+  return impasto::filter_of(move_axis(planes, 2, 4));
+}
+
+Window window_of(const Slide& slide) { return {slide.taps, slide.stride, slide.dilation, {-slide.before}}; }
+
+/// One axis of a transposed convolution, as an ordinary one for each position within a stride.
+struct Phases {
+  Window window;
+  std::vector<Filter::TapSums> taps;
+};
+
+/// Output `q * stride + phase` takes the input `q + (phase + before - k * dilation) / stride` with the tap
+/// `k`, wherever that division is exact.
+Phases phases_of(const Slide& slide) {
+  const int common = std::gcd(slide.stride, slide.dilation);
+  const int taps = divide_up(slide.taps, slide.stride / common);
+  Phases phases{{.taps = taps, .dilation = slide.dilation / common, .origins = {}}};
+  for (int phase = 0; phase < slide.stride; ++phase) {
+    Filter::TapSums& sums = phases.taps.emplace_back();
+    int& origin = phases.window.origins.emplace_back();
+    for (int tap = slide.taps - 1; tap >= 0; --tap) {
+      const int distance = phase + slide.before - tap * slide.dilation;
+      if (distance % slide.stride != 0) continue;
+      if (sums.empty()) origin = distance / slide.stride;
+      sums.push_back({tap});
+    }
+    sums.resize(taps);
+  }
+  return phases;
+}
+
+Convolution plain_convolution(const Layer& layer) {
+  return {.rows = window_of(row_slide(layer)),
+          .columns = window_of(layer.slides.back()),
+          .filter = filter_of(layer)};
+}
+
+Convolution phased_convolution(const Layer& layer) {
+  constexpr std::int64_t kMostPhases = 1 << 12;
+  constexpr std::int64_t kMostWeights = std::int64_t{1} << 30;
+  const std::int64_t count = std::int64_t{row_slide(layer).stride} * layer.slides.back().stride;
+  if (count > kMostPhases) fail("its strides multiply to {}; the limit is {}", count, kMostPhases);
+  Phases rows = phases_of(row_slide(layer));
+  Phases columns = phases_of(layer.slides.back());
+  if (element_count({count, layer.outputs(), rows.window.taps, columns.window.taps, layer.weights.shape[2]}) >
+      kMostWeights) {
+    fail("it has too many weights for its strides");
+  }
+  return {.rows = std::move(rows.window),
+          .columns = std::move(columns.window),
+          .filter = filter_of(layer).phased(std::move(rows.taps), std::move(columns.taps))};
+}
+
+Value as_primitive(const Layer& layer, Convolution conv, const std::vector<float>& bias) {
+  conv.groups = static_cast<int>(layer.groups());
+  for (int phase = 0; phase < conv.phases(); ++phase)
+    conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
+  const Value image =
+      convolve(to_image(layer.input), std::move(conv), row_slide(layer).output, layer.slides.back().output);
+  return from_image(image, layer.input.rank());
+}
+
+// A matrix product with copies of all windows, for volumes and for weights that the network computes.
+
+Value as_product(const Layer& layer) {
+  const int rank = layer.input.rank();
+  Shape before(rank);
+  Shape after(rank);
+  Shape extents;
+  for (int axis = 2; axis < rank; ++axis) {
+    before[axis] = layer.slides[axis - 2].before;
+    after[axis] = layer.slides[axis - 2].after;
+    extents.push_back(layer.slides[axis - 2].output);
+  }
+  Value windows = pad(layer.input, before, after, Border::Constant);
+  for (int axis = 2; axis < rank; ++axis) {
+    const Slide& slide = layer.slides[axis - 2];
+    windows = unfold(windows, axis, {slide.taps, slide.output, slide.stride, slide.dilation});
+  }
+  for (int axis = 2; axis < rank; ++axis) windows = move_axis(windows, 2, windows.rank() - 1);
+
+  const std::int64_t batch = layer.input.shape[0];
+  const std::int64_t depth = span_of(layer.weights.shape, 2, layer.weights.rank());
+  const Value product =
+      matmul(reshape(to_float32(layer.weights), {layer.groups(), layer.weights.shape[1], depth}),
+             reshape(windows, {batch, layer.groups(), depth, element_count(extents)}));
+  return reshape(product, joined({batch, layer.outputs()}, extents));
+}
+
+/// The ordinary convolution that a transposed one equals: zeros between the inputs, and the kernel mirrored.
+Layer untransposed(Layer layer) {
+  for (int axis = 2; axis < layer.input.rank(); ++axis) {
+    Slide& slide = layer.slides[axis - 2];
+    Value& x = layer.input;
+    Shape spread = x.shape;
+    spread[axis] *= slide.stride;
+    Shape gaps(x.rank() + 1);
+    gaps[axis + 1] = slide.stride - 1;
+    x = reshape(pad(insert_axis(x, axis + 1), Shape(gaps.size()), gaps, Border::Constant), spread);
+    layer.weights = slice(layer.weights, axis + 1, slide.taps - 1, slide.taps, -1);
+    slide.after = static_cast<int>(slide.output + slide.before - spread[axis]);
+    slide.before = static_cast<int>(slide.reach() - 1 - slide.before);
+    slide.stride = 1;
+  }
+  return layer;
+}
+
+template <bool is_transposed>
+Value convolution(const Call& call) {
+  const Layer layer = layer_of(call, is_transposed);
+  const Value bias = call.has_input(2) ? to_float32(call.input(2))
+                                       : filled(call.builder(), DataType::Float32, {layer.outputs()}, 0);
+  if (bias.count() != layer.outputs()) fail("it has {} biases for {} outputs", bias.count(), layer.outputs());
+
+  const bool holds_bias = suits_the_primitive(layer) && call.builder().is_constant(bias);
+  Value result =
+      suits_the_primitive(layer)
+          ? as_primitive(layer, is_transposed ? phased_convolution(layer) : plain_convolution(layer),
+                         holds_bias ? read<float>(bias) : std::vector<float>())
+          : as_product(is_transposed ? untransposed(layer) : layer);
+  if (!holds_bias) result = result + along_axis(bias, 1, result.rank());
+  return cast(result, call.input(0).type);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Conv", 1, 3, "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape pads strides",
+     convolution<false>},
+    {"ConvTranspose", 1, 3,
+     "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape output_padding output_shape "
+     "pads strides",
+     convolution<true>},
+});
+
+}  // namespace
+
+Operators convolution_operators() { return kOperators; }
+
+}  // namespace impasto::lowering

@@ -1,0 +1,86 @@
+// Operators that pick elements by their position.
+#include <algorithm>
+#include <array>
+
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+Value gather_input(const Call& call) {
+  return gather(call.input(0), call.input(1), call.axis(call.input(0).rank(), 0));
+}
+
+Value gather_input_elements(const Call& call) {
+  return gather_elements(call.input(0), call.input(1), call.axis(call.input(0).rank(), 0));
+}
+
+Value from_front(const Value& indices, std::int64_t extent) {
+  return select(map(Op::Less, indices, 0), indices + static_cast<double>(extent), indices);
+}
+
+/// The axes that the batch and the indices stand for become one, and each tuple a position along it.
+Value gather_nd(const Call& call) {
+  const Value& data = call.input(0);
+  const Value& tuples = call.input(1);
+  require_rank(tuples, 1);
+  const int last = tuples.rank() - 1;
+  const std::int64_t batch_axes = call.integer("batch_dims", 0);
+  if (batch_axes < 0 || batch_axes > last || tuples.shape[last] > data.rank() - batch_axes ||
+      !std::equal(data.shape.begin(), data.shape.begin() + batch_axes, tuples.shape.begin())) {
+    fail("indices of shape {} do not fit data of shape {}", to_string(tuples.shape), to_string(data.shape));
+  }
+  const auto first = static_cast<int>(batch_axes);
+  const auto end = static_cast<int>(first + tuples.shape[last]);
+  const Shape shape(tuples.shape.begin(), tuples.shape.end() - 1);
+
+  Shape batch = shape;
+  std::fill(batch.begin() + first, batch.end(), 1);
+  Value position = expand(reshape(iota(call.builder(), element_count(batch)), batch), shape);
+  for (int axis = first; axis < end; ++axis) {
+    const Value indices = reshape(slice(tuples, last, axis - first, 1), shape);
+    check_indices(indices, data.shape[axis]);
+    position = position * static_cast<double>(data.shape[axis]) +
+               from_front(cast(indices, DataType::Int64), data.shape[axis]);
+  }
+  const Shape rows = joined({span_of(data.shape, 0, end)}, {data.shape.begin() + end, data.shape.end()});
+  return gather(reshape(data, rows), position, 0);
+}
+
+Value one_hot(const Call& call) {
+  const int rank = call.input(0).rank() + 1;
+  const int axis = call.axis(rank, -1);
+  const auto depth = read_scalar<std::int64_t>(call.input(1));
+  const Value values = reshape(call.input(2), {2});
+  const Value indices = insert_axis(from_front(cast(call.input(0), DataType::Int64), depth), axis);
+  return select(map(Op::Equal, indices, along_axis(iota(call.builder(), depth), axis, rank)),
+                slice(values, 0, 1, 1), slice(values, 0, 0, 1));
+}
+
+Value trilu(const Call& call) {
+  const Value& x = call.input(0);
+  require_rank(x, 2);
+  const double offset = call.has_input(1) ? read_scalar<double>(call.input(1)) : 0;
+  const Value diagonal =
+      iota(call.builder(), x.shape.back()) - insert_axis(iota(call.builder(), x.shape.end()[-2]), 1);
+  return select(
+      call.flag("upper", true) ? map(Op::LessEqual, offset, diagonal) : map(Op::LessEqual, diagonal, offset),
+      x, 0);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Gather", 1, 2, "axis", gather_input},
+    {"GatherElements", 11, 2, "axis", gather_input_elements},
+    {"GatherND", 11, 2, "batch_dims", gather_nd},
+    {"OneHot", 9, 3, "axis", one_hot},
+    {"Trilu", 14, 2, "upper", trilu},
+});
+
+}  // namespace
+
+Operators indexing_operators() { return kOperators; }
+
+}  // namespace impasto::lowering

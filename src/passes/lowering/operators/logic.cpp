@@ -1,0 +1,70 @@
+// Comparisons, and what takes their results.
+#include <array>
+#include <limits>
+
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+template <Op op>
+Value compare(const Call& call) {
+  return map(op, call.input(0), call.input(1));
+}
+
+template <Op op>
+Value compare_swapped(const Call& call) {
+  return map(op, call.input(1), call.input(0));
+}
+
+const Value& booleans(const Call& call, int index) {
+  const Value& x = call.input(index);
+  if (x.type != DataType::Bool) fail("it takes booleans, not {}", name_of(x.type));
+  return x;
+}
+
+template <Op op>
+Value connect(const Call& call) {
+  return map(op, booleans(call, 0), booleans(call, 1));
+}
+
+Value exclusive_or(const Call& call) { return logical_not(connect<Op::Equal>(call)); }
+
+Value negation(const Call& call) { return logical_not(booleans(call, 0)); }
+
+Value where(const Call& call) { return select(call.input(0), call.input(1), call.input(2)); }
+
+Value is_nan(const Call& call) { return logical_not(map(Op::Equal, call.input(0), call.input(0))); }
+
+Value is_inf(const Call& call) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Value& x = call.input(0);
+  const bool positive = call.flag("detect_positive", true);
+  const bool negative = call.flag("detect_negative", true);
+  if (positive && negative) return map(Op::Equal, map(Op::Abs, x), kInfinity);
+  if (positive || negative) return map(Op::Equal, x, positive ? kInfinity : -kInfinity);
+  return filled(call.builder(), DataType::Bool, x.shape, 0);
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"And", 1, 2, "", connect<Op::Min>},
+    {"Equal", 1, 2, "", compare<Op::Equal>},
+    {"Greater", 1, 2, "", compare_swapped<Op::Less>},
+    {"GreaterOrEqual", 12, 2, "", compare_swapped<Op::LessEqual>},
+    {"IsInf", 10, 1, "detect_negative detect_positive", is_inf},
+    {"IsNaN", 9, 1, "", is_nan},
+    {"Less", 1, 2, "", compare<Op::Less>},
+    {"LessOrEqual", 12, 2, "", compare<Op::LessEqual>},
+    {"Not", 1, 1, "", negation},
+    {"Or", 1, 2, "", connect<Op::Max>},
+    {"Where", 9, 3, "", where},
+    {"Xor", 1, 2, "", exclusive_or},
+});
+
+}  // namespace
+
+Operators logic_operators() { return kOperators; }
+
+}  // namespace impasto::lowering

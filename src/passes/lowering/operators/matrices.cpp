@@ -1,0 +1,36 @@
+// Matrix products.
+#include <array>
+
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+Value multiply(const Call& call) { return matmul(call.input(0), call.weights(1)); }
+
+Value matrix(const Value& x, bool is_transposed) {
+  if (x.rank() != 2) fail("it takes matrices, not the shape {}", to_string(x.shape));
+  return is_transposed ? transpose(x, {1, 0}) : x;
+}
+
+Value gemm(const Call& call) {
+  Value product =
+      matmul(matrix(call.input(0), call.flag("transA")), matrix(call.weights(1), call.flag("transB"))) *
+      call.real("alpha", 1);
+  const double beta = call.real("beta", 1);
+  if (!call.has_input(2) || beta == 0) return product;
+  return product + expand(call.input(2), product.shape) * beta;
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Gemm", 1, 3, "alpha beta transA transB", gemm},
+    {"MatMul", 1, 2, "", multiply},
+});
+
+}  // namespace
+
+Operators matrix_operators() { return kOperators; }
+
+}  // namespace impasto::lowering

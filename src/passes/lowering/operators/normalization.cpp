@@ -1,0 +1,191 @@
+// Operators that scale values by statistics, stored or measured.
+#include <array>
+
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/images.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+using Kind = Reduce::Kind;
+
+float epsilon_of(const Call& call) { return call.real("epsilon", 1e-5F); }
+
+/// An input with one number for each of `count` channels or groups.
+Value parameters(const Call& call, int index, std::int64_t count, DataType type = DataType::Float32) {
+  const Value& given = call.input(index);
+  if (given.count() != count) fail("its input {} has {} numbers, not {}", index + 1, given.count(), count);
+  return cast(reshape(given, {count}), type);
+}
+
+/// [batch, channel, ...] as an image, for statistics over all the axes after those two.
+Value as_planes(const Value& x) {
+  if (x.rank() == 4) return to_image(x);
+  return to_image(reshape(x, {x.shape[0], x.shape[1], span_of(x.shape, 2, x.rank())}));
+}
+
+/// Applies factors of the shape [batch or 1, channel] to [batch, channel, ...].
+Value scaled_and_shifted(const Value& x, const ScaleAndShift& factors) {
+  const Shape shape = joined(factors.scale.shape, Shape(x.rank() - 2, 1));
+  return x * reshape(factors.scale, shape) + reshape(factors.shift, shape);
+}
+
+/// Normalises `x` by the statistics of `image`, which holds its elements.
+Value normalized_by(const Call& call, const Value& x, const Value& image) {
+  const std::int64_t channels = x.shape[1];
+  return scaled_and_shifted(
+      x, norm_factors(image, parameters(call, 1, channels), parameters(call, 2, channels), epsilon_of(call)));
+}
+
+Value instance_norm(const Call& call) {
+  const Value x = to_float32(call.input(0));
+  require_rank(x, 2);
+  return cast(normalized_by(call, x, as_planes(x)), call.input(0).type);
+}
+
+Value group_norm(const Call& call) {
+  const Value x = to_float32(call.input(0));
+  require_rank(x, 2);
+  const std::int64_t batch = x.shape[0];
+  const std::int64_t channels = x.shape[1];
+  const std::int64_t groups = call.integer("num_groups");
+  if (groups < 1 || channels % groups != 0) fail("{} channels do not make {} groups", channels, groups);
+
+  const Value image =
+      transpose(reshape(x, {batch, groups, channels / groups, span_of(x.shape, 2, x.rank())}), {0, 3, 2, 1});
+  const ScaleAndShift unit = norm_factors(image, filled(call.builder(), x.type, {groups}, 1),
+                                          filled(call.builder(), x.type, {groups}, 0), epsilon_of(call));
+  // Before opset 21, the channels of a group share their parameters.
+  const std::int64_t members = call.opset() < 21 ? 1 : channels / groups;
+  const Value gamma = reshape(parameters(call, 1, groups * members), {groups, members});
+  const Value beta = reshape(parameters(call, 2, groups * members), {groups, members});
+  const auto per_channel = [&](const Value& factor) {
+    return reshape(expand(factor, {batch, groups, channels / groups}), {batch, channels});
+  };
+  const ScaleAndShift factors{per_channel(insert_axis(unit.scale, 2) * gamma),
+                              per_channel(insert_axis(unit.shift, 2) * gamma + beta)};
+  return cast(scaled_and_shifted(x, factors), call.input(0).type);
+}
+
+/// The running statistics, and in old opsets those of this batch. Nothing is spent on them if nothing reads
+/// them.
+void set_training_outputs(const Call& call, const Value& x) {
+  const std::int64_t channels = x.shape[1];
+  std::vector<int> axes = axis_range(2, x.rank());
+  axes.push_back(0);
+  const Value mean = reduce(Kind::Mean, x, axes);
+  const Value centered = x - mean;
+  const std::array measured{reshape(mean, {channels}),
+                            reshape(reduce(Kind::Mean, centered * centered, axes), {channels})};
+  const double momentum = call.real("momentum", 0.9F);
+  for (const int i : {0, 1}) {
+    call.set_output(1 + i, parameters(call, 3 + i, channels) * momentum + measured[i] * (1 - momentum));
+    call.set_output(3 + i, measured[i]);
+  }
+}
+
+/// pix2pix runs its batch norms as in training: on the statistics of the batch, not on the stored ones.
+Value training_batch_norm(const Call& call) {
+  if (!call.flag("spatial", true)) fail("training needs spatial statistics");
+  const Value x = to_float32(call.input(0));
+  if (call.output_count() > 1) set_training_outputs(call, x);
+  const Value planes = as_planes(x);
+  const Value image = reshape(
+      planes, {1, planes.shape[Batch] * planes.shape[Row], planes.shape[Column], planes.shape[Channel]});
+  return cast(normalized_by(call, x, image), call.input(0).type);
+}
+
+Value batch_norm(const Call& call) {
+  const Value& x = call.input(0);
+  require_rank(x, 2);
+  const bool gives_statistics =
+      call.has_output(1) || call.has_output(2) || call.has_output(3) || call.has_output(4);
+  if (call.flag("training_mode", gives_statistics)) return training_batch_norm(call);
+  if (gives_statistics) fail("only in training does it give statistics");
+
+  Shape shape(x.shape.begin() + 1, x.shape.end());
+  if (call.flag("spatial", true)) std::fill(shape.begin() + 1, shape.end(), 1);
+  const auto stored = [&](int index) { return parameters(call, index, element_count(shape), x.type); };
+  const Value scale = stored(1) / map(Op::Sqrt, stored(4) + epsilon_of(call));
+  return x * reshape(scale, shape) + reshape(stored(2) - stored(3) * scale, shape);
+}
+
+/// One over the root of the mean square.
+Value inverse_rms(const Call& call, const Value& x, const std::vector<int>& axes) {
+  return 1 / map(Op::Sqrt, reduce(Kind::Mean, x * x, axes) + epsilon_of(call));
+}
+
+std::vector<int> trailing_axes(const Call& call) {
+  const int rank = call.input(0).rank();
+  return axis_range(call.axis(rank, -1), rank);
+}
+
+/// In the type that `stash_type` asks the statistics to have, or a wider one.
+Value stashed(const Call& call) {
+  const bool is_wide = call.type("stash_type", DataType::Float32) == DataType::Float64;
+  return is_wide ? cast(call.input(0), DataType::Float64) : call.input(0);
+}
+
+Value layer_norm(const Call& call) {
+  const Value x = stashed(call);
+  const std::vector<int> axes = trailing_axes(call);
+  const Value mean = reduce(Kind::Mean, x, axes);
+  const Value centered = x - mean;
+  const Value scale = inverse_rms(call, centered, axes);
+  call.set_output(1, mean);
+  call.set_output(2, scale);
+  Value result = cast(centered * scale, call.input(0).type) * expand(call.input(1), x.shape);
+  return call.has_input(2) ? result + expand(call.input(2), x.shape) : result;
+}
+
+Value rms_norm(const Call& call) {
+  const Value x = stashed(call);
+  const Value& gain = call.input(1);
+  return cast(x * inverse_rms(call, x, trailing_axes(call)), gain.type) * expand(gain, x.shape);
+}
+
+Value lp_norm(const Call& call) {
+  const Value& x = call.input(0);
+  const int axis = call.axis(x.rank(), -1);
+  const std::int64_t order = call.integer("p", 2);
+  if (order != 1 && order != 2) fail("its p is {}, not 1 or 2", order);
+  const Value sum = reduce(Kind::Sum, order == 1 ? map(Op::Abs, x) : x * x, {axis});
+  return x / select(map(Op::Equal, sum, 0), 1, order == 1 ? sum : map(Op::Sqrt, sum));
+}
+
+/// Each value is scaled by the energy of the channels around its own.
+Value local_response_norm(const Call& call) {
+  const Value& x = call.input(0);
+  require_rank(x, 2);
+  const std::int64_t size = call.integer("size");
+  if (size < 1) fail("its size is {}", size);
+  Shape before(x.rank());
+  Shape after(x.rank());
+  before[1] = (size - 1) / 2;
+  after[1] = size / 2;
+  const Value neighbours =
+      unfold(pad(x * x, before, after, Border::Constant), 1, {.taps = size, .count = x.shape[1]});
+  const Value energy = reshape(reduce(Kind::Mean, neighbours, {x.rank()}), x.shape);
+  return x *
+         map(Op::Pow, energy * call.real("alpha", 1e-4F) + call.real("bias", 1), -call.real("beta", 0.75F));
+}
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"BatchNormalization", 7, 5, "epsilon momentum spatial", batch_norm, 5},
+    {"BatchNormalization", 14, 5, "epsilon momentum training_mode", batch_norm, 3},
+    {"GroupNormalization", 18, 3, "epsilon num_groups stash_type=<type>", group_norm},
+    {"InstanceNormalization", 1, 3, "epsilon", instance_norm},
+    {"LayerNormalization", 17, 3, "axis epsilon stash_type=<type>", layer_norm, 3},
+    {"LpNormalization", 1, 1, "axis p", lp_norm},
+    {"LRN", 1, 1, "alpha beta bias size", local_response_norm},
+    {"RMSNormalization", 23, 2, "axis epsilon stash_type=<type>", rms_norm},
+});
+
+}  // namespace
+
+Operators normalization_operators() { return kOperators; }
+
+}  // namespace impasto::lowering

@@ -1,0 +1,132 @@
+// Operators that combine the elements along axes.
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "base/elements.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+using Kind = Reduce::Kind;
+using Axes = std::vector<int>;
+
+/// Drops the reduced axes, unless the node keeps them.
+Value finished(const Call& call, const Value& result, const Axes& axes) {
+  if (call.flag("keepdims", true)) return result;
+  Shape shape;
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    if (std::ranges::count(axes, axis) == 0) shape.push_back(result.shape[axis]);
+  }
+  return reshape(result, shape);
+}
+
+template <Value (*combine)(const Value&, const Axes&)>
+Value reduction(const Call& call) {
+  const Value& x = call.input(0);
+  Axes axes = resolve_axes(call.list("axes", 1).value_or(Shape{}), x.rank());
+  if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
+  return finished(call, cast(combine(x, axes), x.type), axes);
+}
+
+template <Kind kind>
+Value plain(const Value& x, const Axes& axes) {
+  return reduce(kind, x, axes);
+}
+
+Value as_real(const Value& x) { return is_real(x.type) ? x : cast(x, DataType::Float64); }
+
+Value l1(const Value& x, const Axes& axes) { return reduce(Kind::Sum, map(Op::Abs, x), axes); }
+
+Value sum_square(const Value& x, const Axes& axes) { return reduce(Kind::Sum, x * x, axes); }
+
+Value l2(const Value& x, const Axes& axes) { return map(Op::Sqrt, sum_square(as_real(x), axes)); }
+
+Value log_sum(const Value& x, const Axes& axes) { return map(Op::Log, reduce(Kind::Sum, as_real(x), axes)); }
+
+/// The largest element is taken out first, so that the exponentials cannot overflow.
+Value log_sum_exp(const Value& x, const Axes& axes) {
+  const Value real = as_real(x);
+  const Value largest = reduce(Kind::Max, real, axes);
+  const Value shift =
+      select(map(Op::Less, map(Op::Abs, largest), std::numeric_limits<double>::infinity()), largest, 0);
+  return log_sum(map(Op::Exp, real - shift), axes) + shift;
+}
+
+/// The first or the last position along `axis` at which `x` has its extreme. The axis stays.
+Value position_of(Kind extreme, const Value& x, int axis, bool is_last) {
+  const std::int64_t extent = x.shape[axis];
+  if (extent == 0) fail("it searches an empty axis");
+  const Value positions = along_axis(iota(*x.builder, extent), axis, x.rank());
+  const Value is_extreme = map(Op::Equal, x, reduce(extreme, x, {axis}));
+  const double elsewhere = is_last ? 0 : static_cast<double>(extent - 1);
+  return reduce(is_last ? Kind::Max : Kind::Min, select(is_extreme, positions, elsewhere), {axis});
+}
+
+template <Kind extreme>
+Value arg_extreme(const Call& call) {
+  const int axis = call.axis(call.input(0).rank(), 0);
+  return finished(call, position_of(extreme, call.input(0), axis, call.flag("select_last_index")), {axis});
+}
+
+/// Before opset 13, the axis and all that follow it count as one.
+template <Value (*function)(const Value&, int)>
+Value along_one_axis(const Call& call) {
+  const Value& x = call.input(0);
+  if (call.opset() >= 13) return function(x, call.axis(x.rank(), -1));
+  const int axis = call.axis(x.rank(), 1);
+  const Shape rows = joined({x.shape.begin(), x.shape.begin() + axis}, {span_of(x.shape, axis, x.rank())});
+  return reshape(function(reshape(x, rows), axis), x.shape);
+}
+
+Value log_softmax(const Value& x, int axis) {
+  const Value shifted = x - reduce(Kind::Max, x, {axis});
+  return shifted - log_sum(map(Op::Exp, shifted), {axis});
+}
+
+Value hardmax(const Value& x, int axis) {
+  const Value positions = along_axis(iota(*x.builder, x.shape[axis]), axis, x.rank());
+  return cast(map(Op::Equal, positions, position_of(Kind::Max, x, axis, false)), x.type);
+}
+
+// The axes were an attribute, and are now an input.
+constexpr std::string_view kOld = "axes keepdims";
+constexpr std::string_view kNew = "keepdims noop_with_empty_axes";
+
+constexpr auto kOperators = std::to_array<Operator>({
+    {"ArgMax", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Max>},
+    {"ArgMin", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Min>},
+    {"Hardmax", 1, 1, "axis", along_one_axis<hardmax>},
+    {"LogSoftmax", 1, 1, "axis", along_one_axis<log_softmax>},
+    {"ReduceL1", 1, 1, kOld, reduction<l1>},
+    {"ReduceL1", 18, 2, kNew, reduction<l1>},
+    {"ReduceL2", 1, 1, kOld, reduction<l2>},
+    {"ReduceL2", 18, 2, kNew, reduction<l2>},
+    {"ReduceLogSum", 1, 1, kOld, reduction<log_sum>},
+    {"ReduceLogSum", 18, 2, kNew, reduction<log_sum>},
+    {"ReduceLogSumExp", 1, 1, kOld, reduction<log_sum_exp>},
+    {"ReduceLogSumExp", 18, 2, kNew, reduction<log_sum_exp>},
+    {"ReduceMax", 1, 1, kOld, reduction<plain<Kind::Max>>},
+    {"ReduceMax", 18, 2, kNew, reduction<plain<Kind::Max>>},
+    {"ReduceMean", 1, 1, kOld, reduction<plain<Kind::Mean>>},
+    {"ReduceMean", 18, 2, kNew, reduction<plain<Kind::Mean>>},
+    {"ReduceMin", 1, 1, kOld, reduction<plain<Kind::Min>>},
+    {"ReduceMin", 18, 2, kNew, reduction<plain<Kind::Min>>},
+    {"ReduceProd", 1, 1, kOld, reduction<plain<Kind::Product>>},
+    {"ReduceProd", 18, 2, kNew, reduction<plain<Kind::Product>>},
+    {"ReduceSum", 1, 1, kOld, reduction<plain<Kind::Sum>>},
+    {"ReduceSum", 13, 2, kNew, reduction<plain<Kind::Sum>>},
+    {"ReduceSumSquare", 1, 1, kOld, reduction<sum_square>},
+    {"ReduceSumSquare", 18, 2, kNew, reduction<sum_square>},
+    {"Softmax", 1, 1, "axis", along_one_axis<softmax>},
+});
+
+}  // namespace
+
+Operators reduction_operators() { return kOperators; }
+
+}  // namespace impasto::lowering

@@ -1,0 +1,76 @@
+// Changes of element type: casts, and the quantisation of QDQ files, which is computed in float32.
+#include <array>
+#include <limits>
+
+#include "base/arithmetic.h"
+#include "base/elements.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+constexpr DataType kReal = DataType::Float32;
+
+/// Weights that are stored as float16 and cast for use stay as they are, so that a filter reads them in
+/// place.
+Value cast_input(const Call& call, DataType type) {
+  const Value& x = call.weights(0);
+  return working_type(x.type) == working_type(type) ? x : cast(call.input(0), type);
+}
+
+Value cast_to(const Call& call) { return cast_input(call, call.type("to")); }
+
+Value cast_like(const Call& call) { return cast_input(call, call.weights(1).type); }
+
+/// A scale or zero point, for the whole tensor, for each position of an axis, or for each block along it.
+Value spread(const Call& call, const Value& parameter) {
+  const Value& x = call.input(0);
+  const std::int64_t block = call.integer("block_size", 0);
+  if (parameter.count() == 1) return reshape(parameter, {});
+  const int axis = call.axis(x.rank(), 1);
+  if (block <= 0) return expand(along_axis(parameter, axis, x.rank()), x.shape);
+
+  Shape blocks = x.shape;
+  blocks[axis] = divide_up(x.shape[axis], std::min(block, kMaxElements));
+  if (parameter.shape != blocks) {
+    fail("its scales have the shape {}, not {}", to_string(parameter.shape), to_string(blocks));
+  }
+  return gather(parameter, iota(call.builder(), x.shape[axis]) / static_cast<double>(block), axis);
+}
+
+Value zero_point(const Call& call) {
+  return call.has_input(2) ? spread(call, call.input(2)) : filled(call.builder(), kReal, {}, 0);
+}
+
+Value quantize(const Call& call) {
+  const DataType type = call.type("output_dtype", call.has_input(2) ? call.input(2).type : DataType::UInt8);
+  if (is_real(type) || type == DataType::Bool || size_of(type) > 2) fail("it cannot give {}", name_of(type));
+  const double levels = 1 << (8 * size_of(type));
+  const double lowest = is_unsigned(type) ? 0 : -levels / 2;
+
+  const Value steps = map(Op::Round, cast(call.input(0), kReal) / cast(spread(call, call.input(1)), kReal));
+  const Value shifted = compute(Op::Add, {steps, zero_point(call)}, kReal, kReal);
+  return compute(Op::Min, {map(Op::Max, shifted, lowest), lowest + levels - 1}, kReal, type);
+}
+
+Value dequantize(const Call& call) {
+  const Value steps = compute(Op::Sub, {call.input(0), zero_point(call)}, kReal, kReal);
+  return cast(steps * cast(spread(call, call.input(1)), kReal), call.type("output_dtype", kReal));
+}
+
+// `saturate` and `round_mode` bear only on the 8-bit reals, which are refused as types.
+constexpr auto kOperators = std::to_array<Operator>({
+    {"Cast", 6, 1, "to=<type> saturate round_mode=up|down|nearest", cast_to},
+    {"CastLike", 15, 2, "saturate round_mode=up|down|nearest", cast_like},
+    {"DequantizeLinear", 10, 3, "axis block_size output_dtype=<type>", dequantize},
+    {"QuantizeLinear", 10, 3, "axis block_size output_dtype=<type> precision=<type> saturate", quantize},
+});
+
+}  // namespace
+
+Operators type_operators() { return kOperators; }
+
+}  // namespace impasto::lowering
