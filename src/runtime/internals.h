@@ -13,7 +13,8 @@ struct Model::State {
   Graph graph;
   ModelInfo info;
   FoldedConstants folded;
-  WeightCache weights;
+  /// Shared with the models that are built around this one.
+  std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
 };
 
 struct Internals {

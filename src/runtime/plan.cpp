@@ -48,7 +48,7 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 Plan::Plan(Program program, const Model& model, Backend& backend, Precision precision)
     : program_(std::move(program)) {
-  const CompileContext context{program_, precision, Internals::state(model).weights};
+  const CompileContext context{program_, precision, *Internals::state(model).weights};
   for (const auto& [primitive, name] : program_.steps) {
     try {
       kernels_.push_back(backend.compile(primitive, context));
