@@ -78,7 +78,8 @@ class FrameSession {
   const FramePlan& prepare(const Tensor& frame);
 
   /// Runs a frame and waits for it. NaN or infinity in the model's result is an error, except that
-  /// `Precision::Auto` first tries fp32; it then keeps to that, and adds a note to the plan.
+  /// `Precision::Auto` first tries fp32; it then keeps to that, and adds a note to the plan. A result far
+  /// outside its range adds one too.
   Tensor run(const Tensor& frame);
 
   /// Queues a frame, as `Session::enqueue` does. `result` has the type and shape that `prepare` gives.

@@ -43,6 +43,7 @@ struct FrameSession::State {
     Session session;
     NamedTensors inputs;
     FramePlan plan;
+    bool doubts_range = false;  ///< Whether the plan's notes say so.
   };
 
   State(Model given_model, Queue given_queue, FrameOptions given_frames, SessionOptions given_options)
@@ -67,12 +68,32 @@ struct FrameSession::State {
     if (chosen.precision == Precision::Auto && (overflowed || format.type == DataType::UInt16)) {
       chosen.precision = Precision::Fp32;
     }
-    current.reset();  // Frees the old arena before the new one is taken.
-    Session session(Internals::make_model(std::move(graph)), queue, chosen);
-    const PlanInfo& network = session.prepare(inputs);
+    const Model wrapped = Internals::make_model(std::move(graph));
+    Internals::state(wrapped).weights = Internals::state(model).weights;
+    Session session(wrapped, queue, chosen);
+    const PlanInfo& network = take_over(session, inputs);
     FramePlan plan{network.outputs.front(), explain(model.info(), anatomy, frames, format, fit), network};
     if (overflowed) plan.notes.push_back({"the model overflowed in fp16, so it was run again in fp32"});
     current.emplace(Current{format, std::move(session), std::move(inputs), std::move(plan)});
+  }
+
+  /// The old plan holds the packed weights for the new one, unless the device has no room for both.
+  const PlanInfo& take_over(Session& session, const NamedTensors& inputs) {
+    try {
+      return session.prepare(inputs);
+    } catch (const Error&) {
+      if (!current) throw;
+      current.reset();
+      return session.prepare(inputs);
+    }
+  }
+
+  void judge_range(double mean) {
+    if (current->doubts_range) return;
+    if (const std::optional<Note> doubt = doubt_range(anatomy, frames, mean)) {
+      current->plan.notes.push_back(*doubt);
+      current->doubts_range = true;
+    }
   }
 
   /// Memory that the device writes while other work runs is slow to get, so finished checks are used again.
@@ -130,6 +151,7 @@ Tensor FrameSession::run(const Tensor& frame) {
     check = state_->enqueue(frame, result);
   }
   check->wait();
+  state_->judge_range(check->mean.values<float>()[0]);
   return result;
 }
 

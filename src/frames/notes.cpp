@@ -70,4 +70,20 @@ std::vector<Note> explain(const ModelInfo& model, const Anatomy& anatomy, const 
   return notes;
 }
 
+std::optional<Note> doubt_range(const Anatomy& anatomy, const FrameOptions& options, double mean) {
+  constexpr double kSlack = 0.1;  // Of the range: what a network may overshoot by on a black or white frame.
+  if (!anatomy.gives_picture() && anatomy.meaning != Meaning::Mask) return {};
+  const ValueRange range = result_range(anatomy, options);
+  const double brightness = (mean - range.low) / (range.high - range.low);
+  if (brightness > -kSlack && brightness < 1 + kSlack) return {};
+  const char* likelier = mean > 1 && mean <= 255  ? "0..255"
+                         : mean < 0 && mean >= -1 ? "-1..1"
+                                                  : "another range";
+  const bool input_too = anatomy.gives_picture() && !options.range && !options.out_range;
+  return Note{
+      fmt::format("the result's mean is {:.3g}, outside the expected {:.3g}..{:.3g}: the model may {} {}",
+                  mean, range.low, range.high, input_too ? "work in" : "give", likelier),
+      input_too ? "range" : "out_range"};
+}
+
 }  // namespace impasto

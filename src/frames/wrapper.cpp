@@ -49,6 +49,19 @@ Affine encoding(const Port& input, const FrameOptions& options, std::int64_t col
   return map;
 }
 
+/// Whether the result is a picture in the terms in which the model was fed one.
+bool comes_out_as_fed(const Anatomy& anatomy, const FrameOptions& options) {
+  return anatomy.gives_picture() && !options.out_range &&
+         is_real(anatomy.input.type) == is_real(anatomy.output.type);
+}
+
+/// From levels to the colours, the luma or the mask that the model gives.
+Affine result_encoding(const Anatomy& anatomy, const FrameOptions& options) {
+  const std::int64_t colours = anatomy.meaning == Meaning::Colour ? 3 : 1;
+  if (comes_out_as_fed(anatomy, options)) return encoding(anatomy.input, options, colours);
+  return levels_to(options.out_range.value_or(natural_range(anatomy.output.type)), colours);
+}
+
 /// The colours of the PASCAL VOC classes: a number's bits are dealt out to the channels, the highest first.
 std::vector<double> class_palette(std::int64_t classes) {
   std::vector<double> palette(3 * classes);
@@ -199,11 +212,11 @@ class Wrapper {
     switch (anatomy_.meaning) {
       case Meaning::Colour:
       case Meaning::Luma: return decode_picture(planes);
-      case Meaning::Mask: return decode_mask(planes);
-      case Meaning::Probabilities: return decode_mask(writer_.channels(planes, 1, 1));
+      case Meaning::Mask: return to_levels(planes);
+      case Meaning::Probabilities: return to_levels(writer_.channels(planes, 1, 1));
       case Meaning::TwoScores: {
         const std::string background = writer_.channels(planes, 0, 1).name;
-        return decode_mask(
+        return to_levels(
             writer_.apply("Sigmoid", writer_.apply("Sub", writer_.channels(planes, 1, 1), {background})));
       }
       case Meaning::ClassScores: return paint_classes(best_class(planes));
@@ -213,22 +226,18 @@ class Wrapper {
   }
 
   Planes decode_picture(const Planes& planes) {
-    const Port& input = anatomy_.input;
-    const Port& output = anatomy_.output;
-    const std::int64_t colours = std::min<std::int64_t>(planes.channels, 3);
-    const bool as_it_came = !options_.out_range && is_real(input.type) == is_real(output.type);
-    const ValueRange range =
-        as_it_came ? input_range(input, options_) : options_.out_range.value_or(natural_range(output.type));
-    const Affine map = as_it_came ? encoding(input, options_, colours) : levels_to(range, colours);
-    Planes colour = in_model_order(writer_.affine(writer_.channels(planes, 0, colours), map.inverse()));
+    const Planes colours = writer_.channels(planes, 0, std::min<std::int64_t>(planes.channels, 3));
+    Planes colour = in_model_order(to_levels(colours));
     if (planes.channels != 4) return colour;
+    const ValueRange range = comes_out_as_fed(anatomy_, options_)
+                                 ? input_range(anatomy_.input, options_)
+                                 : options_.out_range.value_or(natural_range(anatomy_.output.type));
     return writer_.join_channels(
         colour, writer_.affine(writer_.channels(planes, 3, 1), levels_to(range, 1).inverse()));
   }
 
-  Planes decode_mask(const Planes& mask) {
-    return writer_.affine(
-        mask, levels_to(options_.out_range.value_or(natural_range(anatomy_.output.type)), 1).inverse());
+  Planes to_levels(const Planes& planes) {
+    return writer_.affine(planes, result_encoding(anatomy_, options_).inverse());
   }
 
   /// The number of the channel with the highest score.
@@ -281,6 +290,14 @@ class Wrapper {
 
 ValueRange input_range(const Port& input, const FrameOptions& options) {
   return options.range.value_or(natural_range(input.type));
+}
+
+ValueRange result_range(const Anatomy& anatomy, const FrameOptions& options) {
+  const auto mean = [](const std::vector<double>& values) {
+    return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+  };
+  const Affine map = result_encoding(anatomy, options);
+  return {mean(map.offset), mean(map.offset) + kWhite * mean(map.gain)};
 }
 
 Wrapped wrap_model(const Graph& model, const Anatomy& anatomy, const FrameOptions& options,

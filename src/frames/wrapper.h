@@ -21,5 +21,7 @@ Wrapped wrap_model(const Graph& model, const Anatomy& anatomy, const FrameOption
 
 /// The range in which the model is fed.
 ValueRange input_range(const Port& input, const FrameOptions& options);
+/// What the model gives for black and for white, as the mean over its colours.
+ValueRange result_range(const Anatomy& anatomy, const FrameOptions& options);
 
 }  // namespace impasto
