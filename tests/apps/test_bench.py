@@ -1,0 +1,53 @@
+"""The race against other engines."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench.cases import relative_error
+from bench.report import Report, Row, speed_table
+
+
+def test_a_race_compares_outputs_and_prints_tables(impasto, corpus, tmp_path):
+    arguments = [
+        "corpus",
+        "--models",
+        "selfie",
+        "--rounds",
+        "1",
+        "--runs",
+        "1",
+        "--json",
+        tmp_path / "race.json",
+    ]
+    command = [sys.executable, "-m", "bench", *arguments, "--program", impasto.path, "--corpus", corpus]
+    result = subprocess.run(
+        command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300
+    )
+    assert result.returncode == 0, result.stderr
+    assert "| selfie | 256x144 |" in result.stdout
+    (row,) = json.loads((tmp_path / "race.json").read_text())[0]["rows"]
+    assert row["agrees"]
+    assert list(row["engines"]) == ["impasto", "onnxruntime"]
+
+
+def test_ratios_are_against_each_networks_fastest_peer():
+    def row(name, *times):
+        figures = [{"median_ms": time, "error": 0} for time in times]
+        return Row(name, (8, 8), 2, dict(zip(["impasto", "openvino", "ncnn"], figures, strict=True)), True)
+
+    lines = speed_table(Report("cpu", "", "", rows=[row("a", 10, 80, 90), row("b", 10, 20, 5)])).splitlines()
+    assert "| 8.00x | 9.00x | 8.00x |" in lines[2]
+    assert "| 2.00x | 0.50x | 0.50x |" in lines[3]
+    assert "| **4.00x** | **2.12x** | **2.00x** |" in lines[4]
+
+
+def test_the_error_is_that_of_the_worst_output():
+    exact = np.float32([3, 4])
+    assert relative_error([exact, exact + np.float32([0, 1])], [exact, exact]) == pytest.approx(0.2)
+    assert np.isnan(relative_error([exact, exact * np.nan], [exact, exact]))
+    assert np.isnan(relative_error([exact[None]], [exact]))

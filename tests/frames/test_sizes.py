@@ -1,0 +1,99 @@
+"""Any model takes a picture of any size."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from small_models import blur, distance, enlarge, flat, identity, model, noise, planar, unit_filter
+
+
+def needs_multiples_of_eight():
+    """Three levels down and up again. The deep path adds zero, but its size must match."""
+    return planar(
+        """half = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+           quarter = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(half)
+           eighth = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(quarter)
+           up = Resize(eighth, , scales)
+           both = Concat<axis = 1>(x, up)
+           y = Conv(both, first_three)""",
+        scales=[1.0, 1.0, 8.0, 8.0],
+        first_three=unit_filter(6)[:3],
+    )
+
+
+@pytest.mark.parametrize("size", [(37, 23), (8, 9), (1, 1), (300, 2), (16, 16)], ids=str)
+def test_a_u_net_keeps_odd_sizes_without_a_shift(run, size):
+    assert distance(run(needs_multiples_of_eight(), noise(*size)).pixels, noise(*size)) == 0
+
+
+@pytest.mark.parametrize("size", [(2, 2), (1, 1), (9, 5)], ids=str)
+def test_a_picture_may_be_smaller_than_a_reflection(run, size):
+    net = planar(
+        'wide = Pad<mode = "reflect">(x, pads)  y = Conv(wide, box)',
+        pads=[0, 0, 4, 4] * 2,
+        box=unit_filter(side=9),
+    )
+    picture = flat((200, 100, 50), *size)
+    assert distance(run(net, picture).pixels, picture) == 0
+
+
+def test_what_convolutions_without_padding_eat_is_given_back(run):
+    centre = np.pad(unit_filter(), [(0, 0), (0, 0), (3, 3), (3, 3)])
+    assert (
+        distance(run(planar("y = Conv(x, centre)", centre=centre), noise(21, 13)).pixels, noise(21, 13)) == 0
+    )
+
+
+def test_a_declared_size_is_overridden_where_the_graph_allows(run):
+    net = model("(float[1, 3, 16, 16] x) => (float[1, 3, 16, 16] y)", "y = Conv(x, unit)", unit=unit_filter())
+    result = run(net, noise(50, 30))
+    assert distance(result.pixels, noise(50, 30)) == 0
+    assert "resized" not in result.notes
+
+
+def fixed_at_16():
+    return model(
+        "(float[1, 3, 16, 16] x) => (float[1, 3, 16, 16] y)", "y = Reshape(x, shape)", shape=[1, 3, 16, 16]
+    )
+
+
+def gradient(width, height):
+    rows, columns = np.mgrid[:height, :width]
+    return np.dstack([2 * columns, 3 * rows, rows + columns]).astype(np.uint8)
+
+
+def test_a_size_that_is_built_in_is_met_by_resizing(run):
+    result = run(fixed_at_16(), gradient(50, 30))
+    assert distance(result.pixels, gradient(50, 30)) <= 3
+    assert "takes only 16x16" in result.notes
+    assert distance(run(fixed_at_16(), noise(16, 16)).pixels, noise(16, 16)) == 0
+
+
+def test_the_scale_comes_from_the_graph(run):
+    assert distance(run(enlarge(3), noise(7, 5)).pixels, noise(7, 5).repeat(3, 0).repeat(3, 1)) == 0
+
+
+def test_a_scale_other_than_the_models(run):
+    expected = Image.fromarray(gradient(100, 70)).resize((200, 140), Image.Resampling.BICUBIC)
+    assert distance(run(enlarge(4), gradient(100, 70), "--scale", 2).pixels, expected) <= 2
+
+
+def test_a_tiny_scale_leaves_a_pixel_and_a_huge_one_is_refused(run, refusal):
+    assert run(identity(), flat((9, 99, 199)), "--scale", 0.001).pixels.tolist() == [[[9, 99, 199]]]
+    assert "cannot scale by" in refusal(identity(), noise(8, 8), "--scale", 1e6)
+
+
+def test_wrapping_commutes_with_rolling(run):
+    texture = noise(32, 32)
+    plain = run(blur(), texture, "--wrap").pixels
+    rolled = run(blur(), np.roll(texture, (16, 16), (0, 1)), "--wrap").pixels
+    assert distance(np.roll(plain, (16, 16), (0, 1)), rolled) <= 1
+    assert distance(plain, run(blur(), texture).pixels) > 20
+
+
+def test_a_fixed_size_cannot_wrap(refusal):
+    assert "cannot wrap" in refusal(fixed_at_16(), noise(16, 16), "--wrap")
+
+
+def test_a_plan_past_the_memory_limit_is_refused(refusal):
+    assert "the limit is 1 MB" in refusal(enlarge(4), noise(256, 256), "--memory", 1)

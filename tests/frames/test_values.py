@@ -1,0 +1,169 @@
+"""What a model is fed, and how its result is read."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from small_models import constant, distance, enlarge, flat, identity, model, noise, planar, unit_filter
+
+
+def sees(*values):
+    """Gives mid-grey, in 0..1, if it is fed these numbers."""
+    return planar("y = Conv(x, unit, bias)", unit=unit_filter(), bias=0.5 - np.array(values))
+
+
+@pytest.mark.parametrize(
+    ("options", "fed"),
+    [
+        ([], (1, 0.2, 0)),
+        (["--range", "-1..1"], (1, -0.6, -1)),
+        (["--range", "0..255"], (255, 51, 0)),
+        (["--bgr"], (0, 0.2, 1)),
+        (["--mean", "0.5", "--std", "0.25"], (2, -1.2, -2)),
+        (["--bgr", "--range", "0..255", "--mean", "10,20,30", "--std", "1,2,5"], (-10, 15.5, 45)),
+    ],
+    ids=str,
+)
+def test_the_values_that_a_model_is_fed(run, options, fed):
+    picture = flat((255, 51, 0))
+    result = run(sees(*fed), picture, *options, "--out-range", "0..1", "--precision", "fp32")
+    assert distance(result.pixels, np.full(picture.shape, 127.5)) == 0.5
+    assert distance(run(identity(), noise(9, 7), *options).pixels, noise(9, 7)) == 0
+
+
+def test_the_result_is_rounded_and_clamped(run):
+    assert distance(run(constant(-0.3, 100.6 / 255, 1.4), noise(8, 6)).pixels, flat((0, 101, 255))) == 0
+
+
+def test_a_result_far_outside_its_range_is_pointed_out(run):
+    assert "mean is 120, outside the expected 0..1" in run(constant(90, 120, 150), noise(8, 6)).notes
+    result = run(constant(90, 120, 150), noise(8, 6), "--out-range", "0..255")
+    assert distance(result.pixels, flat((90, 120, 150))) == 0
+    assert "outside the expected" not in result.notes
+
+
+@pytest.mark.parametrize(
+    ("signature", "body"),
+    [
+        ("(float[n, h, w, 3] x) => (float[n, h, w, 3] y)", "y = Relu(x)"),
+        ("(float[1, 3, h, w] x) => (float[1, h, w, 3] y)", "y = Transpose<perm = [0, 2, 3, 1]>(x)"),
+        ("(float[h, w, 3] x) => (float[3, h, w] y)", "y = Transpose<perm = [2, 0, 1]>(x)"),
+        ("(float[n, c, h, w] x) => (float[n, c, h, w] y)", "y = Relu(x)"),
+        ("(float16[1, 3, h, w] x) => (float16[1, 3, h, w] y)", "y = Relu(x)"),
+        ("(uint8[1, h, w, 3] x) => (uint8[1, h, w, 3] y)", "y = Identity(x)"),
+    ],
+)
+def test_layouts_and_element_types(run, signature, body):
+    assert distance(run(model(signature, body), noise(11, 3)).pixels, noise(11, 3)) == 0
+
+
+def test_grey_is_expanded_for_a_colour_model(run):
+    grey = noise(9, 7, 1)
+    assert distance(run(identity(), grey).pixels, np.dstack([grey] * 3)) == 0
+
+
+def test_a_luma_model_keeps_the_colour(run):
+    brighten = planar("y = Add(x, step)", 1, 1, step=20 / 255)
+    assert distance(run(brighten, flat((200, 100, 50))).pixels, flat((220, 120, 70))) == 0
+    assert distance(run(enlarge(2, 1), flat((200, 100, 50))).pixels, flat((200, 100, 50), 16, 12)) == 0
+    assert distance(run(identity(1), noise(9, 7, 1)).pixels, noise(9, 7, 1)) == 0
+
+
+def test_a_mask_is_grey(run):
+    green = planar("y = Conv(x, green)", outputs=1, green=unit_filter()[1:2])
+    assert distance(run(green, noise(9, 7)).pixels, noise(9, 7)[..., 1]) == 0
+
+
+def test_of_two_classes_the_second_is_white(run):
+    assert np.all(run(constant(1, 1 + np.log(4)), noise(8, 6)).pixels == 204)
+    net = planar(
+        "scores = Conv(x, zeros, bias)  y = Softmax<axis = 1>(scores)",
+        outputs=2,
+        zeros=np.zeros((2, 3, 1, 1)),
+        bias=[0, np.log(4)],
+    )
+    assert np.all(run(net, noise(8, 6)).pixels == 204)
+
+
+def test_the_best_of_many_classes_gives_the_colour(run):
+    assert distance(run(constant(0, 1, 2, 7, 3), noise(8, 6)).pixels, flat((128, 128, 0))) == 0
+
+
+def test_the_end_result_is_chosen_among_outputs(run, refusal):
+    net = model(
+        "(float[1, 3, h, w] x) => (float[1, 3, h, w] inner, float[1, 3, h, w] last)",
+        "inner = Sub(one, x)  last = Sub(one, inner)",
+        one=1.0,
+    )
+    result = run(net, noise(9, 7))
+    assert distance(result.pixels, noise(9, 7)) == 0
+    assert "chose the output 'last' over 'inner'" in result.notes
+    assert distance(run(net, noise(9, 7), "--output", "inner").pixels, 255 - noise(9, 7)) == 0
+    assert "no output 'outer'" in refusal(net, noise(9, 7), "--output", "outer")
+
+
+def test_a_classifier_is_refused(refusal):
+    net = model("(float[1, 3, h, w] x) => (float[1, 3] y)", "mean = GlobalAveragePool(x)  y = Flatten(mean)")
+    assert "not a picture" in refusal(net, noise(8, 8))
+
+
+def test_a_number_for_an_extra_input(run):
+    net = model("(float[1] gain, float[1, 3, h, w] x) => (float[1, 3, h, w] y)", "y = Mul(x, gain)")
+    assert distance(run(net, flat((200, 100, 50)), "--set", "gain=0.5").pixels, flat((100, 50, 25))) == 0
+    assert "assumed 1 for the input 'gain'" in run(net, flat((200, 100, 50))).notes
+
+
+def test_a_picture_for_an_extra_input(run, refusal, tmp_path):
+    net = model("(float[1, 3, h, w] x, float[1, 1, h, w] mask) => (float[1, 3, h, w] y)", "y = Mul(x, mask)")
+    Image.new("L", (3, 2), 51).save(tmp_path / "mask.png")
+    result = run(net, flat((200, 100, 50)), "--set", f"mask={tmp_path / 'mask.png'}")
+    assert distance(result.pixels, flat((40, 20, 10))) == 0
+    assert distance(run(net, flat((200, 100, 50)), "--set", "mask=0.2").pixels, result.pixels) == 0
+    assert "needs a second picture" in refusal(net, noise(8, 6))
+
+
+@pytest.mark.parametrize("body", ["y = Log(x)", "y = Div(x, x)"])
+def test_one_value_that_is_not_finite_is_an_error(refusal, body):
+    picture = flat((200, 100, 50), 40, 30)
+    picture[17, 23, 1] = 0
+    assert "NaN or infinity" in refusal(planar(body), picture)
+
+
+def test_overflow_in_fp16_is_not_a_black_picture(run):
+    net = planar(
+        "a = Conv(x, up)  b = Conv(a, up)  c = Conv(b, down)  y = Conv(c, down)",
+        up=unit_filter() * 1000,
+        down=unit_filter() / 1000,
+    )
+    assert distance(run(net, flat((128, 128, 128))).pixels, flat((128, 128, 128))) == 0
+
+
+def test_16_bits_stay_intact(run):
+    ramp = np.arange(65536, dtype=np.uint16).reshape(256, 256)
+    assert distance(run(identity(1), ramp).pixels, ramp) == 0
+
+
+def disc_on_transparent_black():
+    rows, columns = np.mgrid[-16:16, -16:16]
+    return np.dstack([np.where(rows**2 + columns**2 < 100, 255, 0).astype(np.uint8)] * 4)
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_alpha_is_scaled_and_leaves_no_dark_ring(run, channels):
+    net = planar(
+        "soft = Conv<pads = [2, 2, 2, 2]>(x, box)  y = Resize(soft, , scales)",
+        box=unit_filter(side=5),
+        scales=[1.0, 1.0, 2.0, 2.0],
+    )
+    pixels = run(net, disc_on_transparent_black()[..., :channels]).pixels
+    colour, alpha = pixels[..., :3], pixels[..., 3]
+    assert alpha.shape == (64, 64)
+    assert np.all(alpha[24:40, 24:40] == 255) and np.all(alpha[:8] == 0)
+    assert np.all(colour[alpha > 0] == 255)
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_the_colours_under_transparent_pixels_survive(run, channels):
+    picture = noise(20, 20, 4)
+    picture[5:15, :, 3] = 0
+    assert distance(run(identity(channels), picture).pixels, picture) == 0

@@ -1,0 +1,183 @@
+"""Picture files through a model that changes nothing."""
+
+import io
+import resource
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms, ImageOps
+
+from small_models import distance, flat, identity, noise, save
+
+ORIENTATION = 0x0112
+
+
+@pytest.fixture(scope="session")
+def unchanged(tmp_path_factory):
+    return ["run", save(identity(), tmp_path_factory.mktemp("identity")), "--device", "cpu"]
+
+
+@pytest.fixture
+def copy(impasto, unchanged, tmp_path):
+    def copy_file(source, name="out.png"):
+        notes = impasto(*unchanged, source, tmp_path / name).stderr
+        return Image.open(io.BytesIO((tmp_path / name).read_bytes())), notes
+
+    return copy_file
+
+
+@pytest.fixture
+def refusal(impasto, unchanged, tmp_path):
+    """The line that a file of these bytes gets."""
+
+    def refused(content):
+        (tmp_path / "bad file").write_bytes(content)
+        line = impasto.refuses(*unchanged, tmp_path / "bad file", tmp_path / "out.png")
+        assert "bad file" in line
+        assert [file.name for file in tmp_path.iterdir()] == ["bad file"]
+        return line
+
+    return refused
+
+
+def encoded(pixels, kind, **options):
+    stream = io.BytesIO()
+    Image.fromarray(pixels).save(stream, kind, **options)
+    return stream.getvalue()
+
+
+def written(folder, content, name="in"):
+    (folder / name).write_bytes(content)
+    return folder / name
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "LA", "P", "RGB", "RGBA"])
+def test_png_colour_types(copy, tmp_path, mode):
+    source = Image.fromarray(noise(13, 9, 4)).convert(mode)
+    source.save(tmp_path / "in.png")
+    assert distance(copy(tmp_path / "in.png")[0].convert("RGBA"), source.convert("RGBA")) == 0
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_jpeg_colour_types(copy, tmp_path, mode, progressive):
+    Image.fromarray(noise(21, 17)).convert(mode).save(tmp_path / "in.jpg", progressive=progressive)
+    assert distance(copy(tmp_path / "in.jpg")[0], Image.open(tmp_path / "in.jpg").convert("RGB")) <= 3
+
+
+def as_rgba(image):
+    """In 8 bits. Pillow narrows 16-bit colour by itself, but clips 16-bit grey."""
+    if image.mode != "I;16":
+        return np.asarray(image.convert("RGBA"))
+    return np.asarray(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
+
+
+def test_the_png_suite(copy, corpus):
+    files = sorted((corpus / "formats/pngsuite").glob("[!x]*.png"))
+    assert len(files) > 150
+    for file in files:
+        source, result = ImageOps.exif_transpose(Image.open(file)), as_rgba(copy(file)[0])
+        if file.stem in ("tbbn0g04", "tbbn2c16", "tbgn2c16", "tbwn0g16"):
+            # Pillow misses a transparent colour that is not of 8 bits.
+            assert result[0, 0, 3] == 0 and result[16, 16, 3] == 255, file
+            assert distance(result[..., :3], as_rgba(source)[..., :3]) == 0, file
+        else:
+            assert distance(result, as_rgba(source)) == 0, file
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(("kind", "order"), [("JPEG", "<"), ("JPEG", ">"), ("PNG", ">")])
+def test_exif_orientation_is_applied_once(copy, tmp_path, orientation, kind, order):
+    quarters = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 0]]], np.uint8)
+    exif = Image.Exif()
+    exif.endian = order
+    exif[ORIENTATION] = orientation
+    source = written(tmp_path, encoded(quarters.repeat(8, 0).repeat(16, 1), kind, exif=exif, subsampling=0))
+    result, _ = copy(source, "out.jpg")
+    assert distance(result, ImageOps.exif_transpose(Image.open(source))) <= 3
+    assert ORIENTATION not in result.getexif()
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+@pytest.mark.parametrize("name", ["out.png", "out.jpg"])
+def test_the_icc_profile_is_kept(copy, tmp_path, kind, name):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    result, _ = copy(written(tmp_path, encoded(noise(8, 8), kind, icc_profile=profile)), name)
+    assert result.info["icc_profile"] == profile
+
+
+def test_jpeg_says_what_it_cannot_hold(copy, tmp_path):
+    result, notes = copy(written(tmp_path, encoded(flat((255, 0, 0, 128)), "PNG")), "out.jpg")
+    assert distance(result, flat((255, 0, 0))) <= 2
+    assert "dropped the alpha" in notes
+    result, notes = copy(written(tmp_path, encoded(np.full((6, 8), 100 * 257, np.uint16), "PNG")), "out.jpg")
+    assert distance(result, flat((100, 100, 100))) == 0
+    assert "16 bits" in notes
+
+
+def test_names_as_people_write_them(copy, tmp_path):
+    source = written(tmp_path, encoded(noise(8, 8), "PNG"), "été à {Köln} 100%.JPG")
+    assert copy(source, "Größe ½ {0}.JPEG")[0].format == "JPEG"
+    assert copy(source, "x" * 251 + ".PNG")[0].format == "PNG"
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+@pytest.mark.parametrize("share", [0.002, 0.05, 0.5, 0.99])
+def test_a_file_that_is_cut_off(refusal, kind, share):
+    content = encoded(noise(96, 96), kind)
+    assert "cut off" in refusal(content[: int(len(content) * share)])
+
+
+def test_files_that_are_no_picture(refusal):
+    assert "empty" in refusal(b"")
+    assert "not a PNG or JPEG" in refusal(encoded(noise(8, 8), "BMP"))
+
+
+def test_a_damaged_png(refusal):
+    content = bytearray(encoded(noise(32, 32), "PNG"))
+    content[len(content) // 2] ^= 0xFF
+    assert "as PNG" in refusal(content)
+
+
+def png_claiming(width, height):
+    content = bytearray(encoded(noise(8, 8), "PNG"))
+    content[16:24] = struct.pack(">II", width, height)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    return content
+
+
+def test_a_header_that_claims_an_absurd_size(refusal):
+    assert "past the limit" in refusal(png_claiming(2**31 - 1, 2**31 - 1))
+    content = bytearray(encoded(noise(8, 8), "JPEG"))
+    sides = content.index(b"\xff\xc0") + 5
+    content[sides : sides + 4] = struct.pack(">HH", 65000, 65000)
+    assert "past the limit" in refusal(content)
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.jpg"])
+def test_a_failed_write_leaves_the_older_file(impasto, unchanged, tmp_path, name):
+    source, output = written(tmp_path, encoded(noise(200, 200), "PNG")), written(tmp_path, b"older", name)
+    line = impasto.refuses(
+        *unchanged, source, output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+    )
+    assert f"cannot write {output}: File too large" in line
+    assert output.read_bytes() == b"older"
+    assert sorted(tmp_path.iterdir()) == [source, output]
+
+
+def test_outputs_that_cannot_be_written(impasto, unchanged, tmp_path):
+    content = encoded(noise(8, 8), "PNG")
+    source = written(tmp_path, content, "in.png")
+    (tmp_path / "link.png").symlink_to(source)
+    (tmp_path / "folder.png").mkdir()
+    for name, cause in [
+        ("in.png", "also an input"),
+        ("link.png", "also an input"),
+        ("out.tiff", "must end in .png"),
+        ("absent/out.png", "No such file"),
+        ("folder.png", "not a regular file"),
+    ]:
+        assert cause in impasto.refuses(*unchanged, source, tmp_path / name)
+    assert source.read_bytes() == content
