@@ -95,6 +95,8 @@ def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Report:
             precompile("torch.compile", cases, setup)
         for case in cases:
             figures = race(case, engines, setup, arguments.rounds, runs)
+            if (used := figures[OURS]["precision"]) != suite.precision:
+                raise RuntimeError(f"this processor cannot race in {suite.precision}: Impasto ran in {used}")
             agrees = figures[OURS]["error"] <= case.bound(suite.precision)
             report.rows.append(Row(case.name, case.size, threads, figures, agrees))
             times = ", ".join(f"{engine} {figures[engine]['median_ms']:.3f} ms" for engine in engines)
