@@ -1,2 +1,65 @@
-# Sets IMPASTO_HAS_CUDA and, where it is true, enables the language.
+# Sets IMPASTO_HAS_CUDA and, where it is true, enables the language and chooses the GPU architectures.
+set(IMPASTO_CUDA_ARCHITECTURES "" CACHE STRING
+    "GPU architectures, such as 86 or '89;90a', or 'all'. Empty: this machine's GPU, or else 80, which newer ones run too")
 set(IMPASTO_HAS_CUDA OFF)
+if(NOT IMPASTO_CUDA)
+  return()
+endif()
+
+find_package(CUDAToolkit 12.0 QUIET)  # The first with C++20.
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
+  if(NOT IMPASTO_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "IMPASTO_CUDA is on, but no CUDA toolkit of version 12 or later was found")
+  endif()
+  message(STATUS "No CUDA toolkit of version 12 or later: building for the CPU alone")
+  return()
+endif()
+
+# The architecture of the first GPU, if it has tensor cores that we use and this toolkit knows it.
+function(impasto_local_architecture result)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0
+                  OUTPUT_VARIABLE capability ERROR_QUIET OUTPUT_STRIP_TRAILING_WHITESPACE)
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
+  string(REGEX REPLACE "[^0-9]" "" capability "${capability}")
+  if(NOT capability GREATER_EQUAL 80 OR NOT known MATCHES "sm_${capability}\n")
+    set(capability 80)
+  elseif(capability EQUAL 90)
+    set(capability 90a)
+  endif()
+  set(${result} ${capability} PARENT_SCOPE)
+endfunction()
+
+set(architectures ${IMPASTO_CUDA_ARCHITECTURES})
+if(architectures STREQUAL "all")
+  set(architectures 80 86 89 90a)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 100 120)
+  endif()
+elseif(NOT architectures)
+  impasto_local_architecture(architectures)
+endif()
+message(STATUS "CUDA ${CUDAToolkit_VERSION} for architectures: ${architectures}")
+
+# Machine code for each, and PTX of the oldest, which the driver compiles for GPUs that came later.
+# The flags are spelt out since CMake 3.25 knows neither '90a' nor C++20 for CUDA.
+set(IMPASTO_CUDA_FLAGS -std=c++20 --expt-relaxed-constexpr -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+foreach(architecture IN LISTS architectures)
+  list(APPEND IMPASTO_CUDA_FLAGS -gencode=arch=compute_${architecture},code=sm_${architecture})
+endforeach()
+list(GET architectures 0 oldest)
+if(NOT oldest MATCHES "a$")
+  list(APPEND IMPASTO_CUDA_FLAGS -gencode=arch=compute_${oldest},code=compute_${oldest})
+endif()
+if(IMPASTO_WERROR)
+  list(APPEND IMPASTO_CUDA_FLAGS -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+
+set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
+set(CMAKE_CUDA_ARCHITECTURES OFF)
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # The back end links it by name, so that C++ programs get it too.
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+enable_language(CUDA)
+set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION "")
+set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION "")
+set(IMPASTO_HAS_CUDA ON)

@@ -1,0 +1,26 @@
+target_sources(impasto PRIVATE
+  cuda_backend.cpp
+  gpu.cpp
+  queue.cpp
+  convolution/arguments.cpp
+  convolution/fp32_convolution.cu
+  primitives/elementwise.cu
+  primitives/matmul.cu
+  primitives/movement.cu
+  primitives/normalize.cu
+  primitives/reduce.cu
+  primitives/sampling.cu
+  primitives/softmax.cu
+  tensor_cores/chunks.cpp
+  tensor_cores/cost_model.cpp
+  tensor_cores/join_splits.cu
+  tensor_cores/narrow_kernels.cu
+  tensor_cores/restate.cpp
+  tensor_cores/simple_epilogue.cpp
+  tensor_cores/tensor_convolution.cpp
+  tensor_cores/tiling.cpp
+  tensor_cores/weight_matrix.cpp
+  tensor_cores/wide_kernels.cu)
+target_compile_options(impasto PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${IMPASTO_CUDA_FLAGS}>")
+target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_CUDA>)
+target_link_libraries(impasto PRIVATE CUDA::cudart_static)

@@ -1,0 +1,78 @@
+// The loads and the store of a fused convolution, as arguments that all convolution kernels take.
+#pragma once
+
+#include "backends/cuda/device/links.h"
+#include "backends/cuda/device/views.h"
+
+namespace impasto::cuda {
+
+constexpr int kMaxSources = 8;
+constexpr int kMaxOperands = 4;
+
+struct UpsampledRef : ImageRef {
+  /// For a position in the upsampled image.
+  IMPASTO_PORTABLE std::int64_t offset(int image, int row, int column, int channel) const {
+    return ImageRef::offset(image, row >> upsample_shift, column >> upsample_shift, channel);
+  }
+
+  int upsample_shift = 0;
+};
+
+/// A source's scale or shift.
+struct FactorRef {
+  IMPASTO_PORTABLE const float* address(int image, int channel) const {
+    return data + image * batch_stride + channel * channel_stride;
+  }
+  IMPASTO_PORTABLE float at(int image, int channel, float absent) const {
+    return data != nullptr ? *address(image, channel) : absent;
+  }
+
+  const float* data = nullptr;
+  std::int64_t batch_stride = 0;
+  std::int64_t channel_stride = 0;
+};
+
+struct SourceRef : UpsampledRef {
+  FactorRef scale;
+  FactorRef shift;
+  float negative_slope = 1;
+  bool is_transformed = false;
+  int channels = 0;
+};
+
+struct LoadArguments {
+  LoadArguments() = default;
+  LoadArguments(const Dispatch& dispatch, const Convolution& conv);
+
+  SourceRef sources[kMaxSources];
+  int rows = 0;  ///< Once upsampled.
+  int columns = 0;
+  Border border = Border::Constant;
+};
+
+struct StoreArguments {
+  StoreArguments() = default;
+  StoreArguments(const Dispatch& dispatch, const Convolution& conv);
+
+  Links<float> epilogue;  ///< Its input `i + 1` is `operands[i]`.
+  UpsampledRef operands[kMaxOperands];
+  ImageRef output;
+  int rows = 0;  ///< Before pooling.
+  int columns = 0;
+  int channels = 0;
+  int row_phases = 1;
+  int column_phases = 1;
+};
+
+/// Whether the arguments above can describe the convolution.
+bool fits_arguments(const Convolution& conv);
+
+/// The positions of one phase of the result, which is what a kernel's tiles cover.
+inline std::int64_t phase_rows(const Convolution& conv) {
+  return divide_up(conv.result_rows(), conv.rows.phases());
+}
+inline std::int64_t phase_columns(const Convolution& conv) {
+  return divide_up(conv.result_columns(), conv.columns.phases());
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,276 @@
+// Convolution in full float32, without tensor cores.
+#include "backends/cuda/convolution/epilogue.cuh"
+#include "backends/cuda/device/fp32_tile.cuh"
+#include "backends/cuda/kernels.h"
+
+namespace impasto::cuda {
+namespace {
+
+constexpr int kQuad = Fp32Tile::kQuad;
+using Quad = Fp32Tile::Quad;
+
+struct Axis {
+  int taps;
+  int stride;
+  int dilation;
+};
+
+/// The terms of a sum are ordered [tap row, tap column, source, channel], and for tiles each source's
+/// channels are padded to whole quads.
+struct Arguments {
+  LoadArguments load;
+  StoreArguments store;
+  Axis rows;
+  Axis columns;
+  const int* origins;    ///< Of the row phases, then of the column phases.
+  const float* weights;  ///< [phase, term, group, output], with `output_pitch` outputs in a group.
+  const float* bias;
+  int groups;
+  int group_inputs;
+  int group_outputs;
+  int output_pitch;
+  int tap_terms;
+  Divisor phase_columns;
+  Divisor phase_rows;
+  Divisor parts;  ///< Of one pixel's outputs, [phase, group, part of the group]: single ones or tiles.
+  std::int64_t pixels;
+};
+
+/// Which outputs a thread or a tile computes.
+struct Outputs {
+  __device__ Outputs(const Arguments& conv, int part, int width) {
+    const int parts_in_group = divide_up(conv.group_outputs, width);
+    first = part % parts_in_group * width;
+    group = part / parts_in_group % conv.groups;
+    phase = part / parts_in_group / conv.groups;
+    row_phase = phase / conv.store.column_phases;
+    column_phase = phase % conv.store.column_phases;
+  }
+
+  __device__ const float* weights(const Arguments& conv, int term) const {
+    const std::int64_t terms = conv.rows.taps * conv.columns.taps * conv.tap_terms;
+    return conv.weights + ((phase * terms + term) * conv.groups + group) * conv.output_pitch + first;
+  }
+
+  int phase, row_phase, column_phase, group, first;
+};
+
+/// A position within one phase of the result.
+struct Pixel {
+  __device__ Pixel(const Arguments& conv, std::int64_t index) {
+    column = conv.phase_columns.split(index);
+    row = conv.phase_rows.split(index);
+    image = index;
+  }
+
+  __device__ Place place(const Arguments& conv, const Outputs& outputs, int output) const {
+    const int channel =
+        output < conv.group_outputs ? outputs.group * conv.group_outputs + output : conv.store.channels;
+    return {row * conv.store.row_phases + outputs.row_phase,
+            column * conv.store.column_phases + outputs.column_phase, channel};
+  }
+
+  /// The input position under a tap; negative in a constant border.
+  __device__ int2 tap(const Arguments& conv, const Outputs& outputs, int tap_row, int tap_column) const {
+    const int y = row * conv.rows.stride + conv.origins[outputs.row_phase] + tap_row * conv.rows.dilation;
+    const int x = column * conv.columns.stride + conv.origins[conv.store.row_phases + outputs.column_phase] +
+                  tap_column * conv.columns.dilation;
+    return {resolve_border(x, conv.load.columns, conv.load.border),
+            resolve_border(y, conv.load.rows, conv.load.border)};
+  }
+
+  int image, row, column;
+};
+
+__device__ float transformed(const SourceRef& source, int image, int channel, float value) {
+  if (!source.is_transformed) return value;
+  return leaky(value * source.scale.at(image, channel, 1) + source.shift.at(image, channel, 0),
+               source.negative_slope);
+}
+
+__device__ float load_input(const SourceRef& source, int image, int2 at, int channel) {
+  const std::int64_t offset = source.offset(image, at.y, at.x, channel);
+  const float value = with_pixel_type(
+      source.type, [&](auto zero) { return load_as<float, decltype(zero)>(source.data, offset); });
+  return transformed(source, image, channel, value);
+}
+
+__device__ Quad load_terms(const Arguments& conv, const Pixel& pixel, const Outputs& outputs, int term) {
+  Quad terms = {};
+  const int tap = term / conv.tap_terms;
+  const int tap_row = tap / conv.columns.taps;
+  const int2 at = pixel.tap(conv, outputs, tap_row, tap % conv.columns.taps);
+  if (tap_row >= conv.rows.taps || at.x < 0 || at.y < 0) return terms;
+
+  const SourceRef* source = conv.load.sources;
+  int channel = term % conv.tap_terms;
+  for (; channel >= source->channels; ++source) channel -= round_up(source->channels, kQuad);
+  const int count = min(source->channels, conv.group_inputs) - channel;
+  channel += outputs.group * conv.group_inputs;
+
+  const bool is_vector = source->is_vectorized && channel % kQuad == 0 && count >= kQuad;
+  if (is_vector)
+    load_reals<kQuad>(source->data, source->type, source->offset(pixel.image, at.y, at.x, channel), terms.at);
+#pragma unroll
+  for (int i = 0; i < kQuad; ++i) {
+    if (i < count)
+      terms.at[i] = is_vector ? transformed(*source, pixel.image, channel + i, terms.at[i])
+                              : load_input(*source, pixel.image, at, channel + i);
+  }
+  return terms;
+}
+
+__device__ float bias_of(const Arguments& conv, const Outputs& outputs, const Place& place) {
+  return place.channel < conv.store.channels ? conv.bias[outputs.phase * conv.store.channels + place.channel]
+                                             : 0;
+}
+
+__global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_constant__ Arguments conv) {
+  begin_item();
+  std::int64_t pixel_tile = blockIdx.x;
+  const Outputs outputs(conv, conv.parts.split(pixel_tile), Fp32Tile::kSide);
+  const std::int64_t first_pixel = pixel_tile * Fp32Tile::kSide;
+  const int depth = conv.rows.taps * conv.columns.taps * conv.tap_terms;
+  const int output = outputs.first + Fp32Tile::first_column();
+
+  Fp32Tile tile;
+  const Pixel fetched(conv, std::min(first_pixel + Fp32Tile::fetched_row(), conv.pixels - 1));
+  tile.multiply(
+      depth, [&](int term) { return load_terms(conv, fetched, outputs, term); },
+      [&](int term) {
+        if (term >= depth || output >= conv.group_outputs) return Quad{};
+        return *reinterpret_cast<const Quad*>(outputs.weights(conv, term) + Fp32Tile::first_column());
+      });
+
+#pragma unroll
+  for (int row = 0; row < kQuad; ++row) {
+    const std::int64_t index = first_pixel + Fp32Tile::first_row() + row;
+    if (index >= conv.pixels) break;
+    const Pixel pixel(conv, index);
+    const auto place_of = [&](int i) { return pixel.place(conv, outputs, output + i); };
+    float values[kQuad];
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i)
+      values[i] = tile.sums[row * kQuad + i] + bias_of(conv, outputs, place_of(i));
+    finish_values<kQuad>(conv.store, pixel.image, values, place_of);
+  }
+}
+
+/// One thread for each output, for groups too small to fill a tile.
+__global__ void __launch_bounds__(kBlockSize) convolve_singly(const __grid_constant__ Arguments conv) {
+  std::int64_t index = begin_item();
+  const Outputs outputs(conv, conv.parts.split(index), 1);
+  if (index >= conv.pixels) return;
+  const Pixel pixel(conv, index);
+  const Place place = pixel.place(conv, outputs, outputs.first);
+
+  float sum[1] = {bias_of(conv, outputs, place)};
+  for (int tap_row = 0; tap_row < conv.rows.taps; ++tap_row) {
+    for (int tap_column = 0; tap_column < conv.columns.taps; ++tap_column) {
+      const int2 at = pixel.tap(conv, outputs, tap_row, tap_column);
+      if (at.x < 0 || at.y < 0) continue;
+      const int first_term = (tap_row * conv.columns.taps + tap_column) * conv.tap_terms;
+      for (int input = 0; input < conv.group_inputs; ++input) {
+        const float value =
+            load_input(conv.load.sources[0], pixel.image, at, outputs.group * conv.group_inputs + input);
+        sum[0] += value * *outputs.weights(conv, first_term + input);
+      }
+    }
+  }
+  finish_values<1>(conv.store, pixel.image, sum, [&](int) { return place; });
+}
+
+class Fp32Convolution final : public CudaKernel {
+ public:
+  Fp32Convolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context) : conv_(conv) {
+    constexpr int kFewestForTiles = 4;
+    const int inputs = conv.filter.extents().inputs;
+    uses_tiles_ = conv.sources.size() > 1 || (group_outputs() % kQuad == 0 && conv.groups > 1) ||
+                  (conv.groups == 1 && std::max(inputs, group_outputs()) > kFewestForTiles);
+    std::string packing = uses_tiles_ ? "cuda fp32 tiles" : "cuda fp32";
+    const auto distinguish_by = [&](int number) { packing.append(" ").append(std::to_string(number)); };
+    for (const int number : {gpu.index, conv.phases(), conv.groups}) distinguish_by(number);
+    for (const ConvolutionSource& source : conv.sources) {
+      const int channels = std::min(static_cast<int>(source.view.shape[Channel]), inputs);
+      for (int channel = 0; channel < channels; ++channel) term_of_input_.push_back(tap_terms_ + channel);
+      tap_terms_ += padded(channels);
+      distinguish_by(channels);
+    }
+    weights_ = context.weights.get(conv.filter, packing, [&] { return upload(packed_weights()); });
+    bias_ = upload(conv.bias);
+    std::vector<int> origins = conv.rows.origins;
+    origins.insert(origins.end(), conv.columns.origins.begin(), conv.columns.origins.end());
+    origins_ = upload(origins);
+  }
+
+  std::string name() const override { return uses_tiles_ ? "fp32 tiles" : "fp32 direct"; }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const int parts =
+        conv_.phases() * conv_.groups * divide_up(group_outputs(), uses_tiles_ ? Fp32Tile::kSide : 1);
+    const std::int64_t pixels = conv_.output.shape[Batch] * phase_rows(conv_) * phase_columns(conv_);
+    const auto axis = [](const Window& window) { return Axis{window.taps, window.stride, window.dilation}; };
+    const Arguments conv{{dispatch, conv_},
+                         {dispatch, conv_},
+                         axis(conv_.rows),
+                         axis(conv_.columns),
+                         origins_.as<int>(),
+                         weights_->as<float>(),
+                         bias_.as<float>(),
+                         conv_.groups,
+                         conv_.filter.extents().inputs,
+                         group_outputs(),
+                         padded(group_outputs()),
+                         tap_terms_,
+                         Divisor(phase_columns(conv_)),
+                         Divisor(phase_rows(conv_)),
+                         Divisor(parts),
+                         pixels};
+    const std::int64_t threads =
+        parts * (uses_tiles_ ? divide_up(pixels, Fp32Tile::kSide) * kBlockSize : pixels);
+    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, one_thread_each(threads), stream, conv);
+  }
+
+ private:
+  int group_outputs() const { return conv_.output_channels() / conv_.groups; }
+  int padded(int count) const { return uses_tiles_ ? round_up(count, kQuad) : count; }
+
+  std::vector<float> packed_weights() const {
+    const Filter::Extents& extents = conv_.filter.extents();
+    const std::int64_t taps = extents.rows * extents.columns;
+    const std::int64_t pitch = std::int64_t{conv_.groups} * padded(group_outputs());
+    std::vector<float> packed(conv_.phases() * taps * tap_terms_ * pitch);
+    std::vector<float> weights(extents.per_output());
+    for (int output = 0; output < extents.outputs; ++output) {
+      conv_.filter.read(output, weights);
+      const int phase = output / conv_.output_channels();
+      const int channel = output % conv_.output_channels();
+      const std::int64_t column =
+          channel / group_outputs() * padded(group_outputs()) + channel % group_outputs();
+      for (std::int64_t tap = 0; tap < taps; ++tap) {
+        for (int input = 0; input < extents.inputs; ++input) {
+          packed[((phase * taps + tap) * tap_terms_ + term_of_input_[input]) * pitch + column] =
+              weights[tap * extents.inputs + input];
+        }
+      }
+    }
+    return packed;
+  }
+
+  Convolution conv_;
+  bool uses_tiles_ = false;
+  int tap_terms_ = 0;
+  std::vector<int> term_of_input_;
+  std::shared_ptr<const DeviceMemory> weights_;
+  DeviceMemory bias_;
+  DeviceMemory origins_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
+                                              const CompileContext& context) {
+  return std::make_unique<Fp32Convolution>(conv, gpu, context);
+}
+
+}  // namespace impasto::cuda

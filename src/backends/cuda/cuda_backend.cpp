@@ -1,0 +1,124 @@
+#include "backends/cuda/cuda_backend.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "backends/cuda/convolution/arguments.h"
+#include "backends/cuda/kernels.h"
+#include "backends/cuda/queue.h"
+#include "backends/cuda/tensor_cores/tensor_convolution.h"
+#include "base/fail.h"
+
+namespace impasto {
+namespace cuda {
+namespace {
+
+constexpr int kOldestCapability = 80;
+
+/// IMPASTO_CUDA_SHARED_KB lowers the limit, so that one GPU can try the tiles that a smaller one would get.
+int usable_shared_bytes(std::size_t available) {
+  constexpr long kLeastKilobytes = 99;
+  const char* setting = std::getenv("IMPASTO_CUDA_SHARED_KB");
+  const long kilobytes = static_cast<long>(available >> 10);
+  const long wanted =
+      setting != nullptr ? std::max(std::strtol(setting, nullptr, 10), kLeastKilobytes) : kilobytes;
+  return static_cast<int>(std::min(wanted, kilobytes) << 10);
+}
+
+Gpu find_gpu(int index) {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  cudaGetLastError();
+  if (status == cudaErrorInsufficientDriver) {
+    fail("there is no NVIDIA driver for CUDA {}; install one, or use the device cpu", CUDART_VERSION / 1000);
+  }
+  if (status != cudaSuccess)
+    fail("there is no usable GPU ({}); use the device cpu", cudaGetErrorString(status));
+  if (index >= count) fail("there is no GPU {}; this machine has {}, numbered from 0", index, count);
+
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "asking about the GPU");
+  Gpu gpu{index, properties.name, properties.major * 10 + properties.minor, properties.multiProcessorCount,
+          usable_shared_bytes(properties.sharedMemPerBlockOptin)};
+  if (gpu.capability < kOldestCapability) fail("the {} is older than Ampere; use the device cpu", gpu.name);
+
+  const GpuScope scope(index);
+  cudaFuncAttributes code{};
+  const cudaError_t probed = probe_kernels(code);
+  if (probed == cudaErrorNoKernelImageForDevice || probed == cudaErrorInvalidDeviceFunction) {
+    cudaGetLastError();
+    fail("this build has no code for the {}; build with -DIMPASTO_CUDA_ARCHITECTURES={}", gpu.name,
+         gpu.capability);
+  }
+  check(probed, "starting the GPU");
+  gpu.has_wgmma = code.maxThreadsPerBlock == kWgmmaProbeThreads;
+  gpu.overlaps_launches = code.ptxVersion >= 90 && CUDART_VERSION >= 12030;  // Older graphs cannot record it.
+  return gpu;
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int index) : gpu_(find_gpu(index)) {}
+
+  std::string name() const override { return fmt::format("cuda:{}", gpu_.index); }
+  std::string description() const override { return gpu_.name; }
+
+  Precision resolve(Precision requested) const override {
+    if (requested == Precision::Bf16) fail("bf16 is a precision of the CPU; on a GPU use fp16 or fp32");
+    return requested == Precision::Auto || requested == Precision::Fp16 ? Precision::Fp16 : Precision::Fp32;
+  }
+
+  bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
+  bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
+
+  bool accepts(const Primitive& fused, Precision precision) const override {
+    if (const auto* map = std::get_if<Elementwise>(&fused)) return fits_elementwise_kernel(*map);
+    const auto* conv = std::get_if<Convolution>(&fused);
+    if (conv == nullptr) return true;
+    if (!fits_arguments(*conv)) return false;
+    return precision == Precision::Fp16 ? fits_tensor_convolution(*conv) : !conv->max_pool && !conv->norm;
+  }
+
+  std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
+    const GpuScope scope(gpu_.index);
+    return std::make_unique<DeviceMemory>(bytes);
+  }
+
+  Tensor host_tensor(DataType type, Shape shape) override {
+    const GpuScope scope(gpu_.index);
+    const std::size_t bytes = element_count(shape) * size_of(type);
+    void* data = nullptr;
+    check(cudaHostAlloc(&data, bytes + 1, cudaHostAllocPortable), "pinning host memory");
+    std::memset(data, 0, bytes);
+    return {type, std::move(shape), std::shared_ptr<void>(data, cudaFreeHost)};
+  }
+
+  std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override {
+    return make_queue(gpu_, native_stream);
+  }
+
+  std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
+    const GpuScope scope(gpu_.index);
+    return std::visit(
+        Overloaded{
+            [&](const Convolution& conv) {
+              return context.precision == Precision::Fp16 ? make_tensor_convolution(conv, gpu_, context)
+                                                          : make_fp32_convolution(conv, gpu_, context);
+            },
+            [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
+            [](const auto& other) { return make_kernel(other); },
+        },
+        primitive);
+  }
+
+ private:
+  Gpu gpu_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::shared_ptr<Backend> open_cuda_backend(int index) { return std::make_shared<cuda::CudaBackend>(index); }
+
+}  // namespace impasto

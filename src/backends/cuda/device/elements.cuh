@@ -1,0 +1,111 @@
+// Loads and stores of elements whose type is known only at run time, singly and in vectors.
+#pragma once
+
+#include <cuda_fp16.h>
+
+#include <cstddef>
+
+#include "base/elements.h"
+
+namespace impasto::cuda {
+
+/// `convert`, with the hardware's instructions for halves.
+template <class To, class From>
+__device__ inline To device_convert(From value) {
+  if constexpr (std::is_same_v<From, __half>) {
+    return device_convert<To>(__half2float(value));
+  } else if constexpr (std::is_same_v<To, __half>) {
+    return __float2half(static_cast<float>(value));
+  } else {
+    return convert<To>(value);
+  }
+}
+
+/// Calls `function` with a zero of the type, which is float16 or else float32.
+template <class Function>
+__device__ inline auto with_real_type(DataType type, Function function) {
+  return type == DataType::Float16 ? function(__half{}) : function(float{});
+}
+
+/// Likewise, for the types that pictures have.
+template <class Function>
+__device__ inline auto with_pixel_type(DataType type, Function function) {
+  if (type == DataType::UInt8) return function(std::uint8_t{});
+  if (type == DataType::UInt16) return function(std::uint16_t{});
+  return with_real_type(type, function);
+}
+
+template <class Function>
+__device__ inline auto with_any_type(DataType type, Function function) {
+  switch (type) {
+    case DataType::Float64: return function(double{});
+    case DataType::Bool: return function(bool{});
+    case DataType::Int8: return function(std::int8_t{});
+    case DataType::Int16: return function(std::int16_t{});
+    case DataType::Int32: return function(std::int32_t{});
+    case DataType::Int64: return function(std::int64_t{});
+    case DataType::UInt32: return function(std::uint32_t{});
+    case DataType::UInt64: return function(std::uint64_t{});
+    default: return with_pixel_type(type, function);
+  }
+}
+
+template <class T, class Stored>
+__device__ inline T load_as(const std::byte* elements, std::int64_t index) {
+  return device_convert<T>(reinterpret_cast<const Stored*>(elements)[index]);
+}
+
+template <class Stored, class T>
+__device__ inline void store_as(std::byte* elements, std::int64_t index, T value) {
+  reinterpret_cast<Stored*>(elements)[index] = device_convert<Stored>(value);
+}
+
+template <class T>
+__device__ inline T load_any(const std::byte* elements, DataType type, std::int64_t index) {
+  return with_any_type(type, [&](auto zero) { return load_as<T, decltype(zero)>(elements, index); });
+}
+
+template <class T>
+__device__ inline void store_any(std::byte* elements, DataType type, std::int64_t index, T value) {
+  with_any_type(type, [&](auto zero) { store_as<decltype(zero)>(elements, index, value); });
+}
+
+__device__ inline float load_real(const std::byte* elements, DataType type, std::int64_t index) {
+  return with_real_type(type, [&](auto zero) { return load_as<float, decltype(zero)>(elements, index); });
+}
+
+__device__ inline void store_real(std::byte* elements, DataType type, std::int64_t index, float value) {
+  with_real_type(type, [&](auto zero) { store_as<decltype(zero)>(elements, index, value); });
+}
+
+/// Neighbouring elements that move in as few instructions as there can be.
+template <class T, int Count>
+struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {
+  T at[Count];
+};
+
+/// `index` is a multiple of `Count`, and the type is float16 or float32.
+template <int Count>
+__device__ inline void load_reals(const std::byte* elements, DataType type, std::int64_t index,
+                                  float* values) {
+  with_real_type(type, [&](auto zero) {
+    using Stored = decltype(zero);
+    const auto vector = *reinterpret_cast<const Vector<Stored, Count>*>(elements + index * sizeof(Stored));
+#pragma unroll
+    for (int i = 0; i < Count; ++i) values[i] = device_convert<float>(vector.at[i]);
+  });
+}
+
+template <int Count>
+__device__ inline void store_reals(std::byte* elements, DataType type, std::int64_t index,
+                                   const float* values) {
+  with_real_type(type, [&](auto zero) {
+    using Stored = decltype(zero);
+    Vector<Stored, Count> vector;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) vector.at[i] = device_convert<Stored>(values[i]);
+    *reinterpret_cast<Vector<Stored, Count>*>(elements + index * sizeof(Stored)) = vector;
+  });
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,112 @@
+// Runs a chain on values that stay in registers. Choosing the operation costs the same for any number of
+// values.
+#pragma once
+
+#include "backends/cuda/device/links.h"
+
+namespace impasto::cuda {
+
+/// These pass a NaN on, so that an overflow reaches the output and is noticed.
+__device__ inline float max_or_nan(float a, float b) {
+  float result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
+
+__device__ inline float min_or_nan(float a, float b) {
+  float result;
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
+
+__device__ inline float leaky(float value, float negative_slope) {
+  return value < 0 ? value * negative_slope : value;
+}
+
+template <class T, int Count, class Function>
+__device__ inline void transform(T (&values)[Count], const T (&operands)[Count], Function function) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) values[i] = function(values[i], operands[i]);
+}
+
+/// The operations of `suits_epilogue`. Quotients are within two units of the last place.
+struct EpilogueOps {
+  template <int Count>
+  __device__ static void apply(Op op, float (&values)[Count], const float (&operands)[Count],
+                               const float (&)[Count]) {
+    const auto each = [&](auto function) { transform(values, operands, function); };
+    switch (op) {
+      case Op::Add: return each([](float a, float b) { return a + b; });
+      case Op::Sub: return each([](float a, float b) { return a - b; });
+      case Op::Mul: return each([](float a, float b) { return a * b; });
+      case Op::Div: return each([](float a, float b) { return __fdividef(a, b); });
+      case Op::Min: return each([](float a, float b) { return min_or_nan(a, b); });
+      case Op::Max: return each([](float a, float b) { return max_or_nan(a, b); });
+      case Op::PRelu: return each([](float a, float b) { return leaky(a, b); });
+      case Op::Sigmoid: return each([](float a, float) { return __fdividef(1, 1 + __expf(-a)); });
+      case Op::Tanh: return each([](float a, float) { return tanhf(a); });
+      case Op::Erf: return each([](float a, float) { return erff(a); });
+      case Op::Round: return each([](float a, float) { return rintf(a); });
+      default: return each([](float a, float) { return truncf(a); });
+    }
+  }
+};
+
+struct AllOps {
+  template <class T>
+  __device__ __noinline__ static T apply_one(Op op, T a, T b, T c) {
+    return apply_op(op, a, b, c);
+  }
+
+  template <class T, int Count>
+  __device__ static void apply(Op op, T (&values)[Count], const T (&operands)[Count],
+                               const T (&saved)[Count]) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (suits_epilogue(op) && op != Op::Div) return EpilogueOps::apply(op, values, operands, saved);
+    }
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      values[i] = apply_one(op, values[i], op == Op::Select ? saved[i] : operands[i], operands[i]);
+  }
+};
+
+template <class T, int Count>
+__device__ inline void assign(T (&to)[Count], const T (&from)[Count]) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) to[i] = from[i];
+}
+
+template <class T, int Count>
+__device__ inline void exchange(T (&a)[Count], T (&b)[Count]) {
+  T old[Count];
+  assign(old, a);
+  assign(a, b);
+  assign(b, old);
+}
+
+/// `load(input, operands)` fetches the values of one of the formula's inputs.
+template <class Ops, class T, int Count, class Load>
+__device__ inline void run_chain(const Links<T>& links, T (&values)[Count], Load load) {
+  T saved[Count] = {};
+#pragma unroll 1
+  for (int position = 0; position < links.count; ++position) {
+    const auto link = links.at[position];
+    T operands[Count];
+    if (link.operand == Link::Operand::Input) {
+      load(link.input, operands);
+    } else {
+#pragma unroll
+      for (int i = 0; i < Count; ++i)
+        operands[i] = link.operand == Link::Operand::Saved ? saved[i] : link.number;
+    }
+    switch (link.action) {
+      case Link::Action::Load: assign(values, operands); break;
+      case Link::Action::Save: assign(saved, values); break;
+      case Link::Action::Swap: exchange(values, saved); break;
+      case Link::Action::ApplyReversed: exchange(values, operands); [[fallthrough]];
+      case Link::Action::Apply: Ops::apply(link.op, values, operands, saved);
+    }
+  }
+}
+
+}  // namespace impasto::cuda

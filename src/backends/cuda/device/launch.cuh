@@ -1,0 +1,64 @@
+// Launches that overlap. From Hopper on, a kernel starts while the one before it still runs, so that its
+// launch and its reads of constant data cost nothing. It must call `await_inputs` before it touches the
+// arena.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include "backends/cuda/gpu.h"
+#include "base/arithmetic.h"
+
+namespace impasto::cuda {
+
+constexpr int kWarpSize = 32;
+constexpr unsigned kAllLanes = 0xFFFFFFFF;
+/// For kernels that give each thread an item of its own.
+constexpr int kBlockSize = 256;
+
+/// Lets the next kernel start, once each block of this one has said so.
+__device__ inline void release_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Returns when all earlier kernels have ended.
+__device__ inline void await_inputs() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// The start of a kernel that has nothing to do early. Gives the thread's index in a grid of `kBlockSize`
+/// blocks.
+__device__ inline std::int64_t begin_item() {
+  release_next_kernel();
+  await_inputs();
+  return std::int64_t{blockIdx.x} * kBlockSize + threadIdx.x;
+}
+
+struct LaunchShape {
+  dim3 grid;
+  int threads = kBlockSize;
+  int shared_bytes = 0;
+};
+
+inline LaunchShape one_thread_each(std::int64_t items) {
+  return {dim3(static_cast<unsigned>(divide_up(items, kBlockSize)))};
+}
+
+template <class Arguments>
+void launch_kernel(void (*kernel)(Arguments), const LaunchShape& shape, const Stream& stream,
+                   const Arguments& arguments) {
+  cudaLaunchAttribute overlap{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{shape.grid,
+                                  dim3(shape.threads),
+                                  static_cast<std::size_t>(shape.shared_bytes),
+                                  stream.handle,
+                                  &overlap,
+                                  stream.overlaps_launches ? 1U : 0U};
+  check(cudaLaunchKernelEx(&config, kernel, arguments), "launching a kernel");
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,107 @@
+// Views as kernel arguments, and the arithmetic from a thread's number to an element.
+#pragma once
+
+#include <algorithm>
+
+#include "backends/backend.h"
+
+namespace impasto::cuda {
+
+/// Divides by a multiplication. Exact while dividend times divisor is below 2^64.
+struct Divisor {
+  Divisor() = default;
+  explicit Divisor(std::int64_t divisor) : value(divisor), reciprocal(~std::uint64_t{0} / divisor + 1) {}
+
+#ifdef __CUDACC__
+  /// Divides `dividend` in place, and gives the remainder.
+  __device__ std::int64_t split(std::int64_t& dividend) const {
+    const std::int64_t whole = dividend;
+    if (value != 1) dividend = static_cast<std::int64_t>(__umul64hi(dividend, reciprocal));
+    return whole - dividend * value;
+  }
+#endif
+
+  std::int64_t value = 1;
+  std::uint64_t reciprocal = 0;
+};
+
+/// The positions of a shape, numbered in row-major order.
+struct IndexSpace {
+  IndexSpace() = default;
+  explicit IndexSpace(const Shape& shape)
+      : rank(static_cast<int>(shape.size())), count(element_count(shape)) {
+    std::transform(shape.begin(), shape.end(), extents, [](std::int64_t extent) { return Divisor(extent); });
+  }
+
+  int rank = 0;
+  std::int64_t count = 1;
+  Divisor extents[kMaxRank];
+};
+
+struct StridedRef {
+  StridedRef() = default;
+  StridedRef(const Dispatch& dispatch, const View& view) : data(dispatch.address(view)), type(view.type) {
+    std::copy(view.strides.begin(), view.strides.end(), strides);
+  }
+
+  std::byte* data = nullptr;
+  DataType type = DataType::Float32;
+  std::int64_t strides[kMaxRank]{};
+};
+
+#ifdef __CUDACC__
+/// The offset of position `index` under `strides`.
+__device__ inline std::int64_t offset_of(const IndexSpace& space, std::int64_t index,
+                                         const std::int64_t* strides) {
+  std::int64_t offset = 0;
+#pragma unroll 1
+  for (int axis = space.rank - 1; axis > 0; --axis)
+    offset += space.extents[axis].split(index) * strides[axis];
+  return offset + index * strides[0];
+}
+#endif
+
+/// Whether runs of `width` reals along the last axis can be read as aligned vectors.
+inline bool has_vectors(const View& view, int width) {
+  if (view.type != DataType::Float32 && view.type != DataType::Float16) return false;
+  for (int axis = 0; axis + 1 < view.rank(); ++axis) {
+    if (view.shape[axis] > 1 && view.strides[axis] % width != 0) return false;
+  }
+  return view.strides.back() == 1 && view.shape.back() % width == 0 && view.offset % width == 0;
+}
+
+/// The types that pictures have, which the fast kernels read and write.
+constexpr bool is_pixel_type(DataType type) {
+  return type == DataType::Float32 || type == DataType::Float16 || type == DataType::UInt8 ||
+         type == DataType::UInt16;
+}
+
+/// The widest vector: 16 bytes of halves.
+constexpr int kVectorWidth = 8;
+
+/// A view of [batch, row, column, channel].
+struct ImageRef {
+  ImageRef() = default;
+  ImageRef(const Dispatch& dispatch, const View& view)
+      : data(dispatch.address(view)),
+        batch_stride(view.strides[Batch]),
+        row_stride(view.strides[Row]),
+        column_stride(view.strides[Column]),
+        channel_stride(view.strides[Channel]),
+        type(view.type),
+        is_vectorized(has_vectors(view, kVectorWidth)) {}
+
+  IMPASTO_PORTABLE std::int64_t offset(int image, int row, int column, int channel) const {
+    return image * batch_stride + row * row_stride + column * column_stride + channel * channel_stride;
+  }
+
+  std::byte* data = nullptr;
+  std::int64_t batch_stride = 0;
+  std::int64_t row_stride = 0;
+  std::int64_t column_stride = 0;
+  std::int64_t channel_stride = 0;
+  DataType type = DataType::Float32;
+  bool is_vectorized = false;  ///< By `kVectorWidth` channels.
+};
+
+}  // namespace impasto::cuda

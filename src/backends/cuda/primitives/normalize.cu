@@ -1,0 +1,118 @@
+#include "backends/cuda/primitives/normalize.h"
+
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/views.h"
+#include "backends/cuda/device/warp.cuh"
+#include "backends/cuda/kernels.h"
+
+namespace impasto::cuda {
+namespace {
+
+struct MergeArguments {
+  const Moments* moments;
+  int shares;
+  NormRef norm;
+};
+
+/// One block for each channel of each image. The shares are moved to one pivot, in double precision.
+__global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constant__ MergeArguments merge) {
+  begin_item();
+  const Moments* moments = merge.moments + std::int64_t{blockIdx.x} * merge.shares;
+  const NormRef::Affine wanted = merge.norm.affine(blockIdx.x % merge.norm.channels);
+  const double pivot = moments[0].pivot;
+  double totals[3] = {};
+  auto& [count, sum, sum_of_squares] = totals;
+#pragma unroll 4
+  for (int share = threadIdx.x; share < merge.shares; share += blockDim.x) {
+    const Moments part = moments[share];
+    const double moved = part.count > 0 ? part.pivot - pivot : 0;
+    count += part.count;
+    sum += part.sum + part.count * moved;
+    sum_of_squares += part.sum_of_squares + moved * (2 * part.sum + part.count * moved);
+  }
+  block_sum(totals);
+  if (threadIdx.x > 0) return;
+  const double mean = sum / count;
+  merge.norm.store(blockIdx.x, wanted, static_cast<float>(pivot + mean),
+                   static_cast<float>(sum_of_squares / count - mean * mean));
+}
+
+struct GatherArguments {
+  ImageRef input;
+  Divisor channels;
+  Divisor shares;
+  Divisor columns;
+  std::int64_t pixels;
+  std::int64_t threads;
+  Moments* moments;
+};
+
+__global__ void __launch_bounds__(kBlockSize) gather_moments(const __grid_constant__ GatherArguments gather) {
+  std::int64_t image = begin_item();
+  if (image >= gather.threads) return;
+  const std::int64_t channel = gather.channels.split(image);
+  const std::int64_t share = gather.shares.split(image);
+  Moments moments{};
+  with_real_type(gather.input.type, [&](auto zero) {
+    const auto load = [&](std::int64_t row) {
+      const std::int64_t column = gather.columns.split(row);
+      return load_as<float, decltype(zero)>(gather.input.data,
+                                            gather.input.offset(image, row, column, channel));
+    };
+    moments.pivot = load(share);
+#pragma unroll 8
+    for (std::int64_t pixel = share; pixel < gather.pixels; pixel += gather.shares.value) {
+      const float deviation = load(pixel) - moments.pivot;
+      moments.count += 1;
+      moments.sum += deviation;
+      moments.sum_of_squares += deviation * deviation;
+    }
+  });
+  gather.moments[(image * gather.channels.value + channel) * gather.shares.value + share] = moments;
+}
+
+class NormalizeKernel final : public CudaKernel {
+ public:
+  explicit NormalizeKernel(const Normalize& norm) : norm_(norm) {
+    constexpr std::int64_t kThreadsWanted = 1 << 18;
+    constexpr std::int64_t kLeastPixels = 16;
+    shares_ = std::max<std::int64_t>(
+        1, std::min(kThreadsWanted / norm.factors.scale.count(), pixels() / kLeastPixels));
+  }
+
+  std::string name() const override { return "moments"; }
+  std::size_t scratch_bytes() const override { return threads() * sizeof(Moments); }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const Shape& shape = norm_.input.shape;
+    auto* moments = reinterpret_cast<Moments*>(dispatch.scratch.address());
+    const GatherArguments arguments{{dispatch, norm_.input},
+                                    Divisor(shape[Channel]),
+                                    Divisor(shares_),
+                                    Divisor(shape[Column]),
+                                    pixels(),
+                                    threads(),
+                                    moments};
+    launch_kernel(gather_moments, one_thread_each(threads()), stream, arguments);
+    launch_moment_merge(moments, static_cast<int>(shares_), {dispatch, norm_.factors}, stream);
+  }
+
+ private:
+  std::int64_t pixels() const { return norm_.input.shape[Row] * norm_.input.shape[Column]; }
+  std::int64_t threads() const { return norm_.factors.scale.count() * shares_; }
+
+  Normalize norm_;
+  std::int64_t shares_ = 1;
+};
+
+}  // namespace
+
+void launch_moment_merge(const Moments* moments, int shares, const NormRef& norm, const Stream& stream) {
+  const int threads = std::min(round_up(divide_up(shares, 4), kWarpSize), kBlockSize);
+  launch_kernel(merge_moments, {dim3(norm.images * norm.channels), threads}, stream,
+                MergeArguments{moments, shares, norm});
+}
+
+std::unique_ptr<Kernel> make_kernel(const Normalize& norm) { return std::make_unique<NormalizeKernel>(norm); }
+
+}  // namespace impasto::cuda

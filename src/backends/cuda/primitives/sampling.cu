@@ -1,0 +1,193 @@
+// Pool and Resample. Each thread computes one channel of an output pixel, or a vector of channels.
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/interpreter.cuh"
+#include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/views.h"
+#include "backends/cuda/kernels.h"
+
+namespace impasto::cuda {
+namespace {
+
+struct Images {
+  Images(const Dispatch& dispatch, const View& from, const View& to)
+      : input(dispatch, from), output(dispatch, to) {
+    width = input.is_vectorized && output.is_vectorized ? kVectorWidth : 1;
+    items = IndexSpace({to.shape[Batch], to.shape[Row], to.shape[Column], to.shape[Channel] / width});
+  }
+
+  ImageRef input;
+  ImageRef output;
+  int width = 1;  ///< Channels for each thread.
+  IndexSpace items;
+};
+
+template <int Width>
+struct OutputPixel {
+  __device__ OutputPixel(const Images& its_images, std::int64_t item) : images(its_images) {
+    channel = images.items.extents[Channel].split(item) * Width;
+    column = images.items.extents[Column].split(item);
+    row = images.items.extents[Row].split(item);
+    image = item;
+  }
+
+  __device__ void load(int y, int x, float (&values)[Width]) const {
+    load_reals<Width>(images.input.data, images.input.type, images.input.offset(image, y, x, channel),
+                      values);
+  }
+
+  __device__ void store(const float (&values)[Width]) const {
+    store_reals<Width>(images.output.data, images.output.type,
+                       images.output.offset(image, row, column, channel), values);
+  }
+
+  const Images& images;
+  int image, row, column, channel;
+};
+
+struct PoolArguments {
+  Images images;
+  Pool::Kind kind;
+  Pool::Axis rows;
+  Pool::Axis columns;
+  int input_rows;
+  int input_columns;
+};
+
+/// The taps of one output that fall in a range of positions.
+struct Taps {
+  __device__ Taps(const Pool::Axis& axis, int output, int begin, int end) : step(axis.dilation) {
+    const int origin = output * axis.stride + axis.origin;
+    const int skipped = divide_up(max(begin - origin, 0), step);
+    count = max(min(axis.taps, divide_up(max(end - origin, 0), step)) - skipped, 0);
+    first = origin + skipped * step;
+  }
+
+  int step, first, count;
+};
+
+__device__ int counted_taps(const Pool::Axis& axis, int output) {
+  return Taps(axis, output, static_cast<int>(axis.counted_begin), static_cast<int>(axis.counted_end)).count;
+}
+
+template <int Width>
+__global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant__ PoolArguments pool) {
+  const std::int64_t item = begin_item();
+  if (item >= pool.images.items.count) return;
+  const OutputPixel<Width> pixel(pool.images, item);
+  const Taps rows(pool.rows, pixel.row, 0, pool.input_rows);
+  const Taps columns(pool.columns, pixel.column, 0, pool.input_columns);
+  const bool is_max = pool.kind == Pool::Kind::Max;
+
+  float results[Width];
+#pragma unroll
+  for (float& result : results) result = is_max ? -INFINITY : 0;
+  for (int y = 0; y < rows.count; ++y) {
+#pragma unroll 4
+    for (int x = 0; x < columns.count; ++x) {
+      float values[Width];
+      pixel.load(rows.first + y * rows.step, columns.first + x * columns.step, values);
+      transform(results, values, [&](float a, float b) { return is_max ? max_or_nan(a, b) : a + b; });
+    }
+  }
+  if (!is_max) {
+    const float scale =
+        1.0F / max(counted_taps(pool.rows, pixel.row) * counted_taps(pool.columns, pixel.column), 1);
+#pragma unroll
+    for (float& result : results) result *= scale;
+  }
+  pixel.store(results);
+}
+
+class PoolKernel final : public CudaKernel {
+ public:
+  explicit PoolKernel(const Pool& pool) : pool_(pool) {}
+
+  std::string name() const override { return "pool"; }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const PoolArguments pool{{dispatch, pool_.input, pool_.output},
+                             pool_.kind,
+                             pool_.rows,
+                             pool_.columns,
+                             static_cast<int>(pool_.input.shape[Row]),
+                             static_cast<int>(pool_.input.shape[Column])};
+    launch_kernel(pool.images.width > 1 ? pool_pixels<kVectorWidth> : pool_pixels<1>,
+                  one_thread_each(pool.images.items.count), stream, pool);
+  }
+
+ private:
+  Pool pool_;
+};
+
+struct alignas(8) Tap {
+  int position;
+  float weight;
+};
+
+struct ResampleArguments {
+  Images images;
+  const Tap* rows;
+  const Tap* columns;
+  int row_taps;
+  int column_taps;
+};
+
+template <int Width>
+__global__ void __launch_bounds__(kBlockSize)
+    resample_pixels(const __grid_constant__ ResampleArguments resample) {
+  const std::int64_t item = begin_item();
+  if (item >= resample.images.items.count) return;
+  const OutputPixel<Width> pixel(resample.images, item);
+  float results[Width] = {};
+#pragma unroll 2
+  for (int y = 0; y < resample.row_taps; ++y) {
+    const Tap row = resample.rows[std::int64_t{pixel.row} * resample.row_taps + y];
+#pragma unroll 2
+    for (int x = 0; x < resample.column_taps; ++x) {
+      const Tap column = resample.columns[std::int64_t{pixel.column} * resample.column_taps + x];
+      float values[Width];
+      pixel.load(row.position, column.position, values);
+      transform(results, values,
+                [&](float sum, float value) { return sum + row.weight * column.weight * value; });
+    }
+  }
+  pixel.store(results);
+}
+
+class ResampleKernel final : public CudaKernel {
+ public:
+  explicit ResampleKernel(const Resample& resample) : resample_(resample) {
+    std::vector<Tap> taps;
+    for (const Resample::Axis* axis : {&resample.rows, &resample.columns}) {
+      for (std::size_t i = 0; i < axis->positions.size(); ++i)
+        taps.push_back({axis->positions[i], axis->weights[i]});
+    }
+    taps_ = upload(taps);
+  }
+
+  std::string name() const override { return "resample"; }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const ResampleArguments resample{{dispatch, resample_.input, resample_.output},
+                                     taps_.as<Tap>(),
+                                     taps_.as<Tap>() + resample_.rows.positions.size(),
+                                     resample_.rows.taps,
+                                     resample_.columns.taps};
+    launch_kernel(resample.images.width > 1 ? resample_pixels<kVectorWidth> : resample_pixels<1>,
+                  one_thread_each(resample.images.items.count), stream, resample);
+  }
+
+ private:
+  Resample resample_;
+  DeviceMemory taps_;  ///< Of the rows, then of the columns.
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Pool& pool) { return std::make_unique<PoolKernel>(pool); }
+
+std::unique_ptr<Kernel> make_kernel(const Resample& resample) {
+  return std::make_unique<ResampleKernel>(resample);
+}
+
+}  // namespace impasto::cuda

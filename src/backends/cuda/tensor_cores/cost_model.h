@@ -1,0 +1,29 @@
+// Predicts the time of a tiling, so that planning needs no trial runs.
+#pragma once
+
+#include "backends/cuda/tensor_cores/tiling.h"
+
+namespace impasto::cuda {
+
+/// What one tile takes, over all splits. It depends on the chunks alone.
+struct TileWork {
+  TileWork(const Convolution& conv, const std::vector<Chunk>& chunks, int fragments);
+
+  double chunks = 0;
+  double steps = 0;
+  double bands = 0;        ///< Rounds of the innermost loop.
+  double pixel_loads = 0;  ///< Fragments that a warp reads from shared memory.
+  double halo_bytes = 0;
+  /// Octets for each thread.
+  double copies = 0;
+  double transforms = 0;
+  double gathers = 0;
+};
+
+/// How many thread blocks run on one multiprocessor at a time.
+int blocks_at_once(const Tiling& tiling, const Gpu& gpu);
+
+double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, const TileWork& work,
+                       const Tiling& tiling, const Gpu& gpu);
+
+}  // namespace impasto::cuda

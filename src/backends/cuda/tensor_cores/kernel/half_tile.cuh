@@ -1,0 +1,134 @@
+// A thread's results as pairs of halves: the simple epilogue, pooling and the store.
+#pragma once
+
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/tensor_cores/kernel/sums.cuh"
+
+namespace impasto::cuda {
+
+template <class Sums>
+class HalfTile {
+ public:
+  static constexpr int kRows = Sums::kRows;
+  static constexpr int kPairs = Sums::kValues / 2;
+  static constexpr int kRunPairs = Sums::kRun / 2;
+  using Run = Vector<__half2, kRunPairs>;
+
+  __device__ HalfTile(const TileArguments& conv, const Slab& slab, Sums& sums, Position first)
+      : conv_(conv), slab_(slab), first_(first) {
+    for_each([&](__half2& pair, int row, int index) {
+      pair = __floats2half2_rn(sums.at(row, 2 * index), sums.at(row, 2 * index + 1));
+    });
+  }
+
+  __device__ __half2 at(int row, int pair) const { return pairs_[row][pair]; }
+
+  __device__ void apply(const SimpleEpilogue& simple) {
+    if (simple.residual_before >= 0) add(conv_.store.operands[simple.residual_before]);
+    if (simple.has_slope()) apply_slopes();
+    if (isfinite(simple.lowest))
+      for_each([bound = __float2half2_rn(simple.lowest)](__half2& pair, int, int) {
+        pair = __hmax2_nan(pair, bound);
+      });
+    if (isfinite(simple.highest))
+      for_each([bound = __float2half2_rn(simple.highest)](__half2& pair, int, int) {
+        pair = __hmin2_nan(pair, bound);
+      });
+    if (simple.residual_after >= 0) add(conv_.store.operands[simple.residual_after]);
+  }
+
+  /// Leaves the maxima of 2 x 2 pixels in the upper half of the rows.
+  __device__ void pool() {
+#pragma unroll
+    for (int row = 0; row < kRows / 2; ++row) {
+#pragma unroll
+      for (int pair = 0; pair < kPairs; ++pair) {
+        const __half2 of_column = __hmax2_nan(pairs_[2 * row][pair], pairs_[2 * row + 1][pair]);
+        pairs_[row][pair] = __hmax2_nan(of_column, __shfl_xor_sync(kAllLanes, of_column, kQuadLanes));
+      }
+    }
+  }
+
+  __device__ void store() const {
+    const ImageRef& output = conv_.store.output;
+    const int shift = conv_.max_pool ? 1 : 0;
+    if (output.type == DataType::Float16) {
+      for_each_run<__half>(output, shift, [&](__half* to, int row, int pair) {
+        *reinterpret_cast<Run*>(to) = run_at(row, pair);
+      });
+      return;
+    }
+    for_each_run<float>(output, shift, [&](float* to, int row, int pair) {
+#pragma unroll
+      for (int i = 0; i < kRunPairs; ++i)
+        reinterpret_cast<float2*>(to)[i] = __half22float2(pairs_[row][pair + i]);
+    });
+  }
+
+ private:
+  template <class Function>
+  __device__ void for_each(Function function) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+#pragma unroll
+      for (int pair = 0; pair < kPairs; ++pair) function(pairs_[row][pair], row, pair);
+    }
+  }
+
+  __device__ Run run_at(int row, int pair) const {
+    Run run;
+#pragma unroll
+    for (int i = 0; i < kRunPairs; ++i) run.at[i] = pairs_[row][pair + i];
+    return run;
+  }
+
+  /// Calls `function(address, row, first pair)` for the runs that lie inside. `pool_shift` is 1 once pooled.
+  template <class Element, class Function>
+  __device__ void for_each_run(const ImageRef& view, int pool_shift, Function function) const {
+    const StoreArguments& store = conv_.store;
+    const std::int64_t row_step = view.row_stride * store.row_phases;
+#pragma unroll
+    for (int pair = 0; pair < kPairs; pair += kRunPairs) {
+      const ColumnPlace place = slab_.places[Sums::column_of(2 * pair)];
+      const int top = first_.row * store.row_phases + place.row_phase;
+      const int column = first_.column * store.column_phases + place.column_phase;
+      const bool exists =
+          column < store.columns && place.channel < store.channels && (column & pool_shift) == 0;
+      const int height = exists ? min(store.rows - top, kRows * store.row_phases) >> pool_shift : 0;
+      Element* address = reinterpret_cast<Element*>(view.data) +
+                         view.offset(image(), top >> pool_shift, column >> pool_shift, place.channel);
+#pragma unroll
+      for (int row = 0; row < kRows; ++row, address += row_step) {
+        if (row * store.row_phases < height) function(address, row, pair);
+      }
+    }
+  }
+
+  __device__ void add(const ImageRef& residual) {
+    Run runs[kRows][kPairs / kRunPairs] = {};  // All are in flight before the first is used.
+    for_each_run<__half>(residual, 0, [&](const __half* from, int row, int pair) {
+      runs[row][pair / kRunPairs] = *reinterpret_cast<const Run*>(from);
+    });
+    for_each([&](__half2& pair, int row, int index) {
+      pair = __hadd2(pair, runs[row][index / kRunPairs].at[index % kRunPairs]);
+    });
+  }
+
+  __device__ void apply_slopes() {
+    const __half2 zero = __float2half2_rn(0);
+    __half2 slopes[kPairs];
+#pragma unroll
+    for (int pair = 0; pair < kPairs; ++pair)
+      slopes[pair] = *reinterpret_cast<const __half2*>(&slab_.slopes[Sums::column_of(2 * pair)]);
+    for_each([&](__half2& pair, int, int index) {
+      pair = __hfma2(__hmin2(pair, zero), slopes[index], __hmax2_nan(pair, zero));
+    });
+  }
+
+  const TileArguments& conv_;
+  const Slab& slab_;
+  Position first_;
+  __half2 pairs_[kRows][kPairs];
+};
+
+}  // namespace impasto::cuda

@@ -1,0 +1,67 @@
+// The PTX instructions that the tensor-core kernel is made of.
+#pragma once
+
+#include "backends/cuda/tensor_cores/tile_arguments.h"
+
+namespace impasto::cuda {
+
+using SharedAddress = unsigned;
+
+__device__ inline SharedAddress shared_address(const void* pointer) {
+  return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
+}
+
+/// Starts to copy an octet, or to write zeros in its place.
+__device__ inline void copy_octet(SharedAddress to, const std::byte* from, bool exists) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+               "r"(exists ? kOctetBytes : 0));
+}
+
+/// Closes a group of copies.
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+/// Waits for this thread's copies, all but the latest `pending` groups.
+template <int Most = kMostStages - 1>
+__device__ inline void await_copies(int pending) {
+  if constexpr (Most > 0) {
+    if (pending < Most) return await_copies<Most - 1>(pending);
+  }
+  asm volatile("cp.async.wait_group %0;" ::"n"(Most) : "memory");
+}
+
+__device__ inline void synchronize_team(int team) {
+  asm volatile("bar.sync %0, %1;" ::"r"(team + 1), "n"(kTeamThreads) : "memory");
+}
+
+__device__ inline uint4 load_octet(SharedAddress from) {
+  uint4 octet;
+  asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(octet.x), "=r"(octet.y), "=r"(octet.z), "=r"(octet.w)
+               : "r"(from));
+  return octet;
+}
+
+__device__ inline void store_octet(SharedAddress to, uint4 octet) {
+  asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(octet.x), "r"(octet.y), "r"(octet.z),
+               "r"(octet.w));
+}
+
+/// Four matrices of 8 x 8 halves. Each lane names one row: lanes 0 to 7 those of the first, and so on.
+__device__ inline uint4 load_matrices(SharedAddress row) {
+  uint4 matrices;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(matrices.x), "=r"(matrices.y), "=r"(matrices.z), "=r"(matrices.w)
+               : "r"(row));
+  return matrices;
+}
+
+/// 16 pixels by 8 columns, over a depth of 16.
+__device__ inline void multiply_add(float (&sums)[4], const uint4& pixels, unsigned low_weights,
+                                    unsigned high_weights) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, "
+      "%1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,97 @@
+// The moments of instance norm, gathered by each warp over all of its tiles.
+#pragma once
+
+#include "backends/cuda/tensor_cores/kernel/half_tile.cuh"
+
+namespace impasto::cuda {
+
+/// Sums each of the values over the warp's eight quads; quad `q` gets the total of value `q`.
+/// A lane passes on the half that it does not keep, so this takes 7 shuffles and not 24.
+__device__ inline float sum_and_deal(float (&values)[8]) {
+#pragma unroll
+  for (int kept = 4; kept > 0; kept /= 2) {
+    const bool is_upper = (quad() & kept) != 0;
+#pragma unroll
+    for (int i = 0; i < kept; ++i) {
+      const float passed =
+          __shfl_xor_sync(kAllLanes, is_upper ? values[i] : values[i + kept], kept * kQuadLanes);
+      values[i] = (is_upper ? values[i + kept] : values[i]) + passed;
+    }
+  }
+  return values[0];
+}
+
+template <class Sums>
+class WarpMoments {
+ public:
+  /// Of the values as they are stored, since those are what the factors will be applied to.
+  __device__ void add(const TileArguments& conv, const HalfTile<Sums>& tile, Position first) {
+    const int rows = min(conv.phase_rows - first.row, Sums::kRows);
+    const int columns = min(conv.phase_columns - (first.column - quad()), kTileWidth);
+    if (count_ == 0) {
+#pragma unroll
+      for (int pair = 0; pair < kPairs; ++pair)
+        pivots_[pair] = __shfl_sync(kAllLanes, tile.at(0, pair), lane() % kQuadLanes);
+    }
+    count_ += rows * columns;
+    const int own_rows = quad() < columns ? rows : 0;
+
+#pragma unroll
+    for (int four = 0; four < kPairs / 2; ++four) {
+      float moments[8] = {};  // [channel, sum or sum of squares]
+#pragma unroll
+      for (int row = 0; row < Sums::kRows; ++row) {
+        if (row >= own_rows) continue;
+#pragma unroll
+        for (int channel = 0; channel < 4; ++channel) {
+          const int pair = 2 * four + channel / 2;
+          const float deviation =
+              element(tile.at(row, pair), channel % 2) - element(pivots_[pair], channel % 2);
+          moments[2 * channel] += deviation;
+          moments[2 * channel + 1] += deviation * deviation;
+        }
+      }
+      totals_[four] += sum_and_deal(moments);
+    }
+  }
+
+  __device__ void store(const TileArguments& conv, const Slab& slab) const {
+    const StoreArguments& store = conv.store;
+    const int block_warps = blockDim.x / kWarpSize;
+    const int slab_warps = gridDim.y * block_warps;
+    const int warp = blockIdx.y * block_warps + threadIdx.x / kWarpSize;
+    const int channel = quad() / 2;
+#pragma unroll
+    for (int four = 0; four < kPairs / 2; ++four) {
+      const ColumnPlace place = slab.places[Sums::column_of(4 * four) + channel];
+      if (place.channel >= store.channels) continue;
+      const std::int64_t map = std::int64_t{image()} * store.channels + place.channel;
+      Moments& moments = conv.moments[((map * store.row_phases + place.row_phase) * store.column_phases +
+                                       place.column_phase) *
+                                          slab_warps +
+                                      warp];
+      if (quad() % 2 == 0) {
+        moments.count = count_;
+        moments.sum = totals_[four];
+      } else {
+        const float low = element(pivots_[2 * four], channel % 2);
+        const float high = element(pivots_[2 * four + 1], channel % 2);
+        moments.pivot = channel < 2 ? low : high;
+        moments.sum_of_squares = totals_[four];
+      }
+    }
+  }
+
+ private:
+  static constexpr int kPairs = HalfTile<Sums>::kPairs;
+
+  __device__ static float element(__half2 pair, int index) {
+    return index == 0 ? __low2float(pair) : __high2float(pair);
+  }
+
+  int count_ = 0;
+  __half2 pivots_[kPairs] = {};
+  float totals_[kPairs / 2] = {};  ///< Of each four channels, this quad's one of the eight totals.
+};
+
+}  // namespace impasto::cuda

@@ -1,0 +1,63 @@
+#include "backends/cuda/tensor_cores/restate.h"
+
+#include "backends/cuda/tensor_cores/tile_arguments.h"
+
+namespace impasto::cuda {
+namespace {
+
+/// Makes two neighbouring outputs the phases of one window, which is one stride longer.
+std::vector<Filter::TapSums> pair_outputs(Window& window) {
+  Filter::TapSums same_taps;
+  for (int tap = 0; tap < window.taps; ++tap) same_taps.push_back({tap});
+  window.origins.push_back(window.origins[0] + window.stride);
+  window.stride *= 2;
+  return {same_taps, same_taps};
+}
+
+/// A product has at least 16 columns. A last layer's three channels fill them with 2 x 2 pixels.
+void widen_few_outputs(Convolution& conv) {
+  const auto overlaps = [](const Window& window) {
+    return window.taps >= 3 && window.stride == 1 && window.dilation == 1;
+  };
+  if (conv.output_channels() > 4 || conv.phases() > 1 || conv.groups > 1) return;
+  if (!overlaps(conv.rows) || !overlaps(conv.columns)) return;
+  conv.filter = conv.filter.phased(pair_outputs(conv.rows), pair_outputs(conv.columns));
+  const std::vector<float> bias = conv.bias;
+  for (int phase = 1; phase < conv.phases(); ++phase)
+    conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
+}
+
+/// Where pixels have no neighbours, as in a matrix product, the image may as well be one tile wide.
+void fold_pointwise(Convolution& conv) {
+  const auto is_pointwise = [](const Window& window) {
+    return window.taps == 1 && window.stride == 1 && window.origins == std::vector{0};
+  };
+  const Shape shape = conv.output.shape;
+  const std::int64_t pixels = shape[Row] * shape[Column];
+  if (!is_pointwise(conv.rows) || !is_pointwise(conv.columns) || conv.max_pool || pixels % kTileWidth != 0)
+    return;
+
+  const auto fold = [&](View& view) {
+    if (view.shape[Row] != shape[Row] || view.shape[Column] != shape[Column]) return false;
+    const std::optional<View> narrow =
+        reshaped(view, {view.shape[Batch], pixels / kTileWidth, kTileWidth, view.shape[Channel]});
+    if (narrow) view = *narrow;
+    return narrow.has_value();
+  };
+  const auto fold_image = [&](Upsampled& image) { return image.upsample == 1 && fold(image.view); };
+  Convolution folded = conv;
+  if (fold(folded.output) && std::ranges::all_of(folded.sources, fold_image) &&
+      std::ranges::all_of(folded.operands, fold_image)) {
+    conv = std::move(folded);
+  }
+}
+
+}  // namespace
+
+Convolution restated_for_tiles(Convolution conv) {
+  widen_few_outputs(conv);
+  fold_pointwise(conv);
+  return conv;
+}
+
+}  // namespace impasto::cuda

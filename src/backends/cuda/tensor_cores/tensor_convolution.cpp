@@ -1,0 +1,159 @@
+#include "backends/cuda/tensor_cores/tensor_convolution.h"
+
+#include "backends/cuda/kernels.h"
+#include "backends/cuda/tensor_cores/restate.h"
+#include "base/fail.h"
+
+namespace impasto::cuda {
+namespace {
+
+std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix, int columns) {
+  const int channels = conv.output_channels();
+  std::vector<Slab> slabs;
+  for (int index = 0; index < std::ssize(matrix.blocks); ++index) {
+    const WeightMatrix::Block& block = matrix.blocks[index];
+    for (int first = 0; first < matrix.block_width; first += columns) {
+      Slab& slab = slabs.emplace_back(
+          Slab{index * matrix.block_width + first, block.first_input, block.row_origin, block.column_origin});
+      std::ranges::fill(slab.places, ColumnPlace{channels});
+      for (int column = 0; column < columns && first + column < std::ssize(block.outputs); ++column) {
+        const int output = block.outputs[first + column];
+        const int phase = output / channels;
+        slab.bias[column] = conv.bias[output];
+        slab.places[column] = {output % channels, static_cast<short>(phase / conv.columns.phases()),
+                               static_cast<short>(phase % conv.columns.phases())};
+      }
+    }
+  }
+  return slabs;
+}
+
+class TensorConvolution final : public CudaKernel {
+ public:
+  TensorConvolution(Convolution conv, const WeightMatrix& matrix, const Tiling& tiling, const Gpu& gpu,
+                    const CompileContext& context)
+      : conv_(std::move(conv)),
+        tiling_(tiling),
+        shared_limit_(gpu.shared_bytes),
+        slab_count_(slab_count(matrix, tiling.columns)),
+        weight_columns_(matrix.width()) {
+    const std::string packing = fmt::format("cuda:{} octets{}", gpu.index, matrix.key(conv_));
+    weights_ = context.weights.get(conv_.filter, packing, [&] { return upload(matrix.pack(conv_)); });
+    const std::vector<Chunk> chunks = cut_into_chunks(conv_, matrix, tiling.limits);
+    chunk_count_ = static_cast<int>(chunks.size());
+    chunks_ = upload(chunks);
+    slabs_ = upload(make_slabs(conv_, matrix, tiling.columns));
+  }
+
+  std::string name() const override { return "mma " + to_string(tiling_); }
+
+  std::size_t scratch_bytes() const override {
+    if (is_split()) return tiling_.splits * conv_.output.count() * sizeof(float);
+    return conv_.norm ? conv_.norm->scale.count() * moment_shares() * sizeof(Moments) : 0;
+  }
+
+  std::int64_t work_items() const override { return has_second_kernel() ? 1 : tiles(); }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const TileArguments arguments = arguments_for(dispatch);
+    const int images = static_cast<int>(conv_.output.shape[Batch]);
+    const TileLaunch shape{tiling_.limits.fragments, tiling_.columns,
+                           dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams,
+                           shared_limit_};
+    (tiling_.columns <= 32 ? launch_narrow_tiles : launch_wide_tiles)(shape, arguments, stream);
+
+    const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
+    if (is_split()) {
+      launch_split_join(arguments, norm, images, stream);
+    } else if (conv_.norm) {
+      launch_moment_merge(arguments.moments, moment_shares(), norm, stream);
+    }
+  }
+
+ private:
+  bool is_split() const { return tiling_.splits > 1; }
+  bool has_second_kernel() const { return is_split() || conv_.norm; }
+  int tiles() const { return tile_count(conv_, tiling_.limits.fragments); }
+  int moment_shares() const { return conv_.phases() * tiling_.slab_blocks * tiling_.teams * kTeamWarps; }
+
+  TileArguments arguments_for(const Dispatch& dispatch) const {
+    const std::optional<SimpleEpilogue> simple = as_simple_epilogue(conv_);
+    const bool keeps_float32 = conv_.output.type == DataType::Float32 && !conv_.max_pool && !conv_.norm;
+    std::byte* scratch = has_second_kernel() ? dispatch.scratch.address() : nullptr;
+    return {.load = {dispatch, conv_},
+            .store = {dispatch, conv_},
+            .simple = simple.value_or(SimpleEpilogue{}),
+            .is_simple = simple && !keeps_float32,
+            .max_pool = conv_.max_pool,
+            .weights_are_resident = tiling_.weights_are_resident,
+            .row_stride = conv_.rows.stride,
+            .column_stride = conv_.columns.stride,
+            .weights = weights_->data(),
+            .weight_columns = weight_columns_,
+            .slabs = slabs_.as<Slab>(),
+            .chunks = chunks_.as<Chunk>(),
+            .chunk_count = chunk_count_,
+            .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
+            .phase_rows = static_cast<int>(phase_rows(conv_)),
+            .phase_columns = static_cast<int>(phase_columns(conv_)),
+            .tiles_across = tiles_across(conv_),
+            .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
+            .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
+            .stages = tiling_.stages,
+            .shared = tiling_.shared,
+            .partial = {is_split() ? reinterpret_cast<float*>(scratch) : nullptr, tiling_.splits,
+                        conv_.output.count()},
+            .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
+  }
+
+  Convolution conv_;
+  Tiling tiling_;
+  int shared_limit_;
+  int slab_count_;
+  int weight_columns_;
+  int chunk_count_ = 0;
+  std::shared_ptr<const DeviceMemory> weights_;
+  DeviceMemory chunks_;
+  DeviceMemory slabs_;
+};
+
+/// The grid has a dimension for the batch, and offsets within a row of an image are 32 bits wide.
+bool fits_indices(const Convolution& conv) {
+  constexpr std::int64_t kMostImages = 65535;
+  const auto fits = [](const ConvolutionSource& source) {
+    const auto is_small = [&](ImageAxis axis, std::int64_t count) {
+      return std::abs(source.view.strides[axis]) * count <= std::numeric_limits<int>::max();
+    };
+    return is_small(Row, 1) && is_small(Column, source.view.shape[Column]);
+  };
+  return conv.output.shape[Batch] <= kMostImages && std::ranges::all_of(conv.sources, fits);
+}
+
+}  // namespace
+
+bool fits_tensor_convolution(const Convolution& conv) {
+  if (!conv.max_pool && !conv.norm) return true;
+  // Both follow the simple epilogue only. Whether a residual will be stored as halves is not known yet.
+  const std::optional<SimpleEpilogue> simple = as_simple_epilogue(conv);
+  if (!simple || simple->has_residual() || (conv.max_pool && conv.norm) || !fits_indices(conv)) return false;
+  return conv.result_rows() % conv.rows.phases() == 0 && conv.result_columns() % conv.columns.phases() == 0;
+}
+
+Tiling cheapest_tiling(const std::vector<Tiling>& tilings) {
+  return std::ranges::min(tilings, {}, &Tiling::cycles);
+}
+
+std::unique_ptr<Kernel> make_tensor_convolution(const Convolution& conv, const Gpu& gpu,
+                                                const CompileContext& context, const TilingChoice& choose) {
+  Convolution restated = restated_for_tiles(conv);
+  const WeightMatrix matrix(restated);
+  const std::vector<Tiling> tilings =
+      fits_indices(restated) ? possible_tilings(restated, matrix, gpu) : std::vector<Tiling>{};
+  if (!tilings.empty())
+    return std::make_unique<TensorConvolution>(std::move(restated), matrix, choose(tilings), gpu, context);
+  if (conv.max_pool || conv.norm)
+    fail("a convolution is too large for the tensor cores of the {}; use the precision fp32", gpu.name);
+  return make_fp32_convolution(conv, gpu, context);
+}
+
+}  // namespace impasto::cuda

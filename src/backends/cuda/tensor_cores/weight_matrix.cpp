@@ -1,0 +1,148 @@
+#include "backends/cuda/tensor_cores/weight_matrix.h"
+
+#include <numeric>
+
+#include "backends/cuda/tensor_cores/tile_arguments.h"
+#include "base/elements.h"
+
+namespace impasto::cuda {
+namespace {
+
+constexpr int kNarrowestSlab = 16;
+
+int lowest_origin(const Window& window) { return std::ranges::min(window.origins); }
+int joint_taps(const Window& window) {
+  return window.taps + std::ranges::max(window.origins) - lowest_origin(window);
+}
+
+/// Phases that share a window are loaded once, but multiply the zeros by which it exceeds their own.
+bool joins_phases(const Convolution& conv) {
+  const auto can_join = [](const Window& window) {
+    return window.dilation == 1 || joint_taps(window) == window.taps;
+  };
+  if (conv.groups > 1 || !can_join(conv.rows) || !can_join(conv.columns)) return false;
+  const std::int64_t joint = std::int64_t{round_up(conv.phases() * conv.output_channels(), kNarrowestSlab)} *
+                             joint_taps(conv.rows) * joint_taps(conv.columns);
+  const std::int64_t apart = std::int64_t{conv.phases()} * round_up(conv.output_channels(), kNarrowestSlab) *
+                             conv.rows.taps * conv.columns.taps;
+  return 4 * joint <= 5 * apart;
+}
+
+std::vector<int> numbers(int first, int count) {
+  std::vector<int> result(count);
+  std::iota(result.begin(), result.end(), first);
+  return result;
+}
+
+/// Small groups share a block, whose weights are then zero off the diagonal.
+std::vector<WeightMatrix::Block> separate_blocks(const Convolution& conv) {
+  const int channels = conv.output_channels();
+  const int group_outputs = channels / conv.groups;
+  const int width = conv.groups == 1 || group_outputs % kNarrowestSlab == 0 ? group_outputs : kNarrowestSlab;
+  std::vector<WeightMatrix::Block> blocks;
+  for (int phase = 0; phase < conv.phases(); ++phase) {
+    for (int first = 0; first < channels; first += width) {
+      const int first_input = first / group_outputs * conv.filter.extents().inputs;
+      blocks.push_back({conv.rows.origins[phase / conv.columns.phases()],
+                        conv.columns.origins[phase % conv.columns.phases()], first_input / kOctet * kOctet,
+                        numbers(phase * channels + first, std::min(width, channels - first))});
+    }
+  }
+  return blocks;
+}
+
+/// The first channel that an output reads.
+int first_input_of(const Convolution& conv, int output) {
+  return output % conv.output_channels() / (conv.output_channels() / conv.groups) *
+         conv.filter.extents().inputs;
+}
+
+/// How many channels of a source a block reads, at most.
+int block_depth(const Convolution& conv, const ConvolutionSource& source,
+                const std::vector<WeightMatrix::Block>& blocks) {
+  if (conv.groups == 1) return static_cast<int>(source.view.shape[Channel]);
+  int depth = 0;
+  for (const WeightMatrix::Block& block : blocks) {
+    depth = std::max(
+        depth, first_input_of(conv, block.outputs.back()) + conv.filter.extents().inputs - block.first_input);
+  }
+  return depth;
+}
+
+/// Writes one output's weights, which are [tap row, tap column, input], into its column.
+void pack_column(const WeightMatrix& matrix, const Convolution& conv, const WeightMatrix::Block& block,
+                 int output, const float* weights, Half* column) {
+  const int phase = output / conv.output_channels();
+  const int first_row = conv.rows.origins[phase / conv.columns.phases()] - block.row_origin;
+  const int first_column = conv.columns.origins[phase % conv.columns.phases()] - block.column_origin;
+  const int first_input = first_input_of(conv, output) - block.first_input;
+  const std::int64_t row_halves = std::int64_t{matrix.width()} * kOctet;
+
+  for (int row = first_row; row < first_row + conv.rows.taps; ++row) {
+    for (int tap = first_column; tap < first_column + conv.columns.taps; ++tap) {
+      for (std::size_t source = 0; source < matrix.parts.size(); ++source) {
+        const WeightMatrix::Part& part = matrix.parts[source];
+        const std::int64_t plane_halves = row_halves * matrix.rows.taps * part.columns.taps;
+        Half* first =
+            column +
+            (part.first_octet + row * part.columns.taps + (part.pairs_taps ? tap / 2 : tap)) * row_halves;
+        if (part.pairs_taps) first += tap % 2 * kOctet / 2;
+        const auto end = first_input + std::min<std::int64_t>(conv.sources[source].view.shape[Channel],
+                                                              conv.filter.extents().inputs);
+        for (int input = first_input; input < end; ++input)
+          first[input / kOctet * plane_halves + input % kOctet] = convert<Half>(*weights++);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+WeightMatrix::WeightMatrix(const Convolution& conv)
+    : rows{conv.rows.taps, conv.rows.stride, conv.rows.dilation},
+      columns{conv.columns.taps, conv.columns.stride, conv.columns.dilation} {
+  if (joins_phases(conv)) {
+    rows.taps = joint_taps(conv.rows);
+    columns.taps = joint_taps(conv.columns);
+    blocks = {{lowest_origin(conv.rows), lowest_origin(conv.columns), 0,
+               numbers(0, conv.filter.extents().outputs)}};
+  } else {
+    blocks = separate_blocks(conv);
+  }
+  block_width = round_up(static_cast<int>(blocks[0].outputs.size()), kNarrowestSlab);
+
+  for (const ConvolutionSource& source : conv.sources) {
+    const int depth = block_depth(conv, source, blocks);
+    Part part{depth <= kOctet ? 1 : 2 * divide_up(depth, 2 * kOctet), depth <= kOctet / 2 && columns.taps > 1,
+              columns, height};
+    if (part.pairs_taps) part.columns = {divide_up(columns.taps, 2), columns.stride, 2 * columns.dilation};
+    height += part.planes * rows.taps * part.columns.taps;
+    parts.push_back(part);
+  }
+}
+
+std::string WeightMatrix::key(const Convolution& conv) const {
+  std::string key;
+  const auto add = [&](auto... values) { ((key += ' ' + std::to_string(values)), ...); };
+  add(conv.groups, conv.rows.phases(), conv.columns.phases(), blocks.size());
+  for (const int origin : conv.rows.origins) add(origin - blocks[0].row_origin);
+  for (const int origin : conv.columns.origins) add(origin - blocks[0].column_origin);
+  for (const ConvolutionSource& source : conv.sources) add(source.view.shape[Channel]);
+  return key;
+}
+
+std::vector<Half> WeightMatrix::pack(const Convolution& conv) const {
+  std::vector<Half> packed((std::int64_t{height} * width() + kWidestSlab) * kOctet);
+  std::vector<float> weights(conv.filter.extents().per_output());
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    Half* column = &packed[block * block_width * kOctet];
+    for (const int output : blocks[block].outputs) {
+      conv.filter.read(output, weights);
+      pack_column(*this, conv, blocks[block], output, weights.data(), column);
+      column += kOctet;
+    }
+  }
+  return packed;
+}
+
+}  // namespace impasto::cuda
