@@ -6,15 +6,16 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import asdict
 from importlib import metadata, util
 from pathlib import Path
 
-from bench.cases import Case, corpus_case, corpus_entries, noise_case
+from bench.cases import BOUNDS, Case, corpus_case, corpus_entries, noise_case
 from bench.engines import ENGINES, OURS, Setup
 from bench.networks import NETWORKS
 from bench.race import precompile, race
-from bench.report import Report, Row
+from bench.report import Report, Row, profile_table
 from bench.suites import SUITES, Suite
 
 
@@ -30,9 +31,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suites", nargs="+", choices=SUITES, metavar="SUITE")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these networks or corpus models")
     parser.add_argument("--peers", nargs="*", choices=ENGINES, metavar="NAME", help="in place of the suite's")
+    parser.add_argument("--precision", choices=BOUNDS, help="in place of the suite's")
+    parser.add_argument(
+        "--profile", action="store_true", help="also time Impasto's steps, and list the slowest"
+    )
     parser.add_argument("--threads", type=int, default=2, help="for every engine (default: 2)")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each engine gets (default: 5)")
-    parser.add_argument("--runs", type=int, help="frames in a turn (default: 5 on the CPU, 60 on a GPU)")
+    parser.add_argument("--runs", type=int, help="in a turn (default: the suite's)")
     parser.add_argument(
         "--program", type=Path, default=program, help="default: IMPASTO_PROGRAM, or the release build"
     )
@@ -82,53 +87,69 @@ def processor() -> str:
     return found[1] if found else os.uname().machine
 
 
-def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Report:
+def run_race(case: Case, engines: list[str], setup: Setup, rounds: int, runs: int) -> Row:
+    figures = race(case, engines, setup, rounds, runs)
+    if (used := figures[OURS]["precision"]) != setup.precision:
+        raise RuntimeError(f"this processor cannot race in {setup.precision}: Impasto ran in {used}")
+    agrees = figures[OURS]["error"] <= case.bound(setup.precision)
+    return Row(case.name, case.size, setup.threads, figures, agrees)
+
+
+def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Iterator[Report]:
+    """Gives the report so far after each race, so that an interrupted suite keeps its results."""
     suite = SUITES[name]
-    report = Report(name, suite.title, hardware=f"{processor()}: " if suite.device == "cpu" else "")
+    precision = arguments.precision or suite.precision
+    runs = arguments.runs or suite.runs
+    report = Report(name, suite.title.replace(suite.precision, precision), hardware="")
+    report.notes.append(f"Medians of {arguments.rounds} interleaved rounds of {runs} runs.")
     engines = choose_engines(suite, arguments.peers, report.notes)
     cases = make_cases(suite, arguments, folder)
-    runs = arguments.runs or (5 if suite.device == "cpu" else 60)
+    program = arguments.program.resolve()
     cores = len(os.sched_getaffinity(0))
     for threads in [count for count in suite.thread_counts if count <= cores] or [arguments.threads]:
-        setup = Setup(arguments.program.resolve(), suite.device, suite.precision, threads, suite.avx2)
+        setup = Setup(program, suite.device, precision, threads, suite.avx2, arguments.profile)
         if "torch.compile" in engines:
             precompile("torch.compile", cases, setup)
         for case in cases:
-            figures = race(case, engines, setup, arguments.rounds, runs)
-            if (used := figures[OURS]["precision"]) != suite.precision:
-                raise RuntimeError(f"this processor cannot race in {suite.precision}: Impasto ran in {used}")
-            agrees = figures[OURS]["error"] <= case.bound(suite.precision)
-            report.rows.append(Row(case.name, case.size, threads, figures, agrees))
-            times = ", ".join(f"{engine} {figures[engine]['median_ms']:.3f} ms" for engine in engines)
-            print(f"{case.name}: {times}", file=sys.stderr, flush=True)
-    report.hardware += report.rows[-1].engines[OURS]["device_description"]
-    report.notes.insert(0, f"Medians of {arguments.rounds} interleaved rounds of {runs} frames.")
-    return report
+            try:
+                row = run_race(case, engines, setup, arguments.rounds, runs)
+            except RuntimeError as error:
+                outcome = f"{case.name} failed: {error}"
+                report.failures.append(outcome)
+            else:
+                outcome = f"{case.name}: " + ", ".join(
+                    f"{engine} {row.ms(engine):.3f} ms" for engine in engines
+                )
+                report.rows.append(row)
+                device = row.engines[OURS]["device_description"]
+                report.hardware = f"{processor()}: {device}" if suite.device == "cpu" else device
+            print(outcome, file=sys.stderr, flush=True)
+            yield report
+
+
+def print_report(report: Report, profile: bool) -> None:
+    parts = [f"### {report.title}"]
+    if report.rows:
+        parts.append(" ".join([f"{report.hardware}.", *report.notes]))
+        parts += [table(report) for table in SUITES[report.suite].tables]
+        if profile:
+            parts.append(profile_table(report))
+    print(*parts, *report.failures, sep="\n\n", end="\n\n", flush=True)
 
 
 def main() -> None:
     arguments = parse_arguments()
-    reports = []
+    reports = {}
     for name in arguments.suites:
         with tempfile.TemporaryDirectory() as folder:
-            try:
-                report = run_suite(name, arguments, Path(folder))
-            except RuntimeError as error:
-                sys.exit(str(error))
-        tables = [table(report) for table in SUITES[name].tables]
-        print(
-            f"### {report.title}",
-            " ".join([f"{report.hardware}.", *report.notes]),
-            *tables,
-            "",
-            sep="\n\n",
-            end="",
-            flush=True,
-        )
-        reports.append(report)
-        if arguments.json:
-            arguments.json.write_text(json.dumps(list(map(asdict, reports)), indent=1))
-    if not all(row.agrees for report in reports for row in report.rows):
+            for report in run_suite(name, arguments, Path(folder)):
+                reports[name] = report
+                if arguments.json:
+                    arguments.json.write_text(json.dumps(list(map(asdict, reports.values())), indent=1))
+        print_report(reports[name], arguments.profile)
+    if any(report.failures for report in reports.values()):
+        sys.exit("some races failed")
+    if not all(row.agrees for report in reports.values() for row in report.rows):
         sys.exit("Impasto's result is outside its error bound")
 
 

@@ -26,6 +26,7 @@ class Setup:
     precision: str
     threads: int
     avx2: bool = False
+    profile: bool = False  # Whether Impasto also times each step.
 
 
 class Engine(ABC):
@@ -82,10 +83,10 @@ class Impasto(Engine):
             return [np.load(file) for file in sorted(results.iterdir(), key=lambda file: int(file.stem))]
 
     def time(self, runs: int) -> Figures:
-        size = "{}x{}".format(*self.case.size)
-        return dict(
-            json.loads(self.call("bench", "--size", size, "--runs", runs, "--json", *self.bench_options))
-        )
+        options = ["--size", "{}x{}".format(*self.case.size), "--runs", runs, *self.bench_options]
+        if self.setup.profile:
+            options.append("--profile")
+        return dict(json.loads(self.call("bench", "--json", *options)))
 
 
 class ImpastoHostFrames(Impasto):

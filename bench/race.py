@@ -7,7 +7,7 @@ import signal
 import statistics
 import sys
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -19,11 +19,11 @@ def serve(name: str, setup: Setup, connection: Connection) -> None:
     kind = ENGINES[name]
     if setup.avx2:
         os.environ.update(kind.avx2_environment or {})
-    # OpenVINO's converter reports its use as soon as it is imported; this makes that import fail.
-    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
-    if kind.library:  # Slow, so done while the other engines get ready.
-        importlib.import_module(kind.library)
+    if kind.library == "openvino":  # Its converter reports its use once imported, so that import is failed.
+        sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     try:
+        if kind.library:  # Slow, so done while the other engines get ready.
+            importlib.import_module(kind.library)
         engine = kind(connection.recv(), setup)
         connection.send(engine.outputs())
         while True:
@@ -36,21 +36,28 @@ class Worker:
     """Is sent a case and answers with its outputs; then is sent numbers of runs and answers with figures."""
 
     def __init__(self, name: str, setup: Setup) -> None:
+        self.name = name
+        self.pauses = setup.device == "cpu"  # A pool's threads go on spinning after a frame.
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self.process = context.Process(target=serve, args=(name, setup, theirs))
         self.process.start()
+        theirs.close()
 
     def signal(self, number: signal.Signals) -> None:
-        assert self.process.pid is not None
-        os.kill(self.process.pid, number)
+        if self.pauses and self.process.pid is not None:
+            os.kill(self.process.pid, number)
 
     def send(self, request: Case | int) -> None:
         self.signal(signal.SIGCONT)
-        self.connection.send(request)
+        with suppress(ConnectionError):  # The process has ended, and `receive` tells why.
+            self.connection.send(request)
 
     def receive(self) -> Any:
-        answer = self.connection.recv()
+        try:
+            answer = self.connection.recv()
+        except (EOFError, ConnectionError):
+            answer = RuntimeError(f"{self.name} ended without an answer")
         if isinstance(answer, Exception):
             raise answer
         self.signal(signal.SIGSTOP)
@@ -75,7 +82,8 @@ def precompile(name: str, cases: list[Case], setup: Setup) -> None:
         for worker, case in zip(workers, cases, strict=True):
             worker.send(case)
         for worker in workers:
-            worker.receive()
+            with suppress(RuntimeError):  # The race meets the same failure, and reports it.
+                worker.receive()
 
 
 def medians(rounds: list[Figures]) -> Figures:

@@ -1,5 +1,6 @@
 """A suite's results, and the Markdown tables that show them."""
 
+import heapq
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from bench.engines import ENGINES, OURS, Figures
 
 MEGABYTE = 1 << 20
+SLOWEST_STEPS = 3
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Report:
     hardware: str
     notes: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # One line for each race that gave no row.
 
     @property
     def engines(self) -> list[str]:
@@ -98,14 +101,30 @@ def start_table(report: Report) -> str:
     return markdown(["model", *(f"{title} ms" for title in titles), "arena MB", "arena / live"], lines)
 
 
+def profile_table(report: Report) -> str:
+    """Each model's slowest steps."""
+    lines = []
+    for row in report.rows:
+        steps = row.engines[OURS]["steps"]
+        total = sum(step["ms"] for step in steps)
+        for step in heapq.nlargest(SLOWEST_STEPS, steps, key=lambda step: step["ms"]):
+            rates = [
+                f"{step[work] / step['ms'] / 1e6:.0f}" if step["ms"] else "-" for work in ("flops", "bytes")
+            ]
+            what = f"{row.name}: {step['what']} [{step['kernel']}]"
+            lines.append([what, milliseconds(step["ms"]), f"{step['ms'] / total:.0%}", *rates])
+    return markdown(["step", "ms", "share", "GFLOP/s", "GB/s"], lines)
+
+
 def scaling_table(report: Report) -> str:
     """Times in ms, and the speed-up over the fewest threads."""
     counts = sorted({row.threads for row in report.rows})
     lines = []
     for name in dict.fromkeys(row.name for row in report.rows):
         for engine in report.engines:
-            times = [row.ms(engine) for row in report.rows if row.name == name]
-            lines.append(
-                [f"{name}, {engine}", *(f"{milliseconds(ms)} ({times[0] / ms:.1f}x)" for ms in times)]
-            )
+            times = {row.threads: row.ms(engine) for row in report.rows if row.name == name}
+            cells = {
+                count: f"{milliseconds(ms)} ({times[min(times)] / ms:.1f}x)" for count, ms in times.items()
+            }
+            lines.append([f"{name}, {engine}", *(cells.get(count, "-") for count in counts)])
     return markdown(["threads", *map(str, counts)], lines)

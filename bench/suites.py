@@ -14,6 +14,7 @@ class Suite:
     rivals: tuple[str, ...]  # The engines beside Impasto.
     device: str = "cpu"
     precision: str = "fp32"
+    runs: int = 5  # Frames in an engine's turn.
     corpus: bool = False  # The corpus's models, and not the reference networks.
     avx2: bool = False
     thread_counts: tuple[int, ...] = ()  # In place of the caller's one.
@@ -30,9 +31,10 @@ SUITES = {
     "threads": Suite(
         "CPU, fp32, by threads", ("onnxruntime",), thread_counts=(1, 2, 4, 8, 16), tables=(scaling_table,)
     ),
-    "gpu": Suite("GPU, fp16", ("pytorch", "torch.compile"), "cuda", "fp16"),
+    "gpu": Suite("GPU, fp16", ("pytorch", "torch.compile"), "cuda", "fp16", runs=60),
     "gpu-corpus": Suite(
-        "Real models, GPU, fp16", (), "cuda", "fp16", corpus=True, tables=(speed_table, start_table)
+        "Real models, GPU, fp16", (), "cuda", "fp16", runs=60, corpus=True, tables=(speed_table, start_table)
     ),
+    # A run from host to host is many frames, so few runs are enough.
     "gpu-host": Suite("GPU, fp16, with 8-bit frames from host to host", ("impasto-host",), "cuda", "fp16"),
 }
