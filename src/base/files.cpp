@@ -1,5 +1,9 @@
 #include "base/files.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstring>
 #include <random>
@@ -10,8 +14,22 @@ namespace impasto {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// The only way for an ordinary user to give an unnamed file a name is through these.
+constexpr const char* kOpenFiles = "/proc/self/fd";
+
+}  // namespace
+
+Stream open_unnamed(const fs::path& folder) {
+  const int descriptor =
+      access(kOpenFiles, F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+  return {descriptor < 0 ? nullptr : fdopen(descriptor, "wb"), std::fclose};
+}
+
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
+  if (fs::is_other(path_, error)) fail("cannot read {}: it is not a regular file", path_.string());
   size_ = fs::file_size(path_, error);
   if (error) fail("cannot read {}: {}", path_.string(), error.message());
   file_.reset(std::fopen(path_.c_str(), "rb"));
@@ -36,19 +54,25 @@ PendingFile::PendingFile(fs::path path) : path_(std::move(path)) {
   if (fs::exists(status)) {
     // A rename would put a plain file in the place of a device, a pipe or a link.
     if (!fs::is_regular_file(status)) fail("cannot write {}: it is not a regular file", path_.string());
+    // It would also pass over write protection.
+    if (access(path_.c_str(), W_OK) != 0) fail_to_write();
     if (fs::is_symlink(path_)) path_ = fs::canonical(path_);
+  } else if (!fs::status_known(status)) {
+    fail("cannot write {}: {}", path_.string(), error.message());
   }
-  temporary_ = path_;
-  temporary_.replace_filename(
-      fmt::format(".impasto-{:08x}{}", std::random_device{}(), path_.extension().string()));
-  file_.reset(std::fopen(temporary_.c_str(), "wbx"));
-  if (!file_) fail_to_write();
-  if (fs::exists(status)) fs::permissions(temporary_, status.permissions(), error);
+  const fs::path folder = path_.parent_path() / ".";
+  draft_ = folder / fmt::format(".impasto-{:08x}", std::random_device{}());
+  file_ = open_unnamed(folder);
+  if (!file_) {
+    file_.reset(std::fopen(draft_.c_str(), "wbx"));
+    if (!file_) fail_to_write();
+    has_name_ = true;
+  }
+  if (fs::exists(status)) fchmod(fileno(file_.get()), static_cast<mode_t>(status.permissions()));
 }
 
 PendingFile::~PendingFile() {
-  std::error_code ignored;
-  if (!temporary_.empty()) fs::remove(temporary_, ignored);
+  if (has_name_) std::remove(draft_.c_str());
 }
 
 void PendingFile::write(std::span<const std::byte> bytes) {
@@ -57,9 +81,14 @@ void PendingFile::write(std::span<const std::byte> bytes) {
 }
 
 void PendingFile::commit() {
-  if (std::ferror(file_.get()) != 0 || std::fclose(file_.release()) != 0) fail_to_write();
-  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_to_write();
-  temporary_.clear();
+  if (std::ferror(file_.get()) != 0 || std::fflush(file_.get()) != 0) fail_to_write();
+  if (!has_name_) {
+    const std::string unnamed = fmt::format("{}/{}", kOpenFiles, fileno(file_.get()));
+    if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft_.c_str(), AT_SYMLINK_FOLLOW) != 0) fail_to_write();
+    has_name_ = true;
+  }
+  if (std::fclose(file_.release()) != 0 || std::rename(draft_.c_str(), path_.c_str()) != 0) fail_to_write();
+  has_name_ = false;
 }
 
 void PendingFile::fail_to_write() const { fail("cannot write {}: {}", path_.string(), std::strerror(errno)); }

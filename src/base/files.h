@@ -9,6 +9,12 @@
 
 namespace impasto {
 
+using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+/// A new file in `folder` that has no name, and so vanishes however the program ends. Null if the file system
+/// has no such files.
+Stream open_unnamed(const std::filesystem::path& folder);
+
 /// A file that is open for reading. Failures name it.
 class InputFile {
  public:
@@ -20,12 +26,11 @@ class InputFile {
 
  private:
   std::filesystem::path path_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  Stream file_{nullptr, std::fclose};
   std::uint64_t size_ = 0;
 };
 
-/// A file that appears whole or not at all. It is written beside its final place, under a name with the same
-/// ending. Unless `commit` is reached that file is removed, and an older one at `path` stays as it was.
+/// A file that appears whole or not at all. Until `commit`, an older one at `path` stays as it was.
 class PendingFile {
  public:
   explicit PendingFile(std::filesystem::path path);
@@ -33,8 +38,6 @@ class PendingFile {
   PendingFile& operator=(const PendingFile&) = delete;
   ~PendingFile();
 
-  /// For libraries that open the file themselves.
-  const std::filesystem::path& temporary_path() const { return temporary_; }
   /// For libraries that write to a stream.
   std::FILE* stream() const { return file_.get(); }
 
@@ -45,8 +48,9 @@ class PendingFile {
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
-  std::filesystem::path temporary_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  std::filesystem::path draft_;  ///< The name from which it is renamed to `path_`.
+  bool has_name_ = false;        ///< Whether there is a file at `draft_`.
+  Stream file_{nullptr, std::fclose};
 };
 
 }  // namespace impasto
