@@ -14,9 +14,19 @@
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "base/memory.h"
 
 namespace impasto {
 namespace {
+
+/// Linux grants more memory than it has, and kills the program that then uses it, without a word of why.
+void check_room_for(std::size_t bytes) {
+  constexpr std::size_t kWorthAsking = std::size_t{64} << 20;
+  if (bytes < kWorthAsking) return;
+  if (const std::size_t available = available_memory(); bytes > available) {
+    fail("not enough memory: this size needs {} MB, and {} MB are free", bytes >> 20, available >> 20);
+  }
+}
 
 class HostBuffer final : public Buffer {
  public:
@@ -25,8 +35,9 @@ class HostBuffer final : public Buffer {
     constexpr std::size_t kHugePage = std::size_t{2} << 20;
     const std::size_t alignment = bytes >= kHugePage ? kHugePage : kStorageAlignment;
     const std::size_t size = round_up(bytes + kStorageAlignment, alignment);
+    check_room_for(size);
     data_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, size)));
-    if (!data_) fail("not enough memory: {} MB are needed", size >> 20);
+    if (!data_) fail("not enough memory: this size needs {} MB", size >> 20);
 #ifdef MADV_HUGEPAGE
     if (alignment == kHugePage) madvise(data_.get(), size, MADV_HUGEPAGE);
 #endif
