@@ -11,6 +11,8 @@
 namespace impasto {
 namespace {
 
+constexpr int kAttempts = 8;  // From each starting order.
+
 std::size_t most_live_bytes(const std::vector<Lifetime>& blocks) {
   std::map<int, std::ptrdiff_t> changes;
   for (const Lifetime& block : blocks) {
@@ -69,14 +71,19 @@ MemoryPlan plan_memory(std::span<const Lifetime> blocks, std::size_t alignment) 
       [](const Lifetime& block) { return static_cast<double>(block.last_step); },
   };
   MemoryPlan best{.arena_bytes = std::numeric_limits<std::size_t>::max()};
+  const std::size_t good_enough = live_bytes + live_bytes / 20;
   for (const Priority priority : priorities) {
     std::vector<std::size_t> order(aligned.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater{},
                              [&](std::size_t index) { return priority(aligned[index]); });
-    MemoryPlan plan = place(aligned, order);
-    if (plan.arena_bytes < best.arena_bytes) best = std::move(plan);
-    if (best.arena_bytes == live_bytes) break;
+    for (int attempt = 0; attempt < kAttempts && best.arena_bytes > good_enough; ++attempt) {
+      const MemoryPlan plan = place(aligned, order);
+      if (plan.arena_bytes < best.arena_bytes) best = plan;
+      // A block that found no room below the others goes first next time.
+      std::ranges::stable_partition(
+          order, [&](std::size_t index) { return plan.offsets[index] + aligned[index].bytes > good_enough; });
+    }
   }
   best.live_bytes = live_bytes;
   return best;
