@@ -45,6 +45,12 @@ std::shared_ptr<Backend> open_backend(std::string_view name, int threads) {
   }
 }
 
+/// The commands keep their device open, whichever of a queue's members is replaced first.
+std::shared_ptr<CommandQueue> open_queue(const Device& device, std::optional<void*> native_stream) {
+  return {Internals::backend(device).create_queue(native_stream).release(),
+          [device](CommandQueue* commands) { delete commands; }};
+}
+
 }  // namespace
 
 Device::Device(std::string_view name, int threads) : backend_(open_backend(name, threads)) {}
@@ -57,11 +63,10 @@ Tensor Device::host_tensor(DataType type, Shape shape) const {
   return backend_->host_tensor(type, std::move(shape));
 }
 
-Queue::Queue(Device device)
-    : device_(std::move(device)), commands_(Internals::backend(device_).create_queue(std::nullopt)) {}
+Queue::Queue(Device device) : device_(std::move(device)), commands_(open_queue(device_, std::nullopt)) {}
 
 Queue::Queue(Device device, void* native_stream)
-    : device_(std::move(device)), commands_(Internals::backend(device_).create_queue(native_stream)) {}
+    : device_(std::move(device)), commands_(open_queue(device_, native_stream)) {}
 
 bool Fence::done() const { return !signal_ || signal_->done(); }
 
