@@ -35,7 +35,7 @@ enum class FirstInput {
   InRegister,  ///< It is `value` at the start and no link names it, as with a convolution's sum.
 };
 
-/// Empty if the formula needs more registers. One instruction never does.
+/// Empty if the formula needs more registers. One instruction on inputs in memory never does.
 std::optional<Chain> to_chain(const Formula& formula, FirstInput first_input);
 
 }  // namespace impasto

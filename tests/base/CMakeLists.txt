@@ -1,0 +1,1 @@
+impasto_add_test(base_test base_test.cpp)

@@ -1,0 +1,153 @@
+// Numbers, shapes and files.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+#include <fstream>
+
+#include "base/arithmetic.h"
+#include "base/elements.h"
+#include "base/files.h"
+#include "base/shape.h"
+#include "impasto/error.h"
+
+namespace impasto {
+namespace {
+
+namespace fs = std::filesystem;
+
+float value_of_half(int bits) {
+  Half half;
+  half.bits = static_cast<std::uint16_t>(bits);
+  return static_cast<float>(half);
+}
+
+TEST(Half, HasTheValuesOfBinary16AndRoundsTiesToEven) {
+  for (int bits = 0; bits < 0x7C00; ++bits) {
+    const int exponent = bits >> 10;
+    const float unit = std::ldexp(1.0F, std::max(exponent, 1) - 25);
+    const float value = unit * static_cast<float>((bits & 0x3FF) + (exponent > 0 ? 0x400 : 0));
+    const float tie = value + unit / 2;
+    ASSERT_EQ(value_of_half(bits), value);
+    ASSERT_EQ(value_of_half(bits | 0x8000), -value);
+    ASSERT_EQ(Half(-value).bits, bits | 0x8000);
+    ASSERT_EQ(Half(std::nextafter(tie, 0.0F)).bits, bits);
+    ASSERT_EQ(Half(tie).bits, bits + bits % 2);
+    ASSERT_EQ(Half(std::nextafter(tie, INFINITY)).bits, bits + 1);
+  }
+  EXPECT_EQ(static_cast<float>(Half(-1e30F)), -INFINITY);
+  EXPECT_TRUE(std::isnan(static_cast<float>(Half(NAN))));
+}
+
+TEST(Convert, RealsSaturateAndIntegersWrap) {
+  EXPECT_EQ(convert<std::uint8_t>(300.0F), 255);
+  EXPECT_EQ(convert<std::uint8_t>(-3.0F), 0);
+  EXPECT_EQ(convert<std::int8_t>(-2.9), -2);
+  EXPECT_EQ(convert<std::int32_t>(NAN), 0);
+  EXPECT_EQ(convert<std::int32_t>(0x1p31F), INT32_MAX);
+  EXPECT_EQ(convert<std::int64_t>(-INFINITY), INT64_MIN);
+  EXPECT_EQ(convert<std::uint64_t>(0x1p64), UINT64_MAX);
+  EXPECT_EQ(convert<std::uint8_t>(300), 44);
+  EXPECT_TRUE(convert<bool>(0.25F));
+}
+
+TEST(Arithmetic, NegativeValuesRoundDown) {
+  EXPECT_EQ(divide_down(-7, 3), -3);
+  EXPECT_EQ(divide_down(-6, 3), -2);
+  EXPECT_EQ(modulo(-7, 3), 2);
+}
+
+TEST(Shape, CountsPast32BitsAndRefusesWhatCouldOverflow) {
+  EXPECT_EQ(element_count({1, 64, 5800, 5800}), 2'152'960'000);
+  EXPECT_EQ(element_count({}), 1);
+  EXPECT_EQ(element_count({3, 0, 5}), 0);
+  EXPECT_THROW(element_count({INT64_MAX, 2}), Error);
+  EXPECT_THROW(element_count({0, 1 << 30, 1 << 30}), Error);
+  EXPECT_THROW(element_count({2, -1}), Error);
+  EXPECT_THROW(element_count(Shape(kMaxRank + 1, 1)), Error);
+}
+
+TEST(Shape, BroadcastsByNumPysRule) {
+  EXPECT_EQ(broadcast_shapes({4, 1}, {2, 1, 3}), (Shape{2, 4, 3}));
+  EXPECT_EQ(broadcast_shapes({0}, {5, 1}), (Shape{5, 0}));
+  EXPECT_THROW(broadcast_shapes({2}, {3}), Error);
+}
+
+TEST(Tensor, StartsAsZerosAndCopiesShareItsElements) {
+  Tensor tensor(DataType::Int16, {2});
+  Tensor copy = tensor;
+  copy.values<std::int16_t>()[1] = -5;
+  const Tensor reals = tensor.converted(DataType::Float64);
+  EXPECT_EQ(reals.values<double>()[0], 0);
+  EXPECT_EQ(reals.values<double>()[1], -5);
+}
+
+/// A folder that holds one file.
+class Files : public testing::Test {
+ protected:
+  Files() {
+    fs::create_directories(folder);
+    std::ofstream(file) << "old";
+  }
+  ~Files() override { fs::remove_all(folder); }
+
+  static void write_text(PendingFile& to, std::string_view text) { to.write(std::as_bytes(std::span(text))); }
+
+  std::string content() const {
+    std::string word;
+    std::ifstream(file) >> word;
+    return word;
+  }
+  std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
+
+  const fs::path folder = fs::path(testing::TempDir()) / ("impasto-files-" + std::to_string(getpid()));
+  const fs::path file = folder / "file";
+};
+
+TEST_F(Files, TheOldFileStaysUntilTheCommit) {
+  for (const bool commits : {false, true}) {
+    PendingFile pending(file);
+    write_text(pending, "new");
+    EXPECT_EQ(content(), "old");
+    if (commits) pending.commit();
+  }
+  EXPECT_EQ(content(), "new");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Files, LinksAndPermissionsSurviveTheCommit) {
+  constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(file, kPrivate);
+  fs::create_symlink("file", folder / "link");
+  PendingFile pending(folder / "link");
+  write_text(pending, "new");
+  pending.commit();
+  EXPECT_EQ(content(), "new");
+  EXPECT_TRUE(fs::is_symlink(folder / "link"));
+  EXPECT_EQ(fs::status(file).permissions(), kPrivate);
+}
+
+TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
+  if (!open_unnamed(folder)) GTEST_SKIP() << "this file system has no unnamed files";
+  const auto write_until_interrupted = [&] {
+    PendingFile pending(file);
+    write_text(pending, "new");
+    std::raise(SIGTERM);
+  };
+  EXPECT_EXIT(write_until_interrupted(), testing::KilledBySignal(SIGTERM), "");
+  EXPECT_EQ(content(), "old");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Files, ReadingPastTheEndFails) {
+  InputFile input(file);
+  std::byte two[2];
+  input.read(1, two);
+  EXPECT_EQ(two[1], std::byte{'d'});
+  EXPECT_THROW(input.read(2, two), Error);
+  EXPECT_THROW(input.read(UINT64_MAX, two), Error);
+}
+
+}  // namespace
+}  // namespace impasto

@@ -1,0 +1,1 @@
+impasto_add_test(graph_test view_test.cpp)

@@ -1,0 +1,1 @@
+impasto_add_test(runtime_test memory_plan_test.cpp session_test.cpp)

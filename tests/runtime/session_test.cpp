@@ -1,0 +1,172 @@
+// Models, sessions, queues and fences, on the first GPU if there is one.
+#include "impasto/session.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "impasto/error.h"
+#include "runtime/internals.h"
+
+namespace impasto {
+namespace {
+
+constexpr std::int64_t kAny = TensorInfo::kAnySize;
+constexpr SessionOptions kExact = {.precision = Precision::Fp32};
+
+Tensor filled(const Shape& shape, float value) {
+  Tensor tensor(DataType::Float32, shape);
+  std::ranges::fill(tensor.values<float>(), value);
+  return tensor;
+}
+
+bool is_filled(const Tensor& tensor, const Shape& shape, float value) {
+  return tensor.shape() == shape && std::ranges::count(tensor.values<float>(), value) == tensor.count();
+}
+
+/// Two convolutions of 4 channels, which multiply an even picture by 2 and by 3.
+Model times_six() {
+  const Shape picture = {1, 4, kAny, kAny};
+  return Internals::make_model(
+      {.inputs = {{"x", DataType::Float32, picture}},
+       .outputs = {{"y", DataType::Float32, picture}},
+       .constants = {{"first", filled({4, 4, 1, 1}, 0.5)}, {"second", filled({4, 4, 1, 1}, 0.75)}},
+       .nodes = {{.op = "Conv", .inputs = {"x", "first"}, .outputs = {"twice"}, .opset = 17},
+                 {.op = "Conv", .inputs = {"twice", "second"}, .outputs = {"y"}, .opset = 17}}});
+}
+
+NamedTensors square(std::int64_t side, float value) { return {{"x", filled({1, 4, side, side}, value)}}; }
+
+bool runs_right(Session& session, std::int64_t side, float value) {
+  return is_filled(session.run(square(side, value)).at(0), {1, 4, side, side}, 6 * value);
+}
+
+template <class Action>
+std::string refusal_of(const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "none";
+}
+
+TEST(Session, FollowsChangesOfSize) {
+  Session session(times_six(), Device(), kExact);
+  for (const int side : {16, 200, 1, 16}) EXPECT_TRUE(runs_right(session, side, side)) << side;
+}
+
+TEST(Session, PlansAgainWhenAnInputThatDecidesAShapeChanges) {
+  const Graph graph{.inputs = {{"x", DataType::Float32, {1}}, {"size", DataType::Int64, {1}}},
+                    .outputs = {{"y", DataType::Float32, {kAny}}},
+                    .nodes = {{.op = "Expand", .inputs = {"x", "size"}, .outputs = {"y"}, .opset = 17}}};
+  Session session(Internals::make_model(graph), Device());
+  Tensor size(DataType::Int64, {1});
+  for (const int count : {3, 5, 0, 3}) {
+    size.values<std::int64_t>()[0] = count;
+    EXPECT_TRUE(is_filled(session.run({{"x", filled({1}, count)}, {"size", size}})[0], {count}, count));
+  }
+}
+
+TEST(Session, GivesOutputsThatAreInputsConstantsOrRepeated) {
+  const TensorInfo x{"x", DataType::Float32, {2}};
+  const Graph graph{.inputs = {x, {"unused", DataType::Float32, {1}}},
+                    .outputs = {x, {"seven", DataType::Float32, {3}}, x},
+                    .constants = {{"seven", filled({3}, 7)}}};
+  Session session(Internals::make_model(graph), Device());
+  const std::vector<Tensor> outputs = session.run({{"x", filled({2}, 4)}, {"unused", filled({1}, 9)}});
+  EXPECT_TRUE(is_filled(outputs.at(0), {2}, 4));
+  EXPECT_TRUE(is_filled(outputs.at(1), {3}, 7));
+  EXPECT_TRUE(is_filled(outputs.at(2), {2}, 4));
+}
+
+TEST(Session, NamesAMistakeAndGoesOn) {
+  Session session(times_six(), Device(), {.precision = Precision::Fp32, .memory_limit = 1 << 20});
+  EXPECT_EQ(refusal_of([&] { session.time_frame(); }), "there is no frame to time; run one first");
+  EXPECT_TRUE(runs_right(session, 8, 1));
+  EXPECT_EQ(refusal_of([&] { session.run({}); }), "the model's input 'x' was not given");
+  EXPECT_EQ(refusal_of([&] { session.run({{"z", {}}}); }), "the model has no input 'z'; its first is 'x'");
+  EXPECT_EQ(refusal_of([&] { session.enqueue(square(8, 1), {}); }), "the model has 1 outputs, not 0");
+  Tensor small = filled({2}, 0);
+  EXPECT_EQ(refusal_of([&] { session.enqueue(square(8, 1), {&small, 1}); }),
+            "the output 'y' is float32 [1, 4, 8, 8], not float32 [2]");
+  EXPECT_TRUE(refusal_of([&] { session.run(square(300, 1)); }).ends_with("the limit is 1 MB"));
+  EXPECT_THROW(session.run({{"x", filled({1, 3, 8, 8}, 1)}}), Error);
+  EXPECT_TRUE(runs_right(session, 8, 2));
+}
+
+TEST(Session, TimesEachStepOfTheLastFrame) {
+  Session session(times_six(), Device(), kExact);
+  session.run(square(32, 1));
+  EXPECT_GT(session.time_frame(), 0);
+  EXPECT_EQ(session.time_steps().size(), session.prepare(square(32, 1)).steps.size());
+  EXPECT_TRUE(runs_right(session, 32, 2));
+}
+
+TEST(Model, IsSharedByThreadsAndSoIsADevice) {
+  const Model model = times_six();
+  const Device device("auto", 2);
+  std::vector<std::jthread> threads(3);
+  for (int index = 0; index < std::ssize(threads); ++index) {
+    threads[index] = std::jthread([&, index] {
+      Session session(model, device, kExact);
+      for (int frame = 0; frame < 20; ++frame)
+        EXPECT_TRUE(runs_right(session, 30 + frame / 4, index + frame));
+    });
+  }
+}
+
+TEST(WeightCache, PacksOnceWhileAPackingIsInUse) {
+  const Model model = times_six();
+  const InputSpec small{DataType::Float32, {1, 4, 2, 2}};
+  const InputSpec large{DataType::Float32, {1, 4, 9, 9}};
+  WeightCache cache;
+  int packings = 0;
+  const auto get = [&](const InputSpec& input, const std::string& packing) {
+    const Program program = lower_model(model, {&input, 1});
+    return cache.get(std::get<Convolution>(program.steps.at(0).primitive).filter, packing,
+                     [&] { return ++packings; });
+  };
+  std::shared_ptr<const int> held = get(small, "rows");
+  EXPECT_EQ(get(large, "rows"), held);
+  EXPECT_EQ(*get(large, "columns"), 2);
+  held.reset();
+  EXPECT_EQ(*get(small, "rows"), 3);
+}
+
+TEST(Queue, RunsTheFramesOfItsSessionsInOrder) {
+  const Device device;
+  const Queue queue(device);
+  Session first(times_six(), queue, kExact);
+  Session second(times_six(), queue, kExact);
+  Tensor between = device.host_tensor(DataType::Float32, {1, 4, 64, 64});
+  Tensor result = device.host_tensor(DataType::Float32, between.shape());
+  second.prepare({{"x", between}});
+
+  const Fence early = first.enqueue(square(64, 1), {&between, 1});
+  second.enqueue({{"x", between}}, {&result, 1}).wait();
+  EXPECT_TRUE(early.done());
+  EXPECT_TRUE(is_filled(result, between.shape(), 36));
+}
+
+TEST(Queue, TakesAStreamOnlyOnAGpu) { EXPECT_THROW(Queue(Device("cpu"), nullptr), Error); }
+
+TEST(Fence, OutlivesItsSessionQueueDeviceAndInputs) {
+  Tensor result = filled({1, 4, 200, 200}, 0);
+  Fence fence;
+  EXPECT_TRUE(fence.done());
+  fence = Session(times_six(), Device(), kExact).enqueue(square(200, 2), {&result, 1});
+  fence.wait();
+  EXPECT_TRUE(fence.done());
+  EXPECT_TRUE(is_filled(result, result.shape(), 12));
+}
+
+TEST(Device, RefusesNamesAndCountsThatMeanNothing) {
+  for (const char* name : {"", "gpu", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999"})
+    EXPECT_TRUE(refusal_of([&] { Device{name}; }).starts_with("there is no device")) << name;
+  EXPECT_THROW(Device("cpu", -1), Error);
+}
+
+}  // namespace
+}  // namespace impasto
