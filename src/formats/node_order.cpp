@@ -28,6 +28,15 @@ Writers find_writers(const Graph& graph, std::span<const std::string> opaque) {
 
 }  // namespace
 
+std::set<std::string> free_names(const Graph& graph, std::span<const std::string> opaque) {
+  const Writers writers = find_writers(graph, opaque);
+  std::set<std::string> names;
+  for (const TensorInfo& output : graph.outputs) names.insert(output.name);
+  for (const Node& node : graph.nodes) names.insert(node.inputs.begin(), node.inputs.end());
+  std::erase_if(names, [&](const std::string& name) { return name.empty() || writers.contains(name); });
+  return names;
+}
+
 void sort_nodes(Graph& graph, std::span<const std::string> opaque) {
   const Writers writers = find_writers(graph, opaque);
   for (const TensorInfo& output : graph.outputs) {

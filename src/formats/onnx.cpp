@@ -83,11 +83,6 @@ class ModelReader {
   Graph read() && {
     read_graph(read_model(Message(sources_.file->bytes())));
     if (graph_.outputs.empty()) fail("its graph has no outputs");
-    // Older files list every initialiser as an input too.
-    std::ranges::sort(opaque_);
-    std::erase_if(graph_.inputs, [&](const TensorInfo& input) {
-      return graph_.constants.contains(input.name) || std::ranges::binary_search(opaque_, input.name);
-    });
     sort_nodes(graph_, opaque_);
     return std::move(graph_);
   }
@@ -146,6 +141,27 @@ class ModelReader {
         }
       }
     }
+    // Older files list every initialiser as an input too.
+    std::ranges::sort(opaque_);
+    std::erase_if(graph_.inputs, [&](const TensorInfo& input) {
+      return graph_.constants.contains(input.name) || std::ranges::binary_search(opaque_, input.name);
+    });
+  }
+
+  /// Adds the outer values that the graph reads to `captured`.
+  Subgraph read_subgraph(const Message& message, std::vector<std::string>& captured) const {
+    constexpr int kDeepest = 32;
+    if (depth_ == kDeepest) fail("its graphs are nested more than {} deep", kDeepest);
+    ModelReader inner(sources_);
+    inner.opsets_ = opsets_;
+    inner.depth_ = depth_ + 1;
+    inner.read_graph(message);
+    for (const std::string& name : free_names(inner.graph_, inner.opaque_)) {
+      inner.graph_.inputs.push_back({.name = name, .has_shape = false});
+      captured.push_back(name);
+    }
+    sort_nodes(inner.graph_, inner.opaque_);
+    return std::make_shared<const Graph>(std::move(inner.graph_));
   }
 
   std::pair<std::string, std::optional<Tensor>> read_named_tensor(const Message& message) {
@@ -190,28 +206,31 @@ class ModelReader {
     enum class Field { Input = 1, Output = 2, Name = 3, Operator = 4, Attribute = 5, Domain = 7 };
     Node node;
     std::string domain;
+    std::vector<std::string> captured;
     while (message.next()) {
       switch (message.field<Field>()) {
         case Field::Input: node.inputs.push_back(message.text()); break;
         case Field::Output: node.outputs.push_back(message.text()); break;
         case Field::Name: node.name = message.text(); break;
         case Field::Operator: node.op = read_identifier(message); break;
-        case Field::Attribute: read_attribute(message.message(), node); break;
+        case Field::Attribute: read_attribute(message.message(), node, captured); break;
         case Field::Domain: domain = read_identifier(message); break;
       }
     }
+    node.inputs.insert(node.inputs.end(), captured.begin(), captured.end());
     node.opset = opsets_[is_own_domain(domain) ? "" : domain];
     if (!is_own_domain(domain)) node.op = domain + "." + node.op;
     return node;
   }
 
-  void read_attribute(Message message, Node& node) {
+  void read_attribute(Message message, Node& node, std::vector<std::string>& captured) {
     enum class Field {
       Name = 1,
       Real = 2,
       Integer = 3,
       Text = 4,
       Tensor = 5,
+      Graph = 6,
       Reals = 7,
       Integers = 8,
       Kind = 20
@@ -230,6 +249,7 @@ class ModelReader {
         case Field::Tensor:
           if (auto tensor = read_named_tensor(message.message()).second) value = *tensor;
           break;
+        case Field::Graph: value = read_subgraph(message.message(), captured); break;
         case Field::Reals: message.append_to(reals); break;
         case Field::Integers: message.append_to(integers); break;
         case Field::Kind: kind = message.integer(); break;
@@ -282,6 +302,7 @@ class ModelReader {
   std::map<std::string, int> opsets_;  ///< By domain.
   std::vector<std::string> opaque_;    ///< The constants that the graph cannot hold.
   std::set<std::string> noted_;
+  int depth_ = 0;  ///< How many graphs enclose this one.
 };
 
 /// What people most often have instead of a model.

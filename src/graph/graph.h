@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,9 +12,14 @@
 
 namespace impasto {
 
+struct Graph;
+
+/// A graph in an attribute. The outer values that it reads are among its inputs, and among those of its node.
+using Subgraph = std::shared_ptr<const Graph>;
+
 /// `std::monostate` stands for a kind of attribute that no supported operator takes.
 using Attribute = std::variant<std::monostate, std::int64_t, float, std::string, Tensor,
-                               std::vector<std::int64_t>, std::vector<float>>;
+                               std::vector<std::int64_t>, std::vector<float>, Subgraph>;
 
 /// One use of an ONNX operator.
 struct Node {

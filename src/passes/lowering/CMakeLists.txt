@@ -4,6 +4,7 @@ target_sources(impasto PRIVATE
   operator_table.cpp
   operators/activations.cpp
   operators/convolution.cpp
+  operators/einsum.cpp
   operators/indexing.cpp
   operators/logic.cpp
   operators/math.cpp

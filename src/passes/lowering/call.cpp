@@ -72,6 +72,10 @@ int Call::axis(int rank, std::optional<std::int64_t> fallback) const {
   return resolve_axis(integer("axis", fallback), rank);
 }
 
+std::vector<Value> Call::enter(std::string_view name) const {
+  return scope_.enter(*attribute<Subgraph>(name, std::nullopt, "a graph"));
+}
+
 std::optional<Shape> Call::list(std::string_view attribute, int index) const {
   if (has_input(index)) return read_integers(input(index));
   if (has(attribute)) return integers(attribute);

@@ -22,6 +22,8 @@ class Scope {
   /// Never float16.
   virtual const Value& widened(const std::string& name) = 0;
   virtual void define(const std::string& name, Value value) = 0;
+  /// Lowers a graph that a node holds, and gives its outputs.
+  virtual std::vector<Value> enter(const Graph& branch) = 0;
 };
 
 class Call {
@@ -55,6 +57,9 @@ class Call {
   DataType type(std::string_view name, std::optional<DataType> fallback = {}) const;
   /// The attribute `axis`, counted from the front of `rank` axes.
   int axis(int rank, std::optional<std::int64_t> fallback = {}) const;
+
+  /// Lowers the graph in this attribute, and gives its outputs.
+  std::vector<Value> enter(std::string_view name) const;
 
   /// A list that older opsets give as an attribute and newer ones as an input, if the node has either.
   std::optional<Shape> list(std::string_view attribute, int index) const;

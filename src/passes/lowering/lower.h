@@ -27,9 +27,17 @@ struct FoldedConstants {
   /// A view, and the elements that it looks into.
   using Entries = std::map<std::string, std::pair<Tensor, View>, std::less<>>;
 
+  struct OfGraph {
+    Entries results;  ///< Of nodes.
+    Entries widened;  ///< The float32 copies of float16 constants that are not read in place.
+  };
+
+  /// Starts from what has been folded for another graph, all of whose nodes and constants this one has too.
+  void inherit(FoldedConstants& other);
+
   std::mutex mutex;
-  Entries values;
-  Entries widened;  ///< The float32 copies of float16 constants that are not read in place.
+  OfGraph outermost;
+  std::map<const Graph*, OfGraph> branches;
 };
 
 struct LoweringOptions {

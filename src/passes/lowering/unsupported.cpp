@@ -69,11 +69,21 @@ void check_node(const Node& node, Findings& found) {
   }
 }
 
+void check_graph(const Graph& graph, Findings& found) {
+  found.insert(graph.unrepresented.begin(), graph.unrepresented.end());
+  for (const Node& node : graph.nodes) {
+    check_node(node, found);
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* branch = std::get_if<Subgraph>(&value)) check_graph(**branch, found);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> unsupported_features(const Graph& graph) {
-  Findings found(graph.unrepresented.begin(), graph.unrepresented.end());
-  for (const Node& node : graph.nodes) check_node(node, found);
+  Findings found;
+  check_graph(graph, found);
   return {found.begin(), found.end()};
 }
 

@@ -1,4 +1,4 @@
-// Operators that pick elements by their position.
+// Operators that pick or make elements by their position.
 #include <algorithm>
 #include <array>
 
@@ -71,7 +71,30 @@ Value trilu(const Call& call) {
       x, 0);
 }
 
+/// Each pixel's place in -1..1, innermost axis first, times the matrix of its image.
+Value affine_grid(const Call& call) {
+  const Value& matrices = call.input(0);
+  const Shape size = read_integers(call.input(1));
+  const int axes = static_cast<int>(size.size()) - 2;
+  if ((axes != 2 && axes != 3) || matrices.shape != Shape{size[0], axes, axes + 1}) {
+    fail("matrices of shape {} do not fit the size {}", to_string(matrices.shape), to_string(size));
+  }
+  const auto column = [&](int index) {
+    return reshape(slice(matrices, 2, index, 1), joined(joined({size[0]}, Shape(axes, 1)), {axes}));
+  };
+  Value grid = column(axes);
+  for (int axis = 0; axis < axes; ++axis) {
+    const auto extent = static_cast<double>(size[2 + axis]);
+    const Value index = cast(iota(call.builder(), size[2 + axis]), matrices.type);
+    const Value place = call.flag("align_corners") ? index * (2 / std::max(extent - 1, 1.0)) - 1
+                                                   : (index * 2 + 1) / extent - 1;
+    grid = grid + column(axes - 1 - axis) * along_axis(place, 1 + axis, axes + 2);
+  }
+  return grid;
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
+    {"AffineGrid", 20, 2, "align_corners", affine_grid},
     {"Gather", 1, 2, "axis", gather_input},
     {"GatherElements", 11, 2, "axis", gather_input_elements},
     {"GatherND", 11, 2, "batch_dims", gather_nd},

@@ -1,5 +1,6 @@
 // Arithmetic and the elementary functions.
 #include <array>
+#include <numbers>
 
 #include "base/elements.h"
 #include "graph/operations/arithmetic.h"
@@ -52,11 +53,85 @@ Value mod(const Call& call) {
 
 Value tangent(const Call& call) { return map(Op::Sin, call.input(0)) / map(Op::Cos, call.input(0)); }
 
+/// The angle of the point `(x, y)`, for `x >= 0`. The guess is within 0.08, and each of Newton's steps cubes
+/// the error.
+Value angle_of(const Value& y, Operand x) {
+  Value angle = y / (map(Op::Abs, y) + x) * (std::numbers::pi / 2);
+  for (int step = 0; step < (y.type == DataType::Float64 ? 3 : 2); ++step) {
+    const Value sine = map(Op::Sin, angle);
+    const Value cosine = map(Op::Cos, angle);
+    angle = angle - (sine * x - cosine * y) / (cosine * x + sine * y);
+  }
+  return angle;
+}
+
+Value arc_tangent(const Call& call) {
+  constexpr double kAsGoodAsInfinite = 1e20;
+  const Value& x = call.input(0);
+  return angle_of(
+      select(map(Op::Less, kAsGoodAsInfinite, map(Op::Abs, x)), map(Op::Sign, x) * kAsGoodAsInfinite, x), 1);
+}
+
+Value arc_sine(const Call& call) {
+  const Value& x = call.input(0);
+  return angle_of(x, map(Op::Sqrt, (1 - x) * (1 + x)));
+}
+
+Value arc_cosine(const Call& call) {
+  const Value& x = call.input(0);
+  return angle_of(map(Op::Sqrt, 1 - x), map(Op::Sqrt, 1 + x)) * 2;
+}
+
+Value hyperbolic_cosine(const Call& call) {
+  const Value growth = map(Op::Exp, map(Op::Abs, call.input(0)));
+  return growth * 0.5 + 0.5 / growth;
+}
+
+/// Not the difference of two exponentials, which cancels near zero.
+Value hyperbolic_sine(const Call& call) { return map(Op::Tanh, call.input(0)) * hyperbolic_cosine(call); }
+
+/// `log(1 + x)`. Near zero, the ratio undoes the rounding of the sum.
+Value log_one_plus(const Value& x) {
+  const Value sum = 1 + x;
+  const Value logarithm = map(Op::Log, sum);
+  const Value corrected = select(map(Op::Equal, sum, 1), x, logarithm * (x / (sum - 1)));
+  return select(map(Op::Less, x, 1), corrected, logarithm);
+}
+
+/// Far out, both inverses are `log(2x)`, and their squares would overflow.
+Value area_function(const Value& x, const Value& nearby) {
+  return select(map(Op::Less, 1e9, x), map(Op::Log, x) + std::numbers::ln2, nearby);
+}
+
+Value area_sine(const Call& call) {
+  const Value x = map(Op::Abs, call.input(0));
+  const Value square = x * x;
+  return map(Op::Sign, call.input(0)) *
+         area_function(x, log_one_plus(x + square / (1 + map(Op::Sqrt, 1 + square))));
+}
+
+Value area_cosine(const Call& call) {
+  const Value& x = call.input(0);
+  return area_function(x, log_one_plus(x - 1 + map(Op::Sqrt, x - 1) * map(Op::Sqrt, x + 1)));
+}
+
+Value area_tangent(const Call& call) {
+  const Value x = map(Op::Abs, call.input(0));
+  return map(Op::Sign, call.input(0)) * log_one_plus(x * 2 / (1 - x)) * 0.5;
+}
+
 constexpr auto kOperators = std::to_array<Operator>({
     {"Abs", 1, 1, "", unary<Op::Abs>},
+    {"Acos", 7, 1, "", arc_cosine},
+    {"Acosh", 9, 1, "", area_cosine},
     {"Add", 1, 2, "", binary<Op::Add>},
+    {"Asin", 7, 1, "", arc_sine},
+    {"Asinh", 9, 1, "", area_sine},
+    {"Atan", 7, 1, "", arc_tangent},
+    {"Atanh", 9, 1, "", area_tangent},
     {"Ceil", 1, 1, "", unary<Op::Ceil>},
     {"Cos", 7, 1, "", unary<Op::Cos>},
+    {"Cosh", 9, 1, "", hyperbolic_cosine},
     {"Div", 1, 2, "", binary<Op::Div>},
     {"Erf", 9, 1, "", unary<Op::Erf>},
     {"Exp", 1, 1, "", unary<Op::Exp>},
@@ -73,6 +148,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Round", 11, 1, "", unary<Op::Round>},
     {"Sign", 9, 1, "", unary<Op::Sign>},
     {"Sin", 7, 1, "", unary<Op::Sin>},
+    {"Sinh", 9, 1, "", hyperbolic_sine},
     {"Sqrt", 1, 1, "", unary<Op::Sqrt>},
     {"Sub", 1, 2, "", binary<Op::Sub>},
     {"Sum", 1, Operator::kMany, "", variadic<Op::Add>},

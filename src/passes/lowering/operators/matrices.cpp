@@ -4,6 +4,7 @@
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/einsum.h"
 
 namespace impasto::lowering {
 namespace {
@@ -24,7 +25,10 @@ Value gemm(const Call& call) {
   return product + expand(call.input(2), product.shape) * beta;
 }
 
+Value contraction(const Call& call) { return einsum(call.text("equation"), call.inputs()); }
+
 constexpr auto kOperators = std::to_array<Operator>({
+    {"Einsum", 12, Operator::kMany, "equation", contraction},
     {"Gemm", 1, 3, "alpha beta transA transB", gemm},
     {"MatMul", 1, 2, "", multiply},
 });

@@ -40,7 +40,7 @@ ResizeRule rule_of(const Call& call) {
 
 Axes unchanged_axes(const Shape& shape) {
   Axes axes;
-  for (const std::int64_t extent : shape) axes.push_back({extent, extent});
+  for (const std::int64_t extent : shape) axes.push_back({extent, extent, 1, static_cast<float>(extent)});
   return axes;
 }
 
@@ -50,7 +50,8 @@ void set_scales(Axes& axes, const std::vector<int>& chosen, const std::vector<fl
     ResizedAxis& axis = axes[chosen[i]];
     if (!(scales[i] > 0) || !std::isfinite(scales[i])) fail("it has the scale {}", scales[i]);
     axis.scale = scales[i];
-    if (axis.scale != 1) axis.output = convert<std::int64_t>(static_cast<float>(axis.input) * axis.scale);
+    axis.length = static_cast<float>(axis.input) * axis.scale;
+    if (axis.scale != 1) axis.output = convert<std::int64_t>(axis.length);
   }
 }
 
@@ -60,14 +61,15 @@ void set_sizes(Axes& axes, const std::vector<int>& chosen, const Shape& sizes, s
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     ResizedAxis& axis = axes[chosen[i]];
     axis.output = sizes[i];
-    axis.scale = scales.emplace_back(static_cast<float>(axis.output) /
-                                     static_cast<float>(std::max<std::int64_t>(axis.input, 1)));
+    axis.length = static_cast<float>(sizes[i]);
+    axis.scale = scales.emplace_back(axis.length / static_cast<float>(std::max<std::int64_t>(axis.input, 1)));
   }
   if (policy == "stretch") return;
   for (const int index : chosen) {
     ResizedAxis& axis = axes[index];
     axis.scale = policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales);
-    axis.output = convert<std::int64_t>(std::round(static_cast<float>(axis.input) * axis.scale));
+    axis.length = static_cast<float>(axis.input) * axis.scale;
+    axis.output = convert<std::int64_t>(std::round(axis.length));
   }
 }
 

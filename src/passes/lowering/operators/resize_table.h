@@ -33,6 +33,7 @@ struct ResizedAxis {
   std::int64_t input = 1;
   std::int64_t output = 1;
   float scale = 1;
+  float length = 1;  ///< `output` before it was rounded.
   /// The part that is resized, as fractions of the axis. Only for `Crop`.
   float start = 0;
   float end = 1;

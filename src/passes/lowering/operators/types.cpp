@@ -51,7 +51,9 @@ Value quantize(const Call& call) {
   const double levels = 1 << (8 * size_of(type));
   const double lowest = is_unsigned(type) ? 0 : -levels / 2;
 
-  const Value steps = map(Op::Round, cast(call.input(0), kReal) / cast(spread(call, call.input(1)), kReal));
+  const DataType precision = call.type("precision", kReal);
+  const Value steps =
+      map(Op::Round, cast(call.input(0), precision) / cast(spread(call, call.input(1)), precision));
   const Value shifted = compute(Op::Add, {steps, zero_point(call)}, kReal, kReal);
   return compute(Op::Min, {map(Op::Max, shifted, lowest), lowest + levels - 1}, kReal, type);
 }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "graph/builder.h"
+
+namespace impasto::lowering {
+
+/// NumPy's `einsum`, as matrix products from left to right.
+Value einsum(std::string_view equation, const std::vector<Value>& operands);
+
+}  // namespace impasto::lowering
