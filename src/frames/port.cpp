@@ -68,7 +68,7 @@ std::optional<Port> output_port(const TensorInfo& output, Size size) {
   const auto doubt = [&](const Port& port) {
     return std::pair(std::abs(aspect(port.size) - aspect(size)), port.channels);
   };
-  const Port port = std::ranges::min(port_of(output, false), port_of(output, true), {}, doubt);
+  Port port = std::ranges::min(port_of(output, false), port_of(output, true), {}, doubt);
   if (doubt(port).first > 1 || port.size == Size{1, 1}) return {};
   return port;
 }

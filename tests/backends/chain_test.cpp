@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::array kInputs = {0.0, -3.0, 5.0};
 /// One of each kind: exact, so that the order of the arguments shows and nothing else does.
-constexpr std::array kOps = {Op::Neg, Op::Add, Op::Mul, Op::Sub, Op::PRelu, Op::Less, Op::Select};
+constexpr std::array kKinds = {Op::Neg, Op::Add, Op::Mul, Op::Sub, Op::PRelu, Op::Less, Op::Select};
 
 Formula any_formula(int length) {
   Formula formula;
@@ -20,7 +20,8 @@ Formula any_formula(int length) {
       if (kind == 0) return Term::constant(between(-2, 2));
       return kind == 1 ? Term::input(between(0, 2)) : Term::result(between(0, position - 1));
     };
-    formula.instructions.push_back({kOps[between(0, kOps.size() - 1)], {any_term(), any_term(), any_term()}});
+    formula.instructions.push_back(
+        {kKinds[between(0, kKinds.size() - 1)], {any_term(), any_term(), any_term()}});
   }
   return formula;
 }
