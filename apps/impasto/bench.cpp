@@ -72,7 +72,7 @@ std::optional<double> time_replanning(Session& session, const ModelInfo& model, 
                                       const NamedTensors& given) {
   for (const std::int64_t growth : {32, 256}) {
     try {
-      const auto inputs = sample_inputs(model, {size.width + growth, size.height}, given);
+      const auto inputs = sample_inputs(model, {size.width + growth, size.height}, given, Pictures::Black);
       const Stopwatch watch;
       session.prepare(inputs);
       return watch.elapsed();
@@ -83,13 +83,28 @@ std::optional<double> time_replanning(Session& session, const ModelInfo& model, 
   return {};
 }
 
+/// What to add to a plan's failure, if the size may be its cause.
+std::string size_advice(const Model& model, FrameSize size, const NamedTensors& given) {
+  try {
+    const FrameSize taken = size_taken(frame_traits(model, {.extra_inputs = given}), size);
+    return taken == size ? "" : fmt::format("; try --size {}x{}, or --host", taken.width, taken.height);
+  } catch (const Error&) {
+    return "";  // It is no picture model.
+  }
+}
+
 void time_tensors(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
   const NamedTensors given = read_settings(command.settings, model.info());
-  const NamedTensors inputs = sample_inputs(model.info(), timings.size, given);
   Stopwatch watch;
   Session session(model, device, command.engine.session);
-  timings.plan = session.prepare(inputs);
+  try {
+    timings.plan = session.prepare(sample_inputs(model.info(), timings.size, given, Pictures::Black));
+  } catch (const Error& error) {
+    throw Error(error.what() + size_advice(model, timings.size, given));
+  }
   timings.planning = watch.lap();
+  const NamedTensors inputs = sample_inputs(model.info(), timings.size, given, Pictures::Noise);
+  watch.lap();
   session.run(inputs);
   timings.first_frame = watch.lap();
   session.run(inputs);
@@ -115,13 +130,15 @@ struct Lane {
 
 Lane make_lane(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
   const FrameOptions options{.extra_inputs = read_settings(command.settings, model.info())};
-  const Tensor frame = sample_frame(device, timings.size);
+  const Tensor black(DataType::UInt8, {timings.size.height, timings.size.width, 3});
   Stopwatch watch;
-  Lane lane{FrameSession(model, Queue(device), options, command.engine.session), frame};
-  const FramePlan& plan = lane.session.prepare(frame);
+  Lane lane{FrameSession(model, Queue(device), options, command.engine.session)};
+  const FramePlan& plan = lane.session.prepare(black);
   timings.plan = plan.network;
-  lane.result = device.host_tensor(plan.result.type, plan.result.shape);
   timings.planning = watch.lap();
+  lane.frame = sample_frame(device, timings.size);
+  lane.result = device.host_tensor(plan.result.type, plan.result.shape);
+  watch.lap();
   for (double* time : {&timings.first_frame, &timings.warm_frame}) {
     lane.session.enqueue(lane.frame, lane.result).wait();
     *time = watch.lap();

@@ -15,6 +15,8 @@ namespace impasto::cli {
 struct FrameSize {
   std::int64_t width = 0;
   std::int64_t height = 0;
+
+  bool operator==(const FrameSize&) const = default;
 };
 
 /// What every command takes.

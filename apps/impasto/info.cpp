@@ -49,13 +49,10 @@ FrameSize print_traits(const Model& model, const NamedTensors& given) {
     print_row("scale", fmt::format("{:g}", traits.scale));
     if (multiple == 0) {
       print_row("fixed size", fmt::format("{}x{}", traits.width, traits.height));
-      return {traits.width, traits.height};
+    } else {
+      print_row("size multiple", std::to_string(multiple));
     }
-    print_row("size multiple", std::to_string(multiple));
-    const auto taken = [&](std::int64_t side, std::int64_t known) {
-      return known + std::max<std::int64_t>(side - known, 0) / multiple * multiple;
-    };
-    return {taken(declared.width, traits.width), taken(declared.height, traits.height)};
+    return size_taken(traits, declared);
   } catch (const Error& error) {
     print_row("pictures", fmt::format("no, since {}", error.what()));
     return declared;
@@ -85,7 +82,7 @@ void execute(const InfoCommand& command) {
   const FrameSize size = command.size.value_or(print_traits(model, given));
   print_row("device", device.description());
   try {
-    print_plan(session.prepare(sample_inputs(info, size, given)), size);
+    print_plan(session.prepare(sample_inputs(info, size, given, Pictures::Black)), size);
   } catch (const Error& error) {
     print_row("cost", fmt::format("unknown at {}x{}, since {}", size.width, size.height, error.what()));
   }

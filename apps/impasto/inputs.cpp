@@ -88,20 +88,32 @@ FrameSize declared_size(const ModelInfo& model) {
   return {kDefaultSide, kDefaultSide};
 }
 
-NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given) {
+FrameSize size_taken(const FrameTraits& traits, FrameSize size) {
+  const std::int64_t step = traits.size_multiple;
+  if (step == 0) return {traits.width, traits.height};
+  const auto raised = [&](std::int64_t side, std::int64_t known) {
+    return side + ((known - side) % step + step) % step;
+  };
+  return {raised(size.width, traits.width), raised(size.height, traits.height)};
+}
+
+NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given,
+                           Pictures pictures) {
   NamedTensors inputs;
   for (const TensorInfo& input : model.inputs) {
     const Shape shape = sample_shape(input, size);
     const auto setting = given.find(input.name);
     Tensor value;
-    if (setting == given.end()) {
-      value = row_axis(input) ? noise(shape) : filled(shape, 1);
+    if (setting == given.end() && (row_axis(input) || !input.has_shape)) {
+      value = pictures == Pictures::Noise ? noise(shape) : Tensor(input.type, shape);
+    } else if (setting == given.end()) {
+      value = filled(shape, 1);
     } else if (setting->second.count() == 1) {
       value = filled(shape, setting->second.converted(DataType::Float64).values<double>()[0]);
     } else {
       value = setting->second;
     }
-    inputs[input.name] = value.converted(input.type);
+    inputs[input.name] = value.type() == input.type ? value : value.converted(input.type);
   }
   return inputs;
 }

@@ -24,8 +24,15 @@ NamedTensors read_settings(std::span<const std::string> settings, const ModelInf
 /// The size that the model declares for its picture, with a default for each side that it leaves open.
 FrameSize declared_size(const ModelInfo& model);
 
-/// Inputs to plan and time with: noise for pictures, at `size`, and ones for the rest, unless `given`.
-NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given);
+/// The least size from `size` on that the graph takes without padding, or its only one.
+FrameSize size_taken(const FrameTraits& traits, FrameSize size);
+
+/// Black takes neither time nor memory until it is read, so a size can be planned, or refused, at once.
+enum class Pictures : std::uint8_t { Black, Noise };
+
+/// Inputs to plan and time with: pictures at `size`, and ones for the rest, unless `given`.
+NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given,
+                           Pictures pictures);
 
 /// An 8-bit RGB frame of noise.
 Tensor sample_frame(const Device& device, FrameSize size);

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <span>
 
+#include "impasto/error.h"
+
 namespace impasto::cli {
 namespace {
 
@@ -10,8 +12,13 @@ constexpr char kUpscaler[] =
 #include "upscale2x.inc"
     ;
 
+/// Refuses a bare word that is neither a file nor a bundled model.
 bool is_bundled(const std::string& name) {
-  return name == "upscale2x" && !std::filesystem::is_regular_file(name);
+  std::error_code unreadable;
+  if (name == "upscale2x") return !std::filesystem::is_regular_file(name, unreadable);
+  if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, unreadable))
+    throw Error("there is no model file '" + name + "'; the bundled model is upscale2x");
+  return false;
 }
 
 }  // namespace

@@ -31,6 +31,12 @@ std::string size_of_frame(const Tensor& frame) {
   return fmt::format("{}x{}", frame.shape()[1], frame.shape()[0]);
 }
 
+bool is_one_colour(const Tensor& frame) {
+  const std::span<const std::byte> bytes = frame.bytes();
+  const std::size_t pixel = frame.shape()[2] * size_of(frame.type());
+  return std::ranges::equal(bytes.subspan(pixel), bytes.first(bytes.size() - pixel));
+}
+
 }  // namespace
 
 void execute(const RunCommand& command) {
@@ -53,6 +59,8 @@ void execute(const RunCommand& command) {
   // The notes wait until here, so that a failure is the only line.
   const FramePlan& plan = session.prepare(picture.pixels);
   for (const Note& note : plan.notes) tell(with_flag(note));
+  if (is_one_colour(result.pixels) && !is_one_colour(picture.pixels))
+    tell("the result is all one colour: the model found nothing, or it takes or gives another range");
   for (const std::string& loss : losses) tell(loss);
   tell(fmt::format("wrote {}: {} to {} on {}, {}", command.output.string(), size_of_frame(picture.pixels),
                    size_of_frame(result.pixels), device.description(), name_of(plan.network.precision)));

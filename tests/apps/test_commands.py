@@ -104,6 +104,15 @@ def test_bench_as_text(impasto, tmp_path):
     assert "GFLOP/s" in text and "16x8 in" in text and "new size" in text
 
 
+def test_bench_names_a_size_that_the_model_takes(impasto, tmp_path):
+    folds = planar("z = SpaceToDepth<blocksize = 16>(x)  y = DepthToSpace<blocksize = 16>(z)")
+    assert "try --size 1920x1088" in impasto.refuses("bench", save(folds, tmp_path), "--size", "1920x1080")
+
+
+def test_info_tells_the_memory_that_a_huge_size_needs(impasto):
+    assert " MB" in impasto("info", "upscale2x", "--size", "30000x20000", "--device", "cpu").stdout
+
+
 def test_help_and_version(impasto):
     assert impasto("--version").stdout.startswith("impasto 0.")
     assert all(command in impasto("--help").stdout for command in ("run", "info", "eval", "bench"))
@@ -131,6 +140,7 @@ def test_help_and_version(impasto):
         ("run upscale2x a.png b.png --scale nan", "--scale takes"),
         ("run upscale2x absent.png b.png", "absent.png: No such file"),
         ("run absent.onnx a.png b.png", "absent.onnx: No such file"),
+        ("run upscale a.png b.png", "the bundled model is upscale2x"),
         ("eval upscale2x --out results", "'input' was not given"),
         ("eval upscale2x input=absent.npy --out results", "absent.npy: No such file"),
     ],

@@ -35,6 +35,12 @@ def test_the_result_is_rounded_and_clamped(run):
     assert distance(run(constant(-0.3, 100.6 / 255, 1.4), noise(8, 6)).pixels, flat((0, 101, 255))) == 0
 
 
+def test_a_result_of_one_colour_is_pointed_out(run):
+    assert "all one colour" in run(constant(0), noise(8, 8)).notes
+    assert "all one colour" not in run(identity(), noise(8, 8)).notes
+    assert "all one colour" not in run(identity(), flat([9, 8, 7])).notes
+
+
 def test_a_result_far_outside_its_range_is_pointed_out(run):
     assert "mean is 120, outside the expected 0..1" in run(constant(90, 120, 150), noise(8, 6)).notes
     result = run(constant(90, 120, 150), noise(8, 6), "--out-range", "0..255")
