@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper, parser
 
 
@@ -50,6 +51,15 @@ def constant(*values):
 def save(net, folder, name="model.onnx", **options):
     onnx.save(net, folder / name, **options)
     return folder / name
+
+
+def onnx_runtime(net, **inputs):
+    """The outputs that ONNX Runtime gives, with none of its own rewriting."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(net.SerializeToString(), options).run(None, inputs)
 
 
 def noise(width, height, channels=3, seed=0):

@@ -30,6 +30,21 @@ void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
   if (const auto* reduce = std::get_if<Reduce>(&primitive)) needs[reduce->output.storage].keeps_type = true;
 }
 
+/// A half cannot tell the pixels of a large picture apart, so all that positions are computed from keeps its
+/// type, back to the convolutions or other steps that it starts from.
+void note_positions(const Program& program, std::vector<Needs>& needs) {
+  std::vector<bool> is_position(program.storages.size());
+  const auto note = [&](const View& view) {
+    is_position[view.storage] = true;
+    needs[view.storage].keeps_type = true;
+  };
+  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
+    if (const auto* gather = std::get_if<Gather>(&step->primitive)) note(gather->indices);
+    const auto* map = std::get_if<Elementwise>(&step->primitive);
+    if (map != nullptr && is_position[map->output.storage]) std::ranges::for_each(map->inputs, note);
+  }
+}
+
 std::vector<Needs> collect_needs(const Program& program) {
   std::vector<Needs> needs(program.storages.size());
   for (std::size_t id = 0; id < needs.size(); ++id) {
@@ -38,6 +53,7 @@ std::vector<Needs> collect_needs(const Program& program) {
   for (const View& view : program.inputs) needs[view.storage].keeps_type = true;
   for (const View& view : program.outputs) needs[view.storage].keeps_type = true;
   for (const Step& step : program.steps) note_needs(step.primitive, needs);
+  note_positions(program, needs);
   return needs;
 }
 

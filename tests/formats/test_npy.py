@@ -17,7 +17,10 @@ def echo(dtype, folder):
 
 COUNTING = np.arange(24).reshape(2, 3, 4)
 ARRAYS = {
-    **{code: COUNTING.astype(code) for code in "? i1 i2 i4 u1 u2 u4 f2 f4 f8 >f4 >i2".split()},
+    **{
+        code: COUNTING.astype(code)
+        for code in ["?", "i1", "i2", "i4", "u1", "u2", "u4", "f2", "f4", "f8", ">f4", ">i2"]
+    },
     "i8": COUNTING + np.iinfo(np.int64).min,
     "u8": np.iinfo(np.uint64).max - COUNTING.astype(np.uint64),
     "fortran": np.asfortranarray(COUNTING),

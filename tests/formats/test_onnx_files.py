@@ -286,7 +286,9 @@ def test_everything_unsupported_is_listed_at_once(impasto, refusal, tmp_path):
         d = Resize<mode = "lanczos">(c, , x)
         e = Cast<to = 16>(d)
         f, indices = MaxPool<kernel_shape = [2, 2]>(e)
-        y = If(f) <then_branch = t () => (float g) { g = Det(x) }, else_branch = e () => (float h) { h = LSTM(x) }>
+        y = If(f) <
+            then_branch = t () => (float g) { g = Det(x) },
+            else_branch = e () => (float h) { h = LSTM(x) }>
     """
     net = planar(body)
     missing = [

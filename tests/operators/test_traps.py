@@ -1,11 +1,10 @@
 """Small cases that engines are known to get wrong."""
 
 import numpy as np
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from small_models import model, unit_filter
+from small_models import model, onnx_runtime, unit_filter
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 IMAGES = "(float[n, c, h, w] x) => (float[n, oc, oh, ow] y)"
@@ -13,12 +12,6 @@ IMAGES = "(float[n, c, h, w] x) => (float[n, oc, oh, ow] y)"
 
 def row(*values):
     return np.float32(values).reshape(1, 1, 1, -1)
-
-
-def onnx_runtime(net, **inputs):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(net.SerializeToString(), options).run(None, inputs)
 
 
 @pytest.fixture

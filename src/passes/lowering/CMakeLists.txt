@@ -5,6 +5,7 @@ target_sources(impasto PRIVATE
   operators/activations.cpp
   operators/convolution.cpp
   operators/einsum.cpp
+  operators/grid_sample.cpp
   operators/indexing.cpp
   operators/logic.cpp
   operators/math.cpp
@@ -15,6 +16,7 @@ target_sources(impasto PRIVATE
   operators/reductions.cpp
   operators/resize.cpp
   operators/resize_table.cpp
+  operators/scatter.cpp
   operators/shapes.cpp
   operators/types.cpp
   operators/windows.cpp

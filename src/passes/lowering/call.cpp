@@ -21,6 +21,12 @@ std::vector<Value> Call::inputs() const {
   return values;
 }
 
+std::optional<Call> Call::origin(int index, std::string_view op) const {
+  const Node* node = scope_.origin(input_name(index));
+  if (node == nullptr || node->op != op) return std::nullopt;
+  return Call(*node, scope_, builder_);
+}
+
 void Call::set_output(int index, Value value) const {
   if (has_output(index)) scope_.define(node_.outputs[index], std::move(value));
 }

@@ -21,6 +21,8 @@ class Scope {
   virtual const Value& stored(const std::string& name) = 0;
   /// Never float16.
   virtual const Value& widened(const std::string& name) = 0;
+  /// The node that gave a value, or null.
+  virtual const Node* origin(const std::string& name) const = 0;
   virtual void define(const std::string& name, Value value) = 0;
   /// Lowers a graph that a node holds, and gives its outputs.
   virtual std::vector<Value> enter(const Graph& branch) = 0;
@@ -39,6 +41,8 @@ class Call {
   /// An input that is read in place, even if it is a float16 constant.
   const Value& weights(int index) const { return scope_.stored(input_name(index)); }
   std::vector<Value> inputs() const;
+  /// The node that gave an input, if it is this operator. It shows what an exporter has spelled out.
+  std::optional<Call> origin(int index, std::string_view op) const;
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }

@@ -50,6 +50,11 @@ class GraphScope final : public lowering::Scope {
     return widened_.emplace(name, std::move(*wide)).first->second;
   }
 
+  const Node* origin(const std::string& name) const override {
+    const auto found = origins_.find(name);
+    return found == origins_.end() ? nullptr : found->second;
+  }
+
   void define(const std::string& name, Value value) override { values_[name] = std::move(value); }
 
   std::vector<Value> enter(const Graph& branch) override {
@@ -72,6 +77,7 @@ class GraphScope final : public lowering::Scope {
     builder_.name_steps(label(node));
     const lowering::Call call(node, *this, builder_);
     call.set_output(0, row->lower(call));
+    if (call.has_output(0)) origins_.emplace(node.outputs[0], &node);
   }
 
   /// Lowers a node that is the same in every plan, unless an earlier plan left its results.
@@ -116,6 +122,7 @@ class GraphScope final : public lowering::Scope {
   std::unordered_set<std::string> fixed_inputs_;
   std::unordered_map<std::string, Value> values_;
   std::unordered_map<std::string, Value> widened_;
+  std::unordered_map<std::string_view, const Node*> origins_;
 };
 
 /// Any real type serves for another. Declared extents are not enforced: most files state only the size that

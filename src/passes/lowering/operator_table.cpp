@@ -10,10 +10,10 @@ using Index = std::unordered_multimap<std::string_view, const Operator*>;
 Index index_operators() {
   Index index;
   for (const Operators family :
-       {activation_operators(), convolution_operators(), indexing_operators(), logic_operators(),
-        math_operators(), matrix_operators(), movement_operators(), normalization_operators(),
-        pooling_operators(), reduction_operators(), resize_operators(), shape_operators(),
-        type_operators()}) {
+       {activation_operators(), convolution_operators(), grid_sample_operators(), indexing_operators(),
+        logic_operators(), math_operators(), matrix_operators(), movement_operators(),
+        normalization_operators(), pooling_operators(), reduction_operators(), resize_operators(),
+        scatter_operators(), shape_operators(), type_operators()}) {
     for (const Operator& row : family) index.emplace(row.name, &row);
   }
   return index;

@@ -29,6 +29,7 @@ using Operators = std::span<const Operator>;
 
 Operators activation_operators();
 Operators convolution_operators();
+Operators grid_sample_operators();
 Operators indexing_operators();
 Operators logic_operators();
 Operators math_operators();
@@ -38,6 +39,7 @@ Operators normalization_operators();
 Operators pooling_operators();
 Operators reduction_operators();
 Operators resize_operators();
+Operators scatter_operators();
 Operators shape_operators();
 Operators type_operators();
 

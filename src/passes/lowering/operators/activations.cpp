@@ -59,9 +59,10 @@ Value gelu(const Call& call) {
   return x * (gate * 0.5 + 0.5);
 }
 
-/// `x` where it is positive, and else `height * (exp(x * rate) - 1)`.
+/// `x` where it is positive, and else `height * (exp(x * rate) - 1)`. As a sum it fits a convolution's store.
 Value exponential_unit(const Value& x, double height, double rate = 1) {
-  return select(map(Op::Less, 0, x), x, (map(Op::Exp, x * rate) - 1) * height);
+  const Value below = (map(Op::Exp, map(Op::Min, x, 0) * rate) - 1) * height;
+  return map(Op::Max, x, 0) + below;
 }
 
 Value elu(const Call& call) { return exponential_unit(call.input(0), call.real("alpha", 1)); }

@@ -6,6 +6,7 @@
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/moments.h"
 
 namespace impasto::lowering {
 namespace {
@@ -40,34 +41,59 @@ Value normalized_by(const Call& call, const Value& x, const Value& image) {
       x, norm_factors(image, parameters(call, 1, channels), parameters(call, 2, channels), epsilon_of(call)));
 }
 
+/// `gamma` and `beta` are [group, member or 1]. The statistics of a group are put together from those of its
+/// channels, which a convolution can measure as it stores them.
+Value normalized_in_groups(const Value& x, const Value& gamma, const Value& beta, float epsilon) {
+  const std::int64_t groups = gamma.shape[0];
+  const Shape members{x.shape[0], groups, x.shape[1] / groups};
+  const Moments channel = channel_moments(as_planes(x));
+  const Value means = reshape(channel.mean, members);
+  const Value mean = reduce(Kind::Mean, means, {2});
+  const Value distance = means - mean;
+  const Value variance = reduce(Kind::Mean, distance * distance + reshape(channel.variance, members), {2});
+  const Value scale = gamma / map(Op::Sqrt, variance + epsilon);
+  const auto per_channel = [&](const Value& factor) {
+    return reshape(expand(factor, members), {x.shape[0], x.shape[1]});
+  };
+  return scaled_and_shifted(x, {per_channel(scale), per_channel(beta - mean * scale)});
+}
+
+/// PyTorch exports a group norm as an instance norm of the shape [batch, group, rest]. Gives the image before
+/// that.
+std::optional<Value> grouped_image(const Call& call) {
+  const std::optional<Call> reshaping = call.origin(0, "Reshape");
+  if (!reshaping) return std::nullopt;
+  const Value& image = reshaping->input(0);
+  const Shape& grouped = call.input(0).shape;
+  if (image.rank() != 4 || image.count() == 0 || image.shape[0] != grouped[0] ||
+      image.shape[1] % grouped[1] != 0)
+    return std::nullopt;
+  return image;
+}
+
 Value instance_norm(const Call& call) {
   const Value x = to_float32(call.input(0));
   require_rank(x, 2);
-  return cast(normalized_by(call, x, as_planes(x)), call.input(0).type);
+  const std::optional<Value> image = grouped_image(call);
+  if (!image || image->shape[1] == x.shape[1])
+    return cast(normalized_by(call, x, as_planes(x)), call.input(0).type);
+  const auto per_group = [&](int index) { return insert_axis(parameters(call, index, x.shape[1]), 1); };
+  const Value result = normalized_in_groups(to_float32(*image), per_group(1), per_group(2), epsilon_of(call));
+  return cast(reshape(result, x.shape), image->type);
 }
 
 Value group_norm(const Call& call) {
   const Value x = to_float32(call.input(0));
   require_rank(x, 2);
-  const std::int64_t batch = x.shape[0];
   const std::int64_t channels = x.shape[1];
   const std::int64_t groups = call.integer("num_groups");
   if (groups < 1 || channels % groups != 0) fail("{} channels do not make {} groups", channels, groups);
-
-  const Value image =
-      transpose(reshape(x, {batch, groups, channels / groups, span_of(x.shape, 2, x.rank())}), {0, 3, 2, 1});
-  const ScaleAndShift unit = norm_factors(image, filled(call.builder(), x.type, {groups}, 1),
-                                          filled(call.builder(), x.type, {groups}, 0), epsilon_of(call));
   // Before opset 21, the channels of a group share their parameters.
   const std::int64_t members = call.opset() < 21 ? 1 : channels / groups;
-  const Value gamma = reshape(parameters(call, 1, groups * members), {groups, members});
-  const Value beta = reshape(parameters(call, 2, groups * members), {groups, members});
-  const auto per_channel = [&](const Value& factor) {
-    return reshape(expand(factor, {batch, groups, channels / groups}), {batch, channels});
+  const auto per_member = [&](int index) {
+    return reshape(parameters(call, index, groups * members), {groups, members});
   };
-  const ScaleAndShift factors{per_channel(insert_axis(unit.scale, 2) * gamma),
-                              per_channel(insert_axis(unit.shift, 2) * gamma + beta)};
-  return cast(scaled_and_shifted(x, factors), call.input(0).type);
+  return cast(normalized_in_groups(x, per_member(1), per_member(2), epsilon_of(call)), call.input(0).type);
 }
 
 /// The running statistics, and in old opsets those of this batch. Nothing is spent on them if nothing reads

@@ -8,6 +8,7 @@
 #include "graph/operations/constants.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/moments.h"
 
 namespace impasto::lowering {
 namespace {
@@ -25,11 +26,18 @@ Value finished(const Call& call, const Value& result, const Axes& axes) {
   return reshape(result, shape);
 }
 
+/// In ascending order.
+Axes axes_of(const Call& call) {
+  const int rank = call.input(0).rank();
+  Axes axes = resolve_axes(call.list("axes", 1).value_or(Shape{}), rank);
+  std::ranges::sort(axes);
+  return axes.empty() && !call.flag("noop_with_empty_axes") ? axis_range(0, rank) : axes;
+}
+
 template <Value (*combine)(const Value&, const Axes&)>
 Value reduction(const Call& call) {
   const Value& x = call.input(0);
-  Axes axes = resolve_axes(call.list("axes", 1).value_or(Shape{}), x.rank());
-  if (axes.empty() && !call.flag("noop_with_empty_axes")) axes = axis_range(0, x.rank());
+  const Axes axes = axes_of(call);
   return finished(call, cast(combine(x, axes), x.type), axes);
 }
 
@@ -55,6 +63,48 @@ Value log_sum_exp(const Value& x, const Axes& axes) {
   const Value shift =
       select(map(Op::Less, map(Op::Abs, largest), std::numeric_limits<double>::infinity()), largest, 0);
   return log_sum(map(Op::Exp, real - shift), axes) + shift;
+}
+
+/// The image `x`, if the input of this mean is `(x - mean(x))^2` with both means over the same axes.
+std::optional<Value> image_of_variance(const Call& call) {
+  const std::optional<Call> product = call.origin(0, "Mul");
+  const std::optional<Call> square = product ? product : call.origin(0, "Pow");
+  if (!square || (product ? square->input(0) != square->input(1) : as_number(square->input(1)) != 2))
+    return std::nullopt;
+  const std::optional<Call> difference = square->origin(0, "Sub");
+  const std::optional<Call> center = difference ? difference->origin(1, "ReduceMean") : std::nullopt;
+  if (!center || !center->flag("keepdims", true) || axes_of(*center) != axes_of(call)) return std::nullopt;
+  const Value& x = difference->input(0);
+  if (x != center->input(0) || x.shape != call.input(0).shape) return std::nullopt;
+  return x;
+}
+
+/// Exporters spell an instance norm out with such a mean. Measuring it in one go saves two passes over the
+/// image.
+Value mean(const Call& call) {
+  const Axes axes = axes_of(call);
+  const std::optional<Value> x = image_of_variance(call);
+  const bool is_image = x && x->rank() == 4 && x->type == DataType::Float32 && x->count() > 0;
+  if (!is_image || (axes != Axes{2, 3} && axes != Axes{1, 2})) return reduction<plain<Kind::Mean>>(call);
+  Shape shape = x->shape;
+  for (const int axis : axes) shape[axis] = 1;
+  return finished(call, reshape(channel_moments(axes[0] == 2 ? to_image(*x) : *x).variance, shape), axes);
+}
+
+/// Each round doubles the number of elements that a sum covers.
+Value cumulative_sum(const Call& call) {
+  Value x = call.input(0);
+  const int axis = resolve_axis(read_scalar<std::int64_t>(call.input(1)), x.rank());
+  const auto delayed = [&](std::int64_t distance) {
+    Shape before(x.rank());
+    Shape after(x.rank());
+    before[axis] = call.flag("reverse") ? -distance : distance;
+    after[axis] = -before[axis];
+    return pad(x, before, after, Border::Constant);
+  };
+  if (call.flag("exclusive")) x = delayed(1);
+  for (std::int64_t distance = 1; distance < x.shape[axis]; distance *= 2) x = x + delayed(distance);
+  return x;
 }
 
 /// The first or the last position along `axis` at which `x` has its extreme. The axis stays.
@@ -100,6 +150,7 @@ constexpr std::string_view kNew = "keepdims noop_with_empty_axes";
 constexpr auto kOperators = std::to_array<Operator>({
     {"ArgMax", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Max>},
     {"ArgMin", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Min>},
+    {"CumSum", 11, 2, "exclusive reverse", cumulative_sum},
     {"Hardmax", 1, 1, "axis", along_one_axis<hardmax>},
     {"LogSoftmax", 1, 1, "axis", along_one_axis<log_softmax>},
     {"ReduceL1", 1, 1, kOld, reduction<l1>},
@@ -112,8 +163,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"ReduceLogSumExp", 18, 2, kNew, reduction<log_sum_exp>},
     {"ReduceMax", 1, 1, kOld, reduction<plain<Kind::Max>>},
     {"ReduceMax", 18, 2, kNew, reduction<plain<Kind::Max>>},
-    {"ReduceMean", 1, 1, kOld, reduction<plain<Kind::Mean>>},
-    {"ReduceMean", 18, 2, kNew, reduction<plain<Kind::Mean>>},
+    {"ReduceMean", 1, 1, kOld, mean},
+    {"ReduceMean", 18, 2, kNew, mean},
     {"ReduceMin", 1, 1, kOld, reduction<plain<Kind::Min>>},
     {"ReduceMin", 18, 2, kNew, reduction<plain<Kind::Min>>},
     {"ReduceProd", 1, 1, kOld, reduction<plain<Kind::Product>>},

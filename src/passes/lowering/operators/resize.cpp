@@ -113,6 +113,8 @@ Value resized(const Value& x, const ResizeRule& rule, const Axes& axes) {
   for (const ResizedAxis& axis : axes) shape.push_back(axis.output);
   if (element_count(shape) == 0) return filled(*x.builder, x.type, shape, 0);
   if (x.count() == 0) fail("its input is empty");
+  const auto only_repeats = [](const ResizedAxis& axis) { return axis.is_unchanged() || axis.input == 1; };
+  if (std::ranges::all_of(axes, only_repeats)) return expand(x, shape);
   if (rule.kernel == Kernel::Nearest) return resize_axes(x, rule, axes);
   return cast(resize_axes(cast(x, DataType::Float32), rule, axes), x.type);
 }

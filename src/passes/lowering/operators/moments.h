@@ -1,0 +1,26 @@
+#pragma once
+
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/images.h"
+
+namespace impasto::lowering {
+
+/// Of shape [batch, channel].
+struct Moments {
+  Value mean;
+  Value variance;
+};
+
+/// Read back from the factors of an instance norm, which take one pass over the image, or none after a
+/// convolution.
+inline Moments channel_moments(const Value& image) {
+  constexpr float kEpsilon = 1e-12F;  // Keeps the scale of a flat channel finite.
+  const auto row = [&](double number) {
+    return filled(*image.builder, DataType::Float32, {image.shape[Channel]}, number);
+  };
+  const auto [scale, shift] = norm_factors(image, row(1), row(0), kEpsilon);
+  return {map(Op::Neg, shift / scale), map(Op::Max, 1 / (scale * scale) - kEpsilon, 0)};
+}
+
+}  // namespace impasto::lowering
