@@ -4,8 +4,10 @@ target_sources(impasto PRIVATE
   editor.cpp
   fusion/affine.cpp
   fusion/elementwise.cpp
+  fusion/factors.cpp
   fusion/loads.cpp
   fusion/phases.cpp
+  fusion/reordering.cpp
   fusion/stores.cpp
   optimize.cpp
   precision.cpp)

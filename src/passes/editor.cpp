@@ -5,13 +5,16 @@
 namespace impasto {
 
 Editor::Editor(Program& program, const Target& target, Precision precision)
-    : program_(program),
-      target_(target),
-      precision_(precision),
-      uses_(program.storages.size()),
-      removed_(program.steps.size()) {
-  for (const View& view : program.inputs) uses_[view.storage].is_external = true;
-  for (const View& view : program.outputs) uses_[view.storage].is_external = true;
+    : program_(program), target_(target), precision_(precision) {
+  index();
+}
+
+void Editor::index() {
+  uses_.assign(program_.storages.size(), {});
+  removed_.assign(program_.steps.size(), false);
+  inserted_.assign(program_.steps.size(), {});
+  for (const View& view : program_.inputs) uses_[view.storage].is_external = true;
+  for (const View& view : program_.outputs) uses_[view.storage].is_external = true;
   for (StepId step = 0; step < step_count(); ++step) link(step);
 }
 
@@ -35,6 +38,15 @@ void Editor::replace(StepId step, Primitive primitive) {
   link(step);
 }
 
+void Editor::insert_before(StepId next, Primitive primitive) {
+  const StepId step = step_count();
+  program_.steps.push_back({std::move(primitive), program_.steps[next].name});
+  removed_.push_back(false);
+  inserted_.emplace_back();
+  inserted_[next].push_back(step);
+  link(step);
+}
+
 void Editor::remove(StepId step) {
   unlink(step);
   removed_[step] = true;
@@ -49,12 +61,18 @@ void Editor::remove_unused() {
   }
 }
 
-void Editor::finish() {
-  std::vector<Step> kept;
-  for (StepId step = 0; step < step_count(); ++step) {
-    if (!removed_[step]) kept.push_back(std::move(program_.steps[step]));
-  }
-  program_.steps = std::move(kept);
+void Editor::settle() {
+  StepId old_count = step_count();
+  for (const std::vector<StepId>& steps : inserted_) old_count -= static_cast<StepId>(steps.size());
+  std::vector<Step> ordered;
+  for (StepId step = 0; step < old_count; ++step) move_into(ordered, step);
+  program_.steps = std::move(ordered);
+  index();
+}
+
+void Editor::move_into(std::vector<Step>& ordered, StepId step) {
+  for (const StepId earlier : inserted_[step]) move_into(ordered, earlier);
+  if (!removed_[step]) ordered.push_back(std::move(program_.steps[step]));
 }
 
 void Editor::link(StepId step) {

@@ -8,7 +8,7 @@
 
 namespace impasto {
 
-/// An index into `Program::steps`. It stays valid until `Editor::finish`.
+/// An index into `Program::steps`. It stays valid until `Editor::settle`.
 using StepId = int;
 
 /// Rewrites a program step by step, and keeps track of who reads and writes each storage.
@@ -39,11 +39,20 @@ class Editor {
   bool prefers_phases(const Convolution& conv) const { return target_.prefers_phases(conv, precision_); }
 
   void replace(StepId step, Primitive primitive);
+  /// Adds a step that runs just before `next`, though its id is the highest. Invalidates what `get` gave.
+  void insert_before(StepId next, Primitive primitive);
+  /// Inserts a step that writes a new float32 storage, whose axes lie in memory like those of `like`.
+  template <class Kind>
+  View compute_before(StepId next, Kind primitive, const Shape& shape, const View& like) {
+    primitive.output = program_.allocate(DataType::Float32, shape, memory_order(like));
+    insert_before(next, primitive);
+    return primitive.output;
+  }
   void remove(StepId step);
   /// Removes the steps whose results nobody needs.
   void remove_unused();
-  /// Takes the removed steps out of the program. The editor is spent.
-  void finish();
+  /// Takes the removed steps out of the program, and numbers the others in the order in which they run.
+  void settle();
 
  private:
   struct Uses {
@@ -52,6 +61,8 @@ class Editor {
     bool is_external = false;
   };
 
+  void index();
+  void move_into(std::vector<Step>& ordered, StepId step);
   void link(StepId step);
   void unlink(StepId step);
 
@@ -60,6 +71,7 @@ class Editor {
   Precision precision_;
   std::vector<Uses> uses_;
   std::vector<bool> removed_;
+  std::vector<std::vector<StepId>> inserted_;  ///< By step: those that run just before it.
 };
 
 /// Whether both name the same elements in the same positions.

@@ -10,10 +10,13 @@ namespace {
 /// Work between two convolutions goes into the first one's store if it can, where it is done once for each
 /// value, and only otherwise into the second one's load.
 void fuse_steps(Editor& editor) {
+  reorder_steps(editor);
   fuse_epilogues(editor);
   merge_elementwise(editor);
   fuse_epilogues(editor);  // What branched and joined again, as x * sigmoid(x) does, is now one step.
   fuse_pooling_and_statistics(editor);
+  gather_channel_factors(editor);
+  merge_elementwise(editor);
   fuse_loads(editor);
   fold_upsampling_into_phases(editor);
   write_concats_in_place(editor);
@@ -25,7 +28,7 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   Editor editor(program, target, precision);
   editor.remove_unused();
   if (fuse) fuse_steps(editor);
-  editor.finish();
+  editor.settle();
   expand_concats(program);
   if (target.stores_halves(precision)) store_activations_as_halves(program);
 }

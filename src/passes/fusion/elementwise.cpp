@@ -33,7 +33,29 @@ std::optional<DataType> common_arithmetic(const Elementwise& producer, const Ele
   return std::nullopt;
 }
 
+/// Both steps have one shape.
+Elementwise composed(const Elementwise& first, const Elementwise& second, DataType arithmetic) {
+  Elementwise merged{.arithmetic = arithmetic, .output = second.output};
+  std::vector<Term> terms;
+  for (const View& input : first.inputs) terms.push_back(input_term(merged.inputs, input));
+  const Term produced = merged.formula.add(first.formula, terms);
+
+  terms.clear();
+  for (const View& input : second.inputs)
+    terms.push_back(input.storage == first.output.storage ? produced : input_term(merged.inputs, input));
+  merged.formula.add(second.formula, terms);
+  return merged;
+}
+
 }  // namespace
+
+bool has_long_runs(const Elementwise& map) {
+  constexpr std::int64_t kShortestRun = 8;
+  std::vector<View> views{map.output};
+  views.insert(views.end(), map.inputs.begin(), map.inputs.end());
+  merge_axes(views);
+  return views[0].shape.back() >= kShortestRun;
+}
 
 std::optional<Elementwise> reindexed_as_output(const Elementwise& map, const View& view) {
   Elementwise result{map.formula, map.arithmetic, {}, view};
@@ -45,29 +67,46 @@ std::optional<Elementwise> reindexed_as_output(const Elementwise& map, const Vie
   return result;
 }
 
+std::optional<Follower> as_follower(const View& written, const Elementwise& map, const Program& program) {
+  const auto is_written = [&](const View& view) { return view.storage == written.storage; };
+  const auto seen = std::ranges::find_if(map.inputs, is_written);
+  if (!program.is_whole(*seen)) return std::nullopt;
+
+  Follower follower{map, static_cast<int>(seen - map.inputs.begin())};
+  const auto reindex = [&](View& view) {
+    if (is_written(view) && !same_elements(view, *seen)) return false;
+    const std::optional<View> moved = reindexed(view, *seen, written);
+    if (moved) view = *moved;
+    return moved.has_value();
+  };
+  if (!std::ranges::all_of(follower.map.inputs, reindex) || !reindex(follower.map.output))
+    return std::nullopt;
+  return follower;
+}
+
+int main_input(const Elementwise& map) {
+  return static_cast<int>(std::ranges::max_element(map.inputs, {}, distinct_count) - map.inputs.begin());
+}
+
 std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwise& reader,
                                    const Program& program) {
   const std::optional<DataType> arithmetic = common_arithmetic(producer, reader);
   const std::size_t length = producer.formula.instructions.size() + reader.formula.instructions.size();
   if (!arithmetic || length > kMaxInstructions) return std::nullopt;
 
+  // Either step may split axes that the other has merged, and only the finer indexing serves both.
   const auto is_produced = [&](const View& view) { return view.storage == producer.output.storage; };
   const View& seen = *std::ranges::find_if(reader.inputs, is_produced);
-  const std::optional<Elementwise> first =
-      program.is_whole(seen) ? reindexed_as_output(producer, seen) : std::nullopt;
-  if (!first) return std::nullopt;
-
-  Elementwise merged{.arithmetic = *arithmetic, .output = reader.output};
-  std::vector<Term> terms;
-  for (const View& input : first->inputs) terms.push_back(input_term(merged.inputs, input));
-  const Term produced = merged.formula.add(first->formula, terms);
-
-  terms.clear();
-  for (const View& input : reader.inputs) {
-    if (is_produced(input) && !same_elements(input, seen)) return std::nullopt;
-    terms.push_back(is_produced(input) ? produced : input_term(merged.inputs, input));
-  }
-  merged.formula.add(reader.formula, terms);
+  const auto is_seen_otherwise = [&](const View& view) {
+    return is_produced(view) && !same_elements(view, seen);
+  };
+  if (!program.is_whole(seen) || std::ranges::any_of(reader.inputs, is_seen_otherwise)) return std::nullopt;
+  if (const std::optional<Elementwise> first = reindexed_as_output(producer, seen))
+    return composed(*first, reader, *arithmetic);
+  const std::optional<Follower> second = as_follower(producer.output, reader, program);
+  if (!second) return std::nullopt;
+  Elementwise merged = composed(producer, second->map, *arithmetic);
+  if (!has_long_runs(merged)) return std::nullopt;
   return merged;
 }
 

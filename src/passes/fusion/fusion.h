@@ -5,6 +5,10 @@
 
 namespace impasto {
 
+/// Moves work to where there is less of it, or where a convolution can take it in: above an enlargement, into
+/// the parts of a concatenation, and from a matrix product to its smaller factor.
+void reorder_steps(Editor& editor);
+
 /// Moves the element-wise steps and pixel shuffles that follow a convolution into its weights or its store.
 void fuse_epilogues(Editor& editor);
 
@@ -13,6 +17,10 @@ void fuse_pooling_and_statistics(Editor& editor);
 
 /// Merges each element-wise step into the only one that reads it.
 void merge_elementwise(Editor& editor);
+
+/// Turns any run of sums and products of an image with per-channel numbers into one scale and one shift,
+/// where that lets convolutions apply them on load.
+void gather_channel_factors(Editor& editor);
 
 /// Moves padding, concatenation, nearest upsampling, scales, shifts and leaky activations into the loads of
 /// all the steps that read them, or of none.

@@ -5,16 +5,10 @@
 #include "passes/fusion/affine.h"
 #include "passes/fusion/elementwise.h"
 #include "passes/fusion/fusion.h"
+#include "passes/fusion/images.h"
 
 namespace impasto {
 namespace {
-
-/// Kernels gather this many channels from any layout; more must lie side by side.
-constexpr std::int64_t kMostScatteredChannels = 4;
-
-bool suits_a_source(const View& view) {
-  return view.shape[Channel] <= kMostScatteredChannels || view.strides[Channel] == 1;
-}
 
 /// Translates from the axes of a step's output to those of an image that is the same tensor transposed.
 class ImageAxes {
@@ -94,24 +88,12 @@ std::optional<Convolution> absorb(const Concat& concat, Convolution conv, std::s
   return conv;
 }
 
-bool repeats(const Resample::Axis& axis, std::int64_t input_extent, std::int64_t factor) {
-  if (axis.taps != 1 || std::ssize(axis.positions) != input_extent * factor) return false;
-  for (std::int64_t position = 0; position < input_extent * factor; ++position) {
-    if (axis.positions[position] != position / factor || axis.weights[position] != 1) return false;
-  }
-  return true;
-}
-
 /// Lets `image` read the input of a nearest upsampling in the place of its output.
 bool read_through(const Resample& resample, Upsampled& image) {
-  const Shape& small = resample.input.shape;
-  const std::int64_t factor = resample.output.shape[Row] / small[Row];
-  if (!same_elements(image.view, resample.output) || !repeats(resample.rows, small[Row], factor) ||
-      !repeats(resample.columns, small[Column], factor)) {
-    return false;
-  }
+  const std::optional<int> factor = repetition_of(resample);
+  if (!factor || !same_elements(image.view, resample.output)) return false;
   image.view = resample.input;
-  image.upsample *= static_cast<int>(factor);
+  image.upsample *= *factor;
   return true;
 }
 
@@ -128,11 +110,6 @@ std::optional<View> factor_view(const ChannelFactor& factor, float neutral, cons
   Tensor values(DataType::Float32, {image.shape[Channel]});
   std::ranges::copy(factor.known, values.values<float>().begin());
   return broadcast(program.add_constant(values), {image.shape[Batch], image.shape[Channel]});
-}
-
-/// The input with the most different elements.
-int main_input(const Elementwise& map) {
-  return static_cast<int>(std::ranges::max_element(map.inputs, {}, distinct_count) - map.inputs.begin());
 }
 
 std::optional<Convolution> absorb(const Elementwise& producer, Convolution conv, std::size_t index,
@@ -187,14 +164,39 @@ bool is_cheap_to_repeat(const Elementwise& map) {
          std::ranges::all_of(map.formula.instructions, is_simple);
 }
 
+/// An element-wise step can repeat pixels by itself, with a stride of zero along two more axes.
+std::optional<Elementwise> reading_through(const Resample& resample, const Elementwise& reader,
+                                           const Program& program) {
+  const View& small = resample.input;
+  const std::optional<int> factor = repetition_of(resample);
+  std::optional<Follower> follower = factor ? as_follower(resample.output, reader, program) : std::nullopt;
+  if (!follower) return std::nullopt;
+
+  const auto split = [&](const View& view, std::int64_t repeats) {
+    const Shape& shape = small.shape;
+    return *reshaped(view, {shape[Batch], shape[Row], repeats, shape[Column], repeats, shape[Channel]});
+  };
+  Elementwise& map = follower->map;
+  map.output = split(map.output, *factor);
+  for (View& input : map.inputs) {
+    input = input.storage == resample.output.storage ? broadcast(split(small, 1), map.output.shape)
+                                                     : split(input, *factor);
+  }
+  if (!has_long_runs(map)) return std::nullopt;
+  return map;
+}
+
 /// The reader, no longer in need of what the producer writes.
 std::optional<Primitive> freed_of(const Primitive& producer, const Primitive& reader, Program& program) {
   std::optional<Primitive> result;
   const auto* map = std::get_if<Elementwise>(&producer);
+  const auto* resample = std::get_if<Resample>(&producer);
   if (const auto* conv = std::get_if<Convolution>(&reader)) {
     result = absorb_everywhere(producer, *conv, program);
   } else if (map != nullptr && std::holds_alternative<Elementwise>(reader) && is_cheap_to_repeat(*map)) {
     result = inlined(*map, std::get<Elementwise>(reader), program);
+  } else if (resample != nullptr && std::holds_alternative<Elementwise>(reader)) {
+    result = reading_through(*resample, std::get<Elementwise>(reader), program);
   }
   const StorageId storage = outputs_of(producer)[0]->storage;
   const auto is_produced = [&](const View* view) { return view->storage == storage; };

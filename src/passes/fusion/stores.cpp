@@ -1,41 +1,20 @@
 // Fusions into what a convolution does with its sums.
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "passes/fusion/affine.h"
+#include "passes/fusion/elementwise.h"
 #include "passes/fusion/fusion.h"
 
 namespace impasto {
 namespace {
 
-/// The same step indexed as the convolution's output, which it reads as its input `sum`.
-struct Follower {
-  Elementwise map;
-  int sum = 0;
-};
-
-std::optional<Follower> as_follower(const Convolution& conv, const Elementwise& map, const Program& program) {
-  const auto is_sum = [&](const View& view) { return view.storage == conv.output.storage; };
-  const auto seen = std::ranges::find_if(map.inputs, is_sum);
-  if (!program.is_whole(*seen)) return std::nullopt;
-
-  Follower follower{map, static_cast<int>(seen - map.inputs.begin())};
-  const auto reindex = [&](View& view) {
-    if (is_sum(view) && !same_elements(view, *seen)) return false;
-    const std::optional<View> moved = reindexed(view, *seen, conv.output);
-    if (moved) view = *moved;
-    return moved.has_value();
-  };
-  if (!std::ranges::all_of(follower.map.inputs, reindex) || !reindex(follower.map.output))
-    return std::nullopt;
-  return follower;
-}
-
 /// Folds a constant scale and shift, such as a batch norm, into the weights.
 std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& follower,
                                               const Program& program) {
   if (!conv.epilogue.is_identity()) return std::nullopt;
-  const std::optional<ChannelAffine> affine = as_channel_affine(follower.map, follower.sum, program);
+  const std::optional<ChannelAffine> affine = as_channel_affine(follower.map, follower.leader, program);
   if (!affine || affine->scale.computed || affine->shift.computed || affine->negative_slope != 1)
     return std::nullopt;
 
@@ -50,6 +29,18 @@ std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& 
   return conv;
 }
 
+/// Multiplying is several times as fast as dividing, and a convolution's sums are not exact to begin with.
+Formula with_reciprocals(Formula formula) {
+  for (auto& [op, arguments] : formula.instructions) {
+    if (op != Op::Div || arguments[1].kind != Term::Kind::Number) continue;
+    const double reciprocal = 1 / arguments[1].number;
+    if (!std::isnormal(static_cast<float>(reciprocal))) continue;
+    op = Op::Mul;
+    arguments[1].number = reciprocal;
+  }
+  return formula;
+}
+
 Convolution with_epilogue(Convolution conv, const Elementwise& map, const View& output) {
   std::vector<Term> terms;
   for (const View& input : map.inputs) {
@@ -60,7 +51,7 @@ Convolution with_epilogue(Convolution conv, const Elementwise& map, const View& 
     conv.operands.push_back({input});
     terms.push_back(Term::input(static_cast<int>(conv.operands.size())));
   }
-  conv.epilogue.add(map.formula, terms);
+  conv.epilogue.add(with_reciprocals(map.formula), terms);
   conv.output = output;
   return conv;
 }
@@ -155,7 +146,7 @@ std::optional<Convolution> with_shuffle(const Convolution& conv, const Elementwi
 std::optional<Convolution> with_follower(const Convolution& conv, const Elementwise& map,
                                          const Program& program) {
   if (map.arithmetic != DataType::Float32) return std::nullopt;
-  const std::optional<Follower> follower = as_follower(conv, map, program);
+  const std::optional<Follower> follower = as_follower(conv.output, map, program);
   if (!follower) return with_shuffle(conv, map, program);
   if (std::optional<Convolution> folded = with_folded_affine(conv, *follower, program)) return folded;
   return with_epilogue(conv, follower->map, follower->map.output);

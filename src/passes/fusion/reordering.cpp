@@ -1,0 +1,179 @@
+// Swaps a step with the one before it. This runs before any fusion, so a formula has at most one instruction.
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "passes/fusion/elementwise.h"
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/images.h"
+
+namespace impasto {
+namespace {
+
+bool is_real_map(const Elementwise& map) {
+  return map.arithmetic == DataType::Float32 && map.output.type == DataType::Float32 &&
+         !map.formula.is_identity();
+}
+
+/// Whether the instruction adds something to the input `x`, or multiplies it by something.
+bool is_affine_in(const Instruction& instruction, const Term& x) {
+  const auto& [op, arguments] = instruction;
+  if (op == Op::Div) return arguments[1] != x;
+  return op == Op::Add || op == Op::Sub || (op == Op::Mul && arguments[0] != arguments[1]);
+}
+
+// Above an enlargement.
+
+/// Whether each output is a weighted mean, so that a shift before the step equals one after it.
+bool averages(const Resample::Axis& table) {
+  for (auto first = table.weights.begin(); first != table.weights.end(); first += table.taps) {
+    if (std::abs(std::accumulate(first, first + table.taps, 0.0) - 1) > 1e-6) return false;
+  }
+  return true;
+}
+
+bool enlarges(const Resample& resample) {
+  return resample.output.count() > resample.input.count() && averages(resample.rows) &&
+         averages(resample.columns);
+}
+
+bool is_pointwise(const Convolution& conv) {
+  const auto is_point = [&](const Window& window, ImageAxis axis) {
+    return window.taps == 1 && window.stride == 1 && window.origins == std::vector{0} &&
+           conv.output.shape[axis] == conv.sources[0].view.shape[axis];
+  };
+  return is_point(conv.rows, Row) && is_point(conv.columns, Column);
+}
+
+/// Does `small` in the place of the step `reader`, and then enlarges its result.
+template <class Kind>
+void enlarge_after(Editor& editor, StepId reader, const Kind& small, Resample resample) {
+  Shape shape = resample.input.shape;
+  shape[Channel] = small.output.shape[Channel];
+  resample.input = editor.compute_before(reader, small, shape, small.output);
+  resample.output = small.output;
+  editor.replace(reader, std::move(resample));
+}
+
+bool hoist(Editor& editor, const Resample& resample, StepId reader, Convolution conv) {
+  View& source = conv.sources[0].view;
+  if (!is_pointwise(conv) || !same_elements(source, resample.output)) return false;
+  // Interpolating more channels than before could cost more than the smaller product saves.
+  if (conv.output_channels() > conv.input_channels() && !repetition_of(resample)) return false;
+  if (!suits_a_source(resample.input) || !enlarges(resample)) return false;
+  source = resample.input;
+  enlarge_after(editor, reader, conv, resample);
+  return true;
+}
+
+bool hoist(Editor& editor, const Resample& resample, StepId reader, const Elementwise& map) {
+  std::optional<Follower> follower = as_follower(resample.output, map, editor.program());
+  if (!follower || !is_real_map(map) || !enlarges(resample)) return false;
+  const bool picks = resample.rows.taps == 1 && resample.columns.taps == 1;
+  if (!picks && !is_affine_in(map.formula.instructions[0], Term::input(follower->leader))) return false;
+
+  std::vector<View>& inputs = follower->map.inputs;
+  for (int index = 0; index < std::ssize(inputs); ++index) {
+    if (index == follower->leader) continue;
+    if (!is_uniform(inputs[index])) return false;
+    inputs[index].shape = resample.input.shape;
+  }
+  inputs[follower->leader] = resample.input;
+  enlarge_after(editor, reader, follower->map, resample);
+  return true;
+}
+
+// Into the parts of a concatenation.
+
+/// Whether a convolution could do a further element-wise step on this value as it stores it.
+bool ends_a_convolution(const Editor& editor, View value) {
+  constexpr int kLongestRun = 8;
+  for (int length = 0; length < kLongestRun && editor.only_reader(value.storage); ++length) {
+    if (!editor.program().is_whole(value)) return false;
+    const StepId writer = *editor.writer(value.storage);
+    const auto* map = editor.get<Elementwise>(writer);
+    if (map == nullptr || map->inputs.empty()) return editor.get<Convolution>(writer) != nullptr;
+    value = map->inputs[main_input(*map)];
+  }
+  return false;
+}
+
+bool hoist(Editor& editor, Concat concat, StepId reader, const Elementwise& map) {
+  const auto is_private = [&](const View& part) { return editor.only_reader(part.storage).has_value(); };
+  const auto can_fuse = [&](const View& part) { return ends_a_convolution(editor, part); };
+  if (!is_real_map(map) || !std::ranges::all_of(concat.inputs, is_private) ||
+      std::ranges::none_of(concat.inputs, can_fuse)) {
+    return false;
+  }
+  const std::optional<Follower> follower = as_follower(concat.output, map, editor.program());
+  if (!follower) return false;
+
+  std::int64_t start = 0;
+  for (View& part : concat.inputs) {
+    Elementwise piece = follower->map;
+    const std::int64_t extent = part.shape[concat.axis];
+    for (View& input : piece.inputs)
+      input = input.storage == concat.output.storage ? part : sliced(input, concat.axis, start, extent);
+    start += extent;
+    part = editor.compute_before(reader, piece, part.shape, part);
+  }
+  concat.output = follower->map.output;
+  editor.replace(reader, std::move(concat));
+  return true;
+}
+
+// From a matrix product to its smaller factor, as with the scores of an attention.
+
+bool hoist(Editor& editor, MatMul product, StepId reader, const Elementwise& map) {
+  if (!is_real_map(map) || map.inputs.size() != 1) return false;
+  const auto& [op, arguments] = map.formula.instructions[0];
+  const bool scales = (op == Op::Mul && arguments[0] != arguments[1]) ||
+                      (op == Op::Div && arguments[1].kind == Term::Kind::Number);
+  View& smaller = product.left.count() <= product.right.count() ? product.left : product.right;
+  const std::optional<Follower> follower = as_follower(product.output, map, editor.program());
+  if (!scales || !follower || smaller.count() >= product.output.count()) return false;
+
+  smaller = editor.compute_before(reader, Elementwise{map.formula, map.arithmetic, {smaller}}, smaller.shape,
+                                  smaller);
+  product.output = follower->map.output;
+  editor.replace(reader, std::move(product));
+  return true;
+}
+
+/// If this succeeds, the step `reader` has become one like `writer`, whose own result is no longer needed.
+bool hoist(Editor& editor, StepId writer, StepId reader) {
+  const Primitive& earlier = editor.primitive(writer);
+  if (!std::holds_alternative<Resample>(earlier) && !std::holds_alternative<Concat>(earlier) &&
+      !std::holds_alternative<MatMul>(earlier)) {
+    return false;
+  }
+  // Copies, because inserting a step moves the others.
+  const Primitive first = earlier;
+  const Primitive second = editor.primitive(reader);
+  const auto* resample = std::get_if<Resample>(&first);
+  if (const auto* conv = std::get_if<Convolution>(&second))
+    return resample != nullptr && hoist(editor, *resample, reader, *conv);
+  const auto* map = std::get_if<Elementwise>(&second);
+  if (map == nullptr) return false;
+  if (const auto* concat = std::get_if<Concat>(&first)) return hoist(editor, *concat, reader, *map);
+  if (const auto* product = std::get_if<MatMul>(&first)) return hoist(editor, *product, reader, *map);
+  return hoist(editor, *resample, reader, *map);
+}
+
+}  // namespace
+
+void reorder_steps(Editor& editor) {
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    // A step sinks past one reader after the other.
+    for (StepId writer = step; !editor.is_removed(writer);) {
+      const std::optional<StepId> reader =
+          editor.only_reader(outputs_of(editor.primitive(writer))[0]->storage);
+      if (!reader || !hoist(editor, writer, *reader)) break;
+      editor.remove(writer);
+      writer = *reader;
+    }
+  }
+  editor.settle();
+}
+
+}  // namespace impasto

@@ -1,0 +1,247 @@
+"""Random small networks, made of the layers that the passes fold, fuse and reorder."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from small_models import model
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    channels: int
+    rows: int
+    columns: int
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def size(self):
+        return self.rows, self.columns
+
+    def named(self, name, **changes):
+        return replace(self, name=name, **changes)
+
+
+class Network:
+    """Each layer takes an image and gives another. Values stay near 1, and rounding errors stay small."""
+
+    def __init__(self, seed):
+        self.random = np.random.default_rng(seed)
+        self.lines, self.weights = [], {}
+        self.batch = self.pick(1, 1, 1, 2)
+        x = Image("x", self.pick(1, 3, 3, 8), *(int(side) for side in self.random.integers(4, 15, 2)))
+        self.input = self.random.standard_normal((self.batch, x.channels, *x.size)).astype(np.float32)
+        self.images = [x]
+        for _ in range(self.random.integers(4, 14)):
+            layer = self.pick(*LAYERS)
+            source = self.images[-1] if self.chance(0.9) else self.pick(*self.images)
+            self.images.append(layer(self, source))
+        outputs = [self.images[-1], *([self.pick(*self.images)] if self.chance(0.3) else [])]
+        names = [self.add("Identity", self.channels_last(y) if self.chance(0.2) else y) for y in outputs]
+        declared = ", ".join(f"float[?, ?, ?, ?] {name}" for name in names)
+        self.text = "\n".join(self.lines)
+        self.model = model(f"(float[n, c, h, w] x) => ({declared})", self.text, 19, **self.weights)
+
+    def pick(self, *choices):
+        return choices[self.random.integers(len(choices))]
+
+    def chance(self, probability):
+        return self.random.random() < probability
+
+    def add(self, operator, *inputs, **attributes):
+        """Inputs that are not names or images become constants."""
+        names = [str(value) if isinstance(value, str | Image) else self.constant(value) for value in inputs]
+        stated = ", ".join(f"{key} = {value!r}".replace("'", '"') for key, value in attributes.items())
+        name = f"v{len(self.lines)}"
+        self.lines.append(f"{name} = {operator}{f'<{stated}>' if stated else ''}({', '.join(names)})")
+        return name
+
+    def constant(self, values):
+        name = f"k{len(self.weights)}"
+        self.weights[name] = values
+        return name
+
+    def gains(self, *shape):
+        return self.random.uniform(0.5, 1.5, shape) * self.random.choice([-1, 1], shape)
+
+    def filter(self, *shape, fan_in):
+        return self.random.standard_normal(shape) / np.sqrt(fan_in)
+
+    def channels_last(self, x):
+        return self.add("Transpose", x, perm=[0, 2, 3, 1])
+
+    def partner(self, x, channels=None):
+        """Another image of the same size: an earlier one, or else a new branch."""
+        fits = [y for y in self.images if y.size == x.size and channels in (None, y.channels)]
+        if fits and self.chance(0.5):
+            return self.pick(*fits)
+        source = self.pick(x, *(y for y in self.images if y.size == x.size))
+        return self.pointwise(source, channels)
+
+    # Convolutions.
+
+    def pointwise(self, x, channels=None):
+        channels = channels or self.pick(1, 3, 4, 8, 12, 16, 18)
+        weights = self.filter(channels, x.channels, 1, 1, fan_in=x.channels)
+        return x.named(self.add("Conv", x, weights, self.gains(channels)), channels=channels)
+
+    def convolution(self, x):
+        groups = self.pick(1, 1, 1, x.channels, 2 - x.channels % 2)
+        channels = self.pick(2, 4, 8, 16, 20) if groups <= 2 else x.channels
+        taps, stride, dilation = self.pick(2, 3, 3, 3, 4, 5), self.pick(1, 1, 1, 2), self.pick(1, 1, 1, 2)
+        reach = (taps - 1) * dilation + 1
+        pads = [reach // 2, reach // 2, (reach - 1) // 2, (reach - 1) // 2]
+        if min(x.size) > reach and self.chance(0.5):
+            pads = [int(pad) for pad in self.random.integers(0, 2, 4) * self.pick(0, 1)]
+        inputs = x.channels // groups
+        weights = self.filter(channels, inputs, taps, taps, fan_in=inputs * taps**2)
+        name = self.add(
+            "Conv", x, weights, self.gains(channels),
+            group=groups, strides=[stride] * 2, dilations=[dilation] * 2, pads=pads,
+        )  # fmt: skip
+        sides = ((x.size[axis] + pads[axis] + pads[axis + 2] - reach) // stride + 1 for axis in (0, 1))
+        return Image(name, channels, *sides)
+
+    def transposed(self, x):
+        if max(x.size) > 20:
+            return x
+        channels, (taps, pad, extra) = (
+            self.pick(3, 8, 16),
+            self.pick((2, 0, 0), (3, 1, 1), (3, 1, 0), (4, 1, 0)),
+        )
+        weights = self.filter(x.channels, channels, taps, taps, fan_in=x.channels * taps)
+        name = self.add(
+            "ConvTranspose", x, weights, self.gains(channels),
+            strides=[2, 2], pads=[pad] * 4, output_padding=[extra] * 2,
+        )  # fmt: skip
+        return Image(name, channels, *(2 * side - 2 + taps - 2 * pad + extra for side in x.size))
+
+    # Element by element.
+
+    def activation(self, x):
+        return x.named(
+            self.pick(
+                lambda: self.add(self.pick("Relu", "Relu", "Tanh", "Sigmoid", "HardSwish", "Elu", "Abs"), x),
+                lambda: self.add("LeakyRelu", x, alpha=self.pick(0.2, -0.5, 1.5)),
+                lambda: self.add("PRelu", x, self.gains(x.channels, 1, 1)),
+                lambda: self.add("Clip", x, -0.5, 2.0),
+                lambda: self.add("Mul", x, self.add("Sigmoid", x)),
+            )()
+        )
+
+    def arithmetic(self, x):
+        operand = self.gains(*self.pick((), (), (x.channels, 1, 1), (x.channels, 1, 1), (x.columns,), x.size))
+        operator = self.pick("Add", "Sub", "Mul", "Div")
+        inputs = (operand, x) if operator != "Div" and self.chance(0.3) else (x, operand)
+        return x.named(self.add(operator, *inputs))
+
+    def residual(self, x):
+        inputs = x, self.partner(x, x.channels)
+        return x.named(self.add(self.pick("Add", "Add", "Sub", "Max"), *inputs[:: self.pick(1, -1)]))
+
+    def gate(self, x):
+        pooled = x.named(self.add("GlobalAveragePool", x), rows=1, columns=1)
+        gated = self.add("Mul", x, self.add("Sigmoid", self.pointwise(pooled, x.channels)))
+        return x.named(self.add("Add", gated, x) if self.chance(0.5) else gated)
+
+    # Norms.
+
+    def batch_norm(self, x):
+        gamma, beta, mean, variance = self.gains(4, x.channels)
+        return x.named(self.add("BatchNormalization", x, gamma, beta, mean, abs(variance)))
+
+    def instance_norm(self, x):
+        return x.named(self.add("InstanceNormalization", x, *self.gains(2, x.channels), epsilon=0.1))
+
+    def group_norm(self, x):
+        groups = self.pick(*(count for count in (1, 2, 3, 4) if x.channels % count == 0))
+        grouped = self.add("Reshape", x, [0, groups, -1])
+        normal = self.add("InstanceNormalization", grouped, *self.gains(2, groups), epsilon=0.1)
+        gamma, beta = self.gains(2, x.channels, 1, 1)
+        image = self.add("Reshape", normal, self.add("Shape", x))
+        return x.named(self.add("Add", self.add("Mul", image, gamma), beta))
+
+    def spelled_norm(self, x):
+        axes = self.pick([2, 3], [2, 3], [1], [1, 2], [1, 2, 3])
+        centered = self.add("Sub", x, self.add("ReduceMean", x, self.pick(axes, axes, [3])))
+        square = self.add("Pow", centered, 2.0) if self.chance(0.5) else self.add("Mul", centered, centered)
+        deviation = self.add("Sqrt", self.add("Add", self.add("ReduceMean", square, axes), 0.1))
+        return x.named(self.add("Div", centered, deviation))
+
+    # Movement.
+
+    def pad(self, x):
+        mode = self.pick("constant", "constant", "reflect", "reflect", "edge", "wrap")
+        top, left, bottom, right = (int(pad) for pad in self.random.integers(0, min(3, *x.size), 4))
+        name = self.add("Pad", x, [0, 0, top, left, 0, 0, bottom, right], self.pick(0.0, 0.0, 1.0), mode=mode)
+        return Image(name, x.channels, x.rows + top + bottom, x.columns + left + right)
+
+    def cut(self, x):
+        axis, step = self.pick(1, 1, 2, 3), self.pick(1, 1, 2)
+        shape = [x.channels, *x.size]
+        start = shape[axis - 1] // self.pick(2, 3)
+        shape[axis - 1] = len(range(start, shape[axis - 1], step))
+        return Image(self.add("Slice", x, [start], [999], [axis], [step]), *shape)
+
+    def concat(self, x):
+        if x.channels < 32 and self.chance(0.8):
+            parts = [x, *(self.partner(x) for _ in range(self.pick(1, 1, 2)))][:: self.pick(1, -1)]
+            return x.named(self.add("Concat", *parts, axis=1), channels=sum(part.channels for part in parts))
+        return x.named(self.add("Concat", x, self.partner(x, x.channels), axis=2), rows=2 * x.rows)
+
+    def resize(self, x):
+        if max(x.size) > 20:
+            return x
+        rows, columns = (side * self.pick(2, 2, 2, 2, 2, 3) for side in x.size)
+        if self.chance(0.15):
+            rows, columns = x.rows + 3, x.columns // 2 + 1
+        mode = self.pick("nearest", "nearest", "linear", "linear", "cubic" if self.batch == 1 else "linear")
+        rule = (
+            {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            if mode == "nearest"
+            else {}
+        )
+        name = self.add("Resize", x, "", "", [self.batch, x.channels, rows, columns], mode=mode, **rule)
+        return Image(name, x.channels, rows, columns)
+
+    def pool(self, x):
+        if min(x.size) < 3:
+            return x
+        taps, rounds_up = self.pick(2, 2, 2, 3), self.pick(0, 0, 1)
+        operator = self.pick("MaxPool", "MaxPool", "AveragePool")
+        name = self.add(operator, x, kernel_shape=[taps] * 2, strides=[2, 2], ceil_mode=rounds_up)
+        return Image(name, x.channels, *((side - taps + rounds_up) // 2 + 1 for side in x.size))
+
+    def shuffle(self, x):
+        if x.channels % 4 == 0 and max(x.size) <= 20:
+            name = self.add("DepthToSpace", x, blocksize=2, mode=self.pick("DCR", "CRD"))
+            return Image(name, x.channels // 4, 2 * x.rows, 2 * x.columns)
+        if x.rows % 2 == x.columns % 2 == 0 and x.channels < 16:
+            return Image(
+                self.add("SpaceToDepth", x, blocksize=2), 4 * x.channels, x.rows // 2, x.columns // 2
+            )
+        return x
+
+    def channel_shuffle(self, x):
+        grouped = self.add("Reshape", x, [0, 2 - x.channels % 2, -1, *x.size])
+        swapped = self.add("Transpose", grouped, perm=[0, 2, 1, 3, 4])
+        return x.named(self.add("Reshape", swapped, [0, -1, *x.size]))
+
+    def attention(self, x):
+        planes = self.add("Reshape", x, [0, 0, -1])
+        tokens = self.add("Transpose", self.add("Tanh", planes), perm=[0, 2, 1])
+        queries = self.add("MatMul", tokens, self.filter(x.channels, x.channels, fan_in=x.channels))
+        scores = self.add("MatMul", queries, self.add("Transpose", tokens, perm=[0, 2, 1]))
+        shares = self.add("Softmax", self.add("Div", scores, x.channels**0.5), axis=1)
+        return x.named(self.add("Reshape", self.add("MatMul", planes, shares), [0, 0, *x.size]))
+
+
+FREQUENCIES = {
+    **{"convolution": 8, "pointwise": 4, "transposed": 1, "activation": 5, "arithmetic": 4, "residual": 3},
+    **{"gate": 1, "batch_norm": 1, "instance_norm": 2, "group_norm": 1, "spelled_norm": 1, "attention": 1},
+    **{"pad": 3, "cut": 1, "concat": 4, "resize": 4, "pool": 2, "shuffle": 2, "channel_shuffle": 1},
+}
+LAYERS = [getattr(Network, name) for name, count in FREQUENCIES.items() for _ in range(count)]

@@ -1,0 +1,92 @@
+"""The ways in which exporters spell common layers cost no pass over the image that they do not need."""
+
+import json
+
+import numpy as np
+import pytest
+
+from small_models import model, save
+
+SIDE = 16
+RANDOM = np.random.default_rng(0)
+SHAPES = {"first": (8, 3, 3, 3), "w": (8, 8, 3, 3), "wide": (8, 16, 3, 3), "thin": (8, 2, 3, 3)}
+SHAPES |= {"point": (8, 8, 1, 1), "g": (8,), "gains": (8, 1, 1), "slopes": (16, 1, 1)}
+WEIGHTS = {
+    **{name: RANDOM.random(shape) for name, shape in SHAPES.items()},
+    "pair": [1.0, 1.0],
+    "two": 2.0,
+    "pads": [0, 0, 1, 1] * 2,
+    "scales": [1.0, 1, 2, 2],
+    "groups": [0, 2, -1],
+    "planes": [0, 0, -1],
+}
+
+# Each starts from `a`, the result of a convolution to 8 channels. Steps on per-channel numbers are left out.
+CASES = {
+    "batch norm and residual": (
+        "c = Conv<pads = [1,1,1,1]>(a, w) n = BatchNormalization(c, g, g, g, g) s = Add(n, a) y = Relu(s)",
+        ["conv 3x3 3>8 16x16", "conv 3x3 8>8 16x16, add max"],
+    ),
+    "swish": ("s = Sigmoid(a) y = Mul(a, s)", ["conv 3x3 3>8 16x16, sigmoid mul"]),
+    "elu": ("y = Elu(a)", ["conv 3x3 3>8 16x16, min exp sub max add"]),
+    "division": ("r = Relu(a) y = Div(r, two)", ["conv 3x3 3>8 16x16, max mul"]),
+    "max pool": (
+        "r = Relu(a) p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r) y = Conv(p, w)",
+        ["conv 3x3 3>8 16x16, max, pool", "conv 3x3 8>8 6x6"],
+    ),
+    "instance norm and padding": (
+        'n = InstanceNormalization(a, g, g) r = Relu(n) p = Pad<mode = "reflect">(r, pads) y = Conv(p, w)',
+        ["conv 3x3 3>8 16x16, statistics", "conv 3x3 8>8 16x16, prologue"],
+    ),
+    "exported group norm": (
+        """s = Shape(a) r = Reshape(a, groups) n = InstanceNormalization(r, pair, pair) b = Reshape(n, s)
+        m = Mul(b, gains) t = Add(m, gains) l = LeakyRelu(t) y = Conv(l, w)""",
+        ["conv 3x3 3>8 16x16, statistics", "conv 3x3 8>8 14x14, prologue"],
+    ),
+    "spelled instance norm": (
+        """m = ReduceMean<axes = [2, 3]>(a) d = Sub(a, m) q = Pow(d, two) v = ReduceMean<axes = [2, 3]>(q)
+        s = Sqrt(v) n = Div(d, s) t = Mul(n, gains) r = Relu(t) y = Conv(r, w)""",
+        ["conv 3x3 3>8 16x16, statistics", "reduce [1, 8, 16, 16]", "conv 3x3 8>8 14x14, prologue"],
+    ),
+    "skip connection": (
+        "c = Conv(a, point) j = Concat<axis = 1>(a, c) y = Conv(j, wide)",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16", "conv 3x3 16>8 14x14, 2 sources"],
+    ),
+    "activation of a concatenation": (
+        """c = Conv(a, point) d = Conv(a, point) j = Concat<axis = 1>(c, d) m = Mul(j, slopes)
+        p = PRelu(m, slopes) y = Conv(p, wide)""",
+        ["conv 3x3 3>8 16x16", *["conv 1x1 8>8 16x16, prelu"] * 2, "conv 3x3 16>8 14x14, 2 sources"],
+    ),
+    "nearest upsampling": (
+        "u = Resize(a, , scales) y = Conv<pads = [1,1,1,1]>(u, w)",
+        ["conv 3x3 3>8 16x16", "conv 2x2 8>8 32x32, 4 phases"],
+    ),
+    "sum with an upsampled image": (
+        "p = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(a) u = Resize(p, , scales) y = Add(u, a)",
+        ["conv 3x3 3>8 16x16", "pool [1, 8, 8, 8]", "add [1, 8, 2, 8, 2, 8]"],
+    ),
+    "pointwise after interpolation": (
+        """u = Resize<mode = "linear">(a, , scales) c = Conv(u, point) n = BatchNormalization(c, g, g, g, g)
+        y = Conv(n, w)""",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16", "resample [1, 32, 32, 8]", "conv 3x3 8>8 30x30"],
+    ),
+    "pixel shuffle": (
+        'd = DepthToSpace<blocksize = 2, mode = "CRD">(a) r = Relu(d) y = Conv(r, thin)',
+        ["conv 3x3 3>2 32x32, 4 phases, max", "conv 3x3 2>8 30x30"],
+    ),
+    "scaled scores": (
+        "p = Reshape(a, planes) t = Transpose<perm = [0, 2, 1]>(p) s = MatMul(t, p) y = Div(s, two)",
+        ["conv 3x3 3>8 16x16", "div [1, 256, 8]", "matmul [1, 256, 256]"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("body", "expected"), CASES.values(), ids=CASES)
+def test_steps(impasto, tmp_path, body, expected):
+    """On the reference device, which takes every fusion."""
+    net = model(
+        "(float[1, 3, h, w] x) => (float[] y)", f"a = Conv<pads = [1,1,1,1]>(x, first) {body}", 17, **WEIGHTS
+    )
+    options = "--size", f"{SIDE}x{SIDE}", "--device", "reference", "--runs", 1, "--profile", "--json"
+    steps = json.loads(impasto("bench", save(net, tmp_path), *options).stdout)["steps"]
+    assert [step["what"] for step in steps if step["bytes"] >= 8 * SIDE**2] == expected
