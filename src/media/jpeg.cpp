@@ -91,7 +91,7 @@ Tensor inks_to_rgb(const Tensor& inks) {
   return rgb;
 }
 
-StoredPicture decode(std::span<const std::byte> file) {
+StoredPicture decode_jpeg(std::span<const std::byte> file) {
   Decoder jpeg;
   jpeg_decompress_struct& state = jpeg.state;
   jpeg_progress_mgr progress{.progress_monitor = limit_scans};
@@ -133,7 +133,7 @@ void narrow_row(const Tensor& pixels, std::int64_t y, int colours, std::span<JSA
                                    : copy(pixels.values<std::uint16_t>(), 257);
 }
 
-void encode(const Picture& picture, std::FILE* file) {
+void encode_jpeg(const Picture& picture, std::FILE* file) {
   const Shape& shape = picture.pixels.shape();
   const int colours = shape[2] >= 3 ? 3 : 1;
   std::vector<JSAMPLE> samples(shape[1] * colours);
@@ -170,8 +170,8 @@ Codec jpeg_codec() {
   return {.name = "JPEG",
           .signature = "\xFF\xD8\xFF",
           .endings = {".jpg", ".jpeg"},
-          .decode = decode,
-          .encode = encode};
+          .decode = decode_jpeg,
+          .encode = encode_jpeg};
 }
 
 }  // namespace impasto

@@ -88,7 +88,7 @@ Tensor allocate_expanded(const Png& png) {
                          (colour ? 3 : 1) + (alpha ? 1 : 0));
 }
 
-StoredPicture decode(std::span<const std::byte> file) {
+StoredPicture decode_png(std::span<const std::byte> file) {
   Png png(Png::Mode::Read);
   png.trap.run([&] {
     png_set_read_fn(png.state, &file, read_from_memory);
@@ -111,7 +111,7 @@ StoredPicture decode(std::span<const std::byte> file) {
   return {{pixels, icc_profile(png)}, exif(png)};
 }
 
-void encode(const Picture& picture, std::FILE* file) {
+void encode_png(const Picture& picture, std::FILE* file) {
   constexpr std::array kColourTypes = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                        PNG_COLOR_TYPE_RGB_ALPHA};
   const Tensor& pixels = picture.pixels;
@@ -147,8 +147,8 @@ Codec png_codec() {
           .endings = {".png"},
           .has_alpha = true,
           .has_16_bits = true,
-          .decode = decode,
-          .encode = encode};
+          .decode = decode_png,
+          .encode = encode_png};
 }
 
 }  // namespace impasto
