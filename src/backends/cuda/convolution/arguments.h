@@ -20,11 +20,8 @@ struct UpsampledRef : ImageRef {
 
 /// A source's scale or shift.
 struct FactorRef {
-  IMPASTO_PORTABLE const float* address(int image, int channel) const {
-    return data + image * batch_stride + channel * channel_stride;
-  }
   IMPASTO_PORTABLE float at(int image, int channel, float absent) const {
-    return data != nullptr ? *address(image, channel) : absent;
+    return data != nullptr ? data[image * batch_stride + channel * channel_stride] : absent;
   }
 
   const float* data = nullptr;
@@ -33,6 +30,11 @@ struct FactorRef {
 };
 
 struct SourceRef : UpsampledRef {
+  IMPASTO_PORTABLE float transformed(int image, int channel, float value) const {
+    const float moved = value * scale.at(image, channel, 1) + shift.at(image, channel, 0);
+    return moved < 0 ? moved * negative_slope : moved;
+  }
+
   FactorRef scale;
   FactorRef shift;
   float negative_slope = 1;

@@ -7,60 +7,80 @@
 
 namespace impasto::cuda {
 
-/// Where in the result a sum belongs. Kernels also compute sums that lie outside, and those are dropped.
-struct Place {
+/// The first of some sums that lie as [row, channel], in one column and one phase of the result.
+/// Kernels also compute sums that lie outside the result, and those are dropped.
+struct Patch {
   int row;
   int column;
   int channel;
-
-  __device__ bool is_inside(const StoreArguments& store) const {
-    return row < store.rows && column < store.columns && channel < store.channels;
-  }
 };
 
-/// Applies the epilogue to `values` and stores them; value `i` belongs at `place_of(i)`. If the output is
-/// vectorised, each run of `Width` values is that many neighbouring channels of one pixel.
-template <int Width, int Count, class PlaceOf>
-__device__ inline void finish_values(const StoreArguments& store, int image, float (&values)[Count],
-                                     PlaceOf place_of) {
-  const auto for_each_inside = [&](auto step, const auto& view, auto use) {
-#pragma unroll
-    for (int i = 0; i < Count; i += step) {
-      const Place place = place_of(i);
-      if (place.is_inside(store)) use(i, view.offset(image, place.row, place.column, place.channel));
-    }
-  };
-  const std::integral_constant<int, Width> each_run;
-  const std::integral_constant<int, 1> each_value;
-  const ImageRef& output = store.output;
+/// The `Count` elements of a view under a patch that is `Width` channels wide.
+template <int Width, int Count>
+class PatchElements {
+ public:
+  __device__ PatchElements(const StoreArguments& store, int image, Patch patch)
+      : store_(store), image_(image), patch_(patch), channels_(patch.column < store.columns ? store.channels - patch.channel : 0) {}
 
-  run_chain<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) {
-    const UpsampledRef& operand = store.operands[input - 1];
+  __device__ void load(const UpsampledRef& view, float (&values)[Count]) const {
 #pragma unroll
-    for (float& value : operands) value = 0;
-    if (output.is_vectorized && operand.is_vectorized) {
-      for_each_inside(each_run, operand, [&](int i, std::int64_t at) {
-        load_reals<Width>(operand.data, operand.type, at, operands + i);
+    for (float& value : values) value = 0;
+    with_real_type(view.type, [&](auto zero) {
+      using Stored = decltype(zero);
+      if (view.is_vectorized) {
+        for_each_row<Stored>(view, view.upsample_shift, [&](const Stored* from, int first) { load_vector<Width>(from, values + first); });
+      } else {
+        for_each_element<Stored>(view, view.upsample_shift, [&](const Stored& from, int index) { values[index] = device_convert<float>(from); });
+      }
+    });
+  }
+
+  __device__ void store(const ImageRef& view, const float (&values)[Count]) const {
+    if (view.is_vectorized) {
+      with_real_type(view.type, [&](auto zero) {
+        for_each_row<decltype(zero)>(view, 0, [&](auto* to, int first) { store_vector<Width>(to, values + first); });
       });
       return;
     }
-    with_real_type(operand.type, [&](auto zero) {
-      for_each_inside(each_value, operand, [&](int i, std::int64_t at) {
-        operands[i] = load_as<float, decltype(zero)>(operand.data, at);
-      });
+    with_pixel_type(view.type, [&](auto zero) {
+      using Stored = decltype(zero);
+      for_each_element<Stored>(view, 0, [&](Stored& to, int index) { to = device_convert<Stored>(values[index]); });
     });
-  });
-
-  if (output.is_vectorized) {
-    for_each_inside(each_run, output, [&](int i, std::int64_t at) {
-      store_reals<Width>(output.data, output.type, at, values + i);
-    });
-    return;
   }
-  with_pixel_type(output.type, [&](auto zero) {
-    for_each_inside(each_value, output,
-                    [&](int i, std::int64_t at) { store_as<decltype(zero)>(output.data, at, values[i]); });
-  });
+
+ private:
+  template <class Stored, class Function>
+  __device__ void for_each_row(const ImageRef& view, int shift, Function function) const {
+    Stored* top = reinterpret_cast<Stored*>(view.data) + view.offset(image_, 0, patch_.column >> shift, patch_.channel);
+#pragma unroll
+    for (int first = 0; first < Count; first += Width) {
+      const int row = patch_.row + first / Width * store_.row_phases;
+      if (row < store_.rows && channels_ > 0) function(top + (row >> shift) * view.row_stride, first);
+    }
+  }
+
+  template <class Stored, class Function>
+  __device__ void for_each_element(const ImageRef& view, int shift, Function function) const {
+    for_each_row<Stored>(view, shift, [&](Stored* element, int first) {
+#pragma unroll
+      for (int i = 0; i < Width; ++i, element += view.channel_stride) {
+        if (i < channels_) function(*element, first + i);
+      }
+    });
+  }
+
+  const StoreArguments& store_;
+  int image_;
+  Patch patch_;
+  int channels_;  ///< That exist, from the patch's first on.
+};
+
+/// Applies the epilogue to `values` and stores them. The patch's channel is a multiple of `Width`.
+template <int Width, int Count>
+__device__ inline void finish_values(const StoreArguments& store, int image, Patch patch, float (&values)[Count]) {
+  const PatchElements<Width, Count> elements(store, image, patch);
+  run_chain<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) { elements.load(store.operands[input - 1], operands); });
+  elements.store(store.output, values);
 }
 
 }  // namespace impasto::cuda

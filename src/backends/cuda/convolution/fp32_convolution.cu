@@ -63,7 +63,7 @@ struct Pixel {
     image = index;
   }
 
-  __device__ Place place(const Arguments& conv, const Outputs& outputs, int output) const {
+  __device__ Patch patch(const Arguments& conv, const Outputs& outputs, int output) const {
     const int channel =
         output < conv.group_outputs ? outputs.group * conv.group_outputs + output : conv.store.channels;
     return {row * conv.store.row_phases + outputs.row_phase,
@@ -83,9 +83,7 @@ struct Pixel {
 };
 
 __device__ float transformed(const SourceRef& source, int image, int channel, float value) {
-  if (!source.is_transformed) return value;
-  return leaky(value * source.scale.at(image, channel, 1) + source.shift.at(image, channel, 0),
-               source.negative_slope);
+  return source.is_transformed ? source.transformed(image, channel, value) : value;
 }
 
 __device__ float load_input(const SourceRef& source, int image, int2 at, int channel) {
@@ -120,9 +118,8 @@ __device__ Quad load_terms(const Arguments& conv, const Pixel& pixel, const Outp
   return terms;
 }
 
-__device__ float bias_of(const Arguments& conv, const Outputs& outputs, const Place& place) {
-  return place.channel < conv.store.channels ? conv.bias[outputs.phase * conv.store.channels + place.channel]
-                                             : 0;
+__device__ float bias_of(const Arguments& conv, const Outputs& outputs, int channel) {
+  return channel < conv.store.channels ? conv.bias[outputs.phase * conv.store.channels + channel] : 0;
 }
 
 __global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_constant__ Arguments conv) {
@@ -147,12 +144,12 @@ __global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_consta
     const std::int64_t index = first_pixel + Fp32Tile::first_row() + row;
     if (index >= conv.pixels) break;
     const Pixel pixel(conv, index);
-    const auto place_of = [&](int i) { return pixel.place(conv, outputs, output + i); };
+    const Patch patch = pixel.patch(conv, outputs, output);
     float values[kQuad];
 #pragma unroll
     for (int i = 0; i < kQuad; ++i)
-      values[i] = tile.sums[row * kQuad + i] + bias_of(conv, outputs, place_of(i));
-    finish_values<kQuad>(conv.store, pixel.image, values, place_of);
+      values[i] = tile.sums[row * kQuad + i] + bias_of(conv, outputs, patch.channel + i);
+    finish_values<kQuad>(conv.store, pixel.image, patch, values);
   }
 }
 
@@ -162,9 +159,9 @@ __global__ void __launch_bounds__(kBlockSize) convolve_singly(const __grid_const
   const Outputs outputs(conv, conv.parts.split(index), 1);
   if (index >= conv.pixels) return;
   const Pixel pixel(conv, index);
-  const Place place = pixel.place(conv, outputs, outputs.first);
+  const Patch patch = pixel.patch(conv, outputs, outputs.first);
 
-  float sum[1] = {bias_of(conv, outputs, place)};
+  float sum[1] = {bias_of(conv, outputs, patch.channel)};
   for (int tap_row = 0; tap_row < conv.rows.taps; ++tap_row) {
     for (int tap_column = 0; tap_column < conv.columns.taps; ++tap_column) {
       const int2 at = pixel.tap(conv, outputs, tap_row, tap_column);
@@ -177,7 +174,7 @@ __global__ void __launch_bounds__(kBlockSize) convolve_singly(const __grid_const
       }
     }
   }
-  finish_values<1>(conv.store, pixel.image, sum, [&](int) { return place; });
+  finish_values<1>(conv.store, pixel.image, patch, sum);
 }
 
 class Fp32Convolution final : public CudaKernel {

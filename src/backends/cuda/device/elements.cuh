@@ -84,28 +84,51 @@ struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {
   T at[Count];
 };
 
-/// `index` is a multiple of `Count`, and the type is float16 or float32.
-template <int Count>
-__device__ inline void load_reals(const std::byte* elements, DataType type, std::int64_t index,
-                                  float* values) {
-  with_real_type(type, [&](auto zero) {
-    using Stored = decltype(zero);
-    const auto vector = *reinterpret_cast<const Vector<Stored, Count>*>(elements + index * sizeof(Stored));
+/// Pairs of halves go to and from memory as words: `__half2`'s own copies would split a vector up.
+__device__ inline __half2 as_pair(unsigned bits) { return reinterpret_cast<const __half2&>(bits); }
+__device__ inline unsigned bits_of(__half2 pair) { return reinterpret_cast<const unsigned&>(pair); }
+
+/// `from` is aligned for a vector of `Count` halves or floats.
+template <int Count, class Stored>
+__device__ inline void load_vector(const Stored* from, float* values) {
+  if constexpr (std::is_same_v<Stored, __half> && Count > 1) {
+    const auto words = *reinterpret_cast<const Vector<unsigned, Count / 2>*>(from);
+#pragma unroll
+    for (int i = 0; i < Count; i += 2) {
+      values[i] = __low2float(as_pair(words.at[i / 2]));
+      values[i + 1] = __high2float(as_pair(words.at[i / 2]));
+    }
+  } else {
+    const auto vector = *reinterpret_cast<const Vector<Stored, Count>*>(from);
 #pragma unroll
     for (int i = 0; i < Count; ++i) values[i] = device_convert<float>(vector.at[i]);
-  });
+  }
 }
 
-template <int Count>
-__device__ inline void store_reals(std::byte* elements, DataType type, std::int64_t index,
-                                   const float* values) {
-  with_real_type(type, [&](auto zero) {
-    using Stored = decltype(zero);
+template <int Count, class Stored>
+__device__ inline void store_vector(Stored* to, const float* values) {
+  if constexpr (std::is_same_v<Stored, __half> && Count > 1) {
+    Vector<unsigned, Count / 2> words;
+#pragma unroll
+    for (int i = 0; i < Count; i += 2) words.at[i / 2] = bits_of(__floats2half2_rn(values[i], values[i + 1]));
+    *reinterpret_cast<decltype(words)*>(to) = words;
+  } else {
     Vector<Stored, Count> vector;
 #pragma unroll
     for (int i = 0; i < Count; ++i) vector.at[i] = device_convert<Stored>(values[i]);
-    *reinterpret_cast<Vector<Stored, Count>*>(elements + index * sizeof(Stored)) = vector;
-  });
+    *reinterpret_cast<decltype(vector)*>(to) = vector;
+  }
+}
+
+/// `index` is a multiple of `Count`, and the type is float16 or float32.
+template <int Count>
+__device__ inline void load_reals(const std::byte* elements, DataType type, std::int64_t index, float* values) {
+  with_real_type(type, [&](auto zero) { load_vector<Count>(reinterpret_cast<const decltype(zero)*>(elements) + index, values); });
+}
+
+template <int Count>
+__device__ inline void store_reals(std::byte* elements, DataType type, std::int64_t index, const float* values) {
+  with_real_type(type, [&](auto zero) { store_vector<Count>(reinterpret_cast<decltype(zero)*>(elements) + index, values); });
 }
 
 }  // namespace impasto::cuda

@@ -19,23 +19,38 @@ __device__ inline T warp_sum(T value) {
   return warp_reduce<Lanes>(value, [](T a, T b) { return a + b; });
 }
 
-/// Sums each of the values over a block of whole warps; the first warp gets the results. Once in a kernel.
-template <class T, int Count>
-__device__ inline void block_sum(T (&values)[Count]) {
-  __shared__ T of_warp[Count][kWarpSize];
-  const int lane = threadIdx.x % kWarpSize;
+/// Sums each of the values over the lanes whose numbers agree modulo 4; lanes `4 i` to `4 i + 3` get the totals of value `i`. A lane passes on the half that it does not keep, so this takes 7 shuffles and not 24.
+template <class T>
+__device__ inline T sum_and_deal(T (&values)[8]) {
 #pragma unroll
-  for (int i = 0; i < Count; ++i) values[i] = warp_sum(values[i]);
-  if (blockDim.x == kWarpSize) return;
+  for (int kept = 4; kept > 0; kept /= 2) {
+    const bool is_upper = (threadIdx.x & 4 * kept) != 0;
 #pragma unroll
-  for (int i = 0; i < Count; ++i) {
-    if (lane == 0) of_warp[i][threadIdx.x / kWarpSize] = values[i];
+    for (int i = 0; i < kept; ++i) {
+      const T passed = __shfl_xor_sync(kAllLanes, is_upper ? values[i] : values[i + kept], 4 * kept);
+      values[i] = (is_upper ? values[i + kept] : values[i]) + passed;
+    }
   }
-  __syncthreads();
-  if (threadIdx.x >= kWarpSize) return;
-#pragma unroll
-  for (int i = 0; i < Count; ++i)
-    values[i] = warp_sum(lane * kWarpSize < blockDim.x ? of_warp[i][lane] : T{0});
+  return values[0];
 }
+
+/// Sums each of the values over a block of whole warps. Lanes `4 i` to `4 i + 3` of the first warp get the total of value `i`. Once in a kernel.
+template <class T>
+__device__ inline T block_sum(T (&values)[8]) {
+  __shared__ T of_warp[kWarpSize][8];
+  const T of_own_warp = warp_sum<4>(sum_and_deal(values));
+  if (blockDim.x == kWarpSize) return of_own_warp;
+  const unsigned value = threadIdx.x % kWarpSize / 4;
+  if (threadIdx.x % 4 == 0) of_warp[threadIdx.x / kWarpSize][value] = of_own_warp;
+  __syncthreads();
+  T sum = 0;
+  if (threadIdx.x >= kWarpSize) return sum;
+  for (unsigned warp = threadIdx.x % 4; warp < blockDim.x / kWarpSize; warp += 4) sum += of_warp[warp][value];
+  return warp_sum<4>(sum);
+}
+
+/// For every lane of the first warp: the total of value `index`, from what `block_sum` has dealt out.
+template <class T>
+__device__ inline T dealt_total(T dealt, int index) { return __shfl_sync(kAllLanes, dealt, 4 * index); }
 
 }  // namespace impasto::cuda

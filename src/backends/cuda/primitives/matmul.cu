@@ -9,10 +9,13 @@ namespace {
 
 /// Products with no more columns than this would leave most of a tile idle.
 constexpr int kFewColumns = 8;
+constexpr int kQuad = Fp32Tile::kQuad;
+constexpr int kWarpRows = 4;
 
 struct Matrices : StridedRef {
   std::int64_t row_stride;
   std::int64_t column_stride;
+  bool has_quads;  ///< Whether four neighbours in a row are an aligned vector.
 };
 
 struct Arguments {
@@ -23,7 +26,7 @@ struct Arguments {
   int rows;
   int columns;
   int depth;
-  Divisor row_parts;  ///< Rows, or tiles of them.
+  Divisor row_parts;  ///< Those of a warp, or of a tile.
   Divisor column_tiles;
 };
 
@@ -35,11 +38,25 @@ struct Matrix {
   __device__ std::int64_t offset(int row, int column) const {
     return first + row * matrices.row_stride + column * matrices.column_stride;
   }
-  __device__ float load(int row, int column) const {
-    return load_real(matrices.data, matrices.type, offset(row, column));
-  }
   __device__ void store(int row, int column, float value) const {
     store_real(matrices.data, matrices.type, offset(row, column), value);
+  }
+
+  /// Four neighbours in a row, with zeros past `columns`.
+  __device__ void load_quad(int row, int column, int columns, float* values) const {
+    if (matrices.has_quads && column < columns) return load_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+    with_real_type(matrices.type, [&](auto zero) {
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) values[i] = column + i < columns ? load_as<float, decltype(zero)>(matrices.data, offset(row, column + i)) : 0;
+    });
+  }
+
+  __device__ void store_quad(int row, int column, int columns, const float* values) const {
+    if (matrices.has_quads && column < columns) return store_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+#pragma unroll
+    for (int i = 0; i < kQuad; ++i) {
+      if (column + i < columns) store(row, column + i, values[i]);
+    }
   }
 
   const Matrices& matrices;
@@ -61,49 +78,51 @@ __global__ void __launch_bounds__(kBlockSize) multiply_tiles(const __grid_consta
       product.depth,
       [&](int k) {
         Fp32Tile::Quad terms;
-#pragma unroll
-        for (int i = 0; i < Fp32Tile::kQuad; ++i)
-          terms.at[i] =
-              fetched_row < product.rows && k + i < product.depth ? left.load(fetched_row, k + i) : 0;
+        left.load_quad(fetched_row, k, fetched_row < product.rows ? product.depth : 0, terms.at);
         return terms;
       },
       [&](int k) {
         Fp32Tile::Quad terms;
-#pragma unroll
-        for (int i = 0; i < Fp32Tile::kQuad; ++i)
-          terms.at[i] = k < product.depth && column + i < product.columns ? right.load(k, column + i) : 0;
+        right.load_quad(k, column, k < product.depth ? product.columns : 0, terms.at);
         return terms;
       });
 #pragma unroll
-  for (int i = 0; i < Fp32Tile::kQuad * Fp32Tile::kQuad; ++i) {
-    const int y = top + Fp32Tile::first_row() + i / Fp32Tile::kQuad;
-    const int x = column + i % Fp32Tile::kQuad;
-    if (y < product.rows && x < product.columns) output.store(y, x, tile.sums[i]);
+  for (int i = 0; i < kQuad; ++i) {
+    const int row = top + Fp32Tile::first_row() + i;
+    if (row < product.rows) output.store_quad(row, column, product.columns, tile.sums + i * kQuad);
   }
 }
 
-/// A warp for each row, with the terms spread over its lanes.
+/// A warp for each few rows, with quads of terms dealt out to its lanes.
 __global__ void __launch_bounds__(kBlockSize) multiply_rows(const __grid_constant__ Arguments product) {
   std::int64_t index = begin_item() / kWarpSize;
-  const int row = product.row_parts.split(index);
+  const int top = product.row_parts.split(index) * kWarpRows;
   if (index >= product.batch.count) return;
   const Matrix left(product.left, product.batch, index);
   const Matrix right(product.right, product.batch, index);
   const int lane = threadIdx.x % kWarpSize;
 
-  float sums[kFewColumns] = {};
-  for (int k = lane; k < product.depth; k += kWarpSize) {
-    const float factor = left.load(row, k);
+  float sums[kWarpRows][kFewColumns] = {};
+  for (int first = lane * kQuad; first < product.depth; first += kWarpSize * kQuad) {
+    float factors[kWarpRows][kQuad];
 #pragma unroll
-    for (int column = 0; column < kFewColumns; ++column) {
-      if (column < product.columns) sums[column] += factor * right.load(k, column);
+    for (int row = 0; row < kWarpRows; ++row) left.load_quad(min(top + row, product.rows - 1), first, product.depth, factors[row]);
+#pragma unroll
+    for (int k = 0; k < kQuad; ++k) {
+      float terms[kFewColumns];
+#pragma unroll
+      for (int column = 0; column < kFewColumns; column += kQuad) {
+        right.load_quad(first + k, column, first + k < product.depth ? product.columns : 0, terms + column);
+      }
+#pragma unroll
+      for (int i = 0; i < kWarpRows * kFewColumns; ++i) sums[i / kFewColumns][i % kFewColumns] += factors[i / kFewColumns][k] * terms[i % kFewColumns];
     }
   }
   const Matrix output(product.output, product.batch, index);
 #pragma unroll
-  for (int column = 0; column < kFewColumns; ++column) {
-    const float sum = warp_sum(sums[column]);
-    if (lane == column && column < product.columns) output.store(row, column, sum);
+  for (int row = 0; row < kWarpRows; ++row) {
+    const float sum = warp_sum<4>(sum_and_deal(sums[row]));
+    if (lane % 4 == 0 && lane / 4 < product.columns && top + row < product.rows) output.store(top + row, lane / 4, sum);
   }
 }
 
@@ -121,7 +140,7 @@ class MatMulKernel final : public CudaKernel {
     View batch[] = {corners(product_.output), corners(product_.left), corners(product_.right)};
     merge_axes(batch);
     const auto matrices = [&](const View& first, const View& whole) {
-      return Matrices{{dispatch, first}, whole.strides[row_axis], whole.strides.back()};
+      return Matrices{{dispatch, first}, whole.strides[row_axis], whole.strides.back(), has_vectors(whole, kQuad)};
     };
     Arguments product{IndexSpace(batch[0].shape),
                       matrices(batch[0], product_.output),
@@ -132,9 +151,8 @@ class MatMulKernel final : public CudaKernel {
                       static_cast<int>(product_.left.shape.back())};
 
     if (product.columns <= kFewColumns && product.depth >= kWarpSize) {
-      product.row_parts = Divisor(product.rows);
-      launch_kernel(multiply_rows, one_thread_each(product.batch.count * product.rows * kWarpSize), stream,
-                    product);
+      product.row_parts = Divisor(divide_up(product.rows, kWarpRows));
+      launch_kernel(multiply_rows, one_thread_each(product.batch.count * product.row_parts.value * kWarpSize), stream, product);
       return;
     }
     product.row_parts = Divisor(divide_up(product.rows, Fp32Tile::kSide));

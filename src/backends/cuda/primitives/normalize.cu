@@ -20,8 +20,9 @@ __global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constan
   const Moments* moments = merge.moments + std::int64_t{blockIdx.x} * merge.shares;
   const NormRef::Affine wanted = merge.norm.affine(blockIdx.x % merge.norm.channels);
   const double pivot = moments[0].pivot;
-  double totals[3] = {};
-  auto& [count, sum, sum_of_squares] = totals;
+  double count = 0;
+  double sum = 0;
+  double sum_of_squares = 0;
 #pragma unroll 4
   for (int share = threadIdx.x; share < merge.shares; share += blockDim.x) {
     const Moments part = moments[share];
@@ -30,11 +31,13 @@ __global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constan
     sum += part.sum + part.count * moved;
     sum_of_squares += part.sum_of_squares + moved * (2 * part.sum + part.count * moved);
   }
-  block_sum(totals);
-  if (threadIdx.x > 0) return;
-  const double mean = sum / count;
-  merge.norm.store(blockIdx.x, wanted, static_cast<float>(pivot + mean),
-                   static_cast<float>(sum_of_squares / count - mean * mean));
+  double parts[8] = {count, sum, sum_of_squares};
+  const double dealt = block_sum(parts);
+  if (threadIdx.x >= kWarpSize) return;
+  const double share = 1 / dealt_total(dealt, 0);
+  const double mean = dealt_total(dealt, 1) * share;
+  const double variance = dealt_total(dealt, 2) * share - mean * mean;
+  if (threadIdx.x == 0) merge.norm.store(blockIdx.x, wanted, static_cast<float>(pivot + mean), static_cast<float>(variance));
 }
 
 struct GatherArguments {

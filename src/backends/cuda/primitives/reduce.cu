@@ -1,26 +1,30 @@
-// Reductions. Each output is split into shares that threads reduce alone; a warp then joins the shares.
+// Reductions. The threads of a block each reduce a share of some outputs' terms, and then join their shares.
+// Where one block would take too long, several write partial results, and a second launch reduces those.
+#include <bit>
 #include <limits>
 
 #include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/interpreter.cuh"
+#include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/views.h"
-#include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
 
 namespace impasto::cuda {
 namespace {
 
-template <class T>
+/// The grid is [block of outputs, part of the terms]. A thread takes `Width` neighbouring outputs.
 struct Arguments {
   Reduce::Kind kind;
+  std::int64_t divisor;  ///< Of the result.
   IndexSpace outputs;
   IndexSpace terms;
   StridedRef input;  ///< With the strides of `outputs`.
   StridedRef along;  ///< The input again, with the strides of `terms`.
   StridedRef output;
-  int shares;
-  Divisor fastest;          ///< The extent of whichever of share and output changes from thread to thread.
-  bool shares_are_fastest;  ///< Where the terms lie side by side in memory.
-  T* partials;              ///< [output, share]
+  std::int64_t output_step;  ///< Between a thread's outputs.
+  std::int64_t part_stride;
+  int shares;          ///< In a block: a power of two.
+  int share_distance;  ///< Between the threads of one output: 1 where terms lie side by side in memory.
 };
 
 template <class T>
@@ -31,140 +35,199 @@ __device__ T neutral(Reduce::Kind kind) {
   return kind == Reduce::Kind::Product ? 1 : 0;
 }
 
-template <class T>
-__device__ T combine(Reduce::Kind kind, T a, T b) {
+template <class T, int Width>
+__device__ void combine(Reduce::Kind kind, T (&results)[Width], const T (&terms)[Width]) {
+  const auto each = [&](Op op) {
+#pragma unroll
+    for (int i = 0; i < Width; ++i) results[i] = apply_op(op, results[i], terms[i]);
+  };
   switch (kind) {
-    case Reduce::Kind::Min: return apply_op(Op::Min, a, b);
-    case Reduce::Kind::Max: return apply_op(Op::Max, a, b);
-    case Reduce::Kind::Product: return apply_op(Op::Mul, a, b);
-    default: return apply_op(Op::Add, a, b);
+    case Reduce::Kind::Min: return each(Op::Min);
+    case Reduce::Kind::Max: return each(Op::Max);
+    case Reduce::Kind::Product: return each(Op::Mul);
+    default: return each(Op::Add);
   }
 }
 
-template <class T>
-__device__ void store_result(const Arguments<T>& reduce, std::int64_t output, T value) {
-  if (reduce.kind == Reduce::Kind::Mean) value /= static_cast<T>(reduce.terms.count);
-  store_any(reduce.output.data, reduce.output.type, offset_of(reduce.outputs, output, reduce.output.strides),
-            value);
-}
-
-template <class T, class Stored>
-__device__ T reduce_share(const Arguments<T>& reduce, std::int64_t first_element, std::int64_t share) {
-  constexpr int kInFlight = std::is_same_v<T, float> ? 8 : 1;
-  T result = neutral<T>(reduce.kind);
-  for (std::int64_t first = share; first < reduce.terms.count;
-       first += std::int64_t{kInFlight} * reduce.shares) {
-    T terms[kInFlight];
+template <class Stored, class T, int Width>
+__device__ void reduce_share(const Arguments& reduce, const Stored* elements, int share, T (&results)[Width]) {
+  constexpr int kInFlight = std::is_same_v<T, float> ? 4 : 1;
+  const std::int64_t step = std::int64_t{gridDim.y} * reduce.shares;
+#pragma unroll 1
+  for (std::int64_t first = blockIdx.y * reduce.shares + share; first < reduce.terms.count; first += kInFlight * step) {
+    const Stored* addresses[kInFlight];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      const std::int64_t term = first + std::int64_t{i} * reduce.shares;
-      const std::int64_t offset =
-          first_element +
-          offset_of(reduce.terms, std::min(term, reduce.terms.count - 1), reduce.along.strides);
-      terms[i] = load_as<T, Stored>(reduce.input.data, offset);
+      addresses[i] = elements + offset_of(reduce.terms, std::min(first + i * step, reduce.terms.count - 1), reduce.along.strides);
+    }
+    T terms[kInFlight][Width];
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      if constexpr (Width > 1) {
+        load_vector<Width>(addresses[i], terms[i]);
+      } else {
+        terms[i][0] = device_convert<T>(*addresses[i]);
+      }
     }
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      if (first + std::int64_t{i} * reduce.shares < reduce.terms.count)
-        result = combine(reduce.kind, result, terms[i]);
+      if (first + i * step < reduce.terms.count) combine(reduce.kind, results, terms[i]);
     }
   }
-  return result;
 }
 
-template <class T>
-__global__ void __launch_bounds__(kBlockSize) reduce_shares(const __grid_constant__ Arguments<T> reduce) {
-  std::int64_t slowest = begin_item();
-  if (slowest >= reduce.outputs.count * reduce.shares) return;
-  const std::int64_t fastest = reduce.fastest.split(slowest);
-  const std::int64_t output = reduce.shares_are_fastest ? slowest : fastest;
-  const std::int64_t share = reduce.shares_are_fastest ? fastest : slowest;
+/// Share 0 gets the result.
+template <class T, int Width>
+__device__ void join_shares(const Arguments& reduce, int share, T (&results)[Width]) {
+  __shared__ Vector<T, Width> of_thread[kBlockSize];
+#pragma unroll 1
+  for (int kept = reduce.shares / 2; kept > 0; kept /= 2) {
+    if (share >= kept && share < 2 * kept) assign(of_thread[threadIdx.x].at, results);
+    __syncthreads();
+    if (share < kept) combine(reduce.kind, results, of_thread[threadIdx.x + kept * reduce.share_distance].at);
+  }
+}
 
-  const std::int64_t first = offset_of(reduce.outputs, output, reduce.input.strides);
-  const auto run = [&](auto zero) { return reduce_share<T, decltype(zero)>(reduce, first, share); };
-  T result;
+template <class T, int Width>
+__global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant__ Arguments reduce) {
+  begin_item();
+  const int share = threadIdx.x / reduce.share_distance % reduce.shares;
+  const int output_in_block = reduce.share_distance == 1 ? threadIdx.x / reduce.shares : threadIdx.x % reduce.share_distance;
+  const std::int64_t output = std::int64_t{blockIdx.x} * (kBlockSize / reduce.shares) + output_in_block;
+  const bool exists = output < reduce.outputs.count;
+
+  T results[Width];
+#pragma unroll
+  for (T& result : results) result = neutral<T>(reduce.kind);
+  const auto run = [&](auto zero) {
+    const auto* elements = reinterpret_cast<const decltype(zero)*>(reduce.input.data);
+    if (exists) reduce_share(reduce, elements + offset_of(reduce.outputs, output, reduce.input.strides), share, results);
+  };
   if constexpr (std::is_same_v<T, float>) {
-    result = with_real_type(reduce.input.type, run);
+    with_real_type(reduce.input.type, run);
   } else {
-    result = with_any_type(reduce.input.type, run);
+    with_any_type(reduce.input.type, run);
   }
-  if (reduce.shares == 1) return store_result(reduce, output, result);
-  reduce.partials[output * reduce.shares + share] = result;
+  join_shares(reduce, share, results);
+  if (!exists || share > 0) return;
+
+  const std::int64_t first = offset_of(reduce.outputs, output, reduce.output.strides) + blockIdx.y * reduce.part_stride;
+  with_any_type(reduce.output.type, [&](auto zero) {
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      const T result = reduce.divisor == 1 ? results[i] : results[i] / static_cast<T>(reduce.divisor);
+      store_as<decltype(zero)>(reduce.output.data, first + i * reduce.output_step, result);
+    }
+  });
 }
 
-template <class T>
-__global__ void __launch_bounds__(kBlockSize) join_shares(const __grid_constant__ Arguments<T> reduce) {
-  const std::int64_t output = begin_item() / kWarpSize;
-  if (output >= reduce.outputs.count) return;
-  const int lane = threadIdx.x % kWarpSize;
-  T result = neutral<T>(reduce.kind);
-#pragma unroll 8
-  for (int share = lane; share < reduce.shares; share += kWarpSize) {
-    result = combine(reduce.kind, result, reduce.partials[output * reduce.shares + share]);
-  }
-  result = warp_reduce(result, [&](T a, T b) { return combine(reduce.kind, a, b); });
-  if (lane == 0) store_result(reduce, output, result);
+/// The type of the running result.
+DataType arithmetic_for(DataType input) {
+  if (input == DataType::Float32 || input == DataType::Float16) return DataType::Float32;
+  return input == DataType::Float64 || input == DataType::UInt64 ? input : DataType::Int64;
 }
 
-/// `T` is the type of the running result.
-template <class T>
+/// One launch. `input` and `output` lie along the axes that remain, and `reduced` is the input along the others.
+struct Pass {
+  Pass(View its_input, View its_output, View its_reduced, bool may_split)
+      : input(std::move(its_input)), output(std::move(its_output)), reduced(std::move(its_reduced)) {
+    const auto keeps_alignment = [](std::int64_t stride) { return stride % kVectorWidth == 0; };
+    width = has_vectors(input, kVectorWidth) && std::ranges::all_of(reduced.strides, keeps_alignment) ? kVectorWidth : 1;
+    const std::int64_t items = input.count() / width;
+    terms_are_neighbours = items == 1 || std::abs(reduced.strides.back()) < std::abs(input.strides.back());
+
+    // Neighbouring threads read at least one sector of memory together.
+    const std::int64_t least_items = terms_are_neighbours ? 1 : std::min<std::int64_t>(items, width > 1 ? 2 : 16);
+    const std::int64_t wanted = std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
+    shares = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / least_items)));
+    if (may_split && wanted > kMostRounds * shares) parts = static_cast<int>(std::min(wanted / shares, kMostParts));
+  }
+
+  void launch(Arguments arguments, const Stream& stream) const {
+    Shape items = input.shape;
+    items.back() /= width;
+    arguments.outputs = IndexSpace(items);
+    arguments.terms = IndexSpace(reduced.shape);
+    arguments.output_step = output.strides.back();
+    arguments.input.strides[input.rank() - 1] *= width;
+    arguments.output.strides[input.rank() - 1] *= width;
+    arguments.part_stride = output.count();
+    arguments.shares = shares;
+    arguments.share_distance = terms_are_neighbours ? 1 : kBlockSize / shares;
+    const dim3 grid(divide_up(arguments.outputs.count, kBlockSize / shares), parts);
+    launch_kernel(kernel(), {grid}, stream, arguments);
+  }
+
+  auto kernel() const -> void (*)(Arguments) {
+    switch (arithmetic_for(input.type)) {
+      case DataType::Float32: return width > 1 ? reduce_terms<float, kVectorWidth> : reduce_terms<float, 1>;
+      case DataType::Float64: return reduce_terms<double, 1>;
+      case DataType::UInt64: return reduce_terms<std::uint64_t, 1>;
+      default: return reduce_terms<std::int64_t, 1>;
+    }
+  }
+
+  static constexpr std::int64_t kTermsWanted = 4;  ///< For each thread: one round of loads.
+  static constexpr std::int64_t kMostRounds = 4;   ///< They take as long as a second launch.
+  static constexpr std::int64_t kThreadsWanted = 1 << 17;
+  static constexpr std::int64_t kMostParts = 512;
+
+  View input;
+  View output;
+  View reduced;
+  int width = 1;
+  bool terms_are_neighbours = false;
+  int shares = 1;
+  int parts = 1;
+};
+
+Pass first_pass(const Reduce& reduce) {
+  View kept[] = {reduce.input, reduce.output};
+  View reduced = reduce.input;
+  kept[0].shape = reduce.output.shape;
+  for (int axis = 0; axis < reduced.rank(); ++axis) {
+    if (reduce.output.shape[axis] > 1) reduced.shape[axis] = 1;
+  }
+  merge_axes(kept);
+  merge_axes({&reduced, 1});
+  return {kept[0], kept[1], reduced, true};
+}
+
 class ReduceKernel final : public CudaKernel {
  public:
-  explicit ReduceKernel(const Reduce& reduce)
-      : kind_(reduce.kind), kept_{reduce.input, reduce.output}, reduced_(reduce.input) {
-    kept_[0].shape = reduce.output.shape;
-    for (int axis = 0; axis < reduced_.rank(); ++axis) {
-      if (reduce.output.shape[axis] > 1) reduced_.shape[axis] = 1;
-    }
-    merge_axes(kept_);
-    merge_axes({&reduced_, 1});
-
-    constexpr std::int64_t kThreadsWanted = 1 << 18;
-    constexpr std::int64_t kLeastTerms = 16;
-    constexpr std::int64_t kMostShares = 4096;
-    shares_ = static_cast<int>(std::clamp<std::int64_t>(
-        std::min(kThreadsWanted / outputs(), reduced_.count() / kLeastTerms), 1, kMostShares));
-  }
+  explicit ReduceKernel(const Reduce& reduce) : kind_(reduce.kind), whole_(first_pass(reduce)) {}
 
   std::string name() const override { return "reduce"; }
-  std::size_t scratch_bytes() const override { return shares_ > 1 ? outputs() * shares_ * sizeof(T) : 0; }
+  std::size_t scratch_bytes() const override {
+    return whole_.parts > 1 ? whole_.parts * whole_.output.count() * size_of(arithmetic_for(whole_.input.type)) : 0;
+  }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const bool shares_are_fastest =
-        outputs() == 1 || std::abs(reduced_.strides.back()) < std::abs(kept_[0].strides.back());
-    const Arguments<T> arguments{kind_,
-                                 IndexSpace(kept_[0].shape),
-                                 IndexSpace(reduced_.shape),
-                                 {dispatch, kept_[0]},
-                                 {dispatch, reduced_},
-                                 {dispatch, kept_[1]},
-                                 shares_,
-                                 Divisor(shares_are_fastest ? shares_ : outputs()),
-                                 shares_are_fastest,
-                                 shares_ > 1 ? reinterpret_cast<T*>(dispatch.scratch.address()) : nullptr};
-    launch_kernel(reduce_shares<T>, one_thread_each(outputs() * shares_), stream, arguments);
-    if (shares_ > 1) launch_kernel(join_shares<T>, one_thread_each(outputs() * kWarpSize), stream, arguments);
+    const std::int64_t divisor = kind_ == Reduce::Kind::Mean ? whole_.reduced.count() : 1;
+    Arguments whole{.kind = kind_, .divisor = divisor, .input = {dispatch, whole_.input}, .along = {dispatch, whole_.reduced}, .output = {dispatch, whole_.output}};
+    if (whole_.parts == 1) return whole_.launch(whole, stream);
+
+    // The partial results lie as [part, output], in the scratch memory.
+    const Dispatch in_scratch{.storages = {&dispatch.scratch, 1}};
+    const Shape& shape = whole_.output.shape;
+    const View part{0, arithmetic_for(whole_.input.type), 0, shape, dense_strides(shape)};
+    const View across{0, part.type, 0, {whole_.parts}, {part.count()}};
+
+    Pass first = whole_;
+    first.output = part;
+    first.launch({.kind = kind_, .divisor = 1, .input = whole.input, .along = whole.along, .output = {in_scratch, part}}, stream);
+    whole.input = {in_scratch, part};
+    whole.along = {in_scratch, across};
+    Pass(part, whole_.output, across, false).launch(whole, stream);
   }
 
  private:
-  std::int64_t outputs() const { return kept_[1].count(); }
-
   Reduce::Kind kind_;
-  View kept_[2];  ///< The input and the output, along the axes that remain.
-  View reduced_;  ///< The input, along the other axes.
-  int shares_ = 1;
+  Pass whole_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const Reduce& reduce) {
-  switch (reduce.input.type) {
-    case DataType::Float32:
-    case DataType::Float16: return std::make_unique<ReduceKernel<float>>(reduce);
-    case DataType::Float64: return std::make_unique<ReduceKernel<double>>(reduce);
-    case DataType::UInt64: return std::make_unique<ReduceKernel<std::uint64_t>>(reduce);
-    default: return std::make_unique<ReduceKernel<std::int64_t>>(reduce);
-  }
-}
+std::unique_ptr<Kernel> make_kernel(const Reduce& reduce) { return std::make_unique<ReduceKernel>(reduce); }
 
 }  // namespace impasto::cuda

@@ -1,4 +1,4 @@
-// Pool and Resample. Each thread computes one channel of an output pixel, or a vector of channels.
+// Pool and Resample. Each thread computes a few channels of an output pixel.
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/interpreter.cuh"
 #include "backends/cuda/device/launch.cuh"
@@ -8,18 +8,32 @@
 namespace impasto::cuda {
 namespace {
 
+/// For channels that do not lie in vectors. They still share the arithmetic of positions.
+constexpr int kScatteredWidth = 4;
+
 struct Images {
   Images(const Dispatch& dispatch, const View& from, const View& to)
-      : input(dispatch, from), output(dispatch, to) {
-    width = input.is_vectorized && output.is_vectorized ? kVectorWidth : 1;
-    items = IndexSpace({to.shape[Batch], to.shape[Row], to.shape[Column], to.shape[Channel] / width});
+      : input(dispatch, from), output(dispatch, to), channels(static_cast<int>(to.shape[Channel])) {
+    width = input.is_vectorized && output.is_vectorized ? kVectorWidth : kScatteredWidth;
+    items = IndexSpace({to.shape[Batch], to.shape[Row], to.shape[Column], divide_up(channels, width)});
   }
 
   ImageRef input;
   ImageRef output;
-  int width = 1;  ///< Channels for each thread.
+  int channels;
+  int width = 0;  ///< Channels for each thread.
   IndexSpace items;
 };
+
+/// Calls `launch` with a zero of the input's type and with the width, as a constant.
+template <class Launch>
+void with_variant(const Images& images, Launch launch) {
+  const auto with_width = [&](auto zero) {
+    if (images.width == kVectorWidth) return launch(zero, std::integral_constant<int, kVectorWidth>{});
+    launch(zero, std::integral_constant<int, kScatteredWidth>{});
+  };
+  images.input.type == DataType::Float16 ? with_width(__half{}) : with_width(float{});
+}
 
 template <int Width>
 struct OutputPixel {
@@ -30,15 +44,31 @@ struct OutputPixel {
     image = item;
   }
 
+  template <class Stored>
   __device__ void load(int y, int x, float (&values)[Width]) const {
-    load_reals<Width>(images.input.data, images.input.type, images.input.offset(image, y, x, channel),
-                      values);
+    const Stored* from = reinterpret_cast<const Stored*>(images.input.data) + images.input.offset(image, y, x, channel);
+    if constexpr (Width == kVectorWidth) {
+ load_vector<Width>(from, values);
+ } else {
+#pragma unroll
+    for (int i = 0; i < Width; ++i) values[i] = exists(i) ? device_convert<float>(from[i * images.input.channel_stride]) : 0;
+}
   }
 
   __device__ void store(const float (&values)[Width]) const {
-    store_reals<Width>(images.output.data, images.output.type,
-                       images.output.offset(image, row, column, channel), values);
+    const ImageRef& output = images.output;
+    const std::int64_t first = output.offset(image, row, column, channel);
+    if constexpr (Width == kVectorWidth) {
+ store_reals<Width>(output.data, output.type, first, values);
+ } else {
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      if (exists(i)) store_real(output.data, output.type, first + i * output.channel_stride, values[i]);
+}
+    }
   }
+
+  __device__ bool exists(int i) const { return channel + i < images.channels; }
 
   const Images& images;
   int image, row, column, channel;
@@ -69,7 +99,7 @@ __device__ int counted_taps(const Pool::Axis& axis, int output) {
   return Taps(axis, output, static_cast<int>(axis.counted_begin), static_cast<int>(axis.counted_end)).count;
 }
 
-template <int Width>
+template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant__ PoolArguments pool) {
   const std::int64_t item = begin_item();
   if (item >= pool.images.items.count) return;
@@ -85,7 +115,7 @@ __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant_
 #pragma unroll 4
     for (int x = 0; x < columns.count; ++x) {
       float values[Width];
-      pixel.load(rows.first + y * rows.step, columns.first + x * columns.step, values);
+      pixel.template load<Stored>(rows.first + y * rows.step, columns.first + x * columns.step, values);
       transform(results, values, [&](float a, float b) { return is_max ? max_or_nan(a, b) : a + b; });
     }
   }
@@ -111,8 +141,9 @@ class PoolKernel final : public CudaKernel {
                              pool_.columns,
                              static_cast<int>(pool_.input.shape[Row]),
                              static_cast<int>(pool_.input.shape[Column])};
-    launch_kernel(pool.images.width > 1 ? pool_pixels<kVectorWidth> : pool_pixels<1>,
-                  one_thread_each(pool.images.items.count), stream, pool);
+    with_variant(pool.images, [&](auto zero, auto width) {
+      launch_kernel(pool_pixels<decltype(zero), decltype(width)::value>, one_thread_each(pool.images.items.count), stream, pool);
+    });
   }
 
  private:
@@ -132,9 +163,8 @@ struct ResampleArguments {
   int column_taps;
 };
 
-template <int Width>
-__global__ void __launch_bounds__(kBlockSize)
-    resample_pixels(const __grid_constant__ ResampleArguments resample) {
+template <class Stored, int Width>
+__global__ void __launch_bounds__(kBlockSize) resample_pixels(const __grid_constant__ ResampleArguments resample) {
   const std::int64_t item = begin_item();
   if (item >= resample.images.items.count) return;
   const OutputPixel<Width> pixel(resample.images, item);
@@ -146,7 +176,7 @@ __global__ void __launch_bounds__(kBlockSize)
     for (int x = 0; x < resample.column_taps; ++x) {
       const Tap column = resample.columns[std::int64_t{pixel.column} * resample.column_taps + x];
       float values[Width];
-      pixel.load(row.position, column.position, values);
+      pixel.template load<Stored>(row.position, column.position, values);
       transform(results, values,
                 [&](float sum, float value) { return sum + row.weight * column.weight * value; });
     }
@@ -173,8 +203,9 @@ class ResampleKernel final : public CudaKernel {
                                      taps_.as<Tap>() + resample_.rows.positions.size(),
                                      resample_.rows.taps,
                                      resample_.columns.taps};
-    launch_kernel(resample.images.width > 1 ? resample_pixels<kVectorWidth> : resample_pixels<1>,
-                  one_thread_each(resample.images.items.count), stream, resample);
+    with_variant(resample.images, [&](auto zero, auto width) {
+      launch_kernel(resample_pixels<decltype(zero), decltype(width)::value>, one_thread_each(resample.images.items.count), stream, resample);
+    });
   }
 
  private:

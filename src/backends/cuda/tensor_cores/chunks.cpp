@@ -73,9 +73,9 @@ Chunk make_chunk(const WeightMatrix& matrix, int source, int first_plane, int pl
             .column_origin = columns.first_tap * part.columns.dilation,
             .rows = tile_height(fragments) + (rows.taps - 1) * rows.spacing,
             .columns = kTileWidth + (column_steps * step_taps - 1) * columns.spacing,
-            .plane_shift = std::countr_zero(static_cast<unsigned>(planes)),
-            .pair_distance = part.pairs_taps ? matrix.columns.dilation : 0};
+            .plane_shift = std::countr_zero(static_cast<unsigned>(planes))};
   halo.plane_bytes = padded_plane_bytes(halo.rows * halo.columns, planes);
+  halo.rows_at_once = kTeamThreads / (halo.columns * planes);
   halo.column_reciprocal = divide_up(1 << 16, halo.columns);
 
   const Steps steps{.depths = divide_up(planes, 2),
@@ -109,9 +109,10 @@ std::vector<Chunk> cut_into_chunks(const Convolution& conv, const WeightMatrix& 
     const TapRange taps =
         part.pairs_taps ? TapRange{column_taps.first / 2, column_taps.last / 2} : column_taps;
     const std::vector<Segment> column_segments = segments_of(part.columns, taps, limits.span);
+    const Segment& widest = column_segments.front();
+    const int most_planes = std::min(limits.planes, kTeamThreads / (kTileWidth + (widest.taps - 1) * widest.spacing));
     for (int first_plane = 0; first_plane < part.planes;) {
-      const int planes = std::min(
-          limits.planes, static_cast<int>(std::bit_floor(static_cast<unsigned>(part.planes - first_plane))));
+      const auto planes = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most_planes, part.planes - first_plane))));
       for (const Segment& rows : row_segments) {
         for (const Segment& columns : column_segments) {
           Chunk& chunk = chunks.emplace_back(

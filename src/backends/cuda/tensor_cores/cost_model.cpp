@@ -2,12 +2,15 @@
 
 #include <cmath>
 
+#include "backends/cuda/tensor_cores/staging.h"
+
 namespace impasto::cuda {
 namespace {
 
 /// Cycles between the products of one warp: cards for the data centre sum in float32 at twice or four times
 /// the rate.
 double cycles_per_product(const Gpu& gpu) {
+  if (gpu.has_wgmma) return 4.2;
   if (gpu.capability == 80) return 8;
   return gpu.capability == 90 || gpu.capability == 100 ? 6.2 : 32;
 }
@@ -28,16 +31,16 @@ TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int f
     }
     const int octets = (chunk.halo.rows - unused_rows) * chunk.halo.columns << chunk.halo.plane_shift;
     const ConvolutionSource& source = conv.sources[chunk.halo.source];
-    const bool is_copied = source.view.type == DataType::Float16 && has_vectors(source.view, kVectorWidth);
+    const int rounds = divide_up(chunk.halo.rows - unused_rows, chunk.halo.rows_at_once);
     halo_bytes += octets * kOctetBytes;
-    (is_copied ? copies : gathers) += divide_up(octets, kTeamThreads);
-    if (is_copied && source.is_transformed()) transforms += divide_up(octets, kTeamThreads);
+    copies += rounds;
+    if (is_read_in_place(source) && source.is_transformed()) transforms += round_up(rounds, 3);
   }
 }
 
 int blocks_at_once(const Tiling& tiling, const Gpu& gpu) {
   constexpr int kReservedBytes = 1024;  // By the driver, for each block.
-  return std::min(most_teams(tiling.limits.fragments, tiling.columns) / tiling.teams,
+  return std::min(tiling.most_teams() / tiling.teams,
                   (gpu.shared_bytes + kReservedBytes) / (tiling.shared.total + kReservedBytes));
 }
 
@@ -49,16 +52,16 @@ double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, cons
   const double weight_bytes = steps * step_bytes(tiling.columns);
   const double streamed_bytes = tiling.weights_are_resident ? 0 : weight_bytes;
   const double sums = fragments * tiling.columns / 2.0;
-  const bool is_simple = tiling.splits > 1 || as_simple_epilogue(conv);
+  const bool is_simple = tiling.finish == Finish::Halves;
 
   const double products = steps * sums / 4 * cycles_per_product(gpu);
   const double instructions =
-      share * (150 * work.chunks + 18 * work.copies + 40 * work.transforms + 120 * work.gathers) +
+      share * (150 * work.chunks + 8 * work.copies + 30 * work.transforms) +
       streamed_bytes / 200 + 100 + sums * (is_simple ? conv.norm ? 8 : 3 : 40);
   const double shared_cycles = 16 * (share * work.pixel_loads + steps * tiling.columns / 16) +
                                (share * work.halo_bytes + streamed_bytes) / 128;
   const double memory_cycles = (share * work.halo_bytes + streamed_bytes + sums * 256) / 24;
-  const double alone = std::max(products + 3 * instructions + share * (40 * work.bands + 500 * work.gathers),
+  const double alone = std::max(products + 3 * instructions + share * (40 * work.bands ),
                                 share * work.chunks * 1400 / (tiling.stages - 1));
 
   const double blocks = static_cast<double>(conv.output.shape[Batch]) * slab_count(matrix, tiling.columns) *

@@ -6,83 +6,97 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kChannels = 4;
-constexpr int kMostThreads = 1024;
+constexpr int kChannels = kPlaceWidth;
+constexpr int kMostThreads = 512;
 
 struct JoinArguments {
   PartialSums partial;
   StoreArguments store;
   NormRef norm;
-  int phase_rows;
+  int items;  ///< The pixels of all phases.
+  int pixels;
   int phase_columns;
+  int lane_shift;  ///< Log2 of the number of lanes that share the splits of one item.
+  double item_share;
 };
 
-/// In a fixed order, so that results repeat.
-__device__ void add_splits(const PartialSums& partial, int index, float (&sums)[kChannels]) {
-#pragma unroll 8
-  for (int split = 0; split < partial.splits; ++split) {
-    const float4 part = reinterpret_cast<const float4*>(partial.data + split * partial.split_stride)[index];
-    sums[0] += part.x;
-    sums[1] += part.y;
-    sums[2] += part.z;
-    sums[3] += part.w;
+/// In a fixed order, so that results repeat. All lanes of the warp take part.
+__device__ void add_splits(const JoinArguments& join, int index, bool exists, float (&sums)[kChannels]) {
+  constexpr int kInFlight = 4;
+  const PartialSums& partial = join.partial;
+  const int lanes = 1 << join.lane_shift;
+#pragma unroll 1
+  for (int first = threadIdx.x & (lanes - 1); exists && first < partial.splits; first += kInFlight * lanes) {
+    float parts[kInFlight][kChannels] = {};
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      const int split = first + i * lanes;
+      if (split < partial.splits) load_vector<kChannels>(partial.data + split * partial.split_stride + index * kChannels, parts[i]);
+    }
+#pragma unroll
+    for (const auto& part : parts) transform(sums, part, [](float a, float b) { return a + b; });
+  }
+#pragma unroll 1
+  for (int distance = 1; distance < lanes; distance *= 2) {
+#pragma unroll
+    for (float& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, distance);
   }
 }
 
 /// The grid is [four channels, share of the pixels, image]. With a norm there is one share.
-__global__ void __launch_bounds__(kMostThreads) join_splits(const __grid_constant__ JoinArguments join) {
+__global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_constant__ JoinArguments join) {
   begin_item();
   const StoreArguments& store = join.store;
   const int image = blockIdx.z;
   const int first_channel = blockIdx.x * kChannels;
-  const int phases = store.row_phases * store.column_phases;
-  const int pixels = join.phase_rows * join.phase_columns;
-  const bool writes_factors = join.norm.scale != nullptr && threadIdx.x < kChannels;
-  const NormRef::Affine wanted =
-      writes_factors ? join.norm.affine(first_channel + threadIdx.x) : NormRef::Affine{};
+  const int own_channel = threadIdx.x % kChannels;
+  const bool has_norm = join.norm.scale != nullptr;
+  const NormRef::Affine wanted = has_norm ? join.norm.affine(first_channel + own_channel) : NormRef::Affine{};
 
   double moments[2 * kChannels] = {};  // Doubles hold the squares of halves with digits to spare.
-  for (int item = blockIdx.y * blockDim.x + threadIdx.x; item < phases * pixels;
-       item += gridDim.y * blockDim.x) {
-    const int phase = item / pixels;
-    const int pixel = item % pixels;
+#pragma unroll 1
+  for (unsigned first = blockIdx.y * blockDim.x; first >> join.lane_shift < join.items; first += gridDim.y * blockDim.x) {
+    const unsigned item = (first + threadIdx.x) >> join.lane_shift;
+    const unsigned phase = item / join.pixels;
+    const unsigned pixel = item % join.pixels;
+    const int map = (image * store.row_phases * store.column_phases + phase) * gridDim.x + blockIdx.x;
     float values[kChannels] = {};
-    add_splits(join.partial, ((image * phases + phase) * gridDim.x + blockIdx.x) * pixels + pixel, values);
+    add_splits(join, map * join.pixels + pixel, item < join.items, values);
+    if (item >= join.items || item << join.lane_shift != first + threadIdx.x) continue;
+
     const int row = pixel / join.phase_columns * store.row_phases + phase / store.column_phases;
     const int column = pixel % join.phase_columns * store.column_phases + phase % store.column_phases;
-    finish_values<kChannels>(store, image, values,
-                             [&](int i) { return Place{row, column, first_channel + i}; });
+    finish_values<kChannels>(store, image, {row, column, first_channel}, values);
 #pragma unroll
     for (int i = 0; i < kChannels; ++i) {
-      const double stored =
-          store.output.type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
+      const double stored = store.output.type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
       moments[2 * i] += stored;
       moments[2 * i + 1] += stored * stored;
     }
   }
-  if (join.norm.scale == nullptr) return;
+  if (!has_norm) return;
 
-  block_sum(moments);
-#pragma unroll
-  for (int i = 1; i < kChannels; ++i) {
-    if (threadIdx.x == i) moments[0] = moments[2 * i], moments[1] = moments[2 * i + 1];
-  }
-  if (!writes_factors) return;
-  const double share = 1.0 / (phases * pixels);
-  const double mean = moments[0] * share;
-  join.norm.store(std::int64_t{image} * store.channels + first_channel + threadIdx.x, wanted,
-                  static_cast<float>(mean), static_cast<float>(moments[1] * share - mean * mean));
+  const double dealt = block_sum(moments) * join.item_share;
+  if (threadIdx.x >= kWarpSize) return;
+  const double mean = dealt_total(dealt, 2 * own_channel);
+  const double variance = dealt_total(dealt, 2 * own_channel + 1) - mean * mean;
+  if (threadIdx.x >= kChannels) return;
+  join.norm.store(std::int64_t{image} * store.channels + first_channel + own_channel, wanted, static_cast<float>(mean), static_cast<float>(variance));
 }
 
 }  // namespace
 
 void launch_split_join(const TileArguments& conv, const NormRef& norm, int images, const Stream& stream) {
-  const int items = conv.store.row_phases * conv.store.column_phases * conv.phase_rows * conv.phase_columns;
+  constexpr int kSplitsPerLane = 4;
+  const int pixels = conv.phase_rows * conv.phase_columns;
+  const int items = conv.store.row_phases * conv.store.column_phases * pixels;
+  int lane_shift = 0;
+  while (kSplitsPerLane << lane_shift < conv.partial.splits && 2 << lane_shift <= std::min(kWarpSize, kBlockSize / items)) ++lane_shift;
+
   const bool has_norm = norm.scale != nullptr;
-  const int threads = std::min(round_up(items, kWarpSize), has_norm ? kMostThreads : kBlockSize);
-  const dim3 grid(conv.store.channels / kChannels, has_norm ? 1 : divide_up(items, threads), images);
-  launch_kernel(join_splits, {grid, threads}, stream,
-                JoinArguments{conv.partial, conv.store, norm, conv.phase_rows, conv.phase_columns});
+  const int threads = std::min(round_up(items << lane_shift, kWarpSize), has_norm ? kMostThreads : kBlockSize);
+  const dim3 grid(conv.store.channels / kChannels, has_norm ? 1 : divide_up(items << lane_shift, threads), images);
+  launch_kernel(join_splits, {grid, threads}, stream, JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift, 1.0 / items});
 }
 
 }  // namespace impasto::cuda

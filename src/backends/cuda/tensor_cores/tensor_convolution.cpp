@@ -2,6 +2,7 @@
 
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/tensor_cores/restate.h"
+#include "backends/cuda/tensor_cores/staging.h"
 #include "base/fail.h"
 
 namespace impasto::cuda {
@@ -18,49 +19,76 @@ std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix
       std::ranges::fill(slab.places, ColumnPlace{channels});
       for (int column = 0; column < columns && first + column < std::ssize(block.outputs); ++column) {
         const int output = block.outputs[first + column];
-        const int phase = output / channels;
+        if (output == WeightMatrix::kNoOutput) continue;
         slab.bias[column] = conv.bias[output];
-        slab.places[column] = {output % channels, static_cast<short>(phase / conv.columns.phases()),
-                               static_cast<short>(phase % conv.columns.phases())};
+        if (column % kPlaceWidth != 0) continue;
+        const int phase = output / channels;
+        slab.places[column / kPlaceWidth] = {output % channels, static_cast<short>(phase / conv.columns.phases()), static_cast<short>(phase % conv.columns.phases())};
       }
     }
   }
   return slabs;
 }
 
+HaloSource in_place(const SourceRef& source, int columns) {
+  constexpr std::int64_t kHalfBytes = sizeof(Half);
+  const auto factor = [](const FactorRef& ref) { return HaloSource::Factor{ref.data, static_cast<int>(ref.batch_stride)}; };
+  return {.pixels = source.data,
+          .image_bytes = source.batch_stride * kHalfBytes,
+          .row_bytes = static_cast<int>(source.row_stride * kHalfBytes),
+          .column_bytes = static_cast<int>(source.column_stride * kHalfBytes),
+          .columns = columns,
+          .channels = source.channels,
+          .upsample_shift = source.upsample_shift,
+          .scale = factor(source.scale),
+          .shift = factor(source.shift),
+          .negative_slope = source.negative_slope,
+          .is_transformed = source.is_transformed};
+}
+
+/// The scratch memory holds the partial sums or the moments, and then the staged sources.
 class TensorConvolution final : public CudaKernel {
  public:
-  TensorConvolution(Convolution conv, const WeightMatrix& matrix, const Tiling& tiling, const Gpu& gpu,
-                    const CompileContext& context)
+  TensorConvolution(Convolution conv, const WeightMatrix& matrix, const Tiling& tiling, const Gpu& gpu, const CompileContext& context)
       : conv_(std::move(conv)),
         tiling_(tiling),
         shared_limit_(gpu.shared_bytes),
+        has_wgmma_(gpu.has_wgmma),
         slab_count_(slab_count(matrix, tiling.columns)),
-        weight_columns_(matrix.width()) {
+        weight_columns_(matrix.width()),
+        weight_bytes_(static_cast<std::size_t>(matrix.height) * matrix.width() * kOctetBytes),
+        scratch_bytes_(result_scratch_bytes()) {
     const std::string packing = fmt::format("cuda:{} octets{}", gpu.index, matrix.key(conv_));
     weights_ = context.weights.get(conv_.filter, packing, [&] { return upload(matrix.pack(conv_)); });
     const std::vector<Chunk> chunks = cut_into_chunks(conv_, matrix, tiling.limits);
     chunk_count_ = static_cast<int>(chunks.size());
     chunks_ = upload(chunks);
     slabs_ = upload(make_slabs(conv_, matrix, tiling.columns));
+    for (int source = 0; source < std::ssize(conv_.sources); ++source) {
+      if (is_read_in_place(conv_.sources[source])) continue;
+      const Staged& staged = staged_.emplace_back(Staged{source, {conv_, matrix, source}, round_up(scratch_bytes_, kStorageAlignment)});
+      scratch_bytes_ = staged.offset + staged.staging.octets() * kOctetBytes;
+    }
   }
 
-  std::string name() const override { return "mma " + to_string(tiling_); }
-
-  std::size_t scratch_bytes() const override {
-    if (is_split()) return tiling_.splits * conv_.output.count() * sizeof(float);
-    return conv_.norm ? conv_.norm->scale.count() * moment_shares() * sizeof(Moments) : 0;
-  }
-
+  std::string name() const override { return (has_wgmma_ ? "wgmma " : "mma ") + to_string(tiling_); }
+  std::size_t scratch_bytes() const override { return scratch_bytes_; }
   std::int64_t work_items() const override { return has_second_kernel() ? 1 : tiles(); }
+  std::span<const std::byte> weights() const override { return {weights_->data(), weight_bytes_}; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const TileArguments arguments = arguments_for(dispatch);
+    const LoadArguments load(dispatch, conv_);
+    TileArguments arguments = arguments_for(dispatch, load);
+    arguments.next_weights = stream.next_weights.first(std::min(stream.next_weights.size(), kMostPrefetchedBytes));
+    for (const auto& [source, staging, offset] : staged_) {
+      std::byte* copy = dispatch.scratch.address() + offset;
+      if (dispatch.range.begin == 0) launch_staging(staging, load, source, copy, stream);
+      arguments.sources[source] = staging.as_source(copy);
+    }
+
     const int images = static_cast<int>(conv_.output.shape[Batch]);
-    const TileLaunch shape{tiling_.limits.fragments, tiling_.columns,
-                           dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams,
-                           shared_limit_};
-    (tiling_.columns <= 32 ? launch_narrow_tiles : launch_wide_tiles)(shape, arguments, stream);
+    const TileLaunch shape{tiling_.limits.fragments, tiling_.columns, dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams, shared_limit_};
+    (tiling_.finish == Finish::Halves ? launch_half_tiles : launch_float_tiles)(shape, arguments, stream);
 
     const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
     if (is_split()) {
@@ -71,19 +99,31 @@ class TensorConvolution final : public CudaKernel {
   }
 
  private:
+  /// More would push the running layer's own data out of the cache.
+  static constexpr std::size_t kMostPrefetchedBytes = 16 << 20;
+
+  struct Staged {
+    int source;
+    Staging staging;
+    std::size_t offset;
+  };
+
   bool is_split() const { return tiling_.splits > 1; }
   bool has_second_kernel() const { return is_split() || conv_.norm; }
   int tiles() const { return tile_count(conv_, tiling_.limits.fragments); }
   int moment_shares() const { return conv_.phases() * tiling_.slab_blocks * tiling_.teams * kTeamWarps; }
 
-  TileArguments arguments_for(const Dispatch& dispatch) const {
-    const std::optional<SimpleEpilogue> simple = as_simple_epilogue(conv_);
-    const bool keeps_float32 = conv_.output.type == DataType::Float32 && !conv_.max_pool && !conv_.norm;
+  std::size_t result_scratch_bytes() const {
+    if (is_split()) return tiling_.splits * conv_.output.count() * sizeof(float);
+    return conv_.norm ? conv_.norm->scale.count() * moment_shares() * sizeof(Moments) : 0;
+  }
+
+  TileArguments arguments_for(const Dispatch& dispatch, const LoadArguments& load) const {
     std::byte* scratch = has_second_kernel() ? dispatch.scratch.address() : nullptr;
-    return {.load = {dispatch, conv_},
+    TileArguments arguments{.input_rows = load.rows,
+            .border = load.border,
             .store = {dispatch, conv_},
-            .simple = simple.value_or(SimpleEpilogue{}),
-            .is_simple = simple && !keeps_float32,
+            .simple = as_simple_epilogue(conv_).value_or(SimpleEpilogue{}),
             .max_pool = conv_.max_pool,
             .weights_are_resident = tiling_.weights_are_resident,
             .row_stride = conv_.rows.stride,
@@ -96,22 +136,27 @@ class TensorConvolution final : public CudaKernel {
             .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
             .phase_rows = static_cast<int>(phase_rows(conv_)),
             .phase_columns = static_cast<int>(phase_columns(conv_)),
-            .tiles_across = tiles_across(conv_),
+            .tiles_across = Divisor(tiles_across(conv_)),
             .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
             .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
             .stages = tiling_.stages,
             .shared = tiling_.shared,
-            .partial = {is_split() ? reinterpret_cast<float*>(scratch) : nullptr, tiling_.splits,
-                        conv_.output.count()},
+            .partial = {is_split() ? reinterpret_cast<float*>(scratch) : nullptr, tiling_.splits, conv_.output.count()},
             .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
+    std::ranges::transform(load.sources, arguments.sources, [&](const SourceRef& source) { return in_place(source, load.columns); });
+    return arguments;
   }
 
   Convolution conv_;
   Tiling tiling_;
   int shared_limit_;
+  bool has_wgmma_;
   int slab_count_;
   int weight_columns_;
+  std::size_t weight_bytes_;
+  std::size_t scratch_bytes_;
   int chunk_count_ = 0;
+  std::vector<Staged> staged_;
   std::shared_ptr<const DeviceMemory> weights_;
   DeviceMemory chunks_;
   DeviceMemory slabs_;
@@ -120,11 +165,13 @@ class TensorConvolution final : public CudaKernel {
 /// The grid has a dimension for the batch, and offsets within a row of an image are 32 bits wide.
 bool fits_indices(const Convolution& conv) {
   constexpr std::int64_t kMostImages = 65535;
+  constexpr std::int64_t kMostRowElements = 1 << 29;
   const auto fits = [](const ConvolutionSource& source) {
     const auto is_small = [&](ImageAxis axis, std::int64_t count) {
-      return std::abs(source.view.strides[axis]) * count <= std::numeric_limits<int>::max();
+      return std::abs(source.view.strides[axis]) * count <= kMostRowElements;
     };
-    return is_small(Row, 1) && is_small(Column, source.view.shape[Column]);
+    return is_small(Row, 1) && is_small(Column, source.view.shape[Column]) &&
+ source.columns() * (source.view.shape[Channel] + kOctet) <= kMostRowElements;
   };
   return conv.output.shape[Batch] <= kMostImages && std::ranges::all_of(conv.sources, fits);
 }

@@ -14,16 +14,25 @@ constexpr int kTileWidth = 8;
 constexpr int kOctet = 8;
 constexpr int kOctetBytes = 16;
 constexpr int kWidestSlab = 64;
-constexpr int kMostStages = 6;
+/// Each so many columns of a slab are neighbouring channels of one phase.
+constexpr int kPlaceWidth = 4;
+constexpr int kMostStages = 4;
+
+/// The two families of kernels, by what they do with a tile's sums.
+enum class Finish : std::uint8_t {
+  Halves,  ///< The simple epilogue, or partial sums.
+  Floats,  ///< Any epilogue.
+};
 
 /// A warp holds `fragments` matrices of 16 pixels, each of which is two rows of the tile.
 constexpr int tile_height(int fragments) { return 2 * fragments * kTeamWarps; }
 /// The weights of one product of depth 16.
 constexpr int step_bytes(int columns) { return 2 * columns * kOctetBytes; }
-/// As many as the registers hold.
-constexpr int most_teams(int fragments, int columns) {
+/// As many as the registers hold, which may be none.
+constexpr int most_teams(int fragments, int columns, Finish finish) {
   const int sums = fragments * columns / 2;
-  return sums <= 32 ? 4 : sums <= 64 ? 3 : 2;
+  if (sums > 64) return finish == Finish::Halves ? 2 : 0;
+  return sums <= 32 ? 4 : 3;
 }
 
 /// How many of the tap rows that are `left` the kernel multiplies together. Only neighbours share their
@@ -31,6 +40,27 @@ constexpr int most_teams(int fragments, int columns) {
 constexpr int band_taps(int left, int row_spacing) {
   return row_spacing > 1 ? 1 : left == 4 ? 2 : std::min(left, 3);
 }
+
+/// Where halos are copied from: halves, in whole octets. Positions count upsampled pixels.
+struct HaloSource {
+  struct Factor {
+    const float* data = nullptr;  ///< Dense along the channels.
+    int batch_stride = 0;
+  };
+
+  const std::byte* pixels = nullptr;
+  std::int64_t image_bytes = 0;
+  int row_bytes = 0;
+  int column_bytes = 0;
+  int columns = 0;
+  int first_column = 0;  ///< The position of the one at `pixels`.
+  int channels = 0;
+  int upsample_shift = 0;
+  Factor scale;
+  Factor shift;
+  float negative_slope = 1;
+  bool is_transformed = false;
+};
 
 /// The input under a tile, as [plane, row, column] of octets. Neighbouring slots are one stride apart.
 struct alignas(16) Halo {
@@ -42,7 +72,7 @@ struct alignas(16) Halo {
   int columns;
   int plane_shift;  ///< Log2 of the number of planes.
   int plane_bytes;
-  int pair_distance;      ///< If not zero, an octet is four channels each of two pixels this far apart.
+  int rows_at_once;  ///< The whole rows that a team copies with one octet for each thread.
   int column_reciprocal;  ///< 65536 / `columns`, rounded up.
 
   IMPASTO_PORTABLE int bytes() const { return plane_bytes << plane_shift; }
@@ -78,9 +108,9 @@ struct Chunk {
   Octets octets;
 };
 
-/// Where the sums of one column of the weight matrix belong.
+/// Where the sums of `kPlaceWidth` columns of the weight matrix belong.
 struct alignas(8) ColumnPlace {
-  int channel;  ///< Past the last one, for padding.
+  int channel;  ///< The first. Past the last one, for padding.
   short row_phase;
   short column_phase;
 };
@@ -92,8 +122,10 @@ struct alignas(16) Slab {
   int row_origin;
   int column_origin;
   float bias[kWidestSlab];
-  ColumnPlace places[kWidestSlab];
+  ColumnPlace places[kWidestSlab / kPlaceWidth];
   std::uint16_t slopes[kWidestSlab];  ///< Halves, which the kernel fills in.
+
+  IMPASTO_PORTABLE ColumnPlace place(unsigned column) const { return places[column / kPlaceWidth]; }
 };
 
 /// Sums over parts of the depth, as [split, image, phase, channel / 4, pixel of the phase, 4].
@@ -114,10 +146,12 @@ struct SharedLayout {
 
 /// The grid is [slab and split, thread block of the slab, image].
 struct TileArguments {
-  LoadArguments load;
+  HaloSource sources[kMaxSources];
+  int input_rows;
+  Border border;
   StoreArguments store;
   SimpleEpilogue simple;
-  bool is_simple;
+  
   bool max_pool;
   bool weights_are_resident;
   int row_stride;
@@ -132,7 +166,7 @@ struct TileArguments {
 
   int phase_rows;
   int phase_columns;
-  int tiles_across;
+  Divisor tiles_across;
   int first_tile;
   int end_tile;
   int stages;
@@ -140,6 +174,7 @@ struct TileArguments {
 
   PartialSums partial;
   Moments* moments;  ///< [image, channel, phase, warp of the slab]; null without a norm.
+  std::span<const std::byte> next_weights;
 };
 
 struct TileLaunch {
@@ -150,9 +185,8 @@ struct TileLaunch {
   int shared_limit;  ///< The GPU's, and not this launch's need: other threads launch the same kernel.
 };
 
-/// For up to 32 columns, and for more. Two files compile side by side.
-void launch_narrow_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
-void launch_wide_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
+void launch_half_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
+void launch_float_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
 
 /// Adds up the partial sums, and does the rest of the convolution's work.
 void launch_split_join(const TileArguments& conv, const NormRef& norm, int images, const Stream& stream);

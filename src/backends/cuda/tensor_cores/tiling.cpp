@@ -40,11 +40,17 @@ SharedLayout lay_out(const Footprint& footprint, const Tiling& tiling) {
   return layout;
 }
 
+/// A float32 result keeps its digits, unless only the halves can do the job.
+Finish finish_of(const Convolution& conv) {
+  const bool keeps_float32 = conv.output.type == DataType::Float32 && !conv.max_pool && !conv.norm;
+  return as_simple_epilogue(conv) && !keeps_float32 ? Finish::Halves : Finish::Floats;
+}
+
 /// Goes through the choices from the outside in; each function settles some members of the tiling.
 class Search {
  public:
   Search(const Convolution& conv, const WeightMatrix& matrix, const Gpu& gpu)
-      : conv_(conv), matrix_(matrix), gpu_(gpu) {}
+      : conv_(conv), matrix_(matrix), gpu_(gpu), whole_finish_(finish_of(conv)) {}
 
   std::vector<Tiling> run() {
     for (const int fragments : {1, 2, 4}) {
@@ -73,7 +79,7 @@ class Search {
       const int splits = divide_up(count, divide_up(count, wanted));
       const Footprint footprint(chunks, splits);
       for (int columns = 16; columns <= std::min(kWidestSlab, matrix_.block_width); columns += 16) {
-        try_teams({.limits = limits, .columns = columns, .splits = splits}, footprint, work);
+        try_teams({.limits = limits, .columns = columns, .splits = splits, .finish = splits > 1 ? Finish::Halves : whole_finish_}, footprint, work);
       }
     }
     return chunks.size();
@@ -96,7 +102,7 @@ class Search {
     tiling.slab_blocks = static_cast<int>(std::clamp<std::int64_t>(gpu_.multiprocessors / slabs, 1, tiles));
     const int block_tiles = divide_up(tiles, tiling.slab_blocks);
     for (tiling.teams = 1;
-         tiling.teams <= std::min(most_teams(tiling.limits.fragments, tiling.columns), block_tiles);
+         tiling.teams <= std::min(tiling.most_teams(), block_tiles);
          ++tiling.teams) {
       const int turns = divide_up(block_tiles, tiling.teams) * footprint.chunks;
       for (const bool is_resident : {true, false}) {
@@ -120,6 +126,7 @@ class Search {
   const Convolution& conv_;
   const WeightMatrix& matrix_;
   const Gpu& gpu_;
+  Finish whole_finish_;  ///< Where the depth is not split.
   std::vector<Tiling> found_;
 };
 

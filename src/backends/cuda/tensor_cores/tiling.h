@@ -9,12 +9,15 @@ struct Tiling {
   ChunkLimits limits;
   int columns = 16;  ///< Of a slab.
   int splits = 1;    ///< Of the depth.
+  Finish finish = Finish::Halves;
   bool weights_are_resident = true;
   int teams = 1;
   int stages = 2;
   int slab_blocks = 1;  ///< Thread blocks that share the tiles of one slab, split and image.
   SharedLayout shared{};
   double cycles = 0;  ///< An estimate.
+
+  int most_teams() const { return cuda::most_teams(limits.fragments, columns, finish); }
 };
 
 /// All tilings that the GPU can run and that might be the fastest.

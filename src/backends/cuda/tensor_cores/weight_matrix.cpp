@@ -21,7 +21,7 @@ bool joins_phases(const Convolution& conv) {
     return window.dilation == 1 || joint_taps(window) == window.taps;
   };
   if (conv.groups > 1 || !can_join(conv.rows) || !can_join(conv.columns)) return false;
-  const std::int64_t joint = std::int64_t{round_up(conv.phases() * conv.output_channels(), kNarrowestSlab)} *
+  const std::int64_t joint = std::int64_t{round_up(conv.phases() * round_up(conv.output_channels(), kPlaceWidth), kNarrowestSlab)} *
                              joint_taps(conv.rows) * joint_taps(conv.columns);
   const std::int64_t apart = std::int64_t{conv.phases()} * round_up(conv.output_channels(), kNarrowestSlab) *
                              conv.rows.taps * conv.columns.taps;
@@ -32,6 +32,17 @@ std::vector<int> numbers(int first, int count) {
   std::vector<int> result(count);
   std::iota(result.begin(), result.end(), first);
   return result;
+}
+
+WeightMatrix::Block joint_block(const Convolution& conv) {
+  const int channels = conv.output_channels();
+  WeightMatrix::Block block{lowest_origin(conv.rows), lowest_origin(conv.columns)};
+  for (int phase = 0; phase < conv.phases(); ++phase) {
+    for (int channel = 0; channel < round_up(channels, kPlaceWidth); ++channel) {
+      block.outputs.push_back(channel < channels ? phase * channels + channel : WeightMatrix::kNoOutput);
+    }
+  }
+  return block;
 }
 
 /// Small groups share a block, whose weights are then zero off the diagonal.
@@ -104,8 +115,7 @@ WeightMatrix::WeightMatrix(const Convolution& conv)
   if (joins_phases(conv)) {
     rows.taps = joint_taps(conv.rows);
     columns.taps = joint_taps(conv.columns);
-    blocks = {{lowest_origin(conv.rows), lowest_origin(conv.columns), 0,
-               numbers(0, conv.filter.extents().outputs)}};
+    blocks = {joint_block(conv)};
   } else {
     blocks = separate_blocks(conv);
   }
@@ -113,7 +123,7 @@ WeightMatrix::WeightMatrix(const Convolution& conv)
 
   for (const ConvolutionSource& source : conv.sources) {
     const int depth = block_depth(conv, source, blocks);
-    Part part{depth <= kOctet ? 1 : 2 * divide_up(depth, 2 * kOctet), depth <= kOctet / 2 && columns.taps > 1,
+    Part part{depth <= kOctet ? 1 : 2 * divide_up(depth, 2 * kOctet), conv.groups == 1 && depth <= kOctet / 2 && columns.taps > 1,
               columns, height};
     if (part.pairs_taps) part.columns = {divide_up(columns.taps, 2), columns.stride, 2 * columns.dilation};
     height += part.planes * rows.taps * part.columns.taps;
@@ -137,8 +147,10 @@ std::vector<Half> WeightMatrix::pack(const Convolution& conv) const {
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     Half* column = &packed[block * block_width * kOctet];
     for (const int output : blocks[block].outputs) {
-      conv.filter.read(output, weights);
-      pack_column(*this, conv, blocks[block], output, weights.data(), column);
+      if (output != kNoOutput) {
+        conv.filter.read(output, weights);
+        pack_column(*this, conv, blocks[block], output, weights.data(), column);
+      }
       column += kOctet;
     }
   }

@@ -27,12 +27,15 @@ struct WeightMatrix {
     int first_octet = 0;
   };
 
+  /// Pads a phase's channels, so that each four columns belong to one pixel.
+  static constexpr int kNoOutput = -1;
+
   /// Columns that read the same inputs: a phase, some groups, or all phases under their joint window.
   struct Block {
     int row_origin = 0;
     int column_origin = 0;
     int first_input = 0;       ///< A multiple of eight.
-    std::vector<int> outputs;  ///< Of the filter.
+    std::vector<int> outputs;  ///< Of the filter, or `kNoOutput`.
   };
 
   explicit WeightMatrix(const Convolution& conv);

@@ -1,7 +1,7 @@
 // A thread's results as pairs of halves: the simple epilogue, pooling and the store.
 #pragma once
 
-#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/tensor_cores/kernel/instructions.cuh"
 #include "backends/cuda/tensor_cores/kernel/sums.cuh"
 
 namespace impasto::cuda {
@@ -12,12 +12,13 @@ class HalfTile {
   static constexpr int kRows = Sums::kRows;
   static constexpr int kPairs = Sums::kValues / 2;
   static constexpr int kRunPairs = Sums::kRun / 2;
-  using Run = Vector<__half2, kRunPairs>;
+  using Run = Vector<unsigned, kRunPairs>;
 
-  __device__ HalfTile(const TileArguments& conv, const Slab& slab, Sums& sums, Position first)
+  __device__ HalfTile(const TileArguments& conv, const Slab& slab, const Sums& sums, Position first)
       : conv_(conv), slab_(slab), first_(first) {
     for_each([&](__half2& pair, int row, int index) {
-      pair = __floats2half2_rn(sums.at(row, 2 * index), sums.at(row, 2 * index + 1));
+      const float* bias = &slab.bias[Sums::column_of(2 * index)];
+      pair = __floats2half2_rn(sums.at(row, 2 * index) + bias[0], sums.at(row, 2 * index + 1) + bias[1]);
     });
   }
 
@@ -78,7 +79,7 @@ class HalfTile {
   __device__ Run run_at(int row, int pair) const {
     Run run;
 #pragma unroll
-    for (int i = 0; i < kRunPairs; ++i) run.at[i] = pairs_[row][pair + i];
+    for (int i = 0; i < kRunPairs; ++i) run.at[i] = bits_of(pairs_[row][pair + i]);
     return run;
   }
 
@@ -89,7 +90,7 @@ class HalfTile {
     const std::int64_t row_step = view.row_stride * store.row_phases;
 #pragma unroll
     for (int pair = 0; pair < kPairs; pair += kRunPairs) {
-      const ColumnPlace place = slab_.places[Sums::column_of(2 * pair)];
+      const ColumnPlace place = slab_.place(Sums::column_of(2 * pair));
       const int top = first_.row * store.row_phases + place.row_phase;
       const int column = first_.column * store.column_phases + place.column_phase;
       const bool exists =
@@ -110,18 +111,13 @@ class HalfTile {
       runs[row][pair / kRunPairs] = *reinterpret_cast<const Run*>(from);
     });
     for_each([&](__half2& pair, int row, int index) {
-      pair = __hadd2(pair, runs[row][index / kRunPairs].at[index % kRunPairs]);
+      pair = __hadd2(pair, as_pair(runs[row][index / kRunPairs].at[index % kRunPairs]));
     });
   }
 
   __device__ void apply_slopes() {
-    const __half2 zero = __float2half2_rn(0);
-    __half2 slopes[kPairs];
-#pragma unroll
-    for (int pair = 0; pair < kPairs; ++pair)
-      slopes[pair] = *reinterpret_cast<const __half2*>(&slab_.slopes[Sums::column_of(2 * pair)]);
     for_each([&](__half2& pair, int, int index) {
-      pair = __hfma2(__hmin2(pair, zero), slopes[index], __hmax2_nan(pair, zero));
+      pair = leaky(pair, as_pair(reinterpret_cast<const unsigned&>(slab_.slopes[Sums::column_of(2 * index)])));
     });
   }
 

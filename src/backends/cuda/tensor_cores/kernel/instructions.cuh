@@ -1,6 +1,7 @@
 // The PTX instructions that the tensor-core kernel is made of.
 #pragma once
 
+#include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 
 namespace impasto::cuda {
@@ -21,12 +22,12 @@ __device__ inline void copy_octet(SharedAddress to, const std::byte* from, bool 
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 /// Waits for this thread's copies, all but the latest `pending` groups.
-template <int Most = kMostStages - 1>
+template <int Least = 0>
 __device__ inline void await_copies(int pending) {
-  if constexpr (Most > 0) {
-    if (pending < Most) return await_copies<Most - 1>(pending);
+  if constexpr (Least < kMostStages - 1) {
+    if (pending > Least) return await_copies<Least + 1>(pending);
   }
-  asm volatile("cp.async.wait_group %0;" ::"n"(Most) : "memory");
+  asm volatile("cp.async.wait_group %0;" ::"n"(Least) : "memory");
 }
 
 __device__ inline void synchronize_team(int team) {
@@ -62,6 +63,18 @@ __device__ inline void multiply_add(float (&sums)[4], const uint4& pixels, unsig
       "%1, %2, %3};"
       : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
       : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
+}
+
+/// This and `leaky` pass a NaN on.
+__device__ inline __half2 round_and_rectify(float low, float high) {
+  unsigned bits;
+  asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+  return as_pair(bits);
+}
+
+__device__ inline __half2 leaky(__half2 pair, __half2 negative_slopes) {
+  const __half2 zero = __float2half2_rn(0);
+  return __hfma2(__hmin2(pair, zero), negative_slopes, __hmax2_nan(pair, zero));
 }
 
 }  // namespace impasto::cuda

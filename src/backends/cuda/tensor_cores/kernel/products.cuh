@@ -3,6 +3,7 @@
 
 #include "backends/cuda/tensor_cores/kernel/instructions.cuh"
 #include "backends/cuda/tensor_cores/kernel/sums.cuh"
+#include "backends/cuda/tensor_cores/kernel/warp_group.cuh"
 
 namespace impasto::cuda {
 
@@ -38,19 +39,14 @@ __device__ inline void copy_weights(const TileArguments& conv, const Slab& slab,
   }
 }
 
-/// The steps of `Taps` taps, one below the other. They share their pixels: each row is loaded once.
+/// One step for each of `Taps` taps, one below the other. Tap `t` of fragment `f` reads `rows[f + t]`.
 template <int Taps, class Sums>
-__device__ inline void multiply_taps(Sums& sums, SharedAddress pixels, int row_bytes, SharedAddress weights) {
-  uint4 rows[Sums::kFragments + Taps - 1];
-#pragma unroll
-  for (int row = 0; row < Sums::kFragments + Taps - 1; ++row)
-    rows[row] = load_matrices(pixels + row * row_bytes);
+__device__ inline void multiply_as_warp(Sums& sums, const uint4* rows, SharedAddress weights) {
 #pragma unroll
   for (int tap = 0; tap < Taps; ++tap) {
 #pragma unroll
     for (int part = 0; part < Sums::kColumns / 16; ++part) {
-      const uint4 columns =
-          load_matrices(weights + tap * step_bytes(Sums::kColumns) + part * kWeightFragmentBytes);
+      const uint4 columns = load_matrices(weights + lane() * kOctetBytes + tap * step_bytes(Sums::kColumns) + part * kWeightFragmentBytes);
 #pragma unroll
       for (int fragment = 0; fragment < Sums::kFragments; ++fragment) {
         multiply_add(sums.fragments[fragment][2 * part], rows[fragment + tap], columns.x, columns.y);
@@ -60,14 +56,40 @@ __device__ inline void multiply_taps(Sums& sums, SharedAddress pixels, int row_b
   }
 }
 
+template <int Taps, class Sums>
+__device__ inline void multiply_as_team(Sums& sums, const uint4* rows, SharedAddress weights) {
+  run_team_products([&] {
+#pragma unroll
+    for (int tap = 0; tap < Taps; ++tap) {
+      const std::uint64_t step = describe_weights(weights) + tap * step_bytes(Sums::kColumns) / kOctetBytes;
+#pragma unroll
+      for (int fragment = 0; fragment < Sums::kFragments; ++fragment) start_team_product(sums.fragments[fragment], rows[fragment + tap], step);
+    }
+  });
+}
+
+/// Taps that lie one below the other share their pixels: each row is loaded once.
+template <int Taps, class Sums>
+__device__ inline void multiply_taps(Sums& sums, SharedAddress pixels, int row_bytes, SharedAddress weights) {
+  uint4 rows[Sums::kFragments + Taps - 1];
+#pragma unroll
+  for (int row = 0; row < Sums::kFragments + Taps - 1; ++row) rows[row] = load_matrices(pixels + row * row_bytes);
+  if constexpr (kHasTeamProducts) {
+    multiply_as_team<Taps>(sums, rows, weights);
+  } else {
+    multiply_as_warp<Taps>(sums, rows, weights);
+  }
+}
+
 /// Those taps at every depth and column.
 template <int Taps, class Sums>
 __device__ inline void multiply_band(Sums& sums, const Steps& steps, SharedAddress pixels, int row_bytes,
                                      SharedAddress weights) {
   const int next_depth = 2 * steps.half_bytes - steps.columns * steps.column_bytes;
   int column = 0;
+  int left = steps.depths * steps.columns;
 #pragma unroll 1
-  for (int left = steps.depths * steps.columns; left > 0; --left) {
+  do {
     multiply_taps<Taps>(sums, pixels, row_bytes, weights);
     weights += steps.rows * step_bytes(Sums::kColumns);
     pixels += steps.column_bytes;
@@ -75,7 +97,7 @@ __device__ inline void multiply_band(Sums& sums, const Steps& steps, SharedAddre
       column = 0;
       pixels += next_depth;
     }
-  }
+  } while (--left > 0);
 }
 
 template <class Sums>
@@ -85,7 +107,7 @@ __device__ inline void multiply_chunk(Sums& sums, const Chunk& chunk, SharedAddr
   const int row_bytes = chunk.halo.columns * kOctetBytes;
   const int row = team_warp() * Sums::kRows + lane() / 8 % 2 * Sums::kFragments;
   SharedAddress pixels = halo + row * row_bytes + lane() % 8 * kOctetBytes + lane() / 16 * steps.half_bytes;
-  weights += lane() * kOctetBytes;
+  
 #pragma unroll 1
   for (int left = steps.rows; left > 0;) {
     const int taps = band_taps(left, steps.row_spacing);

@@ -1,25 +1,10 @@
 // The moments of instance norm, gathered by each warp over all of its tiles.
 #pragma once
 
+#include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/tensor_cores/kernel/half_tile.cuh"
 
 namespace impasto::cuda {
-
-/// Sums each of the values over the warp's eight quads; quad `q` gets the total of value `q`.
-/// A lane passes on the half that it does not keep, so this takes 7 shuffles and not 24.
-__device__ inline float sum_and_deal(float (&values)[8]) {
-#pragma unroll
-  for (int kept = 4; kept > 0; kept /= 2) {
-    const bool is_upper = (quad() & kept) != 0;
-#pragma unroll
-    for (int i = 0; i < kept; ++i) {
-      const float passed =
-          __shfl_xor_sync(kAllLanes, is_upper ? values[i] : values[i + kept], kept * kQuadLanes);
-      values[i] = (is_upper ? values[i + kept] : values[i]) + passed;
-    }
-  }
-  return values[0];
-}
 
 template <class Sums>
 class WarpMoments {
@@ -41,12 +26,11 @@ class WarpMoments {
       float moments[8] = {};  // [channel, sum or sum of squares]
 #pragma unroll
       for (int row = 0; row < Sums::kRows; ++row) {
-        if (row >= own_rows) continue;
-#pragma unroll
+        #pragma unroll
         for (int channel = 0; channel < 4; ++channel) {
           const int pair = 2 * four + channel / 2;
-          const float deviation =
-              element(tile.at(row, pair), channel % 2) - element(pivots_[pair], channel % 2);
+          const unsigned bits = row < own_rows ? bits_of(__hsub2(tile.at(row, pair), pivots_[pair])) : 0;
+          const float deviation = element(as_pair(bits), channel % 2);
           moments[2 * channel] += deviation;
           moments[2 * channel + 1] += deviation * deviation;
         }
@@ -63,9 +47,9 @@ class WarpMoments {
     const int channel = quad() / 2;
 #pragma unroll
     for (int four = 0; four < kPairs / 2; ++four) {
-      const ColumnPlace place = slab.places[Sums::column_of(4 * four) + channel];
+      const ColumnPlace place = slab.place(Sums::column_of(4 * four));
       if (place.channel >= store.channels) continue;
-      const std::int64_t map = std::int64_t{image()} * store.channels + place.channel;
+      const std::int64_t map = std::int64_t{image()} * store.channels + place.channel + channel;
       Moments& moments = conv.moments[((map * store.row_phases + place.row_phase) * store.column_phases +
                                        place.column_phase) *
                                           slab_warps +

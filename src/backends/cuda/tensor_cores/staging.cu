@@ -1,0 +1,92 @@
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/interpreter.cuh"
+#include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/tensor_cores/staging.h"
+
+namespace impasto::cuda {
+namespace {
+
+constexpr int kHalfOctet = kOctet / 2;
+
+struct Arguments {
+  Staging staging;
+  SourceRef source;
+  int source_columns;
+  Border border;
+  Divisor planes;
+  Divisor columns;
+  Divisor rows;
+  __half* copy;
+};
+
+/// Half an octet, which starts at `channel`. What does not exist is zero.
+template <class Stored>
+__device__ void load_channels(const SourceRef& source, int image, int row, int column, int channel, float* values) {
+  const Stored* element = reinterpret_cast<const Stored*>(source.data) + source.offset(image, row, column, channel);
+  const int count = column < 0 ? 0 : source.channels - channel;
+#pragma unroll
+  for (int i = 0; i < kHalfOctet; ++i) values[i] = i < count ? device_convert<float>(element[i * source.channel_stride]) : 0;
+  if (!source.is_transformed) return;
+#pragma unroll
+  for (int i = 0; i < kHalfOctet; ++i) {
+    if (i < count) values[i] = source.transformed(image, channel + i, values[i]);
+  }
+}
+
+__global__ void __launch_bounds__(kBlockSize) stage_octets(const __grid_constant__ Arguments arguments) {
+  const Staging& staging = arguments.staging;
+  const std::int64_t octet = begin_item();
+  std::int64_t image = octet;
+  const int plane = arguments.planes.split(image);
+  const int column = arguments.columns.split(image) + staging.first_column;
+  const int row = arguments.rows.split(image);
+  if (image >= staging.images) return;
+
+  float values[kOctet];
+  with_pixel_type(arguments.source.type, [&](auto zero) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int resolved = resolve_border(column + half * staging.pair_distance, arguments.source_columns, arguments.border);
+      const int channel = staging.pair_distance == 0 ? plane * kOctet + half * kHalfOctet : 0;
+      load_channels<decltype(zero)>(arguments.source, image, row, resolved, channel, values + half * kHalfOctet);
+    }
+  });
+  store_vector<kOctet>(arguments.copy + octet * kOctet, values);
+}
+
+}  // namespace
+
+bool is_read_in_place(const ConvolutionSource& source) {
+  const auto suits = [](const std::optional<View>& factor) { return !factor || has_vectors(*factor, kOctet); };
+  return source.view.type == DataType::Float16 && has_vectors(source.view, kOctet) && suits(source.scale) && suits(source.shift);
+}
+
+Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source)
+    : images(static_cast<int>(conv.output.shape[Batch])),
+      rows(static_cast<int>(conv.sources[source].rows())),
+      columns(static_cast<int>(conv.sources[source].columns())),
+      planes(divide_up(static_cast<int>(conv.sources[source].view.shape[Channel]), kOctet)) {
+  if (!matrix.parts[source].pairs_taps) return;
+  const Window& window = conv.columns;
+  const auto [lowest, highest] = std::ranges::minmax(window.origins);
+  pair_distance = window.dilation;
+  first_column = lowest;
+  columns = static_cast<int>(phase_columns(conv) - 1) * window.stride + highest - lowest + (window.taps - 1) * window.dilation + 1;
+}
+
+HaloSource Staging::as_source(const std::byte* copy) const {
+  return {.pixels = copy,
+          .image_bytes = octets() / images * kOctetBytes,
+          .row_bytes = columns * planes * kOctetBytes,
+          .column_bytes = planes * kOctetBytes,
+          .columns = columns,
+          .first_column = first_column,
+          .channels = planes * kOctet};
+}
+
+void launch_staging(const Staging& staging, const LoadArguments& load, int source, std::byte* copy, const Stream& stream) {
+  const Arguments arguments{staging, load.sources[source], load.columns, load.border, Divisor(staging.planes), Divisor(staging.columns), Divisor(staging.rows), reinterpret_cast<__half*>(copy)};
+  launch_kernel(stage_octets, one_thread_each(staging.octets()), stream, arguments);
+}
+
+}  // namespace impasto::cuda
