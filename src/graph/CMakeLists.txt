@@ -1,6 +1,7 @@
 target_sources(impasto PRIVATE
   builder.cpp
   filter.cpp
+  folding.cpp
   formula.cpp
   graph.cpp
   onnx_types.cpp

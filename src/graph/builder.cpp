@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "graph/folding.h"
 
 namespace impasto {
 namespace {
@@ -137,7 +138,8 @@ void Builder::append(Primitive primitive) {
 void Builder::evaluate(const Primitive& primitive) {
   for (const View* output : outputs_of(primitive))
     hold(output->storage, new_tensor(output->type, {output->count()}));
-  evaluate_(primitive, memory_);
+  const auto* map = std::get_if<Elementwise>(&primitive);
+  if (map == nullptr || !fold_in_lines(*map, memory_)) evaluate_(primitive, memory_);
 }
 
 void Builder::hold(StorageId storage, Tensor tensor) {

@@ -62,8 +62,9 @@ CASES = {
         ["conv 3x3 3>8 16x16", "conv 2x2 8>8 32x32, 4 phases"],
     ),
     "sum with an upsampled image": (
-        "p = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(a) u = Resize(p, , scales) y = Add(u, a)",
-        ["conv 3x3 3>8 16x16", "pool [1, 8, 8, 8]", "add [1, 8, 2, 8, 2, 8]"],
+        "p = AveragePool<kernel_shape = [2, 2], strides = [2, 2]>(a) u = Resize(p, , scales) "
+        "s = Add(u, a) y = Conv(s, w)",
+        ["conv 3x3 3>8 16x16", "pool [1, 8, 8, 8]", "add [1, 8, 2, 8, 2, 8]", "conv 3x3 8>8 14x14"],
     ),
     "pointwise after interpolation": (
         """u = Resize<mode = "linear">(a, , scales) c = Conv(u, point) n = BatchNormalization(c, g, g, g, g)

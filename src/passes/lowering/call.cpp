@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "graph/onnx_types.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/movement.h"
 
 namespace impasto::lowering {
 
@@ -76,6 +77,14 @@ DataType Call::type(std::string_view name, std::optional<DataType> fallback) con
 
 int Call::axis(int rank, std::optional<std::int64_t> fallback) const {
   return resolve_axis(integer("axis", fallback), rank);
+}
+
+Value Call::from_parameters(std::string_view what, const Shape& shape,
+                            const std::function<Value()>& compute) const {
+  const auto is_fixed = [&](const std::string& name) { return scope_.is_fixed(name); };
+  if (!has_output(0) || !std::all_of(node_.inputs.begin() + 1, node_.inputs.end(), is_fixed))
+    return reshape(compute(), shape);
+  return reshape(scope_.once(fmt::format("{} of {}", what, node_.outputs[0]), compute), shape);
 }
 
 std::vector<Value> Call::enter(std::string_view name) const {

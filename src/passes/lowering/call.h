@@ -24,6 +24,10 @@ class Scope {
   /// The node that gave a value, or null.
   virtual const Node* origin(const std::string& name) const = 0;
   virtual void define(const std::string& name, Value value) = 0;
+  /// Whether the value depends on no input of the model, not even on its shape.
+  virtual bool is_fixed(const std::string& name) const = 0;
+  /// Computes a constant for the first plan, and gives it again to the later ones.
+  virtual Value once(const std::string& key, const std::function<Value()>& compute) = 0;
   /// Lowers a graph that a node holds, and gives its outputs.
   virtual std::vector<Value> enter(const Graph& branch) = 0;
 };
@@ -61,6 +65,11 @@ class Call {
   DataType type(std::string_view name, std::optional<DataType> fallback = {}) const;
   /// The attribute `axis`, counted from the front of `rank` axes.
   int axis(int rank, std::optional<std::int64_t> fallback = {}) const;
+
+  /// What `compute` makes of the inputs after the first, in this shape. Plans share it if those are
+  /// constants.
+  Value from_parameters(std::string_view what, const Shape& shape,
+                        const std::function<Value()>& compute) const;
 
   /// Lowers the graph in this attribute, and gives its outputs.
   std::vector<Value> enter(std::string_view name) const;

@@ -57,6 +57,18 @@ class GraphScope final : public lowering::Scope {
 
   void define(const std::string& name, Value value) override { values_[name] = std::move(value); }
 
+  bool is_fixed(const std::string& name) const override {
+    return name.empty() || graph_.constants.contains(name) || kept_.results.contains(name) ||
+           fixed_inputs_.contains(name);
+  }
+
+  Value once(const std::string& key, const std::function<Value()>& compute) override {
+    if (std::optional<Value> known = recall(kept_.derived, key)) return *known;
+    Value value = compute();
+    remember(kept_.derived, key, value);
+    return value;
+  }
+
   std::vector<Value> enter(const Graph& branch) override {
     GraphScope inner(branch, builder_, folded_, folded_.branches[&branch]);
     for (const TensorInfo& input : branch.inputs) {
@@ -93,12 +105,6 @@ class GraphScope final : public lowering::Scope {
         remember(kept_.results, name, stored(name));
       }
     }
-  }
-
-  /// Whether the value depends on no input of the model, not even on its shape.
-  bool is_fixed(const std::string& name) const {
-    return name.empty() || graph_.constants.contains(name) || kept_.results.contains(name) ||
-           fixed_inputs_.contains(name);
   }
 
   /// Passes over what was too much work for the host and became a step.

@@ -29,6 +29,7 @@ struct FoldedConstants {
 
   struct OfGraph {
     Entries results;  ///< Of nodes.
+    Entries derived;  ///< Of the parameters of nodes, such as the factors of a batch norm.
     Entries widened;  ///< The float32 copies of float16 constants that are not read in place.
   };
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "graph/operations/arithmetic.h"
 #include "passes/lowering/call.h"
 
 namespace impasto::lowering {
@@ -24,6 +25,12 @@ struct Operator {
   Value (*lower)(const Call& call) = nullptr;
   int outputs = 1;  ///< At most.
 };
+
+/// Lowers an operator that is one operation on each element.
+template <Op op>
+Value unary(const Call& call) {
+  return map(op, call.input(0));
+}
 
 using Operators = std::span<const Operator>;
 

@@ -9,11 +9,6 @@
 namespace impasto::lowering {
 namespace {
 
-template <Op op>
-Value unary(const Call& call) {
-  return map(op, call.input(0));
-}
-
 Value relu(const Call& call) { return map(Op::Max, call.input(0), 0); }
 
 Value leaky_relu(const Call& call) { return map(Op::PRelu, call.input(0), call.real("alpha", 0.01F)); }
@@ -92,7 +87,7 @@ Value shrink(const Call& call) {
   return cast(select(map(Op::Less, x, -threshold), x + bias, above), type);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kActivationOperators = std::to_array<Operator>({
     {"Celu", 12, 1, "alpha", celu},
     {"Clip", 6, 1, "min max", clip},
     {"Clip", 11, 3, "", clip},
@@ -116,6 +111,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators activation_operators() { return kOperators; }
+Operators activation_operators() { return kActivationOperators; }
 
 }  // namespace impasto::lowering

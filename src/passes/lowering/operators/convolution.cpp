@@ -181,7 +181,7 @@ Value convolution(const Call& call) {
   return cast(result, call.input(0).type);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kConvolutionOperators = std::to_array<Operator>({
     {"Conv", 1, 3, "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID dilations group kernel_shape pads strides",
      convolution<false>},
     {"ConvTranspose", 1, 3,
@@ -192,6 +192,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators convolution_operators() { return kOperators; }
+Operators convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace impasto::lowering

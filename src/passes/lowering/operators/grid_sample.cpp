@@ -95,7 +95,7 @@ Value grid_sample(const Call& call) {
   return cast(reshape(*sum, shape), x.type);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kGridSampleOperators = std::to_array<Operator>({
     {"GridSample", 16, 2,
      "align_corners mode=nearest|linear|bilinear|cubic|bicubic padding_mode=zeros|border|reflection",
      grid_sample},
@@ -103,6 +103,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators grid_sample_operators() { return kOperators; }
+Operators grid_sample_operators() { return kGridSampleOperators; }
 
 }  // namespace impasto::lowering

@@ -93,7 +93,7 @@ Value affine_grid(const Call& call) {
   return grid;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kIndexingOperators = std::to_array<Operator>({
     {"AffineGrid", 20, 2, "align_corners", affine_grid},
     {"Gather", 1, 2, "axis", gather_input},
     {"GatherElements", 11, 2, "axis", gather_input_elements},
@@ -104,6 +104,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators indexing_operators() { return kOperators; }
+Operators indexing_operators() { return kIndexingOperators; }
 
 }  // namespace impasto::lowering

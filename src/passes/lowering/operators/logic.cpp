@@ -59,7 +59,7 @@ Value is_inf(const Call& call) {
   return filled(call.builder(), DataType::Bool, x.shape, 0);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kLogicOperators = std::to_array<Operator>({
     {"And", 1, 2, "", connect<Op::Min>},
     {"Equal", 1, 2, "", compare<Op::Equal>},
     {"Greater", 1, 2, "", compare_swapped<Op::Less>},
@@ -77,6 +77,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators logic_operators() { return kOperators; }
+Operators logic_operators() { return kLogicOperators; }
 
 }  // namespace impasto::lowering

@@ -11,11 +11,6 @@ namespace impasto::lowering {
 namespace {
 
 template <Op op>
-Value unary(const Call& call) {
-  return map(op, call.input(0));
-}
-
-template <Op op>
 Value binary(const Call& call) {
   return map(op, call.input(0), call.input(1));
 }
@@ -27,7 +22,7 @@ Value variadic(const Call& call) {
   return result;
 }
 
-Value mean(const Call& call) { return variadic<Op::Add>(call) / call.input_count(); }
+Value mean_of_inputs(const Call& call) { return variadic<Op::Add>(call) / call.input_count(); }
 
 Value reciprocal(const Call& call) { return 1 / call.input(0); }
 
@@ -120,7 +115,7 @@ Value area_tangent(const Call& call) {
   return map(Op::Sign, call.input(0)) * log_one_plus(x * 2 / (1 - x)) * 0.5;
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kMathOperators = std::to_array<Operator>({
     {"Abs", 1, 1, "", unary<Op::Abs>},
     {"Acos", 7, 1, "", arc_cosine},
     {"Acosh", 9, 1, "", area_cosine},
@@ -138,7 +133,7 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"Floor", 1, 1, "", unary<Op::Floor>},
     {"Log", 1, 1, "", unary<Op::Log>},
     {"Max", 1, Operator::kMany, "", variadic<Op::Max>},
-    {"Mean", 1, Operator::kMany, "", mean},
+    {"Mean", 1, Operator::kMany, "", mean_of_inputs},
     {"Min", 1, Operator::kMany, "", variadic<Op::Min>},
     {"Mod", 10, 2, "fmod", mod},
     {"Mul", 1, 2, "", binary<Op::Mul>},
@@ -157,6 +152,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators math_operators() { return kOperators; }
+Operators math_operators() { return kMathOperators; }
 
 }  // namespace impasto::lowering

@@ -27,7 +27,7 @@ Value gemm(const Call& call) {
 
 Value contraction(const Call& call) { return einsum(call.text("equation"), call.inputs()); }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kMatrixOperators = std::to_array<Operator>({
     {"Einsum", 12, Operator::kMany, "equation", contraction},
     {"Gemm", 1, 3, "alpha beta transA transB", gemm},
     {"MatMul", 1, 2, "", multiply},
@@ -35,6 +35,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators matrix_operators() { return kOperators; }
+Operators matrix_operators() { return kMatrixOperators; }
 
 }  // namespace impasto::lowering

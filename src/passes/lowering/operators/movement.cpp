@@ -149,7 +149,7 @@ Value space_to_depth(const Call& call) {
                  {batch, channels * block * block, rows / block, columns / block});
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kMovementOperators = std::to_array<Operator>({
     {"Concat", 4, Operator::kMany, "axis", concat_inputs},
     {"DepthToSpace", 1, 1, "blocksize mode=DCR|CRD", depth_to_space},
     {"Pad", 2, 1, "mode=constant|reflect|edge pads value", pad_input},
@@ -165,6 +165,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators movement_operators() { return kOperators; }
+Operators movement_operators() { return kMovementOperators; }
 
 }  // namespace impasto::lowering

@@ -1,4 +1,6 @@
 // Operators that scale values by statistics, stored or measured.
+#include "passes/lowering/operators/normalization.h"
+
 #include <array>
 
 #include "graph/operations/arithmetic.h"
@@ -58,28 +60,10 @@ Value normalized_in_groups(const Value& x, const Value& gamma, const Value& beta
   return scaled_and_shifted(x, {per_channel(scale), per_channel(beta - mean * scale)});
 }
 
-/// PyTorch exports a group norm as an instance norm of the shape [batch, group, rest]. Gives the image before
-/// that.
-std::optional<Value> grouped_image(const Call& call) {
-  const std::optional<Call> reshaping = call.origin(0, "Reshape");
-  if (!reshaping) return std::nullopt;
-  const Value& image = reshaping->input(0);
-  const Shape& grouped = call.input(0).shape;
-  if (image.rank() != 4 || image.count() == 0 || image.shape[0] != grouped[0] ||
-      image.shape[1] % grouped[1] != 0)
-    return std::nullopt;
-  return image;
-}
-
 Value instance_norm(const Call& call) {
   const Value x = to_float32(call.input(0));
   require_rank(x, 2);
-  const std::optional<Value> image = grouped_image(call);
-  if (!image || image->shape[1] == x.shape[1])
-    return cast(normalized_by(call, x, as_planes(x)), call.input(0).type);
-  const auto per_group = [&](int index) { return insert_axis(parameters(call, index, x.shape[1]), 1); };
-  const Value result = normalized_in_groups(to_float32(*image), per_group(1), per_group(2), epsilon_of(call));
-  return cast(reshape(result, x.shape), image->type);
+  return cast(normalized_by(call, x, as_planes(x)), call.input(0).type);
 }
 
 Value group_norm(const Call& call) {
@@ -135,8 +119,11 @@ Value batch_norm(const Call& call) {
   Shape shape(x.shape.begin() + 1, x.shape.end());
   if (call.flag("spatial", true)) std::fill(shape.begin() + 1, shape.end(), 1);
   const auto stored = [&](int index) { return parameters(call, index, element_count(shape), x.type); };
-  const Value scale = stored(1) / map(Op::Sqrt, stored(4) + epsilon_of(call));
-  return x * reshape(scale, shape) + reshape(stored(2) - stored(3) * scale, shape);
+  const Value scale = call.from_parameters(
+      "scale", shape, [&] { return stored(1) / map(Op::Sqrt, stored(4) + epsilon_of(call)); });
+  const Value shift = call.from_parameters(
+      "shift", shape, [&] { return stored(2) - stored(3) * reshape(scale, {scale.count()}); });
+  return x * scale + shift;
 }
 
 /// One over the root of the mean square.
@@ -199,7 +186,7 @@ Value local_response_norm(const Call& call) {
          map(Op::Pow, energy * call.real("alpha", 1e-4F) + call.real("bias", 1), -call.real("beta", 0.75F));
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kNormalizationOperators = std::to_array<Operator>({
     {"BatchNormalization", 7, 5, "epsilon momentum spatial", batch_norm, 5},
     {"BatchNormalization", 14, 5, "epsilon momentum training_mode", batch_norm, 3},
     {"GroupNormalization", 18, 3, "epsilon num_groups stash_type=<type>", group_norm},
@@ -212,6 +199,19 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators normalization_operators() { return kOperators; }
+std::optional<Value> exported_group_norm(const Call& reshaping, const Shape& shape) {
+  const std::optional<Call> norm = reshaping.origin(0, "InstanceNormalization");
+  const std::optional<Call> grouping = norm ? norm->origin(0, "Reshape") : std::nullopt;
+  if (!grouping) return std::nullopt;
+  const Value& x = grouping->input(0);
+  const Shape& grouped = norm->input(0).shape;
+  if (x.shape != shape || x.rank() < 3 || x.count() == 0 || shape[0] != grouped[0] ||
+      shape[1] % grouped[1] != 0)
+    return std::nullopt;
+  const auto per_group = [&](int index) { return insert_axis(parameters(*norm, index, grouped[1]), 1); };
+  return cast(normalized_in_groups(to_float32(x), per_group(1), per_group(2), epsilon_of(*norm)), x.type);
+}
+
+Operators normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace impasto::lowering

@@ -61,7 +61,7 @@ Value window_pool(const Call& call) {
 }
 
 // `storage_order` bears only on MaxPool's second output, which is refused.
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kPoolingOperators = std::to_array<Operator>({
     {"AveragePool", 1, 1,
      "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID ceil_mode count_include_pad dilations kernel_shape pads "
      "strides",
@@ -76,6 +76,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators pooling_operators() { return kOperators; }
+Operators pooling_operators() { return kPoolingOperators; }
 
 }  // namespace impasto::lowering

@@ -81,7 +81,7 @@ std::optional<Value> image_of_variance(const Call& call) {
 
 /// Exporters spell an instance norm out with such a mean. Measuring it in one go saves two passes over the
 /// image.
-Value mean(const Call& call) {
+Value reduce_mean(const Call& call) {
   const Axes axes = axes_of(call);
   const std::optional<Value> x = image_of_variance(call);
   const bool is_image = x && x->rank() == 4 && x->type == DataType::Float32 && x->count() > 0;
@@ -147,7 +147,7 @@ Value hardmax(const Value& x, int axis) {
 constexpr std::string_view kOld = "axes keepdims";
 constexpr std::string_view kNew = "keepdims noop_with_empty_axes";
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kReductionOperators = std::to_array<Operator>({
     {"ArgMax", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Max>},
     {"ArgMin", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Min>},
     {"CumSum", 11, 2, "exclusive reverse", cumulative_sum},
@@ -163,8 +163,8 @@ constexpr auto kOperators = std::to_array<Operator>({
     {"ReduceLogSumExp", 18, 2, kNew, reduction<log_sum_exp>},
     {"ReduceMax", 1, 1, kOld, reduction<plain<Kind::Max>>},
     {"ReduceMax", 18, 2, kNew, reduction<plain<Kind::Max>>},
-    {"ReduceMean", 1, 1, kOld, mean},
-    {"ReduceMean", 18, 2, kNew, mean},
+    {"ReduceMean", 1, 1, kOld, reduce_mean},
+    {"ReduceMean", 18, 2, kNew, reduce_mean},
     {"ReduceMin", 1, 1, kOld, reduction<plain<Kind::Min>>},
     {"ReduceMin", 18, 2, kNew, reduction<plain<Kind::Min>>},
     {"ReduceProd", 1, 1, kOld, reduction<plain<Kind::Product>>},
@@ -178,6 +178,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators reduction_operators() { return kOperators; }
+Operators reduction_operators() { return kReductionOperators; }
 
 }  // namespace impasto::lowering

@@ -17,7 +17,7 @@ namespace {
 using Kernel = ResizeRule::Kernel;
 using Coordinates = ResizeRule::Coordinates;
 using Rounding = ResizeRule::Rounding;
-using Axes = std::vector<ResizedAxis>;
+using ResizedAxes = std::vector<ResizedAxis>;
 
 /// `names` are in the order of the enumeration, and the first is the default.
 template <class Choice>
@@ -38,13 +38,13 @@ ResizeRule rule_of(const Call& call) {
       call.flag("antialias")};
 }
 
-Axes unchanged_axes(const Shape& shape) {
-  Axes axes;
+ResizedAxes unchanged_axes(const Shape& shape) {
+  ResizedAxes axes;
   for (const std::int64_t extent : shape) axes.push_back({extent, extent, 1, static_cast<float>(extent)});
   return axes;
 }
 
-void set_scales(Axes& axes, const std::vector<int>& chosen, const std::vector<float>& scales) {
+void set_scales(ResizedAxes& axes, const std::vector<int>& chosen, const std::vector<float>& scales) {
   if (scales.size() != chosen.size()) fail("it has {} scales for {} axes", scales.size(), chosen.size());
   for (std::size_t i = 0; i < chosen.size(); ++i) {
     ResizedAxis& axis = axes[chosen[i]];
@@ -55,7 +55,8 @@ void set_scales(Axes& axes, const std::vector<int>& chosen, const std::vector<fl
   }
 }
 
-void set_sizes(Axes& axes, const std::vector<int>& chosen, const Shape& sizes, std::string_view policy) {
+void set_sizes(ResizedAxes& axes, const std::vector<int>& chosen, const Shape& sizes,
+               std::string_view policy) {
   if (sizes.size() != chosen.size()) fail("it has {} sizes for {} axes", sizes.size(), chosen.size());
   std::vector<float> scales;
   for (std::size_t i = 0; i < chosen.size(); ++i) {
@@ -73,7 +74,7 @@ void set_sizes(Axes& axes, const std::vector<int>& chosen, const Shape& sizes, s
   }
 }
 
-void set_region(Axes& axes, const std::vector<int>& chosen, const std::vector<float>& region) {
+void set_region(ResizedAxes& axes, const std::vector<int>& chosen, const std::vector<float>& region) {
   if (region.size() != 2 * chosen.size())
     fail("its region has {} numbers for {} axes", region.size(), chosen.size());
   for (std::size_t i = 0; i < chosen.size(); ++i) {
@@ -95,7 +96,7 @@ Value resize_one_axis(const Value& x, int axis, const ResizeRule& rule, const Re
   return reshape(resample(image, resize_table(rule, {}), std::move(table)), shape);
 }
 
-Value resize_axes(Value x, const ResizeRule& rule, const Axes& axes) {
+Value resize_axes(Value x, const ResizeRule& rule, const ResizedAxes& axes) {
   if (x.rank() == 4 && x.type == DataType::Float32 && axes[0].is_unchanged()) {
     const auto table = [&](int axis) { return resize_table(rule, axes[axis]); };
     if (axes[1].is_unchanged()) return from_image(resample(to_image(x), table(2), table(3)), 4);
@@ -107,7 +108,7 @@ Value resize_axes(Value x, const ResizeRule& rule, const Axes& axes) {
   return x;
 }
 
-Value resized(const Value& x, const ResizeRule& rule, const Axes& axes) {
+Value resized(const Value& x, const ResizeRule& rule, const ResizedAxes& axes) {
   if (std::ranges::all_of(axes, &ResizedAxis::is_unchanged)) return x;
   Shape shape;
   for (const ResizedAxis& axis : axes) shape.push_back(axis.output);
@@ -120,7 +121,7 @@ Value resized(const Value& x, const ResizeRule& rule, const Axes& axes) {
 }
 
 /// Puts `fill` where a crop reaches outside the input.
-Value extrapolated(Value x, const Axes& axes, double fill) {
+Value extrapolated(Value x, const ResizedAxes& axes, double fill) {
   for (int index = 0; index < x.rank() && x.count() > 0; ++index) {
     const ResizedAxis& axis = axes[index];
     if (axis.is_unchanged()) continue;
@@ -142,7 +143,7 @@ Value resize(const Call& call) {
   const auto is_given = [&](int index) { return call.has_input(index) && call.input(index).count() > 0; };
   if (is_given(2) == is_given(3)) fail("it needs either scales or sizes");
 
-  Axes axes = unchanged_axes(x.shape);
+  ResizedAxes axes = unchanged_axes(x.shape);
   if (is_given(2)) {
     set_scales(axes, chosen, read<float>(call.input(2)));
   } else {
@@ -155,14 +156,14 @@ Value resize(const Call& call) {
 
 Value upsample(const Call& call) {
   const Value& x = call.input(0);
-  Axes axes = unchanged_axes(x.shape);
+  ResizedAxes axes = unchanged_axes(x.shape);
   set_scales(axes, axis_range(0, x.rank()),
              call.has("scales") ? call.reals("scales") : read<float>(call.input(1)));
   const Kernel kernel = call.text("mode", "nearest") == "nearest" ? Kernel::Nearest : Kernel::Linear;
   return resized(x, {kernel, Coordinates::Asymmetric, Rounding::ByDirection}, axes);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kResizeOperators = std::to_array<Operator>({
     {"Resize", 10, 2, "mode=nearest|linear", upsample},
     {"Resize", 11, 4,
      "antialias axes cubic_coeff_a exclude_outside extrapolation_value mode=nearest|linear|cubic "
@@ -177,6 +178,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators resize_operators() { return kOperators; }
+Operators resize_operators() { return kResizeOperators; }
 
 }  // namespace impasto::lowering

@@ -98,7 +98,7 @@ Value scatter_elements(const Call& call) {
   return scatter_rows(call, targets, 1);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kScatterOperators = std::to_array<Operator>({
     {"Scatter", 9, 3, "axis", scatter_elements},
     {"ScatterElements", 11, 3, "axis reduction=none|add|mul|max|min", scatter_elements},
     {"ScatterND", 11, 3, "reduction=none|add|mul|max|min", scatter_nd},
@@ -106,6 +106,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators scatter_operators() { return kOperators; }
+Operators scatter_operators() { return kScatterOperators; }
 
 }  // namespace impasto::lowering

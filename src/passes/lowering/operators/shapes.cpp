@@ -8,6 +8,7 @@
 #include "graph/operations/constants.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/normalization.h"
 
 namespace impasto::lowering {
 namespace {
@@ -51,6 +52,7 @@ Value reshape_input(const Call& call) {
       fail("shape {} cannot become {}", to_string(x.shape), to_string(shape));
     *open = x.count() / others;
   }
+  if (std::optional<Value> normalized = exported_group_norm(call, shape)) return *normalized;
   return reshape(x, shape);
 }
 
@@ -104,7 +106,7 @@ Value range(const Call& call) {
          call.builder().known(start);
 }
 
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kShapeOperators = std::to_array<Operator>({
     {"ConstantOfShape", 9, 1, "value", constant_of_shape},
     {"Dropout", 7, 1, "ratio", dropout, 2},
     {"Dropout", 12, 3, "seed", dropout, 2},
@@ -123,6 +125,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators shape_operators() { return kOperators; }
+Operators shape_operators() { return kShapeOperators; }
 
 }  // namespace impasto::lowering

@@ -64,7 +64,7 @@ Value dequantize(const Call& call) {
 }
 
 // `saturate` and `round_mode` bear only on the 8-bit reals, which are refused as types.
-constexpr auto kOperators = std::to_array<Operator>({
+constexpr auto kTypeOperators = std::to_array<Operator>({
     {"Cast", 6, 1, "to=<type> saturate round_mode=up|down|nearest", cast_to},
     {"CastLike", 15, 2, "saturate round_mode=up|down|nearest", cast_like},
     {"DequantizeLinear", 10, 3, "axis block_size output_dtype=<type>", dequantize},
@@ -73,6 +73,6 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators type_operators() { return kOperators; }
+Operators type_operators() { return kTypeOperators; }
 
 }  // namespace impasto::lowering

@@ -1,0 +1,69 @@
+#include "graph/folding.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+
+namespace impasto {
+namespace {
+
+/// Where line `index` starts. Lines run along the last axis.
+std::int64_t line_start(const View& view, std::int64_t index) {
+  std::int64_t offset = view.offset;
+  for (int axis = view.rank() - 2; axis >= 0; index /= view.shape[axis--])
+    offset += index % view.shape[axis] * view.strides[axis];
+  return offset;
+}
+
+/// `views` are the output and then the inputs.
+template <class T>
+void fold(const Instruction& instruction, const std::vector<View>& views,
+          std::span<std::byte* const> memory) {
+  constexpr std::int64_t kPiece = 256;
+  std::array<std::array<T, kPiece>, 3> arguments{};
+  for (int i = 0; i < 3; ++i) arguments[i].fill(convert<T>(instruction.arguments[i].number));
+
+  const std::int64_t length = views[0].shape.back();
+  for (std::int64_t line = 0, lines = views[0].count() / length; line < lines; ++line) {
+    for (std::int64_t first = 0; first < length; first += kPiece) {
+      const auto visit = [&](const View& view, const auto& action) {
+        with_element_type(view.type, [&]<class Stored>(Stored) {
+          Stored* elements = reinterpret_cast<Stored*>(memory[view.storage]) + line_start(view, line);
+          for (std::int64_t i = 0; i < std::min(kPiece, length - first); ++i)
+            action(i, elements[(first + i) * view.strides.back()]);
+        });
+      };
+      for (int index = 0; index < arity(instruction.op); ++index) {
+        const Term& term = instruction.arguments[index];
+        if (term.kind != Term::Kind::Input) continue;
+        visit(views[1 + term.index],
+              [&](std::int64_t i, auto element) { arguments[index][i] = convert<T>(element); });
+      }
+      std::array<T, kPiece> results;
+      for (std::int64_t i = 0; i < std::min(kPiece, length - first); ++i)
+        results[i] = apply_op(instruction.op, arguments[0][i], arguments[1][i], arguments[2][i]);
+      visit(views[0],
+            [&]<class Stored>(std::int64_t i, Stored& element) { element = convert<Stored>(results[i]); });
+    }
+  }
+}
+
+}  // namespace
+
+bool fold_in_lines(const Elementwise& map, std::span<std::byte* const> memory) {
+  const std::vector<Instruction>& instructions = map.formula.instructions;
+  if (instructions.size() > 1 || (instructions.empty() && map.inputs[0].type == map.output.type))
+    return false;
+  const Instruction instruction =
+      instructions.empty() ? Instruction{Op::Identity, {Term::input(0)}} : instructions[0];
+  std::vector<View> views{map.output};
+  views.insert(views.end(), map.inputs.begin(), map.inputs.end());
+  merge_axes(views);
+  switch (map.arithmetic) {
+    case DataType::Float32: fold<float>(instruction, views, memory); return true;
+    case DataType::Int64: fold<std::int64_t>(instruction, views, memory); return true;
+    default: return false;
+  }
+}
+
+}  // namespace impasto
