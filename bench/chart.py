@@ -25,7 +25,7 @@ def draw(axes: Axes, report: Report) -> None:
         for slot, (engine, colour) in enumerate(colours.items()):
             speed = fastest / row.ms(engine)
             bar = axes.barh(place - 0.4 + (slot + 0.5) * height, speed, height * 0.9, color=colour)
-            label = f"{milliseconds(row.ms(engine))} ms" + (f", {speed:.1f}x" if engine == OURS else "")
+            label = f"{milliseconds(row.ms(engine))} ms" + (f", {speed:.2f}x" if engine == OURS else "")
             axes.bar_label(
                 bar, [label], padding=3, fontsize=8, fontweight="bold" if engine == OURS else "normal"
             )
@@ -34,7 +34,7 @@ def draw(axes: Axes, report: Report) -> None:
     axes.margins(x=0.28, y=0.02)
     axes.tick_params(left=False)
     axes.set_xlabel("speed against the fastest peer")
-    axes.set_title(f"{report.title}\n{report.hardware}", fontsize=9)
+    axes.set_title("\n".join([report.title, *report.hardware.split(": ")]), fontsize=9)
     axes.spines[["top", "right"]].set_visible(False)
     keys = [Patch(color=colour, label=engine) for engine, colour in colours.items()]
     axes.legend(
