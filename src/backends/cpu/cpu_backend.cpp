@@ -22,11 +22,19 @@ Index second_level_cache_bytes() {
 #endif
 }
 
+/// AMD's last level serves a few cores nearby. Elsewhere a line usually crosses a ring or a mesh.
+double shared_line_cost() {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("amd")) return 4;
+#endif
+  return 16;
+}
+
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(int threads, std::string_view instruction_set)
-      : machine_(
-            new Machine{find_routines(instruction_set), second_level_cache_bytes(), ThreadPool(threads)}) {}
+      : machine_(new Machine{find_routines(instruction_set), second_level_cache_bytes(), shared_line_cost(),
+                             ThreadPool(threads)}) {}
 
   std::string name() const override { return "cpu"; }
 
@@ -36,8 +44,10 @@ class CpuBackend final : public HostBackend {
   }
 
   Precision resolve(Precision requested) const override {
-    const bool lacks = requested == Precision::Bf16 && !machine_->simd.has(WeightFormat::Bfloat16Pairs);
-    return requested == Precision::Auto || lacks ? Precision::Fp32 : requested;
+    const Routines& simd = machine_->simd;
+    if (requested == Precision::Bf16 && simd.has(WeightFormat::Bfloat16Pairs)) return Precision::Bf16;
+    const bool allows_halves = requested == Precision::Mixed || requested == Precision::Fp16;
+    return allows_halves && simd.has(WeightFormat::Float16) ? Precision::Mixed : Precision::Fp32;
   }
 
   bool accepts(const Primitive& fused, Precision /*precision*/) const override {

@@ -12,6 +12,8 @@ namespace impasto::cpu {
 struct Machine {
   Routines simd;
   Index cache_bytes = 0;  ///< Of one core's second level.
+  /// Of a line from the cache that the cores share, in the times of one multiply-add of vectors.
+  double shared_line_cost = 0;
   ThreadPool pool;
 };
 

@@ -1,5 +1,7 @@
 #include "backends/cpu/evaluator.h"
 
+#include <numeric>
+
 namespace impasto::cpu {
 namespace {
 
@@ -39,12 +41,7 @@ bool is_plain_copy(const Chain& chain, std::span<const Box> boxes) {
   return from == to || from == DataType::Float32 || to == DataType::Float32;
 }
 
-}  // namespace
-
-void evaluate(const Routines& simd, const Chain& chain, BoxList& list, Extents extents) {
-  const std::span<Box> boxes = list.all();
-  if (is_plain_copy(chain, boxes)) return copy_box(simd, boxes[chain[0].input], boxes.back(), extents);
-
+void evaluate_boxes(const Routines& simd, const Chain& chain, std::span<Box> boxes, Extents extents) {
   arrange_axes(boxes, extents, simd.lanes, static_cast<int>(chain.size()) + 2);
   const bool direct = boxes.back().has_rows() && std::ranges::all_of(boxes, is_operand);
   for (Index sheet = 0; sheet < extents[0]; ++sheet) {
@@ -57,6 +54,57 @@ void evaluate(const Routines& simd, const Chain& chain, BoxList& list, Extents e
       for_each_piece(extents[1], extents[2], true, piece);
     }
   }
+}
+
+constexpr Index kMostJoinedFloats = 256;
+
+bool is_by_channel(const Box& box, const Extents& extents) {
+  return box.has_rows() && box.strides[1] == 0 && (box.strides[0] == 0 || extents[0] == 1);
+}
+
+/// How many pixels to treat as one, so that their channels fill whole vectors. It pays only where values by
+/// channel are all that keeps the last two axes from merging.
+Index pixels_to_join(std::span<const Box> boxes, const Extents& extents, int lanes) {
+  const Index channels = extents[2];
+  if (channels < 2 || (channels & (lanes - 1)) == 0) return 1;
+  bool needed = false;
+  for (const Box& box : boxes) {
+    if (box.strides[1] == box.strides[2] * channels) continue;
+    if (!is_by_channel(box, extents)) return 1;
+    needed = true;
+  }
+  const Index pixels = lanes / std::gcd(channels, Index{lanes});
+  return needed && pixels * channels <= kMostJoinedFloats && extents[1] >= 4 * pixels ? pixels : 1;
+}
+
+void evaluate_joined(const Routines& simd, const Chain& chain, std::span<const Box> boxes,
+                     const Extents& extents, Index pixels) {
+  const auto [sheets, rows, channels] = extents;
+  alignas(64) float repeated[kMaxChainInputs][kMostJoinedFloats + kLineFloats];
+  BoxList joined;
+  BoxList rest;
+  for (int used = 0; Box box : boxes) {
+    if (is_by_channel(box, extents)) {
+      simd.copy_rows(as_operand(box), {repeated[used], channels}, pixels, channels);
+      box = Box::of(repeated[used++], {0, 0, 1});
+    }
+    rest.add(box.from(0, rows - rows % pixels, 0));
+    box.strides[1] *= pixels;
+    joined.add(box);
+  }
+  evaluate_boxes(simd, chain, joined.all(), {sheets, rows / pixels, pixels * channels});
+  if (rows % pixels != 0) evaluate_boxes(simd, chain, rest.all(), {sheets, 1, rows % pixels * channels});
+}
+
+}  // namespace
+
+void evaluate(const Routines& simd, const Chain& chain, BoxList& list, Extents extents) {
+  const std::span<Box> boxes = list.all();
+  if (is_plain_copy(chain, boxes)) return copy_box(simd, boxes[chain[0].input], boxes.back(), extents);
+  if (const Index pixels = pixels_to_join(boxes, extents, simd.lanes); pixels > 1) {
+    return evaluate_joined(simd, chain, boxes, extents, pixels);
+  }
+  evaluate_boxes(simd, chain, boxes, extents);
 }
 
 }  // namespace impasto::cpu

@@ -62,7 +62,8 @@ class SeparableKernel final : public CpuKernel {
  public:
   SeparableKernel(const View& input, TapTable rows, TapTable columns, const View& output, const Setup& setup)
       : CpuKernel(setup, "separable"),
-        planar_(input.shape[Channel] <= PlanarProduct::kMaxOutputs || input.strides[Column] == 1),
+        planar_(input.shape[Channel] <= PlanarProduct::kMaxOutputs ||
+                (input.strides[Column] == 1 && input.strides[Channel] != 1)),
         input_(as_images(input)),
         output_(as_images(output)),
         rows_(std::move(rows)),

@@ -8,7 +8,8 @@ namespace {
 
 Proposal cheapest(const Request& request) {
   std::vector<Proposal> proposals;
-  for (const auto propose : {propose_direct, propose_depthwise, propose_planar, propose_winograd}) {
+  for (const auto propose :
+       {propose_direct, propose_depthwise, propose_dots, propose_planar, propose_winograd}) {
     propose(request, proposals);
   }
   return *std::ranges::min_element(proposals, {}, &Proposal::cost);

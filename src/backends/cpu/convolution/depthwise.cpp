@@ -4,63 +4,55 @@
 namespace impasto::cpu {
 namespace {
 
-constexpr int kPanelChannels = 128;
+constexpr int kPanelChannels = 512;
+
+bool needs_staging(const Convolution& conv) {
+  return !is_indexable(conv.sources[0]) || conv.sources[0].is_transformed();
+}
 
 class DepthwiseKernel final : public TiledKernel {
  public:
   DepthwiseKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles, std::vector<Panel> split)
       : TiledKernel(conv, setup, "depthwise", tiles, std::move(split)),
+        stages_(needs_staging(conv)),
         pixel_stride_(round_up(panels()[0].outputs, simd().lanes)),
-        row_stride_(pixel_stride_ * tiles.patch_columns()) {
-    const TileAxis& columns = tiles.columns;
-    const bool slides =
-        (columns.taps == 3 || columns.taps == 5) && columns.stride <= 2 && columns.dilation == 1;
-    taps_ = slides ? columns.taps : 1;
-    const Strides& source = conv.sources[0].view.strides;
-    for (int row = 0; row < conv.rows.taps; ++row) {
-      for (int column = 0; column < columns.taps; column += taps_) {
-        staged_offsets_.push_back(row * tiles.rows.dilation * row_stride_ +
-                                  column * columns.dilation * pixel_stride_);
-        in_place_offsets_.push_back(row * conv.rows.dilation * source[Row] +
-                                    column * conv.columns.dilation * source[Column]);
-      }
-    }
-    patch_ = reserve_workspace(row_stride_ * tiles.patch_rows());
-    sums_ = reserve_workspace(pixel_stride_ * tiles.height * tiles.width);
-    weights_ = PackedWeights(conv.filter, panels(), plain_packing(conv.filter, simd().lanes), setup);
-  }
+        offsets_(reserve_workspace(offset_floats(tiles.patch_rows(), tiles.patch_columns()))),
+        patch_(reserve_workspace(stages_ ? pixel_stride_ * tiles.patch_columns() * tiles.patch_rows() : 0)),
+        sums_(reserve_workspace(pixel_stride_ * tiles.height * tiles.width)),
+        weights_(conv.filter, panels(), plain_packing(conv.filter, simd().lanes), setup) {}
 
  private:
-  void run_task(const Frame& frame, const Tile& tile, Slice slice, float* workspace) const override {
+  void run_task(const Task& task) const override {
+    const auto& [frame, tile, slice, workspace, next] = task;
     const TileAxis& rows = tiling().rows;
     const TileAxis& columns = tiling().columns;
+    auto* offsets = reinterpret_cast<Index*>(workspace + offsets_);
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
       const Part part = whole(tile, panel);
-      const Patch<const float> patch =
-          reader().fetch(frame.dispatch, inputs_of(tile, panel.first_input, panel.outputs),
-                         {workspace + patch_, row_stride_, pixel_stride_});
+      const Region region = inputs_of(tile, panel.first_input, panel.outputs);
+      IndexedPatch patch = stages_
+                               ? reader().index_staged(frame.dispatch, region, offsets, workspace + patch_)
+                               : reader().index(frame.dispatch, region, offsets, nullptr);
+      patch.rows += panel.row_origin - rows.origin;
+      patch.columns += panel.column_origin - columns.origin;
       const Patch<float> sums =
           finisher().place(frame, part, {workspace + sums_, pixel_stride_ * tile.width(), pixel_stride_});
-      simd().convolve_depthwise(
-          {{patch.at(panel.row_origin - rows.origin, panel.column_origin - columns.origin),
-            patch.row_stride * rows.stride, patch.column_stride * columns.stride},
-           patch.data == workspace + patch_ ? staged_offsets_ : in_place_offsets_,
-           taps_,
-           taps_ > 1 ? columns.stride : 1,
-           weights_.floats_of(index),
-           finisher().sums(part, sums)});
+      simd().convolve_depthwise({patch,
+                                 {rows.taps, rows.stride, rows.dilation},
+                                 {columns.taps, columns.stride, columns.dilation},
+                                 weights_.floats_of(index),
+                                 finisher().sums(part, sums)});
       finisher().finish(frame, part, Box::of(sums));
     }
   }
 
-  Index pixel_stride_;  ///< Of a staged patch, and of buffered sums.
-  Index row_stride_;
-  int taps_ = 1;  ///< See `Depthwise`.
-  std::vector<Index> staged_offsets_;
-  std::vector<Index> in_place_offsets_;
-  Index patch_ = 0;  ///< Offset in a workspace.
-  Index sums_ = 0;   ///< Likewise.
+  bool stages_;
+  Index pixel_stride_;  ///< Of buffered sums.
+  // Offsets in a workspace.
+  Index offsets_;  ///< Of an `IndexedPatch`.
+  Index patch_;
+  Index sums_;
   PackedWeights weights_;
 };
 
@@ -94,7 +86,7 @@ void propose_depthwise(const Request& request, std::vector<Proposal>& proposals)
               request.machine.cache_bytes / 16 / width});
 
   const double vectors = divide_up(conv.groups, request.machine.simd.lanes) * conv.phases();
-  const double staging = is_read_in_place(conv) ? 0 : tiling.patch_pixels() * kStagingCost;
+  const double staging = needs_staging(conv) ? tiling.patch_pixels() * kStagingCost : 0;
   const double cost =
       vectors * (tiling.positions() * static_cast<double>(conv.filter.extents().per_output() + 4) + staging);
   proposals.push_back({cost, [=](const Convolution& chosen, const Setup& setup) {

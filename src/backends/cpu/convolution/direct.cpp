@@ -59,6 +59,7 @@ class DirectKernel final : public TiledKernel {
         format_(format),
         channels_(conv.input_channels()),
         per_float_(format == WeightFormat::Bfloat16Pairs ? 2 : 1),
+        depth_(static_cast<double>(conv.filter.extents().per_output()) / per_float_),
         in_place_(is_read_in_place(conv)),
         pixel_stride_(staged_stride(channels_)),
         row_stride_(pixel_stride_ * tiles.patch_columns()),
@@ -150,7 +151,9 @@ class DirectKernel final : public TiledKernel {
     return pairs;
   }
 
-  void run_task(const Frame& frame, const Tile& tile, Slice slice, float* workspace) const override {
+  void run_task(const Task& task) const override {
+    const auto& [frame, tile, slice, workspace, next] = task;
+    Lookahead lookahead = look_ahead(task, next, depth_);
     const Patch<const float> patch = fetch(frame.dispatch, inputs_of(tile, 0, channels_), workspace + patch_);
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
@@ -159,12 +162,9 @@ class DirectKernel final : public TiledKernel {
       const Patch<float> sums =
           finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
 
-      Product product{patch.from(panel.row_origin - tiling().rows.origin,
-                                 panel.column_origin - tiling().columns.origin,
-                                 panel.first_input / per_float_)};
-      product.inputs.row_stride *= tiling().rows.stride;
-      product.inputs.column_stride *= tiling().columns.stride;
+      Product product{windows_in(patch, panel).from(0, 0, panel.first_input / per_float_)};
       product.weights = weights_.of(index);
+      product.lookahead = &lookahead;
       product.sums = finisher().sums(part, sums);
       multiply(product, *schedule_of_[index], patch.data == workspace + patch_, width);
       finisher().finish(frame, part, Box::of(sums));
@@ -172,12 +172,12 @@ class DirectKernel final : public TiledKernel {
   }
 
   void multiply(Product& product, const Schedule& schedule, bool staged, Index width) const {
-    const Clamp clamp = product.sums.clamp;
+    const Activation activation = product.sums.activation;
     for (const Chunk& chunk : schedule.chunks) {
       const Index bytes = chunk.depth * per_float_ * width * bytes_per_weight(format_);
       product.runs = staged ? chunk.staged : chunk.in_place;
-      product.sums.clamp = &chunk == &schedule.chunks.back() ? clamp : Clamp{};
-      if (prefetches_) product.upcoming = weights_.upcoming(product.weights + bytes, bytes);
+      product.sums.activation = &chunk == &schedule.chunks.back() ? activation : Activation{};
+      if (prefetches_) product.next_weights = weights_.upcoming(product.weights + bytes, bytes);
       simd().multiply[static_cast<int>(format_)](product);
       product.weights += bytes;
       product.accumulates = true;
@@ -187,6 +187,7 @@ class DirectKernel final : public TiledKernel {
   WeightFormat format_;
   int channels_;
   int per_float_;  ///< Inputs in the space of one float.
+  double depth_;   ///< The multiplications for each sum.
   bool in_place_;
   Index pixel_stride_;  ///< Of a staged patch, before its inputs are paired up.
   Index row_stride_;
@@ -239,7 +240,7 @@ bool is_allowed(const Request& request, const Tiling& tiling, WeightFormat forma
   if (format == WeightFormat::Float16) {
     // Widening costs a little, which only a layer that waits for its weights gets back.
     const bool waits = tiling.positions() <= 32 && filter.count() * 4 > request.machine.cache_bytes;
-    return waits && (request.precision == Precision::Mixed || request.precision == Precision::Fp16);
+    return waits && request.precision == Precision::Mixed;
   }
   // Eight significant bits would band a picture, so the layers that read or write one keep all theirs.
   const bool inner = request.conv.output_channels() > 4 && filter.inputs > 4;

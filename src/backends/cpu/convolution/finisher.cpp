@@ -15,6 +15,27 @@ std::optional<float> take_link(Chain& chain, Op op) {
   return static_cast<float>(link.number);
 }
 
+/// Removes the first link and gives a slope for each output of the filter, if it is a PReLU by constants.
+std::vector<float> take_slopes(Chain& chain, const Convolution& conv, const Program& program) {
+  const std::size_t outputs = conv.bias.size();
+  if (const std::optional<float> slope = take_link(chain, Op::PRelu)) return std::vector(outputs, *slope);
+  if (chain.empty()) return {};
+  const Link link = chain.front();
+  if (link.action != Link::Action::Apply || link.op != Op::PRelu || link.operand != Link::Operand::Input)
+    return {};
+  const View& view = conv.operands[link.input - 1].view;
+  const bool by_channel =
+      !varies_along(view, Batch) && !varies_along(view, Row) && !varies_along(view, Column);
+  if (!by_channel || !program.is_constant(view) || view.type != DataType::Float32) return {};
+
+  chain.erase(chain.begin());
+  const float* values = program.storages[view.storage].constant->values<float>().data() + view.offset;
+  std::vector<float> slopes(outputs);
+  for (Index i = 0; i < std::ssize(slopes); ++i)
+    slopes[i] = values[i % view.shape[Channel] * view.strides[Channel]];
+  return slopes;
+}
+
 /// The sums are rounded already, so one more rounding changes nothing that could be relied on.
 void replace_division(Link& link) {
   const bool by_number =
@@ -38,9 +59,15 @@ Region before_upsampling(Region region, int factor) {
   return region;
 }
 
+Region pooled(Region region) {
+  for (Range* range : {&region.rows, &region.columns}) *range = {range->first / 2, range->count / 2};
+  return region;
+}
+
 }  // namespace
 
-Finisher::Finisher(const Routines& simd, const Convolution& conv, Index tiles_per_image)
+Finisher::Finisher(const Routines& simd, const Convolution& conv, const Program& program,
+                   Index tiles_per_image)
     : simd_(simd),
       bias_(conv.bias),
       epilogue_(copying_chain()),
@@ -52,8 +79,10 @@ Finisher::Finisher(const Routines& simd, const Convolution& conv, Index tiles_pe
       column_phases_(conv.columns.phases()) {
   bias_.resize(bias_.size() + kLineFloats);
   Chain links = to_chain(conv.epilogue, FirstInput::InRegister).value();
-  clamp_.low = take_link(links, Op::Max).value_or(-kInfinity);
-  clamp_.high = take_link(links, Op::Min).value_or(kInfinity);
+  slopes_ = take_slopes(links, conv, program);
+  if (!slopes_.empty()) slopes_.resize(bias_.size());
+  activation_.low = take_link(links, Op::Max).value_or(-kInfinity);
+  activation_.high = take_link(links, Op::Min).value_or(kInfinity);
   std::ranges::for_each(links, replace_division);
   epilogue_.insert(epilogue_.end(), links.begin(), links.end());
   if (conv.norm) statistics_.emplace(*conv.norm, tiles_per_image * conv.phases());
@@ -78,6 +107,24 @@ Patch<float> Finisher::place(const Frame& frame, const Part& part, Patch<float> 
   return box.has_rows() ? box.patch() : buffer;
 }
 
+std::optional<Patch<float>> Finisher::pooled_place(const Frame& frame, const Part& part) const {
+  if (!max_pool_ || statistics_ || epilogue_.size() > 1) return std::nullopt;
+  const Box box = box_of(frame.dispatch, output_, pooled(result_of(part, part.first_output, part.outputs)));
+  return box.has_rows() ? std::optional(box.patch()) : std::nullopt;
+}
+
+void Finisher::look_ahead(const Dispatch& dispatch, const Tile& tile, Lookahead& lookahead) const {
+  const auto with_phases = [](const Range& range, int phases) {
+    return Range{range.first * phases, range.count * phases, range.step};
+  };
+  const Region result{tile.image, with_phases(tile.rows, row_phases_),
+                      with_phases(tile.columns, column_phases_), 0, channels_};
+  for (const auto& [view, upsample] : operands_) {
+    if (upsample == 1) add_area(dispatch, view, result, lookahead);
+  }
+  add_area(dispatch, output_, max_pool_ ? pooled(result) : result, lookahead);
+}
+
 void Finisher::finish(const Frame& frame, const Part& part, const Box& sums) const {
   const int end = part.first_output + part.outputs;
   for (int first = part.first_output; first < end;) {
@@ -100,7 +147,7 @@ void Finisher::finish_phase(const Frame& frame, const Part& part, int phase, Reg
 
   if (!empty) run_epilogue(dispatch, region, sums, sums);
   if (max_pool_) {
-    for (Range* range : {&region.rows, &region.columns}) *range = {range->first / 2, range->count / 2};
+    region = pooled(region);
     simd_.max_pool(sums.patch(), static_cast<int>(region.rows.count), static_cast<int>(region.columns.count),
                    region.channels);
   }

@@ -25,15 +25,24 @@ struct Frame {
 
 class Finisher {
  public:
-  Finisher(const Routines& simd, const Convolution& conv, Index tiles_per_image);
+  Finisher(const Routines& simd, const Convolution& conv, const Program& program, Index tiles_per_image);
 
-  /// Describes sums in `patch`. Kernels add the bias, and apply a clamp with which the epilogue starts.
+  /// Describes sums in `patch`. Kernels add the bias, and apply an activation with which the epilogue starts.
   Sums sums(const Part& part, Patch<float> patch) const {
-    return {patch, part.rows, part.tile.width(), part.outputs, bias_.data() + part.first_output, clamp_};
+    Activation activation = activation_;
+    if (!slopes_.empty()) activation.slopes = slopes_.data() + part.first_output;
+    return {patch, part.rows, part.tile.width(), part.outputs, bias_.data() + part.first_output, activation};
   }
 
   /// The part's place in the output, if its sums can be written there and finished in place. Else `buffer`.
   Patch<float> place(const Frame& frame, const Part& part, Patch<float> buffer) const;
+
+  /// The part's place in the output, if pooling is all that is left to do. A kernel that pools into it is
+  /// done.
+  std::optional<Patch<float>> pooled_place(const Frame& frame, const Part& part) const;
+
+  /// Adds what finishing a tile reads and writes.
+  void look_ahead(const Dispatch& dispatch, const Tile& tile, Lookahead& lookahead) const;
 
   /// Whether `finish` needs pixels of consecutive channels, padded to whole vectors unless they are in place.
   bool needs_pixels() const { return max_pool_ || statistics_; }
@@ -51,8 +60,9 @@ class Finisher {
 
   const Routines& simd_;
   std::vector<float> bias_;
-  Clamp clamp_;
-  Chain epilogue_;  ///< What follows the clamp.
+  std::vector<float> slopes_;  ///< Like the bias, or empty.
+  Activation activation_;
+  Chain epilogue_;  ///< What follows the activation.
   std::vector<Upsampled> operands_;
   bool max_pool_;
   View output_;

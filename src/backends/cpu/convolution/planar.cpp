@@ -17,6 +17,11 @@ bool reads_planes_in_place(const Convolution& conv, const Tiling& tiling) {
          tiling.columns.stride * tiling.columns.lattice == 1;
 }
 
+/// See `PlanarProduct`.
+int sliding_taps(const Tiling& tiling) {
+  return tiling.rows.stride == 1 && tiling.rows.dilation == 1 ? tiling.rows.taps : 1;
+}
+
 /// A staged patch is [channel, column within a stride, row, column]: the columns that one tap meets in a row
 /// of windows are then consecutive.
 class PlanarKernel final : public TiledKernel {
@@ -25,6 +30,7 @@ class PlanarKernel final : public TiledKernel {
       : TiledKernel(conv, setup, "planar", tiles, std::move(split)),
         inputs_(conv.filter.extents().inputs),
         in_place_(reads_planes_in_place(conv, tiles)),
+        sliding_taps_(sliding_taps(tiles)),
         row_stride_(round_up(divide_up(tiles.patch_columns(), tiles.columns.stride), kLineFloats)),
         plane_stride_(odd_lines(row_stride_ * tiles.patch_rows())),
         channel_stride_(plane_stride_ * tiles.columns.stride),
@@ -57,8 +63,8 @@ class PlanarKernel final : public TiledKernel {
     const Strides& source = conv.sources[0].view.strides;
     Offsets& offsets = offsets_.emplace_back(Offsets{origin});
     for (int input = 0; input < inputs_; ++input) {
-      for (int row = 0; row < conv.rows.taps; ++row) {
-        for (int tap = 0; tap < columns.taps; ++tap) {
+      for (int tap = 0; tap < columns.taps; ++tap) {
+        for (int row = 0; row < conv.rows.taps; row += sliding_taps_) {
           const int column = origin - columns.origin + tap * columns.dilation;
           offsets.staged.push_back(input * channel_stride_ + column % columns.stride * plane_stride_ +
                                    row * tiling().rows.dilation * row_stride_ + column / columns.stride);
@@ -74,8 +80,10 @@ class PlanarKernel final : public TiledKernel {
     packing.name = "planar";
     packing.arrange = [extents = filter.extents()](const Panel&, const float* taps, float* weights) {
       for (int input = 0; input < extents.inputs; ++input) {
-        for (int tap = 0; tap < extents.rows * extents.columns; ++tap)
-          *weights++ = taps[tap * extents.inputs + input];
+        for (int column = 0; column < extents.columns; ++column) {
+          for (int row = 0; row < extents.rows; ++row)
+            *weights++ = taps[(row * extents.columns + column) * extents.inputs + input];
+        }
       }
     };
     return packing;
@@ -95,7 +103,9 @@ class PlanarKernel final : public TiledKernel {
     return staged;
   }
 
-  void run_task(const Frame& frame, const Tile& tile, Slice slice, float* workspace) const override {
+  void run_task(const Task& task) const override {
+    const auto& [frame, tile, slice, workspace, next] = task;
+    Lookahead lookahead = look_ahead(task, next, inputs_ * tiling().rows.taps * tiling().columns.taps);
     const std::span<const Panel> own(panels().begin() + slice.begin, panels().begin() + slice.end);
     const auto [lowest, highest] = std::ranges::minmax(own, {}, &Panel::first_input);
     const int first_input = lowest.first_input;
@@ -115,9 +125,11 @@ class PlanarKernel final : public TiledKernel {
           patch.from(panel.row_origin - tiling().rows.origin, 0, panel.first_input - first_input);
       simd().convolve_planes({{inputs.floats(), inputs.strides[0] * tiling().rows.stride},
                               patch.floats() == workspace + patch_ ? offsets.staged : offsets.in_place,
+                              sliding_taps_,
                               weights_.floats_of(&panel - panels().data()),
                               finisher().sums(whole(tile, panel), planes.from(0, 0, batch.outputs).patch()),
-                              sums_plane_stride_});
+                              sums_plane_stride_,
+                              &lookahead});
       batch.outputs += panel.outputs;
     }
     finish(frame, batch, planes, workspace);
@@ -134,6 +146,7 @@ class PlanarKernel final : public TiledKernel {
 
   int inputs_;  ///< Of a group.
   bool in_place_;
+  int sliding_taps_;
   Index row_stride_;
   Index plane_stride_;
   Index channel_stride_;
@@ -147,7 +160,7 @@ class PlanarKernel final : public TiledKernel {
   PackedWeights weights_;
 };
 
-double estimate(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {
+double estimate_planar(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {
   const Convolution& conv = request.conv;
   const int lanes = request.machine.simd.lanes;
   constexpr double kUnalignedLoadCost = 2;
@@ -179,11 +192,12 @@ void propose_planar(const Request& request, std::vector<Proposal>& proposals) {
 
   const std::vector<Panel> panels = split_into_panels(conv, 1, PlanarProduct::kMaxOutputs);
   Tiling tiling(conv, kLeastLattice);
-  tiling.fit({1536, conv.input_channels() <= PlanarProduct::kMaxOutputs ? 256 : 96, conv.max_pool ? 2 : 1,
+  tiling.fit({1536, conv.input_channels() <= PlanarProduct::kMaxOutputs ? 256 : 96, PlanarProduct::kRows,
               kLineFloats, request.machine.cache_bytes / 16 / conv.input_channels()});
-  proposals.push_back({estimate(request, tiling, panels), [=](const Convolution& chosen, const Setup& setup) {
-                         return std::make_unique<PlanarKernel>(chosen, setup, tiling, panels);
-                       }});
+  proposals.push_back(
+      {estimate_planar(request, tiling, panels), [=](const Convolution& chosen, const Setup& setup) {
+         return std::make_unique<PlanarKernel>(chosen, setup, tiling, panels);
+       }});
 }
 
 }  // namespace impasto::cpu

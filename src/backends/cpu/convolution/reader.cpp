@@ -23,7 +23,47 @@ bool is_plain(const ConvolutionSource& source) {
 
 bool is_within(const Range& range, Index extent) { return range.first >= 0 && range.last() < extent; }
 
+bool has_vectors(const std::optional<View>& factors) {
+  return !factors || !varies_along(*factors, 1) || factors->strides[1] == 1;
+}
+
+Prologue locate_prologue(const Dispatch& dispatch, const ConvolutionSource& source, Index image,
+                         int channel) {
+  static constexpr float kOne = 1;
+  static constexpr float kZero = 0;
+  if (!source.is_transformed()) return {};
+  const auto first = [&](const std::optional<View>& view, const float* otherwise) {
+    return view ? dispatch.address<float>(*view) + image * view->strides[0] + channel * view->strides[1]
+                : otherwise;
+  };
+  const auto stride = [](const std::optional<View>& view) { return view && varies_along(*view, 1) ? 1 : 0; };
+  return {first(source.scale, &kOne), stride(source.scale), first(source.shift, &kZero), stride(source.shift),
+          source.negative_slope};
+}
+
 }  // namespace
+
+void add_area(const Dispatch& dispatch, const View& view, Region region, Lookahead& lookahead) {
+  constexpr Index kCachedElements = 1 << 17;
+  const Strides& strides = view.strides;
+  const bool planar = strides[Column] == 1 && region.channels <= PlanarProduct::kMaxOutputs;
+  const bool dense =
+      planar || (strides[Channel] == 1 && strides[Column] > 0 && strides[Column] <= 2 * region.channels);
+  if (!dense || region.rows.step != 1 || region.columns.step != 1 ||
+      view.shape[Row] * strides[Row] * (planar ? region.channels : 1) < kCachedElements)
+    return;
+
+  for (const auto& [range, axis] : {std::pair{&region.rows, Row}, {&region.columns, Column}}) {
+    const Index first = std::clamp<Index>(range->first, 0, view.shape[axis] - 1);
+    *range = {first, std::min(range->last() + 1, view.shape[axis]) - first};
+  }
+  const Box box = box_of(dispatch, view, region);
+  const auto size = static_cast<Index>(size_of(view.type));
+  for (int plane = 0; plane < (planar ? region.channels : 1); ++plane) {
+    lookahead.add({box.from(0, 0, plane).data, region.columns.count * strides[Column] * size,
+                   strides[Row] * size, region.rows.count});
+  }
+}
 
 Reader::Reader(const Routines& simd, const std::vector<ConvolutionSource>& sources, Border border)
     : simd_(simd), border_(border) {
@@ -34,15 +74,64 @@ Reader::Reader(const Routines& simd, const std::vector<ConvolutionSource>& sourc
   }
 }
 
-std::optional<Box> Reader::find(const Dispatch& dispatch, Region region) const {
+const Reader::Source& Reader::source_of(int channel) const {
   auto source = sources_.rbegin();
-  while (source->first_channel > region.first_channel) ++source;
-  region.first_channel -= source->first_channel;
-  const Shape& shape = source->view.shape;
+  while (source->first_channel > channel) ++source;
+  return *source;
+}
+
+std::optional<Box> Reader::find(const Dispatch& dispatch, Region region) const {
+  const Source& source = source_of(region.first_channel);
+  region.first_channel -= source.first_channel;
+  const Shape& shape = source.view.shape;
   const bool inside = is_within(region.rows, shape[Row]) && is_within(region.columns, shape[Column]) &&
                       region.first_channel + region.channels <= shape[Channel];
-  if (!inside || !is_plain(*source)) return std::nullopt;
-  return box_of(dispatch, source->view, region);
+  if (!inside || !is_plain(source)) return std::nullopt;
+  return box_of(dispatch, source.view, region);
+}
+
+IndexedPatch Reader::index_staged(const Dispatch& dispatch, const Region& region, Index* offsets,
+                                  float* buffer) const {
+  const Patch<float> staged{buffer, region.channels * region.columns.count, region.channels};
+  stage(dispatch, region, Box::of(staged));
+  Index* columns = offsets + region.rows.count;
+  for (Index i = 0; i < region.rows.count; ++i) offsets[i] = i * staged.row_stride;
+  for (Index i = 0; i < region.columns.count; ++i) columns[i] = i * staged.column_stride;
+  return {buffer, offsets, columns};
+}
+
+IndexedPatch Reader::index(const Dispatch& dispatch, const Region& region, Index* offsets,
+                           float* buffer) const {
+  const Source& source = source_of(region.first_channel);
+  if (!is_indexable(source)) return index_staged(dispatch, region, offsets, buffer);
+
+  Index* columns = offsets + region.rows.count;
+  const View& view = source.view;
+  const auto tabulate = [&](const Range& range, ImageAxis axis, Index* table) {
+    for (Index i = 0; i < range.count; ++i) {
+      const Index position =
+          resolve_border(range.first + i * range.step, view.shape[axis] * source.upsample, border_);
+      table[i] = position < 0
+                     ? IndexedPatch::kZeros
+                     : (source.upsample == 1 ? position : position / source.upsample) * view.strides[axis];
+    }
+  };
+  tabulate(region.rows, Row, offsets);
+  tabulate(region.columns, Column, columns);
+  const int channel = region.first_channel - source.first_channel;
+  return {dispatch.address<float>(view) + region.image * view.strides[Batch] + channel, offsets, columns,
+          locate_prologue(dispatch, source, region.image, channel)};
+}
+
+void Reader::look_ahead(const Dispatch& dispatch, const Region& region, Lookahead& lookahead) const {
+  for (const Source& source : sources_) {
+    const auto stored = [&](const Range& range) {
+      return Range{range.first / source.upsample, divide_up(range.count, source.upsample), range.step};
+    };
+    const auto channels = static_cast<int>(source.view.shape[Channel]);
+    add_area(dispatch, source.view, {region.image, stored(region.rows), stored(region.columns), 0, channels},
+             lookahead);
+  }
 }
 
 void Reader::stage(const Dispatch& dispatch, const Region& region, const Box& to) const {
@@ -89,6 +178,11 @@ void Reader::load(const Dispatch& dispatch, const Source& source, const Region& 
   }
   boxes.add(to);
   evaluate(simd_, source.prologue, boxes, stored.extents());
+}
+
+bool is_indexable(const ConvolutionSource& source) {
+  return source.view.type == DataType::Float32 && source.view.strides[Channel] == 1 &&
+         has_vectors(source.scale) && has_vectors(source.shift);
 }
 
 bool is_read_in_place(const Convolution& conv) {

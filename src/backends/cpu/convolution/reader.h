@@ -33,6 +33,9 @@ inline Box box_of(const Dispatch& dispatch, const View& view, const Region& regi
                        region.columns.first * strides[Column] + region.first_channel * strides[Channel]);
 }
 
+/// Adds the part of a region that lies inside an image, if the image is large and its rows have few gaps.
+void add_area(const Dispatch& dispatch, const View& view, Region region, Lookahead& lookahead);
+
 class Reader {
  public:
   Reader(const Routines& simd, const std::vector<ConvolutionSource>& sources, Border border);
@@ -44,12 +47,24 @@ class Reader {
   /// The region as pixels of consecutive channels: where it lies, or else staged in `buffer`.
   Patch<const float> fetch(const Dispatch& dispatch, const Region& region, Patch<float> buffer) const;
 
+  /// A region within one source, through tables that are written to `offsets`: one for each row and column.
+  /// A source that is not float32 in pixels of consecutive channels is first staged in `buffer`.
+  IndexedPatch index(const Dispatch& dispatch, const Region& region, Index* offsets, float* buffer) const;
+  /// Likewise, but always staged, which leaves no prologue to apply.
+  IndexedPatch index_staged(const Dispatch& dispatch, const Region& region, Index* offsets,
+                            float* buffer) const;
+
+  /// Adds all channels of a region.
+
+  void look_ahead(const Dispatch& dispatch, const Region& region, Lookahead& lookahead) const;
+
  private:
   struct Source : ConvolutionSource {
     int first_channel = 0;  ///< In the joined input.
     Chain prologue;  ///< Its inputs are the image, and then those of the scale and shift that are there.
   };
 
+  const Source& source_of(int channel) const;
   void stage(const Dispatch& dispatch, const Source& source, const Region& region, const Box& to) const;
   void load(const Dispatch& dispatch, const Source& source, const Region& stored, const Box& to) const;
 
@@ -57,6 +72,14 @@ class Reader {
   std::vector<Source> sources_;
   Border border_;
 };
+
+/// The space that the tables of an `IndexedPatch` take.
+constexpr Index offset_floats(Index rows, Index columns) {
+  return (rows + columns) * Index{sizeof(Index) / sizeof(float)};
+}
+
+/// Whether `Reader::index` needs no buffer.
+bool is_indexable(const ConvolutionSource& source);
 
 /// Whether tiles inside the image are read where they lie, by kernels that want pixels of consecutive
 /// channels.

@@ -4,8 +4,6 @@ namespace impasto::cpu {
 namespace {
 
 std::vector<Slice> slice_for_threads(Index panels, Index tiles, int threads) {
-  // Threads finish together if their tasks are many, or if each has as many.
-  constexpr Index kManyTasks = 6;
   Index count = 1;
   const auto is_balanced = [&] {
     return tiles * count >= kManyTasks * threads || (tiles * count % threads == 0 && panels % count == 0);
@@ -31,7 +29,7 @@ TiledKernel::TiledKernel(const Convolution& conv, const Setup& setup, std::strin
       keeps_weights_(static_cast<double>(conv.filter.extents().count()) >
                      tiling.positions() * conv.input_channels()),
       reader_(simd(), conv.sources, conv.border),
-      finisher_(simd(), conv, tiling.per_image()) {
+      finisher_(simd(), conv, setup.context.program, tiling.per_image()) {
   if (finisher_.statistics()) reserve_shared(finisher_.statistics()->floats());
 }
 
@@ -42,9 +40,14 @@ void TiledKernel::run(const Dispatch& dispatch) const {
   const Index slices = std::ssize(slices_);
   for_each(dispatch, end - begin, [&](Index offset, float* workspace) {
     const Index item = dispatch.range.begin + offset;
-    const Tile tile = tiling_[keeps_weights_ ? item % tiles : item / slices];
+    const auto tile_of = [&](Index some) { return keeps_weights_ ? some % tiles : some / slices; };
+    const Tile tile = tiling_[tile_of(item)];
     const Slice slice = slices_[keeps_weights_ ? item / tiles : item % slices];
-    if (tile.height() > 0 && tile.width() > 0) return run_task(frame, tile, slice, workspace);
+    if (tile.height() > 0 && tile.width() > 0) {
+      const bool moves_on = tile_of(item + 1) == tile.index + 1 && tile.index + 1 < tiles;
+      return run_task(
+          {frame, tile, slice, workspace, moves_on ? std::optional(tiling_[tile.index + 1]) : std::nullopt});
+    }
     // Statistics expect moments from every tile.
     for (int i = slice.begin; i < slice.end; ++i)
       finisher_.finish(frame, whole(tile, panels_[i]), Box::of(workspace, {}));
@@ -54,13 +57,22 @@ void TiledKernel::run(const Dispatch& dispatch) const {
   }
 }
 
+Lookahead TiledKernel::look_ahead(const Task& task, const std::optional<Tile>& stored_next,
+                                  double depth) const {
+  Lookahead lookahead;
+  if (stored_next && slices_.size() == 1) finisher_.look_ahead(task.frame.dispatch, *stored_next, lookahead);
+  if (task.next) reader_.look_ahead(task.frame.dispatch, inputs_of(*task.next, 0, 0), lookahead);
+  const Panel& last = panels_[task.slice.end - 1];
+  const int outputs = last.first_output + last.outputs - panels_[task.slice.begin].first_output;
+  lookahead.spread_over(depth * outputs * task.tile.height() * task.tile.width());
+  return lookahead;
+}
+
 double weight_traffic_cost(const Machine& machine, double bytes, Index tiles) {
-  // In vectors for each multiply-add, less what prefetching hides.
-  constexpr double kMemoryRate = 1.0 / 8;
-  constexpr double kCacheRate = 1.0 / 2;
-  const double vectors = bytes / (4.0 * machine.simd.lanes);
-  const bool stays = bytes < 0.75 * static_cast<double>(machine.cache_bytes);
-  return vectors / kMemoryRate + (stays ? 0 : static_cast<double>(tiles - 1) * vectors / kCacheRate);
+  constexpr double kMemoryLineCost = 24;
+  const double lines = bytes / Lookahead::kLineBytes;
+  const bool stays = bytes < kResidentShare * static_cast<double>(machine.cache_bytes);
+  return lines * (kMemoryLineCost + (stays ? 0 : static_cast<double>(tiles - 1) * machine.shared_line_cost));
 }
 
 }  // namespace impasto::cpu

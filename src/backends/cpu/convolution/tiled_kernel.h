@@ -12,6 +12,17 @@ struct Slice {
   int end = 0;
 };
 
+/// Threads finish together if each has the same number of tasks, or at least this many.
+constexpr Index kManyTasks = 6;
+
+struct Task {
+  const Frame& frame;
+  Tile tile;  ///< Not empty.
+  Slice slice;
+  float* workspace = nullptr;
+  std::optional<Tile> next;  ///< The tile that the thread is likely to take next, if it is another.
+};
+
 class TiledKernel : public CpuKernel {
  public:
   std::int64_t work_items() const final { return tiling_.count() * std::ssize(slices_); }
@@ -22,8 +33,11 @@ class TiledKernel : public CpuKernel {
   TiledKernel(const Convolution& conv, const Setup& setup, std::string name, const Tiling& tiling,
               std::vector<Panel> panels, std::vector<Slice> slices = {});
 
-  /// The tile is not empty.
-  virtual void run_task(const Frame& frame, const Tile& tile, Slice slice, float* workspace) const = 0;
+  virtual void run_task(const Task& task) const = 0;
+
+  /// What a task of `depth` products for each sum should prefetch: the outputs of the tile that is
+  /// `stored_next`, and the inputs of the next task.
+  Lookahead look_ahead(const Task& task, const std::optional<Tile>& stored_next, double depth) const;
 
   const Tiling& tiling() const { return tiling_; }
   const std::vector<Panel>& panels() const { return panels_; }
@@ -35,6 +49,11 @@ class TiledKernel : public CpuKernel {
     return {tile.image, tiling_.rows.inputs_for(tile.rows), tiling_.columns.inputs_for(tile.columns),
             first_channel, channels};
   }
+  /// The windows of a panel in such inputs: the strides lead from one to the next.
+  Patch<const float> windows_in(Patch<const float> patch, const Panel& panel) const {
+    return {patch.at(panel.row_origin - tiling_.rows.origin, panel.column_origin - tiling_.columns.origin),
+            patch.row_stride * tiling_.rows.stride, patch.column_stride * tiling_.columns.stride};
+  }
   static Part whole(const Tile& tile, const Panel& panel) {
     return {tile, 0, tile.height(), panel.first_output, panel.outputs};
   }
@@ -44,6 +63,7 @@ class TiledKernel : public CpuKernel {
   std::vector<Panel> panels_;
   std::vector<Slice> slices_;
   bool keeps_weights_;  ///< From one task to the next, and not the inputs: whichever are larger.
+
   Reader reader_;
   Finisher finisher_;
 };
@@ -64,13 +84,17 @@ struct Request {
 // Each method appends what it has to offer.
 void propose_direct(const Request& request, std::vector<Proposal>& proposals);
 void propose_depthwise(const Request& request, std::vector<Proposal>& proposals);
+void propose_dots(const Request& request, std::vector<Proposal>& proposals);
 void propose_planar(const Request& request, std::vector<Proposal>& proposals);
 void propose_winograd(const Request& request, std::vector<Proposal>& proposals);
 
 /// The cost of staging a vector.
 constexpr double kStagingCost = 4;
 /// What a change between planes and pixels adds to that.
-constexpr double kTransposingCost = 5;
+constexpr double kTransposingCost = 14;
+
+/// The share of the second-level cache that weights can keep while tiles pass through it.
+constexpr double kResidentShare = 0.65;
 
 /// The cost of bringing weights to the core: from memory for the first tile, and for the others from the last
 /// level of cache, if they do not fit the second.

@@ -48,7 +48,7 @@ struct TileWishes {
   Index patch_pixels = 0;  ///< The most inputs that a tile should read.
 };
 
-/// It never depends on the number of threads, and so neither do results.
+/// Where it bears on results it does not depend on the number of threads, and so neither do they.
 struct Tiling {
   /// Dilations below `least_lattice` stay within a tile.
   explicit Tiling(const Convolution& conv, int least_lattice = 2);

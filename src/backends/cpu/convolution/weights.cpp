@@ -36,6 +36,11 @@ class Packer {
       }
     }
 
+    if (const Index run = packing_.interleave; run > 1) {
+      const Box to = Box::of(reinterpret_cast<float*>(matrix), {width * run, run, 1});
+      return copy_box(simd_, Box::of(outputs.data, {run, stride, 1}), to.from(0, first, 0),
+                      {depth / run, count, run});
+    }
     if (packing_.format == WeightFormat::Bfloat16Pairs) {
       simd_.pair_up(outputs, outputs, count, depth);
       depth /= 2;
@@ -65,7 +70,8 @@ Packing plain_packing(const Filter& filter, int unit) {
 
 PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels, const Packing& packing,
                              const Setup& setup) {
-  std::string key = fmt::format("cpu {} {} {}", packing.name, static_cast<int>(packing.format), packing.unit);
+  std::string key = fmt::format("cpu {} {} {} {}", packing.name, static_cast<int>(packing.format),
+                                packing.unit, packing.interleave);
   std::vector<Job> jobs;
   for (const Panel& panel : panels) {
     const int width = round_up(panel.outputs, packing.unit);

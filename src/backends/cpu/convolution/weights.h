@@ -16,6 +16,8 @@ struct Packing {
   std::function<Index(const Panel&)> depth;
   /// Writes the `depth` weights of one output, given its [row, column, input] in the filter.
   std::function<void(const Panel&, const float* taps, float* weights)> arrange;
+  /// Consecutive weights of one output that stay together: [depth / interleave, output, interleave].
+  int interleave = 1;
 };
 
 /// Keeps the filter's own order.

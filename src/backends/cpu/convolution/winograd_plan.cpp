@@ -7,6 +7,9 @@ namespace {
 
 /// Channels in a stage or a slice. More would leave room in the cache for too few tiles to share the weights.
 constexpr int kMostChannels = 160;
+/// What more channels than that are cut into.
+constexpr int kSplitChannels = 128;
+constexpr Index kMostBlockTiles = 72;
 
 bool fits(const TileAxis& axis, int taps) {
   return axis.dilation == 1 && axis.stride <= 2 && divide_up(axis.taps, axis.stride) == taps;
@@ -50,8 +53,8 @@ std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& 
   int first_channel = 0;
   for (const ConvolutionSource& source : conv.sources) {
     const int channels = static_cast<int>(source.view.shape[Channel]) / conv.groups;
-    const int most =
-        static_cast<int>(even_piece(channels, channels > kMostChannels ? 128 : kMostChannels, kLineFloats));
+    const int most = static_cast<int>(
+        even_piece(channels, channels > kMostChannels ? kSplitChannels : kMostChannels, kLineFloats));
     for (int start = 0; start < conv.rows.stride * conv.columns.stride; ++start) {
       for (int first = 0; first < channels; first += most) {
         add({first_channel + first, std::min(most, channels - first), start / conv.columns.stride,
@@ -78,7 +81,7 @@ std::vector<Slice> plan_slices(const std::vector<Panel>& panels, int lanes) {
     while (end < std::ssize(panels) && reads(end) == reads(begin) && panels[end - 1].outputs % lanes == 0)
       ++end;
     const int width = slice_width(panels, {begin, end}, lanes);
-    const int count = width > kMostChannels ? divide_up(width, 128) : 1;
+    const int count = width > kMostChannels ? divide_up(width, kSplitChannels) : 1;
     for (int i = 0; i < count; ++i)
       slices.push_back({begin + (end - begin) * i / count, begin + (end - begin) * (i + 1) / count});
     begin = end;
@@ -110,13 +113,14 @@ double products_cost(Index rows, Index columns, Index height, Index width) {
 }
 
 /// Chooses the block of tiles: as large as the cache allows, with little halo and few ragged register tiles.
-void choose_block(WinogradPlan& plan, const Machine& machine) {
+void choose_block(WinogradPlan& plan, const Machine& machine, Index most_tiles) {
   const auto cache = static_cast<double>(machine.cache_bytes);
-  const bool weights_stay = weight_bytes(plan, machine.simd.lanes) < 0.65 * cache;
+  const bool weights_stay = weight_bytes(plan, machine.simd.lanes) < kResidentShare * cache;
   const int width = plan.stages.size() == 1 ? std::max(plan.input_width, plan.output_width)
                                             : plan.input_width + plan.output_width;
   const double budget = cache * (weights_stay ? 0.22 : 0.6);
-  const Index most = std::clamp<Index>(static_cast<Index>(budget / (4.0 * plan.positions() * width)), 12, 72);
+  const Index most = std::clamp<Index>(static_cast<Index>(budget / (4.0 * plan.positions() * width)),
+                                       Routines::kProductPixels, most_tiles);
 
   const int outputs = plan.routines.outputs;
   const Index rows = divide_up(plan.tiling.rows.lattice_positions(), outputs);
@@ -230,7 +234,7 @@ std::optional<WinogradPlan> plan_winograd(const Request& request, const Winograd
   plan.input_width = std::ranges::max(plan.stages, {}, &Stage::width).width;
   for (const Slice slice : plan.slices)
     plan.output_width = std::max(plan.output_width, slice_width(plan.panels, slice, simd.lanes));
-  choose_block(plan, request.machine);
+  choose_block(plan, request.machine, kMostBlockTiles);
   return plan;
 }
 
@@ -260,6 +264,31 @@ double estimate(const Request& request, const WinogradPlan& plan) {
                           static_cast<double>(plan.depth()) * (output_vectors == 1 ? 1.15 : output_vectors);
   return lattices * (products + static_cast<double>(rows * columns) * per_tile) +
          weight_traffic_cost(request.machine, weight_bytes(plan, lanes), tiling.count());
+}
+
+WinogradPlan shared_among_threads(const Request& request, const WinogradPlan& plan) {
+  const Index threads = request.machine.pool.size();
+  const auto tasks = [](const WinogradPlan& some) { return some.tiling.count() * std::ssize(some.slices); };
+  const auto time = [&](const WinogradPlan& some) {
+    return estimate(request, some) / static_cast<double>(tasks(some)) *
+           static_cast<double>(divide_up(tasks(some), threads));
+  };
+  if (threads == 1 || tasks(plan) >= kManyTasks * threads) return plan;
+
+  WinogradPlan by_panel = plan;
+  by_panel.slices.clear();
+  for (int panel = 0; panel < std::ssize(plan.panels); ++panel) by_panel.slices.push_back({panel, panel + 1});
+  std::vector<WinogradPlan> candidates;
+  for (WinogradPlan candidate : {plan, by_panel}) {
+    candidates.push_back(candidate);
+    // Statistics are summed block by block, so other blocks would round them differently.
+    while (!request.conv.norm && candidate.block_tiles() >= 2 * Routines::kProductPixels) {
+      choose_block(candidate, request.machine,
+                   std::max(candidate.block_tiles() * 2 / 3, Routines::kProductPixels));
+      candidates.push_back(candidate);
+    }
+  }
+  return std::ranges::min(candidates, {}, time);
 }
 
 Packing winograd_packing(const Convolution& conv, const WinogradPlan& plan, int lanes) {

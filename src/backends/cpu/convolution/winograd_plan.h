@@ -48,6 +48,9 @@ struct WinogradPlan {
 std::optional<WinogradPlan> plan_winograd(const Request& request, const WinogradRoutines& routines);
 double estimate(const Request& request, const WinogradPlan& plan);
 
+/// The plan with smaller tasks, if it has too few to keep the threads busy. Its results stay the same.
+WinogradPlan shared_among_threads(const Request& request, const WinogradPlan& plan);
+
 /// The transformed filter of an output, as [stage, position, live piece, channel].
 Packing winograd_packing(const Convolution& conv, const WinogradPlan& plan, int lanes);
 

@@ -49,27 +49,40 @@ struct Place {
   Index row = 0;
   Index column = 0;
   bool along_row = true;
+  int vectors = kBatch;
+  Index lanes = kLanes;  ///< Along a row, of the last vector. Else of each.
 };
 
-#define IMPASTO_FOR_BATCH IMPASTO_UNROLL for (int i = 0; i < kCount; ++i)
+#define IMPASTO_FOR_BATCH IMPASTO_UNROLL for (int i = 0; i < kBatch; ++i)
 
-template <int kCount>
+/// Unless it is `kWhole`, a batch repeats its last vector and stores it once.
+template <bool kWhole>
 class Interpreter {
  public:
   HWY_INLINE Interpreter(const Operand* inputs, Place place) : inputs_(inputs), place_(place) {
     IMPASTO_FOR_BATCH value_[i] = saved_[i] = splat(0);
   }
 
-  HWY_INLINE void run(std::span<const Link> chain, Rows<float> output, Index lanes) {
+  HWY_INLINE void run(std::span<const Link> chain, Rows<float> output) {
     read(chain.front(), value_);
     for (const Link& link : chain.subspan(1)) follow(link);
     float* to = output[place_.row] + place_.column;
     const Index step = place_.along_row ? kLanes : output.stride;
-    IMPASTO_FOR_BATCH store_first(value_[i], to + i * step, lanes);
+    if constexpr (kWhole) {
+      IMPASTO_FOR_BATCH store(value_[i], to + i * step);
+    } else {
+      IMPASTO_FOR_BATCH {
+        const bool full = place_.along_row && i + 1 < place_.vectors;
+        if (i < place_.vectors) store_first(value_[i], to + i * step, full ? kLanes : place_.lanes);
+      }
+    }
   }
 
  private:
-  using Batch = Vector[kCount];
+  using Batch = Vector[kBatch];
+
+  HWY_INLINE int vectors() const { return kWhole ? kBatch : place_.vectors; }
+  HWY_INLINE Index source_of(int i) const { return std::min(i, vectors() - 1); }
 
   HWY_INLINE void read(const Link& link, Batch& to) const {
     if (link.operand == Link::Operand::Saved) {
@@ -81,9 +94,9 @@ class Interpreter {
       const float* from = input.at(place_.row, place_.column);
       const Index step = place_.along_row ? kLanes * input.column_stride : input.row_stride;
       if (input.column_stride == 0) {
-        IMPASTO_FOR_BATCH to[i] = splat(from[i * step]);
+        IMPASTO_FOR_BATCH to[i] = splat(from[source_of(i) * step]);
       } else {
-        IMPASTO_FOR_BATCH to[i] = load(from + i * step);
+        IMPASTO_FOR_BATCH to[i] = load(from + source_of(i) * step);
       }
     }
   }
@@ -114,7 +127,7 @@ class Interpreter {
       case Op::Div: IMPASTO_FOR_BATCH a[i] /= b[i]; break;
       case Op::Min: IMPASTO_FOR_BATCH a[i] = hn::Min(b[i], a[i]); break;
       case Op::Max: IMPASTO_FOR_BATCH a[i] = hn::Max(b[i], a[i]); break;
-      case Op::PRelu: IMPASTO_FOR_BATCH a[i] = hn::IfThenElse(a[i] < zero, a[i] * b[i], a[i]); break;
+      case Op::PRelu: IMPASTO_FOR_BATCH a[i] = prelu(a[i], b[i]); break;
       case Op::Equal: IMPASTO_FOR_BATCH a[i] = hn::IfThenElseZero(a[i] == b[i], splat(1)); break;
       case Op::Less: IMPASTO_FOR_BATCH a[i] = hn::IfThenElseZero(a[i] < b[i], splat(1)); break;
       case Op::LessEqual: IMPASTO_FOR_BATCH a[i] = hn::IfThenElseZero(a[i] <= b[i], splat(1)); break;
@@ -125,13 +138,13 @@ class Interpreter {
 
   /// A call may overwrite every vector register. Saving them by hand keeps that cost to this branch.
   HWY_INLINE void detour(Op op, const Batch& operand) {
-    HWY_ALIGN float memory[3][kCount * kLanes];
+    HWY_ALIGN float memory[3][kBatch * kLanes];
     IMPASTO_FOR_BATCH {
       store(value_[i], memory[0] + i * kLanes);
       store(operand[i], memory[1] + i * kLanes);
       store(saved_[i], memory[2] + i * kLanes);
     }
-    apply_in_memory(op, memory[0], memory[1], kCount * kLanes);
+    apply_in_memory(op, memory[0], memory[1], vectors() * kLanes);
     IMPASTO_FOR_BATCH {
       value_[i] = load(memory[0] + i * kLanes);
       saved_[i] = load(memory[2] + i * kLanes);
@@ -144,29 +157,28 @@ class Interpreter {
   Batch saved_;
 };
 
-template <int kCount>
+template <bool kWhole>
 HWY_NOINLINE void run_batch(std::span<const Link> chain, const Operand* inputs, const Rows<float>& output,
-                            const Place& place, Index lanes) {
-  Interpreter<kCount>(inputs, place).run(chain, output, lanes);
+                            const Place& place) {
+  Interpreter<kWhole>(inputs, place).run(chain, output);
 }
 
 void run_chain(std::span<const Link> chain, const Operand* inputs, Rows<float> output, Index rows,
                Index columns) {
+  const auto run = [&](const Place& place) HWY_ATTR {
+    (place.vectors == kBatch && place.lanes >= kLanes ? run_batch<true> : run_batch<false>)(chain, inputs,
+                                                                                            output, place);
+  };
   const Index long_part = columns / (kBatch * kLanes) * (kBatch * kLanes);
+  const auto rest = static_cast<int>(divide_up(columns - long_part, kLanes));
   for (Index first = 0; first < rows; first += kBatch) {
-    const Index end = std::min(first + kBatch, rows);
-    for (Index row = first; row < end; ++row) {
-      for (Index column = 0; column < long_part; column += kBatch * kLanes) {
-        run_batch<kBatch>(chain, inputs, output, {row, column, true}, kLanes);
-      }
+    const auto count = static_cast<int>(std::min<Index>(rows - first, kBatch));
+    for (Index row = first; row < first + count; ++row) {
+      for (Index column = 0; column < long_part; column += kBatch * kLanes) run({row, column});
+      if (rest > count) run({row, long_part, true, rest, columns - long_part - (rest - 1) * kLanes});
     }
-    for (Index column = long_part; column < columns; column += kLanes) {
-      if (end - first == kBatch) {
-        run_batch<kBatch>(chain, inputs, output, {first, column, false}, columns - column);
-        continue;
-      }
-      for (Index row = first; row < end; ++row)
-        run_batch<1>(chain, inputs, output, {row, column}, columns - column);
+    for (Index column = long_part; rest <= count && column < columns; column += kLanes) {
+      run({first, column, false, count, columns - column});
     }
   }
 }

@@ -53,34 +53,19 @@ void pair_up(Rows<const float> from, Rows<float> to, Index rows, Index channels)
 bool has_fast_bfloat16() { return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd"); }
 #endif
 
-/// Spreads the prefetches of a range evenly over a number of steps, a cache line each at most.
-class Prefetcher {
- public:
-  Prefetcher(const Product& product, int groups) : next_(product.weights) {
-    if (product.upcoming.empty()) return;
-    Index steps = 0;
-    for (const Run& run : product.runs) steps += run.length * groups;
-    next_ = product.upcoming.data();
-    step_ = std::min<Index>(divide_up(std::ssize(product.upcoming), std::max<Index>(steps, 1)), 64);
-  }
-
-  HWY_INLINE void step() {
-    __builtin_prefetch(next_, 0, 2);
-    next_ += step_;
-  }
-
- private:
-  const std::byte* next_;
-  Index step_ = 0;
-};
-
 template <class Weights, int kVectors>
 class Multiplier {
  public:
   explicit Multiplier(const Product& product)
-      : product_(product),
-        walk_(product.inputs, product.sums.patch, product.sums.columns),
-        prefetcher_(product, divide_up(product.sums.rows * product.sums.columns, kPixels)) {}
+      : product_(product), walk_(product.inputs, product.sums.patch, product.sums.columns) {
+    for (const Run& run : product.runs) rounds_ += run.length / kRound;
+    next_weights_.next = product.weights;
+    if (product.next_weights.empty() || rounds_ == 0) return;
+    const auto calls =
+        static_cast<float>(rounds_ * divide_up(product.sums.rows * product.sums.columns, kPixels));
+    const auto step = static_cast<Index>(static_cast<float>(product.next_weights.size()) / calls) + 1;
+    next_weights_ = {product.next_weights.data(), std::min(step, Lookahead::kLineBytes)};
+  }
 
   void run() {
     int left = product_.sums.rows * product_.sums.columns;
@@ -96,6 +81,18 @@ class Multiplier {
   }
 
  private:
+  /// The inputs from one prefetch to the next.
+  static constexpr int kRound = std::min(4 * kLineFloats / (kVectors * kLanes), 4);
+  static constexpr int kRowBytes = kVectors * Weights::kVectorBytes;
+  /// With one vector, each multiply-add broadcasts its own input, and an index would split it in two.
+  static constexpr bool kMovesPointers = kVectors == 1 && HWY_TARGET == HWY_AVX3;
+
+  template <int kCount>
+  static HWY_INLINE void advance(const float* (&inputs)[kCount], Index distance) {
+    IMPASTO_UNROLL
+    for (const float*& input : inputs) keep_in_register(input += distance);
+  }
+
   template <int kCount>
   HWY_INLINE void multiply() {
     const float* inputs[kCount];
@@ -106,14 +103,39 @@ class Multiplier {
     start(outputs, sums);
 
     const std::byte* weights = product_.weights;
+    Lookahead::Cursor ahead{weights};
+    if (product_.lookahead)
+      ahead = product_.lookahead->take(rounds_, kRound * kCount * kVectors * kLanes, weights);
+    Index moved = 0;  // Of the pointers to the inputs.
     for (const auto [offset, length] : product_.runs) {
-      for (Index at = offset; at < offset + length; ++at, weights += kVectors * Weights::kVectorBytes) {
-        if constexpr (kVectors > 1) prefetcher_.step();
-        add_products(inputs, at, weights, sums);
+      const Index in_rounds = length / kRound * kRound;
+      Index at = kMovesPointers ? 0 : offset;
+      if constexpr (kMovesPointers) {
+        advance(inputs, offset - moved);
+        moved = offset + in_rounds;
       }
+      for (const std::byte* end = weights + in_rounds * kRowBytes; weights != end;
+           weights += kRound * kRowBytes) {
+        next_weights_.prefetch();
+        ahead.prefetch();
+        IMPASTO_UNROLL
+        for (int i = 0; i < kRound; ++i) add_products(inputs, at + i, weights + i * kRowBytes, sums);
+        if constexpr (kMovesPointers) {
+          advance(inputs, kRound);
+        } else {
+          at += kRound;
+        }
+      }
+
+#pragma GCC unroll 1
+
+      for (const Index end = at + length - in_rounds; at != end; ++at, weights += kRowBytes)
+        add_products(inputs, at, weights, sums);
     }
 
-    apply_clamp(product_.sums.clamp, sums);
+    const Activation& activation = product_.sums.activation;
+    activate(activation, sums,
+             [&](int i) HWY_ATTR { return load(activation.slopes + i % kVectors * kLanes); });
     finish(outputs, sums);
   }
 
@@ -157,7 +179,8 @@ class Multiplier {
 
   const Product& product_;
   PixelWalk walk_;
-  Prefetcher prefetcher_;
+  Index rounds_ = 0;  ///< In a register tile.
+  Lookahead::Cursor next_weights_;
 };
 
 template <class Weights, int kVectors = kPanelVectors>

@@ -15,6 +15,7 @@ Routines gather_routines() {
   routines.name = HWY_TARGET == HWY_AVX3 ? "AVX-512" : HWY_ARCH_ARM ? "NEON" : hwy::TargetName(HWY_TARGET);
   routines.lanes = kLanes;
   add_chain_routines(routines);
+  add_dot_routines(routines);
   add_movement_routines(routines);
   add_product_routines(routines);
   add_reduction_routines(routines);

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "backends/chain.h"
+#include "backends/cpu/simd/lookahead.h"
 
 namespace impasto::cpu {
 
@@ -44,11 +45,11 @@ struct Patch {
   operator Patch<const T>() const { return {data, row_stride, column_stride}; }
 };
 
-struct Clamp {
+/// A PReLU and then a clamp: the activations that cost less in registers than a second pass would.
+struct Activation {
+  const float* slopes = nullptr;  ///< By channel, if there is a PReLU.
   float low = -kInfinity;
   float high = kInfinity;
-
-  bool is_open() const { return low == -kInfinity && high == kInfinity; }
 };
 
 /// Where the sums of a convolution go, and what happens to them while they are in registers.
@@ -58,7 +59,7 @@ struct Sums {
   int columns = 0;
   int channels = 0;
   const float* bias = nullptr;  ///< Zeros if there is none.
-  Clamp clamp;
+  Activation activation;
 };
 
 enum class WeightFormat : std::uint8_t {
@@ -78,50 +79,90 @@ struct Run {
 struct Product {
   Patch<const float> inputs;
   std::span<const Run> runs;
-  const std::byte* weights = nullptr;   ///< For each input of the runs, `sums.channels` in whole vectors.
-  Sums sums;                            ///< Of at most `panel_vectors` vectors of channels.
-  bool accumulates = false;             ///< Starts from what the sums hold, and not from the bias.
-  std::span<const std::byte> upcoming;  ///< Brought into the cache meanwhile.
+  const std::byte* weights = nullptr;       ///< For each input of the runs, `sums.channels` in whole vectors.
+  Sums sums;                                ///< Of at most `panel_vectors` vectors of channels.
+  bool accumulates = false;                 ///< Starts from what the sums hold, and not from the bias.
+  std::span<const std::byte> next_weights;  ///< Brought into the cache meanwhile.
+  Lookahead* lookahead = nullptr;
 };
 
-/// A convolution of each channel with a filter of its own.
-struct Depthwise {
-  Patch<const float> inputs;  ///< Its strides lead from one output's window to the next.
-  /// Where the sliding filters start. Each has `taps` consecutive pixels, which are `1 / stride` of a column
-  /// apart: 3 or 5 with a stride of 1 or 2, or 1 with a stride of 1.
-  std::span<const Index> offsets;
-  int taps = 1;
-  int stride = 1;
-  const float* weights = nullptr;  ///< [offset, tap, channel], with the channels in whole vectors.
-  Sums sums;
+/// A `Product` with so few outputs that vectors lie along the runs.
+struct DotProducts {
+  static constexpr int kMaxOutputs = 3;
+
+  Patch<const float> inputs;
+  std::span<const Run> runs;
+  const float* weights = nullptr;  ///< [run, vector, output, lane], with each run in whole vectors.
+  Sums sums;                       ///< Of the first plane. Its rows are written in whole cache lines.
+  Index plane_stride = 0;          ///< Of the sums.
+  Lookahead* lookahead = nullptr;
 };
 
 /// A convolution of planes to a few planes, in vectors of neighbouring pixels.
 struct PlanarProduct {
   static constexpr int kMaxOutputs = 4;
 
-  Rows<const float> inputs;
-  std::span<const Index> offsets;  ///< Of each tap in each plane.
-  const float* weights = nullptr;  ///< [offset, output]
+  static constexpr int kRows = 6;  ///< It is fastest for multiples of this many.
+
+  Rows<const float> inputs;  ///< Its stride leads from one output's window to the next.
+  /// Where the sliding filters start. Each is a column of `taps` rows.
+  std::span<const Index> offsets;
+  int taps = 1;
+  const float* weights = nullptr;  ///< [offset, tap, output]
   Sums sums;                       ///< Of the first plane. Its rows are written in whole vectors.
   Index plane_stride = 0;          ///< Of the sums.
+  Lookahead* lookahead = nullptr;
 };
 
 /// A grid of Winograd tiles in the transformed domain, as [position in the tile, tile, channel].
 using Spectrum = Patch<float>;
 
+/// What a `ConvolutionSource` does on load. The strides lead from one channel to the next, and are 1 or 0.
+struct Prologue {
+  const float* scale = nullptr;  ///< Null if there is no prologue at all.
+  Index scale_stride = 0;
+  const float* shift = nullptr;
+  Index shift_stride = 0;
+  float negative_slope = 1;
+};
+
+/// Pixels of consecutive channels, found through tables that hold the border rule, strides and upsampling.
+struct IndexedPatch {
+  static constexpr Index kZeros = std::numeric_limits<Index>::min();  ///< In a constant border.
+
+  const float* data = nullptr;
+  const Index* rows = nullptr;  ///< Offsets from `data`.
+  const Index* columns = nullptr;
+  Prologue prologue;
+};
+
+/// A convolution of each channel with a filter of its own.
+struct Depthwise {
+  struct Axis {
+    int taps = 1;
+    int stride = 1;
+    int dilation = 1;
+  };
+
+  IndexedPatch inputs;  ///< Without a prologue.
+  Axis rows;
+  Axis columns;
+  const float* weights = nullptr;  ///< [row, column, channel], with the channels in whole vectors.
+  Sums sums;
+};
+
 struct WinogradRoutines {
   int size = 0;     ///< Inputs along each side of a tile.
   int outputs = 0;  ///< Outputs along each side.
 
-  using TransformInputs = void (*)(Patch<const float> inputs, int tile_rows, int tile_columns, int channels,
+  using TransformInputs = void (*)(const IndexedPatch& inputs, int tile_rows, int tile_columns, int channels,
                                    Spectrum spectrum);
   TransformInputs transform_inputs = nullptr;
   /// For three taps on an image that is upsampled twofold. It reads the small image, and leaves out the
   /// positions that are always zero.
   TransformInputs transform_doubled_inputs = nullptr;
-  /// One row of tiles. It writes whole tiles and whole vectors.
-  void (*transform_outputs)(Spectrum spectrum, const Sums& sums) = nullptr;
+  /// One row of tiles. With `pools`, it writes only the largest of each 2 x 2 of the sums.
+  void (*transform_outputs)(Spectrum spectrum, const Sums& sums, bool pools) = nullptr;
 };
 
 /// An input of a chain. Its column stride is 1 or 0.
@@ -152,6 +193,9 @@ struct Routines {
   bool has(WeightFormat format) const { return multiply[static_cast<int>(format)] != nullptr; }
   /// Rounds an even number of channels to pairs of bfloat16. `to` may start where `from` does.
   void (*pair_up)(Rows<const float> from, Rows<float> to, Index rows, Index channels) = nullptr;
+
+  // dots.cpp
+  void (*multiply_dots)(const DotProducts& products) = nullptr;
 
   // windows.cpp
   void (*convolve_depthwise)(const Depthwise& depthwise) = nullptr;

@@ -33,6 +33,16 @@ HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
 
+/// Stops the compiler from loading a vector again for each instruction that uses it.
+HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(vector.raw));
+#endif
+}
+
+/// Stops the compiler from replacing several pointers by one index.
+HWY_INLINE void keep_in_register(const float*& pointer) { asm("" : "+r"(pointer)); }
+
 /// Writes the first `count` lanes, or all, and touches nothing after them: that may be another thread's.
 template <class Tag = Floats>
 HWY_INLINE void store_first(hn::Vec<Tag> vector, float* to, Index count) {
@@ -50,11 +60,35 @@ HWY_INLINE void store_first(hn::Vec<Tag> vector, float* to, Index count) {
   }
 }
 
+HWY_INLINE Vector prelu(Vector x, Vector slope) { return hn::IfThenElse(x < splat(0), x * slope, x); }
+
+/// `slope(i)` reads the slopes of `vectors[i]`.
+template <int kCount, class Slope>
+HWY_INLINE void activate(const Activation& activation, Vector (&vectors)[kCount], const Slope& slope) {
+  if (activation.slopes != nullptr) {
+    IMPASTO_UNROLL
+    for (int i = 0; i < kCount; ++i) vectors[i] = prelu(vectors[i], slope(i));
+  }
+  if (activation.low != -kInfinity) {
+    IMPASTO_UNROLL
+    for (Vector& vector : vectors) vector = hn::Max(splat(activation.low), vector);
+  }
+  if (activation.high != kInfinity) {
+    IMPASTO_UNROLL
+    for (Vector& vector : vectors) vector = hn::Min(splat(activation.high), vector);
+  }
+}
+
+/// For vectors that all start at one channel.
 template <int kCount>
-HWY_INLINE void apply_clamp(Clamp clamp, Vector (&vectors)[kCount]) {
-  if (clamp.is_open()) return;
-  IMPASTO_UNROLL
-  for (Vector& vector : vectors) vector = hn::Min(splat(clamp.high), hn::Max(splat(clamp.low), vector));
+HWY_INLINE void activate_at(const Activation& activation, Vector (&vectors)[kCount], int channel) {
+  activate(activation, vectors, [&](int) HWY_ATTR { return load(activation.slopes + channel); });
+}
+
+/// Of the 2 x 2 pixels at the start of a patch.
+HWY_INLINE Vector largest_of_square(Patch<const float> patch) {
+  return hn::Max(hn::Max(load(patch.at(0, 0)), load(patch.at(0, 1))),
+                 hn::Max(load(patch.at(1, 0)), load(patch.at(1, 1))));
 }
 
 /// Walks the pixels of two patches row by row, so that a register tile may straddle rows.
@@ -81,6 +115,7 @@ class PixelWalk {
 
 // Each file fills in its part of the table.
 void add_chain_routines(Routines& routines);
+void add_dot_routines(Routines& routines);
 void add_movement_routines(Routines& routines);
 void add_product_routines(Routines& routines);
 void add_reduction_routines(Routines& routines);

@@ -9,33 +9,42 @@ HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
-/// One vector of channels of `kPixels` neighbouring outputs. Each input is loaded once for all its taps.
+/// One vector of channels of `kPixels` neighbouring outputs. Each input is loaded once for `kTaps` taps of a
+/// row, which are either one, or all of them with `kStride` for the stride.
 template <int kTaps, int kStride, int kPixels>
 HWY_INLINE void convolve_pixels(const Depthwise& job, int row, int column, int channel) {
-  const Index pixel_stride = job.inputs.column_stride / kStride;
   const Index weight_stride = round_up(job.sums.channels, kLanes);
-  const float* weights = job.weights + channel;
+  const Index* rows = job.inputs.rows + row * job.rows.stride;
+  const Index* columns = job.inputs.columns + column * job.columns.stride;
+  const int column_taps = kTaps == 1 ? job.columns.taps : kTaps;
+  const Index step = kTaps == 1 ? job.columns.stride : 1;
   Vector sums[kPixels];
   IMPASTO_UNROLL
   for (Vector& sum : sums) sum = load(job.sums.bias + channel);
 
-  for (const Index offset : job.offsets) {
-    Vector factors[kTaps];
-    IMPASTO_UNROLL
-    for (int tap = 0; tap < kTaps; ++tap, weights += weight_stride) factors[tap] = load(weights);
-    const float* input = job.inputs.at(row, column) + channel + offset;
-    IMPASTO_UNROLL
-    for (int at = 0; at < (kPixels - 1) * kStride + kTaps; ++at, input += pixel_stride) {
-      const Vector value = load(input);
+  for (int row_tap = 0; row_tap < job.rows.taps; ++row_tap, rows += job.rows.dilation) {
+    if (*rows == IndexedPatch::kZeros) continue;
+    const float* line = job.inputs.data + *rows + channel;
+    const float* weights = job.weights + row_tap * column_taps * weight_stride + channel;
+    for (int first = 0; first < column_taps; first += kTaps) {
+      Vector factors[kTaps];
       IMPASTO_UNROLL
-      for (int pixel = 0; pixel < kPixels; ++pixel) {
-        const int tap = at - pixel * kStride;
-        if (tap >= 0 && tap < kTaps) sums[pixel] = hn::MulAdd(value, factors[tap], sums[pixel]);
+      for (int tap = 0; tap < kTaps; ++tap, weights += weight_stride) factors[tap] = load(weights);
+      IMPASTO_UNROLL
+      for (int at = 0; at < (kPixels - 1) * kStride + kTaps; ++at) {
+        const Index offset = columns[first * job.columns.dilation + at * step];
+        if (HWY_UNLIKELY(offset == IndexedPatch::kZeros)) continue;
+        const Vector value = load(line + offset);
+        IMPASTO_UNROLL
+        for (int pixel = 0; pixel < kPixels; ++pixel) {
+          const int tap = at - pixel * kStride;
+          if (tap >= 0 && tap < kTaps) sums[pixel] = hn::MulAdd(value, factors[tap], sums[pixel]);
+        }
       }
     }
   }
 
-  apply_clamp(job.sums.clamp, sums);
+  activate_at(job.sums.activation, sums, channel);
   float* output = job.sums.patch.at(row, column) + channel;
   IMPASTO_UNROLL
   for (int pixel = 0; pixel < kPixels; ++pixel, output += job.sums.patch.column_stride) {
@@ -71,34 +80,54 @@ void convolve_depthwise_as(const Depthwise& job) {
 }
 
 void convolve_depthwise(const Depthwise& job) {
-  if (job.taps == 3)
-    return job.stride == 1 ? convolve_depthwise_as<3, 1>(job) : convolve_depthwise_as<3, 2>(job);
-  if (job.taps == 5)
-    return job.stride == 1 ? convolve_depthwise_as<5, 1>(job) : convolve_depthwise_as<5, 2>(job);
+  const auto [taps, stride, dilation] = job.columns;
+  if (taps == 3 && dilation == 1 && stride == 1) return convolve_depthwise_as<3, 1>(job);
+  if (taps == 3 && dilation == 1 && stride == 2) return convolve_depthwise_as<3, 2>(job);
+  if (taps == 5 && dilation == 1 && stride == 1) return convolve_depthwise_as<5, 1>(job);
+  if (taps == 5 && dilation == 1 && stride == 2) return convolve_depthwise_as<5, 2>(job);
   convolve_depthwise_as<1, 1>(job);
 }
 
-template <int kOutputs, int kVectors>
-HWY_INLINE void convolve_vectors(const PlanarProduct& job, const float* (&inputs)[kVectors],
-                                 float* (&outputs)[kVectors]) {
-  Vector sums[kVectors * kOutputs];
+/// A vector of columns in `kRows` rows. Loads along a plane are unaligned and therefore dear, so each input
+/// is loaded once and then slides up through the registers, from tap to tap.
+template <int kOutputs, int kRows>
+HWY_NOINLINE void convolve_strip(const PlanarProduct& job, int row, int column) {
+  Vector sums[kRows * kOutputs];
   IMPASTO_UNROLL
-  for (int i = 0; i < kVectors * kOutputs; ++i) sums[i] = splat(job.sums.bias[i % kOutputs]);
+  for (int i = 0; i < kRows * kOutputs; ++i) sums[i] = splat(job.sums.bias[i % kOutputs]);
 
   const float* weights = job.weights;
+  const Rows<const float> inputs{job.inputs[row] + column, job.inputs.stride};
+  const int taps = job.taps;
+  Lookahead::Cursor ahead =
+      job.lookahead->take(std::ssize(job.offsets) * taps, kRows * kOutputs * kLanes, weights);
   for (const Index offset : job.offsets) {
+    const float* input = inputs.data + offset;
+    Vector window[kRows];
     IMPASTO_UNROLL
-    for (int i = 0; i < kVectors * kOutputs; ++i) {
-      sums[i] = hn::MulAdd(load(inputs[i / kOutputs] + offset), splat(weights[i % kOutputs]), sums[i]);
+    for (int i = 1; i < kRows; ++i, input += inputs.stride) window[i] = load(input);
+    for (int tap = 0; tap < taps; ++tap, input += inputs.stride, weights += kOutputs) {
+      ahead.prefetch();
+      IMPASTO_UNROLL
+      for (int i = 0; i < kRows; ++i) window[i] = i + 1 < kRows ? window[i + 1] : load(input);
+      IMPASTO_UNROLL
+      for (int output = 0; output < kOutputs; ++output) {
+        const Vector weight = splat(weights[output]);
+        IMPASTO_UNROLL
+        for (int i = 0; i < kRows; ++i) {
+          sums[i * kOutputs + output] = hn::MulAdd(window[i], weight, sums[i * kOutputs + output]);
+        }
+      }
     }
-    weights += kOutputs;
   }
 
-  apply_clamp(job.sums.clamp, sums);
+  const Activation& activation = job.sums.activation;
+  activate(activation, sums, [&](int i) HWY_ATTR { return splat(activation.slopes[i % kOutputs]); });
+  const Rows<float> outputs{job.sums.patch.at(row, column), job.sums.patch.row_stride};
+  const Index plane_stride = job.plane_stride;
   IMPASTO_UNROLL
-  for (int i = 0; i < kVectors * kOutputs; ++i) {
-    store(sums[i], outputs[i / kOutputs] + i % kOutputs * job.plane_stride);
-  }
+  for (int i = 0; i < kRows * kOutputs; ++i)
+    store(sums[i], outputs[i / kOutputs] + i % kOutputs * plane_stride);
 }
 
 template <int kOutputs = PlanarProduct::kMaxOutputs>
@@ -106,22 +135,19 @@ void convolve_planes(const PlanarProduct& job) {
   if constexpr (kOutputs > 1) {
     if (job.sums.channels < kOutputs) return convolve_planes<kOutputs - 1>(job);
   }
-  constexpr int kVectors = kHas32Registers || kOutputs <= 2 ? 6 : kOutputs == 3 ? 4 : 2;
-  const int per_row = divide_up(job.sums.columns, kLanes);
-  PixelWalk walk({job.inputs.data, job.inputs.stride, kLanes},
-                 {job.sums.patch.data, job.sums.patch.row_stride, kLanes}, per_row);
-  const float* input = nullptr;
-  float* output = nullptr;
-  for (int left = job.sums.rows * per_row; left > 0; left -= kVectors) {
-    const float* inputs[kVectors];
-    float* outputs[kVectors];
-    IMPASTO_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      if (v < left) walk.next(input, output);  // Else the last vector is computed again.
-      inputs[v] = input;
-      outputs[v] = output;
+  constexpr int kRows = kHas32Registers || kOutputs == 1 ? PlanarProduct::kRows : PlanarProduct::kRows / 2;
+  const int rows = job.sums.rows;
+  for (int row = 0; row < rows;) {
+    // The last strip steps back, and computes some rows again.
+    const bool whole = rows >= kRows && rows - row > 1;
+    for (int column = 0; column < job.sums.columns; column += kLanes) {
+      if (whole) {
+        convolve_strip<kOutputs, kRows>(job, std::min(row, rows - kRows), column);
+      } else {
+        convolve_strip<kOutputs, 1>(job, row, column);
+      }
     }
-    convolve_vectors<kOutputs>(job, inputs, outputs);
+    row += whole ? kRows : 1;
   }
 }
 
@@ -168,10 +194,7 @@ void max_pool(Patch<float> patch, int rows, int columns, int channels) {
   for (int row = 0; row < rows; ++row) {
     for (int column = 0; column < columns; ++column) {
       for (int channel = 0; channel < channels; channel += kLanes) {
-        const Patch<float> window = patch.from(2 * row, 2 * column, channel);
-        const Vector upper = hn::Max(load(window.at(0, 0)), load(window.at(0, 1)));
-        const Vector lower = hn::Max(load(window.at(1, 0)), load(window.at(1, 1)));
-        store(hn::Max(upper, lower), patch.at(row, column) + channel);
+        store(largest_of_square(patch.from(2 * row, 2 * column, channel)), patch.at(row, column) + channel);
       }
     }
   }

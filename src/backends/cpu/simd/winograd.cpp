@@ -83,22 +83,27 @@ HWY_INLINE void transform_output_line(Vector (&in)[kSize], Vector (&out)[kOutput
 
 /// With `kDoubled`, the pixels of a tile are `a b b c c d` in terms of those that are read.
 template <int kSize, bool kDoubled>
-HWY_INLINE void transform_input_tile(Patch<const float> in, float* out, Index position_stride) {
-  constexpr int kRead = kDoubled ? kSize / 2 + 1 : kSize;
+constexpr int kPixelsRead = kDoubled ? kSize / 2 + 1 : kSize;
+
+template <int kSize, bool kDoubled>
+HWY_NOINLINE void transform_input_tile(const float* in, const Index* rows, const Index* columns, float* out,
+                                       Index position_stride) {
+  constexpr int kRead = kPixelsRead<kSize, kDoubled>;
   constexpr auto kSource = [](int pixel) { return kDoubled ? (pixel + 1) / 2 : pixel; };
   Vector line[kSize];
-  Vector columns[kRead][kSize];
+  Vector halfway[kRead][kSize];
   IMPASTO_UNROLL
   for (int column = 0; column < kRead; ++column) {
+    const float* top = in + columns[column];
     IMPASTO_UNROLL
-    for (int row = 0; row < kSize; ++row) line[row] = load(in.at(kSource(row), column));
-    transform_input_line(line, columns[column]);
+    for (int row = 0; row < kSize; ++row) line[row] = load(top + rows[kSource(row)]);
+    transform_input_line(line, halfway[column]);
   }
   IMPASTO_UNROLL
   for (int row = 0; row < kSize; ++row) {
     Vector result[kSize];
     IMPASTO_UNROLL
-    for (int column = 0; column < kSize; ++column) line[column] = columns[kSource(column)][row];
+    for (int column = 0; column < kSize; ++column) line[column] = halfway[kSource(column)][row];
     transform_input_line(line, result);
     IMPASTO_UNROLL
     for (int column = 0; column < kSize; ++column, out += position_stride) {
@@ -108,31 +113,103 @@ HWY_INLINE void transform_input_tile(Patch<const float> in, float* out, Index po
   }
 }
 
+HWY_INLINE Vector load_or_splat(const float* values, Index stride, int channel) {
+  return stride == 0 ? splat(*values) : load(values + channel);
+}
+
+/// Writes one vector of each of `kRead` x `kRead` pixels, with the prologue and the constant border applied.
+template <int kRead>
+HWY_NOINLINE void gather_tile(const IndexedPatch& tile, int channel, float* to) {
+  const Prologue& prologue = tile.prologue;
+  const bool plain = prologue.scale == nullptr;
+  const Vector scale = plain ? splat(1) : load_or_splat(prologue.scale, prologue.scale_stride, channel);
+  const Vector shift = plain ? splat(0) : load_or_splat(prologue.shift, prologue.shift_stride, channel);
+  const float slope = prologue.negative_slope;
+  Index columns[kRead];
+  bool has_zeros = false;
+  IMPASTO_UNROLL
+  for (int i = 0; i < kRead; ++i) {
+    has_zeros |= tile.columns[i] == IndexedPatch::kZeros;
+    columns[i] = tile.columns[i] == IndexedPatch::kZeros ? 0 : tile.columns[i];
+  }
+
+  for (int row = 0; row < kRead; ++row, to += kRead * kLanes) {
+    if (tile.rows[row] == IndexedPatch::kZeros) {
+      IMPASTO_UNROLL
+      for (int i = 0; i < kRead; ++i) store(splat(0), to + i * kLanes);
+      continue;
+    }
+    const float* from = tile.data + tile.rows[row] + channel;
+    Vector line[kRead];
+    IMPASTO_UNROLL
+    for (int i = 0; i < kRead; ++i) line[i] = hn::MulAdd(load(from + columns[i]), scale, shift);
+    if (slope == 0) {
+      IMPASTO_UNROLL
+      for (Vector& value : line) value = hn::Max(splat(0), value);
+    } else if (slope != 1) {
+      IMPASTO_UNROLL
+      for (Vector& value : line) value = prelu(value, splat(slope));
+    }
+    IMPASTO_UNROLL
+    for (int i = 0; i < kRead; ++i) store(line[i], to + i * kLanes);
+    for (int i = 0; has_zeros && i < kRead; ++i) {
+      if (tile.columns[i] == IndexedPatch::kZeros) store(splat(0), to + i * kLanes);
+    }
+  }
+}
+
+template <int kCount>
+constexpr std::array<Index, kCount> multiples_of(Index step) {
+  std::array<Index, kCount> multiples{};
+  for (int i = 0; i < kCount; ++i) multiples[i] = i * step;
+  return multiples;
+}
+
 template <int kSize, int kOutputs, bool kDoubled>
-void transform_inputs(Patch<const float> inputs, int tile_rows, int tile_columns, int channels,
+void transform_inputs(const IndexedPatch& inputs, int tile_rows, int tile_columns, int channels,
                       Spectrum spectrum) {
   constexpr int kStep = kDoubled ? kOutputs / 2 : kOutputs;
-  for (int row = 0; row < tile_rows; ++row) {
-    for (int column = 0; column < tile_columns; ++column) {
-      float* tile = spectrum.at(0, row * tile_columns + column);
+  constexpr int kRead = kPixelsRead<kSize, kDoubled>;
+  static constexpr auto kGatheredRows = multiples_of<kRead>(kRead * kLanes);
+  static constexpr auto kGatheredColumns = multiples_of<kRead>(kLanes);
+  // A border lies at the ends of a tile, unless it surrounds the image.
+  const auto has_zeros = [](const Index* offsets) {
+    return std::min(offsets[0], offsets[kRead - 1]) == IndexedPatch::kZeros;
+  };
+
+  IndexedPatch tile = inputs;
+  HWY_ALIGN float gathered[kRead * kRead * kLanes];
+  for (int row = 0; row < tile_rows; ++row, tile.rows += kStep) {
+    tile.columns = inputs.columns;
+    for (int column = 0; column < tile_columns; ++column, tile.columns += kStep) {
+      const bool gathers = tile.prologue.scale != nullptr || has_zeros(tile.rows) || has_zeros(tile.columns);
+      float* out = spectrum.at(0, row * tile_columns + column);
       for (int channel = 0; channel < channels; channel += kLanes) {
-        transform_input_tile<kSize, kDoubled>(inputs.from(row * kStep, column * kStep, channel),
-                                              tile + channel, spectrum.row_stride);
+        if (gathers) {
+          gather_tile<kRead>(tile, channel, gathered);
+          transform_input_tile<kSize, kDoubled>(gathered, kGatheredRows.data(), kGatheredColumns.data(),
+                                                out + channel, spectrum.row_stride);
+        } else {
+          transform_input_tile<kSize, kDoubled>(tile.data + channel, tile.rows, tile.columns, out + channel,
+                                                spectrum.row_stride);
+        }
       }
     }
   }
 }
 
 template <int kSize, int kOutputs>
-HWY_INLINE void transform_output_tile(const float* in, Index position_stride, Vector bias, Clamp clamp,
-                                      Patch<float> out) {
+HWY_NOINLINE void transform_output_tile(const float* in, Index position_stride, const Sums& sums, int channel,
+                                        const Patch<float>& to) {
+  const Patch<float> out = to;
+  const Activation activation = sums.activation;
   Vector line[kSize];
   Vector rows[kSize][kOutputs];
   IMPASTO_UNROLL
   for (int row = 0; row < kSize; ++row) {
     IMPASTO_UNROLL
     for (int column = 0; column < kSize; ++column, in += position_stride) line[column] = load(in);
-    if (row == 1) line[1] += bias;  // Every output takes the point (1, 1) once.
+    if (row == 1) line[1] += load(sums.bias + channel);  // Every output takes the point (1, 1) once.
     transform_output_line(line, rows[row]);
   }
   IMPASTO_UNROLL
@@ -141,20 +218,38 @@ HWY_INLINE void transform_output_tile(const float* in, Index position_stride, Ve
     IMPASTO_UNROLL
     for (int row = 0; row < kSize; ++row) line[row] = rows[row][column];
     transform_output_line(line, result);
-    apply_clamp(clamp, result);
+    activate_at(activation, result, channel);
     IMPASTO_UNROLL
     for (int row = 0; row < kOutputs; ++row) store(result[row], out.at(row, column));
   }
 }
 
+/// Stores what is wanted of a tile that is ragged or pooled. The sizes are those before pooling.
+HWY_NOINLINE void store_part(Patch<const float> tile, Patch<float> to, int rows, int columns, int lanes,
+                             bool pools) {
+  const int step = pools ? 2 : 1;
+  for (int row = 0; row < rows; row += step, to.data += to.row_stride) {
+    float* pixel = to.data;
+    for (int column = 0; column < columns; column += step, pixel += to.column_stride) {
+      store_first(pools ? largest_of_square(tile.from(row, column)) : load(tile.at(row, column)), pixel,
+                  lanes);
+    }
+  }
+}
+
 template <int kSize, int kOutputs>
-void transform_outputs(Spectrum spectrum, const Sums& destination) {
-  const Sums sums = destination;
-  for (int tile = 0; tile * kOutputs < sums.columns; ++tile) {
+void transform_outputs(Spectrum spectrum, const Sums& sums, bool pools) {
+  HWY_ALIGN float buffer[kOutputs * kOutputs * kLanes];
+  const Patch<float> buffered{buffer, kOutputs * kLanes, kLanes};
+  for (int column = 0; column < sums.columns; column += kOutputs, spectrum.data += spectrum.column_stride) {
+    const int columns = std::min(kOutputs, sums.columns - column);
     for (int channel = 0; channel < sums.channels; channel += kLanes) {
-      transform_output_tile<kSize, kOutputs>(spectrum.at(0, tile) + channel, spectrum.row_stride,
-                                             load(sums.bias + channel), sums.clamp,
-                                             sums.patch.from(0, tile * kOutputs, channel));
+      const Patch<float> to = sums.patch.from(0, pools ? column / 2 : column, channel);
+      const bool whole =
+          !pools && sums.rows == kOutputs && columns == kOutputs && channel + kLanes <= sums.channels;
+      transform_output_tile<kSize, kOutputs>(spectrum.data + channel, spectrum.row_stride, sums, channel,
+                                             whole ? to : buffered);
+      if (!whole) store_part(buffered, to, sums.rows, columns, sums.channels - channel, pools);
     }
   }
 }
