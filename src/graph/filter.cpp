@@ -29,11 +29,17 @@ template <class Stored>
 void read_strided(const Stored* first, const View& layout, float* weights) {
   const std::int64_t inputs = layout.shape[4];
   const std::int64_t input_stride = layout.strides[4];
-  for (std::int64_t row = 0; row < layout.shape[2]; ++row) {
-    for (std::int64_t column = 0; column < layout.shape[3]; ++column) {
-      const Stored* tap = first + row * layout.strides[2] + column * layout.strides[3];
-      for (std::int64_t input = 0; input < inputs; ++input)
-        *weights++ = convert<float>(tap[input * input_stride]);
+  // Files keep the taps of an input together, so a few inputs at a time fetch each cache line once.
+  constexpr std::int64_t kInputsAtOnce = 8;
+  for (std::int64_t begin = 0; begin < inputs; begin += kInputsAtOnce) {
+    const std::int64_t end = std::min(begin + kInputsAtOnce, inputs);
+    float* to = weights;
+    for (std::int64_t row = 0; row < layout.shape[2]; ++row) {
+      for (std::int64_t column = 0; column < layout.shape[3]; ++column, to += inputs) {
+        const Stored* tap = first + row * layout.strides[2] + column * layout.strides[3];
+        for (std::int64_t input = begin; input < end; ++input)
+          to[input] = convert<float>(tap[input * input_stride]);
+      }
     }
   }
 }
