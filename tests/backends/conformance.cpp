@@ -138,13 +138,13 @@ double Conformance::tolerance(Agreement agreement) const {
   return precision_ == Precision::Fp32 ? 2e-4 : precision_ == Precision::Bf16 ? 5e-2 : 1e-2;
 }
 
-Memory Conformance::run(const Kernel& kernel, const Memory& initial, std::int64_t ranges) {
-  const std::unique_ptr<CommandQueue> queue = backend_->create_queue(std::nullopt);
-  GuardedBuffer scratch(*backend_, *queue, poison(kernel.scratch_bytes(), 4));
+Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial, std::int64_t ranges) {
+  const std::unique_ptr<CommandQueue> queue = backend.create_queue(std::nullopt);
+  GuardedBuffer scratch(backend, *queue, poison(kernel.scratch_bytes(), 4));
   std::vector<GuardedBuffer> buffers;
   std::vector<Location> locations;
   for (const std::vector<std::byte>& content : initial) {
-    locations.push_back(buffers.emplace_back(*backend_, *queue, content).location());
+    locations.push_back(buffers.emplace_back(backend, *queue, content).location());
   }
 
   const std::int64_t items = kernel.work_items();
@@ -179,9 +179,10 @@ void Conformance::check(const Case& data, const Primitive& primitive, Agreement 
   Memory& expected = known[{seed_, backend_->stores_halves(precision_)}];
   if (expected.empty()) expected = reference_result(primitive, data.memory());
 
-  Memory whole = run(*kernel, data.memory(), 1);
+  Memory whole = run_kernel(*backend_, *kernel, data.memory(), 1);
   if (kernel->work_items() > 1) {
-    EXPECT_TRUE(run(*kernel, data.memory(), std::min<std::int64_t>(kernel->work_items(), 3)) == whole)
+    EXPECT_TRUE(run_kernel(*backend_, *kernel, data.memory(),
+                           std::min<std::int64_t>(kernel->work_items(), 3)) == whole)
         << "ranges give another result than one run";
   }
   for (const View* view : outputs_of(primitive))

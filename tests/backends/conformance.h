@@ -21,6 +21,9 @@ struct Subject {
 
 void PrintTo(const Subject& subject, std::ostream* out);
 
+/// The storages after the kernel's work is done in some ranges. It checks the guards around each.
+Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial, std::int64_t ranges = 1);
+
 class Conformance : public testing::TestWithParam<Subject> {
  protected:
   void SetUp() override;
@@ -32,7 +35,6 @@ class Conformance : public testing::TestWithParam<Subject> {
   void check(const Case& data, const Primitive& primitive, Agreement agreement);
 
  private:
-  Memory run(const Kernel& kernel, const Memory& initial, std::int64_t ranges);
   double tolerance(Agreement agreement) const;
 
   std::shared_ptr<Backend> backend_;

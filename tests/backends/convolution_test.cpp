@@ -1,5 +1,6 @@
 #include "backends/conformance.h"
 #include "backends/convolution_case.h"
+#include "backends/cpu/cpu_backend.h"
 
 namespace impasto {
 namespace {
@@ -67,6 +68,9 @@ std::vector<Layer> typical_layers() {
       layer("pixel shuffle of luma", {31, 50, {{32}}, 1, shuffled(3, 3)}),
       layer("last layer", {30, 140, {{32}}, 3, padded(3)}, into(Planar)),
       layer("wide last layer", {24, 90, {normalised(32)}, 3, padded(9)}, reflect, into(Planar)),
+      layer("last layer of odd channels", {19, 45, {{.channels = 21, .layout = Sliced}}, 2, padded(3)},
+            then(PRelu)),
+      layer("mask", {37, 53, {{24}}, 1, padded(3, 1, 2)}, then(Tanh)),
       layer("picture to picture", {70, 300, {picture}, 3, padded(3)}, plus(Addend::Full), into(Planar)),
       layer("five taps", {38, 61, {{32}}, 32, padded(5)}, then(Leaky)),
       layer("dilated", {58, 60, {{32}}, 64, padded(3, 1, 5)}, then(Relu), plus(Addend::Upsampled)),
@@ -92,6 +96,22 @@ TEST_P(Conformance, TypicalLayers) {
     Case data = start(++seed);
     const Convolution conv = build(data, recipe);
     if (is_unfused(recipe) || accepts(conv)) check(data, conv, Agreement::Products);
+  }
+}
+
+TEST(CpuConvolution, GivesTheSameBitsWithAnyNumberOfThreads) {
+  const std::shared_ptr<Backend> one = open_cpu_backend(1);
+  const std::shared_ptr<Backend> many = open_cpu_backend(16);
+  unsigned seed = 0;
+  for (const Layer& layer : typical_layers()) {
+    Case data(++seed, false);
+    const Convolution conv = build(data, layer.recipe);
+    const auto result = [&](Backend& backend) {
+      WeightCache weights;
+      return run_kernel(backend, *backend.compile(conv, {data.program(), Precision::Fp32, weights}),
+                        data.memory());
+    };
+    EXPECT_TRUE(result(*one) == result(*many)) << layer.name;
   }
 }
 
