@@ -233,13 +233,16 @@ def test_damaged_models_never_crash(impasto, tmp_path):
         ("y = Tile(x, huge)", "too large"),
         ("y = Resize(x, , , huge)", "too large"),
         ("y = ConstantOfShape(huge)", "too large"),
+        ("y = Expand(x, terabytes)", "not enough memory"),
         ("y = Gather(x, huge)", "outside an axis"),
         ("r = Range(zero, billions, one) y = Cast<to = 1>(r)", "the limit is 1024 MB"),
     ],
 )
 def test_mistaken_graphs(refusal, body, message):
     weights = {"w": FIRST, "wide": SECOND, "huge": [1, 3, 2**40, 2**40], "nine_axes": [1] * 8 + [-1]}
-    assert message in refusal(planar(body, zero=0, one=1, billions=4 * 10**9, **weights))
+    assert message in refusal(
+        planar(body, terabytes=[10**10, 1, 1, 1], zero=0, one=1, billions=4 * 10**9, **weights)
+    )
 
 
 @pytest.mark.parametrize(

@@ -147,6 +147,14 @@ class Network:
         gated = self.add("Mul", x, self.add("Sigmoid", self.pointwise(pooled, x.channels)))
         return x.named(self.add("Add", gated, x) if self.chance(0.5) else gated)
 
+    def pyramid(self, x):
+        pooled = self.pointwise(x.named(self.add("GlobalAveragePool", x), rows=1, columns=1))
+        spread = self.add("Resize", pooled, "", "", [self.batch, pooled.channels, *x.size], mode="linear")
+        joined = self.add("Concat", *[x, spread][:: self.pick(1, -1)], axis=1)
+        return self.pick(self.pointwise, self.convolution)(
+            x.named(joined, channels=x.channels + pooled.channels)
+        )
+
     # Norms.
 
     def batch_norm(self, x):
@@ -242,6 +250,15 @@ class Network:
 FREQUENCIES = {
     **{"convolution": 8, "pointwise": 4, "transposed": 1, "activation": 5, "arithmetic": 4, "residual": 3},
     **{"gate": 1, "batch_norm": 1, "instance_norm": 2, "group_norm": 1, "spelled_norm": 1, "attention": 1},
-    **{"pad": 3, "cut": 1, "concat": 4, "resize": 4, "pool": 2, "shuffle": 2, "channel_shuffle": 1},
+    **{
+        "pad": 3,
+        "cut": 1,
+        "concat": 4,
+        "resize": 4,
+        "pool": 2,
+        "shuffle": 2,
+        "channel_shuffle": 1,
+        "pyramid": 1,
+    },
 }
 LAYERS = [getattr(Network, name) for name, count in FREQUENCIES.items() for _ in range(count)]

@@ -10,7 +10,7 @@ from small_models import model, save
 SIDE = 16
 RANDOM = np.random.default_rng(0)
 SHAPES = {"first": (8, 3, 3, 3), "w": (8, 8, 3, 3), "wide": (8, 16, 3, 3), "thin": (8, 2, 3, 3)}
-SHAPES |= {"point": (8, 8, 1, 1), "g": (8,), "gains": (8, 1, 1), "slopes": (16, 1, 1)}
+SHAPES |= {"point": (8, 8, 1, 1), "mix": (8, 16, 1, 1), "g": (8,), "gains": (8, 1, 1), "slopes": (16, 1, 1)}
 WEIGHTS = {
     **{name: RANDOM.random(shape) for name, shape in SHAPES.items()},
     "pair": [1.0, 1.0],
@@ -70,6 +70,11 @@ CASES = {
         """u = Resize<mode = "linear">(a, , scales) c = Conv(u, point) n = BatchNormalization(c, g, g, g, g)
         y = Conv(n, w)""",
         ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16", "resample [1, 32, 32, 8]", "conv 3x3 8>8 30x30"],
+    ),
+    "pooled channels": (
+        "p = GlobalAveragePool(a) s = Shape(a) u = Resize(p, , , s) "
+        "j = Concat<axis = 1>(a, u) y = Conv(j, mix)",
+        ["conv 3x3 3>8 16x16", "reduce [1, 8, 16, 16]", "conv 1x1 8>8 16x16, add"],
     ),
     "pixel shuffle": (
         'd = DepthToSpace<blocksize = 2, mode = "CRD">(a) r = Relu(d) y = Conv(r, thin)',

@@ -119,6 +119,45 @@ Value as_primitive(const Layer& layer, Convolution conv, const std::vector<float
   return from_image(image, layer.input.rank());
 }
 
+/// A pyramid of pools joins an image with channels that are the same at every pixel, and mixes them point by
+/// point. Their share of the result is computed for one pixel.
+std::optional<Value> with_uniform_channels(const Call& call, const Layer& layer,
+                                           const std::vector<float>& bias) {
+  const std::optional<Call> join = call.origin(0, "Concat");
+  const auto is_point = [](const Slide& slide) {
+    return slide.taps == 1 && slide.stride == 1 && slide.output == slide.input && slide.input > 1;
+  };
+  if (!join || join->axis(layer.input.rank()) != 1 || layer.slides.size() != 2 || layer.groups() > 1 ||
+      !std::ranges::all_of(layer.slides, is_point)) {
+    return std::nullopt;
+  }
+  std::vector<Value> parts = join->inputs();
+  const auto is_uniform = [](const Value& part) {
+    return part.count() > 0 && !varies_along(part, 2) && !varies_along(part, 3);
+  };
+  const bool is_first = is_uniform(parts.front());
+  const Value uniform = is_first ? parts.front() : parts.back();
+  const std::int64_t channels = uniform.shape[1];
+  const std::int64_t others = layer.input.shape[1] - channels;
+  if (!is_uniform(uniform) || others == 0) return std::nullopt;
+  parts.erase(is_first ? parts.begin() : parts.end() - 1);
+
+  const Layer once{to_float32(slice(slice(uniform, 2, 0, 1), 3, 0, 1)),
+                   slice(layer.weights, 2, is_first ? 0 : others, channels),
+                   {Slide{}, Slide{}}};
+  const Layer rest{to_float32(concat(parts, 1)), slice(layer.weights, 2, is_first ? channels : 0, others),
+                   layer.slides};
+  const Value share = as_primitive(once, plain_convolution(once), bias);
+  return as_primitive(rest, plain_convolution(rest), {}) + share;
+}
+
+Value as_primitives(const Call& call, const Layer& layer, bool is_transposed,
+                    const std::vector<float>& bias) {
+  if (is_transposed) return as_primitive(layer, phased_convolution(layer), bias);
+  if (std::optional<Value> result = with_uniform_channels(call, layer, bias)) return *result;
+  return as_primitive(layer, plain_convolution(layer), bias);
+}
+
 // A matrix product with copies of all windows, for volumes and for weights that the network computes.
 
 Value as_product(const Layer& layer) {
@@ -174,8 +213,7 @@ Value convolution(const Call& call) {
   const bool holds_bias = suits_the_primitive(layer) && call.builder().is_constant(bias);
   Value result =
       suits_the_primitive(layer)
-          ? as_primitive(layer, is_transposed ? phased_convolution(layer) : plain_convolution(layer),
-                         holds_bias ? read<float>(bias) : std::vector<float>())
+          ? as_primitives(call, layer, is_transposed, holds_bias ? read<float>(bias) : std::vector<float>())
           : as_product(is_transposed ? untransposed(layer) : layer);
   if (!holds_bias) result = result + along_axis(bias, 1, result.rank());
   return cast(result, call.input(0).type);
