@@ -1,4 +1,4 @@
-"""Draws the README's chart from the JSON of `python3 -m bench`: one panel for each suite."""
+"""Draws the README's chart from the JSON of `python3 -m bench`: a panel each for the GPU and the CPU."""
 
 import argparse
 import json
@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from bench.engines import OURS
 from bench.report import Report, Row, milliseconds
 
+PANELS = ("gpu", "cpu")
 OUR_COLOUR = "#d9480f"
 PEER_COLOURS = ["#495057", "#868e96", "#c4cad0"]
 
@@ -42,24 +43,31 @@ def draw(axes: Axes, report: Report) -> None:
     )
 
 
+def read_reports(files: list[Path]) -> list[Report]:
+    """A suite may have been run a model at a time, so its rows are gathered from all the files."""
+    reports: dict[str, Report] = {}
+    for file in files:
+        for fields in json.loads(file.read_text()):
+            report = reports.setdefault(fields["suite"], Report(**fields | {"rows": []}))
+            report.rows += [Row(**row) for row in fields["rows"]]
+    return [report for report in reports.values() if report.rows and report.peers]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python3 -m bench.chart", description=__doc__)
     parser.add_argument("results", nargs="+", type=Path, metavar="JSON")
-    parser.add_argument(
-        "--suites", nargs="+", default=["gpu", "cpu"], metavar="SUITE", help="default: gpu cpu"
-    )
     parser.add_argument("--out", type=Path, required=True, metavar="SVG")
     arguments = parser.parse_args()
-    found = {fields["suite"]: fields for file in arguments.results for fields in json.loads(file.read_text())}
-    if missing := set(arguments.suites) - set(found):
-        parser.error(f"the files hold no results of {', '.join(sorted(missing))}")
+    found = {report.suite: report for report in read_reports(arguments.results)}
+    reports = [found[suite] for suite in PANELS if suite in found]
+    if not reports:
+        parser.error(f"the files hold no race against peers in the suites {' or '.join(PANELS)}")
 
     # Text stays text, and the same figures give the same file.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "impasto", "font.size": 9})
-    figure = Figure(figsize=(4.8 * len(arguments.suites), 4.4), layout="constrained")
-    for index, suite in enumerate(arguments.suites, start=1):
-        report = Report(**found[suite] | {"rows": [Row(**row) for row in found[suite]["rows"]]})
-        draw(figure.add_subplot(1, len(arguments.suites), index), report)
+    figure = Figure(figsize=(4.8 * len(reports), 4.4), layout="constrained")
+    for index, report in enumerate(reports, start=1):
+        draw(figure.add_subplot(1, len(reports), index), report)
     figure.savefig(
         arguments.out, metadata={"Date": None, "Creator": None} if arguments.out.suffix == ".svg" else None
     )
