@@ -45,8 +45,11 @@ def check(files: list[Path], flags: Flags) -> str:
     found = findings(files, flags)
     if not found or len(files) == 1:
         return found
-    suspects = [file for file in files if re.search(rf"^{re.escape(str(file))}:\d+:\d+: error", found, re.M)]
-    suspects = suspects or files
+
+    def named_in(kind: str) -> list[Path]:
+        return [file for file in files if re.search(rf"^{re.escape(str(file))}:\d+:\d+: {kind}", found, re.M)]
+
+    suspects = named_in("error") or named_in("note") or files  # An error in a header names no source.
     others = [file for file in files if file not in suspects]
     print(f"Checking alone: {', '.join(os.path.relpath(file) for file in suspects)}", flush=True)
     return "".join(findings([file], flags) for file in suspects) + (check(others, flags) if others else "")
