@@ -1,0 +1,100 @@
+#include "base/thread_pool.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <ctime>
+#include <latch>
+#include <limits>
+#include <stdexcept>
+
+#include "impasto/error.h"
+
+namespace impasto {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool runs_each_item_once(ThreadPool& pool, int count) {
+  std::vector<int> visits(count);
+  pool.run(count, [&](std::int64_t item, int /*thread*/) { ++visits[item]; });
+  return std::ranges::count(visits, 1) == count;
+}
+
+/// No call returns before all have started, so each thread takes one item.
+template <class Body>
+void on_every_thread(ThreadPool& pool, const Body& body) {
+  std::latch started(pool.size());
+  pool.run(pool.size(), [&](std::int64_t /*item*/, int thread) {
+    started.arrive_and_wait();
+    body(thread);
+  });
+}
+
+float half_of_least_normal() {
+  const volatile float least = std::numeric_limits<float>::min();
+  return least / 2;
+}
+
+TEST(ThreadPool, RunsEachItemOnce) {
+  for (const int threads : {1, 2, 7}) {
+    ThreadPool pool(threads);
+    for (int count = 0; count < 200; ++count)
+      EXPECT_TRUE(runs_each_item_once(pool, count)) << count << " on " << threads;
+  }
+}
+
+TEST(ThreadPool, WakesEveryThreadUnderItsOwnNumber) {
+  ThreadPool pool(4);
+  for (const auto pause : {0ms, 0ms, 20ms}) {
+    std::this_thread::sleep_for(pause);
+    std::vector<int> calls(pool.size());
+    on_every_thread(pool, [&](int thread) { ++calls.at(thread); });
+    EXPECT_EQ(calls, std::vector(pool.size(), 1));
+  }
+}
+
+TEST(ThreadPool, ServesSeveralCallers) {
+  ThreadPool pool(3);
+  const auto call = [&] {
+    for (int count = 0; count < 200; ++count) EXPECT_TRUE(runs_each_item_once(pool, count));
+  };
+  const std::jthread other(call);
+  call();
+}
+
+TEST(ThreadPool, PassesOnAFailureAndCarriesOn) {
+  ThreadPool pool(3);
+  for (int failing = 0; failing < pool.size(); ++failing) {
+    const auto body = [&](int thread) {
+      if (thread == failing) throw std::range_error("on purpose");
+    };
+    EXPECT_THROW(on_every_thread(pool, body), std::range_error);
+    EXPECT_TRUE(runs_each_item_once(pool, 50));
+  }
+}
+
+TEST(ThreadPool, FlushesDenormalsOnlyInsideALoop) {
+  ThreadPool pool(3);
+  std::vector<float> results(pool.size(), 1);
+  on_every_thread(pool, [&](int thread) { results[thread] = half_of_least_normal(); });
+  EXPECT_EQ(results, std::vector(pool.size(), 0.0F));
+  EXPECT_GT(half_of_least_normal(), 0);
+}
+
+TEST(ThreadPool, SleepsWhenIdle) {
+  ThreadPool pool(4);
+  on_every_thread(pool, [](int /*thread*/) {});
+  const std::clock_t start = std::clock();
+  std::this_thread::sleep_for(300ms);
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 20) << "processor time was spent without work";
+}
+
+TEST(ThreadPool, ChecksTheNumberOfThreads) {
+  EXPECT_EQ(ThreadPool(0).size(), available_cores());
+  EXPECT_THROW(ThreadPool(-1), Error);
+  EXPECT_THROW(ThreadPool(100000), Error);
+}
+
+}  // namespace
+}  // namespace impasto
