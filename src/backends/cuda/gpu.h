@@ -66,14 +66,11 @@ DeviceMemory upload(const std::vector<T>& values) {
 struct Stream {
   cudaStream_t handle = nullptr;
   bool overlaps_launches = false;
-  std::span<const std::byte> next_weights;  ///< Of the step that follows.
 };
 
 class CudaKernel : public Kernel {
  public:
   virtual void launch(const Dispatch& dispatch, const Stream& stream) const = 0;
-  /// Device memory that the step before may fetch into the cache.
-  virtual std::span<const std::byte> weights() const { return {}; }
 };
 
 }  // namespace impasto::cuda

@@ -125,12 +125,9 @@ class CudaQueue final : public CommandQueue {
     check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal), "recording a frame");
     cudaGraph_t graph = nullptr;
     try {
-      const auto kernel_at = [&](std::size_t step) { return static_cast<const CudaKernel*>(dispatches[step].kernel); };
-      for (std::size_t step = 0; step < dispatches.size(); ++step) {
-        Stream target{stream.get(), gpu_.overlaps_launches};
-        if (step + 1 < dispatches.size()) target.next_weights = kernel_at(step + 1)->weights();
-        kernel_at(step)->launch(dispatches[step], target);
-      }
+      for (const Dispatch& dispatch : dispatches)
+        static_cast<const CudaKernel*>(dispatch.kernel)
+            ->launch(dispatch, {stream.get(), gpu_.overlaps_launches});
     } catch (...) {
       cudaStreamEndCapture(stream.get(), &graph);
       const OwnedGraph discarded(graph);

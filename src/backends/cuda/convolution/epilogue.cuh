@@ -20,7 +20,10 @@ template <int Width, int Count>
 class PatchElements {
  public:
   __device__ PatchElements(const StoreArguments& store, int image, Patch patch)
-      : store_(store), image_(image), patch_(patch), channels_(patch.column < store.columns ? store.channels - patch.channel : 0) {}
+      : store_(store),
+        image_(image),
+        patch_(patch),
+        channels_(patch.column < store.columns ? store.channels - patch.channel : 0) {}
 
   __device__ void load(const UpsampledRef& view, float (&values)[Count]) const {
 #pragma unroll
@@ -28,9 +31,13 @@ class PatchElements {
     with_real_type(view.type, [&](auto zero) {
       using Stored = decltype(zero);
       if (view.is_vectorized) {
-        for_each_row<Stored>(view, view.upsample_shift, [&](const Stored* from, int first) { load_vector<Width>(from, values + first); });
+        for_each_row<Stored>(view, view.upsample_shift, [&](const Stored* from, int first) {
+          load_vector<Width>(from, values + first);
+        });
       } else {
-        for_each_element<Stored>(view, view.upsample_shift, [&](const Stored& from, int index) { values[index] = device_convert<float>(from); });
+        for_each_element<Stored>(view, view.upsample_shift, [&](const Stored& from, int index) {
+          values[index] = device_convert<float>(from);
+        });
       }
     });
   }
@@ -38,20 +45,23 @@ class PatchElements {
   __device__ void store(const ImageRef& view, const float (&values)[Count]) const {
     if (view.is_vectorized) {
       with_real_type(view.type, [&](auto zero) {
-        for_each_row<decltype(zero)>(view, 0, [&](auto* to, int first) { store_vector<Width>(to, values + first); });
+        for_each_row<decltype(zero)>(view, 0,
+                                     [&](auto* to, int first) { store_vector<Width>(to, values + first); });
       });
       return;
     }
     with_pixel_type(view.type, [&](auto zero) {
       using Stored = decltype(zero);
-      for_each_element<Stored>(view, 0, [&](Stored& to, int index) { to = device_convert<Stored>(values[index]); });
+      for_each_element<Stored>(view, 0,
+                               [&](Stored& to, int index) { to = device_convert<Stored>(values[index]); });
     });
   }
 
  private:
   template <class Stored, class Function>
   __device__ void for_each_row(const ImageRef& view, int shift, Function function) const {
-    Stored* top = reinterpret_cast<Stored*>(view.data) + view.offset(image_, 0, patch_.column >> shift, patch_.channel);
+    Stored* top =
+        reinterpret_cast<Stored*>(view.data) + view.offset(image_, 0, patch_.column >> shift, patch_.channel);
 #pragma unroll
     for (int first = 0; first < Count; first += Width) {
       const int row = patch_.row + first / Width * store_.row_phases;
@@ -77,9 +87,12 @@ class PatchElements {
 
 /// Applies the epilogue to `values` and stores them. The patch's channel is a multiple of `Width`.
 template <int Width, int Count>
-__device__ inline void finish_values(const StoreArguments& store, int image, Patch patch, float (&values)[Count]) {
+__device__ inline void finish_values(const StoreArguments& store, int image, Patch patch,
+                                     float (&values)[Count]) {
   const PatchElements<Width, Count> elements(store, image, patch);
-  run_chain<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) { elements.load(store.operands[input - 1], operands); });
+  run_chain<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) {
+    elements.load(store.operands[input - 1], operands);
+  });
   elements.store(store.output, values);
 }
 

@@ -88,6 +88,19 @@ struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {
 __device__ inline __half2 as_pair(unsigned bits) { return reinterpret_cast<const __half2&>(bits); }
 __device__ inline unsigned bits_of(__half2 pair) { return reinterpret_cast<const unsigned&>(pair); }
 
+/// As one instruction. The compiler would split some stores up, to save itself the moves between registers.
+template <int Count>
+__device__ inline void store_words(void* to, const Vector<unsigned, Count>& words) {
+  const unsigned* at = words.at;
+  if constexpr (Count == 4) {
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(at[0]), "r"(at[1]), "r"(at[2]),
+                 "r"(at[3]));
+  } else {
+    static_assert(Count == 2);
+    asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(at[0]), "r"(at[1]));
+  }
+}
+
 /// `from` is aligned for a vector of `Count` halves or floats.
 template <int Count, class Stored>
 __device__ inline void load_vector(const Stored* from, float* values) {
@@ -111,7 +124,7 @@ __device__ inline void store_vector(Stored* to, const float* values) {
     Vector<unsigned, Count / 2> words;
 #pragma unroll
     for (int i = 0; i < Count; i += 2) words.at[i / 2] = bits_of(__floats2half2_rn(values[i], values[i + 1]));
-    *reinterpret_cast<decltype(words)*>(to) = words;
+    store_words(to, words);
   } else {
     Vector<Stored, Count> vector;
 #pragma unroll
@@ -122,13 +135,19 @@ __device__ inline void store_vector(Stored* to, const float* values) {
 
 /// `index` is a multiple of `Count`, and the type is float16 or float32.
 template <int Count>
-__device__ inline void load_reals(const std::byte* elements, DataType type, std::int64_t index, float* values) {
-  with_real_type(type, [&](auto zero) { load_vector<Count>(reinterpret_cast<const decltype(zero)*>(elements) + index, values); });
+__device__ inline void load_reals(const std::byte* elements, DataType type, std::int64_t index,
+                                  float* values) {
+  with_real_type(type, [&](auto zero) {
+    load_vector<Count>(reinterpret_cast<const decltype(zero)*>(elements) + index, values);
+  });
 }
 
 template <int Count>
-__device__ inline void store_reals(std::byte* elements, DataType type, std::int64_t index, const float* values) {
-  with_real_type(type, [&](auto zero) { store_vector<Count>(reinterpret_cast<decltype(zero)*>(elements) + index, values); });
+__device__ inline void store_reals(std::byte* elements, DataType type, std::int64_t index,
+                                   const float* values) {
+  with_real_type(type, [&](auto zero) {
+    store_vector<Count>(reinterpret_cast<decltype(zero)*>(elements) + index, values);
+  });
 }
 
 }  // namespace impasto::cuda

@@ -37,19 +37,6 @@ __device__ inline std::int64_t begin_item() {
   return std::int64_t{blockIdx.x} * kBlockSize + threadIdx.x;
 }
 
-/// Has the grid's blocks start to bring memory into the L2 cache, for a later kernel.
-__device__ inline void prefetch_together([[maybe_unused]] std::span<const std::byte> memory) {
-#if __CUDA_ARCH__ >= 900
-  constexpr unsigned kPieceBytes = 4096;
-  if (threadIdx.x >= kWarpSize || blockIdx.z > 0) return;
-  const unsigned blocks = gridDim.x * gridDim.y;
-#pragma unroll 1
-  for (unsigned piece = threadIdx.x * blocks + blockIdx.y * gridDim.x + blockIdx.x; piece < memory.size() / kPieceBytes; piece += kWarpSize * blocks) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(memory.data() + piece * kPieceBytes), "n"(kPieceBytes));
-  }
-#endif
-}
-
 struct LaunchShape {
   dim3 grid;
   int threads = kBlockSize;

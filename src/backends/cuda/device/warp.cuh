@@ -19,7 +19,8 @@ __device__ inline T warp_sum(T value) {
   return warp_reduce<Lanes>(value, [](T a, T b) { return a + b; });
 }
 
-/// Sums each of the values over the lanes whose numbers agree modulo 4; lanes `4 i` to `4 i + 3` get the totals of value `i`. A lane passes on the half that it does not keep, so this takes 7 shuffles and not 24.
+/// Sums each of the values over the lanes whose numbers agree modulo 4; lanes `4 i` to `4 i + 3` get the
+/// totals of value `i`. A lane passes on the half that it does not keep, so this takes 7 shuffles and not 24.
 template <class T>
 __device__ inline T sum_and_deal(T (&values)[8]) {
 #pragma unroll
@@ -34,7 +35,8 @@ __device__ inline T sum_and_deal(T (&values)[8]) {
   return values[0];
 }
 
-/// Sums each of the values over a block of whole warps. Lanes `4 i` to `4 i + 3` of the first warp get the total of value `i`. Once in a kernel.
+/// Sums each of the values over a block of whole warps. Lanes `4 i` to `4 i + 3` of the first warp get the
+/// total of value `i`. Once in a kernel.
 template <class T>
 __device__ inline T block_sum(T (&values)[8]) {
   __shared__ T of_warp[kWarpSize][8];
@@ -51,6 +53,8 @@ __device__ inline T block_sum(T (&values)[8]) {
 
 /// For every lane of the first warp: the total of value `index`, from what `block_sum` has dealt out.
 template <class T>
-__device__ inline T dealt_total(T dealt, int index) { return __shfl_sync(kAllLanes, dealt, 4 * index); }
+__device__ inline T dealt_total(T dealt, int index) {
+  return __shfl_sync(kAllLanes, dealt, 4 * index);
+}
 
 }  // namespace impasto::cuda

@@ -44,15 +44,19 @@ struct Matrix {
 
   /// Four neighbours in a row, with zeros past `columns`.
   __device__ void load_quad(int row, int column, int columns, float* values) const {
-    if (matrices.has_quads && column < columns) return load_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+    if (matrices.has_quads && column < columns)
+      return load_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
     with_real_type(matrices.type, [&](auto zero) {
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) values[i] = column + i < columns ? load_as<float, decltype(zero)>(matrices.data, offset(row, column + i)) : 0;
+      for (int i = 0; i < kQuad; ++i)
+        values[i] =
+            column + i < columns ? load_as<float, decltype(zero)>(matrices.data, offset(row, column + i)) : 0;
     });
   }
 
   __device__ void store_quad(int row, int column, int columns, const float* values) const {
-    if (matrices.has_quads && column < columns) return store_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+    if (matrices.has_quads && column < columns)
+      return store_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
       if (column + i < columns) store(row, column + i, values[i]);
@@ -106,7 +110,8 @@ __global__ void __launch_bounds__(kBlockSize) multiply_rows(const __grid_constan
   for (int first = lane * kQuad; first < product.depth; first += kWarpSize * kQuad) {
     float factors[kWarpRows][kQuad];
 #pragma unroll
-    for (int row = 0; row < kWarpRows; ++row) left.load_quad(min(top + row, product.rows - 1), first, product.depth, factors[row]);
+    for (int row = 0; row < kWarpRows; ++row)
+      left.load_quad(min(top + row, product.rows - 1), first, product.depth, factors[row]);
 #pragma unroll
     for (int k = 0; k < kQuad; ++k) {
       float terms[kFewColumns];
@@ -115,14 +120,16 @@ __global__ void __launch_bounds__(kBlockSize) multiply_rows(const __grid_constan
         right.load_quad(first + k, column, first + k < product.depth ? product.columns : 0, terms + column);
       }
 #pragma unroll
-      for (int i = 0; i < kWarpRows * kFewColumns; ++i) sums[i / kFewColumns][i % kFewColumns] += factors[i / kFewColumns][k] * terms[i % kFewColumns];
+      for (int i = 0; i < kWarpRows * kFewColumns; ++i)
+        sums[i / kFewColumns][i % kFewColumns] += factors[i / kFewColumns][k] * terms[i % kFewColumns];
     }
   }
   const Matrix output(product.output, product.batch, index);
 #pragma unroll
   for (int row = 0; row < kWarpRows; ++row) {
     const float sum = warp_sum<4>(sum_and_deal(sums[row]));
-    if (lane % 4 == 0 && lane / 4 < product.columns && top + row < product.rows) output.store(top + row, lane / 4, sum);
+    if (lane % 4 == 0 && lane / 4 < product.columns && top + row < product.rows)
+      output.store(top + row, lane / 4, sum);
   }
 }
 
@@ -140,7 +147,8 @@ class MatMulKernel final : public CudaKernel {
     View batch[] = {corners(product_.output), corners(product_.left), corners(product_.right)};
     merge_axes(batch);
     const auto matrices = [&](const View& first, const View& whole) {
-      return Matrices{{dispatch, first}, whole.strides[row_axis], whole.strides.back(), has_vectors(whole, kQuad)};
+      return Matrices{
+          {dispatch, first}, whole.strides[row_axis], whole.strides.back(), has_vectors(whole, kQuad)};
     };
     Arguments product{IndexSpace(batch[0].shape),
                       matrices(batch[0], product_.output),
@@ -152,7 +160,8 @@ class MatMulKernel final : public CudaKernel {
 
     if (product.columns <= kFewColumns && product.depth >= kWarpSize) {
       product.row_parts = Divisor(divide_up(product.rows, kWarpRows));
-      launch_kernel(multiply_rows, one_thread_each(product.batch.count * product.row_parts.value * kWarpSize), stream, product);
+      launch_kernel(multiply_rows, one_thread_each(product.batch.count * product.row_parts.value * kWarpSize),
+                    stream, product);
       return;
     }
     product.row_parts = Divisor(divide_up(product.rows, Fp32Tile::kSide));

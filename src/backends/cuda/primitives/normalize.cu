@@ -37,7 +37,8 @@ __global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constan
   const double share = 1 / dealt_total(dealt, 0);
   const double mean = dealt_total(dealt, 1) * share;
   const double variance = dealt_total(dealt, 2) * share - mean * mean;
-  if (threadIdx.x == 0) merge.norm.store(blockIdx.x, wanted, static_cast<float>(pivot + mean), static_cast<float>(variance));
+  if (threadIdx.x == 0)
+    merge.norm.store(blockIdx.x, wanted, static_cast<float>(pivot + mean), static_cast<float>(variance));
 }
 
 struct GatherArguments {

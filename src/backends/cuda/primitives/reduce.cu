@@ -50,15 +50,18 @@ __device__ void combine(Reduce::Kind kind, T (&results)[Width], const T (&terms)
 }
 
 template <class Stored, class T, int Width>
-__device__ void reduce_share(const Arguments& reduce, const Stored* elements, int share, T (&results)[Width]) {
+__device__ void reduce_share(const Arguments& reduce, const Stored* elements, int share,
+                             T (&results)[Width]) {
   constexpr int kInFlight = std::is_same_v<T, float> ? 4 : 1;
   const std::int64_t step = std::int64_t{gridDim.y} * reduce.shares;
 #pragma unroll 1
-  for (std::int64_t first = blockIdx.y * reduce.shares + share; first < reduce.terms.count; first += kInFlight * step) {
+  for (std::int64_t first = blockIdx.y * reduce.shares + share; first < reduce.terms.count;
+       first += kInFlight * step) {
     const Stored* addresses[kInFlight];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      addresses[i] = elements + offset_of(reduce.terms, std::min(first + i * step, reduce.terms.count - 1), reduce.along.strides);
+      addresses[i] = elements + offset_of(reduce.terms, std::min(first + i * step, reduce.terms.count - 1),
+                                          reduce.along.strides);
     }
     T terms[kInFlight][Width];
 #pragma unroll
@@ -92,7 +95,8 @@ template <class T, int Width>
 __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant__ Arguments reduce) {
   begin_item();
   const int share = threadIdx.x / reduce.share_distance % reduce.shares;
-  const int output_in_block = reduce.share_distance == 1 ? threadIdx.x / reduce.shares : threadIdx.x % reduce.share_distance;
+  const int output_in_block =
+      reduce.share_distance == 1 ? threadIdx.x / reduce.shares : threadIdx.x % reduce.share_distance;
   const std::int64_t output = std::int64_t{blockIdx.x} * (kBlockSize / reduce.shares) + output_in_block;
   const bool exists = output < reduce.outputs.count;
 
@@ -101,7 +105,9 @@ __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant
   for (T& result : results) result = neutral<T>(reduce.kind);
   const auto run = [&](auto zero) {
     const auto* elements = reinterpret_cast<const decltype(zero)*>(reduce.input.data);
-    if (exists) reduce_share(reduce, elements + offset_of(reduce.outputs, output, reduce.input.strides), share, results);
+    if (exists)
+      reduce_share(reduce, elements + offset_of(reduce.outputs, output, reduce.input.strides), share,
+                   results);
   };
   if constexpr (std::is_same_v<T, float>) {
     with_real_type(reduce.input.type, run);
@@ -111,7 +117,8 @@ __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant
   join_shares(reduce, share, results);
   if (!exists || share > 0) return;
 
-  const std::int64_t first = offset_of(reduce.outputs, output, reduce.output.strides) + blockIdx.y * reduce.part_stride;
+  const std::int64_t first =
+      offset_of(reduce.outputs, output, reduce.output.strides) + blockIdx.y * reduce.part_stride;
   with_any_type(reduce.output.type, [&](auto zero) {
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
@@ -127,20 +134,26 @@ DataType arithmetic_for(DataType input) {
   return input == DataType::Float64 || input == DataType::UInt64 ? input : DataType::Int64;
 }
 
-/// One launch. `input` and `output` lie along the axes that remain, and `reduced` is the input along the others.
+/// One launch. `input` and `output` lie along the axes that remain, and `reduced` is the input along the
+/// others.
 struct Pass {
   Pass(View its_input, View its_output, View its_reduced, bool may_split)
       : input(std::move(its_input)), output(std::move(its_output)), reduced(std::move(its_reduced)) {
     const auto keeps_alignment = [](std::int64_t stride) { return stride % kVectorWidth == 0; };
-    width = has_vectors(input, kVectorWidth) && std::ranges::all_of(reduced.strides, keeps_alignment) ? kVectorWidth : 1;
+    width = has_vectors(input, kVectorWidth) && std::ranges::all_of(reduced.strides, keeps_alignment)
+                ? kVectorWidth
+                : 1;
     const std::int64_t items = input.count() / width;
     terms_are_neighbours = items == 1 || std::abs(reduced.strides.back()) < std::abs(input.strides.back());
 
     // Neighbouring threads read at least one sector of memory together.
-    const std::int64_t least_items = terms_are_neighbours ? 1 : std::min<std::int64_t>(items, width > 1 ? 2 : 16);
-    const std::int64_t wanted = std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
+    const std::int64_t least_items =
+        terms_are_neighbours ? 1 : std::min<std::int64_t>(items, width > 1 ? 2 : 16);
+    const std::int64_t wanted =
+        std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
     shares = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / least_items)));
-    if (may_split && wanted > kMostRounds * shares) parts = static_cast<int>(std::min(wanted / shares, kMostParts));
+    if (may_split && wanted > kMostRounds * shares)
+      parts = static_cast<int>(std::min(wanted / shares, kMostParts));
   }
 
   void launch(Arguments arguments, const Stream& stream) const {
@@ -199,12 +212,18 @@ class ReduceKernel final : public CudaKernel {
 
   std::string name() const override { return "reduce"; }
   std::size_t scratch_bytes() const override {
-    return whole_.parts > 1 ? whole_.parts * whole_.output.count() * size_of(arithmetic_for(whole_.input.type)) : 0;
+    return whole_.parts > 1
+               ? whole_.parts * whole_.output.count() * size_of(arithmetic_for(whole_.input.type))
+               : 0;
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const std::int64_t divisor = kind_ == Reduce::Kind::Mean ? whole_.reduced.count() : 1;
-    Arguments whole{.kind = kind_, .divisor = divisor, .input = {dispatch, whole_.input}, .along = {dispatch, whole_.reduced}, .output = {dispatch, whole_.output}};
+    Arguments whole{.kind = kind_,
+                    .divisor = divisor,
+                    .input = {dispatch, whole_.input},
+                    .along = {dispatch, whole_.reduced},
+                    .output = {dispatch, whole_.output}};
     if (whole_.parts == 1) return whole_.launch(whole, stream);
 
     // The partial results lie as [part, output], in the scratch memory.
@@ -215,7 +234,12 @@ class ReduceKernel final : public CudaKernel {
 
     Pass first = whole_;
     first.output = part;
-    first.launch({.kind = kind_, .divisor = 1, .input = whole.input, .along = whole.along, .output = {in_scratch, part}}, stream);
+    first.launch({.kind = kind_,
+                  .divisor = 1,
+                  .input = whole.input,
+                  .along = whole.along,
+                  .output = {in_scratch, part}},
+                 stream);
     whole.input = {in_scratch, part};
     whole.along = {in_scratch, across};
     Pass(part, whole_.output, across, false).launch(whole, stream);

@@ -46,25 +46,27 @@ struct OutputPixel {
 
   template <class Stored>
   __device__ void load(int y, int x, float (&values)[Width]) const {
-    const Stored* from = reinterpret_cast<const Stored*>(images.input.data) + images.input.offset(image, y, x, channel);
+    const Stored* from =
+        reinterpret_cast<const Stored*>(images.input.data) + images.input.offset(image, y, x, channel);
     if constexpr (Width == kVectorWidth) {
- load_vector<Width>(from, values);
- } else {
+      load_vector<Width>(from, values);
+    } else {
 #pragma unroll
-    for (int i = 0; i < Width; ++i) values[i] = exists(i) ? device_convert<float>(from[i * images.input.channel_stride]) : 0;
-}
+      for (int i = 0; i < Width; ++i)
+        values[i] = exists(i) ? device_convert<float>(from[i * images.input.channel_stride]) : 0;
+    }
   }
 
   __device__ void store(const float (&values)[Width]) const {
     const ImageRef& output = images.output;
     const std::int64_t first = output.offset(image, row, column, channel);
     if constexpr (Width == kVectorWidth) {
- store_reals<Width>(output.data, output.type, first, values);
- } else {
+      store_reals<Width>(output.data, output.type, first, values);
+    } else {
 #pragma unroll
-    for (int i = 0; i < Width; ++i) {
-      if (exists(i)) store_real(output.data, output.type, first + i * output.channel_stride, values[i]);
-}
+      for (int i = 0; i < Width; ++i) {
+        if (exists(i)) store_real(output.data, output.type, first + i * output.channel_stride, values[i]);
+      }
     }
   }
 
@@ -142,7 +144,8 @@ class PoolKernel final : public CudaKernel {
                              static_cast<int>(pool_.input.shape[Row]),
                              static_cast<int>(pool_.input.shape[Column])};
     with_variant(pool.images, [&](auto zero, auto width) {
-      launch_kernel(pool_pixels<decltype(zero), decltype(width)::value>, one_thread_each(pool.images.items.count), stream, pool);
+      launch_kernel(pool_pixels<decltype(zero), decltype(width)::value>,
+                    one_thread_each(pool.images.items.count), stream, pool);
     });
   }
 
@@ -164,7 +167,8 @@ struct ResampleArguments {
 };
 
 template <class Stored, int Width>
-__global__ void __launch_bounds__(kBlockSize) resample_pixels(const __grid_constant__ ResampleArguments resample) {
+__global__ void __launch_bounds__(kBlockSize)
+    resample_pixels(const __grid_constant__ ResampleArguments resample) {
   const std::int64_t item = begin_item();
   if (item >= resample.images.items.count) return;
   const OutputPixel<Width> pixel(resample.images, item);
@@ -204,7 +208,8 @@ class ResampleKernel final : public CudaKernel {
                                      resample_.rows.taps,
                                      resample_.columns.taps};
     with_variant(resample.images, [&](auto zero, auto width) {
-      launch_kernel(resample_pixels<decltype(zero), decltype(width)::value>, one_thread_each(resample.images.items.count), stream, resample);
+      launch_kernel(resample_pixels<decltype(zero), decltype(width)::value>,
+                    one_thread_each(resample.images.items.count), stream, resample);
     });
   }
 

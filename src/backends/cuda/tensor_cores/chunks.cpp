@@ -53,12 +53,6 @@ std::vector<Segment> segments_of(const WeightMatrix::Axis& axis, TapRange range,
   return segments;
 }
 
-/// Eight threads that copy the planes of a few pixels write to different banks.
-int padded_plane_bytes(int slots, int planes) {
-  constexpr int kBankBytes = 128;
-  return round_up(slots * kOctetBytes, kBankBytes) + kBankBytes / planes % kBankBytes;
-}
-
 /// The two octets of a step are two planes or, where the source has only one, two taps.
 Chunk make_chunk(const WeightMatrix& matrix, int source, int first_plane, int planes, const Segment& rows,
                  const Segment& columns, int fragments) {
@@ -74,16 +68,18 @@ Chunk make_chunk(const WeightMatrix& matrix, int source, int first_plane, int pl
             .rows = tile_height(fragments) + (rows.taps - 1) * rows.spacing,
             .columns = kTileWidth + (column_steps * step_taps - 1) * columns.spacing,
             .plane_shift = std::countr_zero(static_cast<unsigned>(planes))};
-  halo.plane_bytes = padded_plane_bytes(halo.rows * halo.columns, planes);
+
   halo.rows_at_once = kTeamThreads / (halo.columns * planes);
+  halo.bytes_at_once = halo.rows_at_once * halo.row_bytes();
   halo.column_reciprocal = divide_up(1 << 16, halo.columns);
 
   const Steps steps{.depths = divide_up(planes, 2),
                     .columns = column_steps,
                     .rows = rows.taps,
                     .row_spacing = rows.spacing,
-                    .column_bytes = step_taps * columns.spacing * kOctetBytes,
-                    .half_bytes = planes == 1 ? columns.spacing * kOctetBytes : halo.plane_bytes};
+                    .row_bytes = halo.row_bytes(),
+                    .column_bytes = step_taps * columns.spacing * planes * kOctetBytes,
+                    .half_bytes = (planes == 1 ? columns.spacing : 1) * kOctetBytes};
   const Octets octets{.first = part.first_octet + first_plane * plane_octets +
                                rows.first_tap * part.columns.taps + columns.first_tap,
                       .per_depth = 2 * plane_octets,
@@ -110,9 +106,11 @@ std::vector<Chunk> cut_into_chunks(const Convolution& conv, const WeightMatrix& 
         part.pairs_taps ? TapRange{column_taps.first / 2, column_taps.last / 2} : column_taps;
     const std::vector<Segment> column_segments = segments_of(part.columns, taps, limits.span);
     const Segment& widest = column_segments.front();
-    const int most_planes = std::min(limits.planes, kTeamThreads / (kTileWidth + (widest.taps - 1) * widest.spacing));
+    const int most_planes =
+        std::min(limits.planes, kTeamThreads / (kTileWidth + (widest.taps - 1) * widest.spacing));
     for (int first_plane = 0; first_plane < part.planes;) {
-      const auto planes = static_cast<int>(std::bit_floor(static_cast<unsigned>(std::min(most_planes, part.planes - first_plane))));
+      const auto planes = static_cast<int>(
+          std::bit_floor(static_cast<unsigned>(std::min(most_planes, part.planes - first_plane))));
       for (const Segment& rows : row_segments) {
         for (const Segment& columns : column_segments) {
           Chunk& chunk = chunks.emplace_back(

@@ -55,13 +55,12 @@ double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, cons
   const bool is_simple = tiling.finish == Finish::Halves;
 
   const double products = steps * sums / 4 * cycles_per_product(gpu);
-  const double instructions =
-      share * (150 * work.chunks + 8 * work.copies + 30 * work.transforms) +
-      streamed_bytes / 200 + 100 + sums * (is_simple ? conv.norm ? 8 : 3 : 40);
+  const double instructions = share * (150 * work.chunks + 8 * work.copies + 30 * work.transforms) +
+                              streamed_bytes / 200 + 100 + sums * (is_simple ? conv.norm ? 8 : 3 : 40);
   const double shared_cycles = 16 * (share * work.pixel_loads + steps * tiling.columns / 16) +
                                (share * work.halo_bytes + streamed_bytes) / 128;
   const double memory_cycles = (share * work.halo_bytes + streamed_bytes + sums * 256) / 24;
-  const double alone = std::max(products + 3 * instructions + share * (40 * work.bands ),
+  const double alone = std::max(products + 3 * instructions + share * (40 * work.bands),
                                 share * work.chunks * 1400 / (tiling.stages - 1));
 
   const double blocks = static_cast<double>(conv.output.shape[Batch]) * slab_count(matrix, tiling.columns) *

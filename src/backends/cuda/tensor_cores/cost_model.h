@@ -17,7 +17,6 @@ struct TileWork {
   /// Octets for each thread.
   double copies = 0;
   double transforms = 0;
-  
 };
 
 /// How many thread blocks run on one multiprocessor at a time.

@@ -17,7 +17,8 @@ struct FloatFinisher {
   __device__ static int first_row(int pass) { return pass % kPassesDown * kPassRows; }
   __device__ static int first_value(int pass) { return pass / kPassesDown * kPlaceWidth; }
 
-  __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums, Position first) const {
+  __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums,
+                              Position first) const {
     const StoreArguments& store = conv.store;
     float queue[kPasses][kPassRows * kPlaceWidth];
 #pragma unroll
@@ -25,7 +26,8 @@ struct FloatFinisher {
 #pragma unroll
       for (int i = 0; i < kPassRows * kPlaceWidth; ++i) {
         const int value = first_value(pass) + i % kPlaceWidth;
-        queue[pass][i] = sums.at(first_row(pass) + i / kPlaceWidth, value) + slab.bias[ThreadSums::column_of(value)];
+        queue[pass][i] =
+            sums.at(first_row(pass) + i / kPlaceWidth, value) + slab.bias[ThreadSums::column_of(value)];
       }
     }
 #pragma unroll 1

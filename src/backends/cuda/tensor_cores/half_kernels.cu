@@ -10,7 +10,8 @@ class HalfFinisher {
  public:
   using ThreadSums = Sums<Fragments, Columns, Columns % 32 == 0 ? 8 : 4>;
 
-  __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums, Position first) {
+  __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums,
+                              Position first) {
     if (conv.partial.data != nullptr) return store_partial_sums(conv, slab, sums, first);
     HalfTile<ThreadSums> tile(conv, slab, sums, first);
     tile.apply(conv.simple);
@@ -24,23 +25,27 @@ class HalfFinisher {
   }
 
  private:
-  __device__ static void store_partial_sums(const TileArguments& conv, const Slab& slab, const ThreadSums& sums, Position first) {
+  __device__ static void store_partial_sums(const TileArguments& conv, const Slab& slab,
+                                            const ThreadSums& sums, Position first) {
     const StoreArguments& store = conv.store;
     if (first.column >= conv.phase_columns) return;
-    float4* pixel = reinterpret_cast<float4*>(conv.partial.data + split(conv) * conv.partial.split_stride) + first.row * conv.phase_columns + first.column;
+    float4* pixel = reinterpret_cast<float4*>(conv.partial.data + split(conv) * conv.partial.split_stride) +
+                    first.row * conv.phase_columns + first.column;
     const float bias_share = split(conv) == 0 ? 1 : 0;
 #pragma unroll
     for (int value = 0; value < ThreadSums::kValues; value += kPlaceWidth) {
       const ColumnPlace place = slab.place(ThreadSums::column_of(value));
       if (place.channel >= store.channels) continue;
-      const int phase = (image() * store.row_phases + place.row_phase) * store.column_phases + place.column_phase;
+      const int phase =
+          (image() * store.row_phases + place.row_phase) * store.column_phases + place.column_phase;
       const unsigned map = static_cast<unsigned>(phase * store.channels + place.channel) / kPlaceWidth;
       const float* bias = &slab.bias[ThreadSums::column_of(value)];
 #pragma unroll
       for (int row = 0; row < ThreadSums::kRows; ++row) {
         const auto part = [&](int i) { return sums.at(row, value + i) + bias_share * bias[i]; };
         const float4 parts{part(0), part(1), part(2), part(3)};
-        if (first.row + row < conv.phase_rows) pixel[(map * conv.phase_rows + row) * conv.phase_columns] = parts;
+        if (first.row + row < conv.phase_rows)
+          pixel[(map * conv.phase_rows + row) * conv.phase_columns] = parts;
       }
     }
   }

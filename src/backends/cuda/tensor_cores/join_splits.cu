@@ -31,7 +31,8 @@ __device__ void add_splits(const JoinArguments& join, int index, bool exists, fl
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       const int split = first + i * lanes;
-      if (split < partial.splits) load_vector<kChannels>(partial.data + split * partial.split_stride + index * kChannels, parts[i]);
+      if (split < partial.splits)
+        load_vector<kChannels>(partial.data + split * partial.split_stride + index * kChannels, parts[i]);
     }
 #pragma unroll
     for (const auto& part : parts) transform(sums, part, [](float a, float b) { return a + b; });
@@ -55,7 +56,8 @@ __global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_cons
 
   double moments[2 * kChannels] = {};  // Doubles hold the squares of halves with digits to spare.
 #pragma unroll 1
-  for (unsigned first = blockIdx.y * blockDim.x; first >> join.lane_shift < join.items; first += gridDim.y * blockDim.x) {
+  for (unsigned first = blockIdx.y * blockDim.x; first >> join.lane_shift < join.items;
+       first += gridDim.y * blockDim.x) {
     const unsigned item = (first + threadIdx.x) >> join.lane_shift;
     const unsigned phase = item / join.pixels;
     const unsigned pixel = item % join.pixels;
@@ -69,7 +71,8 @@ __global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_cons
     finish_values<kChannels>(store, image, {row, column, first_channel}, values);
 #pragma unroll
     for (int i = 0; i < kChannels; ++i) {
-      const double stored = store.output.type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
+      const double stored =
+          store.output.type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
       moments[2 * i] += stored;
       moments[2 * i + 1] += stored * stored;
     }
@@ -81,7 +84,8 @@ __global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_cons
   const double mean = dealt_total(dealt, 2 * own_channel);
   const double variance = dealt_total(dealt, 2 * own_channel + 1) - mean * mean;
   if (threadIdx.x >= kChannels) return;
-  join.norm.store(std::int64_t{image} * store.channels + first_channel + own_channel, wanted, static_cast<float>(mean), static_cast<float>(variance));
+  join.norm.store(std::int64_t{image} * store.channels + first_channel + own_channel, wanted,
+                  static_cast<float>(mean), static_cast<float>(variance));
 }
 
 }  // namespace
@@ -91,12 +95,18 @@ void launch_split_join(const TileArguments& conv, const NormRef& norm, int image
   const int pixels = conv.phase_rows * conv.phase_columns;
   const int items = conv.store.row_phases * conv.store.column_phases * pixels;
   int lane_shift = 0;
-  while (kSplitsPerLane << lane_shift < conv.partial.splits && 2 << lane_shift <= std::min(kWarpSize, kBlockSize / items)) ++lane_shift;
+  while (kSplitsPerLane << lane_shift < conv.partial.splits &&
+         2 << lane_shift <= std::min(kWarpSize, kBlockSize / items))
+    ++lane_shift;
 
   const bool has_norm = norm.scale != nullptr;
-  const int threads = std::min(round_up(items << lane_shift, kWarpSize), has_norm ? kMostThreads : kBlockSize);
-  const dim3 grid(conv.store.channels / kChannels, has_norm ? 1 : divide_up(items << lane_shift, threads), images);
-  launch_kernel(join_splits, {grid, threads}, stream, JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift, 1.0 / items});
+  const int threads =
+      std::min(round_up(items << lane_shift, kWarpSize), has_norm ? kMostThreads : kBlockSize);
+  const dim3 grid(conv.store.channels / kChannels, has_norm ? 1 : divide_up(items << lane_shift, threads),
+                  images);
+  launch_kernel(join_splits, {grid, threads}, stream,
+                JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift,
+                              1.0 / items});
 }
 
 }  // namespace impasto::cuda

@@ -21,11 +21,14 @@ struct Arguments {
 
 /// Half an octet, which starts at `channel`. What does not exist is zero.
 template <class Stored>
-__device__ void load_channels(const SourceRef& source, int image, int row, int column, int channel, float* values) {
-  const Stored* element = reinterpret_cast<const Stored*>(source.data) + source.offset(image, row, column, channel);
+__device__ void load_channels(const SourceRef& source, int image, int row, int column, int channel,
+                              float* values) {
+  const Stored* element =
+      reinterpret_cast<const Stored*>(source.data) + source.offset(image, row, column, channel);
   const int count = column < 0 ? 0 : source.channels - channel;
 #pragma unroll
-  for (int i = 0; i < kHalfOctet; ++i) values[i] = i < count ? device_convert<float>(element[i * source.channel_stride]) : 0;
+  for (int i = 0; i < kHalfOctet; ++i)
+    values[i] = i < count ? device_convert<float>(element[i * source.channel_stride]) : 0;
   if (!source.is_transformed) return;
 #pragma unroll
   for (int i = 0; i < kHalfOctet; ++i) {
@@ -46,9 +49,11 @@ __global__ void __launch_bounds__(kBlockSize) stage_octets(const __grid_constant
   with_pixel_type(arguments.source.type, [&](auto zero) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const int resolved = resolve_border(column + half * staging.pair_distance, arguments.source_columns, arguments.border);
+      const int resolved =
+          resolve_border(column + half * staging.pair_distance, arguments.source_columns, arguments.border);
       const int channel = staging.pair_distance == 0 ? plane * kOctet + half * kHalfOctet : 0;
-      load_channels<decltype(zero)>(arguments.source, image, row, resolved, channel, values + half * kHalfOctet);
+      load_channels<decltype(zero)>(arguments.source, image, row, resolved, channel,
+                                    values + half * kHalfOctet);
     }
   });
   store_vector<kOctet>(arguments.copy + octet * kOctet, values);
@@ -57,8 +62,11 @@ __global__ void __launch_bounds__(kBlockSize) stage_octets(const __grid_constant
 }  // namespace
 
 bool is_read_in_place(const ConvolutionSource& source) {
-  const auto suits = [](const std::optional<View>& factor) { return !factor || has_vectors(*factor, kOctet); };
-  return source.view.type == DataType::Float16 && has_vectors(source.view, kOctet) && suits(source.scale) && suits(source.shift);
+  const auto suits = [](const std::optional<View>& factor) {
+    return !factor || has_vectors(*factor, kOctet);
+  };
+  return source.view.type == DataType::Float16 && has_vectors(source.view, kOctet) && suits(source.scale) &&
+         suits(source.shift);
 }
 
 Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source)
@@ -71,7 +79,8 @@ Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source
   const auto [lowest, highest] = std::ranges::minmax(window.origins);
   pair_distance = window.dilation;
   first_column = lowest;
-  columns = static_cast<int>(phase_columns(conv) - 1) * window.stride + highest - lowest + (window.taps - 1) * window.dilation + 1;
+  columns = static_cast<int>(phase_columns(conv) - 1) * window.stride + highest - lowest +
+            (window.taps - 1) * window.dilation + 1;
 }
 
 HaloSource Staging::as_source(const std::byte* copy) const {
@@ -84,8 +93,16 @@ HaloSource Staging::as_source(const std::byte* copy) const {
           .channels = planes * kOctet};
 }
 
-void launch_staging(const Staging& staging, const LoadArguments& load, int source, std::byte* copy, const Stream& stream) {
-  const Arguments arguments{staging, load.sources[source], load.columns, load.border, Divisor(staging.planes), Divisor(staging.columns), Divisor(staging.rows), reinterpret_cast<__half*>(copy)};
+void launch_staging(const Staging& staging, const LoadArguments& load, int source, std::byte* copy,
+                    const Stream& stream) {
+  const Arguments arguments{staging,
+                            load.sources[source],
+                            load.columns,
+                            load.border,
+                            Divisor(staging.planes),
+                            Divisor(staging.columns),
+                            Divisor(staging.rows),
+                            reinterpret_cast<__half*>(copy)};
   launch_kernel(stage_octets, one_thread_each(staging.octets()), stream, arguments);
 }
 

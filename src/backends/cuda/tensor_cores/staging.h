@@ -27,6 +27,7 @@ struct Staging {
   int first_column = 0;
 };
 
-void launch_staging(const Staging& staging, const LoadArguments& load, int source, std::byte* copy, const Stream& stream);
+void launch_staging(const Staging& staging, const LoadArguments& load, int source, std::byte* copy,
+                    const Stream& stream);
 
 }  // namespace impasto::cuda

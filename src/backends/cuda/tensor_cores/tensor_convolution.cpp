@@ -23,7 +23,9 @@ std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix
         slab.bias[column] = conv.bias[output];
         if (column % kPlaceWidth != 0) continue;
         const int phase = output / channels;
-        slab.places[column / kPlaceWidth] = {output % channels, static_cast<short>(phase / conv.columns.phases()), static_cast<short>(phase % conv.columns.phases())};
+        slab.places[column / kPlaceWidth] = {output % channels,
+                                             static_cast<short>(phase / conv.columns.phases()),
+                                             static_cast<short>(phase % conv.columns.phases())};
       }
     }
   }
@@ -32,7 +34,9 @@ std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix
 
 HaloSource in_place(const SourceRef& source, int columns) {
   constexpr std::int64_t kHalfBytes = sizeof(Half);
-  const auto factor = [](const FactorRef& ref) { return HaloSource::Factor{ref.data, static_cast<int>(ref.batch_stride)}; };
+  const auto factor = [](const FactorRef& ref) {
+    return HaloSource::Factor{ref.data, static_cast<int>(ref.batch_stride)};
+  };
   return {.pixels = source.data,
           .image_bytes = source.batch_stride * kHalfBytes,
           .row_bytes = static_cast<int>(source.row_stride * kHalfBytes),
@@ -49,14 +53,14 @@ HaloSource in_place(const SourceRef& source, int columns) {
 /// The scratch memory holds the partial sums or the moments, and then the staged sources.
 class TensorConvolution final : public CudaKernel {
  public:
-  TensorConvolution(Convolution conv, const WeightMatrix& matrix, const Tiling& tiling, const Gpu& gpu, const CompileContext& context)
+  TensorConvolution(Convolution conv, const WeightMatrix& matrix, const Tiling& tiling, const Gpu& gpu,
+                    const CompileContext& context)
       : conv_(std::move(conv)),
         tiling_(tiling),
         shared_limit_(gpu.shared_bytes),
         has_wgmma_(gpu.has_wgmma),
         slab_count_(slab_count(matrix, tiling.columns)),
         weight_columns_(matrix.width()),
-        weight_bytes_(static_cast<std::size_t>(matrix.height) * matrix.width() * kOctetBytes),
         scratch_bytes_(result_scratch_bytes()) {
     const std::string packing = fmt::format("cuda:{} octets{}", gpu.index, matrix.key(conv_));
     weights_ = context.weights.get(conv_.filter, packing, [&] { return upload(matrix.pack(conv_)); });
@@ -66,7 +70,8 @@ class TensorConvolution final : public CudaKernel {
     slabs_ = upload(make_slabs(conv_, matrix, tiling.columns));
     for (int source = 0; source < std::ssize(conv_.sources); ++source) {
       if (is_read_in_place(conv_.sources[source])) continue;
-      const Staged& staged = staged_.emplace_back(Staged{source, {conv_, matrix, source}, round_up(scratch_bytes_, kStorageAlignment)});
+      const Staged& staged = staged_.emplace_back(
+          Staged{source, {conv_, matrix, source}, round_up(scratch_bytes_, kStorageAlignment)});
       scratch_bytes_ = staged.offset + staged.staging.octets() * kOctetBytes;
     }
   }
@@ -74,12 +79,10 @@ class TensorConvolution final : public CudaKernel {
   std::string name() const override { return (has_wgmma_ ? "wgmma " : "mma ") + to_string(tiling_); }
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
   std::int64_t work_items() const override { return has_second_kernel() ? 1 : tiles(); }
-  std::span<const std::byte> weights() const override { return {weights_->data(), weight_bytes_}; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const LoadArguments load(dispatch, conv_);
     TileArguments arguments = arguments_for(dispatch, load);
-    arguments.next_weights = stream.next_weights.first(std::min(stream.next_weights.size(), kMostPrefetchedBytes));
     for (const auto& [source, staging, offset] : staged_) {
       std::byte* copy = dispatch.scratch.address() + offset;
       if (dispatch.range.begin == 0) launch_staging(staging, load, source, copy, stream);
@@ -87,7 +90,9 @@ class TensorConvolution final : public CudaKernel {
     }
 
     const int images = static_cast<int>(conv_.output.shape[Batch]);
-    const TileLaunch shape{tiling_.limits.fragments, tiling_.columns, dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams, shared_limit_};
+    const TileLaunch shape{tiling_.limits.fragments, tiling_.columns,
+                           dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams,
+                           shared_limit_};
     (tiling_.finish == Finish::Halves ? launch_half_tiles : launch_float_tiles)(shape, arguments, stream);
 
     const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
@@ -99,9 +104,6 @@ class TensorConvolution final : public CudaKernel {
   }
 
  private:
-  /// More would push the running layer's own data out of the cache.
-  static constexpr std::size_t kMostPrefetchedBytes = 16 << 20;
-
   struct Staged {
     int source;
     Staging staging;
@@ -121,29 +123,31 @@ class TensorConvolution final : public CudaKernel {
   TileArguments arguments_for(const Dispatch& dispatch, const LoadArguments& load) const {
     std::byte* scratch = has_second_kernel() ? dispatch.scratch.address() : nullptr;
     TileArguments arguments{.input_rows = load.rows,
-            .border = load.border,
-            .store = {dispatch, conv_},
-            .simple = as_simple_epilogue(conv_).value_or(SimpleEpilogue{}),
-            .max_pool = conv_.max_pool,
-            .weights_are_resident = tiling_.weights_are_resident,
-            .row_stride = conv_.rows.stride,
-            .column_stride = conv_.columns.stride,
-            .weights = weights_->data(),
-            .weight_columns = weight_columns_,
-            .slabs = slabs_.as<Slab>(),
-            .chunks = chunks_.as<Chunk>(),
-            .chunk_count = chunk_count_,
-            .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
-            .phase_rows = static_cast<int>(phase_rows(conv_)),
-            .phase_columns = static_cast<int>(phase_columns(conv_)),
-            .tiles_across = Divisor(tiles_across(conv_)),
-            .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
-            .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
-            .stages = tiling_.stages,
-            .shared = tiling_.shared,
-            .partial = {is_split() ? reinterpret_cast<float*>(scratch) : nullptr, tiling_.splits, conv_.output.count()},
-            .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
-    std::ranges::transform(load.sources, arguments.sources, [&](const SourceRef& source) { return in_place(source, load.columns); });
+                            .border = load.border,
+                            .store = {dispatch, conv_},
+                            .simple = as_simple_epilogue(conv_).value_or(SimpleEpilogue{}),
+                            .max_pool = conv_.max_pool,
+                            .weights_are_resident = tiling_.weights_are_resident,
+                            .row_stride = conv_.rows.stride,
+                            .column_stride = conv_.columns.stride,
+                            .weights = weights_->data(),
+                            .weight_columns = weight_columns_,
+                            .slabs = slabs_.as<Slab>(),
+                            .chunks = chunks_.as<Chunk>(),
+                            .chunk_count = chunk_count_,
+                            .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
+                            .phase_rows = static_cast<int>(phase_rows(conv_)),
+                            .phase_columns = static_cast<int>(phase_columns(conv_)),
+                            .tiles_across = Divisor(tiles_across(conv_)),
+                            .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
+                            .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
+                            .stages = tiling_.stages,
+                            .shared = tiling_.shared,
+                            .partial = {is_split() ? reinterpret_cast<float*>(scratch) : nullptr,
+                                        tiling_.splits, conv_.output.count()},
+                            .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
+    std::ranges::transform(load.sources, arguments.sources,
+                           [&](const SourceRef& source) { return in_place(source, load.columns); });
     return arguments;
   }
 
@@ -153,7 +157,6 @@ class TensorConvolution final : public CudaKernel {
   bool has_wgmma_;
   int slab_count_;
   int weight_columns_;
-  std::size_t weight_bytes_;
   std::size_t scratch_bytes_;
   int chunk_count_ = 0;
   std::vector<Staged> staged_;
@@ -171,7 +174,7 @@ bool fits_indices(const Convolution& conv) {
       return std::abs(source.view.strides[axis]) * count <= kMostRowElements;
     };
     return is_small(Row, 1) && is_small(Column, source.view.shape[Column]) &&
- source.columns() * (source.view.shape[Channel] + kOctet) <= kMostRowElements;
+           source.columns() * (source.view.shape[Channel] + kOctet) <= kMostRowElements;
   };
   return conv.output.shape[Batch] <= kMostImages && std::ranges::all_of(conv.sources, fits);
 }

@@ -62,7 +62,7 @@ struct HaloSource {
   bool is_transformed = false;
 };
 
-/// The input under a tile, as [plane, row, column] of octets. Neighbouring slots are one stride apart.
+/// The input under a tile, as [row, column, plane] of octets. Neighbouring slots are one stride apart.
 struct alignas(16) Halo {
   int source;
   int first_channel;
@@ -71,11 +71,13 @@ struct alignas(16) Halo {
   int rows;
   int columns;
   int plane_shift;  ///< Log2 of the number of planes.
-  int plane_bytes;
+
   int rows_at_once;  ///< The whole rows that a team copies with one octet for each thread.
+  int bytes_at_once;
   int column_reciprocal;  ///< 65536 / `columns`, rounded up.
 
-  IMPASTO_PORTABLE int bytes() const { return plane_bytes << plane_shift; }
+  int row_bytes() const { return columns * kOctetBytes << plane_shift; }
+  int bytes() const { return rows * row_bytes(); }
 };
 
 /// The products over a halo, ordered [depth, column, row].
@@ -84,6 +86,7 @@ struct alignas(16) Steps {
   int columns;
   int rows;
   int row_spacing;   ///< Halo rows between taps.
+  int row_bytes;     ///< Of the halo.
   int column_bytes;  ///< Between steps, in the halo.
   int half_bytes;    ///< Between the two octets of a step, in the halo.
   int before;        ///< The steps of all earlier chunks.
@@ -151,7 +154,7 @@ struct TileArguments {
   Border border;
   StoreArguments store;
   SimpleEpilogue simple;
-  
+
   bool max_pool;
   bool weights_are_resident;
   int row_stride;
@@ -174,7 +177,6 @@ struct TileArguments {
 
   PartialSums partial;
   Moments* moments;  ///< [image, channel, phase, warp of the slab]; null without a norm.
-  std::span<const std::byte> next_weights;
 };
 
 struct TileLaunch {

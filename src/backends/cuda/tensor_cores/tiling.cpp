@@ -79,7 +79,11 @@ class Search {
       const int splits = divide_up(count, divide_up(count, wanted));
       const Footprint footprint(chunks, splits);
       for (int columns = 16; columns <= std::min(kWidestSlab, matrix_.block_width); columns += 16) {
-        try_teams({.limits = limits, .columns = columns, .splits = splits, .finish = splits > 1 ? Finish::Halves : whole_finish_}, footprint, work);
+        try_teams({.limits = limits,
+                   .columns = columns,
+                   .splits = splits,
+                   .finish = splits > 1 ? Finish::Halves : whole_finish_},
+                  footprint, work);
       }
     }
     return chunks.size();
@@ -101,9 +105,7 @@ class Search {
         conv_.output.shape[Batch] * slab_count(matrix_, tiling.columns) * tiling.splits;
     tiling.slab_blocks = static_cast<int>(std::clamp<std::int64_t>(gpu_.multiprocessors / slabs, 1, tiles));
     const int block_tiles = divide_up(tiles, tiling.slab_blocks);
-    for (tiling.teams = 1;
-         tiling.teams <= std::min(tiling.most_teams(), block_tiles);
-         ++tiling.teams) {
+    for (tiling.teams = 1; tiling.teams <= std::min(tiling.most_teams(), block_tiles); ++tiling.teams) {
       const int turns = divide_up(block_tiles, tiling.teams) * footprint.chunks;
       for (const bool is_resident : {true, false}) {
         tiling.weights_are_resident = is_resident;

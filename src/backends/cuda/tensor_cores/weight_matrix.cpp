@@ -21,8 +21,9 @@ bool joins_phases(const Convolution& conv) {
     return window.dilation == 1 || joint_taps(window) == window.taps;
   };
   if (conv.groups > 1 || !can_join(conv.rows) || !can_join(conv.columns)) return false;
-  const std::int64_t joint = std::int64_t{round_up(conv.phases() * round_up(conv.output_channels(), kPlaceWidth), kNarrowestSlab)} *
-                             joint_taps(conv.rows) * joint_taps(conv.columns);
+  const std::int64_t joint =
+      std::int64_t{round_up(conv.phases() * round_up(conv.output_channels(), kPlaceWidth), kNarrowestSlab)} *
+      joint_taps(conv.rows) * joint_taps(conv.columns);
   const std::int64_t apart = std::int64_t{conv.phases()} * round_up(conv.output_channels(), kNarrowestSlab) *
                              conv.rows.taps * conv.columns.taps;
   return 4 * joint <= 5 * apart;
@@ -123,8 +124,8 @@ WeightMatrix::WeightMatrix(const Convolution& conv)
 
   for (const ConvolutionSource& source : conv.sources) {
     const int depth = block_depth(conv, source, blocks);
-    Part part{depth <= kOctet ? 1 : 2 * divide_up(depth, 2 * kOctet), conv.groups == 1 && depth <= kOctet / 2 && columns.taps > 1,
-              columns, height};
+    Part part{depth <= kOctet ? 1 : 2 * divide_up(depth, 2 * kOctet),
+              conv.groups == 1 && depth <= kOctet / 2 && columns.taps > 1, columns, height};
     if (part.pairs_taps) part.columns = {divide_up(columns.taps, 2), columns.stride, 2 * columns.dilation};
     height += part.planes * rows.taps * part.columns.taps;
     parts.push_back(part);

@@ -40,7 +40,8 @@ struct BlockTables {
   }
 
   __device__ SharedAddress resident_weights(const TileArguments& conv, int chunk, int columns) const {
-    return shared_address(&slab) + conv.shared.weights + (chunks[chunk].steps.before - chunks[0].steps.before) * step_bytes(columns);
+    return shared_address(&slab) + conv.shared.weights +
+           (chunks[chunk].steps.before - chunks[0].steps.before) * step_bytes(columns);
   }
 
   Slab& slab;
@@ -52,7 +53,8 @@ struct BlockTables {
 template <int Height>
 class Cursor {
  public:
-  __device__ Cursor(const TileArguments& conv, int team) : index_(conv.first_tile + team * gridDim.y + blockIdx.y) {}
+  __device__ Cursor(const TileArguments& conv, int team)
+      : index_(conv.first_tile + team * gridDim.y + blockIdx.y) {}
 
   __device__ bool is_done(const TileArguments& conv) const { return index_ >= conv.end_tile; }
 
@@ -72,9 +74,12 @@ class Cursor {
     index_ += gridDim.y * (blockDim.x / kTeamThreads);
   }
 
-  __device__ HaloShare halo(const TileArguments& conv, const BlockTables& tables, SharedAddress address) const {
+  __device__ HaloShare halo(const TileArguments& conv, const BlockTables& tables,
+                            SharedAddress address) const {
     const Position corner = tile(conv);
-    return {conv, tables.slab, tables.chunks[chunk].halo, corner, max(corner.row + Height - conv.phase_rows, 0), address};
+    return {
+        conv,   tables.slab, tables.chunks[chunk].halo, corner, max(corner.row + Height - conv.phase_rows, 0),
+        address};
   }
 
   int chunk = 0;
@@ -90,7 +95,11 @@ class Team {
  public:
   /// The shuffle tells the compiler that all lanes agree, which keeps the cursors in uniform registers.
   __device__ Team(const TileArguments& conv, const BlockTables& tables)
-      : conv_(conv), tables_(tables), team_(__shfl_sync(kAllLanes, threadIdx.x / kTeamThreads, 0)), fetching_(conv, team_), working_(conv, team_) {}
+      : conv_(conv),
+        tables_(tables),
+        team_(__shfl_sync(kAllLanes, threadIdx.x / kTeamThreads, 0)),
+        fetching_(conv, team_),
+        working_(conv, team_) {}
 
   __device__ void fill_pipeline() {
 #pragma unroll 1
@@ -119,7 +128,8 @@ class Team {
   using TileCursor = Cursor<tile_height(Sums::kFragments)>;
 
   __device__ SharedAddress stage_of(const TileCursor& cursor) const {
-    return shared_address(&tables_.slab) + conv_.shared.stages + (team_ * conv_.stages + cursor.stage) * conv_.shared.stage_bytes;
+    return shared_address(&tables_.slab) + conv_.shared.stages +
+           (team_ * conv_.stages + cursor.stage) * conv_.shared.stage_bytes;
   }
 
   __device__ void fetch() {
@@ -127,7 +137,8 @@ class Team {
       const SharedAddress stage = stage_of(fetching_);
       copy_halo(conv_, fetching_.halo(conv_, tables_, stage));
       if (!conv_.weights_are_resident) {
-        copy_weights<Sums>(conv_, tables_.slab, tables_.chunks[fetching_.chunk], stage + conv_.shared.halo_bytes, team_warp(), kTeamWarps);
+        copy_weights<Sums>(conv_, tables_.slab, tables_.chunks[fetching_.chunk],
+                           stage + conv_.shared.halo_bytes, team_warp(), kTeamWarps);
       }
       fetching_.next_chunk(conv_);
       if (fetching_.chunk == tables_.chunk_count) fetching_.next_tile();
@@ -151,7 +162,9 @@ class Team {
 
   __device__ void multiply(Sums& sums) const {
     const SharedAddress stage = stage_of(working_);
-    const SharedAddress weights = conv_.weights_are_resident ? tables_.resident_weights(conv_, working_.chunk, Sums::kColumns) : stage + conv_.shared.halo_bytes;
+    const SharedAddress weights = conv_.weights_are_resident
+                                      ? tables_.resident_weights(conv_, working_.chunk, Sums::kColumns)
+                                      : stage + conv_.shared.halo_bytes;
     multiply_chunk(sums, tables_.chunks[working_.chunk], stage, weights);
   }
 
@@ -173,7 +186,9 @@ __global__ void __launch_bounds__(MostThreads, 1) convolve(const __grid_constant
   __syncthreads();
 #pragma unroll 1
   for (int chunk = 0; conv.weights_are_resident && chunk < tables.chunk_count; ++chunk) {
-    copy_weights<Sums>(conv, tables.slab, tables.chunks[chunk], tables.resident_weights(conv, chunk, Sums::kColumns), threadIdx.x / kWarpSize, blockDim.x / kWarpSize);
+    copy_weights<Sums>(conv, tables.slab, tables.chunks[chunk],
+                       tables.resident_weights(conv, chunk, Sums::kColumns), threadIdx.x / kWarpSize,
+                       blockDim.x / kWarpSize);
   }
   commit_copies();
 
@@ -184,7 +199,6 @@ __global__ void __launch_bounds__(MostThreads, 1) convolve(const __grid_constant
   await_copies(conv.stages - 1);  // The resident weights, which all teams have helped to copy.
   publish_weights();
   __syncthreads();
-  prefetch_together(conv.next_weights);
   team.run();
 }
 
@@ -202,8 +216,10 @@ void launch_tiles(const TileLaunch& launch, const TileArguments& arguments, cons
       constexpr int kColumns = decltype(columns)::value;
       if constexpr (constexpr int kTeams = most_teams(kFragments, kColumns, Kind); kTeams > 0) {
         const auto kernel = convolve<Finisher<kFragments, kColumns>, kTeams * kTeamThreads>;
-        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, launch.shared_limit), "granting shared memory");
-        launch_kernel(kernel, {launch.grid, launch.teams * kTeamThreads, arguments.shared.total}, stream, arguments);
+        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, launch.shared_limit),
+              "granting shared memory");
+        launch_kernel(kernel, {launch.grid, launch.teams * kTeamThreads, arguments.shared.total}, stream,
+                      arguments);
       }
     });
   });

@@ -22,7 +22,7 @@ class HalfTile {
     });
   }
 
-  __device__ __half2 at(int row, int pair) const { return pairs_[row][pair]; }
+  __device__ __half2& at(int row, int pair) { return pairs_[row][pair]; }
 
   __device__ void apply(const SimpleEpilogue& simple) {
     if (simple.residual_before >= 0) add(conv_.store.operands[simple.residual_before]);
@@ -54,9 +54,8 @@ class HalfTile {
     const ImageRef& output = conv_.store.output;
     const int shift = conv_.max_pool ? 1 : 0;
     if (output.type == DataType::Float16) {
-      for_each_run<__half>(output, shift, [&](__half* to, int row, int pair) {
-        *reinterpret_cast<Run*>(to) = run_at(row, pair);
-      });
+      for_each_run<__half>(output, shift,
+                           [&](__half* to, int row, int pair) { store_words(to, run_at(row, pair)); });
       return;
     }
     for_each_run<float>(output, shift, [&](float* to, int row, int pair) {
@@ -117,7 +116,8 @@ class HalfTile {
 
   __device__ void apply_slopes() {
     for_each([&](__half2& pair, int, int index) {
-      pair = leaky(pair, as_pair(reinterpret_cast<const unsigned&>(slab_.slopes[Sums::column_of(2 * index)])));
+      pair =
+          leaky(pair, as_pair(reinterpret_cast<const unsigned&>(slab_.slopes[Sums::column_of(2 * index)])));
     });
   }
 

@@ -6,24 +6,35 @@
 
 namespace impasto::cuda {
 
+/// Where an octet of a halo's row really lies. A pixel's planes change places from column to column, so that
+/// one plane of eight neighbouring pixels lies in different banks. They must stay together: the copies are
+/// eight times slower for octets that are neighbours in the source and not here.
+__device__ inline int swizzled(int offset, int plane_shift) {
+  return offset ^ (offset >> 3 & ((kOctetBytes << plane_shift) - kOctetBytes));
+}
+
 /// One thread's octets of a halo: one plane of one column, in every so many rows.
 struct HaloShare {
   /// `unused_rows` of the tile lie below the result, and what they would read is not loaded.
-  __device__ HaloShare(const TileArguments& conv, const Slab& slab, const Halo halo, Position tile, int unused_rows, SharedAddress stage)
+  __device__ HaloShare(const TileArguments& conv, const Slab& slab, const Halo halo, Position tile,
+                       int unused_rows, SharedAddress stage)
       : source(conv.sources[halo.source]) {
-    const int plane = team_thread() & ((1 << halo.plane_shift) - 1);
     const int slot = team_thread() >> halo.plane_shift;
     const int first_row = slot * halo.column_reciprocal >> 16;
+    const int halo_column = slot - first_row * halo.columns;
+    const int plane_mask = (1 << halo.plane_shift) - 1;
+    const int plane = (team_thread() ^ halo_column << halo.plane_shift >> 3) & plane_mask;  // As `swizzled`.
     const int halo_top = tile.row * conv.row_stride + slab.row_origin + halo.row_origin;
     channel = slab.first_input + halo.first_channel + plane * kOctet;
-    column = (tile.column + slot - first_row * halo.columns) * conv.column_stride + slab.column_origin + halo.column_origin - source.first_column;
+    column = (tile.column + halo_column) * conv.column_stride + slab.column_origin + halo.column_origin -
+             source.first_column;
     top = halo_top + first_row * conv.row_stride;
     row_step = halo.rows_at_once * conv.row_stride;
     const int halo_bottom = halo_top + (halo.rows - unused_rows) * conv.row_stride;
     bottom = first_row < halo.rows_at_once ? halo_bottom : top;
     has_only_inner_rows = halo_top >= 0 && halo_bottom < conv.input_rows + conv.row_stride;
-    address = stage + plane * halo.plane_bytes + slot * kOctetBytes;
-    address_step = halo.rows_at_once * halo.columns * kOctetBytes;
+    address = stage + team_thread() * kOctetBytes;
+    address_step = halo.bytes_at_once;
   }
 
   const HaloSource& source;
@@ -41,25 +52,27 @@ __device__ inline void copy_halo(const TileArguments& conv, const HaloShare& sha
   const int row_bytes = source.row_bytes;
   const int column = resolve_border(share.column, source.columns, conv.border);
   const bool exists = column >= 0 && share.channel < source.channels;
-  const std::byte* pixels = source.pixels + image() * source.image_bytes + (exists ? (column >> shift) * source.column_bytes + share.channel * 2 : 0);
-  const auto octet_in = [&](int row) { return pixels + std::int64_t{row >> shift} * row_bytes; };
+  const std::byte* pixels = source.pixels + image() * source.image_bytes +
+                            (exists ? (column >> shift) * source.column_bytes + share.channel * 2 : 0);
+  const auto octet_in = [&](int row) { return advanced(pixels, row >> shift, row_bytes); };
 
+  const unsigned existing_rows = exists ? conv.input_rows : 0;
   SharedAddress to = share.address;
-  if (share.has_only_inner_rows) {
+  int row = share.top;
+  if (share.has_only_inner_rows || conv.border == Border::Constant) {
     constexpr int kBatch = 3;
 #pragma unroll 1
-    for (int row = share.top; row < share.bottom;) {
+    while (row < share.bottom) {
 #pragma unroll
       for (int i = 0; i < kBatch; ++i, row += share.row_step, to += share.address_step) {
-        if (row < share.bottom) copy_octet(to, octet_in(row), exists);
+        copy_octet_if(row < share.bottom, to, octet_in(row), static_cast<unsigned>(row) < existing_rows);
       }
     }
     return;
   }
 #pragma unroll 1
-  for (int row = share.top; row < share.bottom; row += share.row_step, to += share.address_step) {
-    const int resolved = resolve_border(row, conv.input_rows, conv.border);
-    copy_octet(to, octet_in(max(resolved, 0)), exists && resolved >= 0);
+  for (; row < share.bottom; row += share.row_step, to += share.address_step) {
+    copy_octet(to, octet_in(resolve_border(row, conv.input_rows, conv.border)), exists);
   }
 }
 
@@ -82,8 +95,10 @@ class OctetFactors {
   }
 
  private:
-  __device__ static void load(const HaloSource::Factor& factor, int channel, float absent, float (&values)[kOctet]) {
-    if (factor.data != nullptr) return load_vector<kOctet>(factor.data + image() * factor.batch_stride + channel, values);
+  __device__ static void load(const HaloSource::Factor& factor, int channel, float absent,
+                              float (&values)[kOctet]) {
+    if (factor.data != nullptr)
+      return load_vector<kOctet>(factor.data + image() * factor.batch_stride + channel, values);
 #pragma unroll
     for (float& value : values) value = absent;
   }
@@ -96,7 +111,9 @@ class OctetFactors {
 template <class Change>
 __device__ inline void change_halo(const TileArguments& conv, const HaloShare& share, Change change) {
   const bool keeps_border = conv.border == Border::Constant;
-  if (share.channel >= share.source.channels || (keeps_border && (share.column < 0 || share.column >= share.source.columns))) return;
+  if (share.channel >= share.source.channels ||
+      (keeps_border && (share.column < 0 || share.column >= share.source.columns)))
+    return;
   const int bottom = keeps_border ? min(share.bottom, conv.input_rows) : share.bottom;
   int row = share.top;
   SharedAddress at = share.address;
@@ -109,7 +126,8 @@ __device__ inline void change_halo(const TileArguments& conv, const HaloShare& s
     const auto exists = [&](int i) { return row + i * share.row_step < bottom; };
     uint4 octets[kBatch];
 #pragma unroll
-    for (int i = 0; i < kBatch; ++i) octets[i] = change(load_octet(exists(i) ? at + i * share.address_step : at));
+    for (int i = 0; i < kBatch; ++i)
+      octets[i] = change(load_octet(exists(i) ? at + i * share.address_step : at));
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       if (exists(i)) store_octet(at + i * share.address_step, octets[i]);
@@ -117,11 +135,16 @@ __device__ inline void change_halo(const TileArguments& conv, const HaloShare& s
   }
 }
 
-__device__ inline void transform_halo(const TileArguments& conv, const HaloShare& share, const OctetFactors& factors) {
-  const auto transform_with = [&](auto round) { change_halo(conv, share, [&](uint4 octet) { return factors.apply(octet, round); }); };
+__device__ inline void transform_halo(const TileArguments& conv, const HaloShare& share,
+                                      const OctetFactors& factors) {
+  const auto transform_with = [&](auto round) {
+    change_halo(conv, share, [&](uint4 octet) { return factors.apply(octet, round); });
+  };
   const float slope = share.source.negative_slope;
   if (slope == 0) return transform_with([](float low, float high) { return round_and_rectify(low, high); });
-  transform_with([slopes = __float2half2_rn(slope)](float low, float high) { return leaky(__floats2half2_rn(low, high), slopes); });
+  transform_with([slopes = __float2half2_rn(slope)](float low, float high) {
+    return leaky(__floats2half2_rn(low, high), slopes);
+  });
 }
 
 }  // namespace impasto::cuda

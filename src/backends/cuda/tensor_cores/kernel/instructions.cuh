@@ -12,10 +12,24 @@ __device__ inline SharedAddress shared_address(const void* pointer) {
   return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
 }
 
-/// Starts to copy an octet, or to write zeros in its place.
+/// `base + count * bytes` in one instruction, where the compiler would take five.
+__device__ inline const std::byte* advanced(const std::byte* base, int count, int bytes) {
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(base) : "r"(count), "r"(bytes));
+  return base;
+}
+
+/// Starts to copy an octet or, without a look at `from`, to write zeros in its place.
 __device__ inline void copy_octet(SharedAddress to, const std::byte* from, bool exists) {
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
                "r"(exists ? kOctetBytes : 0));
+}
+
+/// With no branch, so that a loop's copies follow each other closely.
+__device__ inline void copy_octet_if(bool condition, SharedAddress to, const std::byte* from, bool exists) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::
+          "r"(to),
+      "l"(from), "r"(exists ? kOctetBytes : 0), "r"(int{condition}));
 }
 
 /// Closes a group of copies.

@@ -1,8 +1,7 @@
 // The weights' way into shared memory, and the products of a chunk.
 #pragma once
 
-#include "backends/cuda/tensor_cores/kernel/instructions.cuh"
-#include "backends/cuda/tensor_cores/kernel/sums.cuh"
+#include "backends/cuda/tensor_cores/kernel/halo.cuh"
 #include "backends/cuda/tensor_cores/kernel/warp_group.cuh"
 
 namespace impasto::cuda {
@@ -39,89 +38,139 @@ __device__ inline void copy_weights(const TileArguments& conv, const Slab& slab,
   }
 }
 
-/// One step for each of `Taps` taps, one below the other. Tap `t` of fragment `f` reads `rows[f + t]`.
+/// A lane's way through the steps of a band of taps, which are ordered [depth, column].
 template <int Taps, class Sums>
-__device__ inline void multiply_as_warp(Sums& sums, const uint4* rows, SharedAddress weights) {
+class BandWalk {
+ public:
+  /// Taps that lie one below the other share their pixels: tap `t` of fragment `f` reads `at[f + t]`.
+  struct Rows {
+    uint4 at[Sums::kFragments + Taps - 1];
+    SharedAddress weights;
+  };
+
+  __device__ BandWalk(const Steps& steps, int plane_shift, SharedAddress top_row, SharedAddress weights)
+      : steps_(steps),
+        plane_shift_(plane_shift),
+        top_row_(top_row),
+        weights_(weights),
+        offset_((lane() % 8 << plane_shift) * kOctetBytes + lane() / 16 * steps.half_bytes),
+        left_(steps.depths * steps.columns) {}
+
+  __device__ int left() const { return left_; }
+
+  __device__ Rows next() {
+    Rows rows{.weights = weights_};
+    const SharedAddress pixels = top_row_ + swizzled(offset_, plane_shift_);
 #pragma unroll
-  for (int tap = 0; tap < Taps; ++tap) {
-#pragma unroll
-    for (int part = 0; part < Sums::kColumns / 16; ++part) {
-      const uint4 columns = load_matrices(weights + lane() * kOctetBytes + tap * step_bytes(Sums::kColumns) + part * kWeightFragmentBytes);
-#pragma unroll
-      for (int fragment = 0; fragment < Sums::kFragments; ++fragment) {
-        multiply_add(sums.fragments[fragment][2 * part], rows[fragment + tap], columns.x, columns.y);
-        multiply_add(sums.fragments[fragment][2 * part + 1], rows[fragment + tap], columns.z, columns.w);
-      }
+    for (int row = 0; row < Sums::kFragments + Taps - 1; ++row)
+      rows.at[row] = load_matrices(pixels + row * steps_.row_bytes);
+    weights_ += steps_.rows * step_bytes(Sums::kColumns);
+    offset_ += steps_.column_bytes;
+    if (++column_ == steps_.columns) {
+      column_ = 0;
+      offset_ += 2 * kOctetBytes - steps_.columns * steps_.column_bytes;
     }
+    --left_;
+    return rows;
   }
-}
+
+ private:
+  const Steps& steps_;
+  int plane_shift_;
+  SharedAddress top_row_;
+  SharedAddress weights_;
+  int offset_;  ///< In a row of the halo, before the swizzle.
+  int left_;
+  int column_ = 0;
+};
 
 template <int Taps, class Sums>
-__device__ inline void multiply_as_team(Sums& sums, const uint4* rows, SharedAddress weights) {
-  run_team_products([&] {
+__device__ inline void multiply_as_warp(Sums& sums, BandWalk<Taps, Sums> walk) {
+#pragma unroll 1
+  do {
+    const auto rows = walk.next();
 #pragma unroll
     for (int tap = 0; tap < Taps; ++tap) {
-      const std::uint64_t step = describe_weights(weights) + tap * step_bytes(Sums::kColumns) / kOctetBytes;
 #pragma unroll
-      for (int fragment = 0; fragment < Sums::kFragments; ++fragment) start_team_product(sums.fragments[fragment], rows[fragment + tap], step);
+      for (int part = 0; part < Sums::kColumns / 16; ++part) {
+        const uint4 columns = load_matrices(rows.weights + lane() * kOctetBytes +
+                                            tap * step_bytes(Sums::kColumns) + part * kWeightFragmentBytes);
+#pragma unroll
+        for (int fragment = 0; fragment < Sums::kFragments; ++fragment) {
+          multiply_add(sums.fragments[fragment][2 * part], rows.at[fragment + tap], columns.x, columns.y);
+          multiply_add(sums.fragments[fragment][2 * part + 1], rows.at[fragment + tap], columns.z, columns.w);
+        }
+      }
+    }
+  } while (walk.left() > 0);
+}
+
+/// Loads the pixels of `Count` steps of the walk, and runs their products.
+template <int Count, int Taps, class Sums>
+__device__ inline void multiply_steps_as_team(Sums& sums, BandWalk<Taps, Sums>& walk) {
+  typename BandWalk<Taps, Sums>::Rows steps[Count];
+#pragma unroll
+  for (auto& rows : steps) rows = walk.next();
+  run_team_products([&] {
+#pragma unroll
+    for (int i = 0; i < Count * Taps; ++i) {
+      const auto& rows = steps[i / Taps];
+      const std::uint64_t weights = describe_weights(rows.weights, i % Taps * step_bytes(Sums::kColumns));
+#pragma unroll
+      for (int fragment = 0; fragment < Sums::kFragments; ++fragment)
+        start_team_product(sums.fragments[fragment], rows.at[fragment + i % Taps], weights);
     }
   });
 }
 
-/// Taps that lie one below the other share their pixels: each row is loaded once.
+/// Each round waits for its products, so small tiles put two steps into one.
 template <int Taps, class Sums>
-__device__ inline void multiply_taps(Sums& sums, SharedAddress pixels, int row_bytes, SharedAddress weights) {
-  uint4 rows[Sums::kFragments + Taps - 1];
-#pragma unroll
-  for (int row = 0; row < Sums::kFragments + Taps - 1; ++row) rows[row] = load_matrices(pixels + row * row_bytes);
-  if constexpr (kHasTeamProducts) {
-    multiply_as_team<Taps>(sums, rows, weights);
+__device__ inline void multiply_as_team(Sums& sums, BandWalk<Taps, Sums> walk) {
+  if constexpr (Sums::kFragments == 1 || Sums::kFragments + Taps <= 4) {
+#pragma unroll 1
+    while (walk.left() >= 2) multiply_steps_as_team<2>(sums, walk);
+    if (walk.left() > 0) multiply_steps_as_team<1>(sums, walk);
   } else {
-    multiply_as_warp<Taps>(sums, rows, weights);
+#pragma unroll 1
+    do {
+      multiply_steps_as_team<1>(sums, walk);
+    } while (walk.left() > 0);
   }
 }
 
-/// Those taps at every depth and column.
 template <int Taps, class Sums>
-__device__ inline void multiply_band(Sums& sums, const Steps& steps, SharedAddress pixels, int row_bytes,
+__device__ inline void multiply_band(Sums& sums, const Steps& steps, int plane_shift, SharedAddress top_row,
                                      SharedAddress weights) {
-  const int next_depth = 2 * steps.half_bytes - steps.columns * steps.column_bytes;
-  int column = 0;
-  int left = steps.depths * steps.columns;
-#pragma unroll 1
-  do {
-    multiply_taps<Taps>(sums, pixels, row_bytes, weights);
-    weights += steps.rows * step_bytes(Sums::kColumns);
-    pixels += steps.column_bytes;
-    if (++column == steps.columns) {
-      column = 0;
-      pixels += next_depth;
-    }
-  } while (--left > 0);
+  const BandWalk<Taps, Sums> walk(steps, plane_shift, top_row, weights);
+  if constexpr (kHasTeamProducts) {
+    multiply_as_team(sums, walk);
+  } else {
+    multiply_as_warp(sums, walk);
+  }
 }
 
 template <class Sums>
 __device__ inline void multiply_chunk(Sums& sums, const Chunk& chunk, SharedAddress halo,
                                       SharedAddress weights) {
   const Steps steps = chunk.steps;
-  const int row_bytes = chunk.halo.columns * kOctetBytes;
-  const int row = team_warp() * Sums::kRows + lane() / 8 % 2 * Sums::kFragments;
-  SharedAddress pixels = halo + row * row_bytes + lane() % 8 * kOctetBytes + lane() / 16 * steps.half_bytes;
-  
+  const int plane_shift = chunk.halo.plane_shift;
+  SharedAddress top_row =
+      halo + (team_warp() * Sums::kRows + lane() / 8 % 2 * Sums::kFragments) * steps.row_bytes;
+  int left = steps.rows;
 #pragma unroll 1
-  for (int left = steps.rows; left > 0;) {
+  do {
     const int taps = band_taps(left, steps.row_spacing);
     if (taps == 3) {
-      multiply_band<3>(sums, steps, pixels, row_bytes, weights);
+      multiply_band<3>(sums, steps, plane_shift, top_row, weights);
     } else if (taps == 2) {
-      multiply_band<2>(sums, steps, pixels, row_bytes, weights);
+      multiply_band<2>(sums, steps, plane_shift, top_row, weights);
     } else {
-      multiply_band<1>(sums, steps, pixels, row_bytes, weights);
+      multiply_band<1>(sums, steps, plane_shift, top_row, weights);
     }
     left -= taps;
-    pixels += taps * steps.row_spacing * row_bytes;
+    top_row += taps * steps.row_spacing * steps.row_bytes;
     weights += taps * step_bytes(Sums::kColumns);
-  }
+  } while (left > 0);
 }
 
 }  // namespace impasto::cuda

@@ -9,8 +9,9 @@ namespace impasto::cuda {
 template <class Sums>
 class WarpMoments {
  public:
-  /// Of the values as they are stored, since those are what the factors will be applied to.
-  __device__ void add(const TileArguments& conv, const HalfTile<Sums>& tile, Position first) {
+  /// Of the values as they are stored, since those are what the factors will be applied to. It spoils the
+  /// tile.
+  __device__ void add(const TileArguments& conv, HalfTile<Sums>& tile, Position first) {
     const int rows = min(conv.phase_rows - first.row, Sums::kRows);
     const int columns = min(conv.phase_columns - (first.column - quad()), kTileWidth);
     if (count_ == 0) {
@@ -19,18 +20,23 @@ class WarpMoments {
         pivots_[pair] = __shfl_sync(kAllLanes, tile.at(0, pair), lane() % kQuadLanes);
     }
     count_ += rows * columns;
-    const int own_rows = quad() < columns ? rows : 0;
+    if (rows < Sums::kRows || columns < kTileWidth) {
+      const int own_rows = quad() < columns ? rows : 0;
+#pragma unroll
+      for (int i = 0; i < Sums::kRows * kPairs; ++i) {
+        if (i / kPairs >= own_rows) tile.at(i / kPairs, i % kPairs) = pivots_[i % kPairs];
+      }
+    }
 
 #pragma unroll
     for (int four = 0; four < kPairs / 2; ++four) {
       float moments[8] = {};  // [channel, sum or sum of squares]
 #pragma unroll
       for (int row = 0; row < Sums::kRows; ++row) {
-        #pragma unroll
+#pragma unroll
         for (int channel = 0; channel < 4; ++channel) {
           const int pair = 2 * four + channel / 2;
-          const unsigned bits = row < own_rows ? bits_of(__hsub2(tile.at(row, pair), pivots_[pair])) : 0;
-          const float deviation = element(as_pair(bits), channel % 2);
+          const float deviation = element(__hsub2(tile.at(row, pair), pivots_[pair]), channel % 2);
           moments[2 * channel] += deviation;
           moments[2 * channel + 1] += deviation * deviation;
         }

@@ -37,12 +37,18 @@ struct Sums {
     return (value / Run * kQuadLanes + quad_lane) * Run + value % Run;
   }
   /// The column of the slab that stands at `position` in the products.
-  __device__ static int column_at(unsigned position) { return column_of(position / 8 * 2 + position % 2, position % 8 / 2); }
+  __device__ static int column_at(unsigned position) {
+    return column_of(position / 8 * 2 + position % 2, position % 8 / 2);
+  }
 
-  __device__ static Position first_pixel(Position tile) { return {tile.row + team_warp() * kRows, tile.column + quad()}; }
+  __device__ static Position first_pixel(Position tile) {
+    return {tile.row + team_warp() * kRows, tile.column + quad()};
+  }
 
   /// Fragment `f` is the rows `f` and `f + Fragments`, so that the next tap down needs fragment `f + 1`.
-  __device__ float at(int row, int value) const { return fragments[row % Fragments][value / 2][row / Fragments * 2 + value % 2]; }
+  __device__ float at(int row, int value) const {
+    return fragments[row % Fragments][value / 2][row / Fragments * 2 + value % 2];
+  }
 
   float fragments[Fragments][Columns / 8][4] = {};
 };
