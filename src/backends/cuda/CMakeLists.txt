@@ -13,15 +13,17 @@ target_sources(impasto PRIVATE
   primitives/softmax.cu
   tensor_cores/chunks.cpp
   tensor_cores/cost_model.cpp
-  tensor_cores/join_splits.cu
+  tensor_cores/float_kernels.cu
   tensor_cores/half_kernels.cu
+  tensor_cores/join_splits.cu
   tensor_cores/restate.cpp
-  tensor_cores/staging.cu
   tensor_cores/simple_epilogue.cpp
+  tensor_cores/staging.cu
   tensor_cores/tensor_convolution.cpp
   tensor_cores/tiling.cpp
-  tensor_cores/weight_matrix.cpp
-  tensor_cores/float_kernels.cu)
+  tensor_cores/tiny_map.cpp
+  tensor_cores/tiny_map_kernel.cu
+  tensor_cores/weight_matrix.cpp)
 target_compile_options(impasto PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${IMPASTO_CUDA_FLAGS}>")
 target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_CUDA>)
 target_link_libraries(impasto PRIVATE CUDA::cudart_static)

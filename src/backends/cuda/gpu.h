@@ -23,6 +23,9 @@ struct Gpu {
   bool overlaps_launches = false;  ///< Whether a kernel may start before the one before it has ended.
 };
 
+/// Refuses one that is absent, too old, or without code in this build.
+Gpu find_gpu(int index);
+
 /// Makes a GPU the calling thread's current one, and gives the caller's back afterwards.
 class GpuScope {
  public:

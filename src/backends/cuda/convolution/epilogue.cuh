@@ -15,6 +15,14 @@ struct Patch {
   int channel;
 };
 
+/// For a pixel of one phase, which is `phase_columns` wide.
+__device__ inline Patch store_position(const StoreArguments& store, unsigned phase, unsigned pixel,
+                                       unsigned phase_columns, int channel) {
+  return {static_cast<int>(pixel / phase_columns * store.row_phases + phase / store.column_phases),
+          static_cast<int>(pixel % phase_columns * store.column_phases + phase % store.column_phases),
+          channel};
+}
+
 /// The `Count` elements of a view under a patch that is `Width` channels wide.
 template <int Width, int Count>
 class PatchElements {

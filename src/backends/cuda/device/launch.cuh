@@ -47,6 +47,13 @@ inline LaunchShape one_thread_each(std::int64_t items) {
   return {dim3(static_cast<unsigned>(divide_up(items, kBlockSize)))};
 }
 
+/// `limit` is the GPU's, and not one launch's need: other threads launch the same kernel.
+template <class Arguments>
+void grant_shared_memory(void (*kernel)(Arguments), int limit) {
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
+        "granting shared memory");
+}
+
 template <class Arguments>
 void launch_kernel(void (*kernel)(Arguments), const LaunchShape& shape, const Stream& stream,
                    const Arguments& arguments) {

@@ -1,7 +1,6 @@
 // The second half of a convolution whose depth was split among thread blocks.
 #include "backends/cuda/convolution/epilogue.cuh"
-#include "backends/cuda/device/warp.cuh"
-#include "backends/cuda/tensor_cores/tile_arguments.h"
+#include "backends/cuda/tensor_cores/kernel/stored_moments.cuh"
 
 namespace impasto::cuda {
 namespace {
@@ -17,7 +16,6 @@ struct JoinArguments {
   int pixels;
   int phase_columns;
   int lane_shift;  ///< Log2 of the number of lanes that share the splits of one item.
-  double item_share;
 };
 
 /// In a fixed order, so that results repeat. All lanes of the warp take part.
@@ -50,11 +48,7 @@ __global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_cons
   const StoreArguments& store = join.store;
   const int image = blockIdx.z;
   const int first_channel = blockIdx.x * kChannels;
-  const int own_channel = threadIdx.x % kChannels;
-  const bool has_norm = join.norm.scale != nullptr;
-  const NormRef::Affine wanted = has_norm ? join.norm.affine(first_channel + own_channel) : NormRef::Affine{};
-
-  double moments[2 * kChannels] = {};  // Doubles hold the squares of halves with digits to spare.
+  StoredMoments moments(join.norm, first_channel);
 #pragma unroll 1
   for (unsigned first = blockIdx.y * blockDim.x; first >> join.lane_shift < join.items;
        first += gridDim.y * blockDim.x) {
@@ -66,26 +60,11 @@ __global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_cons
     add_splits(join, map * join.pixels + pixel, item < join.items, values);
     if (item >= join.items || item << join.lane_shift != first + threadIdx.x) continue;
 
-    const int row = pixel / join.phase_columns * store.row_phases + phase / store.column_phases;
-    const int column = pixel % join.phase_columns * store.column_phases + phase % store.column_phases;
-    finish_values<kChannels>(store, image, {row, column, first_channel}, values);
-#pragma unroll
-    for (int i = 0; i < kChannels; ++i) {
-      const double stored =
-          store.output.type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
-      moments[2 * i] += stored;
-      moments[2 * i + 1] += stored * stored;
-    }
+    finish_values<kChannels>(store, image,
+                             store_position(store, phase, pixel, join.phase_columns, first_channel), values);
+    if (moments.is_wanted()) moments.add(values, store.output.type);
   }
-  if (!has_norm) return;
-
-  const double dealt = block_sum(moments) * join.item_share;
-  if (threadIdx.x >= kWarpSize) return;
-  const double mean = dealt_total(dealt, 2 * own_channel);
-  const double variance = dealt_total(dealt, 2 * own_channel + 1) - mean * mean;
-  if (threadIdx.x >= kChannels) return;
-  join.norm.store(std::int64_t{image} * store.channels + first_channel + own_channel, wanted,
-                  static_cast<float>(mean), static_cast<float>(variance));
+  if (moments.is_wanted()) moments.store_for_block(image, join.items);
 }
 
 }  // namespace
@@ -105,8 +84,7 @@ void launch_split_join(const TileArguments& conv, const NormRef& norm, int image
   const dim3 grid(conv.store.channels / kChannels, has_norm ? 1 : divide_up(items << lane_shift, threads),
                   images);
   launch_kernel(join_splits, {grid, threads}, stream,
-                JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift,
-                              1.0 / items});
+                JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift});
 }
 
 }  // namespace impasto::cuda

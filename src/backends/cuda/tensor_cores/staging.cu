@@ -69,6 +69,24 @@ bool is_read_in_place(const ConvolutionSource& source) {
          suits(source.shift);
 }
 
+HaloSource in_place(const SourceRef& source, int columns) {
+  constexpr std::int64_t kHalfBytes = sizeof(Half);
+  const auto factor = [](const FactorRef& ref) {
+    return HaloSource::Factor{ref.data, static_cast<int>(ref.batch_stride)};
+  };
+  return {.pixels = source.data,
+          .image_bytes = source.batch_stride * kHalfBytes,
+          .row_bytes = static_cast<int>(source.row_stride * kHalfBytes),
+          .column_bytes = static_cast<int>(source.column_stride * kHalfBytes),
+          .columns = columns,
+          .channels = source.channels,
+          .upsample_shift = source.upsample_shift,
+          .scale = factor(source.scale),
+          .shift = factor(source.shift),
+          .negative_slope = source.negative_slope,
+          .is_transformed = source.is_transformed};
+}
+
 Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source)
     : images(static_cast<int>(conv.output.shape[Batch])),
       rows(static_cast<int>(conv.sources[source].rows())),

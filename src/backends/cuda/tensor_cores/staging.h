@@ -9,6 +9,7 @@ namespace impasto::cuda {
 
 /// Whether the kernel can read the source where it is.
 bool is_read_in_place(const ConvolutionSource& source);
+HaloSource in_place(const SourceRef& source, int columns);
 
 /// The copy of a source, as [image, row, column, plane] of octets: upsampled and transformed.
 struct Staging {

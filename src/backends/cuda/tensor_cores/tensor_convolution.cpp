@@ -3,6 +3,7 @@
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/tensor_cores/restate.h"
 #include "backends/cuda/tensor_cores/staging.h"
+#include "backends/cuda/tensor_cores/tiny_map.h"
 #include "base/fail.h"
 
 namespace impasto::cuda {
@@ -32,24 +33,6 @@ std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix
   return slabs;
 }
 
-HaloSource in_place(const SourceRef& source, int columns) {
-  constexpr std::int64_t kHalfBytes = sizeof(Half);
-  const auto factor = [](const FactorRef& ref) {
-    return HaloSource::Factor{ref.data, static_cast<int>(ref.batch_stride)};
-  };
-  return {.pixels = source.data,
-          .image_bytes = source.batch_stride * kHalfBytes,
-          .row_bytes = static_cast<int>(source.row_stride * kHalfBytes),
-          .column_bytes = static_cast<int>(source.column_stride * kHalfBytes),
-          .columns = columns,
-          .channels = source.channels,
-          .upsample_shift = source.upsample_shift,
-          .scale = factor(source.scale),
-          .shift = factor(source.shift),
-          .negative_slope = source.negative_slope,
-          .is_transformed = source.is_transformed};
-}
-
 /// The scratch memory holds the partial sums or the moments, and then the staged sources.
 class TensorConvolution final : public CudaKernel {
  public:
@@ -61,9 +44,8 @@ class TensorConvolution final : public CudaKernel {
         has_wgmma_(gpu.has_wgmma),
         slab_count_(slab_count(matrix, tiling.columns)),
         weight_columns_(matrix.width()),
-        scratch_bytes_(result_scratch_bytes()) {
-    const std::string packing = fmt::format("cuda:{} octets{}", gpu.index, matrix.key(conv_));
-    weights_ = context.weights.get(conv_.filter, packing, [&] { return upload(matrix.pack(conv_)); });
+        scratch_bytes_(result_scratch_bytes()),
+        weights_(matrix.on_device(conv_, gpu, context.weights)) {
     const std::vector<Chunk> chunks = cut_into_chunks(conv_, matrix, tiling.limits);
     chunk_count_ = static_cast<int>(chunks.size());
     chunks_ = upload(chunks);
@@ -189,18 +171,22 @@ bool fits_tensor_convolution(const Convolution& conv) {
   return conv.result_rows() % conv.rows.phases() == 0 && conv.result_columns() % conv.columns.phases() == 0;
 }
 
-Tiling cheapest_tiling(const std::vector<Tiling>& tilings) {
-  return std::ranges::min(tilings, {}, &Tiling::cycles);
+std::unique_ptr<Kernel> make_tiled_convolution(const Convolution& restated, const WeightMatrix& matrix,
+                                               const Tiling& tiling, const Gpu& gpu,
+                                               const CompileContext& context) {
+  return std::make_unique<TensorConvolution>(restated, matrix, tiling, gpu, context);
 }
 
 std::unique_ptr<Kernel> make_tensor_convolution(const Convolution& conv, const Gpu& gpu,
-                                                const CompileContext& context, const TilingChoice& choose) {
-  Convolution restated = restated_for_tiles(conv);
-  const WeightMatrix matrix(restated);
-  const std::vector<Tiling> tilings =
-      fits_indices(restated) ? possible_tilings(restated, matrix, gpu) : std::vector<Tiling>{};
-  if (!tilings.empty())
-    return std::make_unique<TensorConvolution>(std::move(restated), matrix, choose(tilings), gpu, context);
+                                                const CompileContext& context) {
+  const Convolution restated = restated_for_tiles(conv);
+  if (fits_indices(restated)) {
+    const WeightMatrix matrix(restated);
+    if (auto kernel = make_tiny_map_convolution(restated, matrix, gpu, context)) return kernel;
+    if (const std::vector<Tiling> tilings = possible_tilings(restated, matrix, gpu); !tilings.empty())
+      return make_tiled_convolution(restated, matrix, std::ranges::min(tilings, {}, &Tiling::cycles), gpu,
+                                    context);
+  }
   if (conv.max_pool || conv.norm)
     fail("a convolution is too large for the tensor cores of the {}; use the precision fp32", gpu.name);
   return make_fp32_convolution(conv, gpu, context);

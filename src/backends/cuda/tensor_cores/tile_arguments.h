@@ -184,7 +184,7 @@ struct TileLaunch {
   int columns;
   dim3 grid;
   int teams;
-  int shared_limit;  ///< The GPU's, and not this launch's need: other threads launch the same kernel.
+  int shared_limit;
 };
 
 void launch_half_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);

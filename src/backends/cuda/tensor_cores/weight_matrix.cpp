@@ -4,6 +4,7 @@
 
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 #include "base/elements.h"
+#include "base/thread_pool.h"
 
 namespace impasto::cuda {
 namespace {
@@ -108,6 +109,37 @@ void pack_column(const WeightMatrix& matrix, const Convolution& conv, const Weig
   }
 }
 
+std::vector<Half> pack(const WeightMatrix& matrix, const Convolution& conv) {
+  constexpr std::int64_t kWeightsPerThread = 1 << 17;
+  const Filter::Extents& extents = conv.filter.extents();
+  std::vector<Half> packed((std::int64_t{matrix.height} * matrix.width() + kWidestSlab) * kOctet);
+  ThreadPool pool(
+      static_cast<int>(std::clamp<std::int64_t>(extents.count() / kWeightsPerThread, 1, available_cores())));
+  pool.run(matrix.width() / kNarrowestSlab, [&](std::int64_t slab, int /*thread*/) {
+    std::vector<float> weights(extents.per_output());
+    for (std::int64_t column = slab * kNarrowestSlab; column < (slab + 1) * kNarrowestSlab; ++column) {
+      const WeightMatrix::Block& block = matrix.blocks[column / matrix.block_width];
+      const std::int64_t position = column % matrix.block_width;
+      if (position >= std::ssize(block.outputs) || block.outputs[position] == WeightMatrix::kNoOutput)
+        continue;
+      conv.filter.read(block.outputs[position], weights);
+      pack_column(matrix, conv, block, block.outputs[position], weights.data(), &packed[column * kOctet]);
+    }
+  });
+  return packed;
+}
+
+/// Tells this layout from others of the same filter.
+std::string packing_key(const WeightMatrix& matrix, const Convolution& conv, const Gpu& gpu) {
+  std::string key = "cuda octets";
+  const auto add = [&](auto... values) { ((key += ' ' + std::to_string(values)), ...); };
+  add(gpu.index, conv.groups, conv.rows.phases(), conv.columns.phases(), matrix.blocks.size());
+  for (const int origin : conv.rows.origins) add(origin - matrix.blocks[0].row_origin);
+  for (const int origin : conv.columns.origins) add(origin - matrix.blocks[0].column_origin);
+  for (const ConvolutionSource& source : conv.sources) add(source.view.shape[Channel]);
+  return key;
+}
+
 }  // namespace
 
 WeightMatrix::WeightMatrix(const Convolution& conv)
@@ -132,30 +164,9 @@ WeightMatrix::WeightMatrix(const Convolution& conv)
   }
 }
 
-std::string WeightMatrix::key(const Convolution& conv) const {
-  std::string key;
-  const auto add = [&](auto... values) { ((key += ' ' + std::to_string(values)), ...); };
-  add(conv.groups, conv.rows.phases(), conv.columns.phases(), blocks.size());
-  for (const int origin : conv.rows.origins) add(origin - blocks[0].row_origin);
-  for (const int origin : conv.columns.origins) add(origin - blocks[0].column_origin);
-  for (const ConvolutionSource& source : conv.sources) add(source.view.shape[Channel]);
-  return key;
-}
-
-std::vector<Half> WeightMatrix::pack(const Convolution& conv) const {
-  std::vector<Half> packed((std::int64_t{height} * width() + kWidestSlab) * kOctet);
-  std::vector<float> weights(conv.filter.extents().per_output());
-  for (std::size_t block = 0; block < blocks.size(); ++block) {
-    Half* column = &packed[block * block_width * kOctet];
-    for (const int output : blocks[block].outputs) {
-      if (output != kNoOutput) {
-        conv.filter.read(output, weights);
-        pack_column(*this, conv, blocks[block], output, weights.data(), column);
-      }
-      column += kOctet;
-    }
-  }
-  return packed;
+std::shared_ptr<const DeviceMemory> WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu,
+                                                            WeightCache& cache) const {
+  return cache.get(conv.filter, packing_key(*this, conv, gpu), [&] { return upload(pack(*this, conv)); });
 }
 
 }  // namespace impasto::cuda

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/half.h"
+#include "backends/cuda/gpu.h"
 #include "graph/convolution.h"
 
 namespace impasto::cuda {
@@ -41,10 +41,9 @@ struct WeightMatrix {
   explicit WeightMatrix(const Convolution& conv);
 
   int width() const { return static_cast<int>(blocks.size()) * block_width; }
-  /// Tells this layout from others of the same filter.
-  std::string key(const Convolution& conv) const;
-  /// Followed by the slack that a slab which is wider than its block reads.
-  std::vector<Half> pack(const Convolution& conv) const;
+  /// Packed once for all plans. It ends in the slack that a slab which is wider than its block reads.
+  std::shared_ptr<const DeviceMemory> on_device(const Convolution& conv, const Gpu& gpu,
+                                                WeightCache& cache) const;
 
   Axis rows;
   Axis columns;

@@ -216,8 +216,7 @@ void launch_tiles(const TileLaunch& launch, const TileArguments& arguments, cons
       constexpr int kColumns = decltype(columns)::value;
       if constexpr (constexpr int kTeams = most_teams(kFragments, kColumns, Kind); kTeams > 0) {
         const auto kernel = convolve<Finisher<kFragments, kColumns>, kTeams * kTeamThreads>;
-        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, launch.shared_limit),
-              "granting shared memory");
+        grant_shared_memory(kernel, launch.shared_limit);
         launch_kernel(kernel, {launch.grid, launch.teams * kTeamThreads, arguments.shared.total}, stream,
                       arguments);
       }

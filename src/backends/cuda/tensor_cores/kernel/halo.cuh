@@ -1,8 +1,7 @@
 // From a source to a halo in shared memory. Borders, upsampling and strides end here.
 #pragma once
 
-#include "backends/cuda/tensor_cores/kernel/instructions.cuh"
-#include "backends/cuda/tensor_cores/kernel/sums.cuh"
+#include "backends/cuda/tensor_cores/kernel/factors.cuh"
 
 namespace impasto::cuda {
 
@@ -76,37 +75,6 @@ __device__ inline void copy_halo(const TileArguments& conv, const HaloShare& sha
   }
 }
 
-/// A source's scale and shift, for the channels of an octet.
-class OctetFactors {
- public:
-  __device__ OctetFactors(const HaloSource& source, int channel) {
-    load(source.scale, min(channel, source.channels - kOctet), 1, scale_);
-    load(source.shift, min(channel, source.channels - kOctet), 0, shift_);
-  }
-
-  /// `round` makes a pair of halves of two floats.
-  template <class Round>
-  __device__ uint4 apply(uint4 octet, Round round) const {
-    const auto change = [&](unsigned bits, int i) {
-      const float2 pair = __half22float2(as_pair(bits));
-      return bits_of(round(pair.x * scale_[i] + shift_[i], pair.y * scale_[i + 1] + shift_[i + 1]));
-    };
-    return {change(octet.x, 0), change(octet.y, 2), change(octet.z, 4), change(octet.w, 6)};
-  }
-
- private:
-  __device__ static void load(const HaloSource::Factor& factor, int channel, float absent,
-                              float (&values)[kOctet]) {
-    if (factor.data != nullptr)
-      return load_vector<kOctet>(factor.data + image() * factor.batch_stride + channel, values);
-#pragma unroll
-    for (float& value : values) value = absent;
-  }
-
-  float scale_[kOctet];
-  float shift_[kOctet];
-};
-
 /// Changes the octets that this thread itself has copied, which needs no barrier. A border of zeros stays.
 template <class Change>
 __device__ inline void change_halo(const TileArguments& conv, const HaloShare& share, Change change) {
@@ -140,11 +108,8 @@ __device__ inline void transform_halo(const TileArguments& conv, const HaloShare
   const auto transform_with = [&](auto round) {
     change_halo(conv, share, [&](uint4 octet) { return factors.apply(octet, round); });
   };
-  const float slope = share.source.negative_slope;
-  if (slope == 0) return transform_with([](float low, float high) { return round_and_rectify(low, high); });
-  transform_with([slopes = __float2half2_rn(slope)](float low, float high) {
-    return leaky(__floats2half2_rn(low, high), slopes);
-  });
+  if (share.source.negative_slope != 0) return transform_with(RoundLeaky(share.source));
+  transform_with([](float low, float high) { return round_and_rectify(low, high); });
 }
 
 }  // namespace impasto::cuda

@@ -61,6 +61,19 @@ __device__ inline void store_octet(SharedAddress to, uint4 octet) {
                "r"(octet.w));
 }
 
+/// From memory that no kernel writes. It stays ahead of `await_inputs` if it stands there.
+__device__ inline uint4 load_constant_octet(const std::byte* from) {
+  uint4 octet;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(octet.x), "=r"(octet.y), "=r"(octet.z), "=r"(octet.w)
+               : "l"(from));
+  return octet;
+}
+
+__device__ inline void prefetch(const std::byte* from) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
+
 /// Four matrices of 8 x 8 halves. Each lane names one row: lanes 0 to 7 those of the first, and so on.
 __device__ inline uint4 load_matrices(SharedAddress row) {
   uint4 matrices;

@@ -1,0 +1,56 @@
+// Instance norm's factors for four channels, from threads that between them store the whole map.
+#pragma once
+
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/warp.cuh"
+#include "backends/cuda/tensor_cores/tile_arguments.h"
+
+namespace impasto::cuda {
+
+class StoredMoments {
+ public:
+  __device__ StoredMoments(const NormRef& norm, int first_channel)
+      : norm_(norm),
+        channel_(first_channel + threadIdx.x % kPlaceWidth),
+        wanted_(is_wanted() ? norm.affine(channel_) : NormRef::Affine{}) {}
+
+  __device__ bool is_wanted() const { return norm_.scale != nullptr; }
+
+  /// Of the values as they are stored, since those are what the factors will be applied to.
+  __device__ void add(const float (&values)[kPlaceWidth], DataType type) {
+#pragma unroll
+    for (int i = 0; i < kPlaceWidth; ++i) {
+      const double stored = type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
+      sums_[2 * i] += stored;
+      sums_[2 * i + 1] += stored * stored;
+    }
+  }
+
+  __device__ void store_for_warp(int image, int pixels) {
+    store(warp_sum<4>(sum_and_deal(sums_)), image, pixels);
+  }
+
+  __device__ void store_for_block(int image, int pixels) {
+    const double dealt = block_sum(sums_);
+    if (threadIdx.x < kWarpSize) store(dealt, image, pixels);
+  }
+
+ private:
+  __device__ void store(double dealt, int image, int pixels) const {
+    const double share = dealt / pixels;
+    const int own = threadIdx.x % kPlaceWidth;
+    const double mean = dealt_total(share, 2 * own);
+    const double variance = dealt_total(share, 2 * own + 1) - mean * mean;
+    if (threadIdx.x % kWarpSize >= kPlaceWidth) return;
+    norm_.store(std::int64_t{image} * norm_.channels + channel_, wanted_, static_cast<float>(mean),
+                static_cast<float>(variance));
+  }
+
+  const NormRef& norm_;
+  int channel_;
+  NormRef::Affine wanted_;
+  /// [channel, sum or sum of squares]. Doubles hold the squares of halves with digits to spare.
+  double sums_[2 * kPlaceWidth] = {};
+};
+
+}  // namespace impasto::cuda
