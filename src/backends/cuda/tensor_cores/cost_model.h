@@ -7,7 +7,7 @@ namespace impasto::cuda {
 
 /// What one tile takes, over all splits. It depends on the chunks alone.
 struct TileWork {
-  TileWork(const Convolution& conv, const std::vector<Chunk>& chunks, int fragments);
+  TileWork(const Convolution& conv, const std::vector<Chunk>& all, int fragments);
 
   double chunks = 0;
   double steps = 0;

@@ -22,6 +22,11 @@ class HalfFinisher {
 
   __device__ void finish_all(const TileArguments& conv, const Slab& slab) const {
     if (conv.moments != nullptr) moments_.store(conv, slab);
+    if (conv.partial.data != nullptr && blockIdx.x == 0 && blockIdx.y == 0) {
+      const int maps = conv.store.channels / kPlaceWidth;
+      for (int map = threadIdx.x; map < maps; map += blockDim.x)
+        conv.partial.arrivals[image() * maps + map] = 0;
+    }
   }
 
  private:

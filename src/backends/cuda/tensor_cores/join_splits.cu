@@ -1,4 +1,6 @@
 // The second half of a convolution whose depth was split among thread blocks.
+#include <cuda/atomic>
+
 #include "backends/cuda/convolution/epilogue.cuh"
 #include "backends/cuda/tensor_cores/kernel/stored_moments.cuh"
 
@@ -6,7 +8,7 @@ namespace impasto::cuda {
 namespace {
 
 constexpr int kChannels = kPlaceWidth;
-constexpr int kMostThreads = 512;
+constexpr int kInFlight = 8;  ///< Splits that a lane reads at once.
 
 struct JoinArguments {
   PartialSums partial;
@@ -16,11 +18,11 @@ struct JoinArguments {
   int pixels;
   int phase_columns;
   int lane_shift;  ///< Log2 of the number of lanes that share the splits of one item.
+  double item_share;
 };
 
 /// In a fixed order, so that results repeat. All lanes of the warp take part.
 __device__ void add_splits(const JoinArguments& join, int index, bool exists, float (&sums)[kChannels]) {
-  constexpr int kInFlight = 4;
   const PartialSums& partial = join.partial;
   const int lanes = 1 << join.lane_shift;
 #pragma unroll 1
@@ -42,49 +44,70 @@ __device__ void add_splits(const JoinArguments& join, int index, bool exists, fl
   }
 }
 
-/// The grid is [four channels, share of the pixels, image]. With a norm there is one share.
-__global__ void __launch_bounds__(kMostThreads, 2) join_splits(const __grid_constant__ JoinArguments join) {
-  begin_item();
+/// Takes a block's totals, as `block_sum` deals them out, and adds those of the other blocks of its channels.
+/// That falls to the block that arrives last, so it is false for the rest. The order of the sum is fixed.
+__device__ bool gather_blocks(const PartialSums& partial, double& dealt) {
+  const unsigned map = blockIdx.z * gridDim.x + blockIdx.x;
+  BlockTotals* blocks = partial.totals + map * gridDim.y;
+  const unsigned value = threadIdx.x / 4;
+  if (threadIdx.x % 4 == 0) blocks[blockIdx.y].at[value] = dealt;
+  __syncwarp();
+  unsigned earlier = 0;
+  if (threadIdx.x == 0)
+    earlier = ::cuda::atomic_ref<unsigned, ::cuda::thread_scope_device>(partial.arrivals[map])
+                  .fetch_add(1, ::cuda::memory_order_acq_rel);
+  __syncwarp();
+  if (__shfl_sync(kAllLanes, earlier, 0) + 1 < gridDim.y) return false;
+
+  double sum = 0;
+#pragma unroll 4
+  for (unsigned block = threadIdx.x % 4; block < gridDim.y; block += 4)
+    sum += __ldcg(&blocks[block].at[value]);
+  dealt = warp_sum<4>(sum);
+  return true;
+}
+
+/// The grid is [four channels, share of the pixels, image].
+__global__ void __launch_bounds__(kJoinThreads, 4) join_splits(const __grid_constant__ JoinArguments join) {
+  release_next_kernel();
   const StoreArguments& store = join.store;
   const int image = blockIdx.z;
-  const int first_channel = blockIdx.x * kChannels;
-  StoredMoments moments(join.norm, first_channel);
-#pragma unroll 1
-  for (unsigned first = blockIdx.y * blockDim.x; first >> join.lane_shift < join.items;
-       first += gridDim.y * blockDim.x) {
-    const unsigned item = (first + threadIdx.x) >> join.lane_shift;
-    const unsigned phase = item / join.pixels;
-    const unsigned pixel = item % join.pixels;
-    const int map = (image * store.row_phases * store.column_phases + phase) * gridDim.x + blockIdx.x;
-    float values[kChannels] = {};
-    add_splits(join, map * join.pixels + pixel, item < join.items, values);
-    if (item >= join.items || item << join.lane_shift != first + threadIdx.x) continue;
+  const unsigned thread = blockIdx.y * blockDim.x + threadIdx.x;
+  const unsigned item = thread >> join.lane_shift;
+  const unsigned phase = item / join.pixels;
+  const unsigned pixel = item % join.pixels;
+  const int map = (image * store.row_phases * store.column_phases + phase) * gridDim.x + blockIdx.x;
+  const Patch patch = store_position(store, phase, pixel, join.phase_columns, blockIdx.x * kChannels);
 
-    finish_values<kChannels>(store, image,
-                             store_position(store, phase, pixel, join.phase_columns, first_channel), values);
+  await_inputs();
+  StoredMoments moments(join.norm, patch.channel);
+  float values[kChannels] = {};
+  add_splits(join, map * join.pixels + pixel, item < join.items, values);
+  if (item < join.items && item << join.lane_shift == thread) {
+    finish_values<kChannels>(store, image, patch, values);
     if (moments.is_wanted()) moments.add(values, store.output.type);
   }
-  if (moments.is_wanted()) moments.store_for_block(image, join.items);
+  if (!moments.is_wanted()) return;
+  double dealt = moments.block_totals();
+  if (threadIdx.x >= kWarpSize || (gridDim.y > 1 && !gather_blocks(join.partial, dealt))) return;
+  moments.store_factors(dealt, image, join.item_share);
 }
 
 }  // namespace
 
 void launch_split_join(const TileArguments& conv, const NormRef& norm, int images, const Stream& stream) {
-  constexpr int kSplitsPerLane = 4;
   const int pixels = conv.phase_rows * conv.phase_columns;
   const int items = conv.store.row_phases * conv.store.column_phases * pixels;
-  int lane_shift = 0;
-  while (kSplitsPerLane << lane_shift < conv.partial.splits &&
-         2 << lane_shift <= std::min(kWarpSize, kBlockSize / items))
+  int lane_shift = 0;  // Only within one block.
+  while (kInFlight << lane_shift < conv.partial.splits &&
+         2 << lane_shift <= std::min(kWarpSize, kJoinThreads / items))
     ++lane_shift;
 
-  const bool has_norm = norm.scale != nullptr;
-  const int threads =
-      std::min(round_up(items << lane_shift, kWarpSize), has_norm ? kMostThreads : kBlockSize);
-  const dim3 grid(conv.store.channels / kChannels, has_norm ? 1 : divide_up(items << lane_shift, threads),
-                  images);
+  const int threads = std::min(round_up(items << lane_shift, kWarpSize), kJoinThreads);
+  const dim3 grid(conv.store.channels / kChannels, divide_up(items, kJoinThreads), images);
   launch_kernel(join_splits, {grid, threads}, stream,
-                JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift});
+                JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift,
+                              1.0 / items});
 }
 
 }  // namespace impasto::cuda

@@ -33,6 +33,33 @@ std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix
   return slabs;
 }
 
+/// Where the members of `PartialSums` lie.
+class SplitLayout {
+ public:
+  SplitLayout(const Convolution& conv, int splits)
+      : splits_(splits),
+        count_(conv.output.count()),
+        maps_(conv.output.shape[Batch] * conv.output_channels() / kPlaceWidth),
+        totals_(splits * count_ * sizeof(float)),
+        arrivals_(totals_ + maps_ * divide_up(conv.result_rows() * conv.result_columns(), kJoinThreads) *
+                                sizeof(BlockTotals)) {}
+
+  std::size_t bytes() const { return arrivals_ + maps_ * sizeof(unsigned); }
+
+  PartialSums in(std::byte* scratch) const {
+    return {reinterpret_cast<float*>(scratch), splits_, count_,
+            reinterpret_cast<BlockTotals*>(scratch + totals_),
+            reinterpret_cast<unsigned*>(scratch + arrivals_)};
+  }
+
+ private:
+  int splits_;
+  std::int64_t count_;
+  std::int64_t maps_;
+  std::size_t totals_;
+  std::size_t arrivals_;
+};
+
 /// The scratch memory holds the partial sums or the moments, and then the staged sources.
 class TensorConvolution final : public CudaKernel {
  public:
@@ -98,36 +125,36 @@ class TensorConvolution final : public CudaKernel {
   int moment_shares() const { return conv_.phases() * tiling_.slab_blocks * tiling_.teams * kTeamWarps; }
 
   std::size_t result_scratch_bytes() const {
-    if (is_split()) return tiling_.splits * conv_.output.count() * sizeof(float);
+    if (is_split()) return SplitLayout(conv_, tiling_.splits).bytes();
     return conv_.norm ? conv_.norm->scale.count() * moment_shares() * sizeof(Moments) : 0;
   }
 
   TileArguments arguments_for(const Dispatch& dispatch, const LoadArguments& load) const {
     std::byte* scratch = has_second_kernel() ? dispatch.scratch.address() : nullptr;
-    TileArguments arguments{.input_rows = load.rows,
-                            .border = load.border,
-                            .store = {dispatch, conv_},
-                            .simple = as_simple_epilogue(conv_).value_or(SimpleEpilogue{}),
-                            .max_pool = conv_.max_pool,
-                            .weights_are_resident = tiling_.weights_are_resident,
-                            .row_stride = conv_.rows.stride,
-                            .column_stride = conv_.columns.stride,
-                            .weights = weights_->data(),
-                            .weight_columns = weight_columns_,
-                            .slabs = slabs_.as<Slab>(),
-                            .chunks = chunks_.as<Chunk>(),
-                            .chunk_count = chunk_count_,
-                            .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
-                            .phase_rows = static_cast<int>(phase_rows(conv_)),
-                            .phase_columns = static_cast<int>(phase_columns(conv_)),
-                            .tiles_across = Divisor(tiles_across(conv_)),
-                            .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
-                            .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
-                            .stages = tiling_.stages,
-                            .shared = tiling_.shared,
-                            .partial = {is_split() ? reinterpret_cast<float*>(scratch) : nullptr,
-                                        tiling_.splits, conv_.output.count()},
-                            .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
+    TileArguments arguments{
+        .input_rows = load.rows,
+        .border = load.border,
+        .store = {dispatch, conv_},
+        .simple = as_simple_epilogue(conv_).value_or(SimpleEpilogue{}),
+        .max_pool = conv_.max_pool,
+        .weights_are_resident = tiling_.weights_are_resident,
+        .row_stride = conv_.rows.stride,
+        .column_stride = conv_.columns.stride,
+        .weights = weights_->data(),
+        .weight_columns = weight_columns_,
+        .slabs = slabs_.as<Slab>(),
+        .chunks = chunks_.as<Chunk>(),
+        .chunk_count = chunk_count_,
+        .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
+        .phase_rows = static_cast<int>(phase_rows(conv_)),
+        .phase_columns = static_cast<int>(phase_columns(conv_)),
+        .tiles_across = Divisor(tiles_across(conv_)),
+        .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
+        .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
+        .stages = tiling_.stages,
+        .shared = tiling_.shared,
+        .partial = is_split() ? SplitLayout(conv_, tiling_.splits).in(scratch) : PartialSums{},
+        .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
     std::ranges::transform(load.sources, arguments.sources,
                            [&](const SourceRef& source) { return in_place(source, load.columns); });
     return arguments;

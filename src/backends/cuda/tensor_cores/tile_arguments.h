@@ -131,11 +131,20 @@ struct alignas(16) Slab {
   IMPASTO_PORTABLE ColumnPlace place(unsigned column) const { return places[column / kPlaceWidth]; }
 };
 
-/// Sums over parts of the depth, as [split, image, phase, channel / 4, pixel of the phase, 4].
+constexpr int kJoinThreads = 256;  ///< Each has a pixel.
+
+/// For a norm, what a block of the join has found: [four channels, sum or sum of squares].
+struct BlockTotals {
+  double at[2 * kPlaceWidth];
+};
+
+/// Sums over parts of the depth, and the working memory of the kernel that joins them.
 struct PartialSums {
-  float* data;  ///< Null if the depth is not split.
-  int splits;
-  std::int64_t split_stride;
+  float* data = nullptr;  ///< [split, image, phase, channel / 4, pixel of the phase, 4]; null without splits.
+  int splits = 1;
+  std::int64_t split_stride = 0;
+  BlockTotals* totals = nullptr;  ///< [image, channel / 4, block]
+  unsigned* arrivals = nullptr;   ///< [image, channel / 4], which the convolution sets to zero.
 };
 
 /// Offsets in bytes. The slab and the chunks come first.

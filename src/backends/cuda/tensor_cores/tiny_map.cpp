@@ -5,69 +5,65 @@
 namespace impasto::cuda {
 namespace {
 
-bool is_tiny(const Convolution& conv, const WeightMatrix& matrix) {
+bool is_tiny(const Convolution& conv) {
   constexpr int kMostImages = 4;  // Each reads the weights again.
   constexpr int kMostInputPixels = 64;
   const ConvolutionSource& input = conv.sources[0];
   return conv.groups == 1 && !conv.max_pool && conv.output.shape[Batch] <= kMostImages &&
          phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyWarps &&
          input.rows() * input.columns() <= kMostInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
-         matrix.height / (matrix.rows.taps * matrix.columns.taps) <= kTinyThreads &&
          std::ranges::all_of(conv.sources, is_read_in_place);
 }
 
+/// The zeros of a border are read from the banks that a pixel in that place would have.
+std::uint16_t offset_with_border(const TinyInput& input, int row, int column, Border border) {
+  const int inner_row = resolve_border(row, input.rows, border);
+  const int inner_column = resolve_border(column, input.columns, border);
+  if (inner_row >= 0 && inner_column >= 0) return input.offset(inner_row, inner_column);
+  return modulo(input.offset(row % kBankOctets, column % kBankOctets), kBankOctets);
+}
+
 /// One share for each tap of the phase that sees a pixel, with no planes yet.
-std::vector<TapShare> taps_of(const Convolution& conv, const WeightMatrix& matrix, int phase) {
+std::vector<TapShare> taps_of(const Convolution& conv, const WeightMatrix& matrix, const TinyInput& input,
+                              int phase) {
   const bool is_joint = matrix.blocks.size() == 1;
   const WeightMatrix::Block& block = matrix.blocks[is_joint ? 0 : phase];
   const int first_column = phase * (is_joint ? conv.output_channels() : matrix.block_width);
-  const auto rows = static_cast<int>(conv.sources[0].rows());
-  const auto columns = static_cast<int>(conv.sources[0].columns());
   const auto across = static_cast<int>(phase_columns(conv));
-  const auto position = [&](const WeightMatrix::Axis& axis, int origin, int output, int tap, int extent) {
-    return resolve_border(origin + output * axis.stride + tap * axis.dilation, extent, conv.border);
-  };
 
   std::vector<TapShare> taps;
   for (int tap = 0; tap < matrix.rows.taps * matrix.columns.taps; ++tap) {
+    const int top = block.row_origin + tap / matrix.columns.taps * matrix.rows.dilation;
+    const int left = block.column_origin + tap % matrix.columns.taps * matrix.columns.dilation;
     TapShare share{tap * matrix.width() + first_column};
-    std::ranges::fill(share.pixels, rows * columns);
     for (int pixel = 0; pixel < phase_rows(conv) * across; ++pixel) {
-      const int row =
-          position(matrix.rows, block.row_origin, pixel / across, tap / matrix.columns.taps, rows);
-      const int column =
-          position(matrix.columns, block.column_origin, pixel % across, tap % matrix.columns.taps, columns);
-      if (row >= 0 && column >= 0) share.pixels[pixel] = static_cast<std::uint8_t>(row * columns + column);
+      const int row = top + pixel / across * matrix.rows.stride;
+      const int column = left + pixel % across * matrix.columns.stride;
+      share.pixels[pixel] = offset_with_border(input, row, column, conv.border);
     }
-    if (std::ranges::min(share.pixels) < rows * columns) taps.push_back(share);
+    if (std::ranges::max(share.pixels) >= input.zeros()) taps.push_back(share);
   }
   return taps;
 }
 
 /// Warps that are left over divide the planes of each tap. False if there are more taps than warps.
 bool deal_out_taps(const Convolution& conv, const WeightMatrix& matrix, TinyMapArguments& arguments) {
+  const int steps = arguments.input.planes / kTinyStepPlanes;
   arguments.phase_warps = kTinyWarps / conv.phases();
   for (int phase = 0; phase < conv.phases(); ++phase) {
-    const std::vector<TapShare> taps = taps_of(conv, matrix, phase);
+    const std::vector<TapShare> taps = taps_of(conv, matrix, arguments.input, phase);
     if (taps.empty() || std::ssize(taps) > arguments.phase_warps) return false;
-    const int pieces = arguments.phase_warps / static_cast<int>(taps.size());
-    const int piece_planes = round_up(divide_up(arguments.planes, pieces), kTinyStepPlanes);
+    const int warp_steps = divide_up(steps, arguments.phase_warps / static_cast<int>(taps.size()));
     int warp = phase * arguments.phase_warps;
     for (TapShare share : taps) {
-      for (int first = 0; first < arguments.planes; first += piece_planes) {
-        share.first_plane = static_cast<short>(first);
-        share.end_plane = static_cast<short>(std::min(first + piece_planes, arguments.planes));
+      for (int first = 0; first < steps; first += warp_steps) {
+        share.first_plane = static_cast<short>(first * kTinyStepPlanes);
+        share.steps = static_cast<short>(std::min(warp_steps, steps - first));
         arguments.shares[warp++] = share;
       }
     }
   }
   return true;
-}
-
-/// Two quads load at once, for neighbouring results. This puts their pixels into different banks.
-int padded_pixel_bytes(int planes, int column_stride) {
-  constexpr int kBankBytes = 128;
-  return round_up(planes * kOctetBytes, kBankBytes) + (column_stride == 2 ? kBankBytes / 4 : kBankBytes / 2);
 }
 
 class TinyMapConvolution final : public CudaKernel {
@@ -106,19 +102,21 @@ class TinyMapConvolution final : public CudaKernel {
 
 std::unique_ptr<Kernel> make_tiny_map_convolution(const Convolution& conv, const WeightMatrix& matrix,
                                                   const Gpu& gpu, const CompileContext& context) {
-  if (!is_tiny(conv, matrix)) return nullptr;
-  const ConvolutionSource& input = conv.sources[0];
+  if (!is_tiny(conv)) return nullptr;
+  const auto columns = static_cast<int>(conv.sources[0].columns());
   TinyMapArguments layout{
-      .input_pixels = static_cast<int>(input.rows() * input.columns()),
-      .column_reciprocal = divide_up(1 << 16, static_cast<int>(input.columns())),
+      .input = {static_cast<int>(conv.sources[0].rows()), columns, 0, conv.columns.stride > 1},
+      .column_reciprocal = divide_up(1 << 16, columns),
       .plane_weight_bytes = matrix.rows.taps * matrix.columns.taps * matrix.width() * kOctetBytes,
-      .phase_columns = static_cast<int>(phase_columns(conv))};
+      .phase_columns = static_cast<int>(phase_columns(conv)),
+      .pixel_share = 1 / static_cast<double>(conv.result_rows() * conv.result_columns())};
   for (std::size_t source = 0; source < matrix.parts.size(); ++source) {
-    layout.planes += matrix.parts[source].planes;
-    layout.end_planes[source] = static_cast<short>(layout.planes);
+    layout.input.planes += matrix.parts[source].planes;
+    layout.end_planes[source] = static_cast<short>(layout.input.planes);
   }
-  layout.pixel_bytes = padded_pixel_bytes(layout.planes, conv.columns.stride);
-  if (layout.shared_bytes() > gpu.shared_bytes || !deal_out_taps(conv, matrix, layout)) return nullptr;
+  const bool fits = layout.input.planes % kTinyStepPlanes == 0 && layout.input.zeros() <= kTinyThreads &&
+                    layout.shared_bytes() <= gpu.shared_bytes;
+  if (!fits || !deal_out_taps(conv, matrix, layout)) return nullptr;
   return std::make_unique<TinyMapConvolution>(conv, layout, matrix.on_device(conv, gpu, context.weights),
                                               gpu);
 }

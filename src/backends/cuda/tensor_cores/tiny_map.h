@@ -6,37 +6,50 @@
 
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 #include "backends/cuda/tensor_cores/weight_matrix.h"
+#include "base/arithmetic.h"
 
 namespace impasto::cuda {
 
 /// The shape of one product.
 constexpr int kTinyPixels = 16;  ///< Of one phase.
 constexpr int kTinyChannels = 8;
-/// One plane for each lane of a quad.
-constexpr int kTinyStepPlanes = 4;
+constexpr int kTinyStepPlanes = 2;
+/// Octets that are this far apart in shared memory lie in the same banks.
+constexpr int kBankOctets = 8;
 
 constexpr int kTinyWarps = 16;
 constexpr int kTinyThreads = 512;
 /// Shared memory starts with the sums of each warp, as [warp, pixel, channel]. The input follows.
 constexpr int kTinySumBytes = kTinyWarps * kTinyPixels * kTinyChannels * sizeof(float);
 
+/// The input in shared memory, in octets: a pixel of zeros, and then [row, column, plane]. It is so padded
+/// that the pixels under one tap, for eight neighbouring results, lie in different banks.
+struct TinyInput {
+  int rows;
+  int columns;
+  int planes;
+  bool is_strided;
+
+  IMPASTO_PORTABLE int zeros() const { return round_up(planes, kBankOctets) + kBankOctets; }
+  IMPASTO_PORTABLE int offset(int row, int column) const {
+    return zeros() + (row * columns + column) * (zeros() - kBankOctets + 1) + (is_strided ? row >> 1 : 0);
+  }
+};
+
 /// What one warp multiplies: some of the planes under one tap of one phase.
 struct TapShare {
   int first_weight;  ///< The octet of the weight matrix for plane 0 and the phase's channel 0.
   short first_plane;
-  short end_plane;
-  /// The input pixel under the tap, for each pixel of the result. One past the last is all zeros.
-  std::uint8_t pixels[kTinyPixels];
+  short steps;
+  std::uint16_t pixels[kTinyPixels];  ///< For each result, the offset of the input under the tap.
 };
 
 /// The grid is [eight channels, 1, image].
 struct TinyMapArguments {
   HaloSource sources[kMaxSources];
   short end_planes[kMaxSources];  ///< Counted through all sources.
-  int planes;
-  int input_pixels;
-  int column_reciprocal;  ///< 65536 / the input's columns, rounded up.
-  int pixel_bytes;        ///< In shared memory.
+  TinyInput input;
+  int column_reciprocal;  ///< 65536 / `input.columns`, rounded up.
 
   const std::byte* weights;
   int plane_weight_bytes;  ///< From one plane to the next.
@@ -45,10 +58,14 @@ struct TinyMapArguments {
 
   const float* bias;  ///< [phase, channel]
   int phase_columns;
+  double pixel_share;  ///< One over the pixels of the result.
   StoreArguments store;
   NormRef norm;
 
-  int shared_bytes() const { return kTinySumBytes + (input_pixels + 1) * pixel_bytes; }
+  int shared_bytes() const {
+    constexpr int kReadAheadBytes = kTinyStepPlanes * kOctetBytes;
+    return kTinySumBytes + input.offset(input.rows, 0) * kOctetBytes + kReadAheadBytes;
+  }
 };
 
 void launch_tiny_map(const TinyMapArguments& arguments, int images, int shared_limit, const Stream& stream);

@@ -14,41 +14,47 @@ __device__ int first_channel() { return blockIdx.x * kTinyChannels; }
 class InputShare {
  public:
   __device__ InputShare(const TinyMapArguments& conv, SharedAddress input)
-      : conv_(conv), pixel_step_(kTinyThreads / conv.planes), first_pixel_(threadIdx.x / conv.planes) {
-    const int plane = threadIdx.x % conv.planes;
+      : conv_(conv),
+        pixel_step_(kTinyThreads / conv.input.planes),
+        first_pixel_(threadIdx.x / conv.input.planes) {
+    const int plane = threadIdx.x % conv.input.planes;
     int index = 0;
     while (plane >= conv.end_planes[index]) ++index;
     source_ = conv.sources[index];
     channel_ = (plane - (index > 0 ? conv.end_planes[index - 1] : 0)) * kOctet;
     address_ = input + plane * kOctetBytes;
-    if (first_pixel_ == 0) store_octet(address_of(conv.input_pixels), {});
-    if (first_pixel_ >= pixel_step_) first_pixel_ = conv.input_pixels;
+    if (threadIdx.x < conv.input.zeros()) store_octet(input + threadIdx.x * kOctetBytes, {});
   }
 
   /// The octets are ready after the next barrier.
   __device__ void load() const {
     const bool exists = channel_ < source_.channels;
     const std::byte* plane = source_.pixels + image() * source_.image_bytes + (exists ? channel_ * 2 : 0);
-#pragma unroll 2
-    for (int pixel = first_pixel_; pixel < conv_.input_pixels; pixel += pixel_step_) {
-      const int row = pixel * conv_.column_reciprocal >> 16;
-      const int column = pixel - row * source_.columns;
+    for_each_octet([&](SharedAddress to, int row, int column) {
       const std::byte* in_row = advanced(plane, row >> source_.upsample_shift, source_.row_bytes);
-      copy_octet(address_of(pixel), advanced(in_row, column >> source_.upsample_shift, source_.column_bytes),
-                 exists);
-    }
+      copy_octet(to, advanced(in_row, column >> source_.upsample_shift, source_.column_bytes), exists);
+    });
     commit_copies();
     const OctetFactors factors(source_, channel_);
     await_copies(0);
     if (!exists || !source_.is_transformed) return;
-#pragma unroll 2
-    for (int pixel = first_pixel_; pixel < conv_.input_pixels; pixel += pixel_step_) {
-      store_octet(address_of(pixel), factors.apply(load_octet(address_of(pixel)), RoundLeaky(source_)));
-    }
+    for_each_octet([&](SharedAddress at, int /*row*/, int /*column*/) {
+      store_octet(at, factors.apply(load_octet(at), RoundLeaky(source_)));
+    });
   }
 
  private:
-  __device__ SharedAddress address_of(int pixel) const { return address_ + pixel * conv_.pixel_bytes; }
+  template <class Function>
+  __device__ void for_each_octet(Function function) const {
+    const TinyInput& input = conv_.input;
+    if (first_pixel_ >= pixel_step_) return;
+#pragma unroll 1
+    for (int pixel = first_pixel_; pixel < input.rows * input.columns; pixel += pixel_step_) {
+      const int row = pixel * conv_.column_reciprocal >> 16;
+      const int column = pixel - row * input.columns;
+      function(address_ + input.offset(row, column) * kOctetBytes, row, column);
+    }
+  }
 
   const TinyMapArguments& conv_;
   int pixel_step_;
@@ -58,39 +64,43 @@ class InputShare {
   SharedAddress address_;
 };
 
-/// A warp's products. Weights go from memory straight to registers, since no other warp needs them. A lane
-/// takes whole octets of both factors, which only changes the order of the depth.
+/// A warp's products. Weights go from memory straight to registers, since no other warp needs them.
 class TapProducts {
  public:
   /// Starts to fetch all of the weights, which no earlier kernel has to finish for.
   __device__ TapProducts(const TinyMapArguments& conv, SharedAddress input)
-      : step_bytes_(kTinyStepPlanes * conv.plane_weight_bytes) {
+      : plane_bytes_(conv.plane_weight_bytes) {
     const TapShare& share = conv.shares[threadIdx.x / kWarpSize];
-    const int plane = share.first_plane + lane() % kQuadLanes;
-    warp_steps_ = divide_up(share.end_plane - share.first_plane, kTinyStepPlanes);
-    own_steps_ = (share.end_plane - plane + kTinyStepPlanes - 1) / kTinyStepPlanes;
-    upper_ = input + share.pixels[quad()] * conv.pixel_bytes + plane * kOctetBytes;
-    lower_ = input + share.pixels[quad() + kTinyPixels / 2] * conv.pixel_bytes + plane * kOctetBytes;
-    weights_ = advanced(advanced(conv.weights, share.first_weight + first_channel() + quad(), kOctetBytes),
-                        plane, conv.plane_weight_bytes);
-#pragma unroll
-    for (int step = 0; step < kAhead; ++step) ahead_[step] = weights_of(step);
+    steps_ = __shfl_sync(kAllLanes, share.steps, 0);  // So that the compiler knows the lanes to agree.
+    pixels_ =
+        input + (share.pixels[lane() % kTinyPixels] + share.first_plane + lane() / kTinyPixels) * kOctetBytes;
+    const std::byte* first =
+        advanced(advanced(conv.weights, share.first_weight + first_channel(), kOctetBytes), share.first_plane,
+                 plane_bytes_);
+    weights_ = first + lane() * sizeof(unsigned);
+    fetch();
 #pragma unroll 1
-    for (int step = kAhead; step < own_steps_; ++step) prefetch(advanced(weights_, step, step_bytes_));
+    for (int plane = kAhead * kTinyStepPlanes + quad(); plane < steps_ * kTinyStepPlanes;
+         plane += kWarpSize / kQuadLanes)
+      prefetch(advanced(first, plane, plane_bytes_) + lane() % kQuadLanes * kSectorBytes);
   }
 
   __device__ void run(WarpSums& result) {
     float sums[2][4] = {};  // Two chains of products, so that neither waits for the other.
 #pragma unroll 1
-    for (int first = 0; first < warp_steps_; first += kAhead) {
+    for (;;) {
+      uint4 pixels = load_matrices(pixels_);
 #pragma unroll
-      for (int i = 0; i < kAhead; ++i) {
-        const uint4 upper = pixels_of(upper_, first + i);
-        const uint4 lower = pixels_of(lower_, first + i);
-        multiply_add(sums[0], {upper.x, lower.x, upper.y, lower.y}, ahead_[i].x, ahead_[i].y);
-        multiply_add(sums[1], {upper.z, lower.z, upper.w, lower.w}, ahead_[i].z, ahead_[i].w);
-        ahead_[i] = weights_of(first + i + kAhead);
+      for (int step = 0; step < kAhead; ++step) {
+        if (step >= steps_) break;
+        const uint4 next = load_matrices(pixels_ + (step + 1) * kStepBytes);
+        multiply_add(sums[step % 2], pixels, ahead_[step][0], ahead_[step][1]);
+        pixels = next;
       }
+      if (steps_ <= kAhead) break;
+      steps_ -= kAhead;
+      pixels_ += kAhead * kStepBytes;
+      fetch();
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i)
@@ -98,24 +108,39 @@ class TapProducts {
   }
 
  private:
-  static constexpr int kAhead = 8;
+  static constexpr int kAhead = 32;
+  static constexpr int kSectorBytes = 32;
+  static constexpr int kStepBytes = kTinyStepPlanes * kOctetBytes;
 
-  __device__ uint4 weights_of(int step) const {
-    return step < own_steps_ ? load_constant_octet(advanced(weights_, step, step_bytes_)) : uint4{};
+  /// The weights of the next steps, all at once: a product would wait for every load that is under way.
+  __device__ void fetch() {
+#pragma unroll
+    for (int step = 0; step < kAhead; ++step) {
+      if (step >= steps_) break;
+#pragma unroll
+      for (unsigned& pair : ahead_[step]) {
+        pair = load_once(weights_);
+        weights_ = advanced(weights_, 1, plane_bytes_);
+      }
+    }
   }
 
-  __device__ uint4 pixels_of(SharedAddress first, int step) const {
-    return step < own_steps_ ? load_octet(first + step * kTinyStepPlanes * kOctetBytes) : uint4{};
-  }
-
-  int step_bytes_;
-  int warp_steps_;
-  int own_steps_;
-  SharedAddress upper_;
-  SharedAddress lower_;
+  int plane_bytes_;
+  int steps_;  ///< That are left.
+  SharedAddress pixels_;
   const std::byte* weights_;
-  uint4 ahead_[kAhead];
+  unsigned ahead_[kAhead][kTinyStepPlanes] = {};
 };
+
+/// What the end of the kernel reads would otherwise come from memory one after the other.
+__device__ void warm_last_reads(const TinyMapArguments& conv) {
+  const StoreArguments& store = conv.store;
+  if (threadIdx.x >= store.row_phases * store.column_phases) return;
+  touch(conv.bias + threadIdx.x * store.channels + first_channel());
+  if (conv.norm.scale == nullptr) return;
+  touch(conv.norm.gamma + first_channel() * conv.norm.gamma_stride);
+  touch(conv.norm.beta + first_channel() * conv.norm.beta_stride);
+}
 
 /// One warp adds up four channels of all pixels, and stores them.
 __device__ void finish_channels(const TinyMapArguments& conv, const WarpSums* sums, int own_channel) {
@@ -140,7 +165,7 @@ __device__ void finish_channels(const TinyMapArguments& conv, const WarpSums* su
     finish_values<kPlaceWidth>(store, image(), patch, values);
     moments.add(values, store.output.type);
   }
-  if (moments.is_wanted()) moments.store_for_warp(image(), store.rows * store.columns);
+  if (moments.is_wanted()) moments.store_factors(moments.warp_totals(), image(), conv.pixel_share);
 }
 
 __global__ void __launch_bounds__(kTinyThreads, 1)
@@ -154,6 +179,7 @@ __global__ void __launch_bounds__(kTinyThreads, 1)
   TapProducts products(conv, input);
   const InputShare share(conv, input);
   await_inputs();
+  warm_last_reads(conv);
   share.load();
   __syncthreads();
   products.run(sums[warp]);

@@ -137,8 +137,8 @@ class Team {
       const SharedAddress stage = stage_of(fetching_);
       copy_halo(conv_, fetching_.halo(conv_, tables_, stage));
       if (!conv_.weights_are_resident) {
-        copy_weights<Sums>(conv_, tables_.slab, tables_.chunks[fetching_.chunk],
-                           stage + conv_.shared.halo_bytes, team_warp(), kTeamWarps);
+        copy_weights<Sums, Reads::Many>(conv_, tables_.slab, tables_.chunks[fetching_.chunk],
+                                        stage + conv_.shared.halo_bytes, team_warp(), kTeamWarps);
       }
       fetching_.next_chunk(conv_);
       if (fetching_.chunk == tables_.chunk_count) fetching_.next_tile();
@@ -186,14 +186,15 @@ __global__ void __launch_bounds__(MostThreads, 1) convolve(const __grid_constant
   __syncthreads();
 #pragma unroll 1
   for (int chunk = 0; conv.weights_are_resident && chunk < tables.chunk_count; ++chunk) {
-    copy_weights<Sums>(conv, tables.slab, tables.chunks[chunk],
-                       tables.resident_weights(conv, chunk, Sums::kColumns), threadIdx.x / kWarpSize,
-                       blockDim.x / kWarpSize);
+    copy_weights<Sums, Reads::Once>(conv, tables.slab, tables.chunks[chunk],
+                                    tables.resident_weights(conv, chunk, Sums::kColumns),
+                                    threadIdx.x / kWarpSize, blockDim.x / kWarpSize);
   }
   commit_copies();
 
   Team<Finisher> team(conv, tables);
   await_inputs();
+  warm_factors(conv);
   team.fill_pipeline();
   tables.fill_in_slopes(conv);
   await_copies(conv.stages - 1);  // The resident weights, which all teams have helped to copy.

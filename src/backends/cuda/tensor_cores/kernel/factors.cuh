@@ -37,6 +37,18 @@ class OctetFactors {
   float shift_[kOctet];
 };
 
+/// Has the block bring all factors into its first-level cache. Each chunk would otherwise wait for its own.
+__device__ inline void warm_factors(const TileArguments& conv) {
+#pragma unroll 1
+  for (int index = 0; index < kMaxSources && conv.sources[index].channels > 0; ++index) {
+    const HaloSource& source = conv.sources[index];
+    const HaloSource::Factor factor = threadIdx.x % 2 == 0 ? source.scale : source.shift;
+    const int channel = threadIdx.x / 2 * kOctet;
+    if (factor.data != nullptr && channel < source.channels)
+      touch(factor.data + image() * factor.batch_stride + channel);
+  }
+}
+
 /// A way for `OctetFactors` to round, with any negative slope.
 struct RoundLeaky {
   __device__ explicit RoundLeaky(const HaloSource& source)

@@ -18,10 +18,26 @@ __device__ inline const std::byte* advanced(const std::byte* base, int count, in
   return base;
 }
 
+/// Marks data as the first to leave the second-level cache. Weights that are read once in a frame would
+/// otherwise push out the kernels' code and tables.
+__device__ inline std::uint64_t leaving_first() {
+  std::uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+  return policy;
+}
+
+enum class Reads { Once, Many };
+
 /// Starts to copy an octet or, without a look at `from`, to write zeros in its place.
+template <Reads HowOften = Reads::Many>
 __device__ inline void copy_octet(SharedAddress to, const std::byte* from, bool exists) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(exists ? kOctetBytes : 0));
+  const int bytes = exists ? kOctetBytes : 0;
+  if constexpr (HowOften == Reads::Once) {
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
+                 "l"(from), "r"(bytes), "l"(leaving_first()));
+  } else {
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
+  }
 }
 
 /// With no branch, so that a loop's copies follow each other closely.
@@ -62,16 +78,21 @@ __device__ inline void store_octet(SharedAddress to, uint4 octet) {
 }
 
 /// From memory that no kernel writes. It stays ahead of `await_inputs` if it stands there.
-__device__ inline uint4 load_constant_octet(const std::byte* from) {
-  uint4 octet;
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(octet.x), "=r"(octet.y), "=r"(octet.z), "=r"(octet.w)
-               : "l"(from));
-  return octet;
+__device__ inline unsigned load_once(const std::byte* from) {
+  unsigned word;
+  asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.b32 %0, [%1], %2;"
+               : "=r"(word)
+               : "l"(from), "l"(leaving_first()));
+  return word;
 }
 
 __device__ inline void prefetch(const std::byte* from) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
+}
+
+/// Brings 32 bytes into the first-level cache.
+__device__ inline void touch(const float* from) {
+  asm volatile("{ .reg .f32 unused; ld.relaxed.cta.global.f32 unused, [%0]; }" ::"l"(from));
 }
 
 /// Four matrices of 8 x 8 halves. Each lane names one row: lanes 0 to 7 those of the first, and so on.

@@ -10,7 +10,7 @@ namespace impasto::cuda {
 constexpr int kWeightFragmentBytes = step_bytes(16);
 
 /// Starts to copy a chunk's weights, in the order in which the products read them. `warps` share the work.
-template <class Sums>
+template <class Sums, Reads HowOften>
 __device__ inline void copy_weights(const TileArguments& conv, const Slab& slab, const Chunk& chunk,
                                     SharedAddress to, int warp, int warps) {
   const Steps steps = chunk.steps;
@@ -31,7 +31,7 @@ __device__ inline void copy_weights(const TileArguments& conv, const Slab& slab,
         conv.weights + (std::int64_t{octet} * conv.weight_columns + slab.first_column) * kOctetBytes;
 #pragma unroll
     for (int fragment = 0; fragment < Sums::kColumns / 16; ++fragment) {
-      copy_octet(
+      copy_octet<HowOften>(
           to + step * step_bytes(Sums::kColumns) + fragment * kWeightFragmentBytes + lane() * kOctetBytes,
           from + Sums::column_at(fragment * 16 + position) * kOctetBytes, exists);
     }

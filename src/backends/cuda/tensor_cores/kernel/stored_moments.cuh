@@ -26,18 +26,13 @@ class StoredMoments {
     }
   }
 
-  __device__ void store_for_warp(int image, int pixels) {
-    store(warp_sum<4>(sum_and_deal(sums_)), image, pixels);
-  }
+  /// Dealt out to the lanes, as by `block_sum`.
+  __device__ double warp_totals() { return warp_sum<4>(sum_and_deal(sums_)); }
+  __device__ double block_totals() { return block_sum(sums_); }
 
-  __device__ void store_for_block(int image, int pixels) {
-    const double dealt = block_sum(sums_);
-    if (threadIdx.x < kWarpSize) store(dealt, image, pixels);
-  }
-
- private:
-  __device__ void store(double dealt, int image, int pixels) const {
-    const double share = dealt / pixels;
+  /// From the totals over all pixels, and one over their number. A whole warp calls it.
+  __device__ void store_factors(double dealt, int image, double pixel_share) const {
+    const double share = dealt * pixel_share;
     const int own = threadIdx.x % kPlaceWidth;
     const double mean = dealt_total(share, 2 * own);
     const double variance = dealt_total(share, 2 * own + 1) - mean * mean;
@@ -46,6 +41,7 @@ class StoredMoments {
                 static_cast<float>(variance));
   }
 
+ private:
   const NormRef& norm_;
   int channel_;
   NormRef::Affine wanted_;
