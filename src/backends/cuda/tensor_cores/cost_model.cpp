@@ -7,13 +7,53 @@
 namespace impasto::cuda {
 namespace {
 
-/// Cycles between the products of one warp: cards for the data centre sum in float32 at twice or four times
-/// the rate.
-double cycles_per_product(const Gpu& gpu) {
-  if (gpu.has_wgmma) return 4.2;
-  if (gpu.capability == 80) return 8;
-  return gpu.capability == 90 || gpu.capability == 100 ? 6.2 : 32;
+// All numbers are cycles of a multiprocessor, fitted as docs/cuda.md describes. They rank tilings well, but
+// are no promise of a time.
+
+/// For each warp of a team to multiply 16 pixels by a slab, over a depth of 16.
+double product_cycles(const Gpu& gpu, int columns) {
+  if (gpu.has_wgmma) return 16 + 0.48 * columns;
+  if (gpu.capability == 90 || gpu.capability == 100) return 0.66 * columns;
+  return (gpu.capability == 80 ? 1 : 4) *
+         columns;  // GeForce cards sum in float32 at a quarter of the A100's rate.
 }
+
+/// What one team's share of a tile costs.
+struct TileCost {
+  TileCost(const TileWork& work, const Tiling& tiling, const Gpu& gpu) {
+    const double share = std::ceil(work.chunks / tiling.splits) / work.chunks;
+    const double steps = share * work.steps;
+    const double streamed_steps = tiling.weights_are_resident ? 0 : steps;
+    const double sums = tiling.limits.fragments * tiling.columns / 2.0;
+
+    const double products = steps * tiling.limits.fragments * product_cycles(gpu, tiling.columns);
+    const double loading =
+        share * (440 * work.chunks + 8 * work.copies + 16 * work.transforms) + 39 * streamed_steps;
+    const double storing = 240 + sums * (tiling.finish == Finish::Halves ? 8 : 58);
+    const double waiting =
+        share * (work.bands * (gpu.has_wgmma ? 63 : 22) + work.chunks * 10 / std::pow(tiling.stages - 1, 2));
+
+    alone = products + 4.6 * (loading + storing) + waiting;
+    among_others = products + 1.5 * (loading + storing);
+    memory = 0.054 * (share * work.halo_bytes + streamed_steps * step_bytes(tiling.columns)) + 10 * sums;
+    resident_weights = 0.048 * (steps - streamed_steps) * step_bytes(tiling.columns);
+  }
+
+  double alone;             ///< From start to end, with no other team to fill its waits.
+  double among_others;      ///< That it keeps the arithmetic units from other teams.
+  double memory;            ///< Likewise, the way to the second-level cache.
+  double resident_weights;  ///< Once for each thread block.
+};
+
+/// How many thread blocks run on one multiprocessor at a time.
+int blocks_at_once(const Tiling& tiling, const Gpu& gpu) {
+  constexpr int kReservedBytes = 1024;  // By the driver, for each block.
+  return std::min(tiling.most_teams() / tiling.teams,
+                  (gpu.shared_bytes + kReservedBytes) / (tiling.shared.total + kReservedBytes));
+}
+
+/// Limits that overlap, but not perfectly.
+double soft_maximum(double a, double b, double c) { return std::cbrt(a * a * a + b * b * b + c * c * c); }
 
 }  // namespace
 
@@ -26,7 +66,6 @@ TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int f
     for (int left = chunk.steps.rows; left > 0;) {
       const int taps = band_taps(left, chunk.steps.row_spacing);
       bands += chunk.steps.depths * chunk.steps.columns;
-      pixel_loads += chunk.steps.depths * chunk.steps.columns * (fragments + taps - 1);
       left -= taps;
     }
     const int octets = (chunk.halo.rows - unused_rows) * chunk.halo.columns << chunk.halo.plane_shift;
@@ -38,46 +77,21 @@ TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int f
   }
 }
 
-int blocks_at_once(const Tiling& tiling, const Gpu& gpu) {
-  constexpr int kReservedBytes = 1024;  // By the driver, for each block.
-  return std::min(tiling.most_teams() / tiling.teams,
-                  (gpu.shared_bytes + kReservedBytes) / (tiling.shared.total + kReservedBytes));
-}
-
 double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, const TileWork& work,
                        const Tiling& tiling, const Gpu& gpu) {
-  const int fragments = tiling.limits.fragments;
-  const double share = std::ceil(work.chunks / tiling.splits) / work.chunks;
-  const double steps = work.steps * share;
-  const double weight_bytes = steps * step_bytes(tiling.columns);
-  const double streamed_bytes = tiling.weights_are_resident ? 0 : weight_bytes;
-  const double sums = fragments * tiling.columns / 2.0;
-  const bool is_simple = tiling.finish == Finish::Halves;
-
-  const double products = steps * sums / 4 * cycles_per_product(gpu);
-  const double instructions = share * (150 * work.chunks + 8 * work.copies + 30 * work.transforms) +
-                              streamed_bytes / 200 + 100 + sums * (is_simple ? conv.norm ? 8 : 3 : 40);
-  const double shared_cycles = 16 * (share * work.pixel_loads + steps * tiling.columns / 16) +
-                               (share * work.halo_bytes + streamed_bytes) / 128;
-  const double memory_cycles = (share * work.halo_bytes + streamed_bytes + sums * 256) / 24;
-  const double alone = std::max(products + 3 * instructions + share * (40 * work.bands),
-                                share * work.chunks * 1400 / (tiling.stages - 1));
-
+  const TileCost tile(work, tiling, gpu);
   const double blocks = static_cast<double>(conv.output.shape[Batch]) * slab_count(matrix, tiling.columns) *
                         tiling.splits * tiling.slab_blocks;
   const double queued = std::ceil(blocks / gpu.multiprocessors);
   const double waves = std::ceil(queued / blocks_at_once(tiling, gpu));
-  const double block_tiles = divide_up(tile_count(conv, fragments), tiling.slab_blocks);
-  const double latency = waves * (2000 + std::ceil(block_tiles / tiling.teams) * alone);
-  const double throughput =
-      queued * block_tiles *
-      std::max({products + 0.5 * instructions, 1.2 * instructions, shared_cycles, memory_cycles});
-  const double joining =
-      tiling.splits == 1
-          ? 0
-          : (conv.norm ? 500 : 3500) + static_cast<double>(conv.output.count()) * tiling.splits / 400;
-  return std::cbrt(latency * latency * latency + throughput * throughput * throughput) +
-         queued * (weight_bytes - streamed_bytes) / 32 + joining;
+  const double block_tiles = divide_up(tile_count(conv, tiling.limits.fragments), tiling.slab_blocks);
+
+  const double starting = queued * (tile.resident_weights + 170 * tiling.teams);
+  const double working =
+      soft_maximum(waves * std::ceil(block_tiles / tiling.teams) * tile.alone,
+                   queued * block_tiles * tile.among_others, queued * block_tiles * tile.memory);
+  const double partial_sums = static_cast<double>(conv.output.count()) * tiling.splits;
+  return starting + working + (tiling.splits > 1 ? 6000 + partial_sums / 1100 : 0);
 }
 
 }  // namespace impasto::cuda

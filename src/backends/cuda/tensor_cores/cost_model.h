@@ -11,16 +11,12 @@ struct TileWork {
 
   double chunks = 0;
   double steps = 0;
-  double bands = 0;        ///< Rounds of the innermost loop.
-  double pixel_loads = 0;  ///< Fragments that a warp reads from shared memory.
+  double bands = 0;  ///< Rounds of the innermost loop.
   double halo_bytes = 0;
   /// Octets for each thread.
   double copies = 0;
   double transforms = 0;
 };
-
-/// How many thread blocks run on one multiprocessor at a time.
-int blocks_at_once(const Tiling& tiling, const Gpu& gpu);
 
 double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, const TileWork& work,
                        const Tiling& tiling, const Gpu& gpu);
