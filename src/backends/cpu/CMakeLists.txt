@@ -1,11 +1,11 @@
 find_package(hwy REQUIRED)
 
 # Each of these is compiled once for every instruction set; see simd/routines.h.
-set(simd_sources chain.cpp dots.cpp movement.cpp products.cpp reductions.cpp routines.cpp windows.cpp
+set(simd_sources amx.cpp chain.cpp dots.cpp movement.cpp products.cpp reductions.cpp routines.cpp windows.cpp
                  winograd.cpp)
 list(TRANSFORM simd_sources PREPEND simd/)
-set(convolution_sources convolution.cpp depthwise.cpp direct.cpp dots.cpp finisher.cpp planar.cpp reader.cpp
-                        tiled_kernel.cpp tiling.cpp weights.cpp winograd.cpp winograd_plan.cpp)
+set(convolution_sources amx.cpp convolution.cpp depthwise.cpp direct.cpp dots.cpp finisher.cpp planar.cpp
+                        reader.cpp taps.cpp tiled_kernel.cpp tiling.cpp weights.cpp winograd.cpp winograd_plan.cpp)
 list(TRANSFORM convolution_sources PREPEND convolution/)
 
 target_sources(impasto PRIVATE ${simd_sources} ${convolution_sources} blocks.cpp box.cpp cpu_backend.cpp

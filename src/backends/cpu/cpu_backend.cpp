@@ -45,7 +45,8 @@ class CpuBackend final : public HostBackend {
 
   Precision resolve(Precision requested) const override {
     const Routines& simd = machine_->simd;
-    if (requested == Precision::Bf16 && simd.has(WeightFormat::Bfloat16Pairs)) return Precision::Bf16;
+    if (requested == Precision::Bf16 && (simd.has(WeightFormat::Bfloat16Pairs) || simd.has_amx()))
+      return Precision::Bf16;
     const bool allows_halves = requested == Precision::Mixed || requested == Precision::Fp16;
     return allows_halves && simd.has(WeightFormat::Float16) ? Precision::Mixed : Precision::Fp32;
   }

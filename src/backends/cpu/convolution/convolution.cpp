@@ -9,7 +9,7 @@ namespace {
 Proposal cheapest(const Request& request) {
   std::vector<Proposal> proposals;
   for (const auto propose :
-       {propose_direct, propose_depthwise, propose_dots, propose_planar, propose_winograd}) {
+       {propose_direct, propose_depthwise, propose_dots, propose_planar, propose_winograd, propose_amx}) {
     propose(request, proposals);
   }
   return *std::ranges::min_element(proposals, {}, &Proposal::cost);

@@ -1,28 +1,11 @@
 // The direct method, which runs any convolution: a matrix product whose left rows are the windows in a patch.
-#include <fmt/core.h>
-
 #include <map>
 
+#include "backends/cpu/convolution/taps.h"
 #include "backends/cpu/convolution/tiled_kernel.h"
 
 namespace impasto::cpu {
 namespace {
-
-struct Tap {
-  int row = 0;
-  int column = 0;
-};
-
-/// The taps along one axis that see more than a constant border, which on a tiny map are few.
-std::vector<int> live_taps(const Window& window, int origin, Index positions, Index extent, Border border) {
-  std::vector<int> taps;
-  for (int tap = 0; tap < window.taps; ++tap) {
-    const Index first = origin + tap * window.dilation;
-    const Index last = first + (positions - 1) * window.stride;
-    if (border != Border::Constant || (last >= 0 && first < extent)) taps.push_back(tap);
-  }
-  return taps;
-}
 
 /// As much of a panel's depth as is multiplied at once.
 struct Chunk {
@@ -40,10 +23,7 @@ void append_run(std::vector<Run>& runs, Index offset, Index length) {
 }
 
 /// For the panels with one origin.
-struct Schedule {
-  std::vector<Tap> taps;
-  std::vector<Chunk> chunks;
-};
+using Schedule = std::vector<Chunk>;
 
 std::string name_of(WeightFormat format) {
   return format == WeightFormat::Float32   ? "direct"
@@ -71,7 +51,9 @@ class DirectKernel final : public TiledKernel {
       if (is_new) entry->second = plan_schedule(conv, panel);
       schedule_of_.push_back(&entry->second);
     }
-    weights_ = PackedWeights(conv.filter, panels(), packing(conv.filter.extents()), setup);
+    weights_ = PackedWeights(
+        conv.filter, panels(),
+        live_tap_packing(conv, tiles, panels(), format, simd().lanes, conv.filter.extents().inputs), setup);
     prefetches_ = weights_.bytes() > setup.machine->cache_bytes / 4;
   }
 
@@ -83,25 +65,18 @@ class DirectKernel final : public TiledKernel {
     const TileAxis& rows = tiling().rows;
     const TileAxis& columns = tiling().columns;
     const ConvolutionSource& source = conv.sources[0];
-    Schedule schedule{.chunks = {{}}};
-    for (const int row : live_taps(conv.rows, panel.row_origin, rows.positions, source.rows(), conv.border)) {
-      for (const int column :
-           live_taps(conv.columns, panel.column_origin, columns.positions, source.columns(), conv.border)) {
-        schedule.taps.push_back({row, column});
-      }
-    }
-
+    const std::vector<Tap> taps = live_taps(conv, tiling(), panel);
+    Schedule schedule(1);
     const Index inputs = conv.filter.extents().inputs / per_float_;
-    const Index depth =
-        even_piece(std::max<Index>(inputs * std::ssize(schedule.taps), 1), kChunkDepth, kLineFloats);
-    for (const auto [row, column] : schedule.taps) {
+    const Index depth = even_piece(std::max<Index>(inputs * std::ssize(taps), 1), kChunkDepth, kLineFloats);
+    for (const auto [row, column] : taps) {
       const Index staged =
           (row * rows.dilation * row_stride_ + column * columns.dilation * pixel_stride_) / per_float_;
       const Index in_place = row * conv.rows.dilation * source.view.strides[Row] +
                              column * conv.columns.dilation * source.view.strides[Column];
       for (Index first = 0; first < inputs;) {
-        if (schedule.chunks.back().depth == depth) schedule.chunks.emplace_back();
-        Chunk& chunk = schedule.chunks.back();
+        if (schedule.back().depth == depth) schedule.emplace_back();
+        Chunk& chunk = schedule.back();
         const Index length = std::min(inputs - first, depth - chunk.depth);
         append_run(chunk.staged, staged + first, length);
         append_run(chunk.in_place, in_place + first, length);
@@ -110,28 +85,6 @@ class DirectKernel final : public TiledKernel {
       }
     }
     return schedule;
-  }
-
-  Packing packing(const Filter::Extents& filter) const {
-    const auto taps_of = [this](const Panel& panel) -> auto& {
-      return schedule_of_[&panel - panels().data()]->taps;
-    };
-    Packing packing{"direct", format_, simd().lanes};
-    for (const Panel& panel : panels()) {
-      const std::vector<Tap>& taps = taps_of(panel);
-      if (!taps.empty())
-        packing.name +=
-            fmt::format(" {},{}-{},{}", taps[0].row, taps[0].column, taps.back().row, taps.back().column);
-      packing.name += ';';
-    }
-    packing.depth = [=](const Panel& panel) { return std::ssize(taps_of(panel)) * filter.inputs; };
-    packing.arrange = [=](const Panel& panel, const float* all, float* weights) {
-      for (const auto [row, column] : taps_of(panel)) {
-        weights =
-            std::copy_n(all + (Index{row} * filter.columns + column) * filter.inputs, filter.inputs, weights);
-      }
-    };
-    return packing;
   }
 
   Patch<const float> fetch(const Dispatch& dispatch, const Region& region, float* buffer) const {
@@ -173,10 +126,10 @@ class DirectKernel final : public TiledKernel {
 
   void multiply(Product& product, const Schedule& schedule, bool staged, Index width) const {
     const Activation activation = product.sums.activation;
-    for (const Chunk& chunk : schedule.chunks) {
+    for (const Chunk& chunk : schedule) {
       const Index bytes = chunk.depth * per_float_ * width * bytes_per_weight(format_);
       product.runs = staged ? chunk.staged : chunk.in_place;
-      product.sums.activation = &chunk == &schedule.chunks.back() ? activation : Activation{};
+      product.sums.activation = &chunk == &schedule.back() ? activation : Activation{};
       if (prefetches_) product.next_weights = weights_.upcoming(product.weights + bytes, bytes);
       simd().multiply[static_cast<int>(format_)](product);
       product.weights += bytes;
@@ -242,10 +195,7 @@ bool is_allowed(const Request& request, const Tiling& tiling, WeightFormat forma
     const bool waits = tiling.positions() <= 32 && filter.count() * 4 > request.machine.cache_bytes;
     return waits && request.precision == Precision::Mixed;
   }
-  // Eight significant bits would band a picture, so the layers that read or write one keep all theirs.
-  const bool inner = request.conv.output_channels() > 4 && filter.inputs > 4;
-  return format == WeightFormat::Float32 ||
-         (request.precision == Precision::Bf16 && inner && filter.inputs % 2 == 0);
+  return format == WeightFormat::Float32 || (allows_bfloat16(request) && filter.inputs % 2 == 0);
 }
 
 }  // namespace

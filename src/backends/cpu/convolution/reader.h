@@ -55,7 +55,6 @@ class Reader {
                             float* buffer) const;
 
   /// Adds all channels of a region.
-
   void look_ahead(const Dispatch& dispatch, const Region& region, Lookahead& lookahead) const;
 
  private:

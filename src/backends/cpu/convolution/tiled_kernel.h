@@ -81,7 +81,14 @@ struct Request {
   Precision precision;
 };
 
+/// Eight significant bits would band a picture, so the layers that read or write one keep all theirs.
+inline bool allows_bfloat16(const Request& request) {
+  return request.precision == Precision::Bf16 && request.conv.output_channels() > 4 &&
+         request.conv.filter.extents().inputs > 4;
+}
+
 // Each method appends what it has to offer.
+void propose_amx(const Request& request, std::vector<Proposal>& proposals);
 void propose_direct(const Request& request, std::vector<Proposal>& proposals);
 void propose_depthwise(const Request& request, std::vector<Proposal>& proposals);
 void propose_dots(const Request& request, std::vector<Proposal>& proposals);

@@ -29,7 +29,6 @@ struct Float16Weights : Float32Weights {
 };
 
 #if HWY_TARGET == HWY_AVX3
-// Highway 1.0 has no target with AVX512-BF16, hence assembly for its two instructions.
 struct Bfloat16Weights : Float32Weights {
   static HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector sum) {
     asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
@@ -42,9 +41,7 @@ void pair_up(Rows<const float> from, Rows<float> to, Index rows, Index channels)
     for (Index channel = 0; channel < channels; channel += 2 * kLanes) {
       const Vector low = load(from[row] + channel);
       const Vector high = channel + kLanes < channels ? load(from[row] + channel + kLanes) : low;
-      Vector pairs;
-      asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs.raw) : "v"(low.raw), "v"(high.raw));
-      store_first(pairs, to[row] + channel / 2, (channels - channel) / 2);
+      store_first(round_to_pairs(low, high), to[row] + channel / 2, (channels - channel) / 2);
     }
   }
 }
@@ -126,9 +123,7 @@ class Multiplier {
           at += kRound;
         }
       }
-
 #pragma GCC unroll 1
-
       for (const Index end = at + length - in_rounds; at != end; ++at, weights += kRowBytes)
         add_products(inputs, at, weights, sums);
     }
@@ -199,10 +194,8 @@ void add_product_routines(Routines& routines) {
   *slot(WeightFormat::Float32) = multiply<Float32Weights>;
   if constexpr (kLanes > 4 || HWY_ARCH_ARM_A64) *slot(WeightFormat::Float16) = multiply<Float16Weights>;
 #if HWY_TARGET == HWY_AVX3
-  if (has_fast_bfloat16()) {
-    *slot(WeightFormat::Bfloat16Pairs) = multiply<Bfloat16Weights>;
-    routines.pair_up = pair_up;
-  }
+  if (has_fast_bfloat16()) *slot(WeightFormat::Bfloat16Pairs) = multiply<Bfloat16Weights>;
+  routines.pair_up = pair_up;
 #endif
 }
 

@@ -14,6 +14,7 @@ Routines gather_routines() {
   Routines routines;
   routines.name = HWY_TARGET == HWY_AVX3 ? "AVX-512" : HWY_ARCH_ARM ? "NEON" : hwy::TargetName(HWY_TARGET);
   routines.lanes = kLanes;
+  add_amx_routines(routines);
   add_chain_routines(routines);
   add_dot_routines(routines);
   add_movement_routines(routines);

@@ -86,6 +86,22 @@ struct Product {
   Lookahead* lookahead = nullptr;
 };
 
+/// A `Product` for Intel's matrix unit. Its inputs are planes of 32 channels in bfloat16, so that a pixel of
+/// a plane takes one cache line. It multiplies strips of 16 pixels, and reads on past the end of a row.
+struct AmxProduct {
+  static constexpr int kPlaneChannels = 32;
+  static constexpr int kStripPixels = 16;
+  static constexpr int kMostOutputs = 32;
+
+  Patch<const float> inputs;
+  std::span<const Index> steps;  ///< From a pixel to the input of each tap and plane.
+  const std::byte* weights =
+      nullptr;  ///< [step, pair of inputs, output, 2], with the outputs in whole vectors.
+  Sums sums;
+  std::span<const std::byte> next_weights;
+  Lookahead* lookahead = nullptr;
+};
+
 /// A `Product` with so few outputs that vectors lie along the runs.
 struct DotProducts {
   static constexpr int kMaxOutputs = 3;
@@ -193,6 +209,14 @@ struct Routines {
   bool has(WeightFormat format) const { return multiply[static_cast<int>(format)] != nullptr; }
   /// Rounds an even number of channels to pairs of bfloat16. `to` may start where `from` does.
   void (*pair_up)(Rows<const float> from, Rows<float> to, Index rows, Index channels) = nullptr;
+
+  // amx.cpp
+  /// The first call asks the system for the use of the unit, which makes signal frames larger.
+  bool (*has_amx)() = [] { return false; };
+  void (*multiply_amx)(const AmxProduct& product) = nullptr;
+  /// Rounds a row of pixels into planes, and fills the last plane up with zeros.
+  void (*split_into_planes)(Rows<const float> pixels, Index count, int channels,
+                            Rows<float> planes) = nullptr;
 
   // dots.cpp
   void (*multiply_dots)(const DotProducts& products) = nullptr;

@@ -60,6 +60,15 @@ HWY_INLINE void store_first(hn::Vec<Tag> vector, float* to, Index count) {
   }
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// The lanes of both, in bfloat16. Highway 1.0 has no target with AVX512-BF16, hence assembly.
+HWY_INLINE Vector round_to_pairs(Vector low, Vector high) {
+  Vector pairs;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs.raw) : "v"(low.raw), "v"(high.raw));
+  return pairs;
+}
+#endif
+
 HWY_INLINE Vector prelu(Vector x, Vector slope) { return hn::IfThenElse(x < splat(0), x * slope, x); }
 
 /// `slope(i)` reads the slopes of `vectors[i]`.
@@ -114,6 +123,7 @@ class PixelWalk {
 };
 
 // Each file fills in its part of the table.
+void add_amx_routines(Routines& routines);
 void add_chain_routines(Routines& routines);
 void add_dot_routines(Routines& routines);
 void add_movement_routines(Routines& routines);

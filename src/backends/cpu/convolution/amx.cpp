@@ -1,0 +1,127 @@
+// Dense convolutions in bfloat16 on Intel's matrix unit. A tile's inputs are rounded once, for all panels.
+#include "backends/cpu/convolution/taps.h"
+#include "backends/cpu/convolution/tiled_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+constexpr int kPlaneChannels = AmxProduct::kPlaneChannels;
+constexpr int kStripPixels = AmxProduct::kStripPixels;
+
+int plane_count(const Convolution& conv) { return divide_up(conv.input_channels(), kPlaneChannels); }
+
+class AmxKernel final : public TiledKernel {
+ public:
+  AmxKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles, std::vector<Panel> split)
+      : TiledKernel(conv, setup, "amx bf16", tiles, std::move(split)),
+        channels_(conv.input_channels()),
+        pixel_stride_(staged_stride(round_up(channels_, kLineFloats))),
+        row_stride_(Index{kLineFloats} * tiles.patch_columns()),
+        plane_stride_(row_stride_ * tiles.patch_rows()) {
+    const int planes = plane_count(conv);
+    staged_ = reserve_workspace(pixel_stride_ * tiles.patch_columns() * tiles.patch_rows());
+    const Index strip_floats = Index{kStripPixels} * tiles.columns.stride * kLineFloats;
+    planes_ = reserve_workspace(planes * plane_stride_ + strip_floats);
+    sums_ = reserve_workspace(Index{AmxProduct::kMostOutputs} * tiles.height * tiles.width);
+    for (const Panel& panel : panels()) {
+      std::vector<Index>& steps = steps_.emplace_back();
+      for (const auto [row, column] : live_taps(conv, tiles, panel)) {
+        const Index tap =
+            row * tiles.rows.dilation * row_stride_ + Index{column} * tiles.columns.dilation * kLineFloats;
+        for (int plane = 0; plane < planes; ++plane) steps.push_back(tap + plane * plane_stride_);
+      }
+    }
+    weights_ = PackedWeights(conv.filter, panels(),
+                             live_tap_packing(conv, tiles, panels(), WeightFormat::Bfloat16Pairs,
+                                              simd().lanes, planes * kPlaneChannels),
+                             setup);
+    prefetches_ = weights_.bytes() > setup.machine->cache_bytes / 2;
+  }
+
+ private:
+  /// Gives the first plane.
+  Patch<const float> round_inputs(const Task& task) const {
+    const Region region = inputs_of(task.tile, 0, channels_);
+    const Patch<const float> patch =
+        reader().fetch(task.frame.dispatch, region,
+                       {task.workspace + staged_, pixel_stride_ * region.columns.count, pixel_stride_});
+    const Patch<float> plane{task.workspace + planes_, row_stride_, kLineFloats};
+    for (Index row = 0; row < region.rows.count; ++row)
+      simd().split_into_planes({patch.at(row, 0), patch.column_stride}, region.columns.count, channels_,
+                               {plane.at(row, 0), plane_stride_});
+    return plane;
+  }
+
+  void run_task(const Task& task) const override {
+    const auto& [frame, tile, slice, workspace, next] = task;
+    Lookahead lookahead = look_ahead(task, next, static_cast<double>(std::ssize(steps_[0]) * kPlaneChannels));
+    const Patch<const float> inputs = round_inputs(task);
+    for (int index = slice.begin; index < slice.end; ++index) {
+      const Panel& panel = panels()[index];
+      const Part part = whole(tile, panel);
+      const Index width = round_up(panel.outputs, simd().lanes);
+      const Patch<float> sums =
+          finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
+
+      AmxProduct product{windows_in(inputs, panel), steps_[index], weights_.of(index),
+                         finisher().sums(part, sums)};
+      product.lookahead = &lookahead;
+      const std::byte* following = weights_.of(index + 1);
+      if (prefetches_) product.next_weights = weights_.upcoming(following, following - product.weights);
+      simd().multiply_amx(product);
+      finisher().finish(frame, part, Box::of(sums));
+    }
+  }
+
+  int channels_;
+  Index pixel_stride_;  ///< Of inputs that are staged before they are rounded.
+  Index row_stride_;    ///< Of a plane.
+  Index plane_stride_;
+  Index staged_ = 0;  ///< Offsets in a workspace.
+  Index planes_ = 0;
+  Index sums_ = 0;
+  std::vector<std::vector<Index>> steps_;  ///< By panel.
+  PackedWeights weights_;
+  bool prefetches_ = false;
+};
+
+/// Tiles are large, since products cost little beside a halo. A third of the cache holds the staged inputs.
+Tiling choose_amx_tiling(const Request& request) {
+  const Convolution& conv = request.conv;
+  const Index cache = request.machine.cache_bytes;
+  const bool heavy = conv.filter.extents().count() * 2 > cache / 2;
+  Tiling tiling(conv);
+  const int column_multiple = tiling.columns.lattice_positions() > kStripPixels ? kStripPixels : 2;
+  tiling.fit({heavy ? 256 : 384, (heavy ? 1 : 2) * kStripPixels, 2, column_multiple,
+              (heavy ? cache : cache / 3) / 4 / conv.input_channels()});
+  return tiling;
+}
+
+double amx_cost(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {
+  constexpr double kMatrixProductCost = 50;
+  const Convolution& conv = request.conv;
+  const double steps = conv.rows.taps * conv.columns.taps * plane_count(conv);
+  double vectors = 0;
+  for (const Panel& panel : panels) vectors += divide_up(panel.outputs, kLineFloats);
+  const auto strips = static_cast<double>(tiling.count() *
+                                          round_up(tiling.height * divide_up(tiling.width, kStripPixels), 2));
+  const double staging = (is_read_in_place(conv) ? 1 : 2) * kStagingCost;
+  const double bytes = steps * vectors * kPlaneChannels * kLineFloats * 2;
+  return strips * vectors * (steps * kMatrixProductCost + kStripPixels * kStagingCost) +
+         tiling.patch_pixels() * conv.input_channels() / kLineFloats * staging +
+         weight_traffic_cost(request.machine, bytes, tiling.count());
+}
+
+}  // namespace
+
+void propose_amx(const Request& request, std::vector<Proposal>& proposals) {
+  if (!allows_bfloat16(request) || request.conv.groups > 1 || !request.machine.simd.has_amx()) return;
+  const std::vector<Panel> panels =
+      split_into_panels(request.conv, kLineFloats, AmxProduct::kMostOutputs / kLineFloats);
+  const Tiling tiling = choose_amx_tiling(request);
+  proposals.push_back({amx_cost(request, tiling, panels), [=](const Convolution& conv, const Setup& setup) {
+                         return std::make_unique<AmxKernel>(conv, setup, tiling, panels);
+                       }});
+}
+
+}  // namespace impasto::cpu
