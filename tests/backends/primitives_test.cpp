@@ -97,7 +97,10 @@ TEST_P(Conformance, Softmax) {
 TEST_P(Conformance, MatMul) {
   for (unsigned seed = 0; seed < 70; ++seed) {
     Case data = start(seed);
-    const Shape sizes = data.any_shape(3, 1000000);
+    // Attention's second product is deep, and has few columns.
+    const Shape sizes = seed % 7 == 0
+                            ? Shape{data.between(1, 70), data.one_of({600, 1027}), data.between(1, 8)}
+                            : data.any_shape(3, 1000000);
     const Shape batch = data.any_shape(data.between(0, 2), 4);
     const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
       Shape shape = batch;

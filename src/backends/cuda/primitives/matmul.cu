@@ -10,7 +10,9 @@ namespace {
 /// Products with no more columns than this would leave most of a tile idle.
 constexpr int kFewColumns = 8;
 constexpr int kQuad = Fp32Tile::kQuad;
+using Quad = Fp32Tile::Quad;
 constexpr int kWarpRows = 4;
+constexpr int kBlockRows = kWarpRows * kBlockSize / kWarpSize;
 
 struct Matrices : StridedRef {
   std::int64_t row_stride;
@@ -26,8 +28,13 @@ struct Arguments {
   int rows;
   int columns;
   int depth;
-  Divisor row_parts;  ///< Those of a warp, or of a tile.
+  Divisor row_parts;  ///< Those of one block.
   Divisor column_tiles;
+};
+
+struct Place {
+  int row;
+  int column;
 };
 
 /// One matrix of a batch.
@@ -42,16 +49,34 @@ struct Matrix {
     store_real(matrices.data, matrices.type, offset(row, column), value);
   }
 
-  /// Four neighbours in a row, with zeros past `columns`.
-  __device__ void load_quad(int row, int column, int columns, float* values) const {
-    if (matrices.has_quads && column < columns)
-      return load_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+  /// Four neighbours in a row for each `place(i)`, with zeros outside `rows` x `columns`. The choice of a
+  /// way to load stands outside the loop, so that all loads are in flight together.
+  template <int Count, class Locate>
+  __device__ void load_quads(int rows, int columns, Locate place, Quad (&quads)[Count]) const {
     with_real_type(matrices.type, [&](auto zero) {
+      const auto* elements = reinterpret_cast<const decltype(zero)*>(matrices.data);
+      const auto load_each = [&](auto width) {
+        constexpr int kWidth = decltype(width)::value;
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i)
-        values[i] =
-            column + i < columns ? load_as<float, decltype(zero)>(matrices.data, offset(row, column + i)) : 0;
+        for (int i = 0; i < Count * kQuad; i += kWidth) {
+          const Place corner = place(i / kQuad);
+          const int column = corner.column + i % kQuad;
+          const bool exists = corner.row < rows && column < columns;
+          float* values = quads[i / kQuad].at + i % kQuad;
+          load_vector<kWidth>(elements + (exists ? offset(corner.row, column) : first), values);
+#pragma unroll
+          for (int k = 0; k < kWidth; ++k) values[k] = exists ? values[k] : 0;
+        }
+      };
+      matrices.has_quads ? load_each(std::integral_constant<int, kQuad>{})
+                         : load_each(std::integral_constant<int, 1>{});
     });
+  }
+
+  __device__ Quad load_quad(int rows, int columns, Place place) const {
+    Quad quads[1];
+    load_quads(rows, columns, [&](int) { return place; }, quads);
+    return quads[0];
   }
 
   __device__ void store_quad(int row, int column, int columns, const float* values) const {
@@ -79,17 +104,8 @@ __global__ void __launch_bounds__(kBlockSize) multiply_tiles(const __grid_consta
   Fp32Tile tile;
   const int fetched_row = top + Fp32Tile::fetched_row();
   tile.multiply(
-      product.depth,
-      [&](int k) {
-        Fp32Tile::Quad terms;
-        left.load_quad(fetched_row, k, fetched_row < product.rows ? product.depth : 0, terms.at);
-        return terms;
-      },
-      [&](int k) {
-        Fp32Tile::Quad terms;
-        right.load_quad(k, column, k < product.depth ? product.columns : 0, terms.at);
-        return terms;
-      });
+      product.depth, [&](int k) { return left.load_quad(product.rows, product.depth, {fetched_row, k}); },
+      [&](int k) { return right.load_quad(product.depth, product.columns, {k, column}); });
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     const int row = top + Fp32Tile::first_row() + i;
@@ -97,31 +113,61 @@ __global__ void __launch_bounds__(kBlockSize) multiply_tiles(const __grid_consta
   }
 }
 
+/// A stretch of the depth of a right factor with few columns, which a block shares.
+struct NarrowFactor {
+  static constexpr int kRounds = 4;  ///< In which a warp takes it, a quad for each lane.
+  static constexpr int kDepth = kRounds * kWarpSize * kQuad;
+
+  __device__ void load(const Arguments& product, const Matrix& right, int first) {
+    constexpr int kRowQuads = kFewColumns / kQuad;
+    const auto place = [](int i) {
+      const int quad = i * kBlockSize + threadIdx.x;
+      return Place{quad / kRowQuads, quad % kRowQuads * kQuad};
+    };
+    Quad quads[kDepth * kRowQuads / kBlockSize];
+    right.load_quads(
+        product.depth, product.columns, [&](int i) { return Place{first + place(i).row, place(i).column}; },
+        quads);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kDepth * kFewColumns / kBlockSize; ++i) {
+      const Place corner = place(i / kQuad);
+      terms[corner.column + i % kQuad][corner.row / kQuad].at[corner.row % kQuad] =
+          quads[i / kQuad].at[i % kQuad];
+    }
+    __syncthreads();
+  }
+
+  Quad terms[kFewColumns][kDepth / kQuad];
+};
+
 /// A warp for each few rows, with quads of terms dealt out to its lanes.
 __global__ void __launch_bounds__(kBlockSize) multiply_rows(const __grid_constant__ Arguments product) {
-  std::int64_t index = begin_item() / kWarpSize;
-  const int top = product.row_parts.split(index) * kWarpRows;
-  if (index >= product.batch.count) return;
+  __shared__ NarrowFactor narrow;
+  begin_item();
+  std::int64_t index = blockIdx.x;
+  const int top = product.row_parts.split(index) * kBlockRows + threadIdx.x / kWarpSize * kWarpRows;
   const Matrix left(product.left, product.batch, index);
   const Matrix right(product.right, product.batch, index);
   const int lane = threadIdx.x % kWarpSize;
 
   float sums[kWarpRows][kFewColumns] = {};
-  for (int first = lane * kQuad; first < product.depth; first += kWarpSize * kQuad) {
-    float factors[kWarpRows][kQuad];
+  for (int first = 0; first < product.depth; first += NarrowFactor::kDepth) {
+    narrow.load(product, right, first);
+#pragma unroll 1
+    for (int quad = lane; quad < NarrowFactor::kDepth / kQuad && first + quad * kQuad < product.depth;
+         quad += kWarpSize) {
+      Quad factors[kWarpRows];
+      left.load_quads(
+          product.rows, product.depth, [&](int row) { return Place{top + row, first + quad * kQuad}; },
+          factors);
 #pragma unroll
-    for (int row = 0; row < kWarpRows; ++row)
-      left.load_quad(min(top + row, product.rows - 1), first, product.depth, factors[row]);
+      for (int column = 0; column < kFewColumns; ++column) {
+        const Quad terms = narrow.terms[column][quad];
 #pragma unroll
-    for (int k = 0; k < kQuad; ++k) {
-      float terms[kFewColumns];
-#pragma unroll
-      for (int column = 0; column < kFewColumns; column += kQuad) {
-        right.load_quad(first + k, column, first + k < product.depth ? product.columns : 0, terms + column);
+        for (int i = 0; i < kWarpRows * kQuad; ++i)
+          sums[i / kQuad][column] += factors[i / kQuad].at[i % kQuad] * terms.at[i % kQuad];
       }
-#pragma unroll
-      for (int i = 0; i < kWarpRows * kFewColumns; ++i)
-        sums[i / kFewColumns][i % kFewColumns] += factors[i / kFewColumns][k] * terms[i % kFewColumns];
     }
   }
   const Matrix output(product.output, product.batch, index);
@@ -159,9 +205,10 @@ class MatMulKernel final : public CudaKernel {
                       static_cast<int>(product_.left.shape.back())};
 
     if (product.columns <= kFewColumns && product.depth >= kWarpSize) {
-      product.row_parts = Divisor(divide_up(product.rows, kWarpRows));
-      launch_kernel(multiply_rows, one_thread_each(product.batch.count * product.row_parts.value * kWarpSize),
-                    stream, product);
+      product.row_parts = Divisor(divide_up(product.rows, kBlockRows));
+      launch_kernel(multiply_rows,
+                    one_thread_each(product.batch.count * product.row_parts.value * kBlockSize), stream,
+                    product);
       return;
     }
     product.row_parts = Divisor(divide_up(product.rows, Fp32Tile::kSide));

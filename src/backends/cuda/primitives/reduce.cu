@@ -63,6 +63,7 @@ __device__ void reduce_share(const Arguments& reduce, const Stored* elements, in
       addresses[i] = elements + offset_of(reduce.terms, std::min(first + i * step, reduce.terms.count - 1),
                                           reduce.along.strides);
     }
+    await_inputs();
     T terms[kInFlight][Width];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
@@ -93,12 +94,14 @@ __device__ void join_shares(const Arguments& reduce, int share, T (&results)[Wid
 
 template <class T, int Width>
 __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant__ Arguments reduce) {
-  begin_item();
+  release_next_kernel();
   const int share = threadIdx.x / reduce.share_distance % reduce.shares;
   const int output_in_block =
       reduce.share_distance == 1 ? threadIdx.x / reduce.shares : threadIdx.x % reduce.share_distance;
   const std::int64_t output = std::int64_t{blockIdx.x} * (kBlockSize / reduce.shares) + output_in_block;
   const bool exists = output < reduce.outputs.count;
+  const std::int64_t first =
+      offset_of(reduce.outputs, output, reduce.output.strides) + blockIdx.y * reduce.part_stride;
 
   T results[Width];
 #pragma unroll
@@ -114,11 +117,10 @@ __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant
   } else {
     with_any_type(reduce.input.type, run);
   }
+  await_inputs();  // For threads that had no terms.
   join_shares(reduce, share, results);
   if (!exists || share > 0) return;
 
-  const std::int64_t first =
-      offset_of(reduce.outputs, output, reduce.output.strides) + blockIdx.y * reduce.part_stride;
   with_any_type(reduce.output.type, [&](auto zero) {
 #pragma unroll
     for (int i = 0; i < Width; ++i) {

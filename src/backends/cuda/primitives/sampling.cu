@@ -83,6 +83,7 @@ struct PoolArguments {
   Pool::Axis columns;
   int input_rows;
   int input_columns;
+  int lane_shift;  ///< Log2 of the number of lanes that share the rows of one window.
 };
 
 /// The taps of one output that fall in a range of positions.
@@ -103,24 +104,31 @@ __device__ int counted_taps(const Pool::Axis& axis, int output) {
 
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant__ PoolArguments pool) {
-  const std::int64_t item = begin_item();
-  if (item >= pool.images.items.count) return;
-  const OutputPixel<Width> pixel(pool.images, item);
+  const std::int64_t item = begin_item() >> pool.lane_shift;
+  const int lanes = 1 << pool.lane_shift;
+  const int share = threadIdx.x & (lanes - 1);
+  const OutputPixel<Width> pixel(pool.images, std::min(item, pool.images.items.count - 1));
   const Taps rows(pool.rows, pixel.row, 0, pool.input_rows);
   const Taps columns(pool.columns, pixel.column, 0, pool.input_columns);
   const bool is_max = pool.kind == Pool::Kind::Max;
+  const auto combine = [&](float a, float b) { return is_max ? max_or_nan(a, b) : a + b; };
 
   float results[Width];
 #pragma unroll
   for (float& result : results) result = is_max ? -INFINITY : 0;
-  for (int y = 0; y < rows.count; ++y) {
+  for (int y = share; y < rows.count; y += lanes) {
 #pragma unroll 4
     for (int x = 0; x < columns.count; ++x) {
       float values[Width];
       pixel.template load<Stored>(rows.first + y * rows.step, columns.first + x * columns.step, values);
-      transform(results, values, [&](float a, float b) { return is_max ? max_or_nan(a, b) : a + b; });
+      transform(results, values, combine);
     }
   }
+  for (int distance = 1; distance < lanes; distance *= 2) {
+#pragma unroll
+    for (float& result : results) result = combine(result, __shfl_xor_sync(kAllLanes, result, distance));
+  }
+  if (share > 0 || item >= pool.images.items.count) return;
   if (!is_max) {
     const float scale =
         1.0F / max(counted_taps(pool.rows, pixel.row) * counted_taps(pool.columns, pixel.column), 1);
@@ -137,19 +145,30 @@ class PoolKernel final : public CudaKernel {
   std::string name() const override { return "pool"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const PoolArguments pool{{dispatch, pool_.input, pool_.output},
+    const Images images(dispatch, pool_.input, pool_.output);
+    const PoolArguments pool{images,
                              pool_.kind,
                              pool_.rows,
                              pool_.columns,
                              static_cast<int>(pool_.input.shape[Row]),
-                             static_cast<int>(pool_.input.shape[Column])};
+                             static_cast<int>(pool_.input.shape[Column]),
+                             lane_shift(images.items.count)};
     with_variant(pool.images, [&](auto zero, auto width) {
       launch_kernel(pool_pixels<decltype(zero), decltype(width)::value>,
-                    one_thread_each(pool.images.items.count), stream, pool);
+                    one_thread_each(images.items.count << pool.lane_shift), stream, pool);
     });
   }
 
  private:
+  /// Few large windows would leave most of the GPU idle.
+  int lane_shift(std::int64_t items) const {
+    constexpr std::int64_t kThreadsWanted = 1 << 17;
+    int shift = 0;
+    while (2 << shift <= std::min(pool_.rows.taps, kWarpSize) && items * 2 << shift <= kThreadsWanted)
+      ++shift;
+    return shift;
+  }
+
   Pool pool_;
 };
 

@@ -48,7 +48,7 @@ class InputShare {
   __device__ void for_each_octet(Function function) const {
     const TinyInput& input = conv_.input;
     if (first_pixel_ >= pixel_step_) return;
-#pragma unroll 1
+#pragma unroll 2
     for (int pixel = first_pixel_; pixel < input.rows * input.columns; pixel += pixel_step_) {
       const int row = pixel * conv_.column_reciprocal >> 16;
       const int column = pixel - row * input.columns;
