@@ -1,0 +1,5 @@
+find_package(fmt REQUIRED)
+
+add_executable(time_tilings time_tilings.cpp)
+target_include_directories(time_tilings PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(time_tilings PRIVATE impasto fmt::fmt CUDA::cudart_static)
