@@ -20,20 +20,21 @@ class TilingTimer {
       : plan_(program_for(model, {1, 3, height, width}), model, backend_, Precision::Fp16),
         arena_(backend_.allocate(plan_.info().arena_bytes)),
         context_{plan_.program(), Precision::Fp16, *Internals::state(model).weights} {
-    plan_.bind(*arena_, backend_, *queue_);
+    plan_.upload_constants(backend_, *queue_);
+    binding_ = plan_.bind(*arena_);
     const View& input = plan_.program().inputs[0];
     std::vector<float> noise(input.count());
     std::ranges::generate(noise, [random = std::minstd_rand()]() mutable {
       return std::uniform_real_distribution<float>()(random);
     });
-    queue_->write(plan_.location(input), std::as_bytes(std::span(noise)));
-    queue_->run(plan_.frame());
+    queue_->write(binding_.location(input), std::as_bytes(std::span(noise)));
+    queue_->run(binding_.dispatches);
     queue_->finish();
   }
 
   void print_all() {
     fmt::print("step,layer,tiling,estimated cycles,microseconds\n");
-    for (std::size_t step = 0; step < plan_.dispatches().size(); ++step) {
+    for (std::size_t step = 0; step < binding_.dispatches.size(); ++step) {
       const auto* conv = std::get_if<Convolution>(&plan_.program().steps[step].primitive);
       if (conv != nullptr) print_tilings(step, restated_for_tiles(*conv));
     }
@@ -52,7 +53,7 @@ class TilingTimer {
     for (const Tiling& tiling : possible_tilings(conv, matrix, gpu_)) {
       const std::unique_ptr<Kernel> kernel = make_tiled_convolution(conv, matrix, tiling, gpu_, context_);
       fmt::print("{},\"{}\",\"{}\",{:.0f},{:.2f}\n", step, plan_.info().steps[step].what, kernel->name(),
-                 tiling.cycles, microseconds(*kernel, plan_.dispatches()[step].storages));
+                 tiling.cycles, microseconds(*kernel, binding_.dispatches[step].storages));
     }
   }
 
@@ -73,6 +74,7 @@ class TilingTimer {
   std::unique_ptr<CommandQueue> queue_ = backend_.create_queue(std::nullopt);
   Plan plan_;
   std::unique_ptr<Buffer> arena_;
+  Binding binding_;
   CompileContext context_;
 };
 

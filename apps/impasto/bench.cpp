@@ -109,6 +109,8 @@ void time_tensors(const Model& model, const Device& device, const BenchCommand& 
   timings.first_frame = watch.lap();
   session.run(inputs);
   timings.warm_frame = watch.lap();
+  timings.plan = session.prepare(inputs);  // An overflow changes it.
+  for (const std::string& note : timings.plan.notes) tell(note);
 
   time_runs([&] { return session.time_frame(); }, command.runs, timings);
   if (command.profile) timings.steps = profile([&] { return session.time_steps(); }, timings);

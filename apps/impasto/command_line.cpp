@@ -51,6 +51,18 @@ void add_positive(CLI::App& app, const std::string& name, const std::string& for
   });
 }
 
+void add_amount(CLI::App& app, const std::string& name, double& amount, bool may_be_negative,
+                const std::string& help) {
+  add_value(app, name, "F", help, may_be_negative ? "a number" : "a number from 0 up",
+            [&amount, may_be_negative](const std::string& text) {
+              const auto numbers = parse_numbers(text);
+              if (!numbers || numbers->size() != 1 || (numbers->front() < 0 && !may_be_negative))
+                return false;
+              amount = std::min(numbers->front(), kLargestNumber);
+              return true;
+            });
+}
+
 void add_size(CLI::App& app, std::optional<FrameSize>& size) {
   add_value(app, "--size", "WxH", "The picture's size (default: the declared one, or 512x512)",
             "a width and a height such as 1920x1080", [&size](const std::string& text) {
@@ -108,6 +120,9 @@ void add_engine_options(CLI::App& app, EngineOptions& engine) {
                [&engine](double limit) {
                  engine.session.memory_limit = static_cast<std::size_t>(std::ceil(limit * kMegabyte));
                });
+  app.add_flag_callback(
+      "--no-fuse", [&engine] { engine.session.fuse = false; },
+      "Run each primitive as a step of its own, to find a fault");
 }
 
 void add_options(CLI::App& app, RunCommand& run) {
@@ -124,6 +139,9 @@ void add_options(CLI::App& app, RunCommand& run) {
   add_positive(app, "--scale", "F", "The result's size against the picture's (default: the model's)",
                [&frames](double scale) { frames.scale = scale; });
   app.add_flag("--wrap", frames.wrap, "Keep a repeating texture seamless");
+  add_amount(app, "--saturation", frames.saturation, false, "Multiply the result's saturation; 0 is grey");
+  add_amount(app, "--hue", frames.hue, true, "Turn its hues; 1 is a whole turn");
+  add_amount(app, "--contrast", frames.contrast, false, "Multiply each channel's distance from its mean");
 }
 
 void add_options(CLI::App& app, InfoCommand& info) {
@@ -134,6 +152,9 @@ void add_options(CLI::App& app, InfoCommand& info) {
 void add_options(CLI::App& app, EvalCommand& eval) {
   app.add_option("INPUTS", eval.inputs, "A tensor for each input")->type_name("NAME=FILE.npy");
   app.add_option("--out", eval.folder, "The folder for 0.npy, 1.npy, ...")->required()->type_name("DIR");
+  app.add_option("--keep", eval.layers, "Write this inner layer too, after the outputs")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
 }
 
 void add_options(CLI::App& app, BenchCommand& bench) {

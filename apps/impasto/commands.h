@@ -44,6 +44,7 @@ struct InfoCommand {
 struct EvalCommand {
   EngineOptions engine;
   std::vector<std::string> inputs;  ///< NAME=FILE.npy
+  std::vector<std::string> layers;
   std::filesystem::path folder;
 };
 

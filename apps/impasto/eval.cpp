@@ -6,6 +6,7 @@
 #include "impasto/npy.h"
 #include "inputs.h"
 #include "models.h"
+#include "text.h"
 
 namespace impasto::cli {
 namespace {
@@ -41,10 +42,11 @@ void write_outputs(const std::vector<Tensor>& outputs, const fs::path& folder) {
 
 void execute(const EvalCommand& command) {
   const EngineOptions& engine = command.engine;
-  const Model model = load_model(engine.model);
+  const Model model = load_model(engine.model).with_outputs(command.layers);
   const NamedTensors inputs = read_inputs(command, model.info());
   Session session(model, Device(engine.device, engine.threads), engine.session);
   write_outputs(session.run(inputs), command.folder);
+  for (const std::string& note : session.prepare(inputs).notes) tell(note);
 }
 
 }  // namespace impasto::cli

@@ -1,14 +1,16 @@
 #pragma once
 
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "impasto/tensor.h"
 
 namespace impasto {
 
-class Backend;
 class CommandQueue;
 class Signal;
 
@@ -29,8 +31,56 @@ class Device {
 
  private:
   friend struct Internals;
-  std::shared_ptr<Backend> backend_;
+  struct State;
+  std::shared_ptr<State> state_;
 };
+
+/// Tells when queued work has finished. A default fence is already done.
+class Fence {
+ public:
+  Fence() = default;
+  /// For work of the caller's own, on the host.
+  explicit Fence(const std::shared_future<void>& work);
+
+  bool done() const;
+  /// Blocks until the work is done. Throws if it failed, or if work failed whose results it read.
+  void wait() const;
+
+ private:
+  friend struct Internals;
+  std::shared_ptr<const Signal> end_;
+  std::vector<std::shared_ptr<const Signal>> checks_;
+};
+
+/// A dense, row-major array in a device's memory. Copies share their elements.
+///
+/// Work on it is ordered as it was queued, across queues and threads: what reads it waits for its last
+/// writer, and what writes it waits for that and for the readers since.
+class DeviceTensor {
+ public:
+  /// It cannot be read until something has written it.
+  DeviceTensor(const Device& device, DataType type, Shape shape);
+
+  DataType type() const;
+  const Shape& shape() const;
+
+  /// For work of the caller's own: the address on the device. Keep the tensor until that work is done.
+  void* data() const;
+  /// Such work waits for the last writer before it reads, and for all uses before it writes.
+  Fence writer() const;
+  std::vector<Fence> uses() const;
+  /// It then makes itself known, so that later work waits for it.
+  void set_writer(const Fence& fence);
+  void add_reader(const Fence& fence);
+
+ private:
+  friend struct Internals;
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// An input of queued work. One in host memory is copied before the call returns.
+using AnyTensor = std::variant<Tensor, DeviceTensor>;
 
 /// Runs work on a device in the order given. Use a queue from one thread at a time.
 class Queue {
@@ -41,22 +91,21 @@ class Queue {
 
   const Device& device() const { return device_; }
 
+  /// Both queue a copy, and return at once.
+  DeviceTensor upload(const Tensor& tensor) const;
+  Fence write(const DeviceTensor& to, const AnyTensor& from) const;
+  /// Waits for the elements. Throws if the work that made them failed.
+  Tensor read(const DeviceTensor& tensor) const;
+
+  /// The end of all that has been queued so far, the caller's own work on its stream included.
+  Fence fence() const;
+  /// Holds later work back until the fence is done, without blocking.
+  void wait_for(const Fence& fence) const;
+
  private:
   friend struct Internals;
   Device device_;
   std::shared_ptr<CommandQueue> commands_;
-};
-
-/// Tells when queued work has finished. A default fence is already done.
-class Fence {
- public:
-  bool done() const;
-  /// Blocks until the work is done, and throws if it failed.
-  void wait() const;
-
- private:
-  friend struct Internals;
-  std::shared_ptr<Signal> signal_;
 };
 
 }  // namespace impasto

@@ -34,6 +34,11 @@ struct FrameOptions {
 
   std::optional<double> scale;  ///< The result's size against the frame's. By default the model's own.
   bool wrap = false;            ///< The frame repeats, so the model sees past each edge to the opposite one.
+
+  /// Applied to the result, in this order. A grey one takes only the contrast.
+  double saturation = 1;  ///< A factor.
+  double hue = 0;         ///< A shift, in turns.
+  double contrast = 1;    ///< A factor on each channel's distance from its mean.
 };
 
 /// How a model treats pictures, as found from its graph.
@@ -77,13 +82,12 @@ class FrameSession {
   /// themselves. The result is valid until the next plan.
   const FramePlan& prepare(const Tensor& frame);
 
-  /// Runs a frame and waits for it. NaN or infinity in the model's result is an error, except that
-  /// `Precision::Auto` first tries fp32; it then keeps to that, and adds a note to the plan. A result far
-  /// outside its range adds one too.
+  /// Runs a frame and waits for it. An overflow is met as `Session::run` meets it. NaN or infinity in the
+  /// model's result is an error, and a result far outside its range adds a note to the plan.
   Tensor run(const Tensor& frame);
 
   /// Queues a frame, as `Session::enqueue` does. `result` has the type and shape that `prepare` gives.
-  /// If the model's result holds NaN or infinity, the fence's `wait` throws.
+  /// The fence's `wait` also throws if the model's result holds NaN or infinity.
   Fence enqueue(const Tensor& frame, Tensor& result);
 
   /// Runs the last frame again and gives the milliseconds of each of the plan's steps.

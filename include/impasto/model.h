@@ -35,6 +35,19 @@ class Model {
 
   const ModelInfo& info() const;
 
+  /// The names of the values that its nodes give, in the order in which they are computed.
+  std::vector<std::string> layers() const;
+  /// A model that gives these values too, after its own outputs.
+  Model with_outputs(const std::vector<std::string>& names) const;
+
+  /// All of its constants, by name.
+  std::vector<TensorInfo> weights() const;
+  /// A copy of one.
+  Tensor weight(std::string_view name) const;
+  /// A model with copies of these in place of its own, which have the same shapes. Any real type serves for
+  /// another. Both models share all other weights, packed ones included.
+  Model with_weights(const NamedTensors& weights) const;
+
  private:
   friend struct Internals;
   struct State;

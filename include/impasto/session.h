@@ -35,8 +35,11 @@ struct PlanInfo {
   std::vector<StepInfo> steps;
   Precision precision = Precision::Fp32;  ///< Never `Auto`.
   std::size_t arena_bytes = 0;
-  std::size_t live_bytes = 0;  ///< The most that is in use at once: no arena could be smaller.
+  std::size_t live_bytes = 0;      ///< The most that is in use at once: no arena could be smaller.
+  std::vector<std::string> notes;  ///< For people: where it departs from what the model or the options ask.
 };
+
+using NamedInputs = std::map<std::string, AnyTensor, std::less<>>;
 
 /// Runs one model on one queue. It owns its working memory; use it from one thread at a time.
 class Session {
@@ -51,12 +54,21 @@ class Session {
   /// The result is valid until the next plan.
   const PlanInfo& prepare(const NamedTensors& inputs);
 
-  /// Runs a frame and waits for it. The outputs are in the model's order.
+  /// Runs a frame and waits for it. The outputs are in the model's order. If a value overflows float16, it
+  /// runs the frame again in fp32, keeps to that, and adds a note to the plan.
   std::vector<Tensor> run(const NamedTensors& inputs);
 
   /// Queues a frame. `outputs` have the types and shapes that `prepare` gives. Leave the elements of all
-  /// these tensors alone until the fence is done.
+  /// these tensors alone until the fence is done. If a value overflows float16, the fence's `wait` throws.
   Fence enqueue(const NamedTensors& inputs, std::span<Tensor> outputs);
+
+  /// Likewise, with the outputs on the device. An input whose values decide shapes must be in host memory.
+  std::vector<DeviceTensor> submit(const NamedInputs& inputs);
+  /// Writes tensors of the results' types and shapes, which may be among the inputs.
+  Fence submit(const NamedInputs& inputs, const std::vector<DeviceTensor>& outputs);
+
+  /// For the frames that follow: see `Model::with_weights`. Only these weights are packed again.
+  void replace_weights(const NamedTensors& weights);
 
   /// Runs the last frame again, from its inputs on the device to its outputs there. In milliseconds.
   double time_frame();

@@ -44,6 +44,11 @@ class Tensor {
   /// Uses `data`, which holds all the elements and is aligned for their type, without a copy.
   Tensor(DataType type, Shape shape, std::shared_ptr<void> data);
 
+  /// Of float32, in row-major order.
+  static Tensor floats(Shape shape, const std::vector<float>& values);
+  /// A row of int64, as operators take shapes, axes and pads.
+  static Tensor integers(const std::vector<std::int64_t>& values);
+
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
   std::int64_t count() const { return count_; }
@@ -61,7 +66,7 @@ class Tensor {
     return {static_cast<const T*>(data_.get()), byte_count() / sizeof(T)};
   }
 
-  /// A copy with elements of another type. Reals saturate in an integer type.
+  /// A copy with elements of this type. Reals saturate in an integer type.
   Tensor converted(DataType type) const;
 
  private:
@@ -83,6 +88,7 @@ struct TensorInfo {
   DataType type = DataType::Float32;
   Shape shape;            ///< Extents that the file leaves open are `kAnySize`.
   bool has_shape = true;  ///< False where the file does not even state the rank.
+  bool has_type = true;   ///< False for an output whose type is known only once a size is planned.
 };
 
 }  // namespace impasto

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <exception>
 #include <memory>
 #include <span>
 #include <string>
@@ -56,6 +57,8 @@ struct Dispatch {
   std::span<const Location> storages;  ///< By `StorageId`.
   Location scratch;
   WorkRange range;
+  /// A 32-bit word, which a kernel sets to 1 if a value was too large for float16. It may have no buffer.
+  Location overflow;
 
   /// The address of the view's first element.
   template <class T = std::byte>
@@ -78,16 +81,28 @@ class Signal {
   virtual bool done() const = 0;
   /// Throws if the work failed.
   virtual void wait() const = 0;
+
+  void wait_quietly() const {
+    try {
+      wait();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the failure belongs to its own fence
+    }
+  }
 };
 
-/// Commands run in order. They may not start before `flush` or `finish`, and the host memory and recordings
-/// that they name must live until they are done.
+/// Commands run in order. They may not start before `flush` or `finish`, and the host memory, dispatches and
+/// recordings that they name must live until they are done.
 class CommandQueue {
  public:
   virtual ~CommandQueue() = default;
 
   virtual void write(Location to, std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to, Location from) = 0;
+  virtual void copy(Location to, Location from, std::size_t bytes) = 0;
+  /// Holds later commands back until the signal, of any queue, is done. Its failure is not theirs.
+  virtual void await(std::shared_ptr<const Signal> signal) = 0;
+  /// For dispatches that run only once on these addresses.
+  virtual void run(std::span<const Dispatch> dispatches) = 0;
   virtual std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) = 0;
   virtual void run(const Recording& recording) = 0;
 
@@ -99,6 +114,9 @@ class CommandQueue {
   /// Runs the recordings in turn, waits, and gives the milliseconds that each took on the device.
   virtual std::vector<double> time(std::span<const Recording* const> recordings) = 0;
 };
+
+/// What `Backend::compile` may throw for a weight that is too large for float16.
+class WeightOverflow : public std::exception {};
 
 struct CompileContext {
   const Program& program;  ///< For the values of constant storages.

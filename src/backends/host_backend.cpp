@@ -53,24 +53,11 @@ struct HostRecording final : Recording {
   std::vector<Dispatch> dispatches;
 };
 
-void execute(const Recording& recording) {
-  for (const Dispatch& dispatch : static_cast<const HostRecording&>(recording).dispatches) {
-    static_cast<const HostKernel*>(dispatch.kernel)->run(dispatch);
-  }
+void execute(std::span<const Dispatch> dispatches) {
+  for (const Dispatch& dispatch : dispatches) static_cast<const HostKernel*>(dispatch.kernel)->run(dispatch);
 }
 
-class HostSignal final : public Signal {
- public:
-  explicit HostSignal(std::shared_future<void> future) : future_(std::move(future)) {}
-
-  bool done() const override {
-    return future_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-  }
-  void wait() const override { future_.get(); }
-
- private:
-  std::shared_future<void> future_;
-};
+void execute(const Recording& recording) { execute(static_cast<const HostRecording&>(recording).dispatches); }
 
 /// Flushed commands run on a thread of the queue's own. `finish` runs the rest on the caller's, so a blocking
 /// frame pays for no hand-over.
@@ -82,6 +69,16 @@ class HostQueue final : public CommandQueue {
 
   void read(std::span<std::byte> to, Location from) override {
     pending_.emplace_back([=] { std::copy_n(from.address(), to.size(), to.data()); });
+  }
+
+  void copy(Location to, Location from, std::size_t bytes) override { write(to, {from.address(), bytes}); }
+
+  void await(std::shared_ptr<const Signal> signal) override {
+    pending_.emplace_back([awaited = std::move(signal)] { awaited->wait_quietly(); });
+  }
+
+  void run(std::span<const Dispatch> dispatches) override {
+    pending_.emplace_back([=] { execute(dispatches); });
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "backends/backend.h"
 
 namespace impasto {
@@ -15,6 +17,19 @@ class HostBackend : public Backend {
  public:
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override;
+};
+
+class HostSignal final : public Signal {
+ public:
+  explicit HostSignal(std::shared_future<void> future) : future_(std::move(future)) {}
+
+  bool done() const override {
+    return future_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  }
+  void wait() const override { future_.get(); }
+
+ private:
+  std::shared_future<void> future_;
 };
 
 }  // namespace impasto

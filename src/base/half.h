@@ -7,18 +7,21 @@ namespace impasto {
 
 /// An IEEE binary16 number, for storage. Conversion rounds to nearest, ties to even.
 struct Half {
+  /// The smallest number that rounds to infinity.
+  static constexpr float kOverflow = 65520;
+
   std::uint16_t bits = 0;
 
   Half() = default;
 
   explicit Half(float value) {
     constexpr std::uint32_t kInfinity = 0x7F800000;
-    constexpr std::uint32_t kOverflow = (127 + 16) << 23;
+    constexpr std::uint32_t kBeyondRange = (127 + 16) << 23;
     constexpr std::uint32_t kSmallestNormal = (127 - 14) << 23;
     const auto word = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t magnitude = word & 0x7FFFFFFF;
     std::uint32_t result = 0;
-    if (magnitude >= kOverflow) {
+    if (magnitude >= kBeyondRange) {
       result = magnitude > kInfinity ? 0x7E00 : 0x7C00;
     } else if (magnitude < kSmallestNormal) {
       // Beside 0.5, a float's last place is a subnormal half's, so the addition does the rounding.

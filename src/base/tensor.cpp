@@ -1,5 +1,6 @@
 #include "impasto/tensor.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -29,8 +30,26 @@ Tensor::Tensor(DataType type, Shape shape) : Tensor(type, std::move(shape), null
 Tensor::Tensor(DataType type, Shape shape, std::shared_ptr<void> data)
     : type_(type), shape_(std::move(shape)), count_(element_count(shape_)), data_(std::move(data)) {}
 
+Tensor Tensor::floats(Shape shape, const std::vector<float>& values) {
+  Tensor tensor(DataType::Float32, std::move(shape));
+  if (tensor.count() != std::ssize(values))
+    fail("{} values do not fill the shape {}", values.size(), to_string(tensor.shape()));
+  std::ranges::copy(values, tensor.values<float>().begin());
+  return tensor;
+}
+
+Tensor Tensor::integers(const std::vector<std::int64_t>& values) {
+  Tensor tensor(DataType::Int64, {std::ssize(values)});
+  std::ranges::copy(values, tensor.values<std::int64_t>().begin());
+  return tensor;
+}
+
 Tensor Tensor::converted(DataType type) const {
   Tensor result(type, shape_);
+  if (type == type_) {
+    std::ranges::copy(bytes(), result.bytes().begin());
+    return result;
+  }
   with_element_type(type_, [&]<class Stored>(Stored) {
     const std::span<const Stored> elements = values<Stored>();
     for (std::int64_t i = 0; i < count_; ++i) store_element(result.data_.get(), type, i, elements[i]);

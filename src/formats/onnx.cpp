@@ -1,12 +1,13 @@
 #include "formats/onnx.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/files.h"
 #include "formats/node_order.h"
+#include "formats/onnx_function.h"
 #include "formats/onnx_tensor.h"
 #include "graph/onnx_types.h"
 
@@ -14,8 +15,6 @@ namespace impasto {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_own_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
 /// The names of operators and attributes appear in messages as they are.
 std::string read_identifier(Message& message) {
@@ -78,7 +77,8 @@ std::optional<Tensor> constant_value(std::string_view name, const Attribute& att
 
 class ModelReader {
  public:
-  explicit ModelReader(TensorSources sources) : sources_(std::move(sources)) {}
+  ModelReader(TensorSources sources, Functions& functions)
+      : sources_(std::move(sources)), functions_(functions) {}
 
   Graph read() && {
     read_graph(read_model(Message(sources_.file->bytes())));
@@ -90,7 +90,14 @@ class ModelReader {
  private:
   /// Reads all of a `ModelProto` but its graph, which it gives.
   Message read_model(Message message) {
-    enum class Field { ProducerName = 2, ProducerVersion = 3, Graph = 7, Opset = 8, Metadata = 14 };
+    enum class Field {
+      ProducerName = 2,
+      ProducerVersion = 3,
+      Graph = 7,
+      Opset = 8,
+      Metadata = 14,
+      Function = 25
+    };
     std::optional<Message> graph;
     std::string version;
     while (message.next()) {
@@ -98,7 +105,8 @@ class ModelReader {
         case Field::ProducerName: graph_.producer = message.text(); break;
         case Field::ProducerVersion: version = message.text(); break;
         case Field::Graph: graph = message.message(); break;
-        case Field::Opset: read_opset(message.message()); break;
+        case Field::Opset: read_opset(message.message(), opsets_); break;
+        case Field::Function: functions_.add(message.message()); break;
         case Field::Metadata: graph_.metadata.insert(read_entry(message.message())); break;
       }
     }
@@ -108,23 +116,11 @@ class ModelReader {
     return *graph;
   }
 
-  void read_opset(Message message) {
-    enum class Field { Domain = 1, Version = 2 };
-    std::string domain;
-    std::int64_t version = 0;
-    while (message.next()) {
-      if (message.field<Field>() == Field::Domain) domain = message.text();
-      if (message.field<Field>() == Field::Version) version = message.integer();
-    }
-    opsets_[is_own_domain(domain) ? "" : domain] =
-        static_cast<int>(std::clamp<std::int64_t>(version, 0, std::numeric_limits<int>::max()));
-  }
-
   void read_graph(Message message) {
     enum class Field { Node = 1, Initializer = 5, Input = 11, Output = 12, SparseInitializer = 15 };
     while (message.next()) {
       switch (message.field<Field>()) {
-        case Field::Node: add_node(read_node(message.message())); break;
+        case Field::Node: read_node(message.message()); break;
         case Field::Initializer: {
           auto [name, tensor] = read_named_tensor(message.message());
           add_constant(name, std::move(tensor));
@@ -150,9 +146,9 @@ class ModelReader {
 
   /// Adds the outer values that the graph reads to `captured`.
   Subgraph read_subgraph(const Message& message, std::vector<std::string>& captured) const {
-    constexpr int kDeepest = 32;
-    if (depth_ == kDeepest) fail("its graphs are nested more than {} deep", kDeepest);
-    ModelReader inner(sources_);
+    check_depth();
+    ModelReader inner(sources_, functions_);
+    inner.site_ = site_;
     inner.opsets_ = opsets_;
     inner.depth_ = depth_ + 1;
     inner.read_graph(message);
@@ -167,7 +163,7 @@ class ModelReader {
   std::pair<std::string, std::optional<Tensor>> read_named_tensor(const Message& message) {
     OnnxTensor read = read_tensor(message, sources_);
     if (!read.tensor) note_unrepresented(unsupported_type(read.type_code));
-    return {std::move(read.name), std::move(read.tensor)};
+    return {value_name(read.name), std::move(read.tensor)};
   }
 
   TensorInfo read_value_info(Message message) {
@@ -175,7 +171,7 @@ class ModelReader {
     constexpr int kTensorType = 1;
     TensorInfo info{.has_shape = false};
     while (message.next()) {
-      if (message.field<Field>() == Field::Name) info.name = message.text();
+      if (message.field<Field>() == Field::Name) info.name = value_name(message.text());
       if (message.field<Field>() != Field::Type) continue;
       const Message type = message.message();
       if (const std::optional<Message> tensor_type = find_part(type, kTensorType)) {
@@ -202,25 +198,73 @@ class ModelReader {
     }
   }
 
-  Node read_node(Message message) {
-    enum class Field { Input = 1, Output = 2, Name = 3, Operator = 4, Attribute = 5, Domain = 7 };
+  void read_node(Message message) {
+    enum class Field {
+      Input = 1,
+      Output = 2,
+      Name = 3,
+      Operator = 4,
+      Attribute = 5,
+      Domain = 7,
+      Overload = 8
+    };
     Node node;
     std::string domain;
+    std::string overload;
     std::vector<std::string> captured;
     while (message.next()) {
       switch (message.field<Field>()) {
-        case Field::Input: node.inputs.push_back(message.text()); break;
-        case Field::Output: node.outputs.push_back(message.text()); break;
-        case Field::Name: node.name = message.text(); break;
+        case Field::Input: node.inputs.push_back(value_name(message.text())); break;
+        case Field::Output: node.outputs.push_back(value_name(message.text())); break;
+        case Field::Name:
+          node.name = site_ != nullptr ? site_->node_name(message.text()) : message.text();
+          break;
         case Field::Operator: node.op = read_identifier(message); break;
         case Field::Attribute: read_attribute(message.message(), node, captured); break;
-        case Field::Domain: domain = read_identifier(message); break;
+        case Field::Domain: domain = canonical_domain(read_identifier(message)); break;
+        case Field::Overload: overload = message.text(); break;
       }
     }
+    if (const Function* function = functions_.find({domain, node.op, overload}))
+      return read_call(*function, node, std::move(captured));
     node.inputs.insert(node.inputs.end(), captured.begin(), captured.end());
-    node.opset = opsets_[is_own_domain(domain) ? "" : domain];
-    if (!is_own_domain(domain)) node.op = domain + "." + node.op;
-    return node;
+    node.opset = opsets_[domain];
+    if (!domain.empty()) node.op = domain + "." + node.op;
+    add_node(std::move(node));
+  }
+
+  void read_call(const Function& function, const Node& call, std::vector<std::string> captured) {
+    check_depth();
+    CallSite site(function, call, std::move(captured), functions_.count_call(function));
+    const CallSite* caller = std::exchange(site_, &site);
+    const Opsets outer_opsets = opsets_;
+    for (const auto& [domain, version] : function.opsets) opsets_[domain] = version;
+    ++depth_;
+
+    Node defaults;
+    std::vector<std::string> unused;
+    for (const Message& attribute : function.defaults) read_attribute(attribute, defaults, unused);
+    for (const auto& [name, value] : defaults.attributes) site.add_default(name, value);
+    for (const Message& node : function.nodes) read_node(node);
+    for (std::size_t i = 0; i < call.outputs.size();
+         ++i) {  // A function may hand on an input, or give a value twice.
+      const std::string given = site.value_name(function.outputs[i]);
+      if (!call.outputs[i].empty() && given != call.outputs[i])
+        add_node({"Identity", {given}, {call.outputs[i]}, {}, opsets_[""]});
+    }
+
+    --depth_;
+    opsets_ = outer_opsets;
+    site_ = caller;
+  }
+
+  std::string value_name(const std::string& name) const {
+    return site_ != nullptr ? site_->value_name(name) : name;
+  }
+
+  void check_depth() const {
+    constexpr int kDeepest = 32;
+    if (depth_ == kDeepest) fail("its graphs or functions are nested more than {} deep", kDeepest);
   }
 
   void read_attribute(Message message, Node& node, std::vector<std::string>& captured) {
@@ -233,9 +277,11 @@ class ModelReader {
       Graph = 6,
       Reals = 7,
       Integers = 8,
-      Kind = 20
+      Kind = 20,
+      Reference = 21
     };
     std::string name;
+    std::string reference;
     Attribute value;
     std::vector<float> reals;
     std::vector<std::int64_t> integers;
@@ -253,7 +299,15 @@ class ModelReader {
         case Field::Reals: message.append_to(reals); break;
         case Field::Integers: message.append_to(integers); break;
         case Field::Kind: kind = message.integer(); break;
+        case Field::Reference: reference = message.text(); break;
       }
+    }
+    if (!reference.empty()) {
+      const Attribute* given = site_ != nullptr ? site_->attribute(reference) : nullptr;
+      if (given == nullptr) return;  // The operator's own default holds.
+      value = *given;
+      if (std::holds_alternative<Subgraph>(value))
+        captured.insert(captured.end(), site_->captured().begin(), site_->captured().end());
     }
     if (!reals.empty()) value = std::move(reals);
     if (!integers.empty()) value = std::move(integers);
@@ -299,10 +353,12 @@ class ModelReader {
 
   TensorSources sources_;
   Graph graph_;
-  std::map<std::string, int> opsets_;  ///< By domain.
-  std::vector<std::string> opaque_;    ///< The constants that the graph cannot hold.
+  Functions& functions_;
+  const CallSite* site_ = nullptr;  ///< Of the function whose body is being read.
+  Opsets opsets_;
+  std::vector<std::string> opaque_;  ///< The constants that the graph cannot hold.
   std::set<std::string> noted_;
-  int depth_ = 0;  ///< How many graphs enclose this one.
+  int depth_ = 0;  ///< How many graphs and calls enclose what is being read.
 };
 
 /// What people most often have instead of a model.
@@ -320,7 +376,8 @@ Graph parse(const TensorSources& sources) {
   refuse_other_formats(text);
   const bool starts_like_onnx = text[0] == '\x08';  // The tag of the version, which writers put first.
   try {
-    return ModelReader(sources).read();
+    Functions functions;
+    return ModelReader(sources, functions).read();
   } catch (const protozero::exception& error) {
     if (!starts_like_onnx) fail("it is not an ONNX file");
     if (dynamic_cast<const protozero::end_of_buffer_exception*>(&error) == nullptr) fail("it is damaged");

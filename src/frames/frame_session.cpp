@@ -13,26 +13,13 @@ namespace {
 /// How much of the opposite edge a model sees in a repeating frame, in pixels.
 constexpr std::int64_t kWrapBorder = 64;
 
-/// The end of a queued frame, which fails if the model's result was not finite.
-struct CheckedFrame : Signal {
-  Fence fence;
-  Tensor mean;  ///< Of the model's result.
-  Precision precision = Precision::Fp32;
-
-  bool done() const override { return fence.done(); }
-
-  bool is_finite() const {
-    fence.wait();
-    return std::isfinite(mean.values<float>()[0]);
-  }
-
-  void wait() const override {
-    if (is_finite()) return;
-    fail("the model's result holds NaN or infinity; {}",
-         precision == Precision::Fp16 ? "it may overflow in fp16, so try the precision fp32"
-                                      : "check the range of values that it takes");
-  }
-};
+/// Of the model's result.
+double checked_mean(const Tensor& mean) {
+  const float value = mean.values<float>()[0];
+  if (!std::isfinite(value))
+    fail("the model's result holds NaN or infinity; check the range of values that it takes");
+  return value;
+}
 
 }  // namespace
 
@@ -65,15 +52,16 @@ struct FrameSession::State {
     inputs[std::string(kFrameInput)] = frame;
 
     SessionOptions chosen = options;
-    if (chosen.precision == Precision::Auto && (overflowed || format.type == DataType::UInt16)) {
+    if (chosen.precision == Precision::Auto && format.type == DataType::UInt16)
       chosen.precision = Precision::Fp32;
-    }
+    if (overflow_note) chosen.precision = Precision::Fp32;
     const Model wrapped = Internals::make_model(std::move(graph));
     Internals::state(wrapped).weights = Internals::state(model).weights;
     Session session(wrapped, queue, chosen);
     const PlanInfo& network = take_over(session, inputs);
     FramePlan plan{network.outputs.front(), explain(model.info(), anatomy, frames, format, fit), network};
-    if (overflowed) plan.notes.push_back({"the model overflowed in fp16, so it was run again in fp32"});
+    for (const std::string& text : network.notes) plan.notes.push_back({text});
+    if (overflow_note) plan.notes.push_back(*overflow_note);
     current.emplace(Current{format, std::move(session), std::move(inputs), std::move(plan)});
   }
 
@@ -96,23 +84,17 @@ struct FrameSession::State {
     }
   }
 
-  /// Memory that the device writes while other work runs is slow to get, so finished checks are used again.
-  std::shared_ptr<CheckedFrame> free_check() {
-    const auto is_free = [](const auto& check) { return check.use_count() == 1 && check->done(); };
-    if (const auto found = std::ranges::find_if(checks, is_free); found != checks.end()) return *found;
-    auto check = std::make_shared<CheckedFrame>();
-    check->mean = queue.device().host_tensor(DataType::Float32, current->plan.network.outputs.back().shape);
-    return checks.emplace_back(std::move(check));
+  /// A session that has fallen back to fp32 says so in its last note.
+  void follow_precision() {
+    const PlanInfo& network = current->session.prepare(current->inputs);
+    if (network.precision == current->plan.network.precision) return;
+    overflow_note = current->plan.notes.emplace_back(Note{network.notes.back()});
+    current->plan.network = network;
   }
 
-  /// The plan serves `frame`.
-  std::shared_ptr<CheckedFrame> enqueue(const Tensor& frame, const Tensor& result) {
-    std::shared_ptr<CheckedFrame> check = free_check();
-    std::array outputs = {result, check->mean};
+  const NamedTensors& inputs_with(const Tensor& frame) {
     current->inputs.find(kFrameInput)->second = frame;
-    check->fence = current->session.enqueue(current->inputs, outputs);
-    check->precision = current->plan.network.precision;
-    return check;
+    return current->inputs;
   }
 
   Model model;
@@ -120,8 +102,8 @@ struct FrameSession::State {
   FrameOptions frames;
   SessionOptions options;
   Anatomy anatomy;
-  bool overflowed = false;
-  std::vector<std::shared_ptr<CheckedFrame>> checks;
+  std::optional<Note> overflow_note;  ///< Once there is one, all sizes run in fp32.
+  Recycler<Tensor> means;
   std::optional<Current> current;
 };
 
@@ -141,23 +123,23 @@ const FramePlan& FrameSession::prepare(const Tensor& frame) {
 }
 
 Tensor FrameSession::run(const Tensor& frame) {
-  const FramePlan& plan = prepare(frame);
-  Tensor result(plan.result.type, plan.result.shape);
-  std::shared_ptr<CheckedFrame> check = state_->enqueue(frame, result);
-  if (!check->is_finite() && state_->options.precision == Precision::Auto &&
-      check->precision == Precision::Fp16) {
-    state_->overflowed = true;
-    state_->plan_for(frame);
-    check = state_->enqueue(frame, result);
-  }
-  check->wait();
-  state_->judge_range(check->mean.values<float>()[0]);
-  return result;
+  prepare(frame);
+  const std::vector<Tensor> outputs = state_->current->session.run(state_->inputs_with(frame));
+  state_->follow_precision();
+  state_->judge_range(checked_mean(outputs.back()));
+  return outputs.front();
 }
 
 Fence FrameSession::enqueue(const Tensor& frame, Tensor& result) {
-  prepare(frame);
-  return Internals::make_fence(state_->enqueue(frame, result));
+  const Shape& shape = prepare(frame).network.outputs.back().shape;
+  const std::shared_ptr<Tensor> mean = state_->means.take(sizeof(float), [&] {
+    return std::make_unique<Tensor>(state_->queue.device().host_tensor(DataType::Float32, shape));
+  });
+  // The queue's copy of this tensor keeps the memory from being used again.
+  std::array outputs = {result, Tensor(mean->type(), shape, {mean, mean->bytes().data()})};
+  Fence fence = state_->current->session.enqueue(state_->inputs_with(frame), outputs);
+  Internals::add_check(fence, [mean] { checked_mean(*mean); });
+  return fence;
 }
 
 std::vector<double> FrameSession::time_steps() {

@@ -44,15 +44,11 @@ std::string GraphWriter::constant(const Tensor& tensor) {
 }
 
 std::string GraphWriter::floats(const Shape& shape, std::span<const double> values) {
-  Tensor tensor(DataType::Float32, shape);
-  std::ranges::copy(values, tensor.values<float>().begin());
-  return constant(tensor);
+  return constant(Tensor::floats(shape, {values.begin(), values.end()}));
 }
 
 std::string GraphWriter::integers(const std::vector<std::int64_t>& values) {
-  Tensor tensor(DataType::Int64, {std::ssize(values)});
-  std::ranges::copy(values, tensor.values<std::int64_t>().begin());
-  return constant(tensor);
+  return constant(Tensor::integers(values));
 }
 
 std::string GraphWriter::cast(const std::string& value, DataType from, DataType to) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -99,7 +100,7 @@ class Wrapper {
     if (anatomy_.meaning == Meaning::Luma) result = with_chroma(result, shown.colour);
     if (hides_colours) result = with_alpha(result, frame, shown.colour);
     if (anatomy_.gives_alpha() && !frame.alpha) result = writer_.channels(result, 0, 3);
-    write_frame(result);
+    write_frame(graded(result));
     graph_.outputs.push_back({writer_.node("ReduceMean", {raw.name}), DataType::Float32, {1, 1, 1, 1}});
     return {std::move(graph_), std::move(extra_frames_)};
   }
@@ -275,6 +276,25 @@ class Wrapper {
     const Planes alpha = writer_.resize(*frame.alpha, result.size, Interpolation::Linear);
     const Planes change = writer_.apply("Sub", shown, {frame.colour.name});
     return writer_.join_channels(restore_hidden_colours(writer_, result, change, alpha), alpha);
+  }
+
+  /// Of the colours as they would be shown, so without what overshoots black or white.
+  Planes graded(const Planes& levels) {
+    const auto [saturation, hue, contrast] = std::array{options_.saturation, options_.hue, options_.contrast};
+    if (!std::isfinite(saturation + hue + contrast) || saturation < 0 || contrast < 0)
+      fail("saturation and contrast are numbers from 0 up, and the hue is any number");
+    if (saturation == 1 && hue == 0 && contrast == 1) return levels;
+
+    Planes colour = writer_.channels(levels, 0, levels.channels < 3 ? 1 : 3);
+    colour = writer_.apply("Clip", colour, {writer_.number(0), writer_.number(kWhite)});
+    const auto adjust = [&](const char* op, double amount) {
+      colour.name = writer_.node(op, {colour.name, writer_.number(amount)}, {{"axis", std::int64_t{1}}});
+    };
+    if (colour.channels == 3 && saturation != 1) adjust("impasto.Saturation", saturation);
+    if (colour.channels == 3 && hue != 0) adjust("impasto.Hue", hue - std::floor(hue));
+    if (contrast != 1) adjust("impasto.Contrast", contrast);
+    if (colour.channels == levels.channels) return colour;
+    return writer_.join_channels(colour, writer_.channels(levels, colour.channels, 1));
   }
 
   const Anatomy& anatomy_;

@@ -8,6 +8,7 @@ target_sources(impasto PRIVATE
   operations/arithmetic.cpp
   operations/constants.cpp
   operations/images.cpp
+  operations/indexing.cpp
   operations/layout.cpp
   operations/movement.cpp
   primitives.cpp

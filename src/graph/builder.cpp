@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "graph/folding.h"
@@ -39,6 +40,15 @@ void Builder::add_output(const Value& value, DataType type) {
   const View output = allocate(type, value.shape);
   if (output.count() > 0) append(Elementwise{.inputs = {value}, .output = output});
   program_.outputs.push_back(output);
+}
+
+Value Builder::run_number() {
+  if (!std::exchange(program_.counts_runs, true)) add_input("random numbers", DataType::Int64, {}, nullptr);
+  return {program_.inputs.back(), this};
+}
+
+void Builder::note(const std::string& text) {
+  if (std::ranges::count(program_.notes, text) == 0) program_.notes.push_back(text);
 }
 
 Program Builder::finish() && {
@@ -148,12 +158,16 @@ void Builder::hold(StorageId storage, Tensor tensor) {
 }
 
 void Builder::pin(const Input& input, StorageId storage) {
+  if (program_.counts_runs && storage == program_.inputs.back().storage)
+    fail("its shape or weights depend on random numbers");
   const Storage& elements = program_.storages[storage];
   if (elements.count > kMaxPinnedElements) {
     fail("its shape or weights depend on the values in the input {:?}, which has more than {} elements",
          input.name, kMaxPinnedElements);
   }
-  if (input.value == nullptr) fail("its shape or weights depend on the values in the input {:?}", input.name);
+  if (input.value == nullptr)
+    fail("its shape or weights depend on the values in the input {:?}, which must be in host memory",
+         input.name);
   // A copy, for the program may keep it as a constant while the caller changes the input.
   Tensor copy(elements.type, {elements.count});
   std::ranges::copy(input.value->bytes(), copy.bytes().begin());

@@ -39,6 +39,11 @@ class Builder {
   /// Leaves out the storages that no step uses.
   Program finish() &&;
 
+  /// See `Program::counts_runs`. All other inputs have been added.
+  Value run_number();
+  /// Each text is kept once.
+  void note(const std::string& text);
+
   /// Names the steps that follow.
   void name_steps(const std::string& name) { step_name_ = name; }
 

@@ -57,6 +57,20 @@ std::vector<View*> inputs_of(Primitive& primitive) {
           [](Elementwise& map) { return addresses(map.inputs); },
           [](Concat& concat) { return addresses(concat.inputs); },
           [](Gather& gather) { return Views{&gather.data, &gather.indices}; },
+          [](Scatter& scatter) { return Views{&scatter.data, &scatter.indices, &scatter.updates}; },
+          [](Random& random) { return Views{&random.run}; },
+          [](RowNorm& norm) {
+            Views views{&norm.input};
+            if (norm.gain) views.push_back(&*norm.gain);
+            if (norm.bias) views.push_back(&*norm.bias);
+            return views;
+          },
+          [](Attention& attention) {
+            Views views = addresses(attention.biases);
+            views.insert(views.begin(), {&attention.queries, &attention.keys, &attention.values});
+            return views;
+          },
+          [](Warp& warp) { return Views{&warp.input, &warp.grid}; },
           [](Normalize& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
           [](MatMul& product) { return Views{&product.left, &product.right}; },
           [](auto& other) { return Views{&other.input}; },
@@ -98,6 +112,12 @@ std::string describe(const Primitive& primitive) {
                         [&](const Pad& pad) { return with_shape("pad", pad.output); },
                         [&](const Concat& concat) { return with_shape("concat", concat.output); },
                         [&](const Gather& gather) { return with_shape("gather", gather.output); },
+                        [&](const Scatter& scatter) { return with_shape("scatter", scatter.updates); },
+                        [&](const TopK& top) { return with_shape("top", top.output); },
+                        [&](const Random& random) { return with_shape("random", random.output); },
+                        [&](const RowNorm& norm) { return with_shape("norm", norm.output); },
+                        [&](const Attention& attention) { return with_shape("attention", attention.output); },
+                        [&](const Warp& warp) { return with_shape("warp", warp.output); },
                         [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
                         [&](const Normalize& norm) { return with_shape("statistics", norm.input); },
                         [&](const Softmax& softmax) { return with_shape("softmax", softmax.output); },
@@ -122,6 +142,12 @@ double flop_count(const Primitive& primitive) {
           [&](const Normalize& norm) { return each(norm.input, 3); },
           [&](const Softmax& softmax) { return each(softmax.input, 4); },
           [&](const MatMul& product) { return each(product.output, 2 * product.left.shape.back()); },
+          [&](const RowNorm& norm) { return each(norm.input, 6); },
+          [&](const Attention& attention) {
+            const std::int64_t keys = attention.keys.shape.end()[-2];
+            return each(attention.queries, 2 * keys) + each(attention.output, 2 * keys);
+          },
+          [&](const Warp& warp) { return each(warp.output, 8); },
           [&](const Pool& pool) {
             return each(pool.output, std::int64_t{pool.rows.taps} * pool.columns.taps);
           },

@@ -4,11 +4,13 @@
 // Unless a primitive says otherwise its views are float32, or float16 where the back end asked for that.
 #pragma once
 
+#include <limits>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "graph/convolution.h"
+#include "graph/sample_axis.h"
 
 namespace impasto {
 
@@ -37,15 +39,50 @@ struct Concat {
   View output;
 };
 
+/// A negative index counts from the end, and one still outside is clamped.
+IMPASTO_PORTABLE constexpr std::int64_t resolve_index(std::int64_t index, std::int64_t extent) {
+  return std::clamp<std::int64_t>(index < 0 ? index + extent : index, 0, extent - 1);
+}
+
 /// `output[i] = data[i + indices[i] * axis_stride]`, on views of one shape: `data` is broadcast along the
-/// axes that the indices stand for. A negative index counts from `axis_extent`; one still outside is clamped.
-/// Of any type, with int32 or int64 indices.
+/// axes that the indices stand for. Of any type, with int32 or int64 indices, which `resolve_index` reads.
 struct Gather {
   View data;
   View indices;
   std::int64_t axis_extent = 0;
   std::int64_t axis_stride = 0;
   View output;
+};
+
+/// A copy of `data` in which `updates[i]` goes to `i`, with `indices[i]` as its position along `axis`.
+/// Indices are as for `Gather`, and have the shape of `updates`. Of any one type. Updates of one element may
+/// come in any order.
+struct Scatter {
+  View data;
+  View indices;
+  View updates;
+  int axis = 0;
+  std::optional<Op> combine;  ///< `Add`, `Mul`, `Min` or `Max`. Without one, an update replaces.
+  View output;
+};
+
+/// The int64 positions of the largest or the smallest elements along the last axis, the most extreme first.
+/// Equal ones keep their order, and NaN is the largest. Of any type.
+struct TopK {
+  View input;
+  bool largest = true;
+  View output;
+};
+
+/// `min(x * scale + shift, ceiling)`, for the numbers `x` of random.h.
+struct Random {
+  bool is_normal = false;
+  std::uint64_t seed = 0;
+  float scale = 1;
+  float shift = 0;
+  float ceiling = std::numeric_limits<float>::infinity();
+  View run;     ///< One int64, which chooses a stretch of the seed's stream.
+  View output;  ///< Dense float32, and all of its storage.
 };
 
 /// Combines `input` along the axes on which `output`, of the same rank, has extent 1. Of any type.
@@ -63,6 +100,16 @@ struct Normalize {
   NormFactors factors;
 };
 
+/// A layer norm or, unless it `centers`, an RMS norm: along the last axis of views of one shape.
+struct RowNorm {
+  View input;
+  bool centers = true;
+  float epsilon = 0;
+  std::optional<View> gain;  ///< A dense float32 row.
+  std::optional<View> bias;  ///< Likewise.
+  View output;
+};
+
 /// Along the last axis of views of one shape.
 struct Softmax {
   View input;
@@ -74,6 +121,20 @@ struct MatMul {
   View left;
   View right;
   View output;
+};
+
+/// `softmax(scale * queries * keys^T + biases) * values`, without storing the scores. Only fusion makes it.
+/// The leading axes have the same extents in all views.
+struct Attention {
+  static constexpr int kMostBiases = 2;
+
+  View queries;  ///< [..., M, D]
+  View keys;     ///< [..., N, D]
+  View values;   ///< [..., N, E]
+  float scale = 1;
+  std::vector<View> biases;  ///< [..., M, N]
+  bool zeroes_nan = false;   ///< A query whose softmax is NaN, as under a mask that hides all keys, gives 0.
+  View output;               ///< [..., M, E]
 };
 
 /// Pooling over [batch, row, column, channel]. Taps outside the input are left out.
@@ -113,8 +174,17 @@ struct Resample {
   View output;
 };
 
-using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Reduce, Normalize, Softmax,
-                               MatMul, Pool, Resample>;
+/// Reads [batch, row, column, channel] at computed places.
+struct Warp {
+  View input;
+  View grid;  ///< [batch, output row, output column, 2]: the place across, and then the place down.
+  SampleAxis rows;
+  SampleAxis columns;
+  View output;
+};
+
+using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, TopK, Random, Reduce,
+                               Normalize, RowNorm, Softmax, MatMul, Attention, Pool, Resample, Warp>;
 
 /// The views that a primitive reads, and those that it writes.
 std::vector<View*> inputs_of(Primitive& primitive);

@@ -32,6 +32,9 @@ struct Program {
   std::vector<View> outputs;
   /// The inputs whose values, and not only shapes, the program was built for.
   std::vector<int> pinned_inputs;
+  /// Whether a last input follows those of the graph: the int64 number of the run, for random numbers.
+  bool counts_runs = false;
+  std::vector<std::string> notes;  ///< For the user: where the program departs from what the graph says.
 
   /// A view of a new storage, whose axes lie in memory in `order`, outermost first. Row-major by default.
   View allocate(DataType type, const Shape& shape, const AxisOrder& order = {});

@@ -20,6 +20,7 @@ enum class Op : std::uint8_t {
   Ceil,
   Round,  ///< Ties go to the even neighbour.
   Trunc,
+  NanToZero,
   Sqrt,
   Exp,
   Log,
@@ -42,6 +43,9 @@ enum class Op : std::uint8_t {
   Equal,
   Less,
   LessEqual,
+  BitAnd,  ///< These three are for integers only.
+  BitOr,
+  BitXor,
   // Of three.
   Select,  ///< `b` where `a` is not zero, else `c`.
 };
@@ -59,6 +63,7 @@ IMPASTO_PORTABLE T apply_real(Op op, T a, T b) {
     case Op::Ceil: return std::ceil(a);
     case Op::Round: return std::rint(a);
     case Op::Trunc: return std::trunc(a);
+    case Op::NanToZero: return std::isnan(a) ? 0 : a;
     case Op::Sqrt: return std::sqrt(a);
     case Op::Exp: return std::exp(a);
     case Op::Log: return std::log(a);
@@ -115,6 +120,9 @@ IMPASTO_PORTABLE T apply_integer(Op op, T a, T b) {
     case Op::Pow: return integer_power(a, b);
     case Op::PRelu: return static_cast<T>(is_negative(a) ? x * y : x);
     case Op::Remainder: return b == 0 || by_minus_one ? 0 : a % b;
+    case Op::BitAnd: return a & b;
+    case Op::BitOr: return a | b;
+    case Op::BitXor: return a ^ b;
     default: return a;
   }
 }

@@ -37,6 +37,13 @@ View sliced(View view, int axis, std::int64_t start, std::int64_t count, std::in
   return view;
 }
 
+View with_rank(View view, int rank) {
+  const int missing = std::max(rank - view.rank(), 0);
+  view.shape.insert(view.shape.begin(), missing, 1);
+  view.strides.insert(view.strides.begin(), missing, 0);
+  return view;
+}
+
 View broadcast(const View& view, const Shape& shape) {
   if (broadcast_shapes(view.shape, shape) != shape) {
     fail("shape {} does not repeat to {}", to_string(view.shape), to_string(shape));
@@ -123,6 +130,15 @@ void merge_axes(std::span<View> views) {
     view.strides = kept.empty() ? Strides{1} : pick(view.strides, kept);
     view.shape = kept.empty() ? Shape{1} : shape;
   }
+}
+
+std::vector<View> leading_axes(std::vector<View> views, int inner) {
+  for (View& view : views) {
+    view.shape.resize(view.shape.size() - inner);
+    view.strides.resize(view.shape.size());
+  }
+  merge_axes(views);
+  return views;
 }
 
 std::optional<View> reindexed(const View& operand, const View& from, const View& to) {

@@ -38,6 +38,9 @@ AxisOrder inverse(const AxisOrder& order);
 /// Keeps `count` positions of `axis`, from `start` on and `step` apart.
 View sliced(View view, int axis, std::int64_t start, std::int64_t count, std::int64_t step = 1);
 
+/// With axes of extent 1 in front, as needed.
+View with_rank(View view, int rank);
+
 /// Repeats `view` to `shape` by NumPy's rule. Refuses shapes that do not match.
 View broadcast(const View& view, const Shape& shape);
 
@@ -61,6 +64,9 @@ std::int64_t distinct_count(const View& view);
 /// Rewrites views of one shape into the fewest axes that pair up the same elements, in the memory order of
 /// the first view. At least one axis remains.
 void merge_axes(std::span<View> views);
+
+/// The first elements of the lines or matrices along the last `inner` axes, after `merge_axes`.
+std::vector<View> leading_axes(std::vector<View> views, int inner);
 
 /// `from` and `to` both cover one storage, and `operand` has the shape of `from`. Gives the view of the shape
 /// of `to` that pairs the same elements of `operand` with that storage, if strides can express it.

@@ -24,7 +24,8 @@ bool keeps_vectors(const View& part, const View& place) {
 /// The step with each of its views of `part`'s storage turned to `place`.
 std::optional<Primitive> redirected(const Editor& editor, StepId step, const View& part, const View& place) {
   Primitive primitive = editor.primitive(step);
-  if (std::holds_alternative<Gather>(primitive) || std::holds_alternative<Normalize>(primitive)) {
+  if (std::holds_alternative<Gather>(primitive) || std::holds_alternative<Normalize>(primitive) ||
+      std::holds_alternative<RowNorm>(primitive) || std::holds_alternative<Random>(primitive)) {
     return std::nullopt;  // They depend on more than their views' strides.
   }
   for (const std::vector<View*>& views : {inputs_of(primitive), outputs_of(primitive)}) {

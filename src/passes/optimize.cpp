@@ -10,6 +10,8 @@ namespace {
 /// Work between two convolutions goes into the first one's store if it can, where it is done once for each
 /// value, and only otherwise into the second one's load.
 void fuse_steps(Editor& editor) {
+  fuse_attention(editor);
+  fuse_norm_parameters(editor);
   reorder_steps(editor);
   fuse_epilogues(editor);
   merge_elementwise(editor);
@@ -19,6 +21,7 @@ void fuse_steps(Editor& editor) {
   merge_elementwise(editor);
   fuse_loads(editor);
   fold_upsampling_into_phases(editor);
+  fuse_conversions(editor);
   write_concats_in_place(editor);
 }
 

@@ -27,7 +27,16 @@ void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
   }
   for (const View* view : inputs_of(primitive)) needs[view->storage].has_other_readers = true;
   if (const auto* norm = std::get_if<Normalize>(&primitive)) keep_factors(norm->factors);
-  if (const auto* reduce = std::get_if<Reduce>(&primitive)) needs[reduce->output.storage].keeps_type = true;
+  if (std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Random>(primitive))
+    needs[outputs_of(primitive)[0]->storage].keeps_type = true;
+  if (const auto* norm = std::get_if<RowNorm>(&primitive)) {
+    if (norm->gain) needs[norm->gain->storage].keeps_type = true;
+    if (norm->bias) needs[norm->bias->storage].keeps_type = true;
+  }
+  if (const auto* scatter = std::get_if<Scatter>(&primitive)) {
+    for (const View* view : {&scatter->data, &scatter->updates, &scatter->output})
+      needs[view->storage].keeps_type = true;
+  }
 }
 
 /// A half cannot tell the pixels of a large picture apart, so all that positions are computed from keeps its
@@ -40,6 +49,9 @@ void note_positions(const Program& program, std::vector<Needs>& needs) {
   };
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
     if (const auto* gather = std::get_if<Gather>(&step->primitive)) note(gather->indices);
+    if (const auto* scatter = std::get_if<Scatter>(&step->primitive)) note(scatter->indices);
+    if (const auto* top = std::get_if<TopK>(&step->primitive)) note(top->input);
+    if (const auto* warp = std::get_if<Warp>(&step->primitive)) note(warp->grid);
     const auto* map = std::get_if<Elementwise>(&step->primitive);
     if (map != nullptr && is_position[map->output.storage]) std::ranges::for_each(map->inputs, note);
   }
@@ -64,8 +76,9 @@ void store_activations_as_halves(Program& program) {
 
   const auto is_half = [&](const View* view) { return needs[view->storage].is_half; };
   for (const Step& step : program.steps) {
-    const bool multiplies =
-        std::holds_alternative<Convolution>(step.primitive) || std::holds_alternative<MatMul>(step.primitive);
+    const bool multiplies = std::holds_alternative<Convolution>(step.primitive) ||
+                            std::holds_alternative<MatMul>(step.primitive) ||
+                            std::holds_alternative<Attention>(step.primitive);
     Needs& output = needs[outputs_of(step.primitive)[0]->storage];
     if (output.keeps_type) continue;
     output.is_half = output.is_half || multiplies || !output.has_other_readers ||

@@ -5,8 +5,8 @@
 namespace impasto {
 
 /// Stores as float16 what convolutions and matrix products write, what is computed from that, and what only
-/// convolutions read. Sums over a map, norm factors, positions and the program's inputs and outputs keep
-/// their types.
+/// convolutions read. Sums over a map, norm factors, positions, random numbers, scatters and the program's
+/// inputs and outputs keep their types.
 void store_activations_as_halves(Program& program);
 
 }  // namespace impasto

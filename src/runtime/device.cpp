@@ -45,33 +45,27 @@ std::shared_ptr<Backend> open_backend(std::string_view name, int threads) {
   }
 }
 
-/// The commands keep their device open, whichever of a queue's members is replaced first.
-std::shared_ptr<CommandQueue> open_queue(const Device& device, std::optional<void*> native_stream) {
-  return {Internals::backend(device).create_queue(native_stream).release(),
-          [device](CommandQueue* commands) { delete commands; }};
-}
-
 }  // namespace
 
-Device::Device(std::string_view name, int threads) : backend_(open_backend(name, threads)) {}
-
-std::string Device::name() const { return backend_->name(); }
-
-std::string Device::description() const { return backend_->description(); }
-
-Tensor Device::host_tensor(DataType type, Shape shape) const {
-  return backend_->host_tensor(type, std::move(shape));
+std::shared_ptr<Buffer> Device::State::take_buffer(std::size_t bytes) const {
+  return spares.take(bytes, [&] {
+    try {
+      return backend->allocate(bytes);
+    } catch (const Error&) {
+      spares.clear();
+      return backend->allocate(bytes);
+    }
+  });
 }
 
-Queue::Queue(Device device) : device_(std::move(device)), commands_(open_queue(device_, std::nullopt)) {}
+Device::Device(std::string_view name, int threads) : state_(new State{open_backend(name, threads)}) {}
 
-Queue::Queue(Device device, void* native_stream)
-    : device_(std::move(device)), commands_(open_queue(device_, native_stream)) {}
+std::string Device::name() const { return state_->backend->name(); }
 
-bool Fence::done() const { return !signal_ || signal_->done(); }
+std::string Device::description() const { return state_->backend->description(); }
 
-void Fence::wait() const {
-  if (signal_) signal_->wait();
+Tensor Device::host_tensor(DataType type, Shape shape) const {
+  return state_->backend->host_tensor(type, std::move(shape));
 }
 
 }  // namespace impasto

@@ -6,6 +6,7 @@
 #include "impasto/device.h"
 #include "impasto/model.h"
 #include "passes/lowering/lower.h"
+#include "runtime/recycler.h"
 
 namespace impasto {
 
@@ -17,19 +18,60 @@ struct Model::State {
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
 };
 
+struct Device::State {
+  /// Gives the spares up if the device has no room otherwise.
+  std::shared_ptr<Buffer> take_buffer(std::size_t bytes) const;
+
+  std::shared_ptr<Backend> backend;
+  Recycler<Buffer> spares;
+  /// Held while work on device tensors is queued. Work so waits only for earlier work, and never in a circle.
+  std::mutex order;
+};
+
+struct DeviceTensor::State {
+  struct Reader {
+    const CommandQueue* queue = nullptr;  ///< Null for the caller's own work.
+    Fence fence;
+  };
+
+  Location location() const { return {buffer.get(), 0}; }
+  std::size_t bytes() const { return element_count(shape) * size_of(type); }
+  /// A queue runs in order, so only its latest reader counts.
+  void add_reader(Reader reader);
+
+  Device device;
+  DataType type;
+  Shape shape;
+  std::shared_ptr<Buffer> buffer;
+  // Under the device's `order`.
+  std::optional<Fence> writer;
+  std::vector<Reader> readers;
+};
+
 struct Internals {
+  using Signals = std::vector<std::shared_ptr<const Signal>>;
+
   /// Refuses a graph that needs anything unsupported.
   static Model make_model(Graph graph);
   static Model::State& state(const Model& model) { return *model.state_; }
+  static Device::State& state(const Device& device) { return *device.state_; }
+  static DeviceTensor::State& state(const DeviceTensor& tensor) { return *tensor.state_; }
 
-  static Backend& backend(const Device& device) { return *device.backend_; }
+  static Backend& backend(const Device& device) { return *device.state_->backend; }
   static CommandQueue& commands(const Queue& queue) { return *queue.commands_; }
 
-  static Fence make_fence(std::shared_ptr<Signal> signal) {
+  /// The signal of the queue, or null.
+  static const std::shared_ptr<const Signal>& end_of(const Fence& fence) { return fence.end_; }
+  /// Signals that are done no later, and whose failures are the fence's too.
+  static const Signals& checks_of(const Fence& fence) { return fence.checks_; }
+  static Fence make_fence(std::shared_ptr<const Signal> end, Signals checks = {}) {
     Fence fence;
-    fence.signal_ = std::move(signal);
+    fence.end_ = std::move(end);
+    fence.checks_ = std::move(checks);
     return fence;
   }
+  /// `check` runs whenever the fence is waited for, once its work is done, and throws if that went wrong.
+  static void add_check(Fence& fence, std::function<void()> check);
 };
 
 /// The program for inputs of these shapes, before fusion. It takes no memory for the tensors, so it is the

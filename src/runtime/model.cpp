@@ -2,7 +2,10 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "backends/reference/reference_backend.h"
+#include "base/elements.h"
 #include "base/fail.h"
 #include "formats/onnx.h"
 #include "runtime/internals.h"
@@ -23,6 +26,12 @@ ModelInfo describe(const Graph& graph) {
     if (tensor.type() != DataType::Int64) info.parameter_count += tensor.count();
   }
   return info;
+}
+
+Tensor& find_weight(Graph& graph, std::string_view name) {
+  const auto found = graph.constants.find(name);
+  if (found == graph.constants.end()) fail("the model has no weight {:?}", name);
+  return found->second;
 }
 
 }  // namespace
@@ -47,6 +56,56 @@ Model Model::from_bytes(std::span<const std::byte> onnx, const std::filesystem::
 ModelInfo Model::inspect(const std::filesystem::path& file) { return describe(read_onnx(file)); }
 
 const ModelInfo& Model::info() const { return state_->info; }
+
+std::vector<std::string> Model::layers() const {
+  std::vector<std::string> names;
+  for (const Node& node : state_->graph.nodes)
+    names.insert(names.end(), node.outputs.begin(), node.outputs.end());
+  std::erase(names, "");
+  return names;
+}
+
+Model Model::with_outputs(const std::vector<std::string>& names) const {
+  Graph graph = state_->graph;
+  std::vector<std::string> known = layers();
+  std::ranges::sort(known);
+  for (const std::string& name : names) {
+    if (!std::ranges::binary_search(known, name)) fail("the model has no layer {:?}", name);
+    graph.outputs.push_back({.name = name, .has_shape = false, .has_type = false});
+  }
+  Model model = Internals::make_model(std::move(graph));
+  model.state_->weights = state_->weights;
+  model.state_->folded.inherit(state_->folded);
+  return model;
+}
+
+std::vector<TensorInfo> Model::weights() const {
+  std::vector<TensorInfo> list;
+  for (const auto& [name, tensor] : state_->graph.constants)
+    list.push_back({name, tensor.type(), tensor.shape()});
+  return list;
+}
+
+Tensor Model::weight(std::string_view name) const {
+  const Tensor& own = find_weight(state_->graph, name);
+  return own.converted(own.type());
+}
+
+Model Model::with_weights(const NamedTensors& weights) const {
+  Graph graph = state_->graph;
+  for (const auto& [name, given] : weights) {
+    Tensor& own = find_weight(graph, name);
+    if (given.shape() != own.shape() ||
+        (given.type() != own.type() && !(is_real(given.type()) && is_real(own.type())))) {
+      fail("the weight {:?} is {} {}, not {} {}", name, name_of(own.type()), to_string(own.shape()),
+           name_of(given.type()), to_string(given.shape()));
+    }
+    own = given.converted(own.type());
+  }
+  Model model = Internals::make_model(std::move(graph));
+  model.state_->weights = state_->weights;
+  return model;
+}
 
 Program lower_model(const Model& model, std::span<const InputSpec> inputs, int planar_channel_limit) {
   auto& state = Internals::state(model);

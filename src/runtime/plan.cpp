@@ -46,7 +46,7 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 }  // namespace
 
-Plan::Plan(Program program, const Model& model, Backend& backend, Precision precision)
+Plan::Plan(Program program, const Model& model, Backend& backend, Precision precision, Ports ports)
     : program_(std::move(program)) {
   const CompileContext context{program_, precision, *Internals::state(model).weights};
   for (const auto& [primitive, name] : program_.steps) {
@@ -58,41 +58,50 @@ Plan::Plan(Program program, const Model& model, Backend& backend, Precision prec
     info_.steps.push_back({name, describe(primitive), kernels_.back()->name(), flop_count(primitive),
                            bytes_moved(primitive, precision)});
   }
-  memory_ = plan_memory(lifetimes_of(program_, kernels_), kStorageAlignment);
+  if (ports == Ports::Outside) {
+    for (const View& view : std::span(program_.inputs).first(model.info().inputs.size()))
+      outside_.push_back(view.storage);
+    for (const View& view : program_.outputs) outside_.push_back(view.storage);
+  }
+  std::vector<Lifetime> lifetimes = lifetimes_of(program_, kernels_);
+  for (const StorageId storage : outside_) lifetimes[storage].bytes = 0;
+  memory_ = plan_memory(lifetimes, kStorageAlignment);
   for (const View& view : program_.outputs) {
     info_.outputs.push_back({model.info().outputs[info_.outputs.size()].name, view.type, view.shape});
   }
   info_.precision = precision;
+  info_.notes = program_.notes;
   info_.arena_bytes = memory_.arena_bytes;
   info_.live_bytes = memory_.live_bytes;
 }
 
-void Plan::bind(const Buffer& arena, Backend& backend, CommandQueue& queue) {
-  const std::size_t storage_count = program_.storages.size();
-  for (std::size_t id = 0; id < storage_count; ++id) locations_.push_back({&arena, memory_.offsets[id]});
-  upload_constants(backend, queue);
-  for (std::size_t step = 0; step < kernels_.size(); ++step) {
-    const Location scratch{&arena, memory_.offsets[storage_count + step]};
-    dispatches_.push_back({kernels_[step].get(), locations_, scratch, {0, kernels_[step]->work_items()}});
-  }
-  frame_ = queue.record(dispatches_);
-}
-
 void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
-  std::map<StorageId, std::size_t> offsets;
-  std::vector<std::byte> image;
+  std::size_t end = kStorageAlignment;
   for (const Step& step : program_.steps) {
     for (const View* view : inputs_of(step.primitive)) {
-      if (!program_.is_constant(*view) || !offsets.emplace(view->storage, image.size()).second) continue;
-      const std::span<const std::byte> bytes = program_.storages[view->storage].constant->bytes();
-      image.insert(image.end(), bytes.begin(), bytes.end());
-      image.resize(round_up(image.size(), kStorageAlignment));
+      if (program_.is_constant(*view) && constant_offsets_.emplace(view->storage, end).second)
+        end += round_up(program_.storages[view->storage].bytes(), kStorageAlignment);
     }
   }
-  constants_ = backend.allocate(image.size());
-  for (const auto& [storage, offset] : offsets) locations_[storage] = {constants_.get(), offset};
-  queue.write({constants_.get(), 0}, image);
-  queue.finish();
+  constants_ = backend.allocate(end);
+  for (const auto& [storage, offset] : constant_offsets_)
+    queue.write({constants_.get(), offset}, program_.storages[storage].constant->bytes());
+}
+
+Binding Plan::bind(const Buffer& arena, std::span<const Location> ports) const {
+  const std::size_t storage_count = program_.storages.size();
+  Binding binding;
+  for (std::size_t id = 0; id < storage_count; ++id)
+    binding.locations.push_back({&arena, memory_.offsets[id]});
+  for (const auto& [storage, offset] : constant_offsets_)
+    binding.locations[storage] = {constants_.get(), offset};
+  for (std::size_t i = 0; i < outside_.size(); ++i) binding.locations[outside_[i]] = ports[i];
+  for (std::size_t step = 0; step < kernels_.size(); ++step) {
+    const Location scratch{&arena, memory_.offsets[storage_count + step]};
+    binding.dispatches.push_back(
+        {kernels_[step].get(), binding.locations, scratch, {0, kernels_[step]->work_items()}, overflow()});
+  }
+  return binding;
 }
 
 }  // namespace impasto

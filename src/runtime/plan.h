@@ -11,32 +11,43 @@
 
 namespace impasto {
 
+/// Where the inputs and outputs of the model lie.
+enum class Ports : std::uint8_t { InArena, Outside };
+
+/// A plan's kernels with the memory to run on. It may be moved, but a copy would refer to the original.
+struct Binding {
+  Location location(const View& view) const { return locations[view.storage]; }
+
+  std::vector<Location> locations;
+  std::vector<Dispatch> dispatches;
+};
+
 /// A program with its kernels and the place of each tensor: all that a frame of one size needs but the arena.
 class Plan {
  public:
-  Plan(Program program, const Model& model, Backend& backend, Precision precision);
+  Plan(Program program, const Model& model, Backend& backend, Precision precision,
+       Ports ports = Ports::InArena);
 
-  /// Uploads the constants and records the frame. The arena holds `info().arena_bytes` and outlives the plan.
-  void bind(const Buffer& arena, Backend& backend, CommandQueue& queue);
+  /// Queues the copies, which the plan must outlive.
+  void upload_constants(Backend& backend, CommandQueue& queue);
+  /// After that. The arena holds `info().arena_bytes`. `ports` are those outside: the inputs, then the
+  /// outputs.
+  Binding bind(const Buffer& arena, std::span<const Location> ports = {}) const;
 
   const Program& program() const { return program_; }
   const PlanInfo& info() const { return info_; }
-  Location location(const View& view) const { return locations_[view.storage]; }
-  std::span<const Dispatch> dispatches() const { return dispatches_; }
-  const Recording& frame() const { return *frame_; }
+  /// See `Dispatch::overflow`.
+  Location overflow() const { return {constants_.get(), 0}; }
 
  private:
-  void upload_constants(Backend& backend, CommandQueue& queue);
-
   Program program_;
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< One for each step.
-  MemoryPlan memory_;                             ///< The storages, then each step's scratch.
+  std::vector<StorageId> outside_;
+  MemoryPlan memory_;  ///< The storages, then each step's scratch.
   PlanInfo info_;
 
-  std::unique_ptr<Buffer> constants_;
-  std::vector<Location> locations_;
-  std::vector<Dispatch> dispatches_;
-  std::unique_ptr<Recording> frame_;
+  std::unique_ptr<Buffer> constants_;  ///< They follow the word for overflows.
+  std::map<StorageId, std::size_t> constant_offsets_;
 };
 
 }  // namespace impasto

@@ -24,9 +24,11 @@ std::vector<Subject> subjects() {
     all.push_back({"cpu_" + set, [set] { return open_cpu_backend(3, set); }, Precision::Fp32});
   }
   all.push_back({"cpu_one_thread", [] { return open_cpu_backend(1); }, Precision::Mixed});
+  all.push_back({"cpu_fp16", [] { return open_cpu_backend(2); }, Precision::Fp16});
   all.push_back({"cpu_bf16", [] { return open_cpu_backend(2); }, Precision::Bf16});
 #ifdef IMPASTO_HAS_CUDA
   all.push_back({"cuda_fp32", [] { return open_cuda_backend(0); }, Precision::Fp32});
+  all.push_back({"cuda_mixed", [] { return open_cuda_backend(0); }, Precision::Mixed});
   all.push_back({"cuda_fp16", [] { return open_cuda_backend(0); }, Precision::Fp16});
 #endif
   return all;
@@ -141,6 +143,7 @@ double Conformance::tolerance(Agreement agreement) const {
 Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial, std::int64_t ranges) {
   const std::unique_ptr<CommandQueue> queue = backend.create_queue(std::nullopt);
   GuardedBuffer scratch(backend, *queue, poison(kernel.scratch_bytes(), 4));
+  GuardedBuffer overflow(backend, *queue, std::vector<std::byte>(sizeof(std::uint32_t)));
   std::vector<GuardedBuffer> buffers;
   std::vector<Location> locations;
   for (const std::vector<std::byte>& content : initial) {
@@ -150,7 +153,7 @@ Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial,
   const std::int64_t items = kernel.work_items();
   for (std::int64_t part = 0; part < ranges; ++part) {
     const WorkRange range{items * part / ranges, items * (part + 1) / ranges};
-    const Dispatch dispatch{&kernel, locations, scratch.location(), range};
+    const Dispatch dispatch{&kernel, locations, scratch.location(), range, overflow.location()};
     const std::unique_ptr<Recording> recording = queue->record({&dispatch, 1});
     queue->run(*recording);
     queue->finish();
@@ -159,6 +162,7 @@ Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial,
   scratch.read_and_check_guards(*queue);
   Memory result;
   for (GuardedBuffer& buffer : buffers) result.push_back(buffer.read_and_check_guards(*queue));
+  result.push_back(overflow.read_and_check_guards(*queue));
   return result;
 }
 
@@ -187,7 +191,15 @@ void Conformance::check(const Case& data, const Primitive& primitive, Agreement 
   }
   for (const View* view : outputs_of(primitive))
     forgive_rounding(*view, whole, expected, tolerance(agreement));
-  for (std::size_t storage = 0; storage < whole.size(); ++storage) {
+  const auto is_beyond_halves = [&](const View* view) {
+    return view->type == DataType::Float16 &&
+           std::ranges::any_of(element_positions(*view), [&](std::int64_t position) {
+             return std::isinf(load_element<float>(expected[view->storage].data(), view->type, position));
+           });
+  };
+  EXPECT_EQ(whole.back()[0] != std::byte{0}, std::ranges::any_of(outputs_of(primitive), is_beyond_halves))
+      << "as the flag for overflows";
+  for (std::size_t storage = 0; storage < expected.size(); ++storage) {
     EXPECT_TRUE(whole[storage] == expected[storage]) << "stray or wrong bytes in storage " << storage;
   }
 }

@@ -32,6 +32,7 @@ TEST_P(Conformance, EachRealOperation) {
   for (int seed = 0; seed < 4 * kOps; ++seed) {
     Case data = start(seed);
     const auto op = static_cast<Op>(seed % kOps);
+    if (op >= Op::BitAnd && op <= Op::BitXor) continue;
     const bool doubles = seed / kOps == 3;
     const Shape shape = seed < kOps ? Shape{3, 1001} : data.any_shape(data.between(1, 4), 20000);
     Elementwise map = one_operation(op, doubles ? DataType::Float64 : DataType::Float32);
@@ -60,8 +61,9 @@ TEST_P(Conformance, RealOperationsFarFromZero) {
 
 TEST_P(Conformance, EachIntegerOperation) {
   unsigned seed = 0;
-  for (const Op op : {Op::Abs, Op::Neg, Op::Sign, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max,
-                      Op::Pow, Op::Remainder, Op::Equal, Op::Less, Op::LessEqual, Op::Select}) {
+  for (const Op op :
+       {Op::Abs, Op::Neg, Op::Sign, Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Min, Op::Max, Op::Pow,
+        Op::Remainder, Op::Equal, Op::Less, Op::LessEqual, Op::BitAnd, Op::BitOr, Op::BitXor, Op::Select}) {
     for (const DataType type : {DataType::Int64, DataType::UInt64, DataType::Int32, DataType::UInt8}) {
       Case data = start(++seed);
       const Shape shape = data.any_shape(data.between(1, 3), 3000);
@@ -110,6 +112,36 @@ TEST_P(Conformance, Copies) {
     const Elementwise copy{.inputs = {any_operand(data, shape, values, type)},
                            .output = data.output(shape, data.any_layout(), type)};
     check(data, copy, Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, Transposes) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Case data = start(seed);
+    const Shape shape = data.any_shape(data.between(2, 8), 60000);
+    AxisOrder order(shape.size());
+    for (int axis = 0; axis < std::ssize(order); ++axis) {
+      order[axis] = axis;
+      std::swap(order[axis], order[data.between(0, axis)]);
+    }
+    const bool converts = data.one_in(4);
+    const View input = permuted(
+        data.input(shape, Layout::Dense, {-200, 200}, converts ? data.activation_type() : data.any_type()),
+        order);
+    const View output =
+        data.output(input.shape, Layout::Dense, converts ? data.activation_type() : input.type);
+    check(data, Elementwise{.inputs = {input}, .output = output}, Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, OverflowIsFlagged) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Case data = start(seed);
+    const Shape shape = data.any_shape(2, 9000);
+    Elementwise map{.inputs = {data.input(shape, data.any_layout(), {-66000, 66000}, DataType::Float32)},
+                    .output = data.output(shape, data.any_layout(), DataType::Float16)};
+    if (seed % 2 == 0) map.formula.add(Op::Neg, Term::input(0));
+    check(data, map, Agreement::Exact);
   }
 }
 

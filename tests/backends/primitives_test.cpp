@@ -2,6 +2,7 @@
 
 #include "backends/conformance.h"
 #include "base/elements.h"
+#include "graph/random.h"
 
 namespace impasto {
 namespace {
@@ -26,6 +27,7 @@ TEST_P(Conformance, Pad) {
       pad.before.push_back(grows ? data.between(0, 5) : 0);
       extent += pad.before.back() + (grows ? data.between(0, 5) : 0);
     }
+    if (seed % 10 >= 8) padded.back() += 3 * shape.back();
     pad.output = data.output(padded, data.any_layout(), type);
     check(data, pad, Agreement::Exact);
   }
@@ -50,6 +52,64 @@ TEST_P(Conformance, Gather) {
                         table_shape[axis], table.strides[axis], data.output(shape, data.any_layout(), type)};
     check(data, gather, Agreement::Exact);
   }
+}
+
+TEST_P(Conformance, Scatter) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Case data = start(seed);
+    const Shape shape = data.any_shape(data.between(1, 4), 20000);
+    const DataType type = data.one_in(2) ? data.any_type() : DataType::Float32;
+    Scatter scatter{.data = data.input(shape, data.any_layout(), {-2, 2}, type),
+                    .axis = data.between(0, static_cast<int>(shape.size()) - 1)};
+    if (seed % 5 > 0 && type != DataType::Float16)
+      scatter.combine = std::array{Op::Add, Op::Mul, Op::Min, Op::Max}[seed % 5 - 1];
+    Shape updates = shape;
+    for (std::int64_t& extent : updates) extent -= extent > 1 && data.one_in(4) ? 1 : 0;
+    // Of updates that replace one element, any may win.
+    updates[scatter.axis] = scatter.combine ? data.between(1, 9) : 1;
+    scatter.indices =
+        data.input(updates, data.any_layout(), {-11, 11}, data.one_of({DataType::Int32, DataType::Int64}));
+    scatter.updates = data.input(updates, data.any_layout(), {-2, 2}, type);
+    scatter.output = data.output(shape, data.any_layout(), type);
+    check(data, scatter, scatter.combine && is_real(type) ? Agreement::Rounding : Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, TopK) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    Case data = start(seed);
+    Shape shape =
+        seed % 8 == 0 ? Shape{2, data.between(500, 9000)} : data.any_shape(data.between(1, 3), 20000);
+    const DataType type = data.any_type();
+    TopK top{data.input(shape, data.any_layout(),
+                        size_of(type) == 8 ? Values{-1e18, 1e18} : Values{-200, 200}, type),
+             data.one_in(2)};
+    if (!data.one_in(4)) shape.back() = data.between(1, static_cast<int>(shape.back()));
+    top.output = data.output(shape, data.any_layout(), DataType::Int64);
+    check(data, top, Agreement::Exact);
+  }
+}
+
+TEST_P(Conformance, Random) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    Case data = start(seed);
+    const Random random{
+        .is_normal = seed % 2 == 1,
+        .seed = seed * 0x123456789ULL,
+        .scale = 1.7F,
+        .shift = -0.3F,
+        .ceiling = seed % 3 == 0 ? 1.0F : 9.0F,
+        .run = data.input({}, Layout::Dense, {0, 1e12}, DataType::Int64),
+        .output = data.output(data.any_shape(data.between(0, 3), 60000), Layout::Dense, DataType::Float32)};
+    check(data, random, random.is_normal ? Agreement::Rounding : Agreement::Exact);
+  }
+}
+
+TEST(Philox, GivesThePublishedWords) {
+  constexpr std::uint64_t kOnes = ~std::uint64_t{0};
+  EXPECT_EQ(philox::words(0, 0, 0), (philox::Words{0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8}));
+  EXPECT_EQ(philox::words(kOnes, kOnes, kOnes),
+            (philox::Words{0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD}));
 }
 
 TEST_P(Conformance, Reduce) {
@@ -80,6 +140,64 @@ TEST_P(Conformance, Normalize) {
     const Normalize norm{data.input(shape, data.any_layout(), {mean - 2, mean + 2}),
                          data.norm_factors(shape[Batch], shape[Channel])};
     check(data, norm, Agreement::Rounding);
+  }
+}
+
+TEST_P(Conformance, RowNorm) {
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    Case data = start(seed);
+    const Shape shape = seed % 20 == 0 ? Shape{2, 17000, 8} : data.any_shape(data.between(1, 4), 60000);
+    const double mean = shape.back() > 100 ? data.one_of({0, 50}) : 0;
+    RowNorm norm{data.input(shape, data.any_layout(), {mean - 2, mean + 2}), !data.one_in(4), 0.01F};
+    if (!data.one_in(4)) norm.gain = data.constant({shape.back()});
+    if (!data.one_in(4)) norm.bias = data.constant({shape.back()});
+    norm.output = data.output(shape, data.any_layout());
+    check(data, norm, Agreement::Rounding);
+  }
+}
+
+TEST_P(Conformance, Attention) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Case data = start(seed);
+    const Shape batch = data.any_shape(data.between(0, 3), 4);
+    const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
+      Shape shape = batch;
+      shape.insert(shape.end(), {rows, columns});
+      return shape;
+    };
+    const int queries = data.one_of({1, 49, 64, data.between(2, 200)});
+    const int keys = data.one_of({1, 49, 64, data.between(2, 300)});
+    const int depth = data.one_of({4, 30, 32, 64, 72});
+    const int width = data.one_in(3) ? data.between(1, 128) : depth;
+    Attention attention{data.input(matrices(queries, depth), data.any_layout()),
+                        data.input(matrices(keys, depth), data.any_layout()),
+                        data.input(matrices(keys, width), data.any_layout()), data.one_of({1.0F, 0.125F})};
+    for (int left = data.between(0, Attention::kMostBiases); left > 0; --left) {
+      const Shape own = data.one_of({matrices(queries, keys), Shape{queries, keys}, Shape{keys}});
+      attention.biases.push_back(
+          broadcast(data.input(own, data.any_layout(), {-5, 5}), matrices(queries, keys)));
+    }
+    attention.output = data.output(matrices(queries, width), data.any_layout());
+    if (accepts(attention)) check(data, attention, Agreement::Products);
+  }
+}
+
+TEST_P(Conformance, Warp) {
+  for (unsigned seed = 0; seed < 72; ++seed) {
+    Case data = start(seed);
+    const Shape shape = any_image(data);
+    const Shape result{shape[Batch], data.between(1, 9), data.between(1, shape[Channel] > 64 ? 20 : 300),
+                       shape[Channel]};
+    const auto along = [&](ImageAxis axis) {
+      return SampleAxis{static_cast<int>(shape[axis]), static_cast<Border>(seed % 3), seed / 3 % 2 == 0,
+                        seed / 6 % 3 == 0};
+    };
+    // Halves, times an extent, are exact in float32. So no tie is broken by the order of the arithmetic.
+    const Warp warp{data.input(shape, data.any_layout(), {-0.2, 0.2}),
+                    data.input({result[Batch], result[Row], result[Column], 2}, data.any_layout(),
+                               {-2.5, 2.5}, DataType::Float16),
+                    along(Row), along(Column), data.output(result, data.any_layout())};
+    check(data, warp, Agreement::Rounding);
   }
 }
 

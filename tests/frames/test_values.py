@@ -173,3 +173,34 @@ def test_the_colours_under_transparent_pixels_survive(run, channels):
     picture = noise(20, 20, 4)
     picture[5:15, :, 3] = 0
     assert distance(run(identity(channels), picture).pixels, picture) == 0
+
+
+COLOURS = np.uint8([[(0, 100, 56), (17, 220, 5)], [(150, 97, 230), (255, 2, 13)]])
+
+
+@pytest.mark.parametrize("prepared", [[], ["--bgr", "--range", "-1..1", "--mean", "0.1,0.2,0.3"]], ids=str)
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--saturation", 0.5], [(50, 100, 78), (118.5, 220, 112.5), (190, 163.5, 230), (255, 128.5, 134)]),
+        (["--hue", -0.1], [(4, 100, 0), (146, 220, 5), (97, 123.8, 230), (255, 2, 164.8)]),
+        (["--contrast", 0.5], (COLOURS + COLOURS.mean((0, 1))) / 2),
+        (["--saturation", 0, "--contrast", 0], [201.25] * 12),
+    ],
+    ids=["saturation", "hue", "contrast", "both"],
+)
+def test_colour_adjustments(run, prepared, options, expected):
+    result = run(identity(), COLOURS, *prepared, *options)
+    assert distance(result.pixels, np.reshape(expected, COLOURS.shape)) < 0.75
+
+
+def test_colour_adjustments_leave_alpha_alone_and_grey_takes_contrast(run):
+    clear = np.dstack([COLOURS, [[255, 200], [100, 255]]]).astype(np.uint8)
+    assert distance(run(identity(), clear, "--hue", 0.5, "--contrast", 2).pixels[..., 3], clear[..., 3]) == 0
+    grey = run(identity(1), np.uint8([[100, 140]]), "--hue", 0.5, "--saturation", 2, "--contrast", 2)
+    assert distance(grey.pixels, [[80, 160]]) == 0
+
+
+@pytest.mark.parametrize("option", [("--saturation", -1), ("--hue", "nan"), ("--contrast", "inf")], ids=str)
+def test_senseless_colour_adjustments(refusal, option):
+    assert option[0].removeprefix("--") in refusal(identity(), COLOURS, *option)

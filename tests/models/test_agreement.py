@@ -15,7 +15,10 @@ CORPUS_MODELS = [
 ]
 
 
-@pytest.fixture(scope="session", params=["cpu-fp32", "cpu-bf16", "cuda-fp32", "cuda-mixed", "cuda-fp16"])
+@pytest.fixture(
+    scope="session",
+    params=["cpu-fp32", "cpu-mixed", "cpu-fp16", "cpu-bf16", "cuda-fp32", "cuda-mixed", "cuda-fp16"],
+)
 def target(request, impasto):
     device, precision = request.param.split("-")
     if device == "cuda":

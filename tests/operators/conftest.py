@@ -1,27 +1,32 @@
-"""These tests run on the CPU, or on the device that IMPASTO_DEVICE names."""
-
-import os
+"""These tests run on the CPU and, where there is one, on the GPU."""
 
 import numpy as np
 import pytest
 
 from small_models import save
 
-DEVICE = os.environ.get("IMPASTO_DEVICE", "cpu")
-
 
 @pytest.fixture(scope="session")
-def engine():
+def engine(device):
     """The options that choose the device under test."""
-    return "--device", DEVICE, "--precision", "fp32"
+    return "--device", device, "--precision", "fp32"
 
 
-@pytest.fixture(params=[DEVICE, "reference"])
-def run(request, impasto, tmp_path):
-    """Gives a model's outputs, on the device under test and then on the reference device."""
+@pytest.fixture(params=[f"{name}{way}" for name in ("cpu", "cuda", "reference") for way in ("", "-unfused")])
+def target(request):
+    """The options for each device, with fusion on and off."""
+    name, _, is_unfused = request.param.partition("-")
+    if name == "cuda":
+        request.getfixturevalue("cuda")
+    return "--device", name, *(["--no-fuse"] if is_unfused else [])
+
+
+@pytest.fixture
+def run(target, impasto, tmp_path):
+    """Gives a model's outputs in fp32."""
 
     def outputs(net, **inputs):
         arrays = {name: x if isinstance(x, np.ndarray) else np.float32(x) for name, x in inputs.items()}
-        return impasto.eval(save(net, tmp_path), arrays, "--device", request.param, "--precision", "fp32")
+        return impasto.eval(save(net, tmp_path), arrays, *target, "--precision", "fp32")
 
     return outputs

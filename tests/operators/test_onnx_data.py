@@ -17,7 +17,7 @@ CASES = sorted(
 )
 
 PAGE = (Path(__file__).parents[2] / "docs/operators.md").read_text(encoding="utf-8")
-OPERATORS = set(re.findall(r"`(\w+)`", PAGE.split("## Operators")[1].split("\n## ")[0]))
+OPERATORS = {"Constant", *re.findall(r"^\| `(\w+)`", PAGE, re.MULTILINE)}
 TYPES = {
     *(TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BOOL),
     *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
@@ -40,8 +40,6 @@ def reasons_to_refuse(model):
     for node in nodes_of(model.graph):
         if node.op_type not in OPERATORS:
             reasons.add(node.op_type)
-        if node.op_type == "MaxPool" and len(node.output) == 2:
-            reasons.add("MaxPool with 2 outputs")
     for value in [*model.graph.input, *model.graph.output]:
         if not value.type.HasField("tensor_type"):
             reasons.add("not tensors")
@@ -53,6 +51,10 @@ def reasons_to_refuse(model):
 def drops_at_random(folder):
     """Dropout is always off, so these cases have other results."""
     return folder.name.startswith("test_training_dropout") and "zero_ratio" not in folder.name
+
+
+def draws_at_random(folder):
+    return folder.name.startswith("test_bernoulli")
 
 
 def tensors(folder, kind):
@@ -70,6 +72,15 @@ def assert_matches(output, expected):
 
 def test_the_page_lists_only_operators_of_onnx():
     assert all(onnx.defs.has(name) for name in OPERATORS)
+    assert len(OPERATORS) == 141
+
+
+def test_no_supported_node_case_is_left_out():
+    cases = [folder for folder in CASES if folder.parent.name == "node"]
+    cases = [folder for folder in cases if not reasons_to_refuse(onnx.load(folder / "model.onnx"))]
+    assert (
+        len([case for case in cases if not re.match("test_(bernoulli|training_dropout)", case.name)]) == 1115
+    )
 
 
 @pytest.mark.parametrize("folder", CASES, ids=lambda folder: folder.name.removeprefix("test_"))
@@ -80,7 +91,7 @@ def test_case(folder, impasto, engine, tmp_path):
         message = impasto.refuses("eval", file, "--out", tmp_path)
         assert [reason for reason in reasons if reason not in message] == [], message
         return
-    if model.opset_import[0].version < OLDEST_FULL_OPSET:
+    if folder.parent.name != "node" and model.opset_import[0].version < OLDEST_FULL_OPSET:
         message = impasto.attempt("eval", file, "--out", tmp_path).stderr
         if re.search(r"does not support: \w+ (of opset|with the attribute)", message):
             pytest.skip("an operator has changed since this old opset")
@@ -92,5 +103,8 @@ def test_case(folder, impasto, engine, tmp_path):
         if drops_at_random(folder):
             expected = [inputs[0], np.ones(inputs[0].shape, bool)][: len(expected)]
         outputs = impasto.eval(file, dict(zip(names, inputs, strict=True)), *engine)
+        if draws_at_random(folder):
+            assert set(outputs[0]) == {0, 1}
+            outputs, expected = ([np.zeros_like(arrays[0])] for arrays in (outputs, expected))
         for output, wanted in zip(outputs, expected, strict=True):
             assert_matches(output, wanted)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from small_models import model, onnx_runtime, unit_filter
+from small_models import model, onnx_runtime, save, unit_filter
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 IMAGES = "(float[n, c, h, w] x) => (float[n, oc, oh, ow] y)"
@@ -135,6 +135,31 @@ def test_batch_norm_in_training_mode_measures_and_dropout_is_off(run):
     """
     net = model(IMAGES, body, unit=row(1), one=[1.0], zero=[0.0], hundred=[100.0], ratio=0.5, training=True)
     assert_allclose(run(net, x=row(0, 2))[0], row(-1, 1), rtol=1e-4)
+
+
+def test_dropout_says_that_it_is_off(impasto, target, tmp_path):
+    np.save(tmp_path / "x.npy", row(1))
+    file = save(model(IMAGES, "y = Dropout(x, ratio, training)", ratio=0.5, training=True), tmp_path)
+    assert "Dropout" in impasto("eval", file, f"x={tmp_path}/x.npy", "--out", tmp_path / "y", *target).stderr
+
+
+def test_external_weights(impasto, target, tmp_path):
+    weights = np.random.default_rng(0).random((2, 3, 3, 1, 1), np.float32)
+    net = model(IMAGES, "a = Conv(x, first) y = Conv(a, second)", first=weights[0], second=weights[1])
+    x = np.ones((1, 3, 2, 2), np.float32)
+    (expected,) = impasto.eval(save(net, tmp_path, "whole.onnx"), {"x": x}, *target)
+    file = save(net, tmp_path, save_as_external_data=True, location="side.bin", size_threshold=0)
+    assert_array_equal(impasto.eval(file, {"x": x}, *target)[0], expected)
+
+
+@pytest.mark.parametrize("between", ["Identity(b)", "Relu(b)", "Neg(b)"])
+def test_an_overflow_in_half_is_not_a_black_picture(impasto, target, tmp_path, between):
+    body = f"a = Conv(x, up) b = Conv(a, up) c = {between} d = Conv(c, down) e = Conv(d, down) y = Abs(e)"
+    file = save(model(IMAGES, body, up=unit_filter(8) * 1000, down=unit_filter(8) / 1000), tmp_path)
+    np.save(tmp_path / "x.npy", np.full((1, 8, 9, 9), 0.5, np.float32))
+    result = impasto("eval", file, f"x={tmp_path}/x.npy", "--out", tmp_path, *target, "--precision", "fp16")
+    assert_allclose(np.load(tmp_path / "0.npy"), 0.5, rtol=1e-5)
+    assert ("overflowed in fp16" in result.stderr) == ("reference" not in target)
 
 
 def test_recurrent_state_takes_its_size_from_an_input_value(run):

@@ -246,19 +246,80 @@ class Network:
         shares = self.add("Softmax", self.add("Div", scores, x.channels**0.5), axis=1)
         return x.named(self.add("Reshape", self.add("MatMul", planes, shares), [0, 0, *x.size]))
 
+    def warp(self, x):
+        """Nearest sampling is left out, since rounding may choose the other neighbour."""
+        flow = self.channels_last(self.add("Mul", self.add("Tanh", self.pointwise(x, 2)), 1 / max(x.size)))
+        grid = self.add("Add", flow, self.random.uniform(-1.1, 1.1, (*x.size, 2)))
+        padding = self.pick("zeros", "border", "reflection")
+        return x.named(self.add("GridSample", x, grid, padding_mode=padding, align_corners=self.pick(0, 1)))
+
+    # Transformers, on tokens of [..., channel].
+
+    def dense(self, tokens, inputs, outputs):
+        product = self.add("MatMul", tokens, self.filter(inputs, outputs, fan_in=inputs))
+        return self.add("Add", *[product, self.gains(outputs) / 4][:: self.pick(1, -1)])
+
+    def layer_norm(self, tokens, width):
+        gamma, beta = self.gains(2, width)
+        if self.chance(0.6):
+            return self.add("LayerNormalization", tokens, gamma, *[beta][: self.pick(0, 1, 1)], epsilon=0.1)
+        centered = self.add("Sub", tokens, self.add("ReduceMean", tokens, [-1]))
+        variance = self.add("ReduceMean", self.add("Pow", centered, 2.0), [-1])
+        normal = self.add("Div", centered, self.add("Sqrt", self.add("Add", variance, 0.1)))
+        return self.add("Add", self.add("Mul", normal, gamma), beta)
+
+    def heads(self, tokens, width, count, windows):
+        """`tokens` is [batch * windows, count, width], and so is the result."""
+        heads, depth = self.pick(1, 2, 3), self.pick(4, 8, 10, 16, 32)
+        joint = self.add("Reshape", self.dense(tokens, width, 3 * heads * depth), [0, 0, 3, heads, depth])
+        parts = self.add("Transpose", joint, perm=[2, 0, 3, 1, 4])
+        queries, keys, values = (self.add("Gather", parts, index) for index in range(3))
+        keys = self.add("Transpose", keys, perm=[0, 1, 3, 2])
+        if self.chance(0.5):
+            scores = self.add("MatMul", self.add("Mul", queries, depth**-0.5), keys)
+        else:
+            scores = self.add("Div", self.add("MatMul", queries, keys), depth**0.5)
+        if self.chance(0.5):
+            scores = self.add("Add", scores, self.gains(heads, count, count))
+        if self.chance(0.4):
+            mask = self.random.choice([0.0, -100.0], (windows, 1, count, count)) * (1 - np.eye(count))
+            masked = self.add("Add", self.add("Reshape", scores, [-1, windows, heads, count, count]), mask)
+            scores = self.add("Reshape", masked, [-1, heads, count, count])
+        shares = self.add("Softmax", scores)
+        if self.chance(0.3):
+            shares = self.add("Where", self.add("IsNaN", shares), 0.0, shares)
+        mixed = self.add("Transpose", self.add("MatMul", shares, values), perm=[0, 2, 1, 3])
+        return self.dense(self.add("Reshape", mixed, [0, 0, -1]), heads * depth, width)
+
+    def transformer(self, x):
+        """Attends within windows, which may be the whole image."""
+        rows, columns = (
+            self.pick(*(n for n in range(1, min(side, 12) + 1) if side % n == 0)) for side in x.size
+        )
+        down, across, width = x.rows // rows, x.columns // columns, x.channels
+        image = self.channels_last(x)
+        tiles = self.add("Reshape", self.layer_norm(image, width), [-1, down, rows, across, columns, width])
+        tokens = self.add(
+            "Reshape", self.add("Transpose", tiles, perm=[0, 1, 3, 2, 4, 5]), [-1, rows * columns, width]
+        )
+        tokens = self.heads(tokens, width, rows * columns, down * across)
+        tiles = self.add("Reshape", tokens, [-1, down, across, rows, columns, width])
+        change = self.add("Reshape", self.add("Transpose", tiles, perm=[0, 1, 3, 2, 4, 5]), [-1, *x.size, width])
+        return x.named(self.add("Transpose", self.add("Add", image, change), perm=[0, 3, 1, 2]))
+
+    def perceptron(self, x):
+        tokens = self.add("Transpose", self.add("Reshape", x, [0, 0, -1]), perm=[0, 2, 1])
+        wide = self.dense(self.layer_norm(tokens, x.channels), x.channels, 24)
+        gate = self.add("Add", self.add("Erf", self.add("Div", wide, 2**0.5)), 1.0)
+        change = self.dense(self.add("Mul", self.add("Mul", wide, gate), 0.5), 24, x.channels)
+        planes = self.add("Transpose", self.add("Add", tokens, change), perm=[0, 2, 1])
+        return x.named(self.add("Reshape", planes, [0, 0, *x.size]))
+
 
 FREQUENCIES = {
     **{"convolution": 8, "pointwise": 4, "transposed": 1, "activation": 5, "arithmetic": 4, "residual": 3},
     **{"gate": 1, "batch_norm": 1, "instance_norm": 2, "group_norm": 1, "spelled_norm": 1, "attention": 1},
-    **{
-        "pad": 3,
-        "cut": 1,
-        "concat": 4,
-        "resize": 4,
-        "pool": 2,
-        "shuffle": 2,
-        "channel_shuffle": 1,
-        "pyramid": 1,
-    },
+    **{"pad": 3, "cut": 1, "concat": 4, "resize": 4, "pool": 2, "shuffle": 2, "channel_shuffle": 1},
+    **{"pyramid": 1, "warp": 1, "transformer": 2, "perceptron": 1},
 }
 LAYERS = [getattr(Network, name) for name, count in FREQUENCIES.items() for _ in range(count)]

@@ -1,55 +1,18 @@
 // Models, sessions, queues and fences, on the first GPU if there is one.
 #include "impasto/session.h"
 
-#include <gtest/gtest.h>
-
-#include <algorithm>
 #include <thread>
 
-#include "impasto/error.h"
+#include "runtime/helpers.h"
 #include "runtime/internals.h"
 
 namespace impasto {
 namespace {
 
-constexpr std::int64_t kAny = TensorInfo::kAnySize;
-constexpr SessionOptions kExact = {.precision = Precision::Fp32};
-
-Tensor filled(const Shape& shape, float value) {
-  Tensor tensor(DataType::Float32, shape);
-  std::ranges::fill(tensor.values<float>(), value);
-  return tensor;
-}
-
-bool is_filled(const Tensor& tensor, const Shape& shape, float value) {
-  return tensor.shape() == shape && std::ranges::count(tensor.values<float>(), value) == tensor.count();
-}
-
-/// Two convolutions of 4 channels, which multiply an even picture by 2 and by 3.
-Model times_six() {
-  const Shape picture = {1, 4, kAny, kAny};
-  return Internals::make_model(
-      {.inputs = {{"x", DataType::Float32, picture}},
-       .outputs = {{"y", DataType::Float32, picture}},
-       .constants = {{"first", filled({4, 4, 1, 1}, 0.5)}, {"second", filled({4, 4, 1, 1}, 0.75)}},
-       .nodes = {{.op = "Conv", .inputs = {"x", "first"}, .outputs = {"twice"}, .opset = 17},
-                 {.op = "Conv", .inputs = {"twice", "second"}, .outputs = {"y"}, .opset = 17}}});
-}
-
-NamedTensors square(std::int64_t side, float value) { return {{"x", filled({1, 4, side, side}, value)}}; }
+Model times_six() { return multiplier({2, 3}); }
 
 bool runs_right(Session& session, std::int64_t side, float value) {
   return is_filled(session.run(square(side, value)).at(0), {1, 4, side, side}, 6 * value);
-}
-
-template <class Action>
-std::string refusal_of(const Action& action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "none";
 }
 
 TEST(Session, FollowsChangesOfSize) {
@@ -67,6 +30,62 @@ TEST(Session, PlansAgainWhenAnInputThatDecidesAShapeChanges) {
     size.values<std::int64_t>()[0] = count;
     EXPECT_TRUE(is_filled(session.run({{"x", filled({1}, count)}, {"size", size}})[0], {count}, count));
   }
+}
+
+TEST(Session, DoesShapeArithmeticAfreshForEachSize) {
+  ModelBuilder net;
+  const auto list = [&](const Shape& values) { return net.constant(Tensor::integers(values)); };
+  const std::string x = net.input("x", DataType::Float32, {1, 4, kAny, kAny});
+  const std::string sides = net.add("Gather", {net.add("Shape", {x}), list({2, 3})});
+  const std::string sizes = net.add("Concat", {list({1, 4}), net.add("Mul", {sides, list({2})})}, {{"axis", 0}});
+  net.output("y", net.add("Reshape", {net.add("Resize", {x, "", "", sizes}), list({0, 0, -1})}));
+
+  Session session(net.build(), Device());
+  for (const auto& [rows, columns] : {std::pair{16, 16}, {24, 40}, {16, 16}}) {
+    const Tensor y = session.run({{"x", filled({1, 4, rows, columns}, 3)}})[0];
+    EXPECT_TRUE(is_filled(y, {1, 4, std::int64_t{4} * rows * columns}, 3));
+  }
+}
+
+TEST(Session, KeepsThePicturesOfABatchApart) {
+  Session session(times_six(), Device(), kExact);
+  for (const int batch : {3, 1, 2}) {
+    Tensor x(DataType::Float32, {batch, 4, 5, 5});
+    std::vector<float> expected;
+    for (float& value : x.values<float>()) {
+      const std::size_t picture = expected.size() / 100;
+      expected.push_back(6 * (value = static_cast<float>(picture)));
+    }
+    EXPECT_EQ(floats_of(session.run({{"x", x}})[0]), expected);
+  }
+}
+
+/// Each new state is the old one, spread to half the picture's size, plus the picture at that size.
+TEST(Session, CarriesTheStatesOfTwoStreamsOnTheDevice) {
+  ModelBuilder net;
+  const std::string x = net.input("x", DataType::Float32, {1, 4, kAny, kAny});
+  const std::string ratio = net.input("ratio", DataType::Float32, {1});
+  const std::string state = net.input("state", DataType::Float32, {1, kAny, kAny, kAny});
+  const std::string scales = net.add("Concat", {net.constant(filled({2}, 1)), ratio, ratio}, {{"axis", 0}});
+  const std::string small = net.add("Resize", {x, "", scales});
+  net.output("next", net.add("Add", {net.add("Expand", {state, net.add("Shape", {small})}), small}));
+
+  const Queue queue{Device()};
+  Session session(net.build(), queue);
+  const auto advance = [&](const DeviceTensor& old, std::int64_t side, float value) {
+    return session.submit({{"x", square(side, value)["x"]}, {"ratio", filled({1}, 0.5)}, {"state", old}})[0];
+  };
+  const DeviceTensor reset = queue.upload(filled({1, 1, 1, 1}, 0));
+  DeviceTensor ones = reset;
+  DeviceTensor tens = reset;
+  for (const float frame : {1, 2, 3}) {
+    ones = advance(ones, 8, 1);
+    tens = advance(tens, 8, 10);
+    EXPECT_TRUE(is_filled(queue.read(ones), {1, 4, 4, 4}, frame));
+    EXPECT_TRUE(is_filled(queue.read(tens), {1, 4, 4, 4}, 10 * frame));
+  }
+  EXPECT_TRUE(is_filled(queue.read(advance(reset, 12, 1)), {1, 4, 6, 6}, 1));
+  EXPECT_THROW(advance(ones, 12, 1), Error);
 }
 
 TEST(Session, GivesOutputsThatAreInputsConstantsOrRepeated) {

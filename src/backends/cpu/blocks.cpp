@@ -64,11 +64,14 @@ Block Blocks::operator[](Index item) const {
   return block;
 }
 
-View with_rank(View view, int rank) {
-  const int missing = std::max(rank - view.rank(), 0);
-  view.shape.insert(view.shape.begin(), missing, 1);
-  view.strides.insert(view.strides.begin(), missing, 0);
-  return view;
+std::vector<View> merge_leading_axes(const std::vector<View>& views, int kept) {
+  std::vector<View> result = leading_axes(views, kept);
+  for (std::size_t i = 0; i < views.size(); ++i) {
+    result[i].shape.insert(result[i].shape.end(), views[i].shape.end() - kept, views[i].shape.end());
+    result[i].strides.insert(result[i].strides.end(), views[i].strides.end() - kept, views[i].strides.end());
+    result[i] = with_rank(result[i], 3);
+  }
+  return result;
 }
 
 // A transposition needs several rows in each block, so that it uses whole cache lines on both sides.

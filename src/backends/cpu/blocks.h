@@ -33,8 +33,8 @@ class Blocks {
   Index count_ = 1;
 };
 
-/// With axes of extent 1 in front, as needed.
-View with_rank(View view, int rank);
+/// Merges all but the last `kept` axes, in which the views may differ. At least three axes result.
+std::vector<View> merge_leading_axes(const std::vector<View>& views, int kept);
 
 /// Views of one shape, the output first, rewritten for `Blocks` with as few axes as may be.
 struct Traversal {

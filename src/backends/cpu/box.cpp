@@ -4,8 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/elements.h"
-
 namespace impasto::cpu {
 namespace {
 
@@ -69,7 +67,7 @@ void copy_elements(const Box& from, const Box& to, Index rows, Index columns) {
     }
 #pragma GCC unroll 4
     for (Index column = 0; column < columns; ++column)
-      out[column * to_step] = convert<To>(in[column * from_step]);
+      out[column * to_step] = to_stored<To>(in[column * from_step]);
   }
 }
 
@@ -84,19 +82,38 @@ void copy_bits(const Routines& simd, const Box& from, const Box& to, Index rows,
   with_element_type(to.type, [&]<class T>(T) { copy_elements<T, T>(from, to, rows, columns); });
 }
 
-/// Converts consecutive bytes in vectors, and leaves any change of layout to a copy of floats.
-void convert_bytes(const Routines& simd, const Box& bytes, const Box& floats, Index rows, Index columns,
+bool converts_in_vectors(const Routines& simd, DataType type) {
+  return type == DataType::UInt8 || (type == DataType::Float16 && simd.widen_halves != nullptr);
+}
+
+/// Between rows of consecutive bytes or halves, and rows of consecutive floats.
+void convert_rows(const Routines& simd, const Box& narrow, const Box& floats, Index rows, Index columns,
+                  bool widens) {
+  if (narrow.strides[1] == columns && floats.strides[1] == columns) columns *= std::exchange(rows, 1);
+  const bool is_half = narrow.type == DataType::Float16;
+  const Index row_bytes = narrow.strides[1] * (is_half ? 2 : 1);
+  for (Index row = 0; row < rows; ++row) {
+    std::byte* first = narrow.data + row * row_bytes;
+    if (widens) {
+      (is_half ? simd.widen_halves : simd.widen_bytes)(first, floats.rows()[row], columns);
+    } else if (!is_half) {
+      simd.narrow_to_bytes(floats.rows()[row], first, columns);
+    } else if (!simd.narrow_to_halves(floats.rows()[row], first, columns)) {
+      half_overflow = true;
+    }
+  }
+}
+
+/// Converts consecutive elements in vectors, and leaves any change of layout to a copy of floats.
+void convert_sheet(const Routines& simd, const Box& narrow, const Box& floats, Index rows, Index columns,
                    bool widens) {
+  if (floats.has_rows() && columns >= simd.lanes)
+    return convert_rows(simd, narrow, floats, rows, columns, widens);
   for_each_piece(rows, columns, false, [&](Index row, Index column, Index height, Index width) {
     alignas(64) float buffer[kBufferFloats + kLineFloats];
     const Box dense = Box::of(buffer, {0, width, 1});
-    const Index runs = bytes.strides[1] == width ? 1 : height;
     if (!widens) copy_sheet(simd, floats.from(0, row, column), dense, height, width);
-    for (Index run = 0; run < runs; ++run) {
-      std::byte* first = bytes.from(0, row + run, column).data;
-      if (widens) simd.widen_bytes(first, buffer + run * width, height * width / runs);
-      if (!widens) simd.narrow_to_bytes(buffer + run * width, first, height * width / runs);
-    }
+    convert_rows(simd, narrow.from(0, row, column), dense, height, width, widens);
     if (widens) copy_sheet(simd, dense, floats.from(0, row, column), height, width);
   });
 }
@@ -126,8 +143,8 @@ void copy_sheet(const Routines& simd, Box from, Box to, Index rows, Index column
   }
 
   if (from.type == to.type) return copy_bits(simd, from, to, rows, columns);
-  if (leading.type == DataType::UInt8 && leading.strides[2] == 1) {
-    return convert_bytes(simd, leading, widens ? to : from, rows, columns, widens);
+  if (converts_in_vectors(simd, leading.type) && leading.strides[2] == 1) {
+    return convert_sheet(simd, leading, widens ? to : from, rows, columns, widens);
   }
   with_element_type(leading.type, [&]<class T>(T) {
     (widens ? copy_elements<T, float> : copy_elements<float, T>)(from, to, rows, columns);

@@ -3,11 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "backends/cpu/simd/routines.h"
 #include "base/arithmetic.h"
-#include "impasto/tensor.h"
+#include "base/elements.h"
 
 namespace impasto::cpu {
 
@@ -37,6 +38,20 @@ struct Box {
   Patch<float> patch() const { return {floats(), strides[0], strides[1]}; }
   Rows<float> rows() const { return {floats(), strides[1]}; }
 };
+
+/// Set when this thread has turned a finite number into an infinite half, as a processor's status flag would
+/// be.
+inline thread_local bool half_overflow = false;
+
+/// `convert`, for a value that is stored in a tensor.
+template <class To, class From>
+To to_stored(From value) {
+  const To result = convert<To>(value);
+  if constexpr (std::is_same_v<To, Half> && !std::is_same_v<From, Half>) {
+    if (std::isinf(static_cast<float>(result)) && std::isfinite(value)) half_overflow = true;
+  }
+  return result;
+}
 
 /// Merges and reorders the axes of boxes of the same extents, so that vectors are best laid along the last
 /// one and the first is left to a plain loop. `work` is the rough number of instructions for each vector.

@@ -48,8 +48,10 @@ class CpuBackend final : public HostBackend {
     if (requested == Precision::Bf16 && (simd.has(WeightFormat::Bfloat16Pairs) || simd.has_amx()))
       return Precision::Bf16;
     const bool allows_halves = requested == Precision::Mixed || requested == Precision::Fp16;
-    return allows_halves && simd.has(WeightFormat::Float16) ? Precision::Mixed : Precision::Fp32;
+    return allows_halves && simd.has(WeightFormat::Float16) ? requested : Precision::Fp32;
   }
+
+  bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
 
   bool accepts(const Primitive& fused, Precision /*precision*/) const override {
     return std::visit(Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },

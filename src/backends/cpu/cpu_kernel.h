@@ -1,9 +1,11 @@
 // What all kernels of the CPU back end share, and how each primitive gets one.
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <utility>
 
-#include "backends/cpu/simd/routines.h"
+#include "backends/cpu/box.h"
 #include "backends/host_backend.h"
 #include "base/thread_pool.h"
 
@@ -53,7 +55,11 @@ class CpuKernel : public HostKernel {
   template <class Task>
   void for_each(const Dispatch& dispatch, Index count, const Task& task) const {
     if (dispatch.range.begin == dispatch.range.end) return;
-    pool().run(count, [&](Index item, int thread) { task(item, workspace(dispatch, thread)); });
+    pool().run(count, [&](Index item, int thread) {
+      task(item, workspace(dispatch, thread));
+      if (std::exchange(half_overflow, false) && dispatch.overflow.buffer != nullptr)
+        std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address())) = 1;
+    });
   }
 
  private:
@@ -72,12 +78,18 @@ std::unique_ptr<Kernel> compile(const Convolution& conv, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pad& pad, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Scatter& scatter, const Setup& setup);
+std::unique_ptr<Kernel> compile(const TopK& top, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Random& random, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Normalize& norm, const Setup& setup);
+std::unique_ptr<Kernel> compile(const RowNorm& norm, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Softmax& softmax, const Setup& setup);
 std::unique_ptr<Kernel> compile(const MatMul& product, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Warp& warp, const Setup& setup);
 
 /// See `Target`.
 bool accepts(const Convolution& conv);

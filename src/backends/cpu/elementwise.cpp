@@ -77,8 +77,10 @@ class ScalarKernel final : public CpuKernel {
   void run_line(const Locate& line_of, Index count, Line* lines) const {
     for (Index input = 0; input < inputs_; ++input) {
       const Box from = line_of(traversal_.views[input + 1]);
-      for (Index i = 0; i < count; ++i)
-        lines[input][i] = load_element<T>(from.data, from.type, i * from.strides[2]);
+      with_element_type(from.type, [&]<class Stored>(Stored) {
+        for (Index i = 0; i < count; ++i)
+          lines[input][i] = convert<T>(reinterpret_cast<const Stored*>(from.data)[i * from.strides[2]]);
+      });
     }
     Line* result = lines + inputs_;
     for (const auto& [op, terms] : formula_.instructions) {
@@ -90,7 +92,10 @@ class ScalarKernel final : public CpuKernel {
     }
     const Line& value = argument(formula_.value(), 0, lines);
     const Box to = line_of(traversal_.views[0]);
-    for (Index i = 0; i < count; ++i) store_element(to.data, to.type, i * to.strides[2], value[i]);
+    with_element_type(to.type, [&]<class Stored>(Stored) {
+      for (Index i = 0; i < count; ++i)
+        reinterpret_cast<Stored*>(to.data)[i * to.strides[2]] = to_stored<Stored>(value[i]);
+    });
   }
 
   const Line& argument(const Term& term, int position, Line* lines) const {

@@ -124,6 +124,7 @@ class ReduceKernel final : public CpuKernel {
   /// Combines each of `width` totals with a column of `depth` values.
   void fold(const Box& values, Index depth, Index width, T* totals) const {
     if constexpr (std::is_same_v<T, float>) {
+      if (values.type == DataType::Float16) return fold_halves(values, depth, width, totals);
       if (values.has_rows()) return simd().fold_columns(op_, values.rows(), depth, width, totals);
       simd().fold_rows(op_, {values.floats(), values.strides[2]}, width, depth, totals);
     } else {
@@ -134,6 +135,21 @@ class ReduceKernel final : public CpuKernel {
         }
       }
     }
+  }
+
+  void fold_halves(const Box& values, Index depth, Index width, T* totals) const {
+    const bool across = values.strides[2] == 1;
+    for_each_piece(across ? depth : width, across ? width : depth, false,
+                   [&](Index row, Index column, Index rows, Index columns) {
+                     if (!across) {
+                       std::swap(row, column);
+                       std::swap(rows, columns);
+                     }
+                     alignas(64) float buffer[kBufferFloats + kLineFloats];
+                     const Box floats = Box::of(buffer, {0, across ? columns : 1, across ? 1 : rows});
+                     copy_sheet(simd(), values.from(0, row, column), floats, rows, columns);
+                     fold(floats, rows, columns, totals + column);
+                   });
   }
 
   void finish(const Dispatch& dispatch, Index unit, const T* totals) const {
@@ -168,7 +184,7 @@ std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup) {
     return std::make_unique<ReduceKernel<T>>(reduce, views[0], views[1], setup);
   };
   const DataType type = reduce.input.type;
-  if (type == DataType::Float32 && views[0].strides.back() == 1) return kernel(float{});
+  if (is_real(type) && type != DataType::Float64 && views[0].strides.back() == 1) return kernel(float{});
   if (is_real(type)) return kernel(double{});
   return type == DataType::UInt64 ? kernel(std::uint64_t{}) : kernel(std::int64_t{});
 }

@@ -4,13 +4,19 @@ target_sources(impasto PRIVATE
   queue.cpp
   convolution/arguments.cpp
   convolution/fp32_convolution.cu
+  primitives/attention.cu
   primitives/elementwise.cu
   primitives/matmul.cu
   primitives/movement.cu
   primitives/normalize.cu
+  primitives/random.cu
   primitives/reduce.cu
+  primitives/row_norm.cu
   primitives/sampling.cu
+  primitives/scatter.cu
   primitives/softmax.cu
+  primitives/top_k.cu
+  primitives/transpose.cu
   tensor_cores/chunks.cpp
   tensor_cores/cost_model.cpp
   tensor_cores/float_kernels.cu

@@ -21,7 +21,7 @@ class CudaBackend final : public Backend {
 
   Precision resolve(Precision requested) const override {
     if (requested == Precision::Bf16) fail("bf16 is a precision of the CPU; on a GPU use fp16 or fp32");
-    return requested == Precision::Auto || requested == Precision::Fp16 ? Precision::Fp16 : Precision::Fp32;
+    return requested == Precision::Auto ? Precision::Fp16 : requested;
   }
 
   bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
@@ -29,6 +29,8 @@ class CudaBackend final : public Backend {
 
   bool accepts(const Primitive& fused, Precision precision) const override {
     if (const auto* map = std::get_if<Elementwise>(&fused)) return fits_elementwise_kernel(*map);
+    if (const auto* attention = std::get_if<Attention>(&fused))
+      return precision == Precision::Fp16 && fits_attention_kernel(*attention);
     const auto* conv = std::get_if<Convolution>(&fused);
     if (conv == nullptr) return true;
     if (!fits_arguments(*conv)) return false;
@@ -61,6 +63,7 @@ class CudaBackend final : public Backend {
               return context.precision == Precision::Fp16 ? make_tensor_convolution(conv, gpu_, context)
                                                           : make_fp32_convolution(conv, gpu_, context);
             },
+            [&](const Attention& attention) { return make_attention(attention, gpu_); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
             [](const auto& other) { return make_kernel(other); },
         },

@@ -8,12 +8,26 @@ namespace impasto::cuda {
 std::unique_ptr<Kernel> make_kernel(const Elementwise& map);
 std::unique_ptr<Kernel> make_kernel(const Pad& pad);
 std::unique_ptr<Kernel> make_kernel(const Gather& gather);
+std::unique_ptr<Kernel> make_kernel(const Scatter& scatter);
+std::unique_ptr<Kernel> make_kernel(const TopK& top);
+std::unique_ptr<Kernel> make_kernel(const Random& random);
 std::unique_ptr<Kernel> make_kernel(const Reduce& reduce);
 std::unique_ptr<Kernel> make_kernel(const Normalize& norm);
+std::unique_ptr<Kernel> make_kernel(const RowNorm& norm);
 std::unique_ptr<Kernel> make_kernel(const Softmax& softmax);
 std::unique_ptr<Kernel> make_kernel(const MatMul& product);
 std::unique_ptr<Kernel> make_kernel(const Pool& pool);
 std::unique_ptr<Kernel> make_kernel(const Resample& resample);
+std::unique_ptr<Kernel> make_kernel(const Warp& warp);
+
+/// On the tensor cores, in float16.
+std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu);
+bool fits_attention_kernel(const Attention& attention);
+
+/// Between views of one shape, whose types are equal or else float32 and float16.
+std::unique_ptr<CudaKernel> make_copy(const View& from, const View& to);
+/// Null unless the views lie along different axes, and going through shared memory pays.
+std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to);
 
 std::unique_ptr<Kernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context);

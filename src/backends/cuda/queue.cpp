@@ -38,6 +38,7 @@ class EventSignal final : public Signal {
 
   bool done() const override { return cudaEventQuery(event_.get()) != cudaErrorNotReady; }
   void wait() const override { check(cudaEventSynchronize(event_.get()), "running a frame"); }
+  cudaEvent_t event() const { return event_.get(); }
 
  private:
   OwnedEvent event_;
@@ -51,6 +52,11 @@ class CudaQueue final : public CommandQueue {
     stream_ = native_stream ? static_cast<cudaStream_t>(*native_stream) : own_stream_.get();
   }
 
+  /// What running work uses may go to other queues once this one lets go of it.
+  ~CudaQueue() override {
+    if (!running_.empty()) running_.back().signal->wait_quietly();
+  }
+
   void write(Location to, std::span<const std::byte> from) override {
     const GpuScope scope(gpu_.index);
     check(cudaMemcpyAsync(to.address(), from.data(), from.size(), cudaMemcpyHostToDevice, stream_),
@@ -61,6 +67,25 @@ class CudaQueue final : public CommandQueue {
     const GpuScope scope(gpu_.index);
     check(cudaMemcpyAsync(to.data(), from.address(), to.size(), cudaMemcpyDeviceToHost, stream_),
           "downloading");
+  }
+
+  void copy(Location to, Location from, std::size_t bytes) override {
+    const GpuScope scope(gpu_.index);
+    check(cudaMemcpyAsync(to.address(), from.address(), bytes, cudaMemcpyDeviceToDevice, stream_), "copying");
+  }
+
+  void await(std::shared_ptr<const Signal> signal) override {
+    const GpuScope scope(gpu_.index);
+    if (const auto* of_gpu = dynamic_cast<const EventSignal*>(signal.get()))
+      return check(cudaStreamWaitEvent(stream_, of_gpu->event()), "waiting for a fence");
+    using Held = std::shared_ptr<const Signal>;
+    const auto wait = [](void* held) { (*std::unique_ptr<Held>(static_cast<Held*>(held)))->wait_quietly(); };
+    check(cudaLaunchHostFunc(stream_, wait, new Held(std::move(signal))), "waiting for a fence");
+  }
+
+  void run(std::span<const Dispatch> dispatches) override {
+    const GpuScope scope(gpu_.index);
+    launch(dispatches, stream_);
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
@@ -119,15 +144,18 @@ class CudaQueue final : public CommandQueue {
     std::shared_ptr<const void> in_use;
   };
 
+  void launch(std::span<const Dispatch> dispatches, cudaStream_t stream) const {
+    for (const Dispatch& dispatch : dispatches)
+      static_cast<const CudaKernel*>(dispatch.kernel)->launch(dispatch, {stream, gpu_.overlaps_launches});
+  }
+
   /// On a stream of its own, since the caller's may be one that cannot capture.
   OwnedGraph capture(std::span<const Dispatch> dispatches) const {
     const OwnedStream stream = make_stream();
     check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal), "recording a frame");
     cudaGraph_t graph = nullptr;
     try {
-      for (const Dispatch& dispatch : dispatches)
-        static_cast<const CudaKernel*>(dispatch.kernel)
-            ->launch(dispatch, {stream.get(), gpu_.overlaps_launches});
+      launch(dispatches, stream.get());
     } catch (...) {
       cudaStreamEndCapture(stream.get(), &graph);
       const OwnedGraph discarded(graph);

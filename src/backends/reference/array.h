@@ -59,6 +59,14 @@ class Array {
   std::int64_t size_;
 };
 
+/// Calls `function` with a zero of the widest type of this one's kind.
+template <class Function>
+void with_wide_type(DataType type, const Function& function) {
+  if (is_real(type)) return function(double{});
+  if (type == DataType::UInt64) return function(std::uint64_t{});
+  function(std::int64_t{});
+}
+
 /// Calls `visit(index)` for each element of a shape, in row-major order.
 template <class Visit>
 void for_each_index(const Shape& shape, const Visit& visit) {

@@ -1,8 +1,10 @@
 // The primitives in which each element of the output stems from one element of each input.
 #include <algorithm>
+#include <numbers>
 
 #include "backends/reference/calculator.h"
 #include "backends/reference/kernels.h"
+#include "graph/random.h"
 
 namespace impasto::reference {
 namespace {
@@ -72,9 +74,7 @@ void run(const Gather& gather, Memory memory) {
   const Array indices(gather.indices, memory);
   const Array output(gather.output, memory);
   for_each_index(gather.output.shape, [&](const Index& index) {
-    auto position = indices.get<std::int64_t>(index);
-    if (position < 0) position += gather.axis_extent;
-    position = std::clamp<std::int64_t>(position, 0, gather.axis_extent - 1);
+    const std::int64_t position = resolve_index(indices.get<std::int64_t>(index), gather.axis_extent);
     const std::int64_t offset = data.offset(index) + position * gather.axis_stride;
     if (gather.data.type == gather.output.type) {
       output.copy(index, data, offset);
@@ -82,6 +82,37 @@ void run(const Gather& gather, Memory memory) {
       output.set(index, load_element<double>(memory[gather.data.storage], gather.data.type, offset));
     }
   });
+}
+
+void run(const Scatter& scatter, Memory memory) {
+  copy(scatter.data, scatter.output, memory);
+  const Array indices(scatter.indices, memory);
+  const Array updates(scatter.updates, memory);
+  const Array output(scatter.output, memory);
+  for_each_index(scatter.updates.shape, [&](const Index& index) {
+    Index target = index;
+    target[scatter.axis] = resolve_index(indices.get<std::int64_t>(index), output.extent(scatter.axis));
+    if (!scatter.combine) return output.copy(target, updates, updates.offset(index));
+    with_wide_type(scatter.output.type, [&]<class T>(T) {
+      output.set(target, apply_op(*scatter.combine, output.get<T>(target), updates.get<T>(index)));
+    });
+  });
+}
+
+void run(const Random& random, Memory memory) {
+  const auto run_number = Array(random.run, memory).get<std::uint64_t>(Index{});
+  float* output = reinterpret_cast<float*>(memory[random.output.storage]) + random.output.offset;
+  for (std::int64_t i = 0, count = random.output.count(); i < count; ++i) {
+    const philox::Words words = philox::words(random.seed, run_number, i / philox::kWords);
+    float number = philox::uniform(words[i % philox::kWords]);
+    if (random.is_normal) {
+      const double radius = std::sqrt(-2 * std::log(1.0 - philox::uniform(words[i & 2])));
+      const double angle = 2 * std::numbers::pi * (philox::uniform(words[(i & 2) + 1]) - 0.5);
+      number = static_cast<float>(radius * (i % 2 == 0 ? std::cos(angle) : std::sin(angle)));
+    }
+    const volatile float scaled = number * random.scale;  // Rounded, also where multiply-adds are fused.
+    output[i] = std::min(scaled + random.shift, random.ceiling);
+  }
 }
 
 }  // namespace impasto::reference

@@ -1,4 +1,4 @@
-// Pooling and resampling.
+// Pooling, resampling and warping.
 #include <algorithm>
 #include <limits>
 
@@ -59,6 +59,27 @@ void run(const Resample& resample, Memory memory) {
         const double value =
             input.get({index[Batch], rows.positions[y], columns.positions[x], index[Channel]});
         sum += value * rows.weights[y] * columns.weights[x];
+      }
+    }
+    output.set(index, sum);
+  });
+}
+
+void run(const Warp& warp, Memory memory) {
+  const Array input(warp.input, memory);
+  const Array grid(warp.grid, memory);
+  const Array output(warp.output, memory);
+  for_each_index(warp.output.shape, [&](const Index& index) {
+    const auto place = [&](int axis) {
+      return grid.get<float>({index[Batch], index[Row], index[Column], axis});
+    };
+    const SampleAxis::Taps across = warp.columns.taps(place(0));
+    const SampleAxis::Taps down = warp.rows.taps(place(1));
+    double sum = 0;
+    for (const int y : {0, 1}) {
+      for (const int x : {0, 1}) {
+        sum += input.get({index[Batch], down.positions[y], across.positions[x], index[Channel]}) *
+               down.weights[y] * across.weights[x];
       }
     }
     output.set(index, sum);

@@ -12,13 +12,19 @@ void run(const Elementwise& map, Memory memory);
 void run(const Pad& pad, Memory memory);
 void run(const Concat& concat, Memory memory);
 void run(const Gather& gather, Memory memory);
+void run(const Scatter& scatter, Memory memory);
+void run(const Random& random, Memory memory);
 
 void run(const Reduce& reduce, Memory memory);
 void run(const Normalize& norm, Memory memory);
+void run(const TopK& top, Memory memory);
+void run(const RowNorm& norm, Memory memory);
 void run(const Softmax& softmax, Memory memory);
 void run(const MatMul& product, Memory memory);
+void run(const Attention& attention, Memory memory);
 
 void run(const Pool& pool, Memory memory);
 void run(const Resample& resample, Memory memory);
+void run(const Warp& warp, Memory memory);
 
 }  // namespace impasto::reference

@@ -1,6 +1,7 @@
-// The primitives that sum along axes.
+// The primitives that look along whole axes.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "backends/reference/kernels.h"
 
@@ -37,12 +38,56 @@ void reduce_as(const Reduce& reduce, Memory memory) {
   });
 }
 
+/// The elements along the last axis, from `start` on.
+template <class T = double>
+std::vector<T> read_row(const View& view, Index start, Memory memory) {
+  const Array array(view, memory);
+  std::vector<T> row;
+  for (; start.back() < view.shape.back(); ++start.back()) row.push_back(array.get<T>(start));
+  return row;
+}
+
+/// Fills each line along the last axis with the first elements of `make_row(its start)`.
+template <class MakeRow>
+void for_each_row(const View& view, Memory memory, const MakeRow& make_row) {
+  const Array output(view, memory);
+  for_each_index(sliced(view, view.rank() - 1, 0, 1).shape, [&](Index index) {
+    const auto row = make_row(index);
+    for (; index.back() < view.shape.back(); ++index.back()) output.set(index, row[index.back()]);
+  });
+}
+
+double dot(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+std::vector<double> softmax_of(std::vector<double> row) {
+  const double largest = std::ranges::max(row);
+  double sum = 0;
+  for (double& value : row) sum += value = std::exp(value - largest);
+  for (double& value : row) value /= sum;
+  return row;
+}
+
 }  // namespace
 
 void run(const Reduce& reduce, Memory memory) {
-  if (is_real(reduce.input.type)) return reduce_as<double>(reduce, memory);
-  if (reduce.input.type == DataType::UInt64) return reduce_as<std::uint64_t>(reduce, memory);
-  reduce_as<std::int64_t>(reduce, memory);
+  with_wide_type(reduce.input.type, [&]<class T>(T) { reduce_as<T>(reduce, memory); });
+}
+
+void run(const TopK& top, Memory memory) {
+  with_wide_type(top.input.type, [&]<class T>(T) {
+    const auto is_less = [](T a, T b) { return a < b || (std::isnan(b) && !std::isnan(a)); };
+    for_each_row(top.output, memory, [&](const Index& start) {
+      const std::vector<T> row = read_row<T>(top.input, start, memory);
+      std::vector<std::int64_t> order(row.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) {
+        return top.largest ? is_less(row[b], row[a]) : is_less(row[a], row[b]);
+      });
+      return order;
+    });
+  });
 }
 
 void run(const Normalize& norm, Memory memory) {
@@ -65,19 +110,50 @@ void run(const Normalize& norm, Memory memory) {
   });
 }
 
+void run(const RowNorm& norm, Memory memory) {
+  for_each_row(norm.output, memory, [&](const Index& start) {
+    std::vector<double> row = read_row(norm.input, start, memory);
+    const auto length = static_cast<double>(row.size());
+    const double mean = norm.centers ? std::reduce(row.begin(), row.end()) / length : 0;
+    for (double& value : row) value -= mean;
+    const double deviation = std::sqrt(dot(row, row) / length + norm.epsilon);
+    for (std::int64_t i = 0; i < std::ssize(row); ++i) {
+      row[i] /= deviation;
+      if (norm.gain) row[i] *= Array(*norm.gain, memory).get({i});
+      if (norm.bias) row[i] += Array(*norm.bias, memory).get({i});
+    }
+    return row;
+  });
+}
+
 void run(const Softmax& softmax, Memory memory) {
-  const Array input(softmax.input, memory);
-  const Array output(softmax.output, memory);
-  Shape rows = softmax.input.shape;
-  std::vector<double> row(rows.back());
-  rows.back() = 1;
-  for_each_index(rows, [&](Index index) {
-    std::int64_t& column = index.back();
-    for (column = 0; column < std::ssize(row); ++column) row[column] = input.get(index);
-    const double largest = std::ranges::max(row);
-    double sum = 0;
-    for (double& value : row) sum += value = std::exp(value - largest);
-    for (column = 0; column < std::ssize(row); ++column) output.set(index, row[column] / sum);
+  for_each_row(softmax.output, memory,
+               [&](const Index& start) { return softmax_of(read_row(softmax.input, start, memory)); });
+}
+
+void run(const Attention& attention, Memory memory) {
+  const std::int64_t key_count = attention.keys.shape.end()[-2];
+  for_each_row(attention.output, memory, [&](const Index& start) {
+    const auto row_of_key = [&](const View& view, std::int64_t key) {
+      Index index = start;
+      index.end()[-2] = key;
+      return read_row(view, index, memory);
+    };
+    const std::vector<double> query = read_row(attention.queries, start, memory);
+    std::vector<double> scores(key_count);
+    for (std::int64_t key = 0; key < key_count; ++key)
+      scores[key] = attention.scale * dot(query, row_of_key(attention.keys, key));
+    for (const View& bias : attention.biases)
+      std::ranges::transform(scores, read_row(bias, start, memory), scores.begin(), std::plus{});
+
+    const std::vector<double> shares = softmax_of(scores);
+    std::vector<double> sums(attention.output.shape.back());
+    if (attention.zeroes_nan && std::isnan(shares[0])) return sums;
+    for (std::int64_t key = 0; key < key_count; ++key) {
+      std::ranges::transform(sums, row_of_key(attention.values, key), sums.begin(),
+                             [&](double sum, double value) { return sum + shares[key] * value; });
+    }
+    return sums;
   });
 }
 

@@ -190,6 +190,15 @@ Value softmax(const Value& x, int axis) {
   return cast(output, x.type);
 }
 
+Value row_norm(const Value& x, int axis, bool centers, float epsilon) {
+  Value output = x.builder->allocate(x.type, x.shape, order_following({&x, 1}, x.shape));
+  x.builder->emit(RowNorm{.input = move_axis(x, axis, x.rank() - 1),
+                          .centers = centers,
+                          .epsilon = epsilon,
+                          .output = move_axis(output, axis, x.rank() - 1)});
+  return output;
+}
+
 Value matmul(const Value& left, const Value& right) {
   if (left.rank() == 0 || right.rank() == 0 ||
       left.shape.back() != right.shape[std::max(right.rank() - 2, 0)]) {

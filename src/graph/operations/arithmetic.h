@@ -45,6 +45,8 @@ void require_same_type(const View& a, const View& b);
 /// The reduced axes stay, with extent 1.
 Value reduce(Reduce::Kind kind, const Value& x, const std::vector<int>& axes);
 Value softmax(const Value& x, int axis);
+/// See `RowNorm`. `x` is float32.
+Value row_norm(const Value& x, int axis, bool centers, float epsilon);
 /// NumPy's `matmul`. `right` may be a float16 constant.
 Value matmul(const Value& left, const Value& right);
 

@@ -23,6 +23,10 @@ Value allocate_result(const Value& image, std::int64_t rows, std::int64_t column
   return image.builder->allocate(DataType::Float32, shape, image.builder->image_order(channels));
 }
 
+Value for_vectors(const Value& image) {
+  return image.shape[Channel] > kMostScatteredChannels ? image.builder->interleaved(image) : image;
+}
+
 }  // namespace
 
 Value to_image(const Value& x) { return transpose(x.rank() == 3 ? insert_axis(x, 2) : x, {0, 2, 3, 1}); }
@@ -43,8 +47,7 @@ Filter filter_of(const Value& layout) {
 Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int64_t columns) {
   Builder& builder = *image.builder;
   const Filter::Extents& extents = conv.filter.extents();
-  conv.sources.emplace_back().view =
-      image.shape[Channel] > kMostScatteredChannels ? builder.interleaved(image) : image;
+  conv.sources.emplace_back().view = for_vectors(image);
   conv.rows.taps = extents.rows;
   conv.columns.taps = extents.columns;
   conv.bias.resize(extents.outputs);
@@ -66,6 +69,16 @@ Value resample(const Value& image, Resample::Axis rows, Resample::Axis columns) 
   Value output = allocate_result(image, std::ssize(rows.positions) / rows.taps,
                                  std::ssize(columns.positions) / columns.taps, image.shape[Channel]);
   image.builder->emit(Resample{image, std::move(rows), std::move(columns), output});
+  return output;
+}
+
+Value warp(const Value& image, const Value& grid, SampleAxis rule) {
+  Value output = allocate_result(image, grid.shape[Row], grid.shape[Column], image.shape[Channel]);
+  const auto along = [&](ImageAxis axis) {
+    rule.extent = static_cast<int>(image.shape[axis]);
+    return rule;
+  };
+  image.builder->emit(Warp{for_vectors(image), grid, along(Row), along(Column), output});
   return output;
 }
 

@@ -19,6 +19,9 @@ Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int
 Value pool(const Value& image, Pool pool, std::int64_t rows, std::int64_t columns);
 Value resample(const Value& image, Resample::Axis rows, Resample::Axis columns);
 
+/// See `Warp`. `rule` serves both axes, whatever its extent.
+Value warp(const Value& image, const Value& grid, SampleAxis rule);
+
 /// Of shape [batch, channel].
 struct ScaleAndShift {
   Value scale;

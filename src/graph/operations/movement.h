@@ -40,11 +40,4 @@ Value concat(std::vector<Value> parts, int axis);
 /// Negative amounts crop, and do so first.
 Value pad(const Value& x, const Shape& before, const Shape& after, Border border, double constant = 0);
 
-/// The axes of `indices` take the place of `axis`.
-Value gather(const Value& data, const Value& indices, int axis);
-/// The result has the shape of `indices`, which replace the position along `axis`.
-Value gather_elements(const Value& data, const Value& indices, int axis);
-/// Refuses indices that are not int32 or int64, and constant ones outside `[-extent, extent)`.
-void check_indices(const Value& indices, std::int64_t extent);
-
 }  // namespace impasto

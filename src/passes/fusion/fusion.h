@@ -5,6 +5,13 @@
 
 namespace impasto {
 
+/// Makes one step of a product, the scales and biases that follow it, a softmax and a second product. Like
+/// the next, it runs while element-wise steps still have one instruction each.
+void fuse_attention(Editor& editor);
+
+/// Moves a layer norm's gain and bias into its step.
+void fuse_norm_parameters(Editor& editor);
+
 /// Moves work to where there is less of it, or where a convolution can take it in: above an enlargement, into
 /// the parts of a concatenation, and from a matrix product to its smaller factor.
 void reorder_steps(Editor& editor);
@@ -25,6 +32,9 @@ void gather_channel_factors(Editor& editor);
 /// Moves padding, concatenation, nearest upsampling, scales, shifts and leaky activations into the loads of
 /// all the steps that read them, or of none.
 void fuse_loads(Editor& editor);
+
+/// Lets a pad or a gather read and write a program's float16 inputs and outputs itself.
+void fuse_conversions(Editor& editor);
 
 /// Rewrites a convolution of an upsampled image as sub-pixel phases of the small one: 3 x 3 becomes 2 x 2.
 void fold_upsampling_into_phases(Editor& editor);

@@ -3,6 +3,7 @@ target_sources(impasto PRIVATE
   lower.cpp
   operator_table.cpp
   operators/activations.cpp
+  operators/colour.cpp
   operators/convolution.cpp
   operators/einsum.cpp
   operators/grid_sample.cpp
@@ -13,11 +14,12 @@ target_sources(impasto PRIVATE
   operators/movement.cpp
   operators/normalization.cpp
   operators/pooling.cpp
+  operators/random.cpp
   operators/reductions.cpp
   operators/resize.cpp
   operators/resize_table.cpp
-  operators/scatter.cpp
   operators/shapes.cpp
+  operators/spelled_norms.cpp
   operators/types.cpp
   operators/windows.cpp
   unsupported.cpp)

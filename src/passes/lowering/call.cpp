@@ -49,6 +49,9 @@ std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> fa
 }
 
 float Call::real(std::string_view name, float fallback) const {
+  const auto found = node_.attributes.find(name);
+  if (found != node_.attributes.end() && std::holds_alternative<std::int64_t>(found->second))
+    return static_cast<float>(integer(name));
   return attribute<float>(name, fallback, "a real");
 }
 

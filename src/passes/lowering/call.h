@@ -50,6 +50,8 @@ class Call {
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }
+  /// Of the first output; empty if there is none.
+  std::string_view output_name() const { return has_output(0) ? node_.outputs[0] : std::string_view(); }
   /// For the outputs after the first. Does nothing if the node leaves that one out.
   void set_output(int index, Value value) const;
 

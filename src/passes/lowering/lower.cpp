@@ -82,7 +82,35 @@ class GraphScope final : public lowering::Scope {
     return outputs;
   }
 
+  /// The type of an output that declares none. Programs compute float16 as float32, so this traces the value
+  /// back to where its type was chosen.
+  DataType nominal_type(const std::string& output) {
+    if (stored(output).type != DataType::Float32) return stored(output).type;
+    const std::string* name = &output;
+    for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+      if (std::ranges::count(node->outputs, *name) == 0) continue;
+      const lowering::Call call(*node, *this, builder_);
+      for (const char* attribute : {"to", "dtype", "output_dtype"}) {
+        if (call.integer(attribute, 0) != 0) return call.type(attribute);
+      }
+      if (node->op == "ConstantOfShape") return call.tensor("value", {}).type();
+      name = type_giver(*node);
+      if (name == nullptr) return DataType::Float32;
+    }
+    const auto input = std::ranges::find(graph_.inputs, *name, &TensorInfo::name);
+    return input != graph_.inputs.end() ? input->type : stored(*name).type;
+  }
+
  private:
+  /// The input whose type a node's real outputs have, or null.
+  const std::string* type_giver(const Node& node) {
+    if (node.op == "CastLike" || node.op == "OneHot") return &node.inputs.back();
+    const auto found = std::ranges::find_if(node.inputs, [&](const std::string& name) {
+      return !name.empty() && working_type(stored(name).type) == DataType::Float32;
+    });
+    return found == node.inputs.end() ? nullptr : &*found;
+  }
+
   void lower_node(const Node& node) {
     const lowering::Operator* row = lowering::find_operator(node.op, node.opset);
     if (row == nullptr) fail("it is not supported");
@@ -167,7 +195,8 @@ Program lower(const Graph& graph, std::span<const InputSpec> inputs, FoldedConst
   scope.lower_nodes();
   for (const TensorInfo& output : graph.outputs) {
     builder.name_steps(output.name);
-    builder.add_output(scope.stored(output.name), output.type);
+    builder.add_output(scope.stored(output.name),
+                       output.has_type ? output.type : scope.nominal_type(output.name));
   }
   return std::move(builder).finish();
 }

@@ -1,5 +1,6 @@
 #include "passes/lowering/operator_table.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace impasto::lowering {
@@ -7,19 +8,53 @@ namespace {
 
 using Index = std::unordered_multimap<std::string_view, const Operator*>;
 
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find(separator, start), text.size());
+    parts.push_back(text.substr(start, end - start));
+  }
+  return parts;
+}
+
 Index index_operators() {
   Index index;
-  for (const Operators family :
-       {activation_operators(), convolution_operators(), grid_sample_operators(), indexing_operators(),
-        logic_operators(), math_operators(), matrix_operators(), movement_operators(),
-        normalization_operators(), pooling_operators(), reduction_operators(), resize_operators(),
-        scatter_operators(), shape_operators(), type_operators()}) {
-    for (const Operator& row : family) index.emplace(row.name, &row);
+  for (const Family& family : operator_families()) {
+    for (const Operator& row : family.rows) index.emplace(row.name, &row);
   }
   return index;
 }
 
 }  // namespace
+
+std::vector<AttributeRule> attribute_rules(const Operator& row) {
+  std::vector<AttributeRule> rules;
+  for (const std::string_view text : split(row.attributes, ' ')) {
+    const std::vector<std::string_view> sides = split(text, '=');
+    AttributeRule& rule = rules.emplace_back(AttributeRule{sides[0], text.ends_with("=<type>")});
+    if (sides.size() > 1 && !rule.is_type) rule.values = split(sides[1], '|');
+  }
+  return rules;
+}
+
+std::vector<Family> operator_families() {
+  return {{"Convolution", convolution_operators()},
+          {"Matrix products", matrix_operators()},
+          {"Activations", activation_operators()},
+          {"Normalisation", normalization_operators()},
+          {"Pooling", pooling_operators()},
+          {"Resizing", resize_operators()},
+          {"Warping", grid_sample_operators()},
+          {"Arithmetic", math_operators()},
+          {"Logic", logic_operators()},
+          {"Along axes", reduction_operators()},
+          {"Movement", movement_operators()},
+          {"Indexing", indexing_operators()},
+          {"Shapes", shape_operators()},
+          {"Types", type_operators()},
+          {"Random numbers", random_operators()},
+          {"Colour", colour_operators()}};
+}
 
 const Operator* find_operator(std::string_view name, int opset) {
   static const Index index = index_operators();

@@ -26,6 +26,15 @@ struct Operator {
   int outputs = 1;  ///< At most.
 };
 
+/// One part of `Operator::attributes`.
+struct AttributeRule {
+  std::string_view name;
+  bool is_type = false;
+  std::vector<std::string_view> values;  ///< Empty if it takes any.
+};
+
+std::vector<AttributeRule> attribute_rules(const Operator& row);
+
 /// Lowers an operator that is one operation on each element.
 template <Op op>
 Value unary(const Call& call) {
@@ -35,6 +44,7 @@ Value unary(const Call& call) {
 using Operators = std::span<const Operator>;
 
 Operators activation_operators();
+Operators colour_operators();
 Operators convolution_operators();
 Operators grid_sample_operators();
 Operators indexing_operators();
@@ -44,11 +54,18 @@ Operators matrix_operators();
 Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
+Operators random_operators();
 Operators reduction_operators();
 Operators resize_operators();
-Operators scatter_operators();
 Operators shape_operators();
 Operators type_operators();
+
+struct Family {
+  std::string_view title;
+  Operators rows;
+};
+
+std::vector<Family> operator_families();
 
 /// The row for this operator in this opset, or null.
 const Operator* find_operator(std::string_view name, int opset);

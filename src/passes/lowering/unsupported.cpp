@@ -12,33 +12,16 @@ namespace {
 using lowering::Operator;
 using Findings = std::set<std::string>;
 
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find(separator, start), text.size());
-    parts.push_back(text.substr(start, end - start));
-  }
-  return parts;
-}
-
-/// What follows the `=` in the row's rule for this attribute, if it has a rule.
-std::optional<std::string_view> allowed_values(const Operator& row, std::string_view attribute) {
-  for (const std::string_view rule : split(row.attributes, ' ')) {
-    const std::vector<std::string_view> sides = split(rule, '=');
-    if (sides[0] == attribute) return sides.size() > 1 ? sides[1] : "";
-  }
-  return std::nullopt;
-}
-
 void check_attribute(const Operator& row, const std::string& name, const Attribute& value, Findings& found) {
-  const std::optional<std::string_view> allowed = allowed_values(row, name);
+  const std::vector<lowering::AttributeRule> rules = attribute_rules(row);
+  const auto rule = std::ranges::find(rules, name, &lowering::AttributeRule::name);
   const auto* code = std::get_if<std::int64_t>(&value);
   const auto* text = std::get_if<std::string>(&value);
-  if (!allowed) {
+  if (rule == rules.end()) {
     found.insert(fmt::format("{} with the attribute {}", row.name, name));
-  } else if (*allowed == "<type>") {
+  } else if (rule->is_type) {
     if (code != nullptr && *code != 0 && !from_onnx_type(*code)) found.insert(unsupported_type(*code));
-  } else if (text != nullptr && !allowed->empty() && std::ranges::count(split(*allowed, '|'), *text) == 0) {
+  } else if (text != nullptr && !rule->values.empty() && std::ranges::count(rule->values, *text) == 0) {
     found.insert(fmt::format("{} with {} {:?}", row.name, name, *text));
   }
 }

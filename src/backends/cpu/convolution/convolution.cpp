@@ -22,7 +22,7 @@ bool accepts(const Convolution& conv) {
     return false;
   // The pixels of a dilated convolution's tile are not neighbours.
   if (conv.max_pool && (conv.rows.dilation > 1 || conv.columns.dilation > 1)) return false;
-  return !conv.norm || conv.output.type == DataType::Float32;
+  return !conv.norm || is_real(conv.output.type);
 }
 
 bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision) {

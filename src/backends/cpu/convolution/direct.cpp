@@ -193,7 +193,7 @@ bool is_allowed(const Request& request, const Tiling& tiling, WeightFormat forma
   if (format == WeightFormat::Float16) {
     // Widening costs a little, which only a layer that waits for its weights gets back.
     const bool waits = tiling.positions() <= 32 && filter.count() * 4 > request.machine.cache_bytes;
-    return waits && request.precision == Precision::Mixed;
+    return waits && (request.precision == Precision::Mixed || request.precision == Precision::Fp16);
   }
   return format == WeightFormat::Float32 || (allows_bfloat16(request) && filter.inputs % 2 == 0);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "backends/cpu/box.h"
 
 namespace impasto::cpu {
@@ -87,6 +89,7 @@ PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels
     machine.pool.run(std::ssize(jobs), [&](Index item, int thread) {
       const auto [panel, first] = jobs[item];
       packers[thread].pack(panels[panel], first, buffer->data() + offsets_[panel]);
+      if (std::exchange(half_overflow, false)) throw WeightOverflow();
     });
     return buffer;
   });

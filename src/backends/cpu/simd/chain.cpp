@@ -121,6 +121,7 @@ class Interpreter {
       case Op::Abs: IMPASTO_FOR_BATCH a[i] = hn::Abs(a[i]); break;
       case Op::Neg: IMPASTO_FOR_BATCH a[i] = hn::Neg(a[i]); break;
       case Op::Round: IMPASTO_FOR_BATCH a[i] = hn::Round(a[i]); break;
+      case Op::NanToZero: IMPASTO_FOR_BATCH a[i] = hn::IfThenZeroElse(hn::IsNaN(a[i]), a[i]); break;
       case Op::Add: IMPASTO_FOR_BATCH a[i] += b[i]; break;
       case Op::Sub: IMPASTO_FOR_BATCH a[i] -= b[i]; break;
       case Op::Mul: IMPASTO_FOR_BATCH a[i] *= b[i]; break;

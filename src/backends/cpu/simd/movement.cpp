@@ -1,4 +1,4 @@
-// Copies and changes of layout, which keep every bit, and conversions of 8-bit pixels.
+// Copies and changes of layout, which keep every bit, and conversions of bytes and halves.
 #include "base/elements.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -128,6 +128,30 @@ void narrow_to_bytes(const float* from, std::byte* to, Index count) {
   for (; at < count; ++at) bytes[at] = convert<std::uint8_t>(from[at]);
 }
 
+void widen_halves(const std::byte* from, float* to, Index count) {
+  const auto* halves = reinterpret_cast<const hwy::float16_t*>(from);
+  for (Index at = 0; at < count; at += kLanes) store_first(load(halves + at), to + at, count - at);
+}
+
+bool narrow_to_halves(const float* from, std::byte* to, Index count) {
+  auto* halves = reinterpret_cast<hwy::float16_t*>(to);
+  auto overflows = hn::FirstN(kFloats, 0);
+  const auto narrow = [&](Vector value, hwy::float16_t* place) HWY_ATTR {
+    const Vector size = hn::Abs(value);
+    overflows = hn::Or(overflows, hn::And(size >= splat(Half::kOverflow), size < splat(kInfinity)));
+    hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place);
+  };
+  if (count < kLanes) {
+    hwy::float16_t few[kLanes];
+    narrow(hn::IfThenElseZero(hn::FirstN(kFloats, count), load(from)), few);
+    std::copy_n(few, count, halves);
+  } else {
+    for (Index at = 0; at + kLanes < count; at += kLanes) narrow(load(from + at), halves + at);
+    narrow(load(from + count - kLanes), halves + count - kLanes);
+  }
+  return hn::AllFalse(kFloats, overflows);
+}
+
 }  // namespace
 
 void add_movement_routines(Routines& routines) {
@@ -135,6 +159,8 @@ void add_movement_routines(Routines& routines) {
   routines.transpose = transpose;
   routines.widen_bytes = widen_bytes;
   routines.narrow_to_bytes = narrow_to_bytes;
+  routines.widen_halves = kHasHalves ? widen_halves : nullptr;
+  routines.narrow_to_halves = kHasHalves ? narrow_to_halves : nullptr;
 }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE

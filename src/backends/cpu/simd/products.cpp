@@ -23,8 +23,7 @@ struct Float32Weights {
 struct Float16Weights : Float32Weights {
   static constexpr int kVectorBytes = kLanes * 2;
   static HWY_INLINE Vector read(const std::byte* from) {
-    const hn::Rebind<hwy::float16_t, Floats> halves;
-    return hn::PromoteTo(kFloats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+    return load(reinterpret_cast<const hwy::float16_t*>(from));
   }
 };
 

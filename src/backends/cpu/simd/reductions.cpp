@@ -1,4 +1,4 @@
-// Sums and extremes along an axis, softmax, and the moments of instance norms.
+// Sums and extremes along an axis, softmax, layer norms, and the moments of instance norms.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/reductions.cpp"
 #include <hwy/foreach_target.h>
@@ -105,6 +105,48 @@ void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index c
   }
 }
 
+void normalize_rows(const LineNorm& norm, Rows<const float> from, Rows<float> to, Index rows, Index columns) {
+  const float share = 1 / static_cast<float>(columns);
+  for (Index row = 0; row < rows; ++row) {
+    const float* in = from[row];
+    const Vector mean = splat(norm.centers ? fold_row<Op::Add>(in, columns) * share : 0);
+    Vector squares = splat(0);
+    for (Index at = 0; at < columns; at += kLanes) {
+      const Vector centered = hn::IfThenElseZero(hn::FirstN(kFloats, std::min<Index>(columns - at, kLanes)),
+                                                 load(in + at) - mean);
+      squares = hn::MulAdd(centered, centered, squares);
+    }
+    const Vector scale = splat(1 / std::sqrt(fold_lanes<Op::Add>(squares) * share + norm.epsilon));
+    for (Index at = 0; at < columns; at += kLanes) {
+      Vector value = (load(in + at) - mean) * scale;
+      if (norm.gain != nullptr) value *= load(norm.gain + at);
+      if (norm.bias != nullptr) value += load(norm.bias + at);
+      store_first(value, to[row] + at, columns - at);
+    }
+  }
+}
+
+void normalize_columns(const LineNorm& norm, Rows<const float> from, Rows<float> to, Index rows,
+                       Index columns) {
+  const Vector share = splat(1 / static_cast<float>(rows));
+  for (Index at = 0; at < columns; at += kLanes) {
+    const Vector mean =
+        norm.centers ? fold_vectors<Op::Add>(from.data + at, from.stride, rows) * share : splat(0);
+    Vector squares = splat(0);
+    for (Index row = 0; row < rows; ++row) {
+      const Vector centered = load(from[row] + at) - mean;
+      squares = hn::MulAdd(centered, centered, squares);
+    }
+    const Vector scale = splat(1) / hn::Sqrt(hn::MulAdd(squares, share, splat(norm.epsilon)));
+    for (Index row = 0; row < rows; ++row) {
+      Vector value = (load(from[row] + at) - mean) * scale;
+      if (norm.gain != nullptr) value *= splat(norm.gain[row]);
+      if (norm.bias != nullptr) value += splat(norm.bias[row]);
+      store_first(value, to[row] + at, columns - at);
+    }
+  }
+}
+
 /// Adds the differences from the pivot, and their squares, in several independent chains.
 template <int kChains>
 HWY_INLINE void add_differences(const float* from, Index stride, Vector pivot, Vector (&sums)[4],
@@ -153,6 +195,8 @@ void add_reduction_routines(Routines& routines) {
   routines.fold_columns = fold<false>;
   routines.softmax_rows = softmax_rows;
   routines.softmax_columns = softmax_columns;
+  routines.normalize_rows = normalize_rows;
+  routines.normalize_columns = normalize_columns;
   routines.add_moments = add_moments;
 }
 

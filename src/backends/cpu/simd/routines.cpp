@@ -19,7 +19,9 @@ Routines gather_routines() {
   add_dot_routines(routines);
   add_movement_routines(routines);
   add_product_routines(routines);
+  add_random_routines(routines);
   add_reduction_routines(routines);
+  add_warp_routines(routines);
   add_window_routines(routines);
   add_winograd_routines(routines);
   return routines;

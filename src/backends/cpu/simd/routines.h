@@ -12,6 +12,7 @@
 
 #include "backends/chain.h"
 #include "backends/cpu/simd/lookahead.h"
+#include "graph/primitives.h"
 
 namespace impasto::cpu {
 
@@ -198,6 +199,32 @@ struct Moments {
   Rows<float> rows;
 };
 
+struct LineNorm {
+  bool centers = true;
+  float epsilon = 0;
+  const float* gain = nullptr;  ///< Both may be null.
+  const float* bias = nullptr;
+};
+
+/// For a run of the pixels of a `Warp`: [tap, pixel].
+struct AxisTaps {
+  static constexpr Index kMostPixels = 128;
+
+  alignas(64) std::int32_t positions[2][kMostPixels];
+  alignas(64) float weights[2][kMostPixels];
+};
+
+struct WarpSource {
+  const std::byte* data = nullptr;
+  bool is_half = false;
+  Index row_stride = 0;  ///< In elements.
+  Index column_stride = 0;
+  Index channel_stride = 0;
+  Index channels = 0;
+  AxisTaps down;
+  AxisTaps across;
+};
+
 struct Routines {
   std::string_view name;  ///< Of the instruction set, for people.
   int lanes = 0;          ///< Floats in a vector.
@@ -243,6 +270,21 @@ struct Routines {
   void (*transpose)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
   void (*widen_bytes)(const std::byte* from, float* to, Index count) = nullptr;
   void (*narrow_to_bytes)(const float* from, std::byte* to, Index count) = nullptr;
+  /// Both are null where the processor has no instructions for halves. False if a finite value overflowed.
+  void (*widen_halves)(const std::byte* from, float* to, Index count) = nullptr;
+  bool (*narrow_to_halves)(const float* from, std::byte* to, Index count) = nullptr;
+
+  // random.cpp
+  /// From the element `first` on, which is a multiple of 64.
+  void (*fill_random)(const Random& random, std::uint64_t run, Index first, Index count, float* to) = nullptr;
+
+  // warp.cpp
+  /// `SampleAxis::taps`, for whole vectors of places.
+  void (*find_taps)(const SampleAxis& axis, const float* places, Index count, AxisTaps& taps) = nullptr;
+  /// `to[pixel][channel]`, from float32 or float16 whose channels are consecutive.
+  void (*blend_pixels)(const WarpSource& source, Index count, Rows<float> to) = nullptr;
+  /// `to[channel][pixel]`, from float32 or float16 whose offsets fit 31 bits.
+  void (*blend_planes)(const WarpSource& source, Index count, Rows<float> to) = nullptr;
 
   // reductions.cpp
   /// Combines by `Add`, `Mul`, `Min` or `Max`: each row with `to[row]`, or each column with `to[column]`.
@@ -251,6 +293,11 @@ struct Routines {
   /// Softmax of each row, or of each column. `to` may be `from`.
   void (*softmax_rows)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
   void (*softmax_columns)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
+  /// Likewise, for a `RowNorm`.
+  using NormalizeLines = void (*)(const LineNorm& norm, Rows<const float> from, Rows<float> to, Index rows,
+                                  Index columns);
+  NormalizeLines normalize_rows = nullptr;
+  NormalizeLines normalize_columns = nullptr;
   /// Adds pixels to the moments or, if `first`, starts them with these.
   void (*add_moments)(Patch<const float> values, Index rows, Index columns, int channels, bool first,
                       Moments moments) = nullptr;

@@ -33,6 +33,13 @@ HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
 
+/// Elsewhere Highway emulates halves, without rounding or infinities.
+constexpr bool kHasHalves = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
+constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
+HWY_INLINE Vector load(const hwy::float16_t* from) {
+  return hn::PromoteTo(kFloats, hn::LoadU(kHalves, from));
+}
+
 /// Stops the compiler from loading a vector again for each instruction that uses it.
 HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
 #if HWY_ARCH_X86
@@ -128,7 +135,9 @@ void add_chain_routines(Routines& routines);
 void add_dot_routines(Routines& routines);
 void add_movement_routines(Routines& routines);
 void add_product_routines(Routines& routines);
+void add_random_routines(Routines& routines);
 void add_reduction_routines(Routines& routines);
+void add_warp_routines(Routines& routines);
 void add_window_routines(Routines& routines);
 void add_winograd_routines(Routines& routines);
 

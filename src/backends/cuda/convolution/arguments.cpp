@@ -34,6 +34,7 @@ LoadArguments::LoadArguments(const Dispatch& dispatch, const Convolution& conv)
 StoreArguments::StoreArguments(const Dispatch& dispatch, const Convolution& conv)
     : epilogue(to_chain(conv.epilogue, FirstInput::InRegister).value()),
       output(dispatch, conv.output),
+      overflow(dispatch),
       rows(static_cast<int>(conv.result_rows())),
       columns(static_cast<int>(conv.result_columns())),
       channels(conv.output_channels()),

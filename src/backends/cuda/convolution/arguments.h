@@ -59,6 +59,7 @@ struct StoreArguments {
   Links<float> epilogue;  ///< Its input `i + 1` is `operands[i]`.
   UpsampledRef operands[kMaxOperands];
   ImageRef output;
+  OverflowFlag overflow;
   int rows = 0;  ///< Before pooling.
   int columns = 0;
   int channels = 0;

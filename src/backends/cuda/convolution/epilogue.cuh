@@ -65,6 +65,20 @@ class PatchElements {
     });
   }
 
+  /// Whether those that exist are all smaller than `limit`, and so not NaN.
+  __device__ bool are_within(const float (&values)[Count], float limit) const {
+    bool result = true;
+#pragma unroll
+    for (int first = 0; first < Count; first += Width) {
+      float largest = 0;
+#pragma unroll
+      for (int i = 0; i < Width; ++i)
+        largest = max_or_nan(largest, i < channels_ ? fabsf(values[first + i]) : 0);
+      result &= largest < limit || patch_.row + first / Width * store_.row_phases >= store_.rows;
+    }
+    return result;
+  }
+
  private:
   template <class Stored, class Function>
   __device__ void for_each_row(const ImageRef& view, int shift, Function function) const {
@@ -98,10 +112,14 @@ template <int Width, int Count>
 __device__ inline void finish_values(const StoreArguments& store, int image, Patch patch,
                                      float (&values)[Count]) {
   const PatchElements<Width, Count> elements(store, image, patch);
+  // Sums that are not finite tell of an input or a weight that a half could not hold.
+  const bool is_finite = elements.are_within(values, INFINITY);
   run_chain<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) {
     elements.load(store.operands[input - 1], operands);
   });
   elements.store(store.output, values);
+  if (!is_finite || (store.output.type == DataType::Float16 && !elements.are_within(values, Half::kOverflow)))
+    store.overflow.raise();
 }
 
 }  // namespace impasto::cuda

@@ -1,4 +1,4 @@
-// Convolution in full float32, without tensor cores.
+// Convolution in float32, without tensor cores. In mixed precision the weights are stored as halves.
 #include "backends/cuda/convolution/epilogue.cuh"
 #include "backends/cuda/device/fp32_tile.cuh"
 #include "backends/cuda/kernels.h"
@@ -22,8 +22,9 @@ struct Arguments {
   StoreArguments store;
   Axis rows;
   Axis columns;
-  const int* origins;    ///< Of the row phases, then of the column phases.
-  const float* weights;  ///< [phase, term, group, output], with `output_pitch` outputs in a group.
+  const int* origins;        ///< Of the row phases, then of the column phases.
+  const std::byte* weights;  ///< [phase, term, group, output], with `output_pitch` outputs in a group.
+  DataType weight_type;
   const float* bias;
   int groups;
   int group_inputs;
@@ -47,9 +48,9 @@ struct Outputs {
     column_phase = phase % conv.store.column_phases;
   }
 
-  __device__ const float* weights(const Arguments& conv, int term) const {
+  __device__ std::int64_t first_weight(const Arguments& conv, int term) const {
     const std::int64_t terms = conv.rows.taps * conv.columns.taps * conv.tap_terms;
-    return conv.weights + ((phase * terms + term) * conv.groups + group) * conv.output_pitch + first;
+    return ((phase * terms + term) * conv.groups + group) * conv.output_pitch + first;
   }
 
   int phase, row_phase, column_phase, group, first;
@@ -135,8 +136,11 @@ __global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_consta
   tile.multiply(
       depth, [&](int term) { return load_terms(conv, fetched, outputs, term); },
       [&](int term) {
-        if (term >= depth || output >= conv.group_outputs) return Quad{};
-        return *reinterpret_cast<const Quad*>(outputs.weights(conv, term) + Fp32Tile::first_column());
+        Quad weights = {};
+        if (term < depth && output < conv.group_outputs)
+          load_reals<kQuad>(conv.weights, conv.weight_type,
+                            outputs.first_weight(conv, term) + Fp32Tile::first_column(), weights.at);
+        return weights;
       });
 
 #pragma unroll
@@ -170,7 +174,8 @@ __global__ void __launch_bounds__(kBlockSize) convolve_singly(const __grid_const
       for (int input = 0; input < conv.group_inputs; ++input) {
         const float value =
             load_input(conv.load.sources[0], pixel.image, at, outputs.group * conv.group_inputs + input);
-        sum[0] += value * *outputs.weights(conv, first_term + input);
+        sum[0] +=
+            value * load_real(conv.weights, conv.weight_type, outputs.first_weight(conv, first_term + input));
       }
     }
   }
@@ -179,28 +184,37 @@ __global__ void __launch_bounds__(kBlockSize) convolve_singly(const __grid_const
 
 class Fp32Convolution final : public CudaKernel {
  public:
-  Fp32Convolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context) : conv_(conv) {
+  Fp32Convolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context)
+      : conv_(conv),
+        weight_type_(context.precision == Precision::Mixed ? DataType::Float16 : DataType::Float32) {
     constexpr int kFewestForTiles = 4;
     const int inputs = conv.filter.extents().inputs;
     uses_tiles_ = conv.sources.size() > 1 || (group_outputs() % kQuad == 0 && conv.groups > 1) ||
                   (conv.groups == 1 && std::max(inputs, group_outputs()) > kFewestForTiles);
     std::string packing = uses_tiles_ ? "cuda fp32 tiles" : "cuda fp32";
     const auto distinguish_by = [&](int number) { packing.append(" ").append(std::to_string(number)); };
-    for (const int number : {gpu.index, conv.phases(), conv.groups}) distinguish_by(number);
+    for (const int number : {gpu.index, static_cast<int>(weight_type_), conv.phases(), conv.groups})
+      distinguish_by(number);
     for (const ConvolutionSource& source : conv.sources) {
       const int channels = std::min(static_cast<int>(source.view.shape[Channel]), inputs);
       for (int channel = 0; channel < channels; ++channel) term_of_input_.push_back(tap_terms_ + channel);
       tap_terms_ += padded(channels);
       distinguish_by(channels);
     }
-    weights_ = context.weights.get(conv.filter, packing, [&] { return upload(packed_weights()); });
+    weights_ = context.weights.get(conv.filter, packing, [&] {
+      const Tensor packed = packed_weights();
+      return DeviceMemory((weight_type_ == packed.type() ? packed : packed.converted(weight_type_)).bytes());
+    });
     bias_ = upload(conv.bias);
     std::vector<int> origins = conv.rows.origins;
     origins.insert(origins.end(), conv.columns.origins.begin(), conv.columns.origins.end());
     origins_ = upload(origins);
   }
 
-  std::string name() const override { return uses_tiles_ ? "fp32 tiles" : "fp32 direct"; }
+  std::string name() const override {
+    return std::string(uses_tiles_ ? "fp32 tiles" : "fp32 direct") +
+           (weight_type_ == DataType::Float16 ? ", half weights" : "");
+  }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const int parts =
@@ -212,7 +226,8 @@ class Fp32Convolution final : public CudaKernel {
                          axis(conv_.rows),
                          axis(conv_.columns),
                          origins_.as<int>(),
-                         weights_->as<float>(),
+                         weights_->data(),
+                         weight_type_,
                          bias_.as<float>(),
                          conv_.groups,
                          conv_.filter.extents().inputs,
@@ -232,11 +247,12 @@ class Fp32Convolution final : public CudaKernel {
   int group_outputs() const { return conv_.output_channels() / conv_.groups; }
   int padded(int count) const { return uses_tiles_ ? round_up(count, kQuad) : count; }
 
-  std::vector<float> packed_weights() const {
+  Tensor packed_weights() const {
     const Filter::Extents& extents = conv_.filter.extents();
     const std::int64_t taps = extents.rows * extents.columns;
     const std::int64_t pitch = std::int64_t{conv_.groups} * padded(group_outputs());
-    std::vector<float> packed(conv_.phases() * taps * tap_terms_ * pitch);
+    Tensor result(DataType::Float32, {conv_.phases() * taps * tap_terms_ * pitch});
+    const std::span<float> packed = result.values<float>();
     std::vector<float> weights(extents.per_output());
     for (int output = 0; output < extents.outputs; ++output) {
       conv_.filter.read(output, weights);
@@ -251,10 +267,11 @@ class Fp32Convolution final : public CudaKernel {
         }
       }
     }
-    return packed;
+    return result;
   }
 
   Convolution conv_;
+  DataType weight_type_;
   bool uses_tiles_ = false;
   int tap_terms_ = 0;
   std::vector<int> term_of_input_;

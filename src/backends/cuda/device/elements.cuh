@@ -78,6 +78,12 @@ __device__ inline void store_real(std::byte* elements, DataType type, std::int64
   with_real_type(type, [&](auto zero) { store_as<decltype(zero)>(elements, index, value); });
 }
 
+/// Of int32 or int64.
+__device__ inline std::int64_t load_index(const std::byte* elements, DataType type, std::int64_t index) {
+  return type == DataType::Int32 ? load_as<std::int64_t, std::int32_t>(elements, index)
+                                 : load_as<std::int64_t, std::int64_t>(elements, index);
+}
+
 /// Neighbouring elements that move in as few instructions as there can be.
 template <class T, int Count>
 struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {

@@ -63,6 +63,19 @@ struct AllOps {
                                const T (&saved)[Count]) {
     if constexpr (std::is_same_v<T, float>) {
       if (suits_epilogue(op) && op != Op::Div) return EpilogueOps::apply(op, values, operands, saved);
+      const auto each = [&](auto function) { transform(values, operands, function); };
+      switch (op) {
+        case Op::Div: return each([](float a, float b) { return a / b; });
+        case Op::Abs: return each([](float a, float) { return fabsf(a); });
+        case Op::Floor: return each([](float a, float) { return floorf(a); });
+        case Op::Equal: return each([](float a, float b) { return a == b ? 1.0F : 0.0F; });
+        case Op::Less: return each([](float a, float b) { return a < b ? 1.0F : 0.0F; });
+        case Op::Select:
+#pragma unroll
+          for (int i = 0; i < Count; ++i) values[i] = values[i] != 0 ? saved[i] : operands[i];
+          return;
+        default: break;
+      }
     }
 #pragma unroll
     for (int i = 0; i < Count; ++i)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "backends/backend.h"
+#include "base/half.h"
 
 namespace impasto::cuda {
 
@@ -61,13 +62,48 @@ __device__ inline std::int64_t offset_of(const IndexSpace& space, std::int64_t i
 }
 #endif
 
-/// Whether runs of `width` reals along the last axis can be read as aligned vectors.
-inline bool has_vectors(const View& view, int width) {
-  if (view.type != DataType::Float32 && view.type != DataType::Float16) return false;
+/// See `Dispatch::overflow`.
+struct OverflowFlag {
+  OverflowFlag() = default;
+  explicit OverflowFlag(const Dispatch& dispatch)
+      : word(dispatch.overflow.buffer != nullptr ? reinterpret_cast<unsigned*>(dispatch.overflow.address())
+                                                 : nullptr) {}
+
+#ifdef __CUDACC__
+  __device__ void raise() const {
+    if (word != nullptr) *word = 1;
+  }
+
+  /// For a value that is about to be stored as `type`. An infinity stays what it was, and is no overflow.
+  __device__ void watch(DataType type, float value) const {
+    if (type == DataType::Float16 && fabsf(value) >= Half::kOverflow && isfinite(value)) raise();
+  }
+
+  template <int Count>
+  __device__ void watch(DataType type, const float (&values)[Count]) const {
+    float largest = 0;
+#pragma unroll
+    for (const float value : values) largest = fmaxf(largest, fabsf(value));
+    if (largest < Half::kOverflow) return;
+#pragma unroll
+    for (const float value : values) watch(type, value);
+  }
+#endif
+
+  unsigned* word = nullptr;
+};
+
+/// Whether the last axis is made of aligned runs of `width` consecutive elements.
+inline bool has_runs(const View& view, int width) {
   for (int axis = 0; axis + 1 < view.rank(); ++axis) {
     if (view.shape[axis] > 1 && view.strides[axis] % width != 0) return false;
   }
   return view.strides.back() == 1 && view.shape.back() % width == 0 && view.offset % width == 0;
+}
+
+/// Likewise, of float32 or float16.
+inline bool has_vectors(const View& view, int width) {
+  return (view.type == DataType::Float32 || view.type == DataType::Float16) && has_runs(view, width);
 }
 
 /// The types that pictures have, which the fast kernels read and write.

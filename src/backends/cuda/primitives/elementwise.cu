@@ -23,6 +23,7 @@ struct Arguments {
   Operand inputs[kMaxInputs];
   Operand output;
   Links<T> links;
+  OverflowFlag overflow;
 };
 
 template <class T, int Width>
@@ -67,6 +68,11 @@ __global__ void __launch_bounds__(kBlockSize) map_elements(const __grid_constant
     load_run(input, offset_of(arguments.runs, run, input.strides), operands);
   });
   store_run(arguments.output, offset_of(arguments.runs, run, arguments.output.strides), values);
+  if constexpr (std::is_same_v<T, float>) {
+    arguments.overflow.watch(arguments.output.type, values);
+  } else {
+    arguments.overflow.watch(arguments.output.type, static_cast<float>(values[0]));
+  }
 }
 
 /// Each thread takes a run of `Width` elements along the output's innermost axis.
@@ -81,7 +87,10 @@ class ElementwiseKernel final : public CudaKernel {
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     Shape runs = views_[0].shape;
     runs.back() /= Width;
-    Arguments<T> arguments{.runs = IndexSpace(runs), .output = operand(dispatch, views_[0]), .links = links_};
+    Arguments<T> arguments{.runs = IndexSpace(runs),
+                           .output = operand(dispatch, views_[0]),
+                           .links = links_,
+                           .overflow = OverflowFlag(dispatch)};
     for (std::size_t i = 1; i < views_.size(); ++i) arguments.inputs[i - 1] = operand(dispatch, views_[i]);
     launch_kernel(map_elements<T, Width>, one_thread_each(arguments.runs.count), stream, arguments);
   }
@@ -102,12 +111,12 @@ class ElementwiseKernel final : public CudaKernel {
   Links<T> links_;
 };
 
-/// A copy between equal types takes an arithmetic that holds every value of that type.
-DataType arithmetic_of(const Elementwise& map) {
-  const DataType type = map.output.type;
-  if (!map.formula.is_identity() || map.inputs[0].type != type) return map.arithmetic;
-  if (type == DataType::Float64 || type == DataType::UInt64) return type;
-  return is_real(type) || size_of(type) <= 2 ? DataType::Float32 : DataType::Int64;
+bool is_copy(const Elementwise& map) {
+  if (!map.formula.is_identity()) return false;
+  const auto is_activation = [](const View& view) {
+    return view.type == DataType::Float32 || view.type == DataType::Float16;
+  };
+  return map.inputs[0].type == map.output.type || (is_activation(map.inputs[0]) && is_activation(map.output));
 }
 
 __global__ void
@@ -125,20 +134,21 @@ bool fits_elementwise_kernel(const Elementwise& map) {
 }
 
 std::unique_ptr<Kernel> make_kernel(const Elementwise& map) {
+  if (is_copy(map)) return make_copy(map.inputs[0], map.output);
   std::vector<View> views = {map.output};
   views.insert(views.end(), map.inputs.begin(), map.inputs.end());
   merge_axes(views);
   const Chain chain = to_chain(map.formula, FirstInput::InMemory).value();
-  switch (arithmetic_of(map)) {
+  switch (map.arithmetic) {
     case DataType::Float64: return std::make_unique<ElementwiseKernel<double, 1>>(views, chain);
     case DataType::Int64: return std::make_unique<ElementwiseKernel<std::int64_t, 1>>(views, chain);
     case DataType::UInt64: return std::make_unique<ElementwiseKernel<std::uint64_t, 1>>(views, chain);
     default: break;
   }
-  const bool has_runs =
+  const bool fills_vectors =
       views[0].shape.back() % kVectorWidth == 0 &&
       std::all_of(views.begin(), views.end(), [](const View& view) { return is_pixel_type(view.type); });
-  if (has_runs) return std::make_unique<ElementwiseKernel<float, kVectorWidth>>(views, chain);
+  if (fills_vectors) return std::make_unique<ElementwiseKernel<float, kVectorWidth>>(views, chain);
   return std::make_unique<ElementwiseKernel<float, 1>>(views, chain);
 }
 

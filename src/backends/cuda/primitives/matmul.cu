@@ -18,6 +18,7 @@ struct Matrices : StridedRef {
   std::int64_t row_stride;
   std::int64_t column_stride;
   bool has_quads;  ///< Whether four neighbours in a row are an aligned vector.
+  OverflowFlag overflow;
 };
 
 struct Arguments {
@@ -46,6 +47,7 @@ struct Matrix {
     return first + row * matrices.row_stride + column * matrices.column_stride;
   }
   __device__ void store(int row, int column, float value) const {
+    matrices.overflow.watch(matrices.type, value);
     store_real(matrices.data, matrices.type, offset(row, column), value);
   }
 
@@ -80,8 +82,10 @@ struct Matrix {
   }
 
   __device__ void store_quad(int row, int column, int columns, const float* values) const {
-    if (matrices.has_quads && column < columns)
+    if (matrices.has_quads && column < columns) {
+      matrices.overflow.watch(matrices.type, reinterpret_cast<const float(&)[kQuad]>(*values));
       return store_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+    }
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
       if (column + i < columns) store(row, column + i, values[i]);
@@ -187,14 +191,13 @@ class MatMulKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const int row_axis = product_.output.rank() - 2;
-    const auto corners = [&](const View& view) {
-      return sliced(sliced(view, row_axis, 0, 1), row_axis + 1, 0, 1);
-    };
-    View batch[] = {corners(product_.output), corners(product_.left), corners(product_.right)};
-    merge_axes(batch);
+    const std::vector<View> batch = leading_axes({product_.output, product_.left, product_.right}, 2);
     const auto matrices = [&](const View& first, const View& whole) {
-      return Matrices{
-          {dispatch, first}, whole.strides[row_axis], whole.strides.back(), has_vectors(whole, kQuad)};
+      return Matrices{{dispatch, first},
+                      whole.strides[row_axis],
+                      whole.strides.back(),
+                      has_vectors(whole, kQuad),
+                      OverflowFlag(dispatch)};
     };
     Arguments product{IndexSpace(batch[0].shape),
                       matrices(batch[0], product_.output),

@@ -1,4 +1,4 @@
-// Pool and Resample. Each thread computes a few channels of an output pixel.
+// Pool, Resample and Warp. Each thread computes a few channels of an output pixel.
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/interpreter.cuh"
 #include "backends/cuda/device/launch.cuh"
@@ -237,7 +237,57 @@ class ResampleKernel final : public CudaKernel {
   DeviceMemory taps_;  ///< Of the rows, then of the columns.
 };
 
+struct WarpArguments {
+  Images images;
+  ImageRef grid;
+  SampleAxis rows;
+  SampleAxis columns;
+};
+
+template <class Stored, int Width>
+__global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant__ WarpArguments warp) {
+  const std::int64_t item = begin_item();
+  if (item >= warp.images.items.count) return;
+  const OutputPixel<Width> pixel(warp.images, item);
+  const auto place = [&](int axis) {
+    return load_real(warp.grid.data, warp.grid.type,
+                     warp.grid.offset(pixel.image, pixel.row, pixel.column, axis));
+  };
+  const SampleAxis::Taps across = warp.columns.taps(place(0));
+  const SampleAxis::Taps down = warp.rows.taps(place(1));
+  float results[Width] = {};
+#pragma unroll
+  for (int corner = 0; corner < 4; ++corner) {
+    float values[Width];
+    pixel.template load<Stored>(down.positions[corner / 2], across.positions[corner % 2], values);
+    const float weight = down.weights[corner / 2] * across.weights[corner % 2];
+    transform(results, values, [&](float sum, float value) { return sum + weight * value; });
+  }
+  pixel.store(results);
+}
+
+class WarpKernel final : public CudaKernel {
+ public:
+  explicit WarpKernel(const Warp& warp) : warp_(warp) {}
+
+  std::string name() const override { return "warp"; }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const WarpArguments warp{
+        {dispatch, warp_.input, warp_.output}, {dispatch, warp_.grid}, warp_.rows, warp_.columns};
+    with_variant(warp.images, [&](auto zero, auto width) {
+      launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>,
+                    one_thread_each(warp.images.items.count), stream, warp);
+    });
+  }
+
+ private:
+  Warp warp_;
+};
+
 }  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const Warp& warp) { return std::make_unique<WarpKernel>(warp); }
 
 std::unique_ptr<Kernel> make_kernel(const Pool& pool) { return std::make_unique<PoolKernel>(pool); }
 

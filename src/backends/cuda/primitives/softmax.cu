@@ -51,8 +51,7 @@ class SoftmaxKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const int last = softmax_.input.rank() - 1;
-    View rows[] = {sliced(softmax_.output, last, 0, 1), sliced(softmax_.input, last, 0, 1)};
-    merge_axes(rows);
+    const std::vector<View> rows = leading_axes({softmax_.output, softmax_.input}, 1);
     const Arguments arguments{IndexSpace(rows[0].shape),     {dispatch, rows[0]},
                               {dispatch, rows[1]},           softmax_.input.shape[last],
                               softmax_.output.strides[last], softmax_.input.strides[last]};

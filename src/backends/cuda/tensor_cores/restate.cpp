@@ -27,6 +27,20 @@ void widen_few_outputs(Convolution& conv) {
     conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
 }
 
+/// Lays a row of pixels out one tile wide. If they do not fill whole rows, each column is a run of them that
+/// overlaps the next, and those few are computed and stored twice.
+View one_tile_wide(View line) {
+  const std::int64_t pixels = line.shape[Column];
+  const std::int64_t stride = line.strides[Column];
+  const std::int64_t spacing = pixels / kTileWidth;
+  const bool is_whole = pixels % kTileWidth == 0;
+  line.shape[Row] = pixels - (kTileWidth - 1) * spacing;
+  line.shape[Column] = kTileWidth;
+  line.strides[Row] = is_whole ? kTileWidth * stride : stride;
+  line.strides[Column] = is_whole ? stride : spacing * stride;
+  return line;
+}
+
 /// Where pixels have no neighbours, as in a matrix product, the image may as well be one tile wide.
 void fold_pointwise(Convolution& conv) {
   const auto is_pointwise = [](const Window& window) {
@@ -34,15 +48,17 @@ void fold_pointwise(Convolution& conv) {
   };
   const Shape shape = conv.output.shape;
   const std::int64_t pixels = shape[Row] * shape[Column];
-  if (!is_pointwise(conv.rows) || !is_pointwise(conv.columns) || conv.max_pool || pixels % kTileWidth != 0)
+  const bool may_overlap =
+      !conv.norm && pixels > kTileWidth && std::min(shape[Row], shape[Column]) < kTileWidth;
+  if (!is_pointwise(conv.rows) || !is_pointwise(conv.columns) || conv.max_pool ||
+      (pixels % kTileWidth != 0 && !may_overlap))
     return;
 
   const auto fold = [&](View& view) {
     if (view.shape[Row] != shape[Row] || view.shape[Column] != shape[Column]) return false;
-    const std::optional<View> narrow =
-        reshaped(view, {view.shape[Batch], pixels / kTileWidth, kTileWidth, view.shape[Channel]});
-    if (narrow) view = *narrow;
-    return narrow.has_value();
+    const std::optional<View> line = reshaped(view, {view.shape[Batch], 1, pixels, view.shape[Channel]});
+    if (line) view = one_tile_wide(*line);
+    return line.has_value();
   };
   const auto fold_image = [&](Upsampled& image) { return image.upsample == 1 && fold(image.view); };
   Convolution folded = conv;

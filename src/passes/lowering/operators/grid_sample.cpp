@@ -1,8 +1,10 @@
-// GridSample, as a weighted sum of gathers.
+// GridSample. Images have a primitive of their own; other ranks and the cubic are weighted sums of gathers.
 #include <array>
 
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/images.h"
+#include "graph/operations/indexing.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 
@@ -64,6 +66,15 @@ std::vector<Tap> crossed(const std::vector<Tap>& outer, const std::vector<Tap>& 
   return taps;
 }
 
+SampleAxis rule_of(const Call& call) {
+  const std::string padding = call.text("padding_mode", "zeros");
+  return {.border = padding == "zeros"    ? Border::Constant
+                    : padding == "border" ? Border::Edge
+                                          : Border::Reflect,
+          .is_aligned = call.flag("align_corners"),
+          .is_nearest = call.text("mode", "linear") == "nearest"};
+}
+
 Value grid_sample(const Call& call) {
   constexpr int kMostAxes = 3;
   const Value& x = call.input(0);
@@ -73,6 +84,13 @@ Value grid_sample(const Call& call) {
       grid.shape.back() != axes) {
     fail("a grid of shape {} does not fit an input of shape {}", to_string(grid.shape), to_string(x.shape));
   }
+  if (std::ranges::max(x.shape) > SampleAxis::kMostPixels)
+    fail("the shape {} is too large", to_string(x.shape));
+  if (axes == 2 && !call.text("mode", "linear").ends_with("cubic")) {
+    const Value image = warp(to_image(cast(x, DataType::Float32)), to_float32(grid), rule_of(call));
+    return cast(from_image(image, 4), x.type);
+  }
+
   const std::int64_t count = span_of(grid.shape, 1, axes + 1);
   std::vector<Tap> taps;
   for (int axis = 0; axis < axes; ++axis) {

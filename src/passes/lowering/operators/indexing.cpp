@@ -4,6 +4,7 @@
 
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/indexing.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 
@@ -22,13 +23,16 @@ Value from_front(const Value& indices, std::int64_t extent) {
   return select(map(Op::Less, indices, 0), indices + static_cast<double>(extent), indices);
 }
 
-/// The axes that the batch and the indices stand for become one, and each tuple a position along it.
-Value gather_nd(const Call& call) {
-  const Value& data = call.input(0);
-  const Value& tuples = call.input(1);
+/// Data whose leading axes have become one, and the position along it that each tuple of indices names.
+struct Lookup {
+  Value rows;
+  Value positions;
+};
+
+/// The first `batch_axes` of both belong together.
+Lookup look_up(const Value& data, const Value& tuples, std::int64_t batch_axes) {
   require_rank(tuples, 1);
   const int last = tuples.rank() - 1;
-  const std::int64_t batch_axes = call.integer("batch_dims", 0);
   if (batch_axes < 0 || batch_axes > last || tuples.shape[last] > data.rank() - batch_axes ||
       !std::equal(data.shape.begin(), data.shape.begin() + batch_axes, tuples.shape.begin())) {
     fail("indices of shape {} do not fit data of shape {}", to_string(tuples.shape), to_string(data.shape));
@@ -39,7 +43,7 @@ Value gather_nd(const Call& call) {
 
   Shape batch = shape;
   std::fill(batch.begin() + first, batch.end(), 1);
-  Value position = expand(reshape(iota(call.builder(), element_count(batch)), batch), shape);
+  Value position = expand(reshape(iota(*data.builder, element_count(batch)), batch), shape);
   for (int axis = first; axis < end; ++axis) {
     const Value indices = reshape(slice(tuples, last, axis - first, 1), shape);
     check_indices(indices, data.shape[axis]);
@@ -47,17 +51,57 @@ Value gather_nd(const Call& call) {
                from_front(cast(indices, DataType::Int64), data.shape[axis]);
   }
   const Shape rows = joined({span_of(data.shape, 0, end)}, {data.shape.begin() + end, data.shape.end()});
-  return gather(reshape(data, rows), position, 0);
+  return {reshape(data, rows), position};
 }
 
-Value one_hot(const Call& call) {
-  const int rank = call.input(0).rank() + 1;
-  const int axis = call.axis(rank, -1);
+Value gather_nd(const Call& call) {
+  const auto [rows, positions] = look_up(call.input(0), call.input(1), call.integer("batch_dims", 0));
+  return gather(rows, positions, 0);
+}
+
+std::optional<Op> reduction_of(const Call& call) {
+  const std::string name = call.text("reduction", "none");
+  if (name == "none") return std::nullopt;
+  return name == "add" ? Op::Add : name == "mul" ? Op::Mul : name == "max" ? Op::Max : Op::Min;
+}
+
+Value scatter_elements(const Call& call) {
+  return scatter(call.input(0), call.input(1), call.input(2), call.axis(call.input(0).rank(), 0),
+                 reduction_of(call));
+}
+
+Value scatter_nd(const Call& call) {
+  const auto [rows, positions] = look_up(call.input(0), call.input(1), 0);
+  const Value& updates = call.input(2);
+  const Shape row(rows.shape.begin() + 1, rows.shape.end());
+  if (updates.shape != joined(positions.shape, row)) {
+    fail("its updates have the shape {}, not {}", to_string(updates.shape),
+         to_string(joined(positions.shape, row)));
+  }
+  const Shape shape = joined({positions.count()}, row);
+  const Value indices = expand(along_axis(positions, 0, rows.rank()), shape);
+  return reshape(scatter(rows, indices, reshape(updates, shape), 0, reduction_of(call)), call.input(0).shape);
+}
+
+Value one_hot_of_input(const Call& call) {
+  const int axis = call.axis(call.input(0).rank() + 1, -1);
   const auto depth = read_scalar<std::int64_t>(call.input(1));
+  if (depth < 1) fail("its depth is {}", depth);
   const Value values = reshape(call.input(2), {2});
-  const Value indices = insert_axis(from_front(cast(call.input(0), DataType::Int64), depth), axis);
-  return select(map(Op::Equal, indices, along_axis(iota(call.builder(), depth), axis, rank)),
-                slice(values, 0, 1, 1), slice(values, 0, 0, 1));
+  const Value indices = cast(call.input(0), DataType::Int64);
+  // Negative indices came with opset 11.
+  return one_hot(call.opset() < 11 ? indices : from_front(indices, depth), axis, depth,
+                 slice(values, 0, 0, 1), slice(values, 0, 1, 1));
+}
+
+/// The result is sorted even where the node leaves its order open.
+Value top_k(const Call& call) {
+  const Value& x = call.input(0);
+  const int axis = call.axis(x.rank(), -1);
+  const std::int64_t count = call.has_input(1) ? read_scalar<std::int64_t>(call.input(1)) : call.integer("k");
+  const Value positions = top_positions(x, axis, count, call.flag("largest", true));
+  call.set_output(1, positions);
+  return gather_elements(x, positions, axis);
 }
 
 Value trilu(const Call& call) {
@@ -98,7 +142,13 @@ constexpr auto kIndexingOperators = std::to_array<Operator>({
     {"Gather", 1, 2, "axis", gather_input},
     {"GatherElements", 11, 2, "axis", gather_input_elements},
     {"GatherND", 11, 2, "batch_dims", gather_nd},
-    {"OneHot", 9, 3, "axis", one_hot},
+    {"OneHot", 9, 3, "axis", one_hot_of_input},
+    {"Scatter", 9, 3, "axis", scatter_elements},
+    {"ScatterElements", 11, 3, "axis reduction=none|add|mul|max|min", scatter_elements},
+    {"ScatterND", 11, 3, "reduction=none|add|mul|max|min", scatter_nd},
+    {"TopK", 1, 1, "axis k", top_k, 2},
+    {"TopK", 10, 2, "axis", top_k, 2},
+    {"TopK", 11, 2, "axis largest sorted", top_k, 2},
     {"Trilu", 14, 2, "upper", trilu},
 });
 

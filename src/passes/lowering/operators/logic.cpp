@@ -1,7 +1,8 @@
-// Comparisons, and the choices that their results make.
+// Comparisons, operations on bits, and the choices that booleans make.
 #include <array>
 #include <limits>
 
+#include "base/elements.h"
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "passes/lowering/operator_table.h"
@@ -34,7 +35,28 @@ Value exclusive_or(const Call& call) { return logical_not(connect<Op::Equal>(cal
 
 Value negation(const Call& call) { return logical_not(booleans(call, 0)); }
 
-Value where(const Call& call) { return select(call.input(0), call.input(1), call.input(2)); }
+const Value& integers(const Call& call, int index) {
+  const Value& x = call.input(index);
+  if (is_real(x.type) || x.type == DataType::Bool) fail("it takes integers, not {}", name_of(x.type));
+  return x;
+}
+
+template <Op op>
+Value bitwise(const Call& call) {
+  return map(op, integers(call, 0), integers(call, 1));
+}
+
+/// As two's complement has it, for unsigned types too.
+Value complement(const Call& call) { return map(Op::Neg, integers(call, 0)) - 1; }
+
+/// PyTorch exports each attention with a guard against NaN, which fusion knows as one operation.
+Value where(const Call& call) {
+  const std::optional<Call> test = call.origin(0, "IsNaN");
+  const Value& x = call.input(2);
+  if (test && test->input(0) == x && call.input(1).rank() == 0 && as_number(call.input(1)) == 0)
+    return map(Op::NanToZero, x);
+  return select(call.input(0), call.input(1), x);
+}
 
 /// The choice is made when planning, and only that branch is lowered.
 Value branch(const Call& call) {
@@ -61,6 +83,10 @@ Value is_inf(const Call& call) {
 
 constexpr auto kLogicOperators = std::to_array<Operator>({
     {"And", 1, 2, "", connect<Op::Min>},
+    {"BitwiseAnd", 18, 2, "", bitwise<Op::BitAnd>},
+    {"BitwiseNot", 18, 1, "", complement},
+    {"BitwiseOr", 18, 2, "", bitwise<Op::BitOr>},
+    {"BitwiseXor", 18, 2, "", bitwise<Op::BitXor>},
     {"Equal", 1, 2, "", compare<Op::Equal>},
     {"Greater", 1, 2, "", compare_swapped<Op::Less>},
     {"GreaterOrEqual", 12, 2, "", compare_swapped<Op::LessEqual>},

@@ -6,6 +6,7 @@
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/spelled_norms.h"
 
 namespace impasto::lowering {
 namespace {
@@ -20,6 +21,11 @@ Value variadic(const Call& call) {
   Value result = call.input(0);
   for (int index = 1; index < call.input_count(); ++index) result = map(op, result, call.input(index));
   return result;
+}
+
+Value divide(const Call& call) {
+  if (std::optional<Value> normalized = spelled_layer_norm(call)) return *normalized;
+  return binary<Op::Div>(call);
 }
 
 Value mean_of_inputs(const Call& call) { return variadic<Op::Add>(call) / call.input_count(); }
@@ -127,7 +133,7 @@ constexpr auto kMathOperators = std::to_array<Operator>({
     {"Ceil", 1, 1, "", unary<Op::Ceil>},
     {"Cos", 7, 1, "", unary<Op::Cos>},
     {"Cosh", 9, 1, "", hyperbolic_cosine},
-    {"Div", 1, 2, "", binary<Op::Div>},
+    {"Div", 1, 2, "", divide},
     {"Erf", 9, 1, "", unary<Op::Erf>},
     {"Exp", 1, 1, "", unary<Op::Exp>},
     {"Floor", 1, 1, "", unary<Op::Floor>},

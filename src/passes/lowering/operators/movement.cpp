@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/arithmetic.h"
+#include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "passes/lowering/operator_table.h"
 
@@ -82,6 +83,7 @@ Value slice_input(const Call& call) {
 
 Border border_of(std::string_view mode) {
   if (mode == "reflect") return Border::Reflect;
+  if (mode == "symmetric") return Border::Symmetric;
   if (mode == "edge") return Border::Edge;
   return mode == "wrap" ? Border::Wrap : Border::Constant;
 }
@@ -98,9 +100,14 @@ Value pad_input(const Call& call) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
   }
-  const bool has_constant = call.has_input(2) && call.input(2).count() > 0;
-  const double constant = has_constant ? read_scalar<double>(call.input(2)) : call.real("value", 0);
-  return pad(x, before, after, border_of(call.text("mode", "constant")), constant);
+  const Border border = border_of(call.text("mode", "constant"));
+  if (border != Border::Constant || !call.has_input(2) || call.input(2).count() == 0)
+    return pad(x, before, after, border, call.real("value", 0));
+  const Value filling = reshape(call.input(2), {});
+  if (const std::optional<double> number = as_number(filling)) return pad(x, before, after, border, *number);
+  // It is computed in each run, or an integer that no double holds.
+  const Value is_inside = pad(filled(call.builder(), DataType::Bool, x.shape, 1), before, after, border);
+  return select(is_inside, pad(x, before, after, border), filling);
 }
 
 /// A single element repeats for free, and a longer axis by wrapping around.
@@ -153,7 +160,7 @@ constexpr auto kMovementOperators = std::to_array<Operator>({
     {"Concat", 4, Operator::kMany, "axis", concat_inputs},
     {"DepthToSpace", 1, 1, "blocksize mode=DCR|CRD", depth_to_space},
     {"Pad", 2, 1, "mode=constant|reflect|edge pads value", pad_input},
-    {"Pad", 11, 4, "mode=constant|reflect|edge|wrap", pad_input},
+    {"Pad", 11, 4, "mode=constant|reflect|edge|wrap|symmetric", pad_input},
     {"Slice", 1, 1, "axes starts ends", slice_input},
     {"Slice", 10, 5, "", slice_input},
     {"SpaceToDepth", 1, 1, "blocksize", space_to_depth},

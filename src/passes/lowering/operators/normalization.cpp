@@ -142,22 +142,33 @@ Value stashed(const Call& call) {
   return is_wide ? cast(call.input(0), DataType::Float64) : call.input(0);
 }
 
-Value layer_norm(const Call& call) {
+/// Without a gain or a bias, which fusion puts back into the step.
+Value normalized_rows(const Call& call, bool centers) {
   const Value x = stashed(call);
   const std::vector<int> axes = trailing_axes(call);
+  if (x.type == DataType::Float32 && !call.has_output(1) && !call.has_output(2)) {
+    const Shape rows =
+        joined({x.shape.begin(), x.shape.begin() + axes[0]}, {span_of(x.shape, axes[0], x.rank())});
+    return reshape(row_norm(reshape(x, rows), axes[0], centers, epsilon_of(call)), x.shape);
+  }
+  if (!centers) return x * inverse_rms(call, x, axes);
   const Value mean = reduce(Kind::Mean, x, axes);
   const Value centered = x - mean;
   const Value scale = inverse_rms(call, centered, axes);
   call.set_output(1, mean);
   call.set_output(2, scale);
-  Value result = cast(centered * scale, call.input(0).type) * expand(call.input(1), x.shape);
+  return centered * scale;
+}
+
+Value layer_norm(const Call& call) {
+  const Value& x = call.input(0);
+  Value result = cast(normalized_rows(call, true), x.type) * expand(call.input(1), x.shape);
   return call.has_input(2) ? result + expand(call.input(2), x.shape) : result;
 }
 
 Value rms_norm(const Call& call) {
-  const Value x = stashed(call);
   const Value& gain = call.input(1);
-  return cast(x * inverse_rms(call, x, trailing_axes(call)), gain.type) * expand(gain, x.shape);
+  return cast(normalized_rows(call, false), gain.type) * expand(gain, call.input(0).shape);
 }
 
 Value lp_norm(const Call& call) {

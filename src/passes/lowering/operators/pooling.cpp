@@ -3,7 +3,9 @@
 #include <array>
 
 #include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
 #include "graph/operations/images.h"
+#include "graph/operations/indexing.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 #include "passes/lowering/operators/windows.h"
@@ -60,7 +62,51 @@ Value window_pool(const Call& call) {
   return cast(x, type);
 }
 
-// `storage_order` bears only on MaxPool's second output, which is refused.
+/// The taps of each window, along new last axes. Those outside the input are `filling`.
+Value windows_of(const Value& x, const std::vector<Slide>& slides, double filling) {
+  Shape before(2);
+  Shape after(2);
+  for (const Slide& slide : slides) {
+    before.push_back(slide.before);
+    after.push_back((slide.output - 1) * slide.stride + slide.reach() - slide.before - slide.input);
+  }
+  Value windows = pad(x, before, after, Border::Constant, filling);
+  for (int axis = 2; const Slide& slide : slides)
+    windows = unfold(windows, axis++, {slide.taps, slide.output, slide.stride, slide.dilation});
+  return windows;
+}
+
+/// Where in the flat input each of the `maxima` first occurs within its window.
+Value positions_of(const Call& call, const Value& maxima) {
+  const Value& x = call.input(0);
+  const std::vector<Slide> slides = slides_of(call, x.shape, call.integers("kernel_shape"));
+  const Shape map_shape(x.shape.begin() + 2, x.shape.end());
+  const std::int64_t pixels = element_count(map_shape);
+  const auto nowhere = static_cast<double>(pixels);
+
+  const Value numbers =
+      windows_of(reshape(iota(call.builder(), pixels), joined({1, 1}, map_shape)), slides, nowhere);
+  const Value is_largest = map(Op::Equal, windows_of(x, slides, 0),
+                               reshape(maxima, joined(maxima.shape, Shape(slides.size(), 1))));
+  const Value first =
+      reduce(Reduce::Kind::Min, select(is_largest, numbers, nowhere), axis_range(x.rank(), numbers.rank()));
+  Value pixel = map(Op::Min, reshape(first, maxima.shape), nowhere - 1);
+  if (call.flag("storage_order")) {  // The first axis of the map counts fastest.
+    const Value reversed = reshape(iota(call.builder(), pixels), {map_shape.rbegin(), map_shape.rend()});
+    AxisOrder order = axis_range(0, reversed.rank());
+    std::ranges::reverse(order);
+    pixel = gather(reshape(transpose(reversed, order), {pixels}), pixel, 0);
+  }
+  const Value maps = iota(call.builder(), span_of(x.shape, 0, 2));
+  return reshape(maps, joined({x.shape[0], x.shape[1]}, Shape(slides.size(), 1))) * nowhere + pixel;
+}
+
+Value max_pool(const Call& call) {
+  Value maxima = window_pool<Pool::Kind::Max>(call);
+  if (call.has_output(1)) call.set_output(1, positions_of(call, maxima));
+  return maxima;
+}
+
 constexpr auto kPoolingOperators = std::to_array<Operator>({
     {"AveragePool", 1, 1,
      "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID ceil_mode count_include_pad dilations kernel_shape pads "
@@ -71,7 +117,7 @@ constexpr auto kPoolingOperators = std::to_array<Operator>({
     {"MaxPool", 1, 1,
      "auto_pad=NOTSET|SAME_UPPER|SAME_LOWER|VALID ceil_mode dilations kernel_shape pads storage_order "
      "strides",
-     window_pool<Pool::Kind::Max>},
+     max_pool, 2},
 });
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 #include "passes/lowering/operators/moments.h"
+#include "passes/lowering/operators/spelled_norms.h"
 
 namespace impasto::lowering {
 namespace {
@@ -26,18 +27,10 @@ Value finished(const Call& call, const Value& result, const Axes& axes) {
   return reshape(result, shape);
 }
 
-/// In ascending order.
-Axes axes_of(const Call& call) {
-  const int rank = call.input(0).rank();
-  Axes axes = resolve_axes(call.list("axes", 1).value_or(Shape{}), rank);
-  std::ranges::sort(axes);
-  return axes.empty() && !call.flag("noop_with_empty_axes") ? axis_range(0, rank) : axes;
-}
-
 template <Value (*combine)(const Value&, const Axes&)>
 Value reduction(const Call& call) {
   const Value& x = call.input(0);
-  const Axes axes = axes_of(call);
+  const Axes axes = reduced_axes(call);
   return finished(call, cast(combine(x, axes), x.type), axes);
 }
 
@@ -65,25 +58,11 @@ Value log_sum_exp(const Value& x, const Axes& axes) {
   return log_sum(map(Op::Exp, real - shift), axes) + shift;
 }
 
-/// The image `x`, if the input of this mean is `(x - mean(x))^2` with both means over the same axes.
-std::optional<Value> image_of_variance(const Call& call) {
-  const std::optional<Call> product = call.origin(0, "Mul");
-  const std::optional<Call> square = product ? product : call.origin(0, "Pow");
-  if (!square || (product ? square->input(0) != square->input(1) : as_number(square->input(1)) != 2))
-    return std::nullopt;
-  const std::optional<Call> difference = square->origin(0, "Sub");
-  const std::optional<Call> center = difference ? difference->origin(1, "ReduceMean") : std::nullopt;
-  if (!center || !center->flag("keepdims", true) || axes_of(*center) != axes_of(call)) return std::nullopt;
-  const Value& x = difference->input(0);
-  if (x != center->input(0) || x.shape != call.input(0).shape) return std::nullopt;
-  return x;
-}
-
 /// Exporters spell an instance norm out with such a mean. Measuring it in one go saves two passes over the
 /// image.
 Value reduce_mean(const Call& call) {
-  const Axes axes = axes_of(call);
-  const std::optional<Value> x = image_of_variance(call);
+  const Axes axes = reduced_axes(call);
+  const std::optional<Value> x = input_of_variance(call);
   const bool is_image = x && x->rank() == 4 && x->type == DataType::Float32 && x->count() > 0;
   if (!is_image || (axes != Axes{2, 3} && axes != Axes{1, 2})) return reduction<plain<Kind::Mean>>(call);
   Shape shape = x->shape;

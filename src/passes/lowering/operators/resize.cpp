@@ -7,6 +7,7 @@
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "graph/operations/images.h"
+#include "graph/operations/indexing.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 #include "passes/lowering/operators/resize_table.h"

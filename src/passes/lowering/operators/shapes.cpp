@@ -18,6 +18,9 @@ Value identity(const Call& call) { return call.weights(0); }
 /// Always off, even in a graph that was exported for training: noise would make video flicker.
 Value dropout(const Call& call) {
   const Value& x = call.input(0);
+  if (call.has_input(2) && as_number(call.input(2)) != 0)
+    call.builder().note(
+        "the model asks for dropout as in training; it is left off, which keeps video steady");
   call.set_output(1, filled(call.builder(), call.opset() < 10 ? x.type : DataType::Bool, x.shape, 1));
   return x;
 }
@@ -94,16 +97,23 @@ Value constant_of_shape(const Call& call) {
   return expand(cast(reshape(number, {}), number.type), read_integers(call.input(0)));
 }
 
+/// The number of steps is worked out in the inputs' own kind of number, so that large integers stay exact.
 Value range(const Call& call) {
-  const Value start = reshape(call.input(0), {});
-  const Value step = reshape(call.input(2), {});
-  const double distance = read_scalar<double>(call.input(1)) - read_scalar<double>(start);
-  const double count = std::ceil(distance / read_scalar<double>(step));
-  if (!std::isfinite(count) || count > kMaxElements)
-    fail("its steps are too small for the distance {}", distance);
-  return cast(iota(call.builder(), static_cast<std::int64_t>(std::max(count, 0.0))), step.type) *
-             call.builder().known(step) +
-         call.builder().known(start);
+  const auto known = [&](int index) { return call.builder().known(reshape(call.input(index), {})); };
+  const Value start = known(0);
+  const Value step = known(2);
+  const DataType wide = is_real(start.type) ? DataType::Float64 : DataType::Int64;
+  const Value distance = cast(known(1), wide) - cast(start, wide);
+  const Value stride = cast(step, wide);
+  const Value steps =
+      is_real(wide)
+          ? map(Op::Ceil, distance / stride)
+          : distance / stride + map(Op::Sign, map(Op::Remainder, distance, stride)) * map(Op::Sign, stride);
+  const auto count = read_scalar<double>(steps);
+  if (read_scalar<double>(step) == 0 || !std::isfinite(count) || count > kMaxElements)
+    fail("its steps are too small for the distance {}", read_scalar<double>(distance));
+  return cast(iota(call.builder(), static_cast<std::int64_t>(std::max(count, 0.0))), step.type) * step +
+         start;
 }
 
 constexpr auto kShapeOperators = std::to_array<Operator>({

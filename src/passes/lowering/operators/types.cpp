@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/indexing.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 

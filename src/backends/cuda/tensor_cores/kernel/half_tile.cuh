@@ -27,6 +27,7 @@ class HalfTile {
   __device__ void apply(const SimpleEpilogue& simple) {
     if (simple.residual_before >= 0) add(conv_.store.operands[simple.residual_before]);
     if (simple.has_slope()) apply_slopes();
+    watch_for_overflow();
     if (isfinite(simple.lowest))
       for_each([bound = __float2half2_rn(simple.lowest)](__half2& pair, int, int) {
         pair = __hmax2_nan(pair, bound);
@@ -35,7 +36,9 @@ class HalfTile {
       for_each([bound = __float2half2_rn(simple.highest)](__half2& pair, int, int) {
         pair = __hmin2_nan(pair, bound);
       });
-    if (simple.residual_after >= 0) add(conv_.store.operands[simple.residual_after]);
+    if (simple.residual_after < 0) return;
+    add(conv_.store.operands[simple.residual_after]);
+    watch_for_overflow();
   }
 
   /// Leaves the maxima of 2 x 2 pixels in the upper half of the rows.
@@ -73,6 +76,19 @@ class HalfTile {
 #pragma unroll
       for (int pair = 0; pair < kPairs; ++pair) function(pairs_[row][pair], row, pair);
     }
+  }
+
+  /// Zero times a value is NaN unless that is finite. Sums outside the result may be anything.
+  __device__ void watch_for_overflow() const {
+    const __half2 zero = __float2half2_rn(0);
+    __half2 witness = zero;
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      if (first_.row + row >= conv_.phase_rows) break;
+#pragma unroll
+      for (int pair = 0; pair < kPairs; ++pair) witness = __hfma2(pairs_[row][pair], zero, witness);
+    }
+    if (!__hbeq2(witness, zero) && first_.column < conv_.phase_columns) conv_.store.overflow.raise();
   }
 
   __device__ Run run_at(int row, int pair) const {

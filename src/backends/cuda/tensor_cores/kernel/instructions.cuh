@@ -1,4 +1,4 @@
-// The PTX instructions that the tensor-core kernel is made of.
+// The PTX instructions that the tensor-core kernels are made of.
 #pragma once
 
 #include "backends/cuda/device/elements.cuh"
@@ -99,6 +99,15 @@ __device__ inline void touch(const float* from) {
 __device__ inline uint4 load_matrices(SharedAddress row) {
   uint4 matrices;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(matrices.x), "=r"(matrices.y), "=r"(matrices.z), "=r"(matrices.w)
+               : "r"(row));
+  return matrices;
+}
+
+/// Likewise, with each matrix transposed.
+__device__ inline uint4 load_transposed_matrices(SharedAddress row) {
+  uint4 matrices;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(matrices.x), "=r"(matrices.y), "=r"(matrices.z), "=r"(matrices.w)
                : "r"(row));
   return matrices;

@@ -1,0 +1,30 @@
+#include "backends/cpu/cpu_kernel.h"
+
+namespace impasto::cpu {
+namespace {
+
+class RandomKernel final : public CpuKernel {
+ public:
+  RandomKernel(Random random, const Setup& setup) : CpuKernel(setup, "philox"), random_(std::move(random)) {}
+
+  void run(const Dispatch& dispatch) const override {
+    const Index count = random_.output.count();
+    const std::uint64_t run_number = *dispatch.address<std::uint64_t>(random_.run);
+    for_each(dispatch, divide_up(count, kTaskElements), [&](Index item, float* /*workspace*/) {
+      const Index first = item * kTaskElements;
+      simd().fill_random(random_, run_number, first, std::min(kTaskElements, count - first),
+                         dispatch.address<float>(random_.output) + first);
+    });
+  }
+
+ private:
+  Random random_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> compile(const Random& random, const Setup& setup) {
+  return std::make_unique<RandomKernel>(random, setup);
+}
+
+}  // namespace impasto::cpu

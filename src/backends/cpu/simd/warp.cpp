@@ -1,0 +1,114 @@
+// Reads images at computed places.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/warp.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace impasto::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::RebindToSigned<Floats> kIntegers;
+using Integers = hn::Vec<decltype(kIntegers)>;
+constexpr int kCorners = 4;
+
+void find_taps(const SampleAxis& axis, const float* places, Index count, AxisTaps& taps) {
+  const Vector zero = splat(0);
+  const Vector one = splat(1);
+  const Vector last = splat(static_cast<float>(axis.extent - 1));
+  const Vector margin = splat(axis.margin());
+  const Vector fringe = splat(axis.fringe());
+  const Vector period = splat(2 * axis.span());
+  for (Index at = 0; at < count; at += kLanes) {
+    Vector center = (load(places + at) + one) * splat(axis.span() / 2) - margin;
+    if (axis.is_nearest) center = hn::Round(center);
+    if (axis.mirrors()) {
+      const Vector folded = center + margin - hn::Floor((center + margin) / period) * period;
+      center = hn::Min(folded, period - folded) - margin;
+    }
+    center = hn::IfThenElse(center > zero - fringe, hn::Min(center, last + fringe), zero - fringe);
+    const Vector low = hn::Floor(center);
+    const Vector high = hn::Ceil(center);
+    hn::Store(hn::ConvertTo(kIntegers, hn::Clamp(low, zero, last)), kIntegers, taps.positions[0] + at);
+    hn::Store(hn::ConvertTo(kIntegers, hn::Clamp(high, zero, last)), kIntegers, taps.positions[1] + at);
+    store(hn::IfThenZeroElse(hn::Or(low<zero, low> last), one - (center - low)), taps.weights[0] + at);
+    store(hn::IfThenZeroElse(high > last, center - low), taps.weights[1] + at);
+  }
+}
+
+template <class Stored>
+void blend_pixels_of(const WarpSource& source, Index count, Rows<float> to) {
+  for (Index pixel = 0; pixel < count; ++pixel) {
+    const Stored* corners[kCorners];
+    Vector weights[kCorners];
+    IMPASTO_UNROLL
+    for (int i = 0; i < kCorners; ++i) {
+      corners[i] = reinterpret_cast<const Stored*>(source.data) +
+                   source.down.positions[i / 2][pixel] * source.row_stride +
+                   source.across.positions[i % 2][pixel] * source.column_stride;
+      weights[i] = splat(source.down.weights[i / 2][pixel] * source.across.weights[i % 2][pixel]);
+    }
+    for (Index at = 0; at < source.channels; at += kLanes) {
+      Vector sum = splat(0);
+      IMPASTO_UNROLL
+      for (int i = 0; i < kCorners; ++i) sum = hn::MulAdd(load(corners[i] + at), weights[i], sum);
+      store_first(sum, to[pixel] + at, source.channels - at);
+    }
+  }
+}
+
+HWY_INLINE Vector gather(const float* from, Integers offsets) {
+  return hn::GatherIndex(kFloats, from, offsets);
+}
+
+HWY_INLINE Vector gather(const hwy::float16_t* from, Integers offsets) {
+  HWY_ALIGN std::int32_t each[kLanes];
+  HWY_ALIGN hwy::float16_t halves[kLanes];
+  hn::Store(offsets, kIntegers, each);
+  for (int i = 0; i < kLanes; ++i) halves[i] = from[each[i]];
+  return load(halves);
+}
+
+template <class Stored>
+void blend_planes_of(const WarpSource& source, Index count, Rows<float> to) {
+  const auto offsets_along = [](const std::int32_t* positions, Index stride) HWY_ATTR {
+    return hn::Load(kIntegers, positions) * hn::Set(kIntegers, static_cast<std::int32_t>(stride));
+  };
+  for (Index at = 0; at < count; at += kLanes) {
+    Integers corners[kCorners];
+    Vector weights[kCorners];
+    IMPASTO_UNROLL
+    for (int i = 0; i < kCorners; ++i) {
+      corners[i] = offsets_along(source.down.positions[i / 2] + at, source.row_stride) +
+                   offsets_along(source.across.positions[i % 2] + at, source.column_stride);
+      weights[i] = load(source.down.weights[i / 2] + at) * load(source.across.weights[i % 2] + at);
+    }
+    for (Index channel = 0; channel < source.channels; ++channel) {
+      const Stored* plane = reinterpret_cast<const Stored*>(source.data) + channel * source.channel_stride;
+      Vector sum = splat(0);
+      IMPASTO_UNROLL
+      for (int i = 0; i < kCorners; ++i) sum = hn::MulAdd(gather(plane, corners[i]), weights[i], sum);
+      store_first(sum, to[channel] + at, count - at);
+    }
+  }
+}
+
+void blend_pixels(const WarpSource& source, Index count, Rows<float> to) {
+  (source.is_half ? blend_pixels_of<hwy::float16_t> : blend_pixels_of<float>)(source, count, to);
+}
+
+void blend_planes(const WarpSource& source, Index count, Rows<float> to) {
+  (source.is_half ? blend_planes_of<hwy::float16_t> : blend_planes_of<float>)(source, count, to);
+}
+
+}  // namespace
+
+void add_warp_routines(Routines& routines) {
+  routines.find_taps = find_taps;
+  routines.blend_pixels = blend_pixels;
+  routines.blend_planes = blend_planes;
+}
+
+}  // namespace impasto::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,132 @@
+#include <bit>
+
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/views.h"
+#include "backends/cuda/kernels.h"
+
+namespace impasto::cuda {
+namespace {
+
+struct Arguments {
+  IndexSpace rows;
+  StridedRef output;
+  StridedRef input;
+  std::int64_t length;
+  std::int64_t output_step;
+  std::int64_t input_step;
+  int lanes;  ///< That share a row: a power of two.
+  bool centers;
+  float epsilon;
+  const float* gain;
+  const float* bias;
+  OverflowFlag overflow;
+};
+
+__device__ float mean_over_lanes(const Arguments& norm, float sum) {
+  for (int distance = norm.lanes / 2; distance > 0; distance /= 2)
+    sum += __shfl_xor_sync(kAllLanes, sum, distance);
+  return sum / static_cast<float>(norm.length);
+}
+
+template <int Width>
+__device__ void apply_parameters(const Arguments& norm, std::int64_t at, float (&values)[Width]) {
+  float gains[Width];
+  float biases[Width] = {};
+  if (norm.gain != nullptr) load_vector<Width>(norm.gain + at, gains);
+  if (norm.bias != nullptr) load_vector<Width>(norm.bias + at, biases);
+#pragma unroll
+  for (int i = 0; i < Width; ++i) values[i] = values[i] * (norm.gain != nullptr ? gains[i] : 1) + biases[i];
+}
+
+/// A row is read three times, the later two from the cache. Spare threads repeat the last, and store nothing.
+template <class Stored, int Width>
+__global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_constant__ Arguments norm) {
+  const std::int64_t item = begin_item() >> (__ffs(norm.lanes) - 1);
+  const std::int64_t row = std::min(item, norm.rows.count - 1);
+  const Stored* source =
+      reinterpret_cast<const Stored*>(norm.input.data) + offset_of(norm.rows, row, norm.input.strides);
+  const auto for_each_vector = [&](auto use) {
+#pragma unroll 4
+    for (std::int64_t at = (threadIdx.x & (norm.lanes - 1)) * Width; at < norm.length;
+         at += norm.lanes * Width) {
+      float values[Width];
+      load_vector<Width>(source + at * norm.input_step, values);
+      use(at, values);
+    }
+  };
+  const auto mean_of = [&](auto function) {
+    float sum = 0;
+    for_each_vector([&](std::int64_t, const float(&values)[Width]) {
+#pragma unroll
+      for (const float value : values) sum += function(value);
+    });
+    return mean_over_lanes(norm, sum);
+  };
+
+  const float mean = norm.centers ? mean_of([](float x) { return x; }) : 0;
+  const float scale = rsqrtf(mean_of([&](float x) { return (x - mean) * (x - mean); }) + norm.epsilon);
+  if (item != row) return;
+  const std::int64_t target = offset_of(norm.rows, row, norm.output.strides);
+  for_each_vector([&](std::int64_t at, float(&values)[Width]) {
+#pragma unroll
+    for (float& value : values) value = (value - mean) * scale;
+    apply_parameters(norm, at, values);
+    store_reals<Width>(norm.output.data, norm.output.type, target + at * norm.output_step, values);
+    norm.overflow.watch(norm.output.type, values);
+  });
+}
+
+class RowNormKernel final : public CudaKernel {
+ public:
+  explicit RowNormKernel(const RowNorm& norm) : norm_(norm) {}
+
+  std::string name() const override { return "norm"; }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const auto has_vectors = [](const View* view) { return has_runs(*view, kVectorWidth); };
+    const Primitive primitive = norm_;
+    const bool is_vectorized =
+        has_vectors(&norm_.output) && std::ranges::all_of(inputs_of(primitive), has_vectors);
+    const auto row = [&](const std::optional<View>& view) {
+      return view ? dispatch.address<float>(*view) : nullptr;
+    };
+    const std::vector<View> rows = leading_axes({norm_.output, norm_.input}, 1);
+    const std::int64_t length = norm_.input.shape.back();
+    const Arguments norm{IndexSpace(rows[0].shape),
+                         {dispatch, rows[0]},
+                         {dispatch, rows[1]},
+                         length,
+                         norm_.output.strides.back(),
+                         norm_.input.strides.back(),
+                         lanes(length / (is_vectorized ? kVectorWidth : 1), rows[0].count()),
+                         norm_.centers,
+                         norm_.epsilon,
+                         row(norm_.gain),
+                         row(norm_.bias),
+                         OverflowFlag(dispatch)};
+    const auto launch_for = [&](auto zero) {
+      using Stored = decltype(zero);
+      launch_kernel(is_vectorized ? normalize_rows<Stored, kVectorWidth> : normalize_rows<Stored, 1>,
+                    one_thread_each(norm.rows.count * norm.lanes), stream, norm);
+    };
+    norm_.input.type == DataType::Float16 ? launch_for(__half{}) : launch_for(float{});
+  }
+
+ private:
+  /// Where many rows lie side by side in memory, each has one thread.
+  int lanes(std::int64_t vectors, std::int64_t rows) const {
+    constexpr std::int64_t kEnoughRows = 1 << 15;
+    if (rows >= kEnoughRows && norm_.input.strides.back() != 1) return 1;
+    const std::int64_t wanted = rows >= kEnoughRows ? divide_up(vectors, 2) : vectors;
+    return static_cast<int>(std::bit_floor<std::uint64_t>(std::min<std::int64_t>(wanted, kWarpSize)));
+  }
+
+  RowNorm norm_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> make_kernel(const RowNorm& norm) { return std::make_unique<RowNormKernel>(norm); }
+
+}  // namespace impasto::cuda

@@ -1,0 +1,43 @@
+// Counter-based random numbers: Philox 4x32 with ten rounds (Salmon, Moraes, Dror and Shaw, 2011).
+//
+// Elements `4 i` to `4 i + 3` of a run stem from the counter `(i, run)` under the key `seed`, so they are the
+// same whichever thread or device makes them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/portable.h"
+
+namespace impasto::philox {
+
+constexpr int kRounds = 10;
+constexpr std::uint32_t kFirstFactor = 0xD2511F53;
+constexpr std::uint32_t kSecondFactor = 0xCD9E8D57;
+constexpr std::uint32_t kLowKeyStep = 0x9E3779B9;
+constexpr std::uint32_t kHighKeyStep = 0xBB67AE85;
+
+constexpr int kWords = 4;
+using Words = std::array<std::uint32_t, kWords>;
+
+IMPASTO_PORTABLE constexpr std::uint32_t low(std::uint64_t pair) { return static_cast<std::uint32_t>(pair); }
+IMPASTO_PORTABLE constexpr std::uint32_t high(std::uint64_t pair) { return low(pair >> 32); }
+
+IMPASTO_PORTABLE constexpr Words words(std::uint64_t seed, std::uint64_t run, std::uint64_t index) {
+  Words x{low(index), high(index), low(run), high(run)};
+  for (std::uint32_t round = 0; round < kRounds; ++round) {
+    const std::uint64_t first = std::uint64_t{kFirstFactor} * x[0];
+    const std::uint64_t second = std::uint64_t{kSecondFactor} * x[2];
+    x = {high(second) ^ x[1] ^ (low(seed) + round * kLowKeyStep), low(second),
+         high(first) ^ x[3] ^ (high(seed) + round * kHighKeyStep), low(first)};
+  }
+  return x;
+}
+
+/// In [0, 1). Two neighbours `u` and `v` make two normal numbers by Box and Muller's rule: the cosine and the
+/// sine of `2 pi (v - 1/2)`, times `sqrt(-2 log(1 - u))`.
+IMPASTO_PORTABLE constexpr float uniform(std::uint32_t word) {
+  return static_cast<float>(word >> 8) * 0x1p-24F;
+}
+
+}  // namespace impasto::philox

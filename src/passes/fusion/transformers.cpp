@@ -1,0 +1,212 @@
+// Fusions for transformers: attention, and the gain and bias of a layer norm.
+#include <algorithm>
+#include <cmath>
+
+#include "passes/fusion/elementwise.h"
+#include "passes/fusion/fusion.h"
+
+namespace impasto {
+namespace {
+
+/// A step of one instruction in float32, which combines a storage with something else.
+struct Combination {
+  Op op = Op::Identity;
+  View seen;  ///< Of the storage.
+  std::optional<View> operand;
+  double number = 0;  ///< If there is no operand.
+
+  /// The number that the step multiplies by, if that is all it does.
+  std::optional<double> factor() const {
+    if (operand || (op != Op::Mul && op != Op::Div)) return std::nullopt;
+    return op == Op::Mul ? number : 1 / number;
+  }
+};
+
+std::optional<Combination> as_combination(const Elementwise& map, StorageId storage) {
+  const auto is_float = [](const View& view) { return view.type == DataType::Float32; };
+  if (map.formula.instructions.size() != 1 || !is_float(map.output) ||
+      !std::ranges::all_of(map.inputs, is_float))
+    return std::nullopt;
+  const auto& [op, arguments] = map.formula.instructions[0];
+  const auto is_main = [&](const Term& term) {
+    return term.kind == Term::Kind::Input && map.inputs[term.index].storage == storage;
+  };
+  const bool swaps = !is_main(arguments[0]) && (op == Op::Add || op == Op::Mul);
+  const Term& main = arguments[swaps ? 1 : 0];
+  const Term& other = arguments[swaps ? 0 : 1];
+  if (arity(op) != 2 || !is_main(main) || is_main(other)) return std::nullopt;
+  return Combination{op, map.inputs[main.index],
+                     other.kind == Term::Kind::Input ? std::optional(map.inputs[other.index]) : std::nullopt,
+                     other.number};
+}
+
+/// Whether both are the same matrices in the same order, however their leading axes are grouped.
+bool same_matrices(const View& a, const View& b) {
+  if (b.rank() < 2 || !std::equal(a.shape.end() - 2, a.shape.end(), b.shape.end() - 2)) return false;
+  const std::optional<View> regrouped = reshaped(a, b.shape);
+  return regrouped && same_elements(*regrouped, b);
+}
+
+View transposed(View matrices) {
+  std::swap(matrices.shape.back(), matrices.shape.end()[-2]);
+  std::swap(matrices.strides.back(), matrices.strides.end()[-2]);
+  return matrices;
+}
+
+/// Follows the scores from the product that makes them to the one that uses them.
+class AttentionMatch {
+ public:
+  AttentionMatch(Editor& editor, StepId first, const MatMul& product)
+      : editor_(editor),
+        attention_{.queries = product.left, .keys = transposed(product.right)},
+        scores_(product.output),
+        steps_{first} {}
+
+  void fuse() {
+    while (const auto* map = next<Elementwise>()) {
+      if (!take_scale_or_bias(*map)) return;
+    }
+    const auto* softmax = next<Softmax>();
+    if (softmax == nullptr || !same_matrices(scores_, softmax->input)) return;
+    scores_ = softmax->output;
+    if (const auto* map = next<Elementwise>(); map != nullptr && !take_guard(*map)) return;
+    const auto* product = next<MatMul>();
+    if (product == nullptr || !same_matrices(scores_, product->left) ||
+        product->right.storage == scores_.storage)
+      return;
+    attention_.values = product->right;
+    attention_.output = product->output;
+    if (!group_alike()) return;
+    take_scale_of(attention_.queries);
+    take_scale_of(attention_.keys);
+    take_copy();
+    if (!std::isnormal(attention_.scale) || !editor_.accepts(attention_)) return;
+
+    const StepId last = std::ranges::max(steps_);
+    for (const StepId step : steps_) {
+      if (step != last) editor_.remove(step);
+    }
+    editor_.replace(last, attention_);
+  }
+
+ private:
+  /// Takes the one reader of the scores into the match, if it is of this kind.
+  template <class Kind>
+  const Kind* next() {
+    const std::optional<StepId> reader = editor_.only_reader(scores_.storage);
+    const Kind* step = reader ? editor_.get<Kind>(*reader) : nullptr;
+    if (step != nullptr) steps_.push_back(*reader);
+    return step;
+  }
+
+  bool take_scale_or_bias(const Elementwise& map) {
+    const std::optional<Combination> step = as_combination(map, scores_.storage);
+    if (!step || !same_matrices(scores_, step->seen)) return false;
+    scores_ = map.output;
+    if (step->factor() && attention_.biases.empty()) {
+      attention_.scale *= static_cast<float>(*step->factor());
+      return true;
+    }
+    if (step->op != Op::Add || !step->operand) return false;
+    if (!is_zero(*step->operand)) attention_.biases.push_back(*step->operand);
+    return attention_.biases.size() <= Attention::kMostBiases;
+  }
+
+  /// As the mask of an attention that hides nothing is.
+  bool is_zero(const View& view) const {
+    const std::optional<Tensor>& constant = editor_.program().storages[view.storage].constant;
+    return constant && std::ranges::all_of(constant->values<float>(), [](float value) { return value == 0; });
+  }
+
+  bool take_guard(const Elementwise& map) {
+    const std::vector<Instruction>& instructions = map.formula.instructions;
+    if (instructions.size() != 1 || instructions[0].op != Op::NanToZero ||
+        !same_matrices(scores_, map.inputs[0]))
+      return false;
+    scores_ = map.output;
+    attention_.zeroes_nan = true;
+    return true;
+  }
+
+  /// A mask for shifted windows splits the batch into images and windows. All views take the finest grouping.
+  bool group_alike() {
+    std::vector<View*> views{&attention_.queries, &attention_.keys, &attention_.values, &attention_.output};
+    for (View& bias : attention_.biases) views.push_back(&bias);
+    Shape shape = (*std::ranges::max_element(views, {}, &View::rank))->shape;
+    return std::ranges::all_of(views, [&](View* view) {
+      std::copy(view->shape.end() - 2, view->shape.end(), shape.end() - 2);
+      const std::optional<View> regrouped = reshaped(*view, shape);
+      if (regrouped) *view = *regrouped;
+      return regrouped.has_value();
+    });
+  }
+
+  /// Exporters also scale the queries, or both them and the keys, ahead of the product.
+  void take_scale_of(View& factor) {
+    const std::optional<StepId> writer = editor_.writer(factor.storage);
+    const auto* map = writer ? editor_.get<Elementwise>(*writer) : nullptr;
+    if (map == nullptr || map->inputs.size() != 1 || !editor_.only_reader(factor.storage) ||
+        !editor_.program().is_whole(factor) || attention_.queries.storage == attention_.keys.storage) {
+      return;
+    }
+    const std::optional<Combination> step = as_combination(*map, map->inputs[0].storage);
+    const std::optional<View> unscaled = reindexed(map->inputs[0], map->output, factor);
+    if (!step || !step->factor() || !unscaled) return;
+    attention_.scale *= static_cast<float>(*step->factor());
+    factor = *unscaled;
+    steps_.push_back(*writer);
+  }
+
+  /// The copy that puts the heads side by side again.
+  void take_copy() {
+    const std::optional<StepId> reader = editor_.only_reader(attention_.output.storage);
+    const auto* map = reader ? editor_.get<Elementwise>(*reader) : nullptr;
+    if (map == nullptr || !map->formula.is_identity() || map->output.type != DataType::Float32) return;
+    const std::optional<Follower> copy = as_follower(attention_.output, *map, editor_.program());
+    if (!copy || copy->map.output.strides.back() != 1) return;
+    attention_.output = copy->map.output;
+    steps_.push_back(*reader);
+  }
+
+  Editor& editor_;
+  Attention attention_;
+  View scores_;
+  std::vector<StepId> steps_;
+};
+
+std::optional<RowNorm> with_follower(RowNorm norm, const Elementwise& map, const Program& program) {
+  const std::optional<Follower> follower = as_follower(norm.output, map, program);
+  const auto step = follower ? as_combination(follower->map, norm.output.storage) : std::nullopt;
+  if (!step || !step->operand || norm.bias) return std::nullopt;
+  const View& operand = *step->operand;
+  const std::int64_t length = operand.shape.back();
+  if (operand.strides.back() != 1 || distinct_count(operand) != length) return std::nullopt;
+  if (step->op != Op::Add && (step->op != Op::Mul || norm.gain)) return std::nullopt;
+  (step->op == Op::Add ? norm.bias : norm.gain) =
+      View{operand.storage, operand.type, operand.offset, {length}, {1}};
+  norm.output = follower->map.output;
+  return norm;
+}
+
+}  // namespace
+
+void fuse_attention(Editor& editor) {
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    if (const auto* product = editor.get<MatMul>(step)) AttentionMatch(editor, step, *product).fuse();
+  }
+}
+
+void fuse_norm_parameters(Editor& editor) {
+  // The fused step takes the place of its follower, and is met again there.
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    const auto* norm = editor.get<RowNorm>(step);
+    const std::optional<StepId> next = norm ? editor.only_reader(norm->output.storage) : std::nullopt;
+    const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
+    const std::optional<RowNorm> fused = map ? with_follower(*norm, *map, editor.program()) : std::nullopt;
+    if (!fused) continue;
+    editor.remove(step);
+    editor.replace(*next, *fused);
+  }
+}
+
+}  // namespace impasto

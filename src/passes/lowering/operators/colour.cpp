@@ -1,0 +1,113 @@
+// Impasto's own operators for colour. An image has three channels along `axis`, of any scale. Its rows and
+// columns are the two other axes that come last, and any before them make a batch.
+#include <array>
+
+#include "base/elements.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/movement.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+constexpr int kSectors = 6;  ///< Of the circle of hues.
+
+struct Colours {
+  explicit Colours(const Call& call) : all(call.input(0)), axis(call.axis(all.rank(), -1)) {
+    if (!is_real(all.type)) fail("it takes reals, not {}", name_of(all.type));
+    if (all.shape[axis] != 3)
+      fail("the shape {} does not have 3 channels along axis {}", to_string(all.shape), axis);
+  }
+
+  Value channel(int index) const { return slice(all, axis, index, 1); }
+  Value extreme(Op op) const { return map(op, map(op, channel(0), channel(1)), channel(2)); }
+
+  Value all;
+  int axis;
+};
+
+/// The largest channel, and how far the smallest lies below it.
+struct Spread {
+  explicit Spread(const Colours& rgb) : value(rgb.extreme(Op::Max)), chroma(value - rgb.extreme(Op::Min)) {}
+
+  /// Colours with no positive channel have no saturation.
+  Value unless_black(const Value& x) const { return select(map(Op::Less, 0, value), x, 0); }
+
+  Value value;
+  Value chroma;
+};
+
+Value fraction(const Value& x) { return x - map(Op::Floor, x); }
+
+/// In turns, from -1/6 to 5/6.
+Value hue_of(const Colours& rgb, const Spread& spread) {
+  const auto leads = [&](int index) { return map(Op::Equal, rgb.channel(index), spread.value); };
+  const auto sector = [&](int index) {
+    return (rgb.channel((index + 1) % 3) - rgb.channel((index + 2) % 3)) / spread.chroma + 2 * index;
+  };
+  const Value sectors = select(leads(0), sector(0), select(leads(1), sector(1), sector(2)));
+  return select(map(Op::Equal, spread.chroma, 0), 0, sectors / kSectors);
+}
+
+/// A channel is at `value` within one sector of its own hue, and falls by `chroma` over the next.
+Value from_hue(const Colours& like, const Value& hue, const Value& chroma, const Value& value) {
+  const Value own_hues = cast(along_axis(iota(*hue.builder, 3), like.axis, hue.rank()), hue.type) / 3;
+  const Value distance = map(Op::Abs, fraction(hue + (0.5 - own_hues)) - 0.5) * kSectors;
+  return value - clamp(distance - 1, 0, 1) * chroma;
+}
+
+Value rgb_to_hsv(const Call& call) {
+  const Colours rgb(call);
+  const Spread spread(rgb);
+  // A hue just below 0 rounds to 1, which the second fraction takes back to 0.
+  const Value hue = fraction(fraction(hue_of(rgb, spread)));
+  return concat({hue, spread.unless_black(spread.chroma / spread.value), spread.value}, rgb.axis);
+}
+
+Value hsv_to_rgb(const Call& call) {
+  const Colours hsv(call);
+  return from_hue(hsv, hsv.channel(0), hsv.channel(1) * hsv.channel(2), hsv.channel(2));
+}
+
+Value amount_of(const Call& call) { return cast(reshape(call.input(1), {}), call.input(0).type); }
+
+/// Each channel's distance from the largest grows with the saturation, until the smallest is 0.
+Value saturation(const Call& call) {
+  const Colours rgb(call);
+  const Spread spread(rgb);
+  const Value factor = clamp(amount_of(call), 0, spread.value / spread.chroma);
+  return spread.value - (spread.value - rgb.all) * spread.unless_black(factor);
+}
+
+Value hue(const Call& call) {
+  const Colours rgb(call);
+  const Spread spread(rgb);
+  return from_hue(rgb, hue_of(rgb, spread) + amount_of(call), spread.unless_black(spread.chroma),
+                  spread.value);
+}
+
+/// For any number of channels.
+Value contrast(const Call& call) {
+  const Value& x = call.input(0);
+  require_rank(x, 3);
+  if (!is_real(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  std::vector<int> others = axis_range(0, x.rank());
+  std::erase(others, call.axis(x.rank(), -1));
+  const Value mean = reduce(Reduce::Kind::Mean, x, {others.end() - 2, others.end()});
+  return (x - mean) * amount_of(call) + mean;
+}
+
+constexpr auto kColourOperators = std::to_array<Operator>({
+    {"impasto.Contrast", 1, 2, "axis", contrast},
+    {"impasto.HsvToRgb", 1, 1, "axis", hsv_to_rgb},
+    {"impasto.Hue", 1, 2, "axis", hue},
+    {"impasto.RgbToHsv", 1, 1, "axis", rgb_to_hsv},
+    {"impasto.Saturation", 1, 2, "axis", saturation},
+});
+
+}  // namespace
+
+Operators colour_operators() { return kColourOperators; }
+
+}  // namespace impasto::lowering

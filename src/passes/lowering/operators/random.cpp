@@ -1,0 +1,69 @@
+// Operators that draw random numbers.
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "base/elements.h"
+#include "graph/operations/arithmetic.h"
+#include "passes/lowering/operator_table.h"
+
+namespace impasto::lowering {
+namespace {
+
+/// A node without a seed takes one from the name of its output, by FNV-1a, so that no two draw the same.
+std::uint64_t seed_of(const Call& call) {
+  if (call.has("seed")) return std::bit_cast<std::uint32_t>(call.real("seed", 0));
+  std::uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char letter : call.output_name()) hash = (hash ^ letter) * 0x100000001B3;
+  return hash;
+}
+
+Value draw(const Call& call, Random random, const Shape& shape) {
+  Builder& builder = call.builder();
+  random.seed = seed_of(call);
+  random.run = builder.run_number();
+  Value output = builder.allocate(DataType::Float32, shape);
+  random.output = output;
+  builder.emit(random);
+  return output;
+}
+
+Random uniform(const Call& call) {
+  const float low = call.real("low", 0);
+  const float high = call.real("high", 1);
+  if (!(low <= high) || !std::isfinite(high - low)) fail("its range is from {} to {}", low, high);
+  return {.scale = high - low, .shift = low, .ceiling = std::nextafter(high, low)};
+}
+
+Random normal(const Call& call) {
+  return {.is_normal = true, .scale = call.real("scale", 1), .shift = call.real("mean", 0)};
+}
+
+/// In the shape and the type of the input, if there is one.
+template <Random (*distribution)(const Call&)>
+Value random_fill(const Call& call) {
+  const bool is_like = call.has_input(0);
+  const DataType type = call.type("dtype", is_like ? call.weights(0).type : DataType::Float32);
+  if (!is_real(type)) fail("it gives reals, not {}", name_of(type));
+  return cast(draw(call, distribution(call), is_like ? call.weights(0).shape : call.integers("shape")), type);
+}
+
+Value bernoulli(const Call& call) {
+  const Value& chances = call.input(0);
+  const Value hits = map(Op::Less, draw(call, {}, chances.shape), to_float32(chances));
+  return cast(hits, call.type("dtype", chances.type));
+}
+
+constexpr auto kRandomOperators = std::to_array<Operator>({
+    {"Bernoulli", 15, 1, "dtype=<type> seed", bernoulli},
+    {"RandomNormal", 1, 0, "dtype=<type> mean scale seed shape", random_fill<normal>},
+    {"RandomNormalLike", 1, 1, "dtype=<type> mean scale seed", random_fill<normal>},
+    {"RandomUniform", 1, 0, "dtype=<type> high low seed shape", random_fill<uniform>},
+    {"RandomUniformLike", 1, 1, "dtype=<type> high low seed", random_fill<uniform>},
+});
+
+}  // namespace
+
+Operators random_operators() { return kRandomOperators; }
+
+}  // namespace impasto::lowering

@@ -1,0 +1,47 @@
+#include "runtime/internals.h"
+
+namespace impasto {
+
+void DeviceTensor::State::add_reader(Reader reader) {
+  std::erase_if(readers, [&](const Reader& earlier) {
+    return (reader.queue != nullptr && earlier.queue == reader.queue) || earlier.fence.done();
+  });
+  readers.push_back(std::move(reader));
+}
+
+DeviceTensor::DeviceTensor(const Device& device, DataType type, Shape shape)
+    : state_(std::make_shared<State>(State{device, type, std::move(shape)})) {
+  state_->buffer = Internals::state(device).take_buffer(state_->bytes());
+}
+
+DataType DeviceTensor::type() const { return state_->type; }
+
+const Shape& DeviceTensor::shape() const { return state_->shape; }
+
+void* DeviceTensor::data() const { return state_->buffer->data(); }
+
+Fence DeviceTensor::writer() const {
+  const std::scoped_lock lock(Internals::state(state_->device).order);
+  return state_->writer.value_or(Fence());
+}
+
+std::vector<Fence> DeviceTensor::uses() const {
+  const std::scoped_lock lock(Internals::state(state_->device).order);
+  std::vector<Fence> fences{state_->writer.value_or(Fence())};
+  for (const State::Reader& reader : state_->readers) fences.push_back(reader.fence);
+  return fences;
+}
+
+void DeviceTensor::set_writer(const Fence& fence) {
+  const std::scoped_lock lock(Internals::state(state_->device).order);
+  // The memory stays in use until the earlier work is done, whether or not the caller waited for that.
+  if (state_->writer) state_->add_reader({nullptr, *state_->writer});
+  state_->writer = fence;
+}
+
+void DeviceTensor::add_reader(const Fence& fence) {
+  const std::scoped_lock lock(Internals::state(state_->device).order);
+  state_->add_reader({nullptr, fence});
+}
+
+}  // namespace impasto

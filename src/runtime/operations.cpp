@@ -1,0 +1,183 @@
+// Single operators. Each is a model of one node, whose kernels work on the caller's tensors where they lie.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <list>
+
+#include "base/fail.h"
+#include "impasto/operators.h"
+#include "passes/optimize.h"
+#include "runtime/plan.h"
+#include "runtime/submission.h"
+
+namespace impasto {
+namespace {
+
+/// All that a plan depends on.
+struct Request {
+  const std::string& op;
+  const std::vector<AnyTensor>& inputs;
+  const Attributes& attributes;
+  int output_count;
+
+  std::string key() const {
+    std::string text = fmt::format("{:?} {}", op, output_count);
+    const auto add = Overloaded{
+        [&](const DeviceTensor& tensor) {
+          text += fmt::format(" on device {} {}", name_of(tensor.type()), to_string(tensor.shape()));
+        },
+        [&](const Tensor& tensor) {
+          text += fmt::format(" {} {} {}", name_of(tensor.type()), to_string(tensor.shape()),
+                              is_left_out(tensor));
+          for (const char byte : tensor.values<char>()) text += byte;
+        },
+        [&](const Shape& integers) { text += fmt::format(" [{}]", fmt::join(integers, ",")); },
+        [&](const std::string& word) { text += fmt::format(" {:?}", word); },
+        [&](DataType type) { text += name_of(type); },
+        [&](auto number) { text += fmt::format(" {}", number); }};
+    for (const AnyTensor& input : inputs) std::visit(add, input);
+    for (const auto& [name, value] : attributes) {
+      text += fmt::format(" {:?} {}", name, value.index());
+      std::visit(add, value);
+    }
+    return text;
+  }
+
+  Model model() const {
+    ModelBuilder builder;
+    std::vector<std::string> names;
+    for (const AnyTensor& input : inputs) {
+      const std::string name = fmt::format("input {}", names.size() + 1);
+      const auto* constant = std::get_if<Tensor>(&input);
+      names.push_back(constant == nullptr      ? builder.input(name, type_of(input), shape_of(input))
+                      : is_left_out(*constant) ? ""
+                                               : builder.constant(*constant, name));
+    }
+    for (const std::string& output : builder.add(op, names, attributes, output_count))
+      builder.output(output, output);
+    return builder.build();
+  }
+
+  std::vector<AnyTensor> device_inputs() const {
+    std::vector<AnyTensor> tensors = inputs;
+    std::erase_if(tensors, [](const AnyTensor& tensor) { return std::holds_alternative<Tensor>(tensor); });
+    return tensors;
+  }
+
+  static bool is_left_out(const Tensor& tensor) { return tensor.bytes().data() == nullptr; }
+};
+
+/// What one run needs until it is done.
+struct Run {
+  std::shared_ptr<const Plan> plan;
+  std::shared_ptr<Buffer> arena;
+  std::vector<std::shared_ptr<Buffer>> stand_ins;  ///< By output; null where there is none.
+  Binding binding;
+  std::uint64_t number = 0;
+};
+
+Location location_of(const AnyTensor& tensor) {
+  return Internals::state(std::get<DeviceTensor>(tensor)).location();
+}
+
+}  // namespace
+
+struct Operations::State {
+  std::shared_ptr<const Plan> make_plan(const Request& request) const {
+    const Model model = request.model();
+    Backend& backend = Internals::backend(queue.device());
+    std::vector<InputSpec> specs;
+    for (const TensorInfo& input : model.info().inputs) specs.push_back({input.type, input.shape});
+    Program program = lower_model(model, specs, backend.planar_channel_limit());
+    optimize(program, backend, Precision::Fp32, true);
+    auto plan = std::make_shared<Plan>(std::move(program), model, backend, Precision::Fp32, Ports::Outside);
+    plan->upload_constants(backend, Internals::commands(queue));
+    Internals::commands(queue).flush(plan);
+    return plan;
+  }
+
+  std::shared_ptr<const Plan> plan_for(const Request& request) {
+    constexpr std::size_t kMostPlans = 64;
+    std::string key = request.key();
+    if (const auto found = std::ranges::find(plans, key, &KeptPlan::key); found != plans.end()) {
+      plans.splice(plans.begin(), plans, found);
+    } else {
+      plans.push_front({std::move(key), make_plan(request)});
+      plans.resize(std::min(plans.size(), kMostPlans));
+    }
+    return plans.front().plan;
+  }
+
+  /// A tensor that would be read or written twice is written elsewhere first, and then copied.
+  Fence start(std::shared_ptr<const Plan> plan, const Request& request,
+              const std::vector<AnyTensor>& outputs) {
+    const std::vector<AnyTensor> inputs = request.device_inputs();
+    std::vector<Location> ports;
+    std::ranges::transform(inputs, std::back_inserter(ports), location_of);
+    const auto run = std::make_shared<Run>(Run{std::move(plan)});
+    const auto& device = Internals::state(queue.device());
+    for (const AnyTensor& output : outputs) {
+      const auto& tensor = Internals::state(std::get<DeviceTensor>(output));
+      const bool is_taken = std::ranges::count(ports, tensor.buffer.get(), &Location::buffer) > 0;
+      const auto& stand_in =
+          run->stand_ins.emplace_back(is_taken ? device.take_buffer(tensor.bytes()) : nullptr);
+      ports.push_back(is_taken ? Location{stand_in.get()} : tensor.location());
+    }
+    run->arena = device.take_buffer(run->plan->info().arena_bytes);
+    run->binding = run->plan->bind(*run->arena, ports);
+
+    Submission work(queue, inputs, outputs);
+    work.keep(run);
+    if (const Program& program = run->plan->program(); program.counts_runs) {
+      run->number = request.attributes.contains("seed") ? 0 : unseeded_runs++;
+      work.commands().write(run->binding.location(program.inputs.back()),
+                            std::as_bytes(std::span(&run->number, 1)));
+    }
+    work.commands().run(run->binding.dispatches);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (run->stand_ins[i]) work.copy_out(outputs[i], {run->stand_ins[i].get()});
+    }
+    return std::move(work).start();
+  }
+
+  struct KeptPlan {
+    std::string key;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  Queue queue;
+  std::list<KeptPlan> plans;  ///< The one used last comes first.
+  std::uint64_t unseeded_runs = 0;
+};
+
+Operations::Operations(Queue queue) : state_(new State{std::move(queue)}) {}
+Operations::Operations(Operations&& other) noexcept = default;
+Operations& Operations::operator=(Operations&& other) noexcept = default;
+Operations::~Operations() = default;
+
+DeviceTensor Operations::run(const std::string& op, const std::vector<AnyTensor>& inputs,
+                             const Attributes& attributes) {
+  return run(op, inputs, attributes, 1)[0];
+}
+
+std::vector<DeviceTensor> Operations::run(const std::string& op, const std::vector<AnyTensor>& inputs,
+                                          const Attributes& attributes, int output_count) {
+  const Request request{op, inputs, attributes, output_count};
+  const std::shared_ptr<const Plan> plan = state_->plan_for(request);
+  std::vector<DeviceTensor> outputs;
+  for (const TensorInfo& output : plan->info().outputs)
+    outputs.emplace_back(state_->queue.device(), output.type, output.shape);
+  state_->start(plan, request, {outputs.begin(), outputs.end()});
+  return outputs;
+}
+
+Fence Operations::run_into(const std::string& op, const std::vector<AnyTensor>& inputs,
+                           const Attributes& attributes, const std::vector<DeviceTensor>& outputs) {
+  const Request request{op, inputs, attributes, static_cast<int>(outputs.size())};
+  const std::shared_ptr<const Plan> plan = state_->plan_for(request);
+  const std::vector<AnyTensor> targets(outputs.begin(), outputs.end());
+  check_outputs(plan->info().outputs, targets);
+  return state_->start(plan, request, targets);
+}
+
+}  // namespace impasto

@@ -1,0 +1,90 @@
+// Queues and fences.
+#include "backends/host_backend.h"
+#include "base/fail.h"
+#include "runtime/submission.h"
+
+namespace impasto {
+namespace {
+
+/// The commands keep their device open, whichever of a queue's members is replaced first.
+std::shared_ptr<CommandQueue> open_queue(const Device& device, std::optional<void*> native_stream) {
+  return {Internals::backend(device).create_queue(native_stream).release(),
+          [device](CommandQueue* commands) { delete commands; }};
+}
+
+class Check final : public Signal {
+ public:
+  Check(std::shared_ptr<const Signal> end, std::function<void()> check)
+      : end_(std::move(end)), check_(std::move(check)) {}
+
+  bool done() const override { return end_->done(); }
+  void wait() const override {
+    end_->wait();
+    check_();
+  }
+
+ private:
+  std::shared_ptr<const Signal> end_;
+  std::function<void()> check_;
+};
+
+}  // namespace
+
+void Internals::add_check(Fence& fence, std::function<void()> check) {
+  fence.checks_.push_back(std::make_shared<Check>(fence.end_, std::move(check)));
+}
+
+Fence::Fence(const std::shared_future<void>& work) : end_(std::make_shared<HostSignal>(work)), checks_{end_} {
+  if (!work.valid()) fail("a fence needs a future that has a promise");
+}
+
+bool Fence::done() const { return !end_ || end_->done(); }
+
+void Fence::wait() const {
+  if (end_) end_->wait();
+  for (const std::shared_ptr<const Signal>& check : checks_) check->wait();
+}
+
+Queue::Queue(Device device) : device_(std::move(device)), commands_(open_queue(device_, std::nullopt)) {}
+
+Queue::Queue(Device device, void* native_stream)
+    : device_(std::move(device)), commands_(open_queue(device_, native_stream)) {}
+
+DeviceTensor Queue::upload(const Tensor& tensor) const {
+  DeviceTensor result(device_, tensor.type(), tensor.shape());
+  write(result, tensor);
+  return result;
+}
+
+Fence Queue::write(const DeviceTensor& to, const AnyTensor& from) const {
+  if (type_of(from) != to.type() || shape_of(from) != to.shape()) {
+    fail("{} {} cannot be copied into {} {}", name_of(type_of(from)), to_string(shape_of(from)),
+         name_of(to.type()), to_string(to.shape()));
+  }
+  const AnyTensor source = snapshot(from);
+  Submission work(*this, {source}, {to});
+  work.copy_in(Internals::state(to).location(), source);
+  return std::move(work).start();
+}
+
+Tensor Queue::read(const DeviceTensor& tensor) const {
+  Tensor result(tensor.type(), tensor.shape());
+  const auto start_copy = [&] {
+    Submission work(*this, {tensor}, {result});
+    work.copy_out(result, Internals::state(tensor).location());
+    return std::move(work).start();
+  };
+  // A GPU's copy to pageable memory blocks, and should not keep other threads waiting for longer than it
+  // takes.
+  tensor.writer().wait();
+  start_copy().wait();
+  return result;
+}
+
+Fence Queue::fence() const { return Internals::make_fence(commands_->flush(nullptr)); }
+
+void Queue::wait_for(const Fence& fence) const {
+  if (Internals::end_of(fence)) commands_->await(Internals::end_of(fence));
+}
+
+}  // namespace impasto

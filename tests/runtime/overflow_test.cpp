@@ -1,0 +1,52 @@
+// Values and weights that float16 cannot hold.
+#include "runtime/helpers.h"
+
+namespace impasto {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr SessionOptions kHalf = {.precision = Precision::Fp16};
+
+/// Its third layer reads a million times the input.
+Model up_and_down() { return multiplier({1024, 1024, 1.0F / 1024, 1.0F / 1024}); }
+
+TEST(Overflow, MakesABlockingCallRunAgainInFp32) {
+  Session session(up_and_down(), Device(), kHalf);
+  EXPECT_TRUE(is_filled(session.run(square(24, 1.0F / 64))[0], {1, 4, 24, 24}, 1.0F / 64));
+  EXPECT_EQ(session.prepare(square(24, 0)).precision, Precision::Fp16);
+
+  EXPECT_TRUE(is_filled(session.run(square(24, 0.5))[0], {1, 4, 24, 24}, 0.5));
+  EXPECT_EQ(session.prepare(square(24, 0)).precision, Precision::Fp32);
+  EXPECT_THAT(session.prepare(square(24, 0)).notes, testing::ElementsAre(HasSubstr("overflowed in fp16")));
+}
+
+TEST(Overflow, IsReportedByTheFenceOfItsOwnFrameAlone) {
+  const Queue queue{Device()};
+  Session session(up_and_down(), queue, kHalf);
+  const auto submit = [&](float value) { return session.submit({{"x", square(24, value)["x"]}})[0]; };
+  const DeviceTensor before = submit(1.0F / 64);
+  const DeviceTensor overflowed = submit(0.5);
+  const DeviceTensor after = submit(1.0F / 32);
+  const DeviceTensor derived = Operations(queue).run("Tanh", {overflowed});
+
+  EXPECT_THAT(refusal_of([&] { overflowed.writer().wait(); }), HasSubstr("overflowed in fp16"));
+  EXPECT_THAT(refusal_of([&] { queue.read(derived); }), HasSubstr("overflowed in fp16"));
+  EXPECT_TRUE(is_filled(queue.read(before), {1, 4, 24, 24}, 1.0F / 64));
+  EXPECT_TRUE(is_filled(queue.read(after), {1, 4, 24, 24}, 1.0F / 32));
+
+  Tensor result = filled({1, 4, 24, 24}, 0);
+  EXPECT_THROW(session.enqueue(square(24, 0.5), {&result, 1}).wait(), Error);
+}
+
+TEST(Overflow, OfAWeightIsMetWhenPlanning) {
+  for (const Precision precision : {Precision::Mixed, Precision::Fp16}) {
+    Session session(multiplier({1 << 20, 1.0F / 1024}), Device(), {.precision = precision});
+    Tensor result = filled({1, 4, 1, 1}, 0);
+    session.enqueue(square(1, 1.0F / 1024), {&result, 1}).wait();
+    EXPECT_TRUE(is_filled(result, result.shape(), 1));
+  }
+}
+
+}  // namespace
+}  // namespace impasto
