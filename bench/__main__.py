@@ -6,12 +6,12 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from importlib import metadata, util
 from pathlib import Path
 
-from bench.cases import BOUNDS, Case, corpus_case, corpus_entries, noise_case
+from bench.cases import BOUNDS, Case, corpus_case, corpus_entries, exported_case, noise_case
 from bench.engines import ENGINES, OURS, Setup
 from bench.networks import NETWORKS
 from bench.race import precompile, race
@@ -20,7 +20,7 @@ from bench.suites import SUITES, Suite
 
 
 def parse_arguments() -> argparse.Namespace:
-    suites = "\n".join(f"  {name:<11} {suite.title}" for name, suite in SUITES.items())
+    suites = "\n".join(f"  {name:<12} {suite.title}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         "python3 -m bench",
         description=__doc__,
@@ -44,27 +44,31 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--corpus", type=Path, default=os.environ.get("IMPASTO_CORPUS"), help="default: IMPASTO_CORPUS"
     )
+    parser.add_argument("--exported", type=Path, metavar="FOLDER", help="what bench.export has written")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write all figures here")
     arguments = parser.parse_args()
     if not arguments.program.is_file():
         parser.error(f"{arguments.program} is missing: build it with scripts/demo, or name it with --program")
-    if not arguments.corpus and any(SUITES[name].corpus for name in arguments.suites):
-        parser.error("the real models need --corpus or IMPASTO_CORPUS")
+    for name in arguments.suites:
+        if (models := SUITES[name].models) != "reference" and not getattr(arguments, models):
+            parser.error(f"the suite {name} needs --{models}")
     return arguments
 
 
 def make_cases(suite: Suite, arguments: argparse.Namespace, folder: Path) -> list[Case]:
-    entries = corpus_entries(arguments.corpus) if suite.corpus else {}
-    known = list(entries or NETWORKS)
-    names = [name for name in known if name in (arguments.models or known)]
-    if not names:
-        sys.exit(f"--models names none of {', '.join(known)}")
-    if suite.corpus:
-        return [corpus_case(arguments.corpus, entries[name]) for name in names]
-    networks = [NETWORKS[name] for name in names]
+    def chosen(known: Collection[str]) -> list[str]:
+        names = [name for name in known if name in (arguments.models or known)]
+        return names or sys.exit(f"there are no such models among: {', '.join(known)}")
+
+    if suite.models == "corpus":
+        entries = corpus_entries(arguments.corpus)
+        return [corpus_case(arguments.corpus, entries[name]) for name in chosen(entries)]
+    if suite.models == "exported":
+        files = {file.stem: file for file in sorted(arguments.exported.glob("*.onnx"))}
+        return [exported_case(files[name]) for name in chosen(files)]
     return [
         noise_case(net.write(folder), net.cpu_size if suite.device == "cpu" else net.gpu_size)
-        for net in networks
+        for net in map(NETWORKS.__getitem__, chosen(NETWORKS))
     ]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
@@ -56,6 +57,12 @@ def relative_error(outputs: list[Array], expected: list[Array]) -> float:
 def noise_case(model: Path, size: tuple[int, int]) -> Case:
     """For a model that takes `input` as [1, 3, height, width] in 0..1."""
     return Case(model, size, {"input": np.random.default_rng(0).random((1, 3, size[1], size[0]), np.float32)})
+
+
+def exported_case(model: Path) -> Case:
+    """Likewise, at the size that the file declares."""
+    *_, height, width = onnx.load(model, load_external_data=False).graph.input[0].type.tensor_type.shape.dim
+    return noise_case(model, (width.dim_value, height.dim_value))
 
 
 @dataclass(frozen=True)

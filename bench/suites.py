@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from bench.report import Report, scaling_table, speed_table, start_table
 
@@ -15,7 +16,7 @@ class Suite:
     device: str = "cpu"
     precision: str = "fp32"
     runs: int = 5  # Frames in an engine's turn.
-    corpus: bool = False  # The corpus's models, and not the reference networks.
+    models: Literal["reference", "corpus", "exported"] = "reference"
     avx2: bool = False
     thread_counts: tuple[int, ...] = ()  # In place of the caller's one.
     tables: tuple[Callable[[Report], str], ...] = (speed_table,)
@@ -26,15 +27,17 @@ SUITES = {
     "bf16": Suite("CPU, bf16", ("openvino", "pytorch"), precision="bf16"),
     "avx2": Suite("CPU, fp32, held to AVX2", CPU_PEERS, avx2=True),
     "corpus": Suite(
-        "Real models, CPU, fp32", ("onnxruntime",), corpus=True, tables=(speed_table, start_table)
+        "Real models, CPU, fp32", ("onnxruntime",), models="corpus", tables=(speed_table, start_table)
     ),
+    "exported": Suite("Exported from PyTorch, CPU, fp32", ("onnxruntime",), models="exported"),
     "threads": Suite(
         "CPU, fp32, by threads", ("onnxruntime",), thread_counts=(1, 2, 4, 8, 16), tables=(scaling_table,)
     ),
     "gpu": Suite("GPU, fp16", ("pytorch", "torch.compile"), "cuda", "fp16", runs=60),
     "gpu-corpus": Suite(
-        "Real models, GPU, fp16", (), "cuda", "fp16", runs=60, corpus=True, tables=(speed_table, start_table)
+        "Real models, GPU, fp16", (), "cuda", "fp16", runs=60, models="corpus", tables=(speed_table, start_table)
     ),
+    "gpu-exported": Suite("Exported from PyTorch, GPU, fp16", (), "cuda", "fp16", runs=60, models="exported"),
     # A run from host to host is many frames, so few runs are enough.
     "gpu-host": Suite("GPU, fp16, with 8-bit frames from host to host", ("impasto-host",), "cuda", "fp16"),
 }

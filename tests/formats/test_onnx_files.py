@@ -288,7 +288,7 @@ def test_everything_unsupported_is_listed_at_once(impasto, refusal, tmp_path):
         c = Relu<gain = 2.0>(b)
         d = Resize<mode = "lanczos">(c, , x)
         e = Cast<to = 16>(d)
-        f, indices = MaxPool<kernel_shape = [2, 2]>(e)
+        f, more = Neg(e)
         y = If(f) <
             then_branch = t () => (float g) { g = Det(x) },
             else_branch = e () => (float h) { h = LSTM(x) }>
@@ -296,7 +296,7 @@ def test_everything_unsupported_is_listed_at_once(impasto, refusal, tmp_path):
     net = planar(body)
     missing = [
         *("LSTM", "com.example.Sharpen", "Relu with the attribute gain", 'Resize with mode "lanczos"'),
-        *("element type bfloat16", "MaxPool with 2 outputs", "Det"),
+        *("element type bfloat16", "Neg with 2 outputs", "Det"),
     ]
     result = impasto.attempt("info", save(net, tmp_path))
     for text in (refusal(net), result.stdout + result.stderr):

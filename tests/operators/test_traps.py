@@ -140,7 +140,7 @@ def test_batch_norm_in_training_mode_measures_and_dropout_is_off(run):
 def test_dropout_says_that_it_is_off(impasto, target, tmp_path):
     np.save(tmp_path / "x.npy", row(1))
     file = save(model(IMAGES, "y = Dropout(x, ratio, training)", ratio=0.5, training=True), tmp_path)
-    assert "Dropout" in impasto("eval", file, f"x={tmp_path}/x.npy", "--out", tmp_path / "y", *target).stderr
+    assert "left off" in impasto("eval", file, f"x={tmp_path}/x.npy", "--out", tmp_path / "y", *target).stderr
 
 
 def test_external_weights(impasto, target, tmp_path):
