@@ -35,7 +35,13 @@ SUITES = {
     ),
     "gpu": Suite("GPU, fp16", ("pytorch", "torch.compile"), "cuda", "fp16", runs=60),
     "gpu-corpus": Suite(
-        "Real models, GPU, fp16", (), "cuda", "fp16", runs=60, models="corpus", tables=(speed_table, start_table)
+        "Real models, GPU, fp16",
+        (),
+        "cuda",
+        "fp16",
+        runs=60,
+        models="corpus",
+        tables=(speed_table, start_table),
     ),
     "gpu-exported": Suite("Exported from PyTorch, GPU, fp16", (), "cuda", "fp16", runs=60, models="exported"),
     # A run from host to host is many frames, so few runs are enough.

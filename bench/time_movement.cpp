@@ -104,13 +104,17 @@ Model model_of(const Case& one) {
 
 /// Whole numbers that every type holds and, for int64, that are classes.
 NamedTensors noise(const Case& one, std::int64_t batch) {
-  Shape shape = one.image;
-  shape.insert(shape.begin(), batch);
-  Tensor bytes(DataType::UInt8, shape);
+  Tensor bytes(DataType::UInt8, one.image);
   std::minstd_rand random;
   for (std::uint8_t& byte : bytes.values<std::uint8_t>())
     byte = random() % (one.type == DataType::Int64 ? 16 : 256);
-  return {{"x", bytes.converted(one.type)}};
+  const Tensor image = bytes.converted(one.type);
+  Shape shape = one.image;
+  shape.insert(shape.begin(), batch);
+  Tensor all(one.type, shape);
+  for (auto next = all.bytes().begin(); next != all.bytes().end();)
+    next = std::ranges::copy(image.bytes(), next).out;
+  return {{"x", all}};
 }
 
 void check_against_reference(const Case& one, const Device& device) {

@@ -1,6 +1,7 @@
 // The device interface. A back end is one folder that implements these classes.
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <exception>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "backends/weight_cache.h"
+#include "base/half.h"
 #include "graph/program.h"
 #include "graph/target.h"
 
@@ -117,6 +119,15 @@ class CommandQueue {
 
 /// What `Backend::compile` may throw for a weight that is too large for float16.
 class WeightOverflow : public std::exception {};
+
+/// Throws that for finite weights that would not stay so.
+inline void require_halves(std::span<const float> weights) {
+  int overflows = 0;
+  for (const float weight : weights)
+    overflows |=
+        static_cast<int>(std::abs(weight) >= Half::kOverflow) & static_cast<int>(!std::isinf(weight));
+  if (overflows != 0) throw WeightOverflow();
+}
 
 struct CompileContext {
   const Program& program;  ///< For the values of constant storages.

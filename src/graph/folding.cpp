@@ -15,6 +15,18 @@ std::int64_t line_start(const View& view, std::int64_t index) {
   return offset;
 }
 
+/// Makes the operations that masks are built with known to the compiler.
+template <class Function>
+void with_common_op(Op op, const Function& function) {
+  switch (op) {
+    case Op::Identity: return function(std::integral_constant<Op, Op::Identity>());
+    case Op::Sub: return function(std::integral_constant<Op, Op::Sub>());
+    case Op::Equal: return function(std::integral_constant<Op, Op::Equal>());
+    case Op::Select: return function(std::integral_constant<Op, Op::Select>());
+    default: return function(op);
+  }
+}
+
 /// `views` are the output and then the inputs.
 template <class T>
 void fold(const Instruction& instruction, const std::vector<View>& views,
@@ -40,8 +52,10 @@ void fold(const Instruction& instruction, const std::vector<View>& views,
               [&](std::int64_t i, auto element) { arguments[index][i] = convert<T>(element); });
       }
       std::array<T, kPiece> results;
-      for (std::int64_t i = 0; i < std::min(kPiece, length - first); ++i)
-        results[i] = apply_op(instruction.op, arguments[0][i], arguments[1][i], arguments[2][i]);
+      with_common_op(instruction.op, [&](auto op) {
+        for (std::int64_t i = 0; i < std::min(kPiece, length - first); ++i)
+          results[i] = apply_op<T>(op, arguments[0][i], arguments[1][i], arguments[2][i]);
+      });
       visit(views[0],
             [&]<class Stored>(std::int64_t i, Stored& element) { element = convert<Stored>(results[i]); });
     }

@@ -58,6 +58,7 @@ std::vector<View*> inputs_of(Primitive& primitive) {
           [](Concat& concat) { return addresses(concat.inputs); },
           [](Gather& gather) { return Views{&gather.data, &gather.indices}; },
           [](Scatter& scatter) { return Views{&scatter.data, &scatter.indices, &scatter.updates}; },
+          [](OneHot& hot) { return Views{&hot.indices, &hot.values}; },
           [](Random& random) { return Views{&random.run}; },
           [](RowNorm& norm) {
             Views views{&norm.input};
@@ -113,6 +114,7 @@ std::string describe(const Primitive& primitive) {
                         [&](const Concat& concat) { return with_shape("concat", concat.output); },
                         [&](const Gather& gather) { return with_shape("gather", gather.output); },
                         [&](const Scatter& scatter) { return with_shape("scatter", scatter.updates); },
+                        [&](const OneHot& hot) { return with_shape("one-hot", hot.output); },
                         [&](const TopK& top) { return with_shape("top", top.output); },
                         [&](const Random& random) { return with_shape("random", random.output); },
                         [&](const RowNorm& norm) { return with_shape("norm", norm.output); },

@@ -66,6 +66,20 @@ struct Scatter {
   View output;
 };
 
+/// `output[i, k, j] = values[1]` where `indices[i, k, j]` names the class `k`, and else `values[0]`. Of any
+/// one type, with int32 or int64 indices.
+struct OneHot {
+  /// An index outside the classes names none.
+  IMPASTO_PORTABLE static constexpr std::int64_t class_of(std::int64_t index, std::int64_t wrap) {
+    return index < 0 ? index + wrap : index;
+  }
+
+  View indices;           ///< The same for all `k`.
+  std::int64_t wrap = 0;  ///< Is added to negative indices.
+  View values;
+  View output;  ///< Dense.
+};
+
 /// The int64 positions of the largest or the smallest elements along the last axis, the most extreme first.
 /// Equal ones keep their order, and NaN is the largest. Of any type.
 struct TopK {
@@ -126,7 +140,7 @@ struct MatMul {
 /// `softmax(scale * queries * keys^T + biases) * values`, without storing the scores. Only fusion makes it.
 /// The leading axes have the same extents in all views.
 struct Attention {
-  static constexpr int kMostBiases = 2;
+  static constexpr int kMostBiases = 3;
 
   View queries;  ///< [..., M, D]
   View keys;     ///< [..., N, D]
@@ -183,8 +197,8 @@ struct Warp {
   View output;
 };
 
-using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, TopK, Random, Reduce,
-                               Normalize, RowNorm, Softmax, MatMul, Attention, Pool, Resample, Warp>;
+using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, OneHot, TopK, Random,
+                               Reduce, Normalize, RowNorm, Softmax, MatMul, Attention, Pool, Resample, Warp>;
 
 /// The views that a primitive reads, and those that it writes.
 std::vector<View*> inputs_of(Primitive& primitive);

@@ -1,4 +1,5 @@
-// Counter-based random numbers: Philox 4x32 with ten rounds (Salmon, Moraes, Dror and Shaw, 2011).
+// Counter-based random numbers: Philox 4x32 (Salmon, Moraes, Dror and Shaw, 2011), with the seven rounds
+// that they found to pass TestU01's BigCrush.
 //
 // Elements `4 i` to `4 i + 3` of a run stem from the counter `(i, run)` under the key `seed`, so they are the
 // same whichever thread or device makes them.
@@ -11,7 +12,7 @@
 
 namespace impasto::philox {
 
-constexpr int kRounds = 10;
+constexpr int kRounds = 7;
 constexpr std::uint32_t kFirstFactor = 0xD2511F53;
 constexpr std::uint32_t kSecondFactor = 0xCD9E8D57;
 constexpr std::uint32_t kLowKeyStep = 0x9E3779B9;

@@ -13,6 +13,7 @@ void fuse_steps(Editor& editor) {
   fuse_attention(editor);
   fuse_norm_parameters(editor);
   reorder_steps(editor);
+  fuse_attention(editor);  // Those whose scale was a tensor, and has moved to the queries.
   fuse_epilogues(editor);
   merge_elementwise(editor);
   fuse_epilogues(editor);  // What branched and joined again, as x * sigmoid(x) does, is now one step.

@@ -33,6 +33,8 @@ void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
     if (norm->gain) needs[norm->gain->storage].keeps_type = true;
     if (norm->bias) needs[norm->bias->storage].keeps_type = true;
   }
+  if (const auto* hot = std::get_if<OneHot>(&primitive))
+    needs[hot->values.storage].keeps_type = needs[hot->output.storage].keeps_type = true;
   if (const auto* scatter = std::get_if<Scatter>(&primitive)) {
     for (const View* view : {&scatter->data, &scatter->updates, &scatter->output})
       needs[view->storage].keeps_type = true;
@@ -50,6 +52,7 @@ void note_positions(const Program& program, std::vector<Needs>& needs) {
   for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
     if (const auto* gather = std::get_if<Gather>(&step->primitive)) note(gather->indices);
     if (const auto* scatter = std::get_if<Scatter>(&step->primitive)) note(scatter->indices);
+    if (const auto* hot = std::get_if<OneHot>(&step->primitive)) note(hot->indices);
     if (const auto* top = std::get_if<TopK>(&step->primitive)) note(top->input);
     if (const auto* warp = std::get_if<Warp>(&step->primitive)) note(warp->grid);
     const auto* map = std::get_if<Elementwise>(&step->primitive);

@@ -35,7 +35,14 @@ CASES = {
         lambda a, b: np.pad(a, 1, constant_values=b.max()),
     ),
 }
-CONSTANTS = {"zero": 0, "first": [0], "one": [1], "side": [SIDE], "pads": [1] * 4, "order": -1 - np.arange(SIDE)}
+CONSTANTS = {
+    "zero": 0,
+    "first": [0],
+    "one": [1],
+    "side": [SIDE],
+    "pads": [1] * 4,
+    "order": -1 - np.arange(SIDE),
+}
 
 
 @pytest.mark.parametrize("dtype", INTEGERS)

@@ -279,6 +279,8 @@ class Network:
             scores = self.add("MatMul", self.add("Mul", queries, depth**-0.5), keys)
         else:
             scores = self.add("Div", self.add("MatMul", queries, keys), depth**0.5)
+        if self.chance(0.3):
+            scores = self.add(self.pick("Mul", "Div"), scores, self.gains(heads, 1, self.pick(1, 1, count)))
         if self.chance(0.5):
             scores = self.add("Add", scores, self.gains(heads, count, count))
         if self.chance(0.4):
@@ -304,7 +306,9 @@ class Network:
         )
         tokens = self.heads(tokens, width, rows * columns, down * across)
         tiles = self.add("Reshape", tokens, [-1, down, across, rows, columns, width])
-        change = self.add("Reshape", self.add("Transpose", tiles, perm=[0, 1, 3, 2, 4, 5]), [-1, *x.size, width])
+        change = self.add(
+            "Reshape", self.add("Transpose", tiles, perm=[0, 1, 3, 2, 4, 5]), [-1, *x.size, width]
+        )
         return x.named(self.add("Transpose", self.add("Add", image, change), perm=[0, 3, 1, 2]))
 
     def perceptron(self, x):

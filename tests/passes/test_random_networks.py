@@ -1,9 +1,10 @@
-"""Whatever the passes make of a network, it gives what its unfused steps give. IMPASTO_SEEDS asks for more."""
+"""A network gives the same result with and without fusion. IMPASTO_SEEDS asks for more networks."""
 
 import os
 
 import numpy as np
 import pytest
+from onnx import compose
 from random_networks import Network
 
 from small_models import onnx_runtime, save
@@ -18,20 +19,29 @@ def targets(device):
     return [(device, precision) for precision in BOUNDS] + [("reference", "fp32")] * (device == "cpu")
 
 
-def assert_close(outputs, expected, bound, context):
-    for output, wanted in zip(outputs, expected, strict=True):
-        assert output.shape == wanted.shape, context
-        assert np.abs(output - wanted).max() <= bound * (1 + np.abs(wanted).max()), context
+def side_by_side(networks):
+    """One model, in which the names of each network start with its seed."""
+    parts = [compose.add_prefix(network.model, f"{seed}/") for seed, network in networks.items()]
+    for part in parts[1:]:
+        parts[0].graph.MergeFrom(part.graph)
+    return parts[0]
 
 
 @pytest.mark.parametrize("first", SEEDS[::10])
 def test_ten_networks(impasto, targets, tmp_path, first):
-    for seed in range(first, first + 10):
-        network = Network(seed)
-        file, inputs = save(network.model, tmp_path), {"x": network.input}
-        expected = impasto.eval(file, inputs, "--device", "reference", "--no-fuse")
-        theirs = onnx_runtime(network.model, **inputs)
-        assert_close(expected, theirs, BOUNDS["fp32"], f"seed {seed}, ONNX Runtime:\n{network.text}")
-        for device, precision in targets:
-            outputs = impasto.eval(file, inputs, "--device", device, "--precision", precision)
-            assert_close(outputs, expected, BOUNDS[precision], f"seed {seed}, {device}, {precision}:\n{network.text}")
+    networks = {seed: Network(seed) for seed in range(first, first + 10)}
+    net = side_by_side(networks)
+    file, inputs = save(net, tmp_path), {f"{seed}/x": network.input for seed, network in networks.items()}
+    expected = impasto.eval(file, inputs, "--device", "reference", "--no-fuse")
+
+    def check(outputs, engine, precision):
+        for declared, output, wanted in zip(net.graph.output, outputs, expected, strict=True):
+            context = (
+                f"{declared.name}, {engine}, {precision}:\n{networks[int(declared.name.split('/')[0])].text}"
+            )
+            assert output.shape == wanted.shape, context
+            assert np.abs(output - wanted).max() <= BOUNDS[precision] * (1 + np.abs(wanted).max()), context
+
+    check(onnx_runtime(net, **inputs), "ONNX Runtime", "fp32")
+    for device, precision in targets:
+        check(impasto.eval(file, inputs, "--device", device, "--precision", precision), device, precision)

@@ -24,11 +24,13 @@ class SingleOperations : public testing::Test {
 TEST_F(SingleOperations, FeedEachOther) {
   const DeviceTensor sum = operations.run("Add", {row({1, 2, 3}), row({10, 20, 30})});
   const DeviceTensor padded = operations.run("Pad", {sum, Tensor::integers({2, 1})}, {{"mode", "symmetric"}});
-  EXPECT_THAT(read(operations.run("Clip", {padded, Tensor(), scalar(30)})), ElementsAre(22, 11, 11, 22, 30, 30));
+  EXPECT_THAT(read(operations.run("Clip", {padded, Tensor(), scalar(30)})),
+              ElementsAre(22, 11, 11, 22, 30, 30));
 }
 
 TEST_F(SingleOperations, GiveSeveralOutputs) {
-  const std::vector<DeviceTensor> top = operations.run("TopK", {row({3, 9, 5}), Tensor::integers({2})}, {}, 2);
+  const std::vector<DeviceTensor> top =
+      operations.run("TopK", {row({3, 9, 5}), Tensor::integers({2})}, {}, 2);
   EXPECT_THAT(read(top.at(0)), ElementsAre(9, 5));
   EXPECT_EQ(top.at(1).type(), DataType::Int64);
   EXPECT_THAT(read(top.at(1)), ElementsAre(1, 2));
@@ -39,7 +41,8 @@ TEST_F(SingleOperations, TellConstantsAndAttributesApart) {
   for (int step = 1; step < 100; ++step) {
     const auto factor = static_cast<float>(step % 70);
     EXPECT_THAT(read(operations.run("Mul", {x, scalar(factor)})), ElementsAre(-4 * factor, 4 * factor));
-    EXPECT_THAT(read(operations.run("LeakyRelu", {x}, {{"alpha", step % 3}})), ElementsAre(-4 * (step % 3), 4));
+    EXPECT_THAT(read(operations.run("LeakyRelu", {x}, {{"alpha", step % 3}})),
+                ElementsAre(-4 * (step % 3), 4));
   }
 }
 
@@ -48,7 +51,8 @@ TEST_F(SingleOperations, MayWriteOverTheirInputs) {
   std::iota(values.begin(), values.end(), 0);
   const DeviceTensor x = row(values);
   const Tensor back = Tensor::integers({-1});
-  operations.run_into("Slice", {x, back, Tensor::integers({-9999}), Tensor::integers({0}), back}, {}, {x}).wait();
+  operations.run_into("Slice", {x, back, Tensor::integers({-9999}), Tensor::integers({0}), back}, {}, {x})
+      .wait();
   std::ranges::reverse(values);
   EXPECT_EQ(read(x), values);
 }
@@ -71,13 +75,35 @@ TEST_F(SingleOperations, NameAMistakeAndGoOn) {
   const DeviceTensor blank(queue.device(), DataType::Float32, {3});
   EXPECT_THAT(refusal_of([&] { operations.run("Sharpen", {x}); }), HasSubstr("Sharpen"));
   EXPECT_THAT(refusal_of([&] { operations.run("Add", {x, row({1, 2, 3})}); }), HasSubstr("[3]"));
-  EXPECT_THAT(refusal_of([&] { operations.run("Relu", {blank}); }), HasSubstr("before anything has written it"));
-  EXPECT_THAT(refusal_of([&] { operations.run_into("Relu", {x}, {}, {blank}); }), HasSubstr("not float32 [3]"));
+  EXPECT_THAT(refusal_of([&] { operations.run("Relu", {blank}); }),
+              HasSubstr("before anything has written it"));
+  EXPECT_THAT(refusal_of([&] { operations.run_into("Relu", {x}, {}, {blank}); }),
+              HasSubstr("not float32 [3]"));
   EXPECT_THAT(refusal_of([&] { operations.run("Reshape", {x, queue.upload(Tensor::integers({2}))}); }),
               HasSubstr("Reshape"));
   EXPECT_THAT(refusal_of([&] { Operations(Queue(Device("reference"))).run("Relu", {x}); }),
               HasSubstr("another Device"));
   EXPECT_THAT(read(operations.run("Neg", {x})), ElementsAre(-1, -2));
+}
+
+/// The CPU writes results of this size past its caches.
+TEST_F(SingleOperations, GiveLargeResults) {
+  constexpr std::int64_t kCount = 1'200'001;
+  const DeviceTensor uniform =
+      operations.run("RandomUniform", {}, {{"shape", Shape{7 * kCount}}, {"seed", 1}});
+  const DeviceTensor start = operations.run("RandomUniform", {}, {{"shape", Shape{kCount}}, {"seed", 1}});
+  const std::vector<float> numbers = read(uniform);
+  EXPECT_TRUE(std::ranges::equal(std::span(numbers).first(kCount), read(start)));
+  EXPECT_GT(numbers.back(), 0);
+
+  const DeviceTensor classes = operations.run("Floor", {operations.run("Mul", {start, scalar(6.5)})});
+  for (const int axis : {0, 1}) {
+    const DeviceTensor hot =
+        operations.run("OneHot", {classes, scalar(7), Tensor::floats({2}, {1, 3})}, {{"axis", axis}});
+    const DeviceTensor sums = operations.run("ReduceSum", {hot, Tensor::integers({axis})}, {{"keepdims", 0}});
+    EXPECT_TRUE(is_filled(queue.read(sums), {kCount}, 9));
+    EXPECT_TRUE(read(operations.run("ArgMax", {hot}, {{"axis", axis}})) == read(classes));
+  }
 }
 
 std::vector<float> draw(const Device& device, const std::string& op, double seed) {

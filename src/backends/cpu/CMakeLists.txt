@@ -2,7 +2,7 @@ find_package(hwy REQUIRED)
 
 # Each of these is compiled once for every instruction set; see simd/routines.h.
 set(simd_sources amx.cpp chain.cpp dots.cpp movement.cpp products.cpp random.cpp reductions.cpp routines.cpp
-                 warp.cpp windows.cpp winograd.cpp)
+                 warp.cpp windows.cpp winograd.cpp words.cpp)
 list(TRANSFORM simd_sources PREPEND simd/)
 set(convolution_sources amx.cpp convolution.cpp depthwise.cpp direct.cpp dots.cpp finisher.cpp planar.cpp
                         reader.cpp taps.cpp tiled_kernel.cpp tiling.cpp weights.cpp winograd.cpp winograd_plan.cpp)

@@ -17,6 +17,14 @@ std::optional<int> crossing_axis(const std::vector<View>& views) {
   return std::nullopt;
 }
 
+Index least_stride(const std::vector<View>& views, int axis) {
+  Index least = std::numeric_limits<Index>::max();
+  for (const View& view : views) {
+    if (varies_along(view, axis)) least = std::min(least, std::abs(view.strides[axis]));
+  }
+  return least;
+}
+
 std::vector<View> merged(std::vector<View> views) {
   merge_axes(views);
   for (View& view : views) view = with_rank(view, 3);
@@ -24,6 +32,9 @@ std::vector<View> merged(std::vector<View> views) {
     AxisOrder order(views[0].rank());
     std::iota(order.begin(), order.end(), 0);
     std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end() - 1);
+    // Blocks that follow each other then lie close together in every view.
+    std::stable_sort(order.begin(), order.end() - 2,
+                     [&](int a, int b) { return least_stride(views, a) > least_stride(views, b); });
     for (View& view : views) view = permuted(view, order);
   }
   return views;

@@ -1,5 +1,6 @@
 #include "backends/cpu/box.h"
 
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -79,7 +80,14 @@ void copy_bits(const Routines& simd, const Box& from, const Box& to, Index rows,
     if (from.strides[1] == 1)
       return simd.transpose({from.floats(), from.strides[2]}, to.rows(), rows, columns);
   }
-  with_element_type(to.type, [&]<class T>(T) { copy_elements<T, T>(from, to, rows, columns); });
+  constexpr Index kWorthACall = 16;
+  const auto& words = simd.words[std::countr_zero(size_of(to.type))];
+  if (to.strides[2] == 1 && rows > 1 && from.strides[1] == 1 && needs_reordering(from, 2))
+    return words.transpose(from.data, from.strides[2], to.data, to.strides[1], rows, columns);
+  if (to.strides[2] != 1 || columns < kWorthACall)
+    return with_element_type(to.type, [&]<class T>(T) { copy_elements<T, T>(from, to, rows, columns); });
+  for (Index row = 0; row < rows; ++row)
+    words.copy_line(from.from(0, row, 0).data, from.strides[2], to.from(0, row, 0).data, columns);
 }
 
 bool converts_in_vectors(const Routines& simd, DataType type) {

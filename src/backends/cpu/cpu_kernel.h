@@ -28,6 +28,10 @@ struct Setup {
 /// Elements in a task of a kernel that does little with each: some microseconds of work, within the cache.
 constexpr Index kTaskElements = 16384;
 
+/// Whether a result would leave the caches before it is read. It is then better written past them, which
+/// saves reading the lines that it replaces.
+inline bool outgrows_caches(const View& view) { return view.count() * size_of(view.type) >= 32 << 20; }
+
 /// Its scratch is a workspace for each thread, followed by an area that they share.
 class CpuKernel : public HostKernel {
  public:
@@ -79,6 +83,7 @@ std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pad& pad, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Scatter& scatter, const Setup& setup);
+std::unique_ptr<Kernel> compile(const OneHot& hot, const Setup& setup);
 std::unique_ptr<Kernel> compile(const TopK& top, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Random& random, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup);

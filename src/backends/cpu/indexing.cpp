@@ -1,4 +1,4 @@
-// Gathering, scattering and ranking.
+// The primitives that read or give indices.
 #include "backends/cpu/blocks.h"
 #include "backends/cpu/cpu_kernel.h"
 #include "graph/ranking.h"
@@ -6,13 +6,17 @@
 namespace impasto::cpu {
 namespace {
 
+/// Calls `function` with the first of the indices, which are int32 or int64.
+template <class Function>
+auto with_indices(const Box& indices, const Function& function) {
+  return indices.type == DataType::Int32 ? function(reinterpret_cast<const std::int32_t*>(indices.data))
+                                         : function(reinterpret_cast<const std::int64_t*>(indices.data));
+}
+
 /// The position that a row of indices names in a column.
 Index position_at(const Box& indices, Index column, Index extent) {
-  const Index at = column * indices.strides[2];
-  return resolve_index(indices.type == DataType::Int32
-                           ? reinterpret_cast<const std::int32_t*>(indices.data)[at]
-                           : reinterpret_cast<const std::int64_t*>(indices.data)[at],
-                       extent);
+  return with_indices(indices,
+                      [&](auto* row) { return resolve_index(row[column * indices.strides[2]], extent); });
 }
 
 class GatherKernel final : public CpuKernel {
@@ -21,40 +25,122 @@ class GatherKernel final : public CpuKernel {
       : CpuKernel(setup, "gather"),
         axis_extent_(gather.axis_extent),
         axis_stride_(gather.axis_stride),
-        traversal_({gather.output, gather.data, gather.indices}) {}
+        traversal_({gather.output, gather.data, gather.indices}) {
+    reserve_workspace(traversal_.blocks.largest()[2] * Index{sizeof(Index) / sizeof(float)});
+  }
 
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* /*workspace*/) {
+    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* workspace) {
       const Block block = traversal_.blocks[item];
       const Box to = block.box(dispatch, traversal_.views[0]);
       const Box data = block.box(dispatch, traversal_.views[1]);
       const Box indices = block.box(dispatch, traversal_.views[2]);
       for (Index i = 0; i < block.extents[0]; ++i) {
-        for (Index j = 0; j < block.extents[1]; ++j) {
-          gather_row(data.from(i, j, 0), indices.from(i, j, 0), to.from(i, j, 0), block.extents[2]);
-        }
+        gather_sheet(data.from(i, 0, 0), indices.from(i, 0, 0), to.from(i, 0, 0), block.extents[1],
+                     {reinterpret_cast<Index*>(workspace), static_cast<std::size_t>(block.extents[2])});
       }
     });
   }
 
  private:
-  void gather_row(const Box data, const Box indices, const Box to, Index columns) const {
-    const auto offset = [&, extent = axis_extent_, stride = axis_stride_](Index column) {
-      return column * data.strides[2] + position_at(indices, column, extent) * stride;
-    };
-    if (indices.strides[2] == 0) return copy_sheet(simd(), data.shifted(offset(0)), to, 1, columns);
-    with_element_type(to.type, [&]<class T>(T) {
-      for (Index column = 0; column < columns; ++column) {
-        reinterpret_cast<T*>(to.data)[column * to.strides[2]] =
-            data.type == to.type ? reinterpret_cast<const T*>(data.data)[offset(column)]
-                                 : to_stored<T>(load_element<float>(data.data, data.type, offset(column)));
+  /// `offsets` has room for a row, and serves all rows that have the same indices.
+  void gather_sheet(const Box& data, const Box& indices, const Box& to, Index rows,
+                    std::span<Index> offsets) const {
+    for (Index row = 0; row < rows; ++row) {
+      const Box from = data.from(0, row, 0);
+      const Box names = indices.from(0, row, 0);
+      if (indices.strides[2] == 0) {
+        copy_sheet(simd(), from.shifted(position_at(names, 0, axis_extent_) * axis_stride_),
+                   to.from(0, row, 0), 1, std::ssize(offsets));
+        continue;
       }
+      for (Index column = 0; (row == 0 || indices.strides[1] != 0) && column < std::ssize(offsets); ++column)
+        offsets[column] = column * data.strides[2] + position_at(names, column, axis_extent_) * axis_stride_;
+      if (axis_stride_ == 1 && axis_extent_ <= std::ssize(offsets))
+        prefetch(from.from(0, 2, 0), axis_extent_);
+      pick(from, offsets, to.from(0, row, 0));
+    }
+  }
+
+  /// The processor sees no pattern in reads that jump about a row.
+  static void prefetch(const Box& row, Index count) {
+    const auto bytes = static_cast<Index>(count * size_of(row.type));
+    for (Index at = 0; at < bytes; at += kLineFloats * sizeof(float)) __builtin_prefetch(row.data + at);
+  }
+
+  static void pick(const Box from, std::span<const Index> offsets, const Box to) {
+    with_element_type(to.type, [&]<class T>(T) {
+      T* place = reinterpret_cast<T*>(to.data);
+      const auto store_each = [&](auto value_at) {
+#pragma GCC unroll 4
+        for (const Index offset : offsets) *std::exchange(place, place + to.strides[2]) = value_at(offset);
+      };
+      if (from.type == to.type)
+        return store_each([&](Index at) { return reinterpret_cast<const T*>(from.data)[at]; });
+      store_each([&](Index at) { return to_stored<T>(load_element<float>(from.data, from.type, at)); });
     });
   }
 
   Index axis_extent_;
   Index axis_stride_;
   Traversal traversal_;
+};
+
+/// A block is filled and marked in the cache, and then copied to its place.
+class OneHotKernel final : public CpuKernel {
+ public:
+  OneHotKernel(const OneHot& hot, const Setup& setup)
+      : CpuKernel(setup, "one-hot"),
+        hot_(hot),
+        blocks_(hot.output.shape, kTaskElements, {1, 2 * kLineFloats, 16 * kLineFloats}) {
+    const auto [sheets, classes, columns] = blocks_.largest();
+    reserve_workspace(2 * sheets * classes * columns);
+  }
+
+  void run(const Dispatch& dispatch) const override {
+    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+      const Block block = blocks_[item];
+      const auto [sheets, classes, columns] = block.extents;
+      const Box buffer{
+          reinterpret_cast<std::byte*>(workspace), hot_.output.type, {classes * columns, columns, 1}};
+      const Box off{dispatch.address(hot_.values), buffer.type};
+      copy_sheet(simd(), off, buffer, 1, sheets * classes * columns);
+      with_element_type(buffer.type, [&]<class T>(T) {
+        mark(block, block.box(dispatch, hot_.indices),
+             dispatch.address<T>(hot_.values)[hot_.values.strides[0]], reinterpret_cast<T*>(workspace));
+      });
+      copy_out(buffer, block.box(dispatch, hot_.output), block.extents);
+    });
+  }
+
+ private:
+  template <class T>
+  void mark(const Block block, const Box indices, T on, T* buffer) const {
+    with_indices(indices, [&, wrap = hot_.wrap](auto* first) {
+      const auto [sheets, classes, columns] = block.extents;
+      for (Index sheet = 0; sheet < sheets; ++sheet) {
+        for (Index column = 0; column < columns; ++column) {
+          const Index named =
+              OneHot::class_of(first[sheet * indices.strides[0] + column * indices.strides[2]], wrap);
+          if (named >= block.origin[1] && named < block.origin[1] + classes)
+            buffer[(sheet * classes + named - block.origin[1]) * columns + column] = on;
+        }
+      }
+    });
+  }
+
+  void copy_out(const Box& buffer, const Box& to, const Extents& extents) const {
+    if (!outgrows_caches(hot_.output)) return copy_box(simd(), buffer, to, extents);
+    const bool is_one_run = buffer.strides == to.strides;
+    const auto bytes =
+        static_cast<Index>(size_of(to.type)) * (is_one_run ? extents[0] * to.strides[0] : extents[2]);
+    for (Index row = 0; row < (is_one_run ? 1 : extents[0] * extents[1]); ++row)
+      simd().stream(buffer.data + row * bytes, to.from(row / extents[1], row % extents[1], 0).data, bytes);
+    simd().end_streams();
+  }
+
+  OneHot hot_;
+  Blocks blocks_;
 };
 
 /// A task has some lines along the axis, and applies all their updates in order.
@@ -177,6 +263,10 @@ std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup) {
 
 std::unique_ptr<Kernel> compile(const Scatter& scatter, const Setup& setup) {
   return std::make_unique<ScatterKernel>(scatter, setup);
+}
+
+std::unique_ptr<Kernel> compile(const OneHot& hot, const Setup& setup) {
+  return std::make_unique<OneHotKernel>(hot, setup);
 }
 
 std::unique_ptr<Kernel> compile(const TopK& top, const Setup& setup) {

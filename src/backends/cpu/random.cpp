@@ -13,7 +13,7 @@ class RandomKernel final : public CpuKernel {
     for_each(dispatch, divide_up(count, kTaskElements), [&](Index item, float* /*workspace*/) {
       const Index first = item * kTaskElements;
       simd().fill_random(random_, run_number, first, std::min(kTaskElements, count - first),
-                         dispatch.address<float>(random_.output) + first);
+                         dispatch.address<float>(random_.output) + first, outgrows_caches(random_.output));
     });
   }
 

@@ -9,6 +9,7 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& map);
 std::unique_ptr<Kernel> make_kernel(const Pad& pad);
 std::unique_ptr<Kernel> make_kernel(const Gather& gather);
 std::unique_ptr<Kernel> make_kernel(const Scatter& scatter);
+std::unique_ptr<Kernel> make_kernel(const OneHot& hot);
 std::unique_ptr<Kernel> make_kernel(const TopK& top);
 std::unique_ptr<Kernel> make_kernel(const Random& random);
 std::unique_ptr<Kernel> make_kernel(const Reduce& reduce);

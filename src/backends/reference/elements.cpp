@@ -99,6 +99,16 @@ void run(const Scatter& scatter, Memory memory) {
   });
 }
 
+void run(const OneHot& hot, Memory memory) {
+  const Array indices(hot.indices, memory);
+  const Array values(hot.values, memory);
+  const Array output(hot.output, memory);
+  for_each_index(hot.output.shape, [&](const Index& index) {
+    const bool is_on = OneHot::class_of(indices.get<std::int64_t>(index), hot.wrap) == index[1];
+    output.copy(index, values, hot.values.offset + (is_on ? hot.values.strides[0] : 0));
+  });
+}
+
 void run(const Random& random, Memory memory) {
   const auto run_number = Array(random.run, memory).get<std::uint64_t>(Index{});
   float* output = reinterpret_cast<float*>(memory[random.output.storage]) + random.output.offset;

@@ -13,6 +13,7 @@ void run(const Pad& pad, Memory memory);
 void run(const Concat& concat, Memory memory);
 void run(const Gather& gather, Memory memory);
 void run(const Scatter& scatter, Memory memory);
+void run(const OneHot& hot, Memory memory);
 void run(const Random& random, Memory memory);
 
 void run(const Reduce& reduce, Memory memory);

@@ -98,18 +98,13 @@ Value scatter(const Value& data, const Value& indices, const Value& updates, int
   return output;
 }
 
-/// Each line is a window of `depth` elements in a table that has `on` just after its first window.
-Value one_hot(const Value& indices, int axis, std::int64_t depth, const Value& off, const Value& on) {
-  const auto extent = static_cast<double>(depth);
-  const Value is_inside = map(Op::Min, map(Op::LessEqual, 0, indices), map(Op::Less, indices, extent));
-  const Value starts = insert_axis(select(is_inside, extent - indices, 0), axis);
-  const Value table = concat({expand(off, {depth}), on, expand(off, {depth})}, 0);
-  const Shape shape = replaced(starts.shape, axis, {depth});
-
-  Value output = on.builder->allocate(on.type, shape);
-  on.builder->emit(Gather{expand(along_axis(slice(table, 0, 0, depth), axis, starts.rank()), shape),
-                          expand(starts, shape), depth + 1, table.strides[0], output});
-  return output;
+Value one_hot(const Value& indices, int axis, std::int64_t depth, const Value& values, bool wraps) {
+  const Shape before(indices.shape.begin(), indices.shape.begin() + axis);
+  const Shape after(indices.shape.begin() + axis, indices.shape.end());
+  const Value matrix = reshape(indices, {element_count(before), 1, element_count(after)});
+  const Value output = values.builder->allocate(values.type, {matrix.shape[0], depth, matrix.shape[2]});
+  values.builder->emit(OneHot{expand(matrix, output.shape), wraps ? depth : 0, values, output});
+  return reshape(output, joined(joined(before, {depth}), after));
 }
 
 Value top_positions(const Value& x, int axis, std::int64_t count, bool largest) {

@@ -16,9 +16,8 @@ Value gather_elements(const Value& data, const Value& indices, int axis);
 Value scatter(const Value& data, const Value& indices, const Value& updates, int axis,
               std::optional<Op> combine);
 
-/// A new `axis` of extent `depth` holds `on` at the int64 `indices`, if they lie inside it, and else `off`.
-/// Both are rows of one element.
-Value one_hot(const Value& indices, int axis, std::int64_t depth, const Value& off, const Value& on);
+/// A new `axis` has the `depth` classes: see `OneHot`.
+Value one_hot(const Value& indices, int axis, std::int64_t depth, const Value& values, bool wraps);
 
 /// The positions along `axis` of the `count` most extreme elements: see `TopK`.
 Value top_positions(const Value& x, int axis, std::int64_t count, bool largest);

@@ -125,16 +125,24 @@ bool hoist(Editor& editor, Concat concat, StepId reader, const Elementwise& map)
 // From a matrix product to its smaller factor, as with the scores of an attention.
 
 bool hoist(Editor& editor, MatMul product, StepId reader, const Elementwise& map) {
-  if (!is_real_map(map) || map.inputs.size() != 1) return false;
-  const auto& [op, arguments] = map.formula.instructions[0];
-  const bool scales = (op == Op::Mul && arguments[0] != arguments[1]) ||
-                      (op == Op::Div && arguments[1].kind == Term::Kind::Number);
-  View& smaller = product.left.count() <= product.right.count() ? product.left : product.right;
+  if (!is_real_map(map)) return false;
   const std::optional<Follower> follower = as_follower(product.output, map, editor.program());
-  if (!scales || !follower || smaller.count() >= product.output.count()) return false;
+  View& smaller = product.left.count() <= product.right.count() ? product.left : product.right;
+  if (!follower || smaller.count() >= product.output.count()) return false;
+  const auto& [op, arguments] = follower->map.formula.instructions[0];
+  const Term result = Term::input(follower->leader);
+  if ((op != Op::Mul && (op != Op::Div || arguments[0] != result)) || arguments[0] == arguments[1])
+    return false;
 
-  smaller = editor.compute_before(reader, Elementwise{map.formula, map.arithmetic, {smaller}}, smaller.shape,
-                                  smaller);
+  Elementwise scaling = follower->map;
+  scaling.inputs[follower->leader] = smaller;
+  if (scaling.inputs.size() > 1) {  // A scale for each matrix, such as the temperature of each head.
+    View& scales = scaling.inputs[1 - follower->leader];
+    const int rows = scales.rank() - 2;
+    if (varies_along(scales, rows) || varies_along(scales, rows + 1)) return false;
+    scales = broadcast(sliced(sliced(scales, rows, 0, 1), rows + 1, 0, 1), smaller.shape);
+  }
+  smaller = editor.compute_before(reader, std::move(scaling), smaller.shape, smaller);
   product.output = follower->map.output;
   editor.replace(reader, std::move(product));
   return true;

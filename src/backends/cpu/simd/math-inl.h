@@ -45,15 +45,16 @@ HWY_INLINE Vector tanh(Vector x) {
   return hn::IfThenElse(magnitude < splat(0.3F), near, hn::CopySign(far, x));
 }
 
-/// Abramowitz and Stegun's 7.1.26, and the power series where that would cancel.
+/// A ratio of polynomials, fitted for the least relative error up to where the result rounds to 1.
 HWY_INLINE Vector erf(Vector x) {
-  const Vector magnitude = hn::Abs(x);
-  const Vector t = splat(1) / hn::MulAdd(magnitude, splat(0.3275911F), splat(1));
-  const Vector tail =
-      t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  const Vector far = hn::NegMulAdd(tail, exp(hn::Neg(x * x)), splat(1));
-  const Vector series = polynomial(x * x, 1, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320);
-  return hn::IfThenElse(magnitude < splat(0.5F), x * splat(1.12837917F) * series, hn::CopySign(far, x));
+  const Vector square = x * x;
+  const Vector above = polynomial(square, 1.12837915F, 0.190407406F, 0.0527488519F, 0.00376565871F,
+                                  0.000284883917F, 2.0500832e-6F);
+  const Vector below =
+      polynomial(square, 1, 0.50207691F, 0.114109504F, 0.0149692997F, 0.00116254613F, 3.80917355e-5F);
+  const Vector ratio = x * above / below;
+  const auto is_one = hn::Or(square > splat(3.92F * 3.92F), hn::Abs(ratio) > splat(1));
+  return hn::IfThenElse(is_one, hn::CopySign(splat(1), x), ratio);
 }
 
 HWY_INLINE Vector log(Vector x) {

@@ -1,5 +1,7 @@
-// The stream of graph/random.h, with a counter in each lane.
+// The stream of graph/random.h, with several counters in a vector.
 #include "graph/random.h"
+
+#include <hwy/cache_control.h>
 
 #include <numbers>
 
@@ -15,75 +17,118 @@ namespace {
 
 constexpr hn::RebindToUnsigned<Floats> kUnsigned;
 constexpr hn::RebindToSigned<Floats> kSigned;
+constexpr hn::Repartition<std::uint64_t, Floats> kPairs;
 using Words = hn::Vec<decltype(kUnsigned)>;
+
+/// A counter takes the lower word of a pair of lanes, where a multiplication reads it and leaves the lower
+/// half of its product.
+constexpr int kCounters = kLanes / 2;
 
 HWY_INLINE Words splat_word(std::uint32_t word) { return hn::Set(kUnsigned, word); }
 
-/// The two halves of each lane's product.
-struct WideProduct {
-  HWY_INLINE WideProduct(Words x, std::uint32_t factor) {
-    const Words even = hn::BitCast(kUnsigned, hn::MulEven(x, splat_word(factor)));
-    const Words odd = hn::BitCast(kUnsigned, hn::MulEven(hn::Shuffle2301(x), splat_word(factor)));
-    low = hn::OddEven(hn::Shuffle2301(odd), even);
-    high = hn::OddEven(odd, hn::Shuffle2301(even));
-  }
+HWY_INLINE Words wide_product(Words x, std::uint32_t factor) {
+  return hn::BitCast(kUnsigned, hn::MulEven(x, splat_word(factor)));
+}
 
-  Words low;
-  Words high;
+/// In the order that interleaving, which works within groups of four lanes, turns into the stream's.
+HWY_INLINE Words first_counters() {
+  std::uint32_t words[kLanes] = {};
+  for (Index pair = 0; pair < kCounters; ++pair) words[2 * pair] = pair / 2 + pair % 2 * kCounters / 2;
+  return hn::LoadU(kUnsigned, words);
+}
+
+HWY_INLINE Vector uniform(Words even_lanes, Words odd_lanes) {
+  const Words words =
+      hn::OddEven(hn::BitCast(kUnsigned, hn::ShiftLeft<32>(hn::BitCast(kPairs, odd_lanes))), even_lanes);
+  return hn::ConvertTo(kFloats, hn::BitCast(kSigned, hn::ShiftRight<8>(words))) * splat(0x1p-24F);
+}
+
+/// The even and the odd elements of some counters.
+struct Draw {
+  Vector u;
+  Vector v;
 };
 
-/// For the counters from `index` on, whose upper words are all the same.
-HWY_INLINE void draw_uniform(std::uint64_t seed, std::uint64_t run, std::uint64_t index,
-                             Vector (&numbers)[philox::kWords]) {
+/// The upper words of all the counters are the same. Several draws at once hide each other's latency.
+template <int kCount>
+HWY_INLINE void draw_uniform(std::uint64_t seed, std::uint64_t run, std::uint64_t index, Words counters,
+                             Draw (&draws)[kCount]) {
   using philox::high;
   using philox::low;
-  Words x[] = {hn::Iota(kUnsigned, 0) + splat_word(low(index)), splat_word(high(index)), splat_word(low(run)),
-               splat_word(high(run))};
+  Words states[kCount][philox::kWords];
+  IMPASTO_UNROLL
+  for (std::uint32_t i = 0; i < kCount; ++i) {
+    states[i][0] = counters + splat_word(low(index) + i * kCounters);
+    states[i][1] = splat_word(high(index));
+    states[i][2] = splat_word(low(run));
+    states[i][3] = splat_word(high(run));
+  }
   IMPASTO_UNROLL
   for (std::uint32_t round = 0; round < philox::kRounds; ++round) {
-    const WideProduct first(x[0], philox::kFirstFactor);
-    const WideProduct second(x[2], philox::kSecondFactor);
-    x[0] = hn::Xor(second.high, hn::Xor(x[1], splat_word(low(seed) + round * philox::kLowKeyStep)));
-    x[1] = second.low;
-    x[2] = hn::Xor(first.high, hn::Xor(x[3], splat_word(high(seed) + round * philox::kHighKeyStep)));
-    x[3] = first.low;
+    IMPASTO_UNROLL
+    for (auto& x : states) {
+      const Words first = wide_product(x[0], philox::kFirstFactor);
+      const Words second = wide_product(x[2], philox::kSecondFactor);
+      x[0] = hn::Shuffle2301(second) ^ (x[1] ^ splat_word(low(seed) + round * philox::kLowKeyStep));
+      x[1] = second;
+      x[2] = hn::Shuffle2301(first) ^ (x[3] ^ splat_word(high(seed) + round * philox::kHighKeyStep));
+      x[3] = first;
+    }
   }
   IMPASTO_UNROLL
-  for (int i = 0; i < philox::kWords; ++i)
-    numbers[i] = hn::ConvertTo(kFloats, hn::BitCast(kSigned, hn::ShiftRight<8>(x[i]))) * splat(0x1p-24F);
+  for (int i = 0; i < kCount; ++i)
+    draws[i] = {uniform(states[i][0], states[i][2]), uniform(states[i][1], states[i][3])};
 }
 
-/// By way of half the angle, for which short power series do.
-HWY_INLINE void make_normal(Vector& u, Vector& v) {
-  const Vector radius = hn::Sqrt(hn::Abs(hn::Log(kFloats, splat(1) - u)) * splat(2));
-  const Vector half = (v - splat(0.5F)) * splat(std::numbers::pi_v<float>);
-  const Vector square = half * half;
+/// `-2 log(x)` for `x` in (0, 1], as `2^n (1 + t)` with `1 + t` within a factor of `sqrt(2)` of 1.
+HWY_INLINE Vector square_of_radius(Vector x) {
+  const auto bits = hn::BitCast(kSigned, x);
+  const auto n = hn::ShiftRight<23>(bits - hn::BitCast(kSigned, splat(std::numbers::sqrt2_v<float> / 2)));
+  const Vector t = hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(n)) - splat(1);
+  const Vector rest = t * polynomial(t, -1.99999989F, 1.00000726F, -0.666702274F, 0.499401558F, -0.39797163F,
+                                     0.344938858F, -0.324680496F, 0.202681917F);
+  return hn::MulAdd(hn::ConvertTo(kFloats, n), splat(-2 * std::numbers::ln2_v<float>), rest);
+}
+
+/// By way of half the angle, for which short polynomials do.
+HWY_INLINE Draw make_normal(Draw draw) {
+  const Vector radius = hn::Sqrt(square_of_radius(splat(1) - draw.u));
+  const Vector turns = draw.v - splat(0.5F);
+  const Vector square = turns * turns;
   const Vector sine =
-      half * polynomial(square, 1, -1.0F / 6, 1.0F / 120, -1.0F / 5040, 1.0F / 362880, -1.0F / 39916800);
-  const Vector cosine = polynomial(square, 1, -1.0F / 2, 1.0F / 24, -1.0F / 720, 1.0F / 40320,
-                                   -1.0F / 3628800, 1.0F / 479001600);
-  u = radius * hn::NegMulAdd(sine + sine, sine, splat(1));
-  v = radius * (sine + sine) * cosine;
+      turns * polynomial(square, 3.14159264F, -5.16771008F, 2.55007754F, -0.598291414F, 0.0776579529F);
+  const Vector cosine =
+      polynomial(square, 0.999999953F, -4.93479283F, 4.05841141F, -1.33187701F, 0.219690626F);
+  const Vector twice = radius * (sine + sine);
+  return {hn::NegMulAdd(twice, sine, radius), twice * cosine};
 }
 
-void fill_random(const Random& random, std::uint64_t run, Index first, Index count, float* to) {
-  constexpr Index kBatch = philox::kWords * kLanes;
+constexpr int kDraws = kHas32Registers ? 4 : 2;
+constexpr Index kBatch = Index{kDraws} * 2 * kLanes;
+
+void fill_random(const Random& random, std::uint64_t run, Index first, Index count, float* to, bool streams) {
+  const Words counters = first_counters();
   const std::uint64_t seed = random.seed;
+  const auto scaled = [scale = random.scale, shift = random.shift, ceiling = random.ceiling](Vector x)
+                          HWY_ATTR { return hn::Min(x * splat(scale) + splat(shift), splat(ceiling)); };
   for (Index at = 0; at < count; at += kBatch) {
-    Vector x[philox::kWords];
-    draw_uniform(seed, run, (first + at) / philox::kWords, x);
-    if (random.is_normal) {
-      make_normal(x[0], x[1]);
-      make_normal(x[2], x[3]);
-    }
+    Draw draws[kDraws];
+    draw_uniform(seed, run, (first + at) / philox::kWords, counters, draws);
     IMPASTO_UNROLL
-    for (Vector& number : x)
-      number = hn::Min(number * splat(random.scale) + splat(random.shift), splat(random.ceiling));
-    float last[kBatch];
-    const bool is_whole = at + kBatch <= count;
-    hn::StoreInterleaved4(x[0], x[1], x[2], x[3], kFloats, is_whole ? to + at : last);
-    if (!is_whole) std::copy_n(last, count - at, to + at);
+    for (int i = 0; i < 2 * kDraws; ++i) {
+      Draw& draw = draws[i / 2];
+      if (i % 2 == 0 && random.is_normal) draw = make_normal(draw);
+      const Vector x = scaled(i % 2 == 0 ? hn::InterleaveLower(kFloats, draw.u, draw.v)
+                                         : hn::InterleaveUpper(kFloats, draw.u, draw.v));
+      const Index place = at + Index{i} * kLanes;
+      if (streams && at + kBatch <= count) {
+        hn::Stream(x, kFloats, to + place);
+      } else if (place < count) {
+        store_first(x, to + place, count - place);
+      }
+    }
   }
+  if (streams) hwy::FlushStream();
 }
 
 }  // namespace

@@ -77,16 +77,34 @@ void fold(Op op, Rows<const float> from, Index rows, Index columns, float* to) {
   }
 }
 
+/// Each stage goes through several rows, so that a short row does not wait for its own folds.
 void softmax_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
-  for (Index row = 0; row < rows; ++row) {
-    const float* in = from[row];
-    float* out = to[row];
-    const Vector largest = splat(fold_row<Op::Max>(in, columns));
-    for (Index at = 0; at < columns; at += kLanes)
-      store_first(exp(load(in + at) - largest), out + at, columns - at);
-    const Vector factor = splat(1 / fold_row<Op::Add>(out, columns));
-    for (Index at = 0; at < columns; at += kLanes)
-      store_first(load(out + at) * factor, out + at, columns - at);
+  constexpr Index kGroup = 8;
+  const Index whole = columns / kLanes * kLanes;
+  for (Index top = 0; top < rows; top += kGroup) {
+    const Index count = std::min(kGroup, rows - top);
+    float largest[kGroup];
+    float sums[kGroup];
+    Vector last[kGroup];
+    for (Index row = 0; row < count; ++row) largest[row] = fold_row<Op::Max>(from[top + row], columns);
+    for (Index row = 0; row < count; ++row) {
+      const auto power = [&](Index at)
+                             HWY_ATTR { return exp(load(from[top + row] + at) - splat(largest[row])); };
+      Vector sum = last[row] =
+          whole < columns ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - whole), power(whole)) : splat(0);
+      for (Index at = 0; at < whole; at += kLanes) {
+        const Vector value = power(at);
+        store(value, to[top + row] + at);
+        sum += value;
+      }
+      sums[row] = fold_lanes<Op::Add>(sum);
+    }
+    for (Index row = 0; row < count; ++row) {
+      float* out = to[top + row];
+      const Vector factor = splat(1 / sums[row]);
+      for (Index at = 0; at < whole; at += kLanes) store(load(out + at) * factor, out + at);
+      if (whole < columns) store_first(last[row] * factor, out + whole, columns - whole);
+    }
   }
 }
 

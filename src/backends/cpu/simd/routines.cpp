@@ -24,6 +24,7 @@ Routines gather_routines() {
   add_warp_routines(routines);
   add_window_routines(routines);
   add_winograd_routines(routines);
+  add_word_routines(routines);
   return routines;
 }
 

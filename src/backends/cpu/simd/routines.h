@@ -274,9 +274,21 @@ struct Routines {
   void (*widen_halves)(const std::byte* from, float* to, Index count) = nullptr;
   bool (*narrow_to_halves)(const float* from, std::byte* to, Index count) = nullptr;
 
+  // words.cpp
+  /// By log2 of an element's bytes. They keep every bit, and their strides count elements.
+  struct WordRoutines {
+    void (*copy_line)(const std::byte* from, Index from_step, std::byte* to, Index count) = nullptr;
+    void (*transpose)(const std::byte* from, Index from_stride, std::byte* to, Index to_stride, Index rows,
+                      Index columns) = nullptr;
+  } words[4];
+  /// Copies past the caches. Other threads see the bytes only after `end_streams`.
+  void (*stream)(const std::byte* from, std::byte* to, Index bytes) = nullptr;
+  void (*end_streams)() = nullptr;
+
   // random.cpp
-  /// From the element `first` on, which is a multiple of 64.
-  void (*fill_random)(const Random& random, std::uint64_t run, Index first, Index count, float* to) = nullptr;
+  /// From the element `first` on, which is a multiple of 64. If it `streams`, `to` starts a cache line.
+  void (*fill_random)(const Random& random, std::uint64_t run, Index first, Index count, float* to,
+                      bool streams) = nullptr;
 
   // warp.cpp
   /// `SampleAxis::taps`, for whole vectors of places.

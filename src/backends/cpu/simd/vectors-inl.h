@@ -140,6 +140,7 @@ void add_reduction_routines(Routines& routines);
 void add_warp_routines(Routines& routines);
 void add_window_routines(Routines& routines);
 void add_winograd_routines(Routines& routines);
+void add_word_routines(Routines& routines);
 
 }  // namespace impasto::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -203,6 +203,7 @@ class Fp32Convolution final : public CudaKernel {
     }
     weights_ = context.weights.get(conv.filter, packing, [&] {
       const Tensor packed = packed_weights();
+      if (weight_type_ == DataType::Float16) require_halves(packed.values<float>());
       return DeviceMemory((weight_type_ == packed.type() ? packed : packed.converted(weight_type_)).bytes());
     });
     bias_ = upload(conv.bias);

@@ -265,7 +265,7 @@ class AttentionKernel final : public CudaKernel {
                               matrices(1),
                               matrices(2),
                               matrices(3),
-                              {matrices(4), matrices(5)},
+                              {matrices(4), matrices(5), matrices(6)},
                               static_cast<int>(attention_.biases.size()),
                               attention_.scale,
                               attention_.zeroes_nan,

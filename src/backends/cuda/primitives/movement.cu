@@ -1,203 +1,140 @@
-// Copy, Pad and Gather: each element of the output is one element of the input.
-//
-// Neighbours that stay together move as one wider word. A thread writes up to 16 bytes of a dense output,
-// wherever their words come from, so that enough bytes are under way to keep the memory busy.
-#include <cstring>
-
-#include "backends/cuda/device/launch.cuh"
-#include "backends/cuda/device/words.cuh"
+// Copy, Pad, Gather and OneHot, as sources of `move_words`.
 #include "backends/cuda/kernels.h"
+#include "backends/cuda/primitives/move_words.cuh"
 
 namespace impasto::cuda {
 namespace {
 
-constexpr int kWidestWord = 16;
-constexpr std::int64_t kOutside = std::numeric_limits<std::int64_t>::min();
-
-// A source gives the `Row` of a position along all axes but the last, and then the offset of each of its
-// words.
-
-/// The inputs of a copy or a pad.
-struct PaddedSource {
-  struct Axis {
-    Axis() = default;
-    Axis(std::int64_t its_extent, std::int64_t its_before, Border border)
-        : extent(its_extent), before(its_before) {
-      const std::int64_t mirrored = border == Border::Symmetric ? 2 * extent : 2 * extent - 2;
-      period = Divisor(border == Border::Wrap ? extent : std::max<std::int64_t>(mirrored, 1));
-      lead = modulo(-before, period.value);
-    }
-
-    std::int64_t extent = 1;
-    std::int64_t before = 0;
-    Divisor period;
-    std::int64_t lead = 0;  ///< Where in a period the output starts.
-  };
-
-  using Row = std::int64_t;
-
-  /// `resolve_border` without a division, as an offset.
-  __device__ std::int64_t along(int index, std::int64_t position) const {
-    const Axis& axis = axes[index];
-    std::int64_t inside = position - axis.before;
-    if (inside < 0 || inside >= axis.extent) {
-      if (border == Border::Constant) return kOutside;
-      std::int64_t shifted = position + axis.lead;
-      inside = border == Border::Edge ? (inside < 0 ? 0 : axis.extent - 1) : axis.period.split(shifted);
-      if (inside >= axis.extent) inside = axis.period.value - (border == Border::Symmetric ? 1 : 0) - inside;
-    }
-    return inside * input.strides[index];
+/// `resolve_border` without a division.
+struct PaddedAxis {
+  PaddedAxis() = default;
+  PaddedAxis(std::int64_t its_extent, std::int64_t its_before, Border its_border)
+      : extent(its_extent), before(its_before), border(its_border) {
+    const std::int64_t mirrored = border == Border::Symmetric ? 2 * extent : 2 * extent - 2;
+    period = Divisor(border == Border::Wrap ? extent : std::max<std::int64_t>(mirrored, 1));
+    lead = modulo(-before, period.value);
   }
 
+  __device__ std::int64_t source_of(std::int64_t position) const {
+    const std::int64_t inside = position - before;
+    return inside >= 0 && inside < extent ? inside : source_of_border(position);
+  }
+
+  __device__ std::int64_t source_of_border(std::int64_t position) const {
+    if (border == Border::Constant) return -1;
+    if (border == Border::Edge) return position < before ? 0 : extent - 1;
+    std::int64_t shifted = position + lead;
+    const std::int64_t folded = period.split(shifted);
+    return folded < extent ? folded : period.value - (border == Border::Symmetric ? 1 : 0) - folded;
+  }
+
+  std::int64_t extent = 1;
+  std::int64_t before = 0;
+  Border border = Border::Constant;
+  Divisor period;
+  std::int64_t lead = 0;  ///< Where in a period the output starts.
+};
+
+struct PaddedSource {
+  using Row = const void*;
+
+  template <class From>
   __device__ Row row(const IndexSpace& rows, std::int64_t index) const {
-    Row offset = 0;
+    const From* start = reinterpret_cast<const From*>(input.data);
 #pragma unroll 1
     for (int axis = rows.rank - 1; axis >= 0; --axis) {
-      const std::int64_t part = along(axis, rows.extents[axis].split(index));
-      if (part == kOutside) return kOutside;
-      offset += part;
+      const std::int64_t source = axes[axis].source_of(axis > 0 ? rows.extents[axis].split(index) : index);
+      if (source < 0) return nullptr;
+      start += source * input.strides[axis];
     }
-    return offset;
+    return start;
   }
 
-  __device__ std::int64_t offset(Row row, int last_axis, std::int64_t column) const {
-    const std::int64_t part = along(last_axis, column);
-    return row == kOutside || part == kOutside ? kOutside : row + part;
+  template <class From>
+  __device__ const From* word(Row row, int column) const {
+    int source = column - static_cast<int>(last.before);
+    if (static_cast<unsigned>(source) >= static_cast<unsigned>(last.extent))
+      source = static_cast<int>(last.source_of_border(column));
+    return row == nullptr || source < 0 ? nullptr : static_cast<const From*>(row) + source * step;
   }
 
   StridedRef input;
-  Axis axes[kMaxRank];
-  Border border = Border::Constant;
+  std::int64_t step = 0;
+  PaddedAxis axes[kMaxRank - 1];
+  PaddedAxis last;
+};
+
+/// Rows of int32 or int64.
+struct Indices {
+  Indices(const Dispatch& dispatch, const View& view)
+      : all(dispatch, view),
+        size(static_cast<int>(size_of(view.type))),
+        step_bytes(view.strides.back() * size) {}
+
+  __device__ const std::byte* row(const IndexSpace& rows, std::int64_t index) const {
+    return all.data + offset_of(rows, index, all.strides) * size;
+  }
+
+  __device__ std::int64_t at(const std::byte* row, int column) const {
+    const std::byte* place = row + column * step_bytes;
+    return size == sizeof(int) ? __ldca(reinterpret_cast<const int*>(place))
+                               : __ldca(reinterpret_cast<const std::int64_t*>(place));
+  }
+
+  StridedRef all;
+  int size;
+  std::int64_t step_bytes;
 };
 
 struct GatheredSource {
   struct Row {
-    std::int64_t data;
-    std::int64_t indices;
+    const void* data;
+    const std::byte* indices;
   };
 
+  template <class From>
   __device__ Row row(const IndexSpace& rows, std::int64_t index) const {
-    return {offset_of(rows, index, input.strides), offset_of(rows, index, indices.strides)};
+    return {reinterpret_cast<const From*>(input.data) + offset_of(rows, index, input.strides),
+            indices.row(rows, index)};
   }
 
-  __device__ std::int64_t offset(Row row, int last_axis, std::int64_t column) const {
-    const std::int64_t index =
-        load_index(indices.data, indices.type, row.indices + column * indices.strides[last_axis]);
-    return row.data + column * input.strides[last_axis] + resolve_index(index, axis_extent) * axis_stride;
+  template <class From>
+  __device__ const From* word(Row row, int column) const {
+    return static_cast<const From*>(row.data) + column * step +
+           resolve_index(indices.at(row.indices, column), axis_extent) * axis_stride;
   }
 
   StridedRef input;
-  StridedRef indices;
-  std::int64_t axis_extent = 0;
-  std::int64_t axis_stride = 0;
+  std::int64_t step;
+  Indices indices;
+  std::int64_t axis_extent;
+  std::int64_t axis_stride;
 };
 
-template <class Source>
-struct Arguments {
-  Source source;
-  IndexSpace rows;
-  Divisor columns;
-  std::int64_t count;
-  StridedRef output;
-  uint4 filling;  ///< Words of the output, for what lies outside.
-  OverflowFlag overflow;
-};
+/// Of [outer, class, inner] or, where the classes come last, [outer, class].
+struct OneHotSource {
+  struct Row {
+    const std::byte* indices;
+    std::int64_t first_class;
+  };
 
-template <class Source>
-__device__ __noinline__ typename Source::Row next_row(const Arguments<Source>& move, std::int64_t row) {
-  return move.source.row(move.rows, std::min(row, move.rows.count - 1));
-}
-
-/// With a `Run` of more than one word, the output is dense and aligned.
-template <class From, class To, int Run, class Source>
-__global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__ Arguments<Source> move) {
-  const std::int64_t first = begin_item() * Run;
-  if (first >= move.count) return;
-  const int last_axis = move.rows.rank;
-  std::int64_t row = first;
-  std::int64_t column = move.columns.split(row);
-  To* to =
-      reinterpret_cast<To*>(move.output.data) +
-      (Run > 1 ? first
-               : offset_of(move.rows, row, move.output.strides) + column * move.output.strides[last_axis]);
-
-  typename Source::Row line = move.source.row(move.rows, row);
-  std::int64_t offsets[Run];
-#pragma unroll
-  for (int i = 0; i < Run; ++i, ++column) {
-    if (i > 0 && column == move.columns.value) {
-      column = 0;
-      line = next_row(move, ++row);
-    }
-    offsets[i] = move.source.offset(line, last_axis, column);
+  template <class From>
+  __device__ Row row(const IndexSpace& rows, std::int64_t index) const {
+    return {indices.row(rows, index), class_step == 0 ? rows.extents[1].split(index) : 0};
   }
 
-  From loaded[Run] = {};
-#pragma unroll
-  for (int i = 0; i < Run; ++i) {
-    if (offsets[i] != kOutside) loaded[i] = reinterpret_cast<const From*>(move.source.input.data)[offsets[i]];
-  }
-  Vector<To, Run> words;
-#pragma unroll
-  for (int i = 0; i < Run; ++i)
-    words.at[i] = offsets[i] == kOutside ? reinterpret_cast<const To&>(move.filling)
-                                         : moved<To>(loaded[i], move.overflow);
-
-  if (first + Run <= move.count) {
-    *reinterpret_cast<Vector<To, Run>*>(to) = words;
-    return;
-  }
-#pragma unroll
-  for (int i = 0; i < Run; ++i) {
-    if (first + i < move.count) to[i] = words.at[i];
-  }
-}
-
-/// The views of a move, with at least two axes in the output's order, and how many elements make a word.
-struct Words {
-  /// `granule` is a number that a word's elements must divide.
-  Words(const View& its_output, const View& its_input, std::int64_t granule)
-      : output(its_output), input(its_input) {
-    const auto is_whole = [&](const View& view) { return has_runs(view, 2 * width); };
-    while (input.type == output.type && bytes() < kWidestWord && granule % (2 * width) == 0 &&
-           is_whole(input) && is_whole(output))
-      width *= 2;
+  template <class From>
+  __device__ const From* word(Row row, int column) const {
+    const bool is_on =
+        OneHot::class_of(indices.at(row.indices, column), wrap) == row.first_class + column * class_step;
+    return static_cast<const From*>(is_on ? on : off);
   }
 
-  std::size_t bytes() const { return width * size_of(output.type); }
-
-  StridedRef refer_to(const Dispatch& dispatch, const View& view) const {
-    StridedRef words(dispatch, view);
-    for (int axis = 0; axis + 1 < view.rank(); ++axis) words.strides[axis] /= width;
-    return words;
-  }
-
-  template <class Source>
-  void launch(const Source& source, double filling, const Dispatch& dispatch, const Stream& stream) const {
-    Arguments<Source> move{source,
-                           IndexSpace({output.shape.begin(), output.shape.end() - 1}),
-                           Divisor(output.shape.back() / width),
-                           output.count() / width,
-                           refer_to(dispatch, output),
-                           {},
-                           OverflowFlag(dispatch)};
-    Tensor numbers(DataType::Float64, {kWidestWord});
-    std::ranges::fill(numbers.values<double>(), filling);
-    std::memcpy(&move.filling, numbers.converted(output.type).bytes().data(), kWidestWord);
-
-    const bool is_packed = is_dense(output) && output.offset * size_of(output.type) % kWidestWord == 0;
-    with_words(input.type, output.type, bytes(), [&](auto from, auto to) {
-      using From = decltype(from);
-      using To = decltype(to);
-      constexpr int kRun = std::min<int>(kWidestWord / sizeof(To), 8);
-      launch_kernel(is_packed ? move_words<From, To, kRun, Source> : move_words<From, To, 1, Source>,
-                    one_thread_each(divide_up(move.count, is_packed ? kRun : 1)), stream, move);
-    });
-  }
-
-  View output;
-  View input;
-  int width = 1;
+  Indices indices;
+  std::int64_t wrap;
+  int class_step;
+  const void* off;
+  const void* on;
 };
 
 class PadKernel final : public CudaKernel {
@@ -208,11 +145,13 @@ class PadKernel final : public CudaKernel {
   std::string name() const override { return name_; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    PaddedSource source{.input = words_.refer_to(dispatch, pad_.input), .border = pad_.border};
-    for (int axis = 0; axis < pad_.input.rank(); ++axis) {
-      const int width = axis + 1 == pad_.input.rank() ? words_.width : 1;
-      source.axes[axis] = {pad_.input.shape[axis] / width, pad_.before[axis] / width, pad_.border};
-    }
+    const View& input = pad_.input;
+    PaddedSource source{
+        .input = words_.refer_to(dispatch, input),
+        .step = input.strides.back(),
+        .last = {input.shape.back() / words_.width(), pad_.before.back() / words_.width(), pad_.border}};
+    for (int axis = 0; axis + 1 < input.rank(); ++axis)
+      source.axes[axis] = {input.shape[axis], pad_.before[axis], pad_.border};
     words_.launch(source, pad_.constant, dispatch, stream);
   }
 
@@ -238,9 +177,10 @@ class GatherKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const GatheredSource source{words_.refer_to(dispatch, gather_.data),
+                                gather_.data.strides.back(),
                                 {dispatch, gather_.indices},
                                 gather_.axis_extent,
-                                gather_.axis_stride / words_.width};
+                                gather_.axis_stride / words_.width()};
     words_.launch(source, 0, dispatch, stream);
   }
 
@@ -249,11 +189,62 @@ class GatherKernel final : public CudaKernel {
   Words words_;
 };
 
+class OneHotKernel final : public CudaKernel {
+ public:
+  explicit OneHotKernel(const OneHot& hot) : hot_(hot), words_(hot.output, hot.values, 1) {}
+
+  std::string name() const override { return "one-hot"; }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const OneHotSource source{{dispatch, hot_.indices},
+                              hot_.wrap,
+                              hot_.output.rank() == 2 ? 1 : 0,
+                              dispatch.address(hot_.values),
+                              dispatch.address(sliced(hot_.values, 0, 1, 1))};
+    words_.launch(source, 0, dispatch, stream);
+  }
+
+ private:
+  OneHot hot_;
+  Words words_;
+};
+
+/// Axes stay apart where they would make too long a row.
 void merge_into_rows(std::initializer_list<View*> views) {
   std::vector<View> merged;
   for (const View* view : views) merged.push_back(*view);
+  const AxisOrder order = memory_order(merged[0]);
   merge_axes(merged);
-  for (auto next = merged.begin(); View * view : views) *view = with_rank(*next++, 2);
+  const bool fits = merged[0].shape.back() <= kLongestRow;
+  for (auto next = merged.begin(); View * view : views)
+    *view = with_rank(fits ? *next++ : permuted(*view, order), 2);
+}
+
+/// In the order of the output's memory, with neighbouring axes that are not padded made one.
+Pad with_fewest_axes(const Pad& pad) {
+  Pad result = pad;
+  result.input = permuted(pad.input, {});
+  result.output = permuted(pad.output, {});
+  result.before.clear();
+  bool last_is_plain = false;
+  for (const int axis : memory_order(pad.output)) {
+    const std::int64_t extent = pad.output.shape[axis];
+    if (extent == 1) continue;
+    const bool is_plain = pad.input.shape[axis] == extent;
+    const bool joins = is_plain && last_is_plain && result.output.shape.back() * extent <= kLongestRow &&
+                       result.input.strides.back() == pad.input.strides[axis] * extent &&
+                       result.output.strides.back() == pad.output.strides[axis] * extent;
+    for (const auto& [from, to] : {std::pair{&pad.input, &result.input}, {&pad.output, &result.output}}) {
+      (joins ? to->shape.back() : to->shape.emplace_back(1)) *= from->shape[axis];
+      (joins ? to->strides.back() : to->strides.emplace_back()) = from->strides[axis];
+    }
+    if (!joins) result.before.push_back(pad.before[axis]);
+    last_is_plain = is_plain;
+  }
+  result.input = with_rank(result.input, 2);
+  result.output = with_rank(result.output, 2);
+  result.before.insert(result.before.begin(), result.output.rank() - result.before.size(), 0);
+  return result;
 }
 
 }  // namespace
@@ -267,22 +258,22 @@ std::unique_ptr<CudaKernel> make_copy(const View& from, const View& to) {
 }
 
 std::unique_ptr<Kernel> make_kernel(const Pad& pad) {
-  AxisOrder order = memory_order(pad.output);
-  std::erase_if(order, [&](int axis) { return pad.output.shape[axis] == 1; });
-  Pad ordered{with_rank(permuted(pad.input, order), 2),
-              {},
-              pad.border,
-              pad.constant,
-              with_rank(permuted(pad.output, order), 2)};
-  ordered.before.resize(ordered.output.rank() - order.size());
-  for (const int axis : order) ordered.before.push_back(pad.before[axis]);
-  return std::make_unique<PadKernel>("pad", ordered);
+  return std::make_unique<PadKernel>("pad", with_fewest_axes(pad));
 }
 
 std::unique_ptr<Kernel> make_kernel(const Gather& gather) {
   Gather merged = gather;
   merge_into_rows({&merged.output, &merged.data, &merged.indices});
   return std::make_unique<GatherKernel>(merged);
+}
+
+std::unique_ptr<Kernel> make_kernel(const OneHot& hot) {
+  OneHot rows = hot;
+  if (hot.output.shape[2] == 1) {
+    rows.indices = permuted(rows.indices, {0, 1});
+    rows.output = permuted(rows.output, {0, 1});
+  }
+  return std::make_unique<OneHotKernel>(rows);
 }
 
 }  // namespace impasto::cuda

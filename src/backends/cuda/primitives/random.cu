@@ -21,7 +21,9 @@ struct Arguments {
 };
 
 __device__ void make_normal(float& u, float& v) {
-  const float radius = sqrtf(-2 * logf(1 - u));
+  // The processor's own logarithm has an absolute error, which would swamp a small result.
+  const float square = u < 1.0F / 32 ? u * (2 + u * (1 + u * (2.0F / 3 + u / 2))) : -2 * __logf(1 - u);
+  const float radius = square * rsqrtf(fmaxf(square, 1e-30F));
   const float angle = 2 * std::numbers::pi_v<float> * (v - 0.5F);
   u = radius * __cosf(angle);
   v = radius * __sinf(angle);

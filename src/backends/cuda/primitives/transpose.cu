@@ -148,8 +148,10 @@ std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to) {
     run *= to.shape[order.back()];
   }
   const bool repeats_along_rows = from.strides.back() == 0;
-  if (reading.empty() || repeats_along_rows || to.count() < 1 << kTileShift || !has_small_offsets(from) ||
-      !has_small_offsets(to))
+  // As from pixels of bytes to planes: the cache serves such short steps better.
+  const bool has_short_steps = std::abs(from.strides.back()) * size_of(from.type) <= 4;
+  if (reading.empty() || repeats_along_rows || has_short_steps || to.count() < 1 << kTileShift ||
+      !has_small_offsets(from) || !has_small_offsets(to))
     return nullptr;
   return std::make_unique<TransposeKernel>(from, to, reading);
 }

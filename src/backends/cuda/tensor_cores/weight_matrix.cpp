@@ -123,6 +123,7 @@ std::vector<Half> pack(const WeightMatrix& matrix, const Convolution& conv) {
       if (position >= std::ssize(block.outputs) || block.outputs[position] == WeightMatrix::kNoOutput)
         continue;
       conv.filter.read(block.outputs[position], weights);
+      require_halves(weights);
       pack_column(matrix, conv, block, block.outputs[position], weights.data(), &packed[column * kOctet]);
     }
   });

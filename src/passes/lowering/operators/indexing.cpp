@@ -88,10 +88,9 @@ Value one_hot_of_input(const Call& call) {
   const auto depth = read_scalar<std::int64_t>(call.input(1));
   if (depth < 1) fail("its depth is {}", depth);
   const Value values = reshape(call.input(2), {2});
-  const Value indices = cast(call.input(0), DataType::Int64);
-  // Negative indices came with opset 11.
-  return one_hot(call.opset() < 11 ? indices : from_front(indices, depth), axis, depth,
-                 slice(values, 0, 0, 1), slice(values, 0, 1, 1));
+  const Value& given = call.input(0);
+  const Value indices = given.type == DataType::Int32 ? given : cast(given, DataType::Int64);
+  return one_hot(indices, axis, depth, values, call.opset() >= 11);  // Negative indices came with opset 11.
 }
 
 /// The result is sorted even where the node leaves its order open.
