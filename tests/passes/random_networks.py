@@ -43,7 +43,7 @@ class Network:
         names = [self.add("Identity", self.channels_last(y) if self.chance(0.2) else y) for y in outputs]
         declared = ", ".join(f"float[?, ?, ?, ?] {name}" for name in names)
         self.text = "\n".join(self.lines)
-        self.model = model(f"(float[n, c, h, w] x) => ({declared})", self.text, 19, **self.weights)
+        self.model = model(f"(float[?, ?, ?, ?] x) => ({declared})", self.text, 19, **self.weights)
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
