@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from small_models import model
+from small_models import model, save
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 SIDE = 6
@@ -73,3 +73,26 @@ def test_doubles(run):
     a = 1 + np.random.default_rng(0).random(1000)
     (y,) = run(model("(double[n] a) => (double[1] y)", body), a=a)
     assert_allclose(y, [np.sqrt(np.exp(a) * a).mean()], rtol=1e-13, strict=True)
+
+
+MOVES = {
+    "crop": ("y = Slice(a, ones, ends)", lambda a: a[1:, 1:]),
+    "reversal": ("y = Slice(a, lasts, starts, axes, lasts)", lambda a: a[::-1, ::-1]),
+    "transpose": ("y = Transpose(a)", np.transpose),
+    "reflection": ('y = Pad<mode = "reflect">(a, pads)', lambda a: np.pad(a, 1, "reflect")),
+}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "uint32"])
+@pytest.mark.parametrize("columns", [6, 4102])
+def test_moves_of_more_than_the_caches_hold(impasto, engine, tmp_path, dtype, columns):
+    rows = (42 << 20) // columns // np.dtype(dtype).itemsize
+    a = np.random.default_rng(1).integers(np.iinfo(dtype).max, size=(rows, columns), dtype=dtype)
+    net = model(
+        f"({dtype}[?, ?] a) => ({', '.join(f'{dtype}[?, ?] {name}' for name in MOVES)})",
+        " ".join(nodes.replace("y =", f"{name} =") for name, (nodes, _) in MOVES.items()),
+        ones=[1, 1], ends=[1 << 30] * 2, lasts=[-1, -1], starts=[-(1 << 30)] * 2, axes=[0, 1], pads=[1] * 4,
+    )  # fmt: skip
+    outputs = impasto.eval(save(net, tmp_path), {"a": a}, *engine)
+    for output, (name, (_, move)) in zip(outputs, MOVES.items(), strict=True):
+        assert np.array_equal(output, move(a)), name

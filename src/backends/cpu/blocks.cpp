@@ -44,7 +44,7 @@ std::vector<View> merged(std::vector<View> views) {
 
 Box Block::box(const Dispatch& dispatch, const View& view) const {
   const Index* last = &view.strides.back();
-  const Box whole{dispatch.address(view), view.type, {last[-2], last[-1], last[0]}};
+  const Box whole{dispatch.address(view), view.type, {last[-2], last[-1], last[0]}, outgrows_caches(view)};
   return whole.shifted(
       std::inner_product(view.strides.begin(), view.strides.end(), origin.begin(), Index{0}));
 }

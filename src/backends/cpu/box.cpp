@@ -90,6 +90,50 @@ void copy_bits(const Routines& simd, const Box& from, const Box& to, Index rows,
     words.copy_line(from.from(0, row, 0).data, from.strides[2], to.from(0, row, 0).data, columns);
 }
 
+constexpr Index kLineBytes = kLineFloats * sizeof(float);
+
+void prefetch(const std::byte* first, Index bytes) {
+  constexpr int kSecondLevel = 2;
+  for (Index at = 0; at < bytes; at += kLineBytes) __builtin_prefetch(first + at, 0, kSecondLevel);
+}
+
+/// What has to be reordered is gathered in the first-level cache, a few whole lines of each row at a time.
+/// The next piece is fetched while this one goes out.
+void stream_bits(const Routines& simd, const Box& from, const Box& to, Index rows, Index columns) {
+  constexpr Index kBytes = 128 * kLineBytes;
+  constexpr Index kShortestRun = 2 * kLineBytes;
+  const auto size = static_cast<Index>(size_of(to.type));
+  const bool is_dense = to.strides[1] == columns;
+  if ((is_dense ? rows : 1) * columns * size < kShortestRun) return copy_bits(simd, from, to, rows, columns);
+  if (from.strides[2] == 1 && columns * size >= kShortestRun) {
+    for (Index row = 0; row < rows; ++row)
+      simd.stream(from.from(0, row, 0).data, to.from(0, row, 0).data, columns * size);
+    return;
+  }
+
+  const bool crosses = from.strides[1] == 1 && needs_reordering(from, 2);
+  const Index fewest_rows = crosses ? std::min(rows, kLineBytes / size) : 1;
+  const Index piece = std::max(kBytes / 2, fewest_rows * kShortestRun);
+  const Index width = std::min(columns, piece / fewest_rows / kLineBytes * kLineBytes / size);
+  const Index height = piece / size / width / fewest_rows * fewest_rows;
+  alignas(kLineBytes) std::byte buffer[kBytes + kLineBytes];
+  for (Index left = 0; left < columns; left += width) {
+    for (Index top = 0; top < rows; top += height) {
+      const Index down = std::min(height, rows - top);
+      const Index across = std::min(width, columns - left);
+      copy_bits(simd, from.from(0, top, left), {buffer, to.type, {0, across, 1}}, down, across);
+      const Box next = from.from(0, top + down, left);
+      for (Index column = 0; crosses && column < across; ++column)
+        prefetch(next.from(0, 0, column).data, down * size);
+      if (const Index span = down * from.strides[1] * size; !crosses && span <= 2 * kBytes)
+        prefetch(next.data, span);
+      const Index joined = is_dense && across == columns ? down : 1;
+      for (Index row = 0; row < down; row += joined)
+        simd.stream(buffer + row * across * size, to.from(0, top + row, left).data, joined * across * size);
+    }
+  }
+}
+
 bool converts_in_vectors(const Routines& simd, DataType type) {
   return type == DataType::UInt8 || (type == DataType::Float16 && simd.widen_halves != nullptr);
 }
@@ -150,7 +194,8 @@ void copy_sheet(const Routines& simd, Box from, Box to, Index rows, Index column
     std::swap(to.strides[1], to.strides[2]);
   }
 
-  if (from.type == to.type) return copy_bits(simd, from, to, rows, columns);
+  if (from.type == to.type)
+    return (to.streams && to.strides[2] == 1 ? stream_bits : copy_bits)(simd, from, to, rows, columns);
   if (converts_in_vectors(simd, leading.type) && leading.strides[2] == 1) {
     return convert_sheet(simd, leading, widens ? to : from, rows, columns, widens);
   }

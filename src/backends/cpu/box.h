@@ -18,6 +18,8 @@ struct Box {
   std::byte* data = nullptr;
   DataType type = DataType::Float32;
   std::array<Index, 3> strides{};  ///< In elements.
+  /// Whether plain copies into it go past the caches. Other threads see them after `Routines::end_streams`.
+  bool streams = false;
 
   static Box of(float* values, std::array<Index, 3> strides) {
     return {reinterpret_cast<std::byte*>(values), DataType::Float32, strides};
@@ -26,7 +28,7 @@ struct Box {
 
   Box shifted(Index elements) const {
     return {data + elements * (type == DataType::Float32 ? 4 : static_cast<Index>(size_of(type))), type,
-            strides};
+            strides, streams};
   }
   Box from(Index i, Index j, Index k) const {
     return shifted(i * strides[0] + j * strides[1] + k * strides[2]);

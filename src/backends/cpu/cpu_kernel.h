@@ -61,6 +61,7 @@ class CpuKernel : public HostKernel {
     if (dispatch.range.begin == dispatch.range.end) return;
     pool().run(count, [&](Index item, int thread) {
       task(item, workspace(dispatch, thread));
+      simd().end_streams();
       if (std::exchange(half_overflow, false) && dispatch.overflow.buffer != nullptr)
         std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address())) = 1;
     });

@@ -109,7 +109,7 @@ class OneHotKernel final : public CpuKernel {
         mark(block, block.box(dispatch, hot_.indices),
              dispatch.address<T>(hot_.values)[hot_.values.strides[0]], reinterpret_cast<T*>(workspace));
       });
-      copy_out(buffer, block.box(dispatch, hot_.output), block.extents);
+      copy_box(simd(), buffer, block.box(dispatch, hot_.output), block.extents);
     });
   }
 
@@ -127,16 +127,6 @@ class OneHotKernel final : public CpuKernel {
         }
       }
     });
-  }
-
-  void copy_out(const Box& buffer, const Box& to, const Extents& extents) const {
-    if (!outgrows_caches(hot_.output)) return copy_box(simd(), buffer, to, extents);
-    const bool is_one_run = buffer.strides == to.strides;
-    const auto bytes =
-        static_cast<Index>(size_of(to.type)) * (is_one_run ? extents[0] * to.strides[0] : extents[2]);
-    for (Index row = 0; row < (is_one_run ? 1 : extents[0] * extents[1]); ++row)
-      simd().stream(buffer.data + row * bytes, to.from(row / extents[1], row % extents[1], 0).data, bytes);
-    simd().end_streams();
   }
 
   OneHot hot_;

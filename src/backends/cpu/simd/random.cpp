@@ -1,8 +1,6 @@
 // The stream of graph/random.h, with several counters in a vector.
 #include "graph/random.h"
 
-#include <hwy/cache_control.h>
-
 #include <numbers>
 
 #undef HWY_TARGET_INCLUDE
@@ -128,7 +126,6 @@ void fill_random(const Random& random, std::uint64_t run, Index first, Index cou
       }
     }
   }
-  if (streams) hwy::FlushStream();
 }
 
 }  // namespace

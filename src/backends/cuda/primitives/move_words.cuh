@@ -3,8 +3,7 @@
 // Neighbours that stay together move as one wider word. A block takes a stretch of the output's words. It
 // first finds where each of its rows starts, so that a word then costs only a few instructions.
 //
-// A `Source` gives the `Row` of a position along all axes but the last, and then the address of each of its
-// words, or null for one that takes the filling.
+// A `Source` gives the `Row` of a position along all axes but the last, and then each of its words.
 #pragma once
 
 #include <cstring>
@@ -16,7 +15,20 @@
 namespace impasto::cuda {
 
 constexpr int kWidestWord = 16;
+constexpr int kGroupBytes = 4;
 constexpr std::int64_t kLongestRow = 1 << 30;
+
+template <class Word>
+struct Fetched {
+  Word word;
+  bool takes_filling = false;
+};
+
+/// Narrow words that come from different places are still stored four bytes at a time, where rows allow it.
+template <class Word, int Count>
+struct alignas(Count * sizeof(Word)) Group {
+  Word words[Count];
+};
 
 template <class Source>
 struct MoveArguments {
@@ -24,7 +36,7 @@ struct MoveArguments {
   IndexSpace rows;
   Divisor columns;
   std::int64_t count;
-  int stretch;  ///< The words of a block.
+  int stretch;  ///< The groups of a block.
   /// A longer row counts as one of a stretch's length, which keeps the division by it short.
   int capped_columns;
   unsigned reciprocal;  ///< 2^31 over that, rounded up.
@@ -39,11 +51,12 @@ struct alignas(16) RowStarts {
   To* to;
 };
 
-template <class From, class To, class Source>
+template <class From, class To, int GroupSize, class Source>
 __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__ MoveArguments<Source> move) {
-  constexpr int kUnderWay = sizeof(To) < 4 ? 8 : 4;
+  using Stored = Group<To, GroupSize>;
+  constexpr int kUnderWay = sizeof(Stored) < 4 ? 8 : 4;
   extern __shared__ __align__(16) std::byte shared[];
-  auto* starts = reinterpret_cast<RowStarts<Source, To>*>(shared);
+  auto* starts = reinterpret_cast<RowStarts<Source, Stored>*>(shared);
   release_next_kernel();
 
   std::int64_t first_row = std::int64_t{blockIdx.x} * move.stretch;
@@ -55,34 +68,40 @@ __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__
     return static_cast<int>(__umulhi(2 * (lead + word), move.reciprocal));
   };
   for (int row = threadIdx.x; row <= row_of(count - 1); row += kBlockSize) {
-    starts[row] = {
-        move.source.template row<From>(move.rows, first_row + row),
-        reinterpret_cast<To*>(move.output.data) + offset_of(move.rows, first_row + row, move.output.strides)};
+    starts[row] = {move.source.template row<From>(move.rows, first_row + row),
+                   reinterpret_cast<Stored*>(move.output.data) +
+                       offset_of(move.rows, first_row + row, move.output.strides)};
   }
   __syncthreads();
   await_inputs();
 
-  // Threads past the end move the last word again, which saves all tests.
+  // Threads past the end move the last group again, which saves all tests.
   const std::int64_t output_step = move.output.strides[move.rows.rank];
   for (int first = threadIdx.x; first < count; first += kUnderWay * kBlockSize) {
-    From words[kUnderWay];
-    To* places[kUnderWay];
-    bool is_filled[kUnderWay];
+    Fetched<From> fetched[kUnderWay][GroupSize];
+    Stored* places[kUnderWay];
 #pragma unroll
     for (int i = 0; i < kUnderWay; ++i) {
-      const int word = min(first + i * kBlockSize, count - 1);
-      const int row = row_of(word);
-      const int column = first_column + word - row * columns;
-      const RowStarts<Source, To> start = starts[row];
-      const From* from = move.source.template word<From>(start.from, column);
+      const int group = min(first + i * kBlockSize, count - 1);
+      const int row = row_of(group);
+      const int column = first_column + group - row * columns;
+      const RowStarts<Source, Stored> start = starts[row];
       places[i] = start.to + column * output_step;
-      is_filled[i] = from == nullptr;
-      words[i] = is_filled[i] ? From{} : __ldca(from);
+#pragma unroll
+      for (int j = 0; j < GroupSize; ++j)
+        fetched[i][j] = move.source.template word<From>(start.from, column * GroupSize + j);
     }
 #pragma unroll
-    for (int i = 0; i < kUnderWay; ++i)
-      __stwb(places[i],
-             is_filled[i] ? reinterpret_cast<const To&>(move.filling) : moved<To>(words[i], move.overflow));
+    for (int i = 0; i < kUnderWay; ++i) {
+      Stored group;
+#pragma unroll
+      for (int j = 0; j < GroupSize; ++j) {
+        group.words[j] = fetched[i][j].takes_filling ? reinterpret_cast<const To&>(move.filling)
+                                                     : moved<To>(fetched[i][j].word, move.overflow);
+      }
+      using Bits = std::conditional_t<GroupSize == 1, To, std::uint32_t>;
+      __stwb(reinterpret_cast<Bits*>(places[i]), reinterpret_cast<const Bits&>(group));
+    }
   }
 }
 
@@ -97,14 +116,17 @@ class Words {
     while (input.type == output.type && bytes() < kWidestWord && granule % (2 * width_) == 0 &&
            is_whole(input) && is_whole(output))
       width_ *= 2;
-    if (columns() > kLongestRow) throw Error("an axis of over 2^30 elements is too long for a GPU");
+    if (bytes() < kGroupBytes && has_runs(output, width_ * kGroupBytes / bytes()))
+      group_ = kGroupBytes / bytes();
+    if (columns() * group_ > kLongestRow) throw Error("an axis of over 2^30 elements is too long for a GPU");
   }
 
   int width() const { return width_; }
 
-  StridedRef refer_to(const Dispatch& dispatch, const View& view) const {
+  /// With strides in words or in groups.
+  StridedRef refer_to(const Dispatch& dispatch, const View& view, int group = 1) const {
     StridedRef words(dispatch, view);
-    for (int axis = 0; axis + 1 < view.rank(); ++axis) words.strides[axis] /= width_;
+    for (int axis = 0; axis + 1 < view.rank(); ++axis) words.strides[axis] /= width_ * group;
     return words;
   }
 
@@ -114,24 +136,28 @@ class Words {
     MoveArguments<Source> move{source,
                                IndexSpace({output_.shape.begin(), output_.shape.end() - 1}),
                                Divisor(columns()),
-                               output_.count() / width_,
+                               group_count(),
                                stretch(),
                                capped,
                                static_cast<unsigned>(divide_up(std::int64_t{1} << 31, capped)),
-                               refer_to(dispatch, output_),
+                               refer_to(dispatch, output_, group_),
                                word_of(filling),
                                OverflowFlag(dispatch)};
 
     const LaunchShape shape{dim3(divide_up(move.count, move.stretch)), kBlockSize,
                             (move.stretch / capped + 2) * static_cast<int>(sizeof(RowStarts<Source, char>))};
     with_words(input_type_, output_.type, bytes(), [&](auto from, auto to) {
-      launch_kernel(move_words<decltype(from), decltype(to), Source>, shape, stream, move);
+      constexpr int kGrouped = std::max<int>(kGroupBytes / sizeof(to), 1);
+      launch_kernel(group_ > 1 ? move_words<decltype(from), decltype(to), kGrouped, Source>
+                               : move_words<decltype(from), decltype(to), 1, Source>,
+                    shape, stream, move);
     });
   }
 
  private:
   int bytes() const { return width_ * static_cast<int>(size_of(output_.type)); }
-  std::int64_t columns() const { return output_.shape.back() / width_; }
+  std::int64_t columns() const { return output_.shape.back() / width_ / group_; }
+  std::int64_t group_count() const { return output_.count() / width_ / group_; }
 
   uint4 word_of(double filling) const {
     Tensor numbers(DataType::Float64, {kWidestWord});
@@ -146,13 +172,15 @@ class Words {
     constexpr std::int64_t kMostRows = 1024;
     constexpr std::int64_t kMostBytes = 16 << 10;
     constexpr std::int64_t kEnoughBlocks = 512;
-    const std::int64_t even = round_up(divide_up(output_.count() / width_, kEnoughBlocks), kBlockSize);
-    return static_cast<int>(std::min({kMostBytes / std::max(bytes(), 2), kMostRows * columns(), even}));
+    const std::int64_t even = round_up(divide_up(group_count(), kEnoughBlocks), kBlockSize);
+    return static_cast<int>(
+        std::min({kMostBytes / std::max(bytes() * group_, 2), kMostRows * columns(), even}));
   }
 
   View output_;
   DataType input_type_;
   int width_ = 1;
+  int group_ = 1;  ///< In words.
 };
 
 }  // namespace impasto::cuda

@@ -51,11 +51,12 @@ struct PaddedSource {
   }
 
   template <class From>
-  __device__ const From* word(Row row, int column) const {
+  __device__ Fetched<From> word(Row row, int column) const {
     int source = column - static_cast<int>(last.before);
     if (static_cast<unsigned>(source) >= static_cast<unsigned>(last.extent))
       source = static_cast<int>(last.source_of_border(column));
-    return row == nullptr || source < 0 ? nullptr : static_cast<const From*>(row) + source * step;
+    const bool is_outside = row == nullptr || source < 0;
+    return {is_outside ? From{} : __ldca(static_cast<const From*>(row) + source * step), is_outside};
   }
 
   StridedRef input;
@@ -99,9 +100,9 @@ struct GatheredSource {
   }
 
   template <class From>
-  __device__ const From* word(Row row, int column) const {
-    return static_cast<const From*>(row.data) + column * step +
-           resolve_index(indices.at(row.indices, column), axis_extent) * axis_stride;
+  __device__ Fetched<From> word(Row row, int column) const {
+    return {__ldca(static_cast<const From*>(row.data) + column * step +
+                   resolve_index(indices.at(row.indices, column), axis_extent) * axis_stride)};
   }
 
   StridedRef input;
@@ -124,10 +125,11 @@ struct OneHotSource {
   }
 
   template <class From>
-  __device__ const From* word(Row row, int column) const {
+  __device__ Fetched<From> word(Row row, int column) const {
+    const From both[] = {*static_cast<const From*>(off), *static_cast<const From*>(on)};
     const bool is_on =
         OneHot::class_of(indices.at(row.indices, column), wrap) == row.first_class + column * class_step;
-    return static_cast<const From*>(is_on ? on : off);
+    return {is_on ? both[1] : both[0]};
   }
 
   Indices indices;
