@@ -30,6 +30,8 @@ std::vector<Lifetime> lifetimes_of(const Program& program,
     need(view, step_count);
   }
   for (const View& view : program.outputs) need(view, step_count);
+  // Vectors read past the end of a block. The gap keeps them out of one that another thread is writing.
+  for (Lifetime& block : blocks) block.bytes += block.bytes > 0 ? kStorageAlignment : 0;
   return blocks;
 }
 

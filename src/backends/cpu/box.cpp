@@ -104,7 +104,10 @@ void stream_bits(const Routines& simd, const Box& from, const Box& to, Index row
   constexpr Index kShortestRun = 2 * kLineBytes;
   const auto size = static_cast<Index>(size_of(to.type));
   const bool is_dense = to.strides[1] == columns;
-  if ((is_dense ? rows : 1) * columns * size < kShortestRun) return copy_bits(simd, from, to, rows, columns);
+  // Picking from within lines keeps the processor so busy that a second pass costs more than it saves.
+  const bool picks = from.strides[2] > 1 && from.strides[2] * size < kLineBytes;
+  if (picks || (is_dense ? rows : 1) * columns * size < kShortestRun)
+    return copy_bits(simd, from, to, rows, columns);
   if (from.strides[2] == 1 && columns * size >= kShortestRun) {
     for (Index row = 0; row < rows; ++row)
       simd.stream(from.from(0, row, 0).data, to.from(0, row, 0).data, columns * size);
