@@ -57,7 +57,8 @@ TEST_P(Colours, Saturation) {
 TEST_P(Colours, Hue) {
   EXPECT_THAT(apply("Hue", sample, 0.5), is_near({100, 0, 44, 208, 5, 220, 177, 230, 97, 2, 255, 244}));
   for (const float turns : {0.9F, -0.1F})
-    EXPECT_THAT(apply("Hue", sample, turns), is_near({4, 100, 0, 146, 220, 5, 97, 123.8, 230, 255, 2, 164.8}));
+    EXPECT_THAT(apply("Hue", sample, turns),
+                is_near({4, 100, 0, 146, 220, 5, 97, 123.8, 230, 255, 2, 164.8}));
 }
 
 TEST_P(Colours, Contrast) {

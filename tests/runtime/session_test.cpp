@@ -37,7 +37,8 @@ TEST(Session, DoesShapeArithmeticAfreshForEachSize) {
   const auto list = [&](const Shape& values) { return net.constant(Tensor::integers(values)); };
   const std::string x = net.input("x", DataType::Float32, {1, 4, kAny, kAny});
   const std::string sides = net.add("Gather", {net.add("Shape", {x}), list({2, 3})});
-  const std::string sizes = net.add("Concat", {list({1, 4}), net.add("Mul", {sides, list({2})})}, {{"axis", 0}});
+  const std::string sizes =
+      net.add("Concat", {list({1, 4}), net.add("Mul", {sides, list({2})})}, {{"axis", 0}});
   net.output("y", net.add("Reshape", {net.add("Resize", {x, "", "", sizes}), list({0, 0, -1})}));
 
   Session session(net.build(), Device());
