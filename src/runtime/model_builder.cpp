@@ -23,7 +23,7 @@ Attribute to_attribute(const AttributeValue& value) {
 }  // namespace
 
 struct ModelBuilder::State {
-  const std::string& define(const std::string& name) {
+  std::string define(const std::string& name) {
     if (name.empty()) fail("a value needs a name");
     if (!names.insert(name).second) fail("the value {:?} is defined twice", name);
     return name;
