@@ -7,6 +7,7 @@
 #include "backends/cuda/tensor_cores/restate.h"
 #include "backends/cuda/tensor_cores/tensor_convolution.h"
 #include "passes/optimize.h"
+#include "runtime/internals.h"
 #include "runtime/plan.h"
 
 namespace impasto::cuda {
@@ -17,7 +18,8 @@ namespace {
 class TilingTimer {
  public:
   TilingTimer(const Model& model, std::int64_t width, std::int64_t height)
-      : plan_(program_for(model, {1, 3, height, width}), model, backend_, Precision::Fp16),
+      : plan_(program_for(model, {1, 3, height, width}), *Internals::state(model).weights, backend_,
+              Precision::Fp16),
         arena_(backend_.allocate(plan_.info().arena_bytes)),
         context_{plan_.program(), Precision::Fp16, *Internals::state(model).weights} {
     plan_.upload_constants(backend_, *queue_);

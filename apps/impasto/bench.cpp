@@ -112,7 +112,15 @@ void time_tensors(const Model& model, const Device& device, const BenchCommand& 
   timings.plan = session.prepare(inputs);  // An overflow changes it.
   for (const std::string& note : timings.plan.notes) tell(note);
 
-  time_runs([&] { return session.time_frame(); }, command.runs, timings);
+  const auto time_with_copies = [&] {
+    watch.lap();
+    session.run(inputs);
+    return watch.lap();
+  };
+  if (timings.plan.tiles > 0)
+    tell(fmt::format("the frame runs in {} tiles, so its time includes the copies", timings.plan.tiles));
+  time_runs([&] { return timings.plan.tiles > 0 ? time_with_copies() : session.time_frame(); }, command.runs,
+            timings);
   if (command.profile) timings.steps = profile([&] { return session.time_steps(); }, timings);
   timings.replanning = time_replanning(session, model.info(), timings.size, given);
 }

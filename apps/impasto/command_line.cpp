@@ -116,10 +116,13 @@ void add_engine_options(CLI::App& app, EngineOptions& engine) {
               }
               return false;
             });
-  add_positive(app, "--memory", "MB", "Refuse a plan that needs more working memory",
+  add_positive(app, "--memory", "MB", "The most working memory; larger pictures run in tiles",
                [&engine](double limit) {
                  engine.session.memory_limit = static_cast<std::size_t>(std::ceil(limit * kMegabyte));
                });
+  add_positive(
+      app, "--tile", "N", "Run in tiles of about this many pixels a side, whatever the memory",
+      [&engine](double side) { engine.session.tile_side = static_cast<std::int64_t>(std::ceil(side)); });
   app.add_flag_callback(
       "--no-fuse", [&engine] { engine.session.fuse = false; },
       "Run each primitive as a step of its own, to find a fault");

@@ -65,6 +65,8 @@ void print_plan(const PlanInfo& plan, FrameSize size) {
   print_row("cost", fmt::format("{:.2f} GFLOP in {} steps at {}x{}", flops / 1e9, plan.steps.size(),
                                 size.width, size.height));
   print_row("memory", fmt::format("{:.1f} MB in {}", plan.arena_bytes / kMegabyte, name_of(plan.precision)));
+  if (plan.tiles > 0) print_row("tiles", std::to_string(plan.tiles));
+  for (const std::string& note : plan.notes) print_row("note", note);
 }
 
 }  // namespace

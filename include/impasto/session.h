@@ -14,10 +14,13 @@ namespace impasto {
 
 struct SessionOptions {
   Precision precision = Precision::Auto;
-  /// The most bytes that the arena may take; 0 sets no limit. A plan that needs more is refused.
+  /// The most bytes that the arena may take; 0 leaves that to the device's free memory. A larger frame runs
+  /// in tiles, with the same result, and is refused if even those do not fit.
   std::size_t memory_limit = 0;
   /// Off, each primitive runs as a step of its own. For finding faults.
   bool fuse = true;
+  /// Above 0, a frame runs in tiles of about this many pixels a side, whatever its memory.
+  std::int64_t tile_side = 0;
 };
 
 /// One fused step of a plan.
@@ -32,10 +35,11 @@ struct StepInfo {
 /// How a session runs inputs of one size.
 struct PlanInfo {
   std::vector<TensorInfo> outputs;
-  std::vector<StepInfo> steps;
+  std::vector<StepInfo> steps;            ///< With tiles, each pass over them is one.
   Precision precision = Precision::Fp32;  ///< Never `Auto`.
   std::size_t arena_bytes = 0;
   std::size_t live_bytes = 0;      ///< The most that is in use at once: no arena could be smaller.
+  std::int64_t tiles = 0;          ///< 0 if it runs whole.
   std::vector<std::string> notes;  ///< For people: where it departs from what the model or the options ask.
 };
 
@@ -71,6 +75,7 @@ class Session {
   void replace_weights(const NamedTensors& weights);
 
   /// Runs the last frame again, from its inputs on the device to its outputs there. In milliseconds.
+  /// Not for a frame in tiles.
   double time_frame();
   /// Likewise, for each of the plan's steps.
   std::vector<double> time_steps();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <exception>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,6 +14,7 @@
 #include "base/half.h"
 #include "graph/program.h"
 #include "graph/target.h"
+#include "impasto/textures.h"
 
 namespace impasto {
 
@@ -33,6 +35,21 @@ struct Location {
 
   std::byte* address() const { return buffer->data() + offset; }
 };
+
+/// Rows of bytes, in any memory that a queue can reach.
+struct Rows {
+  Memory memory = Memory::Host;
+  void* handle = nullptr;  ///< As `Plane::data`.
+  std::size_t pitch = 0;   ///< 0 where they have no gaps.
+  int slice = 0;           ///< Of an array or a texture.
+
+  bool has_addresses() const { return memory == Memory::Host || memory == Memory::Device; }
+};
+
+inline Rows dense_rows(Location location) { return {Memory::Device, location.address()}; }
+inline Rows dense_rows(const Tensor& tensor) {
+  return {Memory::Host, const_cast<std::byte*>(tensor.bytes().data())};
+}
 
 /// Part of a kernel's work: the items in `[begin, end)`.
 struct WorkRange {
@@ -101,6 +118,8 @@ class CommandQueue {
   virtual void write(Location to, std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to, Location from) = 0;
   virtual void copy(Location to, Location from, std::size_t bytes) = 0;
+  /// `count` rows of `bytes` each. At most one side is without addresses, and the rows are all of its slice.
+  virtual void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count) = 0;
   /// Holds later commands back until the signal, of any queue, is done. Its failure is not theirs.
   virtual void await(std::shared_ptr<const Signal> signal) = 0;
   /// For dispatches that run only once on these addresses.
@@ -144,6 +163,14 @@ class Backend : public Target {
   virtual Precision resolve(Precision requested) const = 0;
 
   virtual std::unique_ptr<Buffer> allocate(std::size_t bytes) = 0;
+  /// What `allocate` could still give.
+  virtual std::size_t available_memory() const = 0;
+  /// A larger arena is of no use: tiles of this size run as fast.
+  virtual std::size_t ample_memory() const { return std::numeric_limits<std::size_t>::max(); }
+  /// Refuses memory that its queues cannot copy.
+  virtual void check_reach(Memory memory) const = 0;
+  /// The handle of a `GlTexture`, on a device that reaches those.
+  virtual std::shared_ptr<void> open_gl_texture(unsigned /*name*/, unsigned /*target*/) { return nullptr; }
   /// Host memory that the device copies fastest.
   virtual Tensor host_tensor(DataType type, Shape shape) { return {type, std::move(shape)}; }
   /// On the caller's stream, if one is given.

@@ -73,6 +73,16 @@ class HostQueue final : public CommandQueue {
 
   void copy(Location to, Location from, std::size_t bytes) override { write(to, {from.address(), bytes}); }
 
+  void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count) override {
+    pending_.emplace_back([=] {
+      const auto row = [&](const Rows& rows, std::size_t index) {
+        return static_cast<std::byte*>(rows.handle) + index * std::max(rows.pitch, bytes);
+      };
+      for (std::size_t index = 0; index < count; ++index)
+        std::copy_n(row(from, index), bytes, row(to, index));
+    });
+  }
+
   void await(std::shared_ptr<const Signal> signal) override {
     pending_.emplace_back([awaited = std::move(signal)] { awaited->wait_quietly(); });
   }
@@ -159,6 +169,13 @@ class HostQueue final : public CommandQueue {
 
 std::unique_ptr<Buffer> HostBackend::allocate(std::size_t bytes) {
   return std::make_unique<HostBuffer>(bytes);
+}
+
+std::size_t HostBackend::available_memory() const { return impasto::available_memory(); }
+
+void HostBackend::check_reach(Memory memory) const {
+  if (!Rows{memory}.has_addresses())
+    fail("CUDA arrays and OpenGL textures need the device cuda, not {}", name());
 }
 
 std::unique_ptr<CommandQueue> HostBackend::create_queue(std::optional<void*> native_stream) {

@@ -16,6 +16,9 @@ class HostKernel : public Kernel {
 class HostBackend : public Backend {
  public:
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
+  std::size_t available_memory() const override;
+  std::size_t ample_memory() const override { return std::size_t{1} << 30; }
+  void check_reach(Memory memory) const override;
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override;
 };
 

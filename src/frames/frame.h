@@ -2,16 +2,9 @@
 
 #include <cstdint>
 
-#include "impasto/tensor.h"
+#include "impasto/textures.h"
 
 namespace impasto {
-
-struct Size {
-  std::int64_t width = 0;
-  std::int64_t height = 0;
-
-  bool operator==(const Size&) const = default;
-};
 
 struct FrameFormat {
   DataType type = DataType::UInt8;

@@ -90,7 +90,8 @@ struct Operations::State {
     for (const TensorInfo& input : model.info().inputs) specs.push_back({input.type, input.shape});
     Program program = lower_model(model, specs, backend.planar_channel_limit());
     optimize(program, backend, Precision::Fp32, true);
-    auto plan = std::make_shared<Plan>(std::move(program), model, backend, Precision::Fp32, Ports::Outside);
+    auto plan = std::make_shared<Plan>(std::move(program), *Internals::state(model).weights, backend,
+                                       Precision::Fp32, Ports::Outside);
     plan->upload_constants(backend, Internals::commands(queue));
     Internals::commands(queue).flush(plan);
     return plan;
@@ -126,7 +127,7 @@ struct Operations::State {
     run->arena = device.take_buffer(run->plan->info().arena_bytes);
     run->binding = run->plan->bind(*run->arena, ports);
 
-    Submission work(queue, inputs, outputs);
+    Submission work(queue, arguments_of(inputs), arguments_of(outputs));
     work.keep(run);
     if (const Program& program = run->plan->program(); program.counts_runs) {
       run->number = request.attributes.contains("seed") ? 0 : unseeded_runs++;
@@ -135,7 +136,7 @@ struct Operations::State {
     }
     work.commands().run(run->binding.dispatches);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (run->stand_ins[i]) work.copy_out(outputs[i], {run->stand_ins[i].get()});
+      if (run->stand_ins[i]) work.copy_out(argument_of(outputs[i]), {run->stand_ins[i].get()});
     }
     return std::move(work).start();
   }
@@ -176,7 +177,7 @@ Fence Operations::run_into(const std::string& op, const std::vector<AnyTensor>& 
   const Request request{op, inputs, attributes, static_cast<int>(outputs.size())};
   const std::shared_ptr<const Plan> plan = state_->plan_for(request);
   const std::vector<AnyTensor> targets(outputs.begin(), outputs.end());
-  check_outputs(plan->info().outputs, targets);
+  check_outputs(plan->info().outputs, arguments_of(targets));
   return state_->start(plan, request, targets);
 }
 

@@ -48,9 +48,9 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 }  // namespace
 
-Plan::Plan(Program program, const Model& model, Backend& backend, Precision precision, Ports ports)
+Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports ports)
     : program_(std::move(program)) {
-  const CompileContext context{program_, precision, *Internals::state(model).weights};
+  const CompileContext context{program_, precision, weights};
   for (const auto& [primitive, name] : program_.steps) {
     try {
       kernels_.push_back(backend.compile(primitive, context));
@@ -61,16 +61,15 @@ Plan::Plan(Program program, const Model& model, Backend& backend, Precision prec
                            bytes_moved(primitive, precision)});
   }
   if (ports == Ports::Outside) {
-    for (const View& view : std::span(program_.inputs).first(model.info().inputs.size()))
+    for (const View& view :
+         std::span(program_.inputs).first(program_.inputs.size() - int{program_.counts_runs}))
       outside_.push_back(view.storage);
     for (const View& view : program_.outputs) outside_.push_back(view.storage);
   }
   std::vector<Lifetime> lifetimes = lifetimes_of(program_, kernels_);
   for (const StorageId storage : outside_) lifetimes[storage].bytes = 0;
   memory_ = plan_memory(lifetimes, kStorageAlignment);
-  for (const View& view : program_.outputs) {
-    info_.outputs.push_back({model.info().outputs[info_.outputs.size()].name, view.type, view.shape});
-  }
+  for (const View& view : program_.outputs) info_.outputs.push_back({"", view.type, view.shape});
   info_.precision = precision;
   info_.notes = program_.notes;
   info_.arena_bytes = memory_.arena_bytes;
@@ -78,7 +77,7 @@ Plan::Plan(Program program, const Model& model, Backend& backend, Precision prec
 }
 
 void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
-  std::size_t end = kStorageAlignment;
+  std::size_t end = 0;
   for (const Step& step : program_.steps) {
     for (const View* view : inputs_of(step.primitive)) {
       if (program_.is_constant(*view) && constant_offsets_.emplace(view->storage, end).second)
@@ -90,7 +89,7 @@ void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
     queue.write({constants_.get(), offset}, program_.storages[storage].constant->bytes());
 }
 
-Binding Plan::bind(const Buffer& arena, std::span<const Location> ports) const {
+Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Location overflow) const {
   const std::size_t storage_count = program_.storages.size();
   Binding binding;
   for (std::size_t id = 0; id < storage_count; ++id)
@@ -101,7 +100,7 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports) const {
   for (std::size_t step = 0; step < kernels_.size(); ++step) {
     const Location scratch{&arena, memory_.offsets[storage_count + step]};
     binding.dispatches.push_back(
-        {kernels_[step].get(), binding.locations, scratch, {0, kernels_[step]->work_items()}, overflow()});
+        {kernels_[step].get(), binding.locations, scratch, {0, kernels_[step]->work_items()}, overflow});
   }
   return binding;
 }

@@ -6,7 +6,6 @@
 
 #include "backends/backend.h"
 #include "impasto/session.h"
-#include "runtime/internals.h"
 #include "runtime/memory_plan.h"
 
 namespace impasto {
@@ -25,19 +24,18 @@ struct Binding {
 /// A program with its kernels and the place of each tensor: all that a frame of one size needs but the arena.
 class Plan {
  public:
-  Plan(Program program, const Model& model, Backend& backend, Precision precision,
+  /// The outputs in its `info` have no names.
+  Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
        Ports ports = Ports::InArena);
 
   /// Queues the copies, which the plan must outlive.
   void upload_constants(Backend& backend, CommandQueue& queue);
   /// After that. The arena holds `info().arena_bytes`. `ports` are those outside: the inputs, then the
-  /// outputs.
-  Binding bind(const Buffer& arena, std::span<const Location> ports = {}) const;
+  /// outputs. For `overflow`, see `Dispatch`.
+  Binding bind(const Buffer& arena, std::span<const Location> ports = {}, Location overflow = {}) const;
 
   const Program& program() const { return program_; }
   const PlanInfo& info() const { return info_; }
-  /// See `Dispatch::overflow`.
-  Location overflow() const { return {constants_.get(), 0}; }
 
  private:
   Program program_;
@@ -46,7 +44,7 @@ class Plan {
   MemoryPlan memory_;  ///< The storages, then each step's scratch.
   PlanInfo info_;
 
-  std::unique_ptr<Buffer> constants_;  ///< They follow the word for overflows.
+  std::unique_ptr<Buffer> constants_;
   std::map<StorageId, std::size_t> constant_offsets_;
 };
 

@@ -61,7 +61,7 @@ Fence Queue::write(const DeviceTensor& to, const AnyTensor& from) const {
     fail("{} {} cannot be copied into {} {}", name_of(type_of(from)), to_string(shape_of(from)),
          name_of(to.type()), to_string(to.shape()));
   }
-  const AnyTensor source = snapshot(from);
+  const Argument source = snapshot(from);
   Submission work(*this, {source}, {to});
   work.copy_in(Internals::state(to).location(), source);
   return std::move(work).start();

@@ -7,9 +7,9 @@
 namespace impasto {
 namespace {
 
-auto states_of(const std::vector<AnyTensor>& tensors) {
+auto states_of(const std::vector<Argument>& tensors) {
   std::vector<decltype(&Internals::state(std::declval<DeviceTensor>()))> states;
-  for (const AnyTensor& tensor : tensors) {
+  for (const Argument& tensor : tensors) {
     if (const auto* on_device = std::get_if<DeviceTensor>(&tensor))
       states.push_back(&Internals::state(*on_device));
   }
@@ -28,24 +28,10 @@ bool has_failed(const Signal& signal) {
 
 }  // namespace
 
-AnyTensor snapshot(const AnyTensor& tensor) {
-  const auto* on_host = std::get_if<Tensor>(&tensor);
-  return on_host != nullptr ? on_host->converted(on_host->type()) : tensor;
-}
-
-void check_outputs(const std::vector<TensorInfo>& expected, std::span<const AnyTensor> outputs) {
-  if (outputs.size() != expected.size())
-    fail("the model has {} outputs, not {}", expected.size(), outputs.size());
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (type_of(outputs[i]) != expected[i].type || shape_of(outputs[i]) != expected[i].shape) {
-      fail("the output '{}' is {} {}, not {} {}", expected[i].name, name_of(expected[i].type),
-           to_string(expected[i].shape), name_of(type_of(outputs[i])), to_string(shape_of(outputs[i])));
-    }
-  }
-}
-
-Submission::Submission(const Queue& queue, std::vector<AnyTensor> reads, std::vector<AnyTensor> writes)
-    : commands_(Internals::commands(queue)), in_use_(new InUse{std::move(reads), std::move(writes)}) {
+Submission::Submission(const Queue& queue, std::vector<Argument> reads, std::vector<Argument> writes)
+    : queue_(queue),
+      commands_(Internals::commands(queue)),
+      in_use_(new InUse{std::move(reads), std::move(writes)}) {
   const auto read = states_of(in_use_->reads);
   const auto written = states_of(in_use_->writes);
   if (read.empty() && written.empty()) return;
@@ -86,16 +72,39 @@ void Submission::inherit_checks(const Fence& fence) {
   }
 }
 
-void Submission::copy_in(Location to, const AnyTensor& from) const {
-  if (const auto* on_host = std::get_if<Tensor>(&from)) return commands_.write(to, on_host->bytes());
-  const auto& tensor = Internals::state(std::get<DeviceTensor>(from));
-  if (tensor.buffer.get() != to.buffer) commands_.copy(to, tensor.location(), tensor.bytes());
+void Submission::copy_in(Location to, const Argument& from) const {
+  std::visit(Overloaded{
+                 [&](const Tensor& tensor) { commands_.write(to, tensor.bytes()); },
+                 [&](const Surface& surface) {
+                   commands_.copy_rows(dense_rows(to), surface.rows, surface.row_bytes(), surface.shape[0]);
+                 },
+                 [&](const DeviceTensor& handle) {
+                   const auto& tensor = Internals::state(handle);
+                   if (tensor.buffer.get() != to.buffer)
+                     commands_.copy(to, tensor.location(), tensor.bytes());
+                 },
+             },
+             from);
 }
 
-void Submission::copy_out(AnyTensor to, Location from) const {
-  if (auto* on_host = std::get_if<Tensor>(&to)) return commands_.read(on_host->bytes(), from);
-  const auto& tensor = Internals::state(std::get<DeviceTensor>(to));
-  commands_.copy(tensor.location(), from, tensor.bytes());
+void Submission::copy_out(const Argument& to, Location from) const {
+  std::visit(Overloaded{
+                 [&](Tensor tensor) { commands_.read(tensor.bytes(), from); },
+                 [&](const Surface& surface) {
+                   commands_.copy_rows(surface.rows, dense_rows(from), surface.row_bytes(), surface.shape[0]);
+                 },
+                 [&](const DeviceTensor& handle) {
+                   const auto& tensor = Internals::state(handle);
+                   commands_.copy(tensor.location(), from, tensor.bytes());
+                 },
+             },
+             to);
+}
+
+Location Submission::borrow(std::size_t bytes) {
+  const std::shared_ptr<Buffer> buffer = Internals::state(queue_.device()).take_buffer(bytes);
+  keep(buffer);
+  return {buffer.get()};
 }
 
 Fence Submission::start(std::function<void()> check) && {
@@ -106,6 +115,7 @@ Fence Submission::start(std::function<void()> check) && {
     tensor->writer = fence;
     tensor->readers.clear();
   }
+  order_ = {};
   return fence;
 }
 

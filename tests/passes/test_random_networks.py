@@ -1,4 +1,4 @@
-"""A network gives the same result with and without fusion. IMPASTO_SEEDS asks for more networks."""
+"""A network gives the same result with and without fusion and tiles. IMPASTO_SEEDS asks for more."""
 
 import os
 
@@ -45,3 +45,6 @@ def test_ten_networks(impasto, targets, tmp_path, first):
     check(onnx_runtime(net, **inputs), "ONNX Runtime", "fp32")
     for device, precision in targets:
         check(impasto.eval(file, inputs, "--device", device, "--precision", precision), device, precision)
+    for side in (3, 8):
+        tiled = impasto.eval(file, inputs, "--device", targets[0][0], "--precision", "fp32", "--tile", side)
+        check(tiled, f"tiles of {side}", "fp32")

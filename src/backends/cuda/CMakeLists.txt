@@ -2,6 +2,7 @@ target_sources(impasto PRIVATE
   cuda_backend.cpp
   gpu.cpp
   queue.cpp
+  textures.cpp
   convolution/arguments.cpp
   convolution/fp32_convolution.cu
   primitives/attention.cu

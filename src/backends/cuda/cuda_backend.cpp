@@ -6,6 +6,7 @@
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/queue.h"
 #include "backends/cuda/tensor_cores/tensor_convolution.h"
+#include "backends/cuda/textures.h"
 #include "base/fail.h"
 
 namespace impasto {
@@ -40,6 +41,21 @@ class CudaBackend final : public Backend {
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
     const GpuScope scope(gpu_.index);
     return std::make_unique<DeviceMemory>(bytes);
+  }
+
+  std::size_t available_memory() const override {
+    const GpuScope scope(gpu_.index);
+    std::size_t available = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&available, &total), "asking about the GPU's memory");
+    return available;
+  }
+
+  void check_reach(Memory /*memory*/) const override {}
+
+  std::shared_ptr<void> open_gl_texture(unsigned name, unsigned target) override {
+    const GpuScope scope(gpu_.index);
+    return register_gl_texture(name, target);
   }
 
   Tensor host_tensor(DataType type, Shape shape) override {

@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include "backends/cuda/textures.h"
+
 namespace impasto::cuda {
 namespace {
 
@@ -72,6 +74,11 @@ class CudaQueue final : public CommandQueue {
   void copy(Location to, Location from, std::size_t bytes) override {
     const GpuScope scope(gpu_.index);
     check(cudaMemcpyAsync(to.address(), from.address(), bytes, cudaMemcpyDeviceToDevice, stream_), "copying");
+  }
+
+  void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count) override {
+    const GpuScope scope(gpu_.index);
+    cuda::copy_rows(to, from, bytes, count, stream_);
   }
 
   void await(std::shared_ptr<const Signal> signal) override {

@@ -1,0 +1,102 @@
+#include "backends/cuda/textures.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+
+// As in cuda_gl_interop.h, which would make every build need OpenGL's headers for two typedefs.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" cudaError_t cudaGraphicsGLRegisterImage(cudaGraphicsResource_t* resource, unsigned image,
+                                                   unsigned target, unsigned flags);
+
+namespace impasto::cuda {
+namespace {
+
+/// One slice of a CUDA array. An OpenGL texture is lent to the stream for as long as this lives.
+class ArraySlice {
+ public:
+  ArraySlice(const Rows& rows, cudaStream_t stream) : depth_(rows.slice), lent_(nullptr, {stream}) {
+    if (rows.memory == Memory::CudaArray) {
+      open(static_cast<cudaArray_t>(rows.handle));
+      return;
+    }
+    auto* resource = static_cast<cudaGraphicsResource_t>(rows.handle);
+    check(cudaGraphicsMapResources(1, &resource, stream), "taking over an OpenGL texture");
+    lent_.reset(resource);
+    open(layer(0));
+    // The layers of an array texture are arrays of their own, and those of a 3D texture are not.
+    if (extent_.depth == 0 && depth_ > 0) open(layer(std::exchange(depth_, 0)));
+  }
+
+  /// Describes the copy of this slice, as one of its two sides.
+  void describe(cudaArray_t& array, cudaPos& position, cudaExtent& extent) const {
+    const std::size_t row_bytes = extent_.width * (format_.x + format_.y + format_.z + format_.w) / 8;
+    const std::size_t rows = std::max<std::size_t>(extent_.height, 1);
+    if (row_bytes != extent.width || rows != extent.height) {
+      fail("a texture is described as {} rows of {} bytes, but it has {} of {}", extent.height, extent.width,
+           rows, row_bytes);
+    }
+    if (depth_ >= std::max<std::size_t>(extent_.depth, 1)) fail("a texture has no slice {}", depth_);
+    array = array_;
+    position.z = depth_;
+    extent.width = extent_.width;
+  }
+
+ private:
+  struct GiveBack {
+    cudaStream_t stream;
+    void operator()(cudaGraphicsResource_t resource) const {
+      cudaGraphicsUnmapResources(1, &resource, stream);
+    }
+  };
+
+  cudaArray_t layer(std::size_t index) const {
+    cudaArray_t array = nullptr;
+    check(cudaGraphicsSubResourceGetMappedArray(&array, lent_.get(), index, 0), "finding a texture's slice");
+    return array;
+  }
+
+  void open(cudaArray_t array) {
+    array_ = array;
+    check(cudaArrayGetInfo(&format_, &extent_, nullptr, array), "asking about a texture");
+  }
+
+  std::size_t depth_;
+  std::unique_ptr<cudaGraphicsResource, GiveBack> lent_;
+  cudaArray_t array_ = nullptr;
+  cudaChannelFormatDesc format_{};
+  cudaExtent extent_{};
+};
+
+}  // namespace
+
+void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count, cudaStream_t stream) {
+  const auto pitch = [&](const Rows& rows) { return std::max(rows.pitch, bytes); };
+  if (to.has_addresses() && from.has_addresses()) {
+    const bool is_dense = count == 1 || (pitch(to) == bytes && pitch(from) == bytes);
+    return check(is_dense ? cudaMemcpyAsync(to.handle, from.handle, bytes * count, cudaMemcpyDefault, stream)
+                          : cudaMemcpy2DAsync(to.handle, pitch(to), from.handle, pitch(from), bytes, count,
+                                              cudaMemcpyDefault, stream),
+                 "copying");
+  }
+  cudaMemcpy3DParms copy{.extent = {bytes, count, 1}, .kind = cudaMemcpyDefault};
+  const ArraySlice slice(to.has_addresses() ? from : to, stream);
+  if (to.has_addresses()) {
+    copy.dstPtr = {to.handle, pitch(to), bytes, count};
+    slice.describe(copy.srcArray, copy.srcPos, copy.extent);
+  } else {
+    copy.srcPtr = {from.handle, pitch(from), bytes, count};
+    slice.describe(copy.dstArray, copy.dstPos, copy.extent);
+  }
+  check(cudaMemcpy3DAsync(&copy, stream), "copying a texture");
+}
+
+std::shared_ptr<void> register_gl_texture(unsigned name, unsigned target) {
+  cudaGraphicsResource_t resource = nullptr;
+  check(cudaGraphicsGLRegisterImage(&resource, name, target, cudaGraphicsRegisterFlagsNone),
+        "opening an OpenGL texture, which needs 1, 2 or 4 channels and a current context on this GPU");
+  return {resource, cudaGraphicsUnregisterResource};
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,167 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace impasto {
+namespace {
+
+/// What goes to the device and comes back with a frame, beside its tensors. It lies in a `host_tensor`.
+struct Mail {
+  std::uint64_t run_number = 0;
+  std::uint32_t no_overflow = 0;
+  std::uint32_t overflow = 0;
+
+  static Mail& in(Tensor& memory) { return memory.values<Mail>()[0]; }
+};
+
+template <class T>
+std::span<std::byte> bytes_of(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
+bool is_on_device(const Argument& argument) { return std::holds_alternative<DeviceTensor>(argument); }
+
+}  // namespace
+
+bool Executor::Current::serves(const Arguments& inputs) const {
+  if (is_outdated) return false;
+  const std::vector<View>& planned = runner->program().inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (type_of(inputs[i]) != planned[i].type || shape_of(inputs[i]) != planned[i].shape) return false;
+  }
+  return std::ranges::all_of(pinned_values, [&](const auto& pinned) {
+    const auto* value = std::get_if<Tensor>(&inputs[pinned.first]);
+    return value != nullptr && std::ranges::equal(value->bytes(), pinned.second);
+  });
+}
+
+Executor::Executor(Model model, Queue queue, SessionOptions options)
+    : model_(std::move(model)), queue_(std::move(queue)), options_(options) {
+  options_.precision = backend().resolve(options_.precision);
+}
+
+Executor::~Executor() {
+  // Queued work uses the arena. Its failure belongs to its fence.
+  try {
+    commands().finish();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+void Executor::set_model(Model model) {
+  model_ = std::move(model);
+  if (current_) current_->is_outdated = true;
+}
+
+void Executor::set_precision(Precision precision) {
+  if (!has_overflowed_) options_.precision = backend().resolve(precision);
+  if (current_ && current_->info.precision != options_.precision) current_->is_outdated = true;
+}
+
+bool Executor::may_overflow() const {
+  return options_.precision == Precision::Fp16 || options_.precision == Precision::Mixed;
+}
+
+void Executor::fall_back_to_fp32() {
+  set_precision(Precision::Fp32);
+  has_overflowed_ = true;
+}
+
+std::unique_ptr<Runner> Executor::compile(const Arguments& inputs) {
+  std::vector<InputSpec> specs;
+  for (const Argument& input : inputs)
+    specs.push_back({type_of(input), shape_of(input), std::get_if<Tensor>(&input)});
+  Program program = lower_model(model_, specs, backend().planar_channel_limit());
+  if (has_overflowed_) program.notes.emplace_back("the model overflowed in fp16, so it runs in fp32");
+  try {
+    return make_runner(program, *Internals::state(model_).weights, backend(), options_, arena_bytes_);
+  } catch (const WeightOverflow&) {
+    fall_back_to_fp32();
+    return compile(inputs);
+  }
+}
+
+/// An arena that is much too large is given back, so that one large picture does not hold memory for good.
+void Executor::reserve_arena(std::size_t bytes) {
+  if (!overflow_) overflow_ = backend().allocate(sizeof(Mail::overflow));
+  if (arena_ && bytes <= arena_bytes_ && arena_bytes_ / 4 <= bytes) return;
+  arena_.reset();
+  arena_bytes_ = 0;
+  arena_ = backend().allocate(bytes);
+  arena_bytes_ = bytes;
+}
+
+const PlanInfo& Executor::prepare(const Arguments& inputs) {
+  if (current_ && current_->serves(inputs)) return current_->info;
+  // The old plan lives until the new one has taken over its packed weights.
+  Current next{compile(inputs)};
+  next.info = next.runner->info();
+  for (std::size_t i = 0; i < next.info.outputs.size(); ++i)
+    next.info.outputs[i].name = model_.info().outputs[i].name;
+  commands().finish();
+  current_.reset();
+  reserve_arena(next.info.arena_bytes);
+  next.runner->bind(backend(), commands(), *arena_, {overflow_.get()});
+  commands().finish();
+  for (const int index : next.runner->program().pinned_inputs) {
+    const std::span<const std::byte> value = std::get<Tensor>(inputs[index]).bytes();
+    next.pinned_values[index].assign(value.begin(), value.end());
+  }
+  return current_.emplace(std::move(next)).info;
+}
+
+/// The plan serves the inputs. The mail's `overflow` is set by the time that the work is done.
+std::shared_ptr<Tensor> Executor::queue_frame(Submission& work, Arguments inputs, const Arguments& outputs) {
+  std::shared_ptr<Tensor> memory = mailboxes_.take(sizeof(Mail), [&] {
+    return std::make_unique<Tensor>(backend().host_tensor(DataType::UInt8, {sizeof(Mail)}));
+  });
+  Mail& mail = Mail::in(*memory) = {runs_++};
+  work.keep(memory);
+  if (current_->runner->program().counts_runs)
+    inputs.emplace_back(Tensor(DataType::Int64, {}, {memory, &mail.run_number}));
+  try {
+    if (may_overflow()) commands().write({overflow_.get()}, bytes_of(mail.no_overflow));
+    current_->runner->queue(work, inputs, outputs);
+    if (may_overflow()) commands().read(bytes_of(mail.overflow), {overflow_.get()});
+  } catch (const Error&) {
+    commands().finish();  // What has been queued uses memory that the submission now lets go of.
+    throw;
+  }
+  current_->has_run = true;
+  return memory;
+}
+
+Fence Executor::start(const Arguments& inputs, const Arguments& outputs) {
+  check_outputs(prepare(inputs).outputs, outputs);
+  Submission work(queue_, inputs, outputs);
+  const std::shared_ptr<Tensor> memory = queue_frame(work, inputs, outputs);
+  if (!may_overflow()) return std::move(work).start();
+  return std::move(work).start([memory] {
+    if (Mail::in(*memory).overflow != 0) fail("the model overflowed in fp16; use the precision fp32");
+  });
+}
+
+void Executor::run(const Arguments& inputs, const Arguments& outputs) {
+  check_outputs(prepare(inputs).outputs, outputs);
+  Submission work(queue_, inputs, outputs);
+  const std::shared_ptr<Tensor> memory = queue_frame(work, inputs, outputs);
+  // Only device tensors need a fence. Without one, the CPU's work runs on this thread.
+  if (std::ranges::any_of(inputs, is_on_device) || std::ranges::any_of(outputs, is_on_device)) {
+    std::move(work).start().wait();
+  } else {
+    commands().finish();
+  }
+  if (Mail::in(*memory).overflow == 0) return;
+  fall_back_to_fp32();
+  --runs_;
+  run(inputs, outputs);
+}
+
+const Runner& Executor::last_runner() const {
+  if (!current_ || !current_->has_run) fail("there is no frame to time; run one first");
+  return *current_->runner;
+}
+
+}  // namespace impasto

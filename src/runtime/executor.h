@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "runtime/runner.h"
+
+namespace impasto {
+
+/// What a `Session` does, on arguments in the model's order, which may be the planes of textures.
+class Executor {
+ public:
+  Executor(Model model, Queue queue, SessionOptions options);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+  ~Executor();
+
+  const Model& model() const { return model_; }
+  const Queue& queue() const { return queue_; }
+  /// For the frames that follow. The arena stays, and so do the packed weights that both models use.
+  void set_model(Model model);
+  /// Likewise, unless an overflow has made it fp32 for good.
+  void set_precision(Precision precision);
+
+  const PlanInfo& prepare(const Arguments& inputs);
+  /// Waits for the frame, and runs it again in fp32 if it overflows. The outputs are not among the inputs.
+  void run(const Arguments& inputs, const Arguments& outputs);
+  Fence start(const Arguments& inputs, const Arguments& outputs);
+
+  double time_frame() const { return last_runner().time_frame(commands()); }
+  std::vector<double> time_steps() const { return last_runner().time_steps(commands()); }
+
+ private:
+  struct Current {
+    bool serves(const Arguments& inputs) const;
+
+    std::unique_ptr<Runner> runner;
+    PlanInfo info;
+    std::map<int, std::vector<std::byte>> pinned_values;  ///< By the index of the input.
+    bool is_outdated = false;
+    bool has_run = false;  ///< Whether the arena holds inputs.
+  };
+
+  Backend& backend() const { return Internals::backend(queue_.device()); }
+  CommandQueue& commands() const { return Internals::commands(queue_); }
+  bool may_overflow() const;
+  void fall_back_to_fp32();
+  std::unique_ptr<Runner> compile(const Arguments& inputs);
+  void reserve_arena(std::size_t bytes);
+  std::shared_ptr<Tensor> queue_frame(Submission& work, Arguments inputs, const Arguments& outputs);
+  const Runner& last_runner() const;
+
+  Model model_;
+  Queue queue_;
+  SessionOptions options_;
+  bool has_overflowed_ = false;
+  std::uint64_t runs_ = 0;
+  Recycler<Tensor> mailboxes_;
+  std::unique_ptr<Buffer> overflow_;  ///< See `Dispatch::overflow`.
+  std::unique_ptr<Buffer> arena_;
+  std::size_t arena_bytes_ = 0;
+  std::optional<Current> current_;
+};
+
+}  // namespace impasto

@@ -1,0 +1,151 @@
+#include "runtime/tiles/folds.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/elements.h"
+
+namespace impasto::tiles {
+namespace {
+
+constexpr Term kFirst{Term::Kind::Input, 0};
+constexpr Term kSecond{Term::Kind::Input, 1};
+constexpr Term kThird{Term::Kind::Input, 2};
+
+/// Keeps the scale of a flat tile finite.
+constexpr float kLeastEpsilon = 1e-20F;
+
+View allocate_like(Program& program, const View& view, DataType type) {
+  return program.allocate(type, view.shape, memory_order(view));
+}
+
+/// Appends a step in float64, whose formula `write` makes.
+template <class Write>
+View compute(Program& program, const std::string& name, std::vector<View> inputs, const View& output,
+             const Write& write) {
+  Elementwise map{.arithmetic = DataType::Float64, .inputs = std::move(inputs), .output = output};
+  for (View& input : map.inputs) input = broadcast(input, output.shape);
+  write(map.formula);
+  program.steps.push_back({std::move(map), name});
+  return output;
+}
+
+/// A norm's totals are the mean, and the mean square with epsilon added.
+void finish_norm(Program& program, const std::string& name, const NormFactors& factors, const View& mean,
+                 const View& square) {
+  const auto scale = [&](Formula& f) {
+    const Term variance = f.add(Op::Sub, kSecond, f.add(Op::Mul, kFirst, kFirst));
+    return f.add(Op::Div, kThird, f.add(Op::Sqrt, f.add(Op::Max, variance, Term::constant(factors.epsilon))));
+  };
+  compute(program, name, {mean, square, factors.gamma}, factors.scale, scale);
+  compute(program, name, {mean, square, factors.gamma, factors.beta}, factors.shift,
+          [&](Formula& f) { f.add(Op::Sub, Term::input(3), f.add(Op::Mul, kFirst, scale(f))); });
+}
+
+/// With a gamma of 1 and a beta of 0, a tile's factors tell its mean and its variance.
+std::vector<View> add_norm_share(Program& tile, const std::string& name, const NormFactors& factors,
+                                 const std::vector<View>& totals, Term share) {
+  const auto add = [&](const View& total, const auto& moment) {
+    return compute(tile, name, {total, factors.scale, factors.shift}, allocate_like(tile, total, total.type),
+                   [&](Formula& f) { f.add(Op::Add, kFirst, f.add(Op::Mul, moment(f), share)); });
+  };
+  const auto mean = [](Formula& f) { return f.add(Op::Neg, f.add(Op::Div, kThird, kSecond)); };
+  const auto square = [](Formula& f) {
+    const Term above = f.add(Op::Add, f.add(Op::Mul, kThird, kThird), Term::constant(1));
+    return f.add(Op::Div, above, f.add(Op::Mul, kSecond, kSecond));
+  };
+  return {add(totals[0], mean), add(totals[1], square)};
+}
+
+Reduce::Kind kind_of(const Primitive& fold) {
+  const auto* reduce = std::get_if<Reduce>(&fold);
+  return reduce != nullptr ? reduce->kind : Reduce::Kind::Sum;
+}
+
+Op combination_of(Reduce::Kind kind) {
+  switch (kind) {
+    case Reduce::Kind::Product: return Op::Mul;
+    case Reduce::Kind::Min: return Op::Min;
+    case Reduce::Kind::Max: return Op::Max;
+    default: return Op::Add;
+  }
+}
+
+}  // namespace
+
+bool is_fold(const Primitive& primitive) {
+  if (const auto* reduce = std::get_if<Reduce>(&primitive)) {
+    const std::int64_t results = reduce->output.count();
+    return is_real(reduce->output.type) && reduce->input.count() / results > results;
+  }
+  if (const auto* product = std::get_if<MatMul>(&primitive))
+    return product->left.shape.back() > product->output.count() / 16 &&
+           product->left.shape.back() >
+               4 * std::max(product->output.shape.back(), product->output.shape.end()[-2]);
+  return std::holds_alternative<Normalize>(primitive);
+}
+
+void append_with_totals(Program& program, Step fold) {
+  const Primitive original = fold.primitive;
+  std::vector<View> totals;
+  for (View* output : outputs_of(fold.primitive))
+    totals.push_back(*output = allocate_like(program, *output, DataType::Float64));
+  if (auto* norm = std::get_if<Normalize>(&fold.primitive)) {
+    const Shape channels{norm->input.shape[Channel]};
+    norm->factors.gamma = program.add_constant(Tensor::floats(channels, std::vector(channels[0], 1.0F)));
+    norm->factors.beta = program.add_constant(Tensor(DataType::Float32, channels));
+    norm->factors.epsilon = std::max(norm->factors.epsilon, kLeastEpsilon);
+  }
+  program.steps.push_back(fold);
+  if (const auto* norm = std::get_if<Normalize>(&original)) {
+    finish_norm(program, fold.name, norm->factors, totals[0], totals[1]);
+  } else {
+    compute(program, fold.name, totals, *outputs_of(original)[0], [](Formula& /*copy*/) {});
+  }
+}
+
+double initial_total(const Primitive& fold) {
+  switch (kind_of(fold)) {
+    case Reduce::Kind::Product: return 1;
+    case Reduce::Kind::Min: return std::numeric_limits<double>::infinity();
+    case Reduce::Kind::Max: return -std::numeric_limits<double>::infinity();
+    default: return 0;
+  }
+}
+
+const View& domain_of(const Primitive& fold) { return *inputs_of(fold)[0]; }
+
+bool reduces(const Primitive& fold, int axis) {
+  if (const auto* reduce = std::get_if<Reduce>(&fold)) return reduce->output.shape[axis] == 1;
+  if (std::holds_alternative<MatMul>(fold)) return axis == domain_of(fold).rank() - 1;
+  return axis == Row || axis == Column;
+}
+
+Primitive part_of(const Primitive& fold, const Box& part) {
+  Primitive result = fold;
+  View& domain = *inputs_of(result)[0];
+  domain = cut(domain, part);
+  if (auto* product = std::get_if<MatMul>(&result))
+    product->right = cut(product->right, product->right.rank() - 2, part.back());
+  return result;
+}
+
+std::vector<View> append_share(Program& tile, Step part, double share) {
+  const Reduce::Kind kind = kind_of(part.primitive);
+  std::vector<View> totals;
+  for (View* output : outputs_of(part.primitive)) {
+    totals.push_back(*output);
+    *output = allocate_like(tile, *output, domain_of(part.primitive).type);
+  }
+  tile.steps.push_back(part);
+  if (const auto* norm = std::get_if<Normalize>(&part.primitive))
+    return add_norm_share(tile, part.name, norm->factors, totals, Term::constant(share));
+  const auto combine = [&](Formula& f) {
+    const Term own = kind == Reduce::Kind::Mean ? f.add(Op::Mul, kSecond, Term::constant(share)) : kSecond;
+    f.add(combination_of(kind), kFirst, own);
+  };
+  return {compute(tile, part.name, {totals[0], *outputs_of(part.primitive)[0]},
+                  allocate_like(tile, totals[0], DataType::Float64), combine)};
+}
+
+}  // namespace impasto::tiles
