@@ -9,8 +9,8 @@ file(READ ${model} digits HEX)
 string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${digits}")
 file(CONFIGURE OUTPUT upscale2x.inc CONTENT "\"@bytes@\"\n" @ONLY)
 
-add_executable(impasto_program bench.cpp command_line.cpp eval.cpp info.cpp inputs.cpp json.cpp main.cpp
-                               models.cpp run.cpp text.cpp)
+add_executable(impasto_program bench.cpp command_line.cpp convert.cpp eval.cpp info.cpp inputs.cpp json.cpp main.cpp
+                               models.cpp progress.cpp run.cpp run_folder.cpp run_video.cpp text.cpp)
 set_target_properties(impasto_program PROPERTIES OUTPUT_NAME impasto)
 target_include_directories(impasto_program PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(impasto_program PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")

@@ -68,7 +68,7 @@ std::vector<double> profile(const std::function<std::vector<double>()>& time_ste
   return medians;
 }
 
-std::optional<double> time_replanning(Session& session, const ModelInfo& model, FrameSize size,
+std::optional<double> time_replanning(Session& session, const ModelInfo& model, Size size,
                                       const NamedTensors& given) {
   for (const std::int64_t growth : {32, 256}) {
     try {
@@ -84,9 +84,9 @@ std::optional<double> time_replanning(Session& session, const ModelInfo& model, 
 }
 
 /// What to add to a plan's failure, if the size may be its cause.
-std::string size_advice(const Model& model, FrameSize size, const NamedTensors& given) {
+std::string size_advice(const Model& model, Size size, const NamedTensors& given) {
   try {
-    const FrameSize taken = size_taken(frame_traits(model, {.extra_inputs = given}), size);
+    const Size taken = size_taken(frame_traits(model, {.extra_inputs = given}), size);
     return taken == size ? "" : fmt::format("; try --size {}x{}, or --host", taken.width, taken.height);
   } catch (const Error&) {
     return "";  // It is no picture model.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "commands.h"
 #include "impasto/error.h"
@@ -63,7 +64,7 @@ void add_amount(CLI::App& app, const std::string& name, double& amount, bool may
             });
 }
 
-void add_size(CLI::App& app, std::optional<FrameSize>& size) {
+void add_size(CLI::App& app, std::optional<Size>& size) {
   add_value(app, "--size", "WxH", "The picture's size (default: the declared one, or 512x512)",
             "a width and a height such as 1920x1080", [&size](const std::string& text) {
               const auto sides = parse_numbers(lower_case(text), "x");
@@ -128,16 +129,78 @@ void add_engine_options(CLI::App& app, EngineOptions& engine) {
       "Run each primitive as a step of its own, to find a fault");
 }
 
-void add_options(CLI::App& app, RunCommand& run) {
-  FrameOptions& frames = run.frames;
-  app.add_option("INPUT", run.input, "A PNG or JPEG picture")->required()->type_name("");
-  app.add_option("OUTPUT", run.output, "The result: .png, .jpg or .jpeg")->required()->type_name("");
+void add_time(CLI::App& app, const std::string& name, const std::string& help,
+              const std::function<void(double)>& take) {
+  add_value(app, name, "TIME", help, "seconds, M:S or H:M:S", [take](const std::string& text) {
+    const auto parts = parse_numbers(text, ":");
+    if (!parts || parts->size() > 3 || std::ranges::min(*parts) < 0) return false;
+    take(std::accumulate(parts->begin(), parts->end(), 0.0,
+                         [](double sum, double part) { return 60 * sum + part; }));
+    return true;
+  });
+}
+
+void add_switch(CLI::App& app, const std::string& on, const std::string& off, std::optional<bool>& value,
+                const std::string& help) {
+  app.add_flag_callback(on, [&value] { value = true; }, help);
+  app.add_flag_callback(off, [&value] { value = false; }, "It does not, whatever its metadata says");
+}
+
+/// What a model's metadata can hold.
+void add_model_options(CLI::App& app, FrameOptions& frames) {
   add_range(app, "--range", frames.range, "The values that the model takes: 0..1 (default), -1..1, 0..255");
   add_range(app, "--out-range", frames.out_range, "Those it gives (default: the same; 0..1 for a mask)");
   add_colours(app, "--mean", frames.mean, "Subtracted from the input, in the model's range and order");
   add_colours(app, "--std", frames.deviation, "The input is then divided by this");
-  app.add_flag("--bgr", frames.bgr, "The model takes and gives blue first");
+  add_switch(app, "--bgr", "--rgb", frames.bgr, "The model takes and gives blue first");
+  add_switch(app, "--linear", "--srgb", frames.linear, "The model takes and gives linear light");
   app.add_option("--output", frames.output, "Which of the model's outputs to use")->type_name("NAME");
+}
+
+void add_video_options(CLI::App& app, VideoOptions& video) {
+  app.add_option("--codec", video.codec, "An FFmpeg encoder, such as libx265 or ffv1")->type_name("NAME");
+  const auto take_options = [&video](const std::vector<std::string>& options) {
+    for (const std::string& option : options) {
+      const std::size_t sign = option.find('=');
+      if (sign == std::string::npos)
+        throw Error(fmt::format("--codec-option takes NAME=VALUE, not '{}'", option));
+      video.codec_options[option.substr(0, sign)] = option.substr(sign + 1);
+    }
+  };
+  app.add_option_function<std::vector<std::string>>("--codec-option", take_options,
+                                                    "One of the encoder's own, such as preset=slow")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  add_time(app, "--start", "Where in the video to begin", [&video](double time) { video.start = time; });
+  add_time(app, "--end", "Where to stop", [&video](double time) { video.end = time; });
+  add_value(app, "--matrix", "NAME", "The video's colours, if it states none or wrong ones: 601, 709 or 2020",
+            "601, 709 or 2020", [&video](const std::string& text) {
+              for (const auto& [name, matrix] :
+                   {std::pair("601", Matrix::Bt601), {"709", Matrix::Bt709}, {"2020", Matrix::Bt2020}}) {
+                for (const std::string prefix : {"", "bt", "bt."}) {
+                  if (lower_case(text) == prefix + name) video.matrix = matrix;
+                }
+              }
+              return video.matrix.has_value();
+            });
+}
+
+void add_options(CLI::App& app, ConvertCommand& convert) {
+  app.add_option("OUT.onnx", convert.output, "The model, with these options in its metadata")
+      ->required()
+      ->type_name("");
+  add_model_options(app, convert.frames);
+}
+
+void add_options(CLI::App& app, RunCommand& run) {
+  FrameOptions& frames = run.frames;
+  app.add_option("INPUT", run.input, "A picture (PNG, JPEG, WebP), a folder, a video, or - for Y4M")
+      ->required()
+      ->type_name("");
+  app.add_option("OUTPUT", run.output, "The same kind of thing; its ending chooses the format")
+      ->required()
+      ->type_name("");
+  add_model_options(app, frames);
   add_settings(app, run.settings);
   add_positive(app, "--scale", "F", "The result's size against the picture's (default: the model's)",
                [&frames](double scale) { frames.scale = scale; });
@@ -145,6 +208,20 @@ void add_options(CLI::App& app, RunCommand& run) {
   add_amount(app, "--saturation", frames.saturation, false, "Multiply the result's saturation; 0 is grey");
   add_amount(app, "--hue", frames.hue, true, "Turn its hues; 1 is a whole turn");
   add_amount(app, "--contrast", frames.contrast, false, "Multiply each channel's distance from its mean");
+  app.add_option("--lut", run.lut, "Then look the colours up in a 3D LUT")->type_name("FILE.cube");
+  app.add_flag("--mask-as-alpha", frames.mask_as_alpha,
+               "Cut the picture out with the mask that the model gives");
+  add_value(app, "--quality", "N", "Of JPEG, WebP or video, from 0 to 100", "a whole number from 0 to 100",
+            [&run](const std::string& text) {
+              const auto numbers = parse_numbers(text);
+              if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101)) return false;
+              run.video.quality = static_cast<int>(numbers->front());
+              return true;
+            });
+  app.add_option("--format", run.format, "For a folder: png, jpg or webp (default: each picture's own)")
+      ->type_name("ENDING");
+  app.add_flag("--skip-done", run.skip_done, "For a folder: leave out pictures whose results exist");
+  add_video_options(app, run.video);
 }
 
 void add_options(CLI::App& app, InfoCommand& info) {
@@ -187,10 +264,11 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   app.set_version_flag("--version", "impasto " IMPASTO_VERSION);
   app.require_subcommand(0, 1);
   std::optional<Command> chosen;
-  add_command<RunCommand>(app, "run", "Run a model on a picture", chosen);
+  add_command<RunCommand>(app, "run", "Run a model on a picture, a folder or a video", chosen);
   add_command<InfoCommand>(app, "info", "Describe a model", chosen);
   add_command<EvalCommand>(app, "eval", "Run a model on raw tensors", chosen);
   add_command<BenchCommand>(app, "bench", "Time a model", chosen);
+  add_command<ConvertCommand>(app, "convert", "Store picture options in a model", chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -201,7 +279,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
     throw Error(fmt::format("{}; see impasto {}--help", error.what(),
                             named.empty() ? "" : named[0]->get_name() + " "));
   }
-  if (!chosen) throw Error("name a command: run, info, eval or bench; see impasto --help");
+  if (!chosen) throw Error("name a command: run, info, eval, bench or convert; see impasto --help");
   return chosen;
 }
 

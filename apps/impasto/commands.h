@@ -8,16 +8,9 @@
 #include <variant>
 #include <vector>
 
-#include "impasto/frames.h"
+#include "impasto/video.h"
 
 namespace impasto::cli {
-
-struct FrameSize {
-  std::int64_t width = 0;
-  std::int64_t height = 0;
-
-  bool operator==(const FrameSize&) const = default;
-};
 
 /// What every command takes.
 struct EngineOptions {
@@ -33,12 +26,22 @@ struct RunCommand {
   std::filesystem::path output;
   FrameOptions frames;
   std::vector<std::string> settings;  ///< NAME=VALUE
+  std::filesystem::path lut;
+  VideoOptions video;  ///< Its quality is that of pictures too.
+  std::string format;  ///< For a folder: the results' ending, without the dot.
+  bool skip_done = false;
+};
+
+struct ConvertCommand {
+  EngineOptions engine;
+  std::filesystem::path output;
+  FrameOptions frames;
 };
 
 struct InfoCommand {
   EngineOptions engine;
   std::vector<std::string> settings;
-  std::optional<FrameSize> size;
+  std::optional<Size> size;
 };
 
 struct EvalCommand {
@@ -51,14 +54,14 @@ struct EvalCommand {
 struct BenchCommand {
   EngineOptions engine;
   std::vector<std::string> settings;
-  std::optional<FrameSize> size;
+  std::optional<Size> size;
   int runs = 0;  ///< 0 leaves the number to the clock.
   bool host = false;
   bool json = false;
   bool profile = false;
 };
 
-using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand>;
+using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand>;
 
 /// Gives nothing if the arguments only asked for help or the version, which it then has printed.
 std::optional<Command> parse_command_line(int argc, const char* const* argv);
@@ -67,5 +70,11 @@ void execute(const RunCommand& command);
 void execute(const InfoCommand& command);
 void execute(const EvalCommand& command);
 void execute(const BenchCommand& command);
+void execute(const ConvertCommand& command);
+
+/// Ends the program with this status. What went wrong has been told.
+struct Exit {
+  int status = 1;
+};
 
 }  // namespace impasto::cli

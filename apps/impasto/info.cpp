@@ -39,8 +39,8 @@ void print_file(const ModelInfo& info) {
 }
 
 /// Gives a size that the model takes.
-FrameSize print_traits(const Model& model, const NamedTensors& given) {
-  const FrameSize declared = declared_size(model.info());
+Size print_traits(const Model& model, const NamedTensors& given) {
+  const Size declared = declared_size(model.info());
   try {
     const FrameTraits traits = frame_traits(model, {.extra_inputs = given});
     const std::int64_t multiple = traits.size_multiple;
@@ -52,6 +52,12 @@ FrameSize print_traits(const Model& model, const NamedTensors& given) {
     } else {
       print_row("size multiple", std::to_string(multiple));
     }
+    const std::int64_t field = traits.receptive_field;
+    print_row("sees",
+              field == 0 ? "the whole picture"
+                         : fmt::format("{0}x{0} pixels{1}", field,
+                                       traits.has_statistics ? ", and statistics of the whole picture" : ""));
+    if (traits.has_state) print_row("state", "it remembers earlier frames");
     return size_taken(traits, declared);
   } catch (const Error& error) {
     print_row("pictures", fmt::format("no, since {}", error.what()));
@@ -59,7 +65,7 @@ FrameSize print_traits(const Model& model, const NamedTensors& given) {
   }
 }
 
-void print_plan(const PlanInfo& plan, FrameSize size) {
+void print_plan(const PlanInfo& plan, Size size) {
   double flops = 0;
   for (const StepInfo& step : plan.steps) flops += step.flops;
   print_row("cost", fmt::format("{:.2f} GFLOP in {} steps at {}x{}", flops / 1e9, plan.steps.size(),
@@ -81,7 +87,7 @@ void execute(const InfoCommand& command) {
   const Device device(engine.device, engine.threads);
   Session session(model, device, engine.session);
   print_file(info);
-  const FrameSize size = command.size.value_or(print_traits(model, given));
+  const Size size = command.size.value_or(print_traits(model, given));
   print_row("device", device.description());
   try {
     print_plan(session.prepare(sample_inputs(info, size, given, Pictures::Black)), size);

@@ -22,7 +22,7 @@ std::optional<std::size_t> row_axis(const TensorInfo& input) {
   return holds_colours(input.shape[3]) && !holds_colours(input.shape[1]) ? 1 : 2;
 }
 
-Shape sample_shape(const TensorInfo& input, FrameSize size) {
+Shape sample_shape(const TensorInfo& input, Size size) {
   if (!input.has_shape) return {1, 3, size.height, size.width};
   Shape shape = input.shape;
   if (const std::optional<std::size_t> rows = row_axis(input)) {
@@ -80,7 +80,7 @@ NamedTensors read_settings(std::span<const std::string> settings, const ModelInf
   return values;
 }
 
-FrameSize declared_size(const ModelInfo& model) {
+Size declared_size(const ModelInfo& model) {
   const auto side = [](std::int64_t extent) { return extent > 0 ? extent : kDefaultSide; };
   for (const TensorInfo& input : model.inputs) {
     if (const auto rows = row_axis(input)) return {side(input.shape[*rows + 1]), side(input.shape[*rows])};
@@ -88,7 +88,7 @@ FrameSize declared_size(const ModelInfo& model) {
   return {kDefaultSide, kDefaultSide};
 }
 
-FrameSize size_taken(const FrameTraits& traits, FrameSize size) {
+Size size_taken(const FrameTraits& traits, Size size) {
   const std::int64_t step = traits.size_multiple;
   if (step == 0) return {traits.width, traits.height};
   const auto raised = [&](std::int64_t side, std::int64_t known) {
@@ -97,8 +97,7 @@ FrameSize size_taken(const FrameTraits& traits, FrameSize size) {
   return {raised(size.width, traits.width), raised(size.height, traits.height)};
 }
 
-NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given,
-                           Pictures pictures) {
+NamedTensors sample_inputs(const ModelInfo& model, Size size, const NamedTensors& given, Pictures pictures) {
   NamedTensors inputs;
   for (const TensorInfo& input : model.inputs) {
     const Shape shape = sample_shape(input, size);
@@ -118,7 +117,7 @@ NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTe
   return inputs;
 }
 
-Tensor sample_frame(const Device& device, FrameSize size) {
+Tensor sample_frame(const Device& device, Size size) {
   Tensor frame = device.host_tensor(DataType::UInt8, {size.height, size.width, 3});
   std::ranges::generate(frame.values<std::uint8_t>(), std::minstd_rand());
   return frame;

@@ -22,19 +22,18 @@ Assignment parse_assignment(const std::string& text, const ModelInfo& model);
 NamedTensors read_settings(std::span<const std::string> settings, const ModelInfo& model);
 
 /// The size that the model declares for its picture, with a default for each side that it leaves open.
-FrameSize declared_size(const ModelInfo& model);
+Size declared_size(const ModelInfo& model);
 
 /// The least size from `size` on that the graph takes without padding, or its only one.
-FrameSize size_taken(const FrameTraits& traits, FrameSize size);
+Size size_taken(const FrameTraits& traits, Size size);
 
 /// Black takes neither time nor memory until it is read, so a size can be planned, or refused, at once.
 enum class Pictures : std::uint8_t { Black, Noise };
 
 /// Inputs to plan and time with: pictures at `size`, and ones for the rest, unless `given`.
-NamedTensors sample_inputs(const ModelInfo& model, FrameSize size, const NamedTensors& given,
-                           Pictures pictures);
+NamedTensors sample_inputs(const ModelInfo& model, Size size, const NamedTensors& given, Pictures pictures);
 
 /// An 8-bit RGB frame of noise.
-Tensor sample_frame(const Device& device, FrameSize size);
+Tensor sample_frame(const Device& device, Size size);
 
 }  // namespace impasto::cli

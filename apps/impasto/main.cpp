@@ -12,12 +12,15 @@ int main(int argc, char** argv) {
   using namespace impasto::cli;
   // A limit on file sizes then fails the write, as a full disk does, and the unfinished file is removed.
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
   try {
     if (const std::optional<Command> command = parse_command_line(argc, argv)) {
       std::visit([](const auto& chosen) { execute(chosen); }, *command);
     }
     if (std::fflush(stdout) != 0) throw impasto::Error("cannot write to standard output");
     return EXIT_SUCCESS;
+  } catch (const Exit& exit) {
+    return exit.status;
   } catch (const std::bad_alloc&) {
     tell("not enough memory");
   } catch (const std::exception& error) {

@@ -12,6 +12,8 @@ constexpr char kUpscaler[] =
 #include "upscale2x.inc"
     ;
 
+std::span<const std::byte> upscaler() { return std::as_bytes(std::span(kUpscaler, sizeof(kUpscaler) - 1)); }
+
 /// Refuses a bare word that is neither a file nor a bundled model.
 bool is_bundled(const std::string& name) {
   std::error_code unreadable;
@@ -25,11 +27,15 @@ bool is_bundled(const std::string& name) {
 
 Model load_model(const std::string& name) {
   if (!is_bundled(name)) return Model::load(name);
-  return Model::from_bytes(std::as_bytes(std::span(kUpscaler, sizeof(kUpscaler) - 1)));
+  return Model::from_bytes(upscaler());
 }
 
 ModelInfo inspect_model(const std::string& name) {
   return is_bundled(name) ? load_model(name).info() : Model::inspect(name);
+}
+
+void save_model(const std::string& name, const std::filesystem::path& file, const FrameOptions& options) {
+  is_bundled(name) ? convert_model(upscaler(), file, options) : convert_model(name, file, options);
 }
 
 }  // namespace impasto::cli

@@ -3,12 +3,14 @@
 
 #include <string>
 
-#include "impasto/model.h"
+#include "impasto/frames.h"
 
 namespace impasto::cli {
 
 Model load_model(const std::string& name);
 /// Describes even a model that `load_model` refuses as unsupported.
 ModelInfo inspect_model(const std::string& name);
+/// See `convert_model`.
+void save_model(const std::string& name, const std::filesystem::path& file, const FrameOptions& options);
 
 }  // namespace impasto::cli

@@ -1,11 +1,11 @@
-// `impasto run`: a picture in, a picture out.
+// `impasto run`: tells pictures, folders and videos apart, and runs a picture.
+#include "run.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "commands.h"
 #include "impasto/error.h"
-#include "impasto/media.h"
 #include "inputs.h"
 #include "models.h"
 #include "text.h"
@@ -13,9 +13,54 @@
 namespace impasto::cli {
 namespace {
 
-void refuse_to_overwrite(const std::filesystem::path& source, const std::filesystem::path& output) {
+namespace fs = std::filesystem;
+
+enum class Kind : std::uint8_t { Picture, Folder, Video };
+
+Kind kind_of(const RunCommand& command) {
+  if (std::error_code missing; fs::is_directory(command.input, missing)) return Kind::Folder;
+  return has_picture_ending(command.output) || has_picture_ending(command.input) ? Kind::Picture
+                                                                                 : Kind::Video;
+}
+
+void refuse_other_kinds_options(const RunCommand& command, Kind kind) {
+  const VideoOptions& video = command.video;
+  if (kind != Kind::Folder && (!command.format.empty() || command.skip_done))
+    throw Error("--format and --skip-done are for folders");
+  if (kind != Kind::Video &&
+      (!video.codec.empty() || !video.codec_options.empty() || video.start > 0 || video.end || video.matrix))
+    throw Error("--codec, --codec-option, --start, --end and --matrix are for videos");
+}
+
+bool is_one_colour(const Tensor& frame) {
+  const std::span<const std::byte> bytes = frame.bytes();
+  const std::size_t pixel = frame.shape()[2] * size_of(frame.type());
+  return std::ranges::equal(bytes.subspan(pixel), bytes.first(bytes.size() - pixel));
+}
+
+void run_single_picture(const Run& run) {
+  const RunCommand& command = run.command;
+  FrameSession session(run.model, run.device, run.options, command.engine.session);
+  const Picture picture = read_picture(command.input);
+  std::vector<std::string> remarks;
+  const Picture result = run_picture(session, picture, remarks);
+  const std::vector<std::string> losses = write_picture(command.output, result, command.video.quality);
+
+  // The notes wait until here, so that a failure is the only line.
+  std::ranges::for_each(remarks, tell);
+  std::ranges::for_each(losses, tell);
+  const PlanInfo& plan = session.prepare(picture.pixels).network;
+  tell(fmt::format("wrote {}: {} to {} on {}, {}{}", command.output.string(),
+                   to_string(Texture::of(picture.pixels).size), to_string(Texture::of(result.pixels).size),
+                   run.device.description(), name_of(plan.precision),
+                   plan.tiles > 1 ? fmt::format(", in {} tiles", plan.tiles) : ""));
+}
+
+}  // namespace
+
+void refuse_to_overwrite(const fs::path& source, const fs::path& output) {
   std::error_code either_is_missing;
-  if (std::filesystem::equivalent(source, output, either_is_missing)) {
+  if (source != "-" && fs::equivalent(source, output, either_is_missing)) {
     throw Error(fmt::format("the output {} is also an input; choose another name", output.string()));
   }
 }
@@ -27,43 +72,39 @@ std::string with_flag(const Note& note) {
   return fmt::format("{} (--{} changes that)", note.text, flag);
 }
 
-std::string size_of_frame(const Tensor& frame) {
-  return fmt::format("{}x{}", frame.shape()[1], frame.shape()[0]);
-}
+std::string to_string(Size size) { return fmt::format("{}x{}", size.width, size.height); }
 
-bool is_one_colour(const Tensor& frame) {
-  const std::span<const std::byte> bytes = frame.bytes();
-  const std::size_t pixel = frame.shape()[2] * size_of(frame.type());
-  return std::ranges::equal(bytes.subspan(pixel), bytes.first(bytes.size() - pixel));
+Picture run_picture(FrameSession& session, Picture picture, std::vector<std::string>& remarks) {
+  const Tensor frame = picture.pixels;
+  picture.pixels = session.run(frame);
+  session.reset();
+  for (const Note& note : session.prepare(frame).notes) remarks.push_back(with_flag(note));
+  if (session.frame_count() > 1)
+    remarks.push_back(
+        fmt::format("the model takes {} frames, and got the picture as each", session.frame_count()));
+  if (is_one_colour(picture.pixels) && !is_one_colour(frame))
+    remarks.emplace_back(
+        "the result is all one colour: the model found nothing, or it takes or gives another range");
+  return picture;
 }
-
-}  // namespace
 
 void execute(const RunCommand& command) {
   const EngineOptions& engine = command.engine;
   const Model model = load_model(engine.model);
-  refuse_to_overwrite(command.input, command.output);
+  const Kind kind = kind_of(command);
+  refuse_other_kinds_options(command, kind);
+  for (const fs::path& source : {command.input, fs::path(engine.model), command.lut})
+    refuse_to_overwrite(source, command.output);
   for (const std::string& setting : command.settings) {
     refuse_to_overwrite(parse_assignment(setting, model.info()).value, command.output);
   }
-  check_picture_output(command.output);
+  if (kind == Kind::Picture) check_picture_output(command.output);
 
   FrameOptions options = command.frames;
   options.extra_inputs = read_settings(command.settings, model.info());
-  const Device device(engine.device, engine.threads);
-  FrameSession session(model, device, options, engine.session);
-  const Picture picture = read_picture(command.input);
-  const Picture result{session.run(picture.pixels), picture.icc_profile};
-  const std::vector<std::string> losses = write_picture(command.output, result);
-
-  // The notes wait until here, so that a failure is the only line.
-  const FramePlan& plan = session.prepare(picture.pixels);
-  for (const Note& note : plan.notes) tell(with_flag(note));
-  if (is_one_colour(result.pixels) && !is_one_colour(picture.pixels))
-    tell("the result is all one colour: the model found nothing, or it takes or gives another range");
-  for (const std::string& loss : losses) tell(loss);
-  tell(fmt::format("wrote {}: {} to {} on {}, {}", command.output.string(), size_of_frame(picture.pixels),
-                   size_of_frame(result.pixels), device.description(), name_of(plan.network.precision)));
+  if (!command.lut.empty()) options.lut = read_lut(command.lut);
+  const Run run{command, model, Device(engine.device, engine.threads), std::move(options)};
+  std::array{run_single_picture, run_folder, run_video}[static_cast<int>(kind)](run);
 }
 
 }  // namespace impasto::cli

@@ -12,7 +12,7 @@ namespace impasto::cli {
 struct Timings {
   std::string device;
   std::string device_description;
-  FrameSize size;
+  Size size;
   PlanInfo plan;
 
   int runs = 0;

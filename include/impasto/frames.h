@@ -1,7 +1,6 @@
 // Pictures in and pictures out, for any image-to-image model and at any size.
 //
-// A frame is a tensor of uint8 or uint16 with the shape [height, width, channels]. One to four channels are
-// grey, grey and alpha, RGB, and RGBA. Alpha is straight: the colours are not multiplied by it.
+// A frame is a `Texture`, or a tensor [height, width, channels] as `Texture::of` reads it.
 #pragma once
 
 #include <memory>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "impasto/session.h"
+#include "impasto/textures.h"
 
 namespace impasto {
 
@@ -20,26 +20,36 @@ struct ValueRange {
 };
 
 /// What a graph does not tell of itself. The model is fed `(value in range - mean) / deviation`.
+/// Where the options from `range` to `output` are not set, the model's metadata sets them.
 struct FrameOptions {
   std::optional<ValueRange> range;  ///< By default 0..1, or 0..255 for a model that takes integers.
   /// By default a picture comes out as it went in, mean and deviation included, and a mask in 0..1.
   std::optional<ValueRange> out_range;
   std::vector<double> mean;       ///< None, one for all, or one for each colour in the model's order.
   std::vector<double> deviation;  ///< Likewise.
-  bool bgr = false;               ///< The model takes and gives blue first.
+  std::optional<bool> bgr;        ///< The model takes and gives blue first.
+  std::optional<bool> linear;     ///< It works on linear light, and not on sRGB or the like.
+  std::string output;             ///< The output to make the picture from. Empty chooses one.
 
-  std::string output;  ///< The output to make the picture from. Empty chooses one.
   /// For the model's other inputs: frames, whole tensors, or one number to fill a tensor with.
   NamedTensors extra_inputs;
 
   std::optional<double> scale;  ///< The result's size against the frame's. By default the model's own.
   bool wrap = false;            ///< The frame repeats, so the model sees past each edge to the opposite one.
+  bool mask_as_alpha = false;   ///< The result is the frame itself, with the model's mask as its alpha.
 
   /// Applied to the result, in this order. A grey one takes only the contrast.
-  double saturation = 1;  ///< A factor.
-  double hue = 0;         ///< A shift, in turns.
-  double contrast = 1;    ///< A factor on each channel's distance from its mean.
+  double saturation = 1;      ///< A factor.
+  double hue = 0;             ///< A shift, in turns.
+  double contrast = 1;        ///< A factor on each channel's distance from its mean.
+  std::optional<Tensor> lut;  ///< See `read_lut`.
 };
+
+/// Writes an ONNX model again, as one file, with the options from `range` to `output` among its metadata.
+void convert_model(const std::filesystem::path& from, const std::filesystem::path& to,
+                   const FrameOptions& options);
+void convert_model(std::span<const std::byte> onnx, const std::filesystem::path& to,
+                   const FrameOptions& options);
 
 /// How a model treats pictures, as found from its graph.
 struct FrameTraits {
@@ -50,6 +60,10 @@ struct FrameTraits {
   std::int64_t size_multiple = 0;
   std::int64_t width = 0;  ///< A size that it takes: the declared one, if there is one.
   std::int64_t height = 0;
+  /// The side of the square that one pixel of the result depends on. 0 if that is the whole picture.
+  std::int64_t receptive_field = 0;
+  bool has_statistics = false;  ///< Whether statistics of the whole picture count as well.
+  bool has_state = false;       ///< Whether it remembers earlier frames.
 };
 
 /// Refuses a model that does not turn a picture into a picture.
@@ -63,13 +77,13 @@ struct Note {
 
 /// How frames of one size and type are run.
 struct FramePlan {
-  TensorInfo result;  ///< A frame of the same element type.
+  TensorInfo result;  ///< The result's first plane.
   std::vector<Note> notes;
   PlanInfo network;  ///< The model together with the conversions around it.
 };
 
 /// Runs a model on frames, with every conversion on the device. Use it from one thread at a time.
-/// `Precision::Auto` is fp32 for 16-bit frames.
+/// `Precision::Auto` is fp32 for frames of more than 10 bits.
 class FrameSession {
  public:
   FrameSession(Model model, Device device, FrameOptions frames = {}, SessionOptions options = {});
@@ -78,17 +92,33 @@ class FrameSession {
   FrameSession& operator=(FrameSession&& other) noexcept;
   ~FrameSession();
 
+  /// How many frames in a row the model takes. The result belongs to the one at half that count.
+  int frame_count() const;
+  bool has_state() const;
+  /// The format and size that suit the result of such a frame. Its planes are for the caller to fill in.
+  Texture result_for(const Texture& frame) const;
+
   /// Plans for frames like this one, unless the current plan serves them. `run` and `enqueue` do so
   /// themselves. The result is valid until the next plan.
   const FramePlan& prepare(const Tensor& frame);
+  const FramePlan& prepare(const Texture& frame, const Texture& result);
 
   /// Runs a frame and waits for it. An overflow is met as `Session::run` meets it. NaN or infinity in the
-  /// model's result is an error, and a result far outside its range adds a note to the plan.
+  /// model's result is an error. In the frame it is replaced, which adds a note to the plan, as does a result
+  /// far outside its range.
   Tensor run(const Tensor& frame);
+  /// `frames` are as many as the model takes, or one to stand for all. `result` has any format and size.
+  void run(std::span<const Texture> frames, const Texture& result);
+  void run(const Texture& frame, const Texture& result) { run({&frame, 1}, result); }
 
-  /// Queues a frame, as `Session::enqueue` does. `result` has the type and shape that `prepare` gives.
-  /// The fence's `wait` also throws if the model's result holds NaN or infinity.
+  /// Queues a frame, as `Session::enqueue` does. A tensor `result` has the type and shape that `prepare`
+  /// gives. The fence's `wait` also throws if the model's result holds NaN or infinity, and adds the notes.
   Fence enqueue(const Tensor& frame, Tensor& result);
+  Fence enqueue(std::span<const Texture> frames, const Texture& result);
+  Fence enqueue(const Texture& frame, const Texture& result) { return enqueue({&frame, 1}, result); }
+
+  /// Makes a recurrent model forget the frames so far, as a change of size or format does.
+  void reset();
 
   /// Runs the last frame again and gives the milliseconds of each of the plan's steps.
   std::vector<double> time_steps();

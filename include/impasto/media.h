@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,17 +15,27 @@ namespace impasto {
 struct Picture {
   /// Upright, as a frame: [height, width, channels] of uint8 or uint16. See frames.h.
   Tensor pixels;
-  std::vector<std::byte> icc_profile;  ///< Empty if there is none.
+  // Each is empty if there is none.
+  std::vector<std::byte> icc_profile;
+  /// From the TIFF header on, without what a change of the pixels outdates: orientation, size and thumbnail.
+  std::vector<std::byte> exif;
+  /// PNG's other statements of colour, such as "gAMA".
+  std::map<std::string, std::vector<std::byte>> png_chunks;
 };
 
-/// Reads a PNG or JPEG file, whatever its name. Refuses one that is cut off or damaged.
+/// Reads a PNG, JPEG or WebP file, whatever its name. Refuses one that is cut off or damaged.
 Picture read_picture(const std::filesystem::path& file);
+
+/// Whether the name ends as one of those files' does.
+bool has_picture_ending(const std::filesystem::path& file);
 
 /// Throws if `write_picture` could not make this file, so that a caller can know before slow work.
 void check_picture_output(const std::filesystem::path& file);
 
-/// Writes PNG or JPEG, by the name's ending. The file appears whole or not at all.
+/// Writes the format that the name's ending stands for. The file appears whole or not at all. `quality` is
+/// from 0 to 100; without one, JPEG takes 95 and WebP is lossless.
 /// Returns a line for each thing that the format could not hold, such as alpha.
-std::vector<std::string> write_picture(const std::filesystem::path& file, const Picture& picture);
+std::vector<std::string> write_picture(const std::filesystem::path& file, const Picture& picture,
+                                       std::optional<int> quality = {});
 
 }  // namespace impasto

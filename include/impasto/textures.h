@@ -47,6 +47,7 @@ struct PixelFormat {
   int bits = 0;
   bool linear = false;   ///< The values are linear light, and not sRGB or the like.
   bool limited = false;  ///< Black is 16 and white 235, in 8 bits, as in most video.
+  bool opaque = false;   ///< Alpha is not read, and is written as white. That is faster.
 
   Matrix matrix = Matrix::Bt709;
   Size chroma{2, 2};  ///< The pixels that share one chroma sample: 1, 2 or 4 each way.

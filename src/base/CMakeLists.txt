@@ -1,1 +1,1 @@
-target_sources(impasto PRIVATE files.cpp memory.cpp shape.cpp tensor.cpp thread_pool.cpp)
+target_sources(impasto PRIVATE files.cpp memory.cpp shape.cpp tensor.cpp text.cpp thread_pool.cpp)

@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace impasto {
@@ -22,6 +23,7 @@ class Message {
   /// Moves to the next field, past the present one if that was not read. False at the end.
   bool next() {
     if (is_unread_) reader_.skip();
+    field_start_ = position();
     return is_unread_ = reader_.next();
   }
   template <class Field>
@@ -37,6 +39,11 @@ class Message {
     return std::as_bytes(std::span(view.data(), view.size()));
   }
   Message message() { return Message(data()); }
+  /// The present field as it is encoded, tag and all.
+  std::span<const std::byte> whole_field() {
+    if (std::exchange(is_unread_, false)) reader_.skip();
+    return bytes_.subspan(field_start_, position() - field_start_);
+  }
 
   /// Repeated numbers come packed or one by one.
   void append_to(std::vector<std::int64_t>& values) {
@@ -56,6 +63,7 @@ class Message {
  private:
   using Wire = protozero::pbf_wire_type;
 
+  std::size_t position() const { return bytes_.size() - reader_.length(); }
   bool is_packed() const { return reader_.has_wire_type(Wire::length_delimited); }
 
   protozero::pbf_reader& expect(Wire wire) {
@@ -74,6 +82,7 @@ class Message {
 
   std::span<const std::byte> bytes_;
   protozero::pbf_reader reader_;
+  std::size_t field_start_ = 0;
   bool is_unread_ = false;
 };
 

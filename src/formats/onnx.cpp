@@ -397,9 +397,8 @@ Graph read_onnx(const fs::path& file) {
     // Protobuf's own limit: larger models keep their weights in side files.
     constexpr std::uint64_t kMaxBytes = std::uint64_t{2} << 30;
     if (input.size() > kMaxBytes) fail("it is not an ONNX file, for those have at most 2 GB");
-    std::error_code error;
-    const TensorSources sources{allocate_bytes(input.size()), fs::absolute(file, error).parent_path(),
-                                fs::canonical(file, error).parent_path()};
+    TensorSources sources = sources_beside(file);
+    sources.file = allocate_bytes(input.size());
     input.read(0, sources.file->bytes());
     return parse(sources);
   } catch (const Error& error) {

@@ -137,6 +137,11 @@ Tensor from_side_file(DataType type, TensorFields& fields, const TensorSources& 
 
 }  // namespace
 
+TensorSources sources_beside(const fs::path& model) {
+  std::error_code error;
+  return {nullptr, fs::absolute(model, error).parent_path(), fs::canonical(model, error).parent_path()};
+}
+
 OnnxTensor read_tensor(Message message, const TensorSources& sources) {
   TensorFields fields = read_fields(message);
   const std::optional<DataType> type = from_onnx_type(fields.type_code);

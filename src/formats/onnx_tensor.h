@@ -21,6 +21,9 @@ struct TensorSources {
   std::filesystem::path linked_folder;
 };
 
+/// With the folders of this model, and without its bytes.
+TensorSources sources_beside(const std::filesystem::path& model);
+
 struct OnnxTensor {
   std::string name;
   std::int64_t type_code = 0;

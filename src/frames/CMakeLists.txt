@@ -1,2 +1,19 @@
-target_sources(impasto PRIVATE alpha.cpp anatomy.cpp extra_inputs.cpp frame.cpp frame_session.cpp graph_writer.cpp
-                               notes.cpp port.cpp sizing.cpp wrapper.cpp)
+target_sources(impasto PRIVATE
+  alpha.cpp
+  anatomy.cpp
+  colour.cpp
+  converter.cpp
+  extra_inputs.cpp
+  frame_session.cpp
+  graph_writer.cpp
+  metadata.cpp
+  notes.cpp
+  pixels.cpp
+  port.cpp
+  ranges.cpp
+  recurrence.cpp
+  results.cpp
+  sizing.cpp
+  texture.cpp
+  wrapper.cpp
+  yuv.cpp)

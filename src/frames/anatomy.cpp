@@ -4,7 +4,9 @@
 #include <array>
 
 #include "base/fail.h"
+#include "frames/metadata.h"
 #include "runtime/internals.h"
+#include "runtime/tiles/reach.h"
 
 namespace impasto {
 namespace {
@@ -17,12 +19,19 @@ std::string listed(std::span<const TensorInfo> tensors) {
   return text;
 }
 
-/// The model's outputs, with the shapes that a picture of `size` gives them.
-std::vector<TensorInfo> outputs_at(const Model& model, const Anatomy& anatomy, Size size) {
+std::ptrdiff_t index_of(const std::vector<TensorInfo>& tensors, const std::string& name) {
+  return std::ranges::find(tensors, name, &TensorInfo::name) - tensors.begin();
+}
+
+Program lowered_at(const Model& model, const Anatomy& anatomy, Size size) {
   std::vector<InputSpec> specs;
   for (const TensorInfo& input : model.info().inputs) {
     const auto extra = std::ranges::find(anatomy.extras, input.name, &ExtraInput::name);
-    if (extra == anatomy.extras.end()) {
+    const auto state =
+        std::ranges::find(anatomy.states, input.name, [](const Recurrence& each) { return each.input.name; });
+    if (state != anatomy.states.end()) {
+      specs.push_back({input.type, state->first_shape(size, anatomy.state_scale)});
+    } else if (extra == anatomy.extras.end()) {
       specs.push_back({input.type, anatomy.input.shape(size)});
     } else if (extra->port) {
       specs.push_back({input.type, extra->port->shape(extra->size_beside(size))});
@@ -30,7 +39,12 @@ std::vector<TensorInfo> outputs_at(const Model& model, const Anatomy& anatomy, S
       specs.push_back({input.type, extra->value.shape(), &extra->value});
     }
   }
-  const Program program = lower_model(model, specs);
+  return lower_model(model, specs);
+}
+
+/// The model's outputs, with the shapes that a picture of `size` gives them.
+std::vector<TensorInfo> outputs_at(const Model& model, const Anatomy& anatomy, Size size) {
+  const Program program = lowered_at(model, anatomy, size);
   std::vector<TensorInfo> outputs = model.info().outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].shape = program.outputs[i].shape;
   return outputs;
@@ -43,42 +57,77 @@ std::vector<Port> main_input_ports(const ModelInfo& model, const FrameOptions& o
     fail("the model has no input '{}'; it has {}", entry.first, listed(model.inputs));
   }
   const auto promise = [](const std::vector<Port>& ports) {
-    return ports.empty() ? 0 : 1 + 2 * int{ports.front().has_batch} + int{ports.front().channels >= 3};
+    if (ports.empty()) return std::array<bool, 5>{};
+    const Port& port = ports.front();
+    return std::array{true, !sounds_recurrent(port.name), port.has_batch, port.channels >= 3,
+                      port.frames == 1};
   };
   std::vector<Port> best;
   for (const TensorInfo& input : model.inputs) {
     if (options.extra_inputs.contains(input.name)) continue;
-    best = std::ranges::max(best, input_ports(input), {}, promise);
+    std::vector<Port> ports = window_ports(input);
+    const std::vector<Port> plain = input_ports(input);
+    // An open axis could hold colours, but one that is declared to hold several frames says more.
+    ports.insert(wants_picture(input) ? ports.begin() : ports.end(), plain.begin(), plain.end());
+    best = std::ranges::max(best, ports, {}, promise);
   }
   if (best.empty())
     fail("no input is free to take a picture of 1, 3 or 4 channels: {}", listed(model.inputs));
   return best;
 }
 
-std::vector<ExtraInput> extra_inputs(const ModelInfo& model, const FrameOptions& options, const Port& main) {
-  std::vector<ExtraInput> extras;
+/// Gives each input beside `anatomy.input` its role.
+void assign_other_inputs(const ModelInfo& model, const FrameOptions& options, Anatomy& anatomy) {
+  const TensorInfo& main = *std::ranges::find(model.inputs, anatomy.input.name, &TensorInfo::name);
+  std::vector<TensorInfo> unset;
   for (const TensorInfo& input : model.inputs) {
-    if (input.name == main.name) continue;
-    const auto given = options.extra_inputs.find(input.name);
-    extras.push_back(
-        make_extra_input(input, given == options.extra_inputs.end() ? nullptr : &given->second, main));
+    if (const auto given = options.extra_inputs.find(input.name); given != options.extra_inputs.end()) {
+      anatomy.extras.push_back(make_extra_input(input, &given->second, anatomy.input));
+    } else if (input.name != main.name) {
+      unset.push_back(input);
+    }
   }
-  return extras;
+  anatomy.states = find_recurrences(unset, model.outputs);
+  for (const Recurrence& state : anatomy.states)
+    std::erase_if(unset, [&](const TensorInfo& input) { return input.name == state.input.name; });
+  for (const TensorInfo& input : unset) {
+    if (anatomy.input.frames == 1 && wants_picture(input) && input.shape == main.shape &&
+        input.type == main.type) {
+      anatomy.neighbours.push_back(input.name);
+    } else {
+      anatomy.extras.push_back(make_extra_input(input, nullptr, anatomy.input));
+    }
+  }
+  // Frames go to the inputs in the order of the graph, even if the first is called "prev".
+  for (const TensorInfo& input : model.inputs) {
+    if (input.name == main.name) break;
+    if (std::ranges::count(anatomy.neighbours, input.name) == 0) continue;
+    anatomy.neighbours.push_back(main.name);
+    std::ranges::sort(anatomy.neighbours, {},
+                      [&](const std::string& name) { return index_of(model.inputs, name); });
+    anatomy.input.name = anatomy.neighbours.front();
+    anatomy.neighbours.erase(anatomy.neighbours.begin());
+    break;
+  }
 }
 
 /// Sets the inputs of `anatomy`, and its anchor, to the first layout and size that the graph takes.
 std::vector<TensorInfo> find_inputs(const Model& model, const FrameOptions& options, Anatomy& anatomy) {
   std::string first_refusal;
   for (const Port& port : main_input_ports(model.info(), options)) {
-    anatomy.input = port;
-    anatomy.extras = extra_inputs(model.info(), options, port);
+    anatomy = {.input = port};
+    assign_other_inputs(model.info(), options, anatomy);
     for (const std::int64_t side : kTrialSides) {
       anatomy.sizing.anchor = {port.size.width > 0 ? port.size.width : side,
                                port.size.height > 0 ? port.size.height : side};
-      try {
-        return outputs_at(model, anatomy, anatomy.sizing.anchor);
-      } catch (const Error& error) {
-        if (first_refusal.empty()) first_refusal = error.what();
+      for (const double scale :
+           std::span(kStateScales).first(anatomy.states.empty() ? 1 : std::size(kStateScales))) {
+        anatomy.state_scale = scale;
+        try {
+          return outputs_at(model, anatomy, anatomy.sizing.anchor);
+        } catch (const Error& error) {
+          if (first_refusal.empty()) first_refusal = error.what();
+        }
       }
     }
   }
@@ -86,8 +135,10 @@ std::vector<TensorInfo> find_inputs(const Model& model, const FrameOptions& opti
 }
 
 /// Prefers colour to a mask and a mask to the rest, and an end result to one that the graph works on further.
-Port choose_output(const Graph& graph, std::vector<TensorInfo> outputs, Size size,
-                   const std::string& wanted) {
+Port choose_output(const Graph& graph, std::vector<TensorInfo> outputs, const Anatomy& anatomy,
+                   const FrameOptions& options) {
+  const std::string& wanted = options.output;
+  const bool prefers_mask = options.mask_as_alpha;
   if (!wanted.empty()) {
     const auto found = std::ranges::find(outputs, wanted, &TensorInfo::name);
     if (found == outputs.end()) fail("the model has no output '{}'; it has {}", wanted, listed(outputs));
@@ -95,13 +146,16 @@ Port choose_output(const Graph& graph, std::vector<TensorInfo> outputs, Size siz
   }
   std::vector<Port> ports;
   for (const TensorInfo& output : outputs) {
-    if (const std::optional<Port> port = output_port(output, size)) ports.push_back(*port);
+    if (const std::optional<Port> port = output_port(output, anatomy.input, anatomy.sizing.anchor))
+      ports.push_back(*port);
   }
   if (ports.empty()) fail("the model's result is not a picture: {}", listed(outputs));
 
   return std::ranges::max(ports, {}, [&](const Port& port) {
     const auto reads_it = [&](const Node& node) { return std::ranges::count(node.inputs, port.name) > 0; };
-    return std::array{port.channels == 3, port.channels == 1, std::ranges::none_of(graph.nodes, reads_it)};
+    const bool is_state = std::ranges::count(anatomy.states, port.name, &Recurrence::output) > 0;
+    return std::array{!is_state, port.channels == (prefers_mask ? 1 : 3), port.channels == 1,
+                      std::ranges::none_of(graph.nodes, reads_it)};
   });
 }
 
@@ -135,10 +189,10 @@ std::string placed(std::string_view what, const Port& port) {
 }  // namespace
 
 std::string Anatomy::takes() const {
-  return placed(input.channels == 1   ? "luma"
-                : input.channels == 3 ? "colour"
-                                      : "colour and a fourth channel",
-                input);
+  const char* what = input.channels == 1   ? "luma"
+                     : input.channels == 3 ? "colour"
+                                           : "colour and a fourth channel";
+  return placed(frame_count() > 1 ? fmt::format("{} frames of {}", frame_count(), what) : what, input);
 }
 
 std::string Anatomy::gives() const {
@@ -172,17 +226,42 @@ Anatomy examine(const Model& model, const FrameOptions& options) {
   const Graph& graph = Internals::state(model).graph;
   Anatomy anatomy;
   const std::vector<TensorInfo> outputs = find_inputs(model, options, anatomy);
-  anatomy.output = choose_output(graph, outputs, anatomy.sizing.anchor, options.output);
+  anatomy.output = choose_output(graph, outputs, anatomy, options);
   anatomy.meaning = meaning_of(graph, anatomy.input, anatomy.output);
+  anatomy.is_bounded = anatomy.output.type == DataType::Bool || is_probability(graph, anatomy.output.name);
+  if (anatomy.input.frames > 1 && anatomy.input.channels == 1 && !anatomy.input.time_axis &&
+      anatomy.meaning != Meaning::Luma)
+    fail("no input is free to take a picture of 1, 3 or 4 channels: {}", listed(model.info().inputs));
+  if (options.mask_as_alpha && !anatomy.gives_mask())
+    fail("the model gives {}, and no mask to use as alpha", anatomy.gives());
   anatomy.sizing = find_sizing(size_probe(model, anatomy), anatomy.sizing.anchor);
   return anatomy;
 }
 
+Field receptive_field(const Model& model, const Anatomy& anatomy) {
+  constexpr Size kRoomy{1024, 1024};
+  const Fit fit = fit_picture(size_probe(model, anatomy), anatomy.sizing, kRoomy, 0);
+  Program program = lowered_at(model, anatomy, fit.size);
+  View middle = program.outputs[index_of(model.info().outputs, anatomy.output.name)];
+  const int columns = middle.rank() - (anatomy.output.channels_last ? 2 : 1);
+  for (const int axis : {columns - 1, columns}) middle = sliced(middle, axis, middle.shape[axis] / 2, 1);
+  const auto input = static_cast<int>(index_of(model.info().inputs, anatomy.input.name));
+  const tiles::Reach reach = tiles::reach_of(std::move(program), input, middle);
+  const auto [width, height] = anatomy.input.size_in(reach.extents);
+  // A graph that flattens its pictures seems to need whole rows, and then the height tells the truth.
+  const std::int64_t side = height == fit.size.height ? 0
+                            : width == fit.size.width ? height
+                                                      : std::max(width, height);
+  return {side, reach.has_statistics};
+}
+
 FrameTraits frame_traits(const Model& model, const FrameOptions& options) {
-  const Anatomy anatomy = examine(model, options);
+  const Anatomy anatomy = examine(model, with_metadata(options, model.info()));
   const Sizing& sizing = anatomy.sizing;
-  return {anatomy.takes(), anatomy.gives(),     sizing.scale_x,
-          sizing.multiple, sizing.anchor.width, sizing.anchor.height};
+  const Field field = receptive_field(model, anatomy);
+  return {anatomy.takes(), anatomy.gives(),      sizing.scale_x,
+          sizing.multiple, sizing.anchor.width,  sizing.anchor.height,
+          field.side,      field.has_statistics, !anatomy.states.empty()};
 }
 
 }  // namespace impasto

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "frames/extra_inputs.h"
+#include "frames/recurrence.h"
 #include "frames/sizing.h"
 #include "impasto/frames.h"
 
@@ -21,11 +22,17 @@ enum class Meaning : std::uint8_t {
 
 struct Anatomy {
   Port input;
+  std::vector<std::string> neighbours;  ///< Inputs like `input`, for the frames that follow its own.
   std::vector<ExtraInput> extras;
+  std::vector<Recurrence> states;
+  double state_scale = 0;  ///< See `Recurrence::first_shape`.
   Port output;
   Meaning meaning = Meaning::Colour;
+  bool is_bounded = false;  ///< Whether the graph keeps the result in 0..1.
   Sizing sizing;
 
+  int frame_count() const { return static_cast<int>(input.frames + std::ssize(neighbours)); }
+  bool gives_mask() const { return !gives_picture() && meaning < Meaning::ClassScores; }
   /// Whether the result shows the picture, and not something found in it.
   bool gives_picture() const { return meaning == Meaning::Colour || meaning == Meaning::Luma; }
   bool gives_alpha() const { return meaning == Meaning::Colour && output.channels == 4; }
@@ -34,6 +41,14 @@ struct Anatomy {
 };
 
 Anatomy examine(const Model& model, const FrameOptions& options);
+
+/// What the middle of the result depends on. See `FrameTraits`.
+struct Field {
+  std::int64_t side = 0;
+  bool has_statistics = false;
+};
+
+Field receptive_field(const Model& model, const Anatomy& anatomy);
 
 /// Both arguments must outlive the probe.
 SizeProbe size_probe(const Model& model, const Anatomy& anatomy);

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/shape.h"
+#include "frames/texture.h"
 
 namespace impasto {
 namespace {
@@ -57,16 +58,23 @@ Tensor flat_frame(const Tensor& level) {
 
 }  // namespace
 
+bool wants_picture(const TensorInfo& input) {
+  const std::vector<Port> ports = input_ports(input);
+  return ports.size() == 1 && ports.front().has_batch;
+}
+
+void fail_for_picture(const std::string& input) {
+  fail("the model needs a second picture: set its input '{}' to one", input);
+}
+
 ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main) {
   const std::vector<Port> ports = input_ports(input);
-  // With its channels left open, an input is a picture only if it is given one.
-  const bool wants_picture = ports.size() == 1 && ports.front().has_batch;
   if (given == nullptr) {
-    if (wants_picture) fail("the model needs a second picture: set its input '{}' to one", input.name);
+    if (wants_picture(input)) fail_for_picture(input.name);
     return {.name = input.name, .value = default_value(input), .is_default = true};
   }
-  const bool is_level = wants_picture && given->count() == 1 && !is_frame(*given);
-  if (ports.empty() || !(is_level || is_frame(*given))) return {input.name, fitted(*given, input)};
+  const bool is_level = wants_picture(input) && given->count() == 1 && !is_picture(*given);
+  if (ports.empty() || !(is_level || is_picture(*given))) return {input.name, fitted(*given, input)};
 
   const Port& port = ports.front();
   const bool has_own_size = port.size.width > 0 && port.size.height > 0 && port.size != main.size;

@@ -17,6 +17,10 @@ struct ExtraInput {
   Size size_beside(Size main) const { return follows_frame ? main : port->size; }
 };
 
+/// With its channels left open, an input is a picture only if it is given one.
+bool wants_picture(const TensorInfo& input);
+[[noreturn]] void fail_for_picture(const std::string& input);
+
 /// Makes what the user gave, or a default if `given` is null, into a value for `input`.
 ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/arithmetic.h"
 #include "base/elements.h"
 #include "base/fail.h"
 #include "graph/onnx_types.h"
@@ -59,8 +60,23 @@ std::string GraphWriter::transpose(const std::string& value, std::vector<std::in
   return node("Transpose", {value}, {{"perm", std::move(order)}});
 }
 
+std::string GraphWriter::slice(const std::string& value, std::int64_t axis, std::int64_t first,
+                               std::int64_t count) {
+  return node("Slice", {value, integers({first}), integers({first + count}), integers({axis})});
+}
+
+std::string GraphWriter::concat(std::vector<std::string> values, std::int64_t axis) {
+  return values.size() == 1 ? values[0] : node("Concat", std::move(values), {{"axis", axis}});
+}
+
 Planes GraphWriter::from_port(const Port& port) {
-  std::string value = port.has_batch ? port.name : node("Unsqueeze", {port.name, integers({0})});
+  std::string value = port.name;
+  if (port.time_axis) {
+    value = node("Squeeze", {slice(value, *port.time_axis, port.frames / 2, 1), integers({*port.time_axis})});
+  } else if (port.frames > 1) {
+    value = slice(value, port.channel_axis(), port.frames / 2 * port.channels, port.channels);
+  }
+  if (!port.has_batch) value = node("Unsqueeze", {value, integers({0})});
   if (port.channels_last) value = transpose(value, {0, 3, 1, 2});
   return {cast(value, port.type, DataType::Float32), port.channels, port.size};
 }
@@ -74,6 +90,15 @@ std::string GraphWriter::to_port(const Planes& planes, const Port& port) {
   value = cast(value, DataType::Float32, port.type);
   if (port.channels_last) value = transpose(value, {0, 2, 3, 1});
   return port.has_batch ? value : node("Squeeze", {value, integers({0})});
+}
+
+std::string GraphWriter::to_port(std::span<const Planes> frames, const Port& port) {
+  std::vector<std::string> values;
+  for (const Planes& frame : frames) {
+    const std::string value = to_port(frame, port);
+    values.push_back(port.time_axis ? node("Unsqueeze", {value, integers({*port.time_axis})}) : value);
+  }
+  return concat(std::move(values), port.time_axis.value_or(port.channel_axis()));
 }
 
 Planes GraphWriter::apply(const std::string& op, const Planes& first, std::vector<std::string> others) {
@@ -92,21 +117,44 @@ Planes GraphWriter::affine(const Planes& planes, const Affine& map) {
   return step("Add", step("Mul", planes, map.gain, 1), map.offset, 0);
 }
 
+Planes GraphWriter::mix(const Planes& planes, std::span<const double> weights) {
+  if (planes.channels == 1) return planes;
+  Planes sum = affine(channels(planes, 0, 1), weights[0]);
+  for (std::int64_t c = 1; c < planes.channels; ++c)
+    sum = apply("Add", sum, {affine(channels(planes, c, 1), weights[c]).name});
+  return sum;
+}
+
+Planes GraphWriter::flat(double value, Size size) { return expand({number(value)}, 1, size); }
+
 Planes GraphWriter::channels(const Planes& planes, std::int64_t first, std::int64_t count) {
   if (count == planes.channels) return planes;
-  return {node("Slice", {planes.name, integers({first}), integers({first + count}), integers({1})}), count,
-          planes.size};
+  return {slice(planes.name, 1, first, count), count, planes.size};
+}
+
+Planes GraphWriter::reverse(const Planes& planes, std::int64_t axis) {
+  constexpr std::int64_t kBeforeAll = std::numeric_limits<std::int64_t>::min();
+  return apply("Slice", planes, {integers({-1}), integers({kBeforeAll}), integers({axis}), integers({-1})});
 }
 
 Planes GraphWriter::reverse_channels(const Planes& planes) {
-  if (planes.channels == 1) return planes;
-  constexpr std::int64_t kBeforeAll = std::numeric_limits<std::int64_t>::min();
-  return apply("Slice", planes, {integers({-1}), integers({kBeforeAll}), integers({1}), integers({-1})});
+  return planes.channels == 1 ? planes : reverse(planes, 1);
+}
+
+Planes GraphWriter::turn(const Planes& planes, int quarters) {
+  const auto transposed = [&](const Planes& from) {
+    return Planes{transpose(from.name, {0, 1, 3, 2}), from.channels, {from.size.height, from.size.width}};
+  };
+  switch (modulo(quarters, 4)) {
+    case 1: return transposed(reverse(planes, 2));
+    case 2: return reverse(reverse(planes, 2), 3);
+    case 3: return transposed(reverse(planes, 3));
+    default: return planes;
+  }
 }
 
 Planes GraphWriter::join_channels(const Planes& first, const Planes& second) {
-  return {node("Concat", {first.name, second.name}, {{"axis", std::int64_t{1}}}),
-          first.channels + second.channels, first.size};
+  return {concat({first.name, second.name}, 1), first.channels + second.channels, first.size};
 }
 
 Planes GraphWriter::expand(const Planes& planes, std::int64_t channels, Size size) {

@@ -7,6 +7,8 @@
 namespace impasto {
 namespace {
 
+constexpr std::int64_t kMostFrames = 32;
+
 /// Reads a shape of rank 3 or 4 in one of the two layouts.
 Port port_of(const TensorInfo& tensor, bool channels_last) {
   const Shape& shape = tensor.shape;
@@ -14,6 +16,28 @@ Port port_of(const TensorInfo& tensor, bool channels_last) {
   port.channels = shape[shape.size() - (channels_last ? 1 : 3)];
   port.size = port.size_in(shape);
   return port;
+}
+
+/// Reads a shape of rank 5.
+Port clip_port(TensorInfo tensor, std::int64_t time_axis, bool channels_last) {
+  const std::int64_t frames = tensor.shape[time_axis];
+  tensor.shape.erase(tensor.shape.begin() + time_axis);
+  Port port = port_of(tensor, channels_last);
+  port.frames = frames;
+  port.time_axis = time_axis;
+  return port;
+}
+
+std::vector<Port> clip_ports(const TensorInfo& tensor) {
+  constexpr std::int64_t kUsualFrames = 5;
+  std::vector<Port> ports;
+  for (const std::int64_t channels : {3, 1}) {
+    for (Port port : {clip_port(tensor, 1, false), clip_port(tensor, 2, false), clip_port(tensor, 1, true)}) {
+      if (port.frames == TensorInfo::kAnySize) port.frames = kUsualFrames;
+      if (port.channels == channels && port.frames >= 1 && port.frames <= kMostFrames) ports.push_back(port);
+    }
+  }
+  return ports;
 }
 
 bool has_picture_rank(const Shape& shape) { return shape.size() == 3 || shape.size() == 4; }
@@ -26,8 +50,9 @@ double aspect(Size size) {
 
 Shape Port::shape(Size picture) const {
   Shape result = {picture.height, picture.width};
-  result.insert(channels_last ? result.end() : result.begin(), channels);
+  result.insert(channels_last ? result.end() : result.begin(), time_axis ? channels : channels * frames);
   if (has_batch) result.insert(result.begin(), 1);
+  if (time_axis) result.insert(result.begin() + *time_axis, frames);
   return result;
 }
 
@@ -37,7 +62,8 @@ Size Port::size_in(const Shape& shape) const {
 }
 
 std::string Port::layout() const {
-  return std::string(has_batch ? "N" : "") + (channels_last ? "HWC" : "CHW");
+  std::string letters = std::string(has_batch ? "N" : "") + (channels_last ? "HWC" : "CHW");
+  return time_axis ? letters.insert(*time_axis, "T") : letters;
 }
 
 std::vector<Port> input_ports(const TensorInfo& input) {
@@ -59,8 +85,27 @@ std::vector<Port> input_ports(const TensorInfo& input) {
   return stated.empty() ? guessed : stated;
 }
 
-std::optional<Port> output_port(const TensorInfo& output, Size size) {
+std::vector<Port> window_ports(const TensorInfo& input) {
+  if (input.shape.size() == 5) return clip_ports(input);
+  std::vector<Port> ports;
+  for (const bool channels_last : {false, true}) {
+    if (input.shape.size() != 4) break;
+    constexpr std::int64_t kMostStacked = 9;
+    Port port = port_of(input, channels_last);
+    const std::int64_t colours = port.channels % 3 == 0 ? 3 : 1;
+    port.frames = std::exchange(port.channels, colours) / colours;
+    if (port.frames > 1 && port.frames <= kMostStacked && port.size.width != 1) ports.push_back(port);
+  }
+  return ports;
+}
+
+std::optional<Port> output_port(const TensorInfo& output, const Port& input, Size size) {
   const Shape& shape = output.shape;
+  if (shape.size() == 5) {
+    const std::vector<Port> ports = clip_ports(output);
+    if (ports.empty() || shape[0] != 1) return {};
+    return std::ranges::max(ports, {}, [&](const Port& port) { return port.layout() == input.layout(); });
+  }
   if (!has_picture_rank(shape) || (shape.size() == 4 && shape[0] != 1) || std::ranges::count(shape, 0) > 0)
     return {};
 
@@ -70,6 +115,10 @@ std::optional<Port> output_port(const TensorInfo& output, Size size) {
   };
   Port port = std::ranges::min(port_of(output, false), port_of(output, true), {}, doubt);
   if (doubt(port).first > 1 || port.size == Size{1, 1}) return {};
+  if (input.frames > 1 && port.channels == input.frames * input.channels) {
+    port.frames = input.frames;
+    port.channels = input.channels;
+  }
   return port;
 }
 

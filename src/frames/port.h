@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "frames/frame.h"
+#include "impasto/textures.h"
 
 namespace impasto {
 
@@ -14,9 +14,14 @@ struct Port {
   DataType type = DataType::Float32;
   bool has_batch = true;
   bool channels_last = false;
-  std::int64_t channels = 0;
-  Size size;  ///< Sides that are left open are `TensorInfo::kAnySize`.
+  std::int64_t channels = 0;  ///< Of each frame.
+  Size size;                  ///< Sides that are left open are `TensorInfo::kAnySize`.
+  /// Several frames lie along an axis of their own or, without one, along the channels.
+  std::int64_t frames = 1;
+  std::optional<std::int64_t> time_axis;
 
+  /// In the shape of one frame.
+  std::int64_t channel_axis() const { return int{has_batch} + (channels_last ? 2 : 0); }
   Shape shape(Size picture) const;
   Size size_in(const Shape& shape) const;
   /// Such as "NCHW".
@@ -26,7 +31,15 @@ struct Port {
 /// The ways in which a declared input could take a grey, RGB or RGBA picture, the likeliest first.
 std::vector<Port> input_ports(const TensorInfo& input);
 
-/// `output`, whose shape is the one that a picture of `size` gave it, if it is a picture too.
-std::optional<Port> output_port(const TensorInfo& output, Size size);
+/// Likewise, for several frames at once.
+std::vector<Port> window_ports(const TensorInfo& input);
+
+/// `output`, whose shape is the one that a picture of `size` at `input` gave it, if it is a picture too.
+std::optional<Port> output_port(const TensorInfo& output, const Port& input, Size size);
+
+/// A plane of a texture.
+inline Port plane_port(std::string name, DataType type, const Shape& shape) {
+  return {std::move(name), type, /*has_batch=*/false, /*channels_last=*/true, shape[2], {shape[1], shape[0]}};
+}
 
 }  // namespace impasto

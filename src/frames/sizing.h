@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "frames/frame.h"
+#include "impasto/textures.h"
 
 namespace impasto {
 

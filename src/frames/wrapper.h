@@ -3,25 +3,35 @@
 #pragma once
 
 #include "frames/anatomy.h"
+#include "frames/texture.h"
 #include "graph/graph.h"
 
 namespace impasto {
 
-constexpr std::string_view kFrameInput = "impasto.frames/frame";
+/// What a wrapped model measures in each frame.
+enum class Measure : std::uint8_t {
+  Mean,  ///< Of the model's result. It is finite only if all of that is.
+  Lowest,
+  Highest,
+  Damage,  ///< Above 0 if the frame held NaN or infinity.
+};
 
 struct Wrapped {
-  /// Its outputs are the frame, and the mean of the model's result: one float32 that is finite only if all of
-  /// that result is.
+  /// It takes the planes of each frame, the extra pictures, and the states. It gives the planes of the
+  /// result, one float32 tensor of the measures, and the new states.
   Graph graph;
-  NamedTensors extra_frames;  ///< The graph's inputs beside `kFrameInput`.
+  std::vector<Tensor> extra_pictures;
+  std::vector<Measure> measures;
+};
+
+struct Formats {
+  TextureFormat frame;
+  TextureFormat result;
+
+  bool operator==(const Formats&) const = default;
 };
 
 Wrapped wrap_model(const Graph& model, const Anatomy& anatomy, const FrameOptions& options,
-                   const FrameFormat& format, const Fit& fit);
-
-/// The range in which the model is fed.
-ValueRange input_range(const Port& input, const FrameOptions& options);
-/// What the model gives for black and for white, as the mean over its colours.
-ValueRange result_range(const Anatomy& anatomy, const FrameOptions& options);
+                   const Formats& formats, const Fit& fit);
 
 }  // namespace impasto

@@ -1,9 +1,30 @@
 find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET libexif libwebp libwebpmux)
 
 # A library of its own, so that the engine links no codec.
-add_library(impasto_media STATIC codec.cpp jpeg.cpp orientation.cpp picture.cpp png.cpp)
+add_library(impasto_media STATIC
+  pictures/codec.cpp
+  pictures/exif.cpp
+  pictures/jpeg.cpp
+  pictures/picture.cpp
+  pictures/png.cpp
+  pictures/webp.cpp
+  video/pipeline.cpp
+  video/stream.cpp
+  video/y4m.cpp
+  video/y4m_header.cpp)
 target_include_directories(impasto_media PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(impasto_media PUBLIC impasto PRIVATE fmt::fmt JPEG::JPEG PNG::PNG PkgConfig::EXIF)
+target_link_libraries(impasto_media PUBLIC impasto
+                      PRIVATE fmt::fmt JPEG::JPEG PNG::PNG PkgConfig::PICTURES Threads::Threads)
+
+if(IMPASTO_FFMPEG STREQUAL "AUTO" OR IMPASTO_FFMPEG)
+  if(NOT IMPASTO_FFMPEG STREQUAL "AUTO")
+    set(need REQUIRED)
+  endif()
+  pkg_check_modules(FFMPEG ${need} libavcodec>=59.37 libavformat libavutil libswresample libswscale)
+  if(FFMPEG_FOUND)
+    add_subdirectory(video/ffmpeg)
+  endif()
+endif()

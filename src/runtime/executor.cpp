@@ -21,6 +21,11 @@ std::span<std::byte> bytes_of(T& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
+const void* handle_of(const Argument& argument) {
+  const auto* surface = std::get_if<Surface>(&argument);
+  return surface != nullptr ? surface->rows.handle : dense_rows_of(argument)->handle;
+}
+
 bool is_on_device(const Argument& argument) { return std::holds_alternative<DeviceTensor>(argument); }
 
 }  // namespace
@@ -109,6 +114,7 @@ const PlanInfo& Executor::prepare(const Arguments& inputs) {
     const std::span<const std::byte> value = std::get<Tensor>(inputs[index]).bytes();
     next.pinned_values[index].assign(value.begin(), value.end());
   }
+  ++plans_;
   return current_.emplace(std::move(next)).info;
 }
 
@@ -155,6 +161,11 @@ void Executor::run(const Arguments& inputs, const Arguments& outputs) {
   }
   if (Mail::in(*memory).overflow == 0) return;
   fall_back_to_fp32();
+  const auto is_overwritten = [&](const Argument& input) {
+    return std::ranges::count(outputs, handle_of(input), handle_of) > 0;
+  };
+  if (std::ranges::any_of(inputs, is_overwritten))
+    fail("the model overflowed in fp16; use the precision fp32");
   --runs_;
   run(inputs, outputs);
 }

@@ -23,7 +23,8 @@ class Executor {
   void set_precision(Precision precision);
 
   const PlanInfo& prepare(const Arguments& inputs);
-  /// Waits for the frame, and runs it again in fp32 if it overflows. The outputs are not among the inputs.
+  std::uint64_t plan_count() const { return plans_; }
+  /// Waits for the frame, and runs it again in fp32 if it overflows.
   void run(const Arguments& inputs, const Arguments& outputs);
   Fence start(const Arguments& inputs, const Arguments& outputs);
 
@@ -54,6 +55,7 @@ class Executor {
   Queue queue_;
   SessionOptions options_;
   bool has_overflowed_ = false;
+  std::uint64_t plans_ = 0;
   std::uint64_t runs_ = 0;
   Recycler<Tensor> mailboxes_;
   std::unique_ptr<Buffer> overflow_;  ///< See `Dispatch::overflow`.

@@ -20,6 +20,7 @@ target_sources(impasto PRIVATE
   operators/resize_table.cpp
   operators/shapes.cpp
   operators/spelled_norms.cpp
+  operators/tables.cpp
   operators/types.cpp
   operators/windows.cpp
   unsupported.cpp)

@@ -53,7 +53,8 @@ std::vector<Family> operator_families() {
           {"Shapes", shape_operators()},
           {"Types", type_operators()},
           {"Random numbers", random_operators()},
-          {"Colour", colour_operators()}};
+          {"Colour", colour_operators()},
+          {"Resampling by tables", table_operators()}};
 }
 
 const Operator* find_operator(std::string_view name, int opset) {

@@ -58,6 +58,7 @@ Operators random_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators shape_operators();
+Operators table_operators();
 Operators type_operators();
 
 struct Family {

@@ -3,7 +3,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "media/codec.h"
+#include "media/pictures/codec.h"
+#include "media/pictures/exif.h"
 
 // clang-format off: jerror.h depends on the settings that jpeglib.h brings in.
 #include <jpeglib.h>
@@ -65,17 +66,14 @@ std::vector<std::byte> icc_profile(Decoder& jpeg) {
   unsigned size = 0;
   jpeg.trap.run([&] { jpeg_read_icc_profile(&jpeg.state, &data, &size); });
   const std::unique_ptr<void, void (*)(void*)> owner(data, std::free);
-  const auto bytes = std::as_bytes(std::span(data, size));
-  return {bytes.begin(), bytes.end()};
+  return copy_of(data, size);
 }
 
 std::vector<std::byte> exif(const Decoder& jpeg) {
-  constexpr std::string_view kLabel("Exif\0\0", 6);
   for (jpeg_saved_marker_ptr marker = jpeg.state.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view content(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (marker->marker != kExifMarker || !content.starts_with(kLabel)) continue;
-    const auto bytes = std::as_bytes(std::span(content.substr(kLabel.size())));
-    return {bytes.begin(), bytes.end()};
+    if (marker->marker != kExifMarker || !content.starts_with(kExifLabel)) continue;
+    return copy_of(marker->data + kExifLabel.size(), content.size() - kExifLabel.size());
   }
   return {};
 }
@@ -91,7 +89,7 @@ Tensor inks_to_rgb(const Tensor& inks) {
   return rgb;
 }
 
-StoredPicture decode_jpeg(std::span<const std::byte> file) {
+Picture decode_jpeg(std::span<const std::byte> file) {
   Decoder jpeg;
   jpeg_decompress_struct& state = jpeg.state;
   jpeg_progress_mgr progress{.progress_monitor = limit_scans};
@@ -115,25 +113,13 @@ StoredPicture decode_jpeg(std::span<const std::byte> file) {
       jpeg_read_scanlines(&state, &row, 1);
     }
   });
-  if (state.out_color_space == JCS_CMYK) return {{inks_to_rgb(pixels)}, exif(jpeg)};
-  return {{pixels, icc_profile(jpeg)}, exif(jpeg)};
+  if (state.out_color_space == JCS_CMYK) return {inks_to_rgb(pixels), {}, exif(jpeg)};
+  return {pixels, icc_profile(jpeg), exif(jpeg)};
 }
 
-/// One row in 8 bits, without alpha.
-void narrow_row(const Tensor& pixels, std::int64_t y, int colours, std::span<JSAMPLE> row) {
-  const std::int64_t width = pixels.shape()[1];
-  const std::int64_t channels = pixels.shape()[2];
-  const auto copy = [&]<class Sample>(std::span<const Sample> samples, int step) {
-    const Sample* from = &samples[y * width * channels];
-    for (std::int64_t x = 0; x < width; ++x) {
-      for (int c = 0; c < colours; ++c) row[x * colours + c] = (from[x * channels + c] + step / 2) / step;
-    }
-  };
-  pixels.type() == DataType::UInt8 ? copy(pixels.values<std::uint8_t>(), 1)
-                                   : copy(pixels.values<std::uint16_t>(), 257);
-}
-
-void encode_jpeg(const Picture& picture, std::FILE* file) {
+void encode_jpeg(const Picture& picture, std::optional<int> quality, std::FILE* file) {
+  constexpr std::size_t kLongestMarker = 65533;
+  const std::string exif = labelled_exif(picture.exif);
   const Shape& shape = picture.pixels.shape();
   const int colours = shape[2] >= 3 ? 3 : 1;
   std::vector<JSAMPLE> samples(shape[1] * colours);
@@ -147,17 +133,19 @@ void encode_jpeg(const Picture& picture, std::FILE* file) {
     state.input_components = colours;
     state.in_color_space = colours == 3 ? JCS_RGB : JCS_GRAYSCALE;
     jpeg_set_defaults(&state);
-    jpeg_set_quality(&state, kQuality, TRUE);
+    jpeg_set_quality(&state, quality.value_or(kQuality), TRUE);
     // Colour keeps its full resolution: halving it would undo part of what an upscaler did.
     state.comp_info[0].h_samp_factor = state.comp_info[0].v_samp_factor = 1;
     jpeg_start_compress(&state, TRUE);
+    if (!picture.exif.empty() && exif.size() <= kLongestMarker)
+      jpeg_write_marker(&state, kExifMarker, reinterpret_cast<const JOCTET*>(exif.data()), exif.size());
     if (!picture.icc_profile.empty()) {
       jpeg_write_icc_profile(&state, reinterpret_cast<const JOCTET*>(picture.icc_profile.data()),
                              picture.icc_profile.size());
     }
     JSAMPROW row = samples.data();
     for (std::int64_t y = 0; y < shape[0]; ++y) {
-      narrow_row(picture.pixels, y, colours, samples);
+      narrow_row(picture.pixels, y, colours, row);
       jpeg_write_scanlines(&state, &row, 1);
     }
     jpeg_finish_compress(&state);

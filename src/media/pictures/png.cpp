@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "media/codec.h"
+#include "media/pictures/codec.h"
 
 namespace impasto {
 namespace {
@@ -31,6 +31,9 @@ struct Png {
     // Profiles pass through unjudged, and a broken one costs only itself.
     png_set_option(state, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
     png_set_benign_errors(state, 1);
+    // So do these, as if libpng did not know them.
+    png_set_keep_unknown_chunks(state, PNG_HANDLE_CHUNK_ALWAYS,
+                                reinterpret_cast<png_const_bytep>("cHRM\0cICP\0gAMA\0sRGB"), 4);
   }
   Png(const Png&) = delete;
   Png& operator=(const Png&) = delete;
@@ -56,11 +59,6 @@ void read_from_memory(png_structp png, png_bytep to, std::size_t count) {
   rest = rest.subspan(count);
 }
 
-std::vector<std::byte> copy_of(png_const_bytep data, png_uint_32 size) {
-  const auto bytes = std::as_bytes(std::span(data, size));
-  return {bytes.begin(), bytes.end()};
-}
-
 std::vector<std::byte> icc_profile(const Png& png) {
   png_charp name = nullptr;
   int compression = 0;
@@ -77,6 +75,21 @@ std::vector<std::byte> exif(const Png& png) {
   return copy_of(data, size);
 }
 
+std::map<std::string, std::vector<std::byte>> colour_chunks(const Png& png) {
+  png_unknown_chunkp first = nullptr;
+  const int count = png_get_unknown_chunks(png.state, png.info, &first);
+  std::map<std::string, std::vector<std::byte>> chunks;
+  for (const png_unknown_chunk& chunk : std::span(first, count))
+    chunks[reinterpret_cast<const char*>(chunk.name)] = copy_of(chunk.data, chunk.size);
+  return chunks;
+}
+
+void write_chunk(const Png& png, const std::string& name, const std::vector<std::byte>& data) {
+  if (name.size() != 4 || data.empty()) return;
+  png_write_chunk(png.state, reinterpret_cast<png_const_bytep>(name.data()),
+                  reinterpret_cast<png_const_bytep>(data.data()), data.size());
+}
+
 /// Palettes, depths under 8 and transparent colours all expand to plain channels.
 Tensor allocate_expanded(const Png& png) {
   const int colour_type = png_get_color_type(png.state, png.info);
@@ -88,7 +101,7 @@ Tensor allocate_expanded(const Png& png) {
                          (colour ? 3 : 1) + (alpha ? 1 : 0));
 }
 
-StoredPicture decode_png(std::span<const std::byte> file) {
+Picture decode_png(std::span<const std::byte> file) {
   Png png(Png::Mode::Read);
   png.trap.run([&] {
     png_set_read_fn(png.state, &file, read_from_memory);
@@ -108,15 +121,16 @@ StoredPicture decode_png(std::span<const std::byte> file) {
     }
     png_read_end(png.state, png.info);
   });
-  return {{pixels, icc_profile(png)}, exif(png)};
+  return {pixels, icc_profile(png), exif(png), colour_chunks(png)};
 }
 
-void encode_png(const Picture& picture, std::FILE* file) {
+void encode_png(const Picture& picture, std::optional<int> /*quality*/, std::FILE* file) {
   constexpr std::array kColourTypes = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                        PNG_COLOR_TYPE_RGB_ALPHA};
   const Tensor& pixels = picture.pixels;
   const Shape& shape = pixels.shape();
   const std::size_t row_bytes = pixels.bytes().size() / shape[0];
+  const std::string exif_name = "eXIf";
   Png png(Png::Mode::Write);
   png.trap.run([&] {
     png_init_io(png.state, file);
@@ -131,6 +145,8 @@ void encode_png(const Picture& picture, std::FILE* file) {
     png_set_filter(png.state, PNG_FILTER_TYPE_DEFAULT, PNG_FILTER_PAETH);
     png_set_compression_strategy(png.state, Z_RLE);
     png_write_info(png.state, png.info);
+    for (const auto& [name, data] : picture.png_chunks) write_chunk(png, name, data);
+    write_chunk(png, exif_name, picture.exif);
     use_native_byte_order(png.state);
     for (std::int64_t row = 0; row < shape[0]; ++row) {
       png_write_row(png.state, &pixels.values<png_byte>()[row * row_bytes]);

@@ -13,28 +13,38 @@
 
 namespace impasto {
 
-/// A picture as a file stores it, which may be on its side.
-struct StoredPicture {
-  Picture picture;
-  std::vector<std::byte> exif;  ///< From the TIFF header on; empty if there is none.
-};
-
 struct Codec {
   std::string_view name;
-  std::string_view signature;  ///< The first bytes of every file.
+  std::string_view signature;  ///< Every file has these bytes at that place.
+  std::size_t signature_offset = 0;
   std::vector<std::string_view> endings;
   bool has_alpha = false;
   bool has_16_bits = false;
-  /// Failures give the cause alone: the caller names the file.
-  StoredPicture (*decode)(std::span<const std::byte> file) = nullptr;
-  void (*encode)(const Picture& picture, std::FILE* file) = nullptr;
+  bool has_grey = true;
+  /// Failures give the cause alone: the caller names the file. The picture is as stored, which may be on
+  /// its side.
+  Picture (*decode)(std::span<const std::byte> file) = nullptr;
+  void (*encode)(const Picture& picture, std::optional<int> quality, std::FILE* file) = nullptr;
 };
 
 Codec jpeg_codec();
 Codec png_codec();
+Codec webp_codec();
 
 /// Zeroed pixels for a decoder. Refuses a size past the limit, which only a damaged header claims.
 Tensor allocate_pixels(DataType type, std::int64_t height, std::int64_t width, std::int64_t channels);
+
+/// Writes one row in 8 bits with this many channels: without alpha, or with grey repeated, as needed.
+void narrow_row(const Tensor& pixels, std::int64_t y, int channels, std::uint8_t* row);
+
+template <class T>
+std::vector<std::byte> copy_of(const T* data, std::size_t size) {
+  const auto bytes = std::as_bytes(std::span(data, size));
+  return {bytes.begin(), bytes.end()};
+}
+
+/// What precedes EXIF data in a JPEG file, and in some others.
+constexpr std::string_view kExifLabel("Exif\0\0", 6);
 
 /// Turns the errors of a C library, which leaves by `longjmp`, into exceptions.
 class ErrorTrap {

@@ -1,46 +1,51 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cerrno>
 #include <cstring>
 
 #include "base/files.h"
-#include "frames/frame.h"
-#include "media/codec.h"
-#include "media/orientation.h"
+#include "base/text.h"
+#include "frames/texture.h"
+#include "media/pictures/codec.h"
+#include "media/pictures/exif.h"
 
 namespace impasto {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::array<Codec, 2> codecs() { return {png_codec(), jpeg_codec()}; }
+std::array<Codec, 3> codecs() { return {png_codec(), jpeg_codec(), webp_codec()}; }
 
 Codec codec_by_content(InputFile& input, const fs::path& file) {
   std::string start(std::min<std::uint64_t>(input.size(), 16), '\0');
   input.read(0, std::as_writable_bytes(std::span(start)));
   for (const Codec& codec : codecs()) {
-    if (start.starts_with(codec.signature)) return codec;
+    if (start.find(codec.signature, codec.signature_offset) == codec.signature_offset) return codec;
   }
-  fail("cannot read {}: it is {}", file.string(), start.empty() ? "empty" : "not a PNG or JPEG picture");
+  fail("cannot read {}: it is {}", file.string(),
+       start.empty() ? "empty" : "not a PNG, JPEG or WebP picture");
+}
+
+std::optional<Codec> find_by_ending(const fs::path& file) {
+  for (const Codec& codec : codecs()) {
+    if (std::ranges::count(codec.endings, lower_case(file.extension().string())) > 0) return codec;
+  }
+  return std::nullopt;
 }
 
 Codec codec_by_ending(const fs::path& file) {
-  std::string ending = file.extension().string();
-  for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  for (const Codec& codec : codecs()) {
-    if (std::ranges::count(codec.endings, ending) > 0) return codec;
-  }
-  fail("cannot write {}: the name must end in .png, .jpg or .jpeg", file.string());
+  if (std::optional<Codec> codec = find_by_ending(file)) return *codec;
+  fail("cannot write {}: the name must end in .png, .jpg, .jpeg or .webp", file.string());
 }
 
 /// A grey picture's profile does not describe the colours that a network gives it, nor the other way round.
-bool profile_fits(const Picture& picture) {
+bool profile_fits(const Codec& codec, const Picture& picture) {
   constexpr std::size_t kColourSpaceOffset = 16;
   const std::string_view profile(reinterpret_cast<const char*>(picture.icc_profile.data()),
                                  picture.icc_profile.size());
   return profile.size() > kColourSpaceOffset &&
-         profile.substr(kColourSpaceOffset).starts_with(picture.pixels.shape()[2] >= 3 ? "RGB " : "GRAY");
+         profile.substr(kColourSpaceOffset)
+             .starts_with(picture.pixels.shape()[2] >= 3 || !codec.has_grey ? "RGB " : "GRAY");
 }
 
 std::vector<std::string> losses(const Codec& codec, const Tensor& pixels) {
@@ -62,25 +67,34 @@ Picture read_picture(const fs::path& file) {
   std::vector<std::byte> bytes(input.size());
   input.read(0, bytes);
   try {
-    auto [picture, exif] = codec.decode(bytes);
-    picture.pixels = upright(picture.pixels, exif_orientation(exif));
+    Picture picture = codec.decode(bytes);
+    picture.pixels = upright(picture.pixels, take_orientation(picture.exif));
     return picture;
   } catch (const Error& error) {
     fail("cannot read {} as {}: {}", file.string(), codec.name, error.what());
   }
 }
 
+bool has_picture_ending(const fs::path& file) { return find_by_ending(file).has_value(); }
+
 void check_picture_output(const fs::path& file) {
   codec_by_ending(file);
   const PendingFile trial(file);
 }
 
-std::vector<std::string> write_picture(const fs::path& file, const Picture& picture) {
-  check_frame(picture.pixels);
+std::vector<std::string> write_picture(const fs::path& file, const Picture& picture,
+                                       std::optional<int> quality) {
+  if (quality && (*quality < 0 || *quality > 100)) fail("a quality is from 0 to 100, not {}", *quality);
+  if (!is_picture(picture.pixels)) {
+    fail("cannot write {}: a picture is uint8 or uint16 of shape [height, width, 1 to 4], not {} {}",
+         file.string(), name_of(picture.pixels.type()), to_string(picture.pixels.shape()));
+  }
   const Codec codec = codec_by_ending(file);
+  Picture held = picture;
+  if (!profile_fits(codec, picture)) held.icc_profile.clear();
   PendingFile output(file);
   try {
-    codec.encode(profile_fits(picture) ? picture : Picture{picture.pixels}, output.stream());
+    codec.encode(held, quality, output.stream());
   } catch (const Error& error) {
     const char* cause = std::ferror(output.stream()) != 0 ? std::strerror(errno) : error.what();
     fail("cannot write {}: {}", file.string(), cause);

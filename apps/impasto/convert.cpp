@@ -1,0 +1,19 @@
+// `impasto convert`: a model that needs no options afterwards.
+#include <fmt/core.h>
+
+#include "impasto/error.h"
+#include "models.h"
+#include "run.h"
+#include "text.h"
+
+namespace impasto::cli {
+
+void execute(const ConvertCommand& command) {
+  refuse_to_overwrite(command.engine.model, command.output);
+  if (lower_case(command.output.extension().string()) != ".onnx")
+    throw Error(fmt::format("cannot write {}: the name must end in .onnx", command.output.string()));
+  save_model(command.engine.model, command.output, command.frames);
+  tell(fmt::format("wrote {}", command.output.string()));
+}
+
+}  // namespace impasto::cli

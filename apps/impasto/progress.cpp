@@ -1,0 +1,62 @@
+#include "progress.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+
+#include "text.h"
+
+namespace impasto::cli {
+namespace {
+
+constexpr double kBarInterval = 0.1;
+constexpr double kLineInterval = 10;
+
+std::atomic<int> caught_signal = 0;
+
+std::string clock_time(double seconds) {
+  const std::int64_t whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar(std::string unit)
+    : unit_(std::move(unit)),
+      is_terminal_(isatty(STDERR_FILENO) != 0),
+      due_(is_terminal_ ? 0 : kLineInterval) {}
+
+void ProgressBar::show(std::int64_t count, std::optional<double> fraction) {
+  constexpr int kWidth = 24;
+  const double elapsed = seconds();
+  if (elapsed < due_ || count == 0) return;
+  due_ = elapsed + (is_terminal_ ? kBarInterval : kLineInterval);
+  std::string text =
+      fmt::format("{} {}, {:.1f} a second", count, unit_, static_cast<double>(count) / elapsed);
+  if (fraction > 0) {
+    text = fmt::format("[{:<{}}] {:3.0f}% {}, {} left", std::string(std::lround(*fraction * kWidth), '#'),
+                       kWidth, std::floor(100 * *fraction), text, clock_time(elapsed / *fraction - elapsed));
+  }
+  if (!is_terminal_) return tell(text);
+  std::fputs(fmt::format("\r{}\x1b[K", text).c_str(), stderr);
+  is_shown_ = true;
+}
+
+void ProgressBar::clear() {
+  if (std::exchange(is_shown_, false)) std::fputs("\r\x1b[K", stderr);
+}
+
+void catch_interruptions() {
+  struct sigaction action{};
+  action.sa_handler = [](int signal) { caught_signal = signal; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+int interruption() { return caught_signal; }
+
+}  // namespace impasto::cli

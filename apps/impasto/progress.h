@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace impasto::cli {
+
+/// A bar on standard error, with the rate and the time left. Where that is no terminal, it is a line now and
+/// then.
+class ProgressBar {
+ public:
+  /// `unit` is what is counted, such as "frames".
+  explicit ProgressBar(std::string unit);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void show(std::int64_t count, std::optional<double> fraction);
+  /// Makes room for another line.
+  void clear();
+  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string unit_;
+  bool is_terminal_;
+  Clock::time_point start_ = Clock::now();
+  double due_;  ///< In seconds.
+  bool is_shown_ = false;
+};
+
+/// From now on, the first Ctrl-C or request to end only makes `interruption` give its signal's number.
+void catch_interruptions();
+int interruption();
+
+}  // namespace impasto::cli

@@ -1,0 +1,44 @@
+#include <fmt/core.h>
+
+#include "progress.h"
+#include "run.h"
+#include "text.h"
+
+namespace impasto::cli {
+
+void run_video(const Run& run) {
+  // Notes wait this long, so that an early failure is the only line.
+  constexpr double kQuietSeconds = 3;
+  const RunCommand& command = run.command;
+  std::optional<ProgressBar> bar;
+  std::size_t told = 0;
+  const auto tell_notes = [&](const VideoProgress& progress) {
+    for (; told < progress.notes.size(); ++told) {
+      bar->clear();
+      tell(with_flag(progress.notes[told]));
+    }
+  };
+  const auto observe = [&](const VideoProgress& progress) {
+    if (!bar) {
+      bar.emplace("frames");
+      catch_interruptions();
+    }
+    if (bar->seconds() > kQuietSeconds) tell_notes(progress);
+    bar->show(progress.frames, progress.fraction);
+    return interruption() == 0;
+  };
+  const VideoProgress done = run_on_video(run.model, run.device, command.input, command.output, command.video,
+                                          run.options, command.engine.session, observe);
+  tell_notes(done);
+  bar->clear();
+  const std::string name = command.output == "-" ? "standard output" : command.output.string();
+  if (interruption() != 0) {
+    tell(fmt::format("interrupted: {} is playable, and holds the first {} frames", name, done.frames));
+    throw Exit{128 + interruption()};
+  }
+  tell(fmt::format("wrote {}: {} frames, {} to {} on {}, {}, {:.1f} a second", name, done.frames,
+                   to_string(done.input_size), to_string(done.result_size), run.device.description(),
+                   name_of(done.precision), static_cast<double>(done.frames) / bar->seconds()));
+}
+
+}  // namespace impasto::cli

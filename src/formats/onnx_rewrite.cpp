@@ -1,0 +1,116 @@
+#include "formats/onnx_rewrite.h"
+
+#include <algorithm>
+#include <array>
+#include <protozero/pbf_writer.hpp>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "formats/onnx_tensor.h"
+
+namespace impasto {
+namespace {
+
+/// The messages on the way to a tensor.
+enum class Kind : std::uint8_t { Model, Function, Graph, Node, Attribute, Sparse, Tensor };
+
+struct Nesting {
+  Kind outer;
+  int field;
+  Kind inner;
+};
+
+constexpr auto kNestings = std::to_array<Nesting>({
+    {Kind::Model, 7, Kind::Graph},
+    {Kind::Model, 25, Kind::Function},
+    {Kind::Function, 7, Kind::Node},
+    {Kind::Function, 11, Kind::Attribute},
+    {Kind::Graph, 1, Kind::Node},
+    {Kind::Graph, 5, Kind::Tensor},
+    {Kind::Graph, 15, Kind::Sparse},
+    {Kind::Node, 5, Kind::Attribute},
+    {Kind::Attribute, 5, Kind::Tensor},
+    {Kind::Attribute, 6, Kind::Graph},
+    {Kind::Attribute, 22, Kind::Sparse},
+    {Kind::Sparse, 1, Kind::Tensor},
+    {Kind::Sparse, 2, Kind::Tensor},
+});
+
+constexpr int kMetadataField = 14;
+constexpr int kMostDepth = 200;
+constexpr std::size_t kMostBytes = (std::size_t{2} << 30) - 1;
+
+std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+void add_field(std::string& message, int field, std::string_view content) {
+  if (message.size() + content.size() > kMostBytes)
+    fail("the model is larger than the 2 GB that one ONNX file holds");
+  protozero::pbf_writer(message).add_bytes(field, content.data(), content.size());
+}
+
+std::string inlined_tensor(Message message, const TensorSources& sources) {
+  enum class Field { Raw = 9, External = 13, Location = 14 };
+  const Message original = message;
+  std::string result;
+  bool is_external = false;
+  while (message.next()) {
+    if (message.field<Field>() == Field::Location) {
+      is_external = message.integer() == 1;
+    } else if (message.field<Field>() != Field::External) {
+      result += as_text(message.whole_field());
+    }
+  }
+  if (!is_external) return result;
+  const OnnxTensor read = read_tensor(original, sources);
+  if (!read.tensor) fail("the tensor {:?} has a type that cannot be read", read.name);
+  add_field(result, static_cast<int>(Field::Raw), as_text(read.tensor->bytes()));
+  return result;
+}
+
+std::string rewritten(Message message, Kind kind, const TensorSources& sources, int depth = 0) {
+  if (kind == Kind::Tensor) return inlined_tensor(message, sources);
+  if (depth > kMostDepth) fail("the model's graphs are nested too deeply");
+  std::string result;
+  while (message.next()) {
+    const int field = message.field<int>();
+    const auto nesting = std::ranges::find_if(
+        kNestings, [&](const Nesting& each) { return each.outer == kind && each.field == field; });
+    if (nesting != kNestings.end()) {
+      add_field(result, field, rewritten(message.message(), nesting->inner, sources, depth + 1));
+    } else if (kind != Kind::Model || field != kMetadataField) {
+      result += as_text(message.whole_field());
+    }
+  }
+  return result;
+}
+
+std::string rewrite(std::span<const std::byte> onnx, const TensorSources& sources,
+                    const Metadata& metadata) try {
+  std::string model = rewritten(Message(onnx), Kind::Model, sources);
+  for (const auto& [key, value] : metadata) {
+    std::string entry;
+    add_field(entry, 1, key);
+    add_field(entry, 2, value);
+    add_field(model, kMetadataField, entry);
+  }
+  return model;
+} catch (const protozero::exception&) {
+  fail("the model is damaged");
+}
+
+}  // namespace
+
+std::string rewrite_onnx(const std::filesystem::path& file, const Metadata& metadata) {
+  InputFile input(file);
+  std::vector<std::byte> onnx(input.size());
+  input.read(0, onnx);
+  return rewrite(onnx, sources_beside(file), metadata);
+}
+
+std::string rewrite_onnx(std::span<const std::byte> onnx, const Metadata& metadata) {
+  return rewrite(onnx, {}, metadata);
+}
+
+}  // namespace impasto

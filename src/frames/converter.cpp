@@ -1,0 +1,213 @@
+#include <algorithm>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "frames/colour.h"
+#include "frames/pixels.h"
+#include "runtime/executor.h"
+
+namespace impasto {
+namespace {
+
+constexpr std::string_view kRgba = "rgba";
+using Formats = std::vector<TextureFormat>;  ///< One for each picture.
+
+void check(const ConversionOptions& options) {
+  const std::string& names = options.channels;
+  const auto is_single = [&](char name) { return std::ranges::count(names, name) == 1; };
+  if (names.find_first_not_of("rgbay") != std::string::npos || !std::ranges::all_of(names, is_single))
+    fail("the channels are some of r, g, b, a and y, each once, and not {:?}", names);
+  if (!is_real(options.type)) fail("pictures convert to reals, not to {}", name_of(options.type));
+  if (options.size) PixelFormat().planes(*options.size);
+}
+
+Formats append_slices(std::span<const Texture> textures, const Device& device, Arguments& planes) {
+  if (textures.empty()) fail("there is no texture to convert");
+  Formats formats;
+  for (const Texture& texture : textures) {
+    if (texture.slices < 1) fail("a texture cannot have {} slices", texture.slices);
+    for (int slice = 0; slice < texture.slices; ++slice) {
+      formats.push_back(format_of(texture));
+      append_planes(texture, slice, device, planes);
+    }
+  }
+  return formats;
+}
+
+std::string own_channels(const PixelFormat& format) {
+  return std::string(format.layout == Layout::Rg ? "rg"
+                     : colours_of(format) == 1   ? "r"
+                                                 : "rgb") +
+         (has_alpha(format) ? "a" : "");
+}
+
+Planes joined(GraphWriter& writer, const std::vector<Planes>& parts) {
+  std::vector<std::string> names;
+  names.reserve(parts.size());
+  for (const Planes& part : parts) names.push_back(part.name);
+  return {writer.concat(names, 1), std::ssize(parts), parts[0].size};
+}
+
+/// The named channels of a picture, as the tensor holds them.
+Planes tensor_channels(GraphWriter& writer, const Layers& picture, const std::string& names,
+                       const ConversionOptions& options) {
+  const Size size = picture.colour.size;
+  const auto& [r, g, b, a] = options.scale;
+  const Planes colour =
+      writer.affine(writer.expand(picture.colour, 3, size),
+                    {{r / kWhite, g / kWhite, b / kWhite}, {options.bias.begin(), options.bias.end() - 1}});
+  if (names == "rgb") return colour;
+  std::vector<Planes> parts;
+  for (const char name : names) {
+    if (name == 'a') {
+      parts.push_back(
+          writer.affine(picture.alpha.value_or(writer.flat(kWhite, size)), a / kWhite, options.bias[3]));
+    } else if (name == 'y') {
+      parts.push_back(writer.mix(colour, std::array{1 / 3.0, 1 / 3.0, 1 / 3.0}));
+    } else {
+      parts.push_back(writer.channels(colour, static_cast<std::int64_t>(kRgba.find(name)), 1));
+    }
+  }
+  return joined(writer, parts);
+}
+
+Graph reading_graph(const Formats& formats, const ConversionOptions& options) {
+  Graph graph;
+  GraphWriter writer(graph);
+  const Size size = options.size.value_or(formats[0].upright_size());
+  std::vector<std::string> images;
+  for (const TextureFormat& format : formats) {
+    const PixelFormat& pixels = format.pixels;
+    Layers picture = read_pixels(writer, std::to_string(images.size()), format);
+    picture.colour =
+        with_transfer(writer, picture.colour, pixels.linear, options.linear.value_or(pixels.linear));
+    picture.colour = writer.resize(picture.colour, size, Interpolation::Linear);
+    if (picture.alpha) picture.alpha = writer.resize(*picture.alpha, size, Interpolation::Linear);
+    const std::string own = own_channels(options.stack_channels ? pixels : formats[0].pixels);
+    const Planes planes =
+        tensor_channels(writer, picture, options.channels.empty() ? own : options.channels, options);
+    images.push_back(writer.to_port(planes, {.type = options.type, .channels_last = options.channels_last}));
+  }
+  writer.output(writer.concat(images, !options.stack_channels ? 0
+                                      : options.channels_last ? 3
+                                                              : 1),
+                options.type);
+  return graph;
+}
+
+/// The tensor's channels, which are named, as a picture. Unnamed single ones fill alpha too.
+Layers picture_of(GraphWriter& writer, const Planes& planes, const std::string& names,
+                  const ConversionOptions& options) {
+  std::vector<Planes> rgba;
+  for (const char name : kRgba) {
+    std::size_t index = names.find(name);
+    if (index == std::string::npos && (name != 'a' || options.channels.empty())) index = names.find('y');
+    const std::size_t c = rgba.size();
+    rgba.push_back(index == std::string::npos
+                       ? writer.flat(name == 'a' ? kWhite : 0, planes.size)
+                       : writer.affine(writer.channels(planes, static_cast<std::int64_t>(index), 1),
+                                       kWhite * options.scale[c], kWhite * options.bias[c]));
+  }
+  return {joined(writer, {rgba.begin(), rgba.end() - 1}), rgba.back()};
+}
+
+Graph writing_graph(const TensorInfo& tensor, const Formats& formats, const ConversionOptions& options) {
+  const Shape& shape = tensor.shape;
+  if (shape.size() != 4 || !is_real(tensor.type))
+    fail("pictures are reals with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
+  Graph graph{.inputs = {tensor}};
+  GraphWriter writer(graph);
+  Port port{.type = tensor.type, .channels_last = options.channels_last};
+  port.channels = shape[port.channel_axis()];
+  port.size = port.size_in(shape);
+
+  const std::int64_t stacked = options.stack_channels ? std::ssize(formats) : 1;
+  const std::int64_t each = (port.channels - options.first_channel) / stacked;
+  const std::string names = !options.channels.empty() ? options.channels
+                            : each <= 1               ? "y"
+                                                      : std::string(kRgba.substr(0, each));
+  const std::int64_t images = std::ssize(formats) / stacked;
+  if (options.first_image < 0 || options.first_channel < 0 || options.first_image > shape[0] - images ||
+      each < std::ssize(names)) {
+    fail("a tensor of shape {} does not hold {} pictures of {} channels from image {} and channel {} on",
+         to_string(shape), formats.size(), names.size(), options.first_image, options.first_channel);
+  }
+  for (std::int64_t index = 0; index < std::ssize(formats); ++index) {
+    const TextureFormat& format = formats[index];
+    const PixelFormat& pixels = format.pixels;
+    port.name = writer.slice(tensor.name, 0, options.first_image + index / stacked, 1);
+    const std::int64_t first = options.first_channel + index % stacked * std::ssize(names);
+    Layers picture =
+        picture_of(writer, writer.channels(writer.from_port(port), first, std::ssize(names)), names, options);
+    if (options.lut) picture.colour = look_up(writer, picture.colour, *options.lut);
+    // A texture of one colour holds red, as on a GPU.
+    if (colours_of(pixels) == 1) picture.colour = writer.channels(picture.colour, 0, 1);
+    picture.colour = writer.resize(picture.colour, format.upright_size(), Interpolation::Linear);
+    picture.alpha = writer.resize(*picture.alpha, format.upright_size(), Interpolation::Linear);
+    picture.colour =
+        with_transfer(writer, picture.colour, options.linear.value_or(pixels.linear), pixels.linear);
+    write_pixels(writer, picture, format);
+  }
+  return graph;
+}
+
+}  // namespace
+
+struct Converter::State {
+  /// The plan for one direction.
+  struct Direction {
+    template <class MakeGraph>
+    Executor& prepare(const Queue& queue, Formats its_formats, TensorInfo its_tensor,
+                      const MakeGraph& make_graph) {
+      if (executor && formats == its_formats && tensor.shape == its_tensor.shape &&
+          tensor.type == its_tensor.type)
+        return *executor;
+      const Model model = Internals::make_model(make_graph());
+      if (!executor) executor.emplace(model, queue, SessionOptions{.precision = Precision::Fp32});
+      executor->set_model(model);
+      formats = std::move(its_formats);
+      tensor = std::move(its_tensor);
+      return *executor;
+    }
+
+    Formats formats;
+    TensorInfo tensor;
+    std::optional<Executor> executor;
+  };
+
+  Queue queue;
+  ConversionOptions options;
+  Direction reading;
+  Direction writing;
+};
+
+Converter::Converter(Queue queue, ConversionOptions options)
+    : state_(new State{std::move(queue), std::move(options)}) {
+  check(state_->options);
+}
+
+Converter::Converter(Converter&& other) noexcept = default;
+Converter& Converter::operator=(Converter&& other) noexcept = default;
+Converter::~Converter() = default;
+
+DeviceTensor Converter::to_tensor(std::span<const Texture> textures) {
+  const Device& device = state_->queue.device();
+  Arguments planes;
+  const Formats formats = append_slices(textures, device, planes);
+  Executor& executor = state_->reading.prepare(state_->queue, formats, {},
+                                               [&] { return reading_graph(formats, state_->options); });
+  const TensorInfo& info = executor.prepare(planes).outputs[0];
+  DeviceTensor tensor(device, info.type, info.shape);
+  executor.start(planes, {tensor});
+  return tensor;
+}
+
+Fence Converter::to_textures(const DeviceTensor& tensor, std::span<const Texture> textures) {
+  Arguments planes;
+  const Formats formats = append_slices(textures, state_->queue.device(), planes);
+  const TensorInfo info{"tensor", tensor.type(), tensor.shape()};
+  const auto make_graph = [&] { return writing_graph(info, formats, state_->options); };
+  return state_->writing.prepare(state_->queue, formats, info, make_graph).start({tensor}, planes);
+}
+
+}  // namespace impasto

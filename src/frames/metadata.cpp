@@ -1,0 +1,182 @@
+#include "frames/metadata.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "formats/onnx_rewrite.h"
+#include "frames/anatomy.h"
+#include "frames/ranges.h"
+
+namespace impasto {
+namespace {
+
+constexpr int kVersion = 1;
+
+constexpr std::string_view kRangeKey = "Image.NominalPixelRange";
+constexpr std::string_view kFormatKey = "Image.BitmapPixelFormat";
+constexpr std::string_view kGammaKey = "Image.ColorSpaceGamma";
+
+struct NominalRange {
+  std::string_view name;
+  ValueRange range;
+};
+
+constexpr std::array<NominalRange, 4> kNominalRanges{{{"NominalRange_0_255", {0, 255}},
+                                                      {"Normalized_0_1", {0, 1}},
+                                                      {"Normalized_1_1", {-1, 1}},
+                                                      {"NominalRange_16_235", {16, 235}}}};
+
+/// Keys match in any letter case, and so do the values that are words.
+class Reader {
+ public:
+  explicit Reader(const Metadata& metadata) {
+    for (const auto& [key, value] : metadata) entries_[lower_case(key)] = value;
+  }
+
+  std::optional<std::string> text(std::string_view key) const {
+    const auto found = entries_.find(lower_case(key));
+    return found == entries_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  /// The place of the value among `words`.
+  std::optional<std::size_t> choice(std::string_view key, const std::vector<std::string_view>& words) const {
+    const std::optional<std::string> value = text(key);
+    if (!value) return std::nullopt;
+    const auto found = std::ranges::find(words, lower_case(trimmed(*value)), lower_case);
+    if (found == words.end()) refuse(key, fmt::format("one of {}", fmt::join(words, ", ")));
+    return found - words.begin();
+  }
+
+  std::optional<bool> flag(std::string_view key, std::string_view no = "false",
+                           std::string_view yes = "true") const {
+    const std::optional<std::size_t> index = choice(key, {no, yes});
+    return index ? std::optional(*index == 1) : std::nullopt;
+  }
+
+  std::vector<double> numbers(std::string_view key, std::string_view separator = ",") const {
+    const std::optional<std::string> value = text(key);
+    const std::optional<std::vector<double>> list =
+        value ? split_numbers(*value, separator) : std::vector<double>();
+    if (!list) refuse(key, fmt::format("numbers with '{}' between them", separator));
+    return *list;
+  }
+
+  std::optional<ValueRange> range(std::string_view key) const {
+    const std::vector<double> ends = numbers(key, "..");
+    if (ends.empty()) return std::nullopt;
+    if (ends.size() != 2) refuse(key, "a range such as 0..1");
+    return ValueRange{ends[0], ends[1]};
+  }
+
+ private:
+  [[noreturn]] void refuse(std::string_view key, const std::string& expected) const {
+    fail("the model's metadata has {} = {:?}, which is not {}", key, text(key)->substr(0, 80), expected);
+  }
+
+  Metadata entries_;
+};
+
+void read_ours(const Reader& reader, FrameOptions& options) {
+  const std::vector<double> version = reader.numbers("impasto.version");
+  if (!version.empty() && version[0] > kVersion)
+    fail("the model's picture options are of version {}, and this Impasto reads {}; use a newer one",
+         version[0], kVersion);
+  if (!options.range) options.range = reader.range("impasto.range");
+  if (!options.out_range) options.out_range = reader.range("impasto.out_range");
+  if (options.mean.empty()) options.mean = reader.numbers("impasto.mean");
+  if (options.deviation.empty()) options.deviation = reader.numbers("impasto.std");
+  if (!options.bgr) options.bgr = reader.flag("impasto.bgr");
+  if (!options.linear) options.linear = reader.flag("impasto.linear");
+  if (options.output.empty()) options.output = reader.text("impasto.output").value_or("");
+}
+
+void read_standard(const Reader& reader, FrameOptions& options) {
+  std::vector<std::string_view> names;
+  std::ranges::transform(kNominalRanges, std::back_inserter(names), &NominalRange::name);
+  if (const auto index = options.range ? std::nullopt : reader.choice(kRangeKey, names))
+    options.range = kNominalRanges[*index].range;
+  if (const auto index =
+          options.bgr ? std::nullopt : reader.choice(kFormatKey, {"Bgr8", "Bgra8", "Gray8", "Rgb8", "Rgba8"}))
+    options.bgr = *index < 2;
+  if (!options.linear) options.linear = reader.flag(kGammaKey, "SRGB", "Linear");
+}
+
+void write_ours(const FrameOptions& options, Metadata& metadata) {
+  const auto write_range = [&](const char* key, const std::optional<ValueRange>& range) {
+    if (range) metadata[key] = fmt::format("{}..{}", range->low, range->high);
+  };
+  const auto write_numbers = [&](const char* key, const std::vector<double>& numbers) {
+    if (!numbers.empty()) metadata[key] = fmt::format("{}", fmt::join(numbers, ","));
+  };
+  metadata["impasto.version"] = std::to_string(kVersion);
+  write_range("impasto.range", options.range);
+  write_range("impasto.out_range", options.out_range);
+  write_numbers("impasto.mean", options.mean);
+  write_numbers("impasto.std", options.deviation);
+  if (options.bgr) metadata["impasto.bgr"] = fmt::to_string(*options.bgr);
+  if (options.linear) metadata["impasto.linear"] = fmt::to_string(*options.linear);
+  if (!options.output.empty()) metadata["impasto.output"] = options.output;
+}
+
+/// For other programs, as far as these keys can say it.
+void write_standard(const FrameOptions& options, const Port& input, Metadata& metadata) {
+  const bool is_bgr = options.bgr.value_or(false);
+  metadata[std::string(kFormatKey)] =
+      input.channels == 1 ? "Gray8"
+                          : fmt::format("{}{}8", is_bgr ? "Bgr" : "Rgb", input.channels == 4 ? "a" : "");
+  metadata[std::string(kGammaKey)] = options.linear.value_or(false) ? "Linear" : "SRGB";
+  if (!options.range || !options.mean.empty() || !options.deviation.empty()) return;
+  for (const auto& [name, range] : kNominalRanges) {
+    if (range.low == options.range->low && range.high == options.range->high)
+      metadata[std::string(kRangeKey)] = name;
+  }
+}
+
+/// Refuses options that do not suit the model.
+Metadata metadata_for(const Model& model, const FrameOptions& given) {
+  const FrameOptions options = with_metadata(given, model.info());
+  const Anatomy anatomy = examine(model, options);
+  encoding(anatomy.input, options, std::min<std::int64_t>(anatomy.input.channels, 3));
+  result_encoding(anatomy, options);
+  Metadata metadata = model.info().metadata;
+  std::erase_if(metadata, [](const auto& entry) {
+    const std::string key = lower_case(entry.first);
+    return key.starts_with("impasto.") ||
+           std::ranges::count(std::array{kRangeKey, kFormatKey, kGammaKey}, key, lower_case) > 0;
+  });
+  write_ours(options, metadata);
+  write_standard(options, anatomy.input, metadata);
+  return metadata;
+}
+
+void save(const std::string& onnx, const std::filesystem::path& file) {
+  PendingFile output(file);
+  output.write(std::as_bytes(std::span(onnx)));
+  output.commit();
+}
+
+}  // namespace
+
+FrameOptions with_metadata(FrameOptions options, const ModelInfo& model) {
+  const Reader reader(model.metadata);
+  read_ours(reader, options);
+  read_standard(reader, options);
+  return options;
+}
+
+void convert_model(const std::filesystem::path& from, const std::filesystem::path& to,
+                   const FrameOptions& options) {
+  save(rewrite_onnx(from, metadata_for(Model::load(from), options)), to);
+}
+
+void convert_model(std::span<const std::byte> onnx, const std::filesystem::path& to,
+                   const FrameOptions& options) {
+  save(rewrite_onnx(onnx, metadata_for(Model::from_bytes(onnx), options)), to);
+}
+
+}  // namespace impasto

@@ -1,0 +1,13 @@
+target_sources(impasto_media PRIVATE
+  api.cpp
+  audio_converter.cpp
+  encoder.cpp
+  pixel_formats.cpp
+  side_streams.cpp
+  sink.cpp
+  source.cpp
+  subtitle_converter.cpp)
+# Only the headers: api.cpp loads the libraries when a video first needs them.
+target_include_directories(impasto_media SYSTEM PRIVATE ${FFMPEG_INCLUDE_DIRS})
+target_compile_definitions(impasto_media PRIVATE IMPASTO_HAS_FFMPEG)
+target_link_libraries(impasto_media PRIVATE ${CMAKE_DL_LIBS})

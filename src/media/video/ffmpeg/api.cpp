@@ -1,0 +1,156 @@
+#include "media/video/ffmpeg/api.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "base/text.h"
+
+namespace impasto::video::ffmpeg {
+namespace {
+
+thread_local std::string last_complaint;
+
+void on_log(void* /*about*/, int level, const char* format, std::va_list arguments) {
+  if (level > AV_LOG_ERROR) return;
+  std::array<char, 200> text{};
+  std::vsnprintf(text.data(), text.size(), format, arguments);
+  last_complaint = trimmed(text.data());
+}
+
+/// Of the versions whose headers this was built with.
+std::vector<void*> load_libraries() {
+  std::vector<void*> libraries;
+  for (const auto& [name, version] :
+       {std::pair("avutil", LIBAVUTIL_VERSION_MAJOR), std::pair("avcodec", LIBAVCODEC_VERSION_MAJOR),
+        std::pair("avformat", LIBAVFORMAT_VERSION_MAJOR),
+        std::pair("swresample", LIBSWRESAMPLE_VERSION_MAJOR),
+        std::pair("swscale", LIBSWSCALE_VERSION_MAJOR)}) {
+    libraries.push_back(dlopen(fmt::format("lib{}.so.{}", name, version).c_str(), RTLD_LAZY));
+    if (libraries.back() == nullptr) fail("that needs FFmpeg ({}); install it, or use Y4M", dlerror());
+  }
+  reinterpret_cast<decltype(&::av_log_set_callback)>(dlsym(libraries[0], "av_log_set_callback"))(on_log);
+  return libraries;
+}
+
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 13, 100)
+template <class T>
+const T* supported(const AVCodec& encoder, AVCodecConfig what) {
+  const void* list = nullptr;
+  check(avcodec_get_supported_config(nullptr, &encoder, what, 0, &list, nullptr));
+  return static_cast<const T*>(list);
+}
+const AVPixelFormat* pixel_format_list(const AVCodec& encoder) {
+  return supported<AVPixelFormat>(encoder, AV_CODEC_CONFIG_PIX_FORMAT);
+}
+const AVSampleFormat* sample_format_list(const AVCodec& encoder) {
+  return supported<AVSampleFormat>(encoder, AV_CODEC_CONFIG_SAMPLE_FORMAT);
+}
+#else
+const AVPixelFormat* pixel_format_list(const AVCodec& encoder) { return encoder.pix_fmts; }
+const AVSampleFormat* sample_format_list(const AVCodec& encoder) { return encoder.sample_fmts; }
+#endif
+
+}  // namespace
+
+void* find_function(const char* name) {
+  static const std::vector<void*> libraries = load_libraries();
+  for (void* library : libraries) {
+    if (void* function = dlsym(library, name)) return function;
+  }
+  fail("this FFmpeg lacks {}; install the one that Impasto was built with", name);
+}
+
+int check(int status) {
+  const std::string complaint = std::exchange(last_complaint, {});
+  if (status >= 0) return status;
+  std::array<char, AV_ERROR_MAX_STRING_SIZE> text{};
+  av_strerror(status, text.data(), text.size());
+  fail("{}", complaint.empty() ? text.data() : complaint);
+}
+
+Muxer make_muxer(const AVOutputFormat& format) {
+  AVFormatContext* muxer = nullptr;
+  check(avformat_alloc_output_context2(&muxer, &format, nullptr, nullptr));
+  return Muxer(muxer);
+}
+
+CodecContext open_decoder_for(const AVStream& stream, const AVCodec* codec) {
+  if (codec == nullptr) codec = avcodec_find_decoder(stream.codecpar->codec_id);
+  if (codec == nullptr) fail("FFmpeg has no decoder for {}", avcodec_get_name(stream.codecpar->codec_id));
+  CodecContext decoder = owned(avcodec_alloc_context3(codec));
+  check(avcodec_parameters_to_context(decoder.get(), stream.codecpar));
+  decoder->pkt_timebase = stream.time_base;
+  decoder->thread_count = 0;
+  check(avcodec_open2(decoder.get(), codec, nullptr));
+  return decoder;
+}
+
+void encode(AVCodecContext& encoder, const AVFrame* frame, const std::function<void(AVPacket&)>& write) {
+  check(avcodec_send_frame(&encoder, frame));
+  const Packet packet = owned(av_packet_alloc());
+  while (true) {
+    const int status = avcodec_receive_packet(&encoder, packet.get());
+    if (status == AVERROR(EAGAIN) || status == AVERROR_EOF) return;
+    check(status);
+    write(*packet);
+  }
+}
+
+std::vector<AVPixelFormat> pixel_formats_of(const AVCodec& encoder) {
+  std::vector<AVPixelFormat> formats;
+  for (const AVPixelFormat* format = pixel_format_list(encoder);
+       format != nullptr && *format != AV_PIX_FMT_NONE; ++format)
+    formats.push_back(*format);
+  return formats;
+}
+
+AVSampleFormat first_sample_format(const AVCodec& encoder) {
+  const AVSampleFormat* formats = sample_format_list(encoder);
+  return formats != nullptr ? *formats : AV_SAMPLE_FMT_FLTP;
+}
+
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
+
+std::int64_t duration_of(const AVFrame& frame) { return frame.duration; }
+
+void mark_interlaced(AVFrame& frame, bool is_top_first) {
+  frame.flags |= AV_FRAME_FLAG_INTERLACED | (is_top_first ? AV_FRAME_FLAG_TOP_FIELD_FIRST : 0);
+}
+
+std::span<const AVPacketSideData> side_data_of(const AVStream& stream) {
+  return {stream.codecpar->coded_side_data, static_cast<std::size_t>(stream.codecpar->nb_coded_side_data)};
+}
+
+void add_side_data(AVStream& stream, AVPacketSideDataType type, std::span<const std::uint8_t> data) {
+  AVCodecParameters& codec = *stream.codecpar;
+  std::memcpy(allocated(av_packet_side_data_new(&codec.coded_side_data, &codec.nb_coded_side_data, type,
+                                                data.size(), 0))
+                  ->data,
+              data.data(), data.size());
+}
+
+#else
+
+std::int64_t duration_of(const AVFrame& frame) { return frame.pkt_duration; }
+
+void mark_interlaced(AVFrame& frame, bool is_top_first) {
+  frame.interlaced_frame = 1;
+  frame.top_field_first = int{is_top_first};
+}
+
+std::span<const AVPacketSideData> side_data_of(const AVStream& stream) {
+  return {stream.side_data, static_cast<std::size_t>(stream.nb_side_data)};
+}
+
+void add_side_data(AVStream& stream, AVPacketSideDataType type, std::span<const std::uint8_t> data) {
+  std::memcpy(allocated(av_stream_new_side_data(&stream, type, data.size())), data.data(), data.size());
+}
+
+#endif
+
+}  // namespace impasto::video::ffmpeg

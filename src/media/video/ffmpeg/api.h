@@ -1,0 +1,81 @@
+// Ownership and errors for FFmpeg's C interface.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/fail.h"
+#include "media/video/ffmpeg/functions.h"
+
+namespace impasto::video::ffmpeg {
+
+/// Frees any of FFmpeg's objects.
+struct Free {
+  void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
+  void operator()(AVFormatContext* muxer) const { avformat_free_context(muxer); }
+  void operator()(AVFrame* frame) const { av_frame_free(&frame); }
+  void operator()(AVPacket* packet) const { av_packet_free(&packet); }
+  void operator()(AVSubtitle* subtitle) const { avsubtitle_free(subtitle); }
+  void operator()(SwrContext* resampler) const { swr_free(&resampler); }
+  void operator()(SwsContext* scaler) const { sws_freeContext(scaler); }
+  void operator()(AVIOContext* writer) const {
+    av_free(writer->buffer);
+    avio_context_free(&writer);
+  }
+};
+
+using CodecContext = std::unique_ptr<AVCodecContext, Free>;
+using FramePtr = std::unique_ptr<AVFrame, Free>;
+using Muxer = std::unique_ptr<AVFormatContext, Free>;
+using Packet = std::unique_ptr<AVPacket, Free>;
+
+template <class T>
+T* allocated(T* object) {
+  if (object == nullptr) throw std::bad_alloc();
+  return object;
+}
+
+template <class T>
+std::unique_ptr<T, Free> owned(T* object) {
+  return std::unique_ptr<T, Free>(allocated(object));
+}
+
+/// Passes on a status that is no failure. Otherwise it throws, with what FFmpeg logged last if that says
+/// more.
+int check(int status);
+
+class Dictionary {
+ public:
+  Dictionary() = default;
+  Dictionary(const Dictionary&) = delete;
+  Dictionary& operator=(const Dictionary&) = delete;
+  ~Dictionary() { av_dict_free(&entries_); }
+
+  void set(const std::string& key, const std::string& value) {
+    check(av_dict_set(&entries_, key.c_str(), value.c_str(), 0));
+  }
+  AVDictionary** address() { return &entries_; }
+
+ private:
+  AVDictionary* entries_ = nullptr;
+};
+
+Muxer make_muxer(const AVOutputFormat& format);
+/// Without a `codec`, FFmpeg chooses.
+CodecContext open_decoder_for(const AVStream& stream, const AVCodec* codec = nullptr);
+/// Sends a frame, or null at the end, and passes on the packets that are ready.
+void encode(AVCodecContext& encoder, const AVFrame* frame, const std::function<void(AVPacket&)>& write);
+
+// What differs between FFmpeg 5.1 and its later versions.
+std::int64_t duration_of(const AVFrame& frame);
+void mark_interlaced(AVFrame& frame, bool is_top_first);
+std::span<const AVPacketSideData> side_data_of(const AVStream& stream);
+void add_side_data(AVStream& stream, AVPacketSideDataType type, std::span<const std::uint8_t> data);
+/// Empty if it takes any.
+std::vector<AVPixelFormat> pixel_formats_of(const AVCodec& encoder);
+AVSampleFormat first_sample_format(const AVCodec& encoder);
+
+}  // namespace impasto::video::ffmpeg

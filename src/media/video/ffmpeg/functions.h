@@ -1,0 +1,140 @@
+// FFmpeg's functions, found when they are first called. Linking its libraries, with the two hundred that they
+// need, would add a tenth of a second to every start of the program, and tie it to machines that have them.
+#pragma once
+
+extern "C" {
+#include <libavcodec/avcodec.h>
+#include <libavformat/avformat.h>
+#include <libavutil/opt.h>
+#include <libavutil/pixdesc.h>
+#include <libswresample/swresample.h>
+#include <libswscale/swscale.h>
+}
+
+#include <atomic>
+
+namespace impasto::video::ffmpeg {
+
+/// Throws if FFmpeg is not installed.
+void* find_function(const char* name);
+
+template <class Signature>
+class Lazy;
+
+template <class Result, class... Parameters>
+class Lazy<Result(Parameters...)> {
+ public:
+  constexpr explicit Lazy(const char* name) : name_(name) {}
+
+  Result operator()(Parameters... arguments) const {
+    if (address_ == nullptr) address_ = find_function(name_);
+    return reinterpret_cast<Result (*)(Parameters...)>(address_.load())(arguments...);
+  }
+
+ private:
+  const char* name_;
+  mutable std::atomic<void*> address_ = nullptr;
+};
+
+/// Drops the attributes of a declaration.
+template <class Result, class... Parameters>
+Lazy<Result(Parameters...)> lazy_type(Result (*)(Parameters...));
+
+// Within this namespace, each hides the function of its name.
+#define IMPASTO_LAZY(name) \
+  inline constinit decltype(lazy_type(::name)) name { #name }
+
+IMPASTO_LAZY(av_buffer_create);
+IMPASTO_LAZY(av_channel_layout_copy);
+IMPASTO_LAZY(av_channel_layout_default);
+IMPASTO_LAZY(av_dict_copy);
+IMPASTO_LAZY(av_dict_free);
+IMPASTO_LAZY(av_dict_get);
+IMPASTO_LAZY(av_dict_set);
+IMPASTO_LAZY(av_find_best_stream);
+IMPASTO_LAZY(av_frame_alloc);
+IMPASTO_LAZY(av_frame_clone);
+IMPASTO_LAZY(av_frame_copy_props);
+IMPASTO_LAZY(av_frame_free);
+IMPASTO_LAZY(av_frame_get_buffer);
+IMPASTO_LAZY(av_frame_get_side_data);
+IMPASTO_LAZY(av_free);
+IMPASTO_LAZY(av_get_media_type_string);
+IMPASTO_LAZY(av_get_pix_fmt_loss);
+IMPASTO_LAZY(av_get_pix_fmt_name);
+IMPASTO_LAZY(av_guess_format);
+IMPASTO_LAZY(av_guess_frame_rate);
+IMPASTO_LAZY(av_guess_sample_aspect_ratio);
+IMPASTO_LAZY(av_interleaved_write_frame);
+IMPASTO_LAZY(av_mallocz);
+IMPASTO_LAZY(av_new_packet);
+IMPASTO_LAZY(av_opt_find);
+IMPASTO_LAZY(av_opt_set_double);
+IMPASTO_LAZY(av_packet_alloc);
+IMPASTO_LAZY(av_packet_free);
+IMPASTO_LAZY(av_packet_rescale_ts);
+IMPASTO_LAZY(av_pix_fmt_desc_get);
+IMPASTO_LAZY(av_pix_fmt_desc_get_id);
+IMPASTO_LAZY(av_pix_fmt_desc_next);
+IMPASTO_LAZY(av_read_frame);
+IMPASTO_LAZY(av_rescale_q);
+IMPASTO_LAZY(av_shrink_packet);
+IMPASTO_LAZY(av_strerror);
+IMPASTO_LAZY(av_write_trailer);
+IMPASTO_LAZY(avcodec_alloc_context3);
+IMPASTO_LAZY(avcodec_decode_subtitle2);
+IMPASTO_LAZY(avcodec_descriptor_get);
+IMPASTO_LAZY(avcodec_descriptor_get_by_name);
+IMPASTO_LAZY(avcodec_encode_subtitle);
+IMPASTO_LAZY(avcodec_find_best_pix_fmt_of_list);
+IMPASTO_LAZY(avcodec_find_decoder);
+IMPASTO_LAZY(avcodec_find_decoder_by_name);
+IMPASTO_LAZY(avcodec_find_encoder);
+IMPASTO_LAZY(avcodec_find_encoder_by_name);
+IMPASTO_LAZY(avcodec_free_context);
+IMPASTO_LAZY(avcodec_get_name);
+IMPASTO_LAZY(avcodec_open2);
+IMPASTO_LAZY(avcodec_parameters_copy);
+IMPASTO_LAZY(avcodec_parameters_from_context);
+IMPASTO_LAZY(avcodec_parameters_to_context);
+IMPASTO_LAZY(avcodec_receive_frame);
+IMPASTO_LAZY(avcodec_receive_packet);
+IMPASTO_LAZY(avcodec_send_frame);
+IMPASTO_LAZY(avcodec_send_packet);
+IMPASTO_LAZY(avformat_alloc_output_context2);
+IMPASTO_LAZY(avformat_close_input);
+IMPASTO_LAZY(avformat_find_stream_info);
+IMPASTO_LAZY(avformat_free_context);
+IMPASTO_LAZY(avformat_new_stream);
+IMPASTO_LAZY(avformat_open_input);
+IMPASTO_LAZY(avformat_query_codec);
+IMPASTO_LAZY(avformat_seek_file);
+IMPASTO_LAZY(avformat_write_header);
+IMPASTO_LAZY(avio_alloc_context);
+IMPASTO_LAZY(avio_close_dyn_buf);
+IMPASTO_LAZY(avio_context_free);
+IMPASTO_LAZY(avio_open_dyn_buf);
+IMPASTO_LAZY(avsubtitle_free);
+IMPASTO_LAZY(swr_alloc);
+IMPASTO_LAZY(swr_config_frame);
+IMPASTO_LAZY(swr_convert);
+IMPASTO_LAZY(swr_free);
+IMPASTO_LAZY(swr_get_delay);
+IMPASTO_LAZY(swr_init);
+IMPASTO_LAZY(swr_next_pts);
+IMPASTO_LAZY(sws_freeContext);
+IMPASTO_LAZY(sws_getCachedContext);
+IMPASTO_LAZY(sws_scale);
+
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100)
+IMPASTO_LAZY(av_packet_side_data_new);
+#else
+IMPASTO_LAZY(av_stream_new_side_data);
+#endif
+#if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 13, 100)
+IMPASTO_LAZY(avcodec_get_supported_config);
+#endif
+
+#undef IMPASTO_LAZY
+
+}  // namespace impasto::video::ffmpeg

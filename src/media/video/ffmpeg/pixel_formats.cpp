@@ -1,0 +1,149 @@
+#include "media/video/ffmpeg/pixel_formats.h"
+
+#include <algorithm>
+#include <array>
+
+#include "frames/texture.h"
+
+namespace impasto::video::ffmpeg {
+namespace {
+
+struct Packed {
+  AVPixelFormat name;
+  PixelFormat format;
+};
+
+constexpr auto kPackedFormats = std::to_array<Packed>({
+    {AV_PIX_FMT_YA8, {Layout::GreyAlpha}},
+    {AV_PIX_FMT_YA16, {Layout::GreyAlpha, DataType::UInt16}},
+    {AV_PIX_FMT_RGB24, {Layout::Rgb}},
+    {AV_PIX_FMT_RGB48, {Layout::Rgb, DataType::UInt16}},
+    {AV_PIX_FMT_RGBA, {Layout::Rgba}},
+    {AV_PIX_FMT_RGBA64, {Layout::Rgba, DataType::UInt16}},
+    {AV_PIX_FMT_BGRA, {Layout::Bgra}},
+    {AV_PIX_FMT_BGRA64, {Layout::Bgra, DataType::UInt16}},
+    {AV_PIX_FMT_RGB0, {.layout = Layout::Rgba, .opaque = true}},
+    {AV_PIX_FMT_BGR0, {.layout = Layout::Bgra, .opaque = true}},
+    {AV_PIX_FMT_NV12, {Layout::YuvPairs}},
+    {AV_PIX_FMT_P010, {Layout::YuvPairs, DataType::UInt16, 10}},
+    {AV_PIX_FMT_P016, {Layout::YuvPairs, DataType::UInt16}},
+});
+
+/// Grey and YUV, with each sample in a plane of its own and in the low bits.
+std::optional<PixelFormat> planar_format(const AVPixFmtDescriptor& about) {
+  const int bits = about.comp[0].depth;
+  const int bytes = bits > 8 ? 2 : 1;
+  if ((about.flags & ~(AV_PIX_FMT_FLAG_PLANAR | AV_PIX_FMT_FLAG_ALPHA)) != 0 || bits < 8 || bits > 16 ||
+      about.nb_components == 2)
+    return std::nullopt;
+  for (int c = 0; c < about.nb_components; ++c) {
+    if (about.comp[c].plane != c || about.comp[c].step != bytes || about.comp[c].shift != 0)
+      return std::nullopt;
+  }
+  return PixelFormat{.layout = about.nb_components == 1   ? Layout::Grey
+                               : about.nb_components == 3 ? Layout::Yuv
+                                                          : Layout::Yuva,
+                     .type = bits > 8 ? DataType::UInt16 : DataType::UInt8,
+                     .bits = bits,
+                     .chroma = {1 << about.log2_chroma_w, 1 << about.log2_chroma_h}};
+}
+
+std::vector<AVPixelFormat> texture_formats() {
+  std::vector<AVPixelFormat> formats;
+  for (const AVPixFmtDescriptor* about = nullptr; (about = av_pix_fmt_desc_next(about)) != nullptr;) {
+    const AVPixelFormat format = av_pix_fmt_desc_get_id(about);
+    if (texture_format(format) && !is_full_range(format)) formats.push_back(format);
+  }
+  return formats;
+}
+
+bool has_alpha_channel(AVPixelFormat format) {
+  return (av_pix_fmt_desc_get(format)->flags & AV_PIX_FMT_FLAG_ALPHA) != 0;
+}
+
+}  // namespace
+
+std::optional<PixelFormat> texture_format(AVPixelFormat format) {
+  const auto packed = std::ranges::find(kPackedFormats, format, &Packed::name);
+  return packed != kPackedFormats.end() ? packed->format : planar_format(*av_pix_fmt_desc_get(format));
+}
+
+AVPixelFormat ffmpeg_format(const PixelFormat& format) {
+  const auto excess = [&](AVPixelFormat candidate) {
+    const PixelFormat own = *texture_format(candidate);
+    const bool is_finer =
+        own.chroma.width <= format.chroma.width && own.chroma.height <= format.chroma.height;
+    return std::tuple(own.layout != format.layout, has_alpha(own) != has_alpha(format),
+                      is_yuv(own) && !is_finer, bits_of(own) < bits_of(format),
+                      is_yuv(own) && own.chroma != format.chroma, bits_of(own));
+  };
+  return std::ranges::min(texture_formats(), {}, excess);
+}
+
+AVPixelFormat nearest_texture_format(AVPixelFormat format) {
+  if (texture_format(format)) return format;
+  const AVPixFmtDescriptor& about = *av_pix_fmt_desc_get(format);
+  const bool is_rgb = (about.flags & (AV_PIX_FMT_FLAG_RGB | AV_PIX_FMT_FLAG_PAL)) != 0;
+  const bool is_grey = !is_rgb && about.nb_components <= 2;
+  const int bits = std::clamp(about.comp[0].depth, 8, 16);
+  const Layout plain = is_rgb ? Layout::Rgb : is_grey ? Layout::Grey : Layout::Yuv;
+  const Layout clear = is_rgb ? Layout::Rgba : is_grey ? Layout::GreyAlpha : Layout::Yuva;
+  return ffmpeg_format({.layout = has_alpha_channel(format) ? clear : plain,
+                        .bits = bits,
+                        .chroma = {1 << about.log2_chroma_w, 1 << about.log2_chroma_h}});
+}
+
+AVPixelFormat nearest_of(const std::vector<AVPixelFormat>& formats, AVPixelFormat wanted) {
+  if (formats.empty() || std::ranges::count(formats, wanted) > 0) return wanted;
+  std::vector<AVPixelFormat> list = formats;
+  list.push_back(AV_PIX_FMT_NONE);
+  return avcodec_find_best_pix_fmt_of_list(list.data(), wanted, int{has_alpha_channel(wanted)}, nullptr);
+}
+
+bool holds(AVPixelFormat format, AVPixelFormat wanted) {
+  constexpr int kVisible =
+      FF_LOSS_RESOLUTION | FF_LOSS_DEPTH | FF_LOSS_ALPHA | FF_LOSS_CHROMA | FF_LOSS_COLORQUANT;
+  return (av_get_pix_fmt_loss(format, wanted, int{has_alpha_channel(wanted)}) & kVisible) == 0;
+}
+
+bool is_full_range(AVPixelFormat format) {
+  return std::string_view(av_pix_fmt_desc_get(format)->name).starts_with("yuvj");
+}
+
+std::optional<Matrix> matrix_of(AVColorSpace space) {
+  switch (space) {
+    case AVCOL_SPC_FCC:
+    case AVCOL_SPC_BT470BG:
+    case AVCOL_SPC_SMPTE170M: return Matrix::Bt601;
+    case AVCOL_SPC_SMPTE240M:
+    case AVCOL_SPC_BT709: return Matrix::Bt709;
+    case AVCOL_SPC_BT2020_CL:
+    case AVCOL_SPC_BT2020_NCL: return Matrix::Bt2020;
+    default: return std::nullopt;
+  }
+}
+
+Siting siting_of(AVChromaLocation location, bool is_jpeg) {
+  if (location == AVCHROMA_LOC_TOPLEFT) return Siting::TopLeft;
+  return location == AVCHROMA_LOC_CENTER || (location == AVCHROMA_LOC_UNSPECIFIED && is_jpeg) ? Siting::Centre
+                                                                                              : Siting::Left;
+}
+
+FramePtr Repacker::repack(const AVFrame& from, AVPixelFormat format) {
+  const auto stored = static_cast<AVPixelFormat>(from.format);
+  context_.reset(sws_getCachedContext(
+      context_.release(), from.width, from.height, stored, from.width, from.height, format,
+      SWS_POINT | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP, nullptr, nullptr, nullptr));
+  if (!context_)
+    fail("FFmpeg cannot convert {} to {}", av_get_pix_fmt_name(stored), av_get_pix_fmt_name(format));
+  FramePtr to = owned(av_frame_alloc());
+  to->format = format;
+  to->width = from.width;
+  to->height = from.height;
+  check(av_frame_get_buffer(to.get(), 0));
+  check(av_frame_copy_props(to.get(), &from));
+  check(sws_scale(context_.get(), from.data, from.linesize, 0, from.height, to->data, to->linesize));
+  return to;
+}
+
+}  // namespace impasto::video::ffmpeg

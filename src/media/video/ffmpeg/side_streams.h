@@ -1,0 +1,57 @@
+// The streams beside the video: audio, subtitles and attachments.
+#pragma once
+
+#include <functional>
+
+#include "media/video/ffmpeg/source.h"
+
+namespace impasto::video::ffmpeg {
+
+/// Takes packets with times in this unit.
+using PacketSink = std::function<void(AVPacket& packet, AVRational unit)>;
+
+/// Turns a stream into one that the container can hold.
+class StreamConverter {
+ public:
+  virtual ~StreamConverter() = default;
+  virtual const AVCodecContext& encoder() const = 0;
+  /// `packet` is null at the end.
+  virtual void convert(const AVPacket* packet, const PacketSink& write) = 0;
+};
+
+/// Both throw if the stream cannot become one of the container's.
+std::unique_ptr<StreamConverter> make_audio_converter(const AVStream& stream,
+                                                      const AVOutputFormat& container);
+std::unique_ptr<StreamConverter> make_subtitle_converter(const AVStream& stream,
+                                                         const AVOutputFormat& container);
+
+/// Such as "the audio (aac, eng)".
+std::string describe_stream(const AVStream& stream);
+
+/// Copies its title, language and disposition, and leaves out the statistics of the old encoding.
+void copy_labels(const AVStream& from, AVStream& to);
+
+/// Decides for each stream, before the first frame, whether it is copied, converted or dropped.
+class SideStreams {
+ public:
+  /// Adds its streams to `output`, which outlives it. `original` may be null.
+  SideStreams(const Original* original, AVFormatContext& output, Notes& notes);
+
+  void write(const Companions& companions);
+  void finish();
+
+ private:
+  struct Route {
+    AVRational unit{};
+    AVStream* stream = nullptr;
+    std::unique_ptr<StreamConverter> converter;
+    std::int64_t last_time = INT64_MIN;
+  };
+
+  PacketSink sink_for(Route& route);
+
+  AVFormatContext& output_;
+  std::map<int, Route> routes_;  ///< By the input's index.
+};
+
+}  // namespace impasto::video::ffmpeg

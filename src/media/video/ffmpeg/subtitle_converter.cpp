@@ -1,0 +1,74 @@
+#include <cstring>
+
+#include "media/video/ffmpeg/side_streams.h"
+
+namespace impasto::video::ffmpeg {
+namespace {
+
+constexpr AVRational kMilliseconds{1, 1000};
+
+const AVCodec* text_encoder_for(const AVOutputFormat& container) {
+  for (const AVCodecID id : {container.subtitle_codec, AV_CODEC_ID_MOV_TEXT}) {
+    const bool is_mp4 =
+        std::string_view(container.name) == "mp4" || std::string_view(container.name) == "mov";
+    const AVCodecDescriptor* about = avcodec_descriptor_get(id);
+    if (about != nullptr && (about->props & AV_CODEC_PROP_TEXT_SUB) != 0 &&
+        (id == container.subtitle_codec || is_mp4))
+      return avcodec_find_encoder(id);
+  }
+  return nullptr;
+}
+
+/// From one kind of text to another, by way of the ASS that every decoder gives.
+class SubtitleConverter final : public StreamConverter {
+ public:
+  SubtitleConverter(const AVStream& stream, const AVOutputFormat& container)
+      : unit_(stream.time_base), decoder_(open_decoder_for(stream)) {
+    const AVCodec* codec = text_encoder_for(container);
+    const int header_size = decoder_->subtitle_header_size;
+    if (codec == nullptr || header_size == 0) fail("it is not text, or the container holds none");
+    encoder_ = owned(avcodec_alloc_context3(codec));
+    encoder_->time_base = kMilliseconds;
+    encoder_->subtitle_header = static_cast<std::uint8_t*>(allocated(av_mallocz(header_size + 1)));
+    encoder_->subtitle_header_size = header_size;
+    std::memcpy(encoder_->subtitle_header, decoder_->subtitle_header, header_size);
+    check(avcodec_open2(encoder_.get(), codec, nullptr));
+  }
+
+  const AVCodecContext& encoder() const override { return *encoder_; }
+
+  void convert(const AVPacket* packet, const PacketSink& write) override {
+    if (packet == nullptr) return;
+    AVSubtitle subtitle{};
+    int is_decoded = 0;
+    if (avcodec_decode_subtitle2(decoder_.get(), &subtitle, &is_decoded, const_cast<AVPacket*>(packet)) < 0 ||
+        is_decoded == 0)
+      return;
+    const std::unique_ptr<AVSubtitle, Free> owner(&subtitle);
+    if (subtitle.num_rects == 0) return;
+    constexpr int kLongestText = 1 << 16;
+    const Packet encoded = owned(av_packet_alloc());
+    check(av_new_packet(encoded.get(), kLongestText));
+    subtitle.start_display_time = 0;
+    const int size = avcodec_encode_subtitle(encoder_.get(), encoded->data, kLongestText, &subtitle);
+    if (size <= 0) return;
+    av_shrink_packet(encoded.get(), size);
+    encoded->dts = encoded->pts = packet->pts;
+    encoded->duration = packet->duration;
+    write(*encoded, unit_);
+  }
+
+ private:
+  AVRational unit_;
+  CodecContext decoder_;
+  CodecContext encoder_;
+};
+
+}  // namespace
+
+std::unique_ptr<StreamConverter> make_subtitle_converter(const AVStream& stream,
+                                                         const AVOutputFormat& container) {
+  return std::make_unique<SubtitleConverter>(stream, container);
+}
+
+}  // namespace impasto::video::ffmpeg

@@ -1,0 +1,77 @@
+#include "media/video/stream.h"
+
+#include <array>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "base/shape.h"
+
+namespace impasto::video {
+
+Frame FramePool::take(const Texture& like, std::size_t alignment) const {
+  Frame frame{like};
+  const std::vector<Shape> shapes = like.format.planes(like.size);
+  std::size_t bytes = 2 * alignment;  // To align the start, and for encoders that read past the end.
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    frame.texture.planes[i].pitch =
+        round_up(shapes[i][1] * shapes[i][2] * size_of(like.format.type), alignment);
+    bytes += frame.texture.planes[i].pitch * shapes[i][0];
+  }
+  const std::shared_ptr<Tensor> memory = spares_.take(bytes, [&] {
+    return std::make_unique<Tensor>(device_.host_tensor(DataType::UInt8, {static_cast<std::int64_t>(bytes)}));
+  });
+  std::byte* next = memory->bytes().data();
+  next += (alignment - reinterpret_cast<std::uintptr_t>(next) % alignment) % alignment;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    frame.texture.planes[i].data = next;
+    next += frame.texture.planes[i].pitch * shapes[i][0];
+  }
+  frame.memory = memory;
+  return frame;
+}
+
+std::size_t dense_bytes(const Texture& texture) {
+  std::size_t bytes = 0;
+  for (const Shape& shape : texture.format.planes(texture.size))
+    bytes += element_count(shape) * size_of(texture.format.type);
+  return bytes;
+}
+
+void check_frame_size(Size size) {
+  constexpr std::int64_t kMostMegapixels = 250;
+  if (size.width < 1 || size.height < 1 || size.width > kMostMegapixels * 1'000'000 / size.height)
+    fail("its size, {}x{}, is not from 1 pixel to the limit of {} megapixels", size.width, size.height,
+         kMostMegapixels);
+}
+
+void turn_upright(Texture& frame, StreamInfo& stream) {
+  if (frame.quarter_turns % 2 != 0 && stream.pixel_aspect.numerator > 0)
+    std::swap(stream.pixel_aspect.numerator, stream.pixel_aspect.denominator);
+  frame = {frame.format, frame.upright_size()};
+}
+
+Matrix usual_matrix(Size size) {
+  return size.width > 1024 || size.height > 576 ? Matrix::Bt709 : Matrix::Bt601;
+}
+
+std::string_view name_of(Matrix matrix) {
+  return std::array{"BT.601", "BT.709", "BT.2020"}[static_cast<int>(matrix)];
+}
+
+void Notes::add(const std::string& text, const std::string& option) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(notes_, text, &Note::text) == 0) notes_.push_back({text, option});
+}
+
+std::vector<Note> Notes::all() const {
+  const std::scoped_lock lock(mutex_);
+  return notes_;
+}
+
+Matrix choose_matrix(std::optional<Matrix> stated, Size size, const VideoOptions& options, Notes& notes) {
+  if (options.matrix || stated) return options.matrix ? *options.matrix : *stated;
+  notes.add(fmt::format("assumed that the video's colours are {}", name_of(usual_matrix(size))), "matrix");
+  return usual_matrix(size);
+}
+
+}  // namespace impasto::video

@@ -1,0 +1,252 @@
+#include "media/video/y4m.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cmath>
+#include <cstring>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "frames/texture.h"
+#include "media/video/y4m_header.h"
+
+namespace impasto::video {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFrameMark = "FRAME";
+
+/// The usual 64 KB would wake both ends hundreds of times for each frame. It fails harmlessly on a file.
+void widen_pipe(int descriptor) { fcntl(descriptor, F_SETPIPE_SZ, 1 << 20); }
+
+Stream open_stream(const fs::path& path, int standard, const char* mode) {
+  return {path == "-" ? fdopen(dup(standard), mode) : std::fopen(path.c_str(), mode), std::fclose};
+}
+
+class Y4mSource final : public Source {
+ public:
+  Y4mSource(const fs::path& path, const Context& context)
+      : name_(path == "-" ? "standard input" : path.string()),
+        context_(context),
+        file_(open_stream(path, STDIN_FILENO, "rb")) {
+    if (!file_) fail("cannot read {}: {}", name_, std::strerror(errno));
+    named([&] { read_header(); });
+  }
+
+  const StreamInfo& info() const override { return header_.stream; }
+
+  std::optional<Frame> read(const std::stop_token& stop) override {
+    std::optional<Frame> frame;
+    named([&] {
+      while (next_ < end_ && (frame = read_frame(stop)) && frame->time < 0) frame.reset();
+    });
+    return frame;
+  }
+
+ private:
+  int descriptor() const { return fileno(file_.get()); }
+
+  template <class Action>
+  void named(const Action& action) const {
+    try {
+      action();
+    } catch (const Error& error) {
+      fail("cannot read {} as Y4M: {}", name_, error.what());
+    }
+  }
+
+  /// Gives fewer only at the end, or once it is told to stop.
+  std::size_t fill(void* to, std::size_t count, const std::stop_token& stop) const {
+    constexpr int kPatienceMs = 100;
+    std::size_t done = 0;
+    for (pollfd ready{descriptor(), POLLIN}; done < count && !stop.stop_requested();) {
+      if (poll(&ready, 1, kPatienceMs) <= 0) continue;
+      const ssize_t got = ::read(descriptor(), static_cast<std::byte*>(to) + done, count - done);
+      if (got == 0) break;
+      if (got < 0 && errno != EINTR && errno != EAGAIN) fail("{}", std::strerror(errno));
+      done += std::max<ssize_t>(got, 0);
+    }
+    return done;
+  }
+
+  /// Nothing if the stream ends before it.
+  std::optional<std::string> read_line(std::string_view start, const char* otherwise,
+                                       const std::stop_token& stop) const {
+    constexpr std::size_t kLongestLine = 4096;
+    std::string line(start.size(), '\0');
+    const std::size_t got = fill(line.data(), line.size(), stop);
+    if (got == 0 || stop.stop_requested()) return std::nullopt;
+    if (line.substr(0, got) != start.substr(0, got)) fail("{}", otherwise);
+    for (char letter = 0; fill(&letter, 1, stop) == 1; line += letter) {
+      if (letter == '\n') return line.substr(start.size());
+      if (line.size() > kLongestLine) fail("a header is longer than {} bytes", kLongestLine);
+    }
+    if (!stop.stop_requested()) fail("it is cut off");
+    return std::nullopt;
+  }
+
+  void read_header() {
+    if (isatty(descriptor()) != 0) fail("it is a terminal; pipe a video in");
+    widen_pipe(descriptor());
+    const std::optional<std::string> line = read_line(kY4mSignature, "it does not start as Y4M does", {});
+    if (!line) fail("it is empty");
+    header_ = parse_y4m_header(*line);
+    PixelFormat& format = header_.frame.format;
+    if (is_yuv(format))
+      format.matrix = choose_matrix(header_.matrix, header_.frame.size, context_.options, context_.notes);
+    Ratio& rate = header_.stream.frame_rate;
+    if (rate.numerator == 0) {
+      context_.notes.add("assumed 25 frames a second");
+      rate = {25, 1};
+    }
+    header_.stream.time_unit = {rate.denominator, rate.numerator};
+    choose_frames(rate.value());
+  }
+
+  void choose_frames(double rate) {
+    constexpr double kEarly =
+        1e-3;  // Of a frame: a time in decimals may fall just past the one that is meant.
+    const auto frame_at = [&](double seconds) {
+      return static_cast<std::int64_t>(std::min(std::ceil(seconds * rate - kEarly), 1e18));
+    };
+    first_ = frame_at(context_.options.start);
+    if (context_.options.end) end_ = frame_at(*context_.options.end);
+    std::int64_t last = end_;
+    if (struct stat status{}; fstat(descriptor(), &status) == 0 && S_ISREG(status.st_mode)) {
+      const auto bytes = static_cast<std::int64_t>(dense_bytes(header_.frame) + kFrameMark.size() + 1);
+      const std::int64_t left = status.st_size - lseek(descriptor(), 0, SEEK_CUR);
+      if (left > 0 && left < bytes) fail("it is cut off in frame 1");
+      last = std::min(last, left / bytes);
+    }
+    if (last != kEndless) header_.stream.seconds = static_cast<double>(last - first_) / rate;
+  }
+
+  std::optional<Frame> read_frame(const std::stop_token& stop) {
+    if (!read_line(kFrameMark, "a frame is not where the size in its header says", stop)) return std::nullopt;
+    Frame frame = context_.pool.take(header_.frame);
+    frame.time = next_++ - first_;
+    frame.duration = 1;
+    const std::size_t bytes = dense_bytes(frame.texture);
+    if (fill(frame.texture.planes[0].data, bytes, stop) == bytes) return frame;
+    if (!stop.stop_requested()) fail("it is cut off in frame {}", next_);
+    return std::nullopt;
+  }
+
+  static constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
+
+  std::string name_;
+  Context context_;
+  Stream file_;
+  Y4mHeader header_;
+  std::int64_t next_ = 0;
+  std::int64_t first_ = 0;
+  std::int64_t end_ = kEndless;
+};
+
+class Y4mSink final : public Sink {
+ public:
+  Y4mSink(const fs::path& path, const Texture& frame, const StreamInfo& stream, const Context& context)
+      : name_(path == "-" ? "standard output" : path.string()),
+        frame_(frame),
+        stream_(stream),
+        context_(context) {
+    std::error_code missing;
+    if (path == "-" || fs::is_fifo(path, missing)) {
+      pipe_ = open_stream(path, STDOUT_FILENO, "wb");
+      if (!pipe_) fail_to_write();
+      if (isatty(descriptor()) != 0)
+        fail("standard output is a terminal; pipe the video into a program, or name a file");
+      widen_pipe(descriptor());
+    } else {
+      file_.emplace(path);
+    }
+  }
+
+  Frame blank_frame() const override { return context_.pool.take(frame_); }
+
+  void write(const Frame& frame) override {
+    std::string marks = count_ == 0 ? format_y4m_header(frame_, stream_) : "";
+    marks.append(kFrameMark).push_back('\n');
+    put(marks.data(), marks.size());
+    put(frame.texture.planes[0].data, dense_bytes(frame_));
+    if (count_ == 0) start_ = frame.time;
+    const double due =
+        static_cast<double>(frame.time - start_) * stream_.time_unit.value() * stream_.frame_rate.value();
+    if (std::abs(due - static_cast<double>(count_++)) > 0.5)
+      context_.notes.add("the frames' times are uneven, which Y4M cannot hold; MKV and MP4 keep them");
+  }
+
+  void finish(const std::shared_ptr<Companions>& /*last*/) override {
+    if (file_) file_->commit();
+    pipe_.reset();
+  }
+
+ private:
+  int descriptor() const { return fileno(file_ ? file_->stream() : pipe_.get()); }
+  [[noreturn]] void fail_to_write() const { fail("cannot write {}: {}", name_, std::strerror(errno)); }
+
+  void put(const void* from, std::size_t count) const {
+    for (std::size_t done = 0; done < count;) {
+      const ssize_t written = ::write(descriptor(), static_cast<const std::byte*>(from) + done, count - done);
+      if (written < 0 && errno != EINTR) fail_to_write();
+      done += std::max<ssize_t>(written, 0);
+    }
+  }
+
+  std::string name_;
+  Texture frame_;
+  StreamInfo stream_;
+  Context context_;
+  Stream pipe_{nullptr, std::fclose};
+  std::optional<PendingFile> file_;
+  std::int64_t count_ = 0;
+  std::int64_t start_ = 0;
+};
+
+}  // namespace
+
+bool is_y4m_input(const fs::path& input) {
+  std::error_code missing;
+  if (input == "-" || fs::is_fifo(input, missing)) return true;
+  InputFile file(input);
+  std::string start(std::min<std::size_t>(file.size(), kY4mSignature.size()), '\0');
+  file.read(0, std::as_writable_bytes(std::span(start)));
+  return start == kY4mSignature || lower_case(input.extension().string()) == ".y4m";
+}
+
+bool is_y4m_output(const fs::path& output) {
+  std::error_code missing;
+  return output == "-" || fs::is_fifo(output, missing) || lower_case(output.extension().string()) == ".y4m";
+}
+
+std::unique_ptr<Source> open_y4m_source(const fs::path& input, const Context& context) {
+  return std::make_unique<Y4mSource>(input, context);
+}
+
+std::unique_ptr<Sink> open_y4m_sink(const fs::path& output, Texture result, StreamInfo stream,
+                                    const Context& context) {
+  const VideoOptions& options = context.options;
+  if (!options.codec.empty() || options.quality || !options.codec_options.empty())
+    fail("Y4M is not compressed, so it takes no codec or quality");
+  if (result.quarter_turns != 0 || result.bottom_up)
+    context.notes.add("turned the frames upright, since Y4M cannot state a rotation");
+  turn_upright(result, stream);
+  const Texture frame{y4m_format(result.format, result.size), result.size};
+  if (bits_of(frame.format) < bits_of(result.format)) context.notes.add("Y4M holds alpha only with 8 bits");
+  if (is_yuv(frame.format) && frame.format.matrix != usual_matrix(frame.size)) {
+    context.notes.add(fmt::format(
+        "the result's colours are {}, but most programs will take Y4M of this size for {}: tell them",
+        name_of(frame.format.matrix), name_of(usual_matrix(frame.size))));
+  }
+  for (const std::string& other : stream.others)
+    context.notes.add(fmt::format("dropped {}, which Y4M cannot hold", other));
+  return std::make_unique<Y4mSink>(output, frame, stream, context);
+}
+
+}  // namespace impasto::video

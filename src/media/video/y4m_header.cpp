@@ -1,0 +1,149 @@
+#include "media/video/y4m_header.h"
+
+#include <array>
+#include <charconv>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "frames/texture.h"
+
+namespace impasto::video {
+namespace {
+
+struct ColourSpace {
+  std::string_view name;
+  Layout layout;
+  Size chroma;
+  Siting siting;
+  bool has_depths;  ///< Whether a number of bits may follow, as in "420p10" and "mono16".
+};
+
+constexpr auto kColourSpaces = std::to_array<ColourSpace>({
+    {"420jpeg", Layout::Yuv, {2, 2}, Siting::Centre, false},
+    {"420mpeg2", Layout::Yuv, {2, 2}, Siting::Left, false},
+    {"420paldv", Layout::Yuv, {2, 2}, Siting::TopLeft, false},
+    {"420", Layout::Yuv, {2, 2}, Siting::Centre, false},
+    {"420p", Layout::Yuv, {2, 2}, Siting::Left, true},
+    {"411", Layout::Yuv, {4, 1}, Siting::Left, false},
+    {"422", Layout::Yuv, {2, 1}, Siting::Left, false},
+    {"422p", Layout::Yuv, {2, 1}, Siting::Left, true},
+    {"444", Layout::Yuv, {1, 1}, Siting::Left, false},
+    {"444p", Layout::Yuv, {1, 1}, Siting::Left, true},
+    {"444alpha", Layout::Yuva, {1, 1}, Siting::Left, false},
+    {"mono", Layout::Grey, {1, 1}, Siting::Left, false},
+    {"mono", Layout::Grey, {1, 1}, Siting::Left, true},
+});
+
+constexpr std::array<std::string_view, 3> kMatrices{"BT601", "BT709", "BT2020"};
+constexpr std::string_view kFields = "ptb";
+
+std::optional<std::int64_t> whole_number(std::string_view text) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < 0) return std::nullopt;
+  return number;
+}
+
+[[noreturn]] void refuse(std::string_view word) {
+  fail("its header has {:?}, which makes no sense", word.substr(0, 40));
+}
+
+std::int64_t side_of(std::string_view word) {
+  const std::optional<std::int64_t> side = whole_number(word.substr(1));
+  if (!side) refuse(word);
+  return *side;
+}
+
+Ratio ratio_of(std::string_view word) {
+  const std::size_t colon = word.find(':');
+  if (colon == std::string_view::npos) refuse(word);
+  const auto above = whole_number(word.substr(1, colon - 1));
+  const auto below = whole_number(word.substr(colon + 1));
+  if (!above || !below || std::max(*above, *below) > std::numeric_limits<int>::max()) refuse(word);
+  return *below == 0 ? Ratio{} : Ratio{static_cast<int>(*above), static_cast<int>(*below)};
+}
+
+PixelFormat format_of(std::string_view name) {
+  for (const ColourSpace& space : kColourSpaces) {
+    if (!name.starts_with(space.name)) continue;
+    const std::string_view rest = name.substr(space.name.size());
+    const std::int64_t bits = space.has_depths ? whole_number(rest).value_or(0) : rest.empty() ? 8 : 0;
+    if (bits < 8 || bits > 16) continue;
+    return {.layout = space.layout,
+            .type = bits > 8 ? DataType::UInt16 : DataType::UInt8,
+            .bits = static_cast<int>(bits),
+            .limited = space.layout != Layout::Grey,
+            .chroma = space.chroma,
+            .siting = space.siting};
+  }
+  fail("its colour space {:?} is not supported", name.substr(0, 40));
+}
+
+/// Of those that hold the format, the one with its siting if there is one.
+const ColourSpace* space_for(const PixelFormat& format) {
+  const ColourSpace* best = nullptr;
+  for (const ColourSpace& space : kColourSpaces) {
+    if (space.layout != format.layout || space.chroma != format.chroma ||
+        space.has_depths != (bits_of(format) > 8))
+      continue;
+    if (best == nullptr || (best->siting != format.siting && space.siting == format.siting)) best = &space;
+  }
+  return best;
+}
+
+}  // namespace
+
+Y4mHeader parse_y4m_header(std::string_view line) {
+  Y4mHeader header{.frame = {format_of("420jpeg")}};
+  std::optional<bool> limited;
+  for (std::size_t start = 0, end = 0; start < line.size(); start = end + 1) {
+    end = std::min(line.find(' ', start), line.size());
+    const std::string_view word = trimmed(line.substr(start, end - start));
+    if (word.empty()) continue;
+    const std::string lower = lower_case(word);
+    if (word[0] == 'W') header.frame.size.width = side_of(word);
+    if (word[0] == 'H') header.frame.size.height = side_of(word);
+    if (word[0] == 'F') header.stream.frame_rate = ratio_of(word);
+    if (word[0] == 'A') header.stream.pixel_aspect = ratio_of(word);
+    if (word[0] == 'C') header.frame.format = format_of(std::string_view(lower).substr(1));
+    if (word == "It" || word == "Ib") header.stream.fields = static_cast<Fields>(kFields.find(word[1]));
+    if (lower == "xcolorrange=full" || lower == "xcolorrange=limited") limited = lower.ends_with("limited");
+    for (std::size_t index = 0; index < kMatrices.size(); ++index) {
+      if (lower == "xcolormatrix=" + lower_case(kMatrices[index])) header.matrix = static_cast<Matrix>(index);
+    }
+  }
+  check_frame_size(header.frame.size);
+  header.frame.format.limited = limited.value_or(header.frame.format.limited);
+  return header;
+}
+
+std::string format_y4m_header(const Texture& frame, const StreamInfo& stream) {
+  const PixelFormat& format = frame.format;
+  const ColourSpace& space = *space_for(format);
+  const Ratio aspect = stream.pixel_aspect.numerator > 0 ? stream.pixel_aspect : Ratio{0, 0};
+  return fmt::format(
+      "{} W{} H{} F{}:{} I{} A{}:{} C{}{} XCOLORRANGE={}{}\n", kY4mSignature, frame.size.width,
+      frame.size.height, stream.frame_rate.numerator, stream.frame_rate.denominator,
+      kFields[static_cast<int>(stream.fields)], aspect.numerator, aspect.denominator, space.name,
+      space.has_depths ? std::to_string(bits_of(format)) : "", format.limited ? "LIMITED" : "FULL",
+      is_yuv(format) ? fmt::format(" XCOLORMATRIX={}", kMatrices[static_cast<int>(format.matrix)]) : "");
+}
+
+PixelFormat y4m_format(PixelFormat format, Size size) {
+  const bool is_grey = format.layout == Layout::Grey;
+  if (!is_yuv(format)) {
+    format.chroma = {1, 1};
+    format.matrix = usual_matrix(size);
+    format.limited = format.limited || !is_grey;
+  }
+  if (has_alpha(format)) {
+    format = {.layout = Layout::Yuva, .limited = format.limited, .matrix = format.matrix, .chroma = {1, 1}};
+  } else {
+    format.layout = is_grey ? Layout::Grey : Layout::Yuv;
+  }
+  if (space_for(format) == nullptr) format.chroma = {1, 1};
+  format.siting = space_for(format)->siting;
+  return format;
+}
+
+}  // namespace impasto::video
