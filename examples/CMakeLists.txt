@@ -1,3 +1,10 @@
 add_executable(upscale upscale.cpp)
 target_link_libraries(upscale PRIVATE impasto_media)
 set_target_properties(upscale PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+find_package(OpenGL COMPONENTS EGL OpenGL)
+if(TARGET OpenGL::EGL)
+  add_executable(opengl opengl.cpp)
+  target_link_libraries(opengl PRIVATE impasto_media OpenGL::EGL OpenGL::OpenGL)
+  set_target_properties(opengl PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()

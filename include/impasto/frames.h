@@ -55,7 +55,8 @@ void convert_model(std::span<const std::byte> onnx, const std::filesystem::path&
 struct FrameTraits {
   std::string takes;  ///< For people, such as "RGB (NCHW) at 'input'".
   std::string gives;
-  double scale = 1;  ///< The result's width against the picture's.
+  std::int64_t channels = 3;  ///< That it takes of each frame.
+  double scale = 1;           ///< The result's width against the picture's.
   /// Sizes that the graph takes lie this far apart. 0 if it takes only one.
   std::int64_t size_multiple = 0;
   std::int64_t width = 0;  ///< A size that it takes: the declared one, if there is one.

@@ -259,9 +259,9 @@ FrameTraits frame_traits(const Model& model, const FrameOptions& options) {
   const Anatomy anatomy = examine(model, with_metadata(options, model.info()));
   const Sizing& sizing = anatomy.sizing;
   const Field field = receptive_field(model, anatomy);
-  return {anatomy.takes(), anatomy.gives(),      sizing.scale_x,
-          sizing.multiple, sizing.anchor.width,  sizing.anchor.height,
-          field.side,      field.has_statistics, !anatomy.states.empty()};
+  return {anatomy.takes(),      anatomy.gives(),        anatomy.input.channels, sizing.scale_x,
+          sizing.multiple,      sizing.anchor.width,    sizing.anchor.height,   field.side,
+          field.has_statistics, !anatomy.states.empty()};
 }
 
 }  // namespace impasto

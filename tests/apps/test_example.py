@@ -1,10 +1,11 @@
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
-from small_models import distance, enlarge, noise, save
+from small_models import distance, enlarge, noise, planar, save
 
 
 def test_the_library_example(impasto, tmp_path):
@@ -14,3 +15,22 @@ def test_the_library_example(impasto, tmp_path):
     Image.fromarray(noise(7, 5)).save(tmp_path / "in.png")
     subprocess.run([example, save(enlarge(), tmp_path), "in.png", "out.png"], cwd=tmp_path, check=True)
     assert distance(Image.open(tmp_path / "out.png"), noise(7, 5).repeat(2, 0).repeat(2, 1)) == 0
+
+
+def test_the_opengl_example_draws_the_networks_result(impasto, cuda, tmp_path):
+    program = impasto.path.parent / "examples/opengl"
+    if not program.exists():
+        pytest.skip("EGL was not found")
+    sides = []
+    for body in ("y = Identity(x)", "y = Sub(one, x)"):
+        result = subprocess.run(
+            [program, save(planar(body, one=1.0), tmp_path), tmp_path / "out.png"], capture_output=True
+        )
+        if b"finds no NVIDIA GPU" in result.stderr:
+            pytest.skip("EGL finds no NVIDIA GPU")
+        assert result.returncode == 0, result.stderr
+        sides.append(np.split(np.asarray(Image.open(tmp_path / "out.png"))[..., :3], 2, axis=1))
+    (left, right), (same_left, negative) = sides
+    assert np.array_equal(left, same_left) and np.array_equal(negative, 255 - right)
+    assert int(left[0, 0, 2]) > int(left[0, 0, 0]) + 40  # The sky is at the top.
+    assert distance(left[0, -1], right[0, 0]) <= 1

@@ -31,8 +31,9 @@ double Case::number(Values values) {
   return values.low + (values.high - values.low) * static_cast<double>(random_()) * 0x1p-32;
 }
 
-Layout Case::any_layout() {
-  return one_of({Layout::Dense, Layout::Dense, Layout::Planar, Layout::Sliced, Layout::Scattered});
+Arrangement Case::any_arrangement() {
+  return one_of({Arrangement::Dense, Arrangement::Dense, Arrangement::Planar, Arrangement::Sliced,
+                 Arrangement::Scattered});
 }
 
 DataType Case::any_type() { return static_cast<DataType>(between(0, static_cast<int>(DataType::UInt64))); }
@@ -56,19 +57,20 @@ Tensor Case::tensor(const Shape& shape, Values values) {
   return result;
 }
 
-View Case::place(DataType type, const Shape& shape, Layout layout, std::uint8_t mark) {
+View Case::place(DataType type, const Shape& shape, Arrangement arrangement, std::uint8_t mark) {
   const int rank = static_cast<int>(shape.size());
   AxisOrder order(rank);
   std::iota(order.begin(), order.end(), 0);
   Shape starts(rank, 0);
   Shape steps(rank, 1);
   Shape whole = shape;
-  if (layout == Layout::Planar && rank > 2) std::rotate(order.begin() + 1, order.end() - 1, order.end());
-  if (layout == Layout::Sliced && rank > 0) {
+  if (arrangement == Arrangement::Planar && rank > 2)
+    std::rotate(order.begin() + 1, order.end() - 1, order.end());
+  if (arrangement == Arrangement::Sliced && rank > 0) {
     starts.back() = one_of({0, 3, 8, 16});
     whole.back() += starts.back() + one_of({1, 8, 16});
   }
-  for (int axis = 0; layout == Layout::Scattered && axis < rank; ++axis) {
+  for (int axis = 0; arrangement == Arrangement::Scattered && axis < rank; ++axis) {
     std::swap(order[axis], order[between(0, axis)]);
     steps[axis] = one_of({1, 1, 1, 2, -1});
     whole[axis] = (shape[axis] - 1) * std::abs(steps[axis]) + between(1, 2);
@@ -81,8 +83,8 @@ View Case::place(DataType type, const Shape& shape, Layout layout, std::uint8_t 
   return view;
 }
 
-View Case::input(const Shape& shape, Layout layout, Values values, std::optional<DataType> type) {
-  View view = place(type ? *type : activation_type(), shape, layout, 1);
+View Case::input(const Shape& shape, Arrangement arrangement, Values values, std::optional<DataType> type) {
+  View view = place(type ? *type : activation_type(), shape, arrangement, 1);
   for (const std::int64_t position : element_positions(view)) {
     const double value = number(values);
     store_element(memory_.back().data(), view.type, position, is_real(view.type) ? value : std::round(value));
@@ -90,8 +92,8 @@ View Case::input(const Shape& shape, Layout layout, Values values, std::optional
   return view;
 }
 
-View Case::output(const Shape& shape, Layout layout, std::optional<DataType> type) {
-  return place(type ? *type : activation_type(), shape, layout, 2);
+View Case::output(const Shape& shape, Arrangement arrangement, std::optional<DataType> type) {
+  return place(type ? *type : activation_type(), shape, arrangement, 2);
 }
 
 View Case::constant(const Shape& shape, Values values) {
@@ -102,8 +104,8 @@ View Case::constant(const Shape& shape, Values values) {
 
 NormFactors Case::norm_factors(std::int64_t batch, std::int64_t channels) {
   return {constant({channels}, {0.5, 1.5}), constant({channels}), 0.01F,
-          output({batch, channels}, Layout::Dense, DataType::Float32),
-          output({batch, channels}, Layout::Dense, DataType::Float32)};
+          output({batch, channels}, Arrangement::Dense, DataType::Float32),
+          output({batch, channels}, Arrangement::Dense, DataType::Float32)};
 }
 
 }  // namespace impasto

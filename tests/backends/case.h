@@ -11,7 +11,7 @@
 namespace impasto {
 
 /// How a view lies in its storage.
-enum class Layout : std::uint8_t {
+enum class Arrangement : std::uint8_t {
   Dense,
   Planar,     ///< The last axis comes second in memory, which makes an image NCHW.
   Sliced,     ///< Dense, but for unused elements on both sides of the last axis.
@@ -32,7 +32,7 @@ enum class Agreement : std::uint8_t {
 };
 
 /// The bytes of each storage.
-using Memory = std::vector<std::vector<std::byte>>;
+using Storages = std::vector<std::vector<std::byte>>;
 
 /// Bytes that are NaN in both float16 and float32, and that no arithmetic on other poison gives.
 std::vector<std::byte> poison(std::size_t bytes, std::uint8_t mark);
@@ -53,7 +53,7 @@ class Case {
     return choices.begin()[between(0, static_cast<int>(choices.size()) - 1)];
   }
   double number(Values values = {});
-  Layout any_layout();
+  Arrangement any_arrangement();
   DataType any_type();
   DataType activation_type();
   /// Of `rank` axes and at most `limit` elements.
@@ -61,24 +61,25 @@ class Case {
 
   Tensor tensor(const Shape& shape, Values values = {});
   /// Views are activations unless a type is given. What lies between their elements is poison.
-  View input(const Shape& shape, Layout layout = Layout::Dense, Values values = {},
+  View input(const Shape& shape, Arrangement arrangement = Arrangement::Dense, Values values = {},
              std::optional<DataType> type = {});
-  View output(const Shape& shape, Layout layout = Layout::Dense, std::optional<DataType> type = {});
+  View output(const Shape& shape, Arrangement arrangement = Arrangement::Dense,
+              std::optional<DataType> type = {});
   /// Dense float32.
   View constant(const Shape& shape, Values values = {});
   /// For images of `batch` x `channels`.
   NormFactors norm_factors(std::int64_t batch, std::int64_t channels);
 
   const Program& program() const { return program_; }
-  const Memory& memory() const { return memory_; }
+  const Storages& memory() const { return memory_; }
 
  private:
-  View place(DataType type, const Shape& shape, Layout layout, std::uint8_t mark);
+  View place(DataType type, const Shape& shape, Arrangement arrangement, std::uint8_t mark);
 
   std::mt19937 random_;
   bool halves_;
   Program program_;
-  Memory memory_;
+  Storages memory_;
 };
 
 }  // namespace impasto

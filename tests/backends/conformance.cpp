@@ -67,7 +67,7 @@ class GuardedBuffer {
   std::vector<std::byte> bytes_;
 };
 
-Memory reference_result(const Primitive& primitive, Memory memory) {
+Storages reference_result(const Primitive& primitive, Storages memory) {
   std::vector<std::byte*> addresses;
   for (std::vector<std::byte>& storage : memory) addresses.push_back(storage.data());
   evaluate_reference(primitive, addresses);
@@ -83,7 +83,7 @@ bool is_close(double actual, double expected, DataType type, double tolerance) {
 }
 
 /// Where an element of `view` is close enough, `actual` takes the expected bytes.
-void forgive_rounding(const View& view, Memory& actual, const Memory& expected, double tolerance) {
+void forgive_rounding(const View& view, Storages& actual, const Storages& expected, double tolerance) {
   std::byte* ours = actual[view.storage].data();
   const std::byte* theirs = expected[view.storage].data();
   const std::size_t size = size_of(view.type);
@@ -140,7 +140,7 @@ double Conformance::tolerance(Agreement agreement) const {
   return precision_ == Precision::Fp32 ? 2e-4 : precision_ == Precision::Bf16 ? 5e-2 : 1e-2;
 }
 
-Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial, std::int64_t ranges) {
+Storages run_kernel(Backend& backend, const Kernel& kernel, const Storages& initial, std::int64_t ranges) {
   const std::unique_ptr<CommandQueue> queue = backend.create_queue(std::nullopt);
   GuardedBuffer scratch(backend, *queue, poison(kernel.scratch_bytes(), 4));
   GuardedBuffer overflow(backend, *queue, std::vector<std::byte>(sizeof(std::uint32_t)));
@@ -160,7 +160,7 @@ Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial,
   }
 
   scratch.read_and_check_guards(*queue);
-  Memory result;
+  Storages result;
   for (GuardedBuffer& buffer : buffers) result.push_back(buffer.read_and_check_guards(*queue));
   result.push_back(overflow.read_and_check_guards(*queue));
   return result;
@@ -175,15 +175,15 @@ void Conformance::check(const Case& data, const Primitive& primitive, Agreement 
 
   // The reference is the slow side, so subjects share its results. They run one test after another.
   static std::string known_test;
-  static std::map<std::pair<unsigned, bool>, Memory> known;
+  static std::map<std::pair<unsigned, bool>, Storages> known;
   const std::string name = testing::UnitTest::GetInstance()->current_test_info()->name();
   if (const std::string test = name.substr(0, name.find('/')); std::exchange(known_test, test) != test) {
     known.clear();
   }
-  Memory& expected = known[{seed_, backend_->stores_halves(precision_)}];
+  Storages& expected = known[{seed_, backend_->stores_halves(precision_)}];
   if (expected.empty()) expected = reference_result(primitive, data.memory());
 
-  Memory whole = run_kernel(*backend_, *kernel, data.memory(), 1);
+  Storages whole = run_kernel(*backend_, *kernel, data.memory(), 1);
   if (kernel->work_items() > 1) {
     EXPECT_TRUE(run_kernel(*backend_, *kernel, data.memory(),
                            std::min<std::int64_t>(kernel->work_items(), 3)) == whole)

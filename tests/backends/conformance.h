@@ -23,7 +23,7 @@ void PrintTo(const Subject& subject, std::ostream* out);
 
 /// The storages after the kernel's work is done in some ranges, and then the word for overflows. It checks
 /// the guards around each.
-Memory run_kernel(Backend& backend, const Kernel& kernel, const Memory& initial, std::int64_t ranges = 1);
+Storages run_kernel(Backend& backend, const Kernel& kernel, const Storages& initial, std::int64_t ranges = 1);
 
 class Conformance : public testing::TestWithParam<Subject> {
  protected:

@@ -30,13 +30,13 @@ ConvolutionSource build_source(Case& data, const ConvolutionRecipe& recipe, cons
   ConvolutionSource source;
   source.upsample = from.upsample;
   if (from.bytes) {
-    source.view = data.input(shape, from.layout, {0, 255}, DataType::UInt8);
+    source.view = data.input(shape, from.arrangement, {0, 255}, DataType::UInt8);
     source.scale = broadcast(data.constant({1}, {1 / 255.0, 1 / 255.0}), factors);
     return source;
   }
-  source.view = data.input(shape, from.layout);
+  source.view = data.input(shape, from.arrangement);
   if (!from.prologue) return source;
-  if (!data.one_in(4)) source.scale = data.input(factors, Layout::Dense, {}, DataType::Float32);
+  if (!data.one_in(4)) source.scale = data.input(factors, Arrangement::Dense, {}, DataType::Float32);
   if (!data.one_in(4)) source.shift = broadcast(data.constant({from.channels}, {-0.5, 0.5}), factors);
   source.negative_slope = data.one_of({0.0F, 0.0F, 0.2F, 1.0F, -1.5F});
   return source;
@@ -73,13 +73,14 @@ Upsampled build_addend(Case& data, Addend addend, const Shape& result) {
   Shape shape = result;
   if (addend == Addend::PerChannel) shape[Row] = shape[Column] = 1;
   if (addend == Addend::PerPixel) shape[Channel] = 1;
-  const Layout layout = result[Channel] <= 4 ? data.one_of({Layout::Dense, Layout::Planar})
-                        : data.one_in(6)     ? data.any_layout()
-                                             : Layout::Dense;
-  if (addend != Addend::Upsampled) return {broadcast(data.input(shape, layout), result)};
+  const Arrangement arrangement = result[Channel] <= 4
+                                      ? data.one_of({Arrangement::Dense, Arrangement::Planar})
+                                  : data.one_in(6) ? data.any_arrangement()
+                                                   : Arrangement::Dense;
+  if (addend != Addend::Upsampled) return {broadcast(data.input(shape, arrangement), result)};
   shape[Row] /= 2;
   shape[Column] /= 2;
-  return {data.input(shape, layout), 2};
+  return {data.input(shape, arrangement), 2};
 }
 
 int random_channels(Case& data) {
@@ -108,7 +109,7 @@ void add_random_fusions(Case& data, ConvolutionRecipe& recipe) {
   for (SourceRecipe& source : recipe.sources) {
     source.upsample = data.one_in(4) ? data.one_of({2, 2, 2, 3}) : 1;
     source.prologue = data.one_in(3);
-    if (data.one_in(5)) source.layout = data.any_layout();
+    if (data.one_in(5)) source.arrangement = data.any_arrangement();
     source.bytes = source.channels <= 4 && data.one_in(3);
     recipe.rows = round_up(recipe.rows, source.upsample == 1 ? 1 : 6);
     recipe.columns = round_up(recipe.columns, source.upsample == 1 ? 1 : 6);
@@ -120,7 +121,7 @@ void add_random_fusions(Case& data, ConvolutionRecipe& recipe) {
   recipe.pool = one_phase && data.one_in(6);
   recipe.bytes = recipe.outputs <= 4 && data.one_in(3);
   recipe.norm = !recipe.bytes && recipe.rows * recipe.columns >= 100 && data.one_in(3);
-  if (recipe.outputs <= 4 || data.one_in(4)) recipe.layout = data.any_layout();
+  if (recipe.outputs <= 4 || data.one_in(4)) recipe.arrangement = data.any_arrangement();
 }
 
 void shrink_to_budget(ConvolutionRecipe& recipe) {
@@ -162,7 +163,7 @@ ConvolutionRecipe random_recipe(Case& data, bool fused) {
     source.channels = round_up(source.channels, recipe.groups);
     recipe.outputs = round_up(recipe.outputs, recipe.groups);
   }
-  if (source.channels <= 4 && data.one_in(2)) source.layout = Layout::Planar;
+  if (source.channels <= 4 && data.one_in(2)) source.arrangement = Arrangement::Planar;
   recipe.batch = data.one_of({1, 1, 1, 2, 3});
   recipe.crop = data.one_of({0, 0, 1});
   shrink_to_budget(recipe);
@@ -202,19 +203,20 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
 
   conv.max_pool = recipe.pool;
   if (recipe.pool) shape = {shape[Batch], shape[Row] / 2, shape[Column] / 2, shape[Channel]};
-  conv.output = data.output(shape, recipe.layout, recipe.bytes ? DataType::UInt8 : data.activation_type());
+  conv.output =
+      data.output(shape, recipe.arrangement, recipe.bytes ? DataType::UInt8 : data.activation_type());
   if (recipe.norm) conv.norm = data.norm_factors(recipe.batch, recipe.outputs);
   return conv;
 }
 
 bool is_unfused(const ConvolutionRecipe& recipe) {
   const SourceRecipe& source = recipe.sources[0];
-  const bool plain_layout =
-      source.layout == Layout::Dense || (source.layout == Layout::Planar && source.channels <= 4);
+  const bool plain_layout = source.arrangement == Arrangement::Dense ||
+                            (source.arrangement == Arrangement::Planar && source.channels <= 4);
   const bool plain_load = recipe.sources.size() == 1 && source.upsample == 1 && !source.prologue &&
                           !source.bytes && plain_layout && recipe.border == Border::Constant;
   return plain_load && recipe.activation == Activation::None && recipe.addend == Addend::None &&
-         !recipe.pool && !recipe.norm && recipe.layout == Layout::Dense && !recipe.bytes;
+         !recipe.pool && !recipe.norm && recipe.arrangement == Arrangement::Dense && !recipe.bytes;
 }
 
 }  // namespace impasto

@@ -16,7 +16,7 @@ struct SourceRecipe {
   int channels = 1;
   int upsample = 1;
   bool prologue = false;
-  Layout layout = Layout::Dense;
+  Arrangement arrangement = Arrangement::Dense;
   bool bytes = false;  ///< uint8, which a prologue brings to 0..1.
 };
 
@@ -36,7 +36,7 @@ struct ConvolutionRecipe {
   bool pool = false;
   bool norm = false;
   float mean = 0;  ///< Of the biases.
-  Layout layout = Layout::Dense;
+  Arrangement arrangement = Arrangement::Dense;
   bool bytes = false;  ///< The output is uint8.
 };
 

@@ -13,7 +13,7 @@ struct Layer {
 /// The kinds of layer that real networks have, large enough to reach the kernels that serve them.
 std::vector<Layer> typical_layers() {
   using enum Activation;
-  using enum Layout;
+  using enum Arrangement;
   const auto layer = [](const char* name, ConvolutionRecipe recipe, auto... changes) {
     (changes(recipe), ...);
     return Layer{name, std::move(recipe)};
@@ -23,7 +23,9 @@ std::vector<Layer> typical_layers() {
   };
   const auto plus = [](Addend addend) { return [=](ConvolutionRecipe& r) { r.addend = addend; }; };
   const auto groups = [](int count) { return [=](ConvolutionRecipe& r) { r.groups = count; }; };
-  const auto into = [](Layout layout) { return [=](ConvolutionRecipe& r) { r.layout = layout; }; };
+  const auto into = [](Arrangement arrangement) {
+    return [=](ConvolutionRecipe& r) { r.arrangement = arrangement; };
+  };
   const auto reflect = [](ConvolutionRecipe& r) { r.border = Border::Reflect; };
   const auto wrap = [](ConvolutionRecipe& r) { r.border = Border::Wrap; };
   const auto norm = [](ConvolutionRecipe& r) { r.norm = true; };
@@ -32,7 +34,7 @@ std::vector<Layer> typical_layers() {
   const auto cropped = [](ConvolutionRecipe& r) { r.crop = 1; };
   const auto two_images = [](ConvolutionRecipe& r) { r.batch = 2; };
   const auto large_mean = [](ConvolutionRecipe& r) { r.mean = 100; };
-  const SourceRecipe picture{.channels = 3, .layout = Planar};
+  const SourceRecipe picture{.channels = 3, .arrangement = Planar};
   const auto normalised = [](int channels, int upsample = 1) {
     return SourceRecipe{channels, upsample, true};
   };
@@ -72,7 +74,7 @@ std::vector<Layer> typical_layers() {
       layer("pixel shuffle of luma", {31, 50, {{32}}, 1, shuffled(3, 3)}),
       layer("last layer", {30, 140, {{32}}, 3, padded(3)}, into(Planar)),
       layer("wide last layer", {24, 90, {normalised(32)}, 3, padded(9)}, reflect, into(Planar)),
-      layer("last layer of odd channels", {19, 45, {{.channels = 21, .layout = Sliced}}, 2, padded(3)},
+      layer("last layer of odd channels", {19, 45, {{.channels = 21, .arrangement = Sliced}}, 2, padded(3)},
             then(PRelu)),
       layer("mask", {37, 53, {{24}}, 1, padded(3, 1, 2)}, then(Tanh)),
       layer("picture to picture", {70, 300, {picture}, 3, padded(3)}, plus(Addend::Full), into(Planar)),

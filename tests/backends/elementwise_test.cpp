@@ -11,7 +11,7 @@ View any_operand(Case& data, const Shape& shape, Values values = {}, std::option
   Shape own = shape;
   const bool repeats = data.one_in(2);
   for (std::int64_t& extent : own) extent = repeats && data.one_in(2) ? 1 : extent;
-  return broadcast(data.input(own, data.any_layout(), values, type), shape);
+  return broadcast(data.input(own, data.any_arrangement(), values, type), shape);
 }
 
 /// Where the operation is defined, as its first or a later argument.
@@ -41,7 +41,8 @@ TEST_P(Conformance, EachRealOperation) {
       const DataType type = whole ? DataType::Int8 : doubles ? DataType::Float64 : data.activation_type();
       map.inputs.push_back(any_operand(data, shape, whole ? Values{-1, 1} : domain(op, argument), type));
     }
-    map.output = data.output(shape, data.any_layout(), doubles ? DataType::Float64 : data.activation_type());
+    map.output =
+        data.output(shape, data.any_arrangement(), doubles ? DataType::Float64 : data.activation_type());
     check(data, map, Agreement::Rounding);
   }
 }
@@ -52,8 +53,8 @@ TEST_P(Conformance, RealOperationsFarFromZero) {
     for (const double limit : {1e-3, 85.0, 1e4, 1e30}) {
       Case data = start(++seed);
       Elementwise map = one_operation(op, DataType::Float32);
-      map.inputs = {data.input({500}, Layout::Dense, {-limit, limit}, DataType::Float32)};
-      map.output = data.output({500}, Layout::Dense, DataType::Float32);
+      map.inputs = {data.input({500}, Arrangement::Dense, {-limit, limit}, DataType::Float32)};
+      map.output = data.output({500}, Arrangement::Dense, DataType::Float32);
       check(data, map, Agreement::Rounding);
     }
   }
@@ -72,7 +73,7 @@ TEST_P(Conformance, EachIntegerOperation) {
         const double limit = argument == 0 && size_of(type) == 8 && op != Op::Select ? 1e18 : 9;
         map.inputs.push_back(any_operand(data, shape, {-limit, limit}, type));
       }
-      map.output = data.output(shape, data.any_layout(), type);
+      map.output = data.output(shape, data.any_arrangement(), type);
       check(data, map, Agreement::Exact);
     }
   }
@@ -98,7 +99,7 @@ TEST_P(Conformance, Formulas) {
       if (arity(op) == 2 && data.one_in(2)) std::swap(first, second);
       map.formula.add(op, first, second);
     }
-    map.output = data.output(shape, data.any_layout());
+    map.output = data.output(shape, data.any_arrangement());
     if (accepts(map)) check(data, map, Agreement::Rounding);
   }
 }
@@ -110,7 +111,7 @@ TEST_P(Conformance, Copies) {
     const DataType type = data.one_in(2) ? data.any_type() : data.activation_type();
     const Values values = size_of(type) == 8 ? Values{-1e18, 1e18} : Values{-200, 200};
     const Elementwise copy{.inputs = {any_operand(data, shape, values, type)},
-                           .output = data.output(shape, data.any_layout(), type)};
+                           .output = data.output(shape, data.any_arrangement(), type)};
     check(data, copy, Agreement::Exact);
   }
 }
@@ -125,11 +126,11 @@ TEST_P(Conformance, Transposes) {
       std::swap(order[axis], order[data.between(0, axis)]);
     }
     const bool converts = data.one_in(4);
-    const View input = permuted(
-        data.input(shape, Layout::Dense, {-200, 200}, converts ? data.activation_type() : data.any_type()),
-        order);
+    const View input = permuted(data.input(shape, Arrangement::Dense, {-200, 200},
+                                           converts ? data.activation_type() : data.any_type()),
+                                order);
     const View output =
-        data.output(input.shape, Layout::Dense, converts ? data.activation_type() : input.type);
+        data.output(input.shape, Arrangement::Dense, converts ? data.activation_type() : input.type);
     check(data, Elementwise{.inputs = {input}, .output = output}, Agreement::Exact);
   }
 }
@@ -138,8 +139,8 @@ TEST_P(Conformance, OverflowIsFlagged) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     Case data = start(seed);
     const Shape shape = data.any_shape(2, 9000);
-    Elementwise map{.inputs = {data.input(shape, data.any_layout(), {-66000, 66000}, DataType::Float32)},
-                    .output = data.output(shape, data.any_layout(), DataType::Float16)};
+    Elementwise map{.inputs = {data.input(shape, data.any_arrangement(), {-66000, 66000}, DataType::Float32)},
+                    .output = data.output(shape, data.any_arrangement(), DataType::Float16)};
     if (seed % 2 == 0) map.formula.add(Op::Neg, Term::input(0));
     check(data, map, Agreement::Exact);
   }
@@ -154,9 +155,10 @@ TEST_P(Conformance, ChangesOfLayoutAndType) {
       const auto type = [&](bool bytes) { return bytes ? DataType::UInt8 : data.activation_type(); };
       const bool to_planes = variant % 2 == 0;
       const Elementwise copy{
-          .inputs = {data.input(shape, to_planes ? Layout::Dense : Layout::Planar, {-20, 300},
+          .inputs = {data.input(shape, to_planes ? Arrangement::Dense : Arrangement::Planar, {-20, 300},
                                 type(variant / 2 == 1))},
-          .output = data.output(shape, to_planes ? Layout::Planar : Layout::Dense, type(variant / 2 == 2))};
+          .output = data.output(shape, to_planes ? Arrangement::Planar : Arrangement::Dense,
+                                type(variant / 2 == 2))};
       check(data, copy, Agreement::Exact);
     }
   }
@@ -169,8 +171,8 @@ TEST_P(Conformance, Casts) {
     const auto from = static_cast<DataType>(seed / kTypes);
     const auto to = static_cast<DataType>(seed % kTypes);
     const Elementwise cast{.arithmetic = is_real(from) || is_real(to) ? DataType::Float32 : DataType::Int64,
-                           .inputs = {data.input({5, 37}, data.any_layout(), {-300, 300}, from)},
-                           .output = data.output({5, 37}, data.any_layout(), to)};
+                           .inputs = {data.input({5, 37}, data.any_arrangement(), {-300, 300}, from)},
+                           .output = data.output({5, 37}, data.any_arrangement(), to)};
     check(data, cast, Agreement::Exact);
   }
 }

@@ -18,7 +18,7 @@ TEST_P(Conformance, Pad) {
     Case data = start(seed);
     const Shape shape = data.any_shape(data.between(1, 5), 8000);
     const DataType type = data.one_in(3) ? data.any_type() : data.activation_type();
-    Pad pad{.input = data.input(shape, data.any_layout(), {-100, 100}, type),
+    Pad pad{.input = data.input(shape, data.any_arrangement(), {-100, 100}, type),
             .border = static_cast<Border>(seed % 5),
             .constant = 7};
     Shape padded = shape;
@@ -28,7 +28,7 @@ TEST_P(Conformance, Pad) {
       extent += pad.before.back() + (grows ? data.between(0, 5) : 0);
     }
     if (seed % 10 >= 8) padded.back() += 3 * shape.back();
-    pad.output = data.output(padded, data.any_layout(), type);
+    pad.output = data.output(padded, data.any_arrangement(), type);
     check(data, pad, Agreement::Exact);
   }
 }
@@ -45,11 +45,12 @@ TEST_P(Conformance, Gather) {
     index_shape[axis] = shape[axis];
 
     const DataType type = data.one_in(2) ? data.any_type() : data.activation_type();
-    const View table = data.input(table_shape, data.any_layout(), {-100, 100}, type);
+    const View table = data.input(table_shape, data.any_arrangement(), {-100, 100}, type);
     const DataType index_type = data.one_of({DataType::Int32, DataType::Int64});
-    const Gather gather{broadcast(sliced(table, axis, 0, 1), shape),
-                        broadcast(data.input(index_shape, data.any_layout(), {-11, 11}, index_type), shape),
-                        table_shape[axis], table.strides[axis], data.output(shape, data.any_layout(), type)};
+    const Gather gather{
+        broadcast(sliced(table, axis, 0, 1), shape),
+        broadcast(data.input(index_shape, data.any_arrangement(), {-11, 11}, index_type), shape),
+        table_shape[axis], table.strides[axis], data.output(shape, data.any_arrangement(), type)};
     check(data, gather, Agreement::Exact);
   }
 }
@@ -62,10 +63,10 @@ TEST_P(Conformance, OneHot) {
     const DataType type = data.any_type();
     const DataType index_type = data.one_of({DataType::Int32, DataType::Int64});
     const View indices =
-        data.input({shape[0], 1, shape[1]}, data.any_layout(), {-depth - 2.0, depth + 2.0}, index_type);
+        data.input({shape[0], 1, shape[1]}, data.any_arrangement(), {-depth - 2.0, depth + 2.0}, index_type);
     const OneHot hot{broadcast(indices, {shape[0], depth, shape[1]}), data.one_of({0, depth}),
-                     data.input({2}, data.any_layout(), {-100, 100}, type),
-                     data.output({shape[0], depth, shape[1]}, Layout::Dense, type)};
+                     data.input({2}, data.any_arrangement(), {-100, 100}, type),
+                     data.output({shape[0], depth, shape[1]}, Arrangement::Dense, type)};
     check(data, hot, Agreement::Exact);
   }
 }
@@ -75,7 +76,7 @@ TEST_P(Conformance, Scatter) {
     Case data = start(seed);
     const Shape shape = data.any_shape(data.between(1, 4), 20000);
     const DataType type = data.one_in(2) ? data.any_type() : DataType::Float32;
-    Scatter scatter{.data = data.input(shape, data.any_layout(), {-2, 2}, type),
+    Scatter scatter{.data = data.input(shape, data.any_arrangement(), {-2, 2}, type),
                     .axis = data.between(0, static_cast<int>(shape.size()) - 1)};
     if (seed % 5 > 0 && type != DataType::Float16)
       scatter.combine = std::array{Op::Add, Op::Mul, Op::Min, Op::Max}[seed % 5 - 1];
@@ -83,10 +84,10 @@ TEST_P(Conformance, Scatter) {
     for (std::int64_t& extent : updates) extent -= extent > 1 && data.one_in(4) ? 1 : 0;
     // Of updates that replace one element, any may win.
     updates[scatter.axis] = scatter.combine ? data.between(1, 9) : 1;
-    scatter.indices =
-        data.input(updates, data.any_layout(), {-11, 11}, data.one_of({DataType::Int32, DataType::Int64}));
-    scatter.updates = data.input(updates, data.any_layout(), {-2, 2}, type);
-    scatter.output = data.output(shape, data.any_layout(), type);
+    scatter.indices = data.input(updates, data.any_arrangement(), {-11, 11},
+                                 data.one_of({DataType::Int32, DataType::Int64}));
+    scatter.updates = data.input(updates, data.any_arrangement(), {-2, 2}, type);
+    scatter.output = data.output(shape, data.any_arrangement(), type);
     check(data, scatter, scatter.combine && is_real(type) ? Agreement::Rounding : Agreement::Exact);
   }
 }
@@ -97,11 +98,11 @@ TEST_P(Conformance, TopK) {
     Shape shape =
         seed % 8 == 0 ? Shape{2, data.between(500, 9000)} : data.any_shape(data.between(1, 3), 20000);
     const DataType type = data.any_type();
-    TopK top{data.input(shape, data.any_layout(),
+    TopK top{data.input(shape, data.any_arrangement(),
                         size_of(type) == 8 ? Values{-1e18, 1e18} : Values{-200, 200}, type),
              data.one_in(2)};
     if (!data.one_in(4)) shape.back() = data.between(1, static_cast<int>(shape.back()));
-    top.output = data.output(shape, data.any_layout(), DataType::Int64);
+    top.output = data.output(shape, data.any_arrangement(), DataType::Int64);
     check(data, top, Agreement::Exact);
   }
 }
@@ -109,14 +110,14 @@ TEST_P(Conformance, TopK) {
 TEST_P(Conformance, Random) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     Case data = start(seed);
-    const Random random{
-        .is_normal = seed % 2 == 1,
-        .seed = seed * 0x123456789ULL,
-        .scale = 1.7F,
-        .shift = -0.3F,
-        .ceiling = seed % 3 == 0 ? 1.0F : 9.0F,
-        .run = data.input({}, Layout::Dense, {0, 1e12}, DataType::Int64),
-        .output = data.output(data.any_shape(data.between(0, 3), 60000), Layout::Dense, DataType::Float32)};
+    const Random random{.is_normal = seed % 2 == 1,
+                        .seed = seed * 0x123456789ULL,
+                        .scale = 1.7F,
+                        .shift = -0.3F,
+                        .ceiling = seed % 3 == 0 ? 1.0F : 9.0F,
+                        .run = data.input({}, Arrangement::Dense, {0, 1e12}, DataType::Int64),
+                        .output = data.output(data.any_shape(data.between(0, 3), 60000), Arrangement::Dense,
+                                              DataType::Float32)};
     check(data, random, random.is_normal ? Agreement::Rounding : Agreement::Exact);
   }
 }
@@ -142,8 +143,8 @@ TEST_P(Conformance, Reduce) {
     const Values values = !is_real(type) ? (product ? Values{-1, 1} : Values{-90, 99})
                           : product      ? Values{0.9, 1.1}
                                          : Values{-0.5, 1};
-    const Reduce reduce{kind, data.input(shape, data.any_layout(), values, type),
-                        data.output(reduced, data.any_layout(), type)};
+    const Reduce reduce{kind, data.input(shape, data.any_arrangement(), values, type),
+                        data.output(reduced, data.any_arrangement(), type)};
     check(data, reduce, is_real(type) ? Agreement::Rounding : Agreement::Exact);
   }
 }
@@ -153,7 +154,7 @@ TEST_P(Conformance, Normalize) {
     Case data = start(seed);
     const Shape shape = any_image(data);
     const double mean = shape[Row] * shape[Column] > 100 ? data.one_of({0, 100}) : 0;
-    const Normalize norm{data.input(shape, data.any_layout(), {mean - 2, mean + 2}),
+    const Normalize norm{data.input(shape, data.any_arrangement(), {mean - 2, mean + 2}),
                          data.norm_factors(shape[Batch], shape[Channel])};
     check(data, norm, Agreement::Rounding);
   }
@@ -164,10 +165,10 @@ TEST_P(Conformance, RowNorm) {
     Case data = start(seed);
     const Shape shape = seed % 20 == 0 ? Shape{2, 17000, 8} : data.any_shape(data.between(1, 4), 60000);
     const double mean = shape.back() > 100 ? data.one_of({0, 50}) : 0;
-    RowNorm norm{data.input(shape, data.any_layout(), {mean - 2, mean + 2}), !data.one_in(4), 0.01F};
+    RowNorm norm{data.input(shape, data.any_arrangement(), {mean - 2, mean + 2}), !data.one_in(4), 0.01F};
     if (!data.one_in(4)) norm.gain = data.constant({shape.back()});
     if (!data.one_in(4)) norm.bias = data.constant({shape.back()});
-    norm.output = data.output(shape, data.any_layout());
+    norm.output = data.output(shape, data.any_arrangement());
     check(data, norm, Agreement::Rounding);
   }
 }
@@ -185,15 +186,16 @@ TEST_P(Conformance, Attention) {
     const int keys = data.one_of({1, 49, 64, data.between(2, 300)});
     const int depth = data.one_of({4, 30, 32, 64, 72});
     const int width = data.one_in(3) ? data.between(1, 128) : depth;
-    Attention attention{data.input(matrices(queries, depth), data.any_layout()),
-                        data.input(matrices(keys, depth), data.any_layout()),
-                        data.input(matrices(keys, width), data.any_layout()), data.one_of({1.0F, 0.125F})};
+    Attention attention{data.input(matrices(queries, depth), data.any_arrangement()),
+                        data.input(matrices(keys, depth), data.any_arrangement()),
+                        data.input(matrices(keys, width), data.any_arrangement()),
+                        data.one_of({1.0F, 0.125F})};
     for (int left = data.between(0, Attention::kMostBiases); left > 0; --left) {
       const Shape own = data.one_of({matrices(queries, keys), Shape{queries, keys}, Shape{keys}});
       attention.biases.push_back(
-          broadcast(data.input(own, data.any_layout(), {-5, 5}), matrices(queries, keys)));
+          broadcast(data.input(own, data.any_arrangement(), {-5, 5}), matrices(queries, keys)));
     }
-    attention.output = data.output(matrices(queries, width), data.any_layout());
+    attention.output = data.output(matrices(queries, width), data.any_arrangement());
     if (accepts(attention)) check(data, attention, Agreement::Products);
   }
 }
@@ -209,10 +211,10 @@ TEST_P(Conformance, Warp) {
                         seed / 6 % 3 == 0};
     };
     // Halves, times an extent, are exact in float32. So no tie is broken by the order of the arithmetic.
-    const Warp warp{data.input(shape, data.any_layout(), {-0.2, 0.2}),
-                    data.input({result[Batch], result[Row], result[Column], 2}, data.any_layout(),
+    const Warp warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
+                    data.input({result[Batch], result[Row], result[Column], 2}, data.any_arrangement(),
                                {-2.5, 2.5}, DataType::Float16),
-                    along(Row), along(Column), data.output(result, data.any_layout())};
+                    along(Row), along(Column), data.output(result, data.any_arrangement())};
     check(data, warp, Agreement::Rounding);
   }
 }
@@ -222,8 +224,8 @@ TEST_P(Conformance, Softmax) {
     Case data = start(seed);
     const Shape shape = data.any_shape(data.between(1, 4), 60000);
     const Values values = data.one_of<Values>({{-5, 5}, {990, 1000}, {-1000, -990}, {-200, 200}});
-    const Softmax softmax{data.input(shape, data.any_layout(), values),
-                          data.output(shape, data.any_layout())};
+    const Softmax softmax{data.input(shape, data.any_arrangement(), values),
+                          data.output(shape, data.any_arrangement())};
     check(data, softmax, Agreement::Rounding);
   }
 }
@@ -243,12 +245,12 @@ TEST_P(Conformance, MatMul) {
     };
     const auto factor = [&](std::int64_t rows, std::int64_t columns, Values values) {
       const Shape shape = matrices(rows, columns);
-      return broadcast(data.input(data.one_in(4) ? Shape{rows, columns} : shape, data.any_layout(), values),
-                       shape);
+      return broadcast(
+          data.input(data.one_in(4) ? Shape{rows, columns} : shape, data.any_arrangement(), values), shape);
     };
     const double bound = std::sqrt(3.0 / static_cast<double>(sizes[1]));
     const MatMul product{factor(sizes[0], sizes[1], {}), factor(sizes[1], sizes[2], {-bound, bound}),
-                         data.output(matrices(sizes[0], sizes[2]), data.any_layout())};
+                         data.output(matrices(sizes[0], sizes[2]), data.any_arrangement())};
     check(data, product, Agreement::Products);
   }
 }
@@ -272,10 +274,10 @@ TEST_P(Conformance, Pool) {
   for (unsigned seed = 0; seed < 80; ++seed) {
     Case data = start(seed);
     Shape shape = any_image(data);
-    const Layout layout = data.any_layout();
-    const Pool pool{static_cast<Pool::Kind>(seed % 2), data.input(shape, layout, {-3, 1}),
+    const Arrangement arrangement = data.any_arrangement();
+    const Pool pool{static_cast<Pool::Kind>(seed % 2), data.input(shape, arrangement, {-3, 1}),
                     any_pool_axis(data, shape[Row]), any_pool_axis(data, shape[Column]),
-                    data.output(shape, data.one_in(3) ? data.any_layout() : layout)};
+                    data.output(shape, data.one_in(3) ? data.any_arrangement() : arrangement)};
     check(data, pool, Agreement::Rounding);
   }
 }
@@ -299,10 +301,10 @@ TEST_P(Conformance, Resample) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     Case data = start(seed);
     Shape shape = any_image(data);
-    const Layout layout = data.any_layout();
-    const Resample resample{data.input(shape, layout), any_resample_axis(data, shape[Row]),
+    const Arrangement arrangement = data.any_arrangement();
+    const Resample resample{data.input(shape, arrangement), any_resample_axis(data, shape[Row]),
                             any_resample_axis(data, shape[Column]),
-                            data.output(shape, data.one_in(3) ? data.any_layout() : layout)};
+                            data.output(shape, data.one_in(3) ? data.any_arrangement() : arrangement)};
     check(data, resample, Agreement::Rounding);
   }
 }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from small_models import blur, distance, enlarge, flat, identity, model, noise, planar, unit_filter
+from small_models import blur, distance, enlarge, flat, identity, model, noise, planar, save, unit_filter
 
 
 def needs_multiples_of_eight():
@@ -76,6 +76,7 @@ def test_the_scale_comes_from_the_graph(run):
 def test_a_scale_other_than_the_models(run):
     expected = Image.fromarray(gradient(100, 70)).resize((200, 140), Image.Resampling.BICUBIC)
     assert distance(run(enlarge(4), gradient(100, 70), "--scale", 2).pixels, expected) <= 2
+    assert distance(run(enlarge(4), gradient(100, 70), "--scale", 2, "--tile", 32).pixels, expected) <= 2
 
 
 def test_a_tiny_scale_leaves_a_pixel_and_a_huge_one_is_refused(run, refusal):
@@ -95,5 +96,15 @@ def test_a_fixed_size_cannot_wrap(refusal):
     assert "cannot wrap" in refusal(fixed_at_16(), noise(16, 16), "--wrap")
 
 
-def test_a_plan_past_the_memory_limit_is_refused(refusal):
-    assert "the limit is 1 MB" in refusal(enlarge(4), noise(256, 256), "--memory", 1)
+def test_wrapping_covers_a_wide_field(run):
+    far = np.zeros((3, 3, 3, 3))
+    far[:, :, 0, 0] = np.eye(3)
+    net = planar("y = Conv<dilations = [90, 90], pads = [90, 90, 90, 90]>(x, far)", far=far)
+    texture = noise(200, 120)
+    assert distance(run(net, texture, "--wrap").pixels, np.roll(texture, (90, 90), (0, 1))) == 0
+
+
+def test_info_gives_the_receptive_field(impasto, tmp_path):
+    assert "5x5 pixels\n" in impasto("info", save(blur(), tmp_path)).stdout
+    centred = planar("mean = GlobalAveragePool(x)  y = Sub(x, mean)")
+    assert "1x1 pixels, and statistics" in impasto("info", save(centred, tmp_path)).stdout

@@ -204,3 +204,70 @@ def test_colour_adjustments_leave_alpha_alone_and_grey_takes_contrast(run):
 @pytest.mark.parametrize("option", [("--saturation", -1), ("--hue", "nan"), ("--contrast", "inf")], ids=str)
 def test_senseless_colour_adjustments(refusal, option):
     assert option[0].removeprefix("--") in refusal(identity(), COLOURS, *option)
+
+
+def green_times(gain, bias=0.0):
+    return planar("y = Conv(x, green, bias)", outputs=1, green=unit_filter()[1:2] * gain, bias=[float(bias)])
+
+
+def test_a_depth_is_stretched(run):
+    picture = np.uint8([[(0, 10, 0), (0, 20, 0), (0, 60, 0)]]).repeat(2, 0)
+    result = run(green_times(255, 100), picture)
+    assert distance(result.pixels, [[0, 51, 255]] * 2) == 0
+    assert "lies in 110..160" in result.notes and "--out-range" in result.notes
+    assert (
+        distance(run(green_times(255, 100), picture, "--out-range", "0..255").pixels, [[110, 120, 160]] * 2)
+        == 0
+    )
+
+
+def test_a_mask_can_become_the_alpha(run, refusal):
+    picture = noise(9, 7)
+    assert distance(run(green_times(1), picture, "--mask-as-alpha").pixels, picture[..., [0, 1, 2, 1]]) == 0
+    assert run(green_times(1), flat((9, 51, 7, 100)), "--mask-as-alpha").pixels[0, 0].tolist() == [
+        9,
+        51,
+        7,
+        20,
+    ]
+    assert "no mask" in refusal(identity(), picture, "--mask-as-alpha")
+
+
+def test_a_result_far_below_black_suggests_the_range(run):
+    net = planar("y = Conv(x, unit, bias)", unit=unit_filter() * 2, bias=[-1.0] * 3)
+    assert "may work in -1..1 (--range" in run(net, noise(32, 32)).notes
+    assert "may work" not in run(identity(), noise(32, 32)).notes
+
+
+def cube(side, colour_of, ending="\n"):
+    steps = np.linspace(0, 1, side)
+    lines = [" ".join(map(str, colour_of(r, g, b))) for b in steps for g in steps for r in steps]
+    return ending.join(['TITLE "a look"', "# remark", f"LUT_3D_SIZE {side}", "DOMAIN_MIN 0 0 0", "", *lines])
+
+
+@pytest.mark.parametrize(("side", "ending", "encoding"), [(2, "\n", "utf-8"), (17, "\r\n", "utf-8-sig")])
+def test_a_lut_is_trilinear(run, tmp_path, side, ending, encoding):
+    def look(r, g, b):
+        return r * g * b, 1 - b, (r + g) / 2
+
+    (tmp_path / "look.cube").write_bytes(cube(side, look, ending).encode(encoding))
+    picture = np.vstack([noise(16, 15), flat((255, 255, 255), 16, 1)])
+    expected = 255 * np.dstack(look(*np.moveaxis(picture / 255, 2, 0)))
+    assert distance(run(identity(), picture, "--lut", tmp_path / "look.cube").pixels, expected) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no LUT_3D_SIZE"),
+        ("LUT_3D_SIZE 2\n0 0 0", "takes 8"),
+        ("LUT_3D_SIZE 99999", "from 2 to 256"),
+        ("LUT_1D_SIZE 2", "1D"),
+        ("LUT_3D_SIZE 2\nDOMAIN_MAX 2 2 2", "not from 0 to 1"),
+        ("LUT_3D_SIZE 2\n0 0 0\n0 nan 0", "not a colour"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_lut(refusal, tmp_path, text, cause):
+    (tmp_path / "look.cube").write_text(text)
+    assert cause in refusal(identity(), noise(4, 4), "--lut", tmp_path / "look.cube")

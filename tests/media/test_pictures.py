@@ -12,6 +12,7 @@ from PIL import Image, ImageCms, ImageOps
 from small_models import distance, flat, identity, noise, save
 
 ORIENTATION = 0x0112
+DATE = 0x0132
 
 
 @pytest.fixture(scope="session")
@@ -21,8 +22,8 @@ def unchanged(tmp_path_factory):
 
 @pytest.fixture
 def copy(impasto, unchanged, tmp_path):
-    def copy_file(source, name="out.png"):
-        notes = impasto(*unchanged, source, tmp_path / name).stderr
+    def copy_file(source, name="out.png", *options):
+        notes = impasto(*unchanged, source, tmp_path / name, *options).stderr
         return Image.open(io.BytesIO((tmp_path / name).read_bytes())), notes
 
     return copy_file
@@ -78,7 +79,10 @@ def test_the_png_suite(copy, corpus):
     files = sorted((corpus / "formats/pngsuite").glob("[!x]*.png"))
     assert len(files) > 150
     for file in files:
-        source, result = ImageOps.exif_transpose(Image.open(file)), as_rgba(copy(file)[0])
+        source, copied = ImageOps.exif_transpose(Image.open(file)), copy(file)[0]
+        for key in ("gamma", "chromaticity"):
+            assert copied.info.get(key) == source.info.get(key), file
+        result = as_rgba(copied)
         if file.stem in ("tbbn0g04", "tbbn2c16", "tbgn2c16", "tbwn0g16"):
             # Pillow misses a transparent colour that is not of 8 bits.
             assert result[0, 0, 3] == 0 and result[16, 16, 3] == 255, file
@@ -88,24 +92,67 @@ def test_the_png_suite(copy, corpus):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize(("kind", "order"), [("JPEG", "<"), ("JPEG", ">"), ("PNG", ">")])
+@pytest.mark.parametrize(("kind", "order"), [("JPEG", "<"), ("JPEG", ">"), ("PNG", ">"), ("WEBP", "<")])
 def test_exif_orientation_is_applied_once(copy, tmp_path, orientation, kind, order):
     quarters = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 0]]], np.uint8)
     exif = Image.Exif()
     exif.endian = order
     exif[ORIENTATION] = orientation
-    source = written(tmp_path, encoded(quarters.repeat(8, 0).repeat(16, 1), kind, exif=exif, subsampling=0))
+    source = written(
+        tmp_path, encoded(quarters.repeat(8, 0).repeat(16, 1), kind, exif=exif, subsampling=0, lossless=True)
+    )
     result, _ = copy(source, "out.jpg")
     assert distance(result, ImageOps.exif_transpose(Image.open(source))) <= 3
     assert ORIENTATION not in result.getexif()
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
-@pytest.mark.parametrize("name", ["out.png", "out.jpg"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
+@pytest.mark.parametrize("name", ["out.png", "out.jpg", "out.webp"])
 def test_the_icc_profile_is_kept(copy, tmp_path, kind, name):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     result, _ = copy(written(tmp_path, encoded(noise(8, 8), kind, icc_profile=profile)), name)
     assert result.info["icc_profile"] == profile
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.jpg", "out.webp"])
+def test_the_rest_of_exif_is_kept(copy, tmp_path, name):
+    exif = Image.Exif()
+    exif.update({ORIENTATION: 6, DATE: "1999:12:31 23:59:59"})
+    result, _ = copy(written(tmp_path, encoded(noise(8, 6), "JPEG", exif=exif)), name)
+    assert result.size == (6, 8)
+    assert dict(result.getexif()) == {DATE: "1999:12:31 23:59:59"}
+
+
+def test_the_turned_photos(copy, corpus):
+    files = sorted((corpus / "formats/exif").iterdir())
+    assert len(files) == 8
+    for file in files:
+        result, _ = copy(file)
+        assert distance(result, ImageOps.exif_transpose(Image.open(file))) <= 3, file
+        assert ORIENTATION not in result.getexif()
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_webp_is_lossless(copy, tmp_path, channels):
+    source = written(tmp_path, encoded(noise(31, 17, channels), "PNG"))
+    expected = Image.open(source).convert("RGBA")
+    assert distance(copy(source, "out.WebP")[0].convert("RGBA"), expected) == 0
+    assert distance(copy(tmp_path / "out.WebP")[0].convert("RGBA"), expected) == 0
+
+
+@pytest.mark.parametrize("name", ["out.jpg", "out.webp"])
+def test_quality(copy, tmp_path, name):
+    source = written(tmp_path, encoded(noise(64, 64, 1), "PNG"))
+    errors = [
+        distance(copy(source, name, "--quality", q)[0].convert("L"), noise(64, 64, 1)) for q in (10, 100)
+    ]
+    assert errors[0] > 30 and errors[1] < 8
+
+
+def test_an_animation_is_refused(refusal):
+    assert "animated" in refusal(
+        encoded(noise(8, 8), "WEBP", save_all=True, append_images=[Image.new("RGB", (8, 8))])
+    )
 
 
 def test_jpeg_says_what_it_cannot_hold(copy, tmp_path):
@@ -123,16 +170,16 @@ def test_names_as_people_write_them(copy, tmp_path):
     assert copy(source, "x" * 251 + ".PNG")[0].format == "PNG"
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
 @pytest.mark.parametrize("share", [0.002, 0.05, 0.5, 0.99])
 def test_a_file_that_is_cut_off(refusal, kind, share):
-    content = encoded(noise(96, 96), kind)
+    content = encoded(noise(128, 128), kind)
     assert "cut off" in refusal(content[: int(len(content) * share)])
 
 
 def test_files_that_are_no_picture(refusal):
     assert "empty" in refusal(b"")
-    assert "not a PNG or JPEG" in refusal(encoded(noise(8, 8), "BMP"))
+    assert "not a PNG, JPEG or WebP" in refusal(encoded(noise(8, 8), "BMP"))
 
 
 def test_a_damaged_png(refusal):
@@ -156,7 +203,7 @@ def test_a_header_that_claims_an_absurd_size(refusal):
     assert "past the limit" in refusal(content)
 
 
-@pytest.mark.parametrize("name", ["out.png", "out.jpg"])
+@pytest.mark.parametrize("name", ["out.png", "out.jpg", "out.webp"])
 def test_a_failed_write_leaves_the_older_file(impasto, unchanged, tmp_path, name):
     source, output = written(tmp_path, encoded(noise(200, 200), "PNG")), written(tmp_path, b"older", name)
     line = impasto.refuses(

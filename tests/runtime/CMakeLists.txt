@@ -5,4 +5,5 @@ impasto_add_test(runtime_test
   operations_test.cpp
   ordering_test.cpp
   overflow_test.cpp
-  session_test.cpp)
+  session_test.cpp
+  tiles_test.cpp)

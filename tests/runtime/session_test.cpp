@@ -102,7 +102,7 @@ TEST(Session, GivesOutputsThatAreInputsConstantsOrRepeated) {
 }
 
 TEST(Session, NamesAMistakeAndGoesOn) {
-  Session session(times_six(), Device(), {.precision = Precision::Fp32, .memory_limit = 1 << 20});
+  Session session(times_six(), Device(), {.precision = Precision::Fp32});
   EXPECT_EQ(refusal_of([&] { session.time_frame(); }), "there is no frame to time; run one first");
   EXPECT_TRUE(runs_right(session, 8, 1));
   EXPECT_EQ(refusal_of([&] { session.run({}); }), "the model's input 'x' was not given");
@@ -111,7 +111,6 @@ TEST(Session, NamesAMistakeAndGoesOn) {
   Tensor small = filled({2}, 0);
   EXPECT_EQ(refusal_of([&] { session.enqueue(square(8, 1), {&small, 1}); }),
             "the output 'y' is float32 [1, 4, 8, 8], not float32 [2]");
-  EXPECT_TRUE(refusal_of([&] { session.run(square(300, 1)); }).ends_with("the limit is 1 MB"));
   EXPECT_THROW(session.run({{"x", filled({1, 3, 8, 8}, 1)}}), Error);
   EXPECT_TRUE(runs_right(session, 8, 2));
 }

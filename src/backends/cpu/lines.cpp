@@ -14,7 +14,8 @@ class LineKernel final : public CpuKernel {
         function_(function),
         views_(merge_leading_axes({function.output, function.input}, 1)),
         length_(function.input.shape.back()),
-        along_(length_ >= 2 * kLineFloats && *(views_[1].strides.end() - 2) != 1),
+        along_(length_ >= 2 * kLineFloats &&
+               (*(views_[1].strides.end() - 2) != 1 || *(views_[1].shape.end() - 2) == 1)),
         blocks_(views_[0].shape, kTaskElements / 2, {1, along_ ? 1 : kLineFloats, length_}) {
     reserve_workspace(round_up(blocks_.largest()[1], along_ ? 1 : kLineFloats) * length_);
   }

@@ -168,6 +168,20 @@ int lane_count(const Device& device, const FrameSession& session, const FramePla
       std::clamp<std::size_t>(room / std::max<std::size_t>(plan.network.arena_bytes, 1), 1, 3));
 }
 
+/// A grey video stays grey, unless the model is one that colours luma.
+Texture wished_result(const Model& model, const FrameOptions& options, const FrameSession& session,
+                      const Texture& frame, Notes& notes) {
+  Texture result = session.result_for(frame);
+  if (colours_of(frame.format) == 3 || colours_of(result.format) == 1 || options.lut) return result;
+  const FrameTraits traits = frame_traits(model, options);
+  if (traits.channels == 1 || !traits.gives.starts_with("colour")) return result;
+  notes.add(
+      "the video is grey, and so is the result; give it a format with chroma first to see the model's "
+      "colours");
+  result.format.layout = has_alpha(result.format) ? Layout::GreyAlpha : Layout::Grey;
+  return result;
+}
+
 void check(const VideoOptions& options) {
   if (!(options.start >= 0) || (options.end && !(*options.end > options.start)))
     fail("a time range starts at 0 or later, and ends after its start");
@@ -186,7 +200,8 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
                            const VideoObserver& observe) {
   using namespace video;
   check(video);
-  if (std::error_code missing; input != "-" && std::filesystem::equivalent(input, output, missing))
+  if (std::error_code missing;
+      output != "-" && std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, missing))
     fail("the output {} is also the input; choose another name", output.string());
   std::vector<FrameSession> lanes;
   lanes.emplace_back(model, device, frames, session);
@@ -196,8 +211,8 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
   const std::unique_ptr<Source> source = open_source(input, context);
   const std::optional<Frame> first = source->read({});
   if (!first) fail("the video has no frames{}", video.start > 0 || video.end ? " in that time range" : "");
-  const std::unique_ptr<Sink> sink =
-      open_sink(output, *source, *first, lanes[0].result_for(first->texture), context);
+  const std::unique_ptr<Sink> sink = open_sink(
+      output, *source, *first, wished_result(model, frames, lanes[0], first->texture, notes), context);
 
   const Texture result = sink->blank_frame().texture;
   const int count = lane_count(device, lanes[0], lanes[0].prepare(first->texture, result), session);

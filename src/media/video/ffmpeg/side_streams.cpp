@@ -78,7 +78,7 @@ SideStreams::SideStreams(const Original* original, AVFormatContext& output, Note
   if (original == nullptr) return;
   const AVOutputFormat& format = *output.oformat;
   for (const AVStream* stream : std::span(original->container().streams, original->container().nb_streams)) {
-    if (stream == &original->video()) continue;
+    if (stream == &original->video() || holds_chapters(*stream)) continue;
     Route route{stream->time_base};
     if (can_hold(format, *stream)) {
       route.stream = &add_copy(output, *stream);

@@ -25,6 +25,11 @@ std::unique_ptr<StreamConverter> make_audio_converter(const AVStream& stream,
 std::unique_ptr<StreamConverter> make_subtitle_converter(const AVStream& stream,
                                                          const AVOutputFormat& container);
 
+/// Whether it is the track in which MP4 keeps the titles of chapters, which a muxer makes again.
+inline bool holds_chapters(const AVStream& stream) {
+  return stream.codecpar->codec_id == AV_CODEC_ID_BIN_DATA && stream.discard == AVDISCARD_ALL;
+}
+
 /// Such as "the audio (aac, eng)".
 std::string describe_stream(const AVStream& stream);
 

@@ -103,7 +103,7 @@ class FfmpegSource final : public Original {
     if (order == AV_FIELD_TT || order == AV_FIELD_TB) info_.fields = Fields::TopFirst;
     if (order == AV_FIELD_BB || order == AV_FIELD_BT) info_.fields = Fields::BottomFirst;
     for (const AVStream* stream : std::span(container_->streams, stream_count_)) {
-      if (stream != video_) info_.others.push_back(describe_stream(*stream));
+      if (stream != video_ && !holds_chapters(*stream)) info_.others.push_back(describe_stream(*stream));
     }
     const VideoOptions& options = context_.options;
     std::optional<double> end = options.end;

@@ -1,0 +1,333 @@
+"""Video through FFmpeg's libraries. Its programs make the inputs and judge the results."""
+
+import json
+import resource
+import shutil
+import subprocess
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from clips import Clip, interrupt
+
+from small_models import distance, enlarge, identity, planar, save, unit_filter
+
+PATTERN = ["-f", "lavfi", "-i", "testsrc2=size=64x48:rate=25:duration=2"]
+
+
+def tone(frequency=440):
+    return ["-f", "lavfi", "-i", f"sine={frequency}:sample_rate=44100:duration=2"]
+
+
+def ffmpeg(*arguments, **options):
+    command = ["ffmpeg", "-v", "error", "-y", *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, **options)
+    assert result.returncode == 0 and not result.stderr, result.stderr
+    return result.stdout
+
+
+def probe(file, what="streams", *options):
+    command = ["ffprobe", "-v", "error", "-of", "json", f"-show_{what}", *options, file]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)[what]
+
+
+def times(file, stream="v:0"):
+    return sorted(float(packet["pts_time"]) for packet in probe(file, "packets", "-select_streams", stream))
+
+
+def codecs(file):
+    return [stream["codec_name"] for stream in probe(file)]
+
+
+def raw(file, pixels="rgb24"):
+    options = ["-vsync", "passthrough", "-f", "rawvideo", "-pix_fmt", pixels]
+    return np.frombuffer(ffmpeg("-i", file, *options, "-"), np.uint16 if pixels.endswith("le") else np.uint8)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def has_ffmpeg(impasto, tmp_path_factory):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("FFmpeg is not installed")
+    folder = tmp_path_factory.mktemp("ffmpeg")
+    (folder / "in.y4m").write_bytes(bytes(Clip.greys([0])))
+    if "has no FFmpeg" in impasto.attempt("run", "upscale2x", folder / "in.y4m", folder / "out.mkv").stderr:
+        pytest.skip("this build has no FFmpeg")
+
+
+@pytest.fixture
+def make(tmp_path):
+    def make_file(name, *arguments, **options):
+        ffmpeg(*arguments, tmp_path / name, **options)
+        return tmp_path / name
+
+    return make_file
+
+
+@pytest.fixture
+def run(impasto, tmp_path):
+    def run_model(source, name, *options, net=None):
+        model = save(net or identity(), tmp_path)
+        notes = impasto("run", model, source, tmp_path / name, "--device", "cpu", *options).stderr
+        return tmp_path / name, notes
+
+    return run_model
+
+
+@pytest.mark.parametrize("ending", ["mkv", "mp4"])
+def test_uneven_times_and_an_audio_offset_survive(make, run, ending):
+    uneven = "settb=1/1000,setpts='if(lt(N,3),40*N,if(lt(N,5),280+40*N,1000))',trim=end_frame=6"
+    timing = ["-vf", uneven, "-vsync", "passthrough", "-enc_time_base", "1:1000"]
+    source = make("in.mkv", *PATTERN, "-itsoffset", 0.2, *tone(), *timing, "-c:a", "ac3")
+    result, _ = run(source, f"out.{ending}")
+    assert times(result) == times(source) == [0, 0.04, 0.08, 0.4, 0.44, 1]
+    assert distance(times(result, "a:0"), times(source, "a:0")) < 0.002 and times(source, "a:0")[0] > 0.19
+    assert "uneven" in run(source, "out.y4m")[1]
+
+
+@pytest.mark.parametrize("ending", ["mp4", "mov", "mkv", "ts", "avi", "webm", "y4m"])
+def test_the_ntsc_rate_survives(make, run, ending):
+    source = make("in.mp4", "-f", "lavfi", "-i", "testsrc2=size=64x48:rate=30000/1001", "-frames:v", 31)
+    result, _ = run(source, f"Été 100%d: ok.{ending.upper()}")
+    assert Fraction(probe(result)[0]["r_frame_rate"]) == Fraction(30000, 1001)
+    assert np.abs(raw(result).astype(int) - raw(source)).mean() < 6
+    if ending in ("mp4", "mov"):
+        assert times(result) == times(source)
+        assert probe(result)[0]["duration"] == probe(source)[0]["duration"]
+
+
+@pytest.fixture
+def film(make, tmp_path):
+    """With two audio tracks, subtitles and chapters."""
+    (tmp_path / "text.srt").write_text("1\n00:00:00,500 --> 00:00:01,500\nÉté <i>chaud</i>\n")
+    (tmp_path / "about").write_text(
+        ";FFMETADATA1\ntitle=Film\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=20\ntitle=One\n"
+    )
+    inputs = [*PATTERN, *tone(), *tone(880), "-i", tmp_path / "text.srt", "-i", tmp_path / "about"]
+    maps = ["-map", 0, "-map", 1, "-map", 2, "-map", 3, "-map_metadata", 4, "-metadata:s:a:1", "language=fra"]
+    return make("film.mp4", *inputs, *maps, "-c:s", "mov_text")
+
+
+def audio_packets(file, track):
+    return ffmpeg("-i", file, "-map", f"0:a:{track}", "-c", "copy", "-f", "data", "-")
+
+
+@pytest.mark.parametrize(("ending", "subtitles"), [("mkv", "ass"), ("mp4", "mov_text")])
+def test_audio_is_copied_and_subtitles_are_converted(film, run, ending, subtitles):
+    result, notes = run(film, f"out.{ending}")
+    assert codecs(result)[:4] == ["h264", "aac", "aac", subtitles]
+    assert all(audio_packets(result, track) == audio_packets(film, track) for track in (0, 1))
+    assert probe(result)[2]["tags"]["language"] == "fra"
+    assert ("converted the subtitle" in notes) == (ending == "mkv") and "dropped" not in notes
+    assert "Été <i>chaud</i>" in ffmpeg("-i", result, "-f", "srt", "-").decode()
+    assert probe(result, "format")["tags"]["title"] == "Film"
+    assert [chapter["tags"]["title"] for chapter in probe(result, "chapters")] == ["One"]
+
+
+def test_audio_that_the_container_cannot_hold_is_converted(film, run):
+    result, notes = run(film, "out.webm")
+    assert codecs(result) == ["vp9", "opus", "opus", "webvtt"] and "converted the audio" in notes
+    samples = np.frombuffer(
+        ffmpeg("-i", result, "-map", "0:a:1", "-ar", 8000, "-f", "f32le", "-"), np.float32
+    )
+    assert abs(len(samples) / 8000 - 2) < 0.06
+    assert np.abs(np.fft.rfft(samples[4000:12000])).argmax() == 880
+
+
+def test_what_cannot_be_carried_is_named(film, run):
+    assert "dropped the audio in stream 2 (aac, fra)" in run(film, "out.y4m")[1]
+    result, notes = run(film, "out.avi")
+    assert "dropped the subtitle" in notes and len(codecs(result)) == 3
+
+
+def test_a_time_range_cuts_every_stream(film, run):
+    result, _ = run(film, "out.mkv", "--start", 1, "--end", 1.4, "--codec", "ffv1")
+    assert distance(times(result), np.arange(10) * 0.04) < 1e-6
+    assert times(result, "a:0")[0] < 0.03 and 0.37 < times(result, "a:0")[-1] < 0.4
+    assert "00:00:00,000 --> 00:00:00,400" in ffmpeg("-i", result, "-f", "srt", "-").decode()
+
+
+def test_a_late_start_is_exact(make, run):
+    source = make(
+        "in.ts",
+        "-i",
+        "-",
+        "-c:v",
+        "libx264",
+        "-qp",
+        0,
+        "-r",
+        5,
+        input=bytes(Clip.flat([(y, 128, 128) for y in range(20, 220)], more="F5:1")),
+    )
+    result, _ = run(source, "out.y4m", "--start", 30, "--end", 30.6)
+    assert Clip.parse(result.read_bytes()).levels() == [170, 171, 172]
+
+
+FORMATS = [
+    "yuv420p10le",
+    "yuv422p",
+    "yuv444p12le",
+    "yuv440p",
+    "yuv410p",
+    "yuva420p",
+    "gray",
+    "gray10le",
+    "bgr0",
+    "gbrp10le",
+]
+
+
+@pytest.mark.parametrize("pixels", FORMATS)
+def test_depth_and_chroma_survive(make, run, pixels):
+    source = make(
+        "in.mkv", "-i", "-", "-c:v", "ffv1", "-pix_fmt", pixels, input=bytes(Clip.noise("444p16", 32, 24))
+    )
+    result, _ = run(source, "out.mkv")
+    assert (probe(result)[0]["codec_name"], probe(result)[0]["pix_fmt"]) == ("ffv1", pixels)
+    compared = "rgb24" if pixels == "bgr0" else pixels
+    assert distance(raw(result, compared), raw(source, compared)) == 0
+
+
+@pytest.mark.parametrize("pixels", ["nv12", "yuyv422", "bgr24", "pal8"])
+def test_packed_formats(make, run, pixels):
+    source = make(
+        "in.nut", "-i", "-", "-c:v", "rawvideo", "-pix_fmt", pixels, input=bytes(Clip.noise("444", 32, 24))
+    )
+    result, _ = run(source, "out.mkv", "--codec", "ffv1")
+    compared = {"nv12": "yuv420p", "yuyv422": "yuv422p"}.get(pixels, "rgb24")
+    assert distance(raw(result, compared), raw(source, compared)) == 0
+
+
+def test_tags_survive(make, run):
+    tags = [
+        "-colorspace",
+        "bt2020nc",
+        "-color_primaries",
+        "bt2020",
+        "-color_trc",
+        "smpte2084",
+        "-color_range",
+        "pc",
+    ]
+    source = make("in.mp4", *PATTERN, *tags, "-pix_fmt", "yuv422p10le", "-vf", "setsar=32/27", "-frames:v", 3)
+    for name in ("out.mp4", "out.mkv"):
+        before, after = probe(source)[0], probe(run(source, name, net=enlarge())[0])[0]
+        for key in (
+            "color_space",
+            "color_primaries",
+            "color_transfer",
+            "color_range",
+            "pix_fmt",
+            "sample_aspect_ratio",
+        ):
+            assert after[key] == before[key], key
+        assert after["width"] == 128
+
+
+@pytest.mark.parametrize(
+    ("red", "tag", "size"), [((63, 102, 240), "bt709", (16, 8)), ((81, 90, 240), None, (720, 480))]
+)
+def test_the_result_is_tagged_with_the_matrix_that_was_used(make, run, red, tag, size):
+    tagging = ["-colorspace", tag] if tag else []
+    source = make("in.mkv", "-i", "-", "-c:v", "ffv1", *tagging, input=bytes(Clip.flat([red], *size)))
+    result, _ = run(source, "out.mp4", "--quality", 100, net=enlarge())
+    assert probe(result)[0]["color_space"] == (tag or "smpte170m")
+    assert distance(raw(result)[:3], (255, 0, 0)) <= 3
+    green = planar("y = Conv(x, green)", outputs=1, green=unit_filter()[1:2])
+    assert distance(Clip.parse(run(source, "out.y4m", net=green)[0].read_bytes()).levels(), [16]) <= 1
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_rotation_survives_and_the_model_sees_upright(make, run, degrees):
+    plain = make("plain.mp4", *PATTERN, "-frames:v", 1, "-pix_fmt", "yuv444p")
+    source = make("in.mp4", "-i", plain, "-c", "copy", "-metadata:s:v", f"rotate={degrees}")
+    if "side_data_list" not in probe(source)[0]:
+        source = make("in.mp4", "-display_rotation", degrees, "-i", plain, "-c", "copy")
+    shift_down = planar(
+        "y = Conv<pads = [4, 0, 0, 0]>(x, top)", top=np.pad(unit_filter(), [(0, 0), (0, 0), (0, 4), (0, 0)])
+    )
+    shape = (48, 64, 3) if degrees == 180 else (64, 48, 3)
+    expected = raw(source).reshape(shape)[:-4]
+    for name in ("out.mp4", "out.mkv", "out.y4m"):
+        result, _ = run(source, name, net=shift_down)
+        assert np.abs(raw(result).reshape(shape)[4:].astype(int) - expected).mean() < 6
+    assert probe(result.with_suffix(".mp4"))[0]["side_data_list"] == probe(source)[0]["side_data_list"]
+
+
+def test_codec_and_quality(make, run):
+    source = make("in.mkv", *PATTERN, "-c:v", "ffv1", "-t", 0.4)
+    for codec, name in [
+        ("HEVC", "hevc"),
+        ("libx264", "h264"),
+        ("mpeg4", "mpeg4"),
+        ("mjpeg", "mjpeg"),
+        ("vp9", "vp9"),
+    ]:
+        sizes = [run(source, "out.mkv", "--codec", codec, "--quality", q)[0].stat().st_size for q in (10, 90)]
+        assert codecs(source.with_name("out.mkv")) == [name] and sizes[1] > 1.5 * sizes[0]
+        assert np.abs(raw(source.with_name("out.mkv")).astype(int) - raw(source)).mean() < 6
+    result, _ = run(source, "out.mp4", "--codec-option", "profile=baseline")
+    assert "Baseline" in probe(result)[0]["profile"]
+
+
+def test_odd_sides_and_lost_depth_are_said(make, run):
+    source = make("in.mkv", *PATTERN, "-c:v", "ffv1", "-pix_fmt", "yuv420p10le", "-t", 0.1)
+    assert "stretched the result to 68x50" in run(source, "out.mp4", "--scale", 1.05)[1]
+    assert "cannot hold yuv420p10le" in run(source, "out.mp4", "--codec", "mpeg4")[1]
+
+
+@pytest.mark.parametrize("ending", ["webm", "mov", "mkv"])
+def test_a_mask_becomes_the_alpha(make, run, ending):
+    source = make("in.mp4", "-i", "-", "-qp", 0, input=bytes(Clip.flat([(60, 128, 128)] * 2, 32, 32)))
+    green = planar("y = Conv(x, green)", outputs=1, green=unit_filter()[1:2])
+    result, _ = run(source, f"out.{ending}", "--mask-as-alpha", net=green)
+    assert distance(Clip.parse(run(result, "back.y4m")[0].read_bytes()).colours()[0], (60, 128, 128, 51)) <= 2
+
+
+@pytest.mark.parametrize("ending", ["mp4", "mkv"])
+def test_ctrl_c_leaves_a_playable_file(impasto, tmp_path, ending):
+    command = [impasto.path, "run", save(identity(), tmp_path), "--device", "cpu"]
+    assert "is playable" in interrupt(command, Clip.greys(range(6)), tmp_path / f"out.{ending}")
+    assert len(raw(tmp_path / f"out.{ending}", "gray")) == 5 * 16 * 8
+
+
+def test_a_file_that_is_cut_off(make, run, impasto, tmp_path):
+    for name in ("in.mkv", "in.mp4"):
+        source = make(name, *PATTERN, "-g", 5, "-qp", 0)
+        source.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
+    assert "cut off" in run(tmp_path / "in.mkv", "out.mkv")[1]
+    assert "moov atom not found" in impasto.refuses("run", "upscale2x", source, tmp_path / "out.mp4")
+
+
+def test_mistakes_leave_the_older_file(make, impasto, tmp_path):
+    source, sound = make("in.mkv", *PATTERN, "-c:v", "ffv1"), make("sound.mkv", *tone())
+    output = tmp_path / "out.mp4"
+    output.write_bytes(b"older")
+    (tmp_path / "text.mp4").write_text("no video")
+    command = ["run", save(identity(), tmp_path), "--device", "cpu"]
+    for arguments, cause in [
+        ([source, source], "also an input"),
+        ([sound, output], "no video stream"),
+        ([tmp_path / "text.mp4", output], "cannot read"),
+        ([tmp_path / "absent.mp4", output], "No such file"),
+        ([source, tmp_path / "out.txt"], "must end in"),
+        ([source, tmp_path / "out.mp3"], "must end in"),
+        ([source, output, "--codec", "aac"], "no video encoder"),
+        ([source, output, "--codec", "ffv1"], "cannot hold ffv1"),
+        ([source, output, "--codec-option", "speling=1"], 'no option "speling"'),
+        ([source, output, "--codec-option", "crf=low"], "libx264 refuses"),
+    ]:
+        assert cause in impasto.refuses(*command, *arguments)
+    line = impasto.refuses(
+        *command, source, output, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+    )
+    assert f"cannot write {output}: File too large" in line
+    assert output.read_bytes() == b"older" and len(list(tmp_path.iterdir())) == 5
+
+
+@pytest.mark.parametrize("name", ["cars.mp4", "signing.mkv"])
+def test_real_clips(corpus, run, name):
+    source = corpus / "video" / name
+    result, _ = run(source, name, "--codec-option", "preset=ultrafast")
+    assert times(result) == times(source) and codecs(result) == codecs(source)
+    assert probe(result)[0]["pix_fmt"] == probe(source)[0]["pix_fmt"]
