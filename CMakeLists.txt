@@ -5,11 +5,13 @@ option(IMPASTO_TESTS "Build the tests" OFF)
 option(IMPASTO_WERROR "Treat warnings as errors" OFF)
 set(IMPASTO_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO where nvcc is found")
 set(IMPASTO_FFMPEG AUTO CACHE STRING "Read and write video beyond Y4M: ON, OFF, or AUTO where FFmpeg is found")
+set(IMPASTO_VIEWER AUTO CACHE STRING "Build `impasto view`: ON, OFF, or AUTO where GLFW and Dear ImGui are found")
 
 include(cmake/toolchain.cmake)
 include(cmake/cuda.cmake)
 
 add_subdirectory(src)
+add_subdirectory(apps/viewer)
 add_subdirectory(apps/impasto)
 if(IMPASTO_TESTS)
   enable_testing()

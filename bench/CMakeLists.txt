@@ -3,7 +3,11 @@ find_package(fmt REQUIRED)
 add_executable(time_movement time_movement.cpp)
 target_link_libraries(time_movement PRIVATE impasto fmt::fmt)
 
+add_executable(time_effects time_effects.cpp)
+target_link_libraries(time_effects PRIVATE impasto fmt::fmt)
+
 if(IMPASTO_HAS_CUDA)
+  target_link_libraries(time_effects PRIVATE CUDA::cudart_static)
   add_executable(time_tilings time_tilings.cpp)
   target_include_directories(time_tilings PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(time_tilings PRIVATE impasto fmt::fmt CUDA::cudart_static)

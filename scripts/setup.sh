@@ -35,11 +35,12 @@ install_packages() {
 install_build_packages() {
   install_packages cmake g++ ninja-build pkg-config libcli11-dev libexif-dev libfmt-dev libhwy-dev \
     libjpeg-dev libpng-dev libprotozero-dev libwebp-dev nlohmann-json3-dev \
-    libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev "$@"
+    libavcodec-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev libglfw3-dev libimgui-dev "$@"
 }
 
 install_test_packages() {
-  install_build_packages ffmpeg libegl-dev libgl-dev libgmock-dev libgtest-dev librapidcheck-dev python3-venv "$@"
+  install_build_packages ffmpeg libegl-dev libgl-dev libgmock-dev libgtest-dev librapidcheck-dev python3-venv \
+    libgl1-mesa-dri libglx-mesa0 xdotool xvfb "$@"
 }
 
 # Gives pip its arguments, in a virtual environment of the project's own.

@@ -64,9 +64,10 @@ void add_amount(CLI::App& app, const std::string& name, double& amount, bool may
             });
 }
 
-void add_size(CLI::App& app, std::optional<Size>& size) {
-  add_value(app, "--size", "WxH", "The picture's size (default: the declared one, or 512x512)",
-            "a width and a height such as 1920x1080", [&size](const std::string& text) {
+void add_size(CLI::App& app, std::optional<Size>& size, const std::string& name = "--size",
+              const std::string& help = "The picture's size (default: the declared one, or 512x512)") {
+  add_value(app, name, "WxH", help, "a width and a height such as 1920x1080",
+            [&size](const std::string& text) {
               const auto sides = parse_numbers(lower_case(text), "x");
               const auto is_side = [](double side) { return is_count(side, kLargestNumber); };
               if (!sides || sides->size() != 2 || !std::ranges::all_of(*sides, is_side)) return false;
@@ -102,7 +103,7 @@ void add_settings(CLI::App& app, std::vector<std::string>& settings) {
 }
 
 void add_engine_options(CLI::App& app, EngineOptions& engine) {
-  app.add_option("MODEL", engine.model, "An ONNX file, or upscale2x, which is built in")
+  app.add_option("MODEL", engine.model, "An ONNX or .pict file, or a bundled model: paint or upscale2x")
       ->required()
       ->type_name("");
   app.add_option("--device", engine.device, "auto (default), cpu, cuda, cuda:N or reference")
@@ -157,6 +158,62 @@ void add_model_options(CLI::App& app, FrameOptions& frames) {
   app.add_option("--output", frames.output, "Which of the model's outputs to use")->type_name("NAME");
 }
 
+void add_fraction(CLI::App& app, const std::string& name, std::optional<double>& value, double most,
+                  const std::string& help) {
+  add_value(app, name, "F", help, fmt::format("a number from 0 to {}", most),
+            [&value, most](const std::string& text) {
+              const auto numbers = parse_numbers(text);
+              if (numbers && numbers->size() == 1 && numbers->front() >= 0 && numbers->front() <= most)
+                value = numbers->front();
+              return value.has_value();
+            });
+}
+
+void add_effect_options(CLI::App& app, EffectFlags& effects) {
+  const auto are_fractions = [](const std::vector<double>& numbers) {
+    return !numbers.empty() && std::ranges::min(numbers) >= 0 && std::ranges::max(numbers) <= 1;
+  };
+  app.add_flag("--edges", effects.edges, "The model sees the picture's edges, as pix2pix generators want");
+  add_fraction(app, "--edge-threshold", effects.threshold, 3,
+               "The contrast that makes an edge (default: 0.5)");
+  add_fraction(app, "--edge-intensity", effects.intensity, 1, "How dark the model sees them (default: 0.5)");
+  add_fraction(app, "--edge-opacity", effects.opacity, 1, "How much they darken the result (default: 0)");
+  app.add_option("--blend", effects.blend, "Crossfade the weights with those of a model of the same shape")
+      ->type_name("MODEL");
+  add_value(app, "--mix", "T", "From 0, the first model, to 1; A..B moves through a video",
+            "a number from 0 to 1, or two such as 0..1", [&effects, are_fractions](const std::string& text) {
+              effects.mix = parse_numbers(text, "..").value_or(std::vector<double>());
+              return effects.mix.size() <= 2 && are_fractions(effects.mix);
+            });
+  app.add_option("--style", effects.styles, "Take the norms' parameters from a model of the same shape")
+      ->type_name("MODEL")
+      ->allow_extra_args(false);
+  add_fraction(app, "--feedback", effects.feedback, 2, "The output, times this, becomes the next input");
+  add_value(app, "--noise", "A,B,C", "Adds coarse, fine and finest noise to the feedback",
+            "one or three numbers from 0 to 1", [&effects, are_fractions](const std::string& text) {
+              effects.noise = parse_numbers(text).value_or(std::vector<double>());
+              return (effects.noise.size() == 1 || effects.noise.size() == 3) && are_fractions(effects.noise);
+            });
+  add_fraction(app, "--frame-share", effects.frame_share, 1,
+               "Mixes the frame into the feedback (default: 0)");
+  add_fraction(app, "--smooth", effects.smoothing, 0.99, "Calm flicker: how much of the last result stays");
+  add_size(app, effects.seen_size, "--seen-size", "The size at which the model sees the picture");
+  add_positive(app, "--budget", "MS", "Run each frame in slices this long",
+               [&effects](double budget) { effects.budget = budget; });
+}
+
+void add_result_options(CLI::App& app, FrameOptions& frames, std::filesystem::path& lut) {
+  add_positive(app, "--scale", "F", "The result's size against the picture's (default: the model's)",
+               [&frames](double scale) { frames.scale = scale; });
+  app.add_flag("--wrap", frames.wrap, "Keep a repeating texture seamless");
+  add_amount(app, "--saturation", frames.saturation, false, "Multiply the result's saturation; 0 is grey");
+  add_amount(app, "--hue", frames.hue, true, "Turn its hues; 1 is a whole turn");
+  add_amount(app, "--contrast", frames.contrast, false, "Multiply each channel's distance from its mean");
+  app.add_option("--lut", lut, "Then look the colours up in a 3D LUT")->type_name("FILE.cube");
+  app.add_flag("--mask-as-alpha", frames.mask_as_alpha,
+               "Cut the picture out with the mask that the model gives");
+}
+
 void add_video_options(CLI::App& app, VideoOptions& video) {
   app.add_option("--codec", video.codec, "An FFmpeg encoder, such as libx265 or ffv1")->type_name("NAME");
   const auto take_options = [&video](const std::vector<std::string>& options) {
@@ -171,6 +228,8 @@ void add_video_options(CLI::App& app, VideoOptions& video) {
                                                     "One of the encoder's own, such as preset=slow")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
+  add_count(app, "--every", video.every, 16,
+            "Run the model on one frame of this many, and warp between those");
   add_time(app, "--start", "Where in the video to begin", [&video](double time) { video.start = time; });
   add_time(app, "--end", "Where to stop", [&video](double time) { video.end = time; });
   add_value(app, "--matrix", "NAME", "The video's colours, if it states none or wrong ones: 601, 709 or 2020",
@@ -202,15 +261,7 @@ void add_options(CLI::App& app, RunCommand& run) {
       ->type_name("");
   add_model_options(app, frames);
   add_settings(app, run.settings);
-  add_positive(app, "--scale", "F", "The result's size against the picture's (default: the model's)",
-               [&frames](double scale) { frames.scale = scale; });
-  app.add_flag("--wrap", frames.wrap, "Keep a repeating texture seamless");
-  add_amount(app, "--saturation", frames.saturation, false, "Multiply the result's saturation; 0 is grey");
-  add_amount(app, "--hue", frames.hue, true, "Turn its hues; 1 is a whole turn");
-  add_amount(app, "--contrast", frames.contrast, false, "Multiply each channel's distance from its mean");
-  app.add_option("--lut", run.lut, "Then look the colours up in a 3D LUT")->type_name("FILE.cube");
-  app.add_flag("--mask-as-alpha", frames.mask_as_alpha,
-               "Cut the picture out with the mask that the model gives");
+  add_result_options(app, frames, run.lut);
   add_value(app, "--quality", "N", "Of JPEG, WebP or video, from 0 to 100", "a whole number from 0 to 100",
             [&run](const std::string& text) {
               const auto numbers = parse_numbers(text);
@@ -221,7 +272,20 @@ void add_options(CLI::App& app, RunCommand& run) {
   app.add_option("--format", run.format, "For a folder: png, jpg or webp (default: each picture's own)")
       ->type_name("ENDING");
   app.add_flag("--skip-done", run.skip_done, "For a folder: leave out pictures whose results exist");
+  add_effect_options(app, run.effects);
+  add_count(app, "--frames", run.still_frames, 1'000'000,
+            "Run on a picture this many times, as for feedback");
   add_video_options(app, run.video);
+}
+
+void add_options(CLI::App& app, ViewCommand& view) {
+  app.add_option("SOURCE", view.source, "A picture, a video or camera; without one, a sketch pad")
+      ->type_name("");
+  add_model_options(app, view.frames);
+  add_settings(app, view.settings);
+  add_result_options(app, view.frames, view.lut);
+  add_effect_options(app, view.effects);
+  app.add_flag("--in-between", view.in_between, "Warp the last results while the next is computed");
 }
 
 void add_options(CLI::App& app, InfoCommand& info) {
@@ -265,6 +329,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   std::optional<Command> chosen;
   add_command<RunCommand>(app, "run", "Run a model on a picture, a folder or a video", chosen);
+  add_command<ViewCommand>(app, "view", "Show a model live, in a window", chosen);
   add_command<InfoCommand>(app, "info", "Describe a model", chosen);
   add_command<EvalCommand>(app, "eval", "Run a model on raw tensors", chosen);
   add_command<BenchCommand>(app, "bench", "Time a model", chosen);
@@ -279,7 +344,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
     throw Error(fmt::format("{}; see impasto {}--help", error.what(),
                             named.empty() ? "" : named[0]->get_name() + " "));
   }
-  if (!chosen) throw Error("name a command: run, info, eval, bench or convert; see impasto --help");
+  if (!chosen) throw Error("name a command: run, view, info, eval, bench or convert; see impasto --help");
   return chosen;
 }
 

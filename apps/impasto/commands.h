@@ -20,6 +20,23 @@ struct EngineOptions {
   SessionOptions session;
 };
 
+/// The effects as they were typed. What is not set is left to the model, and then to `EffectSettings`.
+struct EffectFlags {
+  bool edges = false;
+  std::optional<double> threshold;
+  std::optional<double> intensity;
+  std::optional<double> opacity;
+  std::string blend;
+  std::vector<double> mix;  ///< None, one, or those at the start and at the end.
+  std::vector<std::string> styles;
+  std::optional<double> feedback;
+  std::vector<double> noise;
+  std::optional<double> frame_share;
+  std::optional<double> smoothing;
+  std::optional<Size> seen_size;
+  std::optional<double> budget;
+};
+
 struct RunCommand {
   EngineOptions engine;
   std::filesystem::path input;
@@ -27,9 +44,21 @@ struct RunCommand {
   FrameOptions frames;
   std::vector<std::string> settings;  ///< NAME=VALUE
   std::filesystem::path lut;
-  VideoOptions video;  ///< Its quality is that of pictures too.
-  std::string format;  ///< For a folder: the results' ending, without the dot.
+  EffectFlags effects;
+  int still_frames = 0;  ///< 0 if it is not given.
+  VideoOptions video;    ///< Its quality is that of pictures too.
+  std::string format;    ///< For a folder: the results' ending, without the dot.
   bool skip_done = false;
+};
+
+struct ViewCommand {
+  EngineOptions engine;
+  std::string source;  ///< Empty for the sketch pad.
+  FrameOptions frames;
+  std::vector<std::string> settings;
+  std::filesystem::path lut;
+  EffectFlags effects;
+  bool in_between = false;
 };
 
 struct ConvertCommand {
@@ -61,7 +90,7 @@ struct BenchCommand {
   bool profile = false;
 };
 
-using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand>;
+using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand, ViewCommand>;
 
 /// Gives nothing if the arguments only asked for help or the version, which it then has printed.
 std::optional<Command> parse_command_line(int argc, const char* const* argv);
@@ -71,6 +100,7 @@ void execute(const InfoCommand& command);
 void execute(const EvalCommand& command);
 void execute(const BenchCommand& command);
 void execute(const ConvertCommand& command);
+void execute(const ViewCommand& command);
 
 /// Ends the program with this status. What went wrong has been told.
 struct Exit {

@@ -1,41 +1,66 @@
 #include "models.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <span>
 
 #include "impasto/error.h"
 
+// The assembler takes in a file of megabytes at once, where the compiler would parse it for a minute.
+#define IMPASTO_EMBED(name, file)                                                             \
+  asm(".pushsection .rodata\n" #name "Begin: .incbin \"" IMPASTO_MODELS "/" file "\"\n" #name \
+      "End:\n.popsection");                                                                   \
+  extern "C" [[gnu::visibility("hidden")]] const std::byte name##Begin[];                     \
+  extern "C" [[gnu::visibility("hidden")]] const std::byte name##End[]
+
+IMPASTO_EMBED(kPaint, "paint.pict");
+IMPASTO_EMBED(kUpscaler, "upscale2x.onnx");
+
 namespace impasto::cli {
 namespace {
 
-constexpr char kUpscaler[] =
-#include "upscale2x.inc"
-    ;
+struct Bundled {
+  std::span<const std::byte> bytes() const { return {begin, end}; }
 
-std::span<const std::byte> upscaler() { return std::as_bytes(std::span(kUpscaler, sizeof(kUpscaler) - 1)); }
+  std::string_view name;
+  const std::byte* begin;
+  const std::byte* end;
+  EffectSettings settings;
+};
 
-/// Refuses a bare word that is neither a file nor a bundled model.
-bool is_bundled(const std::string& name) {
+constexpr Bundled kBundled[] = {
+    {"paint", kPaintBegin, kPaintEnd, {.edge_threshold = 0.15, .edge_intensity = 1}},
+    {"upscale2x", kUpscalerBegin, kUpscalerEnd}};
+
+/// Null for a file. Refuses a bare word that is neither.
+const Bundled* find_bundled(const std::string& name) {
   std::error_code unreadable;
-  if (name == "upscale2x") return !std::filesystem::is_regular_file(name, unreadable);
+  if (const auto* found = std::ranges::find(kBundled, name, &Bundled::name); found != std::end(kBundled))
+    return std::filesystem::is_regular_file(name, unreadable) ? nullptr : found;
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, unreadable))
-    throw Error("there is no model file '" + name + "'; the bundled model is upscale2x");
-  return false;
+    throw Error("there is no model file '" + name + "'; the bundled models are paint and upscale2x");
+  return nullptr;
 }
 
 }  // namespace
 
 Model load_model(const std::string& name) {
-  if (!is_bundled(name)) return Model::load(name);
-  return Model::from_bytes(upscaler());
+  const Bundled* bundled = find_bundled(name);
+  return bundled != nullptr ? Model::from_bytes(bundled->bytes()) : Model::load(name);
 }
 
 ModelInfo inspect_model(const std::string& name) {
-  return is_bundled(name) ? load_model(name).info() : Model::inspect(name);
+  return find_bundled(name) != nullptr ? load_model(name).info() : Model::inspect(name);
+}
+
+EffectSettings usual_settings(const std::string& name) {
+  const Bundled* bundled = find_bundled(name);
+  return bundled != nullptr ? bundled->settings : EffectSettings();
 }
 
 void save_model(const std::string& name, const std::filesystem::path& file, const FrameOptions& options) {
-  is_bundled(name) ? convert_model(upscaler(), file, options) : convert_model(name, file, options);
+  const Bundled* bundled = find_bundled(name);
+  bundled != nullptr ? convert_model(bundled->bytes(), file, options) : convert_model(name, file, options);
 }
 
 }  // namespace impasto::cli

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "effects.h"
 #include "impasto/error.h"
 #include "inputs.h"
 #include "models.h"
@@ -19,8 +20,8 @@ enum class Kind : std::uint8_t { Picture, Folder, Video };
 
 Kind kind_of(const RunCommand& command) {
   if (std::error_code missing; fs::is_directory(command.input, missing)) return Kind::Folder;
-  return has_picture_ending(command.output) || has_picture_ending(command.input) ? Kind::Picture
-                                                                                 : Kind::Video;
+  const bool is_still = has_picture_ending(command.input) && command.still_frames == 0;
+  return has_picture_ending(command.output) || is_still ? Kind::Picture : Kind::Video;
 }
 
 void refuse_other_kinds_options(const RunCommand& command, Kind kind) {
@@ -30,6 +31,20 @@ void refuse_other_kinds_options(const RunCommand& command, Kind kind) {
   if (kind != Kind::Video &&
       (!video.codec.empty() || !video.codec_options.empty() || video.start > 0 || video.end || video.matrix))
     throw Error("--codec, --codec-option, --start, --end and --matrix are for videos");
+  if (kind != Kind::Video && (video.every > 1 || command.effects.mix.size() > 1))
+    throw Error("--every and a --mix that moves are for videos");
+  if (kind == Kind::Video && command.still_frames > 0 && !has_picture_ending(command.input))
+    throw Error("--frames is for pictures; --end shortens a video");
+  if (command.effects.styles.size() > 1) throw Error("run takes one --style");
+}
+
+Tensor run_in_slices(Effect& effect, const Tensor& frame, double budget, std::int64_t& slices) {
+  const TensorInfo& info = effect.prepare(frame).result;
+  Tensor result(info.type, info.shape);
+  effect.start(Texture::of(frame), Texture::of(result));
+  for (++slices; !effect.advance(budget);) ++slices;
+  effect.finish().wait();
+  return result;
 }
 
 bool is_one_colour(const Tensor& frame) {
@@ -40,10 +55,10 @@ bool is_one_colour(const Tensor& frame) {
 
 void run_single_picture(const Run& run) {
   const RunCommand& command = run.command;
-  FrameSession session(run.model, run.device, run.options, command.engine.session);
+  Effect session = make_effect(run);
   const Picture picture = read_picture(command.input);
   std::vector<std::string> remarks;
-  const Picture result = run_picture(session, picture, remarks);
+  const Picture result = run_picture(run, session, picture, remarks);
   const std::vector<std::string> losses = write_picture(command.output, result, command.video.quality);
 
   // The notes wait until here, so that a failure is the only line.
@@ -74,10 +89,25 @@ std::string with_flag(const Note& note) {
 
 std::string to_string(Size size) { return fmt::format("{}x{}", size.width, size.height); }
 
-Picture run_picture(FrameSession& session, Picture picture, std::vector<std::string>& remarks) {
+Effect make_effect(const Run& run) {
+  return {run.model, Queue(run.device), run.effects, run.options, run.command.engine.session};
+}
+
+Picture run_picture(const Run& run, Effect& session, Picture picture, std::vector<std::string>& remarks) {
   const Tensor frame = picture.pixels;
-  picture.pixels = session.run(frame);
+  const std::optional<double> budget = run.command.effects.budget;
+  EffectSettings settings = run.effects.settings;
+  std::int64_t slices = 0;
   session.reset();
+  for (int index = 0; index < std::max(run.command.still_frames, 1); ++index) {
+    settings.seconds = static_cast<double>(index) / VideoOptions::kStillRate;
+    session.set(settings);
+    picture.pixels = budget ? run_in_slices(session, frame, *budget, slices) : session.run(frame);
+  }
+  if (budget && !fs::is_directory(run.command.input))
+    remarks.push_back(fmt::format("ran in {} slices", slices));
+  if (run.effects.feedback && run.command.still_frames < 2)
+    remarks.emplace_back("feedback shows from the second frame on (--frames changes that)");
   for (const Note& note : session.prepare(frame).notes) remarks.push_back(with_flag(note));
   if (session.frame_count() > 1)
     remarks.push_back(
@@ -90,10 +120,11 @@ Picture run_picture(FrameSession& session, Picture picture, std::vector<std::str
 
 void execute(const RunCommand& command) {
   const EngineOptions& engine = command.engine;
-  const Model model = load_model(engine.model);
+  Model model = load_model(engine.model);
   const Kind kind = kind_of(command);
   refuse_other_kinds_options(command, kind);
-  for (const fs::path& source : {command.input, fs::path(engine.model), command.lut})
+  for (const fs::path& source :
+       {command.input, fs::path(engine.model), fs::path(command.effects.blend), command.lut})
     refuse_to_overwrite(source, command.output);
   for (const std::string& setting : command.settings) {
     refuse_to_overwrite(parse_assignment(setting, model.info()).value, command.output);
@@ -103,7 +134,15 @@ void execute(const RunCommand& command) {
   FrameOptions options = command.frames;
   options.extra_inputs = read_settings(command.settings, model.info());
   if (!command.lut.empty()) options.lut = read_lut(command.lut);
-  const Run run{command, model, Device(engine.device, engine.threads), std::move(options)};
+  for (const std::string& style : command.effects.styles) {
+    refuse_to_overwrite(style, command.output);
+    const NamedTensors parameters = style_of(model, load_model(style));
+    if (parameters.empty())
+      throw Error("the model has no norms with parameters, so it has no style to replace");
+    model = model.with_weights(parameters);
+  }
+  const Run run{command, model, Device(engine.device, engine.threads), std::move(options),
+                effect_options(command.effects, engine.model)};
   std::array{run_single_picture, run_folder, run_video}[static_cast<int>(kind)](run);
 }
 

@@ -42,8 +42,9 @@ std::vector<fs::path> pictures_in(const fs::path& folder, const fs::path& result
 class FolderRun {
  public:
   explicit FolderRun(const Run& run)
-      : command_(run.command),
-        session_(run.model, run.device, run.options, command_.engine.session),
+      : run_(run),
+        command_(run.command),
+        session_(make_effect(run)),
         // A GPU outruns a codec many times over, and leaves the cores to it.
         depth_(run.device.name().starts_with("cuda")
                    ? std::clamp(std::thread::hardware_concurrency() / 2, 1U, 8U)
@@ -103,7 +104,7 @@ class FolderRun {
     const Picture picture = read.get();
     try {
       std::vector<std::string> remarks;
-      Picture result = run_picture(session_, picture, remarks);
+      Picture result = run_picture(run_, session_, picture, remarks);
       tell_once(remarks);
       return result;
     } catch (const Error& error) {
@@ -164,8 +165,9 @@ class FolderRun {
     if (failed_ > 0) throw Exit{};
   }
 
+  const Run& run_;
   const RunCommand& command_;
-  FrameSession session_;
+  Effect session_;
   std::size_t depth_;
   std::vector<Task> tasks_;
   std::deque<std::future<Picture>> reads_;

@@ -27,7 +27,12 @@ void run_video(const Run& run) {
     bar->show(progress.frames, progress.fraction);
     return interruption() == 0;
   };
-  const VideoProgress done = run_on_video(run.model, run.device, command.input, command.output, command.video,
+  VideoOptions video = command.video;
+  video.frames = command.still_frames;
+  video.effects = run.effects;
+  video.budget = command.effects.budget;
+  if (command.effects.mix.size() > 1) video.final_mix = command.effects.mix.back();
+  const VideoProgress done = run_on_video(run.model, run.device, command.input, command.output, video,
                                           run.options, command.engine.session, observe);
   tell_notes(done);
   bar->clear();

@@ -45,10 +45,10 @@ struct FrameOptions {
   std::optional<Tensor> lut;  ///< See `read_lut`.
 };
 
-/// Writes an ONNX model again, as one file, with the options from `range` to `output` among its metadata.
+/// Writes a model as one ONNX file, with the options from `range` to `output` among its metadata.
 void convert_model(const std::filesystem::path& from, const std::filesystem::path& to,
                    const FrameOptions& options);
-void convert_model(std::span<const std::byte> onnx, const std::filesystem::path& to,
+void convert_model(std::span<const std::byte> bytes, const std::filesystem::path& to,
                    const FrameOptions& options);
 
 /// How a model treats pictures, as found from its graph.
@@ -82,6 +82,8 @@ struct FramePlan {
   std::vector<Note> notes;
   PlanInfo network;  ///< The model together with the conversions around it.
 };
+
+class Stage;
 
 /// Runs a model on frames, with every conversion on the device. Use it from one thread at a time.
 /// `Precision::Auto` is fp32 for frames of more than 10 bits.
@@ -118,11 +120,35 @@ class FrameSession {
   Fence enqueue(std::span<const Texture> frames, const Texture& result);
   Fence enqueue(const Texture& frame, const Texture& result) { return enqueue({&frame, 1}, result); }
 
+  /// Queues only a frame's copies and kernels, so the caller's stream may be captured into a CUDA graph.
+  /// There is no fence and no check, and nothing comes to the host. Call it once before the capture, which
+  /// plans. The graph serves until the next plan. Not for frames in tiles.
+  void launch(const Texture& frame, const Texture& result);
+
+  /// Starts a frame that runs in slices, with the same result as a whole one. The frame is read by the time
+  /// that the fence is done, and `result` is written by `finish`. Any other frame abandons it.
+  Fence start(std::span<const Texture> frames, const Texture& result);
+  Fence start(const Texture& frame, const Texture& result) { return start({&frame, 1}, result); }
+  /// Each of these does some of its work, and says whether all is done. The CPU works in the call, and a GPU
+  /// is given work that lasts that long.
+  bool advance(double milliseconds);
+  bool advance_to(double progress);
+  bool step();  ///< To the end of a fused layer.
+  /// From 0 to 1, by time. It is 1 if no frame is under way.
+  double progress() const;
+  /// Does what is left, and queues the copy of the result. The fence is like that of `enqueue`.
+  Fence finish();
+
   /// Makes a recurrent model forget the frames so far, as a change of size or format does.
   void reset();
 
   /// Runs the last frame again and gives the milliseconds of each of the plan's steps.
   std::vector<double> time_steps();
+
+ protected:
+  FrameSession(Model model, Queue queue, FrameOptions frames, SessionOptions options,
+               std::shared_ptr<Stage> stage);
+  void set_mix(double share);
 
  private:
   struct State;

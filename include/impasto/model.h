@@ -26,10 +26,10 @@ struct ModelInfo {
 /// A network and its weights. It never changes, so threads and sessions share it; copies are cheap.
 class Model {
  public:
-  /// Reads an ONNX file. One that needs anything unsupported is refused with the full list.
+  /// Reads an ONNX or a .pict file. One that needs anything unsupported is refused with the full list.
   static Model load(const std::filesystem::path& file);
-  /// Reads ONNX from memory. External weights are looked for in `folder`.
-  static Model from_bytes(std::span<const std::byte> onnx, const std::filesystem::path& folder = {});
+  /// Reads one from memory. External weights are looked for in `folder`.
+  static Model from_bytes(std::span<const std::byte> bytes, const std::filesystem::path& folder = {});
   /// Describes a file, even one that `load` refuses as unsupported.
   static ModelInfo inspect(const std::filesystem::path& file);
 

@@ -4,8 +4,9 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <stop_token>
 
-#include "impasto/frames.h"
+#include "impasto/effects.h"
 
 namespace impasto {
 
@@ -21,6 +22,15 @@ struct VideoOptions {
   std::optional<double> end;
   /// By default the input's own or, if it states none, BT.601 up to 1024x576 and BT.709 above.
   std::optional<Matrix> matrix;
+  /// For an input that is a picture: how many frames it lasts, at `kStillRate` a second.
+  std::int64_t frames = 1;
+  static constexpr int kStillRate = 25;
+
+  EffectOptions effects;            ///< The time of its noise is the frame's.
+  std::optional<double> final_mix;  ///< The mix moves to this by the end.
+  /// The model runs on one frame of this many, up to 16, and those between follow the estimated motion.
+  int every = 1;
+  std::optional<double> budget;  ///< Runs each frame in slices of this many milliseconds.
 };
 
 struct VideoProgress {
@@ -41,5 +51,24 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
                            const std::filesystem::path& output, const VideoOptions& video = {},
                            const FrameOptions& frames = {}, const SessionOptions& session = {},
                            const VideoObserver& observe = {});
+
+/// Decodes a video, or a camera such as "/dev/video0". Use it from one thread at a time.
+class VideoReader {
+ public:
+  explicit VideoReader(const std::filesystem::path& input);
+  VideoReader(VideoReader&& other) noexcept;
+  VideoReader& operator=(VideoReader&& other) noexcept;
+  ~VideoReader();
+
+  /// Moves to the next frame, and gives its seconds from the first. Nothing at the end, or once it is told to
+  /// stop.
+  std::optional<double> next(const std::stop_token& stop = {});
+  /// That frame, upright, as 8-bit RGB.
+  Tensor pixels();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace impasto

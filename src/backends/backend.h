@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/loop.h"
 #include "backends/weight_cache.h"
 #include "base/half.h"
 #include "graph/program.h"
@@ -57,6 +58,16 @@ struct WorkRange {
   std::int64_t end = 0;
 };
 
+/// Memory of a kernel whose numbers are linear in a convolution's filter and bias. Words that do not depend
+/// on those may lie between them. It starts at a multiple of 16 bytes, and may be used up to the next one.
+struct PackedNumbers {
+  enum class Format : std::uint8_t { Float32, Float16, Bfloat16 };
+
+  std::byte* data = nullptr;  ///< On the device.
+  std::size_t bytes = 0;
+  Format format = Format::Float32;
+};
+
 /// A primitive made ready for one device. It holds packed weights and tables, and no addresses of storages.
 class Kernel {
  public:
@@ -68,6 +79,8 @@ class Kernel {
   virtual std::size_t scratch_bytes() const { return 0; }
   /// Running consecutive ranges of these items, in order, gives the result of running them all at once.
   virtual std::int64_t work_items() const { return 1; }
+  /// All that a convolution keeps of its filter and its bias. It lies alike for any values of those.
+  virtual std::vector<PackedNumbers> packed_numbers() { return {}; }
 };
 
 /// A kernel with the memory to run on. What it refers to outlives it.
@@ -126,6 +139,7 @@ class CommandQueue {
   virtual void run(std::span<const Dispatch> dispatches) = 0;
   virtual std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) = 0;
   virtual void run(const Recording& recording) = 0;
+  virtual void run(Loop loop) = 0;
 
   /// Starts the commands given so far. `in_use` is kept alive until they are done.
   virtual std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) = 0;
@@ -158,6 +172,9 @@ class Backend : public Target {
  public:
   virtual std::string name() const = 0;
   virtual std::string description() const = 0;
+
+  /// How many run its kernels. 0 if the device works while the host goes on.
+  virtual int host_threads() const { return 0; }
 
   /// The precision that runs when `requested` is asked for. Refuses one that the device does not have.
   virtual Precision resolve(Precision requested) const = 0;

@@ -63,6 +63,8 @@ void execute(const Recording& recording) { execute(static_cast<const HostRecordi
 /// frame pays for no hand-over.
 class HostQueue final : public CommandQueue {
  public:
+  explicit HostQueue(ThreadPool* pool) : pool_(pool) {}
+
   void write(Location to, std::span<const std::byte> from) override {
     pending_.emplace_back([=] { std::ranges::copy(from, to.address()); });
   }
@@ -99,6 +101,17 @@ class HostQueue final : public CommandQueue {
 
   void run(const Recording& recording) override {
     pending_.emplace_back([&recording] { execute(recording); });
+  }
+
+  void run(Loop loop) override {
+    pending_.emplace_back([pool = pool_, count = loop.count, body = std::move(loop.on_host)] {
+      constexpr std::int64_t kTasksPerThread = 32;
+      if (pool == nullptr) return body(0, count);
+      const std::int64_t tasks = std::min(count, kTasksPerThread * pool->size());
+      pool->run(tasks, [&](std::int64_t task, int /*thread*/) {
+        body(count * task / tasks, count * (task + 1) / tasks);
+      });
+    });
   }
 
   std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) override {
@@ -157,6 +170,7 @@ class HostQueue final : public CommandQueue {
     }
   }
 
+  ThreadPool* pool_;
   std::vector<Command> pending_;
   std::shared_future<void> last_batch_;
   std::mutex mutex_;
@@ -180,7 +194,7 @@ void HostBackend::check_reach(Memory memory) const {
 
 std::unique_ptr<CommandQueue> HostBackend::create_queue(std::optional<void*> native_stream) {
   if (native_stream) fail("the device {} has no streams; make the queue without one", name());
-  return std::make_unique<HostQueue>();
+  return std::make_unique<HostQueue>(pool());
 }
 
 }  // namespace impasto

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "backends/backend.h"
+#include "base/thread_pool.h"
 
 namespace impasto {
 
@@ -18,8 +19,13 @@ class HostBackend : public Backend {
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
   std::size_t available_memory() const override;
   std::size_t ample_memory() const override { return std::size_t{1} << 30; }
+  int host_threads() const override { return pool() != nullptr ? pool()->size() : 1; }
   void check_reach(Memory memory) const override;
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override;
+
+ protected:
+  /// Null if one thread does all the work.
+  virtual ThreadPool* pool() const { return nullptr; }
 };
 
 class HostSignal final : public Signal {

@@ -3,6 +3,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "base/portable.h"
+
 namespace impasto {
 
 /// An IEEE binary16 number, for storage. Conversion rounds to nearest, ties to even.
@@ -14,7 +16,10 @@ struct Half {
 
   Half() = default;
 
-  explicit Half(float value) {
+  IMPASTO_PORTABLE explicit Half(float value) {
+#ifdef __CUDA_ARCH__
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+#else
     constexpr std::uint32_t kInfinity = 0x7F800000;
     constexpr std::uint32_t kBeyondRange = (127 + 16) << 23;
     constexpr std::uint32_t kSmallestNormal = (127 - 14) << 23;
@@ -31,15 +36,22 @@ struct Half {
       result = (magnitude - ((127 - 15) << 23) + 0xFFF + odd) >> 13;
     }
     bits = static_cast<std::uint16_t>(result | ((word >> 16) & 0x8000));
+#endif
   }
 
-  explicit operator float() const {
+  IMPASTO_PORTABLE explicit operator float() const {
+#ifdef __CUDA_ARCH__
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+#else
     const std::uint32_t sign = (bits & 0x8000U) << 16;
     const std::uint32_t magnitude = bits & 0x7FFFU;
     if (magnitude >= 0x7C00) return std::bit_cast<float>(sign | 0x7F800000 | (magnitude << 13));
     const float value = magnitude < 0x400 ? static_cast<float>(magnitude) * 0x1p-24F
                                           : std::bit_cast<float>((magnitude << 13) + ((127 - 15) << 23));
     return std::bit_cast<float>(sign | std::bit_cast<std::uint32_t>(value));
+#endif
   }
 };
 

@@ -56,13 +56,16 @@ struct FrameSession::State {
   /// The wrapped model for frames and results of one format.
   struct Current {
     Formats formats;
-    std::vector<Tensor> extra_pictures;
-    std::vector<Measure> measures;
+    Arguments other_inputs;
     Arguments first_states;
+    std::vector<Measure> measures;
     std::vector<Note> assumptions;
     std::optional<Note> doubt;
     bool had_damage = false;
     std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
+    /// Once a frame has been launched. From then on the states stay where they are, since a graph may hold
+    /// their addresses.
+    std::optional<DeviceTensor> unread_measures;
   };
 
   /// The arguments of one frame.
@@ -73,8 +76,10 @@ struct FrameSession::State {
     Arguments new_states;
   };
 
-  State(Model given_model, Queue queue, FrameOptions given_options, const SessionOptions& session)
-      : model(std::move(given_model)),
+  State(Model given_model, Queue queue, FrameOptions given_options, const SessionOptions& session,
+        std::shared_ptr<Stage> given_stage)
+      : stage(std::move(given_stage)),
+        model(std::move(given_model)),
         options(with_metadata(std::move(given_options), model.info())),
         precision(session.precision),
         anatomy(examine(model, options)),
@@ -96,22 +101,40 @@ struct FrameSession::State {
     return fit;
   }
 
-  void wrap_for(const Formats& formats) {
-    const Fit fit = fit_for(formats.frame.upright_size());
+  /// A model around this session's own, with whose packed weights it starts.
+  Model wrapped_model(Graph graph) const {
     auto& inner = Internals::state(model);
-    auto [graph, extra_pictures, measures] = wrap_model(inner.graph, anatomy, options, formats, fit);
-    const Model wrapped = Internals::make_model(std::move(graph));
+    // What was folded from the model's constants holds only while they all stay as they are.
+    const bool keeps_constants = std::ranges::all_of(inner.graph.constants, [&](const auto& constant) {
+      const auto found = graph.constants.find(constant.first);
+      return found != graph.constants.end() && found->second.bytes().data() == constant.second.bytes().data();
+    });
+    Model wrapped = Internals::make_model(std::move(graph));
     Internals::state(wrapped).weights = inner.weights;
-    Internals::state(wrapped).folded.inherit(inner.folded);
+    if (keeps_constants) Internals::state(wrapped).folded.inherit(inner.folded);
+    return wrapped;
+  }
+
+  void wrap_for(const Formats& formats) {
+    const Size size = formats.frame.upright_size();
+    const Size seen = stage ? stage->seen_size(anatomy, size) : size;
+    const Fit fit = fit_for(seen);
+    auto [graph, other_inputs, first_states, measures, other_weights] =
+        wrap_model(Internals::state(model).graph, anatomy, options, formats, fit, stage.get());
+    const Model wrapped = wrapped_model(graph);
+    if (!other_weights.empty()) {
+      for (const auto& [name, tensor] : other_weights) graph.constants[name] = tensor;
+      Internals::state(wrapped).other = wrapped_model(std::move(graph));
+    }
     executor.set_model(wrapped);
     executor.set_precision(precision == Precision::Auto && needs_fp32(formats.frame.pixels) ? Precision::Fp32
                                                                                             : precision);
 
-    current = {formats, std::move(extra_pictures), std::move(measures)};
+    current = {formats, std::move(other_inputs), std::move(first_states), std::move(measures)};
     current->assumptions = explain(model.info(), anatomy, options, formats, fit);
-    for (const Recurrence& state : anatomy.states)
-      current->first_states.emplace_back(
-          Tensor(state.input.type, state.first_shape(fit.size, anatomy.state_scale)));
+    if (seen != size)
+      current->assumptions.push_back(
+          {fmt::format("the model sees the picture at {}x{}", seen.width, seen.height), "seen_size"});
     states = current->first_states;
     is_plan_stale = true;
   }
@@ -119,7 +142,7 @@ struct FrameSession::State {
   /// Appends what follows the frames' planes, and plans.
   const PlanInfo& prepare(const Formats& formats, Arguments& inputs) {
     if (!current || current->formats != formats) wrap_for(formats);
-    inputs.insert(inputs.end(), current->extra_pictures.begin(), current->extra_pictures.end());
+    inputs.insert(inputs.end(), current->other_inputs.begin(), current->other_inputs.end());
     inputs.insert(inputs.end(), states.begin(), states.end());
     const PlanInfo& network = executor.prepare(inputs);
     update_plan(network);
@@ -140,7 +163,15 @@ struct FrameSession::State {
       plan.notes.push_back({"a frame held NaN or infinity, which became black or white"});
   }
 
-  Job make_job(std::span<const Texture> frames, const Texture& result) {
+  /// The queue's copy of this tensor keeps the memory from being used again.
+  Tensor mailbox_for(const TensorInfo& measures) {
+    const std::shared_ptr<Tensor> memory = mailboxes.take(element_count(measures.shape) * sizeof(float), [&] {
+      return std::make_unique<Tensor>(device().host_tensor(measures.type, measures.shape));
+    });
+    return {measures.type, measures.shape, {memory, memory->bytes().data()}};
+  }
+
+  Job make_job(std::span<const Texture> frames, const Texture& result, bool is_launched = false) {
     const int count = anatomy.frame_count();
     if (frames.size() == 1 && !anatomy.neighbours.empty()) fail_for_picture(anatomy.neighbours.front());
     if (frames.size() != 1 && std::ssize(frames) != count)
@@ -157,15 +188,12 @@ struct FrameSession::State {
     append_planes(result, 0, device(), job.outputs);
     const std::span outputs = std::span(prepare(formats, job.inputs).outputs).subspan(job.outputs.size());
 
-    const TensorInfo& measures = outputs[0];
-    const std::shared_ptr<Tensor> memory = mailboxes.take(element_count(measures.shape) * sizeof(float), [&] {
-      return std::make_unique<Tensor>(device().host_tensor(measures.type, measures.shape));
-    });
-    // The queue's copy of this tensor keeps the memory from being used again.
-    job.measures = Tensor(measures.type, measures.shape, {memory, memory->bytes().data()});
-    job.outputs.emplace_back(job.measures);
-    for (const TensorInfo& state : outputs.subspan(1))
-      job.outputs.push_back(job.new_states.emplace_back(DeviceTensor(device(), state.type, state.shape)));
+    job.outputs.push_back(is_launched && current->unread_measures ? Argument(*current->unread_measures)
+                                                                  : job.measures = mailbox_for(outputs[0]));
+    if (current->unread_measures) job.new_states = states;
+    for (const TensorInfo& state : outputs.subspan(1 + job.new_states.size()))
+      job.new_states.emplace_back(DeviceTensor(device(), state.type, state.shape));
+    job.outputs.insert(job.outputs.end(), job.new_states.begin(), job.new_states.end());
     return job;
   }
 
@@ -176,14 +204,43 @@ struct FrameSession::State {
     states = std::move(job.new_states);
   }
 
-  Fence start(Job job) {
-    Fence fence = executor.start(job.inputs, job.outputs);
+  Fence enqueue(Job job) {
+    const Fence fence = executor.start(job.inputs, job.outputs);
+    return conclude(std::move(job), fence);
+  }
+
+  Fence conclude(Job job, Fence fence) {
     Internals::add_check(fence, [inbox = current->inbox, measures = current->measures,
                                  values = job.measures] { inbox->post({measures, values.values<float>()}); });
     states = std::move(job.new_states);
     return fence;
   }
 
+  void launch(const Texture& frame, const Texture& result) {
+    Job job = make_job({&frame, 1}, result, true);
+    if (current->unread_measures) return executor.launch(job.inputs, job.outputs);
+    // A first frame gives the states their places, and the shapes that the lasting plan is for.
+    const DeviceTensor measures(device(), job.measures.type(), job.measures.shape());
+    enqueue(std::move(job));
+    current->unread_measures = measures;
+    make_job({&frame, 1}, result, true);
+  }
+
+  bool advance(const SliceLimit& limit) const {
+    Slicer* slicer = executor.slicer();
+    if (slicer == nullptr) fail("no frame is under way; start one first");
+    slicer->advance(limit);
+    return slicer->is_done();
+  }
+
+  void reset() {
+    if (!current) return;
+    if (!current->unread_measures) return void(states = current->first_states);
+    for (const Argument& state : states)
+      executor.queue().write(std::get<DeviceTensor>(state), Tensor(type_of(state), shape_of(state)));
+  }
+
+  std::shared_ptr<Stage> stage;  ///< May be null.
   Model model;
   FrameOptions options;
   Precision precision;
@@ -192,6 +249,7 @@ struct FrameSession::State {
   Recycler<Tensor> mailboxes;
   std::optional<Current> current;
   Arguments states;
+  std::optional<Job> sliced;
   FramePlan plan;
   bool is_plan_stale = false;
   std::uint64_t planned = 0;  ///< The executor's plan that `plan` describes.
@@ -202,7 +260,12 @@ FrameSession::FrameSession(Model model, Device device, FrameOptions frames, Sess
     : FrameSession(std::move(model), Queue(std::move(device)), std::move(frames), options) {}
 
 FrameSession::FrameSession(Model model, Queue queue, FrameOptions frames, SessionOptions options)
-    : state_(std::make_unique<State>(std::move(model), std::move(queue), std::move(frames), options)) {}
+    : FrameSession(std::move(model), std::move(queue), std::move(frames), options, nullptr) {}
+
+FrameSession::FrameSession(Model model, Queue queue, FrameOptions frames, SessionOptions options,
+                           std::shared_ptr<Stage> stage)
+    : state_(std::make_unique<State>(std::move(model), std::move(queue), std::move(frames), options,
+                                     std::move(stage))) {}
 
 FrameSession::FrameSession(FrameSession&& other) noexcept = default;
 FrameSession& FrameSession::operator=(FrameSession&& other) noexcept = default;
@@ -210,7 +273,9 @@ FrameSession::~FrameSession() = default;
 
 int FrameSession::frame_count() const { return state_->anatomy.frame_count(); }
 
-bool FrameSession::has_state() const { return !state_->anatomy.states.empty(); }
+bool FrameSession::has_state() const {
+  return !state_->anatomy.states.empty() || (state_->stage && state_->stage->has_state());
+}
 
 Texture FrameSession::result_for(const Texture& frame) const {
   const FrameOptions& options = state_->options;
@@ -271,16 +336,46 @@ Fence FrameSession::enqueue(const Tensor& frame, Tensor& result) {
   // As tensors, the queue keeps them alive.
   std::fill_n(job.inputs.begin(), frame_count(), frame);
   job.outputs[0] = result;
-  return state_->start(std::move(job));
+  return state_->enqueue(std::move(job));
 }
 
 Fence FrameSession::enqueue(std::span<const Texture> frames, const Texture& result) {
-  return state_->start(state_->make_job(frames, result));
+  return state_->enqueue(state_->make_job(frames, result));
 }
 
-void FrameSession::reset() {
-  if (state_->current) state_->states = state_->current->first_states;
+void FrameSession::launch(const Texture& frame, const Texture& result) { state_->launch(frame, result); }
+
+Fence FrameSession::start(std::span<const Texture> frames, const Texture& result) {
+  return state_->executor.begin_slices(state_->sliced.emplace(state_->make_job(frames, result)).inputs);
 }
+
+bool FrameSession::advance(double milliseconds) {
+  if (!(milliseconds >= 0)) fail("a budget cannot be {} ms", milliseconds);
+  return state_->advance({.milliseconds = milliseconds});
+}
+
+bool FrameSession::advance_to(double progress) {
+  if (std::isnan(progress)) fail("a progress cannot be NaN");
+  return state_->advance({.progress = progress});
+}
+
+bool FrameSession::step() { return state_->advance({.is_one_step = true}); }
+
+double FrameSession::progress() const {
+  const Slicer* slicer = state_->executor.slicer();
+  return slicer != nullptr ? slicer->progress() : 1;
+}
+
+Fence FrameSession::finish() {
+  state_->advance({});
+  State::Job job = *std::exchange(state_->sliced, std::nullopt);
+  const Fence fence = state_->executor.end_slices(job.outputs);
+  return state_->conclude(std::move(job), fence);
+}
+
+void FrameSession::reset() { state_->reset(); }
+
+void FrameSession::set_mix(double share) { state_->executor.set_mix(share); }
 
 std::vector<double> FrameSession::time_steps() { return state_->executor.time_steps(); }
 

@@ -179,7 +179,8 @@ Planes GraphWriter::crop(const Planes& planes, Size corner, Size size) {
 
 Planes GraphWriter::resize(const Planes& planes, Size size, Interpolation interpolation) {
   if (size == planes.size) return planes;
-  Attributes attributes = {{"antialias", std::int64_t{1}}, {"mode", std::string("linear")}};
+  Attributes attributes = {{"antialias", std::int64_t{interpolation != Interpolation::Sampled}},
+                           {"mode", std::string("linear")}};
   if (interpolation == Interpolation::Cubic) {
     attributes["mode"] = std::string("cubic");
     attributes["cubic_coeff_a"] = -0.5F;

@@ -34,7 +34,11 @@ struct Layers {
   std::optional<Planes> alpha;
 };
 
-enum class Interpolation : std::uint8_t { Linear, Cubic };
+enum class Interpolation : std::uint8_t {
+  Linear,
+  Cubic,
+  Sampled,  ///< Bilinear at the centres of the new pixels, however few those are, as a GPU samples.
+};
 
 /// A request that would change nothing adds no node, so that the common case stays small enough to fuse.
 class GraphWriter {

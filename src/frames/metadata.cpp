@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "formats/onnx_rewrite.h"
+#include "formats/model_file.h"
 #include "frames/anatomy.h"
 #include "frames/ranges.h"
 
@@ -171,12 +171,12 @@ FrameOptions with_metadata(FrameOptions options, const ModelInfo& model) {
 
 void convert_model(const std::filesystem::path& from, const std::filesystem::path& to,
                    const FrameOptions& options) {
-  save(rewrite_onnx(from, metadata_for(Model::load(from), options)), to);
+  save(as_onnx(from, metadata_for(Model::load(from), options)), to);
 }
 
-void convert_model(std::span<const std::byte> onnx, const std::filesystem::path& to,
+void convert_model(std::span<const std::byte> bytes, const std::filesystem::path& to,
                    const FrameOptions& options) {
-  save(rewrite_onnx(onnx, metadata_for(Model::from_bytes(onnx), options)), to);
+  save(as_onnx(bytes, metadata_for(Model::from_bytes(bytes), options)), to);
 }
 
 }  // namespace impasto

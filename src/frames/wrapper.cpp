@@ -22,15 +22,18 @@ struct Frame {
 
 class Wrapper {
  public:
-  Wrapper(const Anatomy& anatomy, const FrameOptions& options, const Formats& formats, const Fit& fit)
-      : anatomy_(anatomy), options_(options), formats_(formats), fit_(fit) {}
+  Wrapper(const Anatomy& anatomy, const FrameOptions& options, const Formats& formats, const Fit& fit,
+          Stage* stage)
+      : anatomy_(anatomy), options_(options), formats_(formats), fit_(fit), stage_(stage) {
+    if (stage_ != nullptr) extension_.seen_size = stage_->seen_size(anatomy_, extension_.seen_size);
+  }
 
   Wrapped wrap(const Graph& model) && {
     graph_.constants = model.constants;
     graph_.opset = model.opset;
+    if (stage_ != nullptr) stage_->begin(extension_);
     const Frame frame = feed_frames();
     for (const ExtraInput& extra : anatomy_.extras) feed_extra(extra);
-    for (const Recurrence& state : anatomy_.states) graph_.inputs.push_back(state.input);
 
     graph_.nodes.insert(graph_.nodes.end(), model.nodes.begin(), model.nodes.end());
 
@@ -39,11 +42,25 @@ class Wrapper {
     write_pixels(writer_, finished(result_picture(writer_, result, anatomy_, options_, range), frame),
                  formats_.result);
     writer_.output(writer_.concat(measured_, 0), DataType::Float32);
-    for (const Recurrence& state : anatomy_.states) writer_.output(state.output, state.input.type);
-    return {std::move(graph_), std::move(extra_pictures_), std::move(measures_)};
+    for (const auto& [name, tensor] : extension_.inputs) {
+      graph_.inputs.push_back({name, tensor.type(), tensor.shape()});
+      other_inputs_.emplace_back(tensor);
+    }
+    for (const Recurrence& state : anatomy_.states)
+      add_state(state.input, state.first_shape(fit_.size, anatomy_.state_scale), state.output);
+    for (const auto& [input, output] : extension_.states) add_state(input, input.shape, output);
+    return {std::move(graph_), std::move(other_inputs_), std::move(first_states_), std::move(measures_),
+            std::move(extension_.other_weights)};
   }
 
  private:
+  void add_state(const TensorInfo& input, const Shape& first_shape, const std::string& output) {
+    graph_.inputs.push_back(input);
+    first_states_.emplace_back(Tensor(input.type, first_shape));
+    writer_.output(output, input.type);
+  }
+
+  bool hides_colours() const { return passes_alpha() && (stage_ == nullptr || !stage_->replaces_frame()); }
   bool model_is_linear() const { return options_.linear.value_or(false); }
   bool passes_alpha() const {
     return has_alpha(formats_.frame.pixels) && has_alpha(formats_.result.pixels) &&
@@ -76,7 +93,7 @@ class Wrapper {
     }
     layers.colour = with_transfer(writer_, layers.colour, pixels.linear, model_is_linear());
     return {layers,
-            passes_alpha() ? spread_visible_colours(writer_, layers.colour, *layers.alpha) : layers.colour};
+            hides_colours() ? spread_visible_colours(writer_, layers.colour, *layers.alpha) : layers.colour};
   }
 
   /// Gives the one that the result belongs to.
@@ -85,7 +102,12 @@ class Wrapper {
     std::vector<Planes> fed;
     for (int index = 0; index < anatomy_.frame_count(); ++index) {
       const Frame& frame = frames.emplace_back(read_frame(index));
-      fed.push_back(fitted(encode({frame.shown, frame.layers.alpha}, anatomy_.input)));
+      Layers seen{frame.shown, frame.layers.alpha};
+      if (stage_ != nullptr) {
+        seen.colour = stage_->before_model(extension_, seen.colour, index == anatomy_.frame_count() / 2);
+        if (seen.alpha) seen.alpha = writer_.resize(*seen.alpha, seen.colour.size, Interpolation::Linear);
+      }
+      fed.push_back(fitted(encode(seen, anatomy_.input)));
     }
     const Port& port = anatomy_.input;
     writer_.alias(writer_.to_port(std::span(fed).first(port.frames), port), port.name);
@@ -100,14 +122,14 @@ class Wrapper {
       return;
     }
     const Port& port = *extra.port;
-    extra_pictures_.push_back(extra.value);
+    other_inputs_.emplace_back(extra.value);
     Layers layers = read_pixels(writer_, "extra/" + extra.name, format_of(Texture::of(extra.value)));
     Planes planes = writer_.affine(luma(layers.colour), levels_to(natural_range(port.type)));
     if (const bool is_mask = port.channels == 1 && anatomy_.input.channels != 1; !is_mask) {
       layers.colour = with_transfer(writer_, layers.colour, false, model_is_linear());
       planes = encode(layers, port);
     }
-    planes = writer_.resize(planes, extra.size_beside(formats_.frame.upright_size()), Interpolation::Linear);
+    planes = writer_.resize(planes, extra.size_beside(extension_.seen_size), Interpolation::Linear);
     writer_.alias(writer_.to_port(extra.follows_frame ? fitted(planes) : planes, port), port.name);
   }
 
@@ -152,7 +174,7 @@ class Wrapper {
     const Sizing& sizing = anatomy_.sizing;
     const std::int64_t border = fit_.before - sizing.margin;
     return writer_.crop(planes, border > 0 ? sizing.scaled({border, border}) : Size{},
-                        sizing.scaled(formats_.frame.upright_size()));
+                        sizing.scaled(extension_.seen_size));
   }
 
   /// Gives its lowest and highest value, if it may need stretching.
@@ -177,6 +199,7 @@ class Wrapper {
   /// At the result's size and in its transfer, with what the model did not see put back.
   Layers finished(Layers picture, const Frame& frame) {
     const Size size = formats_.result.upright_size();
+    if (stage_ != nullptr) picture.colour = stage_->after_model(extension_, picture.colour, size);
     if (options_.mask_as_alpha)
       picture = {frame.layers.colour, cut_out(picture.colour, frame.layers.alpha, size)};
     picture.colour = writer_.resize(picture.colour, size, Interpolation::Cubic);
@@ -184,7 +207,7 @@ class Wrapper {
     if (passes_alpha()) picture.alpha = frame.layers.alpha;
     // Linear interpolation does not ring, so flat areas of alpha stay exact.
     if (picture.alpha) picture.alpha = writer_.resize(*picture.alpha, size, Interpolation::Linear);
-    if (passes_alpha()) {
+    if (hides_colours()) {
       const Planes change = writer_.apply("Sub", frame.shown, {frame.layers.colour.name});
       picture.colour = restore_hidden_colours(writer_, picture.colour, change, *picture.alpha);
     }
@@ -215,9 +238,12 @@ class Wrapper {
   const FrameOptions& options_;
   const Formats& formats_;
   const Fit& fit_;
+  Stage* stage_;
   Graph graph_;
   GraphWriter writer_{graph_};
-  std::vector<Tensor> extra_pictures_;
+  Extension extension_{anatomy_, formats_.frame.upright_size(), graph_, writer_};
+  Arguments other_inputs_;
+  Arguments first_states_;
   std::vector<Measure> measures_;
   std::vector<std::string> measured_;
 };
@@ -225,8 +251,8 @@ class Wrapper {
 }  // namespace
 
 Wrapped wrap_model(const Graph& model, const Anatomy& anatomy, const FrameOptions& options,
-                   const Formats& formats, const Fit& fit) {
-  return Wrapper(anatomy, options, formats, fit).wrap(model);
+                   const Formats& formats, const Fit& fit, Stage* stage) {
+  return Wrapper(anatomy, options, formats, fit, stage).wrap(model);
 }
 
 }  // namespace impasto

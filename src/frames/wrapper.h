@@ -3,6 +3,7 @@
 #pragma once
 
 #include "frames/anatomy.h"
+#include "frames/stage.h"
 #include "frames/texture.h"
 #include "graph/graph.h"
 
@@ -17,11 +18,13 @@ enum class Measure : std::uint8_t {
 };
 
 struct Wrapped {
-  /// It takes the planes of each frame, the extra pictures, and the states. It gives the planes of the
+  /// It takes the planes of each frame, the other inputs, and the states. It gives the planes of the
   /// result, one float32 tensor of the measures, and the new states.
   Graph graph;
-  std::vector<Tensor> extra_pictures;
+  Arguments other_inputs;
+  Arguments first_states;
   std::vector<Measure> measures;
+  NamedTensors other_weights;  ///< See `Extension`.
 };
 
 struct Formats {
@@ -31,7 +34,8 @@ struct Formats {
   bool operator==(const Formats&) const = default;
 };
 
+/// `stage` may be null. `fit` is for the size that it lets the model see.
 Wrapped wrap_model(const Graph& model, const Anatomy& anatomy, const FrameOptions& options,
-                   const Formats& formats, const Fit& fit);
+                   const Formats& formats, const Fit& fit, Stage* stage);
 
 }  // namespace impasto

@@ -69,6 +69,12 @@ struct NormFactors {
   View shift;  ///< Written: dense float32 [batch, channel]
 };
 
+/// A convolution's weights in the other model of a blend.
+struct OtherWeights {
+  Filter filter;
+  std::vector<float> bias;
+};
+
 /// The members stand in the order in which they apply.
 struct Convolution {
   std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
@@ -76,8 +82,9 @@ struct Convolution {
   Window rows;
   Window columns;
   int groups = 1;
-  Filter filter;            ///< Its outputs are [row phase, column phase, output channel].
-  std::vector<float> bias;  ///< One for each output of the filter.
+  Filter filter;                      ///< Its outputs are [row phase, column phase, output channel].
+  std::vector<float> bias;            ///< One for each output of the filter.
+  std::optional<OtherWeights> other;  ///< Back ends never see these: a plan mixes what they have packed.
 
   /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.
   Formula epilogue;
@@ -85,6 +92,13 @@ struct Convolution {
   bool max_pool = false;            ///< 2 x 2 with stride 2. Only with one phase.
   View output;
   std::optional<NormFactors> norm;  ///< Of the values in `output`.
+
+  /// Calls `change(filter, bias)` for each model. The change must be linear.
+  template <class Change>
+  void change_weights(const Change& change) {
+    change(filter, bias);
+    if (other) change(other->filter, other->bias);
+  }
 
   int phases() const { return rows.phases() * columns.phases(); }
   int input_channels() const { return filter.extents().inputs * groups; }

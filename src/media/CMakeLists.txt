@@ -11,7 +11,10 @@ add_library(impasto_media STATIC
   pictures/picture.cpp
   pictures/png.cpp
   pictures/webp.cpp
+  video/formats.cpp
+  video/lane.cpp
   video/pipeline.cpp
+  video/reader.cpp
   video/stream.cpp
   video/y4m.cpp
   video/y4m_header.cpp)

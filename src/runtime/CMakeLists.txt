@@ -1,5 +1,6 @@
 target_sources(impasto PRIVATE
   argument.cpp
+  blend.cpp
   device.cpp
   device_tensor.cpp
   executor.cpp
@@ -11,6 +12,7 @@ target_sources(impasto PRIVATE
   queue.cpp
   runner.cpp
   session.cpp
+  slicer.cpp
   submission.cpp
   tiles/box.cpp
   tiles/division.cpp
@@ -21,3 +23,6 @@ target_sources(impasto PRIVATE
   tiles/schedule.cpp
   tiles/tile.cpp
   tiles/tiled_runner.cpp)
+if(IMPASTO_HAS_CUDA)
+  target_sources(impasto PRIVATE loops.cu)
+endif()

@@ -29,6 +29,14 @@ std::optional<Rows> dense_rows_of(const Argument& argument) {
   return Rows{surface.rows.memory, surface.rows.handle};
 }
 
+Arguments as_surfaces(Arguments arguments) {
+  for (Argument& argument : arguments) {
+    if (!std::holds_alternative<Surface>(argument))
+      argument = Surface{type_of(argument), {1, element_count(shape_of(argument))}, *dense_rows_of(argument)};
+  }
+  return arguments;
+}
+
 void check_outputs(const std::vector<TensorInfo>& expected, std::span<const Argument> outputs) {
   if (outputs.size() != expected.size())
     fail("the model has {} outputs, not {}", expected.size(), outputs.size());

@@ -43,6 +43,9 @@ const Shape& shape_of(const std::variant<Kinds...>& tensor) {
 /// Where its elements lie, if they have addresses and no gaps.
 std::optional<Rows> dense_rows_of(const Argument& argument);
 
+/// Tensors become surfaces over their elements, which neither own those nor order the work on them.
+Arguments as_surfaces(Arguments arguments);
+
 /// Refuses outputs of other types or shapes.
 void check_outputs(const std::vector<TensorInfo>& expected, std::span<const Argument> outputs);
 

@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
 
@@ -109,6 +110,7 @@ const PlanInfo& Executor::prepare(const Arguments& inputs) {
   current_.reset();
   reserve_arena(next.info.arena_bytes);
   next.runner->bind(backend(), commands(), *arena_, {overflow_.get()});
+  next.mixer.emplace(next.runner->blends(), backend(), commands());
   commands().finish();
   for (const int index : next.runner->program().pinned_inputs) {
     const std::span<const std::byte> value = std::get<Tensor>(inputs[index]).bytes();
@@ -118,8 +120,8 @@ const PlanInfo& Executor::prepare(const Arguments& inputs) {
   return current_.emplace(std::move(next)).info;
 }
 
-/// The plan serves the inputs. The mail's `overflow` is set by the time that the work is done.
-std::shared_ptr<Tensor> Executor::queue_frame(Submission& work, Arguments inputs, const Arguments& outputs) {
+/// Adds the input that counts runs, and gives the frame's mail.
+std::shared_ptr<Tensor> Executor::open_frame(Submission& work, Arguments& inputs) {
   std::shared_ptr<Tensor> memory = mailboxes_.take(sizeof(Mail), [&] {
     return std::make_unique<Tensor>(backend().host_tensor(DataType::UInt8, {sizeof(Mail)}));
   });
@@ -127,26 +129,90 @@ std::shared_ptr<Tensor> Executor::queue_frame(Submission& work, Arguments inputs
   work.keep(memory);
   if (current_->runner->program().counts_runs)
     inputs.emplace_back(Tensor(DataType::Int64, {}, {memory, &mail.run_number}));
+  current_->sliced.reset();
+  current_->mixer->set(mix_, commands());
+  if (may_overflow()) commands().write({overflow_.get()}, bytes_of(mail.no_overflow));
+  return memory;
+}
+
+Fence Executor::close_frame(Submission work, const std::shared_ptr<Tensor>& mail) const {
+  if (!may_overflow()) return std::move(work).start();
+  return std::move(work).start([mail] {
+    if (Mail::in(*mail).overflow != 0) fail("the model overflowed in fp16; use the precision fp32");
+  });
+}
+
+/// The plan serves the inputs. The mail's `overflow` is set by the time that the work is done.
+std::shared_ptr<Tensor> Executor::queue_frame(Submission& work, Arguments inputs, const Arguments& outputs) {
+  std::shared_ptr<Tensor> mail = open_frame(work, inputs);
   try {
-    if (may_overflow()) commands().write({overflow_.get()}, bytes_of(mail.no_overflow));
     current_->runner->queue(work, inputs, outputs);
-    if (may_overflow()) commands().read(bytes_of(mail.overflow), {overflow_.get()});
+    if (may_overflow()) commands().read(bytes_of(Mail::in(*mail).overflow), {overflow_.get()});
   } catch (const Error&) {
     commands().finish();  // What has been queued uses memory that the submission now lets go of.
     throw;
   }
   current_->has_run = true;
-  return memory;
+  return mail;
 }
 
 Fence Executor::start(const Arguments& inputs, const Arguments& outputs) {
   check_outputs(prepare(inputs).outputs, outputs);
   Submission work(queue_, inputs, outputs);
-  const std::shared_ptr<Tensor> memory = queue_frame(work, inputs, outputs);
-  if (!may_overflow()) return std::move(work).start();
-  return std::move(work).start([memory] {
-    if (Mail::in(*memory).overflow != 0) fail("the model overflowed in fp16; use the precision fp32");
-  });
+  const std::shared_ptr<Tensor> mail = queue_frame(work, inputs, outputs);
+  return close_frame(std::move(work), mail);
+}
+
+void Executor::launch(const Arguments& inputs, const Arguments& outputs) {
+  if (backend().host_threads() > 0) return void(start(inputs, outputs));
+  check_outputs(prepare(inputs).outputs, outputs);
+  if (current_->info.tiles > 0) fail("a frame that runs in tiles cannot be launched; enqueue it");
+  // As surfaces, tensors bring no fences with them, which a stream that is captured could not wait for.
+  Arguments reads = as_surfaces(inputs);
+  if (current_->runner->program().counts_runs) {
+    ++runs_;
+    reads.emplace_back(Surface{DataType::Int64, {1}, {Memory::Host, &runs_}});
+  }
+  current_->sliced.reset();
+  current_->mixer->set(mix_, commands());
+  Submission work(queue_, {}, {});
+  current_->runner->queue(work, reads, as_surfaces(outputs));
+  current_->has_run = true;
+}
+
+Fence Executor::begin_slices(const Arguments& inputs) {
+  prepare(inputs);
+  std::unique_ptr<Slicer>& slicer = current_->slicer;
+  if (!slicer)
+    slicer =
+        std::make_unique<Slicer>(current_->runner->course(backend()), commands(), backend().host_threads());
+  Submission work(queue_, inputs, {});
+  Arguments all = inputs;
+  const std::shared_ptr<Tensor> mail = open_frame(work, all);
+  for (std::size_t i = 0; i < all.size(); ++i) work.copy_in(slicer->course().inputs[i], all[i]);
+  if (backend().host_threads() > 0) commands().finish();
+  slicer->restart();
+  return current_->sliced.emplace(SlicedFrame{std::move(work).start(), mail}).beginning;
+}
+
+Fence Executor::end_slices(const Arguments& outputs) {
+  check_outputs(current_->info.outputs, outputs);
+  current_->slicer->advance({});
+  const SlicedFrame frame = *std::exchange(current_->sliced, std::nullopt);
+  Submission work(queue_, {}, outputs);
+  work.inherit_checks(frame.beginning);
+  work.keep(frame.mail);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    work.copy_out(outputs[i], current_->slicer->course().outputs[i]);
+  if (may_overflow()) commands().read(bytes_of(Mail::in(*frame.mail).overflow), {overflow_.get()});
+  if (backend().host_threads() > 0) commands().finish();
+  return close_frame(std::move(work), frame.mail);
+}
+
+void Executor::set_mix(double share) {
+  mix_ = share;
+  // At once, for the sake of a frame that the caller has captured.
+  if (current_ && !current_->sliced && current_->mixer->set(mix_, commands())) commands().flush(nullptr);
 }
 
 void Executor::run(const Arguments& inputs, const Arguments& outputs) {

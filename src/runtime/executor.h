@@ -27,11 +27,28 @@ class Executor {
   /// Waits for the frame, and runs it again in fp32 if it overflows.
   void run(const Arguments& inputs, const Arguments& outputs);
   Fence start(const Arguments& inputs, const Arguments& outputs);
+  /// See `FrameSession::launch`. The arguments outlive the work.
+  void launch(const Arguments& inputs, const Arguments& outputs);
+
+  /// A frame in slices. Any other frame, and a new plan, abandon it. The fence is that of reading the inputs.
+  Fence begin_slices(const Arguments& inputs);
+  /// Null unless such a frame is under way.
+  Slicer* slicer() const { return current_ && current_->sliced ? current_->slicer.get() : nullptr; }
+  Fence end_slices(const Arguments& outputs);
+
+  /// For a model with another beside it: 0 is its own weights, and 1 the other's. A frame in slices keeps the
+  /// mix that it began with.
+  void set_mix(double share);
 
   double time_frame() const { return last_runner().time_frame(commands()); }
   std::vector<double> time_steps() const { return last_runner().time_steps(commands()); }
 
  private:
+  struct SlicedFrame {
+    Fence beginning;
+    std::shared_ptr<Tensor> mail;
+  };
+
   struct Current {
     bool serves(const Arguments& inputs) const;
 
@@ -40,6 +57,9 @@ class Executor {
     std::map<int, std::vector<std::byte>> pinned_values;  ///< By the index of the input.
     bool is_outdated = false;
     bool has_run = false;  ///< Whether the arena holds inputs.
+    std::optional<Mixer> mixer;
+    std::unique_ptr<Slicer> slicer;
+    std::optional<SlicedFrame> sliced;
   };
 
   Backend& backend() const { return Internals::backend(queue_.device()); }
@@ -48,6 +68,8 @@ class Executor {
   void fall_back_to_fp32();
   std::unique_ptr<Runner> compile(const Arguments& inputs);
   void reserve_arena(std::size_t bytes);
+  std::shared_ptr<Tensor> open_frame(Submission& work, Arguments& inputs);
+  Fence close_frame(Submission work, const std::shared_ptr<Tensor>& mail) const;
   std::shared_ptr<Tensor> queue_frame(Submission& work, Arguments inputs, const Arguments& outputs);
   const Runner& last_runner() const;
 
@@ -57,6 +79,7 @@ class Executor {
   bool has_overflowed_ = false;
   std::uint64_t plans_ = 0;
   std::uint64_t runs_ = 0;
+  double mix_ = 0;
   Recycler<Tensor> mailboxes_;
   std::unique_ptr<Buffer> overflow_;  ///< See `Dispatch::overflow`.
   std::unique_ptr<Buffer> arena_;

@@ -16,6 +16,8 @@ struct Model::State {
   FoldedConstants folded;
   /// Shared with the models that are built around this one.
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
+  /// The same nodes with other weights, which a plan can blend with these.
+  std::optional<Model> other;
 };
 
 struct Device::State {

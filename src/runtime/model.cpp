@@ -7,7 +7,8 @@
 #include "backends/reference/reference_backend.h"
 #include "base/elements.h"
 #include "base/fail.h"
-#include "formats/onnx.h"
+#include "formats/model_file.h"
+#include "runtime/blend.h"
 #include "runtime/internals.h"
 
 namespace impasto {
@@ -47,13 +48,13 @@ Model Internals::make_model(Graph graph) {
   return Model(std::move(state));
 }
 
-Model Model::load(const std::filesystem::path& file) { return Internals::make_model(read_onnx(file)); }
+Model Model::load(const std::filesystem::path& file) { return Internals::make_model(read_model(file)); }
 
-Model Model::from_bytes(std::span<const std::byte> onnx, const std::filesystem::path& folder) {
-  return Internals::make_model(parse_onnx(onnx, folder));
+Model Model::from_bytes(std::span<const std::byte> bytes, const std::filesystem::path& folder) {
+  return Internals::make_model(parse_model(bytes, folder));
 }
 
-ModelInfo Model::inspect(const std::filesystem::path& file) { return describe(read_onnx(file)); }
+ModelInfo Model::inspect(const std::filesystem::path& file) { return describe(read_model(file)); }
 
 const ModelInfo& Model::info() const { return state_->info; }
 
@@ -109,7 +110,9 @@ Model Model::with_weights(const NamedTensors& weights) const {
 
 Program lower_model(const Model& model, std::span<const InputSpec> inputs, int planar_channel_limit) {
   auto& state = Internals::state(model);
-  return lower(state.graph, inputs, state.folded, {evaluate_reference, planar_channel_limit});
+  Program program = lower(state.graph, inputs, state.folded, {evaluate_reference, planar_channel_limit});
+  if (state.other) pair_weights(program, lower_model(*state.other, inputs, planar_channel_limit));
+  return program;
 }
 
 }  // namespace impasto

@@ -53,7 +53,9 @@ Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision pr
   const CompileContext context{program_, precision, weights};
   for (const auto& [primitive, name] : program_.steps) {
     try {
-      kernels_.push_back(backend.compile(primitive, context));
+      const auto* conv = std::get_if<Convolution>(&primitive);
+      kernels_.push_back(conv != nullptr && conv->other ? compile_blend(*conv, backend, context, blends_)
+                                                        : backend.compile(primitive, context));
     } catch (const Error& error) {
       fail("node '{}': {}", name, error.what());
     }

@@ -6,6 +6,7 @@
 
 #include "backends/backend.h"
 #include "impasto/session.h"
+#include "runtime/blend.h"
 #include "runtime/memory_plan.h"
 
 namespace impasto {
@@ -36,10 +37,12 @@ class Plan {
 
   const Program& program() const { return program_; }
   const PlanInfo& info() const { return info_; }
+  const std::vector<Blend>& blends() const { return blends_; }
 
  private:
   Program program_;
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< One for each step.
+  std::vector<Blend> blends_;
   std::vector<StorageId> outside_;
   MemoryPlan memory_;  ///< The storages, then each step's scratch.
   PlanInfo info_;

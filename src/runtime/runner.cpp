@@ -35,6 +35,20 @@ class WholeRunner final : public Runner {
       work.copy_out(outputs[i], binding_.location(program().outputs[i]));
   }
 
+  Course course(Backend& /*backend*/) const override {
+    Course course;
+    for (const View& view : program().inputs) course.inputs.push_back(binding_.location(view));
+    append_steps(course, *plan_, binding_);
+    for (const View& view : program().outputs) course.outputs.push_back(binding_.location(view));
+    return course;
+  }
+
+  std::vector<const Blend*> blends() const override {
+    std::vector<const Blend*> all;
+    for (const Blend& blend : plan_->blends()) all.push_back(&blend);
+    return all;
+  }
+
   double time_frame(CommandQueue& commands) const override {
     const Recording* recording = recording_.get();
     return commands.time({&recording, 1})[0];
@@ -85,6 +99,13 @@ std::size_t megabytes(std::size_t bytes) { return divide_up(bytes, std::size_t{1
 }
 
 }  // namespace
+
+void append_steps(Course& course, const Plan& plan, const Binding& binding) {
+  for (std::size_t i = 0; i < binding.dispatches.size(); ++i) {
+    const StepInfo& step = plan.info().steps[i];
+    course.moves.push_back({binding.dispatches[i], step.flops, step.bytes});
+  }
+}
 
 std::unique_ptr<Runner> make_runner(const Program& lowered, WeightCache& weights, Backend& backend,
                                     const SessionOptions& options, std::size_t held_bytes) {

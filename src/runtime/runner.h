@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/plan.h"
+#include "runtime/slicer.h"
 #include "runtime/submission.h"
 
 namespace impasto {
@@ -23,10 +24,17 @@ class Runner {
   virtual void queue(Submission& work, std::span<const Argument> inputs,
                      std::span<const Argument> outputs) const = 0;
 
+  /// The same frame, for a `Slicer`.
+  virtual Course course(Backend& backend) const = 0;
+  virtual std::vector<const Blend*> blends() const = 0;
+
   /// See `Session`.
   virtual double time_frame(CommandQueue& commands) const = 0;
   virtual std::vector<double> time_steps(CommandQueue& commands) const = 0;
 };
+
+/// Appends a bound plan's steps.
+void append_steps(Course& course, const Plan& plan, const Binding& binding);
 
 /// Runs a lowered program whole if the options and the device's memory allow, and else in tiles.
 /// `held_bytes` are given back before the new arena is taken.

@@ -119,4 +119,10 @@ Fence Submission::start(std::function<void()> check) && {
   return fence;
 }
 
+Fence submit_loop(const Queue& queue, Loop loop, Arguments reads, Arguments writes) {
+  Submission work(queue, std::move(reads), std::move(writes));
+  work.commands().run(std::move(loop));
+  return std::move(work).start();
+}
+
 }  // namespace impasto

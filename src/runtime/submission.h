@@ -24,6 +24,9 @@ class Submission {
   Location borrow(std::size_t bytes);
   void keep(std::shared_ptr<const void> object) { in_use_->others.push_back(std::move(object)); }
 
+  /// The failures of that work become this one's.
+  void inherit_checks(const Fence& fence);
+
   /// Starts the work. For `check`, see `Internals::add_check`.
   Fence start(std::function<void()> check = {}) &&;
 
@@ -35,7 +38,6 @@ class Submission {
   };
 
   void await(const Fence& fence) const;
-  void inherit_checks(const Fence& fence);
 
   const Queue& queue_;
   CommandQueue& commands_;
@@ -43,5 +45,8 @@ class Submission {
   std::unique_lock<std::mutex> order_;
   Internals::Signals checks_;
 };
+
+/// Queues a loop that uses these tensors by their addresses.
+Fence submit_loop(const Queue& queue, Loop loop, Arguments reads, Arguments writes);
 
 }  // namespace impasto

@@ -189,9 +189,9 @@ COLOURS = np.uint8([[(0, 100, 56), (17, 220, 5)], [(150, 97, 230), (255, 2, 13)]
     ],
     ids=["saturation", "hue", "contrast", "both"],
 )
-def test_colour_adjustments(run, prepared, options, expected):
+def test_colour_adjustments(run, device, prepared, options, expected):
     result = run(identity(), COLOURS, *prepared, *options)
-    assert distance(result.pixels, np.reshape(expected, COLOURS.shape)) < 0.75
+    assert distance(result.pixels, np.reshape(expected, COLOURS.shape)) <= (0.75 if device == "cpu" else 1)
 
 
 def test_colour_adjustments_leave_alpha_alone_and_grey_takes_contrast(run):

@@ -44,8 +44,10 @@ class AttentionKernel final : public CpuKernel {
     scores_ = reserve_workspace(blocks_.largest()[1] * pitch_);
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       const Index queries = block.extents[1];
       Block all_keys = block;

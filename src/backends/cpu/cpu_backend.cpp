@@ -77,6 +77,8 @@ class CpuBackend final : public HostBackend {
   }
 
  private:
+  ThreadPool* pool() const override { return &machine_->pool; }
+
   std::shared_ptr<Machine> machine_;
 };
 

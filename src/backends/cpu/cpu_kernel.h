@@ -55,16 +55,26 @@ class CpuKernel : public HostKernel {
   void reserve_shared(Index floats) { shared_floats_ = floats; }
   float* shared(const Dispatch& dispatch) const { return workspace(dispatch, pool().size()); }
 
-  /// Calls `task(item, workspace)` for each item in `[0, count)`, on all threads.
+  /// Calls `task(item, workspace)` for each item in the dispatch's range, on all threads.
   template <class Task>
-  void for_each(const Dispatch& dispatch, Index count, const Task& task) const {
-    if (dispatch.range.begin == dispatch.range.end) return;
-    pool().run(count, [&](Index item, int thread) {
-      task(item, workspace(dispatch, thread));
+  void for_each(const Dispatch& dispatch, const Task& task) const {
+    for_each(dispatch, dispatch.range, task);
+  }
+
+  template <class Task>
+  void for_each(const Dispatch& dispatch, WorkRange range, const Task& task) const {
+    if (range.begin >= range.end) return;
+    pool().run(range.end - range.begin, [&](Index offset, int thread) {
+      task(range.begin + offset, workspace(dispatch, thread));
       simd().end_streams();
       if (std::exchange(half_overflow, false) && dispatch.overflow.buffer != nullptr)
         std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address())) = 1;
     });
+  }
+
+  /// Whether the dispatch runs the last item.
+  bool completes(const Dispatch& dispatch) const {
+    return dispatch.range.begin < dispatch.range.end && dispatch.range.end == work_items();
   }
 
  private:

@@ -26,8 +26,10 @@ class ChainKernel final : public CpuKernel {
         chain_(std::move(chain)),
         traversal_(traverse(map)) {}
 
+  std::int64_t work_items() const override { return traversal_.blocks.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* /*workspace*/) {
+    for_each(dispatch, [&](Index item, float* /*workspace*/) {
       const Block block = traversal_.blocks[item];
       BoxList boxes;
       for (const View& input : std::span(traversal_.views).subspan(1)) boxes.add(block.box(dispatch, input));
@@ -54,8 +56,10 @@ class ScalarKernel final : public CpuKernel {
     reserve_workspace((inputs_ + std::ssize(formula_.instructions) + 3) * sizeof(Line) / sizeof(float));
   }
 
+  std::int64_t work_items() const override { return traversal_.blocks.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = traversal_.blocks[item];
       const auto [sheets, rows, columns] = block.extents;
       for (Index row = 0; row < sheets * rows; ++row) {

@@ -29,8 +29,10 @@ class GatherKernel final : public CpuKernel {
     reserve_workspace(traversal_.blocks.largest()[2] * Index{sizeof(Index) / sizeof(float)});
   }
 
+  std::int64_t work_items() const override { return traversal_.blocks.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, traversal_.blocks.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = traversal_.blocks[item];
       const Box to = block.box(dispatch, traversal_.views[0]);
       const Box data = block.box(dispatch, traversal_.views[1]);
@@ -97,8 +99,10 @@ class OneHotKernel final : public CpuKernel {
     reserve_workspace(2 * sheets * classes * columns);
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       const auto [sheets, classes, columns] = block.extents;
       const Box buffer{
@@ -144,22 +148,28 @@ class ScatterKernel final : public CpuKernel {
         blocks_(lines_[0].shape, kTaskElements / scatter.updates.shape[scatter.axis],
                 {1, 1, 4 * kLineFloats}) {}
 
+  std::int64_t work_items() const override { return copying_.blocks.count() + blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, copying_.blocks.count(), [&](Index item, float* /*workspace*/) {
+    const auto [begin, end] = dispatch.range;
+    const Index copies = copying_.blocks.count();
+    for_each(dispatch, {begin, std::min(end, copies)}, [&](Index item, float* /*workspace*/) {
       const Block block = copying_.blocks[item];
       copy_box(simd(), block.box(dispatch, copying_.views[1]), block.box(dispatch, copying_.views[0]),
                block.extents);
     });
-    for_each(dispatch, blocks_.count(), [&](Index item, float* /*workspace*/) {
-      const Block block = blocks_[item];
-      for (Index row = 0; row < block.extents[0] * block.extents[1]; ++row) {
-        const auto line = [&](int view) {
-          return block.box(dispatch, lines_[view]).from(row / block.extents[1], row % block.extents[1], 0);
-        };
-        with_element_type(scatter_.output.type,
-                          [&]<class T>(T) { update<T>(line(0), line(1), line(2), block.extents[2]); });
-      }
-    });
+    for_each(
+        dispatch, {std::max(begin, copies) - copies, end - copies}, [&](Index item, float* /*workspace*/) {
+          const Block block = blocks_[item];
+          for (Index row = 0; row < block.extents[0] * block.extents[1]; ++row) {
+            const auto line = [&](int view) {
+              return block.box(dispatch, lines_[view])
+                  .from(row / block.extents[1], row % block.extents[1], 0);
+            };
+            with_element_type(scatter_.output.type,
+                              [&]<class T>(T) { update<T>(line(0), line(1), line(2), block.extents[2]); });
+          }
+        });
   }
 
  private:
@@ -213,8 +223,10 @@ class TopKernel final : public CpuKernel {
     reserve_workspace(length_ * Index{sizeof(Ranked) / sizeof(float)});
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       for (Index row = 0; row < block.extents[0] * block.extents[1]; ++row) {
         const auto line = [&](int view) {

@@ -20,8 +20,10 @@ class LineKernel final : public CpuKernel {
     reserve_workspace(round_up(blocks_.largest()[1], along_ ? 1 : kLineFloats) * length_);
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       for (Index sheet = 0; sheet < block.extents[0]; ++sheet) {
         run_sheet(dispatch, block.box(dispatch, views_[1]).from(sheet, 0, 0),

@@ -24,8 +24,10 @@ class MatMulKernel final : public CpuKernel {
     reserve_workspace(product_.workspace_floats());
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       const auto [matrices, rows, columns] = block.extents;
       Box left = block.box(dispatch, left_);

@@ -19,8 +19,10 @@ class PadKernel final : public CpuKernel {
     store_element(constant_.data(), output_.type, 0, pad.constant);
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* /*workspace*/) {
+    for_each(dispatch, [&](Index item, float* /*workspace*/) {
       const Block block = blocks_[item];
       Block source;
       bool outside = false;

@@ -7,10 +7,12 @@ class RandomKernel final : public CpuKernel {
  public:
   RandomKernel(Random random, const Setup& setup) : CpuKernel(setup, "philox"), random_(std::move(random)) {}
 
+  std::int64_t work_items() const override { return divide_up(random_.output.count(), kTaskElements); }
+
   void run(const Dispatch& dispatch) const override {
     const Index count = random_.output.count();
     const std::uint64_t run_number = *dispatch.address<std::uint64_t>(random_.run);
-    for_each(dispatch, divide_up(count, kTaskElements), [&](Index item, float* /*workspace*/) {
+    for_each(dispatch, [&](Index item, float* /*workspace*/) {
       const Index first = item * kTaskElements;
       simd().fill_random(random_, run_number, first, std::min(kTaskElements, count - first),
                          dispatch.address<float>(random_.output) + first, outgrows_caches(random_.output));

@@ -76,16 +76,18 @@ class ReduceKernel final : public CpuKernel {
     if (parts_ > 1) reserve_shared(units() * parts_ * kMaxStrip * sizeof(T) / sizeof(float));
   }
 
+  std::int64_t work_items() const override { return units() * parts_; }
+
   void run(const Dispatch& dispatch) const override {
     T* const partial = reinterpret_cast<T*>(shared(dispatch));
-    for_each(dispatch, units() * parts_, [&](Index item, float* /*workspace*/) {
+    for_each(dispatch, [&](Index item, float* /*workspace*/) {
       T own[kMaxStrip];
       T* totals = parts_ > 1 ? partial + item * kMaxStrip : own;
       accumulate(dispatch, item / parts_, item % parts_, totals);
       if (parts_ == 1) finish(dispatch, item, totals);
     });
-    if (parts_ == 1) return;
-    for_each(dispatch, units(), [&](Index unit, float* /*workspace*/) {
+    if (parts_ == 1 || !completes(dispatch)) return;
+    for_each(dispatch, {0, units()}, [&](Index unit, float* /*workspace*/) {
       T* totals = partial + unit * parts_ * kMaxStrip;
       fold({reinterpret_cast<std::byte*>(totals + kMaxStrip), kType, {0, kMaxStrip, 1}}, parts_ - 1,
            width(unit), totals);

@@ -92,8 +92,10 @@ class SeparableKernel final : public CpuKernel {
     result_ = reserve_workspace(output_columns_ * (planar_ ? kLineFloats : channels_));
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       Block block = blocks_[item];
       const Box output = block.box(dispatch, output_);
       const Index first = std::exchange(block.origin[output_.rank() - 3], 0);

@@ -19,8 +19,10 @@ class NormalizeKernel final : public CpuKernel {
     reserve_shared(statistics_.floats());
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       const auto [rows, columns, channels] = block.extents;
       Box values = block.box(dispatch, input_);
@@ -32,7 +34,7 @@ class NormalizeKernel final : public CpuKernel {
       simd().add_moments(values.patch(), rows, columns, static_cast<int>(channels), true,
                          statistics_.moments(shared(dispatch), item, 0));
     });
-    if (dispatch.range.end > 0) statistics_.write_factors(dispatch, pool(), shared(dispatch));
+    if (completes(dispatch)) statistics_.write_factors(dispatch, pool(), shared(dispatch));
   }
 
  private:

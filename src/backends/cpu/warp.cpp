@@ -23,8 +23,10 @@ class WarpKernel final : public CpuKernel {
     reserve_workspace(kRun * channels_ + kLineFloats);
   }
 
+  std::int64_t work_items() const override { return blocks_.count(); }
+
   void run(const Dispatch& dispatch) const override {
-    for_each(dispatch, blocks_.count(), [&](Index item, float* workspace) {
+    for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
       const auto [images, rows, columns] = block.extents;
       for (Index row = 0; row < images * rows; ++row) {

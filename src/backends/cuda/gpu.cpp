@@ -69,7 +69,7 @@ GpuScope::~GpuScope() {
   if (previous_ != index_) cudaSetDevice(previous_);
 }
 
-DeviceMemory::DeviceMemory(std::size_t bytes) {
+DeviceMemory::DeviceMemory(std::size_t bytes) : bytes_(bytes) {
   void* data = nullptr;
   const cudaError_t status = cudaMalloc(&data, bytes + kStorageAlignment);
   if (status == cudaErrorMemoryAllocation) {

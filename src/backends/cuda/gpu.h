@@ -48,6 +48,10 @@ class DeviceMemory final : public Buffer {
   explicit DeviceMemory(std::span<const std::byte> content);
 
   std::byte* data() const override { return data_.get(); }
+  PackedNumbers numbers(DataType type) const {
+    return {data(), bytes_,
+            type == DataType::Float16 ? PackedNumbers::Format::Float16 : PackedNumbers::Format::Float32};
+  }
   template <class T>
   const T* as() const {
     return reinterpret_cast<const T*>(data());
@@ -58,6 +62,7 @@ class DeviceMemory final : public Buffer {
     void operator()(std::byte* data) const { cudaFree(data); }
   };
   std::unique_ptr<std::byte, Free> data_;
+  std::size_t bytes_ = 0;
 };
 
 template <class T>

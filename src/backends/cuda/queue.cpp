@@ -32,6 +32,7 @@ OwnedEvent record_event(cudaStream_t stream, unsigned flags) {
 
 struct GraphRecording final : Recording {
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph;
+  std::vector<Dispatch> dispatches;  ///< For the caller's own graph, which cannot start another.
 };
 
 class EventSignal final : public Signal {
@@ -102,13 +103,22 @@ class CudaQueue final : public CommandQueue {
     check(cudaGraphInstantiate(&executable, graph.get(), 0), "building a graph");
     auto recording = std::make_unique<GraphRecording>();
     recording->graph.reset(executable);
+    recording->dispatches.assign(dispatches.begin(), dispatches.end());
     return recording;
   }
 
   void run(const Recording& recording) override {
     const GpuScope scope(gpu_.index);
-    check(cudaGraphLaunch(static_cast<const GraphRecording&>(recording).graph.get(), stream_),
-          "starting a frame");
+    const auto& own = static_cast<const GraphRecording&>(recording);
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream_, &capture), "starting a frame");
+    if (capture != cudaStreamCaptureStatusNone) return launch(own.dispatches, stream_);
+    check(cudaGraphLaunch(own.graph.get(), stream_), "starting a frame");
+  }
+
+  void run(Loop loop) override {
+    const GpuScope scope(gpu_.index);
+    if (loop.count > 0) loop.on_cuda(stream_);
   }
 
   std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) override {

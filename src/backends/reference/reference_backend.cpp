@@ -2,6 +2,7 @@
 
 #include "backends/host_backend.h"
 #include "backends/reference/kernels.h"
+#include "base/arithmetic.h"
 
 namespace impasto {
 namespace {
@@ -11,6 +12,21 @@ class ReferenceKernel final : public HostKernel {
   explicit ReferenceKernel(Primitive primitive) : primitive_(std::move(primitive)) {}
 
   std::string name() const override { return "reference"; }
+
+  std::vector<PackedNumbers> packed_numbers() override {
+    constexpr std::int64_t kWordFloats = 4;
+    auto& conv = std::get<Convolution>(primitive_);
+    const Filter::Extents extents = conv.filter.extents();
+    Tensor weights(DataType::Float32, {round_up(extents.count(), kWordFloats)});
+    for (int output = 0; output < extents.outputs; ++output)
+      conv.filter.read(output,
+                       weights.values<float>().subspan(output * extents.per_output(), extents.per_output()));
+    const Shape shape{1, extents.outputs, extents.rows, extents.columns, extents.inputs};
+    conv.filter = Filter(weights, {.shape = shape, .strides = dense_strides(shape)});
+    conv.bias.resize(round_up(std::ssize(conv.bias), kWordFloats));
+    const std::span bias = std::as_writable_bytes(std::span(conv.bias));
+    return {{weights.bytes().data(), weights.bytes().size()}, {bias.data(), bias.size()}};
+  }
 
   void run(const Dispatch& dispatch) const override {
     if (dispatch.range.begin == dispatch.range.end) return;

@@ -5,49 +5,17 @@
 
 #include "base/fail.h"
 #include "frames/texture.h"
+#include "impasto/media.h"
 #include "media/video/channel.h"
-#include "media/video/ffmpeg/containers.h"
-#include "media/video/y4m.h"
+#include "media/video/formats.h"
+#include "media/video/lane.h"
 
 namespace impasto::video {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto kObserverInterval = 100ms;
-
-#ifdef IMPASTO_HAS_FFMPEG
-constexpr bool kHasFfmpeg = true;
-#else
-constexpr bool kHasFfmpeg = false;
-#endif
-
-[[noreturn]] [[maybe_unused]] void refuse_without_ffmpeg(const fs::path& file) {
-  fail(
-      "{} is not Y4M, and this build has no FFmpeg; use Y4M pipes, or install FFmpeg's libraries and build "
-      "again",
-      file.string());
-}
-
-std::unique_ptr<Source> open_source(const fs::path& input, const Context& context) {
-  if (is_y4m_input(input)) return open_y4m_source(input, context);
-  if constexpr (kHasFfmpeg) return ffmpeg::open_source(input, context);
-  refuse_without_ffmpeg(input);
-}
-
-std::unique_ptr<Sink> open_sink(const fs::path& output, const Source& source, const Frame& first,
-                                const Texture& result, const Context& context) {
-  StreamInfo stream = source.info();
-  if (stream.fields != Fields::Progressive) {
-    context.notes.add(
-        "the video is interlaced, and the model sees both fields as one picture; deinterlace it first");
-    if (result.size != first.texture.size) stream.fields = Fields::Progressive;
-  }
-  if (is_y4m_output(output)) return open_y4m_sink(output, result, stream, context);
-  if constexpr (kHasFfmpeg) return ffmpeg::open_sink(output, result, stream, source, context);
-  refuse_without_ffmpeg(output);
-}
 
 /// The frames around each one, with the first and the last repeated past the ends.
 class Windows {
@@ -81,10 +49,18 @@ class Pipeline {
   /// Nothing at the end.
   using Result = std::future<std::optional<Frame>>;
 
-  Pipeline(Windows windows, std::vector<FrameSession> lanes, const Sink& sink, Notes& notes)
-      : sink_(sink), notes_(notes), lanes_(std::move(lanes)), jobs_(2), results_(lanes_.size() + 2) {
-    for (FrameSession& lane : lanes_)
-      threads_.emplace_back([this, &lane](const std::stop_token& stop) { serve(lane, stop); });
+  /// `slack` is how many frames may wait before and after the lanes.
+  Pipeline(Windows windows, std::vector<Lane> lanes, Run& run, std::size_t slack)
+      : lanes_(std::move(lanes)),
+        jobs_(slack),
+        results_(lanes_.size() + 2 * slack + run.context.options.every) {
+    for (Lane& lane : lanes_) {
+      threads_.emplace_back([this, &lane, &run](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+          if (std::optional<Job> job = jobs_.receive(stop, 1h)) lane.take(std::move(*job), run);
+        }
+      });
+    }
     threads_.emplace_back(
         [this, own = std::move(windows)](const std::stop_token& stop) mutable { read(own, stop); });
   }
@@ -96,62 +72,23 @@ class Pipeline {
     return std::exchange(waiting_, std::nullopt);
   }
 
-  Precision precision() const { return precision_; }
-
  private:
-  struct Job {
-    std::vector<Frame> window;
-    std::promise<std::optional<Frame>> result;
-  };
-
   void read(Windows& windows, const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
+    for (bool has_ended = false; !has_ended && !stop.stop_requested();) {
       Job job;
       results_.send(job.result.get_future(), stop);
       try {
         job.window = windows.next(stop);
+        if (job.window.empty()) job.result.set_value(std::nullopt);
       } catch (...) {
-        return job.result.set_exception(std::current_exception());
+        job.result.set_exception(std::current_exception());
       }
-      if (job.window.empty()) return job.result.set_value(std::nullopt);
+      has_ended = job.window.empty();
       jobs_.send(std::move(job), stop);
     }
   }
 
-  void serve(FrameSession& session, const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
-      std::optional<Job> job = jobs_.receive(stop, 1h);
-      if (!job) continue;
-      try {
-        job->result.set_value(run(session, job->window));
-      } catch (...) {
-        job->result.set_exception(std::current_exception());
-      }
-    }
-  }
-
-  Frame run(FrameSession& session, const std::vector<Frame>& window) {
-    const Frame& own = window[window.size() / 2];
-    std::vector<Texture> textures;
-    textures.reserve(window.size());
-    // A stream may change its size on the way.
-    for (const Frame& frame : window)
-      textures.push_back(format_of(frame.texture) == format_of(own.texture) ? frame.texture : own.texture);
-    Frame result = sink_.blank_frame();
-    session.run(textures, result.texture);
-    const FramePlan& plan = session.prepare(own.texture, result.texture);
-    for (const Note& note : plan.notes) notes_.add(note.text, note.option);
-    precision_ = plan.network.precision;
-    result.time = own.time;
-    result.duration = own.duration;
-    result.companions = own.companions;
-    return result;
-  }
-
-  const Sink& sink_;
-  Notes& notes_;
-  std::vector<FrameSession> lanes_;
-  std::atomic<Precision> precision_ = Precision::Auto;
+  std::vector<Lane> lanes_;
   Channel<Job> jobs_;
   Channel<Result> results_;
   std::optional<Result> waiting_;
@@ -166,6 +103,12 @@ int lane_count(const Device& device, const FrameSession& session, const FramePla
   const std::size_t room = options.memory_limit != 0 ? options.memory_limit : kMostBytes;
   return static_cast<int>(
       std::clamp<std::size_t>(room / std::max<std::size_t>(plan.network.arena_bytes, 1), 1, 3));
+}
+
+/// Stages of nearly one speed hold each other up, unless some frames between them even out their pauses.
+std::size_t slack_for(const Texture& frame, const Texture& result) {
+  constexpr std::size_t kMostBytes = std::size_t{64} << 20;
+  return std::clamp<std::size_t>(kMostBytes / (dense_bytes(frame) + dense_bytes(result)), 1, 8);
 }
 
 /// A grey video stays grey, unless the model is one that colours luma.
@@ -187,6 +130,11 @@ void check(const VideoOptions& options) {
     fail("a time range starts at 0 or later, and ends after its start");
   if (options.quality && (*options.quality < 0 || *options.quality > 100))
     fail("a quality is from 0 to 100, not {}", *options.quality);
+  constexpr int kMostApart = 16;
+  if (options.every < 1 || options.every > kMostApart)
+    fail("the model runs on one frame of 1 to {}, not of {}", kMostApart, options.every);
+  if (options.final_mix && !(*options.final_mix >= 0 && *options.final_mix <= 1))
+    fail("a mix is from 0 to 1, not {}", *options.final_mix);
 }
 
 }  // namespace
@@ -203,26 +151,35 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
   if (std::error_code missing;
       output != "-" && std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, missing))
     fail("the output {} is also the input; choose another name", output.string());
-  std::vector<FrameSession> lanes;
-  lanes.emplace_back(model, device, frames, session);
+  std::vector<Lane> lanes;
+  lanes.emplace_back(model, device, video, frames, session);
   Notes notes;
   const FramePool pool(device);
   const Context context{video, pool, notes};
   const std::unique_ptr<Source> source = open_source(input, context);
   const std::optional<Frame> first = source->read({});
   if (!first) fail("the video has no frames{}", video.start > 0 || video.end ? " in that time range" : "");
-  const std::unique_ptr<Sink> sink = open_sink(
-      output, *source, *first, wished_result(model, frames, lanes[0], first->texture, notes), context);
+  Texture wished = wished_result(model, frames, lanes[0].effect(), first->texture, notes);
+  if (has_picture_ending(input)) {
+    // What every player takes.
+    wished = {{.layout = Layout::Yuv, .limited = true}, wished.size};
+    wished.format.matrix = usual_matrix(wished.size);
+  }
+  const std::unique_ptr<Sink> sink = open_sink(output, *source, *first, wished, context);
+  Run run{context, *sink, source->info(), first->time};
+  if (video.final_mix && !run.stream.seconds)
+    fail("the mix cannot move towards an end that is not known; give the time of the end");
 
   const Texture result = sink->blank_frame().texture;
-  const int count = lane_count(device, lanes[0], lanes[0].prepare(first->texture, result), session);
-  while (std::ssize(lanes) < count) lanes.emplace_back(model, device, frames, session);
-  const StreamInfo info = source->info();
+  const FramePlan& plan = lanes[0].effect().prepare(first->texture, result);
+  const int count =
+      video.every > 1 || video.budget ? 1 : lane_count(device, lanes[0].effect(), plan, session);
+  while (std::ssize(lanes) < count) lanes.emplace_back(model, device, video, frames, session);
   VideoProgress progress{.input_size = first->texture.upright_size(), .result_size = result.upright_size()};
   bool has_ended = false;
   {
-    const Windows windows(*source, *first, lanes[0].frame_count());
-    Pipeline pipeline(windows, std::move(lanes), *sink, notes);
+    const Windows windows(*source, *first, lanes[0].effect().frame_count());
+    Pipeline pipeline(windows, std::move(lanes), run, slack_for(first->texture, result));
     do {
       std::optional<Pipeline::Result> next = pipeline.next();
       if (!next) continue;
@@ -232,10 +189,9 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
       if (has_ended = !frame; has_ended) break;
       sink->write(*frame);
       ++progress.frames;
-      const double seconds =
-          static_cast<double>(frame->time + frame->duration - first->time) * info.time_unit.value();
-      if (info.seconds > 0) progress.fraction = std::min(seconds / *info.seconds, 1.0);
-      progress.precision = pipeline.precision();
+      if (const std::optional<double> length = run.stream.seconds; length > 0)
+        progress.fraction = std::min(run.seconds_at(frame->time + frame->duration) / *length, 1.0);
+      progress.precision = run.precision;
       progress.notes = notes.all();
     } while (!observe || observe(progress));
   }

@@ -44,6 +44,11 @@ void check_frame_size(Size size) {
          kMostMegapixels);
 }
 
+bool is_camera(const std::filesystem::path& input) {
+  std::error_code unreadable;
+  return std::filesystem::weakly_canonical(input, unreadable).string().starts_with("/dev/video");
+}
+
 void turn_upright(Texture& frame, StreamInfo& stream) {
   if (frame.quarter_turns % 2 != 0 && stream.pixel_aspect.numerator > 0)
     std::swap(stream.pixel_aspect.numerator, stream.pixel_aspect.denominator);

@@ -57,6 +57,9 @@ std::size_t dense_bytes(const Texture& texture);
 /// Refuses a size that only a damaged header claims.
 void check_frame_size(Size size);
 
+/// Whether the name is like "/dev/video0", or leads to such a one.
+bool is_camera(const std::filesystem::path& input);
+
 /// For a format that cannot state a rotation.
 void turn_upright(Texture& frame, StreamInfo& stream);
 

@@ -43,11 +43,13 @@ Convolution in_phase_form(Convolution conv) {
   const int factor = conv.sources[0].upsample;
   for (ConvolutionSource& source : conv.sources) source.upsample = 1;
   if (conv.border == Border::Reflect) conv.border = Border::Edge;
-  conv.filter =
-      conv.filter.phased(split_into_phases(conv.rows, factor), split_into_phases(conv.columns, factor));
-  const std::vector<float> bias = conv.bias;
-  for (int phase = 1; phase < conv.phases(); ++phase)
-    conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
+  const std::vector<Filter::TapSums> rows = split_into_phases(conv.rows, factor);
+  const std::vector<Filter::TapSums> columns = split_into_phases(conv.columns, factor);
+  conv.change_weights([&](Filter& filter, std::vector<float>& bias) {
+    filter = filter.phased(rows, columns);
+    const std::vector<float> once = bias;
+    for (int phase = 1; phase < conv.phases(); ++phase) bias.insert(bias.end(), once.begin(), once.end());
+  });
   return conv;
 }
 

@@ -18,13 +18,15 @@ std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& 
   if (!affine || affine->scale.computed || affine->shift.computed || affine->negative_slope != 1)
     return std::nullopt;
 
-  std::vector<float> gains(conv.bias.size());
-  for (std::size_t output = 0; output < gains.size(); ++output) {
-    const std::size_t channel = output % conv.output_channels();
-    gains[output] = affine->scale.known[channel];
-    conv.bias[output] = conv.bias[output] * gains[output] + affine->shift.known[channel];
-  }
-  if (!affine->scale.is_always(1)) conv.filter = conv.filter.scaled(std::move(gains));
+  conv.change_weights([&](Filter& filter, std::vector<float>& bias) {
+    std::vector<float> gains(bias.size());
+    for (std::size_t output = 0; output < gains.size(); ++output) {
+      const std::size_t channel = output % conv.output_channels();
+      gains[output] = affine->scale.known[channel];
+      bias[output] = bias[output] * gains[output] + affine->shift.known[channel];
+    }
+    if (!affine->scale.is_always(1)) filter = filter.scaled(std::move(gains));
+  });
   conv.output = follower.map.output;
   return conv;
 }
@@ -135,8 +137,11 @@ std::optional<Convolution> with_shuffle(const Convolution& conv, const Elementwi
       Convolution shuffled = with_epilogue(conv, copy, output);
       shuffled.rows.origins.assign(block, conv.rows.origins[0]);
       shuffled.columns.origins.assign(block, conv.columns.origins[0]);
-      shuffled.filter = conv.filter.reordered(*order);
-      std::ranges::transform(*order, shuffled.bias.begin(), [&](int channel) { return conv.bias[channel]; });
+      shuffled.change_weights([&](Filter& filter, std::vector<float>& bias) {
+        filter = filter.reordered(*order);
+        std::ranges::transform(*order, bias.begin(),
+                               [before = bias](int channel) { return before[channel]; });
+      });
       return shuffled;
     }
   }
@@ -167,7 +172,10 @@ std::optional<Convolution> with_pool(Convolution conv, const Pool& pool) {
 }
 
 std::optional<Convolution> with_statistics(Convolution conv, const Normalize& norm, const Program& program) {
-  const bool is_ready = program.is_constant(norm.factors.gamma) && program.is_constant(norm.factors.beta);
+  const auto is_given = [&](const View& view) {
+    return program.is_constant(view) || std::ranges::count(program.inputs, view.storage, &View::storage) > 0;
+  };
+  const bool is_ready = is_given(norm.factors.gamma) && is_given(norm.factors.beta);
   if (conv.norm || !is_ready || !same_elements(norm.input, conv.output)) return std::nullopt;
   conv.norm = norm.factors;
   return conv;

@@ -72,16 +72,44 @@ class TiledRunner final : public Runner {
     }
 
     CommandQueue& commands = work.commands();
-    for (const auto& [storage, start] : starts_)
-      commands.copy_rows(homes[storage], dense_rows(start), start.bytes().size(), 1);
-    for (const std::vector<PlannedTile>& pass : schedule_.passes) {
-      for (const PlannedTile& tile : pass) run(commands, tile, homes);
-    }
+    walk(
+        homes, [&](const RowCopy& copy) { commands.copy_rows(copy.to, copy.from, copy.bytes, copy.count); },
+        [&](int plan) { commands.run(bindings_[plan].dispatches); });
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const StorageId storage = program().outputs[i].storage;
       if (late_outputs.contains(i)) work.copy_out(outputs[i], late_outputs[i]);
       if (kept_.contains(storage)) work.copy_out(outputs[i], kept_.at(storage));
     }
+  }
+
+  Course course(Backend& backend) const override {
+    Course course;
+    Homes homes = homes_;
+    std::map<StorageId, Location> places = kept_;
+    const auto place_of = [&](const View& view) {
+      if (!places.contains(view.storage)) {
+        course.buffers.push_back(backend.allocate(program().storages[view.storage].bytes()));
+        homes[view.storage] = dense_rows(places[view.storage] = {course.buffers.back().get()});
+      }
+      return places[view.storage];
+    };
+    std::ranges::transform(program().inputs, std::back_inserter(course.inputs), place_of);
+    std::ranges::transform(program().outputs, std::back_inserter(course.outputs), place_of);
+    walk(
+        homes,
+        [&](const RowCopy& copy) {
+          course.moves.push_back({copy, 0, 2 * static_cast<double>(copy.bytes * copy.count)});
+        },
+        [&](int plan) { append_steps(course, *schedule_.plans[plan], bindings_[plan]); });
+    return course;
+  }
+
+  std::vector<const Blend*> blends() const override {
+    std::vector<const Blend*> all;
+    for (const std::unique_ptr<Plan>& plan : schedule_.plans) {
+      for (const Blend& blend : plan->blends()) all.push_back(&blend);
+    }
+    return all;
   }
 
   double time_frame(CommandQueue& /*commands*/) const override { refuse_timing(); }
@@ -120,17 +148,25 @@ class TiledRunner final : public Runner {
     }
   }
 
-  void run(CommandQueue& commands, const PlannedTile& tile, const Homes& homes) const {
-    const Program& own = schedule_.plans[tile.plan]->program();
-    const Binding& binding = bindings_[tile.plan];
-    for (std::size_t i = 0; i < tile.inputs.size(); ++i) {
-      for_each_block(tile.inputs[i], homes, binding.location(own.inputs[i]),
-                     [&](Rows home, Rows local, auto... size) { commands.copy_rows(local, home, size...); });
-    }
-    commands.run(binding.dispatches);
-    for (std::size_t i = 0; i < tile.outputs.size(); ++i) {
-      for_each_block(tile.outputs[i], homes, binding.location(own.outputs[i]),
-                     [&](Rows home, Rows local, auto... size) { commands.copy_rows(home, local, size...); });
+  /// Calls `copy(RowCopy)` and `run(plan)` for all of a frame, in order.
+  template <class Copy, class Run>
+  void walk(const Homes& homes, const Copy& copy, const Run& run) const {
+    for (const auto& [storage, start] : starts_)
+      copy({homes.at(storage), dense_rows(start), start.bytes().size(), 1});
+    for (const std::vector<PlannedTile>& pass : schedule_.passes) {
+      for (const PlannedTile& tile : pass) {
+        const Program& own = schedule_.plans[tile.plan]->program();
+        const Binding& binding = bindings_[tile.plan];
+        for (std::size_t i = 0; i < tile.inputs.size(); ++i) {
+          for_each_block(tile.inputs[i], homes, binding.location(own.inputs[i]),
+                         [&](Rows home, Rows local, auto... size) { copy({local, home, size...}); });
+        }
+        run(tile.plan);
+        for (std::size_t i = 0; i < tile.outputs.size(); ++i) {
+          for_each_block(tile.outputs[i], homes, binding.location(own.outputs[i]),
+                         [&](Rows home, Rows local, auto... size) { copy({home, local, size...}); });
+        }
+      }
     }
   }
 

@@ -31,11 +31,11 @@ class AmxKernel final : public TiledKernel {
         for (int plane = 0; plane < planes; ++plane) steps.push_back(tap + plane * plane_stride_);
       }
     }
-    weights_ = PackedWeights(conv.filter, panels(),
-                             live_tap_packing(conv, tiles, panels(), WeightFormat::Bfloat16Pairs,
-                                              simd().lanes, planes * kPlaneChannels),
-                             setup);
-    prefetches_ = weights_.bytes() > setup.machine->cache_bytes / 2;
+    pack(conv.filter,
+         live_tap_packing(conv, tiles, panels(), WeightFormat::Bfloat16Pairs, simd().lanes,
+                          planes * kPlaneChannels),
+         setup);
+    prefetches_ = weights().bytes() > setup.machine->cache_bytes / 2;
   }
 
  private:
@@ -63,11 +63,11 @@ class AmxKernel final : public TiledKernel {
       const Patch<float> sums =
           finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
 
-      AmxProduct product{windows_in(inputs, panel), steps_[index], weights_.of(index),
+      AmxProduct product{windows_in(inputs, panel), steps_[index], weights().of(index),
                          finisher().sums(part, sums)};
       product.lookahead = &lookahead;
-      const std::byte* following = weights_.of(index + 1);
-      if (prefetches_) product.next_weights = weights_.upcoming(following, following - product.weights);
+      const std::byte* following = weights().of(index + 1);
+      if (prefetches_) product.next_weights = weights().upcoming(following, following - product.weights);
       simd().multiply_amx(product);
       finisher().finish(frame, part, Box::of(sums));
     }
@@ -81,7 +81,6 @@ class AmxKernel final : public TiledKernel {
   Index planes_ = 0;
   Index sums_ = 0;
   std::vector<std::vector<Index>> steps_;  ///< By panel.
-  PackedWeights weights_;
   bool prefetches_ = false;
 };
 

@@ -18,8 +18,9 @@ class DepthwiseKernel final : public TiledKernel {
         pixel_stride_(round_up(panels()[0].outputs, simd().lanes)),
         offsets_(reserve_workspace(offset_floats(tiles.patch_rows(), tiles.patch_columns()))),
         patch_(reserve_workspace(stages_ ? pixel_stride_ * tiles.patch_columns() * tiles.patch_rows() : 0)),
-        sums_(reserve_workspace(pixel_stride_ * tiles.height * tiles.width)),
-        weights_(conv.filter, panels(), plain_packing(conv.filter, simd().lanes), setup) {}
+        sums_(reserve_workspace(pixel_stride_ * tiles.height * tiles.width)) {
+    pack(conv.filter, plain_packing(conv.filter, simd().lanes), setup);
+  }
 
  private:
   void run_task(const Task& task) const override {
@@ -41,7 +42,7 @@ class DepthwiseKernel final : public TiledKernel {
       simd().convolve_depthwise({patch,
                                  {rows.taps, rows.stride, rows.dilation},
                                  {columns.taps, columns.stride, columns.dilation},
-                                 weights_.floats_of(index),
+                                 weights().floats_of(index),
                                  finisher().sums(part, sums)});
       finisher().finish(frame, part, Box::of(sums));
     }
@@ -53,7 +54,6 @@ class DepthwiseKernel final : public TiledKernel {
   Index offsets_;  ///< Of an `IndexedPatch`.
   Index patch_;
   Index sums_;
-  PackedWeights weights_;
 };
 
 std::vector<Panel> split_channels(const Convolution& conv) {

@@ -51,10 +51,9 @@ class DirectKernel final : public TiledKernel {
       if (is_new) entry->second = plan_schedule(conv, panel);
       schedule_of_.push_back(&entry->second);
     }
-    weights_ = PackedWeights(
-        conv.filter, panels(),
-        live_tap_packing(conv, tiles, panels(), format, simd().lanes, conv.filter.extents().inputs), setup);
-    prefetches_ = weights_.bytes() > setup.machine->cache_bytes / 4;
+    pack(conv.filter,
+         live_tap_packing(conv, tiles, panels(), format, simd().lanes, conv.filter.extents().inputs), setup);
+    prefetches_ = weights().bytes() > setup.machine->cache_bytes / 4;
   }
 
  private:
@@ -116,7 +115,7 @@ class DirectKernel final : public TiledKernel {
           finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
 
       Product product{windows_in(patch, panel).from(0, 0, panel.first_input / per_float_)};
-      product.weights = weights_.of(index);
+      product.weights = weights().of(index);
       product.lookahead = &lookahead;
       product.sums = finisher().sums(part, sums);
       multiply(product, *schedule_of_[index], patch.data == workspace + patch_, width);
@@ -130,7 +129,7 @@ class DirectKernel final : public TiledKernel {
       const Index bytes = chunk.depth * per_float_ * width * bytes_per_weight(format_);
       product.runs = staged ? chunk.staged : chunk.in_place;
       product.sums.activation = &chunk == &schedule.back() ? activation : Activation{};
-      if (prefetches_) product.next_weights = weights_.upcoming(product.weights + bytes, bytes);
+      if (prefetches_) product.next_weights = weights().upcoming(product.weights + bytes, bytes);
       simd().multiply[static_cast<int>(format_)](product);
       product.weights += bytes;
       product.accumulates = true;
@@ -149,7 +148,6 @@ class DirectKernel final : public TiledKernel {
   Index sums_ = 0;                                     ///< Likewise.
   std::map<std::pair<int, int>, Schedule> schedules_;  ///< By origin.
   std::vector<const Schedule*> schedule_of_;           ///< By panel.
-  PackedWeights weights_;
   bool prefetches_ = false;
 };
 

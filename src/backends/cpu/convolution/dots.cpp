@@ -42,7 +42,7 @@ class DotsKernel final : public TiledKernel {
                                  conv.columns.dilation * source[Column], joins_columns(conv));
     patch_ = reserve_workspace(row_stride_ * tiles.patch_rows());
     sums_ = reserve_workspace(sums_plane_stride_ * DotProducts::kMaxOutputs);
-    weights_ = PackedWeights(conv.filter, panels(), packing(), setup);
+    pack(conv.filter, packing(), setup);
   }
 
  private:
@@ -76,9 +76,10 @@ class DotsKernel final : public TiledKernel {
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
       const Part part = whole(tile, panel);
-      simd().multiply_dots(
-          {windows_in(patch, panel), patch.data == staged.data ? staged_runs_ : in_place_runs_,
-           weights_.floats_of(index), finisher().sums(part, planes.patch()), sums_plane_stride_, &lookahead});
+      simd().multiply_dots({windows_in(patch, panel),
+                            patch.data == staged.data ? staged_runs_ : in_place_runs_,
+                            weights().floats_of(index), finisher().sums(part, planes.patch()),
+                            sums_plane_stride_, &lookahead});
       finisher().finish(frame, part, planes);
     }
   }
@@ -93,7 +94,6 @@ class DotsKernel final : public TiledKernel {
   std::vector<Run> in_place_runs_;
   Index patch_ = 0;  ///< Offset in a workspace.
   Index sums_ = 0;   ///< Likewise.
-  PackedWeights weights_;
 };
 
 double estimate_dots(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {

@@ -50,6 +50,9 @@ class Finisher {
   /// `sums` is [row, column, output], and may be overwritten. The parts of a tile come from the top down.
   void finish(const Frame& frame, const Part& part, const Box& sums) const;
 
+  PackedNumbers bias() {
+    return {reinterpret_cast<std::byte*>(bias_.data()), (bias_.size() - kLineFloats) * sizeof(float)};
+  }
   const std::optional<Statistics>& statistics() const { return statistics_; }
 
  private:

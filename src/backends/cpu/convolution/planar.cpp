@@ -41,7 +41,7 @@ class PlanarKernel final : public TiledKernel {
     sums_ = reserve_workspace(sums_plane_stride_ * kBatchOutputs);
     pixels_ =
         reserve_workspace(finisher().needs_pixels() ? Index{tiles.height} * tiles.width * kBatchOutputs : 0);
-    weights_ = PackedWeights(conv.filter, panels(), packing(conv.filter), setup);
+    pack(conv.filter, packing(conv.filter), setup);
   }
 
  private:
@@ -126,7 +126,7 @@ class PlanarKernel final : public TiledKernel {
       simd().convolve_planes({{inputs.floats(), inputs.strides[0] * tiling().rows.stride},
                               patch.floats() == workspace + patch_ ? offsets.staged : offsets.in_place,
                               sliding_taps_,
-                              weights_.floats_of(&panel - panels().data()),
+                              weights().floats_of(&panel - panels().data()),
                               finisher().sums(whole(tile, panel), planes.from(0, 0, batch.outputs).patch()),
                               sums_plane_stride_,
                               &lookahead});
@@ -157,7 +157,6 @@ class PlanarKernel final : public TiledKernel {
   Index patch_ = 0;
   Index sums_ = 0;
   Index pixels_ = 0;
-  PackedWeights weights_;
 };
 
 double estimate_planar(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {

@@ -35,11 +35,9 @@ TiledKernel::TiledKernel(const Convolution& conv, const Setup& setup, std::strin
 
 void TiledKernel::run(const Dispatch& dispatch) const {
   const Frame frame{dispatch, shared(dispatch)};
-  const auto [begin, end] = dispatch.range;
   const Index tiles = tiling_.count();
   const Index slices = std::ssize(slices_);
-  for_each(dispatch, end - begin, [&](Index offset, float* workspace) {
-    const Index item = dispatch.range.begin + offset;
+  for_each(dispatch, [&](Index item, float* workspace) {
     const auto tile_of = [&](Index some) { return keeps_weights_ ? some % tiles : some / slices; };
     const Tile tile = tiling_[tile_of(item)];
     const Slice slice = slices_[keeps_weights_ ? item / tiles : item % slices];
@@ -52,7 +50,7 @@ void TiledKernel::run(const Dispatch& dispatch) const {
     for (int i = slice.begin; i < slice.end; ++i)
       finisher_.finish(frame, whole(tile, panels_[i]), Box::of(workspace, {}));
   });
-  if (finisher_.statistics() && begin < end && end == work_items()) {
+  if (finisher_.statistics() && completes(dispatch)) {
     finisher_.statistics()->write_factors(dispatch, pool(), frame.moments);
   }
 }

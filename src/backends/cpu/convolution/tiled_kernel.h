@@ -27,6 +27,7 @@ class TiledKernel : public CpuKernel {
  public:
   std::int64_t work_items() const final { return tiling_.count() * std::ssize(slices_); }
   void run(const Dispatch& dispatch) const final;
+  std::vector<PackedNumbers> packed_numbers() final { return {weights_.numbers(), finisher_.bias()}; }
 
  protected:
   /// Without `slices`, the panels are sliced only as far as the threads need more tasks.
@@ -39,6 +40,11 @@ class TiledKernel : public CpuKernel {
   /// `stored_next`, and the inputs of the next task.
   Lookahead look_ahead(const Task& task, const std::optional<Tile>& stored_next, double depth) const;
 
+  void pack(const Filter& filter, const Packing& packing, const Setup& setup) {
+    weights_ = PackedWeights(filter, panels_, packing, setup);
+  }
+
+  const PackedWeights& weights() const { return weights_; }
   const Tiling& tiling() const { return tiling_; }
   const std::vector<Panel>& panels() const { return panels_; }
   const Reader& reader() const { return reader_; }
@@ -64,6 +70,7 @@ class TiledKernel : public CpuKernel {
   std::vector<Slice> slices_;
   bool keeps_weights_;  ///< From one task to the next, and not the inputs: whichever are larger.
 
+  PackedWeights weights_;
   Reader reader_;
   Finisher finisher_;
 };

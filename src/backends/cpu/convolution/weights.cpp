@@ -71,7 +71,8 @@ Packing plain_packing(const Filter& filter, int unit) {
 }
 
 PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels, const Packing& packing,
-                             const Setup& setup) {
+                             const Setup& setup)
+    : format_(packing.format) {
   std::string key = fmt::format("cpu {} {} {} {}", packing.name, static_cast<int>(packing.format),
                                 packing.unit, packing.interleave);
   std::vector<Job> jobs;
@@ -94,6 +95,14 @@ PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels
     return buffer;
   });
   first_ = (*buffer_)->data();
+}
+
+PackedNumbers PackedWeights::numbers() const {
+  using enum PackedNumbers::Format;
+  return {(*buffer_)->data(), static_cast<std::size_t>(bytes()),
+          format_ == WeightFormat::Float32   ? Float32
+          : format_ == WeightFormat::Float16 ? Float16
+                                             : Bfloat16};
 }
 
 }  // namespace impasto::cpu

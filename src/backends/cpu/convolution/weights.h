@@ -36,6 +36,7 @@ class PackedWeights {
   const std::byte* of(Index panel) const { return first_ + offsets_[panel]; }
   const float* floats_of(Index panel) const { return reinterpret_cast<const float*>(of(panel)); }
   Index bytes() const { return offsets_.back(); }
+  PackedNumbers numbers() const;
 
   /// As much of `bytes` from `next` on as there is.
   std::span<const std::byte> upcoming(const std::byte* next, Index bytes) const {
@@ -46,6 +47,7 @@ class PackedWeights {
   std::shared_ptr<const std::unique_ptr<Buffer>> buffer_;
   const std::byte* first_ = nullptr;
   std::vector<Index> offsets_{0};
+  WeightFormat format_ = WeightFormat::Float32;
 };
 
 }  // namespace impasto::cpu

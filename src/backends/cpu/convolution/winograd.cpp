@@ -43,8 +43,8 @@ class WinogradKernel final : public TiledKernel {
         stages_(plan.stages),
         small_reader_(small_reader(simd(), conv)),
         input_width_(plan.input_width),
-        output_width_(plan.output_width),
-        weights_(conv.filter, panels(), winograd_packing(conv, plan, simd().lanes), setup) {
+        output_width_(plan.output_width) {
+    pack(conv.filter, winograd_packing(conv, plan, simd().lanes), setup);
     for (const Stage& stage : stages_) factors_.push_back(factors_by_position(stage, plan.positions()));
 
     // An odd number of cache lines keeps the positions of a tile in different sets of the cache.
@@ -131,10 +131,10 @@ class WinogradKernel final : public TiledKernel {
     for (int index = slice.begin; index < slice.end; ++index) {
       sums.channels = round_up(panels()[index].outputs, simd().lanes);
       const Index row_bytes = sums.channels * Index{sizeof(float)};
-      const std::byte* weights = weights_.of(index) + depth * row_bytes;
+      const std::byte* matrix = weights().of(index) + depth * row_bytes;
       const Index bytes = factors.depth * row_bytes;
-      simd().multiply[0]({inputs, factors.runs, weights, sums, accumulates,
-                          weights_.upcoming(weights + bytes, bytes), &lookahead});
+      simd().multiply[0]({inputs, factors.runs, matrix, sums, accumulates,
+                          weights().upcoming(matrix + bytes, bytes), &lookahead});
       sums.patch.data += sums.channels;
     }
   }
@@ -163,7 +163,6 @@ class WinogradKernel final : public TiledKernel {
   Reader small_reader_;
   int input_width_;
   int output_width_;
-  PackedWeights weights_;
   Index input_stride_ = 0;    ///< From one position to the next.
   Index product_stride_ = 0;  ///< Likewise.
   double depth_ = 0;          ///< The multiplications for each sum.

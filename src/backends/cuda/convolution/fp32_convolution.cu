@@ -35,6 +35,7 @@ struct Arguments {
   Divisor phase_rows;
   Divisor parts;  ///< Of one pixel's outputs, [phase, group, part of the group]: single ones or tiles.
   std::int64_t pixels;
+  std::int64_t first_block;
 };
 
 /// Which outputs a thread or a tile computes.
@@ -125,7 +126,7 @@ __device__ float bias_of(const Arguments& conv, const Outputs& outputs, int chan
 
 __global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_constant__ Arguments conv) {
   begin_item();
-  std::int64_t pixel_tile = blockIdx.x;
+  std::int64_t pixel_tile = conv.first_block + blockIdx.x;
   const Outputs outputs(conv, conv.parts.split(pixel_tile), Fp32Tile::kSide);
   const std::int64_t first_pixel = pixel_tile * Fp32Tile::kSide;
   const int depth = conv.rows.taps * conv.columns.taps * conv.tap_terms;
@@ -159,7 +160,7 @@ __global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_consta
 
 /// One thread for each output, for groups too small to fill a tile.
 __global__ void __launch_bounds__(kBlockSize) convolve_singly(const __grid_constant__ Arguments conv) {
-  std::int64_t index = begin_item();
+  std::int64_t index = conv.first_block * kBlockSize + begin_item();
   const Outputs outputs(conv, conv.parts.split(index), 1);
   if (index >= conv.pixels) return;
   const Pixel pixel(conv, index);
@@ -217,10 +218,14 @@ class Fp32Convolution final : public CudaKernel {
            (weight_type_ == DataType::Float16 ? ", half weights" : "");
   }
 
+  std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
+
+  std::vector<PackedNumbers> packed_numbers() override {
+    return {weights_->numbers(weight_type_), bias_.numbers(DataType::Float32)};
+  }
+
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const int parts =
-        conv_.phases() * conv_.groups * divide_up(group_outputs(), uses_tiles_ ? Fp32Tile::kSide : 1);
-    const std::int64_t pixels = conv_.output.shape[Batch] * phase_rows(conv_) * phase_columns(conv_);
+    const WorkRange blocks = blocks_of(dispatch, block_count());
     const auto axis = [](const Window& window) { return Axis{window.taps, window.stride, window.dilation}; };
     const Arguments conv{{dispatch, conv_},
                          {dispatch, conv_},
@@ -237,15 +242,22 @@ class Fp32Convolution final : public CudaKernel {
                          tap_terms_,
                          Divisor(phase_columns(conv_)),
                          Divisor(phase_rows(conv_)),
-                         Divisor(parts),
-                         pixels};
-    const std::int64_t threads =
-        parts * (uses_tiles_ ? divide_up(pixels, Fp32Tile::kSide) * kBlockSize : pixels);
-    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, one_thread_each(threads), stream, conv);
+                         Divisor(parts()),
+                         pixels(),
+                         blocks.begin};
+    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, grid_of(blocks), stream, conv);
   }
 
  private:
   int group_outputs() const { return conv_.output_channels() / conv_.groups; }
+  int parts() const {
+    return conv_.phases() * conv_.groups * divide_up(group_outputs(), uses_tiles_ ? Fp32Tile::kSide : 1);
+  }
+  std::int64_t pixels() const { return conv_.output.shape[Batch] * phase_rows(conv_) * phase_columns(conv_); }
+  std::int64_t block_count() const {
+    return uses_tiles_ ? parts() * divide_up(pixels(), Fp32Tile::kSide)
+                       : divide_up(parts() * pixels(), kBlockSize);
+  }
   int padded(int count) const { return uses_tiles_ ? round_up(count, kQuad) : count; }
 
   Tensor packed_weights() const {

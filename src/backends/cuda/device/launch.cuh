@@ -47,6 +47,19 @@ inline LaunchShape one_thread_each(std::int64_t items) {
   return {dim3(static_cast<unsigned>(divide_up(items, kBlockSize)))};
 }
 
+/// Blocks in a work item of a kernel whose blocks are independent: enough to fill a GPU.
+constexpr std::int64_t kBlocksPerItem = 1024;
+
+/// Those of a kernel's `blocks` that a dispatch runs.
+inline WorkRange blocks_of(const Dispatch& dispatch, std::int64_t blocks) {
+  return {std::min(dispatch.range.begin * kBlocksPerItem, blocks),
+          std::min(dispatch.range.end * kBlocksPerItem, blocks)};
+}
+
+inline LaunchShape grid_of(WorkRange blocks) {
+  return {dim3(static_cast<unsigned>(blocks.end - blocks.begin))};
+}
+
 /// `limit` is the GPU's, and not one launch's need: other threads launch the same kernel.
 template <class Arguments>
 void grant_shared_memory(void (*kernel)(Arguments), int limit) {

@@ -24,6 +24,7 @@ struct Arguments {
   Operand output;
   Links<T> links;
   OverflowFlag overflow;
+  std::int64_t first_run;
 };
 
 template <class T, int Width>
@@ -60,7 +61,7 @@ __device__ void store_run(const Operand& output, std::int64_t offset, const T (&
 
 template <class T, int Width>
 __global__ void __launch_bounds__(kBlockSize) map_elements(const __grid_constant__ Arguments<T> arguments) {
-  const std::int64_t run = begin_item();
+  const std::int64_t run = arguments.first_run + begin_item();
   if (run >= arguments.runs.count) return;
   T values[Width] = {};
   run_chain<AllOps>(arguments.links, values, [&](int index, T(&operands)[Width]) {
@@ -83,19 +84,24 @@ class ElementwiseKernel final : public CudaKernel {
   ElementwiseKernel(std::vector<View> views, const Chain& chain) : views_(std::move(views)), links_(chain) {}
 
   std::string name() const override { return Width > 1 ? "element-wise, vectors" : "element-wise"; }
+  std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const WorkRange blocks = blocks_of(dispatch, block_count());
     Shape runs = views_[0].shape;
     runs.back() /= Width;
     Arguments<T> arguments{.runs = IndexSpace(runs),
                            .output = operand(dispatch, views_[0]),
                            .links = links_,
-                           .overflow = OverflowFlag(dispatch)};
+                           .overflow = OverflowFlag(dispatch),
+                           .first_run = blocks.begin * kBlockSize};
     for (std::size_t i = 1; i < views_.size(); ++i) arguments.inputs[i - 1] = operand(dispatch, views_[i]);
-    launch_kernel(map_elements<T, Width>, one_thread_each(arguments.runs.count), stream, arguments);
+    launch_kernel(map_elements<T, Width>, grid_of(blocks), stream, arguments);
   }
 
  private:
+  std::int64_t block_count() const { return divide_up(views_[0].count() / Width, kBlockSize); }
+
   static Operand operand(const Dispatch& dispatch, const View& view) {
     const std::int64_t step = view.strides.back();
     Operand result{{dispatch, view},

@@ -17,6 +17,8 @@ struct FloatFinisher {
   __device__ static int first_row(int pass) { return pass % kPassesDown * kPassRows; }
   __device__ static int first_value(int pass) { return pass / kPassesDown * kPlaceWidth; }
 
+  __device__ void resume(const TileArguments& /*conv*/, const Slab& /*slab*/) const {}
+
   __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums,
                               Position first) const {
     const StoreArguments& store = conv.store;

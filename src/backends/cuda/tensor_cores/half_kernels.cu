@@ -10,6 +10,10 @@ class HalfFinisher {
  public:
   using ThreadSums = Sums<Fragments, Columns, Columns % 32 == 0 ? 8 : 4>;
 
+  __device__ void resume(const TileArguments& conv, const Slab& slab) {
+    if (conv.moments != nullptr) moments_.load(conv, slab);
+  }
+
   __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums,
                               Position first) {
     if (conv.partial.data != nullptr) return store_partial_sums(conv, slab, sums, first);

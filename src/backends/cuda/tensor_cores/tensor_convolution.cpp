@@ -87,7 +87,11 @@ class TensorConvolution final : public CudaKernel {
 
   std::string name() const override { return (has_wgmma_ ? "wgmma " : "mma ") + to_string(tiling_); }
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
-  std::int64_t work_items() const override { return has_second_kernel() ? 1 : tiles(); }
+  std::int64_t work_items() const override { return is_split() ? 1 : divide_up(tiles(), tiles_per_round()); }
+
+  std::vector<PackedNumbers> packed_numbers() override {
+    return {weights_->numbers(DataType::Float16), slabs_.numbers(DataType::Float32)};
+  }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const LoadArguments load(dispatch, conv_);
@@ -107,7 +111,7 @@ class TensorConvolution final : public CudaKernel {
     const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
     if (is_split()) {
       launch_split_join(arguments, norm, images, stream);
-    } else if (conv_.norm) {
+    } else if (conv_.norm && dispatch.range.end == work_items()) {
       launch_moment_merge(arguments.moments, moment_shares(), norm, stream);
     }
   }
@@ -122,6 +126,8 @@ class TensorConvolution final : public CudaKernel {
   bool is_split() const { return tiling_.splits > 1; }
   bool has_second_kernel() const { return is_split() || conv_.norm; }
   int tiles() const { return tile_count(conv_, tiling_.limits.fragments); }
+  /// One for each team. In whole rounds, a team meets the same tiles however the work is cut.
+  int tiles_per_round() const { return tiling_.slab_blocks * tiling_.teams; }
   int moment_shares() const { return conv_.phases() * tiling_.slab_blocks * tiling_.teams * kTeamWarps; }
 
   std::size_t result_scratch_bytes() const {
@@ -149,8 +155,9 @@ class TensorConvolution final : public CudaKernel {
         .phase_rows = static_cast<int>(phase_rows(conv_)),
         .phase_columns = static_cast<int>(phase_columns(conv_)),
         .tiles_across = Divisor(tiles_across(conv_)),
-        .first_tile = has_second_kernel() ? 0 : static_cast<int>(dispatch.range.begin),
-        .end_tile = has_second_kernel() ? tiles() : static_cast<int>(dispatch.range.end),
+        .first_tile = static_cast<int>(dispatch.range.begin) * tiles_per_round(),
+        .end_tile = is_split() ? tiles()
+                               : std::min(static_cast<int>(dispatch.range.end) * tiles_per_round(), tiles()),
         .stages = tiling_.stages,
         .shared = tiling_.shared,
         .partial = is_split() ? SplitLayout(conv_, tiling_.splits).in(scratch) : PartialSums{},

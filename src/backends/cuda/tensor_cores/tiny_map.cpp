@@ -78,6 +78,10 @@ class TinyMapConvolution final : public CudaKernel {
 
   std::string name() const override { return "mma tiny map"; }
 
+  std::vector<PackedNumbers> packed_numbers() override {
+    return {weights_->numbers(DataType::Float16), bias_.numbers(DataType::Float32)};
+  }
+
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const LoadArguments load(dispatch, conv_);
     TinyMapArguments arguments = layout_;

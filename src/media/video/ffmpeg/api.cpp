@@ -73,6 +73,18 @@ int check(int status) {
   fail("{}", complaint.empty() ? text.data() : complaint);
 }
 
+const AVInputFormat* camera_format() {
+  [[maybe_unused]] static const bool is_registered = [] {
+    void* devices = dlopen(fmt::format("libavdevice.so.{}", LIBAVFORMAT_VERSION_MAJOR).c_str(), RTLD_LAZY);
+    if (devices == nullptr) fail("a camera needs FFmpeg's libavdevice ({}); install it", dlerror());
+    reinterpret_cast<void (*)()>(dlsym(devices, "avdevice_register_all"))();
+    return true;
+  }();
+  const AVInputFormat* format = av_find_input_format("v4l2");
+  if (format == nullptr) fail("this FFmpeg was built without Video4Linux");
+  return format;
+}
+
 Muxer make_muxer(const AVOutputFormat& format) {
   AVFormatContext* muxer = nullptr;
   check(avformat_alloc_output_context2(&muxer, &format, nullptr, nullptr));

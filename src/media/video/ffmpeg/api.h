@@ -63,6 +63,9 @@ class Dictionary {
   AVDictionary* entries_ = nullptr;
 };
 
+/// Video4Linux. It loads one more library.
+const AVInputFormat* camera_format();
+
 Muxer make_muxer(const AVOutputFormat& format);
 /// Without a `codec`, FFmpeg chooses.
 CodecContext open_decoder_for(const AVStream& stream, const AVCodec* codec = nullptr);

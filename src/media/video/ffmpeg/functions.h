@@ -52,6 +52,7 @@ IMPASTO_LAZY(av_dict_free);
 IMPASTO_LAZY(av_dict_get);
 IMPASTO_LAZY(av_dict_set);
 IMPASTO_LAZY(av_find_best_stream);
+IMPASTO_LAZY(av_find_input_format);
 IMPASTO_LAZY(av_frame_alloc);
 IMPASTO_LAZY(av_frame_clone);
 IMPASTO_LAZY(av_frame_copy_props);

@@ -71,7 +71,9 @@ class FfmpegSource final : public Original {
     Dictionary options;
     options.set("protocol_whitelist", "file");
     AVFormatContext* container = nullptr;
-    check(avformat_open_input(&container, ("file:" + name_).c_str(), nullptr, options.address()));
+    const AVInputFormat* camera = is_camera(name_) ? camera_format() : nullptr;
+    check(avformat_open_input(&container, (camera != nullptr ? name_ : "file:" + name_).c_str(), camera,
+                              options.address()));
     container_.reset(container);
     check(avformat_find_stream_info(container, nullptr));
     const int index = av_find_best_stream(container, AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);

@@ -108,6 +108,7 @@ class Team {
 
   __device__ void run() {
     Finisher finisher;
+    if (conv_.first_tile > 0) finisher.resume(conv_, tables_.slab);
     for (; !working_.is_done(conv_); working_.next_tile()) {
       const Position first = Sums::first_pixel(working_.tile(conv_));
       const bool has_pixels = first.row < conv_.phase_rows;

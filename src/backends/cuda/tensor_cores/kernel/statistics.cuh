@@ -45,21 +45,28 @@ class WarpMoments {
     }
   }
 
+  /// Goes on from what an earlier launch stored.
+  __device__ void load(const TileArguments& conv, const Slab& slab) {
+    count_ = static_cast<int>(own_moments(conv, slab.place(0), 0).count);
+#pragma unroll
+    for (int four = 0; four < kPairs / 2; ++four) {
+      const ColumnPlace place = slab.place(Sums::column_of(4 * four));
+      if (place.channel >= conv.store.channels) continue;
+      const auto pivot = [&](int channel) { return own_moments(conv, place, channel).pivot; };
+      pivots_[2 * four] = __floats2half2_rn(pivot(0), pivot(1));
+      pivots_[2 * four + 1] = __floats2half2_rn(pivot(2), pivot(3));
+      const Moments& moments = own_moments(conv, place, quad() / 2);
+      totals_[four] = quad() % 2 == 0 ? moments.sum : moments.sum_of_squares;
+    }
+  }
+
   __device__ void store(const TileArguments& conv, const Slab& slab) const {
-    const StoreArguments& store = conv.store;
-    const int block_warps = blockDim.x / kWarpSize;
-    const int slab_warps = gridDim.y * block_warps;
-    const int warp = blockIdx.y * block_warps + threadIdx.x / kWarpSize;
     const int channel = quad() / 2;
 #pragma unroll
     for (int four = 0; four < kPairs / 2; ++four) {
       const ColumnPlace place = slab.place(Sums::column_of(4 * four));
-      if (place.channel >= store.channels) continue;
-      const std::int64_t map = std::int64_t{image()} * store.channels + place.channel + channel;
-      Moments& moments = conv.moments[((map * store.row_phases + place.row_phase) * store.column_phases +
-                                       place.column_phase) *
-                                          slab_warps +
-                                      warp];
+      if (place.channel >= conv.store.channels) continue;
+      Moments& moments = own_moments(conv, place, channel);
       if (quad() % 2 == 0) {
         moments.count = count_;
         moments.sum = totals_[four];
@@ -74,6 +81,16 @@ class WarpMoments {
 
  private:
   static constexpr int kPairs = HalfTile<Sums>::kPairs;
+
+  /// This warp's, for one of the place's four channels.
+  __device__ static Moments& own_moments(const TileArguments& conv, ColumnPlace place, int channel) {
+    const StoreArguments& store = conv.store;
+    const int block_warps = blockDim.x / kWarpSize;
+    const std::int64_t map = std::int64_t{image()} * store.channels + place.channel + channel;
+    const std::int64_t phase =
+        (map * store.row_phases + place.row_phase) * store.column_phases + place.column_phase;
+    return conv.moments[(phase * gridDim.y + blockIdx.y) * block_warps + threadIdx.x / kWarpSize];
+  }
 
   __device__ static float element(__half2 pair, int index) {
     return index == 0 ? __low2float(pair) : __high2float(pair);

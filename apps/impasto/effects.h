@@ -1,0 +1,10 @@
+#pragma once
+
+#include "commands.h"
+
+namespace impasto::cli {
+
+/// Loads the model to blend with. Refuses a setting whose effect is off.
+EffectOptions effect_options(const EffectFlags& flags, const std::string& model);
+
+}  // namespace impasto::cli

@@ -1,0 +1,58 @@
+#include "feed.h"
+
+#include "impasto/error.h"
+#include "impasto/media.h"
+
+namespace impasto::viewer {
+
+Feed::Feed(const std::filesystem::path& source, Painter& painter)
+    : painter_(painter), thread_([this, source](const std::stop_token& stop) {
+        try {
+          if (has_picture_ending(source)) {
+            painter_.give(read_picture(source).pixels);
+            has_started_ = true;
+            return;
+          }
+          while (play(source, stop) > 1 && std::filesystem::is_regular_file(source) &&
+                 !stop.stop_requested()) {
+          }
+        } catch (const std::exception& error) {
+          failure_.put(error.what());
+        }
+      }) {}
+
+std::int64_t Feed::play(const std::filesystem::path& source, const std::stop_token& stop) {
+  constexpr double kLate = 0.05;  // Seconds behind its time, from which a frame is not worth converting.
+  constexpr double kLongestGap = 0.25;  // After this long, a frame is shown however late it is.
+  const bool keeps_own_time = std::filesystem::is_character_file(source);
+  VideoReader reader(source);
+  Clock::time_point start;
+  Clock::time_point last_given;
+  std::int64_t count = 0;
+  for (; const std::optional<double> due = reader.next(stop); ++count) {
+    const auto start_over = [&] {
+      start = Clock::now() - std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(*due));
+    };
+    if (count == 0 || keeps_own_time) start_over();
+    for (; is_paused_ && !stop.stop_requested(); start_over()) sleep(kLate, stop);
+    if (seconds_since(start) - *due > kLate && seconds_since(last_given) < kLongestGap) {
+      painter_.count_dropped();
+      continue;
+    }
+    const Tensor frame = reader.pixels();
+    sleep(*due - seconds_since(start), stop);
+    if (stop.stop_requested()) break;
+    painter_.give(frame);
+    last_given = Clock::now();
+    has_started_ = true;
+  }
+  if (count == 0 && !stop.stop_requested()) throw Error(source.string() + " has no frames");
+  return count;
+}
+
+void Feed::sleep(double seconds, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  alarm_.wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
+}
+
+}  // namespace impasto::viewer

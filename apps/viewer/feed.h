@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <filesystem>
+#include <thread>
+
+#include "impasto/video.h"
+#include "latest.h"
+#include "painter.h"
+
+namespace impasto::viewer {
+
+/// Gives a painter the frames of a picture, a clip or a camera, each at its time. A clip repeats.
+class Feed {
+ public:
+  /// The painter outlives it.
+  Feed(const std::filesystem::path& source, Painter& painter);
+
+  void set_paused(bool is_paused) { is_paused_ = is_paused; }
+  bool is_paused() const { return is_paused_; }
+  /// Whether it has given a frame.
+  bool has_started() const { return has_started_; }
+  std::optional<std::string> take_failure() { return failure_.take(); }
+
+ private:
+  /// Gives the number of frames.
+  std::int64_t play(const std::filesystem::path& source, const std::stop_token& stop);
+  void sleep(double seconds, const std::stop_token& stop);
+
+  Painter& painter_;
+  std::atomic<bool> is_paused_ = false;
+  std::atomic<bool> has_started_ = false;
+  Latest<std::string> failure_;
+  std::mutex mutex_;
+  std::condition_variable_any alarm_;
+  std::jthread thread_;  // Last, so that it is joined before the rest is destroyed.
+};
+
+}  // namespace impasto::viewer

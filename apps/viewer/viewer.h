@@ -1,0 +1,35 @@
+// The live window. Three threads never wait for each other: a feed reads frames, a painter runs the model on
+// the latest one, and the window shows the latest result.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "impasto/effects.h"
+
+namespace impasto::viewer {
+
+struct Style {
+  std::string name;
+  NamedTensors parameters;
+};
+
+/// All that decides a result, beside the frame.
+struct Recipe {
+  std::string name;  ///< The model's.
+  Model model;
+  FrameOptions frames;
+  EffectOptions effects;
+  SessionOptions session;
+  std::optional<double> budget;  ///< Milliseconds in a slice.
+  bool in_between = false;
+  std::vector<Style> styles;
+  std::size_t style = 0;
+  int plan = 0;  ///< Counts the changes that need a new plan.
+};
+
+/// Returns when the window is closed. Without a source it is a sketch pad. `tell` takes lines for the user.
+void show(Recipe recipe, const Device& device, const std::filesystem::path& source,
+          const std::function<void(std::string_view)>& tell);
+
+}  // namespace impasto::viewer

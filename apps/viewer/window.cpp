@@ -1,0 +1,132 @@
+#include "window.h"
+
+#include <GLFW/glfw3.h>
+#include <backends/imgui_impl_glfw.h>
+#include <backends/imgui_impl_opengl3.h>
+#include <imgui.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "impasto/error.h"
+
+// OpenGL is found at run time, so that the program's other commands start without it.
+#define IMPASTO_GL(function) reinterpret_cast<decltype(&(function))>(glfwGetProcAddress(#function))
+
+namespace impasto::viewer {
+namespace {
+
+[[noreturn]] void refuse_window() {
+  const char* cause = nullptr;
+  glfwGetError(&cause);
+  const std::string text =
+      std::string("cannot open a window: ") + (cause != nullptr ? cause : "no cause is known");
+  glfwTerminate();
+  throw Error(text);
+}
+
+/// Every `step`th pixel, for a frame that is larger than any texture.
+Tensor thinned(const Tensor& frame, std::int64_t step) {
+  const Shape& shape = frame.shape();
+  Tensor small(frame.type(), {(shape[0] + step - 1) / step, (shape[1] + step - 1) / step, shape[2]});
+  const std::size_t pixel = shape[2] * size_of(frame.type());
+  std::byte* to = small.bytes().data();
+  for (std::int64_t y = 0; y < shape[0]; y += step) {
+    for (std::int64_t x = 0; x < shape[1]; x += step)
+      to = std::copy_n(&frame.bytes()[(y * shape[1] + x) * pixel], pixel, to);
+  }
+  return small;
+}
+
+}  // namespace
+
+Window::Window(const std::string& title) {
+  if (glfwInit() == GLFW_FALSE) refuse_window();
+  glfwWindowHint(GLFW_CONTEXT_VERSION_MAJOR, 3);
+  glfwWindowHint(GLFW_CONTEXT_VERSION_MINOR, 3);
+  glfwWindowHint(GLFW_OPENGL_PROFILE, GLFW_OPENGL_CORE_PROFILE);
+  glfwWindowHint(GLFW_SCALE_TO_MONITOR, GLFW_TRUE);
+  handle_ = glfwCreateWindow(1280, 720, title.c_str(), nullptr, nullptr);
+  if (handle_ == nullptr) refuse_window();
+  glfwMakeContextCurrent(handle_);
+  glfwSwapInterval(1);
+  glfwSetWindowUserPointer(handle_, &events_);
+  glfwSetKeyCallback(handle_,
+                     [](GLFWwindow* window, int key, int /*scan_code*/, int action, int /*modifiers*/) {
+                       if (action == GLFW_PRESS)
+                         static_cast<Events*>(glfwGetWindowUserPointer(window))->keys.push_back(key);
+                     });
+  glfwSetDropCallback(handle_, [](GLFWwindow* window, int count, const char** names) {
+    auto& dropped = static_cast<Events*>(glfwGetWindowUserPointer(window))->dropped;
+    dropped.insert(dropped.end(), names, names + count);
+  });
+
+  ImGui::CreateContext();
+  ImGui::GetIO().IniFilename = nullptr;
+  float scale = 1;
+  glfwGetWindowContentScale(handle_, &scale, nullptr);
+  ImGui::GetIO().FontGlobalScale = scale;
+  ImGui::GetStyle().ScaleAllSizes(scale);
+  ImGui_ImplGlfw_InitForOpenGL(handle_, true);
+  ImGui_ImplOpenGL3_Init("#version 330");
+}
+
+Window::~Window() {
+  ImGui_ImplOpenGL3_Shutdown();
+  ImGui_ImplGlfw_Shutdown();
+  ImGui::DestroyContext();
+  glfwTerminate();
+}
+
+bool Window::is_open() const { return glfwWindowShouldClose(handle_) == GLFW_FALSE; }
+void Window::close() { glfwSetWindowShouldClose(handle_, GLFW_TRUE); }
+
+Window::Events Window::begin_frame() {
+  glfwPollEvents();
+  ImGui_ImplOpenGL3_NewFrame();
+  ImGui_ImplGlfw_NewFrame();
+  ImGui::NewFrame();
+  return std::exchange(events_, {});
+}
+
+void Window::end_frame() {
+  ImGui::Render();
+  IMPASTO_GL(glClearColor)(0.09F, 0.09F, 0.1F, 1);
+  IMPASTO_GL(glClear)(GL_COLOR_BUFFER_BIT);
+  ImGui_ImplOpenGL3_RenderDrawData(ImGui::GetDrawData());
+  glfwSwapBuffers(handle_);
+  // A hidden window or a remote display does not wait for the screen.
+  GLFWmonitor* monitor = glfwGetPrimaryMonitor();
+  const GLFWvidmode* mode = monitor != nullptr ? glfwGetVideoMode(monitor) : nullptr;
+  const double period = 0.97 / std::max(60, mode != nullptr ? mode->refreshRate : 0);
+  std::this_thread::sleep_for(std::chrono::duration<double>(last_swap_ + period - glfwGetTime()));
+  last_swap_ = glfwGetTime();
+}
+
+Image::Image() { IMPASTO_GL(glGenTextures)(1, &name_); }
+Image::~Image() { IMPASTO_GL(glDeleteTextures)(1, &name_); }
+
+void Image::show(const Tensor& frame) {
+  constexpr std::int64_t kLongestSide = 8192;
+  if (std::exchange(frame_, frame).bytes().data() == frame.bytes().data()) return;
+  const std::int64_t step = (std::max(size().width, size().height) - 1) / kLongestSide + 1;
+  const Tensor shown = step > 1 ? thinned(frame, step) : frame;
+  const Shape& shape = shown.shape();
+  const GLint format = std::array{GL_RED, GL_RG, GL_RGB, GL_RGBA}[shape[2] - 1];
+  const bool is_grey = shape[2] < 3;
+  const std::array<GLint, 4> swizzle{GL_RED, is_grey ? GL_RED : GL_GREEN, is_grey ? GL_RED : GL_BLUE,
+                                     shape[2] == 2 ? GL_GREEN : GL_ALPHA};
+  IMPASTO_GL(glBindTexture)(GL_TEXTURE_2D, name_);
+  IMPASTO_GL(glPixelStorei)(GL_UNPACK_ALIGNMENT, 1);
+  IMPASTO_GL(glTexImage2D)(
+      GL_TEXTURE_2D, 0, format, static_cast<GLsizei>(shape[1]), static_cast<GLsizei>(shape[0]), 0, format,
+      shown.type() == DataType::UInt8 ? GL_UNSIGNED_BYTE : GL_UNSIGNED_SHORT, shown.bytes().data());
+  IMPASTO_GL(glTexParameteriv)(GL_TEXTURE_2D, GL_TEXTURE_SWIZZLE_RGBA, swizzle.data());
+  IMPASTO_GL(glTexParameteri)(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_LINEAR);
+  for (const GLenum wrap : {GL_TEXTURE_WRAP_S, GL_TEXTURE_WRAP_T})
+    IMPASTO_GL(glTexParameteri)(GL_TEXTURE_2D, wrap, GL_CLAMP_TO_EDGE);
+}
+
+}  // namespace impasto::viewer

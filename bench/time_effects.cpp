@@ -1,0 +1,210 @@
+// Times the live effects: time_effects DEVICE STYLE.onnx GENERATOR.onnx [--profile]
+//
+// The models are those of `python3 -m bench.networks`. Frames are opaque RGBA in the device's memory.
+#include <fmt/core.h>
+#include <impasto/effects.h>
+#include <impasto/operators.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <numeric>
+#include <random>
+
+#ifdef IMPASTO_HAS_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+namespace {
+
+using namespace impasto;
+
+constexpr Size kFullHd{1920, 1080};
+
+double quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  return values[static_cast<std::size_t>(share * static_cast<double>(values.size() - 1))];
+}
+
+/// A queue, and the time that work takes on it.
+class Bench {
+ public:
+  explicit Bench(const Device& device) : queue(device), is_gpu(device.name().starts_with("cuda")) {
+#ifdef IMPASTO_HAS_CUDA
+    if (!is_gpu) return;
+    cudaStreamCreate(&stream_);
+    cudaEventCreate(&start_);
+    cudaEventCreate(&end_);
+    queue = Queue(device, stream_);
+#endif
+  }
+
+  double milliseconds(const std::function<void()>& work) const {
+#ifdef IMPASTO_HAS_CUDA
+    if (is_gpu) {
+      cudaEventRecord(start_, stream_);
+      work();
+      cudaEventRecord(end_, stream_);
+      cudaEventSynchronize(end_);
+      float elapsed = 0;
+      cudaEventElapsedTime(&elapsed, start_, end_);
+      return elapsed;
+    }
+#endif
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  /// The median of some rounds. On a GPU each has many runs, so that it never waits for the host.
+  double repeated(const std::function<void()>& work) const {
+    const int runs = is_gpu ? 50 : 1;
+    std::vector<double> rounds(7);
+    for (double& round : rounds) {
+      round = milliseconds([&] {
+                for (int run = 0; run < runs; ++run) work();
+                if (!is_gpu) queue.fence().wait();
+              }) /
+              runs;
+    }
+    return quantile(rounds, 0.5);
+  }
+
+  /// Of noise.
+  Texture texture(Size size, const PixelFormat& format = {.layout = Layout::Rgba, .opaque = true}) {
+    Texture texture{format, size, {}, Memory::Device};
+    std::size_t plane = 0;
+    for (const Shape& shape : format.planes(size)) {
+      Tensor pixels(DataType::UInt8, shape);
+      std::ranges::generate(pixels.values<std::uint8_t>(),
+                            [&] { return random_() % (format.type == DataType::UInt8 ? 256 : 4); });
+      texture.planes[plane++].data = planes_.emplace_back(queue.upload(pixels.converted(format.type))).data();
+    }
+    return texture;
+  }
+
+  Queue queue;
+  bool is_gpu;
+
+ private:
+  std::vector<DeviceTensor> planes_;
+  std::mt19937 random_;
+#ifdef IMPASTO_HAS_CUDA
+  cudaStream_t stream_ = nullptr;
+  cudaEvent_t start_ = nullptr;
+  cudaEvent_t end_ = nullptr;
+#endif
+};
+
+void print_steps(FrameSession& session, const Texture& frame, const Texture& result) {
+  session.run(frame, result);
+  session.time_steps();
+  const std::vector<double> times = session.time_steps();
+  const std::vector<StepInfo>& steps = session.prepare(frame, result).network.steps;
+  for (std::size_t i = 0; i < steps.size(); ++i)
+    fmt::print("  {:7.3f} ms  {} [{}]\n", times[i], steps[i].what, steps[i].kernel);
+}
+
+void time_slices(Bench& bench, const Model& style, Size size, double budget, int frames) {
+  FrameSession session(style, bench.queue);
+  const Texture frame = bench.texture(size);
+  const Texture result = bench.texture(size);
+  session.run(frame, result);
+  std::vector<double> whole;
+  std::vector<double> sliced;
+  std::vector<double> slices;
+  for (int index = 0; index < frames; ++index) {
+    whole.push_back(bench.milliseconds(
+        [&] { bench.is_gpu ? void(session.enqueue(frame, result)) : session.run(frame, result); }));
+    double sum = bench.milliseconds([&] { session.start(frame, result); });
+    for (bool is_done = false; !is_done; sum += slices.back())
+      slices.push_back(bench.milliseconds([&] { is_done = session.advance(budget); }));
+    sliced.push_back(sum + bench.milliseconds([&] { session.finish(); }));
+  }
+  fmt::print(
+      "slices of {} ms at {}x{}: median {:.3f}, 99% under {:.3f}, longest {:.3f} ms; {:.3f} ms in all "
+      "against {:.3f}, {:+.1f}%\n",
+      budget, size.width, size.height, quantile(slices, 0.5), quantile(slices, 0.99), quantile(slices, 1),
+      quantile(sliced, 0.5), quantile(whole, 0.5), 100 * (quantile(sliced, 0.5) / quantile(whole, 0.5) - 1));
+}
+
+/// Stands in for a generator, and costs nothing.
+Model pass_through() {
+  ModelBuilder builder;
+  builder.output("y", builder.add("Relu", {builder.input("x", DataType::Float32, {1, 3, 256, 256})}));
+  return builder.build();
+}
+
+void time_post_process(Bench& bench, const Model& model, const char* what, bool profiles) {
+  Effect effect(model, bench.queue, {.edges = true, .settings = {.edge_opacity = 0.5}});
+  const Texture frame = bench.texture(kFullHd);
+  const Texture result = bench.texture(kFullHd);
+  fmt::print("{} at 1080p: {:.3f} ms\n", what, bench.repeated([&] { effect.launch(frame, result); }));
+  if (profiles) print_steps(effect, frame, result);
+}
+
+void time_mix(Bench& bench, const Model& generator) {
+  NamedTensors halved;
+  for (const TensorInfo& info : generator.weights()) {
+    if (info.type != DataType::Float32) continue;
+    for (float& weight : (halved[info.name] = generator.weight(info.name)).values<float>()) weight /= 2;
+  }
+  Effect effect(generator, bench.queue, {.blend = generator.with_weights(halved)});
+  const Texture frame = bench.texture({256, 256});
+  const Texture result = bench.texture({256, 256});
+  fmt::print("a frame of a blend: {:.3f} ms\n", bench.repeated([&] { effect.launch(frame, result); }));
+  double mix = 0.25;
+  fmt::print("a new mix of {} weights: {:.3f} ms\n", generator.info().parameter_count,
+             bench.repeated([&] { effect.set({.mix = mix = 1 - mix}); }));
+}
+
+void time_in_between(Bench& bench) {
+  Interpolator interpolator(bench.queue);
+  const Guides guides{.motion = bench.texture(kFullHd, {Layout::Rg, DataType::Float16}),
+                      .motion_scale = {0.02, 0.02},
+                      .depth = bench.texture(kFullHd, {Layout::Grey, DataType::Float32})};
+  const Texture picture = bench.texture(kFullHd);
+  fmt::print("taking guides and a result at 1080p: {:.3f} ms\n", bench.repeated([&] {
+    interpolator.mark(guides, 4);
+    interpolator.add(picture);
+  }));
+  fmt::print("a frame in between at 1080p: {:.3f} ms\n",
+             bench.repeated([&] { interpolator.draw(0.5, picture); }));
+}
+
+void time_yuv(Bench& bench, const Model& style) {
+  FrameSession session(style, bench.queue);
+  const PixelFormat format{.layout = Layout::Yuv, .limited = true};
+  const Texture frame = bench.texture(kFullHd, format);
+  const Texture result = bench.texture(kFullHd, format);
+  fmt::print("style on YUV at 1080p: {:.3f} ms\n", bench.repeated([&] { session.launch(frame, result); }));
+  print_steps(session, frame, result);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  if (argc < 4) throw std::runtime_error("usage: time_effects DEVICE STYLE.onnx GENERATOR.onnx [--profile]");
+  const bool profiles = argc > 4;
+  const Device device(argv[1]);
+  const Model style = Model::load(argv[2]);
+  const Model generator = Model::load(argv[3]);
+  Bench bench(device);
+  fmt::print("{}\n", device.description());
+  if (bench.is_gpu) {
+    time_slices(bench, style, kFullHd, 0.5, 100);
+    time_slices(bench, style, {3840, 2160}, 0.5, 30);
+  } else {
+    time_slices(bench, style, {640, 360}, 4, 15);
+    time_slices(bench, style, kFullHd, 4, 3);
+  }
+  time_post_process(bench, pass_through(), "edges and composite", profiles);
+  time_post_process(bench, generator, "those with the generator", false);
+  time_mix(bench, generator);
+  time_in_between(bench);
+  if (profiles) time_yuv(bench, style);
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}

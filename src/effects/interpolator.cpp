@@ -1,0 +1,183 @@
+#include <cmath>
+#include <utility>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "effects/loops/flow.h"
+#include "effects/loops/in_between.h"
+#include "impasto/effects.h"
+#include "runtime/submission.h"
+
+namespace impasto {
+namespace {
+
+using namespace effects;
+
+/// Pictures are float32 [1, row, column, channel].
+Size size_in(const DeviceTensor& tensor) { return {tensor.shape()[2], tensor.shape()[1]}; }
+
+template <class Pixel>
+Image<Pixel> image_of(const DeviceTensor& tensor) {
+  const auto [width, height] = size_in(tensor);
+  return {static_cast<Pixel*>(tensor.data()), static_cast<int>(width), static_cast<int>(height)};
+}
+
+Converter make_converter(const Queue& queue, const std::string& channels, std::optional<Size> size = {}) {
+  return Converter(queue, {.channels_last = true, .channels = channels, .size = size});
+}
+
+/// Motion is smooth enough for this, and estimating it costs hundreds of samples a pixel.
+Size size_for_flow(Size frame) {
+  constexpr double kLongestSide = 320;
+  const double scale = std::min(1.0, kLongestSide / static_cast<double>(std::max(frame.width, frame.height)));
+  const auto scaled = [&](std::int64_t side) {
+    return std::max<std::int64_t>(1, std::llround(static_cast<double>(side) * scale));
+  };
+  return {scaled(frame.width), scaled(frame.height)};
+}
+
+/// How the surfaces move between the last marked frame and the one before it.
+struct Passage {
+  DeviceTensor leaving;   ///< Guides at the earlier one.
+  DeviceTensor arriving;  ///< Guides at the later one, of the same size.
+  double frames = 0;      ///< How many times their motion the surfaces move in all.
+};
+
+}  // namespace
+
+struct Interpolator::State {
+  explicit State(const Queue& given)
+      : queue(given),
+        motion(make_converter(queue, "rg")),
+        depth(make_converter(queue, "r")),
+        colours(make_converter(queue, "rgba")) {}
+
+  /// `make_body` is given the new picture, and the loop has an item for each of its pixels.
+  template <class Pixel, class MakeBody>
+  DeviceTensor compute(Size size, Arguments reads, const MakeBody& make_body) const {
+    DeviceTensor tensor(queue.device(), DataType::Float32,
+                        {1, size.height, size.width, sizeof(Pixel) / sizeof(float)});
+    const Image<Pixel> image = image_of<Pixel>(tensor);
+    submit_loop(queue, make_loop(image.count(), make_body(image)), std::move(reads), {tensor});
+    return tensor;
+  }
+
+  DeviceTensor read_guides(const Guides& given) {
+    const DeviceTensor moved = motion.to_tensor({&given.motion, 1});
+    const DeviceTensor distances = given.depth ? depth.to_tensor({&*given.depth, 1}) : moved;
+    const Size size = size_in(moved);
+    DeviceTensor guides = compute<Guide>(size, {moved, distances}, [&](Image<Guide> to) {
+      const Point scale{static_cast<float>(given.motion_scale[0]), static_cast<float>(given.motion_scale[1])};
+      return JoinGuides{image_of<Point>(moved).pixels, scale,
+                        given.depth ? image_of<float>(distances).pixels : nullptr, to.pixels};
+    });
+    if (!given.depth || given.halo == 0) return guides;
+    for (const Point direction : {Point{1, 0}, Point{0, 1}}) {
+      guides = compute<Guide>(size, {guides}, [&](Image<Guide> to) {
+        return SpreadNearest{image_of<Guide>(guides), direction, given.halo, to.pixels};
+      });
+    }
+    return guides;
+  }
+
+  /// The finest level first.
+  std::vector<DeviceTensor> read_pyramid(const Texture& frame) {
+    constexpr std::int64_t kShortestSide = 8;
+    Size size = size_for_flow(frame.upright_size());
+    if (pyramid.empty() || size_in(pyramid[0]) != size) grey = make_converter(queue, "y", size);
+    std::vector levels{grey->to_tensor({&frame, 1})};
+    while (std::min(size.width, size.height) >= 2 * kShortestSide) {
+      size = {size.width / 2, size.height / 2};
+      const DeviceTensor finer = levels.back();
+      levels.push_back(
+          compute<float>(size, {finer}, [&](Image<float> to) { return Halve{image_of<float>(finer), to}; }));
+    }
+    return levels;
+  }
+
+  DeviceTensor flow(const std::vector<DeviceTensor>& own, const std::vector<DeviceTensor>& other,
+                    float direction) const {
+    std::optional<DeviceTensor> coarse;
+    for (std::size_t level = own.size(); level-- > 0;) {
+      coarse = compute<Guide>(
+          size_in(own[level]), {own[level], other[level], coarse.value_or(own[level])}, [&](Image<Guide> to) {
+            return RefineFlow{image_of<float>(own[level]), image_of<float>(other[level]), direction,
+                              coarse ? image_of<Guide>(*coarse) : Image<Guide>(), to.pixels};
+          });
+    }
+    return *coarse;
+  }
+
+  Queue queue;
+  Converter motion;
+  Converter depth;
+  Converter colours;
+  std::optional<Converter> grey;
+  // Of the last marked frame, whichever it came with.
+  std::optional<DeviceTensor> last_guides;
+  std::vector<DeviceTensor> pyramid;
+
+  std::optional<Passage> marked;
+  std::optional<Passage> shown;
+  std::vector<DeviceTensor> results;  ///< The earlier and the later one.
+};
+
+Interpolator::Interpolator(const Queue& queue) : state_(std::make_unique<State>(queue)) {}
+Interpolator::Interpolator(Interpolator&& other) noexcept = default;
+Interpolator& Interpolator::operator=(Interpolator&& other) noexcept = default;
+Interpolator::~Interpolator() = default;
+
+Fence Interpolator::mark(const Guides& guides, int frames) {
+  constexpr int kWidestHalo = 64;
+  if (!is_real(guides.motion.format.type) || guides.motion.format.layout < Layout::Rg)
+    fail("motion needs two channels of half or float");
+  if (guides.depth && guides.depth->upright_size() != guides.motion.upright_size())
+    fail("the depth and the motion differ in size");
+  if (guides.halo < 0 || guides.halo > kWidestHalo)
+    fail("a halo is from 0 to {} pixels, not {}", kWidestHalo, guides.halo);
+  if (frames < 0) fail("a frame cannot come {} frames after another", frames);
+  const DeviceTensor now = state_->read_guides(guides);
+  const std::optional<DeviceTensor> before = std::exchange(state_->last_guides, now);
+  state_->pyramid.clear();
+  state_->marked = before && before->shape() == now.shape()
+                       ? Passage{*before, now, static_cast<double>(frames)}
+                       : Passage{now, now};
+  return now.writer();
+}
+
+Fence Interpolator::mark(const Texture& frame) {
+  const std::vector<DeviceTensor> now = state_->read_pyramid(frame);
+  std::vector<DeviceTensor> before = std::exchange(state_->pyramid, now);
+  if (before.empty() || before[0].shape() != now[0].shape()) before = now;
+  state_->last_guides.reset();
+  state_->marked = {state_->flow(before, now, 1), state_->flow(now, before, -1), 1};
+  return now[0].writer();
+}
+
+Fence Interpolator::add(const Texture& result) {
+  if (!state_->marked) fail("mark a frame before adding its result");
+  const DeviceTensor picture = state_->colours.to_tensor({&result, 1});
+  std::vector<DeviceTensor>& results = state_->results;
+  results = {results.empty() ? picture : results.back(), picture};
+  state_->shown = std::exchange(state_->marked, std::nullopt);
+  return picture.writer();
+}
+
+Fence Interpolator::draw(double position, const Texture& target) {
+  if (!state_->shown) fail("there is nothing to draw yet; add a result first");
+  if (std::isnan(position)) fail("a position cannot be NaN");
+  position = std::clamp(position, 0.0, 1.0);
+  const Passage& passage = *state_->shown;
+  const std::vector<DeviceTensor>& results = state_->results;
+  const auto key = [&](const DeviceTensor& picture, const DeviceTensor& guides, double travel) {
+    return Key{image_of<Rgba>(picture), image_of<Guide>(guides), static_cast<float>(travel * passage.frames)};
+  };
+  const DeviceTensor frame = state_->compute<Rgba>(
+      size_in(results[1]), {results[0], results[1], passage.leaving, passage.arriving}, [&](Image<Rgba> to) {
+        return DrawBetween{key(results[0], passage.leaving, position),
+                           key(results[1], passage.arriving, position - 1), static_cast<float>(position), to};
+      });
+  return state_->colours.to_textures(frame, {&target, 1});
+}
+
+}  // namespace impasto

@@ -1,0 +1,73 @@
+#include "media/video/formats.h"
+
+#include "base/fail.h"
+#include "impasto/media.h"
+#include "media/video/ffmpeg/containers.h"
+#include "media/video/y4m.h"
+
+namespace impasto::video {
+namespace {
+
+namespace fs = std::filesystem;
+
+#ifdef IMPASTO_HAS_FFMPEG
+constexpr bool kHasFfmpeg = true;
+#else
+constexpr bool kHasFfmpeg = false;
+#endif
+
+[[noreturn]] [[maybe_unused]] void refuse_without_ffmpeg(const fs::path& file) {
+  fail(
+      "{} is not Y4M, and this build has no FFmpeg; use Y4M pipes, or install FFmpeg's libraries and build "
+      "again",
+      file.string());
+}
+
+/// A picture, over and over.
+class StillSource final : public Source {
+ public:
+  StillSource(const fs::path& path, std::int64_t count)
+      : pixels_(std::make_shared<Tensor>(read_picture(path).pixels)), count_(count) {}
+
+  const StreamInfo& info() const override { return info_; }
+
+  std::optional<Frame> read(const std::stop_token& /*stop*/) override {
+    if (next_ >= count_) return std::nullopt;
+    return Frame{Texture::of(*pixels_), pixels_, next_++, 1};
+  }
+
+ private:
+  static constexpr int kRate = VideoOptions::kStillRate;
+
+  std::shared_ptr<Tensor> pixels_;
+  std::int64_t count_;
+  std::int64_t next_ = 0;
+  StreamInfo info_{.time_unit = {1, kRate},
+                   .frame_rate = {kRate, 1},
+                   .pixel_aspect = {1, 1},
+                   .seconds = static_cast<double>(count_) / kRate};
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_source(const fs::path& input, const Context& context) {
+  if (has_picture_ending(input)) return std::make_unique<StillSource>(input, context.options.frames);
+  if (!is_camera(input) && is_y4m_input(input)) return open_y4m_source(input, context);
+  if constexpr (kHasFfmpeg) return ffmpeg::open_source(input, context);
+  refuse_without_ffmpeg(input);
+}
+
+std::unique_ptr<Sink> open_sink(const fs::path& output, const Source& source, const Frame& first,
+                                const Texture& result, const Context& context) {
+  StreamInfo stream = source.info();
+  if (stream.fields != Fields::Progressive) {
+    context.notes.add(
+        "the video is interlaced, and the model sees both fields as one picture; deinterlace it first");
+    if (result.size != first.texture.size) stream.fields = Fields::Progressive;
+  }
+  if (is_y4m_output(output)) return open_y4m_sink(output, result, stream, context);
+  if constexpr (kHasFfmpeg) return ffmpeg::open_sink(output, result, stream, source, context);
+  refuse_without_ffmpeg(output);
+}
+
+}  // namespace impasto::video

@@ -1,0 +1,83 @@
+#include "runtime/blend.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "runtime/mix_weights.h"
+
+namespace impasto {
+namespace {
+
+using Chunk = MixWeights::Chunk;
+
+bool are_alike(const Storage& a, const Storage& b) {
+  if (!a.constant || !b.constant) return !a.constant && !b.constant;
+  return a.constant->bytes().data() == b.constant->bytes().data() ||
+         std::ranges::equal(a.constant->bytes(), b.constant->bytes());
+}
+
+void cut_into_chunks(const PackedNumbers& first, const PackedNumbers& second, const PackedNumbers& mixed,
+                     std::vector<Chunk>& chunks) {
+  const auto items = static_cast<std::int64_t>(divide_up(mixed.bytes, sizeof(MixWeights::Words)));
+  for (std::int64_t begin = 0; begin < items; begin += Chunk::kMostItems) {
+    const auto at = [&](const PackedNumbers& numbers) {
+      return reinterpret_cast<MixWeights::Words*>(numbers.data) + begin;
+    };
+    chunks.push_back({at(first), at(second), at(mixed),
+                      static_cast<int>(std::min(Chunk::kMostItems, items - begin)), mixed.format});
+  }
+}
+
+}  // namespace
+
+void pair_weights(Program& program, const Program& other) {
+  if (program.steps.size() != other.steps.size() ||
+      !std::ranges::equal(program.storages, other.storages, are_alike))
+    fail("cannot blend these models: they differ in weights that no convolution holds");
+  for (std::size_t step = 0; step < program.steps.size(); ++step) {
+    auto* conv = std::get_if<Convolution>(&program.steps[step].primitive);
+    if (conv == nullptr) continue;
+    const auto& twin = std::get<Convolution>(other.steps[step].primitive);
+    if (twin.filter.key() != conv->filter.key() || twin.bias != conv->bias)
+      conv->other = {twin.filter, twin.bias};
+  }
+}
+
+std::unique_ptr<Kernel> compile_blend(Convolution conv, Backend& backend, const CompileContext& context,
+                                      std::vector<Blend>& blends) {
+  OtherWeights other = *std::exchange(conv.other, std::nullopt);
+  WeightCache unshared;
+  std::unique_ptr<Kernel> mixed = backend.compile(conv, {context.program, context.precision, unshared});
+  std::unique_ptr<Kernel> first = backend.compile(conv, context);
+  conv.filter = std::move(other.filter);
+  conv.bias = std::move(other.bias);
+  blends.push_back({std::move(first), backend.compile(conv, context), mixed.get()});
+  return mixed;
+}
+
+Mixer::Mixer(std::span<const Blend* const> blends, Backend& backend, CommandQueue& commands) {
+  std::vector<Chunk> chunks;
+  for (const Blend* blend : blends) {
+    const std::vector<PackedNumbers> first = blend->first->packed_numbers();
+    const std::vector<PackedNumbers> second = blend->second->packed_numbers();
+    const std::vector<PackedNumbers> mixed = blend->mixed->packed_numbers();
+    for (std::size_t i = 0; i < mixed.size(); ++i) cut_into_chunks(first[i], second[i], mixed[i], chunks);
+  }
+  if (chunks.empty()) return;
+  chunk_count_ = std::ssize(chunks);
+  chunks_ = backend.allocate(std::span(chunks).size_bytes());
+  commands.write({chunks_.get()}, std::as_bytes(std::span(chunks)));
+  commands.finish();
+}
+
+bool Mixer::set(double share, CommandQueue& commands) {
+  if (!chunks_ || std::exchange(share_, share) == share) return false;
+  commands.run(
+      make_loop(chunk_count_ * Chunk::kMostItems,
+                MixWeights{reinterpret_cast<const Chunk*>(chunks_->data()), static_cast<float>(share)}));
+  return true;
+}
+
+}  // namespace impasto

@@ -1,0 +1,130 @@
+"""The viewer in a real window. Its pictures fill the left 1020 pixels, and its panel the rest."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+from screen import Screen, wait_for
+
+from small_models import distance, flat, planar, save
+
+RED, CYAN, BLUE, YELLOW = (200, 0, 0), (55, 255, 255), (0, 0, 255), (255, 255, 0)
+
+
+@pytest.fixture(scope="module")
+def screen(impasto):
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("Xvfb or xdotool is not installed")
+    if "no viewer" in impasto.attempt("view", "paint", env={}).stderr:
+        pytest.skip("this build has no viewer")
+    with Screen.start() as started:
+        yield started
+
+
+@pytest.fixture
+def view(impasto, screen, tmp_path):
+    save(planar("y = Sub(one, x)", one=1.0), tmp_path, "negative.onnx")
+    Image.fromarray(flat(RED, 64, 48)).save(tmp_path / "red.png")
+    processes = []
+
+    def start(*arguments):
+        command = [impasto.path, "view", *map(str, arguments)]
+        processes.append(
+            subprocess.Popen(command, env=screen.environment, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+        )
+        screen.do("windowfocus", "--sync", screen.window())
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def close(screen, process):
+    screen.do("key", "Escape")
+    notes = process.communicate(timeout=60)[1]
+    assert process.returncode == 0, notes
+    return notes
+
+
+def test_the_divider_and_snapshots(screen, view, tmp_path):
+    process = view("negative.onnx", "red.png")
+    wait_for(lambda: screen.shows(400, 200, RED) and screen.shows(700, 200, CYAN))
+    screen.drag((510, 300), (200, 300), lambda: screen.shows(400, 200, CYAN))
+    assert screen.shows(150, 200, RED)
+    (tmp_path / "impasto-001.png").write_text("precious")
+    screen.do("key", "s")
+    close(screen, process)
+    assert distance(Image.open(tmp_path / "impasto-002.png"), flat(CYAN, 64, 48)) == 0
+    assert (tmp_path / "impasto-001.png").read_text() == "precious"
+
+
+def test_a_slider(screen, view, tmp_path):
+    save(planar("y = Sub(one, x)", one=0.0), tmp_path, "black.onnx")
+    view("negative.onnx", "red.png", "--blend", "black.onnx")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    screen.drag((1060, 55), (1270, 55), lambda: screen.shows(700, 200, (0, 0, 0)))
+
+
+def test_the_pad(screen, view):
+    view("negative.onnx")
+
+    def is_marked(x, y):
+        pixels = screen.pixels()[y - 3 : y + 4]
+        return pixels[:, x].min() < 128 and pixels[:, x + 506].max() > 128
+
+    wait_for(lambda: screen.shows(250, 300, (255, 255, 255)) and screen.shows(750, 300, (0, 0, 0)))
+    screen.drag((100, 300), (400, 300), lambda: is_marked(250, 300))
+    screen.drag((250, 250), (250, 350), lambda: not is_marked(250, 300), button=3)
+    assert is_marked(150, 300)
+    screen.do("key", "c")
+    wait_for(lambda: not is_marked(150, 300))
+
+
+def test_dropped_files(screen, view, tmp_path):
+    process = view("negative.onnx", "red.png")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    (tmp_path / "bad.png").write_text("no picture")
+    screen.drop(tmp_path / "bad.png")
+    assert "bad.png" in process.stderr.readline()
+    Image.fromarray(flat(BLUE, 64, 48)).save(tmp_path / "très bleu.PNG")
+    screen.drop(tmp_path / "très bleu.PNG")
+    wait_for(lambda: screen.shows(700, 200, YELLOW))
+    screen.drop(save(planar("y = Mul(half, x)", half=0.4), tmp_path, "dim.onnx"))
+    wait_for(lambda: screen.shows(700, 200, (0, 0, 102)))
+    close(screen, process)
+
+
+@pytest.mark.parametrize("options", [[], ["--in-between"]])
+def test_a_clip_plays_in_a_loop(screen, view, tmp_path, options):
+    frames = (b"FRAME\n" + bytes([level]) * 64 * 48 for level in [20] * 15 + [220] * 15)
+    (tmp_path / "clip.y4m").write_bytes(
+        b"YUV4MPEG2 W64 H48 F25:1 Cmono XCOLORRANGE=FULL\n" + b"".join(frames)
+    )
+    process = view("negative.onnx", "clip.y4m", *options)
+    for level in (235, 35, 235):
+        wait_for(lambda level=level: screen.shows(700, 200, [level] * 3))
+    assert "were dropped" in close(screen, process)
+
+
+def test_the_window_answers_while_the_model_is_busy(screen, view, tmp_path):
+    layers = " ".join(f"t{n + 1} = Conv<pads = [3, 3, 3, 3]>(t{n}, inner)" for n in range(400))
+    weights = {
+        "first": np.zeros((64, 3, 1, 1)),
+        "inner": np.zeros((64, 64, 7, 7)),
+        "last": np.zeros((3, 64, 1, 1)),
+    }
+    save(planar(f"t0 = Conv(x, first) {layers} y = Conv(t400, last)", **weights), tmp_path, "slow.onnx")
+    process = view("slow.onnx", "--device", "cpu", "--threads", 1)
+    wait_for(lambda: screen.shows(250, 300, (255, 255, 255)))
+    screen.drag((100, 300), (400, 300), lambda: screen.pixels()[297:304, 250].min() < 128)
+    assert "0.0 ms in the model" in close(screen, process), "it had not finished one frame"
+
+
+def test_failures_to_start(impasto, screen):
+    assert "cannot open a window" in impasto.refuses("view", "paint", env={})
+    assert "missing.png" in impasto.refuses("view", "paint", "missing.png", env=screen.environment)
+    assert "/dev/video99" in impasto.refuses("view", "paint", "/dev/video99", env=screen.environment)

@@ -1,0 +1,123 @@
+#include "effects/loops/noise.h"
+#include "networks.h"
+
+namespace impasto {
+namespace {
+
+constexpr PixelFormat kFloats{Layout::Rgb, DataType::Float32};
+
+Tensor grey(int level) { return filled({8, 8, 3}, static_cast<float>(level)).converted(DataType::UInt8); }
+int level_of(const Tensor& frame) { return frame.values<std::uint8_t>()[0]; }
+
+TEST(Edges, AreTheRobertsCrossToTheRightAndUpWhicheverWayRowsAreStored) {
+  for (const bool bottom_up : {false, true}) {
+    Canvas frame({}, {5, 5});
+    Canvas result({}, {5, 5});
+    frame.texture.bottom_up = bottom_up;
+    frame.set(2, 2, {0, 153, 0});
+    Effect effect(times(1), Queue(Device()),
+                  {.edges = true, .settings = {.edge_threshold = 0.59, .edge_intensity = 0.4}});
+    effect.run(frame, result);
+    for (int y = 0; y < 5; ++y) {
+      for (int x = 0; x < 5; ++x)
+        EXPECT_EQ(result.at(x, y)[0], (x == 1 || x == 2) && (y == 2 || y == 3) ? 153 : 255);
+    }
+    effect.set({.edge_threshold = 0.61});
+    effect.run(frame, result);
+    EXPECT_EQ(result.at(2, 2)[0], 255);
+    effect.set({.edge_threshold = 0.5, .edge_intensity = 0.5, .edge_opacity = 0.5});
+    effect.run(frame, result);
+    EXPECT_NEAR(result.at(2, 2)[0], 255 * 0.5 * 0.75, 1);
+  }
+}
+
+TEST(Edges, SampleTheCentresOfCellsAndKeepAlpha) {
+  Canvas frame({.layout = Layout::Rgba}, {9, 9});
+  frame.fill({0, 0, 0, 77}).set(3, 3, {255, 255, 255, 77});
+  const Canvas result({.layout = Layout::Rgba}, {9, 9});
+  Effect effect(times(1), Queue(Device()),
+                {.edges = true, .seen_size = Size{3, 3}, .settings = {.edge_intensity = 1}});
+  effect.run(frame, result);
+  EXPECT_THAT(result.at(4, 4), near({255, 255, 255, 77}));
+  frame.set(4, 4, {255, 255, 255, 77});
+  effect.run(frame, result);
+  EXPECT_THAT(result.at(4, 4), near({0, 0, 0, 77}));
+}
+
+TEST(Feedback, TheOutputBecomesTheInputUntilAReset) {
+  Effect effect(times(0.5F), Queue(Device()), {.feedback = true});
+  EXPECT_TRUE(effect.has_state());
+  for (const int level : {120, 60, 30}) EXPECT_EQ(level_of(effect.run(grey(240))), level);
+  effect.set({.feedback_rate = 0.5});
+  EXPECT_EQ(level_of(effect.run(grey(240))), 39) << "halfway from 30 to grey, halved";
+  effect.set({.frame_share = 1});
+  EXPECT_EQ(level_of(effect.run(grey(200))), 100);
+  effect.set({});
+  effect.reset();
+  EXPECT_EQ(level_of(effect.run(grey(80))), 40);
+}
+
+TEST(Feedback, AddsNoiseThatMovesWithTimeAndHoldsARunawayLoop) {
+  Canvas frame(kFloats, {16, 8});
+  frame.fill({1, 1, 1});
+  const Canvas result(kFloats, {16, 8});
+  Effect effect(times(1), Queue(Device()), {.feedback = true});
+  effect.run(frame, result);
+  for (const float seconds : {0.0F, 1.5F}) {
+    effect.set({.feedback_rate = 0, .noise = {0.5, 0.25, 0}, .seconds = seconds});
+    effect.run(frame, result);
+    const auto layer = [&](float frequency, float speed) {
+      return effects::simplex(frequency * 5.5F / 16, frequency * 2.5F / 8, speed * seconds);
+    };
+    EXPECT_NEAR(2 * result.at(5, 2)[1] - 1, 0.5 * layer(0.72F, 5.3F) + 0.25 * layer(33.3F, 3.4F), 1e-3);
+  }
+  effect.reset();
+  effect.set({.feedback_rate = 2});
+  for (int index = 0; index < 20; ++index) effect.run(frame, result);
+  EXPECT_NEAR(2 * result.at(0, 0)[0] - 1, 100, 1e-3);
+}
+
+TEST(Simplex, IsSmoothAndFillsItsRange) {
+  std::mt19937 random(1);
+  std::uniform_real_distribution<float> place(-20, 20);
+  float largest = 0;
+  double sum = 0;
+  constexpr int kSamples = 50'000;
+  for (int i = 0; i < kSamples; ++i) {
+    const std::array at{place(random), place(random), place(random)};
+    const float value = effects::simplex(at[0], at[1], at[2]);
+    ASSERT_NEAR(effects::simplex(at[0] + 0.01F, at[1], at[2] - 0.01F), value, 0.12);
+    largest = std::max(largest, std::abs(value));
+    sum += value;
+  }
+  EXPECT_THAT(largest, testing::AllOf(testing::Gt(0.9), testing::Le(1)));
+  EXPECT_NEAR(sum / kSamples, 0, 0.02);
+}
+
+TEST(Smoothing, CalmsFlickerAndFollowsACut) {
+  Effect effect(times(20), Queue(Device()), {.smooths = true, .settings = {.smoothing = 0.8}});
+  EXPECT_EQ(level_of(effect.run(grey(5))), 100);
+  EXPECT_NEAR(level_of(effect.run(grey(6))), 104, 1);
+  Effect plain(times(1), Queue(Device()), {.smooths = true});
+  plain.run(grey(30));
+  EXPECT_EQ(level_of(plain.run(grey(200))), 200);
+}
+
+TEST(Launch, KeepsStateLikeAnyFrame) {
+  const Queue queue{Device()};
+  Effect effect(times(0.5F), queue, {.feedback = true});
+  const Tensor frame = grey(240);
+  const Tensor result = grey(0);
+  const auto launched = [&] {
+    effect.launch(Texture::of(frame), Texture::of(result));
+    queue.fence().wait();
+    return level_of(result);
+  };
+  for (const int level : {120, 60, 30}) EXPECT_EQ(launched(), level);
+  EXPECT_EQ(level_of(effect.run(frame)), 15);
+  effect.reset();
+  EXPECT_EQ(launched(), 120);
+}
+
+}  // namespace
+}  // namespace impasto
