@@ -128,15 +128,19 @@ void time_slices(Bench& bench, const Model& style, Size size, double budget, int
       quantile(sliced, 0.5), quantile(whole, 0.5), 100 * (quantile(sliced, 0.5) / quantile(whole, 0.5) - 1));
 }
 
-/// Stands in for a generator, and costs nothing.
+/// Stands in for a generator, and costs next to nothing.
 Model pass_through() {
   ModelBuilder builder;
-  builder.output("y", builder.add("Relu", {builder.input("x", DataType::Float32, {1, 3, 256, 256})}));
+  builder.output(
+      "y",
+      builder.add("Conv", {builder.input("x", DataType::Float32, {1, 3, 256, 256}),
+                           builder.constant(Tensor::floats({3, 3, 1, 1}, {1, 0, 0, 0, 1, 0, 0, 0, 1}))}));
   return builder.build();
 }
 
 void time_post_process(Bench& bench, const Model& model, const char* what, bool profiles) {
-  Effect effect(model, bench.queue, {.edges = true, .settings = {.edge_opacity = 0.5}});
+  Effect effect(model, bench.queue, {.edges = true, .settings = {.edge_opacity = 0.5}},
+                {.range = ValueRange{-1, 1}});
   const Texture frame = bench.texture(kFullHd);
   const Texture result = bench.texture(kFullHd);
   fmt::print("{} at 1080p: {:.3f} ms\n", what, bench.repeated([&] { effect.launch(frame, result); }));

@@ -15,11 +15,25 @@ namespace {
 using namespace effects;
 
 /// The numbers of the input that holds the settings.
-enum Setting : std::uint8_t { Threshold, Intensity, Opacity, Rate, FeedbackShare, Smoothing, SettingCount };
+enum Setting : std::uint8_t {
+  EdgeLimit,
+  Ink,
+  ShadeGain,
+  ShadeOffset,
+  Rate,
+  FeedbackShare,
+  Smoothing,
+  SettingCount
+};
 
 Tensor setting_values(const EffectSettings& settings) {
-  const std::array numbers{settings.edge_threshold, settings.edge_intensity,  settings.edge_opacity,
-                           settings.feedback_rate,  1 - settings.frame_share, settings.smoothing};
+  const std::array numbers{std::pow(settings.edge_threshold * kEdgeUnit, 2),
+                           kWhite * (1 - settings.edge_intensity),
+                           settings.edge_opacity / kWhite,
+                           1 - settings.edge_opacity,
+                           settings.feedback_rate,
+                           1 - settings.frame_share,
+                           settings.smoothing};
   static_assert(numbers.size() == SettingCount);
   return Tensor::floats({SettingCount}, {numbers.begin(), numbers.end()});
 }
@@ -106,12 +120,12 @@ class Effect::State final : public Stage {
                        once_warm(writer, FeedbackShare));
     }
     if (!options_.edges) return seen;
-    const Planes edges = find_edges(writer, seen, setting(writer, Threshold), setting(writer, Intensity));
+    const Planes edges = find_edges(writer, seen, setting(writer, EdgeLimit), setting(writer, Ink));
     if (is_own) edges_ = edges;
-    return writer.affine(edges, kWhite);
+    return edges;
   }
 
-  Planes after_model(Extension& extension, const Planes& colour, Size size) override {
+  Shaded after_model(Extension& extension, const Planes& colour) override {
     GraphWriter& writer = extension.writer;
     Planes result = colour;
     if (options_.feedback)
@@ -124,11 +138,9 @@ class Effect::State final : public Stage {
       remember(extension, kLastFrame, frame_);
       remember(extension, kLastResult, result);
     }
-    if (!options_.edges) return result;
-    const Planes shade =
-        writer.affine(writer.apply("Mul", writer.affine(edges_, 1, -1), {setting(writer, Opacity)}), 1, 1);
-    return writer.apply("Mul", writer.resize(result, size, Interpolation::Linear),
-                        {writer.resize(shade, size, Interpolation::Linear).name});
+    if (!options_.edges) return {result};
+    return {result, writer.apply("Add", writer.apply("Mul", edges_, {setting(writer, ShadeGain)}),
+                                 {setting(writer, ShadeOffset)})};
   }
 
  private:

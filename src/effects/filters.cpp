@@ -4,30 +4,20 @@
 
 namespace impasto::effects {
 
-Planes find_edges(GraphWriter& writer, const Planes& colour, const std::string& threshold,
-                  const std::string& intensity) {
-  // In float64, which no precision rounds: a pixel that crosses the threshold changes the whole result.
-  const auto wide = [&](const std::string& value) {
-    return writer.cast(value, DataType::Float32, DataType::Float64);
-  };
+Planes find_edges(GraphWriter& writer, const Planes& colour, const std::string& limit,
+                  const std::string& ink) {
   const Size size = colour.size;
-  Planes padded = writer.pad(colour, 1, {size.width + 2, size.height + 2}, "edge");
-  padded.name = wide(padded.name);
-  std::string sum;
-  for (std::int64_t channel = 0; channel < 3; ++channel) {
-    const Planes plane = writer.channels(padded, channel % padded.channels, 1);
-    const auto cell = [&](int right, int up) { return writer.crop(plane, {1 + right, 1 - up}, size).name; };
-    for (const int right : {0, 1}) {
-      const std::string difference = writer.node("Sub", {cell(right, 1), cell(1 - right, 0)});
-      const std::string square = writer.node("Mul", {difference, difference});
-      sum = sum.empty() ? square : writer.node("Add", {sum, square});
-    }
-  }
-  const std::string limit = writer.node("Mul", {wide(threshold), wide(writer.number(kWhite))});
-  const std::string is_edge = writer.node("GreaterOrEqual", {writer.node("Sqrt", {sum}), limit});
-  return {
-      writer.node("Where", {is_edge, writer.node("Sub", {writer.number(1), intensity}), writer.number(1)}), 1,
-      size};
+  const Planes padded = writer.pad(colour, 1, {size.width + 2, size.height + 2}, "edge");
+  const auto cell = [&](int right, int up) { return writer.crop(padded, {1 + right, 1 - up}, size); };
+  const auto squared_step = [&](int right) {
+    const Planes step =
+        writer.affine(writer.apply("Sub", cell(right, 1), {cell(1 - right, 0).name}), kEdgeUnit / kWhite);
+    return writer.apply("Mul", step, {step.name});
+  };
+  const Planes squares = writer.apply("Add", squared_step(0), {squared_step(1).name});
+  const Planes sum =
+      squares.channels == 1 ? writer.affine(squares, 3) : writer.mix(squares, std::array{1.0, 1.0, 1.0});
+  return writer.apply("Where", writer.apply("Less", sum, {limit}), {writer.number(kWhite), ink});
 }
 
 Planes fed_back(GraphWriter& writer, const Planes& output, const std::string& rate, const Planes& noise) {

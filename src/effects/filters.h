@@ -5,9 +5,12 @@
 
 namespace impasto::effects {
 
-/// One channel: 1, less the intensity where the Roberts cross over RGB in 0..1 reaches the threshold.
-Planes find_edges(GraphWriter& writer, const Planes& colour, const std::string& threshold,
-                  const std::string& intensity);
+/// The step from black to white as the edge pass counts it. Whole levels stay exact, and squares fit a half.
+constexpr double kEdgeUnit = kWhite / 256;
+
+/// One channel: white, but `ink` where the squared Roberts cross over RGB reaches the limit.
+Planes find_edges(GraphWriter& writer, const Planes& colour, const std::string& limit,
+                  const std::string& ink);
 
 /// `output * rate + noise`, with black at -1 and white at 1.
 Planes fed_back(GraphWriter& writer, const Planes& output, const std::string& rate, const Planes& noise);

@@ -128,4 +128,21 @@ void write_pixels(GraphWriter& writer, const Layers& picture, const TextureForma
   }
 }
 
+bool takes_shade(const PixelFormat& format) {
+  return (format.layout == Layout::Rgba || format.layout == Layout::Bgra) && !format.limited &&
+         format.bits == 0;
+}
+
+void write_shaded(GraphWriter& writer, const Planes& colour, const Planes& shade,
+                  const TextureFormat& format) {
+  const Planes stored = as_stored(writer, colour, format);
+  const Planes codes = packed_codes(writer, {stored, writer.flat(kWhite, stored.size)}, format.pixels);
+  const Planes factors = writer.join_channels(writer.expand(as_stored(writer, shade, format), 3, stored.size),
+                                              writer.flat(1, stored.size));
+  const Planes both = writer.resize(writer.join_channels(codes, factors), format.size, Interpolation::Linear);
+  const Planes product = writer.apply("Mul", writer.channels(both, 0, 4), {writer.channels(both, 4, 4).name});
+  const Port port = plane_port("", format.pixels.type, {format.size.height, format.size.width, 4});
+  writer.output(writer.to_port(product, port), port.type);
+}
+
 }  // namespace impasto

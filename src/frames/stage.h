@@ -25,6 +25,12 @@ struct Extension {
   NamedTensors other_weights;  ///< To blend the constants of these names with.
 };
 
+/// With a shade, the picture is their product, once both have been resized bilinearly.
+struct Shaded {
+  Planes colour;
+  std::optional<Planes> shade;  ///< One channel of factors.
+};
+
 /// Each new graph calls the last three in their order. Pictures are in levels.
 class Stage {
  public:
@@ -38,8 +44,7 @@ class Stage {
   virtual void begin(Extension& extension) = 0;
   /// Gives what the model sees. Of several frames, the result belongs to the one that `is_own`.
   virtual Planes before_model(Extension& extension, const Planes& colour, bool is_own) = 0;
-  /// It may leave the resizing to `size` to the caller.
-  virtual Planes after_model(Extension& extension, const Planes& colour, Size size) = 0;
+  virtual Shaded after_model(Extension& extension, const Planes& colour) = 0;
 };
 
 }  // namespace impasto

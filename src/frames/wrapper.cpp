@@ -39,8 +39,7 @@ class Wrapper {
 
     const Planes result = cropped(writer_.from_port(output_port()));
     const auto range = measure_result(result);
-    write_pixels(writer_, finished(result_picture(writer_, result, anatomy_, options_, range), frame),
-                 formats_.result);
+    write_result(result_picture(writer_, result, anatomy_, options_, range), frame);
     writer_.output(writer_.concat(measured_, 0), DataType::Float32);
     for (const auto& [name, tensor] : extension_.inputs) {
       graph_.inputs.push_back({name, tensor.type(), tensor.shape()});
@@ -196,10 +195,30 @@ class Wrapper {
     return std::nullopt;
   }
 
+  void write_result(Layers picture, const Frame& frame) {
+    const auto [colour, shade] =
+        stage_ != nullptr ? stage_->after_model(extension_, picture.colour) : Shaded{picture.colour};
+    picture.colour = colour;
+    if (shade && shade->size == colour.size && needs_no_finish() && takes_shade(formats_.result.pixels))
+      return write_shaded(writer_, colour, *shade, formats_.result);
+    if (shade) {
+      const auto resized = [&](const Planes& planes) {
+        return writer_.resize(planes, formats_.result.upright_size(), Interpolation::Linear);
+      };
+      picture.colour = writer_.apply("Mul", resized(colour), {resized(*shade).name});
+    }
+    write_pixels(writer_, finished(picture, frame), formats_.result);
+  }
+
+  /// Whether `finished` would only resize.
+  bool needs_no_finish() const {
+    return anatomy_.meaning == Meaning::Colour && !anatomy_.gives_alpha() && !passes_alpha() &&
+           !grades(options_) && model_is_linear() == formats_.result.pixels.linear;
+  }
+
   /// At the result's size and in its transfer, with what the model did not see put back.
   Layers finished(Layers picture, const Frame& frame) {
     const Size size = formats_.result.upright_size();
-    if (stage_ != nullptr) picture.colour = stage_->after_model(extension_, picture.colour, size);
     if (options_.mask_as_alpha)
       picture = {frame.layers.colour, cut_out(picture.colour, frame.layers.alpha, size)};
     picture.colour = writer_.resize(picture.colour, size, Interpolation::Cubic);

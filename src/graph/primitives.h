@@ -182,7 +182,7 @@ struct Resample {
     std::vector<float> weights;
   };
 
-  View input;
+  View input;  ///< May be uint8, where the back end accepts that.
   Axis rows;
   Axis columns;
   View output;

@@ -302,10 +302,12 @@ TEST_P(Conformance, Resample) {
     Case data = start(seed);
     Shape shape = any_image(data);
     const Arrangement arrangement = data.any_arrangement();
-    const Resample resample{data.input(shape, arrangement), any_resample_axis(data, shape[Row]),
-                            any_resample_axis(data, shape[Column]),
-                            data.output(shape, data.one_in(3) ? data.any_arrangement() : arrangement)};
-    check(data, resample, Agreement::Rounding);
+    Resample resample{data.input(shape, arrangement), any_resample_axis(data, shape[Row]),
+                      any_resample_axis(data, shape[Column]),
+                      data.output(shape, data.one_in(3) ? data.any_arrangement() : arrangement)};
+    if (seed % 4 == 3)
+      resample.input = data.input(resample.input.shape, arrangement, {0, 3}, DataType::UInt8);
+    if (accepts(resample)) check(data, resample, Agreement::Rounding);
   }
 }
 

@@ -44,6 +44,24 @@ TEST(Edges, SampleTheCentresOfCellsAndKeepAlpha) {
   EXPECT_THAT(result.at(4, 4), near({0, 0, 0, 77}));
 }
 
+TEST(Edges, TheCompositeIsTheSameInEveryFormat) {
+  const Tensor frame = noise_frame({90, 70});
+  Effect effect(
+      stylist(1), Queue(Device()),
+      {.edges = true, .seen_size = Size{32, 24}, .settings = {.edge_threshold = 0.7, .edge_opacity = 0.8}});
+  const Canvas plain({}, {90, 70});
+  Canvas flipped({.layout = Layout::Bgra}, {90, 70});
+  flipped.texture.bottom_up = true;
+  effect.run(Texture::of(frame), plain);
+  effect.run(Texture::of(frame), flipped);
+  for (int y = 0; y < 70; ++y) {
+    for (int x = 0; x < 90; ++x) {
+      const std::vector<double> rgb = plain.at(x, y);
+      ASSERT_THAT(flipped.at(x, 69 - y), near({rgb[2], rgb[1], rgb[0], 255}, 1));
+    }
+  }
+}
+
 TEST(Feedback, TheOutputBecomesTheInputUntilAReset) {
   Effect effect(times(0.5F), Queue(Device()), {.feedback = true});
   EXPECT_TRUE(effect.has_state());

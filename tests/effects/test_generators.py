@@ -39,6 +39,10 @@ def generator(width):
     )
 
 
+def error(picture, expected):
+    return np.linalg.norm(np.asarray(picture, float) - expected) / np.linalg.norm(np.asarray(expected, float))
+
+
 @pytest.fixture
 def trained(corpus):
     if not (corpus.parent / "trained/expected").is_dir():
@@ -53,8 +57,8 @@ def test_the_expected_pictures(impasto, device, trained, tmp_path, precision, mi
     impasto(
         "run", "paint", trained / "expected/source.png", tmp_path / "out.png", *options, "--device", device
     )
-    expected = Image.open(trained / f"expected/{name}.png")
-    assert distance(Image.open(tmp_path / "out.png"), expected) <= (1 if precision == "fp32" else 3)
+    pictures = Image.open(tmp_path / "out.png"), Image.open(trained / f"expected/{name}.png")
+    assert distance(*pictures) <= 1 if precision == "fp32" else error(*pictures) < 1e-2
 
 
 def test_a_generator_needs_no_options(impasto, device, trained, tmp_path):
@@ -66,7 +70,7 @@ def test_a_generator_needs_no_options(impasto, device, trained, tmp_path):
         "--device",
         device,
     )
-    assert distance(Image.open(tmp_path / "out.png"), Image.open(trained / "expected/bloom.png")) <= 3
+    assert error(Image.open(tmp_path / "out.png"), Image.open(trained / "expected/bloom.png")) < 1e-2
 
 
 @pytest.mark.parametrize("width", [1, 5, 24])

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/cpu_kernel.h"
+#include "base/elements.h"
 #include "base/fail.h"
 
 namespace impasto {
@@ -56,6 +57,7 @@ class CpuBackend final : public HostBackend {
   bool accepts(const Primitive& fused, Precision /*precision*/) const override {
     return std::visit(Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },
                                  [](const Elementwise& map) { return cpu::accepts(map); },
+                                 [](const Resample& resample) { return is_real(resample.input.type); },
                                  [](const auto& /*other*/) { return true; }},
                       fused);
   }

@@ -18,10 +18,23 @@ void redirect(View& view, const View& other) {
   view.type = other.type;
 }
 
+void resample_bytes(Editor& editor, StepId step) {
+  Resample resample = *editor.get<Resample>(step);
+  const StorageId storage = resample.input.storage;
+  const std::optional<StepId> before = editor.only_reader(storage) ? editor.writer(storage) : std::nullopt;
+  if (!before || !converts(editor, editor.get<Elementwise>(*before), DataType::UInt8, DataType::Float32))
+    return;
+  redirect(resample.input, editor.get<Elementwise>(*before)->inputs[0]);
+  if (!editor.accepts(resample)) return;
+  editor.remove(*before);
+  editor.replace(step, std::move(resample));
+}
+
 }  // namespace
 
 void fuse_conversions(Editor& editor) {
   for (StepId step = 0; step < editor.step_count(); ++step) {
+    if (editor.get<Resample>(step) != nullptr) resample_bytes(editor, step);
     if (editor.get<Pad>(step) == nullptr && editor.get<Gather>(step) == nullptr) continue;
     Primitive move = editor.primitive(step);
     View& input = *inputs_of(move)[0];

@@ -8,6 +8,7 @@ namespace impasto::cuda {
 namespace {
 
 constexpr int kMaxInputs = 12;
+constexpr int kRgba = 4;
 
 /// How a thread's run of elements lies in memory.
 enum class Run : std::uint8_t { Vector, Repeated, Scattered };
@@ -151,10 +152,12 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& map) {
     case DataType::UInt64: return std::make_unique<ElementwiseKernel<std::uint64_t, 1>>(views, chain);
     default: break;
   }
-  const bool fills_vectors =
-      views[0].shape.back() % kVectorWidth == 0 &&
-      std::all_of(views.begin(), views.end(), [](const View& view) { return is_pixel_type(view.type); });
-  if (fills_vectors) return std::make_unique<ElementwiseKernel<float, kVectorWidth>>(views, chain);
+  const auto fills = [&](int width) {
+    return views[0].shape.back() % width == 0 &&
+           std::all_of(views.begin(), views.end(), [](const View& view) { return is_pixel_type(view.type); });
+  };
+  if (fills(kVectorWidth)) return std::make_unique<ElementwiseKernel<float, kVectorWidth>>(views, chain);
+  if (fills(kRgba)) return std::make_unique<ElementwiseKernel<float, kRgba>>(views, chain);
   return std::make_unique<ElementwiseKernel<float, 1>>(views, chain);
 }
 

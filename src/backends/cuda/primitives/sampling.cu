@@ -226,10 +226,12 @@ class ResampleKernel final : public CudaKernel {
                                      taps_.as<Tap>() + resample_.rows.positions.size(),
                                      resample_.rows.taps,
                                      resample_.columns.taps};
-    with_variant(resample.images, [&](auto zero, auto width) {
+    const auto launch_variant = [&](auto zero, auto width) {
       launch_kernel(resample_pixels<decltype(zero), decltype(width)::value>,
                     one_thread_each(resample.images.items.count), stream, resample);
-    });
+    };
+    if (resample_.input.type != DataType::UInt8) return with_variant(resample.images, launch_variant);
+    launch_variant(std::uint8_t{}, std::integral_constant<int, kScatteredWidth>{});
   }
 
  private:
