@@ -17,6 +17,17 @@ def test_the_library_example(impasto, tmp_path):
     assert distance(Image.open(tmp_path / "out.png"), noise(7, 5).repeat(2, 0).repeat(2, 1)) == 0
 
 
+def test_the_render_loop_example(impasto, tmp_path):
+    example = impasto.path.parent / "examples/render_loop"
+    if not example.is_file():
+        pytest.skip("the example is not built beside the program")
+    subprocess.run(
+        [example, Path(__file__).parents[2] / "models/paint.pict", tmp_path / "out.png"], check=True
+    )
+    pixels = np.asarray(Image.open(tmp_path / "out.png"))
+    assert pixels.shape == (256, 256, 3) and pixels.std() > 10
+
+
 def test_the_opengl_example_draws_the_networks_result(impasto, cuda, tmp_path):
     program = impasto.path.parent / "examples/opengl"
     if not program.exists():
