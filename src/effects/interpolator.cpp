@@ -28,7 +28,7 @@ Converter make_converter(const Queue& queue, const std::string& channels, std::o
 
 /// Motion is smooth enough for this, and estimating it costs hundreds of samples a pixel.
 Size size_for_flow(Size frame) {
-  constexpr double kLongestSide = 320;
+  constexpr double kLongestSide = 192;
   const double scale = std::min(1.0, kLongestSide / static_cast<double>(std::max(frame.width, frame.height)));
   const auto scaled = [&](std::int64_t side) {
     return std::max<std::int64_t>(1, std::llround(static_cast<double>(side) * scale));

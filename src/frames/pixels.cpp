@@ -139,7 +139,9 @@ void write_shaded(GraphWriter& writer, const Planes& colour, const Planes& shade
   const Planes codes = packed_codes(writer, {stored, writer.flat(kWhite, stored.size)}, format.pixels);
   const Planes factors = writer.join_channels(writer.expand(as_stored(writer, shade, format), 3, stored.size),
                                               writer.flat(1, stored.size));
-  const Planes both = writer.resize(writer.join_channels(codes, factors), format.size, Interpolation::Linear);
+  const bool enlarges = format.size.width >= stored.size.width && format.size.height >= stored.size.height;
+  const Planes both = writer.resize(writer.join_channels(codes, factors), format.size,
+                                    enlarges ? Interpolation::Sampled : Interpolation::Linear);
   const Planes product = writer.apply("Mul", writer.channels(both, 0, 4), {writer.channels(both, 4, 4).name});
   const Port port = plane_port("", format.pixels.type, {format.size.height, format.size.width, 4});
   writer.output(writer.to_port(product, port), port.type);

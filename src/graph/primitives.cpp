@@ -104,30 +104,32 @@ std::string describe(const Primitive& primitive) {
   const auto with_shape = [](const std::string& what, const View& view) {
     return what + " " + to_string(view.shape);
   };
-  return std::visit(Overloaded{
-                        [](const Convolution& conv) { return describe_convolution(conv); },
-                        [&](const Elementwise& map) {
-                          return with_shape(map.formula.is_identity() ? "copy" : to_string(map.formula),
-                                            map.output);
-                        },
-                        [&](const Pad& pad) { return with_shape("pad", pad.output); },
-                        [&](const Concat& concat) { return with_shape("concat", concat.output); },
-                        [&](const Gather& gather) { return with_shape("gather", gather.output); },
-                        [&](const Scatter& scatter) { return with_shape("scatter", scatter.updates); },
-                        [&](const OneHot& hot) { return with_shape("one-hot", hot.output); },
-                        [&](const TopK& top) { return with_shape("top", top.output); },
-                        [&](const Random& random) { return with_shape("random", random.output); },
-                        [&](const RowNorm& norm) { return with_shape("norm", norm.output); },
-                        [&](const Attention& attention) { return with_shape("attention", attention.output); },
-                        [&](const Warp& warp) { return with_shape("warp", warp.output); },
-                        [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
-                        [&](const Normalize& norm) { return with_shape("statistics", norm.input); },
-                        [&](const Softmax& softmax) { return with_shape("softmax", softmax.output); },
-                        [&](const MatMul& product) { return with_shape("matmul", product.output); },
-                        [&](const Pool& pool) { return with_shape("pool", pool.output); },
-                        [&](const Resample& resample) { return with_shape("resample", resample.output); },
-                    },
-                    primitive);
+  return std::visit(
+      Overloaded{
+          [](const Convolution& conv) { return describe_convolution(conv); },
+          [&](const Elementwise& map) {
+            return with_shape(map.formula.is_identity() ? "copy" : to_string(map.formula), map.output);
+          },
+          [&](const Pad& pad) { return with_shape("pad", pad.output); },
+          [&](const Concat& concat) { return with_shape("concat", concat.output); },
+          [&](const Gather& gather) { return with_shape("gather", gather.output); },
+          [&](const Scatter& scatter) { return with_shape("scatter", scatter.updates); },
+          [&](const OneHot& hot) { return with_shape("one-hot", hot.output); },
+          [&](const TopK& top) { return with_shape("top", top.output); },
+          [&](const Random& random) { return with_shape("random", random.output); },
+          [&](const RowNorm& norm) { return with_shape("norm", norm.output); },
+          [&](const Attention& attention) { return with_shape("attention", attention.output); },
+          [&](const Warp& warp) { return with_shape("warp", warp.output); },
+          [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
+          [&](const Normalize& norm) { return with_shape("statistics", norm.input); },
+          [&](const Softmax& softmax) { return with_shape("softmax", softmax.output); },
+          [&](const MatMul& product) { return with_shape("matmul", product.output); },
+          [&](const Pool& pool) { return with_shape("pool", pool.output); },
+          [&](const Resample& resample) {
+            return with_shape(resample.shades ? "resample and shade" : "resample", resample.output);
+          },
+      },
+      primitive);
 }
 
 double flop_count(const Primitive& primitive) {

@@ -186,6 +186,9 @@ struct Resample {
   Axis rows;
   Axis columns;
   View output;
+  /// The input is RGBA and then a factor for each of those, and the output is their products, rounded into
+  /// dense uint8. Only fusion sets it.
+  bool shades = false;
 };
 
 /// Reads [batch, row, column, channel] at computed places.

@@ -62,6 +62,25 @@ TEST(Edges, TheCompositeIsTheSameInEveryFormat) {
   }
 }
 
+TEST(Edges, TheCompositeIsOnePassWhereTheBackEndTakesThat) {
+  const Tensor frame = noise_frame({300, 21});
+  const Canvas fused({.layout = Layout::Rgba}, {300, 21});
+  const Canvas unfused({.layout = Layout::Rgba}, {300, 21});
+  const EffectOptions options{
+      .edges = true, .seen_size = Size{16, 12}, .settings = {.edge_threshold = 0.7, .edge_opacity = 0.8}};
+  Effect(stylist(1), Queue(Device("cpu")), options, {}, {.fuse = false}).run(Texture::of(frame), unfused);
+  for (const Device& device : {Device("reference"), Device()}) {
+    for (const Precision precision : {Precision::Fp32, Precision::Auto}) {
+      Effect effect(stylist(1), Queue(device), options, {}, {.precision = precision});
+      effect.run(Texture::of(frame), fused);
+      const std::string last = effect.prepare(Texture::of(frame), fused).network.steps.back().what;
+      EXPECT_EQ(last.starts_with("resample and shade"), device.name() != "cpu") << last;
+      for (int pixel = 0; pixel < 300 * 21; ++pixel)
+        ASSERT_THAT(fused.at(pixel % 300, pixel / 300), near(unfused.at(pixel % 300, pixel / 300), 1));
+    }
+  }
+}
+
 TEST(Feedback, TheOutputBecomesTheInputUntilAReset) {
   Effect effect(times(0.5F), Queue(Device()), {.feedback = true});
   EXPECT_TRUE(effect.has_state());

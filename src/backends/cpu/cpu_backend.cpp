@@ -55,11 +55,12 @@ class CpuBackend final : public HostBackend {
   bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
 
   bool accepts(const Primitive& fused, Precision /*precision*/) const override {
-    return std::visit(Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },
-                                 [](const Elementwise& map) { return cpu::accepts(map); },
-                                 [](const Resample& resample) { return is_real(resample.input.type); },
-                                 [](const auto& /*other*/) { return true; }},
-                      fused);
+    return std::visit(
+        Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },
+                   [](const Elementwise& map) { return cpu::accepts(map); },
+                   [](const Resample& resample) { return is_real(resample.input.type) && !resample.shades; },
+                   [](const auto& /*other*/) { return true; }},
+        fused);
   }
 
   bool prefers_phases(const Convolution& conv, Precision precision) const override {

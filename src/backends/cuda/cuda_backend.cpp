@@ -30,6 +30,7 @@ class CudaBackend final : public Backend {
 
   bool accepts(const Primitive& fused, Precision precision) const override {
     if (const auto* map = std::get_if<Elementwise>(&fused)) return fits_elementwise_kernel(*map);
+    if (const auto* resample = std::get_if<Resample>(&fused)) return fits_resample_kernel(*resample);
     if (const auto* attention = std::get_if<Attention>(&fused))
       return precision == Precision::Fp16 && fits_attention_kernel(*attention);
     const auto* conv = std::get_if<Convolution>(&fused);

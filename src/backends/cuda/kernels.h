@@ -34,6 +34,7 @@ std::unique_ptr<Kernel> make_fp32_convolution(const Convolution& conv, const Gpu
                                               const CompileContext& context);
 
 bool fits_elementwise_kernel(const Elementwise& map);
+bool fits_resample_kernel(const Resample& resample);
 
 /// The attributes of a kernel that does nothing. They tell which of this build's code the driver chose for
 /// the current GPU: it takes `kWgmmaProbeThreads` threads if that is the code with Hopper's own instructions.

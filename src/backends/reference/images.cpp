@@ -52,16 +52,20 @@ void run(const Resample& resample, Memory memory) {
   const Array output(resample.output, memory);
   const Resample::Axis& rows = resample.rows;
   const Resample::Axis& columns = resample.columns;
-  for_each_index(resample.output.shape, [&](const Index& index) {
+  const auto sample = [&](const Index& pixel, std::int64_t channel) {
     double sum = 0;
-    for (std::int64_t y = index[Row] * rows.taps; y < (index[Row] + 1) * rows.taps; ++y) {
-      for (std::int64_t x = index[Column] * columns.taps; x < (index[Column] + 1) * columns.taps; ++x) {
-        const double value =
-            input.get({index[Batch], rows.positions[y], columns.positions[x], index[Channel]});
+    for (std::int64_t y = pixel[Row] * rows.taps; y < (pixel[Row] + 1) * rows.taps; ++y) {
+      for (std::int64_t x = pixel[Column] * columns.taps; x < (pixel[Column] + 1) * columns.taps; ++x) {
+        const double value = input.get({pixel[Batch], rows.positions[y], columns.positions[x], channel});
         sum += value * rows.weights[y] * columns.weights[x];
       }
     }
-    output.set(index, sum);
+    return sum;
+  };
+  for_each_index(resample.output.shape, [&](const Index& index) {
+    const double value = sample(index, index[Channel]);
+    if (!resample.shades) return output.set(index, value);
+    output.set(index, std::nearbyint(value * sample(index, index[Channel] + output.extent(Channel))));
   });
 }
 

@@ -8,6 +8,9 @@
 
 namespace impasto::effects {
 
+/// Stands for infinity, where the sky often is, and for NaN.
+constexpr float kFarthest = 1e30F;
+
 struct Point {
   float x = 0;
   float y = 0;

@@ -9,7 +9,6 @@ namespace impasto::effects {
 
 struct JoinGuides {
   IMPASTO_PORTABLE void operator()(std::int64_t index) const {
-    constexpr float kFarthest = 1e30F;  // The sky is often at infinity.
     const Point moved{motion[index].x * scale.x, motion[index].y * scale.y};
     const float distance = depth != nullptr ? depth[index] : 1;
     guides[index] = {moved.squared_length() < kFarthest ? moved : Point{},

@@ -34,7 +34,7 @@ void gather_channel_factors(Editor& editor);
 void fuse_loads(Editor& editor);
 
 /// Lets a pad or a gather read and write a program's float16 inputs and outputs itself, and resampling read
-/// bytes.
+/// or shade bytes.
 void fuse_conversions(Editor& editor);
 
 /// Rewrites a convolution of an upsampled image as sub-pixel phases of the small one: 3 x 3 becomes 2 x 2.

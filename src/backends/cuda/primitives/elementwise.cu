@@ -8,6 +8,7 @@ namespace impasto::cuda {
 namespace {
 
 constexpr int kMaxInputs = 12;
+constexpr int kRgb = 3;
 constexpr int kRgba = 4;
 
 /// How a thread's run of elements lies in memory.
@@ -33,7 +34,7 @@ __device__ void load_run(const Operand& input, std::int64_t offset, T (&values)[
   if constexpr (Width == 1) {
     values[0] = load_any<T>(input.data, input.type, offset);
   } else if (input.run == Run::Vector) {
-    load_reals<Width>(input.data, input.type, offset, values);
+    if constexpr (Width != kRgb) load_reals<Width>(input.data, input.type, offset, values);
   } else {
     with_pixel_type(input.type, [&](auto zero) {
 #pragma unroll
@@ -50,7 +51,7 @@ __device__ void store_run(const Operand& output, std::int64_t offset, const T (&
   if constexpr (Width == 1) {
     store_any(output.data, output.type, offset, values[0]);
   } else if (output.run == Run::Vector) {
-    store_reals<Width>(output.data, output.type, offset, values);
+    if constexpr (Width != kRgb) store_reals<Width>(output.data, output.type, offset, values);
   } else {
     with_pixel_type(output.type, [&](auto zero) {
 #pragma unroll
@@ -106,9 +107,9 @@ class ElementwiseKernel final : public CudaKernel {
   static Operand operand(const Dispatch& dispatch, const View& view) {
     const std::int64_t step = view.strides.back();
     Operand result{{dispatch, view},
-                   has_vectors(view, Width) ? Run::Vector
-                   : step == 0              ? Run::Repeated
-                                            : Run::Scattered,
+                   Width != kRgb && has_vectors(view, Width) ? Run::Vector
+                   : step == 0                               ? Run::Repeated
+                                                             : Run::Scattered,
                    step};
     result.strides[view.rank() - 1] *= Width;
     return result;
@@ -158,6 +159,7 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& map) {
   };
   if (fills(kVectorWidth)) return std::make_unique<ElementwiseKernel<float, kVectorWidth>>(views, chain);
   if (fills(kRgba)) return std::make_unique<ElementwiseKernel<float, kRgba>>(views, chain);
+  if (fills(kRgb)) return std::make_unique<ElementwiseKernel<float, kRgb>>(views, chain);
   return std::make_unique<ElementwiseKernel<float, 1>>(views, chain);
 }
 

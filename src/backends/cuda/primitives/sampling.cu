@@ -10,6 +10,7 @@ namespace {
 
 /// For channels that do not lie in vectors. They still share the arithmetic of positions.
 constexpr int kScatteredWidth = 4;
+constexpr int kShadingTaps = 2;
 
 struct Images {
   Images(const Dispatch& dispatch, const View& from, const View& to)
@@ -207,6 +208,36 @@ __global__ void __launch_bounds__(kBlockSize)
   pixel.store(results);
 }
 
+/// See `Resample::shades`. The grid is [image, row, column], which spares a screen's pixels their divisions.
+template <class Stored>
+__global__ void __launch_bounds__(kBlockSize)
+    shade_pixels(const __grid_constant__ ResampleArguments resample) {
+  begin_item();
+  const ImageRef& input = resample.images.input;
+  const unsigned column = blockIdx.x * kBlockSize + threadIdx.x;
+  const unsigned columns = resample.images.items.extents[Column].value;
+  if (column >= columns) return;
+  const Stored* image = reinterpret_cast<const Stored*>(input.data) + blockIdx.z * input.batch_stride;
+  float sums[kVectorWidth] = {};
+#pragma unroll
+  for (int tap = 0; tap < kShadingTaps * kShadingTaps; ++tap) {
+    const Tap down = resample.rows[blockIdx.y * kShadingTaps + tap / kShadingTaps];
+    const Tap across = resample.columns[column * kShadingTaps + tap % kShadingTaps];
+    float values[kVectorWidth];
+    load_vector<kVectorWidth>(
+        image + (down.position * static_cast<int>(input.row_stride) + across.position * kVectorWidth),
+        values);
+    transform(sums, values, [weight = down.weight * across.weight](float sum, float value) {
+      return sum + weight * value;
+    });
+  }
+  unsigned pixel = 0;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) pixel |= min(__float2uint_rn(sums[i] * sums[4 + i]), 255U) << 8 * i;
+  reinterpret_cast<unsigned*>(
+      resample.images.output.data)[(blockIdx.z * gridDim.y + blockIdx.y) * columns + column] = pixel;
+}
+
 class ResampleKernel final : public CudaKernel {
  public:
   explicit ResampleKernel(const Resample& resample) : resample_(resample) {
@@ -226,6 +257,12 @@ class ResampleKernel final : public CudaKernel {
                                      taps_.as<Tap>() + resample_.rows.positions.size(),
                                      resample_.rows.taps,
                                      resample_.columns.taps};
+    if (resample_.shades) {
+      const Shape& shape = resample_.output.shape;
+      return launch_kernel(
+          resample_.input.type == DataType::Float16 ? shade_pixels<__half> : shade_pixels<float>,
+          {dim3(divide_up(shape[Column], kBlockSize), shape[Row], shape[Batch])}, stream, resample);
+    }
     const auto launch_variant = [&](auto zero, auto width) {
       launch_kernel(resample_pixels<decltype(zero), decltype(width)::value>,
                     one_thread_each(resample.images.items.count), stream, resample);
@@ -292,6 +329,14 @@ class WarpKernel final : public CudaKernel {
 std::unique_ptr<Kernel> make_kernel(const Warp& warp) { return std::make_unique<WarpKernel>(warp); }
 
 std::unique_ptr<Kernel> make_kernel(const Pool& pool) { return std::make_unique<PoolKernel>(pool); }
+
+bool fits_resample_kernel(const Resample& resample) {
+  constexpr std::int64_t kLongestGridSide = 65535;
+  const Shape& shape = resample.output.shape;
+  return !resample.shades || (resample.rows.taps == kShadingTaps && resample.columns.taps == kShadingTaps &&
+                              has_vectors(resample.input, kVectorWidth) && is_dense(resample.input) &&
+                              std::max(shape[Batch], shape[Row]) <= kLongestGridSide);
+}
 
 std::unique_ptr<Kernel> make_kernel(const Resample& resample) {
   return std::make_unique<ResampleKernel>(resample);
