@@ -3,6 +3,7 @@ project(impasto VERSION 0.1.0 DESCRIPTION "Image-to-image neural networks at fra
 
 option(IMPASTO_TESTS "Build the tests" OFF)
 option(IMPASTO_WERROR "Treat warnings as errors" OFF)
+option(IMPASTO_UNITY "Compile each folder as one file" ON)
 set(IMPASTO_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO where nvcc is found")
 set(IMPASTO_FFMPEG AUTO CACHE STRING "Read and write video beyond Y4M: ON, OFF, or AUTO where FFmpeg is found")
 set(IMPASTO_VIEWER AUTO CACHE STRING "Build `impasto view`: ON, OFF, or AUTO where GLFW and Dear ImGui are found")
@@ -19,4 +20,9 @@ if(IMPASTO_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
   add_subdirectory(docs)
+endif()
+
+if(IMPASTO_UNITY)
+  include(cmake/unity.cmake)
+  impasto_unite_folders(${PROJECT_SOURCE_DIR})
 endif()

@@ -10,7 +10,7 @@ namespace impasto {
 namespace {
 
 constexpr std::string_view kRgba = "rgba";
-using Formats = std::vector<TextureFormat>;  ///< One for each picture.
+using SliceFormats = std::vector<TextureFormat>;  ///< One for each picture.
 
 void check(const ConversionOptions& options) {
   const std::string& names = options.channels;
@@ -21,9 +21,9 @@ void check(const ConversionOptions& options) {
   if (options.size) PixelFormat().planes(*options.size);
 }
 
-Formats append_slices(std::span<const Texture> textures, const Device& device, Arguments& planes) {
+SliceFormats append_slices(std::span<const Texture> textures, const Device& device, Arguments& planes) {
   if (textures.empty()) fail("there is no texture to convert");
-  Formats formats;
+  SliceFormats formats;
   for (const Texture& texture : textures) {
     if (texture.slices < 1) fail("a texture cannot have {} slices", texture.slices);
     for (int slice = 0; slice < texture.slices; ++slice) {
@@ -71,7 +71,7 @@ Planes tensor_channels(GraphWriter& writer, const Layers& picture, const std::st
   return joined(writer, parts);
 }
 
-Graph reading_graph(const Formats& formats, const ConversionOptions& options) {
+Graph reading_graph(const SliceFormats& formats, const ConversionOptions& options) {
   Graph graph;
   GraphWriter writer(graph);
   const Size size = options.size.value_or(formats[0].upright_size());
@@ -111,7 +111,7 @@ Layers picture_of(GraphWriter& writer, const Planes& planes, const std::string& 
   return {joined(writer, {rgba.begin(), rgba.end() - 1}), rgba.back()};
 }
 
-Graph writing_graph(const TensorInfo& tensor, const Formats& formats, const ConversionOptions& options) {
+Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const ConversionOptions& options) {
   const Shape& shape = tensor.shape;
   if (shape.size() != 4 || !is_real(tensor.type))
     fail("pictures are reals with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
@@ -157,7 +157,7 @@ struct Converter::State {
   /// The plan for one direction.
   struct Direction {
     template <class MakeGraph>
-    Executor& prepare(const Queue& queue, Formats its_formats, TensorInfo its_tensor,
+    Executor& prepare(const Queue& queue, SliceFormats its_formats, TensorInfo its_tensor,
                       const MakeGraph& make_graph) {
       if (executor && formats == its_formats && tensor.shape == its_tensor.shape &&
           tensor.type == its_tensor.type)
@@ -170,7 +170,7 @@ struct Converter::State {
       return *executor;
     }
 
-    Formats formats;
+    SliceFormats formats;
     TensorInfo tensor;
     std::optional<Executor> executor;
   };
@@ -193,7 +193,7 @@ Converter::~Converter() = default;
 DeviceTensor Converter::to_tensor(std::span<const Texture> textures) {
   const Device& device = state_->queue.device();
   Arguments planes;
-  const Formats formats = append_slices(textures, device, planes);
+  const SliceFormats formats = append_slices(textures, device, planes);
   Executor& executor = state_->reading.prepare(state_->queue, formats, {},
                                                [&] { return reading_graph(formats, state_->options); });
   const TensorInfo& info = executor.prepare(planes).outputs[0];
@@ -204,7 +204,7 @@ DeviceTensor Converter::to_tensor(std::span<const Texture> textures) {
 
 Fence Converter::to_textures(const DeviceTensor& tensor, std::span<const Texture> textures) {
   Arguments planes;
-  const Formats formats = append_slices(textures, state_->queue.device(), planes);
+  const SliceFormats formats = append_slices(textures, state_->queue.device(), planes);
   const TensorInfo info{"tensor", tensor.type(), tensor.shape()};
   const auto make_graph = [&] { return writing_graph(info, formats, state_->options); };
   return state_->writing.prepare(state_->queue, formats, info, make_graph).start({tensor}, planes);

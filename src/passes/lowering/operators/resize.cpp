@@ -27,7 +27,7 @@ Choice choice(const Call& call, std::string_view attribute, std::initializer_lis
   return static_cast<Choice>(std::ranges::find(names, given) - names.begin());
 }
 
-ResizeRule rule_of(const Call& call) {
+ResizeRule resize_rule_of(const Call& call) {
   return {
       choice<Kernel>(call, "mode", {"nearest", "linear", "cubic"}),
       choice<Coordinates>(call, "coordinate_transformation_mode",
@@ -138,7 +138,7 @@ Value extrapolated(Value x, const ResizedAxes& axes, double fill) {
 
 Value resize(const Call& call) {
   const Value& x = call.input(0);
-  const ResizeRule rule = rule_of(call);
+  const ResizeRule rule = resize_rule_of(call);
   const std::vector<int> chosen =
       call.has("axes") ? resolve_axes(call.integers("axes"), x.rank()) : axis_range(0, x.rank());
   const auto is_given = [&](int index) { return call.has_input(index) && call.input(index).count() > 0; };
