@@ -6,6 +6,10 @@ target_link_libraries(time_movement PRIVATE impasto fmt::fmt)
 add_executable(time_effects time_effects.cpp)
 target_link_libraries(time_effects PRIVATE impasto fmt::fmt)
 
+add_executable(time_training time_training.cpp)
+target_include_directories(time_training PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(time_training PRIVATE impasto_train fmt::fmt)
+
 if(IMPASTO_HAS_CUDA)
   target_link_libraries(time_effects PRIVATE CUDA::cudart_static)
   add_executable(time_tilings time_tilings.cpp)

@@ -18,6 +18,7 @@ add_executable(impasto_program
   run_folder.cpp
   run_video.cpp
   text.cpp
+  train.cpp
   view.cpp)
 set_target_properties(impasto_program PROPERTIES OUTPUT_NAME impasto)
 target_compile_definitions(impasto_program PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}"
@@ -27,7 +28,7 @@ set_source_files_properties(models.cpp PROPERTIES OBJECT_DEPENDS "${models}")
 if(TARGET impasto_viewer)
   target_link_libraries(impasto_program PRIVATE impasto_viewer)
 endif()
-target_link_libraries(impasto_program PRIVATE impasto_media CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(impasto_program PRIVATE impasto_train CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # These two instantiate large header libraries, and neither is worth optimising.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS impasto_program)

@@ -1,100 +1,10 @@
-#include <fmt/core.h>
-
-#include <CLI/CLI.hpp>
-#include <algorithm>
-#include <cmath>
-#include <functional>
-#include <numeric>
-
 #include "commands.h"
-#include "impasto/error.h"
-#include "text.h"
+#include "option_kinds.h"
 
 namespace impasto::cli {
 namespace {
 
 constexpr int kMostThreads = 1024;
-constexpr double kLargestNumber = 1e9;
-
-/// Takes an option's text, and says whether it made sense.
-using Reader = std::function<bool(const std::string&)>;
-
-/// An option that is refused in our own words: `expected` says what it takes.
-void add_value(CLI::App& app, const std::string& name, const std::string& form, const std::string& help,
-               const std::string& expected, const Reader& read) {
-  const auto take = [=](const std::string& text) {
-    if (!read(text)) throw Error(fmt::format("{} takes {}, not '{}'", name, expected, text));
-  };
-  app.add_option_function<std::string>(name, take, help)->type_name(form);
-}
-
-bool is_count(double number, double most) {
-  return number >= 1 && number <= most && number == std::floor(number);
-}
-
-void add_count(CLI::App& app, const std::string& name, int& count, int most, const std::string& help) {
-  add_value(app, name, "N", help, fmt::format("a whole number from 1 to {}", most),
-            [&count, most](auto& text) {
-              const auto numbers = parse_numbers(text);
-              if (!numbers || numbers->size() != 1 || !is_count(numbers->front(), most)) return false;
-              count = static_cast<int>(numbers->front());
-              return true;
-            });
-}
-
-void add_positive(CLI::App& app, const std::string& name, const std::string& form, const std::string& help,
-                  const std::function<void(double)>& take) {
-  add_value(app, name, form, help, "a number above 0", [take](const std::string& text) {
-    const auto numbers = parse_numbers(text);
-    if (!numbers || numbers->size() != 1 || numbers->front() <= 0) return false;
-    take(std::min(numbers->front(), kLargestNumber));
-    return true;
-  });
-}
-
-void add_amount(CLI::App& app, const std::string& name, double& amount, bool may_be_negative,
-                const std::string& help) {
-  add_value(app, name, "F", help, may_be_negative ? "a number" : "a number from 0 up",
-            [&amount, may_be_negative](const std::string& text) {
-              const auto numbers = parse_numbers(text);
-              if (!numbers || numbers->size() != 1 || (numbers->front() < 0 && !may_be_negative))
-                return false;
-              amount = std::min(numbers->front(), kLargestNumber);
-              return true;
-            });
-}
-
-void add_size(CLI::App& app, std::optional<Size>& size, const std::string& name = "--size",
-              const std::string& help = "The picture's size (default: the declared one, or 512x512)") {
-  add_value(app, name, "WxH", help, "a width and a height such as 1920x1080",
-            [&size](const std::string& text) {
-              const auto sides = parse_numbers(lower_case(text), "x");
-              const auto is_side = [](double side) { return is_count(side, kLargestNumber); };
-              if (!sides || sides->size() != 2 || !std::ranges::all_of(*sides, is_side)) return false;
-              size = {static_cast<std::int64_t>((*sides)[0]), static_cast<std::int64_t>((*sides)[1])};
-              return true;
-            });
-}
-
-void add_range(CLI::App& app, const std::string& name, std::optional<ValueRange>& range,
-               const std::string& help) {
-  add_value(app, name, "LOW..HIGH", help, "a range such as 0..1, -1..1 or 0..255",
-            [&range](const std::string& text) {
-              const auto ends = parse_numbers(text, "..");
-              if (!ends || ends->size() != 2 || ends->front() == ends->back()) return false;
-              range = {ends->front(), ends->back()};
-              return true;
-            });
-}
-
-void add_colours(CLI::App& app, const std::string& name, std::vector<double>& values,
-                 const std::string& help) {
-  add_value(app, name, "A,B,C", help, "one number, or three with commas between",
-            [&values](const std::string& text) {
-              values = parse_numbers(text).value_or(std::vector<double>());
-              return values.size() == 1 || values.size() == 3;
-            });
-}
 
 void add_settings(CLI::App& app, std::vector<std::string>& settings) {
   app.add_option("--set", settings, "Feed an extra input: numbers, a picture or a .npy file")
@@ -102,10 +12,7 @@ void add_settings(CLI::App& app, std::vector<std::string>& settings) {
       ->allow_extra_args(false);
 }
 
-void add_engine_options(CLI::App& app, EngineOptions& engine) {
-  app.add_option("MODEL", engine.model, "An ONNX or .pict file, or a bundled model: paint or upscale2x")
-      ->required()
-      ->type_name("");
+void add_device_options(CLI::App& app, EngineOptions& engine) {
   app.add_option("--device", engine.device, "auto (default), cpu, cuda, cuda:N or reference")
       ->type_name("NAME");
   add_count(app, "--threads", engine.threads, kMostThreads, "CPU threads (default: one for each core)");
@@ -118,6 +25,13 @@ void add_engine_options(CLI::App& app, EngineOptions& engine) {
               }
               return false;
             });
+}
+
+void add_engine_options(CLI::App& app, EngineOptions& engine) {
+  app.add_option("MODEL", engine.model, "An ONNX or .pict file, or a bundled model: paint or upscale2x")
+      ->required()
+      ->type_name("");
+  add_device_options(app, engine);
   add_positive(app, "--memory", "MB", "The most working memory; larger pictures run in tiles",
                [&engine](double limit) {
                  engine.session.memory_limit = static_cast<std::size_t>(std::ceil(limit * kMegabyte));
@@ -130,23 +44,6 @@ void add_engine_options(CLI::App& app, EngineOptions& engine) {
       "Run each primitive as a step of its own, to find a fault");
 }
 
-void add_time(CLI::App& app, const std::string& name, const std::string& help,
-              const std::function<void(double)>& take) {
-  add_value(app, name, "TIME", help, "seconds, M:S or H:M:S", [take](const std::string& text) {
-    const auto parts = parse_numbers(text, ":");
-    if (!parts || parts->size() > 3 || std::ranges::min(*parts) < 0) return false;
-    take(std::accumulate(parts->begin(), parts->end(), 0.0,
-                         [](double sum, double part) { return 60 * sum + part; }));
-    return true;
-  });
-}
-
-void add_switch(CLI::App& app, const std::string& on, const std::string& off, std::optional<bool>& value,
-                const std::string& help) {
-  app.add_flag_callback(on, [&value] { value = true; }, help);
-  app.add_flag_callback(off, [&value] { value = false; }, "It does not, whatever its metadata says");
-}
-
 /// What a model's metadata can hold.
 void add_model_options(CLI::App& app, FrameOptions& frames) {
   add_range(app, "--range", frames.range, "The values that the model takes: 0..1 (default), -1..1, 0..255");
@@ -156,17 +53,6 @@ void add_model_options(CLI::App& app, FrameOptions& frames) {
   add_switch(app, "--bgr", "--rgb", frames.bgr, "The model takes and gives blue first");
   add_switch(app, "--linear", "--srgb", frames.linear, "The model takes and gives linear light");
   app.add_option("--output", frames.output, "Which of the model's outputs to use")->type_name("NAME");
-}
-
-void add_fraction(CLI::App& app, const std::string& name, std::optional<double>& value, double most,
-                  const std::string& help) {
-  add_value(app, name, "F", help, fmt::format("a number from 0 to {}", most),
-            [&value, most](const std::string& text) {
-              const auto numbers = parse_numbers(text);
-              if (numbers && numbers->size() == 1 && numbers->front() >= 0 && numbers->front() <= most)
-                value = numbers->front();
-              return value.has_value();
-            });
 }
 
 void add_effect_options(CLI::App& app, EffectFlags& effects) {
@@ -310,13 +196,59 @@ void add_options(CLI::App& app, BenchCommand& bench) {
   app.add_flag("--json", bench.json, "Print JSON");
 }
 
+void add_pair_options(CLI::App& app, TrainingJob& job) {
+  add_value(app, "--pairs", "KIND", "pix2pix: side-by-side or edges (default: told from the pictures)",
+            "side-by-side or edges", [&job](const std::string& text) {
+              job.pairs =
+                  lower_case(text) == "edges" ? TrainingJob::Pairs::Edges : TrainingJob::Pairs::SideBySide;
+              return lower_case(text) == "edges" || lower_case(text) == "side-by-side";
+            });
+  app.add_option("--targets", job.targets, "pix2pix: a folder with the target of each picture")
+      ->type_name("DIR");
+  app.add_flag("--swap", job.swaps, "pix2pix: learn a pair's first picture from its second");
+  add_positive(app, "--zoom", "F", "pix2pix: how many samples fit along a picture's shorter side",
+               [&job](double zoom) { job.zoom = zoom; });
+  add_positive(app, "--edge-threshold", "F", "pix2pix: the contrast that makes an edge (default: 0.15)",
+               [&job](double threshold) { job.edge_threshold = threshold; });
+}
+
+void add_options(CLI::App& app, TrainCommand& train) {
+  constexpr int kMost = 100'000'000;
+  TrainingJob& job = train.job;
+  add_value(app, "RECIPE", "", "classify, upscale or pix2pix", "classify, upscale or pix2pix",
+            [&job](const std::string& text) {
+              constexpr std::array kNames{"classify", "upscale", "pix2pix"};
+              const auto found = std::ranges::find(kNames, lower_case(text));
+              job.recipe = static_cast<TrainingJob::Recipe>(found - kNames.begin());
+              return found != kNames.end();
+            });
+  app.get_option("RECIPE")->required();
+  app.add_option("DATA", job.data, "A folder of pictures")->required()->type_name("");
+  app.add_option("OUT.onnx", job.output, "The result; a generator may be a .pict file")
+      ->required()
+      ->type_name("");
+  add_device_options(app, train.engine);
+  add_count(app, "--steps", job.steps, kMost, "Steps in all");
+  add_count(app, "--batch", job.batch, kMost, "Samples in a step");
+  add_count(app, "--side", job.side, kMost, "Of the pictures that the network is given");
+  add_count(app, "--width", job.width, kMost, "Channels of a new network's first layer");
+  add_positive(app, "--rate", "F", "Of learning", [&job](double rate) { job.rate = rate; });
+  app.add_option("--seed", job.seed, "For the first weights and the samples")->type_name("N");
+  add_count(app, "--checkpoint-every", job.checkpoint_steps, kMost, "Steps (default: half a minute's)");
+  add_count(app, "--scale", job.scale, kMost, "upscale: the factor (default: 2)");
+  add_pair_options(app, job);
+  app.add_option("--from", train.engine.model, "Fine-tune this model, which the next options describe")
+      ->type_name("MODEL");
+  add_model_options(app, job.start_options);
+}
+
 /// `command` collects the options, and is copied to `chosen` if it is the one that the user named.
 template <class Kind>
 void add_command(CLI::App& app, const std::string& name, const std::string& help,
                  std::optional<Command>& chosen) {
   const auto command = std::make_shared<Kind>();
   CLI::App& options = *app.add_subcommand(name, help);
-  add_engine_options(options, command->engine);
+  if (!std::is_same_v<Kind, TrainCommand>) add_engine_options(options, command->engine);
   add_options(options, *command);
   options.callback([command, &chosen] { chosen = *command; });
 }
@@ -334,6 +266,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   add_command<EvalCommand>(app, "eval", "Run a model on raw tensors", chosen);
   add_command<BenchCommand>(app, "bench", "Time a model", chosen);
   add_command<ConvertCommand>(app, "convert", "Store picture options in a model", chosen);
+  add_command<TrainCommand>(app, "train", "Train a model on a folder of pictures", chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -344,7 +277,8 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
     throw Error(fmt::format("{}; see impasto {}--help", error.what(),
                             named.empty() ? "" : named[0]->get_name() + " "));
   }
-  if (!chosen) throw Error("name a command: run, view, info, eval, bench or convert; see impasto --help");
+  if (!chosen)
+    throw Error("name a command: run, view, info, eval, bench, convert or train; see impasto --help");
   return chosen;
 }
 

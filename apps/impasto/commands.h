@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "impasto/training.h"
 #include "impasto/video.h"
 
 namespace impasto::cli {
@@ -90,7 +91,13 @@ struct BenchCommand {
   bool profile = false;
 };
 
-using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand, ViewCommand>;
+struct TrainCommand {
+  EngineOptions engine;  ///< Its model is the one to start from, if any.
+  TrainingJob job;
+};
+
+using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand, ViewCommand,
+                             TrainCommand>;
 
 /// Gives nothing if the arguments only asked for help or the version, which it then has printed.
 std::optional<Command> parse_command_line(int argc, const char* const* argv);
@@ -101,6 +108,7 @@ void execute(const EvalCommand& command);
 void execute(const BenchCommand& command);
 void execute(const ConvertCommand& command);
 void execute(const ViewCommand& command);
+void execute(const TrainCommand& command);
 
 /// Ends the program with this status. What went wrong has been told.
 struct Exit {

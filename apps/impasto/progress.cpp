@@ -25,21 +25,24 @@ std::string clock_time(double seconds) {
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string unit)
+ProgressBar::ProgressBar(std::string unit, std::int64_t first)
     : unit_(std::move(unit)),
+      first_(first),
       is_terminal_(isatty(STDERR_FILENO) != 0),
       due_(is_terminal_ ? 0 : kLineInterval) {}
 
-void ProgressBar::show(std::int64_t count, std::optional<double> fraction) {
+void ProgressBar::show(std::int64_t count, std::optional<double> fraction, const std::string& detail) {
   constexpr int kWidth = 24;
   const double elapsed = seconds();
-  if (elapsed < due_ || count == 0) return;
+  if (elapsed < due_ || count == first_) return;
   due_ = elapsed + (is_terminal_ ? kBarInterval : kLineInterval);
+  const double rate = static_cast<double>(count - first_) / elapsed;
   std::string text =
-      fmt::format("{} {}, {:.1f} a second", count, unit_, static_cast<double>(count) / elapsed);
+      fmt::format("{} {}, {:.1f} a second{}{}", count, unit_, rate, detail.empty() ? "" : ", ", detail);
   if (fraction > 0) {
     text = fmt::format("[{:<{}}] {:3.0f}% {}, {} left", std::string(std::lround(*fraction * kWidth), '#'),
-                       kWidth, std::floor(100 * *fraction), text, clock_time(elapsed / *fraction - elapsed));
+                       kWidth, std::floor(100 * *fraction), text,
+                       clock_time(static_cast<double>(count) * (1 / *fraction - 1) / rate));
   }
   if (!is_terminal_) return tell(text);
   std::fputs(fmt::format("\r{}\x1b[K", text).c_str(), stderr);

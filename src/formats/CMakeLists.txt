@@ -14,4 +14,5 @@ target_sources(impasto PRIVATE
   onnx_rewrite.cpp
   onnx_tensor.cpp
   onnx_writer.cpp
-  pict.cpp)
+  pict.cpp
+  pict_writer.cpp)

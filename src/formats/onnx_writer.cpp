@@ -115,7 +115,11 @@ template <class Outer>
 void write_graph(Parent& parent, Outer field, const Graph& graph) {
   enum class Field : unsigned { Operation = 1, Name = 2, Constant = 5, Input = 11, Output = 12 };
   auto message = part<Field>(parent, field);
-  for (const Node& node : graph.nodes) write_node(message, Field::Operation, node);
+  for (const Node& node : graph.nodes) {
+    if (node.op.find('.') != std::string::npos || node.opset != graph.opset)
+      fail("cannot write {}: it is not of ONNX's opset {}", describe(node), graph.opset);
+    write_node(message, Field::Operation, node);
+  }
   message.add_string(Field::Name, "network");
   for (const auto& [name, tensor] : graph.constants) write_tensor(message, Field::Constant, name, tensor);
   for (const TensorInfo& input : graph.inputs) write_port(message, Field::Input, input);
@@ -131,7 +135,7 @@ std::string write_onnx(const Graph& graph) {
     Network = 7,
     Opset = 8,
     OpsetVersion = 2,
-    Metadata = 14,
+    Entry = 14,
     Key = 1,
     Value = 2
   };
@@ -148,7 +152,7 @@ std::string write_onnx(const Graph& graph) {
   write_graph(model, Field::Network, graph);
   part<Field>(model, Field::Opset).add_int64(Field::OpsetVersion, graph.opset);
   for (const auto& [key, value] : graph.metadata) {
-    auto entry = part<Field>(model, Field::Metadata);
+    auto entry = part<Field>(model, Field::Entry);
     entry.add_string(Field::Key, key);
     entry.add_string(Field::Value, value);
   }

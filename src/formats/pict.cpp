@@ -203,4 +203,27 @@ Graph parse_pict(Bytes file) {
   return Generator(list_tensors(list, take_block(file, "weights")), book).build();
 }
 
+Graph blank_generator(std::int64_t width) {
+  const auto channels = [&](int level) { return level == 0 ? 3 : width << std::min(level - 1, 3); };
+  const std::vector<std::byte> zeros(element_count({4, 4, 2 * channels(kLevels), channels(kLevels)}) +
+                                     16 * 3 * 2 * width);
+  std::map<std::string, Coded> tensors;
+  const auto add_layer = [&](const std::string& scope, const std::string& op, const Shape& kernel,
+                             std::int64_t outputs) {
+    tensors[fmt::format("generator/{}/{}/kernel", scope, op)] = {kernel,
+                                                                 Bytes(zeros).first(element_count(kernel))};
+    for (const std::string& name :
+         {op + "/bias", std::string("batch_normalization/gamma"), std::string("batch_normalization/beta")})
+      tensors[fmt::format("generator/{}/{}", scope, name)] = {{outputs}, Bytes(zeros).first(outputs)};
+  };
+  for (int level = 1; level <= kLevels; ++level) {
+    const std::int64_t outer = channels(level - 1);
+    const std::int64_t inner = channels(level);
+    add_layer(fmt::format("encoder_{}", level), "conv2d", {4, 4, outer, inner}, inner);
+    add_layer(fmt::format("decoder_{}", level), "conv2d_transpose",
+              {4, 4, outer, level < kLevels ? 2 * inner : inner}, outer);
+  }
+  return Generator(std::move(tensors), {}).build();
+}
+
 }  // namespace impasto

@@ -11,6 +11,7 @@
 #include "formats/model_file.h"
 #include "frames/anatomy.h"
 #include "frames/ranges.h"
+#include "runtime/internals.h"
 
 namespace impasto {
 namespace {
@@ -167,6 +168,12 @@ FrameOptions with_metadata(FrameOptions options, const ModelInfo& model) {
   read_ours(reader, options);
   read_standard(reader, options);
   return options;
+}
+
+Model with_options(const Model& model, const FrameOptions& options) {
+  Graph graph = Internals::state(model).graph;
+  graph.metadata = metadata_for(model, options);
+  return Internals::make_model(std::move(graph));
 }
 
 void convert_model(const std::filesystem::path& from, const std::filesystem::path& to,

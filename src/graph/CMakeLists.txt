@@ -7,6 +7,7 @@ target_sources(impasto PRIVATE
   onnx_types.cpp
   operations/arithmetic.cpp
   operations/constants.cpp
+  operations/convolutions.cpp
   operations/images.cpp
   operations/indexing.cpp
   operations/layout.cpp

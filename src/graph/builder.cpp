@@ -20,8 +20,8 @@ bool is_empty(const View* view) { return view->count() == 0; }
 
 }  // namespace
 
-Builder::Builder(Evaluator evaluate, int planar_channel_limit)
-    : evaluate_(std::move(evaluate)), planar_channel_limit_(planar_channel_limit) {}
+Builder::Builder(Evaluator evaluate, int planar_channel_limit, Purpose purpose)
+    : evaluate_(std::move(evaluate)), planar_channel_limit_(planar_channel_limit), purpose_(purpose) {}
 
 Value Builder::add_input(std::string name, DataType type, const Shape& shape, const Tensor* value) {
   Value input = allocate(type, shape);

@@ -27,8 +27,11 @@ struct Value : View {
 
 class Builder {
  public:
+  /// For training, operations keep to the forms that have gradients, and weights need not be constant.
+  enum class Purpose : std::uint8_t { Running, Training };
+
   /// `planar_channel_limit` is that of `Target`.
-  Builder(Evaluator evaluate, int planar_channel_limit);
+  Builder(Evaluator evaluate, int planar_channel_limit, Purpose purpose = Purpose::Running);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
@@ -36,6 +39,8 @@ class Builder {
   Value add_input(std::string name, DataType type, const Shape& shape, const Tensor* value);
   /// Copies `value`, converting its elements, unless it is a dense storage of its own already.
   void add_output(const Value& value, DataType type);
+  const Program& program() const { return program_; }
+  bool is_for_training() const { return purpose_ == Purpose::Training; }
   /// Leaves out the storages that no step uses.
   Program finish() &&;
 
@@ -86,6 +91,7 @@ class Builder {
 
   Evaluator evaluate_;
   int planar_channel_limit_;
+  Purpose purpose_;
   Program program_;
   std::string step_name_;
   std::unordered_map<StorageId, Input> inputs_;

@@ -32,6 +32,27 @@ struct Window {
   int phases() const { return static_cast<int>(origins.size()); }
 };
 
+/// How a model slides a kernel along one axis. The defaults are those of an axis that nothing slides over.
+struct Slide {
+  int taps = 1;
+  int stride = 1;
+  int dilation = 1;
+  int before = 0;  ///< Padding of the input or, in a transposed convolution, cropping of the output.
+  int after = 0;
+  std::int64_t input = 1;
+  std::int64_t output = 1;
+
+  /// From the first tap to the last.
+  std::int64_t reach() const { return std::int64_t{taps - 1} * dilation + 1; }
+};
+
+/// A convolution as a model states it.
+struct Sliding {
+  Slide rows;
+  Slide columns;
+  bool is_transposed = false;
+};
+
 /// How far the taps reach outside the input, at most, on the worse side. Zero or less if they stay inside.
 inline std::int64_t overhang(const Window& window, std::int64_t input_extent, std::int64_t output_extent) {
   const auto [first, last] = std::minmax_element(window.origins.begin(), window.origins.end());
@@ -75,6 +96,12 @@ struct OtherWeights {
   std::vector<float> bias;
 };
 
+/// Weights that change from run to run, as in training. A kernel packs them each time.
+struct ComputedWeights {
+  View view;        ///< float32, as the layout of a `Filter`.
+  Sliding sliding;  ///< What its gradients are derived from.
+};
+
 /// The members stand in the order in which they apply.
 struct Convolution {
   std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
@@ -82,8 +109,10 @@ struct Convolution {
   Window rows;
   Window columns;
   int groups = 1;
-  Filter filter;                      ///< Its outputs are [row phase, column phase, output channel].
-  std::vector<float> bias;            ///< One for each output of the filter.
+  Filter filter;            ///< Its outputs are [row phase, column phase, output channel].
+  std::vector<float> bias;  ///< One for each output of the filter.
+  /// If set, `filter` reads their storage, and its recipe only picks and moves weights.
+  std::optional<ComputedWeights> computed;
   std::optional<OtherWeights> other;  ///< Back ends never see these: a plan mixes what they have packed.
 
   /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.
@@ -106,6 +135,21 @@ struct Convolution {
   /// The size of the result before pooling.
   std::int64_t result_rows() const { return output.shape[Row] * (max_pool ? 2 : 1); }
   std::int64_t result_columns() const { return output.shape[Column] * (max_pool ? 2 : 1); }
+};
+
+/// The gradient of an ordinary convolution's filter: for each tap, the sum over all pixels of the input under
+/// it, which is zero outside, times the gradient of the result.
+struct Correlation {
+  View input;     ///< [batch, row, column, channel]
+  View gradient;  ///< Likewise.
+  Slide rows;
+  Slide columns;
+  View output;  ///< Dense float32, as the layout of a `Filter`.
+
+  int groups() const { return static_cast<int>(output.shape[0]); }
+  int group_outputs() const { return static_cast<int>(output.shape[1]); }
+  int group_inputs() const { return static_cast<int>(output.shape[4]); }
+  std::int64_t pixels() const { return gradient.count() / gradient.shape[Channel]; }
 };
 
 }  // namespace impasto

@@ -29,6 +29,19 @@ template <class Stored>
 void read_strided(const Stored* first, const View& layout, float* weights) {
   const std::int64_t inputs = layout.shape[4];
   const std::int64_t input_stride = layout.strides[4];
+  if (input_stride == 1) {
+    for (std::int64_t row = 0; row < layout.shape[2]; ++row) {
+      for (std::int64_t column = 0; column < layout.shape[3]; ++column) {
+        const Stored* tap = first + row * layout.strides[2] + column * layout.strides[3];
+        if constexpr (std::is_same_v<Stored, float>) {
+          weights = std::copy_n(tap, inputs, weights);
+        } else {
+          weights = std::transform(tap, tap + inputs, weights, convert<float, Stored>);
+        }
+      }
+    }
+    return;
+  }
   // Files keep the taps of an input together, so a few inputs at a time fetch each cache line once.
   constexpr std::int64_t kInputsAtOnce = 8;
   for (std::int64_t begin = 0; begin < inputs; begin += kInputsAtOnce) {
@@ -46,37 +59,56 @@ void read_strided(const Stored* first, const View& layout, float* weights) {
 
 }  // namespace
 
-Filter::Filter(Extents extents, std::string key, Reader read)
-    : extents_(extents), key_(std::move(key)), read_(std::make_shared<const Reader>(std::move(read))) {}
-
-Filter::Filter(Tensor weights, const View& layout)
+Filter::Filter(const View& layout)
     : extents_{static_cast<int>(layout.shape[0] * layout.shape[1]), static_cast<int>(layout.shape[2]),
                static_cast<int>(layout.shape[3]), static_cast<int>(layout.shape[4])},
-      key_(extended("", weights.bytes().data(), layout.offset, layout.shape, layout.strides)) {
-  read_ =
-      std::make_shared<const Reader>([source = std::move(weights), layout](int output, std::span<float> out) {
+      read_(std::make_shared<const Reader>([layout](const void* elements, int output, std::span<float> out) {
         const std::int64_t first = layout.offset + output / layout.shape[1] * layout.strides[0] +
                                    output % layout.shape[1] * layout.strides[1];
-        with_element_type(source.type(), [&]<class Stored>(Stored) {
-          read_strided(source.values<Stored>().data() + first, layout, out.data());
+        with_element_type(layout.type, [&]<class Stored>(Stored) {
+          read_strided(static_cast<const Stored*>(elements) + first, layout, out.data());
         });
-      });
+      })) {}
+
+Filter::Filter(const Tensor& weights, const View& layout) : Filter(layout) {
+  key_ = extended("", weights.bytes().data(), layout.offset, layout.shape, layout.strides);
+  elements_ = {std::make_shared<Tensor>(weights), weights.bytes().data()};
+}
+
+Filter Filter::derived(Extents extents, std::string key, Reader read) const {
+  Filter result;
+  result.extents_ = extents;
+  result.key_ = std::move(key);
+  result.elements_ = elements_;
+  result.read_ = std::make_shared<const Reader>(std::move(read));
+  return result;
+}
+
+Filter Filter::over(const void* elements) const {
+  Filter result;
+  result.extents_ = extents_;
+  result.elements_ = {std::shared_ptr<const void>(), elements};
+  result.read_ = read_;
+  return result;
 }
 
 Filter Filter::scaled(std::vector<float> gains) const {
   std::string key = extended(key_, 's', gains);
-  return {extents_, std::move(key),
-          [read = read_, factors = std::move(gains)](int output, std::span<float> out) {
-            (*read)(output, out);
-            for (float& weight : out) weight *= factors[output];
-          }};
+  return derived(
+      extents_, std::move(key),
+      [read = read_, factors = std::move(gains)](const void* elements, int output, std::span<float> out) {
+        (*read)(elements, output, out);
+        for (float& weight : out) weight *= factors[output];
+      });
 }
 
 Filter Filter::reordered(std::vector<int> order) const {
   std::string key = extended(key_, 'r', order);
-  return {extents_, std::move(key), [read = read_, old = std::move(order)](int output, std::span<float> out) {
-            (*read)(old[output], out);
-          }};
+  return derived(
+      extents_, std::move(key),
+      [read = read_, old = std::move(order)](const void* elements, int output, std::span<float> out) {
+        (*read)(elements, old[output], out);
+      });
 }
 
 Filter Filter::phased(std::vector<TapSums> row_phases, std::vector<TapSums> column_phases) const {
@@ -84,26 +116,27 @@ Filter Filter::phased(std::vector<TapSums> row_phases, std::vector<TapSums> colu
                         static_cast<int>(row_phases[0].size()), static_cast<int>(column_phases[0].size()),
                         extents_.inputs};
   std::string key = extended(key_, 'p', row_phases, column_phases);
-  return {extents, std::move(key),
-          [read = read_, old = extents_, rows = std::move(row_phases), columns = std::move(column_phases)](
-              int output, std::span<float> out) {
-            std::vector<float> whole(old.per_output());
-            (*read)(output % old.outputs, whole);
-            const std::size_t phase = output / old.outputs;
-            std::ranges::fill(out, 0.0F);
-            float* sum = out.data();
-            for (const std::vector<int>& old_rows : rows[phase / columns.size()]) {
-              for (const std::vector<int>& old_columns : columns[phase % columns.size()]) {
-                for (const int row : old_rows) {
-                  for (const int column : old_columns) {
-                    const float* tap = &whole[(std::int64_t{row} * old.columns + column) * old.inputs];
-                    std::transform(tap, tap + old.inputs, sum, sum, std::plus{});
-                  }
-                }
-                sum += old.inputs;
+  return derived(
+      extents, std::move(key),
+      [read = read_, old = extents_, rows = std::move(row_phases), columns = std::move(column_phases)](
+          const void* elements, int output, std::span<float> out) {
+        std::vector<float> whole(old.per_output());
+        (*read)(elements, output % old.outputs, whole);
+        const std::size_t phase = output / old.outputs;
+        std::ranges::fill(out, 0.0F);
+        float* sum = out.data();
+        for (const std::vector<int>& old_rows : rows[phase / columns.size()]) {
+          for (const std::vector<int>& old_columns : columns[phase % columns.size()]) {
+            for (const int row : old_rows) {
+              for (const int column : old_columns) {
+                const float* tap = &whole[(std::int64_t{row} * old.columns + column) * old.inputs];
+                std::transform(tap, tap + old.inputs, sum, sum, std::plus{});
               }
             }
-          }};
+            sum += old.inputs;
+          }
+        }
+      });
 }
 
 }  // namespace impasto

@@ -31,14 +31,19 @@ class Filter {
 
   Filter() = default;
   /// `layout` views the real tensor `weights` as [groups, outputs per group, rows, columns, inputs].
-  Filter(Tensor weights, const View& layout);
+  Filter(const Tensor& weights, const View& layout);
+  /// For weights that are computed. Only what `over` gives can be read.
+  explicit Filter(const View& layout);
 
   const Extents& extents() const { return extents_; }
   /// Equal keys mean equal weights, for as long as a copy of either filter lives.
   const std::string& key() const { return key_; }
 
   /// Writes the weights of one output as [rows, columns, inputs]. Safe to call from several threads.
-  void read(int output, std::span<float> weights) const { (*read_)(output, weights); }
+  void read(int output, std::span<float> weights) const { (*read_)(elements_.get(), output, weights); }
+
+  /// The same recipe over other elements, which outlive it. Its key means nothing.
+  Filter over(const void* elements) const;
 
   /// Output `m` is multiplied by `gains[m]`.
   Filter scaled(std::vector<float> gains) const;
@@ -49,11 +54,12 @@ class Filter {
   Filter phased(std::vector<TapSums> row_phases, std::vector<TapSums> column_phases) const;
 
  private:
-  using Reader = std::function<void(int, std::span<float>)>;
-  Filter(Extents extents, std::string key, Reader read);
+  using Reader = std::function<void(const void* elements, int output, std::span<float>)>;
+  Filter derived(Extents extents, std::string key, Reader read) const;
 
   Extents extents_;
   std::string key_;
+  std::shared_ptr<const void> elements_;
   std::shared_ptr<const Reader> read_;
 };
 

@@ -23,6 +23,7 @@ std::vector<View*> convolution_inputs(Convolution& conv) {
   }
   for (Upsampled& operand : conv.operands) views.push_back(&operand.view);
   if (conv.norm) views.insert(views.end(), {&conv.norm->gamma, &conv.norm->beta});
+  if (conv.computed) views.push_back(&conv.computed->view);
   return views;
 }
 
@@ -71,6 +72,7 @@ std::vector<View*> inputs_of(Primitive& primitive) {
             views.insert(views.begin(), {&attention.queries, &attention.keys, &attention.values});
             return views;
           },
+          [](Correlation& sums) { return Views{&sums.input, &sums.gradient}; },
           [](Warp& warp) { return Views{&warp.input, &warp.grid}; },
           [](Normalize& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
           [](MatMul& product) { return Views{&product.left, &product.right}; },
@@ -119,6 +121,7 @@ std::string describe(const Primitive& primitive) {
           [&](const Random& random) { return with_shape("random", random.output); },
           [&](const RowNorm& norm) { return with_shape("norm", norm.output); },
           [&](const Attention& attention) { return with_shape("attention", attention.output); },
+          [&](const Correlation& sums) { return with_shape("correlate", sums.output); },
           [&](const Warp& warp) { return with_shape("warp", warp.output); },
           [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
           [&](const Normalize& norm) { return with_shape("statistics", norm.input); },
@@ -151,6 +154,7 @@ double flop_count(const Primitive& primitive) {
             const std::int64_t keys = attention.keys.shape.end()[-2];
             return each(attention.queries, 2 * keys) + each(attention.output, 2 * keys);
           },
+          [&](const Correlation& sums) { return each(sums.output, 2 * sums.pixels()); },
           [&](const Warp& warp) { return each(warp.output, 8); },
           [&](const Pool& pool) {
             return each(pool.output, std::int64_t{pool.rows.taps} * pool.columns.taps);

@@ -200,8 +200,9 @@ struct Warp {
   View output;
 };
 
-using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, OneHot, TopK, Random,
-                               Reduce, Normalize, RowNorm, Softmax, MatMul, Attention, Pool, Resample, Warp>;
+using Primitive =
+    std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, OneHot, TopK, Random, Reduce,
+                 Normalize, RowNorm, Softmax, MatMul, Attention, Pool, Resample, Warp, Correlation>;
 
 /// The views that a primitive reads, and those that it writes.
 std::vector<View*> inputs_of(Primitive& primitive);

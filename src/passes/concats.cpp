@@ -25,9 +25,12 @@ bool keeps_vectors(const View& part, const View& place) {
 std::optional<Primitive> redirected(const Editor& editor, StepId step, const View& part, const View& place) {
   Primitive primitive = editor.primitive(step);
   if (std::holds_alternative<Gather>(primitive) || std::holds_alternative<Normalize>(primitive) ||
-      std::holds_alternative<RowNorm>(primitive) || std::holds_alternative<Random>(primitive)) {
+      std::holds_alternative<RowNorm>(primitive) || std::holds_alternative<Random>(primitive) ||
+      std::holds_alternative<Correlation>(primitive)) {
     return std::nullopt;  // They depend on more than their views' strides.
   }
+  const auto* conv = std::get_if<Convolution>(&primitive);
+  if (conv != nullptr && conv->computed && conv->computed->view.storage == part.storage) return std::nullopt;
   for (const std::vector<View*>& views : {inputs_of(primitive), outputs_of(primitive)}) {
     for (View* view : views) {
       if (view->storage != part.storage) continue;
@@ -37,7 +40,7 @@ std::optional<Primitive> redirected(const Editor& editor, StepId step, const Vie
       *view = *moved;
     }
   }
-  if (std::holds_alternative<Convolution>(primitive) && !editor.accepts(primitive)) return std::nullopt;
+  if (conv != nullptr && !editor.accepts(primitive)) return std::nullopt;
   return primitive;
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 struct Needs {
   bool keeps_type = false;
-  bool has_other_readers = false;  ///< Than convolutions, as a source.
+  bool has_other_readers = false;  ///< Than convolutions, as a source, and correlations.
   bool is_half = false;
 };
 
@@ -23,6 +23,11 @@ void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
     }
     for (const Upsampled& operand : conv->operands) needs[operand.view.storage].has_other_readers = true;
     if (conv->norm) keep_factors(*conv->norm);
+    if (conv->computed) needs[conv->computed->view.storage].keeps_type = true;
+    return;
+  }
+  if (const auto* sums = std::get_if<Correlation>(&primitive)) {
+    needs[sums->output.storage].keeps_type = true;
     return;
   }
   for (const View* view : inputs_of(primitive)) needs[view->storage].has_other_readers = true;

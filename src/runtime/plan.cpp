@@ -107,4 +107,23 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
   return binding;
 }
 
+bool has_huge_tensor(const Program& program) {
+  const auto is_huge = [&](const View* view) {
+    return program.storages[view->storage].count > std::numeric_limits<std::int32_t>::max();
+  };
+  return std::ranges::any_of(program.steps, [&](const Step& step) {
+    return std::ranges::any_of(inputs_of(step.primitive), is_huge) ||
+           std::ranges::any_of(outputs_of(step.primitive), is_huge);
+  });
+}
+
+std::vector<double> time_dispatches(std::span<const Dispatch> dispatches, CommandQueue& commands) {
+  std::vector<std::unique_ptr<Recording>> recordings;
+  std::vector<const Recording*> steps;
+  steps.reserve(dispatches.size());
+  for (const Dispatch& dispatch : dispatches)
+    steps.push_back(recordings.emplace_back(commands.record({&dispatch, 1})).get());
+  return commands.time(steps);
+}
+
 }  // namespace impasto

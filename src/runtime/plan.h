@@ -51,4 +51,10 @@ class Plan {
   std::map<StorageId, std::size_t> constant_offsets_;
 };
 
+/// Kernels may count a tensor's elements in 32 bits.
+bool has_huge_tensor(const Program& program);
+
+/// Runs them, and gives the milliseconds of each.
+std::vector<double> time_dispatches(std::span<const Dispatch> dispatches, CommandQueue& commands);
+
 }  // namespace impasto

@@ -55,12 +55,7 @@ class WholeRunner final : public Runner {
   }
 
   std::vector<double> time_steps(CommandQueue& commands) const override {
-    std::vector<std::unique_ptr<Recording>> recordings;
-    std::vector<const Recording*> steps;
-    steps.reserve(binding_.dispatches.size());
-    for (const Dispatch& dispatch : binding_.dispatches)
-      steps.push_back(recordings.emplace_back(commands.record({&dispatch, 1})).get());
-    return commands.time(steps);
+    return time_dispatches(binding_.dispatches, commands);
   }
 
  private:
@@ -68,17 +63,6 @@ class WholeRunner final : public Runner {
   Binding binding_;
   std::unique_ptr<Recording> recording_;
 };
-
-/// Kernels may count a tensor's elements in 32 bits.
-bool has_huge_tensor(const Program& program) {
-  const auto is_huge = [&](const View* view) {
-    return program.storages[view->storage].count > std::numeric_limits<std::int32_t>::max();
-  };
-  return std::ranges::any_of(program.steps, [&](const Step& step) {
-    return std::ranges::any_of(inputs_of(step.primitive), is_huge) ||
-           std::ranges::any_of(outputs_of(step.primitive), is_huge);
-  });
-}
 
 std::size_t megabytes(std::size_t bytes) { return divide_up(bytes, std::size_t{1} << 20); }
 

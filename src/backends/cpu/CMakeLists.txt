@@ -9,8 +9,9 @@ set(convolution_sources amx.cpp convolution.cpp depthwise.cpp direct.cpp dots.cp
 list(TRANSFORM convolution_sources PREPEND convolution/)
 
 target_sources(impasto PRIVATE ${simd_sources} ${convolution_sources} attention.cpp blocks.cpp box.cpp
-                               cpu_backend.cpp elementwise.cpp evaluator.cpp indexing.cpp lines.cpp matmul.cpp
-                               pad.cpp panel_product.cpp random.cpp reduce.cpp separable.cpp statistics.cpp warp.cpp)
+                               correlation.cpp cpu_backend.cpp elementwise.cpp evaluator.cpp indexing.cpp lines.cpp
+                               matmul.cpp pad.cpp panel_product.cpp random.cpp reduce.cpp separable.cpp
+                               statistics.cpp warp.cpp)
 target_link_libraries(impasto PRIVATE hwy::hwy)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

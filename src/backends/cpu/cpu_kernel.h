@@ -32,6 +32,11 @@ constexpr Index kTaskElements = 16384;
 /// saves reading the lines that it replaces.
 inline bool outgrows_caches(const View& view) { return view.count() * size_of(view.type) >= 32 << 20; }
 
+inline void raise_overflow(const Dispatch& dispatch) {
+  if (dispatch.overflow.buffer != nullptr)
+    std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address())) = 1;
+}
+
 /// Its scratch is a workspace for each thread, followed by an area that they share.
 class CpuKernel : public HostKernel {
  public:
@@ -67,8 +72,7 @@ class CpuKernel : public HostKernel {
     pool().run(range.end - range.begin, [&](Index offset, int thread) {
       task(range.begin + offset, workspace(dispatch, thread));
       simd().end_streams();
-      if (std::exchange(half_overflow, false) && dispatch.overflow.buffer != nullptr)
-        std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address())) = 1;
+      if (std::exchange(half_overflow, false)) raise_overflow(dispatch);
     });
   }
 
@@ -90,6 +94,7 @@ class CpuKernel : public HostKernel {
 };
 
 std::unique_ptr<Kernel> compile(const Convolution& conv, const Setup& setup);
+std::unique_ptr<Kernel> compile(const Correlation& sums, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pad& pad, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup);

@@ -4,6 +4,8 @@ target_sources(impasto PRIVATE
   queue.cpp
   textures.cpp
   convolution/arguments.cpp
+  convolution/correlation.cu
+  convolution/device_filter.cu
   convolution/fp32_convolution.cu
   primitives/attention.cu
   primitives/elementwise.cu

@@ -80,6 +80,7 @@ class CudaBackend final : public Backend {
               return context.precision == Precision::Fp16 ? make_tensor_convolution(conv, gpu_, context)
                                                           : make_fp32_convolution(conv, gpu_, context);
             },
+            [&](const Correlation& sums) { return make_correlation(sums, gpu_, context.precision); },
             [&](const Attention& attention) { return make_attention(attention, gpu_); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
             [](const auto& other) { return make_kernel(other); },

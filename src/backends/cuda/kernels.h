@@ -33,6 +33,9 @@ std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to);
 std::unique_ptr<Kernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context);
 
+/// On the tensor cores if the precision is fp16.
+std::unique_ptr<Kernel> make_correlation(const Correlation& sums, const Gpu& gpu, Precision precision);
+
 bool fits_elementwise_kernel(const Elementwise& map);
 bool fits_resample_kernel(const Resample& resample);
 

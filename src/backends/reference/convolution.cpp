@@ -58,8 +58,9 @@ class Convolver {
         weights_(conv.filter.extents().count()),
         patch_(conv.filter.extents().per_output()),
         epilogue_(conv.epilogue, conv.operands.size() + 1) {
-    for (int output = 0; output < conv.filter.extents().outputs; ++output) {
-      conv.filter.read(output, std::span(weights_).subspan(output * patch_.size(), patch_.size()));
+    const Filter filter = conv.computed ? conv.filter.over(memory[conv.computed->view.storage]) : conv.filter;
+    for (int output = 0; output < filter.extents().outputs; ++output) {
+      filter.read(output, std::span(weights_).subspan(output * patch_.size(), patch_.size()));
     }
   }
 
@@ -131,6 +132,29 @@ void run(const Convolution& conv, Memory memory) {
     }
   });
   if (conv.norm) run(Normalize{conv.output, *conv.norm}, memory);
+}
+
+void run(const Correlation& sums, Memory memory) {
+  const Array input(sums.input, memory);
+  const Array gradient(sums.gradient, memory);
+  const auto position = [](const Slide& slide, std::int64_t output, std::int64_t tap) {
+    return output * slide.stride - slide.before + tap * slide.dilation;
+  };
+  for_each_index(sums.output.shape, [&](const Index& weight) {
+    const std::int64_t output = weight[0] * sums.group_outputs() + weight[1];
+    const std::int64_t channel = weight[0] * sums.group_inputs() + weight[4];
+    double sum = 0;
+    for_each_index({gradient.extent(Batch), gradient.extent(Row), gradient.extent(Column)},
+                   [&](const Index& pixel) {
+                     const std::int64_t row = position(sums.rows, pixel[Row], weight[2]);
+                     const std::int64_t column = position(sums.columns, pixel[Column], weight[3]);
+                     if (row < 0 || row >= input.extent(Row) || column < 0 || column >= input.extent(Column))
+                       return;
+                     sum += input.get({pixel[Batch], row, column, channel}) *
+                            gradient.get({pixel[Batch], pixel[Row], pixel[Column], output});
+                   });
+    Array(sums.output, memory).set(weight, sum);
+  });
 }
 
 }  // namespace impasto::reference

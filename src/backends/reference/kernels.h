@@ -7,6 +7,7 @@
 namespace impasto::reference {
 
 void run(const Convolution& conv, Memory memory);
+void run(const Correlation& sums, Memory memory);
 
 void run(const Elementwise& map, Memory memory);
 void run(const Pad& pad, Memory memory);

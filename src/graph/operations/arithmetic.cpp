@@ -94,7 +94,7 @@ Value multiply_matrices(const Value& left, const Value& right) {
     return reshape(reduce(Reduce::Kind::Sum, terms, {terms.rank() - 2}), shape);
   }
   const Value real_left = cast(left, DataType::Float32);
-  if (builder.is_constant(right) && right.count() == depth * columns) {
+  if (builder.is_constant(right) && !builder.is_for_training() && right.count() == depth * columns) {
     return cast(reshape(multiply_by_weights(real_left, reshape(right, {depth, columns})), shape), left.type);
   }
   const Value output = builder.allocate(DataType::Float32, shape);

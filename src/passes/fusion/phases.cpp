@@ -32,7 +32,8 @@ bool has_phase_form(const Convolution& conv) {
     return source.upsample == first.upsample;
   };
   if (first.upsample == 1 || !std::ranges::all_of(conv.sources, is_like_first)) return false;
-  if (conv.phases() > 1 || conv.max_pool || !is_plain(conv.rows) || !is_plain(conv.columns)) return false;
+  if (conv.computed || conv.phases() > 1 || conv.max_pool || !is_plain(conv.rows) || !is_plain(conv.columns))
+    return false;
   // A reflection matches a border rule of the small image only while it stays within the repeated edge pixel.
   return conv.border != Border::Reflect ||
          (overhang(conv.rows, first.rows(), conv.result_rows()) < first.upsample &&

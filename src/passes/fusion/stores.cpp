@@ -13,7 +13,7 @@ namespace {
 /// Folds a constant scale and shift, such as a batch norm, into the weights.
 std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& follower,
                                               const Program& program) {
-  if (!conv.epilogue.is_identity()) return std::nullopt;
+  if (!conv.epilogue.is_identity() || conv.computed) return std::nullopt;
   const std::optional<ChannelAffine> affine = as_channel_affine(follower.map, follower.leader, program);
   if (!affine || affine->scale.computed || affine->shift.computed || affine->negative_slope != 1)
     return std::nullopt;

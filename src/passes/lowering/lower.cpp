@@ -76,10 +76,14 @@ class GraphScope final : public lowering::Scope {
       if (is_fixed(input.name)) inner.fixed_inputs_.insert(input.name);
     }
     inner.lower_nodes();
-    std::vector<Value> outputs;
-    outputs.reserve(branch.outputs.size());
-    for (const TensorInfo& output : branch.outputs) outputs.push_back(inner.stored(output.name));
-    return outputs;
+    return inner.outputs();
+  }
+
+  std::vector<Value> outputs() {
+    std::vector<Value> values;
+    values.reserve(graph_.outputs.size());
+    for (const TensorInfo& output : graph_.outputs) values.push_back(stored(output.name));
+    return values;
   }
 
   /// The type of an output that declares none. Programs compute float16 as float32, so this traces the value
@@ -199,6 +203,15 @@ Program lower(const Graph& graph, std::span<const InputSpec> inputs, FoldedConst
                        output.has_type ? output.type : scope.nominal_type(output.name));
   }
   return std::move(builder).finish();
+}
+
+std::vector<Value> lower_into(Builder& builder, const Graph& graph, std::span<const Value> inputs) {
+  FoldedConstants folded;
+  GraphScope scope(graph, builder, folded, folded.outermost);
+  for (std::size_t index = 0; index < inputs.size(); ++index)
+    scope.define(graph.inputs[index].name, inputs[index]);
+  scope.lower_nodes();
+  return scope.outputs();
 }
 
 }  // namespace impasto

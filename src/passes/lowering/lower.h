@@ -50,4 +50,7 @@ struct LoweringOptions {
 Program lower(const Graph& graph, std::span<const InputSpec> inputs, FoldedConstants& folded,
               const LoweringOptions& options);
 
+/// Appends the graph's steps to a program that is being built, and gives its outputs.
+std::vector<Value> lower_into(Builder& builder, const Graph& graph, std::span<const Value> inputs);
+
 }  // namespace impasto

@@ -31,7 +31,7 @@ class AmxKernel final : public TiledKernel {
         for (int plane = 0; plane < planes; ++plane) steps.push_back(tap + plane * plane_stride_);
       }
     }
-    pack(conv.filter,
+    pack(conv,
          live_tap_packing(conv, tiles, panels(), WeightFormat::Bfloat16Pairs, simd().lanes,
                           planes * kPlaneChannels),
          setup);

@@ -19,7 +19,7 @@ class DepthwiseKernel final : public TiledKernel {
         offsets_(reserve_workspace(offset_floats(tiles.patch_rows(), tiles.patch_columns()))),
         patch_(reserve_workspace(stages_ ? pixel_stride_ * tiles.patch_columns() * tiles.patch_rows() : 0)),
         sums_(reserve_workspace(pixel_stride_ * tiles.height * tiles.width)) {
-    pack(conv.filter, plain_packing(conv.filter, simd().lanes), setup);
+    pack(conv, plain_packing(conv.filter, simd().lanes), setup);
   }
 
  private:

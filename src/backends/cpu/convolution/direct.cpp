@@ -51,8 +51,8 @@ class DirectKernel final : public TiledKernel {
       if (is_new) entry->second = plan_schedule(conv, panel);
       schedule_of_.push_back(&entry->second);
     }
-    pack(conv.filter,
-         live_tap_packing(conv, tiles, panels(), format, simd().lanes, conv.filter.extents().inputs), setup);
+    pack(conv, live_tap_packing(conv, tiles, panels(), format, simd().lanes, conv.filter.extents().inputs),
+         setup);
     prefetches_ = weights().bytes() > setup.machine->cache_bytes / 4;
   }
 
@@ -182,7 +182,8 @@ double estimate(const Request& request, const Tiling& tiling, const std::vector<
   const double staging = (is_read_in_place(conv) ? 0 : kStagingCost) + (pairs ? 2 : 0);
   const double bytes = static_cast<double>(conv.filter.extents().count()) * bytes_per_weight(format);
   return tiling.positions() * per_position + tiling.patch_pixels() * conv.input_channels() / lanes * staging +
-         weight_traffic_cost(request.machine, bytes, tiling.count());
+         weight_traffic_cost(request.machine, bytes, tiling.count()) +
+         repacking_cost(conv, static_cast<double>(conv.filter.extents().count()));
 }
 
 bool is_allowed(const Request& request, const Tiling& tiling, WeightFormat format) {

@@ -42,7 +42,7 @@ class DotsKernel final : public TiledKernel {
                                  conv.columns.dilation * source[Column], joins_columns(conv));
     patch_ = reserve_workspace(row_stride_ * tiles.patch_rows());
     sums_ = reserve_workspace(sums_plane_stride_ * DotProducts::kMaxOutputs);
-    pack(conv.filter, packing(), setup);
+    pack(conv, packing(), setup);
   }
 
  private:

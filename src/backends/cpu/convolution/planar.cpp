@@ -41,7 +41,7 @@ class PlanarKernel final : public TiledKernel {
     sums_ = reserve_workspace(sums_plane_stride_ * kBatchOutputs);
     pixels_ =
         reserve_workspace(finisher().needs_pixels() ? Index{tiles.height} * tiles.width * kBatchOutputs : 0);
-    pack(conv.filter, packing(conv.filter), setup);
+    pack(conv, packing(conv.filter), setup);
   }
 
  private:

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 namespace impasto::cpu {
 namespace {
 
@@ -32,18 +34,21 @@ std::vector<Tap> live_taps(const Convolution& conv, const Tiling& tiling, const 
 Packing live_tap_packing(const Convolution& conv, const Tiling& tiling, std::span<const Panel> panels,
                          WeightFormat format, int unit, int tap_depth) {
   Packing packing{fmt::format("taps of {}", tap_depth), format, unit};
+  std::map<std::pair<int, int>, std::vector<Tap>> by_origin;
   for (const Panel& panel : panels) {
-    if (const std::vector<Tap> taps = live_taps(conv, tiling, panel); !taps.empty())
+    const std::vector<Tap>& taps = by_origin[{panel.row_origin, panel.column_origin}] =
+        live_taps(conv, tiling, panel);
+    if (!taps.empty())
       packing.name +=
           fmt::format(" {},{}-{},{}", taps[0].row, taps[0].column, taps.back().row, taps.back().column);
     packing.name += ';';
   }
-  packing.depth = [&, tap_depth](const Panel& panel) {
-    return std::ssize(live_taps(conv, tiling, panel)) * tap_depth;
+  packing.depth = [=](const Panel& panel) {
+    return std::ssize(by_origin.at({panel.row_origin, panel.column_origin})) * tap_depth;
   };
-  packing.arrange = [&, tap_depth](const Panel& panel, const float* all, float* weights) {
-    const Filter::Extents& filter = conv.filter.extents();
-    for (const auto [row, column] : live_taps(conv, tiling, panel)) {
+  packing.arrange = [=, filter = conv.filter.extents()](const Panel& panel, const float* all,
+                                                        float* weights) {
+    for (const auto [row, column] : by_origin.at({panel.row_origin, panel.column_origin})) {
       weights =
           std::copy_n(all + (Index{row} * filter.columns + column) * filter.inputs, filter.inputs, weights);
       weights = std::fill_n(weights, tap_depth - filter.inputs, 0.0F);

@@ -34,6 +34,7 @@ TiledKernel::TiledKernel(const Convolution& conv, const Setup& setup, std::strin
 }
 
 void TiledKernel::run(const Dispatch& dispatch) const {
+  if (dispatch.range.begin == 0) weights_.refresh(dispatch);
   const Frame frame{dispatch, shared(dispatch)};
   const Index tiles = tiling_.count();
   const Index slices = std::ssize(slices_);

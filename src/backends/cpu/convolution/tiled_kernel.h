@@ -40,8 +40,8 @@ class TiledKernel : public CpuKernel {
   /// `stored_next`, and the inputs of the next task.
   Lookahead look_ahead(const Task& task, const std::optional<Tile>& stored_next, double depth) const;
 
-  void pack(const Filter& filter, const Packing& packing, const Setup& setup) {
-    weights_ = PackedWeights(filter, panels_, packing, setup);
+  void pack(const Convolution& conv, const Packing& packing, const Setup& setup) {
+    weights_ = PackedWeights(conv, panels_, packing, setup);
   }
 
   const PackedWeights& weights() const { return weights_; }
@@ -106,6 +106,11 @@ void propose_winograd(const Request& request, std::vector<Proposal>& proposals);
 constexpr double kStagingCost = 4;
 /// What a change between planes and pixels adds to that.
 constexpr double kTransposingCost = 14;
+
+/// What a weight costs that is packed in every run.
+inline double repacking_cost(const Convolution& conv, double weights) {
+  return conv.computed ? 8 * weights : 0;
+}
 
 /// The share of the second-level cache that weights can keep while tiles pass through it.
 constexpr double kResidentShare = 0.65;

@@ -11,8 +11,9 @@ namespace {
 
 /// Outputs are packed a cache line at a time.
 struct Job {
-  Index panel = 0;
-  int first = 0;  ///< Within the panel.
+  Panel panel;
+  int first = 0;     ///< Within the panel.
+  Index offset = 0;  ///< Of the panel, in bytes.
 };
 
 class Packer {
@@ -62,6 +63,18 @@ class Packer {
   std::vector<float> outputs_;
 };
 
+/// False if a weight was too large for a half.
+bool pack(Machine& machine, const Filter& filter, const Packing& packing, std::span<const Job> jobs,
+          std::byte* to) {
+  std::vector<Packer> packers(machine.pool.size(), Packer(machine.simd, filter, packing));
+  std::atomic<bool> fits = true;
+  machine.pool.run(std::ssize(jobs), [&](Index item, int thread) {
+    packers[thread].pack(jobs[item].panel, jobs[item].first, to + jobs[item].offset);
+    if (std::exchange(half_overflow, false)) fits = false;
+  });
+  return fits;
+}
+
 }  // namespace
 
 Packing plain_packing(const Filter& filter, int unit) {
@@ -70,7 +83,7 @@ Packing plain_packing(const Filter& filter, int unit) {
           [=](const Panel&, const float* taps, float* weights) { std::copy_n(taps, depth, weights); }};
 }
 
-PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels, const Packing& packing,
+PackedWeights::PackedWeights(const Convolution& conv, std::span<const Panel> panels, const Packing& packing,
                              const Setup& setup)
     : format_(packing.format) {
   std::string key = fmt::format("cpu {} {} {} {}", packing.name, static_cast<int>(packing.format),
@@ -78,22 +91,25 @@ PackedWeights::PackedWeights(const Filter& filter, std::span<const Panel> panels
   std::vector<Job> jobs;
   for (const Panel& panel : panels) {
     const int width = round_up(panel.outputs, packing.unit);
-    for (int first = 0; first < width; first += kLineFloats) jobs.push_back({&panel - panels.data(), first});
+    for (int first = 0; first < width; first += kLineFloats) jobs.push_back({panel, first, offsets_.back()});
     offsets_.push_back(offsets_.back() + packing.depth(panel) * width * bytes_per_weight(packing.format));
     key += ' ' + std::to_string(panel.outputs);
   }
 
-  buffer_ = setup.context.weights.get(filter, key, [&] {
-    Machine& machine = *setup.machine;
-    std::unique_ptr<Buffer> buffer = setup.backend.allocate(offsets_.back());
-    std::vector<Packer> packers(machine.pool.size(), Packer(machine.simd, filter, packing));
-    machine.pool.run(std::ssize(jobs), [&](Index item, int thread) {
-      const auto [panel, first] = jobs[item];
-      packers[thread].pack(panels[panel], first, buffer->data() + offsets_[panel]);
-      if (std::exchange(half_overflow, false)) throw WeightOverflow();
+  if (conv.computed) {
+    buffer_ = std::make_shared<std::unique_ptr<Buffer>>(setup.backend.allocate(bytes()));
+    repack_ = [=, machine = setup.machine, filter = conv.filter, storage = conv.computed->view.storage,
+               to = (*buffer_)->data()](const Dispatch& dispatch) {
+      if (!pack(*machine, filter.over(dispatch.storages[storage].address()), packing, jobs, to))
+        raise_overflow(dispatch);
+    };
+  } else {
+    buffer_ = setup.context.weights.get(conv.filter, key, [&] {
+      std::unique_ptr<Buffer> buffer = setup.backend.allocate(bytes());
+      if (!pack(*setup.machine, conv.filter, packing, jobs, buffer->data())) throw WeightOverflow();
+      return buffer;
     });
-    return buffer;
-  });
+  }
   first_ = (*buffer_)->data();
 }
 

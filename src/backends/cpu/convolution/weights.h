@@ -28,9 +28,14 @@ constexpr int bytes_per_weight(WeightFormat format) { return format == WeightFor
 class PackedWeights {
  public:
   PackedWeights() = default;
-  /// Shares the packing with any other kernel that has it.
-  PackedWeights(const Filter& filter, std::span<const Panel> panels, const Packing& packing,
+  /// Shares the packing of constant weights with any other kernel that has it.
+  PackedWeights(const Convolution& conv, std::span<const Panel> panels, const Packing& packing,
                 const Setup& setup);
+
+  /// Packs computed weights as they are now.
+  void refresh(const Dispatch& dispatch) const {
+    if (repack_) repack_(dispatch);
+  }
 
   /// The panels follow each other.
   const std::byte* of(Index panel) const { return first_ + offsets_[panel]; }
@@ -45,6 +50,7 @@ class PackedWeights {
 
  private:
   std::shared_ptr<const std::unique_ptr<Buffer>> buffer_;
+  std::function<void(const Dispatch&)> repack_;
   const std::byte* first_ = nullptr;
   std::vector<Index> offsets_{0};
   WeightFormat format_ = WeightFormat::Float32;

@@ -44,7 +44,7 @@ class WinogradKernel final : public TiledKernel {
         small_reader_(small_reader(simd(), conv)),
         input_width_(plan.input_width),
         output_width_(plan.output_width) {
-    pack(conv.filter, winograd_packing(conv, plan, simd().lanes), setup);
+    pack(conv, winograd_packing(conv, plan, simd().lanes), setup);
     for (const Stage& stage : stages_) factors_.push_back(factors_by_position(stage, plan.positions()));
 
     // An odd number of cache lines keeps the positions of a tile in different sets of the cache.

@@ -1,4 +1,5 @@
 // Convolution in float32, without tensor cores. In mixed precision the weights are stored as halves.
+#include "backends/cuda/convolution/device_filter.h"
 #include "backends/cuda/convolution/epilogue.cuh"
 #include "backends/cuda/device/fp32_tile.cuh"
 #include "backends/cuda/kernels.h"
@@ -202,11 +203,11 @@ class Fp32Convolution final : public CudaKernel {
       tap_terms_ += padded(channels);
       distinguish_by(channels);
     }
-    weights_ = context.weights.get(conv.filter, packing, [&] {
-      const Tensor packed = packed_weights();
-      if (weight_type_ == DataType::Float16) require_halves(packed.values<float>());
-      return DeviceMemory((weight_type_ == packed.type() ? packed : packed.converted(weight_type_)).bytes());
-    });
+    weights_ = {conv, weight_type_, packing, context.weights, [&](const Filter& filter, DataType type) {
+                  const Tensor packed = packed_weights(filter);
+                  if (type == DataType::Float16) require_halves(packed.values<float>());
+                  return type == packed.type() ? packed : packed.converted(type);
+                }};
     bias_ = upload(conv.bias);
     std::vector<int> origins = conv.rows.origins;
     origins.insert(origins.end(), conv.columns.origins.begin(), conv.columns.origins.end());
@@ -221,7 +222,7 @@ class Fp32Convolution final : public CudaKernel {
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
   std::vector<PackedNumbers> packed_numbers() override {
-    return {weights_->numbers(weight_type_), bias_.numbers(DataType::Float32)};
+    return {weights_.numbers(), bias_.numbers(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
@@ -232,7 +233,7 @@ class Fp32Convolution final : public CudaKernel {
                          axis(conv_.rows),
                          axis(conv_.columns),
                          origins_.as<int>(),
-                         weights_->data(),
+                         weights_.data(),
                          weight_type_,
                          bias_.as<float>(),
                          conv_.groups,
@@ -245,7 +246,8 @@ class Fp32Convolution final : public CudaKernel {
                          Divisor(parts()),
                          pixels(),
                          blocks.begin};
-    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, grid_of(blocks), stream, conv);
+    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, grid_of(blocks),
+                  weights_.refresh(dispatch, stream), conv);
   }
 
  private:
@@ -260,15 +262,15 @@ class Fp32Convolution final : public CudaKernel {
   }
   int padded(int count) const { return uses_tiles_ ? round_up(count, kQuad) : count; }
 
-  Tensor packed_weights() const {
-    const Filter::Extents& extents = conv_.filter.extents();
+  Tensor packed_weights(const Filter& filter) const {
+    const Filter::Extents& extents = filter.extents();
     const std::int64_t taps = extents.rows * extents.columns;
     const std::int64_t pitch = std::int64_t{conv_.groups} * padded(group_outputs());
     Tensor result(DataType::Float32, {conv_.phases() * taps * tap_terms_ * pitch});
     const std::span<float> packed = result.values<float>();
     std::vector<float> weights(extents.per_output());
     for (int output = 0; output < extents.outputs; ++output) {
-      conv_.filter.read(output, weights);
+      filter.read(output, weights);
       const int phase = output / conv_.output_channels();
       const int channel = output % conv_.output_channels();
       const std::int64_t column =
@@ -288,7 +290,7 @@ class Fp32Convolution final : public CudaKernel {
   bool uses_tiles_ = false;
   int tap_terms_ = 0;
   std::vector<int> term_of_input_;
-  std::shared_ptr<const DeviceMemory> weights_;
+  DeviceFilter weights_;
   DeviceMemory bias_;
   DeviceMemory origins_;
 };

@@ -90,7 +90,7 @@ class TensorConvolution final : public CudaKernel {
   std::int64_t work_items() const override { return is_split() ? 1 : divide_up(tiles(), tiles_per_round()); }
 
   std::vector<PackedNumbers> packed_numbers() override {
-    return {weights_->numbers(DataType::Float16), slabs_.numbers(DataType::Float32)};
+    return {weights_.numbers(), slabs_.numbers(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
@@ -106,7 +106,8 @@ class TensorConvolution final : public CudaKernel {
     const TileLaunch shape{tiling_.limits.fragments, tiling_.columns,
                            dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams,
                            shared_limit_};
-    (tiling_.finish == Finish::Halves ? launch_half_tiles : launch_float_tiles)(shape, arguments, stream);
+    (tiling_.finish == Finish::Halves ? launch_half_tiles : launch_float_tiles)(
+        shape, arguments, weights_.refresh(dispatch, stream));
 
     const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
     if (is_split()) {
@@ -146,7 +147,7 @@ class TensorConvolution final : public CudaKernel {
         .weights_are_resident = tiling_.weights_are_resident,
         .row_stride = conv_.rows.stride,
         .column_stride = conv_.columns.stride,
-        .weights = weights_->data(),
+        .weights = weights_.data(),
         .weight_columns = weight_columns_,
         .slabs = slabs_.as<Slab>(),
         .chunks = chunks_.as<Chunk>(),
@@ -176,7 +177,7 @@ class TensorConvolution final : public CudaKernel {
   std::size_t scratch_bytes_;
   int chunk_count_ = 0;
   std::vector<Staged> staged_;
-  std::shared_ptr<const DeviceMemory> weights_;
+  DeviceFilter weights_;
   DeviceMemory chunks_;
   DeviceMemory slabs_;
 };

@@ -68,8 +68,7 @@ bool deal_out_taps(const Convolution& conv, const WeightMatrix& matrix, TinyMapA
 
 class TinyMapConvolution final : public CudaKernel {
  public:
-  TinyMapConvolution(Convolution conv, const TinyMapArguments& layout,
-                     std::shared_ptr<const DeviceMemory> weights, const Gpu& gpu)
+  TinyMapConvolution(Convolution conv, const TinyMapArguments& layout, DeviceFilter weights, const Gpu& gpu)
       : conv_(std::move(conv)),
         layout_(layout),
         shared_limit_(gpu.shared_bytes),
@@ -79,7 +78,7 @@ class TinyMapConvolution final : public CudaKernel {
   std::string name() const override { return "mma tiny map"; }
 
   std::vector<PackedNumbers> packed_numbers() override {
-    return {weights_->numbers(DataType::Float16), bias_.numbers(DataType::Float32)};
+    return {weights_.numbers(), bias_.numbers(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
@@ -87,18 +86,19 @@ class TinyMapConvolution final : public CudaKernel {
     TinyMapArguments arguments = layout_;
     std::ranges::transform(load.sources, arguments.sources,
                            [&](const SourceRef& source) { return in_place(source, load.columns); });
-    arguments.weights = weights_->data();
+    arguments.weights = weights_.data();
     arguments.bias = bias_.as<float>();
     arguments.store = {dispatch, conv_};
     if (conv_.norm) arguments.norm = {dispatch, *conv_.norm};
-    launch_tiny_map(arguments, static_cast<int>(conv_.output.shape[Batch]), shared_limit_, stream);
+    launch_tiny_map(arguments, static_cast<int>(conv_.output.shape[Batch]), shared_limit_,
+                    weights_.refresh(dispatch, stream));
   }
 
  private:
   Convolution conv_;
   TinyMapArguments layout_;  ///< All but the addresses.
   int shared_limit_;
-  std::shared_ptr<const DeviceMemory> weights_;
+  DeviceFilter weights_;
   DeviceMemory bias_;
 };
 

@@ -83,8 +83,9 @@ int block_depth(const Convolution& conv, const ConvolutionSource& source,
 }
 
 /// Writes one output's weights, which are [tap row, tap column, input], into its column.
+template <class Stored>
 void pack_column(const WeightMatrix& matrix, const Convolution& conv, const WeightMatrix::Block& block,
-                 int output, const float* weights, Half* column) {
+                 int output, const float* weights, Stored* column) {
   const int phase = output / conv.output_channels();
   const int first_row = conv.rows.origins[phase / conv.columns.phases()] - block.row_origin;
   const int first_column = conv.columns.origins[phase % conv.columns.phases()] - block.column_origin;
@@ -96,23 +97,24 @@ void pack_column(const WeightMatrix& matrix, const Convolution& conv, const Weig
       for (std::size_t source = 0; source < matrix.parts.size(); ++source) {
         const WeightMatrix::Part& part = matrix.parts[source];
         const std::int64_t plane_halves = row_halves * matrix.rows.taps * part.columns.taps;
-        Half* first =
+        Stored* first =
             column +
             (part.first_octet + row * part.columns.taps + (part.pairs_taps ? tap / 2 : tap)) * row_halves;
         if (part.pairs_taps) first += tap % 2 * kOctet / 2;
         const auto end = first_input + std::min<std::int64_t>(conv.sources[source].view.shape[Channel],
                                                               conv.filter.extents().inputs);
         for (int input = first_input; input < end; ++input)
-          first[input / kOctet * plane_halves + input % kOctet] = convert<Half>(*weights++);
+          first[input / kOctet * plane_halves + input % kOctet] = convert<Stored>(*weights++);
       }
     }
   }
 }
 
-std::vector<Half> pack(const WeightMatrix& matrix, const Convolution& conv) {
+template <class Stored>
+void pack(const WeightMatrix& matrix, const Convolution& conv, const Filter& filter,
+          std::span<Stored> packed) {
   constexpr std::int64_t kWeightsPerThread = 1 << 17;
   const Filter::Extents& extents = conv.filter.extents();
-  std::vector<Half> packed((std::int64_t{matrix.height} * matrix.width() + kWidestSlab) * kOctet);
   ThreadPool pool(
       static_cast<int>(std::clamp<std::int64_t>(extents.count() / kWeightsPerThread, 1, available_cores())));
   pool.run(matrix.width() / kNarrowestSlab, [&](std::int64_t slab, int /*thread*/) {
@@ -122,12 +124,11 @@ std::vector<Half> pack(const WeightMatrix& matrix, const Convolution& conv) {
       const std::int64_t position = column % matrix.block_width;
       if (position >= std::ssize(block.outputs) || block.outputs[position] == WeightMatrix::kNoOutput)
         continue;
-      conv.filter.read(block.outputs[position], weights);
-      require_halves(weights);
+      filter.read(block.outputs[position], weights);
+      if (std::is_same_v<Stored, Half>) require_halves(weights);
       pack_column(matrix, conv, block, block.outputs[position], weights.data(), &packed[column * kOctet]);
     }
   });
-  return packed;
 }
 
 /// Tells this layout from others of the same filter.
@@ -165,9 +166,14 @@ WeightMatrix::WeightMatrix(const Convolution& conv)
   }
 }
 
-std::shared_ptr<const DeviceMemory> WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu,
-                                                            WeightCache& cache) const {
-  return cache.get(conv.filter, packing_key(*this, conv, gpu), [&] { return upload(pack(*this, conv)); });
+DeviceFilter WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu, WeightCache& cache) const {
+  return {conv, DataType::Float16, packing_key(*this, conv, gpu), cache,
+          [&](const Filter& filter, DataType type) {
+            Tensor packed(type, {(std::int64_t{height} * width() + kWidestSlab) * kOctet});
+            type == DataType::Float16 ? pack(*this, conv, filter, packed.values<Half>())
+                                      : pack(*this, conv, filter, packed.values<float>());
+            return packed;
+          }};
 }
 
 }  // namespace impasto::cuda

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/cuda/gpu.h"
+#include "backends/cuda/convolution/device_filter.h"
 #include "graph/convolution.h"
 
 namespace impasto::cuda {
@@ -42,8 +42,7 @@ struct WeightMatrix {
 
   int width() const { return static_cast<int>(blocks.size()) * block_width; }
   /// Packed once for all plans. It ends in the slack that a slab which is wider than its block reads.
-  std::shared_ptr<const DeviceMemory> on_device(const Convolution& conv, const Gpu& gpu,
-                                                WeightCache& cache) const;
+  DeviceFilter on_device(const Convolution& conv, const Gpu& gpu, WeightCache& cache) const;
 
   Axis rows;
   Axis columns;

@@ -1,11 +1,11 @@
 // Conv and ConvTranspose.
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "base/arithmetic.h"
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/convolutions.h"
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
@@ -47,76 +47,27 @@ Layer layer_of(const Call& call, bool is_transposed) {
   return {to_float32(x), grouped, slides_of(call, x.shape, kernel)};
 }
 
-// The convolution primitive, for constant weights over one or two axes.
+// The convolution primitive, over one or two axes: for constant weights, and in training.
 
 bool suits_the_primitive(const Layer& layer) {
-  return layer.slides.size() <= 2 && layer.weights.builder->is_constant(layer.weights);
+  const Builder& builder = *layer.weights.builder;
+  return layer.slides.size() <= 2 && (builder.is_constant(layer.weights) || builder.is_for_training());
 }
 
 Slide row_slide(const Layer& layer) { return layer.slides.size() == 2 ? layer.slides[0] : Slide{}; }
 
-Filter filter_of(const Layer& layer) {
-  const Value planes = layer.slides.size() == 2 ? layer.weights : insert_axis(layer.weights, 3);
-  return impasto::filter_of(move_axis(planes, 2, 4));
+Value layout_of(const Layer& layer) {
+  return move_axis(layer.slides.size() == 2 ? layer.weights : insert_axis(layer.weights, 3), 2, 4);
 }
 
-Window window_of(const Slide& slide) { return {slide.taps, slide.stride, slide.dilation, {-slide.before}}; }
-
-/// One axis of a transposed convolution, as an ordinary one for each position within a stride.
-struct Phases {
-  Window window;
-  std::vector<Filter::TapSums> taps;
-};
-
-/// Output `q * stride + phase` takes the input `q + (phase + before - k * dilation) / stride` with the tap
-/// `k`, wherever that division is exact.
-Phases phases_of(const Slide& slide) {
-  const int common = std::gcd(slide.stride, slide.dilation);
-  const int taps = divide_up(slide.taps, slide.stride / common);
-  Phases phases{{.taps = taps, .dilation = slide.dilation / common, .origins = {}}};
-  for (int phase = 0; phase < slide.stride; ++phase) {
-    Filter::TapSums& sums = phases.taps.emplace_back();
-    int& origin = phases.window.origins.emplace_back();
-    for (int tap = slide.taps - 1; tap >= 0; --tap) {
-      const int distance = phase + slide.before - tap * slide.dilation;
-      if (distance % slide.stride != 0) continue;
-      if (sums.empty()) origin = distance / slide.stride;
-      sums.push_back({tap});
-    }
-    sums.resize(taps);
-  }
-  return phases;
+Sliding sliding_of(const Layer& layer, bool is_transposed = false) {
+  return {row_slide(layer), layer.slides.back(), is_transposed};
 }
 
-Convolution plain_convolution(const Layer& layer) {
-  return {.rows = window_of(row_slide(layer)),
-          .columns = window_of(layer.slides.back()),
-          .filter = filter_of(layer)};
-}
-
-Convolution phased_convolution(const Layer& layer) {
-  constexpr std::int64_t kMostPhases = 1 << 12;
-  constexpr std::int64_t kMostWeights = std::int64_t{1} << 30;
-  const std::int64_t count = std::int64_t{row_slide(layer).stride} * layer.slides.back().stride;
-  if (count > kMostPhases) fail("its strides multiply to {}; the limit is {}", count, kMostPhases);
-  Phases rows = phases_of(row_slide(layer));
-  Phases columns = phases_of(layer.slides.back());
-  if (element_count({count, layer.outputs(), rows.window.taps, columns.window.taps, layer.weights.shape[2]}) >
-      kMostWeights) {
-    fail("it has too many weights for its strides");
-  }
-  return {.rows = std::move(rows.window),
-          .columns = std::move(columns.window),
-          .filter = filter_of(layer).phased(std::move(rows.taps), std::move(columns.taps))};
-}
-
-Value as_primitive(const Layer& layer, Convolution conv, const std::vector<float>& bias) {
-  conv.groups = static_cast<int>(layer.groups());
-  for (int phase = 0; phase < conv.phases(); ++phase)
-    conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
-  const Value image =
-      convolve(to_image(layer.input), std::move(conv), row_slide(layer).output, layer.slides.back().output);
-  return from_image(image, layer.input.rank());
+Value as_primitive(const Layer& layer, const std::vector<float>& bias, bool is_transposed = false) {
+  return from_image(
+      slide_over(to_image(layer.input), layout_of(layer), sliding_of(layer, is_transposed), bias),
+      layer.input.rank());
 }
 
 /// A pyramid of pools joins an image with channels that are the same at every pixel, and mixes them point by
@@ -147,15 +98,15 @@ std::optional<Value> with_uniform_channels(const Call& call, const Layer& layer,
                    {Slide{}, Slide{}}};
   const Layer rest{to_float32(concat(parts, 1)), slice(layer.weights, 2, is_first ? channels : 0, others),
                    layer.slides};
-  const Value share = as_primitive(once, plain_convolution(once), bias);
-  return as_primitive(rest, plain_convolution(rest), {}) + share;
+  const Value share = as_primitive(once, bias);
+  return as_primitive(rest, {}) + share;
 }
 
 Value as_primitives(const Call& call, const Layer& layer, bool is_transposed,
                     const std::vector<float>& bias) {
-  if (is_transposed) return as_primitive(layer, phased_convolution(layer), bias);
+  if (is_transposed) return as_primitive(layer, bias, true);
   if (std::optional<Value> result = with_uniform_channels(call, layer, bias)) return *result;
-  return as_primitive(layer, plain_convolution(layer), bias);
+  return as_primitive(layer, bias);
 }
 
 // A matrix product with copies of all windows, for volumes and for weights that the network computes.

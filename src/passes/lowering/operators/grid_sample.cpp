@@ -86,7 +86,7 @@ Value grid_sample(const Call& call) {
   }
   if (std::ranges::max(x.shape) > SampleAxis::kMostPixels)
     fail("the shape {} is too large", to_string(x.shape));
-  if (axes == 2 && !call.text("mode", "linear").ends_with("cubic")) {
+  if (axes == 2 && !call.text("mode", "linear").ends_with("cubic") && !call.builder().is_for_training()) {
     const Value image = warp(to_image(cast(x, DataType::Float32)), to_float32(grid), rule_of(call));
     return cast(from_image(image, 4), x.type);
   }

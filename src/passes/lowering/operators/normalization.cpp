@@ -39,6 +39,9 @@ Value scaled_and_shifted(const Value& x, const ScaleAndShift& factors) {
 /// Normalises `x` by the statistics of `image`, which holds its elements.
 Value normalized_by(const Call& call, const Value& x, const Value& image) {
   const std::int64_t channels = x.shape[1];
+  // A lone pixel is its own mean. Its gradient would be the rounding error of two large terms that cancel.
+  if (call.builder().is_for_training() && image.shape[Row] * image.shape[Column] == 1)
+    return expand(along_axis(parameters(call, 2, channels), 1, x.rank()), x.shape);
   return scaled_and_shifted(
       x, norm_factors(image, parameters(call, 1, channels), parameters(call, 2, channels), epsilon_of(call)));
 }

@@ -1,0 +1,51 @@
+#include <fmt/core.h>
+
+#include "commands.h"
+#include "impasto/error.h"
+#include "models.h"
+#include "progress.h"
+#include "text.h"
+
+namespace impasto::cli {
+
+void execute(const TrainCommand& command) {
+  const EngineOptions& engine = command.engine;
+  TrainingJob job = command.job;
+  std::error_code missing;
+  if (std::filesystem::equivalent(engine.model, job.output, missing))
+    throw Error(
+        fmt::format("{} is the model to start from; give the result another name", job.output.string()));
+  if (!engine.model.empty()) job.start = load_model(engine.model);
+  job.precision = engine.session.precision;
+  const Device device(engine.device, engine.threads);
+
+  std::optional<ProgressBar> bar;
+  std::string score;
+  const auto observe = [&](const TrainingProgress& progress) {
+    if (!bar) {
+      for (const std::string& note : progress.notes) tell(note);
+      bar.emplace("steps", progress.first_step);
+      catch_interruptions();
+    }
+    if (std::exchange(score, progress.score) != progress.score) {
+      bar->clear();
+      tell(fmt::format("checkpoint at step {}: {}", progress.step - 1, score));
+    }
+    bar->show(progress.step, static_cast<double>(progress.step) / static_cast<double>(progress.steps),
+              fmt::format("loss {:.4f}", progress.loss));
+    return interruption() == 0;
+  };
+  const TrainingProgress done = train_model(job, device, observe);
+  if (bar) bar->clear();
+  if (done.step < done.steps) {
+    tell(fmt::format("interrupted after step {} of {}; the same command goes on from there", done.step,
+                     done.steps));
+    throw Exit{128 + interruption()};
+  }
+  tell(fmt::format("wrote {}, with a loss curve and samples beside it: {} steps in {:.1f} s on {}, {}",
+                   job.output.string(), done.step - done.first_step, bar ? bar->seconds() : 0,
+                   device.description(), name_of(done.precision)));
+  fmt::print("loss {:.4f}, {}\n", done.loss, done.score);
+}
+
+}  // namespace impasto::cli

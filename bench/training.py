@@ -1,0 +1,183 @@
+"""Holds ten steps of each recipe against eager PyTorch's from the same start, and times both."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from PIL import Image
+
+from bench.report import markdown
+from bench.torch_training import Peer, placed
+
+RECIPES = ("classify", "upscale", "pix2pix")
+ROUND_SECONDS = 0.4
+Batch = tuple[torch.Tensor, torch.Tensor]
+
+
+@dataclass
+class Setup:
+    program: Path
+    device: str = "cpu"
+    precision: str = "fp32"
+    threads: int = 2
+    batch: int = 0  # The recipe's own.
+
+
+def write_pictures(folder: Path, recipe: str) -> None:
+    """Smooth noise: small and grey in ten classes, or large and coloured."""
+    random = np.random.default_rng(0)
+    count, side, shape = (200, 28, (7, 7)) if recipe == "classify" else (10, 288, (36, 36, 3))
+    for index in range(count):
+        (folder / str(index % 10)).mkdir(parents=True, exist_ok=True)
+        noise = Image.fromarray(random.integers(0, 256, shape, np.uint8))
+        noise.resize((side, side), Image.Resampling.BICUBIC).save(folder / str(index % 10) / f"{index}.png")
+
+
+class Race:
+    """One recipe in both trainers. Ours has taken its ten steps once this is made."""
+
+    def __init__(self, recipe: str, setup: Setup, folder: Path) -> None:
+        self.setup, self.folder = setup, folder
+        write_pictures(folder / "data", recipe)
+        words = [
+            setup.program,
+            recipe,
+            folder / "data",
+            setup.device,
+            setup.threads,
+            setup.precision,
+            setup.batch,
+            folder,
+        ]
+        self.ours = subprocess.Popen(
+            list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.settings = self.answer()
+        torch.set_num_threads(setup.threads)
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = False
+
+    def answer(self) -> Any:
+        assert self.ours.stdout
+        return json.loads(self.ours.stdout.readline())
+
+    def peer(self, layout: torch.memory_format) -> Peer:
+        return Peer(self.folder, self.settings, self.setup.device, self.setup.precision, layout)
+
+    def batch(self, step: int, layout: torch.memory_format) -> Batch:
+        x, target = (
+            placed(np.load(self.folder / f"{name}{step}.npy"), self.setup.device, layout)
+            for name in ("input", "target")
+        )
+        return x, target
+
+    def errors(self) -> tuple[float, float]:
+        """The largest of any loss, and that of the weights against how far they moved."""
+        peer, layout = self.peer(torch.contiguous_format), torch.contiguous_format
+        theirs = np.array(
+            [[loss.item() for loss in peer.step(*self.batch(step, layout))] for step in range(10)]
+        )
+        ours = np.array(self.settings["losses"])[:, : theirs.shape[1]]
+        start, end = (
+            np.concatenate(
+                [
+                    numpy_helper.to_array(weight).ravel()
+                    for weight in onnx.load(self.folder / name).graph.initializer
+                ]
+            )
+            for name in ("start.onnx", "end.onnx")
+        )
+        reached = np.concatenate(
+            [weight.detach().cpu().numpy().ravel() for weight in peer.model.constants.values()]
+        )
+        return float(np.abs(ours / theirs - 1).max()), float(
+            np.linalg.norm(end - reached) / np.linalg.norm(reached - start)
+        )
+
+    def time_ours(self, steps: int) -> float:
+        print(steps, file=self.ours.stdin, flush=True)
+        return float(self.answer())
+
+    def time_peer(self, peer: Peer, batch: Batch, steps: int) -> float:
+        start = time.perf_counter()
+        for _ in range(steps):
+            losses = peer.step(*batch)
+        losses[0].item()
+        if self.setup.device == "cuda":
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) * 1000 / steps
+
+    def times(self, rounds: int) -> list[float]:
+        """Milliseconds for a step: ours, and PyTorch's with channels first and last."""
+        peers = [
+            (self.peer(layout), self.batch(0, layout))
+            for layout in (torch.contiguous_format, torch.channels_last)
+        ]
+        for peer, batch in peers:
+            self.time_peer(peer, batch, 3)
+        steps = max(2, round(1000 * ROUND_SECONDS / self.time_peer(*peers[0], 2)))
+        table = []
+        for _ in range(rounds):
+            time.sleep(0.2)  # PyTorch's threads spin for a while.
+            table.append(
+                [self.time_ours(steps)] + [self.time_peer(peer, batch, steps) for peer, batch in peers]
+            )
+        return [statistics.median(column) for column in zip(*table, strict=True)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", default=RECIPES)
+    parser.add_argument("--program", type=Path, default=Path("build/release/time_training"))
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--precision", choices=("fp32", "fp16"), default="fp32")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--batch", type=int, default=0, help="default: each recipe's own")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--profile", action="store_true")
+    arguments = parser.parse_args()
+    setup = Setup(
+        arguments.program, arguments.device, arguments.precision, arguments.threads, arguments.batch
+    )
+    rows = []
+    for recipe in arguments.recipes:
+        with tempfile.TemporaryDirectory() as folder:
+            race = Race(recipe, setup, Path(folder))
+            errors = [f"{error:.0e}" for error in race.errors()]
+            times = race.times(arguments.rounds)
+            batch = len(race.batch(0, torch.contiguous_format)[0])
+            race.ours.communicate("profile\n" if arguments.profile else "")
+        rows.append(
+            [
+                recipe,
+                str(batch),
+                *(f"{each:.3g}" for each in times),
+                f"{min(times[1:]) / times[0]:.2f}x",
+                *errors,
+            ]
+        )
+    header = [
+        "Recipe",
+        "Batch",
+        "Impasto",
+        "PyTorch",
+        "Channels last",
+        "vs faster",
+        "Error of losses",
+        "Of weights",
+    ]
+    print(markdown(header, rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+#include "graph/operations/convolutions.h"
+
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/images.h"
+#include "graph/operations/movement.h"
+
+namespace impasto {
+namespace {
+
+Window window_of(const Slide& slide) { return {slide.taps, slide.stride, slide.dilation, {-slide.before}}; }
+
+/// One axis of a transposed convolution, as an ordinary one for each position within a stride.
+struct Phases {
+  Window window;
+  std::vector<Filter::TapSums> taps;
+};
+
+/// Output `q * stride + phase` takes the input `q + (phase + before - k * dilation) / stride` with the tap
+/// `k`, wherever that division is exact.
+Phases phases_of(const Slide& slide) {
+  const int common = std::gcd(slide.stride, slide.dilation);
+  const int taps = divide_up(slide.taps, slide.stride / common);
+  Phases phases{{.taps = taps, .dilation = slide.dilation / common, .origins = {}}};
+  for (int phase = 0; phase < slide.stride; ++phase) {
+    Filter::TapSums& sums = phases.taps.emplace_back();
+    int& origin = phases.window.origins.emplace_back();
+    for (int tap = slide.taps - 1; tap >= 0; --tap) {
+      const int distance = phase + slide.before - tap * slide.dilation;
+      if (distance % slide.stride != 0) continue;
+      if (sums.empty()) origin = distance / slide.stride;
+      sums.push_back({tap});
+    }
+    sums.resize(taps);
+  }
+  return phases;
+}
+
+Convolution phased_convolution(const Filter& filter, const Sliding& sliding) {
+  constexpr std::int64_t kMostPhases = 1 << 12;
+  constexpr std::int64_t kMostWeights = std::int64_t{1} << 30;
+  const std::int64_t count = std::int64_t{sliding.rows.stride} * sliding.columns.stride;
+  if (count > kMostPhases) fail("its strides multiply to {}; the limit is {}", count, kMostPhases);
+  Phases rows = phases_of(sliding.rows);
+  Phases columns = phases_of(sliding.columns);
+  const Filter::Extents& extents = filter.extents();
+  if (element_count({count, extents.outputs, rows.window.taps, columns.window.taps, extents.inputs}) >
+      kMostWeights)
+    fail("it has too many weights for its strides");
+  return {.rows = std::move(rows.window),
+          .columns = std::move(columns.window),
+          .filter = filter.phased(std::move(rows.taps), std::move(columns.taps))};
+}
+
+/// A matrix product of one channel by one would leave most of a vector empty.
+Value correlate_depthwise(const Value& image, const Value& gradient, const Sliding& sliding) {
+  const auto after = [](const Slide& slide) {
+    return (slide.output - 1) * slide.stride + slide.reach() - slide.before - slide.input;
+  };
+  const auto& [rows, columns, is_transposed] = sliding;
+  const Value padded =
+      pad(image, {0, rows.before, columns.before, 0}, {0, after(rows), after(columns), 0}, Border::Constant);
+  std::vector<Value> taps;
+  for (std::int64_t row = 0; row < rows.taps; ++row) {
+    const Value band = slice(padded, Row, row * rows.dilation, rows.output, rows.stride);
+    for (std::int64_t column = 0; column < columns.taps; ++column) {
+      const Value seen = slice(band, Column, column * columns.dilation, columns.output, columns.stride);
+      taps.push_back(reduce(Reduce::Kind::Sum, seen * gradient, {Batch, Row, Column}));
+    }
+  }
+  return reshape(move_axis(concat(taps, Column), Channel, 0),
+                 {image.shape[Channel], 1, rows.taps, columns.taps, 1});
+}
+
+}  // namespace
+
+Value slide_over(const Value& image, const Value& weights, const Sliding& sliding,
+                 const std::vector<float>& bias) {
+  std::optional<ComputedWeights> computed;
+  if (image.builder->is_for_training()) computed = {to_float32(weights), sliding};
+  const Filter filter = computed ? Filter(computed->view) : filter_of(weights);
+  Convolution conv = sliding.is_transposed ? phased_convolution(filter, sliding)
+                                           : Convolution{.rows = window_of(sliding.rows),
+                                                         .columns = window_of(sliding.columns),
+                                                         .filter = filter};
+  conv.groups = static_cast<int>(weights.shape[0]);
+  conv.computed = std::move(computed);
+  for (int phase = 0; phase < conv.phases(); ++phase)
+    conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
+  return convolve(image, std::move(conv), sliding.rows.output, sliding.columns.output);
+}
+
+Value correlate(const Value& image, const Value& gradient, const Sliding& sliding, std::int64_t groups) {
+  const Shape shape{groups, gradient.shape[Channel] / groups, sliding.rows.taps, sliding.columns.taps,
+                    image.shape[Channel] / groups};
+  if (groups > 1 && shape[1] == 1 && shape[4] == 1) return correlate_depthwise(image, gradient, sliding);
+  Builder& builder = *image.builder;
+  const Value input = builder.interleaved(image);
+  Value output = builder.allocate(DataType::Float32, shape);
+  builder.emit(Correlation{input, gradient, sliding.rows, sliding.columns, output});
+  return output;
+}
+
+}  // namespace impasto

@@ -1,0 +1,32 @@
+#include "train/data/album.h"
+
+#include "base/fail.h"
+#include "base/thread_pool.h"
+#include "runtime/internals.h"
+
+namespace impasto::train {
+
+Album::Album(const Paths& files, Read read, std::vector<std::string>& notes)
+    : read_(std::move(read)), entries_(files.size()) {
+  const std::size_t room = Internals::backend(Device("cpu", 1)).available_memory() / 3;
+  std::atomic<std::size_t> bytes = 0;
+  ThreadPool(0).run(std::ssize(files), [&](std::int64_t index, int /*thread*/) {
+    Entry& entry = entries_[index] = {files[index]};
+    try {
+      const Tensor pixels = read_(entry.file);
+      if ((bytes += pixels.bytes().size()) <= room) entry.pixels = pixels;
+    } catch (const Error& error) {
+      entry.failure = error.what();
+    }
+  });
+  const auto has_failed = [](const Entry& entry) { return !entry.failure.empty(); };
+  if (std::ranges::all_of(entries_, has_failed)) fail("no picture can be used: {}", entries_.at(0).failure);
+  for (const Entry& entry : entries_) {
+    if (has_failed(entry)) notes.push_back("skipped: " + entry.failure);
+  }
+  std::erase_if(entries_, has_failed);
+  if (bytes > room)
+    notes.emplace_back("not all pictures fit the memory, so some are decoded again for each sample");
+}
+
+}  // namespace impasto::train

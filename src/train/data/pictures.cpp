@@ -1,0 +1,161 @@
+#include "train/data/pictures.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "impasto/media.h"
+#include "impasto/operators.h"
+#include "impasto/session.h"
+
+namespace impasto::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+Paths entries_in(const fs::path& folder, bool wants_folders) {
+  std::error_code error;
+  const fs::directory_iterator entries(folder, error);
+  if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
+  Paths paths;
+  for (const fs::directory_entry& entry : entries) {
+    if (!entry.path().filename().string().starts_with('.') && entry.is_directory(error) == wants_folders)
+      paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+template <class Level>
+void flatten(const Tensor& picture, std::span<std::uint8_t> rgb) {
+  constexpr float kFull = std::numeric_limits<Level>::max();
+  const std::int64_t channels = picture.shape()[2];
+  const Level* pixel = picture.values<Level>().data();
+  for (std::size_t i = 0; i < rgb.size(); pixel += channels) {
+    const float alpha = channels % 2 == 0 ? pixel[channels - 1] / kFull : 1;
+    for (int colour = 0; colour < 3; ++colour)
+      rgb[i++] = static_cast<std::uint8_t>(
+          std::lrint(255 * std::lerp(1.0F, pixel[channels < 3 ? 0 : colour] / kFull, alpha)));
+  }
+}
+
+/// Along one axis, for each pixel of a sample.
+struct Neighbours {
+  static constexpr int kOne = 256;
+
+  std::int64_t first;  ///< In elements.
+  std::int64_t second;
+  int share;  ///< Of the second.
+};
+
+std::vector<Neighbours> neighbours(double start, double step, bool reverses, std::int64_t count,
+                                   std::int64_t extent, std::int64_t stride) {
+  std::vector<Neighbours> all(count);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double place =
+        std::clamp(start + (static_cast<double>(i) + 0.5) * step - 0.5, 0.0, static_cast<double>(extent - 1));
+    const auto first = static_cast<std::int64_t>(place);
+    all[reverses ? count - 1 - i : i] = {
+        first * stride, std::min(first + 1, extent - 1) * stride,
+        static_cast<int>((place - static_cast<double>(first)) * Neighbours::kOne)};
+  }
+  return all;
+}
+
+}  // namespace
+
+Paths files_in(const fs::path& folder) { return entries_in(folder, false); }
+Paths folders_in(const fs::path& folder) { return entries_in(folder, true); }
+
+Paths pictures_in(const fs::path& folder) {
+  Paths files = files_in(folder);
+  std::erase_if(files, [](const fs::path& file) {
+    const fs::path kind = file.stem().extension();  // Those of a run itself would change its data.
+    return !has_picture_ending(file) || kind == ".loss" || kind == ".samples";
+  });
+  for (const fs::path& inner : folders_in(folder)) {
+    if (!fs::is_symlink(inner)) std::ranges::copy(pictures_in(inner), std::back_inserter(files));
+  }
+  return files;
+}
+
+Tensor sample_of(const Tensor& batch, std::int64_t index) {
+  const auto whole = std::make_shared<Tensor>(batch);
+  return {batch.type(),
+          {batch.shape().begin() + 1, batch.shape().end()},
+          {whole, whole->bytes().data() + whole->bytes().size() / batch.shape()[0] * index}};
+}
+
+Tensor read_rgb(const fs::path& file) {
+  Tensor picture = read_picture(file).pixels;
+  if (picture.type() == DataType::UInt8 && picture.shape()[2] == 3) return picture;
+  Tensor rgb(DataType::UInt8, {picture.shape()[0], picture.shape()[1], 3});
+  (picture.type() == DataType::UInt8 ? flatten<std::uint8_t>
+                                     : flatten<std::uint16_t>)(picture, rgb.values<std::uint8_t>());
+  return rgb;
+}
+
+Tensor resized(const Tensor& picture, Size size) {
+  constexpr std::size_t kMemory = 256 << 20;
+  if (size == size_of_picture(picture)) return picture;
+  ModelBuilder graph;
+  const std::string levels = graph.add("Cast", {graph.input("picture", DataType::UInt8, picture.shape())},
+                                       {{"to", DataType::Float32}});
+  const std::string sizes = graph.constant(Tensor::integers({size.height, size.width, picture.shape()[2]}));
+  const std::string smooth = graph.add("Resize", {levels, "", "", sizes},
+                                       {{"mode", "cubic"}, {"antialias", 1}, {"cubic_coeff_a", -0.5}});
+  const std::string bounded = graph.add(
+      "Clip", {smooth, graph.constant(Tensor::floats({}, {0})), graph.constant(Tensor::floats({}, {255}))});
+  graph.output("result", graph.add("Cast", {graph.add("Round", {bounded})}, {{"to", DataType::UInt8}}));
+  return Session(graph.build(), Device("cpu", 1), {.memory_limit = kMemory}).run({{"picture", picture}})[0];
+}
+
+Tensor scaled(const Tensor& picture, double factor, std::int64_t least) {
+  const auto side = [&](int axis) {
+    return std::max<std::int64_t>(std::llround(static_cast<double>(picture.shape()[axis]) * factor), least);
+  };
+  return resized(picture, {side(1), side(0)});
+}
+
+Cut Cut::middle(Size picture, std::int64_t side, double step) {
+  const auto start = [&](std::int64_t extent) {
+    return std::floor((static_cast<double>(extent) - static_cast<double>(side) * step) / 2);
+  };
+  return {start(picture.width), start(picture.height), step};
+}
+
+Cut Cut::anywhere(Size picture, std::int64_t side, double step, Dice& dice) {
+  const auto start = [&](std::int64_t extent) {
+    return std::floor(dice.between(0, static_cast<double>(extent + 1) - static_cast<double>(side) * step));
+  };
+  return {start(picture.width), start(picture.height), step};
+}
+
+void cut_out(const Tensor& picture, const Cut& cut, Tensor& sample) {
+  constexpr int kOne = Neighbours::kOne;
+  const Shape& shape = picture.shape();
+  const std::int64_t channels = sample.shape()[2];
+  std::vector rows =
+      neighbours(cut.top, cut.step, cut.flips, sample.shape()[0], shape[0], shape[1] * shape[2]);
+  std::vector columns = neighbours(cut.left, cut.step, cut.mirrors, sample.shape()[1], shape[1], shape[2]);
+  if (cut.transposes) std::swap(rows, columns);
+  std::uint8_t* to = sample.values<std::uint8_t>().data();
+  for (const Neighbours row : rows) {
+    const std::uint8_t* above = picture.values<std::uint8_t>().data() + row.first;
+    const std::uint8_t* below = above - row.first + row.second;
+    for (const Neighbours column : columns) {
+      const auto across = [&](const std::uint8_t* line) {
+        return line[column.first] * (kOne - column.share) + line[column.second] * column.share;
+      };
+      for (std::int64_t c = 0; c < channels; ++c) {
+        *to++ =
+            (row.share | column.share) == 0
+                ? above[column.first + c]
+                : (across(above + c) * (kOne - row.share) + across(below + c) * row.share + kOne * kOne / 2) /
+                      (kOne * kOne);
+      }
+    }
+  }
+}
+
+}  // namespace impasto::train

@@ -1,0 +1,6 @@
+#include "backends/cuda/loop.cuh"
+#include "train/descent.h"
+
+IMPASTO_CUDA_LOOP(impasto::train::FindOverflow);
+IMPASTO_CUDA_LOOP(impasto::train::Judge);
+IMPASTO_CUDA_LOOP(impasto::train::Descend);

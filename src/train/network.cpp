@@ -1,0 +1,238 @@
+#include "impasto/network.h"
+
+#include <cmath>
+
+#include "base/fail.h"
+#include "runtime/internals.h"
+#include "train/dice.h"
+
+namespace impasto {
+namespace {
+
+using Layer = Network::Layer;
+using Numbers = std::vector<std::int64_t>;
+
+constexpr int kOpset = 17;
+constexpr std::int64_t kAny = TensorInfo::kAnySize;
+
+void require_positive(std::string_view what, std::int64_t number) {
+  if (number < 1) fail("{} cannot be {}", what, number);
+}
+
+/// The shape of an image with new channels, and with `side(old)` for the sides that are known.
+template <class Side>
+Shape image_shape(const Layer& x, std::int64_t channels, const Side& side) {
+  if (x.shape.size() != 4) fail("this layer takes images, not the shape {}", to_string(x.shape));
+  require_positive("the number of channels", channels);
+  Shape shape{kAny, channels};
+  for (const std::int64_t old : {x.shape[2], x.shape[3]}) {
+    if (old != kAny && side(old) < 1) fail("the shape {} is too small for this layer", to_string(x.shape));
+    shape.push_back(old == kAny ? kAny : side(old));
+  }
+  return shape;
+}
+
+std::int64_t count_from(const Layer& x, int axis) {
+  const Shape rest(x.shape.begin() + axis, x.shape.end());
+  if (std::ranges::count(rest, kAny) > 0)
+    fail("a dense layer needs a known size, not {}", to_string(x.shape));
+  return element_count(rest);
+}
+
+/// For one number in each channel.
+Shape per_channel(const Layer& x) {
+  Shape shape(x.shape.size() - 1, 1);
+  shape[0] = x.shape[1];
+  return shape;
+}
+
+int padding_of(const Network::Window& window) {
+  require_positive("the number of taps", window.taps);
+  require_positive("a stride", window.stride);
+  return (window.taps - 1) / 2;
+}
+
+}  // namespace
+
+class Network::State {
+ public:
+  using Settings = decltype(Node::attributes);
+
+  State(Shape shape, std::uint64_t seed) : dice_(seed) {
+    if (shape.empty() || shape[0] < 1) fail("a sample of shape {} has no channels", to_string(shape));
+    shape.insert(shape.begin(), kAny);
+    graph.inputs = {{"input", DataType::Float32, shape}};
+  }
+
+  Layer add(const std::string& op, std::vector<std::string> inputs, Shape shape, Settings settings = {}) {
+    const std::string name = fmt::format("{}_{}", op, graph.nodes.size());
+    graph.nodes.push_back({op, std::move(inputs), {name}, std::move(settings), kOpset, name});
+    return {name, std::move(shape)};
+  }
+
+  std::string constant(std::string_view kind, const Tensor& tensor) {
+    std::string name = fmt::format("{}_{}", kind, graph.nodes.size());
+    graph.constants[name] = tensor;
+    return name;
+  }
+
+  std::string filled(std::string_view kind, const Shape& shape, float value) {
+    return constant(kind, Tensor::floats(shape, std::vector(element_count(shape), value)));
+  }
+
+  /// Each output sums `terms` of them.
+  std::string weights(const Shape& shape, double terms, double gain = 1) {
+    Tensor tensor(DataType::Float32, shape);
+    const double bound = gain * std::sqrt(3 / terms);
+    dice_.fill(tensor.values<float>(), -bound, bound);
+    return constant("weights", tensor);
+  }
+
+  Layer convolve(const std::string& op, std::vector<std::string> inputs, const Shape& shape,
+                 const Window& window, Settings settings = {}) {
+    if (window.has_bias) inputs.push_back(filled("bias", {shape[1]}, 0));
+    settings.insert({{"kernel_shape", Numbers(2, window.taps)},
+                     {"strides", Numbers(2, window.stride)},
+                     {"pads", Numbers(4, padding_of(window))}});
+    return add(op, std::move(inputs), shape, std::move(settings));
+  }
+
+  Layer pool(const std::string& op, const Layer& x, int side) {
+    require_positive("a pool's side", side);
+    return add(op, {x.name}, image_shape(x, x.shape[1], [&](std::int64_t old) { return old / side; }),
+               {{"kernel_shape", Numbers(2, side)}, {"strides", Numbers(2, side)}});
+  }
+
+  Graph graph{.producer = "Impasto", .opset = kOpset};
+
+ private:
+  train::Dice dice_;
+};
+
+Network::Network(const Shape& shape, std::uint64_t seed) : state_(std::make_unique<State>(shape, seed)) {}
+Network::Network(Network&& other) noexcept = default;
+Network& Network::operator=(Network&& other) noexcept = default;
+Network::~Network() = default;
+
+Layer Network::input() const { return {"input", state_->graph.inputs[0].shape}; }
+
+Layer Network::normalize(const Layer& x, const std::vector<float>& mean,
+                         const std::vector<float>& deviation) {
+  if (std::ranges::count(deviation, 0) > 0) fail("a deviation cannot be 0");
+  const Layer centred =
+      state_->add("Sub", {x.name, state_->constant("mean", Tensor::floats(per_channel(x), mean))}, x.shape);
+  return state_->add("Div",
+                     {centred.name, state_->constant("deviation", Tensor::floats(per_channel(x), deviation))},
+                     x.shape);
+}
+
+Layer Network::dense(const Layer& x, std::int64_t outputs) {
+  require_positive("the number of outputs", outputs);
+  const std::int64_t inputs = count_from(x, 1);
+  const Layer flat = x.shape.size() == 2 ? x : state_->add("Flatten", {x.name}, {kAny, inputs});
+  return state_->add("Gemm",
+                     {flat.name, state_->weights({inputs, outputs}, static_cast<double>(inputs)),
+                      state_->filled("bias", {outputs}, 0)},
+                     {kAny, outputs});
+}
+
+Layer Network::dense_slices(const Layer& x, std::int64_t outputs) {
+  require_positive("the number of outputs", outputs);
+  const std::int64_t slices = x.shape[1];
+  const std::int64_t inputs = count_from(x, 2);
+  const Layer rows =
+      state_->add("Reshape", {x.name, state_->constant("shape", Tensor::integers({0, slices, inputs}))}, {});
+  const Layer sums = state_->add(
+      "Einsum", {rows.name, state_->weights({slices, inputs, outputs}, static_cast<double>(inputs))}, {},
+      {{"equation", "bsi,sio->bso"}});
+  return state_->add("Add", {sums.name, state_->filled("bias", {slices, outputs}, 0)},
+                     {kAny, slices, outputs});
+}
+
+Layer Network::activate(const Layer& x, Activation activation) {
+  const auto plain = [&](const std::string& op, State::Settings settings = {}) {
+    return state_->add(op, {x.name}, x.shape, std::move(settings));
+  };
+  switch (activation) {
+    case Activation::Relu: return plain("Relu");
+    case Activation::LeakyRelu: return plain("LeakyRelu", {{"alpha", 0.2F}});
+    case Activation::PRelu:
+      return state_->add("PRelu", {x.name, state_->filled("slopes", per_channel(x), 0.25F)}, x.shape);
+    case Activation::Sigmoid: return plain("Sigmoid");
+    case Activation::Tanh: return plain("Tanh");
+    case Activation::Softsign: return plain("Softsign");
+    default: return plain("Softmax", {{"axis", std::int64_t{1}}});
+  }
+}
+
+Layer Network::add(const Layer& a, const Layer& b) {
+  if (a.shape != b.shape) fail("shapes {} and {} cannot be added", to_string(a.shape), to_string(b.shape));
+  return state_->add("Add", {a.name, b.name}, a.shape);
+}
+
+Layer Network::join(const Layer& a, const Layer& b) {
+  Shape shape = a.shape;
+  shape[1] = b.shape[1];
+  if (shape != b.shape) fail("shapes {} and {} cannot be joined", to_string(a.shape), to_string(b.shape));
+  shape[1] += a.shape[1];
+  return state_->add("Concat", {a.name, b.name}, shape, {{"axis", std::int64_t{1}}});
+}
+
+Layer Network::convolution(const Layer& x, std::int64_t outputs, const Window& window) {
+  const int growth = 2 * padding_of(window) - window.taps + window.stride;
+  const Shape shape =
+      image_shape(x, outputs, [&](std::int64_t old) { return (old + growth) / window.stride; });
+  const double terms = static_cast<double>(x.shape[1]) * window.taps * window.taps;
+  return state_->convolve(
+      "Conv", {x.name, state_->weights({outputs, x.shape[1], window.taps, window.taps}, terms, window.gain)},
+      shape, window);
+}
+
+Layer Network::transposed_convolution(const Layer& x, std::int64_t outputs, const Window& window) {
+  const int shortfall = 2 * padding_of(window) - window.taps + window.stride;
+  const Shape shape =
+      image_shape(x, outputs, [&](std::int64_t old) { return old * window.stride - std::min(shortfall, 0); });
+  const double terms =
+      static_cast<double>(x.shape[1]) * std::pow(static_cast<double>(window.taps) / window.stride, 2);
+  return state_->convolve(
+      "ConvTranspose",
+      {x.name, state_->weights({x.shape[1], outputs, window.taps, window.taps}, terms, window.gain)}, shape,
+      window, {{"output_padding", Numbers(2, std::max(shortfall, 0))}});
+}
+
+Layer Network::instance_norm(const Layer& x) {
+  const Shape shape = image_shape(x, x.shape[1], std::identity{});
+  return state_->add("InstanceNormalization",
+                     {x.name, state_->filled("scale", {shape[1]}, 1), state_->filled("bias", {shape[1]}, 0)},
+                     shape);
+}
+
+Layer Network::max_pool(const Layer& x, int side) { return state_->pool("MaxPool", x, side); }
+
+Layer Network::average_pool(const Layer& x, int side) { return state_->pool("AveragePool", x, side); }
+
+Layer Network::pixel_shuffle(const Layer& x, int factor) {
+  const std::int64_t block = std::int64_t{factor} * factor;
+  if (factor < 1 || x.shape[1] % block != 0)
+    fail("{} channels do not make blocks of {}x{}", x.shape[1], factor, factor);
+  return state_->add("DepthToSpace", {x.name},
+                     image_shape(x, x.shape[1] / block, [&](std::int64_t old) { return old * factor; }),
+                     {{"blocksize", std::int64_t{factor}}, {"mode", "CRD"}});
+}
+
+Layer Network::enlarge(const Layer& x, int factor) {
+  require_positive("a factor", factor);
+  const auto scale = static_cast<float>(factor);
+  return state_->add(
+      "Resize", {x.name, "", state_->constant("scales", Tensor::floats({4}, {1, 1, scale, scale}))},
+      image_shape(x, x.shape[1], [&](std::int64_t old) { return old * factor; }), {{"mode", "linear"}});
+}
+
+Model Network::build(const Layer& output) const {
+  Graph graph = state_->graph;
+  graph.nodes.push_back({"Identity", {output.name}, {"output"}, {}, kOpset, "output"});
+  graph.outputs = {{"output", DataType::Float32, output.shape}};
+  return Internals::make_model(std::move(graph));
+}
+
+}  // namespace impasto

@@ -1,0 +1,106 @@
+#include "train/objective.h"
+
+#include <numeric>
+
+#include "backends/reference/reference_backend.h"
+#include "base/elements.h"
+#include "base/fail.h"
+#include "graph/operations/arithmetic.h"
+#include "graph/operations/constants.h"
+#include "graph/operations/movement.h"
+#include "runtime/internals.h"
+#include "train/gradients/gradients.h"
+
+namespace impasto::train {
+namespace {
+
+using Kind = Reduce::Kind;
+
+Value mean(const Value& x) {
+  std::vector<int> axes(x.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  return reshape(reduce(Kind::Mean, x, axes), {});
+}
+
+/// A class that does not exist gives NaN.
+Value as_probabilities(const Value& classes, const Value& scores) {
+  const Value numbers = along_axis(iota(*scores.builder, scores.shape[1]), 1, scores.rank());
+  const Value hot =
+      cast(map(Op::Equal, cast(insert_axis(classes, 1), DataType::Int64), numbers), DataType::Float32);
+  return hot / reduce(Kind::Sum, hot, {1});
+}
+
+Value cross_entropy(const Value& scores, const Value& probabilities) {
+  const Value shifted = scores - reduce(Kind::Max, scores, {1});
+  const Value surprise = map(Op::Log, reduce(Kind::Sum, map(Op::Exp, shifted), {1})) - shifted;
+  return mean(reduce(Kind::Sum, surprise * probabilities, {1}));
+}
+
+Value distance(Loss loss, const Value& output, const Value& target) {
+  const bool has_classes = loss == Loss::CrossEntropy && !is_real(target.type);
+  if (loss == Loss::CrossEntropy && output.rank() < 2)
+    fail("scores of shape {} have no classes", to_string(output.shape));
+  Shape expected = output.shape;
+  if (has_classes) expected.erase(expected.begin() + 1);
+  if (target.shape != expected)
+    fail("the target has the shape {}, but the model's output needs {}", to_string(target.shape),
+         to_string(expected));
+
+  if (has_classes) return cross_entropy(output, as_probabilities(target, output));
+  if (loss == Loss::CrossEntropy) return cross_entropy(output, to_float32(target));
+  const Value error = output - cast(target, DataType::Float32);
+  return mean(loss == Loss::L1 ? map(Op::Abs, error) : error * error);
+}
+
+/// The cross entropy of scores with the verdict "real".
+Value doubt(const Value& scores) { return mean(map(Op::Softplus, map(Op::Neg, scores))); }
+
+}  // namespace
+
+Objective::Objective(const Model& given, const TrainerOptions& options)
+    : model(given, options.weights, options.loss == Loss::CrossEntropy),
+      loss(options.loss),
+      loss_weight(options.loss_weight) {
+  if (options.critic) critic.emplace(*options.critic, std::vector<std::string>(), false);
+}
+
+Program Objective::program(const TensorInfo& batch, const TensorInfo& target,
+                           int planar_channel_limit) const {
+  Builder builder(evaluate_reference, planar_channel_limit, Builder::Purpose::Training);
+  const std::vector<Value> weights = model.add_weights(builder);
+  const std::vector<Value> critic_weights = critic ? critic->add_weights(builder) : std::vector<Value>();
+  const Value input = builder.add_input("batch", batch.type, batch.shape, nullptr);
+  const Value wanted = builder.add_input("target", target.type, target.shape, nullptr);
+  const Value scale = builder.add_input("loss scale", DataType::Float32, {}, nullptr);
+  if (input.count() == 0) fail("the batch is empty");
+
+  const Value output = model.apply(input, weights);
+  builder.name_steps("loss");
+  const Value error = distance(loss, output, wanted);
+  Value adversarial = filled(builder, DataType::Float32, {}, 0);
+  Value critic_loss = adversarial;
+  if (critic) {
+    const Shape& seen = critic->model().info().inputs[0].shape;
+    const bool sees_input = seen.size() > 1 && output.rank() > 1 && seen[1] > output.shape[1];
+    const auto score = [&](const Value& picture) {
+      return critic->apply(sees_input ? concat({cast(input, picture.type), picture}, 1) : picture,
+                           critic_weights);
+    };
+    const Value made = score(output);
+    const Value real = score(cast(wanted, DataType::Float32));
+    builder.name_steps("adversarial loss");
+    adversarial = doubt(made);
+    critic_loss = doubt(real) + doubt(map(Op::Neg, made));
+  }
+
+  const auto descend = [&](const Value& total, std::span<const Value> own) {
+    for (const Value& gradient : gradients_of(total, scale, own))
+      builder.add_output(gradient, DataType::Float32);
+  };
+  descend(error * loss_weight + adversarial, weights);
+  if (critic) descend(critic_loss, critic_weights);
+  for (const Value& each : {error, adversarial, critic_loss}) builder.add_output(each, DataType::Float32);
+  return std::move(builder).finish();
+}
+
+}  // namespace impasto::train

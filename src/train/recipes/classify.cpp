@@ -1,0 +1,123 @@
+#include <nlohmann/json.hpp>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "base/shape.h"
+#include "frames/metadata.h"
+#include "frames/ranges.h"
+#include "impasto/network.h"
+#include "train/recipes/exams.h"
+#include "train/recipes/labelled.h"
+
+namespace impasto::train {
+namespace {
+
+/// By the mean and the deviation of each channel, over some of the training pictures.
+Network::Layer normalized(Network& network, const Labelled& data) {
+  constexpr std::int64_t kEnough = 2000;
+  constexpr double kLeastDeviation = 0.01;
+  const std::int64_t channels = data.shape[2];
+  const std::int64_t count = std::min(std::ssize(data.split.training), kEnough);
+  std::vector<double> sums(channels);
+  std::vector<double> squares(channels);
+  Tensor sample(DataType::UInt8, data.shape);
+  for (std::int64_t i = 0; i < count; ++i) {
+    cut_out(data.picture(data.split.training[i * std::ssize(data.split.training) / count]), {}, sample);
+    for (std::int64_t k = 0; const std::uint8_t level : sample.values<std::uint8_t>()) {
+      sums[k % channels] += level / kWhite;
+      squares[k++ % channels] += level / kWhite * level / kWhite;
+    }
+  }
+  const auto pixels = static_cast<double>(count * data.shape[0] * data.shape[1]);
+  std::vector<float> means;
+  std::vector<float> deviations;
+  for (std::int64_t c = 0; c < channels; ++c) {
+    const double mean = sums[c] / pixels;
+    means.push_back(static_cast<float>(mean));
+    deviations.push_back(static_cast<float>(
+        std::max(kLeastDeviation, std::sqrt(std::abs(squares[c] / pixels - mean * mean)))));
+  }
+  return network.normalize(network.input(), means, deviations);
+}
+
+/// Convolutions halve the picture until it is small, and two dense layers follow.
+Model new_classifier(const Labelled& data, std::int64_t width, std::uint64_t seed) {
+  using enum Network::Activation;
+  constexpr std::int64_t kSmallSide = 7;
+  constexpr std::int64_t kMostChannels = 128;
+  constexpr std::int64_t kFeatures = 128;
+  Network network({data.shape[2], data.shape[0], data.shape[1]}, seed);
+  Network::Layer x = normalized(network, data);
+  for (; std::min(x.shape[2], x.shape[3]) > kSmallSide; width = std::min(2 * width, kMostChannels))
+    x = network.activate(network.max_pool(network.convolution(x, width, {})), Relu);
+  x = network.dense(network.activate(network.dense(x, kFeatures), Relu), std::ssize(data.classes));
+  return with_picture_metadata(network.build(network.activate(x, Softmax)), data.shape[2]);
+}
+
+std::optional<Size> wanted_size(const TrainingJob& job) {
+  if (job.side) return Size{*job.side, *job.side};
+  if (!job.start) return std::nullopt;
+  const Shape& shape = job.start->info().inputs.at(0).shape;
+  if (shape.size() != 4 || (shape[1] != 1 && shape[1] != 3))
+    fail("a classifier takes [N, C, H, W] with one channel or three, not {}", to_string(shape));
+  return std::min(shape[2], shape[3]) > 0 ? std::optional(Size{shape[3], shape[2]}) : std::nullopt;
+}
+
+Model prepare(const TrainingJob& job, const Model& model, const Shape& sample) {
+  const FrameOptions options = with_metadata(job.start_options, model.info());
+  const std::int64_t channels = model.info().inputs[0].shape.at(1);
+  Preparation graph(sample);
+  GraphWriter& writer = graph.writer();
+  Planes pixels = graph.pixels();
+  if (channels < pixels.channels) pixels = writer.mix(pixels, std::array{0.299, 0.587, 0.114});
+  if (channels > pixels.channels) pixels = writer.join_channels(pixels, writer.join_channels(pixels, pixels));
+  const std::string input =
+      graph.encode(pixels, {encoding({}, options, channels), options.bgr.value_or(false)});
+  const std::string labels = writer.cast(writer.node("Reshape", {graph.number(0), writer.integers({-1})}),
+                                         DataType::Float32, DataType::Int64);
+  return std::move(graph).finish(input, labels, DataType::Int64);
+}
+
+void check_classes(const Model& model, const Labelled& data) {
+  const TensorInfo& input = model.info().inputs[0];
+  const Tensor picture(input.type, {1, input.shape.at(1), data.shape[0], data.shape[1]});
+  const Shape scores = Session(model, Device("cpu", 1)).prepare({{input.name, picture}}).outputs[0].shape;
+  if (scores.size() != 2 || scores[1] < std::ssize(data.classes))
+    fail("the model gives {}, and not a score for each of {} classes", to_string(scores),
+         data.classes.size());
+}
+
+}  // namespace
+
+Recipe classify_recipe(const TrainingJob& job, Notes& notes) {
+  constexpr std::int64_t kEpochs = 6;
+  constexpr std::int64_t kFewestSteps = 600;
+  constexpr std::int64_t kShiftShare = 24;  // A sample moves by up to this part of its side.
+  const auto data = std::make_shared<const Labelled>(read_labelled(job.data, wanted_size(job), notes));
+  if (job.start) check_classes(*job.start, *data);
+  const Model model = with_entries(
+      job.start ? *job.start : new_classifier(*data, job.width.value_or(16), job.seed),
+      {{"classes",
+        nlohmann::json(data->classes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}});
+  const std::int64_t batch = job.batch.value_or(64);
+  const auto draw = [data](std::int64_t picture, std::optional<Dice> dice, Tensor& sample) {
+    const auto shift = [&](int axis) {
+      const std::int64_t most = data->shape[axis] / kShiftShare;
+      return dice ? static_cast<double>(dice->below(2 * most + 1) - most) : 0;
+    };
+    cut_out(data->picture(picture), {shift(1), shift(0)}, sample);
+    return Recipe::Numbers{static_cast<float>(data->labels[picture])};
+  };
+  return {.model = model,
+          .options = {.loss = Loss::CrossEntropy, .optimizer = {.rate = 2e-3}},
+          .batch = batch,
+          .steps = job.steps.value_or(
+              std::max(divide_up(kEpochs * std::ssize(data->split.training), batch), kFewestSteps)),
+          .split = data->split,
+          .sample = data->shape,
+          .draw = draw,
+          .preparation = prepare(job, model, data->shape),
+          .new_exam = [data] { return class_exam(std::ssize(data->classes)); }};
+}
+
+}  // namespace impasto::train

@@ -1,0 +1,135 @@
+#include "train/recipes/exams.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "base/shape.h"
+#include "train/report/canvas.h"
+
+namespace impasto::train {
+namespace {
+
+constexpr std::int64_t kGap = 6;
+
+class ClassExam final : public Exam {
+ public:
+  explicit ClassExam(std::int64_t classes) : rows_(std::min(classes, kMostRows)) {}
+
+  void add(const RawBatch& raw, const Tensor& /*input*/, const Tensor& target, const Tensor& output,
+           std::int64_t count) override {
+    for (std::int64_t i = 0; i < count; ++i, ++seen_) {
+      const std::span<const float> scores = sample_of(output, i).values<float>();
+      const auto chosen = std::ranges::max_element(scores) - scores.begin();
+      const bool is_right = chosen == target.values<std::int64_t>()[i];
+      right_ += is_right ? 1 : 0;
+      if (chosen < std::ssize(rows_) && std::ssize(rows_[chosen]) < kColumns)
+        rows_[chosen].push_back({sample_of(raw.pixels, i).converted(DataType::UInt8), is_right});
+    }
+  }
+
+  std::string score() const override {
+    return fmt::format("accuracy {:.2f}% on {} held-out pictures",
+                       100 * static_cast<double>(right_) / static_cast<double>(seen_), seen_);
+  }
+
+  Tensor sheet() const override {
+    constexpr std::int64_t kSide = 56;
+    constexpr std::int64_t kCell = kSide + kGap;
+    constexpr std::int64_t kLeft = 3 * Canvas::kLetterWidth + kGap;
+    Canvas canvas({kLeft + kColumns * kCell, std::ssize(rows_) * kCell + kGap});
+    for (std::int64_t row = 0; row < std::ssize(rows_); ++row) {
+      const std::int64_t top = kGap + row * kCell;
+      canvas.write(std::to_string(row), {kGap, top + kSide / 2}, {60, 60, 60});
+      for (std::int64_t left = kLeft; const auto& [pixels, is_right] : rows_[row]) {
+        if (!is_right) canvas.fill({left - kGap / 2, top - kGap / 2}, {kCell, kCell}, {230, 30, 30});
+        canvas.paste(pixels, {left, top}, {kSide, kSide});
+        left += kCell;
+      }
+    }
+    return canvas.pixels();
+  }
+
+ private:
+  static constexpr std::int64_t kMostRows = 20;
+  static constexpr std::int64_t kColumns = 14;
+
+  struct Answer {
+    Tensor pixels;
+    bool is_right;
+  };
+
+  std::vector<std::vector<Answer>> rows_;
+  std::int64_t seen_ = 0;
+  std::int64_t right_ = 0;
+};
+
+Tensor decoded(const Tensor& planes, const Coding& coding) {
+  const auto& [gains, offsets] = coding.from_levels;
+  const std::int64_t pixels = planes.count() / 3;
+  Tensor picture(DataType::UInt8, {planes.shape()[1], planes.shape()[2], 3});
+  for (std::int64_t plane = 0; plane < 3; ++plane) {
+    for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+      const double level =
+          (planes.values<float>()[plane * pixels + pixel] - offsets[plane % offsets.size()]) /
+          gains[plane % gains.size()];
+      picture.values<std::uint8_t>()[pixel * 3 + (coding.is_bgr ? 2 - plane : plane)] =
+          std::lrint(std::clamp(level, 0.0, kWhite));
+    }
+  }
+  return picture;
+}
+
+class PictureExam final : public Exam {
+ public:
+  explicit PictureExam(const PictureModel& model) : input_(model.input), output_(model.output) {}
+
+  void add(const RawBatch& /*raw*/, const Tensor& input, const Tensor& target, const Tensor& output,
+           std::int64_t count) override {
+    for (std::int64_t i = 0; i < count; ++i, ++seen_) {
+      const Tensor made = decoded(sample_of(output, i), output_);
+      const Tensor real = decoded(sample_of(target, i), output_);
+      for (std::int64_t k = 0; k < made.count(); ++k) {
+        const int error = made.values<std::uint8_t>()[k] - real.values<std::uint8_t>()[k];
+        squares_ += static_cast<double>(error * error) / static_cast<double>(made.count());
+      }
+      if (seen_ < kShown) shown_.insert(shown_.end(), {decoded(sample_of(input, i), input_), made, real});
+    }
+  }
+
+  std::string score() const override {
+    return fmt::format("PSNR {:.2f} dB on {} held-out picture{}",
+                       10 * std::log10(kWhite * kWhite * static_cast<double>(seen_) / squares_), seen_,
+                       seen_ == 1 ? "" : "s");
+  }
+
+  Tensor sheet() const override {
+    constexpr std::int64_t kLeastSide = 192;
+    const std::int64_t own = shown_.back().shape()[0];
+    const std::int64_t side = own * divide_up(kLeastSide, own);
+    const std::int64_t columns = std::min<std::int64_t>(std::ssize(shown_), 6);
+    Canvas canvas(
+        {columns * (side + kGap) + kGap, divide_up(std::ssize(shown_), columns) * (side + kGap) + kGap});
+    for (std::int64_t i = 0; i < std::ssize(shown_); ++i)
+      canvas.paste(shown_[i], {kGap + i % columns * (side + kGap), kGap + i / columns * (side + kGap)},
+                   {side, side});
+    return canvas.pixels();
+  }
+
+ private:
+  static constexpr std::int64_t kShown = 8;
+
+  Coding input_;
+  Coding output_;
+  std::vector<Tensor> shown_;
+  std::int64_t seen_ = 0;
+  double squares_ = 0;  ///< The sum of each picture's mean.
+};
+
+}  // namespace
+
+std::unique_ptr<Exam> class_exam(std::int64_t classes) { return std::make_unique<ClassExam>(classes); }
+std::unique_ptr<Exam> picture_exam(const PictureModel& model) { return std::make_unique<PictureExam>(model); }
+
+}  // namespace impasto::train

@@ -1,0 +1,145 @@
+#include "train/recipes/pairs.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace impasto::train {
+namespace {
+
+namespace fs = std::filesystem;
+
+Tensor fitted(const Tensor& picture, std::int64_t short_side, const fs::path& file) {
+  constexpr std::int64_t kLongest = 32;  // Times the shorter side.
+  const auto [least, most] = std::minmax({picture.shape()[0], picture.shape()[1]});
+  if (most > kLongest * least)
+    fail("{} is more than {} times as long as it is wide", file.string(), kLongest);
+  return scaled(picture, static_cast<double>(short_side) / static_cast<double>(least), short_side);
+}
+
+Tensor interleaved(const Tensor& first, const Tensor& second) {
+  Tensor pair(DataType::UInt8, {first.shape()[0], first.shape()[1], 6});
+  std::byte* to = pair.bytes().data();
+  for (std::int64_t i = 0; i < first.count(); i += 3)
+    to = std::copy_n(&second.bytes()[i], 3, std::copy_n(&first.bytes()[i], 3, to));
+  return pair;
+}
+
+Tensor half_of(const Tensor& picture, int side, const fs::path& file) {
+  const auto [width, height] = size_of_picture(picture);
+  if (width % 2 != 0) fail("{} has an odd width, and is no pair side by side", file.string());
+  Tensor half(DataType::UInt8, {height, width / 2, 3});
+  cut_out(picture, {.left = static_cast<double>(side * half.shape()[1])}, half);
+  return half;
+}
+
+/// Whether the first few that can be read are all two squares.
+bool look_side_by_side(const Paths& files) {
+  constexpr int kEnough = 5;
+  int seen = 0;
+  for (auto file = files.begin(); file != files.end() && seen < kEnough; ++file) {
+    try {
+      const auto [width, height] = size_of_picture(read_rgb(*file));
+      if (width != 2 * height) return false;
+      ++seen;
+    } catch (const Error&) {
+      continue;  // The album names it.
+    }
+  }
+  return seen > 0;
+}
+
+/// The inputs and the targets, if the job has a folder for each.
+std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job) {
+  if (!job.targets.empty()) return {{job.data, job.targets}};
+  if (job.pairs != TrainingJob::Pairs::Auto) return std::nullopt;
+  std::map<std::string, fs::path> named;
+  for (const fs::path& folder : folders_in(job.data)) named[lower_case(folder.filename().string())] = folder;
+  for (const auto& [first, second] : {std::pair("a", "b"),
+                                      {"train_a", "train_b"},
+                                      {"traina", "trainb"},
+                                      {"input", "target"},
+                                      {"inputs", "targets"},
+                                      {"input", "output"},
+                                      {"source", "target"}}) {
+    if (named.contains(first) && named.contains(second)) return {{named[first], named[second]}};
+  }
+  const auto stems = [](const fs::path& folder) {
+    Paths files = pictures_in(folder);
+    for (fs::path& file : files) file = file.stem();
+    return files;
+  };
+  if (named.size() == 2 && !stems(named.begin()->second).empty() &&
+      stems(named.begin()->second) == stems(named.rbegin()->second)) {
+    fail(
+        "{} and {} look like pairs, but not which is the input; name that as the data, and the other with "
+        "--targets",
+        named.begin()->second.string(), named.rbegin()->second.string());
+  }
+  return std::nullopt;
+}
+
+/// Pictures pair up by their names, whatever their endings and letter case.
+class Partners {
+ public:
+  Partners(fs::path inputs, fs::path targets) : inputs_(std::move(inputs)), targets_(std::move(targets)) {
+    for (const fs::path& file : required_pictures(targets_)) files_.emplace(key(file, targets_), file);
+  }
+
+  const fs::path& of(const fs::path& input) const {
+    const std::size_t count = files_.count(key(input, inputs_));
+    if (count != 1) fail("{} has {} pictures of its name in {}", input.string(), count, targets_.string());
+    return files_.find(key(input, inputs_))->second;
+  }
+
+ private:
+  static std::string key(const fs::path& file, const fs::path& folder) {
+    return lower_case(file.lexically_relative(folder).replace_extension().string());
+  }
+
+  fs::path inputs_;
+  fs::path targets_;
+  std::multimap<std::string, fs::path> files_;
+};
+
+}  // namespace
+
+Pairs read_pairs(const TrainingJob& job, std::int64_t short_side, Notes& notes) {
+  const auto pair = [short_side, swaps = job.swaps](const Tensor& first, const Tensor& second,
+                                                    const fs::path& file) {
+    const Tensor one = fitted(first, short_side, file);
+    const Tensor other = resized(second, size_of_picture(one));
+    return swaps ? interleaved(other, one) : interleaved(one, other);
+  };
+  if (const auto folders = two_folders(job)) {
+    const auto [from, to] = job.swaps ? std::pair(folders->second, folders->first) : *folders;
+    notes.push_back(fmt::format("learning from {} to {}", from.string(), to.string()));
+    const auto read = [pair, partners = Partners(folders->first, folders->second)](const fs::path& file) {
+      return pair(read_rgb(file), read_rgb(partners.of(file)), file);
+    };
+    return {std::make_shared<Album>(required_pictures(folders->first), read, notes)};
+  }
+
+  const Paths files = required_pictures(job.data);
+  if (job.pairs == TrainingJob::Pairs::SideBySide ||
+      (job.pairs == TrainingJob::Pairs::Auto && look_side_by_side(files))) {
+    notes.push_back(fmt::format("learning from each picture's {} half to its {}",
+                                job.swaps ? "right" : "left", job.swaps ? "left" : "right"));
+    const auto read = [pair](const fs::path& file) {
+      const Tensor both = read_rgb(file);
+      return pair(half_of(both, 0, file), half_of(both, 1, file), file);
+    };
+    return {std::make_shared<Album>(files, read, notes)};
+  }
+  if (job.swaps) fail("these pictures are no pairs, so there is nothing to swap");
+  notes.push_back(
+      fmt::format("learning from each picture's edges to the picture; run the model with --edge-threshold {} "
+                  "--edge-intensity 1",
+                  job.edge_threshold));
+  return {std::make_shared<Album>(
+              files, [=](const fs::path& file) { return fitted(read_rgb(file), short_side, file); }, notes),
+          true};
+}
+
+}  // namespace impasto::train

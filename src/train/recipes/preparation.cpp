@@ -1,0 +1,52 @@
+#include "train/recipes/preparation.h"
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "frames/metadata.h"
+#include "frames/ranges.h"
+#include "runtime/internals.h"
+#include "train/recipes/recipe.h"
+
+namespace impasto::train {
+
+Preparation::Preparation(const Shape& sample) {
+  constexpr std::int64_t kAny = TensorInfo::kAnySize;
+  graph_.inputs = {{"pixels", DataType::UInt8, {kAny, sample[0], sample[1], sample[2]}},
+                   {"numbers", DataType::Float32, {kAny, RawBatch::kNumbers}}};
+  pixels_ = {writer_.transpose(writer_.cast("pixels", DataType::UInt8, DataType::Float32), {0, 3, 1, 2}),
+             sample[2],
+             {sample[1], sample[0]}};
+}
+
+std::string Preparation::number(int index) {
+  return writer_.node("Reshape", {writer_.slice("numbers", 1, index, 1), writer_.integers({-1, 1, 1, 1})});
+}
+
+std::string Preparation::encode(const Planes& levels, const Coding& coding) {
+  return writer_.affine(coding.is_bgr ? writer_.reverse_channels(levels) : levels, coding.from_levels).name;
+}
+
+Model Preparation::finish(const std::string& input, const std::string& target, DataType target_type) && {
+  writer_.output(input, DataType::Float32);
+  writer_.output(target, target_type);
+  return Internals::make_model(std::move(graph_));
+}
+
+PictureModel::PictureModel(const Model& given, const FrameOptions& options)
+    : model(with_options(given, options)) {
+  const FrameOptions all = with_metadata({}, model.info());
+  const Anatomy anatomy = examine(model, all);
+  const auto suits = [](const Port& port) {
+    return port.channels == 3 && port.has_batch && !port.channels_last && port.frames == 1 &&
+           is_real(port.type);
+  };
+  if (!suits(anatomy.input) || !suits(anatomy.output) ||
+      anatomy.output.name != model.info().outputs[0].name || all.linear.value_or(false))
+    fail("this recipe trains models from RGB to RGB, as reals in NCHW; this one takes {} and gives {}",
+         anatomy.takes(), anatomy.gives());
+  input = {encoding(anatomy.input, all, 3), all.bgr.value_or(false)};
+  output = {result_encoding(anatomy, all), input.is_bgr};
+  scale = frame_traits(model).scale;
+}
+
+}  // namespace impasto::train

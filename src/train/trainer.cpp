@@ -1,0 +1,225 @@
+#include "impasto/trainer.h"
+
+#include <cstring>
+#include <deque>
+
+#include "base/fail.h"
+#include "passes/optimize.h"
+#include "runtime/plan.h"
+#include "runtime/submission.h"
+#include "train/checkpoint.h"
+#include "train/ledger.h"
+
+namespace impasto {
+namespace {
+
+using train::Ledger;
+using train::Tally;
+
+void check_rate(double rate) {
+  if (!(rate >= 0 && std::isfinite(rate))) fail("a rate of learning cannot be {}", rate);
+}
+
+/// The objective for batches of one shape, with its memory.
+struct PlannedStep {
+  PlannedStep(const train::Objective& objective, const Ledger& ledger, const Queue& queue,
+              Precision precision, const Arguments& like)
+      : batch(queue.device(), type_of(like[0]), shape_of(like[0])),
+        target(queue.device(), type_of(like[1]), shape_of(like[1])) {
+    Backend& backend = Internals::backend(queue.device());
+    CommandQueue& commands = Internals::commands(queue);
+    Program program = objective.program({"", batch.type(), batch.shape()},
+                                        {"", target.type(), target.shape()}, backend.planar_channel_limit());
+    optimize(program, backend, precision, true);
+    if (has_huge_tensor(program)) fail("a layer has 2^31 values or more; use a smaller batch");
+    WeightCache unshared;
+    plan.emplace(std::move(program), unshared, backend, precision, Ports::Outside);
+    if (const std::size_t bytes = plan->info().arena_bytes; bytes > backend.available_memory())
+      fail("a step needs {} MB, and {} MB are free; use a smaller batch", bytes >> 20,
+           backend.available_memory() >> 20);
+    arena = backend.allocate(plan->info().arena_bytes);
+    plan->upload_constants(backend, commands);
+    binding = plan->bind(
+        *arena, ledger.ports(Internals::state(batch).location(), Internals::state(target).location()));
+    recording = commands.record(binding.dispatches);
+  }
+
+  bool serves(const Arguments& given) const {
+    return type_of(given[0]) == batch.type() && shape_of(given[0]) == batch.shape() &&
+           type_of(given[1]) == target.type() && shape_of(given[1]) == target.shape();
+  }
+
+  DeviceTensor batch;
+  DeviceTensor target;
+  std::optional<Plan> plan;
+  std::unique_ptr<Buffer> arena;
+  Binding binding;
+  std::unique_ptr<Recording> recording;
+};
+
+NamedTensors without_critic(NamedTensors tensors) {
+  std::erase_if(tensors, [](const auto& entry) { return entry.first.starts_with(Ledger::kCritic); });
+  return tensors;
+}
+
+}  // namespace
+
+class Trainer::State {
+ public:
+  State(const Model& model, const Queue& given, const TrainerOptions& options)
+      : queue(given),
+        optimizer(options.optimizer),
+        precision(backend().resolve(options.precision)),
+        objective(model, options),
+        ledger(objective, backend(), commands(), backend().stores_halves(precision)) {
+    check_rate(optimizer.rate);
+    for (const double momentum : {optimizer.momentum, optimizer.square_momentum}) {
+      if (!(momentum >= 0 && momentum < 1)) fail("a momentum is from 0 to below 1, not {}", momentum);
+    }
+    for (std::size_t i = 0; i < kMostQueued; ++i)
+      mail_.push_back(queue.device().host_tensor(DataType::UInt8, {sizeof(Tally)}));
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { commands().flush(nullptr)->wait_quietly(); }
+
+  Backend& backend() const { return Internals::backend(queue.device()); }
+  CommandQueue& commands() const { return Internals::commands(queue); }
+
+  const PlannedStep& planned() const {
+    if (!planned_) fail("there has been no step yet");
+    return *planned_;
+  }
+
+  void step(const Arguments& given) {
+    collect(kMostQueued - 1);
+    if (!planned_ || !planned_->serves(given)) {
+      collect(0);
+      planned_.reset();
+      planned_.emplace(objective, ledger, queue, precision, given);
+    }
+    Submission work(queue, given, {});
+    work.copy_in(Internals::state(planned_->batch).location(), given[0]);
+    work.copy_in(Internals::state(planned_->target).location(), given[1]);
+    if (const Program& program = planned_->plan->program(); program.counts_runs) {
+      commands().copy(planned_->binding.location(program.inputs.back()),
+                      {ledger.tally().buffer, ledger.tally().offset + offsetof(Tally, steps)},
+                      sizeof(Tally::steps));
+    }
+    commands().run(*planned_->recording);
+    ledger.descend(optimizer);
+    commands().read(mail_for(losses.size() + queued_.size()).bytes(), ledger.tally());
+    queued_.push_back(std::move(work).start());
+  }
+
+  /// Takes in the steps that are done, and waits until at most `most_left` are not.
+  void collect(std::size_t most_left) {
+    for (; !queued_.empty() && !tally.has_failed && (queued_.size() > most_left || queued_.front().done());
+         queued_.pop_front()) {
+      queued_.front().wait();
+      std::memcpy(&tally, mail_for(losses.size()).bytes().data(), sizeof(Tally));
+      losses.push_back(tally.losses);
+    }
+    if (tally.has_failed) refuse_loss();
+  }
+
+  /// A step's loss comes from the weights before it, so this runs the last batch again with those after it.
+  void check_weights() {
+    collect(0);
+    if (!planned_) return;
+    float loss = 0;
+    commands().run(*planned_->recording);
+    commands().read(std::as_writable_bytes(std::span(&loss, 1)), ledger.loss(0));
+    commands().finish();
+    tally.has_failed = !std::isfinite(loss);
+    if (tally.has_failed) refuse_loss();
+  }
+
+  Queue queue;
+  Optimizer optimizer;
+  Precision precision;
+  train::Objective objective;
+  Ledger ledger;
+  Tally tally;  ///< After the steps that `losses` has.
+  std::vector<Losses> losses;
+
+ private:
+  static constexpr std::size_t kMostQueued = 3;
+
+  Tensor& mail_for(std::size_t step) { return mail_[step % kMostQueued]; }
+
+  [[noreturn]] void refuse_loss() const {
+    fail("the loss or its gradient turned NaN or infinite in step {}; use a lower rate{}", tally.steps,
+         backend().stores_halves(precision) ? " or the precision fp32" : "");
+  }
+
+  std::optional<PlannedStep> planned_;
+  std::vector<Tensor> mail_;
+  std::deque<Fence> queued_;
+};
+
+Trainer::Trainer(const Model& model, const Queue& queue, const TrainerOptions& options)
+    : state_(std::make_unique<State>(model, queue, options)) {}
+Trainer::Trainer(Trainer&& other) noexcept = default;
+Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
+Trainer::~Trainer() = default;
+
+void Trainer::step(const AnyTensor& input, const AnyTensor& target) {
+  state_->step({snapshot(input), snapshot(target)});
+}
+
+void Trainer::set_rate(double rate) {
+  check_rate(rate);
+  state_->optimizer.rate = rate;
+}
+
+const std::vector<Losses>& Trainer::losses() {
+  state_->collect(std::numeric_limits<std::size_t>::max());
+  return state_->losses;
+}
+
+void Trainer::finish() { state_->collect(0); }
+
+Model Trainer::model() {
+  finish();
+  return state_->objective.model.model().with_weights(without_critic(state_->ledger.read(Ledger::Weights)));
+}
+
+NamedTensors Trainer::gradients() {
+  finish();
+  NamedTensors gradients = state_->ledger.read(Ledger::Gradients);
+  for (auto& [name, tensor] : gradients) {
+    for (float& value : tensor.values<float>()) value *= state_->tally.unscale;
+  }
+  return gradients;
+}
+
+void Trainer::save_checkpoint(const std::filesystem::path& file, const std::string& note) {
+  state_->check_weights();
+  const Ledger& ledger = state_->ledger;
+  train::write_checkpoint(
+      file, {note,
+             state_->tally,
+             state_->losses,
+             {ledger.read(Ledger::Weights), ledger.read(Ledger::Means), ledger.read(Ledger::Squares)}});
+}
+
+std::string Trainer::load_checkpoint(const std::filesystem::path& file) {
+  finish();
+  const Ledger& ledger = state_->ledger;
+  train::Checkpoint checkpoint = train::read_checkpoint(file, ledger.read(Ledger::Weights));
+  for (const Ledger::Sheet sheet : {Ledger::Weights, Ledger::Means, Ledger::Squares})
+    ledger.write(sheet, checkpoint.sheets[sheet]);
+  ledger.write(state_->tally = checkpoint.tally);
+  state_->losses = std::move(checkpoint.losses);
+  return std::move(checkpoint.note);
+}
+
+const PlanInfo& Trainer::plan() const { return state_->planned().plan->info(); }
+
+std::vector<double> Trainer::time_steps() {
+  finish();
+  return time_dispatches(state_->planned().binding.dispatches, state_->commands());
+}
+
+}  // namespace impasto

@@ -1,0 +1,156 @@
+#include "impasto/training.h"
+
+#include <chrono>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "impasto/media.h"
+#include "runtime/internals.h"
+#include "train/loader.h"
+#include "train/model_bytes.h"
+#include "train/report/curve.h"
+
+namespace impasto {
+namespace {
+
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+
+fs::path beside(fs::path output, const char* ending) { return output.replace_extension(ending); }
+
+/// The rate rises at first, stays until halfway, and then falls to nothing.
+double share_of_rate(std::int64_t step, std::int64_t steps) {
+  constexpr double kWarmUp = 0.02;
+  const auto all = static_cast<double>(steps);
+  return std::min(
+      {static_cast<double>(step + 1) / (kWarmUp * all), 1.0, 2 * static_cast<double>(steps - step) / all});
+}
+
+double recent_loss(std::span<const Losses> losses) {
+  const std::span last = losses.last(std::min<std::size_t>(losses.size(), 50));
+  double mean = 0;
+  for (const Losses& each : last) mean += each.loss / static_cast<double>(last.size());
+  return mean;
+}
+
+/// What a checkpoint must share with the run that resumes from it. The rate and the number of steps may
+/// change.
+std::string identity_of(const TrainingJob& job, const train::Recipe& recipe) {
+  constexpr std::int64_t kProbes = 16;
+  std::uint64_t digest = 0;
+  Tensor sample(DataType::UInt8, recipe.sample);
+  const std::vector<std::int64_t>& pictures = recipe.split.training;
+  for (std::int64_t i = 0; i < kProbes; ++i) {
+    recipe.draw(pictures[i * std::ssize(pictures) / kProbes], std::nullopt, sample);
+    for (const std::uint8_t level : sample.values<std::uint8_t>()) digest += level;
+  }
+  // A mean level, since processors round a resized picture differently.
+  return fmt::format("seed {}, batches of {} from {} pictures, samples of {} and mean level {}", job.seed,
+                     recipe.batch, pictures.size(), to_string(recipe.sample),
+                     digest / kProbes / sample.count());
+}
+
+/// Whatever would keep the result from being written, before the slow work.
+void check_output(const fs::path& file) {
+  const std::string ending = lower_case(file.extension().string());
+  if (ending != ".onnx" && ending != ".pict")
+    fail("the name of the result ends in .onnx or .pict, unlike {}", file.string());
+  const PendingFile trial(file);
+}
+
+class Run {
+ public:
+  Run(const TrainingJob& job, const Device& device)
+      : job_(job),
+        checkpoint_(job.output.string() + ".checkpoint"),
+        recipe_(train::make_recipe(job, progress_.notes)),
+        identity_(identity_of(job, recipe_)),
+        queue_(device),
+        trainer_(recipe_.model, queue_, recipe_.options),
+        loader_(recipe_, queue_, job.seed) {
+    train::model_bytes(job.output, recipe_.model);  // Refuses now what could not be written in the end.
+    progress_.steps = recipe_.steps;
+    progress_.precision = Internals::backend(device).resolve(job.precision);
+    if (fs::exists(checkpoint_)) resume();
+  }
+
+  TrainingProgress run(const TrainingObserver& observe) try {
+    while (progress_.step < progress_.steps) {
+      const train::Batch& batch = loader_.batch(progress_.step);
+      trainer_.set_rate(recipe_.options.optimizer.rate * share_of_rate(progress_.step++, progress_.steps));
+      trainer_.step(batch.input, batch.target);
+      progress_.loss = recent_loss(trainer_.losses());
+      const bool goes_on = !observe || observe(progress_);
+      if (progress_.step == progress_.steps) break;
+      if (!goes_on || is_checkpoint_due()) save_checkpoint();
+      if (!goes_on) return progress_;
+    }
+    conclude();
+    return progress_;
+  } catch (const Error& error) {
+    if (saved_step_ == 0) throw;
+    fail("{}; {} still holds step {}", error.what(), checkpoint_.string(), saved_step_);
+  }
+
+ private:
+  void resume() try {
+    const std::string identity = trainer_.load_checkpoint(checkpoint_);
+    if (identity != identity_)
+      fail("{} is of another run, with {}, and this one has {}", checkpoint_.string(), identity, identity_);
+    progress_.step = progress_.first_step = saved_step_ = std::ssize(trainer_.losses());
+    progress_.notes.push_back(fmt::format("resuming from step {} of {}", saved_step_, checkpoint_.string()));
+  } catch (const Error& error) {
+    fail("{}; delete it to start again", error.what());
+  }
+
+  bool is_checkpoint_due() const {
+    constexpr std::chrono::seconds kInterval(30);
+    return job_.checkpoint_steps ? progress_.step % *job_.checkpoint_steps == 0
+                                 : Clock::now() - saved_at_ >= kInterval;
+  }
+
+  void save_checkpoint() {
+    const std::unique_ptr<train::Exam> exam = loader_.examine(trainer_.model());
+    trainer_.save_checkpoint(checkpoint_, identity_);
+    saved_step_ = progress_.step;
+    report(*exam);
+    saved_at_ = Clock::now();
+  }
+
+  void report(const train::Exam& exam) {
+    progress_.score = exam.score();
+    progress_.loss = recent_loss(trainer_.losses());
+    write_picture(beside(job_.output, ".loss.png"), {train::draw_curve(trainer_.losses())});
+    write_picture(beside(job_.output, ".samples.png"), {exam.sheet()});
+  }
+
+  void conclude() {
+    const Model model = trainer_.model();
+    std::unique_ptr<train::Exam> exam = loader_.examine(model);
+    write_model(job_.output, model);
+    if (train::has_pict_ending(job_.output)) exam = loader_.examine(Model::load(job_.output));
+    report(*exam);
+    fs::remove(checkpoint_);
+  }
+
+  const TrainingJob& job_;
+  fs::path checkpoint_;
+  TrainingProgress progress_;
+  train::Recipe recipe_;
+  std::string identity_;
+  Queue queue_;
+  Trainer trainer_;
+  train::Loader loader_;
+  std::int64_t saved_step_ = 0;
+  Clock::time_point saved_at_ = Clock::now();
+};
+
+}  // namespace
+
+TrainingProgress train_model(const TrainingJob& job, const Device& device, const TrainingObserver& observe) {
+  check_output(job.output);
+  return Run(job, device).run(observe);
+}
+
+}  // namespace impasto

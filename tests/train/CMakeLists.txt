@@ -1,0 +1,2 @@
+impasto_add_test(train_test gradients_test.cpp trainer_test.cpp)
+target_link_libraries(train_test PRIVATE impasto_train)
