@@ -21,6 +21,13 @@ using namespace impasto;
 
 constexpr int kComparedSteps = 10;
 
+Tensor joined(const NamedTensors& tensors) {
+  std::vector<float> all;
+  for (const auto& [name, tensor] : tensors)
+    std::ranges::copy(tensor.values<float>(), std::back_inserter(all));
+  return Tensor::floats({std::ssize(all)}, all);
+}
+
 void print_settings(const TrainerOptions& options, const NamedTensors& gradients,
                     const std::vector<Losses>& losses) {
   std::vector<std::string> names;
@@ -85,6 +92,7 @@ int main(int argc, char** argv) try {
     write_npy(folder / fmt::format("input{}.npy", step), queue.read(batch.input));
     write_npy(folder / fmt::format("target{}.npy", step), queue.read(batch.target));
     trainer.step(batch.input, batch.target);
+    if (step == 0) write_npy(folder / "gradients.npy", joined(trainer.gradients()));
   }
   write_model(folder / "end.onnx", trainer.model());
   print_settings(recipe.options, trainer.gradients(), trainer.losses());

@@ -8,6 +8,14 @@ import torch
 from onnx import helper, numpy_helper
 from torch.nn import functional
 
+
+def instance_norm(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    """Adam would take whole steps along the rounding errors of a lone pixel, which is its own mean."""
+    if x.shape[2:] == (1, 1):
+        return x * (0 * scale)[:, None, None] + bias[:, None, None]
+    return torch.group_norm(x, x.shape[1], scale, bias, 1e-5)
+
+
 PLAIN_CALLS: dict[str, Any] = {
     "Add": torch.add,
     "Concat": lambda *parts: torch.cat(parts, 1),
@@ -16,8 +24,7 @@ PLAIN_CALLS: dict[str, Any] = {
     "Flatten": lambda x: x.flatten(1),
     "Gemm": lambda x, weights, bias: torch.addmm(bias, x, weights),
     "Identity": lambda x: x,
-    # Unlike instance_norm, it takes a single pixel and keeps channels last.
-    "InstanceNormalization": lambda x, scale, bias: torch.group_norm(x, x.shape[1], scale, bias, 1e-5),
+    "InstanceNormalization": instance_norm,
     "LeakyRelu": lambda x: functional.leaky_relu(x, 0.2),
     "MaxPool": lambda x: functional.max_pool2d(x, 2),
     "PRelu": lambda x, slopes: torch.prelu(x, slopes.flatten()),
@@ -74,8 +81,12 @@ class Peer:
             folder / "start.onnx", [name for name in names if ":" not in name], device, layout
         )
         self.critic = Network(folder / "critic.onnx", critics, device, layout) if critics else None
-        weights = self.model.weights + (self.critic.weights if self.critic else [])
-        self.optimizer = torch.optim.Adam(weights, settings["rate"], settings["betas"], fused=True)
+        critic = self.critic.constants if self.critic else {}
+        self.weights = [
+            critic[name.removeprefix("critic:")] if ":" in name else self.model.constants[name]
+            for name in names
+        ]
+        self.optimizer = torch.optim.Adam(self.weights, settings["rate"], settings["betas"], fused=True)
         self.loss_weight = settings["loss_weight"]
         self.halves = torch.autocast(device, torch.float16, enabled=precision == "fp16")
         self.scaler = torch.amp.GradScaler(device, 4096, enabled=precision == "fp16")

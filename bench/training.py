@@ -6,9 +6,10 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -31,6 +32,27 @@ class Setup:
     precision: str = "fp32"
     threads: int = 2
     batch: int = 0  # The recipe's own.
+
+
+class Course(NamedTuple):
+    gradients: Any  # Of the first step.
+    losses: Any
+    weights: Any  # After the last.
+
+
+class Errors(NamedTuple):
+    gradients: float
+    losses: float  # The largest.
+    weights: float  # Against how far they moved.
+    own_weights: float  # Between PyTorch's two layouts: what rounding alone makes of ten steps.
+
+
+def joined(arrays: Iterable[Any]) -> Any:
+    return np.concatenate([np.asarray(array).ravel() for array in arrays])
+
+
+def relative(ours: Any, theirs: Any) -> float:
+    return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 
 
 def write_pictures(folder: Path, recipe: str) -> None:
@@ -81,27 +103,26 @@ class Race:
         )
         return x, target
 
-    def errors(self) -> tuple[float, float]:
-        """The largest of any loss, and that of the weights against how far they moved."""
-        peer, layout = self.peer(torch.contiguous_format), torch.contiguous_format
-        theirs = np.array(
-            [[loss.item() for loss in peer.step(*self.batch(step, layout))] for step in range(10)]
-        )
-        ours = np.array(self.settings["losses"])[:, : theirs.shape[1]]
+    def follow(self, layout: torch.memory_format) -> Course:
+        peer = self.peer(layout)
+        losses = [peer.step(*self.batch(0, layout))]
+        gradients = joined(weight.grad.cpu() for weight in peer.weights)
+        losses += [peer.step(*self.batch(step, layout)) for step in range(1, 10)]
+        weights = joined(weight.detach().cpu() for weight in peer.model.constants.values())
+        return Course(gradients, np.array([[loss.item() for loss in row] for row in losses]), weights)
+
+    def errors(self) -> Errors:
+        theirs, twin = self.follow(torch.contiguous_format), self.follow(torch.channels_last)
         start, end = (
-            np.concatenate(
-                [
-                    numpy_helper.to_array(weight).ravel()
-                    for weight in onnx.load(self.folder / name).graph.initializer
-                ]
-            )
+            joined(map(numpy_helper.to_array, onnx.load(self.folder / name).graph.initializer))
             for name in ("start.onnx", "end.onnx")
         )
-        reached = np.concatenate(
-            [weight.detach().cpu().numpy().ravel() for weight in peer.model.constants.values()]
-        )
-        return float(np.abs(ours / theirs - 1).max()), float(
-            np.linalg.norm(end - reached) / np.linalg.norm(reached - start)
+        losses = np.array(self.settings["losses"])[:, : theirs.losses.shape[1]]
+        return Errors(
+            relative(np.load(self.folder / "gradients.npy"), theirs.gradients),
+            float(np.abs(losses / theirs.losses - 1).max()),
+            relative(end - start, theirs.weights - start),
+            relative(twin.weights - start, theirs.weights - start),
         )
 
     def time_ours(self, steps: int) -> float:
@@ -166,17 +187,8 @@ def main() -> None:
                 *errors,
             ]
         )
-    header = [
-        "Recipe",
-        "Batch",
-        "Impasto",
-        "PyTorch",
-        "Channels last",
-        "vs faster",
-        "Error of losses",
-        "Of weights",
-    ]
-    print(markdown(header, rows))
+    header = ["Recipe", "Batch", "Impasto", "PyTorch", "Channels last", "vs faster"]
+    print(markdown([*header, "Gradients", "Losses", "Weights", "PyTorch's own"], rows))
 
 
 if __name__ == "__main__":

@@ -118,6 +118,7 @@ TEST_P(Gradients, OfWindows) {
   const Shape two{2, 2};
   for (const char* op : {"MaxPool", "AveragePool"}) {
     check(op, {x}, {{"kernel_shape", two}, {"strides", two}});
+    check(op, {{{2, 8, 4, 6}}}, {{"kernel_shape", Shape{2, 3}}, {"strides", Shape{2, 3}}});
     check(op, {x}, {{"kernel_shape", Shape{3, 3}}, {"strides", two}, {"pads", Shape{1, 1, 1, 1}}});
     check(op, {x},
           {{"kernel_shape", two}, {"strides", Shape{3, 2}}, {"dilations", Shape{1, 2}}, {"ceil_mode", 1}});

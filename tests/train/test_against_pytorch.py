@@ -8,6 +8,7 @@ def test_ten_steps_match(impasto, device, tmp_path, recipe):
 
     race = Race(recipe, Setup(impasto.path.with_name("time_training"), device, batch=2), tmp_path)
     race.ours.communicate()
-    losses, weights = race.errors()
-    assert losses < 2e-3
-    assert weights < 5e-2
+    errors = race.errors()
+    assert errors.gradients < 5e-3
+    assert errors.losses < 3e-3
+    assert errors.weights < max(0.02, 2 * errors.own_weights)

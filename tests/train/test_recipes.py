@@ -189,7 +189,9 @@ def test_fine_tuning_an_imported_model(impasto, device, photos, tmp_path):
 @pytest.mark.parametrize("model", ["style_ink", "compact_x2", "span_x2"])
 def test_fine_tuning_published_models(impasto, corpus, photos, tmp_path, model):
     recipe, options = (
-        ("pix2pix", ["--side", 32, "--width", 2]) if "style" in model else ("upscale", ["--side", 16])
+        ("pix2pix", ["--side", 32, "--width", 2, "--range", "0..255"])
+        if "style" in model
+        else ("upscale", ["--side", 16])
     )
     command = [
         "train",
@@ -298,7 +300,7 @@ def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, photos, tmp_path):
         "--device",
         "cpu",
     ]
-    result = impasto.attempt(*command, "--steps", 10000, "--rate", 100000)
+    result = impasto.attempt(*command, "--steps", 10000, "--rate", 20000)
     assert result.returncode == 1
     assert re.search(r"NaN.*still holds step", result.stderr.splitlines()[-1])
     assert (tmp_path / "m.onnx").read_text() == "precious"

@@ -25,6 +25,22 @@ Index least_stride(const std::vector<View>& views, int axis) {
   return least;
 }
 
+/// Short last axes, as in a pixel shuffle, would make blocks of a few elements. Longer ones take their
+/// places.
+void lengthen_blocks(std::vector<View>& views) {
+  constexpr Index kFewElements = 512;
+  const int rank = views[0].rank();
+  for (int axis = rank - 3; axis < rank - 1 && rank > 3; ++axis) {
+    const Shape& shape = views[0].shape;
+    const auto longest = std::max_element(shape.begin(), shape.end() - 3);
+    if (element_count({shape.end() - 3, shape.end()}) >= kFewElements || *longest <= shape[axis]) continue;
+    AxisOrder order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::swap(order[axis], order[longest - shape.begin()]);
+    for (View& view : views) view = permuted(view, order);
+  }
+}
+
 std::vector<View> merged(std::vector<View> views) {
   merge_axes(views);
   for (View& view : views) view = with_rank(view, 3);
@@ -37,6 +53,7 @@ std::vector<View> merged(std::vector<View> views) {
                      [&](int a, int b) { return least_stride(views, a) > least_stride(views, b); });
     for (View& view : views) view = permuted(view, order);
   }
+  lengthen_blocks(views);
   return views;
 }
 

@@ -55,6 +55,15 @@ Convolution phased_convolution(const Filter& filter, const Sliding& sliding) {
           .filter = filter.phased(std::move(rows.taps), std::move(columns.taps))};
 }
 
+/// Kernels pack computed weights in every run, and a transposition is much quicker as a step of its own.
+Value with_consecutive_inputs(const Value& weights) {
+  constexpr std::int64_t kFewWeights = 1 << 14;
+  if (weights.strides.back() == 1 || weights.count() < kFewWeights) return weights;
+  Value copy = weights.builder->allocate(weights.type, weights.shape);
+  weights.builder->emit(Elementwise{.inputs = {weights}, .output = copy});
+  return copy;
+}
+
 /// A matrix product of one channel by one would leave most of a vector empty.
 Value correlate_depthwise(const Value& image, const Value& gradient, const Sliding& sliding) {
   const auto after = [](const Slide& slide) {
@@ -80,7 +89,7 @@ Value correlate_depthwise(const Value& image, const Value& gradient, const Slidi
 Value slide_over(const Value& image, const Value& weights, const Sliding& sliding,
                  const std::vector<float>& bias) {
   std::optional<ComputedWeights> computed;
-  if (image.builder->is_for_training()) computed = {to_float32(weights), sliding};
+  if (image.builder->is_for_training()) computed = {with_consecutive_inputs(to_float32(weights)), sliding};
   const Filter filter = computed ? Filter(computed->view) : filter_of(weights);
   Convolution conv = sliding.is_transposed ? phased_convolution(filter, sliding)
                                            : Convolution{.rows = window_of(sliding.rows),

@@ -1,9 +1,6 @@
 // Gradients of padding, pooling and resampling. Most are linear along each axis, so their gradient is a
 // resampling by the transposed table.
-#include <numeric>
-
 #include "graph/operations/arithmetic.h"
-#include "graph/operations/constants.h"
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "train/gradients/rules.h"
@@ -68,55 +65,63 @@ Table averaging(const Pool::Axis& window, std::int64_t inputs, std::int64_t outp
   return table;
 }
 
-/// Flat parts of a picture have equal values, of which only the first in each window gets the gradient.
-void differentiate_maxima(const Pool& pool, Tape& tape) {
-  const Value x = tape.value(pool.input);
-  const Shape& shape = pool.output.shape;
-  const auto after = [&](const Pool::Axis& window, ImageAxis axis) {
-    return (shape[axis] - 1) * window.stride + (window.taps - 1) * window.dilation + 1 + window.origin -
-           x.shape[axis];
-  };
-  const auto windows_in = [&](const Value& image) {  // [batch, row, tap row, column, tap column, channel]
-    const Value down = unfold(image, Row, {pool.rows.taps, shape[Row], pool.rows.stride, pool.rows.dilation});
-    return transpose(
-        unfold(down, Column, {pool.columns.taps, shape[Column], pool.columns.stride, pool.columns.dilation}),
-        {Batch, Row, 4, Column, 5, Channel});
-  };
-  const auto per_window = [&](const Value& image) { return insert_axis(insert_axis(image, 2), 4); };
-  const Shape before{0, -pool.rows.origin, -pool.columns.origin, 0};
-  const Value padded = pad(x, before, {0, after(pool.rows, Row), after(pool.columns, Column), 0},
-                           Border::Constant, -std::numeric_limits<double>::infinity());
-  const Value windows = windows_in(padded);
-
-  const std::int64_t taps = std::int64_t{pool.rows.taps} * pool.columns.taps;
-  const Value ranks = reshape(static_cast<double>(taps) - cast(iota(*x.builder, taps), x.type),
-                              {pool.rows.taps, 1, pool.columns.taps, 1});
-  const Value claims = cast(map(Op::Equal, windows, per_window(tape.value(pool.output))), x.type) * ranks;
-  const Value gradient = cast(map(Op::Equal, claims, reduce(Reduce::Kind::Max, claims, {2, 4})), x.type) *
-                         per_window(tape.gradient(pool.output));
-
-  const auto abuts = [](const Pool::Axis& window) {
-    return window.taps == window.stride && window.dilation == 1;
-  };
-  if (padded.storage == x.storage && abuts(pool.rows) && abuts(pool.columns))
-    return tape.add(padded, reshape(gradient, padded.shape));
-
-  // Windows overlap or reach outside, so each tap adds its own share.
-  const auto inside = [&](const Pool::Axis& window, ImageAxis axis, std::int64_t tap) {
+/// The windows whose tap lies inside the input.
+struct Reach {
+  Reach(const Pool& pool, ImageAxis axis, std::int64_t tap) {
+    const Pool::Axis& window = axis == Row ? pool.rows : pool.columns;
     const std::int64_t start = window.origin + tap * window.dilation;
-    const std::int64_t first = std::max<std::int64_t>(-divide_down(start, window.stride), 0);
-    const std::int64_t end = std::min(divide_down(x.shape[axis] - 1 - start, window.stride) + 1, shape[axis]);
-    return std::tuple(first, end - first, start + first * window.stride);
-  };
-  for (std::int64_t tap = 0; tap < taps; ++tap) {
-    const auto [top, rows, row] = inside(pool.rows, Row, tap / pool.columns.taps);
-    const auto [left, columns, column] = inside(pool.columns, Column, tap % pool.columns.taps);
-    if (rows <= 0 || columns <= 0) continue;
-    const Value own =
-        reshape(slice(slice(gradient, 2, tap / pool.columns.taps, 1), 4, tap % pool.columns.taps, 1), shape);
-    tape.add(slice(slice(x, Row, row, rows, pool.rows.stride), Column, column, columns, pool.columns.stride),
-             slice(slice(own, Row, top, rows), Column, left, columns));
+    first = std::max<std::int64_t>(-divide_down(start, window.stride), 0);
+    count = std::min(divide_down(pool.input.shape[axis] - 1 - start, window.stride) + 1,
+                     pool.output.shape[axis]) -
+            first;
+    first_input = start + first * window.stride;
   }
+
+  std::int64_t first;
+  std::int64_t count;
+  std::int64_t first_input;
+};
+
+bool tiles_the_input(const Pool& pool) {
+  const auto abuts = [&](const Pool::Axis& window, ImageAxis axis) {
+    return window.taps == window.stride && window.dilation == 1 && window.origin == 0 &&
+           pool.output.shape[axis] * window.taps == pool.input.shape[axis];
+  };
+  return abuts(pool.rows, Row) && abuts(pool.columns, Column);
+}
+
+/// Joins the taps of such windows into the image that they make up.
+Value interleaved(const std::vector<Value>& taps, const Pool& pool) {
+  std::vector<Value> rows;
+  for (auto tap = taps.begin(); tap != taps.end(); tap += pool.columns.taps) {
+    const Value row = concat({tap, tap + pool.columns.taps}, Channel);
+    rows.push_back(reshape(row, {row.shape[Batch], row.shape[Row], row.shape[Column] * row.shape[Channel]}));
+  }
+  return reshape(concat(rows, 2), pool.input.shape);
+}
+
+/// Flat parts of a picture have equal values, so each tap takes only what the ones before it have left.
+void differentiate_maxima(const Pool& pool, Tape& tape) {
+  const Value maxima = tape.value(pool.output);
+  Value left = tape.gradient(pool.output);
+  std::vector<Value> shares;
+  for (int tap = 0; tap < pool.rows.taps * pool.columns.taps; ++tap) {
+    const Reach rows(pool, Row, tap / pool.columns.taps);
+    const Reach columns(pool, Column, tap % pool.columns.taps);
+    if (rows.count <= 0 || columns.count <= 0) continue;
+    const auto reached = [&](const Value& all) {
+      return slice(slice(all, Row, rows.first, rows.count), Column, columns.first, columns.count);
+    };
+    const Value seen =
+        slice(slice(tape.value(pool.input), Row, rows.first_input, rows.count, pool.rows.stride), Column,
+              columns.first_input, columns.count, pool.columns.stride);
+    shares.push_back(cast(map(Op::Equal, seen, reached(maxima)), left.type) * reached(left));
+    if (!tiles_the_input(pool)) tape.add(seen, shares.back());
+    const Shape after{0, left.shape[Row] - rows.first - rows.count,
+                      left.shape[Column] - columns.first - columns.count, 0};
+    left = left - pad(shares.back(), {0, rows.first, columns.first, 0}, after, Border::Constant);
+  }
+  if (tiles_the_input(pool)) tape.add(pool.input, interleaved(shares, pool));
 }
 
 }  // namespace

@@ -264,7 +264,7 @@ constexpr WinogradRoutines variant() {
 }
 
 constexpr WinogradRoutines kVariants[] = {variant<2, 2>(), variant<3, 2>(), variant<4, 2>(), variant<2, 3>(),
-                                          variant<4, 3>(), variant<6, 3>(), variant<4, 5>()};
+                                          variant<4, 3>(), variant<6, 3>(), variant<3, 4>(), variant<4, 5>()};
 
 }  // namespace
 
