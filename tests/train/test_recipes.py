@@ -253,6 +253,14 @@ def test_pairs_are_the_same_in_every_arrangement(impasto, tmp_path):
     assert "--targets" in impasto.refuses("train", "pix2pix", tmp_path / "odd", tmp_path / "m.onnx")
 
 
+def stop_at_checkpoint(impasto, arguments, checkpoint, ending):
+    with subprocess.Popen([impasto.path, *map(str, arguments)]) as process:
+        while not checkpoint.exists() and process.poll() is None:
+            time.sleep(0.002)
+        process.send_signal(ending)
+    assert process.returncode == (130 if ending == signal.SIGINT else -ending)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path, ending):
     def command(name, *options):
@@ -272,11 +280,7 @@ def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path
 
     impasto(*command("whole.onnx"))
     checkpoint = tmp_path / "m.onnx.checkpoint"
-    with subprocess.Popen([impasto.path, *map(str, command("m.onnx", "--checkpoint-every", 7))]) as process:
-        while not checkpoint.exists() and process.poll() is None:
-            time.sleep(0.002)
-        process.send_signal(ending)
-    assert process.returncode == (130 if ending == signal.SIGINT else -9)
+    stop_at_checkpoint(impasto, command("m.onnx", "--checkpoint-every", 7), checkpoint, ending)
     assert not (tmp_path / "m.onnx").exists()
     assert "another run" in impasto.refuses(*command("m.onnx", "--seed", 1))
     assert "resuming" in impasto(*command("m.onnx")).stderr
@@ -284,31 +288,18 @@ def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path
     assert distance(*(Image.open(tmp_path / f"{name}.loss.png") for name in ("m", "whole"))) == 0
 
 
-def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, photos, tmp_path):
+def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, device, photos, tmp_path):
     (tmp_path / "m.onnx").write_text("precious")
-    command = [
-        "train",
-        "upscale",
-        photos,
-        tmp_path / "m.onnx",
-        "--width",
-        8,
-        "--side",
-        8,
-        "--checkpoint-every",
-        1,
-        "--device",
-        "cpu",
-    ]
-    result = impasto.attempt(*command, "--steps", 10000, "--rate", 20000)
-    assert result.returncode == 1
-    assert re.search(r"NaN.*still holds step", result.stderr.splitlines()[-1])
+    checkpoint = tmp_path / "m.onnx.checkpoint"
+    command = ["train", "upscale", photos, tmp_path / "m.onnx", "--width", 8, "--side", 8, "--device", device]
+    stop_at_checkpoint(impasto, [*command, "--checkpoint-every", 5], checkpoint, signal.SIGINT)
+    good = checkpoint.read_bytes()
+    for interval in 1, 1000:
+        result = impasto.attempt(*command, "--rate", 1e9, "--checkpoint-every", interval)
+        assert result.returncode == 1
+        assert re.search(r"NaN.*still holds step", result.stderr.splitlines()[-1])
+        assert checkpoint.read_bytes() == good
     assert (tmp_path / "m.onnx").read_text() == "precious"
-    kept = (tmp_path / "m.onnx.checkpoint").read_bytes()
-    header = json.loads(kept[16 : 16 + struct.unpack("<I", kept[12:16])[0]])
-    weights = sum(np.prod(shape) for shape in header["shapes"])
-    assert np.isfinite(np.frombuffer(kept[-4 - 12 * weights : -4 - 8 * weights], np.float32)).all()
-    assert "resuming" in impasto(*command, "--steps", header["steps"] + 1, "--rate", 1e-9).stderr
 
 
 def test_refusals(impasto, photos, tmp_path):

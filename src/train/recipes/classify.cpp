@@ -90,7 +90,7 @@ void check_classes(const Model& model, const Labelled& data) {
 }  // namespace
 
 Recipe classify_recipe(const TrainingJob& job, Notes& notes) {
-  constexpr std::int64_t kEpochs = 6;
+  constexpr std::int64_t kEpochs = 4;
   constexpr std::int64_t kFewestSteps = 600;
   constexpr std::int64_t kShiftShare = 24;  // A sample moves by up to this part of its side.
   const auto data = std::make_shared<const Labelled>(read_labelled(job.data, wanted_size(job), notes));
