@@ -17,7 +17,7 @@ import torch
 from onnx import numpy_helper
 from PIL import Image
 
-from bench.report import markdown
+from bench.report import markdown, milliseconds
 from bench.torch_training import Peer, placed
 
 RECIPES = ("classify", "upscale", "pix2pix")
@@ -170,7 +170,8 @@ def main() -> None:
     setup = Setup(
         arguments.program, arguments.device, arguments.precision, arguments.threads, arguments.batch
     )
-    rows = []
+    header = ["Recipe", "Batch", "Impasto", "PyTorch", "Channels last", "vs faster"]
+    print(markdown([*header, "Gradients", "Losses", "Weights", "PyTorch's own"], []))
     for recipe in arguments.recipes:
         with tempfile.TemporaryDirectory() as folder:
             race = Race(recipe, setup, Path(folder))
@@ -178,17 +179,8 @@ def main() -> None:
             times = race.times(arguments.rounds)
             batch = len(race.batch(0, torch.contiguous_format)[0])
             race.ours.communicate("profile\n" if arguments.profile else "")
-        rows.append(
-            [
-                recipe,
-                str(batch),
-                *(f"{each:.3g}" for each in times),
-                f"{min(times[1:]) / times[0]:.2f}x",
-                *errors,
-            ]
-        )
-    header = ["Recipe", "Batch", "Impasto", "PyTorch", "Channels last", "vs faster"]
-    print(markdown([*header, "Gradients", "Losses", "Weights", "PyTorch's own"], rows))
+        cells = [recipe, str(batch), *map(milliseconds, times), f"{min(times[1:]) / times[0]:.2f}x", *errors]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,8 @@ void add_device_options(CLI::App& app, EngineOptions& engine) {
 }
 
 void add_engine_options(CLI::App& app, EngineOptions& engine) {
-  app.add_option("MODEL", engine.model, "An ONNX or .pict file, or a bundled model: paint or upscale2x")
+  app.add_option("MODEL", engine.model,
+                 "An ONNX or .pict file, or a bundled model: flowers, paint or upscale2x")
       ->required()
       ->type_name("");
   add_device_options(app, engine);

@@ -13,6 +13,7 @@
   extern "C" [[gnu::visibility("hidden")]] const std::byte name##Begin[];                     \
   extern "C" [[gnu::visibility("hidden")]] const std::byte name##End[]
 
+IMPASTO_EMBED(kFlowers, "flowers.pict");
 IMPASTO_EMBED(kPaint, "paint.pict");
 IMPASTO_EMBED(kUpscaler, "upscale2x.onnx");
 
@@ -28,9 +29,10 @@ struct Bundled {
   EffectSettings settings;
 };
 
-constexpr Bundled kBundled[] = {
-    {"paint", kPaintBegin, kPaintEnd, {.edge_threshold = 0.15, .edge_intensity = 1}},
-    {"upscale2x", kUpscalerBegin, kUpscalerEnd}};
+constexpr EffectSettings kTrainedEdges{.edge_threshold = 0.15, .edge_intensity = 1};
+constexpr Bundled kBundled[] = {{"flowers", kFlowersBegin, kFlowersEnd, kTrainedEdges},
+                                {"paint", kPaintBegin, kPaintEnd, kTrainedEdges},
+                                {"upscale2x", kUpscalerBegin, kUpscalerEnd}};
 
 /// Null for a file. Refuses a bare word that is neither.
 const Bundled* find_bundled(const std::string& name) {
@@ -38,7 +40,7 @@ const Bundled* find_bundled(const std::string& name) {
   if (const auto* found = std::ranges::find(kBundled, name, &Bundled::name); found != std::end(kBundled))
     return std::filesystem::is_regular_file(name, unreadable) ? nullptr : found;
   if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, unreadable))
-    throw Error("there is no model file '" + name + "'; the bundled models are paint and upscale2x");
+    throw Error("there is no model file '" + name + "'; the bundled models are flowers, paint and upscale2x");
   return nullptr;
 }
 

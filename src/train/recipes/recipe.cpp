@@ -8,17 +8,21 @@
 namespace impasto::train {
 namespace {
 
-void check_numbers(const TrainingJob& job) {
-  const auto check = [](std::string_view what, std::optional<double> number, double most) {
+void check(const TrainingJob& job) {
+  const auto within = [](std::string_view what, std::optional<double> number, double most) {
     if (number && !(*number >= 1 && *number <= most)) fail("{} is from 1 to {}, not {}", what, most, *number);
   };
-  check("the number of steps", job.steps, 1e8);
-  check("the distance between checkpoints", job.checkpoint_steps, 1e8);
-  check("a batch", job.batch, 4096);
-  check("the side", job.side, 2048);
-  check("the width", job.width, 128);
-  check("the scale", job.scale, 8);
-  check("the zoom", job.zoom, 16);
+  within("the number of steps", job.steps, 1e8);
+  within("the distance between checkpoints", job.checkpoint_steps, 1e8);
+  within("a batch", job.batch, 4096);
+  within("the side", job.side, 2048);
+  within("the width", job.width, 128);
+  within("the scale", job.scale, 8);
+  within("the zoom", job.zoom, 16);
+  const bool describes_pairs = job.pairs != TrainingJob::Pairs::Auto || !job.targets.empty() || job.swaps;
+  if (job.recipe != TrainingJob::Recipe::Pix2pix && describes_pairs) fail("only pix2pix learns from pairs");
+  if (job.recipe != TrainingJob::Recipe::Pix2pix && job.start && job.width)
+    fail("a model to fine-tune keeps its width");
 }
 
 }  // namespace
@@ -34,7 +38,7 @@ Split::Split(std::int64_t count, double share, std::int64_t most, Notes& notes) 
 }
 
 Recipe make_recipe(const TrainingJob& job, Notes& notes) {
-  check_numbers(job);
+  check(job);
   Recipe recipe = (job.recipe == TrainingJob::Recipe::Classify  ? classify_recipe
                    : job.recipe == TrainingJob::Recipe::Upscale ? upscale_recipe
                                                                 : pix2pix_recipe)(job, notes);
