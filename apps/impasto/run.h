@@ -20,7 +20,7 @@ void run_video(const Run& run);
 
 Effect make_effect(const Run& run);
 /// A picture that stands alone: a recurrent model starts afresh. Adds what the user should know to `remarks`.
-Picture run_picture(const Run& run, Effect& effect, Picture picture, std::vector<std::string>& remarks);
+Picture run_picture(const Run& run, Effect& session, Picture picture, std::vector<std::string>& remarks);
 
 void refuse_to_overwrite(const std::filesystem::path& source, const std::filesystem::path& output);
 /// With the flag that changes it.

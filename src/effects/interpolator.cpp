@@ -55,8 +55,9 @@ struct Interpolator::State {
   /// `make_body` is given the new picture, and the loop has an item for each of its pixels.
   template <class Pixel, class MakeBody>
   DeviceTensor compute(Size size, Arguments reads, const MakeBody& make_body) const {
+    constexpr std::size_t kChannelBytes = sizeof(float);
     DeviceTensor tensor(queue.device(), DataType::Float32,
-                        {1, size.height, size.width, sizeof(Pixel) / sizeof(float)});
+                        {1, size.height, size.width, sizeof(Pixel) / kChannelBytes});
     const Image<Pixel> image = image_of<Pixel>(tensor);
     submit_loop(queue, make_loop(image.count(), make_body(image)), std::move(reads), {tensor});
     return tensor;

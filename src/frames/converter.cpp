@@ -53,7 +53,7 @@ Planes tensor_channels(GraphWriter& writer, const Layers& picture, const std::st
                        const ConversionOptions& options) {
   const Size size = picture.colour.size;
   const auto& [r, g, b, a] = options.scale;
-  const Planes colour =
+  Planes colour =
       writer.affine(writer.expand(picture.colour, 3, size),
                     {{r / kWhite, g / kWhite, b / kWhite}, {options.bias.begin(), options.bias.end() - 1}});
   if (names == "rgb") return colour;

@@ -40,7 +40,7 @@ Planes decode(GraphWriter& writer, const Planes& codes, const PixelFormat& forma
 /// `to_port` rounds, and clamps to the type.
 Planes encode(GraphWriter& writer, const Planes& levels, const PixelFormat& format, Sample sample) {
   const Coding coding(format, sample);
-  const Planes codes = writer.affine(levels, coding.gain, coding.offset);
+  Planes codes = writer.affine(levels, coding.gain, coding.offset);
   if (format.bits == 0 || format.bits == 8 * static_cast<int>(size_of(format.type))) return codes;
   const Planes held = writer.clamp(codes, 0, coding.highest);
   return coding.shift == 1 ? held : writer.affine(writer.apply("Round", held), coding.shift);

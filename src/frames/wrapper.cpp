@@ -240,7 +240,7 @@ class Wrapper {
   }
 
   Planes cut_out(const Planes& mask, const std::optional<Planes>& alpha, Size size) {
-    const Planes cover = writer_.clamp(writer_.resize(mask, size, Interpolation::Linear), 0, kWhite);
+    Planes cover = writer_.clamp(writer_.resize(mask, size, Interpolation::Linear), 0, kWhite);
     if (!alpha) return cover;
     return writer_.apply(
         "Mul", cover, {writer_.affine(writer_.resize(*alpha, size, Interpolation::Linear), 1 / kWhite).name});

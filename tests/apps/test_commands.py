@@ -32,8 +32,10 @@ def test_run_needs_no_files_of_its_own_and_says_what_it_did(impasto, tmp_path):
     result = impasto("run", "upscale2x", "in.jpg", "out.png", cwd=tmp_path)
     assert Image.open(tmp_path / "out.png").size == (40, 20)
     assert result.stdout == ""
-    assert "assumed that the model takes RGB in 0..1" in result.stderr
+    assert "assumed" not in result.stderr
     assert "wrote out.png: 20x10 to 40x20" in result.stderr
+    result = impasto("run", save(planar("y = Relu(x)"), tmp_path), "in.jpg", "out.png", cwd=tmp_path)
+    assert "assumed that the model takes RGB in 0..1" in result.stderr
 
 
 def test_the_tuned_device_gives_the_reference_devices_picture(impasto, device, tmp_path):
@@ -62,7 +64,7 @@ def test_eval_takes_names_with_an_equals_sign(impasto, tmp_path):
 
 def test_info(impasto, tmp_path):
     rows = rows_of(impasto("info", "upscale2x", "--size", "100x50", "--device", "cpu"))
-    assert rows["input"] == "'input' float32 [1, 3, ?, ?]"
+    assert rows["input"] == "'input' float32 [?, 3, ?, ?]"
     assert (rows["scale"], rows["size multiple"]) == ("2", "1")
     assert float(rows["cost"].split()[0]) == pytest.approx(100 * 50 * 2 * 59_616 / 1e9, rel=0.05)
     assert rows["memory"].endswith("MB in fp32")

@@ -54,9 +54,8 @@ def trained(corpus):
 @pytest.mark.parametrize("mix, name", [(0, "paint"), (0.5, "half_and_half"), (1, "bloom")])
 def test_the_expected_pictures(impasto, device, trained, tmp_path, precision, mix, name):
     options = ["--edges", "--blend", trained / "bloom.pict", "--mix", mix, "--precision", precision]
-    impasto(
-        "run", "paint", trained / "expected/source.png", tmp_path / "out.png", *options, "--device", device
-    )
+    options += ["--edge-threshold", 0.15, "--edge-intensity", 1, "--device", device]
+    impasto("run", trained / "paint.pict", trained / "expected/source.png", tmp_path / "out.png", *options)
     pictures = Image.open(tmp_path / "out.png"), Image.open(trained / f"expected/{name}.png")
     assert distance(*pictures) <= 1 if precision == "fp32" else error(*pictures) < 1e-2
 

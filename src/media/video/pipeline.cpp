@@ -20,8 +20,8 @@ constexpr auto kObserverInterval = 100ms;
 /// The frames around each one, with the first and the last repeated past the ends.
 class Windows {
  public:
-  Windows(Source& source, Frame first, int count)
-      : source_(source), count_(count), frames_(count / 2 + 1, std::move(first)) {}
+  Windows(Source& source, const Frame& first, int count)
+      : source_(source), count_(count), frames_(count / 2 + 1, first) {}
 
   /// Empty at the end.
   std::vector<Frame> next(const std::stop_token& stop) {
