@@ -10,6 +10,9 @@ add_executable(time_training time_training.cpp)
 target_include_directories(time_training PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(time_training PRIVATE impasto_train fmt::fmt)
 
+add_executable(time_scenes time_scenes.cpp)
+target_link_libraries(time_scenes PRIVATE impasto_scenes fmt::fmt)
+
 if(IMPASTO_HAS_CUDA)
   target_link_libraries(time_effects PRIVATE CUDA::cudart_static)
   add_executable(time_tilings time_tilings.cpp)

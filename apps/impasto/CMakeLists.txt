@@ -17,6 +17,8 @@ add_executable(impasto_program
   run.cpp
   run_folder.cpp
   run_video.cpp
+  scene.cpp
+  scenes.cpp
   text.cpp
   train.cpp
   view.cpp)
@@ -28,7 +30,7 @@ set_source_files_properties(models.cpp PROPERTIES OBJECT_DEPENDS "${models}")
 if(TARGET impasto_viewer)
   target_link_libraries(impasto_program PRIVATE impasto_viewer)
 endif()
-target_link_libraries(impasto_program PRIVATE impasto_train CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(impasto_program PRIVATE impasto_scenes impasto_train CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # These two instantiate large header libraries, and neither is worth optimising.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 install(TARGETS impasto_program)

@@ -1,5 +1,6 @@
 #include "commands.h"
 #include "option_kinds.h"
+#include "scene_options.h"
 
 namespace impasto::cli {
 namespace {
@@ -101,7 +102,14 @@ void add_result_options(CLI::App& app, FrameOptions& frames, std::filesystem::pa
                "Cut the picture out with the mask that the model gives");
 }
 
-void add_video_options(CLI::App& app, VideoOptions& video) {
+void add_encoding_options(CLI::App& app, VideoOptions& video) {
+  add_value(app, "--quality", "N", "Of JPEG, WebP or video, from 0 to 100", "a whole number from 0 to 100",
+            [&video](const std::string& text) {
+              const auto numbers = parse_numbers(text);
+              if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101)) return false;
+              video.quality = static_cast<int>(numbers->front());
+              return true;
+            });
   app.add_option("--codec", video.codec, "An FFmpeg encoder, such as libx265 or ffv1")->type_name("NAME");
   const auto take_options = [&video](const std::vector<std::string>& options) {
     for (const std::string& option : options) {
@@ -117,6 +125,10 @@ void add_video_options(CLI::App& app, VideoOptions& video) {
       ->allow_extra_args(false);
   add_count(app, "--every", video.every, 16,
             "Run the model on one frame of this many, and warp between those");
+}
+
+void add_video_options(CLI::App& app, VideoOptions& video) {
+  add_encoding_options(app, video);
   add_time(app, "--start", "Where in the video to begin", [&video](double time) { video.start = time; });
   add_time(app, "--end", "Where to stop", [&video](double time) { video.end = time; });
   add_value(app, "--matrix", "NAME", "The video's colours, if it states none or wrong ones: 601, 709 or 2020",
@@ -149,13 +161,6 @@ void add_options(CLI::App& app, RunCommand& run) {
   add_model_options(app, frames);
   add_settings(app, run.settings);
   add_result_options(app, frames, run.lut);
-  add_value(app, "--quality", "N", "Of JPEG, WebP or video, from 0 to 100", "a whole number from 0 to 100",
-            [&run](const std::string& text) {
-              const auto numbers = parse_numbers(text);
-              if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101)) return false;
-              run.video.quality = static_cast<int>(numbers->front());
-              return true;
-            });
   app.add_option("--format", run.format, "For a folder: png, jpg or webp (default: each picture's own)")
       ->type_name("ENDING");
   app.add_flag("--skip-done", run.skip_done, "For a folder: leave out pictures whose results exist");
@@ -166,13 +171,21 @@ void add_options(CLI::App& app, RunCommand& run) {
 }
 
 void add_options(CLI::App& app, ViewCommand& view) {
-  app.add_option("SOURCE", view.source, "A picture, a video or camera; without one, a sketch pad")
+  app.add_option("SOURCE", view.source,
+                 "A picture, a video, camera or a scene's name; without one, a sketch pad")
       ->type_name("");
   add_model_options(app, view.frames);
   add_settings(app, view.settings);
   add_result_options(app, view.frames, view.lut);
   add_effect_options(app, view.effects);
   app.add_flag("--in-between", view.in_between, "Warp the last results while the next is computed");
+  add_scene_options(app, view.scene);
+}
+
+void complete(const CLI::App& app, ViewCommand& view) {
+  if (std::error_code missing; !std::filesystem::is_regular_file(view.source, missing))
+    view.scene.kind = named_value<SceneFlags::Kind>(SceneFlags::kNames, view.source);
+  refuse_other_scenes_options(app, view.scene);
 }
 
 void add_options(CLI::App& app, InfoCommand& info) {
@@ -216,13 +229,8 @@ void add_pair_options(CLI::App& app, TrainingJob& job) {
 void add_options(CLI::App& app, TrainCommand& train) {
   constexpr int kMost = 100'000'000;
   TrainingJob& job = train.job;
-  add_value(app, "RECIPE", "", "classify, upscale or pix2pix", "classify, upscale or pix2pix",
-            [&job](const std::string& text) {
-              constexpr std::array kNames{"classify", "upscale", "pix2pix"};
-              const auto found = std::ranges::find(kNames, lower_case(text));
-              job.recipe = static_cast<TrainingJob::Recipe>(found - kNames.begin());
-              return found != kNames.end();
-            });
+  constexpr std::array<std::string_view, 3> kRecipes{"classify", "upscale", "pix2pix"};
+  add_choice(app, "RECIPE", kRecipes, job.recipe, "classify, upscale or pix2pix");
   app.get_option("RECIPE")->required();
   app.add_option("DATA", job.data, "A folder of pictures")->required()->type_name("");
   app.add_option("OUT.onnx", job.output, "The result; a generator may be a .pict file")
@@ -243,15 +251,49 @@ void add_options(CLI::App& app, TrainCommand& train) {
   add_model_options(app, job.start_options);
 }
 
+void add_options(CLI::App& app, SceneCommand& scene) {
+  add_choice(app, "SCENE", SceneFlags::kNames, scene.scene.kind.emplace(),
+             "dendrite, crowd, voxels, points or trails");
+  app.get_option("SCENE")->required();
+  app.add_option("OUTPUT", scene.output, "A mesh (.glb, .gltf, .obj, .ply), a picture, a video, or - for Y4M")
+      ->required()
+      ->type_name("");
+  add_device_options(app, scene.engine);
+  add_count(app, "--frames", scene.frame_count, 1'000'000,
+            "At 30 a second; a mesh or a picture is the last (default: 240)");
+  add_fraction(app, "--turns", scene.turns, 1000,
+               "How far round the camera goes (default: 0.25 for a video)");
+  add_scene_options(app, scene.scene);
+  add_encoding_options(app, scene.video);
+  app.add_option("--effect", scene.engine.model,
+                 "Post-process with this model, which the next options are for")
+      ->type_name("MODEL");
+  const std::size_t own = app.get_options().size();
+  add_model_options(app, scene.frames);
+  add_effect_options(app, scene.effects);
+  app.remove_option(app.get_option("--budget"));
+  const std::vector<CLI::Option*> options = app.get_options();
+  for (CLI::Option* option : std::span(options).subspan(own)) option->needs("--effect");
+  app.get_option("--every")->needs("--effect");
+}
+
+void complete(const CLI::App& app, const SceneCommand& scene) {
+  refuse_other_scenes_options(app, scene.scene);
+}
+
 /// `command` collects the options, and is copied to `chosen` if it is the one that the user named.
 template <class Kind>
 void add_command(CLI::App& app, const std::string& name, const std::string& help,
                  std::optional<Command>& chosen) {
   const auto command = std::make_shared<Kind>();
   CLI::App& options = *app.add_subcommand(name, help);
-  if (!std::is_same_v<Kind, TrainCommand>) add_engine_options(options, command->engine);
+  if (!std::is_same_v<Kind, TrainCommand> && !std::is_same_v<Kind, SceneCommand>)
+    add_engine_options(options, command->engine);
   add_options(options, *command);
-  options.callback([command, &chosen] { chosen = *command; });
+  options.callback([command, &options, &chosen] {
+    if constexpr (requires { command->scene; }) complete(options, *command);
+    chosen = *command;
+  });
 }
 
 }  // namespace
@@ -268,6 +310,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   add_command<BenchCommand>(app, "bench", "Time a model", chosen);
   add_command<ConvertCommand>(app, "convert", "Store picture options in a model", chosen);
   add_command<TrainCommand>(app, "train", "Train a model on a folder of pictures", chosen);
+  add_command<SceneCommand>(app, "scene", "Make a procedural scene: a mesh, a picture or a video", chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -279,7 +322,7 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
                             named.empty() ? "" : named[0]->get_name() + " "));
   }
   if (!chosen)
-    throw Error("name a command: run, view, info, eval, bench, convert or train; see impasto --help");
+    throw Error("name a command: run, view, info, eval, bench, convert, train or scene; see impasto --help");
   return chosen;
 }
 

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "impasto/scenes.h"
 #include "impasto/training.h"
 #include "impasto/video.h"
 
@@ -38,6 +39,30 @@ struct EffectFlags {
   std::optional<double> budget;
 };
 
+/// A scene as it was typed. What is not set is left to the scene.
+struct SceneFlags {
+  enum class Kind : std::uint8_t { Dendrite, Crowd, Voxels, Points, Trails };
+  static constexpr std::array<std::string_view, 5> kNames{"dendrite", "crowd", "voxels", "points", "trails"};
+
+  std::optional<Kind> kind;
+  std::uint64_t seed = 0;
+  std::optional<Size> size;
+  std::filesystem::path input;
+  bool is_z_up = false;
+  std::optional<std::int64_t> count;
+  std::optional<int> resolution;
+
+  DendriteOptions dendrite;
+  std::string animation;
+  CrowdOptions crowd;
+  std::optional<double> throttle;
+  std::filesystem::path obstacles;
+  VoxelOptions voxels;
+  std::string depth_model;
+  PointOptions points;
+  TrailOptions trails;
+};
+
 struct RunCommand {
   EngineOptions engine;
   std::filesystem::path input;
@@ -60,6 +85,7 @@ struct ViewCommand {
   std::filesystem::path lut;
   EffectFlags effects;
   bool in_between = false;
+  SceneFlags scene;  ///< If the source names one.
 };
 
 struct ConvertCommand {
@@ -96,8 +122,19 @@ struct TrainCommand {
   TrainingJob job;
 };
 
+struct SceneCommand {
+  EngineOptions engine;  ///< Its model is the effect, if any.
+  SceneFlags scene;
+  std::filesystem::path output;
+  int frame_count = 240;
+  std::optional<double> turns;
+  FrameOptions frames;
+  EffectFlags effects;
+  VideoOptions video;
+};
+
 using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand, ViewCommand,
-                             TrainCommand>;
+                             TrainCommand, SceneCommand>;
 
 /// Gives nothing if the arguments only asked for help or the version, which it then has printed.
 std::optional<Command> parse_command_line(int argc, const char* const* argv);
@@ -109,6 +146,7 @@ void execute(const BenchCommand& command);
 void execute(const ConvertCommand& command);
 void execute(const ViewCommand& command);
 void execute(const TrainCommand& command);
+void execute(const SceneCommand& command);
 
 /// Ends the program with this status. What went wrong has been told.
 struct Exit {

@@ -30,4 +30,13 @@ EffectOptions effect_options(const EffectFlags& flags, const std::string& model)
   return options;
 }
 
+Model styled(const Model& model, const EffectFlags& flags) {
+  if (flags.styles.empty()) return model;
+  if (flags.styles.size() > 1) throw Error("only the viewer takes more than one --style");
+  const NamedTensors parameters = style_of(model, load_model(flags.styles[0]));
+  if (parameters.empty())
+    throw Error("the model has no norms with parameters, so it has no style to replace");
+  return model.with_weights(parameters);
+}
+
 }  // namespace impasto::cli

@@ -26,12 +26,11 @@ struct Bundled {
   std::string_view name;
   const std::byte* begin;
   const std::byte* end;
-  EffectSettings settings;
+  bool takes_edges = false;
 };
 
-constexpr EffectSettings kTrainedEdges{.edge_threshold = 0.15, .edge_intensity = 1};
-constexpr Bundled kBundled[] = {{"flowers", kFlowersBegin, kFlowersEnd, kTrainedEdges},
-                                {"paint", kPaintBegin, kPaintEnd, kTrainedEdges},
+constexpr Bundled kBundled[] = {{"flowers", kFlowersBegin, kFlowersEnd, true},
+                                {"paint", kPaintBegin, kPaintEnd, true},
                                 {"upscale2x", kUpscalerBegin, kUpscalerEnd}};
 
 /// Null for a file. Refuses a bare word that is neither.
@@ -55,9 +54,14 @@ ModelInfo inspect_model(const std::string& name) {
   return find_bundled(name) != nullptr ? load_model(name).info() : Model::inspect(name);
 }
 
-EffectSettings usual_settings(const std::string& name) {
+bool paints_from_edges(const std::string& name) {
   const Bundled* bundled = find_bundled(name);
-  return bundled != nullptr ? bundled->settings : EffectSettings();
+  return bundled != nullptr && bundled->takes_edges;
+}
+
+EffectSettings usual_settings(const std::string& name) {
+  return paints_from_edges(name) ? EffectSettings{.edge_threshold = 0.15, .edge_intensity = 1}
+                                 : EffectSettings();
 }
 
 void save_model(const std::string& name, const std::filesystem::path& file, const FrameOptions& options) {

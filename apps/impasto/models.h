@@ -12,6 +12,8 @@ Model load_model(const std::string& name);
 ModelInfo inspect_model(const std::string& name);
 /// For a bundled model, those that it was trained with.
 EffectSettings usual_settings(const std::string& name);
+/// Whether it is a bundled model that was trained on edges.
+bool paints_from_edges(const std::string& name);
 /// See `convert_model`.
 void save_model(const std::string& name, const std::filesystem::path& file, const FrameOptions& options);
 

@@ -1,7 +1,7 @@
 // The kinds of value that options take.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -27,6 +27,26 @@ inline void add_value(CLI::App& app, const std::string& name, const std::string&
     if (!read(text)) throw Error(fmt::format("{} takes {}, not '{}'", name, expected, text));
   };
   app.add_option_function<std::string>(name, take, help)->type_name(form);
+}
+
+/// The value of an enumeration whose names these are, in any letter case.
+template <class Enum, std::size_t kCount>
+std::optional<Enum> named_value(const std::array<std::string_view, kCount>& names, const std::string& text) {
+  const auto found = std::ranges::find(names, lower_case(text));
+  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+}
+
+template <class Enum, std::size_t kCount>
+void add_choice(CLI::App& app, const std::string& name, const std::array<std::string_view, kCount>& names,
+                Enum& choice, const std::string& help) {
+  const std::string expected =
+      fmt::format("{} or {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+  add_value(app, name, name.starts_with('-') ? "NAME" : "", help, expected,
+            [names, &choice](const std::string& text) {
+              const std::optional<Enum> value = named_value<Enum>(names, text);
+              choice = value.value_or(choice);
+              return value.has_value();
+            });
 }
 
 inline bool is_count(double number, double most) {

@@ -35,7 +35,6 @@ void refuse_other_kinds_options(const RunCommand& command, Kind kind) {
     throw Error("--every and a --mix that moves are for videos");
   if (kind == Kind::Video && command.still_frames > 0 && !has_picture_ending(command.input))
     throw Error("--frames is for pictures; --end shortens a video");
-  if (command.effects.styles.size() > 1) throw Error("run takes one --style");
 }
 
 Tensor run_in_slices(Effect& effect, const Tensor& frame, double budget, std::int64_t& slices) {
@@ -120,7 +119,7 @@ Picture run_picture(const Run& run, Effect& session, Picture picture, std::vecto
 
 void execute(const RunCommand& command) {
   const EngineOptions& engine = command.engine;
-  Model model = load_model(engine.model);
+  const Model model = load_model(engine.model);
   const Kind kind = kind_of(command);
   refuse_other_kinds_options(command, kind);
   for (const fs::path& source :
@@ -134,15 +133,9 @@ void execute(const RunCommand& command) {
   FrameOptions options = command.frames;
   options.extra_inputs = read_settings(command.settings, model.info());
   if (!command.lut.empty()) options.lut = read_lut(command.lut);
-  for (const std::string& style : command.effects.styles) {
-    refuse_to_overwrite(style, command.output);
-    const NamedTensors parameters = style_of(model, load_model(style));
-    if (parameters.empty())
-      throw Error("the model has no norms with parameters, so it has no style to replace");
-    model = model.with_weights(parameters);
-  }
-  const Run run{command, model, Device(engine.device, engine.threads), std::move(options),
-                effect_options(command.effects, engine.model)};
+  for (const std::string& style : command.effects.styles) refuse_to_overwrite(style, command.output);
+  const Run run{command, styled(model, command.effects), Device(engine.device, engine.threads),
+                std::move(options), effect_options(command.effects, engine.model)};
   std::array{run_single_picture, run_folder, run_video}[static_cast<int>(kind)](run);
 }
 

@@ -1,8 +1,11 @@
 // `impasto view`: hands its options to the viewer.
+#include <algorithm>
+
 #include "effects.h"
 #include "impasto/error.h"
 #include "inputs.h"
 #include "models.h"
+#include "scenes.h"
 #include "text.h"
 
 #ifdef IMPASTO_HAS_VIEWER
@@ -26,8 +29,16 @@ void execute([[maybe_unused]] const ViewCommand& command) {
   if (!command.lut.empty()) recipe.frames.lut = read_lut(command.lut);
   for (const std::string& style : command.effects.styles)
     recipe.styles.push_back({style, style_of(recipe.model, load_model(style))});
-  viewer::show(std::move(recipe), Device(engine.device, engine.threads),
-               command.source == "camera" ? "/dev/video0" : command.source, tell);
+  const Device device(engine.device, engine.threads);
+  viewer::Source source = command.source == "camera" ? "/dev/video0" : command.source;
+  if (command.scene.kind) {
+    std::vector<std::string> remarks;
+    source = viewer::LiveScene{make_scene(command.scene, Queue(device), remarks),
+                               command.scene.size.value_or(Size{640, 360})};
+    std::ranges::for_each(remarks, tell);
+    recipe.effects.edges |= paints_from_edges(engine.model);
+  }
+  viewer::show(std::move(recipe), device, source, tell);
 #else
   throw Error("this build has no viewer; install GLFW and Dear ImGui, and build again");
 #endif

@@ -1,25 +1,50 @@
 #include "feed.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "impasto/error.h"
 #include "impasto/media.h"
 
 namespace impasto::viewer {
 
-Feed::Feed(const std::filesystem::path& source, Painter& painter)
+Feed::Feed(const Source& source, Painter& painter)
     : painter_(painter), thread_([this, source](const std::stop_token& stop) {
         try {
-          if (has_picture_ending(source)) {
-            painter_.give(read_picture(source).pixels);
-            has_started_ = true;
-            return;
-          }
-          while (play(source, stop) > 1 && std::filesystem::is_regular_file(source) &&
-                 !stop.stop_requested()) {
-          }
+          std::visit([&](const auto& chosen) { show(chosen, stop); }, source);
         } catch (const std::exception& error) {
           failure_.put(error.what());
         }
       }) {}
+
+void Feed::show(const std::filesystem::path& source, const std::stop_token& stop) {
+  if (has_picture_ending(source)) {
+    painter_.give(read_picture(source).pixels);
+    has_started_ = true;
+    return;
+  }
+  while (play(source, stop) > 1 && std::filesystem::is_regular_file(source) && !stop.stop_requested()) {
+  }
+}
+
+void Feed::show(LiveScene live, const std::stop_token& stop) {
+  constexpr double kStep = 1.0 / Scene::kStepsPerSecond;
+  constexpr double kMostSteps = 8;  // For one frame. A scene that is too heavy for that runs slowly.
+  constexpr double kTurnSeconds = 32;
+  double seconds = 0;
+  for (int steps = 1; !stop.stop_requested();) {
+    const Clock::time_point start = Clock::now();
+    if (!is_paused_) {
+      live.scene.step(steps);
+      seconds += steps * kStep;
+      const Camera camera = live.scene.orbit(seconds / kTurnSeconds, live.size);
+      painter_.give(live.scene.queue().read(live.scene.render(camera, live.size).colour));
+      has_started_ = true;
+    }
+    steps = static_cast<int>(std::clamp(std::ceil(seconds_since(start) / kStep), 1.0, kMostSteps));
+    sleep(steps * kStep - seconds_since(start), stop);
+  }
+}
 
 std::int64_t Feed::play(const std::filesystem::path& source, const std::stop_token& stop) {
   constexpr double kLate = 0.05;  // Seconds behind its time, from which a frame is not worth converting.

@@ -11,11 +11,11 @@
 
 namespace impasto::viewer {
 
-/// Gives a painter the frames of a picture, a clip or a camera, each at its time. A clip repeats.
+/// Gives a painter the frames of a picture, a clip, a camera or a scene, each at its time. A clip repeats.
 class Feed {
  public:
   /// The painter outlives it.
-  Feed(const std::filesystem::path& source, Painter& painter);
+  Feed(const Source& source, Painter& painter);
 
   void set_paused(bool is_paused) { is_paused_ = is_paused; }
   bool is_paused() const { return is_paused_; }
@@ -24,6 +24,8 @@ class Feed {
   std::optional<std::string> take_failure() { return failure_.take(); }
 
  private:
+  void show(const std::filesystem::path& source, const std::stop_token& stop);
+  void show(LiveScene live, const std::stop_token& stop);
   /// Gives the number of frames.
   std::int64_t play(const std::filesystem::path& source, const std::stop_token& stop);
   void sleep(double seconds, const std::stop_token& stop);

@@ -42,13 +42,15 @@ std::string save_snapshot(const Tensor& pixels) {
 
 class Viewer {
  public:
-  Viewer(Recipe recipe, const Device& device, const fs::path& source, Teller tell)
+  Viewer(Recipe recipe, const Device& device, const Source& source, Teller tell)
       : recipe_(std::move(recipe)),
         device_name_(device.description()),
         tell_(std::move(tell)),
         painter_(recipe_, device),
         window_("Impasto") {
-    source.empty() ? open_pad() : void(next_feed_ = std::make_unique<Feed>(source, painter_));
+    const auto* file = std::get_if<fs::path>(&source);
+    file != nullptr && file->empty() ? open_pad()
+                                     : void(next_feed_ = std::make_unique<Feed>(source, painter_));
   }
 
   void run() {
@@ -223,7 +225,7 @@ class Viewer {
 
 }  // namespace
 
-void show(Recipe recipe, const Device& device, const fs::path& source, const Teller& tell) {
+void show(Recipe recipe, const Device& device, const Source& source, const Teller& tell) {
   if (!recipe.styles.empty()) {
     recipe.styles.insert(recipe.styles.begin(), {recipe.name, style_of(recipe.model)});
     recipe.style = 1;

@@ -4,8 +4,9 @@
 
 #include <functional>
 #include <string_view>
+#include <variant>
 
-#include "impasto/effects.h"
+#include "impasto/scenes.h"
 
 namespace impasto::viewer {
 
@@ -28,8 +29,16 @@ struct Recipe {
   int plan = 0;  ///< Counts the changes that need a new plan.
 };
 
-/// Returns when the window is closed. Without a source it is a sketch pad. `tell` takes lines for the user.
-void show(Recipe recipe, const Device& device, const std::filesystem::path& source,
+struct LiveScene {
+  Scene scene;
+  Size size;
+};
+
+/// An empty path is the sketch pad.
+using Source = std::variant<std::filesystem::path, LiveScene>;
+
+/// Returns when the window is closed. `tell` takes lines for the user.
+void show(Recipe recipe, const Device& device, const Source& source,
           const std::function<void(std::string_view)>& tell);
 
 }  // namespace impasto::viewer

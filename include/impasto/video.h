@@ -1,4 +1,4 @@
-// Runs a model on a video. This is in the library `impasto_media`.
+// Runs a model on a video; reads and writes one. This is in the library `impasto_media`.
 #pragma once
 
 #include <filesystem>
@@ -65,6 +65,27 @@ class VideoReader {
   std::optional<double> next(const std::stop_token& stop = {});
   /// That frame, upright, as 8-bit RGB.
   Tensor pixels();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Encodes frames of the caller's. Use it from one thread at a time.
+class VideoWriter {
+ public:
+  /// `rate` is in frames each second. Of the options, those of the codec count. Frames are converted on the
+  /// queue.
+  VideoWriter(const Queue& queue, const std::filesystem::path& output, Size size, int rate,
+              const VideoOptions& options = {});
+  VideoWriter(VideoWriter&& other) noexcept;
+  VideoWriter& operator=(VideoWriter&& other) noexcept;
+  ~VideoWriter();
+
+  /// Has read the frame when it returns.
+  void write(const Texture& frame);
+  /// Only now does the file appear. Gives what the user should know of it.
+  std::vector<Note> finish();
 
  private:
   struct State;

@@ -16,6 +16,7 @@ add_library(impasto_media STATIC
   video/pipeline.cpp
   video/reader.cpp
   video/stream.cpp
+  video/writer.cpp
   video/y4m.cpp
   video/y4m_header.cpp)
 target_include_directories(impasto_media PRIVATE ${PROJECT_SOURCE_DIR}/src)

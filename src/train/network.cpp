@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "base/dice.h"
 #include "base/fail.h"
 #include "runtime/internals.h"
-#include "train/dice.h"
 
 namespace impasto {
 namespace {
@@ -106,7 +106,7 @@ class Network::State {
   Graph graph{.producer = "Impasto", .opset = kOpset};
 
  private:
-  train::Dice dice_;
+  Dice dice_;
 };
 
 Network::Network(const Shape& shape, std::uint64_t seed) : state_(std::make_unique<State>(shape, seed)) {}

@@ -124,6 +124,20 @@ def test_the_window_answers_while_the_model_is_busy(screen, view, tmp_path):
     assert "0.0 ms in the model" in close(screen, process), "it had not finished one frame"
 
 
+def test_a_scene_moves_until_it_is_paused(screen, view):
+    process = view("negative.onnx", "trails", "--size", "160x120", "--count", 16)
+
+    def stage():
+        return screen.pixels()[200:500, 100:900]
+
+    wait_for(lambda: screen.pixels()[200, 700].min() > 150)  # The negative of the dark backdrop.
+    first = stage()
+    wait_for(lambda: (stage() != first).any())
+    screen.do("key", "space")
+    wait_for(lambda: (stage() == stage()).all())
+    close(screen, process)
+
+
 def test_failures_to_start(impasto, screen):
     assert "cannot open a window" in impasto.refuses("view", "paint", env={})
     assert "missing.png" in impasto.refuses("view", "paint", "missing.png", env=screen.environment)

@@ -2,31 +2,13 @@
 #pragma once
 
 #include <cmath>
-#include <cstdlib>
 #include <functional>
 
+#include "base/dice.h"
 #include "impasto/trainer.h"
-#include "runtime/helpers.h"
-#include "train/dice.h"
+#include "runtime/devices.h"
 
 namespace impasto {
-
-class OnEachDevice : public testing::TestWithParam<const char*> {
- protected:
-  void SetUp() override {
-    try {
-      queue_.emplace(Device(GetParam()));
-    } catch (const Error& error) {
-      if (std::getenv("IMPASTO_REQUIRE_CUDA") != nullptr) FAIL() << error.what();
-      GTEST_SKIP() << error.what();
-    }
-  }
-
-  const Queue& queue() const { return *queue_; }
-
- private:
-  std::optional<Queue> queue_;
-};
 
 /// Evenly spaced and shuffled, so that a small change crosses no tie, and no zero in an even range.
 inline Tensor spread(const Shape& shape, double low = -1, double high = 1, std::uint64_t seed = 1) {
@@ -35,7 +17,7 @@ inline Tensor spread(const Shape& shape, double low = -1, double high = 1, std::
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = static_cast<float>(
         std::lerp(low, high, (static_cast<double>(i) + 0.3) / static_cast<double>(values.size())));
-  train::Dice(seed).shuffle(values);
+  Dice(seed).shuffle(values);
   return tensor;
 }
 
@@ -47,7 +29,7 @@ inline void expect_slopes(const Model& model, const std::string& name, const Ten
   double largest = 0;
   for (const float slope : gradient.values<float>()) largest = std::max<double>(largest, std::abs(slope));
   const double noise = 2e-7 * loss_of(model) / kChange;
-  train::Dice dice(2);
+  Dice dice(2);
   for (std::int64_t probe = 0; probe < std::min(kProbes, gradient.count()); ++probe) {
     const std::int64_t index = gradient.count() > kProbes ? dice.below(gradient.count()) : probe;
     const auto loss_at = [&](float change) {

@@ -130,7 +130,7 @@ TEST_P(Gradients, OfWindows) {
 }
 
 TEST_P(Gradients, OfConvolutions) {
-  train::Dice dice(3);
+  Dice dice(3);
   const auto pair = [&](int least, int most) {
     return Shape{least + dice.below(most - least + 1), least + dice.below(most - least + 1)};
   };

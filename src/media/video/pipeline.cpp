@@ -160,11 +160,7 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
   const std::optional<Frame> first = source->read({});
   if (!first) fail("the video has no frames{}", video.start > 0 || video.end ? " in that time range" : "");
   Texture wished = wished_result(model, frames, lanes[0].effect(), first->texture, notes);
-  if (has_picture_ending(input)) {
-    // What every player takes.
-    wished = {{.layout = Layout::Yuv, .limited = true}, wished.size};
-    wished.format.matrix = usual_matrix(wished.size);
-  }
+  if (has_picture_ending(input)) wished = playable_frame(wished.size);
   const std::unique_ptr<Sink> sink = open_sink(output, *source, *first, wished, context);
   Run run{context, *sink, source->info(), first->time};
   if (video.final_mix && !run.stream.seconds)

@@ -1,19 +1,7 @@
 #include "impasto/error.h"
-#include "impasto/operators.h"
 #include "media/video/formats.h"
 
 namespace impasto {
-namespace {
-
-Model identity() {
-  ModelBuilder builder;
-  builder.output(
-      "y", builder.add("Identity", {builder.input("x", DataType::Float32,
-                                                  {1, 3, TensorInfo::kAnySize, TensorInfo::kAnySize})}));
-  return builder.build();
-}
-
-}  // namespace
 
 struct VideoReader::State {
   explicit State(const std::filesystem::path& input)
@@ -24,7 +12,7 @@ struct VideoReader::State {
   video::FramePool pool{device};
   video::Notes notes;
   std::unique_ptr<video::Source> source;
-  FrameSession conversion{identity(), device};
+  FrameSession conversion{video::identity_model(), device};
   std::optional<video::Frame> frame;
   std::optional<std::int64_t> first_time;
 };

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/fail.h"
 #include "base/shape.h"
+#include "impasto/operators.h"
 
 namespace impasto::video {
 
@@ -77,6 +78,17 @@ Matrix choose_matrix(std::optional<Matrix> stated, Size size, const VideoOptions
   if (options.matrix || stated) return options.matrix ? *options.matrix : *stated;
   notes.add(fmt::format("assumed that the video's colours are {}", name_of(usual_matrix(size))), "matrix");
   return usual_matrix(size);
+}
+
+Model identity_model() {
+  ModelBuilder builder;
+  const Shape shape{1, 3, TensorInfo::kAnySize, TensorInfo::kAnySize};
+  builder.output("y", builder.add("Identity", {builder.input("x", DataType::Float32, shape)}));
+  return builder.build();
+}
+
+Texture playable_frame(Size size) {
+  return {{.layout = Layout::Yuv, .limited = true, .matrix = usual_matrix(size)}, size};
 }
 
 }  // namespace impasto::video

@@ -67,6 +67,12 @@ void turn_upright(Texture& frame, StreamInfo& stream);
 Matrix usual_matrix(Size size);
 std::string_view name_of(Matrix matrix);
 
+/// For a `FrameSession` that only converts.
+Model identity_model();
+
+/// What every player takes.
+Texture playable_frame(Size size);
+
 /// Collects notes, each once, from any thread.
 class Notes {
  public:

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
+#include "base/dice.h"
 #include "impasto/textures.h"
-#include "train/dice.h"
 
 namespace impasto::train {
 

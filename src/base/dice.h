@@ -4,18 +4,25 @@
 #include <span>
 #include <utility>
 
-namespace impasto::train {
+#include "base/portable.h"
 
-/// Random numbers (SplitMix64) that are the same with every compiler, so that a seed names one run.
+namespace impasto {
+
+/// Random numbers (SplitMix64) that are the same with every compiler and on every device, so that a seed
+/// names one run.
 class Dice {
  public:
-  explicit Dice(std::uint64_t seed) : state_(seed) {}
+  IMPASTO_PORTABLE explicit Dice(std::uint64_t seed) : state_(seed) {}
 
   /// Others, which depend only on these and on `key`.
-  Dice branch(std::uint64_t key) const { return Dice(mixed(mixed(state_) + mixed(key + kStep))); }
+  IMPASTO_PORTABLE Dice branch(std::uint64_t key) const {
+    return Dice(mixed(mixed(state_) + mixed(key + kStep)));
+  }
 
-  std::int64_t below(std::int64_t count) { return static_cast<std::int64_t>(next() % count); }
-  double between(double low, double high) {
+  IMPASTO_PORTABLE std::int64_t below(std::int64_t count) {
+    return static_cast<std::int64_t>(next() % count);
+  }
+  IMPASTO_PORTABLE double between(double low, double high) {
     return low + (high - low) * static_cast<double>(next() >> 11) * 0x1p-53;
   }
 
@@ -31,14 +38,14 @@ class Dice {
  private:
   static constexpr std::uint64_t kStep = 0x9E3779B97F4A7C15;
 
-  static std::uint64_t mixed(std::uint64_t bits) {
+  IMPASTO_PORTABLE static std::uint64_t mixed(std::uint64_t bits) {
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9;
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB;
     return bits ^ bits >> 31;
   }
-  std::uint64_t next() { return mixed(state_ += kStep); }
+  IMPASTO_PORTABLE std::uint64_t next() { return mixed(state_ += kStep); }
 
   std::uint64_t state_;
 };
 
-}  // namespace impasto::train
+}  // namespace impasto

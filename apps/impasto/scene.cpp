@@ -1,0 +1,156 @@
+// `impasto scene`: runs a scene, and writes its last frame as a mesh or a picture, or all as a video.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "effects.h"
+#include "impasto/error.h"
+#include "models.h"
+#include "progress.h"
+#include "run.h"
+#include "scenes.h"
+#include "text.h"
+
+namespace impasto::cli {
+namespace {
+
+constexpr int kFrameRate = 30;
+
+class Shoot {
+ public:
+  explicit Shoot(const SceneCommand& command)
+      : command_(command),
+        queue_(Device(command.engine.device, command.engine.threads)),
+        size_(command.scene.size.value_or(Size{1280, 720})),
+        scene_(make_scene(command.scene, queue_, remarks_)) {
+    const std::string& model = command.engine.model;
+    if (model.empty()) return;
+    EffectOptions options = effect_options(command.effects, model);
+    options.edges |= paints_from_edges(model);
+    settings_ = options.settings;
+    effect_.emplace(styled(load_model(model), command.effects), queue_, options, command.frames,
+                    command.engine.session);
+  }
+
+  void write_mesh() {
+    run_to_the_end();
+    const Mesh mesh = scene_.mesh();
+    if (mesh.positions.empty()) throw Error("the scene is empty, so nothing was written");
+    impasto::write_mesh(command_.output, mesh);
+    conclude(fmt::format("{} vertices and {} triangles", mesh.positions.size(), mesh.triangles.size()));
+  }
+
+  void write_picture() {
+    const Camera camera = scene_.orbit(command_.turns.value_or(0), size_);
+    run_to_the_end();
+    const Rendering rendering = scene_.render(camera, size_);
+    Tensor pixels = effect_ ? Tensor(DataType::UInt8, PixelFormat().planes(result_size())[0])
+                            : queue_.read(rendering.colour);
+    if (effect_) apply_effect(rendering, Texture::of(pixels));
+    std::ranges::copy(impasto::write_picture(command_.output, {pixels}, command_.video.quality),
+                      std::back_inserter(remarks_));
+    conclude(to_string(result_size()));
+  }
+
+  void write_video() {
+    Rendering rendering = render();  // Only so that the first frame has motion.
+    VideoWriter writer(queue_, command_.output, result_size(), kFrameRate, command_.video);
+    Interpolator interpolator(queue_);
+    const DevicePicture result(queue_.device(), {}, result_size());
+    const DevicePicture between(queue_.device(), {}, result_size());
+    catch_interruptions();
+    do {
+      // Of the frames that the model skips, only the last is drawn: the motion is measured from it.
+      const int gap = frames_ == 0 ? 1 : std::min(command_.video.every, command_.frame_count - frames_);
+      for (int left = gap; left > 0; --left) {
+        advance();
+        if (left <= 2) rendering = render();
+      }
+      if (effect_) apply_effect(rendering, result.texture);
+      if (command_.video.every > 1) {
+        interpolator.mark(rendering.guides(), gap);
+        interpolator.add(result.texture);
+      }
+      for (int i = 1; i < gap; ++i) {
+        interpolator.draw(static_cast<double>(i) / gap, between.texture);
+        writer.write(between.texture);
+      }
+      writer.write(effect_ ? result.texture : rendering.texture());
+    } while (frames_ < command_.frame_count && interruption() == 0);
+    for (const Note& note : writer.finish()) remarks_.push_back(note.text);
+    conclude(fmt::format("{} frames of {}", frames_, to_string(result_size())));
+    if (interruption() == 0) return;
+    tell("interrupted: the video is playable, and ends there");
+    throw Exit{128 + interruption()};
+  }
+
+ private:
+  double progress() const { return static_cast<double>(frames_) / command_.frame_count; }
+  Size result_size() const { return effect_ ? effect_->result_for({{}, size_}).size : size_; }
+  Rendering render() {
+    return scene_.render(scene_.orbit(command_.turns.value_or(0.25) * progress(), size_), size_);
+  }
+
+  void advance() {
+    const Fence last = queue_.fence();
+    scene_.step(Scene::kStepsPerSecond / kFrameRate);
+    last.wait();
+    bar_.show(frames_, progress());
+    ++frames_;
+  }
+
+  void run_to_the_end() {
+    while (frames_ < command_.frame_count) advance();
+  }
+
+  void apply_effect(const Rendering& rendering, const Texture& result) {
+    const std::vector<double>& mix = command_.effects.mix;
+    if (!mix.empty())
+      settings_.mix =
+          std::lerp(mix.front(), mix.back(), (frames_ - 1.0) / std::max(command_.frame_count - 1, 1));
+    settings_.seconds = static_cast<double>(frames_) / kFrameRate;
+    effect_->set(settings_);
+    effect_->run(rendering.texture(), result);
+    effect_notes_ = effect_->prepare(rendering.texture(), result).notes;
+  }
+
+  void conclude(const std::string& what) {
+    bar_.clear();
+    std::ranges::for_each(remarks_, tell);
+    for (const Note& note : effect_notes_) tell(with_flag(note));
+    tell(fmt::format("wrote {}: {}, in {:.1f} s on {}",
+                     command_.output == "-" ? "standard output" : command_.output.string(), what,
+                     bar_.seconds(), queue_.device().description()));
+  }
+
+  const SceneCommand& command_;
+  Queue queue_;
+  Size size_;
+  std::vector<std::string> remarks_;
+  Scene scene_;
+  std::optional<Effect> effect_;
+  EffectSettings settings_;
+  std::vector<Note> effect_notes_;
+  ProgressBar bar_{"frames"};
+  int frames_ = 0;
+};
+
+}  // namespace
+
+void execute(const SceneCommand& command) {
+  const SceneFlags& scene = command.scene;
+  const VideoOptions& video = command.video;
+  for (const std::string& source : {scene.input.string(), scene.obstacles.string(), scene.depth_model,
+                                    command.engine.model, command.effects.blend})
+    refuse_to_overwrite(source, command.output);
+  const bool is_mesh = has_mesh_ending(command.output);
+  if (!is_mesh && !has_picture_ending(command.output)) return Shoot(command).write_video();
+  if (!video.codec.empty() || !video.codec_options.empty() || video.every > 1)
+    throw Error("--codec, --codec-option and --every are for videos");
+  if (is_mesh && !command.engine.model.empty()) throw Error("--effect is for pictures and videos");
+  (is_mesh ? check_mesh_output : check_picture_output)(command.output);
+  is_mesh ? Shoot(command).write_mesh() : Shoot(command).write_picture();
+}
+
+}  // namespace impasto::cli

@@ -1,0 +1,66 @@
+#include "base/fail.h"
+#include "media/video/formats.h"
+
+namespace impasto {
+namespace {
+
+/// What a sink is told of frames that come from no file.
+class NoSource final : public video::Source {
+ public:
+  explicit NoSource(int rate)
+      : info_{.time_unit = {1, rate}, .frame_rate = {rate, 1}, .pixel_aspect = {1, 1}} {}
+
+  const video::StreamInfo& info() const override { return info_; }
+  std::optional<video::Frame> read(const std::stop_token& /*stop*/) override { return std::nullopt; }
+
+ private:
+  video::StreamInfo info_;
+};
+
+}  // namespace
+
+struct VideoWriter::State {
+  video::Sink& open_sink() const {
+    if (!sink) fail("the video is finished");
+    return *sink;
+  }
+
+  VideoOptions options;
+  video::FramePool pool;
+  NoSource source;
+  FrameSession conversion;
+  video::Notes notes;
+  video::Context context{options, pool, notes};
+  std::unique_ptr<video::Sink> sink;
+  std::int64_t frames = 0;
+};
+
+VideoWriter::VideoWriter(const Queue& queue, const std::filesystem::path& output, Size size, int rate,
+                         const VideoOptions& options)
+    : state_(new State{options, video::FramePool(queue.device()), NoSource(rate),
+                       FrameSession(video::identity_model(), queue, {}, {.precision = Precision::Fp32})}) {
+  if (rate < 1) fail("a video cannot have {} frames a second", rate);
+  video::check_frame_size(size);
+  state_->sink = video::open_sink(output, state_->source, {}, video::playable_frame(size), state_->context);
+}
+
+VideoWriter::VideoWriter(VideoWriter&& other) noexcept = default;
+VideoWriter& VideoWriter::operator=(VideoWriter&& other) noexcept = default;
+VideoWriter::~VideoWriter() = default;
+
+void VideoWriter::write(const Texture& frame) {
+  video::Frame converted = state_->open_sink().blank_frame();
+  state_->conversion.run(frame, converted.texture);
+  converted.time = state_->frames++;
+  converted.duration = 1;
+  state_->sink->write(converted);
+}
+
+std::vector<Note> VideoWriter::finish() {
+  if (state_->frames == 0) fail("a video needs at least one frame");
+  state_->open_sink().finish(nullptr);
+  state_->sink.reset();
+  return state_->notes.all();
+}
+
+}  // namespace impasto

@@ -1,0 +1,94 @@
+#include "scenes/files/accessors.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace impasto::scenes {
+namespace {
+
+struct Strided {
+  int view;
+  std::size_t offset;
+  std::size_t count;
+  int components;
+  int type;
+  bool is_normalised = false;
+};
+
+template <class T>
+std::vector<double> gather_as(const tinygltf::Model& model, const Strided& from) {
+  const tinygltf::BufferView& view = entry(model.bufferViews, from.view, "the buffer view");
+  const std::vector<unsigned char>& buffer = entry(model.buffers, view.buffer, "the buffer").data;
+  const std::size_t size = from.components * sizeof(T);
+  const std::size_t stride = view.byteStride != 0 ? view.byteStride : size;
+  if (view.byteOffset > buffer.size() || view.byteLength > buffer.size() - view.byteOffset ||
+      from.offset > view.byteLength ||
+      (from.count > 0 && (from.count - 1) * stride + size > view.byteLength - from.offset))
+    fail("an accessor reaches past its buffer");
+  std::vector<double> numbers(from.count * from.components);
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    T number{};
+    std::memcpy(&number,
+                &buffer[view.byteOffset + from.offset + i / from.components * stride +
+                        i % from.components * sizeof(T)],
+                sizeof number);
+    numbers[i] = number;
+    if (from.is_normalised && std::is_integral_v<T>)
+      numbers[i] = std::max(numbers[i] / std::numeric_limits<T>::max(), -1.0);
+    if (!std::isfinite(numbers[i])) fail("it holds a number that is not finite");
+  }
+  return numbers;
+}
+
+std::vector<double> gather(const tinygltf::Model& model, const Strided& from) {
+  within("the length of an accessor", from.count, 0, 3.0 * kMostGltfElements);
+  switch (from.type) {
+    case TINYGLTF_COMPONENT_TYPE_BYTE: return gather_as<std::int8_t>(model, from);
+    case TINYGLTF_COMPONENT_TYPE_UNSIGNED_BYTE: return gather_as<std::uint8_t>(model, from);
+    case TINYGLTF_COMPONENT_TYPE_SHORT: return gather_as<std::int16_t>(model, from);
+    case TINYGLTF_COMPONENT_TYPE_UNSIGNED_SHORT: return gather_as<std::uint16_t>(model, from);
+    case TINYGLTF_COMPONENT_TYPE_UNSIGNED_INT: return gather_as<std::uint32_t>(model, from);
+    case TINYGLTF_COMPONENT_TYPE_FLOAT: return gather_as<float>(model, from);
+    default: fail("{} is no component type of glTF", from.type);
+  }
+}
+
+}  // namespace
+
+std::vector<double> read_accessor(const tinygltf::Model& model, int index, int fewest, int most) {
+  constexpr double kMostZeros = 1 << 22;
+  const tinygltf::Accessor& accessor = entry(model.accessors, index, "the accessor");
+  const int components =
+      within("the width of an accessor", tinygltf::GetNumComponentsInType(accessor.type), fewest, most);
+  std::vector<double> numbers =
+      accessor.bufferView < 0
+          ? std::vector<double>(
+                within("the length of an accessor without data", accessor.count, 0, kMostZeros) * components)
+          : gather(model, {accessor.bufferView, accessor.byteOffset, accessor.count, components,
+                           accessor.componentType, accessor.normalized});
+  if (const auto& sparse = accessor.sparse; sparse.isSparse) {
+    const auto size = [](auto number) { return static_cast<std::size_t>(number); };
+    const auto places = gather(model, {sparse.indices.bufferView, size(sparse.indices.byteOffset),
+                                       size(sparse.count), 1, sparse.indices.componentType});
+    const auto values =
+        gather(model, {sparse.values.bufferView, size(sparse.values.byteOffset), size(sparse.count),
+                       components, accessor.componentType, accessor.normalized});
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const std::size_t place =
+          size(within("a sparse index", places[i], 0, static_cast<double>(accessor.count) - 1));
+      std::copy_n(&values[i * components], components, &numbers[place * components]);
+    }
+  }
+  return numbers;
+}
+
+std::vector<Vec4> read_vectors(const tinygltf::Model& model, int index, int fewest, int most) {
+  const std::vector<double> numbers = read_accessor(model, index, fewest, most);
+  std::vector<Vec4> vectors(model.accessors[index].count, Vec4(0));
+  const int components = tinygltf::GetNumComponentsInType(model.accessors[index].type);
+  for (std::size_t i = 0; i < numbers.size(); ++i)
+    vectors[i / components][static_cast<int>(i % components)] = real(numbers[i]);
+  return vectors;
+}
+
+}  // namespace impasto::scenes

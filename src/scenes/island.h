@@ -1,0 +1,10 @@
+#pragma once
+
+#include "impasto/meshes.h"
+
+namespace impasto::scenes {
+
+/// The built-in point cloud: wooded hills in a round sea, 48 across.
+Mesh make_island(std::uint64_t seed);
+
+}  // namespace impasto::scenes

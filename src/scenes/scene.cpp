@@ -1,0 +1,60 @@
+#include "scenes/renderer.h"
+
+namespace impasto {
+namespace {
+
+Texture device_texture(const DeviceTensor& picture, Layout layout) {
+  return {{layout, picture.type()},
+          {picture.shape()[1], picture.shape()[0]},
+          {Plane{picture.data()}},
+          Memory::Device};
+}
+
+}  // namespace
+
+Texture Rendering::texture() const { return device_texture(colour, Layout::Rgb); }
+
+Guides Rendering::guides() const {
+  return {.motion = device_texture(motion, Layout::Rg), .depth = device_texture(depth, Layout::Grey)};
+}
+
+struct Scene::State {
+  std::shared_ptr<scenes::World> world;
+  std::optional<scenes::Renderer> renderer;
+};
+
+Scene::Scene(std::shared_ptr<scenes::World> world) : state_(new State{std::move(world)}) { reset(); }
+
+scenes::World& Scene::world() const { return *state_->world; }
+
+const Queue& Scene::queue() const { return world().worker.queue(); }
+
+void Scene::step(int count) {
+  if (count < 0) fail("a scene cannot take {} steps", count);
+  for (; count > 0; --count) {
+    world().step();
+    ++world().steps;
+    world().worker.flush();
+  }
+}
+
+void Scene::reset() {
+  state_->renderer.reset();
+  world().steps = 0;
+  world().reset();
+  world().worker.flush();
+}
+
+Camera Scene::orbit(double turns, Size size) const { return scenes::orbit_of(world().setting, turns, size); }
+
+Rendering Scene::render(const Camera& camera, Size size) {
+  std::optional<scenes::Renderer>& renderer = state_->renderer;
+  if (!renderer || renderer->size() != size) renderer.emplace(world().worker, size);
+  Rendering rendering = renderer->draw(world().geometry(), world().setting, camera);
+  world().worker.flush();
+  return rendering;
+}
+
+Mesh Scene::mesh() { return read_geometry(world().worker, world().geometry()); }
+
+}  // namespace impasto

@@ -1,0 +1,113 @@
+#include "scenes/surface.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/arithmetic.h"
+#include "base/shape.h"
+#include "scenes/loops/cubes.h"
+#include "scenes/vectors.h"
+
+namespace impasto::scenes {
+namespace {
+
+int edge_between(int corner, int other) { return 3 * (corner & other) + (corner ^ other) / 2; }
+
+/// For each crossed edge, the next one round the surface's outline. On each face, the outline cuts off every
+/// run of inside corners. That depends on the face alone, so the cube next door agrees and no hole opens.
+std::map<int, int> outline_of(unsigned inside) {
+  std::map<int, int> next;
+  for (int face = 0; face < 6; ++face) {
+    const int base = face < 3 ? 1 << face : 0;
+    const int u = 1 << (face + 1) % 3;
+    const int v = 1 << (face + 2) % 3;
+    std::array corners{base, base + u, base + u + v, base + v};  // Anticlockwise from outside.
+    if (face >= 3) std::ranges::reverse(corners);
+    const auto is_inside = [&](int k) { return (inside >> corners[k % 4] & 1) != 0; };
+    const auto edge_after = [&](int k) { return edge_between(corners[k % 4], corners[(k + 1) % 4]); };
+    for (int before = 0; before < 4; ++before) {
+      if (is_inside(before) || !is_inside(before + 1)) continue;
+      int last = before + 1;
+      while (is_inside(last + 1)) ++last;
+      next[edge_after(before)] = edge_after(last);
+    }
+  }
+  return next;
+}
+
+bool share_a_face(int edge, int other) {
+  const int varying = 1 << edge % 3 | 1 << other % 3 | (edge / 3 ^ other / 3);
+  return varying != 7;
+}
+
+/// A diagonal in a face could also be the neighbour's, and would then have four triangles.
+void add_fan(std::vector<int> loop, CubeCase& cube) {
+  const auto has_diagonal_in_a_face = [&] {
+    return std::any_of(loop.begin() + 2, loop.end() - 1,
+                       [&](int edge) { return share_a_face(loop[0], edge); });
+  };
+  for (std::size_t turns = 0; turns < loop.size() && has_diagonal_in_a_face(); ++turns)
+    std::ranges::rotate(loop, loop.begin() + 1);
+  for (std::size_t k = 2; k < loop.size(); ++k)
+    std::ranges::copy(std::array{loop[0], loop[k - 1], loop[k]},
+                      &cube.edges[std::size_t{3} * cube.triangles++]);
+}
+
+std::vector<CubeCase> derive_cases() {
+  std::vector<CubeCase> cases(256);
+  for (unsigned inside = 0; inside < cases.size(); ++inside) {
+    for (std::map<int, int> next = outline_of(inside); !next.empty();) {
+      std::vector<int> loop;
+      for (int edge = next.begin()->first; next.contains(edge); edge = next.extract(edge).mapped())
+        loop.push_back(edge);
+      add_fan(std::move(loop), cases[inside]);
+    }
+  }
+  return cases;
+}
+
+void check_volume(const Shape& shape, float threshold) {
+  constexpr Index kMostSamples = Index{1} << 28;  // Then the triangles can be counted in 32 bits.
+  if (element_count(shape) > kMostSamples)
+    fail("a volume has at most 2^28 samples, not {}", to_string(shape));
+  if (!std::isfinite(threshold)) fail("a threshold cannot be {}", threshold);
+}
+
+}  // namespace
+
+Geometry extract_surface(Worker& worker, const DeviceTensor& volume, float threshold) {
+  static const std::vector<CubeCase> kCases = derive_cases();
+  const Shape& shape = volume.shape();
+  const Field field{static_cast<const float*>(volume.data()), {{shape[2], shape[1], shape[0]}}, threshold};
+  const Lattice lattice{{divide_up(shape[2] + 1, kStrip), shape[1] + 1, shape[0] + 1}};
+  const auto inside = worker.make<unsigned>(lattice.count());
+  const auto cases = worker.upload(kCases);
+  Tally vertices(worker, lattice.count());
+  Tally triangles(worker, lattice.count());
+  const Strips strips{lattice, inside, vertices.numbers(), triangles.numbers(), cases};
+
+  worker.run(lattice.count(), MarkInside{field, strips}, {volume}, {}).wait();
+  worker.run(lattice.count(), CountSurface{strips});
+  vertices.sum();
+  triangles.sum();
+  Geometry surface{worker.make<Vertex>(vertices.total()), worker.make<Triangle>(triangles.total()), false,
+                   false};
+  worker.run(lattice.count(), MakeSurface{field, strips, surface.vertices, surface.triangles}, {volume}, {});
+  return surface;
+}
+
+}  // namespace impasto::scenes
+
+namespace impasto {
+
+Mesh marching_cubes(const Queue& queue, const AnyTensor& volume, float threshold) {
+  scenes::check_volume(shape_of(volume), threshold);
+  const DeviceTensor samples = scenes::floats_on(queue, volume, 3, "a volume");
+  if (element_count(samples.shape()) == 0) return {};
+  scenes::Worker worker(queue);
+  Mesh mesh = read_geometry(worker, extract_surface(worker, samples, threshold));
+  mesh.colours = {};
+  return mesh;
+}
+
+}  // namespace impasto
