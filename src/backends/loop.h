@@ -24,11 +24,14 @@ void launch_loop(const Body& body, std::int64_t count, void* stream);
 }
 
 template <class Body>
+[[gnu::flatten]] void run_items(const Body& shared, std::int64_t begin, std::int64_t end) {
+  const Body body = shared;  // The compiler then knows that no store changes it.
+  for (std::int64_t item = begin; item < end; ++item) body(item);
+}
+
+template <class Body>
 Loop make_loop(std::int64_t count, const Body& body) {
-  Loop loop{count, [body](std::int64_t begin, std::int64_t end) {
-              const Body own = body;  // The compiler then knows that no store changes it.
-              for (std::int64_t item = begin; item < end; ++item) own(item);
-            }};
+  Loop loop{count, [body](std::int64_t begin, std::int64_t end) { run_items(body, begin, end); }};
 #ifdef IMPASTO_HAS_CUDA
   loop.on_cuda = [=](void* stream) { cuda::launch_loop(body, count, stream); };
 #endif

@@ -6,3 +6,12 @@
 #else
 #define IMPASTO_PORTABLE inline
 #endif
+
+/// Stands before a loop of at most 32 rounds.
+#if defined(__CUDA_ARCH__)
+#define IMPASTO_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define IMPASTO_UNROLL
+#else
+#define IMPASTO_UNROLL _Pragma("GCC unroll 32")
+#endif

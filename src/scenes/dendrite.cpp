@@ -186,9 +186,11 @@ class DendriteWorld final : public World {
 
   const Geometry& surface() {
     constexpr float kSurface = 0.295F;
-    surface_ = extract_surface(worker, volume(), kSurface);
-    worker.run(surface_.vertices.count,
-               coloured(Unmould{.mould = mould(), .bounds = setting.bounds, .vertices = surface_.vertices}));
+    const auto [positions, normals, triangles] = extract_surface(worker, volume(), kSurface);
+    surface_ = {
+        .vertices = worker.make<Vertex>(positions.count), .triangles = triangles, .keeps_vertices = false};
+    worker.run(positions.count,
+               coloured(Unmould{mould(), setting.bounds, positions, normals, surface_.vertices}));
     return surface_;
   }
 

@@ -19,7 +19,8 @@ IMPASTO_CUDA_LOOP(RepeatTriangles);
 
 IMPASTO_CUDA_LOOP(MarkInside);
 IMPASTO_CUDA_LOOP(CountSurface);
-IMPASTO_CUDA_LOOP(MakeSurface);
+IMPASTO_CUDA_LOOP(MakeVertices);
+IMPASTO_CUDA_LOOP(MakeTriangles);
 
 IMPASTO_CUDA_LOOP(Ripen);
 IMPASTO_CUDA_LOOP(Sprout);

@@ -11,7 +11,7 @@
 namespace impasto::scenes {
 namespace {
 
-int edge_between(int corner, int other) { return 3 * (corner & other) + (corner ^ other) / 2; }
+int edge_between(int corner, int other) { return kEdgesOfCorner * (corner & other) + (corner ^ other) / 2; }
 
 /// For each crossed edge, the next one round the surface's outline. On each face, the outline cuts off every
 /// run of inside corners. That depends on the face alone, so the cube next door agrees and no hole opens.
@@ -36,7 +36,8 @@ std::map<int, int> outline_of(unsigned inside) {
 }
 
 bool share_a_face(int edge, int other) {
-  const int varying = 1 << edge % 3 | 1 << other % 3 | (edge / 3 ^ other / 3);
+  const int varying =
+      1 << edge % kEdgesOfCorner | 1 << other % kEdgesOfCorner | (edge ^ other) / kEdgesOfCorner;
   return varying != 7;
 }
 
@@ -75,12 +76,13 @@ void check_volume(const Shape& shape, float threshold) {
 
 }  // namespace
 
-Geometry extract_surface(Worker& worker, const DeviceTensor& volume, float threshold) {
+Isosurface extract_surface(Worker& worker, const DeviceTensor& volume, float threshold) {
   static const std::vector<CubeCase> kCases = derive_cases();
   const Shape& shape = volume.shape();
   const Field field{static_cast<const float*>(volume.data()), {{shape[2], shape[1], shape[0]}}, threshold};
   const Lattice lattice{{divide_up(shape[2] + 1, kStrip), shape[1] + 1, shape[0] + 1}};
-  const auto inside = worker.make<unsigned>(lattice.count());
+  const auto inside = worker.make<unsigned>(Strips::reach(lattice));
+  worker.clear(inside);
   const auto cases = worker.upload(kCases);
   Tally vertices(worker, lattice.count());
   Tally triangles(worker, lattice.count());
@@ -90,9 +92,11 @@ Geometry extract_surface(Worker& worker, const DeviceTensor& volume, float thres
   worker.run(lattice.count(), CountSurface{strips});
   vertices.sum();
   triangles.sum();
-  Geometry surface{worker.make<Vertex>(vertices.total()), worker.make<Triangle>(triangles.total()), false,
-                   false};
-  worker.run(lattice.count(), MakeSurface{field, strips, surface.vertices, surface.triangles}, {volume}, {});
+  const int count = vertices.total();
+  Isosurface surface{worker.make<Vec3>(count), worker.make<Vec3>(count),
+                     worker.make<Triangle>(triangles.total())};
+  worker.run(lattice.count(), MakeVertices{field, strips, surface.positions, surface.normals}, {volume}, {});
+  worker.run(lattice.count(), MakeTriangles{strips, reinterpret_cast<int*>(surface.triangles.data())});
   return surface;
 }
 
@@ -105,8 +109,11 @@ Mesh marching_cubes(const Queue& queue, const AnyTensor& volume, float threshold
   const DeviceTensor samples = scenes::floats_on(queue, volume, 3, "a volume");
   if (element_count(samples.shape()) == 0) return {};
   scenes::Worker worker(queue);
-  Mesh mesh = read_geometry(worker, extract_surface(worker, samples, threshold));
-  mesh.colours = {};
+  const scenes::Isosurface surface = extract_surface(worker, samples, threshold);
+  Mesh mesh;
+  worker.read_into(mesh.positions, surface.positions);
+  worker.read_into(mesh.normals, surface.normals);
+  worker.read_into(mesh.triangles, surface.triangles);
   return mesh;
 }
 

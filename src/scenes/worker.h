@@ -64,6 +64,14 @@ class Worker {
     return elements;
   }
 
+  /// As a type of the same layout.
+  template <class Same, class T>
+  void read_into(std::vector<Same>& to, const Array<T>& from) {
+    static_assert(sizeof(Same) == sizeof(T));
+    to.resize(from.count);
+    read({from.buffer.get()}, std::as_writable_bytes(std::span(to)));
+  }
+
   template <class Body>
   void run(Index count, const Body& body) {
     if (count > 0) commands().run(make_loop(count, body));

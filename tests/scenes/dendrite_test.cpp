@@ -34,10 +34,9 @@ Dendrite::Growth grown(Dendrite::Growth growth) {
     nodes[i].ripeness = saturate(nodes[i].ripeness + kTick * 22 * nodes[i].mass);
     if (pulls[i].w == 0 || nodes[i].ripeness < 1) continue;
     const Vec3 shoot = own(nodes[i].position) + 0.65F * growth.unit * Vec3(pulls[i]) / pulls[i].w;
-    const auto is_same = [&](const Dendrite::Node& node) {
-      return node.parent == i && glm::distance(own(node.position), shoot) < 1e-6F;
-    };
-    if (std::ranges::none_of(nodes, is_same)) nodes.push_back({given(shoot), i, 0});
+    const auto child = std::ranges::find(nodes.rbegin(), nodes.rend(), i, &Dendrite::Node::parent);
+    const Vec3 last = own((child == nodes.rend() ? nodes[i] : *child).position);
+    if (glm::distance(shoot, last) > 0.05F * 0.65F * growth.unit) nodes.push_back({given(shoot), i, 0});
   }
   std::erase_if(growth.attractors,
                 [&](const Vector3& attractor) { return nearest(attractor).second < 0.49F; });

@@ -92,7 +92,7 @@ def test_an_effect_is_applied_to_pictures_and_clips(impasto, device, tmp_path):
 
 
 def test_in_between_frames_follow_the_scenes_motion(impasto, device, tmp_path):
-    command = ["--shape", "sphere", "--count", 8, "--frames", 42, "--turns", 0.2, "--device", device]
+    command = ["--shape", "sphere", "--count", 300, "--frames", 42, "--turns", 0.2, "--device", device]
     command += ["--size", "192x128", "--effect", save(planar("y = Relu(x)"), tmp_path)]
     impasto("scene", "dendrite", "all.y4m", *command, cwd=tmp_path)
     impasto("scene", "dendrite", "some.y4m", *command, "--every", 4, cwd=tmp_path)
@@ -188,7 +188,8 @@ def test_ply_as_tools_write_it(read_cloud, content):
 
 def test_z_up_and_obj(read_cloud):
     assert (read_cloud(ply("ascii"), "a b.PLY", "--z-up")[0] == [[1, 3, -2], [0, 0, 0], [4, 1, 0]]).all()
-    text = b"# a\r\nv 0 0 0 1 0 0\r\nv\t+4 0 \\\r\n1e0 0 1 0 # b\r\nvt 0 0\r\nv 1 2 3 .502 .502 .502\r\nf -1/1 1//1 2/1/1"
+    text = b"# a\r\nv 0 0 0 1 0 0\r\nv\t+4 0 \\\r\n1e0 0 1 0 # b\r\nvt 0 0\r\n"
+    text += b"v 1 2 3 .502 .502 .502\r\nf -1/1 1//1 2/1/1"
     points, colours = read_cloud(text, "in.obj")
     assert (points == CLOUD).all() and (colours == RED_GREEN_GREY).all()
 

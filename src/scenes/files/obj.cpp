@@ -10,11 +10,10 @@ Mesh parse_obj(std::string_view text) {
   std::vector<double> numbers;
   while (!text.empty()) {
     std::string_view line = take_line(text);
-    line = line.substr(0, line.find('#'));
     const std::string_view kind = take_word(line);
     if (kind != "v" && kind != "f") continue;
     numbers.clear();
-    for (std::string_view word; !(word = take_word(line)).empty();) {
+    for (std::string_view word; !(word = take_word(line)).empty() && word[0] != '#';) {
       if (word == "\\") {
         line = take_line(text);
       } else {

@@ -106,15 +106,17 @@ struct Bake {
 /// Brings the surface of a baked volume into the scene, and colours it by height.
 struct Unmould {
   IMPASTO_PORTABLE void operator()(Index index) const {
-    Vertex& vertex = vertices[index];
-    vertex.position = mould.first_centre + mould.voxel * vertex.position;
-    vertex.colour = ramp(colours, 0.8F * (bounds.high.y - vertex.position.y) / bounds.size().y);
+    const Vec3 position = mould.first_centre + mould.voxel * positions[index];
+    vertices[index] = {position, normals[index],
+                       ramp(colours, 0.8F * (bounds.high.y - position.y) / bounds.size().y)};
   }
 
   Mould mould;
   Box bounds;
-  Vec3 colours[4];
+  const Vec3* positions;
+  const Vec3* normals;
   Vertex* vertices;
+  Vec3 colours[4];
 };
 
 }  // namespace impasto::scenes

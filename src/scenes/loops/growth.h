@@ -47,8 +47,10 @@ struct Ripen {
     Bud& bud = plant.buds[node];
     bud.ripeness = saturate(bud.ripeness + kTick * speed * bud.mass);
     // Attractors that balance pull a node the same way for ever, which would fill the pool with one shoot.
+    constexpr float kLeastChange = 0.05F;
     const Pull& pull = plant.pulls[node];
-    if (pull.count > 0 && bud.ripeness >= ripe && pull.mean() != bud.last_shoot) sprouts[node] = 1;
+    if (pull.count > 0 && bud.ripeness >= ripe && glm::distance(pull.mean(), bud.last_shoot) > kLeastChange)
+      sprouts[node] = 1;
   }
 
   Plant plant;

@@ -117,23 +117,23 @@ struct Survey {
   Vec3* normals;  ///< Zero where there is nothing to light.
 };
 
-/// Points of the unit disc, along a sunflower's spiral that starts otherwise in each of 4x4 pixels.
+/// Points of the unit disc, along a spiral that starts otherwise in each of 4x4 pixels.
 class Spiral {
  public:
   IMPASTO_PORTABLE Spiral(const Int2& pixel, int taps)
       : phase_(real((pixel.x % 4 * 5 + pixel.y % 4 * 4) % 16) / 16),
-        taps_(real(taps)),
+        per_tap_(1 / real(taps)),
         heading_(along(kTurn * 7 * phase_)) {}
 
   IMPASTO_PORTABLE Vec2 next() {
     const Vec2 golden(-0.7373689F, 0.6754903F);
     heading_ = {heading_.x * golden.x - heading_.y * golden.y, heading_.x * golden.y + heading_.y * golden.x};
-    return heading_ * std::sqrt(phase_++ / taps_);
+    return heading_ * (phase_++ * per_tap_);
   }
 
  private:
   float phase_;
-  float taps_;
+  float per_tap_;
   Vec2 heading_;
 };
 
@@ -166,12 +166,12 @@ struct Expose {
     Spiral spiral(pixel, kTaps);
     float hidden = 0;
     for (int tap = 0; tap < kTaps; ++tap) {
-      const Vec2 place = spiral.next();
-      const Index other = sight.index_of(pixel + Int2(place * (1.5F + radius * glm::length(place))));
-      if (depths[other] == INFINITY) continue;
-      const Vec3 offset = (positions[other] - positions[index]) / reach;
-      hidden +=
-          saturate(glm::dot(unit(offset), normals[index]) - 0.1F) * saturate(1.5F - glm::length(offset));
+      const Index other = sight.index_of(pixel + Int2(spiral.next() * (1.5F + radius)));
+      const Vec3 offset = positions[other] - positions[index];
+      const float rise = glm::dot(offset, normals[index]);
+      if (rise < 1e-3F * reach || depths[other] == INFINITY) continue;
+      const float distance = glm::length(offset);
+      hidden += saturate(rise / distance - 0.1F) * saturate(1.5F - distance / reach);
     }
     return squared(saturate(1 - 1.3F * hidden / kTaps));
   }
@@ -190,9 +190,15 @@ struct Shade {
     const Int2 pixel = sight.pixel_at(index);
     Vec3 sum(0);
     Vec3 colour(0);
+    Vec2 exposure(1);
+    float exposed_depth = 0;
     for (int i = 0; i < kSamples; ++i) {
-      if (i == 0 || !sees_same(Sight::sample_of(pixel, i), Sight::sample_of(pixel, i - 1)))
-        colour = toned(light_from(sight[Sight::sample_of(pixel, i)], pixel));
+      if (i == 0 || !sees_same(Sight::sample_of(pixel, i), Sight::sample_of(pixel, i - 1))) {
+        const Spot spot = sight[Sight::sample_of(pixel, i)];
+        if (spot.haze < 1 && std::abs(spot.depth - exposed_depth) > tolerance_at(spot.depth) / 2)
+          exposure = exposure_at(pixel, exposed_depth = spot.depth);
+        colour = toned(light_from(spot, exposure));
+      }
       sum += colour;
     }
     for (int channel = 0; channel < 3; ++channel)
@@ -204,23 +210,26 @@ struct Shade {
            sight.hit(one).winner() == sight.hit(other).winner();
   }
 
-  /// Of the pixels around, those at its own depth count most.
-  IMPASTO_PORTABLE Vec2 exposure_of(const Spot& spot, const Int2& pixel) const {
-    const float tolerance = 12 / sight.film.lens.scale_at(spot.depth);
+  /// Depths that differ by less are taken for one surface.
+  IMPASTO_PORTABLE float tolerance_at(float depth) const { return 12 / sight.film.lens.scale_at(depth); }
+
+  /// Of the pixels around, those at that depth count most.
+  IMPASTO_PORTABLE Vec2 exposure_at(const Int2& pixel, float depth) const {
+    const float sharpness = 1 / tolerance_at(depth);
     Vec3 sum(1e-12F);
     for (int y = -2; y < 2; ++y) {
       for (int x = -2; x < 2; ++x) {
         const Index other = sight.index_of(pixel + Int2(x, y));
-        sum += Vec3(exposures[other], 1) / (1 + squared(squared((depths[other] - spot.depth) / tolerance)));
+        sum += Vec3(exposures[other], 1) * (1 / (1 + squared(squared((depths[other] - depth) * sharpness))));
       }
     }
     return Vec2(sum) / sum.z;
   }
 
-  IMPASTO_PORTABLE Vec3 light_from(const Spot& spot, const Int2& pixel) const {
+  IMPASTO_PORTABLE Vec3 light_from(const Spot& spot, const Vec2& exposure) const {
     const Vec3 distant = 0.62F * sight.backdrop;
     if (spot.haze >= 1) return distant;
-    const Vec2 exposure = exposure_of(spot, pixel);
+
     const Vec3 to_eye = unit(sight.film.lens.eye - spot.position);
     const Vec3 sunlight = Vec3(1.15F, 1.0F, 0.8F) * (exposure.x * saturate(glm::dot(spot.normal, to_sun)));
     const Vec3 skylight =

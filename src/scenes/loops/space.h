@@ -47,7 +47,7 @@ IMPASTO_PORTABLE float squared_length(const Vector& vector) {
 template <class Vector>
 IMPASTO_PORTABLE Vector unit(const Vector& vector, const Vector& otherwise = Vector(0)) {
   const float length = glm::length(vector);
-  return length > 1e-18F ? vector / length : otherwise;
+  return length > 1e-18F ? vector * (1 / length) : otherwise;
 }
 
 template <class Vector>
