@@ -19,7 +19,7 @@ Grid::Grid(Worker& worker, const Box& bounds, float side, Index points)
       starts_(worker, cells_.lattice.count()),
       members_(worker.make<Member>(points)),
       tickets_(worker.make<int>(points)),
-      queued_(worker.make<int>(points)) {
+      queued_(worker.make<Member>(points)) {
   cells_.starts = starts_.numbers();
   cells_.members = members_;
 }
@@ -29,7 +29,7 @@ void Grid::sort(const Vec3* points) {
   worker_->run(members_.count, CountMembers{cells_, points, tickets_});
   starts_.sum();
   worker_->run(members_.count, QueueMembers{cells_, points, tickets_, queued_});
-  worker_->run(members_.count, RankMembers{cells_, points, queued_});
+  worker_->run(members_.count, RankMembers{cells_, queued_});
 }
 
 }  // namespace impasto::scenes

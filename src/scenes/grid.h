@@ -20,7 +20,7 @@ class Grid {
   Tally starts_;
   Array<Member> members_;
   Array<int> tickets_;
-  Array<int> queued_;
+  Array<Member> queued_;
 };
 
 }  // namespace impasto::scenes

@@ -52,7 +52,7 @@ class VoxelWorld final : public World {
       return lifted((place - 0.5F) * on_floor(plot_.whole), height);
     };
     setting = {
-        .bounds = {corner(plot_.first, 0), corner(last, plot_.whole.y)}, .elevation = 0.55F, .ends = 0.88F};
+        .bounds = {corner(plot_.first, 0), corner(last, plot_.whole.y)}, .elevation = 0.55F, .ends = 0.95F};
   }
 
   void reset() override {}

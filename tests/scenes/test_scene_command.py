@@ -92,10 +92,10 @@ def test_an_effect_is_applied_to_pictures_and_clips(impasto, device, tmp_path):
 
 
 def test_in_between_frames_follow_the_scenes_motion(impasto, device, tmp_path):
-    command = ["--shape", "sphere", "--count", 300, "--frames", 42, "--turns", 0.2, "--device", device]
+    command = ["--count", 500, "--frames", 42, "--turns", 0.2, "--device", device]
     command += ["--size", "192x128", "--effect", save(planar("y = Relu(x)"), tmp_path)]
-    impasto("scene", "dendrite", "all.y4m", *command, cwd=tmp_path)
-    impasto("scene", "dendrite", "some.y4m", *command, "--every", 4, cwd=tmp_path)
+    impasto("scene", "crowd", "all.y4m", *command, cwd=tmp_path)
+    impasto("scene", "crowd", "some.y4m", *command, "--every", 4, cwd=tmp_path)
     truth, warped = lumas(tmp_path / "all.y4m", 192, 128), lumas(tmp_path / "some.y4m", 192, 128)
     assert len(warped) == 42 and (warped[::4] == truth[::4]).all() and (warped[-1] == truth[-1]).all()
     faded = (truth[32] + truth[36]) / 2

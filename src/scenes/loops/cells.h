@@ -70,29 +70,30 @@ struct CountMembers {
 struct QueueMembers {
   IMPASTO_PORTABLE void operator()(Index point) const {
     if (is_somewhere(points[point]))
-      queued[cells.starts[cells.index_of(points[point])] + tickets[point]] = static_cast<int>(point);
+      queued[cells.starts[cells.index_of(points[point])] + tickets[point]] = {points[point],
+                                                                              static_cast<int>(point)};
   }
 
   Cells cells;
   const Vec3* points;
   const int* tickets;
-  int* queued;
+  Member* queued;
 };
 
 /// Counting those before it in its cell costs a point less than a search does.
 struct RankMembers {
   IMPASTO_PORTABLE void operator()(Index slot) const {
     if (slot >= cells.population()) return;
-    const int number = queued[slot];
-    const int* range = cells.starts + cells.index_of(points[number]);
+    const Member member = queued[slot];
+    const int* range = cells.starts + cells.index_of(member.position);
     int place = range[0];
-    for (int other = range[0]; other < range[1]; ++other) place += queued[other] < number ? 1 : 0;
-    cells.members[place] = {points[number], number};
+    for (int other = range[0]; other < range[1]; ++other)
+      place += queued[other].number < member.number ? 1 : 0;
+    cells.members[place] = member;
   }
 
   Cells cells;
-  const Vec3* points;
-  const int* queued;
+  const Member* queued;
 };
 
 }  // namespace impasto::scenes
