@@ -31,10 +31,9 @@ Loader::Loader(const Recipe& recipe, const Queue& queue, std::uint64_t seed)
   const Shape pixels{recipe.batch, recipe.sample[0], recipe.sample[1], recipe.sample[2]};
   const Shape numbers{recipe.batch, RawBatch::kNumbers};
   for (int i = 0; i < kSlots; ++i) {
-    slots_.push_back(
-        {{device.host_tensor(DataType::UInt8, pixels), device.host_tensor(DataType::Float32, numbers)},
-         {device, DataType::UInt8, pixels},
-         {device, DataType::Float32, numbers}});
+    const RawBatch batch{device.host_tensor(DataType::UInt8, pixels),
+                         device.host_tensor(DataType::Float32, numbers)};
+    slots_.push_back({batch, {device, DataType::UInt8, pixels}, {device, DataType::Float32, numbers}});
   }
 }
 

@@ -72,8 +72,9 @@ Value multiply_by_weights(const Value& left, const Value& weights) {
   image.insert(image.begin(), 4 - image.size(), 1);
 
   const Value layout = reshape(transpose(weights, {1, 0}), {1, outputs, 1, 1, inputs});
-  const Value product =
-      convolve(reshape(left, image), {.filter = filter_of(layout)}, image[Row], image[Column]);
+  Convolution conv;
+  conv.filter = filter_of(layout);
+  const Value product = convolve(reshape(left, image), std::move(conv), image[Row], image[Column]);
   Shape shape = left.shape;
   shape.back() = outputs;
   return reshape(product, shape);

@@ -108,8 +108,9 @@ Recipe classify_recipe(const TrainingJob& job, Notes& notes) {
     cut_out(data->picture(picture), {shift(1), shift(0)}, sample);
     return Recipe::Numbers{static_cast<float>(data->labels[picture])};
   };
+  const TrainerOptions options{.loss = Loss::CrossEntropy, .optimizer = {.rate = 2e-3}};
   return {.model = model,
-          .options = {.loss = Loss::CrossEntropy, .optimizer = {.rate = 2e-3}},
+          .options = options,
           .batch = batch,
           .steps = job.steps.value_or(
               std::max(divide_up(kEpochs * std::ssize(data->split.training), batch), kFewestSteps)),

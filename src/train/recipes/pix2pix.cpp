@@ -87,11 +87,12 @@ Recipe pix2pix_recipe(const TrainingJob& job, Notes& notes) {
   };
   const Shape sample{side, side, pairs.are_edges ? 3 : 6};
   const double white = model.output.from_levels.gain[0] * kWhite;
+  const TrainerOptions options{.loss = Loss::L1,
+                               .optimizer = {.rate = 5e-4, .momentum = 0.5},
+                               .critic = new_critic(2 * width, job.seed + 1),
+                               .loss_weight = 60 / std::abs(white)};
   return {.model = model.model,
-          .options = {.loss = Loss::L1,
-                      .optimizer = {.rate = 5e-4, .momentum = 0.5},
-                      .critic = new_critic(2 * width, job.seed + 1),
-                      .loss_weight = 60 / std::abs(white)},
+          .options = options,
           .batch = job.batch.value_or(4),
           .steps = job.steps.value_or(10000),
           .split = {pairs.album->size(), 0.02, 64, notes},

@@ -76,8 +76,9 @@ Recipe upscale_recipe(const TrainingJob& job, Notes& notes) {
     return Recipe::Numbers{};
   };
   const Shape sample{side, side, 3};
+  const TrainerOptions options{.loss = Loss::L1, .optimizer = {.rate = 2e-3, .square_momentum = 0.99}};
   return {.model = model.model,
-          .options = {.loss = Loss::L1, .optimizer = {.rate = 2e-3, .square_momentum = 0.99}},
+          .options = options,
           .batch = job.batch.value_or(16),
           .steps = job.steps.value_or(10000),
           .split = {album->size(), 0.05, 64, notes},
