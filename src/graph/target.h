@@ -21,6 +21,10 @@ class Target {
 
   /// Whether activations are stored as float16.
   virtual bool stores_halves(Precision /*precision*/) const { return false; }
+
+  /// Normalised maps of up to this many pixels stay float32 even then. A few values may lie close together,
+  /// and their norm then magnifies the rounding.
+  virtual int exact_map_limit() const { return 0; }
 };
 
 }  // namespace impasto

@@ -34,7 +34,7 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   if (fuse) fuse_steps(editor);
   editor.settle();
   expand_concats(program);
-  if (target.stores_halves(precision)) store_activations_as_halves(program);
+  if (target.stores_halves(precision)) store_activations_as_halves(program, target.exact_map_limit());
 }
 
 }  // namespace impasto

@@ -77,9 +77,14 @@ std::vector<Needs> collect_needs(const Program& program) {
   return needs;
 }
 
+bool is_small_normalised_map(const Primitive& primitive, int most_pixels) {
+  const auto* conv = std::get_if<Convolution>(&primitive);
+  return conv != nullptr && conv->norm && conv->output.shape[Row] * conv->output.shape[Column] <= most_pixels;
+}
+
 }  // namespace
 
-void store_activations_as_halves(Program& program) {
+void store_activations_as_halves(Program& program, int exact_map_limit) {
   std::vector<Needs> needs = collect_needs(program);
 
   const auto is_half = [&](const View* view) { return needs[view->storage].is_half; };
@@ -88,7 +93,7 @@ void store_activations_as_halves(Program& program) {
                             std::holds_alternative<MatMul>(step.primitive) ||
                             std::holds_alternative<Attention>(step.primitive);
     Needs& output = needs[outputs_of(step.primitive)[0]->storage];
-    if (output.keeps_type) continue;
+    if (output.keeps_type || is_small_normalised_map(step.primitive, exact_map_limit)) continue;
     output.is_half = output.is_half || multiplies || !output.has_other_readers ||
                      std::ranges::any_of(inputs_of(step.primitive), is_half);
   }
