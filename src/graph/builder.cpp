@@ -15,6 +15,14 @@ constexpr std::int64_t kMaxPinnedElements = 4096;
 constexpr std::int64_t kMaxComputedBytes = std::int64_t{1} << 30;
 /// The evaluator is slow. Longer steps are left to the device, even if their inputs are constant.
 constexpr double kMaxEvaluatedFlops = 1 << 30;
+/// Likewise. A chain of them can double a constant until it is absurd, and must not fill the memory first.
+constexpr std::int64_t kMaxJoinedElements = 1 << 24;
+
+bool is_quick(const Primitive& primitive) {
+  if (const auto* concat = std::get_if<Concat>(&primitive))
+    return concat->output.count() <= kMaxJoinedElements;
+  return std::holds_alternative<Elementwise>(primitive) || flop_count(primitive) <= kMaxEvaluatedFlops;
+}
 
 bool is_empty(const View* view) { return view->count() == 0; }
 
@@ -86,8 +94,7 @@ void Builder::emit(Primitive primitive) {
   } else if (std::ranges::any_of(inputs, is_empty)) {
     fail("an input is empty");
   } else if (std::ranges::all_of(inputs, [&](const View* input) { return is_constant(*input); }) &&
-             (std::holds_alternative<Elementwise>(primitive) ||
-              flop_count(primitive) <= kMaxEvaluatedFlops)) {
+             is_quick(primitive)) {
     evaluate(primitive);
   } else {
     return append(std::move(primitive));

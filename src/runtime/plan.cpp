@@ -107,14 +107,19 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
   return binding;
 }
 
+std::int64_t largest_tensor(const Program& program) {
+  std::int64_t largest = 0;
+  for (const Step& step : program.steps) {
+    for (const std::vector<const View*>& views : {inputs_of(step.primitive), outputs_of(step.primitive)}) {
+      for (const View* view : views)
+        largest = std::max({largest, view->count(), program.storages[view->storage].count});
+    }
+  }
+  return largest;
+}
+
 bool has_huge_tensor(const Program& program) {
-  const auto is_huge = [&](const View* view) {
-    return program.storages[view->storage].count > std::numeric_limits<std::int32_t>::max();
-  };
-  return std::ranges::any_of(program.steps, [&](const Step& step) {
-    return std::ranges::any_of(inputs_of(step.primitive), is_huge) ||
-           std::ranges::any_of(outputs_of(step.primitive), is_huge);
-  });
+  return largest_tensor(program) > std::numeric_limits<std::int32_t>::max();
 }
 
 std::vector<double> time_dispatches(std::span<const Dispatch> dispatches, CommandQueue& commands) {

@@ -51,6 +51,9 @@ class Plan {
   std::map<StorageId, std::size_t> constant_offsets_;
 };
 
+/// The elements of the largest view or storage that a step touches.
+std::int64_t largest_tensor(const Program& program);
+
 /// Kernels may count a tensor's elements in 32 bits.
 bool has_huge_tensor(const Program& program);
 

@@ -82,6 +82,16 @@ std::size_t megabytes(std::size_t bytes) { return divide_up(bytes, std::size_t{1
   fail("not enough memory: this size needs {}, and {} MB are free", need, room >> 20);
 }
 
+/// Tiles are for large inputs. With small ones they would let a model of a few bytes run for days.
+void require_proportion(const Program& program) {
+  constexpr std::int64_t kMostGrowth = 1 << 16;
+  std::int64_t given = 1;
+  for (const View& input : program.inputs) given = std::max(given, input.count());
+  if (const std::int64_t largest = largest_tensor(program); largest / given > kMostGrowth)
+    fail("a layer has {} values, which is over 2^31 and over {} for each value of the input", largest,
+         kMostGrowth);
+}
+
 }  // namespace
 
 void append_steps(Course& course, const Plan& plan, const Binding& binding) {
@@ -102,6 +112,7 @@ std::unique_ptr<Runner> make_runner(const Program& lowered, WeightCache& weights
     return std::make_unique<Plan>(std::move(program), weights, backend, options.precision);
   };
   std::unique_ptr<Plan> whole = compile(lowered);
+  if (!whole) require_proportion(lowered);
   const std::size_t bytes = whole ? whole->info().arena_bytes : kUnlimited;
   const std::size_t limit = options.memory_limit != 0 ? options.memory_limit : kUnlimited;
   const std::size_t room =

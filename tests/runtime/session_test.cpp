@@ -126,7 +126,7 @@ TEST(Session, TimesEachStepOfTheLastFrame) {
 TEST(Model, IsSharedByThreadsAndSoIsADevice) {
   const Model model = times_six();
   const Device device("auto", 2);
-  std::vector<std::jthread> threads(3);
+  std::vector<std::jthread> threads(8);
   for (int index = 0; index < std::ssize(threads); ++index) {
     threads[index] = std::jthread([&, index] {
       Session session(model, device, kExact);
