@@ -60,6 +60,8 @@ class DeviceTensor {
  public:
   /// It cannot be read until something has written it.
   DeviceTensor(const Device& device, DataType type, Shape shape);
+  /// Uses the caller's memory on that device, aligned for the type, which counts as written.
+  DeviceTensor(const Device& device, DataType type, Shape shape, std::shared_ptr<void> data);
 
   DataType type() const;
   const Shape& shape() const;

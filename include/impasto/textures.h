@@ -28,6 +28,7 @@ enum class Layout : std::uint8_t {
   Rgba,
   Bgra,
   // A plane for each letter.
+  RgbPlanes,
   Yuv,
   Yuva,
   YuvPairs,  ///< A plane of Y and one of U and V side by side: NV12, P010 and their kin.

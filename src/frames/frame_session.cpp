@@ -47,7 +47,7 @@ Layout result_layout(const Anatomy& anatomy, const FrameOptions& options, const 
   const bool is_grey = !options.lut && (keeps_colours ? colours_of(frame) == 1 : anatomy.gives_mask());
   if (is_grey) return keeps_alpha ? Layout::GreyAlpha : Layout::Grey;
   if (frame.layout == Layout::Bgra || (frame.layout == Layout::Rgba && frame.opaque)) return frame.layout;
-  return keeps_alpha ? Layout::Rgba : Layout::Rgb;
+  return keeps_alpha ? Layout::Rgba : frame.layout == Layout::RgbPlanes ? frame.layout : Layout::Rgb;
 }
 
 }  // namespace

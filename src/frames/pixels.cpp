@@ -86,8 +86,16 @@ Planes packed_codes(GraphWriter& writer, const Layers& picture, const PixelForma
   if (format.limited) colour = writer.clamp(colour, 0, kWhite);
   colour = writer.expand(encode(writer, colour, format, Sample::Colour), colours_of(format), size);
   if (format.layout == Layout::Bgra) colour = writer.reverse_channels(colour);
+  if (format.layout == Layout::RgbPlanes) return colour;
   if (samples <= colour.channels) return writer.channels(colour, 0, samples);
   return writer.join_channels(colour, encode(writer, *picture.alpha, format, Sample::Alpha));
+}
+
+std::vector<Planes> codes_of(GraphWriter& writer, const Layers& picture, const PixelFormat& format) {
+  if (is_yuv(format)) return yuv_codes(writer, picture, format);
+  const Planes codes = packed_codes(writer, picture, format);
+  if (format.layout != Layout::RgbPlanes) return {codes};
+  return {writer.channels(codes, 0, 1), writer.channels(codes, 1, 1), writer.channels(codes, 2, 1)};
 }
 
 }  // namespace
@@ -100,6 +108,8 @@ Layers read_pixels(GraphWriter& writer, const std::string& name, const TextureFo
     writer.input(port);
     planes.push_back(writer.from_port(port));
   }
+  if (format.pixels.layout == Layout::RgbPlanes)
+    planes = {writer.join_channels(writer.join_channels(planes[0], planes[1]), planes[2])};
   Layers layers = is_yuv(format.pixels) ? read_yuv(writer, planes, format.pixels)
                                         : read_packed(writer, planes[0], format.pixels);
   const auto upright = [&](const Planes& stored) {
@@ -121,8 +131,7 @@ void write_pixels(GraphWriter& writer, const Layers& picture, const TextureForma
   const Layers stored{
       as_stored(writer, picture.colour, format),
       keeps_alpha ? as_stored(writer, *picture.alpha, format) : writer.flat(kWhite, format.size)};
-  for (const Planes& codes : is_yuv(pixels) ? yuv_codes(writer, stored, pixels)
-                                            : std::vector{packed_codes(writer, stored, pixels)}) {
+  for (const Planes& codes : codes_of(writer, stored, pixels)) {
     const Port port = plane_port("", pixels.type, {codes.size.height, codes.size.width, codes.channels});
     writer.output(writer.to_port(codes, port), port.type);
   }

@@ -53,6 +53,7 @@ std::vector<Shape> PixelFormat::planes(Size size) const {
     case Layout::Rgb: return {full(3)};
     case Layout::Rgba:
     case Layout::Bgra: return {full(4)};
+    case Layout::RgbPlanes: return {full(1), full(1), full(1)};
     case Layout::Yuv: return {full(1), reduced(1), reduced(1)};
     case Layout::Yuva: return {full(1), reduced(1), reduced(1), full(1)};
     case Layout::YuvPairs: return {full(1), reduced(2)};

@@ -1,6 +1,19 @@
+#include "impasto/error.h"
 #include "runtime/internals.h"
 
 namespace impasto {
+namespace {
+
+class BorrowedBuffer final : public Buffer {
+ public:
+  explicit BorrowedBuffer(std::shared_ptr<void> data) : data_(std::move(data)) {}
+  std::byte* data() const override { return static_cast<std::byte*>(data_.get()); }
+
+ private:
+  std::shared_ptr<void> data_;
+};
+
+}  // namespace
 
 void DeviceTensor::State::add_reader(Reader reader) {
   std::erase_if(readers, [&](const Reader& earlier) {
@@ -12,6 +25,13 @@ void DeviceTensor::State::add_reader(Reader reader) {
 DeviceTensor::DeviceTensor(const Device& device, DataType type, Shape shape)
     : state_(std::make_shared<State>(State{device, type, std::move(shape)})) {
   state_->buffer = Internals::state(device).take_buffer(state_->bytes());
+}
+
+DeviceTensor::DeviceTensor(const Device& device, DataType type, Shape shape, std::shared_ptr<void> data)
+    : state_(
+          std::make_shared<State>(State{device, type, std::move(shape),
+                                        std::make_shared<BorrowedBuffer>(std::move(data)), true, Fence()})) {
+  if (state_->bytes() > 0 && this->data() == nullptr) throw Error("a tensor has no data");
 }
 
 DataType DeviceTensor::type() const { return state_->type; }

@@ -45,6 +45,7 @@ struct DeviceTensor::State {
   DataType type;
   Shape shape;
   std::shared_ptr<Buffer> buffer;
+  bool is_borrowed = false;  ///< Then it may lack the alignment and the spare bytes that kernels count on.
   // Under the device's `order`.
   std::optional<Fence> writer;
   std::vector<Reader> readers;

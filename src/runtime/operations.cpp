@@ -109,17 +109,24 @@ struct Operations::State {
     return plans.front().plan;
   }
 
-  /// A tensor that would be read or written twice is written elsewhere first, and then copied.
+  /// A tensor that is borrowed, or would be read or written twice, is written elsewhere first, and then
+  /// copied.
   Fence start(std::shared_ptr<const Plan> plan, const Request& request,
               const std::vector<AnyTensor>& outputs) {
-    const std::vector<AnyTensor> inputs = request.device_inputs();
+    std::vector<AnyTensor> inputs = request.device_inputs();
+    for (AnyTensor& input : inputs) {
+      if (!Internals::state(std::get<DeviceTensor>(input)).is_borrowed) continue;
+      const DeviceTensor copy(queue.device(), type_of(input), shape_of(input));
+      queue.write(copy, std::exchange(input, copy));
+    }
     std::vector<Location> ports;
     std::ranges::transform(inputs, std::back_inserter(ports), location_of);
     const auto run = std::make_shared<Run>(Run{std::move(plan)});
     const auto& device = Internals::state(queue.device());
     for (const AnyTensor& output : outputs) {
       const auto& tensor = Internals::state(std::get<DeviceTensor>(output));
-      const bool is_taken = std::ranges::count(ports, tensor.buffer.get(), &Location::buffer) > 0;
+      const bool is_taken =
+          tensor.is_borrowed || std::ranges::count(ports, tensor.buffer.get(), &Location::buffer) > 0;
       const auto& stand_in =
           run->stand_ins.emplace_back(is_taken ? device.take_buffer(tensor.bytes()) : nullptr);
       ports.push_back(is_taken ? Location{stand_in.get()} : tensor.location());

@@ -21,6 +21,14 @@ class SingleOperations : public testing::Test {
   Operations operations{queue};
 };
 
+TEST_F(SingleOperations, TakeTheCallersMemoryAtAnyElement) {
+  const DeviceTensor whole = row({1, 2, 3, 4});
+  whole.writer().wait();
+  const DeviceTensor part(queue.device(), DataType::Float32, {3},
+                          {std::shared_ptr<void>(), static_cast<float*>(whole.data()) + 1});
+  EXPECT_THAT(read(operations.run("Neg", {part})), ElementsAre(-2, -3, -4));
+}
+
 TEST_F(SingleOperations, FeedEachOther) {
   const DeviceTensor sum = operations.run("Add", {row({1, 2, 3}), row({10, 20, 30})});
   const DeviceTensor padded = operations.run("Pad", {sum, Tensor::integers({2, 1})}, {{"mode", "symmetric"}});
