@@ -1,5 +1,6 @@
 impasto_add_test(runtime_test
   colour_test.cpp
+  endurance_test.cpp
   memory_plan_test.cpp
   model_test.cpp
   operations_test.cpp

@@ -1,0 +1,46 @@
+// A short, seeded run of what the fuzzer does at length.
+#include <gtest/gtest.h>
+
+#include "base/dice.h"
+#include "parsers.h"
+
+namespace impasto::fuzz {
+namespace {
+
+std::string mutated(std::string bytes, Dice& dice) {
+  constexpr std::int64_t kStructure = 6000;  // Past this, the samples hold only weights.
+  const std::string extremes[] = {"\xff\xff\xff\xff\x07", "99999999999", "-1", "0", "nan",
+                                  std::string(4, '\0')};
+  for (std::int64_t changes = 1 + dice.below(3); changes > 0 && !bytes.empty(); --changes) {
+    const std::int64_t place = dice.below(std::min(std::ssize(bytes), kStructure));
+    const std::string& extreme = extremes[dice.below(std::ssize(extremes))];
+    switch (dice.below(8)) {
+      case 0: bytes.resize(place); break;
+      case 1: bytes.erase(place, 1 + dice.below(8)); break;
+      case 2: bytes.insert(place, extreme); break;
+      case 3: bytes.replace(place, extreme.size(), extreme); break;
+      default: bytes[place] = static_cast<char>(bytes[place] ^ 1 << dice.below(8));
+    }
+  }
+  return bytes;
+}
+
+using Mutation = testing::TestWithParam<std::size_t>;
+
+TEST_P(Mutation, IsReadOrRefused) {
+  constexpr int kRounds = 1500;
+  const Parser& parser = parsers()[GetParam()];
+  Dice dice(1);
+  for (const std::string& sample : parser.samples()) {
+    ASSERT_NO_THROW(parser.read(sample));
+    int refused = 0;
+    for (int round = 0; round < kRounds; ++round) refused += parser.accepts(mutated(sample, dice)) ? 0 : 1;
+    EXPECT_GT(refused, kRounds / 4);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Mutation, testing::Range<std::size_t>(0, parsers().size()),
+                         [](const auto& each) { return std::string(parsers()[each.param].name); });
+
+}  // namespace
+}  // namespace impasto::fuzz

@@ -1,0 +1,179 @@
+#include "parsers.h"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "base/shape.h"
+#include "formats/pict.h"
+#include "impasto/network.h"
+#include "impasto/npy.h"
+#include "impasto/scenes.h"
+#include "impasto/video.h"
+#include "scenes/files/formats.h"
+#include "train/checkpoint.h"
+#include "train/data/idx.h"
+#include "train/model_bytes.h"
+
+namespace impasto::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+using Files = std::vector<std::string>;
+
+struct Folder {
+  Folder() { fs::create_directory(path); }
+  ~Folder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  fs::path path = fs::temp_directory_path() / ("impasto-fuzz-" + std::to_string(getpid()));
+};
+
+fs::path scratch(const char* name) {
+  static const Folder kFolder;
+  return kFolder.path / name;
+}
+
+fs::path as_file(const char* name, std::string_view bytes) {
+  fs::remove(scratch(name));  // Overwriting would wait for the disk.
+  std::ofstream(scratch(name), std::ios::binary) << bytes;
+  return scratch(name);
+}
+
+std::string bytes_in(const fs::path& file) {
+  return (std::ostringstream() << std::ifstream(file, std::ios::binary).rdbuf()).str();
+}
+
+const Device& processor() {
+  static const Device kDevice("cpu", 1);
+  return kDevice;
+}
+
+/// Plans it on noise, and runs it if that is quick.
+void read_model(std::string_view bytes) {
+  constexpr std::int64_t kMostElements = 1 << 18;
+  constexpr double kMostWork = 1e7;
+  const Model model = Model::from_bytes(std::as_bytes(std::span(bytes)));
+  NamedTensors inputs;
+  Dice dice(bytes.size());
+  std::int64_t elements = 0;
+  for (TensorInfo input : model.info().inputs) {
+    std::ranges::replace(input.shape, TensorInfo::kAnySize, 3);
+    if (elements += element_count(input.shape); elements > kMostElements) return;
+    Tensor noise(DataType::Float32, input.shape);
+    dice.fill(noise.values<float>(), -2, 6);
+    inputs[input.name] = noise.converted(input.type);
+  }
+  Session session(model, processor(), {.memory_limit = std::size_t{64} << 20});
+  const PlanInfo& plan = session.prepare(inputs);
+  double work = 0;
+  for (const StepInfo& step : plan.steps) work += step.flops + step.bytes;
+  if (work < kMostWork && plan.tiles == 0) session.run(inputs);
+}
+
+Files sample_models() {
+  using enum Network::Activation;
+  Network network({2, 6, 6});
+  const Network::Layer x = network.activate(network.convolution(network.input(), 4, {.stride = 2}), PRelu);
+  const Network::Layer y = network.join(network.pixel_shuffle(network.instance_norm(x), 2),
+                                        network.transposed_convolution(x, 1, {.taps = 4, .stride = 2}));
+  const Network::Layer scores = network.dense(network.average_pool(network.max_pool(y), 3), 2);
+  return {train::model_bytes("a.onnx", network.build(network.enlarge(y, 2))),
+          train::model_bytes("a.onnx", network.build(network.activate(scores, Softmax)))};
+}
+
+Files sample_arrays() {
+  write_npy(scratch("a.npy"), Tensor(DataType::Float16, {2, 3}));
+  return {bytes_in(scratch("a.npy")),
+          "\x93NUMPY\2\0\x3a\0\0\0{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2), }abcdefgh"s};
+}
+
+void read_video(std::string_view bytes) {
+  if (!bytes.starts_with("YUV4MPEG2")) throw Error("this would be FFmpeg's to read");
+  VideoReader reader(as_file("a.y4m", bytes));
+  for (int frame = 0; frame < 3 && reader.next(); ++frame) reader.pixels();
+}
+
+Files sample_videos() {
+  return {"YUV4MPEG2 W2 H2 F25:1 Ip A1:1 C420jpeg\nFRAME\n123456FRAME\nabcdef",
+          "YUV4MPEG2 W1 H1 F30000:1001 It C444p10 XCOLORRANGE=FULL\nFRAME\n1\1002\1003\100"};
+}
+
+const NamedTensors& learned_weights() {
+  static const NamedTensors kWeights{{"a", Tensor(DataType::Float32, {2, 3})},
+                                     {"b", Tensor(DataType::Float32, {})}};
+  return kWeights;
+}
+
+Files sample_checkpoints() {
+  train::Checkpoint checkpoint{.note = "a note", .losses = {{1, 2, 3}}};
+  checkpoint.tally.steps = 1;
+  checkpoint.sheets.fill(learned_weights());
+  write_checkpoint(scratch("a.checkpoint"), checkpoint);
+  return {bytes_in(scratch("a.checkpoint"))};
+}
+
+Mesh tetrahedron() {
+  const std::vector<Vector3> corners{{0, 0, 0}, {1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
+  return {corners, corners, corners, {{0, 2, 1}, {0, 1, 3}, {0, 3, 2}, {1, 2, 3}}};
+}
+
+void use_mesh(const Mesh& mesh) {
+  scenes::check_mesh(mesh);
+  static const Queue kQueue(processor());
+  Points points(kQueue, {.cloud = mesh});
+  points.step();
+  points.mesh();
+}
+
+Files sample_clouds() {
+  return {scenes::format_ply(tetrahedron()),
+          "ply\nformat ascii 1.0\nelement vertex 2\nproperty double x\nproperty short y\nproperty float z\n"
+          "element face 1\nproperty list uchar int vertex_index\nend_header\n0 0 0\n1 2 3\n3 0 1 0\n"};
+}
+
+constexpr Parser kParsers[] = {
+    {"onnx", read_model, sample_models},
+    {"pict", [](std::string_view bytes) { parse_pict(std::as_bytes(std::span(bytes))); },
+     [] { return Files{write_pict(blank_generator(1))}; }},
+    {"npy", [](std::string_view bytes) { read_npy(as_file("a.npy", bytes)); }, sample_arrays},
+    {"cube", [](std::string_view bytes) { read_lut(as_file("a.cube", bytes)); },
+     [] {
+       return Files{
+           "TITLE \"a\"\nLUT_3D_SIZE 2\nDOMAIN_MIN 0 0 0\n0 0 0\n1 0 0\n0 1 0\n1 1 0\n0 0 1\n1 0 1\n0 1 1\n1 "
+           "1 1\n"};
+     }},
+    {"y4m", read_video, sample_videos},
+    {"idx", [](std::string_view bytes) { train::read_idx(as_file("a.idx", bytes)); },
+     [] { return Files{"\0\0\x08\2\0\0\0\2\0\0\0\3abcdef"s}; }},
+    {"checkpoint",
+     [](std::string_view bytes) {
+       train::read_checkpoint(as_file("a.checkpoint", bytes), learned_weights());
+     },
+     sample_checkpoints},
+    {"ply", [](std::string_view bytes) { use_mesh(scenes::parse_ply(bytes)); }, sample_clouds},
+    {"obj", [](std::string_view bytes) { use_mesh(scenes::parse_obj(bytes)); },
+     [] { return Files{scenes::format_obj(tetrahedron())}; }},
+    {"gltf", [](std::string_view bytes) { use_mesh(scenes::parse_gltf(bytes, scratch("absent"), {})); },
+     [] {
+       return Files{scenes::format_gltf(tetrahedron(), false), scenes::format_gltf(tetrahedron(), true)};
+     }}};
+
+}  // namespace
+
+bool Parser::accepts(std::string_view bytes) const {
+  try {
+    read(bytes);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::span<const Parser> parsers() { return kParsers; }
+
+}  // namespace impasto::fuzz
