@@ -39,7 +39,7 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_build_packages ffmpeg libegl-dev libgl-dev libgmock-dev libgtest-dev librapidcheck-dev python3-venv \
+  install_build_packages ffmpeg libegl-dev libgl-dev libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
     libgl1-mesa-dri libglx-mesa0 xdotool xvfb "$@"
 }
 
@@ -49,9 +49,20 @@ install_python_packages() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# Debian has no VapourSynth. Without it, its plug-in is not built, and that one's tests report a skip.
+install_vapoursynth() {
+  [[ ! -x $root/build/vapoursynth/bin/vspipe ]] && command -v micromamba >/dev/null || return 0
+  micromamba create --quiet --yes --prefix "$root/build/vapoursynth" --channel conda-forge vapoursynth ||
+    echo "VapourSynth could not be installed" >&2
+}
+
 # Configures build/release. Any arguments go to CMake.
 configure() {
   cmake -S "$root" --preset release "$@"
+}
+
+configure_tests() {
+  configure -DIMPASTO_TESTS=ON -DIMPASTO_PYTHON=ON -DPython_EXECUTABLE="$venv/bin/python" "$@"
 }
 
 # Builds the named targets, or all.

@@ -31,6 +31,7 @@ def main() -> None:
     database = json.loads((arguments.build / "compile_commands.json").read_text())
     # Clang 19 cannot parse current CUDA headers as CUDA, so .cu files are left to nvcc's warnings.
     units = [Path(entry["file"]) for entry in database if not entry["file"].endswith(".cu")]
+    units = [unit for unit in units if "site-packages" not in unit.parts]  # nanobind's own.
     if files := [file.resolve() for file in arguments.files]:
         if unknown := [str(file) for file in files if not any(holds(unit, file) for unit in units)]:
             sys.exit(f"this build does not compile {', '.join(unknown)} as C++")

@@ -33,4 +33,3 @@ endif()
 target_link_libraries(impasto_program PRIVATE impasto_scenes impasto_train CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # These two instantiate large header libraries, and neither is worth optimising.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)
-install(TARGETS impasto_program)

@@ -1,0 +1,124 @@
+#include <algorithm>
+#include <cmath>
+
+#include "handles.h"
+
+using namespace impasto;
+using namespace impasto::bindings;
+
+struct ImpastoFilter {
+  Effect effect;
+  Options options;
+};
+
+namespace {
+
+static_assert(IMPASTO_RGB_PLANES == static_cast<int>(Layout::RgbPlanes) &&
+              IMPASTO_YUV_PAIRS == static_cast<int>(Layout::YuvPairs));
+static_assert(IMPASTO_UINT64 == static_cast<int>(DataType::UInt64) &&
+              IMPASTO_CUDA_ARRAY == static_cast<int>(Memory::CudaArray));
+
+Matrix matrix_of(std::int32_t number) {
+  switch (number) {
+    case 601: return Matrix::Bt601;
+    case 0:
+    case 709: return Matrix::Bt709;
+    case 2020: return Matrix::Bt2020;
+    default: throw Error(fmt::format("a matrix is 601, 709 or 2020, not {}", number));
+  }
+}
+
+Texture texture_of(const ImpastoFrame* given, std::string_view name) {
+  const ImpastoFrame& frame = *required(given, name);
+  const auto has = [&](int flag) { return (frame.flags & flag) != 0; };
+  const auto or_two = [](std::int32_t side) { return side != 0 ? side : 2; };
+  Texture texture{.format = {enumerator(frame.layout, Layout::YuvPairs, "layout"),
+                             enumerator(frame.type, DataType::UInt64, "type"),
+                             frame.bits,
+                             has(IMPASTO_LINEAR),
+                             has(IMPASTO_LIMITED),
+                             has(IMPASTO_OPAQUE),
+                             matrix_of(frame.matrix),
+                             {or_two(frame.chroma_width), or_two(frame.chroma_height)}},
+                  .size = {frame.width, frame.height},
+                  .memory = enumerator(frame.memory, Memory::CudaArray, "kind of memory"),
+                  .bottom_up = has(IMPASTO_BOTTOM_UP)};
+  for (std::size_t i = 0; i < texture.planes.size(); ++i)
+    texture.planes[i] = {frame.planes[i], frame.pitches[i]};
+  return texture;
+}
+
+Effect& effect_of(ImpastoFilter* filter) { return required(filter, "filter")->effect; }
+
+}  // namespace
+
+ImpastoStatus impasto_filter_create(const ImpastoModel* model, const ImpastoQueue* queue,
+                                    const ImpastoOptions* options, ImpastoFilter** filter) {
+  return create(filter, [&] {
+    const Options chosen = options != nullptr ? *options : ImpastoOptions();
+    return ImpastoFilter{Effect(*required(model, "model"), *required(queue, "queue"), chosen.effects,
+                                chosen.frames, chosen.session),
+                         chosen};
+  });
+}
+
+ImpastoStatus impasto_filter_set(ImpastoFilter* filter, const char* name, const double* numbers,
+                                 size_t count) {
+  return guarded([&] {
+    const std::span given = required_span(numbers, count, "numbers");
+    Options changed = required(filter, "filter")->options;
+    changed.set_live(required(name, "name"), std::vector(given.begin(), given.end()));
+    filter->effect.set(changed.effects.settings);
+    filter->options = std::move(changed);
+  });
+}
+
+ImpastoStatus impasto_filter_result_for(const ImpastoFilter* filter, const ImpastoFrame* frame,
+                                        ImpastoFrame* result) {
+  return guarded([&] {
+    const Texture wished = required(filter, "filter")->effect.result_for(texture_of(frame, "frame"));
+    ImpastoFrame suited = *frame;
+    suited.width = static_cast<std::int32_t>(wished.size.width);
+    suited.height = static_cast<std::int32_t>(wished.size.height);
+    suited.layout = static_cast<std::int32_t>(wished.format.layout);
+    if (!wished.format.opaque) suited.flags &= ~IMPASTO_OPAQUE;
+    std::ranges::fill(suited.planes, nullptr);
+    std::ranges::fill(suited.pitches, 0);
+    *required(result, "result") = suited;
+  });
+}
+
+ImpastoStatus impasto_filter_run(ImpastoFilter* filter, const ImpastoFrame* frame, const ImpastoFrame* result,
+                                 ImpastoFence** fence) {
+  if (fence == nullptr)
+    return guarded([&] { effect_of(filter).run(texture_of(frame, "frame"), texture_of(result, "result")); });
+  return create(fence, [&] {
+    return effect_of(filter).enqueue(texture_of(frame, "frame"), texture_of(result, "result"));
+  });
+}
+
+ImpastoStatus impasto_filter_start(ImpastoFilter* filter, const ImpastoFrame* frame,
+                                   const ImpastoFrame* result, ImpastoFence** fence) {
+  return hand_out(fence, [&] {
+    return effect_of(filter).start(texture_of(frame, "frame"), texture_of(result, "result"));
+  });
+}
+
+ImpastoStatus impasto_filter_advance(ImpastoFilter* filter, double milliseconds, double* progress) {
+  return guarded([&] {
+    double& reached = *required(progress, "progress");
+    reached = effect_of(filter).advance(milliseconds)
+                  ? 1
+                  : std::min(filter->effect.progress(), std::nextafter(1.0, 0.0));
+  });
+}
+
+ImpastoStatus impasto_filter_finish(ImpastoFilter* filter, ImpastoFence** fence) {
+  return hand_out(fence, [&] { return effect_of(filter).finish(); });
+}
+
+ImpastoStatus impasto_filter_reset(ImpastoFilter* filter) {
+  return guarded([&] { effect_of(filter).reset(); });
+}
+
+void impasto_filter_release(ImpastoFilter* filter) { delete filter; }

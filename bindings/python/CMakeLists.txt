@@ -1,0 +1,29 @@
+if(NOT IMPASTO_PYTHON)
+  return()
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp engine.cpp training.cpp)
+target_compile_options(nanobind-static PRIVATE -w) # not ours to mend
+target_compile_definitions(_native PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_native PRIVATE impasto_options impasto_train)
+impasto_export_only(_native PyInit__native)
+
+if(SKBUILD)
+  install(TARGETS _native DESTINATION impasto)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/models DESTINATION impasto)
+  return()
+endif()
+
+# The package can be imported from python/ in the build folder.
+set(package ${PROJECT_BINARY_DIR}/python/impasto)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB parts CONFIGURE_DEPENDS impasto/*.py)
+foreach(part IN LISTS parts ITEMS ${PROJECT_SOURCE_DIR}/models)
+  cmake_path(GET part FILENAME name)
+  file(CREATE_LINK ${part} ${package}/${name} SYMBOLIC)
+endforeach()

@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "impasto/error.h"
+#include "native.h"
+#include "tensors.h"
+
+namespace impasto::bindings {
+namespace {
+
+using Kind = nb::dlpack::dtype_code;
+
+/// In the order of `DataType`.
+constexpr std::array kKinds{Kind::Float, Kind::Float, Kind::Float, Kind::Bool, Kind::Int,  Kind::Int,
+                            Kind::Int,   Kind::Int,   Kind::UInt,  Kind::UInt, Kind::UInt, Kind::UInt};
+
+nb::dlpack::dtype dlpack_type(DataType type) {
+  return {static_cast<std::uint8_t>(kKinds[static_cast<int>(type)]),
+          static_cast<std::uint8_t>(8 * size_of(type)), 1};
+}
+
+DataType type_of(const Array& array) {
+  for (std::size_t i = 0; i < kKinds.size(); ++i) {
+    if (dlpack_type(static_cast<DataType>(i)) == array.dtype()) return static_cast<DataType>(i);
+  }
+  throw Error("an array holds bools, integers, float16, float32 or float64");
+}
+
+Tensor as_if_on_host(const Array& array) {
+  return {type_of(array), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
+          unowned(const_cast<void*>(array.data()))};
+}
+
+bool is_on_gpu(const Array& array, const Device& device) {
+  if (array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value)
+    return false;
+  if (array.device_type() != nb::device::cuda::value)
+    throw Error("an array is in host memory or on a CUDA device");
+  if (device.name() != fmt::format("cuda:{}", array.device_id()))
+    throw Error(
+        fmt::format("an array is on cuda:{}, but the model runs on {}", array.device_id(), device.name()));
+  return true;
+}
+
+}  // namespace
+
+AnyTensor tensor_of(const Array& array, const Device& device) {
+  Tensor tensor = as_if_on_host(array);
+  if (!is_on_gpu(array, device)) return tensor;
+  return DeviceTensor(device, tensor.type(), tensor.shape(), unowned(tensor.bytes().data()));
+}
+
+Texture texture_of(const Array& array, const Device& device) {
+  Texture texture = Texture::of(as_if_on_host(array));
+  if (is_on_gpu(array, device)) texture.memory = Memory::Device;
+  return texture;
+}
+
+nb::ndarray<nb::numpy> array_of(const Tensor& tensor) {
+  auto* kept = new Tensor(tensor);
+  const nb::capsule owner(kept, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  return {kept->bytes().data(), shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type())};
+}
+
+std::vector<Description> describe(const std::vector<TensorInfo>& tensors) {
+  std::vector<Description> descriptions;
+  for (const TensorInfo& tensor : tensors)
+    descriptions.emplace_back(tensor.name, name_of(tensor.type), tensor.shape);
+  return descriptions;
+}
+
+}  // namespace impasto::bindings

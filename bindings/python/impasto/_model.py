@@ -1,0 +1,85 @@
+"""Models, and the options that describe how they run."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from impasto import _native
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+BUNDLED = {
+    file.stem: file
+    for ending in ("onnx", "pict")
+    for file in Path(__file__).parent.glob(f"models/*.{ending}")
+}
+TRAINED_EDGES = {"edge_threshold": 0.15, "edge_intensity": 1}
+
+
+class TensorInfo(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int | None, ...]  # None where the file leaves it open.
+
+
+def find(name: FilePath) -> Path:
+    """A file or, where there is none, a bundled model."""
+    return Path(name) if Path(name).is_file() else BUNDLED.get(os.fspath(name), Path(name))
+
+
+def native_options(options: Mapping[str, Any]) -> dict[str, list[float] | str]:
+    def native(name: str, value: Any) -> list[float] | str:
+        if isinstance(value, str | os.PathLike):
+            return str(find(value) if name == "blend" else os.fspath(value))
+        return [float(number) for number in np.ravel(value)]
+
+    return {name: native(name, value) for name, value in options.items() if value is not None}
+
+
+def _described(tensors: Iterable[tuple[str, str, list[int]]]) -> list[TensorInfo]:
+    return [
+        TensorInfo(name, dtype, tuple(None if n < 0 else n for n in shape)) for name, dtype, shape in tensors
+    ]
+
+
+class Model:
+    """A network and its weights: an ONNX or .pict file, its bytes, or the name of a bundled model.
+
+    It never changes, so threads may share it. A pickle holds all of it.
+    """
+
+    def __init__(self, source: FilePath | bytes) -> None:
+        self._file = None if isinstance(source, bytes) else find(source).absolute()
+        if isinstance(source, bytes):
+            self._native, self._bytes = _native.Model.from_bytes(source), source
+        else:
+            self._native, self._bytes = _native.Model.load(find(source)), find(source).read_bytes()
+        paints = self._file in (BUNDLED.get("paint"), BUNDLED.get("flowers"))
+        self._usual_options = TRAINED_EDGES if paints else {}
+        self.inputs = _described(self._native.inputs)
+        self.outputs = _described(self._native.outputs)
+        self.metadata = self._native.metadata
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self._with_side_files(),), {"_usual_options": self._usual_options}
+
+    def _with_side_files(self) -> bytes:
+        try:
+            _native.Model.from_bytes(self._bytes)
+            return self._bytes
+        except _native.Error:
+            assert self._file, "bytes that have loaded once need no side files"
+        with tempfile.TemporaryDirectory() as folder:
+            _native.convert(self._file, whole := Path(folder, "whole.onnx"))
+            return whole.read_bytes()
+
+
+ModelSource: TypeAlias = Model | FilePath | bytes
+
+
+def as_model(source: ModelSource) -> Model:
+    return source if isinstance(source, Model) else Model(source)

@@ -1,0 +1,153 @@
+"""Runs models on frames and on tensors."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from impasto import _arrays, _native
+from impasto._model import ModelSource, as_model, native_options
+
+Array = TypeVar("Array")
+Engine = TypeVar("Engine", _native.Filter, _native.Session)
+
+
+class _Runner(Generic[Engine]):
+    """Calls from several threads take turns.
+
+    PyTorch's CUDA tensors are queued on its current stream, and the call returns at once. If such work fails,
+    a later call or `wait` raises the error.
+    """
+
+    def __init__(
+        self, kind: type[Engine], model: ModelSource, device: str, threads: int, options: dict[str, Any]
+    ) -> None:
+        self.model = as_model(model)
+        self._kind: type[Engine] = kind
+        self._place: dict[str, Any] = {"device": device, "threads": threads}
+        self._options = options
+        self._device = _native.Device(device, threads)
+        self._lock = threading.Lock()
+        self._fences: deque[_native.Fence] = deque()
+        self._engines: dict[int | None, Engine] = {}  # By stream.
+        self._engine_for(None)
+
+    @property
+    def device(self) -> str:
+        return self._device.name
+
+    def wait(self) -> None:
+        """Until all queued work is done."""
+        with self._lock:
+            while self._fences:
+                self._fences.popleft().wait()
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        subclass: Callable[..., Any] = type(self)
+        return partial(subclass, **self._place, **self._options), (self.model,)
+
+    def _engine_for(self, array: Any) -> Engine:
+        while self._fences and self._fences[0].done():
+            self._fences.popleft().wait()
+        stream = _arrays.current_stream(array)
+        if stream not in self._engines:
+            if stream is not None and str(array.device) != self.device:
+                raise _native.Error(f"a tensor is on {array.device}, but the model runs on {self.device}")
+            queue = _native.Queue(self._device) if stream is None else _native.Queue(self._device, stream)
+            options = native_options(self.model._usual_options | self._options)
+            self._engines[stream] = self._kind(self.model._native, queue, options)
+        return self._engines[stream]
+
+
+class Filter(_Runner[_native.Filter]):
+    """Runs a model on frames of height x width, or height x width x channels, at any size.
+
+    They are uint8, uint16, or float16 or float32 with white at 1. See docs/bindings.md for the options.
+    """
+
+    def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
+        super().__init__(_native.Filter, model, device, threads, options)
+        self.notes: list[str] = []  # What was assumed for the last frame.
+
+    def __call__(self, frame: Array) -> Array:
+        with self._lock:
+            engine, pixels, result = self._prepare(frame)
+            if _arrays.is_torch(pixels):
+                self._fences.append(engine.enqueue(pixels, result))
+            else:
+                engine.run(pixels, result)
+            self.notes = engine.notes(pixels, result)
+        return self._shaped_like(frame, result)
+
+    def in_slices(self, frame: Array, milliseconds: float) -> Iterator[Array | None]:
+        """Each step works for that long, and gives None. The last gives the result."""
+        with self._lock:
+            engine, pixels, result = self._prepare(frame)
+            engine.start(pixels, result)
+            self._sliced = result  # It stays alive for as long as the engine may write it.
+        while True:
+            with self._lock:
+                if self._sliced is not result:
+                    raise _native.Error("another frame has taken this one's place")
+                if engine.advance(milliseconds):
+                    engine.finish()
+                    break
+            yield None
+        yield self._shaped_like(frame, result)
+
+    def set(self, **options: Any) -> None:
+        """Changes live options, such as `mix`, with no new plan."""
+        with self._lock:
+            for engine in self._engines.values():
+                engine.set(native_options(options))
+            self._options |= options
+
+    def reset(self) -> None:
+        """Forgets the frames so far."""
+        with self._lock:
+            for engine in self._engines.values():
+                engine.reset()
+            self._sliced = None
+
+    def _prepare(self, frame: Any) -> tuple[_native.Filter, Any, Any]:
+        self._sliced = None
+        pixels = _arrays.dense(frame)
+        pixels = pixels[..., None] if pixels.ndim == 2 else pixels
+        engine = self._engine_for(pixels)
+        return engine, pixels, _arrays.empty_beside(pixels, engine.result_shape(pixels))
+
+    @staticmethod
+    def _shaped_like(frame: Array, result: Any) -> Array:
+        is_flat = _arrays.rank_of(frame) == 2 and result.shape[2] == 1
+        shaped: Array = _arrays.like(frame, result[..., 0] if is_flat else result)
+        return shaped
+
+
+class Session(_Runner[_native.Session]):
+    """Runs a model on raw tensors. Of the options it takes `precision`, `memory` and `tile`."""
+
+    def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
+        if others := options.keys() - {"precision", "memory", "tile"}:
+            raise _native.Error(f"a Session has no option {min(others)!r}")
+        super().__init__(_native.Session, model, device, threads, options)
+
+    def run(self, inputs: Mapping[str, Array]) -> list[Array]:
+        """The outputs, in the model's order. They are on the GPU if an input is."""
+        arrays = {name: _arrays.dense(array) for name, array in inputs.items()}
+        on_gpu = next(filter(_arrays.is_torch, arrays.values()), None)
+        with self._lock:
+            engine = self._engine_for(on_gpu)
+            if on_gpu is None:
+                example = next(filter(_arrays.is_torch, inputs.values()), None)
+                return [_arrays.like(example, output) for output in engine.run(arrays)]
+            outputs = [
+                _arrays.empty_beside(on_gpu, shape, dtype) for _, dtype, shape in engine.prepare(arrays)
+            ]
+            self._fences.append(engine.submit(arrays, outputs))
+            return outputs
+
+
+def load(model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> Filter:
+    """A file, its bytes, or a bundled model: "flowers", "paint" or "upscale2x"."""
+    return Filter(model, device=device, threads=threads, **options)

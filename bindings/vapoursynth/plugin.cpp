@@ -1,0 +1,260 @@
+// core.impasto.Run(clip, model, ...). Frames are asked for on many threads and in any order, so each borrows
+// one of a few sessions.
+#include <VSConstants4.h>
+#include <VapourSynth4.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+
+#include "impasto/error.h"
+#include "options.h"
+
+namespace impasto::bindings {
+namespace {
+
+struct Release {
+  const VSAPI* api;
+
+  void operator()(VSNode* node) const { api->freeNode(node); }
+  void operator()(const VSFrame* frame) const { api->freeFrame(frame); }
+};
+
+template <class T>
+using Owned = std::unique_ptr<T, Release>;
+
+/// Arguments, or a frame's properties.
+struct Fields {
+  const VSAPI* api;
+  const VSMap* map;
+
+  int count(const char* key) const { return api->mapNumElements(map, key); }
+  int integer(const char* key, int otherwise) const {
+    return count(key) > 0 ? api->mapGetIntSaturated(map, key, 0, nullptr) : otherwise;
+  }
+  std::string text(const char* key, const char* otherwise = "") const {
+    return count(key) > 0 ? api->mapGetData(map, key, 0, nullptr) : otherwise;
+  }
+};
+
+Options options_of(const Fields& arguments) {
+  Options options;
+  for (const auto& [spelling, kind] : option_names()) {
+    const std::string name(spelling);
+    const char* key = name.c_str();
+    if (arguments.count(key) <= 0) continue;
+    if (kind == OptionKind::Text) options.set(name, arguments.text(key));
+    if (kind == OptionKind::Switch) options.set(name, std::vector<double>(1, arguments.integer(key, 0)));
+    if (kind != OptionKind::Numbers) continue;
+    const double* numbers = arguments.api->mapGetFloatArray(arguments.map, key, nullptr);
+    options.set(name, std::vector(numbers, numbers + arguments.count(key)));
+  }
+  return options;
+}
+
+/// What a frame does not state is taken as players take it.
+PixelFormat format_of(const VSVideoInfo& clip, const Fields& properties) {
+  const VSVideoFormat& format = clip.format;
+  const bool is_real = format.sampleType == stFloat;
+  if (!is_real && format.bytesPerSample > 2) throw Error("integer samples have 8 to 16 bits");
+  if (is_real && format.colorFamily == cfYUV)
+    throw Error("YUV has integer samples; convert this clip to RGBS or RGBH");
+  const int usual_range = format.colorFamily == cfYUV ? VSC_RANGE_LIMITED : VSC_RANGE_FULL;
+  PixelFormat pixels{
+      .layout = format.colorFamily == cfGray  ? Layout::Grey
+                : format.colorFamily == cfRGB ? Layout::RgbPlanes
+                                              : Layout::Yuv,
+      .type = is_real ? (format.bytesPerSample == 2 ? DataType::Float16 : DataType::Float32)
+                      : (format.bytesPerSample == 2 ? DataType::UInt16 : DataType::UInt8),
+      .bits = is_real ? 0 : format.bitsPerSample,
+      .linear = properties.integer("_Transfer", 0) == VSC_TRANSFER_LINEAR,
+      .limited = !is_real && properties.integer("_ColorRange", usual_range) == VSC_RANGE_LIMITED};
+  if (format.colorFamily != cfYUV) return pixels;
+  pixels.chroma = {1 << format.subSamplingW, 1 << format.subSamplingH};
+  const int siting = properties.integer("_ChromaLocation", VSC_CHROMA_LEFT);
+  pixels.siting = siting == VSC_CHROMA_CENTER     ? Siting::Centre
+                  : siting == VSC_CHROMA_TOP_LEFT ? Siting::TopLeft
+                                                  : Siting::Left;
+  switch (const int matrix = properties.integer("_Matrix", VSC_MATRIX_UNSPECIFIED)) {
+    case VSC_MATRIX_UNSPECIFIED:
+      pixels.matrix = clip.width > 1024 || clip.height > 576 ? Matrix::Bt709 : Matrix::Bt601;
+      break;
+    case VSC_MATRIX_BT470_BG:
+    case VSC_MATRIX_ST170_M: pixels.matrix = Matrix::Bt601; break;
+    case VSC_MATRIX_BT709: pixels.matrix = Matrix::Bt709; break;
+    case VSC_MATRIX_BT2020_NCL: pixels.matrix = Matrix::Bt2020; break;
+    default:
+      throw Error(fmt::format("_Matrix {} is not BT.601, 709 or 2020; convert the clip to RGB", matrix));
+  }
+  return pixels;
+}
+
+class SessionPool {
+ public:
+  void add(Effect effect) { idle_.push_back(std::move(effect)); }
+
+  void run(std::span<const Texture> frames, const Texture& result) {
+    std::unique_lock lock(mutex_);
+    returned_.wait(lock, [&] { return !idle_.empty(); });
+    Effect effect = std::move(idle_.back());
+    idle_.pop_back();
+    lock.unlock();
+    std::exception_ptr failure;
+    try {
+      effect.run(frames, result);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    idle_.push_back(std::move(effect));
+    returned_.notify_one();
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<Effect> idle_;
+};
+
+class Filter {
+ public:
+  explicit Filter(const Fields& arguments)
+      : api_(arguments.api),
+        clip_(api_->mapGetNode(arguments.map, "clip", 0, nullptr), {api_}),
+        given_(*api_->getVideoInfo(clip_.get())) {
+    constexpr int kMostSessions = 64;
+    if (given_.format.colorFamily == cfUndefined || given_.width == 0)
+      throw Error("the clip must have one format and one size");
+    const Options options = options_of(arguments);
+    if (options.frames.mask_as_alpha)
+      throw Error("a clip has no alpha; without mask_as_alpha, the result is the mask");
+    const Model model = Model::load(arguments.text("model"));
+    const Device device(arguments.text("device", "auto"), arguments.integer("threads", 0));
+    // On a GPU, one frame is copied in and one out while a third runs.
+    const int sessions = arguments.integer("sessions", device.name().starts_with("cuda") ? 3 : 1);
+    if (sessions < 1 || sessions > kMostSessions)
+      throw Error(fmt::format("sessions is from 1 to {}", kMostSessions));
+    for (int i = 0; i < sessions; ++i) {
+      Effect effect(model, Queue(device), options.effects, options.frames, options.session);
+      if (i == 0) describe_result(effect);
+      sessions_.add(std::move(effect));
+    }
+  }
+
+  const VSVideoInfo& result() const { return result_; }
+  VSFilterDependency dependency() const { return {clip_.get(), window_ == 1 ? rpStrictSpatial : rpGeneral}; }
+
+  void request(int number, VSFrameContext* context) const {
+    for (int i = 0; i < window_; ++i) api_->requestFrameFilter(neighbour(number, i), clip_.get(), context);
+  }
+
+  const VSFrame* make(int number, VSFrameContext* context, VSCore* core) {
+    std::vector<Owned<const VSFrame>> frames;
+    for (int i = 0; i < window_; ++i)
+      frames.emplace_back(api_->getFrameFilter(neighbour(number, i), clip_.get(), context), Release{api_});
+    const VSFrame* own = frames[window_ / 2].get();
+    const PixelFormat format = format_of(given_, {api_, api_->getFramePropertiesRO(own)});
+    std::vector<Texture> textures;
+    for (const auto& frame : frames) textures.push_back(texture_of(frame.get(), format));
+    Owned<VSFrame> result(api_->newVideoFrame(&result_.format, result_.width, result_.height, own, core),
+                          {api_});
+    if (format.layout == Layout::Yuv) {
+      // Left unstated, the matrix would be guessed anew from another size.
+      VSMap* properties = api_->getFramePropertiesRW(result.get());
+      if (Fields{api_, properties}.integer("_Matrix", VSC_MATRIX_UNSPECIFIED) == VSC_MATRIX_UNSPECIFIED)
+        api_->mapSetInt(properties, "_Matrix",
+                        format.matrix == Matrix::Bt709 ? VSC_MATRIX_BT709 : VSC_MATRIX_ST170_M, maReplace);
+    }
+    sessions_.run(textures, texture_of(result.get(), format));
+    return result.release();
+  }
+
+ private:
+  void describe_result(const Effect& effect) {
+    if (effect.has_state())
+      throw Error(
+          "this remembers earlier frames, which needs them in order; pipe the clip through impasto run");
+    window_ = effect.frame_count();
+    const std::unique_ptr<VSMap, decltype(api_->freeMap)> nothing(api_->createMap(), api_->freeMap);
+    const Size size =
+        effect.result_for({format_of(given_, {api_, nothing.get()}), {given_.width, given_.height}}).size;
+    result_ = given_;
+    result_.width = static_cast<int>(size.width);
+    result_.height = static_cast<int>(size.height);
+    if (result_.width % (1 << given_.format.subSamplingW) != 0 ||
+        result_.height % (1 << given_.format.subSamplingH) != 0)
+      throw Error(fmt::format("a result of {}x{} does not suit the clip's subsampling; change the scale",
+                              size.width, size.height));
+  }
+
+  int neighbour(int number, int place) const {
+    return std::clamp(number + place - window_ / 2, 0, given_.numFrames - 1);
+  }
+
+  template <class Frame>
+  Texture texture_of(Frame* frame, const PixelFormat& format) const {
+    Texture texture{format, {api_->getFrameWidth(frame, 0), api_->getFrameHeight(frame, 0)}};
+    for (int plane = 0; plane < given_.format.numPlanes; ++plane) {
+      if constexpr (std::is_const_v<Frame>) {
+        texture.planes[plane].data = const_cast<std::uint8_t*>(api_->getReadPtr(frame, plane));
+      } else {
+        texture.planes[plane].data = api_->getWritePtr(frame, plane);
+      }
+      texture.planes[plane].pitch = api_->getStride(frame, plane);
+    }
+    return texture;
+  }
+
+  const VSAPI* api_;
+  Owned<VSNode> clip_;
+  VSVideoInfo given_;
+  VSVideoInfo result_{};
+  int window_ = 1;
+  SessionPool sessions_;
+};
+
+std::string message_of(const std::exception& error) { return fmt::format("impasto: {}", error.what()); }
+
+const VSFrame* VS_CC get_frame(int number, int reason, void* instance, void** /*state*/,
+                               VSFrameContext* context, VSCore* core, const VSAPI* api) try {
+  Filter& filter = *static_cast<Filter*>(instance);
+  if (reason == arInitial) filter.request(number, context);
+  return reason == arAllFramesReady ? filter.make(number, context, core) : nullptr;
+} catch (const std::exception& error) {
+  api->setFilterError(message_of(error).c_str(), context);
+  return nullptr;
+}
+
+void VS_CC free_filter(void* instance, VSCore* /*core*/, const VSAPI* /*api*/) {
+  delete static_cast<Filter*>(instance);
+}
+
+void VS_CC create_filter(const VSMap* in, VSMap* out, void* /*data*/, VSCore* core, const VSAPI* api) try {
+  auto* filter = new Filter({api, in});
+  const VSFilterDependency dependency = filter->dependency();
+  api->createVideoFilter(out, "Run", &filter->result(), get_frame, free_filter, fmParallel, &dependency, 1,
+                         filter, core);
+} catch (const std::exception& error) {
+  api->mapSetError(out, message_of(error).c_str());
+}
+
+std::string signature() {
+  constexpr std::array kTypes{"int", "float[]", "data"};
+  std::string text = "clip:vnode;model:data;device:data:opt;threads:int:opt;sessions:int:opt;";
+  for (const auto& [name, kind] : option_names())
+    text += fmt::format("{}:{}:opt;", name, kTypes[static_cast<int>(kind)]);
+  return text;
+}
+
+}  // namespace
+}  // namespace impasto::bindings
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+VS_EXTERNAL_API(void) VapourSynthPluginInit2(VSPlugin* plugin, const VSPLUGINAPI* api) {
+  using namespace impasto::bindings;
+  api->configPlugin("impasto.engine", "impasto", "Runs image-to-image ONNX networks", VS_MAKE_VERSION(0, 1),
+                    VS_MAKE_VERSION(4, 0), 0, plugin);
+  api->registerFunction("Run", signature().c_str(), "clip:vnode;", create_filter, nullptr, plugin);
+}

@@ -1,0 +1,27 @@
+# Stops with the line that installs what is missing, before any find_package can fail less helpfully.
+
+# Each is a header, and the Debian package that has it.
+set(needs exif-data.h=libexif-dev fmt/core.h=libfmt-dev hwy/highway.h=libhwy-dev jpeglib.h=libjpeg-dev
+          nlohmann/json.hpp=nlohmann-json3-dev png.h=libpng-dev protozero/pbf_reader.hpp=libprotozero-dev
+          webp/mux.h=libwebp-dev zlib.h=zlib1g-dev)
+if(NOT SKBUILD)
+  list(APPEND needs CLI/CLI.hpp=libcli11-dev glm/glm.hpp=libglm-dev tiny_gltf.h=libtinygltf-dev)
+endif()
+
+set(missing)
+foreach(need IN LISTS needs)
+  string(REPLACE "=" ";" need ${need})
+  list(POP_FRONT need header package)
+  unset(folder)
+  find_path(folder ${header} PATH_SUFFIXES libexif NO_CACHE)
+  if(NOT folder)
+    string(APPEND missing " ${package}")
+  endif()
+endforeach()
+find_package(PkgConfig QUIET)
+if(NOT PKG_CONFIG_FOUND)
+  string(APPEND missing " pkg-config")
+endif()
+if(missing)
+  message(FATAL_ERROR "Packages are missing. On Debian or Ubuntu, run:\n  sudo apt-get install${missing}\n")
+endif()

@@ -1,0 +1,23 @@
+import importlib
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def built(impasto):
+    """Gives a file of the program's build folder, or skips the test."""
+
+    def find(name):
+        if not (path := impasto.path.parent / name).exists():
+            pytest.skip(f"this build has no {name}")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def package(built):
+    """The Python package."""
+    sys.path.insert(0, str(built("python")))
+    return importlib.import_module("impasto")
