@@ -159,7 +159,7 @@ Options parse_options(const NamedOptions& named) {
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   using namespace impasto::bindings;
   module.attr("__version__") = IMPASTO_VERSION;
-  nb::exception<impasto::Error>(module, "Error", PyExc_RuntimeError);
+  const nb::exception<impasto::Error> error(module, "Error", PyExc_RuntimeError);
   bind_devices(module);
   bind_model(module);
   bind_filter(module);

@@ -233,7 +233,7 @@ def test_damaged_models_never_crash(impasto, tmp_path):
         ("y = Tile(x, huge)", "too large"),
         ("y = Resize(x, , , huge)", "too large"),
         ("y = ConstantOfShape(huge)", "too large"),
-        ("y = Expand(x, terabytes)", "not enough memory"),
+        ("y = Expand(x, terabytes)", "a layer has 600000000000 values"),
         ("y = Gather(x, huge)", "outside an axis"),
         ("r = Range(zero, billions, one) y = Cast<to = 1>(r)", "the limit is 1024 MB"),
     ],
