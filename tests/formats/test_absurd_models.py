@@ -36,6 +36,10 @@ MODELS = {
     ),
     "padding": planar("y = Pad(x, pads)", pads=[0, 0, HUGE, HUGE, 0, 0, HUGE, HUGE]),
     "convolution's padding": planar(f"y = Conv<pads = [{HUGE}, {HUGE}, 0, 0]>(x, w)", w=unit_filter()),
+    "dilation": planar(
+        'y = Conv<dilations = [20000, 20000], auto_pad = "SAME_UPPER">(x, w)',
+        w=np.ones((3, 3, 3, 3), np.float32),
+    ),
     "stride": planar("y = ConvTranspose<strides = [1000000, 1000000]>(x, w)", w=unit_filter()),
     "enlargement": planar("y = Resize(x, , scales)", scales=[1.0, 1.0, 1e6, 1e6]),
     "window": planar(f'y = MaxPool<kernel_shape = [{HUGE}, {HUGE}], auto_pad = "SAME_UPPER">(x)'),
@@ -61,3 +65,23 @@ def test_refusal_within_a_gigabyte(impasto, tmp_path, name, command):
         command, save(MODELS[name], tmp_path), *files, *options, cwd=tmp_path, preexec_fn=cap
     )
     assert "enough memory" not in message and "internal" not in message
+
+
+@pytest.mark.parametrize("operator", ["MaxPool", "AveragePool"])
+def test_long_overlapping_windows_take_no_more_memory_than_their_picture(impasto, tmp_path, operator):
+    np.save(tmp_path / "x.npy", np.ones((1, 3, 1, 40_000), np.float32))
+    model = save(planar(f"y = {operator}<kernel_shape = [1, 20000]>(x)"), tmp_path)
+    impasto(
+        "eval",
+        model,
+        "x=x.npy",
+        "--out",
+        "out",
+        "--device",
+        "cpu",
+        "--threads",
+        2,
+        cwd=tmp_path,
+        preexec_fn=cap,
+    )
+    np.testing.assert_allclose(np.load(tmp_path / "out/0.npy"), np.ones((1, 3, 1, 20_001)), 1e-3)

@@ -1,5 +1,6 @@
-// Resampling and pooling. Both filter down the columns and then along the rows, by tables of taps.
+// Resampling and pooling. Both filter down the columns and then along the rows.
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "backends/cpu/blocks.h"
@@ -10,48 +11,70 @@ namespace {
 
 /// See `Taps`.
 struct TapTable {
-  std::vector<Index> starts{0};
+  Taps::Kind kind = Taps::Kind::Listed;
+  std::vector<Taps::Run> runs;
+  Index dilation = 1;
   std::vector<std::int32_t> positions;
   std::vector<float> weights;
-  bool takes_largest = false;
+
+  bool is_listed() const { return kind == Taps::Kind::Listed; }
 
   Taps taps(Index first, Index count) const {
-    return {std::span(starts).subspan(first, count + 1), positions.data(),
-            takes_largest ? nullptr : weights.data()};
+    return {kind, std::span(runs).subspan(first, count), dilation, positions.data(), weights.data()};
+  }
+
+  /// The lowest and the highest position of a run that has taps.
+  std::pair<Index, Index> ends(const Taps::Run& run) const {
+    if (!is_listed()) return {run.first, run.first + (run.count - 1) * dilation};
+    const auto [low, high] = std::ranges::minmax(std::span(positions).subspan(run.first, run.count));
+    return {low, high};
   }
 
   /// The first position that some outputs read, and the number from there to their last.
   std::pair<Index, Index> reach(Index first, Index count) const {
-    if (starts[first] == starts[first + count]) return {0, 1};
-    const auto [low, high] =
-        std::minmax_element(positions.begin() + starts[first], positions.begin() + starts[first + count]);
-    return {*low, *high - *low + 1};
+    Index lowest = std::numeric_limits<Index>::max();
+    Index highest = -1;
+    for (const Taps::Run& run : taps(first, count).runs) {
+      if (run.count == 0) continue;
+      const auto [low, high] = ends(run);
+      lowest = std::min(lowest, low);
+      highest = std::max(highest, high);
+    }
+    if (highest < 0) return {0, 1};
+    return {lowest, highest - lowest + 1};
   }
 
   bool copies(Index output) const {
-    return starts[output + 1] == starts[output] + 1 && (takes_largest || weights[starts[output]] == 1);
+    const Taps::Run& run = runs[output];
+    return run.count == 1 && (is_listed() ? weights[run.first] : run.share) == 1;
   }
 };
 
 TapTable tabulate(const Resample::Axis& axis) {
-  TapTable table{.positions = axis.positions, .weights = axis.weights};
-  while (table.starts.back() < std::ssize(axis.positions))
-    table.starts.push_back(table.starts.back() + axis.taps);
+  TapTable table{.positions = axis.positions};
+  table.weights = axis.weights;
+  for (Index first = 0; first < std::ssize(axis.positions); first += axis.taps)
+    table.runs.push_back({first, axis.taps});
   return table;
 }
 
+/// The taps of one output that fall in a range of positions.
+Taps::Run run_within(const Pool::Axis& axis, Index output, Index begin, Index end) {
+  const Index origin = output * axis.stride + axis.origin;
+  const auto taps_before = [&](Index position) {
+    return std::clamp<Index>(divide_up(position - origin, axis.dilation), 0, axis.taps);
+  };
+  return {origin + taps_before(begin) * axis.dilation,
+          static_cast<int>(taps_before(end) - taps_before(begin))};
+}
+
 TapTable tabulate(const Pool& pool, const Pool::Axis& axis, ImageAxis which) {
-  TapTable table{.takes_largest = pool.kind == Pool::Kind::Max};
+  const bool is_mean = pool.kind == Pool::Kind::Average;
+  TapTable table{.kind = is_mean ? Taps::Kind::Mean : Taps::Kind::Largest, .dilation = axis.dilation};
   for (Index output = 0; output < pool.output.shape[which]; ++output) {
-    int counted = 0;
-    for (int tap = 0; tap < axis.taps; ++tap) {
-      const Index position = output * axis.stride + axis.origin + tap * axis.dilation;
-      if (position >= axis.counted_begin && position < axis.counted_end) ++counted;
-      if (position >= 0 && position < pool.input.shape[which])
-        table.positions.push_back(static_cast<std::int32_t>(position));
-    }
-    table.starts.push_back(std::ssize(table.positions));
-    table.weights.resize(table.positions.size(), 1.0F / static_cast<float>(counted));
+    Taps::Run& run = table.runs.emplace_back(run_within(axis, output, 0, pool.input.shape[which]));
+    const int counted = run_within(axis, output, axis.counted_begin, axis.counted_end).count;
+    if (is_mean) run.share = 1.0F / static_cast<float>(counted);
   }
   return table;
 }
@@ -129,7 +152,7 @@ class SeparableKernel final : public CpuKernel {
   void filter_row(Rows<const float> input, Index row, const Box& output, float* workspace) const {
     const bool copies = rows_.copies(row);
     if (!copies) simd().filter_rows(input, rows_.taps(row, 1), {workspace + lines_}, line_);
-    const float* line = copies ? input[rows_.positions[rows_.starts[row]]] : workspace + lines_;
+    const float* line = copies ? input[rows_.ends(rows_.runs[row]).first] : workspace + lines_;
     const Box result = output.has_rows() ? output : Box::of(workspace + result_, {0, channels_, 1});
     simd().filter_rows({line, pixel_stride_}, columns_.taps(0, output_columns_), result.rows(), channels_);
     if (!output.has_rows()) copy_sheet(simd(), result, output, output_columns_, channels_);

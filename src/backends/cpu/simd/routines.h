@@ -185,11 +185,23 @@ struct WinogradRoutines {
 /// An input of a chain. Its column stride is 1 or 0.
 using Operand = Patch<const float>;
 
-/// Separable filtering along one axis. Output `o` is made of the taps from `starts[o]` to `starts[o + 1]`.
+/// Separable filtering along one axis. Pooling has no table of its taps, since overlapping windows would make
+/// that far larger than the image.
 struct Taps {
-  std::span<const Index> starts;
+  enum class Kind : std::uint8_t { Listed, Mean, Largest };
+
+  /// The taps of one output.
+  struct Run {
+    Index first = 0;  ///< A place in `positions` and `weights` if they are listed, and else a position.
+    int count = 0;
+    float share = 1;  ///< Each tap's weight in a mean.
+  };
+
+  Kind kind = Kind::Listed;
+  std::span<const Run> runs;
+  Index dilation = 1;
   const std::int32_t* positions = nullptr;
-  const float* weights = nullptr;  ///< Without weights, the largest tap is taken.
+  const float* weights = nullptr;
 };
 
 /// Per channel: the count of values, one of them as a pivot, and the sums of their differences from the pivot

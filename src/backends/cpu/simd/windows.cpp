@@ -152,19 +152,21 @@ void convolve_planes(const PlanarProduct& job) {
 }
 
 /// `kVectors` of one output, of which the last has `rest` lanes.
-template <bool kLargest, int kVectors>
-HWY_INLINE void filter_vectors(Rows<const float> from, const Taps& taps, Index output, float* to,
+template <Taps::Kind kKind, int kVectors>
+HWY_INLINE void filter_vectors(Rows<const float> from, const Taps& taps, Taps::Run run, float* to,
                                Index rest) {
+  constexpr bool kListed = kKind == Taps::Kind::Listed;
+  constexpr bool kLargest = kKind == Taps::Kind::Largest;
   Vector results[kVectors];
   IMPASTO_UNROLL
   for (Vector& result : results) result = splat(kLargest ? -kInfinity : 0);
-  for (Index tap = taps.starts[output]; tap < taps.starts[output + 1]; ++tap) {
-    const float* row = from[taps.positions[tap]];
+  for (Index tap = 0; tap < run.count; ++tap) {
+    const float* row = from[kListed ? taps.positions[run.first + tap] : run.first + tap * taps.dilation];
+    const Vector weight = splat(kListed ? taps.weights[run.first + tap] : run.share);
     IMPASTO_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const Vector value = load(row + v * kLanes);
-      results[v] =
-          kLargest ? hn::Max(results[v], value) : hn::MulAdd(splat(taps.weights[tap]), value, results[v]);
+      results[v] = kLargest ? hn::Max(results[v], value) : hn::MulAdd(weight, value, results[v]);
     }
   }
   IMPASTO_UNROLL
@@ -172,22 +174,26 @@ HWY_INLINE void filter_vectors(Rows<const float> from, const Taps& taps, Index o
     store_first(results[v], to + v * kLanes, v + 1 < kVectors ? kLanes : rest);
 }
 
-template <bool kLargest>
+template <Taps::Kind kKind>
 void filter_rows_as(Rows<const float> from, Taps taps, Rows<float> to, Index length) {
-  for (Index output = 0; output + 1 < std::ssize(taps.starts); ++output) {
+  for (Index output = 0; output < std::ssize(taps.runs); ++output) {
+    const Taps::Run run = taps.runs[output];
     Index at = 0;
-    for (; length - at > 3 * kLanes; at += 4 * kLanes) {
-      filter_vectors<kLargest, 4>({from.data + at, from.stride}, taps, output, to[output] + at,
-                                  length - at - 3 * kLanes);
-    }
-    for (; at < length; at += kLanes) {
-      filter_vectors<kLargest, 1>({from.data + at, from.stride}, taps, output, to[output] + at, length - at);
-    }
+    for (; length - at > 3 * kLanes; at += 4 * kLanes)
+      filter_vectors<kKind, 4>({from.data + at, from.stride}, taps, run, to[output] + at,
+                               length - at - 3 * kLanes);
+    for (; at < length; at += kLanes)
+      filter_vectors<kKind, 1>({from.data + at, from.stride}, taps, run, to[output] + at, length - at);
   }
 }
 
 void filter_rows(Rows<const float> from, const Taps& taps, Rows<float> to, Index length) {
-  (taps.weights ? filter_rows_as<false> : filter_rows_as<true>)(from, taps, to, length);
+  using enum Taps::Kind;
+  switch (taps.kind) {
+    case Listed: return filter_rows_as<Listed>(from, taps, to, length);
+    case Mean: return filter_rows_as<Mean>(from, taps, to, length);
+    case Largest: return filter_rows_as<Largest>(from, taps, to, length);
+  }
 }
 
 void max_pool(Patch<float> patch, int rows, int columns, int channels) {

@@ -24,6 +24,17 @@ struct Layer {
   std::int64_t outputs() const { return weights.shape[0] * weights.shape[1]; }
 };
 
+/// Kernels fetch all that a window spans. Strides or dilations could make that huge between tiny tensors.
+std::vector<Slide> modestly_padded(std::vector<Slide> slides) {
+  constexpr std::int64_t kAlwaysAllowed = 1024;
+  for (const Slide& slide : slides) {
+    const std::int64_t limit = std::max({kAlwaysAllowed, slide.input, std::int64_t{slide.taps}});
+    if (const int padding = std::max(slide.before, slide.after); padding > limit)
+      fail("it pads an axis of {} by {}; the limit is {}", slide.input, padding, limit);
+  }
+  return slides;
+}
+
 Layer layer_of(const Call& call, bool is_transposed) {
   const Value& x = call.input(0);
   const Value& weights = call.weights(1);
@@ -43,8 +54,9 @@ Layer layer_of(const Call& call, bool is_transposed) {
   const Value grouped =
       reshape(weights, joined({groups, weights.shape[0] / groups, weights.shape[1]}, kernel));
   if (is_transposed)
-    return {to_float32(x), move_axis(grouped, 1, 2), transposed_slides_of(call, x.shape, kernel)};
-  return {to_float32(x), grouped, slides_of(call, x.shape, kernel)};
+    return {to_float32(x), move_axis(grouped, 1, 2),
+            modestly_padded(transposed_slides_of(call, x.shape, kernel))};
+  return {to_float32(x), grouped, modestly_padded(slides_of(call, x.shape, kernel))};
 }
 
 // The convolution primitive, over one or two axes: for constant weights, and in training.
