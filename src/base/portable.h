@@ -7,11 +7,12 @@
 #define IMPASTO_PORTABLE inline
 #endif
 
-/// Stands before a loop of at most 32 rounds.
+/// Stands before a loop of at most 64 rounds. An array lives in registers only if each loop over it is
+/// unrolled.
 #if defined(__CUDA_ARCH__)
 #define IMPASTO_UNROLL _Pragma("unroll")
 #elif defined(__CUDACC__)
 #define IMPASTO_UNROLL
 #else
-#define IMPASTO_UNROLL _Pragma("GCC unroll 32")
+#define IMPASTO_UNROLL _Pragma("GCC unroll 64")
 #endif

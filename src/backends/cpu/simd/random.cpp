@@ -43,6 +43,10 @@ HWY_INLINE Vector uniform(Words even_lanes, Words odd_lanes) {
 
 /// The even and the odd elements of some counters.
 struct Draw {
+  // GCC would compile implicit constructors without NEON's target options.
+  HWY_INLINE Draw() {}
+  HWY_INLINE Draw(Vector even, Vector odd) : u(even), v(odd) {}
+
   Vector u;
   Vector v;
 };

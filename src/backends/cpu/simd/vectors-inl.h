@@ -12,10 +12,7 @@
 
 #include "backends/cpu/simd/routines.h"
 #include "base/arithmetic.h"
-
-/// Before a loop over an array of vectors. Only if every such loop is unrolled does the array live in
-/// registers.
-#define IMPASTO_UNROLL _Pragma("GCC unroll 64")
+#include "base/portable.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
