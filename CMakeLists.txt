@@ -3,7 +3,7 @@ project(impasto VERSION 0.1.0 DESCRIPTION "Image-to-image neural networks at fra
 
 option(IMPASTO_TESTS "Build the tests" OFF)
 option(IMPASTO_WERROR "Treat warnings as errors" OFF)
-option(IMPASTO_PYTHON "Build the Python package; pip does" ${SKBUILD})
+option(IMPASTO_PYTHON "Build the Python package without pip" OFF)
 option(IMPASTO_UNITY "Compile each folder as one file" ON)
 set(IMPASTO_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO where nvcc is found")
 set(IMPASTO_FFMPEG AUTO CACHE STRING "Read and write video beyond Y4M: ON, OFF, or AUTO where FFmpeg is found")

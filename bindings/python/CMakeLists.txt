@@ -1,4 +1,4 @@
-if(NOT IMPASTO_PYTHON)
+if(NOT IMPASTO_PYTHON AND NOT SKBUILD)
   return()
 endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
