@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -91,3 +92,14 @@ def test_a_build_that_lacks_a_package_says_how_to_install_it(tmp_path):
     result = subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, *hidden], capture_output=True, text=True)
     assert result.returncode != 0
     assert "sudo apt-get install" in result.stderr and "libhwy-dev" in result.stderr
+
+
+def test_a_build_for_pip_installs_the_native_module_and_nothing_else(tmp_path):
+    pytest.importorskip("nanobind")
+    options = ["-DSKBUILD=2", "-DIMPASTO_CUDA=OFF", f"-DPython_EXECUTABLE={sys.executable}"]
+    run("cmake", "-S", ROOT, "-B", tmp_path, *options)
+    installing = [
+        path for path in tmp_path.rglob("cmake_install.cmake") if "file(INSTALL" in path.read_text()
+    ]
+    assert installing == [tmp_path / "bindings/python/cmake_install.cmake"]
+    assert "_native" in installing[0].read_text()
