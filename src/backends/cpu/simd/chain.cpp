@@ -53,6 +53,18 @@ struct Place {
   Index lanes = kLanes;  ///< Along a row, of the last vector. Else of each.
 };
 
+/// The lanes from `count` on are never used. In a chain that runs in place another thread may be writing
+/// them, which ThreadSanitizer would report.
+HWY_INLINE Vector load_first(const float* from, [[maybe_unused]] Index count) {
+#if defined(__SANITIZE_THREAD__) || HWY_IS_TSAN
+  float lanes[kLanes] = {};
+  std::copy_n(from, std::min<Index>(count, kLanes), lanes);
+  return load(lanes);
+#else
+  return load(from);
+#endif
+}
+
 #define IMPASTO_FOR_BATCH IMPASTO_UNROLL for (int i = 0; i < kBatch; ++i)
 
 /// Unless it is `kWhole`, a batch repeats its last vector and stores it once.
@@ -72,8 +84,7 @@ class Interpreter {
       IMPASTO_FOR_BATCH store(value_[i], to + i * step);
     } else {
       IMPASTO_FOR_BATCH {
-        const bool full = place_.along_row && i + 1 < place_.vectors;
-        if (i < place_.vectors) store_first(value_[i], to + i * step, full ? kLanes : place_.lanes);
+        if (i < place_.vectors) store_first(value_[i], to + i * step, lanes_of(i));
       }
     }
   }
@@ -83,6 +94,9 @@ class Interpreter {
 
   HWY_INLINE int vectors() const { return kWhole ? kBatch : place_.vectors; }
   HWY_INLINE Index source_of(int i) const { return std::min(i, vectors() - 1); }
+  HWY_INLINE Index lanes_of(int i) const {
+    return place_.along_row && i + 1 < vectors() ? kLanes : place_.lanes;
+  }
 
   HWY_INLINE void read(const Link& link, Batch& to) const {
     if (link.operand == Link::Operand::Saved) {
@@ -96,7 +110,7 @@ class Interpreter {
       if (input.column_stride == 0) {
         IMPASTO_FOR_BATCH to[i] = splat(from[source_of(i) * step]);
       } else {
-        IMPASTO_FOR_BATCH to[i] = load(from + source_of(i) * step);
+        IMPASTO_FOR_BATCH to[i] = load_first(from + source_of(i) * step, lanes_of(i));
       }
     }
   }
