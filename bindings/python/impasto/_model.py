@@ -53,11 +53,13 @@ class Model:
     """
 
     def __init__(self, source: FilePath | bytes) -> None:
-        self._file = None if isinstance(source, bytes) else find(source).absolute()
+        self._file: Path | None = None
         if isinstance(source, bytes):
             self._native, self._bytes = _native.Model.from_bytes(source), source
         else:
-            self._native, self._bytes = _native.Model.load(find(source)), find(source).read_bytes()
+            file = find(source)
+            self._native, self._bytes = _native.Model.load(file), file.read_bytes()
+            self._file = file.absolute()
         paints = self._file in (BUNDLED.get("paint"), BUNDLED.get("flowers"))
         self._usual_options = TRAINED_EDGES if paints else {}
         self.inputs = _described(self._native.inputs)

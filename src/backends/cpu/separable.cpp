@@ -51,8 +51,7 @@ struct TapTable {
 };
 
 TapTable tabulate(const Resample::Axis& axis) {
-  TapTable table{.positions = axis.positions};
-  table.weights = axis.weights;
+  TapTable table{.positions = axis.positions, .weights = axis.weights};
   for (Index first = 0; first < std::ssize(axis.positions); first += axis.taps)
     table.runs.push_back({first, axis.taps});
   return table;
