@@ -4,11 +4,13 @@
 // Unless a primitive says otherwise its views are float32, or float16 where the back end asked for that.
 #pragma once
 
+#include <algorithm>
 #include <limits>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "graph/convolution.h"
 #include "graph/sample_axis.h"
 
@@ -155,6 +157,12 @@ struct Attention {
 struct Pool {
   enum class Kind : std::uint8_t { Max, Average };
 
+  template <class Int>
+  struct Run {
+    Int first;  ///< The position of the first tap.
+    int count;
+  };
+
   /// Output `o` covers the inputs at `o * stride + origin + k * dilation`, for `k < taps`.
   struct Axis {
     int taps = 1;
@@ -164,6 +172,22 @@ struct Pool {
     /// An average divides by the number of taps in this range of positions, which may include padding.
     std::int64_t counted_begin = 0;
     std::int64_t counted_end = 0;
+
+    /// The taps of one output that fall in a range of positions.
+    template <class Int>
+    IMPASTO_PORTABLE Run<Int> within(Int output, Int begin, Int end) const {
+      const Int start = output * stride + origin;
+      const auto taps_before = [&](Int position) {
+        return std::min<Int>(divide_up(std::max<Int>(position - start, 0), dilation), taps);
+      };
+      const Int skipped = taps_before(begin);
+      return {start + skipped * dilation, static_cast<int>(taps_before(end) - skipped)};
+    }
+
+    template <class Int>
+    IMPASTO_PORTABLE int counted(Int output) const {
+      return within(output, static_cast<Int>(counted_begin), static_cast<Int>(counted_end)).count;
+    }
   };
 
   Kind kind = Kind::Max;

@@ -57,23 +57,12 @@ TapTable tabulate(const Resample::Axis& axis) {
   return table;
 }
 
-/// The taps of one output that fall in a range of positions.
-Taps::Run run_within(const Pool::Axis& axis, Index output, Index begin, Index end) {
-  const Index origin = output * axis.stride + axis.origin;
-  const auto taps_before = [&](Index position) {
-    return std::clamp<Index>(divide_up(position - origin, axis.dilation), 0, axis.taps);
-  };
-  return {origin + taps_before(begin) * axis.dilation,
-          static_cast<int>(taps_before(end) - taps_before(begin))};
-}
-
 TapTable tabulate(const Pool& pool, const Pool::Axis& axis, ImageAxis which) {
   const bool is_mean = pool.kind == Pool::Kind::Average;
   TapTable table{.kind = is_mean ? Taps::Kind::Mean : Taps::Kind::Largest, .dilation = axis.dilation};
   for (Index output = 0; output < pool.output.shape[which]; ++output) {
-    Taps::Run& run = table.runs.emplace_back(run_within(axis, output, 0, pool.input.shape[which]));
-    const int counted = run_within(axis, output, axis.counted_begin, axis.counted_end).count;
-    if (is_mean) run.share = 1.0F / static_cast<float>(counted);
+    const auto [first, count] = axis.within<Index>(output, 0, pool.input.shape[which]);
+    table.runs.push_back({first, count, is_mean ? 1.0F / static_cast<float>(axis.counted(output)) : 1});
   }
   return table;
 }

@@ -87,30 +87,14 @@ struct PoolArguments {
   int lane_shift;  ///< Log2 of the number of lanes that share the rows of one window.
 };
 
-/// The taps of one output that fall in a range of positions.
-struct Taps {
-  __device__ Taps(const Pool::Axis& axis, int output, int begin, int end) : step(axis.dilation) {
-    const int origin = output * axis.stride + axis.origin;
-    const int skipped = divide_up(max(begin - origin, 0), step);
-    count = max(min(axis.taps, divide_up(max(end - origin, 0), step)) - skipped, 0);
-    first = origin + skipped * step;
-  }
-
-  int step, first, count;
-};
-
-__device__ int counted_taps(const Pool::Axis& axis, int output) {
-  return Taps(axis, output, static_cast<int>(axis.counted_begin), static_cast<int>(axis.counted_end)).count;
-}
-
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant__ PoolArguments pool) {
   const std::int64_t item = begin_item() >> pool.lane_shift;
   const int lanes = 1 << pool.lane_shift;
   const int share = threadIdx.x & (lanes - 1);
   const OutputPixel<Width> pixel(pool.images, std::min(item, pool.images.items.count - 1));
-  const Taps rows(pool.rows, pixel.row, 0, pool.input_rows);
-  const Taps columns(pool.columns, pixel.column, 0, pool.input_columns);
+  const auto rows = pool.rows.within<int>(pixel.row, 0, pool.input_rows);
+  const auto columns = pool.columns.within<int>(pixel.column, 0, pool.input_columns);
   const bool is_max = pool.kind == Pool::Kind::Max;
   const auto combine = [&](float a, float b) { return is_max ? max_or_nan(a, b) : a + b; };
 
@@ -121,7 +105,8 @@ __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant_
 #pragma unroll 4
     for (int x = 0; x < columns.count; ++x) {
       float values[Width];
-      pixel.template load<Stored>(rows.first + y * rows.step, columns.first + x * columns.step, values);
+      pixel.template load<Stored>(rows.first + y * pool.rows.dilation,
+                                  columns.first + x * pool.columns.dilation, values);
       transform(results, values, combine);
     }
   }
@@ -132,7 +117,7 @@ __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant_
   if (share > 0 || item >= pool.images.items.count) return;
   if (!is_max) {
     const float scale =
-        1.0F / max(counted_taps(pool.rows, pixel.row) * counted_taps(pool.columns, pixel.column), 1);
+        1.0F / max(pool.rows.counted<int>(pixel.row) * pool.columns.counted<int>(pixel.column), 1);
 #pragma unroll
     for (float& result : results) result *= scale;
   }
