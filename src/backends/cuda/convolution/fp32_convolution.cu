@@ -37,6 +37,9 @@ struct Arguments {
   Divisor parts;  ///< Of one pixel's outputs, [phase, group, part of the group]: single ones or tiles.
   std::int64_t pixels;
   std::int64_t first_block;
+  int splits;
+  int split_terms;
+  Quad* partial_sums;  ///< [split, tile], if there are several splits.
 };
 
 /// Which outputs a thread or a tile computes.
@@ -125,38 +128,66 @@ __device__ float bias_of(const Arguments& conv, const Outputs& outputs, int chan
   return channel < conv.store.channels ? conv.bias[outputs.phase * conv.store.channels + channel] : 0;
 }
 
-__global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_constant__ Arguments conv) {
-  begin_item();
-  std::int64_t pixel_tile = conv.first_block + blockIdx.x;
-  const Outputs outputs(conv, conv.parts.split(pixel_tile), Fp32Tile::kSide);
-  const std::int64_t first_pixel = pixel_tile * Fp32Tile::kSide;
-  const int depth = conv.rows.taps * conv.columns.taps * conv.tap_terms;
-  const int output = outputs.first + Fp32Tile::first_column();
+/// The pixels and outputs of a block's tile.
+struct TilePlace {
+  __device__ TilePlace(const Arguments& conv, std::int64_t block)
+      : outputs(conv, conv.parts.split(block), Fp32Tile::kSide), first_pixel(block * Fp32Tile::kSide) {}
 
-  Fp32Tile tile;
-  const Pixel fetched(conv, std::min(first_pixel + Fp32Tile::fetched_row(), conv.pixels - 1));
-  tile.multiply(
-      depth, [&](int term) { return load_terms(conv, fetched, outputs, term); },
-      [&](int term) {
-        Quad weights = {};
-        if (term < depth && output < conv.group_outputs)
-          load_reals<kQuad>(conv.weights, conv.weight_type,
-                            outputs.first_weight(conv, term) + Fp32Tile::first_column(), weights.at);
-        return weights;
-      });
+  /// The first of the thread's.
+  __device__ int output() const { return outputs.first + Fp32Tile::first_column(); }
 
+  Outputs outputs;
+  std::int64_t first_pixel;  ///< From what `split` has left of the block's number.
+};
+
+__device__ void finish_tile(const Arguments& conv, const TilePlace& place, const Fp32Tile& tile) {
 #pragma unroll
   for (int row = 0; row < kQuad; ++row) {
-    const std::int64_t index = first_pixel + Fp32Tile::first_row() + row;
+    const std::int64_t index = place.first_pixel + Fp32Tile::first_row() + row;
     if (index >= conv.pixels) break;
     const Pixel pixel(conv, index);
-    const Patch patch = pixel.patch(conv, outputs, output);
+    const Patch patch = pixel.patch(conv, place.outputs, place.output());
     float values[kQuad];
 #pragma unroll
     for (int i = 0; i < kQuad; ++i)
-      values[i] = tile.sums[row * kQuad + i] + bias_of(conv, outputs, patch.channel + i);
+      values[i] = tile.sums[row * kQuad + i] + bias_of(conv, place.outputs, patch.channel + i);
     finish_values<kQuad>(conv.store, pixel.image, patch, values);
   }
+}
+
+/// Where a tile's sums over one split of the terms wait to be joined.
+__device__ Quad* partial_sums(const Arguments& conv, int split) {
+  return conv.partial_sums + (split * gridDim.x + blockIdx.x) * Fp32Tile::kQuads;
+}
+
+/// The grid is [split, tile].
+__global__ void __launch_bounds__(kBlockSize) convolve_tiles(const __grid_constant__ Arguments conv) {
+  begin_item();
+  const TilePlace place(conv, conv.first_block + blockIdx.x);
+  const int depth = conv.rows.taps * conv.columns.taps * conv.tap_terms;
+  const int first_term = blockIdx.y * conv.split_terms;
+
+  Fp32Tile tile;
+  const Pixel fetched(conv, std::min(place.first_pixel + Fp32Tile::fetched_row(), conv.pixels - 1));
+  tile.multiply(
+      min(conv.split_terms, depth - first_term),
+      [&](int term) { return load_terms(conv, fetched, place.outputs, first_term + term); },
+      [&](int term) {
+        Quad weights = {};
+        if (first_term + term < depth && place.output() < conv.group_outputs)
+          load_reals<kQuad>(conv.weights, conv.weight_type,
+                            place.outputs.first_weight(conv, first_term + term) + Fp32Tile::first_column(),
+                            weights.at);
+        return weights;
+      });
+  conv.splits > 1 ? tile.save(partial_sums(conv, blockIdx.y)) : finish_tile(conv, place, tile);
+}
+
+__global__ void __launch_bounds__(kBlockSize) join_tiles(const __grid_constant__ Arguments conv) {
+  begin_item();
+  Fp32Tile tile;
+  for (int split = 0; split < conv.splits; ++split) tile.add_saved(partial_sums(conv, split));
+  finish_tile(conv, TilePlace(conv, blockIdx.x), tile);
 }
 
 /// One thread for each output, for groups too small to fill a tile.
@@ -212,11 +243,17 @@ class Fp32Convolution final : public CudaKernel {
     std::vector<int> origins = conv.rows.origins;
     origins.insert(origins.end(), conv.columns.origins.begin(), conv.columns.origins.end());
     origins_ = upload(origins);
+    split_terms_ = round_up(divide_up(depth(), wanted_splits(gpu)), Fp32Tile::kDepth);
   }
 
   std::string name() const override {
     return std::string(uses_tiles_ ? "fp32 tiles" : "fp32 direct") +
+           (splits() > 1 ? ", " + std::to_string(splits()) + " splits" : "") +
            (weight_type_ == DataType::Float16 ? ", half weights" : "");
+  }
+
+  std::size_t scratch_bytes() const override {
+    return splits() > 1 ? splits() * block_count() * Fp32Tile::kQuads * sizeof(Quad) : 0;
   }
 
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
@@ -245,12 +282,30 @@ class Fp32Convolution final : public CudaKernel {
                          Divisor(phase_rows(conv_)),
                          Divisor(parts()),
                          pixels(),
-                         blocks.begin};
-    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, grid_of(blocks),
-                  weights_.refresh(dispatch, stream), conv);
+                         blocks.begin,
+                         splits(),
+                         split_terms_,
+                         splits() > 1 ? reinterpret_cast<Quad*>(dispatch.scratch.address()) : nullptr};
+    LaunchShape shape = grid_of(blocks);
+    shape.grid.y = splits();
+    launch_kernel(uses_tiles_ ? convolve_tiles : convolve_singly, shape, weights_.refresh(dispatch, stream),
+                  conv);
+    if (splits() > 1) launch_kernel(join_tiles, grid_of(blocks), stream, conv);
   }
 
  private:
+  /// A few tiles with long sums would leave the GPU idle, so several blocks then share each tile's terms. All
+  /// of those blocks are one work item.
+  int wanted_splits(const Gpu& gpu) const {
+    constexpr int kBlocksPerMultiprocessor = 4;
+    constexpr int kFewestTerms = 256;
+    if (!uses_tiles_) return 1;
+    const int room = std::min<int>(gpu.multiprocessors * kBlocksPerMultiprocessor, kBlocksPerItem);
+    return std::max(1, std::min<int>(room / block_count(), depth() / kFewestTerms));
+  }
+
+  int depth() const { return conv_.rows.taps * conv_.columns.taps * tap_terms_; }
+  int splits() const { return divide_up(depth(), split_terms_); }
   int group_outputs() const { return conv_.output_channels() / conv_.groups; }
   int parts() const {
     return conv_.phases() * conv_.groups * divide_up(group_outputs(), uses_tiles_ ? Fp32Tile::kSide : 1);
@@ -289,6 +344,7 @@ class Fp32Convolution final : public CudaKernel {
   DataType weight_type_;
   bool uses_tiles_ = false;
   int tap_terms_ = 0;
+  int split_terms_ = 0;
   std::vector<int> term_of_input_;
   DeviceFilter weights_;
   DeviceMemory bias_;

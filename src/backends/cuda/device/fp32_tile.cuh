@@ -11,6 +11,7 @@ struct Fp32Tile {
   static constexpr int kSide = 64;
   static constexpr int kDepth = 16;
   static constexpr int kQuad = 4;
+  static constexpr int kQuads = kSide * kSide / kQuad;
   using Quad = Vector<float, kQuad>;
 
   /// The thread's sums are those of 4 rows from `first_row()` and 4 columns from `first_column()`.
@@ -50,6 +51,24 @@ struct Fp32Tile {
   __device__ void add_products(Quad rows, Quad columns) {
 #pragma unroll
     for (int i = 0; i < kQuad * kQuad; ++i) sums[i] += rows.at[i / kQuad] * columns.at[i % kQuad];
+  }
+
+  /// The tile takes `kQuads` in memory, as [row of a thread, thread].
+  __device__ void save(Quad* saved) const {
+#pragma unroll
+    for (int row = 0; row < kQuad; ++row) {
+      const float* quad = sums + row * kQuad;
+      saved[row * kBlockSize + threadIdx.x] = {quad[0], quad[1], quad[2], quad[3]};
+    }
+  }
+
+  __device__ void add_saved(const Quad* saved) {
+#pragma unroll
+    for (int row = 0; row < kQuad; ++row) {
+      const Quad quad = saved[row * kBlockSize + threadIdx.x];
+#pragma unroll
+      for (int i = 0; i < kQuad; ++i) sums[row * kQuad + i] += quad.at[i];
+    }
   }
 
   float sums[kQuad * kQuad] = {};  ///< [row, column]
