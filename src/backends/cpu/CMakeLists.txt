@@ -11,7 +11,7 @@ list(TRANSFORM convolution_sources PREPEND convolution/)
 target_sources(impasto PRIVATE ${simd_sources} ${convolution_sources} attention.cpp blocks.cpp box.cpp
                                correlation.cpp cpu_backend.cpp elementwise.cpp evaluator.cpp indexing.cpp lines.cpp
                                matmul.cpp pad.cpp panel_product.cpp random.cpp reduce.cpp separable.cpp
-                               statistics.cpp warp.cpp)
+                               statistics.cpp transpose.cpp warp.cpp)
 target_link_libraries(impasto PRIVATE hwy::hwy)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

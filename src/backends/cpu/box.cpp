@@ -90,13 +90,6 @@ void copy_bits(const Routines& simd, const Box& from, const Box& to, Index rows,
     words.copy_line(from.from(0, row, 0).data, from.strides[2], to.from(0, row, 0).data, columns);
 }
 
-constexpr Index kLineBytes = kLineFloats * sizeof(float);
-
-void prefetch(const std::byte* first, Index bytes) {
-  constexpr int kSecondLevel = 2;
-  for (Index at = 0; at < bytes; at += kLineBytes) __builtin_prefetch(first + at, 0, kSecondLevel);
-}
-
 /// What has to be reordered is gathered in the first-level cache, a few whole lines of each row at a time.
 /// The next piece is fetched while this one goes out.
 void stream_bits(const Routines& simd, const Box& from, const Box& to, Index rows, Index columns) {

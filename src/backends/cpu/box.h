@@ -41,6 +41,13 @@ struct Box {
   Rows<float> rows() const { return {floats(), strides[1]}; }
 };
 
+constexpr Index kLineBytes = kLineFloats * sizeof(float);
+
+inline void prefetch(const std::byte* first, Index bytes) {
+  constexpr int kSecondLevel = 2;
+  for (Index at = 0; at < bytes; at += kLineBytes) __builtin_prefetch(first + at, 0, kSecondLevel);
+}
+
 /// Set when this thread has turned a finite number into an infinite half, as a processor's status flag would
 /// be.
 inline thread_local bool half_overflow = false;

@@ -111,6 +111,8 @@ std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Warp& warp, const Setup& setup);
+/// Null unless the copy outgrows the caches, and its views lie along different axes for some cache lines.
+std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to, const Setup& setup);
 
 /// See `Target`.
 bool accepts(const Convolution& conv);

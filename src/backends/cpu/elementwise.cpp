@@ -120,6 +120,9 @@ class ScalarKernel final : public CpuKernel {
 bool accepts(const Elementwise& map) { return map.arithmetic != DataType::Float32 || vector_chain(map); }
 
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup) {
+  if (map.formula.is_identity()) {
+    if (auto kernel = compile_large_transpose(map.inputs[0], map.output, setup)) return kernel;
+  }
   if (std::optional<Chain> chain = vector_chain(map))
     return std::make_unique<ChainKernel>(map, std::move(*chain), setup);
   switch (map.arithmetic) {

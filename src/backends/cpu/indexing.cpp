@@ -58,16 +58,11 @@ class GatherKernel final : public CpuKernel {
       }
       for (Index column = 0; (row == 0 || indices.strides[1] != 0) && column < std::ssize(offsets); ++column)
         offsets[column] = column * data.strides[2] + position_at(names, column, axis_extent_) * axis_stride_;
+      // The processor sees no pattern in reads that jump about a row.
       if (axis_stride_ == 1 && axis_extent_ <= std::ssize(offsets))
-        prefetch(from.from(0, 2, 0), axis_extent_);
+        prefetch(from.from(0, 2, 0).data, axis_extent_ * static_cast<Index>(size_of(from.type)));
       pick(from, offsets, to.from(0, row, 0));
     }
-  }
-
-  /// The processor sees no pattern in reads that jump about a row.
-  static void prefetch(const Box& row, Index count) {
-    const auto bytes = static_cast<Index>(count * size_of(row.type));
-    for (Index at = 0; at < bytes; at += kLineFloats * sizeof(float)) __builtin_prefetch(row.data + at);
   }
 
   static void pick(const Box from, std::span<const Index> offsets, const Box to) {

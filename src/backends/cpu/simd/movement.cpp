@@ -12,6 +12,13 @@ namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
 void copy_rows(Operand from, Rows<float> to, Index rows, Index columns) {
+  // For pixels, whole vectors would mostly straddle two cache lines.
+  if (columns <= 4 && from.column_stride != 0) {
+    using Quad = hn::Full128<float>;
+    for (Index row = 0; row < rows; ++row)
+      store_first<Quad>(hn::LoadU(Quad(), from.at(row, 0)), to[row], columns);
+    return;
+  }
   for (Index row = 0; row < rows; ++row) {
     const float* source = from.at(row, 0);
     for (Index column = 0; column < columns; column += kLanes) {

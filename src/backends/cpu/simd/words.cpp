@@ -33,27 +33,38 @@ void copy_line(const std::byte* from, Index from_step, std::byte* to, Index coun
   }
 }
 
-/// As many rows and columns as 16 bytes hold words. Each round interleaves the first half of the rows with
+/// The 16 bytes `i` of the result are read at `from + i * stride`.
+template <class Tag, class Word>
+HWY_INLINE hn::Vec<Tag> load_sixteens(const Word* from, Index stride) {
+  constexpr Index kCount = hn::MaxLanes(Tag()) * sizeof(Word) / 16;
+  if constexpr (kCount == 1) {
+    return hn::LoadU(Tag(), from);
+  } else {
+    return hn::Combine(Tag(), load_sixteens<hn::Half<Tag>>(from + kCount / 2 * stride, stride),
+                       load_sixteens<hn::Half<Tag>>(from, stride));
+  }
+}
+
+/// A vector of columns, as squares of 16 bytes a side. Each round interleaves the first half of the rows with
 /// the second.
-template <class Word>
-HWY_INLINE void transpose_square(Rows<const Word> from, Rows<Word> to) {
-  constexpr hn::Full128<Word> kTag;
-  constexpr int kSide = hn::MaxLanes(kTag);
-  hn::Vec<decltype(kTag)> lines[2][kSide];
+template <class Tag, class Word>
+HWY_INLINE void transpose_squares(Tag tag, Rows<const Word> from, Rows<Word> to) {
+  constexpr int kSide = 16 / sizeof(Word);
+  hn::Vec<Tag> lines[2][kSide];
   IMPASTO_UNROLL
-  for (int i = 0; i < kSide; ++i) lines[0][i] = hn::LoadU(kTag, from[i]);
+  for (int i = 0; i < kSide; ++i) lines[0][i] = load_sixteens<Tag>(from[i], kSide * from.stride);
   constexpr int kRounds = std::countr_zero(unsigned{kSide});
   IMPASTO_UNROLL
   for (int round = 0; round < kRounds; ++round) {
     const auto& old = lines[round % 2];
     IMPASTO_UNROLL
     for (Index i = 0; i < kSide / 2; ++i) {
-      lines[1 - round % 2][2 * i] = hn::InterleaveLower(kTag, old[i], old[i + kSide / 2]);
-      lines[1 - round % 2][2 * i + 1] = hn::InterleaveUpper(kTag, old[i], old[i + kSide / 2]);
+      lines[1 - round % 2][2 * i] = hn::InterleaveLower(tag, old[i], old[i + kSide / 2]);
+      lines[1 - round % 2][2 * i + 1] = hn::InterleaveUpper(tag, old[i], old[i + kSide / 2]);
     }
   }
   IMPASTO_UNROLL
-  for (int i = 0; i < kSide; ++i) hn::StoreU(lines[kRounds % 2][i], kTag, to[i]);
+  for (int i = 0; i < kSide; ++i) hn::StoreU(lines[kRounds % 2][i], tag, to[i]);
 }
 
 /// Calls `visit` with the starts of pieces that cover `count >= size` positions. The last one steps back.
@@ -116,13 +127,22 @@ void transpose_words(const std::byte* source, Index from_stride, std::byte* targ
   alignas(64) Word tile[kHeight][kWidth];
   cover(columns, width, [&](Index left) HWY_ATTR {
     cover(rows, height, [&](Index top) HWY_ATTR {
-      cover(width, kSide, [&](Index column) HWY_ATTR {
-        cover(height, kSide, [&](Index row) HWY_ATTR {
-          transpose_square<Word>({from[left + column] + top + row, from.stride},
-                                 {&tile[row][column], kWidth});
+      const auto fill_tile = [&](auto tag) HWY_ATTR {
+        cover(width, hn::MaxLanes(tag), [&](Index column) HWY_ATTR {
+          cover(height, kSide, [&](Index row) HWY_ATTR {
+            transpose_squares(tag, Rows<const Word>{from[left + column] + top + row, from.stride},
+                              Rows<Word>{&tile[row][column], kWidth});
+          });
         });
-      });
-      for (Index row = 0; row < height; ++row) std::copy_n(tile[row], width, to[top + row] + left);
+      };
+      width >= kVector ? fill_tile(hn::ScalableTag<Word>()) : fill_tile(hn::Full128<Word>());
+      for (Index row = 0; row < height; ++row) {
+        if (width == kWidth) {
+          std::memcpy(to[top + row] + left, tile[row], sizeof(tile[row]));
+        } else {
+          std::copy_n(tile[row], width, to[top + row] + left);
+        }
+      }
     });
   });
 }
