@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 #include "base/fail.h"
 #include "impasto/operators.h"

@@ -1,5 +1,6 @@
 #include "train/recipes/labelled.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/fail.h"
