@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import tempfile
 import timeit
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,21 +25,31 @@ def volumes(side: int) -> dict[str, Any]:
     return {"sphere": np.float32(ball), "gyroid": np.float32(np.minimum(gyroid + 0.01, 25 * ball))}
 
 
+def median_milliseconds(run: Callable[[], object]) -> float:
+    return 1000 * statistics.median(timeit.repeat(run, number=1, repeat=3))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path("build/release/time_scenes"))
     parser.add_argument("--side", type=int, default=256)
     parser.add_argument("--threads", type=int, default=1, help="scikit-image has one")
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each engine gets")
     arguments = parser.parse_args()
     rows = []
     for name, volume in volumes(arguments.side).items():
+        runs = [partial(measure.marching_cubes, volume, 0, method=each) for each in ("lewiner", "lorensen")]
         with tempfile.TemporaryDirectory() as folder:
             files = [f"{folder}/volume.npy", f"{folder}/surface.ply"]
             np.save(files[0], volume)
-            ours = float(subprocess.check_output([arguments.program, "cpu", str(arguments.threads), *files]))
+            command = [arguments.program, "cpu", str(arguments.threads), *files]
+            rounds = [
+                [float(subprocess.check_output(command)), *map(median_milliseconds, runs)]
+                for _ in range(arguments.rounds)
+            ]
             mesh = trimesh.load(files[1], process=False)
-        runs = [partial(measure.marching_cubes, volume, 0, method=each) for each in ("lewiner", "lorensen")]
-        theirs = 1000 * min(statistics.median(timeit.repeat(run, number=1, repeat=3)) for run in runs)
+        ours, *methods = map(statistics.median, zip(*rounds, strict=True))
+        theirs = min(methods)
         area = measure.mesh_surface_area(*runs[0]()[:2])
         times = [milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.1f}x"]
         rows.append([name, f"{len(mesh.faces):,}", *times, f"{abs(mesh.area / area - 1):.0e}"])

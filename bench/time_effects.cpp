@@ -199,8 +199,8 @@ int main(int argc, char** argv) try {
     time_slices(bench, style, kFullHd, 0.5, 100);
     time_slices(bench, style, {3840, 2160}, 0.5, 30);
   } else {
-    time_slices(bench, style, {640, 360}, 4, 15);
-    time_slices(bench, style, kFullHd, 4, 3);
+    time_slices(bench, style, {640, 360}, 4, 100);
+    time_slices(bench, style, kFullHd, 4, 11);
   }
   time_post_process(bench, pass_through(), "edges and composite", profiles);
   time_post_process(bench, generator, "those with the generator", false);
