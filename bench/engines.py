@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -57,7 +58,6 @@ class Engine(ABC):
 
 class Impasto(Engine):
     avx2_environment: ClassVar = {"IMPASTO_CPU_ISA": "avx2"}
-    bench_options: ClassVar[list[str]] = []
 
     def __init__(self, case: Case, setup: Setup) -> None:
         self.case = case
@@ -72,27 +72,34 @@ class Impasto(Engine):
             raise RuntimeError(result.stderr.strip() or f"impasto ended with status {result.returncode}")
         return result.stdout
 
+    def saved_inputs(self, folder: str) -> Iterator[str]:
+        for index, (name, array) in enumerate(self.case.inputs.items()):
+            np.save(f"{folder}/{index}.npy", array)
+            yield f"{name}={folder}/{index}.npy"
+
+    def bench_options(self, folder: str) -> list[str]:
+        """The case's inputs: the program's own noise may lie far outside a model's range, and overflow."""
+        return [f"--set={assignment}" for assignment in self.saved_inputs(folder)]
+
     def outputs(self) -> list[Array]:
         with tempfile.TemporaryDirectory() as folder:
-            inputs = []
-            for index, (name, array) in enumerate(self.case.inputs.items()):
-                np.save(f"{folder}/{index}.npy", array)
-                inputs.append(f"{name}={folder}/{index}.npy")
             results = Path(folder, "results")
-            self.call("eval", *inputs, "--out", results)
+            self.call("eval", *self.saved_inputs(folder), "--out", results)
             return [np.load(file) for file in sorted(results.iterdir(), key=lambda file: int(file.stem))]
 
     def time(self, runs: int) -> Figures:
-        options = ["--size", "{}x{}".format(*self.case.size), "--runs", runs, *self.bench_options]
+        options = ["--size", "{}x{}".format(*self.case.size), "--runs", runs]
         if self.setup.profile:
             options.append("--profile")
-        return dict(json.loads(self.call("bench", "--json", *options)))
+        with tempfile.TemporaryDirectory() as folder:
+            return dict(json.loads(self.call("bench", "--json", *options, *self.bench_options(folder))))
 
 
 class ImpastoHostFrames(Impasto):
     """From an 8-bit frame in host memory to another, with the copies overlapped."""
 
-    bench_options: ClassVar = ["--host"]
+    def bench_options(self, folder: str) -> list[str]:
+        return ["--host"]
 
 
 class OnnxRuntime(Engine):

@@ -69,7 +69,9 @@ std::vector<double> profile(const std::function<std::vector<double>()>& time_ste
 }
 
 std::optional<double> time_replanning(Session& session, const ModelInfo& model, Size size,
-                                      const NamedTensors& given) {
+                                      NamedTensors given) {
+  // A given picture would keep its size.
+  std::erase_if(given, [](const auto& setting) { return setting.second.shape().size() == 4; });
   for (const std::int64_t growth : {32, 256}) {
     try {
       const auto inputs = sample_inputs(model, {size.width + growth, size.height}, given, Pictures::Black);

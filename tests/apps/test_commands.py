@@ -106,6 +106,13 @@ def test_bench_as_text(impasto, tmp_path):
     assert "GFLOP/s" in text and "16x8 in" in text and "new size" in text
 
 
+def test_bench_plans_a_size_other_than_that_of_a_given_picture(impasto, tmp_path):
+    fixed = planar("y = Add(x, offsets)", offsets=np.zeros((8, 8)))
+    np.save(tmp_path / "x.npy", np.zeros((1, 3, 8, 8), np.float32))
+    options = ["--size", "8x8", "--runs", 1, "--set", f"x={tmp_path / 'x.npy'}"]
+    assert "new size" not in impasto("bench", save(fixed, tmp_path), *options).stdout
+
+
 def test_bench_names_a_size_that_the_model_takes(impasto, tmp_path):
     folds = planar("z = SpaceToDepth<blocksize = 16>(x)  y = DepthToSpace<blocksize = 16>(z)")
     assert "try --size 1920x1088" in impasto.refuses("bench", save(folds, tmp_path), "--size", "1920x1080")
