@@ -30,19 +30,6 @@ void copy_rows(Operand from, Rows<float> to, Index rows, Index columns) {
 
 // Transposing works on quads, the groups of four lanes within which every instruction set shuffles cheaply.
 
-/// The quad `i` of the result is read at `from + i * stride`.
-template <class Tag = Floats>
-HWY_INLINE hn::Vec<Tag> load_quads(const float* from, Index stride) {
-  constexpr int kQuads = hn::MaxLanes(Tag()) / 4;
-  if constexpr (kQuads == 1) {
-    return hn::LoadU(Tag(), from);
-  } else {
-    using HalfTag = hn::Half<Tag>;
-    return hn::Combine(Tag(), load_quads<HalfTag>(from + kQuads / 2 * stride, stride),
-                       load_quads<HalfTag>(from, stride));
-  }
-}
-
 /// The first `lanes` of the quad `i` are written at `to + i * stride`.
 template <class Tag = Floats>
 HWY_INLINE void store_quads(hn::Vec<Tag> vector, float* to, Index stride, Index lanes) {
@@ -74,7 +61,7 @@ void transpose_to_long_rows(Rows<const float> from, Rows<float> to, Index rows, 
     for (Index row = 0; row < rows; row += 4) {
       Vector block[4];
       IMPASTO_UNROLL
-      for (int i = 0; i < 4; ++i) block[i] = load_quads(from[column + i] + row, 4 * from.stride);
+      for (int i = 0; i < 4; ++i) block[i] = load_sixteens<Floats>(from[column + i] + row, 4 * from.stride);
       transpose_quads(block);
       IMPASTO_UNROLL
       for (int i = 0; i < 4; ++i) {

@@ -30,6 +30,18 @@ HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
 
+/// The 16 bytes `i` of the result are read at `from + i * stride`.
+template <class Tag, class Word>
+HWY_INLINE hn::Vec<Tag> load_sixteens(const Word* from, Index stride) {
+  constexpr Index kCount = hn::MaxLanes(Tag()) * sizeof(Word) / 16;
+  if constexpr (kCount == 1) {
+    return hn::LoadU(Tag(), from);
+  } else {
+    return hn::Combine(Tag(), load_sixteens<hn::Half<Tag>>(from + kCount / 2 * stride, stride),
+                       load_sixteens<hn::Half<Tag>>(from, stride));
+  }
+}
+
 /// Elsewhere Highway emulates halves, without rounding or infinities.
 constexpr bool kHasHalves = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
 constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;

@@ -33,18 +33,6 @@ void copy_line(const std::byte* from, Index from_step, std::byte* to, Index coun
   }
 }
 
-/// The 16 bytes `i` of the result are read at `from + i * stride`.
-template <class Tag, class Word>
-HWY_INLINE hn::Vec<Tag> load_sixteens(const Word* from, Index stride) {
-  constexpr Index kCount = hn::MaxLanes(Tag()) * sizeof(Word) / 16;
-  if constexpr (kCount == 1) {
-    return hn::LoadU(Tag(), from);
-  } else {
-    return hn::Combine(Tag(), load_sixteens<hn::Half<Tag>>(from + kCount / 2 * stride, stride),
-                       load_sixteens<hn::Half<Tag>>(from, stride));
-  }
-}
-
 /// A vector of columns, as squares of 16 bytes a side. Each round interleaves the first half of the rows with
 /// the second.
 template <class Tag, class Word>
