@@ -12,16 +12,19 @@ from bench.cases import relative_error
 from bench.report import Report, Row, speed_table
 
 
-def test_a_race_compares_outputs_and_prints_tables(impasto, corpus, tmp_path):
-    """In fp16, this model overflows on noise, so it must be timed on its picture."""
-    arguments = ["corpus", "--models", "sinet", "--precision", "fp16", "--rounds", "1", "--runs", "1"]
+@pytest.mark.parametrize(
+    "name, size, precision", [("selfie", "256x144", "fp32"), ("sinet", "320x320", "fp16")]
+)
+def test_a_race_compares_outputs_and_prints_tables(impasto, corpus, tmp_path, name, size, precision):
+    """In fp16, sinet overflows on noise, so it must be timed on its picture."""
+    arguments = ["corpus", "--models", name, "--precision", precision, "--rounds", "1", "--runs", "1"]
     arguments += ["--json", tmp_path / "race.json"]
     command = [sys.executable, "-m", "bench", *arguments, "--program", impasto.path, "--corpus", corpus]
     result = subprocess.run(
         command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stderr
-    assert "| sinet | 320x320 |" in result.stdout
+    assert f"| {name} | {size} |" in result.stdout
     (row,) = json.loads((tmp_path / "race.json").read_text())[0]["rows"]
     assert row["agrees"]
     assert list(row["engines"]) == ["impasto", "onnxruntime"]
