@@ -135,6 +135,25 @@ TEST_P(Conformance, Transposes) {
   }
 }
 
+TEST_P(Conformance, CopiesBetweenPlanesAndPixels) {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    Case data = start(seed);
+    const Shape shape{data.between(1, 3), data.between(1, 9), 16LL * data.between(1, 9), data.between(2, 4)};
+    const bool converts = data.one_in(3);
+    const DataType type = converts ? data.activation_type() : data.any_type();
+    const bool to_planes = seed % 2 == 0;
+    Shape uncropped = shape;
+    const int margin = data.one_of({0, 0, 16, 1, 4});
+    uncropped[Column] += 2LL * margin;
+    const View input =
+        data.input(uncropped, to_planes ? Arrangement::Dense : Arrangement::Planar, {-200, 200}, type);
+    const Elementwise copy{.inputs = {sliced(input, Column, margin, shape[Column])},
+                           .output = data.output(shape, to_planes ? Arrangement::Planar : Arrangement::Dense,
+                                                 converts ? data.activation_type() : type)};
+    check(data, copy, Agreement::Exact);
+  }
+}
+
 TEST_P(Conformance, OverflowIsFlagged) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     Case data = start(seed);

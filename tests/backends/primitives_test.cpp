@@ -33,6 +33,21 @@ TEST_P(Conformance, Pad) {
   }
 }
 
+TEST_P(Conformance, PadOfLongRows) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    Case data = start(seed);
+    const Shape shape{data.between(2, 5), data.between(30, seed % 3 == 0 ? 3000 : 300)};
+    const DataType type = data.any_type();
+    Pad pad{.input = data.input(shape, data.any_arrangement(), {-100, 100}, type),
+            .before = {data.between(0, 2), data.one_of({0, 1, 3, 4, 70})},
+            .border = static_cast<Border>(seed % 5),
+            .constant = 7};
+    const Shape padded{shape[0] + pad.before[0], shape[1] + pad.before[1] + data.one_of({0, 1, 2, 45})};
+    pad.output = data.output(padded, data.one_of({Arrangement::Dense, Arrangement::Sliced}), type);
+    check(data, pad, Agreement::Exact);
+  }
+}
+
 TEST_P(Conformance, Gather) {
   for (unsigned seed = 0; seed < 80; ++seed) {
     Case data = start(seed);
@@ -58,8 +73,9 @@ TEST_P(Conformance, Gather) {
 TEST_P(Conformance, OneHot) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     Case data = start(seed);
-    const int depth = data.one_of({1, 3, 21, 100});
-    const Shape shape = data.any_shape(2, 100000 / depth);
+    const int depth = data.one_of({1, 3, 21, 100, 5000});
+    const Shape shape =
+        seed % 4 == 0 ? Shape{2, data.between(1, 100000 / depth)} : data.any_shape(2, 100000 / depth);
     const DataType type = data.any_type();
     const DataType index_type = data.one_of({DataType::Int32, DataType::Int64});
     const View indices =

@@ -9,9 +9,11 @@ target_sources(impasto PRIVATE
   convolution/fp32_convolution.cu
   primitives/attention.cu
   primitives/elementwise.cu
+  primitives/interleave.cu
   primitives/matmul.cu
   primitives/movement.cu
   primitives/normalize.cu
+  primitives/one_hot.cu
   primitives/random.cu
   primitives/reduce.cu
   primitives/row_norm.cu

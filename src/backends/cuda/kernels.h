@@ -27,6 +27,8 @@ bool fits_attention_kernel(const Attention& attention);
 
 /// Between views of one shape, whose types are equal or else float32 and float16.
 std::unique_ptr<CudaKernel> make_copy(const View& from, const View& to);
+/// Null unless one view is planes and the other pixels of a few channels, both in aligned vectors.
+std::unique_ptr<CudaKernel> make_interleave(const View& from, const View& to);
 /// Null unless the views lie along different axes, and going through shared memory pays.
 std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to);
 

@@ -60,6 +60,12 @@ inline LaunchShape grid_of(WorkRange blocks) {
   return {dim3(static_cast<unsigned>(blocks.end - blocks.begin))};
 }
 
+/// Calls `function` with the one of `Choices` that equals `value`, as a constant.
+template <int... Choices, class Function>
+void with_constant(int value, Function function) {
+  ((value == Choices ? function(std::integral_constant<int, Choices>{}) : void()), ...);
+}
+
 /// `limit` is the GPU's, and not one launch's need: other threads launch the same kernel.
 template <class Arguments>
 void grant_shared_memory(void (*kernel)(Arguments), int limit) {

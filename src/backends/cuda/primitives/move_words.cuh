@@ -14,8 +14,6 @@
 
 namespace impasto::cuda {
 
-constexpr int kWidestWord = 16;
-constexpr int kGroupBytes = 4;
 constexpr std::int64_t kLongestRow = 1 << 30;
 
 template <class Word>
@@ -24,25 +22,45 @@ struct Fetched {
   bool takes_filling = false;
 };
 
-/// Narrow words that come from different places are still stored four bytes at a time, where rows allow it.
-template <class Word, int Count>
-struct alignas(Count * sizeof(Word)) Group {
-  Word words[Count];
+/// Narrow words that come from different places are still stored together, where rows allow it.
+constexpr int group_size(std::size_t word_bytes) { return word_bytes <= 4 ? 4 : 1; }
+
+/// The output, with strides in words.
+struct MoveTarget {
+  template <class To>
+  __device__ To* row(std::int64_t index) const {
+    return reinterpret_cast<To*>(words.data) + offset_of(rows, index, words.strides);
+  }
+
+  template <class To, class From>
+  __device__ To stored(Fetched<From> fetched) const {
+    return fetched.takes_filling ? reinterpret_cast<const To&>(filling) : moved<To>(fetched.word, overflow);
+  }
+
+  template <class To, class From, int Count>
+  __device__ void store(To* to, const Fetched<From> (&fetched)[Count]) const {
+    Vector<To, Count> vector;
+#pragma unroll
+    for (int i = 0; i < Count; ++i) vector.at[i] = stored<To>(fetched[i]);
+    store_whole(to, vector);
+  }
+
+  IndexSpace rows;
+  StridedRef words;
+  uint4 filling;
+  OverflowFlag overflow;
 };
 
 template <class Source>
 struct MoveArguments {
   Source source;
-  IndexSpace rows;
-  Divisor columns;
+  MoveTarget target;
+  Divisor columns;  ///< In groups.
   std::int64_t count;
   int stretch;  ///< The groups of a block.
   /// A longer row counts as one of a stretch's length, which keeps the division by it short.
   int capped_columns;
   unsigned reciprocal;  ///< 2^31 over that, rounded up.
-  StridedRef output;
-  uint4 filling;  ///< Words of the output.
-  OverflowFlag overflow;
 };
 
 template <class Source, class To>
@@ -53,10 +71,10 @@ struct alignas(16) RowStarts {
 
 template <class From, class To, int GroupSize, class Source>
 __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__ MoveArguments<Source> move) {
-  using Stored = Group<To, GroupSize>;
-  constexpr int kUnderWay = sizeof(Stored) < 4 ? 8 : 4;
+  constexpr int kUnderWay = (sizeof(To) < 4 ? 8 : 4) / (GroupSize > 1 ? 2 : 1);
+  const MoveTarget& target = move.target;
   extern __shared__ __align__(16) std::byte shared[];
-  auto* starts = reinterpret_cast<RowStarts<Source, Stored>*>(shared);
+  auto* starts = reinterpret_cast<RowStarts<Source, To>*>(shared);
   release_next_kernel();
 
   std::int64_t first_row = std::int64_t{blockIdx.x} * move.stretch;
@@ -68,40 +86,30 @@ __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__
     return static_cast<int>(__umulhi(2 * (lead + word), move.reciprocal));
   };
   for (int row = threadIdx.x; row <= row_of(count - 1); row += kBlockSize) {
-    starts[row] = {move.source.template row<From>(move.rows, first_row + row),
-                   reinterpret_cast<Stored*>(move.output.data) +
-                       offset_of(move.rows, first_row + row, move.output.strides)};
+    starts[row] = {move.source.template row<From>(target.rows, first_row + row),
+                   target.row<To>(first_row + row)};
   }
   __syncthreads();
   await_inputs();
 
   // Threads past the end move the last group again, which saves all tests.
-  const std::int64_t output_step = move.output.strides[move.rows.rank];
+  const std::int64_t output_step = target.words.strides[target.rows.rank] * GroupSize;
   for (int first = threadIdx.x; first < count; first += kUnderWay * kBlockSize) {
     Fetched<From> fetched[kUnderWay][GroupSize];
-    Stored* places[kUnderWay];
+    To* places[kUnderWay];
 #pragma unroll
     for (int i = 0; i < kUnderWay; ++i) {
       const int group = min(first + i * kBlockSize, count - 1);
       const int row = row_of(group);
       const int column = first_column + group - row * columns;
-      const RowStarts<Source, Stored> start = starts[row];
+      const RowStarts<Source, To> start = starts[row];
       places[i] = start.to + column * output_step;
 #pragma unroll
       for (int j = 0; j < GroupSize; ++j)
         fetched[i][j] = move.source.template word<From>(start.from, column * GroupSize + j);
     }
 #pragma unroll
-    for (int i = 0; i < kUnderWay; ++i) {
-      Stored group;
-#pragma unroll
-      for (int j = 0; j < GroupSize; ++j) {
-        group.words[j] = fetched[i][j].takes_filling ? reinterpret_cast<const To&>(move.filling)
-                                                     : moved<To>(fetched[i][j].word, move.overflow);
-      }
-      using Bits = std::conditional_t<GroupSize == 1, To, std::uint32_t>;
-      __stwb(reinterpret_cast<Bits*>(places[i]), reinterpret_cast<const Bits&>(group));
-    }
+    for (int i = 0; i < kUnderWay; ++i) target.store(places[i], fetched[i]);
   }
 }
 
@@ -116,39 +124,48 @@ class Words {
     while (input.type == output.type && bytes() < kWidestWord && granule % (2 * width_) == 0 &&
            is_whole(input) && is_whole(output))
       width_ *= 2;
-    if (bytes() < kGroupBytes && has_runs(output, width_ * kGroupBytes / bytes()))
-      group_ = kGroupBytes / bytes();
-    if (columns() * group_ > kLongestRow) throw Error("an axis of over 2^30 elements is too long for a GPU");
+    if (has_runs(output, width_ * group_size(bytes()))) group_ = group_size(bytes());
+    if (columns() > kLongestRow) throw Error("an axis of over 2^30 elements is too long for a GPU");
   }
 
   int width() const { return width_; }
+  std::int64_t columns() const { return output_.shape.back() / width_; }
+  bool are_neighbours() const { return output_.strides.back() == 1; }
+  /// Of a word that is read, or of one that is written.
+  int widest_bytes() const { return std::max(bytes(), static_cast<int>(size_of(input_type_))); }
 
-  /// With strides in words or in groups.
-  StridedRef refer_to(const Dispatch& dispatch, const View& view, int group = 1) const {
+  template <class Function>
+  void with_types(Function function) const {
+    with_words(input_type_, output_.type, bytes(), function);
+  }
+
+  /// With strides in words.
+  StridedRef refer_to(const Dispatch& dispatch, const View& view) const {
     StridedRef words(dispatch, view);
-    for (int axis = 0; axis + 1 < view.rank(); ++axis) words.strides[axis] /= width_ * group;
+    for (int axis = 0; axis + 1 < view.rank(); ++axis) words.strides[axis] /= width_;
     return words;
+  }
+
+  MoveTarget target(double filling, const Dispatch& dispatch) const {
+    return {IndexSpace({output_.shape.begin(), output_.shape.end() - 1}), refer_to(dispatch, output_),
+            word_of(filling), OverflowFlag(dispatch)};
   }
 
   template <class Source>
   void launch(const Source& source, double filling, const Dispatch& dispatch, const Stream& stream) const {
-    const int capped = static_cast<int>(std::min<std::int64_t>(columns(), stretch()));
-    MoveArguments<Source> move{source,
-                               IndexSpace({output_.shape.begin(), output_.shape.end() - 1}),
-                               Divisor(columns()),
-                               group_count(),
-                               stretch(),
-                               capped,
-                               static_cast<unsigned>(divide_up(std::int64_t{1} << 31, capped)),
-                               refer_to(dispatch, output_, group_),
-                               word_of(filling),
-                               OverflowFlag(dispatch)};
+    const int capped = static_cast<int>(std::min<std::int64_t>(row_groups(), stretch()));
+    const MoveArguments<Source> move{source,
+                                     target(filling, dispatch),
+                                     Divisor(row_groups()),
+                                     group_count(),
+                                     stretch(),
+                                     capped,
+                                     static_cast<unsigned>(divide_up(std::int64_t{1} << 31, capped))};
 
     const LaunchShape shape{dim3(divide_up(move.count, move.stretch)), kBlockSize,
                             (move.stretch / capped + 2) * static_cast<int>(sizeof(RowStarts<Source, char>))};
-    with_words(input_type_, output_.type, bytes(), [&](auto from, auto to) {
-      constexpr int kGrouped = std::max<int>(kGroupBytes / sizeof(to), 1);
-      launch_kernel(group_ > 1 ? move_words<decltype(from), decltype(to), kGrouped, Source>
+    with_types([&](auto from, auto to) {
+      launch_kernel(group_ > 1 ? move_words<decltype(from), decltype(to), group_size(sizeof(to)), Source>
                                : move_words<decltype(from), decltype(to), 1, Source>,
                     shape, stream, move);
     });
@@ -156,7 +173,7 @@ class Words {
 
  private:
   int bytes() const { return width_ * static_cast<int>(size_of(output_.type)); }
-  std::int64_t columns() const { return output_.shape.back() / width_ / group_; }
+  std::int64_t row_groups() const { return columns() / group_; }
   std::int64_t group_count() const { return output_.count() / width_ / group_; }
 
   uint4 word_of(double filling) const {
@@ -174,7 +191,7 @@ class Words {
     constexpr std::int64_t kEnoughBlocks = 512;
     const std::int64_t even = round_up(divide_up(group_count(), kEnoughBlocks), kBlockSize);
     return static_cast<int>(
-        std::min({kMostBytes / std::max(bytes() * group_, 2), kMostRows * columns(), even}));
+        std::min({kMostBytes / std::max(bytes() * group_, 2), kMostRows * row_groups(), even}));
   }
 
   View output_;

@@ -1,69 +1,9 @@
-// Copy, Pad, Gather and OneHot, as sources of `move_words`.
+// Copy, Pad and Gather.
 #include "backends/cuda/kernels.h"
-#include "backends/cuda/primitives/move_words.cuh"
+#include "backends/cuda/primitives/move_rows.cuh"
 
 namespace impasto::cuda {
 namespace {
-
-/// `resolve_border` without a division.
-struct PaddedAxis {
-  PaddedAxis() = default;
-  PaddedAxis(std::int64_t its_extent, std::int64_t its_before, Border its_border)
-      : extent(its_extent), before(its_before), border(its_border) {
-    const std::int64_t mirrored = border == Border::Symmetric ? 2 * extent : 2 * extent - 2;
-    period = Divisor(border == Border::Wrap ? extent : std::max<std::int64_t>(mirrored, 1));
-    lead = modulo(-before, period.value);
-  }
-
-  __device__ std::int64_t source_of(std::int64_t position) const {
-    const std::int64_t inside = position - before;
-    return inside >= 0 && inside < extent ? inside : source_of_border(position);
-  }
-
-  __device__ std::int64_t source_of_border(std::int64_t position) const {
-    if (border == Border::Constant) return -1;
-    if (border == Border::Edge) return position < before ? 0 : extent - 1;
-    std::int64_t shifted = position + lead;
-    const std::int64_t folded = period.split(shifted);
-    return folded < extent ? folded : period.value - (border == Border::Symmetric ? 1 : 0) - folded;
-  }
-
-  std::int64_t extent = 1;
-  std::int64_t before = 0;
-  Border border = Border::Constant;
-  Divisor period;
-  std::int64_t lead = 0;  ///< Where in a period the output starts.
-};
-
-struct PaddedSource {
-  using Row = const void*;
-
-  template <class From>
-  __device__ Row row(const IndexSpace& rows, std::int64_t index) const {
-    const From* start = reinterpret_cast<const From*>(input.data);
-#pragma unroll 1
-    for (int axis = rows.rank - 1; axis >= 0; --axis) {
-      const std::int64_t source = axes[axis].source_of(axis > 0 ? rows.extents[axis].split(index) : index);
-      if (source < 0) return nullptr;
-      start += source * input.strides[axis];
-    }
-    return start;
-  }
-
-  template <class From>
-  __device__ Fetched<From> word(Row row, int column) const {
-    int source = column - static_cast<int>(last.before);
-    if (static_cast<unsigned>(source) >= static_cast<unsigned>(last.extent))
-      source = static_cast<int>(last.source_of_border(column));
-    const bool is_outside = row == nullptr || source < 0;
-    return {is_outside ? From{} : __ldca(static_cast<const From*>(row) + source * step), is_outside};
-  }
-
-  StridedRef input;
-  std::int64_t step = 0;
-  PaddedAxis axes[kMaxRank - 1];
-  PaddedAxis last;
-};
 
 /// Rows of int32 or int64.
 struct Indices {
@@ -112,33 +52,6 @@ struct GatheredSource {
   std::int64_t axis_stride;
 };
 
-/// Of [outer, class, inner] or, where the classes come last, [outer, class].
-struct OneHotSource {
-  struct Row {
-    const std::byte* indices;
-    std::int64_t first_class;
-  };
-
-  template <class From>
-  __device__ Row row(const IndexSpace& rows, std::int64_t index) const {
-    return {indices.row(rows, index), class_step == 0 ? rows.extents[1].split(index) : 0};
-  }
-
-  template <class From>
-  __device__ Fetched<From> word(Row row, int column) const {
-    const From both[] = {*static_cast<const From*>(off), *static_cast<const From*>(on)};
-    const bool is_on =
-        OneHot::class_of(indices.at(row.indices, column), wrap) == row.first_class + column * class_step;
-    return {is_on ? both[1] : both[0]};
-  }
-
-  Indices indices;
-  std::int64_t wrap;
-  int class_step;
-  const void* off;
-  const void* on;
-};
-
 class PadKernel final : public CudaKernel {
  public:
   PadKernel(std::string name, Pad pad)
@@ -154,7 +67,8 @@ class PadKernel final : public CudaKernel {
         .last = {input.shape.back() / words_.width(), pad_.before.back() / words_.width(), pad_.border}};
     for (int axis = 0; axis + 1 < input.rank(); ++axis)
       source.axes[axis] = {input.shape[axis], pad_.before[axis], pad_.border};
-    words_.launch(source, pad_.constant, dispatch, stream);
+    if (!launch_rows(words_, source, pad_.constant, dispatch, stream))
+      words_.launch(source, pad_.constant, dispatch, stream);
   }
 
  private:
@@ -188,26 +102,6 @@ class GatherKernel final : public CudaKernel {
 
  private:
   Gather gather_;
-  Words words_;
-};
-
-class OneHotKernel final : public CudaKernel {
- public:
-  explicit OneHotKernel(const OneHot& hot) : hot_(hot), words_(hot.output, hot.values, 1) {}
-
-  std::string name() const override { return "one-hot"; }
-
-  void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const OneHotSource source{{dispatch, hot_.indices},
-                              hot_.wrap,
-                              hot_.output.rank() == 2 ? 1 : 0,
-                              dispatch.address(hot_.values),
-                              dispatch.address(sliced(hot_.values, 0, 1, 1))};
-    words_.launch(source, 0, dispatch, stream);
-  }
-
- private:
-  OneHot hot_;
   Words words_;
 };
 
@@ -254,6 +148,7 @@ Pad with_fewest_axes(const Pad& pad) {
 std::unique_ptr<CudaKernel> make_copy(const View& from, const View& to) {
   Pad copy{.input = from, .output = to};
   merge_into_rows({&copy.output, &copy.input});
+  if (auto kernel = make_interleave(copy.input, copy.output)) return kernel;
   if (auto kernel = make_transpose(copy.input, copy.output)) return kernel;
   copy.before.resize(copy.output.rank());
   return std::make_unique<PadKernel>("copy", copy);
@@ -267,15 +162,6 @@ std::unique_ptr<Kernel> make_kernel(const Gather& gather) {
   Gather merged = gather;
   merge_into_rows({&merged.output, &merged.data, &merged.indices});
   return std::make_unique<GatherKernel>(merged);
-}
-
-std::unique_ptr<Kernel> make_kernel(const OneHot& hot) {
-  OneHot rows = hot;
-  if (hot.output.shape[2] == 1) {
-    rows.indices = permuted(rows.indices, {0, 1});
-    rows.output = permuted(rows.output, {0, 1});
-  }
-  return std::make_unique<OneHotKernel>(rows);
 }
 
 }  // namespace impasto::cuda

@@ -9,6 +9,8 @@
 namespace impasto::cuda {
 namespace {
 
+constexpr int kDraws = 8;  ///< Of a thread. With one, blocks would end faster than a GPU starts them.
+
 struct Arguments {
   bool is_normal;
   std::uint64_t seed;
@@ -21,18 +23,21 @@ struct Arguments {
 };
 
 __device__ void make_normal(float& u, float& v) {
-  // The processor's own logarithm has an absolute error, which would swamp a small result.
-  const float square = u < 1.0F / 32 ? u * (2 + u * (1 + u * (2.0F / 3 + u / 2))) : -2 * __logf(1 - u);
-  const float radius = square * rsqrtf(fmaxf(square, 1e-30F));
-  const float angle = 2 * std::numbers::pi_v<float> * (v - 0.5F);
+  float logarithm;  // Of base 2. The library's functions would add tests for subnormal numbers.
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(logarithm) : "f"(1 - u));
+  // That has an absolute error, which would swamp a small result.
+  const float series = u * (2 + u * (1 + u * (2.0F / 3 + u / 2)));
+  const float square = u < 1.0F / 32 ? series : -2 * std::numbers::ln2_v<float> * logarithm;
+  float radius;
+  asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(radius) : "f"(square));
+  const float angle = 2 * std::numbers::pi_v<float> * v - std::numbers::pi_v<float>;
   u = radius * __cosf(angle);
   v = radius * __sinf(angle);
 }
 
-__global__ void __launch_bounds__(kBlockSize) fill_random(const __grid_constant__ Arguments random) {
+__device__ void store_draw(const Arguments& random, std::uint64_t run, std::int64_t index) {
   constexpr int kCount = philox::kWords;
-  const std::int64_t index = begin_item();
-  const philox::Words words = philox::words(random.seed, *random.run, index);
+  const philox::Words words = philox::words(random.seed, run, index);
   float x[kCount];
 #pragma unroll
   for (int i = 0; i < kCount; ++i) x[i] = philox::uniform(words[i]);
@@ -52,6 +57,13 @@ __global__ void __launch_bounds__(kBlockSize) fill_random(const __grid_constant_
   }
 }
 
+__global__ void __launch_bounds__(kBlockSize) fill_random(const __grid_constant__ Arguments random) {
+  const std::int64_t first = (begin_item() - threadIdx.x) * kDraws + threadIdx.x;
+  const std::uint64_t run = *random.run;
+#pragma unroll 2
+  for (int draw = 0; draw < kDraws; ++draw) store_draw(random, run, first + draw * kBlockSize);
+}
+
 class RandomKernel final : public CudaKernel {
  public:
   explicit RandomKernel(const Random& random) : random_(random) {}
@@ -67,7 +79,8 @@ class RandomKernel final : public CudaKernel {
                            dispatch.address<std::uint64_t>(random_.run),
                            dispatch.address<float>(random_.output),
                            random_.output.count()};
-    launch_kernel(fill_random, one_thread_each(divide_up(random.count, philox::kWords)), stream, random);
+    launch_kernel(fill_random, one_thread_each(divide_up(random.count, kDraws * philox::kWords)), stream,
+                  random);
   }
 
  private:

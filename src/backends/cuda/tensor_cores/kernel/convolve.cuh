@@ -204,12 +204,6 @@ __global__ void __launch_bounds__(MostThreads, 1) convolve(const __grid_constant
   team.run();
 }
 
-/// Calls `function` with the one of `Choices` that equals `value`, as a constant.
-template <int... Choices, class Function>
-void with_constant(int value, Function function) {
-  ((value == Choices ? function(std::integral_constant<int, Choices>{}) : void()), ...);
-}
-
 template <template <int, int> class Finisher, Finish Kind>
 void launch_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream) {
   with_constant<1, 2, 4>(launch.fragments, [&](auto fragments) {
