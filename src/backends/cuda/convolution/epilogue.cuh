@@ -122,4 +122,36 @@ __device__ inline void finish_values(const StoreArguments& store, int image, Pat
     store.overflow.raise();
 }
 
+/// `finish_values` for `Width` channels of one pixel, in kernels that wait for little else. Where there is no
+/// epilogue, the address is found ahead of the sums, and a few instructions remain.
+template <int Width>
+class PixelStore {
+ public:
+  PixelStore() = default;
+  __device__ PixelStore(const StoreArguments& store, int image, Patch patch) : patch_(patch) {
+    const ImageRef& output = store.output;
+    if (store.epilogue.count == 0 && output.type == DataType::Float16 && output.is_vectorized)
+      plain_ = reinterpret_cast<__half*>(output.data) +
+               output.offset(image, patch.row, patch.column, patch.channel);
+    asm volatile("" : "+l"(plain_));  // Keeps that work here.
+  }
+
+  __device__ void finish(const StoreArguments& store, int image, float (&values)[Width]) const {
+    if (plain_ == nullptr) return finish_values<Width>(store, image, patch_, values);
+    store_vector<Width>(plain_, values);
+    float largest = 0;
+#pragma unroll
+    for (const float value : values) largest = max_or_nan(largest, fabsf(value));
+    if (!(largest < Half::kOverflow)) store.overflow.raise();
+  }
+
+  __device__ bool is_inside(const StoreArguments& store) const {
+    return patch_.row < store.rows && patch_.column < store.columns && patch_.channel < store.channels;
+  }
+
+ private:
+  Patch patch_{};
+  __half* plain_ = nullptr;
+};
+
 }  // namespace impasto::cuda

@@ -101,6 +101,8 @@ __device__ inline void store_words(void* to, const Vector<unsigned, Count>& word
   if constexpr (Count == 4) {
     asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(at[0]), "r"(at[1]), "r"(at[2]),
                  "r"(at[3]));
+  } else if constexpr (Count == 1) {
+    *static_cast<unsigned*>(to) = at[0];
   } else {
     static_assert(Count == 2);
     asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(at[0]), "r"(at[1]));

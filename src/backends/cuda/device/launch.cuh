@@ -29,6 +29,9 @@ __device__ inline void await_inputs() {
 #endif
 }
 
+/// Into the second-level cache, which all kernels share, so it may come before `await_inputs`.
+__device__ inline void prefetch(const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
+
 /// The start of a kernel that has nothing to do early. Gives the thread's index in a grid of `kBlockSize`
 /// blocks.
 __device__ inline std::int64_t begin_item() {
@@ -66,10 +69,14 @@ void with_constant(int value, Function function) {
   ((value == Choices ? function(std::integral_constant<int, Choices>{}) : void()), ...);
 }
 
-/// `limit` is the GPU's, and not one launch's need: other threads launch the same kernel.
+/// `limit` is the GPU's, and not one launch's need: other threads launch the same kernel. All that ask get
+/// the same split between shared memory and cache, since a multiprocessor must run empty to change it.
 template <class Arguments>
 void grant_shared_memory(void (*kernel)(Arguments), int limit) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
+        "granting shared memory");
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                             cudaSharedmemCarveoutMaxShared),
         "granting shared memory");
 }
 

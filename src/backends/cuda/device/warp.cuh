@@ -47,6 +47,7 @@ __device__ inline T block_sum(T (&values)[8]) {
   __syncthreads();
   T sum = 0;
   if (threadIdx.x >= kWarpSize) return sum;
+#pragma unroll 1
   for (unsigned warp = threadIdx.x % 4; warp < blockDim.x / kWarpSize; warp += 4) sum += of_warp[warp][value];
   return warp_sum<4>(sum);
 }

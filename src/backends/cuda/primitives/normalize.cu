@@ -8,6 +8,8 @@
 namespace impasto::cuda {
 namespace {
 
+constexpr int kSharesAtOnce = 8;
+
 struct MergeArguments {
   const Moments* moments;
   int shares;
@@ -16,20 +18,30 @@ struct MergeArguments {
 
 /// One block for each channel of each image. The shares are moved to one pivot, in double precision.
 __global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constant__ MergeArguments merge) {
-  begin_item();
+  release_next_kernel();
   const Moments* moments = merge.moments + std::int64_t{blockIdx.x} * merge.shares;
-  const NormRef::Affine wanted = merge.norm.affine(blockIdx.x % merge.norm.channels);
+  const int channel = blockIdx.x % merge.norm.channels;
+  merge.norm.prefetch_affine(channel);
+  await_inputs();
+  const NormRef::Affine wanted = merge.norm.affine(channel);
   const double pivot = moments[0].pivot;
   double count = 0;
   double sum = 0;
   double sum_of_squares = 0;
-#pragma unroll 4
-  for (int share = threadIdx.x; share < merge.shares; share += blockDim.x) {
-    const Moments part = moments[share];
-    const double moved = part.count > 0 ? part.pivot - pivot : 0;
-    count += part.count;
-    sum += part.sum + part.count * moved;
-    sum_of_squares += part.sum_of_squares + moved * (2 * part.sum + part.count * moved);
+#pragma unroll 1
+  for (int first = threadIdx.x; first < merge.shares; first += kSharesAtOnce * blockDim.x) {
+    Moments loaded[kSharesAtOnce] = {};
+#pragma unroll
+    for (int i = 0; i < kSharesAtOnce; ++i) {
+      if (first + i * blockDim.x < merge.shares) loaded[i] = moments[first + i * blockDim.x];
+    }
+#pragma unroll
+    for (const Moments& part : loaded) {
+      const double moved = part.count > 0 ? part.pivot - pivot : 0;
+      count += part.count;
+      sum += part.sum + part.count * moved;
+      sum_of_squares += part.sum_of_squares + moved * (2 * part.sum + part.count * moved);
+    }
   }
   double parts[8] = {count, sum, sum_of_squares};
   const double dealt = block_sum(parts);

@@ -3,6 +3,10 @@
 
 #include "backends/cuda/gpu.h"
 
+#ifdef __CUDACC__
+#include "backends/cuda/device/launch.cuh"
+#endif
+
 namespace impasto::cuda {
 
 /// Sums over some of a channel's values, less a pivot that is one of them: raw squares would cancel.
@@ -34,6 +38,13 @@ struct NormRef {
 
   __device__ Affine affine(int channel) const {
     return {gamma[channel * gamma_stride], beta[channel * beta_stride]};
+  }
+
+  /// They may be another kernel's result, so they cannot be read before `await_inputs`.
+  __device__ void prefetch_affine(int channel) const {
+    if (scale == nullptr) return;
+    prefetch(gamma + channel * gamma_stride);
+    prefetch(beta + channel * beta_stride);
   }
 
   __device__ void store(std::int64_t image_and_channel, Affine wanted, float mean, float variance) const {

@@ -80,8 +80,7 @@ TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int f
 double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, const TileWork& work,
                        const Tiling& tiling, const Gpu& gpu) {
   const TileCost tile(work, tiling, gpu);
-  const double blocks = static_cast<double>(conv.output.shape[Batch]) * slab_count(matrix, tiling.columns) *
-                        tiling.splits * tiling.slab_blocks;
+  const auto blocks = static_cast<double>(block_count(conv, matrix, tiling));
   const double queued = std::ceil(blocks / gpu.multiprocessors);
   const double waves = std::ceil(queued / blocks_at_once(tiling, gpu));
   const double block_tiles = divide_up(tile_count(conv, tiling.limits.fragments), tiling.slab_blocks);
@@ -90,8 +89,10 @@ double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, cons
   const double working =
       soft_maximum(waves * std::ceil(block_tiles / tiling.teams) * tile.alone,
                    queued * block_tiles * tile.among_others, queued * block_tiles * tile.memory);
+  if (tiling.splits == 1) return starting + working;
   const double partial_sums = static_cast<double>(conv.output.count()) * tiling.splits;
-  return starting + working + (tiling.splits > 1 ? 6000 + partial_sums / 1100 : 0);
+  const bool delays_join = queued * tiling.teams >= tiling.most_teams();  // No registers are left for it.
+  return starting + working + 6000 + partial_sums / 1100 + (delays_join ? 1500 : 0);
 }
 
 }  // namespace impasto::cuda

@@ -8,7 +8,7 @@ namespace {
 template <int Fragments, int Columns>
 class HalfFinisher {
  public:
-  using ThreadSums = Sums<Fragments, Columns, Columns % 32 == 0 ? 8 : 4>;
+  using ThreadSums = Sums<Fragments, Columns, order_for(Columns).run>;
 
   __device__ void resume(const TileArguments& conv, const Slab& slab) {
     if (conv.moments != nullptr) moments_.load(conv, slab);
@@ -16,7 +16,9 @@ class HalfFinisher {
 
   __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums,
                               Position first) {
-    if (conv.partial.data != nullptr) return store_partial_sums(conv, slab, sums, first);
+    if (conv.partial.data != nullptr)
+      return with_real_type(conv.partial.type,
+                            [&](auto zero) { store_partial_sums<decltype(zero)>(conv, slab, sums, first); });
     HalfTile<ThreadSums> tile(conv, slab, sums, first);
     tile.apply(conv.simple);
     if (conv.max_pool) tile.pool();
@@ -26,20 +28,21 @@ class HalfFinisher {
 
   __device__ void finish_all(const TileArguments& conv, const Slab& slab) const {
     if (conv.moments != nullptr) moments_.store(conv, slab);
-    if (conv.partial.data != nullptr && blockIdx.x == 0 && blockIdx.y == 0) {
-      const int maps = conv.store.channels / kPlaceWidth;
-      for (int map = threadIdx.x; map < maps; map += blockDim.x)
-        conv.partial.arrivals[image() * maps + map] = 0;
-    }
+    const unsigned blocks = gridDim.x * gridDim.y * gridDim.z;
+    const unsigned block = (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+#pragma unroll 1
+    for (unsigned i = threadIdx.x * blocks + block; i < conv.partial.total_count; i += blockDim.x * blocks)
+      conv.partial.totals[i] = {};
   }
 
  private:
+  template <class Stored>
   __device__ static void store_partial_sums(const TileArguments& conv, const Slab& slab,
                                             const ThreadSums& sums, Position first) {
     const StoreArguments& store = conv.store;
     if (first.column >= conv.phase_columns) return;
-    float4* pixel = reinterpret_cast<float4*>(conv.partial.data + split(conv) * conv.partial.split_stride) +
-                    first.row * conv.phase_columns + first.column;
+    Stored* pixel = reinterpret_cast<Stored*>(conv.partial.data + split(conv) * conv.partial.split_bytes) +
+                    (first.row * conv.phase_columns + first.column) * kPlaceWidth;
     const float bias_share = split(conv) == 0 ? 1 : 0;
 #pragma unroll
     for (int value = 0; value < ThreadSums::kValues; value += kPlaceWidth) {
@@ -52,9 +55,10 @@ class HalfFinisher {
 #pragma unroll
       for (int row = 0; row < ThreadSums::kRows; ++row) {
         const auto part = [&](int i) { return sums.at(row, value + i) + bias_share * bias[i]; };
-        const float4 parts{part(0), part(1), part(2), part(3)};
+        const float parts[]{part(0), part(1), part(2), part(3)};
         if (first.row + row < conv.phase_rows)
-          pixel[(map * conv.phase_rows + row) * conv.phase_columns] = parts;
+          store_vector<kPlaceWidth>(pixel + (map * conv.phase_rows + row) * conv.phase_columns * kPlaceWidth,
+                                    parts);
       }
     }
   }

@@ -2,13 +2,15 @@
 #include <cuda/atomic>
 
 #include "backends/cuda/convolution/epilogue.cuh"
+#include "backends/cuda/device/words.cuh"
+#include "backends/cuda/tensor_cores/kernel/instructions.cuh"
 #include "backends/cuda/tensor_cores/kernel/stored_moments.cuh"
 
 namespace impasto::cuda {
 namespace {
 
 constexpr int kChannels = kPlaceWidth;
-constexpr int kInFlight = 8;  ///< Splits that a lane reads at once.
+constexpr int kInFlight = 8;  ///< Splits that a lane reads at once, at most.
 
 struct JoinArguments {
   PartialSums partial;
@@ -22,20 +24,26 @@ struct JoinArguments {
 };
 
 /// In a fixed order, so that results repeat. All lanes of the warp take part.
-__device__ void add_splits(const JoinArguments& join, int index, bool exists, float (&sums)[kChannels]) {
+template <class Stored, int InFlight>
+__device__ void add_splits(const JoinArguments& join, const std::byte* from, bool exists,
+                           float (&sums)[kChannels]) {
   const PartialSums& partial = join.partial;
   const int lanes = 1 << join.lane_shift;
 #pragma unroll 1
-  for (int first = threadIdx.x & (lanes - 1); exists && first < partial.splits; first += kInFlight * lanes) {
-    float parts[kInFlight][kChannels] = {};
+  for (int first = threadIdx.x & (lanes - 1); exists && first < partial.splits; first += InFlight * lanes) {
+    Vector<Stored, kChannels> parts[InFlight] = {};
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
+    for (int i = 0; i < InFlight; ++i) {
       const int split = first + i * lanes;
       if (split < partial.splits)
-        load_vector<kChannels>(partial.data + split * partial.split_stride + index * kChannels, parts[i]);
+        parts[i] = load_whole<kChannels>(
+            reinterpret_cast<const Stored*>(advanced(from, split, partial.split_bytes)));
     }
 #pragma unroll
-    for (const auto& part : parts) transform(sums, part, [](float a, float b) { return a + b; });
+    for (const auto& part : parts) {
+#pragma unroll
+      for (int i = 0; i < kChannels; ++i) sums[i] += device_convert<float>(part.at[i]);
+    }
   }
 #pragma unroll 1
   for (int distance = 1; distance < lanes; distance *= 2) {
@@ -45,30 +53,43 @@ __device__ void add_splits(const JoinArguments& join, int index, bool exists, fl
 }
 
 /// Takes a block's totals, as `block_sum` deals them out, and adds those of the other blocks of its channels.
-/// That falls to the block that arrives last, so it is false for the rest. The order of the sum is fixed.
+/// That falls to the last of them, so it is false for the rest. Those started earlier, and wait for nothing.
 __device__ bool gather_blocks(const PartialSums& partial, double& dealt) {
-  const unsigned map = blockIdx.z * gridDim.x + blockIdx.x;
-  BlockTotals* blocks = partial.totals + map * gridDim.y;
-  const unsigned value = threadIdx.x / 4;
-  if (threadIdx.x % 4 == 0) blocks[blockIdx.y].at[value] = dealt;
-  __syncwarp();
-  unsigned earlier = 0;
-  if (threadIdx.x == 0)
-    earlier = ::cuda::atomic_ref<unsigned, ::cuda::thread_scope_device>(partial.arrivals[map])
-                  .fetch_add(1, ::cuda::memory_order_acq_rel);
-  __syncwarp();
-  if (__shfl_sync(kAllLanes, earlier, 0) + 1 < gridDim.y) return false;
+  constexpr int kAtOnce = 4;
+  const unsigned others = gridDim.y - 1;
+  BlockTotals* blocks = partial.totals + (blockIdx.z * gridDim.x + blockIdx.x) * gridDim.y;
+  const auto total_of = [&](unsigned block) {
+    return ::cuda::atomic_ref<std::uint64_t, ::cuda::thread_scope_device>(blocks[block].at[threadIdx.x / 4]);
+  };
+  if (blockIdx.y < others) {
+    if (threadIdx.x % 4 == 0)
+      total_of(blockIdx.y).store(__double_as_longlong(dealt) | 1, ::cuda::memory_order_relaxed);
+    return false;
+  }
 
   double sum = 0;
-#pragma unroll 4
-  for (unsigned block = threadIdx.x % 4; block < gridDim.y; block += 4)
-    sum += __ldcg(&blocks[block].at[value]);
-  dealt = warp_sum<4>(sum);
+#pragma unroll 1
+  for (unsigned first = threadIdx.x % 4; first < others;) {
+    double part = 0;
+    bool have_arrived = true;
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const std::uint64_t bits =
+          first + 4 * i < others ? total_of(first + 4 * i).load(::cuda::memory_order_relaxed) : 1;
+      have_arrived &= bits != 0;
+      part += __longlong_as_double(bits - 1);
+    }
+    if (!have_arrived) continue;
+    sum += part;
+    first += 4 * kAtOnce;
+  }
+  dealt += warp_sum<4>(sum);
   return true;
 }
 
 /// The grid is [four channels, share of the pixels, image].
-__global__ void __launch_bounds__(kJoinThreads, 4) join_splits(const __grid_constant__ JoinArguments join) {
+template <class Stored, int InFlight>
+__global__ void __maxnreg__(kJoinRegisters) join_splits(const __grid_constant__ JoinArguments join) {
   release_next_kernel();
   const StoreArguments& store = join.store;
   const int image = blockIdx.z;
@@ -78,13 +99,16 @@ __global__ void __launch_bounds__(kJoinThreads, 4) join_splits(const __grid_cons
   const unsigned pixel = item % join.pixels;
   const int map = (image * store.row_phases * store.column_phases + phase) * gridDim.x + blockIdx.x;
   const Patch patch = store_position(store, phase, pixel, join.phase_columns, blockIdx.x * kChannels);
+  const PixelStore<kChannels> result(store, image, patch);
+  const std::byte* parts = join.partial.data + (map * join.pixels + pixel) * kChannels * sizeof(Stored);
+  join.norm.prefetch_affine(patch.channel);
 
   await_inputs();
-  StoredMoments moments(join.norm, patch.channel);
+  StoredMoments<kChannels> moments(join.norm, patch.channel);
   float values[kChannels] = {};
-  add_splits(join, map * join.pixels + pixel, item < join.items, values);
+  add_splits<Stored, InFlight>(join, parts, item < join.items, values);
   if (item < join.items && item << join.lane_shift == thread) {
-    finish_values<kChannels>(store, image, patch, values);
+    result.finish(store, image, values);
     if (moments.is_wanted()) moments.add(values, store.output.type);
   }
   if (!moments.is_wanted()) return;
@@ -105,7 +129,10 @@ void launch_split_join(const TileArguments& conv, const NormRef& norm, int image
 
   const int threads = std::min(round_up(items << lane_shift, kWarpSize), kJoinThreads);
   const dim3 grid(conv.store.channels / kChannels, divide_up(items, kJoinThreads), images);
-  launch_kernel(join_splits, {grid, threads}, stream,
+  const bool has_few = conv.partial.splits <= kInFlight / 2;
+  const auto of_halves = has_few ? join_splits<__half, kInFlight / 2> : join_splits<__half, kInFlight>;
+  launch_kernel(conv.partial.type == DataType::Float16 ? of_halves : join_splits<float, kInFlight>,
+                {grid, threads}, stream,
                 JoinArguments{conv.partial, conv.store, norm, items, pixels, conv.phase_columns, lane_shift,
                               1.0 / items});
 }

@@ -36,29 +36,40 @@ std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix
 /// Where the members of `PartialSums` lie.
 class SplitLayout {
  public:
+  /// The sums' way to the join and back takes longer than their products. So they travel as halves, unless
+  /// the result has more digits.
   SplitLayout(const Convolution& conv, int splits)
-      : splits_(splits),
-        count_(conv.output.count()),
-        maps_(conv.output.shape[Batch] * conv.output_channels() / kPlaceWidth),
-        totals_(splits * count_ * sizeof(float)),
-        arrivals_(totals_ + maps_ * divide_up(conv.result_rows() * conv.result_columns(), kJoinThreads) *
-                                sizeof(BlockTotals)) {}
+      : type_(conv.output.type == DataType::Float16 ? DataType::Float16 : DataType::Float32),
+        splits_(splits),
+        split_bytes_(static_cast<int>(conv.output.count() * size_of(type_))) {
+    const std::int64_t blocks = divide_up(conv.result_rows() * conv.result_columns(), kJoinThreads);
+    if (conv.norm && blocks > 1)
+      totals_ = static_cast<unsigned>(conv.norm->scale.count() / kPlaceWidth * blocks);
+  }
 
-  std::size_t bytes() const { return arrivals_ + maps_ * sizeof(unsigned); }
+  std::size_t bytes() const { return sum_bytes() + totals_ * sizeof(BlockTotals); }
 
   PartialSums in(std::byte* scratch) const {
-    return {reinterpret_cast<float*>(scratch), splits_, count_,
-            reinterpret_cast<BlockTotals*>(scratch + totals_),
-            reinterpret_cast<unsigned*>(scratch + arrivals_)};
+    return {scratch, type_, splits_, split_bytes_, reinterpret_cast<BlockTotals*>(scratch + sum_bytes()),
+            totals_};
   }
 
  private:
+  std::size_t sum_bytes() const { return static_cast<std::size_t>(splits_) * split_bytes_; }
+
+  DataType type_;
   int splits_;
-  std::int64_t count_;
-  std::int64_t maps_;
-  std::size_t totals_;
-  std::size_t arrivals_;
+  int split_bytes_;
+  unsigned totals_ = 0;
 };
+
+/// A kernel that starts early would crowd onto the multiprocessors that are free first, and leave the others
+/// idle. So its blocks ask for enough shared memory that none has room for more than its share of them.
+int shared_bytes_to_ask(std::int64_t blocks, const Tiling& tiling, const Gpu& gpu) {
+  if (!gpu.overlaps_launches) return tiling.shared.total;
+  const std::int64_t share = divide_up(blocks, gpu.multiprocessors);
+  return std::max(tiling.shared.total, static_cast<int>(gpu.shared_bytes / (share + 1)));
+}
 
 /// The scratch memory holds the partial sums or the moments, and then the staged sources.
 class TensorConvolution final : public CudaKernel {
@@ -67,10 +78,12 @@ class TensorConvolution final : public CudaKernel {
                     const CompileContext& context)
       : conv_(std::move(conv)),
         tiling_(tiling),
+        shared_bytes_(shared_bytes_to_ask(block_count(conv_, matrix, tiling), tiling, gpu)),
         shared_limit_(gpu.shared_bytes),
         has_wgmma_(gpu.has_wgmma),
         slab_count_(slab_count(matrix, tiling.columns)),
         weight_columns_(matrix.width()),
+        weight_order_(matrix.order()),
         scratch_bytes_(result_scratch_bytes()),
         weights_(matrix.on_device(conv_, gpu, context.weights)) {
     const std::vector<Chunk> chunks = cut_into_chunks(conv_, matrix, tiling.limits);
@@ -103,8 +116,11 @@ class TensorConvolution final : public CudaKernel {
     }
 
     const int images = static_cast<int>(conv_.output.shape[Batch]);
-    const TileLaunch shape{tiling_.limits.fragments, tiling_.columns,
-                           dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images), tiling_.teams,
+    const TileLaunch shape{tiling_.limits.fragments,
+                           tiling_.columns,
+                           dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images),
+                           tiling_.teams,
+                           shared_bytes_,
                            shared_limit_};
     (tiling_.finish == Finish::Halves ? launch_half_tiles : launch_float_tiles)(
         shape, arguments, weights_.refresh(dispatch, stream));
@@ -149,6 +165,7 @@ class TensorConvolution final : public CudaKernel {
         .column_stride = conv_.columns.stride,
         .weights = weights_.data(),
         .weight_columns = weight_columns_,
+        .weight_order = weight_order_,
         .slabs = slabs_.as<Slab>(),
         .chunks = chunks_.as<Chunk>(),
         .chunk_count = chunk_count_,
@@ -170,10 +187,12 @@ class TensorConvolution final : public CudaKernel {
 
   Convolution conv_;
   Tiling tiling_;
+  int shared_bytes_;
   int shared_limit_;
   bool has_wgmma_;
   int slab_count_;
   int weight_columns_;
+  ColumnOrder weight_order_;
   std::size_t scratch_bytes_;
   int chunk_count_ = 0;
   std::vector<Staged> staged_;

@@ -3,6 +3,7 @@
 
 #include "backends/cuda/convolution/arguments.h"
 #include "backends/cuda/primitives/normalize.h"
+#include "backends/cuda/tensor_cores/column_order.h"
 #include "backends/cuda/tensor_cores/simple_epilogue.h"
 
 namespace impasto::cuda {
@@ -132,19 +133,23 @@ struct alignas(16) Slab {
 };
 
 constexpr int kJoinThreads = 256;  ///< Each has a pixel.
+constexpr int kJoinRegisters = 48;
 
-/// For a norm, what a block of the join has found: [four channels, sum or sum of squares].
+/// For a norm, what a block of the join has found: [four channels, sum or sum of squares]. They are the bits
+/// of doubles with the lowest one set, so that zero can mean "not yet".
 struct BlockTotals {
-  double at[2 * kPlaceWidth];
+  std::uint64_t at[2 * kPlaceWidth];
 };
 
 /// Sums over parts of the depth, and the working memory of the kernel that joins them.
 struct PartialSums {
-  float* data = nullptr;  ///< [split, image, phase, channel / 4, pixel of the phase, 4]; null without splits.
+  std::byte* data =
+      nullptr;  ///< [split, image, phase, channel / 4, pixel of the phase, 4]; null without splits.
+  DataType type = DataType::Float32;
   int splits = 1;
-  std::int64_t split_stride = 0;
-  BlockTotals* totals = nullptr;  ///< [image, channel / 4, block]
-  unsigned* arrivals = nullptr;   ///< [image, channel / 4], which the convolution sets to zero.
+  int split_bytes = 0;
+  BlockTotals* totals = nullptr;  ///< [image, channel / 4, block], which the convolution sets to zero.
+  unsigned total_count = 0;
 };
 
 /// Offsets in bytes. The slab and the chunks come first.
@@ -171,6 +176,7 @@ struct TileArguments {
 
   const std::byte* weights;  ///< Octets, as [row, column] of the weight matrix.
   int weight_columns;
+  ColumnOrder weight_order;
   const Slab* slabs;
   const Chunk* chunks;
   int chunk_count;
@@ -193,6 +199,7 @@ struct TileLaunch {
   int columns;
   dim3 grid;
   int teams;
+  int shared_bytes;
   int shared_limit;
 };
 

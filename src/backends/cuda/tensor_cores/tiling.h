@@ -34,5 +34,8 @@ inline int tile_count(const Convolution& conv, int fragments) {
 inline int slab_count(const WeightMatrix& matrix, int columns) {
   return static_cast<int>(matrix.blocks.size()) * divide_up(matrix.block_width, columns);
 }
+inline std::int64_t block_count(const Convolution& conv, const WeightMatrix& matrix, const Tiling& tiling) {
+  return conv.output.shape[Batch] * slab_count(matrix, tiling.columns) * tiling.splits * tiling.slab_blocks;
+}
 
 }  // namespace impasto::cuda

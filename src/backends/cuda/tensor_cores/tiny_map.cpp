@@ -10,7 +10,7 @@ bool is_tiny(const Convolution& conv) {
   constexpr int kMostInputPixels = 64;
   const ConvolutionSource& input = conv.sources[0];
   return conv.groups == 1 && !conv.max_pool && conv.output.shape[Batch] <= kMostImages &&
-         phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyWarps &&
+         phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyPhases &&
          input.rows() * input.columns() <= kMostInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
          std::ranges::all_of(conv.sources, is_read_in_place);
 }
@@ -111,8 +111,10 @@ std::unique_ptr<Kernel> make_tiny_map_convolution(const Convolution& conv, const
   TinyMapArguments layout{
       .input = {static_cast<int>(conv.sources[0].rows()), columns, 0, conv.columns.stride > 1},
       .column_reciprocal = divide_up(1 << 16, columns),
+      .weight_order = matrix.order(),
       .plane_weight_bytes = matrix.rows.taps * matrix.columns.taps * matrix.width() * kOctetBytes,
       .phase_columns = static_cast<int>(phase_columns(conv)),
+      .phase_pixels = static_cast<int>(phase_rows(conv) * phase_columns(conv)),
       .pixel_share = 1 / static_cast<double>(conv.result_rows() * conv.result_columns())};
   for (std::size_t source = 0; source < matrix.parts.size(); ++source) {
     layout.input.planes += matrix.parts[source].planes;
@@ -121,6 +123,9 @@ std::unique_ptr<Kernel> make_tiny_map_convolution(const Convolution& conv, const
   const bool fits = layout.input.planes % kTinyStepPlanes == 0 && layout.input.zeros() <= kTinyThreads &&
                     layout.shared_bytes() <= gpu.shared_bytes;
   if (!fits || !deal_out_taps(conv, matrix, layout)) return nullptr;
+  const int most_steps = std::ranges::max(layout.shares, {}, &TapShare::steps).steps;
+  layout.stash_bytes = std::max(most_steps - kTinyHeldSteps, 0) * kTinyStepBytes;
+  if (layout.shared_bytes() > gpu.shared_bytes) layout.stash_bytes = 0;
   return std::make_unique<TinyMapConvolution>(conv, layout, matrix.on_device(conv, gpu, context.weights),
                                               gpu);
 }

@@ -14,12 +14,17 @@ namespace impasto::cuda {
 constexpr int kTinyPixels = 16;  ///< Of one phase.
 constexpr int kTinyChannels = 8;
 constexpr int kTinyStepPlanes = 2;
+constexpr int kTinyStepBytes = kTinyStepPlanes * kTinyChannels * kOctetBytes;  ///< Of weights.
+constexpr int kTinyPhases = 4;
+/// Of a warp, whose weights its registers hold.
+constexpr int kTinyHeldSteps = 24;
 /// Octets that are this far apart in shared memory lie in the same banks.
 constexpr int kBankOctets = 8;
 
 constexpr int kTinyWarps = 16;
 constexpr int kTinyThreads = 512;
-/// Shared memory starts with the sums of each warp, as [warp, pixel, channel]. The input follows.
+/// Shared memory starts with the sums of each warp, as [warp, pixel, channel]. The stash and the input
+/// follow.
 constexpr int kTinySumBytes = kTinyWarps * kTinyPixels * kTinyChannels * sizeof(float);
 
 /// The input in shared memory, in octets: a pixel of zeros, and then [row, column, plane]. It is so padded
@@ -44,7 +49,7 @@ struct TapShare {
   std::uint16_t pixels[kTinyPixels];  ///< For each result, the offset of the input under the tap.
 };
 
-/// The grid is [eight channels, 1, image].
+/// The grid is [eight channels, 1, image]. Those are four pairs, whose weights are neighbours.
 struct TinyMapArguments {
   HaloSource sources[kMaxSources];
   short end_planes[kMaxSources];  ///< Counted through all sources.
@@ -52,19 +57,23 @@ struct TinyMapArguments {
   int column_reciprocal;  ///< 65536 / `input.columns`, rounded up.
 
   const std::byte* weights;
+  ColumnOrder weight_order;
   int plane_weight_bytes;  ///< From one plane to the next.
+  int stash_bytes;  ///< For each warp: the weights that its registers do not hold. Zero if they do not fit.
   TapShare shares[kTinyWarps];
   int phase_warps;  ///< Neighbouring warps, whose sums are one phase's.
 
   const float* bias;  ///< [phase, channel]
   int phase_columns;
+  int phase_pixels;
   double pixel_share;  ///< One over the pixels of the result.
   StoreArguments store;
   NormRef norm;
 
+  IMPASTO_PORTABLE int input_start() const { return kTinySumBytes + kTinyWarps * stash_bytes; }
   int shared_bytes() const {
     constexpr int kReadAheadBytes = kTinyStepPlanes * kOctetBytes;
-    return kTinySumBytes + input.offset(input.rows, 0) * kOctetBytes + kReadAheadBytes;
+    return input_start() + input.offset(input.rows, 0) * kOctetBytes + kReadAheadBytes;
   }
 };
 

@@ -126,7 +126,8 @@ void pack(const WeightMatrix& matrix, const Convolution& conv, const Filter& fil
         continue;
       filter.read(block.outputs[position], weights);
       if (std::is_same_v<Stored, Half>) require_halves(weights);
-      pack_column(matrix, conv, block, block.outputs[position], weights.data(), &packed[column * kOctet]);
+      pack_column(matrix, conv, block, block.outputs[position], weights.data(),
+                  &packed[std::size_t{matrix.order().position_of(column)} * kOctet]);
     }
   });
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/cuda/convolution/device_filter.h"
+#include "backends/cuda/tensor_cores/column_order.h"
 #include "graph/convolution.h"
 
 namespace impasto::cuda {
@@ -41,6 +42,8 @@ struct WeightMatrix {
   explicit WeightMatrix(const Convolution& conv);
 
   int width() const { return static_cast<int>(blocks.size()) * block_width; }
+  /// Of the columns in memory. Slabs of the same order copy whole cache lines, which is faster.
+  ColumnOrder order() const { return order_for(block_width); }
   /// Packed once for all plans. It ends in the slack that a slab which is wider than its block reads.
   DeviceFilter on_device(const Convolution& conv, const Gpu& gpu, WeightCache& cache) const;
 

@@ -93,17 +93,18 @@ class Cursor {
 template <class Finisher>
 class Team {
  public:
-  /// The shuffle tells the compiler that all lanes agree, which keeps the cursors in uniform registers.
   __device__ Team(const TileArguments& conv, const BlockTables& tables)
       : conv_(conv),
         tables_(tables),
-        team_(__shfl_sync(kAllLanes, threadIdx.x / kTeamThreads, 0)),
+        team_(uniform(threadIdx.x / kTeamThreads)),
         fetching_(conv, team_),
         working_(conv, team_) {}
 
+  /// Waits for the kernel's inputs, but not before it has worked out where the first of them lie.
   __device__ void fill_pipeline() {
 #pragma unroll 1
-    for (int stage = 1; stage < conv_.stages; ++stage) fetch();
+    for (int stage = 1; stage < conv_.stages; ++stage) fetch([] { await_inputs(); });
+    await_inputs();
   }
 
   __device__ void run() {
@@ -115,7 +116,7 @@ class Team {
       Sums sums;
       do {
         await_chunk();
-        fetch();
+        fetch([] {});
         if (has_pixels || kHasTeamProducts) multiply(sums);
         working_.next_chunk(conv_);
       } while (working_.chunk < tables_.chunk_count);
@@ -133,10 +134,11 @@ class Team {
            (team_ * conv_.stages + cursor.stage) * conv_.shared.stage_bytes;
   }
 
-  __device__ void fetch() {
+  template <class BeforeReading>
+  __device__ void fetch(BeforeReading before_reading) {
     if (!fetching_.is_done(conv_)) {
       const SharedAddress stage = stage_of(fetching_);
-      copy_halo(conv_, fetching_.halo(conv_, tables_, stage));
+      copy_halo(conv_, fetching_.halo(conv_, tables_, stage), before_reading);
       if (!conv_.weights_are_resident) {
         copy_weights<Sums, Reads::Many>(conv_, tables_.slab, tables_.chunks[fetching_.chunk],
                                         stage + conv_.shared.halo_bytes, team_warp(), kTeamWarps);
@@ -194,9 +196,8 @@ __global__ void __launch_bounds__(MostThreads, 1) convolve(const __grid_constant
   commit_copies();
 
   Team<Finisher> team(conv, tables);
-  await_inputs();
-  warm_factors(conv);
   team.fill_pipeline();
+  warm_factors(conv);
   tables.fill_in_slopes(conv);
   await_copies(conv.stages - 1);  // The resident weights, which all teams have helped to copy.
   publish_weights();
@@ -213,7 +214,7 @@ void launch_tiles(const TileLaunch& launch, const TileArguments& arguments, cons
       if constexpr (constexpr int kTeams = most_teams(kFragments, kColumns, Kind); kTeams > 0) {
         const auto kernel = convolve<Finisher<kFragments, kColumns>, kTeams * kTeamThreads>;
         grant_shared_memory(kernel, launch.shared_limit);
-        launch_kernel(kernel, {launch.grid, launch.teams * kTeamThreads, arguments.shared.total}, stream,
+        launch_kernel(kernel, {launch.grid, launch.teams * kTeamThreads, launch.shared_bytes}, stream,
                       arguments);
       }
     });

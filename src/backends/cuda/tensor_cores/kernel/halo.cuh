@@ -45,7 +45,9 @@ struct HaloShare {
   int address_step;
 };
 
-__device__ inline void copy_halo(const TileArguments& conv, const HaloShare& share) {
+template <class BeforeReading>
+__device__ inline void copy_halo(const TileArguments& conv, const HaloShare& share,
+                                 BeforeReading before_reading) {
   const HaloSource& source = share.source;
   const int shift = source.upsample_shift;
   const int row_bytes = source.row_bytes;
@@ -58,6 +60,7 @@ __device__ inline void copy_halo(const TileArguments& conv, const HaloShare& sha
   const unsigned existing_rows = exists ? conv.input_rows : 0;
   SharedAddress to = share.address;
   int row = share.top;
+  before_reading();
   if (share.has_only_inner_rows || conv.border == Border::Constant) {
     constexpr int kBatch = 3;
 #pragma unroll 1

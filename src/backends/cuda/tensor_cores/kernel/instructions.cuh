@@ -86,10 +86,6 @@ __device__ inline unsigned load_once(const std::byte* from) {
   return word;
 }
 
-__device__ inline void prefetch(const std::byte* from) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(from));
-}
-
 /// Brings 32 bytes into the first-level cache.
 __device__ inline void touch(const float* from) {
   asm volatile("{ .reg .f32 unused; ld.relaxed.cta.global.f32 unused, [%0]; }" ::"l"(from));
@@ -104,7 +100,16 @@ __device__ inline uint4 load_matrices(SharedAddress row) {
   return matrices;
 }
 
-/// Likewise, with each matrix transposed.
+/// Likewise, two of them.
+__device__ inline uint2 load_two_matrices(SharedAddress row) {
+  uint2 matrices;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(matrices.x), "=r"(matrices.y)
+               : "r"(row));
+  return matrices;
+}
+
+/// Like `load_matrices`, with each matrix transposed.
 __device__ inline uint4 load_transposed_matrices(SharedAddress row) {
   uint4 matrices;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

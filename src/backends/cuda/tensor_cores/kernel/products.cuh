@@ -16,7 +16,12 @@ __device__ inline void copy_weights(const TileArguments& conv, const Slab& slab,
   const Steps steps = chunk.steps;
   const Octets octets = chunk.octets;
   const int half = lane() / 8 % 2;
-  const int position = lane() / 16 * 8 + lane() % 8;
+  unsigned stored_columns[Sums::kColumns / 16];
+#pragma unroll
+  for (int fragment = 0; fragment < Sums::kColumns / 16; ++fragment) {
+    const unsigned column = ColumnOrder{Sums::kRun}.column_at(fragment * 16 + lane() / 16 * 8 + lane() % 8);
+    stored_columns[fragment] = conv.weight_order.position_of(slab.first_column + column);
+  }
   int depth = 0;
   int column = 0;
   int row = warp;
@@ -27,13 +32,12 @@ __device__ inline void copy_weights(const TileArguments& conv, const Slab& slab,
     const bool exists = half == 0 || column < octets.whole_columns;
     const int octet = octets.first + depth * octets.per_depth + column * octets.per_column +
                       row * octets.per_row + (exists ? half * octets.per_half : 0);
-    const std::byte* from =
-        conv.weights + (std::int64_t{octet} * conv.weight_columns + slab.first_column) * kOctetBytes;
+    const std::byte* from = advanced(conv.weights, octet, conv.weight_columns * kOctetBytes);
 #pragma unroll
     for (int fragment = 0; fragment < Sums::kColumns / 16; ++fragment) {
       copy_octet<HowOften>(
           to + step * step_bytes(Sums::kColumns) + fragment * kWeightFragmentBytes + lane() * kOctetBytes,
-          from + Sums::column_at(fragment * 16 + position) * kOctetBytes, exists);
+          advanced(from, stored_columns[fragment], kOctetBytes), exists);
     }
   }
 }
@@ -152,7 +156,12 @@ __device__ inline void multiply_band(Sums& sums, const Steps& steps, int plane_s
 template <class Sums>
 __device__ inline void multiply_chunk(Sums& sums, const Chunk& chunk, SharedAddress halo,
                                       SharedAddress weights) {
-  const Steps steps = chunk.steps;
+  Steps steps = chunk.steps;
+  if constexpr (kHasTeamProducts) {  // Their descriptions of the weights must lie in uniform registers.
+    weights = uniform(weights);
+    for (int* count : {&steps.depths, &steps.columns, &steps.rows, &steps.row_spacing})
+      *count = uniform(*count);
+  }
   const int plane_shift = chunk.halo.plane_shift;
   SharedAddress top_row =
       halo + (team_warp() * Sums::kRows + lane() / 8 % 2 * Sums::kFragments) * steps.row_bytes;

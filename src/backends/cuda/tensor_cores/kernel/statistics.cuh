@@ -65,17 +65,12 @@ class WarpMoments {
 #pragma unroll
     for (int four = 0; four < kPairs / 2; ++four) {
       const ColumnPlace place = slab.place(Sums::column_of(4 * four));
-      if (place.channel >= conv.store.channels) continue;
-      Moments& moments = own_moments(conv, place, channel);
-      if (quad() % 2 == 0) {
-        moments.count = count_;
-        moments.sum = totals_[four];
-      } else {
-        const float low = element(pivots_[2 * four], channel % 2);
-        const float high = element(pivots_[2 * four + 1], channel % 2);
-        moments.pivot = channel < 2 ? low : high;
-        moments.sum_of_squares = totals_[four];
-      }
+      const float sum_of_squares = __shfl_xor_sync(kAllLanes, totals_[four], kQuadLanes);
+      const float low = element(pivots_[2 * four], channel % 2);
+      const float high = element(pivots_[2 * four + 1], channel % 2);
+      if (place.channel < conv.store.channels && quad() % 2 == 0)
+        own_moments(conv, place, channel) = {static_cast<float>(count_), channel < 2 ? low : high,
+                                             totals_[four], sum_of_squares};
     }
   }
 

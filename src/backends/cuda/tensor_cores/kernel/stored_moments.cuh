@@ -1,4 +1,4 @@
-// Instance norm's factors for four channels, from threads that between them store the whole map.
+// Instance norm's factors for up to four channels, from threads that between them store the whole map.
 #pragma once
 
 #include "backends/cuda/device/elements.cuh"
@@ -7,19 +7,20 @@
 
 namespace impasto::cuda {
 
+template <int Channels>
 class StoredMoments {
  public:
   __device__ StoredMoments(const NormRef& norm, int first_channel)
       : norm_(norm),
-        channel_(first_channel + threadIdx.x % kPlaceWidth),
+        channel_(first_channel + threadIdx.x % Channels),
         wanted_(is_wanted() ? norm.affine(channel_) : NormRef::Affine{}) {}
 
   __device__ bool is_wanted() const { return norm_.scale != nullptr; }
 
   /// Of the values as they are stored, since those are what the factors will be applied to.
-  __device__ void add(const float (&values)[kPlaceWidth], DataType type) {
+  __device__ void add(const float (&values)[Channels], DataType type) {
 #pragma unroll
-    for (int i = 0; i < kPlaceWidth; ++i) {
+    for (int i = 0; i < Channels; ++i) {
       const double stored = type == DataType::Float16 ? __half2float(__float2half(values[i])) : values[i];
       sums_[2 * i] += stored;
       sums_[2 * i + 1] += stored * stored;
@@ -33,10 +34,10 @@ class StoredMoments {
   /// From the totals over all pixels, and one over their number. A whole warp calls it.
   __device__ void store_factors(double dealt, int image, double pixel_share) const {
     const double share = dealt * pixel_share;
-    const int own = threadIdx.x % kPlaceWidth;
+    const int own = threadIdx.x % Channels;
     const double mean = dealt_total(share, 2 * own);
     const double variance = dealt_total(share, 2 * own + 1) - mean * mean;
-    if (threadIdx.x % kWarpSize >= kPlaceWidth) return;
+    if (threadIdx.x % kWarpSize >= Channels) return;
     norm_.store(std::int64_t{image} * norm_.channels + channel_, wanted_, static_cast<float>(mean),
                 static_cast<float>(variance));
   }

@@ -12,6 +12,12 @@ __device__ inline int team_warp() { return threadIdx.x % kTeamThreads / kWarpSiz
 __device__ inline int image() { return blockIdx.z; }
 __device__ inline int split(const TileArguments& conv) { return blockIdx.x % conv.partial.splits; }
 
+/// Tells the compiler that all lanes agree on the value, so that it may keep it in a uniform register.
+template <class T>
+__device__ inline T uniform(T value) {
+  return __shfl_sync(kAllLanes, value, 0);
+}
+
 /// The four lanes of a quad share a column of pixels.
 constexpr int kQuadLanes = 4;
 __device__ inline int quad() { return threadIdx.x % kWarpSize / kQuadLanes; }
@@ -23,7 +29,7 @@ struct Position {
 };
 
 /// A thread's share of a tile: `kRows` pixels, one below the other, by `kValues` columns of the slab.
-/// The weights' columns are so ordered that a thread's values are runs of `Run` neighbours.
+/// Its values are runs of `Run` neighbours, by `ColumnOrder`.
 template <int Fragments, int Columns, int Run>
 struct Sums {
   static constexpr int kFragments = Fragments;
@@ -33,12 +39,8 @@ struct Sums {
   static constexpr int kValues = Columns / kQuadLanes;
 
   /// The column of the slab that a thread's value belongs to.
-  __device__ static int column_of(unsigned value, unsigned quad_lane = threadIdx.x % kQuadLanes) {
-    return (value / Run * kQuadLanes + quad_lane) * Run + value % Run;
-  }
-  /// The column of the slab that stands at `position` in the products.
-  __device__ static int column_at(unsigned position) {
-    return column_of(position / 8 * 2 + position % 2, position % 8 / 2);
+  __device__ static int column_of(unsigned value) {
+    return (value / Run * kQuadLanes + threadIdx.x % kQuadLanes) * Run + value % Run;
   }
 
   __device__ static Position first_pixel(Position tile) {
