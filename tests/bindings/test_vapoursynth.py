@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 PRELUDE = """
 import random, sys
+from concurrent.futures import ThreadPoolExecutor
 import vapoursynth as vs
 
 core = vs.core
@@ -76,8 +77,10 @@ def test_frames_in_parallel_and_out_of_order_are_those_in_order(script):
         for sessions in (1, 4):
             shuffled = core.impasto.Run(clip, upscaler, device=device, sessions=sessions)
             order = random.Random(1).sample(range(30), 30)
-            futures = [shuffled.get_frame_async(n) for n in order]
-            assert [planes(future.result()) for future in futures] == [expected[n] for n in order]
+            # Not get_frame_async(), whose callbacks in R73 can outlast the interpreter and crash its exit.
+            with ThreadPoolExecutor(8) as threads:
+                frames = list(threads.map(shuffled.get_frame, order))
+            assert [planes(frame) for frame in frames] == [expected[n] for n in order]
     """)
 
 
