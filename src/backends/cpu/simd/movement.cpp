@@ -43,17 +43,6 @@ HWY_INLINE void store_quads(hn::Vec<Tag> vector, float* to, Index stride, Index 
   }
 }
 
-HWY_INLINE void transpose_quads(Vector (&v)[4]) {
-  const Vector low_02 = hn::InterleaveLower(kFloats, v[0], v[2]);
-  const Vector low_13 = hn::InterleaveLower(kFloats, v[1], v[3]);
-  const Vector high_02 = hn::InterleaveUpper(kFloats, v[0], v[2]);
-  const Vector high_13 = hn::InterleaveUpper(kFloats, v[1], v[3]);
-  v[0] = hn::InterleaveLower(kFloats, low_02, low_13);
-  v[1] = hn::InterleaveUpper(kFloats, low_02, low_13);
-  v[2] = hn::InterleaveLower(kFloats, high_02, high_13);
-  v[3] = hn::InterleaveUpper(kFloats, high_02, high_13);
-}
-
 /// For at least a vector of columns. The last vector steps back, and writes some columns again.
 void transpose_to_long_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
   for (Index next = 0; next < columns; next += kLanes) {
@@ -62,7 +51,7 @@ void transpose_to_long_rows(Rows<const float> from, Rows<float> to, Index rows, 
       Vector block[4];
       IMPASTO_UNROLL
       for (int i = 0; i < 4; ++i) block[i] = load_sixteens<Floats>(from[column + i] + row, 4 * from.stride);
-      transpose_quads(block);
+      transpose_squares(kFloats, block);
       IMPASTO_UNROLL
       for (int i = 0; i < 4; ++i) {
         if (row + i < rows) store(block[i], to[row + i] + column);
@@ -84,7 +73,7 @@ void transpose_to_short_rows(Rows<const float> from, Rows<float> to, Index rows,
       } else if (columns == 2 && to.stride == 2) {
         hn::StoreInterleaved2(block[0], block[1], kFloats, to[row]);
       } else {
-        transpose_quads(block);
+        transpose_squares(kFloats, block);
         IMPASTO_UNROLL
         for (int i = 0; i < 4; ++i)
           store_quads(block[i], to[row + i] + column, 4 * to.stride, columns - column);

@@ -42,6 +42,24 @@ HWY_INLINE hn::Vec<Tag> load_sixteens(const Word* from, Index stride) {
   }
 }
 
+/// Transposes each of the squares, 16 bytes a side, that stand next to each other in `lines`. A round
+/// interleaves the first half of the lines with the second.
+template <class Tag, int kSide>
+HWY_INLINE void transpose_squares(Tag tag, hn::Vec<Tag> (&lines)[kSide]) {
+  static_assert(kSide * sizeof(hn::TFromD<Tag>) == 16);
+  IMPASTO_UNROLL
+  for (int spread = 1; spread < kSide; spread *= 2) {
+    hn::Vec<Tag> mixed[kSide];
+    IMPASTO_UNROLL
+    for (Index i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveLower(tag, lines[i], lines[i + kSide / 2]);
+      mixed[2 * i + 1] = hn::InterleaveUpper(tag, lines[i], lines[i + kSide / 2]);
+    }
+    IMPASTO_UNROLL
+    for (int i = 0; i < kSide; ++i) lines[i] = mixed[i];
+  }
+}
+
 /// Elsewhere Highway emulates halves, without rounding or infinities.
 constexpr bool kHasHalves = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
 constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;

@@ -33,26 +33,16 @@ void copy_line(const std::byte* from, Index from_step, std::byte* to, Index coun
   }
 }
 
-/// A vector of columns, as squares of 16 bytes a side. Each round interleaves the first half of the rows with
-/// the second.
+/// A vector of columns, each 16 bytes long.
 template <class Tag, class Word>
-HWY_INLINE void transpose_squares(Tag tag, Rows<const Word> from, Rows<Word> to) {
+HWY_INLINE void transpose_strip(Tag tag, Rows<const Word> from, Rows<Word> to) {
   constexpr int kSide = 16 / sizeof(Word);
-  hn::Vec<Tag> lines[2][kSide];
+  hn::Vec<Tag> lines[kSide];
   IMPASTO_UNROLL
-  for (int i = 0; i < kSide; ++i) lines[0][i] = load_sixteens<Tag>(from[i], kSide * from.stride);
-  constexpr int kRounds = std::countr_zero(unsigned{kSide});
+  for (int i = 0; i < kSide; ++i) lines[i] = load_sixteens<Tag>(from[i], kSide * from.stride);
+  transpose_squares(tag, lines);
   IMPASTO_UNROLL
-  for (int round = 0; round < kRounds; ++round) {
-    const auto& old = lines[round % 2];
-    IMPASTO_UNROLL
-    for (Index i = 0; i < kSide / 2; ++i) {
-      lines[1 - round % 2][2 * i] = hn::InterleaveLower(tag, old[i], old[i + kSide / 2]);
-      lines[1 - round % 2][2 * i + 1] = hn::InterleaveUpper(tag, old[i], old[i + kSide / 2]);
-    }
-  }
-  IMPASTO_UNROLL
-  for (int i = 0; i < kSide; ++i) hn::StoreU(lines[kRounds % 2][i], tag, to[i]);
+  for (int i = 0; i < kSide; ++i) hn::StoreU(lines[i], tag, to[i]);
 }
 
 /// Calls `visit` with the starts of pieces that cover `count >= size` positions. The last one steps back.
@@ -118,8 +108,8 @@ void transpose_words(const std::byte* source, Index from_stride, std::byte* targ
       const auto fill_tile = [&](auto tag) HWY_ATTR {
         cover(width, hn::MaxLanes(tag), [&](Index column) HWY_ATTR {
           cover(height, kSide, [&](Index row) HWY_ATTR {
-            transpose_squares(tag, Rows<const Word>{from[left + column] + top + row, from.stride},
-                              Rows<Word>{&tile[row][column], kWidth});
+            transpose_strip(tag, Rows<const Word>{from[left + column] + top + row, from.stride},
+                            Rows<Word>{&tile[row][column], kWidth});
           });
         });
       };
