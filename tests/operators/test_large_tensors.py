@@ -54,8 +54,18 @@ def test_pads(check, mode, dtype, shape):
     check(body, dtype, shape, lambda x: np.pad(x, widths, mode), pads=np.transpose(widths).ravel())
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-def test_gathers(check, axis):
-    order = np.random.default_rng(1).permutation(2903)
+@pytest.mark.parametrize(
+    "dtype, shape, axis",
+    [
+        ("float32", (2903, 2903), 0),
+        ("float32", (2903, 2903), 1),
+        ("float64", (211, 20011), 1),
+        ("float16", (4099, 4111), 1),
+        ("uint8", (5801, 5807), 1),
+        ("float32", (1671, 1679, 3), 2),
+    ],
+)
+def test_gathers(check, dtype, shape, axis):
+    order = np.random.default_rng(1).permutation(shape[axis])
     body = f"y = Gather<axis = {axis}>(x, order)"
-    check(body, "float32", (2903, 2903), lambda x: x.take(order, axis), order=order)
+    check(body, dtype, shape, lambda x: x.take(order, axis), order=order)

@@ -26,7 +26,9 @@ class GatherKernel final : public CpuKernel {
         axis_extent_(gather.axis_extent),
         axis_stride_(gather.axis_stride),
         traversal_({gather.output, gather.data, gather.indices}) {
-    reserve_workspace(traversal_.blocks.largest()[2] * Index{sizeof(Index) / sizeof(float)});
+    const Index row_floats = traversal_.blocks.largest()[2] * Index{sizeof(Index) / sizeof(float)};
+    reserve_workspace(row_floats);
+    picked_ = reserve_workspace(row_floats);
   }
 
   std::int64_t work_items() const override { return traversal_.blocks.count(); }
@@ -39,15 +41,19 @@ class GatherKernel final : public CpuKernel {
       const Box indices = block.box(dispatch, traversal_.views[2]);
       for (Index i = 0; i < block.extents[0]; ++i) {
         gather_sheet(data.from(i, 0, 0), indices.from(i, 0, 0), to.from(i, 0, 0), block.extents[1],
-                     {reinterpret_cast<Index*>(workspace), static_cast<std::size_t>(block.extents[2])});
+                     {reinterpret_cast<Index*>(workspace), static_cast<std::size_t>(block.extents[2])},
+                     {reinterpret_cast<std::byte*>(workspace + picked_), to.type, {0, 0, 1}});
       }
     });
   }
 
  private:
-  /// `offsets` has room for a row, and serves all rows that have the same indices.
-  void gather_sheet(const Box& data, const Box& indices, const Box& to, Index rows,
-                    std::span<Index> offsets) const {
+  /// `offsets` has room for a row, and serves all rows that have the same indices. A long row that is to go
+  /// past the caches is first gathered in `picked`.
+  void gather_sheet(const Box& data, const Box& indices, const Box& to, Index rows, std::span<Index> offsets,
+                    const Box& picked) const {
+    const bool streams =
+        to.streams && to.strides[2] == 1 && offsets.size() * size_of(to.type) >= 4 * kLineBytes;
     for (Index row = 0; row < rows; ++row) {
       const Box from = data.from(0, row, 0);
       const Box names = indices.from(0, row, 0);
@@ -61,7 +67,8 @@ class GatherKernel final : public CpuKernel {
       // The processor sees no pattern in reads that jump about a row.
       if (axis_stride_ == 1 && axis_extent_ <= std::ssize(offsets))
         prefetch(from.from(0, 2, 0).data, axis_extent_ * static_cast<Index>(size_of(from.type)));
-      pick(from, offsets, to.from(0, row, 0));
+      pick(from, offsets, streams ? picked : to.from(0, row, 0));
+      if (streams) copy_sheet(simd(), picked, to.from(0, row, 0), 1, std::ssize(offsets));
     }
   }
 
@@ -81,6 +88,7 @@ class GatherKernel final : public CpuKernel {
   Index axis_extent_;
   Index axis_stride_;
   Traversal traversal_;
+  Index picked_ = 0;  ///< In a workspace, after the offsets.
 };
 
 /// A block is filled and marked in the cache, and then copied to its place.
