@@ -3,7 +3,11 @@
 
 #include <algorithm>
 #include <random>
+#include <ranges>
+#include <set>
 
+#include "backends/cuda/convolution/thin_sources.h"
+#include "backends/cuda/hopper/gemm_convolution.h"
 #include "backends/cuda/tensor_cores/restate.h"
 #include "backends/cuda/tensor_cores/tensor_convolution.h"
 #include "passes/optimize.h"
@@ -13,49 +17,77 @@
 namespace impasto::cuda {
 namespace {
 
-/// A model's plan for one picture of [1, 3, height, width], with noise in its arena: zeros would draw less
-/// power, and run faster than real pictures do.
+/// A model's plan for pictures of one size. They are noise: zeros would draw less power, and run faster than
+/// real pictures do.
 class TilingTimer {
  public:
-  TilingTimer(const Model& model, std::int64_t width, std::int64_t height)
-      : plan_(program_for(model, {1, 3, height, width}), *Internals::state(model).weights, backend_,
-              Precision::Fp16),
+  TilingTimer(const Model& model, std::int64_t width, std::int64_t height, std::ptrdiff_t kept)
+      : plan_(program_for(model, width, height), *Internals::state(model).weights, backend_, Precision::Fp16),
         arena_(backend_.allocate(plan_.info().arena_bytes)),
+        kept_(kept),
         context_{plan_.program(), Precision::Fp16, *Internals::state(model).weights} {
     plan_.upload_constants(backend_, *queue_);
     binding_ = plan_.bind(*arena_);
-    const View& input = plan_.program().inputs[0];
-    std::vector<float> noise(input.count());
-    std::ranges::generate(noise, [random = std::minstd_rand()]() mutable {
-      return std::uniform_real_distribution<float>()(random);
-    });
-    queue_->write(binding_.location(input), std::as_bytes(std::span(noise)));
-    queue_->run(binding_.dispatches);
-    queue_->finish();
-  }
-
-  void print_all() {
-    fmt::print("step,layer,tiling,estimated cycles,microseconds\n");
-    for (std::size_t step = 0; step < binding_.dispatches.size(); ++step) {
-      const auto* conv = std::get_if<Convolution>(&plan_.program().steps[step].primitive);
-      if (conv != nullptr) print_tilings(step, restated_for_tiles(*conv));
+    for (const View& input : plan_.program().inputs) {
+      std::vector<float> noise(input.count());
+      std::ranges::generate(noise, [random = std::minstd_rand()]() mutable {
+        return std::uniform_real_distribution<float>()(random);
+      });
+      queue_->write(binding_.location(input), std::as_bytes(std::span(noise)));
+      queue_->finish();
     }
   }
 
+  /// Each kind of layer is timed once, on the inputs that it has in a frame.
+  void print_all() {
+    fmt::print("step,layer,form,tiling,estimated cycles,microseconds\n");
+    std::set<std::string> timed;
+    for (std::size_t step = 0; step < binding_.dispatches.size(); ++step) {
+      const auto* conv = std::get_if<Convolution>(&plan_.program().steps[step].primitive);
+      if (conv != nullptr && timed.insert(plan_.info().steps[step].what).second) print_tilings(step, *conv);
+      queue_->run({&binding_.dispatches[step], 1});
+    }
+    queue_->finish();
+  }
+
  private:
-  Program program_for(const Model& model, Shape shape) const {
-    const InputSpec picture{DataType::Float32, std::move(shape)};
-    Program program = lower_model(model, {&picture, 1});
+  Program program_for(const Model& model, std::int64_t width, std::int64_t height) const {
+    std::vector<InputSpec> inputs;
+    for (const TensorInfo& input : model.info().inputs)
+      inputs.push_back({DataType::Float32,
+                        input.shape.size() == 4 ? Shape{1, input.shape[1], height, width} : input.shape});
+    Program program = lower_model(model, inputs);
     optimize(program, backend_, Precision::Fp16, true);
     return program;
   }
 
   void print_tilings(std::size_t step, const Convolution& conv) {
-    const WeightMatrix matrix(conv);
-    for (const Tiling& tiling : possible_tilings(conv, matrix, gpu_)) {
-      const std::unique_ptr<Kernel> kernel = make_tiled_convolution(conv, matrix, tiling, gpu_, context_);
-      fmt::print("{},\"{}\",\"{}\",{:.0f},{:.2f}\n", step, plan_.info().steps[step].what, kernel->name(),
-                 tiling.cycles, microseconds(*kernel, binding_.dispatches[step].storages));
+    std::unique_ptr<CudaKernel> last;  // It holds the packed weights for the next.
+    const auto print = [&](const Convolution& form, std::unique_ptr<CudaKernel> kernel, double cycles,
+                           int variant = 0) {
+      fmt::print("{},\"{}\",\"{}\",\"{} v{}\",{:.0f},{:.2f}\n", step, plan_.info().steps[step].what,
+                 describe(form), kernel->name(), variant, cycles,
+                 microseconds(*kernel, binding_.dispatches[step].storages));
+      last = std::move(kernel);
+    };
+    if (!conv.gate && !conv.layer_norm) {
+      const Convolution restated = restated_for_tiles(conv);
+      const WeightMatrix matrix(restated);
+      std::vector<Tiling> tilings = possible_tilings(restated, matrix, gpu_);
+      std::ranges::sort(tilings, {}, &Tiling::cycles);
+      for (const Tiling& tiling : tilings | std::views::take(kept_))
+        print(restated, make_tiled_convolution(restated, matrix, tiling, gpu_, context_), tiling.cycles);
+    }
+
+    const std::optional<JoinedSources> joined = join_thin_sources(conv, plan_.program());
+    const Convolution& direct = joined ? joined->conv : conv;
+    if (!gpu_.has_wgmma || !hopper::fits_gemm(direct)) return;
+    for (const Convolution& form : hopper::gemm_forms(direct)) {
+      for (const hopper::Schedule& schedule : possible_schedules(form, hopper::GemmShape(form), gpu_)) {
+        std::unique_ptr<CudaKernel> kernel = hopper::make_gemm_convolution({form, schedule}, gpu_, context_);
+        print(form, joined ? with_joined_sources(*joined, std::move(kernel)) : std::move(kernel),
+              schedule.cycles, schedule.variant);
+      }
     }
   }
 
@@ -63,8 +95,9 @@ class TilingTimer {
   double microseconds(const Kernel& kernel, std::span<const Location> storages) {
     constexpr int kLaunches = 4;
     constexpr int kRuns = 3;
-    const std::unique_ptr<Buffer> scratch = backend_.allocate(kernel.scratch_bytes());
-    const Dispatch dispatch{&kernel, storages, {scratch.get()}, {0, kernel.work_items()}};
+    if (kernel.scratch_bytes() >= scratch_bytes_)
+      scratch_ = backend_.allocate(scratch_bytes_ = 2 * kernel.scratch_bytes() + 1);
+    const Dispatch dispatch{&kernel, storages, {scratch_.get()}, {0, kernel.work_items()}};
     const std::unique_ptr<Recording> graph = queue_->record(std::vector(kLaunches, dispatch));
     return 1000 * std::ranges::min(queue_->time(std::vector<const Recording*>(kRuns, graph.get()))) /
            kLaunches;
@@ -76,6 +109,9 @@ class TilingTimer {
   std::unique_ptr<CommandQueue> queue_ = backend_.create_queue(std::nullopt);
   Plan plan_;
   std::unique_ptr<Buffer> arena_;
+  std::unique_ptr<Buffer> scratch_;
+  std::size_t scratch_bytes_ = 0;
+  std::ptrdiff_t kept_;  ///< Of the portable kernel's tilings, those with the lowest estimates.
   Binding binding_;
   CompileContext context_;
 };
@@ -84,9 +120,12 @@ class TilingTimer {
 }  // namespace impasto::cuda
 
 int main(int count, char** arguments) try {
-  if (count != 4) throw std::invalid_argument("usage: time_tilings MODEL.onnx WIDTH HEIGHT");
+  if (count != 4 && count != 5)
+    throw std::invalid_argument("usage: time_tilings MODEL.onnx WIDTH HEIGHT [MOST TILINGS]");
   const impasto::Model model = impasto::Model::load(arguments[1]);
-  impasto::cuda::TilingTimer(model, std::stol(arguments[2]), std::stol(arguments[3])).print_all();
+  impasto::cuda::TilingTimer(model, std::stol(arguments[2]), std::stol(arguments[3]),
+                             count == 5 ? std::stol(arguments[4]) : PTRDIFF_MAX)
+      .print_all();
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;

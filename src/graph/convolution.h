@@ -102,9 +102,25 @@ struct ComputedWeights {
   Sliding sliding;  ///< What its gradients are derived from.
 };
 
+/// A layer norm or, unless it `centers`, an RMS norm over the channels of each pixel.
+struct PixelNorm {
+  bool centers = true;
+  float epsilon = 0;
+  std::optional<View> gain;  ///< Constant, dense float32 [channel]
+  std::optional<View> bias;  ///< Likewise.
+};
+
+/// A gated linear unit: the filter has twice the channels of the result, which is the product of their
+/// halves.
+struct Gate {
+  Op activation = Op::Identity;  ///< Of one number.
+  int activated_half = 0;
+};
+
 /// The members stand in the order in which they apply.
 struct Convolution {
   std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
+  std::optional<PixelNorm> layer_norm;     ///< Only if it `is_pointwise`, with one source and one group.
   Border border = Border::Constant;        ///< Applies after upsampling.
   Window rows;
   Window columns;
@@ -115,6 +131,7 @@ struct Convolution {
   std::optional<ComputedWeights> computed;
   std::optional<OtherWeights> other;  ///< Back ends never see these: a plan mixes what they have packed.
 
+  std::optional<Gate> gate;  ///< Only with one phase.
   /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.
   Formula epilogue;
   std::vector<Upsampled> operands;  ///< Once upsampled, of the shape that the result has before pooling.
@@ -132,9 +149,20 @@ struct Convolution {
   int phases() const { return rows.phases() * columns.phases(); }
   int input_channels() const { return filter.extents().inputs * groups; }
   int output_channels() const { return static_cast<int>(output.shape[Channel]); }
+  /// The number of sums in each pixel.
+  int filter_channels() const { return output_channels() * (gate ? 2 : 1); }
   /// The size of the result before pooling.
   std::int64_t result_rows() const { return output.shape[Row] * (max_pool ? 2 : 1); }
   std::int64_t result_columns() const { return output.shape[Column] * (max_pool ? 2 : 1); }
+
+  /// Whether each pixel of the result is computed from the one pixel of the input in its place.
+  bool is_pointwise() const {
+    const auto is_point = [](const Window& window) {
+      return window.taps == 1 && window.stride == 1 && window.phases() == 1 && window.origins[0] == 0;
+    };
+    return is_point(rows) && is_point(columns) && result_rows() == sources[0].rows() &&
+           result_columns() == sources[0].columns();
+  }
 };
 
 /// The gradient of an ordinary convolution's filter: for each tap, the sum over all pixels of the input under

@@ -7,10 +7,11 @@ namespace {
 
 std::string_view name_of(Op op) {
   constexpr auto kNames = std::to_array<std::string_view>(
-      {"identity", "abs",  "neg",        "sign",    "floor", "ceil", "round",    "trunc", "nan-to-zero",
-       "sqrt",     "exp",  "log",        "sigmoid", "tanh",  "erf",  "softplus", "sin",   "cos",
-       "add",      "sub",  "mul",        "div",     "min",   "max",  "pow",      "prelu", "remainder",
-       "equal",    "less", "less-equal", "and",     "or",    "xor",  "select"});
+      {"identity",    "abs",  "neg",  "sign", "floor",   "ceil",      "round", "trunc",
+       "nan-to-zero", "sqrt", "exp",  "log",  "sigmoid", "tanh",      "erf",   "softplus",
+       "sin",         "cos",  "gelu", "silu", "mish",    "add",       "sub",   "mul",
+       "div",         "min",  "max",  "pow",  "prelu",   "remainder", "equal", "less",
+       "less-equal",  "and",  "or",   "xor",  "select"});
   static_assert(kNames.size() == static_cast<std::size_t>(Op::Select) + 1);
   return kNames[static_cast<std::size_t>(op)];
 }

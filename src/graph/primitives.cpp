@@ -14,13 +14,42 @@ std::vector<View*> addresses(std::vector<View>& views) {
   return result;
 }
 
+void add_present(std::vector<View*>& views, std::initializer_list<std::optional<View>*> optional) {
+  for (std::optional<View>* view : optional) {
+    if (*view) views.push_back(&**view);
+  }
+}
+
+template <class AnyAttention>
+std::vector<View*> token_inputs(AnyAttention& attention) {
+  std::vector<View*> views{&attention.queries, &attention.keys, &attention.values};
+  add_present(views, {&attention.queries.indices, &attention.keys.indices, &attention.values.indices,
+                      &attention.output.indices});
+  return views;
+}
+
+std::vector<View*> warp_inputs(Warp& warp) {
+  if (warp.coordinates.empty()) return {&warp.input, &warp.grid};
+  std::vector<View*> views{&warp.input};
+  for (Warp::Coordinate& coordinate : warp.coordinates) {
+    for (View& term : coordinate.terms) views.push_back(&term);
+  }
+  return views;
+}
+
+Shape shape_of(const Tokens& tokens) {
+  Shape shape = tokens.shape;
+  shape.end()[-2] = tokens.token_count();
+  return shape;
+}
+
 std::vector<View*> convolution_inputs(Convolution& conv) {
   std::vector<View*> views;
   for (ConvolutionSource& source : conv.sources) {
     views.push_back(&source.view);
-    if (source.scale) views.push_back(&*source.scale);
-    if (source.shift) views.push_back(&*source.shift);
+    add_present(views, {&source.scale, &source.shift});
   }
+  if (conv.layer_norm) add_present(views, {&conv.layer_norm->gain, &conv.layer_norm->bias});
   for (Upsampled& operand : conv.operands) views.push_back(&operand.view);
   if (conv.norm) views.insert(views.end(), {&conv.norm->gamma, &conv.norm->beta});
   if (conv.computed) views.push_back(&conv.computed->view);
@@ -42,6 +71,8 @@ std::string describe_convolution(const Convolution& conv) {
   note(conv.sources.size() > 1, fmt::format("{} sources", conv.sources.size()));
   note(any_source([](const ConvolutionSource& source) { return source.upsample > 1; }), "upsample");
   note(any_source(&ConvolutionSource::is_transformed), "prologue");
+  note(conv.layer_norm.has_value(), "norm");
+  note(conv.gate.has_value(), "gate");
   note(!conv.epilogue.is_identity(), to_string(conv.epilogue));
   note(conv.max_pool, "pool");
   note(conv.norm.has_value(), "statistics");
@@ -63,17 +94,22 @@ std::vector<View*> inputs_of(Primitive& primitive) {
           [](Random& random) { return Views{&random.run}; },
           [](RowNorm& norm) {
             Views views{&norm.input};
-            if (norm.gain) views.push_back(&*norm.gain);
-            if (norm.bias) views.push_back(&*norm.bias);
+            add_present(views, {&norm.gain, &norm.bias});
             return views;
           },
           [](Attention& attention) {
-            Views views = addresses(attention.biases);
-            views.insert(views.begin(), {&attention.queries, &attention.keys, &attention.values});
+            Views views = token_inputs(attention);
+            for (View& bias : attention.biases) views.push_back(&bias);
+            add_present(views, {&attention.mask_flags});
+            return views;
+          },
+          [](ChannelAttention& attention) {
+            Views views = token_inputs(attention);
+            views.push_back(&attention.temperature);
             return views;
           },
           [](Correlation& sums) { return Views{&sums.input, &sums.gradient}; },
-          [](Warp& warp) { return Views{&warp.input, &warp.grid}; },
+          [](Warp& warp) { return warp_inputs(warp); },
           [](Normalize& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
           [](MatMul& product) { return Views{&product.left, &product.right}; },
           [](auto& other) { return Views{&other.input}; },
@@ -120,7 +156,10 @@ std::string describe(const Primitive& primitive) {
           [&](const TopK& top) { return with_shape("top", top.output); },
           [&](const Random& random) { return with_shape("random", random.output); },
           [&](const RowNorm& norm) { return with_shape("norm", norm.output); },
-          [&](const Attention& attention) { return with_shape("attention", attention.output); },
+          [&](const Attention& attention) { return "attention " + to_string(shape_of(attention.output)); },
+          [&](const ChannelAttention& attention) {
+            return "channel attention " + to_string(shape_of(attention.output));
+          },
           [&](const Correlation& sums) { return with_shape("correlate", sums.output); },
           [&](const Warp& warp) { return with_shape("warp", warp.output); },
           [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
@@ -142,7 +181,8 @@ double flop_count(const Primitive& primitive) {
   return std::visit(
       Overloaded{
           [&](const Convolution& conv) {
-            return each(conv.output, 2 * conv.filter.extents().per_output() * (conv.max_pool ? 4 : 1));
+            return each(conv.output, 2 * conv.filter.extents().per_output() * (conv.max_pool ? 4 : 1) *
+                                         (conv.gate ? 2 : 1));
           },
           [&](const Elementwise& map) { return each(map.output, std::ssize(map.formula.instructions)); },
           [&](const Reduce& reduce) { return each(reduce.input, 1); },
@@ -151,8 +191,12 @@ double flop_count(const Primitive& primitive) {
           [&](const MatMul& product) { return each(product.output, 2 * product.left.shape.back()); },
           [&](const RowNorm& norm) { return each(norm.input, 6); },
           [&](const Attention& attention) {
-            const std::int64_t keys = attention.keys.shape.end()[-2];
-            return each(attention.queries, 2 * keys) + each(attention.output, 2 * keys);
+            const std::int64_t depths = attention.queries.shape.back() + attention.output.shape.back();
+            return each({.shape = shape_of(attention.output)}, 2 * attention.keys.token_count() * depths) /
+                   static_cast<double>(attention.output.shape.back());
+          },
+          [&](const ChannelAttention& attention) {
+            return each({.shape = shape_of(attention.output)}, 4 * attention.output.shape.back());
           },
           [&](const Correlation& sums) { return each(sums.output, 2 * sums.pixels()); },
           [&](const Warp& warp) { return each(warp.output, 8); },

@@ -139,18 +139,42 @@ struct MatMul {
   View output;
 };
 
+/// Matrices [..., token, channel] of an attention. With `indices`, the view has all tokens of an image, and
+/// each matrix picks its own. That is how windows, shifts and overlaps cost no copies.
+struct Tokens : View {
+  Tokens(View view = {}) : View(std::move(view)) {}  // NOLINT(google-explicit-constructor)
+
+  std::int64_t token_count() const { return indices ? indices->shape.back() : shape.end()[-2]; }
+
+  /// int32 [..., token]: rows of the view. In an input, a negative one stands for zeros.
+  std::optional<View> indices;
+};
+
 /// `softmax(scale * queries * keys^T + biases) * values`, without storing the scores. Only fusion makes it.
 /// The leading axes have the same extents in all views.
 struct Attention {
   static constexpr int kMostBiases = 3;
 
-  View queries;  ///< [..., M, D]
-  View keys;     ///< [..., N, D]
-  View values;   ///< [..., N, E]
+  Tokens queries;  ///< [..., M, D]
+  Tokens keys;     ///< [..., N, D]
+  Tokens values;   ///< [..., N, E]
   float scale = 1;
   std::vector<View> biases;  ///< [..., M, N]
   bool zeroes_nan = false;   ///< A query whose softmax is NaN, as under a mask that hides all keys, gives 0.
-  View output;               ///< [..., M, E]
+  Tokens output;             ///< [..., M, E]
+  /// float32 [...]: zero where the last bias is a matrix of zeros, as the masks of most shifted windows are.
+  std::optional<View> mask_flags;
+};
+
+/// Attention between channels, as in Restormer: `values * softmax(temperature * Q^T * K)^T`, where `Q` and
+/// `K` are the queries and keys with each channel scaled to unit length. Only fusion makes it.
+struct ChannelAttention {
+  Tokens queries;  ///< [..., token, D], like the next two and the output.
+  Tokens keys;
+  Tokens values;
+  float min_length = 0;  ///< A shorter channel is divided by this instead.
+  View temperature;      ///< [...]
+  Tokens output;
 };
 
 /// Pooling over [batch, row, column, channel]. Taps outside the input are left out.
@@ -222,11 +246,22 @@ struct Warp {
   SampleAxis rows;
   SampleAxis columns;
   View output;
+
+  /// `offset + factors[0] * terms[0] + ...`, of views [batch, output row, output column].
+  struct Coordinate {
+    static constexpr int kMaxTerms = 2;
+
+    std::vector<View> terms;
+    std::vector<float> factors;
+    float offset = 0;
+  };
+  /// If fusion has set these two, they take the place of the grid.
+  std::vector<Coordinate> coordinates;
 };
 
-using Primitive =
-    std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, OneHot, TopK, Random, Reduce,
-                 Normalize, RowNorm, Softmax, MatMul, Attention, Pool, Resample, Warp, Correlation>;
+using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, OneHot, TopK, Random,
+                               Reduce, Normalize, RowNorm, Softmax, MatMul, Attention, ChannelAttention, Pool,
+                               Resample, Warp, Correlation>;
 
 /// The views that a primitive reads, and those that it writes.
 std::vector<View*> inputs_of(Primitive& primitive);

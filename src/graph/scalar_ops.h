@@ -30,6 +30,9 @@ enum class Op : std::uint8_t {
   Softplus,
   Sin,
   Cos,
+  Gelu,  ///< Only fusion makes these three, of the operations that spell them.
+  Silu,
+  Mish,
   // Of two.
   Add,
   Sub,
@@ -73,6 +76,9 @@ IMPASTO_PORTABLE T apply_real(Op op, T a, T b) {
     case Op::Softplus: return (a > 0 ? a : 0) + std::log1p(std::exp(-std::abs(a)));
     case Op::Sin: return std::sin(a);
     case Op::Cos: return std::cos(a);
+    case Op::Gelu: return a / 2 * std::erfc(a * static_cast<T>(-0.70710678118654752));
+    case Op::Silu: return a / (1 + std::exp(-a));
+    case Op::Mish: return a * std::tanh(std::log1p(std::exp(a)));
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;

@@ -22,6 +22,9 @@ class Target {
   /// Whether activations are stored as float16.
   virtual bool stores_halves(Precision /*precision*/) const { return false; }
 
+  /// Pixels whose channels lie side by side are best a multiple of this many elements apart.
+  virtual int pixel_alignment(Precision /*precision*/) const { return 1; }
+
   /// Normalised maps of up to this many pixels stay float32 even then. A few values may lie close together,
   /// and their norm then magnifies the rounding.
   virtual int exact_map_limit() const { return 0; }

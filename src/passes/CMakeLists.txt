@@ -2,15 +2,25 @@ add_subdirectory(lowering)
 target_sources(impasto PRIVATE
   concats.cpp
   editor.cpp
+  fusion/activations.cpp
   fusion/affine.cpp
+  fusion/biases.cpp
+  fusion/channel_attention.cpp
   fusion/conversions.cpp
   fusion/elementwise.cpp
   fusion/factors.cpp
+  fusion/grids.cpp
+  fusion/linear_layers.cpp
   fusion/loads.cpp
+  fusion/matching.cpp
+  fusion/moves.cpp
   fusion/phases.cpp
   fusion/products.cpp
   fusion/reordering.cpp
   fusion/stores.cpp
   fusion/transformers.cpp
+  fusion/windows.cpp
   optimize.cpp
-  precision.cpp)
+  precision.cpp
+  relocation.cpp
+  setup.cpp)

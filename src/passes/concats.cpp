@@ -3,6 +3,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "passes/relocation.h"
+
 namespace impasto {
 namespace {
 
@@ -25,52 +27,6 @@ bool keeps_vectors(const View& part, const View& place) {
   return true;
 }
 
-/// What a view of `part`'s storage becomes once the part lies at `place`.
-std::optional<View> relocated(const View& view, const View& part, const View& place, const Program& program) {
-  return program.is_whole(view) && program.is_whole(part) ? reindexed(place, part, view) : std::nullopt;
-}
-
-/// The step with each of its views of `part`'s storage turned to `place`.
-std::optional<Primitive> redirected(const Editor& editor, StepId step, const View& part, const View& place) {
-  Primitive primitive = editor.primitive(step);
-  if (std::holds_alternative<Gather>(primitive) || std::holds_alternative<Normalize>(primitive) ||
-      std::holds_alternative<RowNorm>(primitive) || std::holds_alternative<Random>(primitive) ||
-      std::holds_alternative<Correlation>(primitive)) {
-    return std::nullopt;  // They depend on more than their views' strides.
-  }
-  const auto* conv = std::get_if<Convolution>(&primitive);
-  if (conv != nullptr && conv->computed && conv->computed->view.storage == part.storage) return std::nullopt;
-  for (const std::vector<View*>& views : {inputs_of(primitive), outputs_of(primitive)}) {
-    for (View* view : views) {
-      if (view->storage != part.storage) continue;
-      const std::optional<View> moved = relocated(*view, part, place, editor.program());
-      if (!moved) return std::nullopt;
-      *view = *moved;
-    }
-  }
-  if (conv != nullptr && !editor.accepts(primitive)) return std::nullopt;
-  return primitive;
-}
-
-/// Has the steps that write and read `part` use `place`, if they all can.
-bool move_part(Editor& editor, const View& part, const View& place) {
-  if (!editor.is_intermediate(part.storage) || !editor.program().is_whole(part)) return false;
-  if (part.type != place.type || !keeps_vectors(part, place)) return false;
-  const StepId writer = *editor.writer(part.storage);
-  if (outputs_of(editor.primitive(writer))[0]->storage != part.storage) return false;
-
-  std::vector<StepId> users = editor.readers(part.storage);
-  users.push_back(writer);
-  std::vector<Primitive> rewritten;
-  for (const StepId user : users) {
-    std::optional<Primitive> primitive = redirected(editor, user, part, place);
-    if (!primitive) return false;
-    rewritten.push_back(std::move(*primitive));
-  }
-  for (std::size_t i = 0; i < users.size(); ++i) editor.replace(users[i], std::move(rewritten[i]));
-  return true;
-}
-
 void move_parts(Editor& editor, StepId step) {
   Concat concat = *editor.get<Concat>(step);
   const std::vector<View> places = places_of(concat);
@@ -89,7 +45,8 @@ void move_parts(Editor& editor, StepId step) {
       if (!view) break;
       moved.push_back(std::move(*view));
     }
-    const bool has_moved = moved.size() == siblings.size() && move_part(editor, part, places[index]);
+    const bool has_moved = moved.size() == siblings.size() && keeps_vectors(part, places[index]) &&
+                           relocate(editor, part, places[index]);
     for (std::size_t i = 0; has_moved && i < moved.size(); ++i) *siblings[i] = moved[i];
   }
   editor.replace(step, std::move(concat));

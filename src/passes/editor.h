@@ -37,6 +37,7 @@ class Editor {
   std::optional<StepId> only_reader(StorageId storage) const;
 
   bool accepts(const Primitive& fused) const { return target_.accepts(fused, precision_); }
+  bool stores_halves() const { return target_.stores_halves(precision_); }
   bool prefers_phases(const Convolution& conv) const { return target_.prefers_phases(conv, precision_); }
 
   void replace(StepId step, Primitive primitive);

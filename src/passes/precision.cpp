@@ -1,6 +1,7 @@
 #include "passes/precision.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace impasto {
 namespace {
@@ -59,7 +60,10 @@ void note_positions(const Program& program, std::vector<Needs>& needs) {
     if (const auto* scatter = std::get_if<Scatter>(&step->primitive)) note(scatter->indices);
     if (const auto* hot = std::get_if<OneHot>(&step->primitive)) note(hot->indices);
     if (const auto* top = std::get_if<TopK>(&step->primitive)) note(top->input);
-    if (const auto* warp = std::get_if<Warp>(&step->primitive)) note(warp->grid);
+    if (std::holds_alternative<Warp>(step->primitive)) {
+      const std::vector<const View*> inputs = inputs_of(step->primitive);
+      for (const View* places : inputs | std::views::drop(1)) note(*places);
+    }
     const auto* map = std::get_if<Elementwise>(&step->primitive);
     if (map != nullptr && is_position[map->output.storage]) std::ranges::for_each(map->inputs, note);
   }
@@ -91,7 +95,8 @@ void store_activations_as_halves(Program& program, int exact_map_limit) {
   for (const Step& step : program.steps) {
     const bool multiplies = std::holds_alternative<Convolution>(step.primitive) ||
                             std::holds_alternative<MatMul>(step.primitive) ||
-                            std::holds_alternative<Attention>(step.primitive);
+                            std::holds_alternative<Attention>(step.primitive) ||
+                            std::holds_alternative<ChannelAttention>(step.primitive);
     Needs& output = needs[outputs_of(step.primitive)[0]->storage];
     if (output.keeps_type || is_small_normalised_map(step.primitive, exact_map_limit)) continue;
     output.is_half = output.is_half || multiplies || !output.has_other_readers ||

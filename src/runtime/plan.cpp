@@ -1,9 +1,11 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "passes/setup.h"
 
 namespace impasto {
 namespace {
@@ -48,8 +50,9 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 }  // namespace
 
-Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports ports)
-    : program_(std::move(program)) {
+Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports ports,
+           Setup setup)
+    : program_(std::move(program)), setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0) {
   const CompileContext context{program_, precision, weights};
   for (const auto& [primitive, name] : program_.steps) {
     try {
@@ -59,6 +62,7 @@ Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision pr
     } catch (const Error& error) {
       fail("node '{}': {}", name, error.what());
     }
+    if (kernels_.size() <= setup_steps_) continue;
     info_.steps.push_back({name, describe(primitive), kernels_.back()->name(), flop_count(primitive),
                            bytes_moved(primitive, precision)});
   }
@@ -69,7 +73,12 @@ Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision pr
     for (const View& view : program_.outputs) outside_.push_back(view.storage);
   }
   std::vector<Lifetime> lifetimes = lifetimes_of(program_, kernels_);
+  for (const Step& step : std::span(program_.steps).first(setup_steps_)) {
+    const StorageId storage = outputs_of(step.primitive)[0]->storage;
+    if (std::cmp_greater_equal(lifetimes[storage].last_step, setup_steps_)) kept_.insert(storage);
+  }
   for (const StorageId storage : outside_) lifetimes[storage].bytes = 0;
+  for (const StorageId storage : kept_) lifetimes[storage].bytes = 0;
   memory_ = plan_memory(lifetimes, kStorageAlignment);
   for (const View& view : program_.outputs) info_.outputs.push_back({"", view.type, view.shape});
   info_.precision = precision;
@@ -78,17 +87,27 @@ Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision pr
   info_.live_bytes = memory_.live_bytes;
 }
 
+std::size_t Plan::setup_bytes() const {
+  std::size_t bytes = 0;
+  for (const StorageId storage : kept_)
+    bytes += round_up(program_.storages[storage].bytes(), kStorageAlignment);
+  return bytes;
+}
+
 void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
   std::size_t end = 0;
   for (const Step& step : program_.steps) {
     for (const View* view : inputs_of(step.primitive)) {
-      if (program_.is_constant(*view) && constant_offsets_.emplace(view->storage, end).second)
+      if ((program_.is_constant(*view) || kept_.contains(view->storage)) &&
+          constant_offsets_.emplace(view->storage, end).second)
         end += round_up(program_.storages[view->storage].bytes(), kStorageAlignment);
     }
   }
   constants_ = backend.allocate(end);
-  for (const auto& [storage, offset] : constant_offsets_)
-    queue.write({constants_.get(), offset}, program_.storages[storage].constant->bytes());
+  for (const auto& [storage, offset] : constant_offsets_) {
+    if (const std::optional<Tensor>& constant = program_.storages[storage].constant)
+      queue.write({constants_.get(), offset}, constant->bytes());
+  }
 }
 
 Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Location overflow) const {
@@ -101,8 +120,9 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
   for (std::size_t i = 0; i < outside_.size(); ++i) binding.locations[outside_[i]] = ports[i];
   for (std::size_t step = 0; step < kernels_.size(); ++step) {
     const Location scratch{&arena, memory_.offsets[storage_count + step]};
-    binding.dispatches.push_back(
-        {kernels_[step].get(), binding.locations, scratch, {0, kernels_[step]->work_items()}, overflow});
+    (step < setup_steps_ ? binding.setup : binding.dispatches)
+        .push_back(
+            {kernels_[step].get(), binding.locations, scratch, {0, kernels_[step]->work_items()}, overflow});
   }
   return binding;
 }
@@ -110,8 +130,9 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
 std::int64_t largest_tensor(const Program& program) {
   std::int64_t largest = 0;
   for (const Step& step : program.steps) {
-    // Attention goes matrix by matrix, and its biases have the shape of scores that are never stored.
-    const bool counts_views = !std::holds_alternative<Attention>(step.primitive);
+    // Attention goes matrix by matrix, and its views repeat their elements far more often than they are read.
+    const bool counts_views = !std::holds_alternative<Attention>(step.primitive) &&
+                              !std::holds_alternative<ChannelAttention>(step.primitive);
     for (const std::vector<const View*>& views : {inputs_of(step.primitive), outputs_of(step.primitive)}) {
       for (const View* view : views)
         largest =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -14,11 +15,15 @@ namespace impasto {
 /// Where the inputs and outputs of the model lie.
 enum class Ports : std::uint8_t { InArena, Outside };
 
+/// When the steps run that depend on constants alone. `Once` takes memory of its own for their results.
+enum class Setup : std::uint8_t { EachFrame, Once };
+
 /// A plan's kernels with the memory to run on. It may be moved, but a copy would refer to the original.
 struct Binding {
   Location location(const View& view) const { return locations[view.storage]; }
 
   std::vector<Location> locations;
+  std::vector<Dispatch> setup;  ///< To run before the first frame.
   std::vector<Dispatch> dispatches;
 };
 
@@ -27,7 +32,7 @@ class Plan {
  public:
   /// The outputs in its `info` have no names.
   Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
-       Ports ports = Ports::InArena);
+       Ports ports = Ports::InArena, Setup setup = Setup::EachFrame);
 
   /// Queues the copies, which the plan must outlive.
   void upload_constants(Backend& backend, CommandQueue& queue);
@@ -36,12 +41,18 @@ class Plan {
   Binding bind(const Buffer& arena, std::span<const Location> ports = {}, Location overflow = {}) const;
 
   const Program& program() const { return program_; }
+  /// Those that run in each frame.
+  std::span<const Step> frame_steps() const { return std::span(program_.steps).subspan(setup_steps_); }
+  /// The memory beside the arena that holds the results of the setup.
+  std::size_t setup_bytes() const;
   const PlanInfo& info() const { return info_; }
   const std::vector<Blend>& blends() const { return blends_; }
 
  private:
   Program program_;
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< One for each step.
+  std::size_t setup_steps_ = 0;
+  std::set<StorageId> kept_;  ///< What the setup writes for the frames.
   std::vector<Blend> blends_;
   std::vector<StorageId> outside_;
   MemoryPlan memory_;  ///< The storages, then each step's scratch.

@@ -79,15 +79,15 @@ std::size_t with_credit(std::size_t bytes, std::int64_t credit) {
 
 /// The attempt to plan a frame without tiles, and the memory that there is for it.
 struct WholeFrame {
-  WholeFrame(Program fused, const RunnerContext& context) : limit(context.arena_limit()) {
+  WholeFrame(Program fused, const RunnerContext& context, Setup setup) : limit(context.arena_limit()) {
     // Asking for the free memory takes longer than planning a small frame.
     constexpr std::size_t kSurelyFree = std::size_t{16} << 20;
     if (has_huge_tensor(fused)) {
       huge_tensor = largest_tensor(fused);
     } else {
       plan = std::make_unique<Plan>(std::move(fused), context.weights, context.backend,
-                                    context.options.precision);
-      bytes = plan->info().arena_bytes;
+                                    context.options.precision, Ports::InArena, setup);
+      bytes = plan->info().arena_bytes + plan->setup_bytes();
     }
     if (bytes > kSurelyFree) room = context.free_device_memory();
   }
@@ -152,6 +152,7 @@ void require_proportion(const Program& program, const WholeFrame& whole) {
 void BoundPlan::bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) {
   plan->upload_constants(backend, commands);
   binding = plan->bind(arena, {}, overflow);
+  if (!binding.setup.empty()) commands.run(binding.setup);
 }
 
 void BoundPlan::append_blends(std::vector<const Blend*>& blends) const {
@@ -182,14 +183,14 @@ std::unique_ptr<Plan> plan_whole(Program lowered, const RunnerContext& context,
                                  const std::function<void(Program&)>& append) {
   Program program = optimized(std::move(lowered), context);
   append(program);
-  WholeFrame whole(std::move(program), context);
+  WholeFrame whole(std::move(program), context, Setup::EachFrame);
   if (!whole.fits()) whole.refuse(kUnlimited);
   return std::move(whole.plan);
 }
 
 std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext& context) {
   const SessionOptions& options = context.options;
-  WholeFrame whole(optimized(lowered, context), context);
+  WholeFrame whole(optimized(lowered, context), context, Setup::Once);
   if (!whole.plan) require_proportion(lowered, whole);
 
   std::size_t tiled_bytes = kUnlimited;

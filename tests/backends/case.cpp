@@ -70,6 +70,7 @@ View Case::place(DataType type, const Shape& shape, Arrangement arrangement, std
     starts.back() = one_of({0, 3, 8, 16});
     whole.back() += starts.back() + one_of({1, 8, 16});
   }
+  if (arrangement == Arrangement::Aligned && rank > 0) whole.back() = round_up(whole.back(), 8);
   for (int axis = 0; arrangement == Arrangement::Scattered && axis < rank; ++axis) {
     std::swap(order[axis], order[between(0, axis)]);
     steps[axis] = one_of({1, 1, 1, 2, -1});
@@ -94,6 +95,12 @@ View Case::input(const Shape& shape, Arrangement arrangement, Values values, std
 
 View Case::output(const Shape& shape, Arrangement arrangement, std::optional<DataType> type) {
   return place(type ? *type : activation_type(), shape, arrangement, 2);
+}
+
+View Case::indices(const Shape& shape, std::span<const std::int32_t> values) {
+  View view = place(DataType::Int32, shape, Arrangement::Dense, 1);
+  std::ranges::copy(std::as_bytes(values), memory_.back().begin());
+  return view;
 }
 
 View Case::constant(const Shape& shape, Values values) {

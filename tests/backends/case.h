@@ -16,6 +16,7 @@ enum class Arrangement : std::uint8_t {
   Planar,     ///< The last axis comes second in memory, which makes an image NCHW.
   Sliced,     ///< Dense, but for unused elements on both sides of the last axis.
   Scattered,  ///< Axes in any order, with gaps, some of them backwards.
+  Aligned,    ///< Dense, but the last axis is padded to a multiple of eight.
 };
 
 /// Values are uniform in this range, and whole if their type is.
@@ -59,12 +60,19 @@ class Case {
   /// Of `rank` axes and at most `limit` elements.
   Shape any_shape(int rank, std::int64_t limit);
 
+  template <class T>
+  void shuffle(std::vector<T>& values) {
+    for (int i = 1; i < std::ssize(values); ++i) std::swap(values[i], values[between(0, i)]);
+  }
+
   Tensor tensor(const Shape& shape, Values values = {});
   /// Views are activations unless a type is given. What lies between their elements is poison.
   View input(const Shape& shape, Arrangement arrangement = Arrangement::Dense, Values values = {},
              std::optional<DataType> type = {});
   View output(const Shape& shape, Arrangement arrangement = Arrangement::Dense,
               std::optional<DataType> type = {});
+  /// Dense int32.
+  View indices(const Shape& shape, std::span<const std::int32_t> values);
   /// Dense float32.
   View constant(const Shape& shape, Values values = {});
   /// For images of `batch` x `channels`.

@@ -168,10 +168,13 @@ Storages run_kernel(Backend& backend, const Kernel& kernel, const Storages& init
 
 void Conformance::check(const Case& data, const Primitive& primitive, Agreement agreement) {
   WeightCache weights;
-  const std::unique_ptr<Kernel> kernel = backend_->compile(primitive, {data.program(), precision_, weights});
-  SCOPED_TRACE(fmt::format("seed {}: {}, by {}\nreads{}\nwrites{}", seed_, describe(primitive),
-                           kernel->name(), describe_views(inputs_of(primitive)),
-                           describe_views(outputs_of(primitive))));
+  check(data, primitive, *backend_->compile(primitive, {data.program(), precision_, weights}), agreement);
+}
+
+void Conformance::check(const Case& data, const Primitive& primitive, const Kernel& kernel,
+                        Agreement agreement) {
+  SCOPED_TRACE(fmt::format("seed {}: {}, by {}\nreads{}\nwrites{}", seed_, describe(primitive), kernel.name(),
+                           describe_views(inputs_of(primitive)), describe_views(outputs_of(primitive))));
 
   // The reference is the slow side, so subjects share its results. They run one test after another.
   static std::string known_test;
@@ -183,12 +186,12 @@ void Conformance::check(const Case& data, const Primitive& primitive, Agreement 
   Storages& expected = known[{seed_, backend_->stores_halves(precision_)}];
   if (expected.empty()) expected = reference_result(primitive, data.memory());
 
-  Storages whole = run_kernel(*backend_, *kernel, data.memory(), 1);
+  Storages whole = run_kernel(*backend_, kernel, data.memory(), 1);
   // A GPU's blocks start in any order, which must not show in a convolution's sums.
   const bool may_race = backend_->host_threads() == 0 && std::holds_alternative<Convolution>(primitive);
-  if (kernel->work_items() > 1 || may_race) {
-    EXPECT_TRUE(run_kernel(*backend_, *kernel, data.memory(),
-                           std::min<std::int64_t>(kernel->work_items(), 3)) == whole)
+  if (kernel.work_items() > 1 || may_race) {
+    EXPECT_TRUE(
+        run_kernel(*backend_, kernel, data.memory(), std::min<std::int64_t>(kernel.work_items(), 3)) == whole)
         << "a second run, in ranges, gives another result";
   }
   for (const View* view : outputs_of(primitive))

@@ -34,6 +34,8 @@ class Conformance : public testing::TestWithParam<Subject> {
   bool accepts(const Primitive& fused) const { return backend_->accepts(fused, precision_); }
   /// Runs the primitive whole and then in ranges, and checks every byte of every storage and around it.
   void check(const Case& data, const Primitive& primitive, Agreement agreement);
+  /// Likewise, with a kernel that the back end need not have chosen.
+  void check(const Case& data, const Primitive& primitive, const Kernel& kernel, Agreement agreement);
 
  private:
   double tolerance(Agreement agreement) const;

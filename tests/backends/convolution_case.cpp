@@ -35,6 +35,8 @@ ConvolutionSource build_source(Case& data, const ConvolutionRecipe& recipe, cons
     return source;
   }
   source.view = data.input(shape, from.arrangement);
+  if (from.scaled)
+    source.scale = broadcast(data.input({from.channels}, Arrangement::Dense, {}, DataType::Float32), factors);
   if (!from.prologue) return source;
   if (!data.one_in(4)) source.scale = data.input(factors, Arrangement::Dense, {}, DataType::Float32);
   if (!data.one_in(4)) source.shift = broadcast(data.constant({from.channels}, {-0.5, 0.5}), factors);
@@ -72,6 +74,8 @@ void add_activation(Case& data, Convolution& conv, Activation activation, const 
       break;
     }
     case Activation::Mish: f.add(Op::Mul, x, f.add(Op::Tanh, f.add(Op::Softplus, x))); break;
+    case Activation::NamedGelu: f.add(Op::Gelu, x); break;
+    case Activation::NamedMish: f.add(Op::Mish, x); break;
     case Activation::Gate: {
       const Term gate = f.add(Op::Sub, Term::constant(0.5), f.add(Op::Sigmoid, x));
       f.add(Op::Mul, f.add(Op::Add, x, add_operand(conv, {data.input(result)})), gate);
@@ -80,11 +84,12 @@ void add_activation(Case& data, Convolution& conv, Activation activation, const 
   }
 }
 
-Upsampled build_addend(Case& data, Addend addend, const Shape& result) {
+Upsampled build_addend(Case& data, Addend addend, const Shape& result, bool is_aligned) {
   Shape shape = result;
   if (addend == Addend::PerChannel) shape[Row] = shape[Column] = 1;
   if (addend == Addend::PerPixel) shape[Channel] = 1;
-  const Arrangement arrangement = result[Channel] <= 4
+  const Arrangement arrangement = is_aligned ? Arrangement::Aligned
+                                  : result[Channel] <= 4
                                       ? data.one_of({Arrangement::Dense, Arrangement::Planar})
                                   : data.one_in(6) ? data.any_arrangement()
                                                    : Arrangement::Dense;
@@ -191,7 +196,13 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
   conv.columns = recipe.across.value_or(recipe.window);
   conv.groups = recipe.groups;
 
-  const int outputs = recipe.outputs * conv.phases();
+  conv.gate = recipe.gate;
+  if (recipe.layer_norm) {
+    conv.layer_norm = {!data.one_in(4), 0.01F, data.constant({input_channels(recipe)}, {0.5, 1.5}),
+                       data.constant({input_channels(recipe)}, {-0.5, 0.5})};
+  }
+
+  const int outputs = recipe.outputs * conv.phases() * (recipe.gate ? 2 : 1);
   const Shape filter{1, outputs, conv.rows.taps, conv.columns.taps, input_channels(recipe) / recipe.groups};
   const double bound = std::sqrt(3.0 * outputs / static_cast<double>(element_count(filter)));
   conv.filter =
@@ -205,7 +216,9 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
   Formula& f = conv.epilogue;
   add_activation(data, conv, recipe.activation, shape);
   if (recipe.addend != Addend::None) {
-    f.add(Op::Add, f.value(), add_operand(conv, build_addend(data, recipe.addend, shape)));
+    f.add(Op::Add, f.value(),
+          add_operand(conv,
+                      build_addend(data, recipe.addend, shape, recipe.arrangement == Arrangement::Aligned)));
   }
   if (recipe.bytes) {
     const Term scaled = f.add(Op::Mul, f.value(), Term::constant(60));
@@ -227,7 +240,8 @@ bool is_unfused(const ConvolutionRecipe& recipe) {
   const bool plain_load = recipe.sources.size() == 1 && source.upsample == 1 && !source.prologue &&
                           !source.bytes && plain_layout && recipe.border == Border::Constant;
   return plain_load && recipe.activation == Activation::None && recipe.addend == Addend::None &&
-         !recipe.pool && !recipe.norm && recipe.arrangement == Arrangement::Dense && !recipe.bytes;
+         !recipe.pool && !recipe.norm && recipe.arrangement == Arrangement::Dense && !recipe.bytes &&
+         !source.scaled && !recipe.layer_norm && !recipe.gate;
 }
 
 }  // namespace impasto

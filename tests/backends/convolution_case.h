@@ -18,7 +18,9 @@ enum class Activation : std::uint8_t {
   Tanh,
   Gelu,
   Mish,
-  Gate
+  Gate,
+  NamedGelu,
+  NamedMish
 };
 
 /// What the epilogue adds after the activation.
@@ -29,7 +31,8 @@ struct SourceRecipe {
   int upsample = 1;
   bool prologue = false;
   Arrangement arrangement = Arrangement::Dense;
-  bool bytes = false;  ///< uint8, which a prologue brings to 0..1.
+  bool bytes = false;   ///< uint8, which a prologue brings to 0..1.
+  bool scaled = false;  ///< By the same factors in all images, as after a squeeze-and-excite.
 };
 
 struct ConvolutionRecipe {
@@ -50,6 +53,8 @@ struct ConvolutionRecipe {
   float mean = 0;  ///< Of the biases.
   Arrangement arrangement = Arrangement::Dense;
   bool bytes = false;  ///< The output is uint8.
+  bool layer_norm = false;
+  std::optional<Gate> gate;  ///< The filter then has twice the `outputs`.
 };
 
 /// Padded so that the output has `1 / stride` of the input's size.

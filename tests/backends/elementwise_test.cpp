@@ -49,7 +49,8 @@ TEST_P(Conformance, EachRealOperation) {
 
 TEST_P(Conformance, RealOperationsFarFromZero) {
   unsigned seed = 0;
-  for (const Op op : {Op::Exp, Op::Sigmoid, Op::Tanh, Op::Erf, Op::Softplus, Op::Log, Op::Round, Op::Floor}) {
+  for (const Op op : {Op::Exp, Op::Sigmoid, Op::Tanh, Op::Erf, Op::Softplus, Op::Gelu, Op::Silu, Op::Mish,
+                      Op::Log, Op::Round, Op::Floor}) {
     for (const double limit : {1e-3, 85.0, 1e4, 1e30}) {
       Case data = start(++seed);
       Elementwise map = one_operation(op, DataType::Float32);

@@ -189,33 +189,6 @@ TEST_P(Conformance, RowNorm) {
   }
 }
 
-TEST_P(Conformance, Attention) {
-  for (unsigned seed = 0; seed < 60; ++seed) {
-    Case data = start(seed);
-    const Shape batch = data.any_shape(data.between(0, 3), 4);
-    const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
-      Shape shape = batch;
-      shape.insert(shape.end(), {rows, columns});
-      return shape;
-    };
-    const int queries = data.one_of({1, 49, 64, data.between(2, 200)});
-    const int keys = data.one_of({1, 49, 64, data.between(2, 300)});
-    const int depth = data.one_of({4, 30, 32, 64, 72});
-    const int width = data.one_in(3) ? data.between(1, 128) : depth;
-    Attention attention{data.input(matrices(queries, depth), data.any_arrangement()),
-                        data.input(matrices(keys, depth), data.any_arrangement()),
-                        data.input(matrices(keys, width), data.any_arrangement()),
-                        data.one_of({1.0F, 0.125F})};
-    for (int left = data.between(0, Attention::kMostBiases); left > 0; --left) {
-      const Shape own = data.one_of({matrices(queries, keys), Shape{queries, keys}, Shape{keys}});
-      attention.biases.push_back(
-          broadcast(data.input(own, data.any_arrangement(), {-5, 5}), matrices(queries, keys)));
-    }
-    attention.output = data.output(matrices(queries, width), data.any_arrangement());
-    if (accepts(attention)) check(data, attention, Agreement::Products);
-  }
-}
-
 TEST_P(Conformance, Warp) {
   for (unsigned seed = 0; seed < 72; ++seed) {
     Case data = start(seed);
@@ -232,6 +205,28 @@ TEST_P(Conformance, Warp) {
                                {-2.5, 2.5}, DataType::Float16),
                     along(Row), along(Column), data.output(result, data.any_arrangement())};
     check(data, warp, Agreement::Rounding);
+  }
+}
+
+TEST_P(Conformance, WarpByFlow) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    Case data = start(seed);
+    const Shape shape = any_image(data);
+    const Shape places{shape[Batch], data.between(1, 9), data.between(1, shape[Channel] > 64 ? 20 : 300)};
+    const auto along = [&](ImageAxis axis) {
+      return SampleAxis{static_cast<int>(shape[axis]), static_cast<Border>(seed % 3)};
+    };
+    Warp warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
+              {},
+              along(Row),
+              along(Column),
+              data.output({places[0], places[1], places[2], shape[Channel]}, data.any_arrangement())};
+    // These sums of halves are exact in float32.
+    const auto term = [&](const Shape& own) {
+      return broadcast(data.input(own, data.any_arrangement(), {1, 2}, DataType::Float16), places);
+    };
+    warp.coordinates = {{{term(places), term({places[2]})}, {1, -0.5F}, -1}, {{term(places)}, {2}, -3}};
+    if (accepts(warp)) check(data, warp, Agreement::Rounding);
   }
 }
 

@@ -31,6 +31,11 @@ double shared_line_cost() {
   return 16;
 }
 
+bool is_plain(const Attention& attention) {
+  return !attention.queries.indices && !attention.keys.indices && !attention.values.indices &&
+         !attention.output.indices && !attention.mask_flags;
+}
+
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(int threads, std::string_view instruction_set)
@@ -60,6 +65,9 @@ class CpuBackend final : public HostBackend {
         Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },
                    [](const Elementwise& map) { return cpu::accepts(map); },
                    [](const Resample& resample) { return is_real(resample.input.type) && !resample.shades; },
+                   [](const Attention& attention) { return is_plain(attention); },
+                   [](const ChannelAttention& /*attention*/) { return false; },
+                   [](const Warp& warp) { return warp.coordinates.empty(); },
                    [](const auto& /*other*/) { return true; }},
         fused);
   }
@@ -75,6 +83,9 @@ class CpuBackend final : public HostBackend {
     const Setup setup{machine_, *this, context};
     return std::visit(Overloaded{[](const Concat&) -> std::unique_ptr<Kernel> {
                                    fail("a concatenation was not planned as copies");
+                                 },
+                                 [](const ChannelAttention&) -> std::unique_ptr<Kernel> {
+                                   fail("the CPU was given a fusion that it declines");
                                  },
                                  [&](const auto& other) { return cpu::compile(other, setup); }},
                       primitive);

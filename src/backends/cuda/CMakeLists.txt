@@ -4,12 +4,25 @@ target_sources(impasto PRIVATE
   gpu.cpp
   host_gate.cpp
   queue.cpp
+  target.cpp
   textures.cpp
+  attention/channel_attention.cu
+  attention/token_attention.cu
+  attention/tokens.cpp
   convolution/arguments.cpp
+  convolution/choice.cpp
   convolution/correlation.cu
+  convolution/depthwise.cu
   convolution/device_filter.cu
+  convolution/dot_products.cu
   convolution/fp32_convolution.cu
-  primitives/attention.cu
+  convolution/half_store.cpp
+  convolution/thin_sources.cu
+  hopper/gemm_convolution.cpp
+  hopper/gemm_shape.cpp
+  hopper/kernel.cu
+  hopper/scale_weights.cu
+  hopper/schedule.cpp
   primitives/elementwise.cu
   primitives/interleave.cu
   primitives/matmul.cu

@@ -1,9 +1,9 @@
 #include "backends/cuda/cuda_backend.h"
 
-#include "backends/cuda/convolution/arguments.h"
+#include "backends/cuda/convolution/choice.h"
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/queue.h"
-#include "backends/cuda/tensor_cores/tensor_convolution.h"
+#include "backends/cuda/target.h"
 #include "backends/cuda/textures.h"
 #include "base/fail.h"
 
@@ -26,15 +26,11 @@ class CudaBackend final : public Backend {
   bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
   bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
 
+  /// The tensor cores' loads are 16 bytes wide.
+  int pixel_alignment(Precision precision) const override { return stores_halves(precision) ? 8 : 1; }
+
   bool accepts(const Primitive& fused, Precision precision) const override {
-    if (const auto* map = std::get_if<Elementwise>(&fused)) return fits_elementwise_kernel(*map);
-    if (const auto* resample = std::get_if<Resample>(&fused)) return fits_resample_kernel(*resample);
-    if (const auto* attention = std::get_if<Attention>(&fused))
-      return precision == Precision::Fp16 && fits_attention_kernel(*attention);
-    const auto* conv = std::get_if<Convolution>(&fused);
-    if (conv == nullptr) return true;
-    if (!fits_arguments(*conv)) return false;
-    return precision == Precision::Fp16 ? fits_tensor_convolution(*conv) : !conv->max_pool && !conv->norm;
+    return cuda::accepts(fused, gpu_, precision);
   }
 
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
@@ -72,10 +68,10 @@ class CudaBackend final : public Backend {
     const GpuScope scope(gpu_.index);
     return std::visit(
         Overloaded{
-            [&](const Convolution& conv) {
-              return context.precision == Precision::Fp16 ? make_tensor_convolution(conv, gpu_, context)
-                                                          : make_fp32_convolution(conv, gpu_, context);
+            [&](const Convolution& conv) -> std::unique_ptr<Kernel> {
+              return make_convolution(conv, gpu_, context);
             },
+            [&](const ChannelAttention& attention) { return make_attention(attention, gpu_); },
             [&](const Correlation& sums) { return make_correlation(sums, gpu_, context.precision); },
             [&](const Attention& attention) { return make_attention(attention, gpu_); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },

@@ -20,6 +20,7 @@ Driver load_driver() {
   look_up(library, "cuCtxGetCurrent", functions.get_context);
   look_up(library, "cuCtxSetCurrent", functions.set_context);
   look_up(library, "cuStreamWaitValue32_v2", functions.wait_for_value);
+  look_up(library, "cuTensorMapEncodeTiled", functions.encode_tensor_map);
   return functions;
 }
 

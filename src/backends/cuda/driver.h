@@ -10,6 +10,7 @@ struct Driver {
   decltype(&cuCtxGetCurrent) get_context;
   decltype(&cuCtxSetCurrent) set_context;
   decltype(&cuStreamWaitValue32) wait_for_value;
+  decltype(&cuTensorMapEncodeTiled) encode_tensor_map;
 };
 
 /// Fails if the driver is not installed.

@@ -24,6 +24,8 @@ std::unique_ptr<Kernel> make_kernel(const Warp& warp);
 /// On the tensor cores, in float16.
 std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu);
 bool fits_attention_kernel(const Attention& attention);
+std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu);
+bool fits_attention_kernel(const ChannelAttention& attention);
 
 /// Between views of one shape, whose types are equal or else float32 and float16.
 std::unique_ptr<CudaKernel> make_copy(const View& from, const View& to);
@@ -32,7 +34,10 @@ std::unique_ptr<CudaKernel> make_interleave(const View& from, const View& to);
 /// Null unless the views lie along different axes, and going through shared memory pays.
 std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to);
 
-std::unique_ptr<Kernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
+std::unique_ptr<CudaKernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
+                                                  const CompileContext& context);
+/// Null unless the convolution has so few results that a warp can take each.
+std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context);
 
 /// On the tensor cores if the precision is fp16.

@@ -1,1 +1,1 @@
-target_sources(impasto PRIVATE convolution.cpp elements.cpp images.cpp reductions.cpp reference_backend.cpp)
+target_sources(impasto PRIVATE attention.cpp convolution.cpp elements.cpp images.cpp reductions.cpp reference_backend.cpp)

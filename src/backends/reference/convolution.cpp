@@ -3,6 +3,7 @@
 
 #include "backends/reference/calculator.h"
 #include "backends/reference/kernels.h"
+#include "backends/reference/rows.h"
 
 namespace impasto::reference {
 namespace {
@@ -18,6 +19,9 @@ class JoinedInput {
     values_.reserve(element_count(shape_));
     for_each_index({shape_[Batch], shape_[Row], shape_[Column]}, [&](const Index& pixel) {
       for (const ConvolutionSource& source : conv.sources) append(source, pixel, memory);
+      if (!conv.layer_norm) return;
+      const auto first = values_.end() - shape_[Channel];
+      std::ranges::copy(normalized({first, values_.end()}, *conv.layer_norm, memory), first);
     });
   }
 
@@ -65,17 +69,10 @@ class Convolver {
   }
 
   std::vector<float> pixel(std::int64_t image, std::int64_t row, std::int64_t column) {
-    const int channels = conv_.output_channels();
-    const int per_group = channels / conv_.groups;
-    const std::int64_t phase =
-        row % conv_.rows.phases() * conv_.columns.phases() + column % conv_.columns.phases();
-    std::vector<float> result(channels);
-    for (int channel = 0; channel < channels; ++channel) {
-      if (channel % per_group == 0) load_patch(image, row, column, channel / per_group);
-      const std::int64_t output = phase * channels + channel;
-      const double sum = std::transform_reduce(patch_.begin(), patch_.end(),
-                                               &weights_[output * patch_.size()], double{conv_.bias[output]});
-      epilogue_.set_input(0, static_cast<float>(sum));
+    std::vector<float> result = sums(image, row, column);
+    if (conv_.gate) result = gated(std::move(result));
+    for (int channel = 0; channel < std::ssize(result); ++channel) {
+      epilogue_.set_input(0, result[channel]);
       for (std::size_t i = 0; i < conv_.operands.size(); ++i) {
         const auto& [view, upsample] = conv_.operands[i];
         const Array operand(view, memory_);
@@ -87,6 +84,30 @@ class Convolver {
   }
 
  private:
+  std::vector<float> sums(std::int64_t image, std::int64_t row, std::int64_t column) {
+    const int channels = conv_.filter_channels();
+    const int per_group = channels / conv_.groups;
+    const std::int64_t phase =
+        row % conv_.rows.phases() * conv_.columns.phases() + column % conv_.columns.phases();
+    std::vector<float> result(channels);
+    for (int channel = 0; channel < channels; ++channel) {
+      if (channel % per_group == 0) load_patch(image, row, column, channel / per_group);
+      const std::int64_t output = phase * channels + channel;
+      result[channel] = static_cast<float>(std::transform_reduce(
+          patch_.begin(), patch_.end(), &weights_[output * patch_.size()], double{conv_.bias[output]}));
+    }
+    return result;
+  }
+
+  std::vector<float> gated(std::vector<float> sums) const {
+    const std::size_t half = sums.size() / 2;
+    for (float& sum : std::span(sums).subspan(conv_.gate->activated_half * half, half))
+      sum = apply_op(conv_.gate->activation, sum);
+    for (std::size_t channel = 0; channel < half; ++channel) sums[channel] *= sums[half + channel];
+    sums.resize(half);
+    return sums;
+  }
+
   static std::int64_t tap_position(const Window& window, std::int64_t output, std::int64_t tap) {
     return output / window.phases() * window.stride + window.origins[output % window.phases()] +
            tap * window.dilation;

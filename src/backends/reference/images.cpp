@@ -71,11 +71,16 @@ void run(const Resample& resample, Memory memory) {
 
 void run(const Warp& warp, Memory memory) {
   const Array input(warp.input, memory);
-  const Array grid(warp.grid, memory);
+  const auto grid = [&] { return Array(warp.grid, memory); };
   const Array output(warp.output, memory);
   for_each_index(warp.output.shape, [&](const Index& index) {
     const auto place = [&](int axis) {
-      return grid.get<float>({index[Batch], index[Row], index[Column], axis});
+      if (warp.coordinates.empty()) return grid().get<float>({index[Batch], index[Row], index[Column], axis});
+      const auto& [terms, factors, offset] = warp.coordinates[axis];
+      double sum = offset;
+      for (std::size_t i = 0; i < terms.size(); ++i)
+        sum += factors[i] * Array(terms[i], memory).get({index[Batch], index[Row], index[Column]});
+      return static_cast<float>(sum);
     };
     const SampleAxis::Taps across = warp.columns.taps(place(0));
     const SampleAxis::Taps down = warp.rows.taps(place(1));

@@ -24,6 +24,7 @@ void run(const RowNorm& norm, Memory memory);
 void run(const Softmax& softmax, Memory memory);
 void run(const MatMul& product, Memory memory);
 void run(const Attention& attention, Memory memory);
+void run(const ChannelAttention& attention, Memory memory);
 
 void run(const Pool& pool, Memory memory);
 void run(const Resample& resample, Memory memory);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backends/reference/kernels.h"
+#include "backends/reference/rows.h"
 
 namespace impasto::reference {
 namespace {
@@ -38,15 +39,6 @@ void reduce_as(const Reduce& reduce, Memory memory) {
   });
 }
 
-/// The elements along the last axis, from `start` on.
-template <class T = double>
-std::vector<T> read_row(const View& view, Index start, Memory memory) {
-  const Array array(view, memory);
-  std::vector<T> row;
-  for (; start.back() < view.shape.back(); ++start.back()) row.push_back(array.get<T>(start));
-  return row;
-}
-
 /// Fills each line along the last axis with the first elements of `make_row(its start)`.
 template <class MakeRow>
 void for_each_row(const View& view, Memory memory, const MakeRow& make_row) {
@@ -55,18 +47,6 @@ void for_each_row(const View& view, Memory memory, const MakeRow& make_row) {
     const auto row = make_row(index);
     for (; index.back() < view.shape.back(); ++index.back()) output.set(index, row[index.back()]);
   });
-}
-
-double dot(const std::vector<double>& a, const std::vector<double>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-std::vector<double> softmax_of(std::vector<double> row) {
-  const double largest = std::ranges::max(row);
-  double sum = 0;
-  for (double& value : row) sum += value = std::exp(value - largest);
-  for (double& value : row) value /= sum;
-  return row;
 }
 
 }  // namespace
@@ -112,49 +92,14 @@ void run(const Normalize& norm, Memory memory) {
 
 void run(const RowNorm& norm, Memory memory) {
   for_each_row(norm.output, memory, [&](const Index& start) {
-    std::vector<double> row = read_row(norm.input, start, memory);
-    const auto length = static_cast<double>(row.size());
-    const double mean = norm.centers ? std::reduce(row.begin(), row.end()) / length : 0;
-    for (double& value : row) value -= mean;
-    const double deviation = std::sqrt(dot(row, row) / length + norm.epsilon);
-    for (std::int64_t i = 0; i < std::ssize(row); ++i) {
-      row[i] /= deviation;
-      if (norm.gain) row[i] *= Array(*norm.gain, memory).get({i});
-      if (norm.bias) row[i] += Array(*norm.bias, memory).get({i});
-    }
-    return row;
+    return normalized(read_row(norm.input, start, memory), {norm.centers, norm.epsilon, norm.gain, norm.bias},
+                      memory);
   });
 }
 
 void run(const Softmax& softmax, Memory memory) {
   for_each_row(softmax.output, memory,
                [&](const Index& start) { return softmax_of(read_row(softmax.input, start, memory)); });
-}
-
-void run(const Attention& attention, Memory memory) {
-  const std::int64_t key_count = attention.keys.shape.end()[-2];
-  for_each_row(attention.output, memory, [&](const Index& start) {
-    const auto row_of_key = [&](const View& view, std::int64_t key) {
-      Index index = start;
-      index.end()[-2] = key;
-      return read_row(view, index, memory);
-    };
-    const std::vector<double> query = read_row(attention.queries, start, memory);
-    std::vector<double> scores(key_count);
-    for (std::int64_t key = 0; key < key_count; ++key)
-      scores[key] = attention.scale * dot(query, row_of_key(attention.keys, key));
-    for (const View& bias : attention.biases)
-      std::ranges::transform(scores, read_row(bias, start, memory), scores.begin(), std::plus{});
-
-    const std::vector<double> shares = softmax_of(scores);
-    std::vector<double> sums(attention.output.shape.back());
-    if (attention.zeroes_nan && std::isnan(shares[0])) return sums;
-    for (std::int64_t key = 0; key < key_count; ++key) {
-      std::ranges::transform(sums, row_of_key(attention.values, key), sums.begin(),
-                             [&](double sum, double value) { return sum + shares[key] * value; });
-    }
-    return sums;
-  });
 }
 
 void run(const MatMul& product, Memory memory) {

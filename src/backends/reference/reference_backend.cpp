@@ -53,6 +53,9 @@ class ReferenceBackend final : public HostBackend {
   bool accepts(const Primitive& /*fused*/, Precision /*precision*/) const override { return true; }
   bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
 
+  /// In fp16 it lays pixels out as a GPU does, so that this is tested without one.
+  int pixel_alignment(Precision precision) const override { return precision == Precision::Fp16 ? 8 : 1; }
+
   std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& /*context*/) override {
     return std::make_unique<ReferenceKernel>(primitive);
   }

@@ -13,9 +13,37 @@ void fuse_attention(Editor& editor);
 /// The parts run side by side, and a reduction adds them up.
 void split_long_products(Editor& editor);
 
-/// Copies a bias that many windows share into rows of consecutive keys. A table of relative positions has its
-/// heads innermost.
-void lay_out_attention_biases(Editor& editor);
+/// Makes one step of two normalisations, their product, a softmax and a second product.
+void fuse_channel_attention(Editor& editor);
+
+/// Has attention read and write its tokens in place, where steps only cut them into windows, shift them or
+/// part their heads.
+void address_tokens(Editor& editor);
+
+/// Lays an attention's constant biases out in rows of consecutive keys, as halves where that is safe, and
+/// lets it skip the masks that hide nothing.
+void prepare_attention_biases(Editor& editor);
+
+/// Turns the sum of `(w * s)^2`, for constants `w`, into that of `s^2` times sums of `w^2`, which are
+/// constants too. That is the demodulation of StyleGAN2.
+void factor_sums_of_squares(Editor& editor);
+
+/// Has a warp compute its places itself, where they are affine in a flow and a grid.
+void fuse_grids(Editor& editor);
+
+/// Finds GELU, SiLU and Mish in element-wise steps, however they are spelled, and makes each one instruction.
+void name_activations(Editor& editor);
+
+/// Moves the product of a convolution's two halves into it. Like the next, it runs once types and layouts are
+/// final, since targets take these for some only.
+void fuse_gates(Editor& editor);
+
+/// Moves a layer norm into the linear layers that read it.
+void fuse_layer_norms(Editor& editor);
+
+/// Moves only the constant scales and shifts that follow a convolution, such as a linear layer's bias, into
+/// its weights.
+void fold_channel_affines(Editor& editor);
 
 /// Moves a layer norm's gain and bias into its step.
 void fuse_norm_parameters(Editor& editor);

@@ -7,6 +7,47 @@
 
 namespace impasto {
 
+/// Translates from the axes of a step's output to those of an image that is the same tensor transposed.
+class ImageAxes {
+ public:
+  static std::optional<ImageAxes> between(const View& output, const View& image) {
+    if (image.offset != output.offset || image.count() != output.count()) return std::nullopt;
+    ImageAxes result;
+    for (int axis = 0; axis < image.rank(); ++axis) {
+      for (int other = 0; other < output.rank() && image.shape[axis] > 1; ++other) {
+        if (output.shape[other] == image.shape[axis] && output.strides[other] == image.strides[axis])
+          result.axes_[axis] = other;
+      }
+      if (image.shape[axis] > 1 && result.axes_[axis] < 0) return std::nullopt;
+    }
+    return result;
+  }
+
+  int operator[](ImageAxis axis) const { return axes_[axis]; }
+
+  Shape translate(const Shape& values, std::int64_t absent) const {
+    Shape result;
+    for (const int axis : axes_) result.push_back(axis < 0 ? absent : values[axis]);
+    return result;
+  }
+
+  View translate(const View& view) const {
+    return {view.storage, view.type, view.offset, translate(view.shape, 1), translate(view.strides, 1)};
+  }
+
+ private:
+  std::array<int, 4> axes_{-1, -1, -1, -1};  ///< -1 for an axis of extent 1.
+};
+
+/// The same step with all views indexed as `image`, which is its output, if it joins channels.
+inline std::optional<Concat> as_image_concat(const Concat& concat, const View& image) {
+  const std::optional<ImageAxes> axes = ImageAxes::between(concat.output, image);
+  if (!axes || (*axes)[Channel] != concat.axis) return std::nullopt;
+  Concat joined{.axis = Channel, .output = image};
+  for (const View& part : concat.inputs) joined.inputs.push_back(axes->translate(part));
+  return joined;
+}
+
 /// Whether a convolution can read this image as it lies in memory.
 inline bool suits_a_source(const View& image) {
   return image.shape[Channel] <= kMostScatteredChannels || image.strides[Channel] == 1;

@@ -10,38 +10,6 @@
 namespace impasto {
 namespace {
 
-/// Translates from the axes of a step's output to those of an image that is the same tensor transposed.
-class ImageAxes {
- public:
-  static std::optional<ImageAxes> between(const View& output, const View& image) {
-    if (image.offset != output.offset || image.count() != output.count()) return std::nullopt;
-    ImageAxes result;
-    for (int axis = 0; axis < image.rank(); ++axis) {
-      for (int other = 0; other < output.rank() && image.shape[axis] > 1; ++other) {
-        if (output.shape[other] == image.shape[axis] && output.strides[other] == image.strides[axis])
-          result.axes_[axis] = other;
-      }
-      if (image.shape[axis] > 1 && result.axes_[axis] < 0) return std::nullopt;
-    }
-    return result;
-  }
-
-  int operator[](ImageAxis axis) const { return axes_[axis]; }
-
-  Shape translate(const Shape& values, std::int64_t absent) const {
-    Shape result;
-    for (const int axis : axes_) result.push_back(axis < 0 ? absent : values[axis]);
-    return result;
-  }
-
-  View translate(const View& view) const {
-    return {view.storage, view.type, view.offset, translate(view.shape, 1), translate(view.strides, 1)};
-  }
-
- private:
-  std::array<int, 4> axes_{-1, -1, -1, -1};  ///< -1 for an axis of extent 1.
-};
-
 bool reads_outside(const Convolution& conv) {
   return overhang(conv.rows, conv.sources[0].rows(), conv.result_rows()) > 0 ||
          overhang(conv.columns, conv.sources[0].columns(), conv.result_columns()) > 0;
@@ -70,14 +38,14 @@ std::optional<Convolution> absorb(const Pad& pad, Convolution conv, std::size_t 
 std::optional<Convolution> absorb(const Concat& concat, Convolution conv, std::size_t index,
                                   Program& /*program*/) {
   const ConvolutionSource whole = conv.sources[index];
-  const std::optional<ImageAxes> axes = ImageAxes::between(concat.output, whole.view);
-  if (!axes || (*axes)[Channel] != concat.axis || conv.groups > 1) return std::nullopt;
+  const std::optional<Concat> joined = as_image_concat(concat, whole.view);
+  if (!joined || conv.groups > 1) return std::nullopt;
 
   auto position = conv.sources.erase(conv.sources.begin() + static_cast<std::ptrdiff_t>(index));
   std::int64_t first_channel = 0;
-  for (const View& input : concat.inputs) {
+  for (const View& input : joined->inputs) {
     ConvolutionSource part = whole;
-    part.view = axes->translate(input);
+    part.view = input;
     if (!suits_a_source(part.view)) return std::nullopt;
     const std::int64_t channels = part.view.shape[Channel];
     if (part.scale) part.scale = sliced(*part.scale, 1, first_channel, channels);

@@ -1,8 +1,10 @@
-// Rewrites that give matrix products, and attention, shapes and layouts that their kernels are fast on.
+// Rewrites that give long sums of products the shapes that their kernels are fast on.
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "passes/fusion/elementwise.h"
 #include "passes/fusion/fusion.h"
+#include "passes/fusion/matching.h"
 
 namespace impasto {
 namespace {
@@ -33,6 +35,34 @@ View in_parts(View view, int axis, std::int64_t parts) {
   return view;
 }
 
+void factor_sum_of_squares(Editor& editor, StepId step) {
+  Reduce sum = *editor.get<Reduce>(step);
+  const std::optional<View> terms = squares_summed_into(editor, sum.output);
+  const std::optional<StepId> writer =
+      terms && editor.only_reader(terms->storage) ? editor.writer(terms->storage) : std::nullopt;
+  const auto* product = writer ? editor.get<Elementwise>(*writer) : nullptr;
+  if (product == nullptr || product->inputs.size() != 2 || !same_elements(product->output, *terms)) return;
+  const View weights = product->inputs[main_input(*product)];
+  const std::optional<Combination> scaling = as_combination(*product, weights.storage);
+  if (!editor.program().is_constant(weights) || !scaling || scaling->op != Op::Mul) return;
+
+  Shape shape = weights.shape;
+  for (int axis = 0; axis < weights.rank(); ++axis) {
+    if (sum.output.shape[axis] == 1 && !varies_along(*scaling->operand, axis)) shape[axis] = 1;
+  }
+  if (shape == weights.shape) return;
+  View factors = *scaling->operand;
+  factors.shape = shape;
+
+  Elementwise squares{.inputs = {weights}};
+  squares.formula.add(Op::Mul, Term::input(0), Term::input(0));
+  const View all = editor.compute_before(step, squares, weights.shape, weights);
+  squares.inputs = {factors, editor.compute_before(step, Reduce{Reduce::Kind::Sum, all}, shape, weights)};
+  squares.formula.add(Op::Mul, squares.formula.value(), Term::input(1));
+  sum.input = editor.compute_before(step, squares, shape, weights);
+  editor.replace(step, std::move(sum));
+}
+
 }  // namespace
 
 void split_long_products(Editor& editor) {
@@ -52,23 +82,12 @@ void split_long_products(Editor& editor) {
   editor.settle();
 }
 
-void lay_out_attention_biases(Editor& editor) {
-  constexpr std::int64_t kLeastReuse = 8;
+void factor_sums_of_squares(Editor& editor) {
   for (StepId step = 0, end = editor.step_count(); step < end; ++step) {
-    const auto* found = editor.get<Attention>(step);
-    if (found == nullptr) continue;
-    Attention attention = *found;
-    for (View& bias : attention.biases) {
-      const bool has_rows = !varies_along(bias, bias.rank() - 1) || bias.strides.back() == 1;
-      if (has_rows || distinct_count(bias) * kLeastReuse > bias.count()) continue;
-      const View distinct = distinct_part(bias);
-      const View copy = editor.program().allocate(DataType::Float32, distinct.shape);
-      editor.insert_before(step, Elementwise{.inputs = {distinct}, .output = copy});
-      bias = broadcast(copy, bias.shape);
-    }
-    editor.replace(step, std::move(attention));
+    if (editor.get<Reduce>(step) != nullptr) factor_sum_of_squares(editor, step);
   }
   editor.settle();
+  editor.remove_unused();
 }
 
 }  // namespace impasto

@@ -6,6 +6,7 @@
 #include "passes/fusion/elementwise.h"
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/images.h"
+#include "passes/fusion/matching.h"
 
 namespace impasto {
 namespace {
@@ -37,14 +38,6 @@ bool enlarges(const Resample& resample) {
          averages(resample.columns);
 }
 
-bool is_pointwise(const Convolution& conv) {
-  const auto is_point = [&](const Window& window, ImageAxis axis) {
-    return window.taps == 1 && window.stride == 1 && window.origins == std::vector{0} &&
-           conv.output.shape[axis] == conv.sources[0].view.shape[axis];
-  };
-  return is_point(conv.rows, Row) && is_point(conv.columns, Column);
-}
-
 /// Does `small` in the place of the step `reader`, and then enlarges its result.
 template <class Kind>
 void enlarge_after(Editor& editor, StepId reader, const Kind& small, Resample resample) {
@@ -57,7 +50,7 @@ void enlarge_after(Editor& editor, StepId reader, const Kind& small, Resample re
 
 bool hoist(Editor& editor, const Resample& resample, StepId reader, Convolution conv) {
   View& source = conv.sources[0].view;
-  if (!is_pointwise(conv) || !same_elements(source, resample.output)) return false;
+  if (!conv.is_pointwise() || !same_elements(source, resample.output)) return false;
   // Interpolating more channels than before could cost more than the smaller product saves.
   if (conv.output_channels() > conv.input_channels() && !repetition_of(resample)) return false;
   if (!suits_a_source(resample.input) || !enlarges(resample)) return false;
@@ -122,6 +115,45 @@ bool hoist(Editor& editor, Concat concat, StepId reader, const Elementwise& map)
   return true;
 }
 
+// Below a shrinking.
+
+/// The step that multiplies or divides an image by a number to give `part`, for that alone.
+std::optional<Elementwise> scaling_into(const Editor& editor, const View& part) {
+  const std::optional<StepId> writer =
+      editor.only_reader(part.storage) ? editor.writer(part.storage) : std::nullopt;
+  const auto* map = writer ? editor.get<Elementwise>(*writer) : nullptr;
+  if (map == nullptr || map->inputs.size() != 1 || !editor.program().is_whole(part)) return std::nullopt;
+  const std::optional<Combination> step = as_combination(*map, map->inputs[0].storage);
+  return step && step->factor() ? reindexed_as_output(*map, part) : std::nullopt;
+}
+
+/// Frames, masks and flows are joined once they are small.
+bool hoist(Editor& editor, Concat concat, StepId reader, const Resample& resample) {
+  const std::optional<Concat> joined = as_image_concat(concat, resample.input);
+  const auto is_thin = [](const View& part) {
+    return part.shape[Channel] <= kMostScatteredChannels && part.type == DataType::Float32;
+  };
+  if (!joined || resample.output.count() >= resample.input.count() ||
+      !std::ranges::all_of(joined->inputs, is_thin))
+    return false;
+  concat = {.axis = Channel, .output = resample.output};
+  for (const View& part : joined->inputs) {
+    Shape shape = resample.output.shape;
+    shape[Channel] = part.shape[Channel];
+    std::optional<Elementwise> scaling = scaling_into(editor, part);
+    Resample small = resample;
+    small.input = scaling ? scaling->inputs[0] : part;
+    View result = editor.compute_before(reader, small, shape, small.input);
+    if (scaling) {
+      scaling->inputs = {result};
+      result = editor.compute_before(reader, *scaling, shape, result);
+    }
+    concat.inputs.push_back(result);
+  }
+  editor.replace(reader, std::move(concat));
+  return true;
+}
+
 // From a matrix product to its smaller factor, as with the scores of an attention.
 
 bool hoist(Editor& editor, MatMul product, StepId reader, const Elementwise& map) {
@@ -163,9 +195,12 @@ bool hoist(Editor& editor, StepId writer, StepId reader) {
   const auto* resample = std::get_if<Resample>(&first);
   if (const auto* conv = std::get_if<Convolution>(&second))
     return resample != nullptr && hoist(editor, *resample, reader, *conv);
+  const auto* concat = std::get_if<Concat>(&first);
+  if (const auto* shrinking = std::get_if<Resample>(&second))
+    return concat != nullptr && hoist(editor, *concat, reader, *shrinking);
   const auto* map = std::get_if<Elementwise>(&second);
   if (map == nullptr) return false;
-  if (const auto* concat = std::get_if<Concat>(&first)) return hoist(editor, *concat, reader, *map);
+  if (concat != nullptr) return hoist(editor, *concat, reader, *map);
   if (const auto* product = std::get_if<MatMul>(&first)) return hoist(editor, *product, reader, *map);
   return hoist(editor, *resample, reader, *map);
 }
@@ -184,6 +219,7 @@ void reorder_steps(Editor& editor) {
     }
   }
   editor.settle();
+  editor.remove_unused();
 }
 
 }  // namespace impasto

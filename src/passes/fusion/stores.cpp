@@ -189,9 +189,9 @@ bool commit(Editor& editor, std::optional<Convolution> fused, StepId kept, StepI
   return true;
 }
 
-}  // namespace
-
-void fuse_epilogues(Editor& editor) {
+/// `fused(conv, map)` gives a convolution with the step that follows it, or nothing.
+template <class Fuse>
+void absorb_followers(Editor& editor, const Fuse& fused) {
   // Each fusion copies all that went before, so an endless run of followers would take quadratic time.
   constexpr std::size_t kMostAbsorbed = 64;
   std::vector<std::size_t> absorbed(editor.step_count());  // The instructions that each step has taken in.
@@ -202,10 +202,28 @@ void fuse_epilogues(Editor& editor) {
     const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
     if (map == nullptr || absorbed[step] >= kMostAbsorbed) continue;
     const std::size_t length = std::max<std::size_t>(map->formula.instructions.size(), 1);
-    if (!commit(editor, with_follower(*conv, *map, editor.program()), *next, step)) continue;
+    if (!commit(editor, fused(*conv, *map), *next, step)) continue;
     absorbed[*next] = absorbed[step] + length;
     editor.program().steps[*next].name = editor.program().steps[step].name;
   }
+}
+
+}  // namespace
+
+void fold_channel_affines(Editor& editor) {
+  absorb_followers(editor,
+                   [&](const Convolution& conv, const Elementwise& map) -> std::optional<Convolution> {
+                     const std::optional<Follower> follower = as_follower(conv.output, map, editor.program());
+                     if (!follower || map.formula.is_identity() || map.output.type != conv.output.type)
+                       return std::nullopt;
+                     return with_folded_affine(conv, *follower, editor.program());
+                   });
+}
+
+void fuse_epilogues(Editor& editor) {
+  absorb_followers(editor, [&](const Convolution& conv, const Elementwise& map) {
+    return with_follower(conv, map, editor.program());
+  });
 }
 
 void fuse_pooling_and_statistics(Editor& editor) {

@@ -7,53 +7,16 @@
 #include "graph/value_numbering.h"
 #include "passes/fusion/elementwise.h"
 #include "passes/fusion/fusion.h"
+#include "passes/fusion/matching.h"
 
 namespace impasto {
 namespace {
-
-/// A step of one instruction in float32, which combines a storage with something else.
-struct Combination {
-  Op op = Op::Identity;
-  View seen;  ///< Of the storage.
-  std::optional<View> operand;
-  double number = 0;  ///< If there is no operand.
-
-  /// The number that the step multiplies by, if that is all it does.
-  std::optional<double> factor() const {
-    if (operand || (op != Op::Mul && op != Op::Div)) return std::nullopt;
-    return op == Op::Mul ? number : 1 / number;
-  }
-};
-
-std::optional<Combination> as_combination(const Elementwise& map, StorageId storage) {
-  const auto is_float = [](const View& view) { return view.type == DataType::Float32; };
-  if (map.formula.instructions.size() != 1 || !is_float(map.output) ||
-      !std::ranges::all_of(map.inputs, is_float))
-    return std::nullopt;
-  const auto& [op, arguments] = map.formula.instructions[0];
-  const auto is_main = [&](const Term& term) {
-    return term.kind == Term::Kind::Input && map.inputs[term.index].storage == storage;
-  };
-  const bool swaps = !is_main(arguments[0]) && (op == Op::Add || op == Op::Mul);
-  const Term& main = arguments[swaps ? 1 : 0];
-  const Term& other = arguments[swaps ? 0 : 1];
-  if (arity(op) != 2 || !is_main(main) || is_main(other)) return std::nullopt;
-  return Combination{op, map.inputs[main.index],
-                     other.kind == Term::Kind::Input ? std::optional(map.inputs[other.index]) : std::nullopt,
-                     other.number};
-}
 
 /// Whether both are the same matrices in the same order, however their leading axes are grouped.
 bool same_matrices(const View& a, const View& b) {
   if (b.rank() < 2 || !std::equal(a.shape.end() - 2, a.shape.end(), b.shape.end() - 2)) return false;
   const std::optional<View> regrouped = reshaped(a, b.shape);
   return regrouped && same_elements(*regrouped, b);
-}
-
-View transposed(View matrices) {
-  std::swap(matrices.shape.back(), matrices.shape.end()[-2]);
-  std::swap(matrices.strides.back(), matrices.strides.end()[-2]);
-  return matrices;
 }
 
 /// The step that makes a bias of 0 and -infinity, if `map` does no more than set some of the scores in a
@@ -103,9 +66,6 @@ class AttentionMatch {
     attention_.values = product->right;
     attention_.output = product->output;
     if (!group_alike()) return;
-    take_scale_of(attention_.queries);
-    take_scale_of(attention_.keys);
-    take_copy();
     if (!std::isnormal(attention_.scale) || !editor_.accepts(attention_)) return;
 
     const StepId last = std::ranges::max(steps_);
@@ -181,33 +141,6 @@ class AttentionMatch {
       if (regrouped) *view = *regrouped;
       return regrouped.has_value();
     });
-  }
-
-  /// Exporters also scale the queries, or both them and the keys, ahead of the product.
-  void take_scale_of(View& factor) {
-    const std::optional<StepId> writer = editor_.writer(factor.storage);
-    const auto* map = writer ? editor_.get<Elementwise>(*writer) : nullptr;
-    if (map == nullptr || map->inputs.size() != 1 || !editor_.only_reader(factor.storage) ||
-        !editor_.program().is_whole(factor) || attention_.queries.storage == attention_.keys.storage) {
-      return;
-    }
-    const std::optional<Combination> step = as_combination(*map, map->inputs[0].storage);
-    const std::optional<View> unscaled = reindexed(map->inputs[0], map->output, factor);
-    if (!step || !step->factor() || !unscaled) return;
-    attention_.scale *= static_cast<float>(*step->factor());
-    factor = *unscaled;
-    steps_.push_back(*writer);
-  }
-
-  /// The copy that puts the heads side by side again.
-  void take_copy() {
-    const std::optional<StepId> reader = editor_.only_reader(attention_.output.storage);
-    const auto* map = reader ? editor_.get<Elementwise>(*reader) : nullptr;
-    if (map == nullptr || !map->formula.is_identity() || map->output.type != DataType::Float32) return;
-    const std::optional<Follower> copy = as_follower(attention_.output, *map, editor_.program());
-    if (!copy || copy->map.output.strides.back() != 1) return;
-    attention_.output = copy->map.output;
-    steps_.push_back(*reader);
   }
 
   Editor& editor_;

@@ -20,6 +20,7 @@ target_sources(impasto PRIVATE
   operators/microsoft/fused.cpp
   operators/microsoft/layouts.cpp
   operators/microsoft/quantized.cpp
+  operators/modulation.cpp
   operators/movement.cpp
   operators/normalization.cpp
   operators/pooling.cpp

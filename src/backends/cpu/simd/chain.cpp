@@ -39,6 +39,9 @@ HWY_NOINLINE void apply_in_memory(Op op, float* values, const float* operands, i
     case Op::Tanh: return map<tanh>(values, count);
     case Op::Erf: return map<erf>(values, count);
     case Op::Softplus: return map<softplus>(values, count);
+    case Op::Gelu: return map<gelu>(values, count);
+    case Op::Silu: return map<silu>(values, count);
+    case Op::Mish: return map<mish>(values, count);
     default:
       for (int at = 0; at < count; ++at) values[at] = apply_op(op, values[at], operands[at]);
   }

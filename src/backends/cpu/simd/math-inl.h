@@ -67,6 +67,20 @@ HWY_INLINE Vector softplus(Vector x) {
   return hn::IfThenZeroElse(x < splat(0), x) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x))));
 }
 
+HWY_INLINE Vector gelu(Vector x) {
+  const Vector half = x * splat(0.5F);
+  return hn::MulAdd(half, erf(x * splat(0.70710678F)), half);
+}
+
+HWY_INLINE Vector silu(Vector x) { return x / (splat(1) + exp(hn::Neg(x))); }
+
+/// With `n = e^x * (e^x + 2)`, `tanh(softplus(x))` is `n / (n + 2)`, which is 1 from 20 on.
+HWY_INLINE Vector mish(Vector x) {
+  const Vector power = exp(hn::Min(x, splat(20)));
+  const Vector n = power * (power + splat(2));
+  return x * (n / (n + splat(2)));
+}
+
 }  // namespace impasto::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -353,7 +353,7 @@ class Fp32Convolution final : public CudaKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
+std::unique_ptr<CudaKernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context) {
   return std::make_unique<Fp32Convolution>(conv, gpu, context);
 }

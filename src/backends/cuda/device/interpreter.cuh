@@ -23,6 +23,13 @@ __device__ inline float leaky(float value, float negative_slope) {
   return value < 0 ? value * negative_slope : value;
 }
 
+/// With `n = e^x * (e^x + 2)`, `tanh(softplus(x))` is `n / (n + 2)`, which is 1 from 20 on.
+__device__ inline float mish(float x) {
+  const float power = __expf(fminf(x, 20));
+  const float n = power * (power + 2);
+  return x * __fdividef(n, n + 2);
+}
+
 template <class T, int Count, class Function>
 __device__ inline void transform(T (&values)[Count], const T (&operands)[Count], Function function) {
 #pragma unroll
@@ -47,6 +54,9 @@ struct EpilogueOps {
       case Op::Tanh: return each([](float a, float) { return tanhf(a); });
       case Op::Erf: return each([](float a, float) { return erff(a); });
       case Op::Softplus: return each([](float a, float) { return fmaxf(a, 0) + log1pf(__expf(-fabsf(a))); });
+      case Op::Gelu: return each([](float a, float) { return a / 2 * (1 + erff(a * 0.70710678F)); });
+      case Op::Silu: return each([](float a, float) { return a * __fdividef(1, 1 + __expf(-a)); });
+      case Op::Mish: return each([](float a, float) { return mish(a); });
       case Op::Round: return each([](float a, float) { return rintf(a); });
       default: return each([](float a, float) { return truncf(a); });
     }
@@ -98,6 +108,22 @@ __device__ inline void exchange(T (&a)[Count], T (&b)[Count]) {
   assign(b, old);
 }
 
+/// Runs the commonest links with no copies of their number. Gives false for the others.
+template <class T, int Count>
+__device__ inline bool apply_number(Op op, T (&values)[Count], T number) {
+  if constexpr (std::is_same_v<T, float> && Count > 1) {
+    const auto each = [&](auto function) {
+      transform(values, values, [&](float a, float) { return function(a); });
+      return true;
+    };
+    if (op == Op::Mul) return each([&](float a) { return a * number; });
+    if (op == Op::Add || op == Op::Sub) return each([addend = op == Op::Add ? number : -number](float a) { return a + addend; });
+    if (op == Op::Max) return each([&](float a) { return max_or_nan(a, number); });
+    if (op == Op::Min) return each([&](float a) { return min_or_nan(a, number); });
+  }
+  return false;
+}
+
 /// `load(input, operands)` fetches the values of one of the formula's inputs.
 template <class Ops, class T, int Count, class Load>
 __device__ inline void run_chain(const Links<T>& links, T (&values)[Count], Load load) {
@@ -105,6 +131,8 @@ __device__ inline void run_chain(const Links<T>& links, T (&values)[Count], Load
 #pragma unroll 1
   for (int position = 0; position < links.count; ++position) {
     const auto link = links.at[position];
+    if (link.operand == Link::Operand::Number && link.action == Link::Action::Apply && apply_number(link.op, values, link.number))
+      continue;
     T operands[Count];
     if (link.operand == Link::Operand::Input) {
       load(link.input, operands);

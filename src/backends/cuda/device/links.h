@@ -37,7 +37,7 @@ struct Links {
 constexpr bool suits_epilogue(Op op) {
   return op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Div || op == Op::Min || op == Op::Max ||
          op == Op::PRelu || op == Op::Sigmoid || op == Op::Tanh || op == Op::Erf || op == Op::Softplus ||
-         op == Op::Round || op == Op::Trunc;
+         op == Op::Gelu || op == Op::Silu || op == Op::Mish || op == Op::Round || op == Op::Trunc;
 }
 
 }  // namespace impasto::cuda

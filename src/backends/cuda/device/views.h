@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/backend.h"
 #include "base/half.h"
@@ -24,6 +25,27 @@ struct Divisor {
 
   std::int64_t value = 1;
   std::uint64_t reciprocal = 0;
+};
+
+/// Likewise and faster, for dividends below 2^31.
+struct SmallDivisor {
+  SmallDivisor() = default;
+  explicit SmallDivisor(std::int64_t divisor)
+      : value(static_cast<int>(divisor)),
+        shift(static_cast<unsigned>(std::bit_width(static_cast<unsigned>(divisor - 1)))),
+        multiplier(static_cast<unsigned>((((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1)) {}
+
+#ifdef __CUDACC__
+  __device__ int split(int& dividend) const {
+    const int whole = dividend;
+    dividend = static_cast<int>((__umulhi(whole, multiplier) + whole) >> shift);
+    return whole - dividend * value;
+  }
+#endif
+
+  int value = 1;
+  unsigned shift = 0;
+  unsigned multiplier = 1;
 };
 
 /// The positions of a shape, numbered in row-major order.
@@ -93,12 +115,17 @@ struct OverflowFlag {
   unsigned* word = nullptr;
 };
 
-/// Whether the last axis is made of aligned runs of `width` consecutive elements.
-inline bool has_runs(const View& view, int width) {
+/// Whether each line along the last axis is consecutive elements that start at a multiple of `width`.
+inline bool has_aligned_lines(const View& view, int width) {
   for (int axis = 0; axis + 1 < view.rank(); ++axis) {
     if (view.shape[axis] > 1 && view.strides[axis] % width != 0) return false;
   }
-  return view.strides.back() == 1 && view.shape.back() % width == 0 && view.offset % width == 0;
+  return view.strides.back() == 1 && view.offset % width == 0;
+}
+
+/// Whether the last axis is made of aligned runs of `width` consecutive elements.
+inline bool has_runs(const View& view, int width) {
+  return has_aligned_lines(view, width) && view.shape.back() % width == 0;
 }
 
 /// Likewise, of float32 or float16.

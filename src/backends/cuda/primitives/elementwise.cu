@@ -14,108 +14,182 @@ constexpr int kRgba = 4;
 /// How a thread's run of elements lies in memory.
 enum class Run : std::uint8_t { Vector, Repeated, Scattered };
 
-struct Operand : StridedRef {
-  Run run = Run::Scattered;
-  std::int64_t step = 0;  ///< Within a run. `strides` lead from run to run.
+/// Views of up to so many axes, once merged, take a kernel whose threads have several runs.
+constexpr int kLowRank = 4;
+
+template <int Rank>
+struct Operand {
+  std::byte* data;
+  DataType type;
+  Run run;
+  int step;           ///< Within a run.
+  int strides[Rank];  ///< From run to run.
 };
 
-template <class T>
+template <class T, int Rank>
 struct Arguments {
-  IndexSpace runs;
-  Operand inputs[kMaxInputs];
-  Operand output;
+  SmallDivisor extents[Rank];
+  int runs;
+  int first_block;
+  Operand<Rank> inputs[kMaxInputs];
+  Operand<Rank> output;
   Links<T> links;
   OverflowFlag overflow;
-  std::int64_t first_run;
 };
 
-template <class T, int Width>
-__device__ void load_run(const Operand& input, std::int64_t offset, T (&values)[Width]) {
-  if constexpr (Width == 1) {
-    values[0] = load_any<T>(input.data, input.type, offset);
-  } else if (input.run == Run::Vector) {
-    if constexpr (Width != kRgb) load_reals<Width>(input.data, input.type, offset, values);
-  } else {
-    with_pixel_type(input.type, [&](auto zero) {
+/// A thread's runs, which are a block apart. Those past the end repeat the last.
+template <class T, int Width, int Runs, int Rank>
+class ThreadRuns {
+ public:
+  __device__ explicit ThreadRuns(const Arguments<T, Rank>& map) {
+    const unsigned first = (map.first_block + blockIdx.x) * (Runs * kBlockSize) + threadIdx.x;
+    left_ = map.runs - first;
 #pragma unroll
-      for (int i = 0; i < Width; ++i) {
-        const bool is_known = i > 0 && input.run == Run::Repeated;
-        values[i] = is_known ? values[0] : load_as<T, decltype(zero)>(input.data, offset + i * input.step);
+    for (int run = 0; run < Runs; ++run) {
+      int index = min(first + run * kBlockSize, map.runs - 1U);
+#pragma unroll
+      for (int axis = Rank - 1; axis > 0; --axis) at_[run][axis] = map.extents[axis].split(index);
+      at_[run][0] = index;
+    }
+  }
+
+  /// The choice of a way to load stands outside the loop, so that all loads are in flight together.
+  __device__ void load(const Operand<Rank>& input, T (&values)[Runs * Width]) const {
+    const auto load_as_type = [&](auto zero) {
+      using Stored = decltype(zero);
+      if (input.run == Run::Repeated) {
+        return for_each<Stored>(input, [&](const Stored* from, int run) {
+          const T value = device_convert<T>(*from);
+#pragma unroll
+          for (int i = 0; i < Width; ++i) values[run * Width + i] = value;
+        });
       }
-    });
-  }
-}
-
-template <class T, int Width>
-__device__ void store_run(const Operand& output, std::int64_t offset, const T (&values)[Width]) {
-  if constexpr (Width == 1) {
-    store_any(output.data, output.type, offset, values[0]);
-  } else if (output.run == Run::Vector) {
-    if constexpr (Width != kRgb) store_reals<Width>(output.data, output.type, offset, values);
-  } else {
-    with_pixel_type(output.type, [&](auto zero) {
+      for_each<Stored>(input, [&](const Stored* from, int run) {
 #pragma unroll
-      for (int i = 0; i < Width; ++i)
-        store_as<decltype(zero)>(output.data, offset + i * output.step, values[i]);
+        for (int i = 0; i < Width; ++i) values[run * Width + i] = device_convert<T>(from[i * input.step]);
+      });
+    };
+    if constexpr (kHasVectors) {
+      if (input.run == Run::Vector) {
+        return with_real_type(input.type, [&](auto zero) {
+          for_each<decltype(zero)>(input, [&](const auto* from, int run) { load_vector<Width>(from, values + run * Width); });
+        });
+      }
+    }
+    with_type(input.type, load_as_type);
+  }
+
+  __device__ void store(const Operand<Rank>& output, const T (&values)[Runs * Width]) const {
+    if constexpr (kHasVectors) {
+      if (output.run == Run::Vector) {
+        return with_real_type(output.type, [&](auto zero) {
+          for_each<decltype(zero)>(output, [&](auto* to, int run) {
+            if (exists(run)) store_vector<Width>(to, values + run * Width);
+          });
+        });
+      }
+    }
+    with_type(output.type, [&](auto zero) {
+      for_each<decltype(zero)>(output, [&](auto* to, int run) {
+#pragma unroll
+        for (int i = 0; i < Width; ++i) {
+          if (exists(run)) to[i * output.step] = device_convert<decltype(zero)>(values[run * Width + i]);
+        }
+      });
     });
   }
-}
 
-template <class T, int Width>
-__global__ void __launch_bounds__(kBlockSize) map_elements(const __grid_constant__ Arguments<T> arguments) {
-  const std::int64_t run = arguments.first_run + begin_item();
-  if (run >= arguments.runs.count) return;
-  T values[Width] = {};
-  run_chain<AllOps>(arguments.links, values, [&](int index, T(&operands)[Width]) {
-    const Operand& input = arguments.inputs[index];
-    load_run(input, offset_of(arguments.runs, run, input.strides), operands);
-  });
-  store_run(arguments.output, offset_of(arguments.runs, run, arguments.output.strides), values);
+ private:
+  static constexpr bool kHasVectors = Width == kRgba || Width == kVectorWidth;
+
+  template <class Function>
+  __device__ static void with_type(DataType type, Function function) {
+    if constexpr (Runs * Width == 1) {
+      with_any_type(type, function);
+    } else {
+      with_pixel_type(type, function);
+    }
+  }
+
+  __device__ bool exists(int run) const { return run * kBlockSize < left_; }
+
+  template <class Stored, class Function>
+  __device__ void for_each(const Operand<Rank>& operand, Function function) const {
+#pragma unroll
+    for (int run = 0; run < Runs; ++run) {
+      int offset = 0;
+#pragma unroll
+      for (int axis = 0; axis < Rank; ++axis) offset += at_[run][axis] * operand.strides[axis];
+      function(reinterpret_cast<Stored*>(operand.data) + offset, run);
+    }
+  }
+
+  int at_[Runs][Rank];
+  int left_;
+};
+
+template <class T, int Width, int Runs, int Rank>
+__global__ void __launch_bounds__(kBlockSize, 3) map_elements(const __grid_constant__ Arguments<T, Rank> map) {
+  release_next_kernel();
+  const ThreadRuns<T, Width, Runs, Rank> runs(map);
+  await_inputs();
+  T values[Runs * Width] = {};
+  run_chain<AllOps>(map.links, values, [&](int index, T(&operands)[Runs * Width]) { runs.load(map.inputs[index], operands); });
+  runs.store(map.output, values);
   if constexpr (std::is_same_v<T, float>) {
-    arguments.overflow.watch(arguments.output.type, values);
+    map.overflow.watch(map.output.type, values);
   } else {
-    arguments.overflow.watch(arguments.output.type, static_cast<float>(values[0]));
+    map.overflow.watch(map.output.type, static_cast<float>(values[0]));
   }
 }
 
-/// Each thread takes a run of `Width` elements along the output's innermost axis.
-template <class T, int Width>
+/// Each thread takes `Runs` runs of `Width` elements along the output's innermost axis.
+template <class T, int Width, int Runs = 1, int Rank = kMaxRank>
 class ElementwiseKernel final : public CudaKernel {
  public:
   /// `views` are the output and then the inputs.
-  ElementwiseKernel(std::vector<View> views, const Chain& chain) : views_(std::move(views)), links_(chain) {}
+  ElementwiseKernel(std::vector<View> views, const Chain& chain) : views_(std::move(views)), links_(chain) {
+    for (View& view : views_) view = with_rank(view, Rank);
+  }
 
   std::string name() const override { return Width > 1 ? "element-wise, vectors" : "element-wise"; }
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    Shape runs = views_[0].shape;
-    runs.back() /= Width;
-    Arguments<T> arguments{
-        IndexSpace(runs),         {}, operand(dispatch, views_[0]), links_, OverflowFlag(dispatch),
-        blocks.begin * kBlockSize};
-    for (std::size_t i = 1; i < views_.size(); ++i) arguments.inputs[i - 1] = operand(dispatch, views_[i]);
-    launch_kernel(map_elements<T, Width>, grid_of(blocks), stream, arguments);
+    Arguments<T, Rank> map{{}, static_cast<int>(runs()), static_cast<int>(blocks.begin), {}, operand(dispatch, views_[0]), links_,
+                           OverflowFlag(dispatch)};
+    for (int axis = 0; axis < Rank; ++axis) map.extents[axis] = SmallDivisor(views_[0].shape[axis] / (axis + 1 == Rank ? Width : 1));
+    for (std::size_t i = 1; i < views_.size(); ++i) map.inputs[i - 1] = operand(dispatch, views_[i]);
+    launch_kernel(map_elements<T, Width, Runs, Rank>, grid_of(blocks), stream, map);
   }
 
  private:
-  std::int64_t block_count() const { return divide_up(views_[0].count() / Width, kBlockSize); }
+  std::int64_t runs() const { return views_[0].count() / Width; }
+  std::int64_t block_count() const { return divide_up(runs(), Runs * kBlockSize); }
 
-  static Operand operand(const Dispatch& dispatch, const View& view) {
-    const std::int64_t step = view.strides.back();
-    Operand result{{dispatch, view},
-                   Width != kRgb && has_vectors(view, Width) ? Run::Vector
-                   : step == 0                               ? Run::Repeated
-                                                             : Run::Scattered,
-                   step};
-    result.strides[view.rank() - 1] *= Width;
+  static Operand<Rank> operand(const Dispatch& dispatch, const View& view) {
+    const auto step = static_cast<int>(view.strides.back());
+    Operand<Rank> result{dispatch.address(view), view.type,
+                         has_vectors(view, Width) ? Run::Vector : step == 0 ? Run::Repeated : Run::Scattered, step};
+    std::ranges::transform(view.strides, result.strides, [](std::int64_t stride) { return static_cast<int>(stride); });
+    result.strides[Rank - 1] = static_cast<int>(view.strides.back() * Width);
     return result;
   }
 
   std::vector<View> views_;
   Links<T> links_;
 };
+
+/// Several runs share the cost of interpreting a link, and keep more loads in flight. Small maps need all the
+/// threads that they can have.
+template <int Width, int Runs>
+std::unique_ptr<Kernel> make_float_kernel(const std::vector<View>& views, const Chain& chain) {
+  constexpr std::int64_t kLeastElements = 1 << 16;
+  if (views[0].rank() <= kLowRank && views[0].count() >= kLeastElements)
+    return std::make_unique<ElementwiseKernel<float, Width, Runs, kLowRank>>(views, chain);
+  return std::make_unique<ElementwiseKernel<float, Width>>(views, chain);
+}
 
 bool is_copy(const Elementwise& map) {
   if (!map.formula.is_identity()) return false;
@@ -155,9 +229,10 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& map) {
     return views[0].shape.back() % width == 0 &&
            std::all_of(views.begin(), views.end(), [](const View& view) { return is_pixel_type(view.type); });
   };
-  if (fills(kVectorWidth)) return std::make_unique<ElementwiseKernel<float, kVectorWidth>>(views, chain);
-  if (fills(kRgba)) return std::make_unique<ElementwiseKernel<float, kRgba>>(views, chain);
-  if (fills(kRgb)) return std::make_unique<ElementwiseKernel<float, kRgb>>(views, chain);
+  if (fills(kVectorWidth)) return make_float_kernel<kVectorWidth, 2>(views, chain);
+  if (fills(kRgba)) return make_float_kernel<kRgba, 4>(views, chain);
+  if (fills(kRgb)) return make_float_kernel<kRgb, 4>(views, chain);
+  if (fills(1)) return make_float_kernel<1, 4>(views, chain);
   return std::make_unique<ElementwiseKernel<float, 1>>(views, chain);
 }
 

@@ -8,6 +8,8 @@
 namespace impasto::cuda {
 namespace {
 
+constexpr int kHeldVectors = 3;
+
 struct Arguments {
   IndexSpace rows;
   StridedRef output;
@@ -15,6 +17,7 @@ struct Arguments {
   std::int64_t length;
   std::int64_t output_step;
   std::int64_t input_step;
+  float share;  ///< One over the length.
   int lanes;  ///< That share a row: a power of two.
   bool centers;
   float epsilon;
@@ -26,7 +29,7 @@ struct Arguments {
 __device__ float mean_over_lanes(const Arguments& norm, float sum) {
   for (int distance = norm.lanes / 2; distance > 0; distance /= 2)
     sum += __shfl_xor_sync(kAllLanes, sum, distance);
-  return sum / static_cast<float>(norm.length);
+  return sum * norm.share;
 }
 
 template <int Width>
@@ -77,6 +80,45 @@ __global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_consta
   });
 }
 
+/// A row that fits the registers of its lanes is read once, with all loads in flight together.
+template <class Stored, int Width>
+__global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_constant__ Arguments norm) {
+  const std::int64_t item = begin_item() >> (__ffs(norm.lanes) - 1);
+  const std::int64_t row = std::min(item, norm.rows.count - 1);
+  const int first = (threadIdx.x & (norm.lanes - 1)) * Width;
+  const int step = norm.lanes * Width;
+  const auto exists = [&, length = static_cast<int>(norm.length)](int vector) { return first + vector * step < length; };
+  const Stored* source = reinterpret_cast<const Stored*>(norm.input.data) + offset_of(norm.rows, row, norm.input.strides);
+  float values[kHeldVectors][Width];
+#pragma unroll
+  for (int vector = 0; vector < kHeldVectors; ++vector) load_vector<Width>(source + (exists(vector) ? first + vector * step : 0), values[vector]);
+  const auto mean_of = [&](auto function) {
+    float total = 0;
+#pragma unroll
+    for (int vector = 0; vector < kHeldVectors; ++vector) {
+      float sum = 0;
+#pragma unroll
+      for (float& value : values[vector]) sum += function(value);
+      total += exists(vector) ? sum : 0;
+    }
+    return mean_over_lanes(norm, total);
+  };
+
+  const float mean = norm.centers ? mean_of([](float x) { return x; }) : 0;
+  const float scale = rsqrtf(mean_of([&](float& x) { x -= mean; return x * x; }) + norm.epsilon);
+  if (item != row) return;
+  const std::int64_t target = offset_of(norm.rows, row, norm.output.strides);
+#pragma unroll
+  for (int vector = 0; vector < kHeldVectors; ++vector) {
+    if (!exists(vector)) break;
+#pragma unroll
+    for (float& value : values[vector]) value *= scale;
+    apply_parameters(norm, first + vector * step, values[vector]);
+    store_reals<Width>(norm.output.data, norm.output.type, target + first + vector * step, values[vector]);
+    norm.overflow.watch(norm.output.type, values[vector]);
+  }
+}
+
 class RowNormKernel final : public CudaKernel {
  public:
   explicit RowNormKernel(const RowNorm& norm) : norm_(norm) {}
@@ -96,13 +138,15 @@ class RowNormKernel final : public CudaKernel {
     };
     const std::vector<View> rows = leading_axes({norm_.output, norm_.input}, 1);
     const std::int64_t length = norm_.input.shape.back();
+    const bool is_short = width > 1 && length <= kWarpSize * kHeldVectors * width;
     const Arguments norm{IndexSpace(rows[0].shape),
                          {dispatch, rows[0]},
                          {dispatch, rows[1]},
                          length,
                          norm_.output.strides.back(),
                          norm_.input.strides.back(),
-                         lanes(length / width, rows[0].count()),
+ 1 / static_cast<float>(length),
+                         is_short ? static_cast<int>(std::bit_ceil<std::uint64_t>(std::max<std::int64_t>(divide_up(length / width, kHeldVectors), 2))) : lanes(length / width, rows[0].count()),
                          norm_.centers,
                          norm_.epsilon,
                          row(norm_.gain),
@@ -110,9 +154,11 @@ class RowNormKernel final : public CudaKernel {
                          OverflowFlag(dispatch)};
     const auto launch_for = [&](auto zero) {
       using Stored = decltype(zero);
-      const auto kernel = width == kVectorWidth ? normalize_rows<Stored, kVectorWidth>
-                          : width == 4          ? normalize_rows<Stored, 4>
-                                                : normalize_rows<Stored, 1>;
+      auto kernel = normalize_rows<Stored, 1>;
+      with_constant<4, kVectorWidth>(width, [&](auto constant) {
+        constexpr int kWidth = decltype(constant)::value;
+        kernel = is_short ? normalize_short_rows<Stored, kWidth> : normalize_rows<Stored, kWidth>;
+      });
       launch_kernel(kernel, one_thread_each(norm.rows.count * norm.lanes), stream, norm);
     };
     norm_.input.type == DataType::Float16 ? launch_for(__half{}) : launch_for(float{});

@@ -12,18 +12,45 @@ namespace {
 constexpr int kScatteredWidth = 4;
 constexpr int kShadingTaps = 2;
 
-struct Images {
-  Images(const Dispatch& dispatch, const View& from, const View& to)
-      : input(dispatch, from), output(dispatch, to), channels(static_cast<int>(to.shape[Channel])) {
-    width = input.is_vectorized && output.is_vectorized ? kVectorWidth : kScatteredWidth;
-    items = IndexSpace({to.shape[Batch], to.shape[Row], to.shape[Column], divide_up(channels, width)});
+/// An `ImageRef` with offsets of 32 bits.
+struct CompactImage {
+  CompactImage() = default;
+  CompactImage(const Dispatch& dispatch, const View& view) : data(dispatch.address(view)), type(view.type) {
+    std::ranges::transform(view.strides, strides, [](std::int64_t stride) { return static_cast<int>(stride); });
   }
 
-  ImageRef input;
-  ImageRef output;
+  __device__ int offset(int image, int row, int column, int channel = 0) const {
+    return image * strides[Batch] + row * strides[Row] + column * strides[Column] + channel * strides[Channel];
+  }
+
+  std::byte* data = nullptr;
+  DataType type = DataType::Float32;
+  int strides[4]{};
+};
+
+struct Images {
+  Images(const Dispatch& dispatch, const View& from, const View& to)
+      : input(dispatch, from),
+        output(dispatch, to),
+        channels(static_cast<int>(to.shape[Channel])),
+        width(has_vectors(from, kVectorWidth) && has_vectors(to, kVectorWidth) ? kVectorWidth : kScatteredWidth),
+        is_planar(std::abs(to.strides[Channel]) > std::abs(to.strides[Column])),
+        is_packed(width == kScatteredWidth && is_dense(to) && (!is_planar || channels == 1)),
+        groups(divide_up(channels, width)),
+        columns(to.shape[Column]),
+        rows(to.shape[Row]),
+        items(static_cast<int>(to.count() / channels * groups.value)) {}
+
+  CompactImage input;
+  CompactImage output;
   int channels;
-  int width = 0;  ///< Channels for each thread.
-  IndexSpace items;
+  int width;  ///< Channels for each thread.
+  bool is_planar;  ///< Whether neighbouring threads take neighbouring pixels, and not groups of channels.
+  bool is_packed;  ///< Whether a warp's results are consecutive elements, though not vectors.
+  SmallDivisor groups;
+  SmallDivisor columns;
+  SmallDivisor rows;
+  int items;
 };
 
 /// Calls `launch` with a zero of the input's type and with the width, as a constant.
@@ -38,37 +65,62 @@ void with_variant(const Images& images, Launch launch) {
 
 template <int Width>
 struct OutputPixel {
-  __device__ OutputPixel(const Images& its_images, std::int64_t item) : images(its_images) {
-    channel = images.items.extents[Channel].split(item) * Width;
-    column = images.items.extents[Column].split(item);
-    row = images.items.extents[Row].split(item);
-    image = item;
+  __device__ OutputPixel(const Images& its_images, std::int64_t item) : images(its_images), image(static_cast<int>(item)) {
+    if (!images.is_planar) channel = images.groups.split(image) * Width;
+    column = images.columns.split(image);
+    if (images.is_planar) channel = images.groups.split(image) * Width;
+    row = images.rows.split(image);
   }
 
+  /// Channels past the last repeat it.
   template <class Stored>
   __device__ void load(int y, int x, float (&values)[Width]) const {
-    const Stored* from =
-        reinterpret_cast<const Stored*>(images.input.data) + images.input.offset(image, y, x, channel);
+    const Stored* from = reinterpret_cast<const Stored*>(images.input.data);
     if constexpr (Width == kVectorWidth) {
-      load_vector<Width>(from, values);
+      load_vector<Width>(from + images.input.offset(image, y, x, channel), values);
     } else {
 #pragma unroll
       for (int i = 0; i < Width; ++i)
-        values[i] = exists(i) ? device_convert<float>(from[i * images.input.channel_stride]) : 0;
+        values[i] = device_convert<float>(from[images.input.offset(image, y, x, min(channel + i, images.channels - 1))]);
     }
   }
 
   __device__ void store(const float (&values)[Width]) const {
-    const ImageRef& output = images.output;
-    const std::int64_t first = output.offset(image, row, column, channel);
-    if constexpr (Width == kVectorWidth) {
-      store_reals<Width>(output.data, output.type, first, values);
-    } else {
+    const CompactImage& output = images.output;
+    with_real_type(output.type, [&](auto zero) {
+      auto* to = reinterpret_cast<decltype(zero)*>(output.data) + output.offset(image, row, column, channel);
+      if constexpr (Width == kVectorWidth) {
+        store_vector<Width>(to, values);
+      } else {
+#pragma unroll
+        for (int i = 0; i < Width; ++i) {
+          if (exists(i)) to[i * output.strides[Channel]] = device_convert<decltype(zero)>(values[i]);
+        }
+      }
+    });
+  }
+
+  /// Like `store`, for all lanes of a warp together. Those past the last item repeat it. Packed results go
+  /// through shared memory, so that each store fills whole sectors.
+  __device__ void store_as_warp(const float (&values)[Width]) const {
+    if (Width == kVectorWidth || !images.is_packed) return store(values);
+    __shared__ float of_warp[kBlockSize / kWarpSize][kWarpSize * kScatteredWidth];
+    float* results = of_warp[threadIdx.x / kWarpSize];
+    const int own = images.output.offset(image, row, column, channel);
+    const int first = __shfl_sync(kAllLanes, own, 0);
+    const int count = __shfl_sync(kAllLanes, own + min(Width, images.channels - channel), kWarpSize - 1) - first;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      if (exists(i)) results[own - first + i] = values[i];
+    }
+    __syncwarp();
+    with_real_type(images.output.type, [&](auto zero) {
 #pragma unroll
       for (int i = 0; i < Width; ++i) {
-        if (exists(i)) store_real(output.data, output.type, first + i * output.channel_stride, values[i]);
+        const int at = i * kWarpSize + threadIdx.x % kWarpSize;
+        if (at < count) store_as<decltype(zero)>(images.output.data, first + at, results[at]);
       }
-    }
+    });
   }
 
   __device__ bool exists(int i) const { return channel + i < images.channels; }
@@ -92,7 +144,7 @@ __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant_
   const std::int64_t item = begin_item() >> pool.lane_shift;
   const int lanes = 1 << pool.lane_shift;
   const int share = threadIdx.x & (lanes - 1);
-  const OutputPixel<Width> pixel(pool.images, std::min(item, pool.images.items.count - 1));
+  const OutputPixel<Width> pixel(pool.images, std::min<std::int64_t>(item, pool.images.items - 1));
   const auto rows = pool.rows.within<int>(pixel.row, 0, pool.input_rows);
   const auto columns = pool.columns.within<int>(pixel.column, 0, pool.input_columns);
   const bool is_max = pool.kind == Pool::Kind::Max;
@@ -114,7 +166,7 @@ __global__ void __launch_bounds__(kBlockSize) pool_pixels(const __grid_constant_
 #pragma unroll
     for (float& result : results) result = combine(result, __shfl_xor_sync(kAllLanes, result, distance));
   }
-  if (share > 0 || item >= pool.images.items.count) return;
+  if (share > 0 || item >= pool.images.items) return;
   if (!is_max) {
     const float scale =
         1.0F / max(pool.rows.counted<int>(pixel.row) * pool.columns.counted<int>(pixel.column), 1);
@@ -138,10 +190,10 @@ class PoolKernel final : public CudaKernel {
                              pool_.columns,
                              static_cast<int>(pool_.input.shape[Row]),
                              static_cast<int>(pool_.input.shape[Column]),
-                             lane_shift(images.items.count)};
+                             lane_shift(images.items)};
     with_variant(pool.images, [&](auto zero, auto width) {
       launch_kernel(pool_pixels<decltype(zero), decltype(width)::value>,
-                    one_thread_each(images.items.count << pool.lane_shift), stream, pool);
+                    one_thread_each(std::int64_t{images.items} << pool.lane_shift), stream, pool);
     });
   }
 
@@ -171,26 +223,28 @@ struct ResampleArguments {
   int column_taps;
 };
 
-template <class Stored, int Width>
-__global__ void __launch_bounds__(kBlockSize)
-    resample_pixels(const __grid_constant__ ResampleArguments resample) {
-  const std::int64_t item = begin_item();
-  if (item >= resample.images.items.count) return;
-  const OutputPixel<Width> pixel(resample.images, item);
+/// `Taps` is those of both axes, or 0 for any numbers.
+template <class Stored, int Width, int Taps>
+__global__ void __launch_bounds__(kBlockSize) resample_pixels(const __grid_constant__ ResampleArguments resample) {
+  const OutputPixel<Width> pixel(resample.images, std::min<std::int64_t>(begin_item(), resample.images.items - 1));
+  const int row_taps = Taps > 0 ? Taps : resample.row_taps;
+  const int column_taps = Taps > 0 ? Taps : resample.column_taps;
+  const Tap* rows = resample.rows + std::int64_t{pixel.row} * row_taps;
+  const Tap* columns = resample.columns + std::int64_t{pixel.column} * column_taps;
   float results[Width] = {};
 #pragma unroll 2
-  for (int y = 0; y < resample.row_taps; ++y) {
-    const Tap row = resample.rows[std::int64_t{pixel.row} * resample.row_taps + y];
+  for (int y = 0; y < row_taps; ++y) {
+    const Tap row = rows[y];
 #pragma unroll 2
-    for (int x = 0; x < resample.column_taps; ++x) {
-      const Tap column = resample.columns[std::int64_t{pixel.column} * resample.column_taps + x];
+    for (int x = 0; x < column_taps; ++x) {
+      const Tap column = columns[x];
       float values[Width];
       pixel.template load<Stored>(row.position, column.position, values);
       transform(results, values,
                 [&](float sum, float value) { return sum + row.weight * column.weight * value; });
     }
   }
-  pixel.store(results);
+  pixel.store_as_warp(results);
 }
 
 /// See `Resample::shades`. The grid is [image, row, column], which spares a screen's pixels their divisions.
@@ -198,11 +252,11 @@ template <class Stored>
 __global__ void __launch_bounds__(kBlockSize)
     shade_pixels(const __grid_constant__ ResampleArguments resample) {
   begin_item();
-  const ImageRef& input = resample.images.input;
+  const CompactImage& input = resample.images.input;
   const unsigned column = blockIdx.x * kBlockSize + threadIdx.x;
-  const unsigned columns = resample.images.items.extents[Column].value;
+  const unsigned columns = resample.images.columns.value;
   if (column >= columns) return;
-  const Stored* image = reinterpret_cast<const Stored*>(input.data) + blockIdx.z * input.batch_stride;
+  const Stored* image = reinterpret_cast<const Stored*>(input.data) + blockIdx.z * input.strides[Batch];
   float sums[kVectorWidth] = {};
 #pragma unroll
   for (int tap = 0; tap < kShadingTaps * kShadingTaps; ++tap) {
@@ -210,7 +264,7 @@ __global__ void __launch_bounds__(kBlockSize)
     const Tap across = resample.columns[column * kShadingTaps + tap % kShadingTaps];
     float values[kVectorWidth];
     load_vector<kVectorWidth>(
-        image + (down.position * static_cast<int>(input.row_stride) + across.position * kVectorWidth),
+        image + (down.position * input.strides[Row] + across.position * kVectorWidth),
         values);
     transform(sums, values, [weight = down.weight * across.weight](float sum, float value) {
       return sum + weight * value;
@@ -249,8 +303,10 @@ class ResampleKernel final : public CudaKernel {
           {dim3(divide_up(shape[Column], kBlockSize), shape[Row], shape[Batch])}, stream, resample);
     }
     const auto launch_variant = [&](auto zero, auto width) {
-      launch_kernel(resample_pixels<decltype(zero), decltype(width)::value>,
-                    one_thread_each(resample.images.items.count), stream, resample);
+      constexpr int kWidth = decltype(width)::value;
+      const bool is_bilinear = resample.row_taps == 2 && resample.column_taps == 2;
+      launch_kernel(is_bilinear ? resample_pixels<decltype(zero), kWidth, 2> : resample_pixels<decltype(zero), kWidth, 0>,
+                    one_thread_each(resample.images.items), stream, resample);
     };
     if (resample_.input.type != DataType::UInt8) return with_variant(resample.images, launch_variant);
     launch_variant(std::uint8_t{}, std::integral_constant<int, kScatteredWidth>{});
@@ -261,24 +317,37 @@ class ResampleKernel final : public CudaKernel {
   DeviceMemory taps_;  ///< Of the rows, then of the columns.
 };
 
+/// See `Warp::Coordinate`.
+struct Coordinate {
+  CompactImage terms[Warp::Coordinate::kMaxTerms];
+  float factors[Warp::Coordinate::kMaxTerms];
+  float offset;
+};
+
 struct WarpArguments {
   Images images;
-  ImageRef grid;
+  Coordinate coordinates[2];
   SampleAxis rows;
   SampleAxis columns;
 };
 
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant__ WarpArguments warp) {
-  const std::int64_t item = begin_item();
-  if (item >= warp.images.items.count) return;
-  const OutputPixel<Width> pixel(warp.images, item);
+  const OutputPixel<Width> pixel(warp.images, std::min<std::int64_t>(begin_item(), warp.images.items - 1));
   const auto place = [&](int axis) {
-    return load_real(warp.grid.data, warp.grid.type,
-                     warp.grid.offset(pixel.image, pixel.row, pixel.column, axis));
+    const Coordinate& coordinate = warp.coordinates[axis];
+    float sum = coordinate.offset;
+#pragma unroll
+    for (int i = 0; i < Warp::Coordinate::kMaxTerms; ++i) {
+      const CompactImage& term = coordinate.terms[i];
+      if (term.data != nullptr)
+        sum += coordinate.factors[i] * load_real(term.data, term.type, term.offset(pixel.image, pixel.row, pixel.column));
+    }
+    return sum;
   };
-  const SampleAxis::Taps across = warp.columns.taps(place(0));
-  const SampleAxis::Taps down = warp.rows.taps(place(1));
+  const float places[] = {place(0), place(1)};
+  const SampleAxis::Taps across = warp.columns.taps(places[0]);
+  const SampleAxis::Taps down = warp.rows.taps(places[1]);
   float results[Width] = {};
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner) {
@@ -287,21 +356,29 @@ __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant_
     const float weight = down.weights[corner / 2] * across.weights[corner % 2];
     transform(results, values, [&](float sum, float value) { return sum + weight * value; });
   }
-  pixel.store(results);
+  pixel.store_as_warp(results);
 }
 
 class WarpKernel final : public CudaKernel {
  public:
-  explicit WarpKernel(const Warp& warp) : warp_(warp) {}
+  explicit WarpKernel(const Warp& warp) : warp_(warp) {
+    for (int axis = 0; axis < 2 && warp.coordinates.empty(); ++axis)
+      warp_.coordinates.push_back({{sliced(warp.grid, Channel, axis, 1)}, {1}});
+  }
 
   std::string name() const override { return "warp"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const WarpArguments warp{
-        {dispatch, warp_.input, warp_.output}, {dispatch, warp_.grid}, warp_.rows, warp_.columns};
+    const auto refer_to = [&](const Warp::Coordinate& given) {
+      Coordinate coordinate{{}, {}, given.offset};
+      std::ranges::transform(given.terms, coordinate.terms, [&](const View& term) { return CompactImage(dispatch, term); });
+      std::ranges::copy(given.factors, coordinate.factors);
+      return coordinate;
+    };
+    const WarpArguments warp{{dispatch, warp_.input, warp_.output}, {refer_to(warp_.coordinates[0]), refer_to(warp_.coordinates[1])}, warp_.rows, warp_.columns};
     with_variant(warp.images, [&](auto zero, auto width) {
       launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>,
-                    one_thread_each(warp.images.items.count), stream, warp);
+                    one_thread_each(warp.images.items), stream, warp);
     });
   }
 

@@ -1,9 +1,8 @@
 #include "backends/cuda/tensor_cores/simple_epilogue.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "backends/cuda/device/views.h"
+#include "backends/cuda/convolution/half_store.h"
 
 namespace impasto::cuda {
 namespace {
@@ -71,23 +70,12 @@ std::optional<SimpleEpilogue> as_simple_epilogue(const Convolution& conv, int ru
 }
 
 bool runs_in_halves(const Convolution& conv, int run) {
-  // A large offset would cancel the digits of a half, and a tiny factor may be followed by a large one.
-  const auto is_moderate = [](const Term& term) {
-    const double size = std::abs(term.number);
-    return term.kind != Term::Kind::Number || size == 0 || (size >= 1.0 / 256 && size <= 16);
-  };
-  const auto suits = [&](const Instruction& instruction) {
-    const Op op = instruction.op;
-    if (op == Op::Div || op == Op::Round || op == Op::Trunc) return false;
-    return op == Op::Min || op == Op::Max || std::ranges::all_of(instruction.arguments, is_moderate);
-  };
   const auto is_loadable = [run](const Upsampled& operand) {
     return has_half_runs(operand, run) ||
            (operand.view.strides[Row] == 0 && operand.view.strides[Column] == 0);
   };
   return conv.output.type == DataType::Float16 && has_vectors(conv.output, run) &&
-         std::ranges::all_of(conv.epilogue.instructions, suits) &&
-         std::ranges::all_of(conv.operands, is_loadable);
+         suits_halves(conv.epilogue) && std::ranges::all_of(conv.operands, is_loadable);
 }
 
 }  // namespace impasto::cuda

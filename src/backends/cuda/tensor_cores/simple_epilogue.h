@@ -26,7 +26,7 @@ struct SimpleEpilogue {
 std::optional<SimpleEpilogue> as_simple_epilogue(const Convolution& conv, int run);
 
 /// Tells whether the epilogue loses no more than a few roundings when it is interpreted on pairs of halves,
-/// and whether its operands and output suit that: see kernel/half_chain.cuh.
+/// and whether its operands and output suit that: see device/half_chain.cuh.
 bool runs_in_halves(const Convolution& conv, int run);
 
 }  // namespace impasto::cuda

@@ -65,8 +65,9 @@ bool is_read_in_place(const ConvolutionSource& source) {
   const auto suits = [](const std::optional<View>& factor) {
     return !factor || has_vectors(*factor, kOctet);
   };
-  return source.view.type == DataType::Float16 && has_vectors(source.view, kOctet) && suits(source.scale) &&
-         suits(source.shift);
+  // Up to four channels are staged as pairs of taps.
+  return source.view.type == DataType::Float16 && has_aligned_lines(source.view, kOctet) &&
+         source.view.shape[Channel] > kHalfOctet && suits(source.scale) && suits(source.shift);
 }
 
 HaloSource in_place(const SourceRef& source, int columns) {

@@ -228,14 +228,24 @@ bool fits_tensor_convolution(const Convolution& conv) {
   return conv.result_rows() % conv.rows.phases() == 0 && conv.result_columns() % conv.columns.phases() == 0;
 }
 
-std::unique_ptr<Kernel> make_tiled_convolution(const Convolution& restated, const WeightMatrix& matrix,
-                                               const Tiling& tiling, const Gpu& gpu,
-                                               const CompileContext& context) {
+std::unique_ptr<CudaKernel> make_tiled_convolution(const Convolution& restated, const WeightMatrix& matrix,
+                                                   const Tiling& tiling, const Gpu& gpu,
+                                                   const CompileContext& context) {
   return std::make_unique<TensorConvolution>(restated, matrix, tiling, gpu, context);
 }
 
-std::unique_ptr<Kernel> make_tensor_convolution(const Convolution& conv, const Gpu& gpu,
-                                                const CompileContext& context) {
+double estimate_tensor_cycles(const Convolution& conv, const Gpu& gpu) {
+  const Convolution restated = restated_for_tiles(conv);
+  double cycles = std::numeric_limits<double>::infinity();
+  if (!fits_indices(restated)) return cycles;
+  if (is_tiny_map(restated)) return 0;
+  for (const Tiling& tiling : possible_tilings(restated, WeightMatrix(restated), gpu))
+    cycles = std::min(cycles, tiling.cycles);
+  return cycles;
+}
+
+std::unique_ptr<CudaKernel> make_tensor_convolution(const Convolution& conv, const Gpu& gpu,
+                                                    const CompileContext& context) {
   const Convolution restated = restated_for_tiles(conv);
   if (fits_indices(restated)) {
     const WeightMatrix matrix(restated);

@@ -5,16 +5,6 @@
 namespace impasto::cuda {
 namespace {
 
-bool is_tiny(const Convolution& conv) {
-  constexpr int kMostImages = 4;  // Each reads the weights again.
-  constexpr int kMostInputPixels = 64;
-  const ConvolutionSource& input = conv.sources[0];
-  return conv.groups == 1 && !conv.max_pool && conv.output.shape[Batch] <= kMostImages &&
-         phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyPhases &&
-         input.rows() * input.columns() <= kMostInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
-         std::ranges::all_of(conv.sources, is_read_in_place);
-}
-
 /// The zeros of a border are read from the banks that a pixel in that place would have.
 std::uint16_t offset_with_border(const TinyInput& input, int row, int column, Border border) {
   const int inner_row = resolve_border(row, input.rows, border);
@@ -104,9 +94,22 @@ class TinyMapConvolution final : public CudaKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_tiny_map_convolution(const Convolution& conv, const WeightMatrix& matrix,
-                                                  const Gpu& gpu, const CompileContext& context) {
-  if (!is_tiny(conv)) return nullptr;
+bool is_tiny_map(const Convolution& conv) {
+  constexpr int kMostImages = 4;  // Each reads the weights again.
+  constexpr int kMostInputPixels = 64;
+  const auto has_whole_octets = [](const ConvolutionSource& source) {
+    return is_read_in_place(source) && source.view.shape[Channel] % kOctet == 0;
+  };
+  const ConvolutionSource& input = conv.sources[0];
+  return conv.groups == 1 && !conv.max_pool && conv.output.shape[Batch] <= kMostImages &&
+         phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyPhases &&
+         input.rows() * input.columns() <= kMostInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
+         std::ranges::all_of(conv.sources, has_whole_octets);
+}
+
+std::unique_ptr<CudaKernel> make_tiny_map_convolution(const Convolution& conv, const WeightMatrix& matrix,
+                                                      const Gpu& gpu, const CompileContext& context) {
+  if (!is_tiny_map(conv)) return nullptr;
   const auto columns = static_cast<int>(conv.sources[0].columns());
   TinyMapArguments layout{
       .input = {static_cast<int>(conv.sources[0].rows()), columns, 0, conv.columns.stride > 1},

@@ -79,8 +79,10 @@ struct TinyMapArguments {
 
 void launch_tiny_map(const TinyMapArguments& arguments, int images, int shared_limit, const Stream& stream);
 
-/// Null unless the convolution is of that kind.
-std::unique_ptr<Kernel> make_tiny_map_convolution(const Convolution& conv, const WeightMatrix& matrix,
-                                                  const Gpu& gpu, const CompileContext& context);
+bool is_tiny_map(const Convolution& conv);
+
+/// Null unless the convolution is of that kind, and fits the shared memory.
+std::unique_ptr<CudaKernel> make_tiny_map_convolution(const Convolution& conv, const WeightMatrix& matrix,
+                                                      const Gpu& gpu, const CompileContext& context);
 
 }  // namespace impasto::cuda

@@ -9,6 +9,7 @@
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/modulation.h"
 #include "passes/lowering/operators/windows.h"
 
 namespace impasto::lowering {
@@ -173,17 +174,28 @@ Layer untransposed(Layer layer) {
 
 template <bool is_transposed>
 Value convolution(const Call& call) {
-  const Layer layer = layer_of(call, is_transposed);
+  Layer layer = layer_of(call, is_transposed);
+  const std::optional<ModulatedWeights> modulated = as_modulated(layer.weights);
+  const int rank = layer.input.rank();
+  if (modulated) {
+    layer.weights = modulated->constant;
+    for (const Value& factors : modulated->input_factors)
+      layer.input = layer.input * along_axis(factors, 1, rank);
+  }
   const Value bias = call.has_input(2) ? to_float32(call.input(2))
                                        : filled(call.builder(), DataType::Float32, {layer.outputs()}, 0);
   if (bias.count() != layer.outputs()) fail("it has {} biases for {} outputs", bias.count(), layer.outputs());
 
-  const bool holds_bias = suits_the_primitive(layer) && call.builder().is_constant(bias);
+  const bool holds_bias = !modulated && suits_the_primitive(layer) && call.builder().is_constant(bias);
   Value result =
-      suits_the_primitive(layer)
+      modulated && suits_the_primitive(layer) ? as_primitive(layer, {}, is_transposed)
+      : suits_the_primitive(layer)
           ? as_primitives(call, layer, is_transposed, holds_bias ? read<float>(bias) : std::vector<float>())
           : as_product(is_transposed ? untransposed(layer) : layer);
-  if (!holds_bias) result = result + along_axis(bias, 1, result.rank());
+  if (modulated) {
+    for (const Value& factors : modulated->output_factors) result = result * along_axis(factors, 1, rank);
+  }
+  if (!holds_bias && call.has_input(2)) result = result + along_axis(bias, 1, rank);
   return cast(result, call.input(0).type);
 }
 

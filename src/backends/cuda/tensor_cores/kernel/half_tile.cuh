@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/cuda/device/elements.cuh"
-#include "backends/cuda/tensor_cores/kernel/half_chain.cuh"
+#include "backends/cuda/device/half_chain.cuh"
 #include "backends/cuda/tensor_cores/kernel/instructions.cuh"
 #include "backends/cuda/tensor_cores/kernel/sums.cuh"
 

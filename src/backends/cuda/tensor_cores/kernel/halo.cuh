@@ -57,7 +57,7 @@ __device__ inline void copy_halo(const TileArguments& conv, const HaloShare& sha
                             (exists ? (column >> shift) * source.column_bytes + share.channel * 2 : 0);
   const auto octet_in = [&](int row) { return advanced(pixels, row >> shift, row_bytes); };
 
-  const unsigned existing_rows = exists ? conv.input_rows : 0;
+  const int bytes = exists ? min(source.channels - share.channel, kOctet) * 2 : 0;
   SharedAddress to = share.address;
   int row = share.top;
   before_reading();
@@ -67,14 +67,14 @@ __device__ inline void copy_halo(const TileArguments& conv, const HaloShare& sha
     while (row < share.bottom) {
 #pragma unroll
       for (int i = 0; i < kBatch; ++i, row += share.row_step, to += share.address_step) {
-        copy_octet_if(row < share.bottom, to, octet_in(row), static_cast<unsigned>(row) < existing_rows);
+        copy_octet_if(row < share.bottom, to, octet_in(row), static_cast<unsigned>(row) < static_cast<unsigned>(conv.input_rows) ? bytes : 0);
       }
     }
     return;
   }
 #pragma unroll 1
   for (; row < share.bottom; row += share.row_step, to += share.address_step) {
-    copy_octet(to, octet_in(resolve_border(row, conv.input_rows, conv.border)), exists);
+    copy_octet_if(true, to, octet_in(resolve_border(row, conv.input_rows, conv.border)), bytes);
   }
 }
 

@@ -1,7 +1,7 @@
 // The PTX instructions that the tensor-core kernels are made of.
 #pragma once
 
-#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/half_chain.cuh"
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 
 namespace impasto::cuda {
@@ -45,12 +45,13 @@ __device__ inline void copy_pair(SharedAddress to, const __half* from, bool exis
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(exists ? 4 : 0));
 }
 
-/// With no branch, so that a loop's copies follow each other closely.
-__device__ inline void copy_octet_if(bool condition, SharedAddress to, const std::byte* from, bool exists) {
+/// Copies the first `bytes` of an octet, and fills it up with zeros. It has no branch, so that a loop's copies
+/// follow each other closely.
+__device__ inline void copy_octet_if(bool condition, SharedAddress to, const std::byte* from, int bytes) {
   asm volatile(
       "{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::
           "r"(to),
-      "l"(from), "r"(exists ? kOctetBytes : 0), "r"(int{condition}));
+      "l"(from), "r"(bytes), "r"(int{condition}));
 }
 
 /// Closes a group of copies.
@@ -132,16 +133,11 @@ __device__ inline void multiply_add(float (&sums)[4], const uint4& pixels, unsig
       : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
 }
 
-/// This and `leaky` pass a NaN on.
+/// It passes a NaN on.
 __device__ inline __half2 round_and_rectify(float low, float high) {
   unsigned bits;
   asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
   return as_pair(bits);
-}
-
-__device__ inline __half2 leaky(__half2 pair, __half2 negative_slopes) {
-  const __half2 zero = __float2half2_rn(0);
-  return __hfma2(__hmin2(pair, zero), negative_slopes, __hmax2_nan(pair, zero));
 }
 
 }  // namespace impasto::cuda

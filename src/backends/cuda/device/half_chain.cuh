@@ -2,10 +2,16 @@
 // same for any number of pairs, so with 16 to 64 of them a chain runs at nearly the pace of compiled code.
 #pragma once
 
+#include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/links.h"
-#include "backends/cuda/tensor_cores/kernel/instructions.cuh"
 
 namespace impasto::cuda {
+
+/// It passes a NaN on.
+__device__ inline __half2 leaky(__half2 pair, __half2 negative_slopes) {
+  const __half2 zero = __float2half2_rn(0);
+  return __hfma2(__hmin2(pair, zero), negative_slopes, __hmax2_nan(pair, zero));
+}
 
 /// These functions are within 1e-3 of the exact ones, which is two units of a half's last place at 1.
 struct HalfMath {
@@ -35,6 +41,17 @@ struct HalfMath {
     const __half2 cubic =
         __hfma2(__hfma2(__hfma2(both(-0.07391F), t, both(0.25189F)), t, both(-0.48465F)), t, both(0.9993F));
     return __hfma2(t, cubic, __hmax2_nan(x, both(0)));
+  }
+
+  /// The cubic is that of `erf`, for `x / sqrt(2)`.
+  __device__ static __half2 gelu(__half2 x) {
+    const __half2 half = __hmul2(x, both(0.5F));
+    return __hfma2(half, tanh(__hmul2(x, __hfma2(__hmul2(x, x), both(0.035355F), both(0.79861F)))), half);
+  }
+
+  __device__ static __half2 silu(__half2 x) {
+    const __half2 half = __hmul2(x, both(0.5F));
+    return __hfma2(half, tanh(half), half);
   }
 };
 
@@ -79,7 +96,11 @@ __device__ inline void map_halves(Op op, __half2 (&values)[Rows][Pairs]) {
     case Op::Sigmoid: return each([](__half2 x) { return HalfMath::sigmoid(x); });
     case Op::Tanh: return each([](__half2 x) { return HalfMath::tanh(x); });
     case Op::Erf: return each([](__half2 x) { return HalfMath::erf(x); });
-    default: return each([](__half2 x) { return HalfMath::softplus(x); });
+    case Op::Gelu: return each([](__half2 x) { return HalfMath::gelu(x); });
+    case Op::Silu: return each([](__half2 x) { return HalfMath::silu(x); });
+    case Op::Mish: return each([](__half2 x) { return __hmul2(x, HalfMath::tanh(HalfMath::softplus(x))); });
+    case Op::Softplus: return each([](__half2 x) { return HalfMath::softplus(x); });
+    default: return;
   }
 }
 

@@ -1,0 +1,253 @@
+// Depthwise convolutions, at the speed of memory and in any precision. A thread takes four channels of eight
+// pixels that lie one below the other, so that the taps of a column share their loads.
+#include "backends/cuda/convolution/depthwise.h"
+
+#include "backends/cuda/convolution/device_filter.h"
+#include "backends/cuda/convolution/epilogue.cuh"
+#include "backends/cuda/convolution/half_store.cuh"
+
+namespace impasto::cuda {
+namespace {
+
+constexpr int kWidth = 4;
+constexpr int kPixels = 8;
+constexpr int kThreads = 128;
+
+struct Axis {
+  int extent;  ///< Of the input.
+  int origin;
+  int stride;
+  int dilation;
+};
+
+struct Loads {
+  VectorImage input;
+  Axis rows;
+  Axis columns;
+  int column_taps;
+  const float* weights;  ///< [tap column, tap row, channel]
+  const float* bias;
+  int channels;  ///< Of the input.
+  // A thread's number is [image, band, row within the dilation, column, vector].
+  SmallDivisor vectors;
+  SmallDivisor result_columns;
+  SmallDivisor interleaved;
+  SmallDivisor bands;
+  int first_thread;
+  int threads;
+};
+
+template <class Store>
+struct Arguments {
+  Loads loads;
+  Store store;
+};
+
+/// A thread's pixels are a dilation apart, which makes them neighbours under the taps.
+__device__ PixelLine line_of(const Loads& conv, int thread, int result_rows) {
+  PixelLine line{};
+  line.channel = conv.vectors.split(thread) * kWidth;
+  line.column = conv.result_columns.split(thread);
+  line.row = conv.interleaved.split(thread);
+  line.row_step = conv.rows.dilation;
+  line.row += conv.bands.split(thread) * kPixels * line.row_step;
+  line.image = thread;
+  line.count = result_rows - line.row + line.row_step - 1;
+  conv.interleaved.split(line.count);
+  return line;
+}
+
+template <class Stored, int Taps, int Stride>
+__device__ void convolve_line(const Loads& conv, const PixelLine& line, int channel, float (&sums)[kPixels][kWidth]) {
+  using Packed = Vector<unsigned, kWidth * sizeof(Stored) / 4>;
+  constexpr int kInputs = (kPixels - 1) * Stride + Taps;
+#pragma unroll
+  for (auto& pixel : sums) load_vector<kWidth>(conv.bias + channel, pixel);
+  const int top = line.row * Stride + conv.rows.origin;
+  const int step = conv.input.row_stride * conv.rows.dilation;
+  unsigned existing = 0;
+#pragma unroll
+  for (int i = 0; i < kInputs; ++i)
+    existing |= (static_cast<unsigned>(top + i * conv.rows.dilation) < conv.rows.extent ? 1U : 0U) << i;
+
+#pragma unroll 1
+  for (int tap_column = 0; tap_column < conv.column_taps; ++tap_column) {
+    const int column = line.column * conv.columns.stride + conv.columns.origin + tap_column * conv.columns.dilation;
+    if (static_cast<unsigned>(column) >= conv.columns.extent) continue;
+    const Stored* from = reinterpret_cast<const Stored*>(conv.input.data) + conv.input.offset(line.image, top, column) + channel;
+    Packed inputs[kInputs] = {};
+#pragma unroll
+    for (int i = 0; i < kInputs; ++i) {
+      if ((existing >> i & 1) != 0) inputs[i] = *reinterpret_cast<const Packed*>(from + i * step);
+    }
+    float weights[Taps][kWidth];
+#pragma unroll
+    for (int tap = 0; tap < Taps; ++tap)
+      load_vector<kWidth>(conv.weights + (tap_column * Taps + tap) * conv.channels + channel, weights[tap]);
+#pragma unroll
+    for (int i = 0; i < kInputs; ++i) {
+      float values[kWidth];
+#pragma unroll
+      for (int c = 0; c < kWidth; ++c) {
+        if constexpr (std::is_same_v<Stored, float>) {
+          values[c] = __uint_as_float(inputs[i].at[c]);
+        } else {
+          values[c] = c % 2 == 0 ? __low2float(as_pair(inputs[i].at[c / 2])) : __high2float(as_pair(inputs[i].at[c / 2]));
+        }
+      }
+#pragma unroll
+      for (int tap = i % Stride; tap < Taps; tap += Stride) {
+        if (i < tap || (i - tap) / Stride >= kPixels) continue;
+#pragma unroll
+        for (int c = 0; c < kWidth; ++c) sums[(i - tap) / Stride][c] += values[c] * weights[tap][c];
+      }
+    }
+  }
+}
+
+template <int Taps, int Stride>
+__global__ void __launch_bounds__(kThreads) depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
+  const Loads& conv = arguments.loads;
+  const HalfStore& store = arguments.store;
+  release_next_kernel();
+  const int thread = conv.first_thread + blockIdx.x * kThreads + threadIdx.x;
+  const PixelLine line = line_of(conv, thread, store.rows);
+  await_inputs();
+  if (thread >= conv.threads || line.count <= 0) return;
+
+  // With a gate, the half that is activated comes last.
+  HalfVectors<kPixels, kWidth / 2> values;
+  HalfVectors<kPixels, kWidth / 2> others;
+#pragma unroll 1
+  for (int left = store.is_gated ? 1 : 0; left >= 0; --left) {
+    others = values;
+    float sums[kPixels][kWidth];
+    convolve_line<__half, Taps, Stride>(conv, line, line.channel + (left ^ store.gate.activated_half) * store.channels, sums);
+#pragma unroll
+    for (int i = 0; i < kPixels; ++i)
+      values.set(i, {bits_of(__floats2half2_rn(sums[i][0], sums[i][1])), bits_of(__floats2half2_rn(sums[i][2], sums[i][3]))});
+  }
+  if (store.is_gated) values.gate(store, others);
+  values.finish(store, line);
+}
+
+template <int Taps, int Stride>
+__global__ void __launch_bounds__(kThreads) depthwise_floats(const __grid_constant__ Arguments<StoreArguments> arguments) {
+  const Loads& conv = arguments.loads;
+  release_next_kernel();
+  const int thread = conv.first_thread + blockIdx.x * kThreads + threadIdx.x;
+  PixelLine line = line_of(conv, thread, arguments.store.rows);
+  await_inputs();
+  if (thread >= conv.threads || line.count <= 0) return;
+
+  constexpr int kPassPixels = kPixels / 2;
+  float sums[kPixels][kWidth];
+  convolve_line<float, Taps, Stride>(conv, line, line.channel, sums);
+#pragma unroll 1
+  for (int pass = 0; pass < 2; ++pass, line.advance(kPassPixels)) {
+    float values[kPassPixels * kWidth];
+#pragma unroll
+    for (int i = 0; i < kPassPixels * kWidth; ++i)
+      values[i] = pass == 0 ? sums[i / kWidth][i % kWidth] : sums[kPassPixels + i / kWidth][i % kWidth];
+    finish_values<kWidth>(arguments.store, line.image, {line.row, line.column, line.channel}, values);
+  }
+}
+
+class DepthwiseConvolution final : public CudaKernel {
+ public:
+  DepthwiseConvolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context)
+      : conv_(conv),
+        weights_(conv, DataType::Float32, "cuda depthwise " + std::to_string(gpu.index), context.weights, pack),
+        bias_(upload(conv.bias)) {}
+
+  std::string name() const override { return "depthwise"; }
+  std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
+
+  std::vector<PackedNumbers> packed_numbers() override {
+    return {weights_.numbers(), bias_.numbers(DataType::Float32)};
+  }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    const View& input = conv_.sources[0].view;
+    const WorkRange blocks = blocks_of(dispatch, block_count());
+    const auto axis = [&](const Window& window, ImageAxis along) {
+      return Axis{static_cast<int>(input.shape[along]), window.origins[0], window.stride, window.dilation};
+    };
+    const Shape threads = thread_shape();
+    const Loads loads{{dispatch, input},
+                      axis(conv_.rows, Row),
+                      axis(conv_.columns, Column),
+                      conv_.columns.taps,
+                      reinterpret_cast<const float*>(weights_.data()),
+                      bias_.as<float>(),
+                      conv_.groups,
+                      SmallDivisor(threads[4]),
+                      SmallDivisor(threads[3]),
+                      SmallDivisor(threads[2]),
+                      SmallDivisor(threads[1]),
+                      static_cast<int>(blocks.begin * kThreads),
+                      static_cast<int>(element_count(threads))};
+    const LaunchShape shape{grid_of(blocks).grid, kThreads};
+    const Stream next = weights_.refresh(dispatch, stream);
+    with_constant<3, 5, 7>(conv_.rows.taps, [&](auto taps) {
+      with_constant<1, 2>(conv_.rows.stride, [&](auto stride) {
+        constexpr int kTaps = decltype(taps)::value;
+        constexpr int kStride = decltype(stride)::value;
+        if (input.type == DataType::Float16)
+          return launch_kernel(depthwise_halves<kTaps, kStride>, shape, next, {loads, {dispatch, conv_}});
+        StoreArguments store(dispatch, conv_);
+        store.row_phases = conv_.rows.dilation;  // The step between a patch's rows.
+        launch_kernel(depthwise_floats<kTaps, kStride>, shape, next, {loads, store});
+      });
+    });
+  }
+
+ private:
+  static Tensor pack(const Filter& filter, DataType type) {
+    const Filter::Extents& extents = filter.extents();
+    Tensor packed(type, {extents.count()});
+    std::vector<float> weights(extents.per_output());
+    for (int channel = 0; channel < extents.outputs; ++channel) {
+      filter.read(channel, weights);
+      for (int tap = 0; tap < std::ssize(weights); ++tap) {
+        const std::size_t by_columns = tap % extents.columns * extents.rows + tap / extents.columns;
+        packed.values<float>()[by_columns * extents.outputs + channel] = weights[tap];
+      }
+    }
+    return packed;
+  }
+
+  Shape thread_shape() const {
+    const int dilation = conv_.rows.dilation;
+    return {conv_.output.shape[Batch], divide_up(conv_.result_rows(), kPixels * dilation), dilation, conv_.result_columns(),
+            conv_.output_channels() / kWidth};
+  }
+  std::int64_t block_count() const { return divide_up(element_count(thread_shape()), kThreads); }
+
+  Convolution conv_;
+  DeviceFilter weights_;
+  DeviceMemory bias_;
+};
+
+}  // namespace
+
+bool fits_depthwise(const Convolution& conv) {
+  constexpr std::int64_t kMaxElements = 1 << 30;
+  const ConvolutionSource& source = conv.sources[0];
+  const Window& rows = conv.rows;
+  const bool has_window = (rows.taps == 3 || rows.taps == 5 || rows.taps == 7) &&
+                          (rows.stride == 1 || (rows.stride == 2 && rows.dilation == 1)) && conv.phases() == 1;
+  const bool has_store = source.view.type == DataType::Float16 ? fits_half_store(conv, kWidth)
+                                                               : !conv.gate && !conv.max_pool && !conv.norm;
+  const std::int64_t reach = std::max(source.rows(), conv.result_rows()) + std::int64_t{4} * kPixels * rows.dilation;
+  return conv.groups == conv.input_channels() && conv.groups == conv.filter_channels() &&
+         conv.output_channels() % kWidth == 0 && has_window && conv.border == Border::Constant &&
+         source.upsample == 1 && !source.is_transformed() && has_vectors(source.view, kWidth) && has_store &&
+         conv.output.shape[Batch] * reach * std::max(std::abs(source.view.strides[Row]), source.columns()) < kMaxElements;
+}
+
+std::unique_ptr<CudaKernel> make_depthwise(const Convolution& conv, const Gpu& gpu, const CompileContext& context) {
+  return std::make_unique<DepthwiseConvolution>(conv, gpu, context);
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,48 @@
+// The gate, the epilogue and the store of a convolution in fp16, for kernels whose threads hold vectors of
+// channels.
+#pragma once
+
+#include "backends/cuda/convolution/arguments.h"
+
+namespace impasto::cuda {
+
+/// An image whose channels are aligned vectors, or one repeated value. Its offsets fit 32 bits.
+struct VectorImage {
+  VectorImage() = default;
+  VectorImage(const Dispatch& dispatch, const View& view);
+
+  IMPASTO_PORTABLE int offset(int image, int row, int column) const {
+    return image * batch_stride + row * row_stride + column * column_stride;
+  }
+
+  std::byte* data = nullptr;
+  int batch_stride = 0;
+  int row_stride = 0;
+  int column_stride = 0;
+  DataType type = DataType::Float16;
+  bool repeats_channel = false;
+};
+
+struct HalfStore {
+  HalfStore() = default;
+  HalfStore(const Dispatch& dispatch, const Convolution& conv);
+
+  Links<float> epilogue;  ///< Its input `i + 1` is `operands[i]`.
+  VectorImage operands[kMaxOperands];
+  int operand_count = 0;
+  VectorImage output;
+  OverflowFlag overflow;
+  int rows = 0;
+  int columns = 0;
+  int channels = 0;
+  bool is_gated = false;
+  Gate gate;
+};
+
+/// Whether a formula loses no more than a few roundings when it is evaluated in fp16.
+bool suits_halves(const Formula& formula);
+
+/// Whether a `HalfStore` serves the convolution in vectors of `width` channels. The last may be partial.
+bool fits_half_store(const Convolution& conv, int width);
+
+}  // namespace impasto::cuda

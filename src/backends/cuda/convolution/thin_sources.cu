@@ -1,0 +1,169 @@
+#include "backends/cuda/convolution/thin_sources.h"
+
+#include <utility>
+
+#include "backends/cuda/device/elements.cuh"
+#include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/tensor_cores/staging.h"
+
+namespace impasto::cuda {
+namespace {
+
+constexpr int kMaxChannels = 16;
+
+/// One channel of a source.
+struct Plane {
+  const std::byte* data;
+  int batch_stride;
+  int row_stride;
+  int column_stride;
+  int upsample_shift;
+  DataType type;
+  FactorRef scale;
+  FactorRef shift;
+  float negative_slope;
+};
+
+struct Arguments {
+  Plane planes[kMaxChannels];
+  int channels;
+  bool is_transformed;
+  SmallDivisor columns;
+  SmallDivisor rows;
+  int pixels;
+  __half* joined;
+  OverflowFlag overflow;
+};
+
+/// A load that leaves its bits as they are does not wait, so all of a pixel's loads are in flight together.
+__device__ unsigned load_bits(const Plane& plane, int offset) {
+  if (plane.type == DataType::Float32) return reinterpret_cast<const unsigned*>(plane.data)[offset];
+  if (plane.type == DataType::UInt8) return reinterpret_cast<const std::uint8_t*>(plane.data)[offset];
+  return reinterpret_cast<const std::uint16_t*>(plane.data)[offset];
+}
+
+__device__ float value_of(unsigned bits, DataType type) {
+  if (type == DataType::Float32) return __uint_as_float(bits);
+  return type == DataType::Float16 ? __low2float(as_pair(bits)) : static_cast<float>(bits);
+}
+
+template <int Channels>
+__global__ void __launch_bounds__(kBlockSize) join_planes(const __grid_constant__ Arguments join) {
+  const auto pixel = static_cast<int>(begin_item());
+  if (pixel >= join.pixels) return;
+  int image = pixel;
+  const int column = join.columns.split(image);
+  const int row = join.rows.split(image);
+
+  unsigned bits[Channels] = {};
+#pragma unroll
+  for (int channel = 0; channel < Channels; ++channel) {
+    const Plane& plane = join.planes[channel];
+    if (channel >= join.channels) break;
+    bits[channel] = load_bits(plane, image * plane.batch_stride + (row >> plane.upsample_shift) * plane.row_stride +
+                                         (column >> plane.upsample_shift) * plane.column_stride);
+  }
+  float values[round_up(Channels, kVectorWidth)] = {};
+#pragma unroll
+  for (int channel = 0; channel < Channels; ++channel) {
+    const Plane& plane = join.planes[channel];
+    if (channel >= join.channels) break;
+    values[channel] = value_of(bits[channel], plane.type);
+    if (!join.is_transformed) continue;
+    const float moved = values[channel] * plane.scale.at(image, 0, 1) + plane.shift.at(image, 0, 0);
+    values[channel] = moved < 0 ? moved * plane.negative_slope : moved;
+  }
+  join.overflow.watch(DataType::Float16, values);
+  store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * std::size(values), values);
+  if constexpr (Channels > kVectorWidth)
+    store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * Channels + kVectorWidth, values + kVectorWidth);
+}
+
+class JoiningKernel final : public CudaKernel {
+ public:
+  JoiningKernel(JoinedSources joined, std::unique_ptr<CudaKernel> kernel)
+      : image_(joined.conv.sources[joined.index].view), loads_(std::move(joined.conv)), kernel_(std::move(kernel)) {
+    loads_.sources = std::move(joined.parts);
+  }
+
+  std::string name() const override { return kernel_->name(); }
+  std::size_t scratch_bytes() const override { return image_bytes() + kernel_->scratch_bytes(); }
+  std::int64_t work_items() const override { return kernel_->work_items(); }
+  std::vector<PackedNumbers> packed_numbers() override { return kernel_->packed_numbers(); }
+
+  void launch(const Dispatch& dispatch, const Stream& stream) const override {
+    if (dispatch.range.begin == 0) join(dispatch, stream);
+    std::vector<Location> storages(dispatch.storages.begin(), dispatch.storages.begin() + image_.storage);
+    storages.push_back(dispatch.scratch);
+    Dispatch inner = dispatch;
+    inner.storages = storages;
+    inner.scratch.offset += image_bytes();
+    kernel_->launch(inner, stream);
+  }
+
+ private:
+  std::int64_t pixels() const { return image_.count() / image_.shape[Channel]; }
+  std::size_t image_bytes() const {
+    return round_up(static_cast<std::size_t>(pixels() * image_.strides[Column]) * sizeof(Half), kStorageAlignment);
+  }
+
+  void join(const Dispatch& dispatch, const Stream& stream) const {
+    Arguments join{{},
+                   0,
+                   false,
+                   SmallDivisor(image_.shape[Column]),
+                   SmallDivisor(image_.shape[Row]),
+                   static_cast<int>(pixels()),
+                   reinterpret_cast<__half*>(dispatch.scratch.address()),
+                   OverflowFlag(dispatch)};
+    for (const SourceRef& source : LoadArguments(dispatch, loads_).sources) {
+      join.is_transformed |= source.is_transformed;
+      for (int channel = 0; channel < source.channels; ++channel) {
+        const auto own = [&](FactorRef factor) {
+          if (factor.data != nullptr) factor.data += channel * factor.channel_stride;
+          return factor;
+        };
+        join.planes[join.channels++] = {source.data + channel * source.channel_stride * static_cast<int>(size_of(source.type)),
+                                        static_cast<int>(source.batch_stride),
+                                        static_cast<int>(source.row_stride),
+                                        static_cast<int>(source.column_stride),
+                                        source.upsample_shift,
+                                        source.type,
+                                        own(source.scale),
+                                        own(source.shift),
+                                        source.negative_slope};
+      }
+    }
+    launch_kernel(join.channels <= 4 ? join_planes<4> : join.channels <= 8 ? join_planes<8> : join_planes<kMaxChannels>,
+                  one_thread_each(pixels()), stream, join);
+  }
+
+  View image_;
+  Convolution loads_;  ///< Only its sources count.
+  std::unique_ptr<CudaKernel> kernel_;
+};
+
+}  // namespace
+
+std::optional<JoinedSources> join_thin_sources(const Convolution& conv, const Program& program) {
+  constexpr std::int64_t kMaxElements = std::numeric_limits<int>::max();
+  const auto first = std::find_if_not(conv.sources.begin(), conv.sources.end(), is_read_in_place);
+  const auto end = std::find_if(first, conv.sources.end(), is_read_in_place);
+  Shape shape{conv.output.shape[Batch], conv.sources[0].rows(), conv.sources[0].columns(), 0};
+  for (auto source = first; source != end; ++source) shape[Channel] += source->view.shape[Channel];
+  const std::int64_t channels = std::exchange(shape[Channel], round_up(shape[Channel], kVectorWidth));
+  if (channels == 0 || channels > kMaxChannels || conv.groups > 1 || element_count(shape) > kMaxElements) return std::nullopt;
+
+  JoinedSources joined{conv, static_cast<std::size_t>(first - conv.sources.begin()), {first, end}};
+  std::vector<ConvolutionSource>& sources = joined.conv.sources;
+  sources.erase(sources.begin() + joined.index + 1, sources.begin() + joined.index + joined.parts.size());
+  const View padded{static_cast<StorageId>(program.storages.size()), DataType::Float16, 0, shape, dense_strides(shape)};
+  sources[joined.index] = {{sliced(padded, Channel, 0, channels)}};
+  return joined;
+}
+
+std::unique_ptr<CudaKernel> with_joined_sources(JoinedSources joined, std::unique_ptr<CudaKernel> kernel) {
+  return std::make_unique<JoiningKernel>(std::move(joined), std::move(kernel));
+}
+
+}  // namespace impasto::cuda

@@ -1,0 +1,119 @@
+// What the host tells Hopper's convolution kernel. docs/cuda.md explains its pipeline.
+#pragma once
+
+#include <cuda.h>
+
+#include "backends/cuda/convolution/half_store.h"
+#include "backends/cuda/gpu.h"
+
+namespace impasto::cuda::hopper {
+
+/// The GEMM's M is output channels and its N is pixels. A k-step is one `wgmma`'s depth under one tap.
+constexpr int kTileOutputs = 64;
+constexpr int kStepChannels = 16;
+constexpr int kStepBytes = kTileOutputs * kStepChannels * 2;  ///< Of weights.
+/// A tile's pixels come in strips: eight neighbours in a row, which `wgmma` reads as one core matrix.
+constexpr int kStripPixels = 8;
+constexpr int kVectorChannels = 8;
+constexpr int kTileVectors = kTileOutputs / kVectorChannels;
+constexpr int kResultPixelBytes = kTileOutputs * 2;
+
+constexpr int kMmaWarpgroups = 2;
+constexpr int kMaxSegments = 32;
+constexpr int kMaxPhases = 8;  ///< Along each axis.
+constexpr int kMaxStages = 32;
+/// With larger tiles, the accumulators leave no registers for a layer norm's statistics.
+constexpr int kMaxStripsWithNorm = 16;
+
+/// Shared memory starts with the barriers and the factors of a layer norm.
+constexpr int kHeaderBytes = 3072;
+/// The swizzle of a box repeats after at most so many bytes.
+constexpr int kBoxAlignment = 1024;
+
+/// The taps of one source that read one grid of input pixels, which are a stride apart.
+struct Segment {
+  short source;
+  short depth;  ///< The source's channels, in k-steps.
+  short tap_rows;
+  short tap_columns;
+  short row_origin;  ///< Of the first tap, from the phase's origin.
+  short column_origin;
+};
+
+/// A ring of buffers in shared memory.
+struct Ring {
+  int offset;
+  int stage_bytes;
+  int stages;
+};
+
+struct Arguments {
+  CUtensorMap sources[kMaxSources];
+  Segment segments[kMaxSegments];
+  int segment_count;
+  int row_stride;
+  int column_stride;
+  short row_origins[kMaxPhases];
+  short column_origins[kMaxPhases];
+
+  // The box that one copy fetches: [row, column, channel].
+  int box_depth;  ///< In k-steps: 1, 2 or 4.
+  int box_bytes;
+  int strip_bytes;  ///< These three are distances within a box.
+  int tap_row_bytes;
+  int tap_column_bytes;
+
+  const std::byte* weights;  ///< [output tile, k-step]
+  const float* bias;         ///< [output tile, output]
+  int steps;
+  int stage_steps;  ///< The k-steps in a stage of weights.
+  bool weights_are_resident;
+  bool weights_are_computed;
+
+  // A work item is a tile for each warpgroup. They have the same pixels, or else the same weights.
+  bool shares_pixels;
+  bool is_flat;  ///< Whether a tile's strips lie side by side, and not one below the other.
+  int strips;
+  SmallDivisor output_tiles;  ///< Of items.
+  SmallDivisor tiles_across;
+  SmallDivisor tiles_down;
+  int images;
+  int first_item;
+  int end_item;
+
+  Ring results;  ///< A stage for each warpgroup.
+  Ring boxes;
+  Ring weight_stages;
+
+  bool has_norm;
+  bool norm_centers;
+  float norm_epsilon;
+  float channel_share;  ///< One over the number of input channels.
+
+  HalfStore store;
+  int tile_vectors;  ///< Of the result: 8, or 4 with a gate.
+  int lane_shift;    ///< Log2 of the lanes that store one pixel.
+  SmallDivisor phase_vectors;
+  SmallDivisor column_phases;
+  int row_phases;
+  int variant;
+};
+
+void launch_gemm(const Arguments& arguments, int blocks, int shared_bytes, int shared_limit,
+                 const Stream& stream);
+
+/// Multiplies packed weights by a factor for each input channel.
+struct ScaleArguments {
+  const std::byte* weights;
+  std::byte* scaled;
+  const float* scales[kMaxSources];  ///< Null for a source that has none.
+  int channels[kMaxSources];
+  Segment segments[kMaxSegments];
+  int steps;
+  int output_tiles;
+  OverflowFlag overflow;
+};
+
+void launch_weight_scaling(const ScaleArguments& arguments, const Stream& stream);
+
+}  // namespace impasto::cuda::hopper

@@ -1,0 +1,347 @@
+// A persistent, warp-specialised implicit GEMM. Two threads feed rings of input boxes and of weights through the
+// TMA, two warpgroups multiply, and two more apply the epilogue to the tiles that those have left in shared
+// memory.
+#include "backends/cuda/hopper/arguments.h"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "backends/cuda/convolution/half_store.cuh"
+#include "backends/cuda/hopper/pipeline.cuh"
+#else
+#include "backends/cuda/device/launch.cuh"
+#endif
+
+namespace impasto::cuda::hopper {
+namespace {
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+__device__ void load_boxes(const Arguments& conv) {
+  prefetch_tensor_map(conv.sources[0]);
+  await_inputs();
+  RingCursor<Buffers::Boxes> ring(conv);
+  for_each_item(conv, [&](int item) {
+    for_each_box(conv, [&](const Segment& segment, int depth, int /*steps*/) {
+      const int boxes = conv.shares_pixels ? 1 : kMmaWarpgroups;
+      ring.await_empty();
+      ring.full().expect(boxes * conv.box_bytes);
+#pragma unroll 1
+      for (int box = 0; box < boxes; ++box) {
+        const Tile tile(conv, item, box);
+        const VectorPlace place(conv, tile.outputs * conv.tile_vectors);
+        copy_box(ring.buffer() + box * (conv.boxes.stage_bytes / kMmaWarpgroups), conv.sources[segment.source], tile.image,
+                 tile.row * conv.row_stride + conv.row_origins[place.row_phase] + segment.row_origin,
+                 tile.column * conv.column_stride + conv.column_origins[place.column_phase] + segment.column_origin,
+                 depth * kStepChannels, ring.full());
+      }
+      ring.advance();
+    });
+  });
+}
+
+__device__ void load_weights(const Arguments& conv) {
+  if (conv.weights_are_computed) await_inputs();
+  RingCursor<Buffers::Weights> ring(conv);
+  for_each_item(conv, [&](int item) {
+    if (conv.weights_are_resident && item >= conv.first_item + gridDim.x) return;
+    const int tile_bytes = conv.steps * kStepBytes;
+    const std::byte* from = advanced(conv.weights, Tile(conv, item, 0).outputs, tile_bytes);
+    for_each_box(conv, [&](const Segment& /*segment*/, int /*depth*/, int steps) {
+#pragma unroll 1
+      for (; steps > 0; steps -= conv.stage_steps, ring.advance()) {
+        const int bytes = min(steps, conv.stage_steps) * kStepBytes;
+        ring.await_empty();
+        ring.full().expect(conv.shares_pixels ? kMmaWarpgroups * bytes : bytes);
+        copy_bytes(ring.buffer(), from, bytes, ring.full());
+        if (conv.shares_pixels)
+          copy_bytes(ring.buffer() + conv.stage_steps * kStepBytes, from + tile_bytes, bytes, ring.full());
+        from += bytes;
+      }
+    });
+  });
+}
+
+/// The way through a box's k-steps, which are ordered [depth, tap row, tap column].
+class TapWalk {
+ public:
+  __device__ TapWalk(const Arguments& conv, const Segment& segment)
+      : conv_(conv), rows_(segment.tap_rows), columns_(segment.tap_columns) {}
+
+  /// Gives the offset in the box of the next k-step's first pixel.
+  __device__ int next() {
+    const int offset = offset_;
+    offset_ += conv_.tap_column_bytes;
+    if (++column_ == columns_) {
+      column_ = 0;
+      offset_ += conv_.tap_row_bytes - columns_ * conv_.tap_column_bytes;
+      if (++row_ == rows_) {
+        row_ = 0;
+        offset_ += kStepChannels * 2 - rows_ * conv_.tap_row_bytes;
+      }
+    }
+    return offset;
+  }
+
+ private:
+  const Arguments& conv_;
+  int rows_, columns_;
+  int row_ = 0, column_ = 0, offset_ = 0;
+};
+
+/// The moments of one pixel's channels, for a layer norm. The weights have taken in the rest of it.
+class PixelMoments {
+ public:
+  /// Each thread starts at another vector of its pixel, and so in other banks.
+  __device__ void add(const Arguments& conv, SharedAddress box) {
+    const int vectors = 2 * conv.box_depth;
+    const int pixel = min(team_thread(), conv.strips * kStripPixels - 1) * vectors * kOctetBytes;
+#pragma unroll 2
+    for (int vector = 0; vector < vectors; ++vector) {
+      const uint4 octet = load_octet(box + pixel + ((vector ^ pixel >> 7) & (vectors - 1)) * kOctetBytes);
+#pragma unroll
+      for (const unsigned bits : {octet.x, octet.y, octet.z, octet.w}) {
+        const float2 pair = __half22float2(as_pair(bits));
+        sum_ += pair.x + pair.y;
+        even_squares_ += pair.x * pair.x;
+        odd_squares_ += pair.y * pair.y;
+      }
+    }
+  }
+
+  __device__ float inverse_deviation(const Arguments& conv) const {
+    const float mean = conv.norm_centers ? sum_ * conv.channel_share : 0;
+    return rsqrtf(fmaxf((even_squares_ + odd_squares_) * conv.channel_share - mean * mean, 0) + conv.norm_epsilon);
+  }
+
+ private:
+  float sum_ = 0, even_squares_ = 0, odd_squares_ = 0;
+};
+
+/// A tile's accumulators, in `Parts` instructions of `Strips` strips each.
+template <int Parts, int Strips>
+class Accumulators {
+ public:
+  static constexpr bool kAllowsNorm = Parts * Strips <= kMaxStripsWithNorm;
+
+  __device__ void start_step(const Arguments& conv, MatrixDescriptor weights, MatrixDescriptor pixels) {
+#pragma unroll
+    for (int part = 0; part < Parts; ++part) start_mma(sums_[part], weights, pixels + part * Strips * conv.strip_bytes);
+  }
+
+  __device__ void pin_all() {
+#pragma unroll
+    for (auto& part : sums_) pin(part);
+  }
+
+  /// Leaves `sum * factor(strip) + bias` in shared memory as [pixel, output]. A pixel's vectors are swizzled by
+  /// its place in the strip.
+  template <class Factor>
+  __device__ void store(SharedAddress results, float2 bias, Factor factor) const {
+    const int vector = 2 * team_warp() + lane() / 8 % 2;
+    const SharedAddress to = results + (lane() / 16 * kStripPixels + lane() % 8) * kResultPixelBytes +
+                             (vector ^ lane() % 8) * kOctetBytes;
+    const auto pairs = [&](int strip) {
+      const float* sums = &sums_[strip / Strips][strip % Strips * 4];
+      const float2 by = factor(strip);
+      return uint2{bits_of(__floats2half2_rn(sums[0] * by.x + bias.x, sums[1] * by.y + bias.x)),
+                   bits_of(__floats2half2_rn(sums[2] * by.x + bias.y, sums[3] * by.y + bias.y))};
+    };
+#pragma unroll
+    for (int strip = 0; strip < Parts * Strips; strip += 2) {
+      const uint2 first = pairs(strip);
+      const uint2 second = pairs(strip + 1);
+      store_transposed_matrices(to + strip * kStripPixels * kResultPixelBytes, {first.x, first.y, second.x, second.y});
+    }
+  }
+
+ private:
+  float sums_[Parts][4 * Strips] = {};
+};
+
+/// A thread's share of a tile's results: one vector of channels, in every second or fourth strip.
+class TileStore {
+ public:
+  __device__ TileStore(const Arguments& conv, int item, int warpgroup) : conv_(conv) {
+    const HalfStore& store = conv.store;
+    const Tile tile(conv, item, warpgroup);
+    const int pixel = team_thread() >> conv.lane_shift;
+    const int vector = team_thread() - (pixel << conv.lane_shift);
+    const int strip = pixel / kStripPixels;
+    const int strip_shift = 4 - conv.lane_shift;
+    const VectorPlace place(conv, tile.outputs * conv.tile_vectors + vector);
+    const int row_step = conv.is_flat ? 0 : conv.row_phases;
+    const int column_step = conv.is_flat ? kStripPixels : 0;
+    line_ = {tile.image,
+             tile.row * conv.row_phases + place.row_phase + strip * row_step,
+             (tile.column + pixel % kStripPixels) * conv.column_phases.value + place.column_phase + strip * column_step,
+             place.channel,
+             row_step << strip_shift,
+             column_step << strip_shift};
+    const bool exists = tile.image < conv.images && place.row_phase < conv.row_phases && line_.row < store.rows &&
+                        line_.column < store.columns;
+    const unsigned room = conv.is_flat ? store.columns - line_.column : store.rows - line_.row;
+    line_.count = exists ? min(divide_up(room, line_.row_step + line_.column_step),
+                               ((conv.strips - strip - 1) >> strip_shift) + 1U)
+                         : 0;
+    offset_ = pixel * kResultPixelBytes + (vector ^ pixel % kStripPixels) * kOctetBytes;
+    prefetch_operands(store, line_);
+  }
+
+  template <int Batch>
+  __device__ void run(SharedAddress results) {
+    constexpr int kOtherHalf = kResultPixelBytes / 2;
+    const HalfStore& store = conv_.store;
+    const int step = kWarpgroupThreads * kResultPixelBytes >> conv_.lane_shift;
+    const auto read = [&](int offset) {
+      HalfVectors<Batch, kVectorChannels / 2> values;
+#pragma unroll
+      for (int i = 0; i < Batch; ++i) {
+        const uint4 octet = load_octet(results + offset + (i < line_.count ? i * step : 0));
+        values.set(i, {octet.x, octet.y, octet.z, octet.w});
+      }
+      return values;
+    };
+#pragma unroll 1
+    for (; line_.count > 0; line_.advance(Batch), offset_ += Batch * step) {
+      auto values = read(offset_);
+      if (store.is_gated) values.gate(store, read(offset_ ^ kOtherHalf));
+      values.finish(store, line_);
+    }
+  }
+
+ private:
+  const Arguments& conv_;
+  PixelLine line_;
+  int offset_;  ///< In the results.
+};
+
+template <class Sums, bool SelfDrain>
+__device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgroup) {
+  RingCursor<Buffers::Boxes> boxes(conv);
+  RingCursor<Buffers::Weights> weights(conv);
+  RingCursor<Buffers::Results> results(conv, warpgroup);
+  const int box_offset = conv.shares_pixels ? 0 : warpgroup * (conv.boxes.stage_bytes / kMmaWarpgroups);
+  const int weight_offset = conv.shares_pixels ? warpgroup * conv.stage_steps * kStepBytes : 0;
+  const bool has_norm = Sums::kAllowsNorm && conv.has_norm;
+  if (SelfDrain) await_inputs();
+
+  for_each_item(conv, [&](int item) {
+    const float* biases = conv.bias + Tile(conv, item, warpgroup).outputs * kTileOutputs + team_warp() * 16 + quad();
+    const float2 bias{biases[0], biases[8]};
+    if (SelfDrain) TileStore(conv, item, warpgroup);
+    Sums sums;
+    PixelMoments moments;
+    for_each_box(conv, [&](const Segment& segment, int /*depth*/, int steps) {
+      const SharedAddress box = boxes.buffer() + box_offset;
+      const auto pixels = MatrixDescriptor::swizzled(box, conv.box_depth * kStepChannels * 2, conv.strip_bytes);
+      TapWalk taps(conv, segment);
+      boxes.await_full();
+#pragma unroll 1
+      for (; steps > 0; steps -= conv.stage_steps, weights.advance()) {
+        const auto first = MatrixDescriptor::packed(weights.buffer() + weight_offset);
+        const int count = min(steps, conv.stage_steps);
+        conv.weights_are_resident ? weights.full().wait(0) : weights.await_full();
+        sums.pin_all();
+        int step = 0;
+#pragma unroll 1
+        do {
+          begin_mmas();
+          sums.start_step(conv, first + step * kStepBytes, pixels + taps.next());
+          commit_mmas();
+        } while (++step < count);
+        if (has_norm && count == steps) moments.add(conv, box);
+        await_mmas();
+        sums.pin_all();
+        if (!conv.weights_are_resident) arrive_as_warp(weights.empty());
+      }
+      arrive_as_warp(boxes.empty());
+      boxes.advance();
+    });
+
+    SelfDrain ? synchronize_team(warpgroup) : results.await_empty();
+    if (has_norm) {
+      const SharedAddress factors = norm_factors(warpgroup);
+      asm volatile("st.shared.f32 [%0], %1;" ::"r"(factors + team_thread() * 4), "f"(moments.inverse_deviation(conv)));
+      synchronize_team(warpgroup);
+      sums.store(results.buffer(), bias, [own = factors + lane() % kQuadLanes * 8](int strip) {
+        float2 pair;
+        asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(pair.x), "=f"(pair.y) : "r"(own + strip * kStripPixels * 4));
+        return pair;
+      });
+    } else {
+      sums.store(results.buffer(), bias, [](int /*strip*/) { return float2{1, 1}; });
+    }
+    if (SelfDrain) {
+      synchronize_team(warpgroup);
+      TileStore(conv, item, warpgroup).run<8>(results.buffer());
+    } else {
+      arrive_as_warp(results.full());
+      results.next_round();
+    }
+  });
+}
+
+__device__ void store_tiles(const Arguments& conv, int warpgroup) {
+  await_inputs();
+  RingCursor<Buffers::Results> results(conv, warpgroup);
+  for_each_item(conv, [&](int item) {
+    TileStore store(conv, item, warpgroup);
+    results.await_full();
+    store.run<4>(results.buffer());
+    arrive_as_warp(results.empty());
+    results.next_round();
+  });
+}
+
+template <Buffers Kind>
+__device__ void initialize(const Arguments& conv, int producers, int consumers) {
+  const RingCursor<Kind> ring(conv, threadIdx.x);
+  ring.full().initialize(producers);
+  ring.empty().initialize(consumers);
+}
+
+#endif
+
+template <bool SelfDrain>
+__global__ void __launch_bounds__(SelfDrain ? 384 : 640, 1) gemm(const __grid_constant__ Arguments conv) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  release_next_kernel();
+  if (threadIdx.x < kMaxStages) {
+    initialize<Buffers::Boxes>(conv, 1, kMmaWarpgroups * kWarpgroupWarps);
+    initialize<Buffers::Weights>(conv, 1, kMmaWarpgroups * kWarpgroupWarps);
+    initialize<Buffers::Results>(conv, kWarpgroupWarps, kWarpgroupWarps);
+    publish_barriers();
+  }
+  __syncthreads();
+
+  const int warpgroup = uniform(threadIdx.x / kWarpgroupThreads);
+  if (warpgroup < kMmaWarpgroups) {
+    grow_registers<SelfDrain ? 232 : 152>();
+    constexpr int kParts = SelfDrain ? 1 : 2;
+    switch (conv.strips) {
+      case 8: return multiply_tiles<Accumulators<1, 8>, SelfDrain>(conv, warpgroup);
+      case 12: return multiply_tiles<Accumulators<1, 12>, SelfDrain>(conv, warpgroup);
+      case 16: return multiply_tiles<Accumulators<1, 16>, SelfDrain>(conv, warpgroup);
+      case 24: return multiply_tiles<Accumulators<kParts, 24 / kParts>, SelfDrain>(conv, warpgroup);
+      case 30: return multiply_tiles<Accumulators<kParts, 30 / kParts>, SelfDrain>(conv, warpgroup);
+      default: if constexpr (SelfDrain) return multiply_tiles<Accumulators<kParts, 32 / kParts>, SelfDrain>(conv, warpgroup);
+    }
+  } else if (warpgroup == kMmaWarpgroups) {
+    shrink_registers<32>();
+    if (team_thread() == 0) load_boxes(conv);
+    if (team_thread() == kWarpSize) load_weights(conv);
+  } else if (!SelfDrain) {
+    shrink_registers<72>();
+    store_tiles(conv, warpgroup - kMmaWarpgroups - 1);
+  }
+#endif
+}
+
+}  // namespace
+
+void launch_gemm(const Arguments& arguments, int blocks, int shared_bytes, int shared_limit, const Stream& stream) {
+  const auto kernel = arguments.variant == 1 ? gemm<true> : gemm<false>;
+  grant_shared_memory(kernel, shared_limit);
+  launch_kernel(kernel, {dim3(blocks), arguments.variant == 1 ? 384 : 640, shared_bytes}, stream, arguments);
+}
+
+}  // namespace impasto::cuda::hopper

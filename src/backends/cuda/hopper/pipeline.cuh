@@ -1,0 +1,117 @@
+// What the kernel's roles share: the barriers between them, and the order of the work.
+#pragma once
+
+#include "backends/cuda/hopper/arguments.h"
+#include "backends/cuda/hopper/instructions.cuh"
+#include "backends/cuda/tensor_cores/kernel/sums.cuh"
+
+namespace impasto::cuda::hopper {
+
+constexpr int kWarpgroupWarps = 4;
+constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpSize;
+
+__device__ inline SharedAddress shared_base() {
+  extern __shared__ __align__(kBoxAlignment) std::byte hopper_shared[];
+  return shared_address(hopper_shared);
+}
+
+enum class Buffers { Boxes, Weights, Results };
+
+/// A producer's or a consumer's place in a ring. Each stage has a barrier for being full and one for being
+/// empty.
+template <Buffers Kind>
+class RingCursor {
+ public:
+  __device__ explicit RingCursor(const Arguments& conv, int stage = 0)
+      : ring_(Kind == Buffers::Boxes     ? conv.boxes
+              : Kind == Buffers::Weights ? conv.weight_stages
+                                         : conv.results),
+        stage_(stage) {}
+
+  __device__ Barrier full() const {
+    return Barrier{shared_base()}[2 * kMaxStages * static_cast<int>(Kind) + stage_];
+  }
+  __device__ Barrier empty() const { return full()[kMaxStages]; }
+  __device__ SharedAddress buffer() const { return shared_base() + ring_.offset + stage_ * ring_.stage_bytes; }
+
+  __device__ void await_full() const { full().wait(parity_); }
+  __device__ void await_empty() const { empty().wait(parity_ ^ 1); }
+
+  __device__ void advance() {
+    if (++stage_ < ring_.stages) return;
+    stage_ = 0;
+    next_round();
+  }
+  __device__ void next_round() { parity_ ^= 1; }
+
+ private:
+  const Ring& ring_;
+  int stage_;
+  int parity_ = 0;
+};
+
+/// A barrier that consumers arrive at counts their warps.
+__device__ inline void arrive_as_warp(Barrier barrier) {
+  __syncwarp();
+  if (lane() == 0) barrier.arrive();
+}
+
+/// One float for each pixel of a warpgroup's tile.
+__device__ inline SharedAddress norm_factors(int warpgroup) {
+  constexpr int kBytes = kMaxStripsWithNorm * kStripPixels * sizeof(float);
+  static_assert(6 * kMaxStages * Barrier::kBytes + kMmaWarpgroups * kBytes <= kHeaderBytes);
+  return shared_base() + kHeaderBytes - (warpgroup + 1) * kBytes;
+}
+
+/// A warpgroup's part of a work item. The last item's second tile may lie past the last image.
+struct Tile {
+  __device__ Tile(const Arguments& conv, int item, int warpgroup) {
+    outputs = conv.output_tiles.split(item);
+    if (conv.shares_pixels) {
+      outputs = kMmaWarpgroups * outputs + warpgroup;
+    } else {
+      item = kMmaWarpgroups * item + warpgroup;
+    }
+    column = conv.tiles_across.split(item) * kStripPixels * (conv.is_flat ? conv.strips : 1);
+    row = conv.tiles_down.split(item) * (conv.is_flat ? 1 : conv.strips);
+    image = item;
+  }
+
+  int outputs;  ///< The index of its 64 outputs.
+  int image;
+  int row;  ///< This and the column are positions within a phase.
+  int column;
+};
+
+/// Where a vector of outputs belongs in the result.
+struct VectorPlace {
+  __device__ VectorPlace(const Arguments& conv, int vector) {
+    channel = conv.phase_vectors.split(vector) * kVectorChannels;
+    column_phase = conv.column_phases.split(vector);
+    row_phase = vector;
+  }
+
+  int channel;
+  int row_phase;  ///< Past the last, for outputs that pad a tile.
+  int column_phase;
+};
+
+template <class Function>
+__device__ inline void for_each_item(const Arguments& conv, Function function) {
+#pragma unroll 1
+  for (int item = conv.first_item + blockIdx.x; item < conv.end_item; item += gridDim.x) function(item);
+}
+
+/// Calls `function(segment, first k-step of the source's depth, number of k-steps)` for each box of a tile.
+template <class Function>
+__device__ inline void for_each_box(const Arguments& conv, Function function) {
+#pragma unroll 1
+  for (int index = 0; index < conv.segment_count; ++index) {
+    const Segment& segment = conv.segments[index];
+#pragma unroll 1
+    for (int depth = 0; depth < segment.depth; depth += conv.box_depth)
+      function(segment, depth, min(conv.box_depth, segment.depth - depth) * segment.tap_rows * segment.tap_columns);
+  }
+}
+
+}  // namespace impasto::cuda::hopper

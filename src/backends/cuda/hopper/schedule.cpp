@@ -1,0 +1,172 @@
+#include "backends/cuda/hopper/schedule.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <utility>
+
+namespace impasto::cuda::hopper {
+namespace {
+
+constexpr int kMaxBoxSide = 256;
+
+/// Goes through the choices from the outside in; each function settles some members of the schedule.
+class Search {
+ public:
+  Search(const Convolution& conv, const GemmShape& shape, const Gpu& gpu)
+      : conv_(conv), shape_(shape), gpu_(gpu) {}
+
+  std::vector<Schedule> run() {
+    const bool is_flat = conv_.is_pointwise() && conv_.result_rows() == 1;
+    const int variants = std::getenv("IMPASTO_VARIANTS") ? 2 : 1;
+    for (int variant = 0; variant < variants; ++variant)
+      for (const bool shares_pixels : {false, true}) {
+        if (shares_pixels && (shape_.output_tiles == 1 || !shape_.has_common_origins(conv_, kMmaWarpgroups)))
+          continue;
+        for (const int strips : {8, 12, 16, 24, 30, 32}) {
+          if (conv_.layer_norm && strips > kMaxStripsWithNorm) break;
+          if (strips == 32 && variant == 0) break;
+          try_boxes(
+              {.is_flat = is_flat, .shares_pixels = shares_pixels, .strips = strips, .variant = variant});
+        }
+      }
+    return std::move(found_);
+  }
+
+ private:
+  int taps() const { return shape_.rows.tap_count(0) * shape_.columns.tap_count(0); }
+  int max_depth() const { return std::ranges::max(shape_.segments, {}, &Segment::depth).depth; }
+
+  /// The number of pieces of at most `limit` k-steps into which a tile's boxes fall.
+  int pieces(const Schedule& schedule, int limit) const {
+    int count = 0;
+    for (const Segment& segment : shape_.segments) {
+      const auto of_box = [&](int depth) {
+        return divide_up(depth * segment.tap_rows * segment.tap_columns, limit);
+      };
+      count += segment.depth / schedule.box_depth * of_box(schedule.box_depth) +
+               of_box(segment.depth % schedule.box_depth);
+    }
+    return count;
+  }
+
+  void try_boxes(Schedule schedule) {
+    const int tile_rows = schedule.is_flat ? 1 : schedule.strips;
+    const int tile_columns = schedule.strips * kStripPixels / tile_rows;
+    schedule.images = static_cast<int>(conv_.output.shape[Batch]);
+    schedule.tiles_down = static_cast<int>(divide_up(phase_rows(conv_), tile_rows));
+    schedule.tiles_across = static_cast<int>(divide_up(phase_columns(conv_), tile_columns));
+    schedule.item_outputs = divide_up(shape_.output_tiles, schedule.shares_pixels ? kMmaWarpgroups : 1);
+    schedule.box_rows = tile_rows + shape_.rows.halo();
+    schedule.box_columns = tile_columns + shape_.columns.halo();
+    if (schedule.box_rows * conv_.rows.stride > kMaxBoxSide ||
+        schedule.box_columns * conv_.columns.stride > kMaxBoxSide)
+      return;
+
+    schedule.results = {kHeaderBytes, schedule.strips * kStripPixels * kResultPixelBytes, kMmaWarpgroups};
+    for (schedule.box_depth = 1; schedule.box_depth <= 4 && schedule.box_depth < 2 * max_depth();
+         schedule.box_depth *= 2) {
+      schedule.boxes = {
+          schedule.results.offset + kMmaWarpgroups * schedule.results.stage_bytes,
+          round_up(schedule.box_bytes(), kBoxAlignment) * (schedule.shares_pixels ? 1 : kMmaWarpgroups), 2};
+      try_weights(schedule);
+    }
+  }
+
+  void try_weights(Schedule schedule) {
+    const int box_steps = std::min(schedule.box_depth, max_depth()) * taps();
+    const int step_bytes = kStepBytes * (schedule.shares_pixels ? kMmaWarpgroups : 1);
+    const auto use_stages_of = [&](int max_steps) {
+      schedule.stage_steps = divide_up(box_steps, divide_up(box_steps, max_steps));
+      schedule.weights.stage_bytes = schedule.stage_steps * step_bytes;
+    };
+
+    schedule.weights_are_resident = true;
+    schedule.blocks =
+        std::min(schedule.items(), gpu_.multiprocessors / schedule.item_outputs * schedule.item_outputs);
+    for (const int max_steps : {box_steps, taps()}) {
+      use_stages_of(max_steps);
+      schedule.weights.stages = pieces(schedule, schedule.stage_steps);
+      if (schedule.blocks > 0 && schedule.weights.stages <= kMaxStages && try_stages(schedule, box_steps))
+        break;
+    }
+
+    schedule.weights_are_resident = false;
+    schedule.blocks = std::min(schedule.items(), gpu_.multiprocessors);
+    schedule.weights.stages = 2;
+    int last_steps = 0;
+    for (const int max_bytes : {36 << 10, 20 << 10, 12 << 10}) {
+      use_stages_of(max_bytes / step_bytes);
+      if (std::exchange(last_steps, schedule.stage_steps) != schedule.stage_steps)
+        try_stages(schedule, box_steps);
+    }
+  }
+
+  /// Gives the spare memory to whichever ring runs fewer k-steps ahead.
+  bool try_stages(Schedule schedule, int box_steps) {
+    constexpr int kEnoughStages = 12;
+    const auto spare = [&] {
+      schedule.weights.offset = schedule.boxes.offset + schedule.boxes.stages * schedule.boxes.stage_bytes;
+      return gpu_.shared_bytes - schedule.shared_bytes();
+    };
+    if (spare() < 0) return false;
+    while (true) {
+      const auto may_grow = [&](const Ring& ring) {
+        return ring.stages < kEnoughStages && ring.stage_bytes <= spare();
+      };
+      const bool weights_may_grow = !schedule.weights_are_resident && may_grow(schedule.weights);
+      const bool boxes_lag =
+          (schedule.boxes.stages - 1) * box_steps <= (schedule.weights.stages - 1) * schedule.stage_steps;
+      if (may_grow(schedule.boxes) && (boxes_lag || !weights_may_grow)) {
+        ++schedule.boxes.stages;
+      } else if (weights_may_grow) {
+        ++schedule.weights.stages;
+      } else {
+        break;
+      }
+    }
+    spare();
+    schedule.cycles = estimate_cycles(schedule, box_steps);
+    found_.push_back(schedule);
+    return true;
+  }
+
+  double estimate_cycles(const Schedule& schedule, int box_steps) const {
+    const double rounds = divide_up(schedule.items(), schedule.blocks);
+    const double boxes = pieces(schedule, box_steps);
+    const double weight_bytes =
+        static_cast<double>(shape_.steps) * kStepBytes * (schedule.shares_pixels ? 2 : 1);
+    const double mma = shape_.steps * 2.0 * std::max(schedule.strips * 4.2, 50.0) +
+                       60 * pieces(schedule, schedule.stage_steps) + 300;
+    const double loads = (boxes * schedule.box_bytes() * (schedule.shares_pixels ? 1 : 2) *
+                              (schedule.box_depth == 1 ? 1.5 : 1) +
+                          (schedule.weights_are_resident ? 0 : weight_bytes)) /
+                         28;
+    const double store = schedule.strips * (60.0 + 15 * conv_.epilogue.instructions.size());
+    return 3000 + store + rounds * std::cbrt(mma * mma * mma + loads * loads * loads + store * store * store);
+  }
+
+  const Convolution& conv_;
+  const GemmShape& shape_;
+  const Gpu& gpu_;
+  std::vector<Schedule> found_;
+};
+
+}  // namespace
+
+std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShape& shape, const Gpu& gpu) {
+  return Search(conv, shape, gpu).run();
+}
+
+std::string to_string(const Schedule& schedule) {
+  const int pixels = schedule.strips * kStripPixels;
+  return fmt::format("{}x{}x{}, {} stages, weights {}",
+                     schedule.shares_pixels ? pixels : kMmaWarpgroups * pixels,
+                     schedule.shares_pixels ? kMmaWarpgroups * kTileOutputs : kTileOutputs,
+                     schedule.box_depth * kStepChannels, schedule.boxes.stages,
+                     schedule.weights_are_resident
+                         ? "resident"
+                         : fmt::format("in {} stages of {}", schedule.weights.stages, schedule.stage_steps));
+}
+
+}  // namespace impasto::cuda::hopper

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "backends/cuda/hopper/gemm_shape.h"
+
+namespace impasto::cuda::hopper {
+
+/// One way to run a GEMM: its tiles, and the stages of its pipeline. See `Arguments` for most members.
+struct Schedule {
+  int items() const {
+    return item_outputs * (shares_pixels ? pixel_tiles() : divide_up(pixel_tiles(), kMmaWarpgroups));
+  }
+  int pixel_tiles() const { return images * tiles_down * tiles_across; }
+  int box_pixel_bytes() const { return box_depth * kStepChannels * 2; }
+  int box_bytes() const { return box_rows * box_columns * box_pixel_bytes(); }
+  int shared_bytes() const { return weights.offset + weights.stages * weights.stage_bytes; }
+
+  bool is_flat = false;
+  bool shares_pixels = false;
+  int strips = 0;
+  int images = 0;
+  int tiles_down = 0;
+  int tiles_across = 0;
+  int item_outputs = 0;  ///< The items that have the same pixels.
+  int blocks = 0;
+
+  int box_rows = 0;
+  int box_columns = 0;
+  int box_depth = 0;
+  int stage_steps = 0;
+  bool weights_are_resident = false;
+  Ring results{};
+  Ring boxes{};
+  Ring weights{};
+
+  int variant = 0;
+  double cycles = 0;  ///< An estimate.
+};
+
+/// All schedules that the GPU can run and that might be the fastest, for one of the `gemm_forms`.
+std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShape& shape, const Gpu& gpu);
+
+std::string to_string(const Schedule& schedule);
+
+}  // namespace impasto::cuda::hopper

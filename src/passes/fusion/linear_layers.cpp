@@ -1,0 +1,119 @@
+// The fusions that surround the linear layers of transformers and of gated networks.
+#include "passes/fusion/fusion.h"
+
+namespace impasto {
+namespace {
+
+/// The step indexed as `image`, which has the elements of its input `seen` in another shape.
+std::optional<Elementwise> indexed_as(Elementwise map, const View seen, const View& image) {
+  const auto reindex = [&](View& view) {
+    const std::optional<View> moved = reindexed(view, seen, image);
+    if (moved) view = *moved;
+    return moved.has_value();
+  };
+  if (!std::ranges::all_of(map.inputs, reindex) || !reindex(map.output)) return std::nullopt;
+  return map;
+}
+
+/// `map` must start with the product of the two halves, and use them for nothing else.
+std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given) {
+  const std::int64_t channels = conv.output_channels() / 2;
+  const std::array halves{sliced(conv.output, Channel, 0, channels),
+                          sliced(conv.output, Channel, channels, channels)};
+  const View& seen = *std::ranges::find(given.inputs, conv.output.storage, &View::storage);
+  const std::optional<Elementwise> map = indexed_as(given, seen, halves[0]);
+  if (!map || map->formula.is_identity() || map->arithmetic != DataType::Float32) return std::nullopt;
+  const auto half_of = [&](const Term& term) {
+    if (term.kind != Term::Kind::Input) return -1;
+    const View& view = map->inputs[term.index];
+    return same_elements(view, halves[0]) ? 0 : same_elements(view, halves[1]) ? 1 : -1;
+  };
+
+  const std::vector<Instruction>& instructions = map->formula.instructions;
+  const int product = arity(instructions[0].op) == 1 ? 1 : 0;
+  if (product >= std::ssize(instructions) || instructions[product].op != Op::Mul) return std::nullopt;
+  auto [first, second, unused] = instructions[product].arguments;
+  if (product == 1) {
+    if (second == Term::result(0)) std::swap(first, second);
+    if (first != Term::result(0)) return std::nullopt;
+    first = instructions[0].arguments[0];
+  }
+  if (half_of(first) < 0 || half_of(second) != 1 - half_of(first)) return std::nullopt;
+  conv.gate = {product == 1 ? instructions[0].op : Op::Identity, half_of(first)};
+
+  for (Instruction instruction : std::span(instructions).subspan(product + 1)) {
+    for (Term& term : std::span(instruction.arguments).first(arity(instruction.op))) {
+      if (term.kind == Term::Kind::Input) {
+        if (map->inputs[term.index].storage == conv.output.storage) return std::nullopt;
+        conv.operands.push_back({map->inputs[term.index]});
+        term = Term::input(static_cast<int>(conv.operands.size()));
+      } else if (term.kind == Term::Kind::Result) {
+        if (term.index < product) return std::nullopt;
+        term = term.index == product ? Term::input(0) : Term::result(term.index - product - 1);
+      }
+    }
+    conv.epilogue.instructions.push_back(instruction);
+  }
+  conv.output = map->output;
+  return conv;
+}
+
+std::optional<Convolution> with_layer_norm(const Convolution* reader, const RowNorm& norm) {
+  if (reader == nullptr || !reader->is_pointwise() || reader->sources.size() > 1 || reader->groups > 1 ||
+      reader->computed || reader->layer_norm)
+    return std::nullopt;
+  Convolution conv = *reader;
+  ConvolutionSource& source = conv.sources[0];
+  const std::optional<View> result = reindexed(norm.output, norm.output, source.view);
+  const std::optional<View> input = reindexed(norm.input, norm.output, source.view);
+  if (!result || !input || !same_elements(*result, source.view) || source.is_transformed() ||
+      source.upsample > 1 || source.view.shape[Channel] != norm.output.shape.back() ||
+      source.view.strides[Channel] != 1 || norm.output.strides.back() != 1)
+    return std::nullopt;
+  source.view = *input;
+  conv.layer_norm = {norm.centers, norm.epsilon, norm.gain, norm.bias};
+  if (std::ranges::count(inputs_of(conv), norm.output.storage, &View::storage) > 0) return std::nullopt;
+  return conv;
+}
+
+}  // namespace
+
+void fuse_gates(Editor& editor) {
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    const auto* conv = editor.get<Convolution>(step);
+    if (conv == nullptr || !conv->epilogue.is_identity() || conv->phases() > 1 || conv->max_pool ||
+        conv->norm || conv->gate || conv->output_channels() % 2 != 0)
+      continue;
+    const std::optional<StepId> next = editor.only_reader(conv->output.storage);
+    const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
+    std::optional<Convolution> fused = map != nullptr ? with_gate(*conv, *map) : std::nullopt;
+    if (!fused || !editor.accepts(*fused)) continue;
+    editor.remove(step);
+    editor.replace(*next, std::move(*fused));
+    editor.program().steps[*next].name = editor.program().steps[step].name;
+  }
+}
+
+void fuse_layer_norms(Editor& editor) {
+  const auto is_constant = [&](const std::optional<View>& row) {
+    return !row || editor.program().is_constant(*row);
+  };
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    const auto* norm = editor.get<RowNorm>(step);
+    if (norm == nullptr || !editor.is_intermediate(norm->output.storage) || !is_constant(norm->gain) ||
+        !is_constant(norm->bias))
+      continue;
+    const std::vector<StepId> readers = editor.readers(norm->output.storage);
+    std::vector<Convolution> layers;
+    for (const StepId reader : readers) {
+      std::optional<Convolution> fused = with_layer_norm(editor.get<Convolution>(reader), *norm);
+      if (!fused || !editor.accepts(*fused)) break;
+      layers.push_back(std::move(*fused));
+    }
+    if (layers.size() < readers.size()) continue;
+    editor.remove(step);
+    for (std::size_t i = 0; i < readers.size(); ++i) editor.replace(readers[i], std::move(layers[i]));
+  }
+}
+
+}  // namespace impasto

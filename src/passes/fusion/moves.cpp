@@ -1,0 +1,331 @@
+#include "passes/fusion/moves.h"
+
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+namespace impasto {
+namespace {
+
+constexpr std::size_t kMaxMoves = 12;
+
+/// A step's output, as positions in one view. That has other extents where an axis has positions.
+struct Placement {
+  View input;
+  View output;
+  std::vector<std::vector<std::int64_t>> positions;  ///< By axis, as in `Move::Axis`.
+  double factor = 1;
+};
+
+std::optional<Placement> placement_of(const Elementwise& map) {
+  const std::vector<Instruction>& instructions = map.formula.instructions;
+  if (map.inputs.size() != 1 || map.inputs[0].type != map.output.type || instructions.size() > 1)
+    return std::nullopt;
+  Placement placement{map.inputs[0], map.output, {map.output.shape.size(), std::vector<std::int64_t>()}};
+  if (instructions.empty()) return placement;
+  const auto& [op, arguments] = instructions[0];
+  const Term& other = arguments[op == Op::Mul && arguments[0].kind == Term::Kind::Number ? 0 : 1];
+  if ((op != Op::Mul && op != Op::Div) || other.kind != Term::Kind::Number) return std::nullopt;
+  placement.factor = op == Op::Mul ? other.number : 1 / other.number;
+  return placement;
+}
+
+std::optional<Placement> placement_of(const Pad& pad) {
+  if (pad.input.type != pad.output.type || (pad.border == Border::Constant && pad.constant != 0))
+    return std::nullopt;
+  Placement placement{pad.input, pad.output};
+  for (int axis = 0; axis < pad.output.rank(); ++axis) {
+    std::vector<std::int64_t>& positions = placement.positions.emplace_back();
+    for (std::int64_t i = 0; pad.output.shape[axis] != pad.input.shape[axis] && i < pad.output.shape[axis];
+         ++i)
+      positions.push_back(resolve_border(i - pad.before[axis], pad.input.shape[axis], pad.border));
+  }
+  return placement;
+}
+
+/// The parts must be slices of one view, as those of a roll are.
+std::optional<Placement> placement_of(const Concat& concat) {
+  const int axis = concat.axis;
+  View whole = *std::ranges::max_element(concat.inputs, {}, &View::count);
+  whole.offset = std::ranges::min(concat.inputs, {}, &View::offset).offset;
+  const std::int64_t stride = whole.strides[axis];
+  if (stride <= 0 || whole.type != concat.output.type) return std::nullopt;
+  std::vector<std::int64_t> positions;
+  for (const View& part : concat.inputs) {
+    const std::int64_t start = (part.offset - whole.offset) / stride;
+    if (!same_elements(part, sliced(whole, axis, start, part.shape[axis]))) return std::nullopt;
+    for (std::int64_t i = 0; i < part.shape[axis]; ++i) positions.push_back(start + i);
+  }
+  whole.shape[axis] = std::ranges::max(positions) + 1;
+  Placement placement{whole, concat.output, {whole.shape.size(), std::vector<std::int64_t>()}};
+  if (!std::ranges::equal(positions, std::views::iota(std::int64_t{0}, std::ssize(positions))))
+    placement.positions[axis] = std::move(positions);
+  return placement;
+}
+
+std::optional<Placement> placement_of(const Editor& editor, std::optional<StepId> step) {
+  if (!step) return std::nullopt;
+  std::optional<Placement> placement;
+  if (const auto* map = editor.get<Elementwise>(*step)) placement = placement_of(*map);
+  if (const auto* pad = editor.get<Pad>(*step)) placement = placement_of(*pad);
+  if (const auto* concat = editor.get<Concat>(*step)) placement = placement_of(*concat);
+  if (!placement || !editor.program().is_whole(placement->output) || placement->input.count() == 0)
+    return std::nullopt;
+  return placement;
+}
+
+/// Empty unless each element of the input's storage has one place in the output.
+std::optional<Placement> inverse_of(Placement placement, const Program& program) {
+  if (placement.input.shape != placement.output.shape || !program.is_whole(placement.input) ||
+      placement.factor != 1)
+    return std::nullopt;
+  std::swap(placement.input, placement.output);
+  for (std::vector<std::int64_t>& positions : placement.positions) {
+    std::vector<std::int64_t> sources(positions.size(), -1);
+    for (std::int64_t i = 0; i < std::ssize(positions); ++i) sources[positions[i]] = i;
+    if (std::ranges::count(sources, -1) > 0) return std::nullopt;
+    positions = std::move(sources);
+  }
+  return placement;
+}
+
+/// From the output to the input, with the fewest axes.
+Move move_of(const Placement& placement, std::optional<StepId> step) {
+  Move move{.to = placement.input, .factor = placement.factor, .step = step};
+  for (const int index : memory_order(placement.output)) {
+    Move::Axis axis{placement.output.shape[index], placement.output.strides[index],
+                    placement.input.strides[index], placement.positions[index]};
+    if (axis.extent == 1) continue;
+    if (!move.axes.empty() && move.axes.back().positions.empty() && axis.positions.empty() &&
+        move.axes.back().to_stride == axis.to_stride * axis.extent) {
+      axis.extent *= move.axes.back().extent;
+      move.axes.pop_back();
+    }
+    move.axes.push_back(std::move(axis));
+  }
+  return move;
+}
+
+/// The axis of a move within which that of a view runs, if that keeps its positions.
+const Move::Axis* axis_holding(const Move& move, std::int64_t extent, std::int64_t stride) {
+  const auto found =
+      std::ranges::find_if(move.axes, [&](const Move::Axis& axis) { return axis.from_stride <= stride; });
+  const bool holds = found != move.axes.end() && found->positions.empty() &&
+                     stride % found->from_stride == 0 &&
+                     stride / found->from_stride * (extent - 1) < found->extent;
+  return holds ? &*found : nullptr;
+}
+
+/// Takes the strided axes of a view through a move, and gives how far they reach along each of its axes.
+/// Those that do not stay strided are marked.
+Shape carry_strides(const Move& move, const Shape& shape, Strides& strides, std::vector<bool>& is_strided) {
+  Shape reaches(move.axes.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!is_strided[axis] || shape[axis] == 1 || strides[axis] == 0) continue;
+    const Move::Axis* holder = axis_holding(move, shape[axis], strides[axis]);
+    is_strided[axis] = holder != nullptr;
+    if (holder == nullptr) continue;
+    const std::int64_t step = strides[axis] / holder->from_stride;
+    reaches[holder - move.axes.data()] += step * (shape[axis] - 1);
+    strides[axis] = step * holder->to_stride;
+  }
+  return reaches;
+}
+
+/// Fails if the strided axes would run over the end of one of the move's, from one of these offsets.
+bool carry_offsets(const Move& move, const Shape& reaches, std::vector<std::int32_t>& offsets) {
+  for (std::int32_t& offset : offsets) {
+    if (offset < 0) continue;
+    auto rest = static_cast<std::uint32_t>(offset);
+    std::int64_t moved = move.to.offset;
+    bool is_zero = false;
+    for (std::size_t index = 0; index < move.axes.size(); ++index) {
+      const Move::Axis& axis = move.axes[index];
+      const std::uint32_t digit = rest / static_cast<std::uint32_t>(axis.from_stride);
+      rest %= static_cast<std::uint32_t>(axis.from_stride);
+      if (digit + reaches[index] >= axis.extent) return false;
+      const std::int64_t position = axis.positions.empty() ? digit : axis.positions[digit];
+      is_zero = is_zero || position < 0;
+      moved += position * axis.to_stride;
+    }
+    offset = is_zero ? -1 : static_cast<std::int32_t>(moved);
+  }
+  return true;
+}
+
+/// The offset of each element, in row-major order.
+std::vector<std::int32_t> offsets_of(const View& view) {
+  std::vector offsets{static_cast<std::int32_t>(view.offset)};
+  offsets.reserve(view.count());
+  for (int axis = view.rank() - 1; axis >= 0; --axis) {
+    const std::size_t inner = offsets.size();
+    for (std::size_t i = 0; i < inner * (view.shape[axis] - 1); ++i)
+      offsets.push_back(offsets[i] + static_cast<std::int32_t>(view.strides[axis]));
+  }
+  return offsets;
+}
+
+/// Keeps only the channels strided, and the heads that lie right after them.
+void keep_rows(const Shape& shape, const Strides& strides, std::vector<bool>& is_strided) {
+  const std::vector<bool> may_be = std::exchange(is_strided, std::vector<bool>(shape.size()));
+  is_strided.back() = true;
+  std::int64_t span = shape.back();
+  for (const int axis : memory_order({.shape = shape, .strides = strides}) | std::views::reverse) {
+    if (axis + 2 >= std::ssize(shape) || !may_be[axis] || strides[axis] != span) continue;
+    is_strided[axis] = true;
+    span *= shape[axis];
+  }
+}
+
+}  // namespace
+
+Move Move::between(const View& from, const View& to) {
+  return move_of({to, from, {from.shape.size(), std::vector<std::int64_t>()}}, std::nullopt);
+}
+
+std::vector<Move> moves_before(const Editor& editor, StorageId storage, bool scales) {
+  std::vector<Move> moves;
+  while (moves.size() < kMaxMoves) {
+    const std::optional<Placement> placement = placement_of(editor, editor.writer(storage));
+    if (!placement || (placement->factor != 1 && !scales)) break;
+    moves.push_back(move_of(*placement, editor.writer(storage)));
+    storage = placement->input.storage;
+  }
+  return moves;
+}
+
+std::vector<Move> moves_after(const Editor& editor, StorageId storage) {
+  std::vector<Move> moves;
+  while (moves.size() < kMaxMoves) {
+    std::optional<Placement> placement = placement_of(editor, editor.only_reader(storage));
+    if (placement) placement = inverse_of(std::move(*placement), editor.program());
+    if (!placement) break;
+    moves.push_back(move_of(*placement, editor.only_reader(storage)));
+    storage = placement->input.storage;
+  }
+  return moves;
+}
+
+std::optional<MovedTokens> IndexTables::follow(const View& tokens, std::span<const Move> moves,
+                                               Indices indices) {
+  const auto is_small = [&](const View& view) {
+    return program_.storages[view.storage].count <= std::numeric_limits<std::int32_t>::max();
+  };
+  if (!is_small(tokens) || !std::ranges::all_of(moves, is_small, &Move::to)) return std::nullopt;
+  for (; !moves.empty(); moves = moves.first(moves.size() - 1)) {
+    Strides strides = tokens.strides;
+    std::vector<bool> is_strided(strides.size(), true);
+    for (const Move& move : moves) carry_strides(move, tokens.shape, strides, is_strided);
+    if (!is_strided.back() || strides.back() != 1) continue;
+    if (indices == Indices::OfPixels) {
+      std::fill(is_strided.begin(), is_strided.end() - 1, false);
+    } else if (std::ranges::count(is_strided, false) > 0) {
+      if (indices == Indices::Never) continue;
+      keep_rows(tokens.shape, strides, is_strided);
+    }
+    std::optional<Tokens> moved = through(tokens, moves, is_strided, strides);
+    if (!moved) continue;
+    if (indices == Indices::OfPixels) {
+      moved->shape.erase(moved->shape.begin(), moved->shape.end() - 2);
+      moved->strides.erase(moved->strides.begin(), moved->strides.end() - 2);
+    }
+    return {{std::move(*moved), moves.size()}};
+  }
+  return std::nullopt;
+}
+
+std::optional<Tokens> IndexTables::indexed(const View& tokens) {
+  if (tokens.strides.back() != 1 ||
+      program_.storages[tokens.storage].count > std::numeric_limits<std::int32_t>::max())
+    return std::nullopt;
+  std::vector<bool> is_strided(tokens.shape.size(), true);
+  keep_rows(tokens.shape, tokens.strides, is_strided);
+  return through(tokens, {}, is_strided, tokens.strides);
+}
+
+/// `strides` are those of the strided axes after the moves. The other axes go into a table.
+std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const Move> moves,
+                                           const std::vector<bool>& is_strided, const Strides& strides) {
+  View listed = tokens;
+  for (int axis = 0; axis < tokens.rank(); ++axis) {
+    if (is_strided[axis]) listed.shape[axis] = 1;
+  }
+  const auto trace = [&]() -> std::optional<Table> {
+    std::vector<std::int32_t> offsets = offsets_of(listed);
+    Strides moving = tokens.strides;
+    std::vector<bool> marks = is_strided;
+    for (const Move& move : moves) {
+      if (!carry_offsets(move, carry_strides(move, tokens.shape, moving, marks), offsets))
+        return std::nullopt;
+    }
+    auto inside = offsets | std::views::filter([](std::int32_t offset) { return offset >= 0; });
+    if (inside.empty()) return std::nullopt;
+    const auto [first, last] = std::ranges::minmax(inside);
+    std::int32_t pitch = last - first;
+    for (const std::int32_t offset : inside) {
+      if (pitch > 0 && (offset - first) % pitch != 0) pitch = std::gcd(pitch, offset - first);
+    }
+    pitch = std::max(pitch, 1);
+    for (std::int32_t& offset : offsets) offset = offset < 0 ? offset : (offset - first) / pitch;
+    return Table{intern(offsets), first, pitch, (last - first) / pitch + 1};
+  };
+
+  std::vector<std::int64_t> key{tokens.offset, tokens.rank()};
+  for (int axis = 0; axis < tokens.rank(); ++axis)
+    key.insert(key.end(), {tokens.shape[axis], tokens.strides[axis], is_strided[axis]});
+  for (const Move& move : moves) {
+    key.insert(key.end(), {move.to.offset, std::ssize(move.axes)});
+    for (const Move::Axis& axis : move.axes) {
+      key.insert(key.end(), {axis.extent, axis.from_stride, axis.to_stride, std::ssize(axis.positions)});
+      key.insert(key.end(), axis.positions.begin(), axis.positions.end());
+    }
+  }
+  const auto [known, is_new] = traced_.try_emplace(std::move(key));
+  if (is_new) known->second = trace();
+  if (!known->second) return std::nullopt;
+
+  const Table& table = *known->second;
+  const View& last = moves.empty() ? tokens : moves.back().to;
+  Tokens moved = View{last.storage, last.type, table.first, tokens.shape, strides};
+  if (std::ranges::count(is_strided, false) == 0) return moved;
+  for (int axis = 0; axis < tokens.rank(); ++axis) {
+    if (!is_strided[axis]) moved.strides[axis] = 0;
+  }
+  moved.shape.end()[-2] = table.rows;
+  moved.strides.end()[-2] = table.pitch;
+  listed.shape.pop_back();
+  moved.indices =
+      broadcast(*reshaped(table.indices, listed.shape), {tokens.shape.begin(), tokens.shape.end() - 1});
+  return moved;
+}
+
+View IndexTables::composed(const View& indices, std::int64_t first, std::int64_t step, const View& rows) {
+  const auto [known, is_new] = composed_.try_emplace({indices.storage, first, step, rows.storage});
+  if (is_new) {
+    const std::span<const std::int32_t> targets = values(rows);
+    std::vector<std::int32_t> result;
+    for (const std::int32_t index : values(indices))
+      result.push_back(index < 0 ? index : targets[first + step * index]);
+    known->second = intern(result);
+  }
+  View view = indices;
+  view.storage = known->second.storage;
+  return view;
+}
+
+std::span<const std::int32_t> IndexTables::values(const View& indices) const {
+  return program_.storages[indices.storage].constant->values<std::int32_t>();
+}
+
+View IndexTables::intern(const std::vector<std::int32_t>& indices) {
+  const std::size_t hash = std::hash<std::string_view>()(
+      {reinterpret_cast<const char*>(indices.data()), std::span(indices).size_bytes()});
+  for (auto [known, end] = by_hash_.equal_range(hash); known != end; ++known) {
+    if (std::ranges::equal(values(known->second), indices)) return known->second;
+  }
+  Tensor tensor(DataType::Int32, {std::ssize(indices)});
+  std::ranges::copy(indices, tensor.values<std::int32_t>().begin());
+  return by_hash_.emplace(hash, program_.add_constant(tensor))->second;
+}
+
+}  // namespace impasto

@@ -1,0 +1,203 @@
+// Windows, shifts and heads as addressing. The steps that arrange an attention's tokens become its strides or
+// its indices. Linear layers treat all tokens alike, so the steps beyond those are taken in as well.
+#include <cmath>
+
+#include "passes/fusion/fusion.h"
+#include "passes/fusion/moves.h"
+#include "passes/relocation.h"
+
+namespace impasto {
+namespace {
+
+using Indices = IndexTables::Indices;
+
+bool is_linear_layer(const Convolution* conv, const Program& program) {
+  return conv != nullptr && conv->is_pointwise() && conv->sources.size() == 1 && conv->operands.empty() &&
+         conv->sources[0].upsample == 1 && !conv->sources[0].is_transformed() &&
+         program.is_whole(conv->output) && is_dense(conv->output);
+}
+
+template <class AnyAttention>
+class Addressing {
+ public:
+  Addressing(Editor& editor, IndexTables& tables, StepId step)
+      : editor_(editor), tables_(tables), step_(step) {
+    AnyAttention probe = attention();
+    Tokens& output = probe.output;
+    output.indices = sliced(output, output.rank() - 1, 0, 1);
+    output.indices->shape.pop_back();
+    output.indices->strides = dense_strides(output.indices->shape);
+    if (editor.accepts(probe)) indices_ = Indices::IfNeeded;
+  }
+
+  void absorb_moves() {
+    constexpr bool kScales = std::is_same_v<AnyAttention, Attention>;
+    absorb_input(&AnyAttention::queries, kScales);
+    absorb_input(&AnyAttention::keys, kScales);
+    absorb_input(&AnyAttention::values, false);
+    absorb_output();
+  }
+
+  void reach_through_layers() {
+    if (indices_ == Indices::Never) return;
+    for (Tokens AnyAttention::* input : kInputs) reach_before((attention().*input).storage);
+    reach_after();
+  }
+
+ private:
+  static constexpr std::array kInputs{&AnyAttention::queries, &AnyAttention::keys, &AnyAttention::values};
+
+  const AnyAttention& attention() const { return *editor_.get<AnyAttention>(step_); }
+
+  bool commit(const AnyAttention& changed) {
+    if (!editor_.accepts(changed)) return false;
+    editor_.replace(step_, changed);
+    return true;
+  }
+
+  void remove_steps(std::span<const Move> moves) {
+    for (const Move& move : moves) {
+      if (move.step) editor_.remove(*move.step);
+    }
+  }
+
+  void absorb_input(Tokens AnyAttention::* input, bool scales) {
+    AnyAttention changed = attention();
+    const std::vector<Move> moves = moves_before(editor_, (changed.*input).storage, scales);
+    const std::optional<MovedTokens> moved = tables_.follow(changed.*input, moves, indices_);
+    if (!moved || moved->tokens.type != DataType::Float32) return;
+    changed.*input = moved->tokens;
+    if constexpr (std::is_same_v<AnyAttention, Attention>) {
+      for (const Move& move : std::span(moves).first(moved->moves))
+        changed.scale *= static_cast<float>(move.factor);
+      if (!std::isnormal(changed.scale)) return;
+    }
+    commit(changed);
+  }
+
+  void absorb_output() {
+    AnyAttention changed = attention();
+    const std::vector<Move> moves = moves_after(editor_, changed.output.storage);
+    if (const std::optional<MovedTokens> moved = tables_.follow(changed.output, moves, indices_)) {
+      changed.output = moved->tokens;
+      if (!editor_.accepts(changed)) return;
+      remove_steps(std::span(moves).first(moved->moves));
+      editor_.replace(step_, changed);
+    } else if (const View output = changed.output; output.strides.back() != 1) {
+      AxisOrder order = memory_order({.shape = output.shape, .strides = dense_strides(output.shape)});
+      if (order.size() > 2) std::swap(order.end()[-2], order.end()[-3]);  // A token's heads lie side by side.
+      relocate(editor_, output, editor_.program().allocate(output.type, output.shape, order));
+    }
+  }
+
+  /// Tokens that lie in a layer's pixels of `channels`, with `rows[p]` in the place of each pixel `p`.
+  bool renumber(Tokens& tokens, std::int64_t channels, const Tokens& rows) {
+    const std::optional<Tokens> picked = tokens.indices ? tokens : tables_.indexed(tokens);
+    if (!picked) return false;
+    const int row_axis = picked->rank() - 2;
+    std::int64_t last_channel = picked->offset % channels;
+    for (int axis = 0; axis < picked->rank(); ++axis)
+      last_channel += axis == row_axis ? 0 : picked->strides[axis] * (picked->shape[axis] - 1);
+    if (picked->strides[row_axis] % channels != 0 || last_channel >= channels) return false;
+    tokens = *picked;
+    tokens.indices = tables_.composed(*picked->indices, picked->offset / channels,
+                                      picked->strides[row_axis] / channels, *rows.indices);
+    tokens.offset %= channels;
+    tokens.shape[row_axis] = rows.shape[0];
+    tokens.strides[row_axis] = channels;
+    return true;
+  }
+
+  /// Lets the layer that writes some of the inputs read its tokens where they were before they moved.
+  void reach_before(StorageId storage) {
+    Program& program = editor_.program();
+    const std::optional<StepId> step = editor_.only_reader(storage) ? editor_.writer(storage) : std::nullopt;
+    if (!step || !is_linear_layer(editor_.get<Convolution>(*step), program)) return;
+    Convolution layer = *editor_.get<Convolution>(*step);
+    const View pixels = layer.sources[0].view;
+    const std::optional<MovedTokens> moved =
+        tables_.follow(pixels, moves_before(editor_, pixels.storage, false), Indices::OfPixels);
+    if (!moved || moved->tokens.count() > pixels.count() ||
+        std::ranges::min(tables_.values(*moved->tokens.indices)) < 0)
+      return;
+
+    layer.sources[0].view = with_rank(moved->tokens, 4);
+    layer.output =
+        program.allocate(layer.output.type, {1, 1, moved->tokens.shape[0], layer.output_channels()});
+    AnyAttention changed = attention();
+    for (Tokens AnyAttention::* input : kInputs) {
+      if ((changed.*input).storage != storage) continue;
+      if (!renumber(changed.*input, layer.output_channels(), moved->tokens)) return;
+      (changed.*input).storage = layer.output.storage;
+    }
+    if (std::ranges::count(inputs_of(changed), storage, &View::storage) == 0 && editor_.accepts(layer) &&
+        commit(changed))
+      editor_.replace(*step, std::move(layer));
+  }
+
+  /// A residual sum may see a layer's result in the order of windows, and its other term in that of the
+  /// image. This gives the sum with both in the image's order, and the move that makes them so.
+  std::optional<std::pair<Elementwise, Move>> reordered_sum(const View& result, StepId reader) {
+    Program& program = editor_.program();
+    const auto* found = editor_.get<Elementwise>(reader);
+    if (found == nullptr || found->inputs.size() != 2) return std::nullopt;
+    Elementwise sum = *found;
+    const int own = sum.inputs[0].storage == result.storage ? 0 : 1;
+    const View seen = sum.inputs[own];
+    const View& other = sum.inputs[1 - own];
+    if (other.storage == result.storage || !program.is_whole(seen) || distinct_count(other) != seen.count())
+      return std::nullopt;
+    sum.inputs[own] = program.allocate(seen.type, seen.shape, memory_order(other));
+    return {{sum, Move::between(seen, sum.inputs[own])}};
+  }
+
+  /// Writes the output's tokens in the order to which the next layer's results are moved.
+  void reach_after() {
+    Program& program = editor_.program();
+    AnyAttention changed = attention();
+    const std::optional<StepId> step = editor_.only_reader(changed.output.storage);
+    if (!step || !is_linear_layer(editor_.get<Convolution>(*step), program)) return;
+    Convolution layer = *editor_.get<Convolution>(*step);
+    View& source = layer.sources[0].view;
+    const std::optional<StepId> reader = editor_.only_reader(layer.output.storage);
+    if (source.storage != changed.output.storage || !program.is_whole(source) || !is_dense(source) || !reader)
+      return;
+
+    std::vector<Move> moves = moves_after(editor_, layer.output.storage);
+    const auto sum = moves.empty() ? reordered_sum(layer.output, *reader) : std::nullopt;
+    if (sum) moves.push_back(sum->second);
+    const std::optional<MovedTokens> moved = tables_.follow(layer.output, moves, Indices::OfPixels);
+    if (!moved || !program.is_whole(moved->tokens) ||
+        !renumber(changed.output, layer.input_channels(), moved->tokens))
+      return;
+    source = *reshaped(source, {1, 1, moved->tokens.shape[0], layer.input_channels()});
+    layer.output = with_rank(moved->tokens, 4);
+    if (!editor_.accepts(layer) || !commit(changed)) return;
+    remove_steps(std::span(moves).first(moved->moves));
+    editor_.replace(*step, std::move(layer));
+    if (sum) editor_.replace(*reader, sum->first);
+  }
+
+  Editor& editor_;
+  IndexTables& tables_;
+  StepId step_;
+  Indices indices_ = Indices::Never;
+};
+
+}  // namespace
+
+void address_tokens(Editor& editor) {
+  IndexTables tables(editor.program());
+  const auto for_each_attention = [&](const auto& change) {
+    for (StepId step = 0; step < editor.step_count(); ++step) {
+      if (editor.get<Attention>(step) != nullptr) change(Addressing<Attention>(editor, tables, step));
+      if (editor.get<ChannelAttention>(step) != nullptr)
+        change(Addressing<ChannelAttention>(editor, tables, step));
+    }
+    editor.remove_unused();
+  };
+  for_each_attention([](auto addressing) { addressing.absorb_moves(); });
+  for_each_attention([](auto addressing) { addressing.reach_through_layers(); });
+}
+
+}  // namespace impasto

@@ -1,0 +1,147 @@
+#include "passes/relocation.h"
+
+#include "base/arithmetic.h"
+
+namespace impasto {
+namespace {
+
+std::vector<View*> views_of(Primitive& primitive) {
+  std::vector<View*> views = inputs_of(primitive);
+  std::ranges::copy(outputs_of(primitive), std::back_inserter(views));
+  return views;
+}
+
+/// Whether the primitive depends on nothing of that storage's layout but its views' strides.
+bool takes_any_strides(const Primitive& primitive, StorageId storage) {
+  return std::visit(
+      Overloaded{
+          [&](const Convolution& conv) { return !conv.computed || conv.computed->view.storage != storage; },
+          [&](const RowNorm& norm) {
+            return norm.input.storage == storage || norm.output.storage == storage;
+          },
+          [](const Resample& resample) { return !resample.shades; },
+          []<class Kind>(const Kind&) {
+            return !std::is_same_v<Kind, Gather> && !std::is_same_v<Kind, Normalize> &&
+                   !std::is_same_v<Kind, Random> && !std::is_same_v<Kind, Correlation> &&
+                   !std::is_same_v<Kind, OneHot>;
+          },
+      },
+      primitive);
+}
+
+/// The step with each of its views of `part`'s storage turned to `place`.
+std::optional<Primitive> redirected(const Editor& editor, StepId step, const View& part, const View& place) {
+  Primitive primitive = editor.primitive(step);
+  if (!takes_any_strides(primitive, part.storage)) return std::nullopt;
+  for (View* view : views_of(primitive)) {
+    if (view->storage != part.storage) continue;
+    const std::optional<View> moved = relocated(*view, part, place, editor.program());
+    if (!moved) return std::nullopt;
+    *view = *moved;
+  }
+  const bool is_choosy = std::holds_alternative<Convolution>(primitive) ||
+                         std::holds_alternative<Attention>(primitive) ||
+                         std::holds_alternative<ChannelAttention>(primitive);
+  if (is_choosy && !editor.accepts(primitive)) return std::nullopt;
+  return primitive;
+}
+
+/// The view once its storage's rows of `pitch` elements are `new_pitch` apart, unless an axis runs across
+/// rows.
+std::optional<View> with_pitch(View view, std::int64_t pitch, std::int64_t new_pitch) {
+  std::int64_t last = view.offset % pitch;
+  view.offset = view.offset / pitch * new_pitch + last;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    std::int64_t& stride = view.strides[axis];
+    if (stride % pitch == 0) {
+      stride = stride / pitch * new_pitch;
+    } else {
+      last += stride < 0 && view.shape[axis] > 1 ? pitch : stride * (view.shape[axis] - 1);
+    }
+  }
+  if (last >= pitch) return std::nullopt;
+  return view;
+}
+
+/// The distance between the pixels of each storage that a convolution sees with its channels side by side.
+std::vector<std::int64_t> pixel_pitches(const Program& program) {
+  std::vector<std::int64_t> pitches(program.storages.size());
+  const auto note = [&](const View& image) {
+    if (image.shape[Channel] == 1 || image.strides[Channel] != 1) return;
+    for (const ImageAxis axis : {Batch, Row, Column}) {
+      std::int64_t& pitch = pitches[image.storage];
+      if (image.shape[axis] > 1 && image.strides[axis] > 0 && (pitch == 0 || image.strides[axis] < pitch))
+        pitch = image.strides[axis];
+    }
+  };
+  for (const Step& step : program.steps) {
+    const auto* conv = std::get_if<Convolution>(&step.primitive);
+    if (conv == nullptr) continue;
+    note(conv->output);
+    for (const Upsampled& source : conv->sources) note(source.view);
+    for (const Upsampled& operand : conv->operands) note(operand.view);
+  }
+  return pitches;
+}
+
+}  // namespace
+
+std::optional<View> relocated(const View& view, const View& part, const View& place, const Program& program) {
+  const View distinct = distinct_part(view);
+  if (!program.is_whole(distinct) || !program.is_whole(part)) return std::nullopt;
+  const std::optional<View> moved = reindexed(place, part, distinct);
+  if (!moved || distinct.shape == view.shape) return moved;
+  return broadcast(*moved, view.shape);
+}
+
+bool relocate(Editor& editor, const View& part, const View& place) {
+  if (!editor.is_intermediate(part.storage) || !editor.program().is_whole(part) || part.type != place.type)
+    return false;
+  const StepId writer = *editor.writer(part.storage);
+  if (outputs_of(editor.primitive(writer))[0]->storage != part.storage) return false;
+
+  std::vector<StepId> users = editor.readers(part.storage);
+  users.push_back(writer);
+  std::vector<Primitive> rewritten;
+  for (const StepId user : users) {
+    std::optional<Primitive> primitive = redirected(editor, user, part, place);
+    if (!primitive) return false;
+    rewritten.push_back(std::move(*primitive));
+  }
+  for (std::size_t i = 0; i < users.size(); ++i) editor.replace(users[i], std::move(rewritten[i]));
+  return true;
+}
+
+void align_pixels(Program& program, DataType type, int alignment) {
+  std::vector<std::int64_t> pitches = pixel_pitches(program);
+  for (std::size_t id = 0; id < pitches.size(); ++id) {
+    const Storage& storage = program.storages[id];
+    const bool gains = pitches[id] > alignment && pitches[id] % alignment != 0;
+    if (!gains || storage.type != type || storage.constant || storage.count % pitches[id] != 0)
+      pitches[id] = 0;
+  }
+  for (const View& view : program.inputs) pitches[view.storage] = 0;
+  for (const View& view : program.outputs) pitches[view.storage] = 0;
+
+  const auto aligned = [&](const View& view) {
+    return with_pitch(view, pitches[view.storage], round_up<std::int64_t>(pitches[view.storage], alignment));
+  };
+  for (Step& step : program.steps) {
+    for (const View* view : views_of(step.primitive)) {
+      if (pitches[view->storage] > 0 &&
+          (!takes_any_strides(step.primitive, view->storage) || !aligned(*view)))
+        pitches[view->storage] = 0;
+    }
+  }
+  for (Step& step : program.steps) {
+    for (View* view : views_of(step.primitive)) {
+      if (pitches[view->storage] > 0) *view = *aligned(*view);
+    }
+  }
+  for (std::size_t id = 0; id < pitches.size(); ++id) {
+    std::int64_t& count = program.storages[id].count;
+    if (pitches[id] > 0) count = count / pitches[id] * round_up<std::int64_t>(pitches[id], alignment);
+  }
+}
+
+}  // namespace impasto

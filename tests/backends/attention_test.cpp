@@ -1,0 +1,125 @@
+#include <numeric>
+
+#include "backends/conformance.h"
+
+namespace impasto {
+namespace {
+
+/// Tokens [window, head, token, channel] that are picked at random from the pixels of an image.
+class Windows {
+ public:
+  Windows(Case& data, int depth)
+      : data_(data), windows_(data.between(1, 5)), heads_(data.between(1, 3)), depth_(depth) {}
+
+  Shape batch(std::initializer_list<std::int64_t> more = {}) const {
+    Shape shape{windows_, heads_};
+    shape.insert(shape.end(), more);
+    return shape;
+  }
+
+  /// Some tokens are zeros, as where a window overlaps the border.
+  Tokens input(int tokens) {
+    std::vector<std::int32_t> rows = shuffled_rows(tokens);
+    for (std::int32_t& row : rows) row = data_.one_in(10) ? -1 : row;
+    return picked(data_.input({std::ssize(rows), heads_ * depth_}, Arrangement::Aligned), rows);
+  }
+
+  Tokens output(int tokens) {
+    const std::vector<std::int32_t> rows = shuffled_rows(tokens);
+    return picked(data_.output({std::ssize(rows), heads_ * depth_}, Arrangement::Aligned), rows);
+  }
+
+ private:
+  std::vector<std::int32_t> shuffled_rows(int tokens) {
+    std::vector<std::int32_t> rows(windows_ * tokens);
+    std::iota(rows.begin(), rows.end(), 0);
+    data_.shuffle(rows);
+    return rows;
+  }
+
+  Tokens picked(const View& pixels, const std::vector<std::int32_t>& rows) {
+    const std::int64_t count = std::ssize(rows);
+    Tokens tokens =
+        broadcast(permuted(*reshaped(pixels, {count, heads_, depth_}), {1, 0, 2}), batch({count, depth_}));
+    tokens.indices =
+        broadcast(data_.indices({windows_, 1, count / windows_}, rows), batch({count / windows_}));
+    return tokens;
+  }
+
+  Case& data_;
+  std::int64_t windows_;
+  std::int64_t heads_;
+  std::int64_t depth_;
+};
+
+TEST_P(Conformance, Attention) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Case data = start(seed);
+    const Shape batch = data.any_shape(data.between(0, 3), 4);
+    const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
+      Shape shape = batch;
+      shape.insert(shape.end(), {rows, columns});
+      return shape;
+    };
+    const int queries = data.one_of({1, 49, 64, data.between(2, 200)});
+    const int keys = data.one_of({1, 49, 64, data.between(2, 300)});
+    const int depth = data.one_of({4, 30, 32, 64, 72});
+    const int width = data.one_in(3) ? data.between(1, 128) : depth;
+    Attention attention{data.input(matrices(queries, depth), data.any_arrangement()),
+                        data.input(matrices(keys, depth), data.any_arrangement()),
+                        data.input(matrices(keys, width), data.any_arrangement()),
+                        data.one_of({1.0F, 0.125F})};
+    for (int left = data.between(0, Attention::kMostBiases); left > 0; --left) {
+      const Shape own = data.one_of({matrices(queries, keys), Shape{queries, keys}, Shape{keys}});
+      attention.biases.push_back(
+          broadcast(data.input(own, data.any_arrangement(), {-5, 5}), matrices(queries, keys)));
+    }
+    attention.output = data.output(matrices(queries, width), data.any_arrangement());
+    if (accepts(attention)) check(data, attention, Agreement::Products);
+  }
+}
+
+TEST_P(Conformance, AttentionInWindows) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    Case data = start(seed);
+    Windows windows(data, data.one_of({16, 30, 32, 64}));
+    const int queries = data.one_of({49, 64, 144});
+    const int keys = data.one_of({queries, 200});
+    const Shape scores = windows.batch({queries, keys});
+    Attention attention{windows.input(queries), windows.input(keys), windows.input(keys), 0.25F};
+    attention.biases = {
+        broadcast(data.input({scores[1], queries, keys}, Arrangement::Dense, {-5, 5}), scores),
+        broadcast(data.input({scores[0], 1, queries, keys}, Arrangement::Dense, {-9, 0}), scores)};
+    // The mask has no zeros, so this shows that it is skipped where the flags say, and only there.
+    std::vector<std::int32_t> flags(scores[0]);
+    for (std::int32_t& flag : flags) flag = data.one_of({0, std::bit_cast<std::int32_t>(1.0F)});
+    attention.mask_flags = broadcast(data.indices({scores[0], 1}, flags), windows.batch());
+    attention.mask_flags->type = DataType::Float32;
+    attention.output = windows.output(queries);
+    if (accepts(attention)) check(data, attention, Agreement::Products);
+  }
+}
+
+TEST_P(Conformance, ChannelAttention) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Case data = start(seed);
+    const int depth = data.one_of({5, 16, 30, 48});
+    const int count = data.one_of({64, data.between(1, 200), 1500});
+    Windows windows(data, depth);
+    const bool picks = data.one_in(2);
+    const auto input = [&] {
+      return picks ? windows.input(count) : data.input(windows.batch({count, depth}), data.any_arrangement());
+    };
+    const ChannelAttention attention{
+        input(),
+        input(),
+        input(),
+        1e-12F,
+        broadcast(data.input({windows.batch()[1]}, Arrangement::Dense, {1, 20}), windows.batch()),
+        picks ? windows.output(count) : data.output(windows.batch({count, depth}), data.any_arrangement())};
+    if (accepts(attention)) check(data, attention, Agreement::Products);
+  }
+}
+
+}  // namespace
+}  // namespace impasto
