@@ -29,6 +29,7 @@ class TilingTimer {
     plan_.upload_constants(backend_, *queue_);
     binding_ = plan_.bind(*arena_);
     for (const View& input : plan_.program().inputs) {
+      if (input.type != DataType::Float32) continue;
       std::vector<float> noise(input.count());
       std::ranges::generate(noise, [random = std::minstd_rand()]() mutable {
         return std::uniform_real_distribution<float>()(random);
@@ -54,7 +55,7 @@ class TilingTimer {
   Program program_for(const Model& model, std::int64_t width, std::int64_t height) const {
     std::vector<InputSpec> inputs;
     for (const TensorInfo& input : model.info().inputs)
-      inputs.push_back({DataType::Float32,
+      inputs.push_back({input.type == DataType::Float16 ? DataType::Float32 : input.type,
                         input.shape.size() == 4 ? Shape{1, input.shape[1], height, width} : input.shape});
     Program program = lower_model(model, inputs);
     optimize(program, backend_, Precision::Fp16, true);
@@ -63,10 +64,9 @@ class TilingTimer {
 
   void print_tilings(std::size_t step, const Convolution& conv) {
     std::unique_ptr<CudaKernel> last;  // It holds the packed weights for the next.
-    const auto print = [&](const Convolution& form, std::unique_ptr<CudaKernel> kernel, double cycles,
-                           int variant = 0) {
-      fmt::print("{},\"{}\",\"{}\",\"{} v{}\",{:.0f},{:.2f}\n", step, plan_.info().steps[step].what,
-                 describe(form), kernel->name(), variant, cycles,
+    const auto print = [&](const Convolution& form, std::unique_ptr<CudaKernel> kernel, double cycles) {
+      fmt::print("{},\"{}\",\"{}\",\"{}\",{:.0f},{:.2f}\n", step, plan_.info().steps[step].what,
+                 describe(form), kernel->name(), cycles,
                  microseconds(*kernel, binding_.dispatches[step].storages));
       last = std::move(kernel);
     };
@@ -86,7 +86,7 @@ class TilingTimer {
       for (const hopper::Schedule& schedule : possible_schedules(form, hopper::GemmShape(form), gpu_)) {
         std::unique_ptr<CudaKernel> kernel = hopper::make_gemm_convolution({form, schedule}, gpu_, context_);
         print(form, joined ? with_joined_sources(*joined, std::move(kernel)) : std::move(kernel),
-              schedule.cycles, schedule.variant);
+              schedule.cycles);
       }
     }
   }

@@ -49,6 +49,28 @@ __device__ TokenTile<Depth> own_tile(int index, int count) {
   return {shared_address(shared) + (threadIdx.x / kWarpSize * count + index) * TokenTile<Depth>::kBytes};
 }
 
+/// Where the tokens of one warp's tile lie. Each lane knows two.
+class TileRows {
+ public:
+  __device__ TileRows(const TokenRows& tokens, int top)
+      : tokens_(tokens), upper_(tokens.row(top + lane())), lower_(tokens.row(top + kWarpSize + lane())) {}
+
+  /// For the 16 rows from `first` on.
+  __device__ int offset(int first) const {
+    return tokens_.offset(__shfl_sync(kAllLanes, first < kWarpSize ? upper_ : lower_, first + lane() % kMmaSide));
+  }
+
+  template <int Depth>
+  __device__ void load(TokenTile<Depth> tile, const TokensRef& from, const OverflowFlag& overflow) const {
+#pragma unroll 1
+    for (int first = 0; first < kTileTokens; first += kMmaSide) tile.from_row(first).load(from, offset(first), overflow);
+  }
+
+ private:
+  TokenRows tokens_;
+  int upper_, lower_;
+};
+
 __device__ void await_tiles() {
   commit_copies();
   await_copies(0);
@@ -75,8 +97,10 @@ __global__ void __launch_bounds__(kThreads) sum_products(const __grid_constant__
 #pragma unroll 1
   for (int top = part.begin; top < part.end; top += kTileTokens) {
     __syncwarp();
-    queries.template load<kWarpSize>({attention.queries, matrix}, top, InOrder{}, attention.overflow);
-    keys.template load<kWarpSize>({attention.keys, matrix}, top, InOrder{}, attention.overflow);
+    const TileRows query_rows({attention.queries, matrix}, top);
+    const TileRows key_rows({attention.keys, matrix}, top);
+    query_rows.load(queries, attention.queries, attention.overflow);
+    key_rows.load(keys, attention.keys, attention.overflow);
     await_tiles();
 #pragma unroll 1
     for (int token = 0; token < kTileTokens; token += kMmaSide) {
@@ -191,9 +215,10 @@ __global__ void __launch_bounds__(kThreads) mix_values(const __grid_constant__ A
 #pragma unroll 1
   for (int top = part.begin; top < part.end; top += kTileTokens) {
     __syncwarp();
-    values.template load<kWarpSize>({attention.values, matrix}, top, InOrder{}, attention.overflow);
+    const TileRows results({attention.output, matrix}, top);
+    TileRows({attention.values, matrix}, top).load(values, attention.values, attention.overflow);
     await_tiles();
-#pragma unroll 2
+#pragma unroll 1
     for (int token = 0; token < kTileTokens; token += kMmaSide) {
       Fragments<Depth> sums;
 #pragma unroll
@@ -202,7 +227,7 @@ __global__ void __launch_bounds__(kThreads) mix_values(const __grid_constant__ A
 #pragma unroll
         for (int row = 0; row < Depth / kOctet; ++row) multiply_add(sums.at[row], left, shares[row][octet], shares[row][octet + 1]);
       }
-      sums.store({attention.output, matrix}, top + token);
+      values.from_row(token).store(sums, attention.output, results.offset(token));
     }
   }
 }

@@ -30,85 +30,27 @@ class BatchIndex {
   int at_[kMaxBatchAxes];
 };
 
+/// Stands for the offset of a token that is zeros, or past the last.
+constexpr int kNoToken = std::numeric_limits<int>::min();
+
 /// The tokens of one matrix.
-struct TokenRows {
-  __device__ TokenRows(const TokensRef& its_ref, const BatchIndex& matrix)
-      : ref(its_ref), first(matrix.offset(its_ref)), first_index(matrix.offset(its_ref.indices)) {}
+class TokenRows {
+ public:
+  __device__ TokenRows(const TokensRef& ref, const BatchIndex& matrix)
+      : ref_(ref), first_(matrix.offset(ref)), first_index_(matrix.offset(ref.indices)) {}
 
-  /// The row of the view that holds a token. It is negative for one that is zeros, or past the last.
+  /// The row of the view that holds a token, or a negative one. Its load is waited for only by `offset`.
   __device__ int row(int token) const {
-    if (token >= ref.rows) return -1;
-    return ref.indices.data != nullptr ? __ldg(reinterpret_cast<const int*>(ref.indices.data) + first_index + token) : token;
+    int row = token < ref_.rows ? token : -1;
+    if (row >= 0 && ref_.indices.data != nullptr) row = *element<int>(ref_.indices.data, first_index_ + token);
+    return row;
   }
-  __device__ int offset(int row, int column) const { return first + row * ref.row_stride + column * ref.column_stride; }
-
-  const TokensRef& ref;
-  int first;
-  int first_index;
-};
-
-/// Rows of `Depth` halves in shared memory, an odd number of octets apart so that they fall into all banks.
-template <int Depth>
-struct TokenTile {
-  static constexpr int kRowBytes = (Depth / kOctet + 1) * kOctetBytes;
-  static constexpr int kBytes = kTileTokens * kRowBytes;
-
-  __device__ SharedAddress at(int row, int octet) const { return first + row * kRowBytes + octet * kOctetBytes; }
-
-  /// `Threads` load the tokens `top + token_at(row)`, with zeros outside the matrix. Those are ready once the
-  /// copies are, and after a barrier.
-  template <int Threads, class TokenAt>
-  __device__ void load(const TokenRows& from, int top, TokenAt token_at, const OverflowFlag& overflow) const {
-    const bool is_half = from.ref.type == DataType::Float16;
-    if (is_half && from.ref.run == kOctet) return copy<Threads, kOctet>(from, top, token_at);
-    if (is_half && from.ref.run == 2) return copy<Threads, 2>(from, top, token_at);
-#pragma unroll 1
-    for (int index = threadIdx.x % Threads; index < kTileTokens * Depth / kOctet; index += Threads) {
-      const int row = from.row(top + token_at(index / (Depth / kOctet)));
-      const int column = index % (Depth / kOctet) * kOctet;
-      float values[kOctet];
-#pragma unroll
-      for (int i = 0; i < kOctet; ++i) {
-        const bool exists = row >= 0 && column + i < from.ref.columns;
-        values[i] = exists ? load_real(from.ref.data, from.ref.type, from.offset(row, column + i)) : 0;
-      }
-      overflow.watch(DataType::Float16, values);
-      const auto pair = [&](int i) { return bits_of(__floats2half2_rn(values[i], values[i + 1])); };
-      store_octet(at(index / (Depth / kOctet), column / kOctet), {pair(0), pair(2), pair(4), pair(6)});
-    }
-  }
-
-  SharedAddress first;
+  __device__ int offset(int row) const { return row < 0 ? kNoToken : first_ + row * ref_.row_stride; }
 
  private:
-  /// Neighbouring threads copy neighbouring runs, so a warp reads whole rows.
-  template <int Threads, int Run, class TokenAt>
-  __device__ void copy(const TokenRows& from, int top, TokenAt token_at) const {
-    constexpr int kRowThreads = std::min(Depth / Run, Threads);
-    constexpr int kRowsAtOnce = Threads / kRowThreads;
-    constexpr int kBatch = std::min(kTileTokens / kRowsAtOnce, 8);
-    static_assert(kRowThreads * Run == Depth && kBatch > 0);
-    const int column = threadIdx.x % kRowThreads * Run;
-    const __half* start = reinterpret_cast<const __half*>(from.ref.data) + from.first + column;
-#pragma unroll 1
-    for (int batch = 0; batch < kTileTokens; batch += kBatch * kRowsAtOnce) {
-      const int own = batch + threadIdx.x % Threads / kRowThreads;
-      int rows[kBatch];
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) rows[i] = from.row(top + token_at(own + i * kRowsAtOnce));
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        const SharedAddress to = at(own + i * kRowsAtOnce, 0) + column * sizeof(__half);
-        const bool exists = rows[i] >= 0 && column < from.ref.columns;
-        const __half* source = start + max(rows[i], 0) * from.ref.row_stride;
-        Run == kOctet ? copy_octet(to, reinterpret_cast<const std::byte*>(source), exists) : copy_pair(to, source, exists);
-      }
-    }
-  }
-};
-
-struct InOrder {
-  __device__ int operator()(int row) const { return row; }
+  const TokensRef& ref_;
+  int first_;
+  int first_index_;
 };
 
 /// A warp's accumulators for 16 rows. `at[fragment][i]` is in the row `row(i)` and the column
@@ -130,30 +72,90 @@ struct Fragments {
     }
   }
 
-  /// As the tokens from `top` on.
-  __device__ void store(const TokenRows& to, int top) const {
-    const int rows[] = {to.row(top + row(0)), to.row(top + row(2))};
-    const bool has_pairs = to.ref.type == DataType::Float16 && to.ref.run > 1;
+  float at[kCount][4] = {};
+};
+
+/// Rows of `Depth` halves in shared memory, an odd number of octets apart so that they fall into all banks. A warp
+/// moves 16 of them at a time. Each lane `l` then brings the `offset` of the row `l % 16`.
+template <int Depth>
+struct TokenTile {
+  static constexpr int kRowBytes = (Depth / kOctet + 1) * kOctetBytes;
+  static constexpr int kBytes = kTileTokens * kRowBytes;
+
+  __device__ SharedAddress at(int row, int octet) const { return first + row * kRowBytes + octet * kOctetBytes; }
+  __device__ TokenTile from_row(int row) const { return {at(row, 0)}; }
+
+  /// With zeros outside the matrix. They are ready once the copies are, and after a barrier.
+  __device__ void load(const TokensRef& from, int offset, const OverflowFlag& overflow) const {
+    if (has_runs(from, kOctet)) {
+      return for_each_run<kOctet>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
+        copy_octet(to, reinterpret_cast<const std::byte*>(run), exists);
+      });
+    }
+    if (has_runs(from, 2))
+      return for_each_run<2>(from, offset, [](SharedAddress to, const __half* run, bool exists) { copy_pair(to, run, exists); });
+#pragma unroll 1
+    for (int index = lane(); index < kMmaSide * Depth / kOctet; index += kWarpSize) {
+      const int row = index / (Depth / kOctet);
+      const int column = index % (Depth / kOctet) * kOctet;
+      const int start = __shfl_sync(kAllLanes, offset, row);
+      float values[kOctet];
 #pragma unroll
-    for (int i = 0; i < 4; i += 2) {
-      if (rows[i / 2] < 0) continue;
-      if (has_pairs) {
-        __half* first = reinterpret_cast<__half*>(to.ref.data) + to.offset(rows[i / 2], column(0, 0));
-#pragma unroll
-        for (int fragment = 0; fragment < kCount; ++fragment) {
-          if (column(fragment, 0) < to.ref.columns) store_vector<2>(first + fragment * kOctet, &at[fragment][i]);
-        }
-        continue;
+      for (int i = 0; i < kOctet; ++i) {
+        const bool exists = start != kNoToken && column + i < from.columns;
+        values[i] = exists ? load_real(from.data, from.type, start + (column + i) * from.column_stride) : 0;
       }
-#pragma unroll
-      for (int value = 0; value < 2 * kCount; ++value) {
-        if (column(value / 2, value) < to.ref.columns)
-          store_real(to.ref.data, to.ref.type, to.offset(rows[i / 2], column(value / 2, value)), at[value / 2][i + value % 2]);
-      }
+      overflow.watch(DataType::Float16, values);
+      const auto pair = [&](int i) { return bits_of(__floats2half2_rn(values[i], values[i + 1])); };
+      store_octet(at(row, column / kOctet), {pair(0), pair(2), pair(4), pair(6)});
     }
   }
 
-  float at[kCount][4] = {};
+  /// Halves go through these rows, which the warp no longer needs, so that each store fills whole sectors.
+  __device__ void store(Fragments<Depth>& values, const TokensRef& to, int offset) const {
+    if (!has_runs(to, 2)) {
+      const int starts[] = {__shfl_sync(kAllLanes, offset, values.row(0)), __shfl_sync(kAllLanes, offset, values.row(2))};
+      return values.for_each([&](float value, int fragment, int i) {
+        const int column = values.column(fragment, i);
+        if (starts[i / 2] != kNoToken && column < to.columns) store_real(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
+      });
+    }
+    __syncwarp();
+    values.for_each([&](const float& value, int fragment, int i) {
+      if (i % 2 == 0) store_word(at(values.row(i), 0) + values.column(fragment, i) * sizeof(__half), bits_of(__floats2half2_rn(value, (&value)[1])));
+    });
+    __syncwarp();
+    if (has_runs(to, kOctet)) {
+      return for_each_run<kOctet>(to, offset, [](SharedAddress from, __half* run, bool exists) {
+        const uint4 octet = load_octet(from);
+        if (exists) store_words<4>(run, {octet.x, octet.y, octet.z, octet.w});
+      });
+    }
+    for_each_run<2>(to, offset, [](SharedAddress from, __half* run, bool exists) {
+      const unsigned pair = load_word(from);
+      if (exists) store_words<1>(run, {pair});
+    });
+  }
+
+  SharedAddress first;
+
+ private:
+  __device__ static bool has_runs(const TokensRef& tokens, int run) { return tokens.type == DataType::Float16 && tokens.run >= run; }
+
+  /// Calls `function(place here, place in the matrix, whether that exists)`. Neighbouring lanes take neighbouring
+  /// runs, so a warp moves whole rows.
+  template <int Run, class Function>
+  __device__ void for_each_run(const TokensRef& tokens, int offset, Function function) const {
+    constexpr unsigned kRowRuns = Depth / Run;
+#pragma unroll 8
+    for (unsigned index = 0; index < kMmaSide * kRowRuns; index += kWarpSize) {
+      const unsigned row = index / kRowRuns + lane() / kRowRuns;
+      const int column = (index % kRowRuns + lane() % kRowRuns) * Run;
+      const int start = __shfl_sync(kAllLanes, offset, row);
+      const bool exists = start != kNoToken && column < tokens.columns;
+      function(at(row, 0) + column * sizeof(__half), element<__half>(tokens.data, exists ? start + column : 0), exists);
+    }
+  }
 };
 
 }  // namespace impasto::cuda

@@ -1,5 +1,8 @@
 // Flash attention on the tensor cores. A block has a tile of queries, 16 for each warp, and goes through the keys
-// a tile at a time. The scores stay in registers, under an online softmax.
+// a tile at a time. The scores stay in registers, under an online softmax. Where blocks are few, each has several
+// warpgroups, which split the keys.
+#include <utility>
+
 #include "backends/cuda/attention/tiles.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
@@ -12,7 +15,8 @@ constexpr float kLog2OfE = 1.442695F;
 
 struct Arguments {
   BatchSpace batch;
-  SmallDivisor query_tiles;
+  SmallDivisor query_blocks;
+  int tiles;  ///< In the shared memory of a warpgroup.
   TokensRef output;
   TokensRef queries;
   TokensRef keys;
@@ -29,7 +33,7 @@ using Scores = Fragments<kTileTokens>;
 
 /// Keys are so ordered in a tile that a thread's scores are two runs of eight keys, whose biases are vectors.
 struct KeyOrder {
-  __device__ int operator()(int row) const { return (row & 33) | (row & 6) << 2 | (row & 24) >> 2; }
+  __device__ static int key_in(int row) { return (row & 33) | (row & 6) << 2 | (row & 24) >> 2; }
   __device__ static int key_of(int fragment, int i) {
     return fragment / 4 * 32 + lane() % kQuadLanes * kOctet + fragment % 4 * 2 + i % 2;
   }
@@ -45,7 +49,7 @@ __device__ Scores score(TokenTile<Depth> queries, TokenTile<Depth> keys) {
   Scores scores;
 #pragma unroll
   for (int octet = 0; octet < Depth / kOctet; octet += 2) {
-    const uint4 left = load_matrices(queries.at(team_warp() * kMmaSide + lane() % kMmaSide, octet + lane() / kMmaSide));
+    const uint4 left = load_matrices(queries.at(lane() % kMmaSide, octet + lane() / kMmaSide));
 #pragma unroll
     for (int key = 0; key < kTileTokens; key += kMmaSide) {
       const uint4 right = load_matrices(keys.at(key + lane() / kMmaSide * kOctet + lane() % kOctet, octet + lane() / kOctet % 2));
@@ -57,10 +61,36 @@ __device__ Scores score(TokenTile<Depth> queries, TokenTile<Depth> keys) {
 }
 
 template <class Stored>
+__device__ const Stored* bias_row(const MatricesRef& bias, int first, int query) {
+  return element<Stored>(bias.data, first + min(query, bias.rows - 1) * bias.row_stride);
+}
+
+/// A thread's part of a tile of biases in fp16, which is on its way while the scores are computed.
+class HalfBiases {
+ public:
+  __device__ static bool serves(const MatricesRef& bias) { return bias.type == DataType::Float16 && bias.run == kOctet; }
+
+  __device__ void load(const MatricesRef& bias, int first, int first_query, int keys) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int key = min(KeyOrder::key_of(i % 2 * 4, 0), keys - kOctet);
+      runs_[i] = *reinterpret_cast<const Run*>(bias_row<__half>(bias, first + key, first_query + Scores::row(i)));
+    }
+  }
+
+  __device__ float at(int fragment, int i) const {
+    const __half2 pair = as_pair(runs_[i / 2 * 2 + fragment / 4].at[fragment % 4]);
+    return i % 2 == 0 ? __low2float(pair) : __high2float(pair);
+  }
+
+ private:
+  using Run = Vector<unsigned, kOctet / 2>;
+  Run runs_[4] = {};
+};
+
+template <class Stored>
 __device__ void add_bias(const MatricesRef& bias, int first, int first_query, int keys, Scores& scores) {
-  const auto row = [&](int i) {
-    return reinterpret_cast<const Stored*>(bias.data) + first + min(first_query + Scores::row(i), bias.rows - 1) * bias.row_stride;
-  };
+  const auto row = [&](int i) { return bias_row<Stored>(bias, first, first_query + Scores::row(i)); };
   if (bias.run < kOctet) {
     return scores.for_each([&](float& score, int fragment, int i) {
       score += device_convert<float>(row(i)[min(KeyOrder::key_of(fragment, i), keys - 1) * bias.column_stride]);
@@ -103,29 +133,56 @@ class Blend {
     }
   }
 
-  __device__ void store(const TokenRows& output, int first_query, bool zeroes_nan) {
-    const float shares[] = {__frcp_rn(totals_[0]), __frcp_rn(totals_[2])};
+  /// Leaves its state where `merge` finds it: a word for each thread in turn.
+  __device__ void hand_over(SharedAddress to) {
+    const auto put = [&](float value) { store_word(std::exchange(to, to + kTeamThreads * sizeof(float)), __float_as_uint(value)); };
+    for (const float value : {largest_[0], largest_[1], totals_[0], totals_[2]}) put(value);
+    sums_.for_each([&](float sum, int, int) { put(sum); });
+  }
+
+  __device__ void merge(SharedAddress from, float scale) {
+    const auto take = [&] { return __uint_as_float(load_word(std::exchange(from, from + kTeamThreads * sizeof(float)))); };
+    const float theirs[] = {take(), take()};
+    float own_shares[2];
+    float their_shares[2];
+#pragma unroll
+    for (int query = 0; query < 2; ++query) {
+      own_shares[query] = raise(query, theirs[query], scale);
+      their_shares[query] = fast_exp2((theirs[query] - base(query)) * (scale * kLog2OfE));
+      totals_[2 * query] += take() * their_shares[query];
+    }
+    sums_.for_each([&](float& sum, int, int i) { sum = sum * own_shares[i / 2] + take() * their_shares[i / 2]; });
+  }
+
+  __device__ Fragments<Depth>& results(bool zeroes_nan) {
+    const float shares[] = {__fdividef(1, totals_[0]), __fdividef(1, totals_[2])};
     sums_.for_each([&](float& sum, int, int i) { sum = zeroes_nan && !(totals_[i & 2] > 0) ? 0 : sum * shares[i / 2]; });
-    sums_.store(output, first_query);
+    return sums_;
   }
 
  private:
+  /// A mask may have hidden all keys so far.
+  __device__ float base(int query) const { return largest_[query] == -INFINITY ? 0 : largest_[query]; }
+
+  /// Takes a score that may be larger into account, and gives the factor for the query's sums.
+  __device__ float raise(int query, float score, float scale) {
+    const float before = std::exchange(largest_[query], fmaxf(largest_[query], score));
+    const float fading = fast_exp2((before - base(query)) * (scale * kLog2OfE));
+    totals_[2 * query] *= fading;
+    return fading;
+  }
+
   __device__ void turn_into_weights(Scores& scores, float scale) {
-    const float factor = scale * kLog2OfE;
-    float largest[] = {largest_[0], largest_[1]};
-    scores.for_each([&](float score, int, int i) { largest[i / 2] = fmaxf(largest[i / 2], score); });
-    float bases[2];
+    float largest[2][2] = {{-INFINITY, -INFINITY}, {-INFINITY, -INFINITY}};
+    scores.for_each([&](float score, int, int i) { largest[i / 2][i % 2] = fmaxf(largest[i / 2][i % 2], score); });
     float fading[2];
 #pragma unroll
     for (int query = 0; query < 2; ++query) {
-      largest[query] = warp_reduce<kQuadLanes>(largest[query], [](float a, float b) { return fmaxf(a, b); });
-      bases[query] = largest[query] == -INFINITY ? 0 : largest[query];  // A mask may have hidden all so far.
-      fading[query] = fast_exp2((largest_[query] - bases[query]) * factor);
-      largest_[query] = largest[query];
-      totals_[2 * query] *= fading[query];
+      const auto larger = [](float a, float b) { return fmaxf(a, b); };
+      fading[query] = raise(query, warp_reduce<kQuadLanes>(larger(largest[query][0], largest[query][1]), larger), scale);
     }
     sums_.for_each([&](float& sum, int, int i) { sum *= fading[i / 2]; });
-    scores.for_each([&](float& score, int, int i) { score = fast_exp2((score - bases[i / 2]) * factor); });
+    scores.for_each([&](float& score, int, int i) { score = fast_exp2((score - base(i / 2)) * (scale * kLog2OfE)); });
   }
 
   Fragments<Depth> sums_;
@@ -133,56 +190,102 @@ class Blend {
   float totals_[4] = {};  ///< Of the weights, as a product with ones. The first and the third count.
 };
 
-template <int Depth>
-__global__ void __launch_bounds__(kTeamThreads, Depth <= 16 ? 5 : Depth <= 32 ? 4 : Depth <= 64 ? 3 : 2)
-    attend(const __grid_constant__ Arguments attention) {
+/// As many warpgroups as a multiprocessor has registers for.
+constexpr int max_warpgroups(int depth, int query_tiles) { return depth * query_tiles <= 32 ? 4 : depth * query_tiles <= 64 ? 3 : 2; }
+
+/// A warpgroup's shared memory holds its `QueryTiles` and then one or two stages of keys and values.
+template <int Depth, int QueryTiles>
+__global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThreads, 1) attend(const __grid_constant__ Arguments attention) {
   extern __shared__ __align__(16) std::byte shared[];
-  const auto tile = [&](int index) { return TokenTile<Depth>{shared_address(shared) + index * TokenTile<Depth>::kBytes}; };
+  using Tile = TokenTile<Depth>;
+  const int warpgroup = uniform(threadIdx.x / kTeamThreads);
+  const auto memory_of = [&](int owner) { return shared_address(shared) + owner * attention.tiles * Tile::kBytes; };
+  const auto tile = [&](int index) { return Tile{memory_of(warpgroup) + index * Tile::kBytes}; };
+  const int first_row = team_warp() * kMmaSide;
+  const int own_row = first_row + lane() % kMmaSide;
+  const int key_step = blockDim.x / kTeamThreads * kTileTokens;
+
   int number = blockIdx.x;
-  const int top = attention.query_tiles.split(number) * kTileTokens;
-  const int first_query = top + team_warp() * kMmaSide;
+  const int top = attention.query_blocks.split(number) * QueryTiles * kTileTokens;
   const BatchIndex matrix(attention.batch, number);
+  const TokenRows queries(attention.queries, matrix);
   const TokenRows keys(attention.keys, matrix);
   const TokenRows values(attention.values, matrix);
+  const TokenRows output(attention.output, matrix);
 
   begin_item();
-  tile(0).template load<kTeamThreads>({attention.queries, matrix}, top, InOrder{}, attention.overflow);
+  int next_key = warpgroup * kTileTokens;
+  int key_row = keys.row(next_key + KeyOrder::key_in(own_row));
+  int value_row = values.row(next_key + KeyOrder::key_in(own_row));
+  int query_rows[QueryTiles];
+  int output_rows[QueryTiles];
+#pragma unroll
+  for (int i = 0; i < QueryTiles; ++i) {
+    query_rows[i] = queries.row(top + i * kTileTokens + own_row);
+    output_rows[i] = output.row(top + i * kTileTokens + own_row);
+  }
   const BatchRef& flags = attention.mask_flags;
-  const int bias_count =
-      attention.bias_count - (flags.data != nullptr && load_real(flags.data, flags.type, matrix.offset(flags)) == 0 ? 1 : 0);
+  const bool skips_mask = flags.data != nullptr && load_real(flags.data, flags.type, matrix.offset(flags)) == 0;
+#pragma unroll
+  for (int i = 0; i < QueryTiles; ++i) tile(i).from_row(first_row).load(attention.queries, queries.offset(query_rows[i]), attention.overflow);
+
+  const int bias_count = attention.bias_count - (skips_mask ? 1 : 0);
+  const int early_biases = bias_count > 0 && HalfBiases::serves(attention.biases[0]) ? 1 : 0;
   const bool scales_first = bias_count > 0 || attention.scale < 0;
+  const float later_scale = scales_first ? 1 : attention.scale;
+  const int first_bias = matrix.offset(attention.biases[0]);
 
   // Each round fetches the tiles of the next, and the first does nothing else.
-  Blend<Depth> blend;
+  Blend<Depth> blends[QueryTiles];
 #pragma unroll 1
-  for (int first_key = -kTileTokens, stage = 1; first_key < keys.ref.rows; first_key += kTileTokens, stage ^= 1) {
+  for (int stage = 1; next_key - key_step < attention.keys.rows; next_key += key_step, stage ^= 1) {
+    const int first_key = next_key - key_step;
     if (first_key >= 0) {
       await_copies(0);
-      __syncthreads();
+      synchronize_team(warpgroup);
     }
-    if (first_key + kTileTokens < keys.ref.rows) {
-      tile(3 - 2 * stage).template load<kTeamThreads>(keys, first_key + kTileTokens, KeyOrder{}, attention.overflow);
-      tile(4 - 2 * stage).template load<kTeamThreads>(values, first_key + kTileTokens, KeyOrder{}, attention.overflow);
+    if (next_key < attention.keys.rows) {
+      tile(QueryTiles + 2 - 2 * stage).from_row(first_row).load(attention.keys, keys.offset(key_row), attention.overflow);
+      tile(QueryTiles + 3 - 2 * stage).from_row(first_row).load(attention.values, values.offset(value_row), attention.overflow);
       commit_copies();
+      key_row = keys.row(next_key + key_step + KeyOrder::key_in(own_row));
+      value_row = values.row(next_key + key_step + KeyOrder::key_in(own_row));
     }
     if (first_key < 0) continue;
 
-    const int left = keys.ref.rows - first_key;
-    Scores scores = score(tile(0), tile(1 + 2 * stage));
-    if (scales_first) scores.for_each([&](float& score, int, int) { score *= attention.scale; });
+    const int left = attention.keys.rows - first_key;
+#pragma unroll
+    for (int part = 0; part < QueryTiles; ++part) {
+      const int first_query = top + part * kTileTokens + first_row;
+      HalfBiases early;
+      if (early_biases > 0) early.load(attention.biases[0], first_bias + first_key, first_query, left);
+      Scores scores = score(tile(part).from_row(first_row), tile(QueryTiles + 2 * stage));
+      if (scales_first) scores.for_each([&](float& score, int fragment, int i) { score = score * attention.scale + early.at(fragment, i); });
 #pragma unroll 1
-    for (int index = 0; index < bias_count; ++index) {
-      const MatricesRef& bias = attention.biases[index];
-      with_real_type(bias.type, [&](auto zero) {
-        add_bias<decltype(zero)>(bias, matrix.offset(bias) + first_key * bias.column_stride, first_query, left, scores);
-      });
+      for (int index = early_biases; index < bias_count; ++index) {
+        const MatricesRef& bias = attention.biases[index];
+        with_real_type(bias.type, [&](auto zero) {
+          add_bias<decltype(zero)>(bias, matrix.offset(bias) + first_key * bias.column_stride, first_query, left, scores);
+        });
+      }
+      if (left < kTileTokens)
+        scores.for_each([&](float& score, int fragment, int i) { score = KeyOrder::key_of(fragment, i) < left ? score : -INFINITY; });
+      blends[part].add(scores, later_scale, tile(QueryTiles + 1 + 2 * stage));
     }
-    if (left < kTileTokens) {
-      scores.for_each([&](float& score, int fragment, int i) { score = KeyOrder::key_of(fragment, i) < left ? score : -INFINITY; });
-    }
-    blend.add(scores, scales_first ? 1 : attention.scale, tile(2 + 2 * stage));
   }
-  blend.store({attention.output, matrix}, first_query, attention.zeroes_nan);
+
+  if (QueryTiles == 1 && key_step > kTileTokens) {
+    const auto state_of = [&](int owner) { return memory_of(owner) + team_thread() * sizeof(float); };
+    synchronize_team(warpgroup);
+    if (warpgroup > 0) blends[0].hand_over(state_of(warpgroup));
+    __syncthreads();
+    if (warpgroup > 0) return;
+#pragma unroll 1
+    for (int other = 1; other * kTileTokens < key_step; ++other) blends[0].merge(state_of(other), later_scale);
+  }
+#pragma unroll
+  for (int i = 0; i < QueryTiles; ++i)
+    tile(i).from_row(first_row).store(blends[i].results(attention.zeroes_nan), attention.output, output.offset(output_rows[i]));
 }
 
 int depth_of(const Attention& attention) {
@@ -198,14 +301,15 @@ MatrixBatch batch_of(const Attention& attention) {
 
 class AttentionKernel final : public CudaKernel {
  public:
-  AttentionKernel(const Attention& attention, const Gpu& gpu) : attention_(attention), shared_limit_(gpu.shared_bytes) {}
+  AttentionKernel(const Attention& attention, const Gpu& gpu) : attention_(attention), shared_limit_(gpu.shared_bytes), multiprocessors_(gpu.multiprocessors) {}
 
   std::string name() const override { return "mma attention"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const MatrixBatch batch = batch_of(attention_);
     Arguments attention{BatchSpace(batch),
-                        SmallDivisor(divide_up(attention_.queries.token_count(), kTileTokens)),
+                        {},
+ 0,
                         batch.tokens(dispatch, attention_.output),
                         batch.tokens(dispatch, attention_.queries),
                         batch.tokens(dispatch, attention_.keys),
@@ -219,17 +323,32 @@ class AttentionKernel final : public CudaKernel {
     std::ranges::transform(attention_.biases, attention.biases, [&](const View& bias) { return batch.matrices(dispatch, bias); });
     with_constant<16, 32, 64, kDeepest>(std::max(std::bit_ceil<unsigned>(depth_of(attention_)), 16U), [&](auto depth) {
       constexpr int kDepth = decltype(depth)::value;
-      // Beside the queries, each stage is keys and values. Small windows need only one, and more blocks then fit.
-      const int tiles = attention.keys.rows > kTileTokens ? 5 : 3;
-      grant_shared_memory(attend<kDepth>, shared_limit_);
-      launch_kernel(attend<kDepth>, {dim3(batch.count() * attention.query_tiles.value), kTeamThreads, tiles * TokenTile<kDepth>::kBytes},
-                    stream, attention);
+      // Two tiles of queries share the loads of the keys, which bound shallow heads.
+      if constexpr (kDepth <= 32) {
+        const int tiles = divide_up(attention.queries.rows, kTileTokens);
+        if (tiles % 2 == 0 && attention.batch.count * tiles >= 8 * multiprocessors_) return launch_as<kDepth, 2>(attention, stream);
+      }
+      launch_as<kDepth, 1>(attention, stream);
     });
   }
 
  private:
+  template <int Depth, int QueryTiles>
+  void launch_as(Arguments attention, const Stream& stream) const {
+    const int key_tiles = divide_up(attention.keys.rows, kTileTokens);
+    attention.query_blocks = SmallDivisor(divide_up(attention.queries.rows, QueryTiles * kTileTokens));
+    attention.tiles = QueryTiles + (key_tiles > 1 ? 4 : 2);
+    const int blocks = attention.batch.count * attention.query_blocks.value;
+    const int bytes = attention.tiles * TokenTile<Depth>::kBytes;
+    constexpr int kMost = max_warpgroups(Depth, QueryTiles);
+    const int splits = QueryTiles > 1 ? 1 : std::max(1, std::min({kMost * multiprocessors_ / blocks, kMost, key_tiles / 2, shared_limit_ / bytes}));
+    grant_shared_memory(attend<Depth, QueryTiles>, shared_limit_);
+    launch_kernel(attend<Depth, QueryTiles>, {dim3(blocks), splits * kTeamThreads, splits * bytes}, stream, attention);
+  }
+
   Attention attention_;
   int shared_limit_;
+  int multiprocessors_;
 };
 
 }  // namespace

@@ -105,8 +105,49 @@ __device__ void convolve_line(const Loads& conv, const PixelLine& line, int chan
   }
 }
 
-template <int Taps, int Stride>
-__global__ void __launch_bounds__(kThreads) depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
+/// Nine terms are few enough to add up in fp16, which takes a third of the instructions. The weights are rounded
+/// here, and one that overflows shows in the result.
+__device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int channel, HalfVectors<kPixels, kWidth / 2>& results) {
+  constexpr int kTaps = 3;
+  constexpr int kInputs = kPixels + kTaps - 1;
+  const auto pairs_at = [&](const float* from, __half2(&pairs)[2]) {
+    float values[kWidth];
+    load_vector<kWidth>(from + channel, values);
+    pairs[0] = __floats2half2_rn(values[0], values[1]);
+    pairs[1] = __floats2half2_rn(values[2], values[3]);
+  };
+  const int top = line.row + conv.rows.origin;
+  const int left = line.column * conv.columns.stride + conv.columns.origin;
+  const int first = conv.input.offset(line.image, top, left) + channel;
+  uint2 inputs[kInputs][kTaps] = {};
+#pragma unroll
+  for (int i = 0; i < kInputs * kTaps; ++i) {
+    const int down = i / kTaps * conv.rows.dilation;
+    const int across = i % kTaps * conv.columns.dilation;
+    if (static_cast<unsigned>(top + down) < conv.rows.extent && static_cast<unsigned>(left + across) < conv.columns.extent)
+      inputs[i / kTaps][i % kTaps] = *reinterpret_cast<const uint2*>(element<__half>(conv.input.data, first + conv.input.offset(0, down, across)));
+  }
+
+  __half2 sums[kPixels][2] = {};
+  __half2 factors[2];
+#pragma unroll
+  for (int tap = 0; tap < kTaps * kTaps; ++tap) {
+    pairs_at(conv.weights + tap * conv.channels, factors);
+#pragma unroll
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      const uint2 input = inputs[pixel + tap % kTaps][tap / kTaps];
+      sums[pixel][0] = __hfma2(as_pair(input.x), factors[0], sums[pixel][0]);
+      sums[pixel][1] = __hfma2(as_pair(input.y), factors[1], sums[pixel][1]);
+    }
+  }
+  pairs_at(conv.bias, factors);
+#pragma unroll
+  for (int pixel = 0; pixel < kPixels; ++pixel)
+    results.set(pixel, {bits_of(__hadd2(sums[pixel][0], factors[0])), bits_of(__hadd2(sums[pixel][1], factors[1]))});
+}
+
+template <int Taps, int Stride, bool Is3x3>
+__global__ void __launch_bounds__(kThreads, 4) depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
   const Loads& conv = arguments.loads;
   const HalfStore& store = arguments.store;
   release_next_kernel();
@@ -121,14 +162,18 @@ __global__ void __launch_bounds__(kThreads) depthwise_halves(const __grid_consta
 #pragma unroll 1
   for (int left = store.is_gated ? 1 : 0; left >= 0; --left) {
     others = values;
+    const int channel = line.channel + (left ^ store.activated_half) * store.channels;
+    if constexpr (Is3x3) {
+      convolve_3x3(conv, line, channel, values);
+    } else {
     float sums[kPixels][kWidth];
-    convolve_line<__half, Taps, Stride>(conv, line, line.channel + (left ^ store.gate.activated_half) * store.channels, sums);
+    convolve_line<__half, Taps, Stride>(conv, line, channel, sums);
 #pragma unroll
     for (int i = 0; i < kPixels; ++i)
       values.set(i, {bits_of(__floats2half2_rn(sums[i][0], sums[i][1])), bits_of(__floats2half2_rn(sums[i][2], sums[i][3]))});
+}
   }
-  if (store.is_gated) values.gate(store, others);
-  values.finish(store, line);
+  values.finish(store, line, others);
 }
 
 template <int Taps, int Stride>
@@ -193,8 +238,11 @@ class DepthwiseConvolution final : public CudaKernel {
       with_constant<1, 2>(conv_.rows.stride, [&](auto stride) {
         constexpr int kTaps = decltype(taps)::value;
         constexpr int kStride = decltype(stride)::value;
-        if (input.type == DataType::Float16)
-          return launch_kernel(depthwise_halves<kTaps, kStride>, shape, next, {loads, {dispatch, conv_}});
+        constexpr bool kHasPairs = kTaps == 3 && kStride == 1;
+        if (input.type == DataType::Float16) {
+          return launch_kernel(conv_.columns.taps == 3 ? depthwise_halves<kTaps, kStride, kHasPairs> : depthwise_halves<kTaps, kStride, false>,
+                               shape, next, {loads, {dispatch, conv_}});
+        }
         StoreArguments store(dispatch, conv_);
         store.row_phases = conv_.rows.dilation;  // The step between a patch's rows.
         launch_kernel(depthwise_floats<kTaps, kStride>, shape, next, {loads, store});

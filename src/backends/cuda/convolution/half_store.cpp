@@ -4,6 +4,20 @@
 
 namespace impasto::cuda {
 
+namespace {
+
+Chain gate_and_epilogue(const Convolution& conv) {
+  Chain chain;
+  if (conv.gate) {
+    if (conv.gate->activation != Op::Identity) chain.push_back({Link::Action::Apply, conv.gate->activation});
+    chain.push_back({Link::Action::Apply, Op::Mul, Link::Operand::Saved});
+  }
+  std::ranges::copy(to_chain(conv.epilogue, FirstInput::InRegister).value(), std::back_inserter(chain));
+  return chain;
+}
+
+}  // namespace
+
 VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
     : data(dispatch.address(view)), type(view.type), repeats_channel(!varies_along(view, Channel)) {
   const auto stride = [&](ImageAxis axis) {
@@ -15,7 +29,7 @@ VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
 }
 
 HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
-    : epilogue(to_chain(conv.epilogue, FirstInput::InRegister).value()),
+    : epilogue(gate_and_epilogue(conv)),
       operand_count(static_cast<int>(conv.operands.size())),
       output(dispatch, conv.output),
       overflow(dispatch),
@@ -23,7 +37,7 @@ HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
       columns(static_cast<int>(conv.result_columns())),
       channels(conv.output_channels()),
       is_gated(conv.gate.has_value()),
-      gate(conv.gate.value_or(Gate{})) {
+      activated_half(conv.gate.value_or(Gate{}).activated_half) {
   std::ranges::transform(conv.operands, operands,
                          [&](const Upsampled& operand) { return VectorImage(dispatch, operand.view); });
 }
@@ -44,13 +58,17 @@ bool suits_halves(const Formula& formula) {
 
 bool fits_half_store(const Convolution& conv, int width) {
   const auto is_loadable = [width](const Upsampled& operand) {
-    const int alignment = operand.view.type == DataType::Float16 ? width : 4;
-    return operand.upsample == 1 &&
-           (!varies_along(operand.view, Channel) || has_aligned_lines(operand.view, alignment));
+    const View& view = operand.view;
+    const bool has_vectors = view.type == DataType::Float16
+                                 ? has_aligned_lines(view, width)
+                                 : has_aligned_lines(view, 4) && !varies_along(view, Row) && !varies_along(view, Column);
+    return operand.upsample == 1 && (!varies_along(view, Channel) || has_vectors);
   };
   if (conv.gate) {
     const Op op = conv.gate->activation;
-    if (op != Op::Identity && !suits_halves({{Instruction{op}}})) return false;
+    Formula activation;
+    if (op != Op::Identity) activation.add(op, Term::input(0));
+    if (!suits_halves(activation) || gate_and_epilogue(conv).size() > kMaxLinks) return false;
   }
   return !conv.max_pool && !conv.norm && conv.output.type == DataType::Float16 &&
          has_aligned_lines(conv.output, width) && suits_halves(conv.epilogue) &&

@@ -36,39 +36,29 @@ class HalfVectors {
     for (int pair = 0; pair < Pairs; ++pair) pairs_[pixel][pair] = as_pair(words.at[pair]);
   }
 
-  /// Activates these values, and multiplies them by the others.
-  __device__ void gate(const HalfStore& store, const HalfVectors& others) {
-    watch_all(store);
-    map_halves(store.gate.activation, pairs_);
-    for_each_pair<Pixels, Pairs>(
-        [&](int pixel, int pair) { pairs_[pixel][pair] = __hmul2(pairs_[pixel][pair], others.pairs_[pixel][pair]); });
-  }
-
-  /// The values of pixels and channels that do not exist are finite.
-  __device__ void finish(const HalfStore& store, const PixelLine& line) {
+  /// The values of pixels and channels that do not exist are finite. `others` are a gate's second factors, or
+  /// anything.
+  __device__ void finish(const HalfStore& store, const PixelLine& line, HalfVectors& others) {
     const int channels = store.channels - line.channel;
     watch_all(store);
     if (store.epilogue.count > 0) {
-      run_half_chain(store.epilogue, pairs_, [&](int input, __half2(&operands)[Pixels][Pairs]) {
+      run_half_chain(store.epilogue, pairs_, others.pairs_, [&](int input, __half2(&operands)[Pixels][Pairs]) {
         load(store.operands[input - 1], line, operands);
       });
       // An operand's last vector may end in anything.
       if (channels < 2 * Pairs) clear_from(channels);
       watch_all(store);
     }
-    __half* to = reinterpret_cast<__half*>(store.output.data) + store.output.offset(line.image, line.row, line.column) + line.channel;
+    const int first = store.output.offset(line.image, line.row, line.column) + line.channel;
     const int step = line.step(store.output);
-    if (channels >= 2 * Pairs) {
+    const auto store_each = [&](auto store_one) {
 #pragma unroll
-      for (int pixel = 0; pixel < Pixels; ++pixel, to += step) {
-        if (pixel < line.count) store_words(to, words_of(pixel));
+      for (int pixel = 0; pixel < Pixels; ++pixel) {
+        if (pixel < line.count) store_one(element<__half>(store.output.data, first + pixel * step), words_of(pixel));
       }
-      return;
-    }
-#pragma unroll
-    for (int pixel = 0; pixel < Pixels; ++pixel, to += step) {
-      if (pixel < line.count) store_first(to, words_of(pixel), channels);
-    }
+    };
+    if (channels >= 2 * Pairs) return store_each([](__half* to, const Words& words) { store_words(to, words); });
+    store_each([&](__half* to, const Words& words) { store_first(to, words, channels); });
   }
 
  private:
@@ -115,7 +105,7 @@ class HalfVectors {
     if (image.type == DataType::Float16 && !image.repeats_channel) {
 #pragma unroll
       for (int pixel = 0; pixel < Pixels; ++pixel) {
-        const Words words = *reinterpret_cast<const Words*>(reinterpret_cast<const __half*>(image.data) + offset(pixel));
+        const Words words = *reinterpret_cast<const Words*>(element<__half>(image.data, offset(pixel)));
 #pragma unroll
         for (int pair = 0; pair < Pairs; ++pair) pairs[pixel][pair] = as_pair(words.at[pair]);
       }
@@ -126,19 +116,13 @@ class HalfVectors {
         });
       });
     } else {
-#pragma unroll
-      for (int pixel = 0; pixel < Pixels; ++pixel) {
-        const bool is_known = pixel > 0 && step == 0;
-        float values[2 * Pairs] = {};
-        if (!is_known) load_vector<2 * Pairs>(reinterpret_cast<const float*>(image.data) + offset(pixel), values);
-#pragma unroll
-        for (int pair = 0; pair < Pairs; ++pair)
-          pairs[pixel][pair] = is_known ? pairs[0][pair] : __floats2half2_rn(values[2 * pair], values[2 * pair + 1]);
-      }
+      float values[2 * Pairs];
+      load_vector<2 * Pairs>(reinterpret_cast<const float*>(image.data) + first, values);
+      for_each_pair<Pixels, Pairs>([&](int pixel, int pair) { pairs[pixel][pair] = __floats2half2_rn(values[2 * pair], values[2 * pair + 1]); });
     }
   }
 
-  __half2 pairs_[Pixels][Pairs];
+  __half2 pairs_[Pixels][Pairs] = {};
 };
 
 /// Brings a line's part of the fp16 operands into the second-level cache.

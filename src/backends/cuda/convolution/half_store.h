@@ -6,7 +6,8 @@
 
 namespace impasto::cuda {
 
-/// An image whose channels are aligned vectors, or one repeated value. Its offsets fit 32 bits.
+/// An image whose channels are aligned vectors, or one repeated value. Its offsets fit 32 bits. As an operand,
+/// vectors of float32 are the same in all pixels.
 struct VectorImage {
   VectorImage() = default;
   VectorImage(const Dispatch& dispatch, const View& view);
@@ -27,7 +28,9 @@ struct HalfStore {
   HalfStore() = default;
   HalfStore(const Dispatch& dispatch, const Convolution& conv);
 
-  Links<float> epilogue;  ///< Its input `i + 1` is `operands[i]`.
+  /// Its input `i + 1` is `operands[i]`. With a gate, it starts with the activated half as its value and the other
+  /// one saved.
+  Links<float> epilogue;
   VectorImage operands[kMaxOperands];
   int operand_count = 0;
   VectorImage output;
@@ -36,7 +39,7 @@ struct HalfStore {
   int columns = 0;
   int channels = 0;
   bool is_gated = false;
-  Gate gate;
+  int activated_half = 0;
 };
 
 /// Whether a formula loses no more than a few roundings when it is evaluated in fp16.

@@ -50,6 +50,14 @@ __device__ inline auto with_any_type(DataType type, Function function) {
   }
 }
 
+/// `elements + index` in one instruction, where the compiler would take up to five.
+template <class Stored>
+__device__ inline Stored* element(std::byte* elements, int index) {
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(elements) : "r"(index), "n"(sizeof(Stored)));
+  __builtin_assume(__isGlobal(elements));
+  return reinterpret_cast<Stored*>(elements);
+}
+
 template <class T, class Stored>
 __device__ inline T load_as(const std::byte* elements, std::int64_t index) {
   return device_convert<T>(reinterpret_cast<const Stored*>(elements)[index]);

@@ -4,6 +4,7 @@
 
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/links.h"
+#include "backends/cuda/device/registers.cuh"
 
 namespace impasto::cuda {
 
@@ -64,72 +65,70 @@ __device__ inline void for_each_pair(Function function) {
   }
 }
 
-/// Runs a link that has an operand, whose values `operand(row, pair)` gives.
-template <int Rows, int Pairs, class Operand>
-__device__ inline void combine_halves(Link::Action action, Op op, __half2 (&values)[Rows][Pairs],
-                                      Operand operand) {
-  const auto each = [&](auto function) {
-    for_each_pair<Rows, Pairs>(
-        [&](int row, int pair) { values[row][pair] = function(values[row][pair], operand(row, pair)); });
-  };
-  if (action == Link::Action::Load) return each([](__half2, __half2 b) { return b; });
-  if (action == Link::Action::ApplyReversed) {
-    if (op == Op::Sub) return each([](__half2 a, __half2 b) { return __hsub2(b, a); });
-    return each([](__half2 a, __half2 b) { return leaky(b, a); });
-  }
-  switch (op) {
-    case Op::Add: return each([](__half2 a, __half2 b) { return __hadd2(a, b); });
-    case Op::Sub: return each([](__half2 a, __half2 b) { return __hsub2(a, b); });
-    case Op::Mul: return each([](__half2 a, __half2 b) { return __hmul2(a, b); });
-    case Op::Min: return each([](__half2 a, __half2 b) { return __hmin2_nan(a, b); });
-    case Op::Max: return each([](__half2 a, __half2 b) { return __hmax2_nan(a, b); });
-    default: return each([](__half2 a, __half2 b) { return leaky(a, b); });
-  }
-}
-
+/// Runs a link that changes each value by itself.
 template <int Rows, int Pairs>
-__device__ inline void map_halves(Op op, __half2 (&values)[Rows][Pairs]) {
+__device__ inline void map_halves(Shortcut shortcut, float given, __half2 (&values)[Rows][Pairs]) {
+  const __half2 number = HalfMath::both(given);
   const auto each = [&](auto function) {
     for_each_pair<Rows, Pairs>([&](int row, int pair) { values[row][pair] = function(values[row][pair]); });
   };
-  switch (op) {
-    case Op::Sigmoid: return each([](__half2 x) { return HalfMath::sigmoid(x); });
-    case Op::Tanh: return each([](__half2 x) { return HalfMath::tanh(x); });
-    case Op::Erf: return each([](__half2 x) { return HalfMath::erf(x); });
-    case Op::Gelu: return each([](__half2 x) { return HalfMath::gelu(x); });
-    case Op::Silu: return each([](__half2 x) { return HalfMath::silu(x); });
-    case Op::Mish: return each([](__half2 x) { return __hmul2(x, HalfMath::tanh(HalfMath::softplus(x))); });
-    case Op::Softplus: return each([](__half2 x) { return HalfMath::softplus(x); });
-    default: return;
+  switch (shortcut) {
+    case Shortcut::AddNumber: return each([&](__half2 x) { return __hadd2(x, number); });
+    case Shortcut::MulNumber: return each([&](__half2 x) { return __hmul2(x, number); });
+    case Shortcut::MaxNumber: return each([&](__half2 x) { return __hmax2_nan(x, number); });
+    case Shortcut::MinNumber: return each([&](__half2 x) { return __hmin2_nan(x, number); });
+    case Shortcut::LeakyNumber: return each([&](__half2 x) { return leaky(x, number); });
+    case Shortcut::Sigmoid: return each([](__half2 x) { return HalfMath::sigmoid(x); });
+    case Shortcut::Tanh: return each([](__half2 x) { return HalfMath::tanh(x); });
+    case Shortcut::Erf: return each([](__half2 x) { return HalfMath::erf(x); });
+    case Shortcut::Softplus: return each([](__half2 x) { return HalfMath::softplus(x); });
+    case Shortcut::Gelu: return each([](__half2 x) { return HalfMath::gelu(x); });
+    case Shortcut::Silu: return each([](__half2 x) { return HalfMath::silu(x); });
+    default: return each([](__half2 x) { return __hmul2(x, HalfMath::tanh(HalfMath::softplus(x))); });
   }
 }
 
-/// `load(input, operands)` fetches the values of one of the formula's inputs.
+/// `saved` is what the chain's second register starts with. `load(input, operands)` fetches the values of one of
+/// the formula's inputs.
 template <int Rows, int Pairs, class Load>
-__device__ inline void run_half_chain(const Links<float>& links, __half2 (&values)[Rows][Pairs], Load load) {
-  __half2 saved[Rows][Pairs] = {};
+__device__ inline void run_half_chain(const Links<float>& links, __half2 (&values)[Rows][Pairs], __half2 (&saved)[Rows][Pairs], Load load) {
+  const auto each = [](auto function) { for_each_pair<Rows, Pairs>(function); };
 #pragma unroll 1
   for (int position = 0; position < links.count; ++position) {
-    const auto link = links.at[position];
-    if (link.action == Link::Action::Save) {
-      for_each_pair<Rows, Pairs>([&](int row, int pair) { saved[row][pair] = values[row][pair]; });
-    } else if (link.action == Link::Action::Swap) {
-      for_each_pair<Rows, Pairs>([&](int row, int pair) {
-        const __half2 old = saved[row][pair];
-        saved[row][pair] = values[row][pair];
-        values[row][pair] = old;
-      });
-    } else if (link.operand == Link::Operand::Number) {
-      combine_halves(link.action, link.op, values,
-                     [number = HalfMath::both(link.number)](int, int) { return number; });
-    } else if (link.operand == Link::Operand::Saved) {
-      combine_halves(link.action, link.op, values, [&](int row, int pair) { return saved[row][pair]; });
-    } else if (link.operand == Link::Operand::Input) {
-      __half2 operands[Rows][Pairs];
-      load(link.input, operands);
-      combine_halves(link.action, link.op, values, [&](int row, int pair) { return operands[row][pair]; });
+    const auto& link = links.at[position];
+    if (link.shortcut == Shortcut::Save) {
+      each([&](int row, int pair) { overwrite(saved[row][pair], values[row][pair], links.zero); });
+    } else if (link.shortcut == Shortcut::Swap) {
+      each([&](int row, int pair) { exchange(saved[row][pair], values[row][pair]); });
+    } else if (link.shortcut != Shortcut::None) {
+      map_halves(link.shortcut, link.number, values);
     } else {
-      map_halves(link.op, values);
+      __half2 operands[Rows][Pairs];
+      if (link.operand == Link::Operand::Input) {
+        load(link.input, operands);
+      } else {
+        const __half2 number = HalfMath::both(link.number);
+        each([&](int row, int pair) { operands[row][pair] = link.operand == Link::Operand::Saved ? saved[row][pair] : number; });
+      }
+      const auto combine = [&](auto function) {
+        each([&](int row, int pair) { values[row][pair] = function(values[row][pair], operands[row][pair]); });
+      };
+      const bool is_reversed = link.action == Link::Action::ApplyReversed;
+      if (link.op == Op::Add) {
+        combine([](__half2 a, __half2 b) { return __hadd2(a, b); });
+      } else if (link.op == Op::Mul) {
+        combine([](__half2 a, __half2 b) { return __hmul2(a, b); });
+      } else if (link.op == Op::PRelu && !is_reversed) {
+        combine([](__half2 a, __half2 b) { return leaky(a, b); });
+      } else if (link.action == Link::Action::Load) {
+        each([&](int row, int pair) { overwrite(values[row][pair], operands[row][pair], links.zero); });
+      } else if (link.op == Op::Sub) {
+        combine([sign = HalfMath::both(is_reversed ? -1 : 1)](__half2 a, __half2 b) { return __hmul2(__hsub2(a, b), sign); });
+      } else if (link.op == Op::PRelu) {
+        combine([](__half2 a, __half2 b) { return leaky(b, a); });
+      } else {
+        combine([&](__half2 a, __half2 b) { return link.op == Op::Min ? __hmin2_nan(a, b) : __hmax2_nan(a, b); });
+      }
     }
   }
 }

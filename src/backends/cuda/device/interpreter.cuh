@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cuda/device/links.h"
+#include "backends/cuda/device/registers.cuh"
 
 namespace impasto::cuda {
 
@@ -36,11 +37,31 @@ __device__ inline void transform(T (&values)[Count], const T (&operands)[Count],
   for (int i = 0; i < Count; ++i) values[i] = function(values[i], operands[i]);
 }
 
-/// The operations of `suits_epilogue`. Quotients are within two units of the last place.
+/// Runs a link that changes each value by itself.
+template <int Count>
+__device__ inline void map_floats(Shortcut shortcut, float number, float (&values)[Count]) {
+  const auto each = [&](auto function) { transform(values, values, [&](float a, float) { return function(a); }); };
+  const auto sigmoid = [](float a) { return __fdividef(1, 1 + __expf(-a)); };
+  switch (shortcut) {
+    case Shortcut::AddNumber: return each([&](float a) { return a + number; });
+    case Shortcut::MulNumber: return each([&](float a) { return a * number; });
+    case Shortcut::MaxNumber: return each([&](float a) { return max_or_nan(a, number); });
+    case Shortcut::MinNumber: return each([&](float a) { return min_or_nan(a, number); });
+    case Shortcut::LeakyNumber: return each([&](float a) { return leaky(a, number); });
+    case Shortcut::Sigmoid: return each(sigmoid);
+    case Shortcut::Tanh: return each([](float a) { return tanhf(a); });
+    case Shortcut::Erf: return each([](float a) { return erff(a); });
+    case Shortcut::Softplus: return each([](float a) { return fmaxf(a, 0) + log1pf(__expf(-fabsf(a))); });
+    case Shortcut::Gelu: return each([](float a) { return a / 2 * (1 + erff(a * 0.70710678F)); });
+    case Shortcut::Silu: return each([&](float a) { return a * sigmoid(a); });
+    default: return each([](float a) { return mish(a); });
+  }
+}
+
+/// The other operations of `suits_epilogue`. Quotients are within two units of the last place.
 struct EpilogueOps {
   template <int Count>
-  __device__ static void apply(Op op, float (&values)[Count], const float (&operands)[Count],
-                               const float (&)[Count]) {
+  __device__ static void apply(Op op, float (&values)[Count], const float (&operands)[Count], const float (&)[Count]) {
     const auto each = [&](auto function) { transform(values, operands, function); };
     switch (op) {
       case Op::Add: return each([](float a, float b) { return a + b; });
@@ -50,13 +71,6 @@ struct EpilogueOps {
       case Op::Min: return each([](float a, float b) { return min_or_nan(a, b); });
       case Op::Max: return each([](float a, float b) { return max_or_nan(a, b); });
       case Op::PRelu: return each([](float a, float b) { return leaky(a, b); });
-      case Op::Sigmoid: return each([](float a, float) { return __fdividef(1, 1 + __expf(-a)); });
-      case Op::Tanh: return each([](float a, float) { return tanhf(a); });
-      case Op::Erf: return each([](float a, float) { return erff(a); });
-      case Op::Softplus: return each([](float a, float) { return fmaxf(a, 0) + log1pf(__expf(-fabsf(a))); });
-      case Op::Gelu: return each([](float a, float) { return a / 2 * (1 + erff(a * 0.70710678F)); });
-      case Op::Silu: return each([](float a, float) { return a * __fdividef(1, 1 + __expf(-a)); });
-      case Op::Mish: return each([](float a, float) { return mish(a); });
       case Op::Round: return each([](float a, float) { return rintf(a); });
       default: return each([](float a, float) { return truncf(a); });
     }
@@ -64,11 +78,6 @@ struct EpilogueOps {
 };
 
 struct AllOps {
-  template <class T>
-  __device__ __noinline__ static T apply_one(Op op, T a, T b, T c) {
-    return apply_op(op, a, b, c);
-  }
-
   template <class T, int Count>
   __device__ static void apply(Op op, T (&values)[Count], const T (&operands)[Count],
                                const T (&saved)[Count]) {
@@ -77,6 +86,9 @@ struct AllOps {
       const auto each = [&](auto function) { transform(values, operands, function); };
       switch (op) {
         case Op::Div: return each([](float a, float b) { return a / b; });
+        case Op::Neg: return each([](float a, float) { return -a; });
+        case Op::Sqrt: return each([](float a, float) { return sqrtf(a); });
+        case Op::Exp: return each([](float a, float) { return expf(a); });
         case Op::Abs: return each([](float a, float) { return fabsf(a); });
         case Op::Floor: return each([](float a, float) { return floorf(a); });
         case Op::Equal: return each([](float a, float b) { return a == b ? 1.0F : 0.0F; });
@@ -88,9 +100,18 @@ struct AllOps {
         default: break;
       }
     }
+    // The rare operations go through memory. Calls would tie the values to other registers.
+    T arguments[3][Count];
 #pragma unroll
-    for (int i = 0; i < Count; ++i)
-      values[i] = apply_one(op, values[i], op == Op::Select ? saved[i] : operands[i], operands[i]);
+    for (int i = 0; i < Count; ++i) {
+      arguments[0][i] = values[i];
+      arguments[1][i] = op == Op::Select ? saved[i] : operands[i];
+      arguments[2][i] = operands[i];
+    }
+#pragma unroll 1
+    for (int i = 0; i < Count; ++i) arguments[0][i] = apply_op(op, arguments[0][i], arguments[1][i], arguments[2][i]);
+#pragma unroll
+    for (int i = 0; i < Count; ++i) values[i] = arguments[0][i];
   }
 };
 
@@ -100,53 +121,36 @@ __device__ inline void assign(T (&to)[Count], const T (&from)[Count]) {
   for (int i = 0; i < Count; ++i) to[i] = from[i];
 }
 
-template <class T, int Count>
-__device__ inline void exchange(T (&a)[Count], T (&b)[Count]) {
-  T old[Count];
-  assign(old, a);
-  assign(a, b);
-  assign(b, old);
-}
-
-/// Runs the commonest links with no copies of their number. Gives false for the others.
-template <class T, int Count>
-__device__ inline bool apply_number(Op op, T (&values)[Count], T number) {
-  if constexpr (std::is_same_v<T, float> && Count > 1) {
-    const auto each = [&](auto function) {
-      transform(values, values, [&](float a, float) { return function(a); });
-      return true;
-    };
-    if (op == Op::Mul) return each([&](float a) { return a * number; });
-    if (op == Op::Add || op == Op::Sub) return each([addend = op == Op::Add ? number : -number](float a) { return a + addend; });
-    if (op == Op::Max) return each([&](float a) { return max_or_nan(a, number); });
-    if (op == Op::Min) return each([&](float a) { return min_or_nan(a, number); });
-  }
-  return false;
-}
-
 /// `load(input, operands)` fetches the values of one of the formula's inputs.
 template <class Ops, class T, int Count, class Load>
 __device__ inline void run_chain(const Links<T>& links, T (&values)[Count], Load load) {
+  const auto each = [](auto function) {
+#pragma unroll
+    for (int i = 0; i < Count; ++i) function(i);
+  };
   T saved[Count] = {};
 #pragma unroll 1
   for (int position = 0; position < links.count; ++position) {
-    const auto link = links.at[position];
-    if (link.operand == Link::Operand::Number && link.action == Link::Action::Apply && apply_number(link.op, values, link.number))
-      continue;
-    T operands[Count];
-    if (link.operand == Link::Operand::Input) {
-      load(link.input, operands);
+    const auto& link = links.at[position];
+    if (link.action == Link::Action::Save) {
+      each([&](int i) { overwrite(saved[i], values[i], links.zero); });
+    } else if (link.action == Link::Action::Swap) {
+      each([&](int i) { exchange(saved[i], values[i]); });
+    } else if (link.shortcut != Shortcut::None) {
+      if constexpr (std::is_same_v<T, float>) map_floats(link.shortcut, link.number, values);
     } else {
-#pragma unroll
-      for (int i = 0; i < Count; ++i)
-        operands[i] = link.operand == Link::Operand::Saved ? saved[i] : link.number;
-    }
-    switch (link.action) {
-      case Link::Action::Load: assign(values, operands); break;
-      case Link::Action::Save: assign(saved, values); break;
-      case Link::Action::Swap: exchange(values, saved); break;
-      case Link::Action::ApplyReversed: exchange(values, operands); [[fallthrough]];
-      case Link::Action::Apply: Ops::apply(link.op, values, operands, saved);
+      T operands[Count];
+      if (link.operand == Link::Operand::Input) {
+        load(link.input, operands);
+      } else {
+        each([&](int i) { operands[i] = link.operand == Link::Operand::Saved ? saved[i] : link.number; });
+      }
+      if (link.action == Link::Action::Load) {
+        each([&](int i) { overwrite(values[i], operands[i], links.zero); });
+        continue;
+      }
+      if (link.action == Link::Action::ApplyReversed) each([&](int i) { exchange(values[i], operands[i]); });
+      Ops::apply(link.op, values, operands, saved);
     }
   }
 }

@@ -9,14 +9,56 @@ namespace impasto::cuda {
 
 constexpr int kMaxLinks = 32;
 
+/// The commonest links are told apart on the host, so that a kernel finds their code in one jump.
+enum class Shortcut : std::uint8_t {
+  None,
+  Save,
+  Swap,
+  AddNumber,
+  MulNumber,
+  MaxNumber,
+  MinNumber,
+  LeakyNumber,
+  Sigmoid,
+  Tanh,
+  Erf,
+  Softplus,
+  Gelu,
+  Silu,
+  Mish,
+};
+
+constexpr Shortcut shortcut_of(const Link& link) {
+  if (link.action == Link::Action::Save) return Shortcut::Save;
+  if (link.action == Link::Action::Swap) return Shortcut::Swap;
+  if (link.action != Link::Action::Apply || (arity(link.op) > 1 && link.operand != Link::Operand::Number)) return Shortcut::None;
+  switch (link.op) {
+    case Op::Add:
+    case Op::Sub: return Shortcut::AddNumber;
+    case Op::Mul: return Shortcut::MulNumber;
+    case Op::Max: return Shortcut::MaxNumber;
+    case Op::Min: return Shortcut::MinNumber;
+    case Op::PRelu: return Shortcut::LeakyNumber;
+    case Op::Sigmoid: return Shortcut::Sigmoid;
+    case Op::Tanh: return Shortcut::Tanh;
+    case Op::Erf: return Shortcut::Erf;
+    case Op::Softplus: return Shortcut::Softplus;
+    case Op::Gelu: return Shortcut::Gelu;
+    case Op::Silu: return Shortcut::Silu;
+    case Op::Mish: return Shortcut::Mish;
+    default: return Shortcut::None;
+  }
+}
+
 /// A chain as a kernel argument, with its numbers in the arithmetic type `T`.
 template <class T>
 struct Links {
   struct Entry {
+    Shortcut shortcut;  ///< Only float32 has any. The number of a subtraction is then negated.
     Link::Action action;
     Op op;
     Link::Operand operand;
-    std::uint8_t input;
+    int input;
     T number;
   };
 
@@ -24,12 +66,14 @@ struct Links {
   /// The chain has at most `kMaxLinks` links.
   explicit Links(const Chain& chain) : count(static_cast<int>(chain.size())) {
     std::transform(chain.begin(), chain.end(), at, [](const Link& link) {
-      return Entry{link.action, link.op, link.operand, static_cast<std::uint8_t>(link.input),
-                   convert<T>(link.number)};
+      const Shortcut shortcut = std::is_same_v<T, float> ? shortcut_of(link) : Shortcut::None;
+      const bool negates = shortcut == Shortcut::AddNumber && link.op == Op::Sub;
+      return Entry{shortcut, link.action, link.op, link.operand, link.input, convert<T>(negates ? -link.number : link.number)};
     });
   }
 
   int count = 0;
+  unsigned zero = 0;  ///< See `overwrite`.
   Entry at[kMaxLinks]{};
 };
 

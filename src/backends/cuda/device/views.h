@@ -107,8 +107,10 @@ struct OverflowFlag {
 #pragma unroll
     for (const float value : values) largest = fmaxf(largest, fabsf(value));
     if (largest < Half::kOverflow) return;
+    largest = 0;
 #pragma unroll
-    for (const float value : values) watch(type, value);
+    for (const float value : values) largest = fmaxf(largest, isfinite(value) ? fabsf(value) : 0);
+    watch(type, largest);
   }
 #endif
 

@@ -22,6 +22,7 @@ constexpr int kMmaWarpgroups = 2;
 constexpr int kMaxSegments = 32;
 constexpr int kMaxPhases = 8;  ///< Along each axis.
 constexpr int kMaxStages = 32;
+constexpr int kMaxStepOffsets = 384;
 /// With larger tiles, the accumulators leave no registers for a layer norm's statistics.
 constexpr int kMaxStripsWithNorm = 16;
 
@@ -38,6 +39,7 @@ struct Segment {
   short tap_columns;
   short row_origin;  ///< Of the first tap, from the phase's origin.
   short column_origin;
+  short first_offset = 0;  ///< In `Arguments::step_offsets`.
 };
 
 /// A ring of buffers in shared memory.
@@ -59,9 +61,10 @@ struct Arguments {
   // The box that one copy fetches: [row, column, channel].
   int box_depth;  ///< In k-steps: 1, 2 or 4.
   int box_bytes;
-  int strip_bytes;  ///< These three are distances within a box.
-  int tap_row_bytes;
-  int tap_column_bytes;
+  int tile_boxes;  ///< How many a tile takes.
+  int strip_bytes;
+  /// For each k-step of a box, where its first pixel lies in there, in units of 16 bytes.
+  unsigned short step_offsets[kMaxStepOffsets];
 
   const std::byte* weights;  ///< [output tile, k-step]
   const float* bias;         ///< [output tile, output]
@@ -70,7 +73,9 @@ struct Arguments {
   bool weights_are_resident;
   bool weights_are_computed;
 
-  // A work item is a tile for each warpgroup. They have the same pixels, or else the same weights.
+  // A work item is a run of tiles for each warpgroup, which have other outputs of the same pixels. The boxes stay
+  // for the whole run. The two warpgroups have the same pixels, or else the same weights.
+  int run;
   bool shares_pixels;
   bool is_flat;  ///< Whether a tile's strips lie side by side, and not one below the other.
   int strips;
@@ -96,7 +101,6 @@ struct Arguments {
   SmallDivisor phase_vectors;
   SmallDivisor column_phases;
   int row_phases;
-  int variant;
 };
 
 void launch_gemm(const Arguments& arguments, int blocks, int shared_bytes, int shared_limit,

@@ -89,15 +89,15 @@ class GemmConvolution final : public CudaKernel {
         .column_stride = conv_.columns.stride,
         .box_depth = schedule_.box_depth,
         .box_bytes = schedule_.box_bytes(),
+        .tile_boxes = schedule_.tile_boxes,
         .strip_bytes = schedule_.is_flat ? kStripPixels * pixel_bytes : row_bytes,
-        .tap_row_bytes = shape_.rows.spacing * row_bytes,
-        .tap_column_bytes = shape_.columns.spacing * pixel_bytes,
         .weights = is_scaled() ? dispatch.scratch.address() : packed_->data(),
         .bias = reinterpret_cast<const float*>(bias()),
         .steps = shape_.steps,
         .stage_steps = schedule_.stage_steps,
         .weights_are_resident = schedule_.weights_are_resident,
         .weights_are_computed = is_scaled(),
+        .run = schedule_.run,
         .shares_pixels = schedule_.shares_pixels,
         .is_flat = schedule_.is_flat,
         .strips = schedule_.strips,
@@ -119,13 +119,13 @@ class GemmConvolution final : public CudaKernel {
         .lane_shift = stored_vectors <= kTileVectors / 2 ? 2 : 3,
         .phase_vectors = SmallDivisor(shape_.phase_vectors),
         .column_phases = SmallDivisor(conv_.columns.phases()),
-        .row_phases = conv_.rows.phases(),
-        .variant = schedule_.variant};
+        .row_phases = conv_.rows.phases()};
     const auto narrow = [](int origin) { return static_cast<short>(origin); };
     std::ranges::transform(conv_.sources, arguments.sources, [&](const ConvolutionSource& source) {
       return tensor_map(dispatch, source.view, conv_, schedule_);
     });
     std::ranges::copy(shape_.segments, arguments.segments);
+    std::ranges::copy(step_offsets(shape_, schedule_, arguments.segments), arguments.step_offsets);
     std::ranges::transform(conv_.rows.origins, arguments.row_origins, narrow);
     std::ranges::transform(conv_.columns.origins, arguments.column_origins, narrow);
     return arguments;

@@ -66,6 +66,12 @@ __device__ inline void store_transposed_matrices(SharedAddress row, const uint4&
                : "memory");
 }
 
+__device__ inline float2 load_two_floats(SharedAddress from) {
+  float2 pair;
+  asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(pair.x), "=f"(pair.y) : "r"(from));
+  return pair;
+}
+
 template <int Registers>
 __device__ inline void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
@@ -88,7 +94,7 @@ struct MatrixDescriptor {
     return {start >> 4 | 1 << 16, eight_rows_bytes >> 4 | mode << 30};
   }
 
-  __device__ MatrixDescriptor operator+(int bytes) const { return {low + (bytes >> 4), high}; }
+  __device__ MatrixDescriptor operator+(int bytes) const { return {low + (static_cast<unsigned>(bytes) >> 4), high}; }
   __device__ std::uint64_t bits() const { return std::uint64_t{high} << 32 | low; }
 
   unsigned low;
@@ -114,12 +120,6 @@ __device__ inline void start_mma(float (&sums)[Count], MatrixDescriptor weights,
     IMPASTO_WGMMA(120, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5), "%60, %61", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_4(48), IMPASTO_SUMS_4(52), IMPASTO_SUMS_4(56));
   } else if constexpr (Count == 64) {
     IMPASTO_WGMMA(128, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5) ",%60,%61,%62,%63", "%64, %65", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_16(48));
-  } else if constexpr (Count == 96) {
-    IMPASTO_WGMMA(192, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5) "," IMPASTO_TEN(6) "," IMPASTO_TEN(7) "," IMPASTO_TEN(8) ",%90,%91,%92,%93,%94,%95", "%96, %97", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_16(48), IMPASTO_SUMS_16(64), IMPASTO_SUMS_16(80));
-  } else if constexpr (Count == 120) {
-    IMPASTO_WGMMA(240, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5) "," IMPASTO_TEN(6) "," IMPASTO_TEN(7) "," IMPASTO_TEN(8) "," IMPASTO_TEN(9) "," IMPASTO_TEN(10) "," IMPASTO_TEN(11), "%120, %121", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_16(48), IMPASTO_SUMS_16(64), IMPASTO_SUMS_16(80), IMPASTO_SUMS_16(96), IMPASTO_SUMS_4(112), IMPASTO_SUMS_4(116));
-  } else if constexpr (Count == 128) {
-    IMPASTO_WGMMA(256, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5) "," IMPASTO_TEN(6) "," IMPASTO_TEN(7) "," IMPASTO_TEN(8) "," IMPASTO_TEN(9) "," IMPASTO_TEN(10) "," IMPASTO_TEN(11) ",%120,%121,%122,%123,%124,%125,%126,%127", "%128, %129", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_16(48), IMPASTO_SUMS_16(64), IMPASTO_SUMS_16(80), IMPASTO_SUMS_16(96), IMPASTO_SUMS_16(112));
   }
 }
 

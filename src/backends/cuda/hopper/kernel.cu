@@ -13,25 +13,32 @@
 namespace impasto::cuda::hopper {
 namespace {
 
+constexpr int kThreads = 640;  ///< Five warpgroups.
+
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 __device__ void load_boxes(const Arguments& conv) {
-  prefetch_tensor_map(conv.sources[0]);
-  await_inputs();
+  for (int source = 0; source <= conv.segments[conv.segment_count - 1].source; ++source) prefetch_tensor_map(conv.sources[source]);
   RingCursor<Buffers::Boxes> ring(conv);
+  // The corners of both warpgroups' boxes are found once for each item.
+  const int boxes = conv.shares_pixels ? 1 : kMmaWarpgroups;
+  const auto corner = [&](int item, int warpgroup) {
+    const Tile tile(conv, item, 0, warpgroup);
+    const VectorPlace place(conv, tile.outputs * conv.tile_vectors);
+    return int3{tile.column * conv.column_stride + conv.column_origins[place.column_phase],
+                tile.row * conv.row_stride + conv.row_origins[place.row_phase], tile.image};
+  };
   for_each_item(conv, [&](int item) {
+    const int3 corners[] = {corner(item, 0), corner(item, boxes - 1)};
+    await_inputs();
     for_each_box(conv, [&](const Segment& segment, int depth, int /*steps*/) {
-      const int boxes = conv.shares_pixels ? 1 : kMmaWarpgroups;
       ring.await_empty();
       ring.full().expect(boxes * conv.box_bytes);
-#pragma unroll 1
-      for (int box = 0; box < boxes; ++box) {
-        const Tile tile(conv, item, box);
-        const VectorPlace place(conv, tile.outputs * conv.tile_vectors);
-        copy_box(ring.buffer() + box * (conv.boxes.stage_bytes / kMmaWarpgroups), conv.sources[segment.source], tile.image,
-                 tile.row * conv.row_stride + conv.row_origins[place.row_phase] + segment.row_origin,
-                 tile.column * conv.column_stride + conv.column_origins[place.column_phase] + segment.column_origin,
-                 depth * kStepChannels, ring.full());
+#pragma unroll
+      for (int box = 0; box < kMmaWarpgroups; ++box) {
+        if (box >= boxes) break;
+        copy_box(ring.buffer() + box * (conv.boxes.stage_bytes / kMmaWarpgroups), conv.sources[segment.source], corners[box].z,
+                 corners[box].y + segment.row_origin, corners[box].x + segment.column_origin, depth * kStepChannels, ring.full());
       }
       ring.advance();
     });
@@ -41,10 +48,10 @@ __device__ void load_boxes(const Arguments& conv) {
 __device__ void load_weights(const Arguments& conv) {
   if (conv.weights_are_computed) await_inputs();
   RingCursor<Buffers::Weights> ring(conv);
-  for_each_item(conv, [&](int item) {
+  for_each_tile(conv, [&](int item, int turn) {
     if (conv.weights_are_resident && item >= conv.first_item + gridDim.x) return;
     const int tile_bytes = conv.steps * kStepBytes;
-    const std::byte* from = advanced(conv.weights, Tile(conv, item, 0).outputs, tile_bytes);
+    const std::byte* from = advanced(conv.weights, Tile(conv, item, turn, 0).outputs, tile_bytes);
     for_each_box(conv, [&](const Segment& /*segment*/, int /*depth*/, int steps) {
 #pragma unroll 1
       for (; steps > 0; steps -= conv.stage_steps, ring.advance()) {
@@ -60,33 +67,6 @@ __device__ void load_weights(const Arguments& conv) {
   });
 }
 
-/// The way through a box's k-steps, which are ordered [depth, tap row, tap column].
-class TapWalk {
- public:
-  __device__ TapWalk(const Arguments& conv, const Segment& segment)
-      : conv_(conv), rows_(segment.tap_rows), columns_(segment.tap_columns) {}
-
-  /// Gives the offset in the box of the next k-step's first pixel.
-  __device__ int next() {
-    const int offset = offset_;
-    offset_ += conv_.tap_column_bytes;
-    if (++column_ == columns_) {
-      column_ = 0;
-      offset_ += conv_.tap_row_bytes - columns_ * conv_.tap_column_bytes;
-      if (++row_ == rows_) {
-        row_ = 0;
-        offset_ += kStepChannels * 2 - rows_ * conv_.tap_row_bytes;
-      }
-    }
-    return offset;
-  }
-
- private:
-  const Arguments& conv_;
-  int rows_, columns_;
-  int row_ = 0, column_ = 0, offset_ = 0;
-};
-
 /// The moments of one pixel's channels, for a layer norm. The weights have taken in the rest of it.
 class PixelMoments {
  public:
@@ -94,13 +74,19 @@ class PixelMoments {
   __device__ void add(const Arguments& conv, SharedAddress box) {
     const int vectors = 2 * conv.box_depth;
     const int pixel = min(team_thread(), conv.strips * kStripPixels - 1) * vectors * kOctetBytes;
-#pragma unroll 2
-    for (int vector = 0; vector < vectors; ++vector) {
-      const uint4 octet = load_octet(box + pixel + ((vector ^ pixel >> 7) & (vectors - 1)) * kOctetBytes);
+    const auto read = [&](int vector) { return load_octet(box + pixel + ((vector ^ pixel >> 7) & (vectors - 1)) * kOctetBytes); };
+    uint4 first = read(0);
+    uint4 second = read(1);
+#pragma unroll 1
+    for (int vector = 2; vector <= vectors; vector += 2) {
+      const unsigned words[] = {first.x, first.y, first.z, first.w, second.x, second.y, second.z, second.w};
+      first = read(vector);
+      second = read(vector + 1);
 #pragma unroll
-      for (const unsigned bits : {octet.x, octet.y, octet.z, octet.w}) {
+      for (const unsigned bits : words) {
         const float2 pair = __half22float2(as_pair(bits));
-        sum_ += pair.x + pair.y;
+        even_sum_ += pair.x;
+ odd_sum_ += pair.y;
         even_squares_ += pair.x * pair.x;
         odd_squares_ += pair.y * pair.y;
       }
@@ -108,12 +94,12 @@ class PixelMoments {
   }
 
   __device__ float inverse_deviation(const Arguments& conv) const {
-    const float mean = conv.norm_centers ? sum_ * conv.channel_share : 0;
+    const float mean = conv.norm_centers ? (even_sum_ + odd_sum_) * conv.channel_share : 0;
     return rsqrtf(fmaxf((even_squares_ + odd_squares_) * conv.channel_share - mean * mean, 0) + conv.norm_epsilon);
   }
 
  private:
-  float sum_ = 0, even_squares_ = 0, odd_squares_ = 0;
+  float even_sum_ = 0, odd_sum_ = 0, even_squares_ = 0, odd_squares_ = 0;
 };
 
 /// A tile's accumulators, in `Parts` instructions of `Strips` strips each.
@@ -160,9 +146,9 @@ class Accumulators {
 /// A thread's share of a tile's results: one vector of channels, in every second or fourth strip.
 class TileStore {
  public:
-  __device__ TileStore(const Arguments& conv, int item, int warpgroup) : conv_(conv) {
+  __device__ TileStore(const Arguments& conv, int item, int turn, int warpgroup) : conv_(conv) {
     const HalfStore& store = conv.store;
-    const Tile tile(conv, item, warpgroup);
+    const Tile tile(conv, item, turn, warpgroup);
     const int pixel = team_thread() >> conv.lane_shift;
     const int vector = team_thread() - (pixel << conv.lane_shift);
     const int strip = pixel / kStripPixels;
@@ -186,25 +172,25 @@ class TileStore {
     prefetch_operands(store, line_);
   }
 
-  template <int Batch>
   __device__ void run(SharedAddress results) {
+    constexpr int kBatch = 4;
+    using Values = HalfVectors<kBatch, kVectorChannels / 2>;
     constexpr int kOtherHalf = kResultPixelBytes / 2;
     const HalfStore& store = conv_.store;
     const int step = kWarpgroupThreads * kResultPixelBytes >> conv_.lane_shift;
     const auto read = [&](int offset) {
-      HalfVectors<Batch, kVectorChannels / 2> values;
+      Values values;
 #pragma unroll
-      for (int i = 0; i < Batch; ++i) {
+      for (int i = 0; i < kBatch; ++i) {
         const uint4 octet = load_octet(results + offset + (i < line_.count ? i * step : 0));
         values.set(i, {octet.x, octet.y, octet.z, octet.w});
       }
       return values;
     };
 #pragma unroll 1
-    for (; line_.count > 0; line_.advance(Batch), offset_ += Batch * step) {
-      auto values = read(offset_);
-      if (store.is_gated) values.gate(store, read(offset_ ^ kOtherHalf));
-      values.finish(store, line_);
+    for (; line_.count > 0; line_.advance(kBatch), offset_ += kBatch * step) {
+      auto others = store.is_gated ? read(offset_ ^ kOtherHalf) : Values{};
+      read(offset_).finish(store, line_, others);
     }
   }
 
@@ -214,7 +200,7 @@ class TileStore {
   int offset_;  ///< In the results.
 };
 
-template <class Sums, bool SelfDrain>
+template <class Sums>
 __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgroup) {
   RingCursor<Buffers::Boxes> boxes(conv);
   RingCursor<Buffers::Weights> weights(conv);
@@ -222,114 +208,114 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
   const int box_offset = conv.shares_pixels ? 0 : warpgroup * (conv.boxes.stage_bytes / kMmaWarpgroups);
   const int weight_offset = conv.shares_pixels ? warpgroup * conv.stage_steps * kStepBytes : 0;
   const bool has_norm = Sums::kAllowsNorm && conv.has_norm;
-  if (SelfDrain) await_inputs();
 
-  for_each_item(conv, [&](int item) {
-    const float* biases = conv.bias + Tile(conv, item, warpgroup).outputs * kTileOutputs + team_warp() * 16 + quad();
+  for_each_tile(conv, [&](int item, int turn) {
+    const float* biases = conv.bias + Tile(conv, item, turn, warpgroup).outputs * kTileOutputs + team_warp() * 16 + quad();
     const float2 bias{biases[0], biases[8]};
-    if (SelfDrain) TileStore(conv, item, warpgroup);
     Sums sums;
     PixelMoments moments;
+    if (turn > 0) boxes.go_back(conv.tile_boxes);
     for_each_box(conv, [&](const Segment& segment, int /*depth*/, int steps) {
       const SharedAddress box = boxes.buffer() + box_offset;
       const auto pixels = MatrixDescriptor::swizzled(box, conv.box_depth * kStepChannels * 2, conv.strip_bytes);
-      TapWalk taps(conv, segment);
+      int step = segment.first_offset;
       boxes.await_full();
 #pragma unroll 1
       for (; steps > 0; steps -= conv.stage_steps, weights.advance()) {
-        const auto first = MatrixDescriptor::packed(weights.buffer() + weight_offset);
-        const int count = min(steps, conv.stage_steps);
-        conv.weights_are_resident ? weights.full().wait(0) : weights.await_full();
-        sums.pin_all();
-        int step = 0;
-#pragma unroll 1
-        do {
+        auto tile = MatrixDescriptor::packed(weights.buffer() + weight_offset);
+        const int end = step + min(steps, conv.stage_steps);
+        const auto start_steps = [&](int count) {
           begin_mmas();
-          sums.start_step(conv, first + step * kStepBytes, pixels + taps.next());
+#pragma unroll
+          for (int i = 0; i < count; ++i, ++step, tile = tile + kStepBytes)
+            sums.start_step(conv, tile, pixels + conv.step_offsets[step] * kOctetBytes);
           commit_mmas();
-        } while (++step < count);
-        if (has_norm && count == steps) moments.add(conv, box);
+        };
+        weights.full().wait(conv.weights_are_resident ? 0 : weights.parity());
+        sums.pin_all();
+#pragma unroll 1
+        while (step + 4 <= end) start_steps(4);
+#pragma unroll 1
+        while (step < end) start_steps(1);
+        if (has_norm && turn == 0 && steps <= conv.stage_steps) moments.add(conv, box);
         await_mmas();
         sums.pin_all();
         if (!conv.weights_are_resident) arrive_as_warp(weights.empty());
       }
-      arrive_as_warp(boxes.empty());
+      if (turn + 1 == conv.run) arrive_as_warp(boxes.empty());
       boxes.advance();
     });
 
-    SelfDrain ? synchronize_team(warpgroup) : results.await_empty();
+    results.await_empty();
     if (has_norm) {
       const SharedAddress factors = norm_factors(warpgroup);
-      asm volatile("st.shared.f32 [%0], %1;" ::"r"(factors + team_thread() * 4), "f"(moments.inverse_deviation(conv)));
-      synchronize_team(warpgroup);
-      sums.store(results.buffer(), bias, [own = factors + lane() % kQuadLanes * 8](int strip) {
-        float2 pair;
-        asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(pair.x), "=f"(pair.y) : "r"(own + strip * kStripPixels * 4));
-        return pair;
+      if (turn == 0) {
+        store_word(factors + team_thread() * sizeof(float), __float_as_uint(moments.inverse_deviation(conv)));
+        synchronize_team(warpgroup);
+      }
+      sums.store(results.buffer(), bias, [own = factors + lane() % kQuadLanes * sizeof(float2)](int strip) {
+        return load_two_floats(own + strip * kStripPixels * sizeof(float));
       });
     } else {
       sums.store(results.buffer(), bias, [](int /*strip*/) { return float2{1, 1}; });
     }
-    if (SelfDrain) {
-      synchronize_team(warpgroup);
-      TileStore(conv, item, warpgroup).run<8>(results.buffer());
-    } else {
-      arrive_as_warp(results.full());
-      results.next_round();
-    }
+    arrive_as_warp(results.full());
+    results.next_round();
   });
 }
 
 __device__ void store_tiles(const Arguments& conv, int warpgroup) {
   await_inputs();
   RingCursor<Buffers::Results> results(conv, warpgroup);
-  for_each_item(conv, [&](int item) {
-    TileStore store(conv, item, warpgroup);
+  for_each_tile(conv, [&](int item, int turn) {
+    TileStore store(conv, item, turn, warpgroup);
     results.await_full();
-    store.run<4>(results.buffer());
+    store.run(results.buffer());
     arrive_as_warp(results.empty());
     results.next_round();
   });
 }
 
+/// A warp initialises one barrier at a time, so all warps share the work.
 template <Buffers Kind>
-__device__ void initialize(const Arguments& conv, int producers, int consumers) {
-  const RingCursor<Kind> ring(conv, threadIdx.x);
-  ring.full().initialize(producers);
-  ring.empty().initialize(consumers);
+__device__ void initialize(const Arguments& conv, const Ring& ring, int producers, int consumers) {
+#pragma unroll 1
+  for (int stage = uniform(threadIdx.x / kWarpSize); stage < ring.stages; stage += kThreads / kWarpSize) {
+    if (lane() > 0) continue;
+    const RingCursor<Kind> cursor(conv, stage);
+    cursor.full().initialize(producers);
+    cursor.empty().initialize(consumers);
+  }
 }
 
 #endif
 
-template <bool SelfDrain>
-__global__ void __launch_bounds__(SelfDrain ? 384 : 640, 1) gemm(const __grid_constant__ Arguments conv) {
+__global__ void __launch_bounds__(kThreads, 1) gemm(const __grid_constant__ Arguments conv) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   release_next_kernel();
-  if (threadIdx.x < kMaxStages) {
-    initialize<Buffers::Boxes>(conv, 1, kMmaWarpgroups * kWarpgroupWarps);
-    initialize<Buffers::Weights>(conv, 1, kMmaWarpgroups * kWarpgroupWarps);
-    initialize<Buffers::Results>(conv, kWarpgroupWarps, kWarpgroupWarps);
-    publish_barriers();
-  }
+  initialize<Buffers::Boxes>(conv, conv.boxes, 1, kMmaWarpgroups * kWarpgroupWarps);
+  initialize<Buffers::Weights>(conv, conv.weight_stages, 1, kMmaWarpgroups * kWarpgroupWarps);
+  initialize<Buffers::Results>(conv, conv.results, kWarpgroupWarps, kWarpgroupWarps);
+  publish_barriers();
   __syncthreads();
 
+  // The block has 96 registers for each thread. One instruction's accumulators must fit those, so large tiles take
+  // two.
   const int warpgroup = uniform(threadIdx.x / kWarpgroupThreads);
   if (warpgroup < kMmaWarpgroups) {
-    grow_registers<SelfDrain ? 232 : 152>();
-    constexpr int kParts = SelfDrain ? 1 : 2;
+    grow_registers<152>();
     switch (conv.strips) {
-      case 8: return multiply_tiles<Accumulators<1, 8>, SelfDrain>(conv, warpgroup);
-      case 12: return multiply_tiles<Accumulators<1, 12>, SelfDrain>(conv, warpgroup);
-      case 16: return multiply_tiles<Accumulators<1, 16>, SelfDrain>(conv, warpgroup);
-      case 24: return multiply_tiles<Accumulators<kParts, 24 / kParts>, SelfDrain>(conv, warpgroup);
-      case 30: return multiply_tiles<Accumulators<kParts, 30 / kParts>, SelfDrain>(conv, warpgroup);
-      default: if constexpr (SelfDrain) return multiply_tiles<Accumulators<kParts, 32 / kParts>, SelfDrain>(conv, warpgroup);
+      case 8: return multiply_tiles<Accumulators<1, 8>>(conv, warpgroup);
+      case 12: return multiply_tiles<Accumulators<1, 12>>(conv, warpgroup);
+      case 16: return multiply_tiles<Accumulators<1, 16>>(conv, warpgroup);
+      case 24: return multiply_tiles<Accumulators<2, 12>>(conv, warpgroup);
+      default: return multiply_tiles<Accumulators<2, 15>>(conv, warpgroup);
     }
   } else if (warpgroup == kMmaWarpgroups) {
     shrink_registers<32>();
     if (team_thread() == 0) load_boxes(conv);
     if (team_thread() == kWarpSize) load_weights(conv);
-  } else if (!SelfDrain) {
+  } else {
     shrink_registers<72>();
     store_tiles(conv, warpgroup - kMmaWarpgroups - 1);
   }
@@ -339,9 +325,8 @@ __global__ void __launch_bounds__(SelfDrain ? 384 : 640, 1) gemm(const __grid_co
 }  // namespace
 
 void launch_gemm(const Arguments& arguments, int blocks, int shared_bytes, int shared_limit, const Stream& stream) {
-  const auto kernel = arguments.variant == 1 ? gemm<true> : gemm<false>;
-  grant_shared_memory(kernel, shared_limit);
-  launch_kernel(kernel, {dim3(blocks), arguments.variant == 1 ? 384 : 640, shared_bytes}, stream, arguments);
+  grant_shared_memory(gemm, shared_limit);
+  launch_kernel(gemm, {dim3(blocks), kThreads, shared_bytes}, stream, arguments);
 }
 
 }  // namespace impasto::cuda::hopper

@@ -34,12 +34,18 @@ class RingCursor {
   __device__ Barrier empty() const { return full()[kMaxStages]; }
   __device__ SharedAddress buffer() const { return shared_base() + ring_.offset + stage_ * ring_.stage_bytes; }
 
+  __device__ int parity() const { return parity_; }
   __device__ void await_full() const { full().wait(parity_); }
   __device__ void await_empty() const { empty().wait(parity_ ^ 1); }
 
   __device__ void advance() {
     if (++stage_ < ring_.stages) return;
     stage_ = 0;
+    next_round();
+  }
+  __device__ void go_back(int stages) {
+    if ((stage_ -= stages) >= 0) return;
+    stage_ += ring_.stages;
     next_round();
   }
   __device__ void next_round() { parity_ ^= 1; }
@@ -63,10 +69,10 @@ __device__ inline SharedAddress norm_factors(int warpgroup) {
   return shared_base() + kHeaderBytes - (warpgroup + 1) * kBytes;
 }
 
-/// A warpgroup's part of a work item. The last item's second tile may lie past the last image.
+/// One of a warpgroup's tiles in a work item. The last item's second tile may lie past the last image.
 struct Tile {
-  __device__ Tile(const Arguments& conv, int item, int warpgroup) {
-    outputs = conv.output_tiles.split(item);
+  __device__ Tile(const Arguments& conv, int item, int turn, int warpgroup) {
+    outputs = conv.output_tiles.split(item) * conv.run + turn;
     if (conv.shares_pixels) {
       outputs = kMmaWarpgroups * outputs + warpgroup;
     } else {
@@ -100,6 +106,15 @@ template <class Function>
 __device__ inline void for_each_item(const Arguments& conv, Function function) {
 #pragma unroll 1
   for (int item = conv.first_item + blockIdx.x; item < conv.end_item; item += gridDim.x) function(item);
+}
+
+/// Calls `function(item, turn)` for each tile of each run.
+template <class Function>
+__device__ inline void for_each_tile(const Arguments& conv, Function function) {
+  for_each_item(conv, [&](int item) {
+#pragma unroll 1
+    for (int turn = 0; turn < conv.run; ++turn) function(item, turn);
+  });
 }
 
 /// Calls `function(segment, first k-step of the source's depth, number of k-steps)` for each box of a tile.

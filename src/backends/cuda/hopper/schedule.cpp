@@ -9,6 +9,7 @@ namespace impasto::cuda::hopper {
 namespace {
 
 constexpr int kMaxBoxSide = 256;
+constexpr int kLongestRun = 12;
 
 /// Goes through the choices from the outside in; each function settles some members of the schedule.
 class Search {
@@ -18,18 +19,17 @@ class Search {
 
   std::vector<Schedule> run() {
     const bool is_flat = conv_.is_pointwise() && conv_.result_rows() == 1;
-    const int variants = std::getenv("IMPASTO_VARIANTS") ? 2 : 1;
-    for (int variant = 0; variant < variants; ++variant)
-      for (const bool shares_pixels : {false, true}) {
-        if (shares_pixels && (shape_.output_tiles == 1 || !shape_.has_common_origins(conv_, kMmaWarpgroups)))
-          continue;
-        for (const int strips : {8, 12, 16, 24, 30, 32}) {
+    for (const bool shares_pixels : {false, true}) {
+      const int group = shares_pixels ? kMmaWarpgroups : 1;
+      const int groups = divide_up(shape_.output_tiles, group);
+      for (int run = 1; run <= std::min(groups, kLongestRun) && group <= shape_.output_tiles; ++run) {
+        if (groups % run != 0 || !shape_.has_common_origins(conv_, run * group)) continue;
+        for (const int strips : {8, 12, 16, 24, 30}) {
           if (conv_.layer_norm && strips > kMaxStripsWithNorm) break;
-          if (strips == 32 && variant == 0) break;
-          try_boxes(
-              {.is_flat = is_flat, .shares_pixels = shares_pixels, .strips = strips, .variant = variant});
+          try_boxes({.is_flat = is_flat, .shares_pixels = shares_pixels, .strips = strips, .run = run, .item_outputs = groups / run});
         }
       }
+    }
     return std::move(found_);
   }
 
@@ -56,7 +56,6 @@ class Search {
     schedule.images = static_cast<int>(conv_.output.shape[Batch]);
     schedule.tiles_down = static_cast<int>(divide_up(phase_rows(conv_), tile_rows));
     schedule.tiles_across = static_cast<int>(divide_up(phase_columns(conv_), tile_columns));
-    schedule.item_outputs = divide_up(shape_.output_tiles, schedule.shares_pixels ? kMmaWarpgroups : 1);
     schedule.box_rows = tile_rows + shape_.rows.halo();
     schedule.box_columns = tile_columns + shape_.columns.halo();
     if (schedule.box_rows * conv_.rows.stride > kMaxBoxSide ||
@@ -69,7 +68,10 @@ class Search {
       schedule.boxes = {
           schedule.results.offset + kMmaWarpgroups * schedule.results.stage_bytes,
           round_up(schedule.box_bytes(), kBoxAlignment) * (schedule.shares_pixels ? 1 : kMmaWarpgroups), 2};
-      try_weights(schedule);
+      schedule.tile_boxes = pieces(schedule, schedule.box_depth * taps());
+      if (schedule.run > 1) schedule.boxes.stages = std::max(schedule.tile_boxes, 2);
+      const bool fits_tables = schedule.boxes.stages <= kMaxStages && schedule.box_depth * conv_.rows.taps * conv_.columns.taps <= kMaxStepOffsets;
+      if (fits_tables) try_weights(schedule);
     }
   }
 
@@ -86,7 +88,7 @@ class Search {
         std::min(schedule.items(), gpu_.multiprocessors / schedule.item_outputs * schedule.item_outputs);
     for (const int max_steps : {box_steps, taps()}) {
       use_stages_of(max_steps);
-      schedule.weights.stages = pieces(schedule, schedule.stage_steps);
+      schedule.weights.stages = schedule.run * pieces(schedule, schedule.stage_steps);
       if (schedule.blocks > 0 && schedule.weights.stages <= kMaxStages && try_stages(schedule, box_steps))
         break;
     }
@@ -115,8 +117,9 @@ class Search {
         return ring.stages < kEnoughStages && ring.stage_bytes <= spare();
       };
       const bool weights_may_grow = !schedule.weights_are_resident && may_grow(schedule.weights);
+      const int held = schedule.run > 1 ? schedule.tile_boxes : 1;
       const bool boxes_lag =
-          (schedule.boxes.stages - 1) * box_steps <= (schedule.weights.stages - 1) * schedule.stage_steps;
+          (schedule.boxes.stages - held) * schedule.run * box_steps <= (schedule.weights.stages - 1) * schedule.stage_steps;
       if (may_grow(schedule.boxes) && (boxes_lag || !weights_may_grow)) {
         ++schedule.boxes.stages;
       } else if (weights_may_grow) {
@@ -126,18 +129,18 @@ class Search {
       }
     }
     spare();
-    schedule.cycles = estimate_cycles(schedule, box_steps);
+    schedule.cycles = estimate_cycles(schedule);
     found_.push_back(schedule);
     return true;
   }
 
-  double estimate_cycles(const Schedule& schedule, int box_steps) const {
-    const double rounds = divide_up(schedule.items(), schedule.blocks);
-    const double boxes = pieces(schedule, box_steps);
+  double estimate_cycles(const Schedule& schedule) const {
+    const double rounds = divide_up(schedule.items(), schedule.blocks) * schedule.run;
+    const double boxes = 1.0 * schedule.tile_boxes / schedule.run;
     const double weight_bytes =
         static_cast<double>(shape_.steps) * kStepBytes * (schedule.shares_pixels ? 2 : 1);
     const double mma = shape_.steps * 2.0 * std::max(schedule.strips * 4.2, 50.0) +
-                       60 * pieces(schedule, schedule.stage_steps) + 300;
+                       60 * pieces(schedule, schedule.stage_steps) + 300 + (conv_.layer_norm ? 100.0 * shape_.steps / schedule.run : 0);
     const double loads = (boxes * schedule.box_bytes() * (schedule.shares_pixels ? 1 : 2) *
                               (schedule.box_depth == 1 ? 1.5 : 1) +
                           (schedule.weights_are_resident ? 0 : weight_bytes)) /
@@ -158,12 +161,30 @@ std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShap
   return Search(conv, shape, gpu).run();
 }
 
+std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule, std::span<Segment> segments) {
+  const int pixel_vectors = 2 * schedule.box_depth;
+  const int grids = shape.rows.grids * shape.columns.grids;
+  std::vector<unsigned short> offsets;
+  for (int grid = 0; grid < grids; ++grid) {
+    for (std::size_t index = grid; index < shape.segments.size(); index += grids) segments[index].first_offset = static_cast<short>(offsets.size());
+    for (int vector = 0; vector < pixel_vectors; vector += 2) {
+      for (int row = 0; row < segments[grid].tap_rows; ++row) {
+        for (int column = 0; column < segments[grid].tap_columns; ++column) {
+          const int pixel = row * shape.rows.spacing * schedule.box_columns + column * shape.columns.spacing;
+          offsets.push_back(static_cast<unsigned short>(pixel * pixel_vectors + vector));
+        }
+      }
+    }
+  }
+  return offsets;
+}
+
 std::string to_string(const Schedule& schedule) {
   const int pixels = schedule.strips * kStripPixels;
-  return fmt::format("{}x{}x{}, {} stages, weights {}",
+  return fmt::format("{}x{}x{}{}, {} stages, weights {}",
                      schedule.shares_pixels ? pixels : kMmaWarpgroups * pixels,
                      schedule.shares_pixels ? kMmaWarpgroups * kTileOutputs : kTileOutputs,
-                     schedule.box_depth * kStepChannels, schedule.boxes.stages,
+                     schedule.box_depth * kStepChannels, schedule.run > 1 ? fmt::format(" in runs of {}", schedule.run) : "", schedule.boxes.stages,
                      schedule.weights_are_resident
                          ? "resident"
                          : fmt::format("in {} stages of {}", schedule.weights.stages, schedule.stage_steps));

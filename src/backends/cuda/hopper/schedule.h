@@ -22,24 +22,28 @@ struct Schedule {
   int images = 0;
   int tiles_down = 0;
   int tiles_across = 0;
+  int run = 1;
   int item_outputs = 0;  ///< The items that have the same pixels.
   int blocks = 0;
 
   int box_rows = 0;
   int box_columns = 0;
   int box_depth = 0;
+  int tile_boxes = 0;
   int stage_steps = 0;
   bool weights_are_resident = false;
   Ring results{};
   Ring boxes{};
   Ring weights{};
 
-  int variant = 0;
   double cycles = 0;  ///< An estimate.
 };
 
 /// All schedules that the GPU can run and that might be the fastest, for one of the `gemm_forms`.
 std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShape& shape, const Gpu& gpu);
+
+/// See `Arguments::step_offsets`. Segments with the same taps share theirs, and this sets where each one's start.
+std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule, std::span<Segment> segments);
 
 std::string to_string(const Schedule& schedule);
 

@@ -33,6 +33,7 @@ struct Arguments {
   int first_block;
   Operand<Rank> inputs[kMaxInputs];
   Operand<Rank> output;
+  unsigned prefetched;  ///< A bit for each large input but the first that is loaded.
   Links<T> links;
   OverflowFlag overflow;
 };
@@ -79,6 +80,10 @@ class ThreadRuns {
     with_type(input.type, load_as_type);
   }
 
+  __device__ void prefetch_all(const Operand<Rank>& input) const {
+    with_real_type(input.type, [&](auto zero) { for_each<decltype(zero)>(input, [](const auto* from, int) { prefetch(from); }); });
+  }
+
   __device__ void store(const Operand<Rank>& output, const T (&values)[Runs * Width]) const {
     if constexpr (kHasVectors) {
       if (output.run == Run::Vector) {
@@ -120,7 +125,7 @@ class ThreadRuns {
       int offset = 0;
 #pragma unroll
       for (int axis = 0; axis < Rank; ++axis) offset += at_[run][axis] * operand.strides[axis];
-      function(reinterpret_cast<Stored*>(operand.data) + offset, run);
+      function(element<Stored>(operand.data, offset), run);
     }
   }
 
@@ -133,6 +138,8 @@ __global__ void __launch_bounds__(kBlockSize, 3) map_elements(const __grid_const
   release_next_kernel();
   const ThreadRuns<T, Width, Runs, Rank> runs(map);
   await_inputs();
+#pragma unroll 1
+  for (unsigned left = map.prefetched; left != 0; left &= left - 1) runs.prefetch_all(map.inputs[__ffs(left) - 1]);
   T values[Runs * Width] = {};
   run_chain<AllOps>(map.links, values, [&](int index, T(&operands)[Runs * Width]) { runs.load(map.inputs[index], operands); });
   runs.store(map.output, values);
@@ -150,6 +157,10 @@ class ElementwiseKernel final : public CudaKernel {
   /// `views` are the output and then the inputs.
   ElementwiseKernel(std::vector<View> views, const Chain& chain) : views_(std::move(views)), links_(chain) {
     for (View& view : views_) view = with_rank(view, Rank);
+    for (int input = 0; Runs > 1 && input + 1 < std::ssize(views_); ++input) {
+      const View& view = views_[input + 1];
+      if (input != chain[0].input && has_vectors(view, Width) && distinct_count(view) == view.count()) prefetched_ |= 1U << input;
+    }
   }
 
   std::string name() const override { return Width > 1 ? "element-wise, vectors" : "element-wise"; }
@@ -157,7 +168,7 @@ class ElementwiseKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    Arguments<T, Rank> map{{}, static_cast<int>(runs()), static_cast<int>(blocks.begin), {}, operand(dispatch, views_[0]), links_,
+    Arguments<T, Rank> map{{}, static_cast<int>(runs()), static_cast<int>(blocks.begin), {}, operand(dispatch, views_[0]), prefetched_, links_,
                            OverflowFlag(dispatch)};
     for (int axis = 0; axis < Rank; ++axis) map.extents[axis] = SmallDivisor(views_[0].shape[axis] / (axis + 1 == Rank ? Width : 1));
     for (std::size_t i = 1; i < views_.size(); ++i) map.inputs[i - 1] = operand(dispatch, views_[i]);
@@ -179,6 +190,7 @@ class ElementwiseKernel final : public CudaKernel {
 
   std::vector<View> views_;
   Links<T> links_;
+  unsigned prefetched_ = 0;
 };
 
 /// Several runs share the cost of interpreting a link, and keep more loads in flight. Small maps need all the

@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
     for (int vector = 0; vector < kHeldVectors; ++vector) {
       float sum = 0;
 #pragma unroll
-      for (float& value : values[vector]) sum += function(value);
+      for (int i = 0; i < Width; ++i) sum += function(values[vector][i]);
       total += exists(vector) ? sum : 0;
     }
     return mean_over_lanes(norm, total);
@@ -110,9 +110,9 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
   const std::int64_t target = offset_of(norm.rows, row, norm.output.strides);
 #pragma unroll
   for (int vector = 0; vector < kHeldVectors; ++vector) {
-    if (!exists(vector)) break;
+    if (!exists(vector)) continue;
 #pragma unroll
-    for (float& value : values[vector]) value *= scale;
+    for (int i = 0; i < Width; ++i) values[vector][i] *= scale;
     apply_parameters(norm, first + vector * step, values[vector]);
     store_reals<Width>(norm.output.data, norm.output.type, target + first + vector * step, values[vector]);
     norm.overflow.watch(norm.output.type, values[vector]);

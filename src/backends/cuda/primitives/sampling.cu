@@ -324,8 +324,34 @@ struct Coordinate {
   float offset;
 };
 
+/// Blocks that take patches of an image, a row for each warp. Neighbouring rows read much the same pixels, which
+/// then are in the first-level cache.
+struct Patches {
+  static constexpr int kRows = kBlockSize / kWarpSize;
+
+  explicit Patches(const Images& images) : row_items(images.columns.value * images.groups.value) {
+    if (row_items < kWarpSize) row_items = kWarpSize;
+    rows = divide_up(images.items, row_items);
+    across = SmallDivisor(divide_up(row_items, kWarpSize));
+  }
+
+  int blocks() const { return divide_up(rows, kRows) * across.value; }
+
+  /// Threads outside the image repeat an item on its edge.
+  __device__ int item_of(const Images& images) const {
+    int down = blockIdx.x;
+    const int column = min(across.split(down) * kWarpSize + static_cast<int>(threadIdx.x % kWarpSize), row_items - 1);
+    return min(min(down * kRows + static_cast<int>(threadIdx.x / kWarpSize), rows - 1) * row_items + column, images.items - 1);
+  }
+
+  int row_items;
+  int rows;
+  SmallDivisor across;
+};
+
 struct WarpArguments {
   Images images;
+  Patches patches;
   Coordinate coordinates[2];
   SampleAxis rows;
   SampleAxis columns;
@@ -333,7 +359,8 @@ struct WarpArguments {
 
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant__ WarpArguments warp) {
-  const OutputPixel<Width> pixel(warp.images, std::min<std::int64_t>(begin_item(), warp.images.items - 1));
+  begin_item();
+  const OutputPixel<Width> pixel(warp.images, warp.patches.item_of(warp.images));
   const auto place = [&](int axis) {
     const Coordinate& coordinate = warp.coordinates[axis];
     float sum = coordinate.offset;
@@ -375,10 +402,10 @@ class WarpKernel final : public CudaKernel {
       std::ranges::copy(given.factors, coordinate.factors);
       return coordinate;
     };
-    const WarpArguments warp{{dispatch, warp_.input, warp_.output}, {refer_to(warp_.coordinates[0]), refer_to(warp_.coordinates[1])}, warp_.rows, warp_.columns};
+    const Images images(dispatch, warp_.input, warp_.output);
+    const WarpArguments warp{images, Patches(images), {refer_to(warp_.coordinates[0]), refer_to(warp_.coordinates[1])}, warp_.rows, warp_.columns};
     with_variant(warp.images, [&](auto zero, auto width) {
-      launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>,
-                    one_thread_each(warp.images.items), stream, warp);
+      launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>, {dim3(warp.patches.blocks())}, for_cached_loads(stream, images.items), warp);
     });
   }
 

@@ -45,7 +45,8 @@ class HalfTile {
 
   __device__ void apply(const Links<float>& chain) {
     watch_for_overflow();
-    run_half_chain(chain, pairs_, [&](int input, __half2(&operands)[kRows][kPairs]) {
+    __half2 saved[kRows][kPairs] = {};
+    run_half_chain(chain, pairs_, saved, [&](int input, __half2(&operands)[kRows][kPairs]) {
       const ImageRef& operand = conv_.store.operands[input - 1];
       if (operand.row_stride != 0 || operand.column_stride != 0) return load(operand, operands);
       load_per_channel(operand, operands);

@@ -83,6 +83,16 @@ __device__ inline void store_octet(SharedAddress to, uint4 octet) {
                "r"(octet.w));
 }
 
+__device__ inline unsigned load_word(SharedAddress from) {
+  unsigned word;
+  asm volatile("ld.shared.u32 %0, [%1];" : "=r"(word) : "r"(from));
+  return word;
+}
+
+__device__ inline void store_word(SharedAddress to, unsigned word) {
+  asm volatile("st.shared.u32 [%0], %1;" ::"r"(to), "r"(word));
+}
+
 /// From memory that no kernel writes. It stays ahead of `await_inputs` if it stands there.
 __device__ inline unsigned load_once(const std::byte* from) {
   unsigned word;
