@@ -24,7 +24,7 @@ from bench.engines import ENGINES, OURS, Setup
 from bench.networks import NETWORKS
 from bench.race import precompile, race
 from bench.report import Report, Row, profile_table
-from bench.suites import ARCHITECTURE_SIZES, SUITES, Suite
+from bench.suites import SUITES, Suite
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -76,8 +76,8 @@ def make_cases(suite: Suite, arguments: argparse.Namespace, folder: Path) -> lis
         return [corpus_case(arguments.corpus, entries[name]) for name in chosen(entries)]
     if suite.models == "architectures":
         return [
-            architecture_case(arguments.architectures / f"{name}.onnx", ARCHITECTURE_SIZES[name])
-            for name in chosen(ARCHITECTURE_SIZES)
+            architecture_case(arguments.architectures / f"{name}.onnx", suite.sizes[name])
+            for name in chosen(suite.sizes)
         ]
     if suite.models == "exported":
         files = {file.stem: file for file in sorted(arguments.exported.glob("*.onnx"))}

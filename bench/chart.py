@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from bench.engines import OURS
 from bench.report import Report, Row, milliseconds
 
-PANELS = ("gpu", "cpu")
+PANELS = ("gpu-architectures", "cpu")
 OUR_COLOUR = "#d9480f"
 PEER_COLOURS = ["#495057", "#868e96", "#c4cad0"]
 

@@ -184,7 +184,6 @@ class PyTorch(Engine):
 
     library = "torch"
     compiled = False
-    UNCAPTURABLE = ("scunet",)  # Its module builds its masks on the host in each run.
 
     def __init__(self, case: Case, setup: Setup) -> None:
         import torch
@@ -196,7 +195,7 @@ class PyTorch(Engine):
         torch.backends.cudnn.benchmark = True
         dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[setup.precision]
         if case.is_architecture:
-            from bench.architectures import ARCHITECTURES, deployed
+            from bench.architectures import ARCHITECTURES, deployed, make_masks_once
 
             # These modules make float32 grids and masks of their own, so autocast chooses the types.
             torch.set_autocast_enabled(setup.device, dtype != torch.float32)
@@ -207,11 +206,13 @@ class PyTorch(Engine):
         else:
             layout = torch.channels_last
             net = torch_graph.load(case.model, setup.device, dtype, self.compiled)
-        self.net = torch.compile(net, options={"freezing": True}) if self.compiled else net
         tensors = (torch.tensor(array).to(setup.device, dtype) for array in case.inputs.values())
         self.inputs = [t.contiguous(memory_format=layout) if t.ndim == 4 else t for t in tensors]
+        if case.is_architecture:
+            make_masks_once(net, self.inputs)
+        self.net = torch.compile(net, options={"freezing": True}) if self.compiled else net
         self.is_on_gpu = self.inputs[0].is_cuda
-        self.graph = self.capture() if self.is_on_gpu and case.name not in self.UNCAPTURABLE else None
+        self.graph = self.capture() if self.is_on_gpu else None
 
     def capture(self) -> Any:
         import torch

@@ -1,7 +1,7 @@
 """What is raced against what."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from bench.report import Report, scaling_table, speed_table, start_table
@@ -25,6 +25,8 @@ ARCHITECTURE_SIZES = {
     "span": (1280, 720),
     "u2net": (320, 320),
 }
+TRANSFORMER_SIZES = dict.fromkeys(("dat", "hat", "swinir"), (256, 256))
+CPU_SIZES = {"nafnet": (320, 192), "omnisr": (128, 128), "realplksr": (128, 128), "swinir": (64, 64)}
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Suite:
     precision: str = "fp32"
     runs: int = 5  # Frames in an engine's turn.
     models: Literal["reference", "corpus", "exported", "architectures"] = "reference"
+    sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # Of the architectures that it has.
     avx2: bool = False
     thread_counts: tuple[int, ...] = ()  # In place of the caller's one.
     tables: tuple[Callable[[Report], str], ...] = (speed_table,)
@@ -48,6 +51,13 @@ SUITES = {
         "Real models, CPU, fp32", ("onnxruntime",), models="corpus", tables=(speed_table, start_table)
     ),
     "exported": Suite("Exported from PyTorch, CPU, fp32", ("onnxruntime",), models="exported"),
+    "architectures": Suite(
+        "Architectures that people run, CPU, fp32",
+        ("onnxruntime", "openvino"),
+        runs=3,
+        models="architectures",
+        sizes=CPU_SIZES,
+    ),
     "threads": Suite(
         "CPU, fp32, by threads", ("onnxruntime",), thread_counts=(1, 2, 4, 8, 16), tables=(scaling_table,)
     ),
@@ -59,6 +69,16 @@ SUITES = {
         "fp16",
         runs=20,
         models="architectures",
+        sizes=ARCHITECTURE_SIZES,
+    ),
+    "gpu-transformers": Suite(
+        "Window transformers, GPU, fp16",
+        ("pytorch",),
+        "cuda",
+        "fp16",
+        runs=10,
+        models="architectures",
+        sizes=TRANSFORMER_SIZES,
     ),
     "gpu-corpus": Suite(
         "Real models, GPU, fp16",

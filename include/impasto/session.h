@@ -59,7 +59,7 @@ class Session {
   const PlanInfo& prepare(const NamedTensors& inputs);
 
   /// Runs a frame and waits for it. The outputs are in the model's order. If a value overflows float16, it
-  /// runs the frame again in fp32, keeps to that, and adds a note to the plan.
+  /// runs the frame again with those layers in fp32, keeps to that, and adds a note to the plan.
   std::vector<Tensor> run(const NamedTensors& inputs);
 
   /// Queues a frame. `outputs` have the types and shapes that `prepare` gives. Leave the elements of all

@@ -89,8 +89,10 @@ struct Dispatch {
   std::span<const Location> storages;  ///< By `StorageId`.
   Location scratch;
   WorkRange range;
-  /// A 32-bit word, which a kernel sets to 1 if a value was too large for float16. It may have no buffer.
+  /// A 32-bit word. If a value is too large for float16 while that is zero, the kernel writes `tag` there. It
+  /// may have no buffer.
   Location overflow;
+  std::uint32_t tag = 1;
 
   /// The address of the view's first element.
   template <class T = std::byte>
@@ -151,7 +153,9 @@ class CommandQueue {
 };
 
 /// What `Backend::compile` may throw for a weight that is too large for float16.
-class WeightOverflow : public std::exception {};
+struct WeightOverflow : std::exception {
+  std::uint32_t tag = 1;  ///< The plan sets it to that of the step's dispatch.
+};
 
 /// Throws that for finite weights that would not stay so.
 inline void require_halves(std::span<const float> weights) {
@@ -166,6 +170,7 @@ struct CompileContext {
   const Program& program;  ///< For the values of constant storages.
   Precision precision;     ///< Never `Auto`.
   WeightCache& weights;
+  bool mixes_weights = false;  ///< Whether a convolution must give its `packed_numbers`.
 };
 
 class Backend : public Target {

@@ -130,6 +130,8 @@ struct Convolution {
   /// If set, `filter` reads their storage, and its recipe only picks and moves weights.
   std::optional<ComputedWeights> computed;
   std::optional<OtherWeights> other;  ///< Back ends never see these: a plan mixes what they have packed.
+  /// One float32 that multiplies the sums before their bias. Only a back end sets it, for its own kernels.
+  std::optional<View> sum_factor;
 
   std::optional<Gate> gate;  ///< Only with one phase.
   /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.

@@ -139,4 +139,16 @@ Filter Filter::phased(std::vector<TapSums> row_phases, std::vector<TapSums> colu
       });
 }
 
+Filter Filter::with_mapped_taps(int inputs, const std::string& name, TapMap map) const {
+  return derived(
+      {extents_.outputs, extents_.rows, extents_.columns, inputs}, extended(key_, 'm', name.size()) + name,
+      [read = read_, old = extents_, inputs, of_tap = std::move(map)](const void* elements, int output,
+                                                                      std::span<float> out) {
+        std::vector<float> whole(old.per_output());
+        (*read)(elements, output, whole);
+        for (std::int64_t tap = 0; tap < std::int64_t{old.rows} * old.columns; ++tap)
+          of_tap(std::span(whole).subspan(tap * old.inputs, old.inputs), out.subspan(tap * inputs, inputs));
+      });
+}
+
 }  // namespace impasto

@@ -52,6 +52,9 @@ class Filter {
   /// One set of outputs for each phase, ordered [row phase, column phase, old output].
   /// The phases of an axis all have the same number of taps.
   Filter phased(std::vector<TapSums> row_phases, std::vector<TapSums> column_phases) const;
+  /// Each tap's weights become `inputs` others, as `map(old, new)` writes them. `name` tells maps apart.
+  using TapMap = std::function<void(std::span<const float>, std::span<float>)>;
+  Filter with_mapped_taps(int inputs, const std::string& name, TapMap map) const;
 
  private:
   using Reader = std::function<void(const void* elements, int output, std::span<float>)>;

@@ -14,6 +14,8 @@ struct Storage {
   DataType type = DataType::Float32;
   std::int64_t count = 0;
   std::optional<Tensor> constant;  ///< The elements, if they are known when planning.
+  bool is_wide =
+      false;  ///< Whether its values may be too large for float16, so that all its steps run in fp32.
 
   std::size_t bytes() const { return static_cast<std::size_t>(count) * size_of(type); }
 };

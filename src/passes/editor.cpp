@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/precision.h"
+
 namespace impasto {
 
 Editor::Editor(Program& program, const Target& target, Precision precision)
@@ -32,6 +34,10 @@ std::optional<StepId> Editor::only_reader(StorageId storage) const {
   const std::set<StepId>& readers = uses_[storage].readers;
   if (!is_intermediate(storage) || readers.size() != 1) return std::nullopt;
   return *readers.begin();
+}
+
+bool Editor::accepts(const Primitive& fused) const {
+  return target_.accepts(fused, precision_of(fused, program_, precision_));
 }
 
 void Editor::replace(StepId step, Primitive primitive) {

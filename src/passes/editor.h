@@ -36,7 +36,7 @@ class Editor {
   /// The one step that reads an intermediate storage.
   std::optional<StepId> only_reader(StorageId storage) const;
 
-  bool accepts(const Primitive& fused) const { return target_.accepts(fused, precision_); }
+  bool accepts(const Primitive& fused) const;
   bool stores_halves() const { return target_.stores_halves(precision_); }
   bool prefers_phases(const Convolution& conv) const { return target_.prefers_phases(conv, precision_); }
 

@@ -2,7 +2,6 @@
 
 #include "passes/concats.h"
 #include "passes/fusion/fusion.h"
-#include "passes/precision.h"
 #include "passes/relocation.h"
 
 namespace impasto {
@@ -37,12 +36,14 @@ void fuse_steps(Editor& editor) {
 
 }  // namespace
 
-void optimize(Program& program, const Target& target, Precision precision, bool fuse) {
+void optimize(Program& program, const Target& target, Precision precision, bool fuse, const WideNodes& wide) {
+  mark_wide_storages(program, wide);
   Editor editor(program, target, precision);
   editor.remove_unused();
   if (fuse) fuse_steps(editor);
   editor.settle();
   expand_concats(program);
+  mark_wide_storages(program, wide);  // Those that fusion has made.
   const bool has_halves = target.stores_halves(precision);
   if (has_halves) store_activations_as_halves(program, target.exact_map_limit());
   if (!fuse) return;

@@ -76,7 +76,11 @@ std::vector<Needs> collect_needs(const Program& program) {
   }
   for (const View& view : program.inputs) needs[view.storage].keeps_type = true;
   for (const View& view : program.outputs) needs[view.storage].keeps_type = true;
-  for (const Step& step : program.steps) note_needs(step.primitive, needs);
+  for (const Step& step : program.steps) {
+    note_needs(step.primitive, needs);
+    if (precision_of(step.primitive, program, Precision::Fp16) == Precision::Fp16) continue;
+    for (const View* view : outputs_of(step.primitive)) needs[view->storage].keeps_type = true;
+  }
   note_positions(program, needs);
   return needs;
 }
@@ -87,6 +91,25 @@ bool is_small_normalised_map(const Primitive& primitive, int most_pixels) {
 }
 
 }  // namespace
+
+void mark_wide_storages(Program& program, const WideNodes& nodes) {
+  for (const Step& step : program.steps) {
+    if (!nodes.contains(step.name)) continue;
+    for (const View* view : outputs_of(step.primitive)) program.storages[view->storage].is_wide = true;
+  }
+}
+
+Precision precision_of(const Primitive& primitive, const Program& program, Precision precision) {
+  // A fusion may ask about a step whose storages are yet to be made.
+  const auto is_wide = [&](const View* view) {
+    return view->storage >= 0 && view->storage < std::ssize(program.storages) &&
+           program.storages[view->storage].is_wide;
+  };
+  return std::ranges::any_of(inputs_of(primitive), is_wide) ||
+                 std::ranges::any_of(outputs_of(primitive), is_wide)
+             ? Precision::Fp32
+             : precision;
+}
 
 void store_activations_as_halves(Program& program, int exact_map_limit) {
   std::vector<Needs> needs = collect_needs(program);

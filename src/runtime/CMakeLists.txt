@@ -15,6 +15,7 @@ target_sources(impasto PRIVATE
   session.cpp
   slicer.cpp
   submission.cpp
+  widening.cpp
   tiles/blended_runner.cpp
   tiles/box.cpp
   tiles/copies.cpp

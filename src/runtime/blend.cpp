@@ -49,11 +49,14 @@ std::unique_ptr<Kernel> compile_blend(Convolution conv, Backend& backend, const 
                                       std::vector<Blend>& blends) {
   OtherWeights other = *std::exchange(conv.other, std::nullopt);
   WeightCache unshared;
-  std::unique_ptr<Kernel> mixed = backend.compile(conv, {context.program, context.precision, unshared});
-  std::unique_ptr<Kernel> first = backend.compile(conv, context);
+  const auto compile = [&](WeightCache& weights) {
+    return backend.compile(conv, {context.program, context.precision, weights, true});
+  };
+  std::unique_ptr<Kernel> mixed = compile(unshared);
+  std::unique_ptr<Kernel> first = compile(context.weights);
   conv.filter = std::move(other.filter);
   conv.bias = std::move(other.bias);
-  blends.push_back({std::move(first), backend.compile(conv, context), mixed.get()});
+  blends.push_back({std::move(first), compile(context.weights), mixed.get()});
   return mixed;
 }
 

@@ -64,7 +64,7 @@ void Executor::set_model(Model model) {
 }
 
 void Executor::set_precision(Precision precision) {
-  if (!has_overflowed_) options_.precision = backend().resolve(precision);
+  if (!needs_fp32_) options_.precision = backend().resolve(precision);
   if (current_ && current_->info.precision != options_.precision) current_->is_outdated = true;
 }
 
@@ -72,9 +72,11 @@ bool Executor::may_overflow() const {
   return options_.precision == Precision::Fp16 || options_.precision == Precision::Mixed;
 }
 
-void Executor::fall_back_to_fp32() {
+void Executor::widen(std::uint32_t tag) {
+  if (current_) current_->is_outdated = true;
+  if (widening_.widen(Internals::state(model_).graph, tag)) return;
   set_precision(Precision::Fp32);
-  has_overflowed_ = true;
+  needs_fp32_ = true;
 }
 
 std::unique_ptr<Runner> Executor::compile(const Arguments& inputs, const Ceilings& ceilings) {
@@ -82,8 +84,12 @@ std::unique_ptr<Runner> Executor::compile(const Arguments& inputs, const Ceiling
   for (const Argument& input : inputs)
     specs.push_back({type_of(input), shape_of(input), std::get_if<Tensor>(&input)});
   const auto& model = Internals::state(model_);
-  RunnerContext context{*model.weights, backend(), options_, static_cast<std::int64_t>(arena_bytes_),
-                        current_ ? static_cast<std::int64_t>(current_->runner->host_bytes()) : 0};
+  RunnerContext context{*model.weights,
+                        backend(),
+                        options_,
+                        static_cast<std::int64_t>(arena_bytes_),
+                        current_ ? static_cast<std::int64_t>(current_->runner->host_bytes()) : 0,
+                        widening_.nodes()};
   if (ceilings.arena_bytes) context.options.memory_limit = *ceilings.arena_bytes;
   if (ceilings.host_bytes) {
     const std::size_t free = context.free_host_memory();
@@ -92,8 +98,8 @@ std::unique_ptr<Runner> Executor::compile(const Arguments& inputs, const Ceiling
   try {
     if (model.blended) return tiles::make_blended_runner(model_, specs, context);
     return make_runner(lower_model(model_, specs, backend().planar_channel_limit()), context);
-  } catch (const WeightOverflow&) {
-    fall_back_to_fp32();
+  } catch (const WeightOverflow& overflow) {
+    widen(overflow.tag);
     return compile(inputs, ceilings);
   }
 }
@@ -157,7 +163,11 @@ const PlanInfo& Executor::prepare(const Arguments& inputs) {
 void Executor::install(std::unique_ptr<Runner> runner, const Arguments& inputs) {
   Current next{std::move(runner)};
   next.info = next.runner->info();
-  if (has_overflowed_) next.info.notes.emplace_back("the model overflowed in fp16, so it runs in fp32");
+  if (needs_fp32_) {
+    next.info.notes.emplace_back("the model overflowed in fp16, so it runs in fp32");
+  } else if (may_overflow() && !widening_.nodes().empty()) {
+    next.info.notes.emplace_back("the model overflowed in fp16, so some of its layers run in fp32");
+  }
   for (std::size_t i = 0; i < next.info.outputs.size(); ++i)
     next.info.outputs[i].name = model_.info().outputs[i].name;
   commands().finish();
@@ -286,7 +296,7 @@ void Executor::run(const Arguments& inputs, const Arguments& outputs) {
     commands().finish();
   }
   if (Mail::in(*memory).overflow == 0) return;
-  fall_back_to_fp32();
+  widen(Mail::in(*memory).overflow);
   const auto is_overwritten = [&](const Argument& input) {
     return std::ranges::count(outputs, handle_of(input), handle_of) > 0;
   };

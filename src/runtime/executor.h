@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "runtime/runner.h"
+#include "runtime/widening.h"
 
 namespace impasto {
 
@@ -24,7 +25,7 @@ class Executor {
 
   const PlanInfo& prepare(const Arguments& inputs);
   std::uint64_t plan_count() const { return plans_; }
-  /// Waits for the frame, and runs it again in fp32 if it overflows.
+  /// Waits for the frame, and runs it again with more layers in fp32 if it overflows.
   void run(const Arguments& inputs, const Arguments& outputs);
   Fence start(const Arguments& inputs, const Arguments& outputs);
   /// See `FrameSession::launch`. The arguments outlive the work.
@@ -71,7 +72,7 @@ class Executor {
   Backend& backend() const { return Internals::backend(queue_.device()); }
   CommandQueue& commands() const { return Internals::commands(queue_); }
   bool may_overflow() const;
-  void fall_back_to_fp32();
+  void widen(std::uint32_t tag);
   std::unique_ptr<Runner> compile(const Arguments& inputs, const Ceilings& ceilings);
   void install(std::unique_ptr<Runner> runner, const Arguments& inputs);
   void release_memory();
@@ -84,7 +85,8 @@ class Executor {
   Model model_;
   Queue queue_;
   SessionOptions options_;
-  bool has_overflowed_ = false;
+  Widening widening_;
+  bool needs_fp32_ = false;  ///< Whether so much has overflowed that the whole model runs in it.
   std::uint64_t plans_ = 0;
   std::uint64_t runs_ = 0;
   double mix_ = 0;

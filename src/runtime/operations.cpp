@@ -91,6 +91,8 @@ struct Operations::State {
     for (const TensorInfo& input : model.info().inputs) specs.push_back({input.type, input.shape});
     Program program = lower_model(model, specs, backend.planar_channel_limit());
     optimize(program, backend, Precision::Fp32, true);
+    if (backend.host_threads() == 0 && has_huge_tensor(program))
+      fail("on a GPU, an operation's tensors must have fewer than 2^31 elements");
     auto plan = std::make_shared<Plan>(std::move(program), *Internals::state(model).weights, backend,
                                        Precision::Fp32, Ports::Outside);
     plan->upload_constants(backend, Internals::commands(queue));

@@ -5,7 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "passes/precision.h"
 #include "passes/setup.h"
+#include "runtime/widening.h"
 
 namespace impasto {
 namespace {
@@ -53,18 +55,23 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports ports,
            Setup setup)
     : program_(std::move(program)), setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0) {
-  const CompileContext context{program_, precision, weights};
   for (const auto& [primitive, name] : program_.steps) {
+    const Precision own = precision_of(primitive, program_, precision);
+    const CompileContext context{
+        program_, own == precision || backend.accepts(primitive, own) ? own : precision, weights};
     try {
       const auto* conv = std::get_if<Convolution>(&primitive);
       kernels_.push_back(conv != nullptr && conv->other ? compile_blend(*conv, backend, context, blends_)
                                                         : backend.compile(primitive, context));
     } catch (const Error& error) {
       fail("node '{}': {}", name, error.what());
+    } catch (WeightOverflow& overflow) {
+      overflow.tag = overflow_tag(name);
+      throw;
     }
     if (kernels_.size() <= setup_steps_) continue;
     info_.steps.push_back({name, describe(primitive), kernels_.back()->name(), flop_count(primitive),
-                           bytes_moved(primitive, precision)});
+                           bytes_moved(primitive, context.precision)});
   }
   if (ports == Ports::Outside) {
     for (const View& view :
@@ -121,8 +128,12 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
   for (std::size_t step = 0; step < kernels_.size(); ++step) {
     const Location scratch{&arena, memory_.offsets[storage_count + step]};
     (step < setup_steps_ ? binding.setup : binding.dispatches)
-        .push_back(
-            {kernels_[step].get(), binding.locations, scratch, {0, kernels_[step]->work_items()}, overflow});
+        .push_back({kernels_[step].get(),
+                    binding.locations,
+                    scratch,
+                    {0, kernels_[step]->work_items()},
+                    overflow,
+                    overflow_tag(program_.steps[step].name)});
   }
   return binding;
 }

@@ -131,7 +131,7 @@ struct WholeFrame {
 };
 
 Program optimized(Program program, const RunnerContext& context) {
-  optimize(program, context.backend, context.options.precision, context.options.fuse);
+  optimize(program, context.backend, context.options.precision, context.options.fuse, context.wide_nodes);
   return program;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "impasto/error.h"
+#include "passes/precision.h"
 #include "runtime/plan.h"
 #include "runtime/slicer.h"
 #include "runtime/submission.h"
@@ -91,6 +92,7 @@ struct RunnerContext {
   /// The bytes that are given back before the runner is bound or, if negative, that are taken by then.
   std::int64_t device_credit = 0;
   std::int64_t host_credit = 0;
+  WideNodes wide_nodes;
 };
 
 /// Fuses a lowered program, and plans it whole. Throws `DoesNotFit` if it is too large for that.

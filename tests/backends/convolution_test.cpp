@@ -53,5 +53,18 @@ TEST_P(Conformance, FusedConvolutions) {
   EXPECT_GT(accepted, kCases / 4) << "too few fusions are accepted for this test to mean much";
 }
 
+TEST_P(Conformance, Float32KeepsItsRange) {
+  if (GetParam().precision != Precision::Fp32) GTEST_SKIP() << "other precisions may overflow";
+  unsigned seed = 0;
+  for (const double magnitude : {1e-12, 1e-3, 6e4, 7e4, 1e12}) {
+    Case data = start(++seed);
+    Convolution conv = build(data, {40, 48, {{64}}, 64, padded(3)});
+    conv.sources[0].view =
+        data.input(conv.sources[0].view.shape, Arrangement::Dense, {-magnitude, magnitude});
+    conv.filter = conv.filter.scaled(std::vector(conv.bias.size(), static_cast<float>(1 / magnitude)));
+    check(data, conv, Agreement::Rounding);
+  }
+}
+
 }  // namespace
 }  // namespace impasto

@@ -300,7 +300,9 @@ class Network:
         )
         down, across, width = x.rows // rows, x.columns // columns, x.channels
         image = self.channels_last(x)
-        tiles = self.add("Reshape", self.layer_norm(image, width), [-1, down, rows, across, columns, width])
+        shifts = self.pick((0, 0), (rows // 2, columns // 2))
+        shifted = self.roll(self.layer_norm(image, width), x, shifts)
+        tiles = self.add("Reshape", shifted, [-1, down, rows, across, columns, width])
         tokens = self.add(
             "Reshape", self.add("Transpose", tiles, perm=[0, 1, 3, 2, 4, 5]), [-1, rows * columns, width]
         )
@@ -309,7 +311,66 @@ class Network:
         change = self.add(
             "Reshape", self.add("Transpose", tiles, perm=[0, 1, 3, 2, 4, 5]), [-1, *x.size, width]
         )
+        change = self.roll(change, x, [-shift for shift in shifts])
         return x.named(self.add("Transpose", self.add("Add", image, change), perm=[0, 3, 1, 2]))
+
+    def roll(self, pixels, x, shifts):
+        for axis, (side, shift) in enumerate(zip(x.size, shifts, strict=True), 1):
+            if shift:
+                parts = (self.add("Slice", pixels, [a], [b], [axis]) for a, b in ((shift, side), (0, shift)))
+                pixels = self.add("Concat", *parts, axis=axis)
+        return pixels
+
+    def channel_attention(self, x):
+        heads, depth = self.pick(1, 2), self.pick(4, 8, 30)
+
+        def project():
+            return self.add("Reshape", self.pointwise(x, heads * depth), [0, heads, depth, -1])
+
+        def unit(rows):
+            return self.add("Div", rows, self.add("Max", self.add("ReduceL2", rows, [-1]), 1e-12))
+
+        scores = self.add(
+            "MatMul", unit(project()), self.add("Transpose", unit(project()), perm=[0, 1, 3, 2])
+        )
+        shares = self.add("Softmax", self.add("Mul", scores, self.gains(heads, 1, 1)))
+        planes = self.add("Reshape", self.add("MatMul", shares, project()), [0, -1, *x.size])
+        return x.named(planes, channels=heads * depth)
+
+    def gated_unit(self, x):
+        half = self.pick(4, 8, 20)
+        both = self.pointwise(x, 2 * half)
+        if self.chance(0.5):
+            weights = self.filter(2 * half, 1, 3, 3, fan_in=9)
+            both = self.add("Conv", both, weights, group=2 * half, pads=[1] * 4)
+        halves = [self.add("Slice", both, [first], [first + half], [1]) for first in (0, half)][
+            :: self.pick(1, -1)
+        ]
+        product = self.add("Mul", self.add(self.pick("Sigmoid", "Tanh", "Mish"), halves[0]), halves[1])
+        return x.named(self.add("Tanh", product), channels=half)
+
+    def modulated(self, x):
+        """StyleGAN2's convolution, whose weights are scaled by a style and then normalised."""
+        outputs = self.pick(4, 8)
+        style = self.add("Sigmoid", self.add("Reshape", self.add("GlobalAveragePool", x), [0, 1, -1, 1, 1]))
+        weights = self.add("Mul", self.filter(1, outputs, x.channels, 3, 3, fan_in=1), style)
+        squares = self.add("ReduceSum", self.add("Pow", weights, 2.0), [2, 3, 4])
+        weights = self.add("Div", weights, self.add("Sqrt", self.add("Add", squares, 1e-8)))
+        images = self.add("Reshape", x, [1, -1, *x.size])
+        filters = self.add("Reshape", weights, [-1, x.channels, 3, 3])
+        result = self.add("Conv", images, filters, group=self.batch, pads=[1] * 4)
+        return x.named(self.add("Reshape", result, [-1, outputs, *x.size]), channels=outputs)
+
+    def flow_warp(self, x):
+        """The grid is built from a flow in pixels, only to be sampled."""
+        flow = self.add("Tanh", self.pointwise(x, 2))
+        places = []
+        for index, ramp in enumerate([np.arange(x.columns)[None], np.arange(x.rows)[:, None]]):
+            pixels = self.add("Add", ramp[None] * 1.0, self.add("Gather", flow, index, axis=1))
+            place = self.add("Sub", self.add("Mul", pixels, 2 / max(ramp.size - 1, 1)), 1.0)
+            places.append(self.add("Unsqueeze", place, [-1]))
+        grid = self.add("Concat", *places, axis=-1)
+        return x.named(self.add("GridSample", x, grid, padding_mode="border", align_corners=1))
 
     def perceptron(self, x):
         tokens = self.add("Transpose", self.add("Reshape", x, [0, 0, -1]), perm=[0, 2, 1])
@@ -325,5 +386,6 @@ FREQUENCIES = {
     **{"gate": 1, "batch_norm": 1, "instance_norm": 2, "group_norm": 1, "spelled_norm": 1, "attention": 1},
     **{"pad": 3, "cut": 1, "concat": 4, "resize": 4, "pool": 2, "shuffle": 2, "channel_shuffle": 1},
     **{"pyramid": 1, "warp": 1, "transformer": 2, "perceptron": 1},
+    **{"channel_attention": 1, "gated_unit": 1, "modulated": 1, "flow_warp": 1},
 }
 LAYERS = [getattr(Network, name) for name, count in FREQUENCIES.items() for _ in range(count)]

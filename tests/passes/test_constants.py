@@ -79,7 +79,7 @@ def test_layers_share_the_bias_that_a_mask_becomes(impasto, device, tmp_path, fi
     file = save(net, tmp_path)
     (result,) = impasto.eval(file, {"x": x}, "--device", device, "--precision", "fp16")
     np.testing.assert_allclose(result, onnx_runtime(net, x=x)[0], 1e-2)
-    assert steps_of(impasto, file) == ["select", "attention", "attention"]
+    assert steps_of(impasto, file) == ["attention", "attention"]
 
 
 def hungry(limit_side):

@@ -16,7 +16,9 @@ BOUNDS = {"fp32": 1e-4, "mixed": 1e-2, "fp16": 2e-2}
 @pytest.fixture
 def targets(device):
     """The reference device takes every fusion, and the others decline some."""
-    return [(device, precision) for precision in BOUNDS] + [("reference", "fp32")] * (device == "cpu")
+    return [(device, precision) for precision in BOUNDS] + [("reference", "fp32"), ("reference", "fp16")] * (
+        device == "cpu"
+    )
 
 
 def side_by_side(networks):

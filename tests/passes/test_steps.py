@@ -14,7 +14,10 @@ SHAPES |= {"point": (8, 8, 1, 1), "mix": (8, 16, 1, 1), "g": (8,), "gains": (8, 
 WEIGHTS = {
     **{name: RANDOM.random(shape) for name, shape in SHAPES.items()},
     "pair": [1.0, 1.0],
+    "one": 1.0,
     "two": 2.0,
+    "root": 2**0.5,
+    "matrix": RANDOM.random((8, 8)),
     "pads": [0, 0, 1, 1] * 2,
     "scales": [1.0, 1, 2, 2],
     "groups": [0, 2, -1],
@@ -27,7 +30,20 @@ CASES = {
         "c = Conv<pads = [1,1,1,1]>(a, w) n = BatchNormalization(c, g, g, g, g) s = Add(n, a) y = Relu(s)",
         ["conv 3x3 3>8 16x16", "conv 3x3 8>8 16x16, add max"],
     ),
-    "swish": ("s = Sigmoid(a) y = Mul(a, s)", ["conv 3x3 3>8 16x16, sigmoid mul"]),
+    "swish": ("s = Sigmoid(a) y = Mul(a, s)", ["conv 3x3 3>8 16x16, silu"]),
+    "mish": ("s = Softplus(a) t = Tanh(s) y = Mul(t, a)", ["conv 3x3 3>8 16x16, mish"]),
+    "gelu": (
+        "d = Div(a, root) e = Erf(d) s = Add(e, one) m = Mul(a, s) y = Div(m, two)",
+        ["conv 3x3 3>8 16x16, gelu"],
+    ),
+    "gate": (
+        "c = Conv(a, point) l, r = Split<axis = 1>(c) y = Mul(l, r)",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>4 16x16, gate"],
+    ),
+    "layer norm before a linear layer": (
+        "t = Transpose<perm = [0, 2, 3, 1]>(a) n = LayerNormalization(t, g, g) y = MatMul(n, matrix)",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16, norm"],
+    ),
     "elu": ("y = Elu(a)", ["conv 3x3 3>8 16x16, min exp sub max add"]),
     "division": ("r = Relu(a) y = Div(r, two)", ["conv 3x3 3>8 16x16, max mul"]),
     "max pool": (

@@ -21,6 +21,37 @@ TEST(Overflow, MakesABlockingCallRunAgainInFp32) {
   EXPECT_THAT(session.prepare(square(24, 0)).notes, testing::ElementsAre(HasSubstr("overflowed in fp16")));
 }
 
+/// Sixty layers, of which those in `stretches` read a million times the input.
+Model with_peaks(std::initializer_list<std::pair<int, int>> stretches) {
+  std::vector<float> factors(60, 1);
+  for (const auto& [first, last] : stretches) {
+    factors[first - 2] = factors[first - 1] = 1024;
+    factors[last] = factors[last + 1] = 1.0F / 1024;
+  }
+  return multiplier(factors);
+}
+
+TEST(Overflow, WidensOnlyTheLayersNearIt) {
+  for (const int tile_side : {0, 8}) {
+    Session session(with_peaks({{5, 5}, {30, 36}}), Device(),
+                    {.precision = Precision::Fp16, .tile_side = tile_side});
+    EXPECT_TRUE(is_filled(session.run(square(24, 0.5))[0], {1, 4, 24, 24}, 0.5));
+    const PlanInfo& plan = session.prepare(square(24, 0));
+    EXPECT_EQ(plan.precision, Precision::Fp16);
+    EXPECT_THAT(plan.notes, testing::Contains(HasSubstr("some of its layers run in fp32")));
+
+    Tensor result = filled({1, 4, 24, 24}, 0);
+    session.enqueue(square(24, 0.25), {&result, 1}).wait();
+    EXPECT_TRUE(is_filled(result, result.shape(), 0.25));
+  }
+}
+
+TEST(Overflow, InMostLayersWidensAll) {
+  Session session(with_peaks({{2, 55}}), Device(), kHalf);
+  EXPECT_TRUE(is_filled(session.run(square(24, 0.5))[0], {1, 4, 24, 24}, 0.5));
+  EXPECT_EQ(session.prepare(square(24, 0)).precision, Precision::Fp32);
+}
+
 TEST(Overflow, IsReportedByTheFenceOfItsOwnFrameAlone) {
   const Queue queue{Device()};
   Session session(up_and_down(), queue, kHalf);

@@ -33,8 +33,10 @@ constexpr Index kTaskElements = 16384;
 inline bool outgrows_caches(const View& view) { return view.count() * size_of(view.type) >= 32 << 20; }
 
 inline void raise_overflow(const Dispatch& dispatch) {
-  if (dispatch.overflow.buffer != nullptr)
-    std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address())) = 1;
+  if (dispatch.overflow.buffer == nullptr) return;
+  std::uint32_t none = 0;
+  std::atomic_ref(*reinterpret_cast<std::uint32_t*>(dispatch.overflow.address()))
+      .compare_exchange_strong(none, dispatch.tag);
 }
 
 /// Its scratch is a workspace for each thread, followed by an area that they share.

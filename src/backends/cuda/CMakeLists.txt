@@ -17,7 +17,10 @@ target_sources(impasto PRIVATE
   convolution/dot_products.cu
   convolution/fp32_convolution.cu
   convolution/half_store.cpp
+  convolution/split_halves.cpp
+  convolution/split_sources.cu
   convolution/thin_sources.cu
+  hopper/cost_model.cpp
   hopper/gemm_convolution.cpp
   hopper/gemm_shape.cpp
   hopper/kernel.cu

@@ -94,7 +94,7 @@ std::optional<Schedule> Scheduler::cut_tiles() {
 /// Gives null if a tensor is too large for the kernels.
 std::unique_ptr<Plan> Scheduler::compile(Program program) const {
   const SessionOptions& options = context_.options;
-  optimize(program, context_.backend, options.precision, options.fuse);
+  optimize(program, context_.backend, options.precision, options.fuse, context_.wide_nodes);
   if (has_huge_tensor(program)) return nullptr;
   return std::make_unique<Plan>(std::move(program), context_.weights, context_.backend, options.precision);
 }

@@ -1,5 +1,6 @@
-// Attention between channels, in three kernels: the Gram matrices of queries and keys over parts of the tokens,
-// their softmax, and its product with the values. In the first and the last, each warp works alone on one part.
+// Attention between channels, in three kernels: the Gram matrices of queries and keys over parts of the
+// tokens, their softmax, and its product with the values. In the first and the last, each warp works alone on
+// one part.
 #include "backends/cuda/attention/tiles.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
@@ -22,8 +23,8 @@ struct Arguments {
   SmallDivisor matrices;
   int parts;
   int part_tokens;
-  /// [part, matrix, query channel + 2, key channel]. The last two rows are the squared lengths of the queries and
-  /// of the keys.
+  /// [part, matrix, query channel + 2, key channel]. The last two rows are the squared lengths of the queries
+  /// and of the keys.
   float* sums;
   __half* shares;  ///< [matrix, query channel, key channel]
   OverflowFlag overflow;
@@ -33,7 +34,8 @@ constexpr int sum_count(int depth) { return (depth + 2) * depth; }
 
 /// Neighbouring warps take neighbouring heads, whose channels share cache lines.
 struct WarpPart {
-  __device__ explicit WarpPart(const Arguments& attention) : number(blockIdx.x * kWarps + threadIdx.x / kWarpSize) {
+  __device__ explicit WarpPart(const Arguments& attention)
+      : number(blockIdx.x * kWarps + threadIdx.x / kWarpSize) {
     int part = number;
     matrix = attention.matrices.split(part);
     begin = part * attention.part_tokens;
@@ -57,13 +59,15 @@ class TileRows {
 
   /// For the 16 rows from `first` on.
   __device__ int offset(int first) const {
-    return tokens_.offset(__shfl_sync(kAllLanes, first < kWarpSize ? upper_ : lower_, first + lane() % kMmaSide));
+    return tokens_.offset(
+        __shfl_sync(kAllLanes, first < kWarpSize ? upper_ : lower_, first + lane() % kMmaSide));
   }
 
   template <int Depth>
   __device__ void load(TokenTile<Depth> tile, const TokensRef& from, const OverflowFlag& overflow) const {
 #pragma unroll 1
-    for (int first = 0; first < kTileTokens; first += kMmaSide) tile.from_row(first).load(from, offset(first), overflow);
+    for (int first = 0; first < kTileTokens; first += kMmaSide)
+      tile.from_row(first).load(from, offset(first), overflow);
   }
 
  private:
@@ -110,7 +114,8 @@ __global__ void __launch_bounds__(kThreads) sum_products(const __grid_constant__
         const int side = i / kBlocks;
         const int block = i % kBlocks;
         const uint4& matrices = factors[side][block] = load_transposed_matrices(
-            (side == 0 ? queries : keys).at(token + lane() / kMmaSide * kOctet + lane() % kOctet, 2 * block + lane() / kOctet % 2));
+            (side == 0 ? queries : keys)
+                .at(token + lane() / kMmaSide * kOctet + lane() % kOctet, 2 * block + lane() / kOctet % 2));
         lengths[side][2 * block] += squared_length(matrices.x) + squared_length(matrices.z);
         lengths[side][2 * block + 1] += squared_length(matrices.y) + squared_length(matrices.w);
       }
@@ -118,7 +123,8 @@ __global__ void __launch_bounds__(kThreads) sum_products(const __grid_constant__
       for (int i = 0; i < kBlocks * kBlocks; ++i) {
         const uint4& right = factors[1][i % kBlocks];
         multiply_add(products[i / kBlocks].at[i % kBlocks * 2], factors[0][i / kBlocks], right.x, right.z);
-        multiply_add(products[i / kBlocks].at[i % kBlocks * 2 + 1], factors[0][i / kBlocks], right.y, right.w);
+        multiply_add(products[i / kBlocks].at[i % kBlocks * 2 + 1], factors[0][i / kBlocks], right.y,
+                     right.w);
       }
     }
   }
@@ -128,7 +134,9 @@ __global__ void __launch_bounds__(kThreads) sum_products(const __grid_constant__
   for (int block = 0; block < kBlocks; ++block) {
     products[block].for_each([&](const float& value, int fragment, int i) {
       if (i % 2 == 0)
-        store_vector<2>(sums + (block * kMmaSide + Fragments<Depth>::row(i)) * Depth + Fragments<Depth>::column(fragment, i), &value);
+        store_vector<2>(sums + (block * kMmaSide + Fragments<Depth>::row(i)) * Depth +
+                            Fragments<Depth>::column(fragment, i),
+                        &value);
     });
   }
 #pragma unroll
@@ -153,7 +161,8 @@ __global__ void __launch_bounds__(kBlockSize) softmax_of_sums(const __grid_const
   float totals[2 * kOwn + 1] = {};  // The products, the keys' squared lengths and the query's.
 #pragma unroll 8
   for (int part = threadIdx.x / kLanes % kGroups; part < attention.parts; part += kGroups) {
-    const float* sums = attention.sums + (std::int64_t{part} * attention.batch.count + number) * sum_count(Depth);
+    const float* sums =
+        attention.sums + (std::int64_t{part} * attention.batch.count + number) * sum_count(Depth);
 #pragma unroll
     for (int i = 0; i < kOwn; ++i) {
       totals[i] += sums[row * Depth + first + i * kLanes];
@@ -175,7 +184,8 @@ __global__ void __launch_bounds__(kBlockSize) softmax_of_sums(const __grid_const
 
   const auto length = [&](float square) { return fmaxf(sqrtf(square), attention.min_length); };
   const BatchRef& temperature = attention.temperature;
-  const float scale = load_real(temperature.data, temperature.type, BatchIndex(attention.batch, number).offset(temperature));
+  const float scale =
+      load_real(temperature.data, temperature.type, BatchIndex(attention.batch, number).offset(temperature));
   float scores[kOwn];
   float largest = -INFINITY;
 #pragma unroll
@@ -205,7 +215,8 @@ __global__ void __launch_bounds__(kThreads) mix_values(const __grid_constant__ A
   if (part.begin >= part.end) return;
 
   unsigned shares[Depth / kOctet][Depth / kOctet];  // [eight query channels, eight key channels]
-  const __half* own = attention.shares + (std::int64_t{part.matrix} * Depth + quad()) * Depth + lane() % kQuadLanes * 2;
+  const __half* own =
+      attention.shares + (std::int64_t{part.matrix} * Depth + quad()) * Depth + lane() % kQuadLanes * 2;
 #pragma unroll
   for (int i = 0; i < Depth * Depth / 64; ++i) {
     const int row = i / (Depth / kOctet);
@@ -225,7 +236,8 @@ __global__ void __launch_bounds__(kThreads) mix_values(const __grid_constant__ A
       for (int octet = 0; octet < Depth / kOctet; octet += 2) {
         const uint4 left = load_matrices(values.at(token + lane() % kMmaSide, octet + lane() / kMmaSide));
 #pragma unroll
-        for (int row = 0; row < Depth / kOctet; ++row) multiply_add(sums.at[row], left, shares[row][octet], shares[row][octet + 1]);
+        for (int row = 0; row < Depth / kOctet; ++row)
+          multiply_add(sums.at[row], left, shares[row][octet], shares[row][octet + 1]);
       }
       values.from_row(token).store(sums, attention.output, results.offset(token));
     }
@@ -233,7 +245,8 @@ __global__ void __launch_bounds__(kThreads) mix_values(const __grid_constant__ A
 }
 
 MatrixBatch batch_of(const ChannelAttention& attention) {
-  return {{&attention.output, &attention.queries, &attention.keys, &attention.values}, {{attention.temperature, 0}}};
+  return {{&attention.output, &attention.queries, &attention.keys, &attention.values},
+          {{attention.temperature, 0}}};
 }
 
 class ChannelAttentionKernel final : public CudaKernel {
@@ -251,7 +264,9 @@ class ChannelAttentionKernel final : public CudaKernel {
   }
 
   std::string name() const override { return "mma channel attention"; }
-  std::size_t scratch_bytes() const override { return sum_bytes() + sizeof(Half) * batch_.count() * depth_ * depth_; }
+  std::size_t scratch_bytes() const override {
+    return sum_bytes() + sizeof(Half) * batch_.count() * depth_ * depth_;
+  }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     constexpr int kManyParts = 16;
@@ -272,7 +287,9 @@ class ChannelAttentionKernel final : public CudaKernel {
       constexpr int kDepth = decltype(depth)::value;
       const auto launch_warps = [&](void (*kernel)(Arguments), int tiles) {
         grant_shared_memory(kernel, shared_limit_);
-        launch_kernel(kernel, {dim3(divide_up(parts_ * batch_.count(), kWarps)), kThreads, kWarps * tiles * TokenTile<kDepth>::kBytes},
+        launch_kernel(kernel,
+                      {dim3(divide_up(parts_ * batch_.count(), kWarps)), kThreads,
+                       kWarps * tiles * TokenTile<kDepth>::kBytes},
                       stream, attention);
       };
       const std::int64_t rows = std::int64_t{batch_.count()} * kDepth;
@@ -280,7 +297,8 @@ class ChannelAttentionKernel final : public CudaKernel {
       if (parts_ >= kManyParts) {
         launch_kernel(softmax_of_sums<kDepth, true>, one_thread_each(rows * kBlockSize), stream, attention);
       } else {
-        launch_kernel(softmax_of_sums<kDepth, false>, one_thread_each(rows * std::min(kDepth, kWarpSize)), stream, attention);
+        launch_kernel(softmax_of_sums<kDepth, false>, one_thread_each(rows * std::min(kDepth, kWarpSize)),
+                      stream, attention);
       }
       launch_warps(mix_values<kDepth>, 1);
     });
@@ -302,7 +320,8 @@ class ChannelAttentionKernel final : public CudaKernel {
 bool fits_attention_kernel(const ChannelAttention& attention) {
   constexpr int kMaxMatrices = 1 << 24;
   const MatrixBatch batch = batch_of(attention);
-  return attention.queries.shape.back() <= kDeepest && batch.fits_kernels() && element_count(batch.shape()) <= kMaxMatrices;
+  return attention.queries.shape.back() <= kDeepest && batch.fits_kernels() &&
+         element_count(batch.shape()) <= kMaxMatrices;
 }
 
 std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu) {

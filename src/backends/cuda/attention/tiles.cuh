@@ -42,7 +42,8 @@ class TokenRows {
   /// The row of the view that holds a token, or a negative one. Its load is waited for only by `offset`.
   __device__ int row(int token) const {
     int row = token < ref_.rows ? token : -1;
-    if (row >= 0 && ref_.indices.data != nullptr) row = *element<int>(ref_.indices.data, first_index_ + token);
+    if (row >= 0 && ref_.indices.data != nullptr)
+      row = *element<int>(ref_.indices.data, first_index_ + token);
     return row;
   }
   __device__ int offset(int row) const { return row < 0 ? kNoToken : first_ + row * ref_.row_stride; }
@@ -60,7 +61,9 @@ struct Fragments {
   static constexpr int kCount = Columns / kOctet;
 
   __device__ static int row(int i) { return quad() + i / 2 * kOctet; }
-  __device__ static int column(int fragment, int i) { return fragment * kOctet + lane() % kQuadLanes * 2 + i % 2; }
+  __device__ static int column(int fragment, int i) {
+    return fragment * kOctet + lane() % kQuadLanes * 2 + i % 2;
+  }
 
   /// Calls `function(value, fragment, i)`.
   template <class Function>
@@ -75,14 +78,16 @@ struct Fragments {
   float at[kCount][4] = {};
 };
 
-/// Rows of `Depth` halves in shared memory, an odd number of octets apart so that they fall into all banks. A warp
-/// moves 16 of them at a time. Each lane `l` then brings the `offset` of the row `l % 16`.
+/// Rows of `Depth` halves in shared memory, an odd number of octets apart so that they fall into all banks. A
+/// warp moves 16 of them at a time. Each lane `l` then brings the `offset` of the row `l % 16`.
 template <int Depth>
 struct TokenTile {
   static constexpr int kRowBytes = (Depth / kOctet + 1) * kOctetBytes;
   static constexpr int kBytes = kTileTokens * kRowBytes;
 
-  __device__ SharedAddress at(int row, int octet) const { return first + row * kRowBytes + octet * kOctetBytes; }
+  __device__ SharedAddress at(int row, int octet) const {
+    return first + row * kRowBytes + octet * kOctetBytes;
+  }
   __device__ TokenTile from_row(int row) const { return {at(row, 0)}; }
 
   /// With zeros outside the matrix. They are ready once the copies are, and after a barrier.
@@ -93,7 +98,8 @@ struct TokenTile {
       });
     }
     if (has_runs(from, 2))
-      return for_each_run<2>(from, offset, [](SharedAddress to, const __half* run, bool exists) { copy_pair(to, run, exists); });
+      return for_each_run<2>(
+          from, offset, [](SharedAddress to, const __half* run, bool exists) { copy_pair(to, run, exists); });
 #pragma unroll 1
     for (int index = lane(); index < kMmaSide * Depth / kOctet; index += kWarpSize) {
       const int row = index / (Depth / kOctet);
@@ -114,15 +120,19 @@ struct TokenTile {
   /// Halves go through these rows, which the warp no longer needs, so that each store fills whole sectors.
   __device__ void store(Fragments<Depth>& values, const TokensRef& to, int offset) const {
     if (!has_runs(to, 2)) {
-      const int starts[] = {__shfl_sync(kAllLanes, offset, values.row(0)), __shfl_sync(kAllLanes, offset, values.row(2))};
+      const int starts[] = {__shfl_sync(kAllLanes, offset, values.row(0)),
+                            __shfl_sync(kAllLanes, offset, values.row(2))};
       return values.for_each([&](float value, int fragment, int i) {
         const int column = values.column(fragment, i);
-        if (starts[i / 2] != kNoToken && column < to.columns) store_real(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
+        if (starts[i / 2] != kNoToken && column < to.columns)
+          store_real(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
       });
     }
     __syncwarp();
     values.for_each([&](const float& value, int fragment, int i) {
-      if (i % 2 == 0) store_word(at(values.row(i), 0) + values.column(fragment, i) * sizeof(__half), bits_of(__floats2half2_rn(value, (&value)[1])));
+      if (i % 2 == 0)
+        store_word(at(values.row(i), 0) + values.column(fragment, i) * sizeof(__half),
+                   bits_of(__floats2half2_rn(value, (&value)[1])));
     });
     __syncwarp();
     if (has_runs(to, kOctet)) {
@@ -140,10 +150,12 @@ struct TokenTile {
   SharedAddress first;
 
  private:
-  __device__ static bool has_runs(const TokensRef& tokens, int run) { return tokens.type == DataType::Float16 && tokens.run >= run; }
+  __device__ static bool has_runs(const TokensRef& tokens, int run) {
+    return tokens.type == DataType::Float16 && tokens.run >= run;
+  }
 
-  /// Calls `function(place here, place in the matrix, whether that exists)`. Neighbouring lanes take neighbouring
-  /// runs, so a warp moves whole rows.
+  /// Calls `function(place here, place in the matrix, whether that exists)`. Neighbouring lanes take
+  /// neighbouring runs, so a warp moves whole rows.
   template <int Run, class Function>
   __device__ void for_each_run(const TokensRef& tokens, int offset, Function function) const {
     constexpr unsigned kRowRuns = Depth / Run;
@@ -153,7 +165,8 @@ struct TokenTile {
       const int column = (index % kRowRuns + lane() % kRowRuns) * Run;
       const int start = __shfl_sync(kAllLanes, offset, row);
       const bool exists = start != kNoToken && column < tokens.columns;
-      function(at(row, 0) + column * sizeof(__half), element<__half>(tokens.data, exists ? start + column : 0), exists);
+      function(at(row, 0) + column * sizeof(__half),
+               element<__half>(tokens.data, exists ? start + column : 0), exists);
     }
   }
 };

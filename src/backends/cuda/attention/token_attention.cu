@@ -1,6 +1,6 @@
-// Flash attention on the tensor cores. A block has a tile of queries, 16 for each warp, and goes through the keys
-// a tile at a time. The scores stay in registers, under an online softmax. Where blocks are few, each has several
-// warpgroups, which split the keys.
+// Flash attention on the tensor cores. A block has a tile of queries, 16 for each warp, and goes through the
+// keys a tile at a time. The scores stay in registers, under an online softmax. Where blocks are few, each
+// has several warpgroups, which split the keys.
 #include <utility>
 
 #include "backends/cuda/attention/tiles.cuh"
@@ -52,7 +52,8 @@ __device__ Scores score(TokenTile<Depth> queries, TokenTile<Depth> keys) {
     const uint4 left = load_matrices(queries.at(lane() % kMmaSide, octet + lane() / kMmaSide));
 #pragma unroll
     for (int key = 0; key < kTileTokens; key += kMmaSide) {
-      const uint4 right = load_matrices(keys.at(key + lane() / kMmaSide * kOctet + lane() % kOctet, octet + lane() / kOctet % 2));
+      const uint4 right = load_matrices(
+          keys.at(key + lane() / kMmaSide * kOctet + lane() % kOctet, octet + lane() / kOctet % 2));
       multiply_add(scores.at[key / kOctet], left, right.x, right.y);
       multiply_add(scores.at[key / kOctet + 1], left, right.z, right.w);
     }
@@ -68,13 +69,16 @@ __device__ const Stored* bias_row(const MatricesRef& bias, int first, int query)
 /// A thread's part of a tile of biases in fp16, which is on its way while the scores are computed.
 class HalfBiases {
  public:
-  __device__ static bool serves(const MatricesRef& bias) { return bias.type == DataType::Float16 && bias.run == kOctet; }
+  __device__ static bool serves(const MatricesRef& bias) {
+    return bias.type == DataType::Float16 && bias.run == kOctet;
+  }
 
   __device__ void load(const MatricesRef& bias, int first, int first_query, int keys) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const int key = min(KeyOrder::key_of(i % 2 * 4, 0), keys - kOctet);
-      runs_[i] = *reinterpret_cast<const Run*>(bias_row<__half>(bias, first + key, first_query + Scores::row(i)));
+      runs_[i] =
+          *reinterpret_cast<const Run*>(bias_row<__half>(bias, first + key, first_query + Scores::row(i)));
     }
   }
 
@@ -93,7 +97,8 @@ __device__ void add_bias(const MatricesRef& bias, int first, int first_query, in
   const auto row = [&](int i) { return bias_row<Stored>(bias, first, first_query + Scores::row(i)); };
   if (bias.run < kOctet) {
     return scores.for_each([&](float& score, int fragment, int i) {
-      score += device_convert<float>(row(i)[min(KeyOrder::key_of(fragment, i), keys - 1) * bias.column_stride]);
+      score +=
+          device_convert<float>(row(i)[min(KeyOrder::key_of(fragment, i), keys - 1) * bias.column_stride]);
     });
   }
 #pragma unroll
@@ -126,7 +131,8 @@ class Blend {
       multiply_add(totals_, left, kOnes, kOnes);
 #pragma unroll
       for (int octet = 0; octet < Depth / kOctet; octet += 2) {
-        const uint4 right = load_transposed_matrices(values.at(key + lane() % kMmaSide, octet + lane() / kMmaSide));
+        const uint4 right =
+            load_transposed_matrices(values.at(key + lane() % kMmaSide, octet + lane() / kMmaSide));
         multiply_add(sums_.at[octet], left, right.x, right.y);
         multiply_add(sums_.at[octet + 1], left, right.z, right.w);
       }
@@ -135,13 +141,17 @@ class Blend {
 
   /// Leaves its state where `merge` finds it: a word for each thread in turn.
   __device__ void hand_over(SharedAddress to) {
-    const auto put = [&](float value) { store_word(std::exchange(to, to + kTeamThreads * sizeof(float)), __float_as_uint(value)); };
+    const auto put = [&](float value) {
+      store_word(std::exchange(to, to + kTeamThreads * sizeof(float)), __float_as_uint(value));
+    };
     for (const float value : {largest_[0], largest_[1], totals_[0], totals_[2]}) put(value);
     sums_.for_each([&](float sum, int, int) { put(sum); });
   }
 
   __device__ void merge(SharedAddress from, float scale) {
-    const auto take = [&] { return __uint_as_float(load_word(std::exchange(from, from + kTeamThreads * sizeof(float)))); };
+    const auto take = [&] {
+      return __uint_as_float(load_word(std::exchange(from, from + kTeamThreads * sizeof(float))));
+    };
     const float theirs[] = {take(), take()};
     float own_shares[2];
     float their_shares[2];
@@ -151,12 +161,14 @@ class Blend {
       their_shares[query] = fast_exp2((theirs[query] - base(query)) * (scale * kLog2OfE));
       totals_[2 * query] += take() * their_shares[query];
     }
-    sums_.for_each([&](float& sum, int, int i) { sum = sum * own_shares[i / 2] + take() * their_shares[i / 2]; });
+    sums_.for_each(
+        [&](float& sum, int, int i) { sum = sum * own_shares[i / 2] + take() * their_shares[i / 2]; });
   }
 
   __device__ Fragments<Depth>& results(bool zeroes_nan) {
     const float shares[] = {__fdividef(1, totals_[0]), __fdividef(1, totals_[2])};
-    sums_.for_each([&](float& sum, int, int i) { sum = zeroes_nan && !(totals_[i & 2] > 0) ? 0 : sum * shares[i / 2]; });
+    sums_.for_each(
+        [&](float& sum, int, int i) { sum = zeroes_nan && !(totals_[i & 2] > 0) ? 0 : sum * shares[i / 2]; });
     return sums_;
   }
 
@@ -174,15 +186,18 @@ class Blend {
 
   __device__ void turn_into_weights(Scores& scores, float scale) {
     float largest[2][2] = {{-INFINITY, -INFINITY}, {-INFINITY, -INFINITY}};
-    scores.for_each([&](float score, int, int i) { largest[i / 2][i % 2] = fmaxf(largest[i / 2][i % 2], score); });
+    scores.for_each(
+        [&](float score, int, int i) { largest[i / 2][i % 2] = fmaxf(largest[i / 2][i % 2], score); });
     float fading[2];
 #pragma unroll
     for (int query = 0; query < 2; ++query) {
       const auto larger = [](float a, float b) { return fmaxf(a, b); };
-      fading[query] = raise(query, warp_reduce<kQuadLanes>(larger(largest[query][0], largest[query][1]), larger), scale);
+      fading[query] =
+          raise(query, warp_reduce<kQuadLanes>(larger(largest[query][0], largest[query][1]), larger), scale);
     }
     sums_.for_each([&](float& sum, int, int i) { sum *= fading[i / 2]; });
-    scores.for_each([&](float& score, int, int i) { score = fast_exp2((score - base(i / 2)) * (scale * kLog2OfE)); });
+    scores.for_each(
+        [&](float& score, int, int i) { score = fast_exp2((score - base(i / 2)) * (scale * kLog2OfE)); });
   }
 
   Fragments<Depth> sums_;
@@ -191,15 +206,20 @@ class Blend {
 };
 
 /// As many warpgroups as a multiprocessor has registers for.
-constexpr int max_warpgroups(int depth, int query_tiles) { return depth * query_tiles <= 32 ? 4 : depth * query_tiles <= 64 ? 3 : 2; }
+constexpr int max_warpgroups(int depth, int query_tiles) {
+  return depth * query_tiles <= 32 ? 4 : depth * query_tiles <= 64 ? 3 : 2;
+}
 
 /// A warpgroup's shared memory holds its `QueryTiles` and then one or two stages of keys and values.
 template <int Depth, int QueryTiles>
-__global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThreads, 1) attend(const __grid_constant__ Arguments attention) {
+__global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThreads, 1)
+    attend(const __grid_constant__ Arguments attention) {
   extern __shared__ __align__(16) std::byte shared[];
   using Tile = TokenTile<Depth>;
   const int warpgroup = uniform(threadIdx.x / kTeamThreads);
-  const auto memory_of = [&](int owner) { return shared_address(shared) + owner * attention.tiles * Tile::kBytes; };
+  const auto memory_of = [&](int owner) {
+    return shared_address(shared) + owner * attention.tiles * Tile::kBytes;
+  };
   const auto tile = [&](int index) { return Tile{memory_of(warpgroup) + index * Tile::kBytes}; };
   const int first_row = team_warp() * kMmaSide;
   const int own_row = first_row + lane() % kMmaSide;
@@ -225,9 +245,11 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
     output_rows[i] = output.row(top + i * kTileTokens + own_row);
   }
   const BatchRef& flags = attention.mask_flags;
-  const bool skips_mask = flags.data != nullptr && load_real(flags.data, flags.type, matrix.offset(flags)) == 0;
+  const bool skips_mask =
+      flags.data != nullptr && load_real(flags.data, flags.type, matrix.offset(flags)) == 0;
 #pragma unroll
-  for (int i = 0; i < QueryTiles; ++i) tile(i).from_row(first_row).load(attention.queries, queries.offset(query_rows[i]), attention.overflow);
+  for (int i = 0; i < QueryTiles; ++i)
+    tile(i).from_row(first_row).load(attention.queries, queries.offset(query_rows[i]), attention.overflow);
 
   const int bias_count = attention.bias_count - (skips_mask ? 1 : 0);
   const int early_biases = bias_count > 0 && HalfBiases::serves(attention.biases[0]) ? 1 : 0;
@@ -245,8 +267,12 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
       synchronize_team(warpgroup);
     }
     if (next_key < attention.keys.rows) {
-      tile(QueryTiles + 2 - 2 * stage).from_row(first_row).load(attention.keys, keys.offset(key_row), attention.overflow);
-      tile(QueryTiles + 3 - 2 * stage).from_row(first_row).load(attention.values, values.offset(value_row), attention.overflow);
+      tile(QueryTiles + 2 - 2 * stage)
+          .from_row(first_row)
+          .load(attention.keys, keys.offset(key_row), attention.overflow);
+      tile(QueryTiles + 3 - 2 * stage)
+          .from_row(first_row)
+          .load(attention.values, values.offset(value_row), attention.overflow);
       commit_copies();
       key_row = keys.row(next_key + key_step + KeyOrder::key_in(own_row));
       value_row = values.row(next_key + key_step + KeyOrder::key_in(own_row));
@@ -260,16 +286,22 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
       HalfBiases early;
       if (early_biases > 0) early.load(attention.biases[0], first_bias + first_key, first_query, left);
       Scores scores = score(tile(part).from_row(first_row), tile(QueryTiles + 2 * stage));
-      if (scales_first) scores.for_each([&](float& score, int fragment, int i) { score = score * attention.scale + early.at(fragment, i); });
+      if (scales_first)
+        scores.for_each([&](float& score, int fragment, int i) {
+          score = score * attention.scale + early.at(fragment, i);
+        });
 #pragma unroll 1
       for (int index = early_biases; index < bias_count; ++index) {
         const MatricesRef& bias = attention.biases[index];
         with_real_type(bias.type, [&](auto zero) {
-          add_bias<decltype(zero)>(bias, matrix.offset(bias) + first_key * bias.column_stride, first_query, left, scores);
+          add_bias<decltype(zero)>(bias, matrix.offset(bias) + first_key * bias.column_stride, first_query,
+                                   left, scores);
         });
       }
       if (left < kTileTokens)
-        scores.for_each([&](float& score, int fragment, int i) { score = KeyOrder::key_of(fragment, i) < left ? score : -INFINITY; });
+        scores.for_each([&](float& score, int fragment, int i) {
+          score = KeyOrder::key_of(fragment, i) < left ? score : -INFINITY;
+        });
       blends[part].add(scores, later_scale, tile(QueryTiles + 1 + 2 * stage));
     }
   }
@@ -281,11 +313,13 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
     __syncthreads();
     if (warpgroup > 0) return;
 #pragma unroll 1
-    for (int other = 1; other * kTileTokens < key_step; ++other) blends[0].merge(state_of(other), later_scale);
+    for (int other = 1; other * kTileTokens < key_step; ++other)
+      blends[0].merge(state_of(other), later_scale);
   }
 #pragma unroll
   for (int i = 0; i < QueryTiles; ++i)
-    tile(i).from_row(first_row).store(blends[i].results(attention.zeroes_nan), attention.output, output.offset(output_rows[i]));
+    tile(i).from_row(first_row).store(blends[i].results(attention.zeroes_nan), attention.output,
+                                      output.offset(output_rows[i]));
 }
 
 int depth_of(const Attention& attention) {
@@ -301,35 +335,40 @@ MatrixBatch batch_of(const Attention& attention) {
 
 class AttentionKernel final : public CudaKernel {
  public:
-  AttentionKernel(const Attention& attention, const Gpu& gpu) : attention_(attention), shared_limit_(gpu.shared_bytes), multiprocessors_(gpu.multiprocessors) {}
+  AttentionKernel(const Attention& attention, const Gpu& gpu)
+      : attention_(attention), shared_limit_(gpu.shared_bytes), multiprocessors_(gpu.multiprocessors) {}
 
   std::string name() const override { return "mma attention"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const MatrixBatch batch = batch_of(attention_);
-    Arguments attention{BatchSpace(batch),
-                        {},
- 0,
-                        batch.tokens(dispatch, attention_.output),
-                        batch.tokens(dispatch, attention_.queries),
-                        batch.tokens(dispatch, attention_.keys),
-                        batch.tokens(dispatch, attention_.values),
-                        {},
-                        static_cast<int>(attention_.biases.size()),
-                        attention_.mask_flags ? batch.first_elements(dispatch, *attention_.mask_flags) : BatchRef{},
-                        attention_.scale,
-                        attention_.zeroes_nan,
-                        OverflowFlag(dispatch)};
-    std::ranges::transform(attention_.biases, attention.biases, [&](const View& bias) { return batch.matrices(dispatch, bias); });
-    with_constant<16, 32, 64, kDeepest>(std::max(std::bit_ceil<unsigned>(depth_of(attention_)), 16U), [&](auto depth) {
-      constexpr int kDepth = decltype(depth)::value;
-      // Two tiles of queries share the loads of the keys, which bound shallow heads.
-      if constexpr (kDepth <= 32) {
-        const int tiles = divide_up(attention.queries.rows, kTileTokens);
-        if (tiles % 2 == 0 && attention.batch.count * tiles >= 8 * multiprocessors_) return launch_as<kDepth, 2>(attention, stream);
-      }
-      launch_as<kDepth, 1>(attention, stream);
-    });
+    Arguments attention{
+        BatchSpace(batch),
+        {},
+        0,
+        batch.tokens(dispatch, attention_.output),
+        batch.tokens(dispatch, attention_.queries),
+        batch.tokens(dispatch, attention_.keys),
+        batch.tokens(dispatch, attention_.values),
+        {},
+        static_cast<int>(attention_.biases.size()),
+        attention_.mask_flags ? batch.first_elements(dispatch, *attention_.mask_flags) : BatchRef{},
+        attention_.scale,
+        attention_.zeroes_nan,
+        OverflowFlag(dispatch)};
+    std::ranges::transform(attention_.biases, attention.biases,
+                           [&](const View& bias) { return batch.matrices(dispatch, bias); });
+    with_constant<16, 32, 64, kDeepest>(
+        std::max(std::bit_ceil<unsigned>(depth_of(attention_)), 16U), [&](auto depth) {
+          constexpr int kDepth = decltype(depth)::value;
+          // Two tiles of queries share the loads of the keys, which bound shallow heads.
+          if constexpr (kDepth <= 32) {
+            const int tiles = divide_up(attention.queries.rows, kTileTokens);
+            if (tiles % 2 == 0 && attention.batch.count * tiles >= 8 * multiprocessors_)
+              return launch_as<kDepth, 2>(attention, stream);
+          }
+          launch_as<kDepth, 1>(attention, stream);
+        });
   }
 
  private:
@@ -341,9 +380,12 @@ class AttentionKernel final : public CudaKernel {
     const int blocks = attention.batch.count * attention.query_blocks.value;
     const int bytes = attention.tiles * TokenTile<Depth>::kBytes;
     constexpr int kMost = max_warpgroups(Depth, QueryTiles);
-    const int splits = QueryTiles > 1 ? 1 : std::max(1, std::min({kMost * multiprocessors_ / blocks, kMost, key_tiles / 2, shared_limit_ / bytes}));
+    const int splits = QueryTiles > 1 ? 1
+                                      : std::max(1, std::min({kMost * multiprocessors_ / blocks, kMost,
+                                                              key_tiles / 2, shared_limit_ / bytes}));
     grant_shared_memory(attend<Depth, QueryTiles>, shared_limit_);
-    launch_kernel(attend<Depth, QueryTiles>, {dim3(blocks), splits * kTeamThreads, splits * bytes}, stream, attention);
+    launch_kernel(attend<Depth, QueryTiles>, {dim3(blocks), splits * kTeamThreads, splits * bytes}, stream,
+                  attention);
   }
 
   Attention attention_;

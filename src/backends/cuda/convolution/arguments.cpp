@@ -32,7 +32,8 @@ LoadArguments::LoadArguments(const Dispatch& dispatch, const Convolution& conv)
 }
 
 StoreArguments::StoreArguments(const Dispatch& dispatch, const Convolution& conv)
-    : epilogue(to_chain(conv.epilogue, FirstInput::InRegister).value()),
+    : sum_factor(conv.sum_factor ? dispatch.address<float>(*conv.sum_factor) : nullptr),
+      epilogue(to_chain(conv.epilogue, FirstInput::InRegister).value()),
       output(dispatch, conv.output),
       overflow(dispatch),
       rows(static_cast<int>(conv.result_rows())),

@@ -7,7 +7,7 @@
 namespace impasto::cuda {
 
 constexpr int kMaxSources = 8;
-constexpr int kMaxOperands = 4;
+constexpr int kMaxOperands = 6;
 
 struct UpsampledRef : ImageRef {
   /// For a position in the upsampled image.
@@ -56,6 +56,7 @@ struct StoreArguments {
   StoreArguments() = default;
   StoreArguments(const Dispatch& dispatch, const Convolution& conv);
 
+  const float* sum_factor = nullptr;
   Links<float> epilogue;  ///< Its input `i + 1` is `operands[i]`.
   UpsampledRef operands[kMaxOperands];
   ImageRef output;

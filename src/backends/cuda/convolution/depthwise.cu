@@ -58,7 +58,8 @@ __device__ PixelLine line_of(const Loads& conv, int thread, int result_rows) {
 }
 
 template <class Stored, int Taps, int Stride>
-__device__ void convolve_line(const Loads& conv, const PixelLine& line, int channel, float (&sums)[kPixels][kWidth]) {
+__device__ void convolve_line(const Loads& conv, const PixelLine& line, int channel,
+                              float (&sums)[kPixels][kWidth]) {
   using Packed = Vector<unsigned, kWidth * sizeof(Stored) / 4>;
   constexpr int kInputs = (kPixels - 1) * Stride + Taps;
 #pragma unroll
@@ -72,9 +73,11 @@ __device__ void convolve_line(const Loads& conv, const PixelLine& line, int chan
 
 #pragma unroll 1
   for (int tap_column = 0; tap_column < conv.column_taps; ++tap_column) {
-    const int column = line.column * conv.columns.stride + conv.columns.origin + tap_column * conv.columns.dilation;
+    const int column =
+        line.column * conv.columns.stride + conv.columns.origin + tap_column * conv.columns.dilation;
     if (static_cast<unsigned>(column) >= conv.columns.extent) continue;
-    const Stored* from = reinterpret_cast<const Stored*>(conv.input.data) + conv.input.offset(line.image, top, column) + channel;
+    const Stored* from = reinterpret_cast<const Stored*>(conv.input.data) +
+                         conv.input.offset(line.image, top, column) + channel;
     Packed inputs[kInputs] = {};
 #pragma unroll
     for (int i = 0; i < kInputs; ++i) {
@@ -92,7 +95,8 @@ __device__ void convolve_line(const Loads& conv, const PixelLine& line, int chan
         if constexpr (std::is_same_v<Stored, float>) {
           values[c] = __uint_as_float(inputs[i].at[c]);
         } else {
-          values[c] = c % 2 == 0 ? __low2float(as_pair(inputs[i].at[c / 2])) : __high2float(as_pair(inputs[i].at[c / 2]));
+          values[c] = c % 2 == 0 ? __low2float(as_pair(inputs[i].at[c / 2]))
+                                 : __high2float(as_pair(inputs[i].at[c / 2]));
         }
       }
 #pragma unroll
@@ -105,9 +109,10 @@ __device__ void convolve_line(const Loads& conv, const PixelLine& line, int chan
   }
 }
 
-/// Nine terms are few enough to add up in fp16, which takes a third of the instructions. The weights are rounded
-/// here, and one that overflows shows in the result.
-__device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int channel, HalfVectors<kPixels, kWidth / 2>& results) {
+/// Nine terms are few enough to add up in fp16, which takes a third of the instructions. The weights are
+/// rounded here, and one that overflows shows in the result.
+__device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int channel,
+                             HalfVectors<kPixels, kWidth / 2>& results) {
   constexpr int kTaps = 3;
   constexpr int kInputs = kPixels + kTaps - 1;
   const auto pairs_at = [&](const float* from, __half2(&pairs)[2]) {
@@ -124,8 +129,10 @@ __device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int chann
   for (int i = 0; i < kInputs * kTaps; ++i) {
     const int down = i / kTaps * conv.rows.dilation;
     const int across = i % kTaps * conv.columns.dilation;
-    if (static_cast<unsigned>(top + down) < conv.rows.extent && static_cast<unsigned>(left + across) < conv.columns.extent)
-      inputs[i / kTaps][i % kTaps] = *reinterpret_cast<const uint2*>(element<__half>(conv.input.data, first + conv.input.offset(0, down, across)));
+    if (static_cast<unsigned>(top + down) < conv.rows.extent &&
+        static_cast<unsigned>(left + across) < conv.columns.extent)
+      inputs[i / kTaps][i % kTaps] = *reinterpret_cast<const uint2*>(
+          element<__half>(conv.input.data, first + conv.input.offset(0, down, across)));
   }
 
   __half2 sums[kPixels][2] = {};
@@ -143,11 +150,13 @@ __device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int chann
   pairs_at(conv.bias, factors);
 #pragma unroll
   for (int pixel = 0; pixel < kPixels; ++pixel)
-    results.set(pixel, {bits_of(__hadd2(sums[pixel][0], factors[0])), bits_of(__hadd2(sums[pixel][1], factors[1]))});
+    results.set(pixel,
+                {bits_of(__hadd2(sums[pixel][0], factors[0])), bits_of(__hadd2(sums[pixel][1], factors[1]))});
 }
 
 template <int Taps, int Stride, bool Is3x3>
-__global__ void __launch_bounds__(kThreads, 4) depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
+__global__ void __launch_bounds__(kThreads, 4)
+    depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
   const Loads& conv = arguments.loads;
   const HalfStore& store = arguments.store;
   release_next_kernel();
@@ -166,18 +175,20 @@ __global__ void __launch_bounds__(kThreads, 4) depthwise_halves(const __grid_con
     if constexpr (Is3x3) {
       convolve_3x3(conv, line, channel, values);
     } else {
-    float sums[kPixels][kWidth];
-    convolve_line<__half, Taps, Stride>(conv, line, channel, sums);
+      float sums[kPixels][kWidth];
+      convolve_line<__half, Taps, Stride>(conv, line, channel, sums);
 #pragma unroll
-    for (int i = 0; i < kPixels; ++i)
-      values.set(i, {bits_of(__floats2half2_rn(sums[i][0], sums[i][1])), bits_of(__floats2half2_rn(sums[i][2], sums[i][3]))});
-}
+      for (int i = 0; i < kPixels; ++i)
+        values.set(i, {bits_of(__floats2half2_rn(sums[i][0], sums[i][1])),
+                       bits_of(__floats2half2_rn(sums[i][2], sums[i][3]))});
+    }
   }
   values.finish(store, line, others);
 }
 
 template <int Taps, int Stride>
-__global__ void __launch_bounds__(kThreads) depthwise_floats(const __grid_constant__ Arguments<StoreArguments> arguments) {
+__global__ void __launch_bounds__(kThreads)
+    depthwise_floats(const __grid_constant__ Arguments<StoreArguments> arguments) {
   const Loads& conv = arguments.loads;
   release_next_kernel();
   const int thread = conv.first_thread + blockIdx.x * kThreads + threadIdx.x;
@@ -202,7 +213,8 @@ class DepthwiseConvolution final : public CudaKernel {
  public:
   DepthwiseConvolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context)
       : conv_(conv),
-        weights_(conv, DataType::Float32, "cuda depthwise " + std::to_string(gpu.index), context.weights, pack),
+        weights_(conv, DataType::Float32, "cuda depthwise " + std::to_string(gpu.index), context.weights,
+                 pack),
         bias_(upload(conv.bias)) {}
 
   std::string name() const override { return "depthwise"; }
@@ -240,7 +252,8 @@ class DepthwiseConvolution final : public CudaKernel {
         constexpr int kStride = decltype(stride)::value;
         constexpr bool kHasPairs = kTaps == 3 && kStride == 1;
         if (input.type == DataType::Float16) {
-          return launch_kernel(conv_.columns.taps == 3 ? depthwise_halves<kTaps, kStride, kHasPairs> : depthwise_halves<kTaps, kStride, false>,
+          return launch_kernel(conv_.columns.taps == 3 ? depthwise_halves<kTaps, kStride, kHasPairs>
+                                                       : depthwise_halves<kTaps, kStride, false>,
                                shape, next, {loads, {dispatch, conv_}});
         }
         StoreArguments store(dispatch, conv_);
@@ -267,8 +280,8 @@ class DepthwiseConvolution final : public CudaKernel {
 
   Shape thread_shape() const {
     const int dilation = conv_.rows.dilation;
-    return {conv_.output.shape[Batch], divide_up(conv_.result_rows(), kPixels * dilation), dilation, conv_.result_columns(),
-            conv_.output_channels() / kWidth};
+    return {conv_.output.shape[Batch], divide_up(conv_.result_rows(), kPixels * dilation), dilation,
+            conv_.result_columns(), conv_.output_channels() / kWidth};
   }
   std::int64_t block_count() const { return divide_up(element_count(thread_shape()), kThreads); }
 
@@ -284,17 +297,21 @@ bool fits_depthwise(const Convolution& conv) {
   const ConvolutionSource& source = conv.sources[0];
   const Window& rows = conv.rows;
   const bool has_window = (rows.taps == 3 || rows.taps == 5 || rows.taps == 7) &&
-                          (rows.stride == 1 || (rows.stride == 2 && rows.dilation == 1)) && conv.phases() == 1;
+                          (rows.stride == 1 || (rows.stride == 2 && rows.dilation == 1)) &&
+                          conv.phases() == 1;
   const bool has_store = source.view.type == DataType::Float16 ? fits_half_store(conv, kWidth)
                                                                : !conv.gate && !conv.max_pool && !conv.norm;
-  const std::int64_t reach = std::max(source.rows(), conv.result_rows()) + std::int64_t{4} * kPixels * rows.dilation;
+  const std::int64_t reach =
+      std::max(source.rows(), conv.result_rows()) + std::int64_t{4} * kPixels * rows.dilation;
   return conv.groups == conv.input_channels() && conv.groups == conv.filter_channels() &&
          conv.output_channels() % kWidth == 0 && has_window && conv.border == Border::Constant &&
          source.upsample == 1 && !source.is_transformed() && has_vectors(source.view, kWidth) && has_store &&
-         conv.output.shape[Batch] * reach * std::max(std::abs(source.view.strides[Row]), source.columns()) < kMaxElements;
+         conv.output.shape[Batch] * reach * std::max(std::abs(source.view.strides[Row]), source.columns()) <
+             kMaxElements;
 }
 
-std::unique_ptr<CudaKernel> make_depthwise(const Convolution& conv, const Gpu& gpu, const CompileContext& context) {
+std::unique_ptr<CudaKernel> make_depthwise(const Convolution& conv, const Gpu& gpu,
+                                           const CompileContext& context) {
   return std::make_unique<DepthwiseConvolution>(conv, gpu, context);
 }
 

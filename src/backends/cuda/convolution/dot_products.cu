@@ -38,7 +38,8 @@ __global__ void __launch_bounds__(kBlockSize) dot_products(const __grid_constant
   const int row = pixel / conv.store.columns % conv.store.rows;
   const int image = pixel / conv.store.columns / conv.store.rows;
   const int vectors = conv.rows.taps * conv.columns.taps * conv.tap_vectors.value;
-  const Weight* weights = reinterpret_cast<const Weight*>(conv.weights) + std::int64_t{channel} * vectors * Width;
+  const Weight* weights =
+      reinterpret_cast<const Weight*>(conv.weights) + std::int64_t{channel} * vectors * Width;
   const int lane = threadIdx.x % kWarpSize;
   const float bias = conv.bias[channel];
   for (int vector = lane; vector < vectors; vector += kWarpSize) prefetch(weights + vector * Width);
@@ -49,12 +50,16 @@ __global__ void __launch_bounds__(kBlockSize) dot_products(const __grid_constant
   for (int vector = lane; vector < vectors; vector += kWarpSize) {
     int tap = vector;
     const int input = conv.tap_vectors.split(tap) * Width;
-    const int x = column * conv.columns.stride + conv.columns.origin + conv.column_taps.split(tap) * conv.columns.dilation;
+    const int x = column * conv.columns.stride + conv.columns.origin +
+                  conv.column_taps.split(tap) * conv.columns.dilation;
     const int y = row * conv.rows.stride + conv.rows.origin + tap * conv.rows.dilation;
-    const bool exists = static_cast<unsigned>(x) < conv.load.columns && static_cast<unsigned>(y) < conv.load.rows;
+    const bool exists =
+        static_cast<unsigned>(x) < conv.load.columns && static_cast<unsigned>(y) < conv.load.rows;
     float values[Width];
     float factors[Width];
-    load_vector<Width>(reinterpret_cast<const Input*>(source.data) + source.offset(image, exists ? y : 0, exists ? x : 0, input), values);
+    load_vector<Width>(reinterpret_cast<const Input*>(source.data) +
+                           source.offset(image, exists ? y : 0, exists ? x : 0, input),
+                       values);
     load_vector<Width>(weights + vector * Width, factors);
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
@@ -71,7 +76,8 @@ class DotProducts final : public CudaKernel {
   DotProducts(const Convolution& conv, const Gpu& gpu, const CompileContext& context)
       : conv_(conv),
         weight_type_(context.precision == Precision::Fp32 ? DataType::Float32 : DataType::Float16),
-        weights_(conv, weight_type_, "cuda rows " + std::to_string(gpu.index) + " " + std::to_string(size_of(weight_type_)),
+        weights_(conv, weight_type_,
+                 "cuda rows " + std::to_string(gpu.index) + " " + std::to_string(size_of(weight_type_)),
                  context.weights, pack),
         bias_(upload(conv.bias)) {}
 
@@ -84,7 +90,9 @@ class DotProducts final : public CudaKernel {
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const View& input = conv_.sources[0].view;
     const int width = has_vectors(input, kVectorWidth) ? kVectorWidth : 1;
-    const auto axis = [](const Window& window) { return Axis{window.taps, window.stride, window.dilation, window.origins[0]}; };
+    const auto axis = [](const Window& window) {
+      return Axis{window.taps, window.stride, window.dilation, window.origins[0]};
+    };
     const Arguments conv{{dispatch, conv_},
                          {dispatch, conv_},
                          axis(conv_.rows),
@@ -98,7 +106,8 @@ class DotProducts final : public CudaKernel {
       using Input = decltype(value);
       using Weight = decltype(weight);
       launch_kernel(width > 1 ? dot_products<Input, Weight, kVectorWidth> : dot_products<Input, Weight, 1>,
-                    one_thread_each(conv_.output.count() * kWarpSize), weights_.refresh(dispatch, stream), conv);
+                    one_thread_each(conv_.output.count() * kWarpSize), weights_.refresh(dispatch, stream),
+                    conv);
     };
     const auto with_weights = [&](auto value) {
       weight_type_ == DataType::Float16 ? launch_for(value, __half{}) : launch_for(value, float{});
@@ -125,16 +134,19 @@ class DotProducts final : public CudaKernel {
 
 }  // namespace
 
-std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu& gpu, const CompileContext& context) {
+std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu& gpu,
+                                              const CompileContext& context) {
   constexpr std::int64_t kMaxResults = 1 << 13;
   constexpr int kFewChannels = 4;
   constexpr int kShortestSum = 256;
   const ConvolutionSource& source = conv.sources[0];
   const bool is_plain = conv.sources.size() == 1 && source.upsample == 1 && is_real(source.view.type) &&
-                        conv.border == Border::Constant && conv.groups == 1 && conv.phases() == 1 && !conv.max_pool &&
-                        !conv.norm && !conv.gate && !conv.layer_norm;
-  const bool is_vector = conv.is_pointwise() && conv.result_rows() * conv.result_columns() == 1 && conv.output.shape[Batch] <= kFewChannels;
-  const bool is_narrow = conv.output_channels() <= kFewChannels && conv.filter.extents().per_output() >= kShortestSum &&
+                        conv.border == Border::Constant && conv.groups == 1 && conv.phases() == 1 &&
+                        !conv.max_pool && !conv.norm && !conv.gate && !conv.layer_norm;
+  const bool is_vector = conv.is_pointwise() && conv.result_rows() * conv.result_columns() == 1 &&
+                         conv.output.shape[Batch] <= kFewChannels;
+  const bool is_narrow = conv.output_channels() <= kFewChannels &&
+                         conv.filter.extents().per_output() >= kShortestSum &&
                          has_vectors(source.view, kVectorWidth);
   if (!is_plain || conv.output.count() > kMaxResults || (!is_vector && !is_narrow)) return nullptr;
   return std::make_unique<DotProducts>(conv, gpu, context);

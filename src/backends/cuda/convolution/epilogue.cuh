@@ -38,7 +38,7 @@ class PatchElements {
     for (float& value : values) value = 0;
     with_real_type(view.type, [&](auto zero) {
       using Stored = decltype(zero);
-      if (view.is_vectorized) {
+      if (is_vectorized(view)) {
         for_each_row<Stored>(view, view.upsample_shift, [&](const Stored* from, int first) {
           load_vector<Width>(from, values + first);
         });
@@ -51,7 +51,7 @@ class PatchElements {
   }
 
   __device__ void store(const ImageRef& view, const float (&values)[Count]) const {
-    if (view.is_vectorized) {
+    if (is_vectorized(view)) {
       with_real_type(view.type, [&](auto zero) {
         for_each_row<decltype(zero)>(view, 0,
                                      [&](auto* to, int first) { store_vector<Width>(to, values + first); });
@@ -80,6 +80,10 @@ class PatchElements {
   }
 
  private:
+  __device__ static bool is_vectorized(const ImageRef& view) {
+    return Width <= 4 ? view.has_quads : view.is_vectorized;
+  }
+
   template <class Stored, class Function>
   __device__ void for_each_row(const ImageRef& view, int shift, Function function) const {
     Stored* top =

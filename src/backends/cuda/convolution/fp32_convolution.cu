@@ -354,7 +354,7 @@ class Fp32Convolution final : public CudaKernel {
 }  // namespace
 
 std::unique_ptr<CudaKernel> make_fp32_convolution(const Convolution& conv, const Gpu& gpu,
-                                              const CompileContext& context) {
+                                                  const CompileContext& context) {
   return std::make_unique<Fp32Convolution>(conv, gpu, context);
 }
 

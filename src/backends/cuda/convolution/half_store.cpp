@@ -59,9 +59,10 @@ bool suits_halves(const Formula& formula) {
 bool fits_half_store(const Convolution& conv, int width) {
   const auto is_loadable = [width](const Upsampled& operand) {
     const View& view = operand.view;
-    const bool has_vectors = view.type == DataType::Float16
-                                 ? has_aligned_lines(view, width)
-                                 : has_aligned_lines(view, 4) && !varies_along(view, Row) && !varies_along(view, Column);
+    const bool has_vectors =
+        view.type == DataType::Float16
+            ? has_aligned_lines(view, width)
+            : has_aligned_lines(view, 4) && !varies_along(view, Row) && !varies_along(view, Column);
     return operand.upsample == 1 && (!varies_along(view, Channel) || has_vectors);
   };
   if (conv.gate) {
@@ -70,7 +71,7 @@ bool fits_half_store(const Convolution& conv, int width) {
     if (op != Op::Identity) activation.add(op, Term::input(0));
     if (!suits_halves(activation) || gate_and_epilogue(conv).size() > kMaxLinks) return false;
   }
-  return !conv.max_pool && !conv.norm && conv.output.type == DataType::Float16 &&
+  return !conv.max_pool && !conv.norm && !conv.sum_factor && conv.output.type == DataType::Float16 &&
          has_aligned_lines(conv.output, width) && suits_halves(conv.epilogue) &&
          std::ranges::all_of(conv.operands, is_loadable);
 }

@@ -42,9 +42,10 @@ class HalfVectors {
     const int channels = store.channels - line.channel;
     watch_all(store);
     if (store.epilogue.count > 0) {
-      run_half_chain(store.epilogue, pairs_, others.pairs_, [&](int input, __half2(&operands)[Pixels][Pairs]) {
-        load(store.operands[input - 1], line, operands);
-      });
+      run_half_chain(store.epilogue, pairs_, others.pairs_,
+                     [&](int input, __half2(&operands)[Pixels][Pairs]) {
+                       load(store.operands[input - 1], line, operands);
+                     });
       // An operand's last vector may end in anything.
       if (channels < 2 * Pairs) clear_from(channels);
       watch_all(store);
@@ -54,10 +55,12 @@ class HalfVectors {
     const auto store_each = [&](auto store_one) {
 #pragma unroll
       for (int pixel = 0; pixel < Pixels; ++pixel) {
-        if (pixel < line.count) store_one(element<__half>(store.output.data, first + pixel * step), words_of(pixel));
+        if (pixel < line.count)
+          store_one(element<__half>(store.output.data, first + pixel * step), words_of(pixel));
       }
     };
-    if (channels >= 2 * Pairs) return store_each([](__half* to, const Words& words) { store_words(to, words); });
+    if (channels >= 2 * Pairs)
+      return store_each([](__half* to, const Words& words) { store_words(to, words); });
     store_each([&](__half* to, const Words& words) { store_first(to, words, channels); });
   }
 
@@ -73,8 +76,9 @@ class HalfVectors {
   __device__ void watch_all(const HalfStore& store) const {
     const __half2 zero = HalfMath::both(0);
     __half2 witnesses[] = {zero, zero};
-    for_each_pair<Pixels, Pairs>(
-        [&](int pixel, int pair) { witnesses[pair % 2] = __hfma2(pairs_[pixel][pair], zero, witnesses[pair % 2]); });
+    for_each_pair<Pixels, Pairs>([&](int pixel, int pair) {
+      witnesses[pair % 2] = __hfma2(pairs_[pixel][pair], zero, witnesses[pair % 2]);
+    });
     if (!__hbeq2(witnesses[0], witnesses[1])) store.overflow.raise();
   }
 
@@ -94,11 +98,13 @@ class HalfVectors {
       }
     }
     if ((channels & 2) != 0) store_words<1>(to + (channels & 4), {words.at[0]});
-    if ((channels & 1) != 0) to[channels - 1] = __low2half(as_pair((channels & 2) != 0 ? words.at[1] : words.at[0]));
+    if ((channels & 1) != 0)
+      to[channels - 1] = __low2half(as_pair((channels & 2) != 0 ? words.at[1] : words.at[0]));
   }
 
   /// All loads are in flight before the first is used. Pixels past the line's end repeat the first.
-  __device__ static void load(const VectorImage& image, const PixelLine& line, __half2 (&pairs)[Pixels][Pairs]) {
+  __device__ static void load(const VectorImage& image, const PixelLine& line,
+                              __half2 (&pairs)[Pixels][Pairs]) {
     const int first = line.first(image);
     const int step = line.step(image);
     const auto offset = [&](int pixel) { return pixel < line.count ? first + pixel * step : first; };
@@ -118,7 +124,9 @@ class HalfVectors {
     } else {
       float values[2 * Pairs];
       load_vector<2 * Pairs>(reinterpret_cast<const float*>(image.data) + first, values);
-      for_each_pair<Pixels, Pairs>([&](int pixel, int pair) { pairs[pixel][pair] = __floats2half2_rn(values[2 * pair], values[2 * pair + 1]); });
+      for_each_pair<Pixels, Pairs>([&](int pixel, int pair) {
+        pairs[pixel][pair] = __floats2half2_rn(values[2 * pair], values[2 * pair + 1]);
+      });
     }
   }
 

@@ -6,8 +6,8 @@
 
 namespace impasto::cuda {
 
-/// An image whose channels are aligned vectors, or one repeated value. Its offsets fit 32 bits. As an operand,
-/// vectors of float32 are the same in all pixels.
+/// An image whose channels are aligned vectors, or one repeated value. Its offsets fit 32 bits. As an
+/// operand, vectors of float32 are the same in all pixels.
 struct VectorImage {
   VectorImage() = default;
   VectorImage(const Dispatch& dispatch, const View& view);
@@ -28,8 +28,8 @@ struct HalfStore {
   HalfStore() = default;
   HalfStore(const Dispatch& dispatch, const Convolution& conv);
 
-  /// Its input `i + 1` is `operands[i]`. With a gate, it starts with the activated half as its value and the other
-  /// one saved.
+  /// Its input `i + 1` is `operands[i]`. With a gate, it starts with the activated half as its value and the
+  /// other one saved.
   Links<float> epilogue;
   VectorImage operands[kMaxOperands];
   int operand_count = 0;

@@ -60,8 +60,9 @@ __global__ void __launch_bounds__(kBlockSize) join_planes(const __grid_constant_
   for (int channel = 0; channel < Channels; ++channel) {
     const Plane& plane = join.planes[channel];
     if (channel >= join.channels) break;
-    bits[channel] = load_bits(plane, image * plane.batch_stride + (row >> plane.upsample_shift) * plane.row_stride +
-                                         (column >> plane.upsample_shift) * plane.column_stride);
+    bits[channel] =
+        load_bits(plane, image * plane.batch_stride + (row >> plane.upsample_shift) * plane.row_stride +
+                             (column >> plane.upsample_shift) * plane.column_stride);
   }
   float values[round_up(Channels, kVectorWidth)] = {};
 #pragma unroll
@@ -76,13 +77,16 @@ __global__ void __launch_bounds__(kBlockSize) join_planes(const __grid_constant_
   join.overflow.watch(DataType::Float16, values);
   store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * std::size(values), values);
   if constexpr (Channels > kVectorWidth)
-    store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * Channels + kVectorWidth, values + kVectorWidth);
+    store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * Channels + kVectorWidth,
+                               values + kVectorWidth);
 }
 
 class JoiningKernel final : public CudaKernel {
  public:
   JoiningKernel(JoinedSources joined, std::unique_ptr<CudaKernel> kernel)
-      : image_(joined.conv.sources[joined.index].view), loads_(std::move(joined.conv)), kernel_(std::move(kernel)) {
+      : image_(joined.conv.sources[joined.index].view),
+        loads_(std::move(joined.conv)),
+        kernel_(std::move(kernel)) {
     loads_.sources = std::move(joined.parts);
   }
 
@@ -104,7 +108,8 @@ class JoiningKernel final : public CudaKernel {
  private:
   std::int64_t pixels() const { return image_.count() / image_.shape[Channel]; }
   std::size_t image_bytes() const {
-    return round_up(static_cast<std::size_t>(pixels() * image_.strides[Column]) * sizeof(Half), kStorageAlignment);
+    return round_up(static_cast<std::size_t>(pixels() * image_.strides[Column]) * sizeof(Half),
+                    kStorageAlignment);
   }
 
   void join(const Dispatch& dispatch, const Stream& stream) const {
@@ -123,18 +128,21 @@ class JoiningKernel final : public CudaKernel {
           if (factor.data != nullptr) factor.data += channel * factor.channel_stride;
           return factor;
         };
-        join.planes[join.channels++] = {source.data + channel * source.channel_stride * static_cast<int>(size_of(source.type)),
-                                        static_cast<int>(source.batch_stride),
-                                        static_cast<int>(source.row_stride),
-                                        static_cast<int>(source.column_stride),
-                                        source.upsample_shift,
-                                        source.type,
-                                        own(source.scale),
-                                        own(source.shift),
-                                        source.negative_slope};
+        join.planes[join.channels++] = {
+            source.data + channel * source.channel_stride * static_cast<int>(size_of(source.type)),
+            static_cast<int>(source.batch_stride),
+            static_cast<int>(source.row_stride),
+            static_cast<int>(source.column_stride),
+            source.upsample_shift,
+            source.type,
+            own(source.scale),
+            own(source.shift),
+            source.negative_slope};
       }
     }
-    launch_kernel(join.channels <= 4 ? join_planes<4> : join.channels <= 8 ? join_planes<8> : join_planes<kMaxChannels>,
+    launch_kernel(join.channels <= 4   ? join_planes<4>
+                  : join.channels <= 8 ? join_planes<8>
+                                       : join_planes<kMaxChannels>,
                   one_thread_each(pixels()), stream, join);
   }
 
@@ -152,12 +160,14 @@ std::optional<JoinedSources> join_thin_sources(const Convolution& conv, const Pr
   Shape shape{conv.output.shape[Batch], conv.sources[0].rows(), conv.sources[0].columns(), 0};
   for (auto source = first; source != end; ++source) shape[Channel] += source->view.shape[Channel];
   const std::int64_t channels = std::exchange(shape[Channel], round_up(shape[Channel], kVectorWidth));
-  if (channels == 0 || channels > kMaxChannels || conv.groups > 1 || element_count(shape) > kMaxElements) return std::nullopt;
+  if (channels == 0 || channels > kMaxChannels || conv.groups > 1 || element_count(shape) > kMaxElements)
+    return std::nullopt;
 
   JoinedSources joined{conv, static_cast<std::size_t>(first - conv.sources.begin()), {first, end}};
   std::vector<ConvolutionSource>& sources = joined.conv.sources;
   sources.erase(sources.begin() + joined.index + 1, sources.begin() + joined.index + joined.parts.size());
-  const View padded{static_cast<StorageId>(program.storages.size()), DataType::Float16, 0, shape, dense_strides(shape)};
+  const View padded{static_cast<StorageId>(program.storages.size()), DataType::Float16, 0, shape,
+                    dense_strides(shape)};
   sources[joined.index] = {{sliced(padded, Channel, 0, channels)}};
   return joined;
 }

@@ -88,10 +88,11 @@ __device__ inline void map_halves(Shortcut shortcut, float given, __half2 (&valu
   }
 }
 
-/// `saved` is what the chain's second register starts with. `load(input, operands)` fetches the values of one of
-/// the formula's inputs.
+/// `saved` is what the chain's second register starts with. `load(input, operands)` fetches the values of one
+/// of the formula's inputs.
 template <int Rows, int Pairs, class Load>
-__device__ inline void run_half_chain(const Links<float>& links, __half2 (&values)[Rows][Pairs], __half2 (&saved)[Rows][Pairs], Load load) {
+__device__ inline void run_half_chain(const Links<float>& links, __half2 (&values)[Rows][Pairs],
+                                      __half2 (&saved)[Rows][Pairs], Load load) {
   const auto each = [](auto function) { for_each_pair<Rows, Pairs>(function); };
 #pragma unroll 1
   for (int position = 0; position < links.count; ++position) {
@@ -108,10 +109,13 @@ __device__ inline void run_half_chain(const Links<float>& links, __half2 (&value
         load(link.input, operands);
       } else {
         const __half2 number = HalfMath::both(link.number);
-        each([&](int row, int pair) { operands[row][pair] = link.operand == Link::Operand::Saved ? saved[row][pair] : number; });
+        each([&](int row, int pair) {
+          operands[row][pair] = link.operand == Link::Operand::Saved ? saved[row][pair] : number;
+        });
       }
       const auto combine = [&](auto function) {
-        each([&](int row, int pair) { values[row][pair] = function(values[row][pair], operands[row][pair]); });
+        each(
+            [&](int row, int pair) { values[row][pair] = function(values[row][pair], operands[row][pair]); });
       };
       const bool is_reversed = link.action == Link::Action::ApplyReversed;
       if (link.op == Op::Add) {
@@ -123,11 +127,14 @@ __device__ inline void run_half_chain(const Links<float>& links, __half2 (&value
       } else if (link.action == Link::Action::Load) {
         each([&](int row, int pair) { overwrite(values[row][pair], operands[row][pair], links.zero); });
       } else if (link.op == Op::Sub) {
-        combine([sign = HalfMath::both(is_reversed ? -1 : 1)](__half2 a, __half2 b) { return __hmul2(__hsub2(a, b), sign); });
+        combine([sign = HalfMath::both(is_reversed ? -1 : 1)](__half2 a, __half2 b) {
+          return __hmul2(__hsub2(a, b), sign);
+        });
       } else if (link.op == Op::PRelu) {
         combine([](__half2 a, __half2 b) { return leaky(b, a); });
       } else {
-        combine([&](__half2 a, __half2 b) { return link.op == Op::Min ? __hmin2_nan(a, b) : __hmax2_nan(a, b); });
+        combine(
+            [&](__half2 a, __half2 b) { return link.op == Op::Min ? __hmin2_nan(a, b) : __hmax2_nan(a, b); });
       }
     }
   }

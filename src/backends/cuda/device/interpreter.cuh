@@ -40,7 +40,9 @@ __device__ inline void transform(T (&values)[Count], const T (&operands)[Count],
 /// Runs a link that changes each value by itself.
 template <int Count>
 __device__ inline void map_floats(Shortcut shortcut, float number, float (&values)[Count]) {
-  const auto each = [&](auto function) { transform(values, values, [&](float a, float) { return function(a); }); };
+  const auto each = [&](auto function) {
+    transform(values, values, [&](float a, float) { return function(a); });
+  };
   const auto sigmoid = [](float a) { return __fdividef(1, 1 + __expf(-a)); };
   switch (shortcut) {
     case Shortcut::AddNumber: return each([&](float a) { return a + number; });
@@ -61,7 +63,8 @@ __device__ inline void map_floats(Shortcut shortcut, float number, float (&value
 /// The other operations of `suits_epilogue`. Quotients are within two units of the last place.
 struct EpilogueOps {
   template <int Count>
-  __device__ static void apply(Op op, float (&values)[Count], const float (&operands)[Count], const float (&)[Count]) {
+  __device__ static void apply(Op op, float (&values)[Count], const float (&operands)[Count],
+                               const float (&)[Count]) {
     const auto each = [&](auto function) { transform(values, operands, function); };
     switch (op) {
       case Op::Add: return each([](float a, float b) { return a + b; });
@@ -109,7 +112,8 @@ struct AllOps {
       arguments[2][i] = operands[i];
     }
 #pragma unroll 1
-    for (int i = 0; i < Count; ++i) arguments[0][i] = apply_op(op, arguments[0][i], arguments[1][i], arguments[2][i]);
+    for (int i = 0; i < Count; ++i)
+      arguments[0][i] = apply_op(op, arguments[0][i], arguments[1][i], arguments[2][i]);
 #pragma unroll
     for (int i = 0; i < Count; ++i) values[i] = arguments[0][i];
   }

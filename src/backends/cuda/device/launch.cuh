@@ -89,8 +89,8 @@ void grant_shared_memory(void (*kernel)(Arguments), int limit) {
         "granting shared memory");
 }
 
-/// For a large kernel that lives on the first-level cache. If it overlapped a convolution, the multiprocessors
-/// would never run empty, and would keep that one's split.
+/// For a large kernel that lives on the first-level cache. If it overlapped a convolution, the
+/// multiprocessors would never run empty, and would keep that one's split.
 inline Stream for_cached_loads(const Stream& stream, std::int64_t threads) {
   constexpr std::int64_t kManyThreads = 1 << 19;
   return {stream.handle, stream.overlaps_launches && threads < kManyThreads};

@@ -31,7 +31,8 @@ enum class Shortcut : std::uint8_t {
 constexpr Shortcut shortcut_of(const Link& link) {
   if (link.action == Link::Action::Save) return Shortcut::Save;
   if (link.action == Link::Action::Swap) return Shortcut::Swap;
-  if (link.action != Link::Action::Apply || (arity(link.op) > 1 && link.operand != Link::Operand::Number)) return Shortcut::None;
+  if (link.action != Link::Action::Apply || (arity(link.op) > 1 && link.operand != Link::Operand::Number))
+    return Shortcut::None;
   switch (link.op) {
     case Op::Add:
     case Op::Sub: return Shortcut::AddNumber;
@@ -68,7 +69,8 @@ struct Links {
     std::transform(chain.begin(), chain.end(), at, [](const Link& link) {
       const Shortcut shortcut = std::is_same_v<T, float> ? shortcut_of(link) : Shortcut::None;
       const bool negates = shortcut == Shortcut::AddNumber && link.op == Op::Sub;
-      return Entry{shortcut, link.action, link.op, link.operand, link.input, convert<T>(negates ? -link.number : link.number)};
+      return Entry{shortcut,     link.action, link.op,
+                   link.operand, link.input,  convert<T>(negates ? -link.number : link.number)};
     });
   }
 

@@ -1,5 +1,5 @@
-// Copies between an interpreter's registers. The compiler would turn plain ones into renamings, and then pay for
-// those with several moves of every register in every turn of the loop. It cannot see through these.
+// Copies between an interpreter's registers. The compiler would turn plain ones into renamings, and then pay
+// for those with several moves of every register in every turn of the loop. It cannot see through these.
 #pragma once
 
 #include <type_traits>

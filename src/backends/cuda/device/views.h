@@ -89,11 +89,12 @@ struct OverflowFlag {
   OverflowFlag() = default;
   explicit OverflowFlag(const Dispatch& dispatch)
       : word(dispatch.overflow.buffer != nullptr ? reinterpret_cast<unsigned*>(dispatch.overflow.address())
-                                                 : nullptr) {}
+                                                 : nullptr),
+        tag(dispatch.tag) {}
 
 #ifdef __CUDACC__
   __device__ void raise() const {
-    if (word != nullptr) *word = 1;
+    if (word != nullptr && *word == 0) *word = tag;
   }
 
   /// For a value that is about to be stored as `type`. An infinity stays what it was, and is no overflow.
@@ -115,6 +116,7 @@ struct OverflowFlag {
 #endif
 
   unsigned* word = nullptr;
+  unsigned tag = 1;
 };
 
 /// Whether each line along the last axis is consecutive elements that start at a multiple of `width`.
@@ -154,7 +156,8 @@ struct ImageRef {
         column_stride(view.strides[Column]),
         channel_stride(view.strides[Channel]),
         type(view.type),
-        is_vectorized(has_vectors(view, kVectorWidth)) {}
+        is_vectorized(has_vectors(view, kVectorWidth)),
+        has_quads(has_vectors(view, 4)) {}
 
   IMPASTO_PORTABLE std::int64_t offset(int image, int row, int column, int channel) const {
     return image * batch_stride + row * row_stride + column * column_stride + channel * channel_stride;
@@ -167,6 +170,7 @@ struct ImageRef {
   std::int64_t channel_stride = 0;
   DataType type = DataType::Float32;
   bool is_vectorized = false;  ///< By `kVectorWidth` channels.
+  bool has_quads = false;      ///< Likewise, by four.
 };
 
 }  // namespace impasto::cuda

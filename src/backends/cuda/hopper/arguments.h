@@ -16,7 +16,9 @@ constexpr int kStepBytes = kTileOutputs * kStepChannels * 2;  ///< Of weights.
 constexpr int kStripPixels = 8;
 constexpr int kVectorChannels = 8;
 constexpr int kTileVectors = kTileOutputs / kVectorChannels;
+/// A pixel of a tile's results in shared memory, as halves and as floats.
 constexpr int kResultPixelBytes = kTileOutputs * 2;
+constexpr int kFloatPixelBytes = kTileOutputs * 4;
 
 constexpr int kMmaWarpgroups = 2;
 constexpr int kMaxSegments = 32;
@@ -25,11 +27,23 @@ constexpr int kMaxStages = 32;
 constexpr int kMaxStepOffsets = 384;
 /// With larger tiles, the accumulators leave no registers for a layer norm's statistics.
 constexpr int kMaxStripsWithNorm = 16;
+constexpr int kMaxStripsOfFloats = 24;
 
 /// Shared memory starts with the barriers and the factors of a layer norm.
 constexpr int kHeaderBytes = 3072;
 /// The swizzle of a box repeats after at most so many bytes.
 constexpr int kBoxAlignment = 1024;
+
+/// How the epilogue runs. Each way is a kernel, with its own division of the registers among the warpgroups.
+enum class Epilogue : std::uint8_t {
+  Halves,      ///< Through `Arguments::store`, on four pixels at a time.
+  WideHalves,  ///< On eight, which halves the interpreter's share. That leaves registers for middling tiles
+               ///< only.
+  Floats,      ///< Through `Arguments::float_store`.
+};
+
+/// Float sums stay in the tensor cores for about so many k-steps, each of which rounds towards zero.
+constexpr int kFlushSteps = 32;
 
 /// The taps of one source that read one grid of input pixels, which are a stride apart.
 struct Segment {
@@ -73,8 +87,8 @@ struct Arguments {
   bool weights_are_resident;
   bool weights_are_computed;
 
-  // A work item is a run of tiles for each warpgroup, which have other outputs of the same pixels. The boxes stay
-  // for the whole run. The two warpgroups have the same pixels, or else the same weights.
+  // A work item is a run of tiles for each warpgroup, which have other outputs of the same pixels. The boxes
+  // stay for the whole run. The two warpgroups have the same pixels, or else the same weights.
   int run;
   bool shares_pixels;
   bool is_flat;  ///< Whether a tile's strips lie side by side, and not one below the other.
@@ -95,6 +109,9 @@ struct Arguments {
   float norm_epsilon;
   float channel_share;  ///< One over the number of input channels.
 
+  int first_flush;  ///< With float results, the k-step from which on the sums move to shared memory in
+                    ///< stretches.
+  StoreArguments float_store;
   HalfStore store;
   int tile_vectors;  ///< Of the result: 8, or 4 with a gate.
   int lane_shift;    ///< Log2 of the lanes that store one pixel.
@@ -103,8 +120,10 @@ struct Arguments {
   int row_phases;
 };
 
-void launch_gemm(const Arguments& arguments, int blocks, int shared_bytes, int shared_limit,
-                 const Stream& stream);
+static_assert(sizeof(Arguments) <= 4096, "the limit of a kernel's parameters");
+
+void launch_gemm(const Arguments& arguments, Epilogue epilogue, int blocks, int shared_bytes,
+                 int shared_limit, const Stream& stream);
 
 /// Multiplies packed weights by a factor for each input channel.
 struct ScaleArguments {

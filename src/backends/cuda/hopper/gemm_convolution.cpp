@@ -45,7 +45,9 @@ class GemmConvolution final : public CudaKernel {
         shared_limit_(gpu.shared_bytes),
         packed_(shape_.on_device(conv_, gpu, context)) {}
 
-  std::string name() const override { return "tma " + to_string(schedule_); }
+  std::string name() const override {
+    return "tma " + to_string(schedule_) + (shape_.has_float_results ? ", fp32 epilogue" : "");
+  }
   std::size_t scratch_bytes() const override { return is_scaled() ? shape_.weight_bytes() : 0; }
   std::int64_t work_items() const override { return divide_up(schedule_.items(), schedule_.blocks); }
 
@@ -56,12 +58,19 @@ class GemmConvolution final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     if (is_scaled() && dispatch.range.begin == 0) scale_weights(dispatch, stream);
-    launch_gemm(arguments_for(dispatch), schedule_.blocks, schedule_.shared_bytes(), shared_limit_, stream);
+    launch_gemm(arguments_for(dispatch), schedule_.epilogue, schedule_.blocks, schedule_.shared_bytes(),
+                shared_limit_, stream);
   }
 
  private:
   std::byte* bias() const { return packed_->data() + shape_.weight_bytes(); }
   bool is_scaled() const { return std::ranges::any_of(conv_.sources, &ConvolutionSource::is_transformed); }
+
+  /// In split halves, the sums are tiny until the last source.
+  int last_source_steps() const {
+    return static_cast<int>(divide_up(conv_.sources.back().view.shape[Channel], kStepChannels)) *
+           conv_.rows.taps * conv_.columns.taps;
+  }
 
   void scale_weights(const Dispatch& dispatch, const Stream& stream) const {
     ScaleArguments scaling{.weights = packed_->data(),
@@ -82,7 +91,6 @@ class GemmConvolution final : public CudaKernel {
     const int pixel_bytes = schedule_.box_pixel_bytes();
     const int row_bytes = schedule_.box_columns * pixel_bytes;
     const PixelNorm norm = conv_.layer_norm.value_or(PixelNorm{});
-    const int stored_vectors = std::min(shape_.tile_vectors, conv_.phases() * shape_.phase_vectors);
     Arguments arguments{
         .segment_count = static_cast<int>(shape_.segments.size()),
         .row_stride = conv_.rows.stride,
@@ -114,9 +122,13 @@ class GemmConvolution final : public CudaKernel {
         .norm_centers = norm.centers,
         .norm_epsilon = norm.epsilon,
         .channel_share = 1 / static_cast<float>(conv_.input_channels()),
+        .first_flush = conv_.sum_factor
+                           ? std::min(shape_.steps - last_source_steps() + kFlushSteps, shape_.steps)
+                           : shape_.steps,
+        .float_store = {dispatch, conv_},
         .store = {dispatch, conv_},
         .tile_vectors = shape_.tile_vectors,
-        .lane_shift = stored_vectors <= kTileVectors / 2 ? 2 : 3,
+        .lane_shift = shape_.is_narrow(conv_) ? 2 : 3,
         .phase_vectors = SmallDivisor(shape_.phase_vectors),
         .column_phases = SmallDivisor(conv_.columns.phases()),
         .row_phases = conv_.rows.phases()};

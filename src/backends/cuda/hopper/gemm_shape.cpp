@@ -28,15 +28,18 @@ bool fits_window(const Window& window) {
          std::ranges::all_of(window.origins, [](int origin) { return std::abs(origin) < kMaxReach; });
 }
 
+/// Lays the pixels of each of so many images out as one row or, for float results, as one column of strips.
 std::optional<Convolution> flattened(Convolution conv, std::int64_t images) {
+  const std::int64_t pixels = conv.output.count() / images / conv.output_channels();
+  const std::int64_t columns = fits_half_store(conv, kVectorChannels) ? pixels : kStripPixels;
   const auto flatten = [&](View& view) {
-    const std::optional<View> line =
-        reshaped(view, {images, 1, view.count() / images / view.shape[Channel], view.shape[Channel]});
+    const std::optional<View> line = reshaped(view, {images, pixels / columns, columns, view.shape[Channel]});
     if (line) view = *line;
     return line.has_value();
   };
-  if (!flatten(conv.output) || !std::ranges::all_of(conv.sources, flatten, &Upsampled::view) ||
-      !std::ranges::all_of(conv.operands, flatten, &Upsampled::view))
+  const auto flatten_image = [&](Upsampled& image) { return image.upsample == 1 && flatten(image.view); };
+  if (pixels % columns != 0 || !flatten(conv.output) || !std::ranges::all_of(conv.sources, flatten_image) ||
+      !std::ranges::all_of(conv.operands, flatten_image))
     return std::nullopt;
   return conv;
 }
@@ -161,8 +164,10 @@ std::string packing_key(const GemmShape& shape, const Convolution& conv, const G
 bool fits_gemm(const Convolution& conv) {
   const bool reads_outside = overhang(conv.rows, conv.sources[0].rows(), conv.result_rows()) > 0 ||
                              overhang(conv.columns, conv.sources[0].columns(), conv.result_columns()) > 0;
+  const bool has_store =
+      fits_half_store(conv, kVectorChannels) || !(conv.gate || conv.layer_norm || conv.max_pool || conv.norm);
   if (conv.groups > 1 || conv.computed || (reads_outside && conv.border != Border::Constant) ||
-      !fits_window(conv.rows) || !fits_window(conv.columns) || !fits_half_store(conv, kVectorChannels) ||
+      !fits_window(conv.rows) || !fits_window(conv.columns) || !has_store ||
       !std::ranges::all_of(conv.sources, fits_source) || (conv.layer_norm && conv.sources[0].scale))
     return false;
   const GemmShape shape(conv);
@@ -197,7 +202,8 @@ GemmShape::GemmShape(const Convolution& conv)
       columns(conv.columns),
       phase_vectors(divide_up(conv.output_channels(), kVectorChannels)),
       tile_vectors(conv.gate ? kTileVectors / 2 : kTileVectors),
-      output_tiles(divide_up(conv.phases() * phase_vectors, tile_vectors)) {
+      output_tiles(divide_up(conv.phases() * phase_vectors, tile_vectors)),
+      has_float_results(!fits_half_store(conv, kVectorChannels)) {
   const auto narrow = [](std::int64_t value) { return static_cast<short>(value); };
   for (int source = 0; source < std::ssize(conv.sources); ++source) {
     for (int row = 0; row < rows.grids; ++row) {

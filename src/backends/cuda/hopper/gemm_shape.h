@@ -36,6 +36,10 @@ struct GemmShape {
   std::size_t weight_bytes() const { return std::size_t{kStepBytes} * steps * padded_tiles(); }
   /// Two warpgroups may take neighbouring tiles.
   int padded_tiles() const { return round_up(output_tiles, kMmaWarpgroups); }
+  /// Whether the results fill at most half of a tile's outputs.
+  bool is_narrow(const Convolution& conv) const {
+    return std::min(tile_vectors, conv.phases() * phase_vectors) <= kTileVectors / 2;
+  }
   /// Whether each so many tiles of outputs read the same pixels.
   bool has_common_origins(const Convolution& conv, int tiles) const;
 
@@ -51,6 +55,7 @@ struct GemmShape {
   int phase_vectors;
   int tile_vectors;  ///< Of the result. With a gate, a tile's second half is the other factors.
   int output_tiles;
+  bool has_float_results;  ///< Whether the epilogue runs in float32, which allows it any formula and layout.
 };
 
 }  // namespace impasto::cuda::hopper

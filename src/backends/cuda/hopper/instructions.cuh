@@ -23,13 +23,15 @@ struct Barrier {
 
   /// Arrives, and holds the phase open until copies have brought so many bytes.
   __device__ void expect(int bytes) const {
-    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
   }
 
   /// Waits for the end of the phase of that parity. A new barrier has just ended an odd phase.
   __device__ void wait(int parity) const {
     asm volatile(
-        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra again; }" ::"r"(address),
+        "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra "
+        "again; }" ::"r"(address),
         "r"(parity)
         : "memory");
   }
@@ -41,16 +43,18 @@ struct Barrier {
 __device__ inline void publish_barriers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 __device__ inline void copy_bytes(SharedAddress to, const std::byte* from, int bytes, Barrier done) {
-  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
-               "l"(from), "r"(bytes), "r"(done.address)
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+      "l"(from), "r"(bytes), "r"(done.address)
+      : "memory");
 }
 
 /// What lies outside the image arrives as zeros.
-__device__ inline void copy_box(SharedAddress to, const CUtensorMap& map, int image, int row, int column, int channel,
-                                Barrier done) {
+__device__ inline void copy_box(SharedAddress to, const CUtensorMap& map, int image, int row, int column,
+                                int channel, Barrier done) {
   asm volatile(
-      "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(to),
+      "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, "
+      "%4, %5}], [%6];" ::"r"(to),
       "l"(&map), "r"(channel), "r"(column), "r"(row), "r"(image), "r"(done.address)
       : "memory");
 }
@@ -61,9 +65,15 @@ __device__ inline void prefetch_tensor_map(const CUtensorMap& map) {
 
 /// Stores four matrices of 8 x 8 halves, each transposed. Each lane names one stored row.
 __device__ inline void store_transposed_matrices(SharedAddress row, const uint4& matrices) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(matrices.x),
-               "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
                : "memory");
+}
+
+__device__ inline float load_float(SharedAddress from) {
+  float value;
+  asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from));
+  return value;
 }
 
 __device__ inline float2 load_two_floats(SharedAddress from) {
@@ -85,7 +95,9 @@ __device__ inline void shrink_registers() {
 /// A K-major matrix in shared memory, as `wgmma` takes it.
 struct MatrixDescriptor {
   /// For core matrices of 8 rows by 16 bytes that lie as [8 rows, half of the depth].
-  __device__ static MatrixDescriptor packed(SharedAddress start) { return {start >> 4 | 128 >> 4 << 16, 256 >> 4}; }
+  __device__ static MatrixDescriptor packed(SharedAddress start) {
+    return {start >> 4 | 128 >> 4 << 16, 256 >> 4};
+  }
 
   /// For rows of 32, 64 or 128 bytes as the TMA swizzles them. The swizzle is a function of the address, so a
   /// matrix may start at any row of a box.
@@ -94,7 +106,9 @@ struct MatrixDescriptor {
     return {start >> 4 | 1 << 16, eight_rows_bytes >> 4 | mode << 30};
   }
 
-  __device__ MatrixDescriptor operator+(int bytes) const { return {low + (static_cast<unsigned>(bytes) >> 4), high}; }
+  __device__ MatrixDescriptor operator+(int bytes) const {
+    return {low + (static_cast<unsigned>(bytes) >> 4), high};
+  }
   __device__ std::uint64_t bits() const { return std::uint64_t{high} << 32 | low; }
 
   unsigned low;
@@ -102,24 +116,42 @@ struct MatrixDescriptor {
 };
 
 // An instruction's operands cannot be written as a loop.
-#define IMPASTO_TEN(t) "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
+#define IMPASTO_TEN(t) \
+  "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
 #define IMPASTO_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define IMPASTO_SUMS_16(i) IMPASTO_SUMS_4(i), IMPASTO_SUMS_4(i + 4), IMPASTO_SUMS_4(i + 8), IMPASTO_SUMS_4(i + 12)
-#define IMPASTO_WGMMA(n, registers, descriptors, ...) \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" registers "}, " descriptors ", 1, 1, 1, 0, 0;" \
-               : __VA_ARGS__ : "l"(weights.bits()), "l"(pixels.bits()))
+#define IMPASTO_SUMS_16(i) \
+  IMPASTO_SUMS_4(i), IMPASTO_SUMS_4(i + 4), IMPASTO_SUMS_4(i + 8), IMPASTO_SUMS_4(i + 12)
+#define IMPASTO_WGMMA(n, registers, descriptors, flag, ...)                                             \
+  asm volatile("{ .reg .pred adds; setp.ne.b32 adds, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
+               "k16.f32.f16.f16 {" registers "}, " descriptors ", adds, 1, 1, 0, 0; }"                  \
+               : __VA_ARGS__                                                                            \
+               : "l"(weights.bits()), "l"(pixels.bits()), "r"(adds))
 
-/// Starts to add the product of 64 outputs and `2 * Count` pixels, over a depth of 16.
+/// Starts the product of 64 outputs and `2 * Count` pixels, over a depth of 16. Unless it `adds`, it replaces
+/// the sums.
 template <int Count>
-__device__ inline void start_mma(float (&sums)[Count], MatrixDescriptor weights, MatrixDescriptor pixels) {
+__device__ inline void start_mma(float (&sums)[Count], MatrixDescriptor weights, MatrixDescriptor pixels,
+                                 int adds) {
   if constexpr (Count == 32) {
-    IMPASTO_WGMMA(64, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) ",%30,%31", "%32, %33", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16));
+    IMPASTO_WGMMA(64, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) ",%30,%31", "%32, %33", "%34",
+                  IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16));
   } else if constexpr (Count == 48) {
-    IMPASTO_WGMMA(96, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) ",%40,%41,%42,%43,%44,%45,%46,%47", "%48, %49", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32));
+    IMPASTO_WGMMA(96,
+                  IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(
+                      3) ",%40,%41,%42,%43,%44,%45,%46,%47",
+                  "%48, %49", "%50", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32));
   } else if constexpr (Count == 60) {
-    IMPASTO_WGMMA(120, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5), "%60, %61", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_4(48), IMPASTO_SUMS_4(52), IMPASTO_SUMS_4(56));
+    IMPASTO_WGMMA(120,
+                  IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(
+                      4) "," IMPASTO_TEN(5),
+                  "%60, %61", "%62", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32),
+                  IMPASTO_SUMS_4(48), IMPASTO_SUMS_4(52), IMPASTO_SUMS_4(56));
   } else if constexpr (Count == 64) {
-    IMPASTO_WGMMA(128, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(4) "," IMPASTO_TEN(5) ",%60,%61,%62,%63", "%64, %65", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32), IMPASTO_SUMS_16(48));
+    IMPASTO_WGMMA(128,
+                  IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(
+                      4) "," IMPASTO_TEN(5) ",%60,%61,%62,%63",
+                  "%64, %65", "%66", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32),
+                  IMPASTO_SUMS_16(48));
   }
 }
 

@@ -1,11 +1,10 @@
-// A persistent, warp-specialised implicit GEMM. Two threads feed rings of input boxes and of weights through the
-// TMA, two warpgroups multiply, and two more apply the epilogue to the tiles that those have left in shared
-// memory.
+// A persistent, warp-specialised implicit GEMM. Two threads feed rings of input boxes and of weights through
+// the TMA, two warpgroups multiply, and two more apply the epilogue to the tiles that those have left in
+// shared memory.
 #include "backends/cuda/hopper/arguments.h"
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-#include "backends/cuda/convolution/half_store.cuh"
-#include "backends/cuda/hopper/pipeline.cuh"
+#include "backends/cuda/hopper/tile_stores.cuh"
 #else
 #include "backends/cuda/device/launch.cuh"
 #endif
@@ -18,7 +17,8 @@ constexpr int kThreads = 640;  ///< Five warpgroups.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 __device__ void load_boxes(const Arguments& conv) {
-  for (int source = 0; source <= conv.segments[conv.segment_count - 1].source; ++source) prefetch_tensor_map(conv.sources[source]);
+  for (int source = 0; source <= conv.segments[conv.segment_count - 1].source; ++source)
+    prefetch_tensor_map(conv.sources[source]);
   RingCursor<Buffers::Boxes> ring(conv);
   // The corners of both warpgroups' boxes are found once for each item.
   const int boxes = conv.shares_pixels ? 1 : kMmaWarpgroups;
@@ -37,8 +37,9 @@ __device__ void load_boxes(const Arguments& conv) {
 #pragma unroll
       for (int box = 0; box < kMmaWarpgroups; ++box) {
         if (box >= boxes) break;
-        copy_box(ring.buffer() + box * (conv.boxes.stage_bytes / kMmaWarpgroups), conv.sources[segment.source], corners[box].z,
-                 corners[box].y + segment.row_origin, corners[box].x + segment.column_origin, depth * kStepChannels, ring.full());
+        copy_box(ring.buffer() + box * (conv.boxes.stage_bytes / kMmaWarpgroups),
+                 conv.sources[segment.source], corners[box].z, corners[box].y + segment.row_origin,
+                 corners[box].x + segment.column_origin, depth * kStepChannels, ring.full());
       }
       ring.advance();
     });
@@ -74,7 +75,9 @@ class PixelMoments {
   __device__ void add(const Arguments& conv, SharedAddress box) {
     const int vectors = 2 * conv.box_depth;
     const int pixel = min(team_thread(), conv.strips * kStripPixels - 1) * vectors * kOctetBytes;
-    const auto read = [&](int vector) { return load_octet(box + pixel + ((vector ^ pixel >> 7) & (vectors - 1)) * kOctetBytes); };
+    const auto read = [&](int vector) {
+      return load_octet(box + pixel + ((vector ^ pixel >> 7) & (vectors - 1)) * kOctetBytes);
+    };
     uint4 first = read(0);
     uint4 second = read(1);
 #pragma unroll 1
@@ -86,7 +89,7 @@ class PixelMoments {
       for (const unsigned bits : words) {
         const float2 pair = __half22float2(as_pair(bits));
         even_sum_ += pair.x;
- odd_sum_ += pair.y;
+        odd_sum_ += pair.y;
         even_squares_ += pair.x * pair.x;
         odd_squares_ += pair.y * pair.y;
       }
@@ -95,7 +98,8 @@ class PixelMoments {
 
   __device__ float inverse_deviation(const Arguments& conv) const {
     const float mean = conv.norm_centers ? (even_sum_ + odd_sum_) * conv.channel_share : 0;
-    return rsqrtf(fmaxf((even_squares_ + odd_squares_) * conv.channel_share - mean * mean, 0) + conv.norm_epsilon);
+    return rsqrtf(fmaxf((even_squares_ + odd_squares_) * conv.channel_share - mean * mean, 0) +
+                  conv.norm_epsilon);
   }
 
  private:
@@ -108,9 +112,11 @@ class Accumulators {
  public:
   static constexpr bool kAllowsNorm = Parts * Strips <= kMaxStripsWithNorm;
 
-  __device__ void start_step(const Arguments& conv, MatrixDescriptor weights, MatrixDescriptor pixels) {
+  __device__ void start_step(const Arguments& conv, MatrixDescriptor weights, MatrixDescriptor pixels,
+                             int adds) {
 #pragma unroll
-    for (int part = 0; part < Parts; ++part) start_mma(sums_[part], weights, pixels + part * Strips * conv.strip_bytes);
+    for (int part = 0; part < Parts; ++part)
+      start_mma(sums_[part], weights, pixels + part * Strips * conv.strip_bytes, adds);
   }
 
   __device__ void pin_all() {
@@ -118,8 +124,8 @@ class Accumulators {
     for (auto& part : sums_) pin(part);
   }
 
-  /// Leaves `sum * factor(strip) + bias` in shared memory as [pixel, output]. A pixel's vectors are swizzled by
-  /// its place in the strip.
+  /// Leaves `sum * factor(strip) + bias` in shared memory as [pixel, output]. A pixel's vectors are swizzled
+  /// by its place in the strip.
   template <class Factor>
   __device__ void store(SharedAddress results, float2 bias, Factor factor) const {
     const int vector = 2 * team_warp() + lane() / 8 % 2;
@@ -135,7 +141,31 @@ class Accumulators {
     for (int strip = 0; strip < Parts * Strips; strip += 2) {
       const uint2 first = pairs(strip);
       const uint2 second = pairs(strip + 1);
-      store_transposed_matrices(to + strip * kStripPixels * kResultPixelBytes, {first.x, first.y, second.x, second.y});
+      store_transposed_matrices(to + strip * kStripPixels * kResultPixelBytes,
+                                {first.x, first.y, second.x, second.y});
+    }
+  }
+
+  /// Leaves `sum * factor` there as floats, on top of the bias or of what earlier stretches have left.
+  __device__ void flush(SharedAddress results, float factor, float2 bias, bool is_first) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const SharedAddress first =
+          results + float_offset(lane() % kQuadLanes * 2 + i % 2, team_warp() * 16 + i / 2 * 8 + quad());
+      constexpr int kBatch = 4;
+#pragma unroll
+      for (int strip = 0; strip < Parts * Strips; strip += kBatch) {
+        const auto place = [&](int j) { return first + (strip + j) * kStripPixels * kFloatPixelBytes; };
+        float totals[kBatch];
+#pragma unroll
+        for (int j = 0; j < kBatch; ++j)
+          totals[j] = !is_first ? load_float(place(j)) : i < 2 ? bias.x : bias.y;
+#pragma unroll
+        for (int j = 0; j < kBatch; ++j) {
+          const float sum = sums_[strip / Strips][(strip % Strips + j) * 4 + i];
+          store_word(place(j), __float_as_uint(sum * factor + totals[j]));
+        }
+      }
     }
   }
 
@@ -143,82 +173,37 @@ class Accumulators {
   float sums_[Parts][4 * Strips] = {};
 };
 
-/// A thread's share of a tile's results: one vector of channels, in every second or fourth strip.
-class TileStore {
- public:
-  __device__ TileStore(const Arguments& conv, int item, int turn, int warpgroup) : conv_(conv) {
-    const HalfStore& store = conv.store;
-    const Tile tile(conv, item, turn, warpgroup);
-    const int pixel = team_thread() >> conv.lane_shift;
-    const int vector = team_thread() - (pixel << conv.lane_shift);
-    const int strip = pixel / kStripPixels;
-    const int strip_shift = 4 - conv.lane_shift;
-    const VectorPlace place(conv, tile.outputs * conv.tile_vectors + vector);
-    const int row_step = conv.is_flat ? 0 : conv.row_phases;
-    const int column_step = conv.is_flat ? kStripPixels : 0;
-    line_ = {tile.image,
-             tile.row * conv.row_phases + place.row_phase + strip * row_step,
-             (tile.column + pixel % kStripPixels) * conv.column_phases.value + place.column_phase + strip * column_step,
-             place.channel,
-             row_step << strip_shift,
-             column_step << strip_shift};
-    const bool exists = tile.image < conv.images && place.row_phase < conv.row_phases && line_.row < store.rows &&
-                        line_.column < store.columns;
-    const unsigned room = conv.is_flat ? store.columns - line_.column : store.rows - line_.row;
-    line_.count = exists ? min(divide_up(room, line_.row_step + line_.column_step),
-                               ((conv.strips - strip - 1) >> strip_shift) + 1U)
-                         : 0;
-    offset_ = pixel * kResultPixelBytes + (vector ^ pixel % kStripPixels) * kOctetBytes;
-    prefetch_operands(store, line_);
-  }
-
-  __device__ void run(SharedAddress results) {
-    constexpr int kBatch = 4;
-    using Values = HalfVectors<kBatch, kVectorChannels / 2>;
-    constexpr int kOtherHalf = kResultPixelBytes / 2;
-    const HalfStore& store = conv_.store;
-    const int step = kWarpgroupThreads * kResultPixelBytes >> conv_.lane_shift;
-    const auto read = [&](int offset) {
-      Values values;
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        const uint4 octet = load_octet(results + offset + (i < line_.count ? i * step : 0));
-        values.set(i, {octet.x, octet.y, octet.z, octet.w});
-      }
-      return values;
-    };
-#pragma unroll 1
-    for (; line_.count > 0; line_.advance(kBatch), offset_ += kBatch * step) {
-      auto others = store.is_gated ? read(offset_ ^ kOtherHalf) : Values{};
-      read(offset_).finish(store, line_, others);
-    }
-  }
-
- private:
-  const Arguments& conv_;
-  PixelLine line_;
-  int offset_;  ///< In the results.
-};
-
-template <class Sums>
+template <bool HasFloatResults, class Sums>
 __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgroup) {
   RingCursor<Buffers::Boxes> boxes(conv);
   RingCursor<Buffers::Weights> weights(conv);
   RingCursor<Buffers::Results> results(conv, warpgroup);
   const int box_offset = conv.shares_pixels ? 0 : warpgroup * (conv.boxes.stage_bytes / kMmaWarpgroups);
   const int weight_offset = conv.shares_pixels ? warpgroup * conv.stage_steps * kStepBytes : 0;
-  const bool has_norm = Sums::kAllowsNorm && conv.has_norm;
+  const bool has_norm = !HasFloatResults && Sums::kAllowsNorm && conv.has_norm;
+
+  float sum_factor = 1;
+  if (HasFloatResults && conv.float_store.sum_factor != nullptr) {
+    await_inputs();
+    sum_factor = *conv.float_store.sum_factor;
+  }
 
   for_each_tile(conv, [&](int item, int turn) {
-    const float* biases = conv.bias + Tile(conv, item, turn, warpgroup).outputs * kTileOutputs + team_warp() * 16 + quad();
+    const float* biases =
+        conv.bias + Tile(conv, item, turn, warpgroup).outputs * kTileOutputs + team_warp() * 16 + quad();
     const float2 bias{biases[0], biases[8]};
     Sums sums;
     PixelMoments moments;
+    bool is_flushed = false;
+    int steps_done = 0;
+    int next_flush = conv.first_flush;
     if (turn > 0) boxes.go_back(conv.tile_boxes);
     for_each_box(conv, [&](const Segment& segment, int /*depth*/, int steps) {
       const SharedAddress box = boxes.buffer() + box_offset;
-      const auto pixels = MatrixDescriptor::swizzled(box, conv.box_depth * kStepChannels * 2, conv.strip_bytes);
+      const auto pixels =
+          MatrixDescriptor::swizzled(box, conv.box_depth * kStepChannels * 2, conv.strip_bytes);
       int step = segment.first_offset;
+      steps_done += steps;
       boxes.await_full();
 #pragma unroll 1
       for (; steps > 0; steps -= conv.stage_steps, weights.advance()) {
@@ -228,7 +213,9 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
           begin_mmas();
 #pragma unroll
           for (int i = 0; i < count; ++i, ++step, tile = tile + kStepBytes)
-            sums.start_step(conv, tile, pixels + conv.step_offsets[step] * kOctetBytes);
+            sums.start_step(conv, tile, pixels + conv.step_offsets[step] * kOctetBytes,
+                            !HasFloatResults || i > 0 || !is_flushed);
+          is_flushed = false;
           commit_mmas();
         };
         weights.full().wait(conv.weights_are_resident ? 0 : weights.parity());
@@ -244,9 +231,16 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
       }
       if (turn + 1 == conv.run) arrive_as_warp(boxes.empty());
       boxes.advance();
+      if constexpr (HasFloatResults) {
+        if (steps_done < next_flush && steps_done < conv.steps) return;
+        results.await_empty();
+        sums.flush(results.buffer(), sum_factor, bias, next_flush == conv.first_flush);
+        is_flushed = true;
+        next_flush = steps_done + kFlushSteps;
+      }
     });
 
-    results.await_empty();
+    if (!HasFloatResults) results.await_empty();
     if (has_norm) {
       const SharedAddress factors = norm_factors(warpgroup);
       if (turn == 0) {
@@ -256,7 +250,7 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
       sums.store(results.buffer(), bias, [own = factors + lane() % kQuadLanes * sizeof(float2)](int strip) {
         return load_two_floats(own + strip * kStripPixels * sizeof(float));
       });
-    } else {
+    } else if (!HasFloatResults) {
       sums.store(results.buffer(), bias, [](int /*strip*/) { return float2{1, 1}; });
     }
     arrive_as_warp(results.full());
@@ -264,6 +258,7 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
   });
 }
 
+template <class TileStore>
 __device__ void store_tiles(const Arguments& conv, int warpgroup) {
   await_inputs();
   RingCursor<Buffers::Results> results(conv, warpgroup);
@@ -290,6 +285,7 @@ __device__ void initialize(const Arguments& conv, const Ring& ring, int producer
 
 #endif
 
+template <Epilogue Kind>
 __global__ void __launch_bounds__(kThreads, 1) gemm(const __grid_constant__ Arguments conv) {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
   release_next_kernel();
@@ -299,34 +295,44 @@ __global__ void __launch_bounds__(kThreads, 1) gemm(const __grid_constant__ Argu
   publish_barriers();
   __syncthreads();
 
-  // The block has 96 registers for each thread. One instruction's accumulators must fit those, so large tiles take
-  // two.
+  // The block has 96 registers for each thread. One instruction's accumulators must fit those, so large tiles
+  // take two.
   const int warpgroup = uniform(threadIdx.x / kWarpgroupThreads);
   if (warpgroup < kMmaWarpgroups) {
-    grow_registers<152>();
-    switch (conv.strips) {
-      case 8: return multiply_tiles<Accumulators<1, 8>>(conv, warpgroup);
-      case 12: return multiply_tiles<Accumulators<1, 12>>(conv, warpgroup);
-      case 16: return multiply_tiles<Accumulators<1, 16>>(conv, warpgroup);
-      case 24: return multiply_tiles<Accumulators<2, 12>>(conv, warpgroup);
-      default: return multiply_tiles<Accumulators<2, 15>>(conv, warpgroup);
+    grow_registers<Kind == Epilogue::Halves ? 152 : Kind == Epilogue::WideHalves ? 104 : 128>();
+    constexpr bool kFloats = Kind == Epilogue::Floats;
+    if (conv.strips == 12) return multiply_tiles<kFloats, Accumulators<1, 12>>(conv, warpgroup);
+    if (conv.strips == 16) return multiply_tiles<kFloats, Accumulators<1, 16>>(conv, warpgroup);
+    if constexpr (Kind != Epilogue::WideHalves) {
+      if (conv.strips == 8) return multiply_tiles<kFloats, Accumulators<1, 8>>(conv, warpgroup);
+      if (conv.strips == 24) return multiply_tiles<kFloats, Accumulators<2, 12>>(conv, warpgroup);
     }
+    if constexpr (Kind == Epilogue::Halves) multiply_tiles<false, Accumulators<2, 15>>(conv, warpgroup);
   } else if (warpgroup == kMmaWarpgroups) {
     shrink_registers<32>();
     if (team_thread() == 0) load_boxes(conv);
     if (team_thread() == kWarpSize) load_weights(conv);
-  } else {
+  } else if constexpr (Kind == Epilogue::Halves) {
     shrink_registers<72>();
-    store_tiles(conv, warpgroup - kMmaWarpgroups - 1);
+    store_tiles<HalfTileStore<4>>(conv, warpgroup - kMmaWarpgroups - 1);
+  } else if constexpr (Kind == Epilogue::WideHalves) {
+    grow_registers<120>();
+    store_tiles<HalfTileStore<8>>(conv, warpgroup - kMmaWarpgroups - 1);
+  } else {
+    store_tiles<FloatTileStore>(conv, warpgroup - kMmaWarpgroups - 1);
   }
 #endif
 }
 
 }  // namespace
 
-void launch_gemm(const Arguments& arguments, int blocks, int shared_bytes, int shared_limit, const Stream& stream) {
-  grant_shared_memory(gemm, shared_limit);
-  launch_kernel(gemm, {dim3(blocks), kThreads, shared_bytes}, stream, arguments);
+void launch_gemm(const Arguments& arguments, Epilogue epilogue, int blocks, int shared_bytes,
+                 int shared_limit, const Stream& stream) {
+  const auto kernel = epilogue == Epilogue::Halves       ? gemm<Epilogue::Halves>
+                      : epilogue == Epilogue::WideHalves ? gemm<Epilogue::WideHalves>
+                                                         : gemm<Epilogue::Floats>;
+  grant_shared_memory(kernel, shared_limit);
+  launch_kernel(kernel, {dim3(blocks), kThreads, shared_bytes}, stream, arguments);
 }
 
 }  // namespace impasto::cuda::hopper

@@ -32,7 +32,9 @@ class RingCursor {
     return Barrier{shared_base()}[2 * kMaxStages * static_cast<int>(Kind) + stage_];
   }
   __device__ Barrier empty() const { return full()[kMaxStages]; }
-  __device__ SharedAddress buffer() const { return shared_base() + ring_.offset + stage_ * ring_.stage_bytes; }
+  __device__ SharedAddress buffer() const {
+    return shared_base() + ring_.offset + stage_ * ring_.stage_bytes;
+  }
 
   __device__ int parity() const { return parity_; }
   __device__ void await_full() const { full().wait(parity_); }
@@ -125,7 +127,8 @@ __device__ inline void for_each_box(const Arguments& conv, Function function) {
     const Segment& segment = conv.segments[index];
 #pragma unroll 1
     for (int depth = 0; depth < segment.depth; depth += conv.box_depth)
-      function(segment, depth, min(conv.box_depth, segment.depth - depth) * segment.tap_rows * segment.tap_columns);
+      function(segment, depth,
+               min(conv.box_depth, segment.depth - depth) * segment.tap_rows * segment.tap_columns);
   }
 }
 

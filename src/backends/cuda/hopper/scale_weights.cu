@@ -12,7 +12,8 @@ __global__ void __launch_bounds__(kBlockSize) scale_weights(const __grid_constan
   release_next_kernel();
   const unsigned vector = blockIdx.x * kBlockSize + threadIdx.x;
   float weights[kVectorChannels];
-  load_vector<kVectorChannels>(reinterpret_cast<const __half*>(scaling.weights) + std::size_t{vector} * kVectorChannels, weights);
+  load_vector<kVectorChannels>(
+      reinterpret_cast<const __half*>(scaling.weights) + std::size_t{vector} * kVectorChannels, weights);
 
   int step = vector / kStepVectors % scaling.steps;
   const Segment* segment = scaling.segments;
@@ -27,15 +28,17 @@ __global__ void __launch_bounds__(kBlockSize) scale_weights(const __grid_constan
     if (scale != nullptr && channel + i < scaling.channels[segment->source]) weights[i] *= scale[channel + i];
   }
   scaling.overflow.watch(DataType::Float16, weights);
-  store_vector<kVectorChannels>(reinterpret_cast<__half*>(scaling.scaled) + std::size_t{vector} * kVectorChannels, weights);
+  store_vector<kVectorChannels>(
+      reinterpret_cast<__half*>(scaling.scaled) + std::size_t{vector} * kVectorChannels, weights);
 }
 
 }  // namespace
 
 void launch_weight_scaling(const ScaleArguments& arguments, const Stream& stream) {
   static_assert(kMmaWarpgroups * kStepVectors % kBlockSize == 0);
-  launch_kernel(scale_weights, one_thread_each(std::int64_t{arguments.output_tiles} * arguments.steps * kStepVectors), stream,
-                arguments);
+  launch_kernel(scale_weights,
+                one_thread_each(std::int64_t{arguments.output_tiles} * arguments.steps * kStepVectors),
+                stream, arguments);
 }
 
 }  // namespace impasto::cuda::hopper

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <utility>
+
+#include "backends/cuda/hopper/cost_model.h"
 
 namespace impasto::cuda::hopper {
 namespace {
@@ -18,7 +19,7 @@ class Search {
       : conv_(conv), shape_(shape), gpu_(gpu) {}
 
   std::vector<Schedule> run() {
-    const bool is_flat = conv_.is_pointwise() && conv_.result_rows() == 1;
+    const bool is_flat = conv_.is_pointwise() && conv_.result_rows() == 1 && !shape_.has_float_results;
     for (const bool shares_pixels : {false, true}) {
       const int group = shares_pixels ? kMmaWarpgroups : 1;
       const int groups = divide_up(shape_.output_tiles, group);
@@ -26,7 +27,13 @@ class Search {
         if (groups % run != 0 || !shape_.has_common_origins(conv_, run * group)) continue;
         for (const int strips : {8, 12, 16, 24, 30}) {
           if (conv_.layer_norm && strips > kMaxStripsWithNorm) break;
-          try_boxes({.is_flat = is_flat, .shares_pixels = shares_pixels, .strips = strips, .run = run, .item_outputs = groups / run});
+          if (shape_.has_float_results && strips > kMaxStripsOfFloats) break;
+          try_boxes({.is_flat = is_flat,
+                     .shares_pixels = shares_pixels,
+                     .strips = strips,
+                     .epilogue = epilogue_for(strips),
+                     .run = run,
+                     .item_outputs = groups / run});
         }
       }
     }
@@ -37,17 +44,12 @@ class Search {
   int taps() const { return shape_.rows.tap_count(0) * shape_.columns.tap_count(0); }
   int max_depth() const { return std::ranges::max(shape_.segments, {}, &Segment::depth).depth; }
 
-  /// The number of pieces of at most `limit` k-steps into which a tile's boxes fall.
-  int pieces(const Schedule& schedule, int limit) const {
-    int count = 0;
-    for (const Segment& segment : shape_.segments) {
-      const auto of_box = [&](int depth) {
-        return divide_up(depth * segment.tap_rows * segment.tap_columns, limit);
-      };
-      count += segment.depth / schedule.box_depth * of_box(schedule.box_depth) +
-               of_box(segment.depth % schedule.box_depth);
-    }
-    return count;
+  Epilogue epilogue_for(int strips) const {
+    if (shape_.has_float_results) return Epilogue::Floats;
+    const bool is_long = conv_.epilogue.instructions.size() >= 2 || !conv_.operands.empty();
+    return is_long && (strips == 12 || strips == 16) && !shape_.is_narrow(conv_) && !conv_.layer_norm
+               ? Epilogue::WideHalves
+               : Epilogue::Halves;
   }
 
   void try_boxes(Schedule schedule) {
@@ -62,15 +64,19 @@ class Search {
         schedule.box_columns * conv_.columns.stride > kMaxBoxSide)
       return;
 
-    schedule.results = {kHeaderBytes, schedule.strips * kStripPixels * kResultPixelBytes, kMmaWarpgroups};
+    schedule.results = {
+        kHeaderBytes,
+        schedule.strips * kStripPixels * (shape_.has_float_results ? kFloatPixelBytes : kResultPixelBytes),
+        kMmaWarpgroups};
     for (schedule.box_depth = 1; schedule.box_depth <= 4 && schedule.box_depth < 2 * max_depth();
          schedule.box_depth *= 2) {
       schedule.boxes = {
           schedule.results.offset + kMmaWarpgroups * schedule.results.stage_bytes,
           round_up(schedule.box_bytes(), kBoxAlignment) * (schedule.shares_pixels ? 1 : kMmaWarpgroups), 2};
-      schedule.tile_boxes = pieces(schedule, schedule.box_depth * taps());
+      schedule.tile_boxes = schedule.weight_stages_of_tile(shape_, schedule.box_depth * taps());
       if (schedule.run > 1) schedule.boxes.stages = std::max(schedule.tile_boxes, 2);
-      const bool fits_tables = schedule.boxes.stages <= kMaxStages && schedule.box_depth * conv_.rows.taps * conv_.columns.taps <= kMaxStepOffsets;
+      const bool fits_tables = schedule.boxes.stages <= kMaxStages &&
+                               schedule.box_depth * conv_.rows.taps * conv_.columns.taps <= kMaxStepOffsets;
       if (fits_tables) try_weights(schedule);
     }
   }
@@ -88,7 +94,7 @@ class Search {
         std::min(schedule.items(), gpu_.multiprocessors / schedule.item_outputs * schedule.item_outputs);
     for (const int max_steps : {box_steps, taps()}) {
       use_stages_of(max_steps);
-      schedule.weights.stages = schedule.run * pieces(schedule, schedule.stage_steps);
+      schedule.weights.stages = schedule.run * schedule.weight_stages_of_tile(shape_, schedule.stage_steps);
       if (schedule.blocks > 0 && schedule.weights.stages <= kMaxStages && try_stages(schedule, box_steps))
         break;
     }
@@ -118,8 +124,8 @@ class Search {
       };
       const bool weights_may_grow = !schedule.weights_are_resident && may_grow(schedule.weights);
       const int held = schedule.run > 1 ? schedule.tile_boxes : 1;
-      const bool boxes_lag =
-          (schedule.boxes.stages - held) * schedule.run * box_steps <= (schedule.weights.stages - 1) * schedule.stage_steps;
+      const bool boxes_lag = (schedule.boxes.stages - held) * schedule.run * box_steps <=
+                             (schedule.weights.stages - 1) * schedule.stage_steps;
       if (may_grow(schedule.boxes) && (boxes_lag || !weights_may_grow)) {
         ++schedule.boxes.stages;
       } else if (weights_may_grow) {
@@ -129,24 +135,9 @@ class Search {
       }
     }
     spare();
-    schedule.cycles = estimate_cycles(schedule);
+    schedule.cycles = estimate_schedule_cycles(conv_, shape_, schedule);
     found_.push_back(schedule);
     return true;
-  }
-
-  double estimate_cycles(const Schedule& schedule) const {
-    const double rounds = divide_up(schedule.items(), schedule.blocks) * schedule.run;
-    const double boxes = 1.0 * schedule.tile_boxes / schedule.run;
-    const double weight_bytes =
-        static_cast<double>(shape_.steps) * kStepBytes * (schedule.shares_pixels ? 2 : 1);
-    const double mma = shape_.steps * 2.0 * std::max(schedule.strips * 4.2, 50.0) +
-                       60 * pieces(schedule, schedule.stage_steps) + 300 + (conv_.layer_norm ? 100.0 * shape_.steps / schedule.run : 0);
-    const double loads = (boxes * schedule.box_bytes() * (schedule.shares_pixels ? 1 : 2) *
-                              (schedule.box_depth == 1 ? 1.5 : 1) +
-                          (schedule.weights_are_resident ? 0 : weight_bytes)) /
-                         28;
-    const double store = schedule.strips * (60.0 + 15 * conv_.epilogue.instructions.size());
-    return 3000 + store + rounds * std::cbrt(mma * mma * mma + loads * loads * loads + store * store * store);
   }
 
   const Convolution& conv_;
@@ -157,16 +148,29 @@ class Search {
 
 }  // namespace
 
+int Schedule::weight_stages_of_tile(const GemmShape& shape, int most_steps) const {
+  int count = 0;
+  for (const Segment& segment : shape.segments) {
+    const auto of_box = [&](int depth) {
+      return divide_up(depth * segment.tap_rows * segment.tap_columns, most_steps);
+    };
+    count += segment.depth / box_depth * of_box(box_depth) + of_box(segment.depth % box_depth);
+  }
+  return count;
+}
+
 std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShape& shape, const Gpu& gpu) {
   return Search(conv, shape, gpu).run();
 }
 
-std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule, std::span<Segment> segments) {
+std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule,
+                                         std::span<Segment> segments) {
   const int pixel_vectors = 2 * schedule.box_depth;
   const int grids = shape.rows.grids * shape.columns.grids;
   std::vector<unsigned short> offsets;
   for (int grid = 0; grid < grids; ++grid) {
-    for (std::size_t index = grid; index < shape.segments.size(); index += grids) segments[index].first_offset = static_cast<short>(offsets.size());
+    for (std::size_t index = grid; index < shape.segments.size(); index += grids)
+      segments[index].first_offset = static_cast<short>(offsets.size());
     for (int vector = 0; vector < pixel_vectors; vector += 2) {
       for (int row = 0; row < segments[grid].tap_rows; ++row) {
         for (int column = 0; column < segments[grid].tap_columns; ++column) {
@@ -181,13 +185,14 @@ std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule&
 
 std::string to_string(const Schedule& schedule) {
   const int pixels = schedule.strips * kStripPixels;
-  return fmt::format("{}x{}x{}{}, {} stages, weights {}",
-                     schedule.shares_pixels ? pixels : kMmaWarpgroups * pixels,
-                     schedule.shares_pixels ? kMmaWarpgroups * kTileOutputs : kTileOutputs,
-                     schedule.box_depth * kStepChannels, schedule.run > 1 ? fmt::format(" in runs of {}", schedule.run) : "", schedule.boxes.stages,
-                     schedule.weights_are_resident
-                         ? "resident"
-                         : fmt::format("in {} stages of {}", schedule.weights.stages, schedule.stage_steps));
+  return fmt::format(
+      "{}x{}x{}{}, {} stages, weights {}", schedule.shares_pixels ? pixels : kMmaWarpgroups * pixels,
+      schedule.shares_pixels ? kMmaWarpgroups * kTileOutputs : kTileOutputs,
+      schedule.box_depth * kStepChannels, schedule.run > 1 ? fmt::format(" in runs of {}", schedule.run) : "",
+      schedule.boxes.stages,
+      schedule.weights_are_resident
+          ? "resident"
+          : fmt::format("in {} stages of {}", schedule.weights.stages, schedule.stage_steps));
 }
 
 }  // namespace impasto::cuda::hopper

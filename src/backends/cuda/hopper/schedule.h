@@ -15,10 +15,13 @@ struct Schedule {
   int box_pixel_bytes() const { return box_depth * kStepChannels * 2; }
   int box_bytes() const { return box_rows * box_columns * box_pixel_bytes(); }
   int shared_bytes() const { return weights.offset + weights.stages * weights.stage_bytes; }
+  /// A stage has at most `most_steps` k-steps, all of one box.
+  int weight_stages_of_tile(const GemmShape& shape, int most_steps) const;
 
   bool is_flat = false;
   bool shares_pixels = false;
   int strips = 0;
+  Epilogue epilogue = Epilogue::Halves;
   int images = 0;
   int tiles_down = 0;
   int tiles_across = 0;
@@ -42,8 +45,10 @@ struct Schedule {
 /// All schedules that the GPU can run and that might be the fastest, for one of the `gemm_forms`.
 std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShape& shape, const Gpu& gpu);
 
-/// See `Arguments::step_offsets`. Segments with the same taps share theirs, and this sets where each one's start.
-std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule, std::span<Segment> segments);
+/// See `Arguments::step_offsets`. Segments with the same taps share theirs, and this sets where each one's
+/// start.
+std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule,
+                                         std::span<Segment> segments);
 
 std::string to_string(const Schedule& schedule);
 

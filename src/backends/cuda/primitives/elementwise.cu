@@ -73,7 +73,8 @@ class ThreadRuns {
     if constexpr (kHasVectors) {
       if (input.run == Run::Vector) {
         return with_real_type(input.type, [&](auto zero) {
-          for_each<decltype(zero)>(input, [&](const auto* from, int run) { load_vector<Width>(from, values + run * Width); });
+          for_each<decltype(zero)>(
+              input, [&](const auto* from, int run) { load_vector<Width>(from, values + run * Width); });
         });
       }
     }
@@ -81,7 +82,9 @@ class ThreadRuns {
   }
 
   __device__ void prefetch_all(const Operand<Rank>& input) const {
-    with_real_type(input.type, [&](auto zero) { for_each<decltype(zero)>(input, [](const auto* from, int) { prefetch(from); }); });
+    with_real_type(input.type, [&](auto zero) {
+      for_each<decltype(zero)>(input, [](const auto* from, int) { prefetch(from); });
+    });
   }
 
   __device__ void store(const Operand<Rank>& output, const T (&values)[Runs * Width]) const {
@@ -134,14 +137,17 @@ class ThreadRuns {
 };
 
 template <class T, int Width, int Runs, int Rank>
-__global__ void __launch_bounds__(kBlockSize, 3) map_elements(const __grid_constant__ Arguments<T, Rank> map) {
+__global__ void __launch_bounds__(kBlockSize, 3)
+    map_elements(const __grid_constant__ Arguments<T, Rank> map) {
   release_next_kernel();
   const ThreadRuns<T, Width, Runs, Rank> runs(map);
   await_inputs();
 #pragma unroll 1
-  for (unsigned left = map.prefetched; left != 0; left &= left - 1) runs.prefetch_all(map.inputs[__ffs(left) - 1]);
+  for (unsigned left = map.prefetched; left != 0; left &= left - 1)
+    runs.prefetch_all(map.inputs[__ffs(left) - 1]);
   T values[Runs * Width] = {};
-  run_chain<AllOps>(map.links, values, [&](int index, T(&operands)[Runs * Width]) { runs.load(map.inputs[index], operands); });
+  run_chain<AllOps>(map.links, values,
+                    [&](int index, T(&operands)[Runs * Width]) { runs.load(map.inputs[index], operands); });
   runs.store(map.output, values);
   if constexpr (std::is_same_v<T, float>) {
     map.overflow.watch(map.output.type, values);
@@ -159,7 +165,8 @@ class ElementwiseKernel final : public CudaKernel {
     for (View& view : views_) view = with_rank(view, Rank);
     for (int input = 0; Runs > 1 && input + 1 < std::ssize(views_); ++input) {
       const View& view = views_[input + 1];
-      if (input != chain[0].input && has_vectors(view, Width) && distinct_count(view) == view.count()) prefetched_ |= 1U << input;
+      if (input != chain[0].input && has_vectors(view, Width) && distinct_count(view) == view.count())
+        prefetched_ |= 1U << input;
     }
   }
 
@@ -168,9 +175,11 @@ class ElementwiseKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    Arguments<T, Rank> map{{}, static_cast<int>(runs()), static_cast<int>(blocks.begin), {}, operand(dispatch, views_[0]), prefetched_, links_,
-                           OverflowFlag(dispatch)};
-    for (int axis = 0; axis < Rank; ++axis) map.extents[axis] = SmallDivisor(views_[0].shape[axis] / (axis + 1 == Rank ? Width : 1));
+    Arguments<T, Rank> map{{},     static_cast<int>(runs()),     static_cast<int>(blocks.begin),
+                           {},     operand(dispatch, views_[0]), prefetched_,
+                           links_, OverflowFlag(dispatch)};
+    for (int axis = 0; axis < Rank; ++axis)
+      map.extents[axis] = SmallDivisor(views_[0].shape[axis] / (axis + 1 == Rank ? Width : 1));
     for (std::size_t i = 1; i < views_.size(); ++i) map.inputs[i - 1] = operand(dispatch, views_[i]);
     launch_kernel(map_elements<T, Width, Runs, Rank>, grid_of(blocks), stream, map);
   }
@@ -182,8 +191,12 @@ class ElementwiseKernel final : public CudaKernel {
   static Operand<Rank> operand(const Dispatch& dispatch, const View& view) {
     const auto step = static_cast<int>(view.strides.back());
     Operand<Rank> result{dispatch.address(view), view.type,
-                         has_vectors(view, Width) ? Run::Vector : step == 0 ? Run::Repeated : Run::Scattered, step};
-    std::ranges::transform(view.strides, result.strides, [](std::int64_t stride) { return static_cast<int>(stride); });
+                         has_vectors(view, Width) ? Run::Vector
+                         : step == 0              ? Run::Repeated
+                                                  : Run::Scattered,
+                         step};
+    std::ranges::transform(view.strides, result.strides,
+                           [](std::int64_t stride) { return static_cast<int>(stride); });
     result.strides[Rank - 1] = static_cast<int>(view.strides.back() * Width);
     return result;
   }

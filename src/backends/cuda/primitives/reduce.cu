@@ -142,7 +142,8 @@ struct Pass {
   Pass(View its_input, View its_output, View its_reduced, bool may_split)
       : input(std::move(its_input)), output(std::move(its_output)), reduced(std::move(its_reduced)) {
     const auto has_width = [&](int lanes) {
-      return has_vectors(input, lanes) && std::ranges::all_of(reduced.strides, [&](std::int64_t stride) { return stride % lanes == 0; });
+      return has_vectors(input, lanes) &&
+             std::ranges::all_of(reduced.strides, [&](std::int64_t stride) { return stride % lanes == 0; });
     };
     width = has_width(kVectorWidth) ? kVectorWidth : has_width(kHalfVector) ? kHalfVector : 1;
     const std::int64_t items = input.count() / width;
@@ -150,7 +151,8 @@ struct Pass {
 
     // Neighbouring threads read at least a sector of memory together, and a cache line where terms are many.
     const int least_elements = reduced.count() >= kManyTerms ? 64 : 16;
-    const std::int64_t least_items = terms_are_neighbours ? 1 : std::min<std::int64_t>(items, least_elements / width);
+    const std::int64_t least_items =
+        terms_are_neighbours ? 1 : std::min<std::int64_t>(items, least_elements / width);
     const std::int64_t wanted =
         std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
     shares = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / least_items)));
@@ -175,7 +177,10 @@ struct Pass {
 
   auto kernel() const -> void (*)(Arguments) {
     switch (arithmetic_for(input.type)) {
-      case DataType::Float32: return width == kVectorWidth ? reduce_terms<float, kVectorWidth> : width == kHalfVector ? reduce_terms<float, kHalfVector> : reduce_terms<float, 1>;
+      case DataType::Float32:
+        return width == kVectorWidth  ? reduce_terms<float, kVectorWidth>
+               : width == kHalfVector ? reduce_terms<float, kHalfVector>
+                                      : reduce_terms<float, 1>;
       case DataType::Float64: return reduce_terms<double, 1>;
       case DataType::UInt64: return reduce_terms<std::uint64_t, 1>;
       default: return reduce_terms<std::int64_t, 1>;

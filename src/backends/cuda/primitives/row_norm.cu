@@ -18,7 +18,7 @@ struct Arguments {
   std::int64_t output_step;
   std::int64_t input_step;
   float share;  ///< One over the length.
-  int lanes;  ///< That share a row: a power of two.
+  int lanes;    ///< That share a row: a power of two.
   bool centers;
   float epsilon;
   const float* gain;
@@ -87,11 +87,15 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
   const std::int64_t row = std::min(item, norm.rows.count - 1);
   const int first = (threadIdx.x & (norm.lanes - 1)) * Width;
   const int step = norm.lanes * Width;
-  const auto exists = [&, length = static_cast<int>(norm.length)](int vector) { return first + vector * step < length; };
-  const Stored* source = reinterpret_cast<const Stored*>(norm.input.data) + offset_of(norm.rows, row, norm.input.strides);
+  const auto exists = [&, length = static_cast<int>(norm.length)](int vector) {
+    return first + vector * step < length;
+  };
+  const Stored* source =
+      reinterpret_cast<const Stored*>(norm.input.data) + offset_of(norm.rows, row, norm.input.strides);
   float values[kHeldVectors][Width];
 #pragma unroll
-  for (int vector = 0; vector < kHeldVectors; ++vector) load_vector<Width>(source + (exists(vector) ? first + vector * step : 0), values[vector]);
+  for (int vector = 0; vector < kHeldVectors; ++vector)
+    load_vector<Width>(source + (exists(vector) ? first + vector * step : 0), values[vector]);
   const auto mean_of = [&](auto function) {
     float total = 0;
 #pragma unroll
@@ -105,7 +109,11 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
   };
 
   const float mean = norm.centers ? mean_of([](float x) { return x; }) : 0;
-  const float scale = rsqrtf(mean_of([&](float& x) { x -= mean; return x * x; }) + norm.epsilon);
+  const float scale = rsqrtf(mean_of([&](float& x) {
+                               x -= mean;
+                               return x * x;
+                             }) +
+                             norm.epsilon);
   if (item != row) return;
   const std::int64_t target = offset_of(norm.rows, row, norm.output.strides);
 #pragma unroll
@@ -145,8 +153,10 @@ class RowNormKernel final : public CudaKernel {
                          length,
                          norm_.output.strides.back(),
                          norm_.input.strides.back(),
- 1 / static_cast<float>(length),
-                         is_short ? static_cast<int>(std::bit_ceil<std::uint64_t>(std::max<std::int64_t>(divide_up(length / width, kHeldVectors), 2))) : lanes(length / width, rows[0].count()),
+                         1 / static_cast<float>(length),
+                         is_short ? static_cast<int>(std::bit_ceil<std::uint64_t>(
+                                        std::max<std::int64_t>(divide_up(length / width, kHeldVectors), 2)))
+                                  : lanes(length / width, rows[0].count()),
                          norm_.centers,
                          norm_.epsilon,
                          row(norm_.gain),

@@ -16,11 +16,13 @@ constexpr int kShadingTaps = 2;
 struct CompactImage {
   CompactImage() = default;
   CompactImage(const Dispatch& dispatch, const View& view) : data(dispatch.address(view)), type(view.type) {
-    std::ranges::transform(view.strides, strides, [](std::int64_t stride) { return static_cast<int>(stride); });
+    std::ranges::transform(view.strides, strides,
+                           [](std::int64_t stride) { return static_cast<int>(stride); });
   }
 
   __device__ int offset(int image, int row, int column, int channel = 0) const {
-    return image * strides[Batch] + row * strides[Row] + column * strides[Column] + channel * strides[Channel];
+    return image * strides[Batch] + row * strides[Row] + column * strides[Column] +
+           channel * strides[Channel];
   }
 
   std::byte* data = nullptr;
@@ -33,7 +35,8 @@ struct Images {
       : input(dispatch, from),
         output(dispatch, to),
         channels(static_cast<int>(to.shape[Channel])),
-        width(has_vectors(from, kVectorWidth) && has_vectors(to, kVectorWidth) ? kVectorWidth : kScatteredWidth),
+        width(has_vectors(from, kVectorWidth) && has_vectors(to, kVectorWidth) ? kVectorWidth
+                                                                               : kScatteredWidth),
         is_planar(std::abs(to.strides[Channel]) > std::abs(to.strides[Column])),
         is_packed(width == kScatteredWidth && is_dense(to) && (!is_planar || channels == 1)),
         groups(divide_up(channels, width)),
@@ -44,7 +47,7 @@ struct Images {
   CompactImage input;
   CompactImage output;
   int channels;
-  int width;  ///< Channels for each thread.
+  int width;       ///< Channels for each thread.
   bool is_planar;  ///< Whether neighbouring threads take neighbouring pixels, and not groups of channels.
   bool is_packed;  ///< Whether a warp's results are consecutive elements, though not vectors.
   SmallDivisor groups;
@@ -65,7 +68,8 @@ void with_variant(const Images& images, Launch launch) {
 
 template <int Width>
 struct OutputPixel {
-  __device__ OutputPixel(const Images& its_images, std::int64_t item) : images(its_images), image(static_cast<int>(item)) {
+  __device__ OutputPixel(const Images& its_images, std::int64_t item)
+      : images(its_images), image(static_cast<int>(item)) {
     if (!images.is_planar) channel = images.groups.split(image) * Width;
     column = images.columns.split(image);
     if (images.is_planar) channel = images.groups.split(image) * Width;
@@ -81,7 +85,8 @@ struct OutputPixel {
     } else {
 #pragma unroll
       for (int i = 0; i < Width; ++i)
-        values[i] = device_convert<float>(from[images.input.offset(image, y, x, min(channel + i, images.channels - 1))]);
+        values[i] = device_convert<float>(
+            from[images.input.offset(image, y, x, min(channel + i, images.channels - 1))]);
     }
   }
 
@@ -108,7 +113,8 @@ struct OutputPixel {
     float* results = of_warp[threadIdx.x / kWarpSize];
     const int own = images.output.offset(image, row, column, channel);
     const int first = __shfl_sync(kAllLanes, own, 0);
-    const int count = __shfl_sync(kAllLanes, own + min(Width, images.channels - channel), kWarpSize - 1) - first;
+    const int count =
+        __shfl_sync(kAllLanes, own + min(Width, images.channels - channel), kWarpSize - 1) - first;
 #pragma unroll
     for (int i = 0; i < Width; ++i) {
       if (exists(i)) results[own - first + i] = values[i];
@@ -225,8 +231,10 @@ struct ResampleArguments {
 
 /// `Taps` is those of both axes, or 0 for any numbers.
 template <class Stored, int Width, int Taps>
-__global__ void __launch_bounds__(kBlockSize) resample_pixels(const __grid_constant__ ResampleArguments resample) {
-  const OutputPixel<Width> pixel(resample.images, std::min<std::int64_t>(begin_item(), resample.images.items - 1));
+__global__ void __launch_bounds__(kBlockSize)
+    resample_pixels(const __grid_constant__ ResampleArguments resample) {
+  const OutputPixel<Width> pixel(resample.images,
+                                 std::min<std::int64_t>(begin_item(), resample.images.items - 1));
   const int row_taps = Taps > 0 ? Taps : resample.row_taps;
   const int column_taps = Taps > 0 ? Taps : resample.column_taps;
   const Tap* rows = resample.rows + std::int64_t{pixel.row} * row_taps;
@@ -263,9 +271,8 @@ __global__ void __launch_bounds__(kBlockSize)
     const Tap down = resample.rows[blockIdx.y * kShadingTaps + tap / kShadingTaps];
     const Tap across = resample.columns[column * kShadingTaps + tap % kShadingTaps];
     float values[kVectorWidth];
-    load_vector<kVectorWidth>(
-        image + (down.position * input.strides[Row] + across.position * kVectorWidth),
-        values);
+    load_vector<kVectorWidth>(image + (down.position * input.strides[Row] + across.position * kVectorWidth),
+                              values);
     transform(sums, values, [weight = down.weight * across.weight](float sum, float value) {
       return sum + weight * value;
     });
@@ -305,7 +312,8 @@ class ResampleKernel final : public CudaKernel {
     const auto launch_variant = [&](auto zero, auto width) {
       constexpr int kWidth = decltype(width)::value;
       const bool is_bilinear = resample.row_taps == 2 && resample.column_taps == 2;
-      launch_kernel(is_bilinear ? resample_pixels<decltype(zero), kWidth, 2> : resample_pixels<decltype(zero), kWidth, 0>,
+      launch_kernel(is_bilinear ? resample_pixels<decltype(zero), kWidth, 2>
+                                : resample_pixels<decltype(zero), kWidth, 0>,
                     one_thread_each(resample.images.items), stream, resample);
     };
     if (resample_.input.type != DataType::UInt8) return with_variant(resample.images, launch_variant);
@@ -324,8 +332,8 @@ struct Coordinate {
   float offset;
 };
 
-/// Blocks that take patches of an image, a row for each warp. Neighbouring rows read much the same pixels, which
-/// then are in the first-level cache.
+/// Blocks that take patches of an image, a row for each warp. Neighbouring rows read much the same pixels,
+/// which then are in the first-level cache.
 struct Patches {
   static constexpr int kRows = kBlockSize / kWarpSize;
 
@@ -340,8 +348,10 @@ struct Patches {
   /// Threads outside the image repeat an item on its edge.
   __device__ int item_of(const Images& images) const {
     int down = blockIdx.x;
-    const int column = min(across.split(down) * kWarpSize + static_cast<int>(threadIdx.x % kWarpSize), row_items - 1);
-    return min(min(down * kRows + static_cast<int>(threadIdx.x / kWarpSize), rows - 1) * row_items + column, images.items - 1);
+    const int column =
+        min(across.split(down) * kWarpSize + static_cast<int>(threadIdx.x % kWarpSize), row_items - 1);
+    return min(min(down * kRows + static_cast<int>(threadIdx.x / kWarpSize), rows - 1) * row_items + column,
+               images.items - 1);
   }
 
   int row_items;
@@ -368,7 +378,8 @@ __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant_
     for (int i = 0; i < Warp::Coordinate::kMaxTerms; ++i) {
       const CompactImage& term = coordinate.terms[i];
       if (term.data != nullptr)
-        sum += coordinate.factors[i] * load_real(term.data, term.type, term.offset(pixel.image, pixel.row, pixel.column));
+        sum += coordinate.factors[i] *
+               load_real(term.data, term.type, term.offset(pixel.image, pixel.row, pixel.column));
     }
     return sum;
   };
@@ -398,14 +409,20 @@ class WarpKernel final : public CudaKernel {
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const auto refer_to = [&](const Warp::Coordinate& given) {
       Coordinate coordinate{{}, {}, given.offset};
-      std::ranges::transform(given.terms, coordinate.terms, [&](const View& term) { return CompactImage(dispatch, term); });
+      std::ranges::transform(given.terms, coordinate.terms,
+                             [&](const View& term) { return CompactImage(dispatch, term); });
       std::ranges::copy(given.factors, coordinate.factors);
       return coordinate;
     };
     const Images images(dispatch, warp_.input, warp_.output);
-    const WarpArguments warp{images, Patches(images), {refer_to(warp_.coordinates[0]), refer_to(warp_.coordinates[1])}, warp_.rows, warp_.columns};
+    const WarpArguments warp{images,
+                             Patches(images),
+                             {refer_to(warp_.coordinates[0]), refer_to(warp_.coordinates[1])},
+                             warp_.rows,
+                             warp_.columns};
     with_variant(warp.images, [&](auto zero, auto width) {
-      launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>, {dim3(warp.patches.blocks())}, for_cached_loads(stream, images.items), warp);
+      launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>, {dim3(warp.patches.blocks())},
+                    for_cached_loads(stream, images.items), warp);
     });
   }
 

@@ -22,14 +22,15 @@ struct FloatFinisher {
   __device__ void finish_tile(const TileArguments& conv, const Slab& slab, const ThreadSums& sums,
                               Position first) const {
     const StoreArguments& store = conv.store;
+    const float factor = store.sum_factor != nullptr ? *store.sum_factor : 1;
     float queue[kPasses][kPassRows * kPlaceWidth];
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
 #pragma unroll
       for (int i = 0; i < kPassRows * kPlaceWidth; ++i) {
         const int value = first_value(pass) + i % kPlaceWidth;
-        queue[pass][i] =
-            sums.at(first_row(pass) + i / kPlaceWidth, value) + slab.bias[ThreadSums::column_of(value)];
+        queue[pass][i] = sums.at(first_row(pass) + i / kPlaceWidth, value) * factor +
+                         slab.bias[ThreadSums::column_of(value)];
       }
     }
 #pragma unroll 1

@@ -45,7 +45,8 @@ SharedLayout lay_out(const Footprint& footprint, const Tiling& tiling) {
 /// A float32 result keeps its digits, unless only the halves can do the job.
 Finish finish_of(const Convolution& conv, int columns) {
   const int run = static_cast<int>(order_for(columns).run);
-  if (conv.output.type == DataType::Float32 && !conv.max_pool && !conv.norm) return Finish::Floats;
+  if (conv.sum_factor || (conv.output.type == DataType::Float32 && !conv.max_pool && !conv.norm))
+    return Finish::Floats;
   if (as_simple_epilogue(conv, run)) return Finish::Halves;
   return runs_in_halves(conv, run) ? Finish::HalfChains : Finish::Floats;
 }
@@ -102,8 +103,8 @@ class Search {
                                   conv_.result_columns() % conv_.columns.phases() == 0;
     const std::int64_t tiles =
         conv_.output.shape[Batch] * tile_count(conv_, limits.fragments) * slab_count(matrix_, kWidestSlab);
-    return !conv_.max_pool && conv_.output_channels() % kVectorWidth == 0 && has_whole_phases &&
-           tiles * splits <= 4LL * gpu_.multiprocessors;
+    return !conv_.max_pool && !conv_.sum_factor && conv_.output_channels() % kVectorWidth == 0 &&
+           has_whole_phases && tiles * splits <= 4LL * gpu_.multiprocessors;
   }
 
   void try_teams(Tiling tiling, const Footprint& footprint, const TileWork& work) {

@@ -101,7 +101,7 @@ bool is_tiny_map(const Convolution& conv) {
     return is_read_in_place(source) && source.view.shape[Channel] % kOctet == 0;
   };
   const ConvolutionSource& input = conv.sources[0];
-  return conv.groups == 1 && !conv.max_pool && conv.output.shape[Batch] <= kMostImages &&
+  return conv.groups == 1 && !conv.max_pool && !conv.sum_factor && conv.output.shape[Batch] <= kMostImages &&
          phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyPhases &&
          input.rows() * input.columns() <= kMostInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
          std::ranges::all_of(conv.sources, has_whole_octets);

@@ -67,7 +67,8 @@ __device__ inline void copy_halo(const TileArguments& conv, const HaloShare& sha
     while (row < share.bottom) {
 #pragma unroll
       for (int i = 0; i < kBatch; ++i, row += share.row_step, to += share.address_step) {
-        copy_octet_if(row < share.bottom, to, octet_in(row), static_cast<unsigned>(row) < static_cast<unsigned>(conv.input_rows) ? bytes : 0);
+        copy_octet_if(row < share.bottom, to, octet_in(row),
+                      static_cast<unsigned>(row) < static_cast<unsigned>(conv.input_rows) ? bytes : 0);
       }
     }
     return;

@@ -45,8 +45,8 @@ __device__ inline void copy_pair(SharedAddress to, const __half* from, bool exis
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(exists ? 4 : 0));
 }
 
-/// Copies the first `bytes` of an octet, and fills it up with zeros. It has no branch, so that a loop's copies
-/// follow each other closely.
+/// Copies the first `bytes` of an octet, and fills it up with zeros. It has no branch, so that a loop's
+/// copies follow each other closely.
 __device__ inline void copy_octet_if(bool condition, SharedAddress to, const std::byte* from, int bytes) {
   asm volatile(
       "{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::
