@@ -35,7 +35,7 @@ std::optional<Primitive> redirected(const Editor& editor, StepId step, const Vie
   if (!takes_any_strides(primitive, part.storage)) return std::nullopt;
   for (View* view : views_of(primitive)) {
     if (view->storage != part.storage) continue;
-    const std::optional<View> moved = relocated(*view, part, place, editor.program());
+    std::optional<View> moved = relocated(*view, part, place, editor.program());
     if (!moved) return std::nullopt;
     *view = *moved;
   }
@@ -89,7 +89,7 @@ std::vector<std::int64_t> pixel_pitches(const Program& program) {
 std::optional<View> relocated(const View& view, const View& part, const View& place, const Program& program) {
   const View distinct = distinct_part(view);
   if (!program.is_whole(distinct) || !program.is_whole(part)) return std::nullopt;
-  const std::optional<View> moved = reindexed(place, part, distinct);
+  std::optional<View> moved = reindexed(place, part, distinct);
   if (!moved || distinct.shape == view.shape) return moved;
   return broadcast(*moved, view.shape);
 }

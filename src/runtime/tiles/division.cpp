@@ -90,7 +90,8 @@ void Division::append_steps(std::vector<Step> steps) {
     const std::vector<const View*> inputs = inputs_of(std::as_const(step.primitive));
     const bool reads_statistics =
         std::ranges::all_of(inputs, is_statistic) && std::ranges::all_of(inputs, is_small);
-    const bool folds = !reads_statistics && is_fold(step.primitive);
+    const bool has_one_result = outputs_of(step.primitive).size() == 1;  // Only a fold may have more.
+    const bool folds = !(reads_statistics && has_one_result) && is_fold(step.primitive);
     const std::size_t first = program_.steps.size();
     if (folds) {
       append_with_totals(program_, std::move(step));
