@@ -32,15 +32,13 @@ def draw(axes: Axes, report: Report) -> None:
             )
     axes.set_yticks(range(len(report.rows)), ["{}\n{}x{}".format(row.name, *row.size) for row in report.rows])
     axes.invert_yaxis()
-    axes.margins(x=0.28, y=0.02)
+    axes.margins(x=0.35, y=0.02)
     axes.tick_params(left=False)
     axes.set_xlabel("speed against the fastest peer")
     axes.set_title("\n".join([report.title, *report.hardware.split(": ")]), fontsize=9)
     axes.spines[["top", "right"]].set_visible(False)
     keys = [Patch(color=colour, label=engine) for engine, colour in colours.items()]
-    axes.legend(
-        handles=keys, loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=4, frameon=False, fontsize=8
-    )
+    axes.legend(handles=keys, loc="lower right", frameon=False, fontsize=8)
 
 
 def read_reports(files: list[Path]) -> list[Report]:
@@ -65,7 +63,8 @@ def main() -> None:
 
     # Text stays text, and the same figures give the same file.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "impasto", "font.size": 9})
-    figure = Figure(figsize=(4.8 * len(reports), 4.4), layout="constrained")
+    height = 1.5 + 0.2 * max(len(report.rows) * (1 + len(report.peers)) for report in reports)
+    figure = Figure(figsize=(7.2 * len(reports), height), layout="constrained")
     for index, report in enumerate(reports, start=1):
         draw(figure.add_subplot(1, len(reports), index), report)
     figure.savefig(
