@@ -19,7 +19,8 @@ target_sources(impasto PRIVATE
   convolution/half_store.cpp
   convolution/split_halves.cpp
   convolution/split_sources.cu
-  convolution/thin_sources.cu
+  convolution/thin_sources.cpp
+  convolution/thin_sources_kernel.cu
   hopper/cost_model.cpp
   hopper/gemm_convolution.cpp
   hopper/gemm_shape.cpp

@@ -6,6 +6,8 @@
 
 namespace impasto::cuda {
 
+constexpr int kMaxJoinedChannels = 16;
+
 struct JoinedSources {
   Convolution conv;  ///< With one source in the place of the thin ones. Its storage follows the program's.
   std::size_t index = 0;  ///< Of that source.

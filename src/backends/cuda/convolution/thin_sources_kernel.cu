@@ -2,14 +2,12 @@
 
 #include <utility>
 
+#include "backends/cuda/convolution/arguments.h"
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
-#include "backends/cuda/tensor_cores/staging.h"
 
 namespace impasto::cuda {
 namespace {
-
-constexpr int kMaxChannels = 16;
 
 /// One channel of a source.
 struct Plane {
@@ -25,7 +23,7 @@ struct Plane {
 };
 
 struct Arguments {
-  Plane planes[kMaxChannels];
+  Plane planes[kMaxJoinedChannels];
   int channels;
   bool is_transformed;
   SmallDivisor columns;
@@ -142,7 +140,7 @@ class JoiningKernel final : public CudaKernel {
     }
     launch_kernel(join.channels <= 4   ? join_planes<4>
                   : join.channels <= 8 ? join_planes<8>
-                                       : join_planes<kMaxChannels>,
+                                       : join_planes<kMaxJoinedChannels>,
                   one_thread_each(pixels()), stream, join);
   }
 
@@ -152,25 +150,6 @@ class JoiningKernel final : public CudaKernel {
 };
 
 }  // namespace
-
-std::optional<JoinedSources> join_thin_sources(const Convolution& conv, const Program& program) {
-  constexpr std::int64_t kMaxElements = std::numeric_limits<int>::max();
-  const auto first = std::find_if_not(conv.sources.begin(), conv.sources.end(), is_read_in_place);
-  const auto end = std::find_if(first, conv.sources.end(), is_read_in_place);
-  Shape shape{conv.output.shape[Batch], conv.sources[0].rows(), conv.sources[0].columns(), 0};
-  for (auto source = first; source != end; ++source) shape[Channel] += source->view.shape[Channel];
-  const std::int64_t channels = std::exchange(shape[Channel], round_up(shape[Channel], kVectorWidth));
-  if (channels == 0 || channels > kMaxChannels || conv.groups > 1 || element_count(shape) > kMaxElements)
-    return std::nullopt;
-
-  JoinedSources joined{conv, static_cast<std::size_t>(first - conv.sources.begin()), {first, end}};
-  std::vector<ConvolutionSource>& sources = joined.conv.sources;
-  sources.erase(sources.begin() + joined.index + 1, sources.begin() + joined.index + joined.parts.size());
-  const View padded{static_cast<StorageId>(program.storages.size()), DataType::Float16, 0, shape,
-                    dense_strides(shape)};
-  sources[joined.index] = {{sliced(padded, Channel, 0, channels)}};
-  return joined;
-}
 
 std::unique_ptr<CudaKernel> with_joined_sources(JoinedSources joined, std::unique_ptr<CudaKernel> kernel) {
   return std::make_unique<JoiningKernel>(std::move(joined), std::move(kernel));
