@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "backends/cuda/ampere/gemm_convolution.h"
 #include "backends/cuda/convolution/thin_sources.h"
 #include "backends/cuda/hopper/gemm_convolution.h"
 #include "backends/cuda/tensor_cores/restate.h"
@@ -81,12 +82,21 @@ class TilingTimer {
 
     const std::optional<JoinedSources> joined = join_thin_sources(conv, plan_.program());
     const Convolution& direct = joined ? joined->conv : conv;
-    if (!gpu_.has_wgmma || !hopper::fits_gemm(direct)) return;
-    for (const Convolution& form : hopper::gemm_forms(direct)) {
-      for (const hopper::Schedule& schedule : possible_schedules(form, hopper::GemmShape(form), gpu_)) {
-        std::unique_ptr<CudaKernel> kernel = hopper::make_gemm_convolution({form, schedule}, gpu_, context_);
-        print(form, joined ? with_joined_sources(*joined, std::move(kernel)) : std::move(kernel),
-              schedule.cycles);
+    if (!fits_gemm(direct)) return;
+    for (const Convolution& form : gemm_forms(direct)) {
+      const auto print_schedules = [&](const auto& schedules, auto make_kernel) {
+        for (const auto& schedule : schedules) {
+          std::unique_ptr<CudaKernel> kernel = make_kernel({form, schedule}, gpu_, context_);
+          print(form, joined ? with_joined_sources(*joined, std::move(kernel)) : std::move(kernel),
+                schedule.cycles);
+        }
+      };
+      if (gpu_.has_wgmma) {
+        print_schedules(hopper::possible_schedules(form, GemmShape(form), gpu_),
+                        hopper::make_gemm_convolution);
+      } else {
+        print_schedules(ampere::possible_schedules(form, GemmShape(form), gpu_),
+                        ampere::make_gemm_convolution);
       }
     }
   }
@@ -111,7 +121,7 @@ class TilingTimer {
   std::unique_ptr<Buffer> arena_;
   std::unique_ptr<Buffer> scratch_;
   std::size_t scratch_bytes_ = 0;
-  std::ptrdiff_t kept_;  ///< Of the portable kernel's tilings, those with the lowest estimates.
+  std::ptrdiff_t kept_;  ///< Of the general kernel's tilings, those with the lowest estimates.
   Binding binding_;
   CompileContext context_;
 };

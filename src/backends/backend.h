@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <exception>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <span>
@@ -199,6 +200,10 @@ class Backend : public Target {
   virtual std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) = 0;
 
   virtual std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) = 0;
+  /// Calls `job(index)` for each index below `count`, on as many threads as may `compile` at once.
+  virtual void run_compile_jobs(std::size_t count, const std::function<void(std::size_t)>& job) {
+    for (std::size_t index = 0; index < count; ++index) job(index);
+  }
 };
 
 }  // namespace impasto

@@ -1,7 +1,5 @@
 #include "backends/host_backend.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
@@ -34,18 +32,13 @@ void check_room_for(std::size_t bytes) {
 class HostBuffer final : public Buffer {
  public:
   explicit HostBuffer(std::size_t bytes) {
-    // Huge pages spare the first frame most of its page faults, and later ones their TLB misses.
-    constexpr std::size_t kHugePage = std::size_t{2} << 20;
     const std::size_t alignment = bytes >= kHugePage ? kHugePage : kStorageAlignment;
     const std::size_t size = round_up(bytes + kStorageAlignment, alignment);
     check_room_for(size);
     data_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, size)));
     if (!data_) fail_for_memory("not enough memory: this size needs {} MB", size >> 20);
-#ifdef MADV_HUGEPAGE
     // A last huge page that is mostly empty would add a third to the packed weights of some networks.
-    if (alignment == kHugePage)
-      madvise(data_.get(), (bytes + kHugePage / 2) / kHugePage * kHugePage, MADV_HUGEPAGE);
-#endif
+    prefer_huge_pages({data_.get(), std::min(size, bytes + kHugePage / 2)});
   }
 
   std::byte* data() const override { return data_.get(); }

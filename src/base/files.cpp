@@ -8,7 +8,10 @@
 #include <cstring>
 #include <random>
 
+#include "base/arithmetic.h"
 #include "base/fail.h"
+#include "base/memory.h"
+#include "base/thread_pool.h"
 
 namespace impasto {
 
@@ -41,10 +44,26 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> to) {
     fail("{} is cut off: it has {} bytes, and {} are needed from byte {} on", path_.string(), size_,
          to.size(), offset);
   }
-  if (to.empty()) return;
-  if (fseeko(file_.get(), static_cast<off_t>(offset), SEEK_SET) != 0 ||
-      std::fread(to.data(), 1, to.size(), file_.get()) != to.size()) {
-    fail("cannot read {}: {}", path_.string(), std::feof(file_.get()) ? "it shrank" : std::strerror(errno));
+  // One thread copies from the page cache into fresh memory at only 1 to 3 GB/s.
+  constexpr std::size_t kPieceBytes = 4 * kHugePage;
+  constexpr std::size_t kMaxThreads = 8;
+  if (to.size() <= kPieceBytes) return read_piece(offset, to);
+  prefer_huge_pages(to);
+  const std::size_t pieces = divide_up(to.size(), kPieceBytes);
+  ThreadPool pool(std::min(static_cast<int>(std::min(pieces, kMaxThreads)), available_cores()));
+  pool.run(static_cast<std::int64_t>(pieces), [&](std::int64_t piece, int /*thread*/) {
+    const std::size_t first = piece * kPieceBytes;
+    read_piece(offset + first, to.subspan(first, std::min(kPieceBytes, to.size() - first)));
+  });
+}
+
+void InputFile::read_piece(std::uint64_t offset, std::span<std::byte> to) const {
+  while (!to.empty()) {
+    const ssize_t count = pread(fileno(file_.get()), to.data(), to.size(), static_cast<off_t>(offset));
+    if (count <= 0)
+      fail("cannot read {}: {}", path_.string(), count == 0 ? "it shrank" : std::strerror(errno));
+    offset += count;
+    to = to.subspan(count);
   }
 }
 

@@ -25,6 +25,8 @@ class InputFile {
   void read(std::uint64_t offset, std::span<std::byte> to);
 
  private:
+  void read_piece(std::uint64_t offset, std::span<std::byte> to) const;
+
   std::filesystem::path path_;
   Stream file_{nullptr, std::fclose};
   std::uint64_t size_ = 0;

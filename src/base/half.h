@@ -25,16 +25,15 @@ struct Half {
     constexpr std::uint32_t kSmallestNormal = (127 - 14) << 23;
     const auto word = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t magnitude = word & 0x7FFFFFFF;
-    std::uint32_t result = 0;
-    if (magnitude >= kBeyondRange) {
-      result = magnitude > kInfinity ? 0x7E00 : 0x7C00;
-    } else if (magnitude < kSmallestNormal) {
-      // Beside 0.5, a float's last place is a subnormal half's, so the addition does the rounding.
-      result = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) & 0x7FF;
-    } else {
-      const std::uint32_t odd = (magnitude >> 13) & 1;
-      result = (magnitude - ((127 - 15) << 23) + 0xFFF + odd) >> 13;
-    }
+    // All cases are computed, so that a loop of conversions can be vectorised. Beside 0.5, a float's last
+    // place is a subnormal half's, so the addition does that rounding.
+    const std::uint32_t subnormal =
+        std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) & 0x7FF;
+    const std::uint32_t normal = (magnitude - ((127 - 15) << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+    const std::uint32_t special = magnitude > kInfinity ? 0x7E00 : 0x7C00;
+    const std::uint32_t is_tiny = magnitude < kSmallestNormal ? ~0U : 0;
+    const std::uint32_t result =
+        (subnormal & is_tiny) | ((magnitude >= kBeyondRange ? special : normal) & ~is_tiny);
     bits = static_cast<std::uint16_t>(result | ((word >> 16) & 0x8000));
 #endif
   }

@@ -1,9 +1,11 @@
 #include "base/memory.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 
 #include "base/cgroup.h"
 #include "base/kernel_files.h"
@@ -41,6 +43,13 @@ std::size_t room_for_threads() {
 std::size_t available_memory() {
   return std::min(
       {free_system_memory(), cgroup_free_memory().value_or(kNoMemoryLimit), free_address_space()});
+}
+
+void prefer_huge_pages(std::span<std::byte> memory) {
+  void* first = memory.data();
+  std::size_t bytes = memory.size();
+  if (std::align(kHugePage, kHugePage, first, bytes) != nullptr)
+    madvise(first, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 }  // namespace impasto

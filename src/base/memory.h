@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 namespace impasto {
 
@@ -11,5 +12,11 @@ std::size_t available_memory();
 /// How many more threads may start within the limits of `ulimit -v` and `ulimit -d`, so that most of the
 /// address space stays free for data.
 std::size_t room_for_threads();
+
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+/// Asks for huge pages where whole ones fit into memory that is yet to be touched. They spare its first use
+/// most of the page faults, and later ones their TLB misses.
+void prefer_huge_pages(std::span<std::byte> memory);
 
 }  // namespace impasto

@@ -117,10 +117,19 @@ struct Gate {
   int activated_half = 0;
 };
 
+/// The first of the two pointwise layers of an MLP. Its results are never stored.
+struct HiddenLayer {
+  Filter filter;
+  std::vector<float> bias;
+  std::optional<Gate> gate;
+  Formula activation;  ///< Of its input 0 alone.
+};
+
 /// The members stand in the order in which they apply.
 struct Convolution {
   std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
   std::optional<PixelNorm> layer_norm;     ///< Only if it `is_pointwise`, with one source and one group.
+  std::optional<HiddenLayer> hidden;       ///< Likewise. The filter then reads its results.
   Border border = Border::Constant;        ///< Applies after upsampling.
   Window rows;
   Window columns;
@@ -140,6 +149,8 @@ struct Convolution {
   bool max_pool = false;            ///< 2 x 2 with stride 2. Only with one phase.
   View output;
   std::optional<NormFactors> norm;  ///< Of the values in `output`.
+  /// So many elements of padding follow each pixel of `output`, and may be written. Only a back end sets it.
+  int spare_channels = 0;
 
   /// Calls `change(filter, bias)` for each model. The change must be linear.
   template <class Change>
@@ -149,7 +160,8 @@ struct Convolution {
   }
 
   int phases() const { return rows.phases() * columns.phases(); }
-  int input_channels() const { return filter.extents().inputs * groups; }
+  /// Of the sources together.
+  int input_channels() const { return (hidden ? hidden->filter : filter).extents().inputs * groups; }
   int output_channels() const { return static_cast<int>(output.shape[Channel]); }
   /// The number of sums in each pixel.
   int filter_channels() const { return output_channels() * (gate ? 2 : 1); }

@@ -92,6 +92,16 @@ Filter Filter::over(const void* elements) const {
   return result;
 }
 
+Filter Filter::followed_by(const Filter& other) const {
+  Extents extents = extents_;
+  extents.outputs += other.extents_.outputs;
+  return derived(
+      extents, extended(key_, 'f', other.key_.size()) + other.key_,
+      [read = read_, own = extents_.outputs, other](const void* elements, int output, std::span<float> out) {
+        output < own ? (*read)(elements, output, out) : other.read(output - own, out);
+      });
+}
+
 Filter Filter::scaled(std::vector<float> gains) const {
   std::string key = extended(key_, 's', gains);
   return derived(

@@ -45,6 +45,8 @@ class Filter {
   /// The same recipe over other elements, which outlive it. Its key means nothing.
   Filter over(const void* elements) const;
 
+  /// Its outputs, and then those of a filter with the same taps and inputs. Neither is computed.
+  Filter followed_by(const Filter& other) const;
   /// Output `m` is multiplied by `gains[m]`.
   Filter scaled(std::vector<float> gains) const;
   /// Output `m` is the old output `order[m]`.

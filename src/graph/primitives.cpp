@@ -72,6 +72,12 @@ std::string describe_convolution(const Convolution& conv) {
   note(any_source([](const ConvolutionSource& source) { return source.upsample > 1; }), "upsample");
   note(any_source(&ConvolutionSource::is_transformed), "prologue");
   note(conv.layer_norm.has_value(), "norm");
+  if (const auto& hidden = conv.hidden) {
+    const std::string activation =
+        hidden->activation.is_identity() ? "" : " " + to_string(hidden->activation);
+    note(true, fmt::format("through {}{}{}", conv.filter.extents().inputs, hidden->gate ? " gate" : "",
+                           activation));
+  }
   note(conv.gate.has_value(), "gate");
   note(!conv.epilogue.is_identity(), to_string(conv.epilogue));
   note(conv.max_pool, "pool");
@@ -181,7 +187,9 @@ double flop_count(const Primitive& primitive) {
   return std::visit(
       Overloaded{
           [&](const Convolution& conv) {
-            return each(conv.output, 2 * conv.filter.extents().per_output() * (conv.max_pool ? 4 : 1) *
+            const std::int64_t hidden_weights = conv.hidden ? conv.hidden->filter.extents().count() : 0;
+            return each(conv.output, 2 * hidden_weights) / conv.output_channels() +
+                   each(conv.output, 2 * conv.filter.extents().per_output() * (conv.max_pool ? 4 : 1) *
                                          (conv.gate ? 2 : 1));
           },
           [&](const Elementwise& map) { return each(map.output, std::ssize(map.formula.instructions)); },

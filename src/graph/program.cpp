@@ -17,4 +17,16 @@ View Program::add_constant(const Tensor& tensor) {
   return view;
 }
 
+int Program::padding_after(const View& image) const {
+  const int pitch = storages[image.storage].pitch;
+  const int padding = storages[image.storage].padding;
+  const auto steps_by_pixels = [&](ImageAxis axis) {
+    return image.shape[axis] == 1 || image.strides[axis] % pitch == 0;
+  };
+  const bool ends_pixels = padding > 0 && image.strides[Channel] == 1 &&
+                           image.offset % pitch + image.shape[Channel] + padding == pitch &&
+                           std::ranges::all_of(std::array{Batch, Row, Column}, steps_by_pixels);
+  return ends_pixels ? padding : 0;
+}
+
 }  // namespace impasto

@@ -14,8 +14,11 @@ struct Storage {
   DataType type = DataType::Float32;
   std::int64_t count = 0;
   std::optional<Tensor> constant;  ///< The elements, if they are known when planning.
-  bool is_wide =
-      false;  ///< Whether its values may be too large for float16, so that all its steps run in fp32.
+  /// Whether its values may be too large for float16, so that all its steps run in fp32.
+  bool is_wide = false;
+  /// If its pixels are padded: the elements from one to the next, and the last of those that no view names.
+  int pitch = 0;
+  int padding = 0;
 
   std::size_t bytes() const { return static_cast<std::size_t>(count) * size_of(type); }
 };
@@ -46,6 +49,8 @@ struct Program {
   bool is_constant(const View& view) const { return storages[view.storage].constant.has_value(); }
   /// Whether `view` visits each element of its storage exactly once.
   bool is_whole(const View& view) const { return covers(view, storages[view.storage].count); }
+  /// The elements of padding that follow each pixel of an image.
+  int padding_after(const View& image) const;
 };
 
 }  // namespace impasto

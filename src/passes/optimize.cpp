@@ -31,6 +31,8 @@ void fuse_steps(Editor& editor) {
   fuse_loads(editor);
   fold_upsampling_into_phases(editor);
   fuse_conversions(editor);
+  editor.settle();
+  merge_projections(editor);
   write_concats_in_place(editor);
 }
 
@@ -53,6 +55,7 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   Editor finisher(program, target, precision);
   fuse_gates(finisher);
   fuse_layer_norms(finisher);
+  fuse_hidden_layers(finisher);
   finisher.settle();
 }
 

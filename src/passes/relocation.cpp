@@ -113,10 +113,15 @@ bool relocate(Editor& editor, const View& part, const View& place) {
 }
 
 void align_pixels(Program& program, DataType type, int alignment) {
+  // A store that leaves part of a 32-byte sector unwritten makes the GPU read the rest from memory. So wide
+  // pixels, which lose little by it, are padded to pairs of vectors.
+  const auto padded = [alignment](std::int64_t pitch) {
+    return round_up<std::int64_t>(pitch, pitch > 8 * alignment ? 2 * alignment : alignment);
+  };
   std::vector<std::int64_t> pitches = pixel_pitches(program);
   for (std::size_t id = 0; id < pitches.size(); ++id) {
     const Storage& storage = program.storages[id];
-    const bool gains = pitches[id] > alignment && pitches[id] % alignment != 0;
+    const bool gains = pitches[id] > alignment && padded(pitches[id]) != pitches[id];
     if (!gains || storage.type != type || storage.constant || storage.count % pitches[id] != 0)
       pitches[id] = 0;
   }
@@ -124,7 +129,7 @@ void align_pixels(Program& program, DataType type, int alignment) {
   for (const View& view : program.outputs) pitches[view.storage] = 0;
 
   const auto aligned = [&](const View& view) {
-    return with_pitch(view, pitches[view.storage], round_up<std::int64_t>(pitches[view.storage], alignment));
+    return with_pitch(view, pitches[view.storage], padded(pitches[view.storage]));
   };
   for (Step& step : program.steps) {
     for (const View* view : views_of(step.primitive)) {
@@ -139,8 +144,11 @@ void align_pixels(Program& program, DataType type, int alignment) {
     }
   }
   for (std::size_t id = 0; id < pitches.size(); ++id) {
-    std::int64_t& count = program.storages[id].count;
-    if (pitches[id] > 0) count = count / pitches[id] * round_up<std::int64_t>(pitches[id], alignment);
+    if (pitches[id] == 0) continue;
+    Storage& storage = program.storages[id];
+    storage.pitch = static_cast<int>(padded(pitches[id]));
+    storage.padding = static_cast<int>(storage.pitch - pitches[id]);
+    storage.count = storage.count / pitches[id] * storage.pitch;
   }
 }
 

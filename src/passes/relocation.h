@@ -12,7 +12,7 @@ std::optional<View> relocated(const View& view, const View& part, const View& pl
 bool relocate(Editor& editor, const View& part, const View& place);
 
 /// Spaces the pixels of tensors of that type a multiple of `alignment` elements apart, where convolutions use
-/// them. A transformer's 180 channels then lie in vectors, as 184 would.
+/// them. A transformer's 180 channels then lie in vectors, as 192 would.
 void align_pixels(Program& program, DataType type, int alignment);
 
 }  // namespace impasto

@@ -1,6 +1,8 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <atomic>
+#include <mutex>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -55,24 +57,7 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports ports,
            Setup setup)
     : program_(std::move(program)), setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0) {
-  for (const auto& [primitive, name] : program_.steps) {
-    const Precision own = precision_of(primitive, program_, precision);
-    const CompileContext context{
-        program_, own == precision || backend.accepts(primitive, own) ? own : precision, weights};
-    try {
-      const auto* conv = std::get_if<Convolution>(&primitive);
-      kernels_.push_back(conv != nullptr && conv->other ? compile_blend(*conv, backend, context, blends_)
-                                                        : backend.compile(primitive, context));
-    } catch (const Error& error) {
-      fail("node '{}': {}", name, error.what());
-    } catch (WeightOverflow& overflow) {
-      overflow.tag = overflow_tag(name);
-      throw;
-    }
-    if (kernels_.size() <= setup_steps_) continue;
-    info_.steps.push_back({name, describe(primitive), kernels_.back()->name(), flop_count(primitive),
-                           bytes_moved(primitive, context.precision)});
-  }
+  compile_steps(weights, backend, precision);
   if (ports == Ports::Outside) {
     for (const View& view :
          std::span(program_.inputs).first(program_.inputs.size() - int{program_.counts_runs}))
@@ -92,6 +77,49 @@ Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision pr
   info_.notes = program_.notes;
   info_.arena_bytes = memory_.arena_bytes;
   info_.live_bytes = memory_.live_bytes;
+}
+
+void Plan::compile_steps(WeightCache& weights, Backend& backend, Precision precision) {
+  const std::size_t count = program_.steps.size();
+  std::vector<std::exception_ptr> failures(count);
+  std::atomic<std::size_t> failed_step = count;
+  std::mutex blends_mutex;
+  kernels_.resize(count);
+  info_.steps.resize(count - setup_steps_);
+  const auto compile = [&](std::size_t index) {
+    const auto& [primitive, name] = program_.steps[index];
+    const Precision own = precision_of(primitive, program_, precision);
+    const CompileContext context{
+        program_, own == precision || backend.accepts(primitive, own) ? own : precision, weights};
+    try {
+      if (const auto* conv = std::get_if<Convolution>(&primitive); conv != nullptr && conv->other) {
+        const std::scoped_lock lock(blends_mutex);
+        kernels_[index] = compile_blend(*conv, backend, context, blends_);
+      } else {
+        kernels_[index] = backend.compile(primitive, context);
+      }
+    } catch (const Error& error) {
+      fail("node '{}': {}", name, error.what());
+    } catch (WeightOverflow& overflow) {
+      overflow.tag = overflow_tag(name);
+      throw;
+    }
+    if (index < setup_steps_) return;
+    info_.steps[index - setup_steps_] = {name, describe(primitive), kernels_[index]->name(),
+                                         flop_count(primitive), bytes_moved(primitive, context.precision)};
+  };
+  // The failure that is reported is that of the first step, in whichever order the jobs run.
+  backend.run_compile_jobs(count, [&](std::size_t index) {
+    try {
+      if (index < failed_step) compile(index);
+    } catch (...) {
+      failures[index] = std::current_exception();
+      failed_step = index;
+    }
+  });
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
 }
 
 std::size_t Plan::setup_bytes() const {

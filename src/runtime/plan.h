@@ -49,6 +49,8 @@ class Plan {
   const std::vector<Blend>& blends() const { return blends_; }
 
  private:
+  void compile_steps(WeightCache& weights, Backend& backend, Precision precision);
+
   Program program_;
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< One for each step.
   std::size_t setup_steps_ = 0;

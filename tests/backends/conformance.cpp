@@ -14,8 +14,6 @@
 #include "runtime/internals.h"
 
 namespace impasto {
-namespace {
-
 std::vector<Subject> subjects() {
   std::vector<Subject> all;
   for (const std::string set : {"avx512", "avx2", "baseline"}) {
@@ -33,6 +31,8 @@ std::vector<Subject> subjects() {
   all.push_back({"cuda_fp16", open_gpu, Precision::Fp16});
   return all;
 }
+
+namespace {
 
 /// A storage on the device, between two guards.
 class GuardedBuffer {

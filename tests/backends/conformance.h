@@ -19,6 +19,8 @@ struct Subject {
   Precision precision = Precision::Fp32;
 };
 
+std::vector<Subject> subjects();
+
 void PrintTo(const Subject& subject, std::ostream* out);
 
 /// The storages after the kernel's work is done in some ranges, and then the word for overflows. It checks

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace impasto {
 namespace {
@@ -202,19 +203,26 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
                        data.constant({input_channels(recipe)}, {-0.5, 0.5})};
   }
 
-  const int outputs = recipe.outputs * conv.phases() * (recipe.gate ? 2 : 1);
-  const Shape filter{1, outputs, conv.rows.taps, conv.columns.taps, input_channels(recipe) / recipe.groups};
-  const double bound = std::sqrt(3.0 * outputs / static_cast<double>(element_count(filter)));
-  conv.filter =
-      Filter(data.tensor(filter, {-bound, bound}), {.shape = filter, .strides = dense_strides(filter)});
-  for (int output = 0; output < outputs; ++output) {
-    conv.bias.push_back(recipe.mean + static_cast<float>(data.number({-0.5, 0.5})));
+  const auto draw_weights = [&](int channels, int inputs) {
+    const int outputs = channels * conv.phases() * (conv.gate ? 2 : 1);
+    const Shape filter{1, outputs, conv.rows.taps, conv.columns.taps, inputs};
+    const double bound = std::sqrt(3.0 * outputs / static_cast<double>(element_count(filter)));
+    conv.filter =
+        Filter(data.tensor(filter, {-bound, bound}), {.shape = filter, .strides = dense_strides(filter)});
+    conv.bias.resize(outputs);
+    for (float& bias : conv.bias) bias = recipe.mean + static_cast<float>(data.number({-0.5, 0.5}));
+  };
+  if (recipe.hidden > 0) {
+    draw_weights(recipe.hidden, input_channels(recipe));
+    add_activation(data, conv, recipe.activation, {});
+    conv.hidden = {conv.filter, conv.bias, std::exchange(conv.gate, {}), std::exchange(conv.epilogue, {})};
   }
+  draw_weights(recipe.outputs, recipe.hidden > 0 ? recipe.hidden : input_channels(recipe) / recipe.groups);
 
   Shape shape{recipe.batch, result_extent(recipe.rows, conv.rows, recipe),
               result_extent(recipe.columns, conv.columns, recipe), recipe.outputs};
   Formula& f = conv.epilogue;
-  add_activation(data, conv, recipe.activation, shape);
+  if (recipe.hidden == 0) add_activation(data, conv, recipe.activation, shape);
   if (recipe.addend != Addend::None) {
     f.add(Op::Add, f.value(),
           add_operand(conv,
@@ -241,7 +249,7 @@ bool is_unfused(const ConvolutionRecipe& recipe) {
                           !source.bytes && plain_layout && recipe.border == Border::Constant;
   return plain_load && recipe.activation == Activation::None && recipe.addend == Addend::None &&
          !recipe.pool && !recipe.norm && recipe.arrangement == Arrangement::Dense && !recipe.bytes &&
-         !source.scaled && !recipe.layer_norm && !recipe.gate;
+         !source.scaled && !recipe.layer_norm && !recipe.gate && recipe.hidden == 0;
 }
 
 }  // namespace impasto

@@ -55,6 +55,7 @@ struct ConvolutionRecipe {
   bool bytes = false;  ///< The output is uint8.
   bool layer_norm = false;
   std::optional<Gate> gate;  ///< The filter then has twice the `outputs`.
+  int hidden = 0;  ///< The channels of a hidden layer, which then takes the gate and the activation.
 };
 
 /// Padded so that the output has `1 / stride` of the input's size.

@@ -29,6 +29,7 @@ std::vector<Layer> typical_layers() {
   const auto gated = [](Op activation, int half) {
     return [=](ConvolutionRecipe& r) { r.gate = {activation, half}; };
   };
+  const auto through = [](int channels) { return [=](ConvolutionRecipe& r) { r.hidden = channels; }; };
   const auto aligned = [](int channels) {
     return SourceRecipe{.channels = channels, .arrangement = Aligned};
   };
@@ -119,6 +120,14 @@ std::vector<Layer> typical_layers() {
       layer("gated depthwise", {37, 45, {{128}}, 64, padded(3)}, groups(128), gated(Op::Gelu, 0), two_images),
       layer("aligned depthwise", {27, 30, {aligned(180)}, 180, padded(7)}, groups(180), plus(Addend::Full),
             into(Aligned)),
+      layer("thin MLP", {41, 53, {{32}}, 32, padded(1)}, layer_norm, through(128), then(NamedGelu),
+            plus(Addend::Full)),
+      layer("gated MLP", {37, 45, {{64}}, 64, padded(1)}, layer_norm, through(64), gated(Op::Identity, 0),
+            plus(Addend::Full), two_images),
+      layer("uneven MLP", {19, 23, {{24}}, 44, padded(1)}, through(90), gated(Op::Silu, 1), then(Leaky),
+            into(Aligned)),
+      layer("large kernel", {40, 45, {{16}}, 16, padded(17)}),
+      layer("large kernel of stride 2", {47, 52, {{24}}, 16, padded(13, 2)}, then(Relu)),
       layer("squeeze", {1, 1, {{180}}, 22, padded(1)}, then(NamedGelu), two_images),
       layer("side mask", {20, 20, {normalised(256)}, 1, padded(3)}, into(Planar)),
   };

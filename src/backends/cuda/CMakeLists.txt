@@ -6,6 +6,11 @@ target_sources(impasto PRIVATE
   queue.cpp
   target.cpp
   textures.cpp
+  ampere/bands.cpp
+  ampere/cost_model.cpp
+  ampere/gemm_convolution.cpp
+  ampere/kernel.cu
+  ampere/schedule.cpp
   attention/channel_attention.cu
   attention/token_attention.cu
   attention/tokens.cpp
@@ -17,15 +22,19 @@ target_sources(impasto PRIVATE
   convolution/dot_products.cu
   convolution/fp32_convolution.cu
   convolution/half_store.cpp
+  convolution/mlp.cpp
+  convolution/mlp_kernel.cu
   convolution/split_halves.cpp
   convolution/split_sources.cu
   convolution/thin_sources.cpp
   convolution/thin_sources_kernel.cu
+  gemm/folded_norm.cpp
+  gemm/gemm_kernel.cpp
+  gemm/gemm_shape.cpp
+  gemm/scale_weights.cu
   hopper/cost_model.cpp
   hopper/gemm_convolution.cpp
-  hopper/gemm_shape.cpp
   hopper/kernel.cu
-  hopper/scale_weights.cu
   hopper/schedule.cpp
   primitives/elementwise.cu
   primitives/interleave.cu

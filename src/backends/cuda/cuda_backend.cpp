@@ -1,11 +1,13 @@
 #include "backends/cuda/cuda_backend.h"
 
 #include "backends/cuda/convolution/choice.h"
+#include "backends/cuda/driver.h"
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/queue.h"
 #include "backends/cuda/target.h"
 #include "backends/cuda/textures.h"
 #include "base/fail.h"
+#include "base/thread_pool.h"
 
 namespace impasto {
 namespace cuda {
@@ -73,11 +75,25 @@ class CudaBackend final : public Backend {
             },
             [&](const ChannelAttention& attention) { return make_attention(attention, gpu_); },
             [&](const Correlation& sums) { return make_correlation(sums, gpu_, context.precision); },
-            [&](const Attention& attention) { return make_attention(attention, gpu_); },
+            [&](const Attention& attention) { return make_attention(attention, gpu_, context.precision); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
             [](const auto& other) { return make_kernel(other); },
         },
         primitive);
+  }
+
+  /// The threads take the caller's context, which may be a host application's own.
+  void run_compile_jobs(std::size_t count, const std::function<void(std::size_t)>& job) override {
+    constexpr std::size_t kJobsPerThread = 4;
+    const GpuScope scope(gpu_.index);
+    CUcontext context = nullptr;
+    driver().get_context(&context);
+    ThreadPool pool(
+        static_cast<int>(std::clamp<std::size_t>(count / kJobsPerThread, 1, gpu_.packing_threads)));
+    pool.run(static_cast<std::int64_t>(count), [&](std::int64_t index, int /*thread*/) {
+      driver().set_context(context);
+      job(index);
+    });
   }
 
  private:

@@ -105,6 +105,9 @@ Gpu find_gpu(int index) {
          gpu.name, version_text(CUDART_VERSION));
   }
   check(probed, "starting the GPU");
+  gpu.is_geforce = gpu.name.find("GeForce") != std::string::npos;
+  const char* two_stages = std::getenv("IMPASTO_CUDA_TWO_STAGE");
+  gpu.sums_in_two_stages = two_stages != nullptr ? std::strcmp(two_stages, "0") != 0 : gpu.is_geforce;
   gpu.has_wgmma = code.maxThreadsPerBlock == kWgmmaProbeThreads;
   gpu.overlaps_launches = code.ptxVersion >= 90 && CUDART_VERSION >= 12030;  // Older graphs cannot record it.
   return gpu;

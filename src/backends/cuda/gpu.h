@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <span>
 #include <string>
 
@@ -17,6 +18,13 @@ namespace impasto::cuda {
 void check(cudaError_t status, const char* doing);
 
 struct Gpu {
+  /// Layers are packed side by side, so only a huge one takes threads of its own.
+  int threads_to_pack(const Filter& filter) const {
+    constexpr std::int64_t kWeightsPerThread = 1 << 21;
+    return static_cast<int>(
+        std::clamp<std::int64_t>(filter.extents().count() / kWeightsPerThread, 1, packing_threads));
+  }
+
   int index = 0;
   std::string name;
   int capability = 0;  ///< Such as 86.
@@ -24,7 +32,10 @@ struct Gpu {
   int shared_bytes = 0;            ///< The most that one block may use.
   bool has_wgmma = false;          ///< Whether the code that runs is Hopper's own.
   bool overlaps_launches = false;  ///< Whether a kernel may start before the one before it has ended.
-  int packing_threads = 1;         ///< The most host threads that may pack weights for it.
+  /// Whether short stretches of a convolution's sum are added up in fp16, and only their totals in fp32.
+  bool sums_in_two_stages = false;
+  bool is_geforce = false;  ///< Those multiply at half their rate where the sums are fp32.
+  int packing_threads = 1;  ///< The most host threads that may pack weights for it.
 };
 
 /// Whether a driver is installed that has a GPU, or is too old or broken to tell.
@@ -107,11 +118,14 @@ std::shared_ptr<void> allocate_pinned(std::size_t bytes);
 struct Stream {
   cudaStream_t handle = nullptr;
   bool overlaps_launches = false;
+  bool is_reversed =
+      false;  ///< Whether a kernel that `is_reversible` goes from its last pixels to its first.
 };
 
 class CudaKernel : public Kernel {
  public:
   virtual void launch(const Dispatch& dispatch, const Stream& stream) const = 0;
+  virtual bool is_reversible() const { return false; }
 };
 
 }  // namespace impasto::cuda

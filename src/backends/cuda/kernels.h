@@ -22,8 +22,8 @@ std::unique_ptr<Kernel> make_kernel(const Resample& resample);
 std::unique_ptr<Kernel> make_kernel(const Warp& warp);
 
 /// On the tensor cores, in float16.
-std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu);
-bool fits_attention_kernel(const Attention& attention);
+std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu, Precision precision);
+bool fits_attention_kernel(const Attention& attention, Precision precision);
 std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu);
 bool fits_attention_kernel(const ChannelAttention& attention);
 

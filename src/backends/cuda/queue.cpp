@@ -169,9 +169,17 @@ class CudaQueue final : public CommandQueue {
     std::shared_ptr<const void> in_use;
   };
 
+  /// Kernels go through their images in alternating directions, so that each starts with the pixels that the
+  /// one before has left in the second-level cache.
   void launch(std::span<const Dispatch> dispatches, cudaStream_t stream) const {
-    for (const Dispatch& dispatch : dispatches)
-      static_cast<const CudaKernel*>(dispatch.kernel)->launch(dispatch, {stream, gpu_.overlaps_launches});
+    bool is_reversed = false;
+    for (const Dispatch& dispatch : dispatches) {
+      const auto& kernel = static_cast<const CudaKernel&>(*dispatch.kernel);
+      const bool turns =
+          kernel.is_reversible() && dispatch.range.end - dispatch.range.begin == kernel.work_items();
+      if (turns) is_reversed = !is_reversed;
+      kernel.launch(dispatch, {stream, gpu_.overlaps_launches, turns && is_reversed});
+    }
   }
 
   /// On a stream of its own, since the caller's may be one that cannot capture.

@@ -12,7 +12,7 @@ bool accepts(const Primitive& fused, const Gpu& gpu, Precision precision) {
           [&](const Convolution& conv) { return accepts_convolution(conv, gpu, precision); },
           [](const Elementwise& map) { return fits_elementwise_kernel(map); },
           [](const Resample& resample) { return fits_resample_kernel(resample); },
-          [&](const Attention& attention) { return has_halves && fits_attention_kernel(attention); },
+          [&](const Attention& attention) { return fits_attention_kernel(attention, precision); },
           [&](const ChannelAttention& attention) { return has_halves && fits_attention_kernel(attention); },
           [](const auto& /*other*/) { return true; },
       },

@@ -8,6 +8,37 @@
 namespace impasto::reference {
 namespace {
 
+std::vector<float> gated(std::vector<float> sums, const Gate& gate) {
+  const std::size_t half = sums.size() / 2;
+  for (float& sum : std::span(sums).subspan(gate.activated_half * half, half))
+    sum = apply_op(gate.activation, sum);
+  for (std::size_t channel = 0; channel < half; ++channel) sums[channel] *= sums[half + channel];
+  sums.resize(half);
+  return sums;
+}
+
+/// The results of a hidden layer, for pixels that follow each other.
+std::vector<float> through(const HiddenLayer& layer, std::span<const float> pixels) {
+  const Filter::Extents& extents = layer.filter.extents();
+  std::vector<float> weights(extents.count());
+  for (int output = 0; output < extents.outputs; ++output)
+    layer.filter.read(output, std::span(weights).subspan(output * extents.per_output(), extents.inputs));
+  Calculator<float> activation(layer.activation, 1);
+  std::vector<float> results;
+  for (auto pixel = pixels.begin(); pixel != pixels.end(); pixel += extents.inputs) {
+    std::vector<float> sums = layer.bias;
+    for (int output = 0; output < extents.outputs; ++output) {
+      sums[output] = static_cast<float>(std::transform_reduce(
+          pixel, pixel + extents.inputs, &weights[output * extents.per_output()], double{sums[output]}));
+    }
+    for (const float sum : layer.gate ? gated(sums, *layer.gate) : sums) {
+      activation.set_input(0, sum);
+      results.push_back(activation.result());
+    }
+  }
+  return results;
+}
+
 /// The sources joined, upsampled and transformed, as a dense [batch, row, column, channel] array.
 class JoinedInput {
  public:
@@ -15,7 +46,7 @@ class JoinedInput {
       : shape_{conv.output.shape[Batch], conv.sources[0].rows(), conv.sources[0].columns(),
                conv.input_channels()},
         border_(conv.border),
-        zeros_(shape_[Channel]) {
+        zeros_(std::size_t{1} * conv.filter.extents().inputs * conv.groups) {
     values_.reserve(element_count(shape_));
     for_each_index({shape_[Batch], shape_[Row], shape_[Column]}, [&](const Index& pixel) {
       for (const ConvolutionSource& source : conv.sources) append(source, pixel, memory);
@@ -23,6 +54,8 @@ class JoinedInput {
       const auto first = values_.end() - shape_[Channel];
       std::ranges::copy(normalized({first, values_.end()}, *conv.layer_norm, memory), first);
     });
+    if (conv.hidden) values_ = through(*conv.hidden, values_);
+    shape_[Channel] = std::ssize(zeros_);
   }
 
   /// The channels of a pixel, which may lie outside.
@@ -70,7 +103,7 @@ class Convolver {
 
   std::vector<float> pixel(std::int64_t image, std::int64_t row, std::int64_t column) {
     std::vector<float> result = sums(image, row, column);
-    if (conv_.gate) result = gated(std::move(result));
+    if (conv_.gate) result = gated(std::move(result), *conv_.gate);
     for (int channel = 0; channel < std::ssize(result); ++channel) {
       epilogue_.set_input(0, result[channel]);
       for (std::size_t i = 0; i < conv_.operands.size(); ++i) {
@@ -97,15 +130,6 @@ class Convolver {
           patch_.begin(), patch_.end(), &weights_[output * patch_.size()], double{conv_.bias[output]}));
     }
     return result;
-  }
-
-  std::vector<float> gated(std::vector<float> sums) const {
-    const std::size_t half = sums.size() / 2;
-    for (float& sum : std::span(sums).subspan(conv_.gate->activated_half * half, half))
-      sum = apply_op(conv_.gate->activation, sum);
-    for (std::size_t channel = 0; channel < half; ++channel) sums[channel] *= sums[half + channel];
-    sums.resize(half);
-    return sums;
   }
 
   static std::int64_t tap_position(const Window& window, std::int64_t output, std::int64_t tap) {

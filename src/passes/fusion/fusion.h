@@ -34,12 +34,19 @@ void fuse_grids(Editor& editor);
 /// Finds GELU, SiLU and Mish in element-wise steps, however they are spelled, and makes each one instruction.
 void name_activations(Editor& editor);
 
-/// Moves the product of a convolution's two halves into it. Like the next, it runs once types and layouts are
-/// final, since targets take these for some only.
+/// Moves the product of a convolution's two halves into it. Like the next two, it runs once types and layouts
+/// are final, since targets take these for some only.
 void fuse_gates(Editor& editor);
 
 /// Moves a layer norm into the linear layers that read it.
 void fuse_layer_norms(Editor& editor);
+
+/// Moves a pointwise layer into the only one that reads it, as the hidden layer of an MLP.
+void fuse_hidden_layers(Editor& editor);
+
+/// Makes one layer of the plain linear layers that read the same image, such as those for queries, keys and
+/// values. Their results become slices of one tensor.
+void merge_projections(Editor& editor);
 
 /// Moves only the constant scales and shifts that follow a convolution, such as a linear layer's bias, into
 /// its weights.

@@ -1,5 +1,6 @@
 // The fusions that surround the linear layers of transformers and of gated networks.
 #include "passes/fusion/fusion.h"
+#include "passes/relocation.h"
 
 namespace impasto {
 namespace {
@@ -76,7 +77,99 @@ std::optional<Convolution> with_layer_norm(const Convolution* reader, const RowN
   return conv;
 }
 
+/// Whether it multiplies the pixels of one image, as they lie, by constant weights, and stores each result.
+bool is_plain_linear(const Convolution* conv) {
+  return conv != nullptr && conv->is_pointwise() && conv->sources.size() == 1 && conv->groups == 1 &&
+         !conv->sources[0].is_transformed() && conv->sources[0].upsample == 1 && !conv->computed &&
+         !conv->other && !conv->hidden && !conv->max_pool && !conv->norm;
+}
+
+std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution& first,
+                                             const Program& program) {
+  View& source = conv.sources[0].view;
+  if (conv.layer_norm || conv.gate || !first.operands.empty() || !program.is_whole(source) ||
+      !program.is_whole(first.output))
+    return std::nullopt;
+
+  // The two layers may count the same pixels in other rows and columns.
+  Shape shape = source.shape;
+  const std::optional<View> results = reshaped(first.output, shape);
+  shape[Channel] = first.input_channels();
+  if (!results || !same_elements(*results, source) || source.shape[Channel] != first.output_channels())
+    return std::nullopt;
+  const std::optional<View> input = reshaped(first.sources[0].view, shape);
+  if (!input) return std::nullopt;
+  source = *input;
+  conv.layer_norm = first.layer_norm;
+  conv.hidden = {first.filter, first.bias, first.gate, first.epilogue};
+  if (std::ranges::count(inputs_of(conv), first.output.storage, &View::storage) > 0) return std::nullopt;
+  return conv;
+}
+
+/// Its results are whole vectors on any device, so that each slice of a merged layer's starts with one.
+bool is_projection(const Editor& editor, StepId step) {
+  constexpr int kVectorChannels = 16;
+  const auto* conv = editor.get<Convolution>(step);
+  return is_plain_linear(conv) && conv->epilogue.is_identity() && is_dense(conv->output) &&
+         conv->output.type == DataType::Float32 && conv->output_channels() % kVectorChannels == 0 &&
+         editor.is_intermediate(conv->output.storage) &&
+         !editor.program().storages[conv->output.storage].is_wide;
+}
+
+/// The steps are in the order in which they run. It stops at one whose readers need its result as it lies.
+void merge_layers(Editor& editor, std::span<const StepId> steps) {
+  Convolution merged = *editor.get<Convolution>(steps[0]);
+  Shape shape = merged.output.shape;
+  for (const StepId step : steps.subspan(1))
+    shape[Channel] += editor.get<Convolution>(step)->output_channels();
+  const View whole = editor.program().allocate(DataType::Float32, shape);
+  int channels = 0;
+  for (const StepId step : steps) {
+    const Convolution layer = *editor.get<Convolution>(step);
+    if (!relocate(editor, layer.output, sliced(whole, Channel, channels, layer.output_channels()))) return;
+    channels += layer.output_channels();
+    if (step == steps[0]) continue;
+    merged.filter = merged.filter.followed_by(layer.filter);
+    merged.bias.insert(merged.bias.end(), layer.bias.begin(), layer.bias.end());
+    merged.output = sliced(whole, Channel, 0, channels);
+    editor.remove(step);
+    editor.replace(steps[0], merged);
+  }
+}
+
 }  // namespace
+
+void merge_projections(Editor& editor) {
+  constexpr std::size_t kMostLayers = 4;
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    if (!is_projection(editor, step)) continue;
+    const View source = editor.get<Convolution>(step)->sources[0].view;
+    std::vector<StepId> siblings = editor.readers(source.storage);
+    if (siblings.size() > 2 * kMostLayers) continue;
+    std::erase_if(siblings, [&](StepId other) {
+      return other < step || !is_projection(editor, other) ||
+             editor.get<Convolution>(other)->sources[0].view != source;
+    });
+    if (siblings.size() > 1)
+      merge_layers(editor, std::span(siblings).first(std::min(siblings.size(), kMostLayers)));
+  }
+}
+
+void fuse_hidden_layers(Editor& editor) {
+  for (StepId step = 0; step < editor.step_count(); ++step) {
+    const auto* first = editor.get<Convolution>(step);
+    if (!is_plain_linear(first)) continue;
+    const std::optional<StepId> next = editor.only_reader(first->output.storage);
+    if (!next) continue;
+    const auto* second = editor.get<Convolution>(*next);
+    if (!is_plain_linear(second) || second->sources[0].view.storage != first->output.storage) continue;
+    std::optional<Convolution> fused = with_hidden_layer(*second, *first, editor.program());
+    if (!fused || editor.program().storages[first->output.storage].is_wide || !editor.accepts(*fused))
+      continue;
+    editor.remove(step);
+    editor.replace(*next, std::move(*fused));
+  }
+}
 
 void fuse_gates(Editor& editor) {
   for (StepId step = 0; step < editor.step_count(); ++step) {

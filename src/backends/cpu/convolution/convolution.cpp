@@ -18,7 +18,7 @@ Proposal cheapest(const Request& request) {
 }  // namespace
 
 bool accepts(const Convolution& conv) {
-  if (conv.layer_norm || conv.gate) return false;
+  if (conv.layer_norm || conv.hidden || conv.gate) return false;
   if (conv.operands.size() >= kMaxChainInputs || !to_chain(conv.epilogue, FirstInput::InRegister))
     return false;
   // The pixels of a dilated convolution's tile are not neighbours.

@@ -28,6 +28,7 @@ class DepthwiseKernel final : public TiledKernel {
     const TileAxis& rows = tiling().rows;
     const TileAxis& columns = tiling().columns;
     auto* offsets = reinterpret_cast<Index*>(workspace + offsets_);
+    Lookahead lookahead = look_ahead(task, next, 1);
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
       const Part part = whole(tile, panel);
@@ -43,7 +44,8 @@ class DepthwiseKernel final : public TiledKernel {
                                  {rows.taps, rows.stride, rows.dilation},
                                  {columns.taps, columns.stride, columns.dilation},
                                  weights().floats_of(index),
-                                 finisher().sums(part, sums)});
+                                 finisher().sums(part, sums),
+                                 &lookahead});
       finisher().finish(frame, part, Box::of(sums));
     }
   }

@@ -9,10 +9,23 @@ namespace {
 constexpr int kMostChannels = 160;
 /// What more channels than that are cut into.
 constexpr int kSplitChannels = 128;
+/// Longer filters are cut into pieces.
+constexpr int kMostTaps = 5;
 constexpr Index kMostBlockTiles = 72;
 
 bool fits(const TileAxis& axis, int taps) {
-  return axis.dilation == 1 && axis.stride <= 2 && divide_up(axis.taps, axis.stride) == taps;
+  const int own_taps = divide_up(axis.taps, axis.stride);
+  return axis.dilation == 1 && axis.stride <= 2 && (own_taps == taps || (own_taps > kMostTaps && taps > 2));
+}
+
+/// The first tap of each piece of a window, which then has `taps` that are a stride apart.
+std::vector<int> piece_starts(const Window& window, int taps) {
+  std::vector<int> starts;
+  for (int block = 0; block < window.taps; block += taps * window.stride) {
+    for (int start = block; start < std::min(block + window.stride, window.taps); ++start)
+      starts.push_back(start);
+  }
+  return starts;
 }
 
 /// Whether tiles start on the second pixel of a pair, and the border can be taken before upsampling.
@@ -29,7 +42,7 @@ bool is_doubled(const Convolution& conv, const ConvolutionSource& source) {
 void mark_live_positions(Piece& piece, const Convolution& conv, const WinogradRoutines& routines) {
   const int size = routines.size;
   const auto is_live = [&](const Window& window, int start, int position) {
-    // At infinity the filter is its last tap, which a stride may have left out.
+    // At infinity the filter is its last tap, which a stride or a short last piece may have left out.
     const bool lacks_last_tap = start + (size - routines.outputs) * window.stride >= window.taps;
     return !(position == size - 1 && lacks_last_tap) && !(piece.doubled && position == kVanishingPosition);
   };
@@ -50,15 +63,17 @@ std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& 
     stages.back().pieces.push_back(piece);
   };
 
+  const int taps = routines.size - routines.outputs + 1;
   int first_channel = 0;
   for (const ConvolutionSource& source : conv.sources) {
     const int channels = static_cast<int>(source.view.shape[Channel]) / conv.groups;
     const int most = static_cast<int>(
         even_piece(channels, channels > kMostChannels ? kSplitChannels : kMostChannels, kLineFloats));
-    for (int start = 0; start < conv.rows.stride * conv.columns.stride; ++start) {
-      for (int first = 0; first < channels; first += most) {
-        add({first_channel + first, std::min(most, channels - first), start / conv.columns.stride,
-             start % conv.columns.stride, is_doubled(conv, source)});
+    for (const int row : piece_starts(conv.rows, taps)) {
+      for (const int column : piece_starts(conv.columns, taps)) {
+        for (int first = 0; first < channels; first += most)
+          add({first_channel + first, std::min(most, channels - first), row, column,
+               is_doubled(conv, source)});
       }
     }
     first_channel += channels;
@@ -149,6 +164,7 @@ class FilterTransform {
         row_stride_(conv.rows.stride),
         column_stride_(conv.columns.stride),
         size_(plan.routines.size),
+        taps_(plan.taps()),
         stages_(plan.stages) {
     for (int position = 0; position < size_; ++position) {
       for (int tap = 0; tap < plan.taps(); ++tap) {
@@ -182,9 +198,9 @@ class FilterTransform {
   /// Appends a cache line of channels at each live position.
   void transform_line(const Piece& piece, int first, const float* taps, std::span<float*> next) const {
     const int count = std::min(kLineFloats, piece.channels - first);
-    const int columns = divide_up(filter_.columns - piece.column, column_stride_);
-    std::array<std::array<Line, 5>, kMaxWinogradSize> halfway{};  // [row position, column tap]
-    for (int row = 0; piece.row + row * row_stride_ < filter_.rows; ++row) {
+    const int columns = std::min(divide_up(filter_.columns - piece.column, column_stride_), taps_);
+    std::array<std::array<Line, kMostTaps>, kMaxWinogradSize> halfway{};  // [row position, column tap]
+    for (int row = 0; row < taps_ && piece.row + row * row_stride_ < filter_.rows; ++row) {
       for (int column = 0; column < columns; ++column) {
         const int tap =
             (piece.row + row * row_stride_) * filter_.columns + piece.column + column * column_stride_;
@@ -207,8 +223,9 @@ class FilterTransform {
   int row_stride_;
   int column_stride_;
   int size_;
+  int taps_;
   std::vector<Stage> stages_;
-  std::array<std::array<float, 5>, kMaxWinogradSize> factors_{};  ///< [position, tap]
+  std::array<std::array<float, kMostTaps>, kMaxWinogradSize> factors_{};  ///< [position, tap]
 };
 
 }  // namespace
@@ -293,8 +310,8 @@ WinogradPlan shared_among_threads(const Request& request, const WinogradPlan& pl
 }
 
 Packing winograd_packing(const Convolution& conv, const WinogradPlan& plan, int lanes) {
-  std::string name =
-      fmt::format("winograd {} {} {}", plan.routines.size, conv.rows.stride, conv.columns.stride);
+  std::string name = fmt::format("winograd {} {} {} {}", plan.routines.size, plan.taps(), conv.rows.stride,
+                                 conv.columns.stride);
   for (const Stage& stage : plan.stages) {
     for (const Piece& piece : stage.pieces)
       name += fmt::format(" {}:{}:{}", piece.offset, piece.channels, piece.doubled);

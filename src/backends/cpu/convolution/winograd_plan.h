@@ -1,7 +1,8 @@
-// Brings convolutions into the form that Winograd's method needs: stride 1, and 2, 3 or 5 taps each way.
+// Brings convolutions into the form that Winograd's method needs: stride 1, and 2 to 5 taps each way.
 //
 // A transposed convolution has that form in each phase, and a dilated one on each lattice. One of stride 2 is
-// a sum of four, each on every other row and column of the input.
+// a sum of four, each on every other row and column of the input. A larger filter is likewise a sum of its
+// blocks.
 #pragma once
 
 #include <bitset>
@@ -15,7 +16,7 @@ namespace impasto::cpu {
 struct Piece {
   int first_channel = 0;  ///< Within a group.
   int channels = 0;
-  int row = 0;  ///< Within a stride.
+  int row = 0;  ///< This and the column are those of its first tap.
   int column = 0;
   bool doubled = false;  ///< Read from its source before that is upsampled.
   int offset = 0;        ///< Of its channels in the spectrum.

@@ -1,4 +1,5 @@
-// Interprets chains on several vectors at a time, which stay in registers from the first link to the last.
+// Interprets chains a block at a time. Each link is a tight loop over the block, so decoding it costs next to
+// nothing.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/chain.cpp"
 #include <hwy/foreach_target.h>
@@ -9,51 +10,14 @@ HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Enough to hide the cost of decoding a link, with room for `value`, `saved` and an operand of each.
-constexpr int kBatch = kHas32Registers ? 8 : 4;
+/// The vectors in a block. Its buffers and the operands stay in the first-level cache.
+constexpr Index kBlockVectors = 4096 / sizeof(float) / kLanes;
 
-template <Vector (*kFunction)(Vector)>
-HWY_INLINE void map(float* values, int count) {
-  for (int at = 0; at < count; at += kLanes) store(kFunction(load(values + at)), values + at);
-}
-
-HWY_INLINE Vector floor(Vector x) { return hn::Floor(x); }
-HWY_INLINE Vector ceil(Vector x) { return hn::Ceil(x); }
-HWY_INLINE Vector trunc(Vector x) { return hn::Trunc(x); }
-HWY_INLINE Vector sqrt(Vector x) { return hn::Sqrt(x); }
-HWY_INLINE Vector sign(Vector x) {
-  return hn::IfThenElse(hn::Abs(x) > splat(0), hn::CopySign(splat(1), x), x);
-}
-
-/// The operations that are long or rare, for which a detour through memory costs little.
-HWY_NOINLINE void apply_in_memory(Op op, float* values, const float* operands, int count) {
-  switch (op) {
-    case Op::Sign: return map<sign>(values, count);
-    case Op::Floor: return map<floor>(values, count);
-    case Op::Ceil: return map<ceil>(values, count);
-    case Op::Trunc: return map<trunc>(values, count);
-    case Op::Sqrt: return map<sqrt>(values, count);
-    case Op::Exp: return map<exp>(values, count);
-    case Op::Log: return map<log>(values, count);
-    case Op::Sigmoid: return map<sigmoid>(values, count);
-    case Op::Tanh: return map<tanh>(values, count);
-    case Op::Erf: return map<erf>(values, count);
-    case Op::Softplus: return map<softplus>(values, count);
-    case Op::Gelu: return map<gelu>(values, count);
-    case Op::Silu: return map<silu>(values, count);
-    case Op::Mish: return map<mish>(values, count);
-    default:
-      for (int at = 0; at < count; ++at) values[at] = apply_op(op, values[at], operands[at]);
-  }
-}
-
-/// Where a batch lies: its vectors follow each other along a row, or stand in the same columns of several.
-struct Place {
-  Index row = 0;
-  Index column = 0;
-  bool along_row = true;
-  int vectors = kBatch;
-  Index lanes = kLanes;  ///< Along a row, of the last vector. Else of each.
+/// Where the vectors of a block lie. A step of 0 repeats a row's first.
+struct Source {
+  const float* data = nullptr;
+  Index row_stride = 0;
+  Index step = kLanes;
 };
 
 /// The lanes from `count` on are never used. In a chain that runs in place another thread may be writing
@@ -68,136 +32,151 @@ HWY_INLINE Vector load_first(const float* from, [[maybe_unused]] Index count) {
 #endif
 }
 
-#define IMPASTO_FOR_BATCH IMPASTO_UNROLL for (int i = 0; i < kBatch; ++i)
+/// One link over a block: `to = op(a, b)`, where `Select` takes `saved` too.
+struct Pass {
+  Source a;
+  Source b;
+  Source saved;
+  Rows<float> to;
+  Index rows = 0;
+  Index columns = 0;
+};
 
-/// Unless it is `kWhole`, a batch repeats its last vector and stores it once.
-template <bool kWhole>
+template <class Function>
+HWY_NOINLINE HWY_FLATTEN void run_pass(const Pass& given, Function function) {
+  const Pass pass = given;  // A copy, which no store can change.
+  const Index whole = pass.columns / kLanes * kLanes;
+  for (Index row = 0; row < pass.rows; ++row) {
+    const float* a = pass.a.data + row * pass.a.row_stride;
+    const float* b = pass.b.data + row * pass.b.row_stride;
+    const float* saved = pass.saved.data + row * pass.saved.row_stride;
+    float* to = pass.to[row];
+    for (const float* end = to + whole; to != end;
+         to += kLanes, a += pass.a.step, b += pass.b.step, saved += pass.saved.step)
+      store(function(load(a), load(b), load(saved)), to);
+    if (const Index rest = pass.columns - whole; rest > 0)
+      store_first(function(load_first(a, rest), load_first(b, rest), load_first(saved, rest)), to, rest);
+  }
+}
+
+/// For the operations that are rare.
+HWY_NOINLINE Vector apply_to_lanes(Op op, Vector a, Vector b) {
+  HWY_ALIGN float lanes[2][kLanes];
+  store(a, lanes[0]);
+  store(b, lanes[1]);
+  for (int i = 0; i < kLanes; ++i) lanes[0][i] = apply_op(op, lanes[0][i], lanes[1][i]);
+  return load(lanes[0]);
+}
+
+#define IMPASTO_PASS(expression)                                                  \
+  return run_pass(pass, [=]([[maybe_unused]] Vector a, [[maybe_unused]] Vector b, \
+                            [[maybe_unused]] Vector saved) HWY_ATTR { return (expression); })
+
+void apply(Op op, const Pass& pass) {
+  switch (op) {
+    case Op::Identity: IMPASTO_PASS(a);
+    case Op::Abs: IMPASTO_PASS(hn::Abs(a));
+    case Op::Neg: IMPASTO_PASS(hn::Neg(a));
+    case Op::Sign: IMPASTO_PASS(hn::IfThenElse(hn::Abs(a) > splat(0), hn::CopySign(splat(1), a), a));
+    case Op::Round: IMPASTO_PASS(hn::Round(a));
+    case Op::Floor: IMPASTO_PASS(hn::Floor(a));
+    case Op::Ceil: IMPASTO_PASS(hn::Ceil(a));
+    case Op::Trunc: IMPASTO_PASS(hn::Trunc(a));
+    case Op::NanToZero: IMPASTO_PASS(hn::IfThenZeroElse(hn::IsNaN(a), a));
+    case Op::Sqrt: IMPASTO_PASS(hn::Sqrt(a));
+    case Op::Exp: IMPASTO_PASS(exp(a));
+    case Op::Log: IMPASTO_PASS(log(a));
+    case Op::Sigmoid: IMPASTO_PASS(sigmoid(a));
+    case Op::Tanh: IMPASTO_PASS(tanh(a));
+    case Op::Erf: IMPASTO_PASS(erf(a));
+    case Op::Softplus: IMPASTO_PASS(softplus(a));
+    case Op::Gelu: IMPASTO_PASS(gelu(a));
+    case Op::Silu: IMPASTO_PASS(silu(a));
+    case Op::Mish: IMPASTO_PASS(mish(a));
+    case Op::Add: IMPASTO_PASS(a + b);
+    case Op::Sub: IMPASTO_PASS(a - b);
+    case Op::Mul: IMPASTO_PASS(a * b);
+    case Op::Div: IMPASTO_PASS(a / b);
+    case Op::Min: IMPASTO_PASS(hn::Min(b, a));
+    case Op::Max: IMPASTO_PASS(hn::Max(b, a));
+    case Op::PRelu: IMPASTO_PASS(prelu(a, b));
+    case Op::Equal: IMPASTO_PASS(hn::IfThenElseZero(a == b, splat(1)));
+    case Op::Less: IMPASTO_PASS(hn::IfThenElseZero(a < b, splat(1)));
+    case Op::LessEqual: IMPASTO_PASS(hn::IfThenElseZero(a <= b, splat(1)));
+    case Op::Select: IMPASTO_PASS(hn::IfThenElse(a == splat(0), b, saved));
+    default: IMPASTO_PASS(apply_to_lanes(op, a, b));
+  }
+}
+
+#undef IMPASTO_PASS
+
+/// The chain's registers only point at their values, so loads, saves and swaps move nothing.
 class Interpreter {
  public:
-  HWY_INLINE Interpreter(const Operand* inputs, Place place) : inputs_(inputs), place_(place) {
-    IMPASTO_FOR_BATCH value_[i] = saved_[i] = splat(0);
-  }
+  Interpreter(const Operand* inputs, Index row, Index column, Index rows, Index columns)
+      : inputs_(inputs), row_(row), column_(column), rows_(rows), columns_(columns) {}
 
-  HWY_INLINE void run(std::span<const Link> chain, Rows<float> output) {
-    read(chain.front(), value_);
-    for (const Link& link : chain.subspan(1)) follow(link);
-    float* to = output[place_.row] + place_.column;
-    const Index step = place_.along_row ? kLanes : output.stride;
-    if constexpr (kWhole) {
-      IMPASTO_FOR_BATCH store(value_[i], to + i * step);
-    } else {
-      IMPASTO_FOR_BATCH {
-        if (i < place_.vectors) store_first(value_[i], to + i * step, lanes_of(i));
+  void run(std::span<const Link> chain, Rows<float> output) {
+    output.data = output[row_] + column_;
+    for (const Link& link : chain) {
+      switch (link.action) {
+        case Link::Action::Load: value_ = operand_of(link); break;
+        case Link::Action::Save: saved_ = value_; break;
+        case Link::Action::Swap: std::swap(value_, saved_); break;
+        default:
+          const Source operand = operand_of(link);
+          const auto [a, b] =
+              link.action == Link::Action::Apply ? std::pair(value_, operand) : std::pair(operand, value_);
+          if (&link == &chain.back()) return apply(link.op, {a, b, saved_, output, rows_, columns_});
+          const Rows<float> to{free_buffer(operand.data), round_up(columns_, kLanes)};
+          apply(link.op, {a, b, saved_, to, rows_, columns_});
+          value_ = {to.data, to.stride};
       }
     }
+    apply(Op::Identity, {value_, value_, value_, output, rows_, columns_});
   }
 
  private:
-  using Batch = Vector[kBatch];
-
-  HWY_INLINE int vectors() const { return kWhole ? kBatch : place_.vectors; }
-  HWY_INLINE Index source_of(int i) const { return std::min(i, vectors() - 1); }
-  HWY_INLINE Index lanes_of(int i) const {
-    return place_.along_row && i + 1 < vectors() ? kLanes : place_.lanes;
+  Source operand_of(const Link& link) {
+    if (link.operand == Link::Operand::None) return value_;
+    if (link.operand == Link::Operand::Saved) return saved_;
+    const auto number = static_cast<float>(link.number);
+    const Operand from =
+        link.operand == Link::Operand::Input ? inputs_[link.input].from(row_, column_) : Operand{&number};
+    if (from.column_stride != 0) return {from.data, from.row_stride};
+    float* splats = free_buffer();
+    for (Index row = 0; row < (from.row_stride == 0 ? 1 : rows_); ++row)
+      store(splat(*from.at(row, 0)), splats + row * kLanes);
+    return {splats, from.row_stride == 0 ? 0 : kLanes, 0};
   }
 
-  HWY_INLINE void read(const Link& link, Batch& to) const {
-    if (link.operand == Link::Operand::Saved) {
-      IMPASTO_FOR_BATCH to[i] = saved_[i];
-    } else if (link.operand != Link::Operand::Input) {
-      IMPASTO_FOR_BATCH to[i] = splat(static_cast<float>(link.number));
-    } else {
-      const Operand& input = inputs_[link.input];
-      const float* from = input.at(place_.row, place_.column);
-      const Index step = place_.along_row ? kLanes * input.column_stride : input.row_stride;
-      if (input.column_stride == 0) {
-        IMPASTO_FOR_BATCH to[i] = splat(from[source_of(i) * step]);
-      } else {
-        IMPASTO_FOR_BATCH to[i] = load_first(from + source_of(i) * step, lanes_of(i));
-      }
-    }
-  }
-
-  HWY_INLINE void follow(const Link& link) {
-    Batch operand;
-    read(link, operand);
-    switch (link.action) {
-      case Link::Action::ApplyReversed: IMPASTO_FOR_BATCH std::swap(value_[i], operand[i]); [[fallthrough]];
-      case Link::Action::Apply: apply(link.op, operand); break;
-      case Link::Action::Load: IMPASTO_FOR_BATCH value_[i] = operand[i]; break;
-      case Link::Action::Save: IMPASTO_FOR_BATCH saved_[i] = value_[i]; break;
-      case Link::Action::Swap: IMPASTO_FOR_BATCH std::swap(value_[i], saved_[i]); break;
-    }
-  }
-
-  HWY_INLINE void apply(Op op, const Batch& b) {
-    Batch& a = value_;
-    const Vector zero = splat(0);
-    switch (op) {
-      case Op::Identity: break;
-      case Op::Abs: IMPASTO_FOR_BATCH a[i] = hn::Abs(a[i]); break;
-      case Op::Neg: IMPASTO_FOR_BATCH a[i] = hn::Neg(a[i]); break;
-      case Op::Round: IMPASTO_FOR_BATCH a[i] = hn::Round(a[i]); break;
-      case Op::NanToZero: IMPASTO_FOR_BATCH a[i] = hn::IfThenZeroElse(hn::IsNaN(a[i]), a[i]); break;
-      case Op::Add: IMPASTO_FOR_BATCH a[i] += b[i]; break;
-      case Op::Sub: IMPASTO_FOR_BATCH a[i] -= b[i]; break;
-      case Op::Mul: IMPASTO_FOR_BATCH a[i] *= b[i]; break;
-      case Op::Div: IMPASTO_FOR_BATCH a[i] /= b[i]; break;
-      case Op::Min: IMPASTO_FOR_BATCH a[i] = hn::Min(b[i], a[i]); break;
-      case Op::Max: IMPASTO_FOR_BATCH a[i] = hn::Max(b[i], a[i]); break;
-      case Op::PRelu: IMPASTO_FOR_BATCH a[i] = prelu(a[i], b[i]); break;
-      case Op::Equal: IMPASTO_FOR_BATCH a[i] = hn::IfThenElseZero(a[i] == b[i], splat(1)); break;
-      case Op::Less: IMPASTO_FOR_BATCH a[i] = hn::IfThenElseZero(a[i] < b[i], splat(1)); break;
-      case Op::LessEqual: IMPASTO_FOR_BATCH a[i] = hn::IfThenElseZero(a[i] <= b[i], splat(1)); break;
-      case Op::Select: IMPASTO_FOR_BATCH a[i] = hn::IfThenElse(a[i] == zero, b[i], saved_[i]); break;
-      default: detour(op, b);
-    }
-  }
-
-  /// A call may overwrite every vector register. Saving them by hand keeps that cost to this branch.
-  HWY_INLINE void detour(Op op, const Batch& operand) {
-    HWY_ALIGN float memory[3][kBatch * kLanes];
-    IMPASTO_FOR_BATCH {
-      store(value_[i], memory[0] + i * kLanes);
-      store(operand[i], memory[1] + i * kLanes);
-      store(saved_[i], memory[2] + i * kLanes);
-    }
-    apply_in_memory(op, memory[0], memory[1], vectors() * kLanes);
-    IMPASTO_FOR_BATCH {
-      value_[i] = load(memory[0] + i * kLanes);
-      saved_[i] = load(memory[2] + i * kLanes);
-    }
+  /// One that holds neither register nor `operand`.
+  float* free_buffer(const float* operand = nullptr) {
+    float* buffer = buffers_;
+    while (buffer == value_.data || buffer == saved_.data || buffer == operand)
+      buffer += kBlockVectors * kLanes;
+    return buffer;
   }
 
   const Operand* inputs_;
-  Place place_;
-  Batch value_;
-  Batch saved_;
+  Index row_;
+  Index column_;
+  Index rows_;
+  Index columns_;
+  HWY_ALIGN float buffers_[4 * kBlockVectors * kLanes];
+  Source value_{buffers_, 0, 0};
+  Source saved_{buffers_, 0, 0};
 };
-
-template <bool kWhole>
-HWY_NOINLINE void run_batch(std::span<const Link> chain, const Operand* inputs, const Rows<float>& output,
-                            const Place& place) {
-  Interpreter<kWhole>(inputs, place).run(chain, output);
-}
 
 void run_chain(std::span<const Link> chain, const Operand* inputs, Rows<float> output, Index rows,
                Index columns) {
-  const auto run = [&](const Place& place) HWY_ATTR {
-    (place.vectors == kBatch && place.lanes >= kLanes ? run_batch<true> : run_batch<false>)(chain, inputs,
-                                                                                            output, place);
-  };
-  const Index long_part = columns / (kBatch * kLanes) * (kBatch * kLanes);
-  const auto rest = static_cast<int>(divide_up(columns - long_part, kLanes));
-  for (Index first = 0; first < rows; first += kBatch) {
-    const auto count = static_cast<int>(std::min<Index>(rows - first, kBatch));
-    for (Index row = first; row < first + count; ++row) {
-      for (Index column = 0; column < long_part; column += kBatch * kLanes) run({row, column});
-      if (rest > count) run({row, long_part, true, rest, columns - long_part - (rest - 1) * kLanes});
-    }
-    for (Index column = long_part; rest <= count && column < columns; column += kLanes) {
-      run({first, column, false, count, columns - column});
-    }
+  if (columns == 0) return;
+  const Index width = std::min(columns, kBlockVectors * kLanes);
+  const Index height = kBlockVectors / divide_up(width, kLanes);
+  for (Index row = 0; row < rows; row += height) {
+    for (Index column = 0; column < columns; column += width)
+      Interpreter(inputs, row, column, std::min(height, rows - row), std::min(width, columns - column))
+          .run(chain, output);
   }
 }
 

@@ -166,6 +166,7 @@ struct Depthwise {
   Axis columns;
   const float* weights = nullptr;  ///< [row, column, channel], with the channels in whole vectors.
   Sums sums;
+  Lookahead* lookahead = nullptr;
 };
 
 struct WinogradRoutines {

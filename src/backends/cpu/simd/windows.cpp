@@ -55,7 +55,12 @@ HWY_INLINE void convolve_pixels(const Depthwise& job, int row, int column, int c
 template <int kTaps, int kStride, int kPixels>
 HWY_NOINLINE void convolve_channels(const Depthwise& depthwise, int row, int column) {
   const Depthwise job = depthwise;  // A copy, which no store can change.
+  // A line in and a line out for each pixel's line of channels, and some for the halo.
+  constexpr int kPrefetches = divide_up(3 * kPixels * kLanes, kLineFloats);
   for (int channel = 0; channel < job.sums.channels; channel += kLanes) {
+    Lookahead::Cursor ahead = job.lookahead->take(kPrefetches, kPixels * kLanes / kPrefetches, job.weights);
+    IMPASTO_UNROLL
+    for (int i = 0; i < kPrefetches; ++i) ahead.prefetch();
     convolve_pixels<kTaps, kStride, kPixels>(job, row, column, channel);
   }
 }

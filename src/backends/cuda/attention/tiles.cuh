@@ -78,6 +78,22 @@ struct Fragments {
   float at[kCount][4] = {};
 };
 
+/// Stores a warp's results straight from its registers. Each lane `l` brings the `offset` of the row `l %
+/// 16`.
+template <int Columns>
+__device__ inline void store_each(Fragments<Columns>& values, const TokensRef& to, int offset) {
+  const int starts[] = {__shfl_sync(kAllLanes, offset, values.row(0)),
+                        __shfl_sync(kAllLanes, offset, values.row(2))};
+  const bool has_pairs = to.type == DataType::Float32 && to.run >= 2;
+  values.for_each([&](const float& value, int fragment, int i) {
+    const int column = values.column(fragment, i);
+    if (starts[i / 2] == kNoToken || column >= to.columns) return;
+    if (!has_pairs) return store_real(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
+    if (i % 2 == 0)
+      *reinterpret_cast<float2*>(element<float>(to.data, starts[i / 2] + column)) = {value, (&value)[1]};
+  });
+}
+
 /// Rows of `Depth` halves in shared memory, an odd number of octets apart so that they fall into all banks. A
 /// warp moves 16 of them at a time. Each lane `l` then brings the `offset` of the row `l % 16`.
 template <int Depth>
@@ -117,17 +133,46 @@ struct TokenTile {
     }
   }
 
+  /// Likewise, for a row's `Depth / 2` values as bfloat16: their high parts, and then their low ones. Those
+  /// are ready after a barrier.
+  __device__ void load_split(const TokensRef& from, int offset) const {
+    constexpr unsigned kRowPairs = Depth / 4;
+    constexpr int kRowsAtOnce = kWarpSize / kRowPairs;
+    constexpr int kBatch = std::min(kMmaSide / kRowsAtOnce, 8);
+    const int column = lane() % kRowPairs * 2;
+    const auto split_rows = [&](auto load_pair) {
+#pragma unroll 1
+      for (int top = lane() / kRowPairs; top < kMmaSide; top += kBatch * kRowsAtOnce) {
+        float2 pairs[kBatch] = {};
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          const int start = __shfl_sync(kAllLanes, offset, top + i * kRowsAtOnce);
+          if (start != kNoToken && column < from.columns) pairs[i] = load_pair(start);
+        }
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          const SplitPair parts(pairs[i].x, pairs[i].y);
+          const SharedAddress to = at(top + i * kRowsAtOnce, 0) + column * sizeof(__half);
+          store_word(to, parts.high);
+          store_word(to + Depth / 2 * sizeof(__half), parts.low);
+        }
+      }
+    };
+    if (from.type == DataType::Float32 && from.run >= 2)
+      return split_rows([&](int start) {
+        return *reinterpret_cast<const float2*>(element<float>(from.data, start + column));
+      });
+    split_rows([&](int start) {
+      const auto load = [&](int at) {
+        return at < from.columns ? load_real(from.data, from.type, start + at * from.column_stride) : 0;
+      };
+      return float2{load(column), load(column + 1)};
+    });
+  }
+
   /// Halves go through these rows, which the warp no longer needs, so that each store fills whole sectors.
   __device__ void store(Fragments<Depth>& values, const TokensRef& to, int offset) const {
-    if (!has_runs(to, 2)) {
-      const int starts[] = {__shfl_sync(kAllLanes, offset, values.row(0)),
-                            __shfl_sync(kAllLanes, offset, values.row(2))};
-      return values.for_each([&](float value, int fragment, int i) {
-        const int column = values.column(fragment, i);
-        if (starts[i / 2] != kNoToken && column < to.columns)
-          store_real(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
-      });
-    }
+    if (!has_runs(to, 2)) return store_each(values, to, offset);
     __syncwarp();
     values.for_each([&](const float& value, int fragment, int i) {
       if (i % 2 == 0)

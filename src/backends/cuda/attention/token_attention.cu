@@ -27,6 +27,7 @@ struct Arguments {
   float scale;
   bool zeroes_nan;
   OverflowFlag overflow;
+  BlockOrder blocks;
 };
 
 using Scores = Fragments<kTileTokens>;
@@ -44,18 +45,42 @@ __device__ float fast_exp2(float x) {
   return x;
 }
 
-template <int Depth>
-__device__ Scores score(TokenTile<Depth> queries, TokenTile<Depth> keys) {
+/// In fp32, the operands of a product are split into `Parts` = 2 bfloat16, and three of the four products
+/// count.
+template <int Parts>
+__device__ void multiply_parts(float (&first)[4], float (&second)[4], const uint4 (&left)[Parts],
+                               const uint4 (&right)[Parts]) {
+  if constexpr (Parts == 1) {
+    multiply_add(first, left[0], right[0].x, right[0].y);
+    multiply_add(second, left[0], right[0].z, right[0].w);
+  } else {
+#pragma unroll
+    for (int i = 2; i >= 0; --i) {
+      multiply_add_bfloats(first, left[i / 2], right[i % 2].x, right[i % 2].y);
+      multiply_add_bfloats(second, left[i / 2], right[i % 2].z, right[i % 2].w);
+    }
+  }
+}
+
+template <int Depth, int Parts>
+__device__ Scores score(TokenTile<Parts * Depth> queries, TokenTile<Parts * Depth> keys) {
   Scores scores;
 #pragma unroll
   for (int octet = 0; octet < Depth / kOctet; octet += 2) {
-    const uint4 left = load_matrices(queries.at(lane() % kMmaSide, octet + lane() / kMmaSide));
+    uint4 left[Parts];
+#pragma unroll
+    for (int part = 0; part < Parts; ++part)
+      left[part] =
+          load_matrices(queries.at(lane() % kMmaSide, part * Depth / kOctet + octet + lane() / kMmaSide));
 #pragma unroll
     for (int key = 0; key < kTileTokens; key += kMmaSide) {
-      const uint4 right = load_matrices(
-          keys.at(key + lane() / kMmaSide * kOctet + lane() % kOctet, octet + lane() / kOctet % 2));
-      multiply_add(scores.at[key / kOctet], left, right.x, right.y);
-      multiply_add(scores.at[key / kOctet + 1], left, right.z, right.w);
+      uint4 right[Parts];
+#pragma unroll
+      for (int part = 0; part < Parts; ++part) {
+        right[part] = load_matrices(keys.at(key + lane() / kMmaSide * kOctet + lane() % kOctet,
+                                            part * Depth / kOctet + octet + lane() / kOctet % 2));
+      }
+      multiply_parts(scores.at[key / kOctet], scores.at[key / kOctet + 1], left, right);
     }
   }
   return scores;
@@ -114,29 +139,21 @@ __device__ void add_bias(const MatricesRef& bias, int first, int first_query, in
 }
 
 /// The weighted sums of values for a thread's two queries, relative to their largest scores so far.
-template <int Depth>
+template <int Depth, int Parts>
 class Blend {
  public:
   /// The scores are yet to be multiplied by `scale`, which is positive.
-  __device__ void add(Scores& scores, float scale, TokenTile<Depth> values) {
+  __device__ void add(Scores& scores, float scale, TokenTile<Parts * Depth> values) {
     turn_into_weights(scores, scale);
-#pragma unroll
-    for (int key = 0; key < kTileTokens; key += kMmaSide) {
-      const auto pair = [&](int fragment, int i) {
-        const float* weights = scores.at[key / kOctet + fragment];
-        return bits_of(__floats2half2_rn(weights[i], weights[i + 1]));
-      };
-      const uint4 left{pair(0, 0), pair(0, 2), pair(1, 0), pair(1, 2)};
-      constexpr unsigned kOnes = 0x3C003C00;
-      multiply_add(totals_, left, kOnes, kOnes);
-#pragma unroll
-      for (int octet = 0; octet < Depth / kOctet; octet += 2) {
-        const uint4 right =
-            load_transposed_matrices(values.at(key + lane() % kMmaSide, octet + lane() / kMmaSide));
-        multiply_add(sums_.at[octet], left, right.x, right.y);
-        multiply_add(sums_.at[octet + 1], left, right.z, right.w);
-      }
-    }
+    if constexpr (Parts == 1) return add_products(scores, values, sums_, totals_);
+
+    // The tensor cores round towards zero, which would add up over thousands of keys.
+    Fragments<Depth> sums;
+    float totals[4] = {};
+    add_products(scores, values, sums, totals);
+    sums_.for_each([&](float& sum, int fragment, int i) { sum += sums.at[fragment][i]; });
+    totals_[0] += totals[0];
+    totals_[2] += totals[2];
   }
 
   /// Leaves its state where `merge` finds it: a word for each thread in turn.
@@ -173,6 +190,37 @@ class Blend {
   }
 
  private:
+  __device__ static void add_products(const Scores& weights, TokenTile<Parts * Depth> values,
+                                      Fragments<Depth>& sums, float (&totals)[4]) {
+#pragma unroll
+    for (int key = 0; key < kTileTokens; key += kMmaSide) {
+      const auto pair = [&](int index, int part) {
+        const float* two = &weights.at[key / kOctet + index / 2][index % 2 * 2];
+        if constexpr (Parts == 1) return bits_of(__floats2half2_rn(two[0], two[1]));
+        const SplitPair parts(two[0], two[1]);
+        return part == 0 ? parts.high : parts.low;
+      };
+      uint4 left[Parts];
+#pragma unroll
+      for (int part = 0; part < Parts; ++part) {
+        left[part] = {pair(0, part), pair(1, part), pair(2, part), pair(3, part)};
+        constexpr unsigned kOnes = Parts == 1 ? 0x3C003C00 : 0x3F803F80;
+        Parts == 1 ? multiply_add(totals, left[part], kOnes, kOnes)
+                   : multiply_add_bfloats(totals, left[part], kOnes, kOnes);
+      }
+#pragma unroll
+      for (int octet = 0; octet < Depth / kOctet; octet += 2) {
+        uint4 right[Parts];
+#pragma unroll
+        for (int part = 0; part < Parts; ++part) {
+          right[part] = load_transposed_matrices(
+              values.at(key + lane() % kMmaSide, part * Depth / kOctet + octet + lane() / kMmaSide));
+        }
+        multiply_parts(sums.at[octet], sums.at[octet + 1], left, right);
+      }
+    }
+  }
+
   /// A mask may have hidden all keys so far.
   __device__ float base(int query) const { return largest_[query] == -INFINITY ? 0 : largest_[query]; }
 
@@ -206,26 +254,34 @@ class Blend {
 };
 
 /// As many warpgroups as a multiprocessor has registers for.
-constexpr int max_warpgroups(int depth, int query_tiles) {
-  return depth * query_tiles <= 32 ? 4 : depth * query_tiles <= 64 ? 3 : 2;
+constexpr int max_warpgroups(int depth, int query_tiles, int parts) {
+  const int sums = depth * query_tiles;
+  return sums * parts <= 32 ? 4 : sums <= 64 && depth * parts <= 64 ? 3 : 2;
 }
 
 /// A warpgroup's shared memory holds its `QueryTiles` and then one or two stages of keys and values.
-template <int Depth, int QueryTiles>
-__global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThreads, 1)
+template <int Depth, int QueryTiles, int Parts>
+__global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles, Parts) * kTeamThreads, 1)
     attend(const __grid_constant__ Arguments attention) {
   extern __shared__ __align__(16) std::byte shared[];
-  using Tile = TokenTile<Depth>;
+  using Tile = TokenTile<Parts * Depth>;
   const int warpgroup = uniform(threadIdx.x / kTeamThreads);
   const auto memory_of = [&](int owner) {
     return shared_address(shared) + owner * attention.tiles * Tile::kBytes;
   };
   const auto tile = [&](int index) { return Tile{memory_of(warpgroup) + index * Tile::kBytes}; };
   const int first_row = team_warp() * kMmaSide;
+  const auto load = [&](int index, const TokensRef& from, int offset) {
+    if constexpr (Parts == 1) {
+      tile(index).from_row(first_row).load(from, offset, attention.overflow);
+    } else {
+      tile(index).from_row(first_row).load_split(from, offset);
+    }
+  };
   const int own_row = first_row + lane() % kMmaSide;
   const int key_step = blockDim.x / kTeamThreads * kTileTokens;
 
-  int number = blockIdx.x;
+  int number = attention.blocks.own();
   const int top = attention.query_blocks.split(number) * QueryTiles * kTileTokens;
   const BatchIndex matrix(attention.batch, number);
   const TokenRows queries(attention.queries, matrix);
@@ -248,8 +304,7 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
   const bool skips_mask =
       flags.data != nullptr && load_real(flags.data, flags.type, matrix.offset(flags)) == 0;
 #pragma unroll
-  for (int i = 0; i < QueryTiles; ++i)
-    tile(i).from_row(first_row).load(attention.queries, queries.offset(query_rows[i]), attention.overflow);
+  for (int i = 0; i < QueryTiles; ++i) load(i, attention.queries, queries.offset(query_rows[i]));
 
   const int bias_count = attention.bias_count - (skips_mask ? 1 : 0);
   const int early_biases = bias_count > 0 && HalfBiases::serves(attention.biases[0]) ? 1 : 0;
@@ -258,7 +313,7 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
   const int first_bias = matrix.offset(attention.biases[0]);
 
   // Each round fetches the tiles of the next, and the first does nothing else.
-  Blend<Depth> blends[QueryTiles];
+  Blend<Depth, Parts> blends[QueryTiles];
 #pragma unroll 1
   for (int stage = 1; next_key - key_step < attention.keys.rows; next_key += key_step, stage ^= 1) {
     const int first_key = next_key - key_step;
@@ -267,12 +322,8 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
       synchronize_team(warpgroup);
     }
     if (next_key < attention.keys.rows) {
-      tile(QueryTiles + 2 - 2 * stage)
-          .from_row(first_row)
-          .load(attention.keys, keys.offset(key_row), attention.overflow);
-      tile(QueryTiles + 3 - 2 * stage)
-          .from_row(first_row)
-          .load(attention.values, values.offset(value_row), attention.overflow);
+      load(QueryTiles + 2 - 2 * stage, attention.keys, keys.offset(key_row));
+      load(QueryTiles + 3 - 2 * stage, attention.values, values.offset(value_row));
       commit_copies();
       key_row = keys.row(next_key + key_step + KeyOrder::key_in(own_row));
       value_row = values.row(next_key + key_step + KeyOrder::key_in(own_row));
@@ -285,7 +336,7 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
       const int first_query = top + part * kTileTokens + first_row;
       HalfBiases early;
       if (early_biases > 0) early.load(attention.biases[0], first_bias + first_key, first_query, left);
-      Scores scores = score(tile(part).from_row(first_row), tile(QueryTiles + 2 * stage));
+      Scores scores = score<Depth, Parts>(tile(part).from_row(first_row), tile(QueryTiles + 2 * stage));
       if (scales_first)
         scores.for_each([&](float& score, int fragment, int i) {
           score = score * attention.scale + early.at(fragment, i);
@@ -317,9 +368,16 @@ __global__ void __launch_bounds__(max_warpgroups(Depth, QueryTiles) * kTeamThrea
       blends[0].merge(state_of(other), later_scale);
   }
 #pragma unroll
-  for (int i = 0; i < QueryTiles; ++i)
-    tile(i).from_row(first_row).store(blends[i].results(attention.zeroes_nan), attention.output,
-                                      output.offset(output_rows[i]));
+  for (int i = 0; i < QueryTiles; ++i) {
+    Fragments<Depth>& results = blends[i].results(attention.zeroes_nan);
+    if constexpr (Parts == 1) {
+      tile(i).from_row(first_row).store(results, attention.output, output.offset(output_rows[i]));
+    } else {
+      results.for_each(
+          [&](float result, int, int) { attention.overflow.watch(attention.output.type, result); });
+      store_each(results, attention.output, output.offset(output_rows[i]));
+    }
+  }
 }
 
 int depth_of(const Attention& attention) {
@@ -335,10 +393,16 @@ MatrixBatch batch_of(const Attention& attention) {
 
 class AttentionKernel final : public CudaKernel {
  public:
-  AttentionKernel(const Attention& attention, const Gpu& gpu)
-      : attention_(attention), shared_limit_(gpu.shared_bytes), multiprocessors_(gpu.multiprocessors) {}
+  AttentionKernel(const Attention& attention, const Gpu& gpu, Precision precision)
+      : attention_(attention),
+        splits_floats_(precision != Precision::Fp16),
+        shared_limit_(gpu.shared_bytes),
+        multiprocessors_(gpu.multiprocessors) {}
 
-  std::string name() const override { return "mma attention"; }
+  std::string name() const override {
+    return splits_floats_ ? "mma attention, split floats" : "mma attention";
+  }
+  bool is_reversible() const override { return true; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const MatrixBatch batch = batch_of(attention_);
@@ -358,51 +422,63 @@ class AttentionKernel final : public CudaKernel {
         OverflowFlag(dispatch)};
     std::ranges::transform(attention_.biases, attention.biases,
                            [&](const View& bias) { return batch.matrices(dispatch, bias); });
-    with_constant<16, 32, 64, kDeepest>(
-        std::max(std::bit_ceil<unsigned>(depth_of(attention_)), 16U), [&](auto depth) {
-          constexpr int kDepth = decltype(depth)::value;
-          // Two tiles of queries share the loads of the keys, which bound shallow heads.
-          if constexpr (kDepth <= 32) {
-            const int tiles = divide_up(attention.queries.rows, kTileTokens);
-            if (tiles % 2 == 0 && attention.batch.count * tiles >= 8 * multiprocessors_)
-              return launch_as<kDepth, 2>(attention, stream);
-          }
-          launch_as<kDepth, 1>(attention, stream);
-        });
+    with_constant<16, 32, 64, kDeepest>(std::max(std::bit_ceil<unsigned>(depth_of(attention_)), 16U),
+                                        [&](auto depth) {
+                                          constexpr int kDepth = decltype(depth)::value;
+                                          if constexpr (kDepth <= kDeepest / 2) {
+                                            if (splits_floats_)
+                                              return launch_at<kDepth, 2>(attention, stream);
+                                          }
+                                          launch_at<kDepth, 1>(attention, stream);
+                                        });
   }
 
  private:
-  template <int Depth, int QueryTiles>
+  /// Two tiles of queries share the loads of the keys, which bound shallow heads.
+  template <int Depth, int Parts>
+  void launch_at(const Arguments& attention, const Stream& stream) const {
+    if constexpr (Depth <= 32) {
+      const int tiles = divide_up(attention.queries.rows, kTileTokens);
+      if (tiles % 2 == 0 && attention.batch.count * tiles >= 8 * multiprocessors_)
+        return launch_as<Depth, 2, Parts>(attention, stream);
+    }
+    launch_as<Depth, 1, Parts>(attention, stream);
+  }
+
+  template <int Depth, int QueryTiles, int Parts>
   void launch_as(Arguments attention, const Stream& stream) const {
     const int key_tiles = divide_up(attention.keys.rows, kTileTokens);
     attention.query_blocks = SmallDivisor(divide_up(attention.queries.rows, QueryTiles * kTileTokens));
     attention.tiles = QueryTiles + (key_tiles > 1 ? 4 : 2);
     const int blocks = attention.batch.count * attention.query_blocks.value;
-    const int bytes = attention.tiles * TokenTile<Depth>::kBytes;
-    constexpr int kMost = max_warpgroups(Depth, QueryTiles);
+    attention.blocks = BlockOrder({0, blocks}, stream);
+    const int bytes = attention.tiles * TokenTile<Parts * Depth>::kBytes;
+    constexpr int kMost = max_warpgroups(Depth, QueryTiles, Parts);
     const int splits = QueryTiles > 1 ? 1
                                       : std::max(1, std::min({kMost * multiprocessors_ / blocks, kMost,
                                                               key_tiles / 2, shared_limit_ / bytes}));
-    grant_shared_memory(attend<Depth, QueryTiles>, shared_limit_);
-    launch_kernel(attend<Depth, QueryTiles>, {dim3(blocks), splits * kTeamThreads, splits * bytes}, stream,
-                  attention);
+    grant_shared_memory(attend<Depth, QueryTiles, Parts>, shared_limit_);
+    launch_kernel(attend<Depth, QueryTiles, Parts>, {dim3(blocks), splits * kTeamThreads, splits * bytes},
+                  stream, attention);
   }
 
   Attention attention_;
+  bool splits_floats_;
   int shared_limit_;
   int multiprocessors_;
 };
 
 }  // namespace
 
-bool fits_attention_kernel(const Attention& attention) {
+bool fits_attention_kernel(const Attention& attention, Precision precision) {
   constexpr std::int64_t kMostRows = 1 << 30;
-  return depth_of(attention) <= kDeepest && batch_of(attention).fits_kernels() &&
+  return depth_of(attention) <= (precision == Precision::Fp16 ? kDeepest : kDeepest / 2) &&
+         batch_of(attention).fits_kernels() &&
          std::max(attention.queries.token_count(), attention.keys.token_count()) <= kMostRows;
 }
 
-std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu) {
-  return std::make_unique<AttentionKernel>(attention, gpu);
+std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu, Precision precision) {
+  return std::make_unique<AttentionKernel>(attention, gpu, precision);
 }
 
 }  // namespace impasto::cuda

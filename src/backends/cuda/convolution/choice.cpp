@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "backends/cuda/ampere/gemm_convolution.h"
 #include "backends/cuda/convolution/depthwise.h"
+#include "backends/cuda/convolution/mlp.h"
 #include "backends/cuda/convolution/split_halves.h"
 #include "backends/cuda/convolution/thin_sources.h"
 #include "backends/cuda/hopper/gemm_convolution.h"
@@ -13,25 +15,41 @@
 namespace impasto::cuda {
 namespace {
 
-/// Hopper's own kernel, unless the portable one is estimated to be faster, as it is where it splits K.
+/// Hopper's own kernel, unless the general one is estimated to be faster, as it is where it splits K.
 std::optional<hopper::GemmPlan> preferred_gemm(const Convolution& conv, const Gpu& gpu) {
   std::optional<hopper::GemmPlan> plan = hopper::plan_gemm(conv, gpu);
   if (!plan || conv.gate || conv.layer_norm) return plan;
   const bool fills_gpu = plan->schedule.items() >= gpu.multiprocessors;
-  if (fills_gpu && conv.output.type == DataType::Float16) return plan;
-  const double portable_cycles =
+  if (fills_gpu && fits_half_store(conv, kVectorChannels)) return plan;
+  const double general_cycles =
       1000 + 1.1 * estimate_tensor_cycles(conv, gpu);  // On the other model's scale.
-  return portable_cycles < plan->schedule.cycles ? std::nullopt : plan;
+  return general_cycles < plan->schedule.cycles ? std::nullopt : plan;
+}
+
+/// The GPU's own GEMM kernel, or null if the general one is estimated to be faster.
+std::unique_ptr<CudaKernel> make_preferred_gemm(const Convolution& conv, const Gpu& gpu,
+                                                const CompileContext& context) {
+  if (gpu.has_wgmma) {
+    const std::optional<hopper::GemmPlan> plan = preferred_gemm(conv, gpu);
+    return plan ? hopper::make_gemm_convolution(*plan, gpu, context) : nullptr;
+  }
+  const std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float16, gpu);
+  const auto general_cycles = [&] {
+    return 2600 + 0.9 * estimate_tensor_cycles(conv, gpu);
+  };  // On its scale.
+  const bool is_preferred =
+      plan && (conv.gate || conv.layer_norm || plan->schedule.cycles < general_cycles());
+  return is_preferred ? ampere::make_gemm_convolution(*plan, gpu, context) : nullptr;
 }
 
 std::unique_ptr<CudaKernel> make_on_tensor_cores(const Convolution& conv, const Gpu& gpu,
                                                  const CompileContext& context) {
   std::optional<JoinedSources> joined = join_thin_sources(conv, context.program);
-  const std::optional<hopper::GemmPlan> plan = preferred_gemm(joined ? joined->conv : conv, gpu);
-  if (!plan && joined && joined->parts.size() == 1) joined.reset();  // The portable kernel stages it as well.
-  std::unique_ptr<CudaKernel> kernel =
-      plan ? hopper::make_gemm_convolution(*plan, gpu, context)
-           : make_tensor_convolution(joined ? joined->conv : conv, gpu, context);
+  std::unique_ptr<CudaKernel> kernel = make_preferred_gemm(joined ? joined->conv : conv, gpu, context);
+  if (!kernel) {
+    if (joined && joined->parts.size() == 1) joined.reset();  // The general kernel stages it as well.
+    kernel = make_tensor_convolution(joined ? joined->conv : conv, gpu, context);
+  }
   return joined ? with_joined_sources(std::move(*joined), std::move(kernel)) : std::move(kernel);
 }
 
@@ -49,21 +67,44 @@ std::unique_ptr<CudaKernel> make_for_split_halves(const Convolution& split, cons
   return fits_tiles ? make_tensor_convolution(split, gpu, context) : nullptr;
 }
 
+/// Splitting floats in registers saves the passes that make split halves, but multiplies at half their rate.
+/// That suits linear layers that are bound by memory or by their launches.
+std::unique_ptr<CudaKernel> make_split_floats(const Convolution& conv, const Gpu& gpu,
+                                              const CompileContext& context) {
+  constexpr double kLeastFlops = 1 << 22;
+  constexpr double kFewFlops = 1.5e9;
+  constexpr int kFewOutputs = 128;
+  const double flops = flop_count(conv);
+  const bool suits = conv.is_pointwise() && flops >= kLeastFlops &&
+                     (conv.output_channels() <= kFewOutputs || flops < kFewFlops || !gpu.has_wgmma);
+  if (!suits || context.mixes_weights) return nullptr;
+  const std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float32, gpu);
+  return plan ? ampere::make_gemm_convolution(*plan, gpu, context) : nullptr;
+}
+
 }  // namespace
 
 bool accepts_convolution(const Convolution& conv, const Gpu& gpu, Precision precision) {
   if (!fits_arguments(conv)) return false;
-  if (conv.gate || conv.layer_norm)
-    return precision == Precision::Fp16 &&
-           (conv.groups > 1 ? fits_depthwise(conv) : hopper::plan_gemm(conv, gpu).has_value());
+  if (conv.hidden) return precision == Precision::Fp16 && fits_mlp(conv, gpu);
+  if (conv.gate || conv.layer_norm) {
+    if (precision != Precision::Fp16) return false;
+    if (conv.groups > 1) return fits_depthwise(conv);
+    return gpu.has_wgmma ? hopper::plan_gemm(conv, gpu).has_value()
+                         : ampere::plan_gemm(conv, DataType::Float16, gpu).has_value();
+  }
   return precision == Precision::Fp16 ? fits_tensor_convolution(conv) : !conv.max_pool && !conv.norm;
 }
 
-std::unique_ptr<CudaKernel> make_convolution(const Convolution& conv, const Gpu& gpu,
+std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu,
                                              const CompileContext& context) {
+  if (conv.hidden) return make_mlp(conv, gpu, context);
+  if (context.precision == Precision::Fp16 && conv.output.type == DataType::Float16)
+    conv.spare_channels = context.program.padding_after(conv.output);
   if (fits_depthwise(conv)) return make_depthwise(conv, gpu, context);
   if (std::unique_ptr<CudaKernel> kernel = make_dot_products(conv, gpu, context)) return kernel;
   if (context.precision == Precision::Fp16) return make_on_tensor_cores(conv, gpu, context);
+  if (std::unique_ptr<CudaKernel> kernel = make_split_floats(conv, gpu, context)) return kernel;
   std::unique_ptr<CudaKernel> kernel = make_split_halves(conv, gpu, context, [&](const Convolution& split) {
     return make_for_split_halves(split, gpu, context);
   });

@@ -8,7 +8,6 @@ namespace impasto::cuda {
 /// See `Target::accepts`.
 bool accepts_convolution(const Convolution& conv, const Gpu& gpu, Precision precision);
 
-std::unique_ptr<CudaKernel> make_convolution(const Convolution& conv, const Gpu& gpu,
-                                             const CompileContext& context);
+std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu, const CompileContext& context);
 
 }  // namespace impasto::cuda

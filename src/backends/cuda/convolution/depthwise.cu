@@ -12,6 +12,7 @@ namespace {
 constexpr int kWidth = 4;
 constexpr int kPixels = 8;
 constexpr int kThreads = 128;
+constexpr int kResidentBlocks = 4;
 
 struct Axis {
   int extent;  ///< Of the input.
@@ -33,8 +34,9 @@ struct Loads {
   SmallDivisor result_columns;
   SmallDivisor interleaved;
   SmallDivisor bands;
-  int first_thread;
+  BlockOrder blocks;
   int threads;
+  int threads_ahead;  ///< To one that starts about when this one ends.
 };
 
 template <class Store>
@@ -154,16 +156,38 @@ __device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int chann
                 {bits_of(__hadd2(sums[pixel][0], factors[0])), bits_of(__hadd2(sums[pixel][1], factors[1]))});
 }
 
+/// Too few threads fit a multiprocessor to hide the latency of memory. So each brings the pixels under a
+/// later thread's results into the second-level cache. The four threads that share a sector take two rows
+/// each.
+template <int Stride>
+__device__ void prefetch_inputs(const Loads& conv, const HalfStore& store, int thread) {
+  if (static_cast<unsigned>(thread) >= conv.threads) return;
+  const PixelLine line = line_of(conv, thread, store.rows);
+  const int column = min(line.column * conv.columns.stride, conv.columns.extent - 1);
+#pragma unroll
+  for (int i = 0; i < 2 * Stride; ++i) {
+    const int row =
+        min((line.row + thread % 4 * 2 * line.row_step) * Stride + i * line.row_step, conv.rows.extent - 1);
+    const __half* from =
+        element<__half>(conv.input.data, conv.input.offset(line.image, row, column) + line.channel);
+    prefetch(from);
+    if (store.is_gated) prefetch(from + store.channels);
+  }
+}
+
 template <int Taps, int Stride, bool Is3x3>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
     depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
   const Loads& conv = arguments.loads;
   const HalfStore& store = arguments.store;
   release_next_kernel();
-  const int thread = conv.first_thread + blockIdx.x * kThreads + threadIdx.x;
+  const int thread = conv.blocks.own() * kThreads + threadIdx.x;
   const PixelLine line = line_of(conv, thread, store.rows);
   await_inputs();
   if (thread >= conv.threads || line.count <= 0) return;
+
+  prefetch_operands(store, line);
+  prefetch_inputs<Stride>(conv, store, thread + conv.threads_ahead);
 
   // With a gate, the half that is activated comes last.
   HalfVectors<kPixels, kWidth / 2> values;
@@ -171,7 +195,9 @@ __global__ void __launch_bounds__(kThreads, 4)
 #pragma unroll 1
   for (int left = store.is_gated ? 1 : 0; left >= 0; --left) {
     others = values;
-    const int channel = line.channel + (left ^ store.activated_half) * store.channels;
+    // A vector of padding repeats the last one.
+    const int channel =
+        min(line.channel, store.channels - kWidth) + (left ^ store.activated_half) * store.channels;
     if constexpr (Is3x3) {
       convolve_3x3(conv, line, channel, values);
     } else {
@@ -191,7 +217,7 @@ __global__ void __launch_bounds__(kThreads)
     depthwise_floats(const __grid_constant__ Arguments<StoreArguments> arguments) {
   const Loads& conv = arguments.loads;
   release_next_kernel();
-  const int thread = conv.first_thread + blockIdx.x * kThreads + threadIdx.x;
+  const int thread = conv.blocks.own() * kThreads + threadIdx.x;
   PixelLine line = line_of(conv, thread, arguments.store.rows);
   await_inputs();
   if (thread >= conv.threads || line.count <= 0) return;
@@ -215,9 +241,11 @@ class DepthwiseConvolution final : public CudaKernel {
       : conv_(conv),
         weights_(conv, DataType::Float32, "cuda depthwise " + std::to_string(gpu.index), context.weights,
                  pack),
-        bias_(upload(conv.bias)) {}
+        bias_(upload(conv.bias)),
+        multiprocessors_(gpu.multiprocessors) {}
 
   std::string name() const override { return "depthwise"; }
+  bool is_reversible() const override { return true; }
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
   std::vector<PackedNumbers> packed_numbers() override {
@@ -242,8 +270,11 @@ class DepthwiseConvolution final : public CudaKernel {
                       SmallDivisor(threads[3]),
                       SmallDivisor(threads[2]),
                       SmallDivisor(threads[1]),
-                      static_cast<int>(blocks.begin * kThreads),
-                      static_cast<int>(element_count(threads))};
+                      BlockOrder(blocks, stream),
+                      static_cast<int>(element_count(threads)),
+                      (stream.is_reversed ? -1 : 1) *
+                          (getenv("X_AHEAD") ? atoi(getenv("X_AHEAD")) : kResidentBlocks) * multiprocessors_ *
+                          kThreads};
     const LaunchShape shape{grid_of(blocks).grid, kThreads};
     const Stream next = weights_.refresh(dispatch, stream);
     with_constant<3, 5, 7>(conv_.rows.taps, [&](auto taps) {
@@ -280,14 +311,16 @@ class DepthwiseConvolution final : public CudaKernel {
 
   Shape thread_shape() const {
     const int dilation = conv_.rows.dilation;
+    const int spare = conv_.sources[0].view.type == DataType::Float16 ? conv_.spare_channels : 0;
     return {conv_.output.shape[Batch], divide_up(conv_.result_rows(), kPixels * dilation), dilation,
-            conv_.result_columns(), conv_.output_channels() / kWidth};
+            conv_.result_columns(), (conv_.output_channels() + spare) / kWidth};
   }
   std::int64_t block_count() const { return divide_up(element_count(thread_shape()), kThreads); }
 
   Convolution conv_;
   DeviceFilter weights_;
   DeviceMemory bias_;
+  int multiprocessors_;
 };
 
 }  // namespace

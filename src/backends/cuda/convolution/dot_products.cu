@@ -4,6 +4,8 @@
 #include "backends/cuda/convolution/epilogue.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
+#include "base/memory.h"
+#include "base/thread_pool.h"
 
 namespace impasto::cuda {
 namespace {
@@ -78,7 +80,10 @@ class DotProducts final : public CudaKernel {
         weight_type_(context.precision == Precision::Fp32 ? DataType::Float32 : DataType::Float16),
         weights_(conv, weight_type_,
                  "cuda rows " + std::to_string(gpu.index) + " " + std::to_string(size_of(weight_type_)),
-                 context.weights, pack),
+                 context.weights,
+                 [&](const Filter& filter, DataType type) {
+                   return pack(filter, type, gpu.threads_to_pack(filter));
+                 }),
         bias_(upload(conv.bias)) {}
 
   std::string name() const override { return "dot products"; }
@@ -116,14 +121,20 @@ class DotProducts final : public CudaKernel {
   }
 
  private:
-  static Tensor pack(const Filter& filter, DataType type) {
-    const Filter::Extents& extents = filter.extents();
-    Tensor rows(DataType::Float32, {extents.count()});
-    for (int output = 0; output < extents.outputs; ++output)
-      filter.read(output, rows.values<float>().subspan(output * extents.per_output(), extents.per_output()));
-    if (type == DataType::Float32) return rows;
-    require_halves(rows.values<float>());
-    return rows.converted(type);
+  static Tensor pack(const Filter& filter, DataType type, int threads) {
+    const std::int64_t length = filter.extents().per_output();
+    Tensor rows(type, {filter.extents().count()});
+    prefer_huge_pages(rows.bytes());
+    ThreadPool(threads).run(filter.extents().outputs, [&](std::int64_t output, int /*thread*/) {
+      if (type == DataType::Float32)
+        return filter.read(output, rows.values<float>().subspan(output * length, length));
+      std::vector<float> weights(length);
+      filter.read(output, weights);
+      require_halves(weights);
+      std::transform(weights.begin(), weights.end(), &rows.values<Half>()[output * length],
+                     [](float weight) { return Half(weight); });
+    });
+    return rows;
   }
 
   Convolution conv_;

@@ -6,17 +6,31 @@ namespace impasto::cuda {
 
 namespace {
 
-Chain gate_and_epilogue(const Convolution& conv) {
-  Chain chain;
-  if (conv.gate) {
-    if (conv.gate->activation != Op::Identity) chain.push_back({Link::Action::Apply, conv.gate->activation});
-    chain.push_back({Link::Action::Apply, Op::Mul, Link::Operand::Saved});
+/// A sigmoid ends in an addition anyway, so one that is shifted needs no second link.
+void merge_sigmoid_shifts(Chain& chain) {
+  for (auto link = chain.begin(); link != chain.end() && link + 1 != chain.end(); ++link) {
+    if (shortcut_of(link[0]) != Shortcut::Sigmoid || shortcut_of(link[1]) != Shortcut::AddNumber) continue;
+    link->number = link[1].op == Op::Sub ? -link[1].number : link[1].number;
+    link = chain.erase(link + 1) - 1;
   }
-  std::ranges::copy(to_chain(conv.epilogue, FirstInput::InRegister).value(), std::back_inserter(chain));
-  return chain;
 }
 
 }  // namespace
+
+std::optional<Chain> to_half_chain(const std::optional<Gate>& gate, const Formula& formula) {
+  std::optional<Chain> chain = to_chain(formula, FirstInput::InRegister);
+  if (!chain || !suits_halves(formula)) return std::nullopt;
+  if (gate) chain->insert(chain->begin(), {Link::Action::Apply, Op::Mul, Link::Operand::Saved});
+  if (gate && gate->activation != Op::Identity) {
+    Formula activation;
+    activation.add(gate->activation, Term::input(0));
+    if (!suits_halves(activation)) return std::nullopt;
+    chain->insert(chain->begin(), {Link::Action::Apply, gate->activation});
+  }
+  merge_sigmoid_shifts(*chain);
+  if (chain->size() > kMaxLinks) return std::nullopt;
+  return chain;
+}
 
 VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
     : data(dispatch.address(view)), type(view.type), repeats_channel(!varies_along(view, Channel)) {
@@ -29,13 +43,14 @@ VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
 }
 
 HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
-    : epilogue(gate_and_epilogue(conv)),
+    : epilogue(to_half_chain(conv.gate, conv.epilogue).value_or(Chain{})),
       operand_count(static_cast<int>(conv.operands.size())),
       output(dispatch, conv.output),
       overflow(dispatch),
       rows(static_cast<int>(conv.result_rows())),
       columns(static_cast<int>(conv.result_columns())),
       channels(conv.output_channels()),
+      stored_channels(channels + conv.spare_channels),
       is_gated(conv.gate.has_value()),
       activated_half(conv.gate.value_or(Gate{}).activated_half) {
   std::ranges::transform(conv.operands, operands,
@@ -65,14 +80,8 @@ bool fits_half_store(const Convolution& conv, int width) {
             : has_aligned_lines(view, 4) && !varies_along(view, Row) && !varies_along(view, Column);
     return operand.upsample == 1 && (!varies_along(view, Channel) || has_vectors);
   };
-  if (conv.gate) {
-    const Op op = conv.gate->activation;
-    Formula activation;
-    if (op != Op::Identity) activation.add(op, Term::input(0));
-    if (!suits_halves(activation) || gate_and_epilogue(conv).size() > kMaxLinks) return false;
-  }
   return !conv.max_pool && !conv.norm && !conv.sum_factor && conv.output.type == DataType::Float16 &&
-         has_aligned_lines(conv.output, width) && suits_halves(conv.epilogue) &&
+         has_aligned_lines(conv.output, width) && to_half_chain(conv.gate, conv.epilogue) &&
          std::ranges::all_of(conv.operands, is_loadable);
 }
 

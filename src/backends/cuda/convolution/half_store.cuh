@@ -36,10 +36,23 @@ class HalfVectors {
     for (int pair = 0; pair < Pairs; ++pair) pairs_[pixel][pair] = as_pair(words.at[pair]);
   }
 
+  __device__ Words words_of(int pixel) const {
+    Words words;
+#pragma unroll
+    for (int pair = 0; pair < Pairs; ++pair) words.at[pair] = bits_of(pairs_[pixel][pair]);
+    return words;
+  }
+
+  /// For a chain without operands. `others` are as for `finish`.
+  __device__ void activate(const Links<float>& chain, HalfVectors& others) {
+    run_half_chain(chain, pairs_, others.pairs_, [&](int /*input*/, __half2(&operands)[Pixels][Pairs]) {
+      for_each_pair<Pixels, Pairs>([&](int pixel, int pair) { operands[pixel][pair] = {}; });
+    });
+  }
+
   /// The values of pixels and channels that do not exist are finite. `others` are a gate's second factors, or
   /// anything.
   __device__ void finish(const HalfStore& store, const PixelLine& line, HalfVectors& others) {
-    const int channels = store.channels - line.channel;
     watch_all(store);
     if (store.epilogue.count > 0) {
       run_half_chain(store.epilogue, pairs_, others.pairs_,
@@ -47,7 +60,7 @@ class HalfVectors {
                        load(store.operands[input - 1], line, operands);
                      });
       // An operand's last vector may end in anything.
-      if (channels < 2 * Pairs) clear_from(channels);
+      if (store.channels - line.channel < 2 * Pairs) clear_from(store.channels - line.channel);
       watch_all(store);
     }
     const int first = store.output.offset(line.image, line.row, line.column) + line.channel;
@@ -59,19 +72,13 @@ class HalfVectors {
           store_one(element<__half>(store.output.data, first + pixel * step), words_of(pixel));
       }
     };
+    const int channels = store.stored_channels - line.channel;
     if (channels >= 2 * Pairs)
       return store_each([](__half* to, const Words& words) { store_words(to, words); });
     store_each([&](__half* to, const Words& words) { store_first(to, words, channels); });
   }
 
  private:
-  __device__ Words words_of(int pixel) const {
-    Words words;
-#pragma unroll
-    for (int pair = 0; pair < Pairs; ++pair) words.at[pair] = bits_of(pairs_[pixel][pair]);
-    return words;
-  }
-
   /// Zero times a value is NaN unless that is finite.
   __device__ void watch_all(const HalfStore& store) const {
     const __half2 zero = HalfMath::both(0);

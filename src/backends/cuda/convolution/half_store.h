@@ -38,9 +38,13 @@ struct HalfStore {
   int rows = 0;
   int columns = 0;
   int channels = 0;
+  int stored_channels = 0;  ///< With the padding, which gets finite values.
   bool is_gated = false;
   int activated_half = 0;
 };
+
+/// The gate as links, and then the formula. See `HalfStore::epilogue`.
+std::optional<Chain> to_half_chain(const std::optional<Gate>& gate, const Formula& formula);
 
 /// Whether a formula loses no more than a few roundings when it is evaluated in fp16.
 bool suits_halves(const Formula& formula);

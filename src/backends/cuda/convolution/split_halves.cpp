@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "backends/cuda/convolution/inner_dispatch.h"
 #include "backends/cuda/convolution/split_sources.h"
 #include "base/arithmetic.h"
 
@@ -90,16 +91,11 @@ class SplitHalves final : public CudaKernel {
   std::int64_t work_items() const override { return kernel_->work_items(); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const auto scratch_at = [&](std::size_t offset) {
-      return Location{dispatch.scratch.buffer, dispatch.scratch.offset + offset};
-    };
     if (dispatch.range.begin == 0) launch_split(split_arguments(dispatch), gpu_, stream);
-    std::vector<Location> storages(dispatch.storages.begin(), dispatch.storages.begin() + first_extra_);
-    storages.insert(storages.end(), {dispatch.scratch, scratch_at(factor_offset())});
-    Dispatch inner = dispatch;
-    inner.storages = storages;
-    inner.scratch = scratch_at(inner_offset());
-    kernel_->launch(inner, stream);
+    const InnerDispatch inner(dispatch, first_extra_, {0, factor_offset()}, inner_offset());
+    // The products start where the split has just ended, which is still in the second-level cache.
+    const bool is_whole = dispatch.range.end - dispatch.range.begin == work_items();
+    kernel_->launch(inner.get(), {stream.handle, stream.overlaps_launches, is_whole});
   }
 
  private:

@@ -1,3 +1,4 @@
+#include "backends/cuda/convolution/inner_dispatch.h"
 #include "backends/cuda/convolution/thin_sources.h"
 
 #include <utility>
@@ -95,12 +96,7 @@ class JoiningKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     if (dispatch.range.begin == 0) join(dispatch, stream);
-    std::vector<Location> storages(dispatch.storages.begin(), dispatch.storages.begin() + image_.storage);
-    storages.push_back(dispatch.scratch);
-    Dispatch inner = dispatch;
-    inner.storages = storages;
-    inner.scratch.offset += image_bytes();
-    kernel_->launch(inner, stream);
+    kernel_->launch(InnerDispatch(dispatch, image_.storage, {0}, image_bytes()).get(), stream);
   }
 
  private:

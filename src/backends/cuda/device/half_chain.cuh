@@ -24,8 +24,8 @@ struct HalfMath {
     return as_pair(bits);
   }
 
-  __device__ static __half2 sigmoid(__half2 x) {
-    return __hfma2(tanh(__hmul2(x, both(0.5F))), both(0.5F), both(0.5F));
+  __device__ static __half2 sigmoid(__half2 x, float addend) {
+    return __hfma2(tanh(__hmul2(x, both(0.5F))), both(0.5F), both(0.5F + addend));
   }
 
   /// The cubic is the minimax one, with an error of 3e-4.
@@ -65,7 +65,7 @@ __device__ inline void for_each_pair(Function function) {
   }
 }
 
-/// Runs a link that changes each value by itself.
+/// Runs a link that changes each value by itself. A sigmoid adds its number.
 template <int Rows, int Pairs>
 __device__ inline void map_halves(Shortcut shortcut, float given, __half2 (&values)[Rows][Pairs]) {
   const __half2 number = HalfMath::both(given);
@@ -78,7 +78,7 @@ __device__ inline void map_halves(Shortcut shortcut, float given, __half2 (&valu
     case Shortcut::MaxNumber: return each([&](__half2 x) { return __hmax2_nan(x, number); });
     case Shortcut::MinNumber: return each([&](__half2 x) { return __hmin2_nan(x, number); });
     case Shortcut::LeakyNumber: return each([&](__half2 x) { return leaky(x, number); });
-    case Shortcut::Sigmoid: return each([](__half2 x) { return HalfMath::sigmoid(x); });
+    case Shortcut::Sigmoid: return each([&](__half2 x) { return HalfMath::sigmoid(x, given); });
     case Shortcut::Tanh: return each([](__half2 x) { return HalfMath::tanh(x); });
     case Shortcut::Erf: return each([](__half2 x) { return HalfMath::erf(x); });
     case Shortcut::Softplus: return each([](__half2 x) { return HalfMath::softplus(x); });

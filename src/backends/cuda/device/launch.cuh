@@ -72,6 +72,19 @@ inline LaunchShape grid_of(WorkRange blocks) {
   return {dim3(static_cast<unsigned>(blocks.end - blocks.begin))};
 }
 
+/// Which of a kernel's blocks each of a grid's is. See `Stream::is_reversed`.
+struct BlockOrder {
+  BlockOrder() = default;
+  BlockOrder(WorkRange blocks, const Stream& stream)
+      : first(static_cast<int>(stream.is_reversed ? blocks.end - 1 : blocks.begin)),
+        step(stream.is_reversed ? -1 : 1) {}
+
+  __device__ int own() const { return first + step * static_cast<int>(blockIdx.x); }
+
+  int first = 0;
+  int step = 1;
+};
+
 /// Calls `function` with the one of `Choices` that equals `value`, as a constant.
 template <int... Choices, class Function>
 void with_constant(int value, Function function) {
@@ -93,7 +106,7 @@ void grant_shared_memory(void (*kernel)(Arguments), int limit) {
 /// multiprocessors would never run empty, and would keep that one's split.
 inline Stream for_cached_loads(const Stream& stream, std::int64_t threads) {
   constexpr std::int64_t kManyThreads = 1 << 19;
-  return {stream.handle, stream.overlaps_launches && threads < kManyThreads};
+  return {stream.handle, stream.overlaps_launches && threads < kManyThreads, stream.is_reversed};
 }
 
 template <class Arguments>

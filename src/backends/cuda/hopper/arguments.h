@@ -3,26 +3,17 @@
 
 #include <cuda.h>
 
-#include "backends/cuda/convolution/half_store.h"
-#include "backends/cuda/gpu.h"
+#include "backends/cuda/gemm/layout.h"
 
 namespace impasto::cuda::hopper {
 
-/// The GEMM's M is output channels and its N is pixels. A k-step is one `wgmma`'s depth under one tap.
-constexpr int kTileOutputs = 64;
-constexpr int kStepChannels = 16;
-constexpr int kStepBytes = kTileOutputs * kStepChannels * 2;  ///< Of weights.
-/// A tile's pixels come in strips: eight neighbours in a row, which `wgmma` reads as one core matrix.
-constexpr int kStripPixels = 8;
-constexpr int kVectorChannels = 8;
-constexpr int kTileVectors = kTileOutputs / kVectorChannels;
+// The GEMM's M is output channels, and its N is pixels.
+
 /// A pixel of a tile's results in shared memory, as halves and as floats.
 constexpr int kResultPixelBytes = kTileOutputs * 2;
 constexpr int kFloatPixelBytes = kTileOutputs * 4;
 
 constexpr int kMmaWarpgroups = 2;
-constexpr int kMaxSegments = 32;
-constexpr int kMaxPhases = 8;  ///< Along each axis.
 constexpr int kMaxStages = 32;
 constexpr int kMaxStepOffsets = 384;
 /// With larger tiles, the accumulators leave no registers for a layer norm's statistics.
@@ -45,32 +36,13 @@ enum class Epilogue : std::uint8_t {
 /// Float sums stay in the tensor cores for about so many k-steps, each of which rounds towards zero.
 constexpr int kFlushSteps = 32;
 
-/// The taps of one source that read one grid of input pixels, which are a stride apart.
-struct Segment {
-  short source;
-  short depth;  ///< The source's channels, in k-steps.
-  short tap_rows;
-  short tap_columns;
-  short row_origin;  ///< Of the first tap, from the phase's origin.
-  short column_origin;
-  short first_offset = 0;  ///< In `Arguments::step_offsets`.
-};
-
-/// A ring of buffers in shared memory.
-struct Ring {
-  int offset;
-  int stage_bytes;
-  int stages;
-};
-
 struct Arguments {
   CUtensorMap sources[kMaxSources];
   Segment segments[kMaxSegments];
   int segment_count;
   int row_stride;
   int column_stride;
-  short row_origins[kMaxPhases];
-  short column_origins[kMaxPhases];
+  Phases phases;
 
   // The box that one copy fetches: [row, column, channel].
   int box_depth;  ///< In k-steps: 1, 2 or 4.
@@ -80,12 +52,9 @@ struct Arguments {
   /// For each k-step of a box, where its first pixel lies in there, in units of 16 bytes.
   unsigned short step_offsets[kMaxStepOffsets];
 
-  const std::byte* weights;  ///< [output tile, k-step]
-  const float* bias;         ///< [output tile, output]
-  int steps;
+  GemmWeights weights;
   int stage_steps;  ///< The k-steps in a stage of weights.
   bool weights_are_resident;
-  bool weights_are_computed;
 
   // A work item is a run of tiles for each warpgroup, which have other outputs of the same pixels. The boxes
   // stay for the whole run. The two warpgroups have the same pixels, or else the same weights.
@@ -99,15 +68,13 @@ struct Arguments {
   int images;
   int first_item;
   int end_item;
+  int reversed_from;  ///< If the pixels are taken last to first, the index of the last item's. Otherwise 0.
 
   Ring results;  ///< A stage for each warpgroup.
   Ring boxes;
   Ring weight_stages;
 
-  bool has_norm;
-  bool norm_centers;
-  float norm_epsilon;
-  float channel_share;  ///< One over the number of input channels.
+  Deviation norm;
 
   int first_flush;  ///< With float results, the k-step from which on the sums move to shared memory in
                     ///< stretches.
@@ -115,28 +82,11 @@ struct Arguments {
   HalfStore store;
   int tile_vectors;  ///< Of the result: 8, or 4 with a gate.
   int lane_shift;    ///< Log2 of the lanes that store one pixel.
-  SmallDivisor phase_vectors;
-  SmallDivisor column_phases;
-  int row_phases;
 };
 
 static_assert(sizeof(Arguments) <= 4096, "the limit of a kernel's parameters");
 
 void launch_gemm(const Arguments& arguments, Epilogue epilogue, int blocks, int shared_bytes,
                  int shared_limit, const Stream& stream);
-
-/// Multiplies packed weights by a factor for each input channel.
-struct ScaleArguments {
-  const std::byte* weights;
-  std::byte* scaled;
-  const float* scales[kMaxSources];  ///< Null for a source that has none.
-  int channels[kMaxSources];
-  Segment segments[kMaxSegments];
-  int steps;
-  int output_tiles;
-  OverflowFlag overflow;
-};
-
-void launch_weight_scaling(const ScaleArguments& arguments, const Stream& stream);
 
 }  // namespace impasto::cuda::hopper

@@ -6,13 +6,6 @@
 namespace impasto::cuda::hopper {
 namespace {
 
-/// The operands that are whole images, and not one vector of channels.
-double operand_maps(const Convolution& conv) {
-  return static_cast<double>(std::ranges::count_if(conv.operands, [](const Upsampled& operand) {
-    return varies_along(operand.view, Row) || varies_along(operand.view, Column);
-  }));
-}
-
 /// For an epilogue warpgroup to store one tile.
 double epilogue_cycles(const Convolution& conv, const GemmShape& shape, const Schedule& schedule) {
   const auto instructions = static_cast<double>(conv.epilogue.instructions.size() + (conv.gate ? 1 : 0));
@@ -31,15 +24,6 @@ double empty_share(const GemmShape& shape, const Schedule& schedule) {
   double depth = 0;
   for (const Segment& segment : shape.segments) depth += segment.depth;
   return 1 - depth / (schedule.tile_boxes * schedule.box_depth);
-}
-
-double memory_cycles(const Convolution& conv) {
-  const auto bytes_of = [](const View& view) {
-    return static_cast<double>(view.count() * size_of(view.type));
-  };
-  double bytes = bytes_of(conv.output) * (1 + operand_maps(conv));
-  for (const ConvolutionSource& source : conv.sources) bytes += bytes_of(source.view);
-  return bytes / 1900;
 }
 
 }  // namespace
@@ -71,7 +55,7 @@ double estimate_schedule_cycles(const Convolution& conv, const GemmShape& shape,
   const double rounds = divide_up(schedule.items(), schedule.blocks) * schedule.run;
   return 3800 + 0.2 * epilogue +
          std::cbrt(cube(rounds) * (cube(products) + cube(loads) + cube(latency) + cube(epilogue)) +
-                   cube(memory_cycles(conv)));
+                   cube(memory_bytes(conv) / 1900));
 }
 
 }  // namespace impasto::cuda::hopper

@@ -1,6 +1,7 @@
 #include "backends/cuda/hopper/gemm_convolution.h"
 
 #include "backends/cuda/driver.h"
+#include "backends/cuda/gemm/gemm_kernel.h"
 #include "base/fail.h"
 
 namespace impasto::cuda::hopper {
@@ -35,76 +36,43 @@ CUtensorMap tensor_map(const Dispatch& dispatch, const View& source, const Convo
   return map;
 }
 
-/// Where sources are scaled, the scratch memory holds the weights times those factors.
-class GemmConvolution final : public CudaKernel {
+class GemmConvolution final : public GemmKernel {
  public:
   GemmConvolution(const GemmPlan& plan, const Gpu& gpu, const CompileContext& context)
-      : conv_(plan.conv),
-        schedule_(plan.schedule),
-        shape_(conv_),
-        shared_limit_(gpu.shared_bytes),
-        packed_(shape_.on_device(conv_, gpu, context)) {}
+      : GemmKernel(plan.conv, gpu, context), schedule_(plan.schedule), shared_limit_(gpu.shared_bytes) {}
 
   std::string name() const override {
     return "tma " + to_string(schedule_) + (shape_.has_float_results ? ", fp32 epilogue" : "");
   }
-  std::size_t scratch_bytes() const override { return is_scaled() ? shape_.weight_bytes() : 0; }
   std::int64_t work_items() const override { return divide_up(schedule_.items(), schedule_.blocks); }
 
-  std::vector<PackedNumbers> packed_numbers() override {
-    return {{packed_->data(), shape_.weight_bytes(), PackedNumbers::Format::Float16},
-            {bias(), sizeof(float) * shape_.padded_tiles() * kTileOutputs}};
-  }
-
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    if (is_scaled() && dispatch.range.begin == 0) scale_weights(dispatch, stream);
-    launch_gemm(arguments_for(dispatch), schedule_.epilogue, schedule_.blocks, schedule_.shared_bytes(),
-                shared_limit_, stream);
+    launch_gemm(arguments_for(dispatch, stream), schedule_.epilogue, schedule_.blocks,
+                schedule_.shared_bytes(), shared_limit_, stream);
   }
 
  private:
-  std::byte* bias() const { return packed_->data() + shape_.weight_bytes(); }
-  bool is_scaled() const { return std::ranges::any_of(conv_.sources, &ConvolutionSource::is_transformed); }
-
   /// In split halves, the sums are tiny until the last source.
   int last_source_steps() const {
     return static_cast<int>(divide_up(conv_.sources.back().view.shape[Channel], kStepChannels)) *
            conv_.rows.taps * conv_.columns.taps;
   }
 
-  void scale_weights(const Dispatch& dispatch, const Stream& stream) const {
-    ScaleArguments scaling{.weights = packed_->data(),
-                           .scaled = dispatch.scratch.address(),
-                           .steps = shape_.steps,
-                           .output_tiles = shape_.padded_tiles(),
-                           .overflow = OverflowFlag(dispatch)};
-    for (std::size_t index = 0; index < conv_.sources.size(); ++index) {
-      const ConvolutionSource& source = conv_.sources[index];
-      scaling.scales[index] = source.scale ? dispatch.address<float>(*source.scale) : nullptr;
-      scaling.channels[index] = static_cast<int>(source.view.shape[Channel]);
-    }
-    std::ranges::copy(shape_.segments, scaling.segments);
-    launch_weight_scaling(scaling, stream);
-  }
-
-  Arguments arguments_for(const Dispatch& dispatch) const {
+  Arguments arguments_for(const Dispatch& dispatch, const Stream& stream) const {
     const int pixel_bytes = schedule_.box_pixel_bytes();
     const int row_bytes = schedule_.box_columns * pixel_bytes;
-    const PixelNorm norm = conv_.layer_norm.value_or(PixelNorm{});
     Arguments arguments{
         .segment_count = static_cast<int>(shape_.segments.size()),
         .row_stride = conv_.rows.stride,
         .column_stride = conv_.columns.stride,
+        .phases = Phases(conv_),
         .box_depth = schedule_.box_depth,
         .box_bytes = schedule_.box_bytes(),
         .tile_boxes = schedule_.tile_boxes,
         .strip_bytes = schedule_.is_flat ? kStripPixels * pixel_bytes : row_bytes,
-        .weights = is_scaled() ? dispatch.scratch.address() : packed_->data(),
-        .bias = reinterpret_cast<const float*>(bias()),
-        .steps = shape_.steps,
+        .weights = weights_for(dispatch, stream),
         .stage_steps = schedule_.stage_steps,
         .weights_are_resident = schedule_.weights_are_resident,
-        .weights_are_computed = is_scaled(),
         .run = schedule_.run,
         .shares_pixels = schedule_.shares_pixels,
         .is_flat = schedule_.is_flat,
@@ -115,53 +83,35 @@ class GemmConvolution final : public CudaKernel {
         .images = schedule_.images,
         .first_item = static_cast<int>(dispatch.range.begin) * schedule_.blocks,
         .end_item = std::min(static_cast<int>(dispatch.range.end) * schedule_.blocks, schedule_.items()),
+        .reversed_from = stream.is_reversed ? schedule_.items() / schedule_.item_outputs - 1 : 0,
         .results = schedule_.results,
         .boxes = schedule_.boxes,
         .weight_stages = schedule_.weights,
-        .has_norm = conv_.layer_norm.has_value(),
-        .norm_centers = norm.centers,
-        .norm_epsilon = norm.epsilon,
-        .channel_share = 1 / static_cast<float>(conv_.input_channels()),
+        .norm = Deviation(conv_),
         .first_flush = conv_.sum_factor
                            ? std::min(shape_.steps - last_source_steps() + kFlushSteps, shape_.steps)
                            : shape_.steps,
         .float_store = {dispatch, conv_},
         .store = {dispatch, conv_},
         .tile_vectors = shape_.tile_vectors,
-        .lane_shift = shape_.is_narrow(conv_) ? 2 : 3,
-        .phase_vectors = SmallDivisor(shape_.phase_vectors),
-        .column_phases = SmallDivisor(conv_.columns.phases()),
-        .row_phases = conv_.rows.phases()};
-    const auto narrow = [](int origin) { return static_cast<short>(origin); };
+        .lane_shift = shape_.is_narrow(conv_) ? 2 : 3};
     std::ranges::transform(conv_.sources, arguments.sources, [&](const ConvolutionSource& source) {
       return tensor_map(dispatch, source.view, conv_, schedule_);
     });
     std::ranges::copy(shape_.segments, arguments.segments);
     std::ranges::copy(step_offsets(shape_, schedule_, arguments.segments), arguments.step_offsets);
-    std::ranges::transform(conv_.rows.origins, arguments.row_origins, narrow);
-    std::ranges::transform(conv_.columns.origins, arguments.column_origins, narrow);
     return arguments;
   }
 
-  Convolution conv_;
   Schedule schedule_;
-  GemmShape shape_;
   int shared_limit_;
-  std::shared_ptr<const DeviceMemory> packed_;
 };
 
 }  // namespace
 
 std::optional<GemmPlan> plan_gemm(const Convolution& conv, const Gpu& gpu) {
-  std::optional<GemmPlan> best;
-  if (!gpu.has_wgmma || !fits_gemm(conv)) return best;
-  for (Convolution& form : gemm_forms(conv)) {
-    const std::vector<Schedule> schedules = possible_schedules(form, GemmShape(form), gpu);
-    const auto fastest = std::ranges::min_element(schedules, {}, &Schedule::cycles);
-    if (fastest != schedules.end() && (!best || fastest->cycles < best->schedule.cycles))
-      best = {std::move(form), *fastest};
-  }
-  return best;
+  return gpu.has_wgmma ? cheapest_plan<GemmPlan>(conv, DataType::Float16, gpu, possible_schedules)
+                       : std::nullopt;
 }
 
 std::unique_ptr<CudaKernel> make_gemm_convolution(const GemmPlan& plan, const Gpu& gpu,

@@ -24,9 +24,9 @@ __device__ void load_boxes(const Arguments& conv) {
   const int boxes = conv.shares_pixels ? 1 : kMmaWarpgroups;
   const auto corner = [&](int item, int warpgroup) {
     const Tile tile(conv, item, 0, warpgroup);
-    const VectorPlace place(conv, tile.outputs * conv.tile_vectors);
-    return int3{tile.column * conv.column_stride + conv.column_origins[place.column_phase],
-                tile.row * conv.row_stride + conv.row_origins[place.row_phase], tile.image};
+    const VectorPlace place(conv.phases, tile.outputs * conv.tile_vectors);
+    return int3{tile.column * conv.column_stride + conv.phases.column_origins[place.column_phase],
+                tile.row * conv.row_stride + conv.phases.row_origins[place.row_phase], tile.image};
   };
   for_each_item(conv, [&](int item) {
     const int3 corners[] = {corner(item, 0), corner(item, boxes - 1)};
@@ -47,12 +47,12 @@ __device__ void load_boxes(const Arguments& conv) {
 }
 
 __device__ void load_weights(const Arguments& conv) {
-  if (conv.weights_are_computed) await_inputs();
+  if (conv.weights.are_computed) await_inputs();
   RingCursor<Buffers::Weights> ring(conv);
   for_each_tile(conv, [&](int item, int turn) {
     if (conv.weights_are_resident && item >= conv.first_item + gridDim.x) return;
-    const int tile_bytes = conv.steps * kStepBytes;
-    const std::byte* from = advanced(conv.weights, Tile(conv, item, turn, 0).outputs, tile_bytes);
+    const int tile_bytes = conv.weights.steps * kStepBytes;
+    const std::byte* from = advanced(conv.weights.tiles, Tile(conv, item, turn, 0).outputs, tile_bytes);
     for_each_box(conv, [&](const Segment& /*segment*/, int /*depth*/, int steps) {
 #pragma unroll 1
       for (; steps > 0; steps -= conv.stage_steps, ring.advance()) {
@@ -97,9 +97,7 @@ class PixelMoments {
   }
 
   __device__ float inverse_deviation(const Arguments& conv) const {
-    const float mean = conv.norm_centers ? (even_sum_ + odd_sum_) * conv.channel_share : 0;
-    return rsqrtf(fmaxf((even_squares_ + odd_squares_) * conv.channel_share - mean * mean, 0) +
-                  conv.norm_epsilon);
+    return conv.norm.inverse(even_sum_ + odd_sum_, even_squares_ + odd_squares_);
   }
 
  private:
@@ -180,7 +178,7 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
   RingCursor<Buffers::Results> results(conv, warpgroup);
   const int box_offset = conv.shares_pixels ? 0 : warpgroup * (conv.boxes.stage_bytes / kMmaWarpgroups);
   const int weight_offset = conv.shares_pixels ? warpgroup * conv.stage_steps * kStepBytes : 0;
-  const bool has_norm = !HasFloatResults && Sums::kAllowsNorm && conv.has_norm;
+  const bool has_norm = !HasFloatResults && Sums::kAllowsNorm && conv.norm.divides;
 
   float sum_factor = 1;
   if (HasFloatResults && conv.float_store.sum_factor != nullptr) {
@@ -189,8 +187,8 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
   }
 
   for_each_tile(conv, [&](int item, int turn) {
-    const float* biases =
-        conv.bias + Tile(conv, item, turn, warpgroup).outputs * kTileOutputs + team_warp() * 16 + quad();
+    const float* biases = conv.weights.bias + Tile(conv, item, turn, warpgroup).outputs * kTileOutputs +
+                          team_warp() * 16 + quad();
     const float2 bias{biases[0], biases[8]};
     Sums sums;
     PixelMoments moments;
@@ -232,7 +230,7 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
       if (turn + 1 == conv.run) arrive_as_warp(boxes.empty());
       boxes.advance();
       if constexpr (HasFloatResults) {
-        if (steps_done < next_flush && steps_done < conv.steps) return;
+        if (steps_done < next_flush && steps_done < conv.weights.steps) return;
         results.await_empty();
         sums.flush(results.buffer(), sum_factor, bias, next_flush == conv.first_flush);
         is_flushed = true;

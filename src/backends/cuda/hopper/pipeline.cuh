@@ -75,6 +75,7 @@ __device__ inline SharedAddress norm_factors(int warpgroup) {
 struct Tile {
   __device__ Tile(const Arguments& conv, int item, int turn, int warpgroup) {
     outputs = conv.output_tiles.split(item) * conv.run + turn;
+    if (conv.reversed_from > 0) item = conv.reversed_from - item;
     if (conv.shares_pixels) {
       outputs = kMmaWarpgroups * outputs + warpgroup;
     } else {
@@ -89,19 +90,6 @@ struct Tile {
   int image;
   int row;  ///< This and the column are positions within a phase.
   int column;
-};
-
-/// Where a vector of outputs belongs in the result.
-struct VectorPlace {
-  __device__ VectorPlace(const Arguments& conv, int vector) {
-    channel = conv.phase_vectors.split(vector) * kVectorChannels;
-    column_phase = conv.column_phases.split(vector);
-    row_phase = vector;
-  }
-
-  int channel;
-  int row_phase;  ///< Past the last, for outputs that pad a tile.
-  int column_phase;
 };
 
 template <class Function>

@@ -172,8 +172,8 @@ std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule&
     for (std::size_t index = grid; index < shape.segments.size(); index += grids)
       segments[index].first_offset = static_cast<short>(offsets.size());
     for (int vector = 0; vector < pixel_vectors; vector += 2) {
-      for (int row = 0; row < segments[grid].tap_rows; ++row) {
-        for (int column = 0; column < segments[grid].tap_columns; ++column) {
+      for (int column = 0; column < segments[grid].tap_columns; ++column) {
+        for (int row = 0; row < segments[grid].tap_rows; ++row) {
           const int pixel = row * shape.rows.spacing * schedule.box_columns + column * shape.columns.spacing;
           offsets.push_back(static_cast<unsigned short>(pixel * pixel_vectors + vector));
         }

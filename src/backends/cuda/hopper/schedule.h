@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "backends/cuda/hopper/gemm_shape.h"
+#include "backends/cuda/gemm/gemm_shape.h"
+#include "backends/cuda/hopper/arguments.h"
 
 namespace impasto::cuda::hopper {
 

@@ -19,17 +19,17 @@ class HalfTileStore {
     const int vector = team_thread() - (pixel << conv.lane_shift);
     const int strip = pixel / kStripPixels;
     const int strip_shift = 4 - conv.lane_shift;
-    const VectorPlace place(conv, tile.outputs * conv.tile_vectors + vector);
-    const int row_step = conv.is_flat ? 0 : conv.row_phases;
+    const VectorPlace place(conv.phases, tile.outputs * conv.tile_vectors + vector);
+    const int row_step = conv.is_flat ? 0 : conv.phases.rows;
     const int column_step = conv.is_flat ? kStripPixels : 0;
     line_ = {tile.image,
-             tile.row * conv.row_phases + place.row_phase + strip * row_step,
-             (tile.column + pixel % kStripPixels) * conv.column_phases.value + place.column_phase +
+             tile.row * conv.phases.rows + place.row_phase + strip * row_step,
+             (tile.column + pixel % kStripPixels) * conv.phases.columns.value + place.column_phase +
                  strip * column_step,
              place.channel,
              row_step << strip_shift,
              column_step << strip_shift};
-    const bool exists = tile.image < conv.images && place.row_phase < conv.row_phases &&
+    const bool exists = tile.image < conv.images && place.row_phase < conv.phases.rows &&
                         line_.row < store.rows && line_.column < store.columns;
     const unsigned room = conv.is_flat ? store.columns - line_.column : store.rows - line_.row;
     line_.count = exists ? min(divide_up(room, line_.row_step + line_.column_step),
@@ -79,15 +79,15 @@ class FloatTileStore {
     const Tile tile(conv, item, turn, warpgroup);
     const int column = team_thread() / (kTileOutputs / kWidth);
     const int output = team_thread() % (kTileOutputs / kWidth) * kWidth;
-    const VectorPlace place(conv, tile.outputs * kTileVectors + output / kVectorChannels);
+    const VectorPlace place(conv.phases, tile.outputs * kTileVectors + output / kVectorChannels);
     image_ = tile.image;
-    patch_ = {tile.row * conv.row_phases + place.row_phase,
-              (tile.column + column) * conv.column_phases.value + place.column_phase,
+    patch_ = {tile.row * conv.phases.rows + place.row_phase,
+              (tile.column + column) * conv.phases.columns.value + place.column_phase,
               place.channel + output % kVectorChannels};
     const StoreArguments& store = conv.float_store;
-    const bool exists = tile.image < conv.images && place.row_phase < conv.row_phases &&
+    const bool exists = tile.image < conv.images && place.row_phase < conv.phases.rows &&
                         patch_.column < store.columns && patch_.channel < store.channels;
-    end_row_ = exists ? min(patch_.row + conv.strips * conv.row_phases, store.rows) : 0;
+    end_row_ = exists ? min(patch_.row + conv.strips * conv.phases.rows, store.rows) : 0;
     offset_ = float_offset(column, output);
     if (output % kVectorChannels == 0) prefetch_operands();
   }
@@ -96,7 +96,7 @@ class FloatTileStore {
     constexpr int kRows = 4;
     constexpr int kStripBytes = kStripPixels * kFloatPixelBytes;
 #pragma unroll 1
-    for (; patch_.row < end_row_; patch_.row += kRows * conv_.row_phases, offset_ += kRows * kStripBytes) {
+    for (; patch_.row < end_row_; patch_.row += kRows * conv_.phases.rows, offset_ += kRows * kStripBytes) {
       float values[kRows * kWidth];
 #pragma unroll
       for (int row = 0; row < kRows; ++row) {
@@ -119,7 +119,7 @@ class FloatTileStore {
       if (operand.row_stride == 0) continue;
       const int bytes = operand.type == DataType::Float16 ? sizeof(__half) : sizeof(float);
 #pragma unroll 1
-      for (int row = patch_.row; row < end_row_; row += conv_.row_phases)
+      for (int row = patch_.row; row < end_row_; row += conv_.phases.rows)
         prefetch(operand.data + operand.offset(image_, row, patch_.column, patch_.channel) * bytes);
     }
   }

@@ -30,7 +30,7 @@ template <class T, int Rank>
 struct Arguments {
   SmallDivisor extents[Rank];
   int runs;
-  int first_block;
+  BlockOrder blocks;
   Operand<Rank> inputs[kMaxInputs];
   Operand<Rank> output;
   unsigned prefetched;  ///< A bit for each large input but the first that is loaded.
@@ -43,7 +43,7 @@ template <class T, int Width, int Runs, int Rank>
 class ThreadRuns {
  public:
   __device__ explicit ThreadRuns(const Arguments<T, Rank>& map) {
-    const unsigned first = (map.first_block + blockIdx.x) * (Runs * kBlockSize) + threadIdx.x;
+    const unsigned first = map.blocks.own() * (Runs * kBlockSize) + threadIdx.x;
     left_ = map.runs - first;
 #pragma unroll
     for (int run = 0; run < Runs; ++run) {
@@ -171,11 +171,12 @@ class ElementwiseKernel final : public CudaKernel {
   }
 
   std::string name() const override { return Width > 1 ? "element-wise, vectors" : "element-wise"; }
+  bool is_reversible() const override { return Runs > 1; }
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    Arguments<T, Rank> map{{},     static_cast<int>(runs()),     static_cast<int>(blocks.begin),
+    Arguments<T, Rank> map{{},     static_cast<int>(runs()),     BlockOrder(blocks, stream),
                            {},     operand(dispatch, views_[0]), prefetched_,
                            links_, OverflowFlag(dispatch)};
     for (int axis = 0; axis < Rank; ++axis)

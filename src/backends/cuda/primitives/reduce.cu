@@ -49,14 +49,47 @@ __device__ void combine(Reduce::Kind kind, T (&results)[Width], const T (&terms)
   }
 }
 
+/// The mean of a large image needs more loads in flight, and fewer instructions between them, than the
+/// general loop has. This takes the whole batches of a thread's evenly spaced terms, and gives the next term.
+template <class Stored, int Width>
+__device__ std::int64_t add_long_run(const Arguments& reduce, const Stored* elements, std::int64_t first,
+                                     std::int64_t step, float (&sums)[Width]) {
+  constexpr int kBatch = 128 / (Width * sizeof(Stored)) < 8 ? 4 : 8;
+  const std::int64_t stride = step * reduce.along.strides[0];
+  const Stored* from = elements + first * reduce.along.strides[0];
+#pragma unroll 1
+  for (; first + (kBatch - 1) * step < reduce.terms.count; first += kBatch * step) {
+    await_inputs();
+    Vector<unsigned, Width * sizeof(Stored) / 4> batch[kBatch];
+#pragma unroll
+    for (int i = 0; i < kBatch; ++i, from += stride)
+      batch[i] = *reinterpret_cast<const std::remove_extent_t<decltype(batch)>*>(from);
+#pragma unroll
+    for (int i = 0; i < kBatch * Width; ++i) {
+      const auto& words = batch[i / Width].at;
+      if constexpr (std::is_same_v<Stored, float>) {
+        sums[i % Width] += __uint_as_float(words[i % Width]);
+      } else {
+        const __half2 pair = as_pair(words[i % Width / 2]);
+        sums[i % Width] += i % 2 == 0 ? __low2float(pair) : __high2float(pair);
+      }
+    }
+  }
+  return first;
+}
+
 template <class Stored, class T, int Width>
 __device__ void reduce_share(const Arguments& reduce, const Stored* elements, int share,
                              T (&results)[Width]) {
   constexpr int kInFlight = std::is_same_v<T, float> ? 4 : 1;
   const std::int64_t step = std::int64_t{gridDim.y} * reduce.shares;
+  std::int64_t first = blockIdx.y * reduce.shares + share;
+  if constexpr (Width > 1) {
+    if (reduce.terms.rank == 1 && (reduce.kind == Reduce::Kind::Sum || reduce.kind == Reduce::Kind::Mean))
+      first = add_long_run(reduce, elements, first, step, results);
+  }
 #pragma unroll 1
-  for (std::int64_t first = blockIdx.y * reduce.shares + share; first < reduce.terms.count;
-       first += kInFlight * step) {
+  for (; first < reduce.terms.count; first += kInFlight * step) {
     const Stored* addresses[kInFlight];
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {

@@ -11,6 +11,7 @@ namespace {
 constexpr int kHeldVectors = 3;
 
 struct Arguments {
+  BlockOrder blocks;
   IndexSpace rows;
   StridedRef output;
   StridedRef input;
@@ -25,6 +26,11 @@ struct Arguments {
   const float* bias;
   OverflowFlag overflow;
 };
+
+__device__ std::int64_t begin_row(const Arguments& norm) {
+  begin_item();
+  return (std::int64_t{norm.blocks.own()} * kBlockSize + threadIdx.x) >> (__ffs(norm.lanes) - 1);
+}
 
 __device__ float mean_over_lanes(const Arguments& norm, float sum) {
   for (int distance = norm.lanes / 2; distance > 0; distance /= 2)
@@ -45,7 +51,7 @@ __device__ void apply_parameters(const Arguments& norm, std::int64_t at, float (
 /// A row is read three times, the later two from the cache. Spare threads repeat the last, and store nothing.
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_constant__ Arguments norm) {
-  const std::int64_t item = begin_item() >> (__ffs(norm.lanes) - 1);
+  const std::int64_t item = begin_row(norm);
   const std::int64_t row = std::min(item, norm.rows.count - 1);
   const Stored* source =
       reinterpret_cast<const Stored*>(norm.input.data) + offset_of(norm.rows, row, norm.input.strides);
@@ -83,7 +89,7 @@ __global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_consta
 /// A row that fits the registers of its lanes is read once, with all loads in flight together.
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_constant__ Arguments norm) {
-  const std::int64_t item = begin_item() >> (__ffs(norm.lanes) - 1);
+  const std::int64_t item = begin_row(norm);
   const std::int64_t row = std::min(item, norm.rows.count - 1);
   const int first = (threadIdx.x & (norm.lanes - 1)) * Width;
   const int step = norm.lanes * Width;
@@ -132,6 +138,7 @@ class RowNormKernel final : public CudaKernel {
   explicit RowNormKernel(const RowNorm& norm) : norm_(norm) {}
 
   std::string name() const override { return "norm"; }
+  bool is_reversible() const override { return true; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const Primitive primitive = norm_;
@@ -147,21 +154,24 @@ class RowNormKernel final : public CudaKernel {
     const std::vector<View> rows = leading_axes({norm_.output, norm_.input}, 1);
     const std::int64_t length = norm_.input.shape.back();
     const bool is_short = width > 1 && length <= kWarpSize * kHeldVectors * width;
-    const Arguments norm{IndexSpace(rows[0].shape),
-                         {dispatch, rows[0]},
-                         {dispatch, rows[1]},
-                         length,
-                         norm_.output.strides.back(),
-                         norm_.input.strides.back(),
-                         1 / static_cast<float>(length),
-                         is_short ? static_cast<int>(std::bit_ceil<std::uint64_t>(
-                                        std::max<std::int64_t>(divide_up(length / width, kHeldVectors), 2)))
-                                  : lanes(length / width, rows[0].count()),
-                         norm_.centers,
-                         norm_.epsilon,
-                         row(norm_.gain),
-                         row(norm_.bias),
-                         OverflowFlag(dispatch)};
+    Arguments norm{{},
+                   IndexSpace(rows[0].shape),
+                   {dispatch, rows[0]},
+                   {dispatch, rows[1]},
+                   length,
+                   norm_.output.strides.back(),
+                   norm_.input.strides.back(),
+                   1 / static_cast<float>(length),
+                   is_short ? static_cast<int>(std::bit_ceil<std::uint64_t>(
+                                  std::max<std::int64_t>(divide_up(length / width, kHeldVectors), 2)))
+                            : lanes(length / width, rows[0].count()),
+                   norm_.centers,
+                   norm_.epsilon,
+                   row(norm_.gain),
+                   row(norm_.bias),
+                   OverflowFlag(dispatch)};
+    const WorkRange blocks{0, divide_up(norm.rows.count * norm.lanes, kBlockSize)};
+    norm.blocks = BlockOrder(blocks, stream);
     const auto launch_for = [&](auto zero) {
       using Stored = decltype(zero);
       auto kernel = normalize_rows<Stored, 1>;
@@ -169,7 +179,7 @@ class RowNormKernel final : public CudaKernel {
         constexpr int kWidth = decltype(constant)::value;
         kernel = is_short ? normalize_short_rows<Stored, kWidth> : normalize_rows<Stored, kWidth>;
       });
-      launch_kernel(kernel, one_thread_each(norm.rows.count * norm.lanes), stream, norm);
+      launch_kernel(kernel, grid_of(blocks), stream, norm);
     };
     norm_.input.type == DataType::Float16 ? launch_for(__half{}) : launch_for(float{});
   }

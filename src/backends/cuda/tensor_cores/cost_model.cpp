@@ -11,11 +11,9 @@ namespace {
 // are no promise of a time.
 
 /// For each warp of a team to multiply 16 pixels by a slab, over a depth of 16.
-double product_cycles(const Gpu& gpu, int columns) {
-  if (gpu.has_wgmma) return 16 + 0.48 * columns;
-  if (gpu.capability == 90 || gpu.capability == 100) return 0.66 * columns;
-  return (gpu.capability == 80 ? 1 : 4) *
-         columns;  // GeForce cards sum in float32 at a quarter of the A100's rate.
+double product_cycles(const Convolution& conv, const Tiling& tiling, const Gpu& gpu) {
+  if (gpu.has_wgmma) return 16 + 0.48 * tiling.columns;
+  return mma_cycles(gpu, tiling.accumulation(conv, gpu)) * tiling.columns / 8;
 }
 
 /// For each accumulator of a thread. That of a chain is set between the two that are fitted.
@@ -25,13 +23,13 @@ double storing_cycles(Finish finish) {
 
 /// What one team's share of a tile costs.
 struct TileCost {
-  TileCost(const TileWork& work, const Tiling& tiling, const Gpu& gpu) {
+  TileCost(const Convolution& conv, const TileWork& work, const Tiling& tiling, const Gpu& gpu) {
     const double share = std::ceil(work.chunks / tiling.splits) / work.chunks;
     const double steps = share * work.steps;
     const double streamed_steps = tiling.weights_are_resident ? 0 : steps;
     const double sums = tiling.limits.fragments * tiling.columns / 2.0;
 
-    const double products = steps * tiling.limits.fragments * product_cycles(gpu, tiling.columns);
+    const double products = steps * tiling.limits.fragments * product_cycles(conv, tiling, gpu);
     const double loading =
         share * (440 * work.chunks + 8 * work.copies + 16 * work.transforms) + 39 * streamed_steps;
     const double storing = 240 + sums * storing_cycles(tiling.finish);
@@ -76,7 +74,10 @@ TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int f
     const int octets = (chunk.halo.rows - unused_rows) * chunk.halo.columns << chunk.halo.plane_shift;
     const ConvolutionSource& source = conv.sources[chunk.halo.source];
     const int rounds = divide_up(chunk.halo.rows - unused_rows, chunk.halo.rows_at_once);
-    halo_bytes += octets * kOctetBytes;
+    // Lone sectors of every other pixel cost as much as twice their bytes.
+    const bool is_scattered =
+        conv.columns.stride > 1 && chunk.halo.plane_shift == 1 && source.view.shape[Channel] > 2 * kOctet;
+    halo_bytes += octets * kOctetBytes * (is_scattered ? 2 : 1);
     copies += rounds;
     if (is_read_in_place(source) && source.is_transformed()) transforms += round_up(rounds, 3);
   }
@@ -84,7 +85,7 @@ TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int f
 
 double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, const TileWork& work,
                        const Tiling& tiling, const Gpu& gpu) {
-  const TileCost tile(work, tiling, gpu);
+  const TileCost tile(conv, work, tiling, gpu);
   const auto blocks = static_cast<double>(block_count(conv, matrix, tiling));
   const double queued = std::ceil(blocks / gpu.multiprocessors);
   const double waves = std::ceil(queued / blocks_at_once(tiling, gpu));

@@ -8,6 +8,7 @@ namespace {
 template <int Fragments, int Columns>
 struct FloatFinisher {
   using ThreadSums = Sums<Fragments, Columns, kPlaceWidth>;
+  static constexpr bool kReportsInfinities = false;
 
   /// The sums queue up in passes, so that the kernel holds one copy of the interpreter.
   static constexpr int kPassRows = std::min(ThreadSums::kRows, 4);

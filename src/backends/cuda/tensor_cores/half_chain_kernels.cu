@@ -9,6 +9,7 @@ namespace {
 template <int Fragments, int Columns>
 struct HalfChainFinisher {
   using ThreadSums = Sums<Fragments, Columns, order_for(Columns).run>;
+  static constexpr bool kReportsInfinities = true;
 
   __device__ void resume(const TileArguments& /*conv*/, const Slab& /*slab*/) const {}
 

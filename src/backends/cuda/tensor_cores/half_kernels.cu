@@ -9,6 +9,7 @@ template <int Fragments, int Columns>
 class HalfFinisher {
  public:
   using ThreadSums = Sums<Fragments, Columns, order_for(Columns).run>;
+  static constexpr bool kReportsInfinities = true;
 
   __device__ void resume(const TileArguments& conv, const Slab& slab) {
     if (conv.moments != nullptr) moments_.load(conv, slab);

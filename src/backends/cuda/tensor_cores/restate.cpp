@@ -43,16 +43,11 @@ View one_tile_wide(View line) {
 
 /// Where pixels have no neighbours, as in a matrix product, the image may as well be one tile wide.
 void fold_pointwise(Convolution& conv) {
-  const auto is_pointwise = [](const Window& window) {
-    return window.taps == 1 && window.stride == 1 && window.origins == std::vector{0};
-  };
   const Shape shape = conv.output.shape;
   const std::int64_t pixels = shape[Row] * shape[Column];
   const bool may_overlap =
       !conv.norm && pixels > kTileWidth && std::min(shape[Row], shape[Column]) < kTileWidth;
-  if (!is_pointwise(conv.rows) || !is_pointwise(conv.columns) || conv.max_pool ||
-      (pixels % kTileWidth != 0 && !may_overlap))
-    return;
+  if (!conv.is_pointwise() || conv.max_pool || (pixels % kTileWidth != 0 && !may_overlap)) return;
 
   const auto fold = [&](View& view) {
     if (view.shape[Row] != shape[Row] || view.shape[Column] != shape[Column]) return false;

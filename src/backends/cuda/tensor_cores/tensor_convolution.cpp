@@ -81,6 +81,7 @@ class TensorConvolution final : public CudaKernel {
         shared_bytes_(shared_bytes_to_ask(block_count(conv_, matrix, tiling), tiling, gpu)),
         shared_limit_(gpu.shared_bytes),
         has_wgmma_(gpu.has_wgmma),
+        accumulation_(tiling.accumulation(conv_, gpu)),
         slab_count_(slab_count(matrix, tiling.columns)),
         weight_columns_(matrix.width()),
         weight_order_(matrix.order()),
@@ -164,6 +165,7 @@ class TensorConvolution final : public CudaKernel {
                       .value_or(SimpleEpilogue{}),
         .max_pool = conv_.max_pool,
         .weights_are_resident = tiling_.weights_are_resident,
+        .accumulation = accumulation_,
         .row_stride = conv_.rows.stride,
         .column_stride = conv_.columns.stride,
         .weights = weights_.data(),
@@ -193,6 +195,7 @@ class TensorConvolution final : public CudaKernel {
   int shared_bytes_;
   int shared_limit_;
   bool has_wgmma_;
+  Accumulation accumulation_;
   int slab_count_;
   int weight_columns_;
   ColumnOrder weight_order_;

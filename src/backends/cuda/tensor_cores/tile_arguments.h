@@ -3,6 +3,7 @@
 
 #include "backends/cuda/convolution/arguments.h"
 #include "backends/cuda/primitives/normalize.h"
+#include "backends/cuda/tensor_cores/accumulation.h"
 #include "backends/cuda/tensor_cores/column_order.h"
 #include "backends/cuda/tensor_cores/simple_epilogue.h"
 
@@ -174,6 +175,7 @@ struct TileArguments {
 
   bool max_pool;
   bool weights_are_resident;
+  Accumulation accumulation;
   int row_stride;
   int column_stride;
 

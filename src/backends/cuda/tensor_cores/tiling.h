@@ -18,6 +18,10 @@ struct Tiling {
   double cycles = 0;  ///< An estimate.
 
   int most_teams() const { return cuda::most_teams(limits.fragments, columns, finish); }
+  /// Float epilogues and the join would take a stretch that has overflowed for a true infinity.
+  Accumulation accumulation(const Convolution& conv, const Gpu& gpu) const {
+    return finish == Finish::Floats || splits > 1 ? Accumulation::Floats : accumulation_for(conv, gpu);
+  }
 };
 
 /// All tilings that the GPU can run and that might be the fastest.

@@ -111,12 +111,10 @@ void pack_column(const WeightMatrix& matrix, const Convolution& conv, const Weig
 }
 
 template <class Stored>
-void pack(const WeightMatrix& matrix, const Convolution& conv, const Filter& filter, int most_threads,
+void pack(const WeightMatrix& matrix, const Convolution& conv, const Filter& filter, int threads,
           std::span<Stored> packed) {
-  constexpr std::int64_t kWeightsPerThread = 1 << 17;
   const Filter::Extents& extents = conv.filter.extents();
-  ThreadPool pool(
-      static_cast<int>(std::clamp<std::int64_t>(extents.count() / kWeightsPerThread, 1, most_threads)));
+  ThreadPool pool(threads);
   pool.run(matrix.width() / kNarrowestSlab, [&](std::int64_t slab, int /*thread*/) {
     std::vector<float> weights(extents.per_output());
     for (std::int64_t column = slab * kNarrowestSlab; column < (slab + 1) * kNarrowestSlab; ++column) {
@@ -172,8 +170,8 @@ DeviceFilter WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu, We
           [&](const Filter& filter, DataType type) {
             Tensor packed(type, {(std::int64_t{height} * width() + kWidestSlab) * kOctet});
             type == DataType::Float16
-                ? pack(*this, conv, filter, gpu.packing_threads, packed.values<Half>())
-                : pack(*this, conv, filter, gpu.packing_threads, packed.values<float>());
+                ? pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<Half>())
+                : pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<float>());
             return packed;
           }};
 }

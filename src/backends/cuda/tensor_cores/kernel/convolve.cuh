@@ -168,7 +168,8 @@ class Team {
     const SharedAddress weights = conv_.weights_are_resident
                                       ? tables_.resident_weights(conv_, working_.chunk, Sums::kColumns)
                                       : stage + conv_.shared.halo_bytes;
-    multiply_chunk(sums, tables_.chunks[working_.chunk], stage, weights);
+    multiply_chunk(sums, tables_.chunks[working_.chunk], stage, weights,
+                   Finisher::kReportsInfinities ? conv_.accumulation : Accumulation::Floats);
   }
 
   const TileArguments& conv_;
@@ -178,7 +179,8 @@ class Team {
   TileCursor working_;
 };
 
-/// A `Finisher` takes a thread's `ThreadSums` to memory.
+/// A `Finisher` takes a thread's `ThreadSums` to memory. Unless it reports infinite ones as an overflow, they
+/// must not be summed in halves.
 template <class Finisher, int MostThreads>
 __global__ void __launch_bounds__(MostThreads, 1) convolve(const __grid_constant__ TileArguments conv) {
   using Sums = typename Finisher::ThreadSums;

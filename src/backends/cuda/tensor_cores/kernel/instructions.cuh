@@ -143,6 +143,46 @@ __device__ inline void multiply_add(float (&sums)[4], const uint4& pixels, unsig
       : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
 }
 
+/// Likewise, into two pairs of halves.
+__device__ inline void multiply_add(uint2& sums, const uint4& pixels, unsigned low_weights,
+                                    unsigned high_weights) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1};"
+      : "+r"(sums.x), "+r"(sums.y)
+      : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
+}
+
+/// Two floats as the sums of two pairs of bfloat16, which keep 17 bits and all of the range.
+struct SplitPair {
+  __device__ SplitPair(float first, float second) : high(rounded(first, second)) {
+    low = rounded(first - __uint_as_float(high << 16), second - __uint_as_float(high & 0xFFFF0000));
+  }
+
+  __device__ static unsigned rounded(float first, float second) {
+    unsigned bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(second), "f"(first));
+    return bits;
+  }
+
+  unsigned high;
+  unsigned low;
+};
+
+/// Like `multiply_add`, for bfloat16.
+__device__ inline void multiply_add_bfloats(float (&sums)[4], const uint4& left, unsigned low_right,
+                                            unsigned high_right) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(low_right), "r"(high_right));
+}
+
+/// Likewise, over a depth of 8.
+__device__ inline void multiply_add_bfloats(float (&sums)[4], const uint2& left, unsigned right) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(left.x), "r"(left.y), "r"(right));
+}
+
 /// It passes a NaN on.
 __device__ inline __half2 round_and_rectify(float low, float high) {
   unsigned bits;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cuda/tensor_cores/kernel/halo.cuh"
+#include "backends/cuda/tensor_cores/kernel/taps.cuh"
 #include "backends/cuda/tensor_cores/kernel/warp_group.cuh"
 
 namespace impasto::cuda {
@@ -88,24 +89,15 @@ class BandWalk {
   int column_ = 0;
 };
 
-template <int Taps, class Sums>
+template <Accumulation Kind, int Taps, class Sums>
 __device__ inline void multiply_as_warp(Sums& sums, BandWalk<Taps, Sums> walk) {
 #pragma unroll 1
   do {
     const auto rows = walk.next();
-#pragma unroll
-    for (int tap = 0; tap < Taps; ++tap) {
-#pragma unroll
-      for (int part = 0; part < Sums::kColumns / 16; ++part) {
-        const uint4 columns = load_matrices(rows.weights + lane() * kOctetBytes +
-                                            tap * step_bytes(Sums::kColumns) + part * kWeightFragmentBytes);
-#pragma unroll
-        for (int fragment = 0; fragment < Sums::kFragments; ++fragment) {
-          multiply_add(sums.fragments[fragment][2 * part], rows.at[fragment + tap], columns.x, columns.y);
-          multiply_add(sums.fragments[fragment][2 * part + 1], rows.at[fragment + tap], columns.z, columns.w);
-        }
-      }
-    }
+    multiply_taps<Kind, Taps>(sums.fragments, rows.at, [&](int tap, int part) {
+      return load_matrices(rows.weights + lane() * kOctetBytes + tap * step_bytes(Sums::kColumns) +
+                           part * kWeightFragmentBytes);
+    });
   } while (walk.left() > 0);
 }
 
@@ -144,18 +136,20 @@ __device__ inline void multiply_as_team(Sums& sums, BandWalk<Taps, Sums> walk) {
 
 template <int Taps, class Sums>
 __device__ inline void multiply_band(Sums& sums, const Steps& steps, int plane_shift, SharedAddress top_row,
-                                     SharedAddress weights) {
+                                     SharedAddress weights, Accumulation accumulation) {
   const BandWalk<Taps, Sums> walk(steps, plane_shift, top_row, weights);
   if constexpr (kHasTeamProducts) {
     multiply_as_team(sums, walk);
+  } else if (Taps > 1 && accumulation == Accumulation::TwoStage) {
+    multiply_as_warp<Accumulation::TwoStage>(sums, walk);
   } else {
-    multiply_as_warp(sums, walk);
+    multiply_as_warp<Accumulation::Floats>(sums, walk);
   }
 }
 
 template <class Sums>
 __device__ inline void multiply_chunk(Sums& sums, const Chunk& chunk, SharedAddress halo,
-                                      SharedAddress weights) {
+                                      SharedAddress weights, Accumulation accumulation) {
   Steps steps = chunk.steps;
   if constexpr (kHasTeamProducts) {  // Their descriptions of the weights must lie in uniform registers.
     weights = uniform(weights);
@@ -170,11 +164,11 @@ __device__ inline void multiply_chunk(Sums& sums, const Chunk& chunk, SharedAddr
   do {
     const int taps = band_taps(left, steps.row_spacing);
     if (taps == 3) {
-      multiply_band<3>(sums, steps, plane_shift, top_row, weights);
+      multiply_band<3>(sums, steps, plane_shift, top_row, weights, accumulation);
     } else if (taps == 2) {
-      multiply_band<2>(sums, steps, plane_shift, top_row, weights);
+      multiply_band<2>(sums, steps, plane_shift, top_row, weights, accumulation);
     } else {
-      multiply_band<1>(sums, steps, plane_shift, top_row, weights);
+      multiply_band<1>(sums, steps, plane_shift, top_row, weights, accumulation);
     }
     left -= taps;
     top_row += taps * steps.row_spacing * steps.row_bytes;

@@ -1,22 +1,25 @@
-#include "backends/cuda/hopper/gemm_shape.h"
+#include "backends/cuda/gemm/gemm_shape.h"
 
+#include <cstring>
 #include <numeric>
 #include <utility>
 
+#include "backends/cuda/gemm/folded_norm.h"
 #include "base/thread_pool.h"
 
-namespace impasto::cuda::hopper {
+namespace impasto::cuda {
 namespace {
 
 constexpr int kMaxElementStride = 8;  // Of the TMA.
 constexpr int kMaxReach = 256;
 
-bool fits_source(const ConvolutionSource& source) {
+bool fits_source(const ConvolutionSource& source, DataType type) {
   const View& view = source.view;
   const auto runs_forwards = [&](ImageAxis axis) { return view.shape[axis] == 1 || view.strides[axis] > 0; };
-  const bool has_one_scale =
-      !source.scale || (!varies_along(*source.scale, 0) && source.scale->strides[1] == 1);
-  return view.type == DataType::Float16 && has_aligned_lines(view, kVectorChannels) &&
+  const bool has_one_scale = !source.scale || (type == DataType::Float16 && !varies_along(*source.scale, 0) &&
+                                               source.scale->strides[1] == 1);
+  return view.type == type &&
+         has_aligned_lines(view, type == DataType::Float16 ? kVectorChannels : kQuadChannels) &&
          view.shape[Channel] <= std::numeric_limits<short>::max() &&
          std::ranges::all_of(std::array{Batch, Row, Column}, runs_forwards) && source.upsample == 1 &&
          has_one_scale && !source.shift && source.negative_slope == 1;
@@ -29,7 +32,7 @@ bool fits_window(const Window& window) {
 }
 
 /// Lays the pixels of each of so many images out as one row or, for float results, as one column of strips.
-std::optional<Convolution> flattened(Convolution conv, std::int64_t images) {
+std::optional<Convolution> flattened_into(Convolution conv, std::int64_t images) {
   const std::int64_t pixels = conv.output.count() / images / conv.output_channels();
   const std::int64_t columns = fits_half_store(conv, kVectorChannels) ? pixels : kStripPixels;
   const auto flatten = [&](View& view) {
@@ -58,26 +61,9 @@ Convolution with_row_phases(Convolution conv, int phases) {
   return conv;
 }
 
-std::span<const float> values_of(const std::optional<View>& row, const Program& program) {
-  if (!row) return {};
-  return program.storages[row->storage].constant->values<float>().subspan(row->offset, row->count());
-}
-
-/// Takes all of a layer norm into one output's weights, but for the division by the deviation. Weights that
-/// add up to zero ignore a pixel's mean.
-void absorb_norm(const PixelNorm& norm, const Program& program, std::span<float> weights, float& bias) {
-  const std::span<const float> shifts = values_of(norm.bias, program);
-  const std::span<const float> gains = values_of(norm.gain, program);
-  bias += static_cast<float>(std::inner_product(shifts.begin(), shifts.end(), weights.begin(), 0.0));
-  std::transform(gains.begin(), gains.end(), weights.begin(), weights.begin(), std::multiplies{});
-  if (!norm.centers) return;
-  const auto mean = static_cast<float>(std::accumulate(weights.begin(), weights.end(), 0.0) /
-                                       static_cast<double>(weights.size()));
-  for (float& weight : weights) weight -= mean;
-}
-
 /// The filter's output in a row of the GEMM, unless that is padding.
 std::optional<int> output_at(const GemmShape& shape, const Convolution& conv, int tile, int row) {
+  if (shape.has_float_sources) row = row / 32 * 32 + row % 8 / 4 * 16 + row / 8 % 4 * 4 + row % 4;
   const int channels = conv.output_channels();
   const int vector = tile * shape.tile_vectors + row / kVectorChannels % shape.tile_vectors;
   const int phase = vector / shape.phase_vectors;
@@ -87,27 +73,59 @@ std::optional<int> output_at(const GemmShape& shape, const Convolution& conv, in
   return (phase + half) * channels + channel;
 }
 
+/// The leading bits of a float, rounded to nearest.
+std::uint16_t to_bfloat16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return static_cast<std::uint16_t>(
+      (std::isnan(value) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+}
+
+/// One output's row of a k-step, in the two halves of its depth.
+using StepRow = std::array<std::uint16_t, kStepChannels>;
+
+StepRow half_row(const std::array<float, kStepChannels>& weights) {
+  StepRow row{};
+  std::ranges::transform(weights, row.begin(), [](float weight) { return Half(weight).bits; });
+  return row;
+}
+
+/// `ldmatrix` gives a lane the channels `c` and `c + 4`, so those are neighbours here.
+StepRow split_row(const std::array<float, kStepChannels>& weights) {
+  StepRow row{};
+  for (int channel = 0; channel < kFloatStepChannels; ++channel) {
+    const int place = channel % kQuadChannels * 2 + channel / kQuadChannels;
+    row[place] = to_bfloat16(weights[channel]);
+    row[place + kFloatStepChannels] =
+        to_bfloat16(weights[channel] - std::bit_cast<float>(std::uint32_t{row[place]} << 16));
+  }
+  return row;
+}
+
 /// Writes one output's weights, which are [tap row, tap column, input], to its row of each k-step. A k-step
 /// is [8 outputs, half of the depth, output, channel].
 void pack_row(const GemmShape& shape, const Convolution& conv, std::span<const float> weights, int row,
-              Half* step) {
-  constexpr int kCoreMatrix = 8 * kVectorChannels;
+              std::byte* step) {
+  constexpr int kVectorBytes = kVectorChannels * sizeof(Half);
+  constexpr int kMatrixBytes = 8 * kVectorBytes;
   const std::int64_t inputs = conv.filter.extents().inputs;
   std::vector<int> first_inputs{0};
   for (const ConvolutionSource& source : conv.sources)
     first_inputs.push_back(first_inputs.back() + static_cast<int>(source.view.shape[Channel]));
 
-  step += row / 8 * 2 * kCoreMatrix + row % 8 * kVectorChannels;
+  step += row / 8 * 2 * kMatrixBytes + row % 8 * kVectorBytes;
   for (const Segment& segment : shape.segments) {
     const int end = first_inputs[segment.source + 1];
-    for (int first = first_inputs[segment.source]; first < end; first += kStepChannels) {
-      for (int y = segment.row_origin / conv.rows.dilation; y < conv.rows.taps; y += shape.rows.grids) {
-        for (int x = segment.column_origin / conv.columns.dilation; x < conv.columns.taps;
-             x += shape.columns.grids) {
-          const float* from = &weights[(y * conv.columns.taps + x) * inputs + first];
-          for (int i = 0; i < std::min(kStepChannels, end - first); ++i)
-            step[i / kVectorChannels * kCoreMatrix + i % kVectorChannels] = Half(from[i]);
-          step += kStepBytes / sizeof(Half);
+    for (int first = first_inputs[segment.source]; first < end; first += shape.step_channels()) {
+      for (int x = segment.column_origin / conv.columns.dilation; x < conv.columns.taps;
+           x += shape.columns.grids) {
+        for (int y = segment.row_origin / conv.rows.dilation; y < conv.rows.taps; y += shape.rows.grids) {
+          std::array<float, kStepChannels> own{};
+          std::copy_n(&weights[(y * conv.columns.taps + x) * inputs + first],
+                      std::min(kStepChannels, end - first), own.begin());
+          const StepRow bits = shape.has_float_sources ? split_row(own) : half_row(own);
+          std::memcpy(step, bits.data(), kVectorBytes);
+          std::memcpy(step + kMatrixBytes, &bits[kVectorChannels], kVectorBytes);
+          step += kStepBytes;
         }
       }
     }
@@ -115,12 +133,11 @@ void pack_row(const GemmShape& shape, const Convolution& conv, std::span<const f
 }
 
 DeviceMemory pack(const GemmShape& shape, const Convolution& conv, const Gpu& gpu, const Program& program) {
-  constexpr std::int64_t kWeightsPerThread = 1 << 17;
   const std::int64_t rows = std::int64_t{shape.padded_tiles()} * kTileOutputs;
-  std::vector<std::byte> packed(shape.weight_bytes() + rows * sizeof(float));
+  Tensor memory(DataType::UInt8, {static_cast<std::int64_t>(shape.weight_bytes() + rows * sizeof(float))});
+  const std::span<std::byte> packed = memory.bytes();
   auto* biases = reinterpret_cast<float*>(&packed[shape.weight_bytes()]);
-  ThreadPool pool(static_cast<int>(
-      std::clamp<std::int64_t>(conv.filter.extents().count() / kWeightsPerThread, 1, gpu.packing_threads)));
+  ThreadPool pool(gpu.threads_to_pack(conv.filter));
   pool.run(rows / 8, [&](std::int64_t eight, int /*thread*/) {
     std::vector<float> weights(conv.filter.extents().per_output());
     const auto tile = static_cast<int>(eight * 8 / kTileOutputs);
@@ -131,9 +148,8 @@ DeviceMemory pack(const GemmShape& shape, const Convolution& conv, const Gpu& gp
       conv.filter.read(*output, weights);
       biases[index] = conv.bias[*output];
       if (conv.layer_norm) absorb_norm(*conv.layer_norm, program, weights, biases[index]);
-      require_halves(weights);
-      pack_row(shape, conv, weights, row,
-               reinterpret_cast<Half*>(&packed[std::size_t{kStepBytes} * shape.steps * tile]));
+      if (!shape.has_float_sources) require_halves(weights);
+      pack_row(shape, conv, weights, row, &packed[std::size_t{kStepBytes} * shape.steps * tile]);
     }
   });
   return DeviceMemory(packed);
@@ -144,42 +160,37 @@ std::string packing_key(const GemmShape& shape, const Convolution& conv, const G
                         const Program& program) {
   std::string key = "cuda k-steps";
   const auto add = [&](auto... values) { ((key += ' ' + std::to_string(values)), ...); };
-  const auto add_all = [&](std::span<const float> values) {
-    add(values.size());
-    key.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-  };
-  add(gpu.index, conv.phases(), shape.rows.grids, shape.columns.grids,
-      conv.gate ? conv.gate->activated_half : -1);
+  add(gpu.index, shape.step_channels(), shape.phase_vectors, conv.phases(), shape.rows.grids,
+      shape.columns.grids, conv.gate ? conv.gate->activated_half : -1);
   for (const ConvolutionSource& source : conv.sources) add(source.view.shape[Channel]);
-  add_all(conv.bias);
-  if (!conv.layer_norm) return key;
-  add(conv.layer_norm->centers);
-  add_all(values_of(conv.layer_norm->gain, program));
-  add_all(values_of(conv.layer_norm->bias, program));
-  return key;
+  return key + folding_key(conv.bias, conv.layer_norm, program);
 }
 
 }  // namespace
 
-bool fits_gemm(const Convolution& conv) {
+bool fits_gemm(const Convolution& conv, DataType type) {
+  const auto is_readable = [type](const ConvolutionSource& source) { return fits_source(source, type); };
   const bool reads_outside = overhang(conv.rows, conv.sources[0].rows(), conv.result_rows()) > 0 ||
                              overhang(conv.columns, conv.sources[0].columns(), conv.result_columns()) > 0;
-  const bool has_store =
-      fits_half_store(conv, kVectorChannels) || !(conv.gate || conv.layer_norm || conv.max_pool || conv.norm);
-  if (conv.groups > 1 || conv.computed || (reads_outside && conv.border != Border::Constant) ||
+  const bool has_store = (type == DataType::Float16 && fits_half_store(conv, kVectorChannels)) ||
+                         !(conv.gate || conv.layer_norm || conv.max_pool || conv.norm);
+  if (type == DataType::Float32 && !conv.is_pointwise()) return false;
+  if (conv.groups > 1 || conv.computed || conv.hidden || (reads_outside && conv.border != Border::Constant) ||
       !fits_window(conv.rows) || !fits_window(conv.columns) || !has_store ||
-      !std::ranges::all_of(conv.sources, fits_source) || (conv.layer_norm && conv.sources[0].scale))
+      !std::ranges::all_of(conv.sources, is_readable) || (conv.layer_norm && conv.sources[0].scale))
     return false;
   const GemmShape shape(conv);
   return shape.segments.size() <= kMaxSegments && shape.has_common_origins(conv, 1);
 }
 
+std::optional<Convolution> flattened(const Convolution& conv) {
+  std::optional<Convolution> flat = flattened_into(conv, 1);
+  return flat ? flat : flattened_into(conv, conv.output.shape[Batch]);
+}
+
 std::vector<Convolution> gemm_forms(const Convolution& conv) {
-  if (conv.is_pointwise()) {
-    for (const std::int64_t images : {std::int64_t{1}, conv.output.shape[Batch]}) {
-      if (std::optional<Convolution> flat = flattened(conv, images)) return {std::move(*flat)};
-    }
-  }
+  if (std::optional<Convolution> flat = conv.is_pointwise() ? flattened(conv) : std::nullopt)
+    return {std::move(*flat)};
   std::vector<Convolution> forms{conv};
   if (conv.phases() > 1 || conv.gate || conv.rows.taps < 3 || conv.rows.stride > 1 || conv.rows.dilation > 1)
     return forms;
@@ -192,6 +203,21 @@ std::vector<Convolution> gemm_forms(const Convolution& conv) {
   return forms;
 }
 
+int operand_maps(const Convolution& conv) {
+  return static_cast<int>(std::ranges::count_if(conv.operands, [](const Upsampled& operand) {
+    return varies_along(operand.view, Row) || varies_along(operand.view, Column);
+  }));
+}
+
+double memory_bytes(const Convolution& conv) {
+  const auto bytes_of = [](const View& view) {
+    return static_cast<double>(view.count() * size_of(view.type));
+  };
+  double bytes = bytes_of(conv.output) * (1 + operand_maps(conv));
+  for (const ConvolutionSource& source : conv.sources) bytes += bytes_of(source.view);
+  return bytes;
+}
+
 GemmShape::Axis::Axis(const Window& window)
     : taps(window.taps),
       grids(std::min(window.stride / std::gcd(window.stride, window.dilation), window.taps)),
@@ -200,16 +226,17 @@ GemmShape::Axis::Axis(const Window& window)
 GemmShape::GemmShape(const Convolution& conv)
     : rows(conv.rows),
       columns(conv.columns),
-      phase_vectors(divide_up(conv.output_channels(), kVectorChannels)),
+      phase_vectors(cuda::phase_vectors(conv)),
       tile_vectors(conv.gate ? kTileVectors / 2 : kTileVectors),
       output_tiles(divide_up(conv.phases() * phase_vectors, tile_vectors)),
-      has_float_results(!fits_half_store(conv, kVectorChannels)) {
+      has_float_sources(conv.sources[0].view.type == DataType::Float32),
+      has_float_results(has_float_sources || !fits_half_store(conv, kVectorChannels)) {
   const auto narrow = [](std::int64_t value) { return static_cast<short>(value); };
   for (int source = 0; source < std::ssize(conv.sources); ++source) {
     for (int row = 0; row < rows.grids; ++row) {
       for (int column = 0; column < columns.grids; ++column) {
         const Segment& segment = segments.emplace_back(Segment{
-            narrow(source), narrow(divide_up(conv.sources[source].view.shape[Channel], kStepChannels)),
+            narrow(source), narrow(divide_up(conv.sources[source].view.shape[Channel], step_channels())),
             narrow(rows.tap_count(row)), narrow(columns.tap_count(column)), narrow(row * conv.rows.dilation),
             narrow(column * conv.columns.dilation)});
         steps += segment.depth * segment.tap_rows * segment.tap_columns;
@@ -231,4 +258,4 @@ std::shared_ptr<const DeviceMemory> GemmShape::on_device(const Convolution& conv
                              [&] { return pack(*this, conv, gpu, context.program); });
 }
 
-}  // namespace impasto::cuda::hopper
+}  // namespace impasto::cuda

@@ -1,9 +1,9 @@
 // A factor for each input channel goes into the weights, which are far fewer than the pixels.
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
-#include "backends/cuda/hopper/arguments.h"
+#include "backends/cuda/gemm/gemm_kernel.h"
 
-namespace impasto::cuda::hopper {
+namespace impasto::cuda {
 namespace {
 
 constexpr int kStepVectors = kStepBytes / 2 / kVectorChannels;
@@ -35,10 +35,10 @@ __global__ void __launch_bounds__(kBlockSize) scale_weights(const __grid_constan
 }  // namespace
 
 void launch_weight_scaling(const ScaleArguments& arguments, const Stream& stream) {
-  static_assert(kMmaWarpgroups * kStepVectors % kBlockSize == 0);
+  static_assert(kMaxTilesAcross * kStepVectors % kBlockSize == 0);
   launch_kernel(scale_weights,
                 one_thread_each(std::int64_t{arguments.output_tiles} * arguments.steps * kStepVectors),
                 stream, arguments);
 }
 
-}  // namespace impasto::cuda::hopper
+}  // namespace impasto::cuda

@@ -1,0 +1,92 @@
+#include "backends/cuda/ampere/bands.h"
+
+#include "backends/cuda/tensor_cores/tile_arguments.h"
+
+namespace impasto::cuda::ampere {
+namespace {
+
+struct Stage {
+  std::vector<Band> bands;
+  int steps = 0;
+  bool starts_box = false;
+};
+
+/// The stages of a box that has `depth` k-steps of the segment's channels.
+std::vector<Stage> stages_of_box(const GemmShape& shape, const Schedule& schedule, const Segment& segment,
+                                 int depth) {
+  std::vector<Stage> stages{{.starts_box = true}};
+  const auto add = [&](int step, int column, int row, Band::Products products, int steps) {
+    if (stages.back().steps + steps > schedule.stage_steps) stages.emplace_back();
+    const int vector = column * shape.columns.spacing * schedule.pixel_vectors() + 2 * step;
+    stages.back().bands.push_back(
+        {static_cast<std::uint16_t>(vector * kOctetBytes),
+         static_cast<std::uint16_t>(row * shape.rows.spacing * schedule.row_bytes()), products});
+    stages.back().steps += steps;
+  };
+  for (int step = 0; step < depth; ++step) {
+    if (segment.tap_rows * segment.tap_columns == 1 && step + 1 < depth) {
+      add(step++, 0, 0, Band::TwoDepths, 2);
+      continue;
+    }
+    for (int column = 0; column < segment.tap_columns; ++column) {
+      for (int row = 0; row < segment.tap_rows;) {
+        const int taps = band_taps(segment.tap_rows - row, shape.rows.spacing);
+        add(step, column, row, static_cast<Band::Products>(taps), taps);
+        row += taps;
+      }
+    }
+  }
+  return stages;
+}
+
+/// Calls `function(stages, count)` for each run of equal boxes.
+template <class Function>
+void for_each_box(const GemmShape& shape, const Schedule& schedule, Function function) {
+  for (const Segment& segment : shape.segments) {
+    if (const int whole = segment.depth / schedule.box_depth; whole > 0)
+      function(stages_of_box(shape, schedule, segment, schedule.box_depth), whole);
+    if (const int rest = segment.depth % schedule.box_depth; rest > 0)
+      function(stages_of_box(shape, schedule, segment, rest), 1);
+  }
+}
+
+}  // namespace
+
+TileWork::TileWork(const GemmShape& shape, const Schedule& schedule) {
+  for_each_box(shape, schedule, [&](const std::vector<Stage>& of_box, double count) {
+    boxes += count;
+    fewest_stages_of_box = std::min(fewest_stages_of_box, static_cast<int>(of_box.size()));
+    for (const Stage& stage : of_box) {
+      stages += count;
+      bands += count * static_cast<double>(stage.bands.size());
+      longest_stage = std::max(longest_stage, stage.steps);
+    }
+  });
+}
+
+BandTable::BandTable(const GemmShape& shape, const Schedule& schedule) {
+  std::vector<Stage> stages;
+  for_each_box(shape, schedule, [&](const std::vector<Stage>& of_box, int count) {
+    for (int box = 0; box < count; ++box) stages.insert(stages.end(), of_box.begin(), of_box.end());
+  });
+
+  // While a stage is multiplied, the one `ahead` of it is loaded, which may be of a later tile.
+  const int ahead = schedule.weights.stages - 1;
+  for (int index = -ahead; index < std::ssize(stages); ++index) {
+    const std::size_t loaded = (index + ahead) % stages.size();
+    Stage stage = index < 0 ? Stage{} : stages[index];
+    std::size_t band = 0;
+    for (int left = stages[loaded].steps; left > 0; left -= Band::kMaxLoadedSteps, ++band) {
+      if (band == stage.bands.size()) stage.bands.emplace_back();
+      stage.bands[band].loaded_steps = static_cast<std::uint16_t>(std::min(left, Band::kMaxLoadedSteps));
+    }
+    stage.bands[0].flags = Band::kStartsStage | (stage.starts_box ? Band::kStartsBox : 0) |
+                           (stages[loaded].starts_box ? Band::kLoadsBox : 0) |
+                           (loaded == 0 ? Band::kLoadsTile : 0);
+    if (index == 0) prologue = static_cast<int>(bands.size());
+    bands.insert(bands.end(), stage.bands.begin(), stage.bands.end());
+  }
+  bands.emplace_back();
+}
+
+}  // namespace impasto::cuda::ampere

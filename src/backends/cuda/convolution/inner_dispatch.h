@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/backend.h"
+
+namespace impasto::cuda {
+
+/// A dispatch for a kernel that another one wraps, and whose inputs that one prepares in its scratch memory.
+class InnerDispatch {
+ public:
+  /// The storages from `first_extra` on lie at `offsets` in the outer scratch memory, and the inner kernel's
+  /// own at `scratch_offset`.
+  InnerDispatch(const Dispatch& outer, StorageId first_extra, std::initializer_list<std::size_t> offsets,
+                std::size_t scratch_offset)
+      : storages_(outer.storages.begin(), outer.storages.begin() + first_extra), inner_(outer) {
+    for (const std::size_t offset : offsets)
+      storages_.push_back({outer.scratch.buffer, outer.scratch.offset + offset});
+    inner_.storages = storages_;
+    inner_.scratch.offset += scratch_offset;
+  }
+  InnerDispatch(const InnerDispatch&) = delete;
+  InnerDispatch& operator=(const InnerDispatch&) = delete;
+
+  const Dispatch& get() const { return inner_; }
+
+ private:
+  std::vector<Location> storages_;
+  Dispatch inner_;
+};
+
+}  // namespace impasto::cuda

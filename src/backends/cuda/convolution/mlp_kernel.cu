@@ -1,0 +1,185 @@
+// A warp takes 32 pixels through both layers, a panel of the hidden layer at a time. The weights are so
+// ordered that a lane's vector of channels is its share of a product's left operand, as loaded and as
+// computed.
+#include "backends/cuda/convolution/half_store.cuh"
+#include "backends/cuda/convolution/mlp.h"
+#include "backends/cuda/gemm/pixel_moments.cuh"
+#include "backends/cuda/tensor_cores/kernel/instructions.cuh"
+#include "backends/cuda/tensor_cores/kernel/sums.cuh"
+
+namespace impasto::cuda::mlp {
+namespace {
+
+constexpr int kFragments = 2;
+constexpr int kPixels = 2 * kFragments;  ///< Of a lane, a strip apart.
+constexpr int kPairs = kVectorChannels / 2;
+
+using Panel = HalfVectors<kPixels, kPairs>;
+
+/// The left operands of a panel's k-step.
+__device__ void operands_of(const Panel& panel, int step, uint4 (&fragments)[kFragments]) {
+#pragma unroll
+  for (int fragment = 0; fragment < kFragments; ++fragment) {
+    const Panel::Words upper = panel.words_of(fragment);
+    const Panel::Words lower = panel.words_of(fragment + kFragments);
+    fragments[fragment] = {upper.at[2 * step], lower.at[2 * step], upper.at[2 * step + 1],
+                           lower.at[2 * step + 1]};
+  }
+}
+
+class PanelSums {
+ public:
+  __device__ void add(const Panel& inputs, SharedAddress block) {
+    uint4 steps[2][kFragments];
+    operands_of(inputs, 0, steps[0]);
+    operands_of(inputs, 1, steps[1]);
+#pragma unroll
+    for (int pair = 0; pair < kPairs; ++pair) {
+      const uint4 weights = load_octet(block + (pair * kWarpSize + lane()) * kOctetBytes);
+#pragma unroll
+      for (int fragment = 0; fragment < kFragments; ++fragment) {
+        multiply_add(sums_[fragment][pair], steps[0][fragment], weights.x, weights.y);
+        multiply_add(sums_[fragment][pair], steps[1][fragment], weights.z, weights.w);
+      }
+    }
+  }
+
+  /// `sum * factors[pixel] + bias`, as halves.
+  __device__ Panel rounded(SharedAddress panel_biases, const float (&factors)[kPixels]) const {
+    const SharedAddress own = panel_biases + lane() % kQuadLanes * kVectorChannels * sizeof(float);
+    const uint4 low = load_octet(own);
+    const uint4 high = load_octet(own + kOctetBytes);
+    const unsigned biases[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+    Panel panel;
+#pragma unroll
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      const auto value = [&](int i) {
+        return sums_[pixel % kFragments][i / 2][pixel / kFragments * 2 + i % 2] * factors[pixel] +
+               __uint_as_float(biases[i]);
+      };
+      const auto pair = [&](int i) { return bits_of(__floats2half2_rn(value(2 * i), value(2 * i + 1))); };
+      panel.set(pixel, {pair(0), pair(1), pair(2), pair(3)});
+    }
+    return panel;
+  }
+
+ private:
+  float sums_[kFragments][kPairs][4] = {};
+};
+
+/// A lane's vector of the first panel, in a tile's pixels.
+__device__ PixelLine line_of(const Arguments& mlp, int tile) {
+  if (mlp.reversed_from > 0) tile = mlp.reversed_from - tile;
+  const int column = mlp.image_tiles.split(tile) * kWarpPixels + quad();
+  const int count = min((mlp.store.columns - column + kStripPixels - 1) / kStripPixels, kPixels);
+  return {tile, 0, column, lane() % kQuadLanes * kVectorChannels, 0, kStripPixels, count};
+}
+
+/// Calls `function(address, panel, pixel)` for a lane's inputs that exist.
+template <int Panels, class Function>
+__device__ void for_each_input(const Arguments& mlp, const PixelLine& line, Function function) {
+#pragma unroll
+  for (int i = 0; i < Panels * kPixels; ++i) {
+    const int channel = i % Panels * kPanelChannels;
+    if (i / Panels < line.count && line.channel + channel < mlp.input_channels)
+      function(element<__half>(mlp.input.data,
+                               line.first(mlp.input) + i / Panels * line.step(mlp.input) + channel),
+               i % Panels, i / Panels);
+  }
+}
+
+template <int Panels>
+__device__ void find_factors(const Deviation& norm, const Panel (&inputs)[Panels],
+                             float (&factors)[kPixels]) {
+  PixelMoments<kFragments> moments;
+#pragma unroll
+  for (int step = 0; step < 2 * Panels; ++step) {
+    uint4 fragments[kFragments];
+    operands_of(inputs[step / 2], step % 2, fragments);
+    moments.add(fragments);
+  }
+#pragma unroll
+  for (int pixel = 0; pixel < kPixels; ++pixel) factors[pixel] = moments.inverse_deviation(norm, pixel);
+}
+
+template <int Panels>
+__device__ void run_tile(const Arguments& mlp, PixelLine line, SharedAddress first, SharedAddress second) {
+  constexpr int kBiasBytes = kPanelChannels * sizeof(float);
+  Panel inputs[Panels];
+  for_each_input<Panels>(mlp, line, [&](const __half* from, int panel, int pixel) {
+    inputs[panel].set(pixel, *reinterpret_cast<const Panel::Words*>(from));
+  });
+  const float ones[kPixels] = {1, 1, 1, 1};
+  float factors[kPixels] = {1, 1, 1, 1};
+  if (mlp.norm.divides) find_factors(mlp.norm, inputs, factors);
+
+  const auto first_layer = [&](int panel) {
+    PanelSums sums;
+#pragma unroll
+    for (int input = 0; input < Panels; ++input)
+      sums.add(inputs[input], first + (panel * Panels + input) * kBlockBytes);
+    return sums.rounded(first + mlp.first.weight_bytes + panel * kBiasBytes, factors);
+  };
+  PanelSums sums[Panels];
+#pragma unroll 1
+  for (int panel = 0; panel < mlp.hidden_panels; ++panel) {
+    Panel others;
+    if (mlp.is_gated) others = first_layer(2 * panel + 1);
+    Panel hidden = first_layer(mlp.is_gated ? 2 * panel : panel);
+    hidden.activate(mlp.activation, others);
+#pragma unroll
+    for (int output = 0; output < Panels; ++output)
+      sums[output].add(hidden, second + (output * mlp.hidden_panels + panel) * kBlockBytes);
+  }
+
+  Panel results[Panels];
+#pragma unroll
+  for (int panel = 0; panel < Panels; ++panel)
+    results[panel] = sums[panel].rounded(second + mlp.second.weight_bytes + panel * kBiasBytes, ones);
+#pragma unroll 1
+  for (; line.count > 0 && line.channel < mlp.store.stored_channels; line.channel += kPanelChannels) {
+    Panel spare;
+    results[0].finish(mlp.store, line, spare);
+    results[0] = results[Panels - 1];
+  }
+}
+
+template <int Panels>
+__global__ void __launch_bounds__(block_threads(Panels), 1) run_mlp(const __grid_constant__ Arguments mlp) {
+  extern __shared__ __align__(16) std::byte shared[];
+  release_next_kernel();
+  const auto copy = [](SharedAddress to, const Layer& layer) {
+#pragma unroll 1
+    for (int at = threadIdx.x * kOctetBytes; at < layer.bytes; at += blockDim.x * kOctetBytes)
+      copy_octet(to + at, layer.weights + at, true);
+  };
+  const SharedAddress first = shared_address(shared);
+  const SharedAddress second = first + mlp.first.bytes;
+  copy(first, mlp.first);
+  copy(second, mlp.second);
+  commit_copies();
+  await_copies(0);
+  __syncthreads();
+  await_inputs();
+
+  const int step = gridDim.x * block_threads(Panels) / kWarpSize;
+#pragma unroll 1
+  for (int tile = mlp.first_tile + uniform((blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize);
+       tile < mlp.end_tile; tile += step) {
+    if (tile + step < mlp.end_tile)
+      for_each_input<Panels>(mlp, line_of(mlp, tile + step),
+                             [](const __half* from, int, int) { prefetch(from); });
+    run_tile<Panels>(mlp, line_of(mlp, tile), first, second);
+  }
+}
+
+}  // namespace
+
+void launch(const Arguments& arguments, int panels, int blocks, int shared_limit, const Stream& stream) {
+  const auto kernel = panels == 1 ? run_mlp<1> : run_mlp<kMaxPanels>;
+  grant_shared_memory(kernel, shared_limit);
+  launch_kernel(kernel, {dim3(blocks), block_threads(panels), arguments.first.bytes + arguments.second.bytes},
+                stream, arguments);
+}
+
+}  // namespace impasto::cuda::mlp

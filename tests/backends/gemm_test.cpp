@@ -1,0 +1,75 @@
+// The planner picks one schedule for a layer, and another for a larger picture or another GPU. All of them
+// must be right.
+#include "backends/conformance.h"
+#include "backends/cuda/ampere/gemm_convolution.h"
+#include "backends/cuda/hopper/gemm_convolution.h"
+#include "backends/typical_layers.h"
+
+namespace impasto {
+namespace {
+
+using namespace cuda;
+
+class GemmSchedules : public Conformance {
+ protected:
+  void SetUp() override {
+    Conformance::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    gpu_ = find_gpu(0);
+    gpu_.multiprocessors = 3;  // So each block takes many tiles, and its rings go round.
+  }
+
+  void check_some(auto possible_schedules, auto make_kernel) {
+    constexpr std::size_t kSchedulesOfEach = 10;
+    unsigned seed = 0;
+    for (const auto& [name, recipe] : typical_layers()) {
+      SCOPED_TRACE(name);
+      Case data = start(++seed);
+      const Convolution conv = build(data, recipe);
+      const DataType type = GetParam().precision == Precision::Fp16 ? DataType::Float16 : DataType::Float32;
+      if (!fits_arguments(conv) || !fits_gemm(conv, type)) continue;
+      for (const Convolution& form : gemm_forms(conv)) {
+        auto schedules = possible_schedules(form, GemmShape(form), gpu_);
+        data.shuffle(schedules);
+        schedules.resize(std::min(schedules.size(), kSchedulesOfEach));
+        for (const auto& schedule : schedules) {
+          WeightCache weights;
+          check(data, conv,
+                *make_kernel({form, schedule}, gpu_, {data.program(), GetParam().precision, weights}),
+                Agreement::Products);
+        }
+      }
+    }
+  }
+
+  Gpu gpu_;
+};
+
+TEST_P(GemmSchedules, Hopper) {
+  if (GetParam().precision != Precision::Fp16) GTEST_SKIP() << "the kernel reads halves";
+  if (!gpu_.has_wgmma) GTEST_SKIP() << "the kernel needs Hopper's own instructions";
+  check_some(hopper::possible_schedules, hopper::make_gemm_convolution);
+}
+
+TEST_P(GemmSchedules, Ampere) {
+  gpu_.sums_in_two_stages = false;
+  check_some(ampere::possible_schedules, ampere::make_gemm_convolution);
+}
+
+TEST_P(GemmSchedules, AmpereWithTwoStageSums) {
+  if (GetParam().precision != Precision::Fp16) GTEST_SKIP() << "only sums of halves have two stages";
+  gpu_.sums_in_two_stages = true;
+  check_some(ampere::possible_schedules, ampere::make_gemm_convolution);
+}
+
+Subject subject_named(std::string_view name) {
+  const std::vector<Subject> all = subjects();
+  return *std::ranges::find(all, name, &Subject::name);
+}
+
+INSTANTIATE_TEST_SUITE_P(, GemmSchedules,
+                         testing::Values(subject_named("cuda_fp16"), subject_named("cuda_fp32")),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace impasto
