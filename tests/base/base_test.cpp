@@ -5,6 +5,7 @@
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/elements.h"
@@ -138,6 +139,17 @@ TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
   EXPECT_EXIT(write_until_interrupted(), testing::KilledBySignal(SIGTERM), "");
   EXPECT_EQ(content(), "old");
   EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Files, ALargeReadKeepsItsPiecesInOrder) {
+  std::vector<std::uint32_t> numbers(5'000'001);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  PendingFile file(folder / "large");
+  file.write(std::as_bytes(std::span(numbers)));
+  file.commit();
+  std::vector<std::uint32_t> rest(numbers.size() - 3);
+  InputFile(folder / "large").read(3 * sizeof(std::uint32_t), std::as_writable_bytes(std::span(rest)));
+  EXPECT_TRUE(std::ranges::equal(rest, std::span(numbers).subspan(3)));
 }
 
 TEST_F(Files, ReadingPastTheEndFails) {

@@ -11,6 +11,7 @@ SIDE = 16
 RANDOM = np.random.default_rng(0)
 SHAPES = {"first": (8, 3, 3, 3), "w": (8, 8, 3, 3), "wide": (8, 16, 3, 3), "thin": (8, 2, 3, 3)}
 SHAPES |= {"point": (8, 8, 1, 1), "mix": (8, 16, 1, 1), "g": (8,), "gains": (8, 1, 1), "slopes": (16, 1, 1)}
+SHAPES |= {"expand": (16, 8, 1, 1), "queries": (8, 16), "keys": (8, 16), "values": (8, 16)}
 WEIGHTS = {
     **{name: RANDOM.random(shape) for name, shape in SHAPES.items()},
     "pair": [1.0, 1.0],
@@ -43,6 +44,20 @@ CASES = {
     "layer norm before a linear layer": (
         "t = Transpose<perm = [0, 2, 3, 1]>(a) n = LayerNormalization(t, g, g) y = MatMul(n, matrix)",
         ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16, norm"],
+    ),
+    "hidden layer": (
+        "c = Conv(a, expand) r = Relu(c) d = Conv(r, mix) y = Add(d, a)",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16, through 16 max, add"],
+    ),
+    "gated hidden layer": (
+        "c = Conv(a, expand) l, r = Split<axis = 1>(c) m = Mul(l, r) y = Conv(m, point)",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16, through 8 gate"],
+    ),
+    "queries, keys and values": (
+        """p = Reshape(a, planes) t = Transpose<perm = [0, 2, 1]>(p)
+        q = MatMul(t, queries) k = MatMul(t, keys) v = MatMul(t, values)
+        u = Transpose<perm = [0, 2, 1]>(k) s = MatMul(q, u) e = Softmax(s) y = MatMul(e, v)""",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>48 256x1", "attention [1, 256, 16]"],
     ),
     "elu": ("y = Elu(a)", ["conv 3x3 3>8 16x16, min exp sub max add"]),
     "division": ("r = Relu(a) y = Div(r, two)", ["conv 3x3 3>8 16x16, max mul"]),

@@ -60,9 +60,9 @@ class CpuBackend final : public HostBackend {
   bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
   int exact_map_limit() const override { return 16; }
 
-  bool accepts(const Primitive& fused, Precision /*precision*/) const override {
+  bool accepts(const Primitive& fused, Precision precision) const override {
     return std::visit(
-        Overloaded{[](const Convolution& conv) { return cpu::accepts(conv); },
+        Overloaded{[&](const Convolution& conv) { return cpu::accepts(conv, precision); },
                    [](const Elementwise& map) { return cpu::accepts(map); },
                    [](const Resample& resample) { return is_real(resample.input.type) && !resample.shades; },
                    [](const Attention& attention) { return is_plain(attention); },

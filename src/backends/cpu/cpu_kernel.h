@@ -117,7 +117,7 @@ std::unique_ptr<Kernel> compile(const Warp& warp, const Setup& setup);
 std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to, const Setup& setup);
 
 /// See `Target`.
-bool accepts(const Convolution& conv);
+bool accepts(const Convolution& conv, Precision precision);
 bool accepts(const Elementwise& map);
 bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision);
 

@@ -44,8 +44,8 @@ void fuse_layer_norms(Editor& editor);
 /// Moves a pointwise layer into the only one that reads it, as the hidden layer of an MLP.
 void fuse_hidden_layers(Editor& editor);
 
-/// Makes one layer of the plain linear layers that read the same image, such as those for queries, keys and
-/// values. Their results become slices of one tensor.
+/// Makes one layer of those that project the same tokens to queries, keys and values. Their results become
+/// slices of one tensor.
 void merge_projections(Editor& editor);
 
 /// Moves only the constant scales and shifts that follow a convolution, such as a linear layer's bias, into

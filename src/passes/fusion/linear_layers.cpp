@@ -106,13 +106,15 @@ std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution
   return conv;
 }
 
-/// Its results are whole vectors on any device, so that each slice of a merged layer's starts with one.
+/// Attention reads a slice of a wider tensor as fast as a whole one, if the slice starts with a vector.
 bool is_projection(const Editor& editor, StepId step) {
   constexpr int kVectorChannels = 16;
   const auto* conv = editor.get<Convolution>(step);
-  return is_plain_linear(conv) && conv->epilogue.is_identity() && is_dense(conv->output) &&
+  if (!is_plain_linear(conv) || !conv->epilogue.is_identity() || !is_dense(conv->output)) return false;
+  const std::optional<StepId> reader = editor.only_reader(conv->output.storage);
+  return reader &&
+         (editor.get<Attention>(*reader) != nullptr || editor.get<ChannelAttention>(*reader) != nullptr) &&
          conv->output.type == DataType::Float32 && conv->output_channels() % kVectorChannels == 0 &&
-         editor.is_intermediate(conv->output.storage) &&
          !editor.program().storages[conv->output.storage].is_wide;
 }
 
@@ -140,18 +142,17 @@ void merge_layers(Editor& editor, std::span<const StepId> steps) {
 }  // namespace
 
 void merge_projections(Editor& editor) {
-  constexpr std::size_t kMostLayers = 4;
+  constexpr std::size_t kMostReaders = 8;  // A search through more could take quadratic time.
   for (StepId step = 0; step < editor.step_count(); ++step) {
     if (!is_projection(editor, step)) continue;
     const View source = editor.get<Convolution>(step)->sources[0].view;
     std::vector<StepId> siblings = editor.readers(source.storage);
-    if (siblings.size() > 2 * kMostLayers) continue;
+    if (siblings.size() > kMostReaders) continue;
     std::erase_if(siblings, [&](StepId other) {
       return other < step || !is_projection(editor, other) ||
              editor.get<Convolution>(other)->sources[0].view != source;
     });
-    if (siblings.size() > 1)
-      merge_layers(editor, std::span(siblings).first(std::min(siblings.size(), kMostLayers)));
+    if (siblings.size() > 1) merge_layers(editor, siblings);
   }
 }
 

@@ -10,15 +10,19 @@ Proposal cheapest(const Request& request) {
   std::vector<Proposal> proposals;
   for (const auto propose :
        {propose_direct, propose_depthwise, propose_dots, propose_planar, propose_winograd, propose_amx}) {
-    propose(request, proposals);
+    if (!request.conv.layer_norm || propose == propose_direct) propose(request, proposals);
   }
   return *std::ranges::min_element(proposals, {}, &Proposal::cost);
 }
 
 }  // namespace
 
-bool accepts(const Convolution& conv) {
-  if (conv.layer_norm || conv.hidden || conv.gate) return false;
+bool accepts(const Convolution& conv, Precision precision) {
+  if (conv.hidden || conv.gate) return false;
+  // Only the direct method normalises its pixels. Others are faster in bf16, or for few outputs.
+  if (conv.layer_norm &&
+      (precision == Precision::Bf16 || conv.output_channels() <= PlanarProduct::kMaxOutputs))
+    return false;
   if (conv.operands.size() >= kMaxChainInputs || !to_chain(conv.epilogue, FirstInput::InRegister))
     return false;
   // The pixels of a dilated convolution's tile are not neighbours.

@@ -37,6 +37,7 @@ class DirectKernel final : public TiledKernel {
                WeightFormat format)
       : TiledKernel(conv, setup, name_of(format), tiles, std::move(split)),
         format_(format),
+        norm_(conv.layer_norm),
         channels_(conv.input_channels()),
         per_float_(format == WeightFormat::Bfloat16Pairs ? 2 : 1),
         depth_(static_cast<double>(conv.filter.extents().per_output()) / per_float_),
@@ -94,6 +95,17 @@ class DirectKernel final : public TiledKernel {
     } else {
       reader().stage(dispatch, region, Box::of(staged));
     }
+    if (norm_) {
+      const auto row_of = [&](const std::optional<View>& view) {
+        return view ? dispatch.address<float>(*view) : nullptr;
+      };
+      const LineNorm norm{norm_->centers, norm_->epsilon, row_of(norm_->gain), row_of(norm_->bias)};
+      for (Index row = 0; row < region.rows.count; ++row) {
+        simd().normalize_rows(norm, {patch.at(row, 0), patch.column_stride},
+                              {staged.at(row, 0), pixel_stride_}, region.columns.count, channels_);
+      }
+      patch = staged;
+    }
     if (per_float_ == 1) return patch;
     const Patch<float> pairs{buffer, row_stride_ / 2, pixel_stride_ / 2};
     for (Index row = 0; row < region.rows.count; ++row) {
@@ -137,6 +149,7 @@ class DirectKernel final : public TiledKernel {
   }
 
   WeightFormat format_;
+  std::optional<PixelNorm> norm_;
   int channels_;
   int per_float_;  ///< Inputs in the space of one float.
   double depth_;   ///< The multiplications for each sum.

@@ -30,7 +30,7 @@ struct WarpTile {
 
 /// There is a kernel for each, and one for float32 if it has at most so many accumulators.
 constexpr int kMaxFloatAccumulators = 64;
-constexpr WarpTile kWarpTiles[] = {{4, 2}, {2, 2}, {1, 2}, {6, 1}, {4, 1}};
+constexpr WarpTile kWarpTiles[] = {{4, 2}, {2, 2}, {1, 2}, {4, 1}};
 
 /// A tile's main loop is a table of these. A warp pays several cycles for each instruction outside its
 /// products' shadow, so the host works out all that it can.

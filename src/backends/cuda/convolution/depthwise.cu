@@ -56,6 +56,7 @@ __device__ PixelLine line_of(const Loads& conv, int thread, int result_rows) {
   line.image = thread;
   line.count = result_rows - line.row + line.row_step - 1;
   conv.interleaved.split(line.count);
+  line.count = min(line.count, kPixels);
   return line;
 }
 
@@ -272,9 +273,7 @@ class DepthwiseConvolution final : public CudaKernel {
                       SmallDivisor(threads[1]),
                       BlockOrder(blocks, stream),
                       static_cast<int>(element_count(threads)),
-                      (stream.is_reversed ? -1 : 1) *
-                          (getenv("X_AHEAD") ? atoi(getenv("X_AHEAD")) : kResidentBlocks) * multiprocessors_ *
-                          kThreads};
+                      (stream.is_reversed ? -1 : 1) * kResidentBlocks * multiprocessors_ * kThreads};
     const LaunchShape shape{grid_of(blocks).grid, kThreads};
     const Stream next = weights_.refresh(dispatch, stream);
     with_constant<3, 5, 7>(conv_.rows.taps, [&](auto taps) {

@@ -135,7 +135,7 @@ class SplitHalves final : public CudaKernel {
 std::unique_ptr<CudaKernel> make_split_halves(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context,
                                               const MakeConvolution& make_kernel) {
-  constexpr double kLeastFlops = 1 << 27;
+  constexpr double kLeastFlops = 1 << 21;
   constexpr int kLeastTerms = 24;
   constexpr int kLeastOutputs = 16;  // Plain kernels take as long for fewer.
   const double flops = flop_count(conv) * std::max(1.0, 1.0 * kLeastOutputs / conv.output_channels());

@@ -15,11 +15,18 @@ enum class Accumulation : std::uint8_t {
   SplitFloats,
 };
 
-/// Training keeps to fp32, since the terms of a gradient may be too small for fp16.
+/// A first layer keeps to fp32, since a picture's level may be far above the edges that are left when its
+/// terms cancel. So does training, where the terms of a gradient may be too small for fp16.
 inline Accumulation accumulation_for(const Convolution& conv, const Gpu& gpu) {
+  constexpr int kFewestChannels = 16;
   const bool has_stretches = conv.rows.taps > conv.rows.stride && conv.rows.dilation == 1;
-  return gpu.sums_in_two_stages && has_stretches && !conv.computed ? Accumulation::TwoStage
-                                                                   : Accumulation::Floats;
+  const auto is_inner = [](const ConvolutionSource& source) {
+    return source.view.shape[Channel] >= kFewestChannels;
+  };
+  return gpu.sums_in_two_stages && has_stretches && !conv.computed &&
+                 std::ranges::all_of(conv.sources, is_inner)
+             ? Accumulation::TwoStage
+             : Accumulation::Floats;
 }
 
 /// The cycles for which one `mma.sync` of 16 x 8 x 16 occupies its tensor core. Hopper's figure is measured,

@@ -56,11 +56,9 @@ Value normalized_in_groups(const Value& x, const Value& gamma, const Value& beta
   const Value mean = reduce(Kind::Mean, means, {2});
   const Value distance = means - mean;
   const Value variance = reduce(Kind::Mean, distance * distance + reshape(channel.variance, members), {2});
-  const Value scale = gamma / map(Op::Sqrt, variance + epsilon);
-  const auto per_channel = [&](const Value& factor) {
-    return reshape(expand(factor, members), {x.shape[0], x.shape[1]});
-  };
-  return scaled_and_shifted(x, {per_channel(scale), per_channel(beta - mean * scale)});
+  const Value scale = gamma / map(Op::Sqrt, expand(variance, members) + epsilon);
+  const Shape channels{x.shape[0], x.shape[1]};
+  return scaled_and_shifted(x, {reshape(scale, channels), reshape(beta - mean * scale, channels)});
 }
 
 Value instance_norm(const Call& call) {

@@ -1,0 +1,65 @@
+"""Blocks whose fusions and layouts depend on their widths, which random networks are too thin to reach."""
+
+import numpy as np
+import pytest
+
+from small_models import model, normal, onnx_runtime, relative_error, save
+
+BOUNDS = {"fp32": 1e-4, "fp16": 5e-3}
+SIZE = (2, 3, 37, 45)
+
+
+def filters(**shapes):
+    return {
+        name: normal(*shape, seed=seed) / np.prod(shape[1:]) ** 0.5
+        for seed, (name, shape) in enumerate(shapes.items())
+    }
+
+
+@pytest.fixture(params=BOUNDS)
+def check(impasto, device, tmp_path, request):
+    """The body leads from `a` to `z`, which both have `width` channels."""
+
+    def check_block(body, width, **weights):
+        ends = filters(first=(width, 3, 3, 3), last=(3, width, 3, 3))
+        body = f"a = Conv<pads = [1,1,1,1]>(x, first) {body} y = Conv(z, last)"
+        net = model("(float[n, 3, h, w] x) => (float[] y)", body, 20, **ends, **weights)
+        inputs = {"x": normal(*SIZE)}
+        (result,) = impasto.eval(
+            save(net, tmp_path), inputs, "--device", device, "--precision", request.param
+        )
+        assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS[request.param]
+
+    return check_block
+
+
+@pytest.mark.parametrize("width", [60, 72, 180])
+def test_padding_of_pixels_stays_apart_from_their_channels(check, width):
+    """The second half of `u` ends where its padding starts, and the first where the second does."""
+    body = f"""u = Conv(a, up) l, r = Split<axis = 1, num_outputs = 2>(u)
+        d = Conv<pads = [1,1,1,1], group = {width}>(r, each) g = Mul(d, l) p = Conv(g, down) s = Add(p, a)
+        b = Conv(s, down) c = Conv(s, few) j = Concat<axis = 1>(b, c) m = MaxPool<kernel_shape = [3, 3]>(j)
+        z = Conv(m, mix)"""
+    shapes = {"up": (2 * width, width, 1, 1), "each": (width, 1, 3, 3), "down": (width, width, 1, 1)}
+    check(body, width, **filters(**shapes, few=(16, width, 1, 1), mix=(width, width + 16, 1, 1)))
+
+
+@pytest.mark.parametrize(("width", "hidden"), [(32, 128), (48, 100), (64, 256), (96, 192)])
+def test_perceptron(check, width, hidden):
+    body = """t = Transpose<perm = [0, 2, 3, 1]>(a) n = LayerNormalization(t, gain, gain) u = MatMul(n, up)
+        g = Gelu(u) d = MatMul(g, down) s = Add(d, t) z = Transpose<perm = [0, 3, 1, 2]>(s)"""
+    check(body, width, gain=normal(width), **filters(up=(width, hidden), down=(hidden, width)))
+
+
+@pytest.mark.parametrize(("width", "heads"), [(32, 2), (96, 2), (128, 1)])
+def test_attention_with_a_layer_for_each_projection(check, width, heads):
+    projections = " ".join(
+        f"{name}0 = MatMul(t, to_{name}) {name}1 = Reshape({name}0, heads) "
+        f"{name} = Transpose<perm = {order}>({name}1)"
+        for name, order in {"q": [0, 2, 1, 3], "k": [0, 2, 3, 1], "v": [0, 2, 1, 3]}.items()
+    )
+    body = f"""p = Reshape(a, planes) t = Transpose<perm = [0, 2, 1]>(p) {projections}
+        s = MatMul(q, k) c = Mul(s, scale) e = Softmax(c) b = MatMul(e, v)
+        u = Transpose<perm = [0, 1, 3, 2]>(b) shape = Shape(a) z = Reshape(u, shape)"""
+    weights = filters(**{f"to_{name}": (width, width) for name in "qkv"})
+    check(body, width, planes=[0, 0, -1], heads=[0, 0, heads, -1], scale=(width / heads) ** -0.5, **weights)
