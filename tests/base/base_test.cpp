@@ -144,9 +144,9 @@ TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
 TEST_F(Files, ALargeReadKeepsItsPiecesInOrder) {
   std::vector<std::uint32_t> numbers(5'000'001);
   std::iota(numbers.begin(), numbers.end(), 0);
-  PendingFile file(folder / "large");
-  file.write(std::as_bytes(std::span(numbers)));
-  file.commit();
+  PendingFile large(folder / "large");
+  large.write(std::as_bytes(std::span(numbers)));
+  large.commit();
   std::vector<std::uint32_t> rest(numbers.size() - 3);
   InputFile(folder / "large").read(3 * sizeof(std::uint32_t), std::as_writable_bytes(std::span(rest)));
   EXPECT_TRUE(std::ranges::equal(rest, std::span(numbers).subspan(3)));
