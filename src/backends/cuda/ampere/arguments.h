@@ -36,7 +36,7 @@ constexpr WarpTile kWarpTiles[] = {{4, 2}, {2, 2}, {1, 2}, {4, 1}};
 /// products' shadow, so the host works out all that it can.
 struct alignas(8) Band {
   enum Products : std::uint8_t { None, OneTap, TwoTaps, ThreeTaps, TwoDepths };
-  enum Flags : std::uint8_t { kStartsStage = 1, kStartsBox = 2, kLoadsBox = 4, kLoadsTile = 8 };
+  enum Flags : std::uint8_t { StartsStage = 1, StartsBox = 2, LoadsBox = 4, LoadsTile = 8 };
   static constexpr int kMaxLoadedSteps = 3;
 
   std::uint16_t column_offset;  ///< Of the first pixel in its row of the box, before the swizzle.

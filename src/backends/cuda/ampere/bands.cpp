@@ -80,9 +80,9 @@ BandTable::BandTable(const GemmShape& shape, const Schedule& schedule) {
       if (band == stage.bands.size()) stage.bands.emplace_back();
       stage.bands[band].loaded_steps = static_cast<std::uint16_t>(std::min(left, Band::kMaxLoadedSteps));
     }
-    stage.bands[0].flags = Band::kStartsStage | (stage.starts_box ? Band::kStartsBox : 0) |
-                           (stages[loaded].starts_box ? Band::kLoadsBox : 0) |
-                           (loaded == 0 ? Band::kLoadsTile : 0);
+    stage.bands[0].flags = Band::StartsStage | (stage.starts_box ? Band::StartsBox : 0) |
+                           (stages[loaded].starts_box ? Band::LoadsBox : 0) |
+                           (loaded == 0 ? Band::LoadsTile : 0);
     if (index == 0) prologue = static_cast<int>(bands.size());
     bands.insert(bands.end(), stage.bands.begin(), stage.bands.end());
   }

@@ -29,7 +29,7 @@ class Warp {
     for (int index = 0; index < conv_.prologue_bands; ++index) {
       const Band band = load_band(index);
       await_inputs();
-      if ((band.flags & Band::kStartsStage) != 0) {
+      if ((band.flags & Band::StartsStage) != 0) {
         await_stage();
         loader_.start_stage(band.flags);
       }
@@ -90,10 +90,10 @@ class Warp {
     for (int index = conv_.prologue_bands; index < conv_.band_count;) {
       const Band band = next;
       next = load_band(++index);
-      if ((band.flags & Band::kStartsStage) != 0) {
+      if ((band.flags & Band::StartsStage) != 0) {
         // The barrier also frees the stage that was multiplied last.
         await_stage();
-        if ((band.flags & Band::kStartsBox) != 0) boxes_.advance();
+        if ((band.flags & Band::StartsBox) != 0) boxes_.advance();
         weights = stages_.place();
         stages_.advance();
         __syncthreads();

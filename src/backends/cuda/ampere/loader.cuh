@@ -76,8 +76,8 @@ class Loader {
 
   /// Opens the next stage. The box that starts with it is copied now, and its weights by `load_weights`.
   __device__ void start_stage(unsigned flags) {
-    if ((flags & Band::kLoadsBox) != 0) {
-      if ((flags & Band::kLoadsTile) != 0) start_tile();
+    if ((flags & Band::LoadsBox) != 0) {
+      if ((flags & Band::LoadsTile) != 0) start_tile();
       if (has_tile()) load_box();
     }
     weights_to_ = stages_.place();

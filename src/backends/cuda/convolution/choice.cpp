@@ -15,31 +15,32 @@
 namespace impasto::cuda {
 namespace {
 
-/// Hopper's own kernel, unless the general one is estimated to be faster, as it is where it splits K.
-std::optional<hopper::GemmPlan> preferred_gemm(const Convolution& conv, const Gpu& gpu) {
+// Each GEMM kernel is preferred unless the general one is estimated to be faster, as it is where it splits K.
+// That estimate is brought to the scale of the other cost model.
+
+std::optional<hopper::GemmPlan> preferred_hopper_gemm(const Convolution& conv, const Gpu& gpu) {
   std::optional<hopper::GemmPlan> plan = hopper::plan_gemm(conv, gpu);
   if (!plan || conv.gate || conv.layer_norm) return plan;
   const bool fills_gpu = plan->schedule.items() >= gpu.multiprocessors;
   if (fills_gpu && fits_half_store(conv, kVectorChannels)) return plan;
-  const double general_cycles =
-      1000 + 1.1 * estimate_tensor_cycles(conv, gpu);  // On the other model's scale.
-  return general_cycles < plan->schedule.cycles ? std::nullopt : plan;
+  return 1000 + 1.1 * estimate_tensor_cycles(conv, gpu) < plan->schedule.cycles ? std::nullopt : plan;
 }
 
-/// The GPU's own GEMM kernel, or null if the general one is estimated to be faster.
+std::optional<ampere::GemmPlan> preferred_ampere_gemm(const Convolution& conv, const Gpu& gpu) {
+  std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float16, gpu);
+  if (!plan || conv.gate || conv.layer_norm) return plan;
+  return 2600 + 0.9 * estimate_tensor_cycles(conv, gpu) < plan->schedule.cycles ? std::nullopt : plan;
+}
+
+/// Null where the general kernel should run the convolution.
 std::unique_ptr<CudaKernel> make_preferred_gemm(const Convolution& conv, const Gpu& gpu,
                                                 const CompileContext& context) {
   if (gpu.has_wgmma) {
-    const std::optional<hopper::GemmPlan> plan = preferred_gemm(conv, gpu);
+    const std::optional<hopper::GemmPlan> plan = preferred_hopper_gemm(conv, gpu);
     return plan ? hopper::make_gemm_convolution(*plan, gpu, context) : nullptr;
   }
-  const std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float16, gpu);
-  const auto general_cycles = [&] {
-    return 2600 + 0.9 * estimate_tensor_cycles(conv, gpu);
-  };  // On its scale.
-  const bool is_preferred =
-      plan && (conv.gate || conv.layer_norm || plan->schedule.cycles < general_cycles());
-  return is_preferred ? ampere::make_gemm_convolution(*plan, gpu, context) : nullptr;
+  const std::optional<ampere::GemmPlan> plan = preferred_ampere_gemm(conv, gpu);
+  return plan ? ampere::make_gemm_convolution(*plan, gpu, context) : nullptr;
 }
 
 std::unique_ptr<CudaKernel> make_on_tensor_cores(const Convolution& conv, const Gpu& gpu,
@@ -61,7 +62,7 @@ std::unique_ptr<CudaKernel> make_for_split_halves(const Convolution& split, cons
   const bool is_short = split.filter.extents().per_output() / 3 <= kLongestSum;
   const Convolution form = split.is_pointwise() ? restated_for_tiles(split) : split;
   const std::optional<hopper::GemmPlan> plan =
-      is_short ? preferred_gemm(form, gpu) : hopper::plan_gemm(form, gpu);
+      is_short ? preferred_hopper_gemm(form, gpu) : hopper::plan_gemm(form, gpu);
   if (plan) return hopper::make_gemm_convolution(*plan, gpu, context);
   const bool fits_tiles = is_short && std::isfinite(estimate_tensor_cycles(split, gpu));
   return fits_tiles ? make_tensor_convolution(split, gpu, context) : nullptr;
@@ -74,8 +75,9 @@ std::unique_ptr<CudaKernel> make_split_floats(const Convolution& conv, const Gpu
   constexpr double kLeastFlops = 1 << 22;
   constexpr double kFewFlops = 1.5e9;
   constexpr int kFewOutputs = 128;
+  constexpr int kLeastInputs = 24;  // A colour matrix keeps all its digits.
   const double flops = flop_count(conv);
-  const bool suits = conv.is_pointwise() && flops >= kLeastFlops &&
+  const bool suits = conv.is_pointwise() && conv.input_channels() >= kLeastInputs && flops >= kLeastFlops &&
                      (conv.output_channels() <= kFewOutputs || flops < kFewFlops || !gpu.has_wgmma);
   if (!suits || context.mixes_weights) return nullptr;
   const std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float32, gpu);
