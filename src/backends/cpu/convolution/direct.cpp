@@ -14,14 +14,6 @@ struct Chunk {
   Index depth = 0;
 };
 
-void append_run(std::vector<Run>& runs, Index offset, Index length) {
-  if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
-    runs.back().length += length;
-  } else {
-    runs.push_back({offset, length});
-  }
-}
-
 /// For the panels with one origin.
 using Schedule = std::vector<Chunk>;
 

@@ -75,6 +75,15 @@ class TiledKernel : public CpuKernel {
   Finisher finisher_;
 };
 
+/// Lengthens the last run if the new one follows it, which spares the product a loop.
+inline void append_run(std::vector<Run>& runs, Index offset, Index length) {
+  if (!runs.empty() && runs.back().offset + runs.back().length == offset) {
+    runs.back().length += length;
+  } else {
+    runs.push_back({offset, length});
+  }
+}
+
 /// A way to run a convolution.
 struct Proposal {
   double cost = 0;  ///< Roughly, in the times of one multiply-add of vectors.

@@ -27,7 +27,7 @@ std::vector<Factors> factors_by_position(const Stage& stage, int positions) {
   for (int position = 0; position < positions; ++position) {
     for (const Piece& piece : stage.pieces) {
       if (!piece.live[position]) continue;
-      all[position].runs.push_back({piece.offset, piece.channels});
+      append_run(all[position].runs, piece.offset, piece.channels);
       all[position].depth += piece.channels;
     }
   }

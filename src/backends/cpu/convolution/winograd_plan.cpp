@@ -279,7 +279,9 @@ double estimate(const Request& request, const WinogradPlan& plan) {
 
   const double products = products_cost(rows, columns, tiling.height / outputs, tiling.width / outputs) *
                           static_cast<double>(plan.depth()) * (output_vectors == 1 ? 1.15 : output_vectors);
-  return lattices * (products + static_cast<double>(rows * columns) * per_tile) +
+  // The many thin pieces of a large filter were measured at this multiple of their count.
+  const double thinness = divide_up(tiling.rows.taps, tiling.rows.stride) > kMostTaps ? 1.6 : 1;
+  return thinness * lattices * (products + static_cast<double>(rows * columns) * per_tile) +
          weight_traffic_cost(request.machine, weight_bytes(plan, lanes), tiling.count()) +
          repacking_cost(request.conv, weight_bytes(plan, lanes) / sizeof(float));
 }
