@@ -6,23 +6,41 @@
 namespace impasto::cpu {
 namespace {
 
+bool is_depthwise(const Convolution& conv) {
+  return conv.groups > 1 && conv.groups == conv.input_channels() && conv.groups == conv.filter_channels();
+}
+
 Proposal cheapest(const Request& request) {
+  const Convolution& conv = request.conv;
   std::vector<Proposal> proposals;
-  for (const auto propose :
-       {propose_direct, propose_depthwise, propose_dots, propose_planar, propose_winograd, propose_amx}) {
-    if (!request.conv.layer_norm || propose == propose_direct) propose(request, proposals);
+  if (conv.layer_norm || conv.gate) {
+    (is_depthwise(conv) ? propose_depthwise : propose_direct)(request, proposals);
+  } else {
+    for (const auto propose :
+         {propose_direct, propose_depthwise, propose_dots, propose_planar, propose_winograd, propose_amx})
+      propose(request, proposals);
   }
   return *std::ranges::min_element(proposals, {}, &Proposal::cost);
+}
+
+/// Layer norms and gates are for the direct and the depthwise method. Others may be faster in bf16, for few
+/// outputs, or under a window.
+bool suits_norm_and_gate(const Convolution& conv, Precision precision) {
+  constexpr int kMostGatedOutputs =
+      256;  // A tile's sums wait in the cache. More would leave it too few pixels.
+  const auto is_upsampled = [](const Upsampled& operand) { return operand.upsample > 1; };
+  if (conv.gate &&
+      (conv.filter_channels() > kMostGatedOutputs || conv.max_pool || conv.norm ||
+       conv.operands.size() + 1 >= kMaxChainInputs || std::ranges::any_of(conv.operands, is_upsampled)))
+    return false;
+  return is_depthwise(conv) || (conv.is_pointwise() && conv.groups == 1 && precision != Precision::Bf16 &&
+                                conv.output_channels() > PlanarProduct::kMaxOutputs);
 }
 
 }  // namespace
 
 bool accepts(const Convolution& conv, Precision precision) {
-  if (conv.hidden || conv.gate) return false;
-  // Only the direct method normalises its pixels. Others are faster in bf16, or for few outputs.
-  if (conv.layer_norm &&
-      (precision == Precision::Bf16 || conv.output_channels() <= PlanarProduct::kMaxOutputs))
-    return false;
+  if (conv.hidden || ((conv.layer_norm || conv.gate) && !suits_norm_and_gate(conv, precision))) return false;
   if (conv.operands.size() >= kMaxChainInputs || !to_chain(conv.epilogue, FirstInput::InRegister))
     return false;
   // The pixels of a dilated convolution's tile are not neighbours.

@@ -78,7 +78,7 @@ std::vector<Panel> split_channels(const Convolution& conv) {
 
 void propose_depthwise(const Request& request, std::vector<Proposal>& proposals) {
   const Convolution& conv = request.conv;
-  if (conv.groups == 1 || conv.groups != conv.input_channels() || conv.groups != conv.output_channels())
+  if (conv.groups == 1 || conv.groups != conv.input_channels() || conv.groups != conv.filter_channels())
     return;
 
   const std::vector<Panel> panels = split_channels(conv);

@@ -23,20 +23,27 @@ std::string name_of(WeightFormat format) {
                                            : "direct bf16";
 }
 
+/// A gate needs both halves of the outputs in one task.
+std::vector<Slice> slices_for(const Convolution& conv, const std::vector<Panel>& panels) {
+  if (!conv.gate) return {};
+  return {{0, static_cast<int>(panels.size())}};
+}
+
 class DirectKernel final : public TiledKernel {
  public:
-  DirectKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles, std::vector<Panel> split,
-               WeightFormat format)
-      : TiledKernel(conv, setup, name_of(format), tiles, std::move(split)),
+  DirectKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles,
+               const std::vector<Panel>& split, WeightFormat format)
+      : TiledKernel(conv, setup, name_of(format), tiles, split, slices_for(conv, split)),
         format_(format),
         norm_(conv.layer_norm),
+        gated_outputs_(conv.gate ? conv.filter_channels() : 0),
         channels_(conv.input_channels()),
         per_float_(format == WeightFormat::Bfloat16Pairs ? 2 : 1),
         depth_(static_cast<double>(conv.filter.extents().per_output()) / per_float_),
         in_place_(is_read_in_place(conv)),
         pixel_stride_(staged_stride(channels_)),
         row_stride_(pixel_stride_ * tiles.patch_columns()),
-        sums_stride_(simd().panel_vectors * simd().lanes) {
+        sums_stride_(std::max(simd().panel_vectors * simd().lanes, gated_outputs_)) {
     patch_ = reserve_workspace(row_stride_ * tiles.patch_rows());
     sums_ = reserve_workspace(sums_stride_ * tiles.height * tiles.width);
     for (const Panel& panel : panels()) {
@@ -111,20 +118,25 @@ class DirectKernel final : public TiledKernel {
     const auto& [frame, tile, slice, workspace, next] = task;
     Lookahead lookahead = look_ahead(task, next, depth_);
     const Patch<const float> patch = fetch(frame.dispatch, inputs_of(tile, 0, channels_), workspace + patch_);
+    const Patch<float> gated{workspace + sums_, sums_stride_ * tile.width(), sums_stride_};
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
       const Part part = whole(tile, panel);
       const Index width = round_up(panel.outputs, simd().lanes);
       const Patch<float> sums =
-          finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
+          gated_outputs_ > 0
+              ? gated.from(0, 0, panel.first_output)
+              : finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
 
       Product product{windows_in(patch, panel).from(0, 0, panel.first_input / per_float_)};
       product.weights = weights().of(index);
       product.lookahead = &lookahead;
       product.sums = finisher().sums(part, sums);
       multiply(product, *schedule_of_[index], patch.data == workspace + patch_, width);
-      finisher().finish(frame, part, Box::of(sums));
+      if (gated_outputs_ == 0) finisher().finish(frame, part, Box::of(sums));
     }
+    if (gated_outputs_ > 0)
+      finisher().finish(frame, {tile, 0, tile.height(), 0, gated_outputs_}, Box::of(gated));
   }
 
   void multiply(Product& product, const Schedule& schedule, bool staged, Index width) const {
@@ -142,6 +154,7 @@ class DirectKernel final : public TiledKernel {
 
   WeightFormat format_;
   std::optional<PixelNorm> norm_;
+  int gated_outputs_;  ///< With a gate, the sums of all panels wait for each other. Otherwise 0.
   int channels_;
   int per_float_;  ///< Inputs in the space of one float.
   double depth_;   ///< The multiplications for each sum.
@@ -163,7 +176,9 @@ Tiling choose_tiling(const Request& request, const std::vector<Panel>& panels) {
   // again for each tile, which then had better be large.
   constexpr int kSumFloats = 6144;
   const bool heavy = conv.filter.extents().count() * 4 > cache / 2;
-  const int pixels = heavy ? 256 : kSumFloats / round_up(panels[0].outputs, kLineFloats);
+  int pixels = heavy ? 256 : kSumFloats / round_up(panels[0].outputs, kLineFloats);
+  constexpr int kGatedFloats = 16384;
+  if (conv.gate) pixels = std::min(pixels, kGatedFloats / conv.filter_channels());
   const int multiple = conv.max_pool ? 2 : 1;
   Tiling tiling(conv);
   const int widest = tiling.rows.span == 1 ? pixels : std::max(pixels / 4, 24);

@@ -72,6 +72,7 @@ Finisher::Finisher(const Routines& simd, const Convolution& conv, const Program&
       bias_(conv.bias),
       epilogue_(copying_chain()),
       operands_(conv.operands),
+      gate_(conv.gate),
       max_pool_(conv.max_pool),
       output_(conv.output),
       channels_(conv.output_channels()),
@@ -79,6 +80,13 @@ Finisher::Finisher(const Routines& simd, const Convolution& conv, const Program&
       column_phases_(conv.columns.phases()) {
   bias_.resize(bias_.size() + kLineFloats);
   Chain links = to_chain(conv.epilogue, FirstInput::InRegister).value();
+  if (gate_) {
+    if (gate_->activation != Op::Identity) epilogue_.push_back({Link::Action::Apply, gate_->activation});
+    epilogue_.push_back(
+        {Link::Action::Apply, Op::Mul, Link::Operand::Input, static_cast<int>(operands_.size()) + 1});
+    epilogue_.insert(epilogue_.end(), links.begin(), links.end());
+    return;
+  }
   slopes_ = take_slopes(links, conv, program);
   if (!slopes_.empty()) slopes_.resize(bias_.size());
   activation_.low = take_link(links, Op::Max).value_or(-kInfinity);
@@ -102,7 +110,7 @@ Patch<float> Finisher::place(const Frame& frame, const Part& part, Patch<float> 
   const Region region = result_of(part, part.first_output, part.outputs);
   const bool whole = region.rows.count == part.rows && region.columns.count == part.tile.width() &&
                      region.first_channel + region.channels <= channels_;
-  if (max_pool_ || !whole) return buffer;
+  if (gate_ || max_pool_ || !whole) return buffer;
   const Box box = box_of(frame.dispatch, output_, region);
   return box.has_rows() ? box.patch() : buffer;
 }
@@ -126,6 +134,16 @@ void Finisher::look_ahead(const Dispatch& dispatch, const Tile& tile, Lookahead&
 }
 
 void Finisher::finish(const Frame& frame, const Part& part, const Box& sums) const {
+  if (gate_) {
+    const Region region = result_of(part, 0, channels_);
+    const auto half = [&](int index) { return sums.from(0, 0, index * channels_); };
+    BoxList boxes;
+    boxes.add(half(gate_->activated_half));
+    for (const Upsampled& operand : operands_) boxes.add(box_of(frame.dispatch, operand.view, region));
+    boxes.add(half(1 - gate_->activated_half));
+    boxes.add(box_of(frame.dispatch, output_, region));
+    return evaluate(simd_, epilogue_, boxes, region.extents());
+  }
   const int end = part.first_output + part.outputs;
   for (int first = part.first_output; first < end;) {
     const int phase = first / channels_;

@@ -48,6 +48,7 @@ class Finisher {
   bool needs_pixels() const { return max_pool_ || statistics_; }
 
   /// `sums` is [row, column, output], and may be overwritten. The parts of a tile come from the top down.
+  /// With a gate, a part has all outputs of the filter.
   void finish(const Frame& frame, const Part& part, const Box& sums) const;
 
   PackedNumbers bias() {
@@ -67,6 +68,7 @@ class Finisher {
   Activation activation_;
   Chain epilogue_;  ///< What follows the activation.
   std::vector<Upsampled> operands_;
+  std::optional<Gate> gate_;  ///< Its second factor follows the operands, as an input of the epilogue.
   bool max_pool_;
   View output_;
   int channels_;

@@ -58,7 +58,7 @@ Tile Tiling::operator[](Index index) const {
 }
 
 std::vector<Panel> split_into_panels(const Convolution& conv, int unit, int most_units) {
-  const int channels = conv.output_channels();
+  const int channels = conv.filter_channels();
   // The phases of a pixel shuffle read the same inputs, so narrow ones can share a vector.
   const bool joins_phases = conv.groups == 1 && (channels % unit != 0 || channels < most_units) &&
                             has_one_origin(conv.rows) && has_one_origin(conv.columns);

@@ -123,23 +123,52 @@ void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index c
   }
 }
 
-void normalize_rows(const LineNorm& norm, Rows<const float> from, Rows<float> to, Index rows, Index columns) {
-  const float share = 1 / static_cast<float>(columns);
-  for (Index row = 0; row < rows; ++row) {
-    const float* in = from[row];
-    const Vector mean = splat(norm.centers ? fold_row<Op::Add>(in, columns) * share : 0);
-    Vector squares = splat(0);
+/// The sum of `term(vector)` over each of four rows, in all lanes.
+template <class Term>
+HWY_INLINE void add_up_rows(const float* const (&rows)[4], Index columns, Vector (&sums)[4], Term term) {
+  const Index whole = columns / kLanes * kLanes;
+  IMPASTO_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    sums[i] = whole < columns
+                  ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - whole), term(load(rows[i] + whole), i))
+                  : splat(0);
+  }
+  for (Index at = 0; at < whole; at += kLanes) {
+    IMPASTO_UNROLL
+    for (int i = 0; i < 4; ++i) sums[i] += term(load(rows[i] + at), i);
+  }
+  IMPASTO_UNROLL
+  for (Vector& sum : sums) sum = hn::SumOfLanes(kFloats, sum);
+}
+
+/// Four rows go together, so that short ones do not wait for their own sums. The last row stands in for any
+/// that a group lacks.
+void normalize_rows(const LineNorm& given, Rows<const float> from, Rows<float> to, Index rows,
+                    Index columns) {
+  const LineNorm norm = given;  // A copy, which no store can change.
+  const Vector share = splat(1 / static_cast<float>(columns));
+  for (Index top = 0; top < rows; top += 4) {
+    const auto row = [&](int i) { return std::min(top + i, rows - 1); };
+    const float* const in[] = {from[row(0)], from[row(1)], from[row(2)], from[row(3)]};
+    Vector means[] = {splat(0), splat(0), splat(0), splat(0)};
+    Vector scales[4];
+    if (norm.centers) add_up_rows(in, columns, means, [](Vector x, int /*i*/) HWY_ATTR { return x; });
+    IMPASTO_UNROLL
+    for (Vector& mean : means) mean *= share;
+    add_up_rows(in, columns, scales,
+                [&](Vector x, int i) HWY_ATTR { return (x - means[i]) * (x - means[i]); });
+    IMPASTO_UNROLL
+    for (Vector& scale : scales) scale = splat(1) / hn::Sqrt(hn::MulAdd(scale, share, splat(norm.epsilon)));
+
     for (Index at = 0; at < columns; at += kLanes) {
-      const Vector centered = hn::IfThenElseZero(hn::FirstN(kFloats, std::min<Index>(columns - at, kLanes)),
-                                                 load(in + at) - mean);
-      squares = hn::MulAdd(centered, centered, squares);
-    }
-    const Vector scale = splat(1 / std::sqrt(fold_lanes<Op::Add>(squares) * share + norm.epsilon));
-    for (Index at = 0; at < columns; at += kLanes) {
-      Vector value = (load(in + at) - mean) * scale;
-      if (norm.gain != nullptr) value *= load(norm.gain + at);
-      if (norm.bias != nullptr) value += load(norm.bias + at);
-      store_first(value, to[row] + at, columns - at);
+      const Vector gain = norm.gain != nullptr ? load(norm.gain + at) : splat(1);
+      const Vector bias = norm.bias != nullptr ? load(norm.bias + at) : splat(0);
+      Vector values[4];
+      IMPASTO_UNROLL
+      for (int i = 0; i < 4; ++i)
+        values[i] = hn::MulAdd((load(in[i] + at) - means[i]) * scales[i], gain, bias);
+      IMPASTO_UNROLL
+      for (int i = 0; i < 4; ++i) store_first(values[i], to[row(i)] + at, columns - at);
     }
   }
 }
