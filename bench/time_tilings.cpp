@@ -108,8 +108,8 @@ class TilingTimer {
     if (kernel.scratch_bytes() >= scratch_bytes_)
       scratch_ = backend_.allocate(scratch_bytes_ = 2 * kernel.scratch_bytes() + 1);
     const Dispatch dispatch{&kernel, storages, {scratch_.get()}, {0, kernel.work_items()}};
-    const std::unique_ptr<Recording> graph = queue_->record(std::vector(kLaunches, dispatch));
-    return 1000 * std::ranges::min(queue_->time(std::vector<const Recording*>(kRuns, graph.get()))) /
+    const std::unique_ptr<CommandBuffer> graph = queue_->record(std::vector(kLaunches, dispatch));
+    return 1000 * std::ranges::min(queue_->time(std::vector<const CommandBuffer*>(kRuns, graph.get()))) /
            kLaunches;
   }
 

@@ -4,9 +4,10 @@ find_package(Threads REQUIRED)
 # The engine. Each folder adds its own sources, and uses only the folders listed before it.
 add_library(impasto STATIC)
 target_include_directories(impasto PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(impasto PRIVATE fmt::fmt Threads::Threads)
+target_link_libraries(impasto PRIVATE fmt::fmt)
 
 add_subdirectory(base)
+add_subdirectory(platform)
 add_subdirectory(graph)
 add_subdirectory(formats)
 add_subdirectory(passes)

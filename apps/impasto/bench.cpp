@@ -19,8 +19,8 @@ namespace {
 
 constexpr double kWarmUpMs = 200;  // Long enough for a GPU to raise its clocks.
 constexpr double kBudgetMs = 1000;
-constexpr std::size_t kFewestRuns = 5;
-constexpr std::size_t kMostRuns = 200;
+constexpr std::size_t kMinRuns = 5;
+constexpr std::size_t kMaxRuns = 200;
 
 class Stopwatch {
  public:
@@ -50,7 +50,7 @@ void time_runs(const std::function<double()>& time_one, std::size_t runs, Timing
   std::vector<double> times;
   const auto enough = [&] {
     if (runs > 0) return times.size() == runs;
-    return times.size() == kMostRuns || (times.size() >= kFewestRuns && watch.elapsed() > kBudgetMs);
+    return times.size() == kMaxRuns || (times.size() >= kMinRuns && watch.elapsed() > kBudgetMs);
   };
   while (!enough()) times.push_back(time_one());
   timings.runs = static_cast<int>(times.size());
@@ -60,7 +60,7 @@ void time_runs(const std::function<double()>& time_one, std::size_t runs, Timing
 
 std::vector<double> profile(const std::function<std::vector<double>()>& time_steps, const Timings& timings) {
   std::vector<std::vector<double>> times(timings.plan.steps.size());
-  for (int run = 0; run < std::min<int>(timings.runs, kFewestRuns); ++run) {
+  for (int run = 0; run < std::min<int>(timings.runs, kMinRuns); ++run) {
     const std::vector<double> steps = time_steps();
     for (std::size_t i = 0; i < times.size(); ++i) times[i].push_back(steps[i]);
   }
@@ -123,7 +123,7 @@ Lane make_lane(const Model& model, const Device& device, const BenchCommand& com
 /// run is many of them, and its time is their mean.
 void time_host_frames(const Model& model, const Device& device, const BenchCommand& command,
                       Timings& timings) {
-  const bool copies = device.name().starts_with("cuda");
+  const bool copies = device.is_gpu();
   const std::size_t frames_per_run = copies ? 30 : 1;
   std::vector<Lane> lanes;
   lanes.push_back(make_lane(model, device, command, timings));

@@ -5,7 +5,7 @@
 namespace impasto::cli {
 namespace {
 
-constexpr int kMostThreads = 1024;
+constexpr int kMaxThreads = 1024;
 
 void add_settings(CLI::App& app, std::vector<std::string>& settings) {
   app.add_option("--set", settings, "Feed an extra input: numbers, a picture or a .npy file")
@@ -16,7 +16,7 @@ void add_settings(CLI::App& app, std::vector<std::string>& settings) {
 void add_device_options(CLI::App& app, EngineOptions& engine) {
   app.add_option("--device", engine.device, "auto (default), cpu, cuda, cuda:N or reference")
       ->type_name("NAME");
-  add_count(app, "--threads", engine.threads, kMostThreads, "CPU threads (default: one for each core)");
+  add_count(app, "--threads", engine.threads, kMaxThreads, "CPU threads (default: one for each core)");
   add_value(app, "--precision", "NAME", "auto (default), fp32, mixed, fp16 or bf16",
             "auto, fp32, mixed, fp16 or bf16", [&engine](const std::string& text) {
               for (const auto& [name, precision] : kPrecisions) {

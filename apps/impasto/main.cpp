@@ -1,4 +1,3 @@
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -6,15 +5,14 @@
 
 #include "commands.h"
 #include "impasto/error.h"
+#include "platform/console.h"
 #include "text.h"
 
 int main(int argc, char** argv) {
   using namespace impasto::cli;
-  // A limit on file sizes then fails the write, as a full disk does, and the unfinished file is removed.
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGPIPE, SIG_IGN);
+  impasto::ignore_write_signals();
   // SVT-AV1 prints its settings past FFmpeg's log, unless this limits it to errors.
-  setenv("SVT_LOG", "1", 0);
+  impasto::set_default_environment_variable("SVT_LOG", "1");
   try {
     if (const std::optional<Command> command = parse_command_line(argc, argv)) {
       std::visit([](const auto& chosen) { execute(chosen); }, *command);

@@ -1,12 +1,11 @@
 #include "progress.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <cmath>
-#include <csignal>
+#include <utility>
 
+#include "platform/console.h"
 #include "text.h"
 
 namespace impasto::cli {
@@ -14,8 +13,6 @@ namespace {
 
 constexpr double kBarInterval = 0.1;
 constexpr double kLineInterval = 10;
-
-std::atomic<int> caught_signal = 0;
 
 std::string clock_time(double seconds) {
   const std::int64_t whole = std::llround(seconds);
@@ -28,7 +25,7 @@ std::string clock_time(double seconds) {
 ProgressBar::ProgressBar(std::string unit, std::int64_t first)
     : unit_(std::move(unit)),
       first_(first),
-      is_terminal_(isatty(STDERR_FILENO) != 0),
+      is_terminal_(is_terminal(stderr)),
       due_(is_terminal_ ? 0 : kLineInterval) {}
 
 void ProgressBar::show(std::int64_t count, std::optional<double> fraction, const std::string& detail) {
@@ -52,14 +49,5 @@ void ProgressBar::show(std::int64_t count, std::optional<double> fraction, const
 void ProgressBar::clear() {
   if (std::exchange(is_shown_, false)) std::fputs("\r\x1b[K", stderr);
 }
-
-void catch_interruptions() {
-  struct sigaction action{};
-  action.sa_handler = [](int signal) { caught_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
-}
-
-int interruption() { return caught_signal; }
 
 }  // namespace impasto::cli

@@ -33,8 +33,4 @@ class ProgressBar {
   bool is_shown_ = false;
 };
 
-/// From now on, the first Ctrl-C or request to end only makes `interruption` give its signal's number.
-void catch_interruptions();
-int interruption();
-
 }  // namespace impasto::cli

@@ -1,7 +1,6 @@
 #include "protected_files.h"
 
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include "impasto/error.h"
 #include "impasto/side_files.h"
@@ -10,14 +9,8 @@ namespace impasto::cli {
 
 namespace fs = std::filesystem;
 
-std::optional<ProtectedFiles::Identity> ProtectedFiles::identity_of(const fs::path& file) {
-  struct stat status{};
-  if (stat(file.c_str(), &status) != 0) return std::nullopt;
-  return Identity(status.st_dev, status.st_ino);
-}
-
 void ProtectedFiles::add(const fs::path& file) {
-  if (const std::optional<Identity> identity = identity_of(file)) identities_.insert(*identity);
+  if (const std::optional<FileId> identity = file_id(file)) identities_.insert(*identity);
 }
 
 void ProtectedFiles::add_model(const fs::path& file) {
@@ -51,10 +44,10 @@ void ProtectedFiles::add_side_files() {
 
 bool ProtectedFiles::contains(const fs::path& output) {
   const auto is_listed = [&](const fs::path& file) {
-    const std::optional<Identity> identity = identity_of(file);
+    const std::optional<FileId> identity = file_id(file);
     return identity && identities_.contains(*identity);
   };
-  if (!identity_of(output)) return false;
+  if (!file_id(output)) return false;
   add_side_files();
   if (is_listed(output)) return true;
   std::error_code error;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "commands.h"
+#include "platform/file_system.h"
 
 namespace impasto::cli {
 
@@ -34,12 +35,9 @@ class ProtectedFiles {
   void check(const std::filesystem::path& output);
 
  private:
-  using Identity = std::pair<std::uint64_t, std::uint64_t>;
-
-  static std::optional<Identity> identity_of(const std::filesystem::path& file);
   void add_side_files();
 
-  std::set<Identity> identities_;
+  std::set<FileId> identities_;
   // Finding side files means reading these again, which waits until an output turns out to exist.
   std::vector<std::filesystem::path> models_;
   std::vector<std::filesystem::path> meshes_;

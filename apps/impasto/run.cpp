@@ -45,7 +45,7 @@ void refuse_other_kinds_options(const RunCommand& command, Kind kind) {
 ProtectedFiles files_read_by(const RunCommand& command, const ModelInfo& model) {
   ProtectedFiles inputs;
   // A file that the shell has redirected to standard input is an input too.
-  inputs.add(command.input == "-" ? "/dev/stdin" : command.input);
+  inputs.add(command.input == "-" ? standard_input_path() : std::filesystem::path(command.input));
   inputs.add_model(command.engine.model);
   inputs.add_effects(command.effects);
   inputs.add_channels(command.channels);

@@ -9,6 +9,7 @@
 
 #include "folder_plan.h"
 #include "impasto/error.h"
+#include "platform/console.h"
 #include "progress.h"
 #include "run.h"
 #include "text.h"
@@ -33,7 +34,7 @@ class FolderRun {
         command_(run.command),
         session_(make_effect(run)),
         // A GPU outruns a codec many times over, and leaves the cores to it.
-        depth_(run.device.name().starts_with("cuda") ? std::clamp(run.device.threads() / 2, 1, 8) : 1),
+        depth_(run.device.is_gpu() ? std::clamp(run.device.threads() / 2, 1, 8) : 1),
         launch_(run.device.threads() > 1 ? std::launch::async : std::launch::deferred) {}
 
   void run() {

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "platform/console.h"
 #include "progress.h"
 #include "run.h"
 #include "text.h"

@@ -8,6 +8,7 @@
 #include "effects.h"
 #include "impasto/error.h"
 #include "models.h"
+#include "platform/console.h"
 #include "progress.h"
 #include "protected_files.h"
 #include "run.h"

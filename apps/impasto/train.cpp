@@ -4,6 +4,7 @@
 #include "device.h"
 #include "impasto/error.h"
 #include "models.h"
+#include "platform/console.h"
 #include "progress.h"
 #include "protected_files.h"
 #include "text.h"

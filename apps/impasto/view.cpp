@@ -10,6 +10,7 @@
 #include "text.h"
 
 #ifdef IMPASTO_HAS_VIEWER
+#include "platform/hardware.h"
 #include "viewer.h"
 #endif
 
@@ -32,7 +33,7 @@ void execute([[maybe_unused]] const ViewCommand& command) {
   for (const std::string& style : command.effects.styles)
     recipe.styles.push_back({style, style_of(recipe.model, load_model(style))});
   const Device device = open_device(engine);
-  viewer::Source source = command.source == "camera" ? "/dev/video0" : command.source;
+  viewer::Source source = command.source == "camera" ? default_camera().string() : command.source;
   if (command.scene.kind) {
     std::vector<std::string> remarks;
     source = viewer::LiveScene{make_scene(command.scene, Queue(device), remarks),

@@ -29,7 +29,7 @@ void Feed::show(const std::filesystem::path& source, const std::stop_token& stop
 
 void Feed::show(LiveScene live, const std::stop_token& stop) {
   constexpr double kStep = 1.0 / Scene::kStepsPerSecond;
-  constexpr double kMostSteps = 8;  // For one frame. A scene that is too heavy for that runs slowly.
+  constexpr double kMaxSteps = 8;  // For one frame. A scene that is too heavy for that runs slowly.
   constexpr double kTurnSeconds = 32;
   double seconds = 0;
   for (int steps = 1; !stop.stop_requested();) {
@@ -41,7 +41,7 @@ void Feed::show(LiveScene live, const std::stop_token& stop) {
       painter_.give(live.scene.queue().read(live.scene.render(camera, live.size).colour));
       has_started_ = true;
     }
-    steps = static_cast<int>(std::clamp(std::ceil(seconds_since(start) / kStep), 1.0, kMostSteps));
+    steps = static_cast<int>(std::clamp(std::ceil(seconds_since(start) / kStep), 1.0, kMaxSteps));
     sleep(steps * kStep - seconds_since(start), stop);
   }
 }

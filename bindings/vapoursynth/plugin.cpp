@@ -125,7 +125,7 @@ class Filter {
       : api_(arguments.api),
         clip_(api_->mapGetNode(arguments.map, "clip", 0, nullptr), {api_}),
         given_(*api_->getVideoInfo(clip_.get())) {
-    constexpr int kMostSessions = 64;
+    constexpr int kMaxSessions = 64;
     if (given_.format.colorFamily == cfUndefined || given_.width == 0)
       throw Error("the clip must have one format and one size");
     const Options options = options_of(arguments);
@@ -135,9 +135,9 @@ class Filter {
     const Device device(arguments.text("device", "auto"), arguments.integer("threads", 0));
     if (!device.note().empty()) api_->logMessage(mtWarning, ("impasto: " + device.note()).c_str(), core);
     // On a GPU, one frame is copied in and one out while a third runs.
-    const int sessions = arguments.integer("sessions", device.name().starts_with("cuda") ? 3 : 1);
-    if (sessions < 1 || sessions > kMostSessions)
-      throw Error(fmt::format("sessions is from 1 to {}", kMostSessions));
+    const int sessions = arguments.integer("sessions", device.is_gpu() ? 3 : 1);
+    if (sessions < 1 || sessions > kMaxSessions)
+      throw Error(fmt::format("sessions is from 1 to {}", kMaxSessions));
     for (int i = 0; i < sessions; ++i) {
       Effect effect(model, Queue(device), options.effects, options.frames, options.session);
       if (i == 0) describe_result(effect);

@@ -12,7 +12,14 @@
 namespace impasto {
 
 class CommandQueue;
-class Signal;
+class Event;
+
+/// One entry of `Device::list`.
+struct DeviceInfo {
+  std::string name;         ///< The name that opens the device.
+  std::string description;  ///< Describes the hardware for people.
+  std::string problem;  ///< Why the device cannot be used, and what would mend that. It is empty if it can.
+};
 
 /// A processor that runs networks. Copies refer to the same one, and share its threads.
 class Device {
@@ -21,8 +28,13 @@ class Device {
   /// `threads` limits the work on the CPU; 0 takes every core that the process may use.
   explicit Device(std::string_view name = "auto", int threads = 0);
 
+  /// Lists the machine's devices, in the order in which "auto" tries them. It opens each one briefly.
+  static std::vector<DeviceInfo> list();
+
   /// "cpu", "cuda:N" or "reference".
   std::string name() const;
+  /// Whether the device has memory of its own, and works while the host goes on.
+  bool is_gpu() const;
   /// For people, such as "CPU, AVX-512, 8 threads".
   std::string description() const;
   /// Why "auto" took the CPU on a machine that has an NVIDIA GPU, and what would mend that. Otherwise empty.
@@ -52,8 +64,8 @@ class Fence {
 
  private:
   friend struct Internals;
-  std::shared_ptr<const Signal> end_;
-  std::vector<std::shared_ptr<const Signal>> checks_;
+  std::shared_ptr<const Event> end_;
+  std::vector<std::shared_ptr<const Event>> checks_;
 };
 
 /// A dense, row-major array in a device's memory. Copies share their elements.

@@ -1,4 +1,4 @@
-// The device interface. A back end is one folder that implements these classes.
+// The device interface. A back end is one folder that implements these classes, and a row in registry.cpp.
 #pragma once
 
 #include <cmath>
@@ -11,7 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "backends/loop.h"
+#include "backends/capabilities.h"
+#include "backends/parallel_for.h"
 #include "backends/weight_cache.h"
 #include "base/half.h"
 #include "graph/program.h"
@@ -20,14 +21,17 @@
 
 namespace impasto {
 
+struct BuiltinLaunch;
+
 /// Storages and scratch areas start at multiples of this many bytes.
 constexpr std::size_t kStorageAlignment = 256;
 
-/// Memory on a device. `kStorageAlignment` bytes past its end may be read, so that vectors need no masks.
+/// Memory on a device. Kernels may read `kStorageAlignment` bytes past its end, so vector loads need no
+/// masks.
 class Buffer {
  public:
   virtual ~Buffer() = default;
-  /// The address on the device, for back ends that have addresses.
+  /// Gives the address on the device. The host dereferences it only if the device `runs_on_host`.
   virtual std::byte* data() const = 0;
 };
 
@@ -38,64 +42,83 @@ struct Location {
   std::byte* address() const { return buffer->data() + offset; }
 };
 
-/// Rows of bytes, in any memory that a queue can reach.
-struct Rows {
+struct BufferRange {
+  Location start;
+  std::size_t bytes = 0;
+};
+
+/// Rows of bytes in any memory that a queue can access: that of the host, of the device, or of a texture.
+struct PitchedMemory {
   Memory memory = Memory::Host;
-  void* handle = nullptr;  ///< As `Plane::data`.
-  std::size_t pitch = 0;   ///< 0 where they have no gaps.
-  int slice = 0;           ///< Of an array or a texture.
+  void* handle = nullptr;  ///< An address or a texture's handle, as in `Plane::data`.
+  std::size_t pitch = 0;   ///< The bytes from one row to the next, or 0 if the rows have no gaps.
+  int slice = 0;           ///< The layer of an array texture, or the depth in a 3D one.
 
   bool has_addresses() const { return memory == Memory::Host || memory == Memory::Device; }
 };
 
-inline Rows dense_rows(Location location) { return {Memory::Device, location.address()}; }
-inline Rows dense_rows(const Tensor& tensor) {
+inline PitchedMemory dense_rows(Location location) { return {Memory::Device, location.address()}; }
+inline PitchedMemory dense_rows(const Tensor& tensor) {
   return {Memory::Host, const_cast<std::byte*>(tensor.bytes().data())};
 }
 
-/// Part of a kernel's work: the items in `[begin, end)`.
+/// A texture that a graphics API of the host application owns.
+struct ExternalTexture {
+  Memory memory = Memory::OpenGl;  ///< Names the API.
+  std::uint64_t handle = 0;
+  std::uint32_t target = 0;  ///< The API's code for 2D, array or 3D.
+};
+
+/// The work items in `[begin, end)`, which are part of a kernel's work.
 struct WorkRange {
   std::int64_t begin = 0;
   std::int64_t end = 0;
 };
 
-/// Memory of a kernel whose numbers are linear in a convolution's filter and bias. Words that do not depend
-/// on those may lie between them. It starts at a multiple of 16 bytes, and may be used up to the next one.
-struct PackedNumbers {
+/// Packed weights on the device, which are a linear function of a convolution's filter and bias. Words that
+/// do not depend on those may lie between them. The span starts at a multiple of 16 bytes, and may be
+/// accessed up to the next multiple past its end.
+struct PackedWeightSpan {
   enum class Format : std::uint8_t { Float32, Float16, Bfloat16 };
 
-  std::byte* data = nullptr;  ///< On the device.
+  std::byte* data = nullptr;
   std::size_t bytes = 0;
   Format format = Format::Float32;
 };
 
-/// A primitive made ready for one device. It holds packed weights and tables, and no addresses of storages.
+/// A primitive that is compiled for one device. It holds packed weights and tables, but no address of any
+/// storage.
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
-  /// For profiles, such as "winograd 4x4".
+  /// Names the algorithm for profiles, such as "winograd 4x4".
   virtual std::string name() const = 0;
-  /// Working memory. It starts with any content, and is kept between the ranges of one run.
+  /// The size of its workspace, which starts uninitialised and is kept between the ranges of one run.
   virtual std::size_t scratch_bytes() const { return 0; }
-  /// Running consecutive ranges of these items, in order, gives the result of running them all at once.
+  /// Running consecutive ranges of these items, in order, gives the same result as running them all at once.
   virtual std::int64_t work_items() const { return 1; }
-  /// All that a convolution keeps of its filter and its bias. It lies alike for any values of those.
-  virtual std::vector<PackedNumbers> packed_numbers() { return {}; }
+  /// Gives all that a convolution keeps of its filter and bias. The layout does not depend on their values.
+  virtual std::vector<PackedWeightSpan> packed_weights() { return {}; }
 };
 
-/// A kernel with the memory to run on. What it refers to outlives it.
+/// A kernel with the memory to run on. All that it refers to must outlive it.
 struct Dispatch {
   const Kernel* kernel = nullptr;
-  std::span<const Location> storages;  ///< By `StorageId`.
+  std::span<const Location> storages;  ///< Indexed by `StorageId`.
   Location scratch;
   WorkRange range;
-  /// A 32-bit word. If a value is too large for float16 while that is zero, the kernel writes `tag` there. It
-  /// may have no buffer.
+  /// A 32-bit flag, whose buffer may be null. A kernel that meets a value too large for float16 writes `tag`
+  /// there, unless the flag is set already.
   Location overflow;
   std::uint32_t tag = 1;
+  /// The memory that the kernel may read and write, its scratch included. Two dispatches need a barrier
+  /// between them only if one writes what the other accesses. A plan fills these in. A dispatch without
+  /// `writes` may access anything.
+  std::span<const BufferRange> reads;
+  std::span<const BufferRange> writes;
 
-  /// The address of the view's first element.
+  /// Gives the address of the view's first element.
   template <class T = std::byte>
   T* address(const View& view) const {
     return reinterpret_cast<T*>(storages[view.storage].address() +
@@ -103,20 +126,20 @@ struct Dispatch {
   }
 };
 
-/// Dispatches in the form that the device starts fastest, such as a CUDA graph.
-class Recording {
+/// Dispatches that are recorded once, in the form that the device launches fastest, and are replayed for each
+/// frame.
+class CommandBuffer {
  public:
-  virtual ~Recording() = default;
+  virtual ~CommandBuffer() = default;
 };
 
-/// The state behind a fence.
-class Signal {
+/// Marks a point in a queue's work. A `Fence` is the public handle of one.
+class Event {
  public:
-  virtual ~Signal() = default;
+  virtual ~Event() = default;
   virtual bool done() const = 0;
-  /// Throws if the work failed.
+  /// Blocks until the work is done, and throws if it failed.
   virtual void wait() const = 0;
-
   void wait_quietly() const {
     try {
       wait();
@@ -125,8 +148,8 @@ class Signal {
   }
 };
 
-/// Commands run in order. They may not start before `flush` or `finish`, and the host memory, dispatches and
-/// recordings that they name must live until they are done.
+/// Runs commands in order. They need not start before `flush` or `finish`. The host memory, dispatches and
+/// command buffers that they refer to must live until they are done.
 class CommandQueue {
  public:
   virtual ~CommandQueue() = default;
@@ -134,32 +157,35 @@ class CommandQueue {
   virtual void write(Location to, std::span<const std::byte> from) = 0;
   virtual void read(std::span<std::byte> to, Location from) = 0;
   virtual void copy(Location to, Location from, std::size_t bytes) = 0;
-  /// `count` rows of `bytes` each. At most one side is without addresses, and the rows are all of its slice.
-  virtual void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count) = 0;
-  /// Holds later commands back until the signal, of any queue, is done. Its failure is not theirs.
-  virtual void await(std::shared_ptr<const Signal> signal) = 0;
-  /// For dispatches that run only once on these addresses.
-  virtual void run(std::span<const Dispatch> dispatches) = 0;
-  virtual std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) = 0;
-  virtual void run(const Recording& recording) = 0;
-  virtual void run(Loop loop) = 0;
+  /// Copies `count` rows of `bytes` each. At most one side is a texture, and then the rows cover its slice.
+  virtual void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count) = 0;
+  /// Holds later commands back until an event of any queue is done. They run even if its work failed.
+  virtual void await(std::shared_ptr<const Event> event) = 0;
 
-  /// Starts the commands given so far. `in_use` is kept alive until they are done.
-  virtual std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) = 0;
+  /// Runs dispatches without recording them, for those that run only once on these addresses.
+  virtual void run(std::span<const Dispatch> dispatches) = 0;
+  virtual std::unique_ptr<CommandBuffer> record(std::span<const Dispatch> dispatches) = 0;
+  virtual void run(const CommandBuffer& command_buffer) = 0;
+  virtual void run(const BuiltinLaunch& launch) = 0;
+  /// Is called only on a device with `Capabilities::has_parallel_for`.
+  virtual void run(ParallelFor loop) = 0;
+
+  /// Starts the commands given so far, and keeps `in_use` alive until they are done.
+  virtual std::shared_ptr<Event> flush(std::shared_ptr<const void> in_use) = 0;
   /// Returns once the commands given so far are done.
   virtual void finish() = 0;
 
-  /// Runs the recordings in turn, waits, and gives the milliseconds that each took on the device.
-  virtual std::vector<double> time(std::span<const Recording* const> recordings) = 0;
+  /// Runs the command buffers in turn, waits, and gives the milliseconds that each took on the device.
+  virtual std::vector<double> time(std::span<const CommandBuffer* const> command_buffers) = 0;
 };
 
-/// What `Backend::compile` may throw for a weight that is too large for float16.
+/// `Backend::compile` may throw this for a weight that is too large for float16.
 struct WeightOverflow : std::exception {
-  std::uint32_t tag = 1;  ///< The plan sets it to that of the step's dispatch.
+  std::uint32_t tag = 1;  ///< The plan sets it to the `Dispatch::tag` of the step.
 };
 
-/// Throws that for finite weights that would not stay so.
-inline void require_halves(std::span<const float> weights) {
+/// Throws `WeightOverflow` if a finite weight would round to infinity in float16.
+inline void require_fp16_range(std::span<const float> weights) {
   int overflows = 0;
   for (const float weight : weights)
     overflows |=
@@ -168,35 +194,34 @@ inline void require_halves(std::span<const float> weights) {
 }
 
 struct CompileContext {
-  const Program& program;  ///< For the values of constant storages.
-  Precision precision;     ///< Never `Auto`.
+  const Program& program;  ///< Holds the values of constant storages.
+  Precision precision;     ///< It is never `Auto`.
   WeightCache& weights;
-  bool mixes_weights = false;  ///< Whether a convolution must give its `packed_numbers`.
+  bool mixes_weights = false;  ///< Whether a convolution's kernel must implement `packed_weights`.
 };
 
+/// One open device.
 class Backend : public Target {
  public:
+  /// The name by which `Device` opens it.
   virtual std::string name() const = 0;
+  /// Describes the hardware for people.
   virtual std::string description() const = 0;
-
-  /// How many run its kernels. 0 if the device works while the host goes on.
-  virtual int host_threads() const { return 0; }
-
-  /// The precision that runs when `requested` is asked for. Refuses one that the device does not have.
+  virtual Capabilities capabilities() const = 0;
+  /// Gives the precision that runs when `requested` is asked for. Refuses one that the device does not have.
   virtual Precision resolve(Precision requested) const = 0;
 
   virtual std::unique_ptr<Buffer> allocate(std::size_t bytes) = 0;
-  /// What `allocate` could still give.
+  /// The bytes that `allocate` could still give, in all.
   virtual std::size_t available_memory() const = 0;
-  /// A larger arena is of no use: tiles of this size run as fast.
-  virtual std::size_t ample_memory() const { return std::numeric_limits<std::size_t>::max(); }
-  /// Refuses memory that its queues cannot copy.
-  virtual void check_reach(Memory memory) const = 0;
-  /// The handle of a `GlTexture`, on a device that reaches those.
-  virtual std::shared_ptr<void> open_gl_texture(unsigned /*name*/, unsigned /*target*/) { return nullptr; }
-  /// Host memory that the device copies fastest.
+  /// Allocates the kind of host memory that the device copies fastest, such as pinned memory.
   virtual Tensor host_tensor(DataType type, Shape shape) { return {type, std::move(shape)}; }
-  /// On the caller's stream, if one is given.
+  /// Throws if its queues cannot copy this kind of memory.
+  virtual void require_access(Memory memory) const = 0;
+  /// Gives the `PitchedMemory::handle` of a texture whose kind of memory `require_access` accepts.
+  virtual std::shared_ptr<void> import_texture(const ExternalTexture& /*texture*/) { return nullptr; }
+
+  /// Makes a queue on the host application's own stream, if one is given.
   virtual std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) = 0;
 
   virtual std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) = 0;

@@ -11,10 +11,11 @@
 #include <thread>
 #include <utility>
 
+#include "backends/builtins/builtins.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
-#include "base/memory.h"
 #include "base/out_of_memory.h"
+#include "platform/memory.h"
 
 namespace impasto {
 namespace {
@@ -35,7 +36,7 @@ class HostBuffer final : public Buffer {
     const std::size_t alignment = bytes >= kHugePage ? kHugePage : kStorageAlignment;
     const std::size_t size = round_up(bytes + kStorageAlignment, alignment);
     check_room_for(size);
-    data_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, size)));
+    data_ = allocate_aligned(size, alignment);
     if (!data_) fail_for_memory("not enough memory: this size needs {} MB", size >> 20);
     // A last huge page that is mostly empty would add a third to the packed weights of some networks.
     prefer_huge_pages({data_.get(), std::min(size, bytes + kHugePage / 2)});
@@ -44,10 +45,10 @@ class HostBuffer final : public Buffer {
   std::byte* data() const override { return data_.get(); }
 
  private:
-  std::unique_ptr<std::byte, void (*)(void*)> data_{nullptr, std::free};
+  AlignedMemory data_{nullptr, nullptr};
 };
 
-struct HostRecording final : Recording {
+struct HostCommandBuffer final : CommandBuffer {
   std::vector<Dispatch> dispatches;
 };
 
@@ -55,7 +56,9 @@ void execute(std::span<const Dispatch> dispatches) {
   for (const Dispatch& dispatch : dispatches) static_cast<const HostKernel*>(dispatch.kernel)->run(dispatch);
 }
 
-void execute(const Recording& recording) { execute(static_cast<const HostRecording&>(recording).dispatches); }
+void execute(const CommandBuffer& command_buffer) {
+  execute(static_cast<const HostCommandBuffer&>(command_buffer).dispatches);
+}
 
 using HostCommand = std::function<void()>;
 
@@ -126,14 +129,14 @@ class HostQueue final : public CommandQueue {
 
   void copy(Location to, Location from, std::size_t bytes) override { write(to, {from.address(), bytes}); }
 
-  void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count) override {
+  void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count) override {
     pending_.emplace_back([=, pool = pool_] {
       // One core cannot fill the memory's bandwidth, and the tiles of a frame move whole feature maps.
       constexpr std::size_t kBytesPerTask = std::size_t{128} << 10;
       const std::size_t total = bytes * count;
       const auto copy_part = [&](std::size_t begin, std::size_t end) {
         while (begin < end) {
-          const auto at = [&](const Rows& rows) {
+          const auto at = [&](const PitchedMemory& rows) {
             return static_cast<std::byte*>(rows.handle) + begin / bytes * std::max(rows.pitch, bytes) +
                    begin % bytes;
           };
@@ -150,25 +153,25 @@ class HostQueue final : public CommandQueue {
     });
   }
 
-  void await(std::shared_ptr<const Signal> signal) override {
-    pending_.emplace_back([awaited = std::move(signal)] { awaited->wait_quietly(); });
+  void await(std::shared_ptr<const Event> event) override {
+    pending_.emplace_back([awaited = std::move(event)] { awaited->wait_quietly(); });
   }
 
   void run(std::span<const Dispatch> dispatches) override {
     pending_.emplace_back([=] { execute(dispatches); });
   }
 
-  std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
-    auto recording = std::make_unique<HostRecording>();
-    recording->dispatches.assign(dispatches.begin(), dispatches.end());
-    return recording;
+  std::unique_ptr<CommandBuffer> record(std::span<const Dispatch> dispatches) override {
+    auto command_buffer = std::make_unique<HostCommandBuffer>();
+    command_buffer->dispatches.assign(dispatches.begin(), dispatches.end());
+    return command_buffer;
   }
 
-  void run(const Recording& recording) override {
-    pending_.emplace_back([&recording] { execute(recording); });
+  void run(const CommandBuffer& command_buffer) override {
+    pending_.emplace_back([&command_buffer] { execute(command_buffer); });
   }
 
-  void run(Loop loop) override {
+  void run(ParallelFor loop) override {
     pending_.emplace_back([pool = pool_, count = loop.count, body = std::move(loop.on_host)] {
       constexpr std::int64_t kTasksPerThread = 32;
       if (pool == nullptr) return body(0, count);
@@ -179,8 +182,13 @@ class HostQueue final : public CommandQueue {
     });
   }
 
-  std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) override {
-    return std::make_shared<HostSignal>(worker_.get().start(std::exchange(pending_, {}), std::move(in_use)));
+  void run(const BuiltinLaunch& launch) override {
+    run(std::visit([&](const auto& kernel) { return make_host_parallel_for(launch.work_items, kernel); },
+                   launch.kernel));
+  }
+
+  std::shared_ptr<Event> flush(std::shared_ptr<const void> in_use) override {
+    return std::make_shared<HostEvent>(worker_.get().start(std::exchange(pending_, {}), std::move(in_use)));
   }
 
   void finish() override {
@@ -188,13 +196,13 @@ class HostQueue final : public CommandQueue {
     for (const HostCommand& command : std::exchange(pending_, {})) command();
   }
 
-  std::vector<double> time(std::span<const Recording* const> recordings) override {
+  std::vector<double> time(std::span<const CommandBuffer* const> command_buffers) override {
     finish();
     std::vector<double> milliseconds;
-    milliseconds.reserve(recordings.size());
-    for (const Recording* recording : recordings) {
+    milliseconds.reserve(command_buffers.size());
+    for (const CommandBuffer* command_buffer : command_buffers) {
       const auto start = std::chrono::steady_clock::now();
-      execute(*recording);
+      execute(*command_buffer);
       const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
       milliseconds.push_back(elapsed.count());
     }
@@ -209,16 +217,22 @@ class HostQueue final : public CommandQueue {
 
 }  // namespace
 
-bool HostSignal::is_ready() const {
+bool HostEvent::is_ready() const {
   return future_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-bool HostSignal::done() const { return is_ready() || process_.is_inherited(); }
+bool HostEvent::done() const { return is_ready() || process_.is_inherited(); }
 
-void HostSignal::wait() const {
+void HostEvent::wait() const {
   if (process_.is_inherited() && !is_ready())
     fail("this work was still running when the process forked, so only the parent has its result");
   future_.get();
+}
+
+Capabilities HostBackend::capabilities() const {
+  return {.kind = kind_,
+          .host_threads = pool() != nullptr ? pool()->size() : 1,
+          .ample_arena_bytes = std::size_t{1} << 30};
 }
 
 std::unique_ptr<Buffer> HostBackend::allocate(std::size_t bytes) {
@@ -227,9 +241,9 @@ std::unique_ptr<Buffer> HostBackend::allocate(std::size_t bytes) {
 
 std::size_t HostBackend::available_memory() const { return impasto::available_memory(); }
 
-void HostBackend::check_reach(Memory memory) const {
-  if (!Rows{memory}.has_addresses())
-    fail("CUDA arrays and OpenGL textures need the device cuda, not {}", name());
+void HostBackend::require_access(Memory memory) const {
+  if (!PitchedMemory{memory}.has_addresses())
+    fail("a GPU's arrays and OpenGL textures need that GPU, and not the device {}", name());
 }
 
 std::unique_ptr<CommandQueue> HostBackend::create_queue(std::optional<void*> native_stream) {

@@ -3,8 +3,8 @@
 #include <future>
 
 #include "backends/backend.h"
-#include "base/process.h"
-#include "base/thread_pool.h"
+#include "platform/process.h"
+#include "platform/thread_pool.h"
 
 namespace impasto {
 
@@ -17,21 +17,25 @@ class HostKernel : public Kernel {
 /// Memory and queues for back ends that run on the host. Their kernels are `HostKernel`s.
 class HostBackend : public Backend {
  public:
+  explicit HostBackend(DeviceKind kind) : kind_(kind) {}
+
+  Capabilities capabilities() const override;
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override;
   std::size_t available_memory() const override;
-  std::size_t ample_memory() const override { return std::size_t{1} << 30; }
-  int host_threads() const override { return pool() != nullptr ? pool()->size() : 1; }
-  void check_reach(Memory memory) const override;
+  void require_access(Memory memory) const override;
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override;
 
  protected:
   /// Null if one thread does all the work.
   virtual ThreadPool* pool() const { return nullptr; }
+
+ private:
+  DeviceKind kind_;
 };
 
-class HostSignal final : public Signal {
+class HostEvent final : public Event {
  public:
-  explicit HostSignal(std::shared_future<void> future) : future_(std::move(future)) {}
+  explicit HostEvent(std::shared_future<void> future) : future_(std::move(future)) {}
 
   bool done() const override;
   void wait() const override;

@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "graph/filter.h"
+#include "graph/conv_weights.h"
 
 namespace impasto {
 
@@ -21,13 +21,13 @@ class WeightCache {
 
   /// `packing` names the device and everything else that decides what `pack()` returns, its type included.
   template <class Pack>
-  auto get(const Filter& filter, const std::string& packing, const Pack& pack) {
+  auto get(const ConvWeights& filter, const std::string& packing, const Pack& pack) {
     using Packed = decltype(pack());
     // The filter keeps its source tensor alive, so no other tensor can take the address in its key.
     struct Entry {
-      explicit Entry(Filter its_filter) : filter(std::move(its_filter)) {}
+      explicit Entry(ConvWeights its_filter) : filter(std::move(its_filter)) {}
 
-      Filter filter;
+      ConvWeights filter;
       std::mutex mutex;  ///< Other filters are packed meanwhile.
       std::optional<Packed> packed;
     };

@@ -1,11 +1,1 @@
-target_sources(impasto PRIVATE
-  cgroup.cpp
-  cores.cpp
-  files.cpp
-  hardware.cpp
-  memory.cpp
-  process.cpp
-  shape.cpp
-  tensor.cpp
-  text.cpp
-  thread_pool.cpp)
+target_sources(impasto PRIVATE shape.cpp tensor.cpp text.cpp)

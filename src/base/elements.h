@@ -12,7 +12,7 @@
 
 namespace impasto {
 
-IMPASTO_PORTABLE constexpr bool is_real(DataType type) {
+IMPASTO_PORTABLE constexpr bool is_float(DataType type) {
   return type == DataType::Float32 || type == DataType::Float16 || type == DataType::Float64;
 }
 

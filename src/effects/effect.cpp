@@ -2,10 +2,10 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/builtins/builtins.h"
 #include "base/fail.h"
 #include "effects/filters.h"
 #include "effects/live_weights.h"
-#include "effects/loops/noise.h"
 #include "impasto/effects.h"
 #include "runtime/submission.h"
 
@@ -183,13 +183,13 @@ class Effect::State final : public Stage {
   void fill_noise() const {
     constexpr double kLongestTime = 4096;  // Seconds, after which a float would make the noise coarse.
     const EffectSettings& settings = options_.settings;
-    FillNoise fill{{static_cast<float*>(noise_->data()), static_cast<int>(noise_->shape()[3]),
-                    static_cast<int>(noise_->shape()[2])},
-                   {},
-                   static_cast<float>(std::fmod(settings.seconds, kLongestTime))};
+    builtins::FillNoise fill{{static_cast<float*>(noise_->data()), static_cast<int>(noise_->shape()[3]),
+                              static_cast<int>(noise_->shape()[2])},
+                             {},
+                             static_cast<float>(std::fmod(settings.seconds, kLongestTime))};
     std::ranges::transform(settings.noise, fill.amplitudes,
                            [](double amplitude) { return static_cast<float>(amplitude); });
-    submit_loop(queue_, make_loop(fill.noise.count(), fill), {}, {*noise_});
+    submit_kernel(queue_, BuiltinLaunch{fill, fill.noise.count()}, {}, {*noise_});
   }
 
   Queue queue_;

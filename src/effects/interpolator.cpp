@@ -1,17 +1,16 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/builtins/builtins.h"
 #include "base/elements.h"
 #include "base/fail.h"
-#include "effects/loops/flow.h"
-#include "effects/loops/in_between.h"
 #include "impasto/effects.h"
 #include "runtime/submission.h"
 
 namespace impasto {
 namespace {
 
-using namespace effects;
+using namespace builtins;
 
 /// Pictures are float32 [1, row, column, channel].
 Size size_in(const DeviceTensor& tensor) { return {tensor.shape()[2], tensor.shape()[1]}; }
@@ -37,7 +36,7 @@ Size size_for_flow(Size frame) {
 }
 
 /// How the surfaces move between the last marked frame and the one before it.
-struct Passage {
+struct FlowPair {
   DeviceTensor leaving;   ///< Guides at the earlier one.
   DeviceTensor arriving;  ///< Guides at the later one, of the same size.
   double frames = 0;      ///< How many times their motion the surfaces move in all.
@@ -59,7 +58,7 @@ struct Interpolator::State {
     DeviceTensor tensor(queue.device(), DataType::Float32,
                         {1, size.height, size.width, sizeof(Pixel) / kChannelBytes});
     const Image<Pixel> image = image_of<Pixel>(tensor);
-    submit_loop(queue, make_loop(image.count(), make_body(image)), std::move(reads), {tensor});
+    submit_kernel(queue, BuiltinLaunch{make_body(image), image.count()}, std::move(reads), {tensor});
     return tensor;
   }
 
@@ -69,13 +68,13 @@ struct Interpolator::State {
     const Size size = size_in(moved);
     DeviceTensor guides = compute<Guide>(size, {moved, distances}, [&](Image<Guide> to) {
       const Point scale{static_cast<float>(given.motion_scale[0]), static_cast<float>(given.motion_scale[1])};
-      return JoinGuides{image_of<Point>(moved).pixels, scale,
+      return PackGuides{image_of<Point>(moved).pixels, scale,
                         given.depth ? image_of<float>(distances).pixels : nullptr, to.pixels};
     });
     if (!given.depth || given.halo == 0) return guides;
     for (const Point direction : {Point{1, 0}, Point{0, 1}}) {
       guides = compute<Guide>(size, {guides}, [&](Image<Guide> to) {
-        return SpreadNearest{image_of<Guide>(guides), direction, given.halo, to.pixels};
+        return DilateGuides{image_of<Guide>(guides), direction, given.halo, to.pixels};
       });
     }
     return guides;
@@ -90,8 +89,8 @@ struct Interpolator::State {
     while (std::min(size.width, size.height) >= 2 * kShortestSide) {
       size = {size.width / 2, size.height / 2};
       const DeviceTensor finer = levels.back();
-      levels.push_back(
-          compute<float>(size, {finer}, [&](Image<float> to) { return Halve{image_of<float>(finer), to}; }));
+      levels.push_back(compute<float>(
+          size, {finer}, [&](Image<float> to) { return Downsample{image_of<float>(finer), to}; }));
     }
     return levels;
   }
@@ -118,8 +117,8 @@ struct Interpolator::State {
   std::optional<DeviceTensor> last_guides;
   std::vector<DeviceTensor> pyramid;
 
-  std::optional<Passage> marked;
-  std::optional<Passage> shown;
+  std::optional<FlowPair> marked;
+  std::optional<FlowPair> shown;
   std::vector<DeviceTensor> results;  ///< The earlier and the later one.
 };
 
@@ -130,7 +129,7 @@ Interpolator::~Interpolator() = default;
 
 Fence Interpolator::mark(const Guides& guides, int frames) {
   constexpr int kWidestHalo = 64;
-  if (!is_real(guides.motion.format.type) || guides.motion.format.layout < Layout::Rg)
+  if (!is_float(guides.motion.format.type) || guides.motion.format.layout < Layout::Rg)
     fail("motion needs two channels of half or float");
   if (guides.depth && guides.depth->upright_size() != guides.motion.upright_size())
     fail("the depth and the motion differ in size");
@@ -141,8 +140,8 @@ Fence Interpolator::mark(const Guides& guides, int frames) {
   const std::optional<DeviceTensor> before = std::exchange(state_->last_guides, now);
   state_->pyramid.clear();
   state_->marked = before && before->shape() == now.shape()
-                       ? Passage{*before, now, static_cast<double>(frames)}
-                       : Passage{now, now};
+                       ? FlowPair{*before, now, static_cast<double>(frames)}
+                       : FlowPair{now, now};
   return now.writer();
 }
 
@@ -168,15 +167,16 @@ Fence Interpolator::draw(double position, const Texture& target) {
   if (!state_->shown) fail("there is nothing to draw yet; add a result first");
   if (std::isnan(position)) fail("a position cannot be NaN");
   position = std::clamp(position, 0.0, 1.0);
-  const Passage& passage = *state_->shown;
+  const FlowPair& flows = *state_->shown;
   const std::vector<DeviceTensor>& results = state_->results;
   const auto key = [&](const DeviceTensor& picture, const DeviceTensor& guides, double travel) {
-    return Key{image_of<Rgba>(picture), image_of<Guide>(guides), static_cast<float>(travel * passage.frames)};
+    return Key{image_of<Rgba>(picture), image_of<Guide>(guides), static_cast<float>(travel * flows.frames)};
   };
   const DeviceTensor frame = state_->compute<Rgba>(
-      size_in(results[1]), {results[0], results[1], passage.leaving, passage.arriving}, [&](Image<Rgba> to) {
-        return DrawBetween{key(results[0], passage.leaving, position),
-                           key(results[1], passage.arriving, position - 1), static_cast<float>(position), to};
+      size_in(results[1]), {results[0], results[1], flows.leaving, flows.arriving}, [&](Image<Rgba> to) {
+        return InterpolateFrame{key(results[0], flows.leaving, position),
+                                key(results[1], flows.arriving, position - 1), static_cast<float>(position),
+                                to};
       });
   return state_->colours.to_textures(frame, {&target, 1});
 }

@@ -61,7 +61,7 @@ LiveWeights::LiveWeights(const Model& model, const std::optional<Model>& blend, 
       packed_[name] = other;
       continue;
     }
-    if (!is_real(own.type())) refuse_shape(fmt::format("their integers {:?} differ", name));
+    if (!is_float(own.type())) refuse_shape(fmt::format("their integers {:?} differ", name));
     parts_[name] = {own.converted(DataType::Float32), other.converted(DataType::Float32), own.type(), count_,
                     is_style};
     count_ += round_up<std::int64_t>(own.count(), kStorageAlignment / sizeof(float));

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "formats/lut.h"
 #include "impasto/textures.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {
@@ -100,11 +100,11 @@ class CubeReader {
 }  // namespace
 
 Tensor read_lut(const std::filesystem::path& file) {
-  constexpr std::uint64_t kMostBytes = std::uint64_t{1} << 30;
+  constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 30;
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   InputFile input(file);
   try {
-    if (input.size() > kMostBytes) fail("it is larger than 1 GB");
+    if (input.size() > kMaxBytes) fail("it is larger than 1 GB");
     std::string content(input.size(), '\0');
     input.read(0, std::as_writable_bytes(std::span(content)));
     std::string_view rest = content;

@@ -33,7 +33,7 @@ Tensor Lut::packed() const {
 Lut Lut::unpack(const Tensor& tensor) {
   const Shape& shape = tensor.shape();
   const std::int64_t rows = shape.empty() ? 0 : shape[0];
-  if (rows < 2 || !is_real(tensor.type())) refuse_lut(tensor);
+  if (rows < 2 || !is_float(tensor.type())) refuse_lut(tensor);
   const Tensor floats = tensor.converted(DataType::Float32);
   const std::span<const float> values = floats.values<float>();
   if (shape == Shape{rows, rows, rows, 3})

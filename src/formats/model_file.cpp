@@ -3,33 +3,64 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "formats/onnx.h"
 #include "formats/onnx_writer.h"
 #include "formats/pict.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_pict(const fs::path& file) {
-  InputFile input(file);
-  std::vector<std::byte> start(std::min<std::uint64_t>(input.size(), kPictStartBytes));
-  input.read(0, start);
-  return looks_like_pict(start);
-}
+using Bytes = std::span<const std::byte>;
 
 Graph read_pict(const fs::path& file) try {
-  constexpr std::uint64_t kMostBytes = 500'000'000;  // Each becomes a float.
+  constexpr std::uint64_t kMaxBytes = 500'000'000;  // Each becomes a float.
   InputFile input(file);
-  if (input.size() > kMostBytes) fail("a .pict file has at most {} bytes", kMostBytes);
+  if (input.size() > kMaxBytes) fail("a .pict file has at most {} bytes", kMaxBytes);
   std::vector<std::byte> bytes(input.size());
   input.read(0, bytes);
   return parse_pict(bytes);
 } catch (const Error& error) {
   fail("cannot load {}: {}", file.string(), error.what());
 }
+
+Graph load_pict(Bytes bytes, const fs::path& /*folder*/) try {
+  return parse_pict(bytes);
+} catch (const Error& error) {
+  fail("cannot load the model: {}", error.what());
+}
+
+/// One file format for models. Failures of `read` name the file.
+struct ModelFormat {
+  /// Tells the format from the first `kSignatureBytes` of a file.
+  bool (*recognises)(Bytes start);
+  Graph (*read)(const fs::path& file);
+  Graph (*parse)(Bytes bytes, const fs::path& folder);
+};
+
+constexpr std::size_t kSignatureBytes = 16;
+static_assert(kSignatureBytes >= kPictStartBytes);
+
+/// ONNX has no signature, so it comes last and takes whatever is left.
+constexpr ModelFormat kModelFormats[] = {
+    {looks_like_pict, read_pict, load_pict},
+    {[](Bytes /*start*/) { return true; }, read_onnx, parse_onnx},
+};
+
+const ModelFormat& format_of(Bytes bytes) {
+  return *std::ranges::find_if(kModelFormats,
+                               [&](const ModelFormat& format) { return format.recognises(bytes); });
+}
+
+const ModelFormat& format_of(const fs::path& file) {
+  InputFile input(file);
+  std::vector<std::byte> start(std::min<std::uint64_t>(input.size(), kSignatureBytes));
+  input.read(0, start);
+  return format_of(start);
+}
+
+bool is_onnx(const ModelFormat& format) { return format.read == read_onnx; }
 
 std::string written(Graph graph, const Metadata& metadata) {
   graph.metadata = metadata;
@@ -38,23 +69,18 @@ std::string written(Graph graph, const Metadata& metadata) {
 
 }  // namespace
 
-Graph read_model(const fs::path& file) { return is_pict(file) ? read_pict(file) : read_onnx(file); }
+Graph read_model(const fs::path& file) { return format_of(file).read(file); }
 
-Graph parse_model(std::span<const std::byte> bytes, const fs::path& folder) {
-  if (!looks_like_pict(bytes)) return parse_onnx(bytes, folder);
-  try {
-    return parse_pict(bytes);
-  } catch (const Error& error) {
-    fail("cannot load the model: {}", error.what());
-  }
-}
+Graph parse_model(Bytes bytes, const fs::path& folder) { return format_of(bytes).parse(bytes, folder); }
 
 std::string as_onnx(const fs::path& file, const Metadata& metadata) {
-  return is_pict(file) ? written(read_pict(file), metadata) : rewrite_onnx(file, metadata);
+  const ModelFormat& format = format_of(file);
+  return is_onnx(format) ? rewrite_onnx(file, metadata) : written(format.read(file), metadata);
 }
 
-std::string as_onnx(std::span<const std::byte> bytes, const Metadata& metadata) {
-  return looks_like_pict(bytes) ? written(parse_pict(bytes), metadata) : rewrite_onnx(bytes, metadata);
+std::string as_onnx(Bytes bytes, const Metadata& metadata) {
+  const ModelFormat& format = format_of(bytes);
+  return is_onnx(format) ? rewrite_onnx(bytes, metadata) : written(format.parse(bytes, {}), metadata);
 }
 
 }  // namespace impasto

@@ -1,4 +1,4 @@
-// Model files of either format, ONNX or .pict, which is told from their content.
+// Reads model files of any format in the table of model_file.cpp. The format is told from the content.
 #pragma once
 
 #include "formats/onnx_rewrite.h"

@@ -7,9 +7,9 @@
 #include "base/arithmetic.h"
 #include "base/elements.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/shape.h"
 #include "formats/raw_elements.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {
@@ -20,7 +20,7 @@ constexpr std::size_t kMaxHeaderBytes = 1 << 16;
 
 /// NumPy's code without the byte order, such as "f4".
 std::string code_of(DataType type) {
-  const char kind = type == DataType::Bool ? 'b' : is_real(type) ? 'f' : is_unsigned(type) ? 'u' : 'i';
+  const char kind = type == DataType::Bool ? 'b' : is_float(type) ? 'f' : is_unsigned(type) ? 'u' : 'i';
   return kind + std::to_string(size_of(type));
 }
 
@@ -149,7 +149,7 @@ void write_npy(const std::filesystem::path& file, const Tensor& tensor) {
   text.back() = '\n';
   const std::array<std::uint16_t, 2> version_and_length{1, static_cast<std::uint16_t>(text.size())};
 
-  PendingFile output(file);
+  AtomicFile output(file);
   output.write(std::as_bytes(std::span(kMagic)));
   output.write(std::as_bytes(std::span(version_and_length)));
   output.write(std::as_bytes(std::span(text)));

@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "formats/node_order.h"
 #include "formats/onnx_function.h"
 #include "formats/onnx_nchwc.h"
 #include "formats/onnx_tensor.h"
 #include "graph/onnx_types.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {

@@ -53,12 +53,12 @@ const Function* Functions::find(const Key& key) const {
 }
 
 int Functions::count_call(const Function& function) {
-  constexpr std::size_t kMostNodes = 250'000;
-  constexpr std::size_t kMostMegabytes = 256;
+  constexpr std::size_t kMaxNodes = 250'000;
+  constexpr std::size_t kMaxMegabytes = 256;
   nodes_ += function.nodes.size() + 1;
   bytes_ += function.bytes;
-  if (nodes_ > kMostNodes || bytes_ >> 20 >= kMostMegabytes)
-    fail("its functions expand to more than {} nodes or {} MB", kMostNodes, kMostMegabytes);
+  if (nodes_ > kMaxNodes || bytes_ >> 20 >= kMaxMegabytes)
+    fail("its functions expand to more than {} nodes or {} MB", kMaxNodes, kMaxMegabytes);
   return ++calls_;
 }
 

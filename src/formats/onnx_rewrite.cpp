@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "formats/onnx_tensor.h"
 #include "impasto/side_files.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {
@@ -39,8 +39,8 @@ constexpr auto kNestings = std::to_array<Nesting>({
 });
 
 constexpr int kMetadataField = 14;
-constexpr int kMostDepth = 200;
-constexpr std::size_t kMostBytes = (std::size_t{2} << 30) - 1;
+constexpr int kMaxDepth = 200;
+constexpr std::size_t kMaxBytes = (std::size_t{2} << 30) - 1;
 
 const Nesting* find_nesting(Kind outer, int field) {
   const auto nesting = std::ranges::find_if(
@@ -53,7 +53,7 @@ std::string_view as_text(std::span<const std::byte> bytes) {
 }
 
 void add_field(std::string& message, int field, std::string_view content) {
-  if (message.size() + content.size() > kMostBytes)
+  if (message.size() + content.size() > kMaxBytes)
     fail("the model is larger than the 2 GB that one ONNX file holds");
   protozero::pbf_writer(message).add_bytes(field, content.data(), content.size());
 }
@@ -79,7 +79,7 @@ std::string inlined_tensor(Message message, const TensorSources& sources) {
 
 std::string rewritten(Message message, Kind kind, const TensorSources& sources, int depth = 0) {
   if (kind == Kind::Tensor) return inlined_tensor(message, sources);
-  if (depth > kMostDepth) fail("the model's graphs are nested too deeply");
+  if (depth > kMaxDepth) fail("the model's graphs are nested too deeply");
   std::string result;
   while (message.next()) {
     const int field = message.field<int>();
@@ -108,7 +108,7 @@ std::string rewrite(std::span<const std::byte> onnx, const TensorSources& source
 
 void collect_locations(Message message, Kind kind, std::set<std::string>& locations, int depth = 0) {
   constexpr int kExternalField = 13;
-  while (depth <= kMostDepth && message.next()) {
+  while (depth <= kMaxDepth && message.next()) {
     if (const Nesting* nesting = find_nesting(kind, message.field<int>())) {
       collect_locations(message.message(), nesting->inner, locations, depth + 1);
     } else if (kind == Kind::Tensor && message.field<int>() == kExternalField) {
@@ -121,7 +121,7 @@ void collect_locations(Message message, Kind kind, std::set<std::string>& locati
 
 std::vector<std::filesystem::path> side_files_of_model(const std::filesystem::path& file) try {
   InputFile input(file);
-  if (input.size() > kMostBytes) return {};
+  if (input.size() > kMaxBytes) return {};
   std::vector<std::byte> onnx(input.size());
   input.read(0, onnx);
   std::set<std::string> locations;

@@ -8,10 +8,10 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/shape.h"
 #include "formats/raw_elements.h"
 #include "graph/onnx_types.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {

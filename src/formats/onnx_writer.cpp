@@ -140,10 +140,10 @@ std::string write_onnx(const Graph& graph) {
     Value = 2
   };
   constexpr int kVersion = 9;
-  constexpr std::size_t kMostBytes = 2'000'000'000;
+  constexpr std::size_t kMaxBytes = 2'000'000'000;
   std::size_t weight_bytes = 0;
   for (const auto& [name, tensor] : graph.constants) weight_bytes += tensor.bytes().size();
-  if (weight_bytes > kMostBytes) fail("the model is larger than the 2 GB that one ONNX file holds");
+  if (weight_bytes > kMaxBytes) fail("the model is larger than the 2 GB that one ONNX file holds");
 
   std::string bytes;
   Writer<Field> model(bytes);

@@ -11,6 +11,7 @@
 
 #include "base/fail.h"
 #include "base/shape.h"
+#include "graph/graph_builder.h"
 
 namespace impasto {
 namespace {
@@ -84,12 +85,8 @@ class Generator {
 
   Graph build() && {
     const Shape picture{1, 3, kSide, kSide};
-    graph_ = {.inputs = {{"input", DataType::Float32, picture}},
-              .outputs = {{"output", DataType::Float32, picture}},
-              .producer = "a .pict file",
-              .opset = kOpset,
-              .metadata = {{"Image.NominalPixelRange", "Normalized_1_1"}}};
-    std::vector<Layer> encoded{convolve({"input", 3}, "encoder_1", false)};
+    const Layer input{builder_.input({"input", DataType::Float32, picture}), 3};
+    std::vector<Layer> encoded{convolve(input, "encoder_1", false)};
     for (int level = 2; level <= kLevels; ++level) {
       const std::string scope = fmt::format("encoder_{}", level);
       encoded.push_back(normalise(
@@ -100,29 +97,30 @@ class Generator {
       const std::string scope = fmt::format("decoder_{}", level);
       if (level < kLevels) {
         const Layer& skip = encoded[level - 1];
-        layer = apply("Concat", layer, scope, {{"axis", std::int64_t{1}}}, {skip.name});
+        layer = apply("Concat", layer, scope, {{"axis", std::int64_t{1}}}, {skip});
         layer.channels += skip.channels;
       }
       layer = convolve(apply("Relu", layer, scope), scope, true);
       if (level > 1) layer = normalise(layer, scope);
     }
     if (layer.channels != 3) fail("its last layer gives {} channels, not 3", layer.channels);
-    graph_.nodes.push_back({"Tanh", {layer.name}, {"output"}, {}, kOpset, "output"});
-    return std::move(graph_);
+    builder_.output(builder_.node("Tanh", {layer}, {}, "output"), picture);
+    Graph graph = std::move(builder_).graph();
+    graph.producer = "a .pict file";
+    graph.metadata = {{"Image.NominalPixelRange", "Normalized_1_1"}};
+    return graph;
   }
 
  private:
-  struct Layer {
-    std::string name;
+  struct Layer : GraphValue {
     std::int64_t channels = 0;
   };
 
   Layer apply(const std::string& op, const Layer& input, const std::string& scope,
-              decltype(Node::attributes) attributes = {}, std::vector<std::string> others = {}) {
-    const std::string name = fmt::format("generator/{}/{}", scope, op);
-    others.insert(others.begin(), input.name);
-    graph_.nodes.push_back({op, std::move(others), {name}, std::move(attributes), kOpset, name});
-    return {name, input.channels};
+              GraphBuilder::NodeAttributes attributes = {}, std::vector<GraphValue> others = {}) {
+    others.insert(others.begin(), input);
+    return {builder_.node(op, others, std::move(attributes), fmt::format("generator/{}/{}", scope, op)),
+            input.channels};
   }
 
   Layer convolve(const Layer& input, const std::string& scope, bool is_transposed) {
@@ -135,8 +133,7 @@ class Generator {
     return {
         apply(is_transposed ? "ConvTranspose" : "Conv", input, scope,
               {{"kernel_shape", Numbers{4, 4}}, {"pads", Numbers{1, 1, 1, 1}}, {"strides", Numbers{2, 2}}},
-              {kernel(prefix + "kernel", shape), vector(prefix + "bias", outputs)})
-            .name,
+              {kernel(prefix + "kernel", shape), vector(prefix + "bias", outputs)}),
         outputs};
   }
 
@@ -162,23 +159,23 @@ class Generator {
 
   float decoded(std::byte code) const { return book_[static_cast<std::size_t>(code)]; }
 
-  std::string vector(const std::string& name, std::int64_t count) {
+  GraphValue vector(const std::string& name, std::int64_t count) {
     const Bytes codes = codes_of(name, {count});
-    Tensor& tensor = graph_.constants[name] = Tensor(DataType::Float32, {count});
+    Tensor tensor(DataType::Float32, {count});
     std::ranges::transform(codes, tensor.values<float>().begin(),
                            [&](std::byte code) { return decoded(code); });
-    return name;
+    return builder_.constant(tensor, name);
   }
 
   /// From [row, column, a, b] to [b, a, row, column], in strips of `b` that use whole cache lines.
-  std::string kernel(const std::string& name, const Shape& shape) {
+  GraphValue kernel(const std::string& name, const Shape& shape) {
     constexpr std::int64_t kTaps = 16;
     constexpr std::int64_t kStrip = 32;
     const Bytes codes = codes_of(name, shape);
     const std::int64_t as = shape[2];
     const std::int64_t bs = shape[3];
-    const std::span weights =
-        (graph_.constants[name] = Tensor(DataType::Float32, {bs, as, 4, 4})).values<float>();
+    Tensor tensor(DataType::Float32, {bs, as, 4, 4});
+    const std::span weights = tensor.values<float>();
     for (std::int64_t first = 0; first < bs; first += kStrip) {
       for (std::int64_t a = 0; a < as; ++a) {
         std::array<std::array<std::byte, kStrip>, kTaps> strip{};
@@ -191,12 +188,12 @@ class Generator {
         }
       }
     }
-    return name;
+    return builder_.constant(tensor, name);
   }
 
   std::map<std::string, Coded> tensors_;
   Codebook book_;
-  Graph graph_;
+  GraphBuilder builder_{kOpset};
 };
 
 }  // namespace

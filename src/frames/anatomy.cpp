@@ -147,11 +147,11 @@ void take_stated_conventions(const FrameOptions& options, Anatomy& anatomy) {
   const std::optional<Convention> stated = stated_convention(options, anatomy.input.type);
   anatomy.evidence = stated ? Evidence::Stated : Evidence::None;
   anatomy.input_values = stated.value_or(Convention::natural(anatomy.input.type));
-  if (is_lab && anatomy.colours == 1 && !options.range && is_real(anatomy.input.type))
+  if (is_lab && anatomy.colours == 1 && !options.range && is_float(anatomy.input.type))
     anatomy.input_values.range = {0, kWhiteLightness};
   anatomy.output_values =
       is_lab ? Convention{{-kLargestChroma, kLargestChroma}} : Convention::natural(anatomy.output.type);
-  if (anatomy.restores_picture() && is_real(anatomy.input.type) == is_real(anatomy.output.type))
+  if (anatomy.restores_picture() && is_float(anatomy.input.type) == is_float(anatomy.output.type))
     anatomy.output_values = anatomy.input_values.for_colours(anatomy.result_colours());
   if (options.out_range) anatomy.output_values = {*options.out_range};
   // Both refuse what does not suit the model.

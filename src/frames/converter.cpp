@@ -17,7 +17,7 @@ void check(const ConversionOptions& options) {
   const auto is_single = [&](char name) { return std::ranges::count(names, name) == 1; };
   if (names.find_first_not_of("rgbay") != std::string::npos || !std::ranges::all_of(names, is_single))
     fail("the channels are some of r, g, b, a and y, each once, and not {:?}", names);
-  if (!is_real(options.type)) fail("pictures convert to reals, not to {}", name_of(options.type));
+  if (!is_float(options.type)) fail("pictures convert to reals, not to {}", name_of(options.type));
   if (options.size) PixelFormat().planes(*options.size);
 }
 
@@ -113,7 +113,7 @@ Layers picture_of(GraphWriter& writer, const Planes& planes, const std::string& 
 
 Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const ConversionOptions& options) {
   const Shape& shape = tensor.shape;
-  if (shape.size() != 4 || !is_real(tensor.type))
+  if (shape.size() != 4 || !is_float(tensor.type))
     fail("pictures are reals with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
   Graph graph{.inputs = {tensor}};
   GraphWriter writer(graph);

@@ -27,7 +27,7 @@ Planes Feeder::mended(const Planes& levels) {
 FedFrame Feeder::read_frame(int index) {
   const TextureFormat& format = wrapping_.formats.frame;
   Layers layers = read_pixels(writer_, fmt::format("frame{}", index), format);
-  if (is_real(format.pixels.type)) {
+  if (is_float(format.pixels.type)) {
     layers.colour = mended(layers.colour);
     if (layers.alpha) layers.alpha = mended(*layers.alpha);
   }

@@ -42,7 +42,7 @@ class Inbox {
 };
 
 bool needs_fp32(const PixelFormat& format) {
-  return is_real(format.type) ? format.type == DataType::Float32 : bits_of(format) > 10;
+  return is_float(format.type) ? format.type == DataType::Float32 : bits_of(format) > 10;
 }
 
 /// Tells whether the result has an alpha even if the frame has none.
@@ -272,7 +272,7 @@ struct FrameSession::State {
   detection::Subject subject;
   Placer placer{subject};
   std::optional<bool> adds_colour;  ///< It is found when the first grey frame comes.
-  Recycler<Tensor> mailboxes;
+  MemoryPool<Tensor> mailboxes;
   std::optional<Current> current;
   Arguments states;
   std::optional<Job> sliced;

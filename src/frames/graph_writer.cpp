@@ -83,7 +83,7 @@ Planes GraphWriter::from_port(const Port& port) {
 
 std::string GraphWriter::to_port(const Planes& planes, const Port& port) {
   std::string value = planes.name;
-  if (!is_real(port.type)) value = node("Round", {value});
+  if (!is_float(port.type)) value = node("Round", {value});
   if (port.type == DataType::UInt8 || port.type == DataType::UInt16) {
     value = node("Clip", {value, number(0), number(port.type == DataType::UInt8 ? 255 : 65535)});
   }

@@ -6,10 +6,10 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "formats/model_file.h"
 #include "frames/anatomy.h"
+#include "platform/files.h"
 #include "runtime/internals.h"
 
 namespace impasto {
@@ -116,7 +116,7 @@ void read_ours(const Reader& reader, FrameOptions& options) {
     options.fit = static_cast<Fitting>(*index);
   if (options.channels.empty() && !options.stacked_frames) {
     options.stacked_frames = reader.flag("impasto.stacked_frames").value_or(false);
-    for (std::int64_t channel = 2; channel <= kMostInputChannels; ++channel) {
+    for (std::int64_t channel = 2; channel <= kMaxInputChannels; ++channel) {
       const std::vector<double> numbers = reader.numbers(fmt::format("impasto.channel.{}", channel));
       if (!numbers.empty())
         options.channels[channel] = Tensor::floats({std::ssize(numbers)}, {numbers.begin(), numbers.end()});
@@ -201,7 +201,7 @@ Metadata metadata_for(const Model& model, const FrameOptions& given) {
 }
 
 void save(const std::string& onnx, const std::filesystem::path& file) {
-  PendingFile output(file);
+  AtomicFile output(file);
   output.write(std::as_bytes(std::span(onnx)));
   output.commit();
 }

@@ -14,7 +14,7 @@ enum class Sample : std::uint8_t { Colour, Chroma, Alpha };
 /// How levels become the codes of a format.
 struct Coding {
   Coding(const PixelFormat& format, Sample sample) {
-    if (is_real(format.type)) return;
+    if (is_float(format.type)) return;
     const int bits = bits_of(format);
     const double step = std::exp2(bits - 8);  // Of one code of 8 bits.
     const bool is_chroma = sample == Sample::Chroma;
@@ -151,9 +151,8 @@ void write_shaded(GraphWriter& writer, const Planes& colour, const Planes& shade
   const bool enlarges = format.size.width >= stored.size.width && format.size.height >= stored.size.height;
   const Planes both = writer.resize(writer.join_channels(codes, factors), format.size,
                                     enlarges ? Interpolation::Sampled : Interpolation::Linear);
-  const Planes product = writer.apply("Mul", writer.channels(both, 0, 4), {writer.channels(both, 4, 4).name});
-  const Port port = plane_port("", format.pixels.type, {format.size.height, format.size.width, 4});
-  writer.output(writer.to_port(product, port), port.type);
+  writer.output(writer.node("Squeeze", {writer.node("impasto.Shade", {both.name}), writer.integers({0})}),
+                DataType::UInt8);
 }
 
 }  // namespace impasto

@@ -115,7 +115,7 @@ Placement Placer::place(Size picture) {
 }
 
 std::optional<Placement> Placer::place_smaller(Size picture, const Placement& last, double share) {
-  constexpr double kLeastSide = 32;
+  constexpr double kMinSide = 32;
   constexpr double kReserve = 0.8;
   const Anatomy& anatomy = subject_.anatomy;
   const bool tiles = wish() == Fitting::Auto ? anatomy.restores_picture() : wish() == Fitting::Tile;
@@ -125,7 +125,7 @@ std::optional<Placement> Placer::place_smaller(Size picture, const Placement& la
   // asks.
   const double last_area = area_of(last.model_size());
   double area = last_area * kReserve * (last.cause == Cause::Memory ? share : std::sqrt(share));
-  for (; area >= kLeastSide * kLeastSide / 2; area /= 2) {
+  for (; area >= kMinSide * kMinSide / 2; area /= 2) {
     const double shorter = static_cast<double>(std::min(picture.width, picture.height));
     const double aspect = area_of(picture) / (shorter * shorter);
     const double side = std::min(shorter, std::sqrt(tiles ? area : area / aspect));

@@ -11,7 +11,7 @@
 namespace impasto {
 namespace {
 
-constexpr std::int64_t kMostFrames = 32;
+constexpr std::int64_t kMaxFrames = 32;
 
 /// Reads a shape of rank 3 or 4 in one of the two layouts.
 Port port_of(const TensorInfo& tensor, bool channels_last) {
@@ -38,7 +38,7 @@ std::vector<Port> clip_ports(const TensorInfo& tensor) {
   for (const std::int64_t channels : {3, 1}) {
     for (Port port : {clip_port(tensor, 1, false), clip_port(tensor, 2, false), clip_port(tensor, 1, true)}) {
       if (port.frames == TensorInfo::kAnySize) port.frames = kUsualFrames;
-      if (port.channels == channels && port.frames >= 1 && port.frames <= kMostFrames) ports.push_back(port);
+      if (port.channels == channels && port.frames >= 1 && port.frames <= kMaxFrames) ports.push_back(port);
     }
   }
   return ports;
@@ -97,11 +97,11 @@ std::vector<Port> window_ports(const TensorInfo& input) {
   std::vector<Port> ports;
   for (const bool channels_last : {false, true}) {
     if (input.shape.size() != 4) break;
-    constexpr std::int64_t kMostStacked = 9;
+    constexpr std::int64_t kMaxStacked = 9;
     Port port = port_of(input, channels_last);
     const std::int64_t colours = port.channels % 3 == 0 ? 3 : 1;
     port.frames = std::exchange(port.channels, colours) / colours;
-    if (port.frames > 1 && port.frames <= kMostStacked && port.size.width != 1) ports.push_back(port);
+    if (port.frames > 1 && port.frames <= kMaxStacked && port.size.width != 1) ports.push_back(port);
   }
   return ports;
 }
@@ -113,11 +113,11 @@ std::vector<Port> ports_with_spare_channels(const TensorInfo& input, std::int64_
   const Port packed = port_of(declared, true);
   // The channels are the shorter of the two axes that could hold them, and are declared if any axis is.
   const auto doubt = [](const Port& port) {
-    return port.channels < 0 ? kMostInputChannels + 1 : port.channels;
+    return port.channels < 0 ? kMaxInputChannels + 1 : port.channels;
   };
   Port port = std::ranges::min(planar, packed, {}, doubt);
   if (port.channels == TensorInfo::kAnySize) port.channels = last;
-  if (port.channels < last || port.channels > kMostInputChannels || port.size.width == 1 ||
+  if (port.channels < last || port.channels > kMaxInputChannels || port.size.width == 1 ||
       port.size.height == 1)
     return {};
   return {port};

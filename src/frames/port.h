@@ -10,7 +10,7 @@
 
 namespace impasto {
 
-constexpr std::int64_t kMostInputChannels = 32;
+constexpr std::int64_t kMaxInputChannels = 32;
 
 struct Port {
   std::string name;

@@ -29,7 +29,7 @@ Convention Convention::imagenet(std::int64_t colours, bool is_bgr) {
 }
 
 Convention Convention::natural(DataType type) {
-  return {{0, is_real(type) || type == DataType::Bool ? 1 : type == DataType::UInt16 ? 65535 : kWhite}};
+  return {{0, is_float(type) || type == DataType::Bool ? 1 : type == DataType::UInt16 ? 65535 : kWhite}};
 }
 
 Affine Convention::encoding(std::int64_t colours) const {
@@ -72,7 +72,7 @@ std::string Convention::name() const {
 std::optional<Convention> stated_convention(const FrameOptions& options, DataType type) {
   if (!options.range && options.mean.empty() && options.deviation.empty()) return std::nullopt;
   // A mean such as 123.7 can only be one of bytes.
-  const bool is_of_bytes = is_real(type) && !options.mean.empty() && mean_of(options.mean) > 16;
+  const bool is_of_bytes = is_float(type) && !options.mean.empty() && mean_of(options.mean) > 16;
   const Convention plain = is_of_bytes ? Convention::bytes() : Convention::natural(type);
   return Convention{options.range.value_or(plain.range), options.mean, options.deviation};
 }

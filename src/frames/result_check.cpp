@@ -25,7 +25,7 @@ ResultCheck::ResultCheck(const Anatomy& anatomy, const FrameOptions& options, co
       blames_input_(anatomy.restores_picture() && anatomy.evidence != Evidence::Stated && !options.out_range),
       defaults_(defaults_in(anatomy.extras)) {
   // A low-light model may double a white frame, and a frame of reals may itself be far brighter than white.
-  if (anatomy.restores_picture() && !has_feedback) possible_ = {-0.5, is_real(frame.type) ? 32.0 : 3.0};
+  if (anatomy.restores_picture() && !has_feedback) possible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
 }
 
 double ResultCheck::brightness(const Findings& findings) const {

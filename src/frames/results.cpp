@@ -43,12 +43,12 @@ Planes paint_classes(GraphWriter& writer, const Planes& numbers, std::int64_t ch
 /// To 0..1, unless it lies there already.
 Planes stretched(GraphWriter& writer, const Planes& mask, const std::string& lowest,
                  const std::string& highest) {
-  constexpr double kLeastSpan = 1e-6;
+  constexpr double kMinSpan = 1e-6;
   const std::string is_outside =
       writer.node("Or", {writer.node("Less", {lowest, writer.number(-kMaskSlack)}),
                          writer.node("Greater", {highest, writer.number(1 + kMaskSlack)})});
   const std::string span =
-      writer.node("Max", {writer.node("Sub", {highest, lowest}), writer.number(kLeastSpan)});
+      writer.node("Max", {writer.node("Sub", {highest, lowest}), writer.number(kMinSpan)});
   const Planes lowered =
       writer.apply("Sub", mask, {writer.node("Where", {is_outside, lowest, writer.number(0)})});
   return writer.apply("Div", lowered, {writer.node("Where", {is_outside, span, writer.number(1)})});

@@ -27,10 +27,10 @@ void check(const PixelFormat& format, Size size) {
          kLongestSide);
   if (!is_sample_type(format.type))
     fail("pixels are uint8, uint16, float16 or float32, not {}", name_of(format.type));
-  if (is_real(format.type) && (is_yuv(format) || format.limited))
+  if (is_float(format.type) && (is_yuv(format) || format.limited))
     fail("YUV and limited ranges are uint8 or uint16");
   const int stored_bits = 8 * static_cast<int>(size_of(format.type));
-  if (format.bits != 0 && (is_real(format.type) || format.bits < 8 || format.bits > stored_bits))
+  if (format.bits != 0 && (is_float(format.type) || format.bits < 8 || format.bits > stored_bits))
     fail("pixels of {} cannot have {} bits", name_of(format.type), format.bits);
   for (const std::int64_t side : {format.chroma.width, format.chroma.height}) {
     if (side != 1 && side != 2 && side != 4)
@@ -73,8 +73,8 @@ Texture Texture::of(const Tensor& frame) {
 
 GlTexture::GlTexture(const Device& device, unsigned name, unsigned target) {
   Backend& backend = Internals::backend(device);
-  backend.check_reach(Memory::OpenGl);
-  resource_ = backend.open_gl_texture(name, target);
+  backend.require_access(Memory::OpenGl);
+  resource_ = backend.import_texture({Memory::OpenGl, name, target});
 }
 
 TextureFormat format_of(const Texture& texture) {
@@ -94,7 +94,7 @@ int bits_of(const PixelFormat& format) {
 }
 
 void append_planes(const Texture& texture, int slice, const Device& device, Arguments& arguments) {
-  Internals::backend(device).check_reach(texture.memory);
+  Internals::backend(device).require_access(texture.memory);
   const std::vector<Shape> shapes = texture.format.planes(texture.size);
   for (std::size_t index = 0; index < shapes.size(); ++index) {
     const auto [data, pitch, slice_pitch] = texture.planes[index];

@@ -1,10 +1,10 @@
 target_sources(impasto PRIVATE
-  builder.cpp
   constant_folder.cpp
-  filter.cpp
+  conv_weights.cpp
   folding.cpp
-  formula.cpp
+  expr.cpp
   graph.cpp
+  graph_builder.cpp
   onnx_types.cpp
   operations/arithmetic.cpp
   operations/constants.cpp
@@ -15,5 +15,6 @@ target_sources(impasto PRIVATE
   operations/movement.cpp
   primitives.cpp
   program.cpp
+  program_builder.cpp
   value_numbering.cpp
   view.cpp)

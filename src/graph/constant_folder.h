@@ -8,7 +8,7 @@
 #include <atomic>
 #include <unordered_map>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
@@ -23,7 +23,7 @@ class ConstantFolder {
   View allocate(DataType type, const Shape& shape, const AxisOrder& order = {});
   /// The storage that holds these elements, which is new unless an equal constant has one.
   StorageId intern(const Tensor& elements);
-  /// See `Builder::new_tensor`.
+  /// See `ProgramBuilder::new_tensor`.
   Tensor new_tensor(DataType type, const Shape& shape);
 
   /// Adds a step, unless its inputs are constant and its result is known already or takes no time to compute.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "graph/border.h"
-#include "graph/filter.h"
-#include "graph/formula.h"
+#include "graph/conv_weights.h"
+#include "graph/expr.h"
 #include "graph/view.h"
 
 namespace impasto {
@@ -23,7 +23,7 @@ enum ImageAxis : int { Batch, Row, Column, Channel };
 /// phase, whose origin is minus the padding. A transposed convolution of stride 2 has two phases of half its
 /// taps, and a pixel shuffle has several with one origin. The output may end in the middle of a set of
 /// phases.
-struct Window {
+struct PolyphaseAxis {
   int taps = 1;
   int stride = 1;
   int dilation = 1;
@@ -33,7 +33,7 @@ struct Window {
 };
 
 /// How a model slides a kernel along one axis. The defaults are those of an axis that nothing slides over.
-struct Slide {
+struct ConvAxis {
   int taps = 1;
   int stride = 1;
   int dilation = 1;
@@ -47,14 +47,15 @@ struct Slide {
 };
 
 /// A convolution as a model states it.
-struct Sliding {
-  Slide rows;
-  Slide columns;
+struct ConvParams {
+  ConvAxis rows;
+  ConvAxis columns;
   bool is_transposed = false;
 };
 
 /// How far the taps reach outside the input, at most, on the worse side. Zero or less if they stay inside.
-inline std::int64_t overhang(const Window& window, std::int64_t input_extent, std::int64_t output_extent) {
+inline std::int64_t overhang(const PolyphaseAxis& window, std::int64_t input_extent,
+                             std::int64_t output_extent) {
   const auto [first, last] = std::minmax_element(window.origins.begin(), window.origins.end());
   const std::int64_t reach = (output_extent - 1) / window.phases() * window.stride + *last +
                              std::int64_t{window.taps - 1} * window.dilation;
@@ -82,7 +83,7 @@ struct ConvolutionSource : Upsampled {
 
 /// The factors that normalise each channel of each image: `x * scale + shift` has the mean `beta` and, but
 /// for `epsilon`, the standard deviation `gamma`. The variance is the biased one.
-struct NormFactors {
+struct NormScaleShift {
   View gamma;  ///< float32 [channel]
   View beta;   ///< float32 [channel]
   float epsilon = 0;
@@ -92,18 +93,18 @@ struct NormFactors {
 
 /// A convolution's weights in the other model of a blend.
 struct OtherWeights {
-  Filter filter;
+  ConvWeights filter;
   std::vector<float> bias;
 };
 
 /// Weights that change from run to run, as in training. A kernel packs them each time.
 struct ComputedWeights {
-  View view;        ///< float32, as the layout of a `Filter`.
-  Sliding sliding;  ///< What its gradients are derived from.
+  View view;          ///< float32, as the layout of a `ConvWeights`.
+  ConvParams params;  ///< What its gradients are derived from.
 };
 
 /// A layer norm or, unless it `centers`, an RMS norm over the channels of each pixel.
-struct PixelNorm {
+struct FusedLayerNorm {
   bool centers = true;
   float epsilon = 0;
   std::optional<View> gain;  ///< Constant, dense float32 [channel]
@@ -119,22 +120,22 @@ struct Gate {
 
 /// The first of the two pointwise layers of an MLP. Its results are never stored.
 struct HiddenLayer {
-  Filter filter;
+  ConvWeights filter;
   std::vector<float> bias;
   std::optional<Gate> gate;
-  Formula activation;  ///< Of its input 0 alone.
+  Expr activation;  ///< Of its input 0 alone.
 };
 
 /// The members stand in the order in which they apply.
 struct Convolution {
   std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
-  std::optional<PixelNorm> layer_norm;     ///< Only if it `is_pointwise`, with one source and one group.
-  std::optional<HiddenLayer> hidden;       ///< Likewise. The filter then reads its results.
-  Border border = Border::Constant;        ///< Applies after upsampling.
-  Window rows;
-  Window columns;
+  std::optional<FusedLayerNorm> layer_norm;  ///< Only if it `is_pointwise`, with one source and one group.
+  std::optional<HiddenLayer> hidden;         ///< Likewise. The filter then reads its results.
+  Border border = Border::Constant;          ///< Applies after upsampling.
+  PolyphaseAxis rows;
+  PolyphaseAxis columns;
   int groups = 1;
-  Filter filter;            ///< Its outputs are [row phase, column phase, output channel].
+  ConvWeights filter;       ///< Its outputs are [row phase, column phase, output channel].
   std::vector<float> bias;  ///< One for each output of the filter.
   /// If set, `filter` reads their storage, and its recipe only picks and moves weights.
   std::optional<ComputedWeights> computed;
@@ -144,11 +145,11 @@ struct Convolution {
 
   std::optional<Gate> gate;  ///< Only with one phase.
   /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.
-  Formula epilogue;
+  Expr epilogue;
   std::vector<Upsampled> operands;  ///< Once upsampled, of the shape that the result has before pooling.
   bool max_pool = false;            ///< 2 x 2 with stride 2. Only with one phase.
   View output;
-  std::optional<NormFactors> norm;  ///< Of the values in `output`.
+  std::optional<NormScaleShift> norm;  ///< Of the values in `output`.
   /// So many elements of padding follow each pixel of `output`, and may be written. Only a back end sets it.
   int spare_channels = 0;
 
@@ -171,7 +172,7 @@ struct Convolution {
 
   /// Whether each pixel of the result is computed from the one pixel of the input in its place.
   bool is_pointwise() const {
-    const auto is_point = [](const Window& window) {
+    const auto is_point = [](const PolyphaseAxis& window) {
       return window.taps == 1 && window.stride == 1 && window.phases() == 1 && window.origins[0] == 0;
     };
     return is_point(rows) && is_point(columns) && result_rows() == sources[0].rows() &&
@@ -181,12 +182,12 @@ struct Convolution {
 
 /// The gradient of an ordinary convolution's filter: for each tap, the sum over all pixels of the input under
 /// it, which is zero outside, times the gradient of the result.
-struct Correlation {
+struct ConvBackwardWeights {
   View input;     ///< [batch, row, column, channel]
   View gradient;  ///< Likewise.
-  Slide rows;
-  Slide columns;
-  View output;  ///< Dense float32, as the layout of a `Filter`.
+  ConvAxis rows;
+  ConvAxis columns;
+  View output;  ///< Dense float32, as the layout of a `ConvWeights`.
 
   int groups() const { return static_cast<int>(output.shape[0]); }
   int group_outputs() const { return static_cast<int>(output.shape[1]); }

@@ -48,8 +48,8 @@ void fold(const Instruction& instruction, const std::vector<View>& views,
         });
       };
       for (int index = 0; index < arity(instruction.op); ++index) {
-        const Term& term = instruction.arguments[index];
-        if (term.kind != Term::Kind::Input) continue;
+        const ExprArg& term = instruction.arguments[index];
+        if (term.kind != ExprArg::Kind::Input) continue;
         visit(views[1 + term.index],
               [&](std::int64_t i, auto element) { arguments[index][i] = convert<T>(element); });
       }
@@ -94,14 +94,14 @@ bool fold_concat(const Concat& concat, std::span<std::byte* const> memory) {
 }
 
 bool fold_map(const Elementwise& map, std::span<std::byte* const> memory) {
-  const std::vector<Instruction>& instructions = map.formula.instructions;
+  const std::vector<Instruction>& instructions = map.expr.instructions;
   if (instructions.size() > 1) return false;
   if (instructions.empty() && map.inputs[0].type == map.output.type) {
     copy_lines(map.inputs[0], map.output, memory);
     return true;
   }
   const Instruction instruction =
-      instructions.empty() ? Instruction{Op::Identity, {Term::input(0)}} : instructions[0];
+      instructions.empty() ? Instruction{Op::Identity, {ExprArg::input(0)}} : instructions[0];
   std::vector<View> views{map.output};
   views.insert(views.end(), map.inputs.begin(), map.inputs.end());
   merge_axes(views);

@@ -28,10 +28,10 @@ std::vector<View*> token_inputs(AnyAttention& attention) {
   return views;
 }
 
-std::vector<View*> warp_inputs(Warp& warp) {
+std::vector<View*> warp_inputs(GridSample& warp) {
   if (warp.coordinates.empty()) return {&warp.input, &warp.grid};
   std::vector<View*> views{&warp.input};
-  for (Warp::Coordinate& coordinate : warp.coordinates) {
+  for (GridSample::Coordinate& coordinate : warp.coordinates) {
     for (View& term : coordinate.terms) views.push_back(&term);
   }
   return views;
@@ -98,7 +98,7 @@ std::vector<View*> inputs_of(Primitive& primitive) {
           [](Scatter& scatter) { return Views{&scatter.data, &scatter.indices, &scatter.updates}; },
           [](OneHot& hot) { return Views{&hot.indices, &hot.values}; },
           [](Random& random) { return Views{&random.run}; },
-          [](RowNorm& norm) {
+          [](LayerNorm& norm) {
             Views views{&norm.input};
             add_present(views, {&norm.gain, &norm.bias});
             return views;
@@ -114,9 +114,9 @@ std::vector<View*> inputs_of(Primitive& primitive) {
             views.push_back(&attention.temperature);
             return views;
           },
-          [](Correlation& sums) { return Views{&sums.input, &sums.gradient}; },
-          [](Warp& warp) { return warp_inputs(warp); },
-          [](Normalize& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
+          [](ConvBackwardWeights& sums) { return Views{&sums.input, &sums.gradient}; },
+          [](GridSample& warp) { return warp_inputs(warp); },
+          [](InstanceNormStats& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
           [](MatMul& product) { return Views{&product.left, &product.right}; },
           [](auto& other) { return Views{&other.input}; },
       },
@@ -125,15 +125,16 @@ std::vector<View*> inputs_of(Primitive& primitive) {
 
 std::vector<View*> outputs_of(Primitive& primitive) {
   using Views = std::vector<View*>;
-  return std::visit(Overloaded{
-                        [](Convolution& conv) {
-                          return conv.norm ? Views{&conv.output, &conv.norm->scale, &conv.norm->shift}
-                                           : Views{&conv.output};
-                        },
-                        [](Normalize& norm) { return Views{&norm.factors.scale, &norm.factors.shift}; },
-                        [](auto& other) { return Views{&other.output}; },
-                    },
-                    primitive);
+  return std::visit(
+      Overloaded{
+          [](Convolution& conv) {
+            return conv.norm ? Views{&conv.output, &conv.norm->scale, &conv.norm->shift}
+                             : Views{&conv.output};
+          },
+          [](InstanceNormStats& norm) { return Views{&norm.factors.scale, &norm.factors.shift}; },
+          [](auto& other) { return Views{&other.output}; },
+      },
+      primitive);
 }
 
 std::vector<const View*> inputs_of(const Primitive& primitive) {
@@ -152,7 +153,7 @@ std::string describe(const Primitive& primitive) {
       Overloaded{
           [](const Convolution& conv) { return describe_convolution(conv); },
           [&](const Elementwise& map) {
-            return with_shape(map.formula.is_identity() ? "copy" : to_string(map.formula), map.output);
+            return with_shape(map.expr.is_identity() ? "copy" : to_string(map.expr), map.output);
           },
           [&](const Pad& pad) { return with_shape("pad", pad.output); },
           [&](const Concat& concat) { return with_shape("concat", concat.output); },
@@ -161,15 +162,15 @@ std::string describe(const Primitive& primitive) {
           [&](const OneHot& hot) { return with_shape("one-hot", hot.output); },
           [&](const TopK& top) { return with_shape("top", top.output); },
           [&](const Random& random) { return with_shape("random", random.output); },
-          [&](const RowNorm& norm) { return with_shape("norm", norm.output); },
+          [&](const LayerNorm& norm) { return with_shape("norm", norm.output); },
           [&](const Attention& attention) { return "attention " + to_string(shape_of(attention.output)); },
           [&](const ChannelAttention& attention) {
             return "channel attention " + to_string(shape_of(attention.output));
           },
-          [&](const Correlation& sums) { return with_shape("correlate", sums.output); },
-          [&](const Warp& warp) { return with_shape("warp", warp.output); },
+          [&](const ConvBackwardWeights& sums) { return with_shape("correlate", sums.output); },
+          [&](const GridSample& warp) { return with_shape("warp", warp.output); },
           [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
-          [&](const Normalize& norm) { return with_shape("statistics", norm.input); },
+          [&](const InstanceNormStats& norm) { return with_shape("statistics", norm.input); },
           [&](const Softmax& softmax) { return with_shape("softmax", softmax.output); },
           [&](const MatMul& product) { return with_shape("matmul", product.output); },
           [&](const Pool& pool) { return with_shape("pool", pool.output); },
@@ -178,6 +179,13 @@ std::string describe(const Primitive& primitive) {
           },
       },
       primitive);
+}
+
+Expr shading_expr() {
+  Expr expr;
+  expr.add(Op::Round, expr.add(Op::Mul, ExprArg::input(0), ExprArg::input(1)));
+  expr.add(Op::Min, expr.add(Op::Max, expr.value(), ExprArg::constant(0)), ExprArg::constant(255));
+  return expr;
 }
 
 double flop_count(const Primitive& primitive) {
@@ -192,12 +200,12 @@ double flop_count(const Primitive& primitive) {
                    each(conv.output, 2 * conv.filter.extents().per_output() * (conv.max_pool ? 4 : 1) *
                                          (conv.gate ? 2 : 1));
           },
-          [&](const Elementwise& map) { return each(map.output, std::ssize(map.formula.instructions)); },
+          [&](const Elementwise& map) { return each(map.output, std::ssize(map.expr.instructions)); },
           [&](const Reduce& reduce) { return each(reduce.input, 1); },
-          [&](const Normalize& norm) { return each(norm.input, 3); },
+          [&](const InstanceNormStats& norm) { return each(norm.input, 3); },
           [&](const Softmax& softmax) { return each(softmax.input, 4); },
           [&](const MatMul& product) { return each(product.output, 2 * product.left.shape.back()); },
-          [&](const RowNorm& norm) { return each(norm.input, 6); },
+          [&](const LayerNorm& norm) { return each(norm.input, 6); },
           [&](const Attention& attention) {
             const std::int64_t depths = attention.queries.shape.back() + attention.output.shape.back();
             return each({.shape = shape_of(attention.output)}, 2 * attention.keys.token_count() * depths) /
@@ -206,8 +214,8 @@ double flop_count(const Primitive& primitive) {
           [&](const ChannelAttention& attention) {
             return each({.shape = shape_of(attention.output)}, 4 * attention.output.shape.back());
           },
-          [&](const Correlation& sums) { return each(sums.output, 2 * sums.pixels()); },
-          [&](const Warp& warp) { return each(warp.output, 8); },
+          [&](const ConvBackwardWeights& sums) { return each(sums.output, 2 * sums.pixels()); },
+          [&](const GridSample& warp) { return each(warp.output, 8); },
           [&](const Pool& pool) {
             return each(pool.output, std::int64_t{pool.rows.taps} * pool.columns.taps);
           },

@@ -16,10 +16,10 @@
 
 namespace impasto {
 
-/// Evaluates `formula` on views of one shape and of any types. With no instructions it is a strided copy,
+/// Evaluates `expr` on views of one shape and of any types. With no instructions it is a strided copy,
 /// which between equal types keeps every bit.
 struct Elementwise {
-  Formula formula;
+  Expr expr;
   DataType arithmetic = DataType::Float32;  ///< Float32, Float64, Int64 or UInt64: inputs convert to it.
   std::vector<View> inputs;
   View output;
@@ -111,13 +111,13 @@ struct Reduce {
 };
 
 /// The factors of an instance norm. Applying them is an element-wise step, or part of a convolution's load.
-struct Normalize {
+struct InstanceNormStats {
   View input;  ///< [batch, row, column, channel]
-  NormFactors factors;
+  NormScaleShift factors;
 };
 
 /// A layer norm or, unless it `centers`, an RMS norm: along the last axis of views of one shape.
-struct RowNorm {
+struct LayerNorm {
   View input;
   bool centers = true;
   float epsilon = 0;
@@ -153,7 +153,7 @@ struct Tokens : View {
 /// `softmax(scale * queries * keys^T + biases) * values`, without storing the scores. Only fusion makes it.
 /// The leading axes have the same extents in all views.
 struct Attention {
-  static constexpr int kMostBiases = 3;
+  static constexpr int kMaxBiases = 3;
 
   Tokens queries;  ///< [..., M, D]
   Tokens keys;     ///< [..., N, D]
@@ -239,8 +239,11 @@ struct Resample {
   bool shades = false;
 };
 
+/// The expression of the operator `impasto.Shade`: the product of two inputs, rounded and clamped to a byte.
+Expr shading_expr();
+
 /// Reads [batch, row, column, channel] at computed places.
-struct Warp {
+struct GridSample {
   View input;
   View grid;  ///< [batch, output row, output column, 2]: the place across, and then the place down.
   SampleAxis rows;
@@ -260,8 +263,8 @@ struct Warp {
 };
 
 using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Scatter, OneHot, TopK, Random,
-                               Reduce, Normalize, RowNorm, Softmax, MatMul, Attention, ChannelAttention, Pool,
-                               Resample, Warp, Correlation>;
+                               Reduce, InstanceNormStats, LayerNorm, Softmax, MatMul, Attention,
+                               ChannelAttention, Pool, Resample, GridSample, ConvBackwardWeights>;
 
 /// The views that a primitive reads, and those that it writes.
 std::vector<View*> inputs_of(Primitive& primitive);

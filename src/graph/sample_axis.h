@@ -10,7 +10,7 @@ namespace impasto {
 /// How a place from -1 to 1 along one axis of an image becomes two weighted pixels.
 struct SampleAxis {
   /// Floats hold every position below this.
-  static constexpr int kMostPixels = 1 << 24;
+  static constexpr int kMaxPixels = 1 << 24;
 
   struct Taps {
     int positions[2];  ///< Always inside.

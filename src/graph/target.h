@@ -20,7 +20,7 @@ class Target {
   virtual int planar_channel_limit() const { return 0; }
 
   /// Whether activations are stored as float16.
-  virtual bool stores_halves(Precision /*precision*/) const { return false; }
+  virtual bool stores_fp16(Precision /*precision*/) const { return false; }
 
   /// Pixels whose channels lie side by side are best a multiple of this many elements apart.
   virtual int pixel_alignment(Precision /*precision*/) const { return 1; }

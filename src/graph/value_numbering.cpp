@@ -49,7 +49,7 @@ class KeyWriter {
 
   void add(const Instruction& instruction) {
     add(instruction.op);
-    for (const Term& term : instruction.arguments) (*this)(term.kind, term.index, term.number);
+    for (const ExprArg& term : instruction.arguments) (*this)(term.kind, term.index, term.number);
   }
 
   std::string key_;
@@ -64,8 +64,8 @@ bool add_parameters(KeyWriter& key, const Primitive& primitive) {
   };
   return std::visit(Overloaded{
                         [&](const Elementwise& map) {
-                          const auto& [formula, arithmetic, inputs, output] = map;
-                          return add(formula.instructions, arithmetic);
+                          const auto& [expr, arithmetic, inputs, output] = map;
+                          return add(expr.instructions, arithmetic);
                         },
                         [&](const Pad& pad) {
                           const auto& [input, before, border, constant, output] = pad;

@@ -1,7 +1,7 @@
 add_subdirectory(lowering)
 target_sources(impasto PRIVATE
   concats.cpp
-  editor.cpp
+  rewriter.cpp
   fusion/activations.cpp
   fusion/affine.cpp
   fusion/biases.cpp
@@ -23,4 +23,5 @@ target_sources(impasto PRIVATE
   optimize.cpp
   precision.cpp
   relocation.cpp
-  setup.cpp)
+  setup.cpp
+  simple_epilogue.cpp)

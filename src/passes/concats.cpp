@@ -27,37 +27,37 @@ bool keeps_vectors(const View& part, const View& place) {
   return true;
 }
 
-void move_parts(Editor& editor, StepId step) {
-  Concat concat = *editor.get<Concat>(step);
+void move_parts(Rewriter& rewriter, StepId step) {
+  Concat concat = *rewriter.get<Concat>(step);
   const std::vector<View> places = places_of(concat);
   std::unordered_map<StorageId, std::vector<View*>> parts_in;
   for (View& part : concat.inputs) parts_in[part.storage].push_back(&part);
 
   // Meanwhile the step reads nothing, or each move would copy all of its parts.
-  editor.replace(step, Concat{.axis = concat.axis, .output = concat.output});
+  rewriter.replace(step, Concat{.axis = concat.axis, .output = concat.output});
   for (std::size_t index = 0; index < places.size(); ++index) {
     const View part = concat.inputs[index];
     const std::vector<View*> siblings = std::exchange(parts_in[part.storage], {});
     if (siblings.empty()) continue;  // The storage has had its turn.
     std::vector<View> moved;
     for (const View* sibling : siblings) {
-      std::optional<View> view = relocated(*sibling, part, places[index], editor.program());
+      std::optional<View> view = relocated(*sibling, part, places[index], rewriter.program());
       if (!view) break;
       moved.push_back(std::move(*view));
     }
     const bool has_moved = moved.size() == siblings.size() && keeps_vectors(part, places[index]) &&
-                           relocate(editor, part, places[index]);
+                           relocate(rewriter, part, places[index]);
     for (std::size_t i = 0; has_moved && i < moved.size(); ++i) *siblings[i] = moved[i];
   }
-  editor.replace(step, std::move(concat));
+  rewriter.replace(step, std::move(concat));
 }
 
 }  // namespace
 
-void write_concats_in_place(Editor& editor) {
+void write_concats_in_place(Rewriter& rewriter) {
   // Backwards, so that a concatenation inside another has its final place before its own parts move.
-  for (StepId step = editor.step_count() - 1; step >= 0; --step) {
-    if (editor.get<Concat>(step) != nullptr) move_parts(editor, step);
+  for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
+    if (rewriter.get<Concat>(step) != nullptr) move_parts(rewriter, step);
   }
 }
 

@@ -13,7 +13,7 @@ struct Needs {
 };
 
 void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
-  const auto keep_factors = [&](const NormFactors& norm) {
+  const auto keep_factors = [&](const NormScaleShift& norm) {
     for (const View* view : {&norm.gamma, &norm.beta, &norm.scale, &norm.shift})
       needs[view->storage].keeps_type = true;
   };
@@ -27,15 +27,15 @@ void note_needs(const Primitive& primitive, std::vector<Needs>& needs) {
     if (conv->computed) needs[conv->computed->view.storage].keeps_type = true;
     return;
   }
-  if (const auto* sums = std::get_if<Correlation>(&primitive)) {
+  if (const auto* sums = std::get_if<ConvBackwardWeights>(&primitive)) {
     needs[sums->output.storage].keeps_type = true;
     return;
   }
   for (const View* view : inputs_of(primitive)) needs[view->storage].has_other_readers = true;
-  if (const auto* norm = std::get_if<Normalize>(&primitive)) keep_factors(norm->factors);
+  if (const auto* norm = std::get_if<InstanceNormStats>(&primitive)) keep_factors(norm->factors);
   if (std::holds_alternative<Reduce>(primitive) || std::holds_alternative<Random>(primitive))
     needs[outputs_of(primitive)[0]->storage].keeps_type = true;
-  if (const auto* norm = std::get_if<RowNorm>(&primitive)) {
+  if (const auto* norm = std::get_if<LayerNorm>(&primitive)) {
     if (norm->gain) needs[norm->gain->storage].keeps_type = true;
     if (norm->bias) needs[norm->bias->storage].keeps_type = true;
   }
@@ -60,7 +60,7 @@ void note_positions(const Program& program, std::vector<Needs>& needs) {
     if (const auto* scatter = std::get_if<Scatter>(&step->primitive)) note(scatter->indices);
     if (const auto* hot = std::get_if<OneHot>(&step->primitive)) note(hot->indices);
     if (const auto* top = std::get_if<TopK>(&step->primitive)) note(top->input);
-    if (std::holds_alternative<Warp>(step->primitive)) {
+    if (std::holds_alternative<GridSample>(step->primitive)) {
       const std::vector<const View*> inputs = inputs_of(step->primitive);
       for (const View* places : inputs | std::views::drop(1)) note(*places);
     }
@@ -111,7 +111,7 @@ Precision precision_of(const Primitive& primitive, const Program& program, Preci
              : precision;
 }
 
-void store_activations_as_halves(Program& program, int exact_map_limit) {
+void store_activations_as_fp16(Program& program, int exact_map_limit) {
   std::vector<Needs> needs = collect_needs(program);
 
   const auto is_half = [&](const View* view) { return needs[view->storage].is_half; };

@@ -20,6 +20,6 @@ Precision precision_of(const Primitive& primitive, const Program& program, Preci
 /// convolutions read. Sums over a map, norm factors, positions, random numbers, scatters, the results of
 /// steps in fp32 and the program's inputs and outputs keep their types. `exact_map_limit` is that of
 /// `Target`.
-void store_activations_as_halves(Program& program, int exact_map_limit);
+void store_activations_as_fp16(Program& program, int exact_map_limit);
 
 }  // namespace impasto

@@ -16,13 +16,13 @@ bool takes_any_strides(const Primitive& primitive, StorageId storage) {
   return std::visit(
       Overloaded{
           [&](const Convolution& conv) { return !conv.computed || conv.computed->view.storage != storage; },
-          [&](const RowNorm& norm) {
+          [&](const LayerNorm& norm) {
             return norm.input.storage == storage || norm.output.storage == storage;
           },
           [](const Resample& resample) { return !resample.shades; },
           []<class Kind>(const Kind&) {
-            return !std::is_same_v<Kind, Gather> && !std::is_same_v<Kind, Normalize> &&
-                   !std::is_same_v<Kind, Random> && !std::is_same_v<Kind, Correlation> &&
+            return !std::is_same_v<Kind, Gather> && !std::is_same_v<Kind, InstanceNormStats> &&
+                   !std::is_same_v<Kind, Random> && !std::is_same_v<Kind, ConvBackwardWeights> &&
                    !std::is_same_v<Kind, OneHot>;
           },
       },
@@ -30,19 +30,20 @@ bool takes_any_strides(const Primitive& primitive, StorageId storage) {
 }
 
 /// The step with each of its views of `part`'s storage turned to `place`.
-std::optional<Primitive> redirected(const Editor& editor, StepId step, const View& part, const View& place) {
-  Primitive primitive = editor.primitive(step);
+std::optional<Primitive> redirected(const Rewriter& rewriter, StepId step, const View& part,
+                                    const View& place) {
+  Primitive primitive = rewriter.primitive(step);
   if (!takes_any_strides(primitive, part.storage)) return std::nullopt;
   for (View* view : views_of(primitive)) {
     if (view->storage != part.storage) continue;
-    std::optional<View> moved = relocated(*view, part, place, editor.program());
+    std::optional<View> moved = relocated(*view, part, place, rewriter.program());
     if (!moved) return std::nullopt;
     *view = *moved;
   }
   const bool is_choosy = std::holds_alternative<Convolution>(primitive) ||
                          std::holds_alternative<Attention>(primitive) ||
                          std::holds_alternative<ChannelAttention>(primitive);
-  if (is_choosy && !editor.accepts(primitive)) return std::nullopt;
+  if (is_choosy && !rewriter.accepts(primitive)) return std::nullopt;
   return primitive;
 }
 
@@ -94,21 +95,22 @@ std::optional<View> relocated(const View& view, const View& part, const View& pl
   return broadcast(*moved, view.shape);
 }
 
-bool relocate(Editor& editor, const View& part, const View& place) {
-  if (!editor.is_intermediate(part.storage) || !editor.program().is_whole(part) || part.type != place.type)
+bool relocate(Rewriter& rewriter, const View& part, const View& place) {
+  if (!rewriter.is_intermediate(part.storage) || !rewriter.program().is_whole(part) ||
+      part.type != place.type)
     return false;
-  const StepId writer = *editor.writer(part.storage);
-  if (outputs_of(editor.primitive(writer))[0]->storage != part.storage) return false;
+  const StepId writer = *rewriter.writer(part.storage);
+  if (outputs_of(rewriter.primitive(writer))[0]->storage != part.storage) return false;
 
-  std::vector<StepId> users = editor.readers(part.storage);
+  std::vector<StepId> users = rewriter.readers(part.storage);
   users.push_back(writer);
   std::vector<Primitive> rewritten;
   for (const StepId user : users) {
-    std::optional<Primitive> primitive = redirected(editor, user, part, place);
+    std::optional<Primitive> primitive = redirected(rewriter, user, part, place);
     if (!primitive) return false;
     rewritten.push_back(std::move(*primitive));
   }
-  for (std::size_t i = 0; i < users.size(); ++i) editor.replace(users[i], std::move(rewritten[i]));
+  for (std::size_t i = 0; i < users.size(); ++i) rewriter.replace(users[i], std::move(rewritten[i]));
   return true;
 }
 

@@ -33,10 +33,6 @@ target_sources(impasto PRIVATE
   tiles/subgraph.cpp
   tiles/tile.cpp
   tiles/tiled_runner.cpp)
-if(IMPASTO_HAS_CUDA)
-  target_sources(impasto PRIVATE loops.cu)
-endif()
-
 file(GLOB models ${PROJECT_SOURCE_DIR}/models/*)
 target_sources(impasto PRIVATE bundled/bundled.cpp)
 set_source_files_properties(bundled/bundled.cpp TARGET_DIRECTORY impasto PROPERTIES

@@ -20,13 +20,13 @@ Argument snapshot(const AnyTensor& tensor) {
   return on_host != nullptr ? on_host->converted(on_host->type()) : argument_of(tensor);
 }
 
-std::optional<Rows> dense_rows_of(const Argument& argument) {
+std::optional<PitchedMemory> dense_rows_of(const Argument& argument) {
   if (const auto* tensor = std::get_if<Tensor>(&argument)) return dense_rows(*tensor);
   if (const auto* tensor = std::get_if<DeviceTensor>(&argument))
     return dense_rows(Internals::state(*tensor).location());
   const auto& surface = std::get<Surface>(argument);
   if (!surface.rows.has_addresses() || surface.rows.pitch > surface.row_bytes()) return std::nullopt;
-  return Rows{surface.rows.memory, surface.rows.handle};
+  return PitchedMemory{surface.rows.memory, surface.rows.handle};
 }
 
 Arguments as_surfaces(Arguments arguments) {

@@ -13,7 +13,7 @@ namespace impasto {
 struct Surface {
   DataType type = DataType::UInt8;
   Shape shape;
-  Rows rows;
+  PitchedMemory rows;
 
   std::size_t row_bytes() const { return element_count(shape) / shape[0] * size_of(type); }
 };
@@ -41,7 +41,7 @@ const Shape& shape_of(const std::variant<Kinds...>& tensor) {
 }
 
 /// Where its elements lie, if they have addresses and no gaps.
-std::optional<Rows> dense_rows_of(const Argument& argument);
+std::optional<PitchedMemory> dense_rows_of(const Argument& argument);
 
 /// Tensors become surfaces over their elements, which neither own those nor order the work on them.
 Arguments as_surfaces(Arguments arguments);

@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/builtins/builtins.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
-#include "runtime/mix_weights.h"
 
 namespace impasto {
 namespace {
 
-using Chunk = MixWeights::Chunk;
+using builtins::LerpWeights;
+using Chunk = LerpWeights::Chunk;
 
 bool are_alike(const Storage& a, const Storage& b) {
   if (!a.constant || !b.constant) return !a.constant && !b.constant;
@@ -18,15 +19,15 @@ bool are_alike(const Storage& a, const Storage& b) {
          std::ranges::equal(a.constant->bytes(), b.constant->bytes());
 }
 
-void cut_into_chunks(const PackedNumbers& first, const PackedNumbers& second, const PackedNumbers& mixed,
-                     std::vector<Chunk>& chunks) {
-  const auto items = static_cast<std::int64_t>(divide_up(mixed.bytes, sizeof(MixWeights::Words)));
-  for (std::int64_t begin = 0; begin < items; begin += Chunk::kMostItems) {
-    const auto at = [&](const PackedNumbers& numbers) {
-      return reinterpret_cast<MixWeights::Words*>(numbers.data) + begin;
+void cut_into_chunks(const PackedWeightSpan& first, const PackedWeightSpan& second,
+                     const PackedWeightSpan& mixed, std::vector<Chunk>& chunks) {
+  const auto items = static_cast<std::int64_t>(divide_up(mixed.bytes, sizeof(LerpWeights::Words)));
+  for (std::int64_t begin = 0; begin < items; begin += Chunk::kMaxItems) {
+    const auto at = [&](const PackedWeightSpan& numbers) {
+      return reinterpret_cast<LerpWeights::Words*>(numbers.data) + begin;
     };
     chunks.push_back({at(first), at(second), at(mixed),
-                      static_cast<int>(std::min(Chunk::kMostItems, items - begin)), mixed.format});
+                      static_cast<int>(std::min(Chunk::kMaxItems, items - begin)), mixed.format});
   }
 }
 
@@ -63,9 +64,9 @@ std::unique_ptr<Kernel> compile_blend(Convolution conv, Backend& backend, const 
 Mixer::Mixer(std::span<const Blend* const> blends, Backend& backend, CommandQueue& commands) {
   std::vector<Chunk> chunks;
   for (const Blend* blend : blends) {
-    const std::vector<PackedNumbers> first = blend->first->packed_numbers();
-    const std::vector<PackedNumbers> second = blend->second->packed_numbers();
-    const std::vector<PackedNumbers> mixed = blend->mixed->packed_numbers();
+    const std::vector<PackedWeightSpan> first = blend->first->packed_weights();
+    const std::vector<PackedWeightSpan> second = blend->second->packed_weights();
+    const std::vector<PackedWeightSpan> mixed = blend->mixed->packed_weights();
     for (std::size_t i = 0; i < mixed.size(); ++i) cut_into_chunks(first[i], second[i], mixed[i], chunks);
   }
   if (chunks.empty()) return;
@@ -78,8 +79,8 @@ Mixer::Mixer(std::span<const Blend* const> blends, Backend& backend, CommandQueu
 bool Mixer::set(double share, CommandQueue& commands) {
   if (!chunks_ || std::exchange(share_, share) == share) return false;
   commands.run(
-      make_loop(chunk_count_ * Chunk::kMostItems,
-                MixWeights{reinterpret_cast<const Chunk*>(chunks_->data()), static_cast<float>(share)}));
+      BuiltinLaunch{LerpWeights{reinterpret_cast<const Chunk*>(chunks_->data()), static_cast<float>(share)},
+                    chunk_count_ * Chunk::kMaxItems});
   return true;
 }
 

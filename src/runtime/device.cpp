@@ -1,75 +1,11 @@
 #include "impasto/device.h"
 
-#include <charconv>
-
-#include "backends/cpu/cpu_backend.h"
-#include "backends/cuda/cuda_backend.h"
-#include "backends/reference/reference_backend.h"
-#include "base/cores.h"
+#include "backends/registry.h"
 #include "base/fail.h"
-#include "base/hardware.h"
+#include "platform/processor.h"
 #include "runtime/internals.h"
 
 namespace impasto {
-namespace {
-
-constexpr int kMaxThreads = 1024;
-
-#ifdef IMPASTO_HAS_CUDA
-bool machine_has_gpu() { return has_nvidia_gpu() || cuda_driver_may_have_gpu(); }
-
-/// Without an index, it takes the first GPU that is usable. A failure names the cause and its remedy.
-std::shared_ptr<Backend> open_gpu(std::optional<int> index, int threads) {
-  if (index) return open_cuda_backend(*index, threads);
-  const int last = count_cuda_gpus() - 1;
-  for (int each = 0; each < last; ++each) {
-    try {
-      return open_cuda_backend(each, threads);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the last GPU's failure is the one to report
-    }
-  }
-  return open_cuda_backend(last, threads);
-}
-#else
-bool machine_has_gpu() { return has_nvidia_gpu(); }
-
-std::shared_ptr<Backend> open_gpu(std::optional<int> /*index*/, int /*threads*/) {
-  fail("this build has no CUDA support; install the CUDA toolkit 12 or later and build again");
-}
-#endif
-
-std::optional<int> gpu_index(std::string_view name) {
-  constexpr std::string_view kPrefix = "cuda:";
-  if (name == "cuda") return 0;
-  if (!name.starts_with(kPrefix)) return std::nullopt;
-  int index = -1;
-  const char* end = name.data() + name.size();
-  if (std::from_chars(name.data() + kPrefix.size(), end, index).ptr != end || index < 0) return std::nullopt;
-  return index;
-}
-
-std::shared_ptr<Backend> open_named_backend(std::string_view name, int threads) {
-  if (name == "cpu") return open_cpu_backend(threads);
-  if (name == "reference") return open_reference_backend();
-  const std::optional<int> index = gpu_index(name);
-  if (!index) fail("there is no device '{}'; use auto, cpu, cuda, cuda:N or reference", name);
-  try {
-    return open_gpu(index, threads);
-  } catch (const Error& error) {
-    fail("{}, or use the device cpu", error.what());
-  }
-}
-
-std::shared_ptr<Backend> open_best_backend(int threads, std::string& note) {
-  try {
-    return open_gpu(std::nullopt, threads);
-  } catch (const Error& error) {
-    if (machine_has_gpu()) note = fmt::format("running on the CPU, not the GPU: {}", error.what());
-    return open_cpu_backend(threads);
-  }
-}
-
-}  // namespace
 
 std::shared_ptr<Buffer> Device::State::take_buffer(std::size_t bytes) const {
   return spares.take(bytes, [&] {
@@ -83,12 +19,18 @@ std::shared_ptr<Buffer> Device::State::take_buffer(std::size_t bytes) const {
 }
 
 Device::Device(std::string_view name, int threads) : state_(std::make_shared<State>()) {
+  constexpr int kMaxThreads = 1024;
   if (threads < 0 || threads > kMaxThreads)
     fail("the number of threads is {}; use 0 to {}", threads, kMaxThreads);
   state_->threads = threads > 0 ? threads : available_cores();
-  state_->backend = name == "auto" ? open_best_backend(state_->threads, state_->note)
-                                   : open_named_backend(name, state_->threads);
+  auto [backend, note] = open_backend(name, state_->threads);
+  state_->backend = std::move(backend);
+  state_->note = std::move(note);
 }
+
+std::vector<DeviceInfo> Device::list() { return list_devices(); }
+
+bool Device::is_gpu() const { return state_->backend->capabilities().kind == DeviceKind::Gpu; }
 
 std::string Device::name() const { return state_->backend->name(); }
 

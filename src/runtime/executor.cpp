@@ -127,7 +127,7 @@ void Executor::release_memory() {
 /// share of it meanwhile. So a plan that fails to get its memory is made again: first as it was, with all
 /// spare memory freed, and then in ever smaller tiles.
 const PlanInfo& Executor::prepare(const Arguments& inputs) {
-  constexpr int kMostRetries = 6;
+  constexpr int kMaxRetries = 6;
   if (current_ && current_->serves(inputs)) return current_->info;
   Ceilings ceilings;
   std::string first_failure;
@@ -142,7 +142,7 @@ const PlanInfo& Executor::prepare(const Arguments& inputs) {
     } catch (const OutOfMemory& failure) {
       if (retries == 0) first_failure = failure.what();
       // Tiles do not shrink the weights, which are all that compiling allocates.
-      if (retries == kMostRetries || (retries > 0 && !halved.arena_bytes)) throw OutOfMemory(first_failure);
+      if (retries == kMaxRetries || (retries > 0 && !halved.arena_bytes)) throw OutOfMemory(first_failure);
       if (retries > 0) {
         const bool lacked_host_maps = arena_ && halved.host_bytes > 0U;
         if (lacked_host_maps) {
@@ -191,7 +191,7 @@ void Executor::install(std::unique_ptr<Runner> runner, const Arguments& inputs) 
 
 /// Adds the input that counts runs, and gives the frame's mail.
 std::shared_ptr<Tensor> Executor::open_frame(Submission& work, Arguments& inputs) {
-  backend().check_reach(Memory::Device);  // A forked child must not touch pinned memory, such as the mail.
+  backend().require_access(Memory::Device);  // A forked child must not touch pinned memory, such as the mail.
   std::shared_ptr<Tensor> memory = mailboxes_.take(sizeof(Mail), [&] {
     return std::make_unique<Tensor>(backend().host_tensor(DataType::UInt8, {sizeof(Mail)}));
   });
@@ -234,7 +234,7 @@ Fence Executor::start(const Arguments& inputs, const Arguments& outputs) {
 }
 
 void Executor::launch(const Arguments& inputs, const Arguments& outputs) {
-  if (backend().host_threads() > 0) return void(start(inputs, outputs));
+  if (backend().capabilities().runs_on_host()) return void(start(inputs, outputs));
   check_outputs(prepare(inputs).outputs, outputs);
   if (current_->info.tiles > 0) fail("a frame that runs in tiles cannot be launched; enqueue it");
   // As surfaces, tensors bring no fences with them, which a stream that is captured could not wait for.
@@ -254,13 +254,13 @@ Fence Executor::begin_slices(const Arguments& inputs) {
   prepare(inputs);
   std::unique_ptr<Slicer>& slicer = current_->slicer;
   if (!slicer)
-    slicer =
-        std::make_unique<Slicer>(current_->runner->course(backend()), commands(), backend().host_threads());
+    slicer = std::make_unique<Slicer>(current_->runner->course(backend()), commands(),
+                                      backend().capabilities().host_threads);
   Submission work(queue_, inputs, {});
   Arguments all = inputs;
   const std::shared_ptr<Tensor> mail = open_frame(work, all);
   for (std::size_t i = 0; i < all.size(); ++i) work.copy_in(slicer->course().inputs[i], all[i]);
-  if (backend().host_threads() > 0) commands().finish();
+  if (backend().capabilities().runs_on_host()) commands().finish();
   slicer->restart();
   return current_->sliced.emplace(SlicedFrame{std::move(work).start(), mail}).beginning;
 }
@@ -275,7 +275,7 @@ Fence Executor::end_slices(const Arguments& outputs) {
   for (std::size_t i = 0; i < outputs.size(); ++i)
     work.copy_out(outputs[i], current_->slicer->course().outputs[i]);
   if (may_overflow()) commands().read(bytes_of(Mail::in(*frame.mail).overflow), {overflow_.get()});
-  if (backend().host_threads() > 0) commands().finish();
+  if (backend().capabilities().runs_on_host()) commands().finish();
   return close_frame(std::move(work), frame.mail);
 }
 

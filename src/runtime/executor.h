@@ -90,7 +90,7 @@ class Executor {
   std::uint64_t plans_ = 0;
   std::uint64_t runs_ = 0;
   double mix_ = 0;
-  Recycler<Tensor> mailboxes_;
+  MemoryPool<Tensor> mailboxes_;
   std::unique_ptr<Buffer> overflow_;  ///< See `Dispatch::overflow`.
   std::unique_ptr<Buffer> arena_;
   std::size_t arena_bytes_ = 0;

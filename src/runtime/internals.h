@@ -6,7 +6,7 @@
 #include "impasto/device.h"
 #include "impasto/model.h"
 #include "passes/lowering/lower.h"
-#include "runtime/recycler.h"
+#include "runtime/memory_pool.h"
 #include "runtime/tiles/blended.h"
 
 namespace impasto {
@@ -30,7 +30,7 @@ struct Device::State {
   std::shared_ptr<Backend> backend;
   int threads = 1;
   std::string note;
-  Recycler<Buffer> spares;
+  MemoryPool<Buffer> spares;
   /// Held while work on device tensors is queued. Work so waits only for earlier work, and never in a circle.
   std::mutex order;
 };
@@ -57,7 +57,7 @@ struct DeviceTensor::State {
 };
 
 struct Internals {
-  using Signals = std::vector<std::shared_ptr<const Signal>>;
+  using Events = std::vector<std::shared_ptr<const Event>>;
 
   /// Refuses a graph that needs anything unsupported.
   static Model make_model(Graph graph);
@@ -69,10 +69,10 @@ struct Internals {
   static CommandQueue& commands(const Queue& queue) { return *queue.commands_; }
 
   /// The signal of the queue, or null.
-  static const std::shared_ptr<const Signal>& end_of(const Fence& fence) { return fence.end_; }
+  static const std::shared_ptr<const Event>& end_of(const Fence& fence) { return fence.end_; }
   /// Signals that are done no later, and whose failures are the fence's too.
-  static const Signals& checks_of(const Fence& fence) { return fence.checks_; }
-  static Fence make_fence(std::shared_ptr<const Signal> end, Signals checks = {}) {
+  static const Events& checks_of(const Fence& fence) { return fence.checks_; }
+  static Fence make_fence(std::shared_ptr<const Event> end, Events checks = {}) {
     Fence fence;
     fence.end_ = std::move(end);
     fence.checks_ = std::move(checks);

@@ -97,7 +97,7 @@ Model Model::with_weights(const NamedTensors& weights) const {
   for (const auto& [name, given] : weights) {
     Tensor& own = find_weight(graph, name);
     if (given.shape() != own.shape() ||
-        (given.type() != own.type() && !(is_real(given.type()) && is_real(own.type())))) {
+        (given.type() != own.type() && !(is_float(given.type()) && is_float(own.type())))) {
       fail("the weight {:?} is {} {}, not {} {}", name, name_of(own.type()), to_string(own.shape()),
            name_of(given.type()), to_string(given.shape()));
     }

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "graph/graph_builder.h"
 #include "graph/onnx_types.h"
 #include "impasto/operators.h"
 #include "runtime/internals.h"
@@ -22,28 +23,8 @@ Attribute to_attribute(const AttributeValue& value) {
 
 }  // namespace
 
-struct ModelBuilder::State {
-  std::string define(const std::string& name) {
-    if (name.empty()) fail("a value needs a name");
-    if (!names.insert(name).second) fail("the value {:?} is defined twice", name);
-    return name;
-  }
-
-  std::string fresh_name(std::string_view kind) {
-    std::string name;
-    do {
-      name = fmt::format("{}_{}", kind, names_given++);
-    } while (names.contains(name));
-    return name;
-  }
-
-  void require(const std::string& name) const {
-    if (!names.contains(name)) fail("nothing gives the value {:?}", name);
-  }
-
-  Graph graph{.producer = "impasto", .opset = kOpset};
-  std::set<std::string> names;
-  int names_given = 0;
+struct ModelBuilder::State : GraphBuilder {
+  State() : GraphBuilder(kOpset) {}
 };
 
 ModelBuilder::ModelBuilder() : state_(std::make_unique<State>()) {}
@@ -52,14 +33,11 @@ ModelBuilder& ModelBuilder::operator=(ModelBuilder&& other) noexcept = default;
 ModelBuilder::~ModelBuilder() = default;
 
 std::string ModelBuilder::input(const std::string& name, DataType type, const Shape& shape) {
-  state_->graph.inputs.push_back({state_->define(name), type, shape});
-  return name;
+  return state_->input({name, type, shape}).name;
 }
 
 std::string ModelBuilder::constant(const Tensor& tensor, const std::string& name) {
-  std::string chosen = name.empty() ? state_->fresh_name("constant") : name;
-  state_->graph.constants[state_->define(chosen)] = tensor.converted(tensor.type());
-  return chosen;
+  return state_->constant(tensor.converted(tensor.type()), name).name;
 }
 
 std::string ModelBuilder::add(const std::string& op, const std::vector<std::string>& inputs,
@@ -69,30 +47,33 @@ std::string ModelBuilder::add(const std::string& op, const std::vector<std::stri
 
 std::vector<std::string> ModelBuilder::add(const std::string& op, const std::vector<std::string>& inputs,
                                            const Attributes& attributes, int output_count) {
-  constexpr int kMostOutputs = 1 << 16;
-  if (output_count < 1 || output_count > kMostOutputs)
-    fail("a node has from 1 to {} outputs, not {}", kMostOutputs, output_count);
-  for (const std::string& name : inputs) {
-    if (!name.empty()) state_->require(name);
-  }
-  Node node{.op = op, .inputs = inputs, .opset = kOpset};
-  for (const auto& [name, value] : attributes) node.attributes[name] = to_attribute(value);
-  while (std::ssize(node.outputs) < output_count)
-    node.outputs.push_back(state_->define(state_->fresh_name(op)));
-  return state_->graph.nodes.emplace_back(std::move(node)).outputs;
+  constexpr int kMaxOutputs = 1 << 16;
+  if (output_count < 1 || output_count > kMaxOutputs)
+    fail("a node has from 1 to {} outputs, not {}", kMaxOutputs, output_count);
+  std::vector<GraphValue> values;
+  values.reserve(inputs.size());
+  for (const std::string& name : inputs) values.push_back(name.empty() ? GraphValue() : state_->find(name));
+  GraphBuilder::NodeAttributes converted;
+  for (const auto& [name, value] : attributes) converted[name] = to_attribute(value);
+  std::vector<std::string> names;
+  for (const GraphValue& output : state_->node_with_outputs(op, values, std::move(converted), output_count))
+    names.push_back(output.name);
+  return names;
 }
 
 void ModelBuilder::output(const std::string& name, const std::string& value) {
-  state_->require(value);
-  if (name != value)
-    state_->graph.nodes.push_back(
-        {.op = "Identity", .inputs = {value}, .outputs = {state_->define(name)}, .opset = kOpset});
-  state_->graph.outputs.push_back({.name = name, .has_shape = false, .has_type = false});
+  const GraphValue found = state_->find(value);
+  state_->output(name == value ? found : state_->alias(found, name));
 }
 
 Model ModelBuilder::build() const {
-  if (state_->graph.outputs.empty()) fail("the model has no outputs");
-  return Internals::make_model(state_->graph);
+  Graph graph = state_->graph();
+  if (graph.outputs.empty()) fail("the model has no outputs");
+  graph.producer = "impasto";
+  // The user's operators may change types in ways that the builder does not track.
+  for (TensorInfo& output : graph.outputs)
+    output = {.name = output.name, .has_shape = false, .has_type = false};
+  return Internals::make_model(std::move(graph));
 }
 
 }  // namespace impasto

@@ -91,7 +91,7 @@ struct Operations::State {
     for (const TensorInfo& input : model.info().inputs) specs.push_back({input.type, input.shape});
     Program program = lower_model(model, specs, backend.planar_channel_limit());
     optimize(program, backend, Precision::Fp32, true);
-    if (backend.host_threads() == 0 && has_huge_tensor(program))
+    if (!backend.capabilities().runs_on_host() && has_huge_tensor(program))
       fail("on a GPU, an operation's tensors must have fewer than 2^31 elements");
     auto plan = std::make_shared<Plan>(std::move(program), *Internals::state(model).weights, backend,
                                        Precision::Fp32, Ports::Outside);
@@ -101,13 +101,13 @@ struct Operations::State {
   }
 
   std::shared_ptr<const Plan> plan_for(const Request& request) {
-    constexpr std::size_t kMostPlans = 64;
+    constexpr std::size_t kMaxPlans = 64;
     std::string key = request.key();
     if (const auto found = std::ranges::find(plans, key, &KeptPlan::key); found != plans.end()) {
       plans.splice(plans.begin(), plans, found);
     } else {
       plans.push_front({std::move(key), make_plan(request)});
-      plans.resize(std::min(plans.size(), kMostPlans));
+      plans.resize(std::min(plans.size(), kMaxPlans));
     }
     return plans.front().plan;
   }

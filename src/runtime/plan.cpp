@@ -153,15 +153,28 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
   for (const auto& [storage, offset] : constant_offsets_)
     binding.locations[storage] = {constants_.get(), offset};
   for (std::size_t i = 0; i < outside_.size(); ++i) binding.locations[outside_[i]] = ports[i];
+  const auto ranges_of = [&](const std::vector<const View*>& views) -> std::vector<BufferRange>& {
+    std::vector<BufferRange>& ranges = binding.accesses.emplace_back();
+    for (const View* view : views)
+      ranges.push_back({binding.location(*view), program_.storages[view->storage].bytes()});
+    return ranges;
+  };
+  binding.accesses.reserve(2 * kernels_.size());
   for (std::size_t step = 0; step < kernels_.size(); ++step) {
     const Location scratch{&arena, memory_.offsets[storage_count + step]};
+    const std::vector<BufferRange>& reads = ranges_of(inputs_of(program_.steps[step].primitive));
+    std::vector<BufferRange>& writes = ranges_of(outputs_of(program_.steps[step].primitive));
+    if (const std::size_t bytes = kernels_[step]->scratch_bytes(); bytes > 0)
+      writes.push_back({scratch, bytes});
     (step < setup_steps_ ? binding.setup : binding.dispatches)
         .push_back({kernels_[step].get(),
                     binding.locations,
                     scratch,
                     {0, kernels_[step]->work_items()},
                     overflow,
-                    overflow_tag(program_.steps[step].name)});
+                    overflow_tag(program_.steps[step].name),
+                    reads,
+                    writes});
   }
   return binding;
 }
@@ -186,11 +199,11 @@ bool has_huge_tensor(const Program& program) {
 }
 
 std::vector<double> time_dispatches(std::span<const Dispatch> dispatches, CommandQueue& commands) {
-  std::vector<std::unique_ptr<Recording>> recordings;
-  std::vector<const Recording*> steps;
+  std::vector<std::unique_ptr<CommandBuffer>> command_buffers;
+  std::vector<const CommandBuffer*> steps;
   steps.reserve(dispatches.size());
   for (const Dispatch& dispatch : dispatches)
-    steps.push_back(recordings.emplace_back(commands.record({&dispatch, 1})).get());
+    steps.push_back(command_buffers.emplace_back(commands.record({&dispatch, 1})).get());
   return commands.time(steps);
 }
 

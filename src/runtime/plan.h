@@ -23,7 +23,8 @@ struct Binding {
   Location location(const View& view) const { return locations[view.storage]; }
 
   std::vector<Location> locations;
-  std::vector<Dispatch> setup;  ///< To run before the first frame.
+  std::vector<std::vector<BufferRange>> accesses;  ///< Holds the reads and the writes of each dispatch.
+  std::vector<Dispatch> setup;                     ///< To run before the first frame.
   std::vector<Dispatch> dispatches;
 };
 

@@ -12,9 +12,9 @@ std::shared_ptr<CommandQueue> open_queue(const Device& device, std::optional<voi
           [device](CommandQueue* commands) { delete commands; }};
 }
 
-class Check final : public Signal {
+class Check final : public Event {
  public:
-  Check(std::shared_ptr<const Signal> end, std::function<void()> check)
+  Check(std::shared_ptr<const Event> end, std::function<void()> check)
       : end_(std::move(end)), check_(std::move(check)) {}
 
   bool done() const override { return end_->done(); }
@@ -24,7 +24,7 @@ class Check final : public Signal {
   }
 
  private:
-  std::shared_ptr<const Signal> end_;
+  std::shared_ptr<const Event> end_;
   std::function<void()> check_;
 };
 
@@ -34,7 +34,7 @@ void Internals::add_check(Fence& fence, std::function<void()> check) {
   fence.checks_.push_back(std::make_shared<Check>(fence.end_, std::move(check)));
 }
 
-Fence::Fence(const std::shared_future<void>& work) : end_(std::make_shared<HostSignal>(work)), checks_{end_} {
+Fence::Fence(const std::shared_future<void>& work) : end_(std::make_shared<HostEvent>(work)), checks_{end_} {
   if (!work.valid()) fail("a fence needs a future that has a promise");
 }
 
@@ -42,7 +42,7 @@ bool Fence::done() const { return !end_ || end_->done(); }
 
 void Fence::wait() const {
   if (end_) end_->wait();
-  for (const std::shared_ptr<const Signal>& check : checks_) check->wait();
+  for (const std::shared_ptr<const Event>& check : checks_) check->wait();
 }
 
 Queue::Queue(Device device) : device_(std::move(device)), commands_(open_queue(device_, std::nullopt)) {}

@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
-#include "base/memory.h"
 #include "passes/optimize.h"
+#include "platform/memory.h"
 #include "runtime/tiles/tiled_runner.h"
 
 namespace impasto {
@@ -23,10 +23,11 @@ class WholeRunner final : public Runner {
 
   void bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) override {
     bound_.bind(backend, commands, arena, overflow);
-    bound_.recording = commands.record(bound_.binding.dispatches);
+    bound_.command_buffer = commands.record(bound_.binding.dispatches);
   }
 
-  void emit(CommandSink& sink, std::span<const Rows> inputs, std::span<const Rows> outputs) const override {
+  void emit(CommandSink& sink, std::span<const PitchedMemory> inputs,
+            std::span<const PitchedMemory> outputs) const override {
     const auto bytes_in = [&](const View& view) { return program().storages[view.storage].bytes(); };
     for (std::size_t i = 0; i < inputs.size(); ++i)
       sink.copy({bound_.input(i), inputs[i], bytes_in(program().inputs[i]), 1});
@@ -39,7 +40,7 @@ class WholeRunner final : public Runner {
              std::span<const Argument> outputs) const override {
     for (std::size_t i = 0; i < inputs.size(); ++i)
       work.copy_in(bound_.binding.location(program().inputs[i]), inputs[i]);
-    work.commands().run(*bound_.recording);
+    work.commands().run(*bound_.command_buffer);
     for (std::size_t i = 0; i < outputs.size(); ++i)
       work.copy_out(outputs[i], bound_.binding.location(program().outputs[i]));
   }
@@ -59,8 +60,8 @@ class WholeRunner final : public Runner {
   }
 
   double time_frame(CommandQueue& commands) const override {
-    const Recording* recording = bound_.recording.get();
-    return commands.time({&recording, 1})[0];
+    const CommandBuffer* command_buffer = bound_.command_buffer.get();
+    return commands.time({&command_buffer, 1})[0];
   }
 
   std::vector<double> time_steps(CommandQueue& commands) const override {
@@ -137,13 +138,13 @@ Program optimized(Program program, const RunnerContext& context) {
 
 /// Tiles are for large inputs. With small ones they would let a model of a few bytes run for days.
 void require_proportion(const Program& program, const WholeFrame& whole) {
-  constexpr std::int64_t kMostGrowth = 1 << 16;
+  constexpr std::int64_t kMaxGrowth = 1 << 16;
   std::int64_t given = 1;
   for (const View& input : program.inputs) given = std::max(given, input.count());
-  if (const std::int64_t largest = largest_tensor(program); largest / given > kMostGrowth) {
+  if (const std::int64_t largest = largest_tensor(program); largest / given > kMaxGrowth) {
     throw whole.refusal(
         fmt::format("a layer has {} values, which is over 2^31 and over {} for each value of the input",
-                    largest, kMostGrowth));
+                    largest, kMaxGrowth));
   }
 }
 
@@ -168,15 +169,17 @@ void append_steps(Course& course, const BoundPlan& bound) {
 
 std::size_t RunnerContext::free_device_memory() const {
   return with_credit(backend.available_memory(),
-                     device_credit + (backend.host_threads() > 0 ? host_credit : 0));
+                     device_credit + (backend.capabilities().runs_on_host() ? host_credit : 0));
 }
 
 std::size_t RunnerContext::free_host_memory() const {
-  return backend.host_threads() > 0 ? free_device_memory() : with_credit(available_memory(), host_credit);
+  return backend.capabilities().runs_on_host() ? free_device_memory()
+                                               : with_credit(available_memory(), host_credit);
 }
 
 std::size_t RunnerContext::arena_limit() const {
-  return options.memory_limit != 0 ? options.memory_limit : kUnlimited;
+  return std::min(options.memory_limit != 0 ? options.memory_limit : kUnlimited,
+                  backend.capabilities().max_buffer_bytes);
 }
 
 std::unique_ptr<Plan> plan_whole(Program lowered, const RunnerContext& context,
@@ -203,10 +206,11 @@ std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext&
 
   // Without a limit, a frame leaves some of the memory to the pictures and to other programs.
   const bool should_cut = !whole.fits() || options.tile_side > 0 || whole.bytes > whole.room / 4 * 3;
-  const bool could_cut = whole.limit == kUnlimited && whole.bytes / 2 > context.backend.ample_memory();
+  const bool could_cut =
+      whole.limit == kUnlimited && whole.bytes / 2 > context.backend.capabilities().ample_arena_bytes;
   if (could_cut && options.tile_side == 0) {
     std::optional<tiles::Schedule> schedule =
-        try_tiles({.budget = std::min(context.backend.ample_memory(), whole.room / 2),
+        try_tiles({.budget = std::min(context.backend.capabilities().ample_arena_bytes, whole.room / 2),
                    .most_overhead = tiles::kNegligibleOverhead,
                    .may_keep_maps = false});
     if (schedule && schedule->extra_passes() == 0)
@@ -215,7 +219,7 @@ std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext&
   if (should_cut) {
     tiles::Demands demands{std::min(whole.limit, whole.room / 2)};
     // A size of tiles that was asked for is heeded at any cost, unless the frame depends on it to fit.
-    if (options.tile_side == 0 || !whole.fits()) demands.most_overhead = tiles::kMostOverhead;
+    if (options.tile_side == 0 || !whole.fits()) demands.most_overhead = tiles::kMaxOverhead;
     std::optional<tiles::Schedule> schedule = try_tiles(demands);
     const bool more_may_help = tiled_bytes <= whole.available() || tiled_bytes == kUnlimited;
     if (!schedule && !whole.fits() && demands.budget < whole.available() && more_may_help) {

@@ -28,15 +28,17 @@ class DoesNotFit : public Error {
 struct BoundPlan {
   /// Queues the upload of the plan's constants. For `overflow`, see `Dispatch`.
   void bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow);
-  Rows input(std::size_t index) const { return dense_rows(binding.location(plan->program().inputs[index])); }
-  Rows output(std::size_t index) const {
+  PitchedMemory input(std::size_t index) const {
+    return dense_rows(binding.location(plan->program().inputs[index]));
+  }
+  PitchedMemory output(std::size_t index) const {
     return dense_rows(binding.location(plan->program().outputs[index]));
   }
   void append_blends(std::vector<const Blend*>& blends) const;
 
   std::unique_ptr<Plan> plan;
   Binding binding;
-  std::unique_ptr<Recording> recording;  ///< May be null.
+  std::unique_ptr<CommandBuffer> command_buffer;  ///< May be null.
 };
 
 /// Receives the commands of a frame, in order.
@@ -61,7 +63,8 @@ class Runner {
   /// Once, before the first frame. It queues copies, which it must outlive.
   virtual void bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) = 0;
   /// Gives `sink` all commands of a frame. Its inputs and outputs are dense, and do not overlap.
-  virtual void emit(CommandSink& sink, std::span<const Rows> inputs, std::span<const Rows> outputs) const = 0;
+  virtual void emit(CommandSink& sink, std::span<const PitchedMemory> inputs,
+                    std::span<const PitchedMemory> outputs) const = 0;
   /// The arguments are those of the program.
   virtual void queue(Submission& work, std::span<const Argument> inputs,
                      std::span<const Argument> outputs) const = 0;
@@ -83,7 +86,7 @@ struct RunnerContext {
   /// These give the bytes that will be free when the runner is bound. On the CPU the two are one.
   std::size_t free_device_memory() const;
   std::size_t free_host_memory() const;
-  /// The option's limit on the arena, or the largest number.
+  /// Gives the size of the largest arena that the options and the device allow.
   std::size_t arena_limit() const;
 
   WeightCache& weights;

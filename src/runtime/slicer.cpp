@@ -30,7 +30,7 @@ double units_in(const Move& move, std::int64_t items) {
 }
 
 RowCopy rows_of(RowCopy copy, std::int64_t first, std::int64_t count) {
-  for (Rows* rows : {&copy.to, &copy.from})
+  for (PitchedMemory* rows : {&copy.to, &copy.from})
     rows->handle = static_cast<std::byte*>(rows->handle) + first * std::max(rows->pitch, copy.bytes);
   copy.count = count;
   return copy;
@@ -52,14 +52,15 @@ Slicer::Slicer(Course course, CommandQueue& commands, int host_threads)
 
 void Slicer::time_kernels() {
   constexpr double kCopiedBytesPerMillisecond = 1e7;  // Over a slow bus.
-  std::vector<std::unique_ptr<Recording>> recordings;
-  std::vector<const Recording*> each;
+  std::vector<std::unique_ptr<CommandBuffer>> command_buffers;
+  std::vector<const CommandBuffer*> each;
   std::vector<const Kernel*> kernels;
   paces_[nullptr] = {kCopiedBytesPerMillisecond, 1};
   for (const Move& move : course_.moves) {
     if (!paces_.try_emplace(kernel_of(move)).second) continue;
     kernels.push_back(kernel_of(move));
-    each.push_back(recordings.emplace_back(commands_.record({&std::get<Dispatch>(move.action), 1})).get());
+    each.push_back(
+        command_buffers.emplace_back(commands_.record({&std::get<Dispatch>(move.action), 1})).get());
   }
   commands_.time(each);  // The first run of a kernel loads it.
   const std::vector<double> times = commands_.time(each);
@@ -92,7 +93,7 @@ double Slicer::progress() const {
 std::int64_t Slicer::items_within(const SliceLimit& limit, double spent, bool is_first) {
   // The host takes only a part of what is left, and then looks at the clock again.
   constexpr double kHostShare = 0.8;
-  constexpr double kMostGrowth = 3;  // Over the work that a pace rests on.
+  constexpr double kMaxGrowth = 3;  // Over the work that a pace rests on.
   const std::int64_t left = items_of(move()) - item_;
   const std::int64_t grain = std::min<std::int64_t>(std::max(host_threads_, 1), left);
   auto most = static_cast<double>(left);
@@ -110,7 +111,7 @@ std::int64_t Slicer::items_within(const SliceLimit& limit, double spent, bool is
   if (affordable < static_cast<double>(grain)) return is_first ? grain : 0;
   most = std::min(most, host_threads_ == 0 ? affordable
                                            : std::min(kHostShare * affordable,
-                                                      kMostGrowth * pace.units / units_in(move(), 1)));
+                                                      kMaxGrowth * pace.units / units_in(move(), 1)));
   const auto items = static_cast<std::int64_t>(most);
   return items == left ? left : std::max(items / grain * grain, grain);
 }

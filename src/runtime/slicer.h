@@ -10,8 +10,8 @@
 namespace impasto {
 
 struct RowCopy {
-  Rows to;
-  Rows from;
+  PitchedMemory to;
+  PitchedMemory from;
   std::size_t bytes = 0;
   std::size_t count = 0;
 };

@@ -17,9 +17,9 @@ auto states_of(const std::vector<Argument>& tensors) {
 }
 
 /// For a signal that is done.
-bool has_failed(const Signal& signal) {
+bool has_failed(const Event& event) {
   try {
-    signal.wait();
+    event.wait();
     return false;
   } catch (...) {
     return true;
@@ -62,7 +62,7 @@ void Submission::await(const Fence& fence) const {
 /// Checks that have passed are dropped, and one failure is enough, so a loop of feedback does not pile them
 /// up.
 void Submission::inherit_checks(const Fence& fence) {
-  for (const std::shared_ptr<const Signal>& check : Internals::checks_of(fence)) {
+  for (const std::shared_ptr<const Event>& check : Internals::checks_of(fence)) {
     if (!check->done()) {
       if (std::ranges::count(checks_, check) == 0) checks_.push_back(check);
     } else if (has_failed(*check)) {
@@ -119,10 +119,9 @@ Fence Submission::start(std::function<void()> check) && {
   return fence;
 }
 
-Fence submit_loop(const Queue& queue, Loop loop, Arguments reads, Arguments writes) {
-  Submission work(queue, std::move(reads), std::move(writes));
-  work.commands().run(std::move(loop));
-  return std::move(work).start();
+void require_parallel_for(const Device& device, std::string_view feature) {
+  if (!Internals::backend(device).capabilities().has_parallel_for)
+    fail("the device {} does not support {}; use another, such as cpu", device.name(), feature);
 }
 
 }  // namespace impasto

@@ -43,10 +43,18 @@ class Submission {
   CommandQueue& commands_;
   std::shared_ptr<InUse> in_use_;
   std::unique_lock<std::mutex> order_;
-  Internals::Signals checks_;
+  Internals::Events checks_;
 };
 
-/// Queues a loop that uses these tensors by their addresses.
-Fence submit_loop(const Queue& queue, Loop loop, Arguments reads, Arguments writes);
+/// Queues a `BuiltinLaunch` or a `ParallelFor` that accesses these tensors by their addresses.
+template <class Kernel>
+Fence submit_kernel(const Queue& queue, const Kernel& kernel, Arguments reads, Arguments writes) {
+  Submission work(queue, std::move(reads), std::move(writes));
+  work.commands().run(kernel);
+  return std::move(work).start();
+}
+
+/// Throws unless the device runs a `ParallelFor`. `feature` names what needs that, such as "training".
+void require_parallel_for(const Device& device, std::string_view feature);
 
 }  // namespace impasto

@@ -16,16 +16,16 @@ std::uint32_t overflow_tag(std::string_view node) {
 }
 
 bool Widening::widen(const Graph& graph, std::uint32_t tag) {
-  constexpr int kMostRounds = 12;  // Each costs a plan and a frame.
-  constexpr int kMostGap = 2;      // Layers between two stretches that count as one.
+  constexpr int kMaxRounds = 12;  // Each costs a plan and a frame.
+  constexpr int kMaxGap = 2;      // Layers between two stretches that count as one.
   const std::span<const Node> all = graph.nodes;
   const auto first = static_cast<std::size_t>(
       std::ranges::find(all, tag, [](const Node& node) { return overflow_tag(label(node)); }) - all.begin());
-  if (first == all.size() || ++rounds_ > kMostRounds) return false;
+  if (first == all.size() || ++rounds_ > kMaxRounds) return false;
 
   const bool follows_last =
       stretch_ > 0 && first >= begin_ &&
-      (first <= end_ || std::ranges::count_if(all.subspan(end_, first - end_), is_layer) <= kMostGap);
+      (first <= end_ || std::ranges::count_if(all.subspan(end_, first - end_), is_layer) <= kMaxGap);
   stretch_ = follows_last ? 2 * stretch_ : 1;
   begin_ = follows_last ? std::min(first, end_) : first;
   int left = stretch_;

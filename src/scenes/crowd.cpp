@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "effects/loops/noise.h"
+#include "backends/builtins/noise.h"
 #include "scenes/grid.h"
 #include "scenes/loops/agents.h"
 #include "scenes/pictures.h"
@@ -12,7 +12,7 @@ namespace {
 /// A level square among hills.
 float square_height(const Vec2& place) {
   const float away = glm::smoothstep(0.28F, 0.6F, glm::length(place - 0.5F));
-  return away * (0.6F + 0.4F * effects::simplex(2.5F * place.x, 2.5F * place.y, 0));
+  return away * (0.6F + 0.4F * builtins::simplex(2.5F * place.x, 2.5F * place.y, 0));
 }
 
 /// A monument in a ring of pillars.
@@ -54,11 +54,11 @@ class CrowdWorld final : public World {
         mode(options.mode),
         side_(real(within("the side of the ground", options.side, 1, 1e6))),
         height_(real(within("its height", options.height, 0, 1e6))),
-        dice_(options.seed),
+        rng_(options.seed),
         heights_(read_map(options, options.heights, square_height)),
         obstacles_(read_map(options, options.obstacles, square_obstacle)),
         emitters_(worker.upload(emitters_of(options))),
-        walkers_(worker.make<Walker>(within("the number of agents", options.agents, 1, kMostElements))) {
+        walkers_(worker.make<Walker>(within("the number of agents", options.agents, 1, kMaxElements))) {
     constexpr float kTallest = 4;
     for (int i = 0; i < 3; ++i) radii_[i] = real(within("a radius of boids", options.radii[i], 1e-3, 1e6));
     set_throttle(options.throttle);
@@ -70,13 +70,13 @@ class CrowdWorld final : public World {
 
   void reset() override {
     worker.run(walkers_.count,
-               Emit{ground(), emitters_, static_cast<int>(emitters_.count), dice_.branch(-1), walkers_},
+               Emit{ground(), emitters_, static_cast<int>(emitters_.count), rng_.split(-1), walkers_},
                {heights_, obstacles_}, {});
   }
 
   void step() override {
     if (mode == CrowdOptions::Mode::Boids) flock();
-    worker.run(walkers_.count, Walk{ground(), static_cast<Gait>(mode), throttle_, steps, dice_, walkers_});
+    worker.run(walkers_.count, Walk{ground(), static_cast<Gait>(mode), throttle_, steps, rng_, walkers_});
   }
 
   const Geometry& geometry() override {
@@ -85,7 +85,7 @@ class CrowdWorld final : public World {
       copies_ = Copies(worker, {{figure_pattern(), walkers_.count}, {sheet_pattern(kGroundCells), 1}});
       copies_->place(PlaceGround{ground()}, 1);
     }
-    copies_->place(PlaceFigure{walkers_, seconds(), dice_});
+    copies_->place(PlaceFigure{walkers_, seconds(), rng_});
     return copies_->geometry;
   }
 
@@ -133,7 +133,7 @@ class CrowdWorld final : public World {
   float height_;
   float throttle_ = 1;
   Vec3 radii_{};
-  Dice dice_;
+  Rng rng_;
   DeviceTensor heights_;
   DeviceTensor obstacles_;
   Array<Vec4> emitters_;

@@ -51,7 +51,7 @@ class DendriteWorld final : public World {
             within("the number of nodes",
                    options.nodes.value_or(std::ssize(habitat_.attractors) * habitat_.nodes_per_attractor +
                                           std::ssize(habitat_.trunk)),
-                   1, kMostElements)),
+                   1, kMaxElements)),
         grid_(worker, bounds_at_rest(habitat_), habitat_.rules.influence * habitat_.unit, capacity_) {
     within("the ripeness", options.ripeness, 0, 1);
     within("a volume's resolution", options.resolution, 8, 640);
@@ -86,7 +86,7 @@ class DendriteWorld final : public World {
     worker.run(capacity_, Ripen{plant(), rules.speed, real(options_.ripeness), sprouts_.numbers()});
     sprouts_.sum();
     worker.run(capacity_, Sprout{plant(), sprouts_.numbers(), attractor_bones_, rules.growth * habitat_.unit,
-                                 Dice(options_.seed).branch(0)});
+                                 Rng(options_.seed).split(0)});
     worker.run(1, CountSprouts{plant(), sprouts_.numbers()});
     attract();
   }

@@ -86,7 +86,7 @@ class Sieve {
 
 Filling fill_mesh(const Mesh& mesh, Index count) {
   constexpr float kTrialCells = 96;  // Along the longest side.
-  constexpr float kMostCells = 512;
+  constexpr float kMaxCells = 512;
   check_mesh(mesh);
   if (mesh.triangles.empty()) fail("the mesh has no triangles, and so no inside");
   if (!std::ranges::all_of(mesh.positions, is_finite, own))
@@ -96,7 +96,7 @@ Filling fill_mesh(const Mesh& mesh, Index count) {
   Filling filling{Sieve(mesh, bounds, trial).inner_points(), trial};
   if (filling.points.empty()) fail("the mesh encloses no volume; it must be closed, and not flat");
   const float spacing =
-      std::max(trial * std::cbrt(real(filling.points.size()) / real(count)), bounds.longest() / kMostCells);
+      std::max(trial * std::cbrt(real(filling.points.size()) / real(count)), bounds.longest() / kMaxCells);
   std::vector<Vec3> points = Sieve(mesh, bounds, spacing).inner_points();
   if (points.empty()) fail("{} attractors are too few for this mesh", count);
   return {std::move(points), spacing};

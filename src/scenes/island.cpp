@@ -1,6 +1,6 @@
 #include "scenes/island.h"
 
-#include "effects/loops/noise.h"
+#include "backends/builtins/noise.h"
 #include "scenes/vectors.h"
 
 namespace impasto::scenes {
@@ -8,14 +8,14 @@ namespace {
 
 class Island {
  public:
-  explicit Island(std::uint64_t seed) : dice_(seed), sheet_(roll(dice_, 0, 100)) {}
+  explicit Island(std::uint64_t seed) : rng_(seed), sheet_(roll(rng_, 0, 100)) {}
 
   Mesh make() && {
     constexpr int kGroundPoints = 150'000;
     constexpr int kPlantings = 260;
     for (int i = 0; i < kGroundPoints; ++i) add_ground(spread(i, kGroundPoints));
     for (int i = 0; i < kPlantings; ++i) {
-      const Vec2 place = spread(i, kPlantings) + on_floor(roll_vector(dice_));
+      const Vec2 place = spread(i, kPlantings) + on_floor(roll_vector(rng_));
       const float height = height_at(place);
       if (height > 0.5F && height < 0.5F * kPeak) add_tree(lifted(place, height));
     }
@@ -35,7 +35,7 @@ class Island {
 
   /// Below 0 in the sea.
   float height_at(const Vec2& place) const {
-    const auto noise = [&](float size) { return effects::simplex(place.x / size, place.y / size, sheet_); };
+    const auto noise = [&](float size) { return builtins::simplex(place.x / size, place.y / size, sheet_); };
     const float dome = 1 - glm::smoothstep(0.0F, kRadius, glm::length(place));
     return kPeak * (dome * (0.4F + 0.6F * dome * dome) * (1 + 0.3F * noise(15)) +
                     0.12F * noise(11) * std::sqrt(dome) + 0.03F * noise(3.5F) - 0.05F);
@@ -43,7 +43,7 @@ class Island {
 
   void add(const Vec3& position, const Vec3& colour) {
     cloud_.positions.push_back(given(position));
-    cloud_.colours.push_back(given(colour * roll(dice_, 0.7F, 1)));
+    cloud_.colours.push_back(given(colour * roll(rng_, 0.7F, 1)));
   }
 
   void add_ground(const Vec2& place) {
@@ -62,12 +62,12 @@ class Island {
   void add_tree(const Vec3& root) {
     constexpr int kPoints = 700;
     const Vec3 autumn[] = {{0.85F, 0.55F, 0.05F}, {0.85F, 0.2F, 0.03F}, {0.55F, 0.04F, 0.04F}};
-    const bool is_fir = root.y > roll(dice_, 1, 4);
-    const float size = roll(dice_, 0.8F, 1.3F);
-    const Vec3 leaves = is_fir ? Vec3(0.03F, 0.2F, 0.1F) : ramp(autumn, roll(dice_));
+    const bool is_fir = root.y > roll(rng_, 1, 4);
+    const float size = roll(rng_, 0.8F, 1.3F);
+    const Vec3 leaves = is_fir ? Vec3(0.03F, 0.2F, 0.1F) : ramp(autumn, roll(rng_));
     for (int i = 0; i < kPoints; ++i) {
-      const Vec3 heading = unit(roll_vector(dice_));
-      const float share = std::sqrt(roll(dice_));
+      const Vec3 heading = unit(roll_vector(rng_));
+      const float share = std::sqrt(roll(rng_));
       if (i % 16 == 0) {
         add(root + size * (Vec3(0, share, 0) + 0.08F * heading), {0.16F, 0.08F, 0.04F});
       } else if (is_fir) {
@@ -80,7 +80,7 @@ class Island {
     }
   }
 
-  Dice dice_;
+  Rng rng_;
   float sheet_;  ///< Of the noise.
   Mesh cloud_;
 };

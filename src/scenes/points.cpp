@@ -21,7 +21,7 @@ struct SplitCloud {
   explicit SplitCloud(const Mesh& cloud) : bounds(bounds_of(cloud.positions)) {
     constexpr float kCellsAcross = 16;
     check_mesh(cloud);
-    within("the number of points", cloud.positions.size(), 1, 2 * kMostElements);
+    within("the number of points", cloud.positions.size(), 1, 2 * kMaxElements);
     const float side = bounds.longest() / kCellsAcross;
     const Lattice lattice{glm::max(glm::ceil(bounds.size() / side), 1.0F)};
     std::vector<std::vector<int>> cells(lattice.count());
@@ -63,7 +63,7 @@ class PointWorld final : public World {
         reach_(real(within("the reach", options.reach.value_or(bounds_.longest() * 5 / 8), 0, 1e30))),
         rest_(real(within("the size at rest", options.rest, 0, 1))),
         wave_steps_(std::llround(within("the time between waves", options.wave_seconds, 0, 1e6) / kTick)),
-        dice_(options.seed),
+        rng_(options.seed),
         parcels_(std::move(cloud.parcels)),
         motes_(worker.upload(std::move(cloud.motes))),
         geometry_{.vertices = worker.make<Vertex>(motes_.count), .is_cloud = true} {
@@ -100,7 +100,7 @@ class PointWorld final : public World {
     const Front front{own(wave.origin), direction, 0,
                       real(within("a wave's width", wave.width, 1e-12, 1e12))};
     waves_.emplace_back(front, real(within("a wave's speed", wave.speed, 0, 1e12)));
-    if (waves_.size() > Stir::kMostFronts) waves_.pop_front();
+    if (waves_.size() > Stir::kMaxFronts) waves_.pop_front();
   }
 
   std::optional<Vec2> viewer;
@@ -109,8 +109,8 @@ class PointWorld final : public World {
   /// Rings from the middle and sweeps from a side take turns.
   Points::Wave own_wave(Index number) const {
     const float extent = bounds_.longest();
-    Dice dice = dice_.branch(number);
-    const Vec3 direction = lifted(along(roll(dice, 0, kTurn)), 0);
+    Rng rng = rng_.split(number);
+    const Vec3 direction = lifted(along(roll(rng, 0, kTurn)), 0);
     if (number % 2 == 0) return {given(bounds_.centre()), std::nullopt, extent / 5, extent / 40};
     return {given(bounds_.centre() - 0.7F * extent * direction), given(direction), extent / 3, extent / 30};
   }
@@ -150,7 +150,7 @@ class PointWorld final : public World {
   float reach_;
   float rest_;
   Index wave_steps_;
-  Dice dice_;
+  Rng rng_;
   std::vector<Parcel> parcels_;
   Array<Mote> motes_;
   Geometry geometry_;

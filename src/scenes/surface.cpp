@@ -68,9 +68,8 @@ std::vector<CubeCase> derive_cases() {
 }
 
 void check_volume(const Shape& shape, float threshold) {
-  constexpr Index kMostSamples = Index{1} << 28;  // Then the triangles can be counted in 32 bits.
-  if (element_count(shape) > kMostSamples)
-    fail("a volume has at most 2^28 samples, not {}", to_string(shape));
+  constexpr Index kMaxSamples = Index{1} << 28;  // Then the triangles can be counted in 32 bits.
+  if (element_count(shape) > kMaxSamples) fail("a volume has at most 2^28 samples, not {}", to_string(shape));
   if (!std::isfinite(threshold)) fail("a threshold cannot be {}", threshold);
 }
 

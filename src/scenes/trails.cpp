@@ -23,8 +23,8 @@ class TrailWorld final : public World {
   TrailWorld(const Queue& queue, const TrailOptions& options)
       : World(queue),
         bones_(within("the number of bones", options.bones, 2, 256)),
-        count_(within("the number of chains", options.chains, 1, kMostElements / bones_)),
-        dice_(options.seed) {
+        count_(within("the number of chains", options.chains, 1, kMaxElements / bones_)),
+        rng_(options.seed) {
     setting = {.bounds = {{-6, -3.5F, -6}, {6, 3.5F, 6}},
                .elevation = 0.25F,
                .ends = 0.1F,
@@ -33,12 +33,12 @@ class TrailWorld final : public World {
   }
 
   void reset() override {
-    Dice dice = dice_;
+    Rng rng = rng_;
     std::vector<Head> heads;
     std::vector<Vec3> joints;
     for (Index chain = 0; chain < count_; ++chain) {
-      const Vec3 start = 2.0F * roll_vector(dice);
-      const Vec3 heading = unit(glm::cross(start, Vec3(0, 1, 0)) + roll_vector(dice), Vec3(1, 0, 0));
+      const Vec3 start = 2.0F * roll_vector(rng);
+      const Vec3 heading = unit(glm::cross(start, Vec3(0, 1, 0)) + roll_vector(rng), Vec3(1, 0, 0));
       heads.push_back({heading, frame_around(heading)[0]});
       for (int bone = 0; bone < bones_; ++bone)
         joints.push_back(start - heading * (real(bone) / real(bones_)));
@@ -49,10 +49,10 @@ class TrailWorld final : public World {
   }
 
   void step() override {
-    Dice dice = dice_.branch(0);
+    Rng rng = rng_.split(0);
     const float time = seconds();
     const Vec3 attractor(std::sin(0.3F * time), 0.5F * std::sin(0.47F * time), std::sin(0.23F * time));
-    worker.run(count_, Swim{chains(), attractor, 50.0F * roll_vector(dice) + Vec3(time / 20)});
+    worker.run(count_, Swim{chains(), attractor, 50.0F * roll_vector(rng) + Vec3(time / 20)});
     worker.run(count_, FollowJoints{chains()});
   }
 
@@ -82,7 +82,7 @@ class TrailWorld final : public World {
 
   int bones_;
   Index count_;
-  Dice dice_;
+  Rng rng_;
   Array<Head> heads_ = worker.make<Head>(count_);
   Array<Vec3> joints_ = worker.make<Vec3>(count_ * bones_);
   Array<Mat4> skins_ = worker.make<Mat4>(count_ * bones_);

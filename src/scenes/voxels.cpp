@@ -8,12 +8,12 @@ namespace impasto::scenes {
 namespace {
 
 /// Mountains and a sea, which repeat: each layer is a few waves with whole periods.
-Tensor paint_landscape(Dice dice) {
+Tensor paint_landscape(Rng rng) {
   constexpr float kSeaLevel = 0.1F;
   std::vector<Vec4> waves;  // Periods along x and z, phase and amplitude.
   for (float periods = 1.5F; periods < 24; periods *= 1.12F) {
-    const Vec2 heading = glm::round(periods * along(roll(dice, 0, kTurn)));
-    waves.emplace_back(heading, roll(dice, 0, kTurn), std::pow(periods, -1.25F));
+    const Vec2 heading = glm::round(periods * along(roll(rng, 0, kTurn)));
+    waves.emplace_back(heading, roll(rng, 0, kTurn), std::pow(periods, -1.25F));
   }
   Tensor picture = paint_square(512, [&](const Vec2& place) {
     float sum = 0;
@@ -27,18 +27,18 @@ Tensor paint_landscape(Dice dice) {
 }
 
 Plot plot_of(const VoxelOptions& options) {
-  constexpr double kMostCells = 4096;
+  constexpr double kMaxCells = 4096;
   const auto [x, z, width, depth] = options.tile;
   for (const float extent : options.size) within("an extent of the volume", extent, 1e-6, 1e6);
-  const Int2 cells(within("the number of cells across", options.cells.width, 1, kMostCells),
-                   within("the number of cells deep", options.cells.height, 1, kMostCells));
+  const Int2 cells(within("the number of cells across", options.cells.width, 1, kMaxCells),
+                   within("the number of cells deep", options.cells.height, 1, kMaxCells));
   Plot plot{.whole = own(options.size),
             .first = {within("a tile's x", x, -1, 1), within("a tile's z", z, -1, 1)},
             .cell = Vec2(within("a tile's width", width, 1e-4, 3), within("a tile's depth", depth, 1e-4, 3)) /
                     Vec2(cells)};
   const float layers = within("the number of layers", std::ceil(plot.whole.y / plot.layer_height()), 1, 1e6);
   plot.lattice = {{cells.x, layers, cells.y}};
-  if (options.fills) within("the number of voxels", plot.lattice.count(), 1, 16 * kMostElements);
+  if (options.fills) within("the number of voxels", plot.lattice.count(), 1, 16 * kMaxElements);
   return plot;
 }
 
@@ -79,7 +79,7 @@ class VoxelWorld final : public World {
 
   DeviceTensor volume() {
     const Int3& cells = plot_.lattice.cells;
-    within("the number of voxels", plot_.lattice.count(), 1, 16 * kMostElements);
+    within("the number of voxels", plot_.lattice.count(), 1, 16 * kMaxElements);
     DeviceTensor volume(worker.queue().device(), DataType::Float32, {cells.z, cells.y, cells.x});
     raise_columns();
     worker.run(plot_.lattice.count(), FillVolume{plot_, columns_, static_cast<float*>(volume.data())}, {},
@@ -92,7 +92,7 @@ class VoxelWorld final : public World {
 
   void raise_columns() {
     if (!depths_) {
-      const Tensor landscape = paint_landscape(Dice(options_.seed));
+      const Tensor landscape = paint_landscape(Rng(options_.seed));
       set_depth(Texture::of(landscape)).wait();
     }
     // Whole cells at a time, so that blocks travel rather than flicker.

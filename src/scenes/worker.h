@@ -22,7 +22,7 @@ struct Array {
 /// the work that was queued during its life is done.
 class Worker {
  public:
-  explicit Worker(Queue queue) : queue_(std::move(queue)) {}
+  explicit Worker(Queue queue) : queue_(std::move(queue)) { require_parallel_for(queue_.device(), "scenes"); }
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -74,12 +74,12 @@ class Worker {
 
   template <class Body>
   void run(Index count, const Body& body) {
-    if (count > 0) commands().run(make_loop(count, body));
+    if (count > 0) commands().run(make_parallel_for(count, body));
   }
   /// For a loop that also uses tensors, which others may share.
   template <class Body>
   Fence run(Index count, const Body& body, Arguments reads, Arguments writes) {
-    return submit_loop(queue_, make_loop(count, body), std::move(reads), std::move(writes));
+    return submit_kernel(queue_, make_parallel_for(count, body), std::move(reads), std::move(writes));
   }
   /// Starts what has been queued.
   void flush();

@@ -38,6 +38,6 @@ class World {
 };
 
 /// More would not fit 32-bit indices, or any device.
-constexpr double kMostElements = 1 << 26;
+constexpr double kMaxElements = 1 << 26;
 
 }  // namespace impasto::scenes

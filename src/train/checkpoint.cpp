@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
-#include "base/files.h"
+#include "platform/files.h"
 
 namespace impasto::train {
 namespace {
@@ -92,7 +92,7 @@ void write_checkpoint(const std::filesystem::path& file, const Checkpoint& check
                                   {"note_bytes", checkpoint.note.size()},
                                   {"shapes", shapes_of(checkpoint.sheets[0])}}
                                  .dump();
-  PendingFile output(file);
+  AtomicFile output(file);
   Checksum sum;
   const auto put = [&](std::span<const std::byte> bytes) {
     output.write(bytes);

@@ -66,7 +66,7 @@ std::vector<std::string> usual_weights(const Graph& graph, const Origins& origin
     for (const std::string& input : inputs) {
       const auto constant = graph.constants.find(
           origins.source(input, {"Cast", "Identity", "Reshape", "Transpose", "Unsqueeze"}));
-      if (constant != graph.constants.end() && is_real(constant->second.type()) && !idle.contains(input))
+      if (constant != graph.constants.end() && is_float(constant->second.type()) && !idle.contains(input))
         names.push_back(constant->first);
     }
   }
@@ -96,7 +96,7 @@ Learner::Learner(const Model& model, std::vector<std::string> names, bool wants_
   if (names.empty()) fail("the model has no weights to train; quantised ones cannot be");
   for (const std::string& name : std::set(names.begin(), names.end())) {
     const auto constant = graph_.constants.find(name);
-    if (constant == graph_.constants.end() || !is_real(constant->second.type()) ||
+    if (constant == graph_.constants.end() || !is_float(constant->second.type()) ||
         constant->second.count() == 0)
       fail("the model has no real weight {:?}", name);
     weights_.push_back({name, constant->second.type(), constant->second.shape()});
@@ -109,7 +109,7 @@ Learner::Learner(const Model& model, std::vector<std::string> names, bool wants_
     graph_.outputs[0].name = origins.of(result).inputs[0];
 }
 
-std::vector<Value> Learner::add_weights(Builder& builder) const {
+std::vector<Value> Learner::add_weights(ProgramBuilder& builder) const {
   std::vector<Value> values;
   for (const TensorInfo& weight : weights_) {
     const Shape& shape = weight.shape;

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "graph/builder.h"
 #include "graph/graph.h"
+#include "graph/program_builder.h"
 #include "impasto/model.h"
 
 namespace impasto::train {
@@ -19,7 +19,7 @@ class Learner {
   const std::vector<TensorInfo>& weights() const { return weights_; }
 
   /// Adds an input for each of the weights.
-  std::vector<Value> add_weights(Builder& builder) const;
+  std::vector<Value> add_weights(ProgramBuilder& builder) const;
   /// The first output.
   Value apply(const Value& input, std::span<const Value> weights) const;
 

@@ -37,13 +37,13 @@ void Ledger::descend(const Optimizer& optimizer) const {
   const auto quads = [&](Sheet sheet) { return reinterpret_cast<Quad*>(place(sheet).address()); };
   const auto number = [&](int index) { return reinterpret_cast<const float*>(loss(index).address()); };
   auto* now = reinterpret_cast<Tally*>(tally().address());
-  commands_.run(make_loop(floats_ / Quad::kFloats, FindOverflow{quads(Gradients), now}));
-  commands_.run(make_loop(1, Judge{{number(0), number(1), number(2)}, now, optimizer, scales_}));
-  commands_.run(
-      make_loop(floats_ / Quad::kFloats,
-                Descend{quads(Gradients), quads(Weights), quads(Means), quads(Squares), now, optimizer.kind,
-                        static_cast<float>(optimizer.rate), static_cast<float>(optimizer.momentum),
-                        static_cast<float>(1 - optimizer.square_momentum)}));
+  commands_.run(make_parallel_for(floats_ / Quad::kFloats, FindOverflow{quads(Gradients), now}));
+  commands_.run(make_parallel_for(1, Judge{{number(0), number(1), number(2)}, now, optimizer, scales_}));
+  commands_.run(make_parallel_for(
+      floats_ / Quad::kFloats,
+      Descend{quads(Gradients), quads(Weights), quads(Means), quads(Squares), now, optimizer.kind,
+              static_cast<float>(optimizer.rate), static_cast<float>(optimizer.momentum),
+              static_cast<float>(1 - optimizer.square_momentum)}));
 }
 
 NamedTensors Ledger::read(Sheet sheet) const {

@@ -25,8 +25,8 @@ Loader::Loader(const Recipe& recipe, const Queue& queue, std::uint64_t seed)
       copies_(queue.device()),
       preparation_(recipe.preparation, queue, {.precision = Precision::Fp32}),
       // A GPU outruns one thread, and leaves the cores to it.
-      pool_(Internals::backend(queue.device()).host_threads() == 0 ? queue.device().threads() : 1),
-      dice_(seed) {
+      pool_(queue.device().is_gpu() ? queue.device().threads() : 1),
+      rng_(seed) {
   const Device& device = queue.device();
   const Shape pixels{recipe.batch, recipe.sample[0], recipe.sample[1], recipe.sample[2]};
   const Shape numbers{recipe.batch, RawBatch::kNumbers};
@@ -42,7 +42,7 @@ const RawBatch& Loader::load(std::span<const Pick> picks) {
   if (loads_++ >= kSlots) slot.numbers.writer().wait();
   pool_.run(std::ssize(picks), [&](std::int64_t index, int /*thread*/) {
     Tensor sample = sample_of(slot.raw.pixels, index);
-    std::ranges::copy(recipe_.draw(picks[index].picture, picks[index].dice, sample),
+    std::ranges::copy(recipe_.draw(picks[index].picture, picks[index].rng, sample),
                       &slot.raw.numbers.values<float>()[index * RawBatch::kNumbers]);
   });
   upload(copies_, slot.pixels, slot.raw.pixels);
@@ -61,7 +61,7 @@ std::int64_t Loader::picture_for(std::int64_t sample) {
   const std::int64_t count = std::ssize(recipe_.split.training);
   if (std::exchange(epoch_, sample / count) != sample / count) {
     order_ = recipe_.split.training;
-    dice_.branch(Order).branch(epoch_).shuffle(std::span(order_));
+    rng_.split(Order).split(epoch_).shuffle(std::span(order_));
   }
   return order_[sample % count];
 }
@@ -69,7 +69,7 @@ std::int64_t Loader::picture_for(std::int64_t sample) {
 const Batch& Loader::batch(std::int64_t step) {
   std::vector<Pick> picks;
   for (std::int64_t sample = step * recipe_.batch; sample < (step + 1) * recipe_.batch; ++sample)
-    picks.push_back({picture_for(sample), dice_.branch(Augmentation).branch(sample)});
+    picks.push_back({picture_for(sample), rng_.split(Augmentation).split(sample)});
   load(picks);
   return *batch_;
 }

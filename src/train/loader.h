@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/thread_pool.h"
+#include "platform/thread_pool.h"
 #include "train/recipes/recipe.h"
 
 namespace impasto::train {
@@ -33,7 +33,7 @@ class Loader {
 
   struct Pick {
     std::int64_t picture;
-    std::optional<Dice> dice;
+    std::optional<Rng> rng;
   };
 
   const RawBatch& load(std::span<const Pick> picks);
@@ -44,7 +44,7 @@ class Loader {
   Queue copies_;
   Session preparation_;
   ThreadPool pool_;
-  Dice dice_;
+  Rng rng_;
   std::vector<Slot> slots_;
   std::size_t loads_ = 0;
   std::optional<Batch> batch_;

@@ -1,6 +1,6 @@
-#include "backends/cuda/loop.cuh"
+#include "backends/cuda/parallel_for.cuh"
 #include "train/descent.h"
 
-IMPASTO_CUDA_LOOP(impasto::train::FindOverflow);
-IMPASTO_CUDA_LOOP(impasto::train::Judge);
-IMPASTO_CUDA_LOOP(impasto::train::Descend);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::FindOverflow);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::Judge);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::Descend);

@@ -1,10 +1,10 @@
 #include "train/model_bytes.h"
 
-#include "base/files.h"
 #include "base/text.h"
 #include "formats/onnx_writer.h"
 #include "formats/pict.h"
 #include "impasto/trainer.h"
+#include "platform/files.h"
 #include "runtime/internals.h"
 
 namespace impasto {
@@ -20,7 +20,7 @@ std::string train::model_bytes(const std::filesystem::path& file, const Model& m
 
 void write_model(const std::filesystem::path& file, const Model& model) {
   const std::string bytes = train::model_bytes(file, model);
-  PendingFile output(file);
+  AtomicFile output(file);
   output.write(std::as_bytes(std::span(bytes)));
   output.commit();
 }

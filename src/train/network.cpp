@@ -2,8 +2,9 @@
 
 #include <cmath>
 
-#include "base/dice.h"
 #include "base/fail.h"
+#include "base/rng.h"
+#include "graph/graph_builder.h"
 #include "runtime/internals.h"
 
 namespace impasto {
@@ -56,24 +57,29 @@ int padding_of(const Network::Window& window) {
 
 class Network::State {
  public:
-  using Settings = decltype(Node::attributes);
+  using Settings = GraphBuilder::NodeAttributes;
 
-  State(Shape shape, std::uint64_t seed) : dice_(seed) {
+  State(Shape shape, std::uint64_t seed) : rng_(seed) {
     if (shape.empty() || shape[0] < 1) fail("a sample of shape {} has no channels", to_string(shape));
     shape.insert(shape.begin(), kAny);
-    graph.inputs = {{"input", DataType::Float32, shape}};
+    builder.input({"input", DataType::Float32, shape});
   }
 
-  Layer add(const std::string& op, std::vector<std::string> inputs, Shape shape, Settings settings = {}) {
-    const std::string name = fmt::format("{}_{}", op, graph.nodes.size());
-    graph.nodes.push_back({op, std::move(inputs), {name}, std::move(settings), kOpset, name});
-    return {name, std::move(shape)};
+  /// Checkpoints store weights by name, so the names must stay as they are.
+  std::string next_name(std::string_view kind) const {
+    return fmt::format("{}_{}", kind, builder.node_count());
+  }
+
+  Layer add(const std::string& op, const std::vector<std::string>& inputs, Shape shape,
+            Settings settings = {}) {
+    std::vector<GraphValue> values;
+    values.reserve(inputs.size());
+    for (const std::string& name : inputs) values.push_back(name.empty() ? GraphValue() : builder.find(name));
+    return {builder.node(op, values, std::move(settings), next_name(op)).name, std::move(shape)};
   }
 
   std::string constant(std::string_view kind, const Tensor& tensor) {
-    std::string name = fmt::format("{}_{}", kind, graph.nodes.size());
-    graph.constants[name] = tensor;
-    return name;
+    return builder.constant(tensor, next_name(kind)).name;
   }
 
   std::string filled(std::string_view kind, const Shape& shape, float value) {
@@ -84,7 +90,7 @@ class Network::State {
   std::string weights(const Shape& shape, double terms, double gain = 1) {
     Tensor tensor(DataType::Float32, shape);
     const double bound = gain * std::sqrt(3 / terms);
-    dice_.fill(tensor.values<float>(), -bound, bound);
+    rng_.fill(tensor.values<float>(), -bound, bound);
     return constant("weights", tensor);
   }
 
@@ -94,7 +100,7 @@ class Network::State {
     settings.insert({{"kernel_shape", Numbers(2, window.taps)},
                      {"strides", Numbers(2, window.stride)},
                      {"pads", Numbers(4, padding_of(window))}});
-    return add(op, std::move(inputs), shape, std::move(settings));
+    return add(op, inputs, shape, std::move(settings));
   }
 
   Layer pool(const std::string& op, const Layer& x, int side) {
@@ -103,10 +109,10 @@ class Network::State {
                {{"kernel_shape", Numbers(2, side)}, {"strides", Numbers(2, side)}});
   }
 
-  Graph graph{.producer = "Impasto", .opset = kOpset};
+  GraphBuilder builder{kOpset};
 
  private:
-  Dice dice_;
+  Rng rng_;
 };
 
 Network::Network(const Shape& shape, std::uint64_t seed) : state_(std::make_unique<State>(shape, seed)) {}
@@ -114,7 +120,7 @@ Network::Network(Network&& other) noexcept = default;
 Network& Network::operator=(Network&& other) noexcept = default;
 Network::~Network() = default;
 
-Layer Network::input() const { return {"input", state_->graph.inputs[0].shape}; }
+Layer Network::input() const { return {"input", state_->builder.graph().inputs[0].shape}; }
 
 Layer Network::normalize(const Layer& x, const std::vector<float>& mean,
                          const std::vector<float>& deviation) {
@@ -229,9 +235,10 @@ Layer Network::enlarge(const Layer& x, int factor) {
 }
 
 Model Network::build(const Layer& output) const {
-  Graph graph = state_->graph;
-  graph.nodes.push_back({"Identity", {output.name}, {"output"}, {}, kOpset, "output"});
-  graph.outputs = {{"output", DataType::Float32, output.shape}};
+  GraphBuilder builder = state_->builder;
+  builder.output(builder.alias(builder.find(output.name), "output"), output.shape);
+  Graph graph = std::move(builder).graph();
+  graph.producer = "Impasto";
   return Internals::make_model(std::move(graph));
 }
 

@@ -37,7 +37,7 @@ Value cross_entropy(const Value& scores, const Value& probabilities) {
 }
 
 Value distance(Loss loss, const Value& output, const Value& target) {
-  const bool has_classes = loss == Loss::CrossEntropy && !is_real(target.type);
+  const bool has_classes = loss == Loss::CrossEntropy && !is_float(target.type);
   if (loss == Loss::CrossEntropy && output.rank() < 2)
     fail("scores of shape {} have no classes", to_string(output.shape));
   Shape expected = output.shape;
@@ -66,7 +66,7 @@ Objective::Objective(const Model& given, const TrainerOptions& options)
 
 Program Objective::program(const TensorInfo& batch, const TensorInfo& target,
                            int planar_channel_limit) const {
-  Builder builder(evaluate_reference, planar_channel_limit, Builder::Purpose::Training);
+  ProgramBuilder builder(evaluate_reference, planar_channel_limit, ProgramBuilder::Purpose::Training);
   const std::vector<Value> weights = model.add_weights(builder);
   const std::vector<Value> critic_weights = critic ? critic->add_weights(builder) : std::vector<Value>();
   const Value input = builder.add_input("batch", batch.type, batch.shape, nullptr);

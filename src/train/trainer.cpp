@@ -41,7 +41,7 @@ struct PlannedStep {
     plan->upload_constants(backend, commands);
     binding = plan->bind(
         *arena, ledger.ports(Internals::state(batch).location(), Internals::state(target).location()));
-    recording = commands.record(binding.dispatches);
+    command_buffer = commands.record(binding.dispatches);
   }
 
   bool serves(const Arguments& given) const {
@@ -54,7 +54,7 @@ struct PlannedStep {
   std::optional<Plan> plan;
   std::unique_ptr<Buffer> arena;
   Binding binding;
-  std::unique_ptr<Recording> recording;
+  std::unique_ptr<CommandBuffer> command_buffer;
 };
 
 NamedTensors without_critic(NamedTensors tensors) {
@@ -71,12 +71,13 @@ class Trainer::State {
         optimizer(options.optimizer),
         precision(backend().resolve(options.precision)),
         objective(model, options),
-        ledger(objective, backend(), commands(), backend().stores_halves(precision)) {
+        ledger(objective, backend(), commands(), backend().stores_fp16(precision)) {
+    require_parallel_for(queue.device(), "training");
     check_rate(optimizer.rate);
     for (const double momentum : {optimizer.momentum, optimizer.square_momentum}) {
       if (!(momentum >= 0 && momentum < 1)) fail("a momentum is from 0 to below 1, not {}", momentum);
     }
-    for (std::size_t i = 0; i < kMostQueued; ++i)
+    for (std::size_t i = 0; i < kMaxQueued; ++i)
       mail_.push_back(queue.device().host_tensor(DataType::UInt8, {sizeof(Tally)}));
   }
   State(const State&) = delete;
@@ -92,7 +93,7 @@ class Trainer::State {
   }
 
   void step(const Arguments& given) {
-    collect(kMostQueued - 1);
+    collect(kMaxQueued - 1);
     if (!planned_ || !planned_->serves(given)) {
       collect(0);
       planned_.reset();
@@ -106,7 +107,7 @@ class Trainer::State {
                       {ledger.tally().buffer, ledger.tally().offset + offsetof(Tally, steps)},
                       sizeof(Tally::steps));
     }
-    commands().run(*planned_->recording);
+    commands().run(*planned_->command_buffer);
     ledger.descend(optimizer);
     commands().read(mail_for(losses.size() + queued_.size()).bytes(), ledger.tally());
     queued_.push_back(std::move(work).start());
@@ -128,7 +129,7 @@ class Trainer::State {
     collect(0);
     if (!planned_) return;
     float loss = 0;
-    commands().run(*planned_->recording);
+    commands().run(*planned_->command_buffer);
     commands().read(std::as_writable_bytes(std::span(&loss, 1)), ledger.loss(0));
     commands().finish();
     tally.has_failed = !std::isfinite(loss);
@@ -144,13 +145,13 @@ class Trainer::State {
   std::vector<Losses> losses;
 
  private:
-  static constexpr std::size_t kMostQueued = 3;
+  static constexpr std::size_t kMaxQueued = 3;
 
-  Tensor& mail_for(std::size_t step) { return mail_[step % kMostQueued]; }
+  Tensor& mail_for(std::size_t step) { return mail_[step % kMaxQueued]; }
 
   [[noreturn]] void refuse_loss() const {
     fail("the loss or its gradient turned NaN or infinite in step {}; use a lower rate{}", tally.steps,
-         backend().stores_halves(precision) ? " or the precision fp32" : "");
+         backend().stores_fp16(precision) ? " or the precision fp32" : "");
   }
 
   std::optional<PlannedStep> planned_;

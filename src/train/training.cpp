@@ -3,9 +3,9 @@
 #include <chrono>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "impasto/media.h"
+#include "platform/files.h"
 #include "runtime/internals.h"
 #include "train/loader.h"
 #include "train/model_bytes.h"
@@ -56,7 +56,7 @@ void check_output(const fs::path& file) {
   const std::string ending = lower_case(file.extension().string());
   if (ending != ".onnx" && ending != ".pict")
     fail("the name of the result ends in .onnx or .pict, unlike {}", file.string());
-  const PendingFile trial(file);
+  const AtomicFile trial(file);
 }
 
 class Run {

@@ -69,7 +69,7 @@ TEST_P(Conformance, Attention) {
                         data.input(matrices(keys, depth), data.any_arrangement()),
                         data.input(matrices(keys, width), data.any_arrangement()),
                         data.one_of({1.0F, 0.125F})};
-    for (int left = data.between(0, Attention::kMostBiases); left > 0; --left) {
+    for (int left = data.between(0, Attention::kMaxBiases); left > 0; --left) {
       const Shape own = data.one_of({matrices(queries, keys), Shape{queries, keys}, Shape{keys}});
       attention.biases.push_back(
           broadcast(data.input(own, data.any_arrangement(), {-5, 5}), matrices(queries, keys)));

@@ -88,7 +88,8 @@ View Case::input(const Shape& shape, Arrangement arrangement, Values values, std
   View view = place(type ? *type : activation_type(), shape, arrangement, 1);
   for (const std::int64_t position : element_positions(view)) {
     const double value = number(values);
-    store_element(memory_.back().data(), view.type, position, is_real(view.type) ? value : std::round(value));
+    store_element(memory_.back().data(), view.type, position,
+                  is_float(view.type) ? value : std::round(value));
   }
   return view;
 }
@@ -109,7 +110,7 @@ View Case::constant(const Shape& shape, Values values) {
   return program_.add_constant(elements);
 }
 
-NormFactors Case::norm_factors(std::int64_t batch, std::int64_t channels) {
+NormScaleShift Case::norm_factors(std::int64_t batch, std::int64_t channels) {
   return {constant({channels}, {0.5, 1.5}), constant({channels}), 0.01F,
           output({batch, channels}, Arrangement::Dense, DataType::Float32),
           output({batch, channels}, Arrangement::Dense, DataType::Float32)};

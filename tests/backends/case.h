@@ -76,7 +76,7 @@ class Case {
   /// Dense float32.
   View constant(const Shape& shape, Values values = {});
   /// For images of `batch` x `channels`.
-  NormFactors norm_factors(std::int64_t batch, std::int64_t channels);
+  NormScaleShift norm_factors(std::int64_t batch, std::int64_t channels);
 
   const Program& program() const { return program_; }
   const Storages& memory() const { return memory_; }

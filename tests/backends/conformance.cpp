@@ -78,7 +78,7 @@ bool is_close(double actual, double expected, DataType type, double tolerance) {
   if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return true;
   if (tolerance == 0 || std::isinf(expected)) return false;
   // A value on the edge between two integers, or between two halves, may fall to either side.
-  const double step = !is_real(type) ? 1 : type == DataType::Float16 ? std::abs(expected) / 1024 : 0;
+  const double step = !is_float(type) ? 1 : type == DataType::Float16 ? std::abs(expected) / 1024 : 0;
   return std::abs(actual - expected) <= step + tolerance * (1 + std::abs(expected));
 }
 
@@ -98,7 +98,7 @@ void forgive_rounding(const View& view, Storages& actual, const Storages& expect
     if (!close && ++wrong <= 4)
       examples += fmt::format("\n  element {} is {} and not {}", index, got, wanted);
     // Large integers that are equal as doubles are left to the comparison of bytes.
-    if (!close || tolerance > 0 || is_real(view.type)) {
+    if (!close || tolerance > 0 || is_float(view.type)) {
       std::memcpy(ours + position * size, theirs + position * size, size);
     }
   }
@@ -131,12 +131,12 @@ void Conformance::SetUp() {
 
 Case Conformance::start(unsigned seed) {
   seed_ = seed;
-  return {seed, backend_->stores_halves(precision_)};
+  return {seed, backend_->stores_fp16(precision_)};
 }
 
 double Conformance::tolerance(Agreement agreement) const {
   if (agreement == Agreement::Exact) return 0;
-  if (agreement == Agreement::Rounding) return backend_->stores_halves(precision_) ? 2e-3 : 5e-5;
+  if (agreement == Agreement::Rounding) return backend_->stores_fp16(precision_) ? 2e-3 : 5e-5;
   return precision_ == Precision::Fp32 ? 2e-4 : precision_ == Precision::Bf16 ? 5e-2 : 1e-2;
 }
 
@@ -154,8 +154,8 @@ Storages run_kernel(Backend& backend, const Kernel& kernel, const Storages& init
   for (std::int64_t part = 0; part < ranges; ++part) {
     const WorkRange range{items * part / ranges, items * (part + 1) / ranges};
     const Dispatch dispatch{&kernel, locations, scratch.location(), range, overflow.location()};
-    const std::unique_ptr<Recording> recording = queue->record({&dispatch, 1});
-    queue->run(*recording);
+    const std::unique_ptr<CommandBuffer> command_buffer = queue->record({&dispatch, 1});
+    queue->run(*command_buffer);
     queue->finish();
   }
 
@@ -183,12 +183,13 @@ void Conformance::check(const Case& data, const Primitive& primitive, const Kern
   if (const std::string test = name.substr(0, name.find('/')); std::exchange(known_test, test) != test) {
     known.clear();
   }
-  Storages& expected = known[{seed_, backend_->stores_halves(precision_)}];
+  Storages& expected = known[{seed_, backend_->stores_fp16(precision_)}];
   if (expected.empty()) expected = reference_result(primitive, data.memory());
 
   Storages whole = run_kernel(*backend_, kernel, data.memory(), 1);
   // A GPU's blocks start in any order, which must not show in a convolution's sums.
-  const bool may_race = backend_->host_threads() == 0 && std::holds_alternative<Convolution>(primitive);
+  const bool may_race =
+      !backend_->capabilities().runs_on_host() && std::holds_alternative<Convolution>(primitive);
   if (kernel.work_items() > 1 || may_race) {
     EXPECT_TRUE(
         run_kernel(*backend_, kernel, data.memory(), std::min<std::int64_t>(kernel.work_items(), 3)) == whole)

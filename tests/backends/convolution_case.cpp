@@ -17,7 +17,7 @@ int input_channels(const ConvolutionRecipe& recipe) {
 }
 
 /// As if the end were padded like the start.
-int result_extent(int input, const Window& window, const ConvolutionRecipe& recipe) {
+int result_extent(int input, const PolyphaseAxis& window, const ConvolutionRecipe& recipe) {
   const int span = (window.taps - 1) * window.dilation + 1;
   const int padding = -window.origins.front() - window.origins.back();
   const int steps = std::max(input + padding - span, 0) / window.stride + 1;
@@ -45,40 +45,41 @@ ConvolutionSource build_source(Case& data, const ConvolutionRecipe& recipe, cons
   return source;
 }
 
-Term add_operand(Convolution& conv, Upsampled operand) {
+ExprArg add_operand(Convolution& conv, Upsampled operand) {
   conv.operands.push_back(std::move(operand));
-  return Term::input(static_cast<int>(conv.operands.size()));
+  return ExprArg::input(static_cast<int>(conv.operands.size()));
 }
 
 void add_activation(Case& data, Convolution& conv, Activation activation, const Shape& result) {
-  Formula& f = conv.epilogue;
-  const Term x = Term::input(0);
-  const auto clamp = [&](Term value, double low, double high) {
-    return f.add(Op::Min, f.add(Op::Max, value, Term::constant(low)), Term::constant(high));
+  Expr& f = conv.epilogue;
+  const ExprArg x = ExprArg::input(0);
+  const auto clamp = [&](ExprArg value, double low, double high) {
+    return f.add(Op::Min, f.add(Op::Max, value, ExprArg::constant(low)), ExprArg::constant(high));
   };
   switch (activation) {
     case Activation::None: break;
-    case Activation::Relu: f.add(Op::Max, x, Term::constant(0)); break;
+    case Activation::Relu: f.add(Op::Max, x, ExprArg::constant(0)); break;
     case Activation::Clamp: clamp(x, -0.5, 1); break;
-    case Activation::Leaky: f.add(Op::PRelu, x, Term::constant(0.2)); break;
+    case Activation::Leaky: f.add(Op::PRelu, x, ExprArg::constant(0.2)); break;
     case Activation::PRelu:
       f.add(Op::PRelu, x, add_operand(conv, {broadcast(data.constant({result[Channel]}), result)}));
       break;
     case Activation::HardSwish:
-      f.add(Op::Div, f.add(Op::Mul, x, clamp(f.add(Op::Add, x, Term::constant(3)), 0, 6)), Term::constant(6));
+      f.add(Op::Div, f.add(Op::Mul, x, clamp(f.add(Op::Add, x, ExprArg::constant(3)), 0, 6)),
+            ExprArg::constant(6));
       break;
     case Activation::Silu: f.add(Op::Mul, x, f.add(Op::Sigmoid, x)); break;
     case Activation::Tanh: f.add(Op::Tanh, x); break;
     case Activation::Gelu: {
-      const Term erf = f.add(Op::Erf, f.add(Op::Mul, x, Term::constant(0.70710678)));
-      f.add(Op::Mul, f.add(Op::Mul, x, f.add(Op::Add, erf, Term::constant(1))), Term::constant(0.5));
+      const ExprArg erf = f.add(Op::Erf, f.add(Op::Mul, x, ExprArg::constant(0.70710678)));
+      f.add(Op::Mul, f.add(Op::Mul, x, f.add(Op::Add, erf, ExprArg::constant(1))), ExprArg::constant(0.5));
       break;
     }
     case Activation::Mish: f.add(Op::Mul, x, f.add(Op::Tanh, f.add(Op::Softplus, x))); break;
     case Activation::NamedGelu: f.add(Op::Gelu, x); break;
     case Activation::NamedMish: f.add(Op::Mish, x); break;
     case Activation::Gate: {
-      const Term gate = f.add(Op::Sub, Term::constant(0.5), f.add(Op::Sigmoid, x));
+      const ExprArg gate = f.add(Op::Sub, ExprArg::constant(0.5), f.add(Op::Sigmoid, x));
       f.add(Op::Mul, f.add(Op::Add, x, add_operand(conv, {data.input(result)})), gate);
       break;
     }
@@ -105,7 +106,7 @@ int random_channels(Case& data) {
                       16 * data.between(1, 10), 32, 64, data.one_of({128, 192, 256, data.between(65, 400)})});
 }
 
-Window random_window(Case& data) {
+PolyphaseAxis random_window(Case& data) {
   switch (data.between(0, 11)) {
     case 0: return transposed();
     case 1: return shuffled(data.one_of({1, 3}), data.between(2, 3));
@@ -142,7 +143,7 @@ void add_random_fusions(Case& data, ConvolutionRecipe& recipe) {
 }
 
 void shrink_to_budget(ConvolutionRecipe& recipe) {
-  const Window across = recipe.across.value_or(recipe.window);
+  const PolyphaseAxis across = recipe.across.value_or(recipe.window);
   const double outputs = 1.0 * recipe.outputs * recipe.window.phases() * across.phases() /
                          (recipe.window.stride * across.stride);
   const double products = outputs * recipe.window.taps * across.taps * input_channels(recipe) / recipe.groups;
@@ -156,13 +157,13 @@ void shrink_to_budget(ConvolutionRecipe& recipe) {
 
 }  // namespace
 
-Window padded(int taps, int stride, int dilation) {
+PolyphaseAxis padded(int taps, int stride, int dilation) {
   return {taps, stride, dilation, {-((taps - 1) * dilation / 2)}};
 }
 
-Window transposed() { return {2, 1, 1, {-1, 0}}; }
+PolyphaseAxis transposed() { return {2, 1, 1, {-1, 0}}; }
 
-Window shuffled(int taps, int factor) { return {taps, 1, 1, std::vector<int>(factor, -(taps / 2))}; }
+PolyphaseAxis shuffled(int taps, int factor) { return {taps, 1, 1, std::vector<int>(factor, -(taps / 2))}; }
 
 ConvolutionRecipe random_recipe(Case& data, bool fused) {
   const auto extent = [&] {
@@ -207,8 +208,8 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
     const int outputs = channels * conv.phases() * (conv.gate ? 2 : 1);
     const Shape filter{1, outputs, conv.rows.taps, conv.columns.taps, inputs};
     const double bound = std::sqrt(3.0 * outputs / static_cast<double>(element_count(filter)));
-    conv.filter =
-        Filter(data.tensor(filter, {-bound, bound}), {.shape = filter, .strides = dense_strides(filter)});
+    conv.filter = ConvWeights(data.tensor(filter, {-bound, bound}),
+                              {.shape = filter, .strides = dense_strides(filter)});
     conv.bias.resize(outputs);
     for (float& bias : conv.bias) bias = recipe.mean + static_cast<float>(data.number({-0.5, 0.5}));
   };
@@ -221,7 +222,7 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
 
   Shape shape{recipe.batch, result_extent(recipe.rows, conv.rows, recipe),
               result_extent(recipe.columns, conv.columns, recipe), recipe.outputs};
-  Formula& f = conv.epilogue;
+  Expr& f = conv.epilogue;
   if (recipe.hidden == 0) add_activation(data, conv, recipe.activation, shape);
   if (recipe.addend != Addend::None) {
     f.add(Op::Add, f.value(),
@@ -229,8 +230,8 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
                       build_addend(data, recipe.addend, shape, recipe.arrangement == Arrangement::Aligned)));
   }
   if (recipe.bytes) {
-    const Term scaled = f.add(Op::Mul, f.value(), Term::constant(60));
-    f.add(Op::Round, f.add(Op::Add, scaled, Term::constant(200)));
+    const ExprArg scaled = f.add(Op::Mul, f.value(), ExprArg::constant(60));
+    f.add(Op::Round, f.add(Op::Add, scaled, ExprArg::constant(200)));
   }
 
   conv.max_pool = recipe.pool;

@@ -40,8 +40,8 @@ struct ConvolutionRecipe {
   int columns = 1;
   std::vector<SourceRecipe> sources;
   int outputs = 1;
-  Window window;                 ///< Of both axes, unless there is a
-  std::optional<Window> across;  ///< window of the columns.
+  PolyphaseAxis window;                 ///< Of both axes, unless there is a
+  std::optional<PolyphaseAxis> across;  ///< window of the columns.
   int groups = 1;
   int batch = 1;
   Border border = Border::Constant;
@@ -59,11 +59,11 @@ struct ConvolutionRecipe {
 };
 
 /// Padded so that the output has `1 / stride` of the input's size.
-Window padded(int taps, int stride = 1, int dilation = 1);
+PolyphaseAxis padded(int taps, int stride = 1, int dilation = 1);
 /// A transposed convolution of 4 taps and stride 2.
-Window transposed();
+PolyphaseAxis transposed();
 /// A padded convolution followed by a pixel shuffle.
-Window shuffled(int taps, int factor);
+PolyphaseAxis shuffled(int taps, int factor);
 
 ConvolutionRecipe random_recipe(Case& data, bool fused);
 Convolution build(Case& data, const ConvolutionRecipe& recipe);

@@ -23,8 +23,8 @@ Values domain(Op op, int argument) {
 
 Elementwise one_operation(Op op, DataType arithmetic) {
   Elementwise map{.arithmetic = arithmetic};
-  map.formula.add(op, Term::input(0), arity(op) > 1 ? Term::input(1) : Term{},
-                  arity(op) > 2 ? Term::input(2) : Term{});
+  map.expr.add(op, ExprArg::input(0), arity(op) > 1 ? ExprArg::input(1) : ExprArg{},
+               arity(op) > 2 ? ExprArg::input(2) : ExprArg{});
   return map;
 }
 
@@ -88,17 +88,17 @@ TEST_P(Conformance, Formulas) {
     const int inputs = data.between(1, 4);
     for (int input = 0; input < inputs; ++input) map.inputs.push_back(any_operand(data, shape));
     const auto any_term = [&] {
-      const int results = static_cast<int>(map.formula.instructions.size());
-      if (results > 0 && data.one_in(4)) return Term::result(data.between(0, results - 1));
-      return data.one_in(3) ? Term::constant(data.number()) : Term::input(data.between(0, inputs - 1));
+      const int results = static_cast<int>(map.expr.instructions.size());
+      if (results > 0 && data.one_in(4)) return ExprArg::result(data.between(0, results - 1));
+      return data.one_in(3) ? ExprArg::constant(data.number()) : ExprArg::input(data.between(0, inputs - 1));
     };
     for (int left = data.between(2, 6); left > 0; --left) {
       const Op op = data.one_of(
           {Op::Add, Op::Sub, Op::Mul, Op::Min, Op::Max, Op::PRelu, Op::Abs, Op::Sigmoid, Op::Tanh});
-      Term first = map.formula.value();
-      Term second = arity(op) == 2 ? any_term() : Term{};
+      ExprArg first = map.expr.value();
+      ExprArg second = arity(op) == 2 ? any_term() : ExprArg{};
       if (arity(op) == 2 && data.one_in(2)) std::swap(first, second);
-      map.formula.add(op, first, second);
+      map.expr.add(op, first, second);
     }
     map.output = data.output(shape, data.any_arrangement());
     if (accepts(map)) check(data, map, Agreement::Rounding);
@@ -161,7 +161,7 @@ TEST_P(Conformance, OverflowIsFlagged) {
     const Shape shape = data.any_shape(2, 9000);
     Elementwise map{.inputs = {data.input(shape, data.any_arrangement(), {-66000, 66000}, DataType::Float32)},
                     .output = data.output(shape, data.any_arrangement(), DataType::Float16)};
-    if (seed % 2 == 0) map.formula.add(Op::Neg, Term::input(0));
+    if (seed % 2 == 0) map.expr.add(Op::Neg, ExprArg::input(0));
     check(data, map, Agreement::Exact);
   }
 }
@@ -190,7 +190,7 @@ TEST_P(Conformance, Casts) {
     Case data = start(seed);
     const auto from = static_cast<DataType>(seed / kTypes);
     const auto to = static_cast<DataType>(seed % kTypes);
-    const Elementwise cast{.arithmetic = is_real(from) || is_real(to) ? DataType::Float32 : DataType::Int64,
+    const Elementwise cast{.arithmetic = is_float(from) || is_float(to) ? DataType::Float32 : DataType::Int64,
                            .inputs = {data.input({5, 37}, data.any_arrangement(), {-300, 300}, from)},
                            .output = data.output({5, 37}, data.any_arrangement(), to)};
     check(data, cast, Agreement::Exact);

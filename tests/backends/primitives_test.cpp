@@ -104,7 +104,7 @@ TEST_P(Conformance, Scatter) {
                                  data.one_of({DataType::Int32, DataType::Int64}));
     scatter.updates = data.input(updates, data.any_arrangement(), {-2, 2}, type);
     scatter.output = data.output(shape, data.any_arrangement(), type);
-    check(data, scatter, scatter.combine && is_real(type) ? Agreement::Rounding : Agreement::Exact);
+    check(data, scatter, scatter.combine && is_float(type) ? Agreement::Rounding : Agreement::Exact);
   }
 }
 
@@ -156,32 +156,32 @@ TEST_P(Conformance, Reduce) {
 
     const DataType type = data.one_in(4) ? data.one_of({DataType::Int32, DataType::Int64, DataType::Float64})
                                          : data.activation_type();
-    const Values values = !is_real(type) ? (product ? Values{-1, 1} : Values{-90, 99})
-                          : product      ? Values{0.9, 1.1}
-                                         : Values{-0.5, 1};
+    const Values values = !is_float(type) ? (product ? Values{-1, 1} : Values{-90, 99})
+                          : product       ? Values{0.9, 1.1}
+                                          : Values{-0.5, 1};
     const Reduce reduce{kind, data.input(shape, data.any_arrangement(), values, type),
                         data.output(reduced, data.any_arrangement(), type)};
-    check(data, reduce, is_real(type) ? Agreement::Rounding : Agreement::Exact);
+    check(data, reduce, is_float(type) ? Agreement::Rounding : Agreement::Exact);
   }
 }
 
-TEST_P(Conformance, Normalize) {
+TEST_P(Conformance, InstanceNormStats) {
   for (unsigned seed = 0; seed < 50; ++seed) {
     Case data = start(seed);
     const Shape shape = any_image(data);
     const double mean = shape[Row] * shape[Column] > 100 ? data.one_of({0, 100}) : 0;
-    const Normalize norm{data.input(shape, data.any_arrangement(), {mean - 2, mean + 2}),
-                         data.norm_factors(shape[Batch], shape[Channel])};
+    const InstanceNormStats norm{data.input(shape, data.any_arrangement(), {mean - 2, mean + 2}),
+                                 data.norm_factors(shape[Batch], shape[Channel])};
     check(data, norm, Agreement::Rounding);
   }
 }
 
-TEST_P(Conformance, RowNorm) {
+TEST_P(Conformance, LayerNorm) {
   for (unsigned seed = 0; seed < 80; ++seed) {
     Case data = start(seed);
     const Shape shape = seed % 20 == 0 ? Shape{2, 17000, 8} : data.any_shape(data.between(1, 4), 60000);
     const double mean = shape.back() > 100 ? data.one_of({0, 50}) : 0;
-    RowNorm norm{data.input(shape, data.any_arrangement(), {mean - 2, mean + 2}), !data.one_in(4), 0.01F};
+    LayerNorm norm{data.input(shape, data.any_arrangement(), {mean - 2, mean + 2}), !data.one_in(4), 0.01F};
     if (!data.one_in(4)) norm.gain = data.constant({shape.back()});
     if (!data.one_in(4)) norm.bias = data.constant({shape.back()});
     norm.output = data.output(shape, data.any_arrangement());
@@ -189,7 +189,7 @@ TEST_P(Conformance, RowNorm) {
   }
 }
 
-TEST_P(Conformance, Warp) {
+TEST_P(Conformance, GridSample) {
   for (unsigned seed = 0; seed < 72; ++seed) {
     Case data = start(seed);
     const Shape shape = any_image(data);
@@ -200,10 +200,10 @@ TEST_P(Conformance, Warp) {
                         seed / 6 % 3 == 0};
     };
     // Halves, times an extent, are exact in float32. So no tie is broken by the order of the arithmetic.
-    const Warp warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
-                    data.input({result[Batch], result[Row], result[Column], 2}, data.any_arrangement(),
-                               {-2.5, 2.5}, DataType::Float16),
-                    along(Row), along(Column), data.output(result, data.any_arrangement())};
+    const GridSample warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
+                          data.input({result[Batch], result[Row], result[Column], 2}, data.any_arrangement(),
+                                     {-2.5, 2.5}, DataType::Float16),
+                          along(Row), along(Column), data.output(result, data.any_arrangement())};
     check(data, warp, Agreement::Rounding);
   }
 }
@@ -216,11 +216,11 @@ TEST_P(Conformance, WarpByFlow) {
     const auto along = [&](ImageAxis axis) {
       return SampleAxis{static_cast<int>(shape[axis]), static_cast<Border>(seed % 3)};
     };
-    Warp warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
-              {},
-              along(Row),
-              along(Column),
-              data.output({places[0], places[1], places[2], shape[Channel]}, data.any_arrangement())};
+    GridSample warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
+                    {},
+                    along(Row),
+                    along(Column),
+                    data.output({places[0], places[1], places[2], shape[Channel]}, data.any_arrangement())};
     // These sums of halves are exact in float32.
     const auto term = [&](const Shape& own) {
       return broadcast(data.input(own, data.any_arrangement(), {1, 2}, DataType::Float16), places);

@@ -5,27 +5,27 @@
 namespace impasto {
 namespace {
 
-Slide any_slide(Case& data, int most_outputs) {
-  Slide slide{data.one_of({1, 2, 3, 3, 4}), data.one_of({1, 1, 2, 3}), data.one_of({1, 1, 1, 2})};
+ConvAxis any_slide(Case& data, int most_outputs) {
+  ConvAxis slide{data.one_of({1, 2, 3, 3, 4}), data.one_of({1, 1, 2, 3}), data.one_of({1, 1, 1, 2})};
   slide.before = data.between(-1, slide.taps);
   slide.output = data.between(1, most_outputs);
   slide.input = std::max<std::int64_t>((slide.output - 1) * slide.stride + data.between(0, 3), 1);
   return slide;
 }
 
-TEST_P(Conformance, Correlation) {
+TEST_P(Conformance, ConvBackwardWeights) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     Case data = start(seed);
     const bool is_deep = seed % 10 == 0;
     const int groups = is_deep ? 1 : data.one_of({1, 1, 1, 2, 3});
     const int inputs = is_deep ? data.one_of({96, 130}) : data.one_of({1, 3, 6, 8, 16, 20});
     const int outputs = is_deep ? data.one_of({64, 136}) : data.one_of({1, 3, 8, 12, 32});
-    const Slide rows = any_slide(data, is_deep ? 2 : 7);
-    const Slide columns = any_slide(data, is_deep ? 3 : data.one_of({4, 20, 120}));
+    const ConvAxis rows = any_slide(data, is_deep ? 2 : 7);
+    const ConvAxis columns = any_slide(data, is_deep ? 3 : data.one_of({4, 20, 120}));
     const int batch = data.one_of({1, 2, 3});
     const double bound = 1 / std::sqrt(static_cast<double>(batch * rows.output * columns.output));
     const auto arrangement = [&] { return data.one_in(2) ? Arrangement::Dense : data.any_arrangement(); };
-    const Correlation sums{
+    const ConvBackwardWeights sums{
         data.input({batch, rows.input, columns.input, groups * inputs}, arrangement()),
         data.input({batch, rows.output, columns.output, groups * outputs}, arrangement(), {-bound, bound}),
         rows, columns,
@@ -44,7 +44,7 @@ TEST_P(Conformance, ComputedWeights) {
     const double bound = std::sqrt(3.0 / (rows * columns * inputs));
     conv.computed = {data.input({1, outputs, rows, columns, inputs}, data.any_arrangement(), {-bound, bound},
                                 DataType::Float32)};
-    conv.filter = Filter(conv.computed->view);
+    conv.filter = ConvWeights(conv.computed->view);
     if (is_unfused(recipe) || accepts(conv)) check(data, conv, Agreement::Products);
   }
 }

@@ -9,14 +9,14 @@
 namespace impasto {
 namespace {
 
-Filter one_weight() {
+ConvWeights one_weight() {
   const Shape shape(5, 1);
   return {Tensor(DataType::Float32, shape), {.shape = shape, .strides = dense_strides(shape)}};
 }
 
 TEST(WeightCache, ThreadsThatWantOnePackingShareIt) {
   WeightCache cache;
-  const Filter filter = one_weight();
+  const ConvWeights filter = one_weight();
   std::atomic<int> packings = 0;
   std::vector<std::shared_ptr<const int>> results(8);
   {
@@ -44,7 +44,7 @@ TEST(WeightCache, TwoFiltersArePackedAtOnce) {
 
 TEST(WeightCache, APackingThatFailedIsTriedAgain) {
   WeightCache cache;
-  const Filter filter = one_weight();
+  const ConvWeights filter = one_weight();
   EXPECT_THROW(cache.get(filter, "plain", []() -> int { throw std::bad_alloc(); }), std::bad_alloc);
   EXPECT_EQ(*cache.get(filter, "plain", [] { return 7; }), 7);
 }

@@ -9,9 +9,9 @@
 
 #include "base/arithmetic.h"
 #include "base/elements.h"
-#include "base/files.h"
 #include "base/shape.h"
 #include "impasto/error.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {
@@ -93,7 +93,7 @@ class Files : public testing::Test {
   }
   ~Files() override { fs::remove_all(folder); }
 
-  static void write_text(PendingFile& to, std::string_view text) { to.write(std::as_bytes(std::span(text))); }
+  static void write_text(AtomicFile& to, std::string_view text) { to.write(std::as_bytes(std::span(text))); }
 
   std::string content() const {
     std::string word;
@@ -108,7 +108,7 @@ class Files : public testing::Test {
 
 TEST_F(Files, TheOldFileStaysUntilTheCommit) {
   for (const bool commits : {false, true}) {
-    PendingFile pending(file);
+    AtomicFile pending(file);
     write_text(pending, "new");
     EXPECT_EQ(content(), "old");
     if (commits) pending.commit();
@@ -121,7 +121,7 @@ TEST_F(Files, LinksAndPermissionsSurviveTheCommit) {
   constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
   fs::permissions(file, kPrivate);
   fs::create_symlink("file", folder / "link");
-  PendingFile pending(folder / "link");
+  AtomicFile pending(folder / "link");
   write_text(pending, "new");
   pending.commit();
   EXPECT_EQ(content(), "new");
@@ -132,7 +132,7 @@ TEST_F(Files, LinksAndPermissionsSurviveTheCommit) {
 TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
   if (!open_unnamed(folder)) GTEST_SKIP() << "this file system has no unnamed files";
   const auto write_until_interrupted = [&] {
-    PendingFile pending(file);
+    AtomicFile pending(file);
     write_text(pending, "new");
     std::raise(SIGTERM);
   };
@@ -144,7 +144,7 @@ TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
 TEST_F(Files, ALargeReadKeepsItsPiecesInOrder) {
   std::vector<std::uint32_t> numbers(5'000'001);
   std::iota(numbers.begin(), numbers.end(), 0);
-  PendingFile large(folder / "large");
+  AtomicFile large(folder / "large");
   large.write(std::as_bytes(std::span(numbers)));
   large.commit();
   std::vector<std::uint32_t> rest(numbers.size() - 3);

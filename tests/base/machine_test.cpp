@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/cgroup.h"
-#include "base/hardware.h"
+#include "platform/hardware.h"
+#include "platform/linux/cgroup.h"
 
 namespace impasto {
 namespace {

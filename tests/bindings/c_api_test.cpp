@@ -1,5 +1,5 @@
 // The C API, against the C++ one.
-#include "base/dice.h"
+#include "base/rng.h"
 #include "impasto/bundled.h"
 #include "impasto/effects.h"
 #include "impasto/impasto.h"
@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 Tensor noise(DataType type, const Shape& shape, double most) {
   Tensor tensor(DataType::Float32, shape);
-  Dice(1).fill(tensor.values<float>(), 0, most);
+  Rng(1).fill(tensor.values<float>(), 0, most);
   return tensor.converted(type);
 }
 

@@ -1,4 +1,4 @@
-#include "effects/loops/noise.h"
+#include "backends/builtins/noise.h"
 #include "networks.h"
 
 namespace impasto {
@@ -104,7 +104,7 @@ TEST(Feedback, AddsNoiseThatMovesWithTimeAndHoldsARunawayLoop) {
     effect.set({.feedback_rate = 0, .noise = {0.5, 0.25, 0}, .seconds = seconds});
     effect.run(frame, result);
     const auto layer = [&](float frequency, float speed) {
-      return effects::simplex(frequency * 5.5F / 16, frequency * 2.5F / 8, speed * seconds);
+      return builtins::simplex(frequency * 5.5F / 16, frequency * 2.5F / 8, speed * seconds);
     };
     EXPECT_NEAR(2 * result.at(5, 2)[1] - 1, 0.5 * layer(0.72F, 5.3F) + 0.25 * layer(33.3F, 3.4F), 1e-3);
   }
@@ -122,8 +122,8 @@ TEST(Simplex, IsSmoothAndFillsItsRange) {
   constexpr int kSamples = 50'000;
   for (int i = 0; i < kSamples; ++i) {
     const std::array at{place(random), place(random), place(random)};
-    const float value = effects::simplex(at[0], at[1], at[2]);
-    ASSERT_NEAR(effects::simplex(at[0] + 0.01F, at[1], at[2] - 0.01F), value, 0.12);
+    const float value = builtins::simplex(at[0], at[1], at[2]);
+    ASSERT_NEAR(builtins::simplex(at[0] + 0.01F, at[1], at[2] - 0.01F), value, 0.12);
     largest = std::max(largest, std::abs(value));
     sum += value;
   }

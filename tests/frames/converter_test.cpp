@@ -182,7 +182,7 @@ TEST_F(Conversion, MistakesAreNamed) {
   EXPECT_THAT(refusal_of([&] { read({}); }), HasSubstr("no texture"));
   EXPECT_THAT(refusal_of([&] { values(good, {.channels = "rx"}); }), HasSubstr("some of r, g, b"));
   EXPECT_THAT(refusal_of([&] { written({1, 2}, {.channels = "rgb"}); }), HasSubstr("does not hold"));
-  EXPECT_THAT(refusal_of([&] { GlTexture(Device("cpu"), 1, 0); }), HasSubstr("need the device cuda"));
+  EXPECT_THAT(refusal_of([&] { GlTexture(Device("cpu"), 1, 0); }), HasSubstr("need that GPU"));
 }
 
 }  // namespace

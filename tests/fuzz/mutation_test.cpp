@@ -1,25 +1,25 @@
 // A short, seeded run of what the fuzzer does at length.
 #include <gtest/gtest.h>
 
-#include "base/dice.h"
+#include "base/rng.h"
 #include "parsers.h"
 
 namespace impasto::fuzz {
 namespace {
 
-std::string mutated(std::string bytes, Dice& dice) {
+std::string mutated(std::string bytes, Rng& rng) {
   constexpr std::int64_t kStructure = 6000;  // Past this, the samples hold only weights.
   const std::string extremes[] = {"\xff\xff\xff\xff\x07", "99999999999", "-1", "0", "nan",
                                   std::string(4, '\0')};
-  for (std::int64_t changes = 1 + dice.below(3); changes > 0 && !bytes.empty(); --changes) {
-    const std::int64_t place = dice.below(std::min(std::ssize(bytes), kStructure));
-    const std::string& extreme = extremes[dice.below(std::ssize(extremes))];
-    switch (dice.below(8)) {
+  for (std::int64_t changes = 1 + rng.uniform_index(3); changes > 0 && !bytes.empty(); --changes) {
+    const std::int64_t place = rng.uniform_index(std::min(std::ssize(bytes), kStructure));
+    const std::string& extreme = extremes[rng.uniform_index(std::ssize(extremes))];
+    switch (rng.uniform_index(8)) {
       case 0: bytes.resize(place); break;
-      case 1: bytes.erase(place, 1 + dice.below(8)); break;
+      case 1: bytes.erase(place, 1 + rng.uniform_index(8)); break;
       case 2: bytes.insert(place, extreme); break;
       case 3: bytes.replace(place, extreme.size(), extreme); break;
-      default: bytes[place] = static_cast<char>(bytes[place] ^ 1 << dice.below(8));
+      default: bytes[place] = static_cast<char>(bytes[place] ^ 1 << rng.uniform_index(8));
     }
   }
   return bytes;
@@ -30,11 +30,11 @@ using Mutation = testing::TestWithParam<std::size_t>;
 TEST_P(Mutation, IsReadOrRefused) {
   constexpr int kRounds = 1500;
   const Parser& parser = parsers()[GetParam()];
-  Dice dice(1);
+  Rng rng(1);
   for (const std::string& sample : parser.samples()) {
     ASSERT_NO_THROW(parser.read(sample));
     int refused = 0;
-    for (int round = 0; round < kRounds; ++round) refused += parser.accepts(mutated(sample, dice)) ? 0 : 1;
+    for (int round = 0; round < kRounds; ++round) refused += parser.accepts(mutated(sample, rng)) ? 0 : 1;
     EXPECT_GT(refused, kRounds / 4);
   }
 }

@@ -58,24 +58,24 @@ const Device& processor() {
 
 /// Plans it on noise, and runs it if that is quick.
 void read_model(std::string_view bytes) {
-  constexpr std::int64_t kMostElements = 1 << 18;
-  constexpr double kMostWork = 1e7;
+  constexpr std::int64_t kMaxElements = 1 << 18;
+  constexpr double kMaxWork = 1e7;
   const Model model = Model::from_bytes(std::as_bytes(std::span(bytes)));
   NamedTensors inputs;
-  Dice dice(bytes.size());
+  Rng rng(bytes.size());
   std::int64_t elements = 0;
   for (TensorInfo input : model.info().inputs) {
     std::ranges::replace(input.shape, TensorInfo::kAnySize, 3);
-    if (elements += element_count(input.shape); elements > kMostElements) return;
+    if (elements += element_count(input.shape); elements > kMaxElements) return;
     Tensor noise(DataType::Float32, input.shape);
-    dice.fill(noise.values<float>(), -2, 6);
+    rng.fill(noise.values<float>(), -2, 6);
     inputs[input.name] = noise.converted(input.type);
   }
   Session session(model, processor(), {.memory_limit = std::size_t{64} << 20});
   const PlanInfo& plan = session.prepare(inputs);
   double work = 0;
   for (const StepInfo& step : plan.steps) work += step.flops + step.bytes;
-  if (work < kMostWork && plan.tiles == 0) session.run(inputs);
+  if (work < kMaxWork && plan.tiles == 0) session.run(inputs);
 }
 
 Files sample_models() {
@@ -108,9 +108,9 @@ Files sample_videos() {
 
 /// Reads a picture, and writes it in each format, which is when its XMP, IPTC and colour tags are parsed.
 void copy_picture(std::string_view bytes) {
-  constexpr std::int64_t kMostSamples = 1 << 16;
+  constexpr std::int64_t kMaxSamples = 1 << 16;
   Picture picture = read_whole_picture(as_file("picture", bytes));
-  if (picture.pixels.count() > kMostSamples) return;
+  if (picture.pixels.count() > kMaxSamples) return;
   picture.original_width *= 2;
   for (const char* name : {"copy.png", "copy.jpg", "copy.webp"}) {
     fs::remove(scratch(name));

@@ -4,10 +4,10 @@
 
 #include "backends/reference/reference_backend.h"
 #include "base/resource_error.h"
-#include "graph/builder.h"
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "graph/operations/movement.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 namespace {
@@ -34,11 +34,11 @@ class ConstantFolding : public testing::Test {
   }
 
   int evaluations_ = 0;
-  Builder builder_{[this](const Primitive& primitive, std::span<std::byte* const> memory) {
-                     ++evaluations_;
-                     evaluate_reference(primitive, memory);
-                   },
-                   0};
+  ProgramBuilder builder_{[this](const Primitive& primitive, std::span<std::byte* const> memory) {
+                            ++evaluations_;
+                            evaluate_reference(primitive, memory);
+                          },
+                          0};
 };
 
 TEST_F(ConstantFolding, WhatNothingReadsIsNeverComputed) {

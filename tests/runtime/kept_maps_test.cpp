@@ -1,5 +1,5 @@
 // Exact tiles of networks that use statistics of the whole picture, and keep their maps between passes.
-#include "base/memory.h"
+#include "platform/memory.h"
 #include "runtime/tiling.h"
 
 namespace impasto {

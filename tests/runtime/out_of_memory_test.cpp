@@ -25,10 +25,10 @@ class StingyBackend final : public Backend {
   int planar_channel_limit() const override { return inner_->planar_channel_limit(); }
   std::string name() const override { return inner_->name(); }
   std::string description() const override { return inner_->description(); }
-  int host_threads() const override { return inner_->host_threads(); }
+  Capabilities capabilities() const override { return inner_->capabilities(); }
   Precision resolve(Precision requested) const override { return inner_->resolve(requested); }
   std::size_t available_memory() const override { return inner_->available_memory(); }
-  void check_reach(Memory memory) const override { inner_->check_reach(memory); }
+  void require_access(Memory memory) const override { inner_->require_access(memory); }
   Tensor host_tensor(DataType type, Shape shape) override { return inner_->host_tensor(type, shape); }
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> stream) override {
     return inner_->create_queue(stream);
@@ -53,12 +53,12 @@ class FailedAllocation : public OnEachDevice {
 };
 
 TEST_P(FailedAllocation, IsTriedAgainInTiles) {
-  constexpr std::size_t kMostBytes = 3 << 20;
+  constexpr std::size_t kMaxBytes = 3 << 20;
   const NamedTensors inputs{{"x", uniform_noise({1, 4, 700, 700})}};
   Session whole(multiplier({2, 3}), queue(), kExact);
-  ASSERT_GT(whole.prepare(inputs).arena_bytes, 4 * kMostBytes);
+  ASSERT_GT(whole.prepare(inputs).arena_bytes, 4 * kMaxBytes);
 
-  Session session = session_with(kMostBytes);
+  Session session = session_with(kMaxBytes);
   EXPECT_LT(largest_difference(session.run(inputs)[0], whole.run(inputs)[0]), 1e-5);
   EXPECT_GT(session.prepare(inputs).tiles, 1);
 }

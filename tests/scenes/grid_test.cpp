@@ -11,10 +11,10 @@ ON_EACH_DEVICE(Grids);
 
 TEST_P(Grids, RunningSumsOfAnyLength) {
   Worker worker(queue());
-  Dice dice(1);
+  Rng rng(1);
   for (const int items : {0, 1, 31, 32, 33, 1023, 1024, 40000}) {
     std::vector<int> counts(items + 1);
-    for (int& count : counts) count = static_cast<int>(dice.below(9));
+    for (int& count : counts) count = static_cast<int>(rng.uniform_index(9));
     Tally tally(worker, items);
     for (int round = 0; round < 2; ++round) {
       worker.write(tally.numbers(), counts);
@@ -27,16 +27,16 @@ TEST_P(Grids, RunningSumsOfAnyLength) {
 
 TEST(Grid, FindsWhatBruteForceFindsEvenOutsideItsBounds) {
   Worker worker{Queue(Device("cpu", 3))};
-  Dice dice(2);
+  Rng rng(2);
   for (const float side : {1e-6F, 0.1F, 0.4F, 50.0F}) {
     std::vector<Vec3> points(700);
-    for (Vec3& point : points) point = dice.below(10) == 0 ? nowhere() : 1.5F * roll_vector(dice);
+    for (Vec3& point : points) point = rng.uniform_index(10) == 0 ? nowhere() : 1.5F * roll_vector(rng);
     Grid grid(worker, {Vec3(-1), Vec3(1)}, side, std::ssize(points));
     grid.sort(worker.upload(points));
     worker.queue().fence().wait();
     for (int trial = 0; trial < 50; ++trial) {
-      const Vec3 centre = 2.0F * roll_vector(dice);
-      const float radius = roll(dice, 0, 0.8F);
+      const Vec3 centre = 2.0F * roll_vector(rng);
+      const float radius = roll(rng, 0, 0.8F);
       std::vector<int> found;
       grid.cells().visit_near(centre, radius, [&](int slot, const Vec3&, float) {
         found.push_back(grid.cells().members[slot].number);

@@ -23,11 +23,11 @@ TEST_P(Surfaces, ASphereHasItsAreaVolumeAndNormals) {
 }
 
 TEST_P(Surfaces, NoiseOfEverySizeGivesAClosedSurfaceWithAVertexOnEachCrossedEdge) {
-  Dice dice(3);
+  Rng rng(3);
   for (const int width : {1, 2, 30, 31, 32, 33, 63, 64, 65}) {
-    const Int3 size(width, 1 + dice.below(14), 1 + dice.below(14));
+    const Int3 size(width, 1 + rng.uniform_index(14), 1 + rng.uniform_index(14));
     const Tensor volume = volume_of(size, [&](const Vec3&) {
-      return std::array{-1.0F, 0.0F, 0.3F, 2.0F, 0.1F, -0.5F, NAN, INFINITY}[dice.below(8)];
+      return std::array{-1.0F, 0.0F, 0.3F, 2.0F, 0.1F, -0.5F, NAN, INFINITY}[rng.uniform_index(8)];
     });
     const auto is_inside = [&](const Int3& at) {
       return glm::clamp(at, Int3(0), size - 1) == at &&

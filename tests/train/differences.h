@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "base/dice.h"
+#include "base/rng.h"
 #include "impasto/trainer.h"
 #include "runtime/devices.h"
 
@@ -17,7 +17,7 @@ inline Tensor spread(const Shape& shape, double low = -1, double high = 1, std::
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = static_cast<float>(
         std::lerp(low, high, (static_cast<double>(i) + 0.3) / static_cast<double>(values.size())));
-  Dice(seed).shuffle(values);
+  Rng(seed).shuffle(values);
   return tensor;
 }
 
@@ -29,9 +29,9 @@ inline void expect_slopes(const Model& model, const std::string& name, const Ten
   double largest = 0;
   for (const float slope : gradient.values<float>()) largest = std::max<double>(largest, std::abs(slope));
   const double noise = 2e-7 * loss_of(model) / kChange;
-  Dice dice(2);
+  Rng rng(2);
   for (std::int64_t probe = 0; probe < std::min(kProbes, gradient.count()); ++probe) {
-    const std::int64_t index = gradient.count() > kProbes ? dice.below(gradient.count()) : probe;
+    const std::int64_t index = gradient.count() > kProbes ? rng.uniform_index(gradient.count()) : probe;
     const auto loss_at = [&](float change) {
       Tensor weights = model.weight(name);
       weights.values<float>()[index] += change;

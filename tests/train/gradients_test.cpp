@@ -130,16 +130,17 @@ TEST_P(Gradients, OfWindows) {
 }
 
 TEST_P(Gradients, OfConvolutions) {
-  Dice dice(3);
+  Rng rng(3);
   const auto pair = [&](int least, int most) {
-    return Shape{least + dice.below(most - least + 1), least + dice.below(most - least + 1)};
+    return Shape{least + rng.uniform_index(most - least + 1), least + rng.uniform_index(most - least + 1)};
   };
   for (int i = 0; i < 30; ++i) {
     const bool is_transposed = i % 2 == 1;
-    const std::int64_t groups = std::array{1, 1, 2, 3}[dice.below(4)];
+    const std::int64_t groups = std::array{1, 1, 2, 3}[rng.uniform_index(4)];
     const Shape channels = i % 5 == 0 ? Shape{1, 1} : pair(1, 9);
     const Shape taps = pair(1, 4);
-    const Shape pads{dice.below(taps[0]), dice.below(taps[1]), dice.below(2), dice.below(2)};
+    const Shape pads{rng.uniform_index(taps[0]), rng.uniform_index(taps[1]), rng.uniform_index(2),
+                     rng.uniform_index(2)};
     const Shape weights{groups * channels[is_transposed ? 0 : 1], channels[is_transposed ? 1 : 0], taps[0],
                         taps[1]};
     check(is_transposed ? "ConvTranspose" : "Conv",

@@ -35,11 +35,11 @@ class AttentionKernel final : public CpuKernel {
                 {1, queries_at_once(keys_, *setup.machine), attention.output.shape.back()}),
         scoring_(simd(), blocks_.largest()[1], attention.queries.shape.back()),
         blending_(simd(), blocks_.largest()[1], keys_) {
-    constexpr auto kApply = Link::Action::Apply;
+    constexpr auto kApply = BytecodeOp::Action::Apply;
     if (attention.scale != 1)
-      adjustment_.push_back({kApply, Op::Mul, Link::Operand::Number, 0, attention.scale});
+      adjustment_.push_back({kApply, Op::Mul, BytecodeOp::Operand::Number, 0, attention.scale});
     for (int bias = 1; bias <= std::ssize(attention.biases); ++bias)
-      adjustment_.push_back({kApply, Op::Add, Link::Operand::Input, bias});
+      adjustment_.push_back({kApply, Op::Add, BytecodeOp::Operand::Input, bias});
     reserve_workspace(std::max(scoring_.workspace_floats(), blending_.workspace_floats()));
     scores_ = reserve_workspace(blocks_.largest()[1] * pitch_);
   }
@@ -83,7 +83,7 @@ class AttentionKernel final : public CpuKernel {
   Index keys_;
   Index pitch_;  ///< Of the scores.
   bool zeroes_nan_;
-  Chain adjustment_;
+  Bytecode adjustment_;
   Blocks blocks_;  ///< Each is some whole rows of one matrix of the output.
   PanelProduct scoring_;
   PanelProduct blending_;

@@ -35,15 +35,15 @@ struct Chunk {
 /// do not depend on the number of threads.
 class CorrelationKernel final : public CpuKernel {
  public:
-  CorrelationKernel(const Correlation& sums, const Setup& setup)
+  CorrelationKernel(const ConvBackwardWeights& sums, const Setup& setup)
       : CpuKernel(setup, "correlation"),
         sums_(sums),
         columns_(sums.columns.output, kChunkPixels),
         rows_(sums.rows.output, kChunkPixels / columns_.length),
         images_(sums.input.shape[Batch], kChunkPixels / (rows_.length * columns_.length)),
-        outputs_(sums.group_outputs(), kMostOutputs),
-        terms_(sums.output.strides[1], kBlockFloats / kMostOutputs, kLineFloats),
-        shares_(std::clamp<Index>(kEnoughTasks / blocks(), 1, divide_up(chunks(), kFewestChunks))),
+        outputs_(sums.group_outputs(), kMaxOutputs),
+        terms_(sums.output.strides[1], kBlockFloats / kMaxOutputs, kLineFloats),
+        shares_(std::clamp<Index>(kEnoughTasks / blocks(), 1, divide_up(chunks(), kMinChunks))),
         patch_row_stride_(span(sums.columns, columns_.length) * sums.group_inputs()),
         patch_image_stride_(span(sums.rows, rows_.length) * patch_row_stride_),
         reader_(simd(), {{{sums.input}}}, Border::Constant),
@@ -66,10 +66,10 @@ class CorrelationKernel final : public CpuKernel {
  private:
   static constexpr Index kChunkPixels = 96;  ///< A panel of them stays in the first-level cache.
   static constexpr Index kGradientStride = kChunkPixels + kLineFloats;
-  static constexpr Index kMostOutputs = 128;
+  static constexpr Index kMaxOutputs = 128;
   static constexpr Index kBlockFloats = 1 << 17;
   static constexpr Index kEnoughTasks = 32;
-  static constexpr Index kFewestChunks = 4;  ///< In a share, to repay adding it.
+  static constexpr Index kMinChunks = 4;  ///< In a share, to repay adding it.
 
   struct Block {
     Index group;
@@ -77,7 +77,7 @@ class CorrelationKernel final : public CpuKernel {
     Range terms;
   };
 
-  static Index span(const Slide& slide, Index outputs) {
+  static Index span(const ConvAxis& slide, Index outputs) {
     return (outputs - 1) * slide.stride + slide.reach();
   }
   Index blocks() const { return sums_.groups() * outputs_.count * terms_.count; }
@@ -105,7 +105,7 @@ class CorrelationKernel final : public CpuKernel {
 
   /// The gradients as planes, and the input under those rows of the filter that the block has.
   void stage(const Dispatch& dispatch, const Block& block, const Chunk& chunk, float* workspace) const {
-    const auto inputs_of = [](const Slide& slide, const Range& outputs, Index first_tap, Index last_tap) {
+    const auto inputs_of = [](const ConvAxis& slide, const Range& outputs, Index first_tap, Index last_tap) {
       return Range{outputs.first * slide.stride - slide.before + first_tap * slide.dilation,
                    (outputs.count - 1) * slide.stride + (last_tap - first_tap) * slide.dilation + 1};
     };
@@ -181,7 +181,7 @@ class CorrelationKernel final : public CpuKernel {
     });
   }
 
-  Correlation sums_;
+  ConvBackwardWeights sums_;
   Division columns_;
   Division rows_;
   Division images_;
@@ -200,7 +200,7 @@ class CorrelationKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> compile(const Correlation& sums, const Setup& setup) {
+std::unique_ptr<Kernel> compile(const ConvBackwardWeights& sums, const Setup& setup) {
   return std::make_unique<CorrelationKernel>(sums, setup);
 }
 

@@ -1,7 +1,5 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -16,11 +14,7 @@ namespace {
 Index second_level_cache_bytes() {
   constexpr Index kSmall = 512 << 10;  // Also stands for a size that the system does not tell.
   constexpr Index kLarge = 2 << 20;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  return std::clamp<Index>(sysconf(_SC_LEVEL2_CACHE_SIZE), kSmall, kLarge);
-#else
-  return kSmall;
-#endif
+  return std::clamp(static_cast<Index>(l2_cache_bytes()), kSmall, kLarge);
 }
 
 /// AMD's last level serves a few cores nearby. Elsewhere a line usually crosses a ring or a mesh.
@@ -39,7 +33,8 @@ bool is_plain(const Attention& attention) {
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(int threads, std::string_view instruction_set)
-      : machine_(new Machine{find_routines(instruction_set), second_level_cache_bytes(), shared_line_cost(),
+      : HostBackend(DeviceKind::Cpu),
+        machine_(new Machine{find_routines(instruction_set), second_level_cache_bytes(), shared_line_cost(),
                              ThreadPool(threads)}) {}
 
   std::string name() const override { return "cpu"; }
@@ -57,17 +52,17 @@ class CpuBackend final : public HostBackend {
     return allows_halves && simd.has(WeightFormat::Float16) ? requested : Precision::Fp32;
   }
 
-  bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
+  bool stores_fp16(Precision precision) const override { return precision == Precision::Fp16; }
   int exact_map_limit() const override { return 16; }
 
   bool accepts(const Primitive& fused, Precision precision) const override {
     return std::visit(
         Overloaded{[&](const Convolution& conv) { return cpu::accepts(conv, precision); },
                    [](const Elementwise& map) { return cpu::accepts(map); },
-                   [](const Resample& resample) { return is_real(resample.input.type) && !resample.shades; },
+                   [](const Resample& resample) { return is_float(resample.input.type) && !resample.shades; },
                    [](const Attention& attention) { return is_plain(attention); },
                    [](const ChannelAttention& /*attention*/) { return false; },
-                   [](const Warp& warp) { return warp.coordinates.empty(); },
+                   [](const GridSample& warp) { return warp.coordinates.empty(); },
                    [](const auto& /*other*/) { return true; }},
         fused);
   }

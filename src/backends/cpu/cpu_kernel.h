@@ -7,7 +7,7 @@
 
 #include "backends/cpu/box.h"
 #include "backends/host_backend.h"
-#include "base/thread_pool.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::cpu {
 
@@ -96,7 +96,7 @@ class CpuKernel : public HostKernel {
 };
 
 std::unique_ptr<Kernel> compile(const Convolution& conv, const Setup& setup);
-std::unique_ptr<Kernel> compile(const Correlation& sums, const Setup& setup);
+std::unique_ptr<Kernel> compile(const ConvBackwardWeights& sums, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pad& pad, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup);
@@ -105,14 +105,14 @@ std::unique_ptr<Kernel> compile(const OneHot& hot, const Setup& setup);
 std::unique_ptr<Kernel> compile(const TopK& top, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Random& random, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup);
-std::unique_ptr<Kernel> compile(const Normalize& norm, const Setup& setup);
-std::unique_ptr<Kernel> compile(const RowNorm& norm, const Setup& setup);
+std::unique_ptr<Kernel> compile(const InstanceNormStats& norm, const Setup& setup);
+std::unique_ptr<Kernel> compile(const LayerNorm& norm, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Softmax& softmax, const Setup& setup);
 std::unique_ptr<Kernel> compile(const MatMul& product, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup);
-std::unique_ptr<Kernel> compile(const Warp& warp, const Setup& setup);
+std::unique_ptr<Kernel> compile(const GridSample& warp, const Setup& setup);
 /// Null unless the copy outgrows the caches, and its views lie along different axes for some cache lines.
 std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to, const Setup& setup);
 

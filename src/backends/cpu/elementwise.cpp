@@ -12,17 +12,17 @@ Traversal traverse(const Elementwise& map) {
   return Traversal(std::move(views));
 }
 
-std::optional<Chain> vector_chain(const Elementwise& map) {
-  const bool copies = map.formula.is_identity() && map.inputs[0].type == map.output.type;
+std::optional<Bytecode> vector_chain(const Elementwise& map) {
+  const bool copies = map.expr.is_identity() && map.inputs[0].type == map.output.type;
   if (map.inputs.size() > kMaxChainInputs || (map.arithmetic != DataType::Float32 && !copies))
     return std::nullopt;
-  return to_chain(map.formula, FirstInput::InMemory);
+  return to_bytecode(map.expr, FirstInput::InMemory);
 }
 
 class ChainKernel final : public CpuKernel {
  public:
-  ChainKernel(const Elementwise& map, Chain chain, const Setup& setup)
-      : CpuKernel(setup, map.formula.is_identity() ? "copy" : "chain"),
+  ChainKernel(const Elementwise& map, Bytecode chain, const Setup& setup)
+      : CpuKernel(setup, map.expr.is_identity() ? "copy" : "chain"),
         chain_(std::move(chain)),
         traversal_(traverse(map)) {}
 
@@ -39,7 +39,7 @@ class ChainKernel final : public CpuKernel {
   }
 
  private:
-  Chain chain_;
+  Bytecode chain_;
   Traversal traversal_;
 };
 
@@ -50,7 +50,7 @@ class ScalarKernel final : public CpuKernel {
  public:
   ScalarKernel(const Elementwise& map, const Setup& setup)
       : CpuKernel(setup, "scalar"),
-        formula_(map.formula),
+        formula_(map.expr),
         inputs_(std::ssize(map.inputs)),
         traversal_(traverse(map)) {
     reserve_workspace((inputs_ + std::ssize(formula_.instructions) + 3) * sizeof(Line) / sizeof(float));
@@ -102,15 +102,15 @@ class ScalarKernel final : public CpuKernel {
     });
   }
 
-  const Line& argument(const Term& term, int position, Line* lines) const {
-    if (term.kind == Term::Kind::Input) return lines[term.index];
-    if (term.kind == Term::Kind::Result) return lines[inputs_ + term.index];
+  const Line& argument(const ExprArg& term, int position, Line* lines) const {
+    if (term.kind == ExprArg::Kind::Input) return lines[term.index];
+    if (term.kind == ExprArg::Kind::Result) return lines[inputs_ + term.index];
     Line& number = lines[inputs_ + std::ssize(formula_.instructions) + position];
     number.fill(convert<T>(term.number));
     return number;
   }
 
-  Formula formula_;
+  Expr formula_;
   Index inputs_;
   Traversal traversal_;
 };
@@ -120,10 +120,10 @@ class ScalarKernel final : public CpuKernel {
 bool accepts(const Elementwise& map) { return map.arithmetic != DataType::Float32 || vector_chain(map); }
 
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup) {
-  if (map.formula.is_identity()) {
+  if (map.expr.is_identity()) {
     if (auto kernel = compile_large_transpose(map.inputs[0], map.output, setup)) return kernel;
   }
-  if (std::optional<Chain> chain = vector_chain(map))
+  if (std::optional<Bytecode> chain = vector_chain(map))
     return std::make_unique<ChainKernel>(map, std::move(*chain), setup);
   switch (map.arithmetic) {
     case DataType::Float64: return std::make_unique<ScalarKernel<double>>(map, setup);

@@ -9,7 +9,7 @@ bool is_operand(const Box& box) { return box.type == DataType::Float32 && (box.s
 
 Operand as_operand(const Box& box) { return {box.floats(), box.strides[1], box.strides[2]}; }
 
-void evaluate_piece(const Routines& simd, const Chain& chain, std::span<const Box> boxes,
+void evaluate_piece(const Routines& simd, const Bytecode& chain, std::span<const Box> boxes,
                     const Extents& origin, Index rows, Index columns) {
   alignas(64) float buffers[kMaxChainInputs + 1][kBufferFloats + kLineFloats];
   int buffers_used = 0;
@@ -34,14 +34,14 @@ void evaluate_piece(const Routines& simd, const Chain& chain, std::span<const Bo
   if (!output.has_rows()) copy_sheet(simd, result, output, rows, columns);
 }
 
-bool is_plain_copy(const Chain& chain, std::span<const Box> boxes) {
-  if (chain.size() > 1 || chain[0].operand != Link::Operand::Input) return false;
+bool is_plain_copy(const Bytecode& chain, std::span<const Box> boxes) {
+  if (chain.size() > 1 || chain[0].operand != BytecodeOp::Operand::Input) return false;
   const DataType from = boxes[chain[0].input].type;
   const DataType to = boxes.back().type;
   return from == to || from == DataType::Float32 || to == DataType::Float32;
 }
 
-void evaluate_boxes(const Routines& simd, const Chain& chain, std::span<Box> boxes, Extents extents) {
+void evaluate_boxes(const Routines& simd, const Bytecode& chain, std::span<Box> boxes, Extents extents) {
   arrange_axes(boxes, extents, simd.lanes, static_cast<int>(chain.size()) + 2);
   const bool direct = boxes.back().has_rows() && std::ranges::all_of(boxes, is_operand);
   for (Index sheet = 0; sheet < extents[0]; ++sheet) {
@@ -56,7 +56,7 @@ void evaluate_boxes(const Routines& simd, const Chain& chain, std::span<Box> box
   }
 }
 
-constexpr Index kMostJoinedFloats = 256;
+constexpr Index kMaxJoinedFloats = 256;
 
 bool is_by_channel(const Box& box, const Extents& extents) {
   return box.has_rows() && box.strides[1] == 0 && (box.strides[0] == 0 || extents[0] == 1);
@@ -74,13 +74,13 @@ Index pixels_to_join(std::span<const Box> boxes, const Extents& extents, int lan
     needed = true;
   }
   const Index pixels = lanes / std::gcd(channels, Index{lanes});
-  return needed && pixels * channels <= kMostJoinedFloats && extents[1] >= 4 * pixels ? pixels : 1;
+  return needed && pixels * channels <= kMaxJoinedFloats && extents[1] >= 4 * pixels ? pixels : 1;
 }
 
-void evaluate_joined(const Routines& simd, const Chain& chain, std::span<const Box> boxes,
+void evaluate_joined(const Routines& simd, const Bytecode& chain, std::span<const Box> boxes,
                      const Extents& extents, Index pixels) {
   const auto [sheets, rows, channels] = extents;
-  alignas(64) float repeated[kMaxChainInputs][kMostJoinedFloats + kLineFloats];
+  alignas(64) float repeated[kMaxChainInputs][kMaxJoinedFloats + kLineFloats];
   BoxList joined;
   BoxList rest;
   for (int used = 0; Box box : boxes) {
@@ -98,7 +98,7 @@ void evaluate_joined(const Routines& simd, const Chain& chain, std::span<const B
 
 }  // namespace
 
-void evaluate(const Routines& simd, const Chain& chain, BoxList& list, Extents extents) {
+void evaluate(const Routines& simd, const Bytecode& chain, BoxList& list, Extents extents) {
   const std::span<Box> boxes = list.all();
   if (is_plain_copy(chain, boxes)) return copy_box(simd, boxes[chain[0].input], boxes.back(), extents);
   if (const Index pixels = pixels_to_join(boxes, extents, simd.lanes); pixels > 1) {

@@ -19,10 +19,12 @@ class BoxList {
 };
 
 /// A chain that copies its first input, to which links can be added.
-inline Chain copying_chain() { return {{Link::Action::Load, Op::Identity, Link::Operand::Input}}; }
+inline Bytecode copying_chain() {
+  return {{BytecodeOp::Action::Load, Op::Identity, BytecodeOp::Operand::Input}};
+}
 
 /// The chain starts with a `Load`, and computes in float32. Boxes whose type or layout does not suit vectors
 /// pass through small buffers. The output may be one of the inputs.
-void evaluate(const Routines& simd, const Chain& chain, BoxList& list, Extents extents);
+void evaluate(const Routines& simd, const Bytecode& chain, BoxList& list, Extents extents);
 
 }  // namespace impasto::cpu

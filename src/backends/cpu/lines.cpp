@@ -38,7 +38,7 @@ class LineKernel final : public CpuKernel {
     (along_ ? simd().softmax_rows : simd().softmax_columns)(from, to, rows, columns);
   }
 
-  void apply(const RowNorm& norm, const Dispatch& dispatch, Rows<float> from, Rows<float> to, Index rows,
+  void apply(const LayerNorm& norm, const Dispatch& dispatch, Rows<float> from, Rows<float> to, Index rows,
              Index columns) const {
     const auto row = [&](const std::optional<View>& view) {
       return view ? dispatch.address<float>(*view) : nullptr;
@@ -74,8 +74,8 @@ std::unique_ptr<Kernel> compile(const Softmax& softmax, const Setup& setup) {
   return std::make_unique<LineKernel<Softmax>>(softmax, "softmax", setup);
 }
 
-std::unique_ptr<Kernel> compile(const RowNorm& norm, const Setup& setup) {
-  return std::make_unique<LineKernel<RowNorm>>(norm, "norm", setup);
+std::unique_ptr<Kernel> compile(const LayerNorm& norm, const Setup& setup) {
+  return std::make_unique<LineKernel<LayerNorm>>(norm, "norm", setup);
 }
 
 }  // namespace impasto::cpu

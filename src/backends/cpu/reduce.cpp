@@ -186,8 +186,8 @@ std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup) {
     return std::make_unique<ReduceKernel<T>>(reduce, views[0], views[1], setup);
   };
   const DataType type = reduce.input.type;
-  if (is_real(type) && type != DataType::Float64 && views[0].strides.back() == 1) return kernel(float{});
-  if (is_real(type)) return kernel(double{});
+  if (is_float(type) && type != DataType::Float64 && views[0].strides.back() == 1) return kernel(float{});
+  if (is_float(type)) return kernel(double{});
   return type == DataType::UInt64 ? kernel(std::uint64_t{}) : kernel(std::int64_t{});
 }
 

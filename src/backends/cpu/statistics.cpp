@@ -9,7 +9,7 @@ namespace {
 
 class NormalizeKernel final : public CpuKernel {
  public:
-  NormalizeKernel(const Normalize& norm, const Setup& setup)
+  NormalizeKernel(const InstanceNormStats& norm, const Setup& setup)
       : CpuKernel(setup, "moments"),
         input_(norm.input),
         blocks_(input_.shape, kTaskElements, {1, 64, input_.shape[Channel]}),
@@ -85,7 +85,7 @@ void Statistics::write_factors(const Dispatch& dispatch, float* memory, Index im
   }
 }
 
-std::unique_ptr<Kernel> compile(const Normalize& norm, const Setup& setup) {
+std::unique_ptr<Kernel> compile(const InstanceNormStats& norm, const Setup& setup) {
   return std::make_unique<NormalizeKernel>(norm, setup);
 }
 

@@ -8,7 +8,7 @@ namespace impasto::cpu {
 /// Lays out the moments of all parts of all images in a kernel's shared scratch.
 class Statistics {
  public:
-  Statistics(NormFactors factors, Index parts_per_image)
+  Statistics(NormScaleShift factors, Index parts_per_image)
       : factors_(std::move(factors)), parts_(parts_per_image), channels_(factors_.scale.shape[1]) {}
 
   Index floats() const { return factors_.scale.count() * parts_ * Moments::RowCount; }
@@ -23,7 +23,7 @@ class Statistics {
  private:
   void write_factors(const Dispatch& dispatch, float* memory, Index image, Index first_channel) const;
 
-  NormFactors factors_;
+  NormScaleShift factors_;
   Index parts_;
   Index channels_;
 };

@@ -8,7 +8,7 @@ namespace {
 /// Vectors lie along the channels if those are consecutive, and else along a row of the output.
 class WarpKernel final : public CpuKernel {
  public:
-  WarpKernel(const Warp& warp, const Setup& setup)
+  WarpKernel(const GridSample& warp, const Setup& setup)
       : CpuKernel(setup, "warp"),
         warp_(warp),
         channels_(warp.input.shape[Channel]),
@@ -40,7 +40,7 @@ class WarpKernel final : public CpuKernel {
   }
 
  private:
-  static constexpr Index kRun = AxisTaps::kMostPixels;
+  static constexpr Index kRun = AxisTaps::kMaxPixels;
 
   /// The pixels of a row from `first` on, with the channels along the last axis or, if `planar`, the second.
   static Box pixels_of(const Dispatch& dispatch, const View& view, const Extents& first, bool planar) {
@@ -73,7 +73,7 @@ class WarpKernel final : public CpuKernel {
     if (!output.has_rows()) copy_sheet(simd(), result, output, by_pixels_ ? count : channels_, columns);
   }
 
-  Warp warp_;
+  GridSample warp_;
   Index channels_;
   bool by_pixels_;
   Blocks blocks_;
@@ -81,7 +81,7 @@ class WarpKernel final : public CpuKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> compile(const Warp& warp, const Setup& setup) {
+std::unique_ptr<Kernel> compile(const GridSample& warp, const Setup& setup) {
   return std::make_unique<WarpKernel>(warp, setup);
 }
 

@@ -1,4 +1,5 @@
 target_sources(impasto PRIVATE
+  builtins.cu
   cuda_backend.cpp
   driver.cpp
   gpu.cpp
@@ -65,5 +66,5 @@ target_sources(impasto PRIVATE
   tensor_cores/tiny_map_kernel.cu
   tensor_cores/weight_matrix.cpp)
 target_compile_options(impasto PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${IMPASTO_CUDA_FLAGS}>")
-target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_CUDA>)
-target_link_libraries(impasto PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_CUDA> $<BUILD_INTERFACE:IMPASTO_SINGLE_SOURCE_GPU>)
+target_link_libraries(impasto PRIVATE CUDA::cudart_static)

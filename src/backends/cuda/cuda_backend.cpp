@@ -7,7 +7,7 @@
 #include "backends/cuda/target.h"
 #include "backends/cuda/textures.h"
 #include "base/fail.h"
-#include "base/thread_pool.h"
+#include "platform/thread_pool.h"
 
 namespace impasto {
 namespace cuda {
@@ -20,16 +20,22 @@ class CudaBackend final : public Backend {
   std::string name() const override { return fmt::format("cuda:{}", gpu_.index); }
   std::string description() const override { return gpu_.name; }
 
+  Capabilities capabilities() const override {
+    Capabilities own{.kind = DeviceKind::Gpu, .subgroup_size = 32, .matrix_shapes = {{16, 8, 16}}};
+    if (gpu_.has_wgmma) own.matrix_shapes.push_back({64, 256, 16});
+    return own;
+  }
+
   Precision resolve(Precision requested) const override {
     if (requested == Precision::Bf16) fail("bf16 is a precision of the CPU; on a GPU use fp16 or fp32");
     return requested == Precision::Auto ? Precision::Fp16 : requested;
   }
 
-  bool stores_halves(Precision precision) const override { return precision == Precision::Fp16; }
+  bool stores_fp16(Precision precision) const override { return precision == Precision::Fp16; }
   bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
 
   /// The tensor cores' loads are 16 bytes wide.
-  int pixel_alignment(Precision precision) const override { return stores_halves(precision) ? 8 : 1; }
+  int pixel_alignment(Precision precision) const override { return stores_fp16(precision) ? 8 : 1; }
 
   bool accepts(const Primitive& fused, Precision precision) const override {
     return cuda::accepts(fused, gpu_, precision);
@@ -49,11 +55,11 @@ class CudaBackend final : public Backend {
   }
 
   /// It reaches all memory, except in a forked child, which the scope refuses.
-  void check_reach(Memory /*memory*/) const override { const GpuScope scope(gpu_.index); }
+  void require_access(Memory /*memory*/) const override { const GpuScope scope(gpu_.index); }
 
-  std::shared_ptr<void> open_gl_texture(unsigned name, unsigned target) override {
+  std::shared_ptr<void> import_texture(const ExternalTexture& texture) override {
     const GpuScope scope(gpu_.index);
-    return register_gl_texture(name, target);
+    return register_gl_texture(static_cast<unsigned>(texture.handle), texture.target);
   }
 
   Tensor host_tensor(DataType type, Shape shape) override {
@@ -74,7 +80,9 @@ class CudaBackend final : public Backend {
               return make_convolution(conv, gpu_, context);
             },
             [&](const ChannelAttention& attention) { return make_attention(attention, gpu_); },
-            [&](const Correlation& sums) { return make_correlation(sums, gpu_, context.precision); },
+            [&](const ConvBackwardWeights& sums) {
+              return make_conv_backward_weights(sums, gpu_, context.precision);
+            },
             [&](const Attention& attention) { return make_attention(attention, gpu_, context.precision); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
             [](const auto& other) { return make_kernel(other); },

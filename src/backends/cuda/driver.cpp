@@ -1,21 +1,20 @@
 #include "backends/cuda/driver.h"
 
-#include <dlfcn.h>
-
 #include "base/fail.h"
+#include "platform/dynamic_library.h"
 
 namespace impasto::cuda {
 namespace {
 
 template <class Function>
-void look_up(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
+void look_up(const DynamicLibrary& library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(library.find(name));
   if (function == nullptr) fail("the NVIDIA driver lacks {}; install a newer one", name);
 }
 
 Driver load_driver() {
-  void* library = dlopen("libcuda.so.1", RTLD_LAZY);  // It stays loaded, as the runtime keeps it too.
-  if (library == nullptr) fail("the NVIDIA driver's libcuda.so.1 cannot be loaded; install the driver");
+  const DynamicLibrary library("cuda", 1);
+  if (!library.is_loaded()) fail("the NVIDIA driver cannot be loaded ({}); install it", library.error());
   Driver functions{};
   look_up(library, "cuCtxGetCurrent", functions.get_context);
   look_up(library, "cuCtxSetCurrent", functions.set_context);

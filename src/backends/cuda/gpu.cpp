@@ -8,7 +8,7 @@
 #include "backends/cuda/kernels.h"
 #include "base/fail.h"
 #include "base/out_of_memory.h"
-#include "base/process.h"
+#include "platform/process.h"
 
 namespace impasto::cuda {
 namespace {
@@ -17,11 +17,11 @@ constexpr int kOldestCapability = 80;
 
 /// IMPASTO_CUDA_SHARED_KB lowers the limit, so that one GPU can try the tiles that a smaller one would get.
 int usable_shared_bytes(std::size_t available) {
-  constexpr long kLeastKilobytes = 99;
+  constexpr long kMinKilobytes = 99;
   const char* setting = std::getenv("IMPASTO_CUDA_SHARED_KB");
   const long kilobytes = static_cast<long>(available >> 10);
   const long wanted =
-      setting != nullptr ? std::max(std::strtol(setting, nullptr, 10), kLeastKilobytes) : kilobytes;
+      setting != nullptr ? std::max(std::strtol(setting, nullptr, 10), kMinKilobytes) : kilobytes;
   return static_cast<int>(std::min(wanted, kilobytes) << 10);
 }
 

@@ -19,7 +19,7 @@ void check(cudaError_t status, const char* doing);
 
 struct Gpu {
   /// Layers are packed side by side, so only a huge one takes threads of its own.
-  int threads_to_pack(const Filter& filter) const {
+  int threads_to_pack(const ConvWeights& filter) const {
     constexpr std::int64_t kWeightsPerThread = 1 << 21;
     return static_cast<int>(
         std::clamp<std::int64_t>(filter.extents().count() / kWeightsPerThread, 1, packing_threads));
@@ -92,9 +92,10 @@ class DeviceMemory final : public Buffer {
   explicit DeviceMemory(std::span<const std::byte> content);
 
   std::byte* data() const override { return data_.get(); }
-  PackedNumbers numbers(DataType type) const {
-    return {data(), bytes_,
-            type == DataType::Float16 ? PackedNumbers::Format::Float16 : PackedNumbers::Format::Float32};
+  PackedWeightSpan numbers(DataType type) const {
+    return {
+        data(), bytes_,
+        type == DataType::Float16 ? PackedWeightSpan::Format::Float16 : PackedWeightSpan::Format::Float32};
   }
   template <class T>
   const T* as() const {

@@ -15,14 +15,14 @@ HostGate::HostGate(int gpu, cudaStream_t stream)
 
 HostGate::~HostGate() { Release<cudaStreamSynchronize>{gpu_}(stream_); }
 
-void HostGate::hold_until(std::shared_ptr<const Signal> signal) {
+void HostGate::hold_until(std::shared_ptr<const Event> event) {
   void* counter = nullptr;
   check(cudaHostGetDevicePointer(&counter, done_count_.get(), 0), "waiting for a fence");
   {
     const std::scoped_lock lock(mutex_);
-    signals_.push_back(std::move(signal));
+    events_.push_back(std::move(event));
   }
-  signal_added_.notify_one();
+  event_added_.notify_one();
   // The comparison is cyclic, so the counts may wrap around.
   const CUresult status = driver().wait_for_value(stream_, reinterpret_cast<CUdeviceptr>(counter),
                                                   ++held_count_, CU_STREAM_WAIT_VALUE_GEQ);
@@ -34,11 +34,11 @@ void HostGate::hold_until(std::shared_ptr<const Signal> signal) {
 void HostGate::serve(const std::stop_token& stop) {
   const std::atomic_ref done_count(*static_cast<std::uint32_t*>(done_count_.get()));
   std::unique_lock lock(mutex_);
-  while (signal_added_.wait(lock, stop, [this] { return !signals_.empty(); })) {
-    const std::shared_ptr<const Signal> signal = std::move(signals_.front());
-    signals_.pop_front();
+  while (event_added_.wait(lock, stop, [this] { return !events_.empty(); })) {
+    const std::shared_ptr<const Event> event = std::move(events_.front());
+    events_.pop_front();
     lock.unlock();
-    signal->wait_quietly();
+    event->wait_quietly();
     ++done_count;
     lock.lock();
   }

@@ -24,7 +24,7 @@ class HostGate {
   /// Waits for the stream, which may still read the counter.
   ~HostGate();
 
-  void hold_until(std::shared_ptr<const Signal> signal);
+  void hold_until(std::shared_ptr<const Event> event);
 
  private:
   void serve(const std::stop_token& stop);
@@ -35,8 +35,8 @@ class HostGate {
   std::uint32_t held_count_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable_any signal_added_;
-  std::deque<std::shared_ptr<const Signal>> signals_;
+  std::condition_variable_any event_added_;
+  std::deque<std::shared_ptr<const Event>> events_;
   std::jthread watcher_;  // Last, so that it is joined before the rest is destroyed.
 };
 

@@ -13,13 +13,13 @@ std::unique_ptr<Kernel> make_kernel(const OneHot& hot);
 std::unique_ptr<Kernel> make_kernel(const TopK& top);
 std::unique_ptr<Kernel> make_kernel(const Random& random);
 std::unique_ptr<Kernel> make_kernel(const Reduce& reduce);
-std::unique_ptr<Kernel> make_kernel(const Normalize& norm);
-std::unique_ptr<Kernel> make_kernel(const RowNorm& norm);
+std::unique_ptr<Kernel> make_kernel(const InstanceNormStats& norm);
+std::unique_ptr<Kernel> make_kernel(const LayerNorm& norm);
 std::unique_ptr<Kernel> make_kernel(const Softmax& softmax);
 std::unique_ptr<Kernel> make_kernel(const MatMul& product);
 std::unique_ptr<Kernel> make_kernel(const Pool& pool);
 std::unique_ptr<Kernel> make_kernel(const Resample& resample);
-std::unique_ptr<Kernel> make_kernel(const Warp& warp);
+std::unique_ptr<Kernel> make_kernel(const GridSample& warp);
 
 /// On the tensor cores, in float16.
 std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu, Precision precision);
@@ -41,7 +41,8 @@ std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu
                                               const CompileContext& context);
 
 /// On the tensor cores if the precision is fp16.
-std::unique_ptr<Kernel> make_correlation(const Correlation& sums, const Gpu& gpu, Precision precision);
+std::unique_ptr<Kernel> make_conv_backward_weights(const ConvBackwardWeights& sums, const Gpu& gpu,
+                                                   Precision precision);
 
 bool fits_elementwise_kernel(const Elementwise& map);
 bool fits_resample_kernel(const Resample& resample);

@@ -2,9 +2,10 @@
 
 #include <deque>
 
+#include "backends/cuda/builtins.h"
 #include "backends/cuda/host_gate.h"
 #include "backends/cuda/textures.h"
-#include "base/process.h"
+#include "platform/process.h"
 
 namespace impasto::cuda {
 namespace {
@@ -31,14 +32,14 @@ OwnedEvent record_event(cudaStream_t stream, unsigned flags) {
   return owned;
 }
 
-struct GraphRecording final : Recording {
+struct GraphCommandBuffer final : CommandBuffer {
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph;
   std::vector<Dispatch> dispatches;  ///< For the caller's own graph, which cannot start another.
 };
 
-class EventSignal final : public Signal {
+class CudaEvent final : public Event {
  public:
-  explicit EventSignal(OwnedEvent event) : event_(std::move(event)) {}
+  explicit CudaEvent(OwnedEvent event) : event_(std::move(event)) {}
 
   bool done() const override {
     if (is_forked_from_cuda()) return true;  // And `wait` reports it.
@@ -51,7 +52,7 @@ class EventSignal final : public Signal {
     check(cudaEventSynchronize(event_.get()), "running a frame");
   }
 
-  cudaEvent_t event() const { return event_.get(); }
+  cudaEvent_t handle() const { return event_.get(); }
 
  private:
   OwnedEvent event_;
@@ -67,7 +68,7 @@ class CudaQueue final : public CommandQueue {
 
   /// What running work uses may go to other queues once this one lets go of it.
   ~CudaQueue() override {
-    if (!running_.empty()) running_.back().signal->wait_quietly();
+    if (!running_.empty()) running_.back().event->wait_quietly();
   }
 
   void write(Location to, std::span<const std::byte> from) override {
@@ -87,16 +88,16 @@ class CudaQueue final : public CommandQueue {
     check(cudaMemcpyAsync(to.address(), from.address(), bytes, cudaMemcpyDeviceToDevice, stream_), "copying");
   }
 
-  void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count) override {
+  void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count) override {
     const GpuScope scope(gpu_.index);
     cuda::copy_rows(to, from, bytes, count, stream_);
   }
 
-  void await(std::shared_ptr<const Signal> signal) override {
+  void await(std::shared_ptr<const Event> event) override {
     const GpuScope scope(gpu_.index);
-    if (const auto* of_gpu = dynamic_cast<const EventSignal*>(signal.get()))
-      return check(cudaStreamWaitEvent(stream_, of_gpu->event()), "waiting for a fence");
-    if (!signal->done()) gate_.get(gpu_.index, stream_).hold_until(std::move(signal));
+    if (const auto* of_gpu = dynamic_cast<const CudaEvent*>(event.get()))
+      return check(cudaStreamWaitEvent(stream_, of_gpu->handle()), "waiting for a fence");
+    if (!event->done()) gate_.get(gpu_.index, stream_).hold_until(std::move(event));
   }
 
   void run(std::span<const Dispatch> dispatches) override {
@@ -104,39 +105,44 @@ class CudaQueue final : public CommandQueue {
     launch(dispatches, stream_);
   }
 
-  std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
+  std::unique_ptr<CommandBuffer> record(std::span<const Dispatch> dispatches) override {
     const GpuScope scope(gpu_.index);
     const OwnedGraph graph = capture(dispatches);
     cudaGraphExec_t executable = nullptr;
     check(cudaGraphInstantiate(&executable, graph.get(), 0), "building a graph");
-    auto recording = std::make_unique<GraphRecording>();
-    recording->graph = {executable, {gpu_.index}};
-    recording->dispatches.assign(dispatches.begin(), dispatches.end());
-    return recording;
+    auto command_buffer = std::make_unique<GraphCommandBuffer>();
+    command_buffer->graph = {executable, {gpu_.index}};
+    command_buffer->dispatches.assign(dispatches.begin(), dispatches.end());
+    return command_buffer;
   }
 
-  void run(const Recording& recording) override {
+  void run(const CommandBuffer& command_buffer) override {
     const GpuScope scope(gpu_.index);
-    const auto& own = static_cast<const GraphRecording&>(recording);
+    const auto& own = static_cast<const GraphCommandBuffer&>(command_buffer);
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     check(cudaStreamIsCapturing(stream_, &capture), "starting a frame");
     if (capture != cudaStreamCaptureStatusNone) return launch(own.dispatches, stream_);
     check(cudaGraphLaunch(own.graph.get(), stream_), "starting a frame");
   }
 
-  void run(Loop loop) override {
+  void run(ParallelFor loop) override {
     const GpuScope scope(gpu_.index);
-    if (loop.count > 0) loop.on_cuda(stream_);
+    if (loop.count > 0) loop.on_device(stream_);
   }
 
-  std::shared_ptr<Signal> flush(std::shared_ptr<const void> in_use) override {
+  void run(const BuiltinLaunch& builtin) override {
     const GpuScope scope(gpu_.index);
-    while (!running_.empty() && running_.front().signal->done()) running_.pop_front();
+    launch_builtin(builtin, stream_);
+  }
+
+  std::shared_ptr<Event> flush(std::shared_ptr<const void> in_use) override {
+    const GpuScope scope(gpu_.index);
+    while (!running_.empty() && running_.front().event->done()) running_.pop_front();
     // A thread that waits for a fence sleeps, and leaves its core to the host application.
-    auto signal =
-        std::make_shared<EventSignal>(record_event(stream_, cudaEventDisableTiming | cudaEventBlockingSync));
-    running_.push_back({signal, std::move(in_use)});
-    return signal;
+    auto event =
+        std::make_shared<CudaEvent>(record_event(stream_, cudaEventDisableTiming | cudaEventBlockingSync));
+    running_.push_back({event, std::move(in_use)});
+    return event;
   }
 
   void finish() override {
@@ -145,17 +151,17 @@ class CudaQueue final : public CommandQueue {
     running_.clear();
   }
 
-  std::vector<double> time(std::span<const Recording* const> recordings) override {
+  std::vector<double> time(std::span<const CommandBuffer* const> command_buffers) override {
     const GpuScope scope(gpu_.index);
     std::vector<OwnedEvent> marks;
     marks.push_back(record_event(stream_, cudaEventDefault));
-    for (const Recording* recording : recordings) {
-      run(*recording);
+    for (const CommandBuffer* command_buffer : command_buffers) {
+      run(*command_buffer);
       marks.push_back(record_event(stream_, cudaEventDefault));
     }
     finish();
     std::vector<double> milliseconds;
-    for (std::size_t i = 0; i < recordings.size(); ++i) {
+    for (std::size_t i = 0; i < command_buffers.size(); ++i) {
       float elapsed = 0;
       check(cudaEventElapsedTime(&elapsed, marks[i].get(), marks[i + 1].get()), "timing");
       milliseconds.push_back(elapsed);
@@ -165,7 +171,7 @@ class CudaQueue final : public CommandQueue {
 
  private:
   struct Running {
-    std::shared_ptr<Signal> signal;
+    std::shared_ptr<Event> event;
     std::shared_ptr<const void> in_use;
   };
 

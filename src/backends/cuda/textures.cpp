@@ -16,7 +16,7 @@ namespace {
 /// One slice of a CUDA array. An OpenGL texture is lent to the stream for as long as this lives.
 class ArraySlice {
  public:
-  ArraySlice(const Rows& rows, cudaStream_t stream) : depth_(rows.slice), lent_(nullptr, {stream}) {
+  ArraySlice(const PitchedMemory& rows, cudaStream_t stream) : depth_(rows.slice), lent_(nullptr, {stream}) {
     if (rows.memory == Memory::CudaArray) {
       open(static_cast<cudaArray_t>(rows.handle));
       return;
@@ -71,8 +71,9 @@ class ArraySlice {
 
 }  // namespace
 
-void copy_rows(Rows to, Rows from, std::size_t bytes, std::size_t count, cudaStream_t stream) {
-  const auto pitch = [&](const Rows& rows) { return std::max(rows.pitch, bytes); };
+void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count,
+               cudaStream_t stream) {
+  const auto pitch = [&](const PitchedMemory& rows) { return std::max(rows.pitch, bytes); };
   if (to.has_addresses() && from.has_addresses()) {
     const bool is_dense = count == 1 || (pitch(to) == bytes && pitch(from) == bytes);
     return check(is_dense ? cudaMemcpyAsync(to.handle, from.handle, bytes * count, cudaMemcpyDefault, stream)

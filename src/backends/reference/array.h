@@ -62,7 +62,7 @@ class Array {
 /// Calls `function` with a zero of the widest type of this one's kind.
 template <class Function>
 void with_wide_type(DataType type, const Function& function) {
-  if (is_real(type)) return function(double{});
+  if (is_float(type)) return function(double{});
   if (type == DataType::UInt64) return function(std::uint64_t{});
   function(std::int64_t{});
 }

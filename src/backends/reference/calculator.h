@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/elements.h"
-#include "graph/formula.h"
+#include "graph/expr.h"
 
 namespace impasto::reference {
 
@@ -11,8 +11,8 @@ namespace impasto::reference {
 template <class T>
 class Calculator {
  public:
-  Calculator(const Formula& formula, std::size_t input_count)
-      : formula_(formula), inputs_(input_count), results_(formula.instructions.size()) {}
+  Calculator(const Expr& expr, std::size_t input_count)
+      : formula_(expr), inputs_(input_count), results_(expr.instructions.size()) {}
 
   void set_input(std::size_t index, T value) { inputs_[index] = value; }
 
@@ -28,12 +28,12 @@ class Calculator {
   }
 
  private:
-  T value_of(const Term& term) const {
-    if (term.kind == Term::Kind::Number) return convert<T>(term.number);
-    return term.kind == Term::Kind::Input ? inputs_[term.index] : results_[term.index];
+  T value_of(const ExprArg& term) const {
+    if (term.kind == ExprArg::Kind::Number) return convert<T>(term.number);
+    return term.kind == ExprArg::Kind::Input ? inputs_[term.index] : results_[term.index];
   }
 
-  const Formula& formula_;
+  const Expr& formula_;
   std::vector<T> inputs_;
   std::vector<T> results_;
 };

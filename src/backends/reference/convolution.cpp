@@ -19,7 +19,7 @@ std::vector<float> gated(std::vector<float> sums, const Gate& gate) {
 
 /// The results of a hidden layer, for pixels that follow each other.
 std::vector<float> through(const HiddenLayer& layer, std::span<const float> pixels) {
-  const Filter::Extents& extents = layer.filter.extents();
+  const ConvWeights::Extents& extents = layer.filter.extents();
   std::vector<float> weights(extents.count());
   for (int output = 0; output < extents.outputs; ++output)
     layer.filter.read(output, std::span(weights).subspan(output * extents.per_output(), extents.inputs));
@@ -95,7 +95,8 @@ class Convolver {
         weights_(conv.filter.extents().count()),
         patch_(conv.filter.extents().per_output()),
         epilogue_(conv.epilogue, conv.operands.size() + 1) {
-    const Filter filter = conv.computed ? conv.filter.over(memory[conv.computed->view.storage]) : conv.filter;
+    const ConvWeights filter =
+        conv.computed ? conv.filter.over(memory[conv.computed->view.storage]) : conv.filter;
     for (int output = 0; output < filter.extents().outputs; ++output) {
       filter.read(output, std::span(weights_).subspan(output * patch_.size(), patch_.size()));
     }
@@ -132,7 +133,7 @@ class Convolver {
     return result;
   }
 
-  static std::int64_t tap_position(const Window& window, std::int64_t output, std::int64_t tap) {
+  static std::int64_t tap_position(const PolyphaseAxis& window, std::int64_t output, std::int64_t tap) {
     return output / window.phases() * window.stride + window.origins[output % window.phases()] +
            tap * window.dilation;
   }
@@ -176,13 +177,13 @@ void run(const Convolution& conv, Memory memory) {
       output.set({pixel[Batch], pixel[Row], pixel[Column], channel}, values[channel]);
     }
   });
-  if (conv.norm) run(Normalize{conv.output, *conv.norm}, memory);
+  if (conv.norm) run(InstanceNormStats{conv.output, *conv.norm}, memory);
 }
 
-void run(const Correlation& sums, Memory memory) {
+void run(const ConvBackwardWeights& sums, Memory memory) {
   const Array input(sums.input, memory);
   const Array gradient(sums.gradient, memory);
-  const auto position = [](const Slide& slide, std::int64_t output, std::int64_t tap) {
+  const auto position = [](const ConvAxis& slide, std::int64_t output, std::int64_t tap) {
     return output * slide.stride - slide.before + tap * slide.dilation;
   };
   for_each_index(sums.output.shape, [&](const Index& weight) {

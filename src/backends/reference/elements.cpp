@@ -21,7 +21,7 @@ void calculate(const Elementwise& map, Memory memory) {
   inputs.reserve(map.inputs.size());
   for (const View& view : map.inputs) inputs.emplace_back(view, memory);
   const Array output(map.output, memory);
-  Calculator<T> calculator(map.formula, inputs.size());
+  Calculator<T> calculator(map.expr, inputs.size());
   for_each_index(map.output.shape, [&](const Index& index) {
     for (std::size_t i = 0; i < inputs.size(); ++i) calculator.set_input(i, inputs[i].get<T>(index));
     output.set(index, calculator.result());
@@ -31,7 +31,7 @@ void calculate(const Elementwise& map, Memory memory) {
 }  // namespace
 
 void run(const Elementwise& map, Memory memory) {
-  if (map.formula.is_identity() && map.inputs[0].type == map.output.type) {
+  if (map.expr.is_identity() && map.inputs[0].type == map.output.type) {
     return copy(map.inputs[0], map.output, memory);
   }
   switch (map.arithmetic) {

@@ -69,7 +69,7 @@ void run(const Resample& resample, Memory memory) {
   });
 }
 
-void run(const Warp& warp, Memory memory) {
+void run(const GridSample& warp, Memory memory) {
   const Array input(warp.input, memory);
   const auto grid = [&] { return Array(warp.grid, memory); };
   const Array output(warp.output, memory);

@@ -7,7 +7,7 @@
 namespace impasto::reference {
 
 void run(const Convolution& conv, Memory memory);
-void run(const Correlation& sums, Memory memory);
+void run(const ConvBackwardWeights& sums, Memory memory);
 
 void run(const Elementwise& map, Memory memory);
 void run(const Pad& pad, Memory memory);
@@ -18,9 +18,9 @@ void run(const OneHot& hot, Memory memory);
 void run(const Random& random, Memory memory);
 
 void run(const Reduce& reduce, Memory memory);
-void run(const Normalize& norm, Memory memory);
+void run(const InstanceNormStats& norm, Memory memory);
 void run(const TopK& top, Memory memory);
-void run(const RowNorm& norm, Memory memory);
+void run(const LayerNorm& norm, Memory memory);
 void run(const Softmax& softmax, Memory memory);
 void run(const MatMul& product, Memory memory);
 void run(const Attention& attention, Memory memory);
@@ -28,6 +28,6 @@ void run(const ChannelAttention& attention, Memory memory);
 
 void run(const Pool& pool, Memory memory);
 void run(const Resample& resample, Memory memory);
-void run(const Warp& warp, Memory memory);
+void run(const GridSample& warp, Memory memory);
 
 }  // namespace impasto::reference

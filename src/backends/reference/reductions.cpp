@@ -70,10 +70,10 @@ void run(const TopK& top, Memory memory) {
   });
 }
 
-void run(const Normalize& norm, Memory memory) {
+void run(const InstanceNormStats& norm, Memory memory) {
   const Array input(norm.input, memory);
   const Shape map{input.extent(Row), input.extent(Column)};
-  const NormFactors& factors = norm.factors;
+  const NormScaleShift& factors = norm.factors;
   for_each_index({input.extent(Batch), input.extent(Channel)}, [&](const Index& plane) {
     const auto mean_of = [&](const auto& function) {
       double sum = 0;
@@ -90,7 +90,7 @@ void run(const Normalize& norm, Memory memory) {
   });
 }
 
-void run(const RowNorm& norm, Memory memory) {
+void run(const LayerNorm& norm, Memory memory) {
   for_each_row(norm.output, memory, [&](const Index& start) {
     return normalized(read_row(norm.input, start, memory), {norm.centers, norm.epsilon, norm.gain, norm.bias},
                       memory);

@@ -13,16 +13,16 @@ class ReferenceKernel final : public HostKernel {
 
   std::string name() const override { return "reference"; }
 
-  std::vector<PackedNumbers> packed_numbers() override {
+  std::vector<PackedWeightSpan> packed_weights() override {
     constexpr std::int64_t kWordFloats = 4;
     auto& conv = std::get<Convolution>(primitive_);
-    const Filter::Extents extents = conv.filter.extents();
+    const ConvWeights::Extents extents = conv.filter.extents();
     Tensor weights(DataType::Float32, {round_up(extents.count(), kWordFloats)});
     for (int output = 0; output < extents.outputs; ++output)
       conv.filter.read(output,
                        weights.values<float>().subspan(output * extents.per_output(), extents.per_output()));
     const Shape shape{1, extents.outputs, extents.rows, extents.columns, extents.inputs};
-    conv.filter = Filter(weights, {.shape = shape, .strides = dense_strides(shape)});
+    conv.filter = ConvWeights(weights, {.shape = shape, .strides = dense_strides(shape)});
     conv.bias.resize(round_up(std::ssize(conv.bias), kWordFloats));
     const std::span bias = std::as_writable_bytes(std::span(conv.bias));
     return {{weights.bytes().data(), weights.bytes().size()}, {bias.data(), bias.size()}};
@@ -43,6 +43,8 @@ class ReferenceKernel final : public HostKernel {
 
 class ReferenceBackend final : public HostBackend {
  public:
+  ReferenceBackend() : HostBackend(DeviceKind::Reference) {}
+
   std::string name() const override { return "reference"; }
   std::string description() const override { return "reference, plain loops, 1 thread"; }
 

@@ -32,7 +32,7 @@ inline std::vector<double> softmax_of(std::vector<double> row) {
   return row;
 }
 
-inline std::vector<double> normalized(std::vector<double> row, const PixelNorm& norm, Memory memory) {
+inline std::vector<double> normalized(std::vector<double> row, const FusedLayerNorm& norm, Memory memory) {
   const auto length = static_cast<double>(row.size());
   const double mean = norm.centers ? std::reduce(row.begin(), row.end()) / length : 0;
   for (double& value : row) value -= mean;

@@ -12,8 +12,8 @@ namespace impasto::detection {
 namespace {
 
 constexpr Size kStemSize{96, 96};
-constexpr std::size_t kMostLayers = 30;
-constexpr std::size_t kLeastLayers = 6;
+constexpr std::size_t kMaxLayers = 30;
+constexpr std::size_t kMinLayers = 6;
 
 /// A model's first convolutions.
 struct Stem {
@@ -27,7 +27,7 @@ Stem stem_of(const GraphIndex& index) {
   for (const Node& node : index.graph().nodes) {
     stem.ends_at_transformer =
         node.op == "Softmax" || node.op.ends_with("Attention") || node.op.ends_with("LayerNormalization");
-    if (stem.ends_at_transformer || stem.layers.size() == kMostLayers) break;
+    if (stem.ends_at_transformer || stem.layers.size() == kMaxLayers) break;
     if (node.op != "Conv") continue;
     const Node* last = &node;
     while (index.readers(last->outputs[0]).size() == 1) {
@@ -163,9 +163,9 @@ Health health_under(Trial& trial, const Convention& convention) {
 /// A batch norm that is folded into a convolution leaves biases of the order of 1, and other layers have
 /// smaller ones.
 bool has_folded_norms(Trial& trial) {
-  constexpr double kLeastBias = 0.4;
+  constexpr double kMinBias = 0.4;
   const Image biases = trial.run(trial.picture().mapped(0), Convention::unit())[0];
-  return distance(biases, biases.mapped(0)) > kLeastBias;
+  return distance(biases, biases.mapped(0)) > kMinBias;
 }
 
 Convention healthiest_convention(Trial& trial, const Convention& imagenet) {
@@ -211,12 +211,12 @@ std::optional<Finding> convention_from_activations(const Subject& subject) {
       return Finding{convention_for(*input, subject.imagenet()), Evidence::StoredStatistics};
   }
   if (stem.layers.empty() || looks_untrained(subject.index)) return std::nullopt;
-  if (stem.layers.size() < kLeastLayers) {
+  if (stem.layers.size() < kMinLayers) {
     // Layer norms hide the input's scale, and nearly all such backbones were pretrained on ImageNet.
     if (stem.ends_at_transformer) return Finding{subject.imagenet(), Evidence::Backbone};
     return std::nullopt;
   }
-  Trial trial = plan_layers(subject, stem.layers, kLeastLayers);
+  Trial trial = plan_layers(subject, stem.layers, kMinLayers);
   return Finding{has_folded_norms(trial) ? healthiest_convention(trial, subject.imagenet())
                                          : convention_without_norms(trial),
                  Evidence::Trials};

@@ -68,14 +68,14 @@ bool stacks_frames(const Subject& subject) {
 }
 
 std::optional<std::int64_t> find_stacked_picture(const Subject& subject) {
-  constexpr double kLeastLikeness = 0.8;
+  constexpr double kMinLikeness = 0.8;
   Trial trial(subject);
   const Image result = trial.run(trial.picture(), subject.anatomy.input_values)[0].interior();
   const Image picture = trial.shown(trial.picture()).interior();
   for (std::int64_t first = 0; first + 3 <= result.channels; first += 3) {
     const auto resembles = [&](std::int64_t c) {
       return correlation(result.some_channels(first + c, 1), picture.some_channels(c % picture.channels, 1)) >
-             kLeastLikeness;
+             kMinLikeness;
     };
     if (resembles(0) && resembles(1) && resembles(2)) return first;
   }

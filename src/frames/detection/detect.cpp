@@ -26,8 +26,8 @@ class Detector {
         options_(options),
         subject_(model, anatomy, options, device),
         bounds_(bounds_of(subject_.index, anatomy.output.name)),
-        is_input_known_(anatomy.evidence == Evidence::Stated || !is_real(anatomy.input.type)),
-        is_output_known_(options.out_range || !is_real(anatomy.output.type)) {}
+        is_input_known_(anatomy.evidence == Evidence::Stated || !is_float(anatomy.input.type)),
+        is_output_known_(options.out_range || !is_float(anatomy.output.type)) {}
 
   void run() {
     if (anatomy_.meaning == Meaning::LabChroma) return settle_lab();
@@ -70,10 +70,10 @@ class Detector {
 
   /// A few channels may be a picture with its alpha, or several pictures, and not the scores of classes.
   void look_for_stacked_pictures() {
-    constexpr std::int64_t kMostPictures = 4;
+    constexpr std::int64_t kMaxPictures = 4;
     const std::int64_t count = anatomy_.shown.count;
     if (anatomy_.meaning != Meaning::ClassScores ||
-        (count != 4 && (count % 3 != 0 || count > 3 * kMostPictures)))
+        (count != 4 && (count % 3 != 0 || count > 3 * kMaxPictures)))
       return;
     const std::optional<std::int64_t> first = find_stacked_picture(subject_);
     if (!first) return;
@@ -113,7 +113,7 @@ class Detector {
   }
 
   Convention as_fed(const Convention& input) const {
-    return is_real(anatomy_.input.type) ? input.for_colours(anatomy_.result_colours()) : Convention::unit();
+    return is_float(anatomy_.input.type) ? input.for_colours(anatomy_.result_colours()) : Convention::unit();
   }
 
   /// Trials take a whole frame's time for a model of one large size, and hundreds of megabytes for one of

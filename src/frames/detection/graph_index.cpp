@@ -45,9 +45,9 @@ const Tensor* GraphIndex::constant(const Node& node, std::size_t input) const {
 }
 
 std::vector<double> GraphIndex::numbers(const Node& node, std::size_t input) const {
-  constexpr std::int64_t kMostChannels = 4096;
+  constexpr std::int64_t kMaxChannels = 4096;
   const Tensor* tensor = constant(node, input);
-  if (tensor == nullptr || tensor->count() > kMostChannels) return {};
+  if (tensor == nullptr || tensor->count() > kMaxChannels) return {};
   const Tensor wide = tensor->converted(DataType::Float64);
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }

@@ -5,22 +5,22 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/dice.h"
+#include "base/rng.h"
 
 namespace impasto::detection {
 namespace {
 
 /// Later leaves are smaller and fainter, so that the spectrum falls as that of a photo does.
-void draw_leaf(Image& picture, int index, Dice dice) {
+void draw_leaf(Image& picture, int index, Rng rng) {
   const auto side = static_cast<double>(picture.size.width);
   const double radius = side / 2 / std::sqrt(1 + index);
   const double opacity = 1 / (1 + index / 12.0);
-  const std::array centre{dice.between(0, side), dice.between(0, side)};
-  const std::array shading{dice.between(-0.1, 0.1) / radius, dice.between(-0.1, 0.1) / radius};
-  const double blur = dice.between(1, 4);
-  const double grey = dice.between(0, 1);
+  const std::array centre{rng.uniform(0, side), rng.uniform(0, side)};
+  const std::array shading{rng.uniform(-0.1, 0.1) / radius, rng.uniform(-0.1, 0.1) / radius};
+  const double blur = rng.uniform(1, 4);
+  const double grey = rng.uniform(0, 1);
   std::array<double, 3> colour{};
-  for (double& channel : colour) channel = grey + dice.between(-0.14, 0.14);
+  for (double& channel : colour) channel = grey + rng.uniform(-0.14, 0.14);
 
   const auto clamped = [&](double position) { return static_cast<int>(std::clamp(position, 0.0, side)); };
   const double reach = radius + blur;
@@ -37,17 +37,17 @@ void draw_leaf(Image& picture, int index, Dice dice) {
   }
 }
 
-Image dead_leaves(std::int64_t side, std::int64_t colours, Dice dice) {
+Image dead_leaves(std::int64_t side, std::int64_t colours, Rng rng) {
   constexpr int kLeaves = 60;
   constexpr double kGrain = 0.01;
   Image picture{colours, {side, side}, std::vector<float>(colours * side * side, kPhotoMean)};
-  for (int index = 0; index < kLeaves; ++index) draw_leaf(picture, index, dice.branch(index));
+  for (int index = 0; index < kLeaves; ++index) draw_leaf(picture, index, rng.split(index));
   const double gain = kPhotoDeviation / std::sqrt(Moments(picture.values).variance);
   for (std::int64_t c = 0; c < colours; ++c) {
     const double mean = Moments(picture.plane(c)).mean;
-    Dice grain = dice;
+    Rng grain = rng;
     for (float& value : picture.plane(c)) {
-      const double level = (value - mean) * gain + kPhotoMean + grain.between(-kGrain, kGrain);
+      const double level = (value - mean) * gain + kPhotoMean + grain.uniform(-kGrain, kGrain);
       value = static_cast<float>(std::clamp(level, 0.0, 1.0));
     }
   }
@@ -130,7 +130,7 @@ Image test_picture(Size size, std::int64_t colours, std::uint64_t seed) {
   // A larger picture mirrors this one, so that its edges stay as sharp and it is as quick to draw.
   constexpr std::int64_t kLargestSide = 96;
   const std::int64_t side = std::clamp<std::int64_t>(std::max(size.width, size.height), 2, kLargestSide);
-  const Image leaves = dead_leaves(side, colours, Dice(seed));
+  const Image leaves = dead_leaves(side, colours, Rng(seed));
   const auto mirrored = [&](std::int64_t position) {
     return position / side % 2 == 0 ? position % side : side - 1 - position % side;
   };

@@ -41,7 +41,7 @@ struct RowEnergies {
 const Tensor* weights_of(const GraphIndex& index, const Node& node) {
   const Tensor* weights = is_linear_layer(node) ? index.constant(node, 1) : nullptr;
   const bool is_matrix =
-      weights != nullptr && is_real(weights->type()) && weights->shape().size() >= 2 && weights->count() > 0;
+      weights != nullptr && is_float(weights->type()) && weights->shape().size() >= 2 && weights->count() > 0;
   return is_matrix ? weights : nullptr;
 }
 
@@ -49,15 +49,15 @@ const Tensor* weights_of(const GraphIndex& index, const Node& node) {
 
 bool looks_untrained(const GraphIndex& index) {
   constexpr int kLayers = 12;
-  constexpr std::int64_t kLeastSide = 8;
-  constexpr std::int64_t kMostWeights = 1 << 20;
+  constexpr std::int64_t kMinSide = 8;
+  constexpr std::int64_t kMaxWeights = 1 << 20;
   int seen = 0;
   double chi_squared = 0;
   for (const Node& node : index.graph().nodes) {
     const Tensor* weights = weights_of(index, node);
-    if (weights == nullptr || weights->count() > kMostWeights) continue;
+    if (weights == nullptr || weights->count() > kMaxWeights) continue;
     const std::int64_t rows = weights->shape()[0];
-    if (std::min(rows, weights->count() / rows) < kLeastSide) continue;
+    if (std::min(rows, weights->count() / rows) < kMinSide) continue;
     // This is the sampling variance of the logarithm of a variance from this many rows.
     chi_squared +=
         std::pow(std::log(RowEnergies(*weights).dispersion()), 2) / (2.0 / static_cast<double>(rows - 1));
@@ -109,13 +109,13 @@ bool ends_with_large_constants(const GraphIndex& index, const std::string& outpu
 
 bool has_bottleneck(const Program& lowered, std::int64_t side) {
   // Squeeze-and-excite also has layers of one pixel, but only as many values as a layer has channels.
-  constexpr int kMostChannels = 2048;
+  constexpr int kMaxChannels = 2048;
   return std::ranges::any_of(lowered.steps, [&](const Step& step) {
     const auto* conv = std::get_if<Convolution>(&step.primitive);
     if (conv == nullptr) return false;
     const std::int64_t latent = std::max(conv->output.shape[Row], conv->output.shape[Column]);
     if (conv->rows.taps == 1 || conv->columns.taps == 1)
-      return latent == 1 && std::max(conv->input_channels(), conv->output_channels()) > kMostChannels;
+      return latent == 1 && std::max(conv->input_channels(), conv->output_channels()) > kMaxChannels;
     return side >= 32 * latent || (latent <= 4 && side >= 16 * latent);
   });
 }

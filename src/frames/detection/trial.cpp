@@ -110,7 +110,8 @@ const Program& Subject::outline() const {
 }
 
 Device Subject::device_for(bool is_costly_run) const {
-  if (device_ && (is_costly_run || device_->name() == "cpu")) return *device_;
+  if (device_ && (is_costly_run || Internals::backend(*device_).capabilities().kind == DeviceKind::Cpu))
+    return *device_;
   if (!cpu_) cpu_.emplace("cpu", device_ ? device_->threads() : 0);
   return *cpu_;
 }

@@ -16,7 +16,7 @@ namespace {
 /// Booleans are exact in float32, where they can fuse with the steps around them.
 DataType arithmetic_for(DataType type) {
   if (type == DataType::Float64 || type == DataType::UInt64) return type;
-  return is_real(type) || type == DataType::Bool ? DataType::Float32 : DataType::Int64;
+  return is_float(type) || type == DataType::Bool ? DataType::Float32 : DataType::Int64;
 }
 
 DataType common_type(Operand a, Operand b) {
@@ -27,13 +27,13 @@ DataType common_type(Operand a, Operand b) {
 /// Whether the instruction gives its first argument back.
 bool is_neutral(const Instruction& instruction) {
   const auto& [op, arguments] = instruction;
-  if (arguments[0] != Term::input(0)) return false;
-  if (op == Op::Add || op == Op::Sub) return arguments[1] == Term::constant(0);
-  return (op == Op::Mul || op == Op::Div || op == Op::Pow) && arguments[1] == Term::constant(1);
+  if (arguments[0] != ExprArg::input(0)) return false;
+  if (op == Op::Add || op == Op::Sub) return arguments[1] == ExprArg::constant(0);
+  return (op == Op::Mul || op == Op::Div || op == Op::Pow) && arguments[1] == ExprArg::constant(1);
 }
 
 /// Along an axis on which all inputs repeat, the result repeats too and is computed once.
-Value emit_elementwise(Elementwise step, std::vector<Value> inputs, Builder& builder, DataType type,
+Value emit_elementwise(Elementwise step, std::vector<Value> inputs, ProgramBuilder& builder, DataType type,
                        const Shape& shape) {
   Shape computed = shape;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -88,9 +88,9 @@ Value multiply_matrices(const Value& left, const Value& right) {
   const Shape leading = broadcast_shapes({left.shape.begin(), left.shape.end() - 2},
                                          {right.shape.begin(), right.shape.end() - 2});
   const Shape shape = joined(leading, {rows, columns});
-  Builder& builder = *left.builder;
+  ProgramBuilder& builder = *left.builder;
   if (depth == 0 || element_count(shape) == 0) return filled(builder, left.type, shape, 0);
-  if (!is_real(left.type)) {
+  if (!is_float(left.type)) {
     const Value terms = insert_axis(left, left.rank()) * insert_axis(right, right.rank() - 2);
     return reshape(reduce(Reduce::Kind::Sum, terms, {terms.rank() - 2}), shape);
   }
@@ -107,7 +107,7 @@ Value multiply_matrices(const Value& left, const Value& right) {
 }  // namespace
 
 Value compute(Op op, std::initializer_list<Operand> operands, DataType as, DataType result) {
-  Builder* builder = nullptr;
+  ProgramBuilder* builder = nullptr;
   Shape shape;
   for (const Operand& operand : operands) {
     if (operand.value == nullptr) continue;
@@ -120,24 +120,24 @@ Value compute(Op op, std::initializer_list<Operand> operands, DataType as, DataT
   auto term = instruction.arguments.begin();
   for (const Operand& operand : operands) {
     if (const std::optional<double> number = operand.value ? as_number(*operand.value) : operand.number) {
-      *term++ = Term::constant(*number);
+      *term++ = ExprArg::constant(*number);
       continue;
     }
     Value input = expand(*operand.value, shape);
     const auto earlier = std::ranges::find_if(inputs, [&](const View& other) { return other == input; });
-    *term++ = Term::input(static_cast<int>(earlier - inputs.begin()));
+    *term++ = ExprArg::input(static_cast<int>(earlier - inputs.begin()));
     if (earlier == inputs.end()) inputs.push_back(std::move(input));
   }
 
   Elementwise step{.arithmetic = arithmetic_for(as)};
   const bool is_copy = !inputs.empty() && (op == Op::Identity || is_neutral(instruction));
   if (is_copy && inputs[0].type == result) return inputs[0];
-  if (!is_copy) step.formula.instructions = {instruction};
+  if (!is_copy) step.expr.instructions = {instruction};
   return emit_elementwise(std::move(step), std::move(inputs), *builder, result, shape);
 }
 
 Value map(Op op, const Value& x) {
-  if (op >= Op::Sqrt && !is_real(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  if (op >= Op::Sqrt && !is_float(x.type)) fail("it takes reals, not {}", name_of(x.type));
   return compute(op, {x}, x.type, x.type);
 }
 
@@ -158,13 +158,13 @@ Value cast(const Value& x, DataType type) {
   if (x.type == type) return x;
   // Fusion may drop the tensor between two steps, so the formula has to round and not the store.
   if (type == DataType::Bool) return compute(Op::Select, {x, 1, 0}, x.type, type);
-  if (is_real(type)) return compute(Op::Identity, {x}, type, type);
-  if (is_real(x.type)) return compute(Op::Trunc, {x}, x.type, type);
+  if (is_float(type)) return compute(Op::Identity, {x}, type, type);
+  if (is_float(x.type)) return compute(Op::Trunc, {x}, x.type, type);
   return compute(Op::Identity, {x}, x.type == DataType::UInt64 ? x.type : DataType::Int64, type);
 }
 
 Value to_float32(const Value& x) {
-  if (!is_real(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  if (!is_float(x.type)) fail("it takes reals, not {}", name_of(x.type));
   return cast(x, DataType::Float32);
 }
 
@@ -193,10 +193,10 @@ Value softmax(const Value& x, int axis) {
 
 Value row_norm(const Value& x, int axis, bool centers, float epsilon) {
   Value output = x.builder->allocate(x.type, x.shape, order_following({&x, 1}, x.shape));
-  x.builder->emit(RowNorm{.input = move_axis(x, axis, x.rank() - 1),
-                          .centers = centers,
-                          .epsilon = epsilon,
-                          .output = move_axis(output, axis, x.rank() - 1)});
+  x.builder->emit(LayerNorm{.input = move_axis(x, axis, x.rank() - 1),
+                            .centers = centers,
+                            .epsilon = epsilon,
+                            .output = move_axis(output, axis, x.rank() - 1)});
   return output;
 }
 

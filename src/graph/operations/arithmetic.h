@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
@@ -45,7 +45,7 @@ void require_same_type(const View& a, const View& b);
 /// The reduced axes stay, with extent 1.
 Value reduce(Reduce::Kind kind, const Value& x, const std::vector<int>& axes);
 Value softmax(const Value& x, int axis);
-/// See `RowNorm`. `x` is float32.
+/// See `LayerNorm`. `x` is float32.
 Value row_norm(const Value& x, int axis, bool centers, float epsilon);
 /// NumPy's `matmul`. `right` may be a float16 constant.
 Value matmul(const Value& left, const Value& right);

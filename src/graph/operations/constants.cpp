@@ -9,20 +9,20 @@
 
 namespace impasto {
 
-Value filled(Builder& builder, DataType type, const Shape& shape, double number) {
+Value filled(ProgramBuilder& builder, DataType type, const Shape& shape, double number) {
   element_count(shape);  // Refuses absurd shapes.
   Tensor tensor(type, {});
   store_element(tensor.bytes().data(), type, 0, number);
   return {broadcast(builder.constant(tensor), shape), &builder};
 }
 
-Value integer_row(Builder& builder, std::span<const std::int64_t> integers) {
+Value integer_row(ProgramBuilder& builder, std::span<const std::int64_t> integers) {
   Tensor tensor = builder.new_tensor(DataType::Int64, {std::ssize(integers)});
   std::ranges::copy(integers, tensor.values<std::int64_t>().begin());
   return builder.constant(tensor);
 }
 
-Value iota(Builder& builder, std::int64_t count) {
+Value iota(ProgramBuilder& builder, std::int64_t count) {
   Tensor tensor = builder.new_tensor(DataType::Int64, {count});
   const std::span<std::int64_t> values = tensor.values<std::int64_t>();
   std::iota(values.begin(), values.end(), std::int64_t{0});
@@ -65,7 +65,7 @@ std::optional<double> as_number(const Value& value) {
   if (!value.builder->is_foldable(value) || distinct_count(value) != 1) return std::nullopt;
   const auto number =
       load_element<double>(value.builder->tensor_of(value).bytes().data(), value.type, value.offset);
-  if (!is_real(value.type) && std::abs(number) >= 0x1p53) return std::nullopt;
+  if (!is_float(value.type) && std::abs(number) >= 0x1p53) return std::nullopt;
   return number;
 }
 

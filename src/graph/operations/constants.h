@@ -4,18 +4,19 @@
 #include <optional>
 #include <vector>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
 /// One number, repeated.
-Value filled(Builder& builder, DataType type, const Shape& shape, double number);
+Value filled(ProgramBuilder& builder, DataType type, const Shape& shape, double number);
 /// A row of int64.
-Value integer_row(Builder& builder, std::span<const std::int64_t> integers);
+Value integer_row(ProgramBuilder& builder, std::span<const std::int64_t> integers);
 /// The int64 row 0, 1, ..., `count - 1`.
-Value iota(Builder& builder, std::int64_t count);
+Value iota(ProgramBuilder& builder, std::int64_t count);
 
-/// The elements in row-major order, by way of `Builder::known`. `T` is float, double or `std::int64_t`.
+/// The elements in row-major order, by way of `ProgramBuilder::known`. `T` is float, double or
+/// `std::int64_t`.
 template <class T>
 std::vector<T> read(const Value& value);
 /// Likewise, for a value that must have one element.

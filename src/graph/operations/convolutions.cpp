@@ -11,22 +11,24 @@
 namespace impasto {
 namespace {
 
-Window window_of(const Slide& slide) { return {slide.taps, slide.stride, slide.dilation, {-slide.before}}; }
+PolyphaseAxis window_of(const ConvAxis& slide) {
+  return {slide.taps, slide.stride, slide.dilation, {-slide.before}};
+}
 
 /// One axis of a transposed convolution, as an ordinary one for each position within a stride.
 struct Phases {
-  Window window;
-  std::vector<Filter::TapSums> taps;
+  PolyphaseAxis window;
+  std::vector<ConvWeights::TapSums> taps;
 };
 
 /// Output `q * stride + phase` takes the input `q + (phase + before - k * dilation) / stride` with the tap
 /// `k`, wherever that division is exact.
-Phases phases_of(const Slide& slide) {
+Phases phases_of(const ConvAxis& slide) {
   const int common = std::gcd(slide.stride, slide.dilation);
   const int taps = divide_up(slide.taps, slide.stride / common);
   Phases phases{{.taps = taps, .dilation = slide.dilation / common, .origins = {}}};
   for (int phase = 0; phase < slide.stride; ++phase) {
-    Filter::TapSums& sums = phases.taps.emplace_back();
+    ConvWeights::TapSums& sums = phases.taps.emplace_back();
     int& origin = phases.window.origins.emplace_back();
     for (int tap = slide.taps - 1; tap >= 0; --tap) {
       const int distance = phase + slide.before - tap * slide.dilation;
@@ -39,16 +41,16 @@ Phases phases_of(const Slide& slide) {
   return phases;
 }
 
-Convolution phased_convolution(const Filter& filter, const Sliding& sliding) {
-  constexpr std::int64_t kMostPhases = 1 << 12;
-  constexpr std::int64_t kMostWeights = std::int64_t{1} << 30;
-  const std::int64_t count = std::int64_t{sliding.rows.stride} * sliding.columns.stride;
-  if (count > kMostPhases) fail("its strides multiply to {}; the limit is {}", count, kMostPhases);
-  Phases rows = phases_of(sliding.rows);
-  Phases columns = phases_of(sliding.columns);
-  const Filter::Extents& extents = filter.extents();
+Convolution phased_convolution(const ConvWeights& filter, const ConvParams& params) {
+  constexpr std::int64_t kMaxPhases = 1 << 12;
+  constexpr std::int64_t kMaxWeights = std::int64_t{1} << 30;
+  const std::int64_t count = std::int64_t{params.rows.stride} * params.columns.stride;
+  if (count > kMaxPhases) fail("its strides multiply to {}; the limit is {}", count, kMaxPhases);
+  Phases rows = phases_of(params.rows);
+  Phases columns = phases_of(params.columns);
+  const ConvWeights::Extents& extents = filter.extents();
   if (element_count({count, extents.outputs, rows.window.taps, columns.window.taps, extents.inputs}) >
-      kMostWeights)
+      kMaxWeights)
     fail("it has too many weights for its strides");
   return {.rows = std::move(rows.window),
           .columns = std::move(columns.window),
@@ -65,11 +67,11 @@ Value with_consecutive_inputs(const Value& weights) {
 }
 
 /// A matrix product of one channel by one would leave most of a vector empty.
-Value correlate_depthwise(const Value& image, const Value& gradient, const Sliding& sliding) {
-  const auto after = [](const Slide& slide) {
+Value correlate_depthwise(const Value& image, const Value& gradient, const ConvParams& params) {
+  const auto after = [](const ConvAxis& slide) {
     return (slide.output - 1) * slide.stride + slide.reach() - slide.before - slide.input;
   };
-  const auto& [rows, columns, is_transposed] = sliding;
+  const auto& [rows, columns, is_transposed] = params;
   const Value padded =
       pad(image, {0, rows.before, columns.before, 0}, {0, after(rows), after(columns), 0}, Border::Constant);
   std::vector<Value> taps;
@@ -86,31 +88,31 @@ Value correlate_depthwise(const Value& image, const Value& gradient, const Slidi
 
 }  // namespace
 
-Value slide_over(const Value& image, const Value& weights, const Sliding& sliding,
+Value slide_over(const Value& image, const Value& weights, const ConvParams& params,
                  const std::vector<float>& bias) {
   std::optional<ComputedWeights> computed;
   if (image.builder->is_for_training() || !image.builder->is_constant(weights))
-    computed = {with_consecutive_inputs(to_float32(weights)), sliding};
-  const Filter filter = computed ? Filter(computed->view) : filter_of(weights);
-  Convolution conv = sliding.is_transposed ? phased_convolution(filter, sliding)
-                                           : Convolution{.rows = window_of(sliding.rows),
-                                                         .columns = window_of(sliding.columns),
-                                                         .filter = filter};
+    computed = {with_consecutive_inputs(to_float32(weights)), params};
+  const ConvWeights filter = computed ? ConvWeights(computed->view) : filter_of(weights);
+  Convolution conv = params.is_transposed ? phased_convolution(filter, params)
+                                          : Convolution{.rows = window_of(params.rows),
+                                                        .columns = window_of(params.columns),
+                                                        .filter = filter};
   conv.groups = static_cast<int>(weights.shape[0]);
   conv.computed = std::move(computed);
   for (int phase = 0; phase < conv.phases(); ++phase)
     conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
-  return convolve(image, std::move(conv), sliding.rows.output, sliding.columns.output);
+  return convolve(image, std::move(conv), params.rows.output, params.columns.output);
 }
 
-Value correlate(const Value& image, const Value& gradient, const Sliding& sliding, std::int64_t groups) {
-  const Shape shape{groups, gradient.shape[Channel] / groups, sliding.rows.taps, sliding.columns.taps,
+Value correlate(const Value& image, const Value& gradient, const ConvParams& params, std::int64_t groups) {
+  const Shape shape{groups, gradient.shape[Channel] / groups, params.rows.taps, params.columns.taps,
                     image.shape[Channel] / groups};
-  if (groups > 1 && shape[1] == 1 && shape[4] == 1) return correlate_depthwise(image, gradient, sliding);
-  Builder& builder = *image.builder;
+  if (groups > 1 && shape[1] == 1 && shape[4] == 1) return correlate_depthwise(image, gradient, params);
+  ProgramBuilder& builder = *image.builder;
   const Value input = builder.interleaved(image);
   Value output = builder.allocate(DataType::Float32, shape);
-  builder.emit(Correlation{input, gradient, sliding.rows, sliding.columns, output});
+  builder.emit(ConvBackwardWeights{input, gradient, params.rows, params.columns, output});
   return output;
 }
 

@@ -2,15 +2,15 @@
 // group].
 #pragma once
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
 /// The weights are constant, unless the builder is for training. `bias` may be empty.
-Value slide_over(const Value& image, const Value& weights, const Sliding& sliding,
+Value slide_over(const Value& image, const Value& weights, const ConvParams& params,
                  const std::vector<float>& bias = {});
 
-/// See `Correlation`. `sliding` is not transposed.
-Value correlate(const Value& image, const Value& gradient, const Sliding& sliding, std::int64_t groups);
+/// See `ConvBackwardWeights`. `params` is not transposed.
+Value correlate(const Value& image, const Value& gradient, const ConvParams& params, std::int64_t groups);
 
 }  // namespace impasto

@@ -26,7 +26,7 @@ Value allocate_result(const Value& image, std::int64_t rows, std::int64_t column
 }
 
 Value for_vectors(const Value& image) {
-  return image.shape[Channel] > kMostScatteredChannels ? image.builder->interleaved(image) : image;
+  return image.shape[Channel] > kMaxScatteredChannels ? image.builder->interleaved(image) : image;
 }
 
 }  // namespace
@@ -38,17 +38,17 @@ Value from_image(const Value& image, int rank) {
   return rank == 3 ? reshape(x, {x.shape[0], x.shape[1], x.shape[3]}) : x;
 }
 
-Filter filter_of(const Value& layout) {
+ConvWeights filter_of(const Value& layout) {
   constexpr std::int64_t kMaxWeights = std::int64_t{1} << 30;
-  if (!is_real(layout.type)) fail("its weights are {}, not reals", name_of(layout.type));
+  if (!is_float(layout.type)) fail("its weights are {}, not reals", name_of(layout.type));
   if (layout.count() == 0 || layout.count() > kMaxWeights) fail("it has {} weights", layout.count());
   const Value weights = layout.builder->known(layout);
   return {layout.builder->tensor_of(weights), weights};
 }
 
 Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int64_t columns) {
-  Builder& builder = *image.builder;
-  const Filter::Extents& extents = conv.filter.extents();
+  ProgramBuilder& builder = *image.builder;
+  const ConvWeights::Extents& extents = conv.filter.extents();
   conv.sources.emplace_back().view = for_vectors(image);
   conv.rows.taps = extents.rows;
   conv.columns.taps = extents.columns;
@@ -80,17 +80,17 @@ Value warp(const Value& image, const Value& grid, SampleAxis rule) {
     rule.extent = static_cast<int>(image.shape[axis]);
     return rule;
   };
-  image.builder->emit(Warp{for_vectors(image), grid, along(Row), along(Column), output});
+  image.builder->emit(GridSample{for_vectors(image), grid, along(Row), along(Column), output});
   return output;
 }
 
 ScaleAndShift norm_factors(const Value& image, const Value& gamma, const Value& beta, float epsilon) {
-  Builder& builder = *image.builder;
+  ProgramBuilder& builder = *image.builder;
   check_extents(image.shape);
   const Shape shape{image.shape[Batch], image.shape[Channel]};
   ScaleAndShift factors{builder.allocate(DataType::Float32, shape),
                         builder.allocate(DataType::Float32, shape)};
-  builder.emit(Normalize{image, {gamma, beta, epsilon, factors.scale, factors.shift}});
+  builder.emit(InstanceNormStats{image, {gamma, beta, epsilon, factors.scale, factors.shift}});
   return factors;
 }
 

@@ -1,7 +1,7 @@
 // Operations on float32 images, indexed as [batch, row, column, channel].
 #pragma once
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
@@ -11,7 +11,7 @@ Value to_image(const Value& x);
 Value from_image(const Value& image, int rank);
 
 /// `layout` is [groups, outputs per group, rows, columns, inputs], of any real type, and is read in place.
-Filter filter_of(const Value& layout);
+ConvWeights filter_of(const Value& layout);
 
 /// Each completes a primitive with its views, for a result of `rows` by `columns`, and emits it.
 /// A convolution's bias may be left empty.
@@ -19,7 +19,7 @@ Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int
 Value pool(const Value& image, Pool pool, std::int64_t rows, std::int64_t columns);
 Value resample(const Value& image, Resample::Axis rows, Resample::Axis columns);
 
-/// See `Warp`. `rule` serves both axes, whatever its extent.
+/// See `GridSample`. `rule` serves both axes, whatever its extent.
 Value warp(const Value& image, const Value& grid, SampleAxis rule);
 
 /// Of shape [batch, channel].
@@ -28,7 +28,7 @@ struct ScaleAndShift {
   Value shift;
 };
 
-/// See `NormFactors`.
+/// See `NormScaleShift`.
 ScaleAndShift norm_factors(const Value& image, const Value& gamma, const Value& beta, float epsilon);
 
 }  // namespace impasto

@@ -1,7 +1,7 @@
 // Operations that pick and place elements by computed positions.
 #pragma once
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 

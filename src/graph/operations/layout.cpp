@@ -10,7 +10,7 @@ namespace {
 /// Models index images as [batch, channel, row, column].
 constexpr int kModelChannel = 1;
 
-AxisOrder model_image_order(const Builder& builder, const Shape& shape) {
+AxisOrder model_image_order(const ProgramBuilder& builder, const Shape& shape) {
   constexpr std::array<int, 4> kModelAxes{0, 2, 3, kModelChannel};
   AxisOrder order = builder.image_order(shape[kModelChannel]);
   for (int& axis : order) axis = kModelAxes[axis];
@@ -41,7 +41,7 @@ bool is_channels_last(const View& view) {
 
 AxisOrder order_following(std::span<const Value> inputs, const Shape& shape) {
   if (shape.size() < 2) return {};
-  const Builder& builder = *inputs[0].builder;
+  const ProgramBuilder& builder = *inputs[0].builder;
   const Value& lead = *std::ranges::max_element(inputs, {}, [&](const Value& input) {
     return std::tuple(!builder.is_constant(input), distinct_count(input), !builder.is_input(input),
                       is_channels_last(input));
@@ -58,7 +58,7 @@ AxisOrder order_following(std::span<const Value> inputs, const Shape& shape) {
 
 AxisOrder order_of_join(std::span<const Value> parts, int axis, const Shape& shape) {
   // Thin images may be planar. Other tensors of four axes, such as the windows of an attention, are not thin.
-  const auto is_thin = [](const Value& part) { return part.shape[kModelChannel] <= kMostScatteredChannels; };
+  const auto is_thin = [](const Value& part) { return part.shape[kModelChannel] <= kMaxScatteredChannels; };
   const bool joins_channels =
       shape.size() == 4 && axis == kModelChannel &&
       (std::ranges::any_of(parts, is_channels_last) || std::ranges::all_of(parts, is_thin));

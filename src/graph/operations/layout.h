@@ -4,12 +4,12 @@
 
 #include <span>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
 /// Kernels gather this many channels from any layout; more must lie side by side.
-constexpr std::int64_t kMostScatteredChannels = 4;
+constexpr std::int64_t kMaxScatteredChannels = 4;
 
 /// The memory order for a result of this shape, made of `inputs` of the same rank.
 AxisOrder order_following(std::span<const Value> inputs, const Shape& shape);

@@ -102,7 +102,7 @@ Value concat(std::vector<Value> parts, int axis) {
   if (parts.size() == 1) return parts[0];
 
   // Along an axis on which constants all repeat, the result repeats too and is stored once.
-  Builder& builder = *parts[0].builder;
+  ProgramBuilder& builder = *parts[0].builder;
   Shape stored = shape;
   for (int other = 0; other < std::ssize(shape); ++other) {
     const auto repeats = [&](const Value& part) {

@@ -58,8 +58,8 @@ bool is_opaque(const Tensor& pixels) {
 
 Canvas::Canvas(std::int64_t height, std::int64_t width, std::int64_t frame_count)
     : height_(height), width_(width) {
-  constexpr std::int64_t kMostFrames = 100'000;
-  if (frame_count > kMostFrames) fail("its {} frames are past the limit of {}", frame_count, kMostFrames);
+  constexpr std::int64_t kMaxFrames = 100'000;
+  if (frame_count > kMaxFrames) fail("its {} frames are past the limit of {}", frame_count, kMaxFrames);
   check_pixel_count(height, width, std::max<std::int64_t>(frame_count, 1));
 }
 

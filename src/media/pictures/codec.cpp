@@ -5,10 +5,10 @@
 namespace impasto {
 
 void leave_out(Picture& picture, const std::string& what) {
-  constexpr std::size_t kMostNamed = 32;
+  constexpr std::size_t kMaxNamed = 32;
   std::vector<std::string>& named = picture.left_out;
-  if (named.size() > kMostNamed || std::ranges::count(named, what) > 0) return;
-  named.push_back(named.size() < kMostNamed ? what : "further metadata");
+  if (named.size() > kMaxNamed || std::ranges::count(named, what) > 0) return;
+  named.push_back(named.size() < kMaxNamed ? what : "further metadata");
 }
 
 void leave_out_trailer(Picture& picture, std::string_view trailer) {
@@ -23,9 +23,9 @@ void leave_out_trailer(Picture& picture, std::string_view trailer) {
 }
 
 void add_text(Picture& picture, PictureText text) {
-  constexpr std::size_t kMostTexts = 1000;
-  if (picture.texts.size() < kMostTexts) return picture.texts.push_back(std::move(text));
-  leave_out(picture, fmt::format("the texts after the first {}", kMostTexts));
+  constexpr std::size_t kMaxTexts = 1000;
+  if (picture.texts.size() < kMaxTexts) return picture.texts.push_back(std::move(text));
+  leave_out(picture, fmt::format("the texts after the first {}", kMaxTexts));
 }
 
 }  // namespace impasto

@@ -189,10 +189,10 @@ void set_exif_resolution(std::vector<std::byte>& exif, const Resolution& resolut
 }
 
 void shrink_exif(Picture& picture, std::size_t size) {
-  constexpr int kMostRemoved = 8;
+  constexpr int kMaxRemoved = 8;
   if (picture.exif.size() <= size) return;
   ExifTags tags(picture.exif);
-  for (int removed = 0; removed < kMostRemoved; ++removed) {
+  for (int removed = 0; removed < kMaxRemoved; ++removed) {
     picture.exif = tags.saved();
     if (picture.exif.size() <= size) return;
     ExifEntry* largest = tags.largest();

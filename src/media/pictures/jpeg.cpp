@@ -21,7 +21,7 @@ namespace {
 
 constexpr int kQuality = 95;
 /// Encoders write about ten. Each scan visits the whole picture, so a small file of many could take hours.
-constexpr int kMostScans = 500;
+constexpr int kMaxScans = 500;
 
 /// What libjpeg's callbacks report.
 struct JpegEvents {
@@ -57,7 +57,7 @@ void on_message(j_common_ptr jpeg, int level) {
 }
 
 void limit_scans(j_common_ptr jpeg) {
-  if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMostScans) {
+  if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) {
     events_of(jpeg).trap.raise("it has too many scans");
   }
 }

@@ -3,13 +3,13 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "frames/texture.h"
 #include "media/pictures/codec.h"
 #include "media/pictures/geometry.h"
 #include "media/pictures/profiles.h"
 #include "media/pictures/samples.h"
+#include "platform/files.h"
 
 namespace impasto {
 namespace {
@@ -113,14 +113,14 @@ std::optional<std::string> picture_ending_for(const fs::path& file) {
 
 void check_picture_output(const fs::path& file) {
   codec_by_ending(file);
-  const PendingFile trial(file);
+  const AtomicFile trial(file);
 }
 
 std::vector<std::string> write_picture(const fs::path& file, const Picture& picture,
                                        std::optional<int> quality) {
   if (quality && (*quality < 0 || *quality > 100)) fail("a quality is from 0 to 100, not {}", *quality);
   const Codec codec = codec_by_ending(file);
-  PendingFile output(file);
+  AtomicFile output(file);
   Picture held = picture;
   std::vector<std::string> notes;
   try {

@@ -9,10 +9,10 @@
 namespace impasto {
 
 void check_pixel_count(std::int64_t height, std::int64_t width, std::int64_t frames) {
-  constexpr std::int64_t kMostMegapixels = 500;
-  if (height * width <= kMostMegapixels * 1'000'000 / frames) return;
+  constexpr std::int64_t kMaxMegapixels = 500;
+  if (height * width <= kMaxMegapixels * 1'000'000 / frames) return;
   fail("its size, {}x{}{}, is past the limit of {} megapixels", width, height,
-       frames > 1 ? fmt::format(" in {} frames", frames) : "", kMostMegapixels);
+       frames > 1 ? fmt::format(" in {} frames", frames) : "", kMaxMegapixels);
 }
 
 Tensor allocate_pixels(DataType type, std::int64_t height, std::int64_t width, std::int64_t channels) {

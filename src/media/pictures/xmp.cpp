@@ -23,7 +23,7 @@ constexpr std::string_view kBlankPacket =
     "<?xpacket begin=\"\xEF\xBB\xBF\" id=\"W5M0MpCehiHzreSzNTczkc9d\"?><x:xmpmeta xmlns:x=\"adobe:ns:meta/\">"
     "<rdf:RDF xmlns:rdf=\"http://www.w3.org/1999/02/22-rdf-syntax-ns#\"/></x:xmpmeta><?xpacket end=\"w\"?>";
 constexpr int kDeepestXmp = 64;
-constexpr std::size_t kMostProperties = 10'000;
+constexpr std::size_t kMaxProperties = 10'000;
 
 /// The URIs that an element declares, by their prefixes.
 using XmlScope = std::map<std::string_view, std::string_view>;
@@ -102,7 +102,7 @@ void Xmp::list_properties() {
       for (const XmlScope* scope : std::array<const XmlScope*, 3>{&own, &inner, &outer}) {
         const auto found = scope->find(prefix_of(name));
         if (found == scope->end()) continue;
-        if (found->second != kRdfUri && properties_.size() <= kMostProperties)
+        if (found->second != kRdfUri && properties_.size() <= kMaxProperties)
           properties_.push_back(
               {found->second, std::string(local_name(name)), description, attribute, element});
         return;
@@ -115,7 +115,7 @@ void Xmp::list_properties() {
       if (child.type() == pugi::node_element) list(child.name(), {}, child);
     }
   }
-  if (properties_.size() <= kMostProperties) return;
+  if (properties_.size() <= kMaxProperties) return;
   properties_.clear();
   rdf_ = {};
 }

@@ -7,6 +7,7 @@
 #include "media/video/matte.h"
 #include "media/video/picture_source.h"
 #include "media/video/y4m.h"
+#include "platform/hardware.h"
 
 namespace impasto::video {
 namespace {

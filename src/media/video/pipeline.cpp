@@ -9,6 +9,7 @@
 #include "media/video/formats.h"
 #include "media/video/lane.h"
 #include "media/video/letterbox.h"
+#include "platform/file_system.h"
 #include "runtime/internals.h"
 
 namespace impasto::video {
@@ -99,11 +100,11 @@ class Pipeline {
 /// On a GPU, one frame is copied in and one out while a third runs. Each has an arena of its own.
 int lane_count(const Device& device, const FrameSession& session, const FramePlan& plan,
                const SessionOptions& options) {
-  constexpr std::size_t kMostBytes = std::size_t{6} << 30;
-  if (!device.name().starts_with("cuda") || session.has_state() || plan.network.tiles > 0) return 1;
+  constexpr std::size_t kMaxBytes = std::size_t{6} << 30;
+  if (!device.is_gpu() || session.has_state() || plan.network.tiles > 0) return 1;
   // The first lane has its arena already. The others leave half of the free memory to the frames.
   const std::size_t room =
-      std::min(options.memory_limit != 0 ? options.memory_limit : kMostBytes,
+      std::min(options.memory_limit != 0 ? options.memory_limit : kMaxBytes,
                plan.network.arena_bytes + Internals::backend(device).available_memory() / 2);
   return static_cast<int>(
       std::clamp<std::size_t>(room / std::max<std::size_t>(plan.network.arena_bytes, 1), 1, 3));
@@ -120,8 +121,8 @@ bool fits_whole(Lane& lane, const Texture& frame, const Texture& result) {
 
 /// Stages of nearly one speed hold each other up, unless some frames between them even out their pauses.
 std::size_t slack_for(const Texture& frame, const Texture& result) {
-  constexpr std::size_t kMostBytes = std::size_t{64} << 20;
-  return std::clamp<std::size_t>(kMostBytes / (dense_bytes(frame) + dense_bytes(result)), 1, 8);
+  constexpr std::size_t kMaxBytes = std::size_t{64} << 20;
+  return std::clamp<std::size_t>(kMaxBytes / (dense_bytes(frame) + dense_bytes(result)), 1, 8);
 }
 
 void warn_of_hdr(const Colorimetry& colours, Notes& notes) {
@@ -137,9 +138,9 @@ void check(const VideoOptions& options) {
     fail("a time range starts at 0 or later, and ends after its start");
   if (options.quality && (*options.quality < 0 || *options.quality > 100))
     fail("a quality is from 0 to 100, not {}", *options.quality);
-  constexpr int kMostApart = 16;
-  if (options.every < 1 || options.every > kMostApart)
-    fail("the model runs on one frame of 1 to {}, not of {}", kMostApart, options.every);
+  constexpr int kMaxApart = 16;
+  if (options.every < 1 || options.every > kMaxApart)
+    fail("the model runs on one frame of 1 to {}, not of {}", kMaxApart, options.every);
   if (options.final_mix && !(*options.final_mix >= 0 && *options.final_mix <= 1))
     fail("a mix is from 0 to 1, not {}", *options.final_mix);
 }
@@ -156,7 +157,8 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
   using namespace video;
   check(video);
   if (std::error_code missing;
-      output != "-" && std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, output, missing))
+      output != "-" &&
+      std::filesystem::equivalent(input == "-" ? standard_input_path() : input, output, missing))
     fail("the output {} is also the input; choose another name", output.string());
   std::vector<Lane> lanes;
   lanes.emplace_back(model, device, video, frames, session);

@@ -5,8 +5,8 @@
 #include "base/arithmetic.h"
 #include "base/fail.h"
 #include "base/shape.h"
-#include "base/thread_pool.h"
 #include "impasto/operators.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::video {
 
@@ -40,19 +40,14 @@ std::size_t dense_bytes(const Texture& texture) {
 }
 
 void check_frame_size(Size size) {
-  constexpr std::int64_t kMostMegapixels = 250;
-  if (size.width < 1 || size.height < 1 || size.width > kMostMegapixels * 1'000'000 / size.height)
+  constexpr std::int64_t kMaxMegapixels = 250;
+  if (size.width < 1 || size.height < 1 || size.width > kMaxMegapixels * 1'000'000 / size.height)
     fail("its size, {}x{}, is not from 1 pixel to the limit of {} megapixels", size.width, size.height,
-         kMostMegapixels);
+         kMaxMegapixels);
 }
 
 int thread_count(const VideoOptions& options) {
   return options.threads > 0 ? options.threads : available_cores();
-}
-
-bool is_camera(const std::filesystem::path& input) {
-  std::error_code unreadable;
-  return std::filesystem::weakly_canonical(input, unreadable).string().starts_with("/dev/video");
 }
 
 void turn_upright(Texture& frame, StreamInfo& stream) {

@@ -7,7 +7,7 @@
 
 #include "impasto/video.h"
 #include "media/video/colorimetry.h"
-#include "runtime/recycler.h"
+#include "runtime/memory_pool.h"
 
 namespace impasto::video {
 
@@ -58,7 +58,7 @@ class FramePool {
 
  private:
   Device device_;
-  Recycler<Tensor> spares_;
+  MemoryPool<Tensor> spares_;
 };
 
 /// The bytes of a frame without gaps.
@@ -68,9 +68,6 @@ void check_frame_size(Size size);
 
 /// The number of threads for a decoder, a filter or an encoder.
 int thread_count(const VideoOptions& options);
-
-/// Whether the name is like "/dev/video0", or leads to such a one.
-bool is_camera(const std::filesystem::path& input);
 
 /// For a format that cannot state a rotation.
 void turn_upright(Texture& frame, StreamInfo& stream);

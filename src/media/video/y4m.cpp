@@ -1,19 +1,16 @@
 #include "media/video/y4m.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cmath>
 #include <cstring>
 
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "frames/texture.h"
 #include "media/video/y4m_header.h"
+#include "platform/console.h"
+#include "platform/files.h"
+#include "platform/pipes.h"
 
 namespace impasto::video {
 namespace {
@@ -22,19 +19,12 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kFrameMark = "FRAME";
 
-/// The usual 64 KB would wake both ends hundreds of times for each frame. It fails harmlessly on a file.
-void widen_pipe(int descriptor) { fcntl(descriptor, F_SETPIPE_SZ, 1 << 20); }
-
-Stream open_stream(const fs::path& path, int standard, const char* mode) {
-  return {path == "-" ? fdopen(dup(standard), mode) : std::fopen(path.c_str(), mode), std::fclose};
-}
-
 class Y4mSource final : public Source {
  public:
   Y4mSource(const fs::path& path, const Context& context)
       : name_(path == "-" ? "standard input" : path.string()),
         context_(context),
-        file_(open_stream(path, STDIN_FILENO, "rb")) {
+        file_(path == "-" ? open_standard_input() : open_file(path, "rb")) {
     if (!file_) fail("cannot read {}: {}", name_, std::strerror(errno));
     named([&] { read_header(); });
   }
@@ -53,8 +43,6 @@ class Y4mSource final : public Source {
   Size frame_size() const { return header_.frame.size; }
 
  private:
-  int descriptor() const { return fileno(file_.get()); }
-
   template <class Action>
   void named(const Action& action) const {
     try {
@@ -64,18 +52,8 @@ class Y4mSource final : public Source {
     }
   }
 
-  /// Gives fewer only at the end, or once it is told to stop.
   std::size_t fill(void* to, std::size_t count, const std::stop_token& stop) const {
-    constexpr int kPatienceMs = 100;
-    std::size_t done = 0;
-    for (pollfd ready{descriptor(), POLLIN}; done < count && !stop.stop_requested();) {
-      if (poll(&ready, 1, kPatienceMs) <= 0) continue;
-      const ssize_t got = ::read(descriptor(), static_cast<std::byte*>(to) + done, count - done);
-      if (got == 0) break;
-      if (got < 0 && errno != EINTR && errno != EAGAIN) fail("{}", std::strerror(errno));
-      done += std::max<ssize_t>(got, 0);
-    }
-    return done;
+    return read_unbuffered(file_.get(), {static_cast<std::byte*>(to), count}, stop);
   }
 
   /// Nothing if the stream ends before it.
@@ -102,8 +80,8 @@ class Y4mSource final : public Source {
   }
 
   void read_header() {
-    if (isatty(descriptor()) != 0) fail("it is a terminal; pipe a video in");
-    widen_pipe(descriptor());
+    if (is_terminal(file_.get())) fail("it is a terminal; pipe a video in");
+    enlarge_pipe(file_.get());
     const std::optional<std::string> line = read_line(kY4mSignature, "it does not start as Y4M does", {});
     if (!line) fail("it is empty");
     header_ = parse_y4m_header(*line);
@@ -128,11 +106,10 @@ class Y4mSource final : public Source {
     first_ = frame_at(context_.options.start);
     if (context_.options.end) end_ = frame_at(*context_.options.end);
     std::int64_t last = end_;
-    if (struct stat status{}; fstat(descriptor(), &status) == 0 && S_ISREG(status.st_mode)) {
+    if (const std::optional<std::int64_t> left = unread_bytes(file_.get())) {
       const auto bytes = static_cast<std::int64_t>(dense_bytes(header_.frame) + kFrameMark.size() + 1);
-      const std::int64_t left = status.st_size - lseek(descriptor(), 0, SEEK_CUR);
       if (left > 0 && left < bytes) fail("it is cut off in frame 1");
-      last = std::min(last, left / bytes);
+      last = std::min(last, *left / bytes);
     }
     if (last != kEndless) header_.stream.seconds = static_cast<double>(last - first_) / rate;
   }
@@ -158,7 +135,7 @@ class Y4mSource final : public Source {
 
   std::string name_;
   Context context_;
-  Stream file_;
+  FileHandle file_;
   Y4mHeader header_;
   std::int64_t next_ = 0;
   std::int64_t first_ = 0;
@@ -176,11 +153,11 @@ class Y4mSink final : public Sink {
         context_(context) {
     std::error_code missing;
     if (path == "-" || fs::is_fifo(path, missing)) {
-      pipe_ = open_stream(path, STDOUT_FILENO, "wb");
+      pipe_ = path == "-" ? open_standard_output() : open_file(path, "wb");
       if (!pipe_) fail_to_write();
-      if (isatty(descriptor()) != 0)
+      if (is_terminal(handle()))
         fail("standard output is a terminal; pipe the video into a program, or name a file");
-      widen_pipe(descriptor());
+      enlarge_pipe(handle());
     } else {
       file_.emplace(path);
     }
@@ -210,15 +187,11 @@ class Y4mSink final : public Sink {
   }
 
  private:
-  int descriptor() const { return fileno(file_ ? file_->stream() : pipe_.get()); }
+  std::FILE* handle() const { return file_ ? file_->stream() : pipe_.get(); }
   [[noreturn]] void fail_to_write() const { fail("cannot write {}: {}", name_, std::strerror(errno)); }
 
   void put(const void* from, std::size_t count) const {
-    for (std::size_t done = 0; done < count;) {
-      const ssize_t written = ::write(descriptor(), static_cast<const std::byte*>(from) + done, count - done);
-      if (written < 0 && errno != EINTR) fail_to_write();
-      done += std::max<ssize_t>(written, 0);
-    }
+    if (!write_unbuffered(handle(), {static_cast<const std::byte*>(from), count})) fail_to_write();
   }
 
   fs::path path_;
@@ -226,8 +199,8 @@ class Y4mSink final : public Sink {
   Texture frame_;
   StreamInfo stream_;
   Context context_;
-  Stream pipe_{nullptr, std::fclose};
-  std::optional<PendingFile> file_;
+  FileHandle pipe_{nullptr, std::fclose};
+  std::optional<AtomicFile> file_;
   std::int64_t count_ = 0;
   std::int64_t start_ = 0;
 };

@@ -10,34 +10,34 @@ namespace {
 /// A term as a number times other terms.
 struct Product {
   double coefficient = 1;
-  std::vector<Term> factors;
+  std::vector<ExprArg> factors;
 };
 
 class ActivationNamer {
  public:
-  explicit ActivationNamer(Formula formula) : formula_(std::move(formula)) {}
+  explicit ActivationNamer(Expr expr) : formula_(std::move(expr)) {}
 
-  Formula run() && {
+  Expr run() && {
     for (std::size_t index = 0; index < formula_.instructions.size(); ++index) {
-      if (const std::optional<Instruction> named = as_activation(Term::result(static_cast<int>(index))))
+      if (const std::optional<Instruction> named = as_activation(ExprArg::result(static_cast<int>(index))))
         formula_.instructions[index] = *named;
     }
     return without_unused();
   }
 
  private:
-  const Instruction* definition(const Term& term, Op op) const {
-    const bool matches = term.kind == Term::Kind::Result && formula_.instructions[term.index].op == op;
+  const Instruction* definition(const ExprArg& term, Op op) const {
+    const bool matches = term.kind == ExprArg::Kind::Result && formula_.instructions[term.index].op == op;
     return matches ? &formula_.instructions[term.index] : nullptr;
   }
 
   /// It looks through no more than `depth` products, which is all that the spellings have.
-  Product product_of(const Term& term, int depth = 2, const Term& kept = {}) const {
-    if (term.kind == Term::Kind::Number) return {term.number};
+  Product product_of(const ExprArg& term, int depth = 2, const ExprArg& kept = {}) const {
+    if (term.kind == ExprArg::Kind::Number) return {term.number};
     const Instruction* product = definition(term, Op::Mul);
     const Instruction* quotient = definition(term, Op::Div);
     if (depth == 0 || term == kept) return {1, {term}};
-    if (quotient != nullptr && quotient->arguments[1].kind == Term::Kind::Number) {
+    if (quotient != nullptr && quotient->arguments[1].kind == ExprArg::Kind::Number) {
       Product result = product_of(quotient->arguments[0], depth - 1, kept);
       result.coefficient /= quotient->arguments[1].number;
       return result;
@@ -51,7 +51,7 @@ class ActivationNamer {
   }
 
   /// The activation that has `gate` as a factor, and what that must be multiplied by beside `x`.
-  std::optional<std::pair<Instruction, double>> activation_with(const Term& gate) const {
+  std::optional<std::pair<Instruction, double>> activation_with(const ExprArg& gate) const {
     if (const Instruction* sigmoid = definition(gate, Op::Sigmoid))
       return {{{Op::Silu, sigmoid->arguments}, 1}};
     if (const Instruction* tanh = definition(gate, Op::Tanh)) {
@@ -60,20 +60,20 @@ class ActivationNamer {
     }
     const Instruction* sum = definition(gate, Op::Add);
     if (sum == nullptr) return std::nullopt;
-    const int one = sum->arguments[0] == Term::constant(1) ? 0 : 1;
+    const int one = sum->arguments[0] == ExprArg::constant(1) ? 0 : 1;
     const Instruction* erf = definition(sum->arguments[1 - one], Op::Erf);
-    if (erf == nullptr || sum->arguments[one] != Term::constant(1)) return std::nullopt;
+    if (erf == nullptr || sum->arguments[one] != ExprArg::constant(1)) return std::nullopt;
     const Product argument = product_of(erf->arguments[0], 1);
     if (argument.factors.size() != 1 || std::abs(argument.coefficient * std::numbers::sqrt2 - 1) > 1e-6)
       return std::nullopt;
     return {{{Op::Gelu, {argument.factors[0]}}, 0.5}};
   }
 
-  std::optional<Instruction> as_activation(const Term& term) const {
-    for (const Term& gate : product_of(term).factors) {
+  std::optional<Instruction> as_activation(const ExprArg& term) const {
+    for (const ExprArg& gate : product_of(term).factors) {
       const auto found = activation_with(gate);
       if (!found) continue;
-      const Term& x = found->first.arguments[0];
+      const ExprArg& x = found->first.arguments[0];
       const Product product = product_of(term, 2, x);
       if (product.coefficient == found->second &&
           std::ranges::is_permutation(product.factors, std::array{x, gate}))
@@ -82,19 +82,19 @@ class ActivationNamer {
     return std::nullopt;
   }
 
-  Formula without_unused() const {
+  Expr without_unused() const {
     const std::vector<Instruction>& all = formula_.instructions;
     std::vector<bool> is_used(all.size());
     is_used.back() = true;
     for (std::size_t index = all.size(); index-- > 0;) {
-      for (const Term& term : std::span(all[index].arguments).first(arity(all[index].op))) {
-        if (is_used[index] && term.kind == Term::Kind::Result) is_used[term.index] = true;
+      for (const ExprArg& term : std::span(all[index].arguments).first(arity(all[index].op))) {
+        if (is_used[index] && term.kind == ExprArg::Kind::Result) is_used[term.index] = true;
       }
     }
-    Formula result;
-    std::vector<Term> renamed(all.size());
-    const auto translate = [&](const Term& term) {
-      return term.kind == Term::Kind::Result ? renamed[term.index] : term;
+    Expr result;
+    std::vector<ExprArg> renamed(all.size());
+    const auto translate = [&](const ExprArg& term) {
+      return term.kind == ExprArg::Kind::Result ? renamed[term.index] : term;
     };
     for (std::size_t index = 0; index < all.size(); ++index) {
       const auto& [op, arguments] = all[index];
@@ -105,20 +105,20 @@ class ActivationNamer {
     return result;
   }
 
-  Formula formula_;
+  Expr formula_;
 };
 
 }  // namespace
 
-void name_activations(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* found = editor.get<Elementwise>(step);
-    if (found == nullptr || found->arithmetic != DataType::Float32 || found->formula.instructions.size() < 2)
+void name_activations(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* found = rewriter.get<Elementwise>(step);
+    if (found == nullptr || found->arithmetic != DataType::Float32 || found->expr.instructions.size() < 2)
       continue;
     Elementwise map = *found;
-    map.formula = ActivationNamer(std::move(map.formula)).run();
-    if (map.formula.instructions.size() < found->formula.instructions.size() && editor.accepts(map))
-      editor.replace(step, std::move(map));
+    map.expr = ActivationNamer(std::move(map.expr)).run();
+    if (map.expr.instructions.size() < found->expr.instructions.size() && rewriter.accepts(map))
+      rewriter.replace(step, std::move(map));
   }
 }
 

@@ -8,11 +8,11 @@
 namespace impasto {
 namespace {
 
-std::optional<ChannelFactor> factor_of(const Term& term, const Elementwise& map, const Program& program) {
+std::optional<ChannelFactor> factor_of(const ExprArg& term, const Elementwise& map, const Program& program) {
   const std::int64_t channels = map.output.shape[Channel];
-  if (term.kind == Term::Kind::Number)
+  if (term.kind == ExprArg::Kind::Number)
     return ChannelFactor{std::vector(channels, static_cast<float>(term.number))};
-  if (term.kind == Term::Kind::Result) return std::nullopt;
+  if (term.kind == ExprArg::Kind::Result) return std::nullopt;
 
   const View& view = map.inputs[term.index];
   if (varies_along(view, Row) || varies_along(view, Column)) return std::nullopt;
@@ -72,16 +72,16 @@ std::optional<ChannelAffine> as_channel_affine(const Elementwise& map, int image
   const std::int64_t channels = map.output.shape[Channel];
   ChannelAffine affine{map.inputs[image], {std::vector(channels, 1.0F)}, {std::vector(channels, 0.0F)}};
 
-  Term value = Term::input(image);
+  ExprArg value = ExprArg::input(image);
   int position = 0;
-  for (const auto& [op, arguments] : map.formula.instructions) {
+  for (const auto& [op, arguments] : map.expr.instructions) {
     const bool commutes = op == Op::Add || op == Op::Mul || op == Op::Max;
     const int side = commutes && arguments[1] == value ? 1 : 0;
-    if (arity(op) != 2 || arguments[side] != value || arguments[1 - side] == Term::input(image))
+    if (arity(op) != 2 || arguments[side] != value || arguments[1 - side] == ExprArg::input(image))
       return std::nullopt;
     const std::optional<ChannelFactor> operand = factor_of(arguments[1 - side], map, program);
     if (!operand || !extend(affine, op, *operand)) return std::nullopt;
-    value = Term::result(position++);
+    value = ExprArg::result(position++);
   }
   return affine;
 }

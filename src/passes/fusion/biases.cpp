@@ -9,7 +9,7 @@
 namespace impasto {
 namespace {
 
-constexpr std::int64_t kLeastReuse = 8;
+constexpr std::int64_t kMinReuse = 8;
 
 /// Writes a view's elements in row-major order, and fails if one would lose more than 1/64 as a half.
 bool round_to_halves(const float* from, const View& view, int axis, Half*& to) {
@@ -27,7 +27,8 @@ bool round_to_halves(const float* from, const View& view, int axis, Half*& to) {
 
 class BiasPreparer {
  public:
-  explicit BiasPreparer(Editor& editor) : editor_(editor), is_fixed_(fixed_storages(editor.program())) {}
+  explicit BiasPreparer(Rewriter& rewriter)
+      : editor_(rewriter), is_fixed_(fixed_storages(rewriter.program())) {}
 
   void prepare(StepId step) {
     Attention attention = *editor_.get<Attention>(step);
@@ -38,7 +39,7 @@ class BiasPreparer {
       flag_mask(step, attention);
     }
     for (View& bias : attention.biases) {
-      if (distinct_count(bias) * kLeastReuse <= bias.count())
+      if (distinct_count(bias) * kMinReuse <= bias.count())
         bias = broadcast(in_rows(step, distinct_part(bias)), bias.shape);
     }
     if (editor_.accepts(attention)) editor_.replace(step, std::move(attention));
@@ -76,7 +77,7 @@ class BiasPreparer {
     std::fill(shape.end() - 2, shape.end(), 1);
     Elementwise magnitude{.inputs = {computed_once(step, Reduce{Reduce::Kind::Max, mask}, shape),
                                      computed_once(step, Reduce{Reduce::Kind::Min, mask}, shape)}};
-    magnitude.formula.add(Op::Max, Term::input(0), magnitude.formula.add(Op::Neg, Term::input(1)));
+    magnitude.expr.add(Op::Max, ExprArg::input(0), magnitude.expr.add(Op::Neg, ExprArg::input(1)));
     attention.mask_flags = broadcast(of_matrices(computed_once(step, magnitude, shape)),
                                      of_matrices(attention.biases.back()).shape);
   }
@@ -84,7 +85,7 @@ class BiasPreparer {
   /// A table of relative positions has its heads innermost.
   View in_rows(StepId step, const View& bias) {
     Program& program = editor_.program();
-    if (editor_.stores_halves() && program.is_constant(bias) && bias.type == DataType::Float32) {
+    if (editor_.stores_fp16() && program.is_constant(bias) && bias.type == DataType::Float32) {
       Tensor halves(DataType::Float16, bias.shape);
       Half* to = halves.values<Half>().data();
       if (round_to_halves(program.storages[bias.storage].constant->values<float>().data() + bias.offset, bias,
@@ -95,21 +96,21 @@ class BiasPreparer {
     return computed_once(step, Elementwise{.inputs = {bias}}, bias.shape);
   }
 
-  Editor& editor_;
+  Rewriter& editor_;
   std::vector<bool> is_fixed_;
   std::unordered_map<std::string, View> computed_;
 };
 
 }  // namespace
 
-void prepare_attention_biases(Editor& editor) {
-  editor.settle();
-  BiasPreparer preparer(editor);
-  for (StepId step = 0, end = editor.step_count(); step < end; ++step) {
-    if (editor.get<Attention>(step) != nullptr) preparer.prepare(step);
+void prepare_attention_biases(Rewriter& rewriter) {
+  rewriter.compact();
+  BiasPreparer preparer(rewriter);
+  for (StepId step = 0, end = rewriter.step_count(); step < end; ++step) {
+    if (rewriter.get<Attention>(step) != nullptr) preparer.prepare(step);
   }
-  editor.settle();
-  editor.remove_unused();
+  rewriter.compact();
+  rewriter.remove_unused();
 }
 
 }  // namespace impasto

@@ -6,12 +6,11 @@ namespace impasto {
 namespace {
 
 /// The step of that operation that writes a storage.
-const Elementwise* writer_of(const Editor& editor, const View& view, Op op) {
-  const std::optional<StepId> step = editor.writer(view.storage);
-  const auto* map = step ? editor.get<Elementwise>(*step) : nullptr;
-  return map != nullptr && map->formula.instructions.size() == 1 && map->formula.instructions[0].op == op
-             ? map
-             : nullptr;
+const Elementwise* writer_of(const Rewriter& rewriter, const View& view, Op op) {
+  const std::optional<StepId> step = rewriter.writer(view.storage);
+  const auto* map = step ? rewriter.get<Elementwise>(*step) : nullptr;
+  return map != nullptr && map->expr.instructions.size() == 1 && map->expr.instructions[0].op == op ? map
+                                                                                                    : nullptr;
 }
 
 /// Whether `seen` repeats each element of `written`, whose last axis has one, along that axis.
@@ -25,33 +24,34 @@ struct UnitRows {
 };
 
 /// Matches `x / max(sqrt(sum(x * x)), min_length)` along the last axis, which is PyTorch's `normalize`.
-std::optional<UnitRows> as_unit_rows(const Editor& editor, const View& scaled) {
-  const Elementwise* quotient = writer_of(editor, scaled, Op::Div);
+std::optional<UnitRows> as_unit_rows(const Rewriter& rewriter, const View& scaled) {
+  const Elementwise* quotient = writer_of(rewriter, scaled, Op::Div);
   if (quotient == nullptr || quotient->inputs.size() != 2 || !same_elements(quotient->output, scaled))
     return std::nullopt;
-  const auto& terms = quotient->formula.instructions[0].arguments;
+  const auto& terms = quotient->expr.instructions[0].arguments;
   const View& rows = quotient->inputs[terms[0].index];
   const View& lengths = quotient->inputs[terms[1].index];
 
-  const Elementwise* bound = writer_of(editor, lengths, Op::Max);
+  const Elementwise* bound = writer_of(rewriter, lengths, Op::Max);
   if (bound == nullptr || bound->inputs.size() != 1 || !repeats_rows(lengths, bound->output))
     return std::nullopt;
-  const Term& least = bound->formula.instructions[0].arguments[1];
-  const Elementwise* root = writer_of(editor, bound->inputs[0], Op::Sqrt);
-  if (least.kind != Term::Kind::Number || root == nullptr || !same_elements(root->output, bound->inputs[0]))
+  const ExprArg& least = bound->expr.instructions[0].arguments[1];
+  const Elementwise* root = writer_of(rewriter, bound->inputs[0], Op::Sqrt);
+  if (least.kind != ExprArg::Kind::Number || root == nullptr ||
+      !same_elements(root->output, bound->inputs[0]))
     return std::nullopt;
 
-  const std::optional<View> squared = squares_summed_into(editor, root->inputs[0]);
+  const std::optional<View> squared = squares_summed_into(rewriter, root->inputs[0]);
   if (!squared || !same_elements(*squared, rows)) return std::nullopt;
   return UnitRows{rows, static_cast<float>(least.number)};
 }
 
 /// The one step that reads some matrices, if it is of that kind.
 template <class Kind>
-const Kind* reader_of(const Editor& editor, const View& matrices, StepId& step) {
-  const std::optional<StepId> reader = editor.only_reader(matrices.storage);
+const Kind* reader_of(const Rewriter& rewriter, const View& matrices, StepId& step) {
+  const std::optional<StepId> reader = rewriter.only_reader(matrices.storage);
   if (reader) step = *reader;
-  return reader ? editor.get<Kind>(*reader) : nullptr;
+  return reader ? rewriter.get<Kind>(*reader) : nullptr;
 }
 
 /// The factor of each matrix, if that is what the step multiplies the scores by.
@@ -74,20 +74,21 @@ std::optional<View> as_temperature(const Elementwise& map, const View& scores, P
   return factors;
 }
 
-void fuse_from(Editor& editor, const MatMul& first) {
-  const std::optional<UnitRows> queries = as_unit_rows(editor, first.left);
-  const std::optional<UnitRows> keys = queries ? as_unit_rows(editor, transposed(first.right)) : std::nullopt;
+void fuse_from(Rewriter& rewriter, const MatMul& first) {
+  const std::optional<UnitRows> queries = as_unit_rows(rewriter, first.left);
+  const std::optional<UnitRows> keys =
+      queries ? as_unit_rows(rewriter, transposed(first.right)) : std::nullopt;
   if (!keys || queries->min_length != keys->min_length || queries->rows.shape != keys->rows.shape) return;
 
   StepId last = 0;
   View scores = first.output;
   Elementwise scaling{
-      .formula = {{{Op::Mul, {Term::input(0), Term::constant(1)}}}}, .inputs = {scores}, .output = scores};
-  if (const auto* map = reader_of<Elementwise>(editor, scores, last)) scaling = *map;
-  const std::optional<View> temperature = as_temperature(scaling, scores, editor.program());
-  const auto* softmax = reader_of<Softmax>(editor, scaling.output, last);
+      .expr = {{{Op::Mul, {ExprArg::input(0), ExprArg::constant(1)}}}}, .inputs = {scores}, .output = scores};
+  if (const auto* map = reader_of<Elementwise>(rewriter, scores, last)) scaling = *map;
+  const std::optional<View> temperature = as_temperature(scaling, scores, rewriter.program());
+  const auto* softmax = reader_of<Softmax>(rewriter, scaling.output, last);
   if (!temperature || softmax == nullptr || !same_elements(softmax->input, scaling.output)) return;
-  const auto* second = reader_of<MatMul>(editor, softmax->output, last);
+  const auto* second = reader_of<MatMul>(rewriter, softmax->output, last);
   if (second == nullptr || !same_elements(second->left, softmax->output) ||
       second->right.shape != keys->rows.shape || second->right.storage == softmax->output.storage)
     return;
@@ -95,16 +96,16 @@ void fuse_from(Editor& editor, const MatMul& first) {
   const ChannelAttention attention{
       transposed(queries->rows), transposed(keys->rows), transposed(second->right),
       keys->min_length,          *temperature,           transposed(second->output)};
-  if (editor.accepts(attention)) editor.replace(last, attention);
+  if (rewriter.accepts(attention)) rewriter.replace(last, attention);
 }
 
 }  // namespace
 
-void fuse_channel_attention(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    if (const auto* product = editor.get<MatMul>(step)) fuse_from(editor, *product);
+void fuse_channel_attention(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    if (const auto* product = rewriter.get<MatMul>(step)) fuse_from(rewriter, *product);
   }
-  editor.remove_unused();
+  rewriter.remove_unused();
 }
 
 }  // namespace impasto

@@ -11,17 +11,17 @@ namespace {
 constexpr std::size_t kMaxInstructions = 48;
 
 /// The term for `view` among `inputs`, to which it is added if it is new.
-Term input_term(std::vector<View>& inputs, const View& view) {
+ExprArg input_term(std::vector<View>& inputs, const View& view) {
   const auto found =
       std::ranges::find_if(inputs, [&](const View& known) { return same_elements(known, view); });
   const auto index = static_cast<int>(found - inputs.begin());
   if (found == inputs.end()) inputs.push_back(view);
-  return Term::input(index);
+  return ExprArg::input(index);
 }
 
 /// Whether a step does nothing but move elements, whatever its arithmetic.
 bool is_plain_copy(const Elementwise& map) {
-  return map.formula.is_identity() && map.inputs[0].type == map.output.type;
+  return map.expr.is_identity() && map.inputs[0].type == map.output.type;
 }
 
 /// The arithmetic that serves both steps. Integer results wrap when they are stored, so they stay stored.
@@ -36,14 +36,14 @@ std::optional<DataType> common_arithmetic(const Elementwise& producer, const Ele
 /// Both steps have one shape.
 Elementwise composed(const Elementwise& first, const Elementwise& second, DataType arithmetic) {
   Elementwise merged{.arithmetic = arithmetic, .output = second.output};
-  std::vector<Term> terms;
+  std::vector<ExprArg> terms;
   for (const View& input : first.inputs) terms.push_back(input_term(merged.inputs, input));
-  const Term produced = merged.formula.add(first.formula, terms);
+  const ExprArg produced = merged.expr.add(first.expr, terms);
 
   terms.clear();
   for (const View& input : second.inputs)
     terms.push_back(input.storage == first.output.storage ? produced : input_term(merged.inputs, input));
-  merged.formula.add(second.formula, terms);
+  merged.expr.add(second.expr, terms);
   return merged;
 }
 
@@ -58,7 +58,7 @@ bool has_long_runs(const Elementwise& map) {
 }
 
 std::optional<Elementwise> reindexed_as_output(const Elementwise& map, const View& view) {
-  Elementwise result{map.formula, map.arithmetic, {}, view};
+  Elementwise result{map.expr, map.arithmetic, {}, view};
   for (const View& input : map.inputs) {
     const std::optional<View> moved = reindexed(input, map.output, view);
     if (!moved) return std::nullopt;
@@ -91,7 +91,7 @@ int main_input(const Elementwise& map) {
 std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwise& reader,
                                    const Program& program) {
   const std::optional<DataType> arithmetic = common_arithmetic(producer, reader);
-  const std::size_t length = producer.formula.instructions.size() + reader.formula.instructions.size();
+  const std::size_t length = producer.expr.instructions.size() + reader.expr.instructions.size();
   if (!arithmetic || length > kMaxInstructions) return std::nullopt;
 
   // Either step may split axes that the other has merged, and only the finer indexing serves both.
@@ -110,17 +110,18 @@ std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwis
   return merged;
 }
 
-void merge_elementwise(Editor& editor) {
+void merge_elementwise(Rewriter& rewriter) {
   // Backwards, so that both arms of a branch have been merged into their join when its root is reached.
-  for (StepId step = editor.step_count() - 1; step >= 0; --step) {
-    const auto* producer = editor.get<Elementwise>(step);
-    const std::optional<StepId> next = producer ? editor.only_reader(producer->output.storage) : std::nullopt;
-    const auto* reader = next ? editor.get<Elementwise>(*next) : nullptr;
+  for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
+    const auto* producer = rewriter.get<Elementwise>(step);
+    const std::optional<StepId> next =
+        producer ? rewriter.only_reader(producer->output.storage) : std::nullopt;
+    const auto* reader = next ? rewriter.get<Elementwise>(*next) : nullptr;
     if (reader == nullptr) continue;
-    std::optional<Elementwise> merged = inlined(*producer, *reader, editor.program());
-    if (!merged || !editor.accepts(*merged)) continue;
-    editor.remove(step);
-    editor.replace(*next, std::move(*merged));
+    std::optional<Elementwise> merged = inlined(*producer, *reader, rewriter.program());
+    if (!merged || !rewriter.accepts(*merged)) continue;
+    rewriter.remove(step);
+    rewriter.replace(*next, std::move(*merged));
   }
 }
 

@@ -7,7 +7,7 @@
 namespace impasto {
 namespace {
 
-using AffineSum = Warp::Coordinate;
+using AffineSum = GridSample::Coordinate;
 
 /// The elements of `input` that a step pairs with those of `view`, if each axis of that is one of its
 /// `output`.
@@ -34,14 +34,14 @@ std::optional<View> paired_with(const View& view, const View& output, const View
 }
 
 /// The step that writes `view`, as a sum whose terms are indexed alike.
-std::optional<AffineSum> definition_of(const Editor& editor, const View& view) {
-  const std::optional<StepId> step = editor.writer(view.storage);
+std::optional<AffineSum> definition_of(const Rewriter& rewriter, const View& view) {
+  const std::optional<StepId> step = rewriter.writer(view.storage);
   if (!step) return std::nullopt;
   const auto translate = [&](const View& input, const View& output) -> std::optional<View> {
     return input.type == DataType::Float32 ? paired_with(view, output, input) : std::nullopt;
   };
 
-  if (const auto* concat = editor.get<Concat>(*step)) {
+  if (const auto* concat = rewriter.get<Concat>(*step)) {
     std::int64_t start = 0;
     for (const View& part : concat->inputs) {
       const View place =
@@ -50,12 +50,12 @@ std::optional<AffineSum> definition_of(const Editor& editor, const View& view) {
       if (const std::optional<View> term = translate(part, place)) return AffineSum{{*term}, {1}};
     }
   }
-  const auto* map = editor.get<Elementwise>(*step);
-  if (map == nullptr || map->formula.instructions.size() > 1 || map->arithmetic != DataType::Float32)
+  const auto* map = rewriter.get<Elementwise>(*step);
+  if (map == nullptr || map->expr.instructions.size() > 1 || map->arithmetic != DataType::Float32)
     return std::nullopt;
   const auto [op, arguments] =
-      map->formula.is_identity() ? Instruction{Op::Add, {Term::input(0)}} : map->formula.instructions[0];
-  const auto is_number = [](const Term& term) { return term.kind == Term::Kind::Number; };
+      map->expr.is_identity() ? Instruction{Op::Add, {ExprArg::input(0)}} : map->expr.instructions[0];
+  const auto is_number = [](const ExprArg& term) { return term.kind == ExprArg::Kind::Number; };
   std::array<double, 2> factors{1, op == Op::Sub ? -1.0 : 1.0};
   if (op == Op::Mul && (is_number(arguments[0]) || is_number(arguments[1]))) {
     factors = {arguments[1].number, arguments[0].number};
@@ -81,12 +81,12 @@ std::optional<AffineSum> definition_of(const Editor& editor, const View& view) {
 }
 
 /// Replaces terms by their definitions, for as long as those serve nothing but the sum.
-AffineSum expanded(const Editor& editor, AffineSum sum) {
+AffineSum expanded(const Rewriter& rewriter, AffineSum sum) {
   constexpr int kMaxExpansions = 16;
   for (std::size_t index = 0, left = kMaxExpansions; index < sum.terms.size() && left > 0;) {
     const View& term = sum.terms[index];
     const std::optional<AffineSum> inner =
-        editor.only_reader(term.storage) ? definition_of(editor, term) : std::nullopt;
+        rewriter.only_reader(term.storage) ? definition_of(rewriter, term) : std::nullopt;
     if (!inner || inner->terms.empty() || sum.terms.size() + inner->terms.size() > AffineSum::kMaxTerms + 1) {
       ++index;
       continue;
@@ -104,26 +104,26 @@ AffineSum expanded(const Editor& editor, AffineSum sum) {
 
 }  // namespace
 
-void fuse_grids(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* found = editor.get<Warp>(step);
+void fuse_grids(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* found = rewriter.get<GridSample>(step);
     // Another order of the arithmetic could break a tie between two nearest pixels the other way.
     if (found == nullptr || found->rows.is_nearest) continue;
-    Warp warp = *found;
+    GridSample warp = *found;
     for (const int axis : {0, 1}) {
       View places = sliced(warp.grid, Channel, axis, 1);
       places.shape.pop_back();
       places.strides.pop_back();
-      warp.coordinates.push_back(expanded(editor, {{places}, {1}}));
+      warp.coordinates.push_back(expanded(rewriter, {{places}, {1}}));
     }
     const auto is_finite = [](const AffineSum& sum) {
       return std::isfinite(sum.offset) &&
              std::ranges::all_of(sum.factors, [](float factor) { return std::isfinite(factor); });
     };
-    if (std::ranges::all_of(warp.coordinates, is_finite) && editor.accepts(warp))
-      editor.replace(step, std::move(warp));
+    if (std::ranges::all_of(warp.coordinates, is_finite) && rewriter.accepts(warp))
+      rewriter.replace(step, std::move(warp));
   }
-  editor.remove_unused();
+  rewriter.remove_unused();
 }
 
 }  // namespace impasto

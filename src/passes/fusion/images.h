@@ -50,7 +50,7 @@ inline std::optional<Concat> as_image_concat(const Concat& concat, const View& i
 
 /// Whether a convolution can read this image as it lies in memory.
 inline bool suits_a_source(const View& image) {
-  return image.shape[Channel] <= kMostScatteredChannels || image.strides[Channel] == 1;
+  return image.shape[Channel] <= kMaxScatteredChannels || image.strides[Channel] == 1;
 }
 
 /// Whether `view` is the same at every pixel.

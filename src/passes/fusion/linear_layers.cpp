@@ -23,34 +23,34 @@ std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given)
                           sliced(conv.output, Channel, channels, channels)};
   const View& seen = *std::ranges::find(given.inputs, conv.output.storage, &View::storage);
   const std::optional<Elementwise> map = indexed_as(given, seen, halves[0]);
-  if (!map || map->formula.is_identity() || map->arithmetic != DataType::Float32) return std::nullopt;
-  const auto half_of = [&](const Term& term) {
-    if (term.kind != Term::Kind::Input) return -1;
+  if (!map || map->expr.is_identity() || map->arithmetic != DataType::Float32) return std::nullopt;
+  const auto half_of = [&](const ExprArg& term) {
+    if (term.kind != ExprArg::Kind::Input) return -1;
     const View& view = map->inputs[term.index];
     return same_elements(view, halves[0]) ? 0 : same_elements(view, halves[1]) ? 1 : -1;
   };
 
-  const std::vector<Instruction>& instructions = map->formula.instructions;
+  const std::vector<Instruction>& instructions = map->expr.instructions;
   const int product = arity(instructions[0].op) == 1 ? 1 : 0;
   if (product >= std::ssize(instructions) || instructions[product].op != Op::Mul) return std::nullopt;
   auto [first, second, unused] = instructions[product].arguments;
   if (product == 1) {
-    if (second == Term::result(0)) std::swap(first, second);
-    if (first != Term::result(0)) return std::nullopt;
+    if (second == ExprArg::result(0)) std::swap(first, second);
+    if (first != ExprArg::result(0)) return std::nullopt;
     first = instructions[0].arguments[0];
   }
   if (half_of(first) < 0 || half_of(second) != 1 - half_of(first)) return std::nullopt;
   conv.gate = {product == 1 ? instructions[0].op : Op::Identity, half_of(first)};
 
   for (Instruction instruction : std::span(instructions).subspan(product + 1)) {
-    for (Term& term : std::span(instruction.arguments).first(arity(instruction.op))) {
-      if (term.kind == Term::Kind::Input) {
+    for (ExprArg& term : std::span(instruction.arguments).first(arity(instruction.op))) {
+      if (term.kind == ExprArg::Kind::Input) {
         if (map->inputs[term.index].storage == conv.output.storage) return std::nullopt;
         conv.operands.push_back({map->inputs[term.index]});
-        term = Term::input(static_cast<int>(conv.operands.size()));
-      } else if (term.kind == Term::Kind::Result) {
+        term = ExprArg::input(static_cast<int>(conv.operands.size()));
+      } else if (term.kind == ExprArg::Kind::Result) {
         if (term.index < product) return std::nullopt;
-        term = term.index == product ? Term::input(0) : Term::result(term.index - product - 1);
+        term = term.index == product ? ExprArg::input(0) : ExprArg::result(term.index - product - 1);
       }
     }
     conv.epilogue.instructions.push_back(instruction);
@@ -59,7 +59,7 @@ std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given)
   return conv;
 }
 
-std::optional<Convolution> with_layer_norm(const Convolution* reader, const RowNorm& norm) {
+std::optional<Convolution> with_layer_norm(const Convolution* reader, const LayerNorm& norm) {
   if (reader == nullptr || !reader->is_pointwise() || reader->sources.size() > 1 || reader->groups > 1 ||
       reader->computed || reader->layer_norm)
     return std::nullopt;
@@ -107,106 +107,107 @@ std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution
 }
 
 /// Attention reads a slice of a wider tensor as fast as a whole one, if the slice starts with a vector.
-bool is_projection(const Editor& editor, StepId step) {
+bool is_projection(const Rewriter& rewriter, StepId step) {
   constexpr int kVectorChannels = 16;
-  const auto* conv = editor.get<Convolution>(step);
+  const auto* conv = rewriter.get<Convolution>(step);
   if (!is_plain_linear(conv) || !conv->epilogue.is_identity() || !is_dense(conv->output)) return false;
-  const std::optional<StepId> reader = editor.only_reader(conv->output.storage);
+  const std::optional<StepId> reader = rewriter.only_reader(conv->output.storage);
   return reader &&
-         (editor.get<Attention>(*reader) != nullptr || editor.get<ChannelAttention>(*reader) != nullptr) &&
+         (rewriter.get<Attention>(*reader) != nullptr ||
+          rewriter.get<ChannelAttention>(*reader) != nullptr) &&
          conv->output.type == DataType::Float32 && conv->output_channels() % kVectorChannels == 0 &&
-         !editor.program().storages[conv->output.storage].is_wide;
+         !rewriter.program().storages[conv->output.storage].is_wide;
 }
 
 /// The steps are in the order in which they run. It stops at one whose readers need its result as it lies.
-void merge_layers(Editor& editor, std::span<const StepId> steps) {
-  Convolution merged = *editor.get<Convolution>(steps[0]);
+void merge_layers(Rewriter& rewriter, std::span<const StepId> steps) {
+  Convolution merged = *rewriter.get<Convolution>(steps[0]);
   Shape shape = merged.output.shape;
   for (const StepId step : steps.subspan(1))
-    shape[Channel] += editor.get<Convolution>(step)->output_channels();
-  const View whole = editor.program().allocate(DataType::Float32, shape);
+    shape[Channel] += rewriter.get<Convolution>(step)->output_channels();
+  const View whole = rewriter.program().allocate(DataType::Float32, shape);
   int channels = 0;
   for (const StepId step : steps) {
-    const Convolution layer = *editor.get<Convolution>(step);
-    if (!relocate(editor, layer.output, sliced(whole, Channel, channels, layer.output_channels()))) return;
+    const Convolution layer = *rewriter.get<Convolution>(step);
+    if (!relocate(rewriter, layer.output, sliced(whole, Channel, channels, layer.output_channels()))) return;
     channels += layer.output_channels();
     if (step == steps[0]) continue;
     merged.filter = merged.filter.followed_by(layer.filter);
     merged.bias.insert(merged.bias.end(), layer.bias.begin(), layer.bias.end());
     merged.output = sliced(whole, Channel, 0, channels);
-    editor.remove(step);
-    editor.replace(steps[0], merged);
+    rewriter.remove(step);
+    rewriter.replace(steps[0], merged);
   }
 }
 
 }  // namespace
 
-void merge_projections(Editor& editor) {
-  constexpr std::size_t kMostReaders = 8;  // A search through more could take quadratic time.
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    if (!is_projection(editor, step)) continue;
-    const View source = editor.get<Convolution>(step)->sources[0].view;
-    std::vector<StepId> siblings = editor.readers(source.storage);
-    if (siblings.size() > kMostReaders) continue;
+void merge_projections(Rewriter& rewriter) {
+  constexpr std::size_t kMaxReaders = 8;  // A search through more could take quadratic time.
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    if (!is_projection(rewriter, step)) continue;
+    const View source = rewriter.get<Convolution>(step)->sources[0].view;
+    std::vector<StepId> siblings = rewriter.readers(source.storage);
+    if (siblings.size() > kMaxReaders) continue;
     std::erase_if(siblings, [&](StepId other) {
-      return other < step || !is_projection(editor, other) ||
-             editor.get<Convolution>(other)->sources[0].view != source;
+      return other < step || !is_projection(rewriter, other) ||
+             rewriter.get<Convolution>(other)->sources[0].view != source;
     });
-    if (siblings.size() > 1) merge_layers(editor, siblings);
+    if (siblings.size() > 1) merge_layers(rewriter, siblings);
   }
 }
 
-void fuse_hidden_layers(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* first = editor.get<Convolution>(step);
+void fuse_hidden_layers(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* first = rewriter.get<Convolution>(step);
     if (!is_plain_linear(first)) continue;
-    const std::optional<StepId> next = editor.only_reader(first->output.storage);
+    const std::optional<StepId> next = rewriter.only_reader(first->output.storage);
     if (!next) continue;
-    const auto* second = editor.get<Convolution>(*next);
+    const auto* second = rewriter.get<Convolution>(*next);
     if (!is_plain_linear(second) || second->sources[0].view.storage != first->output.storage) continue;
-    std::optional<Convolution> fused = with_hidden_layer(*second, *first, editor.program());
-    if (!fused || editor.program().storages[first->output.storage].is_wide || !editor.accepts(*fused))
+    std::optional<Convolution> fused = with_hidden_layer(*second, *first, rewriter.program());
+    if (!fused || rewriter.program().storages[first->output.storage].is_wide || !rewriter.accepts(*fused))
       continue;
-    editor.remove(step);
-    editor.replace(*next, std::move(*fused));
+    rewriter.remove(step);
+    rewriter.replace(*next, std::move(*fused));
   }
 }
 
-void fuse_gates(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* conv = editor.get<Convolution>(step);
+void fuse_gates(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* conv = rewriter.get<Convolution>(step);
     if (conv == nullptr || !conv->epilogue.is_identity() || conv->phases() > 1 || conv->max_pool ||
         conv->norm || conv->gate || conv->output_channels() % 2 != 0)
       continue;
-    const std::optional<StepId> next = editor.only_reader(conv->output.storage);
-    const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
+    const std::optional<StepId> next = rewriter.only_reader(conv->output.storage);
+    const auto* map = next ? rewriter.get<Elementwise>(*next) : nullptr;
     std::optional<Convolution> fused = map != nullptr ? with_gate(*conv, *map) : std::nullopt;
-    if (!fused || !editor.accepts(*fused)) continue;
-    editor.remove(step);
-    editor.replace(*next, std::move(*fused));
-    editor.program().steps[*next].name = editor.program().steps[step].name;
+    if (!fused || !rewriter.accepts(*fused)) continue;
+    rewriter.remove(step);
+    rewriter.replace(*next, std::move(*fused));
+    rewriter.program().steps[*next].name = rewriter.program().steps[step].name;
   }
 }
 
-void fuse_layer_norms(Editor& editor) {
+void fuse_layer_norms(Rewriter& rewriter) {
   const auto is_constant = [&](const std::optional<View>& row) {
-    return !row || editor.program().is_constant(*row);
+    return !row || rewriter.program().is_constant(*row);
   };
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* norm = editor.get<RowNorm>(step);
-    if (norm == nullptr || !editor.is_intermediate(norm->output.storage) || !is_constant(norm->gain) ||
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* norm = rewriter.get<LayerNorm>(step);
+    if (norm == nullptr || !rewriter.is_intermediate(norm->output.storage) || !is_constant(norm->gain) ||
         !is_constant(norm->bias))
       continue;
-    const std::vector<StepId> readers = editor.readers(norm->output.storage);
+    const std::vector<StepId> readers = rewriter.readers(norm->output.storage);
     std::vector<Convolution> layers;
     for (const StepId reader : readers) {
-      std::optional<Convolution> fused = with_layer_norm(editor.get<Convolution>(reader), *norm);
-      if (!fused || !editor.accepts(*fused)) break;
+      std::optional<Convolution> fused = with_layer_norm(rewriter.get<Convolution>(reader), *norm);
+      if (!fused || !rewriter.accepts(*fused)) break;
       layers.push_back(std::move(*fused));
     }
     if (layers.size() < readers.size()) continue;
-    editor.remove(step);
-    for (std::size_t i = 0; i < readers.size(); ++i) editor.replace(readers[i], std::move(layers[i]));
+    rewriter.remove(step);
+    for (std::size_t i = 0; i < readers.size(); ++i) rewriter.replace(readers[i], std::move(layers[i]));
   }
 }
 

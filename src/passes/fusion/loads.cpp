@@ -90,7 +90,7 @@ std::optional<Convolution> absorb(const Elementwise& producer, Convolution conv,
   if (!affine || !suits_a_source(affine->image)) return std::nullopt;
 
   source.view = affine->image;
-  if (map->formula.is_identity()) return conv;
+  if (map->expr.is_identity()) return conv;
   if (source.scale || source.shift) return std::nullopt;
   source.scale = factor_view(affine->scale, 1, source.view, program);
   source.shift = factor_view(affine->shift, 0, source.view, program);
@@ -129,7 +129,7 @@ bool is_cheap_to_repeat(const Elementwise& map) {
            each.op == Op::PRelu;
   };
   return std::ranges::count_if(map.inputs, is_large) <= 1 &&
-         std::ranges::all_of(map.formula.instructions, is_simple);
+         std::ranges::all_of(map.expr.instructions, is_simple);
 }
 
 /// An element-wise step can repeat pixels by itself, with a stride of zero along two more axes.
@@ -172,29 +172,29 @@ std::optional<Primitive> freed_of(const Primitive& producer, const Primitive& re
   return result;
 }
 
-void dissolve_into_readers(Editor& editor, StepId step) {
-  const StorageId storage = outputs_of(editor.primitive(step))[0]->storage;
-  if (!editor.is_intermediate(storage)) return;
-  const std::vector<StepId> readers = editor.readers(storage);
+void dissolve_into_readers(Rewriter& rewriter, StepId step) {
+  const StorageId storage = outputs_of(rewriter.primitive(step))[0]->storage;
+  if (!rewriter.is_intermediate(storage)) return;
+  const std::vector<StepId> readers = rewriter.readers(storage);
   std::vector<Primitive> rewritten;
   for (const StepId reader : readers) {
     std::optional<Primitive> fused =
-        freed_of(editor.primitive(step), editor.primitive(reader), editor.program());
-    if (!fused || !editor.accepts(*fused)) return;
+        freed_of(rewriter.primitive(step), rewriter.primitive(reader), rewriter.program());
+    if (!fused || !rewriter.accepts(*fused)) return;
     rewritten.push_back(std::move(*fused));
   }
-  editor.remove(step);
-  for (std::size_t i = 0; i < readers.size(); ++i) editor.replace(readers[i], std::move(rewritten[i]));
+  rewriter.remove(step);
+  for (std::size_t i = 0; i < readers.size(); ++i) rewriter.replace(readers[i], std::move(rewritten[i]));
 }
 
 }  // namespace
 
-void fuse_loads(Editor& editor) {
+void fuse_loads(Rewriter& rewriter) {
   // Backwards, so that each convolution takes in the steps before it from the nearest to the farthest.
-  for (StepId step = editor.step_count() - 1; step >= 0; --step) {
-    if (editor.get<Pad>(step) || editor.get<Concat>(step) || editor.get<Resample>(step) ||
-        editor.get<Elementwise>(step)) {
-      dissolve_into_readers(editor, step);
+  for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
+    if (rewriter.get<Pad>(step) || rewriter.get<Concat>(step) || rewriter.get<Resample>(step) ||
+        rewriter.get<Elementwise>(step)) {
+      dissolve_into_readers(rewriter, step);
     }
   }
 }

@@ -1,7 +1,7 @@
 // What several fusions ask of steps that still have one instruction each.
 #pragma once
 
-#include "passes/editor.h"
+#include "passes/rewriter.h"
 
 namespace impasto {
 
@@ -22,7 +22,7 @@ struct Combination {
 std::optional<Combination> as_combination(const Elementwise& map, StorageId storage);
 
 /// The terms whose squares a reduction adds up to `sums`, indexed as its input.
-std::optional<View> squares_summed_into(const Editor& editor, const View& sums);
+std::optional<View> squares_summed_into(const Rewriter& rewriter, const View& sums);
 
 /// With the last two axes exchanged.
 View transposed(View matrices);

@@ -18,14 +18,14 @@ struct Placement {
 };
 
 std::optional<Placement> placement_of(const Elementwise& map) {
-  const std::vector<Instruction>& instructions = map.formula.instructions;
+  const std::vector<Instruction>& instructions = map.expr.instructions;
   if (map.inputs.size() != 1 || map.inputs[0].type != map.output.type || instructions.size() > 1)
     return std::nullopt;
   Placement placement{map.inputs[0], map.output, {map.output.shape.size(), std::vector<std::int64_t>()}};
   if (instructions.empty()) return placement;
   const auto& [op, arguments] = instructions[0];
-  const Term& other = arguments[op == Op::Mul && arguments[0].kind == Term::Kind::Number ? 0 : 1];
-  if ((op != Op::Mul && op != Op::Div) || other.kind != Term::Kind::Number) return std::nullopt;
+  const ExprArg& other = arguments[op == Op::Mul && arguments[0].kind == ExprArg::Kind::Number ? 0 : 1];
+  if ((op != Op::Mul && op != Op::Div) || other.kind != ExprArg::Kind::Number) return std::nullopt;
   placement.factor = op == Op::Mul ? other.number : 1 / other.number;
   return placement;
 }
@@ -63,13 +63,13 @@ std::optional<Placement> placement_of(const Concat& concat) {
   return placement;
 }
 
-std::optional<Placement> placement_of(const Editor& editor, std::optional<StepId> step) {
+std::optional<Placement> placement_of(const Rewriter& rewriter, std::optional<StepId> step) {
   if (!step) return std::nullopt;
   std::optional<Placement> placement;
-  if (const auto* map = editor.get<Elementwise>(*step)) placement = placement_of(*map);
-  if (const auto* pad = editor.get<Pad>(*step)) placement = placement_of(*pad);
-  if (const auto* concat = editor.get<Concat>(*step)) placement = placement_of(*concat);
-  if (!placement || !editor.program().is_whole(placement->output) || placement->input.count() == 0)
+  if (const auto* map = rewriter.get<Elementwise>(*step)) placement = placement_of(*map);
+  if (const auto* pad = rewriter.get<Pad>(*step)) placement = placement_of(*pad);
+  if (const auto* concat = rewriter.get<Concat>(*step)) placement = placement_of(*concat);
+  if (!placement || !rewriter.program().is_whole(placement->output) || placement->input.count() == 0)
     return std::nullopt;
   return placement;
 }
@@ -183,24 +183,24 @@ Move Move::between(const View& from, const View& to) {
   return move_of({to, from, {from.shape.size(), std::vector<std::int64_t>()}}, std::nullopt);
 }
 
-std::vector<Move> moves_before(const Editor& editor, StorageId storage, bool scales) {
+std::vector<Move> moves_before(const Rewriter& rewriter, StorageId storage, bool scales) {
   std::vector<Move> moves;
   while (moves.size() < kMaxMoves) {
-    const std::optional<Placement> placement = placement_of(editor, editor.writer(storage));
+    const std::optional<Placement> placement = placement_of(rewriter, rewriter.writer(storage));
     if (!placement || (placement->factor != 1 && !scales)) break;
-    moves.push_back(move_of(*placement, editor.writer(storage)));
+    moves.push_back(move_of(*placement, rewriter.writer(storage)));
     storage = placement->input.storage;
   }
   return moves;
 }
 
-std::vector<Move> moves_after(const Editor& editor, StorageId storage) {
+std::vector<Move> moves_after(const Rewriter& rewriter, StorageId storage) {
   std::vector<Move> moves;
   while (moves.size() < kMaxMoves) {
-    std::optional<Placement> placement = placement_of(editor, editor.only_reader(storage));
-    if (placement) placement = inverse_of(std::move(*placement), editor.program());
+    std::optional<Placement> placement = placement_of(rewriter, rewriter.only_reader(storage));
+    if (placement) placement = inverse_of(std::move(*placement), rewriter.program());
     if (!placement) break;
-    moves.push_back(move_of(*placement, editor.only_reader(storage)));
+    moves.push_back(move_of(*placement, rewriter.only_reader(storage)));
     storage = placement->input.storage;
   }
   return moves;

@@ -4,7 +4,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "passes/editor.h"
+#include "passes/rewriter.h"
 
 namespace impasto {
 
@@ -28,9 +28,9 @@ struct Move {
 
 /// The moves back to where a storage's elements came from. With `scales`, steps may also multiply by a
 /// number.
-std::vector<Move> moves_before(const Editor& editor, StorageId storage, bool scales);
+std::vector<Move> moves_before(const Rewriter& rewriter, StorageId storage, bool scales);
 /// The moves that take all of a storage's elements on, and that nothing else reads from.
-std::vector<Move> moves_after(const Editor& editor, StorageId storage);
+std::vector<Move> moves_after(const Rewriter& rewriter, StorageId storage);
 
 /// A view of tokens on the far side of the first `moves` of a list.
 struct MovedTokens {

@@ -7,9 +7,9 @@ namespace {
 
 /// Turns a window over an image upsampled by `factor` into phases over the image itself. Taps that fall on
 /// the same small pixel are summed.
-std::vector<Filter::TapSums> split_into_phases(Window& window, int factor) {
+std::vector<ConvWeights::TapSums> split_into_phases(PolyphaseAxis& window, int factor) {
   const int origin = window.origins[0];
-  std::vector<Filter::TapSums> phases(factor);
+  std::vector<ConvWeights::TapSums> phases(factor);
   window.origins.resize(factor);
   std::size_t taps = 0;
   for (int phase = 0; phase < factor; ++phase) {
@@ -20,14 +20,16 @@ std::vector<Filter::TapSums> split_into_phases(Window& window, int factor) {
     }
     taps = std::max(taps, phases[phase].size());
   }
-  for (Filter::TapSums& sums : phases) sums.resize(taps);
+  for (ConvWeights::TapSums& sums : phases) sums.resize(taps);
   window.taps = static_cast<int>(taps);
   return phases;
 }
 
 bool has_phase_form(const Convolution& conv) {
   const ConvolutionSource& first = conv.sources[0];
-  const auto is_plain = [](const Window& window) { return window.stride == 1 && window.dilation == 1; };
+  const auto is_plain = [](const PolyphaseAxis& window) {
+    return window.stride == 1 && window.dilation == 1;
+  };
   const auto is_like_first = [&](const ConvolutionSource& source) {
     return source.upsample == first.upsample;
   };
@@ -44,9 +46,9 @@ Convolution in_phase_form(Convolution conv) {
   const int factor = conv.sources[0].upsample;
   for (ConvolutionSource& source : conv.sources) source.upsample = 1;
   if (conv.border == Border::Reflect) conv.border = Border::Edge;
-  const std::vector<Filter::TapSums> rows = split_into_phases(conv.rows, factor);
-  const std::vector<Filter::TapSums> columns = split_into_phases(conv.columns, factor);
-  conv.change_weights([&](Filter& filter, std::vector<float>& bias) {
+  const std::vector<ConvWeights::TapSums> rows = split_into_phases(conv.rows, factor);
+  const std::vector<ConvWeights::TapSums> columns = split_into_phases(conv.columns, factor);
+  conv.change_weights([&](ConvWeights& filter, std::vector<float>& bias) {
     filter = filter.phased(rows, columns);
     const std::vector<float> once = bias;
     for (int phase = 1; phase < conv.phases(); ++phase) bias.insert(bias.end(), once.begin(), once.end());
@@ -56,12 +58,12 @@ Convolution in_phase_form(Convolution conv) {
 
 }  // namespace
 
-void fold_upsampling_into_phases(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* conv = editor.get<Convolution>(step);
-    if (conv == nullptr || !has_phase_form(*conv) || !editor.prefers_phases(*conv)) continue;
+void fold_upsampling_into_phases(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* conv = rewriter.get<Convolution>(step);
+    if (conv == nullptr || !has_phase_form(*conv) || !rewriter.prefers_phases(*conv)) continue;
     Convolution phased = in_phase_form(*conv);
-    if (editor.accepts(phased)) editor.replace(step, std::move(phased));
+    if (rewriter.accepts(phased)) rewriter.replace(step, std::move(phased));
   }
 }
 

@@ -35,16 +35,16 @@ View in_parts(View view, int axis, std::int64_t parts) {
   return view;
 }
 
-void factor_sum_of_squares(Editor& editor, StepId step) {
-  Reduce sum = *editor.get<Reduce>(step);
-  const std::optional<View> terms = squares_summed_into(editor, sum.output);
+void factor_sum_of_squares(Rewriter& rewriter, StepId step) {
+  Reduce sum = *rewriter.get<Reduce>(step);
+  const std::optional<View> terms = squares_summed_into(rewriter, sum.output);
   const std::optional<StepId> writer =
-      terms && editor.only_reader(terms->storage) ? editor.writer(terms->storage) : std::nullopt;
-  const auto* product = writer ? editor.get<Elementwise>(*writer) : nullptr;
+      terms && rewriter.only_reader(terms->storage) ? rewriter.writer(terms->storage) : std::nullopt;
+  const auto* product = writer ? rewriter.get<Elementwise>(*writer) : nullptr;
   if (product == nullptr || product->inputs.size() != 2 || !same_elements(product->output, *terms)) return;
   const View weights = product->inputs[main_input(*product)];
   const std::optional<Combination> scaling = as_combination(*product, weights.storage);
-  if (!editor.program().is_constant(weights) || !scaling || scaling->op != Op::Mul) return;
+  if (!rewriter.program().is_constant(weights) || !scaling || scaling->op != Op::Mul) return;
 
   Shape shape = weights.shape;
   for (int axis = 0; axis < weights.rank(); ++axis) {
@@ -55,39 +55,39 @@ void factor_sum_of_squares(Editor& editor, StepId step) {
   factors.shape = shape;
 
   Elementwise squares{.inputs = {weights}};
-  squares.formula.add(Op::Mul, Term::input(0), Term::input(0));
-  const View all = editor.compute_before(step, squares, weights.shape, weights);
-  squares.inputs = {factors, editor.compute_before(step, Reduce{Reduce::Kind::Sum, all}, shape, weights)};
-  squares.formula.add(Op::Mul, squares.formula.value(), Term::input(1));
-  sum.input = editor.compute_before(step, squares, shape, weights);
-  editor.replace(step, std::move(sum));
+  squares.expr.add(Op::Mul, ExprArg::input(0), ExprArg::input(0));
+  const View all = rewriter.compute_before(step, squares, weights.shape, weights);
+  squares.inputs = {factors, rewriter.compute_before(step, Reduce{Reduce::Kind::Sum, all}, shape, weights)};
+  squares.expr.add(Op::Mul, squares.expr.value(), ExprArg::input(1));
+  sum.input = rewriter.compute_before(step, squares, shape, weights);
+  rewriter.replace(step, std::move(sum));
 }
 
 }  // namespace
 
-void split_long_products(Editor& editor) {
-  for (StepId step = 0, end = editor.step_count(); step < end; ++step) {
-    const auto* found = editor.get<MatMul>(step);
+void split_long_products(Rewriter& rewriter) {
+  for (StepId step = 0, end = rewriter.step_count(); step < end; ++step) {
+    const auto* found = rewriter.get<MatMul>(step);
     const std::int64_t parts = found != nullptr ? split_count(*found) : 1;
     if (parts == 1) continue;
     const MatMul whole = *found;
     const int rank = whole.output.rank();
     Shape shape = whole.output.shape;
     shape.insert(shape.begin(), parts);
-    const View partial = editor.program().allocate(DataType::Float32, shape);
-    editor.insert_before(
+    const View partial = rewriter.program().allocate(DataType::Float32, shape);
+    rewriter.insert_before(
         step, MatMul{in_parts(whole.left, rank - 1, parts), in_parts(whole.right, rank - 2, parts), partial});
-    editor.replace(step, Reduce{Reduce::Kind::Sum, partial, with_rank(whole.output, rank + 1)});
+    rewriter.replace(step, Reduce{Reduce::Kind::Sum, partial, with_rank(whole.output, rank + 1)});
   }
-  editor.settle();
+  rewriter.compact();
 }
 
-void factor_sums_of_squares(Editor& editor) {
-  for (StepId step = 0, end = editor.step_count(); step < end; ++step) {
-    if (editor.get<Reduce>(step) != nullptr) factor_sum_of_squares(editor, step);
+void factor_sums_of_squares(Rewriter& rewriter) {
+  for (StepId step = 0, end = rewriter.step_count(); step < end; ++step) {
+    if (rewriter.get<Reduce>(step) != nullptr) factor_sum_of_squares(rewriter, step);
   }
-  editor.settle();
-  editor.remove_unused();
+  rewriter.compact();
+  rewriter.remove_unused();
 }
 
 }  // namespace impasto

@@ -18,7 +18,7 @@ std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& 
   if (!affine || affine->scale.computed || affine->shift.computed || affine->negative_slope != 1)
     return std::nullopt;
 
-  conv.change_weights([&](Filter& filter, std::vector<float>& bias) {
+  conv.change_weights([&](ConvWeights& filter, std::vector<float>& bias) {
     std::vector<float> gains(bias.size());
     for (std::size_t output = 0; output < gains.size(); ++output) {
       const std::size_t channel = output % conv.output_channels();
@@ -32,28 +32,28 @@ std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& 
 }
 
 /// Multiplying is several times as fast as dividing, and a convolution's sums are not exact to begin with.
-Formula with_reciprocals(Formula formula) {
-  for (auto& [op, arguments] : formula.instructions) {
-    if (op != Op::Div || arguments[1].kind != Term::Kind::Number) continue;
+Expr with_reciprocals(Expr expr) {
+  for (auto& [op, arguments] : expr.instructions) {
+    if (op != Op::Div || arguments[1].kind != ExprArg::Kind::Number) continue;
     const double reciprocal = 1 / arguments[1].number;
     if (!std::isnormal(static_cast<float>(reciprocal))) continue;
     op = Op::Mul;
     arguments[1].number = reciprocal;
   }
-  return formula;
+  return expr;
 }
 
 Convolution with_epilogue(Convolution conv, const Elementwise& map, const View& output) {
-  std::vector<Term> terms;
+  std::vector<ExprArg> terms;
   for (const View& input : map.inputs) {
     if (input.storage == conv.output.storage) {
       terms.push_back(conv.epilogue.value());
       continue;
     }
     conv.operands.push_back({input});
-    terms.push_back(Term::input(static_cast<int>(conv.operands.size())));
+    terms.push_back(ExprArg::input(static_cast<int>(conv.operands.size())));
   }
-  conv.epilogue.add(with_reciprocals(map.formula), terms);
+  conv.epilogue.add(with_reciprocals(map.expr), terms);
   conv.output = output;
   return conv;
 }
@@ -137,7 +137,7 @@ std::optional<Convolution> with_shuffle(const Convolution& conv, const Elementwi
       Convolution shuffled = with_epilogue(conv, copy, output);
       shuffled.rows.origins.assign(block, conv.rows.origins[0]);
       shuffled.columns.origins.assign(block, conv.columns.origins[0]);
-      shuffled.change_weights([&](Filter& filter, std::vector<float>& bias) {
+      shuffled.change_weights([&](ConvWeights& filter, std::vector<float>& bias) {
         filter = filter.reordered(*order);
         std::ranges::transform(*order, bias.begin(),
                                [before = bias](int channel) { return before[channel]; });
@@ -171,7 +171,8 @@ std::optional<Convolution> with_pool(Convolution conv, const Pool& pool) {
   return conv;
 }
 
-std::optional<Convolution> with_statistics(Convolution conv, const Normalize& norm, const Program& program) {
+std::optional<Convolution> with_statistics(Convolution conv, const InstanceNormStats& norm,
+                                           const Program& program) {
   const auto is_given = [&](const View& view) {
     return program.is_constant(view) || std::ranges::count(program.inputs, view.storage, &View::storage) > 0;
   };
@@ -182,63 +183,62 @@ std::optional<Convolution> with_statistics(Convolution conv, const Normalize& no
 }
 
 /// Puts `fused` in the place of the step `kept`, and removes the step `dropped`.
-bool commit(Editor& editor, std::optional<Convolution> fused, StepId kept, StepId dropped) {
-  if (!fused || !editor.accepts(*fused)) return false;
-  editor.remove(dropped);
-  editor.replace(kept, std::move(*fused));
+bool commit(Rewriter& rewriter, std::optional<Convolution> fused, StepId kept, StepId dropped) {
+  if (!fused || !rewriter.accepts(*fused)) return false;
+  rewriter.remove(dropped);
+  rewriter.replace(kept, std::move(*fused));
   return true;
 }
 
 /// `fused(conv, map)` gives a convolution with the step that follows it, or nothing.
 template <class Fuse>
-void absorb_followers(Editor& editor, const Fuse& fused) {
+void absorb_followers(Rewriter& rewriter, const Fuse& fused) {
   // Each fusion copies all that went before, so an endless run of followers would take quadratic time.
-  constexpr std::size_t kMostAbsorbed = 64;
-  std::vector<std::size_t> absorbed(editor.step_count());  // The instructions that each step has taken in.
+  constexpr std::size_t kMaxAbsorbed = 64;
+  std::vector<std::size_t> absorbed(rewriter.step_count());  // The instructions that each step has taken in.
   // The fused step takes the place of its follower, where all operands are ready, and is met again there.
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* conv = editor.get<Convolution>(step);
-    const std::optional<StepId> next = conv ? editor.only_reader(conv->output.storage) : std::nullopt;
-    const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
-    if (map == nullptr || absorbed[step] >= kMostAbsorbed) continue;
-    const std::size_t length = std::max<std::size_t>(map->formula.instructions.size(), 1);
-    if (!commit(editor, fused(*conv, *map), *next, step)) continue;
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* conv = rewriter.get<Convolution>(step);
+    const std::optional<StepId> next = conv ? rewriter.only_reader(conv->output.storage) : std::nullopt;
+    const auto* map = next ? rewriter.get<Elementwise>(*next) : nullptr;
+    if (map == nullptr || absorbed[step] >= kMaxAbsorbed) continue;
+    const std::size_t length = std::max<std::size_t>(map->expr.instructions.size(), 1);
+    if (!commit(rewriter, fused(*conv, *map), *next, step)) continue;
     absorbed[*next] = absorbed[step] + length;
-    editor.program().steps[*next].name = editor.program().steps[step].name;
+    rewriter.program().steps[*next].name = rewriter.program().steps[step].name;
   }
 }
 
 }  // namespace
 
-void fold_channel_affines(Editor& editor) {
-  absorb_followers(editor,
-                   [&](const Convolution& conv, const Elementwise& map) -> std::optional<Convolution> {
-                     const std::optional<Follower> follower = as_follower(conv.output, map, editor.program());
-                     if (!follower || map.formula.is_identity() || map.output.type != conv.output.type)
-                       return std::nullopt;
-                     return with_folded_affine(conv, *follower, editor.program());
-                   });
+void fold_channel_affines(Rewriter& rewriter) {
+  absorb_followers(
+      rewriter, [&](const Convolution& conv, const Elementwise& map) -> std::optional<Convolution> {
+        const std::optional<Follower> follower = as_follower(conv.output, map, rewriter.program());
+        if (!follower || map.expr.is_identity() || map.output.type != conv.output.type) return std::nullopt;
+        return with_folded_affine(conv, *follower, rewriter.program());
+      });
 }
 
-void fuse_epilogues(Editor& editor) {
-  absorb_followers(editor, [&](const Convolution& conv, const Elementwise& map) {
-    return with_follower(conv, map, editor.program());
+void fuse_epilogues(Rewriter& rewriter) {
+  absorb_followers(rewriter, [&](const Convolution& conv, const Elementwise& map) {
+    return with_follower(conv, map, rewriter.program());
   });
 }
 
-void fuse_pooling_and_statistics(Editor& editor) {
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* pool = editor.get<Pool>(step);
-    const auto* norm = editor.get<Normalize>(step);
+void fuse_pooling_and_statistics(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* pool = rewriter.get<Pool>(step);
+    const auto* norm = rewriter.get<InstanceNormStats>(step);
     if (pool == nullptr && norm == nullptr) continue;
     const StorageId input = (pool != nullptr ? pool->input : norm->input).storage;
-    const std::optional<StepId> before = editor.writer(input);
-    const auto* conv = before ? editor.get<Convolution>(*before) : nullptr;
+    const std::optional<StepId> before = rewriter.writer(input);
+    const auto* conv = before ? rewriter.get<Convolution>(*before) : nullptr;
     if (conv == nullptr) continue;
     if (norm != nullptr) {
-      commit(editor, with_statistics(*conv, *norm, editor.program()), *before, step);
-    } else if (editor.only_reader(input) && !conv->max_pool && !conv->norm) {
-      commit(editor, with_pool(*conv, *pool), *before, step);
+      commit(rewriter, with_statistics(*conv, *norm, rewriter.program()), *before, step);
+    } else if (rewriter.only_reader(input) && !conv->max_pool && !conv->norm) {
+      commit(rewriter, with_pool(*conv, *pool), *before, step);
     }
   }
 }

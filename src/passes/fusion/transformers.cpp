@@ -22,16 +22,16 @@ bool same_matrices(const View& a, const View& b) {
 /// The step that makes a bias of 0 and -infinity, if `map` does no more than set some of the scores in a
 /// storage to -infinity. It has no output yet.
 std::optional<Elementwise> as_mask(const Elementwise& map, const View& scores) {
-  if (map.formula.instructions.size() != 1 || map.inputs.size() != 2) return std::nullopt;
-  auto [op, arguments] = map.formula.instructions[0];
-  const Term hidden = Term::constant(-std::numeric_limits<double>::infinity());
-  Term& shown = arguments[arguments[1] == hidden ? 2 : 1];
-  if (op != Op::Select || arguments[0] != Term::input(0) || shown != Term::input(1) ||
+  if (map.expr.instructions.size() != 1 || map.inputs.size() != 2) return std::nullopt;
+  auto [op, arguments] = map.expr.instructions[0];
+  const ExprArg hidden = ExprArg::constant(-std::numeric_limits<double>::infinity());
+  ExprArg& shown = arguments[arguments[1] == hidden ? 2 : 1];
+  if (op != Op::Select || arguments[0] != ExprArg::input(0) || shown != ExprArg::input(1) ||
       std::ranges::count(arguments, hidden) != 1 || map.output.type != DataType::Float32 ||
       map.inputs[0].storage == scores.storage || !same_matrices(scores, map.inputs[1]))
     return std::nullopt;
-  shown = Term::constant(0);
-  return Elementwise{.formula = {{{op, arguments}}}, .inputs = {distinct_part(map.inputs[0])}};
+  shown = ExprArg::constant(0);
+  return Elementwise{.expr = {{{op, arguments}}}, .inputs = {distinct_part(map.inputs[0])}};
 }
 
 /// The biases that have been made of masks, by `value_key`. The layers of a network mostly share one.
@@ -44,8 +44,8 @@ using MaskBiases = std::unordered_map<std::string, MaskBias>;
 /// Follows the scores from the product that makes them to the one that uses them.
 class AttentionMatch {
  public:
-  AttentionMatch(Editor& editor, StepId first, const MatMul& product, MaskBiases& mask_biases)
-      : editor_(editor),
+  AttentionMatch(Rewriter& rewriter, StepId first, const MatMul& product, MaskBiases& mask_biases)
+      : editor_(rewriter),
         mask_biases_(mask_biases),
         attention_{.queries = product.left, .keys = transposed(product.right)},
         scores_(product.output),
@@ -99,12 +99,12 @@ class AttentionMatch {
     }
     if (step->op != Op::Add || !step->operand) return false;
     if (!is_zero(*step->operand)) attention_.biases.push_back(*step->operand);
-    return attention_.biases.size() <= Attention::kMostBiases;
+    return attention_.biases.size() <= Attention::kMaxBiases;
   }
 
   bool take_mask(const Elementwise& map) {
     std::optional<Elementwise> mask = as_mask(map, scores_);
-    if (!mask || attention_.biases.size() == Attention::kMostBiases) return false;
+    if (!mask || attention_.biases.size() == Attention::kMaxBiases) return false;
     mask->output = editor_.program().allocate(DataType::Float32, mask->inputs[0].shape);
     const auto known = mask_biases_.find(*value_key(*mask));
     const bool is_ready = known != mask_biases_.end() && known->second.ready_at < steps_.back();
@@ -121,7 +121,7 @@ class AttentionMatch {
   }
 
   bool take_guard(const Elementwise& map) {
-    const std::vector<Instruction>& instructions = map.formula.instructions;
+    const std::vector<Instruction>& instructions = map.expr.instructions;
     if (instructions.size() != 1 || instructions[0].op != Op::NanToZero ||
         !same_matrices(scores_, map.inputs[0]))
       return false;
@@ -143,7 +143,7 @@ class AttentionMatch {
     });
   }
 
-  Editor& editor_;
+  Rewriter& editor_;
   MaskBiases& mask_biases_;
   Attention attention_;
   View scores_;
@@ -151,7 +151,7 @@ class AttentionMatch {
   std::vector<std::pair<StepId, Elementwise>> new_masks_;  ///< Each takes the place of a step.
 };
 
-std::optional<RowNorm> with_follower(RowNorm norm, const Elementwise& map, const Program& program) {
+std::optional<LayerNorm> with_follower(LayerNorm norm, const Elementwise& map, const Program& program) {
   const std::optional<Follower> follower = as_follower(norm.output, map, program);
   const auto step = follower ? as_combination(follower->map, norm.output.storage) : std::nullopt;
   if (!step || !step->operand || norm.bias) return std::nullopt;
@@ -167,25 +167,26 @@ std::optional<RowNorm> with_follower(RowNorm norm, const Elementwise& map, const
 
 }  // namespace
 
-void fuse_attention(Editor& editor) {
+void fuse_attention(Rewriter& rewriter) {
   MaskBiases mask_biases;
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    if (const auto* product = editor.get<MatMul>(step))
-      AttentionMatch(editor, step, *product, mask_biases).fuse();
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    if (const auto* product = rewriter.get<MatMul>(step))
+      AttentionMatch(rewriter, step, *product, mask_biases).fuse();
   }
-  if (!mask_biases.empty()) editor.settle();
+  if (!mask_biases.empty()) rewriter.compact();
 }
 
-void fuse_norm_parameters(Editor& editor) {
+void fuse_norm_parameters(Rewriter& rewriter) {
   // The fused step takes the place of its follower, and is met again there.
-  for (StepId step = 0; step < editor.step_count(); ++step) {
-    const auto* norm = editor.get<RowNorm>(step);
-    const std::optional<StepId> next = norm ? editor.only_reader(norm->output.storage) : std::nullopt;
-    const auto* map = next ? editor.get<Elementwise>(*next) : nullptr;
-    const std::optional<RowNorm> fused = map ? with_follower(*norm, *map, editor.program()) : std::nullopt;
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* norm = rewriter.get<LayerNorm>(step);
+    const std::optional<StepId> next = norm ? rewriter.only_reader(norm->output.storage) : std::nullopt;
+    const auto* map = next ? rewriter.get<Elementwise>(*next) : nullptr;
+    const std::optional<LayerNorm> fused =
+        map ? with_follower(*norm, *map, rewriter.program()) : std::nullopt;
     if (!fused) continue;
-    editor.remove(step);
-    editor.replace(*next, *fused);
+    rewriter.remove(step);
+    rewriter.replace(*next, *fused);
   }
 }
 

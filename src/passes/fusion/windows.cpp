@@ -20,14 +20,14 @@ bool is_linear_layer(const Convolution* conv, const Program& program) {
 template <class AnyAttention>
 class Addressing {
  public:
-  Addressing(Editor& editor, IndexTables& tables, StepId step)
-      : editor_(editor), tables_(tables), step_(step) {
+  Addressing(Rewriter& rewriter, IndexTables& tables, StepId step)
+      : editor_(rewriter), tables_(tables), step_(step) {
     AnyAttention probe = attention();
     Tokens& output = probe.output;
     output.indices = sliced(output, output.rank() - 1, 0, 1);
     output.indices->shape.pop_back();
     output.indices->strides = dense_strides(output.indices->shape);
-    if (editor.accepts(probe)) indices_ = Indices::IfNeeded;
+    if (rewriter.accepts(probe)) indices_ = Indices::IfNeeded;
   }
 
   void absorb_moves() {
@@ -178,7 +178,7 @@ class Addressing {
     if (sum) editor_.replace(*reader, sum->first);
   }
 
-  Editor& editor_;
+  Rewriter& editor_;
   IndexTables& tables_;
   StepId step_;
   Indices indices_ = Indices::Never;
@@ -186,15 +186,15 @@ class Addressing {
 
 }  // namespace
 
-void address_tokens(Editor& editor) {
-  IndexTables tables(editor.program());
+void address_tokens(Rewriter& rewriter) {
+  IndexTables tables(rewriter.program());
   const auto for_each_attention = [&](const auto& change) {
-    for (StepId step = 0; step < editor.step_count(); ++step) {
-      if (editor.get<Attention>(step) != nullptr) change(Addressing<Attention>(editor, tables, step));
-      if (editor.get<ChannelAttention>(step) != nullptr)
-        change(Addressing<ChannelAttention>(editor, tables, step));
+    for (StepId step = 0; step < rewriter.step_count(); ++step) {
+      if (rewriter.get<Attention>(step) != nullptr) change(Addressing<Attention>(rewriter, tables, step));
+      if (rewriter.get<ChannelAttention>(step) != nullptr)
+        change(Addressing<ChannelAttention>(rewriter, tables, step));
     }
-    editor.remove_unused();
+    rewriter.remove_unused();
   };
   for_each_attention([](auto addressing) { addressing.absorb_moves(); });
   for_each_attention([](auto addressing) { addressing.reach_through_layers(); });

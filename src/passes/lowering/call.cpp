@@ -155,7 +155,7 @@ std::int64_t span_of(const Shape& shape, int first, int end) {
 }
 
 Shape read_integers(const Value& list) {
-  if (list.rank() > 1 || (is_real(list.type) && list.count() > 0)) {
+  if (list.rank() > 1 || (is_float(list.type) && list.count() > 0)) {
     fail("an input is {} {} where a list of integers belongs", name_of(list.type), to_string(list.shape));
   }
   return read<std::int64_t>(list);

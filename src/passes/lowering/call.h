@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "graph/builder.h"
 #include "graph/graph.h"
+#include "graph/program_builder.h"
 
 namespace impasto::lowering {
 
@@ -56,9 +56,10 @@ class Scope {
 
 class Call {
  public:
-  Call(const Node& node, Scope& scope, Builder& builder) : node_(node), scope_(scope), builder_(builder) {}
+  Call(const Node& node, Scope& scope, ProgramBuilder& builder)
+      : node_(node), scope_(scope), builder_(builder) {}
 
-  Builder& builder() const { return builder_; }
+  ProgramBuilder& builder() const { return builder_; }
   PlanState& plan() const { return scope_.plan(); }
   int opset() const { return node_.opset; }
 
@@ -121,7 +122,7 @@ class Call {
 
   const Node& node_;
   Scope& scope_;
-  Builder& builder_;
+  ProgramBuilder& builder_;
 };
 
 /// Refuses an object of another kind. `what` names it in the message.

@@ -16,7 +16,8 @@ namespace {
 /// Lowers the nodes of the model's graph, or of one branch in it.
 class GraphScope final : public lowering::Scope {
  public:
-  GraphScope(const Graph& graph, Builder& builder, FoldedConstants& folded, FoldedConstants::OfGraph& kept)
+  GraphScope(const Graph& graph, ProgramBuilder& builder, FoldedConstants& folded,
+             FoldedConstants::OfGraph& kept)
       : graph_(graph), builder_(builder), folded_(folded), kept_(kept) {
     names_.reserve(graph.constants.size() + graph.nodes.size());
     for (const auto& [name, tensor] : graph.constants) names_[name] = {.unread = &tensor, .is_fixed = true};
@@ -201,7 +202,7 @@ class GraphScope final : public lowering::Scope {
   }
 
   const Graph& graph_;
-  Builder& builder_;
+  ProgramBuilder& builder_;
   FoldedConstants& folded_;
   FoldedConstants::OfGraph& kept_;
   std::pmr::monotonic_buffer_resource memory_;
@@ -213,8 +214,8 @@ class GraphScope final : public lowering::Scope {
 
 /// Any real type serves for another. Declared extents are not enforced: most files state only the size that
 /// they were exported at.
-Value add_input(Builder& builder, const TensorInfo& declared, const InputSpec& given) {
-  if (given.type != declared.type && !(is_real(given.type) && is_real(declared.type))) {
+Value add_input(ProgramBuilder& builder, const TensorInfo& declared, const InputSpec& given) {
+  if (given.type != declared.type && !(is_float(given.type) && is_float(declared.type))) {
     fail("the input {:?} is {}, but the model takes {}", declared.name, name_of(given.type),
          name_of(declared.type));
   }
@@ -239,7 +240,7 @@ Program lower(const Graph& graph, std::span<const InputSpec> inputs, FoldedConst
   if (inputs.size() != graph.inputs.size())
     fail("the model has {} inputs, not {}", graph.inputs.size(), inputs.size());
   const std::scoped_lock lock(folded.mutex);
-  Builder builder(options.evaluate, options.planar_channel_limit);
+  ProgramBuilder builder(options.evaluate, options.planar_channel_limit);
   GraphScope scope(graph, builder, folded, folded.outermost);
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     scope.define(graph.inputs[index].name, add_input(builder, graph.inputs[index], inputs[index]));
@@ -253,7 +254,7 @@ Program lower(const Graph& graph, std::span<const InputSpec> inputs, FoldedConst
   return std::move(builder).finish(options.folding);
 }
 
-std::vector<Value> lower_into(Builder& builder, const Graph& graph, std::span<const Value> inputs) {
+std::vector<Value> lower_into(ProgramBuilder& builder, const Graph& graph, std::span<const Value> inputs) {
   FoldedConstants folded;
   GraphScope scope(graph, builder, folded, folded.outermost);
   for (std::size_t index = 0; index < inputs.size(); ++index)

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/builder.h"
 #include "graph/graph.h"
+#include "graph/program_builder.h"
 
 namespace impasto {
 
@@ -52,6 +52,6 @@ Program lower(const Graph& graph, std::span<const InputSpec> inputs, FoldedConst
               const LoweringOptions& options);
 
 /// Appends the graph's steps to a program that is being built, and gives its outputs.
-std::vector<Value> lower_into(Builder& builder, const Graph& graph, std::span<const Value> inputs);
+std::vector<Value> lower_into(ProgramBuilder& builder, const Graph& graph, std::span<const Value> inputs);
 
 }  // namespace impasto

@@ -64,7 +64,7 @@ class BlendedRunner final : public PiecewiseRunner {
     before_.runner->bind(backend, commands, arena, overflow);
     after_.runner->bind(backend, commands, arena, overflow);
     tile_.bind(backend, commands, arena, overflow);
-    tile_.recording = commands.record(tile_.binding.dispatches);
+    tile_.command_buffer = commands.record(tile_.binding.dispatches);
     maps_.bind(backend, {&arena, info_.arena_bytes - maps_.arena_bytes()});
     for (Direction& direction : directions_) {
       direction.on_device = backend.allocate(direction.weights.bytes().size());
@@ -72,11 +72,12 @@ class BlendedRunner final : public PiecewiseRunner {
     }
   }
 
-  void emit(CommandSink& sink, std::span<const Rows> inputs, std::span<const Rows> outputs) const override {
-    std::vector<Rows> homes(inputs.begin(), inputs.end() - int{ports_.counts_runs});
+  void emit(CommandSink& sink, std::span<const PitchedMemory> inputs,
+            std::span<const PitchedMemory> outputs) const override {
+    std::vector<PitchedMemory> homes(inputs.begin(), inputs.end() - int{ports_.counts_runs});
     for (std::size_t map = 0; homes.size() < values_.size(); ++map) homes.push_back(maps_.rows(map));
-    const auto emit_stage = [&](const OuterStage& stage, std::span<const Rows> results) {
-      std::vector<Rows> sources;
+    const auto emit_stage = [&](const OuterStage& stage, std::span<const PitchedMemory> results) {
+      std::vector<PitchedMemory> sources;
       for (const std::size_t value : stage.values) sources.push_back(homes[value]);
       if (stage.runner->program().counts_runs) sources.push_back(inputs.back());
       stage.runner->emit(sink, sources, results);
@@ -104,7 +105,7 @@ class BlendedRunner final : public PiecewiseRunner {
 
   /// The rows of tiles, or their columns.
   struct Direction {
-    RowCopy load_weights(Rows to, std::int64_t tile) const {
+    RowCopy load_weights(PitchedMemory to, std::int64_t tile) const {
       const std::size_t bytes = weights.bytes().size() / axis.count();
       return {to, dense_rows(Location{on_device.get(), tile * bytes}), bytes, 1};
     }
@@ -225,7 +226,7 @@ class BlendedRunner final : public PiecewiseRunner {
   }
 
   /// A plan leaves its inputs as they are, so those that stay the same are copied only once.
-  void emit_tiles(CommandSink& sink, std::span<const Rows> homes) const {
+  void emit_tiles(CommandSink& sink, std::span<const PitchedMemory> homes) const {
     for (std::size_t i = 0; i < tile_values_.size(); ++i) {
       const std::size_t value = tile_values_[i];
       if (!is_cut(value)) sink.copy({tile_.input(i), homes[value], bytes_in(values_[value].spec), 1});
@@ -234,7 +235,7 @@ class BlendedRunner final : public PiecewiseRunner {
       const Shape& shape = values_[value].spec.shape;
       return ArrayBox{shape, {{0, 1}, {0, shape[1]}, rows, columns}};
     };
-    const auto load = [&](Rows to, std::size_t value, const ArrayBox& part) {
+    const auto load = [&](PitchedMemory to, std::size_t value, const ArrayBox& part) {
       emit_copies(sink, copies_between({extents(part.box)}, part, sizeof(float)), to, homes[value]);
     };
     const Direction& down = directions_[0];

@@ -47,14 +47,14 @@ View cut(View view, const Box& box) {
 
 std::vector<Box> merged(std::vector<Box> boxes) {
   constexpr double kTolerableGrowth = 1.25;
-  constexpr std::size_t kMostBoxes = 16;
+  constexpr std::size_t kMaxBoxes = 16;
   std::vector<Box> kept;
   while (!boxes.empty()) {
     Box box = std::move(boxes.back());
     boxes.pop_back();
     const auto near = std::ranges::find_if(kept, [&](const Box& other) {
       return volume(hull(box, other)) <= kTolerableGrowth * (volume(box) + volume(other)) ||
-             kept.size() == kMostBoxes;
+             kept.size() == kMaxBoxes;
     });
     if (near == kept.end()) {
       kept.push_back(std::move(box));

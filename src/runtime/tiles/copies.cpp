@@ -16,7 +16,7 @@ View bytes_of_box(const ArrayBox& array, std::size_t element_bytes) {
 
 }  // namespace
 
-Rows RowsInArray::in(Rows start) const {
+PitchedMemory RowsInArray::in(PitchedMemory start) const {
   start.handle = static_cast<std::byte*>(start.handle) + offset;
   start.pitch = pitch;
   return start;
@@ -54,7 +54,7 @@ std::vector<BlockCopy> copies_between(const ArrayBox& to, const ArrayBox& from, 
   return copies;
 }
 
-void emit_copies(CommandSink& sink, std::span<const BlockCopy> copies, Rows to, Rows from) {
+void emit_copies(CommandSink& sink, std::span<const BlockCopy> copies, PitchedMemory to, PitchedMemory from) {
   for (const BlockCopy& copy : copies)
     sink.copy({copy.to.in(to), copy.from.in(from), copy.bytes, copy.count});
 }

@@ -17,7 +17,7 @@ struct ArrayBox {
 /// Evenly spaced rows in an array, in bytes.
 struct RowsInArray {
   /// Gives the rows in the array at `start`.
-  Rows in(Rows start) const;
+  PitchedMemory in(PitchedMemory start) const;
 
   std::size_t offset = 0;
   std::size_t pitch = 0;
@@ -35,6 +35,6 @@ struct BlockCopy {
 std::vector<BlockCopy> copies_between(const ArrayBox& to, const ArrayBox& from, std::size_t element_bytes);
 
 /// Gives `sink` those copies, for the arrays at `to` and `from`.
-void emit_copies(CommandSink& sink, std::span<const BlockCopy> copies, Rows to, Rows from);
+void emit_copies(CommandSink& sink, std::span<const BlockCopy> copies, PitchedMemory to, PitchedMemory from);
 
 }  // namespace impasto::tiles

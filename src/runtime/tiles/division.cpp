@@ -11,7 +11,7 @@ namespace impasto::tiles {
 namespace {
 
 /// A constant that is larger has the picture's size, most likely, and each tile gets only its own part.
-constexpr std::int64_t kMostConstantElements = 1 << 14;
+constexpr std::int64_t kMaxConstantElements = 1 << 14;
 constexpr double kFlopsPerElementMoved = 32;
 
 std::vector<Step> needed_steps(Program& program) {
@@ -68,7 +68,8 @@ double work_of(const Primitive& primitive) {
   return flop_count(primitive) + kFlopsPerElementMoved * elements;
 }
 
-Division::Division(Program lowered, std::size_t small_bytes) : program_(std::move(lowered)) {
+Division::Division(Program lowered, std::size_t small_bytes, DataType total_type)
+    : program_(std::move(lowered)), total_type_(total_type) {
   append_steps(needed_steps(program_));
   writers_.resize(program_.storages.size());
   for (int step = 0; step < std::ssize(program_.steps); ++step) {
@@ -84,7 +85,7 @@ void Division::append_steps(std::vector<Step> steps) {
   const auto is_statistic = [&](const View* view) {
     return program_.is_constant(*view) || is_statistic_[view->storage];
   };
-  const auto is_small = [](const View* view) { return view->count() <= kMostConstantElements; };
+  const auto is_small = [](const View* view) { return view->count() <= kMaxConstantElements; };
   is_statistic_.resize(program_.storages.size());
   for (Step& step : steps) {
     const std::vector<const View*> inputs = inputs_of(std::as_const(step.primitive));
@@ -94,7 +95,7 @@ void Division::append_steps(std::vector<Step> steps) {
     const bool folds = !(reads_statistics && has_one_result) && is_fold(step.primitive);
     const std::size_t first = program_.steps.size();
     if (folds) {
-      append_with_totals(program_, std::move(step));
+      append_with_totals(program_, std::move(step), total_type_);
     } else if (wraps_once(step.primitive)) {
       append_as_joins(program_, std::get<Pad>(step.primitive), step.name);
     } else {
@@ -128,7 +129,7 @@ void Division::assign_roles(std::size_t small_bytes) {
     bool shrinks = false;
     for (const View* input : inputs_of(step.primitive)) {
       if (program_.is_constant(*input)) {
-        const bool is_large = program_.storages[input->storage].count > kMostConstantElements;
+        const bool is_large = program_.storages[input->storage].count > kMaxConstantElements;
         assign(*input, is_large ? Role::Given : Role::SmallConstant);
         continue;
       }
@@ -209,14 +210,14 @@ void Division::keep_maps(bool as_halves) {
   }
   if (!as_halves) return;
   Program halved = program_;
-  store_activations_as_halves(halved, 0);
+  store_activations_as_fp16(halved, 0);
   for (const KeptMap& map : maps()) stored_types_[map.storage] = halved.storages[map.storage].type;
 }
 
 /// Whether a few light steps give it from no more bytes than it has itself, as a norm's factors do from the
 /// map that is kept for them.
 bool Division::is_cheap_to_repeat(StorageId storage) const {
-  constexpr double kMostWorkPerElement = 8 * kFlopsPerElementMoved;
+  constexpr double kMaxWorkPerElement = 8 * kFlopsPerElementMoved;
   double work = 0;
   std::size_t bytes = 0;
   std::set<StorageId> met;
@@ -232,7 +233,7 @@ bool Division::is_cheap_to_repeat(StorageId storage) const {
       bytes += program_.storages[next].bytes();
     }
     const Storage& own = program_.storages[storage];
-    if (bytes > own.bytes() || work > kMostWorkPerElement * static_cast<double>(own.count)) return false;
+    if (bytes > own.bytes() || work > kMaxWorkPerElement * static_cast<double>(own.count)) return false;
   }
   return true;
 }

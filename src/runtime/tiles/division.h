@@ -38,7 +38,7 @@ class Division {
 
   /// Beside the totals of folds, it keeps storages of at most `small_bytes` that large ones lead to or stem
   /// from. That cuts off a branch that looks at a thumbnail of the whole picture.
-  Division(Program lowered, std::size_t small_bytes);
+  Division(Program lowered, std::size_t small_bytes, DataType total_type = DataType::Float64);
 
   /// Keeps the maps that a pass computes and a later one reads, unless they are cheap to compute again. With
   /// `as_halves`, those that a whole plan would store as float16 are kept so.
@@ -72,6 +72,7 @@ class Division {
   void keep_map(StorageId storage);
 
   Program program_;
+  DataType total_type_;
   std::vector<bool> is_fold_;  ///< By step.
   std::vector<std::vector<Goal>> passes_;
   // These are indexed by storage.

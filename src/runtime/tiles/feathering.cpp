@@ -76,7 +76,7 @@ FeatheringInputs append_feathering(Program& tile) {
     View output = tile.allocate(DataType::Float32, shape);
     Elementwise map{.inputs = std::move(inputs), .output = output};
     for (View& input : map.inputs) input = broadcast(input, shape);
-    write(map.formula, Term::input);
+    write(map.expr, ExprArg::input);
     tile.steps.push_back({std::move(map), "feathering"});
     return output;
   };
@@ -84,13 +84,13 @@ FeatheringInputs append_feathering(Program& tile) {
   const auto before = [](const View& table) { return sliced(table, 0, 1, 1); };
   // The weight so far is that of the rows of tiles above, and of the tiles to the left in this row.
   const View so_far = step(plane, {own(rows), before(columns), before(rows)},
-                           [](Formula& f, auto in) { f.add(Op::Add, f.add(Op::Mul, in(0), in(1)), in(2)); });
-  const View share = step(plane, {own(rows), own(columns), so_far}, [](Formula& f, auto in) {
-    const Term weight = f.add(Op::Mul, in(0), in(1));
+                           [](Expr& f, auto in) { f.add(Op::Add, f.add(Op::Mul, in(0), in(1)), in(2)); });
+  const View share = step(plane, {own(rows), own(columns), so_far}, [](Expr& f, auto in) {
+    const ExprArg weight = f.add(Op::Mul, in(0), in(1));
     f.add(Op::Div, weight, f.add(Op::Add, weight, in(2)));
   });
-  tile.outputs[0] = step(result.shape, {result, blend, share, so_far}, [](Formula& f, auto in) {
-    const Term mixed = f.add(Op::Add, f.add(Op::Mul, f.add(Op::Sub, in(0), in(1)), in(2)), in(1));
+  tile.outputs[0] = step(result.shape, {result, blend, share, so_far}, [](Expr& f, auto in) {
+    const ExprArg mixed = f.add(Op::Add, f.add(Op::Mul, f.add(Op::Sub, in(0), in(1)), in(2)), in(1));
     f.add(Op::Select, in(3), mixed, in(0));
   });
   return {first, first + 1, first + 2};

@@ -10,8 +10,9 @@ namespace impasto::tiles {
 /// Whether it gives fewer numbers than go into each of them, or one for each channel of a map.
 bool is_fold(const Primitive& primitive);
 
-/// Appends `fold` with float64 totals as its outputs, and then the steps that lead from those to its results.
-void append_with_totals(Program& program, Step fold);
+/// Appends `fold` with totals of this type as its outputs, and then the steps that lead from those to its
+/// results.
+void append_with_totals(Program& program, Step fold, DataType total_type);
 double initial_total(const Primitive& fold);
 
 /// The view whose positions are dealt out among the tiles, along the axes that the fold reduces.

@@ -17,7 +17,7 @@ void MapStore::bind(Backend& backend, Location in_arena) {
   arena_start_ = dense_rows(in_arena);
   if (host_bytes_ == 0) return;
   // The CPU's own buffers have huge pages, and a GPU copies pinned memory without holding up the host.
-  if (backend.host_threads() > 0) {
+  if (backend.capabilities().runs_on_host()) {
     const std::shared_ptr<Buffer> buffer = backend.allocate(host_bytes_);
     host_start_ = dense_rows(Location{buffer.get()});
     host_memory_ = buffer;
@@ -29,8 +29,8 @@ void MapStore::bind(Backend& backend, Location in_arena) {
   }
 }
 
-Rows MapStore::rows(std::size_t block) const {
-  Rows rows = places_[block].is_in_arena ? arena_start_ : host_start_;
+PitchedMemory MapStore::rows(std::size_t block) const {
+  PitchedMemory rows = places_[block].is_in_arena ? arena_start_ : host_start_;
   rows.handle = static_cast<std::byte*>(rows.handle) + places_[block].offset;
   return rows;
 }

@@ -22,7 +22,7 @@ class MapStore {
   /// Allocates the host memory. The arena's part starts at `in_arena`.
   void bind(Backend& backend, Location in_arena);
   /// After that, gives the first byte of a block.
-  Rows rows(std::size_t block) const;
+  PitchedMemory rows(std::size_t block) const;
 
  private:
   struct Place {
@@ -33,8 +33,8 @@ class MapStore {
   std::vector<Place> places_;
   std::size_t arena_bytes_ = 0;
   std::size_t host_bytes_ = 0;
-  Rows arena_start_;
-  Rows host_start_;
+  PitchedMemory arena_start_;
+  PitchedMemory host_start_;
   std::shared_ptr<const void> host_memory_;
 };
 

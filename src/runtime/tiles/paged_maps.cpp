@@ -101,12 +101,12 @@ PagedMaps::Extent PagedMaps::extent_at(StorageId map, std::size_t offset) const 
   return {place.in(store_.rows(is_spilled ? 1 : 0)), end * page_bytes_ - offset};
 }
 
-std::vector<RowCopy> PagedMaps::split(const BlockCopy& copy, Rows tile, StorageId map) const {
+std::vector<RowCopy> PagedMaps::split(const BlockCopy& copy, PitchedMemory tile, StorageId map) const {
   std::vector<RowCopy> parts;
   std::size_t done = 0;  // The bytes of the current row that earlier parts hold.
   for (std::size_t row = 0; row < copy.count;) {
     auto [from, room] = extent_at(map, copy.from.offset + row * copy.from.pitch + done);
-    const Rows to = RowsInArray{copy.to.offset + row * copy.to.pitch + done, copy.to.pitch}.in(tile);
+    const PitchedMemory to = RowsInArray{copy.to.offset + row * copy.to.pitch + done, copy.to.pitch}.in(tile);
     from.pitch = copy.from.pitch;
     const std::size_t bytes = std::min(copy.bytes - done, room);
     const bool takes_rows = bytes == copy.bytes && copy.count > 1;
@@ -118,13 +118,15 @@ std::vector<RowCopy> PagedMaps::split(const BlockCopy& copy, Rows tile, StorageI
   return parts;
 }
 
-void PagedMaps::load(CommandSink& sink, std::span<const BlockCopy> copies, Rows tile, StorageId map) const {
+void PagedMaps::load(CommandSink& sink, std::span<const BlockCopy> copies, PitchedMemory tile,
+                     StorageId map) const {
   for (const BlockCopy& copy : copies) {
     for (const RowCopy& part : split(copy, tile, map)) sink.copy(part);
   }
 }
 
-void PagedMaps::store(CommandSink& sink, std::span<const BlockCopy> copies, StorageId map, Rows tile) const {
+void PagedMaps::store(CommandSink& sink, std::span<const BlockCopy> copies, StorageId map,
+                      PitchedMemory tile) const {
   for (const BlockCopy& copy : copies) {
     for (const RowCopy& part : split({copy.from, copy.to, copy.bytes, copy.count}, tile, map))
       sink.copy({part.from, part.to, part.bytes, part.count});

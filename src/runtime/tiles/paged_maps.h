@@ -28,8 +28,8 @@ class PagedMaps {
 
   void bind(Backend& backend, Location in_arena) { store_.bind(backend, in_arena); }
   /// After that, these give `sink` the copies from a map to a tile's array, and the other way.
-  void load(CommandSink& sink, std::span<const BlockCopy> copies, Rows tile, StorageId map) const;
-  void store(CommandSink& sink, std::span<const BlockCopy> copies, StorageId map, Rows tile) const;
+  void load(CommandSink& sink, std::span<const BlockCopy> copies, PitchedMemory tile, StorageId map) const;
+  void store(CommandSink& sink, std::span<const BlockCopy> copies, StorageId map, PitchedMemory tile) const;
 
  private:
   struct Page {
@@ -40,7 +40,7 @@ class PagedMaps {
 
   /// Memory in which a map goes on without a break.
   struct Extent {
-    Rows start;
+    PitchedMemory start;
     std::size_t bytes = 0;
   };
 
@@ -49,7 +49,7 @@ class PagedMaps {
   std::size_t assign_slots();
   Extent extent_at(StorageId map, std::size_t offset) const;
   /// Splits a copy that is from `map` where its memory breaks.
-  std::vector<RowCopy> split(const BlockCopy& copy, Rows tile, StorageId map) const;
+  std::vector<RowCopy> split(const BlockCopy& copy, PitchedMemory tile, StorageId map) const;
 
   std::map<StorageId, std::vector<Page>> pages_;
   std::size_t page_bytes_ = 0;

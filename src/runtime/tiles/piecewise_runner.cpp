@@ -15,7 +15,7 @@ class QueueSink final : public CommandSink {
   void copy(const RowCopy& copy) override { commands_.copy_rows(copy.to, copy.from, copy.bytes, copy.count); }
 
   void run(const BoundPlan& bound) override {
-    if (bound.recording) return commands_.run(*bound.recording);
+    if (bound.command_buffer) return commands_.run(*bound.command_buffer);
     commands_.run(bound.binding.dispatches);
   }
 
@@ -46,9 +46,9 @@ void PiecewiseRunner::queue(Submission& work, std::span<const Argument> inputs,
   const auto stand_in = [&](const View& view) {
     return work.borrow(program().storages[view.storage].bytes());
   };
-  std::vector<Rows> sources;
+  std::vector<PitchedMemory> sources;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    std::optional<Rows> rows = dense_rows_of(inputs[i]);
+    std::optional<PitchedMemory> rows = dense_rows_of(inputs[i]);
     if (!rows) {
       const Location copy = stand_in(program().inputs[i]);
       work.copy_in(copy, inputs[i]);
@@ -57,11 +57,11 @@ void PiecewiseRunner::queue(Submission& work, std::span<const Argument> inputs,
     sources.push_back(*rows);
   }
   // An output that is also an input must not change while tiles still read it.
-  std::vector<Rows> targets;
+  std::vector<PitchedMemory> targets;
   std::map<std::size_t, Location> late_outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const std::optional<Rows> rows = dense_rows_of(outputs[i]);
-    const bool is_direct = rows && std::ranges::count(sources, rows->handle, &Rows::handle) == 0;
+    const std::optional<PitchedMemory> rows = dense_rows_of(outputs[i]);
+    const bool is_direct = rows && std::ranges::count(sources, rows->handle, &PitchedMemory::handle) == 0;
     targets.push_back(is_direct ? *rows : dense_rows(late_outputs[i] = stand_in(program().outputs[i])));
   }
   QueueSink sink(work.commands());
@@ -72,7 +72,7 @@ void PiecewiseRunner::queue(Submission& work, std::span<const Argument> inputs,
 Course PiecewiseRunner::course(Backend& backend) const {
   Course course;
   const auto allocate = [&](const std::vector<View>& ports, std::vector<Location>& locations) {
-    std::vector<Rows> rows;
+    std::vector<PitchedMemory> rows;
     for (const View& view : ports) {
       course.buffers.push_back(backend.allocate(program().storages[view.storage].bytes()));
       locations.push_back({course.buffers.back().get()});
@@ -80,8 +80,8 @@ Course PiecewiseRunner::course(Backend& backend) const {
     }
     return rows;
   };
-  const std::vector<Rows> inputs = allocate(program().inputs, course.inputs);
-  const std::vector<Rows> outputs = allocate(program().outputs, course.outputs);
+  const std::vector<PitchedMemory> inputs = allocate(program().inputs, course.inputs);
+  const std::vector<PitchedMemory> outputs = allocate(program().outputs, course.outputs);
   CourseSink sink(course);
   emit(sink, inputs, outputs);
   return course;

@@ -12,7 +12,7 @@ Range inside(Range taps, std::int64_t extent) {
 
 // Each of these restricts one axis to the `outputs`, which it may widen, and gives the inputs that it reads.
 
-Range restrict_axis(Window& window, Range& outputs, std::int64_t extent) {
+Range restrict_axis(PolyphaseAxis& window, Range& outputs, std::int64_t extent) {
   const std::int64_t first = outputs.begin / window.phases();
   const std::int64_t last = (outputs.end - 1) / window.phases();
   outputs.begin = first * window.phases();
@@ -25,7 +25,7 @@ Range restrict_axis(Window& window, Range& outputs, std::int64_t extent) {
 }
 
 Range restrict_axis(Pool::Axis& axis, Range& outputs, std::int64_t extent) {
-  Window window{axis.taps, axis.stride, axis.dilation, {axis.origin}};
+  PolyphaseAxis window{axis.taps, axis.stride, axis.dilation, {axis.origin}};
   const Range inputs = restrict_axis(window, outputs, extent);
   axis.origin = window.origins[0];
   // Only the part of the counted range that taps fall into matters, and inner tiles then look alike.
@@ -41,9 +41,9 @@ Range restrict_axis(Resample::Axis& axis, Range& outputs, std::int64_t /*extent*
     const auto repeats = [&](std::int64_t at) {
       return at > 0 && at < std::ssize(axis.positions) && axis.positions[at] == axis.positions[at - 1];
     };
-    constexpr int kMostRepeats = 16;
-    for (int i = 0; i < kMostRepeats && repeats(outputs.begin); ++i) --outputs.begin;
-    for (int i = 0; i < kMostRepeats && repeats(outputs.end); ++i) ++outputs.end;
+    constexpr int kMaxRepeats = 16;
+    for (int i = 0; i < kMaxRepeats && repeats(outputs.begin); ++i) --outputs.begin;
+    for (int i = 0; i < kMaxRepeats && repeats(outputs.end); ++i) ++outputs.end;
   }
   const auto part = [&]<class T>(const std::vector<T>& table) {
     return std::vector<T>(table.begin() + outputs.begin * axis.taps, table.begin() + outputs.end * axis.taps);
@@ -149,7 +149,7 @@ Primitive restricted(const Primitive& primitive, Box region) {
                  [&](Concat& concat) { restrict_concat(concat, region); },
                  [&](MatMul& product) { restrict_product(product, region); },
                  [&](Softmax& softmax) { by_lines(softmax); },
-                 [&](RowNorm& norm) { by_lines(norm); },
+                 [&](LayerNorm& norm) { by_lines(norm); },
                  [&](TopK& top) { by_lines(top); },
                  [&](Elementwise& map) {
                    for (View& input : map.inputs) input = cut(input, region);
@@ -170,7 +170,7 @@ Primitive restricted(const Primitive& primitive, Box region) {
                    const auto is_shared = [&](int axis) { return reduce.output.shape[axis] > 1; };
                    restrict_shared({&reduce.input, &reduce.output}, region, is_shared);
                  },
-                 [&](Warp& warp) {
+                 [&](GridSample& warp) {
                    warp.input = cut(warp.input, Batch, region[Batch]);
                    restrict_shared({&warp.grid, &warp.output}, region, all_but(Channel));
                  },

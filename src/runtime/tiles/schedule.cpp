@@ -32,8 +32,7 @@ class ScheduleSearch {
     };
     if (is_slight) try_repeating();
     if (is_slight && is_settled()) return;
-    if (demands_.may_keep_maps)
-      division.keep_maps(context_.backend.stores_halves(context_.options.precision));
+    if (demands_.may_keep_maps) division.keep_maps(context_.backend.stores_fp16(context_.options.precision));
     if (!try_keeping(std::make_shared<const Division>(std::move(division))) && !is_slight) try_repeating();
   }
 
@@ -45,7 +44,7 @@ class ScheduleSearch {
  private:
   enum class Outcome : std::uint8_t { Fits, NoTilesFit, NoRoomForMaps };
 
-  bool runs_on_host() const { return context_.backend.host_threads() > 0; }
+  bool runs_on_host() const { return context_.backend.capabilities().runs_on_host(); }
 
   /// Says whether the division has maps, and the host room for them. Small tiles leave more of the arena to
   /// the maps, which spares a GPU its bus, and keeps the CPU nearer to its limit.
@@ -56,9 +55,9 @@ class ScheduleSearch {
     host_room_ = context_.free_host_memory() / 8 * 7;
     if (map_bytes >= host_room_ + (runs_on_host() ? 0 : demands_.budget)) return false;
     const std::size_t budget =
-        runs_on_host()
-            ? std::min({demands_.budget, context_.backend.ample_memory(), (host_room_ - map_bytes) / 2})
-            : demands_.budget;
+        runs_on_host() ? std::min({demands_.budget, context_.backend.capabilities().ample_arena_bytes,
+                                   (host_room_ - map_bytes) / 2})
+                       : demands_.budget;
     if (context_.options.tile_side == 0) {
       constexpr double kWorthSparingTheBus = 3;
       const double most_overhead = runs_on_host() ? kFairOverhead : kWorthSparingTheBus;
@@ -121,9 +120,11 @@ std::int64_t Schedule::extra_passes() const {
 
 std::variant<Schedule, std::size_t> find_schedule(const Program& lowered, const Demands& demands,
                                                   const RunnerContext& context) {
+  const DataType total_type =
+      context.backend.capabilities().has_float64 ? DataType::Float64 : DataType::Float32;
   ScheduleSearch search(demands, context);
   for (const std::size_t small_bytes : {std::size_t{0}, demands.budget / 128, demands.budget / 16}) {
-    search.try_division(Division(lowered, small_bytes));
+    search.try_division(Division(lowered, small_bytes, total_type));
     if (context.options.tile_side > 0 ? search.has_found() : search.is_settled()) break;
   }
   return std::move(search).result();

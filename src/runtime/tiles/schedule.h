@@ -12,7 +12,7 @@
 namespace impasto::tiles {
 
 /// Tiles that take more than this many times the work of the whole frame would seem to hang.
-constexpr double kMostOverhead = 25;
+constexpr double kMaxOverhead = 25;
 /// Below this, no other way of cutting is tried.
 constexpr double kFairOverhead = 1.5;
 /// Tiles that take no more than this are worth the memory that they save.

@@ -11,7 +11,7 @@
 namespace impasto::tiles {
 namespace {
 
-constexpr std::int64_t kMostTiles = 1 << 16;
+constexpr std::int64_t kMaxTiles = 1 << 16;
 
 /// The rows and columns of the largest input, taken to be its two longest axes.
 std::array<std::int64_t, 2> picture_extents(const Program& program) {
@@ -81,7 +81,7 @@ std::optional<Schedule> Scheduler::cut_tiles() {
     std::size_t bytes = add_tiles(pass, rungs.front());
     // A tile at an edge fuses otherwise than the middle one, and may need more.
     for (const Lattice& finer : std::span(rungs).subspan(1)) {
-      if (bytes <= budget_ || work_of_tiles(pass, finer) > kMostOverhead * uncut_work_of(pass)) break;
+      if (bytes <= budget_ || work_of_tiles(pass, finer) > kMaxOverhead * uncut_work_of(pass)) break;
       bytes = add_tiles(pass, finer);
     }
     least_bytes_ = std::max(least_bytes_, bytes);
@@ -112,7 +112,7 @@ std::size_t Scheduler::bytes_of(const Pass& pass, const Lattice& lattice) {
 
 Scheduler::Ladder Scheduler::climb(const Pass& pass, TileShape shape) {
   std::vector<Lattice> rungs;
-  for (std::int64_t count = 1; count <= kMostTiles; count += divide_up<std::int64_t>(count, 4))
+  for (std::int64_t count = 1; count <= kMaxTiles; count += divide_up<std::int64_t>(count, 4))
     rungs.push_back(shape == TileShape::Squares ? pass.squares(count) : pass.strips(count));
   rungs.erase(std::unique(rungs.begin(), rungs.end()), rungs.end());
 
@@ -121,7 +121,7 @@ Scheduler::Ladder Scheduler::climb(const Pass& pass, TileShape shape) {
     if (!known_bytes.contains(rung)) known_bytes[rung] = bytes_of(pass, rungs[rung]);
     return known_bytes[rung];
   };
-  const double most_work = kMostOverhead * uncut_work_of(pass);
+  const double most_work = kMaxOverhead * uncut_work_of(pass);
   const auto is_too_fine = [&](int rung) { return rung > 0 && work_of_tiles(pass, rungs[rung]) > most_work; };
   std::int64_t& latest_count = latest_counts_[static_cast<int>(shape)];
   const auto guess =
@@ -146,7 +146,7 @@ Scheduler::Ladder Scheduler::best_ladder(const Pass& pass) {
 Lattice Scheduler::lattice_for_side(const Pass& pass, std::int64_t side) const {
   const auto [rows, columns] = picture_extents(schedule_.division->program());
   const Lattice lattice = pass.lattice(divide_up(rows, side), divide_up(columns, side));
-  if (lattice.count() > kMostTiles) fail("tiles of {} pixels a side would be more than {}", side, kMostTiles);
+  if (lattice.count() > kMaxTiles) fail("tiles of {} pixels a side would be more than {}", side, kMaxTiles);
   return lattice;
 }
 

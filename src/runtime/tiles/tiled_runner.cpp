@@ -54,8 +54,9 @@ class TiledRunner final : public PiecewiseRunner {
     }
   }
 
-  void emit(CommandSink& sink, std::span<const Rows> inputs, std::span<const Rows> outputs) const override {
-    std::vector<Rows> homes = homes_;
+  void emit(CommandSink& sink, std::span<const PitchedMemory> inputs,
+            std::span<const PitchedMemory> outputs) const override {
+    std::vector<PitchedMemory> homes = homes_;
     for (std::size_t i = 0; i < inputs.size(); ++i) homes[program().inputs[i].storage] = inputs[i];
     for (std::size_t i = 0; i < outputs.size(); ++i) homes[program().outputs[i].storage] = outputs[i];
     for (const auto& [storage, start] : starts_)
@@ -74,8 +75,9 @@ class TiledRunner final : public PiecewiseRunner {
  private:
   void add_starts(const Primitive& fold) {
     for (const View* total : outputs_of(fold)) {
-      Tensor& start = starts_[total->storage] = Tensor(total->type, total->shape);
+      Tensor start(DataType::Float64, total->shape);
       std::ranges::fill(start.values<double>(), initial_total(fold));
+      starts_[total->storage] = start.converted(total->type);
     }
   }
 
@@ -109,7 +111,7 @@ class TiledRunner final : public PiecewiseRunner {
   }
 
   /// `homes` are where the storages lie that are outside the tiles, other than the paged maps.
-  void emit_tile(CommandSink& sink, const PlannedTile& tile, std::span<const Rows> homes) const {
+  void emit_tile(CommandSink& sink, const PlannedTile& tile, std::span<const PitchedMemory> homes) const {
     const Division& division = *schedule_.division;
     const BoundPlan& bound = plans_[tile.plan];
     const auto at_home = [&](const Piece& piece) {
@@ -145,7 +147,7 @@ class TiledRunner final : public PiecewiseRunner {
   std::vector<BoundPlan> plans_;  ///< Taken from the schedule.
   PlanInfo info_;
   std::map<StorageId, Tensor> starts_;  ///< The initial values of the folds' totals.
-  std::vector<Rows> homes_;             ///< By storage: where constants and what passes keep lie.
+  std::vector<PitchedMemory> homes_;    ///< By storage: where constants and what passes keep lie.
 };
 
 }  // namespace

@@ -41,7 +41,7 @@ std::vector<double> gather_as(const tinygltf::Model& model, const Strided& from)
 }
 
 std::vector<double> gather(const tinygltf::Model& model, const Strided& from) {
-  within("the length of an accessor", from.count, 0, 3.0 * kMostGltfElements);
+  within("the length of an accessor", from.count, 0, 3.0 * kMaxGltfElements);
   switch (from.type) {
     case TINYGLTF_COMPONENT_TYPE_BYTE: return gather_as<std::int8_t>(model, from);
     case TINYGLTF_COMPONENT_TYPE_UNSIGNED_BYTE: return gather_as<std::uint8_t>(model, from);
@@ -56,14 +56,14 @@ std::vector<double> gather(const tinygltf::Model& model, const Strided& from) {
 }  // namespace
 
 std::vector<double> read_accessor(const tinygltf::Model& model, int index, int fewest, int most) {
-  constexpr double kMostZeros = 1 << 22;
+  constexpr double kMaxZeros = 1 << 22;
   const tinygltf::Accessor& accessor = entry(model.accessors, index, "the accessor");
   const int components =
       within("the width of an accessor", tinygltf::GetNumComponentsInType(accessor.type), fewest, most);
   std::vector<double> numbers =
       accessor.bufferView < 0
           ? std::vector<double>(
-                within("the length of an accessor without data", accessor.count, 0, kMostZeros) * components)
+                within("the length of an accessor without data", accessor.count, 0, kMaxZeros) * components)
           : gather(model, {accessor.bufferView, accessor.byteOffset, accessor.count, components,
                            accessor.componentType, accessor.normalized});
   if (const auto& sparse = accessor.sparse; sparse.isSparse) {

@@ -8,7 +8,7 @@
 namespace impasto::scenes {
 
 /// In all of a file's meshes. A few bytes can claim any number, by sparse accessors or by instances.
-constexpr std::size_t kMostGltfElements = std::size_t{1} << 26;
+constexpr std::size_t kMaxGltfElements = std::size_t{1} << 26;
 
 template <class T>
 const T& entry(const std::vector<T>& entries, Index index, std::string_view what) {

@@ -154,11 +154,11 @@ std::vector<int> shown_nodes(const tinygltf::Model& model, const Skin& skin) {
     for (const tinygltf::Primitive& part :
          entry(model.meshes, model.nodes[index].mesh, "the mesh").primitives) {
       const auto count = [&](int accessor) {
-        return std::min(entry(model.accessors, accessor, "the accessor").count, 4 * kMostGltfElements);
+        return std::min(entry(model.accessors, accessor, "the accessor").count, 4 * kMaxGltfElements);
       };
       if (part.attributes.contains("POSITION")) elements += count(part.attributes.at("POSITION"));
       elements += 1 + (part.indices < 0 ? 0 : count(part.indices) / 3);
-      if (elements > kMostGltfElements) fail("it has more than {} vertices and triangles", kMostGltfElements);
+      if (elements > kMaxGltfElements) fail("it has more than {} vertices and triangles", kMaxGltfElements);
     }
   }
   return shown;

@@ -48,8 +48,8 @@ void add_mesh(tinygltf::Model& model, const Mesh& mesh) {
 }  // namespace
 
 std::string format_gltf(const Mesh& mesh, bool is_binary) {
-  constexpr std::size_t kMostBytes = std::size_t{2} << 30;
-  if ((3 * mesh.positions.size() + mesh.triangles.size()) * sizeof(Vector3) > kMostBytes)
+  constexpr std::size_t kMaxBytes = std::size_t{2} << 30;
+  if ((3 * mesh.positions.size() + mesh.triangles.size()) * sizeof(Vector3) > kMaxBytes)
     fail("the mesh is too large for glTF; write a .ply file");
   tinygltf::Model model;
   model.asset.version = "2.0";

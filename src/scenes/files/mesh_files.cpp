@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "impasto/side_files.h"
+#include "platform/files.h"
 #include "scenes/files/formats.h"
 
 namespace impasto::scenes {
@@ -94,7 +94,7 @@ Mesh read_mesh(const std::filesystem::path& file, std::string_view animation) {
 void check_mesh_output(const std::filesystem::path& file) {
   if (!has_mesh_ending(file))
     fail("the name of a mesh ends in .glb, .gltf, .obj or .ply, unlike {}", file.string());
-  const PendingFile trial(file);
+  const AtomicFile trial(file);
 }
 
 void write_mesh(const std::filesystem::path& file, const Mesh& mesh) {
@@ -106,7 +106,7 @@ void write_mesh(const std::filesystem::path& file, const Mesh& mesh) {
   const std::string bytes = ending == ".ply"   ? format_ply(mesh)
                             : ending == ".obj" ? format_obj(mesh)
                                                : format_gltf(mesh, ending == ".glb");
-  PendingFile output(file);
+  AtomicFile output(file);
   output.write(std::as_bytes(std::span(bytes)));
   output.commit();
 }

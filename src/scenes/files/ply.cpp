@@ -81,7 +81,7 @@ class PlyReader {
 
  private:
   std::vector<Element> read_header() {
-    constexpr std::size_t kMostProperties = 4096;
+    constexpr std::size_t kMaxProperties = 4096;
     if (lower_case(trimmed(take_line(rest_))) != "ply") fail("it is no PLY file");
     std::vector<Element> elements;
     while (!rest_.empty()) {
@@ -98,7 +98,7 @@ class PlyReader {
       if (kind != "property") continue;
       if (elements.empty()) fail("a property comes before any element");
       Property& property = elements.back().properties.emplace_back();
-      within("the number of properties", elements.back().properties.size(), 1, kMostProperties);
+      within("the number of properties", elements.back().properties.size(), 1, kMaxProperties);
       std::string_view type = take_word(line);
       if (type == "list") {
         property.length_type = &type_named(take_word(line));

@@ -18,13 +18,13 @@ struct Walker {
 
 /// What an agent keeps for life. Its dice give them anew, which is cheaper than reading them.
 struct Traits {
-  IMPASTO_PORTABLE explicit Traits(Dice dice)
-      : size(roll(dice, 0.9F, 1.1F)),
-        pace(roll(dice, 0.75F, 1.1F)),
-        ring(roll(dice, 5, 45)),
-        slack(3 * roll(dice, 0.1F, 1)),
-        lot(roll(dice)),
-        hue(roll(dice)) {}
+  IMPASTO_PORTABLE explicit Traits(Rng rng)
+      : size(roll(rng, 0.9F, 1.1F)),
+        pace(roll(rng, 0.75F, 1.1F)),
+        ring(roll(rng, 5, 45)),
+        slack(3 * roll(rng, 0.1F, 1)),
+        lot(roll(rng)),
+        hue(roll(rng)) {}
 
   float size;
   float pace;
@@ -55,10 +55,10 @@ struct Ground {
 struct Emit {
   IMPASTO_PORTABLE void operator()(Index agent) const {
     constexpr int kTries = 32;  // To find a place that is free of obstacles.
-    Dice own = dice.branch(agent);
+    Rng own = rng.split(agent);
     Vec2 point{};
     for (int attempt = 0; attempt < kTries; ++attempt) {
-      const Vec4 box = emitters[own.below(emitter_count)];
+      const Vec4 box = emitters[own.uniform_index(emitter_count)];
       point = {roll(own, box.x, box.z), roll(own, box.y, box.w)};
       if (ground.obstacle_at(point) + glm::length(ground.push_at(point)) < 0.1F) break;
     }
@@ -68,7 +68,7 @@ struct Emit {
   Ground ground;
   const Vec4* emitters;  ///< The low x and z, and the high.
   int emitter_count;
-  Dice dice;
+  Rng rng;
   Walker* walkers;
 };
 
@@ -125,7 +125,7 @@ struct Walk {
   IMPASTO_PORTABLE void operator()(Index agent) const {
     constexpr float kClearing = 5;  // The radius that is kept free, around the centre.
     constexpr float kDrag = 0.975F;
-    const Traits traits(dice.branch(agent));
+    const Traits traits(rng.split(agent));
     Walker walker = walkers[agent];
     Vec2 point = on_floor(walker.position);
     Vec2& velocity = walker.velocity;
@@ -153,7 +153,7 @@ struct Walk {
     const Vec2 to_ring = outward * traits.ring - point;
     switch (gait) {
       case Gait::Wander: {
-        Dice whim = dice.branch(agent).branch((step + agent) / kWhimSteps);
+        Rng whim = rng.split(agent).split((step + agent) / kWhimSteps);
         return 0.1F * (0.5F * along(roll(whim, 0, kTurn)) + along(walker.heading) - walker.velocity);
       }
       case Gait::Gather: return glm::length(to_ring) < traits.slack ? Vec2(0) : 0.1F * capped(to_ring, 1);
@@ -168,7 +168,7 @@ struct Walk {
   Gait gait;
   float throttle;
   Index step;
-  Dice dice;
+  Rng rng;
   Walker* walkers;
 };
 
@@ -178,7 +178,7 @@ struct PlaceFigure {
   IMPASTO_PORTABLE Vertex operator()(int agent, const Vertex& pattern) const {
     const Walker& walker = walkers[agent];
     if (walker.life <= 0) return {};
-    const Traits traits(dice.branch(agent));
+    const Traits traits(rng.split(agent));
     const Vec3 clothes[] = {{0.75F, 0.04F, 0.06F}, {0.95F, 0.3F, 0.03F}, {0.95F, 0.7F, 0.12F},
                             {0.03F, 0.5F, 0.42F},  {0.03F, 0.2F, 0.6F},  {0.25F, 0.08F, 0.45F}};
     const Vec2 lean = 0.08F * capped(walker.velocity, 3);
@@ -192,7 +192,7 @@ struct PlaceFigure {
 
   const Walker* walkers;
   float seconds;
-  Dice dice;
+  Rng rng;
 };
 
 /// The pattern is a sheet from -0.5 to 0.5. Obstacles stand up from it.

@@ -94,7 +94,7 @@ struct PlaceBlock {
     const Vec3 land[] = {{0.01F, 0.06F, 0.25F}, {0.02F, 0.3F, 0.5F},   {0.75F, 0.6F, 0.3F},
                          {0.2F, 0.45F, 0.06F},  {0.05F, 0.24F, 0.05F}, {0.25F, 0.17F, 0.1F},
                          {0.33F, 0.3F, 0.3F},   {0.95F, 0.95F, 1}};
-    Dice grain = Dice(index).branch(layer);
+    Rng grain = Rng(index).split(layer);
     const float level = (fills ? (real(layer) + 0.5F) * plot.layer_height() : height) / plot.whole.y;
     return {lifted((place - 0.5F) * on_floor(plot.whole), height), pattern.normal,
             has_colours ? column.colour : ramp(land, level) * roll(grain, 0.85F, 1)};

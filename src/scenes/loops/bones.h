@@ -1,7 +1,7 @@
 // Chains of bones. At rest, bone i stands at i along y; its matrix takes the rest pose to the present one.
 #pragma once
 
-#include "effects/loops/noise.h"
+#include "backends/builtins/noise.h"
 #include "scenes/loops/vertices.h"
 
 namespace impasto::scenes {
@@ -30,7 +30,7 @@ IMPASTO_PORTABLE Mat4 raised(float height) { return placed(Mat3(1), {0, height, 
 IMPASTO_PORTABLE Vec3 swirl_at(const Vec3& point) {
   const auto gradient = [](const Vec3& p) {
     constexpr float kStep = 0.02F;
-    const auto noise = [&](const Vec3& d) { return effects::simplex(p.x + d.x, p.y + d.y, p.z + d.z); };
+    const auto noise = [&](const Vec3& d) { return builtins::simplex(p.x + d.x, p.y + d.y, p.z + d.z); };
     return (Vec3(noise({kStep, 0, 0}), noise({0, kStep, 0}), noise({0, 0, kStep})) - noise(Vec3(0))) / kStep;
   };
   return glm::cross(gradient(point), gradient(point + Vec3(31.4F, 15.9F, 26.5F)));
@@ -119,7 +119,7 @@ struct PlaceSkin {
                             {0.7F, 0.03F, 0.16F},
                             {0.12F, 0.05F, 0.45F},
                             {0.02F, 0.45F, 0.6F}};
-    Dice own(chain);
+    Rng own(chain);
     return {moved(skin, pattern.position), unit(cofactors * pattern.normal, pattern.normal),
             ramp(colours, 0.45F * pattern.position.y / real(chains.bones - 1) + 0.75F * squared(roll(own)))};
   }

@@ -47,9 +47,9 @@ struct Ripen {
     Bud& bud = plant.buds[node];
     bud.ripeness = saturate(bud.ripeness + kTick * speed * bud.mass);
     // Attractors that balance pull a node the same way for ever, which would fill the pool with one shoot.
-    constexpr float kLeastChange = 0.05F;
+    constexpr float kMinChange = 0.05F;
     const Pull& pull = plant.pulls[node];
-    if (pull.count > 0 && bud.ripeness >= ripe && glm::distance(pull.mean(), bud.last_shoot) > kLeastChange)
+    if (pull.count > 0 && bud.ripeness >= ripe && glm::distance(pull.mean(), bud.last_shoot) > kMinChange)
       sprouts[node] = 1;
   }
 
@@ -68,7 +68,7 @@ struct Sprout {
     if (starts[node + 1] == starts[node] || child >= plant.capacity) return;
     Bud& bud = plant.buds[node];
     bud.last_shoot = pull.mean();
-    Dice own = dice.branch(child);
+    Rng own = rng.split(child);
     plant.positions[child] = plant.positions[node] + growth * bud.last_shoot;
     plant.buds[child] = {.parent = static_cast<int>(node),
                          .depth = bud.depth + 1,
@@ -81,7 +81,7 @@ struct Sprout {
   const int* starts;
   const int* bones;  ///< Of the attractors.
   float growth;
-  Dice dice;
+  Rng rng;
 };
 
 struct CountSprouts {

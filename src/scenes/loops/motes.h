@@ -1,7 +1,7 @@
 // The points of a cloud. The loops run on batches, so that cells which are off cost nothing.
 #pragma once
 
-#include "effects/loops/noise.h"
+#include "backends/builtins/noise.h"
 #include "scenes/loops/vertices.h"
 
 namespace impasto::scenes {
@@ -56,7 +56,7 @@ struct Invalidate {
 };
 
 struct Stir {
-  static constexpr int kMostFronts = 8;
+  static constexpr int kMaxFronts = 8;
 
   IMPASTO_PORTABLE void operator()(Index item) const {
     constexpr float kLooseSeconds = 0.5F;
@@ -86,8 +86,8 @@ struct Stir {
   IMPASTO_PORTABLE Vec3 wind_at(const Vec3& position) const {
     const Vec3 p = position * (9 / extent);
     return 0.07F * extent *
-           Vec3(effects::simplex(p.x, p.y, p.z), 0.6F + effects::simplex(p.y, p.z, p.x),
-                effects::simplex(p.z, p.x, p.y));
+           Vec3(builtins::simplex(p.x, p.y, p.z), 0.6F + builtins::simplex(p.y, p.z, p.x),
+                builtins::simplex(p.z, p.x, p.y));
   }
 
   const Batch* batches;
@@ -97,7 +97,7 @@ struct Stir {
   float radius;  ///< Of a point of size 1.
   float rest;
   int front_count;
-  Front fronts[kMostFronts];
+  Front fronts[kMaxFronts];
 };
 
 }  // namespace impasto::scenes

@@ -8,8 +8,8 @@
 #include <glm/mat3x3.hpp>
 #include <glm/mat4x4.hpp>
 
-#include "base/dice.h"
 #include "base/portable.h"
+#include "base/rng.h"
 
 namespace impasto::scenes {
 
@@ -91,11 +91,9 @@ IMPASTO_PORTABLE std::uint8_t to_byte(float light) {
   return static_cast<std::uint8_t>(std::rint(255 * to_srgb(light)));
 }
 
-IMPASTO_PORTABLE float roll(Dice& dice, float low = 0, float high = 1) {
-  return real(dice.between(low, high));
-}
+IMPASTO_PORTABLE float roll(Rng& rng, float low = 0, float high = 1) { return real(rng.uniform(low, high)); }
 /// In the cube from -1 to 1.
-IMPASTO_PORTABLE Vec3 roll_vector(Dice& dice) { return {roll(dice, -1), roll(dice, -1), roll(dice, -1)}; }
+IMPASTO_PORTABLE Vec3 roll_vector(Rng& rng) { return {roll(rng, -1), roll(rng, -1), roll(rng, -1)}; }
 
 struct Box {
   Vec3 low{INFINITY};

@@ -4,8 +4,8 @@
 #include <atomic>
 
 #include "base/fail.h"
-#include "base/memory.h"
-#include "base/thread_pool.h"
+#include "platform/memory.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::train {
 

@@ -11,7 +11,7 @@
 namespace impasto::train {
 namespace {
 
-constexpr std::int64_t kMostBytes = std::int64_t{1} << 33;
+constexpr std::int64_t kMaxBytes = std::int64_t{1} << 33;
 
 void take(gzFile file, std::span<std::uint8_t> bytes) {
   if (gzfread(bytes.data(), 1, bytes.size(), file) != bytes.size()) fail("it is cut off or damaged");
@@ -29,8 +29,8 @@ Shape read_shape(gzFile file) {
     for (const std::uint8_t digit : word) extent = extent << 8 | digit;
   }
   if (element_count(shape) == 0) fail("it is empty");
-  if (element_count(shape) > kMostBytes)
-    fail("it claims the shape {}; the limit is {} GB", to_string(shape), kMostBytes >> 30);
+  if (element_count(shape) > kMaxBytes)
+    fail("it claims the shape {}; the limit is {} GB", to_string(shape), kMaxBytes >> 30);
   return shape;
 }
 

@@ -124,9 +124,9 @@ Cut Cut::middle(Size picture, std::int64_t side, double step) {
   return {start(picture.width), start(picture.height), step};
 }
 
-Cut Cut::anywhere(Size picture, std::int64_t side, double step, Dice& dice) {
+Cut Cut::anywhere(Size picture, std::int64_t side, double step, Rng& rng) {
   const auto start = [&](std::int64_t extent) {
-    return std::floor(dice.between(0, static_cast<double>(extent + 1) - static_cast<double>(side) * step));
+    return std::floor(rng.uniform(0, static_cast<double>(extent + 1) - static_cast<double>(side) * step));
   };
   return {start(picture.width), start(picture.height), step};
 }

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "base/dice.h"
+#include "base/rng.h"
 #include "impasto/textures.h"
 
 namespace impasto::train {
@@ -39,7 +39,7 @@ struct Cut {
 
   static Cut middle(Size picture, std::int64_t side, double step = 1);
   /// On whole pixels.
-  static Cut anywhere(Size picture, std::int64_t side, double step, Dice& dice);
+  static Cut anywhere(Size picture, std::int64_t side, double step, Rng& rng);
 };
 
 /// Fills `sample` bilinearly, with as many of the picture's channels as it has.

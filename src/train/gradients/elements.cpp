@@ -59,13 +59,13 @@ Partials of_two(Op op, const Value& a, const Value& b, const Value& y, const Val
 
 void differentiate(const Elementwise& step, Tape& tape) {
   const Value g = tape.gradient(step.output);
-  if (step.formula.is_identity()) return tape.add(step.inputs[0], g);
+  if (step.expr.is_identity()) return tape.add(step.inputs[0], g);
 
-  const Instruction& instruction = step.formula.instructions[0];
+  const Instruction& instruction = step.expr.instructions[0];
   const auto argument = [&](int index) {
-    const Term& term = instruction.arguments[index];
-    return term.kind == Term::Kind::Number ? filled(*g.builder, g.type, {}, term.number)
-                                           : tape.value(step.inputs[term.index]);
+    const ExprArg& term = instruction.arguments[index];
+    return term.kind == ExprArg::Kind::Number ? filled(*g.builder, g.type, {}, term.number)
+                                              : tape.value(step.inputs[term.index]);
   };
   const Op op = instruction.op;
   const Value y = tape.value(step.output);

@@ -7,7 +7,7 @@
 namespace impasto::train {
 
 std::vector<Value> gradients_of(const Value& loss, const Value& seed, std::span<const Value> parameters) {
-  Builder& builder = *loss.builder;
+  ProgramBuilder& builder = *loss.builder;
   Tape tape(builder, parameters);
   const std::vector<Step> steps = builder.program().steps;  // A copy, since rules append to them.
   tape.add(loss, seed);

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto::train {
 

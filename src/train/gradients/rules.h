@@ -17,8 +17,8 @@ void differentiate(const Scatter& place, Tape& tape);
 void differentiate(const Convolution& conv, Tape& tape);
 void differentiate(const MatMul& product, Tape& tape);
 void differentiate(const Reduce& fold, Tape& tape);
-void differentiate(const Normalize& norm, Tape& tape);
-void differentiate(const RowNorm& norm, Tape& tape);
+void differentiate(const InstanceNormStats& norm, Tape& tape);
+void differentiate(const LayerNorm& norm, Tape& tape);
 void differentiate(const Softmax& step, Tape& tape);
 
 // windows.cpp

@@ -12,10 +12,10 @@ namespace {
 using Kind = Reduce::Kind;
 
 /// Leads from the result back to the input.
-Sliding reversed(Sliding sliding) {
-  for (Slide* slide : {&sliding.rows, &sliding.columns}) std::swap(slide->input, slide->output);
-  sliding.is_transposed = !sliding.is_transposed;
-  return sliding;
+ConvParams reversed(ConvParams params) {
+  for (ConvAxis* slide : {&params.rows, &params.columns}) std::swap(slide->input, slide->output);
+  params.is_transposed = !params.is_transposed;
+  return params;
 }
 
 Value with_outputs_as_inputs(const Value& weights) { return transpose(weights, {0, 4, 2, 3, 1}); }
@@ -37,13 +37,13 @@ void differentiate(const Convolution& conv, Tape& tape) {
   const Value g = tape.gradient(conv.output);
   const Value x = tape.value(conv.sources[0].view);
   const Value weights = tape.value(conv.computed->view);
-  const Sliding& sliding = conv.computed->sliding;
+  const ConvParams& params = conv.computed->params;
   if (tape.wants(weights)) {
-    tape.add(weights, sliding.is_transposed
-                          ? with_outputs_as_inputs(correlate(g, x, reversed(sliding), conv.groups))
-                          : correlate(x, g, sliding, conv.groups));
+    tape.add(weights, params.is_transposed
+                          ? with_outputs_as_inputs(correlate(g, x, reversed(params), conv.groups))
+                          : correlate(x, g, params, conv.groups));
   }
-  if (tape.wants(x)) tape.add(x, slide_over(g, with_outputs_as_inputs(weights), reversed(sliding)));
+  if (tape.wants(x)) tape.add(x, slide_over(g, with_outputs_as_inputs(weights), reversed(params)));
 }
 
 void differentiate(const MatMul& product, Tape& tape) {
@@ -68,7 +68,7 @@ void differentiate(const Reduce& fold, Tape& tape) {
 }
 
 /// With `r` one over the deviation, `scale = gamma * r` and `shift = beta - mean * scale`.
-void differentiate(const Normalize& norm, Tape& tape) {
+void differentiate(const InstanceNormStats& norm, Tape& tape) {
   const Value x = tape.value(norm.input);
   const Value gamma = tape.value(norm.factors.gamma);
   const auto row = [&](double number) { return filled(*x.builder, DataType::Float32, gamma.shape, number); };
@@ -85,7 +85,7 @@ void differentiate(const Normalize& norm, Tape& tape) {
   tape.add(x, x * per_image(of_gamma * r * share) + per_image((of_gamma * offset + of_shift) * share));
 }
 
-void differentiate(const RowNorm& norm, Tape& tape) {
+void differentiate(const LayerNorm& norm, Tape& tape) {
   const Value g = tape.gradient(norm.output);
   const Value y = tape.value(norm.output);
   const auto mean = [](const Value& values) { return reduce(Kind::Mean, values, {values.rank() - 1}); };

@@ -8,13 +8,13 @@
 
 namespace impasto::train {
 
-Tape::Tape(Builder& builder, std::span<const Value> parameters)
+Tape::Tape(ProgramBuilder& builder, std::span<const Value> parameters)
     : builder_(builder), wanted_(builder.storage_count()) {
   for (const Value& parameter : parameters) wanted_[parameter.storage] = true;
   for (const Step& step : builder.program().steps) {
     if (std::ranges::none_of(inputs_of(step.primitive), [&](const View* input) { return wants(*input); }))
       continue;
-    for (const View* output : outputs_of(step.primitive)) wanted_[output->storage] = is_real(output->type);
+    for (const View* output : outputs_of(step.primitive)) wanted_[output->storage] = is_float(output->type);
   }
 }
 

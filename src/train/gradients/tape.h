@@ -3,7 +3,7 @@
 #include <span>
 #include <unordered_map>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto::train {
 
@@ -11,7 +11,7 @@ namespace impasto::train {
 /// here: a step reads a storage through any view, and its writer asks for the sum through another.
 class Tape {
  public:
-  Tape(Builder& builder, std::span<const Value> parameters);
+  Tape(ProgramBuilder& builder, std::span<const Value> parameters);
 
   Value value(const View& view) const { return {view, &builder_}; }
   /// Whether the view depends on a parameter.
@@ -39,7 +39,7 @@ class Tape {
   bool add_box(const View& read, const Value& gradient);
   Value seen_as(const Term& term, const View& whole) const;
 
-  Builder& builder_;
+  ProgramBuilder& builder_;
   std::vector<bool> wanted_;
   std::unordered_map<StorageId, std::vector<Term>> terms_;
 };

@@ -14,7 +14,7 @@ namespace {
 /// By the mean and the deviation of each channel, over some of the training pictures.
 Network::Layer normalized(Network& network, const Labelled& data) {
   constexpr std::int64_t kEnough = 2000;
-  constexpr double kLeastDeviation = 0.01;
+  constexpr double kMinDeviation = 0.01;
   const std::int64_t channels = data.shape[2];
   const std::int64_t count = std::min(std::ssize(data.split.training), kEnough);
   std::vector<double> sums(channels);
@@ -33,8 +33,8 @@ Network::Layer normalized(Network& network, const Labelled& data) {
   for (std::int64_t c = 0; c < channels; ++c) {
     const double mean = sums[c] / pixels;
     means.push_back(static_cast<float>(mean));
-    deviations.push_back(static_cast<float>(
-        std::max(kLeastDeviation, std::sqrt(std::abs(squares[c] / pixels - mean * mean)))));
+    deviations.push_back(
+        static_cast<float>(std::max(kMinDeviation, std::sqrt(std::abs(squares[c] / pixels - mean * mean)))));
   }
   return network.normalize(network.input(), means, deviations);
 }
@@ -43,11 +43,11 @@ Network::Layer normalized(Network& network, const Labelled& data) {
 Model new_classifier(const Labelled& data, std::int64_t width, std::uint64_t seed) {
   using enum Network::Activation;
   constexpr std::int64_t kSmallSide = 7;
-  constexpr std::int64_t kMostChannels = 128;
+  constexpr std::int64_t kMaxChannels = 128;
   constexpr std::int64_t kFeatures = 128;
   Network network({data.shape[2], data.shape[0], data.shape[1]}, seed);
   Network::Layer x = normalized(network, data);
-  for (; std::min(x.shape[2], x.shape[3]) > kSmallSide; width = std::min(2 * width, kMostChannels))
+  for (; std::min(x.shape[2], x.shape[3]) > kSmallSide; width = std::min(2 * width, kMaxChannels))
     x = network.activate(network.max_pool(network.convolution(x, width, {})), Relu);
   x = network.dense(network.activate(network.dense(x, kFeatures), Relu), std::ssize(data.classes));
   return with_picture_metadata(network.build(network.activate(x, Softmax)), data.shape[2]);
@@ -91,7 +91,7 @@ void check_classes(const Model& model, const Labelled& data) {
 
 Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes) {
   constexpr std::int64_t kEpochs = 4;
-  constexpr std::int64_t kFewestSteps = 600;
+  constexpr std::int64_t kMinSteps = 600;
   constexpr std::int64_t kShiftShare = 24;  // A sample moves by up to this part of its side.
   const auto data =
       std::make_shared<const Labelled>(read_labelled(job.data, wanted_size(job), threads, notes));
@@ -101,10 +101,10 @@ Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes) {
       {{"classes",
         nlohmann::json(data->classes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}});
   const std::int64_t batch = job.batch.value_or(64);
-  const auto draw = [data](std::int64_t picture, std::optional<Dice> dice, Tensor& sample) {
+  const auto draw = [data](std::int64_t picture, std::optional<Rng> rng, Tensor& sample) {
     const auto shift = [&](int axis) {
       const std::int64_t most = data->shape[axis] / kShiftShare;
-      return dice ? static_cast<double>(dice->below(2 * most + 1) - most) : 0;
+      return rng ? static_cast<double>(rng->uniform_index(2 * most + 1) - most) : 0;
     };
     cut_out(data->picture(picture), {shift(1), shift(0)}, sample);
     return Recipe::Numbers{static_cast<float>(data->labels[picture])};
@@ -114,7 +114,7 @@ Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes) {
           .options = options,
           .batch = batch,
           .steps = job.steps.value_or(
-              std::max(divide_up(kEpochs * std::ssize(data->split.training), batch), kFewestSteps)),
+              std::max(divide_up(kEpochs * std::ssize(data->split.training), batch), kMinSteps)),
           .split = data->split,
           .sample = data->shape,
           .draw = draw,

@@ -15,7 +15,7 @@ constexpr std::int64_t kGap = 6;
 
 class ClassExam final : public Exam {
  public:
-  explicit ClassExam(std::int64_t classes) : rows_(std::min(classes, kMostRows)) {}
+  explicit ClassExam(std::int64_t classes) : rows_(std::min(classes, kMaxRows)) {}
 
   void add(const RawBatch& raw, const Tensor& /*input*/, const Tensor& target, const Tensor& output,
            std::int64_t count) override {
@@ -52,7 +52,7 @@ class ClassExam final : public Exam {
   }
 
  private:
-  static constexpr std::int64_t kMostRows = 20;
+  static constexpr std::int64_t kMaxRows = 20;
   static constexpr std::int64_t kColumns = 14;
 
   struct Answer {
@@ -105,9 +105,9 @@ class PictureExam final : public Exam {
   }
 
   Tensor sheet() const override {
-    constexpr std::int64_t kLeastSide = 192;
+    constexpr std::int64_t kMinSide = 192;
     const std::int64_t own = shown_.back().shape()[0];
-    const std::int64_t side = own * divide_up(kLeastSide, own);
+    const std::int64_t side = own * divide_up(kMinSide, own);
     const std::int64_t columns = std::min<std::int64_t>(std::ssize(shown_), 6);
     Canvas canvas(
         {columns * (side + kGap) + kGap, divide_up(std::ssize(shown_), columns) * (side + kGap) + kGap});

@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kHeldOutShare = 0.1;
-constexpr std::int64_t kMostHeldOut = 10000;
+constexpr std::int64_t kMaxHeldOut = 10000;
 
 /// Such as "train-images-idx3-ubyte.gz". Of a file and its gzipped copy, either will do.
 std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::string_view kind) {
@@ -70,7 +70,7 @@ Labelled from_idx(const fs::path& folder, const fs::path& images, Notes& notes) 
     notes.push_back(fmt::format("training on {} pictures; the {} of {} are only scored", count,
                                 test.shape()[0], file->filename().string()));
   } else {
-    data.split = {count, kHeldOutShare, kMostHeldOut, notes};
+    data.split = {count, kHeldOutShare, kMaxHeldOut, notes};
   }
   data.picture = [=](std::int64_t i) {
     return i < count ? sample_of(training, i) : sample_of(test, i - count);
@@ -125,7 +125,7 @@ Labelled from_folders(const fs::path& folder, std::optional<Size> size, int thre
   for (std::int64_t i = 0; i < album->size(); ++i) data.labels.push_back(labels[album->file(i)]);
   data.picture = [=](std::int64_t i) { return (*album)[i]; };
   data.shape = {size->height, size->width, *has_colour ? 3 : 1};
-  data.split = {album->size(), kHeldOutShare, kMostHeldOut, notes};
+  data.split = {album->size(), kHeldOutShare, kMaxHeldOut, notes};
   return data;
 }
 

@@ -14,13 +14,13 @@ constexpr std::int64_t kGeneratorSide = 256;
 /// A sample covers from its own size of the picture up to this times that.
 constexpr double kJitter = 1.125;
 
-Model new_generator(std::int64_t width, Dice dice) {
+Model new_generator(std::int64_t width, Rng rng) {
   constexpr double kBound = 0.035;  // A deviation of 0.02.
   Graph graph = blank_generator(width);
   graph.producer = "Impasto";
   graph.inputs[0].shape[0] = graph.outputs[0].shape[0] = TensorInfo::kAnySize;
   for (auto& [name, weights] : graph.constants) {
-    if (name.ends_with("kernel")) dice.fill(weights.values<float>(), -kBound, kBound);
+    if (name.ends_with("kernel")) rng.fill(weights.values<float>(), -kBound, kBound);
     if (name.ends_with("gamma")) std::ranges::fill(weights.values<float>(), 1);
   }
   return Internals::make_model(std::move(graph));
@@ -69,23 +69,23 @@ Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes) {
   const std::int64_t side = job.side.value_or(kGeneratorSide);
   if (!job.start && side % kGeneratorSide != 0)
     fail("a generator takes sides in multiples of {}, not {}", kGeneratorSide, side);
-  const PictureModel model(job.start ? *job.start : new_generator(width, Dice(job.seed)), job.start_options);
+  const PictureModel model(job.start ? *job.start : new_generator(width, Rng(job.seed)), job.start_options);
   if (model.scale != 1) fail("pix2pix keeps a picture's size, but this model scales it by {}", model.scale);
 
   const Pairs pairs =
       read_pairs(job, std::llround(static_cast<double>(side) * kJitter * job.zoom), threads, notes);
-  const auto draw = [=, threshold = job.edge_threshold](std::int64_t picture, std::optional<Dice> dice,
+  const auto draw = [=, threshold = job.edge_threshold](std::int64_t picture, std::optional<Rng> rng,
                                                         Tensor& sample) {
     const Tensor pixels = (*pairs.album)[picture];
     const Size size = size_of_picture(pixels);
     Cut cut =
-        dice ? Cut::anywhere(size, side, dice->between(1, kJitter), *dice) : Cut::middle(size, side, kJitter);
-    cut.mirrors = dice && dice->below(2) == 1;
+        rng ? Cut::anywhere(size, side, rng->uniform(1, kJitter), *rng) : Cut::middle(size, side, kJitter);
+    cut.mirrors = rng && rng->uniform_index(2) == 1;
     cut_out(pixels, cut, sample);
     // People draw fewer lines than a photo has, so some samples keep only their strongest edges.
-    return dice ? Recipe::Numbers{static_cast<float>(threshold * std::exp2(dice->between(-0.7, 0.8))),
-                                  static_cast<float>(dice->below(3) > 0)}
-                : Recipe::Numbers{static_cast<float>(threshold)};
+    return rng ? Recipe::Numbers{static_cast<float>(threshold * std::exp2(rng->uniform(-0.7, 0.8))),
+                                 static_cast<float>(rng->uniform_index(3) > 0)}
+               : Recipe::Numbers{static_cast<float>(threshold)};
   };
   const Shape sample{side, side, pairs.are_edges ? 3 : 6};
   const double white = model.output.from_levels.gain[0] * kWhite;

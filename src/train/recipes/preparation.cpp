@@ -38,7 +38,7 @@ PictureModel::PictureModel(const Model& given, const FrameOptions& options)
   const Anatomy anatomy = understand(model, all);
   const auto suits = [](const Port& port) {
     return port.channels == 3 && port.has_batch && !port.channels_last && port.frames == 1 &&
-           is_real(port.type);
+           is_float(port.type);
   };
   if (!suits(anatomy.input) || !suits(anatomy.output) ||
       anatomy.output.name != model.info().outputs[0].name || all.linear.value_or(false))

@@ -29,7 +29,7 @@ void check(const TrainingJob& job) {
 
 Split::Split(std::int64_t count, double share, std::int64_t most, Notes& notes) : training(count) {
   std::iota(training.begin(), training.end(), 0);
-  Dice(0).shuffle(std::span(training));
+  Rng(0).shuffle(std::span(training));
   const auto held = std::clamp<std::int64_t>(std::llround(share * static_cast<double>(count)), 1, most);
   held_out.assign(training.end() - held, training.end());
   if (count > 1) training.resize(count - held);

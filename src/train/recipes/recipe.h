@@ -42,7 +42,7 @@ struct Split {
 struct Recipe {
   using Numbers = std::array<float, RawBatch::kNumbers>;
   /// Fills a sample from a picture: augmented or, without dice, plain. It is called from several threads.
-  using Draw = std::function<Numbers(std::int64_t picture, std::optional<Dice> dice, Tensor& sample)>;
+  using Draw = std::function<Numbers(std::int64_t picture, std::optional<Rng> rng, Tensor& sample)>;
 
   Model model;
   TrainerOptions options;

@@ -42,11 +42,11 @@ int detail_in(const Tensor& photo, const Cut& cut, std::int64_t side) {
 }
 
 /// Of a few places, the one with the most detail: a clear sky needs no network.
-Cut choose_cut(const Tensor& photo, std::int64_t side, Dice dice) {
+Cut choose_cut(const Tensor& photo, std::int64_t side, Rng rng) {
   std::array<Cut, 3> cuts;
-  for (Cut& cut : cuts) cut = Cut::anywhere(size_of_picture(photo), side, 1, dice);
+  for (Cut& cut : cuts) cut = Cut::anywhere(size_of_picture(photo), side, 1, rng);
   Cut best = std::ranges::max(cuts, {}, [&](const Cut& cut) { return detail_in(photo, cut, side); });
-  for (bool* turn : {&best.mirrors, &best.flips, &best.transposes}) *turn = dice.below(2) == 1;
+  for (bool* turn : {&best.mirrors, &best.flips, &best.transposes}) *turn = rng.uniform_index(2) == 1;
   return best;
 }
 
@@ -71,9 +71,9 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
   const std::int64_t side = std::llround(static_cast<double>(small_side) * model.scale);
   const auto album = std::make_shared<Album>(
       required_pictures(job.data), [=](const auto& file) { return read_sharp(file, side); }, threads, notes);
-  const auto draw = [=](std::int64_t picture, std::optional<Dice> dice, Tensor& sample) {
+  const auto draw = [=](std::int64_t picture, std::optional<Rng> rng, Tensor& sample) {
     const Tensor photo = (*album)[picture];
-    cut_out(photo, dice ? choose_cut(photo, side, *dice) : Cut::middle(size_of_picture(photo), side), sample);
+    cut_out(photo, rng ? choose_cut(photo, side, *rng) : Cut::middle(size_of_picture(photo), side), sample);
     return Recipe::Numbers{};
   };
   const Shape sample{side, side, 3};

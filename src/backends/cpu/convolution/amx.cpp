@@ -22,7 +22,7 @@ class AmxKernel final : public TiledKernel {
     staged_ = reserve_workspace(pixel_stride_ * tiles.patch_columns() * tiles.patch_rows());
     const Index strip_floats = Index{kStripPixels} * tiles.columns.stride * kLineFloats;
     planes_ = reserve_workspace(planes * plane_stride_ + strip_floats);
-    sums_ = reserve_workspace(Index{AmxProduct::kMostOutputs} * tiles.height * tiles.width);
+    sums_ = reserve_workspace(Index{AmxProduct::kMaxOutputs} * tiles.height * tiles.width);
     for (const Panel& panel : panels()) {
       std::vector<Index>& steps = steps_.emplace_back();
       for (const auto [row, column] : live_taps(conv, tiles, panel)) {
@@ -116,7 +116,7 @@ double amx_cost(const Request& request, const Tiling& tiling, const std::vector<
 void propose_amx(const Request& request, std::vector<Proposal>& proposals) {
   if (!allows_bfloat16(request) || request.conv.groups > 1 || !request.machine.simd.has_amx()) return;
   const std::vector<Panel> panels =
-      split_into_panels(request.conv, kLineFloats, AmxProduct::kMostOutputs / kLineFloats);
+      split_into_panels(request.conv, kLineFloats, AmxProduct::kMaxOutputs / kLineFloats);
   const Tiling tiling = choose_amx_tiling(request);
   proposals.push_back({amx_cost(request, tiling, panels), [=](const Convolution& conv, const Setup& setup) {
                          return std::make_unique<AmxKernel>(conv, setup, tiling, panels);

@@ -26,11 +26,11 @@ Proposal cheapest(const Request& request) {
 /// Layer norms and gates are for the direct and the depthwise method. Others may be faster in bf16, for few
 /// outputs, or under a window.
 bool suits_norm_and_gate(const Convolution& conv, Precision precision) {
-  constexpr int kMostGatedOutputs =
+  constexpr int kMaxGatedOutputs =
       256;  // A tile's sums wait in the cache. More would leave it too few pixels.
   const auto is_upsampled = [](const Upsampled& operand) { return operand.upsample > 1; };
   if (conv.gate &&
-      (conv.filter_channels() > kMostGatedOutputs || conv.max_pool || conv.norm ||
+      (conv.filter_channels() > kMaxGatedOutputs || conv.max_pool || conv.norm ||
        conv.operands.size() + 1 >= kMaxChainInputs || std::ranges::any_of(conv.operands, is_upsampled)))
     return false;
   return is_depthwise(conv) || (conv.is_pointwise() && conv.groups == 1 && precision != Precision::Bf16 &&
@@ -41,11 +41,11 @@ bool suits_norm_and_gate(const Convolution& conv, Precision precision) {
 
 bool accepts(const Convolution& conv, Precision precision) {
   if (conv.hidden || ((conv.layer_norm || conv.gate) && !suits_norm_and_gate(conv, precision))) return false;
-  if (conv.operands.size() >= kMaxChainInputs || !to_chain(conv.epilogue, FirstInput::InRegister))
+  if (conv.operands.size() >= kMaxChainInputs || !to_bytecode(conv.epilogue, FirstInput::InRegister))
     return false;
   // The pixels of a dilated convolution's tile are not neighbours.
   if (conv.max_pool && (conv.rows.dilation > 1 || conv.columns.dilation > 1)) return false;
-  return !conv.norm || is_real(conv.output.type);
+  return !conv.norm || is_float(conv.output.type);
 }
 
 bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision) {

@@ -153,7 +153,7 @@ class DirectKernel final : public TiledKernel {
   }
 
   WeightFormat format_;
-  std::optional<PixelNorm> norm_;
+  std::optional<FusedLayerNorm> norm_;
   int gated_outputs_;  ///< With a gate, the sums of all panels wait for each other. Otherwise 0.
   int channels_;
   int per_float_;  ///< Inputs in the space of one float.
@@ -207,7 +207,7 @@ double estimate(const Request& request, const Tiling& tiling, const std::vector<
 }
 
 bool is_allowed(const Request& request, const Tiling& tiling, WeightFormat format) {
-  const Filter::Extents& filter = request.conv.filter.extents();
+  const ConvWeights::Extents& filter = request.conv.filter.extents();
   if (!request.machine.simd.has(format)) return false;
   if (format == WeightFormat::Float16) {
     // Widening costs a little, which only a layer that waits for its weights gets back.

@@ -6,7 +6,7 @@ namespace impasto::cpu {
 namespace {
 
 /// The inputs of a window, in the order of the filter. The strides lead from one tap to the next.
-std::vector<Run> window_runs(const Filter::Extents& filter, Index row_stride, Index column_stride,
+std::vector<Run> window_runs(const ConvWeights::Extents& filter, Index row_stride, Index column_stride,
                              bool joins_columns) {
   const int columns = joins_columns ? filter.columns : 1;
   std::vector<Run> runs;
@@ -34,7 +34,7 @@ class DotsKernel final : public TiledKernel {
         row_stride_(Index{channels_} * tiles.patch_columns()),
         sums_row_stride_(round_up(tiles.width, kLineFloats)),
         sums_plane_stride_(sums_row_stride_ * tiles.height) {
-    const Filter::Extents& filter = conv.filter.extents();
+    const ConvWeights::Extents& filter = conv.filter.extents();
     const Strides& source = conv.sources[0].view.strides;
     staged_runs_ = window_runs(filter, tiles.rows.dilation * row_stride_,
                                Index{tiles.columns.dilation} * channels_, joins_columns(conv));

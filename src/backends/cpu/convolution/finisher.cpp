@@ -6,22 +6,24 @@ namespace impasto::cpu {
 namespace {
 
 /// Removes the first link and gives its number, if it applies `op` with one.
-std::optional<float> take_link(Chain& chain, Op op) {
+std::optional<float> take_link(Bytecode& chain, Op op) {
   if (chain.empty()) return std::nullopt;
-  const Link link = chain.front();
-  if (link.action != Link::Action::Apply || link.op != op || link.operand != Link::Operand::Number)
+  const BytecodeOp link = chain.front();
+  if (link.action != BytecodeOp::Action::Apply || link.op != op ||
+      link.operand != BytecodeOp::Operand::Number)
     return std::nullopt;
   chain.erase(chain.begin());
   return static_cast<float>(link.number);
 }
 
 /// Removes the first link and gives a slope for each output of the filter, if it is a PReLU by constants.
-std::vector<float> take_slopes(Chain& chain, const Convolution& conv, const Program& program) {
+std::vector<float> take_slopes(Bytecode& chain, const Convolution& conv, const Program& program) {
   const std::size_t outputs = conv.bias.size();
   if (const std::optional<float> slope = take_link(chain, Op::PRelu)) return std::vector(outputs, *slope);
   if (chain.empty()) return {};
-  const Link link = chain.front();
-  if (link.action != Link::Action::Apply || link.op != Op::PRelu || link.operand != Link::Operand::Input)
+  const BytecodeOp link = chain.front();
+  if (link.action != BytecodeOp::Action::Apply || link.op != Op::PRelu ||
+      link.operand != BytecodeOp::Operand::Input)
     return {};
   const View& view = conv.operands[link.input - 1].view;
   const bool by_channel =
@@ -37,9 +39,9 @@ std::vector<float> take_slopes(Chain& chain, const Convolution& conv, const Prog
 }
 
 /// The sums are rounded already, so one more rounding changes nothing that could be relied on.
-void replace_division(Link& link) {
-  const bool by_number =
-      link.action == Link::Action::Apply && link.op == Op::Div && link.operand == Link::Operand::Number;
+void replace_division(BytecodeOp& link) {
+  const bool by_number = link.action == BytecodeOp::Action::Apply && link.op == Op::Div &&
+                         link.operand == BytecodeOp::Operand::Number;
   if (!by_number || !std::isnormal(static_cast<float>(1 / link.number))) return;
   link.op = Op::Mul;
   link.number = 1 / link.number;
@@ -79,11 +81,12 @@ Finisher::Finisher(const Routines& simd, const Convolution& conv, const Program&
       row_phases_(conv.rows.phases()),
       column_phases_(conv.columns.phases()) {
   bias_.resize(bias_.size() + kLineFloats);
-  Chain links = to_chain(conv.epilogue, FirstInput::InRegister).value();
+  Bytecode links = to_bytecode(conv.epilogue, FirstInput::InRegister).value();
   if (gate_) {
-    if (gate_->activation != Op::Identity) epilogue_.push_back({Link::Action::Apply, gate_->activation});
-    epilogue_.push_back(
-        {Link::Action::Apply, Op::Mul, Link::Operand::Input, static_cast<int>(operands_.size()) + 1});
+    if (gate_->activation != Op::Identity)
+      epilogue_.push_back({BytecodeOp::Action::Apply, gate_->activation});
+    epilogue_.push_back({BytecodeOp::Action::Apply, Op::Mul, BytecodeOp::Operand::Input,
+                         static_cast<int>(operands_.size()) + 1});
     epilogue_.insert(epilogue_.end(), links.begin(), links.end());
     return;
   }

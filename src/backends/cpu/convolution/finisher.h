@@ -51,7 +51,7 @@ class Finisher {
   /// With a gate, a part has all outputs of the filter.
   void finish(const Frame& frame, const Part& part, const Box& sums) const;
 
-  PackedNumbers bias() {
+  PackedWeightSpan bias() {
     return {reinterpret_cast<std::byte*>(bias_.data()), (bias_.size() - kLineFloats) * sizeof(float)};
   }
   const std::optional<Statistics>& statistics() const { return statistics_; }
@@ -66,7 +66,7 @@ class Finisher {
   std::vector<float> bias_;
   std::vector<float> slopes_;  ///< Like the bias, or empty.
   Activation activation_;
-  Chain epilogue_;  ///< What follows the activation.
+  Bytecode epilogue_;  ///< What follows the activation.
   std::vector<Upsampled> operands_;
   std::optional<Gate> gate_;  ///< Its second factor follows the operands, as an input of the epilogue.
   bool max_pool_;

@@ -8,7 +8,7 @@ namespace impasto::cpu {
 namespace {
 
 /// A lattice makes vectors of pixels that are not neighbours, which only the halo of a wide dilation repays.
-constexpr int kLeastLattice = 9;
+constexpr int kMinLattice = 9;
 
 bool is_planar(const View& view) { return view.strides[Column] == 1; }
 
@@ -75,7 +75,7 @@ class PlanarKernel final : public TiledKernel {
     }
   }
 
-  static Packing packing(const Filter& filter) {
+  static Packing packing(const ConvWeights& filter) {
     Packing packing = plain_packing(filter, 1);
     packing.name = "planar";
     packing.arrange = [extents = filter.extents()](const Panel&, const float* taps, float* weights) {
@@ -190,7 +190,7 @@ void propose_planar(const Request& request, std::vector<Proposal>& proposals) {
   if (outputs >= 2 * request.machine.simd.lanes || outputs % request.machine.simd.lanes == 0) return;
 
   const std::vector<Panel> panels = split_into_panels(conv, 1, PlanarProduct::kMaxOutputs);
-  Tiling tiling(conv, kLeastLattice);
+  Tiling tiling(conv, kMinLattice);
   tiling.fit({1536, conv.input_channels() <= PlanarProduct::kMaxOutputs ? 256 : 96, PlanarProduct::kRows,
               kLineFloats, request.machine.cache_bytes / 16 / conv.input_channels()});
   proposals.push_back(

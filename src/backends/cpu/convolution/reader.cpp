@@ -5,10 +5,10 @@
 namespace impasto::cpu {
 namespace {
 
-Chain prologue_of(const ConvolutionSource& source) {
-  using enum Link::Operand;
-  constexpr auto kApply = Link::Action::Apply;
-  Chain chain = copying_chain();
+Bytecode prologue_of(const ConvolutionSource& source) {
+  using enum BytecodeOp::Operand;
+  constexpr auto kApply = BytecodeOp::Action::Apply;
+  Bytecode chain = copying_chain();
   if (source.scale) chain.push_back({kApply, Op::Mul, Input, 1});
   if (source.shift) chain.push_back({kApply, Op::Add, Input, source.scale ? 2 : 1});
   if (const float slope = source.negative_slope; slope != 1) {

@@ -60,7 +60,7 @@ class Reader {
  private:
   struct Source : ConvolutionSource {
     int first_channel = 0;  ///< In the joined input.
-    Chain prologue;  ///< Its inputs are the image, and then those of the scale and shift that are there.
+    Bytecode prologue;  ///< Its inputs are the image, and then those of the scale and shift that are there.
   };
 
   const Source& source_of(int channel) const;

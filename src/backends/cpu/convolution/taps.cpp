@@ -7,7 +7,8 @@
 namespace impasto::cpu {
 namespace {
 
-std::vector<int> live_along(const Window& window, int origin, Index positions, Index extent, Border border) {
+std::vector<int> live_along(const PolyphaseAxis& window, int origin, Index positions, Index extent,
+                            Border border) {
   std::vector<int> taps;
   for (int tap = 0; tap < window.taps; ++tap) {
     const Index first = origin + tap * window.dilation;

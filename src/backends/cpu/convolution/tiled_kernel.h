@@ -27,7 +27,7 @@ class TiledKernel : public CpuKernel {
  public:
   std::int64_t work_items() const final { return tiling_.count() * std::ssize(slices_); }
   void run(const Dispatch& dispatch) const final;
-  std::vector<PackedNumbers> packed_numbers() final { return {weights_.numbers(), finisher_.bias()}; }
+  std::vector<PackedWeightSpan> packed_weights() final { return {weights_.numbers(), finisher_.bias()}; }
 
  protected:
   /// Without `slices`, the panels are sliced only as far as the threads need more tasks.

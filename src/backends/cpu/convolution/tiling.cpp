@@ -5,7 +5,7 @@
 namespace impasto::cpu {
 namespace {
 
-bool has_one_origin(const Window& window) {
+bool has_one_origin(const PolyphaseAxis& window) {
   return std::ranges::min(window.origins) == std::ranges::max(window.origins);
 }
 
@@ -22,7 +22,7 @@ Index even_piece(Index length, Index most, Index multiple) {
   return divide_up(units, divide_up(units, std::max<Index>(most / multiple, 1))) * multiple;
 }
 
-TileAxis::TileAxis(const Window& window, Index outputs, int least_lattice)
+TileAxis::TileAxis(const PolyphaseAxis& window, Index outputs, int least_lattice)
     : positions(divide_up(outputs, window.phases())),
       taps(window.taps),
       stride(window.stride),

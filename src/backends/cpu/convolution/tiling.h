@@ -13,7 +13,7 @@ namespace impasto::cpu {
 /// A window as tiles see it. A dilated convolution is an ordinary one on each of several interleaved lattices
 /// of pixels, so a tile takes the pixels of one lattice and needs no wider a halo than without dilation.
 struct TileAxis {
-  TileAxis(const Window& window, Index outputs, int least_lattice);
+  TileAxis(const PolyphaseAxis& window, Index outputs, int least_lattice);
 
   Index positions;  ///< Of the window, in all lattices.
   int lattice = 1;  ///< The distance between the pixels of a tile.

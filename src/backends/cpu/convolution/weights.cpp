@@ -18,7 +18,7 @@ struct Job {
 
 class Packer {
  public:
-  Packer(const Routines& simd, const Filter& filter, const Packing& packing)
+  Packer(const Routines& simd, const ConvWeights& filter, const Packing& packing)
       : simd_(simd), filter_(filter), packing_(packing) {}
 
   void pack(const Panel& panel, int first, std::byte* matrix) {
@@ -57,14 +57,14 @@ class Packer {
 
  private:
   const Routines& simd_;
-  const Filter& filter_;
+  const ConvWeights& filter_;
   const Packing& packing_;
   std::vector<float> taps_;
   std::vector<float> outputs_;
 };
 
 /// False if a weight was too large for a half.
-bool pack(Machine& machine, const Filter& filter, const Packing& packing, std::span<const Job> jobs,
+bool pack(Machine& machine, const ConvWeights& filter, const Packing& packing, std::span<const Job> jobs,
           std::byte* to) {
   std::vector<Packer> packers(machine.pool.size(), Packer(machine.simd, filter, packing));
   std::atomic<bool> fits = true;
@@ -77,7 +77,7 @@ bool pack(Machine& machine, const Filter& filter, const Packing& packing, std::s
 
 }  // namespace
 
-Packing plain_packing(const Filter& filter, int unit) {
+Packing plain_packing(const ConvWeights& filter, int unit) {
   const Index depth = filter.extents().per_output();
   return {"plain", WeightFormat::Float32, unit, [=](const Panel&) { return depth; },
           [=](const Panel&, const float* taps, float* weights) { std::copy_n(taps, depth, weights); }};
@@ -115,8 +115,8 @@ PackedWeights::PackedWeights(const Convolution& conv, std::span<const Panel> pan
   first_ = (*buffer_)->data();
 }
 
-PackedNumbers PackedWeights::numbers() const {
-  using enum PackedNumbers::Format;
+PackedWeightSpan PackedWeights::numbers() const {
+  using enum PackedWeightSpan::Format;
   return {(*buffer_)->data(), static_cast<std::size_t>(bytes()),
           format_ == WeightFormat::Float32   ? Float32
           : format_ == WeightFormat::Float16 ? Float16

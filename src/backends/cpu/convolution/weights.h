@@ -21,7 +21,7 @@ struct Packing {
 };
 
 /// Keeps the filter's own order.
-Packing plain_packing(const Filter& filter, int unit);
+Packing plain_packing(const ConvWeights& filter, int unit);
 
 constexpr int bytes_per_weight(WeightFormat format) { return format == WeightFormat::Float32 ? 4 : 2; }
 
@@ -41,7 +41,7 @@ class PackedWeights {
   const std::byte* of(Index panel) const { return first_ + offsets_[panel]; }
   const float* floats_of(Index panel) const { return reinterpret_cast<const float*>(of(panel)); }
   Index bytes() const { return offsets_.back(); }
-  PackedNumbers numbers() const;
+  PackedWeightSpan numbers() const;
 
   /// As much of `bytes` from `next` on as there is.
   std::span<const std::byte> upcoming(const std::byte* next, Index bytes) const {

@@ -6,20 +6,20 @@ namespace impasto::cpu {
 namespace {
 
 /// Channels in a stage or a slice. More would leave room in the cache for too few tiles to share the weights.
-constexpr int kMostChannels = 160;
+constexpr int kMaxChannels = 160;
 /// What more channels than that are cut into.
 constexpr int kSplitChannels = 128;
 /// Longer filters are cut into pieces.
-constexpr int kMostTaps = 5;
-constexpr Index kMostBlockTiles = 72;
+constexpr int kMaxTaps = 5;
+constexpr Index kMaxBlockTiles = 72;
 
 bool fits(const TileAxis& axis, int taps) {
   const int own_taps = divide_up(axis.taps, axis.stride);
-  return axis.dilation == 1 && axis.stride <= 2 && (own_taps == taps || (own_taps > kMostTaps && taps > 2));
+  return axis.dilation == 1 && axis.stride <= 2 && (own_taps == taps || (own_taps > kMaxTaps && taps > 2));
 }
 
 /// The first tap of each piece of a window, which then has `taps` that are a stride apart.
-std::vector<int> piece_starts(const Window& window, int taps) {
+std::vector<int> piece_starts(const PolyphaseAxis& window, int taps) {
   std::vector<int> starts;
   for (int block = 0; block < window.taps; block += taps * window.stride) {
     for (int start = block; start < std::min(block + window.stride, window.taps); ++start)
@@ -30,7 +30,7 @@ std::vector<int> piece_starts(const Window& window, int taps) {
 
 /// Whether tiles start on the second pixel of a pair, and the border can be taken before upsampling.
 bool is_doubled(const Convolution& conv, const ConvolutionSource& source) {
-  const auto suits = [](const Window& window, Index outputs, Index inputs) {
+  const auto suits = [](const PolyphaseAxis& window, Index outputs, Index inputs) {
     return window.taps == 3 && window.stride == 1 && window.dilation == 1 &&
            std::ranges::min(window.origins) == -1 && std::ranges::max(window.origins) == -1 &&
            outputs <= inputs * window.phases();
@@ -41,7 +41,7 @@ bool is_doubled(const Convolution& conv, const ConvolutionSource& source) {
 
 void mark_live_positions(Piece& piece, const Convolution& conv, const WinogradRoutines& routines) {
   const int size = routines.size;
-  const auto is_live = [&](const Window& window, int start, int position) {
+  const auto is_live = [&](const PolyphaseAxis& window, int start, int position) {
     // At infinity the filter is its last tap, which a stride or a short last piece may have left out.
     const bool lacks_last_tap = start + (size - routines.outputs) * window.stride >= window.taps;
     return !(position == size - 1 && lacks_last_tap) && !(piece.doubled && position == kVanishingPosition);
@@ -57,7 +57,7 @@ std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& 
   const auto add = [&](Piece piece) {
     mark_live_positions(piece, conv, routines);
     const int width = round_up(piece.channels, lanes);
-    if (stages.empty() || stages.back().width + width > kMostChannels) stages.emplace_back();
+    if (stages.empty() || stages.back().width + width > kMaxChannels) stages.emplace_back();
     piece.offset = stages.back().width;
     stages.back().width += width;
     stages.back().pieces.push_back(piece);
@@ -68,7 +68,7 @@ std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& 
   for (const ConvolutionSource& source : conv.sources) {
     const int channels = static_cast<int>(source.view.shape[Channel]) / conv.groups;
     const int most = static_cast<int>(
-        even_piece(channels, channels > kMostChannels ? kSplitChannels : kMostChannels, kLineFloats));
+        even_piece(channels, channels > kMaxChannels ? kSplitChannels : kMaxChannels, kLineFloats));
     for (const int row : piece_starts(conv.rows, taps)) {
       for (const int column : piece_starts(conv.columns, taps)) {
         for (int first = 0; first < channels; first += most)
@@ -96,7 +96,7 @@ std::vector<Slice> plan_slices(const std::vector<Panel>& panels, int lanes) {
     while (end < std::ssize(panels) && reads(end) == reads(begin) && panels[end - 1].outputs % lanes == 0)
       ++end;
     const int width = slice_width(panels, {begin, end}, lanes);
-    const int count = width > kMostChannels ? divide_up(width, kSplitChannels) : 1;
+    const int count = width > kMaxChannels ? divide_up(width, kSplitChannels) : 1;
     for (int i = 0; i < count; ++i)
       slices.push_back({begin + (end - begin) * i / count, begin + (end - begin) * (i + 1) / count});
     begin = end;
@@ -199,7 +199,7 @@ class FilterTransform {
   void transform_line(const Piece& piece, int first, const float* taps, std::span<float*> next) const {
     const int count = std::min(kLineFloats, piece.channels - first);
     const int columns = std::min(divide_up(filter_.columns - piece.column, column_stride_), taps_);
-    std::array<std::array<Line, kMostTaps>, kMaxWinogradSize> halfway{};  // [row position, column tap]
+    std::array<std::array<Line, kMaxTaps>, kMaxWinogradSize> halfway{};  // [row position, column tap]
     for (int row = 0; row < taps_ && piece.row + row * row_stride_ < filter_.rows; ++row) {
       for (int column = 0; column < columns; ++column) {
         const int tap =
@@ -219,13 +219,13 @@ class FilterTransform {
     }
   }
 
-  Filter::Extents filter_;
+  ConvWeights::Extents filter_;
   int row_stride_;
   int column_stride_;
   int size_;
   int taps_;
   std::vector<Stage> stages_;
-  std::array<std::array<float, kMostTaps>, kMaxWinogradSize> factors_{};  ///< [position, tap]
+  std::array<std::array<float, kMaxTaps>, kMaxWinogradSize> factors_{};  ///< [position, tap]
 };
 
 }  // namespace
@@ -251,7 +251,7 @@ std::optional<WinogradPlan> plan_winograd(const Request& request, const Winograd
   plan.input_width = std::ranges::max(plan.stages, {}, &Stage::width).width;
   for (const Slice slice : plan.slices)
     plan.output_width = std::max(plan.output_width, slice_width(plan.panels, slice, simd.lanes));
-  choose_block(plan, request.machine, kMostBlockTiles);
+  choose_block(plan, request.machine, kMaxBlockTiles);
   return plan;
 }
 
@@ -280,7 +280,7 @@ double estimate(const Request& request, const WinogradPlan& plan) {
   const double products = products_cost(rows, columns, tiling.height / outputs, tiling.width / outputs) *
                           static_cast<double>(plan.depth()) * (output_vectors == 1 ? 1.15 : output_vectors);
   // The many thin pieces of a large filter were measured at this multiple of their count.
-  const double thinness = divide_up(tiling.rows.taps, tiling.rows.stride) > kMostTaps ? 1.6 : 1;
+  const double thinness = divide_up(tiling.rows.taps, tiling.rows.stride) > kMaxTaps ? 1.6 : 1;
   return thinness * lattices * (products + static_cast<double>(rows * columns) * per_tile) +
          weight_traffic_cost(request.machine, weight_bytes(plan, lanes), tiling.count()) +
          repacking_cost(request.conv, weight_bytes(plan, lanes) / sizeof(float));

@@ -1,6 +1,5 @@
 // Products on Intel's matrix unit, AMX. Each of its eight registers holds 16 rows of one vector.
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "platform/processor.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/amx.cpp"
@@ -18,10 +17,7 @@ constexpr int kMatrixRows = AmxProduct::kStripPixels;
 constexpr Index kRowBytes = kLanes * sizeof(float);
 
 bool has_amx() {
-  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack.
-  constexpr int kTileData = 18;
-  static const bool granted =
-      __builtin_cpu_supports("amx-bf16") && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  static const bool granted = __builtin_cpu_supports("amx-bf16") && request_amx();
   return granted;
 }
 

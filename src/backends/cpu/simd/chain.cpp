@@ -116,17 +116,17 @@ class Interpreter {
   Interpreter(const Operand* inputs, Index row, Index column, Index rows, Index columns)
       : inputs_(inputs), row_(row), column_(column), rows_(rows), columns_(columns) {}
 
-  void run(std::span<const Link> chain, Rows<float> output) {
+  void run(std::span<const BytecodeOp> chain, Rows<float> output) {
     output.data = output[row_] + column_;
-    for (const Link& link : chain) {
+    for (const BytecodeOp& link : chain) {
       switch (link.action) {
-        case Link::Action::Load: value_ = operand_of(link); break;
-        case Link::Action::Save: saved_ = value_; break;
-        case Link::Action::Swap: std::swap(value_, saved_); break;
+        case BytecodeOp::Action::Load: value_ = operand_of(link); break;
+        case BytecodeOp::Action::Save: saved_ = value_; break;
+        case BytecodeOp::Action::Swap: std::swap(value_, saved_); break;
         default:
           const Source operand = operand_of(link);
-          const auto [a, b] =
-              link.action == Link::Action::Apply ? std::pair(value_, operand) : std::pair(operand, value_);
+          const auto [a, b] = link.action == BytecodeOp::Action::Apply ? std::pair(value_, operand)
+                                                                       : std::pair(operand, value_);
           if (&link == &chain.back()) return apply(link.op, {a, b, saved_, output, rows_, columns_});
           const Rows<float> to{free_buffer(operand.data), round_up(columns_, kLanes)};
           apply(link.op, {a, b, saved_, to, rows_, columns_});
@@ -137,12 +137,12 @@ class Interpreter {
   }
 
  private:
-  Source operand_of(const Link& link) {
-    if (link.operand == Link::Operand::None) return value_;
-    if (link.operand == Link::Operand::Saved) return saved_;
+  Source operand_of(const BytecodeOp& link) {
+    if (link.operand == BytecodeOp::Operand::None) return value_;
+    if (link.operand == BytecodeOp::Operand::Saved) return saved_;
     const auto number = static_cast<float>(link.number);
-    const Operand from =
-        link.operand == Link::Operand::Input ? inputs_[link.input].from(row_, column_) : Operand{&number};
+    const Operand from = link.operand == BytecodeOp::Operand::Input ? inputs_[link.input].from(row_, column_)
+                                                                    : Operand{&number};
     if (from.column_stride != 0) return {from.data, from.row_stride};
     float* splats = free_buffer();
     for (Index row = 0; row < (from.row_stride == 0 ? 1 : rows_); ++row)
@@ -168,7 +168,7 @@ class Interpreter {
   Source saved_{buffers_, 0, 0};
 };
 
-void run_chain(std::span<const Link> chain, const Operand* inputs, Rows<float> output, Index rows,
+void run_chain(std::span<const BytecodeOp> chain, const Operand* inputs, Rows<float> output, Index rows,
                Index columns) {
   if (columns == 0) return;
   const Index width = std::min(columns, kBlockVectors * kLanes);

@@ -10,7 +10,7 @@
 #include <span>
 #include <string_view>
 
-#include "backends/chain.h"
+#include "backends/bytecode.h"
 #include "backends/cpu/simd/lookahead.h"
 #include "graph/primitives.h"
 
@@ -92,7 +92,7 @@ struct Product {
 struct AmxProduct {
   static constexpr int kPlaneChannels = 32;
   static constexpr int kStripPixels = 16;
-  static constexpr int kMostOutputs = 32;
+  static constexpr int kMaxOutputs = 32;
 
   Patch<const float> inputs;
   std::span<const Index> steps;  ///< From a pixel to the input of each tap and plane.
@@ -219,12 +219,12 @@ struct LineNorm {
   const float* bias = nullptr;
 };
 
-/// For a run of the pixels of a `Warp`: [tap, pixel].
+/// For a run of the pixels of a `GridSample`: [tap, pixel].
 struct AxisTaps {
-  static constexpr Index kMostPixels = 128;
+  static constexpr Index kMaxPixels = 128;
 
-  alignas(64) std::int32_t positions[2][kMostPixels];
-  alignas(64) float weights[2][kMostPixels];
+  alignas(64) std::int32_t positions[2][kMaxPixels];
+  alignas(64) float weights[2][kMaxPixels];
 };
 
 struct WarpSource {
@@ -274,7 +274,7 @@ struct Routines {
 
   // chain.cpp
   /// The chain starts with a `Load`. The output may be one of the inputs.
-  void (*run_chain)(std::span<const Link> chain, const Operand* inputs, Rows<float> output, Index rows,
+  void (*run_chain)(std::span<const BytecodeOp> chain, const Operand* inputs, Rows<float> output, Index rows,
                     Index columns) = nullptr;
 
   // movement.cpp
@@ -318,7 +318,7 @@ struct Routines {
   /// Softmax of each row, or of each column. `to` may be `from`.
   void (*softmax_rows)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
   void (*softmax_columns)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
-  /// Likewise, for a `RowNorm`.
+  /// Likewise, for a `LayerNorm`.
   using NormalizeLines = void (*)(const LineNorm& norm, Rows<const float> from, Rows<float> to, Index rows,
                                   Index columns);
   NormalizeLines normalize_rows = nullptr;

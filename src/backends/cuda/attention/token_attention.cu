@@ -21,7 +21,7 @@ struct Arguments {
   TokensRef queries;
   TokensRef keys;
   TokensRef values;
-  MatricesRef biases[Attention::kMostBiases];
+  MatricesRef biases[Attention::kMaxBiases];
   int bias_count;
   BatchRef mask_flags;
   float scale;
@@ -471,10 +471,10 @@ class AttentionKernel final : public CudaKernel {
 }  // namespace
 
 bool fits_attention_kernel(const Attention& attention, Precision precision) {
-  constexpr std::int64_t kMostRows = 1 << 30;
+  constexpr std::int64_t kMaxRows = 1 << 30;
   return depth_of(attention) <= (precision == Precision::Fp16 ? kDeepest : kDeepest / 2) &&
          batch_of(attention).fits_kernels() &&
-         std::max(attention.queries.token_count(), attention.keys.token_count()) <= kMostRows;
+         std::max(attention.queries.token_count(), attention.keys.token_count()) <= kMaxRows;
 }
 
 std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu, Precision precision) {

@@ -33,7 +33,7 @@ LoadArguments::LoadArguments(const Dispatch& dispatch, const Convolution& conv)
 
 StoreArguments::StoreArguments(const Dispatch& dispatch, const Convolution& conv)
     : sum_factor(conv.sum_factor ? dispatch.address<float>(*conv.sum_factor) : nullptr),
-      epilogue(to_chain(conv.epilogue, FirstInput::InRegister).value()),
+      epilogue(to_bytecode(conv.epilogue, FirstInput::InRegister).value()),
       output(dispatch, conv.output),
       overflow(dispatch),
       rows(static_cast<int>(conv.result_rows())),
@@ -54,7 +54,7 @@ bool fits_arguments(const Convolution& conv) {
            upsamples_by_shifting(operand);
   };
   const auto fits_instruction = [](const Instruction& instruction) { return suits_epilogue(instruction.op); };
-  const std::optional<Chain> chain = to_chain(conv.epilogue, FirstInput::InRegister);
+  const std::optional<Bytecode> chain = to_bytecode(conv.epilogue, FirstInput::InRegister);
   return chain && chain->size() <= kMaxLinks &&
          std::ranges::all_of(conv.epilogue.instructions, fits_instruction) &&
          conv.sources.size() <= kMaxSources && std::ranges::all_of(conv.sources, fits_source) &&

@@ -72,12 +72,12 @@ std::unique_ptr<CudaKernel> make_for_split_halves(const Convolution& split, cons
 /// That suits linear layers that are bound by memory or by their launches.
 std::unique_ptr<CudaKernel> make_split_floats(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context) {
-  constexpr double kLeastFlops = 1 << 22;
+  constexpr double kMinFlops = 1 << 22;
   constexpr double kFewFlops = 1.5e9;
   constexpr int kFewOutputs = 128;
-  constexpr int kLeastInputs = 24;  // A colour matrix keeps all its digits.
+  constexpr int kMinInputs = 24;  // A colour matrix keeps all its digits.
   const double flops = flop_count(conv);
-  const bool suits = conv.is_pointwise() && conv.input_channels() >= kLeastInputs && flops >= kLeastFlops &&
+  const bool suits = conv.is_pointwise() && conv.input_channels() >= kMinInputs && flops >= kMinFlops &&
                      (conv.output_channels() <= kFewOutputs || flops < kFewFlops || !gpu.has_wgmma);
   if (!suits || context.mixes_weights) return nullptr;
   const std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float32, gpu);

@@ -22,8 +22,8 @@ struct Factor : ImageRef {
 struct Arguments {
   Factor input;
   Factor gradient;
-  Slide rows;
-  Slide columns;
+  ConvAxis rows;
+  ConvAxis columns;
   Divisor pixel_columns;
   Divisor pixel_rows;
   std::int64_t pixels;
@@ -278,13 +278,14 @@ __global__ void __launch_bounds__(kBlockSize) add_shares(const __grid_constant__
 /// The scratch memory holds the shares, and then the factors that had to be rewritten.
 class CorrelationKernel final : public CudaKernel {
  public:
-  CorrelationKernel(const Correlation& sums, const Gpu& gpu, DataType type) : sums_(sums), type_(type) {
-    constexpr std::int64_t kFewestSteps = 8;  // In a share, to repay adding it.
+  CorrelationKernel(const ConvBackwardWeights& sums, const Gpu& gpu, DataType type)
+      : sums_(sums), type_(type) {
+    constexpr std::int64_t kMinSteps = 8;  // In a share, to repay adding it.
     constexpr int kBlocksPerMultiprocessor = 3;
     const std::int64_t tiles = std::int64_t{term_tiles()} * output_tiles() * sums.groups();
     const std::int64_t shares =
         std::max<std::int64_t>(kBlocksPerMultiprocessor * gpu.multiprocessors / tiles, 1);
-    share_pixels_ = std::max(divide_up(sums.pixels(), shares * kStepPixels), kFewestSteps) * kStepPixels;
+    share_pixels_ = std::max(divide_up(sums.pixels(), shares * kStepPixels), kMinSteps) * kStepPixels;
   }
 
   std::string name() const override {
@@ -370,14 +371,15 @@ class CorrelationKernel final : public CudaKernel {
     return result;
   }
 
-  Correlation sums_;
+  ConvBackwardWeights sums_;
   DataType type_;
   std::int64_t share_pixels_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_correlation(const Correlation& sums, const Gpu& gpu, Precision precision) {
+std::unique_ptr<Kernel> make_conv_backward_weights(const ConvBackwardWeights& sums, const Gpu& gpu,
+                                                   Precision precision) {
   return std::make_unique<CorrelationKernel>(
       sums, gpu, precision == Precision::Fp16 ? DataType::Float16 : DataType::Float32);
 }

@@ -249,14 +249,14 @@ class DepthwiseConvolution final : public CudaKernel {
   bool is_reversible() const override { return true; }
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
-  std::vector<PackedNumbers> packed_numbers() override {
+  std::vector<PackedWeightSpan> packed_weights() override {
     return {weights_.numbers(), bias_.numbers(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const View& input = conv_.sources[0].view;
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    const auto axis = [&](const Window& window, ImageAxis along) {
+    const auto axis = [&](const PolyphaseAxis& window, ImageAxis along) {
       return Axis{static_cast<int>(input.shape[along]), window.origins[0], window.stride, window.dilation};
     };
     const Shape threads = thread_shape();
@@ -294,8 +294,8 @@ class DepthwiseConvolution final : public CudaKernel {
   }
 
  private:
-  static Tensor pack(const Filter& filter, DataType type) {
-    const Filter::Extents& extents = filter.extents();
+  static Tensor pack(const ConvWeights& filter, DataType type) {
+    const ConvWeights::Extents& extents = filter.extents();
     Tensor packed(type, {extents.count()});
     std::vector<float> weights(extents.per_output());
     for (int channel = 0; channel < extents.outputs; ++channel) {
@@ -327,7 +327,7 @@ class DepthwiseConvolution final : public CudaKernel {
 bool fits_depthwise(const Convolution& conv) {
   constexpr std::int64_t kMaxElements = 1 << 30;
   const ConvolutionSource& source = conv.sources[0];
-  const Window& rows = conv.rows;
+  const PolyphaseAxis& rows = conv.rows;
   const bool has_window = (rows.taps == 3 || rows.taps == 5 || rows.taps == 7) &&
                           (rows.stride == 1 || (rows.stride == 2 && rows.dilation == 1)) &&
                           conv.phases() == 1;

@@ -10,7 +10,7 @@ namespace impasto::cuda {
 class DeviceFilter {
  public:
   /// Gives a filter's weights in that order, with zeros between them, as float32 or float16.
-  using Pack = std::function<Tensor(const Filter& filter, DataType type)>;
+  using Pack = std::function<Tensor(const ConvWeights& filter, DataType type)>;
 
   DeviceFilter() = default;
   /// Constant weights are shared with any other kernel that names the same `packing`.
@@ -18,7 +18,7 @@ class DeviceFilter {
                const Pack& pack);
 
   const std::byte* data() const { return packed_->data(); }
-  PackedNumbers numbers() const { return packed_->numbers(type_); }
+  PackedWeightSpan numbers() const { return packed_->numbers(type_); }
 
   /// Packs computed weights as they are now, and gives the stream for the kernels that read them.
   Stream refresh(const Dispatch& dispatch, const Stream& stream) const;

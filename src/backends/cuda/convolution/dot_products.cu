@@ -4,8 +4,8 @@
 #include "backends/cuda/convolution/epilogue.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
-#include "base/memory.h"
-#include "base/thread_pool.h"
+#include "platform/memory.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::cuda {
 namespace {
@@ -81,21 +81,21 @@ class DotProducts final : public CudaKernel {
         weights_(conv, weight_type_,
                  "cuda rows " + std::to_string(gpu.index) + " " + std::to_string(size_of(weight_type_)),
                  context.weights,
-                 [&](const Filter& filter, DataType type) {
+                 [&](const ConvWeights& filter, DataType type) {
                    return pack(filter, type, gpu.threads_to_pack(filter));
                  }),
         bias_(upload(conv.bias)) {}
 
   std::string name() const override { return "dot products"; }
 
-  std::vector<PackedNumbers> packed_numbers() override {
+  std::vector<PackedWeightSpan> packed_weights() override {
     return {weights_.numbers(), bias_.numbers(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const View& input = conv_.sources[0].view;
     const int width = has_vectors(input, kVectorWidth) ? kVectorWidth : 1;
-    const auto axis = [](const Window& window) {
+    const auto axis = [](const PolyphaseAxis& window) {
       return Axis{window.taps, window.stride, window.dilation, window.origins[0]};
     };
     const Arguments conv{{dispatch, conv_},
@@ -121,7 +121,7 @@ class DotProducts final : public CudaKernel {
   }
 
  private:
-  static Tensor pack(const Filter& filter, DataType type, int threads) {
+  static Tensor pack(const ConvWeights& filter, DataType type, int threads) {
     const std::int64_t length = filter.extents().per_output();
     Tensor rows(type, {filter.extents().count()});
     prefer_huge_pages(rows.bytes());
@@ -130,7 +130,7 @@ class DotProducts final : public CudaKernel {
         return filter.read(output, rows.values<float>().subspan(output * length, length));
       std::vector<float> weights(length);
       filter.read(output, weights);
-      require_halves(weights);
+      require_fp16_range(weights);
       std::transform(weights.begin(), weights.end(), &rows.values<Half>()[output * length],
                      [](float weight) { return Half(weight); });
     });
@@ -151,7 +151,7 @@ std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu
   constexpr int kFewChannels = 4;
   constexpr int kShortestSum = 256;
   const ConvolutionSource& source = conv.sources[0];
-  const bool is_plain = conv.sources.size() == 1 && source.upsample == 1 && is_real(source.view.type) &&
+  const bool is_plain = conv.sources.size() == 1 && source.upsample == 1 && is_float(source.view.type) &&
                         conv.border == Border::Constant && conv.groups == 1 && conv.phases() == 1 &&
                         !conv.max_pool && !conv.norm && !conv.gate && !conv.layer_norm;
   const bool is_vector = conv.is_pointwise() && conv.result_rows() * conv.result_columns() == 1 &&

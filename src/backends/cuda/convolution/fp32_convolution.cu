@@ -220,10 +220,10 @@ class Fp32Convolution final : public CudaKernel {
   Fp32Convolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context)
       : conv_(conv),
         weight_type_(context.precision == Precision::Mixed ? DataType::Float16 : DataType::Float32) {
-    constexpr int kFewestForTiles = 4;
+    constexpr int kMinForTiles = 4;
     const int inputs = conv.filter.extents().inputs;
     uses_tiles_ = conv.sources.size() > 1 || (group_outputs() % kQuad == 0 && conv.groups > 1) ||
-                  (conv.groups == 1 && std::max(inputs, group_outputs()) > kFewestForTiles);
+                  (conv.groups == 1 && std::max(inputs, group_outputs()) > kMinForTiles);
     std::string packing = uses_tiles_ ? "cuda fp32 tiles" : "cuda fp32";
     const auto distinguish_by = [&](int number) { packing.append(" ").append(std::to_string(number)); };
     for (const int number : {gpu.index, static_cast<int>(weight_type_), conv.phases(), conv.groups})
@@ -234,9 +234,9 @@ class Fp32Convolution final : public CudaKernel {
       tap_terms_ += padded(channels);
       distinguish_by(channels);
     }
-    weights_ = {conv, weight_type_, packing, context.weights, [&](const Filter& filter, DataType type) {
+    weights_ = {conv, weight_type_, packing, context.weights, [&](const ConvWeights& filter, DataType type) {
                   const Tensor packed = packed_weights(filter);
-                  if (type == DataType::Float16) require_halves(packed.values<float>());
+                  if (type == DataType::Float16) require_fp16_range(packed.values<float>());
                   return type == packed.type() ? packed : packed.converted(type);
                 }};
     bias_ = upload(conv.bias);
@@ -258,13 +258,15 @@ class Fp32Convolution final : public CudaKernel {
 
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
-  std::vector<PackedNumbers> packed_numbers() override {
+  std::vector<PackedWeightSpan> packed_weights() override {
     return {weights_.numbers(), bias_.numbers(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    const auto axis = [](const Window& window) { return Axis{window.taps, window.stride, window.dilation}; };
+    const auto axis = [](const PolyphaseAxis& window) {
+      return Axis{window.taps, window.stride, window.dilation};
+    };
     const Arguments conv{{dispatch, conv_},
                          {dispatch, conv_},
                          axis(conv_.rows),
@@ -298,10 +300,10 @@ class Fp32Convolution final : public CudaKernel {
   /// of those blocks are one work item.
   int wanted_splits(const Gpu& gpu) const {
     constexpr int kBlocksPerMultiprocessor = 4;
-    constexpr int kFewestTerms = 256;
+    constexpr int kMinTerms = 256;
     if (!uses_tiles_) return 1;
     const int room = std::min<int>(gpu.multiprocessors * kBlocksPerMultiprocessor, kBlocksPerItem);
-    return std::max(1, std::min<int>(room / block_count(), depth() / kFewestTerms));
+    return std::max(1, std::min<int>(room / block_count(), depth() / kMinTerms));
   }
 
   int depth() const { return conv_.rows.taps * conv_.columns.taps * tap_terms_; }
@@ -317,8 +319,8 @@ class Fp32Convolution final : public CudaKernel {
   }
   int padded(int count) const { return uses_tiles_ ? round_up(count, kQuad) : count; }
 
-  Tensor packed_weights(const Filter& filter) const {
-    const Filter::Extents& extents = filter.extents();
+  Tensor packed_weights(const ConvWeights& filter) const {
+    const ConvWeights::Extents& extents = filter.extents();
     const std::int64_t taps = extents.rows * extents.columns;
     const std::int64_t pitch = std::int64_t{conv_.groups} * padded(group_outputs());
     Tensor result(DataType::Float32, {conv_.phases() * taps * tap_terms_ * pitch});

@@ -7,7 +7,7 @@ namespace impasto::cuda {
 namespace {
 
 /// A sigmoid ends in an addition anyway, so one that is shifted needs no second link.
-void merge_sigmoid_shifts(Chain& chain) {
+void merge_sigmoid_shifts(Bytecode& chain) {
   for (auto link = chain.begin(); link != chain.end() && link + 1 != chain.end(); ++link) {
     if (shortcut_of(link[0]) != Shortcut::Sigmoid || shortcut_of(link[1]) != Shortcut::AddNumber) continue;
     link->number = link[1].op == Op::Sub ? -link[1].number : link[1].number;
@@ -17,15 +17,15 @@ void merge_sigmoid_shifts(Chain& chain) {
 
 }  // namespace
 
-std::optional<Chain> to_half_chain(const std::optional<Gate>& gate, const Formula& formula) {
-  std::optional<Chain> chain = to_chain(formula, FirstInput::InRegister);
-  if (!chain || !suits_halves(formula)) return std::nullopt;
-  if (gate) chain->insert(chain->begin(), {Link::Action::Apply, Op::Mul, Link::Operand::Saved});
+std::optional<Bytecode> to_half_chain(const std::optional<Gate>& gate, const Expr& expr) {
+  std::optional<Bytecode> chain = to_bytecode(expr, FirstInput::InRegister);
+  if (!chain || !suits_halves(expr)) return std::nullopt;
+  if (gate) chain->insert(chain->begin(), {BytecodeOp::Action::Apply, Op::Mul, BytecodeOp::Operand::Saved});
   if (gate && gate->activation != Op::Identity) {
-    Formula activation;
-    activation.add(gate->activation, Term::input(0));
+    Expr activation;
+    activation.add(gate->activation, ExprArg::input(0));
     if (!suits_halves(activation)) return std::nullopt;
-    chain->insert(chain->begin(), {Link::Action::Apply, gate->activation});
+    chain->insert(chain->begin(), {BytecodeOp::Action::Apply, gate->activation});
   }
   merge_sigmoid_shifts(*chain);
   if (chain->size() > kMaxLinks) return std::nullopt;
@@ -43,7 +43,7 @@ VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
 }
 
 HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
-    : epilogue(to_half_chain(conv.gate, conv.epilogue).value_or(Chain{})),
+    : epilogue(to_half_chain(conv.gate, conv.epilogue).value_or(Bytecode{})),
       operand_count(static_cast<int>(conv.operands.size())),
       output(dispatch, conv.output),
       overflow(dispatch),
@@ -57,13 +57,13 @@ HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
                          [&](const Upsampled& operand) { return VectorImage(dispatch, operand.view); });
 }
 
-bool suits_halves(const Formula& formula) {
-  return std::ranges::all_of(formula.instructions, [](const Instruction& instruction) {
+bool suits_halves(const Expr& expr) {
+  return std::ranges::all_of(expr.instructions, [](const Instruction& instruction) {
     const Op op = instruction.op;
     // A large offset would cancel the digits of a half, and a tiny factor may be followed by a large one.
-    const auto is_moderate = [op](const Term& term) {
+    const auto is_moderate = [op](const ExprArg& term) {
       const double size = std::abs(term.number);
-      return term.kind != Term::Kind::Number || size == 0 ||
+      return term.kind != ExprArg::Kind::Number || size == 0 ||
              ((size >= 1.0 / 256 || op == Op::PRelu) && size <= 16);
     };
     if (!suits_epilogue(op) || op == Op::Div || op == Op::Round || op == Op::Trunc) return false;

@@ -44,10 +44,10 @@ struct HalfStore {
 };
 
 /// The gate as links, and then the formula. See `HalfStore::epilogue`.
-std::optional<Chain> to_half_chain(const std::optional<Gate>& gate, const Formula& formula);
+std::optional<Bytecode> to_half_chain(const std::optional<Gate>& gate, const Expr& expr);
 
 /// Whether a formula loses no more than a few roundings when it is evaluated in fp16.
-bool suits_halves(const Formula& formula);
+bool suits_halves(const Expr& expr);
 
 /// Whether a `HalfStore` serves the convolution in vectors of `width` channels. The last may be partial.
 bool fits_half_store(const Convolution& conv, int width);

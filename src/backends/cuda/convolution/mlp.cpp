@@ -49,7 +49,7 @@ struct LayerWeights {
       filter.read(*output, weights);
       biases[place] = bias[*output];
       if (norm) absorb_norm(*norm, program, weights, biases[place]);
-      require_halves(weights);
+      require_fp16_range(weights);
       // A product's column `2 * v + i` is the output `i` of the pair, in the panel's vector `v`.
       const int row =
           place % kVectorChannels / 2 * 8 + place % kPanelChannels / kVectorChannels * 2 + place % 2;
@@ -70,9 +70,9 @@ struct LayerWeights {
                                [&] { return pack(context.program); });
   }
 
-  const Filter& filter;
+  const ConvWeights& filter;
   std::span<const float> bias;
-  std::optional<PixelNorm> norm;
+  std::optional<FusedLayerNorm> norm;
   std::optional<Gate> gate;
   int input_panels;
   int output_panels;

@@ -25,8 +25,8 @@ Shape shape_of_halves(const Convolution& conv) {
 }
 
 /// The power of two by which the weights are multiplied. The kernel holds it, so that other plans find it.
-std::shared_ptr<const int> weight_shift(const Filter& filter, WeightCache& cache) {
-  constexpr int kMostShift = 60;
+std::shared_ptr<const int> weight_shift(const ConvWeights& filter, WeightCache& cache) {
+  constexpr int kMaxShift = 60;
   return cache.get(filter, "shift of split halves", [&] {
     std::vector<float> weights(filter.extents().per_output());
     float largest = 0;
@@ -35,13 +35,13 @@ std::shared_ptr<const int> weight_shift(const Filter& filter, WeightCache& cache
       for (const float weight : weights)
         largest = std::max(largest, std::isfinite(weight) ? std::abs(weight) : 0);
     }
-    return largest > 0 ? std::min(kScaledExponent - std::ilogb(largest), kMostShift) : 0;
+    return largest > 0 ? std::min(kScaledExponent - std::ilogb(largest), kMaxShift) : 0;
   });
 }
 
 /// The weights of a tap are those for [low inputs, high inputs, high inputs]. The small products come first,
 /// since the tensor cores round each partial sum towards zero.
-Filter split_filter(const Convolution& conv, int shift) {
+ConvWeights split_filter(const Convolution& conv, int shift) {
   const std::vector<int> firsts = first_octets(conv);
   const int channels = firsts.back() * kVectorWidth;
   std::vector<int> places;
@@ -135,11 +135,11 @@ class SplitHalves final : public CudaKernel {
 std::unique_ptr<CudaKernel> make_split_halves(const Convolution& conv, const Gpu& gpu,
                                               const CompileContext& context,
                                               const MakeConvolution& make_kernel) {
-  constexpr double kLeastFlops = 1 << 21;
-  constexpr int kLeastTerms = 24;
-  constexpr int kLeastOutputs = 16;  // Plain kernels take as long for fewer.
-  const double flops = flop_count(conv) * std::max(1.0, 1.0 * kLeastOutputs / conv.output_channels());
-  const bool pays = flops >= kLeastFlops && conv.filter.extents().per_output() >= kLeastTerms;
+  constexpr double kMinFlops = 1 << 21;
+  constexpr int kMinTerms = 24;
+  constexpr int kMinOutputs = 16;  // Plain kernels take as long for fewer.
+  const double flops = flop_count(conv) * std::max(1.0, 1.0 * kMinOutputs / conv.output_channels());
+  const bool pays = flops >= kMinFlops && conv.filter.extents().per_output() >= kMinTerms;
   if (!pays || conv.groups > 1 || conv.computed || context.mixes_weights || !fits_arguments(conv) ||
       element_count(shape_of_halves(conv)) > std::numeric_limits<int>::max())
     return nullptr;

@@ -82,8 +82,8 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
 
 __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
     split_scaled(const __grid_constant__ SplitArguments split) {
-  constexpr int kLeastUnscaledExponent = -8;
-  constexpr int kMostShift = 60;  // With the weights' own, it must leave the factor within float32.
+  constexpr int kMinUnscaledExponent = -8;
+  constexpr int kMaxShift = 60;  // With the weights' own, it must leave the factor within float32.
   const auto thread = static_cast<int>(begin_item());
   float largest = 0;
   for (int block = threadIdx.x; block < gridDim.x; block += kBlockSize)
@@ -91,9 +91,9 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
   largest = block_maximum(largest);
 
   const int exponent = largest > 0 ? ilogbf(largest) : 0;
-  const int shift = exponent >= kLeastUnscaledExponent && exponent <= kScaledExponent
+  const int shift = exponent >= kMinUnscaledExponent && exponent <= kScaledExponent
                         ? 0
-                        : min(kScaledExponent - exponent, kMostShift);
+                        : min(kScaledExponent - exponent, kMaxShift);
   if (thread == 0) *split.sum_factor = scalbnf(split.weight_factor, -shift);
   if (shift != 0) split_all(split, scalbnf(1, shift));
 }

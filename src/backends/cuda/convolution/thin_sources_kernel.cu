@@ -92,7 +92,7 @@ class JoiningKernel final : public CudaKernel {
   std::string name() const override { return kernel_->name(); }
   std::size_t scratch_bytes() const override { return image_bytes() + kernel_->scratch_bytes(); }
   std::int64_t work_items() const override { return kernel_->work_items(); }
-  std::vector<PackedNumbers> packed_numbers() override { return kernel_->packed_numbers(); }
+  std::vector<PackedWeightSpan> packed_weights() override { return kernel_->packed_weights(); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     if (dispatch.range.begin == 0) join(dispatch, stream);

@@ -105,26 +105,26 @@ __device__ inline void run_half_chain(const Links<float>& links, __half2 (&value
       map_halves(link.shortcut, link.number, values);
     } else {
       __half2 operands[Rows][Pairs];
-      if (link.operand == Link::Operand::Input) {
+      if (link.operand == BytecodeOp::Operand::Input) {
         load(link.input, operands);
       } else {
         const __half2 number = HalfMath::both(link.number);
         each([&](int row, int pair) {
-          operands[row][pair] = link.operand == Link::Operand::Saved ? saved[row][pair] : number;
+          operands[row][pair] = link.operand == BytecodeOp::Operand::Saved ? saved[row][pair] : number;
         });
       }
       const auto combine = [&](auto function) {
         each(
             [&](int row, int pair) { values[row][pair] = function(values[row][pair], operands[row][pair]); });
       };
-      const bool is_reversed = link.action == Link::Action::ApplyReversed;
+      const bool is_reversed = link.action == BytecodeOp::Action::ApplyReversed;
       if (link.op == Op::Add) {
         combine([](__half2 a, __half2 b) { return __hadd2(a, b); });
       } else if (link.op == Op::Mul) {
         combine([](__half2 a, __half2 b) { return __hmul2(a, b); });
       } else if (link.op == Op::PRelu && !is_reversed) {
         combine([](__half2 a, __half2 b) { return leaky(a, b); });
-      } else if (link.action == Link::Action::Load) {
+      } else if (link.action == BytecodeOp::Action::Load) {
         each([&](int row, int pair) { overwrite(values[row][pair], operands[row][pair], links.zero); });
       } else if (link.op == Op::Sub) {
         combine([sign = HalfMath::both(is_reversed ? -1 : 1)](__half2 a, __half2 b) {

@@ -136,24 +136,27 @@ __device__ inline void run_chain(const Links<T>& links, T (&values)[Count], Load
 #pragma unroll 1
   for (int position = 0; position < links.count; ++position) {
     const auto& link = links.at[position];
-    if (link.action == Link::Action::Save) {
+    if (link.action == BytecodeOp::Action::Save) {
       each([&](int i) { overwrite(saved[i], values[i], links.zero); });
-    } else if (link.action == Link::Action::Swap) {
+    } else if (link.action == BytecodeOp::Action::Swap) {
       each([&](int i) { exchange(saved[i], values[i]); });
     } else if (link.shortcut != Shortcut::None) {
       if constexpr (std::is_same_v<T, float>) map_floats(link.shortcut, link.number, values);
     } else {
       T operands[Count];
-      if (link.operand == Link::Operand::Input) {
+      if (link.operand == BytecodeOp::Operand::Input) {
         load(link.input, operands);
       } else {
-        each([&](int i) { operands[i] = link.operand == Link::Operand::Saved ? saved[i] : link.number; });
+        each([&](int i) {
+          operands[i] = link.operand == BytecodeOp::Operand::Saved ? saved[i] : link.number;
+        });
       }
-      if (link.action == Link::Action::Load) {
+      if (link.action == BytecodeOp::Action::Load) {
         each([&](int i) { overwrite(values[i], operands[i], links.zero); });
         continue;
       }
-      if (link.action == Link::Action::ApplyReversed) each([&](int i) { exchange(values[i], operands[i]); });
+      if (link.action == BytecodeOp::Action::ApplyReversed)
+        each([&](int i) { exchange(values[i], operands[i]); });
       Ops::apply(link.op, values, operands, saved);
     }
   }

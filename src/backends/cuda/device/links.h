@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/chain.h"
+#include "backends/bytecode.h"
 #include "base/elements.h"
 
 namespace impasto::cuda {
@@ -28,10 +28,11 @@ enum class Shortcut : std::uint8_t {
   Mish,
 };
 
-constexpr Shortcut shortcut_of(const Link& link) {
-  if (link.action == Link::Action::Save) return Shortcut::Save;
-  if (link.action == Link::Action::Swap) return Shortcut::Swap;
-  if (link.action != Link::Action::Apply || (arity(link.op) > 1 && link.operand != Link::Operand::Number))
+constexpr Shortcut shortcut_of(const BytecodeOp& link) {
+  if (link.action == BytecodeOp::Action::Save) return Shortcut::Save;
+  if (link.action == BytecodeOp::Action::Swap) return Shortcut::Swap;
+  if (link.action != BytecodeOp::Action::Apply ||
+      (arity(link.op) > 1 && link.operand != BytecodeOp::Operand::Number))
     return Shortcut::None;
   switch (link.op) {
     case Op::Add:
@@ -56,17 +57,17 @@ template <class T>
 struct Links {
   struct Entry {
     Shortcut shortcut;  ///< Only float32 has any. The number of a subtraction is then negated.
-    Link::Action action;
+    BytecodeOp::Action action;
     Op op;
-    Link::Operand operand;
+    BytecodeOp::Operand operand;
     int input;
     T number;
   };
 
   Links() = default;
   /// The chain has at most `kMaxLinks` links.
-  explicit Links(const Chain& chain) : count(static_cast<int>(chain.size())) {
-    std::transform(chain.begin(), chain.end(), at, [](const Link& link) {
+  explicit Links(const Bytecode& chain) : count(static_cast<int>(chain.size())) {
+    std::transform(chain.begin(), chain.end(), at, [](const BytecodeOp& link) {
       const Shortcut shortcut = std::is_same_v<T, float> ? shortcut_of(link) : Shortcut::None;
       const bool negates = shortcut == Shortcut::AddNumber && link.op == Op::Sub;
       return Entry{shortcut,     link.action, link.op,

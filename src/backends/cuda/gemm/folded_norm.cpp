@@ -17,7 +17,7 @@ std::string key_of(std::span<const float> values) {
 
 }  // namespace
 
-void absorb_norm(const PixelNorm& norm, const Program& program, std::span<float> weights, float& bias) {
+void absorb_norm(const FusedLayerNorm& norm, const Program& program, std::span<float> weights, float& bias) {
   const std::span<const float> shifts = values_of(norm.bias, program);
   const std::span<const float> gains = values_of(norm.gain, program);
   bias += static_cast<float>(std::inner_product(shifts.begin(), shifts.end(), weights.begin(), 0.0));
@@ -28,7 +28,7 @@ void absorb_norm(const PixelNorm& norm, const Program& program, std::span<float>
   for (float& weight : weights) weight -= mean;
 }
 
-std::string folding_key(std::span<const float> bias, const std::optional<PixelNorm>& norm,
+std::string folding_key(std::span<const float> bias, const std::optional<FusedLayerNorm>& norm,
                         const Program& program) {
   if (!norm) return key_of(bias);
   return key_of(bias) + (norm->centers ? " centred" : " plain") + key_of(values_of(norm->gain, program)) +

@@ -5,8 +5,8 @@ namespace impasto::cuda {
 GemmKernel::GemmKernel(Convolution conv, const Gpu& gpu, const CompileContext& context)
     : conv_(std::move(conv)), shape_(conv_), packed_(shape_.on_device(conv_, gpu, context)) {}
 
-std::vector<PackedNumbers> GemmKernel::packed_numbers() {
-  return {{packed_->data(), shape_.weight_bytes(), PackedNumbers::Format::Float16},
+std::vector<PackedWeightSpan> GemmKernel::packed_weights() {
+  return {{packed_->data(), shape_.weight_bytes(), PackedWeightSpan::Format::Float16},
           {bias(), sizeof(float) * shape_.padded_tiles() * kTileOutputs}};
 }
 

@@ -11,7 +11,7 @@ class GemmKernel : public CudaKernel {
   GemmKernel(Convolution conv, const Gpu& gpu, const CompileContext& context);
 
   std::size_t scratch_bytes() const override { return is_scaled() ? shape_.weight_bytes() : 0; }
-  std::vector<PackedNumbers> packed_numbers() override;
+  std::vector<PackedWeightSpan> packed_weights() override;
   bool is_reversible() const override { return true; }
 
  protected:

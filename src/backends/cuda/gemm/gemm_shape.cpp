@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "backends/cuda/gemm/folded_norm.h"
-#include "base/thread_pool.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::cuda {
 namespace {
@@ -25,7 +25,7 @@ bool fits_source(const ConvolutionSource& source, DataType type) {
          has_one_scale && !source.shift && source.negative_slope == 1;
 }
 
-bool fits_window(const Window& window) {
+bool fits_window(const PolyphaseAxis& window) {
   return window.stride <= kMaxElementStride && window.phases() <= kMaxPhases &&
          std::int64_t{window.taps} * window.dilation < kMaxReach &&
          std::ranges::all_of(window.origins, [](int origin) { return std::abs(origin) < kMaxReach; });
@@ -48,8 +48,8 @@ std::optional<Convolution> flattened_into(Convolution conv, std::int64_t images)
 }
 
 Convolution with_row_phases(Convolution conv, int phases) {
-  std::vector<Filter::TapSums> rows(phases, Filter::TapSums(conv.rows.taps + phases - 1));
-  Filter::TapSums columns;
+  std::vector<ConvWeights::TapSums> rows(phases, ConvWeights::TapSums(conv.rows.taps + phases - 1));
+  ConvWeights::TapSums columns;
   for (int tap = 0; tap < conv.columns.taps; ++tap) columns.push_back({tap});
   const std::vector<float> bias = std::exchange(conv.bias, {});
   for (int phase = 0; phase < phases; ++phase) {
@@ -148,7 +148,7 @@ DeviceMemory pack(const GemmShape& shape, const Convolution& conv, const Gpu& gp
       conv.filter.read(*output, weights);
       biases[index] = conv.bias[*output];
       if (conv.layer_norm) absorb_norm(*conv.layer_norm, program, weights, biases[index]);
-      if (!shape.has_float_sources) require_halves(weights);
+      if (!shape.has_float_sources) require_fp16_range(weights);
       pack_row(shape, conv, weights, row, &packed[std::size_t{kStepBytes} * shape.steps * tile]);
     }
   });
@@ -218,7 +218,7 @@ double memory_bytes(const Convolution& conv) {
   return bytes;
 }
 
-GemmShape::Axis::Axis(const Window& window)
+GemmShape::Axis::Axis(const PolyphaseAxis& window)
     : taps(window.taps),
       grids(std::min(window.stride / std::gcd(window.stride, window.dilation), window.taps)),
       spacing(window.dilation / std::gcd(window.stride, window.dilation)) {}
@@ -246,7 +246,7 @@ GemmShape::GemmShape(const Convolution& conv)
 }
 
 bool GemmShape::has_common_origins(const Convolution& conv, int tiles) const {
-  const auto has_one = [](const Window& window) {
+  const auto has_one = [](const PolyphaseAxis& window) {
     return std::ranges::count(window.origins, window.origins[0]) == window.phases();
   };
   return (has_one(conv.rows) && has_one(conv.columns)) || phase_vectors % (tiles * tile_vectors) == 0;

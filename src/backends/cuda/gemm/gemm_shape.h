@@ -25,7 +25,7 @@ std::vector<Convolution> gemm_forms(const Convolution& conv);
 struct GemmShape {
   /// How the taps along one axis fall on grids of input pixels that are a stride apart.
   struct Axis {
-    explicit Axis(const Window& window);
+    explicit Axis(const PolyphaseAxis& window);
 
     int tap_count(int grid) const { return divide_up(taps - grid, grids); }
     /// The pixels that a box has beyond those of its tile.

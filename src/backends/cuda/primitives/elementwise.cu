@@ -161,7 +161,8 @@ template <class T, int Width, int Runs = 1, int Rank = kMaxRank>
 class ElementwiseKernel final : public CudaKernel {
  public:
   /// `views` are the output and then the inputs.
-  ElementwiseKernel(std::vector<View> views, const Chain& chain) : views_(std::move(views)), links_(chain) {
+  ElementwiseKernel(std::vector<View> views, const Bytecode& chain)
+      : views_(std::move(views)), links_(chain) {
     for (View& view : views_) view = with_rank(view, Rank);
     for (int input = 0; Runs > 1 && input + 1 < std::ssize(views_); ++input) {
       const View& view = views_[input + 1];
@@ -210,15 +211,15 @@ class ElementwiseKernel final : public CudaKernel {
 /// Several runs share the cost of interpreting a link, and keep more loads in flight. Small maps need all the
 /// threads that they can have.
 template <int Width, int Runs>
-std::unique_ptr<Kernel> make_float_kernel(const std::vector<View>& views, const Chain& chain) {
-  constexpr std::int64_t kLeastElements = 1 << 16;
-  if (views[0].rank() <= kLowRank && views[0].count() >= kLeastElements)
+std::unique_ptr<Kernel> make_float_kernel(const std::vector<View>& views, const Bytecode& chain) {
+  constexpr std::int64_t kMinElements = 1 << 16;
+  if (views[0].rank() <= kLowRank && views[0].count() >= kMinElements)
     return std::make_unique<ElementwiseKernel<float, Width, Runs, kLowRank>>(views, chain);
   return std::make_unique<ElementwiseKernel<float, Width>>(views, chain);
 }
 
 bool is_copy(const Elementwise& map) {
-  if (!map.formula.is_identity()) return false;
+  if (!map.expr.is_identity()) return false;
   const auto is_activation = [](const View& view) {
     return view.type == DataType::Float32 || view.type == DataType::Float16;
   };
@@ -235,7 +236,7 @@ __launch_bounds__(kWgmmaProbeThreads)
 }  // namespace
 
 bool fits_elementwise_kernel(const Elementwise& map) {
-  const std::optional<Chain> chain = to_chain(map.formula, FirstInput::InMemory);
+  const std::optional<Bytecode> chain = to_bytecode(map.expr, FirstInput::InMemory);
   return chain && chain->size() <= kMaxLinks && map.inputs.size() <= kMaxInputs;
 }
 
@@ -244,7 +245,7 @@ std::unique_ptr<Kernel> make_kernel(const Elementwise& map) {
   std::vector<View> views = {map.output};
   views.insert(views.end(), map.inputs.begin(), map.inputs.end());
   merge_axes(views);
-  const Chain chain = to_chain(map.formula, FirstInput::InMemory).value();
+  const Bytecode chain = to_bytecode(map.expr, FirstInput::InMemory).value();
   switch (map.arithmetic) {
     case DataType::Float64: return std::make_unique<ElementwiseKernel<double, 1>>(views, chain);
     case DataType::Int64: return std::make_unique<ElementwiseKernel<std::int64_t, 1>>(views, chain);

@@ -7,8 +7,8 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kLeastChannels = 2;
-constexpr int kMostChannels = 4;
+constexpr int kMinChannels = 2;
+constexpr int kMaxChannels = 4;
 
 /// The pixels of one thread.
 constexpr int run_length(std::size_t widest_element) {
@@ -65,7 +65,7 @@ class InterleaveKernel final : public CudaKernel {
                          OverflowFlag(dispatch)};
     with_words(from_.type, to_.type, size_of(to_.type), [&]<class From, class To>(From, To) {
       if constexpr (sizeof(To) <= sizeof(float))
-        with_constant<kLeastChannels, 3, kMostChannels>(to_.shape[channel_axis()], [&](auto channels) {
+        with_constant<kMinChannels, 3, kMaxChannels>(to_.shape[channel_axis()], [&](auto channels) {
           constexpr int kChannels = decltype(channels)::value;
           launch_kernel(
               is_planar(to_) ? interleave<From, To, kChannels, true> : interleave<From, To, kChannels, false>,
@@ -112,7 +112,7 @@ std::unique_ptr<CudaKernel> make_interleave(const View& from, const View& to) {
   const int run = run_length(widest);
   const auto fit = [&](const View& planes, const View& pixels) {
     const std::int64_t channels = planes.shape[planes.rank() - 2];
-    return widest <= sizeof(float) && channels >= kLeastChannels && channels <= kMostChannels &&
+    return widest <= sizeof(float) && channels >= kMinChannels && channels <= kMaxChannels &&
            has_runs(planes, run) && has_runs_of_pixels(pixels, run);
   };
   if (fit(to, from)) return std::make_unique<InterleaveKernel>(from, to, run);

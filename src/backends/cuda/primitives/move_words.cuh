@@ -186,12 +186,12 @@ class Words {
 
   /// Long enough to repay finding its rows, and short enough that a small tensor still fills the GPU.
   int stretch() const {
-    constexpr std::int64_t kMostRows = 1024;
-    constexpr std::int64_t kMostBytes = 16 << 10;
+    constexpr std::int64_t kMaxRows = 1024;
+    constexpr std::int64_t kMaxBytes = 16 << 10;
     constexpr std::int64_t kEnoughBlocks = 512;
     const std::int64_t even = round_up(divide_up(group_count(), kEnoughBlocks), kBlockSize);
     return static_cast<int>(
-        std::min({kMostBytes / std::max(bytes() * group_, 2), kMostRows * row_groups(), even}));
+        std::min({kMaxBytes / std::max(bytes() * group_, 2), kMaxRows * row_groups(), even}));
   }
 
   View output_;

@@ -89,11 +89,11 @@ __global__ void __launch_bounds__(kBlockSize) gather_moments(const __grid_consta
 
 class NormalizeKernel final : public CudaKernel {
  public:
-  explicit NormalizeKernel(const Normalize& norm) : norm_(norm) {
+  explicit NormalizeKernel(const InstanceNormStats& norm) : norm_(norm) {
     constexpr std::int64_t kThreadsWanted = 1 << 18;
-    constexpr std::int64_t kLeastPixels = 16;
+    constexpr std::int64_t kMinPixels = 16;
     shares_ = std::max<std::int64_t>(
-        1, std::min(kThreadsWanted / norm.factors.scale.count(), pixels() / kLeastPixels));
+        1, std::min(kThreadsWanted / norm.factors.scale.count(), pixels() / kMinPixels));
   }
 
   std::string name() const override { return "moments"; }
@@ -117,7 +117,7 @@ class NormalizeKernel final : public CudaKernel {
   std::int64_t pixels() const { return norm_.input.shape[Row] * norm_.input.shape[Column]; }
   std::int64_t threads() const { return norm_.factors.scale.count() * shares_; }
 
-  Normalize norm_;
+  InstanceNormStats norm_;
   std::int64_t shares_ = 1;
 };
 
@@ -129,6 +129,8 @@ void launch_moment_merge(const Moments* moments, int shares, const NormRef& norm
                 MergeArguments{moments, shares, norm});
 }
 
-std::unique_ptr<Kernel> make_kernel(const Normalize& norm) { return std::make_unique<NormalizeKernel>(norm); }
+std::unique_ptr<Kernel> make_kernel(const InstanceNormStats& norm) {
+  return std::make_unique<NormalizeKernel>(norm);
+}
 
 }  // namespace impasto::cuda

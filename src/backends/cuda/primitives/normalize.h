@@ -19,7 +19,7 @@ struct alignas(16) Moments {
 
 struct NormRef {
   NormRef() = default;
-  NormRef(const Dispatch& dispatch, const NormFactors& factors)
+  NormRef(const Dispatch& dispatch, const NormScaleShift& factors)
       : gamma(dispatch.address<float>(factors.gamma)),
         beta(dispatch.address<float>(factors.beta)),
         scale(dispatch.address<float>(factors.scale)),

@@ -120,11 +120,11 @@ __global__ void __launch_bounds__(kBlockSize) mark_classes(const __grid_constant
 
 /// Has one outer position, unless it holds all of each.
 Triple<int> tile_of(const View& output) {
-  constexpr std::int64_t kLeastRunBytes = 1 << 10;
+  constexpr std::int64_t kMinRunBytes = 1 << 10;
   const auto size = static_cast<std::int64_t>(size_of(output.type));
   const std::int64_t elements = kTileBytes / size;
   const Shape& whole = output.shape;
-  const std::int64_t run = std::max(kTileBytes / whole[1] / kLeastRunBytes, std::int64_t{1}) * kLeastRunBytes;
+  const std::int64_t run = std::max(kTileBytes / whole[1] / kMinRunBytes, std::int64_t{1}) * kMinRunBytes;
   const std::int64_t inner = std::min(whole[2], run / size);
   const std::int64_t classes = std::min(whole[1], elements / inner);
   const std::int64_t outer = inner == whole[2] && classes == whole[1] ? elements / (classes * inner) : 1;

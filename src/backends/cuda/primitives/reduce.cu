@@ -189,8 +189,8 @@ struct Pass {
     const std::int64_t wanted =
         std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
     shares = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / least_items)));
-    if (may_split && wanted > kMostRounds * shares)
-      parts = static_cast<int>(std::min(wanted / shares, kMostParts));
+    if (may_split && wanted > kMaxRounds * shares)
+      parts = static_cast<int>(std::min(wanted / shares, kMaxParts));
   }
 
   void launch(Arguments arguments, const Stream& stream) const {
@@ -223,9 +223,9 @@ struct Pass {
   static constexpr int kHalfVector = kVectorWidth / 2;
   static constexpr std::int64_t kManyTerms = 1 << 14;
   static constexpr std::int64_t kTermsWanted = 4;  ///< For each thread: one round of loads.
-  static constexpr std::int64_t kMostRounds = 4;   ///< They take as long as a second launch.
+  static constexpr std::int64_t kMaxRounds = 4;    ///< They take as long as a second launch.
   static constexpr std::int64_t kThreadsWanted = 1 << 17;
-  static constexpr std::int64_t kMostParts = 512;
+  static constexpr std::int64_t kMaxParts = 512;
 
   View input;
   View output;

@@ -135,7 +135,7 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
 
 class RowNormKernel final : public CudaKernel {
  public:
-  explicit RowNormKernel(const RowNorm& norm) : norm_(norm) {}
+  explicit RowNormKernel(const LayerNorm& norm) : norm_(norm) {}
 
   std::string name() const override { return "norm"; }
   bool is_reversible() const override { return true; }
@@ -193,11 +193,11 @@ class RowNormKernel final : public CudaKernel {
     return static_cast<int>(std::bit_floor<std::uint64_t>(std::min<std::int64_t>(wanted, kWarpSize)));
   }
 
-  RowNorm norm_;
+  LayerNorm norm_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const RowNorm& norm) { return std::make_unique<RowNormKernel>(norm); }
+std::unique_ptr<Kernel> make_kernel(const LayerNorm& norm) { return std::make_unique<RowNormKernel>(norm); }
 
 }  // namespace impasto::cuda

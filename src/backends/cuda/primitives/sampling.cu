@@ -325,10 +325,10 @@ class ResampleKernel final : public CudaKernel {
   DeviceMemory taps_;  ///< Of the rows, then of the columns.
 };
 
-/// See `Warp::Coordinate`.
+/// See `GridSample::Coordinate`.
 struct Coordinate {
-  CompactImage terms[Warp::Coordinate::kMaxTerms];
-  float factors[Warp::Coordinate::kMaxTerms];
+  CompactImage terms[GridSample::Coordinate::kMaxTerms];
+  float factors[GridSample::Coordinate::kMaxTerms];
   float offset;
 };
 
@@ -375,7 +375,7 @@ __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant_
     const Coordinate& coordinate = warp.coordinates[axis];
     float sum = coordinate.offset;
 #pragma unroll
-    for (int i = 0; i < Warp::Coordinate::kMaxTerms; ++i) {
+    for (int i = 0; i < GridSample::Coordinate::kMaxTerms; ++i) {
       const CompactImage& term = coordinate.terms[i];
       if (term.data != nullptr)
         sum += coordinate.factors[i] *
@@ -399,7 +399,7 @@ __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant_
 
 class WarpKernel final : public CudaKernel {
  public:
-  explicit WarpKernel(const Warp& warp) : warp_(warp) {
+  explicit WarpKernel(const GridSample& warp) : warp_(warp) {
     for (int axis = 0; axis < 2 && warp.coordinates.empty(); ++axis)
       warp_.coordinates.push_back({{sliced(warp.grid, Channel, axis, 1)}, {1}});
   }
@@ -407,7 +407,7 @@ class WarpKernel final : public CudaKernel {
   std::string name() const override { return "warp"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const auto refer_to = [&](const Warp::Coordinate& given) {
+    const auto refer_to = [&](const GridSample::Coordinate& given) {
       Coordinate coordinate{{}, {}, given.offset};
       std::ranges::transform(given.terms, coordinate.terms,
                              [&](const View& term) { return CompactImage(dispatch, term); });
@@ -427,12 +427,12 @@ class WarpKernel final : public CudaKernel {
   }
 
  private:
-  Warp warp_;
+  GridSample warp_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const Warp& warp) { return std::make_unique<WarpKernel>(warp); }
+std::unique_ptr<Kernel> make_kernel(const GridSample& warp) { return std::make_unique<WarpKernel>(warp); }
 
 std::unique_ptr<Kernel> make_kernel(const Pool& pool) { return std::make_unique<PoolKernel>(pool); }
 

@@ -11,8 +11,8 @@ namespace {
 
 constexpr int kTileShift = 12;
 constexpr int kEachThread = (1 << kTileShift) / kBlockSize;
-constexpr int kLeastReadShift = 2;
-constexpr int kMostReadShift = 8;
+constexpr int kMinReadShift = 2;
+constexpr int kMaxReadShift = 8;
 
 /// Some axes, walked as one side of the tiles.
 struct Side {
@@ -49,9 +49,9 @@ struct SideTable {
 
 template <class From, class To>
 __global__ void __launch_bounds__(kBlockSize) transpose_tiles(const __grid_constant__ Arguments copy) {
-  __shared__ SideTable<kMostReadShift> reading;
-  __shared__ SideTable<kTileShift - kLeastReadShift> writing;
-  __shared__ To tile[(1 << kTileShift) + (1 << kMostReadShift)];
+  __shared__ SideTable<kMaxReadShift> reading;
+  __shared__ SideTable<kTileShift - kMinReadShift> writing;
+  __shared__ To tile[(1 << kTileShift) + (1 << kMaxReadShift)];
   release_next_kernel();
   std::int64_t index = blockIdx.x;
   reading.fill(copy.reading, copy.reading_tiles.split(index));
@@ -92,7 +92,7 @@ class TransposeKernel final : public CudaKernel {
     writing_ = side_of(others);
     const int wanted = std::max(std::min(log2_up(reading_.space.count), kTileShift / 2),
                                 kTileShift - log2_up(writing_.space.count));
-    reading_.shift = std::clamp(wanted, kLeastReadShift, kMostReadShift);
+    reading_.shift = std::clamp(wanted, kMinReadShift, kMaxReadShift);
     writing_.shift = kTileShift - reading_.shift;
   }
 

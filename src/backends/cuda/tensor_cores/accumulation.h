@@ -18,10 +18,10 @@ enum class Accumulation : std::uint8_t {
 /// A first layer keeps to fp32, since a picture's level may be far above the edges that are left when its
 /// terms cancel. So does training, where the terms of a gradient may be too small for fp16.
 inline Accumulation accumulation_for(const Convolution& conv, const Gpu& gpu) {
-  constexpr int kFewestChannels = 16;
+  constexpr int kMinChannels = 16;
   const bool has_stretches = conv.rows.taps > conv.rows.stride && conv.rows.dilation == 1;
   const auto is_inner = [](const ConvolutionSource& source) {
-    return source.view.shape[Channel] >= kFewestChannels;
+    return source.view.shape[Channel] >= kMinChannels;
   };
   return gpu.sums_in_two_stages && has_stretches && !conv.computed &&
                  std::ranges::all_of(conv.sources, is_inner)

@@ -6,8 +6,8 @@ namespace impasto::cuda {
 namespace {
 
 /// Makes two neighbouring outputs the phases of one window, which is one stride longer.
-std::vector<Filter::TapSums> pair_outputs(Window& window) {
-  Filter::TapSums same_taps;
+std::vector<ConvWeights::TapSums> pair_outputs(PolyphaseAxis& window) {
+  ConvWeights::TapSums same_taps;
   for (int tap = 0; tap < window.taps; ++tap) same_taps.push_back({tap});
   window.origins.push_back(window.origins[0] + window.stride);
   window.stride *= 2;
@@ -16,7 +16,7 @@ std::vector<Filter::TapSums> pair_outputs(Window& window) {
 
 /// A product has at least 16 columns. A last layer's three channels fill them with 2 x 2 pixels.
 void widen_few_outputs(Convolution& conv) {
-  const auto overlaps = [](const Window& window) {
+  const auto overlaps = [](const PolyphaseAxis& window) {
     return window.taps >= 3 && window.stride == 1 && window.dilation == 1;
   };
   if (conv.output_channels() > 4 || conv.phases() > 1 || conv.groups > 1) return;

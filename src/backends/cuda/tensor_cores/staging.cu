@@ -96,7 +96,7 @@ Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source
       columns(static_cast<int>(conv.sources[source].columns())),
       planes(divide_up(static_cast<int>(conv.sources[source].view.shape[Channel]), kOctet)) {
   if (!matrix.parts[source].pairs_taps) return;
-  const Window& window = conv.columns;
+  const PolyphaseAxis& window = conv.columns;
   const auto [lowest, highest] = std::ranges::minmax(window.origins);
   pair_distance = window.dilation;
   first_column = lowest;

@@ -103,7 +103,7 @@ class TensorConvolution final : public CudaKernel {
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
   std::int64_t work_items() const override { return is_split() ? 1 : divide_up(tiles(), tiles_per_round()); }
 
-  std::vector<PackedNumbers> packed_numbers() override {
+  std::vector<PackedWeightSpan> packed_weights() override {
     return {weights_.numbers(), slabs_.numbers(DataType::Float32)};
   }
 
@@ -209,16 +209,16 @@ class TensorConvolution final : public CudaKernel {
 
 /// The grid has a dimension for the batch, and offsets within a row of an image are 32 bits wide.
 bool fits_indices(const Convolution& conv) {
-  constexpr std::int64_t kMostImages = 65535;
-  constexpr std::int64_t kMostRowElements = 1 << 29;
+  constexpr std::int64_t kMaxImages = 65535;
+  constexpr std::int64_t kMaxRowElements = 1 << 29;
   const auto fits = [](const ConvolutionSource& source) {
     const auto is_small = [&](ImageAxis axis, std::int64_t count) {
-      return std::abs(source.view.strides[axis]) * count <= kMostRowElements;
+      return std::abs(source.view.strides[axis]) * count <= kMaxRowElements;
     };
     return is_small(Row, 1) && is_small(Column, source.view.shape[Column]) &&
-           source.columns() * (source.view.shape[Channel] + kOctet) <= kMostRowElements;
+           source.columns() * (source.view.shape[Channel] + kOctet) <= kMaxRowElements;
   };
-  return conv.output.shape[Batch] <= kMostImages && std::ranges::all_of(conv.sources, fits);
+  return conv.output.shape[Batch] <= kMaxImages && std::ranges::all_of(conv.sources, fits);
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ constexpr int kOctetBytes = 16;
 constexpr int kWidestSlab = 64;
 /// Each so many columns of a slab are neighbouring channels of one phase.
 constexpr int kPlaceWidth = 4;
-constexpr int kMostStages = 4;
+constexpr int kMaxStages = 4;
 
 /// The families of kernels, by what they do with a tile's sums.
 enum class Finish : std::uint8_t {

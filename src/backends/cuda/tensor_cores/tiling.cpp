@@ -123,7 +123,7 @@ class Search {
   }
 
   void try_stages(Tiling tiling, int turns, const Footprint& footprint, const TileWork& work) {
-    for (const int stages : {2, 3, kMostStages}) {
+    for (const int stages : {2, 3, kMaxStages}) {
       if (tiling.stages > turns && stages > 2) return;
       tiling.stages = std::min(stages, turns + 1);
       tiling.shared = lay_out(footprint, tiling);

@@ -67,7 +67,7 @@ class TinyMapConvolution final : public CudaKernel {
 
   std::string name() const override { return "mma tiny map"; }
 
-  std::vector<PackedNumbers> packed_numbers() override {
+  std::vector<PackedWeightSpan> packed_weights() override {
     return {weights_.numbers(), bias_.numbers(DataType::Float32)};
   }
 
@@ -95,15 +95,15 @@ class TinyMapConvolution final : public CudaKernel {
 }  // namespace
 
 bool is_tiny_map(const Convolution& conv) {
-  constexpr int kMostImages = 4;  // Each reads the weights again.
-  constexpr int kMostInputPixels = 64;
+  constexpr int kMaxImages = 4;  // Each reads the weights again.
+  constexpr int kMaxInputPixels = 64;
   const auto has_whole_octets = [](const ConvolutionSource& source) {
     return is_read_in_place(source) && source.view.shape[Channel] % kOctet == 0;
   };
   const ConvolutionSource& input = conv.sources[0];
-  return conv.groups == 1 && !conv.max_pool && !conv.sum_factor && conv.output.shape[Batch] <= kMostImages &&
+  return conv.groups == 1 && !conv.max_pool && !conv.sum_factor && conv.output.shape[Batch] <= kMaxImages &&
          phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyPhases &&
-         input.rows() * input.columns() <= kMostInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
+         input.rows() * input.columns() <= kMaxInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
          std::ranges::all_of(conv.sources, has_whole_octets);
 }
 

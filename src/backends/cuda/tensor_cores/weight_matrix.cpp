@@ -4,21 +4,21 @@
 
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 #include "base/elements.h"
-#include "base/thread_pool.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::cuda {
 namespace {
 
 constexpr int kNarrowestSlab = 16;
 
-int lowest_origin(const Window& window) { return std::ranges::min(window.origins); }
-int joint_taps(const Window& window) {
+int lowest_origin(const PolyphaseAxis& window) { return std::ranges::min(window.origins); }
+int joint_taps(const PolyphaseAxis& window) {
   return window.taps + std::ranges::max(window.origins) - lowest_origin(window);
 }
 
 /// Phases that share a window are loaded once, but multiply the zeros by which it exceeds their own.
 bool joins_phases(const Convolution& conv) {
-  const auto can_join = [](const Window& window) {
+  const auto can_join = [](const PolyphaseAxis& window) {
     return window.dilation == 1 || joint_taps(window) == window.taps;
   };
   if (conv.groups > 1 || !can_join(conv.rows) || !can_join(conv.columns)) return false;
@@ -111,9 +111,9 @@ void pack_column(const WeightMatrix& matrix, const Convolution& conv, const Weig
 }
 
 template <class Stored>
-void pack(const WeightMatrix& matrix, const Convolution& conv, const Filter& filter, int threads,
+void pack(const WeightMatrix& matrix, const Convolution& conv, const ConvWeights& filter, int threads,
           std::span<Stored> packed) {
-  const Filter::Extents& extents = conv.filter.extents();
+  const ConvWeights::Extents& extents = conv.filter.extents();
   ThreadPool pool(threads);
   pool.run(matrix.width() / kNarrowestSlab, [&](std::int64_t slab, int /*thread*/) {
     std::vector<float> weights(extents.per_output());
@@ -123,7 +123,7 @@ void pack(const WeightMatrix& matrix, const Convolution& conv, const Filter& fil
       if (position >= std::ssize(block.outputs) || block.outputs[position] == WeightMatrix::kNoOutput)
         continue;
       filter.read(block.outputs[position], weights);
-      if (std::is_same_v<Stored, Half>) require_halves(weights);
+      if (std::is_same_v<Stored, Half>) require_fp16_range(weights);
       pack_column(matrix, conv, block, block.outputs[position], weights.data(),
                   &packed[std::size_t{matrix.order().position_of(column)} * kOctet]);
     }
@@ -167,7 +167,7 @@ WeightMatrix::WeightMatrix(const Convolution& conv)
 
 DeviceFilter WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu, WeightCache& cache) const {
   return {conv, DataType::Float16, packing_key(*this, conv, gpu), cache,
-          [&](const Filter& filter, DataType type) {
+          [&](const ConvWeights& filter, DataType type) {
             Tensor packed(type, {(std::int64_t{height} * width() + kWidestSlab) * kOctet});
             type == DataType::Float16
                 ? pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<Half>())

@@ -1,7 +1,5 @@
 #include "media/video/ffmpeg/api.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <cstdarg>
 #include <cstdio>
@@ -9,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "platform/dynamic_library.h"
 
 namespace impasto::video::ffmpeg {
 namespace {
@@ -23,24 +22,24 @@ void on_log(void* /*about*/, int level, const char* format, std::va_list argumen
 }
 
 /// Of the versions whose headers this was built with.
-std::vector<void*> load_libraries() {
-  std::vector<void*> libraries;
+std::vector<DynamicLibrary> load_libraries() {
+  std::vector<DynamicLibrary> libraries;
   for (const auto& [name, version] :
        {std::pair("avutil", LIBAVUTIL_VERSION_MAJOR), std::pair("avcodec", LIBAVCODEC_VERSION_MAJOR),
         std::pair("avformat", LIBAVFORMAT_VERSION_MAJOR),
         std::pair("swresample", LIBSWRESAMPLE_VERSION_MAJOR),
         std::pair("swscale", LIBSWSCALE_VERSION_MAJOR)}) {
-    libraries.push_back(dlopen(fmt::format("lib{}.so.{}", name, version).c_str(), RTLD_LAZY));
-    if (libraries.back() == nullptr) fail("that needs FFmpeg ({}); install it, or use Y4M", dlerror());
+    const DynamicLibrary& library = libraries.emplace_back(name, version);
+    if (!library.is_loaded()) fail("that needs FFmpeg ({}); install it, or use Y4M", library.error());
   }
-  reinterpret_cast<decltype(&::av_log_set_callback)>(dlsym(libraries[0], "av_log_set_callback"))(on_log);
+  reinterpret_cast<decltype(&::av_log_set_callback)>(libraries[0].find("av_log_set_callback"))(on_log);
   return libraries;
 }
 
-/// Null if it is missing. Few videos need it, and it brings many more libraries along.
-void* filter_library() {
-  static void* const library =
-      dlopen(fmt::format("libavfilter.so.{}", LIBAVFILTER_VERSION_MAJOR).c_str(), RTLD_LAZY);
+/// The library may be missing. It is loaded last, since few videos need it and it brings many more libraries
+/// along.
+const DynamicLibrary& filter_library() {
+  static const DynamicLibrary library("avfilter", LIBAVFILTER_VERSION_MAJOR);
   return library;
 }
 
@@ -65,16 +64,16 @@ const AVSampleFormat* sample_format_list(const AVCodec& encoder) { return encode
 }  // namespace
 
 void* find_function(const char* name) {
-  static const std::vector<void*> libraries = load_libraries();
-  for (void* library : libraries) {
-    if (void* function = dlsym(library, name)) return function;
+  static const std::vector<DynamicLibrary> libraries = load_libraries();
+  for (const DynamicLibrary& library : libraries) {
+    if (void* function = library.find(name)) return function;
   }
   if (!has_filters()) fail("that needs FFmpeg's libavfilter {}; install it", LIBAVFILTER_VERSION_MAJOR);
-  if (void* function = dlsym(filter_library(), name)) return function;
+  if (void* function = filter_library().find(name)) return function;
   fail("this FFmpeg lacks {}; install the one that Impasto was built with", name);
 }
 
-bool has_filters() { return filter_library() != nullptr; }
+bool has_filters() { return filter_library().is_loaded(); }
 
 bool has_logged(std::string_view text) { return last_complaint.find(text) != std::string::npos; }
 
@@ -88,9 +87,9 @@ int check(int status) {
 
 const AVInputFormat* camera_format() {
   [[maybe_unused]] static const bool is_registered = [] {
-    void* devices = dlopen(fmt::format("libavdevice.so.{}", LIBAVFORMAT_VERSION_MAJOR).c_str(), RTLD_LAZY);
-    if (devices == nullptr) fail("a camera needs FFmpeg's libavdevice ({}); install it", dlerror());
-    reinterpret_cast<void (*)()>(dlsym(devices, "avdevice_register_all"))();
+    const DynamicLibrary devices("avdevice", LIBAVFORMAT_VERSION_MAJOR);
+    if (!devices.is_loaded()) fail("a camera needs FFmpeg's libavdevice ({}); install it", devices.error());
+    reinterpret_cast<void (*)()>(devices.find("avdevice_register_all"))();
     return true;
   }();
   const AVInputFormat* format = av_find_input_format("v4l2");
@@ -110,7 +109,7 @@ CodecContext open_decoder_for(const AVStream& stream, int threads, const AVCodec
   CodecContext decoder = owned(avcodec_alloc_context3(codec));
   check(avcodec_parameters_to_context(decoder.get(), stream.codecpar));
   decoder->pkt_timebase = stream.time_base;
-  decoder->thread_count = std::min(threads, kMostCodecThreads);
+  decoder->thread_count = std::min(threads, kMaxCodecThreads);
   check(avcodec_open2(decoder.get(), codec, nullptr));
   return decoder;
 }

@@ -15,7 +15,7 @@
 namespace impasto::video::ffmpeg {
 
 /// FFmpeg's own codecs gain nothing from more, and hold a frame in memory for each.
-constexpr int kMostCodecThreads = 16;
+constexpr int kMaxCodecThreads = 16;
 
 /// Frees any of FFmpeg's objects.
 struct Free {

@@ -1,4 +1,5 @@
 #include "media/video/ffmpeg/demuxer.h"
+#include "platform/hardware.h"
 
 #include <algorithm>
 #include <utility>

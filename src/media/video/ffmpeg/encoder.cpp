@@ -151,7 +151,7 @@ void start(AVCodecContext& codec, const Colorimetry& colours, const VideoOptions
   // x265 takes the count as that of frames in flight, which it chooses better from the size of its pool.
   codec.thread_count = name == "libx265"   ? 0
                        : name == "libx264" ? thread_count(given)
-                                           : std::min(thread_count(given), kMostCodecThreads);
+                                           : std::min(thread_count(given), kMaxCodecThreads);
   // Their defaults take seconds for each frame.
   if (name == "libvpx-vp9" || name == "libaom-av1") {
     options.set("cpu-used", name == "libaom-av1" ? "6" : "4");

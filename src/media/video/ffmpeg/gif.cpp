@@ -4,8 +4,8 @@
 #include <array>
 #include <unordered_map>
 
-#include "base/files.h"
 #include "media/video/ffmpeg/filter_graph.h"
+#include "platform/files.h"
 
 namespace impasto::video::ffmpeg {
 namespace {

@@ -3,7 +3,6 @@
 #include <map>
 #include <utility>
 
-#include "base/files.h"
 #include "media/video/ffmpeg/containers.h"
 #include "media/video/ffmpeg/encoder.h"
 #include "media/video/ffmpeg/gif.h"
@@ -11,6 +10,7 @@
 #include "media/video/ffmpeg/pixel_formats.h"
 #include "media/video/ffmpeg/side_streams.h"
 #include "media/video/ffmpeg/tags.h"
+#include "platform/files.h"
 
 namespace impasto::video::ffmpeg {
 namespace {
@@ -25,7 +25,7 @@ const AVOutputFormat& container_for(const std::filesystem::path& path) {
 }
 
 /// Lets a muxer write to a file that has no name yet.
-std::unique_ptr<AVIOContext, Free> writer_for(const PendingFile& file) {
+std::unique_ptr<AVIOContext, Free> writer_for(const AtomicFile& file) {
   constexpr int kBufferBytes = 1 << 18;
   const auto write = [](void* stream, auto* bytes, int count) {
     const std::size_t written = std::fwrite(bytes, 1, count, static_cast<std::FILE*>(stream));
@@ -33,9 +33,8 @@ std::unique_ptr<AVIOContext, Free> writer_for(const PendingFile& file) {
   };
   const auto seek = [](void* stream, std::int64_t offset, int from) -> std::int64_t {
     if (from == AVSEEK_SIZE) return AVERROR(ENOSYS);
-    return fseeko(static_cast<std::FILE*>(stream), offset, from) == 0
-               ? ftello(static_cast<std::FILE*>(stream))
-               : AVERROR(errno);
+    const std::int64_t position = impasto::seek(static_cast<std::FILE*>(stream), offset, from);
+    return position >= 0 ? position : AVERROR(errno);
   };
   auto* buffer = static_cast<unsigned char*>(allocated(av_mallocz(kBufferBytes)));
   return owned(avio_alloc_context(buffer, kBufferBytes, 1, file.stream(), nullptr, write, seek));
@@ -198,7 +197,7 @@ class FfmpegSink final : public Sink {
   Context context_;
   AVRational unit_;
   Colorimetry colours_;
-  PendingFile file_;
+  AtomicFile file_;
   std::unique_ptr<AVIOContext, Free> writer_;
   Muxer muxer_;
   Encoder encoder_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/files.h"
+#include "platform/files.h"
 
 namespace impasto::video::ffmpeg {
 namespace {

@@ -171,7 +171,7 @@ Value mask_bias(const Value& is_visible, double hidden) {
   return compute(Op::Select, {is_visible, 0, hidden}, DataType::Float32, DataType::Float32);
 }
 
-Value key_distances(Builder& builder, std::int64_t queries, std::int64_t keys) {
+Value key_distances(ProgramBuilder& builder, std::int64_t queries, std::int64_t keys) {
   return iota(builder, keys) - insert_axis(iota(builder, queries), 1);
 }
 

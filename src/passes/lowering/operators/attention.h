@@ -40,6 +40,6 @@ Value merge_heads(const Value& x);
 /// The bias that is 0 where `is_visible`, and `hidden` elsewhere.
 Value mask_bias(const Value& is_visible, double hidden);
 /// The int64 matrix [query, key] of how far each key lies after each query.
-Value key_distances(Builder& builder, std::int64_t queries, std::int64_t keys);
+Value key_distances(ProgramBuilder& builder, std::int64_t queries, std::int64_t keys);
 
 }  // namespace impasto::lowering

@@ -5,6 +5,7 @@
 #include "base/elements.h"
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 
@@ -15,7 +16,7 @@ constexpr int kSectors = 6;  ///< Of the circle of hues.
 
 struct Colours {
   explicit Colours(const Call& call) : all(call.input(0)), axis(call.axis(all.rank(), -1)) {
-    if (!is_real(all.type)) fail("it takes reals, not {}", name_of(all.type));
+    if (!is_float(all.type)) fail("it takes reals, not {}", name_of(all.type));
     if (all.shape[axis] != 3)
       fail("the shape {} does not have 3 channels along axis {}", to_string(all.shape), axis);
   }
@@ -91,11 +92,26 @@ Value hue(const Call& call) {
 Value contrast(const Call& call) {
   const Value& x = call.input(0);
   require_rank(x, 3);
-  if (!is_real(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  if (!is_float(x.type)) fail("it takes reals, not {}", name_of(x.type));
   std::vector<int> others = axis_range(0, x.rank());
   std::erase(others, call.axis(x.rank(), -1));
   const Value mean = reduce(Reduce::Kind::Mean, x, {others.end() - 2, others.end()});
   return (x - mean) * amount_of(call) + mean;
+}
+
+/// Takes NCHW whose channels are colours and then a factor for each. Gives their products as NHWC bytes.
+Value shade(const Call& call) {
+  const Value& x = call.input(0);
+  if (x.rank() != 4 || x.type != DataType::Float32 || x.shape[1] % 2 != 0 || x.count() == 0)
+    fail("it takes a float32 image with an even number of channels, not {} {}", name_of(x.type),
+         to_string(x.shape));
+  const Value image = to_image(x);
+  const std::int64_t channels = image.shape[Channel] / 2;
+  const Value colours = slice(image, Channel, 0, channels);
+  Value bytes = x.builder->allocate(DataType::UInt8, colours.shape);
+  x.builder->emit(Elementwise{
+      shading_expr(), DataType::Float32, {colours, slice(image, Channel, channels, channels)}, bytes});
+  return bytes;
 }
 
 constexpr auto kColourOperators = std::to_array<Operator>({
@@ -104,6 +120,7 @@ constexpr auto kColourOperators = std::to_array<Operator>({
     {"impasto.Hue", 1, 2, "axis", hue},
     {"impasto.RgbToHsv", 1, 1, "axis", rgb_to_hsv},
     {"impasto.Saturation", 1, 2, "axis", saturation},
+    {"impasto.Shade", 1, 1, "", shade},
 });
 
 }  // namespace

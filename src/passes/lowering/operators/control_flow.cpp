@@ -15,8 +15,8 @@ namespace impasto::lowering {
 namespace {
 
 // Both limits are for all the loops of a plan together, since nested loops multiply.
-constexpr int kMostIterations = 10'000;
-constexpr std::int64_t kMostUnrolledNodes = 250'000;
+constexpr int kMaxIterations = 10'000;
+constexpr std::int64_t kMaxUnrolledNodes = 250'000;
 
 /// Reads a number that steers the control flow. `what` names it.
 std::int64_t planned_number(const Object& object, DataType type, std::string_view what) {
@@ -45,8 +45,7 @@ Value branch(const Call& call) {
 }
 
 [[noreturn]] void refuse_unrolling() {
-  fail("the model's loops unroll to more than {} iterations or {} nodes", kMostIterations,
-       kMostUnrolledNodes);
+  fail("the model's loops unroll to more than {} iterations or {} nodes", kMaxIterations, kMaxUnrolledNodes);
 }
 
 /// The graph in a node's attribute `body`. The outer values that it captures are the last inputs of both.
@@ -82,12 +81,12 @@ class LoopBody {
 
   /// Refuses at once a number of iterations that would pass the limit.
   void expect(std::int64_t iterations) const {
-    if (iterations > kMostIterations - call_.plan().iterations) refuse_unrolling();
+    if (iterations > kMaxIterations - call_.plan().iterations) refuse_unrolling();
   }
 
   std::vector<Object> iterate(const std::vector<Object>& arguments) const {
     PlanState& plan = call_.plan();
-    if (++plan.iterations > kMostIterations || plan.subgraph_nodes > kMostUnrolledNodes) refuse_unrolling();
+    if (++plan.iterations > kMaxIterations || plan.subgraph_nodes > kMaxUnrolledNodes) refuse_unrolling();
     return call_.enter(graph_, arguments);
   }
 

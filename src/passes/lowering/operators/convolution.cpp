@@ -19,16 +19,16 @@ namespace {
 struct Layer {
   Value input;    ///< float32 [batch, channel, ...]
   Value weights;  ///< [group, output, input, ...], both per group.
-  std::vector<Slide> slides;
+  std::vector<ConvAxis> slides;
 
   std::int64_t groups() const { return weights.shape[0]; }
   std::int64_t outputs() const { return weights.shape[0] * weights.shape[1]; }
 };
 
 /// Kernels fetch all that a window spans. Strides or dilations could make that huge between tiny tensors.
-std::vector<Slide> modestly_padded(std::vector<Slide> slides) {
+std::vector<ConvAxis> modestly_padded(std::vector<ConvAxis> slides) {
   constexpr std::int64_t kAlwaysAllowed = 1024;
-  for (const Slide& slide : slides) {
+  for (const ConvAxis& slide : slides) {
     const std::int64_t limit = std::max({kAlwaysAllowed, slide.input, std::int64_t{slide.taps}});
     if (const int padding = std::max(slide.before, slide.after); padding > limit)
       fail("it pads an axis of {} by {}; the limit is {}", slide.input, padding, limit);
@@ -64,21 +64,21 @@ Layer layer_of(const Call& call, bool is_transposed) {
 
 /// Weights that the network computes are packed again in each run, which only pays on a map of some size.
 bool suits_the_primitive(const Layer& layer) {
-  constexpr std::int64_t kFewestPixels = 256;
-  const Builder& builder = *layer.weights.builder;
+  constexpr std::int64_t kMinPixels = 256;
+  const ProgramBuilder& builder = *layer.weights.builder;
   if (layer.slides.size() > 2) return false;
   const std::int64_t pixels =
       layer.slides.back().output * (layer.slides.size() == 2 ? layer.slides[0].output : 1);
-  return builder.is_constant(layer.weights) || builder.is_for_training() || pixels >= kFewestPixels;
+  return builder.is_constant(layer.weights) || builder.is_for_training() || pixels >= kMinPixels;
 }
 
-Slide row_slide(const Layer& layer) { return layer.slides.size() == 2 ? layer.slides[0] : Slide{}; }
+ConvAxis row_slide(const Layer& layer) { return layer.slides.size() == 2 ? layer.slides[0] : ConvAxis{}; }
 
 Value layout_of(const Layer& layer) {
   return move_axis(layer.slides.size() == 2 ? layer.weights : insert_axis(layer.weights, 3), 2, 4);
 }
 
-Sliding sliding_of(const Layer& layer, bool is_transposed = false) {
+ConvParams sliding_of(const Layer& layer, bool is_transposed = false) {
   return {row_slide(layer), layer.slides.back(), is_transposed};
 }
 
@@ -93,7 +93,7 @@ Value as_primitive(const Layer& layer, const std::vector<float>& bias, bool is_t
 std::optional<Value> with_uniform_channels(const Call& call, const Layer& layer,
                                            const std::vector<float>& bias) {
   const std::optional<Call> join = call.origin(0, "Concat");
-  const auto is_point = [](const Slide& slide) {
+  const auto is_point = [](const ConvAxis& slide) {
     return slide.taps == 1 && slide.stride == 1 && slide.output == slide.input && slide.input > 1;
   };
   if (!join || join->axis(layer.input.rank()) != 1 || layer.slides.size() != 2 || layer.groups() > 1 ||
@@ -113,7 +113,7 @@ std::optional<Value> with_uniform_channels(const Call& call, const Layer& layer,
 
   const Layer once{to_float32(slice(slice(uniform, 2, 0, 1), 3, 0, 1)),
                    slice(layer.weights, 2, is_first ? 0 : others, channels),
-                   {Slide{}, Slide{}}};
+                   {ConvAxis{}, ConvAxis{}}};
   const Layer rest{to_float32(concat(parts, 1)), slice(layer.weights, 2, is_first ? channels : 0, others),
                    layer.slides};
   const Value share = as_primitive(once, bias);
@@ -141,7 +141,7 @@ Value as_product(const Layer& layer) {
   }
   Value windows = pad(layer.input, before, after, Border::Constant);
   for (int axis = 2; axis < rank; ++axis) {
-    const Slide& slide = layer.slides[axis - 2];
+    const ConvAxis& slide = layer.slides[axis - 2];
     windows = unfold(windows, axis, {slide.taps, slide.output, slide.stride, slide.dilation});
   }
   for (int axis = 2; axis < rank; ++axis) windows = move_axis(windows, 2, windows.rank() - 1);
@@ -157,7 +157,7 @@ Value as_product(const Layer& layer) {
 /// The ordinary convolution that a transposed one equals: zeros between the inputs, and the kernel mirrored.
 Layer untransposed(Layer layer) {
   for (int axis = 2; axis < layer.input.rank(); ++axis) {
-    Slide& slide = layer.slides[axis - 2];
+    ConvAxis& slide = layer.slides[axis - 2];
     Value& x = layer.input;
     Shape spread = x.shape;
     spread[axis] *= slide.stride;

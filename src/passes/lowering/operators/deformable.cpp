@@ -36,7 +36,7 @@ class DeformableConvolution {
     }
     slides_ = slides_of(call, x_.shape, {weights.begin() + 2, weights.end()});
     taps_ = span_of(weights, 2, x_.rank());
-    for (const Slide& slide : slides_) extents_.push_back(slide.output);
+    for (const ConvAxis& slide : slides_) extents_.push_back(slide.output);
   }
 
   Value result() const {
@@ -60,9 +60,9 @@ class DeformableConvolution {
   /// time. Each product stays deep enough to outweigh the pass that adds it to the others.
   std::int64_t taps_per_product() const {
     constexpr std::int64_t kSampleBudget = 1 << 23;
-    constexpr std::int64_t kLeastDepth = 512;
+    constexpr std::int64_t kMinDepth = 512;
     const std::int64_t per_tap = element_count(joined({x_.shape[0], x_.shape[1]}, extents_));
-    const std::int64_t most = std::max(kSampleBudget / per_tap, divide_up(kLeastDepth, x_.shape[1]));
+    const std::int64_t most = std::max(kSampleBudget / per_tap, divide_up(kMinDepth, x_.shape[1]));
     return divide_up(taps_, divide_up(taps_, most));
   }
 
@@ -86,7 +86,7 @@ class DeformableConvolution {
 
   /// Where these taps sample along one axis, as [image, output..., tap, 1], from -1 to 1 across the input.
   Value places(int axis, std::int64_t first, std::int64_t count) const {
-    const Slide& slide = slides_[axis];
+    const ConvAxis& slide = slides_[axis];
     std::int64_t inner_taps = 1;
     for (int inner = axis + 1; inner < axes(); ++inner) inner_taps *= slides_[inner].taps;
     const int tap_axis = axes() + 1;
@@ -132,7 +132,7 @@ class DeformableConvolution {
   Value x_;
   std::int64_t groups_;
   std::int64_t offset_groups_;
-  std::vector<Slide> slides_;
+  std::vector<ConvAxis> slides_;
   std::int64_t taps_ = 1;
   Shape extents_;  ///< Of the result's spatial axes.
 };

@@ -125,7 +125,7 @@ Value transform_rows(const Call& call, const Value& x, const Dft& dft) {
 /// Transforms `axis` of a tensor whose last axis has the parts. The other axes keep their order in memory
 /// around it, unless too few elements lie inside it to fill vectors.
 Value orthonormal_dft(const Call& call, const Value& x, int axis, const Dft& dft) {
-  constexpr std::int64_t kFewestColumns = 16;
+  constexpr std::int64_t kMinColumns = 16;
   const int part_axis = x.rank() - 1;
   AxisOrder order = memory_order(x);
   std::erase(order, part_axis);
@@ -133,7 +133,7 @@ Value orthonormal_dft(const Call& call, const Value& x, int axis, const Dft& dft
   std::erase(order, axis);
   const Shape others = permuted(x, order).shape;
   const int count = static_cast<int>(others.size());
-  const bool is_narrow = span_of(others, position, count) < kFewestColumns;
+  const bool is_narrow = span_of(others, position, count) < kMinColumns;
   const bool uses_rows = is_narrow && last_radix(dft.length) == dft.length;
   if (is_narrow) position = uses_rows ? count : 0;
   order.insert(order.begin() + position, {part_axis, axis});
@@ -155,10 +155,10 @@ double strip_scale(Value& x) {
   const Program& program = x.builder->program();
   double scale = 1;
   while (const auto* scaling = std::get_if<Elementwise>(x.builder->writer_of(x))) {
-    if (scaling->formula.instructions.size() != 1 || scaling->inputs.size() != 1) break;
-    const auto& [op, arguments] = scaling->formula.instructions[0];
+    if (scaling->expr.instructions.size() != 1 || scaling->inputs.size() != 1) break;
+    const auto& [op, arguments] = scaling->expr.instructions[0];
     const View& source = scaling->inputs[0];
-    if ((op != Op::Mul && op != Op::Div) || arguments[1].kind != Term::Kind::Number ||
+    if ((op != Op::Mul && op != Op::Div) || arguments[1].kind != ExprArg::Kind::Number ||
         source.type != DataType::Float32 || !program.is_whole(x)) {
       break;
     }
@@ -171,7 +171,7 @@ double strip_scale(Value& x) {
 }
 
 /// In a one-sided spectrum each bin also stands for its conjugate, except those that are their own.
-Value bin_multiplicities(Builder& builder, std::int64_t bins, std::int64_t length) {
+Value bin_multiplicities(ProgramBuilder& builder, std::int64_t bins, std::int64_t length) {
   Tensor counts = builder.new_tensor(DataType::Float32, {bins});
   for (std::int64_t bin = 0; bin < bins; ++bin) counts.values<float>()[bin] = 2 * bin % length == 0 ? 1 : 2;
   return builder.constant(counts);

@@ -76,15 +76,15 @@ SampleAxis rule_of(const Call& call) {
 }
 
 Value grid_sample(const Call& call) {
-  constexpr int kMostAxes = 3;
+  constexpr int kMaxAxes = 3;
   const Value& x = call.input(0);
   const Value& grid = call.input(1);
   const int axes = x.rank() - 2;
-  if (axes < 1 || axes > kMostAxes || grid.rank() != x.rank() || grid.shape[0] != x.shape[0] ||
+  if (axes < 1 || axes > kMaxAxes || grid.rank() != x.rank() || grid.shape[0] != x.shape[0] ||
       grid.shape.back() != axes) {
     fail("a grid of shape {} does not fit an input of shape {}", to_string(grid.shape), to_string(x.shape));
   }
-  if (std::ranges::max(x.shape) > SampleAxis::kMostPixels)
+  if (std::ranges::max(x.shape) > SampleAxis::kMaxPixels)
     fail("the shape {} is too large", to_string(x.shape));
   if (axes == 2 && !call.text("mode", "linear").ends_with("cubic") && !call.builder().is_for_training()) {
     const Value image = warp(to_image(cast(x, DataType::Float32)), to_float32(grid), rule_of(call));

@@ -71,11 +71,11 @@ Value scattered(const Call& call, const Value& data, const Value& indices, const
   if (call.text("reduction", "none") != "mean")
     return scatter(data, indices, updates, axis, reduction_of(call));
   require_same_type(data, updates);
-  const DataType wide = is_real(data.type) || data.type == DataType::UInt64 ? data.type : DataType::Int64;
+  const DataType wide = is_float(data.type) || data.type == DataType::UInt64 ? data.type : DataType::Int64;
   const auto ones = [&](const Value& like) { return filled(call.builder(), wide, like.shape, 1); };
   const Value sum = scatter(cast(data, wide), indices, cast(updates, wide), axis, Op::Add);
   const Value count = scatter(ones(data), indices, ones(updates), axis, Op::Add);
-  if (is_real(wide)) return sum / count;
+  if (is_float(wide)) return sum / count;
   return cast(sum / count - cast(map(Op::Less, map(Op::Remainder, sum, count), 0), wide), data.type);
 }
 

@@ -37,7 +37,7 @@ Value negation(const Call& call) { return logical_not(booleans(call, 0)); }
 
 const Value& integers(const Call& call, int index) {
   const Value& x = call.input(index);
-  if (is_real(x.type) || x.type == DataType::Bool) fail("it takes integers, not {}", name_of(x.type));
+  if (is_float(x.type) || x.type == DataType::Bool) fail("it takes integers, not {}", name_of(x.type));
   return x;
 }
 

@@ -38,9 +38,9 @@ Value power(const Call& call) {
   if (const std::optional<double> number = as_number(exponent); number && exponent.rank() == 0) {
     if (*number == 2) return base * base;
     if (*number == 3) return base * base * base;
-    if (*number == 0.5 && is_real(base.type)) return map(Op::Sqrt, base);
+    if (*number == 0.5 && is_float(base.type)) return map(Op::Sqrt, base);
   }
-  const DataType type = is_real(exponent.type) && !is_real(base.type) ? DataType::Float64 : base.type;
+  const DataType type = is_float(exponent.type) && !is_float(base.type) ? DataType::Float64 : base.type;
   return cast(compute(Op::Pow, {base, exponent}, type, type), base.type);
 }
 

@@ -9,7 +9,7 @@ constexpr int kOutputAxis = 1;
 constexpr int kInputAxis = 2;
 
 bool is_copy_or_product(const Elementwise& map) {
-  const std::vector<Instruction>& instructions = map.formula.instructions;
+  const std::vector<Instruction>& instructions = map.expr.instructions;
   const bool multiplies = instructions.size() == 1 && instructions[0].op == Op::Mul && map.inputs.size() == 2;
   return (instructions.empty() || multiplies) && map.output.type == DataType::Float32 &&
          std::ranges::all_of(map.inputs, [](const View& input) { return input.type == DataType::Float32; });
@@ -25,7 +25,7 @@ std::optional<View> along_only(const View& factors, int axis) {
 
 std::optional<ModulatedWeights> as_modulated(const Value& weights) {
   constexpr int kMaxSteps = 8;
-  const Builder& builder = *weights.builder;
+  const ProgramBuilder& builder = *weights.builder;
   if (builder.is_for_training() || builder.is_constant(weights) || weights.shape[0] != 1) return std::nullopt;
   ModulatedWeights result{weights};
   for (int step = 0; step < kMaxSteps; ++step) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "graph/builder.h"
+#include "graph/program_builder.h"
 
 namespace impasto::lowering {
 

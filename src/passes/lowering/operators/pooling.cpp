@@ -20,15 +20,15 @@ Value global_pool(const Call& call) {
   return reduce(kind == Pool::Kind::Max ? Reduce::Kind::Max : Reduce::Kind::Mean, x, axis_range(2, x.rank()));
 }
 
-bool covers_the_axis(const Slide& slide) {
+bool covers_the_axis(const ConvAxis& slide) {
   return slide.taps == slide.input && slide.dilation == 1 && slide.before == 0 && slide.output == 1;
 }
 
 /// Pools the rows and columns of [batch, channel, row, column].
-Value pool_planes(const Call& call, Pool::Kind kind, const Value& x, const Slide& rows,
-                  const Slide& columns) {
+Value pool_planes(const Call& call, Pool::Kind kind, const Value& x, const ConvAxis& rows,
+                  const ConvAxis& columns) {
   const bool counts_padding = call.flag("count_include_pad");
-  const auto axis_of = [&](const Slide& slide) {
+  const auto axis_of = [&](const ConvAxis& slide) {
     return Pool::Axis{slide.taps,
                       slide.stride,
                       slide.dilation,
@@ -44,14 +44,14 @@ Value pool_planes(const Call& call, Pool::Kind kind, const Value& x, const Slide
 template <Pool::Kind kind>
 Value window_pool(const Call& call) {
   const DataType type = call.input(0).type;
-  const std::vector<Slide> slides = slides_of(call, call.input(0).shape, call.integers("kernel_shape"));
+  const std::vector<ConvAxis> slides = slides_of(call, call.input(0).shape, call.integers("kernel_shape"));
   if (std::ranges::all_of(slides, covers_the_axis)) return global_pool<kind>(call);
 
   Value x = cast(call.input(0), DataType::Float32);
   if (slides.size() == 2) return cast(pool_planes(call, kind, x, slides[0], slides[1]), type);
   // Both kinds are separable, so other ranks go an axis at a time.
   for (int axis = 2; axis < x.rank(); ++axis) {
-    const Slide& slide = slides[axis - 2];
+    const ConvAxis& slide = slides[axis - 2];
     Shape shape = x.shape;
     const Value rows = reshape(
         x, {span_of(shape, 0, axis), span_of(shape, axis, axis + 1), span_of(shape, axis + 1, x.rank())});
@@ -63,15 +63,15 @@ Value window_pool(const Call& call) {
 }
 
 /// The taps of each window, along new last axes. Those outside the input are `filling`.
-Value windows_of(const Value& x, const std::vector<Slide>& slides, double filling) {
+Value windows_of(const Value& x, const std::vector<ConvAxis>& slides, double filling) {
   Shape before(2);
   Shape after(2);
-  for (const Slide& slide : slides) {
+  for (const ConvAxis& slide : slides) {
     before.push_back(slide.before);
     after.push_back((slide.output - 1) * slide.stride + slide.reach() - slide.before - slide.input);
   }
   Value windows = pad(x, before, after, Border::Constant, filling);
-  for (int axis = 2; const Slide& slide : slides)
+  for (int axis = 2; const ConvAxis& slide : slides)
     windows = unfold(windows, axis++, {slide.taps, slide.output, slide.stride, slide.dilation});
   return windows;
 }
@@ -79,7 +79,7 @@ Value windows_of(const Value& x, const std::vector<Slide>& slides, double fillin
 /// Where in the flat input each of the `maxima` first occurs within its window.
 Value positions_of(const Call& call, const Value& maxima) {
   const Value& x = call.input(0);
-  const std::vector<Slide> slides = slides_of(call, x.shape, call.integers("kernel_shape"));
+  const std::vector<ConvAxis> slides = slides_of(call, x.shape, call.integers("kernel_shape"));
   const Shape map_shape(x.shape.begin() + 2, x.shape.end());
   const std::int64_t pixels = element_count(map_shape);
   const auto nowhere = static_cast<double>(pixels);

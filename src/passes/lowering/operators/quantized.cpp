@@ -25,7 +25,7 @@ Value broadcast_parameter(const Value& parameter, const Value& x, int axis) {
 
 Value minus_zero_point(const Call& call, const QuantizedInput& input, int axis) {
   const Value& x = call.input(input.integers);
-  if (is_real(x.type) || x.type == DataType::Bool)
+  if (is_float(x.type) || x.type == DataType::Bool)
     fail("its input {} is {}, not quantised", input.integers + 1, name_of(x.type));
   if (!call.has_input(input.zero_point)) return cast(x, kFloat32);
   return compute(Op::Sub, {x, broadcast_parameter(call.input(input.zero_point), x, axis)}, kFloat32,
@@ -92,7 +92,7 @@ constexpr auto kQuantizedOperators = std::to_array<Operator>({
 }  // namespace
 
 Value quantize_steps(const Value& steps, const Value& zero_point, DataType type) {
-  if (is_real(type) || type == DataType::Bool || size_of(type) > 2) fail("it cannot give {}", name_of(type));
+  if (is_float(type) || type == DataType::Bool || size_of(type) > 2) fail("it cannot give {}", name_of(type));
   const double levels = 1 << (8 * size_of(type));
   const double lowest = is_unsigned(type) ? 0 : -levels / 2;
   const Value shifted = compute(Op::Add, {map(Op::Round, steps), zero_point}, kFloat32, kFloat32);

@@ -19,7 +19,7 @@ std::uint64_t seed_of(const Call& call) {
 }
 
 Value draw(const Call& call, Random random, const Shape& shape) {
-  Builder& builder = call.builder();
+  ProgramBuilder& builder = call.builder();
   // A node in a loop draws new numbers in each iteration.
   random.seed = seed_of(call) + (static_cast<std::uint64_t>(call.plan().iterations) << 32);
   random.run = builder.run_number();
@@ -45,7 +45,7 @@ template <Random (*distribution)(const Call&)>
 Value random_fill(const Call& call) {
   const bool is_like = call.has_input(0);
   const DataType type = call.type("dtype", is_like ? call.weights(0).type : DataType::Float32);
-  if (!is_real(type)) fail("it gives reals, not {}", name_of(type));
+  if (!is_float(type)) fail("it gives reals, not {}", name_of(type));
   return cast(draw(call, distribution(call), is_like ? call.weights(0).shape : call.integers("shape")), type);
 }
 

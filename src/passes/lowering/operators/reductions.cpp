@@ -39,7 +39,7 @@ Value plain(const Value& x, const Axes& axes) {
   return reduce(kind, x, axes);
 }
 
-Value as_real(const Value& x) { return is_real(x.type) ? x : cast(x, DataType::Float64); }
+Value as_real(const Value& x) { return is_float(x.type) ? x : cast(x, DataType::Float64); }
 
 Value l1(const Value& x, const Axes& axes) { return reduce(Kind::Sum, map(Op::Abs, x), axes); }
 

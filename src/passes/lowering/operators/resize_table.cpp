@@ -75,11 +75,11 @@ float source_position(Coordinates rule, const ResizedAxis& axis, std::int64_t in
 }
 
 Resample::Axis resize_table(const ResizeRule& rule, const ResizedAxis& axis) {
-  constexpr double kMostEntries = 1 << 26;
+  constexpr double kMaxEntries = 1 << 26;
   const bool picks = rule.kernel == Kernel::Nearest || axis.is_unchanged();
   const double width = rule.antialias ? std::max(1.0 / axis.scale, 1.0) : 1;
   const double taps = picks ? 1 : std::ceil(width * (rule.kernel == Kernel::Linear ? 2 : 4));
-  if (taps * static_cast<double>(axis.output) > kMostEntries)
+  if (taps * static_cast<double>(axis.output) > kMaxEntries)
     fail("an axis of {} is too long to resize to {}", axis.input, axis.output);
 
   Resample::Axis table{.taps = static_cast<int>(taps)};

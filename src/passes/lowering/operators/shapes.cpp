@@ -102,11 +102,11 @@ Value range(const Call& call) {
   const auto known = [&](int index) { return call.builder().known(reshape(call.input(index), {})); };
   const Value start = known(0);
   const Value step = known(2);
-  const DataType wide = is_real(start.type) ? DataType::Float64 : DataType::Int64;
+  const DataType wide = is_float(start.type) ? DataType::Float64 : DataType::Int64;
   const Value distance = cast(known(1), wide) - cast(start, wide);
   const Value stride = cast(step, wide);
   const Value steps =
-      is_real(wide)
+      is_float(wide)
           ? map(Op::Ceil, distance / stride)
           : distance / stride + map(Op::Sign, map(Op::Remainder, distance, stride)) * map(Op::Sign, stride);
   const auto count = read_scalar<double>(steps);

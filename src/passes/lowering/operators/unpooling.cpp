@@ -18,11 +18,11 @@ namespace {
 ///
 /// The taps that lie within one stride never meet in the image. Such a run of all the windows is only a
 /// reshape, so windows that do not overlap cost one copy.
-Value overlap_add(const Value& windows, int axis, const Slide& slide) {
-  constexpr int kMostRuns = 4096;
+Value overlap_add(const Value& windows, int axis, const ConvAxis& slide) {
+  constexpr int kMaxRuns = 4096;
   const int run = slide.dilation == 1 ? slide.stride : 1;
-  if (divide_up(slide.taps, run) > kMostRuns)
-    fail("more than {} of its blocks overlap along an axis", kMostRuns);
+  if (divide_up(slide.taps, run) > kMaxRuns)
+    fail("more than {} of its blocks overlap along an axis", kMaxRuns);
   std::optional<Value> sum;
   for (int first = 0; first < slide.taps; first += run) {
     const int count = std::min(run, slide.taps - first);
@@ -44,9 +44,9 @@ Value col2im(const Call& call) {
   const Shape extents = read_integers(call.input(1));
   const Shape block = read_integers(call.input(2));
   element_count(extents);  // Refuses negative and absurd extents.
-  const std::vector<Slide> slides = slides_of(call, joined({1, 1}, extents), block);
+  const std::vector<ConvAxis> slides = slides_of(call, joined({1, 1}, extents), block);
   Shape counts;
-  for (const Slide& slide : slides) counts.push_back(slide.output);
+  for (const ConvAxis& slide : slides) counts.push_back(slide.output);
   const std::int64_t taps = element_count(block);
   if (x.rank() != 3 || x.shape[1] % taps != 0 || x.shape[2] != element_count(counts))
     fail("an input of shape {} does not hold {} blocks of {}", to_string(x.shape), to_string(counts),
@@ -70,7 +70,7 @@ Value max_unpool(const Call& call) {
   if (indices.shape != x.shape)
     fail("indices of shape {} do not fit an input of shape {}", to_string(indices.shape), to_string(x.shape));
   Shape shape{x.shape[0], x.shape[1]};
-  for (const Slide& slide : transposed_slides_of(call, x.shape, call.integers("kernel_shape")))
+  for (const ConvAxis& slide : transposed_slides_of(call, x.shape, call.integers("kernel_shape")))
     shape.push_back(slide.output);
   if (call.has_input(2)) shape = read_integers(call.input(2));
   if (std::ssize(shape) != x.rank())

@@ -27,7 +27,7 @@ std::vector<int> numbers(const Call& call, std::string_view name, std::size_t co
 }
 
 /// As the attributes state them, with no regard to `auto_pad`.
-std::vector<Slide> stated_slides(const Call& call, const Shape& shape, const Shape& kernel) {
+std::vector<ConvAxis> stated_slides(const Call& call, const Shape& shape, const Shape& kernel) {
   const std::size_t count = kernel.size();
   if (count == 0 || shape.size() != count + 2) {
     fail("a kernel of {} does not fit an input of shape {}", to_string(kernel), to_string(shape));
@@ -38,7 +38,7 @@ std::vector<Slide> stated_slides(const Call& call, const Shape& shape, const Sha
   const std::vector<int> strides = numbers(call, "strides", count, 1);
   const std::vector<int> dilations = numbers(call, "dilations", count, 1);
   const std::vector<int> pads = numbers(call, "pads", 2 * count, 0);
-  std::vector<Slide> slides;
+  std::vector<ConvAxis> slides;
   for (std::size_t i = 0; i < count; ++i) {
     slides.push_back(
         {checked("kernel", kernel[i], 1), strides[i], dilations[i], pads[i], pads[count + i], shape[i + 2]});
@@ -49,15 +49,15 @@ std::vector<Slide> stated_slides(const Call& call, const Shape& shape, const Sha
 
 std::string auto_pad(const Call& call) { return call.text("auto_pad", "NOTSET"); }
 
-void share_padding(Slide& slide, std::int64_t total, bool has_more_after) {
+void share_padding(ConvAxis& slide, std::int64_t total, bool has_more_after) {
   const int whole = checked("padding", std::max<std::int64_t>(total, 0), 0);
   slide.before = has_more_after ? whole / 2 : whole - whole / 2;
   slide.after = whole - slide.before;
 }
 
 /// Some exporters write out the pads beside `auto_pad`. They must then say the same.
-void pad_automatically(Slide& slide, std::int64_t total, std::string_view mode) {
-  const Slide stated = slide;
+void pad_automatically(ConvAxis& slide, std::int64_t total, std::string_view mode) {
+  const ConvAxis stated = slide;
   share_padding(slide, mode == "VALID" ? 0 : total, mode == "SAME_UPPER");
   if (stated.before + stated.after > 0 && (stated.before != slide.before || stated.after != slide.after)) {
     fail("its pads contradict auto_pad {}", mode);
@@ -66,11 +66,11 @@ void pad_automatically(Slide& slide, std::int64_t total, std::string_view mode) 
 
 }  // namespace
 
-std::vector<Slide> slides_of(const Call& call, const Shape& shape, const Shape& kernel) {
-  std::vector<Slide> slides = stated_slides(call, shape, kernel);
+std::vector<ConvAxis> slides_of(const Call& call, const Shape& shape, const Shape& kernel) {
+  std::vector<ConvAxis> slides = stated_slides(call, shape, kernel);
   const std::string mode = auto_pad(call);
   const bool rounds_up = call.flag("ceil_mode");
-  for (Slide& slide : slides) {
+  for (ConvAxis& slide : slides) {
     if (mode != "NOTSET") {
       const std::int64_t last_start = (divide_up(slide.input, slide.stride) - 1) * slide.stride;
       pad_automatically(slide, last_start + slide.reach() - slide.input, mode);
@@ -86,8 +86,8 @@ std::vector<Slide> slides_of(const Call& call, const Shape& shape, const Shape& 
   return slides;
 }
 
-std::vector<Slide> transposed_slides_of(const Call& call, const Shape& shape, const Shape& kernel) {
-  std::vector<Slide> slides = stated_slides(call, shape, kernel);
+std::vector<ConvAxis> transposed_slides_of(const Call& call, const Shape& shape, const Shape& kernel) {
+  std::vector<ConvAxis> slides = stated_slides(call, shape, kernel);
   const std::string mode = auto_pad(call);
   const std::vector<int> extra = numbers(call, "output_padding", slides.size(), 0);
   Shape wanted = call.integers("output_shape", Shape{});
@@ -96,7 +96,7 @@ std::vector<Slide> transposed_slides_of(const Call& call, const Shape& shape, co
     fail("its output_shape has {} numbers", wanted.size());
 
   for (std::size_t i = 0; i < slides.size(); ++i) {
-    Slide& slide = slides[i];
+    ConvAxis& slide = slides[i];
     const std::int64_t stretched = element_count({slide.input, slide.stride});
     const std::int64_t full = stretched - slide.stride + slide.reach() + extra[i];
     if (!wanted.empty()) {

@@ -8,7 +8,7 @@
 namespace impasto::lowering {
 
 /// One for each axis of `shape` after the channel. `kernel` has the number of taps along them.
-std::vector<Slide> slides_of(const Call& call, const Shape& shape, const Shape& kernel);
-std::vector<Slide> transposed_slides_of(const Call& call, const Shape& shape, const Shape& kernel);
+std::vector<ConvAxis> slides_of(const Call& call, const Shape& shape, const Shape& kernel);
+std::vector<ConvAxis> transposed_slides_of(const Call& call, const Shape& shape, const Shape& kernel);
 
 }  // namespace impasto::lowering

@@ -60,7 +60,7 @@ __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" :
 /// Waits for this thread's copies, all but the latest `pending` groups.
 template <int Least = 0>
 __device__ inline void await_copies(int pending) {
-  if constexpr (Least < kMostStages - 1) {
+  if constexpr (Least < kMaxStages - 1) {
     if (pending > Least) return await_copies<Least + 1>(pending);
   }
   asm volatile("cp.async.wait_group %0;" ::"n"(Least) : "memory");

@@ -129,7 +129,7 @@ Value blockwise_weights(const Call& call) {
   };
   Value zero_points = filled(call.builder(), DataType::Float32, {outputs, blocks}, 1 << (bits - 1));
   if (call.has_input(3))
-    zero_points = is_real(call.input(3).type) ? rows_of(3) : unpacked_fields(rows_of(3), bits, blocks);
+    zero_points = is_float(call.input(3).type) ? rows_of(3) : unpacked_fields(rows_of(3), bits, blocks);
   const auto per_block = [&](const Value& x) { return reshape(to_float32(x), {outputs, blocks, 1}); };
   const Value steps = split_axis(unpacked_fields(rows_of(1), bits, blocks * block), 1, blocks, block);
   return slice(merge_with_next((steps - per_block(zero_points)) * per_block(call.input(2)), 1), 1, 0, inputs);

@@ -1,0 +1,26 @@
+// The few kernels that are no part of a network: those of weight interpolation, feedback noise and in-between
+// frames. Every back end implements them.
+//
+// Each is a struct of plain parameters, whose pointers are addresses on the device. Its `operator()` defines
+// what one work item does, and work items may run in any order. A back end that compiles C++ runs that code
+// as it is, and any other brings a shader for each struct.
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "backends/builtins/frame_interpolation.h"
+#include "backends/builtins/lerp_weights.h"
+#include "backends/builtins/noise.h"
+#include "backends/builtins/optical_flow.h"
+
+namespace impasto {
+
+struct BuiltinLaunch {
+  std::variant<builtins::LerpWeights, builtins::FillNoise, builtins::Downsample, builtins::RefineFlow,
+               builtins::PackGuides, builtins::DilateGuides, builtins::InterpolateFrame>
+      kernel;
+  std::int64_t work_items = 0;
+};
+
+}  // namespace impasto

@@ -1,0 +1,87 @@
+// What the loops over pictures share. A pixel's centre has whole coordinates.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/portable.h"
+
+namespace impasto::builtins {
+
+/// Stands for infinity, where the sky often is, and for NaN.
+constexpr float kFarthest = 1e30F;
+
+struct Point {
+  float x = 0;
+  float y = 0;
+
+  IMPASTO_PORTABLE Point operator+(Point other) const { return {x + other.x, y + other.y}; }
+  IMPASTO_PORTABLE Point operator-(Point other) const { return {x - other.x, y - other.y}; }
+  IMPASTO_PORTABLE Point operator*(float factor) const { return {x * factor, y * factor}; }
+  IMPASTO_PORTABLE float squared_length() const { return x * x + y * y; }
+};
+
+struct alignas(16) Rgba {
+  float r, g, b, a;
+
+  IMPASTO_PORTABLE Rgba operator+(Rgba other) const {
+    return {r + other.r, g + other.g, b + other.b, a + other.a};
+  }
+  IMPASTO_PORTABLE Rgba operator*(float factor) const {
+    return {r * factor, g * factor, b * factor, a * factor};
+  }
+};
+
+/// Of the surface that a pixel shows.
+struct Guide {
+  Point motion;
+  float depth = 1;
+};
+
+template <class T>
+IMPASTO_PORTABLE T mix(T a, T b, float share) {
+  return a * (1 - share) + b * share;
+}
+
+/// Dense rows on the device. Past its edges, it repeats them.
+template <class Pixel>
+struct Image {
+  Pixel* pixels = nullptr;
+  int width = 0;
+  int height = 0;
+
+  IMPASTO_PORTABLE std::int64_t count() const { return std::int64_t{width} * height; }
+  IMPASTO_PORTABLE Point point_of(std::int64_t index) const {
+    const std::int64_t row = index / width;
+    return {static_cast<float>(index - row * width), static_cast<float>(row)};
+  }
+  /// The place here that shows what `point` does in a picture of another size.
+  template <class Other>
+  IMPASTO_PORTABLE Point matching(Point point, const Image<Other>& other) const {
+    return {(point.x + 0.5F) * (static_cast<float>(width) / static_cast<float>(other.width)) - 0.5F,
+            (point.y + 0.5F) * (static_cast<float>(height) / static_cast<float>(other.height)) - 0.5F};
+  }
+  IMPASTO_PORTABLE Point clamped(Point point) const {
+    return {std::min(std::max(0.0F, point.x), static_cast<float>(width - 1)),
+            std::min(std::max(0.0F, point.y), static_cast<float>(height - 1))};
+  }
+
+  IMPASTO_PORTABLE const Pixel& nearest(Point point) const {
+    const Point inside = clamped(point) + Point{0.5F, 0.5F};
+    return pixels[static_cast<std::int64_t>(inside.y) * width + static_cast<int>(inside.x)];
+  }
+
+  IMPASTO_PORTABLE Pixel bilinear(Point point) const {
+    const Point inside = clamped(point);
+    const int x = static_cast<int>(inside.x);
+    const int y = static_cast<int>(inside.y);
+    const Pixel* above = pixels + std::int64_t{y} * width + x;
+    const Pixel* below = y + 1 < height ? above + width : above;
+    const int right = x + 1 < width ? 1 : 0;
+    const float across = inside.x - static_cast<float>(x);
+    return mix(mix(above[0], above[right], across), mix(below[0], below[right], across),
+               inside.y - static_cast<float>(y));
+  }
+};
+
+}  // namespace impasto::builtins

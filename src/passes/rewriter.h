@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "graph/program.h"
+#include "graph/target.h"
+
+namespace impasto {
+
+/// An index into `Program::steps`. It stays valid until `Rewriter::compact`.
+using StepId = int;
+
+/// Rewrites a program step by step, and keeps track of who reads and writes each storage.
+class Rewriter {
+ public:
+  Rewriter(Program& program, const Target& target, Precision precision);
+
+  Program& program() const { return program_; }
+  int step_count() const { return static_cast<int>(program_.steps.size()); }
+  const Primitive& primitive(StepId step) const { return program_.steps[step].primitive; }
+  bool is_removed(StepId step) const { return removed_[step]; }
+
+  /// The step's primitive, if the step is still there and of that kind.
+  template <class Kind>
+  const Kind* get(StepId step) const {
+    return removed_[step] ? nullptr : std::get_if<Kind>(&primitive(step));
+  }
+
+  /// Each step that reads the storage, once.
+  std::vector<StepId> readers(StorageId storage) const;
+  std::optional<StepId> writer(StorageId storage) const;
+  /// Whether only steps see the storage, so that it can go when they no longer need it.
+  bool is_intermediate(StorageId storage) const;
+  /// The one step that reads an intermediate storage.
+  std::optional<StepId> only_reader(StorageId storage) const;
+
+  bool accepts(const Primitive& fused) const;
+  bool stores_fp16() const { return target_.stores_fp16(precision_); }
+  bool prefers_phases(const Convolution& conv) const { return target_.prefers_phases(conv, precision_); }
+
+  void replace(StepId step, Primitive primitive);
+  /// Adds a step that runs just before `next`, though its id is the highest. Invalidates what `get` gave.
+  void insert_before(StepId next, Primitive primitive);
+  /// Inserts a step that writes a new float32 storage, whose axes lie in memory like those of `like`.
+  template <class Kind>
+  View compute_before(StepId next, Kind primitive, const Shape& shape, const View& like) {
+    primitive.output = program_.allocate(DataType::Float32, shape, memory_order(like));
+    insert_before(next, primitive);
+    return primitive.output;
+  }
+  void remove(StepId step);
+  /// Removes the steps whose results nobody needs.
+  void remove_unused();
+  /// Takes the removed steps out of the program, and numbers the others in the order in which they run.
+  void compact();
+
+ private:
+  struct Uses {
+    std::set<StepId> readers;
+    std::optional<StepId> writer;
+    bool is_external = false;
+  };
+
+  void index();
+  void move_into(std::vector<Step>& ordered, StepId step);
+  void link(StepId step);
+  void unlink(StepId step);
+
+  Program& program_;
+  const Target& target_;
+  Precision precision_;
+  std::vector<Uses> uses_;
+  std::vector<bool> removed_;
+  std::vector<std::vector<StepId>> inserted_;  ///< By step: those that run just before it.
+};
+
+/// Whether both name the same elements in the same positions.
+bool same_elements(const View& a, const View& b);
+
+}  // namespace impasto

@@ -1,0 +1,112 @@
+#include "platform/files.h"
+
+#include <cerrno>
+#include <cstring>
+#include <random>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "platform/memory.h"
+#include "platform/thread_pool.h"
+
+namespace impasto {
+
+namespace fs = std::filesystem;
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  if (fs::is_other(path_, error)) fail("cannot read {}: it is not a regular file", path_.string());
+  size_ = fs::file_size(path_, error);
+  if (error) fail("cannot read {}: {}", path_.string(), error.message());
+  file_ = open_file(path_, "rb");
+  if (!file_) fail("cannot read {}: {}", path_.string(), std::strerror(errno));
+}
+
+void InputFile::read(std::uint64_t offset, std::span<std::byte> to) {
+  if (offset > size_ || to.size() > size_ - offset) {
+    fail("{} is cut off: it has {} bytes, and {} are needed from byte {} on", path_.string(), size_,
+         to.size(), offset);
+  }
+  // One thread copies from the page cache into fresh memory at only 1 to 3 GB/s.
+  constexpr std::size_t kPieceBytes = 4 * kHugePage;
+  constexpr std::size_t kMaxThreads = 8;
+  if (to.size() <= kPieceBytes) return read_piece(offset, to);
+  prefer_huge_pages(to);
+  const std::size_t pieces = divide_up(to.size(), kPieceBytes);
+  ThreadPool pool(std::min(static_cast<int>(std::min(pieces, kMaxThreads)), available_cores()));
+  pool.run(static_cast<std::int64_t>(pieces), [&](std::int64_t piece, int /*thread*/) {
+    const std::size_t first = piece * kPieceBytes;
+    read_piece(offset + first, to.subspan(first, std::min(kPieceBytes, to.size() - first)));
+  });
+}
+
+void InputFile::read_piece(std::uint64_t offset, std::span<std::byte> to) const {
+  while (!to.empty()) {
+    const std::int64_t count = read_at(file_.get(), offset, to);
+    if (count <= 0)
+      fail("cannot read {}: {}", path_.string(), count == 0 ? "it shrank" : std::strerror(errno));
+    offset += count;
+    to = to.subspan(count);
+  }
+}
+
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path_, error);
+  if (fs::exists(status)) {
+    // A rename would put a plain file in the place of a device, a pipe or a link.
+    if (!fs::is_regular_file(status)) fail("cannot write {}: it is not a regular file", path_.string());
+    // It would also pass over write protection.
+    if (!is_writable(path_)) fail_to_write();
+    if (fs::is_symlink(path_)) path_ = fs::canonical(path_);
+  } else if (!fs::status_known(status)) {
+    fail("cannot write {}: {}", path_.string(), error.message());
+  }
+  const fs::path folder = path_.parent_path() / ".";
+  draft_ = folder / fmt::format(".impasto-{:08x}", std::random_device{}());
+  file_ = open_unnamed(folder);
+  if (!file_) {
+    file_ = open_file(draft_, "wbx");
+    if (!file_) fail_to_write();
+    has_name_ = true;
+  }
+  if (fs::exists(status)) set_permissions(file_.get(), status.permissions());
+}
+
+AtomicFile::~AtomicFile() {
+  if (std::error_code ignored; has_name_) fs::remove(draft_, ignored);
+}
+
+void AtomicFile::write(std::span<const std::byte> bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size())
+    fail_to_write();
+}
+
+void AtomicFile::commit() {
+  if (std::ferror(file_.get()) != 0 || std::fflush(file_.get()) != 0) fail_to_write();
+  if (!has_name_) {
+    if (!link_unnamed(file_.get(), draft_)) fail_to_write();
+    has_name_ = true;
+  }
+  if (std::fclose(file_.release()) != 0) fail_to_write();
+  std::error_code error;
+  fs::rename(draft_, path_, error);
+  if (error) fail("cannot write {}: {}", path_.string(), error.message());
+  has_name_ = false;
+}
+
+fs::path AtomicFile::commit_as_partial() {
+  const fs::path wanted = path_;
+  std::error_code unknown;
+  for (int number = 1; fs::exists(fs::symlink_status(path_, unknown)); ++number) {
+    path_.replace_filename(fmt::format("{}.partial{}{}", wanted.stem().string(),
+                                       number > 1 ? fmt::format("-{}", number) : "",
+                                       wanted.extension().string()));
+  }
+  commit();
+  return path_;
+}
+
+void AtomicFile::fail_to_write() const { fail("cannot write {}: {}", path_.string(), std::strerror(errno)); }
+
+}  // namespace impasto

@@ -1,0 +1,54 @@
+#include "platform/file_system.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <string>
+
+namespace impasto {
+namespace {
+
+/// An ordinary user can give an unnamed file a name only through its link in this folder.
+constexpr const char* kOpenFiles = "/proc/self/fd/";
+
+}  // namespace
+
+FileHandle open_file(const std::filesystem::path& path, const char* mode) {
+  return {std::fopen(path.c_str(), mode), std::fclose};
+}
+
+FileHandle open_unnamed(const std::filesystem::path& folder) {
+  const int descriptor =
+      access(kOpenFiles, F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
+  return {descriptor < 0 ? nullptr : fdopen(descriptor, "wb"), std::fclose};
+}
+
+bool link_unnamed(std::FILE* file, const std::filesystem::path& name) {
+  const std::string link = kOpenFiles + std::to_string(fileno(file));
+  return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool is_writable(const std::filesystem::path& path) { return access(path.c_str(), W_OK) == 0; }
+
+void set_permissions(std::FILE* file, std::filesystem::perms permissions) {
+  fchmod(fileno(file), static_cast<mode_t>(permissions));
+}
+
+std::int64_t read_at(std::FILE* file, std::uint64_t offset, std::span<std::byte> to) {
+  return pread(fileno(file), to.data(), to.size(), static_cast<off_t>(offset));
+}
+
+std::int64_t seek(std::FILE* file, std::int64_t offset, int origin) {
+  return fseeko(file, offset, origin) == 0 ? ftello(file) : -1;
+}
+
+std::optional<FileId> file_id(const std::filesystem::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileId{status.st_dev, status.st_ino};
+}
+
+std::filesystem::path standard_input_path() { return "/dev/stdin"; }
+
+}  // namespace impasto

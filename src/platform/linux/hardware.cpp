@@ -1,0 +1,33 @@
+#include "platform/hardware.h"
+
+#include <fstream>
+#include <string>
+
+namespace impasto {
+
+bool has_nvidia_gpu(const std::filesystem::path& root) {
+  std::error_code error;
+  // Sandboxes and WSL hide the PCI bus, and show only what the driver brings.
+  for (const char* sign : {"dev/nvidia0", "usr/lib/wsl/lib/libcuda.so.1"}) {
+    if (std::filesystem::exists(root / sign, error)) return true;
+  }
+  for (const auto& device : std::filesystem::directory_iterator(root / "sys/bus/pci/devices", error)) {
+    std::string vendor;
+    std::string kind;
+    std::ifstream(device.path() / "vendor") >> vendor;
+    if (vendor != "0x10de") continue;
+    std::ifstream(device.path() / "class") >> kind;
+    if (kind.starts_with("0x03"))
+      return true;  // A display controller, and not a chipset or an audio function.
+  }
+  return false;
+}
+
+std::filesystem::path default_camera() { return "/dev/video0"; }
+
+bool is_camera(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::weakly_canonical(path, unreadable).string().starts_with("/dev/video");
+}
+
+}  // namespace impasto
