@@ -6,7 +6,7 @@ add_executable(impasto_program
   bench.cpp
   command_line.cpp
   convert.cpp
-  effects.cpp
+  devices.cpp
   eval.cpp
   folder_plan.cpp
   info.cpp

@@ -102,10 +102,10 @@ struct Lane {
 };
 
 Lane make_lane(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
-  const FrameOptions options{.extra_inputs = read_settings(command.settings, model.info())};
+  const FrameOptions options{.extra_inputs = options_for(command.engine, model.info()).frames.extra_inputs};
   const Tensor black(DataType::UInt8, {timings.size.height, timings.size.width, 3});
   Stopwatch watch;
-  Lane lane{FrameSession(model, Queue(device), options, command.engine.session)};
+  Lane lane{FrameSession(model, Queue(device), options, command.engine.options.session)};
   const FramePlan& plan = lane.session.prepare(black);
   timings.plan = plan.network;
   timings.planning = watch.lap();
@@ -149,9 +149,9 @@ std::optional<FrameTraits> traits_if_any(const Model& model, NamedTensors given)
 }
 
 void time_tensors(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
-  NamedTensors given = read_settings(command.settings, model.info());
+  NamedTensors given = options_for(command.engine, model.info()).frames.extra_inputs;
   Stopwatch watch;
-  Session session(model, device, command.engine.session);
+  Session session(model, device, command.engine.options.session);
   try {
     const auto prepare = [&](const NamedTensors& inputs) { return session.prepare(inputs); };
     timings.plan = plan_samples(prepare, model.info(), timings.size, given);

@@ -1,126 +1,36 @@
 #include "commands.h"
 #include "option_kinds.h"
 #include "scene_options.h"
+#include "table_options.h"
 
 namespace impasto::cli {
 namespace {
 
 constexpr int kMaxThreads = 1024;
 
-void add_settings(CLI::App& app, std::vector<std::string>& settings) {
-  app.add_option("--set", settings, "Feed an extra input: numbers, a picture or a .npy file")
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
-}
+bool is_any(const OptionInfo& /*option*/) { return true; }
+bool is_precision(const OptionInfo& option) { return option.name == "precision"; }
+bool is_for_tensors(const OptionInfo& option) { return option.group == OptionGroup::Session; }
+bool is_for_sample_inputs(const OptionInfo& option) { return is_for_tensors(option) || option.name == "set"; }
 
 void add_device_options(CLI::App& app, EngineOptions& engine) {
-  app.add_option("--device", engine.device, "auto (default), cpu, cuda, cuda:N or reference")
+  app.add_option("--device", engine.device, "auto (default), or a name that `impasto devices` lists.")
       ->type_name("NAME");
-  add_count(app, "--threads", engine.threads, kMaxThreads, "CPU threads (default: one for each core)");
-  add_value(app, "--precision", "NAME", "auto (default), fp32, mixed, fp16 or bf16",
-            "auto, fp32, mixed, fp16 or bf16", [&engine](const std::string& text) {
-              for (const auto& [name, precision] : kPrecisions) {
-                if (name != lower_case(text)) continue;
-                engine.session.precision = precision;
-                return true;
-              }
-              return false;
-            });
+  add_count(app, "--threads", engine.threads, kMaxThreads,
+            "The number of CPU threads. The default is one for each core.");
 }
 
-void add_engine_options(CLI::App& app, EngineOptions& engine) {
+void add_model(CLI::App& app, EngineOptions& engine) {
   app.add_option("MODEL", engine.model,
-                 "An ONNX or .pict file, or a bundled model: flowers, paint or upscale2x")
+                 "An ONNX or .pict file, or a bundled model: flowers, paint or upscale2x.")
       ->required()
       ->type_name("");
   add_device_options(app, engine);
-  add_positive(app, "--memory", "MB", "The most working memory; larger pictures run in tiles",
-               [&engine](double limit) {
-                 engine.session.memory_limit = static_cast<std::size_t>(std::ceil(limit * kMegabyte));
-               });
-  add_positive(
-      app, "--tile", "N", "Run in tiles of about this many pixels a side, whatever the memory",
-      [&engine](double side) { engine.session.tile_side = static_cast<std::int64_t>(std::ceil(side)); });
-  app.add_flag_callback(
-      "--no-fuse", [&engine] { engine.session.fuse = false; },
-      "Run each primitive as a step of its own, to find a fault");
 }
 
-/// What a model's metadata can hold.
-void add_model_options(CLI::App& app, FrameOptions& frames) {
-  add_range(app, "--range", frames.range, "The values that the model takes, such as -1..1 (default: found)");
-  add_range(app, "--out-range", frames.out_range, "The values that it gives (default: found)");
-  add_colours(app, "--mean", frames.mean, "Subtracted from the input, in the model's range and order");
-  add_colours(app, "--std", frames.deviation, "The input is then divided by this");
-  add_switch(app, "--bgr", "--rgb", frames.bgr, "The model takes and gives blue first");
-  add_switch(app, "--linear", "--srgb", frames.linear, "The model takes and gives linear light");
-  app.add_option("--output", frames.output, "Which of the model's outputs to use; NAME:4..6 picks channels")
-      ->type_name("NAME");
-}
-
-/// What metadata can hold too, but training does not need.
-void add_feeding_options(CLI::App& app, FrameOptions& frames) {
-  constexpr std::array<std::string_view, 3> kFittings{"auto", "tile", "resize"};
-  add_value(app, "--fit", "NAME",
-            "For a model that cannot take the picture's size: auto (default), tile or resize",
-            "auto, tile or resize", [&frames, kFittings](const std::string& text) {
-              return (frames.fit = named_value<Fitting>(kFittings, text)).has_value();
-            });
-  app.add_flag_callback(
-      "--lab", [&frames] { frames.lab = true; }, "The model takes L, and gives the a and b of Lab");
-  app.add_flag("--stacked-frames", frames.stacked_frames, "The input's channels hold several frames");
-}
-
-void add_channels(CLI::App& app, std::vector<std::string>& channels) {
-  app.add_option("--channel", channels,
-                 "Feed a spare channel of the input, counted from 1: a number or a picture")
-      ->type_name("N=VALUE")
-      ->allow_extra_args(false);
-}
-
-void add_effect_options(CLI::App& app, EffectFlags& effects) {
-  const auto are_fractions = [](const std::vector<double>& numbers) {
-    return !numbers.empty() && std::ranges::min(numbers) >= 0 && std::ranges::max(numbers) <= 1;
-  };
-  app.add_flag("--edges", effects.edges, "The model sees the picture's edges, as pix2pix generators want");
-  add_fraction(app, "--edge-threshold", effects.threshold, 3,
-               "The contrast that makes an edge (default: 0.5)");
-  add_fraction(app, "--edge-intensity", effects.intensity, 1, "How dark the model sees them (default: 0.5)");
-  add_fraction(app, "--edge-opacity", effects.opacity, 1, "How much they darken the result (default: 0)");
-  app.add_option("--blend", effects.blend, "Crossfade the weights with those of a model of the same shape")
-      ->type_name("MODEL");
-  add_value(app, "--mix", "T", "From 0, the first model, to 1; A..B moves through a video",
-            "a number from 0 to 1, or two such as 0..1", [&effects, are_fractions](const std::string& text) {
-              effects.mix = parse_numbers(text, "..").value_or(std::vector<double>());
-              return effects.mix.size() <= 2 && are_fractions(effects.mix);
-            });
-  app.add_option("--style", effects.styles, "Take the norms' parameters from a model of the same shape")
-      ->type_name("MODEL")
-      ->allow_extra_args(false);
-  add_fraction(app, "--feedback", effects.feedback, 2, "The output, times this, becomes the next input");
-  add_value(app, "--noise", "A,B,C", "Adds coarse, fine and finest noise to the feedback",
-            "one or three numbers from 0 to 1", [&effects, are_fractions](const std::string& text) {
-              effects.noise = parse_numbers(text).value_or(std::vector<double>());
-              return (effects.noise.size() == 1 || effects.noise.size() == 3) && are_fractions(effects.noise);
-            });
-  add_fraction(app, "--frame-share", effects.frame_share, 1,
-               "Mixes the frame into the feedback (default: 0)");
-  add_fraction(app, "--smooth", effects.smoothing, 0.99, "Calm flicker: how much of the last result stays");
-  add_size(app, effects.seen_size, "--seen-size", "The size at which the model sees the picture");
-  add_positive(app, "--budget", "MS", "Run each frame in slices this long",
-               [&effects](double budget) { effects.budget = budget; });
-}
-
-void add_result_options(CLI::App& app, FrameOptions& frames, std::filesystem::path& lut) {
-  add_positive(app, "--scale", "F", "The result's size against the picture's (default: the model's)",
-               [&frames](double scale) { frames.scale = scale; });
-  app.add_flag("--wrap", frames.wrap, "Keep a repeating texture seamless");
-  add_amount(app, "--saturation", frames.saturation, false, "Multiply the result's saturation; 0 is grey");
-  add_amount(app, "--hue", frames.hue, true, "Turn its hues; 1 is a whole turn");
-  add_amount(app, "--contrast", frames.contrast, false, "Multiply each channel's distance from its mean");
-  app.add_option("--lut", lut, "Then look the colours up in a 1D or 3D LUT")->type_name("FILE.cube");
-  app.add_flag("--mask-as-alpha", frames.mask_as_alpha,
-               "Cut the picture out with the mask that the model gives");
+void add_budget(CLI::App& app, EngineOptions& engine) {
+  add_positive(app, "--budget", "MS", "Runs each frame in slices of this many milliseconds.",
+               [&engine](double budget) { engine.budget = budget; });
 }
 
 void add_encoding_options(CLI::App& app, VideoOptions& video) {
@@ -172,32 +82,21 @@ void add_options(CLI::App& app, ConvertCommand& convert) {
   app.add_option("OUT.onnx", convert.output, "The model, with these options in its metadata")
       ->required()
       ->type_name("");
-  add_model_options(app, convert.frames);
-  add_feeding_options(app, convert.frames);
-  add_channels(app, convert.channels);
-  TrainedEdges& edges = convert.frames.edges;
-  add_fraction(app, "--edge-threshold", edges.threshold, 3, "For a generator: the threshold of its edges");
-  add_fraction(app, "--edge-intensity", edges.intensity, 1, "For a generator: how dark its edges are");
-  add_size(app, edges.size, "--seen-size", "For a generator: the size that it was trained at");
+  add_table_options(app, convert.engine, [](const OptionInfo& option) { return option.is_stored; });
 }
 
 void add_options(CLI::App& app, RunCommand& run) {
-  FrameOptions& frames = run.frames;
   app.add_option("INPUT", run.input, "A picture (PNG, JPEG, WebP), a folder, a video, or - for Y4M")
       ->required()
       ->type_name("");
   app.add_option("OUTPUT", run.output, "The same kind of thing; its ending chooses the format")
       ->required()
       ->type_name("");
-  add_model_options(app, frames);
-  add_feeding_options(app, frames);
-  add_channels(app, run.channels);
-  add_settings(app, run.settings);
-  add_result_options(app, frames, run.lut);
+  add_table_options(app, run.engine, is_any);
+  add_budget(app, run.engine);
   app.add_option("--format", run.format, "For a folder: png, jpg or webp (default: each picture's own)")
       ->type_name("ENDING");
   app.add_flag("--skip-done", run.skip_done, "For a folder: leave out pictures whose results exist");
-  add_effect_options(app, run.effects);
   add_count(app, "--frames", run.still_frames, 1'000'000,
             "Run on a picture this many times, as for feedback");
   add_video_options(app, run.video);
@@ -207,12 +106,8 @@ void add_options(CLI::App& app, ViewCommand& view) {
   app.add_option("SOURCE", view.source,
                  "A picture, a video, camera or a scene's name; without one, a sketch pad")
       ->type_name("");
-  add_model_options(app, view.frames);
-  add_feeding_options(app, view.frames);
-  add_channels(app, view.channels);
-  add_settings(app, view.settings);
-  add_result_options(app, view.frames, view.lut);
-  add_effect_options(app, view.effects);
+  add_table_options(app, view.engine, is_any);
+  add_budget(app, view.engine);
   app.add_flag("--in-between", view.in_between, "Warp the last results while the next is computed");
   add_scene_options(app, view.scene);
 }
@@ -225,11 +120,12 @@ void complete(const CLI::App& app, ViewCommand& view) {
 
 void add_options(CLI::App& app, InfoCommand& info) {
   add_size(app, info.size);
-  add_settings(app, info.settings);
+  add_table_options(app, info.engine, is_for_sample_inputs);
 }
 
 void add_options(CLI::App& app, EvalCommand& eval) {
   app.add_option("INPUTS", eval.inputs, "A tensor for each input")->type_name("NAME=FILE.npy");
+  add_table_options(app, eval.engine, is_for_tensors);
   app.add_option("--out", eval.folder, "The folder for 0.npy, 1.npy, ...")->required()->type_name("DIR");
   app.add_option("--keep", eval.layers, "Write this inner layer too, after the outputs")
       ->type_name("NAME")
@@ -238,7 +134,7 @@ void add_options(CLI::App& app, EvalCommand& eval) {
 
 void add_options(CLI::App& app, BenchCommand& bench) {
   add_size(app, bench.size);
-  add_settings(app, bench.settings);
+  add_table_options(app, bench.engine, is_for_sample_inputs);
   add_count(app, "--runs", bench.runs, 1'000'000, "Timed runs (default: about a second's worth)");
   app.add_flag("--host", bench.host, "Time 8-bit frames from host memory to host memory, copies overlapped");
   app.add_flag("--profile", bench.profile, "List each fused step with its time, FLOP/s and bytes/s");
@@ -272,6 +168,7 @@ void add_options(CLI::App& app, TrainCommand& train) {
       ->required()
       ->type_name("");
   add_device_options(app, train.engine);
+  add_table_options(app, train.engine, is_precision);
   add_count(app, "--steps", job.steps, kMost, "Steps in all");
   add_count(app, "--batch", job.batch, kMost, "Samples in a step");
   add_count(app, "--side", job.side, kMost, "Of the pictures that the network is given");
@@ -283,7 +180,8 @@ void add_options(CLI::App& app, TrainCommand& train) {
   add_pair_options(app, job);
   app.add_option("--from", train.engine.model, "Fine-tune this model, which the next options describe")
       ->type_name("MODEL");
-  add_model_options(app, job.start_options);
+  const auto describes_model = [](const OptionInfo& option) { return option.group == OptionGroup::Values; };
+  for (CLI::Option* option : add_table_options(app, train.engine, describes_model)) option->needs("--from");
 }
 
 void add_options(CLI::App& app, SceneCommand& scene) {
@@ -294,6 +192,7 @@ void add_options(CLI::App& app, SceneCommand& scene) {
       ->required()
       ->type_name("");
   add_device_options(app, scene.engine);
+  add_table_options(app, scene.engine, is_precision);
   add_count(app, "--frames", scene.frame_count, 1'000'000,
             "At 30 a second; a mesh or a picture is the last (default: 240)");
   add_fraction(app, "--turns", scene.turns, 1000,
@@ -303,13 +202,8 @@ void add_options(CLI::App& app, SceneCommand& scene) {
   app.add_option("--effect", scene.engine.model,
                  "Post-process with this model, which the next options are for")
       ->type_name("MODEL");
-  const std::size_t own = app.get_options().size();
-  add_model_options(app, scene.frames);
-  add_feeding_options(app, scene.frames);
-  add_effect_options(app, scene.effects);
-  app.remove_option(app.get_option("--budget"));
-  const std::vector<CLI::Option*> options = app.get_options();
-  for (CLI::Option* option : std::span(options).subspan(own)) option->needs("--effect");
+  for (CLI::Option* option : add_table_options(app, scene.engine, std::not_fn(is_precision)))
+    option->needs("--effect");
   app.get_option("--every")->needs("--effect");
 }
 
@@ -324,10 +218,11 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
   const auto command = std::make_shared<Kind>();
   CLI::App& options = *app.add_subcommand(name, help);
   if (!std::is_same_v<Kind, TrainCommand> && !std::is_same_v<Kind, SceneCommand>)
-    add_engine_options(options, command->engine);
+    add_model(options, command->engine);
   add_options(options, *command);
   options.callback([command, &options, &chosen] {
     if constexpr (requires { command->scene; }) complete(options, *command);
+    command->engine.options.check();
     chosen = *command;
   });
 }
@@ -347,6 +242,8 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   add_command<ConvertCommand>(app, "convert", "Store picture options in a model", chosen);
   add_command<TrainCommand>(app, "train", "Train a model on a folder of pictures", chosen);
   add_command<SceneCommand>(app, "scene", "Make a procedural scene: a mesh, a picture or a video", chosen);
+  app.add_subcommand("devices", "List the devices, with the reason for any that cannot be used")
+      ->callback([&chosen] { chosen = DevicesCommand(); });
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -358,7 +255,8 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
                             named.empty() ? "" : named[0]->get_name() + " "));
   }
   if (!chosen)
-    throw Error("name a command: run, view, info, eval, bench, convert, train or scene; see impasto --help");
+    throw Error(
+        "name a command: run, view, info, eval, bench, convert, train, scene or devices; see impasto --help");
   return chosen;
 }
 

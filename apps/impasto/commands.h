@@ -8,34 +8,26 @@
 #include <variant>
 #include <vector>
 
+#include "impasto/media.h"
+#include "impasto/options.h"
 #include "impasto/scenes.h"
 #include "impasto/training.h"
 #include "impasto/video.h"
 
 namespace impasto::cli {
 
-/// What every command takes.
+/// Reads the picture that an option names.
+inline Tensor read_pixels(const std::filesystem::path& file) { return read_picture(file).pixels; }
+
+/// The model, the device, and the options of the library's table.
 struct EngineOptions {
   std::string model;  ///< A file, or the name of a bundled model.
   std::string device = "auto";
   int threads = 0;
-  SessionOptions session;
-};
-
-/// The effects as they were typed. What is not set is left to the model, and then to `EffectSettings`.
-struct EffectFlags {
-  bool edges = false;
-  std::optional<double> threshold;
-  std::optional<double> intensity;
-  std::optional<double> opacity;
-  std::string blend;
-  std::vector<double> mix;  ///< None, one, or those at the start and at the end.
-  std::vector<std::string> styles;
-  std::optional<double> feedback;
-  std::vector<double> noise;
-  std::optional<double> frame_share;
-  std::optional<double> smoothing;
-  std::optional<Size> seen_size;
+  Options options{Options::Spelling::Flag, read_pixels};
+  /// The values of `--set`, which wait for the model: only its inputs tell where a name ends.
+  std::vector<std::string> assignments;
+  std::optional<double> final_mix;  ///< The B of `--mix A..B`.
   std::optional<double> budget;
 };
 
@@ -67,11 +59,6 @@ struct RunCommand {
   EngineOptions engine;
   std::filesystem::path input;
   std::filesystem::path output;
-  FrameOptions frames;
-  std::vector<std::string> settings;  ///< NAME=VALUE
-  std::vector<std::string> channels;  ///< N=VALUE
-  std::filesystem::path lut;
-  EffectFlags effects;
   int still_frames = 0;  ///< 0 if it is not given.
   VideoOptions video;    ///< Its quality is that of pictures too.
   std::string format;    ///< For a folder: the results' ending, without the dot.
@@ -81,11 +68,6 @@ struct RunCommand {
 struct ViewCommand {
   EngineOptions engine;
   std::string source;  ///< Empty for the sketch pad.
-  FrameOptions frames;
-  std::vector<std::string> settings;
-  std::vector<std::string> channels;
-  std::filesystem::path lut;
-  EffectFlags effects;
   bool in_between = false;
   SceneFlags scene;  ///< If the source names one.
 };
@@ -93,13 +75,10 @@ struct ViewCommand {
 struct ConvertCommand {
   EngineOptions engine;
   std::filesystem::path output;
-  FrameOptions frames;
-  std::vector<std::string> channels;
 };
 
 struct InfoCommand {
   EngineOptions engine;
-  std::vector<std::string> settings;
   std::optional<Size> size;
 };
 
@@ -112,7 +91,6 @@ struct EvalCommand {
 
 struct BenchCommand {
   EngineOptions engine;
-  std::vector<std::string> settings;
   std::optional<Size> size;
   int runs = 0;  ///< 0 leaves the number to the clock.
   bool host = false;
@@ -131,13 +109,13 @@ struct SceneCommand {
   std::filesystem::path output;
   int frame_count = 240;
   std::optional<double> turns;
-  FrameOptions frames;
-  EffectFlags effects;
   VideoOptions video;
 };
 
+struct DevicesCommand {};
+
 using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand, ViewCommand,
-                             TrainCommand, SceneCommand>;
+                             TrainCommand, SceneCommand, DevicesCommand>;
 
 /// Gives nothing if the arguments only asked for help or the version, which it then has printed.
 std::optional<Command> parse_command_line(int argc, const char* const* argv);
@@ -150,6 +128,7 @@ void execute(const ConvertCommand& command);
 void execute(const ViewCommand& command);
 void execute(const TrainCommand& command);
 void execute(const SceneCommand& command);
+void execute(const DevicesCommand& command);
 
 /// Ends the program with this status. What went wrong has been told.
 struct Exit {

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "impasto/error.h"
-#include "inputs.h"
 #include "models.h"
 #include "protected_files.h"
 #include "text.h"
@@ -12,12 +11,13 @@ namespace impasto::cli {
 void execute(const ConvertCommand& command) {
   ProtectedFiles inputs;
   inputs.add_model(command.engine.model);
-  inputs.add_channels(command.channels);
+  inputs.add_sources(command.engine.options);
   inputs.check(command.output);
   if (lower_case(command.output.extension().string()) != ".onnx")
     throw Error(fmt::format("cannot write {}: the name must end in .onnx", command.output.string()));
-  FrameOptions options = command.frames;
-  options.channels = read_channels(command.channels);
+  FrameOptions options = command.engine.options.frames;
+  const EffectOptions& effects = command.engine.options.effects;
+  options.edges = {effects.settings.edge_threshold, effects.settings.edge_intensity, effects.seen_size};
   save_model(command.engine.model, command.output, options);
   tell(fmt::format("wrote {}", command.output.string()));
 }

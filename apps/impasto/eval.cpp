@@ -63,7 +63,7 @@ void execute(const EvalCommand& command) {
   const Model model = load_model(engine.model).with_outputs(command.layers);
   const NamedTensors inputs = read_inputs(command, model.info());
   spare_inputs(command, model.info());
-  Session session(model, open_device(engine), engine.session);
+  Session session(model, open_device(engine), engine.options.session);
   write_outputs(session.run(inputs), command.folder);
   for (const std::string& note : session.prepare(inputs).notes) tell(note);
 }

@@ -124,16 +124,17 @@ void execute(const InfoCommand& command) {
   const std::optional<Model> model = load_or_describe(engine.model);
   if (!model) return;
 
-  const NamedTensors given = read_settings(command.settings, model->info());
+  const NamedTensors given = options_for(command.engine, model->info()).frames.extra_inputs;
   const Device device = open_device(engine);
-  const Session unused(*model, device, engine.session);  // It refuses unsuitable options before any output.
+  const Session unused(*model, device,
+                       engine.options.session);  // It refuses unsuitable options before any output.
   print_file(model->info());
   const std::optional<FrameTraits> traits = print_traits(*model, given);
   const Size declared = declared_size(model->info());
   const Size size = command.size.value_or(traits ? size_taken(*traits, declared) : declared);
   print_row("device", device.description());
   try {
-    print_cost(*model, device, engine.session, size, traits, given);
+    print_cost(*model, device, engine.options.session, size, traits, given);
   } catch (const Error& error) {
     print_row("cost", fmt::format("unknown at {}, since {}", to_string(size), error.what()));
   }

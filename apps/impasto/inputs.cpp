@@ -7,8 +7,6 @@
 #include <random>
 
 #include "impasto/error.h"
-#include "impasto/media.h"
-#include "impasto/npy.h"
 #include "text.h"
 
 namespace impasto::cli {
@@ -66,18 +64,9 @@ Tensor filled(const Shape& shape, double value) {
   return tensor;
 }
 
-Tensor read_value(const std::string& text) {
-  if (const auto numbers = parse_numbers(text)) {
-    Tensor tensor(DataType::Float64, {std::ssize(*numbers)});
-    std::ranges::copy(*numbers, tensor.values<double>().begin());
-    return tensor;
-  }
-  return lower_case(text).ends_with(".npy") ? read_npy(text) : read_picture(text).pixels;
-}
-
 }  // namespace
 
-Assignment parse_assignment(const std::string& text, const ModelInfo& model) {
+NamedText parse_assignment(const std::string& text, const ModelInfo& model) {
   std::size_t end = 0;
   for (const TensorInfo& input : model.inputs) {
     if (text.starts_with(input.name + "=")) end = std::max(end, input.name.size());
@@ -89,27 +78,13 @@ Assignment parse_assignment(const std::string& text, const ModelInfo& model) {
   return {text.substr(0, end), text.substr(end + 1)};
 }
 
-NamedTensors read_settings(std::span<const std::string> settings, const ModelInfo& model) {
-  NamedTensors values;
-  for (const std::string& setting : settings) {
-    const auto [name, value] = parse_assignment(setting, model);
-    values[name] = read_value(value);
+Options options_for(const EngineOptions& engine, const ModelInfo& model) {
+  Options options = engine.options;
+  for (const std::string& text : engine.assignments) {
+    const auto [name, value] = parse_assignment(text, model);
+    options.assign("set", name, value);
   }
-  return values;
-}
-
-std::map<std::int64_t, Tensor> read_channels(std::span<const std::string> assignments) {
-  std::map<std::int64_t, Tensor> values;
-  for (const std::string& text : assignments) {
-    const std::size_t sign = text.find('=');
-    const std::vector<double> number = parse_numbers(text.substr(0, sign)).value_or(std::vector<double>());
-    if (sign == std::string::npos || number.size() != 1 || number[0] < 2 || number[0] > 1e6 ||
-        number[0] != std::floor(number[0]))
-      throw Error(fmt::format(
-          "--channel takes N=VALUE for a channel after the picture's, as in 4=0.1, not '{}'", text));
-    values[std::llround(number[0])] = read_value(text.substr(sign + 1));
-  }
-  return values;
+  return options;
 }
 
 Size declared_size(const ModelInfo& model) {

@@ -11,18 +11,16 @@
 namespace impasto::cli {
 
 /// NAME=VALUE.
-struct Assignment {
+struct NamedText {
   std::string name;
   std::string value;
 };
 
 /// Both sides may hold "=", so it is the model's inputs that tell where the name ends.
-Assignment parse_assignment(const std::string& text, const ModelInfo& model);
+NamedText parse_assignment(const std::string& text, const ModelInfo& model);
 
-/// The tensors that `--set` gives. A value is a list of numbers, a .npy file or a picture.
-NamedTensors read_settings(std::span<const std::string> settings, const ModelInfo& model);
-/// Reads the values of `--channel N=VALUE` likewise.
-std::map<std::int64_t, Tensor> read_channels(std::span<const std::string> assignments);
+/// Completes the options with the values of `--set`.
+Options options_for(const EngineOptions& engine, const ModelInfo& model);
 
 /// The size that the model declares for its picture, with a default for each side that it leaves open.
 Size declared_size(const ModelInfo& model);

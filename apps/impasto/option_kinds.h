@@ -75,18 +75,6 @@ inline void add_positive(CLI::App& app, const std::string& name, const std::stri
   });
 }
 
-inline void add_amount(CLI::App& app, const std::string& name, double& amount, bool may_be_negative,
-                       const std::string& help) {
-  add_value(app, name, "F", help, may_be_negative ? "a number" : "a number from 0 up",
-            [&amount, may_be_negative](const std::string& text) {
-              const auto numbers = parse_numbers(text);
-              if (!numbers || numbers->size() != 1 || (numbers->front() < 0 && !may_be_negative))
-                return false;
-              amount = std::min(numbers->front(), kLargestNumber);
-              return true;
-            });
-}
-
 inline void add_size(CLI::App& app, std::optional<Size>& size, const std::string& name = "--size",
                      const std::string& help = "The picture's size (default: the declared one, or 512x512)") {
   add_value(app, name, "WxH", help, "a width and a height such as 1920x1080",
@@ -99,26 +87,6 @@ inline void add_size(CLI::App& app, std::optional<Size>& size, const std::string
             });
 }
 
-inline void add_range(CLI::App& app, const std::string& name, std::optional<ValueRange>& range,
-                      const std::string& help) {
-  add_value(app, name, "LOW..HIGH", help, "a range such as 0..1, -1..1 or 0..255",
-            [&range](const std::string& text) {
-              const auto ends = parse_numbers(text, "..");
-              if (!ends || ends->size() != 2 || ends->front() == ends->back()) return false;
-              range = {ends->front(), ends->back()};
-              return true;
-            });
-}
-
-inline void add_colours(CLI::App& app, const std::string& name, std::vector<double>& values,
-                        const std::string& help) {
-  add_value(app, name, "A,B,C", help, "one number, or three with commas between",
-            [&values](const std::string& text) {
-              values = parse_numbers(text).value_or(std::vector<double>());
-              return values.size() == 1 || values.size() == 3;
-            });
-}
-
 inline void add_time(CLI::App& app, const std::string& name, const std::string& help,
                      const std::function<void(double)>& take) {
   add_value(app, name, "TIME", help, "seconds, M:S or H:M:S", [take](const std::string& text) {
@@ -128,12 +96,6 @@ inline void add_time(CLI::App& app, const std::string& name, const std::string& 
                          [](double sum, double part) { return 60 * sum + part; }));
     return true;
   });
-}
-
-inline void add_switch(CLI::App& app, const std::string& on, const std::string& off,
-                       std::optional<bool>& value, const std::string& help) {
-  app.add_flag_callback(on, [&value] { value = true; }, help);
-  app.add_flag_callback(off, [&value] { value = false; }, "It does not, whatever its metadata says");
 }
 
 inline void add_fraction(CLI::App& app, const std::string& name, std::optional<double>& value, double most,

@@ -24,13 +24,8 @@ void ProtectedFiles::add_mesh(const fs::path& file) {
   meshes_.push_back(file);
 }
 
-void ProtectedFiles::add_effects(const EffectFlags& flags) {
-  add_model(flags.blend);
-  for (const std::string& style : flags.styles) add_model(style);
-}
-
-void ProtectedFiles::add_channels(std::span<const std::string> assignments) {
-  for (const std::string& assignment : assignments) add(assignment.substr(assignment.find('=') + 1));
+void ProtectedFiles::add_sources(const Options& options) {
+  for (const auto& [file, is_model] : options.sources()) is_model ? add_model(file) : add(file);
 }
 
 void ProtectedFiles::add_side_files() {

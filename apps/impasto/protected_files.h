@@ -24,10 +24,8 @@ class ProtectedFiles {
   /// These two add the side files too.
   void add_model(const std::filesystem::path& file);
   void add_mesh(const std::filesystem::path& file);
-  /// Adds the models of `--blend` and `--style`.
-  void add_effects(const EffectFlags& flags);
-  /// Adds the files of `--channel N=FILE`.
-  void add_channels(std::span<const std::string> assignments);
+  /// Adds the files that options have named.
+  void add_sources(const Options& options);
 
   /// Tells whether writing to `output` would replace one of the files.
   bool contains(const std::filesystem::path& output);

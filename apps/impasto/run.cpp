@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "device.h"
-#include "effects.h"
 #include "impasto/error.h"
 #include "inputs.h"
 #include "models.h"
@@ -36,21 +35,18 @@ void refuse_other_kinds_options(const RunCommand& command, Kind kind) {
     throw Error("--codec, --codec-option, --start, --end and --matrix are for videos");
   if (kind != Kind::Video && (!video.pixel_format.empty() || video.deinterlace != Deinterlacing::Auto))
     throw Error("--pixel-format and --deinterlace are for videos");
-  if (kind != Kind::Video && (video.every > 1 || command.effects.mix.size() > 1))
+  if (kind != Kind::Video && (video.every > 1 || command.engine.final_mix))
     throw Error("--every and a --mix that moves are for videos");
   if (kind == Kind::Video && command.still_frames > 0 && !has_picture_ending(command.input))
     throw Error("--frames is for pictures; --end shortens a video");
 }
 
-ProtectedFiles files_read_by(const RunCommand& command, const ModelInfo& model) {
+ProtectedFiles files_read_by(const RunCommand& command, const Options& options) {
   ProtectedFiles inputs;
   // A file that the shell has redirected to standard input is an input too.
   inputs.add(command.input == "-" ? standard_input_path() : std::filesystem::path(command.input));
   inputs.add_model(command.engine.model);
-  inputs.add_effects(command.effects);
-  inputs.add_channels(command.channels);
-  inputs.add(command.lut);
-  for (const std::string& setting : command.settings) inputs.add(parse_assignment(setting, model).value);
+  inputs.add_sources(options);
   return inputs;
 }
 
@@ -109,25 +105,16 @@ std::vector<std::string> write_result(const fs::path& input, const fs::path& out
   throw Error(fmt::format("{} is cut off; wrote what it has to {}", input.string(), partial.string()));
 }
 
-std::string with_flag(const Note& note) {
-  if (note.option.empty()) return note.text;
-  std::string flag = note.option == "extra_inputs" ? "set"
-                     : note.option == "channels"   ? "channel"
-                                                   : note.option;
-  std::ranges::replace(flag, '_', '-');
-  return fmt::format("{} (--{} changes that)", note.text, flag);
-}
-
 std::string to_string(Size size) { return fmt::format("{}x{}", size.width, size.height); }
 
 Effect make_effect(const Run& run) {
-  return {run.model, Queue(run.device), run.effects, run.options, run.command.engine.session};
+  return {run.model, Queue(run.device), run.options.effects, run.options.frames, run.options.session};
 }
 
 Picture run_picture(const Run& run, Effect& session, Picture picture, std::vector<std::string>& remarks) {
   const Tensor frame = picture.pixels;
-  const std::optional<double> budget = run.command.effects.budget;
-  EffectSettings settings = run.effects.settings;
+  const std::optional<double> budget = run.command.engine.budget;
+  EffectSettings settings = run.options.effects.settings;
   std::int64_t slices = 0;
   const auto run_frame = [&](const Tensor& pixels, double seconds) {
     settings.seconds = seconds;
@@ -147,9 +134,9 @@ Picture run_picture(const Run& run, Effect& session, Picture picture, std::vecto
   }
   if (budget && !fs::is_directory(run.command.input))
     remarks.push_back(fmt::format("ran in {} slices", slices));
-  if (run.effects.feedback && run.command.still_frames < 2 && animation.later_frames.empty())
+  if (run.options.effects.feedback && run.command.still_frames < 2 && animation.later_frames.empty())
     remarks.emplace_back("feedback shows from the second frame on (--frames changes that)");
-  for (const Note& note : session.prepare(frame).notes) remarks.push_back(with_flag(note));
+  for (const Note& note : session.prepare(frame).notes) remarks.push_back(run.options.explain(note));
   if (session.frame_count() > 1)
     remarks.push_back(
         fmt::format("the model takes {} frames, and got the picture as each", session.frame_count()));
@@ -164,20 +151,11 @@ void execute(const RunCommand& command) {
   const Model model = load_model(engine.model);
   const Kind kind = kind_of(command);
   refuse_other_kinds_options(command, kind);
-  ProtectedFiles inputs = files_read_by(command, model.info());
+  const Options options = options_for(engine, model.info());
+  ProtectedFiles inputs = files_read_by(command, options);
   inputs.check(command.output);
   if (kind == Kind::Picture) check_picture_output(command.output);
-
-  FrameOptions options = command.frames;
-  options.extra_inputs = read_settings(command.settings, model.info());
-  options.channels = read_channels(command.channels);
-  if (!command.lut.empty()) options.lut = read_lut(command.lut);
-  const Run run{command,
-                styled(model, command.effects),
-                open_device(engine),
-                std::move(options),
-                effect_options(command.effects),
-                inputs};
+  const Run run{command, options.styled(model), open_device(engine), options, inputs};
   std::array{run_single_picture, run_folder, run_video}[static_cast<int>(kind)](run);
 }
 

@@ -12,8 +12,7 @@ struct Run {
   const RunCommand& command;
   Model model;
   Device device;
-  FrameOptions options;
-  EffectOptions effects;
+  Options options;
   ProtectedFiles& inputs;
 };
 
@@ -30,8 +29,6 @@ Picture run_picture(const Run& run, Effect& session, Picture picture, std::vecto
 std::vector<std::string> write_result(const std::filesystem::path& input, const std::filesystem::path& output,
                                       const Picture& result, std::optional<int> quality);
 
-/// With the flag that changes it.
-std::string with_flag(const Note& note);
 std::string to_string(Size size);
 
 }  // namespace impasto::cli

@@ -18,7 +18,7 @@ void run_video(const Run& run) {
   const auto tell_notes = [&](const VideoProgress& progress) {
     for (; told < progress.notes.size(); ++told) {
       bar->clear();
-      tell(with_flag(progress.notes[told]));
+      tell(run.options.explain(progress.notes[told]));
     }
   };
   const auto observe = [&](const VideoProgress& progress) {
@@ -33,11 +33,11 @@ void run_video(const Run& run) {
   VideoOptions video = command.video;
   video.frames = command.still_frames;
   video.threads = command.engine.threads;
-  video.effects = run.effects;
-  video.budget = command.effects.budget;
-  if (command.effects.mix.size() > 1) video.final_mix = command.effects.mix.back();
+  video.effects = run.options.effects;
+  video.budget = command.engine.budget;
+  video.final_mix = command.engine.final_mix;
   const VideoProgress done = run_on_video(run.model, run.device, command.input, command.output, video,
-                                          run.options, command.engine.session, observe);
+                                          run.options.frames, run.options.session, observe);
   tell_notes(done);
   bar->clear();
   const std::string name = done.file == "-" ? "standard output" : done.file.string();

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "device.h"
-#include "effects.h"
 #include "impasto/error.h"
+#include "inputs.h"
 #include "models.h"
 #include "platform/console.h"
 #include "progress.h"
@@ -20,21 +20,25 @@ namespace {
 
 constexpr int kFrameRate = 30;
 
+/// The model of `--effect`, with its options.
+struct PostProcess {
+  Model model;
+  Options options;
+};
+
 class Shoot {
  public:
-  explicit Shoot(const SceneCommand& command)
+  Shoot(const SceneCommand& command, std::optional<PostProcess> effect)
       : command_(command),
         queue_(open_device(command.engine)),
         size_(command.scene.size.value_or(Size{1280, 720})),
         scene_(make_scene(command.scene, queue_, remarks_)) {
-    if (command.engine.model.empty()) return;
-    const Model model = load_model(command.engine.model);
-    EffectOptions options = effect_options(command.effects);
-    options.edges |= paints_from_edges(model);
-    settings_ = options.settings;
-    FrameOptions frames = command.frames;
-    frames.steady = true;
-    effect_.emplace(styled(model, command.effects), queue_, options, frames, command.engine.session);
+    if (!effect) return;
+    Options& given = effect->options;
+    given.effects.edges |= paints_from_edges(effect->model);
+    given.frames.steady = true;
+    settings_ = given.effects.settings;
+    effect_.emplace(given.styled(effect->model), queue_, given.effects, given.frames, given.session);
   }
 
   void write_mesh() {
@@ -114,10 +118,10 @@ class Shoot {
   }
 
   void apply_effect(const Rendering& rendering, const Texture& result) {
-    const std::vector<double>& mix = command_.effects.mix;
-    if (!mix.empty())
-      settings_.mix =
-          std::lerp(mix.front(), mix.back(), (frames_ - 1.0) / std::max(command_.frame_count - 1, 1));
+    if (const EngineOptions& engine = command_.engine; engine.final_mix) {
+      settings_.mix = std::lerp(engine.options.effects.settings.mix, *engine.final_mix,
+                                (frames_ - 1.0) / std::max(command_.frame_count - 1, 1));
+    }
     settings_.seconds = static_cast<double>(frames_) / kFrameRate;
     effect_->set(settings_);
     effect_->run(rendering.texture(), result);
@@ -127,7 +131,7 @@ class Shoot {
   void conclude(const std::string& what) {
     bar_.clear();
     std::ranges::for_each(remarks_, tell);
-    for (const Note& note : effect_notes_) tell(with_flag(note));
+    for (const Note& note : effect_notes_) tell(command_.engine.options.explain(note));
     tell(fmt::format("wrote {}: {}, in {:.1f} s on {}",
                      command_.output == "-" ? "standard output" : command_.output.string(), what,
                      bar_.seconds(), queue_.device().description()));
@@ -155,15 +159,20 @@ void execute(const SceneCommand& command) {
   inputs.add(scene.obstacles);
   inputs.add_model(scene.depth_model);
   inputs.add_model(command.engine.model);
-  inputs.add_effects(command.effects);
+  std::optional<PostProcess> effect;
+  if (!command.engine.model.empty()) {
+    const Model model = load_model(command.engine.model);
+    effect.emplace(model, options_for(command.engine, model.info()));
+    inputs.add_sources(effect->options);
+  }
   inputs.check(command.output);
   const bool is_mesh = has_mesh_ending(command.output);
-  if (!is_mesh && !has_picture_ending(command.output)) return Shoot(command).write_video();
+  if (!is_mesh && !has_picture_ending(command.output)) return Shoot(command, effect).write_video();
   if (!video.codec.empty() || !video.codec_options.empty() || !video.pixel_format.empty() || video.every > 1)
     throw Error("--codec, --codec-option, --pixel-format and --every are for videos");
   if (is_mesh && !command.engine.model.empty()) throw Error("--effect is for pictures and videos");
   (is_mesh ? check_mesh_output : check_picture_output)(command.output);
-  is_mesh ? Shoot(command).write_mesh() : Shoot(command).write_picture();
+  is_mesh ? Shoot(command, effect).write_mesh() : Shoot(command, effect).write_picture();
 }
 
 }  // namespace impasto::cli

@@ -10,10 +10,6 @@
 
 namespace impasto::cli {
 
-std::string_view name_of(Precision precision) {
-  return std::ranges::find(kPrecisions, precision, [](const auto& entry) { return entry.second; })->first;
-}
-
 std::string lower_case(std::string text) {
   for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return text;

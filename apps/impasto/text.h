@@ -9,18 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "impasto/precision.h"
 #include "impasto/tensor.h"
 
 namespace impasto::cli {
-
-constexpr std::array<std::pair<std::string_view, Precision>, 5> kPrecisions = {{{"auto", Precision::Auto},
-                                                                                {"fp32", Precision::Fp32},
-                                                                                {"mixed", Precision::Mixed},
-                                                                                {"fp16", Precision::Fp16},
-                                                                                {"bf16", Precision::Bf16}}};
-
-std::string_view name_of(Precision precision);
 
 std::string lower_case(std::string text);
 

@@ -26,7 +26,8 @@ void execute(const TrainCommand& command) {
   for (const char* ending : {".loss.png", ".samples.png"})
     inputs.check(std::filesystem::path(job.output).replace_extension(ending));
   if (!engine.model.empty()) job.start = load_model(engine.model);
-  job.precision = engine.session.precision;
+  job.precision = engine.options.session.precision;
+  job.start_options = engine.options.frames;
   const Device device = open_device(engine);
 
   std::optional<ProgressBar> bar;

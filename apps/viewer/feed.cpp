@@ -8,8 +8,8 @@
 
 namespace impasto::viewer {
 
-Feed::Feed(const Source& source, Painter& painter)
-    : painter_(painter), thread_([this, source](const std::stop_token& stop) {
+Feed::Feed(const Source& source, InferenceThread& inference)
+    : inference_(inference), thread_([this, source](const std::stop_token& stop) {
         try {
           std::visit([&](const auto& chosen) { show(chosen, stop); }, source);
         } catch (const std::exception& error) {
@@ -19,7 +19,7 @@ Feed::Feed(const Source& source, Painter& painter)
 
 void Feed::show(const std::filesystem::path& source, const std::stop_token& stop) {
   if (has_picture_ending(source)) {
-    painter_.give(read_picture(source).pixels);
+    inference_.give(read_picture(source).pixels);
     has_started_ = true;
     return;
   }
@@ -38,7 +38,7 @@ void Feed::show(LiveScene live, const std::stop_token& stop) {
       live.scene.step(steps);
       seconds += steps * kStep;
       const Camera camera = live.scene.orbit(seconds / kTurnSeconds, live.size);
-      painter_.give(live.scene.queue().read(live.scene.render(camera, live.size).colour));
+      inference_.give(live.scene.queue().read(live.scene.render(camera, live.size).colour));
       has_started_ = true;
     }
     steps = static_cast<int>(std::clamp(std::ceil(seconds_since(start) / kStep), 1.0, kMaxSteps));
@@ -61,13 +61,13 @@ std::int64_t Feed::play(const std::filesystem::path& source, const std::stop_tok
     if (count == 0 || keeps_own_time) start_over();
     for (; is_paused_ && !stop.stop_requested(); start_over()) sleep(kLate, stop);
     if (seconds_since(start) - *due > kLate && seconds_since(last_given) < kLongestGap) {
-      painter_.count_dropped();
+      inference_.count_dropped();
       continue;
     }
     const Tensor frame = reader.pixels();
     sleep(*due - seconds_since(start), stop);
     if (stop.stop_requested()) break;
-    painter_.give(frame);
+    inference_.give(frame);
     last_given = Clock::now();
     has_started_ = true;
   }

@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "impasto/video.h"
+#include "inference_thread.h"
 #include "latest.h"
-#include "painter.h"
 
 namespace impasto::viewer {
 
@@ -15,7 +15,7 @@ namespace impasto::viewer {
 class Feed {
  public:
   /// The painter outlives it.
-  Feed(const Source& source, Painter& painter);
+  Feed(const Source& source, InferenceThread& inference);
 
   void set_paused(bool is_paused) { is_paused_ = is_paused; }
   bool is_paused() const { return is_paused_; }
@@ -30,7 +30,7 @@ class Feed {
   std::int64_t play(const std::filesystem::path& source, const std::stop_token& stop);
   void sleep(double seconds, const std::stop_token& stop);
 
-  Painter& painter_;
+  InferenceThread& inference_;
   std::atomic<bool> is_paused_ = false;
   std::atomic<bool> has_started_ = false;
   Latest<std::string> failure_;

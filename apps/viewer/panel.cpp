@@ -9,71 +9,77 @@ namespace {
 
 class Controls {
  public:
-  explicit Controls(Recipe& recipe) : recipe_(recipe) {}
+  explicit Controls(Settings& settings) : settings_(settings) {}
 
+  /// Each live option of the table gets a slider, and each effect a checkbox that shows its sliders.
   bool show() {
-    EffectOptions& effects = recipe_.effects;
-    EffectSettings& settings = effects.settings;
-    if (effects.blend) slider("mix", settings.mix, 0, 1);
-    if (!recipe_.styles.empty()) styles();
-    if (option("Edges", effects.edges)) {
-      // Until a slider is moved, its setting follows the model.
-      EffectSettings shown =
-          settings.with_defaults(with_metadata(recipe_.frames, recipe_.model.info()).edges);
-      if (slider("threshold", *shown.edge_threshold, 0, 2)) settings.edge_threshold = shown.edge_threshold;
-      if (slider("intensity", *shown.edge_intensity, 0, 1)) settings.edge_intensity = shown.edge_intensity;
-      slider("opacity", settings.edge_opacity, 0, 1);
+    if (!settings_.styles.empty()) styles();
+    for (const OptionGroup group : {OptionGroup::Effects, OptionGroup::Result}) {
+      for (const OptionInfo& option : option_table()) {
+        if (option.group == group && !option.is_for_hosts) control(option);
+      }
+      if (group != OptionGroup::Effects) continue;
+      has_changed_ |= ImGui::Checkbox("in-between frames", &settings_.in_between);
+      ImGui::Separator();
     }
-    if (option("Feedback", effects.feedback)) {
-      slider("rate", settings.feedback_rate, 0, 2);
-      slider("coarse", settings.noise[0], 0, 1);
-      slider("fine", settings.noise[1], 0, 1);
-      slider("finest", settings.noise[2], 0, 1);
-      slider("frame", settings.frame_share, 0, 1);
-    }
-    if (option("Smoothing", effects.smooths)) slider("strength", settings.smoothing, 0, 0.99);
-    has_changed_ |= ImGui::Checkbox("In-between frames", &recipe_.in_between);
-    ImGui::Separator();
-    if (slider("saturation", recipe_.frames.saturation, 0, 2)) ++recipe_.plan;
-    if (slider("hue", recipe_.frames.hue, -0.5, 0.5)) ++recipe_.plan;
-    if (slider("contrast", recipe_.frames.contrast, 0, 2)) ++recipe_.plan;
     return has_changed_;
   }
 
  private:
-  bool slider(const char* label, double& value, double low, double high) {
-    const bool moves = ImGui::SliderScalar(label, ImGuiDataType_Double, &value, &low, &high, "%.2f",
-                                           ImGuiSliderFlags_AlwaysClamp);
-    has_changed_ |= moves;
-    return moves;
-  }
-
-  /// Says whether it is on.
-  bool option(const char* label, bool& is_on) {
-    if (ImGui::Checkbox(label, &is_on)) {
-      ++recipe_.plan;
+  void control(const OptionInfo& option) {
+    Options& options = settings_.options;
+    std::string label(option.name);
+    std::ranges::replace(label, '_', ' ');
+    if (option.is_effect) {
+      bool is_on = options.is_on(option.name);
+      if (ImGui::Checkbox(label.c_str(), &is_on)) {
+        options.turn(option.name, is_on);
+        ++settings_.plan;
+        has_changed_ = true;
+      }
+      explain(option);
+      if (!is_on) return;
+      label.insert(0, "amount##");
+    }
+    if (!option.needs.empty() && !options.is_on(option.needs)) return;
+    std::vector<double> numbers = options.numbers(option.name, settings_.model);
+    if (numbers.empty()) return;
+    if (ImGui::SliderScalarN(label.c_str(), ImGuiDataType_Double, numbers.data(),
+                             static_cast<int>(numbers.size()), &option.slider.low, &option.slider.high,
+                             "%.2f", ImGuiSliderFlags_AlwaysClamp)) {
+      options.set(option.name, numbers);
       has_changed_ = true;
     }
-    return is_on;
+    explain(option);
+  }
+
+  /// Shows the option's help beside the pointer, while that rests on the last control.
+  static void explain(const OptionInfo& option) {
+    if (!ImGui::IsItemHovered() || ImGui::IsAnyItemActive()) return;
+    ImGui::BeginTooltip();
+    ImGui::PushTextWrapPos(18 * ImGui::GetFontSize());
+    ImGui::TextUnformatted(option.help.data(), option.help.data() + option.help.size());
+    ImGui::PopTextWrapPos();
+    ImGui::EndTooltip();
   }
 
   void styles() {
-    for (std::size_t i = 0; i < recipe_.styles.size(); ++i) {
+    for (std::size_t i = 0; i < settings_.styles.size(); ++i) {
       const std::string label =
-          std::filesystem::path(recipe_.styles[i].name).stem().string() + "##" + std::to_string(i);
-      if (!ImGui::RadioButton(label.c_str(), recipe_.style == i)) continue;
-      recipe_.style = i;
+          std::filesystem::path(settings_.styles[i].name).stem().string() + "##" + std::to_string(i);
+      if (!ImGui::RadioButton(label.c_str(), settings_.style == i)) continue;
+      settings_.style = i;
       has_changed_ = true;
     }
   }
 
-  Recipe& recipe_;
+  Settings& settings_;
   bool has_changed_ = false;
 };
 
 }  // namespace
 
-bool show_controls(Recipe& recipe) { return Controls(recipe).show(); }
+bool show_controls(Settings& settings) { return Controls(settings).show(); }
 
 void Timeline::add(double milliseconds) {
   constexpr std::size_t kLength = 120;

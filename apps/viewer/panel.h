@@ -8,7 +8,7 @@
 namespace impasto::viewer {
 
 /// Says whether the user has changed the recipe.
-bool show_controls(Recipe& recipe);
+bool show_controls(Settings& settings);
 
 /// The latest times of something that repeats.
 class Timeline {

@@ -11,7 +11,7 @@
 #include "impasto/error.h"
 #include "impasto/media.h"
 #include "panel.h"
-#include "stage.h"
+#include "picture_view.h"
 
 namespace impasto::viewer {
 namespace {
@@ -42,15 +42,15 @@ std::string save_snapshot(const Tensor& pixels) {
 
 class Viewer {
  public:
-  Viewer(Recipe recipe, const Device& device, const Source& source, Teller tell)
-      : recipe_(std::move(recipe)),
+  Viewer(Settings settings, const Device& device, const Source& source, Teller tell)
+      : settings_(std::move(settings)),
         device_name_(device.description()),
         tell_(std::move(tell)),
-        painter_(recipe_, device),
+        inference_(settings_, device),
         window_("Impasto") {
     const auto* file = std::get_if<fs::path>(&source);
     file != nullptr && file->empty() ? open_pad()
-                                     : void(next_feed_ = std::make_unique<Feed>(source, painter_));
+                                     : void(next_feed_ = std::make_unique<Feed>(source, inference_));
   }
 
   void run() {
@@ -65,7 +65,7 @@ class Viewer {
     }
     if (snapshot_.valid()) attempt([&] { say(snapshot_.get()); });
     tell_(fmt::format("a frame took {:.1f} ms in the window and {:.1f} ms in the model; {} were dropped",
-                      window_times_.median(), model_times_.median(), painter_.dropped()));
+                      window_times_.median(), model_times_.median(), inference_.dropped()));
   }
 
  private:
@@ -100,7 +100,7 @@ class Viewer {
     if (has_model_ending(file)) {
       model_ = std::async(std::launch::async, [file] { return std::pair(file.string(), Model::load(file)); });
     } else {
-      next_feed_ = std::make_unique<Feed>(file, painter_);
+      next_feed_ = std::make_unique<Feed>(file, inference_);
       if (feed_) feed_->set_paused(true);
     }
   }
@@ -115,21 +115,22 @@ class Viewer {
 
   void give_pad() {
     frame_.show(pad_->pixels());
-    painter_.give(frame_.frame());
+    inference_.give(frame_.frame());
   }
 
   /// The old model's own options would not suit it.
   void use_model(const std::pair<std::string, Model>& loaded) {
-    EffectOptions effects = recipe_.effects;
-    effects.blend.reset();
-    recipe_ = {.name = loaded.first,
-               .model = loaded.second,
-               .effects = effects,
-               .session = recipe_.session,
-               .budget = recipe_.budget,
-               .in_between = recipe_.in_between,
-               .plan = recipe_.plan + 1};
-    painter_.give(recipe_);
+    Options options;
+    options.session = settings_.options.session;
+    options.effects = settings_.options.effects;
+    options.effects.blend.reset();
+    settings_ = {.name = loaded.first,
+                 .model = loaded.second,
+                 .options = options,
+                 .budget = settings_.budget,
+                 .in_between = settings_.in_between,
+                 .plan = settings_.plan + 1};
+    inference_.give(settings_);
     say("loaded " + loaded.first);
   }
 
@@ -151,17 +152,17 @@ class Viewer {
     collect_feeds();
     if (is_ready(snapshot_)) attempt([&] { say(snapshot_.get()); });
     if (is_ready(model_)) attempt([&] { use_model(model_.get()); });
-    if (const std::optional<std::string> failure = painter_.take_failure()) {
+    if (const std::optional<std::string> failure = inference_.take_failure()) {
       if (result_.is_empty()) throw Error(*failure);
       say(*failure);
     }
-    const std::optional<Painting> painting = painter_.take();
-    if (!painting) return;
-    if (!pad_) frame_.show(painting->frame);
-    result_.show(painting->result);
-    if (!painting->milliseconds) return;
-    model_times_.add(*painting->milliseconds);
-    notes_ = painting->notes;
+    const std::optional<Result> latest = inference_.take();
+    if (!latest) return;
+    if (!pad_) frame_.show(latest->frame);
+    result_.show(latest->result);
+    if (!latest->milliseconds) return;
+    model_times_.add(*latest->milliseconds);
+    notes_ = latest->notes;
   }
 
   void draw() {
@@ -184,16 +185,16 @@ class Viewer {
 
   void draw_panel() {
     ImGui::PushTextWrapPos();
-    ImGui::PushItemWidth(12 * ImGui::GetFontSize());
-    ImGui::TextUnformatted(fs::path(recipe_.name).filename().c_str());
+    ImGui::PushItemWidth(11 * ImGui::GetFontSize());
+    ImGui::TextUnformatted(fs::path(settings_.name).filename().c_str());
     ImGui::TextDisabled("%s", device_name_.c_str());
     ImGui::Separator();
-    if (show_controls(recipe_)) painter_.give(recipe_);
+    if (show_controls(settings_)) inference_.give(settings_);
     ImGui::Separator();
     window_times_.show("window");
     model_times_.show("model");
-    ImGui::ProgressBar(static_cast<float>(painter_.progress()), {-1, ImGui::GetFontSize() / 3}, "");
-    ImGui::Text("dropped: %ld", static_cast<long>(painter_.dropped()));
+    ImGui::ProgressBar(static_cast<float>(inference_.progress()), {-1, ImGui::GetFontSize() / 3}, "");
+    ImGui::Text("dropped: %ld", static_cast<long>(inference_.dropped()));
     ImGui::Separator();
     ImGui::TextDisabled(pad_ ? "Drag to draw. Right or Shift erases, and C clears."
                              : "Drag the divider. Space pauses, and P opens the pad.");
@@ -204,10 +205,10 @@ class Viewer {
     ImGui::PopTextWrapPos();
   }
 
-  Recipe recipe_;
+  Settings settings_;
   std::string device_name_;
   Teller tell_;
-  Painter painter_;
+  InferenceThread inference_;
   Window window_;
   Image frame_;
   Image result_;
@@ -225,12 +226,15 @@ class Viewer {
 
 }  // namespace
 
-void show(Recipe recipe, const Device& device, const Source& source, const Teller& tell) {
-  if (!recipe.styles.empty()) {
-    recipe.styles.insert(recipe.styles.begin(), {recipe.name, style_of(recipe.model)});
-    recipe.style = 1;
+void show(Settings settings, const Device& device, const Source& source, const Teller& tell) {
+  // The thread switches between the styles itself, and so takes none from the options.
+  for (const auto& [name, model] : std::exchange(settings.options.styles, {}))
+    settings.styles.push_back({name, style_of(settings.model, model)});
+  if (!settings.styles.empty()) {
+    settings.styles.insert(settings.styles.begin(), {settings.name, style_of(settings.model)});
+    settings.style = 1;
   }
-  Viewer(std::move(recipe), device, source, tell).run();
+  Viewer(std::move(settings), device, source, tell).run();
 }
 
 }  // namespace impasto::viewer

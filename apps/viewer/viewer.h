@@ -6,6 +6,7 @@
 #include <string_view>
 #include <variant>
 
+#include "impasto/options.h"
 #include "impasto/scenes.h"
 
 namespace impasto::viewer {
@@ -16,12 +17,10 @@ struct Style {
 };
 
 /// All that decides a result, beside the frame.
-struct Recipe {
+struct Settings {
   std::string name;  ///< The model's.
   Model model;
-  FrameOptions frames;
-  EffectOptions effects;
-  SessionOptions session;
+  Options options;
   std::optional<double> budget;  ///< Milliseconds in a slice.
   bool in_between = false;
   std::vector<Style> styles;
@@ -38,7 +37,7 @@ struct LiveScene {
 using Source = std::variant<std::filesystem::path, LiveScene>;
 
 /// Returns when the window is closed. `tell` takes lines for the user.
-void show(Recipe recipe, const Device& device, const Source& source,
+void show(Settings settings, const Device& device, const Source& source,
           const std::function<void(std::string_view)>& tell);
 
 }  // namespace impasto::viewer

@@ -1,7 +1,7 @@
 add_library(impasto_c SHARED frames.cpp handles.cpp tensors.cpp)
 target_include_directories(impasto_c PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(impasto_c PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(impasto_c PRIVATE impasto_options)
+target_link_libraries(impasto_c PRIVATE impasto fmt::fmt)
 set_target_properties(impasto_c PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 impasto_export_only(impasto_c "impasto_*")

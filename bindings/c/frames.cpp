@@ -7,8 +7,8 @@ using namespace impasto;
 using namespace impasto::bindings;
 
 struct ImpastoFilter {
-  Effect effect;
-  Options options;
+  Filter effect;
+  std::vector<std::string> notes;
 };
 
 namespace {
@@ -48,17 +48,15 @@ Texture texture_of(const ImpastoFrame* given, std::string_view name) {
   return texture;
 }
 
-Effect& effect_of(ImpastoFilter* filter) { return required(filter, "filter")->effect; }
+Filter& effect_of(ImpastoFilter* filter) { return required(filter, "filter")->effect; }
 
 }  // namespace
 
 ImpastoStatus impasto_filter_create(const ImpastoModel* model, const ImpastoQueue* queue,
                                     const ImpastoOptions* options, ImpastoFilter** filter) {
   return create(filter, [&] {
-    const Options chosen = options != nullptr ? *options : ImpastoOptions();
-    return ImpastoFilter{Effect(*required(model, "model"), *required(queue, "queue"), chosen.effects,
-                                chosen.frames, chosen.session),
-                         chosen};
+    return ImpastoFilter{Filter(*required(model, "model"), *required(queue, "queue"),
+                                options != nullptr ? Options(*options) : Options())};
   });
 }
 
@@ -66,10 +64,22 @@ ImpastoStatus impasto_filter_set(ImpastoFilter* filter, const char* name, const 
                                  size_t count) {
   return guarded([&] {
     const std::span given = required_span(numbers, count, "numbers");
-    Options changed = required(filter, "filter")->options;
-    changed.set_live(required(name, "name"), std::vector(given.begin(), given.end()));
-    filter->effect.set(changed.effects.settings);
-    filter->options = std::move(changed);
+    effect_of(filter).change({{required(name, "name"), std::vector(given.begin(), given.end())}});
+  });
+}
+
+ImpastoStatus impasto_filter_set_tensor(ImpastoFilter* filter, const char* name,
+                                        const ImpastoTensor* tensor) {
+  return guarded([&] { effect_of(filter).change({{required(name, "name"), assignment_of(tensor)}}); });
+}
+
+ImpastoStatus impasto_filter_note(ImpastoFilter* filter, size_t index, const char** text) {
+  return guarded([&] {
+    Filter& effect = effect_of(filter);
+    std::vector<std::string> notes;
+    for (const Note& note : effect.notes()) notes.push_back(effect.options().explain(note));
+    if (notes != filter->notes) filter->notes = std::move(notes);
+    *required(text, "text") = note_at(filter->notes, index);
   });
 }
 

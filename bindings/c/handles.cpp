@@ -109,4 +109,9 @@ ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name
   });
 }
 
+ImpastoStatus impasto_options_set_tensor(ImpastoOptions* options, const char* name,
+                                         const ImpastoTensor* tensor) {
+  return guarded([&] { required(options, "options")->set(required(name, "name"), assignment_of(tensor)); });
+}
+
 void impasto_options_release(ImpastoOptions* options) { delete options; }

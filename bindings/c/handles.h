@@ -5,13 +5,13 @@
 
 #include "impasto/error.h"
 #include "impasto/impasto.h"
-#include "options.h"
+#include "impasto/options.h"
 
 struct ImpastoDevice : impasto::Device {};
 struct ImpastoQueue : impasto::Queue {};
 struct ImpastoFence : impasto::Fence {};
 struct ImpastoModel : impasto::Model {};
-struct ImpastoOptions : impasto::bindings::Options {};
+struct ImpastoOptions : impasto::Options {};
 
 namespace impasto::bindings {
 
@@ -36,6 +36,14 @@ Enum enumerator(std::int32_t number, Enum last, std::string_view name) {
   if (number < 0 || number > static_cast<int>(last))
     throw Error(fmt::format("there is no {} {}", name, number));
   return static_cast<Enum>(number);
+}
+
+/// Gives the tensor's name as the key, and borrows its elements.
+Assignment assignment_of(const ImpastoTensor* tensor);
+
+/// Gives a note's text, or null past the last.
+inline const char* note_at(const std::vector<std::string>& notes, std::size_t index) {
+  return index < notes.size() ? notes[index].c_str() : nullptr;
 }
 
 /// Within a handler: remembers the message.

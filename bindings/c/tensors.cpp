@@ -11,6 +11,7 @@ struct ImpastoSession {
   Model model;
   Device device;
   Session session;
+  std::vector<std::string> notes;
 };
 
 namespace {
@@ -24,13 +25,18 @@ void describe(ImpastoTensor& tensor, const std::string& name, const TensorInfo& 
   std::ranges::copy(info.shape, tensor.shape);
 }
 
-AnyTensor borrowed(const ImpastoTensor& tensor, const Device& device) {
+/// Describes the elements as if they were in host memory.
+Tensor borrowed(const ImpastoTensor& tensor) {
   const DataType type = enumerator(tensor.type, DataType::UInt64, "type");
   const Shape shape(tensor.shape, tensor.shape + enumerator(tensor.rank, 8, "rank"));
   if (std::ranges::count(shape, 0) == 0) required(tensor.data, "a tensor's data");
-  if (enumerator(tensor.memory, Memory::Device, "kind of memory") == Memory::Host)
-    return Tensor(type, shape, unowned(tensor.data));
-  return DeviceTensor(device, type, shape, unowned(tensor.data));
+  return {type, shape, unowned(tensor.data)};
+}
+
+AnyTensor borrowed(const ImpastoTensor& tensor, const Device& device) {
+  const Tensor elements = borrowed(tensor);
+  if (enumerator(tensor.memory, Memory::Device, "kind of memory") == Memory::Host) return elements;
+  return DeviceTensor(device, elements.type(), elements.shape(), unowned(tensor.data));
 }
 
 NamedInputs inputs_of(ImpastoSession* session, const ImpastoTensor* inputs, std::size_t count) {
@@ -50,6 +56,12 @@ std::span<T> all_outputs(ImpastoSession* session, T* outputs, std::size_t count)
 
 }  // namespace
 
+Assignment impasto::bindings::assignment_of(const ImpastoTensor* tensor) {
+  if (required(tensor, "tensor")->memory != IMPASTO_HOST)
+    throw Error("an option's tensor must be in host memory");
+  return {required(tensor->name, "the tensor's name"), borrowed(*tensor)};
+}
+
 ImpastoStatus impasto_model_input(const ImpastoModel* model, size_t index, ImpastoTensor* input) {
   return guarded([&] {
     const std::vector<TensorInfo>& inputs = required(model, "model")->info().inputs;
@@ -61,6 +73,7 @@ ImpastoStatus impasto_model_input(const ImpastoModel* model, size_t index, Impas
 ImpastoStatus impasto_session_create(const ImpastoModel* model, const ImpastoQueue* queue,
                                      const ImpastoOptions* options, ImpastoSession** session) {
   return create(session, [&] {
+    if (options != nullptr) options->check_groups({OptionGroup::Session}, "a session");
     return ImpastoSession{*required(model, "model"), required(queue, "queue")->device(),
                           Session(*model, *queue, options != nullptr ? options->session : SessionOptions())};
   });
@@ -71,6 +84,7 @@ ImpastoStatus impasto_session_prepare(ImpastoSession* session, const ImpastoTens
   return guarded([&] {
     const std::span results = all_outputs(session, outputs, output_count);
     const PlanInfo& plan = session->session.prepare(stand_ins(inputs_of(session, inputs, input_count)));
+    session->notes = plan.notes;
     for (std::size_t i = 0; i < results.size(); ++i)
       describe(results[i], session->model.info().outputs[i].name, plan.outputs[i]);
   });
@@ -93,6 +107,10 @@ ImpastoStatus impasto_session_run(ImpastoSession* session, const ImpastoTensor* 
       throw Error("if any tensor is on the device, all outputs must be");
     return session->session.enqueue(stand_ins(named), on_host);
   });
+}
+
+ImpastoStatus impasto_session_note(const ImpastoSession* session, size_t index, const char** text) {
+  return guarded([&] { *required(text, "text") = note_at(required(session, "session")->notes, index); });
 }
 
 void impasto_session_release(ImpastoSession* session) { delete session; }

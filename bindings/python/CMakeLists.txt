@@ -9,7 +9,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp engine.cpp training.cpp)
 target_compile_options(nanobind-static PRIVATE -w) # not ours to mend
 target_compile_definitions(_native PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE impasto_options impasto_train)
+target_link_libraries(_native PRIVATE impasto fmt::fmt impasto_train)
 impasto_export_only(_native PyInit__native)
 
 if(SKBUILD)

@@ -51,6 +51,11 @@ AnyTensor tensor_of(const Array& array, const Device& device) {
   return DeviceTensor(device, tensor.type(), tensor.shape(), unowned(tensor.bytes().data()));
 }
 
+Tensor host_tensor_of(const Array& array) {
+  if (array.device_type() != nb::device::cpu::value) throw Error("an option's array must be in host memory");
+  return as_if_on_host(array);
+}
+
 Texture texture_of(const Array& array, const Device& device) {
   Texture texture = Texture::of(as_if_on_host(array));
   if (is_on_gpu(array, device)) texture.memory = Memory::Device;

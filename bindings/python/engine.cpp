@@ -1,5 +1,6 @@
 #include "impasto/bundled.h"
 #include "impasto/error.h"
+#include "impasto/media.h"
 #include "native.h"
 #include "tensors.h"
 
@@ -8,43 +9,55 @@ namespace {
 
 using Arrays = std::map<std::string, Array>;
 
-struct Filter {
-  Filter(const Model& model, const Queue& queue, const NamedOptions& named)
-      : device(queue.device()),
-        options(parse_options(named)),
-        effect(model, queue, options.effects, options.frames, options.session) {}
+NamedOptions named_options(const Keywords& keywords) {
+  NamedOptions named;
+  for (const auto& [name, value] : keywords) {
+    named.emplace_back(name, std::visit(
+                                 []<class T>(const T& given) -> OptionValue {
+                                   if constexpr (std::is_constructible_v<OptionValue, T>) {
+                                     return given;
+                                   } else {
+                                     return Assignment{std::get<0>(given),
+                                                       host_tensor_of(std::get<1>(given))};
+                                   }
+                                 },
+                                 value));
+  }
+  return named;
+}
+
+SessionOptions session_options(const Keywords& keywords) {
+  const Options options = parse_options(keywords);
+  options.check_groups({OptionGroup::Session}, "a Session");
+  return options.session;
+}
+
+struct ArrayFilter {
+  ArrayFilter(const Model& model, const Queue& queue, const Keywords& keywords)
+      : device(queue.device()), effect(model, queue, parse_options(keywords)) {}
 
   Texture texture(const Array& array) const { return texture_of(array, device); }
 
-  void set(const NamedOptions& named) {
-    Options changed = options;
-    for (const auto& [name, value] : named) changed.set_live(name, value);
-    effect.set(changed.effects.settings);
-    options = std::move(changed);
-  }
+  void set(const Keywords& keywords) { effect.change(named_options(keywords)); }
 
   Shape result_shape(const Array& frame) const {
     const Texture result = effect.result_for(texture(frame));
     return result.format.planes(result.size)[0];
   }
 
-  std::vector<std::string> notes(const Array& frame, const Array& result) {
+  std::vector<std::string> notes() {
     std::vector<std::string> lines;
-    for (const auto& [text, option] : effect.prepare(texture(frame), texture(result)).notes)
-      lines.push_back(option.empty()
-                          ? text
-                          : text + " (" + (option == "channels" ? "channel" : option) + " changes that)");
+    for (const Note& note : effect.notes()) lines.push_back(effect.options().explain(note));
     return lines;
   }
 
   Device device;
-  Options options;
-  Effect effect;
+  Filter effect;
 };
 
 struct Runner {
-  Runner(const Model& model, const Queue& queue, const NamedOptions& named)
-      : device(queue.device()), session(model, queue, parse_options(named).session) {}
+  Runner(const Model& model, const Queue& queue, const Keywords& keywords)
+      : device(queue.device()), session(model, queue, session_options(keywords)) {}
 
   NamedInputs inputs_of(const Arrays& arrays) const {
     NamedInputs inputs;
@@ -56,7 +69,9 @@ struct Runner {
     std::vector<Tensor> outputs;
     {
       const nb::gil_scoped_release release;
-      outputs = session.run(stand_ins(inputs_of(inputs)));
+      const NamedTensors tensors = stand_ins(inputs_of(inputs));
+      outputs = session.run(tensors);
+      notes = session.prepare(tensors).notes;
     }
     std::vector<nb::ndarray<nb::numpy>> arrays;
     for (const Tensor& output : outputs) arrays.push_back(array_of(output));
@@ -71,6 +86,7 @@ struct Runner {
 
   Device device;
   Session session;
+  std::vector<std::string> notes;
 };
 
 void bind_devices(nb::module_& module) {
@@ -109,55 +125,59 @@ void bind_model(nb::module_& module) {
 }
 
 void bind_filter(nb::module_& module) {
-  nb::class_<Filter>(module, "Filter")
-      .def(nb::init<const Model&, const Queue&, const NamedOptions&>(), WithoutGil())
-      .def("set", &Filter::set, WithoutGil())
-      .def("result_shape", &Filter::result_shape)
-      .def("notes", &Filter::notes, WithoutGil())
+  nb::class_<ArrayFilter>(module, "Filter")
+      .def(nb::init<const Model&, const Queue&, const Keywords&>(), WithoutGil())
+      .def("set", &ArrayFilter::set, WithoutGil())
+      .def("result_shape", &ArrayFilter::result_shape)
+      .def("notes", &ArrayFilter::notes, WithoutGil())
       .def(
           "run",
-          [](Filter& self, const Array& frame, const Array& result) {
+          [](ArrayFilter& self, const Array& frame, const Array& result) {
             self.effect.run(self.texture(frame), self.texture(result));
           },
           WithoutGil())
       .def(
           "enqueue",
-          [](Filter& self, const Array& frame, const Array& result) {
+          [](ArrayFilter& self, const Array& frame, const Array& result) {
             return self.effect.enqueue(self.texture(frame), self.texture(result));
           },
           WithoutGil())
       .def(
           "start",
-          [](Filter& self, const Array& frame, const Array& result) {
+          [](ArrayFilter& self, const Array& frame, const Array& result) {
             self.effect.start(self.texture(frame), self.texture(result)).wait();
           },
           WithoutGil())
       .def(
-          "advance", [](Filter& self, double milliseconds) { return self.effect.advance(milliseconds); },
+          "advance", [](ArrayFilter& self, double milliseconds) { return self.effect.advance(milliseconds); },
           WithoutGil())
       .def(
-          "finish", [](Filter& self) { self.effect.finish().wait(); }, WithoutGil())
-      .def("reset", [](Filter& self) { self.effect.reset(); });
+          "finish", [](ArrayFilter& self) { self.effect.finish().wait(); }, WithoutGil())
+      .def("reset", [](ArrayFilter& self) { self.effect.reset(); });
 }
 
 void bind_session(nb::module_& module) {
   nb::class_<Runner>(module, "Session")
-      .def(nb::init<const Model&, const Queue&, const NamedOptions&>(), WithoutGil())
+      .def(nb::init<const Model&, const Queue&, const Keywords&>(), WithoutGil())
       .def(
           "prepare",
           [](Runner& self, const Arrays& inputs) {
-            return describe(self.session.prepare(stand_ins(self.inputs_of(inputs))).outputs);
+            const PlanInfo& plan = self.session.prepare(stand_ins(self.inputs_of(inputs)));
+            self.notes = plan.notes;
+            return describe(plan.outputs);
           },
           WithoutGil())
+      .def_ro("notes", &Runner::notes)
       .def("run", &Runner::run)
       .def("submit", &Runner::submit, WithoutGil());
 }
 
 }  // namespace
 
-Options parse_options(const NamedOptions& named) {
-  Options options;
-  for (const auto& [name, value] : named) options.set(name, value);
+Options parse_options(const Keywords& keywords) {
+  Options options(Options::Spelling::Keyword,
+                  [](const std::filesystem::path& file) { return read_picture(file).pixels; });
+  for (const auto& [name, value] : named_options(keywords)) options.set(name, value);
   return options;
 }
 

@@ -12,14 +12,16 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "options.h"
+#include "impasto/options.h"
 
 namespace impasto::bindings {
 
 namespace nb = nanobind;
 
 using Array = nb::ndarray<nb::ro, nb::c_contig>;
-using NamedOptions = std::map<std::string, OptionValue>;
+/// Options by name. An assignment is a key with an array in host memory.
+using Keywords = std::vector<
+    std::tuple<std::string, std::variant<std::vector<double>, std::string, std::tuple<std::string, Array>>>>;
 /// A name, NumPy's name for the type, and a shape.
 using Description = std::tuple<std::string, std::string_view, Shape>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
@@ -28,9 +30,11 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 AnyTensor tensor_of(const Array& array, const Device& device);
 Texture texture_of(const Array& array, const Device& device);
 
+Tensor host_tensor_of(const Array& array);
+
 nb::ndarray<nb::numpy> array_of(const Tensor& tensor);
 std::vector<Description> describe(const std::vector<TensorInfo>& tensors);
-Options parse_options(const NamedOptions& named);
+Options parse_options(const Keywords& keywords);
 
 void bind_training(nb::module_& module);
 

@@ -1,5 +1,8 @@
 #include "impasto/training.h"
 
+#include <fmt/format.h>
+
+#include "impasto/error.h"
 #include "impasto/trainer.h"
 #include "native.h"
 
@@ -12,9 +15,15 @@ struct Learner {
 };
 
 /// Ctrl-C, or an exception of the observer's, ends the run with a checkpoint.
-TrainingProgress train(TrainingJob job, const NamedOptions& named, const Device& device,
+TrainingProgress train(TrainingJob job, const Keywords& keywords, const Device& device,
                        const nb::callable& observe) {
-  const Options options = parse_options(named);
+  const Options options = parse_options(keywords);
+  for (const OptionInfo& option : option_table()) {
+    const bool has_effect = option.name == "precision" || (job.start && option.group == OptionGroup::Values);
+    if (options.is_given(option.name) && !has_effect)
+      throw Error(fmt::format("{} has no effect on training{}", option.name,
+                              option.group == OptionGroup::Values ? " without start" : ""));
+  }
   job.precision = options.session.precision;
   job.start_options = options.frames;
   std::optional<nb::python_error> failure;
@@ -81,12 +90,12 @@ void bind_trainer(nb::module_& module) {
   nb::class_<Learner>(module, "Trainer")
       .def("__init__",
            [](Learner* self, const Model& model, const Device& device, Loss loss, double rate,
-              const NamedOptions& named) {
+              const Keywords& keywords) {
              const Queue queue(device);
              new (self) Learner{queue, Trainer(model, queue,
                                                {.loss = loss,
                                                 .optimizer = {.rate = rate},
-                                                .precision = parse_options(named).session.precision})};
+                                                .precision = parse_options(keywords).session.precision})};
            })
       .def(
           "step",

@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstring>
 #include <mutex>
+#include <set>
 
 #include "impasto/bundled.h"
 #include "impasto/error.h"
-#include "options.h"
+#include "impasto/options.h"
 
 namespace impasto::bindings {
 namespace {
@@ -39,19 +41,98 @@ struct Fields {
   }
 };
 
+/// VapourSynth's name for the type of an option's argument.
+std::string_view argument_type(const OptionInfo& option) {
+  switch (option.type) {
+    case OptionType::Switch: return "int";
+    case OptionType::Choice:
+    case OptionType::Text:
+    case OptionType::File:
+    case OptionType::Model: return "data";
+    case OptionType::Assignment: return option.form.starts_with("N=") ? "float[]" : "data[]";
+    default: return "float[]";
+  }
+}
+
 Options options_of(const Fields& arguments) {
   Options options;
-  for (const auto& [spelling, kind] : option_names()) {
-    const std::string name(spelling);
+  for (const OptionInfo& option : option_table()) {
+    const std::string name(option.name);
     const char* key = name.c_str();
-    if (arguments.count(key) <= 0) continue;
-    if (kind == OptionKind::Text) options.set(name, arguments.text(key));
-    if (kind == OptionKind::Switch) options.set(name, std::vector<double>(1, arguments.integer(key, 0)));
-    if (kind != OptionKind::Numbers) continue;
-    const double* numbers = arguments.api->mapGetFloatArray(arguments.map, key, nullptr);
-    options.set(name, std::vector(numbers, numbers + arguments.count(key)));
+    const int count = arguments.count(key);
+    if (count <= 0) continue;
+    if (argument_type(option) == "int") {
+      options.set(name, std::vector<double>(1, arguments.integer(key, 0)));
+    } else if (argument_type(option) == "float[]") {
+      const double* numbers = arguments.api->mapGetFloatArray(arguments.map, key, nullptr);
+      options.set(name, std::vector(numbers, numbers + count));
+    } else {
+      for (int i = 0; i < count; ++i)
+        options.set(name, arguments.api->mapGetData(arguments.map, key, i, nullptr));
+    }
   }
   return options;
+}
+
+/// A clip whose frames feed another input of the model, or a spare channel: a mask or a guide.
+class SideClip {
+ public:
+  /// `key` is the name of an input, or the number of a channel.
+  SideClip(const VSAPI* api, VSNode* node, std::string key, const ModelInfo& model)
+      : api_(api),
+        node_(node, {api}),
+        info_(*api->getVideoInfo(node)),
+        key_(std::move(key)),
+        option_(std::ranges::count(model.inputs, key_, &TensorInfo::name) > 0 ? "set" : "channel") {
+    if (option_ == "channel" && key_.find_first_not_of("0123456789") != std::string::npos)
+      throw Error(fmt::format("the model has no input '{}'", key_));
+    const VSVideoFormat& format = info_.format;
+    const bool is_whole = format.bitsPerSample == 8 * format.bytesPerSample &&
+                          (format.sampleType == stFloat || format.bytesPerSample <= 2);
+    if ((format.colorFamily != cfGray && format.colorFamily != cfRGB) || !is_whole || info_.width == 0)
+      throw Error(fmt::format(
+          "the clip for '{}' must be grey or RGB of one size, in 8 or 16 bits, half or float", key_));
+  }
+
+  VSNode* node() const { return node_.get(); }
+  /// Past the clip's end, its last frame repeats, so one frame serves as a still mask.
+  int frame_for(int number) const { return std::min(number, info_.numFrames - 1); }
+
+  /// Gives the option that feeds a frame's pixels, interleaved. Without a frame they are black.
+  NamedOptions::value_type option(const VSFrame* frame) const {
+    const VSVideoFormat& format = info_.format;
+    const std::size_t bytes = format.bytesPerSample;
+    const DataType type = format.sampleType == stFloat ? (bytes == 2 ? DataType::Float16 : DataType::Float32)
+                                                       : (bytes == 2 ? DataType::UInt16 : DataType::UInt8);
+    Tensor pixels(type, {info_.height, info_.width, format.numPlanes});
+    for (int plane = 0; frame != nullptr && plane < format.numPlanes; ++plane) {
+      std::byte* to = pixels.bytes().data() + plane * bytes;
+      for (int y = 0; y < info_.height; ++y) {
+        const std::uint8_t* row = api_->getReadPtr(frame, plane) + y * api_->getStride(frame, plane);
+        for (int x = 0; x < info_.width; ++x, to += format.numPlanes * bytes)
+          std::memcpy(to, row + x * bytes, bytes);
+      }
+    }
+    return {option_, Assignment{key_, pixels}};
+  }
+
+ private:
+  const VSAPI* api_;
+  Owned<VSNode> node_;
+  VSVideoInfo info_;
+  std::string key_;
+  std::string option_;
+};
+
+std::vector<SideClip> side_clips_of(const Fields& arguments, const ModelInfo& model) {
+  if (arguments.count("clips") != arguments.count("clip_inputs"))
+    throw Error("clip_inputs names the input or the channel for each of clips");
+  std::vector<SideClip> clips;
+  const VSAPI* api = arguments.api;
+  for (int i = 0; i < arguments.count("clips"); ++i)
+    clips.emplace_back(api, api->mapGetNode(arguments.map, "clips", i, nullptr),
+                       api->mapGetData(arguments.map, "clip_inputs", i, nullptr), model);
+  return clips;
 }
 
 /// What a frame does not state is taken as players take it.
@@ -93,45 +174,59 @@ PixelFormat format_of(const VSVideoInfo& clip, const Fields& properties) {
 
 class SessionPool {
  public:
-  void add(Effect effect) { idle_.push_back(std::move(effect)); }
+  void add(Filter effect) { idle_.push_back(std::move(effect)); }
 
-  void run(std::span<const Texture> frames, const Texture& result) {
+  /// Gives the notes that no earlier frame has given.
+  std::vector<std::string> run(std::span<const Texture> frames, const NamedOptions& changes,
+                               const Texture& result) {
     std::unique_lock lock(mutex_);
     returned_.wait(lock, [&] { return !idle_.empty(); });
-    Effect effect = std::move(idle_.back());
+    Filter effect = std::move(idle_.back());
     idle_.pop_back();
     lock.unlock();
     std::exception_ptr failure;
     try {
+      if (!changes.empty()) effect.change(changes);
       effect.run(frames, result);
     } catch (...) {
       failure = std::current_exception();
     }
     lock.lock();
+    std::vector<std::string> news;
+    for (const Note& note : effect.notes()) {
+      if (told_.insert(note.text).second) news.push_back(effect.options().explain(note));
+    }
     idle_.push_back(std::move(effect));
     returned_.notify_one();
     if (failure) std::rethrow_exception(failure);
+    return news;
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<Effect> idle_;
+  std::vector<Filter> idle_;
+  std::set<std::string> told_;
 };
 
-class Filter {
+class ClipFilter {
  public:
-  Filter(const Fields& arguments, VSCore* core)
+  ClipFilter(const Fields& arguments, VSCore* core)
       : api_(arguments.api),
         clip_(api_->mapGetNode(arguments.map, "clip", 0, nullptr), {api_}),
         given_(*api_->getVideoInfo(clip_.get())) {
     constexpr int kMaxSessions = 64;
     if (given_.format.colorFamily == cfUndefined || given_.width == 0)
       throw Error("the clip must have one format and one size");
-    const Options options = options_of(arguments);
+    Options options = options_of(arguments);
     if (options.frames.mask_as_alpha)
       throw Error("a clip has no alpha; without mask_as_alpha, the result is the mask");
     const Model model = load_model(arguments.text("model"));
+    side_clips_ = side_clips_of(arguments, model.info());
+    for (const SideClip& side : side_clips_) {
+      const auto [name, black] = side.option(nullptr);
+      options.set(name, black);
+    }
     const Device device(arguments.text("device", "auto"), arguments.integer("threads", 0));
     if (!device.note().empty()) api_->logMessage(mtWarning, ("impasto: " + device.note()).c_str(), core);
     // On a GPU, one frame is copied in and one out while a third runs.
@@ -139,17 +234,24 @@ class Filter {
     if (sessions < 1 || sessions > kMaxSessions)
       throw Error(fmt::format("sessions is from 1 to {}", kMaxSessions));
     for (int i = 0; i < sessions; ++i) {
-      Effect effect(model, Queue(device), options.effects, options.frames, options.session);
+      Filter effect(model, Queue(device), options);
       if (i == 0) describe_result(effect);
       sessions_.add(std::move(effect));
     }
   }
 
   const VSVideoInfo& result() const { return result_; }
-  VSFilterDependency dependency() const { return {clip_.get(), window_ == 1 ? rpStrictSpatial : rpGeneral}; }
+
+  std::vector<VSFilterDependency> dependencies() const {
+    std::vector<VSFilterDependency> all{{clip_.get(), window_ == 1 ? rpStrictSpatial : rpGeneral}};
+    for (const SideClip& side : side_clips_) all.push_back({side.node(), rpGeneral});
+    return all;
+  }
 
   void request(int number, VSFrameContext* context) const {
     for (int i = 0; i < window_; ++i) api_->requestFrameFilter(neighbour(number, i), clip_.get(), context);
+    for (const SideClip& side : side_clips_)
+      api_->requestFrameFilter(side.frame_for(number), side.node(), context);
   }
 
   const VSFrame* make(int number, VSFrameContext* context, VSCore* core) {
@@ -173,12 +275,19 @@ class Filter {
     if (result_.height != given_.height)
       api_->mapSetInt(api_->getFramePropertiesRW(result.get()), "_FieldBased", VSC_FIELD_PROGRESSIVE,
                       maReplace);
-    sessions_.run(textures, texture_of(result.get(), format));
+    NamedOptions changes;
+    for (const SideClip& side : side_clips_) {
+      const Owned<const VSFrame> frame(api_->getFrameFilter(side.frame_for(number), side.node(), context),
+                                       {api_});
+      changes.push_back(side.option(frame.get()));
+    }
+    for (const std::string& note : sessions_.run(textures, changes, texture_of(result.get(), format)))
+      api_->logMessage(mtInformation, ("impasto: " + note).c_str(), core);
     return result.release();
   }
 
  private:
-  void describe_result(const Effect& effect) {
+  void describe_result(const Filter& effect) {
     if (effect.has_state())
       throw Error(
           "this remembers earlier frames, which needs them in order; pipe the clip through impasto run");
@@ -218,6 +327,7 @@ class Filter {
   VSVideoInfo given_;
   VSVideoInfo result_{};
   int window_ = 1;
+  std::vector<SideClip> side_clips_;
   SessionPool sessions_;
 };
 
@@ -225,7 +335,7 @@ std::string message_of(const std::exception& error) { return fmt::format("impast
 
 const VSFrame* VS_CC get_frame(int number, int reason, void* instance, void** /*state*/,
                                VSFrameContext* context, VSCore* core, const VSAPI* api) try {
-  Filter& filter = *static_cast<Filter*>(instance);
+  ClipFilter& filter = *static_cast<ClipFilter*>(instance);
   if (reason == arInitial) filter.request(number, context);
   return reason == arAllFramesReady ? filter.make(number, context, core) : nullptr;
 } catch (const std::exception& error) {
@@ -234,24 +344,23 @@ const VSFrame* VS_CC get_frame(int number, int reason, void* instance, void** /*
 }
 
 void VS_CC free_filter(void* instance, VSCore* /*core*/, const VSAPI* /*api*/) {
-  delete static_cast<Filter*>(instance);
+  delete static_cast<ClipFilter*>(instance);
 }
 
 void VS_CC create_filter(const VSMap* in, VSMap* out, void* /*data*/, VSCore* core, const VSAPI* api) try {
-  auto* filter = new Filter({api, in}, core);
-  const VSFilterDependency dependency = filter->dependency();
-  api->createVideoFilter(out, "Run", &filter->result(), get_frame, free_filter, fmParallel, &dependency, 1,
-                         filter, core);
+  auto* filter = new ClipFilter({api, in}, core);
+  const std::vector<VSFilterDependency> dependencies = filter->dependencies();
+  api->createVideoFilter(out, "Run", &filter->result(), get_frame, free_filter, fmParallel,
+                         dependencies.data(), static_cast<int>(dependencies.size()), filter, core);
 } catch (const std::exception& error) {
   api->mapSetError(out, message_of(error).c_str());
 }
 
 std::string signature() {
-  constexpr std::array kTypes{"int", "float[]", "data"};
   std::string text = "clip:vnode;model:data;device:data:opt;threads:int:opt;sessions:int:opt;";
-  for (const auto& [name, kind] : option_names())
-    text += fmt::format("{}:{}:opt;", name, kTypes[static_cast<int>(kind)]);
-  return text;
+  for (const OptionInfo& option : option_table())
+    text += fmt::format("{}:{}:opt;", option.name, argument_type(option));
+  return text + "clips:vnode[]:opt;clip_inputs:data[]:opt;";
 }
 
 }  // namespace

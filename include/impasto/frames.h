@@ -123,7 +123,7 @@ struct FramePlan {
   PlanInfo network;  ///< The model together with the conversions around it.
 };
 
-class Stage;
+class EffectStages;
 
 /// Runs a model on frames, with every conversion on the device. Use it from one thread at a time.
 /// `Precision::Auto` is fp32 for frames of more than 10 bits.
@@ -145,6 +145,9 @@ class FrameSession {
   /// themselves. The result is valid until the next plan.
   const FramePlan& prepare(const Tensor& frame);
   const FramePlan& prepare(const Texture& frame, const Texture& result);
+
+  /// The notes of the last plan, with those that its finished frames have added.
+  const std::vector<Note>& notes();
 
   /// Runs a frame and waits for it. An overflow is met as `Session::run` meets it. NaN or infinity in the
   /// model's result is an error, and so is a result far outside its range. In the frame they are replaced,
@@ -179,6 +182,19 @@ class FrameSession {
   /// Does what is left, and queues the copy of the result. The fence is like that of `enqueue`.
   Fence finish();
 
+  // These change an option for the frames that follow, and keep what the session remembers of earlier ones.
+  // An option that has never changed is folded into the plan, so its first change plans once more, and later
+  // ones cost nothing. Make that first change before the first frame to avoid the pause, and before any
+  // `launch`.
+  void set_saturation(double factor);
+  void set_hue(double turns);
+  void set_contrast(double factor);
+  /// Replaces one of `FrameOptions::extra_inputs`, unless the model's shapes depend on it. A tensor keeps its
+  /// shape. A picture stays a picture, and one of another size or type plans again.
+  void set_input(const std::string& name, const Tensor& value);
+  /// Replaces one of `FrameOptions::channels` in the same way.
+  void set_channel(std::int64_t channel, const Tensor& value);
+
   /// Makes a recurrent model forget the frames so far, as a change of size or format does.
   void reset();
 
@@ -187,7 +203,7 @@ class FrameSession {
 
  protected:
   FrameSession(Model model, Queue queue, FrameOptions frames, SessionOptions options,
-               std::shared_ptr<Stage> stage);
+               std::shared_ptr<EffectStages> effects);
   void set_mix(double share);
 
  private:

@@ -133,12 +133,16 @@ ImpastoStatus impasto_model_count(const ImpastoModel* model, size_t* inputs, siz
 ImpastoStatus impasto_model_input(const ImpastoModel* model, size_t index, ImpastoTensor* input);
 void impasto_model_release(ImpastoModel* model);
 
-// Options, by the names in docs/bindings.md. Switches are 0 or 1.
+// Options, by the names in docs/options.md. Switches are 0 or 1.
 
 ImpastoStatus impasto_options_create(ImpastoOptions** options);
 ImpastoStatus impasto_options_set_numbers(ImpastoOptions* options, const char* name, const double* numbers,
                                           size_t count);
 ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name, const char* text);
+/// Feeds the option "set" or "channel" with a copy of a tensor in host memory. The tensor's name is that of
+/// the model's input, or the channel's number, such as "4". A picture is [height, width, 1 to 4].
+ImpastoStatus impasto_options_set_tensor(ImpastoOptions* options, const char* name,
+                                         const ImpastoTensor* tensor);
 void impasto_options_release(ImpastoOptions* options);
 
 // Frames. Where a call takes `fence`, null makes it wait. Else it returns at once with a new fence, and the
@@ -147,9 +151,13 @@ void impasto_options_release(ImpastoOptions* options);
 /// `options` may be null.
 ImpastoStatus impasto_filter_create(const ImpastoModel* model, const ImpastoQueue* queue,
                                     const ImpastoOptions* options, ImpastoFilter** filter);
-/// Changes a live option, with no new plan.
+/// These two change a live option for the frames that follow.
 ImpastoStatus impasto_filter_set(ImpastoFilter* filter, const char* name, const double* numbers,
                                  size_t count);
+ImpastoStatus impasto_filter_set_tensor(ImpastoFilter* filter, const char* name, const ImpastoTensor* tensor);
+/// Gives one line on what was assumed or found in the frames that are done, or null if `index` is past the
+/// last. The text is valid until the filter's next frame.
+ImpastoStatus impasto_filter_note(ImpastoFilter* filter, size_t index, const char** text);
 /// The format and size that suit the result of such a frame, without planes. Any other serves too.
 ImpastoStatus impasto_filter_result_for(const ImpastoFilter* filter, const ImpastoFrame* frame,
                                         ImpastoFrame* result);
@@ -176,6 +184,8 @@ ImpastoStatus impasto_session_prepare(ImpastoSession* session, const ImpastoTens
 /// The outputs are on the device if any input is.
 ImpastoStatus impasto_session_run(ImpastoSession* session, const ImpastoTensor* inputs, size_t input_count,
                                   const ImpastoTensor* outputs, size_t output_count, ImpastoFence** fence);
+/// Gives one line on the plan of the last `impasto_session_prepare`, or null if `index` is past the last.
+ImpastoStatus impasto_session_note(const ImpastoSession* session, size_t index, const char** text);
 void impasto_session_release(ImpastoSession* session);
 
 #pragma GCC visibility pop

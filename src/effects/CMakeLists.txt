@@ -1,1 +1,1 @@
-target_sources(impasto PRIVATE effect.cpp filters.cpp interpolator.cpp live_weights.cpp matching.cpp)
+target_sources(impasto PRIVATE effect.cpp filters.cpp interpolator.cpp live_weights.cpp matching.cpp stages.cpp)

@@ -4,8 +4,8 @@
 
 #include "backends/builtins/builtins.h"
 #include "base/fail.h"
-#include "effects/filters.h"
 #include "effects/live_weights.h"
+#include "effects/stages.h"
 #include "impasto/effects.h"
 #include "runtime/submission.h"
 
@@ -14,31 +14,7 @@ namespace {
 
 using namespace effects;
 
-/// The numbers of the input that holds the settings.
-enum Setting : std::uint8_t {
-  EdgeLimit,
-  Ink,
-  ShadeGain,
-  ShadeOffset,
-  Rate,
-  FeedbackShare,
-  Smoothing,
-  SettingCount
-};
-
-/// This and `check` take settings with their defaults filled in.
-Tensor setting_values(const EffectSettings& settings) {
-  const std::array numbers{std::pow(*settings.edge_threshold * kEdgeUnit, 2),
-                           kWhite * (1 - *settings.edge_intensity),
-                           settings.edge_opacity / kWhite,
-                           1 - settings.edge_opacity,
-                           settings.feedback_rate,
-                           1 - settings.frame_share,
-                           settings.smoothing};
-  static_assert(numbers.size() == SettingCount);
-  return Tensor::floats({SettingCount}, {numbers.begin(), numbers.end()});
-}
-
+/// Takes settings whose defaults are filled in.
 void check(const EffectSettings& settings) {
   const auto within = [](const char* what, double value, double most) {
     if (!(value >= 0 && value <= most)) fail("{} is from 0 to {}, not {}", what, most, value);
@@ -63,14 +39,14 @@ EffectSettings EffectSettings::with_defaults(const TrainedEdges& trained) const 
   return settings;
 }
 
-class Effect::State final : public Stage {
+class Effect::State final : public EffectStages {
  public:
   State(const Model& model, Queue queue, const EffectOptions& options, const TrainedEdges& trained)
       : queue_(std::move(queue)),
         options_(options),
         trained_(trained),
         weights_(model, options.blend, options.styles),
-        setting_input_(queue_.upload(setting_values(options.settings.with_defaults(trained)))),
+        setting_input_(queue_.upload(pack_settings(options.settings.with_defaults(trained)))),
         weight_input_(queue_.upload(weights_.mixed(options.settings.mix))) {
     options_.settings = options.settings.with_defaults(trained);
     check(options_.settings);
@@ -83,8 +59,8 @@ class Effect::State final : public Stage {
     const EffectSettings settings = given.with_defaults(trained_);
     check(settings);
     const EffectSettings old = std::exchange(options_.settings, settings);
-    if (const Tensor values = setting_values(settings);
-        !std::ranges::equal(values.bytes(), setting_values(old).bytes()))
+    if (const Tensor values = pack_settings(settings);
+        !std::ranges::equal(values.bytes(), pack_settings(old).bytes()))
       queue_.write(setting_input_, values);
     if (settings.mix != old.mix) upload_weights();
     if (noise_ && (settings.noise != old.noise || settings.seconds != old.seconds)) fill_noise();
@@ -96,86 +72,37 @@ class Effect::State final : public Stage {
   }
 
   bool has_state() const override { return options_.feedback || options_.smooths; }
+  bool has_feedback() const override { return options_.feedback; }
   bool replaces_frame() const override { return options_.edges || options_.feedback || options_.seen_size; }
 
-  Size seen_size(const Anatomy& anatomy, Size frame) const override {
-    const Size declared = trained_.size.value_or(anatomy.input.size);
+  Size seen_size(const ModelSignature& signature, Size frame) const override {
+    const Size declared = trained_.size.value_or(signature.input.size);
     const bool has_declared = declared.width > 0 && declared.height > 0;
     return options_.seen_size.value_or(replaces_frame() && has_declared ? declared : frame);
   }
 
-  void begin(Extension& extension) override {
-    if (options_.feedback && !extension.anatomy.gives_picture())
-      fail("feedback needs a model that gives a picture, and this one gives {}", extension.anatomy.gives());
-    weights_.extend(extension, weight_input_);
-    if (options_.edges || has_state()) extension.inputs.emplace_back(kSettings, setting_input_);
-    if (has_state())
-      remember(extension, kIsWarm,
-               {extension.writer.node("Max", {kIsWarm, extension.writer.number(1)}), 1, {1, 1}});
-    if (!options_.feedback) return;
-    const Size size = extension.seen_size;
-    noise_.emplace(queue_.device(), DataType::Float32, Shape{1, 1, size.height, size.width});
-    fill_noise();
-    extension.inputs.emplace_back(kNoise, *noise_);
-  }
-
-  Planes before_model(Extension& extension, const Planes& colour, bool is_own) override {
-    GraphWriter& writer = extension.writer;
-    const Size size = extension.seen_size;
-    Planes seen =
-        writer.resize(colour, size, options_.edges ? Interpolation::Sampled : Interpolation::Linear);
-    if (is_own) frame_ = seen;
+  Stages before_model(const ModelSignature& signature, Size size) override {
+    if (options_.feedback && !signature.gives_picture())
+      fail("feedback needs a model that gives a picture, and this one gives {}", signature.gives());
+    Stages stages{weights_.stage(weight_input_),
+                  resize_stage(size, options_.edges ? Interpolation::Sampled : Interpolation::Linear)};
     if (options_.feedback) {
-      const Planes output{kLastOutput, extension.anatomy.result_colours(), size};
-      seen = crossfade(writer, seen, fed_back(writer, output, setting(writer, Rate), {kNoise, 1, size}),
-                       once_warm(writer, FeedbackShare));
+      noise_.emplace(queue_.device(), DataType::Float32, Shape{1, 1, size.height, size.width});
+      fill_noise();
+      stages.push_back(feedback_stage(setting_input_, *noise_, signature.result_colours()));
     }
-    if (!options_.edges) return seen;
-    const Planes edges = find_edges(writer, seen, setting(writer, EdgeLimit), setting(writer, Ink));
-    if (is_own) edges_ = edges;
-    return edges;
+    if (options_.edges) stages.push_back(edge_stage(setting_input_));
+    return stages;
   }
 
-  Shaded after_model(Extension& extension, const Planes& colour) override {
-    GraphWriter& writer = extension.writer;
-    Planes result = colour;
-    if (options_.feedback)
-      remember(extension, kLastOutput, writer.resize(colour, extension.seen_size, Interpolation::Linear));
-    if (options_.smooths) {
-      const Planes still = stillness(writer, frame_, {kLastFrame, frame_.channels, frame_.size});
-      const Planes share = writer.apply("Mul", still, {once_warm(writer, Smoothing)});
-      result = crossfade(writer, result, {kLastResult, result.channels, result.size},
-                         writer.resize(share, result.size, Interpolation::Linear).name);
-      remember(extension, kLastFrame, frame_);
-      remember(extension, kLastResult, result);
-    }
-    if (!options_.edges) return {result};
-    return {result, writer.apply("Add", writer.apply("Mul", edges_, {setting(writer, ShadeGain)}),
-                                 {setting(writer, ShadeOffset)})};
+  Stages after_model() override {
+    Stages stages;
+    if (options_.feedback) stages.push_back(keep_output_stage());
+    if (options_.smooths) stages.push_back(smoothing_stage(setting_input_));
+    return stages;
   }
 
  private:
-  static constexpr const char* kSettings = "impasto.effects/settings";
-  static constexpr const char* kNoise = "impasto.effects/noise";
-  // States.
-  static constexpr const char* kIsWarm = "impasto.effects/is_warm";  ///< 0 in the first frame, and then 1.
-  static constexpr const char* kLastOutput = "impasto.effects/last_output";
-  static constexpr const char* kLastFrame = "impasto.effects/last_frame";
-  static constexpr const char* kLastResult = "impasto.effects/last_result";
-
-  static std::string setting(GraphWriter& writer, Setting which) {
-    return writer.slice(kSettings, 0, which, 1);
-  }
-  static std::string once_warm(GraphWriter& writer, Setting which) {
-    return writer.node("Mul", {kIsWarm, setting(writer, which)});
-  }
-
-  static void remember(Extension& extension, const char* name, const Planes& planes) {
-    extension.states.push_back(
-        {{name, DataType::Float32, {1, planes.channels, planes.size.height, planes.size.width}},
-         planes.name});
-  }
-
   void upload_weights() const {
     if (weight_input_.shape()[0] > 0) queue_.write(weight_input_, weights_.mixed(mix()));
   }
@@ -199,9 +126,6 @@ class Effect::State final : public Stage {
   DeviceTensor setting_input_;
   DeviceTensor weight_input_;
   std::optional<DeviceTensor> noise_;
-  // In the graph that is being written, at the size that the model sees.
-  Planes frame_;
-  Planes edges_;
 };
 
 Effect::Effect(const Model& model, const Queue& queue, const EffectOptions& effects,

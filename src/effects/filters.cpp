@@ -4,47 +4,49 @@
 
 namespace impasto::effects {
 
-Planes find_edges(GraphWriter& writer, const Planes& colour, const std::string& limit,
-                  const std::string& ink) {
+ImageValue find_edges(ImageBuilder& builder, const ImageValue& colour, const GraphValue& limit,
+                      const GraphValue& ink) {
   const Size size = colour.size;
-  const Planes padded = writer.pad(colour, 1, {size.width + 2, size.height + 2}, "edge");
-  const auto cell = [&](int right, int up) { return writer.crop(padded, {1 + right, 1 - up}, size); };
+  const ImageValue padded = builder.pad(colour, 1, {size.width + 2, size.height + 2}, "edge");
+  const auto cell = [&](int right, int up) { return builder.crop(padded, {1 + right, 1 - up}, size); };
   const auto squared_step = [&](int right) {
-    const Planes step =
-        writer.affine(writer.apply("Sub", cell(right, 1), {cell(1 - right, 0).name}), kEdgeUnit / kWhite);
-    return writer.apply("Mul", step, {step.name});
+    const ImageValue step =
+        builder.affine(builder.apply("Sub", cell(right, 1), {cell(1 - right, 0)}), kEdgeUnit / kWhite);
+    return builder.apply("Mul", step, {step});
   };
-  const Planes squares = writer.apply("Add", squared_step(0), {squared_step(1).name});
-  const Planes sum =
-      squares.channels == 1 ? writer.affine(squares, 3) : writer.mix(squares, std::array{1.0, 1.0, 1.0});
-  return writer.apply("Where", writer.apply("Less", sum, {limit}), {writer.number(kWhite), ink});
+  const ImageValue squares = builder.apply("Add", squared_step(0), {squared_step(1)});
+  const ImageValue sum =
+      squares.channels == 1 ? builder.affine(squares, 3) : builder.mix(squares, std::array{1.0, 1.0, 1.0});
+  return builder.apply("Where", builder.apply("Less", sum, {limit}), {builder.number(kWhite), ink});
 }
 
-Planes fed_back(GraphWriter& writer, const Planes& output, const std::string& rate, const Planes& noise) {
+ImageValue fed_back(ImageBuilder& builder, const ImageValue& output, const GraphValue& rate,
+                    const ImageValue& noise) {
   constexpr double kGrey = kWhite / 2;
   constexpr double kLimit = 100;  // Holds a loop that runs away.
-  const Planes next =
-      writer.apply("Add", writer.apply("Mul", writer.affine(output, 1 / kGrey, -1), {rate}), {noise.name});
-  return writer.affine(writer.clamp(next, -kLimit, kLimit), kGrey, kGrey);
+  const ImageValue next =
+      builder.apply("Add", builder.apply("Mul", builder.affine(output, 1 / kGrey, -1), {rate}), {noise});
+  return builder.affine(builder.clamp(next, -kLimit, kLimit), kGrey, kGrey);
 }
 
-Planes stillness(GraphWriter& writer, const Planes& now, const Planes& before) {
+ImageValue stillness(ImageBuilder& builder, const ImageValue& now, const ImageValue& before) {
   using Numbers = std::vector<std::int64_t>;
   constexpr double kNoiseLevels = 10;
   constexpr double kPlainChange = 16;  // In those.
-  const Planes change = writer.clamp(writer.affine(writer.apply("Sub", now, {before.name}), 1 / kNoiseLevels),
-                                     -kPlainChange, kPlainChange);
-  const Planes squares =
-      writer.mix(writer.apply("Mul", change, {change.name}), std::array{1 / 3.0, 1 / 3.0, 1 / 3.0});
-  const Planes nearby{writer.node("AveragePool", {squares.name},
-                                  {{"kernel_shape", Numbers{5, 5}}, {"pads", Numbers{2, 2, 2, 2}}}),
-                      1, now.size};
-  return writer.apply("Exp", writer.apply("Neg", nearby));
+  const ImageValue change = builder.clamp(
+      builder.affine(builder.apply("Sub", now, {before}), 1 / kNoiseLevels), -kPlainChange, kPlainChange);
+  const ImageValue squares =
+      builder.mix(builder.apply("Mul", change, {change}), std::array{1 / 3.0, 1 / 3.0, 1 / 3.0});
+  const ImageValue nearby{builder.node("AveragePool", {squares},
+                                       {{"kernel_shape", Numbers{5, 5}}, {"pads", Numbers{2, 2, 2, 2}}}),
+                          1, now.size};
+  return builder.apply("Exp", builder.apply("Neg", nearby));
 }
 
-Planes crossfade(GraphWriter& writer, const Planes& from, const Planes& to, const std::string& share) {
-  const Planes way = writer.apply("Mul", writer.apply("Sub", to, {from.name}), {share});
-  return {writer.node("Add", {way.name, from.name}), std::max(from.channels, to.channels), from.size};
+ImageValue crossfade(ImageBuilder& builder, const ImageValue& from, const ImageValue& to,
+                     const GraphValue& share) {
+  const ImageValue way = builder.apply("Mul", builder.apply("Sub", to, {from}), {share});
+  return {builder.node("Add", {way, from}), std::max(from.channels, to.channels), from.size};
 }
 
 }  // namespace impasto::effects

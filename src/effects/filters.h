@@ -1,7 +1,7 @@
 // The effects' parts of a graph. Pictures are in levels, and each setting is the name of a single number.
 #pragma once
 
-#include "frames/graph_writer.h"
+#include "frames/image/image_builder.h"
 
 namespace impasto::effects {
 
@@ -9,16 +9,18 @@ namespace impasto::effects {
 constexpr double kEdgeUnit = kWhite / 256;
 
 /// One channel: white, but `ink` where the squared Roberts cross over RGB reaches the limit.
-Planes find_edges(GraphWriter& writer, const Planes& colour, const std::string& limit,
-                  const std::string& ink);
+ImageValue find_edges(ImageBuilder& builder, const ImageValue& colour, const GraphValue& limit,
+                      const GraphValue& ink);
 
 /// `output * rate + noise`, with black at -1 and white at 1.
-Planes fed_back(GraphWriter& writer, const Planes& output, const std::string& rate, const Planes& noise);
+ImageValue fed_back(ImageBuilder& builder, const ImageValue& output, const GraphValue& rate,
+                    const ImageValue& noise);
 
 /// One channel: 1 where two frames are alike, falling to 0 where they differ by more than noise.
-Planes stillness(GraphWriter& writer, const Planes& now, const Planes& before);
+ImageValue stillness(ImageBuilder& builder, const ImageValue& now, const ImageValue& before);
 
 /// `from` at a share of 0, and `to` at 1. The share may be a picture.
-Planes crossfade(GraphWriter& writer, const Planes& from, const Planes& to, const std::string& share);
+ImageValue crossfade(ImageBuilder& builder, const ImageValue& from, const ImageValue& to,
+                     const GraphValue& share);
 
 }  // namespace impasto::effects

@@ -68,19 +68,17 @@ LiveWeights::LiveWeights(const Model& model, const std::optional<Model>& blend, 
   }
 }
 
-void LiveWeights::extend(Extension& extension, const DeviceTensor& input) const {
-  extension.other_weights = packed_;
-  if (parts_.empty()) return;
-  GraphWriter& writer = extension.writer;
-  const std::string all = extension.inputs.emplace_back("impasto.effects/weights", input).first;
-  for (const auto& [name, part] : parts_) {
-    extension.graph.constants.erase(name);
-    const std::string shaped = writer.node(
-        "Reshape", {writer.slice(all, 0, part.offset, part.own.count()), writer.integers(part.own.shape())});
-    writer.alias(writer.cast(shaped, DataType::Float32,
-                             part.type == DataType::Float64 ? part.type : DataType::Float32),
-                 name);
-  }
+Stage LiveWeights::stage(const DeviceTensor& input) const {
+  return [this, input](FrameGraph& graph, Frame& /*frame*/) {
+    NamedValues computed;
+    for (const auto& [name, part] : parts_) {
+      const GraphValue all = graph.bound_input("impasto.effects/weights", input);
+      const GraphValue shaped = graph.node(
+          "Reshape", {graph.slice(all, 0, part.offset, part.own.count()), graph.integers(part.own.shape())});
+      computed[name] = graph.cast(shaped, part.type == DataType::Float64 ? part.type : DataType::Float32);
+    }
+    graph.override_weights(std::move(computed), packed_);
+  };
 }
 
 Tensor LiveWeights::mixed(double share) const {

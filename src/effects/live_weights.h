@@ -2,7 +2,7 @@
 // others, such as those of norms, are few: they are mixed on the host, and become parts of one input.
 #pragma once
 
-#include "frames/stage.h"
+#include "frames/stages/stage.h"
 #include "impasto/model.h"
 
 namespace impasto::effects {
@@ -11,8 +11,8 @@ class LiveWeights {
  public:
   LiveWeights(const Model& model, const std::optional<Model>& blend, bool has_styles);
 
-  /// Takes the place of the model's constants in the graph. The input holds what `mixed` gives.
-  void extend(Extension& extension, const DeviceTensor& input) const;
+  /// Gives the stage that replaces the constants of the next model. `input` holds what `mixed` gives.
+  Stage stage(const DeviceTensor& input) const;
   /// Float32, and empty if nothing is mixed on the host.
   Tensor mixed(double share) const;
   /// Of the model's own side.

@@ -1,9 +1,18 @@
 target_sources(impasto PRIVATE
-  alpha.cpp
-  anatomy.cpp
-  colour.cpp
   converter.cpp
   derived_model.cpp
+  diagnostics.cpp
+  frame_model.cpp
+  frame_planner.cpp
+  frame_runner.cpp
+  frame_session.cpp
+  metadata.cpp
+  notes.cpp
+  placement.cpp
+  result_check.cpp
+  temporal_state.cpp
+  texture.cpp
+  traits.cpp
   detection/activations.cpp
   detection/behaviour.cpp
   detection/bounds.cpp
@@ -14,25 +23,24 @@ target_sources(impasto PRIVATE
   detection/preprocessing.cpp
   detection/structure.cpp
   detection/trial.cpp
-  extra_inputs.cpp
-  feeder.cpp
-  frame_session.cpp
-  graph_writer.cpp
-  lab.cpp
-  masks.cpp
-  metadata.cpp
-  notes.cpp
-  output_choice.cpp
-  pixels.cpp
-  placement.cpp
-  port.cpp
-  ranges.cpp
-  recurrence.cpp
-  result_check.cpp
-  results.cpp
-  sizing.cpp
-  spare_channels.cpp
-  texture.cpp
-  traits.cpp
-  wrapper.cpp
-  yuv.cpp)
+  image/alpha.cpp
+  image/colour.cpp
+  image/image_builder.cpp
+  image/lab.cpp
+  image/masks.cpp
+  image/pixels.cpp
+  image/yuv.cpp
+  signature/extra_inputs.cpp
+  signature/output_choice.cpp
+  signature/port.cpp
+  signature/ranges.cpp
+  signature/recurrence.cpp
+  signature/signature.cpp
+  signature/sizing.cpp
+  signature/spare_channels.cpp
+  stages/compose.cpp
+  stages/frame_graph.cpp
+  stages/model.cpp
+  stages/model_inputs.cpp
+  stages/model_outputs.cpp
+  stages/stages.cpp)

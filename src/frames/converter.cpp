@@ -2,8 +2,8 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
-#include "frames/colour.h"
-#include "frames/pixels.h"
+#include "frames/image/colour.h"
+#include "frames/image/pixels.h"
 #include "runtime/executor.h"
 
 namespace impasto {
@@ -41,82 +41,75 @@ std::string own_channels(const PixelFormat& format) {
          (has_alpha(format) ? "a" : "");
 }
 
-Planes joined(GraphWriter& writer, const std::vector<Planes>& parts) {
-  std::vector<std::string> names;
-  names.reserve(parts.size());
-  for (const Planes& part : parts) names.push_back(part.name);
-  return {writer.concat(names, 1), std::ssize(parts), parts[0].size};
+ImageValue joined(ImageBuilder& builder, const std::vector<ImageValue>& parts) {
+  return {builder.concat({parts.begin(), parts.end()}, 1), std::ssize(parts), parts[0].size};
 }
 
 /// The named channels of a picture, as the tensor holds them.
-Planes tensor_channels(GraphWriter& writer, const Layers& picture, const std::string& names,
-                       const ConversionOptions& options) {
+ImageValue tensor_channels(ImageBuilder& builder, const ColourAlpha& picture, const std::string& names,
+                           const ConversionOptions& options) {
   const Size size = picture.colour.size;
   const auto& [r, g, b, a] = options.scale;
-  Planes colour =
-      writer.affine(writer.expand(picture.colour, 3, size),
-                    {{r / kWhite, g / kWhite, b / kWhite}, {options.bias.begin(), options.bias.end() - 1}});
+  ImageValue colour =
+      builder.affine(builder.expand(picture.colour, 3, size),
+                     {{r / kWhite, g / kWhite, b / kWhite}, {options.bias.begin(), options.bias.end() - 1}});
   if (names == "rgb") return colour;
-  std::vector<Planes> parts;
+  std::vector<ImageValue> parts;
   for (const char name : names) {
     if (name == 'a') {
       parts.push_back(
-          writer.affine(picture.alpha.value_or(writer.flat(kWhite, size)), a / kWhite, options.bias[3]));
+          builder.affine(picture.alpha.value_or(builder.flat(kWhite, size)), a / kWhite, options.bias[3]));
     } else if (name == 'y') {
-      parts.push_back(writer.mix(colour, std::array{1 / 3.0, 1 / 3.0, 1 / 3.0}));
+      parts.push_back(builder.mix(colour, std::array{1 / 3.0, 1 / 3.0, 1 / 3.0}));
     } else {
-      parts.push_back(writer.channels(colour, static_cast<std::int64_t>(kRgba.find(name)), 1));
+      parts.push_back(builder.channels(colour, static_cast<std::int64_t>(kRgba.find(name)), 1));
     }
   }
-  return joined(writer, parts);
+  return joined(builder, parts);
 }
 
 Graph reading_graph(const SliceFormats& formats, const ConversionOptions& options) {
-  Graph graph;
-  GraphWriter writer(graph);
+  ImageBuilder builder;
   const Size size = options.size.value_or(formats[0].upright_size());
-  std::vector<std::string> images;
+  std::vector<GraphValue> images;
   for (const TextureFormat& format : formats) {
     const PixelFormat& pixels = format.pixels;
-    Layers picture = read_pixels(writer, std::to_string(images.size()), format);
+    ColourAlpha picture = read_pixels(builder, format);
     picture.colour =
-        with_transfer(writer, picture.colour, pixels.linear, options.linear.value_or(pixels.linear));
-    picture.colour = writer.resize(picture.colour, size, Interpolation::Linear);
-    if (picture.alpha) picture.alpha = writer.resize(*picture.alpha, size, Interpolation::Linear);
+        with_transfer(builder, picture.colour, pixels.linear, options.linear.value_or(pixels.linear));
+    picture.colour = builder.resize(picture.colour, size, Interpolation::Linear);
+    if (picture.alpha) picture.alpha = builder.resize(*picture.alpha, size, Interpolation::Linear);
     const std::string own = own_channels(options.stack_channels ? pixels : formats[0].pixels);
-    const Planes planes =
-        tensor_channels(writer, picture, options.channels.empty() ? own : options.channels, options);
-    images.push_back(writer.to_port(planes, {.type = options.type, .channels_last = options.channels_last}));
+    const ImageValue planes =
+        tensor_channels(builder, picture, options.channels.empty() ? own : options.channels, options);
+    images.push_back(builder.to_port(planes, {.type = options.type, .channels_last = options.channels_last}));
   }
-  writer.output(writer.concat(images, !options.stack_channels ? 0
-                                      : options.channels_last ? 3
-                                                              : 1),
-                options.type);
-  return graph;
+  builder.output(builder.concat(images, !options.stack_channels ? 0 : options.channels_last ? 3 : 1));
+  return std::move(builder).graph();
 }
 
 /// The tensor's channels, which are named, as a picture. Unnamed single ones fill alpha too.
-Layers picture_of(GraphWriter& writer, const Planes& planes, const std::string& names,
-                  const ConversionOptions& options) {
-  std::vector<Planes> rgba;
+ColourAlpha picture_of(ImageBuilder& builder, const ImageValue& planes, const std::string& names,
+                       const ConversionOptions& options) {
+  std::vector<ImageValue> rgba;
   for (const char name : kRgba) {
     std::size_t index = names.find(name);
     if (index == std::string::npos && (name != 'a' || options.channels.empty())) index = names.find('y');
     const std::size_t c = rgba.size();
     rgba.push_back(index == std::string::npos
-                       ? writer.flat(name == 'a' ? kWhite : 0, planes.size)
-                       : writer.affine(writer.channels(planes, static_cast<std::int64_t>(index), 1),
-                                       kWhite * options.scale[c], kWhite * options.bias[c]));
+                       ? builder.flat(name == 'a' ? kWhite : 0, planes.size)
+                       : builder.affine(builder.channels(planes, static_cast<std::int64_t>(index), 1),
+                                        kWhite * options.scale[c], kWhite * options.bias[c]));
   }
-  return {joined(writer, {rgba.begin(), rgba.end() - 1}), rgba.back()};
+  return {joined(builder, {rgba.begin(), rgba.end() - 1}), rgba.back()};
 }
 
 Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const ConversionOptions& options) {
   const Shape& shape = tensor.shape;
   if (shape.size() != 4 || !is_float(tensor.type))
     fail("pictures are reals with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
-  Graph graph{.inputs = {tensor}};
-  GraphWriter writer(graph);
+  ImageBuilder builder;
+  const GraphValue batch = builder.input(tensor);
   Port port{.type = tensor.type, .channels_last = options.channels_last};
   port.channels = shape[port.channel_axis()];
   port.size = port.size_in(shape);
@@ -135,20 +128,20 @@ Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const
   for (std::int64_t index = 0; index < std::ssize(formats); ++index) {
     const TextureFormat& format = formats[index];
     const PixelFormat& pixels = format.pixels;
-    port.name = writer.slice(tensor.name, 0, options.first_image + index / stacked, 1);
+    const GraphValue image = builder.slice(batch, 0, options.first_image + index / stacked, 1);
     const std::int64_t first = options.first_channel + index % stacked * std::ssize(names);
-    Layers picture =
-        picture_of(writer, writer.channels(writer.from_port(port), first, std::ssize(names)), names, options);
-    if (options.lut) picture.colour = look_up(writer, picture.colour, *options.lut);
+    ColourAlpha picture = picture_of(
+        builder, builder.channels(builder.from_port(image, port), first, std::ssize(names)), names, options);
+    if (options.lut) picture.colour = look_up(builder, picture.colour, *options.lut);
     // A texture of one colour holds red, as on a GPU.
-    if (colours_of(pixels) == 1) picture.colour = writer.channels(picture.colour, 0, 1);
-    picture.colour = writer.resize(picture.colour, format.upright_size(), Interpolation::Linear);
-    picture.alpha = writer.resize(*picture.alpha, format.upright_size(), Interpolation::Linear);
+    if (colours_of(pixels) == 1) picture.colour = builder.channels(picture.colour, 0, 1);
+    picture.colour = builder.resize(picture.colour, format.upright_size(), Interpolation::Linear);
+    picture.alpha = builder.resize(*picture.alpha, format.upright_size(), Interpolation::Linear);
     picture.colour =
-        with_transfer(writer, picture.colour, options.linear.value_or(pixels.linear), pixels.linear);
-    write_pixels(writer, picture, format);
+        with_transfer(builder, picture.colour, options.linear.value_or(pixels.linear), pixels.linear);
+    write_pixels(builder, picture, format);
   }
-  return graph;
+  return std::move(builder).graph();
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/model_file.h"
-#include "frames/anatomy.h"
+#include "frames/signature/signature.h"
 #include "platform/files.h"
 #include "runtime/internals.h"
 
@@ -188,7 +188,7 @@ void write_standard(const FrameOptions& options, const Port& input, Metadata& me
 /// Refuses options that do not suit the model.
 Metadata metadata_for(const Model& model, const FrameOptions& given) {
   const FrameOptions options = with_metadata(given, model.info());
-  const Anatomy anatomy = examine(model, options);
+  const ModelSignature signature = infer_signature(model, options);
   Metadata metadata = model.info().metadata;
   std::erase_if(metadata, [](const auto& entry) {
     const std::string key = lower_case(entry.first);
@@ -196,7 +196,7 @@ Metadata metadata_for(const Model& model, const FrameOptions& given) {
            std::ranges::count(std::array{kRangeKey, kFormatKey, kGammaKey}, key, lower_case) > 0;
   });
   write_ours(options, metadata);
-  write_standard(options, anatomy.input, metadata);
+  write_standard(options, signature.input, metadata);
   return metadata;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
-#include "frames/masks.h"
-#include "frames/spare_channels.h"
+#include "frames/image/masks.h"
+#include "frames/signature/spare_channels.h"
 
 namespace impasto {
 namespace {
@@ -27,25 +27,25 @@ void explain_mask(const Tensor& picture, const std::string& place, std::vector<N
   }
 }
 
-void explain_inputs(const Anatomy& anatomy, const FrameOptions& options, std::vector<Note>& notes) {
-  if (anatomy.evidence != Evidence::Stated) {
-    notes.push_back({explain_values(anatomy, options), "range"});
-  } else if (anatomy.restores_picture() && !options.out_range &&
-             anatomy.output_values != anatomy.input_values.for_colours(anatomy.result_colours())) {
+void explain_inputs(const ModelSignature& signature, const FrameOptions& options, std::vector<Note>& notes) {
+  if (signature.evidence != Evidence::Stated) {
+    notes.push_back({explain_values(signature, options), "range"});
+  } else if (signature.restores_picture() && !options.out_range &&
+             signature.output_values != signature.input_values.for_colours(signature.result_colours())) {
     notes.push_back(
-        {fmt::format("found that the model gives {}", anatomy.output_values.name()), "out_range"});
+        {fmt::format("found that the model gives {}", signature.output_values.name()), "out_range"});
   }
-  if (options.channels.empty() && anatomy.has_optional_channel() && !anatomy.takes_alpha())
+  if (options.channels.empty() && signature.has_optional_channel() && !signature.takes_alpha())
     notes.push_back({"fed 1 as the fourth channel", "channels"});
-  for (const SpareChannels& spare : spare_channels(anatomy, options)) {
+  for (const SpareChannels& spare : spare_channels(signature, options)) {
     if (spare.picture && spare.count == 1) explain_mask(*spare.picture, "a spare channel", notes);
   }
-  for (const Recurrence& state : anatomy.states) {
+  for (const Recurrence& state : signature.states) {
     notes.push_back({fmt::format("the input '{}' starts at 0, and then takes the last frame's '{}'",
                                  state.input.name, state.output),
                      "extra_inputs"});
   }
-  for (const ExtraInput& extra : anatomy.extras) {
+  for (const ExtraInput& extra : signature.extras) {
     if (extra.port && extra.port->channels == 1)
       explain_mask(extra.value, fmt::format("the input '{}'", extra.name), notes);
     if (!extra.is_default || extra.value.count() == 0) continue;
@@ -54,51 +54,51 @@ void explain_inputs(const Anatomy& anatomy, const FrameOptions& options, std::ve
   }
 }
 
-void explain_choice(const ModelInfo& model, const Anatomy& anatomy, std::vector<Note>& notes) {
-  const Port& chosen = anatomy.output;
+void explain_choice(const ModelInfo& model, const ModelSignature& signature, std::vector<Note>& notes) {
+  const Port& chosen = signature.output;
   std::string others;
   for (const TensorInfo& output : model.outputs) {
-    if (std::ranges::count(anatomy.states, output.name, &Recurrence::output) > 0) continue;
+    if (std::ranges::count(signature.states, output.name, &Recurrence::output) > 0) continue;
     if (output.name != chosen.name) others += fmt::format("{}'{}'", others.empty() ? "" : ", ", output.name);
   }
-  if (anatomy.meaning == Meaning::Colour && anatomy.shown.count < chosen.channels) {
-    notes.push_back({fmt::format("showed channels {}..{} of the {} in '{}'", anatomy.shown.first + 1,
-                                 anatomy.shown.first + anatomy.shown.count, chosen.channels, chosen.name),
+  if (signature.output_kind == OutputKind::Colour && signature.shown.count < chosen.channels) {
+    notes.push_back({fmt::format("showed channels {}..{} of the {} in '{}'", signature.shown.first + 1,
+                                 signature.shown.first + signature.shown.count, chosen.channels, chosen.name),
                      "output"});
   }
   if (!others.empty())
     notes.push_back({fmt::format("chose the output '{}' over {}", chosen.name, others), "output"});
 }
 
-void explain_result(const Anatomy& anatomy, const FrameOptions& options, const PixelFormat& format,
+void explain_result(const ModelSignature& signature, const FrameOptions& options, const PixelFormat& format,
                     std::vector<Note>& notes) {
   if (options.mask_as_alpha) return;
-  switch (anatomy.meaning) {
-    case Meaning::Colour:
-    case Meaning::LabChroma: break;
-    case Meaning::Luma:
+  switch (signature.output_kind) {
+    case OutputKind::Colour:
+    case OutputKind::LabChroma: break;
+    case OutputKind::Luma:
       if (colours_of(format) == 3)
         notes.push_back({"the model works on luma alone, so the colour is interpolated"});
       break;
-    case Meaning::Logits:
+    case OutputKind::Logits:
       notes.push_back({"the result is logits, shown as grey after a sigmoid", "out_range"});
       break;
-    case Meaning::Mask:
-    case Meaning::Depth:
+    case OutputKind::Mask:
+    case OutputKind::Depth:
       notes.push_back({"the result has one channel, shown as grey", "mask_as_alpha"});
       break;
-    case Meaning::Probabilities:
-    case Meaning::TwoScores:
+    case OutputKind::Probabilities:
+    case OutputKind::TwoScores:
       notes.push_back({"the result has two classes; the second is shown as white",
-                       anatomy.meaning == Meaning::TwoScores ? "lab" : ""});
+                       signature.output_kind == OutputKind::TwoScores ? "lab" : ""});
       break;
-    case Meaning::ClassScores:
-    case Meaning::ClassIndex:
+    case OutputKind::ClassScores:
+    case OutputKind::ClassIndex:
       notes.push_back({"the result is a map of classes, each shown as a colour",
-                       anatomy.shown.count > 1 ? "output" : ""});
+                       signature.shown.count > 1 ? "output" : ""});
       break;
   }
-  if (has_alpha(format) && !anatomy.gives_picture()) notes.push_back({"ignored the picture's alpha"});
+  if (has_alpha(format) && !signature.gives_picture()) notes.push_back({"ignored the picture's alpha"});
 }
 
 void explain_placement(const Placement& placement, std::vector<Note>& notes) {
@@ -116,26 +116,26 @@ void explain_placement(const Placement& placement, std::vector<Note>& notes) {
 
 }  // namespace
 
-std::string explain_values(const Anatomy& anatomy, const FrameOptions& options) {
-  const char* order = anatomy.colours == 3                    ? options.bgr.value_or(false) ? "BGR" : "RGB"
-                      : anatomy.meaning == Meaning::LabChroma ? "L"
-                                                              : "luma";
-  std::string text = fmt::format("the model takes {} in {}", order, anatomy.input_values.name());
-  const bool has_range = anatomy.gives_picture() || anatomy.meaning == Meaning::Mask;
-  const Convention usual = anatomy.restores_picture() ? anatomy.input_values : Convention::unit();
-  if (has_range && anatomy.output_values != usual) text += " and gives " + anatomy.output_values.name();
-  if (anatomy.evidence == Evidence::Stated) return text;
-  if (anatomy.evidence == Evidence::None) return "assumed that " + text;
-  return fmt::format("found from {} that {}", source_of(anatomy.evidence), text);
+std::string explain_values(const ModelSignature& signature, const FrameOptions& options) {
+  const char* order = signature.colours == 3 ? options.bgr.value_or(false) ? "BGR" : "RGB"
+                      : signature.output_kind == OutputKind::LabChroma ? "L"
+                                                                       : "luma";
+  std::string text = fmt::format("the model takes {} in {}", order, signature.input_values.name());
+  const bool has_range = signature.gives_picture() || signature.output_kind == OutputKind::Mask;
+  const Convention usual = signature.restores_picture() ? signature.input_values : Convention::unit();
+  if (has_range && signature.output_values != usual) text += " and gives " + signature.output_values.name();
+  if (signature.evidence == Evidence::Stated) return text;
+  if (signature.evidence == Evidence::None) return "assumed that " + text;
+  return fmt::format("found from {} that {}", source_of(signature.evidence), text);
 }
 
-std::vector<Note> explain(const ModelInfo& model, const Anatomy& anatomy, const FrameOptions& options,
-                          const Formats& formats, const Placement& placement) {
+std::vector<Note> explain(const ModelInfo& model, const ModelSignature& signature,
+                          const FrameOptions& options, const Formats& formats, const Placement& placement) {
   std::vector<Note> notes;
-  explain_inputs(anatomy, options, notes);
+  explain_inputs(signature, options, notes);
   explain_placement(placement, notes);
-  if (options.output.empty()) explain_choice(model, anatomy, notes);
-  explain_result(anatomy, options, formats.frame.pixels, notes);
+  if (options.output.empty()) explain_choice(model, signature, notes);
+  explain_result(signature, options, formats.frame.pixels, notes);
   return notes;
 }
 

@@ -28,40 +28,41 @@ std::int64_t alignment_of(const Sizing& sizing, Size tile) {
 }  // namespace
 
 Fit Placer::padded(Size picture, std::int64_t border) const {
-  return fit_picture(size_probe(subject_.model, subject_.anatomy), subject_.anatomy.sizing, picture, border);
+  return fit_picture(size_probe(context_.model, context_.signature), context_.signature.sizing, picture,
+                     border);
 }
 
-const Field& Placer::field() {
-  if (!field_) field_ = receptive_field(subject_.model, subject_.anatomy);
+const ReceptiveField& Placer::field() {
+  if (!field_) field_ = receptive_field(context_.model, context_.signature);
   return *field_;
 }
 
 std::int64_t Placer::wrap_border() {
   // How much of the opposite edge a model sees, if its field is the whole picture.
   constexpr std::int64_t kWidestBorder = 256;
-  if (!subject_.options.wrap) return 0;
-  const Sizing& sizing = subject_.anatomy.sizing;
+  if (!context_.options.wrap) return 0;
+  const Sizing& sizing = context_.signature.sizing;
   if (field().side > 0) return field().side / 2 + std::max<std::int64_t>(sizing.multiple, 1);
   return sizing.multiple > 0 ? kWidestBorder : sizing.anchor.width / 2;
 }
 
 bool Placer::prefers_tiles() {
-  const bool has_state = !subject_.anatomy.states.empty();
+  const bool has_state = !context_.signature.states.empty();
   if (wish() == Fitting::Tile && has_state)
     fail("a model that remembers earlier frames cannot run in blended tiles");
   if (wish() != Fitting::Auto || has_state) return wish() == Fitting::Tile;
-  if (!works_in_tiles_) works_in_tiles_ = detection::works_in_tiles(subject_, field());
+  if (!works_in_tiles_) works_in_tiles_ = detection::works_in_tiles(context_, field());
   return *works_in_tiles_;
 }
 
 /// A segmenter has learnt how large things are at the size that it declares, even if its layers take others.
 bool Placer::prefers_declared_size() {
-  const Anatomy& anatomy = subject_.anatomy;
-  if (anatomy.input.size.width <= 0 || anatomy.input.size.height <= 0) return false;
-  if (wish() != Fitting::Auto || anatomy.restores_picture() || subject_.options.wrap)
+  const ModelSignature& signature = context_.signature;
+  if (signature.input.size.width <= 0 || signature.input.size.height <= 0) return false;
+  if (wish() != Fitting::Auto || signature.restores_picture() || context_.options.wrap)
     return wish() == Fitting::Resize;
   return field().side == 0 ||
-         2 * field().side >= std::min(anatomy.input.size.width, anatomy.input.size.height);
+         2 * field().side >= std::min(signature.input.size.width, signature.input.size.height);
 }
 
 /// Each pixel of an overlap is computed twice, so it is no wider than it needs to be.
@@ -70,14 +71,14 @@ std::int64_t Placer::overlap_for(std::int64_t side) {
   constexpr std::int64_t kWidestForTone = 256;
   // A filter that looks at a whole tile gives each its own tone, which only a long ramp hides.
   const bool sets_tone =
-      subject_.anatomy.sizing.scale_x <= 1 && (field().side == 0 || field().has_statistics);
+      context_.signature.sizing.scale_x <= 1 && (field().side == 0 || field().has_statistics);
   if (sets_tone) return std::min(side / 2, kWidestForTone);
   // At twice the field, a tile's padding has no weight in the blend.
   return std::min({side / 4, kWidestForDetail, field().side > 0 ? 2 * field().side : side});
 }
 
 Placement Placer::in_tiles(Size picture, Size tile, Cause cause) {
-  const Sizing& sizing = subject_.anatomy.sizing;
+  const Sizing& sizing = context_.signature.sizing;
   const std::int64_t alignment = alignment_of(sizing, tile);
   const std::int64_t before = sizing.margin + round_up(wrap_border(), alignment);
   const auto covered = [&](std::int64_t side, std::int64_t tile_side) {
@@ -92,20 +93,20 @@ Placement Placer::in_tiles(Size picture, Size tile, Cause cause) {
 }
 
 Placement Placer::resized(Size picture, Size size, Cause cause) const {
-  if (subject_.options.wrap)
+  if (context_.options.wrap)
     fail("cannot wrap: the picture is resized to {}x{}, which leaves no room for a border", size.width,
          size.height);
   return {.fit = {.size = size, .resized = picture != size}, .cause = picture != size ? cause : Cause::None};
 }
 
 Placement Placer::place(Size picture) {
-  const Anatomy& anatomy = subject_.anatomy;
-  const Size anchor = anatomy.sizing.anchor;
-  if (anatomy.sizing.multiple == 0 && picture == anchor && anatomy.sizing.margin == 0 &&
-      !subject_.options.wrap)
+  const ModelSignature& signature = context_.signature;
+  const Size anchor = signature.sizing.anchor;
+  if (signature.sizing.multiple == 0 && picture == anchor && signature.sizing.margin == 0 &&
+      !context_.options.wrap)
     return {{anchor}};
-  if (anatomy.sizing.multiple > 0) {
-    if (picture != anchor && anatomy.input.size == anchor && prefers_declared_size())
+  if (signature.sizing.multiple > 0) {
+    if (picture != anchor && signature.input.size == anchor && prefers_declared_size())
       return resized(picture, anchor, Cause::DeclaredSize);
     const Fit fit = padded(picture, wrap_border());
     if (!fit.resized) return {fit};
@@ -117,9 +118,9 @@ Placement Placer::place(Size picture) {
 std::optional<Placement> Placer::place_smaller(Size picture, const Placement& last, double share) {
   constexpr double kMinSide = 32;
   constexpr double kReserve = 0.8;
-  const Anatomy& anatomy = subject_.anatomy;
-  const bool tiles = wish() == Fitting::Auto ? anatomy.restores_picture() : wish() == Fitting::Tile;
-  if (anatomy.sizing.multiple == 0 || (tiles && !anatomy.states.empty())) return std::nullopt;
+  const ModelSignature& signature = context_.signature;
+  const bool tiles = wish() == Fitting::Auto ? signature.restores_picture() : wish() == Fitting::Tile;
+  if (signature.sizing.multiple == 0 || (tiles && !signature.states.empty())) return std::nullopt;
 
   // Attention over all pixels needs the square of their number, so the first step aims no lower than that
   // asks.

@@ -24,16 +24,16 @@ struct Placement {
 class Placer {
  public:
   /// The subject must outlive it.
-  explicit Placer(const detection::Subject& subject) : subject_(subject) {}
+  explicit Placer(const detection::TrialContext& context) : context_(context) {}
 
   Placement place(Size picture);
   /// Gives a placement whose model needs at most about this share of the memory of `last`, if there is one.
   std::optional<Placement> place_smaller(Size picture, const Placement& last, double share);
 
  private:
-  Fitting wish() const { return subject_.options.fit.value_or(Fitting::Auto); }
+  Fitting wish() const { return context_.options.fit.value_or(Fitting::Auto); }
   Fit padded(Size picture, std::int64_t border) const;
-  const Field& field();
+  const ReceptiveField& field();
   std::int64_t wrap_border();
   std::int64_t overlap_for(std::int64_t side);
   bool prefers_tiles();
@@ -41,8 +41,8 @@ class Placer {
   Placement in_tiles(Size picture, Size tile, Placement::Cause cause);
   Placement resized(Size picture, Size size, Placement::Cause cause) const;
 
-  const detection::Subject& subject_;
-  std::optional<Field> field_;
+  const detection::TrialContext& context_;
+  std::optional<ReceptiveField> field_;
   std::optional<bool> works_in_tiles_;
 };
 

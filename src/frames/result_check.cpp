@@ -7,35 +7,36 @@
 
 namespace impasto {
 
-Findings::Findings(std::span<const Measure> measures, std::span<const float> values) {
-  for (std::size_t i = 0; i < measures.size(); ++i) {
-    switch (measures[i]) {
-      case Measure::Mean: mean = values[i]; break;
-      case Measure::Lowest: lowest = values[i]; break;
-      case Measure::Highest: highest = values[i]; break;
-      case Measure::Damage: had_damage = had_damage || values[i] > 0; break;
+OutputStats::OutputStats(std::span<const Statistic> statistics, std::span<const float> values) {
+  for (std::size_t i = 0; i < statistics.size(); ++i) {
+    switch (statistics[i]) {
+      case Statistic::Mean: mean = values[i]; break;
+      case Statistic::Min: lowest = values[i]; break;
+      case Statistic::Max: highest = values[i]; break;
+      case Statistic::NonFinite: had_non_finite = had_non_finite || values[i] > 0; break;
     }
   }
 }
 
-ResultCheck::ResultCheck(const Anatomy& anatomy, const FrameOptions& options, const PixelFormat& frame,
-                         bool has_feedback)
-    : meaning_(anatomy.meaning),
-      range_(anatomy.output_values.extremes()),
-      blames_input_(anatomy.restores_picture() && anatomy.evidence != Evidence::Stated && !options.out_range),
-      defaults_(defaults_in(anatomy.extras)) {
+ResultCheck::ResultCheck(const ModelSignature& signature, const FrameOptions& options,
+                         const PixelFormat& frame, bool has_feedback)
+    : output_kind_(signature.output_kind),
+      range_(signature.output_values.extremes()),
+      blames_input_(signature.restores_picture() && signature.evidence != Evidence::Stated &&
+                    !options.out_range),
+      defaults_(defaults_in(signature.extras)) {
   // A low-light model may double a white frame, and a frame of reals may itself be far brighter than white.
-  if (anatomy.restores_picture() && !has_feedback) possible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
+  if (signature.restores_picture() && !has_feedback) possible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
 }
 
-double ResultCheck::brightness(const Findings& findings) const {
-  const bool has_range =
-      meaning_ == Meaning::Colour || meaning_ == Meaning::Luma || meaning_ == Meaning::Mask;
-  return has_range ? (findings.mean - range_.low) / (range_.high - range_.low) : 0;
+double ResultCheck::brightness(const OutputStats& stats) const {
+  const bool has_range = output_kind_ == OutputKind::Colour || output_kind_ == OutputKind::Luma ||
+                         output_kind_ == OutputKind::Mask;
+  return has_range ? (stats.mean - range_.low) / (range_.high - range_.low) : 0;
 }
 
-Note ResultCheck::out_of_range(const Findings& findings) const {
-  const double mean = findings.mean;
+Note ResultCheck::out_of_range(const OutputStats& stats) const {
+  const double mean = stats.mean;
   const char* likelier = mean > 1 && mean <= 255  ? "0..255"
                          : mean < 0 && mean >= -1 ? "-1..1"
                                                   : "another range";
@@ -44,26 +45,26 @@ Note ResultCheck::out_of_range(const Findings& findings) const {
           blames_input_ ? "range" : "out_range"};
 }
 
-void ResultCheck::require_sound(const Findings& findings) const {
-  if (!std::isfinite(findings.mean))
+void ResultCheck::require_sound(const OutputStats& stats) const {
+  if (!std::isfinite(stats.mean))
     fail("the model's result holds NaN or infinity; check the range of values that it takes{}", defaults_);
-  if (!possible_ || (brightness(findings) > possible_->low && brightness(findings) < possible_->high)) return;
-  fail("{}; say so with {}{}", out_of_range(findings).text, blames_input_ ? "--range" : "--out-range",
+  if (!possible_ || (brightness(stats) > possible_->low && brightness(stats) < possible_->high)) return;
+  fail("{}; say so with {}{}", out_of_range(stats).text, blames_input_ ? "--range" : "--out-range",
        defaults_);
 }
 
-std::optional<Note> ResultCheck::remark(const Findings& findings) const {
+std::optional<Note> ResultCheck::remark(const OutputStats& stats) const {
   constexpr double kFarBelowBlack = -0.7;  // More than any sharpening overshoots by.
   constexpr double kSlack = 0.1;  // Of the range: what a network may overshoot by on a black or white frame.
-  const auto [mean, lowest, highest, had_damage] = findings;
-  if (meaning_ == Meaning::Depth && (lowest < -kMaskSlack || highest > 1 + kMaskSlack)) {
+  const auto [mean, lowest, highest, had_non_finite] = stats;
+  if (output_kind_ == OutputKind::Depth && (lowest < -kMaskSlack || highest > 1 + kMaskSlack)) {
     return Note{
         fmt::format(
             "the result lies in {:.3g}..{:.3g}, as a depth may, so that is stretched from black to white",
             lowest, highest),
         "out_range"};
   }
-  if (brightness(findings) <= -kSlack || brightness(findings) >= 1 + kSlack) return out_of_range(findings);
+  if (brightness(stats) <= -kSlack || brightness(stats) >= 1 + kSlack) return out_of_range(stats);
   if (!blames_input_ || range_ != Convention::unit().range || lowest > kFarBelowBlack || lowest < -1 - kSlack)
     return std::nullopt;
   return Note{

@@ -114,6 +114,21 @@ void append_planes(const Texture& texture, int slice, const Device& device, Argu
   }
 }
 
+std::optional<Tensor> as_frame(const Tensor& tensor) {
+  Shape shape = tensor.shape();
+  if (shape.size() == 2) shape.push_back(1);
+  const DataType type = tensor.type() == DataType::Bool      ? DataType::UInt8
+                        : tensor.type() == DataType::Float64 ? DataType::Float32
+                                                             : tensor.type();
+  auto elements = std::make_shared<Tensor>(type == tensor.type() ? tensor : tensor.converted(type));
+  Tensor frame(type, shape, {elements, elements->bytes().data()});
+  if (!is_sample_type(type) || !has_frame_shape(frame)) return std::nullopt;
+  if (tensor.type() == DataType::Bool) {
+    for (std::uint8_t& sample : frame.values<std::uint8_t>()) sample *= 255;
+  }
+  return frame;
+}
+
 bool is_picture(const Tensor& tensor) {
   return (tensor.type() == DataType::UInt8 || tensor.type() == DataType::UInt16) && has_frame_shape(tensor);
 }

@@ -29,6 +29,10 @@ int bits_of(const PixelFormat& format);
 /// Appends the planes of one slice. Refuses a texture that is incomplete, or that `device` cannot reach.
 void append_planes(const Texture& texture, int slice, const Device& device, Arguments& arguments);
 
+/// Gives a tensor [height, width] or [height, width, 1 to 4] as a frame, and nothing for any other. True is
+/// white.
+std::optional<Tensor> as_frame(const Tensor& tensor);
+
 /// Whether it is a picture of uint8 or uint16, as files hold them.
 bool is_picture(const Tensor& tensor);
 

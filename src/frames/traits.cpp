@@ -5,22 +5,22 @@ namespace impasto {
 
 FrameTraits frame_traits(const Model& model, const FrameOptions& options) {
   const FrameOptions all = with_metadata(options, model.info());
-  const Anatomy anatomy = understand(model, all);
-  const Sizing& sizing = anatomy.sizing;
-  const Field field = receptive_field(model, anatomy);
-  return {.takes = anatomy.takes(),
-          .gives = anatomy.gives(),
-          .channels = anatomy.input.channels,
+  const ModelSignature signature = detect_signature(model, all);
+  const Sizing& sizing = signature.sizing;
+  const ReceptiveField field = receptive_field(model, signature);
+  return {.takes = signature.takes(),
+          .gives = signature.gives(),
+          .channels = signature.input.channels,
           .scale = sizing.scale_x,
           .size_multiple = sizing.multiple,
           .width = sizing.anchor.width,
           .height = sizing.anchor.height,
           .receptive_field = field.side,
           .has_statistics = field.has_statistics,
-          .has_state = !anatomy.states.empty(),
-          .values = explain_values(anatomy, all),
-          .input_extremes = anatomy.input_values.extremes(),
-          .output_extremes = anatomy.output_values.extremes()};
+          .has_state = !signature.states.empty(),
+          .values = explain_values(signature, all),
+          .input_extremes = signature.input_values.extremes(),
+          .output_extremes = signature.output_values.extremes()};
 }
 
 }  // namespace impasto

@@ -64,6 +64,9 @@ class GraphBuilder {
   /// of its constants. Gives its outputs, by the names that the model has for them.
   NamedValues append(const Graph& model, const std::string& prefix, const NamedValues& bindings);
 
+  /// Makes up a name that is not taken.
+  std::string fresh_name(std::string_view kind);
+  bool contains(const std::string& name) const { return types_.contains(name); }
   /// Looks up a value that is defined already.
   GraphValue find(const std::string& name) const;
   std::size_t node_count() const { return graph_.nodes.size(); }
@@ -72,7 +75,6 @@ class GraphBuilder {
 
  private:
   GraphValue define(const std::string& name, DataType type);
-  std::string fresh_name(std::string_view kind);
   std::vector<GraphValue> add_node(const std::string& op, const std::vector<GraphValue>& inputs,
                                    NodeAttributes attributes, std::vector<std::string> outputs);
 

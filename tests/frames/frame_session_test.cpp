@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <random>
 
-#include "frames/sizing.h"
+#include "frames/signature/sizing.h"
 #include "impasto/error.h"
 #include "impasto/frames.h"
 #include "runtime/internals.h"

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from impasto import _native
 
 FilePath: TypeAlias = str | os.PathLike[str]
+NativeValue: TypeAlias = list[float] | str | tuple[str, NDArray[Any]]
 
 
 class TensorInfo(NamedTuple):
@@ -19,14 +21,27 @@ class TensorInfo(NamedTuple):
     shape: tuple[int | None, ...]  # None where the file leaves it open.
 
 
-def native_options(options: Mapping[str, Any]) -> dict[str, list[float] | str]:
-    def native(value: Any) -> list[float] | str:
-        if isinstance(value, str | os.PathLike):
-            return str(os.fspath(value))
-        numbers = list(value.items()) if isinstance(value, Mapping) else value
-        return [float(number) for number in np.ravel(numbers)]
+def _native_array(value: Any) -> NDArray[Any]:
+    array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+    is_grey_picture = array.ndim == 2 and array.dtype in (np.uint8, np.uint16)
+    return np.ascontiguousarray(array[..., None] if is_grey_picture else array)
 
-    return {name: native(value) for name, value in options.items() if value is not None}
+
+def native_options(options: Mapping[str, Any]) -> list[tuple[str, NativeValue]]:
+    """Each entry of a mapping, as `set` and `channel` take, becomes an option of its own."""
+    converted: list[tuple[str, NativeValue]] = []
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            for key, each in value.items():
+                is_text = isinstance(each, str | os.PathLike)
+                converted.append(
+                    (name, f"{key}={os.fspath(each)}" if is_text else (str(key), _native_array(each)))
+                )
+        elif isinstance(value, str | os.PathLike):
+            converted.append((name, str(os.fspath(value))))
+        elif value is not None:
+            converted.append((name, [float(number) for number in np.ravel(value)]))
+    return converted
 
 
 def _described(tensors: Iterable[tuple[str, str, list[int]]]) -> list[TensorInfo]:

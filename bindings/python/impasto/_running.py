@@ -33,6 +33,7 @@ class _Runner(Generic[Engine]):
         self._fences: deque[_native.Fence] = deque()
         self._engines: dict[int | None, Engine] = {}  # By stream.
         self._engine_for(None)
+        self.notes: list[str] = []  # What was assumed or found in the last call.
 
     @property
     def device(self) -> str:
@@ -64,12 +65,11 @@ class _Runner(Generic[Engine]):
 class Filter(_Runner[_native.Filter]):
     """Runs a model on frames of height x width, or height x width x channels, at any size.
 
-    They are uint8, uint16, or float16 or float32 with white at 1. See docs/bindings.md for the options.
+    They are uint8, uint16, or float16 or float32 with white at 1. See docs/options.md for the options.
     """
 
     def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
         super().__init__(_native.Filter, model, device, threads, options)
-        self.notes: list[str] = []  # What was assumed for the last frame.
 
     def __call__(self, frame: Array) -> Array:
         with self._lock:
@@ -78,7 +78,7 @@ class Filter(_Runner[_native.Filter]):
                 self._fences.append(engine.enqueue(pixels, result))
             else:
                 engine.run(pixels, result)
-            self.notes = engine.notes(pixels, result)
+            self.notes = engine.notes()
         return self._shaped_like(frame, result)
 
     def in_slices(self, frame: Array, milliseconds: float) -> Iterator[Array | None]:
@@ -93,16 +93,22 @@ class Filter(_Runner[_native.Filter]):
                     raise _native.Error("another frame has taken this one's place")
                 if engine.advance(milliseconds):
                     engine.finish()
+                    self.notes = engine.notes()
                     break
             yield None
         yield self._shaped_like(frame, result)
 
     def set(self, **options: Any) -> None:
-        """Changes live options, such as `mix`, with no new plan."""
+        """Changes live options, such as `mix`, for the frames that follow."""
         with self._lock:
             for engine in self._engines.values():
                 engine.set(native_options(options))
-            self._options |= options
+            for name, value in options.items():
+                old = self._options.get(name)
+                if isinstance(old, Mapping) and isinstance(value, Mapping):
+                    self._options[name] = {**old, **value}
+                elif value is not None:
+                    self._options[name] = value
 
     def reset(self) -> None:
         """Forgets the frames so far."""
@@ -126,11 +132,9 @@ class Filter(_Runner[_native.Filter]):
 
 
 class Session(_Runner[_native.Session]):
-    """Runs a model on raw tensors. Of the options it takes `precision`, `memory` and `tile`."""
+    """Runs a model on raw tensors. Of the options it takes `precision`, `memory`, `tile` and `no_fuse`."""
 
     def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
-        if others := options.keys() - {"precision", "memory", "tile"}:
-            raise _native.Error(f"a Session has no option {min(others)!r}")
         super().__init__(_native.Session, model, device, threads, options)
 
     def run(self, inputs: Mapping[str, Array]) -> list[Array]:
@@ -141,10 +145,13 @@ class Session(_Runner[_native.Session]):
             engine = self._engine_for(on_gpu)
             if on_gpu is None:
                 example = next(filter(_arrays.is_torch, inputs.values()), None)
-                return [_arrays.like(example, output) for output in engine.run(arrays)]
+                results = [_arrays.like(example, output) for output in engine.run(arrays)]
+                self.notes = engine.notes
+                return results
             outputs = [
                 _arrays.empty_beside(on_gpu, shape, dtype) for _, dtype, shape in engine.prepare(arrays)
             ]
+            self.notes = engine.notes
             self._fences.append(engine.submit(arrays, outputs))
             return outputs
 

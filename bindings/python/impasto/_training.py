@@ -66,7 +66,7 @@ class Trainer:
             open_device(device, threads),
             _chosen(_native.Loss, loss),
             rate,
-            {"precision": precision},
+            [("precision", precision)],
         )
 
     def step(self, batch: Any, target: Any) -> float:

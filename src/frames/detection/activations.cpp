@@ -44,15 +44,15 @@ Stem stem_of(const GraphIndex& index) {
 
 /// Plans as many of the layers as take a small picture, and `least` of them at the model's own size if too
 /// few do.
-Trial plan_layers(const Subject& subject, std::span<const std::string> layers, std::size_t least) {
+Trial plan_layers(const TrialContext& context, std::span<const std::string> layers, std::size_t least) {
   for (std::size_t count = layers.size(); count >= least; count = count * 2 / 3) {
     try {
-      return {subject, kStemSize, layers.first(count)};
+      return {context, kStemSize, layers.first(count)};
     } catch (const Error&) {
       continue;  // A later layer has the size built in.
     }
   }
-  return {subject, subject.anatomy.sizing.anchor, layers.first(std::min(2 * least - 1, layers.size()))};
+  return {context, context.signature.sizing.anchor, layers.first(std::min(2 * least - 1, layers.size()))};
 }
 
 double median(std::vector<double> values) {
@@ -69,14 +69,14 @@ struct TrainingInput {
 
 /// The first convolution is linear, so the mean and the variance that its batch norm has stored for each
 /// channel tell those of its input.
-std::optional<TrainingInput> training_input(const Subject& subject, const Node& norm) {
+std::optional<TrainingInput> training_input(const TrialContext& context, const Node& norm) {
   // Training sets have this much more contrast in their edges than the test picture.
   constexpr double kSharpness = 1.35;
-  const std::vector<double> means = subject.index.numbers(norm, 3);
-  const std::vector<double> variances = subject.index.numbers(norm, 4);
+  const std::vector<double> means = context.index.numbers(norm, 3);
+  const std::vector<double> variances = context.index.numbers(norm, 4);
   if (means.size() != variances.size() || std::ranges::count(variances, 1) == std::ssize(variances))
     return std::nullopt;
-  Trial trial = plan_layers(subject, {norm.inputs.data(), 1}, 1);
+  Trial trial = plan_layers(context, {norm.inputs.data(), 1}, 1);
   const Image plain = trial.run(trial.picture(), Convention::unit())[0].interior();
   const Image black = trial.run(trial.picture().mapped(0), Convention::unit())[0].interior();
   const Image white = trial.run(trial.picture().mapped(0, 1), Convention::unit())[0].interior();
@@ -204,20 +204,20 @@ Convention convention_without_norms(Trial& trial) {
 
 }  // namespace
 
-std::optional<Finding> convention_from_activations(const Subject& subject) {
-  const Stem stem = stem_of(subject.index);
+std::optional<Finding> convention_from_activations(const TrialContext& context) {
+  const Stem stem = stem_of(context.index);
   if (stem.first_norm != nullptr) {
-    if (const std::optional<TrainingInput> input = training_input(subject, *stem.first_norm))
-      return Finding{convention_for(*input, subject.imagenet()), Evidence::StoredStatistics};
+    if (const std::optional<TrainingInput> input = training_input(context, *stem.first_norm))
+      return Finding{convention_for(*input, context.imagenet()), Evidence::StoredStatistics};
   }
-  if (stem.layers.empty() || looks_untrained(subject.index)) return std::nullopt;
+  if (stem.layers.empty() || looks_untrained(context.index)) return std::nullopt;
   if (stem.layers.size() < kMinLayers) {
     // Layer norms hide the input's scale, and nearly all such backbones were pretrained on ImageNet.
-    if (stem.ends_at_transformer) return Finding{subject.imagenet(), Evidence::Backbone};
+    if (stem.ends_at_transformer) return Finding{context.imagenet(), Evidence::Backbone};
     return std::nullopt;
   }
-  Trial trial = plan_layers(subject, stem.layers, kMinLayers);
-  return Finding{has_folded_norms(trial) ? healthiest_convention(trial, subject.imagenet())
+  Trial trial = plan_layers(context, stem.layers, kMinLayers);
+  return Finding{has_folded_norms(trial) ? healthiest_convention(trial, context.imagenet())
                                          : convention_without_norms(trial),
                  Evidence::Trials};
 }

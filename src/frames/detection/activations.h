@@ -14,6 +14,6 @@ struct Finding {
 };
 
 /// Gives nothing if the layers hold no evidence.
-std::optional<Finding> convention_from_activations(const Subject& subject);
+std::optional<Finding> convention_from_activations(const TrialContext& context);
 
 }  // namespace impasto::detection

@@ -4,12 +4,13 @@
 
 #include <optional>
 
-#include "frames/anatomy.h"
+#include "frames/signature/signature.h"
 
 namespace impasto {
 
 /// Gives the anatomy with its conventions, and with the meanings that only a trial run shows. Trials run on
 /// the CPU, and costly ones on `device`.
-Anatomy understand(const Model& model, const FrameOptions& options, const std::optional<Device>& device = {});
+ModelSignature detect_signature(const Model& model, const FrameOptions& options,
+                                const std::optional<Device>& device = {});
 
 }  // namespace impasto

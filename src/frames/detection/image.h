@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "frames/graph_writer.h"
+#include "frames/image/image_builder.h"
 
 namespace impasto::detection {
 

@@ -75,12 +75,12 @@ double width_of(const Convention& convention) {
 
 class Search {
  public:
-  Search(const Subject& subject, const Premises& premises)
-      : subject_(subject),
+  Search(const TrialContext& context, const Premises& premises)
+      : context_(context),
         premises_(premises),
         is_signed_(spans(premises.bounds, Convention::symmetric().range)),
-        is_untrained_(looks_untrained(subject.index)),
-        trial_(subject),
+        is_untrained_(looks_untrained(context.index)),
+        trial_(context),
         picture_(trial_.shown(trial_.picture()).interior()) {}
 
   Outcome best() {
@@ -100,7 +100,7 @@ class Search {
  private:
   std::vector<Convention> usual(std::int64_t colours) const {
     return {Convention::unit(), Convention::symmetric(), Convention::bytes(),
-            Convention::imagenet(colours, subject_.options.bgr.value_or(false)), Convention::centred_bytes()};
+            Convention::imagenet(colours, context_.options.bgr.value_or(false)), Convention::centred_bytes()};
   }
 
   Outcome feed(const Convention& input) {
@@ -146,10 +146,10 @@ class Search {
              std::min(reading.error, 0.3) - reading.likeness;
     };
     Outcome best = plain;
-    for (const Convention& input : usual(subject_.anatomy.colours)) {
+    for (const Convention& input : usual(context_.signature.colours)) {
       const bool is_suggested = input.for_colours(1) == plain.reading.convention.for_colours(1);
       const bool is_rare =
-          input == Convention::centred_bytes() || (!input.mean.empty() && subject_.is_costly());
+          input == Convention::centred_bytes() || (!input.mean.empty() && context_.is_costly());
       if (input == plain.input || (!is_suggested && (is_rare || is_untrained_))) continue;
       const Outcome other = feed(input);
       if ((other.comes_out_as_fed() || premises_.output) && cost(other) < cost(best)) best = other;
@@ -162,11 +162,11 @@ class Search {
   /// nothing of a restorer, or where a skip connection carries them.
   Outcome challenged(const Outcome& plain) {
     constexpr double kClearGain = 0.8;
-    const Anatomy& anatomy = subject_.anatomy;
+    const ModelSignature& signature = context_.signature;
     const Reading& before = plain.reading;
     if (premises_.output || before.distortion < 1e-3 ||
-        has_global_skip(subject_.index, anatomy.input.name, anatomy.output.name) ||
-        (before.error < kFaithful / 2 && !subject_.is_generator()))
+        has_global_skip(context_.index, signature.input.name, signature.output.name) ||
+        (before.error < kFaithful / 2 && !context_.is_generator()))
       return plain;
     const Outcome symmetric = feed(Convention::symmetric());
     const Reading& after = symmetric.reading;
@@ -176,7 +176,7 @@ class Search {
     return wins ? symmetric : plain;
   }
 
-  const Subject& subject_;
+  const TrialContext& context_;
   const Premises& premises_;
   bool is_signed_;  ///< Whether the output ends in a tanh or the like.
   bool is_untrained_;
@@ -186,8 +186,8 @@ class Search {
 
 }  // namespace
 
-Conventions conventions_from_trials(const Subject& subject, const Premises& premises) {
-  return Search(subject, premises).best().conventions();
+Conventions conventions_from_trials(const TrialContext& context, const Premises& premises) {
+  return Search(context, premises).best().conventions();
 }
 
 }  // namespace impasto::detection

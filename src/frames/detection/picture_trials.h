@@ -24,6 +24,6 @@ struct Conventions {
 };
 
 /// The answer is 0..1 on both sides unless there is evidence against that.
-Conventions conventions_from_trials(const Subject& subject, const Premises& premises);
+Conventions conventions_from_trials(const TrialContext& context, const Premises& premises);
 
 }  // namespace impasto::detection

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "frames/detection/graph_index.h"
-#include "frames/ranges.h"
+#include "frames/signature/ranges.h"
 
 namespace impasto::detection {
 

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "base/elements.h"
-#include "frames/ranges.h"
+#include "frames/signature/ranges.h"
 
 namespace impasto::detection {
 namespace {

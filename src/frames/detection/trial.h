@@ -6,18 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "frames/anatomy.h"
 #include "frames/detection/graph_index.h"
 #include "frames/detection/image.h"
+#include "frames/signature/signature.h"
 
 namespace impasto::detection {
 
 /// The model under examination, with what is known of it so far. All that it refers to must outlive it.
-struct Subject {
-  Subject(const Model& given_model, const Anatomy& given_anatomy, const FrameOptions& given_options,
-          std::optional<Device> given_device);
+struct TrialContext {
+  TrialContext(const Model& given_model, const ModelSignature& given_signature,
+               const FrameOptions& given_options, std::optional<Device> given_device);
 
-  Convention imagenet() const { return Convention::imagenet(anatomy.colours, options.bgr.value_or(false)); }
+  Convention imagenet() const { return Convention::imagenet(signature.colours, options.bgr.value_or(false)); }
   /// Gives the smallest size that the whole model takes and that shows what it does.
   Size trial_size() const;
   /// Tells whether the model takes only a size at which one run would make the start noticeably slower.
@@ -28,7 +28,7 @@ struct Subject {
   Device device_for(bool is_costly_run) const;
 
   const Model& model;
-  const Anatomy& anatomy;
+  const ModelSignature& signature;
   const FrameOptions& options;
   GraphIndex index;
 
@@ -45,9 +45,9 @@ struct Subject {
 class Trial {
  public:
   /// Plans the whole model, whose result is then brought to the size of the picture.
-  explicit Trial(const Subject& subject);
+  explicit Trial(const TrialContext& context);
   /// Plans only what these NCHW values need, which may take sizes that the whole model does not.
-  Trial(const Subject& subject, Size size, std::span<const std::string> layers);
+  Trial(const TrialContext& context, Size size, std::span<const std::string> layers);
 
   /// The test picture at the size of this trial.
   const Image& picture() const { return picture_; }
@@ -59,7 +59,7 @@ class Trial {
   std::vector<Image> run(const Image& picture, const Convention& convention);
 
  private:
-  const Anatomy& anatomy_;
+  const ModelSignature& signature_;
   Image picture_;
   Session session_;
 };

@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/fail.h"
 #include "base/shape.h"
-#include "frames/ranges.h"
+#include "frames/signature/ranges.h"
 #include "impasto/network.h"
 #include "train/recipes/exams.h"
 #include "train/recipes/labelled.h"

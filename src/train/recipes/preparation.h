@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frames/graph_writer.h"
+#include "frames/image/image_builder.h"
 #include "impasto/frames.h"
 
 namespace impasto::train {

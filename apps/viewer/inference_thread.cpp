@@ -1,0 +1,151 @@
+#include "inference_thread.h"
+
+#include "impasto/error.h"
+
+namespace impasto::viewer {
+namespace {
+
+constexpr double kRefreshSeconds = 1 / 60.0;
+
+struct Stopped {};
+
+NamedOptions moved_sliders(const Settings& before, const Settings& now) {
+  NamedOptions changes;
+  for (const OptionInfo& option : option_table()) {
+    std::vector<double> numbers = now.options.numbers(option.name, now.model);
+    if (numbers != before.options.numbers(option.name, before.model))
+      changes.emplace_back(option.name, std::move(numbers));
+  }
+  return changes;
+}
+
+}  // namespace
+
+InferenceThread::InferenceThread(Settings settings, const Device& device)
+    : queue_(device),
+      settings_(std::move(settings)),
+      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+
+void InferenceThread::give(Tensor frame) {
+  if (next_frame_.put(std::move(frame))) count_dropped();
+  wake();
+}
+
+void InferenceThread::give(Settings settings) {
+  next_settings_.put(std::move(settings));
+  wake();
+}
+
+void InferenceThread::wake() {
+  const std::scoped_lock lock(mutex_);
+  has_news_ = true;
+  changed_.notify_one();
+}
+
+void InferenceThread::serve(const std::stop_token& stop) {
+  bool goes_on = false;    // By itself, as feedback does.
+  bool owes_last = false;  // Frames in between lag one result behind.
+  while (!stop.stop_requested()) {
+    bool has_news = false;
+    {
+      std::unique_lock lock(mutex_);
+      const double patience = goes_on ? kRefreshSeconds : owes_last ? 8 * kRefreshSeconds : 3600;
+      changed_.wait_for(lock, stop, std::chrono::duration<double>(patience), [&] { return has_news_; });
+      has_news = std::exchange(has_news_, false);
+    }
+    if (!has_news && !goes_on) {
+      if (std::exchange(owes_last, false)) latest_.put({last_->frame, last_->result});
+      continue;
+    }
+    goes_on = owes_last = false;
+    try {
+      if (std::optional<Tensor> frame = next_frame_.take()) frame_ = std::move(frame);
+      if (std::optional<Settings> settings = next_settings_.take()) follow(std::move(*settings));
+      if (!frame_) continue;
+      infer(stop);
+      goes_on = settings_.options.effects.feedback;
+      owes_last = settings_.in_between;
+    } catch (const Stopped&) {
+      return;
+    } catch (const std::exception& error) {
+      failure_.put(error.what());
+      effect_.reset();
+    }
+    progress_ = 1;
+  }
+}
+
+void InferenceThread::follow(Settings settings) {
+  const bool keeps_plan = effect_ && settings.plan == settings_.plan;
+  if (keeps_plan && settings.style != settings_.style)
+    effect_->set_style(settings.styles[settings.style].parameters);
+  if (keeps_plan) effect_->change(moved_sliders(settings_, settings));
+  if (!settings.in_between) interpolator_.reset();
+  settings_ = std::move(settings);
+  if (!keeps_plan) effect_.reset();
+}
+
+void InferenceThread::infer(const std::stop_token& stop) {
+  if (!effect_) {
+    Options options = settings_.options;
+    options.effects.styles = !settings_.styles.empty();
+    options.frames.steady = true;
+    effect_.emplace(settings_.model, queue_, options);
+    if (options.effects.styles) effect_->set_style(settings_.styles[settings_.style].parameters);
+  }
+  if (settings_.options.effects.feedback) effect_->change({{"seconds", std::vector{seconds_since(start_)}}});
+  effect_->prepare(*frame_);
+  const Clock::time_point start = Clock::now();
+  Result latest{*frame_, run_in_slices(stop)};
+  latest.milliseconds = 1000 * seconds_since(start);
+  latest.notes = effect_->prepare(*frame_).notes;
+
+  const std::optional<Result> before = std::exchange(last_, latest);
+  if (settings_.in_between) {
+    const bool continues = interpolator_ && before->result.shape() == latest.result.shape();
+    if (!continues) interpolator_.emplace(queue_);
+    interpolator_->mark(Texture::of(latest.frame)).wait();
+    interpolator_->add(Texture::of(latest.result)).wait();
+    if (continues) {
+      latest.frame = before->frame;
+      latest.result = before->result;
+    }
+    frame_before_last_ = latest.frame;
+  }
+  latest_.put(std::move(latest));
+}
+
+Tensor InferenceThread::run_in_slices(const std::stop_token& stop) {
+  const TensorInfo& info = effect_->prepare(*frame_).result;
+  Tensor result(info.type, info.shape);
+  effect_->start(Texture::of(*frame_), Texture::of(result)).wait();
+  double drawing_seconds = 0;
+  Clock::time_point drawn = Clock::now();
+  while (!effect_->advance(settings_.budget.value_or(1000 * kRefreshSeconds))) {
+    queue_.fence().wait();
+    if (stop.stop_requested()) throw Stopped();
+    progress_ = effect_->progress();
+    // The model keeps at least half of the time.
+    if (!interpolator_ || seconds_since(drawn) < std::max(drawing_seconds, kRefreshSeconds / 2)) continue;
+    const Clock::time_point start = Clock::now();
+    draw_between(progress_);
+    drawing_seconds = seconds_since(start);
+    drawn = Clock::now();
+  }
+  try {
+    effect_->finish().wait();
+  } catch (const Error&) {
+    // A whole frame can fall back to fp32, or else gives the same error.
+    effect_->reset();
+    return effect_->run(*frame_);
+  }
+  return result;
+}
+
+void InferenceThread::draw_between(double position) {
+  const Tensor between(last_->result.type(), last_->result.shape());
+  interpolator_->draw(position, Texture::of(between)).wait();
+  latest_.put({position < 0.5 ? frame_before_last_ : last_->frame, between});
+}
+
+}  // namespace impasto::viewer

@@ -1,0 +1,76 @@
+#include "picture_view.h"
+
+#include <imgui.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace impasto::viewer {
+namespace {
+
+struct Box {
+  ImVec2 at(float across, float down) const { return {corner.x + across * size.x, corner.y + down * size.y}; }
+
+  ImVec2 corner;
+  ImVec2 size;
+};
+
+Box whole_window() { return {ImGui::GetCursorScreenPos(), ImGui::GetContentRegionAvail()}; }
+
+/// The largest box of these proportions in the middle of `room`.
+Box fitted(const Box& room, Size picture) {
+  const ImVec2 size(static_cast<float>(picture.width), static_cast<float>(picture.height));
+  const float scale =
+      std::max(std::min(room.size.x / size.x, room.size.y / size.y), 1 / std::min(size.x, size.y));
+  const ImVec2 centre = room.at(0.5F, 0.5F);
+  return {{std::round(centre.x - scale * size.x / 2), std::round(centre.y - scale * size.y / 2)},
+          {scale * size.x, scale * size.y}};
+}
+
+/// The part of the image between two shares of its width.
+void draw(const Image& image, const Box& box, float left = 0, float right = 1) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how Dear ImGui takes a texture
+  const auto texture = (ImTextureID)std::uintptr_t{image.name()};
+  ImGui::GetWindowDrawList()->AddImage(texture, box.at(left, 0), box.at(right, 1), {left, 0}, {right, 1});
+}
+
+bool is_dragged(const Box& box, ImGuiButtonFlags buttons) {
+  ImGui::SetCursorScreenPos(box.corner);
+  ImGui::InvisibleButton("picture", box.size, buttons);
+  return ImGui::IsItemActive();
+}
+
+}  // namespace
+
+void show_divided(const Image& frame, const Image& result, float& divider) {
+  if (result.is_empty()) return;
+  const Box box = fitted(whole_window(), result.size());
+  if (is_dragged(box, ImGuiButtonFlags_MouseButtonLeft))
+    divider = std::clamp((ImGui::GetMousePos().x - box.corner.x) / box.size.x, 0.0F, 1.0F);
+  draw(frame, box, 0, divider);
+  draw(result, box, divider, 1);
+  ImDrawList& list = *ImGui::GetWindowDrawList();
+  list.AddLine(box.at(divider, 0), box.at(divider, 1), IM_COL32_WHITE, 2);
+  list.AddCircleFilled(box.at(divider, 0.5F), ImGui::GetFontSize() * 0.6F, IM_COL32_WHITE);
+}
+
+bool show_pad(Pad& pad, const Image& canvas, const Image& result) {
+  const Box room = whole_window();
+  const ImVec2 half((room.size.x - ImGui::GetStyle().ItemSpacing.x) / 2, room.size.y);
+  const Box box = fitted({room.corner, half}, canvas.size());
+  draw(canvas, box);
+  if (!result.is_empty())
+    draw(result, fitted({{room.at(1, 0).x - half.x, room.corner.y}, half}, result.size()));
+  if (!is_dragged(box, ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight)) return false;
+
+  const ImGuiIO& io = ImGui::GetIO();
+  const ImVec2 moved = ImGui::IsItemActivated() ? ImVec2() : io.MouseDelta;
+  if (!ImGui::IsMousePosValid() || (!ImGui::IsItemActivated() && moved.x == 0 && moved.y == 0)) return false;
+  const float scale = static_cast<float>(canvas.size().width) / box.size.x;
+  const Pad::Place to{(io.MousePos.x - box.corner.x) * scale, (io.MousePos.y - box.corner.y) * scale};
+  const Pad::Place from{to.x - moved.x * scale, to.y - moved.y * scale};
+  io.KeyShift || io.MouseDown[ImGuiMouseButton_Right] ? pad.erase(from, to) : pad.draw(from, to);
+  return true;
+}
+
+}  // namespace impasto::viewer

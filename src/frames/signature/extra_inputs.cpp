@@ -1,0 +1,104 @@
+#include "frames/signature/extra_inputs.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/elements.h"
+#include "base/fail.h"
+#include "base/shape.h"
+#include "frames/texture.h"
+
+namespace impasto {
+namespace {
+
+Shape smallest_shape(const TensorInfo& input) {
+  Shape shape = input.shape;
+  std::ranges::replace(shape, TensorInfo::kAnySize, 1);
+  return shape;
+}
+
+/// The elements of `values`, over and over, in the type and shape asked for.
+Tensor repeated(const Tensor& values, DataType type, const Shape& shape) {
+  const Tensor pattern = values.converted(type);
+  Tensor result(type, shape);
+  for (std::size_t at = 0; at < result.bytes().size(); at += pattern.bytes().size()) {
+    std::memcpy(&result.bytes()[at], pattern.bytes().data(), pattern.bytes().size());
+  }
+  return result;
+}
+
+Tensor fitted(const Tensor& given, const TensorInfo& input) {
+  const auto allows = [](std::int64_t declared, std::int64_t extent) {
+    return declared < 0 || declared == extent;
+  };
+  if (!input.has_shape || std::ranges::equal(input.shape, given.shape(), allows))
+    return given.converted(input.type);
+  const Shape shape = smallest_shape(input);
+  if (given.count() != 1 && (given.count() == 0 || given.count() != element_count(shape))) {
+    fail("input '{}' has the shape {}, but was given {}", input.name, to_string(input.shape),
+         to_string(given.shape()));
+  }
+  return repeated(given, input.type, shape);
+}
+
+/// A lone number is mostly a strength or a ratio, and anything larger a state or a noise.
+Tensor default_value(const TensorInfo& input) {
+  Tensor value(input.type, smallest_shape(input));
+  if (value.count() == 1 && value.shape().size() < 4) store_element(value.bytes().data(), input.type, 0, 1);
+  return value;
+}
+
+/// A frame of one grey pixel, which is then stretched like any other.
+Tensor flat_frame(const Tensor& level) {
+  Tensor frame(DataType::UInt16, {1, 1, 1});
+  store_element(frame.bytes().data(), frame.type(), 0,
+                load_element<double>(level.bytes().data(), level.type(), 0) * 65535 + 0.5);
+  return frame;
+}
+
+}  // namespace
+
+bool wants_picture(const TensorInfo& input) {
+  const std::vector<Port> ports = input_ports(input);
+  return ports.size() == 1 && ports.front().has_batch;
+}
+
+void fail_for_picture(const std::string& input) {
+  fail("the model needs a second picture, or a number, for its input '{0}': give it with --set {0}=VALUE",
+       input);
+}
+
+std::string defaults_in(std::span<const ExtraInput> extras) {
+  std::string text;
+  for (const ExtraInput& extra : extras) {
+    if (!extra.is_default || extra.value.count() == 0) continue;
+    text += fmt::format("; the input '{0}' was not set, and so was {1}: give it with --set {0}=VALUE",
+                        extra.name, load_element<double>(extra.value.bytes().data(), extra.value.type(), 0));
+  }
+  return text;
+}
+
+ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main) {
+  const std::vector<Port> ports = input_ports(input);
+  if (given == nullptr) {
+    const Tensor black(DataType::Float32, {1});
+    ExtraInput extra = wants_picture(input) ? make_extra_input(input, &black, main)
+                                            : ExtraInput{input.name, default_value(input)};
+    extra.is_default = true;
+    return extra;
+  }
+  std::optional<Tensor> frame;
+  if (!ports.empty() && is_picture(*given)) {
+    frame = *given;
+  } else if (wants_picture(input) && given->count() == 1) {
+    frame = flat_frame(*given);
+  } else if (wants_picture(input) && given->count() != element_count(smallest_shape(input))) {
+    frame = as_frame(*given);
+  }
+  if (!frame) return {input.name, fitted(*given, input)};
+  const Port& port = ports.front();
+  const bool has_own_size = port.size.width > 0 && port.size.height > 0 && port.size != main.size;
+  return {input.name, *frame, port, !has_own_size};
+}
+
+}  // namespace impasto

@@ -1,0 +1,156 @@
+#include "frames/signature/port.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/shape.h"
+
+namespace impasto {
+namespace {
+
+constexpr std::int64_t kMaxFrames = 32;
+
+/// Reads a shape of rank 3 or 4 in one of the two layouts.
+Port port_of(const TensorInfo& tensor, bool channels_last) {
+  const Shape& shape = tensor.shape;
+  Port port{tensor.name, tensor.type, shape.size() == 4, channels_last};
+  port.channels = shape[shape.size() - (channels_last ? 1 : 3)];
+  port.size = port.size_in(shape);
+  return port;
+}
+
+/// Reads a shape of rank 5.
+Port clip_port(TensorInfo tensor, std::int64_t time_axis, bool channels_last) {
+  const std::int64_t frames = tensor.shape[time_axis];
+  tensor.shape.erase(tensor.shape.begin() + time_axis);
+  Port port = port_of(tensor, channels_last);
+  port.frames = frames;
+  port.time_axis = time_axis;
+  return port;
+}
+
+std::vector<Port> clip_ports(const TensorInfo& tensor) {
+  constexpr std::int64_t kUsualFrames = 5;
+  std::vector<Port> ports;
+  for (const std::int64_t channels : {3, 1}) {
+    for (Port port : {clip_port(tensor, 1, false), clip_port(tensor, 2, false), clip_port(tensor, 1, true)}) {
+      if (port.frames == TensorInfo::kAnySize) port.frames = kUsualFrames;
+      if (port.channels == channels && port.frames >= 1 && port.frames <= kMaxFrames) ports.push_back(port);
+    }
+  }
+  return ports;
+}
+
+bool has_picture_rank(const Shape& shape) { return shape.size() == 3 || shape.size() == 4; }
+
+TensorInfo with_picture_rank(const TensorInfo& input) {
+  return input.has_shape ? input : TensorInfo{input.name, input.type, Shape(4, TensorInfo::kAnySize)};
+}
+
+double aspect(Size size) {
+  return std::log2(static_cast<double>(size.width) / static_cast<double>(size.height));
+}
+
+}  // namespace
+
+Shape Port::shape(Size picture) const {
+  Shape result = {picture.height, picture.width};
+  result.insert(channels_last ? result.end() : result.begin(), time_axis ? channels : channels * frames);
+  if (has_batch) result.insert(result.begin(), 1);
+  if (time_axis) result.insert(result.begin() + *time_axis, frames);
+  return result;
+}
+
+Size Port::size_in(const Shape& shape) const {
+  const std::size_t columns = shape.size() - (channels_last ? 2 : 1);
+  return {shape[columns], shape[columns - 1]};
+}
+
+std::string Port::layout() const {
+  std::string letters = std::string(has_batch ? "N" : "") + (channels_last ? "HWC" : "CHW");
+  return time_axis ? letters.insert(*time_axis, "T") : letters;
+}
+
+std::vector<Port> input_ports(const TensorInfo& input) {
+  const TensorInfo declared = with_picture_rank(input);
+  if (!has_picture_rank(declared.shape)) return {};
+
+  std::vector<Port> stated;
+  std::vector<Port> guessed;
+  for (const std::int64_t channels : {3, 1, 4}) {
+    for (const bool channels_last : {false, true}) {
+      Port port = port_of(declared, channels_last);
+      if (port.size.width == 1 || port.size.height == 1) continue;
+      const std::int64_t extent = std::exchange(port.channels, channels);
+      if (extent == channels) stated.push_back(port);
+      if (extent == TensorInfo::kAnySize) guessed.push_back(port);
+    }
+  }
+  return stated.empty() ? guessed : stated;
+}
+
+std::vector<Port> window_ports(const TensorInfo& input) {
+  if (input.shape.size() == 5) return clip_ports(input);
+  std::vector<Port> ports;
+  for (const bool channels_last : {false, true}) {
+    if (input.shape.size() != 4) break;
+    constexpr std::int64_t kMaxStacked = 9;
+    Port port = port_of(input, channels_last);
+    const std::int64_t colours = port.channels % 3 == 0 ? 3 : 1;
+    port.frames = std::exchange(port.channels, colours) / colours;
+    if (port.frames > 1 && port.frames <= kMaxStacked && port.size.width != 1) ports.push_back(port);
+  }
+  return ports;
+}
+
+std::vector<Port> ports_with_spare_channels(const TensorInfo& input, std::int64_t last) {
+  const TensorInfo declared = with_picture_rank(input);
+  if (!has_picture_rank(declared.shape)) return {};
+  const Port planar = port_of(declared, false);
+  const Port packed = port_of(declared, true);
+  // The channels are the shorter of the two axes that could hold them, and are declared if any axis is.
+  const auto doubt = [](const Port& port) {
+    return port.channels < 0 ? kMaxInputChannels + 1 : port.channels;
+  };
+  Port port = std::ranges::min(planar, packed, {}, doubt);
+  if (port.channels == TensorInfo::kAnySize) port.channels = last;
+  if (port.channels < last || port.channels > kMaxInputChannels || port.size.width == 1 ||
+      port.size.height == 1)
+    return {};
+  return {port};
+}
+
+std::string listed(std::span<const TensorInfo> tensors) {
+  std::string text;
+  for (const TensorInfo& tensor : tensors)
+    text += fmt::format("{}'{}' {}", text.empty() ? "" : ", ", tensor.name, to_string(tensor.shape));
+  return text;
+}
+
+std::optional<Port> output_port(const TensorInfo& output, const Port& input, Size size) {
+  const Shape& shape = output.shape;
+  if (shape.size() == 5) {
+    const std::vector<Port> ports = clip_ports(output);
+    if (ports.empty() || shape[0] != 1) return {};
+    return std::ranges::max(ports, {}, [&](const Port& port) { return port.layout() == input.layout(); });
+  }
+  if (!has_picture_rank(shape) || (shape.size() == 4 && shape[0] != 1) || std::ranges::count(shape, 0) > 0)
+    return {};
+
+  // A map of many classes can have more channels than columns, so the proportions decide before the count.
+  const auto doubt = [&](const Port& port) {
+    return std::pair(std::abs(aspect(port.size) - aspect(size)), port.channels);
+  };
+  Port port = std::ranges::min(port_of(output, false), port_of(output, true), {}, doubt);
+  if (doubt(port).first > 1 || port.size == Size{1, 1}) return {};
+  if (input.frames > 1 && port.channels == input.frames * input.channels) {
+    port.frames = input.frames;
+    port.channels = input.channels;
+  }
+  return port;
+}
+
+}  // namespace impasto

@@ -1,0 +1,43 @@
+#include "base/fail.h"
+#include "options/table.h"
+
+namespace impasto {
+namespace {
+
+Model checked_model(const Model& model, const Options& options) {
+  options.check();
+  return options.styled(model);
+}
+
+}  // namespace
+
+Filter::Filter(const Model& model, const Queue& queue, Options options)
+    : Effect(checked_model(model, options), queue, options.effects, options.frames, options.session),
+      options_(std::move(options)) {
+  if (options_.is_given("steady") && options_.frames.steady && !has_state())
+    fail("{} has no effect, since the model gives no depth map", options_.spelt("steady"));
+}
+
+void Filter::change(const NamedOptions& changes) {
+  // The effect keeps the inputs and channels, so that those here are only the ones that change.
+  Options changed = options_;
+  changed.frames.extra_inputs.clear();
+  changed.frames.channels.clear();
+  std::set<const OptionRow*> rows;
+  for (const auto& [name, value] : changes) {
+    const OptionRow& row = **rows.insert(&find_row(name)).first;
+    if (row.update == nullptr) fail("{} cannot change once a filter is made", options_.spelt(name));
+    const std::string_view effect = row.flag != nullptr ? row.info.name : row.info.needs;
+    if (!effect.empty() && !options_.is_on(effect))
+      fail("{} has no effect, since the filter was made without {}", options_.spelt(name),
+           options_.spelt(effect));
+    changed.set(name, value);
+  }
+  // Nothing has changed so far. In the table's order, the inputs that the model may still refuse come first.
+  for (const OptionRow* row : rows) row->update(*this, changed);
+  changed.frames.extra_inputs.merge(options_.frames.extra_inputs);
+  changed.frames.channels.merge(options_.frames.channels);
+  options_ = std::move(changed);
+}
+
+}  // namespace impasto
