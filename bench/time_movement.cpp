@@ -1,4 +1,4 @@
-// Times the operators that only move or make data, beside a plain copy, and prints a Markdown table.
+// Times the operators that only move or generate data against a plain copy, and prints a Markdown table.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,18 +16,19 @@
 namespace impasto {
 namespace {
 
-constexpr std::int64_t kBatch = 16;  ///< Which makes each tensor about 256 MB, more than any cache holds.
+/// The batch size, which makes each tensor about 256 MB, more than any cache holds.
+constexpr std::int64_t kBatch = 16;
 constexpr std::int64_t kEnd = 1 << 30;
 constexpr int kRounds = 7;
 
 struct Case {
   std::string title;
   std::string op;
-  Shape image;  ///< One of the batch.
+  Shape image;  ///< The shape of one image of the batch.
   std::vector<Tensor> constants;
   Attributes attributes;
   DataType type = DataType::Float32;
-  double share_read = 1;  ///< Of the input's cache lines.
+  double fraction_read = 1;  ///< The fraction of the input's cache lines that the operator reads.
 };
 
 Tensor shuffled(std::int64_t count) {
@@ -102,7 +103,7 @@ Model model_of(const Case& one) {
   return builder.build();
 }
 
-/// Whole numbers that every type holds and, for int64, that are classes.
+/// Returns an input of random integers that every type can represent. For int64 they are valid class indices.
 NamedTensors noise(const Case& one, std::int64_t batch) {
   Tensor bytes(DataType::UInt8, one.image);
   std::minstd_rand random;
@@ -131,7 +132,7 @@ void check_against_reference(const Case& one, const Device& device) {
     throw Error(one.title + " differs from the reference");
 }
 
-/// `memcpy` with a share for each thread, or the GPU's own copy.
+/// The bandwidth baseline: a `memcpy` that is split among the threads, or the GPU's own copy.
 class PlainCopy {
  public:
   PlainCopy(const Device& device, int threads)
@@ -142,7 +143,7 @@ class PlainCopy {
     queue_.fence().wait();
   }
 
-  /// Read and written.
+  /// Measures the bandwidth, counting both the bytes read and the bytes written.
   double bytes_per_millisecond() const {
     const int copies = threads_ > 0 ? 2 : 100;
     const auto start = std::chrono::steady_clock::now();
@@ -160,9 +161,9 @@ class PlainCopy {
     std::vector<std::jthread> workers;
     workers.reserve(threads_);
     for (std::int64_t thread = 0; thread < threads_; ++thread) {
-      workers.emplace_back([this, thread, share = kBytes / threads_] {
-        std::memcpy(static_cast<char*>(to_.data()) + thread * share,
-                    static_cast<char*>(from_.data()) + thread * share, share);
+      workers.emplace_back([this, thread, chunk = kBytes / threads_] {
+        std::memcpy(static_cast<char*>(to_.data()) + thread * chunk,
+                    static_cast<char*>(from_.data()) + thread * chunk, chunk);
       });
     }
   }
@@ -183,7 +184,7 @@ void print_row(const Case& one, const Device& device, const PlainCopy& copy) {
   const NamedTensors input = noise(one, kBatch);
   Session session(model_of(one), device, {.precision = Precision::Fp32});
   const double bytes = static_cast<double>(session.run(input)[0].bytes().size()) +
-                       static_cast<double>(input.at("x").bytes().size()) * one.share_read;
+                       static_cast<double>(input.at("x").bytes().size()) * one.fraction_read;
   std::vector<double> ours;
   std::vector<double> plain;
   for (int round = 0; round < kRounds; ++round) {

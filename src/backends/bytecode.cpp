@@ -10,39 +10,39 @@ bool commutes(Op op) {
   return op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max || op == Op::Equal;
 }
 
-/// Follows what the two registers hold while it translates the instructions in order.
-class ChainWriter {
+/// Translates an expression's instructions in order, and tracks what the two registers hold.
+class BytecodeCompiler {
  public:
-  ChainWriter(const Expr& expr, FirstInput first_input) : formula_(expr), first_input_(first_input) {
+  BytecodeCompiler(const Expr& expr, FirstInput first_input) : expr_(expr), first_input_(first_input) {
     if (first_input == FirstInput::InRegister) value_ = ExprArg::input(0);
   }
 
   std::optional<Bytecode> write() {
-    if (formula_.is_identity()) bring_to_value(ExprArg::input(0));
-    for (const Instruction& instruction : formula_.instructions) {
+    if (expr_.is_identity()) bring_to_value(ExprArg::input(0));
+    for (const Instruction& instruction : expr_.instructions) {
       if (!(instruction.op == Op::Select ? write_select(instruction) : write(instruction)))
         return std::nullopt;
       value_ = ExprArg::result(position_++);
     }
-    return std::move(chain_);
+    return std::move(bytecode_);
   }
 
  private:
-  bool is_loadable(const ExprArg& term) const {
-    if (term.kind == ExprArg::Kind::Input) return term.index > 0 || first_input_ == FirstInput::InMemory;
-    return term.kind == ExprArg::Kind::Number;
+  bool is_loadable(const ExprArg& arg) const {
+    if (arg.kind == ExprArg::Kind::Input) return arg.index > 0 || first_input_ == FirstInput::InMemory;
+    return arg.kind == ExprArg::Kind::Number;
   }
 
-  /// Whether a register's content would be missed by the instructions from `first` on.
-  bool is_needed(const std::optional<ExprArg>& term, int first) const {
-    if (!term || is_loadable(*term)) return false;
-    return std::any_of(
-        formula_.instructions.begin() + first, formula_.instructions.end(), [&](const auto& later) {
-          return std::count(later.arguments.begin(), later.arguments.begin() + arity(later.op), *term) > 0;
-        });
+  /// Returns whether the instructions from `first` on use `arg` and cannot load it again.
+  bool is_needed(const std::optional<ExprArg>& arg, int first) const {
+    if (!arg || is_loadable(*arg)) return false;
+    return std::any_of(expr_.instructions.begin() + first, expr_.instructions.end(), [&](const auto& later) {
+      return std::count(later.arguments.begin(), later.arguments.begin() + arity(later.op), *arg) > 0;
+    });
   }
 
-  /// Makes it safe to overwrite `value`, as far as the instructions from `first` on are concerned.
+  /// Spills `value` to `saved` if the instructions from `first` on need it. Returns false if `saved` is live
+  /// too.
   bool protect_value(int first) {
     if (!is_needed(value_, first) || saved_ == value_) return true;
     if (is_needed(saved_, position_)) return false;
@@ -51,43 +51,43 @@ class ChainWriter {
   }
 
   void save() {
-    chain_.push_back({BytecodeOp::Action::Save});
+    bytecode_.push_back({BytecodeOp::Action::Save});
     saved_ = value_;
   }
 
   void swap() {
-    chain_.push_back({BytecodeOp::Action::Swap});
+    bytecode_.push_back({BytecodeOp::Action::Swap});
     std::swap(value_, saved_);
   }
 
-  bool bring_to_value(const ExprArg& term) {
-    if (value_ == term) return true;
-    if (saved_ == term) {
+  bool bring_to_value(const ExprArg& arg) {
+    if (value_ == arg) return true;
+    if (saved_ == arg) {
       swap();
       return true;
     }
-    if (!protect_value(position_) || !append(BytecodeOp::Action::Load, Op::Identity, term)) return false;
-    value_ = term;
+    if (!protect_value(position_) || !append(BytecodeOp::Action::Load, Op::Identity, arg)) return false;
+    value_ = arg;
     return true;
   }
 
   bool append(BytecodeOp::Action action, Op op, const ExprArg& operand) {
     if (saved_ == operand) {
-      chain_.push_back({action, op, BytecodeOp::Operand::Saved});
+      bytecode_.push_back({action, op, BytecodeOp::Operand::Saved});
       return true;
     }
     const auto kind =
         operand.kind == ExprArg::Kind::Number ? BytecodeOp::Operand::Number : BytecodeOp::Operand::Input;
-    chain_.push_back({action, op, kind, operand.index, operand.number});
+    bytecode_.push_back({action, op, kind, operand.index, operand.number});
     return is_loadable(operand);
   }
 
-  /// How well a term suits `value`: best if it is there already, worst if it is a number.
-  int preference(const ExprArg& term) const {
-    if (!is_loadable(term) && saved_ != value_ && is_needed(term, position_ + 1)) return 2;
-    if (value_ == term) return 4;
-    if (saved_ == term) return 3;
-    return term.kind == ExprArg::Kind::Number ? 0 : 1;
+  /// Ranks an argument as the one to hold in `value`: highest if it is there already, lowest for a constant.
+  int preference(const ExprArg& arg) const {
+    if (!is_loadable(arg) && saved_ != value_ && is_needed(arg, position_ + 1)) return 2;
+    if (value_ == arg) return 4;
+    if (saved_ == arg) return 3;
+    return arg.kind == ExprArg::Kind::Number ? 0 : 1;
   }
 
   bool write(const Instruction& instruction) {
@@ -98,7 +98,7 @@ class ChainWriter {
     const bool squares = arity(op) == 2 && first == second;
     if (!bring_to_value(first) || !protect_value(squares ? position_ : position_ + 1)) return false;
     if (arity(op) == 1) {
-      chain_.push_back({BytecodeOp::Action::Apply, op});
+      bytecode_.push_back({BytecodeOp::Action::Apply, op});
       return true;
     }
     return append(reversed && !commutes(op) ? BytecodeOp::Action::ApplyReversed : BytecodeOp::Action::Apply,
@@ -126,9 +126,9 @@ class ChainWriter {
            append(BytecodeOp::Action::Apply, Op::Select, if_false);
   }
 
-  const Expr& formula_;
+  const Expr& expr_;
   FirstInput first_input_;
-  Bytecode chain_;
+  Bytecode bytecode_;
   int position_ = 0;
   std::optional<ExprArg> value_;
   std::optional<ExprArg> saved_;
@@ -137,7 +137,7 @@ class ChainWriter {
 }  // namespace
 
 std::optional<Bytecode> to_bytecode(const Expr& expr, FirstInput first_input) {
-  return ChainWriter(expr, first_input).write();
+  return BytecodeCompiler(expr, first_input).write();
 }
 
 }  // namespace impasto

@@ -1,5 +1,6 @@
-// Formulas for a machine with two registers. A kernel can interpret that form on a whole tile at a time while
-// the tile stays in the processor's registers, since no register is ever chosen by a run-time index.
+// Compiles element-wise expressions to bytecode for an accumulator machine with two registers. No register is
+// chosen by a run-time index, so a kernel can interpret the bytecode on a whole tile that stays in the
+// processor's registers.
 #pragma once
 
 #include <optional>
@@ -9,14 +10,14 @@
 
 namespace impasto {
 
-/// Changes the registers `value` and `saved`.
+/// One bytecode instruction, which updates the registers `value` and `saved`.
 struct BytecodeOp {
   enum class Action : std::uint8_t {
     Apply,          ///< `value = op(value, operand)`, or `op(value)`; `Select` is `value ? saved : operand`.
-    ApplyReversed,  ///< `value = op(operand, value)`; never for an operation that commutes.
+    ApplyReversed,  ///< `value = op(operand, value)`. A commutative operation never uses it.
     Load,           ///< `value = operand`
     Save,           ///< `saved = value`
-    Swap,           ///< Exchanges the two.
+    Swap,           ///< Exchanges `value` and `saved`.
   };
   enum class Operand : std::uint8_t { None, Number, Input, Saved };
 
@@ -27,15 +28,16 @@ struct BytecodeOp {
   double number = 0;
 };
 
-/// The result is `value` after the last link.
+/// A bytecode program. Its result is `value` after the last instruction.
 using Bytecode = std::vector<BytecodeOp>;
 
 enum class FirstInput {
-  InMemory,    ///< Like the others. The chain starts with a `Load`.
-  InRegister,  ///< It is `value` at the start and no link names it, as with a convolution's sum.
+  InMemory,    ///< Input 0 is in memory like the others, and the bytecode starts with a `Load`.
+  InRegister,  ///< Input 0 starts in `value` and is never an operand, as with a convolution's accumulator.
 };
 
-/// Empty if the formula needs more registers. One instruction on inputs in memory never does.
+/// Returns nothing if the expression needs more than two registers. A single instruction on inputs in memory
+/// always compiles.
 std::optional<Bytecode> to_bytecode(const Expr& expr, FirstInput first_input);
 
 }  // namespace impasto

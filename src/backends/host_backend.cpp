@@ -20,7 +20,8 @@
 namespace impasto {
 namespace {
 
-/// Linux grants more memory than it has, and kills the program that then uses it, without a word of why.
+/// Fails early if memory is short. Linux overcommits, and its OOM killer would end the process with no
+/// message.
 void check_room_for(std::size_t bytes) {
   constexpr std::size_t kWorthAsking = std::size_t{16} << 20;
   if (bytes < kWorthAsking) return;
@@ -38,7 +39,7 @@ class HostBuffer final : public Buffer {
     check_room_for(size);
     data_ = allocate_aligned(size, alignment);
     if (!data_) fail_for_memory("not enough memory: this size needs {} MB", size >> 20);
-    // A last huge page that is mostly empty would add a third to the packed weights of some networks.
+    // A last huge page that is mostly empty would enlarge the packed weights of some networks by a third.
     prefer_huge_pages({data_.get(), std::min(size, bytes + kHugePage / 2)});
   }
 
@@ -62,7 +63,7 @@ void execute(const CommandBuffer& command_buffer) {
 
 using HostCommand = std::function<void()>;
 
-/// Runs batches of commands in order, on a thread that starts with the first.
+/// Runs batches of commands in order, on a thread that starts with the first batch.
 class BatchWorker {
  public:
   std::shared_future<void> start(std::vector<HostCommand> commands, std::shared_ptr<const void> in_use) {
@@ -110,11 +111,11 @@ class BatchWorker {
   std::mutex mutex_;
   std::condition_variable_any batch_ready_;
   std::deque<Batch> batches_;
-  std::jthread thread_;  // Last, so that it is joined before the rest is destroyed.
+  std::jthread thread_;  // The thread is the last member, so it is joined before the others are destroyed.
 };
 
-/// Flushed commands run on a thread of the queue's own. `finish` runs the rest on the caller's, so a blocking
-/// frame pays for no hand-over.
+/// A queue whose flushed commands run on its worker thread. `finish` runs the unflushed ones on the caller's
+/// thread, so a blocking frame pays for no thread switch.
 class HostQueue final : public CommandQueue {
  public:
   explicit HostQueue(ThreadPool* pool) : pool_(pool) {}
@@ -131,7 +132,7 @@ class HostQueue final : public CommandQueue {
 
   void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count) override {
     pending_.emplace_back([=, pool = pool_] {
-      // One core cannot fill the memory's bandwidth, and the tiles of a frame move whole feature maps.
+      // One core cannot saturate the memory bandwidth, and tiled inference copies whole feature maps.
       constexpr std::size_t kBytesPerTask = std::size_t{128} << 10;
       const std::size_t total = bytes * count;
       const auto copy_part = [&](std::size_t begin, std::size_t end) {

@@ -10,11 +10,11 @@ namespace impasto {
 
 class HostKernel : public Kernel {
  public:
-  /// Returns when `dispatch.range` is done.
+  /// Runs `dispatch.range`, and returns when it is done.
   virtual void run(const Dispatch& dispatch) const = 0;
 };
 
-/// Memory and queues for back ends that run on the host. Their kernels are `HostKernel`s.
+/// Implements memory and queues for back ends that run on the host. Their kernels must be `HostKernel`s.
 class HostBackend : public Backend {
  public:
   explicit HostBackend(DeviceKind kind) : kind_(kind) {}
@@ -26,7 +26,7 @@ class HostBackend : public Backend {
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override;
 
  protected:
-  /// Null if one thread does all the work.
+  /// Returns the thread pool, or null if the back end is single-threaded.
   virtual ThreadPool* pool() const { return nullptr; }
 
  private:

@@ -10,16 +10,17 @@
 
 namespace impasto {
 
-/// Shares packed weights among the plans and sessions of a model. A packing lives while a kernel holds it.
+/// Shares packed weights among the plans and sessions of a model. An entry lives while a kernel holds it.
 class WeightCache {
  public:
   WeightCache() = default;
-  /// The plans that use a dry cache never run, so a back end may leave their packings unwritten.
+  /// A dry cache is for plans that never run, so a back end may leave their packed weights unwritten.
   explicit WeightCache(bool is_dry) : is_dry_(is_dry) {}
 
   bool is_dry() const { return is_dry_; }
 
-  /// `packing` names the device and everything else that decides what `pack()` returns, its type included.
+  /// Returns the cached result of `pack()`, and calls it on a miss. `packing` must identify the device and
+  /// everything else but the filter that determines the result, including its type.
   template <class Pack>
   auto get(const ConvWeights& filter, const std::string& packing, const Pack& pack) {
     using Packed = decltype(pack());
@@ -28,7 +29,7 @@ class WeightCache {
       explicit Entry(ConvWeights its_filter) : filter(std::move(its_filter)) {}
 
       ConvWeights filter;
-      std::mutex mutex;  ///< Other filters are packed meanwhile.
+      std::mutex mutex;  ///< Each entry has its own lock, so other filters can be packed concurrently.
       std::optional<Packed> packed;
     };
 
@@ -56,7 +57,7 @@ class WeightCache {
   bool is_dry_ = false;
   std::mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<void>> entries_;
-  /// The size at which expired entries go. It doubles, so sweeps take linear time.
+  /// The map size at which expired entries are next erased. It doubles, so sweeps take amortised linear time.
   std::size_t next_sweep_ = 0;
 };
 

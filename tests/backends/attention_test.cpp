@@ -5,11 +5,11 @@
 namespace impasto {
 namespace {
 
-/// Tokens [window, head, token, channel] that are picked at random from the pixels of an image.
+/// Makes tokens [window, head, token, channel] that index random pixels of an image.
 class Windows {
  public:
-  Windows(Case& data, int depth)
-      : data_(data), windows_(data.between(1, 5)), heads_(data.between(1, 3)), depth_(depth) {}
+  Windows(Case& data, int head_dim)
+      : data_(data), windows_(data.between(1, 5)), heads_(data.between(1, 3)), head_dim_(head_dim) {}
 
   Shape batch(std::initializer_list<std::int64_t> more = {}) const {
     Shape shape{windows_, heads_};
@@ -17,16 +17,16 @@ class Windows {
     return shape;
   }
 
-  /// Some tokens are zeros, as where a window overlaps the border.
+  /// Returns input tokens, some of which are zero padding, as where a window overlaps the border.
   Tokens input(int tokens) {
     std::vector<std::int32_t> rows = shuffled_rows(tokens);
     for (std::int32_t& row : rows) row = data_.one_in(10) ? -1 : row;
-    return picked(data_.input({std::ssize(rows), heads_ * depth_}, Arrangement::Aligned), rows);
+    return picked(data_.input({std::ssize(rows), heads_ * head_dim_}, Arrangement::Aligned), rows);
   }
 
   Tokens output(int tokens) {
     const std::vector<std::int32_t> rows = shuffled_rows(tokens);
-    return picked(data_.output({std::ssize(rows), heads_ * depth_}, Arrangement::Aligned), rows);
+    return picked(data_.output({std::ssize(rows), heads_ * head_dim_}, Arrangement::Aligned), rows);
   }
 
  private:
@@ -39,8 +39,8 @@ class Windows {
 
   Tokens picked(const View& pixels, const std::vector<std::int32_t>& rows) {
     const std::int64_t count = std::ssize(rows);
-    Tokens tokens =
-        broadcast(permuted(*reshaped(pixels, {count, heads_, depth_}), {1, 0, 2}), batch({count, depth_}));
+    Tokens tokens = broadcast(permuted(*reshaped(pixels, {count, heads_, head_dim_}), {1, 0, 2}),
+                              batch({count, head_dim_}));
     tokens.indices =
         broadcast(data_.indices({windows_, 1, count / windows_}, rows), batch({count / windows_}));
     return tokens;
@@ -49,7 +49,7 @@ class Windows {
   Case& data_;
   std::int64_t windows_;
   std::int64_t heads_;
-  std::int64_t depth_;
+  std::int64_t head_dim_;
 };
 
 TEST_P(Conformance, Attention) {
@@ -63,10 +63,10 @@ TEST_P(Conformance, Attention) {
     };
     const int queries = data.one_of({1, 49, 64, data.between(2, 200)});
     const int keys = data.one_of({1, 49, 64, data.between(2, 300)});
-    const int depth = data.one_of({4, 30, 32, 64, 72});
-    const int width = data.one_in(3) ? data.between(1, 128) : depth;
-    Attention attention{data.input(matrices(queries, depth), data.any_arrangement()),
-                        data.input(matrices(keys, depth), data.any_arrangement()),
+    const int head_dim = data.one_of({4, 30, 32, 64, 72});
+    const int width = data.one_in(3) ? data.between(1, 128) : head_dim;
+    Attention attention{data.input(matrices(queries, head_dim), data.any_arrangement()),
+                        data.input(matrices(keys, head_dim), data.any_arrangement()),
                         data.input(matrices(keys, width), data.any_arrangement()),
                         data.one_of({1.0F, 0.125F})};
     for (int left = data.between(0, Attention::kMaxBiases); left > 0; --left) {
@@ -90,7 +90,7 @@ TEST_P(Conformance, AttentionInWindows) {
     attention.biases = {
         broadcast(data.input({scores[1], queries, keys}, Arrangement::Dense, {-5, 5}), scores),
         broadcast(data.input({scores[0], 1, queries, keys}, Arrangement::Dense, {-9, 0}), scores)};
-    // The mask has no zeros, so this shows that it is skipped where the flags say, and only there.
+    // The mask has no zeros, so the test shows that it is skipped exactly where the flags say.
     std::vector<std::int32_t> flags(scores[0]);
     for (std::int32_t& flag : flags) flag = data.one_of({0, std::bit_cast<std::int32_t>(1.0F)});
     attention.mask_flags = broadcast(data.indices({scores[0], 1}, flags), windows.batch());
@@ -103,12 +103,13 @@ TEST_P(Conformance, AttentionInWindows) {
 TEST_P(Conformance, ChannelAttention) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     Case data = start(seed);
-    const int depth = data.one_of({5, 16, 30, 48});
+    const int head_dim = data.one_of({5, 16, 30, 48});
     const int count = data.one_of({64, data.between(1, 200), 1500});
-    Windows windows(data, depth);
+    Windows windows(data, head_dim);
     const bool picks = data.one_in(2);
     const auto input = [&] {
-      return picks ? windows.input(count) : data.input(windows.batch({count, depth}), data.any_arrangement());
+      return picks ? windows.input(count)
+                   : data.input(windows.batch({count, head_dim}), data.any_arrangement());
     };
     const ChannelAttention attention{
         input(),
@@ -116,7 +117,8 @@ TEST_P(Conformance, ChannelAttention) {
         input(),
         1e-12F,
         broadcast(data.input({windows.batch()[1]}, Arrangement::Dense, {1, 20}), windows.batch()),
-        picks ? windows.output(count) : data.output(windows.batch({count, depth}), data.any_arrangement())};
+        picks ? windows.output(count)
+              : data.output(windows.batch({count, head_dim}), data.any_arrangement())};
     if (accepts(attention)) check(data, attention, Agreement::Products);
   }
 }

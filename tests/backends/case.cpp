@@ -38,7 +38,7 @@ Arrangement Case::any_arrangement() {
 
 DataType Case::any_type() { return static_cast<DataType>(between(0, static_cast<int>(DataType::UInt64))); }
 
-DataType Case::activation_type() { return !one_in(5) && halves_ ? DataType::Float16 : DataType::Float32; }
+DataType Case::activation_type() { return !one_in(5) && fp16_ ? DataType::Float16 : DataType::Float32; }
 
 Shape Case::any_shape(int rank, std::int64_t limit) {
   Shape shape(rank);

@@ -34,7 +34,7 @@ std::vector<Subject> subjects() {
 
 namespace {
 
-/// A storage on the device, between two guards.
+/// A storage on the device, between two guard regions that detect out-of-bounds writes.
 class GuardedBuffer {
  public:
   GuardedBuffer(Backend& backend, CommandQueue& queue, const std::vector<std::byte>& content)
@@ -77,13 +77,14 @@ Storages reference_result(const Primitive& primitive, Storages memory) {
 bool is_close(double actual, double expected, DataType type, double tolerance) {
   if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return true;
   if (tolerance == 0 || std::isinf(expected)) return false;
-  // A value on the edge between two integers, or between two halves, may fall to either side.
+  // A value on the boundary between two integers, or between two fp16 values, may round either way.
   const double step = !is_float(type) ? 1 : type == DataType::Float16 ? std::abs(expected) / 1024 : 0;
   return std::abs(actual - expected) <= step + tolerance * (1 + std::abs(expected));
 }
 
-/// Where an element of `view` is close enough, `actual` takes the expected bytes.
-void forgive_rounding(const View& view, Storages& actual, const Storages& expected, double tolerance) {
+/// Checks that each element of `view` is within the tolerance. It then copies the expected bytes into
+/// `actual`, so that a later byte comparison finds only stray writes and inexact integers.
+void compare_with_tolerance(const View& view, Storages& actual, const Storages& expected, double tolerance) {
   std::byte* ours = actual[view.storage].data();
   const std::byte* theirs = expected[view.storage].data();
   const std::size_t size = size_of(view.type);
@@ -97,7 +98,7 @@ void forgive_rounding(const View& view, Storages& actual, const Storages& expect
     const bool close = is_close(got, wanted, view.type, tolerance);
     if (!close && ++wrong <= 4)
       examples += fmt::format("\n  element {} is {} and not {}", index, got, wanted);
-    // Large integers that are equal as doubles are left to the comparison of bytes.
+    // Large integers that are equal as doubles are left to the byte comparison.
     if (!close || tolerance > 0 || is_float(view.type)) {
       std::memcpy(ours + position * size, theirs + position * size, size);
     }
@@ -176,7 +177,7 @@ void Conformance::check(const Case& data, const Primitive& primitive, const Kern
   SCOPED_TRACE(fmt::format("seed {}: {}, by {}\nreads{}\nwrites{}", seed_, describe(primitive), kernel.name(),
                            describe_views(inputs_of(primitive)), describe_views(outputs_of(primitive))));
 
-  // The reference is the slow side, so subjects share its results. They run one test after another.
+  // The reference is slow, so its results are cached across subjects, which run one test after another.
   static std::string known_test;
   static std::map<std::pair<unsigned, bool>, Storages> known;
   const std::string name = testing::UnitTest::GetInstance()->current_test_info()->name();
@@ -187,7 +188,7 @@ void Conformance::check(const Case& data, const Primitive& primitive, const Kern
   if (expected.empty()) expected = reference_result(primitive, data.memory());
 
   Storages whole = run_kernel(*backend_, kernel, data.memory(), 1);
-  // A GPU's blocks start in any order, which must not show in a convolution's sums.
+  // A GPU's thread blocks start in any order, which must not affect a convolution's results.
   const bool may_race =
       !backend_->capabilities().runs_on_host() && std::holds_alternative<Convolution>(primitive);
   if (kernel.work_items() > 1 || may_race) {
@@ -196,14 +197,14 @@ void Conformance::check(const Case& data, const Primitive& primitive, const Kern
         << "a second run, in ranges, gives another result";
   }
   for (const View* view : outputs_of(primitive))
-    forgive_rounding(*view, whole, expected, tolerance(agreement));
-  const auto is_beyond_halves = [&](const View* view) {
+    compare_with_tolerance(*view, whole, expected, tolerance(agreement));
+  const auto overflows_fp16 = [&](const View* view) {
     return view->type == DataType::Float16 &&
            std::ranges::any_of(element_positions(*view), [&](std::int64_t position) {
              return std::isinf(load_element<float>(expected[view->storage].data(), view->type, position));
            });
   };
-  EXPECT_EQ(whole.back()[0] != std::byte{0}, std::ranges::any_of(outputs_of(primitive), is_beyond_halves))
+  EXPECT_EQ(whole.back()[0] != std::byte{0}, std::ranges::any_of(outputs_of(primitive), overflows_fp16))
       << "as the flag for overflows";
   for (std::size_t storage = 0; storage < expected.size(); ++storage) {
     EXPECT_TRUE(whole[storage] == expected[storage]) << "stray or wrong bytes in storage " << storage;

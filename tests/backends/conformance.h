@@ -1,4 +1,4 @@
-// Holds back ends against the reference, through the device interface alone.
+// Tests back ends against the reference back end, through the device interface alone.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -12,10 +12,11 @@
 
 namespace impasto {
 
-/// A back end at one precision.
+/// A back end under test, at one precision.
 struct Subject {
   std::string name;
-  std::function<std::shared_ptr<Backend>()> open;  ///< Throws if this machine does not have it.
+  /// Opens the back end, or throws if this machine lacks it.
+  std::function<std::shared_ptr<Backend>()> open;
   Precision precision = Precision::Fp32;
 };
 
@@ -23,20 +24,21 @@ std::vector<Subject> subjects();
 
 void PrintTo(const Subject& subject, std::ostream* out);
 
-/// The storages after the kernel's work is done in some ranges, and then the word for overflows. It checks
-/// the guards around each.
+/// Runs the kernel in `ranges` dispatches, and checks the guards around each buffer. Returns the storages,
+/// followed by the overflow flag.
 Storages run_kernel(Backend& backend, const Kernel& kernel, const Storages& initial, std::int64_t ranges = 1);
 
 class Conformance : public testing::TestWithParam<Subject> {
  protected:
   void SetUp() override;
 
-  /// Starts a case. Within a test, equal seeds must lead to equal cases: they share the reference's result.
+  /// Starts a case. Within a test, equal seeds must give equal cases, since they share the reference's
+  /// result.
   Case start(unsigned seed);
   bool accepts(const Primitive& fused) const { return backend_->accepts(fused, precision_); }
-  /// Runs the primitive whole and then in ranges, and checks every byte of every storage and around it.
+  /// Runs the primitive whole and then in ranges, and checks every byte of every storage and its guards.
   void check(const Case& data, const Primitive& primitive, Agreement agreement);
-  /// Likewise, with a kernel that the back end need not have chosen.
+  /// Checks a given kernel in the same way. The back end need not have chosen that kernel.
   void check(const Case& data, const Primitive& primitive, const Kernel& kernel, Agreement agreement);
 
  private:

@@ -7,7 +7,7 @@
 namespace impasto {
 namespace {
 
-constexpr double kMaxRandomProducts = 6e6;
+constexpr double kMaxRandomMultiplyAdds = 6e6;
 constexpr double kMaxRandomValues = 1e5;
 
 int input_channels(const ConvolutionRecipe& recipe) {
@@ -16,7 +16,7 @@ int input_channels(const ConvolutionRecipe& recipe) {
   return channels;
 }
 
-/// As if the end were padded like the start.
+/// Returns the output extent, assuming that the end is padded like the start.
 int result_extent(int input, const PolyphaseAxis& window, const ConvolutionRecipe& recipe) {
   const int span = (window.taps - 1) * window.dilation + 1;
   const int padding = -window.origins.front() - window.origins.back();
@@ -146,8 +146,9 @@ void shrink_to_budget(ConvolutionRecipe& recipe) {
   const PolyphaseAxis across = recipe.across.value_or(recipe.window);
   const double outputs = 1.0 * recipe.outputs * recipe.window.phases() * across.phases() /
                          (recipe.window.stride * across.stride);
-  const double products = outputs * recipe.window.taps * across.taps * input_channels(recipe) / recipe.groups;
-  const double pixels = std::min(kMaxRandomProducts / products,
+  const double multiply_adds =
+      outputs * recipe.window.taps * across.taps * input_channels(recipe) / recipe.groups;
+  const double pixels = std::min(kMaxRandomMultiplyAdds / multiply_adds,
                                  kMaxRandomValues / std::max<double>(outputs, input_channels(recipe)));
   while (recipe.batch * recipe.rows * recipe.columns > std::max(pixels, 4.0)) {
     int& longer = recipe.rows > recipe.columns ? recipe.rows : recipe.columns;

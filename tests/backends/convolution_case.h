@@ -1,4 +1,4 @@
-// Convolutions described in a line, or drawn at random.
+// Convolution test cases, which are described by a one-line recipe or drawn at random.
 #pragma once
 
 #include <vector>
@@ -23,7 +23,7 @@ enum class Activation : std::uint8_t {
   NamedMish
 };
 
-/// What the epilogue adds after the activation.
+/// The shape of the operand that the epilogue adds after the activation.
 enum class Addend : std::uint8_t { None, PerChannel, PerPixel, Full, Upsampled };
 
 struct SourceRecipe {
@@ -31,43 +31,44 @@ struct SourceRecipe {
   int upsample = 1;
   bool prologue = false;
   Arrangement arrangement = Arrangement::Dense;
-  bool bytes = false;   ///< uint8, which a prologue brings to 0..1.
-  bool scaled = false;  ///< By the same factors in all images, as after a squeeze-and-excite.
+  bool bytes = false;  ///< Whether the source is uint8, which a prologue scales to [0, 1].
+  /// Whether each channel has a scale that all images share, as after squeeze-and-excitation.
+  bool scaled = false;
 };
 
 struct ConvolutionRecipe {
-  int rows = 1;  ///< Of the input, once upsampled.
+  int rows = 1;  ///< The input's height after upsampling.
   int columns = 1;
   std::vector<SourceRecipe> sources;
   int outputs = 1;
-  PolyphaseAxis window;                 ///< Of both axes, unless there is a
-  std::optional<PolyphaseAxis> across;  ///< window of the columns.
+  PolyphaseAxis window;  ///< The filter geometry of both axes, or only of the rows if `across` is set.
+  std::optional<PolyphaseAxis> across;  ///< The filter geometry of the columns.
   int groups = 1;
   int batch = 1;
   Border border = Border::Constant;
-  int crop = 0;  ///< Rows and columns that the result lacks at its end.
+  int crop = 0;  ///< The rows and columns that are cropped from the end of the result.
   Activation activation = Activation::None;
   Addend addend = Addend::None;
   bool pool = false;
   bool norm = false;
-  float mean = 0;  ///< Of the biases.
+  float mean = 0;  ///< The mean of the biases.
   Arrangement arrangement = Arrangement::Dense;
-  bool bytes = false;  ///< The output is uint8.
+  bool bytes = false;  ///< Whether the output is uint8.
   bool layer_norm = false;
-  std::optional<Gate> gate;  ///< The filter then has twice the `outputs`.
-  int hidden = 0;  ///< The channels of a hidden layer, which then takes the gate and the activation.
+  std::optional<Gate> gate;  ///< With a gate, the filter has twice as many channels as `outputs`.
+  int hidden = 0;  ///< The channels of a hidden layer, which then takes the gate and the activation, or 0.
 };
 
-/// Padded so that the output has `1 / stride` of the input's size.
+/// Returns an axis with "same" padding, so that the output has `1 / stride` of the input's size.
 PolyphaseAxis padded(int taps, int stride = 1, int dilation = 1);
-/// A transposed convolution of 4 taps and stride 2.
+/// Returns the axis of a transposed convolution with 4 taps and stride 2.
 PolyphaseAxis transposed();
-/// A padded convolution followed by a pixel shuffle.
+/// Returns the axis of a padded convolution followed by a pixel shuffle.
 PolyphaseAxis shuffled(int taps, int factor);
 
 ConvolutionRecipe random_recipe(Case& data, bool fused);
 Convolution build(Case& data, const ConvolutionRecipe& recipe);
-/// Whether lowering could give it, so that a back end has no say.
+/// Returns whether lowering could produce the convolution without fusion, so that every back end must run it.
 bool is_unfused(const ConvolutionRecipe& recipe);
 
 }  // namespace impasto

@@ -6,7 +6,7 @@ namespace {
 
 constexpr int kOps = static_cast<int>(Op::Select) + 1;
 
-/// An input of the given shape that repeats along some of its axes.
+/// Returns an input of the given shape, which may be broadcast along some axes.
 View any_operand(Case& data, const Shape& shape, Values values = {}, std::optional<DataType> type = {}) {
   Shape own = shape;
   const bool repeats = data.one_in(2);
@@ -14,7 +14,7 @@ View any_operand(Case& data, const Shape& shape, Values values = {}, std::option
   return broadcast(data.input(own, data.any_arrangement(), values, type), shape);
 }
 
-/// Where the operation is defined, as its first or a later argument.
+/// Returns a range in which the operation is defined for the given argument.
 Values domain(Op op, int argument) {
   const bool positive = op == Op::Sqrt || op == Op::Log || (op == Op::Pow && argument == 0) ||
                         ((op == Op::Div || op == Op::Remainder) && argument == 1);
@@ -28,7 +28,7 @@ Elementwise one_operation(Op op, DataType arithmetic) {
   return map;
 }
 
-TEST_P(Conformance, EachRealOperation) {
+TEST_P(Conformance, EachFloatOperation) {
   for (int seed = 0; seed < 4 * kOps; ++seed) {
     Case data = start(seed);
     const auto op = static_cast<Op>(seed % kOps);
@@ -37,9 +37,9 @@ TEST_P(Conformance, EachRealOperation) {
     const Shape shape = seed < kOps ? Shape{3, 1001} : data.any_shape(data.between(1, 4), 20000);
     Elementwise map = one_operation(op, doubles ? DataType::Float64 : DataType::Float32);
     for (int argument = 0; argument < arity(op); ++argument) {
-      const bool whole = op == Op::Equal || op == Op::LessEqual || (op == Op::Select && argument == 0);
-      const DataType type = whole ? DataType::Int8 : doubles ? DataType::Float64 : data.activation_type();
-      map.inputs.push_back(any_operand(data, shape, whole ? Values{-1, 1} : domain(op, argument), type));
+      const bool integral = op == Op::Equal || op == Op::LessEqual || (op == Op::Select && argument == 0);
+      const DataType type = integral ? DataType::Int8 : doubles ? DataType::Float64 : data.activation_type();
+      map.inputs.push_back(any_operand(data, shape, integral ? Values{-1, 1} : domain(op, argument), type));
     }
     map.output =
         data.output(shape, data.any_arrangement(), doubles ? DataType::Float64 : data.activation_type());
@@ -47,7 +47,7 @@ TEST_P(Conformance, EachRealOperation) {
   }
 }
 
-TEST_P(Conformance, RealOperationsFarFromZero) {
+TEST_P(Conformance, FloatOperationsFarFromZero) {
   unsigned seed = 0;
   for (const Op op : {Op::Exp, Op::Sigmoid, Op::Tanh, Op::Erf, Op::Softplus, Op::Gelu, Op::Silu, Op::Mish,
                       Op::Log, Op::Round, Op::Floor}) {
@@ -80,14 +80,14 @@ TEST_P(Conformance, EachIntegerOperation) {
   }
 }
 
-TEST_P(Conformance, Formulas) {
+TEST_P(Conformance, Expressions) {
   for (unsigned seed = 0; seed < 120; ++seed) {
     Case data = start(seed);
     const Shape shape = data.any_shape(data.between(1, 5), 60000);
     Elementwise map;
     const int inputs = data.between(1, 4);
     for (int input = 0; input < inputs; ++input) map.inputs.push_back(any_operand(data, shape));
-    const auto any_term = [&] {
+    const auto any_arg = [&] {
       const int results = static_cast<int>(map.expr.instructions.size());
       if (results > 0 && data.one_in(4)) return ExprArg::result(data.between(0, results - 1));
       return data.one_in(3) ? ExprArg::constant(data.number()) : ExprArg::input(data.between(0, inputs - 1));
@@ -96,7 +96,7 @@ TEST_P(Conformance, Formulas) {
       const Op op = data.one_of(
           {Op::Add, Op::Sub, Op::Mul, Op::Min, Op::Max, Op::PRelu, Op::Abs, Op::Sigmoid, Op::Tanh});
       ExprArg first = map.expr.value();
-      ExprArg second = arity(op) == 2 ? any_term() : ExprArg{};
+      ExprArg second = arity(op) == 2 ? any_arg() : ExprArg{};
       if (arity(op) == 2 && data.one_in(2)) std::swap(first, second);
       map.expr.add(op, first, second);
     }

@@ -98,7 +98,7 @@ TEST_P(Conformance, Scatter) {
       scatter.combine = std::array{Op::Add, Op::Mul, Op::Min, Op::Max}[seed % 5 - 1];
     Shape updates = shape;
     for (std::int64_t& extent : updates) extent -= extent > 1 && data.one_in(4) ? 1 : 0;
-    // Of updates that replace one element, any may win.
+    // If several updates replace one element, any of them may win, so this case has only one.
     updates[scatter.axis] = scatter.combine ? data.between(1, 9) : 1;
     scatter.indices = data.input(updates, data.any_arrangement(), {-11, 11},
                                  data.one_of({DataType::Int32, DataType::Int64}));
@@ -199,34 +199,36 @@ TEST_P(Conformance, GridSample) {
       return SampleAxis{static_cast<int>(shape[axis]), static_cast<Border>(seed % 3), seed / 3 % 2 == 0,
                         seed / 6 % 3 == 0};
     };
-    // Halves, times an extent, are exact in float32. So no tie is broken by the order of the arithmetic.
-    const GridSample warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
-                          data.input({result[Batch], result[Row], result[Column], 2}, data.any_arrangement(),
-                                     {-2.5, 2.5}, DataType::Float16),
-                          along(Row), along(Column), data.output(result, data.any_arrangement())};
-    check(data, warp, Agreement::Rounding);
+    // An fp16 coordinate times an extent is exact in float32, so the order of operations breaks no tie.
+    const GridSample sample{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
+                            data.input({result[Batch], result[Row], result[Column], 2},
+                                       data.any_arrangement(), {-2.5, 2.5}, DataType::Float16),
+                            along(Row), along(Column), data.output(result, data.any_arrangement())};
+    check(data, sample, Agreement::Rounding);
   }
 }
 
-TEST_P(Conformance, WarpByFlow) {
+TEST_P(Conformance, GridSampleByFlow) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     Case data = start(seed);
     const Shape shape = any_image(data);
-    const Shape places{shape[Batch], data.between(1, 9), data.between(1, shape[Channel] > 64 ? 20 : 300)};
+    const Shape grid_shape{shape[Batch], data.between(1, 9), data.between(1, shape[Channel] > 64 ? 20 : 300)};
     const auto along = [&](ImageAxis axis) {
       return SampleAxis{static_cast<int>(shape[axis]), static_cast<Border>(seed % 3)};
     };
-    GridSample warp{data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
-                    {},
-                    along(Row),
-                    along(Column),
-                    data.output({places[0], places[1], places[2], shape[Channel]}, data.any_arrangement())};
-    // These sums of halves are exact in float32.
+    GridSample sample{
+        data.input(shape, data.any_arrangement(), {-0.2, 0.2}),
+        {},
+        along(Row),
+        along(Column),
+        data.output({grid_shape[0], grid_shape[1], grid_shape[2], shape[Channel]}, data.any_arrangement())};
+    // These sums of fp16 values are exact in float32.
     const auto term = [&](const Shape& own) {
-      return broadcast(data.input(own, data.any_arrangement(), {1, 2}, DataType::Float16), places);
+      return broadcast(data.input(own, data.any_arrangement(), {1, 2}, DataType::Float16), grid_shape);
     };
-    warp.coordinates = {{{term(places), term({places[2]})}, {1, -0.5F}, -1}, {{term(places)}, {2}, -3}};
-    if (accepts(warp)) check(data, warp, Agreement::Rounding);
+    sample.coordinates = {{{term(grid_shape), term({grid_shape[2]})}, {1, -0.5F}, -1},
+                          {{term(grid_shape)}, {2}, -3}};
+    if (accepts(sample)) check(data, sample, Agreement::Rounding);
   }
 }
 
@@ -244,7 +246,7 @@ TEST_P(Conformance, Softmax) {
 TEST_P(Conformance, MatMul) {
   for (unsigned seed = 0; seed < 70; ++seed) {
     Case data = start(seed);
-    // Attention's second product is deep, and has few columns.
+    // Attention's second GEMM has a large K and a small N.
     const Shape sizes = seed % 7 == 0
                             ? Shape{data.between(1, 70), data.one_of({600, 1027}), data.between(1, 8)}
                             : data.any_shape(3, 1000000);
@@ -260,13 +262,13 @@ TEST_P(Conformance, MatMul) {
           data.input(data.one_in(4) ? Shape{rows, columns} : shape, data.any_arrangement(), values), shape);
     };
     const double bound = std::sqrt(3.0 / static_cast<double>(sizes[1]));
-    const MatMul product{factor(sizes[0], sizes[1], {}), factor(sizes[1], sizes[2], {-bound, bound}),
-                         data.output(matrices(sizes[0], sizes[2]), data.any_arrangement())};
-    check(data, product, Agreement::Products);
+    const MatMul matmul{factor(sizes[0], sizes[1], {}), factor(sizes[1], sizes[2], {-bound, bound}),
+                        data.output(matrices(sizes[0], sizes[2]), data.any_arrangement())};
+    check(data, matmul, Agreement::Products);
   }
 }
 
-/// Every window holds part of the input. Sets `extent` to that of the output.
+/// Returns an axis on which every window overlaps the input. Sets `extent` to the output's extent.
 Pool::Axis any_pool_axis(Case& data, std::int64_t& extent) {
   const int size = static_cast<int>(extent);
   Pool::Axis axis{std::min(size, data.one_of({1, 2, 2, 3, 3, 5, 40})), data.between(1, 3)};
@@ -293,7 +295,7 @@ TEST_P(Conformance, Pool) {
   }
 }
 
-/// Sets `extent` to that of the output.
+/// Returns a random resampling table. Sets `extent` to the output's extent.
 Resample::Axis any_resample_axis(Case& data, std::int64_t& extent) {
   const std::int64_t input = extent;
   extent = data.one_of({input, 2 * input, divide_up(input, 3), input + 5});

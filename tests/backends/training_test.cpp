@@ -1,16 +1,16 @@
-// The primitives that only training has.
+// Tests of the primitives that only training uses.
 #include "backends/conformance.h"
 #include "backends/convolution_case.h"
 
 namespace impasto {
 namespace {
 
-ConvAxis any_slide(Case& data, int most_outputs) {
-  ConvAxis slide{data.one_of({1, 2, 3, 3, 4}), data.one_of({1, 1, 2, 3}), data.one_of({1, 1, 1, 2})};
-  slide.before = data.between(-1, slide.taps);
-  slide.output = data.between(1, most_outputs);
-  slide.input = std::max<std::int64_t>((slide.output - 1) * slide.stride + data.between(0, 3), 1);
-  return slide;
+ConvAxis any_conv_axis(Case& data, int max_outputs) {
+  ConvAxis axis{data.one_of({1, 2, 3, 3, 4}), data.one_of({1, 1, 2, 3}), data.one_of({1, 1, 1, 2})};
+  axis.before = data.between(-1, axis.taps);
+  axis.output = data.between(1, max_outputs);
+  axis.input = std::max<std::int64_t>((axis.output - 1) * axis.stride + data.between(0, 3), 1);
+  return axis;
 }
 
 TEST_P(Conformance, ConvBackwardWeights) {
@@ -20,18 +20,18 @@ TEST_P(Conformance, ConvBackwardWeights) {
     const int groups = is_deep ? 1 : data.one_of({1, 1, 1, 2, 3});
     const int inputs = is_deep ? data.one_of({96, 130}) : data.one_of({1, 3, 6, 8, 16, 20});
     const int outputs = is_deep ? data.one_of({64, 136}) : data.one_of({1, 3, 8, 12, 32});
-    const ConvAxis rows = any_slide(data, is_deep ? 2 : 7);
-    const ConvAxis columns = any_slide(data, is_deep ? 3 : data.one_of({4, 20, 120}));
+    const ConvAxis rows = any_conv_axis(data, is_deep ? 2 : 7);
+    const ConvAxis columns = any_conv_axis(data, is_deep ? 3 : data.one_of({4, 20, 120}));
     const int batch = data.one_of({1, 2, 3});
     const double bound = 1 / std::sqrt(static_cast<double>(batch * rows.output * columns.output));
     const auto arrangement = [&] { return data.one_in(2) ? Arrangement::Dense : data.any_arrangement(); };
-    const ConvBackwardWeights sums{
+    const ConvBackwardWeights wgrad{
         data.input({batch, rows.input, columns.input, groups * inputs}, arrangement()),
         data.input({batch, rows.output, columns.output, groups * outputs}, arrangement(), {-bound, bound}),
         rows, columns,
         data.output({groups, outputs, rows.taps, columns.taps, inputs}, Arrangement::Dense,
                     DataType::Float32)};
-    check(data, sums, Agreement::Products);
+    check(data, wgrad, Agreement::Products);
   }
 }
 

@@ -9,7 +9,7 @@ struct Layer {
   ConvolutionRecipe recipe;
 };
 
-/// The kinds of layer that real networks have, large enough to reach the kernels that serve them.
+/// Returns the kinds of layer that real networks have, at sizes large enough to select their kernels.
 std::vector<Layer> typical_layers();
 
 }  // namespace impasto

@@ -1,9 +1,9 @@
-// The few kernels that are no part of a network: those of weight interpolation, feedback noise and in-between
-// frames. Every back end implements them.
+// The built-in kernels, which are not part of a network: weight interpolation, feedback noise, optical flow
+// and frame interpolation. Every back end implements them.
 //
-// Each is a struct of plain parameters, whose pointers are addresses on the device. Its `operator()` defines
+// Each kernel is a struct of plain parameters, whose pointers are device addresses. Its `operator()` defines
 // what one work item does, and work items may run in any order. A back end that compiles C++ runs that code
-// as it is, and any other brings a shader for each struct.
+// as it is, and any other supplies a shader for each struct.
 #pragma once
 
 #include <cstdint>

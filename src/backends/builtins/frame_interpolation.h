@@ -1,4 +1,5 @@
-// A frame between two results: each pixel looks for the surface that passes through it in both.
+// Motion-compensated frame interpolation. Each output pixel searches both key frames for the surface that
+// passes through it, and uses depth to resolve occlusions.
 #pragma once
 
 #include <cmath>
@@ -17,11 +18,12 @@ struct PackGuides {
 
   const Point* motion;
   Point scale;
-  const float* depth;  ///< May be null.
+  const float* depth;  ///< The depth of each pixel, or null to use a depth of 1.
   Guide* guides;
 };
 
-/// Each pixel takes the guide of the nearest surface along a line through it.
+/// Dilates the guides along one direction: each pixel takes the guide with the smallest depth within
+/// `radius`.
 struct DilateGuides {
   IMPASTO_PORTABLE void operator()(std::int64_t index) const {
     const Point centre = from.point_of(index);
@@ -39,20 +41,20 @@ struct DilateGuides {
   Guide* to;
 };
 
-/// One of the two results. Places are in the pixels of its guides.
+/// One of the two key frames around the interpolated frame. Positions are in the pixels of its guides.
 struct Key {
-  static constexpr float kLargestMiss = 1;
+  static constexpr float kMaxError = 1;
 
   struct Match {
     Point place;
-    float squared_miss = 0;
+    float squared_error = 0;
     float depth = 0;
 
-    IMPASTO_PORTABLE bool holds() const { return squared_miss <= kLargestMiss * kLargestMiss; }
-    /// Of two surfaces that both pass through a pixel, the nearer one is seen.
-    IMPASTO_PORTABLE bool beats(const Match& other) const {
-      if (holds() && other.holds() && depth != other.depth) return depth < other.depth;
-      return squared_miss < other.squared_miss;
+    IMPASTO_PORTABLE bool is_valid() const { return squared_error <= kMaxError * kMaxError; }
+    /// Compares two matches. If both surfaces pass through the pixel, the nearer one is visible and wins.
+    IMPASTO_PORTABLE bool is_better_than(const Match& other) const {
+      if (is_valid() && other.is_valid() && depth != other.depth) return depth < other.depth;
+      return squared_error < other.squared_error;
     }
   };
 
@@ -64,27 +66,30 @@ struct Key {
       const Point place = target - motion * travel;
       const Guide& found = guides.nearest(place);
       match = {place, ((found.motion - motion) * travel).squared_length(), found.depth};
-      if (match.squared_miss == 0) break;
+      if (match.squared_error == 0) break;
       motion = found.motion;
     }
-    // The picture ends half a pixel past its last centres.
-    match.squared_miss += ((guides.clamped(match.place) - match.place) * (2 * kLargestMiss)).squared_length();
+    // The image ends half a pixel past its outermost pixel centres, so positions beyond that are invalid.
+    match.squared_error += ((guides.clamped(match.place) - match.place) * (2 * kMaxError)).squared_length();
     return match;
   }
 
-  /// `guess` is the other result's motion at the target, as this one counts it.
+  /// Returns the best match from several initial motions. `guess` is the other key frame's motion at the
+  /// target, in this one's convention.
   IMPASTO_PORTABLE Match find(Point target, Point guess) const {
-    constexpr float kReach = 5;
-    constexpr float kSameStart = 0.25F;  // In pixels: such starts would end in the same place.
+    constexpr float kSearchRadius = 5;
+    // Initial positions closer than this, in pixels, would converge to the same match.
+    constexpr float kSameStart = 0.25F;
     const Point own = guides.nearest(target).motion;
     Match best = follow(target, own);
-    const Point starts[] = {target + Point{-kReach, -kReach}, target + Point{kReach, -kReach},
-                            target + Point{-kReach, kReach}, target + Point{kReach, kReach},
-                            target - guess * travel};
+    const Point starts[] = {target + Point{-kSearchRadius, -kSearchRadius},
+                            target + Point{kSearchRadius, -kSearchRadius},
+                            target + Point{-kSearchRadius, kSearchRadius},
+                            target + Point{kSearchRadius, kSearchRadius}, target - guess * travel};
     for (const Point start : starts) {
       const Point motion = guides.nearest(start).motion;
       if (((motion - own) * travel).squared_length() < kSameStart * kSameStart) continue;
-      if (const Match match = follow(target, motion); match.beats(best)) best = match;
+      if (const Match match = follow(target, motion); match.is_better_than(best)) best = match;
     }
     return best;
   }
@@ -95,23 +100,27 @@ struct Key {
 
   Image<Rgba> picture;
   Image<Guide> guides;
-  float travel;  ///< Its surfaces have moved by this many times their motion.
+  /// The multiple of their motion vectors by which surfaces move from here to the interpolated frame.
+  float travel;
 };
 
 struct InterpolateFrame {
   IMPASTO_PORTABLE void operator()(std::int64_t index) const {
-    constexpr float kDeeper = 0.2F;  // Of the mean depth.
+    // The depth gap that counts as an occlusion, as a fraction of the mean depth.
+    constexpr float kOcclusionGap = 0.2F;
     const Point target = earlier.guides.matching(frame.point_of(index), frame);
-    const Key::Match old = earlier.find(target, later.guides.nearest(target).motion);
-    const Key::Match young = later.find(target, earlier.guides.nearest(target).motion);
-    const float gap = kDeeper * std::abs(old.depth + young.depth) / 2;
-    const bool keeps_old = old.holds() && !(young.holds() && old.depth - young.depth > gap);
-    const bool keeps_young = young.holds() && !(old.holds() && young.depth - old.depth > gap);
-    frame.pixels[index] = mix(earlier.colour_at(keeps_old ? old.place : target),
-                              later.colour_at(keeps_young ? young.place : target),
-                              keeps_old == keeps_young ? position
-                              : keeps_young            ? 1.0F
-                                                       : 0.0F);
+    const Key::Match in_earlier = earlier.find(target, later.guides.nearest(target).motion);
+    const Key::Match in_later = later.find(target, earlier.guides.nearest(target).motion);
+    const float gap = kOcclusionGap * std::abs(in_earlier.depth + in_later.depth) / 2;
+    const bool uses_earlier =
+        in_earlier.is_valid() && !(in_later.is_valid() && in_earlier.depth - in_later.depth > gap);
+    const bool uses_later =
+        in_later.is_valid() && !(in_earlier.is_valid() && in_later.depth - in_earlier.depth > gap);
+    frame.pixels[index] = mix(earlier.colour_at(uses_earlier ? in_earlier.place : target),
+                              later.colour_at(uses_later ? in_later.place : target),
+                              uses_earlier == uses_later ? position
+                              : uses_later               ? 1.0F
+                                                         : 0.0F);
   }
 
   Key earlier;

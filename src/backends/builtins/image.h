@@ -1,4 +1,4 @@
-// What the loops over pictures share. A pixel's centre has whole coordinates.
+// Image types and sampling for the built-in kernels. Pixel centres have integer coordinates.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,7 @@
 
 namespace impasto::builtins {
 
-/// Stands for infinity, where the sky often is, and for NaN.
+/// A large finite value that replaces NaN and infinity, which is often the depth of the sky.
 constexpr float kFarthest = 1e30F;
 
 struct Point {
@@ -32,18 +32,18 @@ struct alignas(16) Rgba {
   }
 };
 
-/// Of the surface that a pixel shows.
+/// The motion vector and depth of the surface that a pixel shows.
 struct Guide {
   Point motion;
   float depth = 1;
 };
 
 template <class T>
-IMPASTO_PORTABLE T mix(T a, T b, float share) {
-  return a * (1 - share) + b * share;
+IMPASTO_PORTABLE T mix(T a, T b, float t) {
+  return a * (1 - t) + b * t;
 }
 
-/// Dense rows on the device. Past its edges, it repeats them.
+/// A dense, row-major image on the device. Sampling clamps to the edge.
 template <class Pixel>
 struct Image {
   Pixel* pixels = nullptr;
@@ -55,7 +55,7 @@ struct Image {
     const std::int64_t row = index / width;
     return {static_cast<float>(index - row * width), static_cast<float>(row)};
   }
-  /// The place here that shows what `point` does in a picture of another size.
+  /// Maps `point` from the coordinates of `other`, which may have another size, to those of this image.
   template <class Other>
   IMPASTO_PORTABLE Point matching(Point point, const Image<Other>& other) const {
     return {(point.x + 0.5F) * (static_cast<float>(width) / static_cast<float>(other.width)) - 0.5F,

@@ -6,7 +6,7 @@
 
 namespace impasto::builtins {
 
-/// The body of a loop. Each item is 16 bytes of a chunk.
+/// Interpolates linearly between two sets of packed weights. Each work item handles 16 bytes of a chunk.
 struct LerpWeights {
   struct alignas(16) Words {
     std::uint32_t at[4];
@@ -41,10 +41,10 @@ struct LerpWeights {
     chunk.mixed[index] = words;
   }
 
-  /// Exact at both ends.
+  /// This form of lerp is exact when `share` is 0 or 1.
   IMPASTO_PORTABLE float between(float a, float b) const { return a * (1 - share) + b * share; }
 
-  /// Equal words may be no numbers at all.
+  /// Interpolates two float32 words. Equal words are kept bit for bit, since they may not be weights at all.
   IMPASTO_PORTABLE std::uint32_t floats(std::uint32_t a, std::uint32_t b) const {
     const auto mixed =
         std::bit_cast<std::uint32_t>(between(std::bit_cast<float>(a), std::bit_cast<float>(b)));

@@ -6,8 +6,9 @@
 
 namespace impasto::builtins {
 
-/// The slope that a point of the lattice gives at an offset from it, along one of the edges of a cube.
-IMPASTO_PORTABLE float lattice_slope(const int (&cell)[3], const float (&offset)[3]) {
+/// Returns the dot product of `offset` with the gradient at a lattice point. A hash of the point picks that
+/// gradient from the 12 edge directions of a cube.
+IMPASTO_PORTABLE float gradient_dot(const int (&cell)[3], const float (&offset)[3]) {
   std::uint32_t hash = 0;
   for (const int coordinate : cell) {
     hash = (hash ^ static_cast<std::uint32_t>(coordinate)) * 0x9E3779B1U + 1;
@@ -19,7 +20,7 @@ IMPASTO_PORTABLE float lattice_slope(const int (&cell)[3], const float (&offset)
   return ((hash & 1) != 0 ? first : -first) + ((hash & 2) != 0 ? second : -second);
 }
 
-/// Simplex noise: smooth, and within -1..1.
+/// Returns 3D simplex noise, which is smooth and lies in [-1, 1].
 IMPASTO_PORTABLE float simplex(float x, float y, float z) {
   constexpr float kSkew = 1.0F / 3;
   constexpr float kUnskew = 1.0F / 6;
@@ -31,8 +32,7 @@ IMPASTO_PORTABLE float simplex(float x, float y, float z) {
   for (int i = 0; i < 3; ++i)
     within[i] = point[i] - static_cast<float>(origin[i]) +
                 static_cast<float>(origin[0] + origin[1] + origin[2]) * kUnskew;
-  // The corners of the tetrahedron are reached by steps along the axes, the one with the largest offset
-  // first.
+  // The corners of the simplex are reached by unit steps along the axes, in order of decreasing offset.
   const int order[3] = {int{within[1] > within[0]} + int{within[2] > within[0]},
                         int{within[0] >= within[1]} + int{within[2] > within[1]},
                         int{within[0] >= within[2]} + int{within[1] >= within[2]}};
@@ -40,22 +40,22 @@ IMPASTO_PORTABLE float simplex(float x, float y, float z) {
   for (int corner = 0; corner < 4; ++corner) {
     int cell[3];
     float offset[3];
-    float closeness = 0.5F;
+    float falloff = 0.5F;
     for (int i = 0; i < 3; ++i) {
       const int step = order[i] < corner ? 1 : 0;
       cell[i] = origin[i] + step;
       offset[i] = within[i] - static_cast<float>(step) + static_cast<float>(corner) * kUnskew;
-      closeness -= offset[i] * offset[i];
+      falloff -= offset[i] * offset[i];
     }
-    if (closeness > 0) sum += closeness * closeness * closeness * closeness * lattice_slope(cell, offset);
+    if (falloff > 0) sum += falloff * falloff * falloff * falloff * gradient_dot(cell, offset);
   }
   return kFullRange * sum;
 }
 
-/// The noise of feedback: three layers, of which the finer ones change more slowly.
+/// Generates the feedback noise: three layers of simplex noise, of which the finer ones change more slowly.
 struct FillNoise {
   IMPASTO_PORTABLE void operator()(std::int64_t index) const {
-    constexpr float kFrequencies[] = {0.72F, 33.3F, 62.5F};  // Across the picture.
+    constexpr float kFrequencies[] = {0.72F, 33.3F, 62.5F};  // The unit is noise cells per image side.
     constexpr float kSpeeds[] = {5.3F, 3.4F, 2.9F};
     const Point point = noise.point_of(index);
     const float u = (point.x + 0.5F) / static_cast<float>(noise.width);

@@ -1,8 +1,8 @@
-// Attention, for so few queries at a time that their scores stay in the cache.
+// Fused attention. Each task takes a block of queries that is small enough for its scores to stay in cache.
 #include "backends/cpu/blocks.h"
 #include "backends/cpu/cpu_kernel.h"
 #include "backends/cpu/evaluator.h"
-#include "backends/cpu/panel_product.h"
+#include "backends/cpu/panel_gemm.h"
 
 namespace impasto::cpu {
 namespace {
@@ -15,11 +15,11 @@ std::vector<View> views_of(const Attention& attention) {
   return merge_leading_axes(views, 2);
 }
 
-/// Each task packs all keys and values, so it takes as many queries as half of the cache has room for.
-Index queries_at_once(Index keys, const Machine& machine) {
-  constexpr Index kFewest = 48;
-  constexpr Index kMost = 144;
-  return std::clamp(machine.cache_bytes / 2 / Index{sizeof(float)} / keys, kFewest, kMost);
+/// Each task packs all keys and values, so it takes as many queries as have scores that fit half of L2.
+Index query_block_size(Index keys, const Machine& machine) {
+  constexpr Index kMinQueries = 48;
+  constexpr Index kMaxQueries = 144;
+  return std::clamp(machine.cache_bytes / 2 / Index{sizeof(float)} / keys, kMinQueries, kMaxQueries);
 }
 
 class AttentionKernel final : public CpuKernel {
@@ -30,18 +30,18 @@ class AttentionKernel final : public CpuKernel {
         keys_(attention.keys.shape.end()[-2]),
         pitch_(round_up(keys_, kLineFloats)),
         zeroes_nan_(attention.zeroes_nan),
-        adjustment_(copying_chain()),
+        scale_and_bias_(copy_bytecode()),
         blocks_(views_[Output].shape, 1,
-                {1, queries_at_once(keys_, *setup.machine), attention.output.shape.back()}),
-        scoring_(simd(), blocks_.largest()[1], attention.queries.shape.back()),
-        blending_(simd(), blocks_.largest()[1], keys_) {
+                {1, query_block_size(keys_, *setup.machine), attention.output.shape.back()}),
+        score_gemm_(simd(), blocks_.max_extents()[1], attention.queries.shape.back()),
+        value_gemm_(simd(), blocks_.max_extents()[1], keys_) {
     constexpr auto kApply = BytecodeOp::Action::Apply;
     if (attention.scale != 1)
-      adjustment_.push_back({kApply, Op::Mul, BytecodeOp::Operand::Number, 0, attention.scale});
+      scale_and_bias_.push_back({kApply, Op::Mul, BytecodeOp::Operand::Number, 0, attention.scale});
     for (int bias = 1; bias <= std::ssize(attention.biases); ++bias)
-      adjustment_.push_back({kApply, Op::Add, BytecodeOp::Operand::Input, bias});
-    reserve_workspace(std::max(scoring_.workspace_floats(), blending_.workspace_floats()));
-    scores_ = reserve_workspace(blocks_.largest()[1] * pitch_);
+      scale_and_bias_.push_back({kApply, Op::Add, BytecodeOp::Operand::Input, bias});
+    reserve_workspace(std::max(score_gemm_.workspace_floats(), value_gemm_.workspace_floats()));
+    scores_ = reserve_workspace(blocks_.max_extents()[1] * pitch_);
   }
 
   std::int64_t work_items() const override { return blocks_.count(); }
@@ -56,38 +56,39 @@ class AttentionKernel final : public CpuKernel {
       std::swap(keys.strides[1], keys.strides[2]);
 
       const Box scores = Box::of(workspace + scores_, {0, pitch_, 1});
-      scoring_.multiply(block.box(dispatch, views_[Queries]), keys, scores, queries, keys_, workspace);
-      turn_into_shares(dispatch, block, scores);
-      blending_.multiply(scores, all_keys.box(dispatch, views_[Values]), block.box(dispatch, views_[Output]),
-                         queries, block.extents[2], workspace);
+      score_gemm_.multiply(block.box(dispatch, views_[Queries]), keys, scores, queries, keys_, workspace);
+      apply_softmax(dispatch, block, scores);
+      value_gemm_.multiply(scores, all_keys.box(dispatch, views_[Values]),
+                           block.box(dispatch, views_[Output]), queries, block.extents[2], workspace);
     });
   }
 
  private:
-  void turn_into_shares(const Dispatch& dispatch, const Block& block, const Box& scores) const {
+  void apply_softmax(const Dispatch& dispatch, const Block& block, const Box& scores) const {
     const Index queries = block.extents[1];
-    if (adjustment_.size() > 1) {
+    if (scale_and_bias_.size() > 1) {
       BoxList boxes;
       boxes.add(scores);
       for (const View& bias : std::span(views_).subspan(FirstBias)) boxes.add(block.box(dispatch, bias));
       boxes.add(scores);
-      evaluate(simd(), adjustment_, boxes, {1, queries, keys_});
+      evaluate(simd(), scale_and_bias_, boxes, {1, queries, keys_});
     }
     simd().softmax_rows(scores.rows(), scores.rows(), queries, keys_);
     for (Index query = 0; zeroes_nan_ && query < queries; ++query) {
-      if (float* shares = scores.rows()[query]; std::isnan(*shares)) std::fill_n(shares, keys_, 0.0F);
+      if (float* probabilities = scores.rows()[query]; std::isnan(*probabilities))
+        std::fill_n(probabilities, keys_, 0.0F);
     }
   }
 
   std::vector<View> views_;
   Index keys_;
-  Index pitch_;  ///< Of the scores.
+  Index pitch_;  ///< The row stride of the scores, in floats.
   bool zeroes_nan_;
-  Bytecode adjustment_;
-  Blocks blocks_;  ///< Each is some whole rows of one matrix of the output.
-  PanelProduct scoring_;
-  PanelProduct blending_;
-  Index scores_ = 0;  ///< In a workspace.
+  Bytecode scale_and_bias_;
+  Blocks blocks_;  ///< Each block is a range of whole rows of one output matrix.
+  PanelGemm score_gemm_;
+  PanelGemm value_gemm_;
+  Index scores_ = 0;  ///< The offset of the scores in a workspace.
 };
 
 }  // namespace

@@ -7,7 +7,8 @@
 namespace impasto::cpu {
 namespace {
 
-/// The axis along which a view is consecutive, if it is not along the last.
+/// Returns an outer axis along which some view is contiguous while it is strided along the last, as in a
+/// transpose.
 std::optional<int> crossing_axis(const std::vector<View>& views) {
   for (const View& view : views) {
     for (int axis = 0; axis + 1 < view.rank() && std::abs(view.strides.back()) > 1; ++axis) {
@@ -17,16 +18,15 @@ std::optional<int> crossing_axis(const std::vector<View>& views) {
   return std::nullopt;
 }
 
-Index least_stride(const std::vector<View>& views, int axis) {
-  Index least = std::numeric_limits<Index>::max();
+Index min_stride(const std::vector<View>& views, int axis) {
+  Index result = std::numeric_limits<Index>::max();
   for (const View& view : views) {
-    if (varies_along(view, axis)) least = std::min(least, std::abs(view.strides[axis]));
+    if (varies_along(view, axis)) result = std::min(result, std::abs(view.strides[axis]));
   }
-  return least;
+  return result;
 }
 
-/// Short last axes, as in a pixel shuffle, would make blocks of a few elements. Longer ones take their
-/// places.
+/// Swaps longer outer axes in for short inner ones, as in a pixel shuffle, which would make tiny blocks.
 void lengthen_blocks(std::vector<View>& views) {
   constexpr Index kFewElements = 512;
   const int rank = views[0].rank();
@@ -48,9 +48,9 @@ std::vector<View> merged(std::vector<View> views) {
     AxisOrder order(views[0].rank());
     std::iota(order.begin(), order.end(), 0);
     std::rotate(order.begin() + *axis, order.begin() + *axis + 1, order.end() - 1);
-    // Blocks that follow each other then lie close together in every view.
+    // This order keeps consecutive blocks close together in every view.
     std::stable_sort(order.begin(), order.end() - 2,
-                     [&](int a, int b) { return least_stride(views, a) > least_stride(views, b); });
+                     [&](int a, int b) { return min_stride(views, a) > min_stride(views, b); });
     for (View& view : views) view = permuted(view, order);
   }
   lengthen_blocks(views);
@@ -66,15 +66,15 @@ Box Block::box(const Dispatch& dispatch, const View& view) const {
       std::inner_product(view.strides.begin(), view.strides.end(), origin.begin(), Index{0}));
 }
 
-Blocks::Blocks(Shape shape, Index elements, const Extents& least) : shape_(std::move(shape)) {
+Blocks::Blocks(Shape shape, Index elements, const Extents& min_extents) : shape_(std::move(shape)) {
   const Index* extents = &shape_.back() - 2;
-  for (int axis = 0; axis < 3; ++axis) largest_[axis] = std::min(least[axis], extents[axis]);
+  for (int axis = 0; axis < 3; ++axis) max_extents_[axis] = std::min(min_extents[axis], extents[axis]);
   for (int axis = 2; axis >= 0; --axis) {
-    const Index others = largest_[(axis + 1) % 3] * largest_[(axis + 2) % 3];
-    const Index pieces = divide_up(extents[axis], std::max(elements / others, largest_[axis]));
+    const Index others = max_extents_[(axis + 1) % 3] * max_extents_[(axis + 2) % 3];
+    const Index pieces = divide_up(extents[axis], std::max(elements / others, max_extents_[axis]));
     const Index even = divide_up(extents[axis], pieces);
-    largest_[axis] = std::min(even > kLineFloats ? round_up(even, kLineFloats) : even, extents[axis]);
-    count_ *= divide_up(extents[axis], largest_[axis]);
+    max_extents_[axis] = std::min(even > kLineFloats ? round_up(even, kLineFloats) : even, extents[axis]);
+    count_ *= divide_up(extents[axis], max_extents_[axis]);
   }
   count_ *= element_count({shape_.begin(), shape_.end() - 3});
 }
@@ -83,7 +83,7 @@ Block Blocks::operator[](Index item) const {
   Block block;
   const int outer = static_cast<int>(shape_.size()) - 3;
   for (int axis = outer + 2; axis >= 0; --axis) {
-    const Index step = axis < outer ? 1 : largest_[axis - outer];
+    const Index step = axis < outer ? 1 : max_extents_[axis - outer];
     const Index pieces = divide_up(shape_[axis], step);
     block.origin[axis] = item % pieces * step;
     item /= pieces;
@@ -102,7 +102,7 @@ std::vector<View> merge_leading_axes(const std::vector<View>& views, int kept) {
   return result;
 }
 
-// A transposition needs several rows in each block, so that it uses whole cache lines on both sides.
+// A transpose needs several rows in each block, so that it uses whole cache lines on both sides.
 Traversal::Traversal(std::vector<View> unmerged)
     : views(merged(std::move(unmerged))),
       blocks(views[0].shape, kTaskElements, {1, crossing_axis(views) ? 64 : 1, 1}) {}

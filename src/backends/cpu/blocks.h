@@ -1,4 +1,4 @@
-// Cuts tensors of any rank into boxes, one for each task.
+// Partitions tensors of any rank into blocks, one for each task.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace impasto::cpu {
 
-/// It spans part of the last three axes, and one position of each other.
+/// A block of a tensor. It spans a range of each of the last three axes, and one index of every other axis.
 struct Block {
   std::array<Index, kMaxRank> origin{};
   Extents extents{};
@@ -18,25 +18,26 @@ struct Block {
 
 class Blocks {
  public:
-  /// `shape` has at least three axes. Blocks have about `elements`, but at least `least` along each of the
-  /// three.
-  Blocks(Shape shape, Index elements, const Extents& least = {1, 1, 1});
+  /// `shape` has at least three axes. A block has about `elements` elements, and at least `min_extents` along
+  /// the last three axes where the shape allows.
+  Blocks(Shape shape, Index elements, const Extents& min_extents = {1, 1, 1});
 
   Index count() const { return count_; }
-  const Extents& largest() const { return largest_; }
-  /// In row-major order.
+  const Extents& max_extents() const { return max_extents_; }
+  /// Returns a block by its row-major index.
   Block operator[](Index item) const;
 
  private:
   Shape shape_;
-  Extents largest_{};
+  Extents max_extents_{};
   Index count_ = 1;
 };
 
-/// Merges all but the last `kept` axes, in which the views may differ. At least three axes result.
+/// Coalesces all axes but the last `kept`, in which the views may differ. The results have a rank of 3 or
+/// more.
 std::vector<View> merge_leading_axes(const std::vector<View>& views, int kept);
 
-/// Views of one shape, the output first, rewritten for `Blocks` with as few axes as may be.
+/// Views of one shape, the output first, with their axes coalesced and reordered for division into `Blocks`.
 struct Traversal {
   explicit Traversal(std::vector<View> unmerged);
 

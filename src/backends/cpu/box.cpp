@@ -22,7 +22,7 @@ void merge_axes(std::span<const Box> boxes, Extents& extents) {
   }
 }
 
-/// The axis along which the elements are consecutive, or -1.
+/// Returns the axis with stride 1, or -1 if there is none.
 int unit_axis(const Box& box, const Extents& extents) {
   for (int axis = 2; axis >= 0; --axis) {
     if (box.strides[axis] == 1 && extents[axis] > 1) return axis;
@@ -32,7 +32,7 @@ int unit_axis(const Box& box, const Extents& extents) {
 
 bool needs_reordering(const Box& box, int axis) { return box.strides[axis] != 1 && box.strides[axis] != 0; }
 
-/// Instructions for each vector's worth of elements, if vectors lie along `axis`.
+/// Estimates the instructions per vector of elements when vectorising along `axis`.
 float cost_along(std::span<const Box> boxes, const Extents& extents, int axis, int lanes, int work) {
   const Index padded = (extents[axis] + lanes - 1) & -Index{lanes};
   float cost = static_cast<float>(work * padded) / static_cast<float>(extents[axis]);
@@ -43,7 +43,7 @@ float cost_along(std::span<const Box> boxes, const Extents& extents, int axis, i
   return cost;
 }
 
-/// Whether the first axis makes better rows than the second.
+/// Returns whether axis 0 is a better row axis than axis 1.
 bool prefers_first_axis(std::span<const Box> boxes, const Extents& extents) {
   constexpr Index kWorthTransposing = 32;
   constexpr Index kEnoughRows = 8;
@@ -72,7 +72,7 @@ void copy_elements(const Box& from, const Box& to, Index rows, Index columns) {
   }
 }
 
-void copy_bits(const Routines& simd, const Box& from, const Box& to, Index rows, Index columns) {
+void copy_bits(const Microkernels& simd, const Box& from, const Box& to, Index rows, Index columns) {
   if (size_of(to.type) == sizeof(float) && to.strides[2] == 1) {
     if (!needs_reordering(from, 2)) {
       return simd.copy_rows({from.floats(), from.strides[1], from.strides[2]}, to.rows(), rows, columns);
@@ -81,37 +81,37 @@ void copy_bits(const Routines& simd, const Box& from, const Box& to, Index rows,
       return simd.transpose({from.floats(), from.strides[2]}, to.rows(), rows, columns);
   }
   constexpr Index kWorthACall = 16;
-  const auto& words = simd.words[std::countr_zero(size_of(to.type))];
+  const auto& raw_copy = simd.raw_copy[std::countr_zero(size_of(to.type))];
   if (to.strides[2] == 1 && rows > 1 && from.strides[1] == 1 && needs_reordering(from, 2))
-    return words.transpose(from.data, from.strides[2], to.data, to.strides[1], rows, columns);
+    return raw_copy.transpose(from.data, from.strides[2], to.data, to.strides[1], rows, columns);
   if (to.strides[2] != 1 || columns < kWorthACall)
     return with_element_type(to.type, [&]<class T>(T) { copy_elements<T, T>(from, to, rows, columns); });
   for (Index row = 0; row < rows; ++row)
-    words.copy_line(from.from(0, row, 0).data, from.strides[2], to.from(0, row, 0).data, columns);
+    raw_copy.copy_line(from.from(0, row, 0).data, from.strides[2], to.from(0, row, 0).data, columns);
 }
 
-/// What has to be reordered is gathered in the first-level cache, a few whole lines of each row at a time.
-/// The next piece is fetched while this one goes out.
-void stream_bits(const Routines& simd, const Box& from, const Box& to, Index rows, Index columns) {
+/// Copies with non-temporal stores. Data that must be reordered is first gathered in L1, a few whole cache
+/// lines of each row at a time, and the next piece is prefetched while this one is written.
+void stream_bits(const Microkernels& simd, const Box& from, const Box& to, Index rows, Index columns) {
   constexpr Index kBytes = 128 * kLineBytes;
-  constexpr Index kShortestRun = 2 * kLineBytes;
+  constexpr Index kMinRunBytes = 2 * kLineBytes;
   const auto size = static_cast<Index>(size_of(to.type));
   const bool is_dense = to.strides[1] == columns;
-  // Picking from within lines keeps the processor so busy that a second pass costs more than it saves.
+  // A stride within cache lines makes the copy compute-bound, so a second pass costs more than it saves.
   const bool picks = from.strides[2] > 1 && from.strides[2] * size < kLineBytes;
-  if (picks || (is_dense ? rows : 1) * columns * size < kShortestRun)
+  if (picks || (is_dense ? rows : 1) * columns * size < kMinRunBytes)
     return copy_bits(simd, from, to, rows, columns);
-  if (from.strides[2] == 1 && columns * size >= kShortestRun) {
+  if (from.strides[2] == 1 && columns * size >= kMinRunBytes) {
     for (Index row = 0; row < rows; ++row)
-      simd.stream(from.from(0, row, 0).data, to.from(0, row, 0).data, columns * size);
+      simd.stream_copy(from.from(0, row, 0).data, to.from(0, row, 0).data, columns * size);
     return;
   }
 
   const bool crosses = from.strides[1] == 1 && needs_reordering(from, 2);
-  const Index fewest_rows = crosses ? std::min(rows, kLineBytes / size) : 1;
-  const Index piece = std::max(kBytes / 2, fewest_rows * kShortestRun);
-  const Index width = std::min(columns, piece / fewest_rows / kLineBytes * kLineBytes / size);
-  const Index height = piece / size / width / fewest_rows * fewest_rows;
+  const Index min_rows = crosses ? std::min(rows, kLineBytes / size) : 1;
+  const Index piece = std::max(kBytes / 2, min_rows * kMinRunBytes);
+  const Index width = std::min(columns, piece / min_rows / kLineBytes * kLineBytes / size);
+  const Index height = piece / size / width / min_rows * min_rows;
   alignas(kLineBytes) std::byte buffer[kBytes + kLineBytes];
   for (Index left = 0; left < columns; left += width) {
     for (Index top = 0; top < rows; top += height) {
@@ -125,44 +125,46 @@ void stream_bits(const Routines& simd, const Box& from, const Box& to, Index row
         prefetch(next.data, span);
       const Index joined = is_dense && across == columns ? down : 1;
       for (Index row = 0; row < down; row += joined)
-        simd.stream(buffer + row * across * size, to.from(0, top + row, left).data, joined * across * size);
+        simd.stream_copy(buffer + row * across * size, to.from(0, top + row, left).data,
+                         joined * across * size);
     }
   }
 }
 
-bool converts_in_vectors(const Routines& simd, DataType type) {
-  return type == DataType::UInt8 || (type == DataType::Float16 && simd.widen_halves != nullptr);
+bool converts_in_vectors(const Microkernels& simd, DataType type) {
+  return type == DataType::UInt8 || (type == DataType::Float16 && simd.fp16_to_float != nullptr);
 }
 
-/// Between rows of consecutive bytes or halves, and rows of consecutive floats.
-void convert_rows(const Routines& simd, const Box& narrow, const Box& floats, Index rows, Index columns,
+/// Converts between contiguous rows of uint8 or fp16 and contiguous rows of floats. `widens` is towards
+/// floats.
+void convert_rows(const Microkernels& simd, const Box& narrow, const Box& floats, Index rows, Index columns,
                   bool widens) {
   if (narrow.strides[1] == columns && floats.strides[1] == columns) columns *= std::exchange(rows, 1);
-  const bool is_half = narrow.type == DataType::Float16;
-  const Index row_bytes = narrow.strides[1] * (is_half ? 2 : 1);
+  const bool is_fp16 = narrow.type == DataType::Float16;
+  const Index row_bytes = narrow.strides[1] * (is_fp16 ? 2 : 1);
   for (Index row = 0; row < rows; ++row) {
     std::byte* first = narrow.data + row * row_bytes;
     if (widens) {
-      (is_half ? simd.widen_halves : simd.widen_bytes)(first, floats.rows()[row], columns);
-    } else if (!is_half) {
-      simd.narrow_to_bytes(floats.rows()[row], first, columns);
-    } else if (!simd.narrow_to_halves(floats.rows()[row], first, columns)) {
-      half_overflow = true;
+      (is_fp16 ? simd.fp16_to_float : simd.uint8_to_float)(first, floats.rows()[row], columns);
+    } else if (!is_fp16) {
+      simd.float_to_uint8(floats.rows()[row], first, columns);
+    } else if (!simd.float_to_fp16(floats.rows()[row], first, columns)) {
+      fp16_overflow = true;
     }
   }
 }
 
-/// Converts consecutive elements in vectors, and leaves any change of layout to a copy of floats.
-void convert_sheet(const Routines& simd, const Box& narrow, const Box& floats, Index rows, Index columns,
-                   bool widens) {
+/// Converts contiguous elements with vector code, and leaves any change of layout to a copy of floats.
+void convert_2d(const Microkernels& simd, const Box& narrow, const Box& floats, Index rows, Index columns,
+                bool widens) {
   if (floats.has_rows() && columns >= simd.lanes)
     return convert_rows(simd, narrow, floats, rows, columns, widens);
   for_each_piece(rows, columns, false, [&](Index row, Index column, Index height, Index width) {
     alignas(64) float buffer[kBufferFloats + kLineFloats];
     const Box dense = Box::of(buffer, {0, width, 1});
-    if (!widens) copy_sheet(simd, floats.from(0, row, column), dense, height, width);
+    if (!widens) copy_2d(simd, floats.from(0, row, column), dense, height, width);
     convert_rows(simd, narrow.from(0, row, column), dense, height, width, widens);
-    if (widens) copy_sheet(simd, dense, floats.from(0, row, column), height, width);
+    if (widens) copy_2d(simd, dense, floats.from(0, row, column), height, width);
   });
 }
 
@@ -171,17 +173,17 @@ void convert_sheet(const Routines& simd, const Box& narrow, const Box& floats, I
 void arrange_axes(std::span<Box> boxes, Extents& extents, int lanes, int work) {
   merge_axes(boxes, extents);
   int best = 2;
-  float least = kInfinity;
+  float best_cost = kInfinity;
   for (int axis = 2; axis >= 0; --axis) {
     const float cost = extents[axis] > 1 ? cost_along(boxes, extents, axis, lanes, work) : kInfinity;
-    if (cost < least) best = axis;
-    least = std::min(least, cost);
+    if (cost < best_cost) best = axis;
+    best_cost = std::min(best_cost, cost);
   }
   swap_axes(boxes, extents, best, 2);
   if (prefers_first_axis(boxes, extents)) swap_axes(boxes, extents, 0, 1);
 }
 
-void copy_sheet(const Routines& simd, Box from, Box to, Index rows, Index columns) {
+void copy_2d(const Microkernels& simd, Box from, Box to, Index rows, Index columns) {
   const bool widens = to.type == DataType::Float32;
   const Box& leading = from.type != to.type && widens ? from : to;
   if (rows > 1 && leading.strides[1] == 1 && (leading.strides[2] != 1 || columns == 1)) {
@@ -193,18 +195,18 @@ void copy_sheet(const Routines& simd, Box from, Box to, Index rows, Index column
   if (from.type == to.type)
     return (to.streams && to.strides[2] == 1 ? stream_bits : copy_bits)(simd, from, to, rows, columns);
   if (converts_in_vectors(simd, leading.type) && leading.strides[2] == 1) {
-    return convert_sheet(simd, leading, widens ? to : from, rows, columns, widens);
+    return convert_2d(simd, leading, widens ? to : from, rows, columns, widens);
   }
   with_element_type(leading.type, [&]<class T>(T) {
     (widens ? copy_elements<T, float> : copy_elements<float, T>)(from, to, rows, columns);
   });
 }
 
-void copy_box(const Routines& simd, const Box& from, const Box& to, Extents extents) {
+void copy_box(const Microkernels& simd, const Box& from, const Box& to, Extents extents) {
   std::array boxes{from, to};
   arrange_axes(boxes, extents, simd.lanes, 2);
-  for (Index sheet = 0; sheet < extents[0]; ++sheet) {
-    copy_sheet(simd, boxes[0].from(sheet, 0, 0), boxes[1].from(sheet, 0, 0), extents[1], extents[2]);
+  for (Index slice = 0; slice < extents[0]; ++slice) {
+    copy_2d(simd, boxes[0].from(slice, 0, 0), boxes[1].from(slice, 0, 0), extents[1], extents[2]);
   }
 }
 

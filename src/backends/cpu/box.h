@@ -1,4 +1,4 @@
-// Three-dimensional pieces of tensors, of any type and strides: the form in which kernels hand data around.
+// A `Box` is a strided three-dimensional view of any element type. Kernels pass data around in this form.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <span>
 
-#include "backends/cpu/simd/routines.h"
+#include "backends/cpu/simd/microkernels.h"
 #include "base/arithmetic.h"
 #include "base/elements.h"
 
@@ -17,14 +17,17 @@ using Extents = std::array<Index, 3>;
 struct Box {
   std::byte* data = nullptr;
   DataType type = DataType::Float32;
-  std::array<Index, 3> strides{};  ///< In elements.
-  /// Whether plain copies into it go past the caches. Other threads see them after `Routines::end_streams`.
+  std::array<Index, 3> strides{};  ///< The strides, in elements.
+  /// Whether plain copies into the box use non-temporal stores, which other threads see only after
+  /// `Microkernels::flush_streams`.
   bool streams = false;
 
   static Box of(float* values, std::array<Index, 3> strides) {
     return {reinterpret_cast<std::byte*>(values), DataType::Float32, strides};
   }
-  static Box of(Patch<float> patch) { return of(patch.data, {patch.row_stride, patch.column_stride, 1}); }
+  static Box of(ImagePatch<float> patch) {
+    return of(patch.data, {patch.row_stride, patch.column_stride, 1});
+  }
 
   Box shifted(Index elements) const {
     return {data + elements * (type == DataType::Float32 ? 4 : static_cast<Index>(size_of(type))), type,
@@ -34,10 +37,10 @@ struct Box {
     return shifted(i * strides[0] + j * strides[1] + k * strides[2]);
   }
 
-  /// Whether vectors can be loaded along the last axis. Only then do `patch` and `rows` apply.
+  /// Returns whether the box is float32 and contiguous along its last axis, which `patch` and `rows` require.
   bool has_rows() const { return type == DataType::Float32 && strides[2] == 1; }
   float* floats() const { return reinterpret_cast<float*>(data); }
-  Patch<float> patch() const { return {floats(), strides[0], strides[1]}; }
+  ImagePatch<float> patch() const { return {floats(), strides[0], strides[1]}; }
   Rows<float> rows() const { return {floats(), strides[1]}; }
 };
 
@@ -48,38 +51,38 @@ inline void prefetch(const std::byte* first, Index bytes) {
   for (Index at = 0; at < bytes; at += kLineBytes) __builtin_prefetch(first + at, 0, kSecondLevel);
 }
 
-/// Set when this thread has turned a finite number into an infinite half, as a processor's status flag would
-/// be.
-inline thread_local bool half_overflow = false;
+/// A sticky flag, like a floating-point status bit, which is set when this thread overflows a finite value to
+/// an fp16 infinity.
+inline thread_local bool fp16_overflow = false;
 
-/// `convert`, for a value that is stored in a tensor.
+/// Converts a value that is stored in a tensor, as `convert` does, and sets `fp16_overflow` if it overflows.
 template <class To, class From>
 To to_stored(From value) {
   const To result = convert<To>(value);
   if constexpr (std::is_same_v<To, Half> && !std::is_same_v<From, Half>) {
-    if (std::isinf(static_cast<float>(result)) && std::isfinite(value)) half_overflow = true;
+    if (std::isinf(static_cast<float>(result)) && std::isfinite(value)) fp16_overflow = true;
   }
   return result;
 }
 
-/// Merges and reorders the axes of boxes of the same extents, so that vectors are best laid along the last
-/// one and the first is left to a plain loop. `work` is the rough number of instructions for each vector.
+/// Coalesces and reorders the axes of boxes of equal extents, so that the last axis is the best to vectorise
+/// and the first is left to an outer loop. `work` is the approximate number of instructions per vector.
 void arrange_axes(std::span<Box> boxes, Extents& extents, int lanes, int work);
 
-/// Copies along the last two axes. The types are equal, or one of them is float32.
-void copy_sheet(const Routines& simd, Box from, Box to, Index rows, Index columns);
-/// Likewise along all three.
-void copy_box(const Routines& simd, const Box& from, const Box& to, Extents extents);
+/// Copies along the last two axes. The types must be equal, or one of them must be float32.
+void copy_2d(const Microkernels& simd, Box from, Box to, Index rows, Index columns);
+/// Copies along all three axes. The types must be equal, or one of them must be float32.
+void copy_box(const Microkernels& simd, const Box& from, const Box& to, Extents extents);
 
-/// A buffer of this many floats stays in the first-level cache beside a few others.
+/// A buffer of this many floats stays in L1 beside a few others.
 constexpr Index kBufferFloats = 2048;
 
-/// Calls `visit(row, column, rows, columns)` for pieces that fit such a buffer. With `padded`, they fit even
-/// if their rows are padded to whole cache lines.
+/// Calls `visit(row, column, rows, columns)` for pieces that fit in `kBufferFloats`. With `padded`, they fit
+/// even if their rows are padded to whole cache lines.
 template <class Visit>
 void for_each_piece(Index rows, Index columns, bool padded, const Visit& visit) {
-  const Index widest = kBufferFloats / std::min<Index>(rows, kLineFloats) / kLineFloats * kLineFloats;
-  const Index width = std::min(columns, widest);
+  const Index max_width = kBufferFloats / std::min<Index>(rows, kLineFloats) / kLineFloats * kLineFloats;
+  const Index width = std::min(columns, max_width);
   const Index height = kBufferFloats / (padded ? round_up(width, kLineFloats) : width);
   for (Index row = 0; row < rows; row += height) {
     for (Index column = 0; column < columns; column += width) {

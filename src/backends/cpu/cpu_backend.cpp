@@ -12,12 +12,13 @@ namespace cpu {
 namespace {
 
 Index second_level_cache_bytes() {
-  constexpr Index kSmall = 512 << 10;  // Also stands for a size that the system does not tell.
+  constexpr Index kSmall = 512 << 10;  // This also applies if the system reports no size.
   constexpr Index kLarge = 2 << 20;
   return std::clamp(static_cast<Index>(l2_cache_bytes()), kSmall, kLarge);
 }
 
-/// AMD's last level serves a few cores nearby. Elsewhere a line usually crosses a ring or a mesh.
+/// AMD's last-level cache serves a few nearby cores. On other processors a line usually crosses a ring or a
+/// mesh.
 double shared_line_cost() {
 #ifdef __x86_64__
   if (__builtin_cpu_is("amd")) return 4;
@@ -34,8 +35,8 @@ class CpuBackend final : public HostBackend {
  public:
   CpuBackend(int threads, std::string_view instruction_set)
       : HostBackend(DeviceKind::Cpu),
-        machine_(new Machine{find_routines(instruction_set), second_level_cache_bytes(), shared_line_cost(),
-                             ThreadPool(threads)}) {}
+        machine_(new Machine{select_microkernels(instruction_set), second_level_cache_bytes(),
+                             shared_line_cost(), ThreadPool(threads)}) {}
 
   std::string name() const override { return "cpu"; }
 
@@ -45,11 +46,11 @@ class CpuBackend final : public HostBackend {
   }
 
   Precision resolve(Precision requested) const override {
-    const Routines& simd = machine_->simd;
+    const Microkernels& simd = machine_->simd;
     if (requested == Precision::Bf16 && (simd.has(WeightFormat::Bfloat16Pairs) || simd.has_amx()))
       return Precision::Bf16;
-    const bool allows_halves = requested == Precision::Mixed || requested == Precision::Fp16;
-    return allows_halves && simd.has(WeightFormat::Float16) ? requested : Precision::Fp32;
+    const bool allows_fp16 = requested == Precision::Mixed || requested == Precision::Fp16;
+    return allows_fp16 && simd.has(WeightFormat::Float16) ? requested : Precision::Fp32;
   }
 
   bool stores_fp16(Precision precision) const override { return precision == Precision::Fp16; }
@@ -62,7 +63,7 @@ class CpuBackend final : public HostBackend {
                    [](const Resample& resample) { return is_float(resample.input.type) && !resample.shades; },
                    [](const Attention& attention) { return is_plain(attention); },
                    [](const ChannelAttention& /*attention*/) { return false; },
-                   [](const GridSample& warp) { return warp.coordinates.empty(); },
+                   [](const GridSample& sample) { return sample.coordinates.empty(); },
                    [](const auto& /*other*/) { return true; }},
         fused);
   }
@@ -71,8 +72,8 @@ class CpuBackend final : public HostBackend {
     return cpu::prefers_phases(conv, *machine_, precision);
   }
 
-  /// Such pixels would leave most of a vector empty.
-  int planar_channel_limit() const override { return PlanarProduct::kMaxOutputs; }
+  /// Channels-last pixels with this few channels would leave most of a vector empty.
+  int planar_channel_limit() const override { return PlanarConvArgs::kMaxOutputs; }
 
   std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
     const Setup setup{machine_, *this, context};

@@ -1,4 +1,4 @@
-// What all kernels of the CPU back end share, and how each primitive gets one.
+// The base class of the CPU back end's kernels, and the functions that compile each primitive.
 #pragma once
 
 #include <atomic>
@@ -12,24 +12,24 @@
 namespace impasto::cpu {
 
 struct Machine {
-  Routines simd;
-  Index cache_bytes = 0;  ///< Of one core's second level.
-  /// Of a line from the cache that the cores share, in the times of one multiply-add of vectors.
+  Microkernels simd;
+  Index cache_bytes = 0;  ///< The size of one core's L2 cache.
+  /// The cost of loading a line from the last-level cache, in units of one vector multiply-add.
   double shared_line_cost = 0;
   ThreadPool pool;
 };
 
 struct Setup {
   std::shared_ptr<Machine> machine;
-  Backend& backend;  ///< Allocates packed weights.
+  Backend& backend;  ///< The back end, which allocates packed weights.
   const CompileContext& context;
 };
 
-/// Elements in a task of a kernel that does little with each: some microseconds of work, within the cache.
+/// The elements per task of a memory-bound kernel. That is a few microseconds of work, and fits the cache.
 constexpr Index kTaskElements = 16384;
 
-/// Whether a result would leave the caches before it is read. It is then better written past them, which
-/// saves reading the lines that it replaces.
+/// Returns whether a result would be evicted before it is read. Non-temporal stores are then faster, since
+/// they do not read the lines that they overwrite.
 inline bool outgrows_caches(const View& view) { return view.count() * size_of(view.type) >= 32 << 20; }
 
 inline void raise_overflow(const Dispatch& dispatch) {
@@ -39,7 +39,7 @@ inline void raise_overflow(const Dispatch& dispatch) {
       .compare_exchange_strong(none, dispatch.tag);
 }
 
-/// Its scratch is a workspace for each thread, followed by an area that they share.
+/// A kernel whose scratch is one workspace per thread, followed by an area that the threads share.
 class CpuKernel : public HostKernel {
  public:
   std::string name() const final { return name_; }
@@ -50,10 +50,10 @@ class CpuKernel : public HostKernel {
  protected:
   CpuKernel(const Setup& setup, std::string name) : machine_(setup.machine), name_(std::move(name)) {}
 
-  const Routines& simd() const { return machine_->simd; }
+  const Microkernels& simd() const { return machine_->simd; }
   ThreadPool& pool() const { return machine_->pool; }
 
-  /// Adds a part to each workspace, and gives its offset.
+  /// Reserves `floats` in every workspace, and returns their offset in floats.
   Index reserve_workspace(Index floats) {
     const Index offset = workspace_floats_;
     workspace_floats_ += round_up(floats, kLineFloats);
@@ -73,12 +73,12 @@ class CpuKernel : public HostKernel {
     if (range.begin >= range.end) return;
     pool().run(range.end - range.begin, [&](Index offset, int thread) {
       task(range.begin + offset, workspace(dispatch, thread));
-      simd().end_streams();
-      if (std::exchange(half_overflow, false)) raise_overflow(dispatch);
+      simd().flush_streams();
+      if (std::exchange(fp16_overflow, false)) raise_overflow(dispatch);
     });
   }
 
-  /// Whether the dispatch runs the last item.
+  /// Returns whether the dispatch runs the last work item.
   bool completes(const Dispatch& dispatch) const {
     return dispatch.range.begin < dispatch.range.end && dispatch.range.end == work_items();
   }
@@ -96,7 +96,7 @@ class CpuKernel : public HostKernel {
 };
 
 std::unique_ptr<Kernel> compile(const Convolution& conv, const Setup& setup);
-std::unique_ptr<Kernel> compile(const ConvBackwardWeights& sums, const Setup& setup);
+std::unique_ptr<Kernel> compile(const ConvBackwardWeights& wgrad, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pad& pad, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Gather& gather, const Setup& setup);
@@ -108,15 +108,16 @@ std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup);
 std::unique_ptr<Kernel> compile(const InstanceNormStats& norm, const Setup& setup);
 std::unique_ptr<Kernel> compile(const LayerNorm& norm, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Softmax& softmax, const Setup& setup);
-std::unique_ptr<Kernel> compile(const MatMul& product, const Setup& setup);
+std::unique_ptr<Kernel> compile(const MatMul& matmul, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup);
-std::unique_ptr<Kernel> compile(const GridSample& warp, const Setup& setup);
-/// Null unless the copy outgrows the caches, and its views lie along different axes for some cache lines.
+std::unique_ptr<Kernel> compile(const GridSample& sample, const Setup& setup);
+/// Returns null unless the copy outgrows the caches, and its views are contiguous along different axes for at
+/// least four cache lines.
 std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to, const Setup& setup);
 
-/// See `Target`.
+/// These functions implement the queries of `Target`.
 bool accepts(const Convolution& conv, Precision precision);
 bool accepts(const Elementwise& map);
 bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision);

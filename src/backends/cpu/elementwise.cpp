@@ -12,18 +12,18 @@ Traversal traverse(const Elementwise& map) {
   return Traversal(std::move(views));
 }
 
-std::optional<Bytecode> vector_chain(const Elementwise& map) {
+std::optional<Bytecode> vector_bytecode(const Elementwise& map) {
   const bool copies = map.expr.is_identity() && map.inputs[0].type == map.output.type;
-  if (map.inputs.size() > kMaxChainInputs || (map.arithmetic != DataType::Float32 && !copies))
+  if (map.inputs.size() > kMaxBytecodeInputs || (map.arithmetic != DataType::Float32 && !copies))
     return std::nullopt;
   return to_bytecode(map.expr, FirstInput::InMemory);
 }
 
-class ChainKernel final : public CpuKernel {
+class BytecodeKernel final : public CpuKernel {
  public:
-  ChainKernel(const Elementwise& map, Bytecode chain, const Setup& setup)
-      : CpuKernel(setup, map.expr.is_identity() ? "copy" : "chain"),
-        chain_(std::move(chain)),
+  BytecodeKernel(const Elementwise& map, Bytecode bytecode, const Setup& setup)
+      : CpuKernel(setup, map.expr.is_identity() ? "copy" : "bytecode"),
+        bytecode_(std::move(bytecode)),
         traversal_(traverse(map)) {}
 
   std::int64_t work_items() const override { return traversal_.blocks.count(); }
@@ -34,26 +34,26 @@ class ChainKernel final : public CpuKernel {
       BoxList boxes;
       for (const View& input : std::span(traversal_.views).subspan(1)) boxes.add(block.box(dispatch, input));
       boxes.add(block.box(dispatch, traversal_.views[0]));
-      evaluate(simd(), chain_, boxes, block.extents);
+      evaluate(simd(), bytecode_, boxes, block.extents);
     });
   }
 
  private:
-  Bytecode chain_;
+  Bytecode bytecode_;
   Traversal traversal_;
 };
 
-/// For integers, doubles, and formulas that make no chain. It works on short lines of `T`, one for each
-/// input, one for each instruction and one for each argument that is a number.
+/// The scalar fallback for integers, doubles, and expressions that do not compile to bytecode. It works on
+/// short lines of `T`: one per input, one per instruction and one per constant argument.
 template <class T>
 class ScalarKernel final : public CpuKernel {
  public:
   ScalarKernel(const Elementwise& map, const Setup& setup)
       : CpuKernel(setup, "scalar"),
-        formula_(map.expr),
+        expr_(map.expr),
         inputs_(std::ssize(map.inputs)),
         traversal_(traverse(map)) {
-    reserve_workspace((inputs_ + std::ssize(formula_.instructions) + 3) * sizeof(Line) / sizeof(float));
+    reserve_workspace((inputs_ + std::ssize(expr_.instructions) + 3) * sizeof(Line) / sizeof(float));
   }
 
   std::int64_t work_items() const override { return traversal_.blocks.count(); }
@@ -61,8 +61,8 @@ class ScalarKernel final : public CpuKernel {
   void run(const Dispatch& dispatch) const override {
     for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = traversal_.blocks[item];
-      const auto [sheets, rows, columns] = block.extents;
-      for (Index row = 0; row < sheets * rows; ++row) {
+      const auto [slices, rows, columns] = block.extents;
+      for (Index row = 0; row < slices * rows; ++row) {
         for (Index column = 0; column < columns; column += kLength) {
           const auto line_of = [&](const View& view) {
             return block.box(dispatch, view).from(row / rows, row % rows, column);
@@ -87,14 +87,14 @@ class ScalarKernel final : public CpuKernel {
       });
     }
     Line* result = lines + inputs_;
-    for (const auto& [op, terms] : formula_.instructions) {
-      const Line& a = argument(terms[0], 0, lines);
-      const Line& b = arity(op) > 1 ? argument(terms[1], 1, lines) : a;
-      const Line& c = arity(op) > 2 ? argument(terms[2], 2, lines) : a;
+    for (const auto& [op, arguments] : expr_.instructions) {
+      const Line& a = argument(arguments[0], 0, lines);
+      const Line& b = arity(op) > 1 ? argument(arguments[1], 1, lines) : a;
+      const Line& c = arity(op) > 2 ? argument(arguments[2], 2, lines) : a;
       for (Index i = 0; i < count; ++i) (*result)[i] = apply_op(op, a[i], b[i], c[i]);
       ++result;
     }
-    const Line& value = argument(formula_.value(), 0, lines);
+    const Line& value = argument(expr_.value(), 0, lines);
     const Box to = line_of(traversal_.views[0]);
     with_element_type(to.type, [&]<class Stored>(Stored) {
       for (Index i = 0; i < count; ++i)
@@ -102,29 +102,29 @@ class ScalarKernel final : public CpuKernel {
     });
   }
 
-  const Line& argument(const ExprArg& term, int position, Line* lines) const {
-    if (term.kind == ExprArg::Kind::Input) return lines[term.index];
-    if (term.kind == ExprArg::Kind::Result) return lines[inputs_ + term.index];
-    Line& number = lines[inputs_ + std::ssize(formula_.instructions) + position];
-    number.fill(convert<T>(term.number));
+  const Line& argument(const ExprArg& arg, int position, Line* lines) const {
+    if (arg.kind == ExprArg::Kind::Input) return lines[arg.index];
+    if (arg.kind == ExprArg::Kind::Result) return lines[inputs_ + arg.index];
+    Line& number = lines[inputs_ + std::ssize(expr_.instructions) + position];
+    number.fill(convert<T>(arg.number));
     return number;
   }
 
-  Expr formula_;
+  Expr expr_;
   Index inputs_;
   Traversal traversal_;
 };
 
 }  // namespace
 
-bool accepts(const Elementwise& map) { return map.arithmetic != DataType::Float32 || vector_chain(map); }
+bool accepts(const Elementwise& map) { return map.arithmetic != DataType::Float32 || vector_bytecode(map); }
 
 std::unique_ptr<Kernel> compile(const Elementwise& map, const Setup& setup) {
   if (map.expr.is_identity()) {
     if (auto kernel = compile_large_transpose(map.inputs[0], map.output, setup)) return kernel;
   }
-  if (std::optional<Bytecode> chain = vector_chain(map))
-    return std::make_unique<ChainKernel>(map, std::move(*chain), setup);
+  if (std::optional<Bytecode> bytecode = vector_bytecode(map))
+    return std::make_unique<BytecodeKernel>(map, std::move(*bytecode), setup);
   switch (map.arithmetic) {
     case DataType::Float64: return std::make_unique<ScalarKernel<double>>(map, setup);
     case DataType::Int64: return std::make_unique<ScalarKernel<std::int64_t>>(map, setup);

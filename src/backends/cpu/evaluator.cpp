@@ -7,22 +7,22 @@ namespace {
 
 bool is_operand(const Box& box) { return box.type == DataType::Float32 && (box.strides[2] | 1) == 1; }
 
-Operand as_operand(const Box& box) { return {box.floats(), box.strides[1], box.strides[2]}; }
+BytecodeInput as_operand(const Box& box) { return {box.floats(), box.strides[1], box.strides[2]}; }
 
-void evaluate_piece(const Routines& simd, const Bytecode& chain, std::span<const Box> boxes,
+void evaluate_piece(const Microkernels& simd, const Bytecode& bytecode, std::span<const Box> boxes,
                     const Extents& origin, Index rows, Index columns) {
-  alignas(64) float buffers[kMaxChainInputs + 1][kBufferFloats + kLineFloats];
+  alignas(64) float buffers[kMaxBytecodeInputs + 1][kBufferFloats + kLineFloats];
   int buffers_used = 0;
   const auto take_buffer = [&] {
     return Box::of(buffers[buffers_used++], {0, round_up(columns, kLineFloats), 1});
   };
 
-  Operand operands[kMaxChainInputs];
+  BytecodeInput operands[kMaxBytecodeInputs];
   for (std::size_t i = 0; i + 1 < boxes.size(); ++i) {
     Box input = boxes[i].from(origin[0], origin[1], origin[2]);
     if (!is_operand(input)) {
       const Box buffer = take_buffer();
-      copy_sheet(simd, input, buffer, rows, columns);
+      copy_2d(simd, input, buffer, rows, columns);
       input = buffer;
     }
     operands[i] = as_operand(input);
@@ -30,23 +30,24 @@ void evaluate_piece(const Routines& simd, const Bytecode& chain, std::span<const
 
   const Box output = boxes.back().from(origin[0], origin[1], origin[2]);
   const Box result = output.has_rows() ? output : take_buffer();
-  simd.run_chain(chain, operands, result.rows(), rows, columns);
-  if (!output.has_rows()) copy_sheet(simd, result, output, rows, columns);
+  simd.run_bytecode(bytecode, operands, result.rows(), rows, columns);
+  if (!output.has_rows()) copy_2d(simd, result, output, rows, columns);
 }
 
-bool is_plain_copy(const Bytecode& chain, std::span<const Box> boxes) {
-  if (chain.size() > 1 || chain[0].operand != BytecodeOp::Operand::Input) return false;
-  const DataType from = boxes[chain[0].input].type;
+bool is_plain_copy(const Bytecode& bytecode, std::span<const Box> boxes) {
+  if (bytecode.size() > 1 || bytecode[0].operand != BytecodeOp::Operand::Input) return false;
+  const DataType from = boxes[bytecode[0].input].type;
   const DataType to = boxes.back().type;
   return from == to || from == DataType::Float32 || to == DataType::Float32;
 }
 
-void evaluate_boxes(const Routines& simd, const Bytecode& chain, std::span<Box> boxes, Extents extents) {
-  arrange_axes(boxes, extents, simd.lanes, static_cast<int>(chain.size()) + 2);
+void evaluate_boxes(const Microkernels& simd, const Bytecode& bytecode, std::span<Box> boxes,
+                    Extents extents) {
+  arrange_axes(boxes, extents, simd.lanes, static_cast<int>(bytecode.size()) + 2);
   const bool direct = boxes.back().has_rows() && std::ranges::all_of(boxes, is_operand);
-  for (Index sheet = 0; sheet < extents[0]; ++sheet) {
+  for (Index slice = 0; slice < extents[0]; ++slice) {
     const auto piece = [&](Index row, Index column, Index rows, Index columns) {
-      evaluate_piece(simd, chain, boxes, {sheet, row, column}, rows, columns);
+      evaluate_piece(simd, bytecode, boxes, {slice, row, column}, rows, columns);
     };
     if (direct) {
       piece(0, 0, extents[1], extents[2]);
@@ -62,8 +63,8 @@ bool is_by_channel(const Box& box, const Extents& extents) {
   return box.has_rows() && box.strides[1] == 0 && (box.strides[0] == 0 || extents[0] == 1);
 }
 
-/// How many pixels to treat as one, so that their channels fill whole vectors. It pays only where values by
-/// channel are all that keeps the last two axes from merging.
+/// Returns how many pixels to treat as one, so that their channels fill whole vectors. That pays only where
+/// per-channel operands are all that keeps the last two axes from coalescing.
 Index pixels_to_join(std::span<const Box> boxes, const Extents& extents, int lanes) {
   const Index channels = extents[2];
   if (channels < 2 || (channels & (lanes - 1)) == 0) return 1;
@@ -77,10 +78,10 @@ Index pixels_to_join(std::span<const Box> boxes, const Extents& extents, int lan
   return needed && pixels * channels <= kMaxJoinedFloats && extents[1] >= 4 * pixels ? pixels : 1;
 }
 
-void evaluate_joined(const Routines& simd, const Bytecode& chain, std::span<const Box> boxes,
+void evaluate_joined(const Microkernels& simd, const Bytecode& bytecode, std::span<const Box> boxes,
                      const Extents& extents, Index pixels) {
-  const auto [sheets, rows, channels] = extents;
-  alignas(64) float repeated[kMaxChainInputs][kMaxJoinedFloats + kLineFloats];
+  const auto [slices, rows, channels] = extents;
+  alignas(64) float repeated[kMaxBytecodeInputs][kMaxJoinedFloats + kLineFloats];
   BoxList joined;
   BoxList rest;
   for (int used = 0; Box box : boxes) {
@@ -92,19 +93,19 @@ void evaluate_joined(const Routines& simd, const Bytecode& chain, std::span<cons
     box.strides[1] *= pixels;
     joined.add(box);
   }
-  evaluate_boxes(simd, chain, joined.all(), {sheets, rows / pixels, pixels * channels});
-  if (rows % pixels != 0) evaluate_boxes(simd, chain, rest.all(), {sheets, 1, rows % pixels * channels});
+  evaluate_boxes(simd, bytecode, joined.all(), {slices, rows / pixels, pixels * channels});
+  if (rows % pixels != 0) evaluate_boxes(simd, bytecode, rest.all(), {slices, 1, rows % pixels * channels});
 }
 
 }  // namespace
 
-void evaluate(const Routines& simd, const Bytecode& chain, BoxList& list, Extents extents) {
+void evaluate(const Microkernels& simd, const Bytecode& bytecode, BoxList& list, Extents extents) {
   const std::span<Box> boxes = list.all();
-  if (is_plain_copy(chain, boxes)) return copy_box(simd, boxes[chain[0].input], boxes.back(), extents);
+  if (is_plain_copy(bytecode, boxes)) return copy_box(simd, boxes[bytecode[0].input], boxes.back(), extents);
   if (const Index pixels = pixels_to_join(boxes, extents, simd.lanes); pixels > 1) {
-    return evaluate_joined(simd, chain, boxes, extents, pixels);
+    return evaluate_joined(simd, bytecode, boxes, extents, pixels);
   }
-  evaluate_boxes(simd, chain, boxes, extents);
+  evaluate_boxes(simd, bytecode, boxes, extents);
 }
 
 }  // namespace impasto::cpu

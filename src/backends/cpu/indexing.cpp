@@ -1,4 +1,4 @@
-// The primitives that read or give indices.
+// The primitives that consume or produce indices: `Gather`, `OneHot`, `Scatter` and `TopK`.
 #include "backends/cpu/blocks.h"
 #include "backends/cpu/cpu_kernel.h"
 #include "graph/ranking.h"
@@ -6,14 +6,14 @@
 namespace impasto::cpu {
 namespace {
 
-/// Calls `function` with the first of the indices, which are int32 or int64.
+/// Calls `function` with a typed pointer to the indices, which are int32 or int64.
 template <class Function>
 auto with_indices(const Box& indices, const Function& function) {
   return indices.type == DataType::Int32 ? function(reinterpret_cast<const std::int32_t*>(indices.data))
                                          : function(reinterpret_cast<const std::int64_t*>(indices.data));
 }
 
-/// The position that a row of indices names in a column.
+/// Reads the index in one column of a row of indices, and resolves it to a position below `extent`.
 Index position_at(const Box& indices, Index column, Index extent) {
   return with_indices(indices,
                       [&](auto* row) { return resolve_index(row[column * indices.strides[2]], extent); });
@@ -26,7 +26,7 @@ class GatherKernel final : public CpuKernel {
         axis_extent_(gather.axis_extent),
         axis_stride_(gather.axis_stride),
         traversal_({gather.output, gather.data, gather.indices}) {
-    const Index row_floats = traversal_.blocks.largest()[2] * Index{sizeof(Index) / sizeof(float)};
+    const Index row_floats = traversal_.blocks.max_extents()[2] * Index{sizeof(Index) / sizeof(float)};
     reserve_workspace(row_floats);
     picked_ = reserve_workspace(row_floats);
   }
@@ -40,35 +40,36 @@ class GatherKernel final : public CpuKernel {
       const Box data = block.box(dispatch, traversal_.views[1]);
       const Box indices = block.box(dispatch, traversal_.views[2]);
       for (Index i = 0; i < block.extents[0]; ++i) {
-        gather_sheet(data.from(i, 0, 0), indices.from(i, 0, 0), to.from(i, 0, 0), block.extents[1],
-                     {reinterpret_cast<Index*>(workspace), static_cast<std::size_t>(block.extents[2])},
-                     {reinterpret_cast<std::byte*>(workspace + picked_), to.type, {0, 0, 1}});
+        gather_2d(data.from(i, 0, 0), indices.from(i, 0, 0), to.from(i, 0, 0), block.extents[1],
+                  {reinterpret_cast<Index*>(workspace), static_cast<std::size_t>(block.extents[2])},
+                  {reinterpret_cast<std::byte*>(workspace + picked_), to.type, {0, 0, 1}});
       }
     });
   }
 
  private:
-  /// `offsets` has room for a row, and serves all rows that have the same indices. A long row that is to go
-  /// past the caches is first gathered in `picked`.
-  void gather_sheet(const Box& data, const Box& indices, const Box& to, Index rows, std::span<Index> offsets,
-                    const Box& picked) const {
+  /// Gathers a 2D slice. `offsets` has room for one row, and is reused by rows that have the same indices. A
+  /// long row that is written with non-temporal stores is first gathered in `picked`.
+  void gather_2d(const Box& data, const Box& indices, const Box& to, Index rows, std::span<Index> offsets,
+                 const Box& picked) const {
     const bool streams =
         to.streams && to.strides[2] == 1 && offsets.size() * size_of(to.type) >= 4 * kLineBytes;
     for (Index row = 0; row < rows; ++row) {
       const Box from = data.from(0, row, 0);
-      const Box names = indices.from(0, row, 0);
+      const Box row_indices = indices.from(0, row, 0);
       if (indices.strides[2] == 0) {
-        copy_sheet(simd(), from.shifted(position_at(names, 0, axis_extent_) * axis_stride_),
-                   to.from(0, row, 0), 1, std::ssize(offsets));
+        copy_2d(simd(), from.shifted(position_at(row_indices, 0, axis_extent_) * axis_stride_),
+                to.from(0, row, 0), 1, std::ssize(offsets));
         continue;
       }
       for (Index column = 0; (row == 0 || indices.strides[1] != 0) && column < std::ssize(offsets); ++column)
-        offsets[column] = column * data.strides[2] + position_at(names, column, axis_extent_) * axis_stride_;
-      // The processor sees no pattern in reads that jump about a row.
+        offsets[column] =
+            column * data.strides[2] + position_at(row_indices, column, axis_extent_) * axis_stride_;
+      // The hardware prefetcher cannot predict random reads within a row.
       if (axis_stride_ == 1 && axis_extent_ <= std::ssize(offsets))
         prefetch(from.from(0, 2, 0).data, axis_extent_ * static_cast<Index>(size_of(from.type)));
       pick(from, offsets, streams ? picked : to.from(0, row, 0));
-      if (streams) copy_sheet(simd(), picked, to.from(0, row, 0), 1, std::ssize(offsets));
+      if (streams) copy_2d(simd(), picked, to.from(0, row, 0), 1, std::ssize(offsets));
     }
   }
 
@@ -88,18 +89,18 @@ class GatherKernel final : public CpuKernel {
   Index axis_extent_;
   Index axis_stride_;
   Traversal traversal_;
-  Index picked_ = 0;  ///< In a workspace, after the offsets.
+  Index picked_ = 0;  ///< The offset of the gathered row in a workspace, where it follows the offsets.
 };
 
-/// A block is filled and marked in the cache, and then copied to its place.
+/// Each task fills a block with the off value in cache, sets the on values, and copies it to the output.
 class OneHotKernel final : public CpuKernel {
  public:
   OneHotKernel(const OneHot& hot, const Setup& setup)
       : CpuKernel(setup, "one-hot"),
         hot_(hot),
         blocks_(hot.output.shape, kTaskElements, {1, 2 * kLineFloats, 16 * kLineFloats}) {
-    const auto [sheets, classes, columns] = blocks_.largest();
-    reserve_workspace(2 * sheets * classes * columns);
+    const auto [slices, classes, columns] = blocks_.max_extents();
+    reserve_workspace(2 * slices * classes * columns);
   }
 
   std::int64_t work_items() const override { return blocks_.count(); }
@@ -107,11 +108,11 @@ class OneHotKernel final : public CpuKernel {
   void run(const Dispatch& dispatch) const override {
     for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
-      const auto [sheets, classes, columns] = block.extents;
+      const auto [slices, classes, columns] = block.extents;
       const Box buffer{
           reinterpret_cast<std::byte*>(workspace), hot_.output.type, {classes * columns, columns, 1}};
       const Box off{dispatch.address(hot_.values), buffer.type};
-      copy_sheet(simd(), off, buffer, 1, sheets * classes * columns);
+      copy_2d(simd(), off, buffer, 1, slices * classes * columns);
       with_element_type(buffer.type, [&]<class T>(T) {
         mark(block, block.box(dispatch, hot_.indices),
              dispatch.address<T>(hot_.values)[hot_.values.strides[0]], reinterpret_cast<T*>(workspace));
@@ -124,13 +125,13 @@ class OneHotKernel final : public CpuKernel {
   template <class T>
   void mark(const Block block, const Box indices, T on, T* buffer) const {
     with_indices(indices, [&, wrap = hot_.wrap](auto* first) {
-      const auto [sheets, classes, columns] = block.extents;
-      for (Index sheet = 0; sheet < sheets; ++sheet) {
+      const auto [slices, classes, columns] = block.extents;
+      for (Index slice = 0; slice < slices; ++slice) {
         for (Index column = 0; column < columns; ++column) {
-          const Index named =
-              OneHot::class_of(first[sheet * indices.strides[0] + column * indices.strides[2]], wrap);
-          if (named >= block.origin[1] && named < block.origin[1] + classes)
-            buffer[(sheet * classes + named - block.origin[1]) * columns + column] = on;
+          const Index class_index =
+              OneHot::class_of(first[slice * indices.strides[0] + column * indices.strides[2]], wrap);
+          if (class_index >= block.origin[1] && class_index < block.origin[1] + classes)
+            buffer[(slice * classes + class_index - block.origin[1]) * columns + column] = on;
         }
       }
     });
@@ -140,7 +141,7 @@ class OneHotKernel final : public CpuKernel {
   Blocks blocks_;
 };
 
-/// A task has some lines along the axis, and applies all their updates in order.
+/// Each task owns some lines along the scatter axis, and applies all their updates in order.
 class ScatterKernel final : public CpuKernel {
  public:
   ScatterKernel(const Scatter& scatter, const Setup& setup)
@@ -176,7 +177,7 @@ class ScatterKernel final : public CpuKernel {
   }
 
  private:
-  /// Of the output, the indices and the updates.
+  /// Returns views of the first element of each line of the output, the indices and the updates.
   static std::vector<View> first_of_each_line(const Scatter& scatter) {
     std::vector<View> views{scatter.output, scatter.indices, scatter.updates};
     for (View& view : views) {
@@ -215,10 +216,10 @@ class ScatterKernel final : public CpuKernel {
   Blocks blocks_;
 };
 
-class TopKernel final : public CpuKernel {
+class TopKKernel final : public CpuKernel {
  public:
-  TopKernel(const TopK& top, const Setup& setup)
-      : CpuKernel(setup, "selection"),
+  TopKKernel(const TopK& top, const Setup& setup)
+      : CpuKernel(setup, "top-k"),
         views_(merge_leading_axes({top.output, top.input}, 1)),
         largest_(top.largest),
         length_(top.input.shape.back()),
@@ -254,7 +255,7 @@ class TopKernel final : public CpuKernel {
       reinterpret_cast<std::int64_t*>(to.data)[i * to.strides[2]] = entries[i].position;
   }
 
-  std::vector<View> views_;  ///< The output, and the input.
+  std::vector<View> views_;  ///< The output view and then the input view.
   bool largest_;
   Index length_;
   Blocks blocks_;
@@ -275,7 +276,7 @@ std::unique_ptr<Kernel> compile(const OneHot& hot, const Setup& setup) {
 }
 
 std::unique_ptr<Kernel> compile(const TopK& top, const Setup& setup) {
-  return std::make_unique<TopKernel>(top, setup);
+  return std::make_unique<TopKKernel>(top, setup);
 }
 
 }  // namespace impasto::cpu

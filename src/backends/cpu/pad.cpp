@@ -37,7 +37,7 @@ class PadKernel final : public CpuKernel {
  private:
   Box constant() const { return {const_cast<std::byte*>(constant_.data()), output_.type}; }
 
-  /// Cuts the block along `kAxis` and those after it into segments, and copies each.
+  /// Splits the block into segments along `kAxis` and the axes after it, and copies each.
   template <int kAxis>
   void copy(const Block& block, const Box& from, const Box& to, Extents extents) const {
     if constexpr (kAxis == 3) {

@@ -9,25 +9,25 @@
 namespace impasto::cpu {
 namespace {
 
-struct Axis {
+struct ReduceAxis {
   Index extent = 1;
   Index input_stride = 0;
   Index output_stride = 0;
 };
 
-/// Some axes of a reduction, walked as one.
-struct Axes {
-  Axis inner;  ///< Fastest in memory.
-  std::vector<Axis> outer;
+/// A group of a reduction's axes, which is iterated as one.
+struct ReduceAxes {
+  ReduceAxis inner;  ///< The axis with the smallest stride.
+  std::vector<ReduceAxis> outer;
   Index outer_count = 1;
 
-  void append(const Axis& axis) {
+  void append(const ReduceAxis& axis) {
     outer_count *= inner.extent;
     outer.push_back(std::exchange(inner, axis));
   }
 
-  /// Of a position along the outer axes, by the given strides.
-  Index offset(Index position, Index Axis::* stride) const {
+  /// Returns the offset of a flattened position along the outer axes, using the given strides.
+  Index offset(Index position, Index ReduceAxis::* stride) const {
     Index sum = 0;
     for (auto axis = outer.rbegin(); axis != outer.rend(); position /= axis->extent, ++axis) {
       sum += position % axis->extent * (*axis).*stride;
@@ -42,16 +42,16 @@ Op combining_op(Reduce::Kind kind) {
 }
 
 template <class T>
-T neutral(Op op) {
+T identity_of(Op op) {
   using Limits = std::numeric_limits<T>;
   if (op == Op::Min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
   if (op == Op::Max) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
   return op == Op::Mul ? 1 : 0;
 }
 
-/// A task makes a strip of outputs. Where those are few, it makes only a part of their sums, and the parts
-/// are combined in order. Sums of type float are vectorised, and need an input that is consecutive along some
-/// axis.
+/// Each task computes a strip of outputs. If there are few strips, the reduced axes are split too, and the
+/// partial results are combined in order. With `T = float` the kernel is vectorised, and needs an input that
+/// is contiguous along some axis.
 template <class T>
 class ReduceKernel final : public CpuKernel {
  public:
@@ -72,25 +72,25 @@ class ReduceKernel final : public CpuKernel {
     strips_ = divide_up(kept_.inner.extent, strip_);
     chunk_ = kTaskElements / strip_;
     chunks_ = divide_up(reduced_.inner.extent, chunk_);
-    parts_ = std::clamp<Index>(kEnoughTasks / units(), 1, chunks_ * reduced_.outer_count);
-    if (parts_ > 1) reserve_shared(units() * parts_ * kMaxStrip * sizeof(T) / sizeof(float));
+    splits_ = std::clamp<Index>(kEnoughTasks / units(), 1, chunks_ * reduced_.outer_count);
+    if (splits_ > 1) reserve_shared(units() * splits_ * kMaxStrip * sizeof(T) / sizeof(float));
   }
 
-  std::int64_t work_items() const override { return units() * parts_; }
+  std::int64_t work_items() const override { return units() * splits_; }
 
   void run(const Dispatch& dispatch) const override {
     T* const partial = reinterpret_cast<T*>(shared(dispatch));
     for_each(dispatch, [&](Index item, float* /*workspace*/) {
       T own[kMaxStrip];
-      T* totals = parts_ > 1 ? partial + item * kMaxStrip : own;
-      accumulate(dispatch, item / parts_, item % parts_, totals);
-      if (parts_ == 1) finish(dispatch, item, totals);
+      T* totals = splits_ > 1 ? partial + item * kMaxStrip : own;
+      accumulate(dispatch, item / splits_, item % splits_, totals);
+      if (splits_ == 1) finish(dispatch, item, totals);
     });
-    if (parts_ == 1 || !completes(dispatch)) return;
+    if (splits_ == 1 || !completes(dispatch)) return;
     for_each(dispatch, {0, units()}, [&](Index unit, float* /*workspace*/) {
-      T* totals = partial + unit * parts_ * kMaxStrip;
-      fold({reinterpret_cast<std::byte*>(totals + kMaxStrip), kType, {0, kMaxStrip, 1}}, parts_ - 1,
-           width(unit), totals);
+      T* totals = partial + unit * splits_ * kMaxStrip;
+      reduce_into({reinterpret_cast<std::byte*>(totals + kMaxStrip), kType, {0, kMaxStrip, 1}}, splits_ - 1,
+                  width(unit), totals);
       finish(dispatch, unit, totals);
     });
   }
@@ -105,32 +105,32 @@ class ReduceKernel final : public CpuKernel {
 
   Index units() const { return kept_.outer_count * strips_; }
   Index width(Index unit) const { return std::min(strip_, kept_.inner.extent - unit % strips_ * strip_); }
-  Index offset(Index unit, Index Axis::* stride) const {
+  Index offset(Index unit, Index ReduceAxis::* stride) const {
     return kept_.offset(unit / strips_, stride) + unit % strips_ * strip_ * kept_.inner.*stride;
   }
 
-  void accumulate(const Dispatch& dispatch, Index unit, Index part, T* totals) const {
-    std::fill_n(totals, round_up(width(unit), kLineFloats), neutral<T>(op_));
+  void accumulate(const Dispatch& dispatch, Index unit, Index split, T* totals) const {
+    std::fill_n(totals, round_up(width(unit), kLineFloats), identity_of<T>(op_));
     const Box input{
         dispatch.address(input_), input_.type, {0, reduced_.inner.input_stride, kept_.inner.input_stride}};
     const Index all = chunks_ * reduced_.outer_count;
-    for (Index chunk = all * part / parts_; chunk < all * (part + 1) / parts_; ++chunk) {
+    for (Index chunk = all * split / splits_; chunk < all * (split + 1) / splits_; ++chunk) {
       const Index first = chunk % chunks_ * chunk_;
-      const Index start =
-          offset(unit, &Axis::input_stride) + reduced_.offset(chunk / chunks_, &Axis::input_stride);
-      fold(input.shifted(start).from(0, first, 0), std::min(chunk_, reduced_.inner.extent - first),
-           width(unit), totals);
+      const Index start = offset(unit, &ReduceAxis::input_stride) +
+                          reduced_.offset(chunk / chunks_, &ReduceAxis::input_stride);
+      reduce_into(input.shifted(start).from(0, first, 0), std::min(chunk_, reduced_.inner.extent - first),
+                  width(unit), totals);
     }
   }
 
-  /// Combines each of `width` totals with a column of `depth` values.
-  void fold(const Box& values, Index depth, Index width, T* totals) const {
+  /// Reduces a column of `length` values into each of `width` totals.
+  void reduce_into(const Box& values, Index length, Index width, T* totals) const {
     if constexpr (std::is_same_v<T, float>) {
-      if (values.type == DataType::Float16) return fold_halves(values, depth, width, totals);
-      if (values.has_rows()) return simd().fold_columns(op_, values.rows(), depth, width, totals);
-      simd().fold_rows(op_, {values.floats(), values.strides[2]}, width, depth, totals);
+      if (values.type == DataType::Float16) return reduce_fp16_into(values, length, width, totals);
+      if (values.has_rows()) return simd().reduce_columns(op_, values.rows(), length, width, totals);
+      simd().reduce_rows(op_, {values.floats(), values.strides[2]}, width, length, totals);
     } else {
-      for (Index row = 0; row < depth; ++row) {
+      for (Index row = 0; row < length; ++row) {
         for (Index i = 0; i < width; ++i) {
           const Index at = row * values.strides[1] + i * values.strides[2];
           totals[i] = apply_op(op_, totals[i], load_element<T>(values.data, values.type, at));
@@ -139,9 +139,9 @@ class ReduceKernel final : public CpuKernel {
     }
   }
 
-  void fold_halves(const Box& values, Index depth, Index width, T* totals) const {
+  void reduce_fp16_into(const Box& values, Index length, Index width, T* totals) const {
     const bool across = values.strides[2] == 1;
-    for_each_piece(across ? depth : width, across ? width : depth, false,
+    for_each_piece(across ? length : width, across ? width : length, false,
                    [&](Index row, Index column, Index rows, Index columns) {
                      if (!across) {
                        std::swap(row, column);
@@ -149,13 +149,13 @@ class ReduceKernel final : public CpuKernel {
                      }
                      alignas(64) float buffer[kBufferFloats + kLineFloats];
                      const Box floats = Box::of(buffer, {0, across ? columns : 1, across ? 1 : rows});
-                     copy_sheet(simd(), values.from(0, row, column), floats, rows, columns);
-                     fold(floats, rows, columns, totals + column);
+                     copy_2d(simd(), values.from(0, row, column), floats, rows, columns);
+                     reduce_into(floats, rows, columns, totals + column);
                    });
   }
 
   void finish(const Dispatch& dispatch, Index unit, const T* totals) const {
-    const Index first = offset(unit, &Axis::output_stride);
+    const Index first = offset(unit, &ReduceAxis::output_stride);
     const Index count = width(unit);
     with_element_type(output_.type, [&]<class Stored>(Stored) {
       Stored* to = dispatch.address<Stored>(output_) + first;
@@ -168,13 +168,13 @@ class ReduceKernel final : public CpuKernel {
   Index divisor_;
   View input_;
   View output_;
-  Axes kept_;
-  Axes reduced_;
-  Index strip_ = 0;  ///< Outputs in a task, along the inner kept axis.
+  ReduceAxes kept_;
+  ReduceAxes reduced_;
+  Index strip_ = 0;  ///< The outputs per task, along the inner kept axis.
   Index strips_ = 0;
-  Index chunk_ = 0;  ///< Positions along the inner reduced axis that are folded at once.
+  Index chunk_ = 0;  ///< The positions along the inner reduced axis that are reduced in one call.
   Index chunks_ = 0;
-  Index parts_ = 0;
+  Index splits_ = 0;
 };
 
 }  // namespace

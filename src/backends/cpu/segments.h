@@ -1,10 +1,11 @@
-// Turns border rules and upsampling into a few evenly strided pieces, so that copies need no test per pixel.
+// Splits a padded or upsampled axis into a few segments of constant stride, so that copies need no per-pixel
+// test.
 #pragma once
 
 #include <algorithm>
 #include <numeric>
 
-#include "backends/cpu/simd/routines.h"
+#include "backends/cpu/simd/microkernels.h"
 #include "graph/border.h"
 
 namespace impasto::cpu {
@@ -16,22 +17,22 @@ struct Range {
   Index step = 1;
 
   Index last() const { return first + (count - 1) * step; }
-  /// Every `period`-th of these positions, from the one at `start`.
-  Range thinned(Index start, Index period) const {
+  /// Returns every `period`-th of these positions, beginning with the one at index `start`.
+  Range subsampled(Index start, Index period) const {
     if (period == 1) return {first + start * step, count - start, step};
     return {first + start * step, divide_up(count - start, period), step * period};
   }
 };
 
 struct Segment {
-  Range places;   ///< Among the wanted positions, counted from 0.
-  Range sources;  ///< In the stored axis. The step may be zero or negative.
+  Range places;   ///< The destination indices within the wanted positions, counted from 0.
+  Range sources;  ///< The source positions in the stored axis. The step may be zero or negative.
 
   bool is_constant() const { return sources.first < 0; }
 };
 
-/// Visits segments that together make up the positions `wanted` of an axis, which has `extent` positions once
-/// each stored one is repeated `upsample` times.
+/// Visits the segments that make up the positions `wanted` of an axis. `extent` is the length of the axis
+/// after each stored position is repeated `upsample` times.
 template <class Visit>
 void for_each_segment(const Range& wanted, Index extent, Index upsample, Border border, const Visit& visit) {
   if (upsample == 1 && wanted.first >= 0 && wanted.last() < extent)
@@ -39,7 +40,7 @@ void for_each_segment(const Range& wanted, Index extent, Index upsample, Border 
 
   const Index period = upsample / std::gcd(upsample, wanted.step);
   for (Index start = 0; start < std::min(period, wanted.count); ++start) {
-    const Range range = wanted.thinned(start, period);
+    const Range range = wanted.subsampled(start, period);
     const auto position = [&](Index i) { return range.first + i * range.step; };
     const auto inside = [&](Index i) { return position(i) >= 0 && position(i) < extent; };
     const auto source = [&](Index i) {

@@ -1,4 +1,4 @@
-// Resampling and pooling. Both filter down the columns and then along the rows.
+// Resampling and pooling as separable filters: a vertical pass, and then a horizontal one.
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -9,34 +9,35 @@
 namespace impasto::cpu {
 namespace {
 
-/// See `Taps`.
+/// Owns the tables that a `SeparableTaps` points to.
 struct TapTable {
-  Taps::Kind kind = Taps::Kind::Listed;
-  std::vector<Taps::Run> runs;
+  SeparableTaps::Kind kind = SeparableTaps::Kind::Tabulated;
+  std::vector<SeparableTaps::Window> windows;
   Index dilation = 1;
   std::vector<std::int32_t> positions;
   std::vector<float> weights;
 
-  bool is_listed() const { return kind == Taps::Kind::Listed; }
+  bool is_tabulated() const { return kind == SeparableTaps::Kind::Tabulated; }
 
-  Taps taps(Index first, Index count) const {
-    return {kind, std::span(runs).subspan(first, count), dilation, positions.data(), weights.data()};
+  SeparableTaps taps(Index first, Index count) const {
+    return {kind, std::span(windows).subspan(first, count), dilation, positions.data(), weights.data()};
   }
 
-  /// The lowest and the highest position of a run that has taps.
-  std::pair<Index, Index> ends(const Taps::Run& run) const {
-    if (!is_listed()) return {run.first, run.first + (run.count - 1) * dilation};
-    const auto [low, high] = std::ranges::minmax(std::span(positions).subspan(run.first, run.count));
+  /// Returns the minimum and maximum input position of a window, which must have taps.
+  std::pair<Index, Index> ends(const SeparableTaps::Window& window) const {
+    if (!is_tabulated()) return {window.first, window.first + (window.count - 1) * dilation};
+    const auto [low, high] = std::ranges::minmax(std::span(positions).subspan(window.first, window.count));
     return {low, high};
   }
 
-  /// The first position that some outputs read, and the number from there to their last.
+  /// Returns the first input position that a range of outputs reads, and the length of the span that they
+  /// read.
   std::pair<Index, Index> reach(Index first, Index count) const {
     Index lowest = std::numeric_limits<Index>::max();
     Index highest = -1;
-    for (const Taps::Run& run : taps(first, count).runs) {
-      if (run.count == 0) continue;
-      const auto [low, high] = ends(run);
+    for (const SeparableTaps::Window& window : taps(first, count).windows) {
+      if (window.count == 0) continue;
+      const auto [low, high] = ends(window);
       lowest = std::min(lowest, low);
       highest = std::max(highest, high);
     }
@@ -45,35 +46,36 @@ struct TapTable {
   }
 
   bool copies(Index output) const {
-    const Taps::Run& run = runs[output];
-    return run.count == 1 && (is_listed() ? weights[run.first] : run.share) == 1;
+    const SeparableTaps::Window& window = windows[output];
+    return window.count == 1 && (is_tabulated() ? weights[window.first] : window.mean_weight) == 1;
   }
 };
 
 TapTable tabulate(const Resample::Axis& axis) {
   TapTable table{.positions = axis.positions, .weights = axis.weights};
   for (Index first = 0; first < std::ssize(axis.positions); first += axis.taps)
-    table.runs.push_back({first, axis.taps});
+    table.windows.push_back({first, axis.taps});
   return table;
 }
 
 TapTable tabulate(const Pool& pool, const Pool::Axis& axis, ImageAxis which) {
   const bool is_mean = pool.kind == Pool::Kind::Average;
-  TapTable table{.kind = is_mean ? Taps::Kind::Mean : Taps::Kind::Largest, .dilation = axis.dilation};
+  TapTable table{.kind = is_mean ? SeparableTaps::Kind::Mean : SeparableTaps::Kind::Max,
+                 .dilation = axis.dilation};
   for (Index output = 0; output < pool.output.shape[which]; ++output) {
     const auto [first, count] = axis.within<Index>(output, 0, pool.input.shape[which]);
-    table.runs.push_back({first, count, is_mean ? 1.0F / static_cast<float>(axis.counted(output)) : 1});
+    table.windows.push_back({first, count, is_mean ? 1.0F / static_cast<float>(axis.counted(output)) : 1});
   }
   return table;
 }
 
-/// Vectors lie along the channels of a pixel. An image of few channels, or one stored in planes, is filtered
-/// a plane at a time, and there a band of rows is transposed to stand in for the channels.
+/// This kernel vectorises along the channels. An image that is planar or has few channels is filtered one
+/// plane at a time, with a band of rows transposed to take the place of the channels.
 class SeparableKernel final : public CpuKernel {
  public:
   SeparableKernel(const View& input, TapTable rows, TapTable columns, const View& output, const Setup& setup)
       : CpuKernel(setup, "separable"),
-        planar_(input.shape[Channel] <= PlanarProduct::kMaxOutputs ||
+        planar_(input.shape[Channel] <= PlanarConvArgs::kMaxOutputs ||
                 (input.strides[Column] == 1 && input.strides[Channel] != 1)),
         input_(as_images(input)),
         output_(as_images(output)),
@@ -85,14 +87,14 @@ class SeparableKernel final : public CpuKernel {
         blocks_(output_.shape,
                 planar_ ? 1 : kTaskElements * output.count() / std::max(input.count(), output.count()),
                 {planar_ ? kLineFloats : 1, output_columns_, channels_}) {
-    // Rows are filtered whole, with any gaps between their pixels.
+    // Rows are filtered whole, including any gaps between their pixels.
     const Index gaps = input.strides[Column] - channels_;
     in_place_ =
         input.type == DataType::Float32 && input_.strides.back() == 1 && gaps >= 0 && gaps < 4 * channels_;
     pixel_stride_ = in_place_ ? input.strides[Column] : channels_;
     line_ = (input_columns_ - 1) * pixel_stride_ + channels_;
 
-    const Index band = blocks_.largest()[0];
+    const Index band = blocks_.max_extents()[0];
     Index staged_rows = 0;
     for (Index row = 0; !in_place_ && row < output.shape[Row]; row += band) {
       staged_rows = std::max(staged_rows, rows_.reach(row, std::min(band, output.shape[Row] - row)).second);
@@ -119,7 +121,7 @@ class SeparableKernel final : public CpuKernel {
   }
 
  private:
-  /// Planes become images of one channel: [batch, channel, row, column, 1].
+  /// In planar mode, views each plane as an image of one channel: [batch, channel, row, column, 1].
   View as_images(const View& view) const {
     if (!planar_) return view;
     View planes = permuted(view, {Batch, Channel, Row, Column});
@@ -128,7 +130,8 @@ class SeparableKernel final : public CpuKernel {
     return planes;
   }
 
-  /// The image, of which at least the rows that some outputs need are there.
+  /// Returns the input image, in place or staged. Only the rows that the given output rows read need be
+  /// valid.
   Rows<const float> fetch(const Box& image, Index first, Index count, float* workspace) const {
     if (in_place_) return {image.floats(), image.strides[0]};
     const auto [top, rows] = rows_.reach(first, count);
@@ -140,10 +143,10 @@ class SeparableKernel final : public CpuKernel {
   void filter_row(Rows<const float> input, Index row, const Box& output, float* workspace) const {
     const bool copies = rows_.copies(row);
     if (!copies) simd().filter_rows(input, rows_.taps(row, 1), {workspace + lines_}, line_);
-    const float* line = copies ? input[rows_.ends(rows_.runs[row]).first] : workspace + lines_;
+    const float* line = copies ? input[rows_.ends(rows_.windows[row]).first] : workspace + lines_;
     const Box result = output.has_rows() ? output : Box::of(workspace + result_, {0, channels_, 1});
     simd().filter_rows({line, pixel_stride_}, columns_.taps(0, output_columns_), result.rows(), channels_);
-    if (!output.has_rows()) copy_sheet(simd(), result, output, output_columns_, channels_);
+    if (!output.has_rows()) copy_2d(simd(), result, output, output_columns_, channels_);
   }
 
   void filter_band(Rows<const float> input, Index first, Index count, const Box& output,
@@ -167,9 +170,9 @@ class SeparableKernel final : public CpuKernel {
   Index output_columns_;
   Blocks blocks_;
   bool in_place_ = false;
-  Index pixel_stride_ = 0;  ///< Of the input as it is fetched.
-  Index line_ = 0;          ///< The floats in a row of it.
-  // Offsets in a workspace.
+  Index pixel_stride_ = 0;  ///< The pixel stride of the image that `fetch` returns.
+  Index line_ = 0;          ///< The number of floats in a row of the fetched image.
+  // These members are offsets in a workspace.
   Index staged_ = 0;
   Index lines_ = 0;
   Index transposed_ = 0;

@@ -1,5 +1,5 @@
-// Transposes tensors that outgrow the caches. Memory is fast only in long runs, so a tile is read in such
-// runs into the second-level cache, turned there, and written in such runs.
+// A cache-blocked transpose for tensors that outgrow the caches. Memory is fast only for long contiguous
+// runs, so a tile is read in such runs into L2, transposed there, and written in such runs.
 #include <cstring>
 #include <numeric>
 
@@ -9,10 +9,11 @@
 namespace impasto::cpu {
 namespace {
 
-/// In elements. A tile then has at most 256 KB, and runs of at least 512 bytes.
+/// Returns a tile's side, in elements. A tile then has at most 256 KB, and runs of at least 512 bytes.
 Index tile_side(DataType type) { return size_of(type) == 1 ? 512 : size_of(type) == 8 ? 128 : 256; }
 
-/// Axes that count as one, with the step of each in both tensors. The innermost comes first.
+/// A group of axes that is indexed as one, with the stride of each in both tensors. The innermost comes
+/// first.
 class AxisGroup {
  public:
   struct Offsets {
@@ -28,7 +29,7 @@ class AxisGroup {
 
   Index count() const { return count_; }
 
-  /// In bytes.
+  /// Returns the byte offsets of a flattened index in both tensors.
   Offsets operator[](Index index) const {
     Offsets result;
     for (const auto& [extent, step] : axes_) {
@@ -44,7 +45,7 @@ class AxisGroup {
   Index count_ = 1;
 };
 
-/// The copy as a stack of matrices, whose columns are consecutive in the source and whose rows are in the
+/// Describes the copy as a batch of matrices, which are column-major in the source and row-major in the
 /// result.
 struct Matrices {
   Matrices(const View& from, const View& to) {
@@ -60,10 +61,10 @@ struct Matrices {
       lengthen(columns, to);
       lengthen(rows, from);
     }
-    for (; !free.empty(); free.pop_back()) sheets.add(from, to, free.back());
+    for (; !free.empty(); free.pop_back()) slices.add(from, to, free.back());
   }
 
-  AxisGroup sheets;
+  AxisGroup slices;
   AxisGroup rows;
   AxisGroup columns;
 };
@@ -84,20 +85,20 @@ class TransposeKernel final : public CpuKernel {
   }
 
   std::int64_t work_items() const override {
-    return matrices_.sheets.count() * tiles_down() * tiles_across();
+    return matrices_.slices.count() * tiles_down() * tiles_across();
   }
 
   void run(const Dispatch& dispatch) const override {
     for_each(dispatch, [&](Index item, float* workspace) {
-      const auto sheet = matrices_.sheets[item / tiles_down() / tiles_across()];
+      const auto slice = matrices_.slices[item / tiles_down() / tiles_across()];
       const Index top = item % tiles_down() * height_;
       const Index left = item / tiles_down() % tiles_across() * width_;
       const Range rows{top, std::min(height_, matrices_.rows.count() - top)};
       const Range columns{left, std::min(width_, matrices_.columns.count() - left)};
       auto* tile = reinterpret_cast<std::byte*>(workspace);
-      read_tile(dispatch.address(from_) + sheet.from, rows, columns, tile);
+      read_tile(dispatch.address(from_) + slice.from, rows, columns, tile);
       write_tile(tile, rows, columns, reinterpret_cast<std::byte*>(workspace + band_),
-                 dispatch.address(to_) + sheet.to);
+                 dispatch.address(to_) + slice.to);
     });
   }
 
@@ -105,10 +106,10 @@ class TransposeKernel final : public CpuKernel {
   Index tiles_down() const { return divide_up(matrices_.rows.count(), height_); }
   Index tiles_across() const { return divide_up(matrices_.columns.count(), width_); }
 
-  void read_tile(const std::byte* sheet, Range rows, Range columns, std::byte* tile) const {
+  void read_tile(const std::byte* slice, Range rows, Range columns, std::byte* tile) const {
     constexpr Index kColumnsAhead = 6;
     const auto start = [&](Index column) {
-      return sheet + matrices_.columns[columns.first + column].from + rows.first * size_;
+      return slice + matrices_.columns[columns.first + column].from + rows.first * size_;
     };
     for (Index column = 0; column < columns.count; ++column) {
       if (column + kColumnsAhead < columns.count) prefetch(start(column + kColumnsAhead), rows.count * size_);
@@ -116,48 +117,48 @@ class TransposeKernel final : public CpuKernel {
     }
   }
 
-  /// A band is the rows that one cache line of each column holds.
-  void write_tile(std::byte* tile, Range rows, Range columns, std::byte* band, std::byte* sheet) const {
+  /// Transposes and writes a tile in bands. A band is the rows that one cache line of each column holds.
+  void write_tile(std::byte* tile, Range rows, Range columns, std::byte* band, std::byte* slice) const {
     for (Index top = 0; top < rows.count; top += kLineBytes / size_) {
       const Index height = std::min(kLineBytes / size_, rows.count - top);
-      copy_sheet(simd(), {tile + top * size_, to_.type, {0, 1, pitch_ / size_}},
-                 {band, to_.type, {0, columns.count, 1}}, height, columns.count);
-      write_band(band, {rows.first + top, height}, columns.count * size_, sheet + columns.first * size_);
+      copy_2d(simd(), {tile + top * size_, to_.type, {0, 1, pitch_ / size_}},
+              {band, to_.type, {0, columns.count, 1}}, height, columns.count);
+      write_band(band, {rows.first + top, height}, columns.count * size_, slice + columns.first * size_);
     }
   }
 
-  /// Rows that adjoin go out together, since only whole lines can pass the caches.
+  /// Contiguous rows are written together, since non-temporal stores need whole cache lines.
   void write_band(const std::byte* band, Range rows, Index row_bytes, std::byte* to) const {
     const auto start = [&](Index row) { return to + matrices_.rows[rows.first + row].to; };
     for (Index row = 0, joined = 0; row < rows.count; row += joined) {
       std::byte* first = start(row);
       joined = 1;
       while (row + joined < rows.count && start(row + joined) == first + joined * row_bytes) ++joined;
-      simd().stream(band + row * row_bytes, first, joined * row_bytes);
+      simd().stream_copy(band + row * row_bytes, first, joined * row_bytes);
     }
   }
 
   View from_;
   View to_;
   Matrices matrices_;
-  Index size_;  ///< Of an element.
+  Index size_;  ///< The size of an element, in bytes.
   Index height_;
   Index width_;
-  Index pitch_;  ///< Bytes between a tile's columns: an odd number of lines, so that they use all of the
-                 ///< cache's sets.
+  /// The bytes between a tile's columns. It is an odd number of cache lines, so that they use all cache sets.
+  Index pitch_;
   Index band_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to, const Setup& setup) {
-  constexpr Index kShortestRun = 4 * kLineBytes;
+  constexpr Index kMinRunBytes = 4 * kLineBytes;
   if (from.type != to.type || !outgrows_caches(to)) return nullptr;
   std::array views{to, from};
   merge_axes(views);
   Matrices matrices(views[1], views[0]);
   const Index shorter_side = std::min(matrices.rows.count(), matrices.columns.count());
-  if (shorter_side * static_cast<Index>(size_of(to.type)) < kShortestRun) return nullptr;
+  if (shorter_side * static_cast<Index>(size_of(to.type)) < kMinRunBytes) return nullptr;
   return std::make_unique<TransposeKernel>(views[1], views[0], std::move(matrices), setup);
 }
 

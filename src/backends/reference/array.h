@@ -9,13 +9,13 @@
 
 namespace impasto::reference {
 
-/// The first byte of each storage, by `StorageId`.
+/// The base address of each storage, indexed by `StorageId`.
 using Memory = std::span<std::byte* const>;
 
 /// The position of an element along each axis.
 using Index = Shape;
 
-/// A view with the memory that it looks into.
+/// A view that is bound to memory, with typed access to its elements.
 class Array {
  public:
   Array(const View& view, Memory memory)
@@ -23,7 +23,7 @@ class Array {
 
   std::int64_t extent(int axis) const { return view_->shape[axis]; }
 
-  /// Where in the storage the element at `index` lies.
+  /// Returns the offset, in elements, of the element at `index` in the storage.
   std::int64_t offset(std::span<const std::int64_t> index) const {
     std::int64_t sum = view_->offset;
     for (std::size_t axis = 0; axis < index.size(); ++axis) sum += index[axis] * view_->strides[axis];
@@ -48,7 +48,7 @@ class Array {
     set(std::span(index), value);
   }
 
-  /// Takes the bits of an element of the same type.
+  /// Copies an element of the same type bit for bit.
   void copy(const Index& index, const Array& source, std::int64_t source_offset) const {
     std::memcpy(storage_ + offset(index) * size_, source.storage_ + source_offset * size_, size_);
   }
@@ -59,7 +59,7 @@ class Array {
   std::int64_t size_;
 };
 
-/// Calls `function` with a zero of the widest type of this one's kind.
+/// Calls `function` with a zero of the widest type of the same kind: double, uint64 or int64.
 template <class Function>
 void with_wide_type(DataType type, const Function& function) {
   if (is_float(type)) return function(double{});

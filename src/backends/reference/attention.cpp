@@ -1,4 +1,4 @@
-// Attention between tokens, and between channels.
+// Token attention and channel attention.
 #include "backends/reference/kernels.h"
 #include "backends/reference/rows.h"
 
@@ -43,8 +43,8 @@ Matrix transposed(const Matrix& rows) {
   return columns;
 }
 
-/// The product of `vector` with each row, times `scale`.
-Vector products(const Vector& vector, const Matrix& rows, double scale = 1) {
+/// Returns the dot product of `vector` with each row, times `scale`.
+Vector matvec(const Vector& vector, const Matrix& rows, double scale = 1) {
   Vector result;
   for (const Vector& row : rows) result.push_back(scale * dot(vector, row));
   return result;
@@ -69,14 +69,14 @@ void run(const Attention& attention, Memory memory) {
     const bool skips_mask = attention.mask_flags && Array(*attention.mask_flags, memory).get(matrix) == 0;
     Matrix results;
     for (const Vector& query : read(attention.queries, matrix, memory)) {
-      Vector scores = products(query, keys, attention.scale);
+      Vector scores = matvec(query, keys, attention.scale);
       for (const View& bias : std::span(attention.biases).first(attention.biases.size() - int{skips_mask})) {
         std::ranges::transform(scores, read_row(bias, extended(matrix, {std::ssize(results), 0}), memory),
                                scores.begin(), std::plus{});
       }
-      const Vector shares = softmax_of(scores);
-      const bool is_zero = attention.zeroes_nan && std::isnan(shares[0]);
-      results.push_back(is_zero ? Vector(channels.size()) : products(shares, channels));
+      const Vector probabilities = softmax_of(scores);
+      const bool is_zero = attention.zeroes_nan && std::isnan(probabilities[0]);
+      results.push_back(is_zero ? Vector(channels.size()) : matvec(probabilities, channels));
     }
     write(attention.output, matrix, results, memory);
   });
@@ -89,12 +89,12 @@ void run(const ChannelAttention& attention, Memory memory) {
     };
     const Matrix keys = unit_channels(attention.keys);
     const double temperature = Array(attention.temperature, memory).get(matrix);
-    Matrix shares;
+    Matrix probabilities;
     for (const Vector& query : unit_channels(attention.queries))
-      shares.push_back(softmax_of(products(query, keys, temperature)));
+      probabilities.push_back(softmax_of(matvec(query, keys, temperature)));
     Matrix results;
     for (const Vector& token : read(attention.values, matrix, memory))
-      results.push_back(products(token, shares));
+      results.push_back(matvec(token, probabilities));
     write(attention.output, matrix, results, memory);
   });
 }

@@ -1,37 +1,37 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backends/reference/calculator.h"
+#include "backends/reference/expr_evaluator.h"
 #include "backends/reference/kernels.h"
 #include "backends/reference/rows.h"
 
 namespace impasto::reference {
 namespace {
 
-std::vector<float> gated(std::vector<float> sums, const Gate& gate) {
-  const std::size_t half = sums.size() / 2;
-  for (float& sum : std::span(sums).subspan(gate.activated_half * half, half))
+std::vector<float> gated(std::vector<float> acc, const Gate& gate) {
+  const std::size_t half = acc.size() / 2;
+  for (float& sum : std::span(acc).subspan(gate.activated_half * half, half))
     sum = apply_op(gate.activation, sum);
-  for (std::size_t channel = 0; channel < half; ++channel) sums[channel] *= sums[half + channel];
-  sums.resize(half);
-  return sums;
+  for (std::size_t channel = 0; channel < half; ++channel) acc[channel] *= acc[half + channel];
+  acc.resize(half);
+  return acc;
 }
 
-/// The results of a hidden layer, for pixels that follow each other.
-std::vector<float> through(const HiddenLayer& layer, std::span<const float> pixels) {
+/// Returns the outputs of a hidden layer for a dense array of pixels.
+std::vector<float> apply_hidden_layer(const HiddenLayer& layer, std::span<const float> pixels) {
   const ConvWeights::Extents& extents = layer.filter.extents();
   std::vector<float> weights(extents.count());
   for (int output = 0; output < extents.outputs; ++output)
     layer.filter.read(output, std::span(weights).subspan(output * extents.per_output(), extents.inputs));
-  Calculator<float> activation(layer.activation, 1);
+  ExprEvaluator<float> activation(layer.activation, 1);
   std::vector<float> results;
   for (auto pixel = pixels.begin(); pixel != pixels.end(); pixel += extents.inputs) {
-    std::vector<float> sums = layer.bias;
+    std::vector<float> acc = layer.bias;
     for (int output = 0; output < extents.outputs; ++output) {
-      sums[output] = static_cast<float>(std::transform_reduce(
-          pixel, pixel + extents.inputs, &weights[output * extents.per_output()], double{sums[output]}));
+      acc[output] = static_cast<float>(std::transform_reduce(
+          pixel, pixel + extents.inputs, &weights[output * extents.per_output()], double{acc[output]}));
     }
-    for (const float sum : layer.gate ? gated(sums, *layer.gate) : sums) {
+    for (const float sum : layer.gate ? gated(acc, *layer.gate) : acc) {
       activation.set_input(0, sum);
       results.push_back(activation.result());
     }
@@ -39,7 +39,8 @@ std::vector<float> through(const HiddenLayer& layer, std::span<const float> pixe
   return results;
 }
 
-/// The sources joined, upsampled and transformed, as a dense [batch, row, column, channel] array.
+/// The sources after concatenation, upsampling and the prologue, as a dense [batch, row, column, channel]
+/// array.
 class JoinedInput {
  public:
   JoinedInput(const Convolution& conv, Memory memory)
@@ -54,11 +55,11 @@ class JoinedInput {
       const auto first = values_.end() - shape_[Channel];
       std::ranges::copy(normalized({first, values_.end()}, *conv.layer_norm, memory), first);
     });
-    if (conv.hidden) values_ = through(*conv.hidden, values_);
+    if (conv.hidden) values_ = apply_hidden_layer(*conv.hidden, values_);
     shape_[Channel] = std::ssize(zeros_);
   }
 
-  /// The channels of a pixel, which may lie outside.
+  /// Returns the channels of a pixel, which may lie in the padding.
   const float* pixel(std::int64_t image, std::int64_t row, std::int64_t column) const {
     row = resolve_border(row, shape_[Row], border_);
     column = resolve_border(column, shape_[Column], border_);
@@ -85,7 +86,7 @@ class JoinedInput {
   std::vector<float> zeros_;
 };
 
-/// Works out the result before pooling, a pixel at a time.
+/// Computes the result before pooling, one pixel at a time.
 class Convolver {
  public:
   Convolver(const Convolution& conv, Memory memory)
@@ -103,7 +104,7 @@ class Convolver {
   }
 
   std::vector<float> pixel(std::int64_t image, std::int64_t row, std::int64_t column) {
-    std::vector<float> result = sums(image, row, column);
+    std::vector<float> result = accumulate(image, row, column);
     if (conv_.gate) result = gated(std::move(result), *conv_.gate);
     for (int channel = 0; channel < std::ssize(result); ++channel) {
       epilogue_.set_input(0, result[channel]);
@@ -118,7 +119,7 @@ class Convolver {
   }
 
  private:
-  std::vector<float> sums(std::int64_t image, std::int64_t row, std::int64_t column) {
+  std::vector<float> accumulate(std::int64_t image, std::int64_t row, std::int64_t column) {
     const int channels = conv_.filter_channels();
     const int per_group = channels / conv_.groups;
     const std::int64_t phase =
@@ -138,7 +139,7 @@ class Convolver {
            tap * window.dilation;
   }
 
-  /// The inputs of one group under the filter, in the order of its weights.
+  /// Loads one group's inputs under the filter, in the order of its weights. This is one row of im2col.
   void load_patch(std::int64_t image, std::int64_t row, std::int64_t column, int group) {
     const int inputs = conv_.filter.extents().inputs;
     auto next = patch_.begin();
@@ -156,7 +157,7 @@ class Convolver {
   JoinedInput input_;
   std::vector<float> weights_;
   std::vector<double> patch_;
-  Calculator<float> epilogue_;
+  ExprEvaluator<float> epilogue_;
 };
 
 }  // namespace
@@ -180,26 +181,26 @@ void run(const Convolution& conv, Memory memory) {
   if (conv.norm) run(InstanceNormStats{conv.output, *conv.norm}, memory);
 }
 
-void run(const ConvBackwardWeights& sums, Memory memory) {
-  const Array input(sums.input, memory);
-  const Array gradient(sums.gradient, memory);
-  const auto position = [](const ConvAxis& slide, std::int64_t output, std::int64_t tap) {
-    return output * slide.stride - slide.before + tap * slide.dilation;
+void run(const ConvBackwardWeights& wgrad, Memory memory) {
+  const Array input(wgrad.input, memory);
+  const Array gradient(wgrad.gradient, memory);
+  const auto position = [](const ConvAxis& axis, std::int64_t output, std::int64_t tap) {
+    return output * axis.stride - axis.before + tap * axis.dilation;
   };
-  for_each_index(sums.output.shape, [&](const Index& weight) {
-    const std::int64_t output = weight[0] * sums.group_outputs() + weight[1];
-    const std::int64_t channel = weight[0] * sums.group_inputs() + weight[4];
+  for_each_index(wgrad.output.shape, [&](const Index& weight) {
+    const std::int64_t output = weight[0] * wgrad.group_outputs() + weight[1];
+    const std::int64_t channel = weight[0] * wgrad.group_inputs() + weight[4];
     double sum = 0;
     for_each_index({gradient.extent(Batch), gradient.extent(Row), gradient.extent(Column)},
                    [&](const Index& pixel) {
-                     const std::int64_t row = position(sums.rows, pixel[Row], weight[2]);
-                     const std::int64_t column = position(sums.columns, pixel[Column], weight[3]);
+                     const std::int64_t row = position(wgrad.rows, pixel[Row], weight[2]);
+                     const std::int64_t column = position(wgrad.columns, pixel[Column], weight[3]);
                      if (row < 0 || row >= input.extent(Row) || column < 0 || column >= input.extent(Column))
                        return;
                      sum += input.get({pixel[Batch], row, column, channel}) *
                             gradient.get({pixel[Batch], pixel[Row], pixel[Column], output});
                    });
-    Array(sums.output, memory).set(weight, sum);
+    Array(wgrad.output, memory).set(weight, sum);
   });
 }
 

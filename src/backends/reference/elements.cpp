@@ -1,8 +1,8 @@
-// The primitives in which each element of the output stems from one element of each input.
+// Element-wise, copying, indexing and random primitives.
 #include <algorithm>
 #include <numbers>
 
-#include "backends/reference/calculator.h"
+#include "backends/reference/expr_evaluator.h"
 #include "backends/reference/kernels.h"
 #include "graph/random.h"
 
@@ -16,15 +16,15 @@ void copy(const View& from, const View& to, Memory memory) {
 }
 
 template <class T>
-void calculate(const Elementwise& map, Memory memory) {
+void evaluate_as(const Elementwise& map, Memory memory) {
   std::vector<Array> inputs;
   inputs.reserve(map.inputs.size());
   for (const View& view : map.inputs) inputs.emplace_back(view, memory);
   const Array output(map.output, memory);
-  Calculator<T> calculator(map.expr, inputs.size());
+  ExprEvaluator<T> evaluator(map.expr, inputs.size());
   for_each_index(map.output.shape, [&](const Index& index) {
-    for (std::size_t i = 0; i < inputs.size(); ++i) calculator.set_input(i, inputs[i].get<T>(index));
-    output.set(index, calculator.result());
+    for (std::size_t i = 0; i < inputs.size(); ++i) evaluator.set_input(i, inputs[i].get<T>(index));
+    output.set(index, evaluator.result());
   });
 }
 
@@ -35,10 +35,10 @@ void run(const Elementwise& map, Memory memory) {
     return copy(map.inputs[0], map.output, memory);
   }
   switch (map.arithmetic) {
-    case DataType::Float64: return calculate<double>(map, memory);
-    case DataType::Int64: return calculate<std::int64_t>(map, memory);
-    case DataType::UInt64: return calculate<std::uint64_t>(map, memory);
-    default: return calculate<float>(map, memory);
+    case DataType::Float64: return evaluate_as<double>(map, memory);
+    case DataType::Int64: return evaluate_as<std::int64_t>(map, memory);
+    case DataType::UInt64: return evaluate_as<std::uint64_t>(map, memory);
+    default: return evaluate_as<float>(map, memory);
   }
 }
 
@@ -120,7 +120,7 @@ void run(const Random& random, Memory memory) {
       const double angle = 2 * std::numbers::pi * (philox::uniform(words[(i & 2) + 1]) - 0.5);
       number = static_cast<float>(radius * (i % 2 == 0 ? std::cos(angle) : std::sin(angle)));
     }
-    const volatile float scaled = number * random.scale;  // Rounded, also where multiply-adds are fused.
+    const volatile float scaled = number * random.scale;  // `volatile` prevents contraction into an FMA.
     output[i] = std::min(scaled + random.shift, random.ceiling);
   }
 }

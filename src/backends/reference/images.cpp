@@ -1,4 +1,4 @@
-// Pooling, resampling and warping.
+// Pooling, resampling and grid sampling.
 #include <algorithm>
 #include <limits>
 
@@ -7,7 +7,7 @@
 namespace impasto::reference {
 namespace {
 
-/// The positions of the taps of output `index` that lie in `[begin, end)`.
+/// Returns the input positions of output `index`'s taps that lie in `[begin, end)`.
 std::vector<std::int64_t> taps_within(const Pool::Axis& axis, std::int64_t index, std::int64_t begin,
                                       std::int64_t end) {
   std::vector<std::int64_t> positions;
@@ -33,16 +33,16 @@ void run(const Pool& pool, Memory memory) {
     const double count = counted_taps(pool.rows, pixel[Row]) * counted_taps(pool.columns, pixel[Column]);
     for (std::int64_t channel = 0; channel < output.extent(Channel); ++channel) {
       double sum = 0;
-      double largest = -std::numeric_limits<double>::infinity();
+      double maximum = -std::numeric_limits<double>::infinity();
       for (const std::int64_t row : rows) {
         for (const std::int64_t column : columns) {
           const double value = input.get({pixel[Batch], row, column, channel});
           sum += value;
-          largest = std::max(largest, value);
+          maximum = std::max(maximum, value);
         }
       }
       output.set({pixel[Batch], pixel[Row], pixel[Column], channel},
-                 pool.kind == Pool::Kind::Max ? largest : sum / count);
+                 pool.kind == Pool::Kind::Max ? maximum : sum / count);
     }
   });
 }
@@ -69,21 +69,22 @@ void run(const Resample& resample, Memory memory) {
   });
 }
 
-void run(const GridSample& warp, Memory memory) {
-  const Array input(warp.input, memory);
-  const auto grid = [&] { return Array(warp.grid, memory); };
-  const Array output(warp.output, memory);
-  for_each_index(warp.output.shape, [&](const Index& index) {
-    const auto place = [&](int axis) {
-      if (warp.coordinates.empty()) return grid().get<float>({index[Batch], index[Row], index[Column], axis});
-      const auto& [terms, factors, offset] = warp.coordinates[axis];
+void run(const GridSample& sample, Memory memory) {
+  const Array input(sample.input, memory);
+  const auto grid = [&] { return Array(sample.grid, memory); };
+  const Array output(sample.output, memory);
+  for_each_index(sample.output.shape, [&](const Index& index) {
+    const auto coordinate = [&](int axis) {
+      if (sample.coordinates.empty())
+        return grid().get<float>({index[Batch], index[Row], index[Column], axis});
+      const auto& [terms, factors, offset] = sample.coordinates[axis];
       double sum = offset;
       for (std::size_t i = 0; i < terms.size(); ++i)
         sum += factors[i] * Array(terms[i], memory).get({index[Batch], index[Row], index[Column]});
       return static_cast<float>(sum);
     };
-    const SampleAxis::Taps across = warp.columns.taps(place(0));
-    const SampleAxis::Taps down = warp.rows.taps(place(1));
+    const SampleAxis::Taps across = sample.columns.taps(coordinate(0));
+    const SampleAxis::Taps down = sample.rows.taps(coordinate(1));
     double sum = 0;
     for (const int y : {0, 1}) {
       for (const int x : {0, 1}) {

@@ -1,4 +1,4 @@
-// One function for each primitive.
+// The reference implementation of each primitive.
 #pragma once
 
 #include "backends/reference/array.h"
@@ -7,7 +7,7 @@
 namespace impasto::reference {
 
 void run(const Convolution& conv, Memory memory);
-void run(const ConvBackwardWeights& sums, Memory memory);
+void run(const ConvBackwardWeights& wgrad, Memory memory);
 
 void run(const Elementwise& map, Memory memory);
 void run(const Pad& pad, Memory memory);
@@ -22,12 +22,12 @@ void run(const InstanceNormStats& norm, Memory memory);
 void run(const TopK& top, Memory memory);
 void run(const LayerNorm& norm, Memory memory);
 void run(const Softmax& softmax, Memory memory);
-void run(const MatMul& product, Memory memory);
+void run(const MatMul& matmul, Memory memory);
 void run(const Attention& attention, Memory memory);
 void run(const ChannelAttention& attention, Memory memory);
 
 void run(const Pool& pool, Memory memory);
 void run(const Resample& resample, Memory memory);
-void run(const GridSample& warp, Memory memory);
+void run(const GridSample& sample, Memory memory);
 
 }  // namespace impasto::reference

@@ -1,4 +1,4 @@
-// The primitives that look along whole axes.
+// The primitives that read whole axes: reductions, top-k, norms, softmax and matrix multiplication.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -22,7 +22,7 @@ template <class T>
 void reduce_as(const Reduce& reduce, Memory memory) {
   const Array output(reduce.output, memory);
   const Op op = combining_op(reduce.kind);
-  View group = reduce.input;  // The elements that make one output.
+  View group = reduce.input;  // This view covers the inputs of one output.
   for (int axis = 0; axis < group.rank(); ++axis) {
     if (output.extent(axis) != 1) group.shape[axis] = 1;
   }
@@ -39,7 +39,7 @@ void reduce_as(const Reduce& reduce, Memory memory) {
   });
 }
 
-/// Fills each line along the last axis with the first elements of `make_row(its start)`.
+/// Fills each row along the last axis with the first elements of `make_row(index of the row's start)`.
 template <class MakeRow>
 void for_each_row(const View& view, Memory memory, const MakeRow& make_row) {
   const Array output(view, memory);
@@ -102,14 +102,14 @@ void run(const Softmax& softmax, Memory memory) {
                [&](const Index& start) { return softmax_of(read_row(softmax.input, start, memory)); });
 }
 
-void run(const MatMul& product, Memory memory) {
-  const Array left(product.left, memory);
-  const Array right(product.right, memory);
-  const Array output(product.output, memory);
-  const int columns = product.output.rank() - 1;
+void run(const MatMul& matmul, Memory memory) {
+  const Array left(matmul.left, memory);
+  const Array right(matmul.right, memory);
+  const Array output(matmul.output, memory);
+  const int columns = matmul.output.rank() - 1;
   Index in_left;
   Index in_right;
-  for_each_index(product.output.shape, [&](const Index& index) {
+  for_each_index(matmul.output.shape, [&](const Index& index) {
     in_left = in_right = index;
     double sum = 0;
     for (std::int64_t k = 0; k < left.extent(columns); ++k) {

@@ -55,7 +55,7 @@ class ReferenceBackend final : public HostBackend {
   bool accepts(const Primitive& /*fused*/, Precision /*precision*/) const override { return true; }
   bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
 
-  /// In fp16 it lays pixels out as a GPU does, so that this is tested without one.
+  /// In fp16 this back end aligns pixels as a GPU does, so that this layout is tested without a GPU.
   int pixel_alignment(Precision precision) const override { return precision == Precision::Fp16 ? 8 : 1; }
 
   std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& /*context*/) override {

@@ -11,7 +11,7 @@
 
 namespace impasto::reference {
 
-/// The elements along the last axis, from `start` on.
+/// Returns the elements along the last axis, from `start` on.
 template <class T = double>
 std::vector<T> read_row(const View& view, Index start, Memory memory) {
   const Array array(view, memory);
@@ -25,9 +25,9 @@ inline double dot(const std::vector<double>& a, const std::vector<double>& b) {
 }
 
 inline std::vector<double> softmax_of(std::vector<double> row) {
-  const double largest = std::ranges::max(row);
+  const double maximum = std::ranges::max(row);
   double sum = 0;
-  for (double& value : row) sum += value = std::exp(value - largest);
+  for (double& value : row) sum += value = std::exp(value - maximum);
   for (double& value : row) value /= sum;
   return row;
 }

@@ -1,12 +1,13 @@
-// Dense convolutions in bfloat16 on Intel's matrix unit. A tile's inputs are rounded once, for all panels.
+// Dense convolution as an implicit GEMM in bf16 on Intel AMX. A tile's inputs are converted once for all
+// panels.
 #include "backends/cpu/convolution/taps.h"
 #include "backends/cpu/convolution/tiled_kernel.h"
 
 namespace impasto::cpu {
 namespace {
 
-constexpr int kPlaneChannels = AmxProduct::kPlaneChannels;
-constexpr int kStripPixels = AmxProduct::kStripPixels;
+constexpr int kPlaneChannels = AmxGemmArgs::kPlaneChannels;
+constexpr int kStripPixels = AmxGemmArgs::kStripPixels;
 
 int plane_count(const Convolution& conv) { return divide_up(conv.input_channels(), kPlaneChannels); }
 
@@ -22,7 +23,7 @@ class AmxKernel final : public TiledKernel {
     staged_ = reserve_workspace(pixel_stride_ * tiles.patch_columns() * tiles.patch_rows());
     const Index strip_floats = Index{kStripPixels} * tiles.columns.stride * kLineFloats;
     planes_ = reserve_workspace(planes * plane_stride_ + strip_floats);
-    sums_ = reserve_workspace(Index{AmxProduct::kMaxOutputs} * tiles.height * tiles.width);
+    acc_ = reserve_workspace(Index{AmxGemmArgs::kMaxOutputs} * tiles.height * tiles.width);
     for (const Panel& panel : panels()) {
       std::vector<Index>& steps = steps_.emplace_back();
       for (const auto [row, column] : live_taps(conv, tiles, panel)) {
@@ -39,55 +40,57 @@ class AmxKernel final : public TiledKernel {
   }
 
  private:
-  /// Gives the first plane.
-  Patch<const float> round_inputs(const Task& task) const {
-    const Region region = inputs_of(task.tile, 0, channels_);
-    const Patch<const float> patch =
-        reader().fetch(task.frame.dispatch, region,
+  /// Converts the tile's inputs to bf16 planes, and returns the first plane.
+  ImagePatch<const float> round_inputs(const ConvTask& task) const {
+    const ImageRegion region = inputs_of(task.tile, 0, channels_);
+    const ImagePatch<const float> patch =
+        loader().fetch(task.context.dispatch, region,
                        {task.workspace + staged_, pixel_stride_ * region.columns.count, pixel_stride_});
-    const Patch<float> plane{task.workspace + planes_, row_stride_, kLineFloats};
+    const ImagePatch<float> plane{task.workspace + planes_, row_stride_, kLineFloats};
     for (Index row = 0; row < region.rows.count; ++row)
-      simd().split_into_planes({patch.at(row, 0), patch.column_stride}, region.columns.count, channels_,
-                               {plane.at(row, 0), plane_stride_});
+      simd().pack_amx_planes({patch.at(row, 0), patch.column_stride}, region.columns.count, channels_,
+                             {plane.at(row, 0), plane_stride_});
     return plane;
   }
 
-  void run_task(const Task& task) const override {
-    const auto& [frame, tile, slice, workspace, next] = task;
-    Lookahead lookahead = look_ahead(task, next, static_cast<double>(std::ssize(steps_[0]) * kPlaneChannels));
-    const Patch<const float> inputs = round_inputs(task);
+  void run_task(const ConvTask& task) const override {
+    const auto& [context, tile, slice, workspace, next] = task;
+    Prefetcher prefetcher =
+        plan_prefetches(task, next, static_cast<double>(std::ssize(steps_[0]) * kPlaneChannels));
+    const ImagePatch<const float> inputs = round_inputs(task);
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
-      const Part part = whole(tile, panel);
+      const TilePart part = whole(tile, panel);
       const Index width = round_up(panel.outputs, simd().lanes);
-      const Patch<float> sums =
-          finisher().place(frame, part, {workspace + sums_, width * tile.width(), width});
+      const ImagePatch<float> acc =
+          epilogue().destination(context, part, {workspace + acc_, width * tile.width(), width});
 
-      AmxProduct product{windows_in(inputs, panel), steps_[index], weights().of(index),
-                         finisher().sums(part, sums)};
-      product.lookahead = &lookahead;
+      AmxGemmArgs args{windows_in(inputs, panel), steps_[index], weights().of(index),
+                       epilogue().output_tile(part, acc)};
+      args.prefetcher = &prefetcher;
       const std::byte* following = weights().of(index + 1);
-      if (prefetches_) product.next_weights = weights().upcoming(following, following - product.weights);
-      simd().multiply_amx(product);
-      finisher().finish(frame, part, Box::of(sums));
+      if (prefetches_) args.next_weights = weights().upcoming(following, following - args.weights);
+      simd().gemm_amx(args);
+      epilogue().apply(context, part, Box::of(acc));
     }
   }
 
   int channels_;
-  Index pixel_stride_;  ///< Of inputs that are staged before they are rounded.
-  Index row_stride_;    ///< Of a plane.
+  Index pixel_stride_;  ///< The pixel stride of the inputs that are staged before their conversion.
+  Index row_stride_;    ///< The row stride of a bf16 plane.
   Index plane_stride_;
-  Index staged_ = 0;  ///< Offsets in a workspace.
+  Index staged_ = 0;  ///< This and the next two members are offsets in a workspace.
   Index planes_ = 0;
-  Index sums_ = 0;
-  std::vector<std::vector<Index>> steps_;  ///< By panel.
+  Index acc_ = 0;
+  std::vector<std::vector<Index>> steps_;  ///< The `AmxGemmArgs::steps` of each panel.
   bool prefetches_ = false;
 };
 
-/// Tiles are large, since products cost little beside a halo. A third of the cache holds the staged inputs.
-Tiling choose_amx_tiling(const Request& request) {
-  const Convolution& conv = request.conv;
-  const Index cache = request.machine.cache_bytes;
+/// Chooses large tiles, since the GEMM is cheap compared with staging a halo. The staged inputs take a third
+/// of L2, or all of it if the weights are large.
+Tiling choose_amx_tiling(const ConvProblem& problem) {
+  const Convolution& conv = problem.conv;
+  const Index cache = problem.machine.cache_bytes;
   const bool heavy = conv.filter.extents().count() * 2 > cache / 2;
   Tiling tiling(conv);
   const int column_multiple = tiling.columns.lattice_positions() > kStripPixels ? kStripPixels : 2;
@@ -96,9 +99,9 @@ Tiling choose_amx_tiling(const Request& request) {
   return tiling;
 }
 
-double amx_cost(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {
-  constexpr double kMatrixProductCost = 50;
-  const Convolution& conv = request.conv;
+double amx_cost(const ConvProblem& problem, const Tiling& tiling, const std::vector<Panel>& panels) {
+  constexpr double kTileMultiplyCost = 50;
+  const Convolution& conv = problem.conv;
   const double steps = conv.rows.taps * conv.columns.taps * plane_count(conv);
   double vectors = 0;
   for (const Panel& panel : panels) vectors += divide_up(panel.outputs, kLineFloats);
@@ -106,19 +109,19 @@ double amx_cost(const Request& request, const Tiling& tiling, const std::vector<
                                           round_up(tiling.height * divide_up(tiling.width, kStripPixels), 2));
   const double staging = (is_read_in_place(conv) ? 1 : 2) * kStagingCost;
   const double bytes = steps * vectors * kPlaneChannels * kLineFloats * 2;
-  return strips * vectors * (steps * kMatrixProductCost + kStripPixels * kStagingCost) +
+  return strips * vectors * (steps * kTileMultiplyCost + kStripPixels * kStagingCost) +
          tiling.patch_pixels() * conv.input_channels() / kLineFloats * staging +
-         weight_traffic_cost(request.machine, bytes, tiling.count());
+         weight_traffic_cost(problem.machine, bytes, tiling.count());
 }
 
 }  // namespace
 
-void propose_amx(const Request& request, std::vector<Proposal>& proposals) {
-  if (!allows_bfloat16(request) || request.conv.groups > 1 || !request.machine.simd.has_amx()) return;
+void propose_amx(const ConvProblem& problem, std::vector<Proposal>& proposals) {
+  if (!allows_bfloat16(problem) || problem.conv.groups > 1 || !problem.machine.simd.has_amx()) return;
   const std::vector<Panel> panels =
-      split_into_panels(request.conv, kLineFloats, AmxProduct::kMaxOutputs / kLineFloats);
-  const Tiling tiling = choose_amx_tiling(request);
-  proposals.push_back({amx_cost(request, tiling, panels), [=](const Convolution& conv, const Setup& setup) {
+      split_into_panels(problem.conv, kLineFloats, AmxGemmArgs::kMaxOutputs / kLineFloats);
+  const Tiling tiling = choose_amx_tiling(problem);
+  proposals.push_back({amx_cost(problem, tiling, panels), [=](const Convolution& conv, const Setup& setup) {
                          return std::make_unique<AmxKernel>(conv, setup, tiling, panels);
                        }});
 }

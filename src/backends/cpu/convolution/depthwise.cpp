@@ -1,4 +1,4 @@
-// Convolutions with one filter for each channel, in vectors of channels.
+// Depthwise convolution, vectorised along the channels.
 #include "backends/cpu/convolution/tiled_kernel.h"
 
 namespace impasto::cpu {
@@ -18,49 +18,49 @@ class DepthwiseKernel final : public TiledKernel {
         pixel_stride_(round_up(panels()[0].outputs, simd().lanes)),
         offsets_(reserve_workspace(offset_floats(tiles.patch_rows(), tiles.patch_columns()))),
         patch_(reserve_workspace(stages_ ? pixel_stride_ * tiles.patch_columns() * tiles.patch_rows() : 0)),
-        sums_(reserve_workspace(pixel_stride_ * tiles.height * tiles.width)) {
+        acc_(reserve_workspace(pixel_stride_ * tiles.height * tiles.width)) {
     pack(conv, plain_packing(conv.filter, simd().lanes), setup);
   }
 
  private:
-  void run_task(const Task& task) const override {
-    const auto& [frame, tile, slice, workspace, next] = task;
+  void run_task(const ConvTask& task) const override {
+    const auto& [context, tile, slice, workspace, next] = task;
     const TileAxis& rows = tiling().rows;
     const TileAxis& columns = tiling().columns;
     auto* offsets = reinterpret_cast<Index*>(workspace + offsets_);
-    Lookahead lookahead = look_ahead(task, next, 1);
+    Prefetcher prefetcher = plan_prefetches(task, next, 1);
     for (int index = slice.begin; index < slice.end; ++index) {
       const Panel& panel = panels()[index];
-      const Part part = whole(tile, panel);
-      const Region region = inputs_of(tile, panel.first_input, panel.outputs);
-      IndexedPatch patch = stages_
-                               ? reader().index_staged(frame.dispatch, region, offsets, workspace + patch_)
-                               : reader().index(frame.dispatch, region, offsets, nullptr);
+      const TilePart part = whole(tile, panel);
+      const ImageRegion region = inputs_of(tile, panel.first_input, panel.outputs);
+      IndirectPatch patch = stages_
+                                ? loader().index_staged(context.dispatch, region, offsets, workspace + patch_)
+                                : loader().index(context.dispatch, region, offsets, nullptr);
       patch.rows += panel.row_origin - rows.origin;
       patch.columns += panel.column_origin - columns.origin;
-      const Patch<float> sums =
-          finisher().place(frame, part, {workspace + sums_, pixel_stride_ * tile.width(), pixel_stride_});
+      const ImagePatch<float> acc = epilogue().destination(
+          context, part, {workspace + acc_, pixel_stride_ * tile.width(), pixel_stride_});
       simd().convolve_depthwise({patch,
                                  {rows.taps, rows.stride, rows.dilation},
                                  {columns.taps, columns.stride, columns.dilation},
                                  weights().floats_of(index),
-                                 finisher().sums(part, sums),
-                                 &lookahead});
-      finisher().finish(frame, part, Box::of(sums));
+                                 epilogue().output_tile(part, acc),
+                                 &prefetcher});
+      epilogue().apply(context, part, Box::of(acc));
     }
   }
 
   bool stages_;
-  Index pixel_stride_;  ///< Of buffered sums.
-  // Offsets in a workspace.
-  Index offsets_;  ///< Of an `IndexedPatch`.
+  Index pixel_stride_;  ///< The pixel stride of the accumulator buffer.
+  // These members are offsets in a workspace.
+  Index offsets_;  ///< Locates the tables of an `IndirectPatch`.
   Index patch_;
-  Index sums_;
+  Index acc_;
 };
 
 std::vector<Panel> split_channels(const Convolution& conv) {
   const int channels = conv.groups;
-  const int width = static_cast<int>(even_piece(channels, kPanelChannels, kLineFloats));
+  const int width = static_cast<int>(balanced_block_size(channels, kPanelChannels, kLineFloats));
   std::vector<Panel> panels;
   for (const int row_origin : conv.rows.origins) {
     for (const int column_origin : conv.columns.origins) {
@@ -76,8 +76,8 @@ std::vector<Panel> split_channels(const Convolution& conv) {
 
 }  // namespace
 
-void propose_depthwise(const Request& request, std::vector<Proposal>& proposals) {
-  const Convolution& conv = request.conv;
+void propose_depthwise(const ConvProblem& problem, std::vector<Proposal>& proposals) {
+  const Convolution& conv = problem.conv;
   if (conv.groups == 1 || conv.groups != conv.input_channels() || conv.groups != conv.filter_channels())
     return;
 
@@ -85,9 +85,9 @@ void propose_depthwise(const Request& request, std::vector<Proposal>& proposals)
   const int width = round_up(panels[0].outputs, kLineFloats);
   Tiling tiling(conv);
   tiling.fit({static_cast<int>(kTaskElements) / width, 48, conv.max_pool ? 2 : 1, 8,
-              request.machine.cache_bytes / 16 / width});
+              problem.machine.cache_bytes / 16 / width});
 
-  const double vectors = divide_up(conv.groups, request.machine.simd.lanes) * conv.phases();
+  const double vectors = divide_up(conv.groups, problem.machine.simd.lanes) * conv.phases();
   const double staging = needs_staging(conv) ? tiling.patch_pixels() * kStagingCost : 0;
   const double cost =
       vectors * (tiling.positions() * static_cast<double>(conv.filter.extents().per_output() + 4) + staging);

@@ -1,5 +1,5 @@
-// Convolutions with few outputs, which would leave most of a vector of channels empty. Here vectors lie along
-// the rows of planes, and each weight is broadcast.
+// Planar (NCHW) convolution for few outputs, which would leave most of a vector of channels empty. It
+// vectorises along the rows of each plane, and broadcasts each weight.
 #include <utility>
 
 #include "backends/cpu/convolution/tiled_kernel.h"
@@ -7,7 +7,8 @@
 namespace impasto::cpu {
 namespace {
 
-/// A lattice makes vectors of pixels that are not neighbours, which only the halo of a wide dilation repays.
+/// The minimum dilation that is split into lattices. Their vectors gather pixels that are not adjacent, which
+/// pays only by avoiding the halo of a wide dilation.
 constexpr int kMinLattice = 9;
 
 bool is_planar(const View& view) { return view.strides[Column] == 1; }
@@ -17,13 +18,13 @@ bool reads_planes_in_place(const Convolution& conv, const Tiling& tiling) {
          tiling.columns.stride * tiling.columns.lattice == 1;
 }
 
-/// See `PlanarProduct`.
+/// Returns the value for `PlanarConvArgs::taps`.
 int sliding_taps(const Tiling& tiling) {
   return tiling.rows.stride == 1 && tiling.rows.dilation == 1 ? tiling.rows.taps : 1;
 }
 
-/// A staged patch is [channel, column within a stride, row, column]: the columns that one tap meets in a row
-/// of windows are then consecutive.
+/// This kernel stages a patch as [channel, column modulo stride, row, column], so that the inputs of one tap
+/// are contiguous along an output row.
 class PlanarKernel final : public TiledKernel {
  public:
   PlanarKernel(const Convolution& conv, const Setup& setup, const Tiling& tiles, std::vector<Panel> split)
@@ -34,21 +35,21 @@ class PlanarKernel final : public TiledKernel {
         row_stride_(round_up(divide_up(tiles.patch_columns(), tiles.columns.stride), kLineFloats)),
         plane_stride_(odd_lines(row_stride_ * tiles.patch_rows())),
         channel_stride_(plane_stride_ * tiles.columns.stride),
-        sums_row_stride_(round_up(tiles.width, kLineFloats)),
-        sums_plane_stride_(odd_lines(sums_row_stride_ * tiles.height)) {
+        acc_row_stride_(round_up(tiles.width, kLineFloats)),
+        acc_plane_stride_(odd_lines(acc_row_stride_ * tiles.height)) {
     for (const int origin : conv.columns.origins) plan_offsets(conv, origin);
     patch_ = reserve_workspace(channel_stride_ * conv.input_channels());
-    sums_ = reserve_workspace(sums_plane_stride_ * kBatchOutputs);
+    acc_ = reserve_workspace(acc_plane_stride_ * kBatchOutputs);
     pixels_ =
-        reserve_workspace(finisher().needs_pixels() ? Index{tiles.height} * tiles.width * kBatchOutputs : 0);
+        reserve_workspace(epilogue().needs_pixels() ? Index{tiles.height} * tiles.width * kBatchOutputs : 0);
     pack(conv, packing(conv.filter), setup);
   }
 
  private:
-  /// The outputs that are finished together.
+  /// The number of outputs that go through the epilogue together.
   static constexpr int kBatchOutputs = kLineFloats;
 
-  /// Planes of such a size start in different sets of the cache.
+  /// Rounds a plane's size to an odd number of cache lines, so that planes start in different cache sets.
   static Index odd_lines(Index floats) { return floats | kLineFloats; }
 
   struct Offsets {
@@ -57,7 +58,7 @@ class PlanarKernel final : public TiledKernel {
     std::vector<Index> in_place;
   };
 
-  /// Channel by channel, so that the few rows that a channel's taps share stay in the first-level cache.
+  /// Orders the offsets channel by channel, so that the few rows that a channel's taps share stay in L1.
   void plan_offsets(const Convolution& conv, int origin) {
     const TileAxis& columns = tiling().columns;
     const Strides& source = conv.sources[0].view.strides;
@@ -89,79 +90,81 @@ class PlanarKernel final : public TiledKernel {
     return packing;
   }
 
-  /// The region's channel `c` is at `c * strides[2]`.
-  Box fetch(const Dispatch& dispatch, const Region& region, float* buffer) const {
-    if (const std::optional<Box> box = in_place_ ? reader().find(dispatch, region) : std::nullopt)
+  /// Returns the region as planes, in place or staged. Its channel `c` is at `c * strides[2]`.
+  Box fetch(const Dispatch& dispatch, const ImageRegion& region, float* buffer) const {
+    if (const std::optional<Box> box = in_place_ ? loader().find(dispatch, region) : std::nullopt)
       return *box;
     const Box staged = Box::of(buffer, {row_stride_, 1, channel_stride_});
     const int stride = tiling().columns.stride;
     for (int start = 0; start < std::min<Index>(stride, region.columns.count); ++start) {
-      Region some = region;
-      some.columns = region.columns.thinned(start, stride);
-      reader().stage(dispatch, some, staged.shifted(start * plane_stride_));
+      ImageRegion some = region;
+      some.columns = region.columns.subsampled(start, stride);
+      loader().stage(dispatch, some, staged.shifted(start * plane_stride_));
     }
     return staged;
   }
 
-  void run_task(const Task& task) const override {
-    const auto& [frame, tile, slice, workspace, next] = task;
-    Lookahead lookahead = look_ahead(task, next, inputs_ * tiling().rows.taps * tiling().columns.taps);
+  void run_task(const ConvTask& task) const override {
+    const auto& [context, tile, slice, workspace, next] = task;
+    Prefetcher prefetcher = plan_prefetches(task, next, inputs_ * tiling().rows.taps * tiling().columns.taps);
     const std::span<const Panel> own(panels().begin() + slice.begin, panels().begin() + slice.end);
     const auto [lowest, highest] = std::ranges::minmax(own, {}, &Panel::first_input);
     const int first_input = lowest.first_input;
     const Box patch =
-        fetch(frame.dispatch, inputs_of(tile, first_input, highest.first_input + inputs_ - first_input),
+        fetch(context.dispatch, inputs_of(tile, first_input, highest.first_input + inputs_ - first_input),
               workspace + patch_);
-    const Box planes = Box::of(workspace + sums_, {sums_row_stride_, 1, sums_plane_stride_});
+    const Box planes = Box::of(workspace + acc_, {acc_row_stride_, 1, acc_plane_stride_});
 
-    Part batch{tile, 0, tile.height(), own[0].first_output, 0};
+    TilePart batch{tile, 0, tile.height(), own[0].first_output, 0};
     for (const Panel& panel : own) {
       if (batch.outputs + panel.outputs > kBatchOutputs) {
-        finish(frame, batch, planes, workspace);
+        store_batch(context, batch, planes, workspace);
         batch.first_output += std::exchange(batch.outputs, 0);
       }
       const Offsets& offsets = *std::ranges::find(offsets_, panel.column_origin, &Offsets::column_origin);
       const Box inputs =
           patch.from(panel.row_origin - tiling().rows.origin, 0, panel.first_input - first_input);
-      simd().convolve_planes({{inputs.floats(), inputs.strides[0] * tiling().rows.stride},
-                              patch.floats() == workspace + patch_ ? offsets.staged : offsets.in_place,
-                              sliding_taps_,
-                              weights().floats_of(&panel - panels().data()),
-                              finisher().sums(whole(tile, panel), planes.from(0, 0, batch.outputs).patch()),
-                              sums_plane_stride_,
-                              &lookahead});
+      simd().convolve_planes(
+          {{inputs.floats(), inputs.strides[0] * tiling().rows.stride},
+           patch.floats() == workspace + patch_ ? offsets.staged : offsets.in_place,
+           sliding_taps_,
+           weights().floats_of(&panel - panels().data()),
+           epilogue().output_tile(whole(tile, panel), planes.from(0, 0, batch.outputs).patch()),
+           acc_plane_stride_,
+           &prefetcher});
       batch.outputs += panel.outputs;
     }
-    finish(frame, batch, planes, workspace);
+    store_batch(context, batch, planes, workspace);
   }
 
-  void finish(const Frame& frame, const Part& part, const Box& planes, float* workspace) const {
-    if (!finisher().needs_pixels()) return finisher().finish(frame, part, planes);
+  void store_batch(const RunContext& context, const TilePart& part, const Box& planes,
+                   float* workspace) const {
+    if (!epilogue().needs_pixels()) return epilogue().apply(context, part, planes);
     const Index width = part.tile.width();
-    const Box pixels =
-        Box::of(finisher().place(frame, part, {workspace + pixels_, width * kBatchOutputs, kBatchOutputs}));
+    const Box pixels = Box::of(
+        epilogue().destination(context, part, {workspace + pixels_, width * kBatchOutputs, kBatchOutputs}));
     copy_box(simd(), planes, pixels, {part.rows, width, part.outputs});
-    finisher().finish(frame, part, pixels);
+    epilogue().apply(context, part, pixels);
   }
 
-  int inputs_;  ///< Of a group.
+  int inputs_;  ///< The input channels per group.
   bool in_place_;
   int sliding_taps_;
   Index row_stride_;
   Index plane_stride_;
   Index channel_stride_;
-  Index sums_row_stride_;
-  Index sums_plane_stride_;
-  std::vector<Offsets> offsets_;  ///< For each phase of the columns.
-  // Offsets in a workspace.
+  Index acc_row_stride_;
+  Index acc_plane_stride_;
+  std::vector<Offsets> offsets_;  ///< The input offsets for each column phase.
+  // These members are offsets in a workspace.
   Index patch_ = 0;
-  Index sums_ = 0;
+  Index acc_ = 0;
   Index pixels_ = 0;
 };
 
-double estimate_planar(const Request& request, const Tiling& tiling, const std::vector<Panel>& panels) {
-  const Convolution& conv = request.conv;
-  const int lanes = request.machine.simd.lanes;
+double estimate_planar(const ConvProblem& problem, const Tiling& tiling, const std::vector<Panel>& panels) {
+  const Convolution& conv = problem.conv;
+  const int lanes = problem.machine.simd.lanes;
   constexpr double kUnalignedLoadCost = 2;
   const bool strided = tiling.columns.stride * tiling.columns.lattice > 1;
   const double scattering = 1.5 * lanes;
@@ -184,17 +187,17 @@ double estimate_planar(const Request& request, const Tiling& tiling, const std::
 
 }  // namespace
 
-void propose_planar(const Request& request, std::vector<Proposal>& proposals) {
-  const Convolution& conv = request.conv;
+void propose_planar(const ConvProblem& problem, std::vector<Proposal>& proposals) {
+  const Convolution& conv = problem.conv;
   const int outputs = conv.output_channels() / conv.groups;
-  if (outputs >= 2 * request.machine.simd.lanes || outputs % request.machine.simd.lanes == 0) return;
+  if (outputs >= 2 * problem.machine.simd.lanes || outputs % problem.machine.simd.lanes == 0) return;
 
-  const std::vector<Panel> panels = split_into_panels(conv, 1, PlanarProduct::kMaxOutputs);
+  const std::vector<Panel> panels = split_into_panels(conv, 1, PlanarConvArgs::kMaxOutputs);
   Tiling tiling(conv, kMinLattice);
-  tiling.fit({1536, conv.input_channels() <= PlanarProduct::kMaxOutputs ? 256 : 96, PlanarProduct::kRows,
-              kLineFloats, request.machine.cache_bytes / 16 / conv.input_channels()});
+  tiling.fit({1536, conv.input_channels() <= PlanarConvArgs::kMaxOutputs ? 256 : 96, PlanarConvArgs::kRows,
+              kLineFloats, problem.machine.cache_bytes / 16 / conv.input_channels()});
   proposals.push_back(
-      {estimate_planar(request, tiling, panels), [=](const Convolution& chosen, const Setup& setup) {
+      {estimate_planar(problem, tiling, panels), [=](const Convolution& chosen, const Setup& setup) {
          return std::make_unique<PlanarKernel>(chosen, setup, tiling, panels);
        }});
 }

@@ -1,19 +1,21 @@
-// The taps of a filter that see more than a constant border, which on a tiny map are few.
+// Finds the live taps of a filter: those that read more than zero padding. On a tiny feature map they are
+// few.
 #pragma once
 
 #include "backends/cpu/convolution/weights.h"
 
 namespace impasto::cpu {
 
-struct Tap {
+struct ConvTap {
   int row = 0;
   int column = 0;
 };
 
-std::vector<Tap> live_taps(const Convolution& conv, const Tiling& tiling, const Panel& panel);
+std::vector<ConvTap> live_taps(const Convolution& conv, const Tiling& tiling, const Panel& panel);
 
-/// [live tap, input], with each tap's inputs padded with zeros to `tap_depth`. It refers to its arguments.
+/// Returns a packing with K ordered as [live tap, input], where each tap's inputs are zero-padded to
+/// `k_per_tap`.
 Packing live_tap_packing(const Convolution& conv, const Tiling& tiling, std::span<const Panel> panels,
-                         WeightFormat format, int unit, int tap_depth);
+                         WeightFormat format, int unit, int k_per_tap);
 
 }  // namespace impasto::cpu

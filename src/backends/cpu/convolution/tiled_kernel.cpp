@@ -3,13 +3,13 @@
 namespace impasto::cpu {
 namespace {
 
-std::vector<Slice> slice_for_threads(Index panels, Index tiles, int threads) {
+std::vector<PanelSlice> slice_for_threads(Index panels, Index tiles, int threads) {
   Index count = 1;
   const auto is_balanced = [&] {
     return tiles * count >= kManyTasks * threads || (tiles * count % threads == 0 && panels % count == 0);
   };
   while (count < panels && !is_balanced()) ++count;
-  std::vector<Slice> slices;
+  std::vector<PanelSlice> slices;
   slices.reserve(count);
   for (Index i = 0; i < count; ++i) {
     slices.push_back({static_cast<int>(panels * i / count), static_cast<int>(panels * (i + 1) / count)});
@@ -20,57 +20,58 @@ std::vector<Slice> slice_for_threads(Index panels, Index tiles, int threads) {
 }  // namespace
 
 TiledKernel::TiledKernel(const Convolution& conv, const Setup& setup, std::string name, const Tiling& tiling,
-                         std::vector<Panel> panels, std::vector<Slice> slices)
+                         std::vector<Panel> panels, std::vector<PanelSlice> slices)
     : CpuKernel(setup, std::move(name)),
       tiling_(tiling),
       panels_(std::move(panels)),
       slices_(slices.empty() ? slice_for_threads(std::ssize(panels_), tiling.count(), pool().size())
                              : std::move(slices)),
-      keeps_weights_(static_cast<double>(conv.filter.extents().count()) >
-                     tiling.positions() * conv.input_channels()),
-      reader_(simd(), conv.sources, conv.border),
-      finisher_(simd(), conv, setup.context.program, tiling.per_image()) {
-  if (finisher_.statistics()) reserve_shared(finisher_.statistics()->floats());
+      weight_stationary_(static_cast<double>(conv.filter.extents().count()) >
+                         tiling.positions() * conv.input_channels()),
+      loader_(simd(), conv.sources, conv.border),
+      epilogue_(simd(), conv, setup.context.program, tiling.per_image()) {
+  if (epilogue_.statistics()) reserve_shared(epilogue_.statistics()->floats());
 }
 
 void TiledKernel::run(const Dispatch& dispatch) const {
   if (dispatch.range.begin == 0) weights_.refresh(dispatch);
-  const Frame frame{dispatch, shared(dispatch)};
+  const RunContext context{dispatch, shared(dispatch)};
   const Index tiles = tiling_.count();
   const Index slices = std::ssize(slices_);
   for_each(dispatch, [&](Index item, float* workspace) {
-    const auto tile_of = [&](Index some) { return keeps_weights_ ? some % tiles : some / slices; };
+    const auto tile_of = [&](Index some) { return weight_stationary_ ? some % tiles : some / slices; };
     const Tile tile = tiling_[tile_of(item)];
-    const Slice slice = slices_[keeps_weights_ ? item / tiles : item % slices];
+    const PanelSlice slice = slices_[weight_stationary_ ? item / tiles : item % slices];
     if (tile.height() > 0 && tile.width() > 0) {
       const bool moves_on = tile_of(item + 1) == tile.index + 1 && tile.index + 1 < tiles;
-      return run_task(
-          {frame, tile, slice, workspace, moves_on ? std::optional(tiling_[tile.index + 1]) : std::nullopt});
+      return run_task({context, tile, slice, workspace,
+                       moves_on ? std::optional(tiling_[tile.index + 1]) : std::nullopt});
     }
-    // Statistics expect moments from every tile.
+    // The statistics need moments from every tile, even an empty one.
     for (int i = slice.begin; i < slice.end; ++i)
-      finisher_.finish(frame, whole(tile, panels_[i]), Box::of(workspace, {}));
+      epilogue_.apply(context, whole(tile, panels_[i]), Box::of(workspace, {}));
   });
-  if (finisher_.statistics() && completes(dispatch)) {
-    finisher_.statistics()->write_factors(dispatch, pool(), frame.moments);
+  if (epilogue_.statistics() && completes(dispatch)) {
+    epilogue_.statistics()->write_factors(dispatch, pool(), context.moments);
   }
 }
 
-Lookahead TiledKernel::look_ahead(const Task& task, const std::optional<Tile>& stored_next,
-                                  double depth) const {
-  Lookahead lookahead;
-  if (stored_next && slices_.size() == 1) finisher_.look_ahead(task.frame.dispatch, *stored_next, lookahead);
-  if (task.next) reader_.look_ahead(task.frame.dispatch, inputs_of(*task.next, 0, 0), lookahead);
+Prefetcher TiledKernel::plan_prefetches(const ConvTask& task, const std::optional<Tile>& stored_next,
+                                        double k_size) const {
+  Prefetcher prefetcher;
+  if (stored_next && slices_.size() == 1)
+    epilogue_.add_prefetches(task.context.dispatch, *stored_next, prefetcher);
+  if (task.next) loader_.add_prefetches(task.context.dispatch, inputs_of(*task.next, 0, 0), prefetcher);
   const Panel& last = panels_[task.slice.end - 1];
   const int outputs = last.first_output + last.outputs - panels_[task.slice.begin].first_output;
-  lookahead.spread_over(depth * outputs * task.tile.height() * task.tile.width());
-  return lookahead;
+  prefetcher.spread_over(k_size * outputs * task.tile.height() * task.tile.width());
+  return prefetcher;
 }
 
 double weight_traffic_cost(const Machine& machine, double bytes, Index tiles) {
   constexpr double kMemoryLineCost = 24;
-  const double lines = bytes / Lookahead::kLineBytes;
-  const bool stays = bytes < kResidentShare * static_cast<double>(machine.cache_bytes);
+  const double lines = bytes / Prefetcher::kLineBytes;
+  const bool stays = bytes < kResidentFraction * static_cast<double>(machine.cache_bytes);
   return lines * (kMemoryLineCost + (stays ? 0 : static_cast<double>(tiles - 1) * machine.shared_line_cost));
 }
 

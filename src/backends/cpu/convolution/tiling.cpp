@@ -17,35 +17,36 @@ Range tile_range(const TileAxis& axis, Index index, int length) {
 
 }  // namespace
 
-Index even_piece(Index length, Index most, Index multiple) {
+Index balanced_block_size(Index length, Index max_length, Index multiple) {
   const Index units = divide_up(length, multiple);
-  return divide_up(units, divide_up(units, std::max<Index>(most / multiple, 1))) * multiple;
+  return divide_up(units, divide_up(units, std::max<Index>(max_length / multiple, 1))) * multiple;
 }
 
-TileAxis::TileAxis(const PolyphaseAxis& window, Index outputs, int least_lattice)
+TileAxis::TileAxis(const PolyphaseAxis& window, Index outputs, int min_lattice)
     : positions(divide_up(outputs, window.phases())),
       taps(window.taps),
       stride(window.stride),
       dilation(window.taps > 1 ? window.dilation : 1),
       origin(std::ranges::min(window.origins)) {
-  if (dilation >= least_lattice && has_one_origin(window)) std::swap(lattice, dilation);
+  if (dilation >= min_lattice && has_one_origin(window)) std::swap(lattice, dilation);
   span = std::ranges::max(window.origins) - origin + (taps - 1) * dilation + 1;
 }
 
-Tiling::Tiling(const Convolution& conv, int least_lattice)
+Tiling::Tiling(const Convolution& conv, int min_lattice)
     : images(conv.output.shape[Batch]),
-      rows(conv.rows, conv.result_rows(), least_lattice),
-      columns(conv.columns, conv.result_columns(), least_lattice) {}
+      rows(conv.rows, conv.result_rows(), min_lattice),
+      columns(conv.columns, conv.result_columns(), min_lattice) {}
 
-void Tiling::fit(TileWishes wishes) {
+void Tiling::fit(TileHints hints) {
   const Index all_rows = rows.lattice_positions();
-  for (;; wishes.pixels = wishes.pixels * 3 / 4) {
-    const Index widest = std::max<Index>(std::min(wishes.widest, wishes.pixels / wishes.row_multiple),
-                                         wishes.pixels / round_up(all_rows, wishes.row_multiple));
-    width = static_cast<int>(even_piece(columns.lattice_positions(), widest, wishes.column_multiple));
-    height = static_cast<int>(even_piece(all_rows, wishes.pixels / width, wishes.row_multiple));
-    if (Index{patch_rows()} * patch_columns() <= wishes.patch_pixels || wishes.pixels <= kLineFloats) return;
-    wishes.widest = std::max(wishes.widest * 7 / 8, kLineFloats);
+  for (;; hints.pixels = hints.pixels * 3 / 4) {
+    const Index width_limit = std::max<Index>(std::min(hints.max_width, hints.pixels / hints.row_multiple),
+                                              hints.pixels / round_up(all_rows, hints.row_multiple));
+    width = static_cast<int>(
+        balanced_block_size(columns.lattice_positions(), width_limit, hints.column_multiple));
+    height = static_cast<int>(balanced_block_size(all_rows, hints.pixels / width, hints.row_multiple));
+    if (Index{patch_rows()} * patch_columns() <= hints.patch_pixels || hints.pixels <= kLineFloats) return;
+    hints.max_width = std::max(hints.max_width * 7 / 8, kLineFloats);
   }
 }
 
@@ -57,14 +58,14 @@ Tile Tiling::operator[](Index index) const {
           tile_range(columns, index % per_row, width)};
 }
 
-std::vector<Panel> split_into_panels(const Convolution& conv, int unit, int most_units) {
+std::vector<Panel> split_into_panels(const Convolution& conv, int unit, int max_units) {
   const int channels = conv.filter_channels();
-  // The phases of a pixel shuffle read the same inputs, so narrow ones can share a vector.
-  const bool joins_phases = conv.groups == 1 && (channels % unit != 0 || channels < most_units) &&
+  // The phases of a pixel shuffle read the same inputs, so narrow phases can share a vector.
+  const bool joins_phases = conv.groups == 1 && (channels % unit != 0 || channels < max_units) &&
                             has_one_origin(conv.rows) && has_one_origin(conv.columns);
   const int set = joins_phases ? channels * conv.phases() : channels / conv.groups;
   const int units = divide_up(set, unit);
-  const int count = divide_up(units, most_units);
+  const int count = divide_up(units, max_units);
 
   std::vector<Panel> panels;
   for (int first = 0; first < channels * conv.phases(); first += set) {

@@ -1,6 +1,7 @@
-// How the work of a convolution is cut up: its pixels into tiles, and its filter's outputs into panels.
+// Divides a convolution's work: its pixels into tiles (GEMM M), and its filter's outputs into panels (GEMM
+// N).
 //
-// Tiles are counted in window positions. Each position gives one output pixel for every phase.
+// Tiles are measured in window positions. Each position gives one output pixel for every phase.
 #pragma once
 
 #include <vector>
@@ -10,18 +11,19 @@
 
 namespace impasto::cpu {
 
-/// A window as tiles see it. A dilated convolution is an ordinary one on each of several interleaved lattices
-/// of pixels, so a tile takes the pixels of one lattice and needs no wider a halo than without dilation.
+/// One spatial axis of a tiled convolution. A dilated convolution is an ordinary one on each of several
+/// interleaved lattices of pixels, as in space-to-batch. A tile takes the pixels of one lattice, so its halo
+/// is no wider than without dilation.
 struct TileAxis {
-  TileAxis(const PolyphaseAxis& window, Index outputs, int least_lattice);
+  TileAxis(const PolyphaseAxis& window, Index outputs, int min_lattice);
 
-  Index positions;  ///< Of the window, in all lattices.
-  int lattice = 1;  ///< The distance between the pixels of a tile.
+  Index positions;  ///< The number of window positions in all lattices together.
+  int lattice = 1;  ///< The distance between adjacent pixels of a tile.
   int taps;
   int stride;
-  int dilation;  ///< That remains within a lattice.
-  int origin;    ///< The least of the phases'.
-  int span;      ///< From there to the end of the last phase's window.
+  int dilation;  ///< The dilation that remains within a lattice.
+  int origin;    ///< The minimum of the phases' origins.
+  int span;      ///< The distance from `origin` to the end of the last phase's window.
 
   Index lattice_positions() const { return divide_up(positions, lattice); }
   int inputs_for(int count) const { return (count - 1) * stride + span; }
@@ -31,36 +33,37 @@ struct TileAxis {
 };
 
 struct Tile {
-  Index index = 0;  ///< Through all images.
+  Index index = 0;  ///< The tile's index among those of all images.
   Index image = 0;
-  Range rows;  ///< May be empty.
+  Range rows;  ///< The window positions, which may be an empty range.
   Range columns;
 
   int height() const { return static_cast<int>(rows.count); }
   int width() const { return static_cast<int>(columns.count); }
 };
 
-struct TileWishes {
+struct TileHints {
   int pixels = 0;
-  int widest = 0;
+  int max_width = 0;
   int row_multiple = 1;
   int column_multiple = 1;
-  Index patch_pixels = 0;  ///< The most inputs that a tile should read.
+  Index patch_pixels = 0;  ///< The maximum number of input pixels that a tile should read.
 };
 
-/// Where it bears on results it does not depend on the number of threads, and so neither do they.
+/// The division of a convolution into tiles. Wherever it affects rounding it is independent of the number of
+/// threads, so results are too.
 struct Tiling {
-  /// Dilations below `least_lattice` stay within a tile.
-  explicit Tiling(const Convolution& conv, int least_lattice = 2);
+  /// Dilations below `min_lattice` are not split into lattices.
+  explicit Tiling(const Convolution& conv, int min_lattice = 2);
 
   Index images;
   TileAxis rows;
   TileAxis columns;
-  int height = 1;  ///< Of a whole tile.
+  int height = 1;  ///< The height of a full tile, in window positions.
   int width = 1;
 
   /// Chooses tiles of nearly equal sizes.
-  void fit(TileWishes wishes);
+  void fit(TileHints hints);
 
   Index per_image() const { return down() * across(); }
   Index count() const { return images * per_image(); }
@@ -69,7 +72,7 @@ struct Tiling {
   double positions() const { return static_cast<double>(images * rows.positions * columns.positions); }
   int patch_rows() const { return rows.inputs_for(height); }
   int patch_columns() const { return columns.inputs_for(width); }
-  /// The input pixels that all tiles read, halos included.
+  /// Returns the number of input pixels that all tiles read together, including halos.
   double patch_pixels() const { return static_cast<double>(count()) * patch_rows() * patch_columns(); }
 
  private:
@@ -77,7 +80,7 @@ struct Tiling {
   Index across() const { return divide_up(columns.lattice_positions(), width) * columns.lattice; }
 };
 
-/// Consecutive outputs of a filter that read the same inputs.
+/// An N tile of the GEMM: consecutive outputs of the filter that read the same inputs.
 struct Panel {
   int first_output = 0;
   int outputs = 0;
@@ -86,10 +89,11 @@ struct Panel {
   int column_origin = 0;
 };
 
-/// Panels have at most `most_units` units of outputs, and waste as little of a unit as they can.
-std::vector<Panel> split_into_panels(const Convolution& conv, int unit, int most_units);
+/// Returns panels of at most `max_units * unit` outputs, with as little padding to whole units as possible.
+std::vector<Panel> split_into_panels(const Convolution& conv, int unit, int max_units);
 
-/// The length of each of the fewest nearly equal pieces, in multiples of `multiple`, no longer than `most`.
-Index even_piece(Index length, Index most, Index multiple = 1);
+/// Returns the block size that divides `length` into the fewest nearly equal blocks of at most `max_length`.
+/// The size is a multiple of `multiple`.
+Index balanced_block_size(Index length, Index max_length, Index multiple = 1);
 
 }  // namespace impasto::cpu

@@ -9,24 +9,24 @@
 namespace impasto::cpu {
 namespace {
 
-/// Outputs are packed a cache line at a time.
-struct Job {
+/// A job packs one cache line of a panel's outputs.
+struct PackJob {
   Panel panel;
-  int first = 0;     ///< Within the panel.
-  Index offset = 0;  ///< Of the panel, in bytes.
+  int first = 0;     ///< The job's first output within the panel.
+  Index offset = 0;  ///< The offset of the panel, in bytes.
 };
 
 class Packer {
  public:
-  Packer(const Routines& simd, const ConvWeights& filter, const Packing& packing)
+  Packer(const Microkernels& simd, const ConvWeights& filter, const Packing& packing)
       : simd_(simd), filter_(filter), packing_(packing) {}
 
   void pack(const Panel& panel, int first, std::byte* matrix) {
     const Index width = round_up(panel.outputs, packing_.unit);
     const Index count = std::min<Index>(kLineFloats, width - first);
-    Index depth = packing_.depth(panel);
-    const Index stride =
-        round_up(depth + kLineFloats, 2 * kLineFloats) + kLineFloats;  // An odd number of lines.
+    Index k_size = packing_.k_size(panel);
+    // The stride is an odd number of cache lines, which avoids conflict misses.
+    const Index stride = round_up(k_size + kLineFloats, 2 * kLineFloats) + kLineFloats;
     taps_.resize(filter_.extents().per_output());
     outputs_.resize(count * stride);
     const Rows<float> outputs{outputs_.data(), stride};
@@ -35,42 +35,42 @@ class Packer {
         filter_.read(panel.first_output + first + i, taps_);
         packing_.arrange(panel, taps_.data(), outputs[i]);
       } else {
-        std::fill_n(outputs[i], depth, 0.0F);
+        std::fill_n(outputs[i], k_size, 0.0F);
       }
     }
 
     if (const Index run = packing_.interleave; run > 1) {
       const Box to = Box::of(reinterpret_cast<float*>(matrix), {width * run, run, 1});
       return copy_box(simd_, Box::of(outputs.data, {run, stride, 1}), to.from(0, first, 0),
-                      {depth / run, count, run});
+                      {k_size / run, count, run});
     }
     if (packing_.format == WeightFormat::Bfloat16Pairs) {
-      simd_.pair_up(outputs, outputs, count, depth);
-      depth /= 2;
+      simd_.pack_bf16_pairs(outputs, outputs, count, k_size);
+      k_size /= 2;
     }
     const Box to{matrix,
                  packing_.format == WeightFormat::Float16 ? DataType::Float16 : DataType::Float32,
                  {0, width, 1}};
-    if (depth > 0)
-      copy_sheet(simd_, Box::of(outputs.data, {0, 1, stride}), to.from(0, 0, first), depth, count);
+    if (k_size > 0)
+      copy_2d(simd_, Box::of(outputs.data, {0, 1, stride}), to.from(0, 0, first), k_size, count);
   }
 
  private:
-  const Routines& simd_;
+  const Microkernels& simd_;
   const ConvWeights& filter_;
   const Packing& packing_;
   std::vector<float> taps_;
   std::vector<float> outputs_;
 };
 
-/// False if a weight was too large for a half.
-bool pack(Machine& machine, const ConvWeights& filter, const Packing& packing, std::span<const Job> jobs,
+/// Packs on all threads. Returns false if a weight overflows fp16.
+bool pack(Machine& machine, const ConvWeights& filter, const Packing& packing, std::span<const PackJob> jobs,
           std::byte* to) {
   std::vector<Packer> packers(machine.pool.size(), Packer(machine.simd, filter, packing));
   std::atomic<bool> fits = true;
   machine.pool.run(std::ssize(jobs), [&](Index item, int thread) {
     packers[thread].pack(jobs[item].panel, jobs[item].first, to + jobs[item].offset);
-    if (std::exchange(half_overflow, false)) fits = false;
+    if (std::exchange(fp16_overflow, false)) fits = false;
   });
   return fits;
 }
@@ -78,9 +78,9 @@ bool pack(Machine& machine, const ConvWeights& filter, const Packing& packing, s
 }  // namespace
 
 Packing plain_packing(const ConvWeights& filter, int unit) {
-  const Index depth = filter.extents().per_output();
-  return {"plain", WeightFormat::Float32, unit, [=](const Panel&) { return depth; },
-          [=](const Panel&, const float* taps, float* weights) { std::copy_n(taps, depth, weights); }};
+  const Index k_size = filter.extents().per_output();
+  return {"plain", WeightFormat::Float32, unit, [=](const Panel&) { return k_size; },
+          [=](const Panel&, const float* taps, float* weights) { std::copy_n(taps, k_size, weights); }};
 }
 
 PackedWeights::PackedWeights(const Convolution& conv, std::span<const Panel> panels, const Packing& packing,
@@ -88,11 +88,11 @@ PackedWeights::PackedWeights(const Convolution& conv, std::span<const Panel> pan
     : format_(packing.format) {
   std::string key = fmt::format("cpu {} {} {} {}", packing.name, static_cast<int>(packing.format),
                                 packing.unit, packing.interleave);
-  std::vector<Job> jobs;
+  std::vector<PackJob> jobs;
   for (const Panel& panel : panels) {
     const int width = round_up(panel.outputs, packing.unit);
     for (int first = 0; first < width; first += kLineFloats) jobs.push_back({panel, first, offsets_.back()});
-    offsets_.push_back(offsets_.back() + packing.depth(panel) * width * bytes_per_weight(packing.format));
+    offsets_.push_back(offsets_.back() + packing.k_size(panel) * width * bytes_per_weight(packing.format));
     key += ' ' + std::to_string(panel.outputs);
   }
 
@@ -106,7 +106,7 @@ PackedWeights::PackedWeights(const Convolution& conv, std::span<const Panel> pan
   } else {
     buffer_ = setup.context.weights.get(conv.filter, key, [&] {
       std::unique_ptr<Buffer> buffer = setup.backend.allocate(bytes());
-      // Halves are packed even so, since a weight that overflows them changes the plan.
+      // Even a dry cache packs fp16 weights, since a weight that overflows changes the plan.
       if (setup.context.weights.is_dry() && packing.format != WeightFormat::Float16) return buffer;
       if (!pack(*setup.machine, conv.filter, packing, jobs, buffer->data())) throw WeightOverflow();
       return buffer;
@@ -115,7 +115,7 @@ PackedWeights::PackedWeights(const Convolution& conv, std::span<const Panel> pan
   first_ = (*buffer_)->data();
 }
 
-PackedWeightSpan PackedWeights::numbers() const {
+PackedWeightSpan PackedWeights::as_span() const {
   using enum PackedWeightSpan::Format;
   return {(*buffer_)->data(), static_cast<std::size_t>(bytes()),
           format_ == WeightFormat::Float32   ? Float32

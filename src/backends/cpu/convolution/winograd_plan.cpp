@@ -5,11 +5,12 @@
 namespace impasto::cpu {
 namespace {
 
-/// Channels in a stage or a slice. More would leave room in the cache for too few tiles to share the weights.
+/// The maximum channels in a stage or a slice. With more, too few tiles would fit the cache to amortise the
+/// weights.
 constexpr int kMaxChannels = 160;
-/// What more channels than that are cut into.
+/// The block size for channel counts above `kMaxChannels`.
 constexpr int kSplitChannels = 128;
-/// Longer filters are cut into pieces.
+/// Filters with more taps than this along an axis are split into pieces.
 constexpr int kMaxTaps = 5;
 constexpr Index kMaxBlockTiles = 72;
 
@@ -18,7 +19,7 @@ bool fits(const TileAxis& axis, int taps) {
   return axis.dilation == 1 && axis.stride <= 2 && (own_taps == taps || (own_taps > kMaxTaps && taps > 2));
 }
 
-/// The first tap of each piece of a window, which then has `taps` that are a stride apart.
+/// Returns the first tap of each piece of a filter axis. A piece has `taps` taps that are one stride apart.
 std::vector<int> piece_starts(const PolyphaseAxis& window, int taps) {
   std::vector<int> starts;
   for (int block = 0; block < window.taps; block += taps * window.stride) {
@@ -28,8 +29,9 @@ std::vector<int> piece_starts(const PolyphaseAxis& window, int taps) {
   return starts;
 }
 
-/// Whether tiles start on the second pixel of a pair, and the border can be taken before upsampling.
-bool is_doubled(const Convolution& conv, const ConvolutionSource& source) {
+/// Returns whether the input transform can absorb a 2x upsampling. Tiles must start on the second pixel of a
+/// pair, and padding must be possible before upsampling.
+bool can_fold_upsampling(const Convolution& conv, const ConvolutionSource& source) {
   const auto suits = [](const PolyphaseAxis& window, Index outputs, Index inputs) {
     return window.taps == 3 && window.stride == 1 && window.dilation == 1 &&
            std::ranges::min(window.origins) == -1 && std::ranges::max(window.origins) == -1 &&
@@ -39,12 +41,13 @@ bool is_doubled(const Convolution& conv, const ConvolutionSource& source) {
          suits(conv.columns, conv.result_columns(), source.columns());
 }
 
-void mark_live_positions(Piece& piece, const Convolution& conv, const WinogradRoutines& routines) {
-  const int size = routines.size;
+void mark_live_positions(WinogradPiece& piece, const Convolution& conv,
+                         const WinogradTransforms& transforms) {
+  const int size = transforms.size;
   const auto is_live = [&](const PolyphaseAxis& window, int start, int position) {
-    // At infinity the filter is its last tap, which a stride or a short last piece may have left out.
-    const bool lacks_last_tap = start + (size - routines.outputs) * window.stride >= window.taps;
-    return !(position == size - 1 && lacks_last_tap) && !(piece.doubled && position == kVanishingPosition);
+    // At infinity the transformed filter is its last tap, which a stride or a short last piece may omit.
+    const bool lacks_last_tap = start + (size - transforms.outputs) * window.stride >= window.taps;
+    return !(position == size - 1 && lacks_last_tap) && !(piece.upsampled && position == kVanishingPosition);
   };
   for (int position = 0; position < size * size; ++position) {
     piece.live[position] = is_live(conv.rows, piece.row, position / size) &&
@@ -52,10 +55,11 @@ void mark_live_positions(Piece& piece, const Convolution& conv, const WinogradRo
   }
 }
 
-std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& routines, int lanes) {
-  std::vector<Stage> stages;
-  const auto add = [&](Piece piece) {
-    mark_live_positions(piece, conv, routines);
+std::vector<WinogradStage> plan_stages(const Convolution& conv, const WinogradTransforms& transforms,
+                                       int lanes) {
+  std::vector<WinogradStage> stages;
+  const auto add = [&](WinogradPiece piece) {
+    mark_live_positions(piece, conv, transforms);
     const int width = round_up(piece.channels, lanes);
     if (stages.empty() || stages.back().width + width > kMaxChannels) stages.emplace_back();
     piece.offset = stages.back().width;
@@ -63,17 +67,17 @@ std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& 
     stages.back().pieces.push_back(piece);
   };
 
-  const int taps = routines.size - routines.outputs + 1;
+  const int taps = transforms.size - transforms.outputs + 1;
   int first_channel = 0;
   for (const ConvolutionSource& source : conv.sources) {
     const int channels = static_cast<int>(source.view.shape[Channel]) / conv.groups;
-    const int most = static_cast<int>(
-        even_piece(channels, channels > kMaxChannels ? kSplitChannels : kMaxChannels, kLineFloats));
+    const int piece_channels = static_cast<int>(
+        balanced_block_size(channels, channels > kMaxChannels ? kSplitChannels : kMaxChannels, kLineFloats));
     for (const int row : piece_starts(conv.rows, taps)) {
       for (const int column : piece_starts(conv.columns, taps)) {
-        for (int first = 0; first < channels; first += most)
-          add({first_channel + first, std::min(most, channels - first), row, column,
-               is_doubled(conv, source)});
+        for (int first = 0; first < channels; first += piece_channels)
+          add({first_channel + first, std::min(piece_channels, channels - first), row, column,
+               can_fold_upsampling(conv, source)});
       }
     }
     first_channel += channels;
@@ -81,16 +85,16 @@ std::vector<Stage> plan_stages(const Convolution& conv, const WinogradRoutines& 
   return stages;
 }
 
-int slice_width(const std::vector<Panel>& panels, Slice slice, int lanes) {
+int slice_width(const std::vector<Panel>& panels, PanelSlice slice, int lanes) {
   const Panel& last = panels[slice.end - 1];
   return last.first_output - panels[slice.begin].first_output + round_up(last.outputs, lanes);
 }
 
-std::vector<Slice> plan_slices(const std::vector<Panel>& panels, int lanes) {
+std::vector<PanelSlice> plan_slices(const std::vector<Panel>& panels, int lanes) {
   const auto reads = [&](int i) {
     return std::tuple(panels[i].first_input, panels[i].row_origin, panels[i].column_origin);
   };
-  std::vector<Slice> slices;
+  std::vector<PanelSlice> slices;
   for (int begin = 0; begin < std::ssize(panels);) {
     int end = begin + 1;
     while (end < std::ssize(panels) && reads(end) == reads(begin) && panels[end - 1].outputs % lanes == 0)
@@ -107,63 +111,66 @@ std::vector<Slice> plan_slices(const std::vector<Panel>& panels, int lanes) {
 double weight_bytes(const WinogradPlan& plan, int lanes) {
   double outputs = 0;
   for (const Panel& panel : plan.panels) outputs += round_up(panel.outputs, lanes);
-  return 4 * outputs * static_cast<double>(plan.depth());
+  return 4 * outputs * static_cast<double>(plan.k_size());
 }
 
-/// The cost of a matrix product over some tiles, in tiles: few of them cannot keep the multipliers busy.
-double product_cost(Index tiles) {
-  const Index groups = divide_up(tiles, Routines::kProductPixels);
+/// Returns the cost of a GEMM with M = `tiles`, in units of one tile. A small M cannot keep the FMA units
+/// busy.
+double gemm_cost(Index tiles) {
+  const Index groups = divide_up(tiles, Microkernels::kGemmMr);
   return tiles == 0
              ? 0
              : static_cast<double>(std::max<Index>(tiles, 3)) + 0.15 * static_cast<double>(groups) + 0.6;
 }
 
-/// Of all blocks of `height` x `width` tiles in a lattice of `rows` x `columns` tiles.
-double products_cost(Index rows, Index columns, Index height, Index width) {
+/// Returns the `gemm_cost` of all blocks of `height` x `width` tiles in a lattice of `rows` x `columns`
+/// tiles.
+double total_gemm_cost(Index rows, Index columns, Index height, Index width) {
   const auto band = [&](Index band_rows) {
-    return static_cast<double>(divide_down(columns, width)) * product_cost(band_rows * width) +
-           product_cost(band_rows * (columns % width));
+    return static_cast<double>(divide_down(columns, width)) * gemm_cost(band_rows * width) +
+           gemm_cost(band_rows * (columns % width));
   };
   return static_cast<double>(divide_down(rows, height)) * band(height) + band(rows % height);
 }
 
-/// Chooses the block of tiles: as large as the cache allows, with little halo and few ragged register tiles.
-void choose_block(WinogradPlan& plan, const Machine& machine, Index most_tiles) {
+/// Chooses the block size: as many tiles as the cache allows, with a small halo and few partial register
+/// tiles.
+void choose_block(WinogradPlan& plan, const Machine& machine, Index tile_limit) {
   const auto cache = static_cast<double>(machine.cache_bytes);
-  const bool weights_stay = weight_bytes(plan, machine.simd.lanes) < kResidentShare * cache;
+  const bool weights_stay = weight_bytes(plan, machine.simd.lanes) < kResidentFraction * cache;
   const int width = plan.stages.size() == 1 ? std::max(plan.input_width, plan.output_width)
                                             : plan.input_width + plan.output_width;
   const double budget = cache * (weights_stay ? 0.22 : 0.6);
-  const Index most = std::clamp<Index>(static_cast<Index>(budget / (4.0 * plan.positions() * width)),
-                                       Routines::kProductPixels, most_tiles);
+  const Index max_tiles = std::clamp<Index>(static_cast<Index>(budget / (4.0 * plan.positions() * width)),
+                                            Microkernels::kGemmMr, tile_limit);
 
-  const int outputs = plan.routines.outputs;
+  const int outputs = plan.transforms.outputs;
   const Index rows = divide_up(plan.tiling.rows.lattice_positions(), outputs);
   const Index columns = divide_up(plan.tiling.columns.lattice_positions(), outputs);
-  double least = kInfinity;
+  double best_cost = kInfinity;
   for (Index height = 1; height <= std::min<Index>(rows, 12); ++height) {
-    for (Index across = std::min(columns, most / height);
-         across > 0 && 2 * across >= std::min(columns, most / height); --across) {
+    for (Index across = std::min(columns, max_tiles / height);
+         across > 0 && 2 * across >= std::min(columns, max_tiles / height); --across) {
       const double halo = 0.1 / static_cast<double>(height) + 0.3 / static_cast<double>(across);
-      const double cost = products_cost(rows, columns, height, across) * (1 + halo / outputs) +
+      const double cost = total_gemm_cost(rows, columns, height, across) * (1 + halo / outputs) +
                           (weights_stay ? 0 : 2.0) *
                               static_cast<double>(divide_up(rows, height) * divide_up(columns, across));
-      if (cost >= least) continue;
-      least = cost;
+      if (cost >= best_cost) continue;
+      best_cost = cost;
       plan.tiling.height = static_cast<int>(height) * outputs;
       plan.tiling.width = static_cast<int>(across) * outputs;
     }
   }
 }
 
-/// Transforms the filter of one output.
+/// Applies the Winograd filter transform to the weights of one output.
 class FilterTransform {
  public:
   FilterTransform(const Convolution& conv, const WinogradPlan& plan)
       : filter_(conv.filter.extents()),
         row_stride_(conv.rows.stride),
         column_stride_(conv.columns.stride),
-        size_(plan.routines.size),
+        size_(plan.transforms.size),
         taps_(plan.taps()),
         stages_(plan.stages) {
     for (int position = 0; position < size_; ++position) {
@@ -175,13 +182,13 @@ class FilterTransform {
   }
 
   void operator()(const Panel& /*panel*/, const float* taps, float* weights) const {
-    for (const Stage& stage : stages_) {
+    for (const WinogradStage& stage : stages_) {
       std::array<float*, kMaxWinogradSize * kMaxWinogradSize> next{};
       for (int position = 0; position < size_ * size_; ++position) {
         next[position] = weights;
-        for (const Piece& piece : stage.pieces) weights += piece.live[position] ? piece.channels : 0;
+        for (const WinogradPiece& piece : stage.pieces) weights += piece.live[position] ? piece.channels : 0;
       }
-      for (const Piece& piece : stage.pieces) {
+      for (const WinogradPiece& piece : stage.pieces) {
         for (int first = 0; first < piece.channels; first += kLineFloats)
           transform_line(piece, first, taps, next);
       }
@@ -195,11 +202,13 @@ class FilterTransform {
     for (int i = 0; i < kLineFloats; ++i) sum[i] += factor * line[i];
   }
 
-  /// Appends a cache line of channels at each live position.
-  void transform_line(const Piece& piece, int first, const float* taps, std::span<float*> next) const {
+  /// Transforms one cache line of channels, and appends it at each live position.
+  void transform_line(const WinogradPiece& piece, int first, const float* taps,
+                      std::span<float*> next) const {
     const int count = std::min(kLineFloats, piece.channels - first);
     const int columns = std::min(divide_up(filter_.columns - piece.column, column_stride_), taps_);
-    std::array<std::array<Line, kMaxTaps>, kMaxWinogradSize> halfway{};  // [row position, column tap]
+    // The layout is [row position, column tap].
+    std::array<std::array<Line, kMaxTaps>, kMaxWinogradSize> halfway{};
     for (int row = 0; row < taps_ && piece.row + row * row_stride_ < filter_.rows; ++row) {
       for (int column = 0; column < columns; ++column) {
         const int tap =
@@ -224,73 +233,75 @@ class FilterTransform {
   int column_stride_;
   int size_;
   int taps_;
-  std::vector<Stage> stages_;
-  std::array<std::array<float, kMaxTaps>, kMaxWinogradSize> factors_{};  ///< [position, tap]
+  std::vector<WinogradStage> stages_;
+  /// The matrix G, as [position, tap].
+  std::array<std::array<float, kMaxTaps>, kMaxWinogradSize> factors_{};
 };
 
 }  // namespace
 
-Index WinogradPlan::depth() const {
+Index WinogradPlan::k_size() const {
   Index sum = 0;
-  for (const Stage& stage : stages) {
-    for (const Piece& piece : stage.pieces) sum += static_cast<Index>(piece.live.count()) * piece.channels;
+  for (const WinogradStage& stage : stages) {
+    for (const WinogradPiece& piece : stage.pieces)
+      sum += static_cast<Index>(piece.live.count()) * piece.channels;
   }
   return sum;
 }
 
-std::optional<WinogradPlan> plan_winograd(const Request& request, const WinogradRoutines& routines) {
-  const Convolution& conv = request.conv;
-  const Routines& simd = request.machine.simd;
-  WinogradPlan plan{.routines = routines, .tiling = Tiling(conv)};
+std::optional<WinogradPlan> plan_winograd(const ConvProblem& problem, const WinogradTransforms& transforms) {
+  const Convolution& conv = problem.conv;
+  const Microkernels& simd = problem.machine.simd;
+  WinogradPlan plan{.transforms = transforms, .tiling = Tiling(conv)};
   if (!fits(plan.tiling.rows, plan.taps()) || !fits(plan.tiling.columns, plan.taps())) return std::nullopt;
-  if (conv.filter.extents().inputs < 8 || (conv.max_pool && routines.outputs % 2 != 0)) return std::nullopt;
+  if (conv.filter.extents().inputs < 8 || (conv.max_pool && transforms.outputs % 2 != 0)) return std::nullopt;
 
-  plan.stages = plan_stages(conv, routines, simd.lanes);
+  plan.stages = plan_stages(conv, transforms, simd.lanes);
   plan.panels = split_into_panels(conv, simd.lanes, simd.panel_vectors);
   plan.slices = plan_slices(plan.panels, simd.lanes);
-  plan.input_width = std::ranges::max(plan.stages, {}, &Stage::width).width;
-  for (const Slice slice : plan.slices)
+  plan.input_width = std::ranges::max(plan.stages, {}, &WinogradStage::width).width;
+  for (const PanelSlice slice : plan.slices)
     plan.output_width = std::max(plan.output_width, slice_width(plan.panels, slice, simd.lanes));
-  choose_block(plan, request.machine, kMaxBlockTiles);
+  choose_block(plan, problem.machine, kMaxBlockTiles);
   return plan;
 }
 
-double estimate(const Request& request, const WinogradPlan& plan) {
-  const int lanes = request.machine.simd.lanes;
+double estimate(const ConvProblem& problem, const WinogradPlan& plan) {
+  const int lanes = problem.machine.simd.lanes;
   const Tiling& tiling = plan.tiling;
-  const int outputs = plan.routines.outputs;
+  const int outputs = plan.transforms.outputs;
   const Index rows = divide_up(tiling.rows.lattice_positions(), outputs);
   const Index columns = divide_up(tiling.columns.lattice_positions(), outputs);
   const auto lattices = static_cast<double>(tiling.images * tiling.rows.lattice * tiling.columns.lattice);
 
   // The transforms are bound by their loads and stores more than by their arithmetic.
-  const double per_position = 3.5 + 0.4 * plan.routines.size;
-  const double staging = is_read_in_place(request.conv) ? 0 : kStagingCost * outputs * outputs;
+  const double per_position = 3.5 + 0.4 * plan.transforms.size;
+  const double staging = is_read_in_place(problem.conv) ? 0 : kStagingCost * outputs * outputs;
   double per_tile = 0;
   double output_vectors = 0;
-  for (const Slice slice : plan.slices)
+  for (const PanelSlice slice : plan.slices)
     output_vectors += divide_up(slice_width(plan.panels, slice, lanes), lanes);
-  for (const Stage& stage : plan.stages) {
+  for (const WinogradStage& stage : plan.stages) {
     per_tile += static_cast<double>(plan.slices.size()) * stage.width / lanes *
                 (plan.positions() * per_position + staging);
     per_tile += output_vectors * plan.positions() * 2;
   }
   per_tile += output_vectors * (plan.positions() * (per_position - 2) + outputs * outputs * kStagingCost);
 
-  const double products = products_cost(rows, columns, tiling.height / outputs, tiling.width / outputs) *
-                          static_cast<double>(plan.depth()) * (output_vectors == 1 ? 1.15 : output_vectors);
-  // The many thin pieces of a large filter were measured at this multiple of their count.
+  const double gemms = total_gemm_cost(rows, columns, tiling.height / outputs, tiling.width / outputs) *
+                       static_cast<double>(plan.k_size()) * (output_vectors == 1 ? 1.15 : output_vectors);
+  // This factor is measured: the many thin pieces of a large filter cost that multiple of the estimate.
   const double thinness = divide_up(tiling.rows.taps, tiling.rows.stride) > kMaxTaps ? 1.6 : 1;
-  return thinness * lattices * (products + static_cast<double>(rows * columns) * per_tile) +
-         weight_traffic_cost(request.machine, weight_bytes(plan, lanes), tiling.count()) +
-         repacking_cost(request.conv, weight_bytes(plan, lanes) / sizeof(float));
+  return thinness * lattices * (gemms + static_cast<double>(rows * columns) * per_tile) +
+         weight_traffic_cost(problem.machine, weight_bytes(plan, lanes), tiling.count()) +
+         repacking_cost(problem.conv, weight_bytes(plan, lanes) / sizeof(float));
 }
 
-WinogradPlan shared_among_threads(const Request& request, const WinogradPlan& plan) {
-  const Index threads = request.machine.pool.size();
+WinogradPlan split_for_threads(const ConvProblem& problem, const WinogradPlan& plan) {
+  const Index threads = problem.machine.pool.size();
   const auto tasks = [](const WinogradPlan& some) { return some.tiling.count() * std::ssize(some.slices); };
   const auto time = [&](const WinogradPlan& some) {
-    return estimate(request, some) / static_cast<double>(tasks(some)) *
+    return estimate(problem, some) / static_cast<double>(tasks(some)) *
            static_cast<double>(divide_up(tasks(some), threads));
   };
   if (threads == 1 || tasks(plan) >= kManyTasks * threads) return plan;
@@ -301,10 +312,10 @@ WinogradPlan shared_among_threads(const Request& request, const WinogradPlan& pl
   std::vector<WinogradPlan> candidates;
   for (WinogradPlan candidate : {plan, by_panel}) {
     candidates.push_back(candidate);
-    // Statistics are summed block by block, so other blocks would round them differently.
-    while (!request.conv.norm && candidate.block_tiles() >= 2 * Routines::kProductPixels) {
-      choose_block(candidate, request.machine,
-                   std::max(candidate.block_tiles() * 2 / 3, Routines::kProductPixels));
+    // Norm statistics are summed per block, so another block size would round them differently.
+    while (!problem.conv.norm && candidate.block_tiles() >= 2 * Microkernels::kGemmMr) {
+      choose_block(candidate, problem.machine,
+                   std::max(candidate.block_tiles() * 2 / 3, Microkernels::kGemmMr));
       candidates.push_back(candidate);
     }
   }
@@ -312,13 +323,13 @@ WinogradPlan shared_among_threads(const Request& request, const WinogradPlan& pl
 }
 
 Packing winograd_packing(const Convolution& conv, const WinogradPlan& plan, int lanes) {
-  std::string name = fmt::format("winograd {} {} {} {}", plan.routines.size, plan.taps(), conv.rows.stride,
+  std::string name = fmt::format("winograd {} {} {} {}", plan.transforms.size, plan.taps(), conv.rows.stride,
                                  conv.columns.stride);
-  for (const Stage& stage : plan.stages) {
-    for (const Piece& piece : stage.pieces)
-      name += fmt::format(" {}:{}:{}", piece.offset, piece.channels, piece.doubled);
+  for (const WinogradStage& stage : plan.stages) {
+    for (const WinogradPiece& piece : stage.pieces)
+      name += fmt::format(" {}:{}:{}", piece.offset, piece.channels, piece.upsampled);
   }
-  return {name, WeightFormat::Float32, lanes, [depth = plan.depth()](const Panel&) { return depth; },
+  return {name, WeightFormat::Float32, lanes, [k_size = plan.k_size()](const Panel&) { return k_size; },
           FilterTransform(conv, plan)};
 }
 

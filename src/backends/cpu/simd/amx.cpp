@@ -1,4 +1,4 @@
-// Products on Intel's matrix unit, AMX. Each of its eight registers holds 16 rows of one vector.
+// The bf16 GEMM microkernel for Intel AMX. Each of the eight tile registers holds 16 rows of 64 bytes.
 #include "platform/processor.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,7 +13,7 @@ namespace impasto::cpu::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_AVX3
 namespace {
 
-constexpr int kMatrixRows = AmxProduct::kStripPixels;
+constexpr int kTileRows = AmxGemmArgs::kStripPixels;
 constexpr Index kRowBytes = kLanes * sizeof(float);
 
 bool has_amx() {
@@ -21,25 +21,25 @@ bool has_amx() {
   return granted;
 }
 
-/// While it lives, this thread's matrix registers have their full size.
-class MatrixUnit {
+/// Configures this thread's tile registers at their full size, and releases them on destruction.
+class TileConfigScope {
  public:
-  MatrixUnit() {
-    struct alignas(64) Shapes {
+  TileConfigScope() {
+    struct alignas(64) TileConfig {
       std::uint8_t palette[16] = {1};
       std::uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
       std::uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
     };
-    static constexpr Shapes kShapes;
-    asm volatile("ldtilecfg %0" ::"m"(kShapes));
+    static constexpr TileConfig kConfig;
+    asm volatile("ldtilecfg %0" ::"m"(kConfig));
   }
-  MatrixUnit(const MatrixUnit&) = delete;
-  MatrixUnit& operator=(const MatrixUnit&) = delete;
-  ~MatrixUnit() { asm volatile("tilerelease"); }
+  TileConfigScope(const TileConfigScope&) = delete;
+  TileConfigScope& operator=(const TileConfigScope&) = delete;
+  ~TileConfigScope() { asm volatile("tilerelease"); }
 };
 
 template <int kNumber>
-struct Matrix {
+struct TileRegister {
   static void clear() { asm volatile("tilezero %%tmm%c0" ::"n"(kNumber)); }
 
   static void load(const void* from, Index stride_bytes) {
@@ -51,39 +51,39 @@ struct Matrix {
   }
 
   template <int kLeft, int kRight>
-  static void add_product(Matrix<kLeft> /*inputs*/, Matrix<kRight> /*weights*/) {
+  static void multiply_add(TileRegister<kLeft> /*inputs*/, TileRegister<kRight> /*weights*/) {
     asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" ::"n"(kNumber), "n"(kLeft), "n"(kRight));
   }
 };
 
 template <int kStrip, int kVector>
-using SumMatrix = Matrix<2 * kStrip + kVector>;
+using AccTile = TileRegister<2 * kStrip + kVector>;
 template <int kStrip>
-using InputMatrix = Matrix<4 + kStrip>;
+using InputTile = TileRegister<4 + kStrip>;
 template <int kVector>
-using WeightMatrix = Matrix<6 + kVector>;
+using WeightTile = TileRegister<6 + kVector>;
 
-/// Multiplies two strips at a time by one or two vectors of outputs.
+/// Multiplies two strips of 16 pixels at a time by one or two vectors of output channels.
 template <int kVectors>
-class StripMultiplier {
+class AmxMicrokernel {
  public:
-  explicit StripMultiplier(const AmxProduct& product)
-      : product_(product),
-        strips_(product.sums.rows * divide_up(product.sums.columns, kMatrixRows)),
-        next_weights_(product.next_weights) {
-    const Index steps = divide_up(strips_, 2) * std::max<Index>(std::ssize(product.steps), 1);
-    weight_lines_ = divide_up(std::ssize(next_weights_), steps * Lookahead::kLineBytes);
+  explicit AmxMicrokernel(const AmxGemmArgs& args)
+      : args_(args),
+        strips_(args.dst.rows * divide_up(args.dst.columns, kTileRows)),
+        next_weights_(args.next_weights) {
+    const Index steps = divide_up(strips_, 2) * std::max<Index>(std::ssize(args.steps), 1);
+    weight_lines_ = divide_up(std::ssize(next_weights_), steps * Prefetcher::kLineBytes);
   }
 
   void run() {
-    const MatrixUnit unit;
+    const TileConfigScope scope;
     for (int first = 0; first < strips_; first += 2) {
       const bool is_pair = first + 1 < strips_;
       const Strip upper = strip(first);
       const Strip lower = strip(is_pair ? first + 1 : first);
       multiply(upper.inputs, lower.inputs);
-      finish<0>(upper);
-      if (is_pair) finish<1>(lower);
+      store_strip<0>(upper);
+      if (is_pair) store_strip<1>(lower);
     }
   }
 
@@ -92,103 +92,104 @@ class StripMultiplier {
 
   struct Strip {
     const float* inputs;
-    float* sums;
+    float* outputs;
     int pixels;
   };
 
-  /// They count downwards first, since strips that lie one below the other share most of their inputs.
+  /// Strips are numbered down the columns first, since vertical neighbours share most of their inputs.
   Strip strip(int index) const {
-    const Sums& sums = product_.sums;
-    const int row = index % sums.rows;
-    const int column = index / sums.rows * kMatrixRows;
-    return {product_.inputs.at(row, column), sums.patch.at(row, column),
-            std::min(sums.columns - column, kMatrixRows)};
+    const OutputTile& dst = args_.dst;
+    const int row = index % dst.rows;
+    const int column = index / dst.rows * kTileRows;
+    return {args_.inputs.at(row, column), dst.patch.at(row, column),
+            std::min(dst.columns - column, kTileRows)};
   }
 
   HWY_INLINE void multiply(const float* upper, const float* lower) {
-    const Index pixel_bytes = product_.inputs.column_stride * Index{sizeof(float)};
-    const std::byte* weights = product_.weights;
-    SumMatrix<0, 0>::clear();
-    SumMatrix<0, 1>::clear();
-    SumMatrix<1, 0>::clear();
-    SumMatrix<1, 1>::clear();
-    for (const Index step : product_.steps) {
-      WeightMatrix<0>::load(weights, kWeightRowBytes);
-      InputMatrix<0>::load(upper + step, pixel_bytes);
-      SumMatrix<0, 0>::add_product(InputMatrix<0>(), WeightMatrix<0>());
-      InputMatrix<1>::load(lower + step, pixel_bytes);
-      SumMatrix<1, 0>::add_product(InputMatrix<1>(), WeightMatrix<0>());
+    const Index pixel_bytes = args_.inputs.column_stride * Index{sizeof(float)};
+    const std::byte* weights = args_.weights;
+    AccTile<0, 0>::clear();
+    AccTile<0, 1>::clear();
+    AccTile<1, 0>::clear();
+    AccTile<1, 1>::clear();
+    for (const Index step : args_.steps) {
+      WeightTile<0>::load(weights, kWeightRowBytes);
+      InputTile<0>::load(upper + step, pixel_bytes);
+      AccTile<0, 0>::multiply_add(InputTile<0>(), WeightTile<0>());
+      InputTile<1>::load(lower + step, pixel_bytes);
+      AccTile<1, 0>::multiply_add(InputTile<1>(), WeightTile<0>());
       if constexpr (kVectors == 2) {
-        WeightMatrix<1>::load(weights + kRowBytes, kWeightRowBytes);
-        SumMatrix<0, 1>::add_product(InputMatrix<0>(), WeightMatrix<1>());
-        SumMatrix<1, 1>::add_product(InputMatrix<1>(), WeightMatrix<1>());
+        WeightTile<1>::load(weights + kRowBytes, kWeightRowBytes);
+        AccTile<0, 1>::multiply_add(InputTile<0>(), WeightTile<1>());
+        AccTile<1, 1>::multiply_add(InputTile<1>(), WeightTile<1>());
       }
-      weights += kMatrixRows * kWeightRowBytes;
+      weights += kTileRows * kWeightRowBytes;
       prefetch();
     }
   }
 
-  /// A step's share of what comes next.
+  /// Issues one K step's share of the prefetches.
   HWY_INLINE void prefetch() {
     constexpr int kLines = 10;
-    constexpr int kProducts = 2 * kMatrixRows * kVectors * kLanes * AmxProduct::kPlaneChannels;
-    Lookahead::Cursor ahead = product_.lookahead->take(kLines, kProducts / kLines, this);
+    constexpr int kMultiplyAdds = 2 * kTileRows * kVectors * kLanes * AmxGemmArgs::kPlaneChannels;
+    Prefetcher::Cursor ahead = args_.prefetcher->take(kLines, kMultiplyAdds / kLines, this);
     IMPASTO_UNROLL
     for (int line = 0; line < kLines; ++line) ahead.prefetch();
 
-    Lookahead::Cursor weights{next_weights_.data(), Lookahead::kLineBytes};
-    const Index lines = std::min(weight_lines_, std::ssize(next_weights_) / Lookahead::kLineBytes);
+    Prefetcher::Cursor weights{next_weights_.data(), Prefetcher::kLineBytes};
+    const Index lines = std::min(weight_lines_, std::ssize(next_weights_) / Prefetcher::kLineBytes);
     for (Index line = 0; line < lines; ++line) weights.prefetch();
-    next_weights_ = next_weights_.subspan(lines * Lookahead::kLineBytes);
+    next_weights_ = next_weights_.subspan(lines * Prefetcher::kLineBytes);
   }
 
   template <int kStrip>
-  HWY_INLINE void finish(const Strip& strip) const {
-    alignas(64) float rows[kVectors][kMatrixRows * kLanes];
-    SumMatrix<kStrip, 0>::store(rows[0]);
-    if constexpr (kVectors == 2) SumMatrix<kStrip, 1>::store(rows[1]);
+  HWY_INLINE void store_strip(const Strip& strip) const {
+    alignas(64) float rows[kVectors][kTileRows * kLanes];
+    AccTile<kStrip, 0>::store(rows[0]);
+    if constexpr (kVectors == 2) AccTile<kStrip, 1>::store(rows[1]);
 
-    const Sums sums = product_.sums;
+    const OutputTile dst = args_.dst;
     for (int vector = 0; vector < kVectors; ++vector) {
       const int channel = vector * kLanes;
-      const Vector bias = load(sums.bias + channel);
-      Vector values[kMatrixRows];
+      const Vector bias = load(dst.bias + channel);
+      Vector values[kTileRows];
       IMPASTO_UNROLL
-      for (int pixel = 0; pixel < kMatrixRows; ++pixel)
+      for (int pixel = 0; pixel < kTileRows; ++pixel)
         values[pixel] = load(&rows[vector][pixel * kLanes]) + bias;
-      activate_at(sums.activation, values, channel);
-      const auto mask = hn::FirstN(kFloats, std::min(sums.channels - channel, kLanes));
+      activate_at(dst.activation, values, channel);
+      const auto mask = hn::FirstN(kFloats, std::min(dst.channels - channel, kLanes));
       IMPASTO_UNROLL
-      for (int pixel = 0; pixel < kMatrixRows; ++pixel) {
+      for (int pixel = 0; pixel < kTileRows; ++pixel) {
         if (pixel < strip.pixels)
           hn::BlendedStore(values[pixel], mask, kFloats,
-                           strip.sums + pixel * sums.patch.column_stride + channel);
+                           strip.outputs + pixel * dst.patch.column_stride + channel);
       }
     }
   }
 
-  const AmxProduct& product_;
+  const AmxGemmArgs& args_;
   int strips_;
   std::span<const std::byte> next_weights_;
-  Index weight_lines_ = 0;  ///< To prefetch in each step.
+  Index weight_lines_ = 0;  ///< The cache lines of upcoming weights to prefetch in each K step.
 };
 
-HWY_FLATTEN void multiply_amx(const AmxProduct& product) {
-  if (product.sums.channels <= kLanes) return StripMultiplier<1>(product).run();
-  StripMultiplier<2>(product).run();
+HWY_FLATTEN void gemm_amx(const AmxGemmArgs& args) {
+  if (args.dst.channels <= kLanes) return AmxMicrokernel<1>(args).run();
+  AmxMicrokernel<2>(args).run();
 }
 
-void split_into_planes(Rows<const float> pixels, Index count, int channels, Rows<float> planes) {
-  for (int first = 0; first < channels; first += AmxProduct::kPlaneChannels) {
+void pack_amx_planes(Rows<const float> pixels, Index count, int channels, Rows<float> planes) {
+  for (int first = 0; first < channels; first += AmxGemmArgs::kPlaneChannels) {
     const auto existing = [&](int channel) HWY_ATTR {
       return hn::FirstN(kFloats, std::clamp(channels - channel, 0, kLanes));
     };
     const auto low = existing(first);
     const auto high = existing(first + kLanes);
-    float* plane = planes[first / AmxProduct::kPlaneChannels];
+    float* plane = planes[first / AmxGemmArgs::kPlaneChannels];
     for (Index pixel = 0; pixel < count; ++pixel) {
       const float* from = pixels[pixel] + first;
-      store(round_to_pairs(hn::MaskedLoad(low, kFloats, from), hn::MaskedLoad(high, kFloats, from + kLanes)),
+      store(round_to_bf16_pairs(hn::MaskedLoad(low, kFloats, from),
+                                hn::MaskedLoad(high, kFloats, from + kLanes)),
             plane + pixel * kLanes);
     }
   }
@@ -196,13 +197,13 @@ void split_into_planes(Rows<const float> pixels, Index count, int channels, Rows
 
 }  // namespace
 
-void add_amx_routines(Routines& routines) {
-  routines.has_amx = has_amx;
-  routines.multiply_amx = multiply_amx;
-  routines.split_into_planes = split_into_planes;
+void add_amx_microkernels(Microkernels& microkernels) {
+  microkernels.has_amx = has_amx;
+  microkernels.gemm_amx = gemm_amx;
+  microkernels.pack_amx_planes = pack_amx_planes;
 }
 #else
-void add_amx_routines(Routines& /*routines*/) {}
+void add_amx_microkernels(Microkernels& /*microkernels*/) {}
 #endif
 
 }  // namespace impasto::cpu::HWY_NAMESPACE

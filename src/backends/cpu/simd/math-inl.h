@@ -1,4 +1,4 @@
-// Functions that hold for every float, infinities and NaN included, to within a few units in the last place.
+// Vectorised math functions. They are accurate to a few ULP for every float, including infinities and NaN.
 #if defined(IMPASTO_MATH_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef IMPASTO_MATH_INL_H
 #undef IMPASTO_MATH_INL_H
@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 
-/// The coefficients go from the constant term up.
+/// Evaluates a polynomial by Horner's method. The coefficients start with the constant term.
 template <class... Higher>
 HWY_INLINE Vector polynomial(Vector x, float constant, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
@@ -23,7 +23,7 @@ HWY_INLINE Vector polynomial(Vector x, float constant, Higher... higher) {
   }
 }
 
-/// As `2^n * e^r`, with `|r| <= ln 2 / 2`. Results that are all but denormal become zero.
+/// Computes `e^x` as `2^n * e^r`, with `|r| <= ln 2 / 2`. Results that are nearly denormal become zero.
 HWY_INLINE Vector exp(Vector x) {
   // Adding this rounds to an integer, and leaves the biased exponent of `2^(n - 1)` in the lowest bits.
   const Vector rounder = splat(0x1.8p23F + 126);
@@ -45,21 +45,22 @@ HWY_INLINE Vector tanh(Vector x) {
   return hn::IfThenElse(magnitude < splat(0.3F), near, hn::CopySign(far, x));
 }
 
-/// A ratio of polynomials, fitted for the least relative error up to where the result rounds to 1.
+/// Uses a rational approximation, with minimax relative error up to where the result rounds to 1.
 HWY_INLINE Vector erf(Vector x) {
   const Vector square = x * x;
-  const Vector above = polynomial(square, 1.12837915F, 0.190407406F, 0.0527488519F, 0.00376565871F,
-                                  0.000284883917F, 2.0500832e-6F);
-  const Vector below =
+  const Vector numerator = polynomial(square, 1.12837915F, 0.190407406F, 0.0527488519F, 0.00376565871F,
+                                      0.000284883917F, 2.0500832e-6F);
+  const Vector denominator =
       polynomial(square, 1, 0.50207691F, 0.114109504F, 0.0149692997F, 0.00116254613F, 3.80917355e-5F);
-  const Vector ratio = x * above / below;
+  const Vector ratio = x * numerator / denominator;
   const auto is_one = hn::Or(square > splat(3.92F * 3.92F), hn::Abs(ratio) > splat(1));
   return hn::IfThenElse(is_one, hn::CopySign(splat(1), x), ratio);
 }
 
 HWY_INLINE Vector log(Vector x) {
   const Vector zero = splat(0);
-  const Vector outside = hn::IfThenElse(x == zero, splat(-kInfinity), hn::Sqrt(x));  // NaN or infinite.
+  // This value is NaN or infinite.
+  const Vector outside = hn::IfThenElse(x == zero, splat(-kInfinity), hn::Sqrt(x));
   return hn::IfThenElse(hn::And(x > zero, x < splat(kInfinity)), hn::Log(kFloats, x), outside);
 }
 

@@ -1,4 +1,4 @@
-// Copies and changes of layout, which keep every bit, and conversions of bytes and halves.
+// Bit-exact copies and transposes of floats, and conversions between float and uint8 or fp16.
 #include "base/elements.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,8 +11,8 @@ HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
-void copy_rows(Operand from, Rows<float> to, Index rows, Index columns) {
-  // For pixels, whole vectors would mostly straddle two cache lines.
+void copy_rows(BytecodeInput from, Rows<float> to, Index rows, Index columns) {
+  // For rows of at most four floats, full vectors would mostly straddle two cache lines.
   if (columns <= 4 && from.column_stride != 0) {
     using Quad = hn::Full128<float>;
     for (Index row = 0; row < rows; ++row)
@@ -28,9 +28,10 @@ void copy_rows(Operand from, Rows<float> to, Index rows, Index columns) {
   }
 }
 
-// Transposing works on quads, the groups of four lanes within which every instruction set shuffles cheaply.
+// Transposes work on quads: the 128-bit groups of four lanes within which every instruction set shuffles
+// cheaply.
 
-/// The first `lanes` of the quad `i` are written at `to + i * stride`.
+/// Stores the first `lanes` lanes of quad `i` at `to + i * stride`.
 template <class Tag = Floats>
 HWY_INLINE void store_quads(hn::Vec<Tag> vector, float* to, Index stride, Index lanes) {
   constexpr int kQuads = hn::MaxLanes(Tag()) / 4;
@@ -43,14 +44,15 @@ HWY_INLINE void store_quads(hn::Vec<Tag> vector, float* to, Index stride, Index 
   }
 }
 
-/// For at least a vector of columns. The last vector steps back, and writes some columns again.
+/// Transposes when `columns >= kLanes`. The last vector overlaps the previous one, and rewrites some columns.
 void transpose_to_long_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
   for (Index next = 0; next < columns; next += kLanes) {
     const Index column = std::min(next, columns - kLanes);
     for (Index row = 0; row < rows; row += 4) {
       Vector block[4];
       IMPASTO_UNROLL
-      for (int i = 0; i < 4; ++i) block[i] = load_sixteens<Floats>(from[column + i] + row, 4 * from.stride);
+      for (int i = 0; i < 4; ++i)
+        block[i] = load_128bit_blocks<Floats>(from[column + i] + row, 4 * from.stride);
       transpose_squares(kFloats, block);
       IMPASTO_UNROLL
       for (int i = 0; i < 4; ++i) {
@@ -60,7 +62,7 @@ void transpose_to_long_rows(Rows<const float> from, Rows<float> to, Index rows, 
   }
 }
 
-/// For at least a vector of rows.
+/// Transposes when `rows >= kLanes`.
 void transpose_to_short_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
   for (Index next = 0; next < rows; next += kLanes) {
     const Index row = std::min(next, rows - kLanes);
@@ -93,14 +95,14 @@ void transpose(Rows<const float> from, Rows<float> to, Index rows, Index columns
 constexpr hn::Rebind<std::uint8_t, Floats> kBytes;
 constexpr hn::Rebind<std::int32_t, Floats> kIntegers;
 
-void widen_bytes(const std::byte* from, float* to, Index count) {
+void uint8_to_float(const std::byte* from, float* to, Index count) {
   for (Index at = 0; at < count; at += kLanes) {
     const auto bytes = hn::LoadU(kBytes, reinterpret_cast<const std::uint8_t*>(from + at));
     store_first(hn::ConvertTo(kFloats, hn::PromoteTo(kIntegers, bytes)), to + at, count - at);
   }
 }
 
-void narrow_to_bytes(const float* from, std::byte* to, Index count) {
+void float_to_uint8(const float* from, std::byte* to, Index count) {
   auto* bytes = reinterpret_cast<std::uint8_t*>(to);
   Index at = 0;
   for (; at + kLanes <= count; at += kLanes) {
@@ -111,39 +113,39 @@ void narrow_to_bytes(const float* from, std::byte* to, Index count) {
   for (; at < count; ++at) bytes[at] = convert<std::uint8_t>(from[at]);
 }
 
-void widen_halves(const std::byte* from, float* to, Index count) {
-  const auto* halves = reinterpret_cast<const hwy::float16_t*>(from);
-  for (Index at = 0; at < count; at += kLanes) store_first(load(halves + at), to + at, count - at);
+void fp16_to_float(const std::byte* from, float* to, Index count) {
+  const auto* fp16 = reinterpret_cast<const hwy::float16_t*>(from);
+  for (Index at = 0; at < count; at += kLanes) store_first(load(fp16 + at), to + at, count - at);
 }
 
-bool narrow_to_halves(const float* from, std::byte* to, Index count) {
-  auto* halves = reinterpret_cast<hwy::float16_t*>(to);
+bool float_to_fp16(const float* from, std::byte* to, Index count) {
+  auto* fp16 = reinterpret_cast<hwy::float16_t*>(to);
   auto overflows = hn::FirstN(kFloats, 0);
   const auto narrow = [&](Vector value, hwy::float16_t* place) HWY_ATTR {
     const Vector size = hn::Abs(value);
     overflows = hn::Or(overflows, hn::And(size >= splat(Half::kOverflow), size < splat(kInfinity)));
-    hn::StoreU(hn::DemoteTo(kHalves, value), kHalves, place);
+    hn::StoreU(hn::DemoteTo(kFp16, value), kFp16, place);
   };
   if (count < kLanes) {
     hwy::float16_t few[kLanes];
     narrow(hn::IfThenElseZero(hn::FirstN(kFloats, count), load(from)), few);
-    std::copy_n(few, count, halves);
+    std::copy_n(few, count, fp16);
   } else {
-    for (Index at = 0; at + kLanes < count; at += kLanes) narrow(load(from + at), halves + at);
-    narrow(load(from + count - kLanes), halves + count - kLanes);
+    for (Index at = 0; at + kLanes < count; at += kLanes) narrow(load(from + at), fp16 + at);
+    narrow(load(from + count - kLanes), fp16 + count - kLanes);
   }
   return hn::AllFalse(kFloats, overflows);
 }
 
 }  // namespace
 
-void add_movement_routines(Routines& routines) {
-  routines.copy_rows = copy_rows;
-  routines.transpose = transpose;
-  routines.widen_bytes = widen_bytes;
-  routines.narrow_to_bytes = narrow_to_bytes;
-  routines.widen_halves = kHasHalves ? widen_halves : nullptr;
-  routines.narrow_to_halves = kHasHalves ? narrow_to_halves : nullptr;
+void add_movement_microkernels(Microkernels& microkernels) {
+  microkernels.copy_rows = copy_rows;
+  microkernels.transpose = transpose;
+  microkernels.uint8_to_float = uint8_to_float;
+  microkernels.float_to_uint8 = float_to_uint8;
+  microkernels.fp16_to_float = kHasFp16 ? fp16_to_float : nullptr;
+  microkernels.float_to_fp16 = kHasFp16 ? float_to_fp16 : nullptr;
 }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE

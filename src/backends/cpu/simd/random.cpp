@@ -1,4 +1,4 @@
-// The stream of graph/random.h, with several counters in a vector.
+// The Philox generator of graph/random.h, vectorised over several counters.
 #include "graph/random.h"
 
 #include <numbers>
@@ -18,7 +18,7 @@ constexpr hn::RebindToSigned<Floats> kSigned;
 constexpr hn::Repartition<std::uint64_t, Floats> kPairs;
 using Words = hn::Vec<decltype(kUnsigned)>;
 
-/// A counter takes the lower word of a pair of lanes, where a multiplication reads it and leaves the lower
+/// Each counter word takes the lower lane of a pair, where a widening multiply reads it and leaves the low
 /// half of its product.
 constexpr int kCounters = kLanes / 2;
 
@@ -28,7 +28,8 @@ HWY_INLINE Words wide_product(Words x, std::uint32_t factor) {
   return hn::BitCast(kUnsigned, hn::MulEven(x, splat_word(factor)));
 }
 
-/// In the order that interleaving, which works within groups of four lanes, turns into the stream's.
+/// Returns the initial counters, permuted so that interleaving within groups of four lanes gives stream
+/// order.
 HWY_INLINE Words first_counters() {
   std::uint32_t words[kLanes] = {};
   for (Index pair = 0; pair < kCounters; ++pair) words[2 * pair] = pair / 2 + pair % 2 * kCounters / 2;
@@ -41,7 +42,7 @@ HWY_INLINE Vector uniform(Words even_lanes, Words odd_lanes) {
   return hn::ConvertTo(kFloats, hn::BitCast(kSigned, hn::ShiftRight<8>(words))) * splat(0x1p-24F);
 }
 
-/// The even and the odd elements of some counters.
+/// The even and the odd random numbers of a vector of counters.
 struct Draw {
   // GCC would compile implicit constructors without NEON's target options.
   HWY_INLINE Draw() {}
@@ -51,7 +52,8 @@ struct Draw {
   Vector v;
 };
 
-/// The upper words of all the counters are the same. Several draws at once hide each other's latency.
+/// Runs Philox on `kCount` vectors of counters at once, which hides their latency. All the counters must have
+/// the same upper word.
 template <int kCount>
 HWY_INLINE void draw_uniform(std::uint64_t seed, std::uint64_t run, std::uint64_t index, Words counters,
                              Draw (&draws)[kCount]) {
@@ -82,7 +84,8 @@ HWY_INLINE void draw_uniform(std::uint64_t seed, std::uint64_t run, std::uint64_
     draws[i] = {uniform(states[i][0], states[i][2]), uniform(states[i][1], states[i][3])};
 }
 
-/// `-2 log(x)` for `x` in (0, 1], as `2^n (1 + t)` with `1 + t` within a factor of `sqrt(2)` of 1.
+/// Computes `-2 log(x)` for `x` in (0, 1], by writing `x` as `2^n (1 + t)` with `1 + t` within a factor of
+/// `sqrt(2)` of 1.
 HWY_INLINE Vector square_of_radius(Vector x) {
   const auto bits = hn::BitCast(kSigned, x);
   const auto n = hn::ShiftRight<23>(bits - hn::BitCast(kSigned, splat(std::numbers::sqrt2_v<float> / 2)));
@@ -92,8 +95,9 @@ HWY_INLINE Vector square_of_radius(Vector x) {
   return hn::MulAdd(hn::ConvertTo(kFloats, n), splat(-2 * std::numbers::ln2_v<float>), rest);
 }
 
-/// By way of half the angle, for which short polynomials do.
-HWY_INLINE Draw make_normal(Draw draw) {
+/// Applies the Box-Muller transform. It uses the sine and cosine of half the angle, which need only short
+/// polynomials.
+HWY_INLINE Draw box_muller(Draw draw) {
   const Vector radius = hn::Sqrt(square_of_radius(splat(1) - draw.u));
   const Vector turns = draw.v - splat(0.5F);
   const Vector square = turns * turns;
@@ -119,7 +123,7 @@ void fill_random(const Random& random, std::uint64_t run, Index first, Index cou
     IMPASTO_UNROLL
     for (int i = 0; i < 2 * kDraws; ++i) {
       Draw& draw = draws[i / 2];
-      if (i % 2 == 0 && random.is_normal) draw = make_normal(draw);
+      if (i % 2 == 0 && random.is_normal) draw = box_muller(draw);
       const Vector x = scaled(i % 2 == 0 ? hn::InterleaveLower(kFloats, draw.u, draw.v)
                                          : hn::InterleaveUpper(kFloats, draw.u, draw.v));
       const Index place = at + Index{i} * kLanes;
@@ -134,7 +138,7 @@ void fill_random(const Random& random, std::uint64_t run, Index first, Index cou
 
 }  // namespace
 
-void add_random_routines(Routines& routines) { routines.fill_random = fill_random; }
+void add_random_microkernels(Microkernels& microkernels) { microkernels.fill_random = fill_random; }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

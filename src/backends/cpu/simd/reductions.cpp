@@ -1,4 +1,4 @@
-// Sums and extremes along an axis, softmax, layer norms, and the moments of instance norms.
+// Microkernels for reductions along an axis, softmax, layer norm, and the moments of instance norm.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/reductions.cpp"
 #include <hwy/foreach_target.h>
@@ -10,10 +10,10 @@ namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
 template <Op kOp>
-constexpr float kNeutral = kOp == Op::Add   ? 0
-                           : kOp == Op::Mul ? 1
-                           : kOp == Op::Min ? kInfinity
-                                            : -kInfinity;
+constexpr float kIdentity = kOp == Op::Add   ? 0
+                            : kOp == Op::Mul ? 1
+                            : kOp == Op::Min ? kInfinity
+                                             : -kInfinity;
 
 template <Op kOp, class V>
 HWY_INLINE V combine(V a, V b) {
@@ -21,75 +21,75 @@ HWY_INLINE V combine(V a, V b) {
 }
 
 template <Op kOp, class Tag = Floats>
-HWY_INLINE float fold_lanes(hn::Vec<Tag> vector) {
+HWY_INLINE float reduce_lanes(hn::Vec<Tag> vector) {
   if constexpr (hn::MaxLanes(Tag()) == 1) {
     return hn::GetLane(vector);
   } else {
     using HalfTag = hn::Half<Tag>;
-    return fold_lanes<kOp, HalfTag>(
+    return reduce_lanes<kOp, HalfTag>(
         combine<kOp>(hn::LowerHalf(HalfTag(), vector), hn::UpperHalf(HalfTag(), vector)));
   }
 }
 
-/// Combines `count` vectors, in four independent chains.
+/// Reduces `count` vectors, with four independent accumulators.
 template <Op kOp>
-HWY_INLINE Vector fold_vectors(const float* from, Index stride, Index count) {
-  Vector parts[4];
+HWY_INLINE Vector reduce_vectors(const float* from, Index stride, Index count) {
+  Vector partials[4];
   IMPASTO_UNROLL
-  for (Vector& part : parts) part = splat(kNeutral<kOp>);
+  for (Vector& partial : partials) partial = splat(kIdentity<kOp>);
   Index at = 0;
   for (; at + 4 <= count; at += 4) {
     IMPASTO_UNROLL
-    for (int i = 0; i < 4; ++i) parts[i] = combine<kOp>(parts[i], load(from + (at + i) * stride));
+    for (int i = 0; i < 4; ++i) partials[i] = combine<kOp>(partials[i], load(from + (at + i) * stride));
   }
-  for (; at < count; ++at) parts[0] = combine<kOp>(parts[0], load(from + at * stride));
-  return combine<kOp>(combine<kOp>(parts[0], parts[1]), combine<kOp>(parts[2], parts[3]));
+  for (; at < count; ++at) partials[0] = combine<kOp>(partials[0], load(from + at * stride));
+  return combine<kOp>(combine<kOp>(partials[0], partials[1]), combine<kOp>(partials[2], partials[3]));
 }
 
 template <Op kOp>
-HWY_INLINE float fold_row(const float* row, Index columns) {
+HWY_INLINE float reduce_row(const float* row, Index columns) {
   const Index whole = columns / kLanes;
-  const Vector rest =
-      hn::IfThenElse(hn::FirstN(kFloats, columns % kLanes), load(row + whole * kLanes), splat(kNeutral<kOp>));
-  return fold_lanes<kOp>(combine<kOp>(fold_vectors<kOp>(row, kLanes, whole), rest));
+  const Vector rest = hn::IfThenElse(hn::FirstN(kFloats, columns % kLanes), load(row + whole * kLanes),
+                                     splat(kIdentity<kOp>));
+  return reduce_lanes<kOp>(combine<kOp>(reduce_vectors<kOp>(row, kLanes, whole), rest));
 }
 
 template <Op kOp, bool kEachRow>
-void fold_as(Rows<const float> from, Index rows, Index columns, float* to) {
+void reduce_as(Rows<const float> from, Index rows, Index columns, float* to) {
   if constexpr (kEachRow) {
     for (Index row = 0; row < rows; ++row)
-      to[row] = apply_op(kOp, to[row], fold_row<kOp>(from[row], columns));
+      to[row] = apply_op(kOp, to[row], reduce_row<kOp>(from[row], columns));
   } else {
     for (Index at = 0; at < columns; at += kLanes) {
-      const Vector folded = fold_vectors<kOp>(from.data + at, from.stride, rows);
-      store_first(combine<kOp>(load(to + at), folded), to + at, columns - at);
+      const Vector reduced = reduce_vectors<kOp>(from.data + at, from.stride, rows);
+      store_first(combine<kOp>(load(to + at), reduced), to + at, columns - at);
     }
   }
 }
 
 template <bool kEachRow>
-void fold(Op op, Rows<const float> from, Index rows, Index columns, float* to) {
+void reduce(Op op, Rows<const float> from, Index rows, Index columns, float* to) {
   switch (op) {
-    case Op::Add: return fold_as<Op::Add, kEachRow>(from, rows, columns, to);
-    case Op::Mul: return fold_as<Op::Mul, kEachRow>(from, rows, columns, to);
-    case Op::Min: return fold_as<Op::Min, kEachRow>(from, rows, columns, to);
-    default: return fold_as<Op::Max, kEachRow>(from, rows, columns, to);
+    case Op::Add: return reduce_as<Op::Add, kEachRow>(from, rows, columns, to);
+    case Op::Mul: return reduce_as<Op::Mul, kEachRow>(from, rows, columns, to);
+    case Op::Min: return reduce_as<Op::Min, kEachRow>(from, rows, columns, to);
+    default: return reduce_as<Op::Max, kEachRow>(from, rows, columns, to);
   }
 }
 
-/// Each stage goes through several rows, so that a short row does not wait for its own folds.
+/// Each pass covers several rows, which hides the latency of the horizontal reductions in short rows.
 void softmax_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
   constexpr Index kGroup = 8;
   const Index whole = columns / kLanes * kLanes;
   for (Index top = 0; top < rows; top += kGroup) {
     const Index count = std::min(kGroup, rows - top);
-    float largest[kGroup];
+    float maximum[kGroup];
     float sums[kGroup];
     Vector last[kGroup];
-    for (Index row = 0; row < count; ++row) largest[row] = fold_row<Op::Max>(from[top + row], columns);
+    for (Index row = 0; row < count; ++row) maximum[row] = reduce_row<Op::Max>(from[top + row], columns);
     for (Index row = 0; row < count; ++row) {
       const auto power = [&](Index at)
-                             HWY_ATTR { return exp(load(from[top + row] + at) - splat(largest[row])); };
+                             HWY_ATTR { return exp(load(from[top + row] + at) - splat(maximum[row])); };
       Vector sum = last[row] =
           whole < columns ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - whole), power(whole)) : splat(0);
       for (Index at = 0; at < whole; at += kLanes) {
@@ -97,7 +97,7 @@ void softmax_rows(Rows<const float> from, Rows<float> to, Index rows, Index colu
         store(value, to[top + row] + at);
         sum += value;
       }
-      sums[row] = fold_lanes<Op::Add>(sum);
+      sums[row] = reduce_lanes<Op::Add>(sum);
     }
     for (Index row = 0; row < count; ++row) {
       float* out = to[top + row];
@@ -110,10 +110,10 @@ void softmax_rows(Rows<const float> from, Rows<float> to, Index rows, Index colu
 
 void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
   for (Index at = 0; at < columns; at += kLanes) {
-    const Vector largest = fold_vectors<Op::Max>(from.data + at, from.stride, rows);
+    const Vector maximum = reduce_vectors<Op::Max>(from.data + at, from.stride, rows);
     Vector sum = splat(0);
     for (Index row = 0; row < rows; ++row) {
-      const Vector power = exp(load(from[row] + at) - largest);
+      const Vector power = exp(load(from[row] + at) - maximum);
       store_first(power, to[row] + at, columns - at);
       sum += power;
     }
@@ -123,9 +123,9 @@ void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index c
   }
 }
 
-/// The sum of `term(vector)` over each of four rows, in all lanes.
+/// Sums `term(vector, row)` over each of four rows, and broadcasts each sum to all lanes.
 template <class Term>
-HWY_INLINE void add_up_rows(const float* const (&rows)[4], Index columns, Vector (&sums)[4], Term term) {
+HWY_INLINE void sum_rows(const float* const (&rows)[4], Index columns, Vector (&sums)[4], Term term) {
   const Index whole = columns / kLanes * kLanes;
   IMPASTO_UNROLL
   for (int i = 0; i < 4; ++i) {
@@ -141,24 +141,24 @@ HWY_INLINE void add_up_rows(const float* const (&rows)[4], Index columns, Vector
   for (Vector& sum : sums) sum = hn::SumOfLanes(kFloats, sum);
 }
 
-/// Four rows go together, so that short ones do not wait for their own sums. The last row stands in for any
-/// that a group lacks.
-void normalize_rows(const LineNorm& given, Rows<const float> from, Rows<float> to, Index rows,
+/// Normalises four rows at a time, which hides the latency of the horizontal sums in short rows. An
+/// incomplete group repeats the last row.
+void normalize_rows(const LayerNormArgs& given, Rows<const float> from, Rows<float> to, Index rows,
                     Index columns) {
-  const LineNorm norm = given;  // A copy, which no store can change.
-  const Vector share = splat(1 / static_cast<float>(columns));
+  const LayerNormArgs norm = given;  // A local copy cannot alias the stores.
+  const Vector inverse_count = splat(1 / static_cast<float>(columns));
   for (Index top = 0; top < rows; top += 4) {
     const auto row = [&](int i) { return std::min(top + i, rows - 1); };
     const float* const in[] = {from[row(0)], from[row(1)], from[row(2)], from[row(3)]};
     Vector means[] = {splat(0), splat(0), splat(0), splat(0)};
     Vector scales[4];
-    if (norm.centers) add_up_rows(in, columns, means, [](Vector x, int /*i*/) HWY_ATTR { return x; });
+    if (norm.centers) sum_rows(in, columns, means, [](Vector x, int /*i*/) HWY_ATTR { return x; });
     IMPASTO_UNROLL
-    for (Vector& mean : means) mean *= share;
-    add_up_rows(in, columns, scales,
-                [&](Vector x, int i) HWY_ATTR { return (x - means[i]) * (x - means[i]); });
+    for (Vector& mean : means) mean *= inverse_count;
+    sum_rows(in, columns, scales, [&](Vector x, int i) HWY_ATTR { return (x - means[i]) * (x - means[i]); });
     IMPASTO_UNROLL
-    for (Vector& scale : scales) scale = splat(1) / hn::Sqrt(hn::MulAdd(scale, share, splat(norm.epsilon)));
+    for (Vector& scale : scales)
+      scale = splat(1) / hn::Sqrt(hn::MulAdd(scale, inverse_count, splat(norm.epsilon)));
 
     for (Index at = 0; at < columns; at += kLanes) {
       const Vector gain = norm.gain != nullptr ? load(norm.gain + at) : splat(1);
@@ -173,18 +173,18 @@ void normalize_rows(const LineNorm& given, Rows<const float> from, Rows<float> t
   }
 }
 
-void normalize_columns(const LineNorm& norm, Rows<const float> from, Rows<float> to, Index rows,
+void normalize_columns(const LayerNormArgs& norm, Rows<const float> from, Rows<float> to, Index rows,
                        Index columns) {
-  const Vector share = splat(1 / static_cast<float>(rows));
+  const Vector inverse_count = splat(1 / static_cast<float>(rows));
   for (Index at = 0; at < columns; at += kLanes) {
     const Vector mean =
-        norm.centers ? fold_vectors<Op::Add>(from.data + at, from.stride, rows) * share : splat(0);
+        norm.centers ? reduce_vectors<Op::Add>(from.data + at, from.stride, rows) * inverse_count : splat(0);
     Vector squares = splat(0);
     for (Index row = 0; row < rows; ++row) {
       const Vector centered = load(from[row] + at) - mean;
       squares = hn::MulAdd(centered, centered, squares);
     }
-    const Vector scale = splat(1) / hn::Sqrt(hn::MulAdd(squares, share, splat(norm.epsilon)));
+    const Vector scale = splat(1) / hn::Sqrt(hn::MulAdd(squares, inverse_count, splat(norm.epsilon)));
     for (Index row = 0; row < rows; ++row) {
       Vector value = (load(from[row] + at) - mean) * scale;
       if (norm.gain != nullptr) value *= splat(norm.gain[row]);
@@ -194,22 +194,22 @@ void normalize_columns(const LineNorm& norm, Rows<const float> from, Rows<float>
   }
 }
 
-/// Adds the differences from the pivot, and their squares, in several independent chains.
-template <int kChains>
+/// Adds the differences from the pivot, and their squares, to independent accumulators.
+template <int kAccumulators>
 HWY_INLINE void add_differences(const float* from, Index stride, Vector pivot, Vector (&sums)[4],
                                 Vector (&squares)[4]) {
   IMPASTO_UNROLL
-  for (int i = 0; i < kChains; ++i) {
+  for (int i = 0; i < kAccumulators; ++i) {
     const Vector difference = load(from + i * stride) - pivot;
     sums[i] += difference;
     squares[i] = hn::MulAdd(difference, difference, squares[i]);
   }
 }
 
-void add_moments(Patch<const float> values, Index rows, Index columns, int channels, bool first,
+void add_moments(ImagePatch<const float> values, Index rows, Index columns, int channels, bool first,
                  Moments moments) {
   for (int channel = 0; channel < channels; channel += kLanes) {
-    const Patch<const float> lanes = values.from(0, 0, channel);
+    const ImagePatch<const float> lanes = values.from(0, 0, channel);
     const Vector zero = splat(0);
     const Vector pivot = !first               ? load(moments.rows[Moments::Pivot] + channel)
                          : rows * columns > 0 ? load(lanes.data)
@@ -237,14 +237,14 @@ void add_moments(Patch<const float> values, Index rows, Index columns, int chann
 
 }  // namespace
 
-void add_reduction_routines(Routines& routines) {
-  routines.fold_rows = fold<true>;
-  routines.fold_columns = fold<false>;
-  routines.softmax_rows = softmax_rows;
-  routines.softmax_columns = softmax_columns;
-  routines.normalize_rows = normalize_rows;
-  routines.normalize_columns = normalize_columns;
-  routines.add_moments = add_moments;
+void add_reduction_microkernels(Microkernels& microkernels) {
+  microkernels.reduce_rows = reduce<true>;
+  microkernels.reduce_columns = reduce<false>;
+  microkernels.softmax_rows = softmax_rows;
+  microkernels.softmax_columns = softmax_columns;
+  microkernels.normalize_rows = normalize_rows;
+  microkernels.normalize_columns = normalize_columns;
+  microkernels.add_moments = add_moments;
 }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE

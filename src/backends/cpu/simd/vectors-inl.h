@@ -1,4 +1,4 @@
-// What all vector code shares. Highway includes this once for each instruction set.
+// SIMD helpers for all microkernels. Highway includes this file once for each instruction set.
 #if defined(IMPASTO_VECTORS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef IMPASTO_VECTORS_INL_H
 #undef IMPASTO_VECTORS_INL_H
@@ -10,7 +10,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/simd/routines.h"
+#include "backends/cpu/simd/microkernels.h"
 #include "base/arithmetic.h"
 #include "base/portable.h"
 
@@ -30,20 +30,20 @@ HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Vector vector, float* to) { hn::StoreU(vector, kFloats, to); }
 
-/// The 16 bytes `i` of the result are read at `from + i * stride`.
+/// Loads the 128-bit block `i` of the result from `from + i * stride`.
 template <class Tag, class Word>
-HWY_INLINE hn::Vec<Tag> load_sixteens(const Word* from, Index stride) {
+HWY_INLINE hn::Vec<Tag> load_128bit_blocks(const Word* from, Index stride) {
   constexpr Index kCount = hn::MaxLanes(Tag()) * sizeof(Word) / 16;
   if constexpr (kCount == 1) {
     return hn::LoadU(Tag(), from);
   } else {
-    return hn::Combine(Tag(), load_sixteens<hn::Half<Tag>>(from + kCount / 2 * stride, stride),
-                       load_sixteens<hn::Half<Tag>>(from, stride));
+    return hn::Combine(Tag(), load_128bit_blocks<hn::Half<Tag>>(from + kCount / 2 * stride, stride),
+                       load_128bit_blocks<hn::Half<Tag>>(from, stride));
   }
 }
 
-/// Transposes each of the squares, 16 bytes a side, that stand next to each other in `lines`. A round
-/// interleaves the first half of the lines with the second.
+/// Transposes the square matrices, 16 bytes wide, that lie side by side in `lines`. Each round interleaves
+/// the first half of the lines with the second.
 template <class Tag, int kSide>
 HWY_INLINE void transpose_squares(Tag tag, hn::Vec<Tag> (&lines)[kSide]) {
   static_assert(kSide * sizeof(hn::TFromD<Tag>) == 16);
@@ -60,12 +60,10 @@ HWY_INLINE void transpose_squares(Tag tag, hn::Vec<Tag> (&lines)[kSide]) {
   }
 }
 
-/// Elsewhere Highway emulates halves, without rounding or infinities.
-constexpr bool kHasHalves = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
-constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
-HWY_INLINE Vector load(const hwy::float16_t* from) {
-  return hn::PromoteTo(kFloats, hn::LoadU(kHalves, from));
-}
+/// On other targets Highway emulates fp16, without rounding or infinities.
+constexpr bool kHasFp16 = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || HWY_ARCH_ARM_A64;
+constexpr hn::Rebind<hwy::float16_t, Floats> kFp16;
+HWY_INLINE Vector load(const hwy::float16_t* from) { return hn::PromoteTo(kFloats, hn::LoadU(kFp16, from)); }
 
 /// Stops the compiler from loading a vector again for each instruction that uses it.
 HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
@@ -77,7 +75,7 @@ HWY_INLINE void keep_in_register([[maybe_unused]] Vector& vector) {
 /// Stops the compiler from replacing several pointers by one index.
 HWY_INLINE void keep_in_register(const float*& pointer) { asm("" : "+r"(pointer)); }
 
-/// Writes the first `count` lanes, or all, and touches nothing after them: that may be another thread's.
+/// Stores at most the first `count` lanes. It touches no memory after them, which another thread may own.
 template <class Tag = Floats>
 HWY_INLINE void store_first(hn::Vec<Tag> vector, float* to, Index count) {
   constexpr Tag kTag;
@@ -95,8 +93,9 @@ HWY_INLINE void store_first(hn::Vec<Tag> vector, float* to, Index count) {
 }
 
 #if HWY_TARGET == HWY_AVX3
-/// The lanes of both, in bfloat16. Highway 1.0 has no target with AVX512-BF16, hence assembly.
-HWY_INLINE Vector round_to_pairs(Vector low, Vector high) {
+/// Rounds both vectors to bf16 and concatenates them. It uses assembly, as Highway 1.0 has no AVX512-BF16
+/// target.
+HWY_INLINE Vector round_to_bf16_pairs(Vector low, Vector high) {
   Vector pairs;
   asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs.raw) : "v"(low.raw), "v"(high.raw));
   return pairs;
@@ -105,7 +104,7 @@ HWY_INLINE Vector round_to_pairs(Vector low, Vector high) {
 
 HWY_INLINE Vector prelu(Vector x, Vector slope) { return hn::IfThenElse(x < splat(0), x * slope, x); }
 
-/// `slope(i)` reads the slopes of `vectors[i]`.
+/// Applies the activation in registers. `slope(i)` returns the PReLU slopes for `vectors[i]`.
 template <int kCount, class Slope>
 HWY_INLINE void activate(const Activation& activation, Vector (&vectors)[kCount], const Slope& slope) {
   if (activation.slopes != nullptr) {
@@ -122,22 +121,22 @@ HWY_INLINE void activate(const Activation& activation, Vector (&vectors)[kCount]
   }
 }
 
-/// For vectors that all start at one channel.
+/// Applies the activation to vectors that all start at `channel`.
 template <int kCount>
 HWY_INLINE void activate_at(const Activation& activation, Vector (&vectors)[kCount], int channel) {
   activate(activation, vectors, [&](int) HWY_ATTR { return load(activation.slopes + channel); });
 }
 
-/// Of the 2 x 2 pixels at the start of a patch.
-HWY_INLINE Vector largest_of_square(Patch<const float> patch) {
+/// Returns the maximum of the 2x2 pixels at the start of a patch.
+HWY_INLINE Vector max_of_2x2(ImagePatch<const float> patch) {
   return hn::Max(hn::Max(load(patch.at(0, 0)), load(patch.at(0, 1))),
                  hn::Max(load(patch.at(1, 0)), load(patch.at(1, 1))));
 }
 
-/// Walks the pixels of two patches row by row, so that a register tile may straddle rows.
+/// Iterates over the pixels of two patches in row-major order, so that a register tile may span rows.
 class PixelWalk {
  public:
-  PixelWalk(Patch<const float> inputs, Patch<float> outputs, int columns)
+  PixelWalk(ImagePatch<const float> inputs, ImagePatch<float> outputs, int columns)
       : inputs_(inputs), outputs_(outputs), columns_(columns) {}
 
   HWY_INLINE void next(const float*& input, float*& output) {
@@ -150,24 +149,24 @@ class PixelWalk {
   }
 
  private:
-  Patch<const float> inputs_;
-  Patch<float> outputs_;
+  ImagePatch<const float> inputs_;
+  ImagePatch<float> outputs_;
   Index columns_;
   Index column_ = 0;
 };
 
-// Each file fills in its part of the table.
-void add_amx_routines(Routines& routines);
-void add_chain_routines(Routines& routines);
-void add_dot_routines(Routines& routines);
-void add_movement_routines(Routines& routines);
-void add_product_routines(Routines& routines);
-void add_random_routines(Routines& routines);
-void add_reduction_routines(Routines& routines);
-void add_warp_routines(Routines& routines);
-void add_window_routines(Routines& routines);
-void add_winograd_routines(Routines& routines);
-void add_word_routines(Routines& routines);
+// Each source file fills in its part of the microkernel table.
+void add_amx_microkernels(Microkernels& microkernels);
+void add_interpreter_microkernels(Microkernels& microkernels);
+void add_dot_product_microkernels(Microkernels& microkernels);
+void add_movement_microkernels(Microkernels& microkernels);
+void add_gemm_microkernels(Microkernels& microkernels);
+void add_random_microkernels(Microkernels& microkernels);
+void add_reduction_microkernels(Microkernels& microkernels);
+void add_grid_sample_microkernels(Microkernels& microkernels);
+void add_sliding_window_microkernels(Microkernels& microkernels);
+void add_winograd_microkernels(Microkernels& microkernels);
+void add_raw_copy_microkernels(Microkernels& microkernels);
 
 }  // namespace impasto::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,4 +1,5 @@
-// The transforms of Winograd's method. Their factors are worked out by the compiler, and zeros cost nothing.
+// The Winograd input and output transforms. Their coefficients are computed at compile time, so zero
+// coefficients cost nothing.
 #include "backends/cpu/simd/winograd_points.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,11 +12,11 @@ HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Whether the next position is the opposite point.
+/// Returns whether the interpolation point at the next position is the negative of this one.
 constexpr bool starts_pair(int size, int position) { return position % 2 == 1 && position + 2 < size; }
 constexpr bool ends_pair(int size, int position) { return position > 0 && starts_pair(size, position - 1); }
 
-/// The sum of `factors[i] * values[i + shift]`, whose last factor is 1.
+/// Returns the sum of `factors[i] * values[i + shift]` for `i <= degree`. The last factor must be 1.
 template <int kSize>
 HWY_INLINE Vector combine(const Polynomial& factors, int degree, const Vector (&values)[kSize], int shift) {
   Vector sum = values[degree + shift];
@@ -49,7 +50,7 @@ constexpr auto output_factors() {
   std::array<Polynomial, kOutputs> factors{};
   for (int output = 0; output < kOutputs; ++output) {
     for (int position = 0; position < kSize; ++position) {
-      // A pair is folded into a sum, which the even powers take, and a difference, which the odd ones take.
+      // A pair of points becomes a sum, which the even powers use, and a difference, which the odd ones use.
       const bool second = ends_pair(kSize, position);
       if ((second || starts_pair(kSize, position)) && second != (output % 2 == 1)) continue;
       factors[output][position] = winograd_power(kSize, position - (second ? 1 : 0), output, kOutputs);
@@ -81,15 +82,15 @@ HWY_INLINE void transform_output_line(Vector (&in)[kSize], Vector (&out)[kOutput
   }
 }
 
-/// With `kDoubled`, the pixels of a tile are `a b b c c d` in terms of those that are read.
-template <int kSize, bool kDoubled>
-constexpr int kPixelsRead = kDoubled ? kSize / 2 + 1 : kSize;
+/// The pixels that a tile reads along each axis. With `kUpsampled`, it expands `a b c d` to `a b b c c d`.
+template <int kSize, bool kUpsampled>
+constexpr int kPixelsRead = kUpsampled ? kSize / 2 + 1 : kSize;
 
-template <int kSize, bool kDoubled>
+template <int kSize, bool kUpsampled>
 HWY_NOINLINE void transform_input_tile(const float* in, const Index* rows, const Index* columns, float* out,
                                        Index position_stride) {
-  constexpr int kRead = kPixelsRead<kSize, kDoubled>;
-  constexpr auto kSource = [](int pixel) { return kDoubled ? (pixel + 1) / 2 : pixel; };
+  constexpr int kRead = kPixelsRead<kSize, kUpsampled>;
+  constexpr auto kSource = [](int pixel) { return kUpsampled ? (pixel + 1) / 2 : pixel; };
   Vector line[kSize];
   Vector halfway[kRead][kSize];
   IMPASTO_UNROLL
@@ -107,7 +108,7 @@ HWY_NOINLINE void transform_input_tile(const float* in, const Index* rows, const
     transform_input_line(line, result);
     IMPASTO_UNROLL
     for (int column = 0; column < kSize; ++column, out += position_stride) {
-      if (!kDoubled || (row != kVanishingPosition && column != kVanishingPosition))
+      if (!kUpsampled || (row != kVanishingPosition && column != kVanishingPosition))
         store(result[column], out);
     }
   }
@@ -117,9 +118,9 @@ HWY_INLINE Vector load_or_splat(const float* values, Index stride, int channel) 
   return stride == 0 ? splat(*values) : load(values + channel);
 }
 
-/// Writes one vector of each of `kRead` x `kRead` pixels, with the prologue and the constant border applied.
+/// Gathers one vector from each of `kRead` x `kRead` pixels, and applies the prologue and zero padding.
 template <int kRead>
-HWY_NOINLINE void gather_tile(const IndexedPatch& tile, int channel, float* to) {
+HWY_NOINLINE void gather_tile(const IndirectPatch& tile, int channel, float* to) {
   const Prologue& prologue = tile.prologue;
   const bool plain = prologue.scale == nullptr;
   const Vector scale = plain ? splat(1) : load_or_splat(prologue.scale, prologue.scale_stride, channel);
@@ -129,12 +130,12 @@ HWY_NOINLINE void gather_tile(const IndexedPatch& tile, int channel, float* to) 
   bool has_zeros = false;
   IMPASTO_UNROLL
   for (int i = 0; i < kRead; ++i) {
-    has_zeros |= tile.columns[i] == IndexedPatch::kZeros;
-    columns[i] = tile.columns[i] == IndexedPatch::kZeros ? 0 : tile.columns[i];
+    has_zeros |= tile.columns[i] == IndirectPatch::kZeros;
+    columns[i] = tile.columns[i] == IndirectPatch::kZeros ? 0 : tile.columns[i];
   }
 
   for (int row = 0; row < kRead; ++row, to += kRead * kLanes) {
-    if (tile.rows[row] == IndexedPatch::kZeros) {
+    if (tile.rows[row] == IndirectPatch::kZeros) {
       IMPASTO_UNROLL
       for (int i = 0; i < kRead; ++i) store(splat(0), to + i * kLanes);
       continue;
@@ -153,7 +154,7 @@ HWY_NOINLINE void gather_tile(const IndexedPatch& tile, int channel, float* to) 
     IMPASTO_UNROLL
     for (int i = 0; i < kRead; ++i) store(line[i], to + i * kLanes);
     for (int i = 0; has_zeros && i < kRead; ++i) {
-      if (tile.columns[i] == IndexedPatch::kZeros) store(splat(0), to + i * kLanes);
+      if (tile.columns[i] == IndirectPatch::kZeros) store(splat(0), to + i * kLanes);
     }
   }
 }
@@ -165,33 +166,33 @@ constexpr std::array<Index, kCount> multiples_of(Index step) {
   return multiples;
 }
 
-template <int kSize, int kOutputs, bool kDoubled>
-void transform_inputs(const IndexedPatch& inputs, int tile_rows, int tile_columns, int channels,
-                      Spectrum spectrum) {
-  constexpr int kStep = kDoubled ? kOutputs / 2 : kOutputs;
-  constexpr int kRead = kPixelsRead<kSize, kDoubled>;
+template <int kSize, int kOutputs, bool kUpsampled>
+void transform_inputs(const IndirectPatch& inputs, int tile_rows, int tile_columns, int channels,
+                      TransformedTiles transformed) {
+  constexpr int kStep = kUpsampled ? kOutputs / 2 : kOutputs;
+  constexpr int kRead = kPixelsRead<kSize, kUpsampled>;
   static constexpr auto kGatheredRows = multiples_of<kRead>(kRead * kLanes);
   static constexpr auto kGatheredColumns = multiples_of<kRead>(kLanes);
-  // A border lies at the ends of a tile, unless it surrounds the image.
+  // Checking the ends is enough: padding lies there, even if the tile is larger than the image.
   const auto has_zeros = [](const Index* offsets) {
-    return std::min(offsets[0], offsets[kRead - 1]) == IndexedPatch::kZeros;
+    return std::min(offsets[0], offsets[kRead - 1]) == IndirectPatch::kZeros;
   };
 
-  IndexedPatch tile = inputs;
+  IndirectPatch tile = inputs;
   HWY_ALIGN float gathered[kRead * kRead * kLanes];
   for (int row = 0; row < tile_rows; ++row, tile.rows += kStep) {
     tile.columns = inputs.columns;
     for (int column = 0; column < tile_columns; ++column, tile.columns += kStep) {
       const bool gathers = tile.prologue.scale != nullptr || has_zeros(tile.rows) || has_zeros(tile.columns);
-      float* out = spectrum.at(0, row * tile_columns + column);
+      float* out = transformed.at(0, row * tile_columns + column);
       for (int channel = 0; channel < channels; channel += kLanes) {
         if (gathers) {
           gather_tile<kRead>(tile, channel, gathered);
-          transform_input_tile<kSize, kDoubled>(gathered, kGatheredRows.data(), kGatheredColumns.data(),
-                                                out + channel, spectrum.row_stride);
+          transform_input_tile<kSize, kUpsampled>(gathered, kGatheredRows.data(), kGatheredColumns.data(),
+                                                  out + channel, transformed.row_stride);
         } else {
-          transform_input_tile<kSize, kDoubled>(tile.data + channel, tile.rows, tile.columns, out + channel,
-                                                spectrum.row_stride);
+          transform_input_tile<kSize, kUpsampled>(tile.data + channel, tile.rows, tile.columns, out + channel,
+                                                  transformed.row_stride);
         }
       }
     }
@@ -199,17 +200,17 @@ void transform_inputs(const IndexedPatch& inputs, int tile_rows, int tile_column
 }
 
 template <int kSize, int kOutputs>
-HWY_NOINLINE void transform_output_tile(const float* in, Index position_stride, const Sums& sums, int channel,
-                                        const Patch<float>& to) {
-  const Patch<float> out = to;
-  const Activation activation = sums.activation;
+HWY_NOINLINE void transform_output_tile(const float* in, Index position_stride, const OutputTile& dst,
+                                        int channel, const ImagePatch<float>& to) {
+  const ImagePatch<float> out = to;
+  const Activation activation = dst.activation;
   Vector line[kSize];
   Vector rows[kSize][kOutputs];
   IMPASTO_UNROLL
   for (int row = 0; row < kSize; ++row) {
     IMPASTO_UNROLL
     for (int column = 0; column < kSize; ++column, in += position_stride) line[column] = load(in);
-    if (row == 1) line[1] += load(sums.bias + channel);  // Every output takes the point (1, 1) once.
+    if (row == 1) line[1] += load(dst.bias + channel);  // The point (1, 1) has weight 1 in every output.
     transform_output_line(line, rows[row]);
   }
   IMPASTO_UNROLL
@@ -224,51 +225,52 @@ HWY_NOINLINE void transform_output_tile(const float* in, Index position_stride, 
   }
 }
 
-/// Stores what is wanted of a tile that is ragged or pooled. The sizes are those before pooling.
-HWY_NOINLINE void store_part(Patch<const float> tile, Patch<float> to, int rows, int columns, int lanes,
-                             bool pools) {
+/// Stores the valid part of a tile that is partial or pooled. The sizes are those before pooling.
+HWY_NOINLINE void store_part(ImagePatch<const float> tile, ImagePatch<float> to, int rows, int columns,
+                             int lanes, bool pools) {
   const int step = pools ? 2 : 1;
   for (int row = 0; row < rows; row += step, to.data += to.row_stride) {
     float* pixel = to.data;
     for (int column = 0; column < columns; column += step, pixel += to.column_stride) {
-      store_first(pools ? largest_of_square(tile.from(row, column)) : load(tile.at(row, column)), pixel,
-                  lanes);
+      store_first(pools ? max_of_2x2(tile.from(row, column)) : load(tile.at(row, column)), pixel, lanes);
     }
   }
 }
 
 template <int kSize, int kOutputs>
-void transform_outputs(Spectrum spectrum, const Sums& sums, bool pools) {
+void transform_outputs(TransformedTiles transformed, const OutputTile& dst, bool pools) {
   HWY_ALIGN float buffer[kOutputs * kOutputs * kLanes];
-  const Patch<float> buffered{buffer, kOutputs * kLanes, kLanes};
-  for (int column = 0; column < sums.columns; column += kOutputs, spectrum.data += spectrum.column_stride) {
-    const int columns = std::min(kOutputs, sums.columns - column);
-    for (int channel = 0; channel < sums.channels; channel += kLanes) {
-      const Patch<float> to = sums.patch.from(0, pools ? column / 2 : column, channel);
+  const ImagePatch<float> buffered{buffer, kOutputs * kLanes, kLanes};
+  for (int column = 0; column < dst.columns;
+       column += kOutputs, transformed.data += transformed.column_stride) {
+    const int columns = std::min(kOutputs, dst.columns - column);
+    for (int channel = 0; channel < dst.channels; channel += kLanes) {
+      const ImagePatch<float> to = dst.patch.from(0, pools ? column / 2 : column, channel);
       const bool whole =
-          !pools && sums.rows == kOutputs && columns == kOutputs && channel + kLanes <= sums.channels;
-      transform_output_tile<kSize, kOutputs>(spectrum.data + channel, spectrum.row_stride, sums, channel,
+          !pools && dst.rows == kOutputs && columns == kOutputs && channel + kLanes <= dst.channels;
+      transform_output_tile<kSize, kOutputs>(transformed.data + channel, transformed.row_stride, dst, channel,
                                              whole ? to : buffered);
-      if (!whole) store_part(buffered, to, sums.rows, columns, sums.channels - channel, pools);
+      if (!whole) store_part(buffered, to, dst.rows, columns, dst.channels - channel, pools);
     }
   }
 }
 
 template <int kOutputs, int kTaps>
-constexpr WinogradRoutines variant() {
+constexpr WinogradTransforms variant() {
   constexpr int kSize = kOutputs + kTaps - 1;
-  WinogradRoutines routines{kSize, kOutputs, transform_inputs<kSize, kOutputs, false>, nullptr,
-                            transform_outputs<kSize, kOutputs>};
-  if constexpr (kTaps == 3) routines.transform_doubled_inputs = transform_inputs<kSize, kOutputs, true>;
-  return routines;
+  WinogradTransforms transforms{kSize, kOutputs, transform_inputs<kSize, kOutputs, false>, nullptr,
+                                transform_outputs<kSize, kOutputs>};
+  if constexpr (kTaps == 3) transforms.transform_upsampled_inputs = transform_inputs<kSize, kOutputs, true>;
+  return transforms;
 }
 
-constexpr WinogradRoutines kVariants[] = {variant<2, 2>(), variant<3, 2>(), variant<4, 2>(), variant<2, 3>(),
-                                          variant<4, 3>(), variant<6, 3>(), variant<3, 4>(), variant<4, 5>()};
+constexpr WinogradTransforms kVariants[] = {variant<2, 2>(), variant<3, 2>(), variant<4, 2>(),
+                                            variant<2, 3>(), variant<4, 3>(), variant<6, 3>(),
+                                            variant<3, 4>(), variant<4, 5>()};
 
 }  // namespace
 
-void add_winograd_routines(Routines& routines) { routines.winograd = kVariants; }
+void add_winograd_microkernels(Microkernels& microkernels) { microkernels.winograd = kVariants; }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

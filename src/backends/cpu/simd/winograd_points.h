@@ -1,7 +1,7 @@
-// The mathematics of Winograd's method, from which all three of its transforms are derived.
+// The Toom-Cook construction from which the Winograd input, filter and output transforms are derived.
 //
-// A tile of `size` inputs is multiplied with its filter at `size` positions: the values of two polynomials at
-// the first `size - 1` of `kWinogradPoints`, and at infinity.
+// A tile of `size` inputs is multiplied with its filter at `size` positions, which are the interpolation
+// points of two polynomials: the first `size - 1` of `kWinogradPoints`, and infinity.
 #pragma once
 
 #include <array>
@@ -9,15 +9,15 @@
 namespace impasto::cpu {
 
 constexpr int kMaxWinogradSize = 8;
-/// Opposite points are neighbours, as their transforms share most of their terms.
+/// The interpolation points. `p` and `-p` are adjacent, as their transforms share most of their terms.
 constexpr std::array<double, kMaxWinogradSize - 1> kWinogradPoints{0, 1, -1, 2, -2, 0.5, -0.5};
-/// The position of the point -1, at which a row of pairs of equal pixels transforms to zero.
+/// The position of the point -1, at which a row that is upsampled 2x transforms to zero.
 constexpr int kVanishingPosition = 2;
 
-/// From the constant term up.
+/// The coefficients of a polynomial, starting with the constant term.
 using Polynomial = std::array<double, kMaxWinogradSize>;
 
-/// The product of `x - point` over the points of a tile, but for those at two positions.
+/// Returns the product of `x - point` over a tile's points, except for those at the two given positions.
 constexpr Polynomial winograd_polynomial(int size, int without, int and_without) {
   Polynomial product{1};
   for (int position = 0; position < size - 1; ++position) {
@@ -29,7 +29,8 @@ constexpr Polynomial winograd_polynomial(int size, int without, int and_without)
   return product;
 }
 
-/// What the term `power` of `terms` adds to a polynomial's value at a position.
+/// Returns an entry of the Vandermonde matrix: the weight of coefficient `power` when a polynomial of `terms`
+/// coefficients is evaluated at a position.
 constexpr double winograd_power(int size, int position, int power, int terms) {
   if (position == size - 1) return power == terms - 1 ? 1 : 0;
   double result = 1;
@@ -37,8 +38,8 @@ constexpr double winograd_power(int size, int position, int power, int terms) {
   return result;
 }
 
-/// What a tap adds to the transformed filter at a position. It holds the divisors of the interpolation, which
-/// keeps the other two transforms cheap.
+/// Returns an entry of the filter transform G. It includes the Lagrange denominators, which keeps the other
+/// two transforms cheap.
 constexpr double winograd_filter_factor(int size, int position, int tap, int taps) {
   double factor = winograd_power(size, position, tap, taps);
   for (int other = 0; position < size - 1 && other < size - 1; ++other) {

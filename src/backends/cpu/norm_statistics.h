@@ -1,4 +1,5 @@
-// Instance norms: the moments of parts of an image are taken apart, and merged in a fixed order.
+// Instance norm statistics. The moments of each part of an image are computed separately, and merged in a
+// fixed order.
 #pragma once
 
 #include "backends/cpu/cpu_kernel.h"
@@ -6,18 +7,18 @@
 namespace impasto::cpu {
 
 /// Lays out the moments of all parts of all images in a kernel's shared scratch.
-class Statistics {
+class NormStatistics {
  public:
-  Statistics(NormScaleShift factors, Index parts_per_image)
+  NormStatistics(NormScaleShift factors, Index parts_per_image)
       : factors_(std::move(factors)), parts_(parts_per_image), channels_(factors_.scale.shape[1]) {}
 
   Index floats() const { return factors_.scale.count() * parts_ * Moments::RowCount; }
-  /// Parts are numbered through all images.
+  /// Returns the moments of a part. Parts are numbered consecutively across all images.
   Moments moments(float* memory, Index part, Index first_channel) const {
     return {{memory + part * Moments::RowCount * channels_ + first_channel, channels_}};
   }
 
-  /// Once every part has its moments.
+  /// Merges the moments, and writes the scale and shift. Every part must have its moments by then.
   void write_factors(const Dispatch& dispatch, ThreadPool& pool, float* memory) const;
 
  private:

@@ -1,4 +1,4 @@
-#include "backends/cpu/statistics.h"
+#include "backends/cpu/norm_statistics.h"
 
 #include <cmath>
 
@@ -7,14 +7,14 @@
 namespace impasto::cpu {
 namespace {
 
-class NormalizeKernel final : public CpuKernel {
+class InstanceNormStatsKernel final : public CpuKernel {
  public:
-  NormalizeKernel(const InstanceNormStats& norm, const Setup& setup)
+  InstanceNormStatsKernel(const InstanceNormStats& norm, const Setup& setup)
       : CpuKernel(setup, "moments"),
         input_(norm.input),
         blocks_(input_.shape, kTaskElements, {1, 64, input_.shape[Channel]}),
         statistics_(norm.factors, blocks_.count() / input_.shape[Batch]) {
-    const auto [rows, columns, channels] = blocks_.largest();
+    const auto [rows, columns, channels] = blocks_.max_extents();
     reserve_workspace(rows * columns * channels);
     reserve_shared(statistics_.floats());
   }
@@ -40,21 +40,22 @@ class NormalizeKernel final : public CpuKernel {
  private:
   View input_;
   Blocks blocks_;
-  Statistics statistics_;
+  NormStatistics statistics_;
 };
 
 }  // namespace
 
-void Statistics::write_factors(const Dispatch& dispatch, ThreadPool& pool, float* memory) const {
+void NormStatistics::write_factors(const Dispatch& dispatch, ThreadPool& pool, float* memory) const {
   const Index lines = divide_up(channels_, kLineFloats);
   pool.run(factors_.scale.shape[0] * lines, [&](Index item, int /*thread*/) {
     write_factors(dispatch, memory, item / lines, item % lines * kLineFloats);
   });
 }
 
-void Statistics::write_factors(const Dispatch& dispatch, float* memory, Index image,
-                               Index first_channel) const {
-  // The moments of each part are moved to the pivot of the first. Doubles have the digits to spare.
+void NormStatistics::write_factors(const Dispatch& dispatch, float* memory, Index image,
+                                   Index first_channel) const {
+  // The moments of each part are shifted to the pivot of the first part. Doubles have enough precision for
+  // that.
   const Index channels = std::min<Index>(kLineFloats, channels_ - first_channel);
   const float* pivots = moments(memory, image * parts_, first_channel).rows[Moments::Pivot];
   double count = 0;
@@ -86,7 +87,7 @@ void Statistics::write_factors(const Dispatch& dispatch, float* memory, Index im
 }
 
 std::unique_ptr<Kernel> compile(const InstanceNormStats& norm, const Setup& setup) {
-  return std::make_unique<NormalizeKernel>(norm, setup);
+  return std::make_unique<InstanceNormStatsKernel>(norm, setup);
 }
 
 }  // namespace impasto::cpu

@@ -1,11 +1,12 @@
-// Copies of elements of any size. Those of floats that networks spend time on are in movement.cpp.
+// Bit-exact copies and transposes for elements of 1 to 8 bytes. The fast paths for floats are in
+// movement.cpp.
 #include <hwy/cache_control.h>
 
 #include <bit>
 #include <cstring>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/simd/words.cpp"
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/raw_copy.cpp"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/vectors-inl.h"
@@ -14,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
-/// The compiler turns each loop of a known step into vector loads and shuffles.
+/// Copies a strided line. The compiler turns each loop with a constant step into vector loads and shuffles.
 template <class Word>
 void copy_line(const std::byte* from, Index from_step, std::byte* to, Index count) {
   const auto copy = [&](auto step) HWY_ATTR {
@@ -33,25 +34,25 @@ void copy_line(const std::byte* from, Index from_step, std::byte* to, Index coun
   }
 }
 
-/// A vector of columns, each 16 bytes long.
+/// Transposes one vector of columns, each of which is 16 bytes long.
 template <class Tag, class Word>
 HWY_INLINE void transpose_strip(Tag tag, Rows<const Word> from, Rows<Word> to) {
   constexpr int kSide = 16 / sizeof(Word);
   hn::Vec<Tag> lines[kSide];
   IMPASTO_UNROLL
-  for (int i = 0; i < kSide; ++i) lines[i] = load_sixteens<Tag>(from[i], kSide * from.stride);
+  for (int i = 0; i < kSide; ++i) lines[i] = load_128bit_blocks<Tag>(from[i], kSide * from.stride);
   transpose_squares(tag, lines);
   IMPASTO_UNROLL
   for (int i = 0; i < kSide; ++i) hn::StoreU(lines[i], tag, to[i]);
 }
 
-/// Calls `visit` with the starts of pieces that cover `count >= size` positions. The last one steps back.
+/// Calls `visit` with the starts of pieces that cover `count >= size` positions. The last piece may overlap.
 template <class Visit>
 HWY_INLINE void cover(Index count, Index size, const Visit& visit) {
   for (Index next = 0; next < count; next += size) visit(std::min(next, count - size));
 }
 
-/// From pixels of two to four channels to planes.
+/// Deinterleaves pixels of two to four channels into planes.
 template <class Word>
 void split_channels(const Word* pixels, Rows<Word> planes, Index channels, Index count) {
   constexpr hn::ScalableTag<Word> kTag;
@@ -97,7 +98,8 @@ void transpose_words(const std::byte* source, Index from_stride, std::byte* targ
     return;
   }
 
-  // Rows that lie a power of two apart evict each other, so whole lines are gathered here before they go out.
+  // Rows that are a power of two apart evict each other, so whole cache lines are gathered here and then
+  // stored.
   constexpr Index kWidth = 128 / sizeof(Word);
   constexpr Index kHeight = 64 / sizeof(Word);
   const Index width = std::min(columns, kWidth);
@@ -125,7 +127,7 @@ void transpose_words(const std::byte* source, Index from_stride, std::byte* targ
   });
 }
 
-void stream(const std::byte* from, std::byte* to, Index bytes) {
+void stream_copy(const std::byte* from, std::byte* to, Index bytes) {
   constexpr Index kLine = kLineFloats * sizeof(float);
   const Index head = std::min<Index>(bytes, -reinterpret_cast<std::uintptr_t>(to) % kLine);
   const Index tail = bytes - (bytes - head) % kLine;
@@ -140,16 +142,16 @@ void stream(const std::byte* from, std::byte* to, Index bytes) {
 
 }  // namespace
 
-void add_word_routines(Routines& routines) {
+void add_raw_copy_microkernels(Microkernels& microkernels) {
   const auto add = [&]<class Word>(Word) {
-    routines.words[std::countr_zero(sizeof(Word))] = {copy_line<Word>, transpose_words<Word>};
+    microkernels.raw_copy[std::countr_zero(sizeof(Word))] = {copy_line<Word>, transpose_words<Word>};
   };
   add(std::uint8_t{});
   add(std::uint16_t{});
   add(std::uint32_t{});
   add(std::uint64_t{});
-  routines.stream = stream;
-  routines.end_streams = hwy::FlushStream;
+  microkernels.stream_copy = stream_copy;
+  microkernels.flush_streams = hwy::FlushStream;
 }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE

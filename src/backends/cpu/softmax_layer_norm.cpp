@@ -1,11 +1,11 @@
-// Softmax and layer norms: functions of each line along the last axis.
+// Softmax and layer norm, which both normalise each line along the last axis.
 #include "backends/cpu/blocks.h"
 #include "backends/cpu/cpu_kernel.h"
 
 namespace impasto::cpu {
 namespace {
 
-/// Vectors lie along the lines if those are long and consecutive, and else across them.
+/// This kernel vectorises along the lines if they are long and contiguous, and otherwise across them.
 template <class Function>
 class LineKernel final : public CpuKernel {
  public:
@@ -17,7 +17,7 @@ class LineKernel final : public CpuKernel {
         along_(length_ >= 2 * kLineFloats &&
                (*(views_[1].strides.end() - 2) != 1 || *(views_[1].shape.end() - 2) == 1)),
         blocks_(views_[0].shape, kTaskElements / 2, {1, along_ ? 1 : kLineFloats, length_}) {
-    reserve_workspace(round_up(blocks_.largest()[1], along_ ? 1 : kLineFloats) * length_);
+    reserve_workspace(round_up(blocks_.max_extents()[1], along_ ? 1 : kLineFloats) * length_);
   }
 
   std::int64_t work_items() const override { return blocks_.count(); }
@@ -25,9 +25,9 @@ class LineKernel final : public CpuKernel {
   void run(const Dispatch& dispatch) const override {
     for_each(dispatch, [&](Index item, float* workspace) {
       const Block block = blocks_[item];
-      for (Index sheet = 0; sheet < block.extents[0]; ++sheet) {
-        run_sheet(dispatch, block.box(dispatch, views_[1]).from(sheet, 0, 0),
-                  block.box(dispatch, views_[0]).from(sheet, 0, 0), block.extents[1], workspace);
+      for (Index slice = 0; slice < block.extents[0]; ++slice) {
+        run_2d(dispatch, block.box(dispatch, views_[1]).from(slice, 0, 0),
+               block.box(dispatch, views_[0]).from(slice, 0, 0), block.extents[1], workspace);
       }
     });
   }
@@ -47,7 +47,7 @@ class LineKernel final : public CpuKernel {
         {norm.centers, norm.epsilon, row(norm.gain), row(norm.bias)}, from, to, rows, columns);
   }
 
-  void run_sheet(const Dispatch& dispatch, Box from, Box to, Index count, float* workspace) const {
+  void run_2d(const Dispatch& dispatch, Box from, Box to, Index count, float* workspace) const {
     if (!along_) {
       std::swap(from.strides[1], from.strides[2]);
       std::swap(to.strides[1], to.strides[2]);
@@ -55,10 +55,10 @@ class LineKernel final : public CpuKernel {
     const Index rows = along_ ? count : length_;
     const Index columns = along_ ? length_ : count;
     const Box buffer = Box::of(workspace, {0, along_ ? columns : round_up(columns, kLineFloats), 1});
-    if (!from.has_rows()) copy_sheet(simd(), from, buffer, rows, columns);
+    if (!from.has_rows()) copy_2d(simd(), from, buffer, rows, columns);
     apply(function_, dispatch, (from.has_rows() ? from : buffer).rows(), (to.has_rows() ? to : buffer).rows(),
           rows, columns);
-    if (!to.has_rows()) copy_sheet(simd(), buffer, to, rows, columns);
+    if (!to.has_rows()) copy_2d(simd(), buffer, to, rows, columns);
   }
 
   Function function_;

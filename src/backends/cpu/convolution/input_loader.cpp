@@ -1,4 +1,4 @@
-#include "backends/cpu/convolution/reader.h"
+#include "backends/cpu/convolution/input_loader.h"
 
 #include <algorithm>
 
@@ -8,13 +8,13 @@ namespace {
 Bytecode prologue_of(const ConvolutionSource& source) {
   using enum BytecodeOp::Operand;
   constexpr auto kApply = BytecodeOp::Action::Apply;
-  Bytecode chain = copying_chain();
-  if (source.scale) chain.push_back({kApply, Op::Mul, Input, 1});
-  if (source.shift) chain.push_back({kApply, Op::Add, Input, source.scale ? 2 : 1});
+  Bytecode bytecode = copy_bytecode();
+  if (source.scale) bytecode.push_back({kApply, Op::Mul, Input, 1});
+  if (source.shift) bytecode.push_back({kApply, Op::Add, Input, source.scale ? 2 : 1});
   if (const float slope = source.negative_slope; slope != 1) {
-    chain.push_back({kApply, slope == 0 ? Op::Max : Op::PRelu, Number, 0, slope});
+    bytecode.push_back({kApply, slope == 0 ? Op::Max : Op::PRelu, Number, 0, slope});
   }
-  return chain;
+  return bytecode;
 }
 
 bool is_plain(const ConvolutionSource& source) {
@@ -43,10 +43,11 @@ Prologue locate_prologue(const Dispatch& dispatch, const ConvolutionSource& sour
 
 }  // namespace
 
-void add_area(const Dispatch& dispatch, const View& view, Region region, Lookahead& lookahead) {
+void add_prefetch_area(const Dispatch& dispatch, const View& view, ImageRegion region,
+                       Prefetcher& prefetcher) {
   constexpr Index kCachedElements = 1 << 17;
   const Strides& strides = view.strides;
-  const bool planar = strides[Column] == 1 && region.channels <= PlanarProduct::kMaxOutputs;
+  const bool planar = strides[Column] == 1 && region.channels <= PlanarConvArgs::kMaxOutputs;
   const bool dense =
       planar || (strides[Channel] == 1 && strides[Column] > 0 && strides[Column] <= 2 * region.channels);
   if (!dense || region.rows.step != 1 || region.columns.step != 1 ||
@@ -60,12 +61,13 @@ void add_area(const Dispatch& dispatch, const View& view, Region region, Lookahe
   const Box box = box_of(dispatch, view, region);
   const auto size = static_cast<Index>(size_of(view.type));
   for (int plane = 0; plane < (planar ? region.channels : 1); ++plane) {
-    lookahead.add({box.from(0, 0, plane).data, region.columns.count * strides[Column] * size,
-                   strides[Row] * size, region.rows.count});
+    prefetcher.add({box.from(0, 0, plane).data, region.columns.count * strides[Column] * size,
+                    strides[Row] * size, region.rows.count});
   }
 }
 
-Reader::Reader(const Routines& simd, const std::vector<ConvolutionSource>& sources, Border border)
+InputLoader::InputLoader(const Microkernels& simd, const std::vector<ConvolutionSource>& sources,
+                         Border border)
     : simd_(simd), border_(border) {
   int channels = 0;
   for (const ConvolutionSource& source : sources) {
@@ -74,13 +76,13 @@ Reader::Reader(const Routines& simd, const std::vector<ConvolutionSource>& sourc
   }
 }
 
-const Reader::Source& Reader::source_of(int channel) const {
+const InputLoader::Source& InputLoader::source_of(int channel) const {
   auto source = sources_.rbegin();
   while (source->first_channel > channel) ++source;
   return *source;
 }
 
-std::optional<Box> Reader::find(const Dispatch& dispatch, Region region) const {
+std::optional<Box> InputLoader::find(const Dispatch& dispatch, ImageRegion region) const {
   const Source& source = source_of(region.first_channel);
   region.first_channel -= source.first_channel;
   const Shape& shape = source.view.shape;
@@ -90,9 +92,9 @@ std::optional<Box> Reader::find(const Dispatch& dispatch, Region region) const {
   return box_of(dispatch, source.view, region);
 }
 
-IndexedPatch Reader::index_staged(const Dispatch& dispatch, const Region& region, Index* offsets,
-                                  float* buffer) const {
-  const Patch<float> staged{buffer, region.channels * region.columns.count, region.channels};
+IndirectPatch InputLoader::index_staged(const Dispatch& dispatch, const ImageRegion& region, Index* offsets,
+                                        float* buffer) const {
+  const ImagePatch<float> staged{buffer, region.channels * region.columns.count, region.channels};
   stage(dispatch, region, Box::of(staged));
   Index* columns = offsets + region.rows.count;
   for (Index i = 0; i < region.rows.count; ++i) offsets[i] = i * staged.row_stride;
@@ -100,8 +102,8 @@ IndexedPatch Reader::index_staged(const Dispatch& dispatch, const Region& region
   return {buffer, offsets, columns};
 }
 
-IndexedPatch Reader::index(const Dispatch& dispatch, const Region& region, Index* offsets,
-                           float* buffer) const {
+IndirectPatch InputLoader::index(const Dispatch& dispatch, const ImageRegion& region, Index* offsets,
+                                 float* buffer) const {
   const Source& source = source_of(region.first_channel);
   if (!is_indexable(source)) return index_staged(dispatch, region, offsets, buffer);
 
@@ -112,7 +114,7 @@ IndexedPatch Reader::index(const Dispatch& dispatch, const Region& region, Index
       const Index position =
           resolve_border(range.first + i * range.step, view.shape[axis] * source.upsample, border_);
       table[i] = position < 0
-                     ? IndexedPatch::kZeros
+                     ? IndirectPatch::kZeros
                      : (source.upsample == 1 ? position : position / source.upsample) * view.strides[axis];
     }
   };
@@ -123,18 +125,19 @@ IndexedPatch Reader::index(const Dispatch& dispatch, const Region& region, Index
           locate_prologue(dispatch, source, region.image, channel)};
 }
 
-void Reader::look_ahead(const Dispatch& dispatch, const Region& region, Lookahead& lookahead) const {
+void InputLoader::add_prefetches(const Dispatch& dispatch, const ImageRegion& region,
+                                 Prefetcher& prefetcher) const {
   for (const Source& source : sources_) {
     const auto stored = [&](const Range& range) {
       return Range{range.first / source.upsample, divide_up(range.count, source.upsample), range.step};
     };
     const auto channels = static_cast<int>(source.view.shape[Channel]);
-    add_area(dispatch, source.view, {region.image, stored(region.rows), stored(region.columns), 0, channels},
-             lookahead);
+    add_prefetch_area(dispatch, source.view,
+                      {region.image, stored(region.rows), stored(region.columns), 0, channels}, prefetcher);
   }
 }
 
-void Reader::stage(const Dispatch& dispatch, const Region& region, const Box& to) const {
+void InputLoader::stage(const Dispatch& dispatch, const ImageRegion& region, const Box& to) const {
   for (const Source& source : sources_) {
     const int first = region.first_channel - source.first_channel;
     const int begin = std::max(first, 0);
@@ -145,20 +148,22 @@ void Reader::stage(const Dispatch& dispatch, const Region& region, const Box& to
   }
 }
 
-Patch<const float> Reader::fetch(const Dispatch& dispatch, const Region& region, Patch<float> buffer) const {
+ImagePatch<const float> InputLoader::fetch(const Dispatch& dispatch, const ImageRegion& region,
+                                           ImagePatch<float> buffer) const {
   if (const std::optional<Box> box = find(dispatch, region); box && box->has_rows()) return box->patch();
   stage(dispatch, region, Box::of(buffer));
   return buffer;
 }
 
-void Reader::stage(const Dispatch& dispatch, const Source& source, const Region& region,
-                   const Box& to) const {
+void InputLoader::stage(const Dispatch& dispatch, const Source& source, const ImageRegion& region,
+                        const Box& to) const {
   for_each_segment(region.rows, source.rows(), source.upsample, border_, [&](const Segment& rows) {
     for_each_segment(region.columns, source.columns(), source.upsample, border_, [&](const Segment& columns) {
       Box place = to.from(rows.places.first, columns.places.first, 0);
       place.strides[0] *= rows.places.step;
       place.strides[1] *= columns.places.step;
-      const Region stored{region.image, rows.sources, columns.sources, region.first_channel, region.channels};
+      const ImageRegion stored{region.image, rows.sources, columns.sources, region.first_channel,
+                               region.channels};
       if (!rows.is_constant() && !columns.is_constant()) return load(dispatch, source, stored, place);
       float zero = 0;
       copy_box(simd_, Box::of(&zero, {}), place, stored.extents());
@@ -166,7 +171,8 @@ void Reader::stage(const Dispatch& dispatch, const Source& source, const Region&
   });
 }
 
-void Reader::load(const Dispatch& dispatch, const Source& source, const Region& stored, const Box& to) const {
+void InputLoader::load(const Dispatch& dispatch, const Source& source, const ImageRegion& stored,
+                       const Box& to) const {
   BoxList boxes;
   boxes.add(box_of(dispatch, source.view, stored));
   for (const std::optional<View>* factors : {&source.scale, &source.shift}) {

@@ -1,6 +1,6 @@
-// Reads images at computed places.
+// The microkernels of `GridSample`: bilinear or nearest sampling of an image at computed coordinates.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "backends/cpu/simd/warp.cpp"
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/grid_sample.cpp"
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/vectors-inl.h"
@@ -13,7 +13,7 @@ constexpr hn::RebindToSigned<Floats> kIntegers;
 using Integers = hn::Vec<decltype(kIntegers)>;
 constexpr int kCorners = 4;
 
-void find_taps(const SampleAxis& axis, const float* places, Index count, AxisTaps& taps) {
+void find_taps(const SampleAxis& axis, const float* coordinates, Index count, GridSampleTaps& taps) {
   const Vector zero = splat(0);
   const Vector one = splat(1);
   const Vector last = splat(static_cast<float>(axis.extent - 1));
@@ -21,7 +21,7 @@ void find_taps(const SampleAxis& axis, const float* places, Index count, AxisTap
   const Vector fringe = splat(axis.fringe());
   const Vector period = splat(2 * axis.span());
   for (Index at = 0; at < count; at += kLanes) {
-    Vector center = (load(places + at) + one) * splat(axis.span() / 2) - margin;
+    Vector center = (load(coordinates + at) + one) * splat(axis.span() / 2) - margin;
     if (axis.is_nearest) center = hn::Round(center);
     if (axis.mirrors()) {
       const Vector folded = center + margin - hn::Floor((center + margin) / period) * period;
@@ -38,7 +38,7 @@ void find_taps(const SampleAxis& axis, const float* places, Index count, AxisTap
 }
 
 template <class Stored>
-void blend_pixels_of(const WarpSource& source, Index count, Rows<float> to) {
+void interpolate_pixels_of(const GridSampleArgs& source, Index count, Rows<float> to) {
   for (Index pixel = 0; pixel < count; ++pixel) {
     const Stored* corners[kCorners];
     Vector weights[kCorners];
@@ -64,14 +64,14 @@ HWY_INLINE Vector gather(const float* from, Integers offsets) {
 
 HWY_INLINE Vector gather(const hwy::float16_t* from, Integers offsets) {
   HWY_ALIGN std::int32_t each[kLanes];
-  HWY_ALIGN hwy::float16_t halves[kLanes];
+  HWY_ALIGN hwy::float16_t fp16[kLanes];
   hn::Store(offsets, kIntegers, each);
-  for (int i = 0; i < kLanes; ++i) halves[i] = from[each[i]];
-  return load(halves);
+  for (int i = 0; i < kLanes; ++i) fp16[i] = from[each[i]];
+  return load(fp16);
 }
 
 template <class Stored>
-void blend_planes_of(const WarpSource& source, Index count, Rows<float> to) {
+void interpolate_planes_of(const GridSampleArgs& source, Index count, Rows<float> to) {
   const auto offsets_along = [](const std::int32_t* positions, Index stride) HWY_ATTR {
     return hn::Load(kIntegers, positions) * hn::Set(kIntegers, static_cast<std::int32_t>(stride));
   };
@@ -94,20 +94,20 @@ void blend_planes_of(const WarpSource& source, Index count, Rows<float> to) {
   }
 }
 
-void blend_pixels(const WarpSource& source, Index count, Rows<float> to) {
-  (source.is_half ? blend_pixels_of<hwy::float16_t> : blend_pixels_of<float>)(source, count, to);
+void interpolate_pixels(const GridSampleArgs& source, Index count, Rows<float> to) {
+  (source.is_fp16 ? interpolate_pixels_of<hwy::float16_t> : interpolate_pixels_of<float>)(source, count, to);
 }
 
-void blend_planes(const WarpSource& source, Index count, Rows<float> to) {
-  (source.is_half ? blend_planes_of<hwy::float16_t> : blend_planes_of<float>)(source, count, to);
+void interpolate_planes(const GridSampleArgs& source, Index count, Rows<float> to) {
+  (source.is_fp16 ? interpolate_planes_of<hwy::float16_t> : interpolate_planes_of<float>)(source, count, to);
 }
 
 }  // namespace
 
-void add_warp_routines(Routines& routines) {
-  routines.find_taps = find_taps;
-  routines.blend_pixels = blend_pixels;
-  routines.blend_planes = blend_planes;
+void add_grid_sample_microkernels(Microkernels& microkernels) {
+  microkernels.find_taps = find_taps;
+  microkernels.interpolate_pixels = interpolate_pixels;
+  microkernels.interpolate_planes = interpolate_planes;
 }
 
 }  // namespace impasto::cpu::HWY_NAMESPACE
