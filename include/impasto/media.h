@@ -1,4 +1,5 @@
-// Picture files. These functions are in the library `impasto_media`: the engine itself links no codec.
+// Reads and writes picture files. These functions are in the library `impasto_media`, so that the engine
+// itself links no codec.
 #pragma once
 
 #include <cstddef>
@@ -13,80 +14,85 @@
 
 namespace impasto {
 
-/// Pixels per inch.
+/// A picture's resolution in pixels per inch.
 struct Resolution {
   double x = 0;
   double y = 0;
-  bool has_unit = true;  ///< Without a unit, the numbers give only the shape of a pixel.
+  bool has_unit = true;  ///< If false, `x` and `y` give only the pixel aspect ratio.
 };
 
 /// A text chunk of a PNG file, or a comment of a JPEG file.
 struct PictureText {
   std::string keyword = "Comment";
-  std::string text;  ///< UTF-8, or Latin-1 if it is not valid as that.
+  std::string text;  ///< The text in UTF-8. Invalid UTF-8 is interpreted as Latin-1.
   std::string language;
   std::string translated_keyword;
 };
 
-/// What an animation has besides its first frame.
+/// The timing of an animation, and its frames after the first.
 struct Animation {
-  /// The time for which a frame shows, in seconds.
+  /// How long a frame is displayed, as a fraction in seconds.
   struct Delay {
     std::uint32_t numerator = 1;
     std::uint32_t denominator = 10;
   };
 
-  std::vector<Tensor> later_frames;  ///< Each is a whole picture, of the first one's type and shape.
-  std::vector<Delay> delays;         ///< One for each frame, including the first.
-  std::uint32_t plays = 0;           ///< 0 repeats for ever.
+  /// The frames after the first, fully composited and of its type and shape.
+  std::vector<Tensor> later_frames;
+  std::vector<Delay> delays;  ///< The delay of each frame, including the first.
+  std::uint32_t plays = 0;    ///< How many times the animation plays. 0 loops forever.
 };
 
-/// A picture's pixels and metadata. A member is empty if the file has no such thing.
+/// A picture's pixels and metadata. A member is empty if the file has no such data.
 struct Picture {
-  /// Upright, as a frame: [height, width, channels] of uint8 or uint16. See frames.h.
+  /// The upright pixels, laid out as a frame: [height, width, channels] of uint8 or uint16. See frames.h.
   Tensor pixels;
   std::vector<std::byte> icc_profile;
-  /// From the TIFF header on, without what a change of the pixels outdates: orientation, size and thumbnail.
+  /// The EXIF data from its TIFF header on, without the orientation, dimensions and thumbnail, which go stale
+  /// when the pixels change.
   std::vector<std::byte> exif;
-  /// PNG's other statements of colour, such as "gAMA".
+  /// PNG's colour chunks other than iCCP, by chunk type, such as "gAMA".
   std::map<std::string, std::vector<std::byte>> png_chunks;
-  /// The XMP packet, likewise without what is outdated.
+  /// The XMP packet, without the properties that go stale when the pixels change.
   std::string xmp;
   /// Photoshop's image resource blocks, which hold the IPTC data and any clipping path.
   std::string photoshop_resources;
   std::vector<PictureText> texts;
   std::optional<Resolution> resolution;
-  /// The size for which the metadata holds. If `pixels` has another by the time it is written, resolutions
-  /// are scaled so that the print size stays. Zero turns that off.
+  /// The size that the metadata describes. If `pixels` has another size when it is written, resolutions are
+  /// scaled to preserve the print size. Zero disables that.
   std::int64_t original_width = 0;
   std::int64_t original_height = 0;
 
-  Animation animation;      ///< Only `read_whole_picture` fills this in.
-  bool is_cut_off = false;  ///< The file ended early, so rows, detail or frames are missing.
-  /// What the file has and this structure does not, such as "the motion photo's clip".
+  Animation animation;  ///< The animation, which only `read_whole_picture` fills in.
+  /// Whether the file is truncated, so that rows, detail or frames are missing.
+  bool is_cut_off = false;
+  /// Descriptions of file content that this structure does not hold, such as "the motion photo's clip".
   std::vector<std::string> left_out;
 };
 
-/// Reads a PNG, JPEG or WebP file, whatever its name, and of an animation one frame. Refuses a file that is
-/// cut off or damaged.
+/// Reads a PNG, JPEG or WebP file, detecting the format from its content. Of an animation it reads one frame.
+/// Throws if the file is truncated or corrupt.
 Picture read_picture(const std::filesystem::path& file);
 
-/// Reads all the frames of an animation, and from a file that is cut off as much as it has.
+/// Reads a picture with all its animation frames. Of a truncated file it returns what can be decoded.
 Picture read_whole_picture(const std::filesystem::path& file);
 
-/// Whether the name ends as one of those files' does.
+/// Returns whether `file` has a PNG, JPEG or WebP extension. ".apng" does not count.
 bool has_picture_ending(const std::filesystem::path& file);
 
-/// The ending for a copy of this file: its own if that is a picture's, or else the usual one for its content.
-/// Gives nothing if neither its name nor its content is a picture's.
+/// Returns the extension for a copy of `file`: its own if that is a picture extension, and otherwise the
+/// usual one for its content. Returns nullopt if neither its name nor its content is that of a picture.
 std::optional<std::string> picture_ending_for(const std::filesystem::path& file);
 
-/// Throws if `write_picture` could not make this file, so that a caller can know before slow work.
+/// Throws if `write_picture` could not create `file`, so that a caller can fail before slow work.
 void check_picture_output(const std::filesystem::path& file);
 
-/// Writes the format that the name's ending stands for. The file appears whole or not at all. `quality` is
-/// from 0 to 100; without one, JPEG takes 95 and WebP is lossless.
-/// Returns a line for each thing that the format could not hold, such as alpha, and for each in `left_out`.
+/// Writes a picture atomically, in the format that the file's extension selects. `quality` is from 0 to 100.
+/// Without it, JPEG uses 95 and WebP is lossless.
+///
+/// Returns a note for each thing that the format could not store, such as alpha, and for each entry of
+/// `left_out`.
 std::vector<std::string> write_picture(const std::filesystem::path& file, const Picture& picture,
                                        std::optional<int> quality = {});
 

@@ -1,4 +1,4 @@
-// NumPy's file format for one array.
+// Reads and writes .npy, NumPy's file format for one array.
 #pragma once
 
 #include <filesystem>
@@ -7,10 +7,10 @@
 
 namespace impasto {
 
-/// Reads any version of the format, in either byte order and either order of axes.
+/// Reads any version of the format, in either byte order and in C or Fortran order.
 Tensor read_npy(const std::filesystem::path& file);
 
-/// The file appears whole or not at all.
+/// Writes `tensor` atomically: the file appears complete or not at all.
 void write_npy(const std::filesystem::path& file, const Tensor& tensor);
 
 }  // namespace impasto

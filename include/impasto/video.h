@@ -1,4 +1,4 @@
-// Runs a model on a video; reads and writes one. This is in the library `impasto_media`.
+// Runs a model on a video, and reads and writes videos. This API is in the library `impasto_media`.
 #pragma once
 
 #include <filesystem>
@@ -12,61 +12,73 @@ namespace impasto {
 
 enum class Deinterlacing : std::uint8_t {
   Auto,  ///< Deinterlaces the frames that are flagged as interlaced.
-  On,    ///< Deinterlaces all frames. Without a flag, the top field comes first.
+  On,    ///< Deinterlaces all frames. Unflagged frames are taken as top field first.
   Off,   ///< The model sees both fields as one picture.
 };
 
 struct VideoOptions {
-  /// One of FFmpeg's encoders or codecs, such as "libx264" or "ffv1". Empty chooses one that loses nothing of
-  /// the pixel format.
+  /// The name of an FFmpeg encoder or codec, such as "libx264" or "ffv1". If it is empty, an encoder that
+  /// preserves the pixel format is preferred.
   std::string codec;
-  std::optional<int> quality;                        ///< From 0 to 100.
-  std::map<std::string, std::string> codec_options;  ///< The encoder's own, such as "preset".
+  std::optional<int> quality;  ///< The encoding quality, from 0 to 100.
+  /// The encoder's own options, such as "preset".
+  std::map<std::string, std::string> codec_options;
 
-  /// The part to take, in seconds from the input's start.
+  /// The time range to process, in seconds from the start of the input.
   double start = 0;
   std::optional<double> end;
-  /// By default the input's own or, if it states none, BT.601 up to 1024x576 and BT.709 above.
+  /// The input's YUV matrix. The default is the tagged one or, for an untagged input, BT.601 up to 1024x576
+  /// and BT.709 above.
   std::optional<Matrix> matrix;
-  /// For an input that is a picture: how many frames it lasts, at `kStillRate` a second. An animated one
-  /// plays once unless this is more than 1.
+  /// The number of frames that a picture input lasts, at `kStillRate` frames per second. An animated picture
+  /// plays once, unless this is more than 1, which repeats its first frame.
   std::int64_t frames = 1;
   static constexpr int kStillRate = 25;
 
-  EffectOptions effects;            ///< The time of its noise is the frame's.
-  std::optional<double> final_mix;  ///< The mix moves to this by the end.
-  /// The model runs on one frame of this many, up to 16, and those between follow the estimated motion.
+  EffectOptions effects;  ///< The effects. Each frame's time is added to the time of their noise.
+  /// The mix at the last frame. The mix ramps linearly to this value.
+  std::optional<double> final_mix;
+  /// The model runs on one frame in this many, up to 16. The frames between are interpolated along the
+  /// estimated motion.
   int every = 1;
-  std::optional<double> budget;  ///< Runs each frame in slices of this many milliseconds.
+  /// If set, each frame runs in time slices of this many milliseconds.
+  std::optional<double> budget;
 
-  /// Each field becomes a frame, so the rate of an interlaced video doubles.
+  /// When to deinterlace. Each field becomes a frame, which doubles the frame rate of an interlaced video.
   Deinterlacing deinterlace = Deinterlacing::Auto;
-  /// The result's, by FFmpeg's name, such as "yuv420p10le". Empty chooses the nearest to the input's.
+  /// The output's pixel format by FFmpeg's name, such as "yuv420p10le". If it is empty, the format closest to
+  /// the input's is used.
   std::string pixel_format;
-  /// For each decoder, filter and encoder. 0 takes every core that the process may use.
+  /// The number of threads for each decoder, filter graph and encoder. 0 uses every core available to the
+  /// process.
   int threads = 0;
 };
 
 struct VideoProgress {
-  std::int64_t frames = 0;         ///< Written so far.
-  std::optional<double> fraction;  ///< Of all, if the input tells its length.
+  std::int64_t frames = 0;         ///< The number of frames written so far.
+  std::optional<double> fraction;  ///< The progress from 0 to 1, if the input's duration is known.
   Size input_size;
   Size result_size;
   Precision precision = Precision::Auto;
-  std::vector<Note> notes;  ///< Later calls have the earlier ones first.
+  /// All notes so far. Each report starts with the notes of the previous one.
+  std::vector<Note> notes;
 
-  // Only the result of `run_on_video` has these.
-  std::filesystem::path file;  ///< Where the video was written.
-  /// Whether the input is cut off, in which case the video holds what there was, and a note tells more.
+  // The fields below are set only in a final result, not in the reports to an observer.
+  std::filesystem::path file;  ///< The path that the video was written to.
+  /// Whether the input is truncated. The output then holds the frames that could be read, and a note gives
+  /// details.
   bool is_cut_off = false;
 };
 
-/// Is called with each frame, and several times a second between them. Returning false ends the video there.
+/// A progress callback, which is called for each frame and several times a second while waiting for one.
+/// Returning false ends the video there.
 using VideoObserver = std::function<bool(const VideoProgress&)>;
 
-/// Decodes, runs the model and encodes, all at once. The name "-" is standard input or output, in Y4M. Other
-/// formats need FFmpeg. A file appears once it is complete and playable, and not at all after a failure.
-/// A video that was ended early, or whose input is cut off, replaces no file: if "out.mp4" exists, it becomes
+/// Decodes a video, runs the model and encodes the result, with the three stages overlapped. The name "-" is
+/// standard input or output, in Y4M. Formats other than Y4M need FFmpeg.
+///
+/// The output file appears only once it is finalised and playable, and never after a failure. If the video is
+/// ended early or its input is truncated, no existing file is replaced: if "out.mp4" exists, the output is
 /// "out.partial.mp4".
 VideoProgress run_on_video(const Model& model, const Device& device, const std::filesystem::path& input,
                            const std::filesystem::path& output, const VideoOptions& video = {},
@@ -81,10 +93,10 @@ class VideoReader {
   VideoReader& operator=(VideoReader&& other) noexcept;
   ~VideoReader();
 
-  /// Moves to the next frame, and gives its seconds from the first. Nothing at the end, or once it is told to
-  /// stop.
+  /// Advances to the next frame, and returns its time in seconds since the first frame. Returns nullopt at
+  /// the end of the stream or after a stop request.
   std::optional<double> next(const std::stop_token& stop = {});
-  /// That frame, upright, as 8-bit RGB.
+  /// Returns the current frame, upright, as 8-bit RGB.
   Tensor pixels();
 
  private:
@@ -92,23 +104,23 @@ class VideoReader {
   std::unique_ptr<State> state_;
 };
 
-/// Encodes frames of the caller's. Use it from one thread at a time.
+/// Encodes frames that the caller supplies. Use it from one thread at a time.
 class VideoWriter {
  public:
-  /// `rate` is in frames each second. Of the options, those of the codec count. Frames are converted on the
-  /// queue.
+  /// Opens `output`. `rate` is in frames per second. Only the encoding options of `options` apply. Frames are
+  /// converted to the output's pixel format on `queue`.
   VideoWriter(const Queue& queue, const std::filesystem::path& output, Size size, int rate,
               const VideoOptions& options = {});
   VideoWriter(VideoWriter&& other) noexcept;
   VideoWriter& operator=(VideoWriter&& other) noexcept;
   ~VideoWriter();
 
-  /// Has read the frame when it returns.
+  /// Encodes a frame. The caller may reuse its memory once this returns.
   void write(const Texture& frame);
-  /// Only now does the file appear. Gives what the user should know of it.
+  /// Finalises the video, and returns notes for the user. The file appears only at this point.
   std::vector<Note> finish();
-  /// Finishes a video that lacks its end, and which therefore replaces no file: see `run_on_video`. It sets
-  /// `frames`, `notes` and `file`.
+  /// Finalises an incomplete video, which never replaces an existing file: see `run_on_video`. The result has
+  /// `frames`, `notes` and `file` set.
   VideoProgress finish_early();
 
  private:

@@ -7,29 +7,29 @@ pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET lcms2 libexif libwebp libweb
 # A library of its own, so that the engine links no codec.
 add_library(impasto_media STATIC
   pictures/canvas.cpp
-  pictures/captions.cpp
   pictures/codec.cpp
   pictures/colour_tags.cpp
   pictures/exif.cpp
   pictures/geometry.cpp
+  pictures/icc_profiles.cpp
   pictures/jpeg.cpp
   pictures/jpeg_segments.cpp
   pictures/photoshop.cpp
   pictures/picture.cpp
   pictures/png.cpp
   pictures/png_chunks.cpp
-  pictures/profiles.cpp
   pictures/samples.cpp
+  pictures/text_metadata.cpp
   pictures/webp.cpp
   pictures/xmp.cpp
   video/formats.cpp
-  video/lane.cpp
   video/letterbox.cpp
   video/matte.cpp
   video/picture_source.cpp
   video/pipeline.cpp
   video/reader.cpp
   video/stream.cpp
+  video/worker.cpp
   video/writer.cpp
   video/y4m.cpp
   video/y4m_header.cpp)

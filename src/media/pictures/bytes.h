@@ -1,4 +1,5 @@
-// The parsers of picture files hold bytes in strings, which are quick to cut, search and compare.
+// Byte helpers for the picture parsers, which hold binary data in strings because those are easy to slice,
+// search and compare.
 #pragma once
 
 #include <cstddef>
@@ -19,19 +20,20 @@ inline std::vector<std::byte> bytes_of(std::string_view text) {
   return {bytes.begin(), bytes.end()};
 }
 
-/// The bytes as C libraries take them.
+/// Returns a pointer to the bytes, in the type that C libraries take.
 inline const std::uint8_t* unsigned_data(std::string_view bytes) {
   return reinterpret_cast<const std::uint8_t*>(std::span(bytes).data());
 }
 
-/// Encodes a number in `size` bytes.
+/// Encodes `number` as a big-endian integer of `size` bytes.
 inline std::string big_endian(std::uint64_t number, int size) {
   std::string bytes;
-  for (int place = size - 1; place >= 0; --place) bytes += static_cast<char>(number >> 8 * place);
+  for (int index = size - 1; index >= 0; --index) bytes += static_cast<char>(number >> 8 * index);
   return bytes;
 }
 
-/// Takes fields from the front of some bytes. Past their end, it gives what is left, or nothing.
+/// A bounds-checked reader that consumes fields from the front of a byte string. A read past the end returns
+/// the bytes that remain, which may be none.
 struct ByteCursor {
   std::string_view rest;
 
@@ -41,14 +43,14 @@ struct ByteCursor {
     return front;
   }
 
-  /// Skips `prefix` if it comes next, and tells whether it did.
+  /// Skips `prefix` if it comes next, and returns whether it did.
   bool skip(std::string_view prefix) {
     if (!rest.starts_with(prefix)) return false;
     take(prefix.size());
     return true;
   }
 
-  /// Takes the terminator too, but does not give it.
+  /// Returns the bytes before `terminator`, and consumes the terminator too.
   std::string_view take_until(char terminator) {
     const std::string_view front = take(rest.find(terminator));
     take(1);

@@ -18,24 +18,25 @@ void for_each_covered(Tensor& canvas, const Subframe& subframe, const Action& ac
     const std::int64_t channels = canvas.shape()[2];
     for (std::int64_t y = 0; y < shape[0]; ++y) {
       for (std::int64_t x = 0; x < shape[1]; ++x) {
-        const std::int64_t place = (subframe.top + y) * canvas.shape()[1] + subframe.left + x;
+        const std::int64_t offset = (subframe.top + y) * canvas.shape()[1] + subframe.left + x;
         action(subframe.pixels.values<Sample>().subspan((y * shape[1] + x) * shape[2], shape[2]),
-               canvas.values<Sample>().subspan(place * channels, channels));
+               canvas.values<Sample>().subspan(offset * channels, channels));
       }
     }
   });
 }
 
-/// Porter and Duff's "over", on colours that are not premultiplied.
+/// Applies the Porter-Duff "over" operator to one pixel with straight (not premultiplied) alpha.
 template <class Sample>
 void composite_over(std::span<const Sample> source, std::span<Sample> target) {
-  constexpr double kFull = std::numeric_limits<Sample>::max();
-  const double above = source.back();
-  if (above == 0) return;
-  const double below = target.back() * (1 - above / kFull);
+  constexpr double kMaxSample = std::numeric_limits<Sample>::max();
+  const double source_alpha = source.back();
+  if (source_alpha == 0) return;
+  const double target_weight = target.back() * (1 - source_alpha / kMaxSample);
   for (std::size_t c = 0; c + 1 < target.size(); ++c)
-    target[c] = std::lround((source[c] * above + target[c] * below) / (above + below));
-  target.back() = std::lround(above + below);
+    target[c] =
+        std::lround((source[c] * source_alpha + target[c] * target_weight) / (source_alpha + target_weight));
+  target.back() = std::lround(source_alpha + target_weight);
 }
 
 Tensor clone(const Tensor& pixels) {
@@ -77,8 +78,8 @@ void Canvas::draw(const Subframe& subframe) {
                      target.back() = std::numeric_limits<Sample>::max();
                      std::ranges::copy(source, target.begin());
                    });
-  if (subframe.disposal == Subframe::Disposal::Keep) background_ = frame;
-  if (subframe.disposal == Subframe::Disposal::Clear) {
+  if (subframe.disposal == Subframe::Disposal::None) background_ = frame;
+  if (subframe.disposal == Subframe::Disposal::Background) {
     background_ = clone(frame);
     for_each_covered(background_, subframe,
                      [](auto /*source*/, auto target) { std::ranges::fill(target, 0); });
@@ -88,9 +89,9 @@ void Canvas::draw(const Subframe& subframe) {
 }
 
 void Canvas::finish(Picture& picture, bool keeps_alpha) && {
-  if (frames_.empty()) throw Error(picture.is_cut_off ? kCutOff : "it has no frames");
+  if (frames_.empty()) throw Error(picture.is_cut_off ? kTruncatedMessage : "it has no frames");
   if (!keeps_alpha && std::ranges::all_of(frames_, is_opaque))
-    std::ranges::transform(frames_, frames_.begin(), over_white);
+    std::ranges::transform(frames_, frames_.begin(), flatten_over_white);
   picture.pixels = frames_.front();
   picture.animation.later_frames.assign(frames_.begin() + 1, frames_.end());
   picture.animation.delays = std::move(delays_);

@@ -5,16 +5,17 @@
 namespace impasto {
 
 void leave_out(Picture& picture, const std::string& what) {
-  constexpr std::size_t kMaxNamed = 32;
-  std::vector<std::string>& named = picture.left_out;
-  if (named.size() > kMaxNamed || std::ranges::count(named, what) > 0) return;
-  named.push_back(named.size() < kMaxNamed ? what : "further metadata");
+  constexpr std::size_t kMaxListed = 32;
+  std::vector<std::string>& listed = picture.left_out;
+  if (listed.size() > kMaxListed || std::ranges::count(listed, what) > 0) return;
+  listed.push_back(listed.size() < kMaxListed ? what : "further metadata");
 }
 
 void leave_out_trailer(Picture& picture, std::string_view trailer) {
   const std::size_t start = trailer.find_first_not_of(std::string_view("\0\xFF\r\n ", 5));
   if (start == std::string_view::npos) return;
-  const bool has_clip = trailer.find("ftyp") != std::string_view::npos;  // The first box of an MP4 file.
+  // An MP4 file starts with this box.
+  const bool has_clip = trailer.find("ftyp") != std::string_view::npos;
   const bool has_picture = trailer.substr(start).starts_with("\xD8\xFF");
   if (has_clip) leave_out(picture, "the motion photo's clip");
   if (has_picture)

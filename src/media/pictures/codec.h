@@ -1,4 +1,5 @@
-// What the picture formats share. A format is one file that gives a `Codec`.
+// The interface and helpers that the picture formats share. Each format is one source file that provides a
+// `Codec`.
 #pragma once
 
 #include <csetjmp>
@@ -12,22 +13,25 @@
 
 namespace impasto {
 
-enum class Frames : std::uint8_t { First, All };
+/// Selects which frames of an animation a decoder returns.
+enum class FrameSelection : std::uint8_t { First, All };
 
+/// Describes a picture format: how to recognise it, what it can store, and its decoder and encoder.
 struct Codec {
   std::string_view name;
-  std::string_view signature;  ///< Every file has these bytes at that place.
+  std::string_view signature;  ///< The magic bytes that every file has at `signature_offset`.
   std::size_t signature_offset = 0;
-  std::vector<std::string_view> endings;
+  std::vector<std::string_view> extensions;
   bool has_alpha = false;
   bool has_16_bits = false;
   bool has_grey = true;
   bool has_animation = false;
   bool has_png_chunks = false;
-  /// Failures give the cause alone: the caller names the file. The picture is as stored, which may be on
-  /// its side.
-  Picture (*decode)(std::string_view file, Frames frames) = nullptr;
-  /// Moves metadata to where the format has room for it, and adds the rest to the picture's `left_out`.
+  /// Decodes the bytes of a file, without applying its EXIF orientation. Error messages state only the cause,
+  /// since the caller adds the file name.
+  Picture (*decode)(std::string_view file, FrameSelection frames) = nullptr;
+  /// Encodes `picture` into `file`. It moves metadata to the fields that the format supports, and lists the
+  /// rest in `Picture::left_out`.
   void (*encode)(Picture& picture, std::optional<int> quality, std::FILE* file) = nullptr;
 };
 
@@ -35,24 +39,25 @@ Codec jpeg_codec();
 Codec png_codec();
 Codec webp_codec();
 
-/// Adds to the picture's `left_out`, unless that already says so.
+/// Records `what` in `Picture::left_out`, unless it is already listed.
 void leave_out(Picture& picture, const std::string& what);
-/// Names what follows the end of a picture's own data, unless that is only padding.
+/// Records in `Picture::left_out` the trailing data after the end of a picture, unless it is only padding.
 void leave_out_trailer(Picture& picture, std::string_view trailer);
-/// Adds to the picture's `texts`, up to their limit.
+/// Appends to `Picture::texts`. Texts beyond the limit are recorded as left out.
 void add_text(Picture& picture, PictureText text);
 
-/// Turns the errors of a C library, which leaves by `longjmp`, into exceptions.
+/// Converts errors from a C library, whose error handler must `longjmp`, into exceptions.
 class ErrorTrap {
  public:
-  /// The jump skips destructors, so `calls` must create nothing that has one.
+  /// Runs `calls`, and throws if they fail. `longjmp` skips destructors, so `calls` must not create objects
+  /// that have one.
   template <class Calls>
   void run(const Calls& calls) {
     if (setjmp(resume_) != 0) throw Error(message_);
     calls();
   }
 
-  /// For the library's error handler.
+  /// Jumps back to `run`, which then throws `message`. The library's error handler calls this.
   [[noreturn]] void raise(const char* message) {
     message_ = message;
     std::longjmp(resume_, 1);
@@ -63,7 +68,7 @@ class ErrorTrap {
   std::string message_;
 };
 
-constexpr const char* kCutOff = "the file is cut off";
+constexpr const char* kTruncatedMessage = "the file is cut off";
 constexpr const char* kLaterFrames = "the animation's other frames";
 
 }  // namespace impasto

@@ -8,8 +8,8 @@
 namespace impasto {
 namespace {
 
-// The code points of cICP are those of ITU-T H.273.
-std::optional<Chromaticities> coded_gamut(std::uint32_t code) {
+// cICP uses the ColourPrimaries and TransferCharacteristics code points of ITU-T H.273.
+std::optional<Chromaticities> h273_primaries(std::uint32_t code) {
   constexpr Chromaticity kIlluminantC{0.310, 0.316};
   switch (code) {
     case 1: return kSrgbGamut;
@@ -26,7 +26,7 @@ std::optional<Chromaticities> coded_gamut(std::uint32_t code) {
   }
 }
 
-std::optional<TransferCurve> coded_curve(std::uint32_t code) {
+std::optional<TransferCurve> h273_transfer(std::uint32_t code) {
   switch (code) {
     case 1:
     case 6:
@@ -42,19 +42,19 @@ std::optional<TransferCurve> coded_curve(std::uint32_t code) {
   }
 }
 
-std::optional<ColourTags> read_code_points(ByteCursor chunk) {
+std::optional<ColourTags> parse_cicp(ByteCursor chunk) {
   using enum ColourTags::Hdr;
-  const std::optional<Chromaticities> gamut = coded_gamut(chunk.take_big_endian(1));
+  const std::optional<Chromaticities> gamut = h273_primaries(chunk.take_big_endian(1));
   const std::uint32_t transfer = chunk.take_big_endian(1);
-  const std::optional<TransferCurve> curve = coded_curve(transfer);
+  const std::optional<TransferCurve> curve = h273_transfer(transfer);
   const ColourTags::Hdr hdr = transfer == 16 ? Pq : transfer == 18 ? Hlg : None;
-  chunk.take(1);  // The matrix, which is always that of RGB.
+  chunk.take(1);  // This skips the matrix coefficients, which in PNG are always RGB.
   if (!gamut || (!curve && hdr == None)) return std::nullopt;
   return ColourTags{*gamut, curve.value_or(kSrgbCurve), hdr, chunk.take_big_endian(1) == 0};
 }
 
-/// The light of BT.2100's curves in cd/m², HLG's on a display of 1000.
-double nits_of(ColourTags::Hdr hdr, double code) {
+/// Applies the PQ or HLG EOTF of BT.2100 and returns cd/m². HLG assumes a display with a peak of 1000 cd/m².
+double hdr_eotf(ColourTags::Hdr hdr, double code) {
   if (hdr == ColourTags::Hdr::Pq) {
     const double root = std::pow(code, 1 / 78.84375);
     return 10000 *
@@ -81,11 +81,11 @@ double TransferCurve::encode(double light) const {
 }
 
 double ColourTags::to_display_light(double code) const {
-  constexpr double kReferenceWhiteNits = 203;  // ITU-R BT.2408.
+  constexpr double kReferenceWhiteNits = 203;  // The HDR reference white of ITU-R BT.2408.
   constexpr double kKnee = 0.75;               // Highlights above this roll off towards white.
   if (is_narrow_range) code = std::clamp((code * 255 - 16) / 219, 0.0, 1.0);
   if (hdr == Hdr::None) return curve.decode(code);
-  const double light = nits_of(hdr, code) / kReferenceWhiteNits;
+  const double light = hdr_eotf(hdr, code) / kReferenceWhiteNits;
   return light < kKnee ? light : kKnee + (1 - kKnee) * std::tanh((light - kKnee) / (1 - kKnee));
 }
 
@@ -96,7 +96,7 @@ std::optional<ColourTags> read_colour_tags(const std::map<std::string, std::vect
     return is_valid ? std::optional(ByteCursor{view_of(found->second)}) : std::nullopt;
   };
   const auto take_number = [](ByteCursor& cursor) { return cursor.take_big_endian(4) / 1e5; };
-  if (const std::optional<ByteCursor> code_points = chunk("cICP", 4)) return read_code_points(*code_points);
+  if (const std::optional<ByteCursor> code_points = chunk("cICP", 4)) return parse_cicp(*code_points);
   ColourTags tags;
   if (chunk("sRGB", 1)) return tags;
   if (std::optional<ByteCursor> points = chunk("cHRM", 32)) {
@@ -107,7 +107,7 @@ std::optional<ColourTags> read_colour_tags(const std::map<std::string, std::vect
   if (std::optional<ByteCursor> gamma = chunk("gAMA", 4)) {
     const double inverse = take_number(*gamma);
     if (inverse < 0.01 || inverse > 100) return std::nullopt;
-    // Writers state a gamma of 2.2 for pictures that are sRGB, and viewers take it so.
+    // Writers tag sRGB pictures with a gamma of 2.2, and viewers display those as sRGB.
     const bool stands_for_srgb = tags.gamut == kSrgbGamut && std::abs(inverse - 1 / 2.2) < 1e-3;
     if (!stands_for_srgb) tags.curve = {1 / inverse};
   }

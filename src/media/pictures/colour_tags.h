@@ -1,4 +1,4 @@
-// What PNG's chunks cICP, sRGB, cHRM and gAMA say of a picture's colours.
+// Parses the colour space that PNG's cICP, sRGB, cHRM and gAMA chunks describe.
 #pragma once
 
 #include <cstddef>
@@ -10,12 +10,12 @@
 
 namespace impasto {
 
-/// A point of the CIE 1931 diagram.
+/// A point in the CIE 1931 xy chromaticity diagram.
 struct Chromaticity {
   double x = 0;
   double y = 0;
 
-  /// Files round these numbers in their own ways, so near ones count as equal.
+  /// Compares with a tolerance, because writers round the coordinates differently.
   bool operator==(const Chromaticity& other) const;
 };
 
@@ -25,7 +25,8 @@ struct Chromaticities {
   bool operator==(const Chromaticities&) const = default;
 };
 
-/// light = ((code + offset) / (1 + offset)) ^ exponent, or code / toe_slope for codes below toe_end.
+/// A parametric transfer function with a linear toe: light = ((code + offset) / (1 + offset)) ^ exponent, or
+/// code / toe_slope for codes below toe_end.
 struct TransferCurve {
   double exponent = 1;
   double offset = 0;
@@ -45,16 +46,16 @@ struct ColourTags {
   enum class Hdr : std::uint8_t { None, Pq, Hlg };
 
   Chromaticities gamut = kSrgbGamut;
-  TransferCurve curve = kSrgbCurve;  ///< It does not apply to HDR.
+  TransferCurve curve = kSrgbCurve;  ///< The transfer function. It is unused for HDR.
   Hdr hdr = Hdr::None;
   bool is_narrow_range = false;
 
-  /// Maps a code from 0 to 1 to the light that a standard display gives for it, from 0 to 1.
+  /// Maps a code value in [0, 1] to the linear light of an SDR display in [0, 1]. HDR is tone mapped.
   double to_display_light(double code) const;
 };
 
-/// Heeds the chunks in the order of the PNG specification. Without any, the colours are sRGB. Gives nothing
-/// for values that it does not know.
+/// Reads the colour chunks with the precedence that the PNG specification gives them. Without any, the result
+/// is sRGB. Returns nullopt for unknown or invalid values.
 std::optional<ColourTags> read_colour_tags(const std::map<std::string, std::vector<std::byte>>& chunks);
 
 }  // namespace impasto

@@ -15,18 +15,18 @@
 namespace impasto {
 namespace {
 
-/// The values of the tag ResolutionUnit.
+/// The values of the ResolutionUnit tag.
 enum ExifUnit : std::uint8_t { NoUnit = 1, Inches = 2, Centimetres = 3 };
 
-/// The tags of the main picture, in libexif's form.
+/// Owns libexif's parsed tags for the main image. The thumbnail and its IFD are discarded.
 class ExifTags {
  public:
   explicit ExifTags(std::span<const std::byte> exif) {
     if (!data_) throw std::bad_alloc();
-    // Tags are neither added nor mended.
+    // Stop libexif from adding, fixing or dropping tags.
     exif_data_unset_option(data_.get(), EXIF_DATA_OPTION_FOLLOW_SPECIFICATION);
     exif_data_unset_option(data_.get(), EXIF_DATA_OPTION_IGNORE_UNKNOWN_TAGS);
-    const std::string segment = labelled_exif(exif);
+    const std::string segment = with_exif_header(exif);
     if (!exif.empty()) exif_data_load_data(data_.get(), unsigned_data(segment), segment.size());
     std::free(std::exchange(data_->data, nullptr));
     data_->size = 0;
@@ -34,7 +34,7 @@ class ExifTags {
       exif_content_remove_entry(thumbnail, thumbnail->entries[0]);
   }
 
-  /// The entry with the most bytes, or null if there is none.
+  /// Returns the entry with the most bytes, or null if there are no entries.
   ExifEntry* largest() const {
     ExifEntry* found = nullptr;
     for (const ExifContent* content : data_->ifd) {
@@ -49,7 +49,7 @@ class ExifTags {
     return entry != nullptr ? std::optional<int>(exif_get_short(entry->data, order())) : std::nullopt;
   }
 
-  /// Gives nothing unless the tag is a positive number.
+  /// Returns nullopt unless the tag holds a positive rational.
   std::optional<double> rational(ExifTag tag) const {
     const ExifEntry* entry = find(tag, EXIF_FORMAT_RATIONAL);
     const ExifRational value = entry != nullptr ? exif_get_rational(entry->data, order()) : ExifRational{};
@@ -57,7 +57,7 @@ class ExifTags {
     return static_cast<double>(value.numerator) / value.denominator;
   }
 
-  // The setters change a tag that is there.
+  // The setters only change a tag that already exists.
   void set_integer(ExifTag tag, ExifShort value) {
     if (const ExifEntry* entry = find(tag, EXIF_FORMAT_SHORT)) exif_set_short(entry->data, order(), value);
   }
@@ -71,7 +71,7 @@ class ExifTags {
     exif_set_rational(entry->data, order(), {numerator / common, denominator / common});
   }
 
-  /// Puts a standard tag, with its default value, in the place of any that is there.
+  /// Adds a standard tag to IFD0 with its default value, replacing any existing entry.
   void reset(ExifTag tag) {
     remove(tag);
     const std::unique_ptr<ExifEntry, void (*)(ExifEntry*)> entry(exif_entry_new(), exif_entry_unref);
@@ -88,14 +88,14 @@ class ExifTags {
     }
   }
 
-  std::vector<std::byte> saved() const {
+  std::vector<std::byte> serialize() const {
     if (largest() == nullptr) return {};
     unsigned char* bytes = nullptr;
     unsigned size = 0;
     exif_data_save_data(data_.get(), &bytes, &size);
     const std::unique_ptr<void, void (*)(void*)> owner(bytes, std::free);
-    if (size <= kExifLabel.size()) return {};
-    return bytes_of(view_of(std::as_bytes(std::span(bytes, size))).substr(kExifLabel.size()));
+    if (size <= kExifHeader.size()) return {};
+    return bytes_of(view_of(std::as_bytes(std::span(bytes, size))).substr(kExifHeader.size()));
   }
 
  private:
@@ -127,28 +127,28 @@ std::optional<Resolution> resolution_in(const ExifTags& tags) {
 }
 
 void transpose_resolutions(ExifTags& tags) {
-  for (const auto& [across, down] : kResolutionTags) {
-    const std::optional<double> x = tags.rational(across);
-    const std::optional<double> y = tags.rational(down);
+  for (const auto& [x_tag, y_tag] : kResolutionTags) {
+    const std::optional<double> x = tags.rational(x_tag);
+    const std::optional<double> y = tags.rational(y_tag);
     if (!x || !y || x == y) continue;
-    tags.set_rational(across, *y);
-    tags.set_rational(down, *x);
+    tags.set_rational(x_tag, *y);
+    tags.set_rational(y_tag, *x);
   }
 }
 
 }  // namespace
 
-std::string labelled_exif(std::span<const std::byte> exif) {
+std::string with_exif_header(std::span<const std::byte> exif) {
   const std::string_view text = view_of(exif);
-  return std::string(text.starts_with(kExifLabel) ? "" : kExifLabel).append(text);
+  return std::string(text.starts_with(kExifHeader) ? "" : kExifHeader).append(text);
 }
 
-std::optional<int> take_orientation(Picture& picture) {
-  constexpr std::size_t kEmptySize = 32;       // A header and a directory of no tags fit in this.
-  constexpr std::size_t kLongestRead = 65534;  // libexif reads as much as a JPEG segment holds.
+std::optional<int> extract_orientation(Picture& picture) {
+  constexpr std::size_t kEmptySize = 32;        // This fits a header and an empty IFD.
+  constexpr std::size_t kMaxReadBytes = 65534;  // libexif reads at most one JPEG segment's worth.
   if (picture.exif.empty()) return std::nullopt;
   ExifTags tags(picture.exif);
-  if (picture.exif.size() > kLongestRead) leave_out(picture, "the EXIF tags past the first 64 KB");
+  if (picture.exif.size() > kMaxReadBytes) leave_out(picture, "the EXIF tags past the first 64 KB");
   if (tags.largest() == nullptr && picture.exif.size() > kEmptySize)
     leave_out(picture, "the unreadable EXIF data");
   if (!picture.resolution) picture.resolution = resolution_in(tags);
@@ -159,7 +159,7 @@ std::optional<int> take_orientation(Picture& picture) {
   for (const ExifTag tag : {EXIF_TAG_ORIENTATION, EXIF_TAG_IMAGE_WIDTH, EXIF_TAG_IMAGE_LENGTH,
                             EXIF_TAG_PIXEL_X_DIMENSION, EXIF_TAG_PIXEL_Y_DIMENSION})
     tags.remove(tag);
-  picture.exif = tags.saved();
+  picture.exif = tags.serialize();
   return orientation;
 }
 
@@ -171,11 +171,11 @@ void scale_exif_resolution(std::vector<std::byte>& exif, double x, double y) {
     if (value) tags.set_rational(tag, *value * factor);
     has_changed |= value.has_value();
   };
-  for (const auto& [across, down] : kResolutionTags) {
-    scale(across, x);
-    scale(down, y);
+  for (const auto& [x_tag, y_tag] : kResolutionTags) {
+    scale(x_tag, x);
+    scale(y_tag, y);
   }
-  if (has_changed) exif = tags.saved();
+  if (has_changed) exif = tags.serialize();
 }
 
 void set_exif_resolution(std::vector<std::byte>& exif, const Resolution& resolution) {
@@ -185,7 +185,7 @@ void set_exif_resolution(std::vector<std::byte>& exif, const Resolution& resolut
   tags.set_rational(EXIF_TAG_X_RESOLUTION, resolution.x);
   tags.set_rational(EXIF_TAG_Y_RESOLUTION, resolution.y);
   tags.set_integer(EXIF_TAG_RESOLUTION_UNIT, resolution.has_unit ? Inches : NoUnit);
-  exif = tags.saved();
+  exif = tags.serialize();
 }
 
 void shrink_exif(Picture& picture, std::size_t size) {
@@ -193,7 +193,7 @@ void shrink_exif(Picture& picture, std::size_t size) {
   if (picture.exif.size() <= size) return;
   ExifTags tags(picture.exif);
   for (int removed = 0; removed < kMaxRemoved; ++removed) {
-    picture.exif = tags.saved();
+    picture.exif = tags.serialize();
     if (picture.exif.size() <= size) return;
     ExifEntry* largest = tags.largest();
     leave_out(picture, fmt::format("the EXIF tag {:#06x}, for lack of room", static_cast<int>(largest->tag)));

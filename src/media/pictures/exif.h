@@ -1,3 +1,4 @@
+// Reads and edits EXIF data with libexif.
 #pragma once
 
 #include <optional>
@@ -10,21 +11,21 @@
 
 namespace impasto {
 
-/// What precedes EXIF data in a JPEG file, and in some others.
-constexpr std::string_view kExifLabel("Exif\0\0", 6);
+/// The header that precedes EXIF data in a JPEG APP1 segment, and in some other files.
+constexpr std::string_view kExifHeader("Exif\0\0", 6);
 
-/// From data that starts at its TIFF header.
-std::string labelled_exif(std::span<const std::byte> exif);
+/// Prepends `kExifHeader` to EXIF data that starts at its TIFF header. Data that already has it is unchanged.
+std::string with_exif_header(std::span<const std::byte> exif);
 
-/// Gives the orientation, 1 to 8, if one is stated, and takes out what `Picture::exif` leaves out. A picture
-/// without a resolution gets that of its EXIF data, as it is stored.
-std::optional<int> take_orientation(Picture& picture);
+/// Returns the EXIF orientation (1 to 8), if there is one, and strips the orientation, dimensions and
+/// thumbnail from `Picture::exif`. A picture without a resolution gets the EXIF one, along the stored axes.
+std::optional<int> extract_orientation(Picture& picture);
 
-/// Multiplies the resolutions that it states.
+/// Multiplies the image and focal-plane resolutions in the EXIF data by `x` and `y`.
 void scale_exif_resolution(std::vector<std::byte>& exif, double x, double y);
 void set_exif_resolution(std::vector<std::byte>& exif, const Resolution& resolution);
 
-/// Removes the largest tags until the data has at most `size` bytes, and names them in `left_out`.
+/// Removes the largest tags until the EXIF data has at most `size` bytes, and records them in `left_out`.
 void shrink_exif(Picture& picture, std::size_t size);
 
 }  // namespace impasto

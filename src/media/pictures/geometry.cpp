@@ -15,9 +15,9 @@ namespace {
 constexpr std::string_view kGoogleCamera = "http://ns.google.com/photos/1.0/camera/";
 constexpr std::string_view kGooglePanorama = "http://ns.google.com/photos/1.0/panorama/";
 
-/// The namespace and the start of the name of each XMP property that a new file would make untrue.
+/// The namespace and name prefix of each XMP property that would be wrong in a new file.
 constexpr std::pair<std::string_view, std::string_view> kOutdatedProperties[] = {
-    // These repeat what the file's own header states.
+    // These properties duplicate the file's own header, or hold a thumbnail.
     {kXmpTiff.uri, "ImageWidth"},
     {kXmpTiff.uri, "ImageLength"},
     {kXmpTiff.uri, "XResolution"},
@@ -26,7 +26,7 @@ constexpr std::pair<std::string_view, std::string_view> kOutdatedProperties[] = 
     {kXmpExif.uri, "PixelXDimension"},
     {kXmpExif.uri, "PixelYDimension"},
     {kXmpBasic.uri, "Thumbnails"},
-    // These point at a clip or a gain map behind the picture's end.
+    // These properties refer to a video clip or a gain map that is appended to the picture.
     {kGoogleCamera, "MotionPhoto"},
     {kGoogleCamera, "MicroVideo"},
     {"http://ns.google.com/photos/1.0/container/", ""},
@@ -37,8 +37,8 @@ void remove_outdated_properties(Picture& picture, bool is_oriented_by_exif) {
   picture.xmp.erase(picture.xmp.find_last_not_of('\0') + 1);
   if (picture.xmp.empty()) return;
   Xmp xmp(picture.xmp);
-  for (const auto& [uri, start] : kOutdatedProperties) xmp.remove(uri, start);
-  // Viewers disagree on an orientation that only XMP states. Left as it is, it shows in each as before.
+  for (const auto& [uri, prefix] : kOutdatedProperties) xmp.remove(uri, prefix);
+  // Viewers disagree on an orientation that only XMP states. Keeping it makes each viewer behave as before.
   if (is_oriented_by_exif) xmp.remove(kXmpTiff.uri, "Orientation");
   picture.xmp = xmp.text();
 }
@@ -55,13 +55,13 @@ void scale_panorama(std::string& packet, double x, double y) {
 
 }  // namespace
 
-void detach_from_file(Picture& picture) {
-  const std::optional<int> orientation = take_orientation(picture);
+void normalize_decoded_picture(Picture& picture) {
+  const std::optional<int> orientation = extract_orientation(picture);
   remove_outdated_properties(picture, orientation.has_value());
   remove_outdated_resources(picture);
   if (orientation > 1) {
-    picture.pixels = upright(picture.pixels, *orientation);
-    for (Tensor& frame : picture.animation.later_frames) frame = upright(frame, *orientation);
+    picture.pixels = apply_orientation(picture.pixels, *orientation);
+    for (Tensor& frame : picture.animation.later_frames) frame = apply_orientation(frame, *orientation);
     remove_paths(picture);
   }
   if (orientation >= 5 && picture.resolution) std::swap(picture.resolution->x, picture.resolution->y);
@@ -69,7 +69,7 @@ void detach_from_file(Picture& picture) {
   picture.original_width = picture.pixels.shape()[1];
 }
 
-void follow_size(Picture& picture) {
+void rescale_metadata(Picture& picture) {
   if (picture.original_width <= 0 || picture.original_height <= 0) return;
   const auto width = static_cast<double>(picture.original_width);
   const auto height = static_cast<double>(picture.original_height);
@@ -77,7 +77,7 @@ void follow_size(Picture& picture) {
   double y = static_cast<double>(picture.pixels.shape()[0]) / height;
   if (x == 1 && y == 1) return;
   scale_panorama(picture.xmp, x, y);
-  // Factors that differ only through the rounding of the sides leave square pixels square.
+  // If the factors differ only because the dimensions were rounded, use one factor to keep the pixels square.
   if (std::abs(x - y) * std::min(width, height) <= 1) x = y = width > height ? x : y;
   scale_exif_resolution(picture.exif, x, y);
   if (!picture.resolution || (!picture.resolution->has_unit && x == y)) return;

@@ -1,14 +1,17 @@
-// Some metadata describes the pixels: their orientation, size and resolution. It is kept true as they change.
+// Keeps the metadata that describes the pixels (orientation, dimensions and resolution) correct as they
+// change.
 #pragma once
 
 #include "impasto/media.h"
 
 namespace impasto {
 
-/// Turns a decoded picture upright, and removes the metadata that holds only for its file.
-void detach_from_file(Picture& picture);
+/// Applies the EXIF orientation to a decoded picture, and removes metadata that is valid only for its source
+/// file.
+void normalize_decoded_picture(Picture& picture);
 
-/// Scales the resolutions from the picture's original size to its present one, so that the print size stays.
-void follow_size(Picture& picture);
+/// Scales the resolutions from the picture's original size to its current size, which preserves the print
+/// size. The XMP dimensions of a panorama are scaled too.
+void rescale_metadata(Picture& picture);
 
 }  // namespace impasto

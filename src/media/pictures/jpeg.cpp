@@ -1,4 +1,4 @@
-// JPEG's pixels, through libjpeg.
+// Decodes and encodes JPEG pixel data with libjpeg. The metadata is handled in jpeg_segments.cpp.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -7,8 +7,8 @@
 #include "media/pictures/bytes.h"
 #include "media/pictures/codec.h"
 #include "media/pictures/exif.h"
+#include "media/pictures/icc_profiles.h"
 #include "media/pictures/jpeg_segments.h"
-#include "media/pictures/profiles.h"
 #include "media/pictures/samples.h"
 
 // clang-format off: jerror.h depends on the settings that jpeglib.h brings in.
@@ -19,55 +19,58 @@
 namespace impasto {
 namespace {
 
-constexpr int kQuality = 95;
-/// Encoders write about ten. Each scan visits the whole picture, so a small file of many could take hours.
+constexpr int kDefaultJpegQuality = 95;
+/// The limit on scans in a progressive JPEG. Encoders write about ten. Each scan visits the whole picture, so
+/// a small file with many scans could take hours to decode.
 constexpr int kMaxScans = 500;
 
-/// What libjpeg's callbacks report.
-struct JpegEvents {
+/// The error state that libjpeg's callbacks report.
+struct JpegErrorState {
   ErrorTrap trap;
-  bool has_run_out = false;  ///< The file has ended, and libjpeg has made up an end marker.
-  bool lacks_data = false;   ///< A scan needed more than there was.
+  bool reached_eof = false;        ///< Whether the input ended and libjpeg inserted a fake EOI marker.
+  bool is_scan_truncated = false;  ///< Whether a scan ran out of entropy-coded data.
 };
 
-JpegEvents& events_of(j_common_ptr jpeg) { return *static_cast<JpegEvents*>(jpeg->client_data); }
+JpegErrorState& error_state_of(j_common_ptr jpeg) { return *static_cast<JpegErrorState*>(jpeg->client_data); }
 
 [[noreturn]] void on_error(j_common_ptr jpeg) {
   std::array<char, JMSG_LENGTH_MAX> message{};
   jpeg->err->format_message(jpeg, message.data());
-  events_of(jpeg).trap.raise(events_of(jpeg).has_run_out ? kCutOff : message.data());
+  error_state_of(jpeg).trap.raise(error_state_of(jpeg).reached_eof ? kTruncatedMessage : message.data());
 }
 
-/// libjpeg only warns of lost data, and paints it grey. The flaws let through here leave the pixels intact.
+/// Turns libjpeg's warnings into errors, since it only warns of corrupt data and fills in grey. The warnings
+/// that are ignored here leave the pixels intact, and truncation is recorded instead of raised.
 void on_message(j_common_ptr jpeg, int level) {
   const int code = jpeg->err->msg_code;
   if (level >= 0 || code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM ||
       code == JWRN_NOT_SEQUENTIAL)
     return;
-  JpegEvents& events = events_of(jpeg);
+  JpegErrorState& error_state = error_state_of(jpeg);
   if (code == JWRN_JPEG_EOF) {
-    events.has_run_out = true;
-    // The arithmetic decoder goes on with zeros and no warning, so only its place tells.
+    error_state.reached_eof = true;
+    // The arithmetic decoder pads with zeros and no further warning, so only its position reveals lost rows.
     const jpeg_decompress_struct& state = *reinterpret_cast<j_decompress_ptr>(jpeg);
-    events.lacks_data |= state.arith_code != 0 && state.input_iMCU_row + 1 < state.total_iMCU_rows;
+    error_state.is_scan_truncated |=
+        state.arith_code != 0 && state.input_iMCU_row + 1 < state.total_iMCU_rows;
     return;
   }
-  if (!events.has_run_out) on_error(jpeg);
-  events.lacks_data = true;
+  if (!error_state.reached_eof) on_error(jpeg);
+  error_state.is_scan_truncated = true;
 }
 
 void limit_scans(j_common_ptr jpeg) {
   if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number > kMaxScans) {
-    events_of(jpeg).trap.raise("it has too many scans");
+    error_state_of(jpeg).trap.raise("it has too many scans");
   }
 }
 
 /// Owns libjpeg's state for one file.
 template <class State>
-struct Jpeg : JpegEvents {
+struct Jpeg : JpegErrorState {
   Jpeg() {
     state.err = jpeg_std_error(&errors);
-    state.client_data = static_cast<JpegEvents*>(this);
+    state.client_data = static_cast<JpegErrorState*>(this);
     errors.error_exit = on_error;
     errors.emit_message = on_message;
   }
@@ -79,10 +82,11 @@ struct Jpeg : JpegEvents {
   State state{};
 };
 
-/// For inks without a profile. Files store them inverted, as Photoshop began it: 255 is none.
-Tensor inks_to_rgb(const Tensor& inks) {
-  Tensor rgb(DataType::UInt8, {inks.shape()[0], inks.shape()[1], 3});
-  const std::span<const JSAMPLE> from = inks.values<JSAMPLE>();
+/// Converts CMYK that has no ICC profile to RGB. Files follow Photoshop and store CMYK inverted: 255 is no
+/// ink.
+Tensor unmanaged_cmyk_to_rgb(const Tensor& cmyk) {
+  Tensor rgb(DataType::UInt8, {cmyk.shape()[0], cmyk.shape()[1], 3});
+  const std::span<const JSAMPLE> from = cmyk.values<JSAMPLE>();
   const std::span<JSAMPLE> to = rgb.values<JSAMPLE>();
   for (std::size_t pixel = 0; pixel < to.size() / 3; ++pixel) {
     for (int c = 0; c < 3; ++c) to[3 * pixel + c] = (from[4 * pixel + c] * from[4 * pixel + 3] + 127) / 255;
@@ -90,11 +94,11 @@ Tensor inks_to_rgb(const Tensor& inks) {
   return rgb;
 }
 
-void convert_inks(Picture& picture) {
+void convert_cmyk(Picture& picture) {
   const std::optional<Tensor> managed = cmyk_to_srgb(picture.pixels, picture.icc_profile);
   if (!managed && !picture.icc_profile.empty())
     leave_out(picture, "the ICC profile, which is not one for CMYK");
-  picture.pixels = managed ? *managed : inks_to_rgb(picture.pixels);
+  picture.pixels = managed ? *managed : unmanaged_cmyk_to_rgb(picture.pixels);
   picture.icc_profile.clear();
 }
 
@@ -109,7 +113,7 @@ std::optional<Resolution> jfif_resolution(const jpeg_decompress_struct& state) {
   return Resolution{state.X_density * units_per_inch, state.Y_density * units_per_inch, has_unit};
 }
 
-/// Tells whether the scans so far have given every bit of every coefficient.
+/// Returns whether the scans read so far supplied every bit of every DCT coefficient.
 bool has_all_scans(const jpeg_decompress_struct& state) {
   for (int c = 0; c < state.num_components; ++c) {
     if (state.comp_info[c].quant_table == nullptr) return false;
@@ -118,7 +122,7 @@ bool has_all_scans(const jpeg_decompress_struct& state) {
   return true;
 }
 
-Picture decode_jpeg(std::string_view file, Frames /*frames*/) {
+Picture decode_jpeg(std::string_view file, FrameSelection /*frames*/) {
   Picture picture;
   const std::string_view stream = read_jpeg_segments(file, picture);
   Jpeg<jpeg_decompress_struct> jpeg;
@@ -138,17 +142,17 @@ Picture decode_jpeg(std::string_view file, Frames /*frames*/) {
       allocate_pixels(DataType::UInt8, state.image_height, state.image_width, state.num_components);
   const std::size_t row_bytes = pixels.bytes().size() / state.image_height;
   jpeg.trap.run([&] { jpeg_start_decompress(&state); });
-  // A file of several scans has been read by now, and each whole scan covers all rows.
+  // libjpeg has consumed a multi-scan file by now, and each complete scan covers all rows.
   const bool has_all_rows = state.input_scan_number > 1;
   std::int64_t rows = 0;
   for (; rows < state.output_height; ++rows) {
     JSAMPROW row = &pixels.values<JSAMPLE>()[rows * row_bytes];
     jpeg.trap.run([&] { jpeg_read_scanlines(&state, &row, 1); });
-    if (jpeg.lacks_data && !has_all_rows) break;
+    if (jpeg.is_scan_truncated && !has_all_rows) break;
   }
-  picture.is_cut_off = jpeg.lacks_data || (jpeg.has_run_out && !has_all_scans(state));
+  picture.is_cut_off = jpeg.is_scan_truncated || (jpeg.reached_eof && !has_all_scans(state));
   picture.pixels = top_rows(pixels, rows);
-  if (state.out_color_space == JCS_CMYK) convert_inks(picture);
+  if (state.out_color_space == JCS_CMYK) convert_cmyk(picture);
   return picture;
 }
 
@@ -156,7 +160,7 @@ void encode_jpeg(Picture& picture, std::optional<int> quality, std::FILE* file) 
   std::optional<Resolution>& resolution = picture.resolution;
   if (resolution &&
       (std::max(resolution->x, resolution->y) > 0xFFFF || std::min(resolution->x, resolution->y) < 1)) {
-    set_exif_resolution(picture.exif, *resolution);  // JFIF has only 16-bit integers.
+    set_exif_resolution(picture.exif, *resolution);  // JFIF densities are 16-bit integers.
     resolution.reset();
   }
   const std::vector<JpegSegment> segments = jpeg_segments_for(picture);
@@ -173,8 +177,8 @@ void encode_jpeg(Picture& picture, std::optional<int> quality, std::FILE* file) 
     state.input_components = colours;
     state.in_color_space = colours == 3 ? JCS_RGB : JCS_GRAYSCALE;
     jpeg_set_defaults(&state);
-    jpeg_set_quality(&state, quality.value_or(kQuality), TRUE);
-    // Colour keeps its full resolution: halving it would undo part of what an upscaler did.
+    jpeg_set_quality(&state, quality.value_or(kDefaultJpegQuality), TRUE);
+    // Use 4:4:4, since chroma subsampling would undo part of an upscaler's work.
     state.comp_info[0].h_samp_factor = state.comp_info[0].v_samp_factor = 1;
     if (resolution) {
       state.density_unit = resolution->has_unit ? PerInch : AspectOnly;
@@ -186,7 +190,7 @@ void encode_jpeg(Picture& picture, std::optional<int> quality, std::FILE* file) 
       jpeg_write_marker(&state, marker, unsigned_data(data), data.size());
     JSAMPROW row = samples.data();
     for (std::int64_t y = 0; y < shape[0]; ++y) {
-      narrow_row(picture.pixels, y, colours, row);
+      convert_row_to_8_bits(picture.pixels, y, colours, row);
       jpeg_write_scanlines(&state, &row, 1);
     }
     jpeg_finish_compress(&state);
@@ -198,7 +202,7 @@ void encode_jpeg(Picture& picture, std::optional<int> quality, std::FILE* file) 
 Codec jpeg_codec() {
   return {.name = "JPEG",
           .signature = "\xFF\xD8\xFF",
-          .endings = {".jpg", ".jpeg", ".jpe", ".jfif"},
+          .extensions = {".jpg", ".jpeg", ".jpe", ".jfif"},
           .decode = decode_jpeg,
           .encode = encode_jpeg};
 }

@@ -1,4 +1,4 @@
-// The structure of a JPEG file, and the metadata in its application segments and comments.
+// Parses a JPEG file's marker segments, and reads and writes the metadata in its APPn and COM segments.
 #pragma once
 
 #include <string>
@@ -14,11 +14,12 @@ struct JpegSegment {
   std::string data;
 };
 
-/// Reads all metadata but JFIF's, which libjpeg reads. Gives the file without what follows its end marker, or
-/// without a last segment that is cut off.
+/// Reads all metadata except the JFIF header, which libjpeg reads. Returns `file` without the data after its
+/// EOI marker, or without a truncated last segment.
 std::string_view read_jpeg_segments(std::string_view file, Picture& picture);
 
-/// The segments for a picture's metadata. Where that does not fit, this changes the picture.
+/// Builds the segments for a picture's metadata. It modifies `picture` where the metadata does not fit: it
+/// drops EXIF tags, or converts the pixels to sRGB in place of an oversized ICC profile.
 std::vector<JpegSegment> jpeg_segments_for(Picture& picture);
 
 }  // namespace impasto

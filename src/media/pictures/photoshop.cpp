@@ -17,8 +17,8 @@ struct ResourceBlock {
   std::string_view whole;
 };
 
-/// A block is a signature, an ID, a Pascal string, a size and the data. The string and the data are padded to
-/// even lengths. The list ends before the first block that is damaged.
+/// Splits `resources` into blocks, stopping at the first corrupt one. A block is a signature, an ID, a Pascal
+/// string, a size and the data. The string and the data are padded to even lengths.
 std::vector<ResourceBlock> resource_blocks(std::string_view resources) {
   std::vector<ResourceBlock> blocks;
   for (ByteCursor cursor{resources}; cursor.rest.size() >= 12;) {
@@ -35,7 +35,7 @@ std::vector<ResourceBlock> resource_blocks(std::string_view resources) {
   return blocks;
 }
 
-/// Tells whether it removed any.
+/// Removes the blocks whose IDs satisfy `is_unwanted`, and returns whether there were any.
 template <class Predicate>
 bool remove_blocks(std::string& resources, const Predicate& is_unwanted) {
   std::string kept;
@@ -52,7 +52,8 @@ bool remove_blocks(std::string& resources, const Predicate& is_unwanted) {
 
 IptcRecord iptc_record(std::string_view resources) {
   constexpr std::uint32_t kApplicationRecord = 2;
-  constexpr std::uint32_t kExtended = 0x8000;  // The size then gives the length of the real size.
+  // This bit marks an extended dataset, whose size field gives the byte count of the actual size.
+  constexpr std::uint32_t kExtended = 0x8000;
   IptcRecord record;
   for (const ResourceBlock& block : resource_blocks(resources)) {
     for (ByteCursor cursor{block.data}; block.id == kIptcResource && cursor.skip("\x1C");) {
@@ -74,7 +75,8 @@ std::string iptc_resource(std::string_view datasets) {
 }
 
 void remove_outdated_resources(Picture& picture) {
-  // The resolution, guides, two kinds of thumbnail, slices, and second copies of the profile, EXIF and XMP.
+  // These IDs are the resolution, guides, two kinds of thumbnail, slices, and duplicates of the ICC profile,
+  // EXIF and XMP.
   static constexpr std::array<std::uint32_t, 9> kOutdated{0x03ED, 0x0408, 0x0409, 0x040C, 0x041A,
                                                           0x040F, 0x0422, 0x0423, 0x0424};
   std::string_view unread = picture.photoshop_resources;

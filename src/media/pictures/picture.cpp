@@ -1,3 +1,4 @@
+// Implements impasto/media.h: selects a codec, and adapts pixels and metadata to the output format.
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -7,7 +8,7 @@
 #include "frames/texture.h"
 #include "media/pictures/codec.h"
 #include "media/pictures/geometry.h"
-#include "media/pictures/profiles.h"
+#include "media/pictures/icc_profiles.h"
 #include "media/pictures/samples.h"
 #include "platform/files.h"
 
@@ -18,7 +19,7 @@ namespace fs = std::filesystem;
 
 std::array<Codec, 3> codecs() { return {png_codec(), jpeg_codec(), webp_codec()}; }
 
-std::optional<Codec> find_by_content(InputFile& input) {
+std::optional<Codec> find_by_signature(InputFile& input) {
   std::string start(std::min<std::uint64_t>(input.size(), 16), '\0');
   input.read(0, std::as_writable_bytes(std::span(start)));
   for (const Codec& codec : codecs()) {
@@ -27,21 +28,21 @@ std::optional<Codec> find_by_content(InputFile& input) {
   return std::nullopt;
 }
 
-std::optional<Codec> find_by_ending(const fs::path& file) {
+std::optional<Codec> find_by_extension(const fs::path& file) {
   for (const Codec& codec : codecs()) {
-    if (std::ranges::count(codec.endings, lower_case(file.extension().string())) > 0) return codec;
+    if (std::ranges::count(codec.extensions, lower_case(file.extension().string())) > 0) return codec;
   }
   return std::nullopt;
 }
 
-Codec codec_by_ending(const fs::path& file) {
-  if (std::optional<Codec> codec = find_by_ending(file)) return *codec;
+Codec codec_by_extension(const fs::path& file) {
+  if (std::optional<Codec> codec = find_by_extension(file)) return *codec;
   fail("cannot write {}: the name must end in .png, .jpg, .jpeg or .webp", file.string());
 }
 
-Picture decode_file(const fs::path& file, Frames frames, bool accepts_cut_off) {
+Picture decode_file(const fs::path& file, FrameSelection frames, bool accepts_cut_off) {
   InputFile input(file);
-  const std::optional<Codec> codec = find_by_content(input);
+  const std::optional<Codec> codec = find_by_signature(input);
   if (!codec)
     fail("cannot read {}: it is {}", file.string(),
          input.size() == 0 ? "empty" : "not a PNG, JPEG or WebP picture");
@@ -49,8 +50,8 @@ Picture decode_file(const fs::path& file, Frames frames, bool accepts_cut_off) {
   input.read(0, std::as_writable_bytes(std::span(bytes)));
   try {
     Picture picture = codec->decode(bytes, frames);
-    if (picture.is_cut_off && !accepts_cut_off) throw Error(kCutOff);
-    detach_from_file(picture);
+    if (picture.is_cut_off && !accepts_cut_off) throw Error(kTruncatedMessage);
+    normalize_decoded_picture(picture);
     return picture;
   } catch (const Error& error) {
     fail("cannot read {} as {}: {}", file.string(), codec->name, error.what());
@@ -73,8 +74,8 @@ void check_frames(const Picture& picture) {
     fail("an animation needs a delay for each frame, with a denominator other than 0");
 }
 
-/// Makes the pixels and their colour description suit the format. Gives a line for each thing that is lost.
-std::vector<std::string> fit_pixels(const Codec& codec, Picture& picture) {
+/// Adapts the pixels and their colour metadata to what the format supports. Returns a note for each loss.
+std::vector<std::string> adapt_to_format(const Codec& codec, Picture& picture) {
   std::vector<std::string> notes;
   if (!codec.has_animation && !picture.animation.later_frames.empty()) {
     notes.push_back(fmt::format(
@@ -85,7 +86,8 @@ std::vector<std::string> fit_pixels(const Codec& codec, Picture& picture) {
   if (!codec.has_png_chunks) replace_png_colour_chunks(picture, notes);
   match_profile(picture, colour_channels(picture.pixels) == 3 || !codec.has_grey);
   if (!codec.has_alpha && has_alpha_channel(picture.pixels)) {
-    picture.pixels = over_white(picture.pixels);  // Dropping the alpha would show what it hides.
+    // Simply dropping the alpha would reveal the pixels that it hides.
+    picture.pixels = flatten_over_white(picture.pixels);
     notes.push_back(
         fmt::format("put the picture over white, since {} holds no alpha; PNG keeps it", codec.name));
   }
@@ -96,44 +98,44 @@ std::vector<std::string> fit_pixels(const Codec& codec, Picture& picture) {
 
 }  // namespace
 
-Picture read_picture(const fs::path& file) { return decode_file(file, Frames::First, false); }
-Picture read_whole_picture(const fs::path& file) { return decode_file(file, Frames::All, true); }
+Picture read_picture(const fs::path& file) { return decode_file(file, FrameSelection::First, false); }
+Picture read_whole_picture(const fs::path& file) { return decode_file(file, FrameSelection::All, true); }
 
 bool has_picture_ending(const fs::path& file) {
-  // A file that is named as an animation can also be the input or the output of a video.
-  return find_by_ending(file) && lower_case(file.extension().string()) != ".apng";
+  // An .apng file is excluded because it can also be the input or the output of a video.
+  return find_by_extension(file) && lower_case(file.extension().string()) != ".apng";
 }
 
 std::optional<std::string> picture_ending_for(const fs::path& file) {
-  if (find_by_ending(file)) return file.extension().string();
+  if (find_by_extension(file)) return file.extension().string();
   InputFile input(file);
-  const std::optional<Codec> codec = find_by_content(input);
-  return codec ? std::optional(std::string(codec->endings.front())) : std::nullopt;
+  const std::optional<Codec> codec = find_by_signature(input);
+  return codec ? std::optional(std::string(codec->extensions.front())) : std::nullopt;
 }
 
 void check_picture_output(const fs::path& file) {
-  codec_by_ending(file);
+  codec_by_extension(file);
   const AtomicFile trial(file);
 }
 
 std::vector<std::string> write_picture(const fs::path& file, const Picture& picture,
                                        std::optional<int> quality) {
   if (quality && (*quality < 0 || *quality > 100)) fail("a quality is from 0 to 100, not {}", *quality);
-  const Codec codec = codec_by_ending(file);
+  const Codec codec = codec_by_extension(file);
   AtomicFile output(file);
-  Picture held = picture;
+  Picture adapted = picture;
   std::vector<std::string> notes;
   try {
-    check_frames(held);
-    follow_size(held);
-    notes = fit_pixels(codec, held);
-    codec.encode(held, quality, output.stream());
+    check_frames(adapted);
+    rescale_metadata(adapted);
+    notes = adapt_to_format(codec, adapted);
+    codec.encode(adapted, quality, output.stream());
   } catch (const Error& error) {
     const char* cause = std::ferror(output.stream()) != 0 ? std::strerror(errno) : error.what();
     fail("cannot write {}: {}", file.string(), cause);
   }
   output.commit();
-  for (const std::string& what : held.left_out) notes.push_back("left out " + what);
+  for (const std::string& what : adapted.left_out) notes.push_back("left out " + what);
   return notes;
 }
 

@@ -1,4 +1,4 @@
-// PNG's pixels, through libpng, and its animation. Each frame is decoded as a still file of its own.
+// Decodes and encodes PNG and APNG. libpng handles the pixels, and sees each frame as a separate still PNG.
 #include <png.h>
 #include <zlib.h>
 
@@ -20,7 +20,7 @@ namespace {
   static_cast<ErrorTrap*>(png_get_error_ptr(png))->raise(message);
 }
 
-/// libpng warns only of what leaves the pixels intact.
+/// Ignores libpng's warnings, none of which affect the pixels.
 void on_warning(png_structp /*png*/, const char* /*message*/) {}
 
 /// Owns libpng's state for one image.
@@ -55,11 +55,11 @@ void use_native_byte_order(png_structp png) {
 
 void read_from_memory(png_structp png, png_bytep to, std::size_t count) {
   const std::string_view bytes = static_cast<ByteCursor*>(png_get_io_ptr(png))->take(count);
-  if (bytes.size() < count) png_error(png, kCutOff);
+  if (bytes.size() < count) png_error(png, kTruncatedMessage);
   std::ranges::copy(bytes, to);
 }
 
-/// Palettes, depths under 8 and transparent colours all expand to plain channels.
+/// Allocates the decoded image. Palettes, bit depths under 8 and tRNS transparency expand to plain channels.
 Tensor allocate_expanded(const Png& png) {
   const int colour_type = png_get_color_type(png.state, png.info);
   const bool colour = (colour_type & PNG_COLOR_MASK_COLOR) != 0;
@@ -72,22 +72,23 @@ Tensor allocate_expanded(const Png& png) {
 
 /// The default image, or a frame of an animation.
 struct PngImage {
-  std::string_view control;            ///< The fcTL chunk. It is empty for an image outside the animation.
-  std::vector<std::string_view> data;  ///< The pieces of its zlib stream.
+  /// The fcTL payload. It is empty for a default image that is not part of the animation.
+  std::string_view control;
+  std::vector<std::string_view> data;  ///< The IDAT or fdAT payloads that form the zlib stream.
 };
 
 class PngDecoder {
  public:
-  explicit PngDecoder(std::string_view file) : png_(split_png(file, picture_)) {
+  explicit PngDecoder(std::string_view file) : png_(parse_png_chunks(file, picture_)) {
     read_png_metadata(png_.chunks, picture_);
-    for (const PngChunk& chunk : png_.chunks) sort(chunk);
-    const bool lacks_frames = std::ssize(images_) - first_frame() < announced_frames_;
+    for (const PngChunk& chunk : png_.chunks) add_chunk(chunk);
+    const bool lacks_frames = std::ssize(images_) - first_frame() < declared_frames_;
     picture_.is_cut_off |= !png_.has_end && lacks_frames;
-    if (images_[0].data.empty()) throw Error(png_.has_end ? "it has no image data" : kCutOff);
+    if (images_[0].data.empty()) throw Error(png_.has_end ? "it has no image data" : kTruncatedMessage);
   }
 
-  Picture decode(Frames frames) && {
-    if (images_.size() > 1 && frames == Frames::All) {
+  Picture decode(FrameSelection frames) && {
+    if (images_.size() > 1 && frames == FrameSelection::All) {
       decode_animation();
     } else {
       picture_.pixels = decode_image(header().substr(0, 8), images_[0]);
@@ -100,7 +101,7 @@ class PngDecoder {
   std::string_view header() const { return png_.chunks[0].data; }
   std::int64_t first_frame() const { return images_[0].control.empty() ? 1 : 0; }
 
-  void sort(const PngChunk& chunk) {
+  void add_chunk(const PngChunk& chunk) {
     constexpr std::size_t kControlSize = 26;
     const bool is_before_data = images_[0].data.empty();
     ByteCursor cursor{chunk.data};
@@ -109,19 +110,19 @@ class PngDecoder {
     } else if (is_before_data && (chunk.type == "PLTE" || chunk.type == "tRNS")) {
       palette_ += png_chunk(chunk.type, chunk.data);
     } else if (is_before_data && chunk.type == "acTL") {
-      announced_frames_ = cursor.take_big_endian(4);
+      declared_frames_ = cursor.take_big_endian(4);
       picture_.animation.plays = cursor.take_big_endian(4);
-    } else if (chunk.type == "fcTL" && (announced_frames_ > 0 || is_before_data)) {
+    } else if (chunk.type == "fcTL" && (declared_frames_ > 0 || is_before_data)) {
       if (chunk.data.size() != kControlSize) fail("a frame's control chunk is damaged");
       (is_before_data ? images_[0] : images_.emplace_back()).control = chunk.data;
     } else if (chunk.type == "fdAT" && images_.size() > 1) {
-      cursor.take(4);  // The sequence number.
+      cursor.take(4);  // This skips the sequence number.
       images_.back().data.push_back(cursor.rest);
     }
   }
 
-  /// `size` is the width and the height, as IHDR stores them. If the file ends within the image, this marks
-  /// the picture, and gives the rows that there are.
+  /// Decodes one image. `size` holds the width and height in IHDR's encoding. If the file ends within the
+  /// image, this sets `is_cut_off` and returns the rows decoded so far.
   Tensor decode_image(std::string_view size, const PngImage& image) {
     std::string still(kPngSignature);
     still += png_chunk("IHDR", std::string(size).append(header().substr(8))) + palette_;
@@ -147,12 +148,13 @@ class PngDecoder {
     for (std::int64_t step = 0; step < passes * height; ++step) {
       png_byte* row = &pixels.values<png_byte>()[step % height * row_bytes];
       try {
-        // As a "display row", an early pass of an interlaced image also fills the pixels of the later ones.
+        // As libpng's "display row", an early Adam7 pass also fills the pixels of later passes, which a
+        // truncated file may lack.
         png.trap.run(
             [&] { png_read_row(png.state, png_.has_end ? row : nullptr, png_.has_end ? nullptr : row); });
       } catch (const Error&) {
-        const bool has_run_out = cursor.rest.size() <= 4;  // All that is left is the CRC of IEND.
-        if (png_.has_end || !has_run_out) throw;
+        const bool reached_eof = cursor.rest.size() <= 4;  // Only the CRC of IEND remains.
+        if (png_.has_end || !reached_eof) throw;
         picture_.is_cut_off = true;
         return top_rows(pixels, step);
       }
@@ -163,10 +165,10 @@ class PngDecoder {
   Subframe decode_frame(const PngImage& image) {
     ByteCursor control{image.control.substr(4)};
     const std::string_view size = control.take(8);
-    ByteCursor ours{size};
-    ByteCursor whole{header()};
-    if (ours.take_big_endian(4) > whole.take_big_endian(4) ||
-        ours.take_big_endian(4) > whole.take_big_endian(4))
+    ByteCursor frame_size{size};
+    ByteCursor canvas_size{header()};
+    if (frame_size.take_big_endian(4) > canvas_size.take_big_endian(4) ||
+        frame_size.take_big_endian(4) > canvas_size.take_big_endian(4))
       fail("a frame is larger than the picture");
     Subframe frame{decode_image(size, image), control.take_big_endian(4), control.take_big_endian(4)};
     frame.delay = {control.take_big_endian(2), control.take_big_endian(2)};
@@ -200,14 +202,14 @@ class PngDecoder {
 
   Picture picture_;
   PngStructure png_;
-  std::string palette_;  ///< The chunks PLTE and tRNS, which all frames share.
+  std::string palette_;  ///< The PLTE and tRNS chunks, which all frames share.
   std::vector<PngImage> images_{1};
-  std::int64_t announced_frames_ = 0;
+  std::int64_t declared_frames_ = 0;
 };
 
-Picture decode_png(std::string_view file, Frames frames) { return PngDecoder(file).decode(frames); }
+Picture decode_png(std::string_view file, FrameSelection frames) { return PngDecoder(file).decode(frames); }
 
-/// Gives a still file without metadata.
+/// Encodes `pixels` as a still PNG file without metadata.
 std::string compress_png(const Tensor& pixels) {
   constexpr std::array kColourTypes = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
                                        PNG_COLOR_TYPE_RGB_ALPHA};
@@ -223,7 +225,7 @@ std::string compress_png(const Tensor& pixels) {
     png_set_IHDR(png.state, png.info, shape[1], shape[0], 8 * static_cast<int>(size_of(pixels.type())),
                  kColourTypes[shape[2] - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
                  PNG_FILTER_TYPE_DEFAULT);
-    // In photos, searching for filters and matches takes longer than most networks do, and gains little.
+    // On photos, searching for row filters and LZ77 matches takes longer than most networks and gains little.
     png_set_filter(png.state, PNG_FILTER_TYPE_DEFAULT, PNG_FILTER_PAETH);
     png_set_compression_strategy(png.state, Z_RLE);
     png_write_info(png.state, png.info);
@@ -236,11 +238,11 @@ std::string compress_png(const Tensor& pixels) {
   return file;
 }
 
-/// The control chunk of a frame that replaces the whole picture.
+/// Builds the fcTL chunk of a frame that replaces the whole canvas.
 std::string frame_control(std::uint32_t sequence, const Shape& shape, Animation::Delay delay) {
   const std::uint32_t common = std::gcd(delay.numerator, delay.denominator);
   const bool fits = std::max(delay.numerator, delay.denominator) <= 0xFFFF;
-  // Each part of the fraction has 16 bits.
+  // The delay's numerator and denominator must each fit in 16 bits.
   const std::uint32_t divisor =
       fits ? 1 : common * (std::max(delay.numerator, delay.denominator) / common / 0x10000 + 1);
   return png_chunk("fcTL", big_endian(sequence, 4) + big_endian(shape[1], 4) + big_endian(shape[0], 4) +
@@ -255,9 +257,9 @@ void encode_png(Picture& picture, std::optional<int> /*quality*/, std::FILE* fil
   std::uint32_t sequence = 0;
   for (std::size_t index = 0; index < frame_count; ++index) {
     const std::string still = compress_png(index == 0 ? picture.pixels : animation.later_frames[index - 1]);
-    const std::vector<PngChunk> chunks = split_png(still, picture).chunks;
+    const std::vector<PngChunk> chunks = parse_png_chunks(still, picture).chunks;
     if (index == 0)
-      write(std::string(kPngSignature) + png_chunk("IHDR", chunks[0].data) + png_metadata(picture));
+      write(std::string(kPngSignature) + png_chunk("IHDR", chunks[0].data) + encode_png_metadata(picture));
     if (index == 0 && frame_count > 1)
       write(png_chunk("acTL", big_endian(frame_count, 4) + big_endian(animation.plays, 4)));
     if (frame_count > 1) write(frame_control(sequence++, picture.pixels.shape(), animation.delays[index]));
@@ -273,7 +275,7 @@ void encode_png(Picture& picture, std::optional<int> /*quality*/, std::FILE* fil
 Codec png_codec() {
   return {.name = "PNG",
           .signature = "\x89PNG",
-          .endings = {".png", ".apng"},
+          .extensions = {".png", ".apng"},
           .has_alpha = true,
           .has_16_bits = true,
           .has_animation = true,

@@ -11,15 +11,16 @@
 
 #include "base/text.h"
 #include "media/pictures/bytes.h"
-#include "media/pictures/captions.h"
 #include "media/pictures/codec.h"
 #include "media/pictures/photoshop.h"
+#include "media/pictures/text_metadata.h"
 
 namespace impasto {
 namespace {
 
 constexpr std::string_view kXmpKeyword = "XML:com.adobe.xmp";
-/// ImageMagick, GIMP and ExifTool store other formats' metadata in hexadecimal, under keywords that start so.
+/// The keyword prefix of text chunks in which ImageMagick, GIMP and ExifTool store hex-encoded metadata of
+/// other formats.
 constexpr std::string_view kRawProfile = "Raw profile type ";
 constexpr double kMetresPerInch = 0.0254;
 
@@ -32,8 +33,8 @@ bool is_chunk_type(std::string_view type) {
          std::ranges::all_of(lower_case(type), [](char c) { return c >= 'a' && c <= 'z'; });
 }
 
-/// A picture cannot be shown without such a chunk.
-bool is_essential(std::string_view type) { return type[0] <= 'Z' || is_among(type, {"fcTL", "fdAT"}); }
+/// Returns whether a chunk is needed to decode the pixels: a critical chunk, or an APNG frame chunk.
+bool is_required_chunk(std::string_view type) { return type[0] <= 'Z' || is_among(type, {"fcTL", "fdAT"}); }
 
 std::uint32_t chunk_crc(std::string_view type, std::string_view data) {
   const uLong crc = crc32_z(0, unsigned_data(type), type.size());
@@ -49,7 +50,7 @@ std::string deflated(std::string_view bytes) {
   return result;
 }
 
-/// A raw profile is an empty line, a name, a length, and lines of hexadecimal digits.
+/// Decodes a raw profile, which is an empty line, a name, a length, and lines of hexadecimal digits.
 std::string decode_raw_profile(std::string_view text) {
   ByteCursor cursor{text};
   for (int line = 0; line < 3; ++line) cursor.take_until('\n');
@@ -89,15 +90,15 @@ class PngMetadataReader {
       leave_out(picture_, "the Content Credentials (C2PA), which hold only for the original pixels");
     } else if (type == "bKGD") {
       leave_out(picture_, "the suggested background colour");
-    } else if (!is_essential(type) &&
+    } else if (!is_required_chunk(type) &&
                !is_among(type, {"acTL", "hIST", "iDOT", "sBIT", "sPLT", "tIME", "tRNS"})) {
-      // Those in the list only tell how and when the pixels were stored.
+      // The listed chunks only describe how and when the pixels were stored, so they need no note.
       leave_out(picture_, fmt::format("the PNG chunk {}", type));
     }
   }
 
  private:
-  /// Gives nothing if the data is damaged, or past what all chunks may expand to together.
+  /// Inflates a zlib stream. Returns nullopt if it is corrupt or exceeds the budget that all chunks share.
   std::optional<std::string> inflated(std::string_view bytes) {
     z_stream stream{.next_in = const_cast<Bytef*>(unsigned_data(bytes)),
                     .avail_in = static_cast<uInt>(bytes.size())};
@@ -106,19 +107,19 @@ class PngMetadataReader {
     std::string result;
     std::array<char, 4096> block{};
     int status = Z_OK;
-    while (status == Z_OK && result.size() < room_) {
+    while (status == Z_OK && result.size() < inflate_budget_) {
       stream.next_out = reinterpret_cast<Bytef*>(block.data());
       stream.avail_out = block.size();
       status = inflate(&stream, Z_NO_FLUSH);
       result.append(block.data(), block.size() - stream.avail_out);
     }
-    room_ -= std::min(room_, result.size());
+    inflate_budget_ -= std::min(inflate_budget_, result.size());
     return status == Z_STREAM_END ? std::optional(std::move(result)) : std::nullopt;
   }
 
   void read_profile(ByteCursor cursor) {
     cursor.take_until('\0');
-    cursor.take(1);  // The compression method.
+    cursor.take(1);  // This skips the compression method.
     const std::optional<std::string> profile = inflated(cursor.rest);
     if (!profile) return leave_out(picture_, "the ICC profile, which is damaged or too large");
     picture_.icc_profile = bytes_of(*profile);
@@ -140,7 +141,7 @@ class PngMetadataReader {
   void read_text(std::string_view type, ByteCursor cursor) {
     PictureText text{std::string(cursor.take_until('\0'))};
     const bool is_compressed = type == "zTXt" || (type == "iTXt" && cursor.take_big_endian(1) != 0);
-    if (type != "tEXt") cursor.take(1);  // The compression method.
+    if (type != "tEXt") cursor.take(1);  // This skips the compression method.
     if (type == "iTXt") {
       text.language = cursor.take_until('\0');
       text.translated_keyword = cursor.take_until('\0');
@@ -157,7 +158,7 @@ class PngMetadataReader {
     }
   }
 
-  /// Tells whether it knows that kind. A standard chunk outranks a raw profile.
+  /// Stores a raw profile, and returns whether its kind is known. A standard chunk takes precedence over it.
   bool read_raw_profile(const std::string& kind, const std::string& bytes) {
     if (bytes.empty()) return false;
     if (kind == "exif" || (kind == "app1" && bytes.starts_with("Exif"))) {
@@ -177,25 +178,25 @@ class PngMetadataReader {
   }
 
   Picture& picture_;
-  std::size_t room_ = std::size_t{64} << 20;
+  std::size_t inflate_budget_ = std::size_t{64} << 20;
 };
 
-/// A zero byte would end a field early, and turn the rest of it into the next.
-std::string without_zeros(std::string text) {
+/// Strips trailing NUL bytes and replaces the others with spaces, since NUL separates a text chunk's fields.
+std::string without_nuls(std::string text) {
   text.erase(text.find_last_not_of('\0') + 1);
   std::ranges::replace(text, '\0', ' ');
   return text;
 }
 
 std::string text_chunk(const PictureText& text, bool is_international) {
-  constexpr std::size_t kLongestKeyword = 79;
-  std::string data = without_zeros(text.keyword.substr(0, kLongestKeyword));
+  constexpr std::size_t kMaxKeywordLength = 79;
+  std::string data = without_nuls(text.keyword.substr(0, kMaxKeywordLength));
   if (data.empty()) data = PictureText().keyword;
   data += '\0';
-  if (!is_international) return png_chunk("tEXt", data + without_zeros(text.text));
-  data += big_endian(0, 2);  // The text is not compressed.
-  data += without_zeros(text.language) + '\0' + without_zeros(to_utf8(text.translated_keyword)) + '\0';
-  return png_chunk("iTXt", data + without_zeros(to_utf8(text.text)));
+  if (!is_international) return png_chunk("tEXt", data + without_nuls(text.text));
+  data += big_endian(0, 2);  // The compression flag and method are both 0.
+  data += without_nuls(text.language) + '\0' + without_nuls(to_utf8(text.translated_keyword)) + '\0';
+  return png_chunk("iTXt", data + without_nuls(to_utf8(text.text)));
 }
 
 std::string resolution_chunk(const Resolution& resolution) {
@@ -209,10 +210,10 @@ std::string resolution_chunk(const Resolution& resolution) {
 
 }  // namespace
 
-PngStructure split_png(std::string_view file, Picture& picture) {
+PngStructure parse_png_chunks(std::string_view file, Picture& picture) {
   ByteCursor cursor{file};
   if (!cursor.skip(kPngSignature))
-    throw Error(kPngSignature.starts_with(file) ? kCutOff : "its signature is damaged");
+    throw Error(kPngSignature.starts_with(file) ? kTruncatedMessage : "its signature is damaged");
   PngStructure png;
   while (!png.has_end && cursor.rest.size() >= 8) {
     const std::uint32_t size = cursor.take_big_endian(4);
@@ -222,25 +223,25 @@ PngStructure split_png(std::string_view file, Picture& picture) {
       break;
     }
     const PngChunk chunk{type, cursor.take(size)};
-    const bool is_whole = cursor.rest.size() >= 4;
-    const bool is_intact = cursor.take_big_endian(4) == chunk_crc(type, chunk.data);
+    const bool is_complete = cursor.rest.size() >= 4;
+    const bool has_valid_crc = cursor.take_big_endian(4) == chunk_crc(type, chunk.data);
     if (type == "IEND") {
       png.has_end = true;
       leave_out_trailer(picture, cursor.rest);
-    } else if (!is_whole) {
+    } else if (!is_complete) {
       picture.is_cut_off = true;
       if (type == "IDAT") png.chunks.push_back(chunk);
     } else if (type[0] <= 'Z' && !is_among(type, {"IHDR", "PLTE", "IDAT"})) {
       fail("it needs the chunk {}, which is not standard", type);
-    } else if (is_intact) {
+    } else if (has_valid_crc) {
       png.chunks.push_back(chunk);
-    } else if (is_essential(type)) {
+    } else if (is_required_chunk(type)) {
       fail("its {} chunk is damaged", type);
     } else {
       leave_out(picture, fmt::format("the damaged PNG chunk {}", type));
     }
   }
-  if (png.chunks.empty() && !png.has_end) throw Error(kCutOff);
+  if (png.chunks.empty() && !png.has_end) throw Error(kTruncatedMessage);
   if (png.chunks.empty() || png.chunks[0].type != "IHDR" || png.chunks[0].data.size() != 13)
     fail("it has no header");
   return png;
@@ -255,7 +256,7 @@ void read_png_metadata(const std::vector<PngChunk>& chunks, Picture& picture) {
   for (const PngChunk& chunk : chunks) reader.read(chunk);
 }
 
-std::string png_metadata(const Picture& picture) {
+std::string encode_png_metadata(const Picture& picture) {
   std::string chunks;
   if (!picture.icc_profile.empty())
     chunks += png_chunk("iCCP", "ICC profile" + big_endian(0, 2) + deflated(view_of(picture.icc_profile)));

@@ -1,5 +1,5 @@
-// The structure of a PNG file, and the metadata in its ancillary chunks. libpng sees only the pixels, because
-// it knows no animation and passes over lost metadata in silence.
+// Parses a PNG file's chunks, and reads and writes the metadata in its ancillary chunks. libpng gets only the
+// pixel data, because it does not support APNG and drops metadata silently.
 #pragma once
 
 #include <string>
@@ -18,17 +18,19 @@ struct PngChunk {
 };
 
 struct PngStructure {
-  std::vector<PngChunk> chunks;  ///< IHDR is the first. The last may be image data that is cut off.
-  bool has_end = false;          ///< The file reaches its IEND chunk.
+  /// The chunks, starting with IHDR. The last may be a truncated IDAT.
+  std::vector<PngChunk> chunks;
+  bool has_end = false;  ///< Whether the file has its IEND chunk.
 };
 
-/// Checks the CRCs. It names damaged ancillary chunks in `picture`, and marks that if a chunk is cut off.
-PngStructure split_png(std::string_view file, Picture& picture);
-/// A chunk as it is stored, with its length and CRC.
+/// Splits a file into chunks and verifies their CRCs. It records corrupt ancillary chunks in
+/// `picture.left_out`, and sets `picture.is_cut_off` if a chunk is truncated.
+PngStructure parse_png_chunks(std::string_view file, Picture& picture);
+/// Serialises a chunk, with its length and CRC.
 std::string png_chunk(std::string_view type, std::string_view data);
 
 void read_png_metadata(const std::vector<PngChunk>& chunks, Picture& picture);
-/// The chunks that follow IHDR.
-std::string png_metadata(const Picture& picture);
+/// Serialises a picture's metadata as the chunks that follow IHDR.
+std::string encode_png_metadata(const Picture& picture);
 
 }  // namespace impasto

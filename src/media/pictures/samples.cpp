@@ -22,32 +22,33 @@ Tensor allocate_pixels(DataType type, std::int64_t height, std::int64_t width, s
 
 Tensor top_rows(const Tensor& pixels, std::int64_t count) {
   const Shape& shape = pixels.shape();
-  if (count <= 0) throw Error(kCutOff);
+  if (count <= 0) throw Error(kTruncatedMessage);
   if (count >= shape[0]) return pixels;
   Tensor rows(pixels.type(), {count, shape[1], shape[2]});
   std::ranges::copy(pixels.bytes().first(rows.bytes().size()), rows.bytes().begin());
   return rows;
 }
 
-Tensor upright(const Tensor& pixels, int orientation) {
+Tensor apply_orientation(const Tensor& pixels, int orientation) {
   if (orientation == 1) return pixels;
 
-  // A walk along one stored axis, in bytes.
-  struct Walk {
+  // An axis of the stored pixels, with its stride in bytes.
+  struct StridedAxis {
     std::int64_t count;
-    std::int64_t step;
+    std::int64_t stride;
   };
   const Shape& shape = pixels.shape();
   const std::int64_t pixel_bytes = shape[2] * static_cast<std::int64_t>(size_of(pixels.type()));
-  Walk rows{shape[0], shape[1] * pixel_bytes};
-  Walk columns{shape[1], pixel_bytes};
-  const std::byte* corner = pixels.bytes().data();
-  const auto reverse = [&](Walk& walk) {
-    corner += (walk.count - 1) * walk.step;
-    walk.step = -walk.step;
+  StridedAxis rows{shape[0], shape[1] * pixel_bytes};
+  StridedAxis columns{shape[1], pixel_bytes};
+  const std::byte* origin = pixels.bytes().data();
+  const auto reverse = [&](StridedAxis& axis) {
+    origin += (axis.count - 1) * axis.stride;
+    axis.stride = -axis.stride;
   };
   if (orientation >= 5) std::swap(rows, columns);
-  const int mirroring = (orientation - 1) % 4;  // None, left to right, both ways, top to bottom.
+  // The values 0 to 3 flip nothing, horizontally, both ways and vertically.
+  const int mirroring = (orientation - 1) % 4;
   if (mirroring == 1 || mirroring == 2) reverse(columns);
   if (mirroring >= 2) reverse(rows);
 
@@ -55,30 +56,30 @@ Tensor upright(const Tensor& pixels, int orientation) {
   std::byte* to = result.bytes().data();
   for (std::int64_t y = 0; y < rows.count; ++y) {
     for (std::int64_t x = 0; x < columns.count; ++x, to += pixel_bytes) {
-      std::memcpy(to, corner + y * rows.step + x * columns.step, pixel_bytes);
+      std::memcpy(to, origin + y * rows.stride + x * columns.stride, pixel_bytes);
     }
   }
   return result;
 }
 
-Tensor over_white(const Tensor& pixels) {
+Tensor flatten_over_white(const Tensor& pixels) {
   if (!has_alpha_channel(pixels)) return pixels;
   const std::int64_t colours = colour_channels(pixels);
   Tensor result(pixels.type(), {pixels.shape()[0], pixels.shape()[1], colours});
   with_sample_type(pixels, [&]<class Sample>(Sample) {
-    constexpr std::uint32_t kFull = std::numeric_limits<Sample>::max();
+    constexpr std::uint32_t kMaxSample = std::numeric_limits<Sample>::max();
     const std::span<const Sample> from = pixels.values<Sample>();
     auto to = result.values<Sample>().begin();
     for (auto pixel = from.begin(); pixel != from.end(); pixel += colours + 1) {
       const std::uint32_t alpha = pixel[colours];
       for (int c = 0; c < colours; ++c)
-        *to++ = (pixel[c] * alpha + kFull * (kFull - alpha) + kFull / 2) / kFull;
+        *to++ = (pixel[c] * alpha + kMaxSample * (kMaxSample - alpha) + kMaxSample / 2) / kMaxSample;
     }
   });
   return result;
 }
 
-void narrow_row(const Tensor& pixels, std::int64_t y, int channels, std::uint8_t* row) {
+void convert_row_to_8_bits(const Tensor& pixels, std::int64_t y, int channels, std::uint8_t* row) {
   const std::int64_t width = pixels.shape()[1];
   const std::int64_t stored = pixels.shape()[2];
   with_sample_type(pixels, [&]<class Sample>(Sample) {

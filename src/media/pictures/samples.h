@@ -7,7 +7,7 @@
 
 namespace impasto {
 
-/// Calls `action` with a zero of the C++ type of the samples.
+/// Calls `action` with a zero of the samples' C++ type, so that a generic lambda can deduce the type.
 template <class Action>
 void with_sample_type(const Tensor& pixels, const Action& action) {
   pixels.type() == DataType::UInt8 ? action(std::uint8_t{}) : action(std::uint16_t{});
@@ -16,21 +16,21 @@ void with_sample_type(const Tensor& pixels, const Action& action) {
 inline bool has_alpha_channel(const Tensor& pixels) { return pixels.shape()[2] % 2 == 0; }
 inline std::int64_t colour_channels(const Tensor& pixels) { return pixels.shape()[2] >= 3 ? 3 : 1; }
 
-/// Refuses pictures that are past the limit on pixels together.
+/// Throws if the pixels of all frames together exceed the limit.
 void check_pixel_count(std::int64_t height, std::int64_t width, std::int64_t frames = 1);
-/// Zeroed pixels for a decoder, within that limit.
+/// Allocates zeroed pixels for a decoder, after `check_pixel_count`.
 Tensor allocate_pixels(DataType type, std::int64_t height, std::int64_t width, std::int64_t channels);
 
-/// What a decoder has of a file that is cut off. Refuses one that has no row.
+/// Returns the first `count` rows, which a decoder recovered from a truncated file. Throws if there are none.
 Tensor top_rows(const Tensor& pixels, std::int64_t count);
 
-/// Turns and mirrors pixels that are stored in this EXIF orientation, as a viewer would.
-Tensor upright(const Tensor& pixels, int orientation);
+/// Rotates and flips pixels that are stored in the given EXIF orientation, so that they are upright.
+Tensor apply_orientation(const Tensor& pixels, int orientation);
 
-/// Composites pixels that have an alpha over white, and so removes it.
-Tensor over_white(const Tensor& pixels);
+/// Composites pixels over white and removes their alpha channel. Pixels without alpha are unchanged.
+Tensor flatten_over_white(const Tensor& pixels);
 
-/// Writes one row in 8 bits with this many channels: without alpha, or with grey repeated, as needed.
-void narrow_row(const Tensor& pixels, std::int64_t y, int channels, std::uint8_t* row);
+/// Converts row `y` to 8-bit samples with `channels` channels, dropping alpha or replicating grey as needed.
+void convert_row_to_8_bits(const Tensor& pixels, std::int64_t y, int channels, std::uint8_t* row);
 
 }  // namespace impasto

@@ -1,3 +1,4 @@
+// Decodes and encodes still and animated WebP with libwebp.
 #include <webp/decode.h>
 #include <webp/demux.h>
 #include <webp/encode.h>
@@ -9,11 +10,11 @@
 
 #include "media/pictures/bytes.h"
 #include "media/pictures/canvas.h"
-#include "media/pictures/captions.h"
 #include "media/pictures/codec.h"
 #include "media/pictures/exif.h"
 #include "media/pictures/photoshop.h"
 #include "media/pictures/samples.h"
+#include "media/pictures/text_metadata.h"
 
 namespace impasto {
 namespace {
@@ -24,10 +25,11 @@ WebPData data_of(std::string_view bytes) { return {unsigned_data(bytes), bytes.s
 
 void check(VP8StatusCode status) {
   if (status == VP8_STATUS_OUT_OF_MEMORY) throw std::bad_alloc();
-  if (status != VP8_STATUS_OK) fail("{}", status == VP8_STATUS_NOT_ENOUGH_DATA ? kCutOff : "it is damaged");
+  if (status != VP8_STATUS_OK)
+    fail("{}", status == VP8_STATUS_NOT_ENOUGH_DATA ? kTruncatedMessage : "it is damaged");
 }
 
-/// Walks the RIFF chunks itself, because libwebp cannot list those that it does not know.
+/// Reads the metadata by walking the RIFF chunks directly, because libwebp cannot list unknown chunks.
 void read_webp_metadata(std::string_view file, Picture& picture) {
   ByteCursor riff{file.substr(4)};
   const std::uint32_t riff_size = riff.take_little_endian(4);
@@ -51,11 +53,11 @@ void read_webp_metadata(std::string_view file, Picture& picture) {
       leave_out(picture, fmt::format("the WebP chunk {:?}", type));
     }
   }
-  picture.is_cut_off |=
-      file.size() + 1 < std::size_t{riff_size} + 8;  // A last byte of padding may be missing.
+  // The final padding byte may be missing.
+  picture.is_cut_off |= file.size() + 1 < std::size_t{riff_size} + 8;
 }
 
-/// Decodes a still file or a frame's bitstream. If that is cut off, this gives the rows that there are.
+/// Decodes a still file or one frame's bitstream. For truncated data it returns the rows decoded so far.
 Tensor decode_bitstream(WebPData data, bool is_cut_off) {
   WebPDecoderConfig config;
   WebPInitDecoderConfig(&config);
@@ -82,14 +84,14 @@ Tensor decode_bitstream(WebPData data, bool is_cut_off) {
   return top_rows(pixels, rows);
 }
 
-void decode_webp_animation(WebPData file, Frames frames, Picture& picture) {
+void decode_webp_animation(WebPData file, FrameSelection frames, Picture& picture) {
   WebPDemuxState state{};
   const std::unique_ptr<WebPDemuxer, void (*)(WebPDemuxer*)> demuxer(WebPDemuxPartial(&file, &state),
                                                                      WebPDemuxDelete);
-  if (!demuxer) throw Error(picture.is_cut_off ? kCutOff : "it is damaged");
+  if (!demuxer) throw Error(picture.is_cut_off ? kTruncatedMessage : "it is damaged");
   const auto feature = [&](WebPFormatFeature which) { return WebPDemuxGetI(demuxer.get(), which); };
   std::uint32_t count = feature(WEBP_FF_FRAME_COUNT);
-  if (frames == Frames::First && count > 1) {
+  if (frames == FrameSelection::First && count > 1) {
     count = 1;
     leave_out(picture, kLaterFrames);
   }
@@ -102,15 +104,15 @@ void decode_webp_animation(WebPData file, Frames frames, Picture& picture) {
                  .left = frame.x_offset,
                  .top = frame.y_offset,
                  .blends = frame.blend_method == WEBP_MUX_BLEND,
-                 .disposal = clears ? Subframe::Disposal::Clear : Subframe::Disposal::Keep,
+                 .disposal = clears ? Subframe::Disposal::Background : Subframe::Disposal::None,
                  .delay = {static_cast<std::uint32_t>(frame.duration), 1000}});
   }
   picture.animation.plays = feature(WEBP_FF_LOOP_COUNT);
-  // Encoders set the file's alpha flag for frames that only blend, so the pixels decide.
+  // Encoders set the file's alpha flag even for frames that merely blend, so the pixels decide on alpha.
   std::move(canvas).finish(picture, false);
 }
 
-Picture decode_webp(std::string_view file, Frames frames) {
+Picture decode_webp(std::string_view file, FrameSelection frames) {
   WebPBitstreamFeatures features;
   check(WebPGetFeatures(unsigned_data(file), file.size(), &features));
   Picture picture;
@@ -126,17 +128,18 @@ Picture decode_webp(std::string_view file, Frames frames) {
 WebPConfig settings_for(std::optional<int> quality) {
   WebPConfig settings;
   WebPConfigInit(&settings);
-  settings.exact = 1;  // The colours under transparent pixels stay.
+  settings.exact = 1;  // This preserves the RGB values under transparent pixels.
   if (quality) {
     settings.quality = static_cast<float>(*quality);
     settings.use_sharp_yuv = 1;
   } else {
-    WebPConfigLosslessPreset(&settings, 2);  // More effort takes longer than the network, and gains little.
+    // A higher effort level takes longer than the network and gains little.
+    WebPConfigLosslessPreset(&settings, 2);
   }
   return settings;
 }
 
-/// A file without metadata.
+/// Encodes `pixels` as a still WebP file without metadata.
 std::string compress_webp(const Tensor& pixels, std::optional<int> quality) {
   const auto height = static_cast<int>(pixels.shape()[0]);
   const auto width = static_cast<int>(pixels.shape()[1]);
@@ -146,7 +149,7 @@ std::string compress_webp(const Tensor& pixels, std::optional<int> quality) {
   const int channels = has_alpha_channel(pixels) ? 4 : 3;
   std::vector<std::uint8_t> samples(std::size_t{1} * width * height * channels);
   for (int y = 0; y < height; ++y)
-    narrow_row(pixels, y, channels, &samples[std::size_t{1} * y * width * channels]);
+    convert_row_to_8_bits(pixels, y, channels, &samples[std::size_t{1} * y * width * channels]);
 
   std::string file;
   WebPPicture picture;
@@ -174,13 +177,13 @@ void check(WebPMuxError status) {
     fail("libwebp could not assemble it (error {}); PNG may", static_cast<int>(status));
 }
 
-/// Each frame is stored whole. libwebp's own animation encoder would merge equal frames.
+/// Adds every frame at full size. libwebp's own animation encoder would merge identical frames.
 void add_frames(const Mux& mux, const Picture& picture, std::optional<int> quality) {
-  constexpr long long kLongestMilliseconds = (1 << 24) - 1;
+  constexpr long long kMaxDurationMs = (1 << 24) - 1;
   const Animation& animation = picture.animation;
   const WebPMuxAnimParams parameters{.loop_count = static_cast<int>(std::min(animation.plays, 0xFFFFU))};
   check(WebPMuxSetAnimationParams(mux.get(), &parameters));
-  double milliseconds = 0;  // Rounding the times, and not the delays, keeps the length of the whole.
+  double milliseconds = 0;  // Rounding timestamps instead of delays preserves the total duration.
   for (std::size_t index = 0; index < animation.delays.size(); ++index) {
     const std::string still =
         compress_webp(index == 0 ? picture.pixels : animation.later_frames[index - 1], quality);
@@ -188,7 +191,7 @@ void add_frames(const Mux& mux, const Picture& picture, std::optional<int> quali
     milliseconds += 1000.0 * animation.delays[index].numerator / animation.delays[index].denominator;
     const WebPMuxFrameInfo frame{
         .bitstream = data_of(still),
-        .duration = static_cast<int>(std::min(std::llround(milliseconds) - start, kLongestMilliseconds)),
+        .duration = static_cast<int>(std::min(std::llround(milliseconds) - start, kMaxDurationMs)),
         .id = WEBP_CHUNK_ANMF,
         .dispose_method = WEBP_MUX_DISPOSE_NONE,
         .blend_method = WEBP_MUX_NO_BLEND};
@@ -197,7 +200,7 @@ void add_frames(const Mux& mux, const Picture& picture, std::optional<int> quali
 }
 
 void encode_webp(Picture& picture, std::optional<int> quality, std::FILE* file) {
-  // WebP has only EXIF and XMP for all of these.
+  // WebP can store the resolution, IPTC data and texts only in EXIF and XMP.
   if (picture.resolution) set_exif_resolution(picture.exif, *picture.resolution);
   copy_iptc_to_xmp(picture);
   leave_out_other_resources(picture);
@@ -219,10 +222,11 @@ void encode_webp(Picture& picture, std::optional<int> quality, std::FILE* file) 
   add("ICCP", view_of(picture.icc_profile));
   add("EXIF", view_of(picture.exif));
   add("XMP ", picture.xmp);
-  WebPData whole{};
-  const std::unique_ptr<WebPData, void (*)(WebPData*)> owner(&whole, WebPDataClear);
-  check(WebPMuxAssemble(mux.get(), &whole));
-  std::fwrite(whole.bytes, 1, whole.size, file);  // The stream keeps a failure.
+  WebPData assembled{};
+  const std::unique_ptr<WebPData, void (*)(WebPData*)> owner(&assembled, WebPDataClear);
+  check(WebPMuxAssemble(mux.get(), &assembled));
+  // A failure sets the stream's error flag, which is checked later.
+  std::fwrite(assembled.bytes, 1, assembled.size, file);
 }
 
 }  // namespace
@@ -231,7 +235,7 @@ Codec webp_codec() {
   return {.name = "WebP",
           .signature = "WEBP",
           .signature_offset = 8,
-          .endings = {".webp"},
+          .extensions = {".webp"},
           .has_alpha = true,
           .has_grey = false,
           .has_animation = true,

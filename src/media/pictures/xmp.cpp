@@ -22,10 +22,10 @@ constexpr XmpField kExtensionField{{"xmpNote", "http://ns.adobe.com/xmp/note/"},
 constexpr std::string_view kBlankPacket =
     "<?xpacket begin=\"\xEF\xBB\xBF\" id=\"W5M0MpCehiHzreSzNTczkc9d\"?><x:xmpmeta xmlns:x=\"adobe:ns:meta/\">"
     "<rdf:RDF xmlns:rdf=\"http://www.w3.org/1999/02/22-rdf-syntax-ns#\"/></x:xmpmeta><?xpacket end=\"w\"?>";
-constexpr int kDeepestXmp = 64;
+constexpr int kMaxXmpDepth = 64;
 constexpr std::size_t kMaxProperties = 10'000;
 
-/// The URIs that an element declares, by their prefixes.
+/// The XML namespace URIs in scope, by prefix.
 using XmlScope = std::map<std::string_view, std::string_view>;
 
 void add_declarations(const pugi::xml_node& element, XmlScope& scope) {
@@ -35,7 +35,7 @@ void add_declarations(const pugi::xml_node& element, XmlScope& scope) {
   }
 }
 
-/// The declarations of the element and of those around it.
+/// Collects the namespace declarations of `element` and its ancestors.
 XmlScope scope_within(pugi::xml_node element) {
   XmlScope scope;
   for (; element; element = element.parent()) add_declarations(element, scope);
@@ -47,21 +47,21 @@ std::string_view prefix_of(std::string_view name) {
   return name.find(':') == std::string_view::npos ? "" : name.substr(0, name.find(':'));
 }
 
-/// pugixml removes and frees elements by recursion.
+/// Checks the nesting depth, which must be bounded because pugixml removes and frees elements recursively.
 bool is_too_deep(pugi::xml_document& document) {
   struct : pugi::xml_tree_walker {
-    bool for_each(pugi::xml_node& /*node*/) override { return depth() <= kDeepestXmp; }
+    bool for_each(pugi::xml_node& /*node*/) override { return depth() <= kMaxXmpDepth; }
   } walker;
   return !document.traverse(walker);
 }
 
-std::string printed(const pugi::xml_node& node) {
+std::string serialize_node(const pugi::xml_node& node) {
   std::ostringstream stream;
   node.print(stream, "", pugi::format_raw, pugi::encoding_utf8);
   return std::move(stream).str();
 }
 
-/// XML has no way to write control characters other than white space.
+/// Replaces control characters other than white space with spaces, since XML cannot represent them.
 std::string without_controls(std::string text) {
   std::ranges::replace_if(
       text, [](unsigned char c) { return c < ' ' && c != '\t' && c != '\n' && c != '\r'; }, ' ');
@@ -120,7 +120,7 @@ void Xmp::list_properties() {
   rdf_ = {};
 }
 
-std::string Xmp::text() const { return is_edited_ ? printed(document_) : original_; }
+std::string Xmp::text() const { return is_edited_ ? serialize_node(document_) : original_; }
 
 const Xmp::Property* Xmp::find(std::string_view uri, std::string_view name) const {
   const auto found = std::ranges::find_if(
@@ -135,9 +135,9 @@ void Xmp::erase(Property& property) {
   is_edited_ = true;
 }
 
-void Xmp::remove(std::string_view uri, std::string_view start) {
+void Xmp::remove(std::string_view uri, std::string_view prefix) {
   for (Property& property : properties_) {
-    if (property.uri == uri && property.name.starts_with(start)) erase(property);
+    if (property.uri == uri && property.name.starts_with(prefix)) erase(property);
   }
 }
 
@@ -155,7 +155,7 @@ void Xmp::scale(std::string_view uri, std::string_view name, double factor) {
 
 void Xmp::create(const XmpField& field) {
   constexpr std::array kArrayNames{"", "rdf:Alt", "rdf:Bag", "rdf:Seq"};
-  // All descriptions of a packet are about the same subject.
+  // All rdf:Description elements of a packet must have the same rdf:about.
   const std::string subject = rdf_.first_child().attribute("rdf:about").value();
   pugi::xml_node description = rdf_.append_child("rdf:Description");
   if (prefix_of(rdf_.name()) != "rdf")
@@ -175,15 +175,15 @@ bool Xmp::add(const XmpField& field, const std::vector<std::string>& values) {
   const Property& property = *find(field.schema.uri, field.name);
   pugi::xml_node array = property.element.find_child(
       [](const pugi::xml_node& node) { return node.type() == pugi::node_element; });
-  std::set<std::string> held{property.value()};
-  for (const pugi::xml_node& item : array.children()) held.insert(item.text().get());
-  held.erase("");
+  std::set<std::string> existing{property.value()};
+  for (const pugi::xml_node& item : array.children()) existing.insert(item.text().get());
+  existing.erase("");
 
   const bool is_list = array && (field.form == XmpField::Form::Bag || field.form == XmpField::Form::Seq);
   for (const std::string& given : values) {
     const std::string value = without_controls(given);
-    if (!held.insert(value).second) continue;
-    if (property.attribute || (!is_list && held.size() > 1)) return false;
+    if (!existing.insert(value).second) continue;
+    if (property.attribute || (!is_list && existing.size() > 1)) return false;
     pugi::xml_node item =
         array ? array.append_child(fmt::format("{}:li", prefix_of(array.name())).c_str()) : property.element;
     if (array && !is_list) item.append_attribute("xml:lang") = "x-default";
@@ -201,12 +201,12 @@ std::string Xmp::extension_digest() const {
 bool Xmp::merge(const Xmp& extended) {
   remove(kExtensionField.schema.uri, kExtensionField.name);
   if (!rdf_ || !extended.rdf_) return false;
-  // Each namespace that is declared around the descriptions moves along with them.
-  const XmlScope ours = scope_within(rdf_);
+  // The namespaces that the descriptions inherit from their ancestors must be copied with them.
+  const XmlScope own_scope = scope_within(rdf_);
   for (const auto& [prefix, uri] : scope_within(extended.rdf_)) {
-    const auto known = ours.find(prefix);
-    if (known != ours.end() && known->second != uri) return false;
-    if (known == ours.end() && !prefix.empty())
+    const auto known = own_scope.find(prefix);
+    if (known != own_scope.end() && known->second != uri) return false;
+    if (known == own_scope.end() && !prefix.empty())
       rdf_.append_attribute(fmt::format("xmlns:{}", prefix).c_str()) = std::string(uri).c_str();
   }
   for (const pugi::xml_node& description : extended.rdf_.children()) rdf_.append_copy(description);
@@ -215,28 +215,29 @@ bool Xmp::merge(const Xmp& extended) {
   return true;
 }
 
-std::optional<Xmp::Parts> Xmp::split(const std::string& packet, std::size_t size) {
-  constexpr std::size_t kRoomForDigest = 400;
+std::optional<Xmp::SplitPacket> Xmp::split(const std::string& packet, std::size_t size) {
+  constexpr std::size_t kDigestReserve = 400;
   Xmp standard(packet);
   Xmp extended(packet);
   if (!standard.rdf_) return std::nullopt;
   standard.is_edited_ = extended.is_edited_ = true;
-  std::size_t left = standard.text().size();
-  if (left <= size) return Parts{standard.text()};  // It was only the padding that did not fit.
+  std::size_t remaining = standard.text().size();
+  if (remaining <= size) return SplitPacket{standard.text()};  // Only the padding did not fit.
 
-  std::vector<std::pair<std::size_t, std::size_t>> by_size;  // The bytes and the index of each property.
+  // Each pair is a property's size in bytes and its index.
+  std::vector<std::pair<std::size_t, std::size_t>> by_size;
   for (const Property& each : standard.properties_)
     by_size.emplace_back(
-        each.attribute ? std::string_view(each.value()).size() : printed(each.element).size(),
+        each.attribute ? std::string_view(each.value()).size() : serialize_node(each.element).size(),
         by_size.size());
   std::ranges::sort(by_size, std::greater());
   for (const auto& [bytes, index] : by_size) {
-    const bool moves = left + kRoomForDigest > size;
-    Xmp& loser = moves ? standard : extended;
-    loser.erase(loser.properties_[index]);
-    if (moves) left -= bytes;
+    const bool moves = remaining + kDigestReserve > size;
+    Xmp& pruned = moves ? standard : extended;
+    pruned.erase(pruned.properties_[index]);
+    if (moves) remaining -= bytes;
   }
-  Parts parts{.extended = printed(extended.document_.document_element())};
+  SplitPacket parts{.extended = serialize_node(extended.document_.document_element())};
   parts.digest = md5_of(parts.extended);
   if (!standard.add(kExtensionField, {parts.digest})) return std::nullopt;
   parts.standard = standard.text();

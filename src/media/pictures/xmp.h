@@ -1,4 +1,5 @@
-// XMP is RDF in XML. Its properties are the attributes and the children of the rdf:Description elements.
+// Edits XMP packets. XMP is RDF/XML, whose properties are the attributes and children of rdf:Description
+// elements.
 #pragma once
 
 #include <cstdint>
@@ -11,12 +12,12 @@
 namespace impasto {
 
 struct XmpSchema {
-  std::string_view prefix;  ///< The customary one. A packet may use any.
+  std::string_view prefix;  ///< The conventional namespace prefix. A packet may use any other.
   std::string_view uri;
 };
 
 struct XmpField {
-  /// One text, or an array of the kind that RDF gives this name.
+  /// The type of a value: simple text, or an rdf:Alt, rdf:Bag or rdf:Seq array.
   enum class Form : std::uint8_t { Text, Alt, Bag, Seq };
 
   XmpSchema schema;
@@ -29,42 +30,45 @@ constexpr XmpSchema kXmpBasic{"xmp", "http://ns.adobe.com/xap/1.0/"};
 constexpr XmpSchema kXmpExif{"exif", "http://ns.adobe.com/exif/1.0/"};
 constexpr XmpSchema kXmpTiff{"tiff", "http://ns.adobe.com/tiff/1.0/"};
 
-/// Edits a packet. One that is malformed or past the limits takes no edit, and so passes through as it is.
+/// An editable XMP packet. A packet that is malformed or exceeds the limits ignores edits and passes through
+/// unchanged.
 class Xmp {
  public:
-  /// An empty packet stands for one without properties.
+  /// Parses `packet`. An empty string stands for a packet without properties.
   explicit Xmp(std::string packet);
 
-  /// The packet, byte for byte as it came unless it was edited.
+  /// Serialises the packet. An unedited packet is returned byte for byte.
   std::string text() const;
 
-  /// Removes the properties of a namespace whose names start with `start`.
-  void remove(std::string_view uri, std::string_view start = {});
-  /// Multiplies a property that is a whole number.
+  /// Removes the properties in namespace `uri` whose names begin with `prefix`.
+  void remove(std::string_view uri, std::string_view prefix = {});
+  /// Multiplies an integer property by `factor`, and rounds the result.
   void scale(std::string_view uri, std::string_view name, double factor);
-  /// Adds UTF-8 texts to a property. Returns false if it has room for only one, and holds another.
+  /// Adds UTF-8 values to a property. Returns false if the packet is not editable, or if a single-valued
+  /// property already holds a different value.
   bool add(const XmpField& field, const std::vector<std::string>& values);
 
-  // A JPEG segment holds 64 KB, so a larger packet is stored as a standard and an extended one.
-  struct Parts {
+  // A JPEG segment holds 64 KB, so a larger packet is split into standard XMP and extended XMP.
+  struct SplitPacket {
     std::string standard;
     std::string extended;
-    std::string
-        digest;  ///< The MD5 of the extended packet in hexadecimal, by which the standard one names it.
+    /// The extended packet's MD5 in hexadecimal, by which the standard packet refers to it.
+    std::string digest;
   };
-  /// The digest of the extended packet that belongs to this one, or nothing.
+  /// Returns the digest of this packet's extended XMP, or an empty string if it has none.
   std::string extension_digest() const;
-  /// Takes in the properties of the extended packet. Returns false if either is malformed.
+  /// Merges in the properties of the extended packet. Returns false if either packet is malformed, or if
+  /// their namespace prefixes conflict.
   bool merge(const Xmp& extended);
-  /// Moves the largest properties out until the standard packet has at most `size` bytes.
-  static std::optional<Parts> split(const std::string& packet, std::size_t size);
+  /// Moves the largest properties to extended XMP until the standard packet has at most `size` bytes.
+  static std::optional<SplitPacket> split(const std::string& packet, std::size_t size);
 
  private:
   struct Property {
-    std::string_view uri;  ///< It is empty once the property is erased.
+    std::string_view uri;  ///< The namespace, which is empty once the property is erased.
     std::string name;
     pugi::xml_node description;
-    // One of these two is set.
+    // A property is either an attribute or an element, so exactly one of these is set.
     pugi::xml_attribute attribute;
     pugi::xml_node element;
 
@@ -78,7 +82,7 @@ class Xmp {
 
   std::string original_;
   pugi::xml_document document_;
-  pugi::xml_node rdf_;  ///< The rdf:RDF element. It is null if the packet takes no edits.
+  pugi::xml_node rdf_;  ///< The rdf:RDF element, or null if the packet is not editable.
   std::vector<Property> properties_;
   bool is_edited_ = false;
 };

@@ -55,13 +55,13 @@ std::unique_ptr<Source> open_source(const fs::path& input, const Context& contex
 std::unique_ptr<Sink> open_sink(const fs::path& output, const Source& source, const Frame& first,
                                 const Texture& result, const Context& context) {
   StreamInfo stream = source.info();
-  if (stream.fields != Fields::Progressive) {
+  if (stream.field_order != FieldOrder::Progressive) {
     context.notes.add("the video is interlaced, and the model sees both fields as one picture");
-    // Resampled rows each mix both fields, which no player could take apart again.
-    if (result.size.height != first.texture.size.height) stream.fields = Fields::Progressive;
+    // Vertical resampling mixes both fields in each row, so no player could separate them again.
+    if (result.size.height != first.texture.size.height) stream.field_order = FieldOrder::Progressive;
   }
-  std::unique_ptr<Sink> sink = open_file_sink(output, source.origin(), result, stream, context);
-  if (has_alpha(result.format) && !has_alpha(sink->blank_frame().texture.format))
+  std::unique_ptr<Sink> sink = open_file_sink(output, source.underlying(), result, stream, context);
+  if (has_alpha(result.format) && !has_alpha(sink->allocate_frame().texture.format))
     return with_white_matte(std::move(sink), context);
   return sink;
 }

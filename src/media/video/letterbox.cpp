@@ -8,9 +8,9 @@
 namespace impasto::video {
 namespace {
 
-/// The code of opaque black in one of the `samples` of a plane's pixel.
+/// Returns the code value of opaque black for component `sample` of the `samples` in a plane's pixel.
 int black_code(const PixelFormat& format, std::size_t plane, std::int64_t sample, std::int64_t samples) {
-  // `YuvPairs` keeps its codes in the high bits.
+  // `YuvPairs` (NV12, P010) stores its code values in the high bits.
   const int bits =
       format.layout == Layout::YuvPairs ? 8 * static_cast<int>(size_of(format.type)) : bits_of(format);
   const bool is_alpha = is_yuv(format) ? plane == 3 : sample == samples - 1 && samples > colours_of(format);
@@ -33,7 +33,8 @@ void paint_black(const Texture& canvas) {
   }
 }
 
-/// The thickness of each of two bars that leave `share` of a side, in whole chroma samples of `step` pixels.
+/// Returns the thickness in pixels of each of two bars that leave the fraction `share` of `side` visible. It
+/// is a multiple of the chroma subsampling factor `step`.
 std::int64_t bar_thickness(std::int64_t side, double share, std::int64_t step) {
   const double exact = static_cast<double>(side) * (1 - std::min(share, 1.0)) / 2;
   return std::min<std::int64_t>(std::llround(exact / static_cast<double>(step)), (side - 1) / 2 / step) *
@@ -44,12 +45,12 @@ std::int64_t bar_thickness(std::int64_t side, double share, std::int64_t step) {
 
 double display_aspect(const Frame& frame) {
   const Size size = frame.texture.size;
-  const double pixel = frame.pixel_aspect.numerator > 0 ? frame.pixel_aspect.value() : 1;
+  const double pixel = frame.sample_aspect_ratio.numerator > 0 ? frame.sample_aspect_ratio.value() : 1;
   return pixel * static_cast<double>(size.width) / static_cast<double>(size.height);
 }
 
 Texture letterbox(const Texture& canvas, double relative_aspect) {
-  // Sizes such as 704 and 720, or 1080 and 1088, stand for the same shape.
+  // Sizes such as 704 and 720, or 1080 and 1088, count as the same aspect ratio.
   constexpr double kTolerance = 0.03;
   if (std::abs(relative_aspect - 1) < kTolerance) return canvas;
   canvas.format.type == DataType::UInt8 ? paint_black<std::uint8_t>(canvas)

@@ -5,15 +5,16 @@
 namespace impasto::video {
 namespace {
 
-/// Composites 16-bit RGBA in place, and tells whether any pixel was not opaque.
+/// Composites 16-bit RGBA over white in place, and returns whether any pixel was not opaque.
 bool composite_over_white(std::span<std::uint16_t> samples) {
-  constexpr std::uint32_t kFull = 65535;
+  constexpr std::uint32_t kMaxSample = 65535;
   bool has_transparency = false;
   for (std::size_t pixel = 0; pixel < samples.size(); pixel += 4) {
     const std::uint32_t alpha = samples[pixel + 3];
-    has_transparency |= alpha < kFull;
+    has_transparency |= alpha < kMaxSample;
     for (std::uint16_t& colour : samples.subspan(pixel, 3))
-      colour = static_cast<std::uint16_t>(kFull - ((kFull - colour) * alpha + kFull / 2) / kFull);
+      colour = static_cast<std::uint16_t>(kMaxSample -
+                                          ((kMaxSample - colour) * alpha + kMaxSample / 2) / kMaxSample);
   }
   return has_transparency;
 }
@@ -23,28 +24,28 @@ class MatteSink final : public Sink {
   MatteSink(std::unique_ptr<Sink> sink, const Context& context)
       : sink_(std::move(sink)),
         context_(context),
-        rgba_(sink_->blank_frame().texture),
+        rgba_(sink_->allocate_frame().texture),
         conversion_(identity_model(), context.pool.device(), {}, {.precision = Precision::Fp32}) {
     rgba_.format = {Layout::Rgba, DataType::UInt16};
   }
 
-  Frame blank_frame() const override { return context_.pool.take(rgba_); }
+  Frame allocate_frame() const override { return context_.pool.allocate(rgba_); }
 
   void write(const Frame& frame) override {
     Texture flat = frame.texture;
     if (composite_over_white({static_cast<std::uint16_t*>(flat.planes[0].data), dense_bytes(flat) / 2}))
       context_.notes.add("composited the frames over white, since the output holds no alpha");
     flat.format.opaque = true;
-    Frame converted = sink_->blank_frame();
+    Frame converted = sink_->allocate_frame();
     conversion_.run(flat, converted.texture);
-    converted.time = frame.time;
+    converted.pts = frame.pts;
     converted.duration = frame.duration;
-    converted.companions = frame.companions;
+    converted.side_packets = frame.side_packets;
     sink_->write(converted);
   }
 
-  std::filesystem::path finish(const std::shared_ptr<Companions>& last, Ending ending) override {
-    return sink_->finish(last, ending);
+  std::filesystem::path finish(const std::shared_ptr<SidePackets>& last, Completion completion) override {
+    return sink_->finish(last, completion);
   }
 
  private:

@@ -9,7 +9,7 @@
 namespace impasto::video {
 namespace {
 
-/// A picture, over and over.
+/// Repeats one picture for a fixed number of frames.
 class StillSource final : public Source {
  public:
   StillSource(const Picture& picture, std::int64_t count)
@@ -30,10 +30,10 @@ class StillSource final : public Source {
   std::int64_t count_;
   bool is_cut_off_;
   std::int64_t next_ = 0;
-  StreamInfo info_{.time_unit = {1, kRate},
+  StreamInfo info_{.time_base = {1, kRate},
                    .frame_rate = {kRate, 1},
-                   .pixel_aspect = {1, 1},
-                   .seconds = static_cast<double>(count_) / kRate,
+                   .sample_aspect_ratio = {1, 1},
+                   .duration_seconds = static_cast<double>(count_) / kRate,
                    .is_still = true};
 };
 
@@ -53,7 +53,7 @@ class AnimationSource final : public Source {
       }
       start = end;
     }
-    info_.seconds = std::min(start, options.end.value_or(start)) - options.start;
+    info_.duration_seconds = std::min(start, options.end.value_or(start)) - options.start;
     const double mean_rate = static_cast<double>(animation.delays.size()) / start;
     info_.frame_rate = {std::max(static_cast<int>(std::lround(mean_rate * 1000)), 1), 1000};
     info_.loop_count =
@@ -75,7 +75,7 @@ class AnimationSource final : public Source {
 
   static std::int64_t ticks(double seconds) { return std::llround(seconds * kTicksPerSecond); }
 
-  /// Browsers show a frame without a delay for a tenth of a second.
+  /// Converts a delay to seconds. A delay of zero becomes 0.1 s, as in browsers.
   static double seconds_of(Animation::Delay delay) {
     if (delay.numerator == 0) return 0.1;
     return std::max(static_cast<double>(delay.numerator) / delay.denominator, 1.0 / kTicksPerSecond);
@@ -83,7 +83,7 @@ class AnimationSource final : public Source {
 
   std::deque<Frame> frames_;
   bool is_cut_off_;
-  StreamInfo info_{.time_unit = {1, kTicksPerSecond}, .pixel_aspect = {1, 1}};
+  StreamInfo info_{.time_base = {1, kTicksPerSecond}, .sample_aspect_ratio = {1, 1}};
 };
 
 }  // namespace

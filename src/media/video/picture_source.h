@@ -1,4 +1,4 @@
-// A picture file as the input of a video.
+// A video source that reads a still or animated picture file.
 #pragma once
 
 #include <filesystem>
@@ -8,8 +8,8 @@
 
 namespace impasto::video {
 
-/// An animation plays once, with its own delays. A still picture lasts for `VideoOptions::frames`, as does an
-/// animation's first frame if that is more than 1.
+/// Opens a picture as a video. An animation plays once, with its own delays. A still picture is repeated
+/// `VideoOptions::frames` times, as is an animation's first frame if that count is more than 1.
 std::unique_ptr<Source> open_picture_source(const std::filesystem::path& file, const Context& context);
 
 }  // namespace impasto::video

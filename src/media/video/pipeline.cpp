@@ -1,14 +1,15 @@
-// One thread reads, one for each lane runs the model, and the caller's writes.
+// The video pipeline. One thread decodes, one thread per worker runs the model, and the calling thread
+// encodes. A queue of futures keeps the output frames in order.
 #include <future>
 #include <thread>
 #include <utility>
 
 #include "base/fail.h"
 #include "frames/texture.h"
-#include "media/video/channel.h"
+#include "media/video/bounded_queue.h"
 #include "media/video/formats.h"
-#include "media/video/lane.h"
 #include "media/video/letterbox.h"
+#include "media/video/worker.h"
 #include "platform/file_system.h"
 #include "runtime/internals.h"
 
@@ -19,13 +20,14 @@ using namespace std::chrono_literals;
 
 constexpr auto kObserverInterval = 100ms;
 
-/// The frames around each one, with the first and the last repeated past the ends.
-class Windows {
+/// Reads a sliding window of frames centred on each frame. The first and last frames are repeated at the
+/// ends.
+class FrameWindowReader {
  public:
-  Windows(Source& source, const Frame& first, int count)
+  FrameWindowReader(Source& source, const Frame& first, int count)
       : source_(source), count_(count), frames_(count / 2 + 1, first) {}
 
-  /// Empty at the end.
+  /// Returns the next window, which is empty at the end of the stream.
   std::vector<Frame> next(const std::stop_token& stop) {
     while (!has_ended_ && std::ssize(frames_) < count_) {
       std::optional<Frame> frame = source_.read(stop);
@@ -48,79 +50,86 @@ class Windows {
 
 class Pipeline {
  public:
-  /// Nothing at the end.
+  /// A future output frame, which is nullopt at the end of the stream.
   using Result = std::future<std::optional<Frame>>;
 
-  /// `slack` is how many frames may wait before and after the lanes.
-  Pipeline(Windows windows, std::vector<Lane> lanes, Run& run, std::size_t slack)
-      : lanes_(std::move(lanes)),
-        jobs_(slack),
-        results_(lanes_.size() + 2 * slack + run.context.options.every) {
-    for (Lane& lane : lanes_) {
-      threads_.emplace_back([this, &lane, &run](const std::stop_token& stop) {
+  /// Starts the threads. `queue_depth` is the number of frames that may be queued before and after the
+  /// workers.
+  Pipeline(FrameWindowReader window_reader, std::vector<Worker> workers, PipelineState& state,
+           std::size_t queue_depth)
+      : workers_(std::move(workers)),
+        jobs_(queue_depth),
+        results_(workers_.size() + 2 * queue_depth + state.context.options.every) {
+    for (Worker& worker : workers_) {
+      threads_.emplace_back([this, &worker, &state](const std::stop_token& stop) {
         while (!stop.stop_requested()) {
-          if (std::optional<Job> job = jobs_.receive(stop, 1h)) lane.take(std::move(*job), run);
+          if (std::optional<Job> job = jobs_.pop(stop, 1h)) worker.process(std::move(*job), state);
         }
       });
     }
-    threads_.emplace_back(
-        [this, own = std::move(windows)](const std::stop_token& stop) mutable { read(own, stop); });
+    threads_.emplace_back([this, reader = std::move(window_reader)](const std::stop_token& stop) mutable {
+      read(reader, stop);
+    });
   }
 
-  /// Nothing if the next is not ready yet.
+  /// Returns the next result, or nullopt if it is not ready after a short wait.
   std::optional<Result> next() {
-    if (!waiting_) waiting_ = results_.receive({}, kObserverInterval);
-    if (!waiting_ || waiting_->wait_for(kObserverInterval) != std::future_status::ready) return std::nullopt;
-    return std::exchange(waiting_, std::nullopt);
+    if (!pending_) pending_ = results_.pop({}, kObserverInterval);
+    if (!pending_ || pending_->wait_for(kObserverInterval) != std::future_status::ready) return std::nullopt;
+    return std::exchange(pending_, std::nullopt);
   }
 
  private:
-  void read(Windows& windows, const std::stop_token& stop) {
+  void read(FrameWindowReader& window_reader, const std::stop_token& stop) {
     for (bool has_ended = false; !has_ended && !stop.stop_requested();) {
       Job job;
-      results_.send(job.result.get_future(), stop);
+      results_.push(job.result.get_future(), stop);
       try {
-        job.window = windows.next(stop);
+        job.window = window_reader.next(stop);
         if (job.window.empty()) job.result.set_value(std::nullopt);
       } catch (...) {
         job.result.set_exception(std::current_exception());
       }
       has_ended = job.window.empty();
-      jobs_.send(std::move(job), stop);
+      jobs_.push(std::move(job), stop);
     }
   }
 
-  std::vector<Lane> lanes_;
-  Channel<Job> jobs_;
-  Channel<Result> results_;
-  std::optional<Result> waiting_;
-  std::vector<std::jthread> threads_;  // Last, so that they are joined before the rest is destroyed.
+  std::vector<Worker> workers_;
+  BoundedQueue<Job> jobs_;
+  BoundedQueue<Result> results_;
+  std::optional<Result> pending_;
+  // The threads are declared last, so that they are joined before the other members are destroyed.
+  std::vector<std::jthread> threads_;
 };
 
-/// On a GPU, one frame is copied in and one out while a third runs. Each has an arena of its own.
-int lane_count(const Device& device, const FrameSession& session, const FramePlan& plan,
-               const SessionOptions& options) {
+/// Chooses the number of workers. A GPU gets up to three, so that one frame uploads and one downloads while a
+/// third runs. Each worker has its own arena.
+int choose_worker_count(const Device& device, const FrameSession& session, const FramePlan& plan,
+                        const SessionOptions& options) {
   constexpr std::size_t kMaxBytes = std::size_t{6} << 30;
   if (!device.is_gpu() || session.has_state() || plan.network.tiles > 0) return 1;
-  // The first lane has its arena already. The others leave half of the free memory to the frames.
-  const std::size_t room =
+  // The first worker already has its arena. The others leave half of the free memory for the frames.
+  const std::size_t budget =
       std::min(options.memory_limit != 0 ? options.memory_limit : kMaxBytes,
                plan.network.arena_bytes + Internals::backend(device).available_memory() / 2);
   return static_cast<int>(
-      std::clamp<std::size_t>(room / std::max<std::size_t>(plan.network.arena_bytes, 1), 1, 3));
+      std::clamp<std::size_t>(budget / std::max<std::size_t>(plan.network.arena_bytes, 1), 1, 3));
 }
 
-/// Plans a further lane. The first has shown that the plan is valid, so a failure means a lack of memory.
-bool fits_whole(Lane& lane, const Texture& frame, const Texture& result) {
+/// Plans an additional worker, and returns whether it runs without tiling. The first worker has shown that
+/// the plan is valid, so a failure means a lack of memory.
+bool fits_without_tiling(Worker& worker, const Texture& frame, const Texture& result) {
   try {
-    return lane.effect().prepare(frame, result).network.tiles == 0;
+    return worker.effect().prepare(frame, result).network.tiles == 0;
   } catch (const Error&) {
     return false;
   }
 }
 
-/// Stages of nearly one speed hold each other up, unless some frames between them even out their pauses.
-std::size_t slack_for(const Texture& frame, const Texture& result) {
+/// Chooses the queue depth. Stages of similar speed stall each other unless queued frames absorb their
+/// jitter.
+std::size_t choose_queue_depth(const Texture& frame, const Texture& result) {
   constexpr std::size_t kMaxBytes = std::size_t{64} << 20;
   return std::clamp<std::size_t>(kMaxBytes / (dense_bytes(frame) + dense_bytes(result)), 1, 8);
 }
@@ -138,9 +147,9 @@ void check(const VideoOptions& options) {
     fail("a time range starts at 0 or later, and ends after its start");
   if (options.quality && (*options.quality < 0 || *options.quality > 100))
     fail("a quality is from 0 to 100, not {}", *options.quality);
-  constexpr int kMaxApart = 16;
-  if (options.every < 1 || options.every > kMaxApart)
-    fail("the model runs on one frame of 1 to {}, not of {}", kMaxApart, options.every);
+  constexpr int kMaxInterval = 16;
+  if (options.every < 1 || options.every > kMaxInterval)
+    fail("the model runs on one frame of 1 to {}, not of {}", kMaxInterval, options.every);
   if (options.final_mix && !(*options.final_mix >= 0 && *options.final_mix <= 1))
     fail("a mix is from 0 to 1, not {}", *options.final_mix);
 }
@@ -160,8 +169,8 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
       output != "-" &&
       std::filesystem::equivalent(input == "-" ? standard_input_path() : input, output, missing))
     fail("the output {} is also the input; choose another name", output.string());
-  std::vector<Lane> lanes;
-  lanes.emplace_back(model, device, video, frames, session);
+  std::vector<Worker> workers;
+  workers.emplace_back(model, device, video, frames, session);
   Notes notes;
   const FramePool pool(device);
   const Context context{video, pool, notes};
@@ -169,52 +178,54 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
   const std::optional<Frame> first = source->read({});
   if (!first) fail("the video has no frames{}", video.start > 0 || video.end ? " in that time range" : "");
   warn_of_hdr(source->info().colorimetry, notes);
-  Texture wished = lanes[0].effect().result_for(first->texture);
+  Texture preferred = workers[0].effect().result_for(first->texture);
   if (source->info().is_still) {
-    const bool keeps_alpha = has_alpha(wished.format);
-    wished = playable_frame(wished.size);
-    if (keeps_alpha) wished.format.layout = Layout::Yuva;
+    const bool keeps_alpha = has_alpha(preferred.format);
+    preferred = default_yuv420_frame(preferred.size);
+    if (keeps_alpha) preferred.format.layout = Layout::Yuva;
   }
-  const std::unique_ptr<Sink> sink = open_sink(output, *source, *first, wished, context);
-  Run run{context, *sink, source->info(), first->time, display_aspect(*first)};
-  if (video.final_mix && !run.stream.seconds)
+  const std::unique_ptr<Sink> sink = open_sink(output, *source, *first, preferred, context);
+  PipelineState state{context, *sink, source->info(), first->pts, display_aspect(*first)};
+  if (video.final_mix && !state.stream.duration_seconds)
     fail("the mix cannot move towards an end that is not known; give the time of the end");
 
-  const Texture result = sink->blank_frame().texture;
-  const FramePlan& plan = lanes[0].effect().prepare(first->texture, result);
+  const Texture result = sink->allocate_frame().texture;
+  const FramePlan& plan = workers[0].effect().prepare(first->texture, result);
   const int count =
-      video.every > 1 || video.budget ? 1 : lane_count(device, lanes[0].effect(), plan, session);
-  // Lanes take their memory in turn, before any runs. One that does not get it is left out, so that all
-  // frames run alike.
-  while (std::ssize(lanes) < count) {
-    Lane lane(model, device, video, frames, session);
-    if (!fits_whole(lane, first->texture, result)) break;
-    lanes.push_back(std::move(lane));
+      video.every > 1 || video.budget ? 1 : choose_worker_count(device, workers[0].effect(), plan, session);
+  // Workers allocate their memory one by one, before any of them runs. A worker that does not fit is dropped,
+  // so that all frames run the same plan.
+  while (std::ssize(workers) < count) {
+    Worker worker(model, device, video, frames, session);
+    if (!fits_without_tiling(worker, first->texture, result)) break;
+    workers.push_back(std::move(worker));
   }
   VideoProgress progress{.input_size = first->texture.upright_size(), .result_size = result.upright_size()};
   bool has_ended = false;
   {
-    const Windows windows(*source, *first, lanes[0].effect().frame_count());
-    Pipeline pipeline(windows, std::move(lanes), run, slack_for(first->texture, result));
+    const FrameWindowReader window_reader(*source, *first, workers[0].effect().frame_count());
+    Pipeline pipeline(window_reader, std::move(workers), state, choose_queue_depth(first->texture, result));
     do {
       std::optional<Pipeline::Result> next = pipeline.next();
       if (!next) continue;
-      // A signal that stops this program stops the one that feeds it too, in the middle of a frame.
+      // Ask the observer before `get` can throw: a signal that stops this program also stops the one that
+      // pipes into it, in the middle of a frame.
       if (observe && !observe(progress)) break;
       const std::optional<Frame> frame = next->get();
       if (has_ended = !frame; has_ended) break;
       sink->write(*frame);
       ++progress.frames;
-      if (const std::optional<double> length = run.stream.seconds; length > 0)
-        progress.fraction = std::min(run.seconds_at(frame->time + frame->duration) / *length, 1.0);
-      progress.precision = run.precision;
+      if (const std::optional<double> length = state.stream.duration_seconds; length > 0)
+        progress.fraction = std::min(state.seconds_at(frame->pts + frame->duration) / *length, 1.0);
+      progress.precision = state.precision;
       progress.notes = notes.all();
     } while (!observe || observe(progress));
   }
   if (progress.frames == 0) fail("stopped before the first frame, so nothing was written");
   progress.is_cut_off = has_ended && source->is_cut_off();
-  progress.file = sink->finish(has_ended ? source->last_companions() : nullptr,
-                               has_ended && !progress.is_cut_off ? Ending::Complete : Ending::Partial);
+  progress.file =
+      sink->finish(has_ended ? source->trailing_side_packets() : nullptr,
+                   has_ended && !progress.is_cut_off ? Completion::Complete : Completion::Partial);
   progress.notes = notes.all();
   return progress;
 }

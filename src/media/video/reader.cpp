@@ -14,7 +14,7 @@ struct VideoReader::State {
   std::unique_ptr<video::Source> source;
   FrameSession conversion{video::identity_model(), device};
   std::optional<video::Frame> frame;
-  std::optional<std::int64_t> first_time;
+  std::optional<std::int64_t> first_pts;
 };
 
 VideoReader::VideoReader(const std::filesystem::path& input) : state_(std::make_unique<State>(input)) {}
@@ -25,8 +25,8 @@ VideoReader::~VideoReader() = default;
 std::optional<double> VideoReader::next(const std::stop_token& stop) {
   const std::optional<video::Frame>& frame = state_->frame = state_->source->read(stop);
   if (!frame) return std::nullopt;
-  if (!state_->first_time) state_->first_time = frame->time;
-  return static_cast<double>(frame->time - *state_->first_time) * state_->source->info().time_unit.value();
+  if (!state_->first_pts) state_->first_pts = frame->pts;
+  return static_cast<double>(frame->pts - *state_->first_pts) * state_->source->info().time_base.value();
 }
 
 Tensor VideoReader::pixels() {

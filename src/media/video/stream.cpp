@@ -10,16 +10,17 @@
 
 namespace impasto::video {
 
-Frame FramePool::take(const Texture& like, std::size_t alignment) const {
+Frame FramePool::allocate(const Texture& like, std::size_t alignment) const {
   Frame frame{like};
   const std::vector<Shape> shapes = like.format.planes(like.size);
-  std::size_t bytes = 2 * alignment;  // To align the start, and for encoders that read past the end.
+  // The slack aligns the start, and covers encoders that read past the end.
+  std::size_t bytes = 2 * alignment;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     frame.texture.planes[i].pitch =
         round_up(shapes[i][1] * shapes[i][2] * size_of(like.format.type), alignment);
     bytes += frame.texture.planes[i].pitch * shapes[i][0];
   }
-  const std::shared_ptr<Tensor> memory = spares_.take(bytes, [&] {
+  const std::shared_ptr<Tensor> memory = buffers_.take(bytes, [&] {
     return std::make_unique<Tensor>(device_.host_tensor(DataType::UInt8, {static_cast<std::int64_t>(bytes)}));
   });
   std::byte* next = memory->bytes().data();
@@ -50,14 +51,14 @@ int thread_count(const VideoOptions& options) {
   return options.threads > 0 ? options.threads : available_cores();
 }
 
-void turn_upright(Texture& frame, StreamInfo& stream) {
-  if (frame.quarter_turns % 2 != 0 && stream.pixel_aspect.numerator > 0)
-    std::swap(stream.pixel_aspect.numerator, stream.pixel_aspect.denominator);
-  if (frame.quarter_turns != 0 || frame.bottom_up) stream.fields = Fields::Progressive;
+void bake_rotation(Texture& frame, StreamInfo& stream) {
+  if (frame.quarter_turns % 2 != 0 && stream.sample_aspect_ratio.numerator > 0)
+    std::swap(stream.sample_aspect_ratio.numerator, stream.sample_aspect_ratio.denominator);
+  if (frame.quarter_turns != 0 || frame.bottom_up) stream.field_order = FieldOrder::Progressive;
   frame = {frame.format, frame.upright_size()};
 }
 
-Matrix usual_matrix(Size size) {
+Matrix default_matrix(Size size) {
   return size.width > 1024 || size.height > 576 ? Matrix::Bt709 : Matrix::Bt601;
 }
 
@@ -77,8 +78,8 @@ std::vector<Note> Notes::all() const {
 
 Matrix choose_matrix(std::optional<Matrix> stated, Size size, const VideoOptions& options, Notes& notes) {
   if (options.matrix || stated) return options.matrix ? *options.matrix : *stated;
-  notes.add(fmt::format("assumed that the video's colours are {}", name_of(usual_matrix(size))), "matrix");
-  return usual_matrix(size);
+  notes.add(fmt::format("assumed that the video's colours are {}", name_of(default_matrix(size))), "matrix");
+  return default_matrix(size);
 }
 
 Model identity_model() {
@@ -88,8 +89,8 @@ Model identity_model() {
   return builder.build();
 }
 
-Texture playable_frame(Size size) {
-  return {{.layout = Layout::Yuv, .limited = true, .matrix = usual_matrix(size)}, size};
+Texture default_yuv420_frame(Size size) {
+  return {{.layout = Layout::Yuv, .limited = true, .matrix = default_matrix(size)}, size};
 }
 
 }  // namespace impasto::video

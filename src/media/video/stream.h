@@ -1,4 +1,5 @@
-// The two ends of a video pipeline. Each is used from one thread at a time.
+// `Source` and `Sink`, the two ends of a video pipeline, and the types that they share. Each source and sink
+// is used by one thread at a time.
 #pragma once
 
 #include <memory>
@@ -11,78 +12,83 @@
 
 namespace impasto::video {
 
-struct Ratio {
-  int numerator = 0;  ///< 0 if it is not known.
+struct Rational {
+  int numerator = 0;  ///< A numerator of 0 means that the value is unknown.
   int denominator = 1;
 
   double value() const { return static_cast<double>(numerator) / denominator; }
 };
 
-enum class Fields : std::uint8_t { Progressive, TopFirst, BottomFirst };
+enum class FieldOrder : std::uint8_t { Progressive, TopFirst, BottomFirst };
 
 struct StreamInfo {
-  Ratio time_unit;  ///< In seconds.
-  Ratio frame_rate;
-  Ratio pixel_aspect;
-  Fields fields = Fields::Progressive;
-  std::optional<double> seconds;    ///< Of the part that is read.
-  std::vector<std::string> others;  ///< What it holds beside the pictures, such as "the audio (aac)".
+  Rational time_base;  ///< The unit of timestamps and durations, in seconds.
+  Rational frame_rate;
+  Rational sample_aspect_ratio;
+  FieldOrder field_order = FieldOrder::Progressive;
+  std::optional<double> duration_seconds;  ///< The duration of the selected time range, if it is known.
+  /// Descriptions of the input's other streams, such as "the audio in stream 1 (aac)".
+  std::vector<std::string> side_streams;
   Colorimetry colorimetry;
-  /// How often an animation is played again, as GIF counts: 0 is for ever, and -1 never.
+  /// How many times an animation repeats, as GIF counts it: 0 is forever, and -1 plays once.
   int loop_count = 0;
-  bool is_still = false;  ///< The frames repeat one picture.
+  bool is_still = false;  ///< Whether all frames repeat one picture.
 };
 
-/// What a container has read beside a frame, such as audio. Only a sink of the same kind looks inside.
-struct Companions;
+/// The packets of other streams, such as audio, that were demuxed along with a frame. The type is opaque
+/// outside the FFmpeg source and sink.
+struct SidePackets;
 
+/// A decoded frame. `memory` owns the planes of `texture`, and `pts` and `duration` are in the stream's time
+/// base.
 struct Frame {
   Texture texture;
   std::shared_ptr<void> memory;
-  std::int64_t time = 0;
+  std::int64_t pts = 0;
   std::int64_t duration = 0;
-  std::shared_ptr<Companions> companions;
-  Fields fields = Fields::Progressive;
-  Ratio pixel_aspect;
+  std::shared_ptr<SidePackets> side_packets;
+  FieldOrder field_order = FieldOrder::Progressive;
+  Rational sample_aspect_ratio;
 };
 
-/// Host memory for frames, which is used again when they are gone. Any thread may use it.
+/// A thread-safe pool of host memory for frames. A buffer is reused once its frame is released.
 class FramePool {
  public:
   explicit FramePool(Device device) : device_(std::move(device)) {}
 
-  /// With the format of `like`. Its planes follow each other, and their rows start at multiples of
-  /// `alignment`.
-  Frame take(const Texture& like, std::size_t alignment = 1) const;
+  /// Allocates a frame with the format and size of `like`. Its planes are contiguous, and its rows start at
+  /// multiples of `alignment` bytes.
+  Frame allocate(const Texture& like, std::size_t alignment = 1) const;
   const Device& device() const { return device_; }
 
  private:
   Device device_;
-  MemoryPool<Tensor> spares_;
+  MemoryPool<Tensor> buffers_;
 };
 
-/// The bytes of a frame without gaps.
+/// Returns the size of a frame in bytes, without row padding.
 std::size_t dense_bytes(const Texture& texture);
-/// Refuses a size that only a damaged header claims.
+/// Throws if `size` is empty or so large that only a corrupt header would claim it.
 void check_frame_size(Size size);
 
-/// The number of threads for a decoder, a filter or an encoder.
+/// Returns the number of threads for a decoder, a filter graph or an encoder.
 int thread_count(const VideoOptions& options);
 
-/// For a format that cannot state a rotation.
-void turn_upright(Texture& frame, StreamInfo& stream);
+/// Changes `frame` and `stream` to describe upright frames, for an output format that cannot store a
+/// rotation.
+void bake_rotation(Texture& frame, StreamInfo& stream);
 
-/// What players take a video of this size to be, if it does not say.
-Matrix usual_matrix(Size size);
+/// Returns the YUV matrix that players assume for an untagged video of this size.
+Matrix default_matrix(Size size);
 std::string_view name_of(Matrix matrix);
 
-/// For a `FrameSession` that only converts.
+/// Builds an identity model, for a `FrameSession` that only converts pixel formats.
 Model identity_model();
 
-/// What every player takes.
-Texture playable_frame(Size size);
+/// Describes a frame in the format that every player supports: 8-bit limited-range YUV 4:2:0.
+Texture default_yuv420_frame(Size size);
 
-/// Collects notes, each once, from any thread.
+/// A thread-safe list of notes for the user, without duplicates.
 class Notes {
  public:
   void add(const std::string& text, const std::string& option = {});
@@ -93,38 +99,42 @@ class Notes {
   std::vector<Note> notes_;
 };
 
-/// The matrix for an input that may have `stated` one.
+/// Chooses an input's YUV matrix: the user's option, else the `stated` one, else the default for its size,
+/// with a note.
 Matrix choose_matrix(std::optional<Matrix> stated, Size size, const VideoOptions& options, Notes& notes);
 
+/// Produces decoded frames in presentation order.
 class Source {
  public:
   virtual ~Source() = default;
-  /// It is final once the first frame has been read.
+  /// Returns the stream's properties, which are final once the first frame has been read.
   virtual const StreamInfo& info() const = 0;
-  /// Nothing at the end, or once it is told to stop.
+  /// Returns the next frame, or nullopt at the end of the stream or after a stop request.
   virtual std::optional<Frame> read(const std::stop_token& stop) = 0;
-  /// Those that follow the last frame.
-  virtual std::shared_ptr<Companions> last_companions() { return nullptr; }
-  /// Whether the frames ended before the input's proper end.
+  /// Returns the side packets that follow the last frame.
+  virtual std::shared_ptr<SidePackets> trailing_side_packets() { return nullptr; }
+  /// Returns whether the input turned out to be truncated.
   virtual bool is_cut_off() const { return false; }
-  /// The source that reads the file, where this one only filters its frames.
-  virtual const Source& origin() const { return *this; }
+  /// Returns the source that reads the file. A source that only filters frames returns the one that it wraps.
+  virtual const Source& underlying() const { return *this; }
 };
 
-/// A video that lacks its end is `Partial`, and replaces no older file.
-enum class Ending : std::uint8_t { Complete, Partial };
+/// Tells a sink whether it received the whole video. A `Partial` video never replaces an existing file.
+enum class Completion : std::uint8_t { Complete, Partial };
 
+/// Encodes frames and writes them to a file or a pipe.
 class Sink {
  public:
   virtual ~Sink() = default;
-  /// Memory for a result, in the format that it takes. Any thread may ask.
-  virtual Frame blank_frame() const = 0;
+  /// Allocates an output frame in the format that `write` takes. Any thread may call this.
+  virtual Frame allocate_frame() const = 0;
   virtual void write(const Frame& frame) = 0;
-  /// Only now does a file appear. Gives its name.
-  virtual std::filesystem::path finish(const std::shared_ptr<Companions>& last, Ending ending) = 0;
+  /// Writes the `last` side packets, finalises the output and returns its path. A file appears only at this
+  /// point.
+  virtual std::filesystem::path finish(const std::shared_ptr<SidePackets>& last, Completion completion) = 0;
 };
 
-/// What both ends are given. All of it outlives them.
+/// The options and services that a source and a sink share. All of them outlive both.
 struct Context {
   const VideoOptions& options;
   const FramePool& pool;

@@ -4,11 +4,11 @@
 namespace impasto {
 namespace {
 
-/// What a sink is told of frames that come from no file.
-class NoSource final : public video::Source {
+/// A source without frames, which describes the stream to a sink when the frames come from the caller.
+class NullSource final : public video::Source {
  public:
-  explicit NoSource(int rate)
-      : info_{.time_unit = {1, rate}, .frame_rate = {rate, 1}, .pixel_aspect = {1, 1}} {}
+  explicit NullSource(int rate)
+      : info_{.time_base = {1, rate}, .frame_rate = {rate, 1}, .sample_aspect_ratio = {1, 1}} {}
 
   const video::StreamInfo& info() const override { return info_; }
   std::optional<video::Frame> read(const std::stop_token& /*stop*/) override { return std::nullopt; }
@@ -25,16 +25,16 @@ struct VideoWriter::State {
     return *sink;
   }
 
-  VideoProgress finish(video::Ending ending) {
+  VideoProgress finish(video::Completion completion) {
     if (frames == 0) fail("a video needs at least one frame");
-    std::filesystem::path file = open_sink().finish(nullptr, ending);
+    std::filesystem::path file = open_sink().finish(nullptr, completion);
     sink.reset();
     return {.frames = frames, .notes = notes.all(), .file = std::move(file)};
   }
 
   VideoOptions options;
   video::FramePool pool;
-  NoSource source;
+  NullSource source;
   FrameSession conversion;
   video::Notes notes;
   video::Context context{options, pool, notes};
@@ -44,11 +44,12 @@ struct VideoWriter::State {
 
 VideoWriter::VideoWriter(const Queue& queue, const std::filesystem::path& output, Size size, int rate,
                          const VideoOptions& options)
-    : state_(new State{options, video::FramePool(queue.device()), NoSource(rate),
+    : state_(new State{options, video::FramePool(queue.device()), NullSource(rate),
                        FrameSession(video::identity_model(), queue, {}, {.precision = Precision::Fp32})}) {
   if (rate < 1) fail("a video cannot have {} frames a second", rate);
   video::check_frame_size(size);
-  state_->sink = video::open_sink(output, state_->source, {}, video::playable_frame(size), state_->context);
+  state_->sink =
+      video::open_sink(output, state_->source, {}, video::default_yuv420_frame(size), state_->context);
 }
 
 VideoWriter::VideoWriter(VideoWriter&& other) noexcept = default;
@@ -56,15 +57,15 @@ VideoWriter& VideoWriter::operator=(VideoWriter&& other) noexcept = default;
 VideoWriter::~VideoWriter() = default;
 
 void VideoWriter::write(const Texture& frame) {
-  video::Frame converted = state_->open_sink().blank_frame();
+  video::Frame converted = state_->open_sink().allocate_frame();
   state_->conversion.run(frame, converted.texture);
-  converted.time = state_->frames++;
+  converted.pts = state_->frames++;
   converted.duration = 1;
   state_->sink->write(converted);
 }
 
-std::vector<Note> VideoWriter::finish() { return state_->finish(video::Ending::Complete).notes; }
+std::vector<Note> VideoWriter::finish() { return state_->finish(video::Completion::Complete).notes; }
 
-VideoProgress VideoWriter::finish_early() { return state_->finish(video::Ending::Partial); }
+VideoProgress VideoWriter::finish_early() { return state_->finish(video::Completion::Partial); }
 
 }  // namespace impasto

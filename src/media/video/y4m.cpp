@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFrameMark = "FRAME";
+constexpr std::string_view kFrameMarker = "FRAME";
 
 class Y4mSource final : public Source {
  public:
@@ -26,15 +26,15 @@ class Y4mSource final : public Source {
         context_(context),
         file_(path == "-" ? open_standard_input() : open_file(path, "rb")) {
     if (!file_) fail("cannot read {}: {}", name_, std::strerror(errno));
-    named([&] { read_header(); });
+    with_error_context([&] { read_header(); });
   }
 
   const StreamInfo& info() const override { return header_.stream; }
 
   std::optional<Frame> read(const std::stop_token& stop) override {
     std::optional<Frame> frame;
-    named([&] {
-      while (next_ < end_ && (frame = read_frame(stop)) && frame->time < 0) frame.reset();
+    with_error_context([&] {
+      while (next_ < end_ && (frame = read_frame(stop)) && frame->pts < 0) frame.reset();
     });
     return frame;
   }
@@ -44,7 +44,7 @@ class Y4mSource final : public Source {
 
  private:
   template <class Action>
-  void named(const Action& action) const {
+  void with_error_context(const Action& action) const {
     try {
       action();
     } catch (const Error& error) {
@@ -52,28 +52,30 @@ class Y4mSource final : public Source {
     }
   }
 
-  std::size_t fill(void* to, std::size_t count, const std::stop_token& stop) const {
+  std::size_t read_bytes(void* to, std::size_t count, const std::stop_token& stop) const {
     return read_unbuffered(file_.get(), {static_cast<std::byte*>(to), count}, stop);
   }
 
-  /// Nothing if the stream ends before it.
-  std::optional<std::string> read_line(std::string_view start, const char* otherwise,
+  /// Reads a header line that must begin with `start`, or else throws `mismatch_error`. Returns the rest of
+  /// the line, or nullopt if the stream ends or a stop is requested.
+  std::optional<std::string> read_line(std::string_view start, const char* mismatch_error,
                                        const std::stop_token& stop) {
-    constexpr std::size_t kLongestLine = 4096;
+    constexpr std::size_t kMaxLineLength = 4096;
     std::string line(start.size(), '\0');
-    const std::size_t got = fill(line.data(), line.size(), stop);
+    const std::size_t got = read_bytes(line.data(), line.size(), stop);
     if (got == 0 || stop.stop_requested()) return std::nullopt;
-    if (line.substr(0, got) != start.substr(0, got)) fail("{}", otherwise);
-    for (char letter = 0; fill(&letter, 1, stop) == 1; line += letter) {
-      if (letter == '\n') return line.substr(start.size());
-      if (line.size() > kLongestLine) fail("a header is longer than {} bytes", kLongestLine);
+    if (line.substr(0, got) != start.substr(0, got)) fail("{}", mismatch_error);
+    for (char character = 0; read_bytes(&character, 1, stop) == 1; line += character) {
+      if (character == '\n') return line.substr(start.size());
+      if (line.size() > kMaxLineLength) fail("a header is longer than {} bytes", kMaxLineLength);
     }
-    if (!stop.stop_requested()) end_early();
+    if (!stop.stop_requested()) handle_truncation();
     return std::nullopt;
   }
 
-  /// The frames so far still make a video, if there are any.
-  void end_early() {
+  /// Records that the input is truncated. The frames read so far still make a video, so it throws only if
+  /// there are none.
+  void handle_truncation() {
     if (next_ <= first_) fail("it is cut off in frame {}", next_ + 1);
     is_cut_off_ = true;
     context_.notes.add(fmt::format("the input is cut off in frame {}", next_ + 1));
@@ -88,50 +90,50 @@ class Y4mSource final : public Source {
     PixelFormat& format = header_.frame.format;
     if (is_yuv(format))
       format.matrix = choose_matrix(header_.matrix, header_.frame.size, context_.options, context_.notes);
-    Ratio& rate = header_.stream.frame_rate;
+    Rational& rate = header_.stream.frame_rate;
     if (rate.numerator == 0) {
       context_.notes.add("assumed 25 frames a second");
       rate = {25, 1};
     }
-    header_.stream.time_unit = {rate.denominator, rate.numerator};
-    choose_frames(rate.value());
+    header_.stream.time_base = {rate.denominator, rate.numerator};
+    set_frame_range(rate.value());
   }
 
-  void choose_frames(double rate) {
-    constexpr double kEarly =
-        1e-3;  // Of a frame: a time in decimals may fall just past the one that is meant.
+  void set_frame_range(double rate) {
+    // The tolerance is in frames. A decimal time may fall just after the frame that it means.
+    constexpr double kTolerance = 1e-3;
     const auto frame_at = [&](double seconds) {
-      return static_cast<std::int64_t>(std::min(std::ceil(seconds * rate - kEarly), 1e18));
+      return static_cast<std::int64_t>(std::min(std::ceil(seconds * rate - kTolerance), 1e18));
     };
     first_ = frame_at(context_.options.start);
     if (context_.options.end) end_ = frame_at(*context_.options.end);
     std::int64_t last = end_;
     if (const std::optional<std::int64_t> left = unread_bytes(file_.get())) {
-      const auto bytes = static_cast<std::int64_t>(dense_bytes(header_.frame) + kFrameMark.size() + 1);
+      const auto bytes = static_cast<std::int64_t>(dense_bytes(header_.frame) + kFrameMarker.size() + 1);
       if (left > 0 && left < bytes) fail("it is cut off in frame 1");
       last = std::min(last, *left / bytes);
     }
-    if (last != kEndless) header_.stream.seconds = static_cast<double>(last - first_) / rate;
+    if (last != kUnbounded) header_.stream.duration_seconds = static_cast<double>(last - first_) / rate;
   }
 
   std::optional<Frame> read_frame(const std::stop_token& stop) {
     const std::optional<std::string> parameters =
-        read_line(kFrameMark, "a frame is not where the size in its header says", stop);
+        read_line(kFrameMarker, "a frame is not where the size in its header says", stop);
     if (!parameters) return std::nullopt;
     if (next_ == 0) header_.stream.colorimetry = parse_y4m_colorimetry(*parameters);
-    Frame frame = context_.pool.take(header_.frame);
+    Frame frame = context_.pool.allocate(header_.frame);
     const std::size_t bytes = dense_bytes(frame.texture);
-    if (fill(frame.texture.planes[0].data, bytes, stop) < bytes) {
-      if (!stop.stop_requested()) end_early();
+    if (read_bytes(frame.texture.planes[0].data, bytes, stop) < bytes) {
+      if (!stop.stop_requested()) handle_truncation();
       return std::nullopt;
     }
-    frame.time = next_++ - first_;
+    frame.pts = next_++ - first_;
     frame.duration = 1;
-    frame.fields = header_.stream.fields;
+    frame.field_order = header_.stream.field_order;
     return frame;
   }
 
-  static constexpr std::int64_t kEndless = std::numeric_limits<std::int64_t>::max();
+  static constexpr std::int64_t kUnbounded = std::numeric_limits<std::int64_t>::max();
 
   std::string name_;
   Context context_;
@@ -139,7 +141,7 @@ class Y4mSource final : public Source {
   Y4mHeader header_;
   std::int64_t next_ = 0;
   std::int64_t first_ = 0;
-  std::int64_t end_ = kEndless;
+  std::int64_t end_ = kUnbounded;
   bool is_cut_off_ = false;
 };
 
@@ -163,24 +165,24 @@ class Y4mSink final : public Sink {
     }
   }
 
-  Frame blank_frame() const override { return context_.pool.take(frame_); }
+  Frame allocate_frame() const override { return context_.pool.allocate(frame_); }
 
   void write(const Frame& frame) override {
-    const std::string marks = count_ > 0
-                                  ? fmt::format("{}\n", kFrameMark)
-                                  : fmt::format("{}{}{}\n", format_y4m_header(frame_, stream_), kFrameMark,
-                                                format_y4m_colorimetry(stream_.colorimetry));
-    put(marks.data(), marks.size());
-    put(frame.texture.planes[0].data, dense_bytes(frame_));
-    if (count_ == 0) start_ = frame.time;
-    const double due =
-        static_cast<double>(frame.time - start_) * stream_.time_unit.value() * stream_.frame_rate.value();
-    if (std::abs(due - static_cast<double>(count_++)) > 0.5)
+    const std::string headers = count_ > 0
+                                    ? fmt::format("{}\n", kFrameMarker)
+                                    : fmt::format("{}{}{}\n", format_y4m_header(frame_, stream_),
+                                                  kFrameMarker, format_y4m_colorimetry(stream_.colorimetry));
+    write_bytes(headers.data(), headers.size());
+    write_bytes(frame.texture.planes[0].data, dense_bytes(frame_));
+    if (count_ == 0) start_ = frame.pts;
+    const double expected_index =
+        static_cast<double>(frame.pts - start_) * stream_.time_base.value() * stream_.frame_rate.value();
+    if (std::abs(expected_index - static_cast<double>(count_++)) > 0.5)
       context_.notes.add("the frames' times are uneven, which Y4M cannot hold; MKV and MP4 keep them");
   }
 
-  fs::path finish(const std::shared_ptr<Companions>& /*last*/, Ending ending) override {
-    if (file_ && ending == Ending::Partial) return file_->commit_as_partial();
+  fs::path finish(const std::shared_ptr<SidePackets>& /*last*/, Completion completion) override {
+    if (file_ && completion == Completion::Partial) return file_->commit_as_partial();
     if (file_) file_->commit();
     pipe_.reset();
     return path_;
@@ -190,7 +192,7 @@ class Y4mSink final : public Sink {
   std::FILE* handle() const { return file_ ? file_->stream() : pipe_.get(); }
   [[noreturn]] void fail_to_write() const { fail("cannot write {}: {}", name_, std::strerror(errno)); }
 
-  void put(const void* from, std::size_t count) const {
+  void write_bytes(const void* from, std::size_t count) const {
     if (!write_unbuffered(handle(), {static_cast<const std::byte*>(from), count})) fail_to_write();
   }
 
@@ -205,14 +207,15 @@ class Y4mSink final : public Sink {
   std::int64_t start_ = 0;
 };
 
-/// Other programs ignore our tag, and guess the matrix from the size, so the result gets the one that they
-/// guess. BT.2020 stays, as its primaries would be wrong anyway. So does the matrix of a Y4M input for which
-/// they guess the same, since the result then looks as the input did.
+/// Chooses the output's YUV matrix. Other programs ignore XCOLORMATRIX and guess the matrix from the frame
+/// size, so the output uses the one that they guess. BT.2020 is kept, since its primaries would be wrong
+/// anyway. The matrix of a Y4M input is kept if the guess is the same for both sizes, since the output then
+/// looks as the input did.
 Matrix y4m_matrix(const Texture& result, const Source& source) {
   const auto* input = dynamic_cast<const Y4mSource*>(&source);
-  const Matrix guess = usual_matrix(result.size);
+  const Matrix guess = default_matrix(result.size);
   const bool stays = result.format.matrix == Matrix::Bt2020 ||
-                     (input != nullptr && usual_matrix(input->frame_size()) == guess);
+                     (input != nullptr && default_matrix(input->frame_size()) == guess);
   return stays ? result.format.matrix : guess;
 }
 
@@ -243,7 +246,7 @@ std::unique_ptr<Sink> open_y4m_sink(const fs::path& output, Texture result, Stre
     fail("Y4M is not compressed, so it takes no codec or quality");
   if (result.quarter_turns != 0 || result.bottom_up)
     context.notes.add("turned the frames upright, since Y4M cannot state a rotation");
-  turn_upright(result, stream);
+  bake_rotation(result, stream);
   result.format.matrix = y4m_matrix(result, source);
   Texture frame{y4m_format(result.format, result.size), result.size};
   if (!options.pixel_format.empty()) {
@@ -251,12 +254,12 @@ std::unique_ptr<Sink> open_y4m_sink(const fs::path& output, Texture result, Stre
   } else if (bits_of(frame.format) < bits_of(result.format)) {
     context.notes.add("Y4M holds alpha only with 8 bits");
   }
-  if (is_yuv(frame.format) && frame.format.matrix != usual_matrix(frame.size)) {
+  if (is_yuv(frame.format) && frame.format.matrix != default_matrix(frame.size)) {
     context.notes.add(fmt::format(
         "the result's colours are {}, but most programs will take Y4M of this size for {}: tell them",
-        name_of(frame.format.matrix), name_of(usual_matrix(frame.size))));
+        name_of(frame.format.matrix), name_of(default_matrix(frame.size))));
   }
-  for (const std::string& other : stream.others)
+  for (const std::string& other : stream.side_streams)
     context.notes.add(fmt::format("dropped {}, which Y4M cannot hold", other));
   return std::make_unique<Y4mSink>(output, frame, stream, context);
 }

@@ -1,16 +1,16 @@
-// Y4M files and pipes, which need no library. The name "-" is standard input or output.
+// Reads and writes Y4M (YUV4MPEG2) files and pipes, without FFmpeg. The name "-" is standard input or output.
 #pragma once
 
 #include "media/video/stream.h"
 
 namespace impasto::video {
 
-/// A pipe is taken to be one.
+/// Returns whether `input` is Y4M, by its signature or extension. A pipe is always assumed to be Y4M.
 bool is_y4m_input(const std::filesystem::path& input);
 bool is_y4m_output(const std::filesystem::path& output);
 
 std::unique_ptr<Source> open_y4m_source(const std::filesystem::path& input, const Context& context);
-/// `result` is the format that is wished for, and `source` gives the frames.
+/// Opens a Y4M sink. `result` is the preferred format and size, and `source` is where the frames come from.
 std::unique_ptr<Sink> open_y4m_sink(const std::filesystem::path& output, Texture result, StreamInfo stream,
                                     const Source& source, const Context& context);
 

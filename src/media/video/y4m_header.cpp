@@ -18,7 +18,7 @@ struct ColourSpace {
   Layout layout;
   Size chroma;
   Siting siting;
-  bool has_depths;  ///< Whether a number of bits may follow, as in "420p10" and "mono16".
+  bool has_bit_depth;  ///< Whether a bit depth follows the name, as in "420p10" and "mono16".
 };
 
 constexpr auto kColourSpaces = std::to_array<ColourSpace>({
@@ -38,39 +38,43 @@ constexpr auto kColourSpaces = std::to_array<ColourSpace>({
 });
 
 constexpr std::array<std::string_view, 3> kMatrices{"BT601", "BT709", "BT2020"};
-constexpr std::string_view kFields = "ptb";
+constexpr std::string_view kFieldOrderCodes = "ptb";
 
-std::optional<std::int64_t> whole_number(std::string_view text) {
+std::optional<std::int64_t> parse_non_negative(std::string_view text) {
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || number < 0) return std::nullopt;
   return number;
 }
 
-[[noreturn]] void refuse(std::string_view word) {
-  fail("its header has {:?}, which makes no sense", word.substr(0, 40));
+[[noreturn]] void fail_on_token(std::string_view token) {
+  fail("its header has {:?}, which makes no sense", token.substr(0, 40));
 }
 
-std::int64_t side_of(std::string_view word) {
-  const std::optional<std::int64_t> side = whole_number(word.substr(1));
-  if (!side) refuse(word);
+std::int64_t parse_dimension(std::string_view token) {
+  const std::optional<std::int64_t> side = parse_non_negative(token.substr(1));
+  if (!side) fail_on_token(token);
   return *side;
 }
 
-Ratio ratio_of(std::string_view word) {
-  const std::size_t colon = word.find(':');
-  if (colon == std::string_view::npos) refuse(word);
-  const auto above = whole_number(word.substr(1, colon - 1));
-  const auto below = whole_number(word.substr(colon + 1));
-  if (!above || !below || std::max(*above, *below) > std::numeric_limits<int>::max()) refuse(word);
-  return *below == 0 ? Ratio{} : Ratio{static_cast<int>(*above), static_cast<int>(*below)};
+Rational parse_rational(std::string_view token) {
+  const std::size_t colon = token.find(':');
+  if (colon == std::string_view::npos) fail_on_token(token);
+  const auto numerator = parse_non_negative(token.substr(1, colon - 1));
+  const auto denominator = parse_non_negative(token.substr(colon + 1));
+  if (!numerator || !denominator || std::max(*numerator, *denominator) > std::numeric_limits<int>::max())
+    fail_on_token(token);
+  return *denominator == 0 ? Rational{}
+                           : Rational{static_cast<int>(*numerator), static_cast<int>(*denominator)};
 }
 
-PixelFormat format_of(std::string_view name) {
+PixelFormat parse_colour_space(std::string_view name) {
   for (const ColourSpace& space : kColourSpaces) {
     if (!name.starts_with(space.name)) continue;
     const std::string_view rest = name.substr(space.name.size());
-    const std::int64_t bits = space.has_depths ? whole_number(rest).value_or(0) : rest.empty() ? 8 : 0;
+    const std::int64_t bits = space.has_bit_depth ? parse_non_negative(rest).value_or(0)
+                              : rest.empty()      ? 8
+                                                  : 0;
     if (bits < 8 || bits > 16) continue;
     return {.layout = space.layout,
             .type = bits > 8 ? DataType::UInt16 : DataType::UInt8,
@@ -82,46 +86,48 @@ PixelFormat format_of(std::string_view name) {
   fail("its colour space {:?} is not supported", name.substr(0, 40));
 }
 
-/// Of those that hold the format, the one with its siting if there is one.
+/// Finds a colour space that can store `format`, preferring one with its chroma siting. Returns null if there
+/// is none.
 const ColourSpace* space_for(const PixelFormat& format) {
   const ColourSpace* best = nullptr;
   for (const ColourSpace& space : kColourSpaces) {
     if (space.layout != format.layout || space.chroma != format.chroma ||
-        space.has_depths != (bits_of(format) > 8))
+        space.has_bit_depth != (bits_of(format) > 8))
       continue;
     if (best == nullptr || (best->siting != format.siting && space.siting == format.siting)) best = &space;
   }
   return best;
 }
 
-/// FFmpeg's name for a colour space at a depth, without the "le" of little-endian formats.
+/// Returns FFmpeg's pixel format name for a colour space and bit depth, without the "le" suffix.
 std::string ffmpeg_name(const ColourSpace& space, int bits) {
   const std::string depth = bits > 8 ? std::to_string(bits) : "";
   if (space.layout == Layout::Grey) return "gray" + depth;
   return fmt::format("yuv{}{}p{}", space.layout == Layout::Yuva ? "a" : "", space.name.substr(0, 3), depth);
 }
 
-/// Hexadecimal numbers follow it: the primaries and the transfer in 2 digits each, then the fields of
-/// `MasteringDisplay` and of `ContentLight` in 4 or 8 digits by their types. FFmpeg allows a frame's line 80
-/// bytes, which decimal numbers would pass.
+/// The XHDR parameter's prefix. Hexadecimal numbers follow it: the primaries and the transfer in 2 digits
+/// each, then the fields of `MasteringDisplay` and `ContentLight` in 4 or 8 digits according to their types.
+/// Decimal numbers would exceed FFmpeg's limit of 80 bytes for a frame header.
 constexpr std::string_view kHdrParameter = " XHDR=";
 
 }  // namespace
 
 Y4mHeader parse_y4m_header(std::string_view line) {
-  Y4mHeader header{.frame = {format_of("420jpeg")}};
+  Y4mHeader header{.frame = {parse_colour_space("420jpeg")}};
   std::optional<bool> limited;
   for (std::size_t start = 0, end = 0; start < line.size(); start = end + 1) {
     end = std::min(line.find(' ', start), line.size());
-    const std::string_view word = trimmed(line.substr(start, end - start));
-    if (word.empty()) continue;
-    const std::string lower = lower_case(word);
-    if (word[0] == 'W') header.frame.size.width = side_of(word);
-    if (word[0] == 'H') header.frame.size.height = side_of(word);
-    if (word[0] == 'F') header.stream.frame_rate = ratio_of(word);
-    if (word[0] == 'A') header.stream.pixel_aspect = ratio_of(word);
-    if (word[0] == 'C') header.frame.format = format_of(std::string_view(lower).substr(1));
-    if (word == "It" || word == "Ib") header.stream.fields = static_cast<Fields>(kFields.find(word[1]));
+    const std::string_view token = trimmed(line.substr(start, end - start));
+    if (token.empty()) continue;
+    const std::string lower = lower_case(token);
+    if (token[0] == 'W') header.frame.size.width = parse_dimension(token);
+    if (token[0] == 'H') header.frame.size.height = parse_dimension(token);
+    if (token[0] == 'F') header.stream.frame_rate = parse_rational(token);
+    if (token[0] == 'A') header.stream.sample_aspect_ratio = parse_rational(token);
+    if (token[0] == 'C') header.frame.format = parse_colour_space(std::string_view(lower).substr(1));
+    if (token == "It" || token == "Ib")
+      header.stream.field_order = static_cast<FieldOrder>(kFieldOrderCodes.find(token[1]));
     if (lower == "xcolorrange=full" || lower == "xcolorrange=limited") limited = lower.ends_with("limited");
     for (std::size_t index = 0; index < kMatrices.size(); ++index) {
       if (lower == "xcolormatrix=" + lower_case(kMatrices[index])) header.matrix = static_cast<Matrix>(index);
@@ -135,12 +141,14 @@ Y4mHeader parse_y4m_header(std::string_view line) {
 std::string format_y4m_header(const Texture& frame, const StreamInfo& stream) {
   const PixelFormat& format = frame.format;
   const ColourSpace& space = *space_for(format);
-  const Ratio aspect = stream.pixel_aspect.numerator > 0 ? stream.pixel_aspect : Ratio{0, 0};
+  const Rational aspect =
+      stream.sample_aspect_ratio.numerator > 0 ? stream.sample_aspect_ratio : Rational{0, 0};
   return fmt::format(
       "{} W{} H{} F{}:{} I{} A{}:{} C{}{} XCOLORRANGE={}{}\n", kY4mSignature, frame.size.width,
       frame.size.height, stream.frame_rate.numerator, stream.frame_rate.denominator,
-      kFields[static_cast<int>(stream.fields)], aspect.numerator, aspect.denominator, space.name,
-      space.has_depths ? std::to_string(bits_of(format)) : "", format.limited ? "LIMITED" : "FULL",
+      kFieldOrderCodes[static_cast<int>(stream.field_order)], aspect.numerator, aspect.denominator,
+      space.name, space.has_bit_depth ? std::to_string(bits_of(format)) : "",
+      format.limited ? "LIMITED" : "FULL",
       is_yuv(format) ? fmt::format(" XCOLORMATRIX={}", kMatrices[static_cast<int>(format.matrix)]) : "");
 }
 
@@ -162,7 +170,7 @@ Colorimetry parse_y4m_colorimetry(std::string_view frame_parameters) {
     const std::string field(digits.substr(0, count));
     const char* end = field.data() + field.size();
     if (field.size() < count || std::from_chars(field.data(), end, number, 16).ptr != end)
-      refuse(frame_parameters.substr(start + 1));
+      fail_on_token(frame_parameters.substr(start + 1));
     digits.remove_prefix(count);
   };
   take(colours.primaries);
@@ -180,8 +188,9 @@ PixelFormat y4m_format_named(std::string_view name, const PixelFormat& like) {
   for (const ColourSpace& space : kColourSpaces) {
     for (const int bits : {8, 9, 10, 12, 14, 16}) {
       const std::string own = ffmpeg_name(space, bits);
-      if (space.has_depths != (bits > 8) || (lower != own && lower != own + "le")) continue;
-      PixelFormat format = format_of(fmt::format("{}{}", space.name, bits > 8 ? std::to_string(bits) : ""));
+      if (space.has_bit_depth != (bits > 8) || (lower != own && lower != own + "le")) continue;
+      PixelFormat format =
+          parse_colour_space(fmt::format("{}{}", space.name, bits > 8 ? std::to_string(bits) : ""));
       if (is_yuv(format) == is_yuv(like)) format.limited = like.limited;
       format.matrix = like.matrix;
       format.siting = like.siting;
@@ -196,7 +205,7 @@ PixelFormat y4m_format(PixelFormat format, Size size) {
   const bool is_grey = format.layout == Layout::Grey;
   if (!is_yuv(format)) {
     format.chroma = {1, 1};
-    format.matrix = usual_matrix(size);
+    format.matrix = default_matrix(size);
     format.limited = format.limited || !is_grey;
   }
   if (has_alpha(format)) {

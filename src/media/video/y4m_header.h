@@ -1,5 +1,5 @@
-// The first line of a YUV4MPEG2 stream, with FFmpeg's extensions for depth and range, and ours for the
-// matrix.
+// Parses and formats the stream header of YUV4MPEG2, with FFmpeg's extensions for bit depth and range and
+// Impasto's XCOLORMATRIX.
 #pragma once
 
 #include "media/video/stream.h"
@@ -15,17 +15,19 @@ struct Y4mHeader {
 };
 
 Y4mHeader parse_y4m_header(std::string_view line);
-/// Ends in a newline. `frame` is as `y4m_format` gives it.
+/// Formats the stream header, including its newline. The format of `frame` must come from `y4m_format` or
+/// `y4m_format_named`.
 std::string format_y4m_header(const Texture& frame, const StreamInfo& stream);
 
-/// HDR and BT.2020 are stated in a parameter of the first frame, since FFmpeg refuses a first line of over 96
-/// bytes. The parameter starts with its space, and is empty for other videos.
+/// Formats the XHDR parameter with its leading space, or returns an empty string unless the video is HDR or
+/// BT.2020. It goes in the first frame header, since FFmpeg rejects a stream header of over 96 bytes.
 std::string format_y4m_colorimetry(const Colorimetry& colours);
 Colorimetry parse_y4m_colorimetry(std::string_view frame_parameters);
 
-/// The nearest one that Y4M has.
+/// Returns the Y4M pixel format that is closest to `format`.
 PixelFormat y4m_format(PixelFormat format, Size size);
-/// The format that FFmpeg calls `name`, with the colours of `like`. Refuses one that Y4M lacks.
+/// Returns the pixel format that FFmpeg calls `name`, with the range, matrix and chroma siting of `like`
+/// where they apply. Throws if Y4M does not support it.
 PixelFormat y4m_format_named(std::string_view name, const PixelFormat& like);
 
 }  // namespace impasto::video

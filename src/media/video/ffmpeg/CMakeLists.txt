@@ -1,6 +1,6 @@
 target_sources(impasto_media PRIVATE
   api.cpp
-  audio_converter.cpp
+  audio_transcoder.cpp
   codec_choice.cpp
   deinterlacer.cpp
   demuxer.cpp
@@ -12,11 +12,11 @@ target_sources(impasto_media PRIVATE
   side_streams.cpp
   sink.cpp
   source.cpp
-  subtitle_converter.cpp
+  subtitle_transcoder.cpp
   tags.cpp
   timeline.cpp
   truncation.cpp)
-# Only the headers: api.cpp loads the libraries when a video first needs them.
+# Only FFmpeg's headers are used here: api.cpp loads the libraries when a video first needs them.
 target_include_directories(impasto_media SYSTEM PRIVATE ${FFMPEG_INCLUDE_DIRS})
 target_compile_definitions(impasto_media PRIVATE IMPASTO_HAS_FFMPEG)
 target_link_libraries(impasto_media PRIVATE ${CMAKE_DL_LIBS})

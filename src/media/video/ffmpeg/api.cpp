@@ -12,16 +12,16 @@
 namespace impasto::video::ffmpeg {
 namespace {
 
-thread_local std::string last_complaint;
+thread_local std::string last_logged_error;
 
-void on_log(void* /*about*/, int level, const char* format, std::va_list arguments) {
+void on_log(void* /*context*/, int level, const char* format, std::va_list arguments) {
   if (level > AV_LOG_ERROR) return;
   std::array<char, 200> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
-  last_complaint = trimmed(text.data());
+  last_logged_error = trimmed(text.data());
 }
 
-/// Of the versions whose headers this was built with.
+/// Loads FFmpeg's core libraries, in the major versions whose headers this was compiled against.
 std::vector<DynamicLibrary> load_libraries() {
   std::vector<DynamicLibrary> libraries;
   for (const auto& [name, version] :
@@ -36,8 +36,8 @@ std::vector<DynamicLibrary> load_libraries() {
   return libraries;
 }
 
-/// The library may be missing. It is loaded last, since few videos need it and it brings many more libraries
-/// along.
+/// Returns libavfilter, which may have failed to load. It is loaded only on demand, since few videos need it
+/// and it has many dependencies.
 const DynamicLibrary& filter_library() {
   static const DynamicLibrary library("avfilter", LIBAVFILTER_VERSION_MAJOR);
   return library;
@@ -75,14 +75,14 @@ void* find_function(const char* name) {
 
 bool has_filters() { return filter_library().is_loaded(); }
 
-bool has_logged(std::string_view text) { return last_complaint.find(text) != std::string::npos; }
+bool has_logged(std::string_view text) { return last_logged_error.find(text) != std::string::npos; }
 
 int check(int status) {
-  const std::string complaint = std::exchange(last_complaint, {});
+  const std::string logged = std::exchange(last_logged_error, {});
   if (status >= 0) return status;
   std::array<char, AV_ERROR_MAX_STRING_SIZE> text{};
   av_strerror(status, text.data(), text.size());
-  fail("{}", complaint.empty() ? text.data() : complaint);
+  fail("{}", logged.empty() ? text.data() : logged);
 }
 
 const AVInputFormat* camera_format() {
@@ -114,7 +114,7 @@ CodecContext open_decoder_for(const AVStream& stream, int threads, const AVCodec
   return decoder;
 }
 
-FramePtr blank_like(const AVFrame& like, AVPixelFormat format) {
+FramePtr allocate_frame_like(const AVFrame& like, AVPixelFormat format) {
   FramePtr frame = owned(av_frame_alloc());
   frame->format = format;
   frame->width = like.width;

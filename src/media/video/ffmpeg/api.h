@@ -1,4 +1,4 @@
-// Ownership and errors for FFmpeg's C interface.
+// RAII wrappers, error handling and version shims for FFmpeg's C API.
 #pragma once
 
 #include <algorithm>
@@ -14,11 +14,11 @@
 
 namespace impasto::video::ffmpeg {
 
-/// FFmpeg's own codecs gain nothing from more, and hold a frame in memory for each.
+/// FFmpeg's native codecs gain nothing from more threads than this, and each thread holds a frame in memory.
 constexpr int kMaxCodecThreads = 16;
 
-/// Frees any of FFmpeg's objects.
-struct Free {
+/// A `std::unique_ptr` deleter for FFmpeg's objects.
+struct Deleter {
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
   void operator()(AVFilterGraph* graph) const { avfilter_graph_free(&graph); }
   void operator()(AVFormatContext* muxer) const { avformat_free_context(muxer); }
@@ -27,16 +27,16 @@ struct Free {
   void operator()(AVSubtitle* subtitle) const { avsubtitle_free(subtitle); }
   void operator()(SwrContext* resampler) const { swr_free(&resampler); }
   void operator()(SwsContext* scaler) const { sws_freeContext(scaler); }
-  void operator()(AVIOContext* writer) const {
-    av_free(writer->buffer);
-    avio_context_free(&writer);
+  void operator()(AVIOContext* io) const {
+    av_free(io->buffer);
+    avio_context_free(&io);
   }
 };
 
-using CodecContext = std::unique_ptr<AVCodecContext, Free>;
-using FramePtr = std::unique_ptr<AVFrame, Free>;
-using Muxer = std::unique_ptr<AVFormatContext, Free>;
-using Packet = std::unique_ptr<AVPacket, Free>;
+using CodecContext = std::unique_ptr<AVCodecContext, Deleter>;
+using FramePtr = std::unique_ptr<AVFrame, Deleter>;
+using Muxer = std::unique_ptr<AVFormatContext, Deleter>;
+using Packet = std::unique_ptr<AVPacket, Deleter>;
 
 template <class T>
 T* allocated(T* object) {
@@ -45,17 +45,17 @@ T* allocated(T* object) {
 }
 
 template <class T>
-std::unique_ptr<T, Free> owned(T* object) {
-  return std::unique_ptr<T, Free>(allocated(object));
+std::unique_ptr<T, Deleter> owned(T* object) {
+  return std::unique_ptr<T, Deleter>(allocated(object));
 }
 
-/// Passes on a status that is no failure. Otherwise it throws, with what FFmpeg logged last if that says
-/// more.
+/// Returns `status` unless it is an error. An error throws FFmpeg's last logged message, or else the text of
+/// `av_strerror`.
 int check(int status);
-/// Whether FFmpeg's last error message on this thread, since the last `check`, holds this text.
+/// Returns whether the last error that FFmpeg logged on this thread, since the last `check`, contains `text`.
 bool has_logged(std::string_view text);
 
-/// Whether libavfilter can be loaded.
+/// Returns whether libavfilter can be loaded.
 bool has_filters();
 
 template <class T>
@@ -67,15 +67,15 @@ inline bool is_named(const AVOutputFormat& format, std::initializer_list<std::st
   return is_any_of<std::string_view>(format.name, names);
 }
 
-/// MP4 and its kin, which have edit lists and a rotation.
+/// Returns whether the muxer is of the MP4/MOV family, which supports edit lists and a display matrix.
 inline bool is_quicktime(const AVOutputFormat& format) { return is_named(format, {"mp4", "mov", "ipod"}); }
 
-/// Saturates, so that infinity is a time too.
-inline std::int64_t ticks_of(double seconds, AVRational unit) {
-  return std::llround(std::min(seconds / av_q2d(unit), 1e18));
+/// Converts seconds to a timestamp in `time_base`. It saturates, so infinity is a valid input.
+inline std::int64_t ticks_of(double seconds, AVRational time_base) {
+  return std::llround(std::min(seconds / av_q2d(time_base), 1e18));
 }
 
-inline bool is_cover(const AVStream& stream) {
+inline bool is_attached_pic(const AVStream& stream) {
   return (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
 }
 
@@ -85,7 +85,7 @@ class Dictionary {
   Dictionary(const Dictionary&) = delete;
   Dictionary& operator=(const Dictionary&) = delete;
   ~Dictionary() {
-    // Without entries FFmpeg may be missing, and the call would throw.
+    // FFmpeg may not be installed if nothing was set, and the call would then throw.
     if (entries_ != nullptr) av_dict_free(&entries_);
   }
 
@@ -98,25 +98,25 @@ class Dictionary {
   AVDictionary* entries_ = nullptr;
 };
 
-/// Video4Linux. It loads one more library.
+/// Returns the Video4Linux input format, loading libavdevice on first use.
 const AVInputFormat* camera_format();
 
 Muxer make_muxer(const AVOutputFormat& format);
-/// Without a `codec`, FFmpeg chooses.
+/// Opens a decoder for `stream`. If `codec` is null, FFmpeg's default decoder is used.
 CodecContext open_decoder_for(const AVStream& stream, int threads = 1, const AVCodec* codec = nullptr);
-/// A frame with the size and properties of `like`, whose pixels are not set.
-FramePtr blank_like(const AVFrame& like, AVPixelFormat format);
-/// Sends a frame, or null at the end, and passes on the packets that are ready.
+/// Allocates a frame with the size and properties of `like`. Its pixels are uninitialised.
+FramePtr allocate_frame_like(const AVFrame& like, AVPixelFormat format);
+/// Sends a frame to the encoder, or null to flush it, and passes each finished packet to `write`.
 void encode(AVCodecContext& encoder, const AVFrame* frame, const std::function<void(AVPacket&)>& write);
 
-// What differs between FFmpeg 5.1 and its later versions.
+// The functions below hide API differences between FFmpeg 5.1 and later versions.
 std::int64_t duration_of(const AVFrame& frame);
 bool is_interlaced(const AVFrame& frame);
 bool is_top_field_first(const AVFrame& frame);
 void mark_interlaced(AVFrame& frame, bool is_top_first);
 std::span<const AVPacketSideData> side_data_of(const AVStream& stream);
 void add_side_data(AVStream& stream, AVPacketSideDataType type, std::span<const std::uint8_t> data);
-/// Empty if it takes any.
+/// Returns the encoder's pixel formats. An empty list means that it accepts any.
 std::vector<AVPixelFormat> pixel_formats_of(const AVCodec& encoder);
 AVSampleFormat first_sample_format(const AVCodec& encoder);
 

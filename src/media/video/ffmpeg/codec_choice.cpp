@@ -10,17 +10,17 @@ namespace {
 
 using Codecs = std::vector<const AVCodec*>;
 
-/// These are made for players, which take them in 4:2:0.
-bool is_for_delivery(AVCodecID id) {
+/// Returns whether `id` is a delivery codec, which players expect in 4:2:0.
+bool is_delivery_codec(AVCodecID id) {
   return is_any_of(id, {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1});
 }
 
-/// FFmpeg lists such an encoder whether or not the machine has the hardware.
+/// Returns whether `codec` is a hardware encoder. FFmpeg lists those even if the machine lacks the hardware.
 bool needs_hardware(const AVCodec* codec) {
   return (codec->capabilities & (AV_CODEC_CAP_HARDWARE | AV_CODEC_CAP_HYBRID)) != 0;
 }
 
-/// The encoders of a codec, those in software first.
+/// Returns the encoders for a codec, with software encoders first.
 Codecs encoders_of(AVCodecID id) {
   Codecs codecs;
   void* iterator = nullptr;
@@ -33,77 +33,80 @@ Codecs encoders_of(AVCodecID id) {
   return codecs;
 }
 
-/// `name` is that of an encoder or of a codec.
+/// Returns the encoders that `name` selects. It may name an encoder or a codec.
 Codecs named_codecs(const AVOutputFormat& container, const std::string& name) {
   const std::string lower = lower_case(name);
-  const AVCodecDescriptor* about = avcodec_descriptor_get_by_name(lower == "h265" ? "hevc" : lower.c_str());
+  const AVCodecDescriptor* descriptor =
+      avcodec_descriptor_get_by_name(lower == "h265" ? "hevc" : lower.c_str());
   Codecs codecs;
   if (const AVCodec* codec = avcodec_find_encoder_by_name(lower.c_str())) {
     if (codec->type == AVMEDIA_TYPE_VIDEO) codecs = {codec};
-  } else if (about != nullptr) {
-    codecs = encoders_of(about->id);
+  } else if (descriptor != nullptr) {
+    codecs = encoders_of(descriptor->id);
   }
   if (codecs.empty()) fail("FFmpeg has no video encoder {:?}; `ffmpeg -encoders` lists those it has", name);
   if (avformat_query_codec(&container, codecs[0]->id, FF_COMPLIANCE_NORMAL) == 0)
-    fail("a {} file cannot hold {}; choose another codec or ending", container.name, codecs[0]->name);
+    fail("a {} file cannot hold {}; choose another codec or file extension", container.name, codecs[0]->name);
   return codecs;
 }
 
-/// A codec that is current, or one for editing, stays. Others give way to a better one.
+/// Returns whether the output should keep the input's codec: a lossless one, HEVC or ProRes. Others are
+/// replaced by a better one.
 bool is_worth_keeping(AVCodecID id) {
-  const AVCodecDescriptor* about = avcodec_descriptor_get(id);
-  const bool is_lossless = about != nullptr && (about->props & AV_CODEC_PROP_LOSSY) == 0 &&
+  const AVCodecDescriptor* descriptor = avcodec_descriptor_get(id);
+  const bool is_lossless = descriptor != nullptr && (descriptor->props & AV_CODEC_PROP_LOSSY) == 0 &&
                            !is_any_of(id, {AV_CODEC_ID_RAWVIDEO, AV_CODEC_ID_GIF});
   return is_lossless || id == AV_CODEC_ID_HEVC || id == AV_CODEC_ID_PRORES;
 }
 
-bool suits(const AVOutputFormat& container, AVCodecID id) {
-  if (is_named(container, {"mpegts"}))  // It does not list its codecs.
+bool suits_container(const AVOutputFormat& container, AVCodecID id) {
+  if (is_named(container, {"mpegts"}))  // This muxer does not list its codecs.
     return is_any_of(id, {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_MPEG2VIDEO, AV_CODEC_ID_MPEG4});
-  // MP4 has room for lossless codecs, but no player expects them there.
-  if (is_named(container, {"mp4"})) return is_for_delivery(id) || id == AV_CODEC_ID_MPEG4;
-  // MOV lists these as MP4 does, and then refuses them.
+  // MP4 can store lossless codecs, but players do not expect them there.
+  if (is_named(container, {"mp4"})) return is_delivery_codec(id) || id == AV_CODEC_ID_MPEG4;
+  // The MOV muxer reports VP9 and AV1 as supported, as MP4's does, but then rejects them.
   if (is_named(container, {"mov"}) && is_any_of(id, {AV_CODEC_ID_VP9, AV_CODEC_ID_AV1})) return false;
   return id == container.video_codec || avformat_query_codec(&container, id, FF_COMPLIANCE_NORMAL) > 0;
 }
 
-Codecs default_codecs(const AVOutputFormat& container, const Original* original) {
+Codecs default_codecs(const AVOutputFormat& container, const ContainerSource* input) {
   Codecs codecs;
-  if (original != nullptr && is_worth_keeping(original->video().codecpar->codec_id))
-    codecs = encoders_of(original->video().codecpar->codec_id);
+  if (input != nullptr && is_worth_keeping(input->video().codecpar->codec_id))
+    codecs = encoders_of(input->video().codecpar->codec_id);
   for (const char* name : {"libx264", "libx265", "libvpx-vp9", "ffv1", "prores_ks"})
     codecs.push_back(avcodec_find_encoder_by_name(name));
   for (const AVCodecID id : {container.video_codec, AV_CODEC_ID_MPEG4})
     std::ranges::copy(encoders_of(id), std::back_inserter(codecs));
   std::erase_if(codecs, [&](const AVCodec* codec) {
     return codec == nullptr || needs_hardware(codec) || std::string_view(codec->name) == "libx264rgb" ||
-           !suits(container, codec->id);
+           !suits_container(container, codec->id);
   });
   if (codecs.empty()) fail("FFmpeg has no video encoder for a {} file", container.name);
   return codecs;
 }
 
-/// Those of its formats that reach the file whole. Empty if it takes any.
+/// Returns the encoder's pixel formats, without those whose alpha would not reach the file. An empty list
+/// means that it accepts any.
 std::vector<AVPixelFormat> usable_formats(const AVCodec& codec, const AVOutputFormat& container) {
-  // Only Matroska has a place for the alpha of VP8 and VP9. Other encoders for delivery take one and ignore
-  // it.
+  // Only Matroska and WebM can store the alpha of VP8 and VP9. Other delivery encoders accept alpha and
+  // ignore it.
   const bool loses_alpha = is_any_of(codec.id, {AV_CODEC_ID_VP8, AV_CODEC_ID_VP9})
                                ? !is_named(container, {"matroska", "webm"})
-                               : is_for_delivery(codec.id);
+                               : is_delivery_codec(codec.id);
   std::vector<AVPixelFormat> formats = pixel_formats_of(codec);
   if (loses_alpha) std::erase_if(formats, has_alpha_channel);
   return formats;
 }
 
 AVPixelFormat default_format(const AVCodec& codec, const std::vector<AVPixelFormat>& formats,
-                             AVPixelFormat wished) {
+                             AVPixelFormat preferred) {
   if (codec.id == AV_CODEC_ID_GIF) return AV_PIX_FMT_PAL8;
   const auto has = [&](AVPixelFormat format) { return std::ranges::count(formats, format) > 0; };
-  if (!is_rgb(wished) || !is_for_delivery(codec.id) || !has(AV_PIX_FMT_YUV420P))
-    return nearest_of(formats, wished);
-  if (has_alpha_channel(wished) && has(AV_PIX_FMT_YUVA420P)) return AV_PIX_FMT_YUVA420P;
-  const bool is_deep = av_pix_fmt_desc_get(wished)->comp[0].depth > 8;
-  return is_deep && has(AV_PIX_FMT_YUV420P10) ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
+  if (!is_rgb(preferred) || !is_delivery_codec(codec.id) || !has(AV_PIX_FMT_YUV420P))
+    return nearest_of(formats, preferred);
+  if (has_alpha_channel(preferred) && has(AV_PIX_FMT_YUVA420P)) return AV_PIX_FMT_YUVA420P;
+  const bool is_high_bit_depth = av_pix_fmt_desc_get(preferred)->comp[0].depth > 8;
+  return is_high_bit_depth && has(AV_PIX_FMT_YUV420P10) ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
 }
 
 std::vector<CodecChoice> with_named_format(const Codecs& codecs, const AVOutputFormat& container,
@@ -125,20 +128,21 @@ std::vector<CodecChoice> with_named_format(const Codecs& codecs, const AVOutputF
 
 }  // namespace
 
-std::vector<CodecChoice> choose_codecs(const AVOutputFormat& container, AVPixelFormat wished,
-                                       const Original* original, const VideoOptions& options) {
+std::vector<CodecChoice> choose_codecs(const AVOutputFormat& container, AVPixelFormat preferred,
+                                       const ContainerSource* input, const VideoOptions& options) {
   Codecs codecs =
-      options.codec.empty() ? default_codecs(container, original) : named_codecs(container, options.codec);
+      options.codec.empty() ? default_codecs(container, input) : named_codecs(container, options.codec);
   if (!options.pixel_format.empty()) return with_named_format(codecs, container, options);
   if (options.codec.empty()) {
     std::ranges::stable_partition(codecs, [&](const AVCodec* codec) {
-      const AVPixelFormat nearest = nearest_of(usable_formats(*codec, container), wished);
-      return holds(nearest, wished) && (has_alpha_channel(nearest) || !has_alpha_channel(wished));
+      const AVPixelFormat nearest = nearest_of(usable_formats(*codec, container), preferred);
+      return is_lossless_for(nearest, preferred) &&
+             (has_alpha_channel(nearest) || !has_alpha_channel(preferred));
     });
   }
   std::vector<CodecChoice> choices;
   for (const AVCodec* codec : codecs)
-    choices.push_back({codec, default_format(*codec, usable_formats(*codec, container), wished)});
+    choices.push_back({codec, default_format(*codec, usable_formats(*codec, container), preferred)});
   return choices;
 }
 

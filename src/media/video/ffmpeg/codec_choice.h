@@ -10,9 +10,9 @@ struct CodecChoice {
   AVPixelFormat format = AV_PIX_FMT_NONE;
 };
 
-/// The encoders to try for frames of the format `wished`, best first. There is at least one. `original` may
-/// be null.
-std::vector<CodecChoice> choose_codecs(const AVOutputFormat& container, AVPixelFormat wished,
-                                       const Original* original, const VideoOptions& options);
+/// Returns the encoders to try for frames in the `preferred` pixel format, best first. There is at least one.
+/// `input` may be null.
+std::vector<CodecChoice> choose_codecs(const AVOutputFormat& container, AVPixelFormat preferred,
+                                       const ContainerSource* input, const VideoOptions& options);
 
 }  // namespace impasto::video::ffmpeg

@@ -1,4 +1,4 @@
-// Every video format but Y4M, through FFmpeg's libraries.
+// The entry points for every video format except Y4M, which use FFmpeg's libraries.
 #pragma once
 
 #include "media/video/stream.h"
@@ -7,11 +7,13 @@ namespace impasto::video::ffmpeg {
 
 std::unique_ptr<Source> open_source(const std::filesystem::path& input, const Context& context);
 
-/// Deinterlaces the frames of any source, as the options say. FFmpeg is loaded only if one is interlaced.
+/// Wraps any source in a deinterlacer that follows the options. FFmpeg is loaded only if a frame needs
+/// deinterlacing.
 std::unique_ptr<Source> deinterlaced(std::unique_ptr<Source> source, const Context& context);
 
-/// `result` is the format that is wished for. A `source` from above, which has given its first frame and is
-/// not reading now, also gives its tags and its other streams.
+/// Opens a sink. `result` is the preferred format and size. If `source` came from `open_source` above, its
+/// metadata and side streams are copied too. It must then have returned its first frame, and must not be read
+/// during this call.
 std::unique_ptr<Sink> open_sink(const std::filesystem::path& output, const Texture& result,
                                 const StreamInfo& stream, const Source& source, const Context& context);
 

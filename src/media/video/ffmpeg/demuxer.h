@@ -11,29 +11,31 @@
 
 namespace impasto::video::ffmpeg {
 
-/// Reads a container's packets, with their times on the result's clock: one without jumps, on which the
-/// chosen time range starts at 0. It cuts the other streams to that range.
+/// Reads a container's packets and rebases their timestamps to the output timeline, which has no
+/// discontinuities and on which the selected time range starts at 0. It trims the side streams to that range.
 class Demuxer {
  public:
   Demuxer(const std::string& name, const Context& context);
 
   AVFormatContext& container() const { return *container_; }
   AVStream& video() const { return *video_; }
-  /// The streams that it had at the start. Those that turn up later are passed over.
+  /// Returns the streams that existed when the file was opened. Streams that appear later are skipped.
   std::span<AVStream* const> streams() const { return {container_->streams, stream_count_}; }
-  /// The timestamp of the input that becomes 0, in seconds.
-  double zero() const;
+  /// Returns the input timestamp that maps to 0 in the output, in seconds.
+  double start_timestamp() const;
 
-  /// Null at the end. The first packets may lie before 0, for the decoder to get there.
+  /// Returns the next packet of the main video, or null at the end. The first packets may be preroll, with
+  /// timestamps before 0.
   Packet next_video_packet();
-  /// Gives the packets of other streams that were read since the last call.
-  std::shared_ptr<Companions> take_companions();
-  /// Reads on after the last frame, since a file may hold the sound of a time range well after its frames.
-  void read_last_companions();
+  /// Returns the packets of side streams that were read since the last call.
+  std::shared_ptr<SidePackets> take_side_packets();
+  /// Keeps reading after the last frame, since a file may store the audio of a time range well after its
+  /// video.
+  void read_trailing_side_packets();
 
-  /// Whether a time lies past the chosen range.
-  bool is_late(std::int64_t time, AVRational unit) const;
-  /// Whether the end that was reached is not the container's proper one.
+  /// Returns whether an output timestamp lies at or after the end of the selected range.
+  bool is_past_end(std::int64_t time, AVRational time_base) const;
+  /// Returns whether reading stopped because the file is truncated.
   bool is_cut_off() const { return is_cut_off_; }
 
  private:
@@ -42,14 +44,14 @@ class Demuxer {
   };
 
   void open();
-  void check_priming(const AVStream& stream);
+  void fix_priming(const AVStream& stream);
   void seek();
   void read_packet();
-  void reach_end(int status);
-  void retime(AVPacket& packet, const AVStream& stream);
-  void keep_video(Packet packet, const AVStream& stream);
-  void keep_audio(Packet packet, const AVStream& stream);
-  void keep_subtitle(Packet packet, const AVStream& stream);
+  void handle_eof(int status);
+  void rebase_timestamps(AVPacket& packet, const AVStream& stream);
+  void queue_video(Packet packet, const AVStream& stream);
+  void queue_audio(Packet packet, const AVStream& stream);
+  void queue_subtitle(Packet packet, const AVStream& stream);
 
   std::string name_;
   Context context_;
@@ -60,13 +62,14 @@ class Demuxer {
   std::optional<Timeline> timeline_;
 
   std::deque<Packet> video_packets_;
-  std::shared_ptr<Companions> companions_ = std::make_shared<Companions>();
-  /// For each video stream that has not reached 0, its packets since the last key frame.
+  std::shared_ptr<SidePackets> side_packets_ = std::make_shared<SidePackets>();
+  /// For each video stream that has not yet reached 0, the packets since its last keyframe.
   std::map<int, std::vector<Packet>> preroll_;
-  std::set<int> trimmed_audio_;  ///< The streams that have sound before 0, and not just an encoder's priming.
+  /// The audio streams that have actual audio before 0, not just encoder priming samples.
+  std::set<int> trimmed_audio_;
 
-  double position_ = -INFINITY;  ///< The time of the furthest packet, in seconds.
-  Reach reach_;
+  double position_ = -INFINITY;  ///< The largest output timestamp read so far, in seconds.
+  ReadExtent extent_;
   bool is_last_packet_corrupt_ = false;
   bool is_at_end_ = false;
   bool is_cut_off_ = false;

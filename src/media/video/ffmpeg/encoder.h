@@ -1,3 +1,4 @@
+// Configures and opens the video encoder: timing, quality, field order and colour tags.
 #pragma once
 
 #include "media/video/ffmpeg/source.h"
@@ -6,12 +7,13 @@ namespace impasto::video::ffmpeg {
 
 struct Encoder {
   CodecContext codec;
-  /// What the model is to write. It is repacked if that is not the codec's pixel format.
+  /// The format and size that the model must write. Frames are converted if this is not the codec's pixel
+  /// format.
   Texture frame;
 };
 
-/// Opens and tags the best encoder that takes results like `wanted`. `original` may be null.
-Encoder open_encoder(const AVOutputFormat& container, const Texture& wanted, const StreamInfo& stream,
-                     const Original* original, const Context& context);
+/// Opens and tags the best encoder that accepts frames like `requested`. `input` may be null.
+Encoder open_encoder(const AVOutputFormat& container, const Texture& requested, const StreamInfo& stream,
+                     const ContainerSource* input, const Context& context);
 
 }  // namespace impasto::video::ffmpeg

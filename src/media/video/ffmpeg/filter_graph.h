@@ -4,19 +4,20 @@
 
 namespace impasto::video::ffmpeg {
 
-/// A graph of FFmpeg's filters, with one input and one output.
+/// A libavfilter graph with one input and one output.
 class FilterGraph {
  public:
-  /// It takes frames of the format and size of `like`. `filters` is parsed, so it must hold no user's text.
+  /// Builds a graph for frames with the format and size of `like`. `filters` is parsed as a filtergraph
+  /// description, so it must not contain user input.
   FilterGraph(const std::string& filters, const AVFrame& like, int threads);
 
-  /// Null ends the input. A frame that does not own its pixels is copied.
+  /// Sends a frame, or null to signal the end of the input. A frame that is not reference-counted is copied.
   void push(const AVFrame* frame);
-  /// Null if none is ready.
+  /// Returns the next output frame, or null if none is ready.
   FramePtr pull();
 
  private:
-  std::unique_ptr<AVFilterGraph, Free> graph_;
+  std::unique_ptr<AVFilterGraph, Deleter> graph_;
   AVFilterContext* input_ = nullptr;
   AVFilterContext* output_ = nullptr;
 };

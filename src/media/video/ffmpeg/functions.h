@@ -1,5 +1,6 @@
-// FFmpeg's functions, found when they are first called. Linking its libraries, with the two hundred that they
-// need, would add a tenth of a second to every start of the program, and tie it to machines that have them.
+// Lazy bindings of FFmpeg's functions, each resolved on its first call. Linking FFmpeg, with the two hundred
+// libraries that it depends on, would add 0.1 s to every start of the program and make it need them
+// installed.
 #pragma once
 
 extern "C" {
@@ -19,16 +20,17 @@ extern "C" {
 
 namespace impasto::video::ffmpeg {
 
-/// Throws if FFmpeg is not installed.
+/// Returns the address of an FFmpeg function, loading the libraries on first use. Throws if it is not
+/// available.
 void* find_function(const char* name);
 
 template <class Signature>
-class Lazy;
+class LazyFunction;
 
 template <class Result, class... Parameters>
-class Lazy<Result(Parameters...)> {
+class LazyFunction<Result(Parameters...)> {
  public:
-  constexpr explicit Lazy(const char* name) : name_(name) {}
+  constexpr explicit LazyFunction(const char* name) : name_(name) {}
 
   Result operator()(Parameters... arguments) const {
     if (address_ == nullptr) address_ = find_function(name_);
@@ -40,11 +42,11 @@ class Lazy<Result(Parameters...)> {
   mutable std::atomic<void*> address_ = nullptr;
 };
 
-/// Drops the attributes of a declaration.
+/// Deduces the `LazyFunction` type of a function, without the attributes of its declaration.
 template <class Result, class... Parameters>
-Lazy<Result(Parameters...)> lazy_type(Result (*)(Parameters...));
+LazyFunction<Result(Parameters...)> lazy_type(Result (*)(Parameters...));
 
-// Within this namespace, each hides the function of its name.
+// Within this namespace, each of these objects hides the FFmpeg function of the same name.
 #define IMPASTO_LAZY(name) \
   inline constinit decltype(lazy_type(::name)) name { #name }
 

@@ -16,19 +16,20 @@ constexpr std::uint8_t kImage = 0x2C;
 constexpr std::uint8_t kGraphicControl = 0xF9;
 constexpr std::uint32_t kOpaque = 0xFF000000;
 
-/// The size of the palette that the flags of a screen or image descriptor announce.
+/// Returns the size in bytes of the colour table that the flags of a screen or image descriptor declare.
 std::size_t palette_bytes(std::uint8_t flags) { return (flags & 0x80) != 0 ? 3 << ((flags & 7) + 1) : 0; }
 
-/// The bytes before a file's first block: its signature, screen descriptor and global palette.
+/// Returns the offset of a file's first block, which follows the signature, screen descriptor and global
+/// colour table.
 std::size_t gif_header_size(std::span<const std::uint8_t> file) {
   return kScreenDescriptorEnd + palette_bytes(file[10]);
 }
 
-/// Nothing if the frame has more colours than a palette holds.
+/// Builds an exact palette for a frame. Returns nullopt if the frame has more than 256 colours.
 std::optional<IndexedFrame> index_exactly(const AVFrame& rgba) {
   constexpr std::uint32_t kTransparent = 0;
-  IndexedFrame result{blank_like(rgba, AV_PIX_FMT_PAL8)};
-  std::unordered_map<std::uint32_t, std::uint8_t> indices;  // By ARGB.
+  IndexedFrame result{allocate_frame_like(rgba, AV_PIX_FMT_PAL8)};
+  std::unordered_map<std::uint32_t, std::uint8_t> indices;  // The key is the ARGB colour.
   for (std::ptrdiff_t y = 0; y < rgba.height; ++y) {
     const std::uint8_t* pixel = rgba.data[0] + y * rgba.linesize[0];
     for (std::uint8_t& index : std::span(result.frame->data[0] + y * result.frame->linesize[0], rgba.width)) {
@@ -39,7 +40,7 @@ std::optional<IndexedFrame> index_exactly(const AVFrame& rgba) {
       pixel += 4;
     }
   }
-  // Some decoders clear to transparent only after a frame that has such an index, even an unused one.
+  // Some decoders clear to transparent only after a frame that has a transparent index, even an unused one.
   if (indices.size() < AVPALETTE_COUNT)
     indices.try_emplace(kTransparent, static_cast<std::uint8_t>(indices.size()));
   if (indices.contains(kTransparent)) result.transparent_index = indices[kTransparent];
@@ -61,8 +62,10 @@ GifStructure scan_gif(const std::filesystem::path& file) {
           std::as_writable_bytes(std::span(bytes)).first(std::min(bytes.size(), input.size() - offset)));
     return bytes;
   };
-  constexpr std::string_view kLoopExtension = "\x21\xFF\x0BNETSCAPE2.0\x03\x01";  // The count follows.
-  constexpr std::size_t kImageHeaderBytes = 11;  // Its descriptor and the LZW code size, around its palette.
+  // The loop count follows this prefix.
+  constexpr std::string_view kLoopExtension = "\x21\xFF\x0BNETSCAPE2.0\x03\x01";
+  // This counts the image descriptor and the LZW code size, which surround the local colour table.
+  constexpr std::size_t kImageHeaderBytes = 11;
   GifStructure structure;
   std::uint64_t offset = gif_header_size(read(0));
   for (auto block = read(offset); block[0] == kExtension || block[0] == kImage; block = read(++offset)) {
@@ -70,7 +73,7 @@ GifStructure scan_gif(const std::filesystem::path& file) {
             .starts_with(kLoopExtension))
       structure.loop_count = block[16] | block[17] << 8;
     offset += block[0] == kExtension ? 2 : kImageHeaderBytes + palette_bytes(block[9]);
-    // Each piece of a block's data starts with its size, and an empty one is the last.
+    // Each data sub-block starts with its size, and an empty one terminates the block.
     while (const int size = read(offset)[0]) offset += size + 1;
     structure.is_cut_off = offset >= input.size();
   }

@@ -10,7 +10,8 @@
 namespace impasto::video::ffmpeg {
 namespace {
 
-/// FFmpeg orders primaries red, green, blue, and `MasteringDisplay` green, blue, red.
+/// Returns FFmpeg's field for `MasteringDisplay::chromaticities[index]`. FFmpeg orders the primaries red,
+/// green, blue, and `MasteringDisplay` green, blue, red.
 AVRational& chromaticity(AVMasteringDisplayMetadata& display, std::size_t index) {
   return index < 6 ? display.display_primaries[(index / 2 + 1) % 3][index % 2]
                    : display.white_point[index % 2];
@@ -46,7 +47,7 @@ AVMasteringDisplayMetadata to_side_data(const MasteringDisplay& display) {
 
 AVContentLightMetadata to_side_data(const ContentLight& light) { return {light.max_cll, light.max_fall}; }
 
-/// All zeros if neither the stream nor the frame has it.
+/// Returns the stream's side data, else the frame's, else a zeroed struct.
 template <class Data>
 Data find_side_data(const AVStream& stream, AVPacketSideDataType in_stream, const AVFrame& frame,
                     AVFrameSideDataType in_frame) {
@@ -71,7 +72,8 @@ void add_if_known(AVFrame& frame, AVFrameSideDataType type, const Metadata& meta
   std::memcpy(allocated(av_frame_new_side_data(&frame, type, sizeof data))->data, &data, sizeof data);
 }
 
-/// x264 and x265 take the integer codes, and SVT-AV1 what they stand for.
+/// Formats the mastering display parameter. x264 and x265 take the scaled integers, and SVT-AV1 decimal
+/// values.
 std::string display_parameter(const MasteringDisplay& display, bool takes_codes) {
   const auto number = [&](std::uint32_t code, int scale) {
     return takes_codes ? std::to_string(code) : fmt::format("{:.5f}", static_cast<double>(code) / scale);

@@ -1,4 +1,4 @@
-// HDR10's static metadata, between FFmpeg's side data, our `Colorimetry` and encoders' parameters.
+// Converts HDR10 static metadata between FFmpeg's side data, `Colorimetry` and encoder parameters.
 #pragma once
 
 #include "media/video/colorimetry.h"
@@ -6,14 +6,14 @@
 
 namespace impasto::video::ffmpeg {
 
-/// Reads what the container and the bitstream state.
+/// Reads the colour metadata from the container and the bitstream.
 Colorimetry read_colorimetry(const AVStream& stream, const AVFrame& first_frame);
 
-/// States the metadata in the container.
+/// Adds the metadata as stream side data, which the muxer writes to the container.
 void add_hdr_side_data(AVStream& stream, const Colorimetry& colours);
-/// States it for the encoders that look for it in their frames, such as NVENC.
+/// Adds the metadata as frame side data, for encoders that read it there, such as NVENC.
 void add_hdr_side_data(AVFrame& frame, const Colorimetry& colours);
-/// The "name=value" parameters with which x264, x265 or SVT-AV1 states it in the bitstream.
+/// Returns the "name=value" parameters that make x264, x265 or SVT-AV1 write the metadata to the bitstream.
 std::vector<std::string> hdr_parameters(std::string_view encoder, const Colorimetry& colours);
 
 }  // namespace impasto::video::ffmpeg

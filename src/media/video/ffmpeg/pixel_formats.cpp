@@ -8,12 +8,12 @@
 namespace impasto::video::ffmpeg {
 namespace {
 
-struct Packed {
+struct PackedFormat {
   AVPixelFormat name;
   PixelFormat format;
 };
 
-constexpr auto kPackedFormats = std::to_array<Packed>({
+constexpr auto kPackedFormats = std::to_array<PackedFormat>({
     {AV_PIX_FMT_YA8, {Layout::GreyAlpha}},
     {AV_PIX_FMT_YA16, {Layout::GreyAlpha, DataType::UInt16}},
     {AV_PIX_FMT_RGB24, {Layout::Rgb}},
@@ -29,29 +29,30 @@ constexpr auto kPackedFormats = std::to_array<Packed>({
     {AV_PIX_FMT_P016, {Layout::YuvPairs, DataType::UInt16}},
 });
 
-/// Grey and YUV, with each sample in a plane of its own and in the low bits.
-std::optional<PixelFormat> planar_format(const AVPixFmtDescriptor& about) {
-  const int bits = about.comp[0].depth;
+/// Matches planar grey and YUV formats, which have one plane per component and their samples in the low bits.
+std::optional<PixelFormat> planar_format(const AVPixFmtDescriptor& descriptor) {
+  const int bits = descriptor.comp[0].depth;
   const int bytes = bits > 8 ? 2 : 1;
-  if ((about.flags & ~(AV_PIX_FMT_FLAG_PLANAR | AV_PIX_FMT_FLAG_ALPHA)) != 0 || bits < 8 || bits > 16 ||
-      about.nb_components == 2)
+  if ((descriptor.flags & ~(AV_PIX_FMT_FLAG_PLANAR | AV_PIX_FMT_FLAG_ALPHA)) != 0 || bits < 8 || bits > 16 ||
+      descriptor.nb_components == 2)
     return std::nullopt;
-  for (int c = 0; c < about.nb_components; ++c) {
-    if (about.comp[c].plane != c || about.comp[c].step != bytes || about.comp[c].shift != 0)
+  for (int c = 0; c < descriptor.nb_components; ++c) {
+    if (descriptor.comp[c].plane != c || descriptor.comp[c].step != bytes || descriptor.comp[c].shift != 0)
       return std::nullopt;
   }
-  return PixelFormat{.layout = about.nb_components == 1   ? Layout::Grey
-                               : about.nb_components == 3 ? Layout::Yuv
-                                                          : Layout::Yuva,
+  return PixelFormat{.layout = descriptor.nb_components == 1   ? Layout::Grey
+                               : descriptor.nb_components == 3 ? Layout::Yuv
+                                                               : Layout::Yuva,
                      .type = bits > 8 ? DataType::UInt16 : DataType::UInt8,
                      .bits = bits,
-                     .chroma = {1 << about.log2_chroma_w, 1 << about.log2_chroma_h}};
+                     .chroma = {1 << descriptor.log2_chroma_w, 1 << descriptor.log2_chroma_h}};
 }
 
 std::vector<AVPixelFormat> texture_formats() {
   std::vector<AVPixelFormat> formats;
-  for (const AVPixFmtDescriptor* about = nullptr; (about = av_pix_fmt_desc_next(about)) != nullptr;) {
-    const AVPixelFormat format = av_pix_fmt_desc_get_id(about);
+  for (const AVPixFmtDescriptor* descriptor = nullptr;
+       (descriptor = av_pix_fmt_desc_next(descriptor)) != nullptr;) {
+    const AVPixelFormat format = av_pix_fmt_desc_get_id(descriptor);
     if (texture_format(format) && !is_full_range(format)) formats.push_back(format);
   }
   return formats;
@@ -60,12 +61,12 @@ std::vector<AVPixelFormat> texture_formats() {
 }  // namespace
 
 std::optional<PixelFormat> texture_format(AVPixelFormat format) {
-  const auto packed = std::ranges::find(kPackedFormats, format, &Packed::name);
+  const auto packed = std::ranges::find(kPackedFormats, format, &PackedFormat::name);
   return packed != kPackedFormats.end() ? packed->format : planar_format(*av_pix_fmt_desc_get(format));
 }
 
 AVPixelFormat ffmpeg_format(const PixelFormat& format) {
-  const auto excess = [&](AVPixelFormat candidate) {
+  const auto mismatch = [&](AVPixelFormat candidate) {
     const PixelFormat own = *texture_format(candidate);
     const bool is_finer =
         own.chroma.width <= format.chroma.width && own.chroma.height <= format.chroma.height;
@@ -73,31 +74,32 @@ AVPixelFormat ffmpeg_format(const PixelFormat& format) {
                       is_yuv(own) && !is_finer, bits_of(own) < bits_of(format),
                       is_yuv(own) && own.chroma != format.chroma, bits_of(own));
   };
-  return std::ranges::min(texture_formats(), {}, excess);
+  return std::ranges::min(texture_formats(), {}, mismatch);
 }
 
 AVPixelFormat nearest_texture_format(AVPixelFormat format) {
   if (texture_format(format)) return format;
-  const AVPixFmtDescriptor& about = *av_pix_fmt_desc_get(format);
-  const bool is_grey = !is_rgb(format) && about.nb_components <= 2;
-  const int bits = std::clamp(about.comp[0].depth, 8, 16);
-  const Layout plain = is_rgb(format) ? Layout::Rgb : is_grey ? Layout::Grey : Layout::Yuv;
-  const Layout clear = is_rgb(format) ? Layout::Rgba : is_grey ? Layout::GreyAlpha : Layout::Yuva;
-  return ffmpeg_format({.layout = has_alpha_channel(format) ? clear : plain,
+  const AVPixFmtDescriptor& descriptor = *av_pix_fmt_desc_get(format);
+  const bool is_grey = !is_rgb(format) && descriptor.nb_components <= 2;
+  const int bits = std::clamp(descriptor.comp[0].depth, 8, 16);
+  const Layout without_alpha = is_rgb(format) ? Layout::Rgb : is_grey ? Layout::Grey : Layout::Yuv;
+  const Layout with_alpha = is_rgb(format) ? Layout::Rgba : is_grey ? Layout::GreyAlpha : Layout::Yuva;
+  return ffmpeg_format({.layout = has_alpha_channel(format) ? with_alpha : without_alpha,
                         .bits = bits,
-                        .chroma = {1 << about.log2_chroma_w, 1 << about.log2_chroma_h}});
+                        .chroma = {1 << descriptor.log2_chroma_w, 1 << descriptor.log2_chroma_h}});
 }
 
-AVPixelFormat nearest_of(const std::vector<AVPixelFormat>& formats, AVPixelFormat wanted) {
-  if (formats.empty() || std::ranges::count(formats, wanted) > 0) return wanted;
+AVPixelFormat nearest_of(const std::vector<AVPixelFormat>& formats, AVPixelFormat requested) {
+  if (formats.empty() || std::ranges::count(formats, requested) > 0) return requested;
   std::vector<AVPixelFormat> list = formats;
   list.push_back(AV_PIX_FMT_NONE);
-  return avcodec_find_best_pix_fmt_of_list(list.data(), wanted, int{has_alpha_channel(wanted)}, nullptr);
+  return avcodec_find_best_pix_fmt_of_list(list.data(), requested, int{has_alpha_channel(requested)},
+                                           nullptr);
 }
 
-bool holds(AVPixelFormat format, AVPixelFormat wanted) {
+bool is_lossless_for(AVPixelFormat format, AVPixelFormat requested) {
   constexpr int kVisible = FF_LOSS_RESOLUTION | FF_LOSS_DEPTH | FF_LOSS_CHROMA | FF_LOSS_COLORQUANT;
-  return (av_get_pix_fmt_loss(format, wanted, 0) & kVisible) == 0;
+  return (av_get_pix_fmt_loss(format, requested, 0) & kVisible) == 0;
 }
 
 bool is_full_range(AVPixelFormat format) {
@@ -149,14 +151,14 @@ Siting siting_of(AVChromaLocation location, bool is_jpeg) {
                                                                                               : Siting::Left;
 }
 
-FramePtr Repacker::repack(const AVFrame& from, AVPixelFormat format) {
+FramePtr PixelFormatConverter::convert(const AVFrame& from, AVPixelFormat format) {
   const auto stored = static_cast<AVPixelFormat>(from.format);
   context_.reset(sws_getCachedContext(
       context_.release(), from.width, from.height, stored, from.width, from.height, format,
       SWS_POINT | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP, nullptr, nullptr, nullptr));
   if (!context_)
     fail("FFmpeg cannot convert {} to {}", av_get_pix_fmt_name(stored), av_get_pix_fmt_name(format));
-  FramePtr to = blank_like(from, format);
+  FramePtr to = allocate_frame_like(from, format);
   check(sws_scale(context_.get(), from.data, from.linesize, 0, from.height, to->data, to->linesize));
   return to;
 }

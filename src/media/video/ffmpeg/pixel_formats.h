@@ -1,4 +1,4 @@
-// Between FFmpeg's pixel formats and ours.
+// Maps between `AVPixelFormat` and Impasto's `PixelFormat`.
 #pragma once
 
 #include <optional>
@@ -9,24 +9,26 @@
 
 namespace impasto::video::ffmpeg {
 
-/// Its layout, type, bits and chroma, if a texture can have them.
+/// Returns the layout, type, bit depth and chroma subsampling of `format`, or nullopt if textures do not
+/// support it.
 std::optional<PixelFormat> texture_format(AVPixelFormat format);
-/// One with that layout and chroma, and at least those bits.
+/// Returns the FFmpeg format that best matches the layout and chroma subsampling of `format`, with at least
+/// its bit depth.
 AVPixelFormat ffmpeg_format(const PixelFormat& format);
-/// Itself, or the one nearest to it that a texture can have.
+/// Returns `format` if textures support it, and otherwise the closest format that they do.
 AVPixelFormat nearest_texture_format(AVPixelFormat format);
 
-/// Of `formats`, the one that holds the most of `wanted`.
-AVPixelFormat nearest_of(const std::vector<AVPixelFormat>& formats, AVPixelFormat wanted);
-/// Whether nothing of the depth or the chroma is lost.
-bool holds(AVPixelFormat format, AVPixelFormat wanted);
-/// Whether it has the full range by its name, as JPEG's do.
+/// Returns the member of `formats` that loses the least of `requested`. An empty list allows any format.
+AVPixelFormat nearest_of(const std::vector<AVPixelFormat>& formats, AVPixelFormat requested);
+/// Returns whether converting `requested` to `format` loses no bit depth, chroma resolution or colour.
+bool is_lossless_for(AVPixelFormat format, AVPixelFormat requested);
+/// Returns whether `format` is one of the "yuvj" formats, which imply full range.
 bool is_full_range(AVPixelFormat format);
 bool has_alpha_channel(AVPixelFormat format);
-/// A palette counts as RGB.
+/// Returns whether `format` is RGB or paletted.
 bool is_rgb(AVPixelFormat format);
 
-/// A frame that points at a texture's planes, and does not own them.
+/// Returns an `AVFrame` that points at a texture's planes without owning them.
 FramePtr view_of(const Texture& texture, AVPixelFormat format);
 /// Points a texture at a frame's planes.
 void point_at(Texture& texture, const AVFrame& frame);
@@ -34,14 +36,15 @@ void point_at(Texture& texture, const AVFrame& frame);
 std::optional<Matrix> matrix_of(AVColorSpace space);
 Siting siting_of(AVChromaLocation location, bool is_jpeg);
 
-/// Rearranges pixels for the formats that textures do not have, such as palettes and packed YUV.
-class Repacker {
+/// Converts with libswscale to and from the formats that textures do not support, such as paletted and packed
+/// YUV.
+class PixelFormatConverter {
  public:
-  /// Keeps the size and the range.
-  FramePtr repack(const AVFrame& from, AVPixelFormat format);
+  /// Converts a frame to `format`, keeping its size and range.
+  FramePtr convert(const AVFrame& from, AVPixelFormat format);
 
  private:
-  std::unique_ptr<SwsContext, Free> context_;
+  std::unique_ptr<SwsContext, Deleter> context_;
 };
 
 }  // namespace impasto::video::ffmpeg

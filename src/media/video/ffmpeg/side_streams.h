@@ -1,4 +1,5 @@
-// The streams beside the video: audio, subtitles, further videos, covers and attachments.
+// Remuxes the side streams, which are all but the main video: audio, subtitles, other videos, cover art and
+// attachments.
 #pragma once
 
 #include <functional>
@@ -8,58 +9,58 @@
 
 namespace impasto::video::ffmpeg {
 
-/// Takes packets with times in this unit.
-using PacketSink = std::function<void(AVPacket& packet, AVRational unit)>;
+/// A callback that receives a packet whose timestamps are in `time_base`.
+using PacketSink = std::function<void(AVPacket& packet, AVRational time_base)>;
 
-/// Turns a stream into one that the container can hold.
-class StreamConverter {
+/// Transcodes a stream to a codec that the output container supports.
+class Transcoder {
  public:
-  virtual ~StreamConverter() = default;
+  virtual ~Transcoder() = default;
   virtual const AVCodecContext& encoder() const = 0;
-  /// `packet` is null at the end.
-  virtual void convert(const AVPacket* packet, const PacketSink& write) = 0;
+  /// Transcodes one packet, or flushes if `packet` is null.
+  virtual void transcode(const AVPacket* packet, const PacketSink& write) = 0;
 };
 
-/// Both throw if the stream cannot become one of the container's.
-std::unique_ptr<StreamConverter> make_audio_converter(const AVStream& stream,
-                                                      const AVOutputFormat& container);
-std::unique_ptr<StreamConverter> make_subtitle_converter(const AVStream& stream,
-                                                         const AVOutputFormat& container);
+/// Both factories throw if the stream cannot be transcoded for the container.
+std::unique_ptr<Transcoder> make_audio_transcoder(const AVStream& stream, const AVOutputFormat& container);
+std::unique_ptr<Transcoder> make_subtitle_transcoder(const AVStream& stream, const AVOutputFormat& container);
 
-/// Whether it is the track in which MP4 keeps the titles of chapters, which a muxer makes again.
-inline bool holds_chapters(const AVStream& stream) {
+/// Returns whether `stream` is MP4's track of chapter titles, which the muxer regenerates.
+inline bool is_chapter_track(const AVStream& stream) {
   return stream.codecpar->codec_id == AV_CODEC_ID_BIN_DATA && stream.discard == AVDISCARD_ALL;
 }
 
-/// Such as "the audio (aac, eng)".
+/// Describes a stream for the user, as in "the audio in stream 1 (aac, eng)".
 std::string describe_stream(const AVStream& stream);
 
-/// Decides for each stream, before the first frame, whether it is copied, converted or dropped.
+/// Writes the side streams to the output. Before the first frame, it decides whether each is copied,
+/// transcoded or dropped.
 class SideStreams {
  public:
-  /// Adds its streams to `output`, which outlives it. `original` may be null.
-  SideStreams(const Original* original, AVFormatContext& output, Notes& notes);
+  /// Adds the streams to `output`, which must outlive this object. `input` may be null.
+  SideStreams(const ContainerSource* input, AVFormatContext& output, Notes& notes);
 
-  /// Call it once the header is written.
+  /// Writes the cover art. Call it after the container's header is written.
   void write_covers();
-  void write(const Companions& companions);
+  void write(const SidePackets& side_packets);
   void finish();
 
  private:
-  struct Route {
-    AVRational unit{};
+  /// Maps an input stream to its output stream. `transcoder` is null for a stream copy.
+  struct StreamMapping {
+    AVRational time_base{};
     AVStream* stream = nullptr;
-    std::unique_ptr<StreamConverter> converter;
-    std::int64_t last_time = INT64_MIN;
-    bool awaits_key_frame = false;
+    std::unique_ptr<Transcoder> transcoder;
+    std::int64_t last_dts = INT64_MIN;
+    bool awaits_keyframe = false;
   };
 
   void add(const AVStream& stream, Notes& notes);
   bool add_cover(const AVStream& stream);
-  PacketSink sink_for(Route& route);
+  PacketSink sink_for(StreamMapping& mapping);
 
   AVFormatContext& output_;
-  std::map<int, Route> routes_;  ///< By the input's index.
+  std::map<int, StreamMapping> mappings_;  ///< The mappings, by input stream index.
   std::vector<Packet> covers_;
 };
 

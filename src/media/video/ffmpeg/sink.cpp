@@ -1,3 +1,4 @@
+// A `Sink` that encodes frames with libavcodec and muxes them, with the side streams, using libavformat.
 #include <cerrno>
 #include <cstring>
 #include <map>
@@ -24,8 +25,8 @@ const AVOutputFormat& container_for(const std::filesystem::path& path) {
   return *format;
 }
 
-/// Lets a muxer write to a file that has no name yet.
-std::unique_ptr<AVIOContext, Free> writer_for(const AtomicFile& file) {
+/// Creates a custom `AVIOContext`, so that a muxer can write to a file that has no name yet.
+std::unique_ptr<AVIOContext, Deleter> make_io_context(const AtomicFile& file) {
   constexpr int kBufferBytes = 1 << 18;
   const auto write = [](void* stream, auto* bytes, int count) {
     const std::size_t written = std::fwrite(bytes, 1, count, static_cast<std::FILE*>(stream));
@@ -40,7 +41,7 @@ std::unique_ptr<AVIOContext, Free> writer_for(const AtomicFile& file) {
   return owned(avio_alloc_context(buffer, kBufferBytes, 1, file.stream(), nullptr, write, seek));
 }
 
-/// Copies what tells a player how to show the frames.
+/// Copies the side data that tells a player how to display the frames.
 void copy_display_data(const AVStream& from, AVStream& to, bool keeps_rotation) {
   for (const AVPacketSideData& data : side_data_of(from)) {
     if ((data.type == AV_PKT_DATA_DISPLAYMATRIX && keeps_rotation) ||
@@ -52,95 +53,96 @@ void copy_display_data(const AVStream& from, AVStream& to, bool keeps_rotation) 
 class FfmpegSink final : public Sink {
  public:
   FfmpegSink(const std::filesystem::path& path, const Texture& result, const StreamInfo& stream,
-             const Original* original, const Context& context)
+             const ContainerSource* input, const Context& context)
       : name_(path.string()),
         context_(context),
-        unit_{stream.time_unit.numerator, stream.time_unit.denominator},
+        time_base_{stream.time_base.numerator, stream.time_base.denominator},
         colours_(stream.colorimetry),
         file_(path) {
-    named([&] {
+    with_error_context([&] {
       muxer_ = make_muxer(container_for(path));
-      writer_ = writer_for(file_);
-      muxer_->pb = writer_.get();
-      add_video(result, stream, original);
-      others_.emplace(original, *muxer_, context.notes);
-      write_header(original, stream.loop_count);
+      io_ = make_io_context(file_);
+      muxer_->pb = io_.get();
+      add_video(result, stream, input);
+      side_streams_.emplace(input, *muxer_, context.notes);
+      write_header(input, stream.loop_count);
     });
   }
 
-  Frame blank_frame() const override {
-    constexpr std::size_t kVectorBytes = 64;
-    return context_.pool.take(encoder_.frame, kVectorBytes);
+  Frame allocate_frame() const override {
+    constexpr std::size_t kSimdAlignment = 64;
+    return context_.pool.allocate(encoder_.frame, kSimdAlignment);
   }
 
   void write(const Frame& frame) override {
-    named([&] {
-      if (frame.companions) others_->write(*frame.companions);
-      FramePtr picture = picture_of(frame);
+    with_error_context([&] {
+      if (frame.side_packets) side_streams_->write(*frame.side_packets);
+      FramePtr picture = to_av_frame(frame);
       if (encoder_.codec->codec_id == AV_CODEC_ID_GIF && encoder_.codec->pix_fmt == AV_PIX_FMT_PAL8)
         return encode_gif(*picture);
       if (picture->format != encoder_.codec->pix_fmt)
-        picture = repacker_.repack(*picture, encoder_.codec->pix_fmt);
+        picture = converter_.convert(*picture, encoder_.codec->pix_fmt);
       encode_picture(picture.get());
     });
   }
 
-  std::filesystem::path finish(const std::shared_ptr<Companions>& last, Ending ending) override {
-    named([&] {
+  std::filesystem::path finish(const std::shared_ptr<SidePackets>& last, Completion completion) override {
+    with_error_context([&] {
       encode_picture(nullptr);
-      if (last) others_->write(*last);
-      others_->finish();
+      if (last) side_streams_->write(*last);
+      side_streams_->finish();
       check(av_write_trailer(muxer_.get()));
     });
-    if (ending == Ending::Partial) return file_.commit_as_partial();
+    if (completion == Completion::Partial) return file_.commit_as_partial();
     file_.commit();
     return name_;
   }
 
  private:
   template <class Action>
-  void named(const Action& action) const {
+  void with_error_context(const Action& action) const {
     try {
       action();
-      if (writer_) check(writer_->error);
+      if (io_) check(io_->error);
     } catch (const Error& error) {
-      const bool is_disk = writer_ && writer_->error < 0;
-      fail("cannot write {}: {}", name_, is_disk ? std::strerror(AVUNERROR(writer_->error)) : error.what());
+      const bool is_io_error = io_ && io_->error < 0;
+      fail("cannot write {}: {}", name_, is_io_error ? std::strerror(AVUNERROR(io_->error)) : error.what());
     }
   }
 
-  void add_video(Texture result, StreamInfo stream, const Original* original) {
+  void add_video(Texture result, StreamInfo stream, const ContainerSource* input) {
     const AVOutputFormat& format = *muxer_->oformat;
     if (!is_quicktime(format) && (result.quarter_turns != 0 || result.bottom_up)) {
       context_.notes.add(
           fmt::format("turned the frames upright, since a {} file may not keep a rotation", format.name));
-      turn_upright(result, stream);
+      bake_rotation(result, stream);
     }
-    encoder_ = open_encoder(format, result, stream, original, context_);
+    encoder_ = open_encoder(format, result, stream, input, context_);
     video_ = allocated(avformat_new_stream(muxer_.get(), nullptr));
     check(avcodec_parameters_from_context(video_->codecpar, encoder_.codec.get()));
     video_->time_base = encoder_.codec->time_base;
     video_->avg_frame_rate = encoder_.codec->framerate;
     video_->sample_aspect_ratio = encoder_.codec->sample_aspect_ratio;
-    // Apple's players open HEVC only under this tag.
+    // Apple's players open HEVC only with the codec tag hvc1.
     if (is_quicktime(format) && video_->codecpar->codec_id == AV_CODEC_ID_HEVC)
       video_->codecpar->codec_tag = MKTAG('h', 'v', 'c', '1');
     add_hdr_side_data(*video_, colours_);
-    if (original != nullptr) copy_display_data(original->video(), *video_, is_quicktime(format));
+    if (input != nullptr) copy_display_data(input->video(), *video_, is_quicktime(format));
   }
 
-  void write_header(const Original* original, int loop_count) {
+  void write_header(const ContainerSource* input, int loop_count) {
     Dictionary options;
-    if (original != nullptr) copy_tags(*original, *muxer_, *video_, options, context_);
+    if (input != nullptr) copy_tags(*input, *muxer_, *video_, options, context_);
     if (is_named(*muxer_->oformat, {"gif"})) options.set("loop", std::to_string(loop_count));
     check(avformat_write_header(muxer_.get(), options.address()));
-    // The muxer has noted this time, and would state it again among the free-form keys.
+    // The muxer has already read the creation time, and would write it again among the free-form keys.
     if (is_quicktime(*muxer_->oformat)) av_dict_set(&muxer_->metadata, "creation_time", nullptr, 0);
-    others_->write_covers();
+    side_streams_->write_covers();
   }
 
-  /// It shares the frame's memory, for as long as the encoder needs that.
-  FramePtr picture_of(const Frame& frame) {
+  /// Wraps `frame` in an `AVFrame` with the encoder's tags and time base. The result references the frame's
+  /// memory for as long as the encoder needs it.
+  FramePtr to_av_frame(const Frame& frame) {
     const AVCodecContext& codec = *encoder_.codec;
     FramePtr picture = view_of(frame.texture, nearest_texture_format(codec.pix_fmt));
     const std::vector<Shape> shapes = frame.texture.format.planes(frame.texture.size);
@@ -162,9 +164,9 @@ class FfmpegSink final : public Sink {
     add_hdr_side_data(*picture, colours_);
     if (codec.field_order != AV_FIELD_PROGRESSIVE)
       mark_interlaced(*picture, codec.field_order == AV_FIELD_TT);
-    last_time_ = picture->pts = std::max(av_rescale_q(frame.time, unit_, codec.time_base), last_time_ + 1);
+    last_pts_ = picture->pts = std::max(av_rescale_q(frame.pts, time_base_, codec.time_base), last_pts_ + 1);
     durations_[picture->pts] =
-        std::max<std::int64_t>(av_rescale_q(frame.duration, unit_, codec.time_base), 1);
+        std::max<std::int64_t>(av_rescale_q(frame.duration, time_base_, codec.time_base), 1);
     return picture;
   }
 
@@ -175,9 +177,10 @@ class FfmpegSink final : public Sink {
   void encode_gif(const AVFrame& rgba) {
     const IndexedFrame indexed = to_indexed(rgba, thread_count(context_.options));
     if (!indexed.is_exact) context_.notes.add("dithered the frames to the 256 colours that a GIF holds");
-    // The muxer takes each delay from the time of the next frame, which the last one lacks.
-    constexpr std::int64_t kLongestDelay = 65535;
-    av_opt_set_int(muxer_.get(), "final_delay", std::min(durations_[rgba.pts], kLongestDelay),
+    // The muxer derives each delay from the next frame's timestamp, so the last frame's must be set
+    // explicitly.
+    constexpr std::int64_t kMaxDelay = 65535;
+    av_opt_set_int(muxer_.get(), "final_delay", std::min(durations_[rgba.pts], kMaxDelay),
                    AV_OPT_SEARCH_CHILDREN);
     encode(*encoder_.codec, indexed.frame.get(), [&](AVPacket& packet) {
       set_gif_transparency(packet, indexed.transparent_index);
@@ -185,7 +188,8 @@ class FfmpegSink final : public Sink {
     });
   }
 
-  /// Encoders do not pass durations on, and a container needs that of the last frame.
+  /// Muxes a video packet. It restores the duration, which encoders drop and a container needs for the last
+  /// frame.
   void write_packet(AVPacket& packet) {
     if (const auto duration = durations_.extract(packet.pts)) packet.duration = duration.mapped();
     av_packet_rescale_ts(&packet, encoder_.codec->time_base, video_->time_base);
@@ -195,24 +199,25 @@ class FfmpegSink final : public Sink {
 
   std::string name_;
   Context context_;
-  AVRational unit_;
+  AVRational time_base_;
   Colorimetry colours_;
   AtomicFile file_;
-  std::unique_ptr<AVIOContext, Free> writer_;
+  std::unique_ptr<AVIOContext, Deleter> io_;
   Muxer muxer_;
   Encoder encoder_;
   AVStream* video_ = nullptr;
-  std::optional<SideStreams> others_;
-  Repacker repacker_;
-  std::int64_t last_time_ = INT64_MIN;
-  std::map<std::int64_t, std::int64_t> durations_;  ///< By time, of the frames in the encoder.
+  std::optional<SideStreams> side_streams_;
+  PixelFormatConverter converter_;
+  std::int64_t last_pts_ = INT64_MIN;
+  /// The durations of the frames inside the encoder, by PTS.
+  std::map<std::int64_t, std::int64_t> durations_;
 };
 
 }  // namespace
 
 std::unique_ptr<Sink> open_sink(const std::filesystem::path& output, const Texture& result,
                                 const StreamInfo& stream, const Source& source, const Context& context) {
-  return std::make_unique<FfmpegSink>(output, result, stream, dynamic_cast<const Original*>(&source),
+  return std::make_unique<FfmpegSink>(output, result, stream, dynamic_cast<const ContainerSource*>(&source),
                                       context);
 }
 

@@ -1,3 +1,4 @@
+// The types through which the FFmpeg source passes its streams and metadata to the FFmpeg sink.
 #pragma once
 
 #include "media/video/ffmpeg/api.h"
@@ -5,23 +6,23 @@
 
 namespace impasto::video {
 
-struct Companions {
-  /// They have the input's stream indices and units of time. Those flagged `AV_PKT_FLAG_DISCARD` are preroll:
-  /// a decoder needs them, but they are not to be seen or heard.
+struct SidePackets {
+  /// The packets, with the input's stream indices and time bases. Those flagged `AV_PKT_FLAG_DISCARD` are
+  /// preroll: a decoder needs them, but they must not be presented.
   std::vector<ffmpeg::Packet> packets;
 };
 
 namespace ffmpeg {
 
-/// What a sink carries over from a file.
-class Original : public Source {
+/// A source that exposes its input container, from which a sink copies streams and metadata.
+class ContainerSource : public Source {
  public:
   virtual const AVFormatContext& container() const = 0;
   virtual const AVStream& video() const = 0;
-  /// For its pixel format and matrix.
+  /// Returns the first decoded frame, whose pixel format and matrix the output follows.
   virtual const AVFrame& first_frame() const = 0;
-  /// The input's timestamp that becomes 0, in seconds.
-  virtual double zero() const = 0;
+  /// Returns the input timestamp that maps to 0 in the output, in seconds.
+  virtual double start_timestamp() const = 0;
 };
 
 inline void note_damage(Notes& notes) {

@@ -1,16 +1,18 @@
-// Carries a file's tags, chapters and timecode over to its result.
+// Copies the input's metadata tags, chapters and timecode to the output.
 #pragma once
 
 #include "media/video/ffmpeg/source.h"
 
 namespace impasto::video::ffmpeg {
 
-/// Copies a stream's title, language and disposition, and leaves out the statistics of the old encoding.
-void copy_labels(const AVStream& from, AVStream& to);
+/// Copies a stream's disposition and tags, such as its title and language, except those that describe the old
+/// encoding.
+void copy_stream_metadata(const AVStream& from, AVStream& to);
 
-/// Copies all of them, cut to the time range. `output` has all its streams, of which `video` holds the
-/// results. `muxer_options` gets what the muxer needs to write the tags.
-void copy_tags(const Original& original, AVFormatContext& output, AVStream& video, Dictionary& muxer_options,
-               const Context& context);
+/// Copies the tags, chapters and timecode, adjusted to the selected time range. `output` must already have
+/// all its streams, of which `video` is the model's output. `muxer_options` receives the options that the
+/// muxer needs to write the tags.
+void copy_tags(const ContainerSource& input, AVFormatContext& output, AVStream& video,
+               Dictionary& muxer_options, const Context& context);
 
 }  // namespace impasto::video::ffmpeg

@@ -7,21 +7,23 @@
 namespace impasto::video::ffmpeg {
 namespace {
 
-/// Gives fewer bytes at the end of the file.
+/// Reads `count` bytes at `offset`, or fewer at the end of the file.
 std::string bytes_at(InputFile& file, std::uint64_t offset, std::uint64_t count) {
   std::string bytes(std::min(count, file.size() - offset), '\0');
   file.read(offset, std::as_writable_bytes(std::span(bytes)));
   return bytes;
 }
 
-/// The index of an MP4 or MOV file lists every sample.
+/// Returns whether the sample index of an MP4 or MOV stream, which lists every sample, points past the end of
+/// the file.
 bool has_samples_past(AVStream* stream, std::int64_t file_size) {
   const int count = avformat_index_get_entries_count(stream);
   const AVIndexEntry* last = count > 0 ? avformat_index_get_entry(stream, count - 1) : nullptr;
   return last != nullptr && last->pos + last->size > file_size;
 }
 
-/// An ASF file states its size in its File Properties Object, unless it was a live broadcast.
+/// Compares an ASF file's size with the one in its File Properties Object, which is invalid for a live
+/// broadcast.
 bool is_truncated_asf(InputFile file) {
   constexpr std::string_view kGuidStart = "\xA1\xDC\xAB\x8C\x47\xA9\xCF\x11";
   constexpr std::size_t kSizeField = 40;
@@ -36,7 +38,8 @@ bool is_truncated_asf(InputFile file) {
   return !is_broadcast && stated > file.size();
 }
 
-/// The header of an Ogg page ends with a count of segments, which the size of each follows.
+/// Checks whether the last Ogg page is incomplete. A page header ends with a segment count, which the table
+/// of segment sizes follows.
 bool is_truncated_ogg(InputFile file) {
   constexpr std::uint64_t kLargestPage = 65307;
   constexpr std::size_t kHeaderBytes = 27;
@@ -53,14 +56,15 @@ bool is_truncated_ogg(InputFile file) {
 
 }  // namespace
 
-bool states_length(const AVFormatContext& container) {
+bool has_stored_duration(const AVFormatContext& container) {
   return container.duration > 0 && container.duration_estimation_method == AVFMT_DURATION_FROM_STREAM &&
          (container.iformat->flags & AVFMT_TS_DISCONT) == 0;
 }
 
 bool is_truncated(const std::filesystem::path& path, AVFormatContext& container, const AVStream& video,
-                  Reach reach) {
-  if (has_logged("File ended prematurely")) return true;  // Matroska's demuxer says it only there.
+                  ReadExtent extent) {
+  // The Matroska demuxer reports truncation only in its log.
+  if (has_logged("File ended prematurely")) return true;
   const std::int64_t size = container.pb != nullptr ? avio_size(container.pb) : -1;
   if (size < 0) return false;
   const std::string_view demuxer = container.iformat->name;
@@ -70,16 +74,18 @@ bool is_truncated(const std::filesystem::path& path, AVFormatContext& container,
     return std::ranges::any_of(std::span(container.streams, container.nb_streams),
                                [&](AVStream* stream) { return has_samples_past(stream, size); });
   }
-  // MPEG-TS has packets of one size, which may follow some bytes of something else.
-  if (std::int64_t unit = 0; av_opt_get_int(&container, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &unit) >= 0)
-    return unit > 0 && size % unit != 0 && (size - reach.byte_position) % unit != 0;
+  // MPEG-TS packets have a fixed size, but other bytes may precede the first one.
+  if (std::int64_t packet_size = 0;
+      av_opt_get_int(&container, "ts_packetsize", AV_OPT_SEARCH_CHILDREN, &packet_size) >= 0)
+    return packet_size > 0 && size % packet_size != 0 && (size - extent.byte_position) % packet_size != 0;
 
-  // The duration of a short AVI file is scaled to its size, but its count of frames stays.
+  // FFmpeg scales a truncated AVI file's duration to its size, but keeps the header's frame count.
   const double length = demuxer == "avi" ? static_cast<double>(video.nb_frames) * av_q2d(video.time_base)
-                        : states_length(container) ? static_cast<double>(container.duration) / AV_TIME_BASE
-                                                   : 0;
-  const double slack = 0.5 + (video.avg_frame_rate.num > 0 ? 1 / av_q2d(video.avg_frame_rate) : 0);
-  return reach.seconds > 0 && reach.seconds < length - slack;
+                        : has_stored_duration(container)
+                            ? static_cast<double>(container.duration) / AV_TIME_BASE
+                            : 0;
+  const double tolerance = 0.5 + (video.avg_frame_rate.num > 0 ? 1 / av_q2d(video.avg_frame_rate) : 0);
+  return extent.seconds > 0 && extent.seconds < length - tolerance;
 }
 
 }  // namespace impasto::video::ffmpeg

@@ -1,4 +1,4 @@
-// Tells whether a file lacks its end, which most of FFmpeg's demuxers report as an ordinary end.
+// Detects truncated files, for which most of FFmpeg's demuxers report an ordinary EOF.
 #pragma once
 
 #include <filesystem>
@@ -7,17 +7,18 @@
 
 namespace impasto::video::ffmpeg {
 
-/// How far the packets of a file reached.
-struct Reach {
-  double seconds = 0;              ///< The end of the furthest packet, by its own timestamp.
-  std::int64_t byte_position = 0;  ///< The start of the last one.
+/// How far into a file the demuxed packets reached.
+struct ReadExtent {
+  double seconds = 0;              ///< The latest end time of any packet, in the input's own timestamps.
+  std::int64_t byte_position = 0;  ///< The file offset of the last packet.
 };
 
-/// Whether the container's header gives its length, which is otherwise estimated from what is there.
-bool states_length(const AVFormatContext& container);
+/// Returns whether the container's header stores its duration, which FFmpeg otherwise estimates from the
+/// data.
+bool has_stored_duration(const AVFormatContext& container);
 
-/// Call it once `container` has been read to its end.
+/// Returns whether the file is truncated. Call it after `container` has been read to EOF.
 bool is_truncated(const std::filesystem::path& path, AVFormatContext& container, const AVStream& video,
-                  Reach reach);
+                  ReadExtent extent);
 
 }  // namespace impasto::video::ffmpeg

@@ -1,4 +1,4 @@
-#include "media/pictures/profiles.h"
+#include "media/pictures/icc_profiles.h"
 
 #include <lcms2.h>
 
@@ -37,13 +37,13 @@ std::string_view colour_space_of(std::span<const std::byte> profile) {
              : "";
 }
 
-/// Gives nothing for a null profile.
-std::vector<std::byte> saved_profile(const CmsProfile& profile) {
+/// Serialises an ICC profile. The result is empty if `profile` is null or cannot be saved.
+std::vector<std::byte> serialize_profile(const CmsProfile& profile) {
   cmsUInt32Number size = 0;
   if (!profile || cmsSaveProfileToMem(profile.get(), nullptr, &size) == 0) return {};
   std::vector<std::byte> bytes(size);
   if (cmsSaveProfileToMem(profile.get(), bytes.data(), &size) == 0) return {};
-  // The date of creation is fixed at 1 January 2000, so that equal runs give equal files.
+  // The creation date is fixed at 1 January 2000 to make the output reproducible.
   const std::string date = big_endian(2000, 2) + big_endian(1, 2) + big_endian(1, 2) + big_endian(0, 6);
   std::ranges::copy(bytes_of(date), &bytes[offsetof(cmsICCHeader, date)]);
   return bytes;
@@ -54,11 +54,11 @@ std::vector<std::byte> rgb_profile(const Chromaticities& gamut, cmsToneCurve* cu
   const cmsCIExyY white = at(gamut.white);
   const cmsCIExyYTRIPLE primaries{at(gamut.red), at(gamut.green), at(gamut.blue)};
   const std::array curves{curve, curve, curve};
-  return saved_profile(CmsProfile(cmsCreateRGBProfile(&white, &primaries, curves.data())));
+  return serialize_profile(CmsProfile(cmsCreateRGBProfile(&white, &primaries, curves.data())));
 }
 
 CmsCurve parametric_curve(const TransferCurve& curve) {
-  constexpr int kPowerWithToe = 4;  // Little CMS's number for the form of IEC 61966-2-1.
+  constexpr int kPowerWithToe = 4;  // This is Little CMS's curve type for IEC 61966-2-1.
   const std::array parameters{curve.exponent, 1 / (1 + curve.offset), curve.offset / (1 + curve.offset),
                               1 / curve.toe_slope, curve.toe_end};
   CmsCurve built(
@@ -67,7 +67,7 @@ CmsCurve parametric_curve(const TransferCurve& curve) {
   return built;
 }
 
-/// The luminance that a grey or RGB profile gives each grey. Null if the profile is unusable.
+/// Returns the tone curve from grey level to luminance of a grey or RGB profile, or null if it is unusable.
 CmsCurve grey_response(const CmsProfile& profile, bool is_rgb) {
   if (!profile) return nullptr;
   if (cmsGetPCS(profile.get()) == cmsSigXYZData && cmsIsTag(profile.get(), cmsSigAToB0Tag) == 0) {
@@ -82,14 +82,14 @@ CmsCurve grey_response(const CmsProfile& profile, bool is_rgb) {
   for (int level = 0; level < std::ssize(table); ++level) {
     std::array<std::uint8_t, 3> grey{};
     grey.fill(level);
-    cmsCIEXYZ shown{};
-    cmsDoTransform(transform.get(), grey.data(), &shown, 1);
-    table[level] = std::lround(std::clamp(shown.Y, 0.0, 1.0) * 0xFFFF);
+    cmsCIEXYZ measured{};
+    cmsDoTransform(transform.get(), grey.data(), &measured, 1);
+    table[level] = std::lround(std::clamp(measured.Y, 0.0, 1.0) * 0xFFFF);
   }
   return CmsCurve(cmsBuildTabulatedToneCurve16(nullptr, table.size(), table.data()));
 }
 
-/// Gives 8-bit RGB, or nothing if the profile does not describe `format`.
+/// Converts `pixels` to 8-bit sRGB. Returns nullopt if `profile` is unusable or does not match `format`.
 std::optional<Tensor> transformed_to_srgb(const Tensor& pixels, cmsUInt32Number format,
                                           std::span<const std::byte> profile) {
   const CmsProfile source = open_profile(profile);
@@ -106,14 +106,14 @@ std::optional<Tensor> transformed_to_srgb(const Tensor& pixels, cmsUInt32Number 
   return rgb;
 }
 
-/// Encodes the colours of all frames with sRGB's curve in place of their own.
+/// Re-encodes the colour channels of all frames with the sRGB transfer function in place of their own.
 void recode_with_srgb_curve(Picture& picture, const ColourTags& tags) {
   with_sample_type(picture.pixels, [&]<class Sample>(Sample) {
-    constexpr int kFull = std::numeric_limits<Sample>::max();
-    std::vector<Sample> table(kFull + 1);
-    for (int code = 0; code <= kFull; ++code)
-      table[code] =
-          std::lround(kFull * kSrgbCurve.encode(tags.to_display_light(static_cast<double>(code) / kFull)));
+    constexpr int kMaxSample = std::numeric_limits<Sample>::max();
+    std::vector<Sample> table(kMaxSample + 1);
+    for (int code = 0; code <= kMaxSample; ++code)
+      table[code] = std::lround(
+          kMaxSample * kSrgbCurve.encode(tags.to_display_light(static_cast<double>(code) / kMaxSample)));
     const auto recode = [&](Tensor& frame) {
       const Tensor source = std::exchange(frame, Tensor(frame.type(), frame.shape()));
       const std::int64_t channels = source.shape()[2];
@@ -132,14 +132,15 @@ void recode_with_srgb_curve(Picture& picture, const ColourTags& tags) {
 
 void replace_png_colour_chunks(Picture& picture, std::vector<std::string>& notes) {
   const auto chunks = std::exchange(picture.png_chunks, {});
-  // cICP outranks a profile, but one beside it is there for readers that know no cICP, and so serves here.
+  // cICP takes precedence over an ICC profile, but a profile beside it is the fallback for readers without
+  // cICP support, and so is right here.
   if (!picture.icc_profile.empty()) return;
   std::optional<ColourTags> tags = read_colour_tags(chunks);
   if (!tags) return leave_out(picture, "the PNG colour tag, whose values are unknown");
   if (tags->hdr != ColourTags::Hdr::None)
     notes.emplace_back("tone mapped HDR to the standard range; PNG keeps HDR");
 
-  // 16 bits are about to become 8, which sRGB's curve spends best.
+  // 16-bit samples are about to be quantised to 8 bits, which the sRGB curve uses best.
   if (tags->hdr != ColourTags::Hdr::None || tags->is_narrow_range ||
       (picture.pixels.type() == DataType::UInt16 && tags->curve != kSrgbCurve)) {
     recode_with_srgb_curve(picture, *tags);
@@ -158,15 +159,15 @@ void match_profile(Picture& picture, bool is_stored_as_rgb) {
       is_convertible ? grey_response(open_profile(picture.icc_profile), !is_stored_as_rgb) : nullptr;
   picture.icc_profile.clear();
   if (curve) {
-    picture.icc_profile = is_stored_as_rgb
-                              ? rgb_profile(kSrgbGamut, curve.get())
-                              : saved_profile(CmsProfile(cmsCreateGrayProfile(cmsD50_xyY(), curve.get())));
+    picture.icc_profile =
+        is_stored_as_rgb ? rgb_profile(kSrgbGamut, curve.get())
+                         : serialize_profile(CmsProfile(cmsCreateGrayProfile(cmsD50_xyY(), curve.get())));
   }
   if (picture.icc_profile.empty()) leave_out(picture, kUnusableProfile);
 }
 
-std::optional<Tensor> cmyk_to_srgb(const Tensor& inks, std::span<const std::byte> profile) {
-  return transformed_to_srgb(inks, TYPE_CMYK_8_REV, profile);
+std::optional<Tensor> cmyk_to_srgb(const Tensor& cmyk, std::span<const std::byte> profile) {
+  return transformed_to_srgb(cmyk, TYPE_CMYK_8_REV, profile);
 }
 
 void convert_to_srgb(Picture& picture) {

@@ -9,24 +9,26 @@
 
 namespace impasto::video {
 
-/// Hands items from thread to thread. A full one makes the sender wait, which bounds the memory in flight.
+/// A blocking queue between threads. `push` waits while it is full, and this backpressure bounds the memory
+/// in flight.
 template <class Item>
-class Channel {
+class BoundedQueue {
  public:
-  explicit Channel(std::size_t capacity) : capacity_(capacity) {}
+  explicit BoundedQueue(std::size_t capacity) : capacity_(capacity) {}
 
-  /// Drops the item once it is told to stop.
-  void send(Item item, const std::stop_token& stop) {
+  /// Waits for space and appends `item`. If a stop is requested while the queue is full, the item is dropped.
+  void push(Item item, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     if (!changed_.wait(lock, stop, [&] { return items_.size() < capacity_; })) return;
     items_.push_back(std::move(item));
     changed_.notify_all();
   }
 
-  /// Nothing once it is told to stop, or after this long.
-  std::optional<Item> receive(const std::stop_token& stop, std::chrono::milliseconds patience) {
+  /// Waits for the next item. Returns nullopt if the queue is still empty at a stop request or after
+  /// `timeout`.
+  std::optional<Item> pop(const std::stop_token& stop, std::chrono::milliseconds timeout) {
     std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, stop, patience, [&] { return !items_.empty(); })) return std::nullopt;
+    if (!changed_.wait_for(lock, stop, timeout, [&] { return !items_.empty(); })) return std::nullopt;
     std::optional<Item> item = std::move(items_.front());
     items_.pop_front();
     changed_.notify_all();

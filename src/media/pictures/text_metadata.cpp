@@ -1,4 +1,4 @@
-#include "media/pictures/captions.h"
+#include "media/pictures/text_metadata.h"
 
 #include <fmt/ranges.h>
 
@@ -26,14 +26,14 @@ constexpr XmpField kCreatorField{kDublinCore, "creator", XmpForm::Seq};
 constexpr XmpField kDescriptionField{kDublinCore, "description", XmpForm::Alt};
 constexpr XmpField kRightsField{kDublinCore, "rights", XmpForm::Alt};
 
-/// The keywords that the PNG specification defines, in lower case.
+/// The XMP properties of PNG's predefined text keywords, which are given in lower case.
 constexpr std::pair<std::string_view, XmpField> kKeywordFields[] = {{"title", kTitleField},
                                                                     {"author", kCreatorField},
                                                                     {"description", kDescriptionField},
                                                                     {"copyright", kRightsField},
                                                                     {"software", {kXmpBasic, "CreatorTool"}}};
 
-/// The datasets of IPTC's application record, by number.
+/// The XMP properties of the datasets in IPTC's application record (record 2), by dataset number.
 constexpr std::pair<int, XmpField> kDatasetFields[] = {
     {5, kTitleField},
     {10, {kXmpPhotoshop, "Urgency"}},
@@ -65,7 +65,8 @@ const XmpField* field_for(const std::pair<Key, XmpField> (&table)[N], std::type_
   return found == std::end(table) ? nullptr : &found->second;
 }
 
-/// IPTC stores a date as CCYYMMDD, and its time as HHMMSS+HHMM in another dataset. XMP takes ISO 8601.
+/// Merges a date dataset (CCYYMMDD) and its time dataset (HHMMSS+HHMM) into the ISO 8601 value that XMP
+/// takes.
 void join_date(IptcRecord& record, int date_number, int time_number) {
   if (!record.contains(date_number) || record[date_number][0].size() != 8) return;
   std::string& date = record[date_number][0].insert(6, "-").insert(4, "-");
@@ -78,13 +79,13 @@ void join_date(IptcRecord& record, int date_number, int time_number) {
 }  // namespace
 
 bool is_utf8(std::string_view text) {
-  int awaited = 0;  // The continuation bytes that the present character still needs.
+  int remaining = 0;  // The continuation bytes that the current character still needs.
   for (const unsigned char byte : text) {
     const int ones = std::countl_one(byte);
-    if ((ones == 1) != (awaited > 0) || byte == 0xC0 || byte == 0xC1 || byte > 0xF4) return false;
-    awaited = ones == 1 ? awaited - 1 : std::max(ones - 1, 0);
+    if ((ones == 1) != (remaining > 0) || byte == 0xC0 || byte == 0xC1 || byte > 0xF4) return false;
+    remaining = ones == 1 ? remaining - 1 : std::max(ones - 1, 0);
   }
-  return awaited == 0;
+  return remaining == 0;
 }
 
 std::string to_utf8(std::string_view text) {
@@ -127,7 +128,7 @@ void move_all_texts_to_xmp(Picture& picture) {
 
 void copy_iptc_to_xmp(Picture& picture) {
   IptcRecord record = iptc_record(picture.photoshop_resources);
-  record.erase(0);  // The record's version.
+  record.erase(0);  // Dataset 0 holds only the record's version.
   if (record.empty()) return;
   join_date(record, 55, 60);
   join_date(record, 62, 63);
