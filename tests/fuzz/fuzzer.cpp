@@ -1,5 +1,6 @@
+// The libFuzzer entry points. The chosen parser's seed files are first added to the folder CORPUS.
+//
 // Usage: fuzzer --parser=NAME CORPUS [LIBFUZZER_OPTION...]
-// The parser's samples are added to the folder CORPUS first.
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
@@ -23,7 +24,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     std::exit(1);
   }
   const std::filesystem::path corpus = (*argv)[2];
-  for (int number = 0; const std::string& sample : chosen->samples()) {
+  for (int number = 0; const std::string& sample : chosen->seeds()) {
     if (is_directory(corpus)) std::ofstream(corpus / ("sample" + std::to_string(number++))) << sample;
   }
   return 0;

@@ -1,4 +1,4 @@
-// A short, seeded run of what the fuzzer does at length.
+// A short, deterministic mutation test of the parsers that the fuzzer covers.
 #include <gtest/gtest.h>
 
 #include "base/rng.h"
@@ -8,18 +8,19 @@ namespace impasto::fuzz {
 namespace {
 
 std::string mutated(std::string bytes, Rng& rng) {
-  constexpr std::int64_t kStructure = 6000;  // Past this, the samples hold only weights.
+  // Beyond this offset, the seed files hold only weights.
+  constexpr std::int64_t kMaxMutationOffset = 6000;
   const std::string extremes[] = {"\xff\xff\xff\xff\x07", "99999999999", "-1", "0", "nan",
                                   std::string(4, '\0')};
   for (std::int64_t changes = 1 + rng.uniform_index(3); changes > 0 && !bytes.empty(); --changes) {
-    const std::int64_t place = rng.uniform_index(std::min(std::ssize(bytes), kStructure));
+    const std::int64_t offset = rng.uniform_index(std::min(std::ssize(bytes), kMaxMutationOffset));
     const std::string& extreme = extremes[rng.uniform_index(std::ssize(extremes))];
     switch (rng.uniform_index(8)) {
-      case 0: bytes.resize(place); break;
-      case 1: bytes.erase(place, 1 + rng.uniform_index(8)); break;
-      case 2: bytes.insert(place, extreme); break;
-      case 3: bytes.replace(place, extreme.size(), extreme); break;
-      default: bytes[place] = static_cast<char>(bytes[place] ^ 1 << rng.uniform_index(8));
+      case 0: bytes.resize(offset); break;
+      case 1: bytes.erase(offset, 1 + rng.uniform_index(8)); break;
+      case 2: bytes.insert(offset, extreme); break;
+      case 3: bytes.replace(offset, extreme.size(), extreme); break;
+      default: bytes[offset] = static_cast<char>(bytes[offset] ^ 1 << rng.uniform_index(8));
     }
   }
   return bytes;
@@ -31,7 +32,7 @@ TEST_P(Mutation, IsReadOrRefused) {
   constexpr int kRounds = 1500;
   const Parser& parser = parsers()[GetParam()];
   Rng rng(1);
-  for (const std::string& sample : parser.samples()) {
+  for (const std::string& sample : parser.seeds()) {
     ASSERT_NO_THROW(parser.read(sample));
     int refused = 0;
     for (int round = 0; round < kRounds; ++round) refused += parser.accepts(mutated(sample, rng)) ? 0 : 1;

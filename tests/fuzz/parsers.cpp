@@ -26,9 +26,9 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Files = std::vector<std::string>;
 
-struct Folder {
-  Folder() { fs::create_directory(path); }
-  ~Folder() {
+struct ScratchFolder {
+  ScratchFolder() { fs::create_directory(path); }
+  ~ScratchFolder() {
     std::error_code ignored;
     fs::remove_all(path, ignored);
   }
@@ -37,7 +37,7 @@ struct Folder {
 };
 
 fs::path scratch(const char* name) {
-  static const Folder kFolder;
+  static const ScratchFolder kFolder;
   return kFolder.path / name;
 }
 
@@ -51,12 +51,12 @@ std::string bytes_in(const fs::path& file) {
   return (std::ostringstream() << std::ifstream(file, std::ios::binary).rdbuf()).str();
 }
 
-const Device& processor() {
+const Device& cpu_device() {
   static const Device kDevice("cpu", 1);
   return kDevice;
 }
 
-/// Plans it on noise, and runs it if that is quick.
+/// Loads a model and plans it for random inputs, and runs it if that is cheap.
 void read_model(std::string_view bytes) {
   constexpr std::int64_t kMaxElements = 1 << 18;
   constexpr double kMaxWork = 1e7;
@@ -71,7 +71,7 @@ void read_model(std::string_view bytes) {
     rng.fill(noise.values<float>(), -2, 6);
     inputs[input.name] = noise.converted(input.type);
   }
-  Session session(model, processor(), {.memory_limit = std::size_t{64} << 20});
+  Session session(model, cpu_device(), {.memory_limit = std::size_t{64} << 20});
   const PlanInfo& plan = session.prepare(inputs);
   double work = 0;
   for (const StepInfo& step : plan.steps) work += step.flops + step.bytes;
@@ -106,7 +106,7 @@ Files sample_videos() {
           "YUV4MPEG2 W1 H1 F30000:1001 It C444p10 XCOLORRANGE=FULL\nFRAME\n1\1002\1003\100"};
 }
 
-/// Reads a picture, and writes it in each format, which is when its XMP, IPTC and colour tags are parsed.
+/// Reads a picture and writes it in each format, since its XMP, IPTC and colour tags are parsed on writing.
 void copy_picture(std::string_view bytes) {
   constexpr std::int64_t kMaxSamples = 1 << 16;
   Picture picture = read_whole_picture(as_file("picture", bytes));
@@ -119,18 +119,18 @@ void copy_picture(std::string_view bytes) {
   if (picture.is_cut_off) throw Error("it is cut off");
 }
 
-/// Gives a PNG file the right CRCs, without which a mutation would get no further than their check.
-std::string with_right_crcs(std::string_view file) {
+/// Recomputes a PNG file's CRCs, so that a mutation gets past the CRC check.
+std::string with_fixed_crcs(std::string_view file) {
   ByteCursor cursor{file};
-  std::string mended(cursor.take(kPngSignature.size()));
+  std::string fixed(cursor.take(kPngSignature.size()));
   for (ByteCursor next = cursor; next.rest.size() >= 12; cursor = next) {
     const std::uint32_t size = next.take_big_endian(4);
     const std::string_view type = next.take(4);
     if (size > next.rest.size()) break;
-    mended += png_chunk(type, next.take(size));
+    fixed += png_chunk(type, next.take(size));
     next.take(4);
   }
-  return mended.append(cursor.rest);
+  return fixed.append(cursor.rest);
 }
 
 Files sample_pictures(const char* name) {
@@ -166,7 +166,7 @@ Mesh tetrahedron() {
 
 void use_mesh(const Mesh& mesh) {
   scenes::check_mesh(mesh);
-  static const Queue kQueue(processor());
+  static const Queue kQueue(cpu_device());
   Points points(kQueue, {.cloud = mesh});
   points.step();
   points.mesh();
@@ -190,7 +190,7 @@ constexpr Parser kParsers[] = {
            "1 1\n",
            "LUT_1D_SIZE 3\nLUT_1D_INPUT_RANGE 0 2\n0 0 0\n0.7 0.6 0.5\n1 1 1\n"};
      }},
-    {"png", [](std::string_view bytes) { copy_picture(with_right_crcs(bytes)); },
+    {"png", [](std::string_view bytes) { copy_picture(with_fixed_crcs(bytes)); },
      [] { return sample_pictures("a.png"); }},
     {"jpeg", copy_picture, [] { return sample_pictures("a.jpg"); }},
     {"webp", copy_picture, [] { return sample_pictures("a.webp"); }},

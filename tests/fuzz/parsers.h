@@ -1,4 +1,5 @@
-// Every parser of our own. Whatever it is given, it may only return or throw an `Error`.
+// The fuzz targets: every parser that Impasto implements itself. For any input, a parser must either return
+// or throw an `Error`.
 #pragma once
 
 #include <span>
@@ -9,10 +10,10 @@ namespace impasto::fuzz {
 
 struct Parser {
   std::string_view name;
-  /// Also uses what it has read.
+  /// Parses `bytes`, and then exercises the result.
   void (*read)(std::string_view bytes);
-  /// Valid files.
-  std::vector<std::string> (*samples)();
+  /// Returns valid files, which seed the corpus.
+  std::vector<std::string> (*seeds)();
 
   bool accepts(std::string_view bytes) const;
 };

@@ -1,4 +1,4 @@
-"""Y4M clips in memory, and a run on one that is interrupted."""
+"""In-memory Y4M clips, and a helper that interrupts a run with Ctrl-C."""
 
 import os
 import pty
@@ -28,7 +28,7 @@ def bits_of(space):
 class Clip:
     tags: list
     frames: list
-    """Each is a list of planes."""
+    """Each frame is a list of planes."""
 
     @classmethod
     def make(cls, frames, space="420jpeg", more="F25:1"):
@@ -49,7 +49,7 @@ class Clip:
 
     @classmethod
     def noise(cls, space="420jpeg", width=32, height=18, count=2, more="F25:1"):
-        """Of colours that RGB has."""
+        """Makes a clip of random colours that lie within the RGB gamut."""
         random, step = np.random.default_rng(0), 2 ** (bits_of(space) - 8)
         ranges = [(70, 180), (116, 140), (116, 140), (0, 256)]
         shapes = list(zip(plane_shapes(space, width, height), ranges, strict=False))
@@ -86,7 +86,7 @@ class Clip:
         return " ".join(["YUV4MPEG2", *self.tags]).encode() + b"\n" + b"".join(frames)
 
     def colours(self):
-        """Of each frame's first pixel."""
+        """Returns the code values of each frame's first pixel."""
         return [tuple(int(plane[0, 0]) for plane in planes) for planes in self.frames]
 
     def levels(self):
@@ -98,7 +98,7 @@ class Clip:
 
 
 def interrupt(command, clip, output):
-    """Feeds all but the last byte, presses Ctrl-C once the bar has caught up, and gives what was shown."""
+    """Pipes in all but the last byte, sends SIGINT once progress has caught up, and returns stderr."""
     screen, terminal = pty.openpty()
     with subprocess.Popen([*command, "-", output], stdin=subprocess.PIPE, stderr=terminal) as process:
         os.close(terminal)

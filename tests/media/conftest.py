@@ -19,7 +19,7 @@ def has_ffmpeg(impasto, tmp_path_factory):
 
 @pytest.fixture
 def make(has_ffmpeg, tmp_path):
-    """Makes a file with FFmpeg."""
+    """Returns a function that creates a file with ffmpeg."""
 
     def make_file(name, *arguments, **options):
         ffmpeg(*arguments, tmp_path / name, **options)
@@ -30,7 +30,7 @@ def make(has_ffmpeg, tmp_path):
 
 @pytest.fixture
 def run(has_ffmpeg, impasto, tmp_path):
-    """Runs a model on a video, and gives the result's name and the notes."""
+    """Returns a function that runs a model on a video and returns the output's path and the notes."""
 
     def run_model(source, name, *options, net=None):
         model = save(net or identity(), tmp_path)

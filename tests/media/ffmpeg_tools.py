@@ -1,4 +1,4 @@
-"""FFmpeg's programs, which make the inputs of video tests and judge their results."""
+"""Wrappers for ffmpeg and ffprobe, which create the inputs of video tests and inspect their outputs."""
 
 import json
 import subprocess
@@ -37,12 +37,12 @@ def raw(file, pixels="rgb24"):
     return np.frombuffer(ffmpeg("-i", file, *options, "-"), np.uint16 if pixels.endswith("le") else np.uint8)
 
 
-def sound(file):
-    """The first track's samples, at 8 kHz."""
+def audio_samples(file):
+    """Returns the samples of the first audio track, at 8 kHz."""
     return np.frombuffer(ffmpeg("-i", file, "-map", "0:a:0", "-ar", 8000, "-f", "f32le", "-"), np.float32)
 
 
-def shown(file, matrix):
-    """The first pixel, as a player shows it that knows no tags and assumes this matrix."""
+def displayed_pixel(file, matrix):
+    """Returns the first pixel as displayed by a player that ignores colour tags and assumes `matrix`."""
     untagged = f"scale=in_color_matrix={matrix}:in_range=tv:flags=accurate_rnd+full_chroma_int,format=rgb24"
     return np.frombuffer(ffmpeg("-i", file, "-vf", untagged, "-f", "rawvideo", "-"), np.uint8)[:3]

@@ -1,4 +1,4 @@
-"""Builds picture files byte by byte, and shows them as a viewer with colour management does."""
+"""Builds picture files byte by byte, and renders them as a colour-managed viewer does."""
 
 import io
 import struct
@@ -24,7 +24,7 @@ def chunk(kind, data):
 
 
 def png_with(pixels, *chunks):
-    """A PNG file with these chunks after its header."""
+    """Returns a PNG file with these chunks inserted after IHDR."""
     plain = encoded(pixels, "PNG")
     return plain[:33] + b"".join(chunks) + plain[33:]
 
@@ -34,13 +34,13 @@ def segment(marker, data):
 
 
 def segments_of(jpeg, marker):
-    """The data of each segment of one kind, up to the first scan."""
-    place = 2
-    while jpeg[place + 1] != 0xDA:
-        size = int.from_bytes(jpeg[place + 2 : place + 4], "big")
-        if jpeg[place + 1] == marker:
-            yield jpeg[place + 4 : place + 2 + size]
-        place += 2 + size
+    """Yields the payload of each segment with this marker, up to the first scan."""
+    offset = 2
+    while jpeg[offset + 1] != 0xDA:
+        size = int.from_bytes(jpeg[offset + 2 : offset + 4], "big")
+        if jpeg[offset + 1] == marker:
+            yield jpeg[offset + 4 : offset + 2 + size]
+        offset += 2 + size
 
 
 def fixed_point(*numbers):
@@ -68,7 +68,7 @@ def grey_profile(gamma):
 
 
 def press_profile():
-    """A CMYK profile whose inks are far duller than the plain formula's."""
+    """Returns a CMYK profile whose colours are far duller than those of an unmanaged conversion."""
     ramp = bytes(range(256))
     inks = np.indices((2, 2, 2, 2)).reshape(4, -1).T
     lab = [255, 128, 128] + inks @ [[-60, -30, -40], [-60, 60, 0], [-10, 0, 70], [-125, -30, -30]]
@@ -78,7 +78,7 @@ def press_profile():
 
 
 def displayed(image):
-    """The picture in sRGB."""
+    """Returns the pixels in sRGB, applying any ICC profile."""
     if not image.info.get("icc_profile"):
         return np.asarray(image.convert("RGB"))
     own = io.BytesIO(image.info["icc_profile"])

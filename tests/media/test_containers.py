@@ -1,4 +1,4 @@
-"""Video through FFmpeg's libraries. Its programs make the inputs and judge the results."""
+"""Video through FFmpeg's libraries. ffmpeg creates the inputs, and ffprobe inspects the outputs."""
 
 import os
 import resource
@@ -14,31 +14,31 @@ from small_models import distance, enlarge, identity, planar, save, unit_filter
 pytestmark = pytest.mark.usefixtures("has_ffmpeg")
 
 
-@pytest.mark.parametrize("ending", ["mkv", "mp4"])
-def test_uneven_times_and_an_audio_offset_survive(make, run, ending):
+@pytest.mark.parametrize("extension", ["mkv", "mp4"])
+def test_variable_frame_rate_and_an_audio_offset_survive(make, run, extension):
     uneven = "settb=1/1000,setpts='if(lt(N,3),40*N,if(lt(N,5),280+40*N,1000))',trim=end_frame=6"
     timing = ["-vf", uneven, "-fps_mode", "passthrough", "-enc_time_base", "1:1000"]
     source = make("in.mkv", *PATTERN, "-itsoffset", 0.2, *tone(), *timing, "-c:a", "ac3")
-    result, _ = run(source, f"out.{ending}")
+    result, _ = run(source, f"out.{extension}")
     assert times(result) == times(source) == [0, 0.04, 0.08, 0.4, 0.44, 1]
     assert distance(times(result, "a:0"), times(source, "a:0")) < 0.002 and times(source, "a:0")[0] > 0.19
     assert "uneven" in run(source, "out.y4m")[1]
 
 
-@pytest.mark.parametrize("ending", ["mp4", "mov", "mkv", "ts", "avi", "webm", "y4m"])
-def test_the_ntsc_rate_survives(make, run, ending):
+@pytest.mark.parametrize("extension", ["mp4", "mov", "mkv", "ts", "avi", "webm", "y4m"])
+def test_the_ntsc_rate_survives(make, run, extension):
     source = make("in.mp4", "-f", "lavfi", "-i", "testsrc2=size=64x48:rate=30000/1001", "-frames:v", 31)
-    result, _ = run(source, f"Été 100%d: ok.{ending.upper()}")
+    result, _ = run(source, f"Été 100%d: ok.{extension.upper()}")
     assert Fraction(probe(result)[0]["r_frame_rate"]) == Fraction(30000, 1001)
     assert np.abs(raw(result).astype(int) - raw(source)).mean() < 6
-    if ending in ("mp4", "mov"):
+    if extension in ("mp4", "mov"):
         assert times(result) == times(source)
         assert probe(result)[0]["duration"] == probe(source)[0]["duration"]
 
 
 @pytest.fixture
 def film(make, tmp_path):
-    """With two audio tracks, subtitles and chapters."""
+    """An MP4 file with two audio tracks, subtitles and chapters."""
     (tmp_path / "text.srt").write_text("1\n00:00:00,500 --> 00:00:01,500\nÉté <i>chaud</i>\n")
     (tmp_path / "about").write_text(
         ";FFMETADATA1\ntitle=Film\n[CHAPTER]\nTIMEBASE=1/10\nSTART=0\nEND=20\ntitle=One\n"
@@ -52,19 +52,19 @@ def audio_packets(file, track):
     return ffmpeg("-i", file, "-map", f"0:a:{track}", "-c", "copy", "-f", "data", "-")
 
 
-@pytest.mark.parametrize(("ending", "subtitles"), [("mkv", "ass"), ("mp4", "mov_text")])
-def test_audio_is_copied_and_subtitles_are_converted(film, run, ending, subtitles):
-    result, notes = run(film, f"out.{ending}")
+@pytest.mark.parametrize(("extension", "subtitles"), [("mkv", "ass"), ("mp4", "mov_text")])
+def test_audio_is_copied_and_subtitles_are_transcoded(film, run, extension, subtitles):
+    result, notes = run(film, f"out.{extension}")
     assert codecs(result)[:4] == ["h264", "aac", "aac", subtitles]
     assert all(audio_packets(result, track) == audio_packets(film, track) for track in (0, 1))
     assert probe(result)[2]["tags"]["language"] == "fra"
-    assert ("converted the subtitle" in notes) == (ending == "mkv") and "dropped" not in notes
+    assert ("converted the subtitle" in notes) == (extension == "mkv") and "dropped" not in notes
     assert "Été <i>chaud</i>" in ffmpeg("-i", result, "-f", "srt", "-").decode()
     assert probe(result, "format")["tags"]["title"] == "Film"
     assert [chapter["tags"]["title"] for chapter in probe(result, "chapters")] == ["One"]
 
 
-def test_audio_that_the_container_cannot_hold_is_converted(film, run):
+def test_audio_that_the_container_cannot_hold_is_transcoded(film, run):
     result, notes = run(film, "out.webm")
     assert codecs(result) == ["vp9", "opus", "opus", "webvtt"] and "converted the audio" in notes
     samples = np.frombuffer(
@@ -74,7 +74,7 @@ def test_audio_that_the_container_cannot_hold_is_converted(film, run):
     assert np.abs(np.fft.rfft(samples[4000:12000])).argmax() == 880
 
 
-def test_what_cannot_be_carried_is_named(film, run):
+def test_dropped_streams_are_reported(film, run):
     assert "dropped the audio in stream 2 (aac, fra)" in run(film, "out.y4m")[1]
     result, notes = run(film, "out.avi")
     assert "dropped the subtitle" in notes and len(codecs(result)) == 3
@@ -212,13 +212,13 @@ def test_the_best_quality_is_not_taken_for_unset(make, run):
 
 
 def test_mov_gets_no_codec_that_only_mp4_holds(make, run):
-    """Of the usual encoders, only VP9's takes this format."""
+    """Of the default encoders, only VP9's accepts yuv440p."""
     source = make("in.nut", *PATTERN, "-c:v", "rawvideo", "-pix_fmt", "yuv440p", "-t", 0.1)
     assert codecs(run(source, "out.mov")[0]) == ["h264"]
 
 
-def test_an_encoder_that_refuses_gives_way_to_the_next(make, run):
-    """x265 takes no picture this small."""
+def test_a_failing_encoder_falls_back_to_the_next(make, run):
+    """x265 rejects frames this small."""
     source = make("in.mkv", *PATTERN, "-c:v", "libx265", "-x265-params", "log-level=none", "-t", 0.1)
     result, notes = run(source, "out.mp4", "--scale", 0.125)
     assert codecs(result) == ["h264"] and "libx265 refuses" in notes
@@ -226,31 +226,31 @@ def test_an_encoder_that_refuses_gives_way_to_the_next(make, run):
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
 def test_the_encoder_obeys_threads(make, run, codec):
-    """Both state their settings in the stream."""
+    """x264 and x265 both write their settings into the bitstream."""
     source = make("in.mkv", *PATTERN, "-s", "64x256", "-t", 0.1)
     result, _ = run(source, "out.mkv", "--codec", codec, "--threads", 5)
     assert {"libx264": b" threads=5 ", "libx265": b" numa-pools=5 "}[codec] in result.read_bytes()
 
 
-def test_odd_sides_and_lost_depth_are_said(make, run):
+def test_odd_dimensions_and_lost_bit_depth_are_reported(make, run):
     source = make("in.mkv", *PATTERN, "-c:v", "ffv1", "-pix_fmt", "yuv420p10le", "-t", 0.1)
     assert "stretched the result to 68x50" in run(source, "out.mp4", "--scale", 1.05)[1]
     assert "cannot hold yuv420p10le" in run(source, "out.mp4", "--codec", "mpeg4")[1]
 
 
-@pytest.mark.parametrize("ending", ["webm", "mov", "mkv"])
-def test_a_mask_becomes_the_alpha(make, run, ending):
+@pytest.mark.parametrize("extension", ["webm", "mov", "mkv"])
+def test_a_mask_becomes_the_alpha(make, run, extension):
     source = make("in.mp4", "-i", "-", "-qp", 0, input=bytes(Clip.flat([(60, 128, 128)] * 2, 32, 32)))
     green = planar("y = Conv(x, green)", outputs=1, green=unit_filter()[1:2])
-    result, _ = run(source, f"out.{ending}", "--mask-as-alpha", net=green)
+    result, _ = run(source, f"out.{extension}", "--mask-as-alpha", net=green)
     assert distance(Clip.parse(run(result, "back.y4m")[0].read_bytes()).colours()[0], (60, 128, 128, 51)) <= 2
 
 
-@pytest.mark.parametrize("ending", ["mp4", "mkv"])
-def test_ctrl_c_leaves_a_playable_file(impasto, tmp_path, ending):
+@pytest.mark.parametrize("extension", ["mp4", "mkv"])
+def test_ctrl_c_leaves_a_playable_file(impasto, tmp_path, extension):
     command = [impasto.path, "run", save(identity(), tmp_path), "--device", "cpu"]
-    assert "is playable" in interrupt(command, Clip.greys(range(6)), tmp_path / f"out.{ending}")
-    assert len(raw(tmp_path / f"out.{ending}", "gray")) == 5 * 16 * 8
+    assert "is playable" in interrupt(command, Clip.greys(range(6)), tmp_path / f"out.{extension}")
+    assert len(raw(tmp_path / f"out.{extension}", "gray")) == 5 * 16 * 8
 
 
 def test_ctrl_c_keeps_older_files(impasto, tmp_path):
@@ -264,10 +264,10 @@ def test_ctrl_c_keeps_older_files(impasto, tmp_path):
 
 
 @pytest.mark.parametrize("count", [25, 49])
-@pytest.mark.parametrize("ending", ["mkv", "mp4", "avi", "flv", "ts", "gif"])
-def test_a_cut_off_file_gives_its_frames_and_fails(make, run, impasto, tmp_path, ending, count):
-    options = {"mp4": ["-movflags", "faststart"], "gif": ["-map", 0]}.get(ending, [])
-    source = make(f"in.{ending}", *PATTERN, *tone(), "-g", 5, *options)
+@pytest.mark.parametrize("extension", ["mkv", "mp4", "avi", "flv", "ts", "gif"])
+def test_a_truncated_file_gives_its_frames_and_fails(make, run, impasto, tmp_path, extension, count):
+    options = {"mp4": ["-movflags", "faststart"], "gif": ["-map", 0]}.get(extension, [])
+    source = make(f"in.{extension}", *PATTERN, *tone(), "-g", 5, *options)
     whole, notes = run(source, "out.mkv")
     older = whole.read_bytes()
     assert "cut off" not in notes
@@ -279,9 +279,9 @@ def test_a_cut_off_file_gives_its_frames_and_fails(make, run, impasto, tmp_path,
     assert "cut off" not in run(source, "start.mkv", "--end", 0.1)[1]
 
 
-@pytest.mark.parametrize("ending", ["wmv", "ogv", "mpg", "webm"])
-def test_other_containers_are_known_to_be_cut_off(make, run, impasto, tmp_path, ending):
-    source = make(f"in.{ending}", *PATTERN, *tone())
+@pytest.mark.parametrize("extension", ["wmv", "ogv", "mpg", "webm"])
+def test_truncation_is_detected_in_other_containers(make, run, impasto, tmp_path, extension):
+    source = make(f"in.{extension}", *PATTERN, *tone())
     assert "cut off" not in run(source, "whole.mkv")[1]
     source.write_bytes(source.read_bytes()[: source.stat().st_size * 2 // 3])
     result = impasto.attempt(
@@ -305,7 +305,7 @@ def test_ffmpeg_that_cannot_be_loaded(make, impasto, tmp_path):
 
 
 @pytest.mark.parametrize("channels", [1, 2, 6])
-def test_pcm_sound_reaches_mp4(make, run, channels):
+def test_pcm_audio_reaches_mp4(make, run, channels):
     source = make("in.mkv", *PATTERN, *tone(), "-c:a", "pcm_s16le", "-ac", channels)
     audio = probe(run(source, "out.mp4")[0])[1]
     assert audio["channels"] == channels and abs(float(audio["duration"]) - 2) < 0.05
@@ -327,34 +327,34 @@ def test_a_cover_survives(covered, run):
     assert "dropped the cover" in run(source, "out.webm")[1]
 
 
-@pytest.mark.parametrize("ending", ["mp4", "mkv"])
-def test_a_further_video_is_copied(make, run, ending):
+@pytest.mark.parametrize("extension", ["mp4", "mkv"])
+def test_a_second_video_stream_is_copied(make, run, extension):
     source = make("in.mkv", *PATTERN, "-map", 0, "-map", 0, "-g", 10, "-disposition:v:0", "default")
-    result, _ = run(source, f"out.{ending}", net=enlarge())
+    result, _ = run(source, f"out.{extension}", net=enlarge())
     second = ["-map", "0:v:1", "-fps_mode", "passthrough", "-f", "rawvideo", "-"]
     assert [stream["width"] for stream in probe(result)] == [128, 64]
     assert ffmpeg("-i", result, *second) == ffmpeg("-i", source, *second)
-    result, _ = run(source, f"out.{ending}", "--start", 1)
+    result, _ = run(source, f"out.{extension}", "--start", 1)
     rest = ffmpeg("-i", result, *second)
     assert ffmpeg("-i", source, *second).endswith(rest) and times(result)[0] == 0
-    assert len(rest) // (64 * 48 * 3 // 2) == {"mp4": 25, "mkv": 20}[ending]
+    assert len(rest) // (64 * 48 * 3 // 2) == {"mp4": 25, "mkv": 20}[extension]
 
 
-@pytest.mark.parametrize("ending", ["mp4", "mov", "mkv"])
-def test_container_tags_survive(make, run, ending):
+@pytest.mark.parametrize("extension", ["mp4", "mov", "mkv"])
+def test_container_tags_survive(make, run, extension):
     tags = {
         "title": "a=b; 'c'",
         "com.apple.quicktime.make": "Maker",
         "creation_time": "2020-01-02T03:04:05.000000Z",
     }
     options = [word for key, value in tags.items() for word in ("-metadata", f"{key}={value}")]
-    result, _ = run(make("in.mkv", *PATTERN, *options), f"out.{ending}")
+    result, _ = run(make("in.mkv", *PATTERN, *options), f"out.{extension}")
     assert (
         tags.items() <= {key.lower(): value for key, value in probe(result, "format")["tags"].items()}.items()
     )
 
 
-def test_mistakes_leave_the_older_file(make, impasto, tmp_path):
+def test_errors_leave_the_existing_file(make, impasto, tmp_path):
     source, sound = make("in.mkv", *PATTERN, "-c:v", "ffv1"), make("sound.mkv", *tone())
     output = tmp_path / "out.mp4"
     output.write_bytes(b"older")

@@ -1,4 +1,4 @@
-"""`run` on a folder."""
+"""`impasto run` on a folder of pictures."""
 
 import os
 import subprocess
@@ -46,7 +46,7 @@ def test_each_picture_keeps_its_name_and_format(impasto, command, photos, tmp_pa
     assert "notes.txt: it is not a PNG" in notes and "._a.png: it is hidden" in notes
 
 
-def test_it_goes_on_past_a_bad_file_and_can_skip_what_is_done(impasto, command, photos, tmp_path):
+def test_a_run_continues_after_a_bad_file_and_can_skip_finished_ones(impasto, command, photos, tmp_path):
     (photos / "bad.png").write_bytes((photos / "a.png").read_bytes()[:60])
     result = impasto.attempt(*command, photos, tmp_path / "out")
     assert result.returncode == 1
@@ -60,9 +60,9 @@ def test_it_goes_on_past_a_bad_file_and_can_skip_what_is_done(impasto, command, 
 
 
 def test_results_inside_the_input_are_not_run_again(impasto, command, photos):
-    words = [*command, photos, photos / "large", "--format", "png"]
-    assert "wrote 4 pictures" in impasto(*words).stderr
-    assert "skipped 4 done before" in impasto(*words, "--skip-done").stderr
+    arguments = [*command, photos, photos / "large", "--format", "png"]
+    assert "wrote 4 pictures" in impasto(*arguments).stderr
+    assert "skipped 4 done before" in impasto(*arguments, "--skip-done").stderr
     assert names_in(photos / "large") == ["a.png", "b.png", "z.png", "été/c.png"]
 
 
@@ -84,7 +84,7 @@ def test_originals_are_never_replaced(impasto, command, photos, tmp_path, way):
     assert (output / "a.png").read_bytes() == original
 
 
-def test_pictures_are_taken_by_content(impasto, command, tmp_path):
+def test_pictures_are_detected_by_content(impasto, command, tmp_path):
     (tmp_path / "in").mkdir()
     for name, kind in [("a.jfif", "JPEG"), ("scan.001", "PNG"), ("download", "WEBP")]:
         Image.fromarray(noise(4, 4)).save(tmp_path / "in" / name, kind)
@@ -94,13 +94,13 @@ def test_pictures_are_taken_by_content(impasto, command, tmp_path):
     assert formats == {"a.jfif": "JPEG", "download.webp": "WEBP", "scan.001.png": "PNG"}
 
 
-def test_it_goes_on_past_an_unreadable_folder(impasto, command, photos, tmp_path):
-    # Permissions do not bind root, unless it gives up the capabilities that override them.
-    words = [impasto.path, *command, photos, tmp_path / "out"]
+def test_a_run_continues_after_an_unreadable_folder(impasto, command, photos, tmp_path):
+    # Root ignores permissions unless it drops the capabilities that override them.
+    arguments = [impasto.path, *command, photos, tmp_path / "out"]
     if os.geteuid() == 0:
-        words = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *words]
+        arguments = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", *arguments]
     (photos / "été").chmod(0)
-    result = subprocess.run(words, capture_output=True, text=True)
+    result = subprocess.run(arguments, capture_output=True, text=True)
     (photos / "été").chmod(0o700)
     if "setpriv" in result.stderr or "wrote 4" in result.stderr:
         pytest.skip("this user reads every folder")
@@ -144,7 +144,7 @@ def test_no_result_replaces_another_or_an_input(impasto, command, photos, tmp_pa
     assert Image.open(photos / "a.png").size == (8, 6)
 
 
-def test_mistakes(impasto, command, photos, tmp_path):
+def test_usage_errors(impasto, command, photos, tmp_path):
     (tmp_path / "empty").mkdir()
     assert "holds no PNG" in impasto.refuses(*command, tmp_path / "empty", tmp_path / "out")
     assert "must be one" in impasto.refuses(*command, photos, tmp_path / "out.png")

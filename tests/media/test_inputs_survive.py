@@ -1,4 +1,4 @@
-"""No command writes over a file that it reads."""
+"""No command overwrites a file that it reads."""
 
 import json
 
@@ -11,9 +11,9 @@ from small_models import noise, planar, save
 
 @pytest.fixture
 def refuses(impasto, tmp_path):
-    def check(victim, *words, **options):
+    def check(victim, *arguments, **options):
         before = (tmp_path / victim).read_bytes()
-        assert "also an input" in impasto.refuses(*words, cwd=tmp_path, **options)
+        assert "also an input" in impasto.refuses(*arguments, cwd=tmp_path, **options)
         assert (tmp_path / victim).read_bytes() == before
 
     Image.fromarray(noise(8, 8)).save(tmp_path / "in.png")
@@ -26,7 +26,7 @@ def model_with_weights_in(folder, name):
 
 
 @pytest.mark.parametrize(
-    ("victim", "words"),
+    ("victim", "arguments"),
     [
         ("w.png", "run model.onnx in.png w.png"),
         ("w.png", "run upscale2x in.png w.png --blend model.onnx"),
@@ -36,13 +36,13 @@ def model_with_weights_in(folder, name):
         ("0.npy", "eval model.onnx x=x.npy --out ."),
     ],
 )
-def test_side_files_of_a_model(refuses, tmp_path, victim, words):
+def test_side_files_of_a_model(refuses, tmp_path, victim, arguments):
     model_with_weights_in(tmp_path, victim)
     np.save(tmp_path / "x.npy", np.zeros((1, 3, 2, 2), "f"))
-    refuses(victim, *words.split())
+    refuses(victim, *arguments.split())
 
 
-def test_eval_spares_an_earlier_result_that_it_reads(refuses, tmp_path):
+def test_eval_does_not_overwrite_an_earlier_result_that_it_reads(refuses, tmp_path):
     np.save(tmp_path / "0.npy", np.zeros((1, 3, 2, 2), "f"))
     refuses("0.npy", "eval", "upscale2x", "input=0.npy", "--out", ".")
 

@@ -1,4 +1,4 @@
-"""Effects in `run`, on videos."""
+"""Effects on videos in `impasto run`: blending, feedback, smoothing and frame interpolation."""
 
 import numpy as np
 import pytest
@@ -30,7 +30,7 @@ def run(impasto, device, tmp_path):
     return run_model
 
 
-def test_a_mix_moves_through_the_video(run, tmp_path):
+def test_a_mix_ramps_over_the_video(run, tmp_path):
     other = save(dimmer(0.2), tmp_path, "other.onnx")
     assert run(dimmer(1.0), Clip.greys([200] * 5), "--blend", other, "--mix", "0..1").levels() == [
         200,
@@ -52,7 +52,7 @@ def test_smoothing(run):
 
 
 @pytest.mark.parametrize("count", [1, 9, 11])
-def test_frames_in_between_follow_the_motion(run, count):
+def test_interpolated_frames_follow_the_motion(run, count):
     y, x = np.mgrid[:64, :128]
     frames = [[128 + 50 * np.sin((x - 2 * n) / 5 + np.sin(y / 7)) + 50 * np.cos(y / 4)] for n in range(count)]
     clip = Clip.make(frames, "mono", "F25:1 XCOLORRANGE=FULL")
@@ -61,7 +61,7 @@ def test_frames_in_between_follow_the_motion(run, count):
         assert np.abs(ours - true)[8:-8, 16:-16].mean() < 1.5
 
 
-def test_a_cut_off_input_ends_a_run_with_frames_in_between(impasto, tmp_path):
+def test_a_truncated_input_ends_a_run_with_interpolation(impasto, tmp_path):
     (tmp_path / "in.y4m").write_bytes(bytes(Clip.greys(range(7)))[:-1])
     result = impasto.attempt(
         "run", save(identity(), tmp_path), tmp_path / "in.y4m", tmp_path / "out.y4m", "--every", 4
@@ -91,6 +91,6 @@ def test_a_picture_seeds_feedback(impasto, device, tmp_path):
         (["--style", "upscale2x"], "no norms"),
     ],
 )
-def test_options_that_make_no_sense(impasto, tmp_path, options, cause):
+def test_invalid_options(impasto, tmp_path, options, cause):
     Image.fromarray(flat((1, 2, 3))).save(tmp_path / "in.png")
     assert cause in impasto.refuses("run", "upscale2x", tmp_path / "in.png", tmp_path / "out.png", *options)

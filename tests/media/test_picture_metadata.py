@@ -1,4 +1,4 @@
-"""What a picture file holds besides its pixels survives, in whichever format it is written."""
+"""A picture's metadata, colour space and animation are preserved in every output format."""
 
 import hashlib
 import io
@@ -23,20 +23,20 @@ from PIL import Image, ImageCms, ImageSequence, IptcImagePlugin, PngImagePlugin
 
 from small_models import distance, enlarge, flat, noise, planar, save
 
-ENDINGS = ["png", "jpg", "webp"]
+EXTENSIONS = ["png", "jpg", "webp"]
 X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, ORIENTATION = 0x011A, 0x011B, 0x0128, 0x0112
 DC = "{http://purl.org/dc/elements/1.1/}"
 
 
 @pytest.fixture
 def double(impasto, tmp_path):
-    """Runs a file of these bytes through a model. The result has its bytes and the notes as attributes."""
+    """Runs a model, by default a 2x upscaler, on a file's bytes. The image gets `content` and `notes`."""
 
-    def run(content, ending, net=None):
-        output = tmp_path / f"out.{ending}"
+    def run(content, extension, net=None):
+        output = tmp_path / f"out.{extension}"
         model = save(net or enlarge(), tmp_path)
-        words = ["run", model, written(tmp_path, content), output, "--device", "cpu", "--range", "0..1"]
-        notes = impasto(*words).stderr
+        arguments = ["run", model, written(tmp_path, content), output, "--device", "cpu", "--range", "0..1"]
+        notes = impasto(*arguments).stderr
         result = Image.open(io.BytesIO(output.read_bytes()))
         result.load()
         result.content, result.notes = output.read_bytes(), notes
@@ -65,28 +65,28 @@ def dpi_of(image):
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG"])
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_the_print_size_stays(double, kind, ending):
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_the_print_size_stays(double, kind, extension):
     turned = Image.Exif()
     turned[ORIENTATION] = 6
-    assert dpi_of(double(encoded(noise(8, 6), kind, dpi=(300, 150), exif=turned), ending)) == [300, 600]
+    assert dpi_of(double(encoded(noise(8, 6), kind, dpi=(300, 150), exif=turned), extension)) == [300, 600]
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_a_resolution_in_exif_is_scaled_too(double, ending):
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_a_resolution_in_exif_is_scaled_too(double, extension):
     exif = Image.Exif()
     exif.update({X_RESOLUTION: 100.0, Y_RESOLUTION: 100.0, RESOLUTION_UNIT: 3})
-    result = double(encoded(noise(8, 6), "WEBP", exif=exif), ending)
+    result = double(encoded(noise(8, 6), "WEBP", exif=exif), extension)
     assert dpi_of(result) == [508, 508]
     tags = result.getexif()
     assert tags[X_RESOLUTION] * (2.54 if tags[RESOLUTION_UNIT] == 3 else 1) == pytest.approx(508)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "WEBP"])
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_xmp_is_kept_byte_for_byte(double, kind, ending):
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_xmp_is_kept_byte_for_byte(double, kind, extension):
     xmp = packet('dc:source="Köln &amp; a pier"')
-    assert double(encoded(noise(8, 6), kind, xmp=xmp), ending).info["xmp"] == xmp
+    assert double(encoded(noise(8, 6), kind, xmp=xmp), extension).info["xmp"] == xmp
 
 
 def test_a_motion_photo(double):
@@ -159,7 +159,7 @@ def test_texts(double):
     ],
     ids=range(6),
 )
-def test_what_is_left_out_is_named(double, content, name):
+def test_dropped_metadata_is_reported(double, content, name):
     assert f"left out {name}" in double(content, "png").notes
 
 
@@ -177,7 +177,7 @@ P3_POINTS = struct.pack(">8I", 31270, 32900, 68000, 32000, 26500, 69000, 15000, 
 P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0983]])
 
 
-@pytest.mark.parametrize("ending", ["jpg", "webp"])
+@pytest.mark.parametrize("extension", ["jpg", "webp"])
 @pytest.mark.parametrize(
     ("chunks", "light"),
     [
@@ -189,8 +189,8 @@ P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.
     ],
     ids=["gamma", "sRGB first", "primaries", "code points", "narrow range"],
 )
-def test_png_colour_tags_display_the_same(double, chunks, light, ending):
-    result = double(png_with(flat(COLOUR), *map(chunk, chunks, chunks.values())), ending)
+def test_png_colour_tags_display_the_same(double, chunks, light, extension):
+    result = double(png_with(flat(COLOUR), *map(chunk, chunks, chunks.values())), extension)
     assert distance(displayed(result)[0, 0], srgb(light)) <= 2
 
 
@@ -207,13 +207,14 @@ def test_hdr_is_tone_mapped(double):
     assert "tone mapped" in result.notes
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("extension", EXTENSIONS)
 @pytest.mark.parametrize("gains_colour", [False, True])
-def test_a_grey_profile_suits_the_result(double, ending, gains_colour):
+def test_a_grey_profile_suits_the_result(double, extension, gains_colour):
     tint = np.array([1, 1, 0.5 if gains_colour else 1])
     net = planar("y = Mul(x, tint)", tint=tint.reshape(1, 3, 1, 1).astype(float))
-    result = double(encoded(np.full((6, 8), 100, np.uint8), "PNG", icc_profile=grey_profile(1)), ending, net)
-    assert result.mode == ("RGB" if gains_colour or ending == "webp" else "L")
+    source = encoded(np.full((6, 8), 100, np.uint8), "PNG", icc_profile=grey_profile(1))
+    result = double(source, extension, net)
+    assert result.mode == ("RGB" if gains_colour or extension == "webp" else "L")
     assert distance(displayed(result)[0, 0], srgb(tint * 100 / 255)) <= 2
 
 
@@ -226,7 +227,7 @@ def test_a_colour_profile_suits_a_grey_result(double):
     )
 
 
-def test_inks_go_through_their_profile(double):
+def test_cmyk_is_converted_through_its_profile(double):
     stream = io.BytesIO()
     Image.new("CMYK", (8, 8), (200, 30, 90, 20)).save(stream, "JPEG", icc_profile=press_profile())
     source = Image.open(stream)
@@ -241,7 +242,7 @@ def test_a_profile_that_is_too_large_for_jpeg_is_applied(double):
 
 
 def frames_of(image):
-    """Each frame's RGBA pixels, without the colours that are transparent, and its delay."""
+    """Yields each frame's RGBA pixels, with transparent ones zeroed, and its delay."""
     for frame in ImageSequence.Iterator(image):
         pixels = np.asarray(frame.convert("RGBA"))
         yield pixels * (pixels[..., 3:] > 0), frame.info["duration"]
@@ -257,7 +258,7 @@ def animation(kind, channels, **options):
     return encoded(frames[0], kind, lossless=True, **options)
 
 
-@pytest.mark.parametrize("ending", ["png", "webp"])
+@pytest.mark.parametrize("extension", ["png", "webp"])
 @pytest.mark.parametrize(
     "content",
     [
@@ -268,8 +269,8 @@ def animation(kind, channels, **options):
     ],
     ids=range(4),
 )
-def test_animations_keep_their_frames(double, content, ending):
-    result = double(content, ending, planar("y = Mul(x, half)", half=0.5))
+def test_animations_keep_their_frames(double, content, extension):
+    result = double(content, extension, planar("y = Mul(x, half)", half=0.5))
     assert result.n_frames == 4 and result.info["loop"] == 3
     source = Image.open(io.BytesIO(content))
     for (pixels, delay), (original, wanted) in zip(frames_of(result), frames_of(source), strict=True):
@@ -304,7 +305,7 @@ def test_an_animation_into_jpeg(double):
 
 
 @pytest.mark.parametrize("kind", ["PNG", "WEBP"])
-def test_an_animation_that_is_cut_off(impasto, tmp_path, kind):
+def test_a_truncated_animation(impasto, tmp_path, kind):
     source = written(tmp_path, animation(kind, 3)[:-30])
     assert "cut off" in impasto.refuses("run", save(enlarge(), tmp_path), source, tmp_path / "out.png")
     assert Image.open(tmp_path / "out.partial.png").n_frames == 3

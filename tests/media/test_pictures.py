@@ -1,4 +1,4 @@
-"""Picture files through a model that changes nothing."""
+"""Round trips of picture files through an identity model."""
 
 import io
 import resource
@@ -32,7 +32,7 @@ def copy(impasto, unchanged, tmp_path):
 
 @pytest.fixture
 def refusal(impasto, unchanged, tmp_path):
-    """The line that a file of these bytes gets."""
+    """Returns a function that gives the error message for a file's bytes."""
 
     def refused(content):
         (tmp_path / "bad file").write_bytes(content)
@@ -62,7 +62,7 @@ def test_jpeg_colour_types(copy, tmp_path, mode, progressive):
 
 
 def as_rgba(image):
-    """In 8 bits. Pillow narrows 16-bit colour by itself, but clips 16-bit grey."""
+    """Converts to 8-bit RGBA. Pillow scales 16-bit colour down by itself, but clips 16-bit grey."""
     if image.mode != "I;16":
         return np.asarray(image.convert("RGBA"))
     return np.asarray(Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)).convert("RGBA"))
@@ -77,7 +77,7 @@ def test_the_png_suite(copy, corpus):
             assert copied.info.get(key) == source.info.get(key), file
         result = as_rgba(copied)
         if file.stem in ("tbbn0g04", "tbbn2c16", "tbgn2c16", "tbwn0g16"):
-            # Pillow misses a transparent colour that is not of 8 bits.
+            # Pillow ignores a tRNS colour at bit depths other than 8.
             assert result[0, 0, 3] == 0 and result[16, 16, 3] == 255, file
             assert distance(result[..., :3], as_rgba(source)[..., :3]) == 0, file
         else:
@@ -116,7 +116,7 @@ def test_the_rest_of_exif_is_kept(copy, tmp_path, name):
     assert dict(result.getexif()) == {DATE: "1999:12:31 23:59:59"}
 
 
-def test_the_turned_photos(copy, corpus):
+def test_photos_in_every_exif_orientation(copy, corpus):
     files = sorted((corpus / "formats/exif").iterdir())
     assert len(files) == 8
     for file in files:
@@ -142,7 +142,7 @@ def test_quality(copy, tmp_path, name):
     assert errors[0] > 30 and errors[1] < 8
 
 
-def test_jpeg_says_what_it_cannot_hold(copy, tmp_path):
+def test_jpeg_reports_lost_alpha_and_bit_depth(copy, tmp_path):
     result, notes = copy(written(tmp_path, encoded(flat((255, 0, 0, 128)), "PNG")), "out.jpg")
     assert distance(result, flat((255, 127, 127))) <= 2
     assert "over white" in notes
@@ -151,7 +151,7 @@ def test_jpeg_says_what_it_cannot_hold(copy, tmp_path):
     assert "16 bits" in notes
 
 
-def test_names_as_people_write_them(copy, tmp_path):
+def test_unusual_file_names(copy, tmp_path):
     source = written(tmp_path, encoded(noise(8, 8), "PNG"), "été à {Köln} 100%.JPG")
     assert copy(source, "Größe ½ {0}.JPEG")[0].format == "JPEG"
     assert copy(source, "x" * 251 + ".PNG")[0].format == "PNG"
@@ -159,13 +159,13 @@ def test_names_as_people_write_them(copy, tmp_path):
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
 @pytest.mark.parametrize("size", [14, 60])
-def test_a_file_that_is_cut_off_before_its_pixels(refusal, kind, size):
+def test_a_file_truncated_before_its_pixels(refusal, kind, size):
     assert "cut off" in refusal(encoded(noise(128, 128), kind)[:size])
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])
 @pytest.mark.parametrize("share", [0.5, 0.99])
-def test_a_file_that_is_cut_off_gives_its_rows(impasto, unchanged, tmp_path, kind, share):
+def test_a_truncated_file_gives_its_rows(impasto, unchanged, tmp_path, kind, share):
     content = encoded(noise(128, 128), kind, subsampling=0, lossless=True)
     source, older = (
         written(tmp_path, content[: int(len(content) * share)]),
@@ -177,14 +177,14 @@ def test_a_file_that_is_cut_off_gives_its_rows(impasto, unchanged, tmp_path, kin
     assert distance(rows, np.asarray(Image.open(io.BytesIO(content)))[: len(rows)]) <= 2
 
 
-def test_a_mask_that_is_cut_off_is_refused(impasto, unchanged, tmp_path):
+def test_a_truncated_mask_is_refused(impasto, unchanged, tmp_path):
     content = encoded(noise(64, 64, 1), "PNG")
     source, mask = written(tmp_path, content), written(tmp_path, content[:2000], "mask.png")
     line = impasto.refuses(*unchanged, source, tmp_path / "a.png", "--channel", f"4={mask}")
     assert "mask.png as PNG: the file is cut off" in line
 
 
-def test_a_progressive_jpeg_that_lacks_a_whole_scan_is_cut_off(impasto, unchanged, tmp_path):
+def test_a_progressive_jpeg_that_lacks_a_whole_scan_is_truncated(impasto, unchanged, tmp_path):
     content = encoded(noise(32, 32), "JPEG", progressive=True)
     source = written(tmp_path, content[: content.rindex(b"\xff\xda")])
     assert "cut off" in impasto.refuses(*unchanged, source, tmp_path / "a.png")
@@ -206,7 +206,7 @@ def test_a_file_that_lacks_only_its_end_marker(copy, tmp_path, kind, options, mi
     assert distance(copy(written(tmp_path, content[:-missing]))[0], Image.open(io.BytesIO(content))) <= 2
 
 
-def test_files_that_are_no_picture(refusal):
+def test_files_that_are_not_pictures(refusal):
     assert "empty" in refusal(b"")
     assert "not a PNG, JPEG or WebP" in refusal(encoded(noise(8, 8), "BMP"))
 

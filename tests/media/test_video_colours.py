@@ -1,9 +1,9 @@
-"""A video's result looks right in a player: pixel formats, tags, HDR, transparency and shape."""
+"""Video output displays correctly: pixel formats, colour tags, HDR, alpha and aspect ratio."""
 
 import numpy as np
 import pytest
 from clips import Clip
-from ffmpeg_tools import PATTERN, ffmpeg, probe, raw, shown
+from ffmpeg_tools import PATTERN, displayed_pixel, ffmpeg, probe, raw
 from PIL import Image, ImageSequence
 
 from small_models import distance, enlarge, planar, unit_filter
@@ -55,12 +55,13 @@ def test_untagged_results_have_the_colours_that_players_assume(
     tagging = ["-vf", f"setparams=colorspace={tag}", "-colorspace", tag]
     source = make("in.mkv", "-i", "-", "-c:v", "ffv1", *tagging, input=clip)
     result, _ = run(source, name, *(["--codec", codec] if codec else []), net=enlarge())
-    assert distance(shown(result, assumed), (255, 0, 0)) <= 4
+    assert distance(displayed_pixel(result, assumed), (255, 0, 0)) <= 4
 
 
-def test_the_full_range_is_narrowed_where_it_cannot_be_tagged(run, tmp_path):
+def test_full_range_becomes_limited_where_it_cannot_be_tagged(run, tmp_path):
     (tmp_path / "in.y4m").write_bytes(bytes(Clip.greys([30])))
-    assert distance(shown(run(tmp_path / "in.y4m", "out.avi", "--codec", "ffv1")[0], "bt601"), [30] * 3) <= 1
+    result, _ = run(tmp_path / "in.y4m", "out.avi", "--codec", "ffv1")
+    assert distance(displayed_pixel(result, "bt601"), [30] * 3) <= 1
 
 
 @pytest.fixture
@@ -76,9 +77,9 @@ def hdr10(make):
     return make("hdr.mkv", *PATTERN, "-t", 0.08, "-s", "64x64", "-pix_fmt", "yuv420p10le", *x265)
 
 
-def bitstream_hdr(make, file, ending):
-    """What the first frame states once the container is gone."""
-    frame = probe(make(f"bare.{ending}", "-i", file, "-c", "copy"), "frames")[0]
+def bitstream_hdr(make, file, extension):
+    """Returns the HDR metadata of the first frame in the raw bitstream, without the container."""
+    frame = probe(make(f"bare.{extension}", "-i", file, "-c", "copy"), "frames")[0]
     kinds = ("Mastering display metadata", "Content light level metadata")
     data = [each for each in frame["side_data_list"] if each["side_data_type"] in kinds]
     return frame["color_primaries"], frame["color_transfer"], {k: v for each in data for k, v in each.items()}
@@ -102,7 +103,7 @@ def test_hdr10_reaches_an_av1_bitstream(run, hdr10):
         pytest.skip("FFmpeg lacks SVT-AV1")
     result, _ = run(hdr10, "out.mkv", "--codec", "libsvtav1", "--codec-option", "preset=12")
     bare = ffmpeg("-i", result, "-c", "copy", "-f", "obu", "-")
-    # These are the metadata types of the light levels and of the display, whose red comes first, in 2^-16.
+    # Metadata OBU type 1 is the light level. Type 2 is the mastering display, red first, in units of 2^-16.
     assert b"\1" + np.array([900, 400], ">u2").tobytes() in bare
     assert b"\2" + round(0.68 * 65536).to_bytes(2, "big") in bare
 
@@ -126,7 +127,7 @@ def test_a_cut_out_without_alpha_lies_on_white(make, run, name, options):
 
 
 @pytest.mark.parametrize("second", [["-s", "32x32", "-aspect", "1"], ["-s", "64x32", "-aspect", "1"]])
-def test_a_change_of_shape_keeps_its_aspect(make, run, tmp_path, second):
+def test_a_change_of_aspect_ratio_is_pillarboxed(make, run, tmp_path, second):
     white = ["-f", "lavfi", "-i", "color=white:s=64x32:d=0.4", "-c:v", "libx264"]
     parts = [make("a.ts", *white).read_bytes(), make("b.ts", *white, *second).read_bytes()]
     (tmp_path / "in.ts").write_bytes(b"".join(parts))
@@ -136,7 +137,7 @@ def test_a_change_of_shape_keeps_its_aspect(make, run, tmp_path, second):
 
 
 def gif_content(file):
-    """Each frame's delay and its RGBA, with what is transparent as zeros."""
+    """Returns the frames' delays and their RGBA pixels, with transparent ones zeroed."""
     with Image.open(file) as gif:
         frames = [
             (each.info["duration"], np.array(each.convert("RGBA"))) for each in ImageSequence.Iterator(gif)

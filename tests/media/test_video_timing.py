@@ -1,13 +1,13 @@
-"""All streams of a video keep to one clock, and fields become frames."""
+"""Audio/video sync, timestamp discontinuities and deinterlacing."""
 
 import numpy as np
 import pytest
 from clips import Clip
-from ffmpeg_tools import PATTERN, ffmpeg, probe, raw, sound, times
+from ffmpeg_tools import PATTERN, audio_samples, ffmpeg, probe, raw, times
 
 from small_models import distance, enlarge
 
-# The picture flashes and the sound beeps half a second into each second.
+# The video flashes and the audio beeps half a second into each second.
 FLASHES = ["-f", "lavfi", "-i", "color=s=32x32:r=25:d=2,geq='if(between(mod(T,1),0.47,0.59),235,16)':128:128"]
 BEEPS = ["-f", "lavfi", "-i", "aevalsrc='between(mod(t,1),0.48,0.6)*sin(6000*t)':s=48000:d=2"]
 
@@ -22,7 +22,7 @@ def flashes(file):
 
 
 def beeps(file):
-    """The sound is laid out by its timestamps."""
+    """Returns the start time of each beep, with the audio positioned by its timestamps."""
     timed = ["-copyts", "-af", "aresample=8000:async=1:min_hard_comp=0.005:first_pts=0"]
     samples = np.frombuffer(ffmpeg("-i", file, "-vn", *timed, "-f", "f32le", "-"), np.float32)
     return onsets(np.abs(samples) > 0.5, np.arange(len(samples)) / 8000)
@@ -33,17 +33,17 @@ def beeps(file):
     [[3600], [0, 0, 0], [500, 20], [0, 3600], [95441.5]],
     ids=["late", "again", "back", "on", "wrap"],
 )
-@pytest.mark.parametrize("ending", ["mkv", "mp4"])
-def test_a_broadcasts_clock_is_closed_up(make, run, tmp_path, offsets, ending):
+@pytest.mark.parametrize("extension", ["mkv", "mp4"])
+def test_timestamp_discontinuities_are_removed(make, run, tmp_path, offsets, extension):
     parts = [make("part.ts", *FLASHES, *BEEPS, "-output_ts_offset", each).read_bytes() for each in offsets]
     (tmp_path / "in.ts").write_bytes(b"".join(parts))
-    result, _ = run(tmp_path / "in.ts", f"out.{ending}")
+    result, _ = run(tmp_path / "in.ts", f"out.{extension}")
     assert len(times(result)) == 50 * len(offsets)
     assert distance(flashes(result), np.arange(2 * len(offsets)) + 0.5) < 0.1
     assert distance(beeps(result), flashes(result)) < 0.015
 
 
-def test_a_time_range_counts_on_the_closed_clock(make, run, tmp_path):
+def test_a_time_range_refers_to_the_continuous_timeline(make, run, tmp_path):
     (tmp_path / "in.ts").write_bytes(make("part.ts", *FLASHES, *BEEPS).read_bytes() * 10)
     result, _ = run(tmp_path / "in.ts", "out.mkv", "--start", 18.2, "--end", 19.2)
     assert len(times(result)) == 25 and distance(beeps(result), flashes(result)) < 0.015
@@ -53,7 +53,7 @@ def test_one_damaged_timestamp_moves_nothing(make, run):
     source = make("in.ts", *FLASHES, *BEEPS, "-output_ts_offset", 60)
     content = bytearray(source.read_bytes())
     header = content.index(b"\0\0\1\xe0", int(probe(source, "packets", "-select_streams", "v")[25]["pos"]))
-    # The third bytes of the PTS and the DTS count steps of 2^14 ticks, which makes this 2.9 seconds.
+    # The third byte of the PTS and the DTS counts units of 2^14 ticks, so this subtracts 2.9 seconds.
     for field in (header + 11, header + 16):
         content[field] -= 16
     source.write_bytes(content)
@@ -63,7 +63,7 @@ def test_one_damaged_timestamp_moves_nothing(make, run):
     )
 
 
-def test_a_pause_in_the_sound_is_no_jump(make, run):
+def test_an_audio_gap_is_not_a_discontinuity(make, run):
     picture = ["-f", "lavfi", "-i", "color=s=32x32:r=2:d=16"]
     paused = ["-f", "lavfi", "-i", "sine=d=16,aselect='not(between(t,1,14))'"]
     source = make("in.ts", *picture, *paused, "-c:v", "libx264", "-bf", 0, "-pes_payload_size", 0)
@@ -71,11 +71,11 @@ def test_a_pause_in_the_sound_is_no_jump(make, run):
     assert abs(times(result, "a:0")[-1] - 16) < 0.1 and abs(times(result)[-1] - 15.5) < 0.1
 
 
-@pytest.mark.parametrize("ending", ["mkv", "mp4", "webm"])
-def test_an_edit_list_cuts_the_sound_too(make, run, ending):
+@pytest.mark.parametrize("extension", ["mkv", "mp4", "webm"])
+def test_an_edit_list_trims_the_audio_too(make, run, extension):
     whole = make("whole.mp4", *FLASHES, *BEEPS, "-sc_threshold", 0)
-    result, _ = run(make("in.mp4", "-ss", 1, "-i", whole, "-c", "copy"), f"out.{ending}")
-    assert abs(len(sound(result)) / 8000 - 1) < 0.05
+    result, _ = run(make("in.mp4", "-ss", 1, "-i", whole, "-c", "copy"), f"out.{extension}")
+    assert abs(len(audio_samples(result)) / 8000 - 1) < 0.05
     assert distance(flashes(result), [0.48]) < 0.015 and distance(beeps(result), [0.48]) < 0.015
 
 
@@ -101,7 +101,7 @@ def interlaced(make, name, order, *options, size=(64, 48)):
 
 
 def bar_positions(file):
-    """The left edge of the bar in each frame, which must be the same in all rows but the outermost."""
+    """Returns the bar's left edge in each frame, which must be the same in all rows but the outermost."""
     stream = probe(file)[0]
     edges = (raw(file, "gray").reshape(-1, stream["height"], stream["width"]) > 128).argmax(axis=2)[:, 4:-4]
     assert (edges == edges[:, :1]).all(), "the frames are combed"
@@ -134,14 +134,14 @@ def test_deinterlacing_can_be_forced(make, run, tmp_path):
 
 
 @pytest.mark.parametrize("order", ["tff", "bff"])
-@pytest.mark.parametrize("ending", ["mp4", "ts"])
-def test_fields_stay_flagged_only_while_their_rows_are_apart(make, run, order, ending):
+@pytest.mark.parametrize("extension", ["mp4", "ts"])
+def test_the_interlaced_flag_is_kept_only_if_the_height_is(make, run, order, extension):
     source = interlaced(make, "in.y4m", order)
-    frames = probe(run(source, f"out.{ending}", "--deinterlace", "off")[0], "frames")
+    frames = probe(run(source, f"out.{extension}", "--deinterlace", "off")[0], "frames")
     assert [(each["interlaced_frame"], each["top_field_first"]) for each in frames] == [
         (1, order == "tff")
     ] * 5
-    frames = probe(run(source, f"out.{ending}", "--deinterlace", "off", net=enlarge())[0], "frames")
+    frames = probe(run(source, f"out.{extension}", "--deinterlace", "off", net=enlarge())[0], "frames")
     assert [each["interlaced_frame"] for each in frames] == [0] * 5
 
 

@@ -1,4 +1,4 @@
-"""Video without FFmpeg: colours, models that span frames, and the ways in which a run ends."""
+"""Y4M video, without FFmpeg: colours, multi-frame and recurrent models, pipes and error handling."""
 
 import functools
 import os
@@ -65,7 +65,7 @@ def test_the_matrix_is_what_players_assume_for_the_new_size(run):
     assert distance(result.colours(), [(63, 102, 240)]) <= 1 and "XCOLORMATRIX=BT709" in result.tags
 
 
-def test_what_is_whiter_than_white_is_clamped(run):
+def test_super_white_is_clamped(run):
     halve = planar("y = Mul(x, half)", half=0.4)
     assert run(halve, Clip.flat([(250, 128, 128), (235, 128, 128), (3, 128, 128)]))[0].levels() == [
         104,
@@ -76,7 +76,7 @@ def test_what_is_whiter_than_white_is_clamped(run):
 
 @pytest.mark.parametrize(("space", "offset"), [("420jpeg", 0), ("420mpeg2", 0.5)])
 def test_chroma_lies_where_its_siting_says(run, space, offset):
-    """V rises by 4 for each pixel, and with it red."""
+    """V is a ramp that rises by 4 per pixel, so red shows where the chroma samples lie."""
     ramp = np.tile(96 + 8 * np.arange(8), (4, 1))
     clip = Clip.make([[np.full((8, 16), 128), np.full((4, 8), 128), ramp]], space, "F25:1 XCOLORRANGE=FULL")
     expected = 128 + 1.402 * (4 * (np.arange(16) - 0.5 + offset) - 32)
@@ -189,7 +189,7 @@ def test_ctrl_c_leaves_a_playable_file(command, tmp_path):
     assert Clip.parse((tmp_path / "out.y4m").read_bytes()).levels() == [0, 1, 2, 3, 4]
 
 
-def test_the_bar_shows_the_time_left(command, tmp_path):
+def test_the_progress_bar_shows_the_time_left(command, tmp_path):
     (tmp_path / "in.y4m").write_bytes(bytes(Clip.greys(range(4))))
     screen, terminal = pty.openpty()
     subprocess.run([*command, tmp_path / "in.y4m", tmp_path / "out.y4m"], stderr=terminal, check=True)
@@ -225,7 +225,7 @@ def test_bad_input_leaves_the_older_file(impasto, command, tmp_path, content, ca
 
 
 @pytest.mark.parametrize("missing", [9, 195])
-def test_a_cut_off_clip_gives_its_frames_and_fails(command, tmp_path, missing):
+def test_a_truncated_clip_gives_its_frames_and_fails(command, tmp_path, missing):
     for name in ("out.y4m", "out.partial.y4m"):
         result = subprocess.run(
             [*command, "-", tmp_path / "out.y4m"], input=GOOD[:-missing], capture_output=True
@@ -245,7 +245,7 @@ def test_a_grey_video_takes_the_colours_of_a_model(run):
     assert distance(result.colours(), [(145, 83, 160)]) <= 1
 
 
-def test_mistakes(impasto, command, tmp_path):
+def test_usage_errors(impasto, command, tmp_path):
     source = tmp_path / "in.y4m"
     source.write_bytes(bytes(Clip.noise(count=30)))
     refuses = functools.partial(impasto.refuses, *command[1:], source)
