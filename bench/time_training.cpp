@@ -1,9 +1,8 @@
-// Impasto's side of `python3 -m bench.training`: time_training RECIPE DATA DEVICE THREADS PRECISION BATCH
-// FOLDER
+// Usage: time_training RECIPE DATA DEVICE THREADS PRECISION BATCH FOLDER
 //
-// It takes ten steps of a recipe, and leaves in the folder what a peer needs to repeat them. Then it answers
-// each line of its input: a number with the milliseconds that each of so many steps takes, and "profile" with
-// the slowest kernels.
+// This is Impasto's side of `python3 -m bench.training`. It runs ten steps of a recipe, and writes to FOLDER
+// what another framework needs to repeat them. Then it reads commands from stdin. A number times that many
+// steps and prints the milliseconds per step, and "profile" prints the slowest kernels.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,7 +12,7 @@
 #include <numeric>
 
 #include "impasto/npy.h"
-#include "train/loader.h"
+#include "train/data_loader.h"
 
 namespace {
 
@@ -83,7 +82,7 @@ int main(int argc, char** argv) try {
   const train::Recipe recipe = train::make_recipe(job, available_cores(), notes);
   const Queue queue{Device(words[2], std::stoi(words[3]))};
   Trainer trainer(recipe.model, queue, recipe.options);
-  train::Loader loader(recipe, queue, job.seed);
+  train::DataLoader loader(recipe, queue, job.seed);
 
   write_model(folder / "start.onnx", recipe.model);
   if (recipe.options.critic) write_model(folder / "critic.onnx", *recipe.options.critic);

@@ -1,4 +1,4 @@
-// New networks to train, a layer at a time. This is in the library `impasto_train`.
+// Builds new networks to train, layer by layer. This is in the library `impasto_train`.
 #pragma once
 
 #include <memory>
@@ -9,18 +9,18 @@
 
 namespace impasto {
 
-/// Builds a model with seeded random weights. For other operators there is `ModelBuilder`, whose models train
-/// too.
+/// Builds a model with seeded random weights. For other operators use `ModelBuilder`, whose models can be
+/// trained too.
 class Network {
  public:
   enum class Activation : std::uint8_t {
     Relu,
-    LeakyRelu,  ///< With the slope 0.2.
-    PRelu,      ///< With a learned slope for each channel.
+    LeakyRelu,  ///< The negative slope is 0.2.
+    PRelu,      ///< Each channel has a learned negative slope.
     Sigmoid,
     Tanh,
     Softsign,
-    Softmax,  ///< Over the channels.
+    Softmax,  ///< Normalises over the channel axis.
   };
 
   /// A value of the shape [batch, channel, ...]. Extents after the channel may be `TensorInfo::kAnySize`.
@@ -29,15 +29,16 @@ class Network {
     Shape shape;
   };
 
-  /// Padded by `(taps - 1) / 2` zeros on each side.
+  /// The parameters of a convolution, whose kernel is `taps` x `taps`. The input is padded by `(taps - 1) /
+  /// 2` zeros on each side.
   struct Window {
     int taps = 3;
     int stride = 1;
     bool has_bias = true;
-    double gain = 1;  ///< On the first weights, which otherwise keep the size of the values.
+    double gain = 1;  ///< A factor on the initial weights. At 1 they preserve the variance of the input.
   };
 
-  /// `shape` is that of one sample, such as [3, 28, 28].
+  /// `shape` is the shape of one sample, such as [3, 28, 28].
   explicit Network(const Shape& shape, std::uint64_t seed = 0);
   Network(Network&& other) noexcept;
   Network& operator=(Network&& other) noexcept;
@@ -45,28 +46,28 @@ class Network {
 
   Layer input() const;
 
-  /// `(x - mean) / deviation`, with one of each for every channel. They are not learned.
+  /// Computes `(x - mean) / deviation`, with one mean and one deviation per channel. They are not trained.
   Layer normalize(const Layer& x, const std::vector<float>& mean, const std::vector<float>& deviation);
-  /// Gives [batch, outputs].
+  /// Adds a fully connected layer. The result is [batch, outputs].
   Layer dense(const Layer& x, std::int64_t outputs);
-  /// A dense layer of its own for each channel. Gives [batch, channel, outputs].
+  /// Adds a separate fully connected layer for each channel. The result is [batch, channel, outputs].
   Layer dense_slices(const Layer& x, std::int64_t outputs);
   Layer activate(const Layer& x, Activation activation);
   Layer add(const Layer& a, const Layer& b);
-  /// Along the channels.
+  /// Concatenates along the channel axis.
   Layer join(const Layer& a, const Layer& b);
 
-  // For images, which are [batch, channel, row, column].
+  // The layers below take images in NCHW order.
   Layer convolution(const Layer& x, std::int64_t outputs, const Window& window);
   Layer transposed_convolution(const Layer& x, std::int64_t outputs, const Window& window);
   Layer instance_norm(const Layer& x);
   Layer max_pool(const Layer& x, int side = 2);
   Layer average_pool(const Layer& x, int side = 2);
   Layer pixel_shuffle(const Layer& x, int factor);
-  /// Bilinearly.
+  /// Upsamples bilinearly.
   Layer enlarge(const Layer& x, int factor);
 
-  /// Its input is named "input", and its output "output".
+  /// Returns the model. Its input is named "input", and its output "output".
   Model build(const Layer& output) const;
 
  private:

@@ -1,4 +1,4 @@
-// Trains a model on batches of the caller's. This is in the library `impasto_train`.
+// Trains a model on batches that the caller supplies. This is in the library `impasto_train`.
 #pragma once
 
 #include <optional>
@@ -7,12 +7,12 @@
 
 namespace impasto {
 
-/// Each is a mean. The target has the shape of the model's output.
+/// The loss function, with mean reduction. The target has the shape of the model's output.
 enum class Loss : std::uint8_t {
   Squared,
   L1,
-  /// Over axis 1 of scores, or of a last `Softmax`. The target may also be integer classes, without that
-  /// axis.
+  /// Cross-entropy over axis 1 of the logits. If the model ends in a `Softmax`, the logits are its input. The
+  /// target may also be integer class indices, without that axis.
   CrossEntropy,
 };
 
@@ -20,38 +20,40 @@ struct Optimizer {
   enum class Kind : std::uint8_t { Sgd, Adam };
 
   Kind kind = Kind::Adam;
-  double rate = 1e-3;
-  double momentum = 0.9;           ///< Adam's first beta.
-  double square_momentum = 0.999;  ///< Its second.
+  double rate = 1e-3;              ///< The learning rate.
+  double momentum = 0.9;           ///< SGD's momentum, or Adam's beta1.
+  double square_momentum = 0.999;  ///< Adam's beta2.
 };
 
 struct TrainerOptions {
   Loss loss = Loss::Squared;
   Optimizer optimizer;
-  /// The constants to learn. By default the weights and biases of convolutions, products and norms, and the
-  /// slopes of PReLU.
+  /// The names of the constants to train. The default is the weights and biases of convolutions, matrix
+  /// multiplications and norms, and the slopes of PReLU.
   std::vector<std::string> weights;
 
-  /// Adds an adversarial loss. The critic scores real pictures above 0, and learns in the same steps. It sees
-  /// the model's input before the picture, if it takes the channels of both.
+  /// A GAN discriminator, which adds an adversarial loss and is trained in the same steps. It outputs logits,
+  /// which are positive for real pictures. If it takes enough channels, it is conditional: it receives the
+  /// model's input concatenated before the picture.
   std::optional<Model> critic;
-  double loss_weight = 1;  ///< Of `loss`, against that one.
+  double loss_weight = 1;  ///< The weight of `loss`, relative to the adversarial loss.
 
-  /// In fp16 the weights stay fp32, and the loss is scaled. A step whose gradients overflow changes only the
-  /// scale.
+  /// fp16 means mixed precision, with fp32 master weights and dynamic loss scaling. A step whose gradients
+  /// overflow changes only the loss scale.
   Precision precision = Precision::Auto;
 };
 
-/// Of one step, before it changed the weights.
+/// The losses of one step, computed before its weight update.
 struct Losses {
-  float loss = 0;  ///< Without its weight.
+  float loss = 0;  ///< The value of `TrainerOptions::loss`, without `loss_weight`.
   float adversarial = 0;
   float critic = 0;
 };
 
-/// Trains a model of one input by its first output. Use it from one thread at a time.
+/// Trains a model that has one input. The loss is computed on its first output. Use a trainer from one thread
+/// at a time.
 ///
-/// After a loss that is NaN or infinite the weights change no more, and every call throws.
+/// After a loss that is NaN or infinite, the weights are no longer updated and every call throws.
 class Trainer {
  public:
   Trainer(const Model& model, const Queue& queue, const TrainerOptions& options = {});
@@ -61,26 +63,28 @@ class Trainer {
 
   /// Queues a step, and waits only if a few are queued already. A batch of another shape makes a new plan.
   void step(const AnyTensor& input, const AnyTensor& target);
-  /// For the steps that follow.
+  /// Sets the learning rate for the steps that follow.
   void set_rate(double rate);
-  /// Of the steps that are done.
+  /// Returns the losses of the steps that have completed, without waiting for the others.
   const std::vector<Losses>& losses();
 
-  // These wait for all steps.
+  // The functions below wait for all queued steps.
 
   void finish();
-  /// With the weights so far.
+  /// Returns the model with its current weights.
   Model model();
-  /// Of the last step, by the weights' names. Those of the critic start with "critic:". Saving a checkpoint
-  /// or timing replaces them.
+  /// Returns the gradients of the last step, by weight name. The critic's names start with "critic:". Saving
+  /// a checkpoint or timing the steps overwrites them.
   NamedTensors gradients();
 
-  /// The file appears whole or not at all, and never holds weights whose loss is NaN. `note` is the caller's.
+  /// Writes a checkpoint atomically. It never holds weights whose loss is NaN. `note` is free text for the
+  /// caller's use.
   void save_checkpoint(const std::filesystem::path& file, const std::string& note = {});
-  /// For the same model and options. The same batches then give the same steps. Returns the note.
+  /// Restores a checkpoint of the same model and options, and returns its note. The same batches then
+  /// reproduce the same steps.
   std::string load_checkpoint(const std::filesystem::path& file);
 
-  /// As for a `Session`, once there has been a step. Timing changes no weights.
+  /// These two work as those of `Session` do, once a step has run. Timing changes no weights.
   const PlanInfo& plan() const;
   std::vector<double> time_steps();
 
@@ -89,8 +93,8 @@ class Trainer {
   std::unique_ptr<State> state_;
 };
 
-/// Writes standard ONNX or, for a pix2pix generator and a name that ends so, a .pict file. It appears whole
-/// or not at all.
+/// Writes standard ONNX, or a .pict file if the name ends in .pict and the model is a pix2pix generator. The
+/// file is written atomically.
 void write_model(const std::filesystem::path& file, const Model& model);
 
 }  // namespace impasto

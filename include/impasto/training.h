@@ -1,4 +1,5 @@
-// From a folder of pictures to a model file. This is in the library `impasto_train`. See docs/training.md.
+// Training recipes, which turn a folder of pictures into a model file. This is in the library
+// `impasto_train`. See docs/training.md.
 #pragma once
 
 #include <functional>
@@ -7,52 +8,54 @@
 
 namespace impasto {
 
-/// What is not set is left to the recipe.
+/// Describes a training run. An optional field that is not set takes the recipe's default.
 struct TrainingJob {
   enum class Recipe : std::uint8_t { Classify, Upscale, Pix2pix };
   enum class Pairs : std::uint8_t { Auto, SideBySide, Edges };
 
   Recipe recipe = Recipe::Classify;
   std::filesystem::path data;
-  /// Beside it go files that end in ".loss.png" and ".samples.png" and, until it is done, ".checkpoint".
+  /// The model file to write. Files that end in ".loss.png" and ".samples.png" are written beside it and,
+  /// until the run is done, one that ends in ".checkpoint".
   std::filesystem::path output;
 
-  std::optional<Model> start;  ///< To fine-tune, in place of a new network.
-  FrameOptions start_options;  ///< Its range, mean, deviation and colour order.
+  std::optional<Model> start;  ///< A model to fine-tune, in place of a new network.
+  FrameOptions start_options;  ///< The value range, mean, deviation and channel order of `start`.
 
   std::optional<std::int64_t> steps;
   std::optional<std::int64_t> batch;
-  std::optional<std::int64_t> side;   ///< Of the pictures that the network is given.
-  std::optional<std::int64_t> width;  ///< The channels of a new network's first layer.
-  std::optional<double> rate;
+  std::optional<std::int64_t> side;   ///< The side of the network's input pictures, in pixels.
+  std::optional<std::int64_t> width;  ///< The number of channels in a new network's first layer.
+  std::optional<double> rate;         ///< The peak learning rate.
   std::uint64_t seed = 0;
   Precision precision = Precision::Auto;
-  std::optional<std::int64_t> checkpoint_steps;  ///< By default there is one every half minute.
+  /// The number of steps between checkpoints. By default one is saved every half minute.
+  std::optional<std::int64_t> checkpoint_steps;
 
-  int scale = 2;  ///< Of a new upscaler.
+  int scale = 2;  ///< The scale factor of a new upscaler.
 
-  // For pix2pix.
+  // The remaining fields apply only to pix2pix.
   Pairs pairs = Pairs::Auto;
-  std::filesystem::path targets;  ///< A folder with a picture for each of `data`, by its name.
-  bool swaps = false;             ///< Learns a pair's first picture from its second.
-  double zoom = 1;                ///< How many samples fit along a picture's shorter side.
+  std::filesystem::path targets;  ///< A folder with a target for each picture of `data`, matched by name.
+  bool swaps = false;             ///< Swaps the input and the target of each pair.
+  double zoom = 1;                ///< The number of crops that fit along a picture's shorter side.
   double edge_threshold = 0.15;
 };
 
 struct TrainingProgress {
   std::int64_t step = 0;
   std::int64_t steps = 0;
-  std::int64_t first_step = 0;  ///< Above 0 if it has resumed.
-  double loss = 0;              ///< The mean of the last steps.
+  std::int64_t first_step = 0;  ///< The step that the run resumed from, or 0 for a new run.
+  double loss = 0;              ///< The mean loss of the last 50 steps.
   Precision precision = Precision::Auto;
-  std::string score;               ///< The latest on held-out pictures, for people.
-  std::vector<std::string> notes;  ///< Later calls have the earlier ones first.
+  std::string score;               ///< The latest validation score on held-out pictures, as readable text.
+  std::vector<std::string> notes;  ///< Messages for the user. The list only grows during a run.
 };
 
-/// Is called after each step. Returning false saves a checkpoint, and ends the run there.
+/// A callback that runs after each step. Returning false saves a checkpoint and ends the run.
 using TrainingObserver = std::function<bool(const TrainingProgress&)>;
 
-/// Resumes from the output's checkpoint, if there is one.
+/// Runs the job. It resumes from the output's checkpoint, if there is one.
 TrainingProgress train_model(const TrainingJob& job, const Device& device,
                              const TrainingObserver& observe = {});
 

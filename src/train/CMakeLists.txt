@@ -3,37 +3,37 @@ find_package(ZLIB REQUIRED)
 
 add_library(impasto_train STATIC
   checkpoint.cpp
-  learner.cpp
-  ledger.cpp
-  loader.cpp
+  trainable_model.cpp
+  parameter_store.cpp
+  data_loader.cpp
   model_bytes.cpp
   network.cpp
   objective.cpp
   trainer.cpp
   training.cpp
-  data/album.cpp
+  data/image_dataset.cpp
   data/idx.cpp
   data/pictures.cpp
-  gradients/elements.cpp
+  gradients/elementwise.cpp
   gradients/gradients.cpp
-  gradients/sums.cpp
+  gradients/reductions.cpp
   gradients/tape.cpp
-  gradients/windows.cpp
+  gradients/spatial.cpp
   recipes/classify.cpp
-  recipes/exams.cpp
-  recipes/labelled.cpp
-  recipes/pairs.cpp
+  recipes/evaluators.cpp
+  recipes/labelled_dataset.cpp
+  recipes/paired_dataset.cpp
   recipes/pix2pix.cpp
-  recipes/preparation.cpp
+  recipes/preprocessing.cpp
   recipes/recipe.cpp
   recipes/upscale.cpp
   report/canvas.cpp
-  report/curve.cpp)
+  report/loss_curve.cpp)
 target_include_directories(impasto_train PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(impasto_train PUBLIC impasto_media
                       PRIVATE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
 # The optimiser's loop is vectorised only if a square root cannot set errno.
-set_source_files_properties(ledger.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
+set_source_files_properties(parameter_store.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
 
 if(IMPASTO_HAS_CUDA)
   target_sources(impasto_train PRIVATE loops.cu)

@@ -33,32 +33,33 @@ struct Checksum {
   std::uint32_t value = 0;
 };
 
-class Reader {
+/// Reads a file sequentially with bounds checks, and keeps a running CRC-32 of what it has read.
+class CheckpointReader {
  public:
-  explicit Reader(const std::filesystem::path& file) : input_(file) {}
+  explicit CheckpointReader(const std::filesystem::path& file) : input_(file) {}
 
   void require(std::uint64_t count, std::size_t size = 1) const {
     if (count > (input_.size() - offset_) / size) fail("it is cut off");
   }
 
-  void take(std::span<std::byte> bytes) {
+  void read(std::span<std::byte> bytes) {
     require(bytes.size());
     input_.read(offset_, bytes);
     offset_ += bytes.size();
-    sum_.add(bytes);
+    checksum_.add(bytes);
   }
 
-  void check_sum() {
-    const std::uint32_t expected = sum_.value;
+  void verify_checksum() {
+    const std::uint32_t expected = checksum_.value;
     std::uint32_t stored = 0;
-    take(bytes_of(stored));
+    read(bytes_of(stored));
     if (stored != expected) fail("it is damaged");
   }
 
  private:
   InputFile input_;
   std::uint64_t offset_ = 0;
-  Checksum sum_;
+  Checksum checksum_;
 };
 
 Json shapes_of(const NamedTensors& tensors) {
@@ -67,16 +68,16 @@ Json shapes_of(const NamedTensors& tensors) {
   return shapes;
 }
 
-Json read_header(Reader& reader) {
-  constexpr std::uint32_t kLongestHeader = 1 << 24;
+Json read_header(CheckpointReader& reader) {
+  constexpr std::uint32_t kMaxHeaderBytes = 1 << 24;
   Preamble preamble;
-  reader.take(bytes_of(preamble));
+  reader.read(bytes_of(preamble));
   if (preamble.signature != Preamble().signature) fail("it is no checkpoint");
   if (preamble.version > kVersion)
     fail("it has version {}, and this Impasto reads up to {}", preamble.version, kVersion);
-  if (preamble.header_bytes > kLongestHeader) fail("it is damaged");
+  if (preamble.header_bytes > kMaxHeaderBytes) fail("it is damaged");
   std::string text(preamble.header_bytes, ' ');
-  reader.take(std::as_writable_bytes(std::span(text)));
+  reader.read(std::as_writable_bytes(std::span(text)));
   return Json::parse(text,
                      [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 4; });
 }
@@ -84,34 +85,35 @@ Json read_header(Reader& reader) {
 }  // namespace
 
 void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint) {
-  const Tally& tally = checkpoint.tally;
-  const std::string header = Json{{"steps", tally.steps},
-                                  {"updates", tally.updates},
-                                  {"loss_scale", tally.loss_scale},
-                                  {"calm_steps", tally.calm_steps},
+  const StepState& state = checkpoint.tally;
+  // The keys are part of the file format, even where a field has another name.
+  const std::string header = Json{{"steps", state.steps},
+                                  {"updates", state.updates},
+                                  {"loss_scale", state.loss_scale},
+                                  {"calm_steps", state.growth_tracker},
                                   {"note_bytes", checkpoint.note.size()},
                                   {"shapes", shapes_of(checkpoint.sheets[0])}}
                                  .dump();
   AtomicFile output(file);
-  Checksum sum;
+  Checksum checksum;
   const auto put = [&](std::span<const std::byte> bytes) {
     output.write(bytes);
-    sum.add(bytes);
+    checksum.add(bytes);
   };
   Preamble preamble{.header_bytes = static_cast<std::uint32_t>(header.size())};
   put(bytes_of(preamble));
   put(std::as_bytes(std::span(header)));
   put(std::as_bytes(std::span(checkpoint.note)));
   put(std::as_bytes(std::span(checkpoint.losses)));
-  for (const NamedTensors& sheet : checkpoint.sheets) {
-    for (const auto& [name, tensor] : sheet) put(tensor.bytes());
+  for (const NamedTensors& slot : checkpoint.sheets) {
+    for (const auto& [name, tensor] : slot) put(tensor.bytes());
   }
-  output.write(bytes_of(sum.value));
+  output.write(bytes_of(checksum.value));
   output.commit();
 }
 
 Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors& weights) try {
-  Reader reader(file);
+  CheckpointReader reader(file);
   const Json header = read_header(reader);
   if (header.at("shapes") != shapes_of(weights)) fail("it is for another network");
   Checkpoint checkpoint{
@@ -120,13 +122,13 @@ Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors
   reader.require(checkpoint.tally.steps, sizeof(Losses));
   checkpoint.note.resize(header.at("note_bytes"));
   checkpoint.losses.resize(checkpoint.tally.steps);
-  reader.take(std::as_writable_bytes(std::span(checkpoint.note)));
-  reader.take(std::as_writable_bytes(std::span(checkpoint.losses)));
-  for (NamedTensors& sheet : checkpoint.sheets) {
+  reader.read(std::as_writable_bytes(std::span(checkpoint.note)));
+  reader.read(std::as_writable_bytes(std::span(checkpoint.losses)));
+  for (NamedTensors& slot : checkpoint.sheets) {
     for (const auto& [name, like] : weights)
-      reader.take((sheet[name] = Tensor(DataType::Float32, like.shape())).bytes());
+      reader.read((slot[name] = Tensor(DataType::Float32, like.shape())).bytes());
   }
-  reader.check_sum();
+  reader.verify_checksum();
   return checkpoint;
 } catch (const Json::exception&) {
   fail("cannot resume from {}: it is damaged", file.string());

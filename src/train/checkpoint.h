@@ -1,22 +1,22 @@
-// The file that a run resumes from. See docs/training.md.
+// Reads and writes training checkpoints. docs/training.md specifies the format.
 #pragma once
 
 #include <filesystem>
 
-#include "train/descent.h"
+#include "train/optimizer_step.h"
 
 namespace impasto::train {
 
 struct Checkpoint {
   std::string note;
-  Tally tally;
+  StepState tally;
   std::vector<Losses> losses;
-  std::array<NamedTensors, 3>
-      sheets;  ///< The weights and their two moments, all of the same names and shapes.
+  /// The weights, the first moments and the second moments, all with the same names and shapes.
+  std::array<NamedTensors, 3> sheets;
 };
 
 void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint);
-/// Refuses one that is damaged, of a later version, or not for these weights.
+/// Throws if the checkpoint is damaged, has a later version, or does not match the shapes of `weights`.
 Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors& weights);
 
 }  // namespace impasto::train

@@ -1,6 +1,6 @@
 #include "backends/cuda/parallel_for.cuh"
-#include "train/descent.h"
+#include "train/optimizer_step.h"
 
 IMPASTO_CUDA_PARALLEL_FOR(impasto::train::FindOverflow);
-IMPASTO_CUDA_PARALLEL_FOR(impasto::train::Judge);
-IMPASTO_CUDA_PARALLEL_FOR(impasto::train::Descend);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::UpdateLossScale);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::OptimizerStep);

@@ -8,7 +8,7 @@ namespace impasto::train {
 
 bool has_pict_ending(const std::filesystem::path& file);
 
-/// What `write_model` puts into a file of this name.
+/// Serialises the model as `write_model` does for a file of this name.
 std::string model_bytes(const std::filesystem::path& file, const Model& model);
 
 }  // namespace impasto::train

@@ -11,7 +11,7 @@ namespace impasto {
 namespace {
 
 using Layer = Network::Layer;
-using Numbers = std::vector<std::int64_t>;
+using Ints = std::vector<std::int64_t>;
 
 constexpr int kOpset = 17;
 constexpr std::int64_t kAny = TensorInfo::kAnySize;
@@ -20,7 +20,7 @@ void require_positive(std::string_view what, std::int64_t number) {
   if (number < 1) fail("{} cannot be {}", what, number);
 }
 
-/// The shape of an image with new channels, and with `side(old)` for the sides that are known.
+/// Returns the shape of an image with `channels` channels, in which each known side has become `side(old)`.
 template <class Side>
 Shape image_shape(const Layer& x, std::int64_t channels, const Side& side) {
   if (x.shape.size() != 4) fail("this layer takes images, not the shape {}", to_string(x.shape));
@@ -40,7 +40,7 @@ std::int64_t count_from(const Layer& x, int axis) {
   return element_count(rest);
 }
 
-/// For one number in each channel.
+/// Returns the shape of a constant that broadcasts one value per channel.
 Shape per_channel(const Layer& x) {
   Shape shape(x.shape.size() - 1, 1);
   shape[0] = x.shape[1];
@@ -57,7 +57,7 @@ int padding_of(const Network::Window& window) {
 
 class Network::State {
  public:
-  using Settings = GraphBuilder::NodeAttributes;
+  using NodeAttributes = GraphBuilder::NodeAttributes;
 
   State(Shape shape, std::uint64_t seed) : rng_(seed) {
     if (shape.empty() || shape[0] < 1) fail("a sample of shape {} has no channels", to_string(shape));
@@ -71,11 +71,11 @@ class Network::State {
   }
 
   Layer add(const std::string& op, const std::vector<std::string>& inputs, Shape shape,
-            Settings settings = {}) {
+            NodeAttributes attributes = {}) {
     std::vector<GraphValue> values;
     values.reserve(inputs.size());
     for (const std::string& name : inputs) values.push_back(name.empty() ? GraphValue() : builder.find(name));
-    return {builder.node(op, values, std::move(settings), next_name(op)).name, std::move(shape)};
+    return {builder.node(op, values, std::move(attributes), next_name(op)).name, std::move(shape)};
   }
 
   std::string constant(std::string_view kind, const Tensor& tensor) {
@@ -86,27 +86,27 @@ class Network::State {
     return constant(kind, Tensor::floats(shape, std::vector(element_count(shape), value)));
   }
 
-  /// Each output sums `terms` of them.
-  std::string weights(const Shape& shape, double terms, double gain = 1) {
+  /// Adds weights with LeCun uniform initialisation, whose variance is `gain^2 / fan_in`.
+  std::string weights(const Shape& shape, double fan_in, double gain = 1) {
     Tensor tensor(DataType::Float32, shape);
-    const double bound = gain * std::sqrt(3 / terms);
+    const double bound = gain * std::sqrt(3 / fan_in);
     rng_.fill(tensor.values<float>(), -bound, bound);
     return constant("weights", tensor);
   }
 
   Layer convolve(const std::string& op, std::vector<std::string> inputs, const Shape& shape,
-                 const Window& window, Settings settings = {}) {
+                 const Window& window, NodeAttributes attributes = {}) {
     if (window.has_bias) inputs.push_back(filled("bias", {shape[1]}, 0));
-    settings.insert({{"kernel_shape", Numbers(2, window.taps)},
-                     {"strides", Numbers(2, window.stride)},
-                     {"pads", Numbers(4, padding_of(window))}});
-    return add(op, inputs, shape, std::move(settings));
+    attributes.insert({{"kernel_shape", Ints(2, window.taps)},
+                       {"strides", Ints(2, window.stride)},
+                       {"pads", Ints(4, padding_of(window))}});
+    return add(op, inputs, shape, std::move(attributes));
   }
 
   Layer pool(const std::string& op, const Layer& x, int side) {
     require_positive("a pool's side", side);
     return add(op, {x.name}, image_shape(x, x.shape[1], [&](std::int64_t old) { return old / side; }),
-               {{"kernel_shape", Numbers(2, side)}, {"strides", Numbers(2, side)}});
+               {{"kernel_shape", Ints(2, side)}, {"strides", Ints(2, side)}});
   }
 
   GraphBuilder builder{kOpset};
@@ -156,8 +156,8 @@ Layer Network::dense_slices(const Layer& x, std::int64_t outputs) {
 }
 
 Layer Network::activate(const Layer& x, Activation activation) {
-  const auto plain = [&](const std::string& op, State::Settings settings = {}) {
-    return state_->add(op, {x.name}, x.shape, std::move(settings));
+  const auto plain = [&](const std::string& op, State::NodeAttributes attributes = {}) {
+    return state_->add(op, {x.name}, x.shape, std::move(attributes));
   };
   switch (activation) {
     case Activation::Relu: return plain("Relu");
@@ -188,9 +188,9 @@ Layer Network::convolution(const Layer& x, std::int64_t outputs, const Window& w
   const int growth = 2 * padding_of(window) - window.taps + window.stride;
   const Shape shape =
       image_shape(x, outputs, [&](std::int64_t old) { return (old + growth) / window.stride; });
-  const double terms = static_cast<double>(x.shape[1]) * window.taps * window.taps;
+  const double fan_in = static_cast<double>(x.shape[1]) * window.taps * window.taps;
   return state_->convolve(
-      "Conv", {x.name, state_->weights({outputs, x.shape[1], window.taps, window.taps}, terms, window.gain)},
+      "Conv", {x.name, state_->weights({outputs, x.shape[1], window.taps, window.taps}, fan_in, window.gain)},
       shape, window);
 }
 
@@ -198,12 +198,12 @@ Layer Network::transposed_convolution(const Layer& x, std::int64_t outputs, cons
   const int shortfall = 2 * padding_of(window) - window.taps + window.stride;
   const Shape shape =
       image_shape(x, outputs, [&](std::int64_t old) { return old * window.stride - std::min(shortfall, 0); });
-  const double terms =
+  const double fan_in =
       static_cast<double>(x.shape[1]) * std::pow(static_cast<double>(window.taps) / window.stride, 2);
   return state_->convolve(
       "ConvTranspose",
-      {x.name, state_->weights({x.shape[1], outputs, window.taps, window.taps}, terms, window.gain)}, shape,
-      window, {{"output_padding", Numbers(2, std::max(shortfall, 0))}});
+      {x.name, state_->weights({x.shape[1], outputs, window.taps, window.taps}, fan_in, window.gain)}, shape,
+      window, {{"output_padding", Ints(2, std::max(shortfall, 0))}});
 }
 
 Layer Network::instance_norm(const Layer& x) {

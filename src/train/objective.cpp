@@ -22,21 +22,21 @@ Value mean(const Value& x) {
   return reshape(reduce(Kind::Mean, x, axes), {});
 }
 
-/// A class that does not exist gives NaN.
-Value as_probabilities(const Value& classes, const Value& scores) {
-  const Value numbers = along_axis(iota(*scores.builder, scores.shape[1]), 1, scores.rank());
+/// One-hot encodes class indices along axis 1. An index that is out of range gives NaN.
+Value one_hot(const Value& classes, const Value& logits) {
+  const Value numbers = along_axis(iota(*logits.builder, logits.shape[1]), 1, logits.rank());
   const Value hot =
       cast(map(Op::Equal, cast(insert_axis(classes, 1), DataType::Int64), numbers), DataType::Float32);
   return hot / reduce(Kind::Sum, hot, {1});
 }
 
-Value cross_entropy(const Value& scores, const Value& probabilities) {
-  const Value shifted = scores - reduce(Kind::Max, scores, {1});
-  const Value surprise = map(Op::Log, reduce(Kind::Sum, map(Op::Exp, shifted), {1})) - shifted;
-  return mean(reduce(Kind::Sum, surprise * probabilities, {1}));
+Value cross_entropy(const Value& logits, const Value& probabilities) {
+  const Value shifted = logits - reduce(Kind::Max, logits, {1});
+  const Value neg_log_softmax = map(Op::Log, reduce(Kind::Sum, map(Op::Exp, shifted), {1})) - shifted;
+  return mean(reduce(Kind::Sum, neg_log_softmax * probabilities, {1}));
 }
 
-Value distance(Loss loss, const Value& output, const Value& target) {
+Value supervised_loss(Loss loss, const Value& output, const Value& target) {
   const bool has_classes = loss == Loss::CrossEntropy && !is_float(target.type);
   if (loss == Loss::CrossEntropy && output.rank() < 2)
     fail("scores of shape {} have no classes", to_string(output.shape));
@@ -46,14 +46,14 @@ Value distance(Loss loss, const Value& output, const Value& target) {
     fail("the target has the shape {}, but the model's output needs {}", to_string(target.shape),
          to_string(expected));
 
-  if (has_classes) return cross_entropy(output, as_probabilities(target, output));
+  if (has_classes) return cross_entropy(output, one_hot(target, output));
   if (loss == Loss::CrossEntropy) return cross_entropy(output, to_float32(target));
   const Value error = output - cast(target, DataType::Float32);
   return mean(loss == Loss::L1 ? map(Op::Abs, error) : error * error);
 }
 
-/// The cross entropy of scores with the verdict "real".
-Value doubt(const Value& scores) { return mean(map(Op::Softplus, map(Op::Neg, scores))); }
+/// Returns the binary cross-entropy of logits against the label 1, which stands for a real picture.
+Value bce_with_ones(const Value& logits) { return mean(map(Op::Softplus, map(Op::Neg, logits))); }
 
 }  // namespace
 
@@ -76,7 +76,7 @@ Program Objective::program(const TensorInfo& batch, const TensorInfo& target,
 
   const Value output = model.apply(input, weights);
   builder.name_steps("loss");
-  const Value error = distance(loss, output, wanted);
+  const Value error = supervised_loss(loss, output, wanted);
   Value adversarial = filled(builder, DataType::Float32, {}, 0);
   Value critic_loss = adversarial;
   if (critic) {
@@ -86,19 +86,19 @@ Program Objective::program(const TensorInfo& batch, const TensorInfo& target,
       return critic->apply(sees_input ? concat({cast(input, picture.type), picture}, 1) : picture,
                            critic_weights);
     };
-    const Value made = score(output);
+    const Value fake = score(output);
     const Value real = score(cast(wanted, DataType::Float32));
     builder.name_steps("adversarial loss");
-    adversarial = doubt(made);
-    critic_loss = doubt(real) + doubt(map(Op::Neg, made));
+    adversarial = bce_with_ones(fake);
+    critic_loss = bce_with_ones(real) + bce_with_ones(map(Op::Neg, fake));
   }
 
-  const auto descend = [&](const Value& total, std::span<const Value> own) {
+  const auto add_gradients = [&](const Value& total, std::span<const Value> own) {
     for (const Value& gradient : gradients_of(total, scale, own))
       builder.add_output(gradient, DataType::Float32);
   };
-  descend(error * loss_weight + adversarial, weights);
-  if (critic) descend(critic_loss, critic_weights);
+  add_gradients(error * loss_weight + adversarial, weights);
+  if (critic) add_gradients(critic_loss, critic_weights);
   for (const Value& each : {error, adversarial, critic_loss}) builder.add_output(each, DataType::Float32);
   return std::move(builder).finish();
 }

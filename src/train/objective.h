@@ -1,21 +1,21 @@
-// The program of one training step: the models, their losses, and the gradients.
+// Builds the program of one training step: the forward passes, the losses and the backward passes.
 #pragma once
 
 #include "graph/program.h"
 #include "impasto/trainer.h"
-#include "train/learner.h"
+#include "train/trainable_model.h"
 
 namespace impasto::train {
 
 struct Objective {
   Objective(const Model& given, const TrainerOptions& options);
 
-  /// Its inputs are the weights of the model and then of the critic, the batch, the target, and the factor on
-  /// all gradients. Its outputs are the gradients, and the three `Losses`.
+  /// The program's inputs are the model's weights, the critic's weights, the batch, the target and the loss
+  /// scale. Its outputs are the scaled gradients and then the three `Losses`.
   Program program(const TensorInfo& batch, const TensorInfo& target, int planar_channel_limit) const;
 
-  Learner model;
-  std::optional<Learner> critic;
+  TrainableModel model;
+  std::optional<TrainableModel> critic;
   Loss loss;
   double loss_weight;
 };

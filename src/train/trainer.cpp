@@ -8,21 +8,21 @@
 #include "runtime/plan.h"
 #include "runtime/submission.h"
 #include "train/checkpoint.h"
-#include "train/ledger.h"
+#include "train/parameter_store.h"
 
 namespace impasto {
 namespace {
 
-using train::Ledger;
-using train::Tally;
+using train::ParameterStore;
+using train::StepState;
 
 void check_rate(double rate) {
-  if (!(rate >= 0 && std::isfinite(rate))) fail("a rate of learning cannot be {}", rate);
+  if (!(rate >= 0 && std::isfinite(rate))) fail("a learning rate cannot be {}", rate);
 }
 
-/// The objective for batches of one shape, with its memory.
+/// The compiled training step for one batch shape, with its memory and its command buffer.
 struct PlannedStep {
-  PlannedStep(const train::Objective& objective, const Ledger& ledger, const Queue& queue,
+  PlannedStep(const train::Objective& objective, const ParameterStore& parameters, const Queue& queue,
               Precision precision, const Arguments& like)
       : batch(queue.device(), type_of(like[0]), shape_of(like[0])),
         target(queue.device(), type_of(like[1]), shape_of(like[1])) {
@@ -40,11 +40,11 @@ struct PlannedStep {
     arena = backend.allocate(plan->info().arena_bytes);
     plan->upload_constants(backend, commands);
     binding = plan->bind(
-        *arena, ledger.ports(Internals::state(batch).location(), Internals::state(target).location()));
+        *arena, parameters.ports(Internals::state(batch).location(), Internals::state(target).location()));
     command_buffer = commands.record(binding.dispatches);
   }
 
-  bool serves(const Arguments& given) const {
+  bool matches(const Arguments& given) const {
     return type_of(given[0]) == batch.type() && shape_of(given[0]) == batch.shape() &&
            type_of(given[1]) == target.type() && shape_of(given[1]) == target.shape();
   }
@@ -58,7 +58,8 @@ struct PlannedStep {
 };
 
 NamedTensors without_critic(NamedTensors tensors) {
-  std::erase_if(tensors, [](const auto& entry) { return entry.first.starts_with(Ledger::kCritic); });
+  std::erase_if(tensors,
+                [](const auto& entry) { return entry.first.starts_with(ParameterStore::kCriticPrefix); });
   return tensors;
 }
 
@@ -71,14 +72,14 @@ class Trainer::State {
         optimizer(options.optimizer),
         precision(backend().resolve(options.precision)),
         objective(model, options),
-        ledger(objective, backend(), commands(), backend().stores_fp16(precision)) {
+        parameters(objective, backend(), commands(), backend().stores_fp16(precision)) {
     require_parallel_for(queue.device(), "training");
     check_rate(optimizer.rate);
     for (const double momentum : {optimizer.momentum, optimizer.square_momentum}) {
       if (!(momentum >= 0 && momentum < 1)) fail("a momentum is from 0 to below 1, not {}", momentum);
     }
     for (std::size_t i = 0; i < kMaxQueued; ++i)
-      mail_.push_back(queue.device().host_tensor(DataType::UInt8, {sizeof(Tally)}));
+      readback_.push_back(queue.device().host_tensor(DataType::UInt8, {sizeof(StepState)}));
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -94,68 +95,71 @@ class Trainer::State {
 
   void step(const Arguments& given) {
     collect(kMaxQueued - 1);
-    if (!planned_ || !planned_->serves(given)) {
+    if (!planned_ || !planned_->matches(given)) {
       collect(0);
       planned_.reset();
-      planned_.emplace(objective, ledger, queue, precision, given);
+      planned_.emplace(objective, parameters, queue, precision, given);
     }
     Submission work(queue, given, {});
     work.copy_in(Internals::state(planned_->batch).location(), given[0]);
     work.copy_in(Internals::state(planned_->target).location(), given[1]);
     if (const Program& program = planned_->plan->program(); program.counts_runs) {
-      commands().copy(planned_->binding.location(program.inputs.back()),
-                      {ledger.tally().buffer, ledger.tally().offset + offsetof(Tally, steps)},
-                      sizeof(Tally::steps));
+      commands().copy(
+          planned_->binding.location(program.inputs.back()),
+          {parameters.step_state().buffer, parameters.step_state().offset + offsetof(StepState, steps)},
+          sizeof(StepState::steps));
     }
     commands().run(*planned_->command_buffer);
-    ledger.descend(optimizer);
-    commands().read(mail_for(losses.size() + queued_.size()).bytes(), ledger.tally());
+    parameters.enqueue_update(optimizer);
+    commands().read(readback_for(losses.size() + queued_.size()).bytes(), parameters.step_state());
     queued_.push_back(std::move(work).start());
   }
 
-  /// Takes in the steps that are done, and waits until at most `most_left` are not.
-  void collect(std::size_t most_left) {
-    for (; !queued_.empty() && !tally.has_failed && (queued_.size() > most_left || queued_.front().done());
+  /// Reads back the results of completed steps, and waits until at most `max_pending` steps are in flight.
+  void collect(std::size_t max_pending) {
+    for (; !queued_.empty() && !step_state.has_failed &&
+           (queued_.size() > max_pending || queued_.front().done());
          queued_.pop_front()) {
       queued_.front().wait();
-      std::memcpy(&tally, mail_for(losses.size()).bytes().data(), sizeof(Tally));
-      losses.push_back(tally.losses);
+      std::memcpy(&step_state, readback_for(losses.size()).bytes().data(), sizeof(StepState));
+      losses.push_back(step_state.losses);
     }
-    if (tally.has_failed) refuse_loss();
+    if (step_state.has_failed) fail_on_loss();
   }
 
-  /// A step's loss comes from the weights before it, so this runs the last batch again with those after it.
+  /// Throws if the current weights give a loss that is not finite. A step's loss predates its update, so this
+  /// runs the last batch again.
   void check_weights() {
     collect(0);
     if (!planned_) return;
     float loss = 0;
     commands().run(*planned_->command_buffer);
-    commands().read(std::as_writable_bytes(std::span(&loss, 1)), ledger.loss(0));
+    commands().read(std::as_writable_bytes(std::span(&loss, 1)), parameters.loss(0));
     commands().finish();
-    tally.has_failed = !std::isfinite(loss);
-    if (tally.has_failed) refuse_loss();
+    step_state.has_failed = !std::isfinite(loss);
+    if (step_state.has_failed) fail_on_loss();
   }
 
   Queue queue;
   Optimizer optimizer;
   Precision precision;
   train::Objective objective;
-  Ledger ledger;
-  Tally tally;  ///< After the steps that `losses` has.
+  ParameterStore parameters;
+  StepState step_state;  ///< A host copy of the device's state, as of the last step in `losses`.
   std::vector<Losses> losses;
 
  private:
   static constexpr std::size_t kMaxQueued = 3;
 
-  Tensor& mail_for(std::size_t step) { return mail_[step % kMaxQueued]; }
+  Tensor& readback_for(std::size_t step) { return readback_[step % kMaxQueued]; }
 
-  [[noreturn]] void refuse_loss() const {
-    fail("the loss or its gradient turned NaN or infinite in step {}; use a lower rate{}", tally.steps,
-         backend().stores_fp16(precision) ? " or the precision fp32" : "");
+  [[noreturn]] void fail_on_loss() const {
+    fail("the loss or its gradient turned NaN or infinite in step {}; use a lower learning rate{}",
+         step_state.steps, backend().stores_fp16(precision) ? " or the precision fp32" : "");
   }
 
   std::optional<PlannedStep> planned_;
-  std::vector<Tensor> mail_;
+  std::vector<Tensor> readback_;  ///< A ring of host buffers that receive each step's `StepState`.
   std::deque<Fence> queued_;
 };
 
@@ -183,35 +187,38 @@ void Trainer::finish() { state_->collect(0); }
 
 Model Trainer::model() {
   finish();
-  return state_->objective.model.model().with_weights(without_critic(state_->ledger.read(Ledger::Weights)));
+  return state_->objective.model.model().with_weights(
+      without_critic(state_->parameters.read(ParameterStore::Weights)));
 }
 
 NamedTensors Trainer::gradients() {
   finish();
-  NamedTensors gradients = state_->ledger.read(Ledger::Gradients);
+  NamedTensors gradients = state_->parameters.read(ParameterStore::Gradients);
   for (auto& [name, tensor] : gradients) {
-    for (float& value : tensor.values<float>()) value *= state_->tally.unscale;
+    for (float& value : tensor.values<float>()) value *= state_->step_state.inv_scale;
   }
   return gradients;
 }
 
 void Trainer::save_checkpoint(const std::filesystem::path& file, const std::string& note) {
   state_->check_weights();
-  const Ledger& ledger = state_->ledger;
+  const ParameterStore& parameters = state_->parameters;
   train::write_checkpoint(
       file, {note,
-             state_->tally,
+             state_->step_state,
              state_->losses,
-             {ledger.read(Ledger::Weights), ledger.read(Ledger::Means), ledger.read(Ledger::Squares)}});
+             {parameters.read(ParameterStore::Weights), parameters.read(ParameterStore::FirstMoments),
+              parameters.read(ParameterStore::SecondMoments)}});
 }
 
 std::string Trainer::load_checkpoint(const std::filesystem::path& file) {
   finish();
-  const Ledger& ledger = state_->ledger;
-  train::Checkpoint checkpoint = train::read_checkpoint(file, ledger.read(Ledger::Weights));
-  for (const Ledger::Sheet sheet : {Ledger::Weights, Ledger::Means, Ledger::Squares})
-    ledger.write(sheet, checkpoint.sheets[sheet]);
-  ledger.write(state_->tally = checkpoint.tally);
+  const ParameterStore& parameters = state_->parameters;
+  train::Checkpoint checkpoint = train::read_checkpoint(file, parameters.read(ParameterStore::Weights));
+  for (const ParameterStore::Slot slot :
+       {ParameterStore::Weights, ParameterStore::FirstMoments, ParameterStore::SecondMoments})
+    parameters.write(slot, checkpoint.sheets[slot]);
+  parameters.write(state_->step_state = checkpoint.tally);
   state_->losses = std::move(checkpoint.losses);
   return std::move(checkpoint.note);
 }

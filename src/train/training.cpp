@@ -7,9 +7,9 @@
 #include "impasto/media.h"
 #include "platform/files.h"
 #include "runtime/internals.h"
-#include "train/loader.h"
+#include "train/data_loader.h"
 #include "train/model_bytes.h"
-#include "train/report/curve.h"
+#include "train/report/loss_curve.h"
 
 namespace impasto {
 namespace {
@@ -19,8 +19,8 @@ using Clock = std::chrono::steady_clock;
 
 fs::path beside(fs::path output, const char* ending) { return output.replace_extension(ending); }
 
-/// The rate rises at first, stays until halfway, and then falls to nothing.
-double share_of_rate(std::int64_t step, std::int64_t steps) {
+/// The learning-rate schedule: linear warm-up, constant until halfway, and then linear decay to zero.
+double learning_rate_factor(std::int64_t step, std::int64_t steps) {
   constexpr double kWarmUp = 0.02;
   const auto all = static_cast<double>(steps);
   return std::min(
@@ -34,9 +34,9 @@ double recent_loss(std::span<const Losses> losses) {
   return mean;
 }
 
-/// What a checkpoint must share with the run that resumes from it. The rate and the number of steps may
-/// change.
-std::string identity_of(const TrainingJob& job, const train::Recipe& recipe) {
+/// Describes what a checkpoint must share with the run that resumes from it. The learning rate and the number
+/// of steps may differ. Checkpoints store this text, so its wording must not change.
+std::string fingerprint_of(const TrainingJob& job, const train::Recipe& recipe) {
   constexpr std::int64_t kProbes = 16;
   std::uint64_t digest = 0;
   Tensor sample(DataType::UInt8, recipe.sample);
@@ -45,13 +45,13 @@ std::string identity_of(const TrainingJob& job, const train::Recipe& recipe) {
     recipe.draw(pictures[i * std::ssize(pictures) / kProbes], std::nullopt, sample);
     for (const std::uint8_t level : sample.values<std::uint8_t>()) digest += level;
   }
-  // A mean level, since processors round a resized picture differently.
+  // The data is summarised by its mean and not by a hash, since CPUs round a resized picture differently.
   return fmt::format("seed {}, batches of {} from {} pictures, samples of {} and mean level {}", job.seed,
                      recipe.batch, pictures.size(), to_string(recipe.sample),
                      digest / kProbes / sample.count());
 }
 
-/// Whatever would keep the result from being written, before the slow work.
+/// Throws before training starts if the output file could not be written.
 void check_output(const fs::path& file) {
   const std::string ending = lower_case(file.extension().string());
   if (ending != ".onnx" && ending != ".pict")
@@ -59,17 +59,17 @@ void check_output(const fs::path& file) {
   const AtomicFile trial(file);
 }
 
-class Run {
+class TrainingRun {
  public:
-  Run(const TrainingJob& job, const Device& device)
+  TrainingRun(const TrainingJob& job, const Device& device)
       : job_(job),
         checkpoint_(job.output.string() + ".checkpoint"),
         recipe_(train::make_recipe(job, device.threads(), progress_.notes)),
-        identity_(identity_of(job, recipe_)),
+        fingerprint_(fingerprint_of(job, recipe_)),
         queue_(device),
         trainer_(recipe_.model, queue_, recipe_.options),
         loader_(recipe_, queue_, job.seed) {
-    train::model_bytes(job.output, recipe_.model);  // Refuses now what could not be written in the end.
+    train::model_bytes(job.output, recipe_.model);  // Throws now if the model cannot be serialised.
     progress_.steps = recipe_.steps;
     progress_.precision = Internals::backend(device).resolve(job.precision);
     if (fs::exists(checkpoint_)) resume();
@@ -78,13 +78,14 @@ class Run {
   TrainingProgress run(const TrainingObserver& observe) try {
     while (progress_.step < progress_.steps) {
       const train::Batch& batch = loader_.batch(progress_.step);
-      trainer_.set_rate(recipe_.options.optimizer.rate * share_of_rate(progress_.step++, progress_.steps));
+      trainer_.set_rate(recipe_.options.optimizer.rate *
+                        learning_rate_factor(progress_.step++, progress_.steps));
       trainer_.step(batch.input, batch.target);
       progress_.loss = recent_loss(trainer_.losses());
-      const bool goes_on = !observe || observe(progress_);
+      const bool continues = !observe || observe(progress_);
       if (progress_.step == progress_.steps) break;
-      if (!goes_on || is_checkpoint_due()) save_checkpoint();
-      if (!goes_on) return progress_;
+      if (!continues || is_checkpoint_due()) save_checkpoint();
+      if (!continues) return progress_;
     }
     conclude();
     return progress_;
@@ -95,9 +96,10 @@ class Run {
 
  private:
   void resume() try {
-    const std::string identity = trainer_.load_checkpoint(checkpoint_);
-    if (identity != identity_)
-      fail("{} is of another run, with {}, and this one has {}", checkpoint_.string(), identity, identity_);
+    const std::string fingerprint = trainer_.load_checkpoint(checkpoint_);
+    if (fingerprint != fingerprint_)
+      fail("{} is of another run, with {}, and this one has {}", checkpoint_.string(), fingerprint,
+           fingerprint_);
     progress_.step = progress_.first_step = saved_step_ = std::ssize(trainer_.losses());
     progress_.notes.push_back(fmt::format("resuming from step {} of {}", saved_step_, checkpoint_.string()));
   } catch (const Error& error) {
@@ -111,26 +113,26 @@ class Run {
   }
 
   void save_checkpoint() {
-    const std::unique_ptr<train::Exam> exam = loader_.examine(trainer_.model());
-    trainer_.save_checkpoint(checkpoint_, identity_);
+    const std::unique_ptr<train::Evaluator> evaluator = loader_.evaluate(trainer_.model());
+    trainer_.save_checkpoint(checkpoint_, fingerprint_);
     saved_step_ = progress_.step;
-    report(*exam);
+    report(*evaluator);
     saved_at_ = Clock::now();
   }
 
-  void report(const train::Exam& exam) {
-    progress_.score = exam.score();
+  void report(const train::Evaluator& evaluator) {
+    progress_.score = evaluator.score();
     progress_.loss = recent_loss(trainer_.losses());
-    write_picture(beside(job_.output, ".loss.png"), {train::draw_curve(trainer_.losses())});
-    write_picture(beside(job_.output, ".samples.png"), {exam.sheet()});
+    write_picture(beside(job_.output, ".loss.png"), {train::draw_loss_curve(trainer_.losses())});
+    write_picture(beside(job_.output, ".samples.png"), {evaluator.sample_grid()});
   }
 
   void conclude() {
     const Model model = trainer_.model();
-    std::unique_ptr<train::Exam> exam = loader_.examine(model);
+    std::unique_ptr<train::Evaluator> evaluator = loader_.evaluate(model);
     write_model(job_.output, model);
-    if (train::has_pict_ending(job_.output)) exam = loader_.examine(Model::load(job_.output));
-    report(*exam);
+    if (train::has_pict_ending(job_.output)) evaluator = loader_.evaluate(Model::load(job_.output));
+    report(*evaluator);
     fs::remove(checkpoint_);
   }
 
@@ -138,10 +140,10 @@ class Run {
   fs::path checkpoint_;
   TrainingProgress progress_;
   train::Recipe recipe_;
-  std::string identity_;
+  std::string fingerprint_;
   Queue queue_;
   Trainer trainer_;
-  train::Loader loader_;
+  train::DataLoader loader_;
   std::int64_t saved_step_ = 0;
   Clock::time_point saved_at_ = Clock::now();
 };
@@ -150,7 +152,7 @@ class Run {
 
 TrainingProgress train_model(const TrainingJob& job, const Device& device, const TrainingObserver& observe) {
   check_output(job.output);
-  return Run(job, device).run(observe);
+  return TrainingRun(job, device).run(observe);
 }
 
 }  // namespace impasto

@@ -1,10 +1,11 @@
 #include "impasto/network.h"
-#include "train/differences.h"
+#include "train/finite_differences.h"
 
 namespace impasto {
 namespace {
 
-/// An input of an operator: weights of a shape and a range, a constant, or nothing.
+/// An input of an operator: trainable weights with a shape and a value range, a constant, or an omitted
+/// input.
 struct Input {
   Shape shape;
   double low = -1;
@@ -44,7 +45,7 @@ class Gradients : public OnEachDevice {
   int checks_ = 0;
 };
 
-TEST_P(Gradients, OfFunctions) {
+TEST_P(Gradients, OfUnaryOps) {
   for (const char* op :
        {"Abs",  "Acos", "Asin",    "Asinh", "Atan",        "Atanh",     "Celu",      "Cos",  "Cosh",
         "Elu",  "Erf",  "Exp",     "Gelu",  "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "Neg",
@@ -55,7 +56,7 @@ TEST_P(Gradients, OfFunctions) {
   check("Clip", {{{12}}, {{}, -0.5, -0.5}, {{}, 0.4, 0.4}});
 }
 
-TEST_P(Gradients, OfPairsThatBroadcast) {
+TEST_P(Gradients, OfBroadcastingBinaryOps) {
   for (const char* op : {"Add", "Sub", "Mul", "Max", "Min", "PRelu", "Mean"})
     check(op, {{{2, 3, 4}}, {{3, 1}, -0.77, 0.81}});
   for (const char* op : {"Div", "Pow"}) check(op, {{{2, 1, 4}, 0.5, 2}, {{3, 1}, 0.5, 2}});
@@ -93,7 +94,7 @@ TEST_P(Gradients, OfIndexing) {
     check("GridSample", {{{1, 2, 4, 5}}, {{1, 3, 2, 2}, -1.1, 1.1}}, {{"mode", mode}});
 }
 
-TEST_P(Gradients, OfSumsAndNorms) {
+TEST_P(Gradients, OfReductionsNormsAndMatMuls) {
   const Input x{{2, 4, 3, 2}};
   const Input row{{4}, 0.5, 1.5};
   for (const char* op : {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL2", "ReduceLogSumExp"})
@@ -113,7 +114,7 @@ TEST_P(Gradients, OfSumsAndNorms) {
   check("Gemm", {{{4, 3}}, {{5, 4}}, {{5}}}, {{"transA", 1}, {"transB", 1}, {"alpha", 0.5}});
 }
 
-TEST_P(Gradients, OfWindows) {
+TEST_P(Gradients, OfPoolingAndResize) {
   const Input x{{2, 2, 5, 6}};
   const Shape two{2, 2};
   for (const char* op : {"MaxPool", "AveragePool"}) {
@@ -131,8 +132,8 @@ TEST_P(Gradients, OfWindows) {
 
 TEST_P(Gradients, OfConvolutions) {
   Rng rng(3);
-  const auto pair = [&](int least, int most) {
-    return Shape{least + rng.uniform_index(most - least + 1), least + rng.uniform_index(most - least + 1)};
+  const auto pair = [&](int low, int high) {
+    return Shape{low + rng.uniform_index(high - low + 1), low + rng.uniform_index(high - low + 1)};
   };
   for (int i = 0; i < 30; ++i) {
     const bool is_transposed = i % 2 == 1;

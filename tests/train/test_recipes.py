@@ -1,4 +1,4 @@
-"""`impasto train`, on small data that the tests draw."""
+"""`impasto train`, on small synthetic data sets."""
 
 import gzip
 import json
@@ -21,7 +21,7 @@ TINY_PIX2PIX = ["--width", 2, "--batch", 1]
 
 
 def stripes(count, side=12, seed=0):
-    """Noisy pictures, whose class is whether their stripes lie or stand."""
+    """Noisy pictures, whose class is whether their stripes are horizontal or vertical."""
     random = np.random.default_rng(seed)
     labels = np.arange(count, dtype=np.uint8) % 2
     rows = np.broadcast_to((np.arange(side) % 4 < 2)[:, None] * 150, (side, side))
@@ -63,7 +63,7 @@ def score(result):
 
 
 def check_standard(impasto, file, x):
-    """Gives the metadata."""
+    """Checks a trained file against ONNX Runtime, and its reports. Returns its metadata."""
     onnx.checker.check_model(file, full_check=True)
     theirs = onnxruntime.InferenceSession(file).run(None, {"input": x})[0]
     ours = impasto.eval(file, {"input": x}, "--precision", "fp32")[0]
@@ -86,8 +86,8 @@ def test_classify_idx_files(impasto, device, digits, tmp_path):
         == "Gray8"
     )
     pictures, labels = stripes(20, seed=7)
-    odds = impasto.eval(tmp_path / "m.onnx", {"input": pictures[:, None].astype(np.float32) / 255})[0]
-    assert (odds.argmax(1) == labels).all()
+    scores = impasto.eval(tmp_path / "m.onnx", {"input": pictures[:, None].astype(np.float32) / 255})[0]
+    assert (scores.argmax(1) == labels).all()
 
 
 def test_the_test_set_is_only_scored(impasto, digits, tmp_path):

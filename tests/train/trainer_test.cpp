@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "impasto/network.h"
-#include "train/differences.h"
+#include "train/finite_differences.h"
 
 namespace impasto {
 namespace {
@@ -11,15 +11,15 @@ namespace fs = std::filesystem;
 using testing::HasSubstr;
 using enum Network::Activation;
 
-/// y = w * x, with w = 1.
-Model line() {
+/// Returns the model y = w * x, with w = 1.
+Model linear_model() {
   ModelBuilder builder;
   builder.output("y", builder.add("MatMul", {builder.input("x", DataType::Float32, {kAny, 1}),
                                              builder.constant(filled({1, 1}, 1), "w")}));
   return builder.build();
 }
 
-Model painter(std::int64_t inputs, std::int64_t outputs, Network::Activation activation = Tanh) {
+Model small_cnn(std::int64_t inputs, std::int64_t outputs, Network::Activation activation = Tanh) {
   Network network({inputs, kAny, kAny}, inputs);
   const Network::Layer hidden =
       network.activate(network.instance_norm(network.convolution(network.input(), 16, {})), activation);
@@ -51,16 +51,17 @@ class Training : public OnEachDevice {
 
 TEST_P(Training, OptimizersFollowTheirFormulas) {
   for (const Optimizer::Kind kind : {Optimizer::Kind::Sgd, Optimizer::Kind::Adam}) {
-    Trainer trainer(line(), queue(), {.optimizer = {kind, 0.1, 0.8, 0.9}, .precision = Precision::Fp32});
+    Trainer trainer(linear_model(), queue(),
+                    {.optimizer = {kind, 0.1, 0.8, 0.9}, .precision = Precision::Fp32});
     double weight = 1;
     double mean = 0;
     double square = 0;
     for (int step = 1; step <= 6; ++step) {
       trainer.set_rate(0.1 / step);
       trainer.step(filled({step % 2 + 1, 1}, 2), filled({step % 2 + 1, 1}, 6));
-      const double slope = 2 * (2 * weight - 6) * 2;
-      mean = 0.8 * mean + (kind == Optimizer::Kind::Sgd ? 1 : 0.2) * slope;
-      square = 0.9 * square + 0.1 * slope * slope;
+      const double gradient = 2 * (2 * weight - 6) * 2;
+      mean = 0.8 * mean + (kind == Optimizer::Kind::Sgd ? 1 : 0.2) * gradient;
+      square = 0.9 * square + 0.1 * gradient * gradient;
       const double adam = mean / (1 - std::pow(0.8, step)) / std::sqrt(square / (1 - std::pow(0.9, step)));
       weight -= 0.1 / step * (kind == Optimizer::Kind::Sgd ? mean : adam);
     }
@@ -70,20 +71,23 @@ TEST_P(Training, OptimizersFollowTheirFormulas) {
   }
 }
 
-TEST_P(Training, CrossEntropyTakesScoresOrProbabilities) {
+TEST_P(Training, CrossEntropyTakesLogitsOrProbabilities) {
   Network network({4});
-  const Network::Layer scores = network.dense(network.input(), 3);
-  const Model plain = network.build(scores);
-  const Model soft = network.build(network.activate(scores, Softmax));
+  const Network::Layer logits = network.dense(network.input(), 3);
+  const Model plain = network.build(logits);
+  const Model soft = network.build(network.activate(logits, Softmax));
   const Tensor input = spread({2, 4});
-  const std::vector<float> odds = floats_of(Session(soft, Device("reference")).run({{"input", input}})[0]);
+  const std::vector<float> probabilities =
+      floats_of(Session(soft, Device("reference")).run({{"input", input}})[0]);
   const TrainerOptions options{.loss = Loss::CrossEntropy, .precision = Precision::Fp32};
   for (const Model& model : {plain, soft}) {
     for (const Tensor& target : {Tensor::integers({2, 0}), Tensor::floats({2, 3}, {0, 0, 1, 1, 0, 0})}) {
-      EXPECT_NEAR(first_losses(model, options, input, target).loss, -std::log(odds[2] * odds[3]) / 2, 1e-5);
+      EXPECT_NEAR(first_losses(model, options, input, target).loss,
+                  -std::log(probabilities[2] * probabilities[3]) / 2, 1e-5);
       for (const auto& [name, gradient] : gradients(model, options, input, target))
-        expect_slopes(model, name, gradient,
-                      [&](const Model& some) { return first_losses(some, options, input, target).loss; });
+        expect_finite_differences(model, name, gradient, [&](const Model& some) {
+          return first_losses(some, options, input, target).loss;
+        });
     }
   }
   EXPECT_THAT(refusal_of([&] { gradients(plain, options, input, Tensor::integers({3, 0})); }),
@@ -91,19 +95,19 @@ TEST_P(Training, CrossEntropyTakesScoresOrProbabilities) {
 }
 
 TEST_P(Training, EachAdversaryDescendsItsOwnLoss) {
-  const Model model = painter(2, 1);
+  const Model model = small_cnn(2, 1);
   const Tensor input = spread({1, 2, 3, 4});
   const Tensor target = spread({1, 1, 3, 4}, 2, 3);
-  for (const Model& critic : {painter(3, 1), painter(1, 1)}) {
+  for (const Model& critic : {small_cnn(3, 1), small_cnn(1, 1)}) {
     const TrainerOptions options{
         .loss = Loss::L1, .critic = critic, .loss_weight = 0.5, .precision = Precision::Fp32};
     for (const auto& [name, gradient] : gradients(model, options, input, target)) {
       if (name.starts_with("critic:")) {
-        expect_slopes(critic, name.substr(7), gradient, [&](const Model& some) {
+        expect_finite_differences(critic, name.substr(7), gradient, [&](const Model& some) {
           return first_losses(model, {.critic = some}, input, target).critic;
         });
       } else {
-        expect_slopes(model, name, gradient, [&](const Model& some) {
+        expect_finite_differences(model, name, gradient, [&](const Model& some) {
           const Losses losses = first_losses(some, options, input, target);
           return 0.5 * losses.loss + losses.adversarial;
         });
@@ -112,20 +116,21 @@ TEST_P(Training, EachAdversaryDescendsItsOwnLoss) {
   }
 }
 
-TEST_P(Training, HalvesGiveNearlyTheSameGradients) {
+TEST_P(Training, Fp16GivesNearlyTheSameGradients) {
   const Tensor input = spread({2, 8, 20, 20});
   const Tensor target = spread({2, 3, 20, 20}, 0, 1);
-  const NamedTensors rough = gradients(painter(8, 3), {.precision = Precision::Fp16}, input, target);
-  for (const auto& [name, exact] : gradients(painter(8, 3), {.precision = Precision::Fp32}, input, target)) {
-    const auto [least, most] = std::ranges::minmax(exact.values<float>());
+  const NamedTensors rough = gradients(small_cnn(8, 3), {.precision = Precision::Fp16}, input, target);
+  for (const auto& [name, exact] :
+       gradients(small_cnn(8, 3), {.precision = Precision::Fp32}, input, target)) {
+    const auto [min, max] = std::ranges::minmax(exact.values<float>());
     EXPECT_THAT(floats_of(rough.at(name)),
-                testing::Pointwise(testing::FloatNear(0.01F * std::max(-least, most)), floats_of(exact)))
+                testing::Pointwise(testing::FloatNear(0.01F * std::max(-min, max)), floats_of(exact)))
         << name;
   }
 }
 
-TEST_P(Training, GoesOnPastGradientsThatOverflowHalves) {
-  Trainer trainer(painter(8, 3), queue(),
+TEST_P(Training, LossScalingRecoversFromFp16Overflow) {
+  Trainer trainer(small_cnn(8, 3), queue(),
                   {.optimizer = {.rate = 0.01}, .loss_weight = 1e5, .precision = Precision::Fp16});
   for (int step = 0; step < 40; ++step) trainer.step(spread({1, 8, 4, 4}), spread({1, 3, 4, 4}));
   trainer.finish();
@@ -133,19 +138,19 @@ TEST_P(Training, GoesOnPastGradientsThatOverflowHalves) {
 }
 
 TEST_P(Training, ResumesToTheSameBits) {
-  const TrainerOptions options{.critic = painter(5, 1, LeakyRelu)};
-  const auto go_on = [](Trainer& trainer) {
+  const TrainerOptions options{.critic = small_cnn(5, 1, LeakyRelu)};
+  const auto train_on = [](Trainer& trainer) {
     for (int seed = 0; seed < 3; ++seed)
       trainer.step(spread({2, 2, 6, 6}, -1, 1, seed), spread({2, 3, 6, 6}));
     return trainer.model();
   };
-  Trainer first(painter(2, 3, Relu), queue(), options);
-  go_on(first);
+  Trainer first(small_cnn(2, 3, Relu), queue(), options);
+  train_on(first);
   first.save_checkpoint(file(), "a note\xff");
-  Trainer second(painter(2, 3, Relu), queue(), options);
+  Trainer second(small_cnn(2, 3, Relu), queue(), options);
   EXPECT_EQ(second.load_checkpoint(file()), "a note\xff");
-  const Model expected = go_on(first);
-  const Model resumed = go_on(second);
+  const Model expected = train_on(first);
+  const Model resumed = train_on(second);
   for (const TensorInfo& weight : expected.weights())
     EXPECT_EQ(floats_of(resumed.weight(weight.name)), floats_of(expected.weight(weight.name)));
   ASSERT_EQ(second.losses().size(), 6);
@@ -153,10 +158,10 @@ TEST_P(Training, ResumesToTheSameBits) {
 }
 
 TEST_P(Training, RefusesEveryDamagedCheckpoint) {
-  Trainer trainer(line(), queue());
+  Trainer trainer(linear_model(), queue());
   trainer.step(filled({1, 1}, 1), filled({1, 1}, 2));
   trainer.save_checkpoint(file());
-  EXPECT_THAT(refusal_of([&] { Trainer(painter(1, 1), queue()).load_checkpoint(file()); }),
+  EXPECT_THAT(refusal_of([&] { Trainer(small_cnn(1, 1), queue()).load_checkpoint(file()); }),
               HasSubstr("another network"));
   const std::string whole(std::istreambuf_iterator<char>(std::ifstream(file()).rdbuf()), {});
   const auto refusal = [&](const std::string& bytes) {
@@ -173,7 +178,7 @@ TEST_P(Training, RefusesEveryDamagedCheckpoint) {
 }
 
 TEST_P(Training, NeverSavesWeightsWhoseLossIsNotFinite) {
-  Trainer trainer(line(), queue(), {.optimizer = {.rate = 1e30}, .precision = Precision::Fp32});
+  Trainer trainer(linear_model(), queue(), {.optimizer = {.rate = 1e30}, .precision = Precision::Fp32});
   trainer.step(filled({1, 1}, 1), filled({1, 1}, 2));
   EXPECT_THAT(refusal_of([&] { trainer.save_checkpoint(file()); }), HasSubstr("NaN or infinite"));
   EXPECT_FALSE(fs::exists(file()));
@@ -181,11 +186,12 @@ TEST_P(Training, NeverSavesWeightsWhoseLossIsNotFinite) {
 }
 
 TEST_P(Training, NamesWhatDoesNotFit) {
-  Trainer trainer(line(), queue());
+  Trainer trainer(linear_model(), queue());
   EXPECT_THAT(refusal_of([&] { trainer.step(filled({2, 1}, 1), filled({2}, 1)); }),
               HasSubstr("needs [2, 1]"));
   EXPECT_THAT(refusal_of([&] { trainer.step(filled({2}, 1), filled({2}, 1)); }), HasSubstr("takes [?, 1]"));
-  EXPECT_THAT(refusal_of([&] { Trainer(line(), queue(), {.weights = {"v"}}); }), HasSubstr("no real weight"));
+  EXPECT_THAT(refusal_of([&] { Trainer(linear_model(), queue(), {.weights = {"v"}}); }),
+              HasSubstr("no floating-point weight"));
   EXPECT_THAT(refusal_of([] {
                 Network network({3, kAny, kAny});
                 network.dense(network.input(), 2);

@@ -1,4 +1,4 @@
-// The IDX files of MNIST and its relatives.
+// Reads the IDX files of MNIST and similar data sets.
 #pragma once
 
 #include <filesystem>
@@ -7,7 +7,8 @@
 
 namespace impasto::train {
 
-/// Of bytes, gzipped or not. It takes memory only for data that is really there.
+/// Reads an IDX file of unsigned bytes, gzipped or not. Memory is allocated as data arrives, so a false
+/// header cannot exhaust it.
 Tensor read_idx(const std::filesystem::path& file);
 
 }  // namespace impasto::train

@@ -26,38 +26,38 @@ Paths entries_in(const fs::path& folder, bool wants_folders) {
   return paths;
 }
 
-template <class Level>
-void flatten(const Tensor& picture, std::span<std::uint8_t> rgb) {
-  constexpr float kFull = std::numeric_limits<Level>::max();
+template <class Sample>
+void composite_on_white(const Tensor& picture, std::span<std::uint8_t> rgb) {
+  constexpr float kMaxValue = std::numeric_limits<Sample>::max();
   const std::int64_t channels = picture.shape()[2];
-  const Level* pixel = picture.values<Level>().data();
+  const Sample* pixel = picture.values<Sample>().data();
   for (std::size_t i = 0; i < rgb.size(); pixel += channels) {
-    const float alpha = channels % 2 == 0 ? pixel[channels - 1] / kFull : 1;
+    const float alpha = channels % 2 == 0 ? pixel[channels - 1] / kMaxValue : 1;
     for (int colour = 0; colour < 3; ++colour)
       rgb[i++] = static_cast<std::uint8_t>(
-          std::lrint(255 * std::lerp(1.0F, pixel[channels < 3 ? 0 : colour] / kFull, alpha)));
+          std::lrint(255 * std::lerp(1.0F, pixel[channels < 3 ? 0 : colour] / kMaxValue, alpha)));
   }
 }
 
-/// Along one axis, for each pixel of a sample.
-struct Neighbours {
-  static constexpr int kOne = 256;
+/// The two source pixels that one pixel of a crop interpolates between, along one axis.
+struct BilinearTaps {
+  static constexpr int kOne = 256;  ///< The fixed-point weight that stands for 1.
 
-  std::int64_t first;  ///< In elements.
+  std::int64_t first;  ///< The offset of the first pixel, in elements.
   std::int64_t second;
-  int share;  ///< Of the second.
+  int weight;  ///< The weight of the second pixel, from 0 to `kOne`.
 };
 
-std::vector<Neighbours> neighbours(double start, double step, bool reverses, std::int64_t count,
-                                   std::int64_t extent, std::int64_t stride) {
-  std::vector<Neighbours> all(count);
+std::vector<BilinearTaps> bilinear_taps(double start, double step, bool reverses, std::int64_t count,
+                                        std::int64_t extent, std::int64_t stride) {
+  std::vector<BilinearTaps> all(count);
   for (std::int64_t i = 0; i < count; ++i) {
-    const double place =
+    const double position =
         std::clamp(start + (static_cast<double>(i) + 0.5) * step - 0.5, 0.0, static_cast<double>(extent - 1));
-    const auto first = static_cast<std::int64_t>(place);
+    const auto first = static_cast<std::int64_t>(position);
     all[reverses ? count - 1 - i : i] = {
         first * stride, std::min(first + 1, extent - 1) * stride,
-        static_cast<int>((place - static_cast<double>(first)) * Neighbours::kOne)};
+        static_cast<int>((position - static_cast<double>(first)) * BilinearTaps::kOne)};
   }
   return all;
 }
@@ -70,7 +70,7 @@ Paths folders_in(const fs::path& folder) { return entries_in(folder, true); }
 Paths pictures_in(const fs::path& folder) {
   Paths files = files_in(folder);
   std::erase_if(files, [](const fs::path& file) {
-    const fs::path kind = file.stem().extension();  // Those of a run itself would change its data.
+    const fs::path kind = file.stem().extension();  // A run's own reports must not become its data.
     return !has_picture_ending(file) || kind == ".loss" || kind == ".samples";
   });
   for (const fs::path& inner : folders_in(folder)) {
@@ -90,8 +90,9 @@ Tensor read_rgb(const fs::path& file) {
   Tensor picture = read_picture(file).pixels;
   if (picture.type() == DataType::UInt8 && picture.shape()[2] == 3) return picture;
   Tensor rgb(DataType::UInt8, {picture.shape()[0], picture.shape()[1], 3});
-  (picture.type() == DataType::UInt8 ? flatten<std::uint8_t>
-                                     : flatten<std::uint16_t>)(picture, rgb.values<std::uint8_t>());
+  (picture.type() == DataType::UInt8
+       ? composite_on_white<std::uint8_t>
+       : composite_on_white<std::uint16_t>)(picture, rgb.values<std::uint8_t>());
   return rgb;
 }
 
@@ -110,49 +111,50 @@ Tensor resized(const Tensor& picture, Size size) {
   return Session(graph.build(), Device("cpu", 1), {.memory_limit = kMemory}).run({{"picture", picture}})[0];
 }
 
-Tensor scaled(const Tensor& picture, double factor, std::int64_t least) {
+Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side) {
   const auto side = [&](int axis) {
-    return std::max<std::int64_t>(std::llround(static_cast<double>(picture.shape()[axis]) * factor), least);
+    return std::max<std::int64_t>(std::llround(static_cast<double>(picture.shape()[axis]) * factor),
+                                  min_side);
   };
   return resized(picture, {side(1), side(0)});
 }
 
-Cut Cut::middle(Size picture, std::int64_t side, double step) {
+Crop Crop::centred(Size picture, std::int64_t side, double step) {
   const auto start = [&](std::int64_t extent) {
     return std::floor((static_cast<double>(extent) - static_cast<double>(side) * step) / 2);
   };
   return {start(picture.width), start(picture.height), step};
 }
 
-Cut Cut::anywhere(Size picture, std::int64_t side, double step, Rng& rng) {
+Crop Crop::random(Size picture, std::int64_t side, double step, Rng& rng) {
   const auto start = [&](std::int64_t extent) {
     return std::floor(rng.uniform(0, static_cast<double>(extent + 1) - static_cast<double>(side) * step));
   };
   return {start(picture.width), start(picture.height), step};
 }
 
-void cut_out(const Tensor& picture, const Cut& cut, Tensor& sample) {
-  constexpr int kOne = Neighbours::kOne;
+void extract_crop(const Tensor& picture, const Crop& crop, Tensor& sample) {
+  constexpr int kOne = BilinearTaps::kOne;
   const Shape& shape = picture.shape();
   const std::int64_t channels = sample.shape()[2];
   std::vector rows =
-      neighbours(cut.top, cut.step, cut.flips, sample.shape()[0], shape[0], shape[1] * shape[2]);
-  std::vector columns = neighbours(cut.left, cut.step, cut.mirrors, sample.shape()[1], shape[1], shape[2]);
-  if (cut.transposes) std::swap(rows, columns);
+      bilinear_taps(crop.top, crop.step, crop.flips, sample.shape()[0], shape[0], shape[1] * shape[2]);
+  std::vector columns =
+      bilinear_taps(crop.left, crop.step, crop.mirrors, sample.shape()[1], shape[1], shape[2]);
+  if (crop.transposes) std::swap(rows, columns);
   std::uint8_t* to = sample.values<std::uint8_t>().data();
-  for (const Neighbours row : rows) {
+  for (const BilinearTaps row : rows) {
     const std::uint8_t* above = picture.values<std::uint8_t>().data() + row.first;
     const std::uint8_t* below = above - row.first + row.second;
-    for (const Neighbours column : columns) {
+    for (const BilinearTaps column : columns) {
       const auto across = [&](const std::uint8_t* line) {
-        return line[column.first] * (kOne - column.share) + line[column.second] * column.share;
+        return line[column.first] * (kOne - column.weight) + line[column.second] * column.weight;
       };
       for (std::int64_t c = 0; c < channels; ++c) {
-        *to++ =
-            (row.share | column.share) == 0
-                ? above[column.first + c]
-                : (across(above + c) * (kOne - row.share) + across(below + c) * row.share + kOne * kOne / 2) /
-                      (kOne * kOne);
+        *to++ = (row.weight | column.weight) == 0 ? above[column.first + c]
+                                                  : (across(above + c) * (kOne - row.weight) +
+                                                     across(below + c) * row.weight + kOne * kOne / 2) /
+                                                        (kOne * kOne);
       }
     }
   }

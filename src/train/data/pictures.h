@@ -1,4 +1,4 @@
-// Pictures as training holds them: uint8 [height, width, channels].
+// Loading, resizing and cropping of training pictures, which are uint8 [height, width, channels].
 #pragma once
 
 #include <filesystem>
@@ -10,39 +10,40 @@ namespace impasto::train {
 
 using Paths = std::vector<std::filesystem::path>;
 
-// In order, and without hidden ones.
+// These two list a folder in sorted order, without its hidden entries.
 Paths files_in(const std::filesystem::path& folder);
 Paths folders_in(const std::filesystem::path& folder);
-/// With those of its folders.
+/// Lists the pictures of a folder and, recursively, of its subfolders.
 Paths pictures_in(const std::filesystem::path& folder);
 
 inline Size size_of_picture(const Tensor& picture) { return {picture.shape()[1], picture.shape()[0]}; }
 
-/// Shares the elements of one of a batch.
+/// Returns one sample of a batch, as a view of the same memory.
 Tensor sample_of(const Tensor& batch, std::int64_t index);
 
-/// As RGB, on white.
+/// Reads a picture as 8-bit RGB. Transparent pixels are composited on white.
 Tensor read_rgb(const std::filesystem::path& file);
-/// Bicubically.
+/// Resizes with an antialiased bicubic filter.
 Tensor resized(const Tensor& picture, Size size);
-/// By `factor`, and to no side under `least`.
-Tensor scaled(const Tensor& picture, double factor, std::int64_t least);
+/// Resizes by `factor`, but keeps each side at least `min_side` long.
+Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side);
 
-/// Where a sample lies in a picture. Past its edges, the picture repeats them.
-struct Cut {
+/// The position and orientation of a sample in a picture. Coordinates outside the picture clamp to its edge.
+struct Crop {
   double left = 0;
   double top = 0;
-  double step = 1;  ///< From one pixel of the sample to the next.
-  bool mirrors = false;
-  bool flips = false;
-  bool transposes = false;  ///< For square samples.
+  double step = 1;          ///< The distance between two pixels of the sample, in pixels of the picture.
+  bool mirrors = false;     ///< Flips horizontally.
+  bool flips = false;       ///< Flips vertically.
+  bool transposes = false;  ///< Swaps rows and columns. The sample must be square.
 
-  static Cut middle(Size picture, std::int64_t side, double step = 1);
-  /// On whole pixels.
-  static Cut anywhere(Size picture, std::int64_t side, double step, Rng& rng);
+  static Crop centred(Size picture, std::int64_t side, double step = 1);
+  /// Returns a random crop whose corner lies on a whole pixel.
+  static Crop random(Size picture, std::int64_t side, double step, Rng& rng);
 };
 
-/// Fills `sample` bilinearly, with as many of the picture's channels as it has.
-void cut_out(const Tensor& picture, const Cut& cut, Tensor& sample);
+/// Fills `sample` by bilinear interpolation. If it has fewer channels than the picture, it takes the first
+/// ones.
+void extract_crop(const Tensor& picture, const Crop& crop, Tensor& sample);
 
 }  // namespace impasto::train

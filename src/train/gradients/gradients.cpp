@@ -9,11 +9,12 @@ namespace impasto::train {
 std::vector<Value> gradients_of(const Value& loss, const Value& seed, std::span<const Value> parameters) {
   ProgramBuilder& builder = *loss.builder;
   Tape tape(builder, parameters);
-  const std::vector<Step> steps = builder.program().steps;  // A copy, since rules append to them.
+  // The steps are copied because the rules append to the program.
+  const std::vector<Step> steps = builder.program().steps;
   tape.add(loss, seed);
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     if (std::ranges::none_of(outputs_of(step->primitive),
-                             [&](const View* output) { return tape.has(*output); }))
+                             [&](const View* output) { return tape.has_gradient(*output); }))
       continue;
     builder.name_steps("gradient of " + step->name);
     try {

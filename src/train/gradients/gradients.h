@@ -1,5 +1,5 @@
-// Reverse-mode differentiation of a program as it is lowered. Gradients are more steps of the same program,
-// so the passes fuse them and every back end runs them.
+// Reverse-mode automatic differentiation of a lowered program. The backward pass is appended as more steps of
+// the same program, so the passes fuse it and every back end runs it.
 #pragma once
 
 #include <span>
@@ -8,7 +8,8 @@
 
 namespace impasto::train {
 
-/// The gradients of `seed * loss`, both single numbers. Each of the `parameters` is all of a storage.
+/// Returns the gradient of `seed * loss` for each parameter. `loss` and `seed` are scalars, and each
+/// parameter covers a whole storage.
 std::vector<Value> gradients_of(const Value& loss, const Value& seed, std::span<const Value> parameters);
 
 }  // namespace impasto::train

@@ -1,5 +1,5 @@
-// One rule for each primitive as lowering gives it. A rule may compute gradients that nobody wants: the
-// passes remove their steps.
+// The backward rule (vector-Jacobian product) of each primitive, in the unfused form that lowering emits. A
+// rule may compute gradients that are not needed, since dead-code elimination removes their steps.
 #pragma once
 
 #include "base/fail.h"
@@ -7,26 +7,26 @@
 
 namespace impasto::train {
 
-// elements.cpp
+// These rules are in elementwise.cpp.
 void differentiate(const Elementwise& step, Tape& tape);
-void differentiate(const Concat& join, Tape& tape);
-void differentiate(const Gather& pick, Tape& tape);
-void differentiate(const Scatter& place, Tape& tape);
+void differentiate(const Concat& step, Tape& tape);
+void differentiate(const Gather& step, Tape& tape);
+void differentiate(const Scatter& step, Tape& tape);
 
-// sums.cpp
+// These rules are in reductions.cpp.
 void differentiate(const Convolution& conv, Tape& tape);
-void differentiate(const MatMul& product, Tape& tape);
-void differentiate(const Reduce& fold, Tape& tape);
+void differentiate(const MatMul& step, Tape& tape);
+void differentiate(const Reduce& step, Tape& tape);
 void differentiate(const InstanceNormStats& norm, Tape& tape);
 void differentiate(const LayerNorm& norm, Tape& tape);
 void differentiate(const Softmax& step, Tape& tape);
 
-// windows.cpp
+// These rules are in spatial.cpp.
 void differentiate(const Pad& padding, Tape& tape);
-void differentiate(const Pool& windows, Tape& tape);
+void differentiate(const Pool& pool, Tape& tape);
 void differentiate(const Resample& step, Tape& tape);
 
-/// The others give integers, take no reals, or are not made for training.
+/// Any other primitive has integer outputs, has no float inputs, or is not emitted for training.
 template <class Other>
 void differentiate(const Other& other, Tape& /*tape*/) {
   fail("{} has no gradient", describe(other));

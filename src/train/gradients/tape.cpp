@@ -9,17 +9,19 @@
 namespace impasto::train {
 
 Tape::Tape(ProgramBuilder& builder, std::span<const Value> parameters)
-    : builder_(builder), wanted_(builder.storage_count()) {
-  for (const Value& parameter : parameters) wanted_[parameter.storage] = true;
+    : builder_(builder), requires_grad_(builder.storage_count()) {
+  for (const Value& parameter : parameters) requires_grad_[parameter.storage] = true;
   for (const Step& step : builder.program().steps) {
-    if (std::ranges::none_of(inputs_of(step.primitive), [&](const View* input) { return wants(*input); }))
+    if (std::ranges::none_of(inputs_of(step.primitive),
+                             [&](const View* input) { return requires_grad(*input); }))
       continue;
-    for (const View* output : outputs_of(step.primitive)) wanted_[output->storage] = is_float(output->type);
+    for (const View* output : outputs_of(step.primitive))
+      requires_grad_[output->storage] = is_float(output->type);
   }
 }
 
 void Tape::add(const View& read, const Value& gradient) {
-  if (!wants(read)) return;
+  if (!requires_grad(read)) return;
   View view = read;
   Value sum = expand(cast(gradient, read.type), read.shape);
   std::vector<int> repeated;
@@ -34,11 +36,12 @@ void Tape::add(const View& read, const Value& gradient) {
     }
   }
   sum = reduce(Reduce::Kind::Sum, sum, repeated);
-  if (builder_.program().is_whole(view)) return terms_[view.storage].push_back({view, sum});
+  if (builder_.program().is_whole(view)) return contributions_[view.storage].push_back({view, sum});
   if (!add_box(view, sum)) add_at(view.storage, positions(view), sum);
 }
 
-/// Finds a shape of the storage in which the view is a box, and pads the gradient to that.
+/// Looks for a shape of the storage in which the view is a box, and zero-pads the gradient to that shape.
+/// Returns false if it finds none.
 bool Tape::add_box(const View& read, const Value& gradient) {
   const std::int64_t count = count_of(read.storage);
   const AxisOrder order = memory_order(read);
@@ -65,7 +68,7 @@ bool Tape::add_box(const View& read, const Value& gradient) {
   }
   Value padded = pad(reshape(transpose(gradient, order), box), before, after, Border::Constant);
   if (padded.count() > count) padded = slice(reshape(padded, {padded.count()}), 0, 0, count);
-  terms_[read.storage].push_back(
+  contributions_[read.storage].push_back(
       {{read.storage, read.type, 0, padded.shape, dense_strides(padded.shape)}, padded});
   return true;
 }
@@ -80,10 +83,10 @@ void Tape::add_at(StorageId storage, const Value& positions, const Value& gradie
   const Shape row{gradient.count()};
   const Value sums = scatter(filled(builder_, gradient.type, all, 0), reshape(positions, row),
                              reshape(gradient, row), 0, Op::Add);
-  terms_[storage].push_back({{storage, gradient.type, 0, all, {1}}, sums});
+  contributions_[storage].push_back({{storage, gradient.type, 0, all, {1}}, sums});
 }
 
-Value Tape::seen_as(const Term& term, const View& whole) const {
+Value Tape::viewed_as(const Contribution& term, const View& whole) const {
   if (const std::optional<View> view = reindexed(term.gradient, term.whole, whole)) return value(*view);
   const StorageId copy = builder_.allocate(whole.type, {whole.count()}).storage;
   const auto in_copy = [&](View view) {
@@ -95,10 +98,10 @@ Value Tape::seen_as(const Term& term, const View& whole) const {
 }
 
 Value Tape::gradient(const View& whole) const {
-  if (!has(whole)) return filled(builder_, whole.type, whole.shape, 0);
-  const std::vector<Term>& terms = terms_.at(whole.storage);
-  Value sum = seen_as(terms[0], whole);
-  for (const Term& term : std::span(terms).subspan(1)) sum = sum + seen_as(term, whole);
+  if (!has_gradient(whole)) return filled(builder_, whole.type, whole.shape, 0);
+  const std::vector<Contribution>& terms = contributions_.at(whole.storage);
+  Value sum = viewed_as(terms[0], whole);
+  for (const Contribution& term : std::span(terms).subspan(1)) sum = sum + viewed_as(term, whole);
   return sum;
 }
 

@@ -7,41 +7,45 @@
 
 namespace impasto::train {
 
-/// Collects gradients by storage. Slices, transposes and broadcasts are no steps, so their gradients arise
-/// here: a step reads a storage through any view, and its writer asks for the sum through another.
+/// Accumulates gradients by storage. Slices, transposes and broadcasts are views and not steps, so they are
+/// differentiated here: a step adds a gradient through the view that it read, and the storage's producer
+/// fetches the sum through its own view.
 class Tape {
  public:
   Tape(ProgramBuilder& builder, std::span<const Value> parameters);
 
   Value value(const View& view) const { return {view, &builder_}; }
-  /// Whether the view depends on a parameter.
-  bool wants(const View& view) const { return view.storage < std::ssize(wanted_) && wanted_[view.storage]; }
-  bool has(const View& view) const { return terms_.contains(view.storage); }
+  /// Returns whether the view depends on a parameter.
+  bool requires_grad(const View& view) const {
+    return view.storage < std::ssize(requires_grad_) && requires_grad_[view.storage];
+  }
+  bool has_gradient(const View& view) const { return contributions_.contains(view.storage); }
 
-  /// `gradient` repeats to the shape of `read`. It is dropped unless it is wanted.
+  /// Accumulates `gradient`, which is broadcast to the shape of `read`. It is dropped unless `read` requires
+  /// a gradient.
   void add(const View& read, const Value& gradient);
-  /// `whole` is all of its storage.
+  /// Returns the accumulated gradient of `whole`, which must cover its whole storage.
   Value gradient(const View& whole) const;
 
-  /// Of the view's elements in their storage, as int64.
+  /// Returns the offset of each of the view's elements in its storage, as int64.
   Value positions(const View& view) const;
-  /// Adds gradients at such positions, which may repeat.
+  /// Scatter-adds gradients at offsets in the storage, which may repeat.
   void add_at(StorageId storage, const Value& positions, const Value& gradient);
 
  private:
-  /// A gradient for the elements of a view that is all of its storage.
-  struct Term {
+  /// One term of a storage's gradient, laid out as the view `whole`, which covers the storage.
+  struct Contribution {
     View whole;
     Value gradient;
   };
 
   std::int64_t count_of(StorageId storage) const { return builder_.program().storages[storage].count; }
   bool add_box(const View& read, const Value& gradient);
-  Value seen_as(const Term& term, const View& whole) const;
+  Value viewed_as(const Contribution& term, const View& whole) const;
 
   ProgramBuilder& builder_;
-  std::vector<bool> wanted_;
-  std::unordered_map<StorageId, std::vector<Term>> terms_;
+  std::vector<bool> requires_grad_;
+  std::unordered_map<StorageId, std::vector<Contribution>> contributions_;
 };
 
 }  // namespace impasto::train

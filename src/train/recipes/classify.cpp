@@ -5,23 +5,24 @@
 #include "base/shape.h"
 #include "frames/ranges.h"
 #include "impasto/network.h"
-#include "train/recipes/exams.h"
-#include "train/recipes/labelled.h"
+#include "train/recipes/evaluators.h"
+#include "train/recipes/labelled_dataset.h"
 
 namespace impasto::train {
 namespace {
 
-/// By the mean and the deviation of each channel, over some of the training pictures.
-Network::Layer normalized(Network& network, const Labelled& data) {
-  constexpr std::int64_t kEnough = 2000;
+/// Standardises the input by each channel's mean and standard deviation, which are estimated from a subset of
+/// the training pictures.
+Network::Layer normalized(Network& network, const LabelledDataset& data) {
+  constexpr std::int64_t kMaxSamples = 2000;
   constexpr double kMinDeviation = 0.01;
   const std::int64_t channels = data.shape[2];
-  const std::int64_t count = std::min(std::ssize(data.split.training), kEnough);
+  const std::int64_t count = std::min(std::ssize(data.split.training), kMaxSamples);
   std::vector<double> sums(channels);
   std::vector<double> squares(channels);
   Tensor sample(DataType::UInt8, data.shape);
   for (std::int64_t i = 0; i < count; ++i) {
-    cut_out(data.picture(data.split.training[i * std::ssize(data.split.training) / count]), {}, sample);
+    extract_crop(data.picture(data.split.training[i * std::ssize(data.split.training) / count]), {}, sample);
     for (std::int64_t k = 0; const std::uint8_t level : sample.values<std::uint8_t>()) {
       sums[k % channels] += level / kWhite;
       squares[k++ % channels] += level / kWhite * level / kWhite;
@@ -39,8 +40,9 @@ Network::Layer normalized(Network& network, const Labelled& data) {
   return network.normalize(network.input(), means, deviations);
 }
 
-/// Convolutions halve the picture until it is small, and two dense layers follow.
-Model new_classifier(const Labelled& data, std::int64_t width, std::uint64_t seed) {
+/// Builds a small CNN: blocks of convolution, max pooling and ReLU until the feature map is small, and then
+/// two dense layers.
+Model new_classifier(const LabelledDataset& data, std::int64_t width, std::uint64_t seed) {
   using enum Network::Activation;
   constexpr std::int64_t kSmallSide = 7;
   constexpr std::int64_t kMaxChannels = 128;
@@ -62,10 +64,10 @@ std::optional<Size> wanted_size(const TrainingJob& job) {
   return std::min(shape[2], shape[3]) > 0 ? std::optional(Size{shape[3], shape[2]}) : std::nullopt;
 }
 
-Model prepare(const TrainingJob& job, const Model& model, const Shape& sample) {
+Model make_preprocessing(const TrainingJob& job, const Model& model, const Shape& sample) {
   const FrameOptions options = with_metadata(job.start_options, model.info());
   const std::int64_t channels = model.info().inputs[0].shape.at(1);
-  Preparation graph(sample);
+  PreprocessingGraph graph(sample);
   GraphWriter& writer = graph.writer();
   Planes pixels = graph.pixels();
   if (channels < pixels.channels) pixels = writer.mix(pixels, std::array{0.299, 0.587, 0.114});
@@ -73,12 +75,12 @@ Model prepare(const TrainingJob& job, const Model& model, const Shape& sample) {
   const std::string input = graph.encode(
       pixels, {stated_convention(options, DataType::Float32).value_or(Convention::unit()).encoding(channels),
                options.bgr.value_or(false)});
-  const std::string labels = writer.cast(writer.node("Reshape", {graph.number(0), writer.integers({-1})}),
+  const std::string labels = writer.cast(writer.node("Reshape", {graph.scalar(0), writer.integers({-1})}),
                                          DataType::Float32, DataType::Int64);
   return std::move(graph).finish(input, labels, DataType::Int64);
 }
 
-void check_classes(const Model& model, const Labelled& data) {
+void check_classes(const Model& model, const LabelledDataset& data) {
   const TensorInfo& input = model.info().inputs[0];
   const Tensor picture(input.type, {1, input.shape.at(1), data.shape[0], data.shape[1]});
   const Shape scores = Session(model, Device("cpu", 1)).prepare({{input.name, picture}}).outputs[0].shape;
@@ -92,22 +94,22 @@ void check_classes(const Model& model, const Labelled& data) {
 Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes) {
   constexpr std::int64_t kEpochs = 4;
   constexpr std::int64_t kMinSteps = 600;
-  constexpr std::int64_t kShiftShare = 24;  // A sample moves by up to this part of its side.
-  const auto data =
-      std::make_shared<const Labelled>(read_labelled(job.data, wanted_size(job), threads, notes));
+  constexpr std::int64_t kShiftDivisor = 24;  // A random shift is at most the side divided by this.
+  const auto data = std::make_shared<const LabelledDataset>(
+      read_labelled_dataset(job.data, wanted_size(job), threads, notes));
   if (job.start) check_classes(*job.start, *data);
-  const Model model = with_entries(
+  const Model model = with_metadata_entries(
       job.start ? *job.start : new_classifier(*data, job.width.value_or(16), job.seed),
       {{"classes",
         nlohmann::json(data->classes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)}});
   const std::int64_t batch = job.batch.value_or(64);
   const auto draw = [data](std::int64_t picture, std::optional<Rng> rng, Tensor& sample) {
     const auto shift = [&](int axis) {
-      const std::int64_t most = data->shape[axis] / kShiftShare;
-      return rng ? static_cast<double>(rng->uniform_index(2 * most + 1) - most) : 0;
+      const std::int64_t max_shift = data->shape[axis] / kShiftDivisor;
+      return rng ? static_cast<double>(rng->uniform_index(2 * max_shift + 1) - max_shift) : 0;
     };
-    cut_out(data->picture(picture), {shift(1), shift(0)}, sample);
-    return Recipe::Numbers{static_cast<float>(data->labels[picture])};
+    extract_crop(data->picture(picture), {shift(1), shift(0)}, sample);
+    return Recipe::Scalars{static_cast<float>(data->labels[picture])};
   };
   const TrainerOptions options{.loss = Loss::CrossEntropy, .optimizer = {.rate = 2e-3}};
   return {.model = model,
@@ -118,8 +120,8 @@ Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes) {
           .split = data->split,
           .sample = data->shape,
           .draw = draw,
-          .preparation = prepare(job, model, data->shape),
-          .new_exam = [data] { return class_exam(std::ssize(data->classes)); }};
+          .preprocessing = make_preprocessing(job, model, data->shape),
+          .make_evaluator = [data] { return make_accuracy_evaluator(std::ssize(data->classes)); }};
 }
 
 }  // namespace impasto::train

@@ -1,21 +1,24 @@
+// The pix2pix recipe: a U-Net generator, trained with an L1 loss against a conditional PatchGAN
+// discriminator.
 #include "base/fail.h"
 #include "effects/filters.h"
 #include "formats/pict.h"
 #include "frames/metadata.h"
 #include "impasto/network.h"
 #include "runtime/internals.h"
-#include "train/recipes/exams.h"
-#include "train/recipes/pairs.h"
+#include "train/recipes/evaluators.h"
+#include "train/recipes/paired_dataset.h"
 
 namespace impasto::train {
 namespace {
 
 constexpr std::int64_t kGeneratorSide = 256;
-/// A sample covers from its own size of the picture up to this times that.
+/// Scale augmentation: a crop covers between 1 and this many source pixels per output pixel.
 constexpr double kJitter = 1.125;
 
 Model new_generator(std::int64_t width, Rng rng) {
-  constexpr double kBound = 0.035;  // A deviation of 0.02.
+  // A uniform distribution with this bound has a standard deviation of 0.02.
+  constexpr double kBound = 0.035;
   Graph graph = blank_generator(width);
   graph.producer = "Impasto";
   graph.inputs[0].shape[0] = graph.outputs[0].shape[0] = TensorInfo::kAnySize;
@@ -26,7 +29,7 @@ Model new_generator(std::int64_t width, Rng rng) {
   return Internals::make_model(std::move(graph));
 }
 
-/// It scores each patch of 70 pixels a side.
+/// Builds a PatchGAN discriminator with a receptive field of 70x70 pixels.
 Model new_critic(std::int64_t width, std::uint64_t seed) {
   using enum Network::Activation;
   constexpr double kGain = 0.6;
@@ -39,22 +42,23 @@ Model new_critic(std::int64_t width, std::uint64_t seed) {
   return network.build(network.convolution(x, 1, {4, 1, true, kGain}));
 }
 
-/// As the effect finds them. A sample's numbers are its threshold, and how much it is blurred first.
-Planes edges_of(Preparation& graph) {
+/// Detects edges as the edge effect does. A sample's two scalars are its threshold and the amount of blur
+/// that is applied first.
+Planes edges_of(PreprocessingGraph& graph) {
   GraphWriter& writer = graph.writer();
   const Planes& photo = graph.pixels();
   const Planes blurred{
       writer.node("AveragePool", {photo.name}, {{"kernel_shape", Shape{3, 3}}, {"pads", Shape{1, 1, 1, 1}}}),
       3, photo.size};
-  const std::string step = writer.node("Mul", {graph.number(0), writer.number(effects::kEdgeUnit)});
+  const std::string step = writer.node("Mul", {graph.scalar(0), writer.number(effects::kEdgeUnit)});
   const Planes lines =
-      effects::find_edges(writer, effects::crossfade(writer, photo, blurred, graph.number(1)),
+      effects::find_edges(writer, effects::crossfade(writer, photo, blurred, graph.scalar(1)),
                           writer.node("Mul", {step, step}), writer.number(0));
   return {writer.concat({lines.name, lines.name, lines.name}, 1), 3, photo.size};
 }
 
-Model prepare(const PictureModel& model, const Shape& sample, bool are_edges) {
-  Preparation graph(sample);
+Model make_preprocessing(const PictureModel& model, const Shape& sample, bool are_edges) {
+  PreprocessingGraph graph(sample);
   GraphWriter& writer = graph.writer();
   const std::string input =
       graph.encode(are_edges ? edges_of(graph) : writer.channels(graph.pixels(), 0, 3), model.input);
@@ -72,20 +76,20 @@ Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes) {
   const PictureModel model(job.start ? *job.start : new_generator(width, Rng(job.seed)), job.start_options);
   if (model.scale != 1) fail("pix2pix keeps a picture's size, but this model scales it by {}", model.scale);
 
-  const Pairs pairs =
-      read_pairs(job, std::llround(static_cast<double>(side) * kJitter * job.zoom), threads, notes);
+  const PairedDataset pairs =
+      read_paired_dataset(job, std::llround(static_cast<double>(side) * kJitter * job.zoom), threads, notes);
   const auto draw = [=, threshold = job.edge_threshold](std::int64_t picture, std::optional<Rng> rng,
                                                         Tensor& sample) {
-    const Tensor pixels = (*pairs.album)[picture];
+    const Tensor pixels = (*pairs.dataset)[picture];
     const Size size = size_of_picture(pixels);
-    Cut cut =
-        rng ? Cut::anywhere(size, side, rng->uniform(1, kJitter), *rng) : Cut::middle(size, side, kJitter);
-    cut.mirrors = rng && rng->uniform_index(2) == 1;
-    cut_out(pixels, cut, sample);
+    Crop crop =
+        rng ? Crop::random(size, side, rng->uniform(1, kJitter), *rng) : Crop::centred(size, side, kJitter);
+    crop.mirrors = rng && rng->uniform_index(2) == 1;
+    extract_crop(pixels, crop, sample);
     // People draw fewer lines than a photo has, so some samples keep only their strongest edges.
-    return rng ? Recipe::Numbers{static_cast<float>(threshold * std::exp2(rng->uniform(-0.7, 0.8))),
+    return rng ? Recipe::Scalars{static_cast<float>(threshold * std::exp2(rng->uniform(-0.7, 0.8))),
                                  static_cast<float>(rng->uniform_index(3) > 0)}
-               : Recipe::Numbers{static_cast<float>(threshold)};
+               : Recipe::Scalars{static_cast<float>(threshold)};
   };
   const Shape sample{side, side, pairs.are_edges ? 3 : 6};
   const double white = model.output.from_levels.gain[0] * kWhite;
@@ -99,11 +103,11 @@ Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes) {
           .options = options,
           .batch = job.batch.value_or(4),
           .steps = job.steps.value_or(10000),
-          .split = {pairs.album->size(), 0.02, 64, notes},
+          .split = {pairs.dataset->size(), 0.02, 64, notes},
           .sample = sample,
           .draw = draw,
-          .preparation = prepare(model, sample, pairs.are_edges),
-          .new_exam = [model] { return picture_exam(model); }};
+          .preprocessing = make_preprocessing(model, sample, pairs.are_edges),
+          .make_evaluator = [model] { return make_psnr_evaluator(model); }};
 }
 
 }  // namespace impasto::train

@@ -1,4 +1,5 @@
-// What tells one kind of training from another.
+// A recipe is all that differs between kinds of training: the model, the loss, the data, its augmentation and
+// the validation metric.
 #pragma once
 
 #include "impasto/trainer.h"
@@ -9,65 +10,67 @@ namespace impasto::train {
 
 using Notes = std::vector<std::string>;
 
-/// A batch as the host draws it. The preparation has these as its inputs.
+/// A batch as the host produces it, before preprocessing. Its tensors are the preprocessing graph's inputs.
 struct RawBatch {
-  static constexpr std::int64_t kNumbers = 2;
+  static constexpr std::int64_t kScalars = 2;
 
-  Tensor pixels;   ///< uint8 [batch, row, column, channel]
-  Tensor numbers;  ///< float32 [batch, 2], such as a label.
+  Tensor pixels;   ///< The crops, as uint8 in NHWC order.
+  Tensor scalars;  ///< Values for each sample, such as its label, as float32 [batch, 2].
 };
 
-/// Takes the held-out samples, a batch at a time.
-class Exam {
+/// Accumulates a validation metric over the held-out samples, one batch at a time.
+class Evaluator {
  public:
-  virtual ~Exam() = default;
-  /// Only the first `count` of the batch are new.
+  virtual ~Evaluator() = default;
+  /// Adds the first `count` samples of a batch. The others are left over from earlier batches.
   virtual void add(const RawBatch& raw, const Tensor& input, const Tensor& target, const Tensor& output,
                    std::int64_t count) = 0;
   virtual std::string score() const = 0;
-  /// A picture of some samples.
-  virtual Tensor sheet() const = 0;
+  /// Returns a picture that shows some of the samples.
+  virtual Tensor sample_grid() const = 0;
 };
 
-/// Numbers of pictures.
-struct Split {
-  /// Holds out about `share` of them, and at most `most`. A single one serves for both.
-  Split(std::int64_t count, double share, std::int64_t most, Notes& notes);
-  Split() = default;
+/// The indices of the training pictures and of the held-out (validation) pictures.
+struct DatasetSplit {
+  /// Holds out about `fraction` of the pictures, and at most `max_held_out`. If there is only one picture, it
+  /// is in both sets.
+  DatasetSplit(std::int64_t count, double fraction, std::int64_t max_held_out, Notes& notes);
+  DatasetSplit() = default;
 
   std::vector<std::int64_t> training;
   std::vector<std::int64_t> held_out;
 };
 
 struct Recipe {
-  using Numbers = std::array<float, RawBatch::kNumbers>;
-  /// Fills a sample from a picture: augmented or, without dice, plain. It is called from several threads.
-  using Draw = std::function<Numbers(std::int64_t picture, std::optional<Rng> rng, Tensor& sample)>;
+  using Scalars = std::array<float, RawBatch::kScalars>;
+  /// Crops a sample from a picture, with random augmentation if `rng` is set. It is called from several
+  /// threads.
+  using Draw = std::function<Scalars(std::int64_t picture, std::optional<Rng> rng, Tensor& sample)>;
 
   Model model;
   TrainerOptions options;
   std::int64_t batch = 0;
   std::int64_t steps = 0;
 
-  Split split;
-  Shape sample;  ///< [row, column, channel]
+  DatasetSplit split;
+  Shape sample;  ///< The shape of one sample, in HWC order.
   Draw draw;
-  Model preparation;  ///< From a `RawBatch` to the model's input and its target, on the device.
-  std::function<std::unique_ptr<Exam>()> new_exam;
+  Model preprocessing;  ///< Turns a `RawBatch` into the model's input and target, on the device.
+  std::function<std::unique_ptr<Evaluator>()> make_evaluator;
 };
 
-/// Reads the job's data, on that many threads.
+/// Makes the job's recipe, and reads its data on `threads` threads.
 Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes);
 Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes);
 Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes);
 Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes);
 
-/// Refuses a folder that has none.
+/// Lists the pictures of a folder, and throws if there are none.
 Paths required_pictures(const std::filesystem::path& folder);
 
-/// The model, with more entries.
-Model with_entries(const Model& model, const std::map<std::string, std::string>& metadata);
-/// Says that a new network takes grey or RGB in 0..1.
+/// Returns the model with these metadata entries added or replaced.
+Model with_metadata_entries(const Model& model, const std::map<std::string, std::string>& metadata);
+/// Adds the metadata which states that a new network takes grey or RGB in 0..1.
 Model with_picture_metadata(const Model& model, std::int64_t channels);
 
 }  // namespace impasto::train

@@ -3,13 +3,14 @@
 
 #include "base/fail.h"
 #include "impasto/network.h"
-#include "train/data/album.h"
-#include "train/recipes/exams.h"
+#include "train/data/image_dataset.h"
+#include "train/recipes/evaluators.h"
 
 namespace impasto::train {
 namespace {
 
-/// It learns what a bilinear enlargement lacks.
+/// Builds a super-resolution CNN that ends in a pixel shuffle, and learns the residual over bilinear
+/// upsampling.
 Model new_upscaler(std::int64_t width, int scale, std::uint64_t seed) {
   constexpr int kLayers = 7;
   Network network({3, TensorInfo::kAnySize, TensorInfo::kAnySize}, seed);
@@ -20,38 +21,40 @@ Model new_upscaler(std::int64_t width, int scale, std::uint64_t seed) {
   return with_picture_metadata(network.build(network.add(x, network.enlarge(network.input(), scale))), 3);
 }
 
-/// Large photos are soft or noisy at their own size, and have little to teach there.
-Tensor read_sharp(const std::filesystem::path& file, std::int64_t least_side) {
+/// Reads a photo and downscales it to at most about a megapixel, since large photos are soft or noisy at
+/// their native size.
+Tensor read_sharp(const std::filesystem::path& file, std::int64_t min_side) {
   constexpr double kPixels = 1 << 20;
   const Tensor photo = read_rgb(file);
   const auto [width, height] = size_of_picture(photo);
-  if (std::min(width, height) < least_side)
-    fail("{} is {}x{}, and a sample needs {} pixels a side", file.string(), width, height, least_side);
-  return scaled(photo, std::min(1.0, std::sqrt(kPixels / static_cast<double>(width * height))), least_side);
+  if (std::min(width, height) < min_side)
+    fail("{} is {}x{}, and a sample needs {} pixels a side", file.string(), width, height, min_side);
+  return scaled(photo, std::min(1.0, std::sqrt(kPixels / static_cast<double>(width * height))), min_side);
 }
 
-/// The steps between neighbours, along a diagonal of the cut.
-int detail_in(const Tensor& photo, const Cut& cut, std::int64_t side) {
+/// Measures detail as the sum of the green channel's absolute gradients, along a diagonal of the crop.
+int detail_in(const Tensor& photo, const Crop& crop, std::int64_t side) {
   const std::int64_t row = photo.shape()[1] * 3;
   const std::uint8_t* green =
-      &photo.values<std::uint8_t>()[std::llround(cut.top) * row + std::llround(cut.left) * 3 + 1];
+      &photo.values<std::uint8_t>()[std::llround(crop.top) * row + std::llround(crop.left) * 3 + 1];
   int sum = 0;
   for (std::int64_t i = 1; i < side; ++i, green += row + 3)
     sum += std::abs(green[3] - green[0]) + std::abs(green[row] - green[0]);
   return sum;
 }
 
-/// Of a few places, the one with the most detail: a clear sky needs no network.
-Cut choose_cut(const Tensor& photo, std::int64_t side, Rng rng) {
-  std::array<Cut, 3> cuts;
-  for (Cut& cut : cuts) cut = Cut::anywhere(size_of_picture(photo), side, 1, rng);
-  Cut best = std::ranges::max(cuts, {}, [&](const Cut& cut) { return detail_in(photo, cut, side); });
+/// Picks the most detailed of three random crops, since flat regions teach little, and flips and transposes
+/// it at random.
+Crop choose_crop(const Tensor& photo, std::int64_t side, Rng rng) {
+  std::array<Crop, 3> crops;
+  for (Crop& crop : crops) crop = Crop::random(size_of_picture(photo), side, 1, rng);
+  Crop best = std::ranges::max(crops, {}, [&](const Crop& crop) { return detail_in(photo, crop, side); });
   for (bool* turn : {&best.mirrors, &best.flips, &best.transposes}) *turn = rng.uniform_index(2) == 1;
   return best;
 }
 
-Model prepare(const PictureModel& model, const Shape& sample, std::int64_t small_side) {
-  Preparation graph(sample);
+Model make_preprocessing(const PictureModel& model, const Shape& sample, std::int64_t small_side) {
+  PreprocessingGraph graph(sample);
   GraphWriter& writer = graph.writer();
   const std::string shrunk = writer.node(
       "Resize", {graph.pixels().name, "", "", writer.integers({small_side, small_side})},
@@ -69,12 +72,13 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
                            job.start_options);
   const std::int64_t small_side = job.side.value_or(48);
   const std::int64_t side = std::llround(static_cast<double>(small_side) * model.scale);
-  const auto album = std::make_shared<Album>(
+  const auto dataset = std::make_shared<ImageDataset>(
       required_pictures(job.data), [=](const auto& file) { return read_sharp(file, side); }, threads, notes);
   const auto draw = [=](std::int64_t picture, std::optional<Rng> rng, Tensor& sample) {
-    const Tensor photo = (*album)[picture];
-    cut_out(photo, rng ? choose_cut(photo, side, *rng) : Cut::middle(size_of_picture(photo), side), sample);
-    return Recipe::Numbers{};
+    const Tensor photo = (*dataset)[picture];
+    extract_crop(photo, rng ? choose_crop(photo, side, *rng) : Crop::centred(size_of_picture(photo), side),
+                 sample);
+    return Recipe::Scalars{};
   };
   const Shape sample{side, side, 3};
   const TrainerOptions options{.loss = Loss::L1, .optimizer = {.rate = 2e-3, .square_momentum = 0.99}};
@@ -82,11 +86,11 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
           .options = options,
           .batch = job.batch.value_or(16),
           .steps = job.steps.value_or(10000),
-          .split = {album->size(), 0.05, 64, notes},
+          .split = {dataset->size(), 0.05, 64, notes},
           .sample = sample,
           .draw = draw,
-          .preparation = prepare(model, sample, small_side),
-          .new_exam = [model] { return picture_exam(model); }};
+          .preprocessing = make_preprocessing(model, sample, small_side),
+          .make_evaluator = [model] { return make_psnr_evaluator(model); }};
 }
 
 }  // namespace impasto::train

@@ -32,7 +32,7 @@ void Canvas::paste(const Tensor& picture, Size corner, Size size) {
 
 void Canvas::write(std::string_view number, Size corner, Colour colour) {
   constexpr std::string_view kLetters = "0123456789.-+e";
-  // Five rows of three dots: an octal digit for each, from the top.
+  // Each glyph is a 3x5 bitmap, with one octal digit per row, from the top.
   constexpr std::array kShapes{075557, 026227, 071747, 071717, 055711, 074717, 074757,
                                071111, 075757, 075717, 000002, 000700, 002720, 075747};
   constexpr int kDot = 2;

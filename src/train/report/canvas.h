@@ -7,7 +7,7 @@
 
 namespace impasto::train {
 
-/// An RGB picture that starts white. What falls outside is dropped.
+/// An RGB picture to draw on, which starts white. Drawing is clipped to its bounds.
 class Canvas {
  public:
   using Colour = std::array<std::uint8_t, 3>;
@@ -17,9 +17,9 @@ class Canvas {
   explicit Canvas(Size size);
 
   void fill(Size corner, Size size, Colour colour);
-  /// A grey or RGB picture, with its pixels repeated to `size`.
+  /// Draws a grey or RGB picture, scaled to `size` by nearest-neighbour sampling.
   void paste(const Tensor& picture, Size corner, Size size);
-  /// Of digits, points, signs and "e".
+  /// Draws a number. The font has only digits, the decimal point, signs and "e".
   void write(std::string_view number, Size corner, Colour colour);
 
   const Tensor& pixels() const { return pixels_; }

@@ -7,18 +7,18 @@
 
 namespace impasto::train {
 
-/// The pictures of a job, decoded. Those for which the memory has no room are read again when they are
-/// wanted.
-class Album {
+/// The pictures of a job, decoded and cached in host memory. Those that do not fit the cache are decoded
+/// again on each access.
+class ImageDataset {
  public:
   using Read = std::function<Tensor(const std::filesystem::path&)>;
 
-  /// Reads all on that many threads. A file that fails is left out, with a line in `notes`.
-  Album(const Paths& files, Read read, int threads, std::vector<std::string>& notes);
+  /// Decodes all files on `threads` threads. A file that fails is skipped, with a line in `notes`.
+  ImageDataset(const Paths& files, Read read, int threads, std::vector<std::string>& notes);
 
   std::int64_t size() const { return std::ssize(entries_); }
   const std::filesystem::path& file(std::int64_t index) const { return entries_[index].file; }
-  /// Safe to call from several threads.
+  /// Returns a decoded picture. It is thread-safe.
   Tensor operator[](std::int64_t index) const {
     return entries_[index].pixels ? *entries_[index].pixels : read_(file(index));
   }

@@ -1,4 +1,4 @@
-#include "train/recipes/labelled.h"
+#include "train/recipes/labelled_dataset.h"
 
 #include <algorithm>
 #include <atomic>
@@ -6,18 +6,18 @@
 #include "base/fail.h"
 #include "base/shape.h"
 #include "base/text.h"
-#include "train/data/album.h"
 #include "train/data/idx.h"
+#include "train/data/image_dataset.h"
 
 namespace impasto::train {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr double kHeldOutShare = 0.1;
+constexpr double kHeldOutFraction = 0.1;
 constexpr std::int64_t kMaxHeldOut = 10000;
 
-/// Such as "train-images-idx3-ubyte.gz". Of a file and its gzipped copy, either will do.
+/// Finds an IDX file such as "train-images-idx3-ubyte.gz". A file and its gzipped copy count as one.
 std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::string_view kind) {
   std::optional<fs::path> found;
   const auto plain = [](const fs::path& file) {
@@ -36,7 +36,7 @@ std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::stri
   return found;
 }
 
-/// Appends its labels, and gives its pictures as [picture, row, column, channel].
+/// Reads one IDX set. Appends its labels to `all_labels`, and returns its pictures in NHWC order.
 Tensor read_set(const fs::path& images, const std::optional<fs::path>& labels, std::vector<int>& all_labels) {
   if (!labels) fail("{} has no file of labels beside it", images.string());
   const auto pictures = std::make_shared<Tensor>(read_idx(images));
@@ -52,8 +52,8 @@ Tensor read_set(const fs::path& images, const std::optional<fs::path>& labels, s
   return {DataType::UInt8, shape, {pictures, pictures->bytes().data()}};
 }
 
-Labelled from_idx(const fs::path& folder, const fs::path& images, Notes& notes) {
-  Labelled data;
+LabelledDataset from_idx(const fs::path& folder, const fs::path& images, Notes& notes) {
+  LabelledDataset data;
   const Tensor training = read_set(images, find_idx(folder, false, "label"), data.labels);
   const std::int64_t count = training.shape()[0];
   data.shape = sample_of(training, 0).shape();
@@ -70,7 +70,7 @@ Labelled from_idx(const fs::path& folder, const fs::path& images, Notes& notes) 
     notes.push_back(fmt::format("training on {} pictures; the {} of {} are only scored", count,
                                 test.shape()[0], file->filename().string()));
   } else {
-    data.split = {count, kHeldOutShare, kMaxHeldOut, notes};
+    data.split = {count, kHeldOutFraction, kMaxHeldOut, notes};
   }
   data.picture = [=](std::int64_t i) {
     return i < count ? sample_of(training, i) : sample_of(test, i - count);
@@ -86,22 +86,22 @@ bool is_grey(const Tensor& rgb) {
   return true;
 }
 
-/// That of the first picture, if it is small.
-Size usual_size(const Paths& files) {
+/// Returns the size of the first readable picture if that is at most 64x64, and else 64x64.
+Size default_size(const Paths& files) {
   constexpr std::int64_t kSide = 64;
   for (const fs::path& file : files) {
     try {
       const Size size = size_of_picture(read_rgb(file));
       return std::max(size.width, size.height) <= kSide ? size : Size{kSide, kSide};
     } catch (const Error&) {
-      continue;  // The album names it.
+      continue;  // `ImageDataset` reports the file later.
     }
   }
   return {kSide, kSide};
 }
 
-Labelled from_folders(const fs::path& folder, std::optional<Size> size, int threads, Notes& notes) {
-  Labelled data;
+LabelledDataset from_folders(const fs::path& folder, std::optional<Size> size, int threads, Notes& notes) {
+  LabelledDataset data;
   Paths files;
   std::map<fs::path, int> labels;
   for (const fs::path& inner : folders_in(folder)) {
@@ -112,9 +112,9 @@ Labelled from_folders(const fs::path& folder, std::optional<Size> size, int thre
   if (data.classes.size() < 2)
     fail("{} has neither IDX files nor two folders of pictures, one for each class", folder.string());
 
-  if (!size) size = usual_size(files);
+  if (!size) size = default_size(files);
   const auto has_colour = std::make_shared<std::atomic<bool>>(false);
-  const auto album = std::make_shared<Album>(
+  const auto dataset = std::make_shared<ImageDataset>(
       files,
       [=](const fs::path& file) {
         Tensor picture = resized(read_rgb(file), *size);
@@ -122,19 +122,20 @@ Labelled from_folders(const fs::path& folder, std::optional<Size> size, int thre
         return picture;
       },
       threads, notes);
-  for (std::int64_t i = 0; i < album->size(); ++i) data.labels.push_back(labels[album->file(i)]);
-  data.picture = [=](std::int64_t i) { return (*album)[i]; };
+  for (std::int64_t i = 0; i < dataset->size(); ++i) data.labels.push_back(labels[dataset->file(i)]);
+  data.picture = [=](std::int64_t i) { return (*dataset)[i]; };
   data.shape = {size->height, size->width, *has_colour ? 3 : 1};
-  data.split = {album->size(), kHeldOutShare, kMaxHeldOut, notes};
+  data.split = {dataset->size(), kHeldOutFraction, kMaxHeldOut, notes};
   return data;
 }
 
 }  // namespace
 
-Labelled read_labelled(const fs::path& folder, std::optional<Size> size, int threads, Notes& notes) {
+LabelledDataset read_labelled_dataset(const fs::path& folder, std::optional<Size> size, int threads,
+                                      Notes& notes) {
   const std::optional<fs::path> images = find_idx(folder, false, "image");
   if (!images) return from_folders(folder, size, threads, notes);
-  Labelled data = from_idx(folder, *images, notes);
+  LabelledDataset data = from_idx(folder, *images, notes);
   if (size && *size != Size{data.shape[1], data.shape[0]})
     fail("the pictures of {} are {}x{}, and not {}x{}", images->string(), data.shape[1], data.shape[0],
          size->width, size->height);

@@ -1,4 +1,4 @@
-#include "train/recipes/pairs.h"
+#include "train/recipes/paired_dataset.h"
 
 #include <algorithm>
 
@@ -11,11 +11,11 @@ namespace {
 namespace fs = std::filesystem;
 
 Tensor fitted(const Tensor& picture, std::int64_t short_side, const fs::path& file) {
-  constexpr std::int64_t kLongest = 32;  // Times the shorter side.
-  const auto [least, most] = std::minmax({picture.shape()[0], picture.shape()[1]});
-  if (most > kLongest * least)
-    fail("{} is more than {} times as long as it is wide", file.string(), kLongest);
-  return scaled(picture, static_cast<double>(short_side) / static_cast<double>(least), short_side);
+  constexpr std::int64_t kMaxAspectRatio = 32;
+  const auto [shorter, longer] = std::minmax({picture.shape()[0], picture.shape()[1]});
+  if (longer > kMaxAspectRatio * shorter)
+    fail("{} is more than {} times as long as it is wide", file.string(), kMaxAspectRatio);
+  return scaled(picture, static_cast<double>(short_side) / static_cast<double>(shorter), short_side);
 }
 
 Tensor interleaved(const Tensor& first, const Tensor& second) {
@@ -30,27 +30,27 @@ Tensor half_of(const Tensor& picture, int side, const fs::path& file) {
   const auto [width, height] = size_of_picture(picture);
   if (width % 2 != 0) fail("{} has an odd width, and is no pair side by side", file.string());
   Tensor half(DataType::UInt8, {height, width / 2, 3});
-  cut_out(picture, {.left = static_cast<double>(side * half.shape()[1])}, half);
+  extract_crop(picture, {.left = static_cast<double>(side * half.shape()[1])}, half);
   return half;
 }
 
-/// Whether the first few that can be read are all two squares.
+/// Returns whether the first few readable pictures are all twice as wide as high.
 bool look_side_by_side(const Paths& files) {
-  constexpr int kEnough = 5;
+  constexpr int kProbes = 5;
   int seen = 0;
-  for (auto file = files.begin(); file != files.end() && seen < kEnough; ++file) {
+  for (auto file = files.begin(); file != files.end() && seen < kProbes; ++file) {
     try {
       const auto [width, height] = size_of_picture(read_rgb(*file));
       if (width != 2 * height) return false;
       ++seen;
     } catch (const Error&) {
-      continue;  // The album names it.
+      continue;  // `ImageDataset` reports the file later.
     }
   }
   return seen > 0;
 }
 
-/// The inputs and the targets, if the job has a folder for each.
+/// Returns the folder of inputs and the folder of targets, if the job has both.
 std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job) {
   if (!job.targets.empty()) return {{job.data, job.targets}};
   if (job.pairs != TrainingJob::Pairs::Auto) return std::nullopt;
@@ -80,10 +80,10 @@ std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job)
   return std::nullopt;
 }
 
-/// Pictures pair up by their names, whatever their endings and letter case.
-class Partners {
+/// Finds the target of each input by its relative path, ignoring the extension and letter case.
+class TargetIndex {
  public:
-  Partners(fs::path inputs, fs::path targets) : inputs_(std::move(inputs)), targets_(std::move(targets)) {
+  TargetIndex(fs::path inputs, fs::path targets) : inputs_(std::move(inputs)), targets_(std::move(targets)) {
     for (const fs::path& file : required_pictures(targets_)) files_.emplace(key(file, targets_), file);
   }
 
@@ -105,7 +105,8 @@ class Partners {
 
 }  // namespace
 
-Pairs read_pairs(const TrainingJob& job, std::int64_t short_side, int threads, Notes& notes) {
+PairedDataset read_paired_dataset(const TrainingJob& job, std::int64_t short_side, int threads,
+                                  Notes& notes) {
   const auto pair = [short_side, swaps = job.swaps](const Tensor& first, const Tensor& second,
                                                     const fs::path& file) {
     const Tensor one = fitted(first, short_side, file);
@@ -115,10 +116,10 @@ Pairs read_pairs(const TrainingJob& job, std::int64_t short_side, int threads, N
   if (const auto folders = two_folders(job)) {
     const auto [from, to] = job.swaps ? std::pair(folders->second, folders->first) : *folders;
     notes.push_back(fmt::format("learning from {} to {}", from.string(), to.string()));
-    const auto read = [pair, partners = Partners(folders->first, folders->second)](const fs::path& file) {
-      return pair(read_rgb(file), read_rgb(partners.of(file)), file);
+    const auto read = [pair, targets = TargetIndex(folders->first, folders->second)](const fs::path& file) {
+      return pair(read_rgb(file), read_rgb(targets.of(file)), file);
     };
-    return {std::make_shared<Album>(required_pictures(folders->first), read, threads, notes)};
+    return {std::make_shared<ImageDataset>(required_pictures(folders->first), read, threads, notes)};
   }
 
   const Paths files = required_pictures(job.data);
@@ -130,14 +131,14 @@ Pairs read_pairs(const TrainingJob& job, std::int64_t short_side, int threads, N
       const Tensor both = read_rgb(file);
       return pair(half_of(both, 0, file), half_of(both, 1, file), file);
     };
-    return {std::make_shared<Album>(files, read, threads, notes)};
+    return {std::make_shared<ImageDataset>(files, read, threads, notes)};
   }
   if (job.swaps) fail("these pictures are no pairs, so there is nothing to swap");
   notes.push_back(
       fmt::format("learning from each picture's edges to the picture; run the model with --edge-threshold {} "
                   "--edge-intensity 1",
                   job.edge_threshold));
-  return {std::make_shared<Album>(
+  return {std::make_shared<ImageDataset>(
               files, [=](const fs::path& file) { return fitted(read_rgb(file), short_side, file); }, threads,
               notes),
           true};

@@ -1,4 +1,4 @@
-#include "train/recipes/exams.h"
+#include "train/recipes/evaluators.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,28 +13,28 @@ namespace {
 
 constexpr std::int64_t kGap = 6;
 
-class ClassExam final : public Exam {
+class AccuracyEvaluator final : public Evaluator {
  public:
-  explicit ClassExam(std::int64_t classes) : rows_(std::min(classes, kMaxRows)) {}
+  explicit AccuracyEvaluator(std::int64_t classes) : rows_(std::min(classes, kMaxRows)) {}
 
   void add(const RawBatch& raw, const Tensor& /*input*/, const Tensor& target, const Tensor& output,
            std::int64_t count) override {
     for (std::int64_t i = 0; i < count; ++i, ++seen_) {
       const std::span<const float> scores = sample_of(output, i).values<float>();
-      const auto chosen = std::ranges::max_element(scores) - scores.begin();
-      const bool is_right = chosen == target.values<std::int64_t>()[i];
-      right_ += is_right ? 1 : 0;
-      if (chosen < std::ssize(rows_) && std::ssize(rows_[chosen]) < kColumns)
-        rows_[chosen].push_back({sample_of(raw.pixels, i).converted(DataType::UInt8), is_right});
+      const auto predicted = std::ranges::max_element(scores) - scores.begin();
+      const bool is_correct = predicted == target.values<std::int64_t>()[i];
+      correct_ += is_correct ? 1 : 0;
+      if (predicted < std::ssize(rows_) && std::ssize(rows_[predicted]) < kColumns)
+        rows_[predicted].push_back({sample_of(raw.pixels, i).converted(DataType::UInt8), is_correct});
     }
   }
 
   std::string score() const override {
     return fmt::format("accuracy {:.2f}% on {} held-out pictures",
-                       100 * static_cast<double>(right_) / static_cast<double>(seen_), seen_);
+                       100 * static_cast<double>(correct_) / static_cast<double>(seen_), seen_);
   }
 
-  Tensor sheet() const override {
+  Tensor sample_grid() const override {
     constexpr std::int64_t kSide = 56;
     constexpr std::int64_t kCell = kSide + kGap;
     constexpr std::int64_t kLeft = 3 * Canvas::kLetterWidth + kGap;
@@ -42,8 +42,8 @@ class ClassExam final : public Exam {
     for (std::int64_t row = 0; row < std::ssize(rows_); ++row) {
       const std::int64_t top = kGap + row * kCell;
       canvas.write(std::to_string(row), {kGap, top + kSide / 2}, {60, 60, 60});
-      for (std::int64_t left = kLeft; const auto& [pixels, is_right] : rows_[row]) {
-        if (!is_right) canvas.fill({left - kGap / 2, top - kGap / 2}, {kCell, kCell}, {230, 30, 30});
+      for (std::int64_t left = kLeft; const auto& [pixels, is_correct] : rows_[row]) {
+        if (!is_correct) canvas.fill({left - kGap / 2, top - kGap / 2}, {kCell, kCell}, {230, 30, 30});
         canvas.paste(pixels, {left, top}, {kSide, kSide});
         left += kCell;
       }
@@ -55,18 +55,18 @@ class ClassExam final : public Exam {
   static constexpr std::int64_t kMaxRows = 20;
   static constexpr std::int64_t kColumns = 14;
 
-  struct Answer {
+  struct Prediction {
     Tensor pixels;
-    bool is_right;
+    bool is_correct;
   };
 
-  std::vector<std::vector<Answer>> rows_;
+  std::vector<std::vector<Prediction>> rows_;
   std::int64_t seen_ = 0;
-  std::int64_t right_ = 0;
+  std::int64_t correct_ = 0;
 };
 
-Tensor decoded(const Tensor& planes, const Coding& coding) {
-  const auto& [gains, offsets] = coding.from_levels;
+Tensor decoded(const Tensor& planes, const PixelEncoding& encoding) {
+  const auto& [gains, offsets] = encoding.from_levels;
   const std::int64_t pixels = planes.count() / 3;
   Tensor picture(DataType::UInt8, {planes.shape()[1], planes.shape()[2], 3});
   for (std::int64_t plane = 0; plane < 3; ++plane) {
@@ -74,37 +74,38 @@ Tensor decoded(const Tensor& planes, const Coding& coding) {
       const double level =
           (planes.values<float>()[plane * pixels + pixel] - offsets[plane % offsets.size()]) /
           gains[plane % gains.size()];
-      picture.values<std::uint8_t>()[pixel * 3 + (coding.is_bgr ? 2 - plane : plane)] =
+      picture.values<std::uint8_t>()[pixel * 3 + (encoding.is_bgr ? 2 - plane : plane)] =
           std::lrint(std::clamp(level, 0.0, kWhite));
     }
   }
   return picture;
 }
 
-class PictureExam final : public Exam {
+class PsnrEvaluator final : public Evaluator {
  public:
-  explicit PictureExam(const PictureModel& model) : input_(model.input), output_(model.output) {}
+  explicit PsnrEvaluator(const PictureModel& model) : input_(model.input), output_(model.output) {}
 
   void add(const RawBatch& /*raw*/, const Tensor& input, const Tensor& target, const Tensor& output,
            std::int64_t count) override {
     for (std::int64_t i = 0; i < count; ++i, ++seen_) {
-      const Tensor made = decoded(sample_of(output, i), output_);
-      const Tensor real = decoded(sample_of(target, i), output_);
-      for (std::int64_t k = 0; k < made.count(); ++k) {
-        const int error = made.values<std::uint8_t>()[k] - real.values<std::uint8_t>()[k];
-        squares_ += static_cast<double>(error * error) / static_cast<double>(made.count());
+      const Tensor predicted = decoded(sample_of(output, i), output_);
+      const Tensor expected = decoded(sample_of(target, i), output_);
+      for (std::int64_t k = 0; k < predicted.count(); ++k) {
+        const int error = predicted.values<std::uint8_t>()[k] - expected.values<std::uint8_t>()[k];
+        mse_sum_ += static_cast<double>(error * error) / static_cast<double>(predicted.count());
       }
-      if (seen_ < kShown) shown_.insert(shown_.end(), {decoded(sample_of(input, i), input_), made, real});
+      if (seen_ < kShown)
+        shown_.insert(shown_.end(), {decoded(sample_of(input, i), input_), predicted, expected});
     }
   }
 
   std::string score() const override {
     return fmt::format("PSNR {:.2f} dB on {} held-out picture{}",
-                       10 * std::log10(kWhite * kWhite * static_cast<double>(seen_) / squares_), seen_,
+                       10 * std::log10(kWhite * kWhite * static_cast<double>(seen_) / mse_sum_), seen_,
                        seen_ == 1 ? "" : "s");
   }
 
-  Tensor sheet() const override {
+  Tensor sample_grid() const override {
     constexpr std::int64_t kMinSide = 192;
     const std::int64_t own = shown_.back().shape()[0];
     const std::int64_t side = own * divide_up(kMinSide, own);
@@ -120,16 +121,20 @@ class PictureExam final : public Exam {
  private:
   static constexpr std::int64_t kShown = 8;
 
-  Coding input_;
-  Coding output_;
+  PixelEncoding input_;
+  PixelEncoding output_;
   std::vector<Tensor> shown_;
   std::int64_t seen_ = 0;
-  double squares_ = 0;  ///< The sum of each picture's mean.
+  double mse_sum_ = 0;  ///< The sum of the pictures' mean squared errors.
 };
 
 }  // namespace
 
-std::unique_ptr<Exam> class_exam(std::int64_t classes) { return std::make_unique<ClassExam>(classes); }
-std::unique_ptr<Exam> picture_exam(const PictureModel& model) { return std::make_unique<PictureExam>(model); }
+std::unique_ptr<Evaluator> make_accuracy_evaluator(std::int64_t classes) {
+  return std::make_unique<AccuracyEvaluator>(classes);
+}
+std::unique_ptr<Evaluator> make_psnr_evaluator(const PictureModel& model) {
+  return std::make_unique<PsnrEvaluator>(model);
+}
 
 }  // namespace impasto::train

@@ -1,4 +1,4 @@
-#include "train/recipes/preparation.h"
+#include "train/recipes/preprocessing.h"
 
 #include "base/elements.h"
 #include "base/fail.h"
@@ -9,24 +9,26 @@
 
 namespace impasto::train {
 
-Preparation::Preparation(const Shape& sample) {
+PreprocessingGraph::PreprocessingGraph(const Shape& sample) {
   constexpr std::int64_t kAny = TensorInfo::kAnySize;
   graph_.inputs = {{"pixels", DataType::UInt8, {kAny, sample[0], sample[1], sample[2]}},
-                   {"numbers", DataType::Float32, {kAny, RawBatch::kNumbers}}};
+                   {"scalars", DataType::Float32, {kAny, RawBatch::kScalars}}};
   pixels_ = {writer_.transpose(writer_.cast("pixels", DataType::UInt8, DataType::Float32), {0, 3, 1, 2}),
              sample[2],
              {sample[1], sample[0]}};
 }
 
-std::string Preparation::number(int index) {
-  return writer_.node("Reshape", {writer_.slice("numbers", 1, index, 1), writer_.integers({-1, 1, 1, 1})});
+std::string PreprocessingGraph::scalar(int index) {
+  return writer_.node("Reshape", {writer_.slice("scalars", 1, index, 1), writer_.integers({-1, 1, 1, 1})});
 }
 
-std::string Preparation::encode(const Planes& levels, const Coding& coding) {
-  return writer_.affine(coding.is_bgr ? writer_.reverse_channels(levels) : levels, coding.from_levels).name;
+std::string PreprocessingGraph::encode(const Planes& levels, const PixelEncoding& encoding) {
+  return writer_.affine(encoding.is_bgr ? writer_.reverse_channels(levels) : levels, encoding.from_levels)
+      .name;
 }
 
-Model Preparation::finish(const std::string& input, const std::string& target, DataType target_type) && {
+Model PreprocessingGraph::finish(const std::string& input, const std::string& target,
+                                 DataType target_type) && {
   writer_.output(input, DataType::Float32);
   writer_.output(target, target_type);
   return Internals::make_model(std::move(graph_));
@@ -42,13 +44,14 @@ PictureModel::PictureModel(const Model& given, const FrameOptions& options)
   };
   if (!suits(anatomy.input) || !suits(anatomy.output) ||
       anatomy.output.name != model.info().outputs[0].name || all.linear.value_or(false))
-    fail("this recipe trains models from RGB to RGB, as reals in NCHW; this one takes {} and gives {}",
+    fail("this recipe trains models from RGB to RGB, as floats in NCHW; this one takes {} and gives {}",
          anatomy.takes(), anatomy.gives());
   input = {anatomy.input_values.encoding(3), all.bgr.value_or(false)};
   output = {anatomy.output_values.encoding(3), input.is_bgr};
   scale = anatomy.sizing.scale_x;
 
-  // Training changes the weights, and so the result states what has been found from them.
+  // The value ranges may have been detected from the weights, which training changes, so they are recorded in
+  // the result's metadata.
   FrameOptions found{.range = anatomy.input_values.range,
                      .mean = anatomy.input_values.mean,
                      .deviation = anatomy.input_values.deviation};

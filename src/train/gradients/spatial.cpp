@@ -1,5 +1,5 @@
-// Gradients of padding, pooling and resampling. Most are linear along each axis, so their gradient is a
-// resampling by the transposed table.
+// Gradients of padding, pooling and resampling. All but max pooling are separable linear maps, so the
+// gradient is generally a resampling by the transposed table.
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
@@ -10,7 +10,7 @@ namespace {
 
 using Table = Resample::Axis;
 
-/// `extent` is that of the input.
+/// Transposes a resampling table as a sparse matrix. `extent` is the length of the forward input.
 Table transposed(const Table& table, std::int64_t extent) {
   std::vector<std::vector<std::size_t>> uses(extent);
   for (std::size_t tap = 0; tap < table.positions.size(); ++tap) {
@@ -18,7 +18,7 @@ Table transposed(const Table& table, std::int64_t extent) {
   }
   Table result;
   for (const auto& taps : uses) result.taps = std::max(result.taps, static_cast<int>(taps.size()));
-  std::int32_t position = 0;  // Taps of no weight stay near the others.
+  std::int32_t position = 0;  // Zero-weight filler taps repeat the last position, to stay local.
   for (const auto& taps : uses) {
     for (int k = 0; k < result.taps; ++k) {
       if (k < std::ssize(taps)) position = static_cast<std::int32_t>(taps[k] / table.taps);
@@ -29,8 +29,8 @@ Table transposed(const Table& table, std::int64_t extent) {
   return result;
 }
 
-/// Adds what a border repeats to where it came from.
-Value folded_back(const Value& g, int axis, std::int64_t before, std::int64_t extent, Border border) {
+/// Accumulates the gradient of the padding into the input elements that the border rule copied it from.
+Value fold_padding(const Value& g, int axis, std::int64_t before, std::int64_t extent, Border border) {
   Table padding;
   for (std::int64_t i = 0; i < g.shape[axis]; ++i)
     padding.positions.push_back(static_cast<std::int32_t>(resolve_border(i - before, extent, border)));
@@ -47,7 +47,7 @@ Value folded_back(const Value& g, int axis, std::int64_t before, std::int64_t ex
   return transpose(reshape(sums, shape), inverse(order));
 }
 
-Table averaging(const Pool::Axis& window, std::int64_t inputs, std::int64_t outputs) {
+Table averaging_table(const Pool::Axis& window, std::int64_t inputs, std::int64_t outputs) {
   Table table{window.taps};
   for (std::int64_t output = 0; output < outputs; ++output) {
     const auto position = [&](std::int64_t tap) {
@@ -65,9 +65,9 @@ Table averaging(const Pool::Axis& window, std::int64_t inputs, std::int64_t outp
   return table;
 }
 
-/// The windows whose tap lies inside the input.
-struct Reach {
-  Reach(const Pool& pool, ImageAxis axis, std::int64_t tap) {
+/// The range of pooling windows, along one axis, for which a given tap lies inside the input.
+struct TapRange {
+  TapRange(const Pool& pool, ImageAxis axis, std::int64_t tap) {
     const Pool::Axis& window = axis == Row ? pool.rows : pool.columns;
     const std::int64_t start = window.origin + tap * window.dilation;
     first = std::max<std::int64_t>(-divide_down(start, window.stride), 0);
@@ -82,6 +82,7 @@ struct Reach {
   std::int64_t first_input;
 };
 
+/// Returns whether the windows cover the input exactly, without overlap or padding.
 bool tiles_the_input(const Pool& pool) {
   const auto abuts = [&](const Pool::Axis& window, ImageAxis axis) {
     return window.taps == window.stride && window.dilation == 1 && window.origin == 0 &&
@@ -90,7 +91,7 @@ bool tiles_the_input(const Pool& pool) {
   return abuts(pool.rows, Row) && abuts(pool.columns, Column);
 }
 
-/// Joins the taps of such windows into the image that they make up.
+/// Interleaves the gradients of each tap into one image, for windows that tile the input.
 Value interleaved(const std::vector<Value>& taps, const Pool& pool) {
   std::vector<Value> rows;
   for (auto tap = taps.begin(); tap != taps.end(); tap += pool.columns.taps) {
@@ -100,14 +101,15 @@ Value interleaved(const std::vector<Value>& taps, const Pool& pool) {
   return reshape(concat(rows, 2), pool.input.shape);
 }
 
-/// Flat parts of a picture have equal values, so each tap takes only what the ones before it have left.
-void differentiate_maxima(const Pool& pool, Tape& tape) {
+/// Routes each window's gradient to its first maximum. Flat regions have ties, so each tap takes only the
+/// gradient that the taps before it have left.
+void differentiate_max_pool(const Pool& pool, Tape& tape) {
   const Value maxima = tape.value(pool.output);
-  Value left = tape.gradient(pool.output);
-  std::vector<Value> shares;
+  Value remaining = tape.gradient(pool.output);
+  std::vector<Value> tap_gradients;
   for (int tap = 0; tap < pool.rows.taps * pool.columns.taps; ++tap) {
-    const Reach rows(pool, Row, tap / pool.columns.taps);
-    const Reach columns(pool, Column, tap % pool.columns.taps);
+    const TapRange rows(pool, Row, tap / pool.columns.taps);
+    const TapRange columns(pool, Column, tap % pool.columns.taps);
     if (rows.count <= 0 || columns.count <= 0) continue;
     const auto reached = [&](const Value& all) {
       return slice(slice(all, Row, rows.first, rows.count), Column, columns.first, columns.count);
@@ -115,13 +117,14 @@ void differentiate_maxima(const Pool& pool, Tape& tape) {
     const Value seen =
         slice(slice(tape.value(pool.input), Row, rows.first_input, rows.count, pool.rows.stride), Column,
               columns.first_input, columns.count, pool.columns.stride);
-    shares.push_back(cast(map(Op::Equal, seen, reached(maxima)), left.type) * reached(left));
-    if (!tiles_the_input(pool)) tape.add(seen, shares.back());
-    const Shape after{0, left.shape[Row] - rows.first - rows.count,
-                      left.shape[Column] - columns.first - columns.count, 0};
-    left = left - pad(shares.back(), {0, rows.first, columns.first, 0}, after, Border::Constant);
+    tap_gradients.push_back(cast(map(Op::Equal, seen, reached(maxima)), remaining.type) * reached(remaining));
+    if (!tiles_the_input(pool)) tape.add(seen, tap_gradients.back());
+    const Shape after{0, remaining.shape[Row] - rows.first - rows.count,
+                      remaining.shape[Column] - columns.first - columns.count, 0};
+    remaining =
+        remaining - pad(tap_gradients.back(), {0, rows.first, columns.first, 0}, after, Border::Constant);
   }
-  if (tiles_the_input(pool)) tape.add(pool.input, interleaved(shares, pool));
+  if (tiles_the_input(pool)) tape.add(pool.input, interleaved(tap_gradients, pool));
 }
 
 }  // namespace
@@ -133,19 +136,17 @@ void differentiate(const Pad& padding, Tape& tape) {
     if (extent == g.shape[axis]) continue;
     g = padding.border == Border::Constant
             ? slice(g, axis, padding.before[axis], extent)
-            : folded_back(g, axis, padding.before[axis], extent, padding.border);
+            : fold_padding(g, axis, padding.before[axis], extent, padding.border);
   }
   tape.add(padding.input, g);
 }
 
-void differentiate(const Pool& windows, Tape& tape) {
-  if (windows.kind == Pool::Kind::Max) return differentiate_maxima(windows, tape);
+void differentiate(const Pool& pool, Tape& tape) {
+  if (pool.kind == Pool::Kind::Max) return differentiate_max_pool(pool, tape);
   const auto table = [&](const Pool::Axis& window, ImageAxis axis) {
-    return averaging(window, windows.input.shape[axis], windows.output.shape[axis]);
+    return averaging_table(window, pool.input.shape[axis], pool.output.shape[axis]);
   };
-  differentiate(
-      Resample{windows.input, table(windows.rows, Row), table(windows.columns, Column), windows.output},
-      tape);
+  differentiate(Resample{pool.input, table(pool.rows, Row), table(pool.columns, Column), pool.output}, tape);
 }
 
 void differentiate(const Resample& step, Tape& tape) {

@@ -1,4 +1,4 @@
-#include "train/data/album.h"
+#include "train/data/image_dataset.h"
 
 #include <algorithm>
 #include <atomic>
@@ -9,15 +9,15 @@
 
 namespace impasto::train {
 
-Album::Album(const Paths& files, Read read, int threads, std::vector<std::string>& notes)
+ImageDataset::ImageDataset(const Paths& files, Read read, int threads, std::vector<std::string>& notes)
     : read_(std::move(read)), entries_(files.size()) {
-  const std::size_t room = available_memory() / 3;
+  const std::size_t budget = available_memory() / 3;
   std::atomic<std::size_t> bytes = 0;
   ThreadPool(threads).run(std::ssize(files), [&](std::int64_t index, int /*thread*/) {
     Entry& entry = entries_[index] = {files[index]};
     try {
       const Tensor pixels = read_(entry.file);
-      if ((bytes += pixels.bytes().size()) <= room) entry.pixels = pixels;
+      if ((bytes += pixels.bytes().size()) <= budget) entry.pixels = pixels;
     } catch (const Error& error) {
       entry.failure = error.what();
     }
@@ -28,7 +28,7 @@ Album::Album(const Paths& files, Read read, int threads, std::vector<std::string
     if (has_failed(entry)) notes.push_back("skipped: " + entry.failure);
   }
   std::erase_if(entries_, has_failed);
-  if (bytes > room)
+  if (bytes > budget)
     notes.emplace_back("not all pictures fit the memory, so some are decoded again for each sample");
 }
 

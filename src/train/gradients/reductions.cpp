@@ -1,4 +1,5 @@
-// Gradients of products, reductions and norms.
+// Gradients of the primitives that reduce over an axis: convolution, matrix multiplication, reductions, norms
+// and softmax.
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "graph/operations/convolutions.h"
@@ -11,18 +12,18 @@ namespace {
 
 using Kind = Reduce::Kind;
 
-/// Leads from the result back to the input.
+/// Returns the parameters of the backward-data convolution, which maps the output back to the input.
 ConvParams reversed(ConvParams params) {
-  for (ConvAxis* slide : {&params.rows, &params.columns}) std::swap(slide->input, slide->output);
+  for (ConvAxis* axis : {&params.rows, &params.columns}) std::swap(axis->input, axis->output);
   params.is_transposed = !params.is_transposed;
   return params;
 }
 
-Value with_outputs_as_inputs(const Value& weights) { return transpose(weights, {0, 4, 2, 3, 1}); }
+Value swap_in_out_channels(const Value& weights) { return transpose(weights, {0, 4, 2, 3, 1}); }
 
 Value transposed_matrices(const Value& x) { return move_axis(x, x.rank() - 1, x.rank() - 2); }
 
-/// For each factor, the product of the others.
+/// Returns, for each element, the product of the other elements along `axes`. It allows for zeros.
 Value other_factors(const Value& x, const std::vector<int>& axes) {
   const Value is_zero = map(Op::Equal, x, 0);
   const Value nonzero = select(is_zero, 1, x);
@@ -38,51 +39,53 @@ void differentiate(const Convolution& conv, Tape& tape) {
   const Value x = tape.value(conv.sources[0].view);
   const Value weights = tape.value(conv.computed->view);
   const ConvParams& params = conv.computed->params;
-  if (tape.wants(weights)) {
+  if (tape.requires_grad(weights)) {
     tape.add(weights, params.is_transposed
-                          ? with_outputs_as_inputs(correlate(g, x, reversed(params), conv.groups))
+                          ? swap_in_out_channels(correlate(g, x, reversed(params), conv.groups))
                           : correlate(x, g, params, conv.groups));
   }
-  if (tape.wants(x)) tape.add(x, slide_over(g, with_outputs_as_inputs(weights), reversed(params)));
+  if (tape.requires_grad(x)) tape.add(x, slide_over(g, swap_in_out_channels(weights), reversed(params)));
 }
 
-void differentiate(const MatMul& product, Tape& tape) {
-  const Value g = tape.gradient(product.output);
-  tape.add(product.left, matmul(g, transposed_matrices(tape.value(product.right))));
-  tape.add(product.right, matmul(transposed_matrices(tape.value(product.left)), g));
+void differentiate(const MatMul& step, Tape& tape) {
+  const Value g = tape.gradient(step.output);
+  tape.add(step.left, matmul(g, transposed_matrices(tape.value(step.right))));
+  tape.add(step.right, matmul(transposed_matrices(tape.value(step.left)), g));
 }
 
-void differentiate(const Reduce& fold, Tape& tape) {
-  const Value g = tape.gradient(fold.output);
-  const Value x = tape.value(fold.input);
+void differentiate(const Reduce& step, Tape& tape) {
+  const Value g = tape.gradient(step.output);
+  const Value x = tape.value(step.input);
   std::vector<int> axes;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (g.shape[axis] == 1) axes.push_back(axis);
   }
-  if (fold.kind == Kind::Sum) return tape.add(x, g);
-  if (fold.kind == Kind::Mean)
+  if (step.kind == Kind::Sum) return tape.add(x, g);
+  if (step.kind == Kind::Mean)
     return tape.add(x, g * (static_cast<double>(g.count()) / static_cast<double>(x.count())));
-  if (fold.kind == Kind::Product) return tape.add(x, g * other_factors(x, axes));
-  const Value is_extreme = cast(map(Op::Equal, x, tape.value(fold.output)), x.type);
+  if (step.kind == Kind::Product) return tape.add(x, g * other_factors(x, axes));
+  const Value is_extreme = cast(map(Op::Equal, x, tape.value(step.output)), x.type);
   tape.add(x, is_extreme * (g / reduce(Kind::Sum, is_extreme, axes)));
 }
 
-/// With `r` one over the deviation, `scale = gamma * r` and `shift = beta - mean * scale`.
+/// The forward step computes `scale = gamma * r` and `shift = beta - mean * scale`, where `r` is the
+/// reciprocal of the standard deviation.
 void differentiate(const InstanceNormStats& norm, Tape& tape) {
   const Value x = tape.value(norm.input);
   const Value gamma = tape.value(norm.factors.gamma);
   const auto row = [&](double number) { return filled(*x.builder, DataType::Float32, gamma.shape, number); };
   const auto [r, offset] = norm_factors(x, row(1), row(0), norm.factors.epsilon);  // offset = -mean * r
-  const Value of_shift = tape.gradient(norm.factors.shift);
-  const Value of_gamma = tape.gradient(norm.factors.scale) * r + of_shift * offset;
-  tape.add(broadcast(gamma, r.shape), of_gamma);
-  tape.add(broadcast(norm.factors.beta, r.shape), of_shift);
+  const Value grad_shift = tape.gradient(norm.factors.shift);
+  const Value grad_gamma = tape.gradient(norm.factors.scale) * r + grad_shift * offset;
+  tape.add(broadcast(gamma, r.shape), grad_gamma);
+  tape.add(broadcast(norm.factors.beta, r.shape), grad_shift);
 
-  const Value share = gamma * r * (-1 / static_cast<double>(x.shape[Row] * x.shape[Column]));
+  const Value coefficient = gamma * r * (-1 / static_cast<double>(x.shape[Row] * x.shape[Column]));
   const auto per_image = [&](const Value& factor) {
     return reshape(factor, {x.shape[Batch], 1, 1, x.shape[Channel]});
   };
-  tape.add(x, x * per_image(of_gamma * r * share) + per_image((of_gamma * offset + of_shift) * share));
+  tape.add(x, x * per_image(grad_gamma * r * coefficient) +
+                  per_image((grad_gamma * offset + grad_shift) * coefficient));
 }
 
 void differentiate(const LayerNorm& norm, Tape& tape) {

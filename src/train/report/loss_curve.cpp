@@ -1,4 +1,4 @@
-#include "train/report/curve.h"
+#include "train/report/loss_curve.h"
 
 #include <fmt/format.h>
 
@@ -18,12 +18,12 @@ constexpr Canvas::Colour kGrid{228, 228, 228};
 
 struct Line {
   Canvas::Colour colour;
-  std::vector<double> heights;  ///< For each column, the logarithm of the mean around it.
+  std::vector<double> heights;  ///< The log10 of the loss's moving average, for each column of the plot.
 };
 
 Line line_of(std::span<const Losses> losses, float Losses::* which, Canvas::Colour colour) {
-  constexpr std::int64_t kSmoothing = 3;  // Columns to each side.
-  constexpr double kLeast = 1e-9;
+  constexpr std::int64_t kSmoothing = 3;  // The radius of the moving average, in columns.
+  constexpr double kMinLoss = 1e-9;
   const auto step_at = [&](std::int64_t column) {
     return std::clamp<std::int64_t>(column, 0, kPlot.width - 1) * std::ssize(losses) / kPlot.width;
   };
@@ -32,7 +32,7 @@ Line line_of(std::span<const Losses> losses, float Losses::* which, Canvas::Colo
     const auto near = losses.first(step_at(column + kSmoothing) + 1).subspan(step_at(column - kSmoothing));
     double sum = 0;
     for (const Losses& each : near) sum += each.*which;
-    line.heights.push_back(std::log10(std::max(sum / static_cast<double>(near.size()), kLeast)));
+    line.heights.push_back(std::log10(std::max(sum / static_cast<double>(near.size()), kMinLoss)));
   }
   return line;
 }
@@ -49,7 +49,7 @@ void draw_steps(Canvas& canvas, std::int64_t steps) {
 
 }  // namespace
 
-Tensor draw_curve(std::span<const Losses> losses) {
+Tensor draw_loss_curve(std::span<const Losses> losses) {
   constexpr double kSlack = 0.2;
   std::vector lines{line_of(losses, &Losses::loss, {30, 100, 200})};
   if (losses[0].critic > 0) {

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "frames/graph_writer.h"
+#include "impasto/frames.h"
+
+namespace impasto::train {
+
+/// How a model encodes pixels: an affine map from 0..255 to its value range, and the channel order.
+struct PixelEncoding {
+  Affine from_levels;
+  bool is_bgr = false;
+};
+
+/// Builds the graph that turns a `RawBatch` into a step's input and target. Its images are NCHW.
+class PreprocessingGraph {
+ public:
+  /// `sample` is the shape of one sample, in HWC order.
+  explicit PreprocessingGraph(const Shape& sample);
+
+  GraphWriter& writer() { return writer_; }
+  /// Returns the batch's pixels as floats in 0..255.
+  const Planes& pixels() const { return pixels_; }
+  /// Returns scalar `index` of each sample, as [batch, 1, 1, 1].
+  std::string scalar(int index);
+
+  std::string encode(const Planes& levels, const PixelEncoding& encoding);
+  Model finish(const std::string& input, const std::string& target,
+               DataType target_type = DataType::Float32) &&;
+
+ private:
+  Graph graph_;
+  GraphWriter writer_{graph_};
+  Planes pixels_;
+};
+
+/// An image-to-image model, with its frame options recorded in its metadata.
+struct PictureModel {
+  /// Throws unless the model maps RGB to RGB, as floats in NCHW order.
+  PictureModel(const Model& given, const FrameOptions& options);
+
+  Model model;
+  PixelEncoding input;
+  PixelEncoding output;
+  double scale = 1;
+};
+
+}  // namespace impasto::train
