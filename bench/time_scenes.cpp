@@ -15,7 +15,7 @@ namespace {
 
 using namespace impasto;
 
-/// In milliseconds, sorted.
+/// Returns the time of each run in milliseconds, sorted.
 std::vector<double> times_of(const Queue& queue, int runs, const std::function<void()>& work) {
   std::vector<double> times(runs);
   queue.fence().wait();
@@ -31,7 +31,7 @@ std::vector<double> times_of(const Queue& queue, int runs, const std::function<v
 
 double median_of(const std::vector<double>& times) { return times[times.size() / 2]; }
 
-/// Steps are slowest somewhere in the middle of the growth, so all of it is timed, in rounds of ten steps.
+/// Times the whole growth in rounds of ten steps and returns the slowest median, since the cost peaks midway.
 double slowest_growth_step(const Queue& queue, std::int64_t attractors) {
   Dendrite dendrite(queue, {.bounds = DendriteOptions::Bounds::Cube, .attractors = attractors, .speed = 240});
   double slowest = 0;

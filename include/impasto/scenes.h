@@ -14,22 +14,24 @@ class World;
 struct Camera {
   Vector3 eye{0, 0, 1};
   Vector3 target{0, 0, 0};
-  double field_of_view = 30;  ///< From top to bottom, in degrees.
+  double field_of_view = 30;  ///< The vertical field of view, in degrees.
 };
 
-/// Each tensor is [height, width, channels].
+/// One rendered frame. Each tensor is [height, width, channels].
 struct Rendering {
-  DeviceTensor colour;  ///< uint8 sRGB.
-  DeviceTensor depth;   ///< float32: along the camera's axis, and infinite for the sky.
-  DeviceTensor motion;  ///< float32: pixels to the right and down since the last rendering.
+  DeviceTensor colour;  ///< The picture, as uint8 sRGB.
+  DeviceTensor depth;   ///< The float32 depth along the camera's axis. It is infinite for the sky.
+  /// The float32 motion vectors since the last rendering, in pixels to the right and down.
+  DeviceTensor motion;
 
-  /// The same memory, for work on the scene's queue. Keep the rendering until that is done.
+  /// These two return views of the same memory, for work on the scene's queue. Keep the rendering alive until
+  /// that work is done.
   Texture texture() const;
   Guides guides() const;
 };
 
-/// What all scenes do. Copies refer to the same one; use it from one thread at a time. Only the calls that
-/// give host memory wait for the device, and those that draw voxels or a dendrite's surface.
+/// The interface of all scenes. Copies refer to the same scene; use it from one thread at a time. A call
+/// waits for the device only if it returns host memory, or draws voxels or a dendrite's surface.
 class Scene {
  public:
   static constexpr int kStepsPerSecond = 60;
@@ -37,14 +39,15 @@ class Scene {
   const Queue& queue() const;
 
   void step(int count = 1);
-  /// Back to the start, from which the same steps give the same result.
+  /// Returns to the initial state, from which the same steps give the same result.
   void reset();
 
-  /// A camera that has gone this far round the scene, and fits it into a picture of that size.
+  /// Returns a camera that has orbited the scene by `turns` revolutions, and frames it in a picture of this
+  /// size.
   Camera orbit(double turns, Size size) const;
-  /// A triangle that reaches behind the camera is left out.
+  /// Renders the current state. A triangle that crosses the near plane is dropped, not clipped.
   Rendering render(const Camera& camera, Size size);
-  /// What `render` would draw.
+  /// Returns the geometry that `render` would draw.
   Mesh mesh();
 
  protected:
@@ -60,51 +63,53 @@ struct DendriteOptions {
   enum class Bounds : std::uint8_t { Cube, Sphere, Tree };
 
   Bounds bounds = Bounds::Tree;
-  std::optional<Mesh> mesh;  ///< Grows inside this instead, and follows its skin.
+  /// A mesh to grow inside, in place of `bounds`. The growth follows its skeletal animation.
+  std::optional<Mesh> mesh;
   std::uint64_t seed = 0;
 
-  // What is not set is left to the bounds.
-  std::optional<std::int64_t> attractors;  ///< About this many.
-  std::optional<std::int64_t> nodes;       ///< The size of the pool.
-  // In units, which are about the attractors' spacing.
+  // An optional field that is not set takes the default of the bounds.
+  std::optional<std::int64_t> attractors;  ///< The approximate number of attractors.
+  std::optional<std::int64_t> nodes;       ///< The capacity of the node pool.
+  // The influence radius, growth step and kill distance are in units of about the attractors' spacing.
   std::optional<double> influence;
   std::optional<double> growth;
   std::optional<double> kill;
-  std::optional<double> speed;  ///< At which the heaviest nodes ripen, each second.
-  double ripeness = 1;          ///< From which a node sprouts, up to 1.
+  std::optional<double> speed;  ///< The ripeness that the heaviest nodes gain per second.
+  double ripeness = 1;          ///< The ripeness at which a node can sprout, up to 1.
 
-  bool shows_surface = false;  ///< Draws the surface of `volume`, in place of a tube for each branch.
-  int resolution = 128;        ///< Of `volume`.
-  double thickness = 2;        ///< Of a branch there, in voxels.
+  bool shows_surface = false;  ///< Draws the isosurface of `volume`, in place of a tube per branch.
+  int resolution = 128;        ///< The side of `volume`, in voxels.
+  double thickness = 2;        ///< The radius of a branch in `volume`, in voxels.
 };
 
-/// Branches that grow towards attractors, and use them up (space colonisation).
+/// Branches that grow towards attractors and consume them, by the space colonisation algorithm.
 class Dendrite : public Scene {
  public:
   struct Node {
-    Vector3 position;  ///< At rest.
-    int parent = -1;   ///< An earlier node, or -1 for a seed.
+    Vector3 position;  ///< The position in the rest pose.
+    int parent = -1;   ///< The index of an earlier node, or -1 for a seed.
     float ripeness = 1;
     float mass = 1;
   };
 
   struct Growth {
     std::vector<Node> nodes;
-    std::vector<Vector3> attractors;  ///< Those that are left.
+    std::vector<Vector3> attractors;  ///< The attractors that remain.
     float unit = 1;
-    bool is_full = false;  ///< The pool is used up, and growth has stopped.
+    bool is_full = false;  ///< The node pool is full, and growth has stopped.
   };
 
   explicit Dendrite(const Queue& queue, const DendriteOptions& options = {});
 
   Growth growth();
-  /// float32 [z, y, x] over a cube around the bounds: 1 on a branch, and 0 from its thickness on.
+  /// Voxelises the branches into float32 [z, y, x], over a cube around the bounds. The value falls from 1 on
+  /// a branch's axis to 0 at the distance `thickness`.
   DeviceTensor volume();
 };
 
 struct CrowdOptions {
   enum class Mode : std::uint8_t { Wander, Gather, Flow, Boids, Stop };
-  /// A rectangle of x and z.
+  /// A rectangle in x and z where agents spawn.
   struct Emitter {
     std::array<float, 2> low;
     std::array<float, 2> high;
@@ -113,16 +118,18 @@ struct CrowdOptions {
   std::int64_t agents = 4096;
   std::uint64_t seed = 0;
   Mode mode = Mode::Flow;
-  double throttle = 1;  ///< The share of the agents that live.
+  double throttle = 1;  ///< The fraction of the agents that are alive.
 
-  double side = 160;  ///< Of the square ground, around the origin. An agent is about 2 tall.
-  /// Frames, as `Texture::of` reads them, with their top at -z. Without either, there is a built-in square.
+  /// The side of the square ground, which is centred on the origin. An agent is about 2 tall.
+  double side = 160;
+  /// The height map and the obstacle map are frames as `Texture::of` reads them, with their top at -z. If
+  /// neither is set, the ground is a built-in town square.
   std::optional<Tensor> heights;
   std::optional<Tensor> obstacles;  ///< Agents keep away from the bright parts.
-  double height = 12;               ///< Of white in `heights`.
-  std::vector<Emitter> emitters;    ///< By default all of the ground.
+  double height = 12;               ///< The height that white stands for in `heights`.
+  std::vector<Emitter> emitters;    ///< The default is the whole ground.
 
-  std::array<double, 3> radii{20, 100, 200};  ///< Of boids: for separation, alignment and cohesion.
+  std::array<double, 3> radii{20, 100, 200};  ///< The boids' radii of separation, alignment and cohesion.
 };
 
 /// Agents that walk over a height map.
@@ -130,9 +137,9 @@ class Crowd : public Scene {
  public:
   struct Agent {
     Vector3 position;
-    std::array<float, 2> velocity;  ///< Along x and z.
-    float heading = 0;              ///< In radians, from x towards z.
-    float life = 0;                 ///< Up to 1. It lives if that is above 0.
+    std::array<float, 2> velocity;  ///< The velocity along x and z.
+    float heading = 0;              ///< The angle from x towards z, in radians.
+    float life = 0;                 ///< A fade from 0 to 1. The agent is alive if it is above 0.
   };
 
   explicit Crowd(const Queue& queue, const CrowdOptions& options = {});
@@ -143,37 +150,41 @@ class Crowd : public Scene {
 };
 
 struct VoxelOptions {
-  /// Cubes, in place of one column for each cell of the floor grid.
+  /// Builds stacks of cubes, in place of one column for each cell of the floor grid.
   bool fills = false;
-  Vector3 size{1, 0.25, 1};  ///< Of the whole volume, which stands on the origin.
-  /// The part that is built, in shares of the whole: x, z, width and depth. Cells that leave the whole are
-  /// dropped.
+  Vector3 size{1, 0.25, 1};  ///< The size of the whole volume, whose base is centred on the origin.
+  /// The part that is built, as fractions of the whole: x, z, width and depth. Cells that extend past the
+  /// whole are dropped.
   std::array<double, 4> tile{0, 0, 1, 1};
-  Size cells{64, 64};              ///< Of the tile, along x and z.
-  std::array<double, 2> scroll{};  ///< Pictures each second, right and down. The picture repeats.
-  std::uint64_t seed = 0;          ///< For the built-in landscape.
+  Size cells{64, 64};  ///< The number of cells in the tile, along x and z.
+  /// The scroll speed in pictures per second, right and down. The picture repeats.
+  std::array<double, 2> scroll{};
+  std::uint64_t seed = 0;  ///< The seed of the built-in landscape.
 };
 
-/// Blocks as high as a depth picture is bright. Its top lies at -z.
+/// A height field of blocks, whose heights are the brightness of a depth picture. The picture's top lies at
+/// -z.
 class Voxels : public Scene {
  public:
   explicit Voxels(const Queue& queue, const VoxelOptions& options = {});
 
-  /// Both have read the texture by the time that the fence is done.
+  /// These two return a fence that is done once the texture has been read.
   Fence set_depth(const Texture& depth);
   Fence set_colours(const Texture& colours);
 
-  /// float32 [z, y, x] over the tile: 1 for the cubes whose centres lie under the height, and else 0.
+  /// Returns the tile's occupancy as float32 [z, y, x]: 1 for the cubes whose centres lie under the height
+  /// field, and else 0.
   DeviceTensor volume();
 };
 
 struct PointOptions {
-  std::optional<Mesh> cloud;  ///< By default a built-in island.
+  std::optional<Mesh> cloud;  ///< The point cloud. The default is a built-in island.
   std::uint64_t seed = 0;
-  /// Cells are on within this distance of the viewer, along x and z. By default 5/8 of the longest extent.
+  /// Cells are active within this distance of the viewer, measured in x and z. The default is 5/8 of the
+  /// cloud's longest extent.
   std::optional<double> reach;
-  double rest = 0.7;        ///< The size, up to 1, of a point that no wave has raised.
-  double wave_seconds = 3;  ///< Between the scene's own waves. 0 for none.
+  double rest = 0.7;        ///< The size, up to 1, of a point that no wave has enlarged.
+  double wave_seconds = 3;  ///< The time between automatic waves, or 0 for none.
 };
 
 /// A point cloud in cells, of which only those near the viewer are updated and drawn.
@@ -181,7 +192,7 @@ class Points : public Scene {
  public:
   struct Wave {
     Vector3 origin{};
-    /// Where a plane wave goes, which scatters the points. Without it, the wave is a growing sphere.
+    /// The direction of a plane wave, which scatters the points. Without it, the wave is an expanding sphere.
     std::optional<Vector3> direction;
     double speed = 1;
     double width = 1;
@@ -189,27 +200,28 @@ class Points : public Scene {
 
   explicit Points(const Queue& queue, const PointOptions& options = {});
 
-  /// Until this is called, the viewer walks round the middle.
+  /// Places the viewer. Until this is called, the viewer circles the centre.
   void set_viewer(const Vector3& position);
-  /// The ninth wave ends the oldest.
+  /// Starts a wave. At most eight are active, so a ninth replaces the oldest.
   void emit(const Wave& wave);
 };
 
 struct TrailOptions {
   std::int64_t chains = 128;
-  int bones = 8;  ///< In each.
+  int bones = 8;  ///< The number of bones in each chain.
   std::uint64_t seed = 0;
 };
 
-/// Chains of bones whose heads swim through noise. At rest each lies along y, with bones 1 apart from 0 on.
+/// Skinned chains of bones whose heads move through a noise field. In the rest pose a chain lies along y,
+/// with bone i at y = i.
 class Trails : public Scene {
  public:
   explicit Trails(const Queue& queue, const TrailOptions& options = {});
 
-  /// Moves the bones from rest, until the next step. `moves` is float32 [chain, bone, 10]: a translation, a
-  /// quaternion (x, y, z, w) and a scale, in the space of the bone's parent.
+  /// Poses the bones relative to the rest pose, until the next step. `moves` is float32 [chain, bone, 10]: a
+  /// translation, a quaternion (x, y, z, w) and a scale, in the space of the bone's parent.
   void pose(const AnyTensor& moves);
-  /// Of each chain in turn, from its head.
+  /// Returns the joint positions of each chain in turn, starting at its head.
   std::vector<Vector3> joints();
 };
 

@@ -6,10 +6,10 @@ pkg_check_modules(GLTF REQUIRED IMPORTED_TARGET tinygltf)
 add_library(impasto_scenes STATIC
   crowd.cpp
   dendrite.cpp
-  filling.cpp
+  mesh_interior.cpp
   geometry.cpp
-  grid.cpp
-  habitat.cpp
+  uniform_grid.cpp
+  growth_domain.cpp
   island.cpp
   points.cpp
   renderer.cpp
@@ -19,7 +19,7 @@ add_library(impasto_scenes STATIC
   trails.cpp
   vectors.cpp
   voxels.cpp
-  worker.cpp
+  device_context.cpp
   files/accessors.cpp
   files/gltf_reader.cpp
   files/gltf_writer.cpp

@@ -1,64 +1,67 @@
-// Vertices and triangles on the device, and the patterns that scenes repeat.
+// Vertex and index buffers on the device, and the prototype meshes that scenes instance.
 #pragma once
 
 #include "impasto/meshes.h"
+#include "scenes/device_context.h"
 #include "scenes/loops/vertices.h"
-#include "scenes/worker.h"
 
 namespace impasto::scenes {
 
 struct Geometry {
-  Array<Vertex> vertices;
-  Array<Triangle> triangles;
+  DeviceArray<Vertex> vertices;
+  DeviceArray<Triangle> triangles;
   bool is_cloud = false;
-  /// A vertex of the last frame's geometry is the same point of the surface, so its motion is known.
+  /// Whether each vertex is the same surface point as in the last frame, so that it has a motion vector.
   bool keeps_vertices = true;
 };
 
-/// Without what is nowhere.
-Mesh read_geometry(Worker& worker, const Geometry& geometry);
+/// Downloads the geometry, without its invalid vertices and their triangles.
+Mesh read_geometry(DeviceContext& context, const Geometry& geometry);
 
-struct Pattern {
+/// A small mesh on the host, which `InstancedMesh` repeats.
+struct Prototype {
   std::vector<Vertex> vertices;
   std::vector<Triangle> triangles;
 };
 
-/// Turns a profile of (radius, y) about y. It runs upwards, from the axis to the axis.
-Pattern lathe_pattern(std::span<const Vec2> profile, int sides);
-/// From 0 to 1, with flat sides.
-Pattern cube_pattern();
-/// From -0.5 to 0.5 in x and z.
-Pattern sheet_pattern(int cells);
+/// Returns the surface of revolution of a (radius, y) profile about y. The profile runs upwards, and starts
+/// and ends on the axis.
+Prototype lathe_prototype(std::span<const Vec2> profile, int sides);
+/// Returns the cube from 0 to 1, with flat normals.
+Prototype cube_prototype();
+/// Returns a plane from -0.5 to 0.5 in x and z, with `cells` quads along each side.
+Prototype plane_prototype(int cells);
 
-/// Geometry that is copies of patterns. Its triangles stay, and its vertices are placed.
-class Copies {
+/// Geometry that consists of instances of prototypes. The triangles are built once, and `place` computes the
+/// vertices.
+class InstancedMesh {
  public:
-  struct Order {
-    Pattern pattern;
+  struct Group {
+    Prototype prototype;
     Index count;
   };
 
-  Copies(Worker& worker, std::initializer_list<Order> orders);
+  InstancedMesh(DeviceContext& context, std::initializer_list<Group> groups);
 
-  /// Those of one order.
+  /// Computes the vertices of one group. `place(instance, vertex)` acts as a vertex shader.
   template <class Place>
-  void place(const Place& place, int order = 0) const {
-    const auto& [pattern, first, count] = runs_[order];
-    worker_->run(count, PlaceCopies<Place>{place, pattern, static_cast<int>(pattern.count),
-                                           geometry.vertices.data() + first});
+  void place(const Place& place, int group = 0) const {
+    const auto& [prototype, first, count] = ranges_[group];
+    context_->run(count, PlaceInstances<Place>{place, prototype, static_cast<int>(prototype.count),
+                                               geometry.vertices.data() + first});
   }
 
   Geometry geometry;
 
  private:
-  struct Run {
-    Array<Vertex> pattern;
+  struct GroupRange {
+    DeviceArray<Vertex> prototype;
     Index first_vertex;
     Index vertices;
   };
 
-  Worker* worker_;
-  std::vector<Run> runs_;
+  DeviceContext* context_;
+  std::vector<GroupRange> ranges_;
 };
 
 }  // namespace impasto::scenes

@@ -4,7 +4,7 @@
 
 namespace impasto::scenes {
 
-/// The built-in point cloud: wooded hills in a round sea, 48 across.
+/// Generates the built-in point cloud: wooded hills in a round sea, 48 across.
 Mesh make_island(std::uint64_t seed);
 
 }  // namespace impasto::scenes

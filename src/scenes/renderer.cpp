@@ -6,41 +6,42 @@ namespace impasto::scenes {
 namespace {
 
 Size checked(Size size) {
-  constexpr double kLongestSide = 8192;
-  return {within("a picture's width", size.width, 1, kLongestSide),
-          within("its height", size.height, 1, kLongestSide)};
+  constexpr double kMaxSide = 8192;
+  return {check_range("a picture's width", size.width, 1, kMaxSide),
+          check_range("its height", size.height, 1, kMaxSide)};
 }
 
 Mat3 axes_along(const Vec3& forward) {
-  const Vec3 right = unit(glm::cross(forward, Vec3(0, 1, 0)), Vec3(1, 0, 0));
+  const Vec3 right = safe_normalize(glm::cross(forward, Vec3(0, 1, 0)), Vec3(1, 0, 0));
   return {right, glm::cross(forward, right), forward};
 }
 
 float half_height_at_depth_one(const Camera& camera) {
-  return std::tan(real(camera.field_of_view) * kTurn / 720);
+  return std::tan(to_float(camera.field_of_view) * kTwoPi / 720);
 }
 
-Lens lens_of(const Camera& camera, Size size, const Box& bounds) {
-  const Vec3 view = own(camera.target) - own(camera.eye);
-  if (!is_finite(view) || unit(view) == Vec3(0)) fail("a camera's eye and target are two finite points");
-  within("a field of view", camera.field_of_view, 1, 170);
+Projection camera_projection(const Camera& camera, Size size, const Box& bounds) {
+  const Vec3 view = to_glm(camera.target) - to_glm(camera.eye);
+  if (!is_finite(view) || safe_normalize(view) == Vec3(0))
+    fail("a camera's eye and target are two finite points");
+  check_range("a field of view", camera.field_of_view, 1, 170);
   const Int2 samples = kSamplesAcross * Int2(size.width, size.height);
-  return {own(camera.eye),
-          axes_along(unit(view)),
+  return {to_glm(camera.eye),
+          axes_along(safe_normalize(view)),
           samples,
-          real(samples.y) / 2 / half_height_at_depth_one(camera),
+          to_float(samples.y) / 2 / half_height_at_depth_one(camera),
           1e-3F * bounds.longest(),
           0};
 }
 
-/// Its film holds the sphere around the bounds.
-Lens sun_over(const Box& bounds, int side) {
-  const Vec3 to_sun = unit(Vec3(-0.55F, 0.75F, 0.4F));
+/// Returns the shadow map's orthographic projection, which covers the bounding sphere.
+Projection sun_projection(const Box& bounds, int side) {
+  const Vec3 to_sun = safe_normalize(Vec3(-0.55F, 0.75F, 0.4F));
   const float diameter = 1.05F * glm::length(bounds.size());
   return {bounds.centre() + diameter * to_sun,
           axes_along(-to_sun),
           Int2(side),
-          real(side) / diameter,
+          to_float(side) / diameter,
           0,
           3 * diameter};
 }
@@ -52,79 +53,85 @@ T* elements_of(const DeviceTensor& tensor) {
 
 }  // namespace
 
-Renderer::Renderer(Worker& worker, Size size)
-    : worker_(&worker),
+Renderer::Renderer(DeviceContext& context, Size size)
+    : context_(&context),
       size_(checked(size)),
-      sun_side_(static_cast<int>(std::clamp<Index>(2 * std::min(size.width, size.height), 256, 4096))),
-      samples_(worker.make<Contest>(size.width * size.height * kSamplesAcross * kSamplesAcross)),
-      sun_samples_(worker.make<Contest>(Index{sun_side_} * sun_side_)),
-      positions_(worker.make<Vec3>(size.width * size.height)),
-      normals_(worker.make<Vec3>(positions_.count)),
-      exposures_(worker.make<Vec2>(positions_.count)) {}
+      shadow_map_side_(static_cast<int>(std::clamp<Index>(2 * std::min(size.width, size.height), 256, 4096))),
+      samples_(context.make<AtomicArgMax>(size.width * size.height * kSamplesAcross * kSamplesAcross)),
+      shadow_map_(context.make<AtomicArgMax>(Index{shadow_map_side_} * shadow_map_side_)),
+      positions_(context.make<Vec3>(size.width * size.height)),
+      normals_(context.make<Vec3>(positions_.count)),
+      light_factors_(context.make<Vec2>(positions_.count)) {}
 
-Film Renderer::rasterise(const Geometry& geometry, const Lens& lens, const Array<Contest>& samples) {
-  const Index shapes = geometry.is_cloud ? geometry.vertices.count : geometry.triangles.count;
-  worker_->resize(projected_, geometry.vertices.count);
-  if (!pieces_ || pieces_->items() != shapes) pieces_.emplace(*worker_, shapes);
-  const Film film{lens, projected_, geometry.triangles, samples};
-  worker_->clear(samples);
-  worker_->run(projected_.count, Project{lens, geometry.vertices, projected_});
-  worker_->run(shapes, DrawSmall{film, pieces_->numbers()});
-  pieces_->sum();
-  worker_->run(DrawPieces::kItems, DrawPieces{film, pieces_->numbers(), static_cast<int>(shapes)});
-  return film;
+VisibilityBuffer Renderer::rasterise(const Geometry& geometry, const Projection& projection,
+                                     const DeviceArray<AtomicArgMax>& samples) {
+  const Index primitives = geometry.is_cloud ? geometry.vertices.count : geometry.triangles.count;
+  context_->resize(projected_, geometry.vertices.count);
+  if (!tile_starts_ || tile_starts_->items() != primitives) tile_starts_.emplace(*context_, primitives);
+  const VisibilityBuffer visibility{projection, projected_, geometry.triangles, samples};
+  context_->clear(samples);
+  context_->run(projected_.count, ProjectVertices{projection, geometry.vertices, projected_});
+  context_->run(primitives, RasteriseSmall{visibility, tile_starts_->values()});
+  tile_starts_->scan();
+  context_->run(RasteriseTiles::kItems,
+                RasteriseTiles{visibility, tile_starts_->values(), static_cast<int>(primitives)});
+  return visibility;
 }
 
-Rendering Renderer::draw(const Geometry& geometry, const Setting& setting, const Camera& camera) {
-  const Lens lens = lens_of(camera, size_, setting.bounds);
+Rendering Renderer::draw(const Geometry& geometry, const ViewSettings& view_settings, const Camera& camera) {
+  const Projection projection = camera_projection(camera, size_, view_settings.bounds);
   const auto picture = [&](DataType type, Index channels) {
-    return DeviceTensor(worker_->queue().device(), type, {size_.height, size_.width, channels});
+    return DeviceTensor(context_->queue().device(), type, {size_.height, size_.width, channels});
   };
   Rendering result{picture(DataType::UInt8, 3), picture(DataType::Float32, 1), picture(DataType::Float32, 2)};
   auto* depths = elements_of<float>(result.depth);
   const Index pixels = positions_.count;
   const bool knows_motion = geometry.keeps_vertices && last_positions_.count == geometry.vertices.count;
 
-  // The camera comes second, since shading needs its projection of the vertices.
-  const Film sun = rasterise(geometry, sun_over(setting.bounds, sun_side_), sun_samples_);
-  const Sight sight{rasterise(geometry, lens, samples_), geometry.vertices,
-                    knows_motion ? last_positions_.data() : nullptr, setting.bounds, setting.backdrop};
-  worker_->run(pixels,
-               Survey{sight, last_lens_.value_or(lens), depths, elements_of<Vec2>(result.motion), positions_,
-                      normals_},
-               {}, {result.depth, result.motion});
-  worker_->run(pixels, Expose{sight, sun, depths, positions_, normals_, exposures_});
-  worker_->run(pixels,
-               Shade{sight, -sun.lens.axes[2], depths, exposures_, elements_of<std::uint8_t>(result.colour)},
-               {result.depth}, {result.colour});
+  // The camera pass comes second, since both passes write `projected_` and shading needs the camera's.
+  const VisibilityBuffer sun =
+      rasterise(geometry, sun_projection(view_settings.bounds, shadow_map_side_), shadow_map_);
+  const SceneView view{rasterise(geometry, projection, samples_), geometry.vertices,
+                       knows_motion ? last_positions_.data() : nullptr, view_settings.bounds,
+                       view_settings.backdrop};
+  context_->run(pixels,
+                ResolveGBuffer{view, last_projection_.value_or(projection), depths,
+                               elements_of<Vec2>(result.motion), positions_, normals_},
+                {}, {result.depth, result.motion});
+  context_->run(pixels, ShadowAndAO{view, sun, depths, positions_, normals_, light_factors_});
+  context_->run(
+      pixels,
+      Shade{view, -sun.projection.axes[2], depths, light_factors_, elements_of<std::uint8_t>(result.colour)},
+      {result.depth}, {result.colour});
 
-  last_lens_ = lens;
-  worker_->resize(last_positions_, geometry.keeps_vertices ? geometry.vertices.count : 0);
-  worker_->run(last_positions_.count, Remember{geometry.vertices, last_positions_});
+  last_projection_ = projection;
+  context_->resize(last_positions_, geometry.keeps_vertices ? geometry.vertices.count : 0);
+  context_->run(last_positions_.count, StorePreviousPositions{geometry.vertices, last_positions_});
   return result;
 }
 
-Camera orbit_of(const Setting& setting, double turns, Size size) {
+Camera orbit_of(const ViewSettings& view_settings, double turns, Size size) {
   constexpr double kFirstTurn = 0.08;
   constexpr int kRimPoints = 64;
-  const Box& bounds = setting.bounds;
-  const float elevation = setting.elevation;
-  const Vec2 heading = along(kTurn * real(0.25 - kFirstTurn - std::fmod(turns, 1.0)));
-  const Vec3 back = lifted(heading * std::cos(elevation), std::sin(elevation));
-  const float aspect = real(checked(size).width) / real(size.height);
+  const Box& bounds = view_settings.bounds;
+  const float elevation = view_settings.elevation;
+  const Vec2 heading = direction_at(kTwoPi * to_float(0.25 - kFirstTurn - std::fmod(turns, 1.0)));
+  const Vec3 back = with_height(heading * std::cos(elevation), std::sin(elevation));
+  const float aspect = to_float(checked(size).width) / to_float(size.height);
   const Vec2 view = half_height_at_depth_one({}) * Vec2(aspect, 1);
-  // A barrel looks the same from all sides, so the distance stays.
+  // The barrel is symmetric about y, so the distance is the same all round the orbit.
   const Mat3 axes = axes_along({0, -std::sin(elevation), -std::cos(elevation)});
   float distance = 0;
-  for (const Vec2 hoop : {Vec2(setting.ends, -1), Vec2(setting.waist, 0), Vec2(setting.ends, 1)}) {
+  for (const Vec2 hoop : {Vec2(view_settings.end_diameter, -1), Vec2(view_settings.waist_diameter, 0),
+                          Vec2(view_settings.end_diameter, 1)}) {
     const auto [radius, height] =
-        std::pair(hoop.x * glm::length(on_floor(bounds.size())) / 2, hoop.y * bounds.size().y / 2);
+        std::pair(hoop.x * glm::length(xz(bounds.size())) / 2, hoop.y * bounds.size().y / 2);
     for (int i = 0; i < kRimPoints; ++i) {
-      const Vec3 rim = lifted(radius * along(kTurn * real(i) / kRimPoints), height) * axes;
+      const Vec3 rim = with_height(radius * direction_at(kTwoPi * to_float(i) / kRimPoints), height) * axes;
       distance = std::max({distance, std::abs(rim.x) / view.x - rim.z, std::abs(rim.y) / view.y - rim.z});
     }
   }
-  return {given(bounds.centre() + distance * back), given(bounds.centre())};
+  return {from_glm(bounds.centre() + distance * back), from_glm(bounds.centre())};
 }
 
 }  // namespace impasto::scenes

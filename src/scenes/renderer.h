@@ -7,31 +7,32 @@
 
 namespace impasto::scenes {
 
-/// Draws geometry at one size, and remembers the last frame for the motion since.
+/// Renders geometry at one size, and keeps the last frame's camera and positions for motion vectors.
 class Renderer {
  public:
-  Renderer(Worker& worker, Size size);
+  Renderer(DeviceContext& context, Size size);
 
   Size size() const { return size_; }
-  Rendering draw(const Geometry& geometry, const Setting& setting, const Camera& camera);
+  Rendering draw(const Geometry& geometry, const ViewSettings& view_settings, const Camera& camera);
 
  private:
-  Film rasterise(const Geometry& geometry, const Lens& lens, const Array<Contest>& samples);
+  VisibilityBuffer rasterise(const Geometry& geometry, const Projection& projection,
+                             const DeviceArray<AtomicArgMax>& samples);
 
-  Worker* worker_;
+  DeviceContext* context_;
   Size size_;
-  int sun_side_;
-  Array<Contest> samples_;
-  Array<Contest> sun_samples_;
-  Array<Vec3> positions_;
-  Array<Vec3> normals_;
-  Array<Vec2> exposures_;
-  Array<Vec4> projected_;
-  std::optional<Tally> pieces_;
-  std::optional<Lens> last_lens_;
-  Array<Vec3> last_positions_;
+  int shadow_map_side_;
+  DeviceArray<AtomicArgMax> samples_;
+  DeviceArray<AtomicArgMax> shadow_map_;
+  DeviceArray<Vec3> positions_;
+  DeviceArray<Vec3> normals_;
+  DeviceArray<Vec2> light_factors_;
+  DeviceArray<Vec4> projected_;
+  std::optional<PrefixSum> tile_starts_;
+  std::optional<Projection> last_projection_;
+  DeviceArray<Vec3> last_positions_;
 };
 
-Camera orbit_of(const Setting& setting, double turns, Size size);
+Camera orbit_of(const ViewSettings& view_settings, double turns, Size size);
 
 }  // namespace impasto::scenes

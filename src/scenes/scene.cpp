@@ -27,14 +27,14 @@ Scene::Scene(std::shared_ptr<scenes::World> world) : state_(new State{std::move(
 
 scenes::World& Scene::world() const { return *state_->world; }
 
-const Queue& Scene::queue() const { return world().worker.queue(); }
+const Queue& Scene::queue() const { return world().context.queue(); }
 
 void Scene::step(int count) {
   if (count < 0) fail("a scene cannot take {} steps", count);
   for (; count > 0; --count) {
     world().step();
     ++world().steps;
-    world().worker.flush();
+    world().context.flush();
   }
 }
 
@@ -42,19 +42,21 @@ void Scene::reset() {
   state_->renderer.reset();
   world().steps = 0;
   world().reset();
-  world().worker.flush();
+  world().context.flush();
 }
 
-Camera Scene::orbit(double turns, Size size) const { return scenes::orbit_of(world().setting, turns, size); }
+Camera Scene::orbit(double turns, Size size) const {
+  return scenes::orbit_of(world().view_settings, turns, size);
+}
 
 Rendering Scene::render(const Camera& camera, Size size) {
   std::optional<scenes::Renderer>& renderer = state_->renderer;
-  if (!renderer || renderer->size() != size) renderer.emplace(world().worker, size);
-  Rendering rendering = renderer->draw(world().geometry(), world().setting, camera);
-  world().worker.flush();
+  if (!renderer || renderer->size() != size) renderer.emplace(world().context, size);
+  Rendering rendering = renderer->draw(world().geometry(), world().view_settings, camera);
+  world().context.flush();
   return rendering;
 }
 
-Mesh Scene::mesh() { return read_geometry(world().worker, world().geometry()); }
+Mesh Scene::mesh() { return read_geometry(world().context, world().geometry()); }
 
 }  // namespace impasto

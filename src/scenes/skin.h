@@ -6,38 +6,38 @@
 
 namespace impasto {
 
-/// A glTF file's nodes, any of which can be a bone, and one animation of them.
+/// The node hierarchy of a glTF file, in which any node can be a bone, and one animation of it.
 struct Skin {
   struct Node {
     int parent = -1;
-    scenes::Move move{scenes::Vec3(0), {0, 0, 0, 1}, scenes::Vec3(1)};
-    scenes::Mat4 matrix{1};  ///< A node has this or a move.
+    scenes::Transform transform{scenes::Vec3(0), {0, 0, 0, 1}, scenes::Vec3(1)};
+    scenes::Mat4 matrix{1};  ///< A glTF node has either this matrix or a `transform`.
   };
 
   struct Track {
     enum class Path : std::uint8_t { Translation, Rotation, Scale };
-    enum class Curve : std::uint8_t { Step, Linear, Cubic };
+    enum class Interpolation : std::uint8_t { Step, Linear, Cubic };
 
     int node = 0;
     Path path = Path::Translation;
-    Curve curve = Curve::Linear;
+    Interpolation interpolation = Interpolation::Linear;
     std::vector<float> times;
-    std::vector<scenes::Vec4>
-        values;  ///< A cubic's come in threes: the slope before, itself, the slope after.
+    /// The keyframe values. A cubic spline has three per key: in-tangent, value and out-tangent.
+    std::vector<scenes::Vec4> values;
 
     scenes::Vec4 at(float time) const;
   };
 
-  /// From each node's own space to the scene's.
+  /// Returns each node's local-to-world matrix in the rest pose.
   std::vector<scenes::Mat4> at_rest() const;
-  /// From where each node's things are at rest to where they are then. The animation repeats.
-  std::vector<scenes::Mat4> moves_at(float time) const;
+  /// Returns each node's matrix from the rest pose to the pose at `time`. The animation loops.
+  std::vector<scenes::Mat4> skin_matrices_at(float time) const;
 
   std::vector<Node> nodes;
-  std::vector<int> order;  ///< Of all nodes, with parents first.
+  std::vector<int> order;  ///< All node indices in topological order, with parents first.
   std::vector<Track> tracks;
   float seconds = 0;
-  std::vector<int> vertex_bones;  ///< The node that weighs most on each vertex.
+  std::vector<int> vertex_bones;  ///< The node with the largest skin weight on each vertex.
 };
 
 }  // namespace impasto

@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/shape.h"
-#include "scenes/loops/cubes.h"
+#include "scenes/loops/marching_cubes.h"
 #include "scenes/vectors.h"
 
 namespace impasto::scenes {
@@ -13,15 +13,16 @@ namespace {
 
 int edge_between(int corner, int other) { return kEdgesOfCorner * (corner & other) + (corner ^ other) / 2; }
 
-/// For each crossed edge, the next one round the surface's outline. On each face, the outline cuts off every
-/// run of inside corners. That depends on the face alone, so the cube next door agrees and no hole opens.
+/// Maps each crossed edge to the next one along the surface's contour. On each face, the contour cuts off
+/// every run of inside corners. That depends on the face alone, so adjacent cubes resolve an ambiguous face
+/// alike and leave no hole.
 std::map<int, int> outline_of(unsigned inside) {
   std::map<int, int> next;
   for (int face = 0; face < 6; ++face) {
     const int base = face < 3 ? 1 << face : 0;
     const int u = 1 << (face + 1) % 3;
     const int v = 1 << (face + 2) % 3;
-    std::array corners{base, base + u, base + u + v, base + v};  // Anticlockwise from outside.
+    std::array corners{base, base + u, base + u + v, base + v};  // The order is anticlockwise from outside.
     if (face >= 3) std::ranges::reverse(corners);
     const auto is_inside = [&](int k) { return (inside >> corners[k % 4] & 1) != 0; };
     const auto edge_after = [&](int k) { return edge_between(corners[k % 4], corners[(k + 1) % 4]); };
@@ -41,7 +42,8 @@ bool share_a_face(int edge, int other) {
   return varying != 7;
 }
 
-/// A diagonal in a face could also be the neighbour's, and would then have four triangles.
+/// Triangulates a contour as a fan that has no diagonal in a face of the cube. The neighbouring cube could
+/// use the same diagonal, which would make a non-manifold edge of four triangles.
 void add_fan(std::vector<int> loop, CubeCase& cube) {
   const auto has_diagonal_in_a_face = [&] {
     return std::any_of(loop.begin() + 2, loop.end() - 1,
@@ -68,34 +70,35 @@ std::vector<CubeCase> derive_cases() {
 }
 
 void check_volume(const Shape& shape, float threshold) {
-  constexpr Index kMaxSamples = Index{1} << 28;  // Then the triangles can be counted in 32 bits.
+  constexpr Index kMaxSamples = Index{1} << 28;  // This keeps the triangle count within 32 bits.
   if (element_count(shape) > kMaxSamples) fail("a volume has at most 2^28 samples, not {}", to_string(shape));
   if (!std::isfinite(threshold)) fail("a threshold cannot be {}", threshold);
 }
 
 }  // namespace
 
-Isosurface extract_surface(Worker& worker, const DeviceTensor& volume, float threshold) {
+Isosurface extract_surface(DeviceContext& context, const DeviceTensor& volume, float threshold) {
   static const std::vector<CubeCase> kCases = derive_cases();
   const Shape& shape = volume.shape();
-  const Field field{static_cast<const float*>(volume.data()), {{shape[2], shape[1], shape[0]}}, threshold};
+  const ScalarField field{
+      static_cast<const float*>(volume.data()), {{shape[2], shape[1], shape[0]}}, threshold};
   const Lattice lattice{{divide_up(shape[2] + 1, kStrip), shape[1] + 1, shape[0] + 1}};
-  const auto inside = worker.make<unsigned>(Strips::reach(lattice));
-  worker.clear(inside);
-  const auto cases = worker.upload(kCases);
-  Tally vertices(worker, lattice.count());
-  Tally triangles(worker, lattice.count());
-  const Strips strips{lattice, inside, vertices.numbers(), triangles.numbers(), cases};
+  const auto inside = context.make<unsigned>(Strips::padded_count(lattice));
+  context.clear(inside);
+  const auto cases = context.upload(kCases);
+  PrefixSum vertices(context, lattice.count());
+  PrefixSum triangles(context, lattice.count());
+  const Strips strips{lattice, inside, vertices.values(), triangles.values(), cases};
 
-  worker.run(lattice.count(), MarkInside{field, strips}, {volume}, {}).wait();
-  worker.run(lattice.count(), CountSurface{strips});
-  vertices.sum();
-  triangles.sum();
+  context.run(lattice.count(), MarkInside{field, strips}, {volume}, {}).wait();
+  context.run(lattice.count(), CountSurface{strips});
+  vertices.scan();
+  triangles.scan();
   const int count = vertices.total();
-  Isosurface surface{worker.make<Vec3>(count), worker.make<Vec3>(count),
-                     worker.make<Triangle>(triangles.total())};
-  worker.run(lattice.count(), MakeVertices{field, strips, surface.positions, surface.normals}, {volume}, {});
-  worker.run(lattice.count(), MakeTriangles{strips, reinterpret_cast<int*>(surface.triangles.data())});
+  Isosurface surface{context.make<Vec3>(count), context.make<Vec3>(count),
+                     context.make<Triangle>(triangles.total())};
+  context.run(lattice.count(), MakeVertices{field, strips, surface.positions, surface.normals}, {volume}, {});
+  context.run(lattice.count(), MakeTriangles{strips, reinterpret_cast<int*>(surface.triangles.data())});
   return surface;
 }
 
@@ -105,14 +108,14 @@ namespace impasto {
 
 Mesh marching_cubes(const Queue& queue, const AnyTensor& volume, float threshold) {
   scenes::check_volume(shape_of(volume), threshold);
-  const DeviceTensor samples = scenes::floats_on(queue, volume, 3, "a volume");
+  const DeviceTensor samples = scenes::floats_on_device(queue, volume, 3, "a volume");
   if (element_count(samples.shape()) == 0) return {};
-  scenes::Worker worker(queue);
-  const scenes::Isosurface surface = extract_surface(worker, samples, threshold);
+  scenes::DeviceContext context(queue);
+  const scenes::Isosurface surface = extract_surface(context, samples, threshold);
   Mesh mesh;
-  worker.read_into(mesh.positions, surface.positions);
-  worker.read_into(mesh.normals, surface.normals);
-  worker.read_into(mesh.triangles, surface.triangles);
+  context.read_into(mesh.positions, surface.positions);
+  context.read_into(mesh.normals, surface.normals);
+  context.read_into(mesh.triangles, surface.triangles);
   return mesh;
 }
 

@@ -5,12 +5,13 @@
 namespace impasto::scenes {
 
 struct Isosurface {
-  Array<Vec3> positions;
-  Array<Vec3> normals;
-  Array<Triangle> triangles;
+  DeviceArray<Vec3> positions;
+  DeviceArray<Vec3> normals;
+  DeviceArray<Triangle> triangles;
 };
 
-/// As `marching_cubes`, but the result stays on the device. It waits for the surface's size.
-Isosurface extract_surface(Worker& worker, const DeviceTensor& volume, float threshold);
+/// Works as `marching_cubes` does, but leaves the result on the device. It waits for the device, to read the
+/// vertex and triangle counts.
+Isosurface extract_surface(DeviceContext& context, const DeviceTensor& volume, float threshold);
 
 }  // namespace impasto::scenes

@@ -17,14 +17,15 @@ void check_mesh(const Mesh& mesh) {
 }
 
 Box bounds_of(std::span<const Vector3> points) {
-  constexpr float kFarthest = 1e4;  // From the origin, in extents.
+  // The limit on the distance from the origin, in multiples of the extent.
+  constexpr float kMaxDistance = 1e4;
   Box box;
   for (const Vector3& point : points) {
-    if (is_finite(own(point))) box.include(own(point));
+    if (is_finite(to_glm(point))) box.include(to_glm(point));
   }
   if (!(box.longest() > 0)) fail("the mesh has no two different points");
-  within("the extent of a mesh", box.longest(), 1e-9, 1e9);
-  if (!(glm::length(box.centre()) < kFarthest * box.longest()))
+  check_range("the extent of a mesh", box.longest(), 1e-9, 1e9);
+  if (!(glm::length(box.centre()) < kMaxDistance * box.longest()))
     fail("the mesh lies too far from the origin for its size; move it there");
   return box;
 }

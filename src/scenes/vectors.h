@@ -1,4 +1,4 @@
-// Between the public API's vectors and the library's own.
+// Conversions between the public API's vectors and GLM's, and checks of user input.
 #pragma once
 
 #include <span>
@@ -9,24 +9,25 @@
 
 namespace impasto::scenes {
 
-inline Vec3 own(const Vector3& vector) { return {vector[0], vector[1], vector[2]}; }
-inline Vector3 given(const Vec3& vector) { return {vector.x, vector.y, vector.z}; }
+inline Vec3 to_glm(const Vector3& vector) { return {vector[0], vector[1], vector[2]}; }
+inline Vector3 from_glm(const Vec3& vector) { return {vector.x, vector.y, vector.z}; }
 
 inline bool is_finite(const Vec3& vector) {
   return std::isfinite(vector.x) && std::isfinite(vector.y) && std::isfinite(vector.z);
 }
 
-/// Refuses a number that is outside the range, or NaN.
+/// Returns `number`, or throws if it is outside the range or NaN.
 template <class Number>
-Number within(std::string_view what, Number number, double low, double high) {
+Number check_range(std::string_view what, Number number, double low, double high) {
   if (const auto value = static_cast<double>(number); !(value >= low && value <= high))
     fail("{} is from {} to {}, not {}", what, low, high, number);
   return number;
 }
 
-/// Refuses arrays of unequal lengths, and corners that are no vertices.
+/// Throws if the mesh's arrays differ in length, or a vertex index is out of range.
 void check_mesh(const Mesh& mesh);
-/// Of the finite ones. Refuses points that have no extent, or one that float32 cannot work in.
+/// Returns the bounding box of the finite points. Throws if it has no extent, or if its size or position is
+/// unusable in float32.
 Box bounds_of(std::span<const Vector3> points);
 
 }  // namespace impasto::scenes

@@ -7,17 +7,17 @@
 namespace impasto::scenes {
 namespace {
 
-/// Mountains and a sea, which repeat: each layer is a few waves with whole periods.
+/// Generates a tileable height map of mountains and a sea, as a sum of sine waves with integer frequencies.
 Tensor paint_landscape(Rng rng) {
   constexpr float kSeaLevel = 0.1F;
-  std::vector<Vec4> waves;  // Periods along x and z, phase and amplitude.
+  std::vector<Vec4> waves;  // Each is (x frequency, z frequency, phase, amplitude).
   for (float periods = 1.5F; periods < 24; periods *= 1.12F) {
-    const Vec2 heading = glm::round(periods * along(roll(rng, 0, kTurn)));
-    waves.emplace_back(heading, roll(rng, 0, kTurn), std::pow(periods, -1.25F));
+    const Vec2 heading = glm::round(periods * direction_at(random_float(rng, 0, kTwoPi)));
+    waves.emplace_back(heading, random_float(rng, 0, kTwoPi), std::pow(periods, -1.25F));
   }
-  Tensor picture = paint_square(512, [&](const Vec2& place) {
+  Tensor picture = paint_square(512, [&](const Vec2& uv) {
     float sum = 0;
-    for (const Vec4& wave : waves) sum += wave.w * std::sin(kTurn * glm::dot(Vec2(wave), place) + wave.z);
+    for (const Vec4& wave : waves) sum += wave.w * std::sin(kTwoPi * glm::dot(Vec2(wave), uv) + wave.z);
     return sum;
   });
   const auto [lowest, highest] = std::ranges::minmax(picture.values<float>());
@@ -26,49 +26,52 @@ Tensor paint_landscape(Rng rng) {
   return picture;
 }
 
-Plot plot_of(const VoxelOptions& options) {
+VoxelTile tile_of(const VoxelOptions& options) {
   constexpr double kMaxCells = 4096;
   const auto [x, z, width, depth] = options.tile;
-  for (const float extent : options.size) within("an extent of the volume", extent, 1e-6, 1e6);
-  const Int2 cells(within("the number of cells across", options.cells.width, 1, kMaxCells),
-                   within("the number of cells deep", options.cells.height, 1, kMaxCells));
-  Plot plot{.whole = own(options.size),
-            .first = {within("a tile's x", x, -1, 1), within("a tile's z", z, -1, 1)},
-            .cell = Vec2(within("a tile's width", width, 1e-4, 3), within("a tile's depth", depth, 1e-4, 3)) /
-                    Vec2(cells)};
-  const float layers = within("the number of layers", std::ceil(plot.whole.y / plot.layer_height()), 1, 1e6);
-  plot.lattice = {{cells.x, layers, cells.y}};
-  if (options.fills) within("the number of voxels", plot.lattice.count(), 1, 16 * kMaxElements);
-  return plot;
+  for (const float extent : options.size) check_range("an extent of the volume", extent, 1e-6, 1e6);
+  const Int2 cells(check_range("the number of cells across", options.cells.width, 1, kMaxCells),
+                   check_range("the number of cells deep", options.cells.height, 1, kMaxCells));
+  VoxelTile tile{.whole = to_glm(options.size),
+                 .first = {check_range("a tile's x", x, -1, 1), check_range("a tile's z", z, -1, 1)},
+                 .cell = Vec2(check_range("a tile's width", width, 1e-4, 3),
+                              check_range("a tile's depth", depth, 1e-4, 3)) /
+                         Vec2(cells)};
+  const float layers =
+      check_range("the number of layers", std::ceil(tile.whole.y / tile.layer_height()), 1, 1e6);
+  tile.lattice = {{cells.x, layers, cells.y}};
+  if (options.fills) check_range("the number of voxels", tile.lattice.count(), 1, 16 * kMaxElements);
+  return tile;
 }
 
 class VoxelWorld final : public World {
  public:
   VoxelWorld(const Queue& queue, const VoxelOptions& options)
-      : World(queue), options_(options), plot_(plot_of(options)) {
-    for (const double speed : options.scroll) within("a scroll", speed, -1e3, 1e3);
-    const Vec2 last = plot_.first + plot_.cell * Vec2(plot_.lattice.cells.x, plot_.lattice.cells.z);
-    const auto corner = [&](const Vec2& place, float height) {
-      return lifted((place - 0.5F) * on_floor(plot_.whole), height);
+      : World(queue), options_(options), tile_(tile_of(options)) {
+    for (const double speed : options.scroll) check_range("a scroll", speed, -1e3, 1e3);
+    const Vec2 last = tile_.first + tile_.cell * Vec2(tile_.lattice.cells.x, tile_.lattice.cells.z);
+    const auto corner = [&](const Vec2& uv, float height) {
+      return with_height((uv - 0.5F) * xz(tile_.whole), height);
     };
-    setting = {
-        .bounds = {corner(plot_.first, 0), corner(last, plot_.whole.y)}, .elevation = 0.55F, .ends = 0.95F};
+    view_settings = {.bounds = {corner(tile_.first, 0), corner(last, tile_.whole.y)},
+                     .elevation = 0.55F,
+                     .end_diameter = 0.95F};
   }
 
   void reset() override {}
   void step() override {}
 
   const Geometry& geometry() override {
-    raise_columns();
-    worker.run(plot_.columns(), CountBlocks{plot_, columns_, options_.fills, starts_.numbers()});
-    starts_.sum();
-    // The room only grows, so that a depth that changes does not ask for new memory on every frame.
-    if (const Index blocks = starts_.total(); !blocks_ || blocks > room_) {
-      blocks_ = Copies(worker, {{cube_pattern(), blocks + blocks / 8}});
+    compute_columns();
+    context.run(tile_.columns(), CountBlocks{tile_, columns_, options_.fills, starts_.values()});
+    starts_.scan();
+    // The capacity only grows, so that a changing depth picture does not reallocate on every frame.
+    if (const Index blocks = starts_.total(); !blocks_ || blocks > capacity_) {
+      blocks_ = InstancedMesh(context, {{cube_prototype(), blocks + blocks / 8}});
       blocks_->geometry.keeps_vertices = false;
-      room_ = blocks + blocks / 8;
+      capacity_ = blocks + blocks / 8;
     }
-    blocks_->place(PlaceBlock{plot_, columns_, starts_.numbers(), options_.fills, colours_.has_value()});
+    blocks_->place(PlaceBlock{tile_, columns_, starts_.values(), options_.fills, colours_.has_value()});
     return blocks_->geometry;
   }
 
@@ -78,42 +81,42 @@ class VoxelWorld final : public World {
   }
 
   DeviceTensor volume() {
-    const Int3& cells = plot_.lattice.cells;
-    within("the number of voxels", plot_.lattice.count(), 1, 16 * kMaxElements);
-    DeviceTensor volume(worker.queue().device(), DataType::Float32, {cells.z, cells.y, cells.x});
-    raise_columns();
-    worker.run(plot_.lattice.count(), FillVolume{plot_, columns_, static_cast<float*>(volume.data())}, {},
-               {volume});
+    const Int3& cells = tile_.lattice.cells;
+    check_range("the number of voxels", tile_.lattice.count(), 1, 16 * kMaxElements);
+    DeviceTensor volume(context.queue().device(), DataType::Float32, {cells.z, cells.y, cells.x});
+    compute_columns();
+    context.run(tile_.lattice.count(), FillVolume{tile_, columns_, static_cast<float*>(volume.data())}, {},
+                {volume});
     return volume;
   }
 
  private:
   static std::span<const Texture> one(const Texture& texture) { return {&texture, 1}; }
 
-  void raise_columns() {
+  void compute_columns() {
     if (!depths_) {
       const Tensor landscape = paint_landscape(Rng(options_.seed));
       set_depth(Texture::of(landscape)).wait();
     }
-    // Whole cells at a time, so that blocks travel rather than flicker.
+    // The scroll snaps to whole cells, so that blocks move and do not flicker.
     const Vec2 scroll =
-        plot_.cell * glm::floor(Vec2(options_.scroll[0], options_.scroll[1]) * seconds() / plot_.cell);
-    worker.run(plot_.columns(),
-               RaiseColumns{plot_, map_of<float>(*depths_), colours_ ? map_of<Vec3>(*colours_) : Map<Vec3>{},
-                            scroll, columns_},
-               {*depths_, colours_.value_or(*depths_)}, {});
+        tile_.cell * glm::floor(Vec2(options_.scroll[0], options_.scroll[1]) * seconds() / tile_.cell);
+    context.run(tile_.columns(),
+                ComputeColumns{tile_, map_of<float>(*depths_),
+                               colours_ ? map_of<Vec3>(*colours_) : FloorMap<Vec3>{}, scroll, columns_},
+                {*depths_, colours_.value_or(*depths_)}, {});
   }
 
   VoxelOptions options_;
-  Plot plot_;
-  Converter grey_ = grey_converter(worker.queue());
-  Converter linear_{worker.queue(), {.channels_last = true, .channels = "rgb", .linear = true}};
+  VoxelTile tile_;
+  Converter grey_ = grey_converter(context.queue());
+  Converter linear_{context.queue(), {.channels_last = true, .channels = "rgb", .linear = true}};
   std::optional<DeviceTensor> depths_;
   std::optional<DeviceTensor> colours_;
-  Array<Column> columns_ = worker.make<Column>(plot_.columns());
-  Tally starts_{worker, plot_.columns()};
-  std::optional<Copies> blocks_;
-  Index room_ = 0;
+  DeviceArray<Column> columns_ = context.make<Column>(tile_.columns());
+  PrefixSum starts_{context, tile_.columns()};
+  std::optional<InstancedMesh> blocks_;
+  Index capacity_ = 0;
 };
 
 }  // namespace

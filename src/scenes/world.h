@@ -6,38 +6,39 @@
 
 namespace impasto::scenes {
 
-static_assert(kTick == 1.0F / Scene::kStepsPerSecond);
+static_assert(kTimeStep == 1.0F / Scene::kStepsPerSecond);
 
-/// How a scene is best seen.
-struct Setting {
-  Box bounds;              ///< The floor lies under them.
-  float elevation = 0.3F;  ///< Of the orbit, in radians.
-  /// What a picture must hold is a barrel of the bounds' height. These are its diameters, in shares of the
-  /// bounds' diagonal along the floor.
-  float ends = 1;
-  float waist = ends;
+/// The framing and the backdrop with which a scene is rendered.
+struct ViewSettings {
+  Box bounds;              ///< The scene's bounding box, which stands on the floor.
+  float elevation = 0.3F;  ///< The orbit camera's elevation, in radians.
+  /// The orbit camera frames a barrel as high as the bounds. Its diameters at the ends and at the waist are
+  /// fractions of the bounds' diagonal in x and z.
+  float end_diameter = 1;
+  float waist_diameter = end_diameter;
   Vec3 backdrop{0.55F, 0.55F, 0.58F};
 };
 
-/// One kind of scene.
+/// The base class of each scene's simulation.
 class World {
  public:
-  explicit World(const Queue& queue) : worker(queue) {}
+  explicit World(const Queue& queue) : context(queue) {}
   virtual ~World() = default;
 
   virtual void reset() = 0;
   virtual void step() = 0;
-  /// Of the present step. The first call takes its memory, so a scene that is not shown needs none.
+  /// Returns the geometry of the current step. The first call allocates it, so a scene that is never drawn
+  /// needs no memory for it.
   virtual const Geometry& geometry() = 0;
 
-  float seconds() const { return real(steps) * kTick; }
+  float seconds() const { return to_float(steps) * kTimeStep; }
 
-  Worker worker;
-  Setting setting;
+  DeviceContext context;
+  ViewSettings view_settings;
   Index steps = 0;
 };
 
-/// More would not fit 32-bit indices, or any device.
+/// The limit on a scene's elements. More would fit neither 32-bit indices nor any device.
 constexpr double kMaxElements = 1 << 26;
 
 }  // namespace impasto::scenes

@@ -8,7 +8,7 @@ using Mode = CrowdOptions::Mode;
 
 ON_EACH_DEVICE(Crowds);
 
-Vec2 place_of(const Crowd::Agent& agent) { return on_floor(own(agent.position)); }
+Vec2 position_of(const Crowd::Agent& agent) { return xz(to_glm(agent.position)); }
 Vec2 velocity_of(const Crowd::Agent& agent) { return {agent.velocity[0], agent.velocity[1]}; }
 
 template <class Value>
@@ -16,7 +16,7 @@ float mean_over(Crowd& crowd, const Value& value) {
   const std::vector<Crowd::Agent> agents = crowd.agents();
   float sum = 0;
   for (const Crowd::Agent& agent : agents) sum += value(agent);
-  return sum / real(agents.size());
+  return sum / to_float(agents.size());
 }
 
 CrowdOptions on_a_plain(Mode mode) {
@@ -34,18 +34,18 @@ TEST_P(Crowds, BoidsSteerByTheirLivingNeighboursAsBruteForceDoes) {
   crowd.step();
   for (int i = 0; const Crowd::Agent& after : crowd.agents()) {
     const Crowd::Agent& self = before[i++];
-    std::array wishes{Vec2(0), Vec2(0), Vec2(0)};
+    std::array desires{Vec2(0), Vec2(0), Vec2(0)};
     for (const Crowd::Agent& other : before) {
       if (&other == &self || other.life == 0 || self.life == 0) continue;
-      const Vec2 offset = place_of(other) - place_of(self);
+      const Vec2 offset = position_of(other) - position_of(self);
       const float distance = glm::length(offset);
-      if (distance < 6) wishes[0] -= offset / distance / distance;
-      if (distance < 14) wishes[1] += velocity_of(other);
-      if (distance < 25) wishes[2] += offset;
+      if (distance < 6) desires[0] -= offset / distance / distance;
+      if (distance < 14) desires[1] += velocity_of(other);
+      if (distance < 25) desires[2] += offset;
     }
     Vec2 velocity = velocity_of(self);
-    for (const Vec2& wish : wishes) {
-      if (wish != Vec2(0)) velocity += 0.1F * capped(glm::normalize(wish) - velocity_of(self), 1);
+    for (const Vec2& desired : desires) {
+      if (desired != Vec2(0)) velocity += 0.1F * clamp_length(glm::normalize(desired) - velocity_of(self), 1);
     }
     ASSERT_LT(glm::distance(velocity_of(after), 0.975F * velocity), 1e-3) << i;
   }
@@ -61,11 +61,11 @@ TEST_P(Crowds, EachModeDoesWhatItsNameSays) {
   EXPECT_LT(mean_over(crowd, speed), 0.02);
   crowd.set_mode(Mode::Gather);
   crowd.step(2400);
-  for (const Crowd::Agent& agent : crowd.agents()) ASSERT_LT(glm::length(place_of(agent)), 45 + 3);
+  for (const Crowd::Agent& agent : crowd.agents()) ASSERT_LT(glm::length(position_of(agent)), 45 + 3);
   crowd.set_mode(Mode::Flow);
   crowd.step(200);
   for (const Crowd::Agent& agent : crowd.agents())
-    ASSERT_GT(place_of(agent).x * agent.velocity[1] - place_of(agent).y * agent.velocity[0], 0);
+    ASSERT_GT(position_of(agent).x * agent.velocity[1] - position_of(agent).y * agent.velocity[0], 0);
 }
 
 TEST_P(Crowds, TheThrottleSetsTheShareThatLives) {
@@ -82,9 +82,9 @@ TEST_P(Crowds, TheThrottleSetsTheShareThatLives) {
 TEST_P(Crowds, AgentsStartInTheEmittersStandOnTheGroundAndStayBehindAWall) {
   Crowd crowd(queue(), {.agents = 300,
                         .mode = Mode::Gather,
-                        .heights = paint_square(64, [](const Vec2& place) { return place.y; }),
+                        .heights = paint_square(64, [](const Vec2& uv) { return uv.y; }),
                         .obstacles = paint_square(
-                            256, [](const Vec2& place) { return real(std::abs(place.x - 0.8F) < 0.02F); }),
+                            256, [](const Vec2& uv) { return to_float(std::abs(uv.x - 0.8F) < 0.02F); }),
                         .emitters = {{{48, -30}, {70, -20}}, {{48, 20}, {70, 30}}}});
   for (const Crowd::Agent& agent : crowd.agents()) ASSERT_NEAR(std::abs(agent.position[2]), 25, 5);
   crowd.step(900);

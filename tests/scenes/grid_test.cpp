@@ -1,4 +1,4 @@
-#include "scenes/grid.h"
+#include "scenes/uniform_grid.h"
 
 #include <numeric>
 
@@ -9,37 +9,38 @@ namespace {
 
 ON_EACH_DEVICE(Grids);
 
-TEST_P(Grids, RunningSumsOfAnyLength) {
-  Worker worker(queue());
+TEST_P(Grids, PrefixSumsOfAnyLength) {
+  DeviceContext context(queue());
   Rng rng(1);
   for (const int items : {0, 1, 31, 32, 33, 1023, 1024, 40000}) {
     std::vector<int> counts(items + 1);
     for (int& count : counts) count = static_cast<int>(rng.uniform_index(9));
-    Tally tally(worker, items);
+    PrefixSum prefix_sum(context, items);
     for (int round = 0; round < 2; ++round) {
-      worker.write(tally.numbers(), counts);
-      tally.sum();
+      context.write(prefix_sum.values(), counts);
+      prefix_sum.scan();
     }
     std::exclusive_scan(counts.begin(), counts.end(), counts.begin(), 0);
-    EXPECT_EQ(worker.read(tally.numbers()), counts) << items;
+    EXPECT_EQ(context.read(prefix_sum.values()), counts) << items;
   }
 }
 
-TEST(Grid, FindsWhatBruteForceFindsEvenOutsideItsBounds) {
-  Worker worker{Queue(Device("cpu", 3))};
+TEST(UniformGrid, FindsWhatBruteForceFindsEvenOutsideItsBounds) {
+  DeviceContext context{Queue(Device("cpu", 3))};
   Rng rng(2);
   for (const float side : {1e-6F, 0.1F, 0.4F, 50.0F}) {
     std::vector<Vec3> points(700);
-    for (Vec3& point : points) point = rng.uniform_index(10) == 0 ? nowhere() : 1.5F * roll_vector(rng);
-    Grid grid(worker, {Vec3(-1), Vec3(1)}, side, std::ssize(points));
-    grid.sort(worker.upload(points));
-    worker.queue().fence().wait();
+    for (Vec3& point : points)
+      point = rng.uniform_index(10) == 0 ? invalid_position() : 1.5F * random_vector(rng);
+    UniformGrid grid(context, {Vec3(-1), Vec3(1)}, side, std::ssize(points));
+    grid.sort(context.upload(points));
+    context.queue().fence().wait();
     for (int trial = 0; trial < 50; ++trial) {
-      const Vec3 centre = 2.0F * roll_vector(rng);
-      const float radius = roll(rng, 0, 0.8F);
+      const Vec3 centre = 2.0F * random_vector(rng);
+      const float radius = random_float(rng, 0, 0.8F);
       std::vector<int> found;
       grid.cells().visit_near(centre, radius, [&](int slot, const Vec3&, float) {
-        found.push_back(grid.cells().members[slot].number);
+        found.push_back(grid.cells().entries[slot].id);
       });
       std::vector<int> expected;
       for (int i = 0; i < std::ssize(points); ++i) {

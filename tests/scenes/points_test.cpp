@@ -7,11 +7,12 @@ namespace {
 
 ON_EACH_DEVICE(PointScenes);
 
-/// 16 across, so that its cells are 1 wide.
+/// Returns a flat square cloud that is 16 across, so that its cells are 1 wide.
 Mesh carpet(int side) {
   Mesh cloud;
   for (int z = 0; z < side; ++z) {
-    for (int x = 0; x < side; ++x) cloud.positions.push_back(given(Vec3(x, 0, z) * 16.0F / real(side - 1)));
+    for (int x = 0; x < side; ++x)
+      cloud.positions.push_back(from_glm(Vec3(x, 0, z) * 16.0F / to_float(side - 1)));
   }
   return cloud;
 }
@@ -25,7 +26,7 @@ TEST_P(PointScenes, CellsSwitchWithTheViewersDistance) {
     points.step();
     std::vector<Vector3> expected = cloud.positions;
     std::erase_if(expected, [&](const Vector3& point) {
-      return glm::distance(glm::min(glm::floor(on_floor(own(point))), 15.0F) + 0.5F, viewer) > 5;
+      return glm::distance(glm::min(glm::floor(xz(to_glm(point))), 15.0F) + 0.5F, viewer) > 5;
     });
     std::vector<Vector3> shown = points.mesh().positions;
     std::ranges::sort(expected);
@@ -41,7 +42,7 @@ TEST_P(PointScenes, ARingRaisesThePointsThatItPassesAndTheyFade) {
   const Mesh shown = points.mesh();
   const auto [inner, outer] =
       std::ranges::minmax(shown.positions | std::views::transform([](const Vector3& point) {
-                            return glm::distance(own(point), Vec3(8, 0, 8));
+                            return glm::distance(to_glm(point), Vec3(8, 0, 8));
                           }));
   EXPECT_NEAR(outer, 6 + 0.5, 0.05);
   EXPECT_NEAR(inner, 6 - 4 / 0.9, 0.3);

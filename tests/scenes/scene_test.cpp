@@ -1,4 +1,4 @@
-// What all scenes share: repeatability, and the renderer.
+// Tests what all scenes share: determinism and the renderer.
 #include "measures.h"
 
 namespace impasto::scenes {
@@ -53,11 +53,11 @@ TEST_P(Scenes, AgreeWithTheReferenceDevice) {
     double difference = 0;
     for (std::size_t k = 0; k < ours.picture.size(); ++k)
       difference += std::abs(ours.picture[k] - expected.picture[k]);
-    EXPECT_LT(difference / real(ours.picture.size()), 0.3) << i;
+    EXPECT_LT(difference / to_float(ours.picture.size()), 0.3) << i;
   }
 }
 
-/// A unit cube on the floor, around the y axis.
+/// Returns a unit cube that stands on the floor, centred on the y axis.
 Voxels one_block(const Queue& queue) {
   Voxels voxels(queue, {.size = {1, 1, 1}, .cells = {1, 1}});
   voxels.set_depth(Texture::of(Tensor::floats({1, 1, 1}, {1}))).wait();
@@ -88,7 +88,9 @@ TEST_P(Scenes, DepthMotionAndOutlinesAreThoseOfAPinholeCamera) {
   EXPECT_NEAR(value_at<float>(motion, 10, 10, 0), 0, 1e-3) << "the sky";
 
   const Tensor colour = queue().read(rendering.colour);
-  const auto green = [&](int x) { return to_linear(real(value_at<std::uint8_t>(colour, x, 35, 1)) / 255); };
+  const auto green = [&](int x) {
+    return to_linear(to_float(value_at<std::uint8_t>(colour, x, 35, 1)) / 255);
+  };
   EXPECT_NEAR(green(49), (green(48) + green(50)) / 2, 0.02) << "half of it is covered";
   EXPECT_GT(green(48), green(50) + 0.2);
 }

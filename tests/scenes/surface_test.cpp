@@ -11,14 +11,15 @@ TEST_P(Surfaces, ASphereHasItsAreaVolumeAndNormals) {
   constexpr double kRadius = 20;
   const Vec3 centre(33.3F, 24.1F, 22.7F);
   const Tensor volume = volume_of(
-      {70, 50, 46}, [&](const Vec3& place) { return real(kRadius) - glm::distance(place, centre); });
+      {70, 50, 46}, [&](const Vec3& place) { return to_float(kRadius) - glm::distance(place, centre); });
   const Mesh mesh = marching_cubes(queue(), queue().upload(volume), 0);
   EXPECT_TRUE(is_closed(mesh));
   EXPECT_EQ(2 * mesh.positions.size(), mesh.triangles.size() + 4) << "Euler's formula";
   EXPECT_NEAR(measure(mesh).area / (4 * std::numbers::pi * kRadius * kRadius), 1, 2e-3);
   EXPECT_NEAR(measure(mesh).volume / (4 * std::numbers::pi * kRadius * kRadius * kRadius / 3), 1, 2e-3);
   std::vector<Vector3> outward;
-  for (const Vector3& position : mesh.positions) outward.push_back(given(unit(own(position) - centre)));
+  for (const Vector3& position : mesh.positions)
+    outward.push_back(from_glm(safe_normalize(to_glm(position) - centre)));
   EXPECT_LT(distance_between(mesh.normals, outward), 0.01);
 }
 
@@ -43,7 +44,7 @@ TEST_P(Surfaces, NoiseOfEverySizeGivesAClosedSurfaceWithAVertexOnEachCrossedEdge
     EXPECT_EQ(mesh.positions.size(), crossed) << width;
     EXPECT_TRUE(is_closed(mesh)) << width;
     EXPECT_GT(measure(mesh).volume, 0) << width;
-    for (const Vector3& normal : mesh.normals) ASSERT_NEAR(glm::length(own(normal)), 1, 1e-4);
+    for (const Vector3& normal : mesh.normals) ASSERT_NEAR(glm::length(to_glm(normal)), 1, 1e-4);
   }
 }
 

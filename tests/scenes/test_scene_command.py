@@ -38,7 +38,7 @@ def lumas(file, width=96, height=64):
 
 @pytest.fixture
 def read_cloud(impasto, tmp_path):
-    """What the program makes of a file of points, before any wave has come."""
+    """Round-trips a point cloud through the program, before any wave. Returns its points and colours."""
 
     def read(content, name="in.ply", *options):
         (tmp_path / name).write_bytes(content)
@@ -195,7 +195,7 @@ def test_z_up_and_obj(read_cloud):
 
 
 def gltf(**changes):
-    """A triangle of interleaved shorts, whose last corner is sparse, under two nodes that restore CLOUD."""
+    """Returns CLOUD as a glTF triangle: strided int16, a sparse last vertex, two transforms that cancel."""
     data = np.int16([[0, 0, 0, 9], [4, 0, 1, 9], [7, 7, 7, 9], [1, 2, 3, 2]]).tobytes()
     sparse = {
         "count": 1,

@@ -49,14 +49,14 @@ TEST_P(TrailScenes, JointsFollowAHeadOfLimitedSpeed) {
   const std::vector<Vector3> joints = trails.joints();
   for (std::size_t i = 0; i < joints.size(); ++i) {
     if (i % 8 == 0) {
-      EXPECT_LT(glm::distance(own(joints[i]), own(expected[i])), 1.001 * kTick);
+      EXPECT_LT(glm::distance(to_glm(joints[i]), to_glm(expected[i])), 1.001 * kTimeStep);
       expected[i] = joints[i];
       continue;
     }
-    const Vec3 gap = own(expected[i - 1]) - own(expected[i]);
+    const Vec3 gap = to_glm(expected[i - 1]) - to_glm(expected[i]);
     const float share =
-        glm::smoothstep(0.0F, 0.5F, glm::length(gap)) * 3 * kTick * (1 - 0.9F * real(i % 8) / 8);
-    expected[i] = given(own(expected[i]) + share * gap);
+        glm::smoothstep(0.0F, 0.5F, glm::length(gap)) * 3 * kTimeStep * (1 - 0.9F * to_float(i % 8) / 8);
+    expected[i] = from_glm(to_glm(expected[i]) + share * gap);
   }
   EXPECT_LT(distance_between(joints, expected), 1e-4);
 }

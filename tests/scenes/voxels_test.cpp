@@ -6,7 +6,7 @@ namespace {
 
 ON_EACH_DEVICE(VoxelScenes);
 
-/// Of 8x8 pixels, each with a level of its own.
+/// Returns an 8x8 height map in which each pixel has a different value.
 Tensor stairs() {
   return paint_square(8, [](const Vec2& place) { return 0.1F + 0.2F * place.x + 0.65F * place.y; });
 }
@@ -47,7 +47,7 @@ TEST_P(VoxelScenes, CubesAreFilledUnderTheHeightAndScroll) {
   for (const int shift : {0, 2}) {
     const Tensor expected = volume_of(Int3(8), [&](const Vec3& at) {
       const Int3 cell(at);
-      return real((at.y + 0.5F) / 8 <= picture.values<float>()[cell.z * 8 + (cell.x + shift) % 8]);
+      return to_float((at.y + 0.5F) / 8 <= picture.values<float>()[cell.z * 8 + (cell.x + shift) % 8]);
     });
     const Tensor volume = queue().read(voxels.volume());
     EXPECT_TRUE(std::ranges::equal(volume.values<float>(), expected.values<float>()));

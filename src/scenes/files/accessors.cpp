@@ -6,7 +6,7 @@
 namespace impasto::scenes {
 namespace {
 
-struct Strided {
+struct StridedRange {
   int view;
   std::size_t offset;
   std::size_t count;
@@ -16,9 +16,9 @@ struct Strided {
 };
 
 template <class T>
-std::vector<double> gather_as(const tinygltf::Model& model, const Strided& from) {
-  const tinygltf::BufferView& view = entry(model.bufferViews, from.view, "the buffer view");
-  const std::vector<unsigned char>& buffer = entry(model.buffers, view.buffer, "the buffer").data;
+std::vector<double> gather_as(const tinygltf::Model& model, const StridedRange& from) {
+  const tinygltf::BufferView& view = checked_at(model.bufferViews, from.view, "the buffer view");
+  const std::vector<unsigned char>& buffer = checked_at(model.buffers, view.buffer, "the buffer").data;
   const std::size_t size = from.components * sizeof(T);
   const std::size_t stride = view.byteStride != 0 ? view.byteStride : size;
   if (view.byteOffset > buffer.size() || view.byteLength > buffer.size() - view.byteOffset ||
@@ -40,8 +40,8 @@ std::vector<double> gather_as(const tinygltf::Model& model, const Strided& from)
   return numbers;
 }
 
-std::vector<double> gather(const tinygltf::Model& model, const Strided& from) {
-  within("the length of an accessor", from.count, 0, 3.0 * kMaxGltfElements);
+std::vector<double> gather(const tinygltf::Model& model, const StridedRange& from) {
+  check_range("the length of an accessor", from.count, 0, 3.0 * kMaxGltfElements);
   switch (from.type) {
     case TINYGLTF_COMPONENT_TYPE_BYTE: return gather_as<std::int8_t>(model, from);
     case TINYGLTF_COMPONENT_TYPE_UNSIGNED_BYTE: return gather_as<std::uint8_t>(model, from);
@@ -55,39 +55,42 @@ std::vector<double> gather(const tinygltf::Model& model, const Strided& from) {
 
 }  // namespace
 
-std::vector<double> read_accessor(const tinygltf::Model& model, int index, int fewest, int most) {
+std::vector<double> read_accessor(const tinygltf::Model& model, int index, int min_components,
+                                  int max_components) {
   constexpr double kMaxZeros = 1 << 22;
-  const tinygltf::Accessor& accessor = entry(model.accessors, index, "the accessor");
+  const tinygltf::Accessor& accessor = checked_at(model.accessors, index, "the accessor");
   const int components =
-      within("the width of an accessor", tinygltf::GetNumComponentsInType(accessor.type), fewest, most);
+      check_range("the width of an accessor", tinygltf::GetNumComponentsInType(accessor.type), min_components,
+                  max_components);
   std::vector<double> numbers =
-      accessor.bufferView < 0
-          ? std::vector<double>(
-                within("the length of an accessor without data", accessor.count, 0, kMaxZeros) * components)
-          : gather(model, {accessor.bufferView, accessor.byteOffset, accessor.count, components,
-                           accessor.componentType, accessor.normalized});
+      accessor.bufferView < 0 ? std::vector<double>(check_range("the length of an accessor without data",
+                                                                accessor.count, 0, kMaxZeros) *
+                                                    components)
+                              : gather(model, {accessor.bufferView, accessor.byteOffset, accessor.count,
+                                               components, accessor.componentType, accessor.normalized});
   if (const auto& sparse = accessor.sparse; sparse.isSparse) {
     const auto size = [](auto number) { return static_cast<std::size_t>(number); };
-    const auto places = gather(model, {sparse.indices.bufferView, size(sparse.indices.byteOffset),
-                                       size(sparse.count), 1, sparse.indices.componentType});
+    const auto indices = gather(model, {sparse.indices.bufferView, size(sparse.indices.byteOffset),
+                                        size(sparse.count), 1, sparse.indices.componentType});
     const auto values =
         gather(model, {sparse.values.bufferView, size(sparse.values.byteOffset), size(sparse.count),
                        components, accessor.componentType, accessor.normalized});
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      const std::size_t place =
-          size(within("a sparse index", places[i], 0, static_cast<double>(accessor.count) - 1));
-      std::copy_n(&values[i * components], components, &numbers[place * components]);
+    for (std::size_t i = 0; i < indices.size(); ++i) {
+      const std::size_t target =
+          size(check_range("a sparse index", indices[i], 0, static_cast<double>(accessor.count) - 1));
+      std::copy_n(&values[i * components], components, &numbers[target * components]);
     }
   }
   return numbers;
 }
 
-std::vector<Vec4> read_vectors(const tinygltf::Model& model, int index, int fewest, int most) {
-  const std::vector<double> numbers = read_accessor(model, index, fewest, most);
+std::vector<Vec4> read_vectors(const tinygltf::Model& model, int index, int min_components,
+                               int max_components) {
+  const std::vector<double> numbers = read_accessor(model, index, min_components, max_components);
   std::vector<Vec4> vectors(model.accessors[index].count, Vec4(0));
   const int components = tinygltf::GetNumComponentsInType(model.accessors[index].type);
   for (std::size_t i = 0; i < numbers.size(); ++i)
-    vectors[i / components][static_cast<int>(i % components)] = real(numbers[i]);
+    vectors[i / components][static_cast<int>(i % components)] = to_float(numbers[i]);
   return vectors;
 }
 

@@ -1,4 +1,5 @@
-// tinygltf checks neither a file's indices nor its ranges. All that is read of it goes through these.
+// Bounds-checked access to a glTF model. tinygltf validates neither indices nor byte ranges, so all reads go
+// through these functions.
 #pragma once
 
 #include <tiny_gltf.h>
@@ -7,19 +8,23 @@
 
 namespace impasto::scenes {
 
-/// In all of a file's meshes. A few bytes can claim any number, by sparse accessors or by instances.
+/// The limit on the vertices and triangles of all meshes in a file. Through sparse accessors or instancing, a
+/// few bytes can claim any number.
 constexpr std::size_t kMaxGltfElements = std::size_t{1} << 26;
 
 template <class T>
-const T& entry(const std::vector<T>& entries, Index index, std::string_view what) {
+const T& checked_at(const std::vector<T>& entries, Index index, std::string_view what) {
   if (index < 0 || index >= std::ssize(entries))
     fail("it refers to {} {}, of {}", what, index, entries.size());
   return entries[index];
 }
 
-/// All components of its elements, which have from `fewest` to `most` each. Normalised integers become reals.
-std::vector<double> read_accessor(const tinygltf::Model& model, int index, int fewest, int most);
-/// Missing components are 0.
-std::vector<Vec4> read_vectors(const tinygltf::Model& model, int index, int fewest, int most);
+/// Returns all components of an accessor, whose elements must have from `min_components` to `max_components`
+/// each. Normalised integers are converted to floating point.
+std::vector<double> read_accessor(const tinygltf::Model& model, int index, int min_components,
+                                  int max_components);
+/// Reads an accessor as vectors. Missing components are 0.
+std::vector<Vec4> read_vectors(const tinygltf::Model& model, int index, int min_components,
+                               int max_components);
 
 }  // namespace impasto::scenes

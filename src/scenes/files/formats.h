@@ -1,4 +1,5 @@
-// Each format turns a file's bytes into a mesh, and back. The caller checks the mesh, and names the file.
+// The parsers and writers of the mesh formats, which work on bytes in memory. The caller validates the mesh,
+// and adds the file's name to errors.
 #pragma once
 
 #include <string>
@@ -13,19 +14,20 @@ std::string format_ply(const Mesh& mesh);
 Mesh parse_obj(std::string_view text);
 std::string format_obj(const Mesh& mesh);
 
-/// Text or binary. Its other files are in `folder`.
+/// Parses .gltf or .glb. External files are looked up in `folder`.
 Mesh parse_gltf(std::string_view bytes, const std::filesystem::path& folder, std::string_view animation);
-/// The buffers and textures that it names.
+/// Returns the external buffers and textures that a glTF file refers to.
 std::vector<std::filesystem::path> gltf_side_files(std::string_view bytes,
                                                    const std::filesystem::path& folder);
 std::string format_gltf(const Mesh& mesh, bool is_binary);
 
-/// Takes it off the front of `text`. Empty at the end.
+/// These two remove a word or a line from the front of `text` and return it. The result is empty at the end
+/// of the text.
 std::string_view take_word(std::string_view& text);
 std::string_view take_line(std::string_view& text);
 double to_number(std::string_view word);
 
-/// As a fan of triangles.
+/// Adds a polygon as a triangle fan.
 void add_polygon(Mesh& mesh, std::span<const double> corners);
 
 }  // namespace impasto::scenes

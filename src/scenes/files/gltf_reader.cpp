@@ -14,12 +14,12 @@
 namespace impasto::scenes {
 namespace {
 
-/// Refuses what tinygltf would overflow its stack on, or misread.
+/// Rejects JSON that would overflow tinygltf's stack, and compression extensions, which it would misread.
 void check_json(std::string_view text) {
   using Json = nlohmann::json;
-  static constexpr int kDeepest = 64;
+  static constexpr int kMaxDepth = 64;
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > kDeepest) fail("its JSON is nested more than {} deep", kDeepest);
+    if (depth > kMaxDepth) fail("its JSON is nested more than {} deep", kMaxDepth);
     return depth <= 2;
   };
   const Json json = Json::parse(text, limit_depth, false);
@@ -47,7 +47,8 @@ std::string_view json_of_binary(std::string_view bytes) {
 
 tinygltf::Model load_gltf(std::string_view bytes, const std::filesystem::path& folder) {
   const bool is_binary = bytes.starts_with("glTF");
-  const auto size = static_cast<unsigned>(within("the size of a glTF file", bytes.size(), 0, 0xFFFFFFFF));
+  const auto size =
+      static_cast<unsigned>(check_range("the size of a glTF file", bytes.size(), 0, 0xFFFFFFFF));
   check_json(is_binary ? json_of_binary(bytes) : bytes);
   tinygltf::TinyGLTF loader;
   loader.SetImageLoader([](tinygltf::Image*, int, std::string*, std::string*, int, int, const unsigned char*,
@@ -88,11 +89,11 @@ Skin skeleton_of(const tinygltf::Model& model) {
     const tinygltf::Node& from = model.nodes[index];
     Skin::Node& node = skin.nodes[index];
     if (from.matrix.size() == 16) node.matrix = glm::make_mat4(from.matrix.data());
-    if (from.translation.size() == 3) node.move.translation = glm::make_vec3(from.translation.data());
-    if (from.rotation.size() == 4) node.move.rotation = glm::make_vec4(from.rotation.data());
-    if (from.scale.size() == 3) node.move.scale = glm::make_vec3(from.scale.data());
+    if (from.translation.size() == 3) node.transform.translation = glm::make_vec3(from.translation.data());
+    if (from.rotation.size() == 4) node.transform.rotation = glm::make_vec4(from.rotation.data());
+    if (from.scale.size() == 3) node.transform.scale = glm::make_vec3(from.scale.data());
     for (const int child : from.children) {
-      if (entry(skin.nodes, child, "the node").parent >= 0) fail("the node {} has two parents", child);
+      if (checked_at(skin.nodes, child, "the node").parent >= 0) fail("the node {} has two parents", child);
       skin.nodes[child].parent = index;
     }
   }
@@ -120,30 +121,31 @@ void add_animation(const tinygltf::Model& model, std::string_view name, Skin& sk
     constexpr std::array kPaths{"translation", "rotation", "scale"};
     const auto* path = std::ranges::find(kPaths, channel.target_path);
     if (path == kPaths.end() || channel.target_node < 0) continue;
-    entry(skin.nodes, channel.target_node, "the node");
-    const tinygltf::AnimationSampler& sampler = entry(found->samplers, channel.sampler, "the sampler");
+    checked_at(skin.nodes, channel.target_node, "the node");
+    const tinygltf::AnimationSampler& sampler = checked_at(found->samplers, channel.sampler, "the sampler");
     const std::vector<double> times = read_accessor(model, sampler.input, 1, 1);
     Track track{channel.target_node,
                 static_cast<Track::Path>(path - kPaths.begin()),
-                sampler.interpolation == "STEP"          ? Track::Curve::Step
-                : sampler.interpolation == "CUBICSPLINE" ? Track::Curve::Cubic
-                                                         : Track::Curve::Linear,
+                sampler.interpolation == "STEP"          ? Track::Interpolation::Step
+                : sampler.interpolation == "CUBICSPLINE" ? Track::Interpolation::Cubic
+                                                         : Track::Interpolation::Linear,
                 {times.begin(), times.end()},
                 read_vectors(model, sampler.output, 3, 4)};
     if (times.empty() || !std::ranges::is_sorted(times) ||
-        track.values.size() != times.size() * (track.curve == Track::Curve::Cubic ? 3 : 1))
+        track.values.size() != times.size() * (track.interpolation == Track::Interpolation::Cubic ? 3 : 1))
       fail("an animation's times do not fit its values");
     skin.seconds = std::max(skin.seconds, track.times.back());
     skin.tracks.push_back(std::move(track));
   }
 }
 
-/// The nodes of the default scene that have meshes. Without scenes, all that have.
+/// Returns the default scene's nodes that have meshes. If the file has no scenes, it returns every node that
+/// has one.
 std::vector<int> shown_nodes(const tinygltf::Model& model, const Skin& skin) {
   std::vector<bool> is_shown(model.nodes.size(), model.scenes.empty());
   if (!model.scenes.empty()) {
-    for (const int root : entry(model.scenes, std::max(model.defaultScene, 0), "the scene").nodes)
-      is_shown[&entry(model.nodes, root, "the node") - model.nodes.data()] = true;
+    for (const int root : checked_at(model.scenes, std::max(model.defaultScene, 0), "the scene").nodes)
+      is_shown[&checked_at(model.nodes, root, "the node") - model.nodes.data()] = true;
   }
   std::vector<int> shown;
   std::size_t elements = 0;
@@ -151,30 +153,30 @@ std::vector<int> shown_nodes(const tinygltf::Model& model, const Skin& skin) {
     if (const int parent = skin.nodes[index].parent; parent >= 0 && is_shown[parent]) is_shown[index] = true;
     if (!is_shown[index] || model.nodes[index].mesh < 0) continue;
     shown.push_back(index);
-    for (const tinygltf::Primitive& part :
-         entry(model.meshes, model.nodes[index].mesh, "the mesh").primitives) {
+    for (const tinygltf::Primitive& primitive :
+         checked_at(model.meshes, model.nodes[index].mesh, "the mesh").primitives) {
       const auto count = [&](int accessor) {
-        return std::min(entry(model.accessors, accessor, "the accessor").count, 4 * kMaxGltfElements);
+        return std::min(checked_at(model.accessors, accessor, "the accessor").count, 4 * kMaxGltfElements);
       };
-      if (part.attributes.contains("POSITION")) elements += count(part.attributes.at("POSITION"));
-      elements += 1 + (part.indices < 0 ? 0 : count(part.indices) / 3);
+      if (primitive.attributes.contains("POSITION")) elements += count(primitive.attributes.at("POSITION"));
+      elements += 1 + (primitive.indices < 0 ? 0 : count(primitive.indices) / 3);
       if (elements > kMaxGltfElements) fail("it has more than {} vertices and triangles", kMaxGltfElements);
     }
   }
   return shown;
 }
 
-/// Joins the meshes of nodes into one, where they are at rest.
-class Assembly {
+/// Merges the meshes of nodes into one, in the rest pose.
+class MeshMerger {
  public:
-  Assembly(const tinygltf::Model& model, Skin& skin) : model_(model), skin_(skin), rest_(skin.at_rest()) {}
+  MeshMerger(const tinygltf::Model& model, Skin& skin) : model_(model), skin_(skin), rest_(skin.at_rest()) {}
 
   void add(int node) {
-    for (const tinygltf::Primitive& part : model_.meshes[model_.nodes[node].mesh].primitives) {
-      if (!part.attributes.contains("POSITION")) continue;
+    for (const tinygltf::Primitive& primitive : model_.meshes[model_.nodes[node].mesh].primitives) {
+      if (!primitive.attributes.contains("POSITION")) continue;
       const std::size_t first = mesh_.positions.size();
-      add_vertices(part, node);
-      add_triangles(part, first, model_.nodes[node].skin < 0 && glm::determinant(rest_[node]) < 0);
+      add_vertices(primitive, node);
+      add_triangles(primitive, first, model_.nodes[node].skin < 0 && glm::determinant(rest_[node]) < 0);
     }
   }
 
@@ -191,51 +193,53 @@ class Assembly {
   };
 
   std::vector<Joint> joints_of(const tinygltf::Skin& skin) const {
-    const std::vector<double> unbinds = skin.inverseBindMatrices < 0
-                                            ? std::vector<double>()
-                                            : read_accessor(model_, skin.inverseBindMatrices, 16, 16);
+    const std::vector<double> inverse_binds = skin.inverseBindMatrices < 0
+                                                  ? std::vector<double>()
+                                                  : read_accessor(model_, skin.inverseBindMatrices, 16, 16);
     std::vector<Joint> joints;
     for (const int node : skin.joints) {
       const std::size_t at = 16 * joints.size();
-      joints.push_back({node, entry(rest_, node, "the node") *
-                                  (at < unbinds.size() ? Mat4(glm::make_mat4(&unbinds[at])) : Mat4(1))});
+      joints.push_back(
+          {node, checked_at(rest_, node, "the node") *
+                     (at < inverse_binds.size() ? Mat4(glm::make_mat4(&inverse_binds[at])) : Mat4(1))});
     }
     return joints;
   }
 
-  void add_vertices(const tinygltf::Primitive& part, int node) {
-    const std::vector<Vec4> positions = read_vectors(model_, part.attributes.at("POSITION"), 3, 3);
+  void add_vertices(const tinygltf::Primitive& primitive, int node) {
+    const std::vector<Vec4> positions = read_vectors(model_, primitive.attributes.at("POSITION"), 3, 3);
     const auto attribute = [&](const std::string& name) {
-      if (!part.attributes.contains(name)) return std::vector<Vec4>();
-      std::vector<Vec4> values = read_vectors(model_, part.attributes.at(name), 3, 4);
+      if (!primitive.attributes.contains(name)) return std::vector<Vec4>();
+      std::vector<Vec4> values = read_vectors(model_, primitive.attributes.at(name), 3, 4);
       if (values.size() != positions.size())
         fail("a mesh has {} of {} for {} positions", values.size(), name, positions.size());
       return values;
     };
     const std::vector<Vec4> normals = attribute("NORMAL");
     const std::vector<Vec4> colours = attribute("COLOR_0");
-    const std::vector<Vec4> bearers = attribute("JOINTS_0");
+    const std::vector<Vec4> joint_indices = attribute("JOINTS_0");
     const std::vector<Vec4> weights = attribute("WEIGHTS_0");
     const int skin = model_.nodes[node].skin;
-    const bool is_skinned = skin >= 0 && !bearers.empty() && !weights.empty();
+    const bool is_skinned = skin >= 0 && !joint_indices.empty() && !weights.empty();
     const std::vector<Joint> joints =
-        is_skinned ? joints_of(entry(model_.skins, skin, "the skin")) : std::vector<Joint>();
+        is_skinned ? joints_of(checked_at(model_.skins, skin, "the skin")) : std::vector<Joint>();
     has_colours_ |= !colours.empty();
     for (std::size_t i = 0; i < positions.size(); ++i) {
-      const Joint joint = is_skinned ? blend(joints, bearers[i], weights[i]) : Joint{node, rest_[node]};
-      mesh_.positions.push_back(given(moved(joint.to_rest, positions[i])));
-      mesh_.colours.push_back(given(colours.empty() ? Vec3(1) : Vec3(colours[i])));
+      const Joint joint = is_skinned ? blend(joints, joint_indices[i], weights[i]) : Joint{node, rest_[node]};
+      mesh_.positions.push_back(from_glm(transform_point(joint.to_rest, positions[i])));
+      mesh_.colours.push_back(from_glm(colours.empty() ? Vec3(1) : Vec3(colours[i])));
       if (!normals.empty())
         mesh_.normals.push_back(
-            given(unit(Vec3(normals[i]) * glm::inverse(Mat3(joint.to_rest)), Vec3(0, 1, 0))));
+            from_glm(safe_normalize(Vec3(normals[i]) * glm::inverse(Mat3(joint.to_rest)), Vec3(0, 1, 0))));
       skin_.vertex_bones.push_back(joint.node);
     }
   }
 
-  /// With the node of the heaviest.
-  static Joint blend(const std::vector<Joint>& joints, const Vec4& bearers, const Vec4& weights) {
+  /// Blends the joints' matrices by their weights (linear blend skinning). The result has the node of the
+  /// joint with the largest weight.
+  static Joint blend(const std::vector<Joint>& joints, const Vec4& joint_indices, const Vec4& weights) {
     const auto joint = [&](int k) {
-      return entry(joints, static_cast<Index>(glm::clamp(bearers[k], -1.0F, 1e9F)), "the joint");
+      return checked_at(joints, static_cast<Index>(glm::clamp(joint_indices[k], -1.0F, 1e9F)), "the joint");
     };
     Mat4 sum(0);
     int heaviest = 0;
@@ -246,16 +250,16 @@ class Assembly {
     return sum[3][3] > 0 ? Joint{joint(heaviest).node, sum / sum[3][3]} : joint(0);
   }
 
-  void add_triangles(const tinygltf::Primitive& part, std::size_t first, bool is_mirrored) {
-    if (part.mode >= 0 && part.mode < TINYGLTF_MODE_TRIANGLES) return;
+  void add_triangles(const tinygltf::Primitive& primitive, std::size_t first, bool is_mirrored) {
+    if (primitive.mode >= 0 && primitive.mode < TINYGLTF_MODE_TRIANGLES) return;
     const auto count = static_cast<double>(mesh_.positions.size() - first);
     std::vector<double> corners(mesh_.positions.size() - first);
     std::iota(corners.begin(), corners.end(), 0);
-    if (part.indices >= 0) corners = read_accessor(model_, part.indices, 1, 1);
+    if (primitive.indices >= 0) corners = read_accessor(model_, primitive.indices, 1, 1);
     for (double& corner : corners)
-      corner = within("a triangle's vertex", corner, 0, count - 1) + static_cast<double>(first);
-    const bool is_strip = part.mode == TINYGLTF_MODE_TRIANGLE_STRIP;
-    const bool is_fan = part.mode == TINYGLTF_MODE_TRIANGLE_FAN;
+      corner = check_range("a triangle's vertex", corner, 0, count - 1) + static_cast<double>(first);
+    const bool is_strip = primitive.mode == TINYGLTF_MODE_TRIANGLE_STRIP;
+    const bool is_fan = primitive.mode == TINYGLTF_MODE_TRIANGLE_FAN;
     for (std::size_t i = 2; i < corners.size(); i += is_strip || is_fan ? 1 : 3) {
       std::array triangle{corners[is_fan ? 0 : i - 2], corners[i - 1], corners[i]};
       if (is_mirrored != (is_strip && i % 2 == 1)) std::swap(triangle[1], triangle[2]);
@@ -288,9 +292,9 @@ Mesh parse_gltf(std::string_view bytes, const std::filesystem::path& folder, std
   const tinygltf::Model model = load_gltf(bytes, folder);
   Skin skin = skeleton_of(model);
   if (!model.animations.empty()) add_animation(model, animation, skin);
-  Assembly assembly(model, skin);
-  for (const int node : shown_nodes(model, skin)) assembly.add(node);
-  Mesh mesh = std::move(assembly).finish();
+  MeshMerger merger(model, skin);
+  for (const int node : shown_nodes(model, skin)) merger.add(node);
+  Mesh mesh = std::move(merger).finish();
   if (!skin.tracks.empty()) mesh.skin = std::make_shared<const Skin>(std::move(skin));
   return mesh;
 }

@@ -7,7 +7,7 @@
 namespace impasto::scenes {
 namespace {
 
-/// Gives its accessor.
+/// Appends an array to the buffer, and returns the index of its accessor.
 template <class Row>
 int add_array(tinygltf::Model& model, const std::vector<Row>& rows) {
   constexpr bool kIsIndices = std::is_integral_v<typename Row::value_type>;
@@ -30,18 +30,18 @@ int add_array(tinygltf::Model& model, const std::vector<Row>& rows) {
 
 void add_mesh(tinygltf::Model& model, const Mesh& mesh) {
   model.buffers.emplace_back();
-  tinygltf::Primitive& part = model.meshes.emplace_back().primitives.emplace_back();
-  part.attributes["POSITION"] = add_array(model, mesh.positions);
+  tinygltf::Primitive& primitive = model.meshes.emplace_back().primitives.emplace_back();
+  primitive.attributes["POSITION"] = add_array(model, mesh.positions);
   Box box;
-  for (const Vector3& position : mesh.positions) box.include(own(position));
+  for (const Vector3& position : mesh.positions) box.include(to_glm(position));
   model.accessors.back().minValues = {box.low.x, box.low.y, box.low.z};
   model.accessors.back().maxValues = {box.high.x, box.high.y, box.high.z};
-  if (!mesh.normals.empty()) part.attributes["NORMAL"] = add_array(model, mesh.normals);
-  if (!mesh.colours.empty()) part.attributes["COLOR_0"] = add_array(model, mesh.colours);
-  if (!mesh.triangles.empty()) part.indices = add_array(model, mesh.triangles);
-  part.mode = mesh.triangles.empty() ? TINYGLTF_MODE_POINTS : TINYGLTF_MODE_TRIANGLES;
-  part.material = 0;
-  model.materials.emplace_back().pbrMetallicRoughness.metallicFactor = 0;  // glTF's default is a metal.
+  if (!mesh.normals.empty()) primitive.attributes["NORMAL"] = add_array(model, mesh.normals);
+  if (!mesh.colours.empty()) primitive.attributes["COLOR_0"] = add_array(model, mesh.colours);
+  if (!mesh.triangles.empty()) primitive.indices = add_array(model, mesh.triangles);
+  primitive.mode = mesh.triangles.empty() ? TINYGLTF_MODE_POINTS : TINYGLTF_MODE_TRIANGLES;
+  primitive.material = 0;
+  model.materials.emplace_back().pbrMetallicRoughness.metallicFactor = 0;  // glTF's default is metallic.
   model.nodes[0].mesh = 0;
 }
 

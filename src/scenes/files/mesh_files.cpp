@@ -23,19 +23,20 @@ std::string_view take_line(std::string_view& text) {
 }
 
 double to_number(std::string_view word) {
-  constexpr std::size_t kLongestQuote = 20;
+  constexpr std::size_t kMaxQuoteLength = 20;
   if (word.empty()) fail("it is cut off, or a line lacks a number");
   if (word.starts_with('+')) word.remove_prefix(1);
   double number = 0;
   const auto [rest, error] = std::from_chars(word.begin(), word.end(), number);
-  if (error != std::errc() || rest != word.end()) fail("{:?} is not a number", word.substr(0, kLongestQuote));
+  if (error != std::errc() || rest != word.end())
+    fail("{:?} is not a number", word.substr(0, kMaxQuoteLength));
   return number;
 }
 
 void add_polygon(Mesh& mesh, std::span<const double> corners) {
   const auto corner = [&](std::size_t i) {
     return static_cast<std::uint32_t>(
-        within("a face's vertex", corners[i], 0, std::numeric_limits<int>::max()));
+        check_range("a face's vertex", corners[i], 0, std::numeric_limits<int>::max()));
   };
   for (std::size_t i = 2; i < corners.size(); ++i)
     mesh.triangles.push_back({corner(0), corner(i - 1), corner(i)});
@@ -48,7 +49,7 @@ namespace {
 
 std::string ending_of(const std::filesystem::path& file) { return lower_case(file.extension().string()); }
 
-/// The file's bytes, without a byte order mark.
+/// Returns the file's bytes, without a byte order mark.
 std::string content_of_mesh(const std::filesystem::path& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   InputFile input(file);
@@ -101,7 +102,7 @@ void write_mesh(const std::filesystem::path& file, const Mesh& mesh) {
   using namespace scenes;
   check_mesh_output(file);
   check_mesh(mesh);
-  if (!std::ranges::all_of(mesh.positions, is_finite, own)) fail("a position of the mesh is not finite");
+  if (!std::ranges::all_of(mesh.positions, is_finite, to_glm)) fail("a position of the mesh is not finite");
   const std::string ending = ending_of(file);
   const std::string bytes = ending == ".ply"   ? format_ply(mesh)
                             : ending == ".obj" ? format_obj(mesh)

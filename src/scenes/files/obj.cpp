@@ -1,4 +1,4 @@
-// Wavefront OBJ. Colours follow a vertex's position, in sRGB, as most tools have them.
+// Reads and writes Wavefront OBJ. A vertex's colour follows its position, in sRGB, as in most tools.
 #include <fmt/format.h>
 
 #include "scenes/files/formats.h"
@@ -26,8 +26,8 @@ Mesh parse_obj(std::string_view text) {
       add_polygon(mesh, numbers);
       continue;
     }
-    const auto level = [&](int i) { return to_linear(real(numbers[i])); };
-    mesh.positions.push_back(given({numbers[0], numbers[1], numbers[2]}));
+    const auto level = [&](int i) { return to_linear(to_float(numbers[i])); };
+    mesh.positions.push_back(from_glm({numbers[0], numbers[1], numbers[2]}));
     if (numbers.size() >= 6) mesh.colours.push_back({level(3), level(4), level(5)});
   }
   if (mesh.positions.empty()) fail("it has no vertices");

@@ -1,4 +1,4 @@
-// Stanford PLY: text, or binary of either byte order.
+// Reads Stanford PLY, as text or as binary of either byte order, and writes it as little-endian binary.
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -15,7 +15,7 @@ struct PlyType {
   std::string_view name;
   std::string_view alias;
   std::size_t size;
-  double white;  ///< As a colour.
+  double white;  ///< The value of a colour channel at full intensity.
   double (*load)(const char*);
 };
 
@@ -41,25 +41,25 @@ const PlyType& type_named(std::string_view name) {
   fail("{:?} is no type of PLY", name.substr(0, 20));
 }
 
-struct Property {
+struct PlyProperty {
   std::string name;
   const PlyType* type = nullptr;
-  const PlyType* length_type = nullptr;  ///< Of a list.
+  const PlyType* length_type = nullptr;  ///< The type of a list's length. It is null for a scalar.
 };
 
-struct Element {
+struct PlyElement {
   std::string name;
   Index count = 0;
-  std::vector<Property> properties;
+  std::vector<PlyProperty> properties;
 
-  /// The three properties of the first of these sets that it has whole.
+  /// Returns the property indices of the first set of names that the element has in full.
   std::optional<Int3> find(std::initializer_list<std::array<std::string_view, 3>> sets) const {
     for (const auto& names : sets) {
-      Int3 places;
+      Int3 indices;
       for (int i = 0; i < 3; ++i)
-        places[i] =
-            static_cast<int>(std::ranges::find(properties, names[i], &Property::name) - properties.begin());
-      if (std::max({places.x, places.y, places.z}) < std::ssize(properties)) return places;
+        indices[i] = static_cast<int>(std::ranges::find(properties, names[i], &PlyProperty::name) -
+                                      properties.begin());
+      if (std::max({indices.x, indices.y, indices.z}) < std::ssize(properties)) return indices;
     }
     return std::nullopt;
   }
@@ -70,7 +70,7 @@ class PlyReader {
   explicit PlyReader(std::string_view bytes) : rest_(bytes) {}
 
   Mesh read() && {
-    for (const Element& element : read_header()) {
+    for (const PlyElement& element : read_header()) {
       if (element.properties.empty()) continue;
       if (element.count * std::ssize(element.properties) > std::ssize(rest_))
         fail("it is cut off: it claims {} elements", element.count);
@@ -80,10 +80,10 @@ class PlyReader {
   }
 
  private:
-  std::vector<Element> read_header() {
+  std::vector<PlyElement> read_header() {
     constexpr std::size_t kMaxProperties = 4096;
     if (lower_case(trimmed(take_line(rest_))) != "ply") fail("it is no PLY file");
-    std::vector<Element> elements;
+    std::vector<PlyElement> elements;
     while (!rest_.empty()) {
       const std::string lowered = lower_case(take_line(rest_));
       std::string_view line = lowered;
@@ -93,12 +93,12 @@ class PlyReader {
       if (kind == "element") {
         elements.push_back({std::string(take_word(line))});
         elements.back().count =
-            static_cast<Index>(within("the number of elements", to_number(take_word(line)), 0, 2e9));
+            static_cast<Index>(check_range("the number of elements", to_number(take_word(line)), 0, 2e9));
       }
       if (kind != "property") continue;
       if (elements.empty()) fail("a property comes before any element");
-      Property& property = elements.back().properties.emplace_back();
-      within("the number of properties", elements.back().properties.size(), 1, kMaxProperties);
+      PlyProperty& property = elements.back().properties.emplace_back();
+      check_range("the number of properties", elements.back().properties.size(), 1, kMaxProperties);
       std::string_view type = take_word(line);
       if (type == "list") {
         property.length_type = &type_named(take_word(line));
@@ -126,15 +126,15 @@ class PlyReader {
     return type.load(bytes);
   }
 
-  /// Gives a number, or leaves a list in `list_`.
-  double take(const Property& property) {
+  /// Reads a property. A scalar is returned, and a list is left in `list_`.
+  double take(const PlyProperty& property) {
     if (property.length_type == nullptr) return take(*property.type);
     list_.clear();
     for (double left = take(*property.length_type); left > 0; --left) list_.push_back(take(*property.type));
     return 0;
   }
 
-  void read_vertices(const Element& element) {
+  void read_vertices(const PlyElement& element) {
     const std::optional<Int3> position = element.find({{"x", "y", "z"}});
     const std::optional<Int3> normal =
         element.find({{"nx", "ny", "nz"}, {"normal_x", "normal_y", "normal_z"}});
@@ -142,39 +142,39 @@ class PlyReader {
         {{"red", "green", "blue"}, {"r", "g", "b"}, {"diffuse_red", "diffuse_green", "diffuse_blue"}});
     if (!position) fail("its vertices have no x, y and z");
     std::vector<double> row(element.properties.size());
-    const auto three = [&](const Int3& places) {
-      return glm::dvec3(row[places.x], row[places.y], row[places.z]);
+    const auto three = [&](const Int3& indices) {
+      return glm::dvec3(row[indices.x], row[indices.y], row[indices.z]);
     };
     std::optional<glm::dvec3> origin;
     for (Index i = 0; i < element.count; ++i) {
       for (std::size_t k = 0; k < row.size(); ++k) row[k] = take(element.properties[k]);
       if (!origin && is_finite(three(*position)))
         origin = origin_near(three(*position), *element.properties[position->x].type);
-      mesh_.positions.push_back(given(three(*position) - origin.value_or(glm::dvec3(0))));
-      if (normal) mesh_.normals.push_back(given(three(*normal)));
-      if (colour) mesh_.colours.push_back(given(three(*colour)));
+      mesh_.positions.push_back(from_glm(three(*position) - origin.value_or(glm::dvec3(0))));
+      if (normal) mesh_.normals.push_back(from_glm(three(*normal)));
+      if (colour) mesh_.colours.push_back(from_glm(three(*colour)));
     }
     if (colour) decode_colours(element.properties[colour->x].type->white);
   }
 
-  /// Surveys in map coordinates would lose their detail in float32.
+  /// Chooses an origin to subtract, since georeferenced coordinates would lose their precision in float32.
   static glm::dvec3 origin_near(const glm::dvec3& first, const PlyType& type) {
     constexpr double kFar = 1e5;
     return type.name == "double" && glm::length(first) > kFar ? glm::round(first) : glm::dvec3(0);
   }
 
-  /// Some tools write reals up to 255.
+  /// Converts the colours to linear RGB. Some tools write float colours in 0..255, which is detected here.
   void decode_colours(double white) {
     const auto is_bright = [](const Vector3& colour) { return std::ranges::max(colour) > 2; };
     if (white == 1 && std::ranges::any_of(mesh_.colours, is_bright)) white = 255;
     for (Vector3& colour : mesh_.colours) {
-      for (float& level : colour) level = to_linear(saturate(real(level / white)));
+      for (float& level : colour) level = to_linear(saturate(to_float(level / white)));
     }
   }
 
-  void read_others(const Element& element) {
+  void read_others(const PlyElement& element) {
     for (Index i = 0; i < element.count; ++i) {
-      for (const Property& property : element.properties) {
+      for (const PlyProperty& property : element.properties) {
         take(property);
         if (element.name == "face" && property.length_type != nullptr &&
             property.name.starts_with("vertex_ind"))
@@ -209,7 +209,7 @@ std::string format_ply(const Mesh& mesh) {
     put(mesh.positions[i]);
     if (!mesh.normals.empty()) put(mesh.normals[i]);
     for (int channel = 0; channel < 3 && !mesh.colours.empty(); ++channel)
-      put(to_byte(mesh.colours[i][channel]));
+      put(to_srgb8(mesh.colours[i][channel]));
   }
   for (const auto& triangle : mesh.triangles) {
     put(std::uint8_t{3});

@@ -1,201 +1,210 @@
-// A crowd. What a mode adds to a velocity is for one step.
+// The kernels of the crowd: steering behaviours, boids and the agents' geometry. A steering force is the
+// change of velocity in one step.
 #pragma once
 
-#include "scenes/loops/cells.h"
+#include "scenes/loops/grid.h"
 #include "scenes/loops/maps.h"
 #include "scenes/loops/vertices.h"
 
 namespace impasto::scenes {
 
-enum class Gait : std::uint8_t { Wander, Gather, Flow, Boids, Stop };
+enum class SteeringMode : std::uint8_t { Wander, Gather, Flow, Boids, Stop };
 
-struct Walker {
+struct AgentState {
   Vec3 position;
   Vec2 velocity;
   float heading;
   float life;
 };
 
-/// What an agent keeps for life. Its dice give them anew, which is cheaper than reading them.
-struct Traits {
-  IMPASTO_PORTABLE explicit Traits(Rng rng)
-      : size(roll(rng, 0.9F, 1.1F)),
-        pace(roll(rng, 0.75F, 1.1F)),
-        ring(roll(rng, 5, 45)),
-        slack(3 * roll(rng, 0.1F, 1)),
-        lot(roll(rng)),
-        hue(roll(rng)) {}
+/// An agent's constant properties. They are regenerated from its random stream, which is cheaper than loading
+/// them.
+struct AgentTraits {
+  IMPASTO_PORTABLE explicit AgentTraits(Rng rng)
+      : size(random_float(rng, 0.9F, 1.1F)),
+        pace(random_float(rng, 0.75F, 1.1F)),
+        ring(random_float(rng, 5, 45)),
+        tolerance(3 * random_float(rng, 0.1F, 1)),
+        min_throttle(random_float(rng)),
+        hue(random_float(rng)) {}
 
   float size;
   float pace;
-  float ring;   ///< The radius of the circle that it gathers on.
-  float slack;  ///< How near to that is near enough.
-  float lot;    ///< It lives at throttles from about this on.
+  float ring;          ///< The radius of the circle that the agent gathers on.
+  float tolerance;     ///< The distance from that circle at which the agent has arrived.
+  float min_throttle;  ///< The agent is alive at throttles from about this value up.
   float hue;
 };
 
 struct Ground {
-  Map<float> heights;
-  Map<float> obstacles;
+  FloorMap<float> heights;
+  FloorMap<float> obstacles;
   float side;
   float height;
 
-  IMPASTO_PORTABLE Vec2 place_of(const Vec2& point) const { return point / side + 0.5F; }
+  IMPASTO_PORTABLE Vec2 uv_of(const Vec2& point) const { return point / side + 0.5F; }
   IMPASTO_PORTABLE float height_at(const Vec2& point) const {
-    return height * heights.smooth(place_of(point));
+    return height * heights.bilinear(uv_of(point));
   }
-  IMPASTO_PORTABLE float obstacle_at(const Vec2& point) const { return obstacles.smooth(place_of(point)); }
-  IMPASTO_PORTABLE Vec2 push_at(const Vec2& point) const {
+  IMPASTO_PORTABLE float obstacle_at(const Vec2& point) const { return obstacles.bilinear(uv_of(point)); }
+  IMPASTO_PORTABLE Vec2 repulsion_at(const Vec2& point) const {
     const float reach = side / 256;
     const auto fall = [&](const Vec2& step) { return obstacle_at(point - step) - obstacle_at(point + step); };
     return 15.0F * Vec2(fall({reach, 0}), fall({0, reach}));
   }
 };
 
-struct Emit {
+struct SpawnAgents {
   IMPASTO_PORTABLE void operator()(Index agent) const {
-    constexpr int kTries = 32;  // To find a place that is free of obstacles.
-    Rng own = rng.split(agent);
+    constexpr int kTries = 32;  // The limit on attempts to find a place that is free of obstacles.
+    Rng agent_rng = rng.split(agent);
     Vec2 point{};
     for (int attempt = 0; attempt < kTries; ++attempt) {
-      const Vec4 box = emitters[own.uniform_index(emitter_count)];
-      point = {roll(own, box.x, box.z), roll(own, box.y, box.w)};
-      if (ground.obstacle_at(point) + glm::length(ground.push_at(point)) < 0.1F) break;
+      const Vec4 box = emitters[agent_rng.uniform_index(emitter_count)];
+      point = {random_float(agent_rng, box.x, box.z), random_float(agent_rng, box.y, box.w)};
+      if (ground.obstacle_at(point) + glm::length(ground.repulsion_at(point)) < 0.1F) break;
     }
-    walkers[agent] = {lifted(point, ground.height_at(point)), Vec2(0), roll(own, 0, kTurn), 0};
+    states[agent] = {with_height(point, ground.height_at(point)), Vec2(0), random_float(agent_rng, 0, kTwoPi),
+                     0};
   }
 
   Ground ground;
-  const Vec4* emitters;  ///< The low x and z, and the high.
+  const Vec4* emitters;  ///< Each emitter's rectangle, as (min x, min z, max x, max z).
   int emitter_count;
   Rng rng;
-  Walker* walkers;
+  AgentState* states;
 };
 
-struct PlaceLiving {
+struct GatherLivePositions {
   IMPASTO_PORTABLE void operator()(Index agent) const {
-    const Walker& walker = walkers[agent];
-    places[agent] = walker.life > 0 ? lifted(on_floor(walker.position), 0) : nowhere();
+    const AgentState& state = states[agent];
+    positions[agent] = state.life > 0 ? with_height(xz(state.position), 0) : invalid_position();
   }
 
-  const Walker* walkers;
-  Vec3* places;
+  const AgentState* states;
+  Vec3* positions;
 };
 
-/// Into the order of the grid, where neighbours lie side by side.
+/// Copies the velocities into the grid's order, in which neighbours are adjacent in memory.
 struct SortVelocities {
   IMPASTO_PORTABLE void operator()(Index slot) const {
-    if (slot < cells.population()) velocities[slot] = walkers[cells.members[slot].number].velocity;
+    if (slot < cells.point_count()) velocities[slot] = states[cells.entries[slot].id].velocity;
   }
 
-  Cells cells;
-  const Walker* walkers;
+  GridView cells;
+  const AgentState* states;
   Vec2* velocities;
 };
 
-/// The items are slots of the grid, so that those of one warp or one thread read the same neighbours.
+/// Applies the boids rules. Work items follow the grid's order, so that those of one warp or one CPU thread
+/// read the same neighbours.
 struct Flock {
   IMPASTO_PORTABLE void operator()(Index slot) const {
-    if (slot >= cells.population()) return;
-    const Member self = cells.members[slot];
-    Vec2 apart(0);
-    Vec2 alike(0);
-    Vec2 together(0);
+    if (slot >= cells.point_count()) return;
+    const GridEntry self = cells.entries[slot];
+    Vec2 separation(0);
+    Vec2 alignment(0);
+    Vec2 cohesion(0);
     const float reach = glm::max(radii.x, glm::max(radii.y, radii.z));
     cells.visit_near(self.position, reach, [&](int other, const Vec3& offset, float square) {
       if (square == 0) return;
-      if (square < squared(radii.x)) apart -= on_floor(offset) / square;
-      if (square < squared(radii.y)) alike += velocities[other];
-      if (square < squared(radii.z)) together += on_floor(offset);
+      if (square < squared(radii.x)) separation -= xz(offset) / square;
+      if (square < squared(radii.y)) alignment += velocities[other];
+      if (square < squared(radii.z)) cohesion += xz(offset);
     });
     const Vec2 velocity = velocities[slot];
-    const auto steer = [&](const Vec2& wish) {
-      return wish == Vec2(0) ? wish : 0.1F * capped(unit(wish) - velocity, 1);
+    const auto steer = [&](const Vec2& desired) {
+      return desired == Vec2(0) ? desired : 0.1F * clamp_length(safe_normalize(desired) - velocity, 1);
     };
-    walkers[self.number].velocity = velocity + steer(apart) + steer(alike) + steer(together);
+    states[self.id].velocity = velocity + steer(separation) + steer(alignment) + steer(cohesion);
   }
 
-  Cells cells;
+  GridView cells;
   const Vec2* velocities;
   Vec3 radii;
-  Walker* walkers;
+  AgentState* states;
 };
 
-struct Walk {
+struct UpdateAgents {
   IMPASTO_PORTABLE void operator()(Index agent) const {
-    constexpr float kClearing = 5;  // The radius that is kept free, around the centre.
+    constexpr float kClearing = 5;  // The radius around the centre that is kept free.
     constexpr float kDrag = 0.975F;
-    const Traits traits(rng.split(agent));
-    Walker walker = walkers[agent];
-    Vec2 point = on_floor(walker.position);
-    Vec2& velocity = walker.velocity;
-    velocity += urge(walker, traits, agent);
-    if (gait != Gait::Stop) velocity += ground.push_at(point);
-    velocity += 0.2F * saturate(kClearing - glm::length(point)) * unit(point);
+    const AgentTraits traits(rng.split(agent));
+    AgentState state = states[agent];
+    Vec2 point = xz(state.position);
+    Vec2& velocity = state.velocity;
+    velocity += steering(state, traits, agent);
+    if (mode != SteeringMode::Stop) velocity += ground.repulsion_at(point);
+    velocity += 0.2F * saturate(kClearing - glm::length(point)) * safe_normalize(point);
     velocity *= kDrag;
-    point += velocity * (kTick * traits.pace);
+    point += velocity * (kTimeStep * traits.pace);
     for (int axis = 0; axis < 2; ++axis) {
       if (std::abs(point[axis]) <= ground.side / 2) continue;
       velocity[axis] = std::copysign(velocity[axis], -point[axis]);
       point[axis] = std::copysign(ground.side / 2, point[axis]);
     }
-    walker.position = lifted(point, ground.height_at(point));
+    state.position = with_height(point, ground.height_at(point));
     if (velocity != Vec2(0))
-      walker.heading += kTick * std::remainder(std::atan2(velocity.y, velocity.x) - walker.heading, kTurn);
-    walker.life = saturate(walker.life + (traits.lot <= glm::mix(-0.01F, 1.0F, throttle) ? kTick : -kTick));
-    walkers[agent] = walker;
+      state.heading += kTimeStep * std::remainder(std::atan2(velocity.y, velocity.x) - state.heading, kTwoPi);
+    state.life = saturate(state.life +
+                          (traits.min_throttle <= glm::mix(-0.01F, 1.0F, throttle) ? kTimeStep : -kTimeStep));
+    states[agent] = state;
   }
 
-  IMPASTO_PORTABLE Vec2 urge(const Walker& walker, const Traits& traits, Index agent) const {
-    constexpr int kWhimSteps = 240;
-    const Vec2 point = on_floor(walker.position);
-    const Vec2 outward = unit(point, Vec2(1, 0));
+  IMPASTO_PORTABLE Vec2 steering(const AgentState& state, const AgentTraits& traits, Index agent) const {
+    constexpr int kWanderSteps = 240;
+    const Vec2 point = xz(state.position);
+    const Vec2 outward = safe_normalize(point, Vec2(1, 0));
     const Vec2 to_ring = outward * traits.ring - point;
-    switch (gait) {
-      case Gait::Wander: {
-        Rng whim = rng.split(agent).split((step + agent) / kWhimSteps);
-        return 0.1F * (0.5F * along(roll(whim, 0, kTurn)) + along(walker.heading) - walker.velocity);
+    switch (mode) {
+      case SteeringMode::Wander: {
+        Rng wander = rng.split(agent).split((step + agent) / kWanderSteps);
+        return 0.1F * (0.5F * direction_at(random_float(wander, 0, kTwoPi)) + direction_at(state.heading) -
+                       state.velocity);
       }
-      case Gait::Gather: return glm::length(to_ring) < traits.slack ? Vec2(0) : 0.1F * capped(to_ring, 1);
-      case Gait::Flow:
+      case SteeringMode::Gather:
+        return glm::length(to_ring) < traits.tolerance ? Vec2(0) : 0.1F * clamp_length(to_ring, 1);
+      case SteeringMode::Flow:
         return Vec2(-outward.y, outward.x) * (0.1F * saturate(glm::length(point) / 100)) +
-               capped(to_ring, 0.1F);
+               clamp_length(to_ring, 0.1F);
       default: return Vec2(0);
     }
   }
 
   Ground ground;
-  Gait gait;
+  SteeringMode mode;
   float throttle;
   Index step;
   Rng rng;
-  Walker* walkers;
+  AgentState* states;
 };
 
-/// A figure grows as it comes to life, and leans and bobs as it walks. White parts of the pattern are
-/// clothes.
+/// Places a vertex of an agent's figure, which grows as the agent comes alive, and leans and bobs as it
+/// walks. The prototype's white vertices take the colour of the clothes.
 struct PlaceFigure {
-  IMPASTO_PORTABLE Vertex operator()(int agent, const Vertex& pattern) const {
-    const Walker& walker = walkers[agent];
-    if (walker.life <= 0) return {};
-    const Traits traits(rng.split(agent));
+  IMPASTO_PORTABLE Vertex operator()(int agent, const Vertex& prototype) const {
+    const AgentState& state = states[agent];
+    if (state.life <= 0) return {};
+    const AgentTraits traits(rng.split(agent));
     const Vec3 clothes[] = {{0.75F, 0.04F, 0.06F}, {0.95F, 0.3F, 0.03F}, {0.95F, 0.7F, 0.12F},
                             {0.03F, 0.5F, 0.42F},  {0.03F, 0.2F, 0.6F},  {0.25F, 0.08F, 0.45F}};
-    const Vec2 lean = 0.08F * capped(walker.velocity, 3);
-    const Mat3 frame = frame_around(unit(lifted(lean, 1)), lifted(along(walker.heading), 0));
-    const float bob = glm::length(lean) * std::abs(std::sin(8 * traits.pace * seconds + kTurn * traits.hue));
-    return {walker.position + Vec3(0, bob, 0) + frame * pattern.position * (traits.size * walker.life),
-            frame * pattern.normal,
-            pattern.colour == Vec3(1) ? ramp(clothes, (traits.ring - 5) / 40 + 0.2F * (traits.hue - 0.5F))
-                                      : pattern.colour};
+    const Vec2 lean = 0.08F * clamp_length(state.velocity, 3);
+    const Mat3 frame =
+        basis_around(safe_normalize(with_height(lean, 1)), with_height(direction_at(state.heading), 0));
+    const float bob = glm::length(lean) * std::abs(std::sin(8 * traits.pace * seconds + kTwoPi * traits.hue));
+    return {state.position + Vec3(0, bob, 0) + frame * prototype.position * (traits.size * state.life),
+            frame * prototype.normal,
+            prototype.colour == Vec3(1) ? ramp(clothes, (traits.ring - 5) / 40 + 0.2F * (traits.hue - 0.5F))
+                                        : prototype.colour};
   }
 
-  const Walker* walkers;
+  const AgentState* states;
   float seconds;
   Rng rng;
 };
 
-/// The pattern is a sheet from -0.5 to 0.5. Obstacles stand up from it.
+/// Displaces a vertex of the ground by the height map, and raises the obstacles. The prototype is a plane
+/// from -0.5 to 0.5.
 struct PlaceGround {
   IMPASTO_PORTABLE float wall_at(const Vec2& point) const {
     return glm::smoothstep(0.45F, 0.95F, ground.obstacle_at(point));
@@ -205,14 +214,15 @@ struct PlaceGround {
     return ground.height_at(point) + kWallHeight * wall_at(point);
   }
 
-  IMPASTO_PORTABLE Vertex operator()(int /*copy*/, const Vertex& pattern) const {
-    const Vec2 point = ground.side * on_floor(pattern.position);
+  IMPASTO_PORTABLE Vertex operator()(int /*copy*/, const Vertex& prototype) const {
+    const Vec2 point = ground.side * xz(prototype.position);
     const float reach = ground.side / 512;
     const auto fall = [&](const Vec2& step) { return top_at(point - step) - top_at(point + step); };
     const Vec3 soil[] = {
         {0.62F, 0.5F, 0.36F}, {0.22F, 0.32F, 0.08F}, {0.1F, 0.24F, 0.06F}, {0.05F, 0.16F, 0.06F}};
-    return {lifted(point, top_at(point)), unit(Vec3(fall({reach, 0}), 2 * reach, fall({0, reach}))),
-            glm::mix(ramp(soil, ground.heights.smooth(ground.place_of(point))), Vec3(0.8F, 0.76F, 0.7F),
+    return {with_height(point, top_at(point)),
+            safe_normalize(Vec3(fall({reach, 0}), 2 * reach, fall({0, reach}))),
+            glm::mix(ramp(soil, ground.heights.bilinear(ground.uv_of(point))), Vec3(0.8F, 0.76F, 0.7F),
                      wall_at(point))};
   }
 

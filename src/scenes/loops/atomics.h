@@ -1,4 +1,5 @@
-// Updates that many items make to one word. All are of integers, so their order does not change the result.
+// Atomic operations for the host and for CUDA. All work on integers, so the result does not depend on their
+// order.
 #pragma once
 
 #include <atomic>
@@ -9,11 +10,11 @@
 
 namespace impasto::scenes {
 
-using Word = unsigned long long;  // The 64-bit type of CUDA's atomics.
+using Word = unsigned long long;  // This is the 64-bit type of CUDA's atomics.
 
-/// Gives the value before.
+/// Adds atomically, and returns the previous value.
 template <class T>
-IMPASTO_PORTABLE T add_to(T& word, T amount) {
+IMPASTO_PORTABLE T atomic_add(T& word, T amount) {
 #ifdef __CUDA_ARCH__
   return atomicAdd(&word, amount);
 #else
@@ -22,33 +23,36 @@ IMPASTO_PORTABLE T add_to(T& word, T amount) {
 }
 
 template <class T>
-IMPASTO_PORTABLE void raise_to(T& word, T least) {
+IMPASTO_PORTABLE void atomic_max(T& word, T value) {
 #ifdef __CUDA_ARCH__
-  atomicMax(&word, least);
+  atomicMax(&word, value);
 #else
   const std::atomic_ref shared(word);
   T seen = shared.load(std::memory_order_relaxed);
-  while (seen < least && !shared.compare_exchange_weak(seen, least, std::memory_order_relaxed)) {
+  while (seen < value && !shared.compare_exchange_weak(seen, value, std::memory_order_relaxed)) {
   }
 #endif
 }
 
-/// Reals from 0 up have the order of their bits.
-IMPASTO_PORTABLE unsigned bits_of(float number) {
+/// Returns the bits of a float. Non-negative floats sort in the same order as their bits.
+IMPASTO_PORTABLE unsigned float_bits(float number) {
   unsigned bits = 0;
   std::memcpy(&bits, &number, sizeof bits);
   return bits;
 }
 
-/// Who has the highest score, which is above 0. Ties go to the higher number.
-struct Contest {
-  Word best = 0;
+/// An atomic argmax, which packs a positive score and an index into one 64-bit word. Ties go to the higher
+/// index.
+struct AtomicArgMax {
+  Word packed = 0;
 
-  IMPASTO_PORTABLE void enter(float score, int who) { raise_to(best, Word{bits_of(score)} << 32 | who); }
-  IMPASTO_PORTABLE bool is_empty() const { return best == 0; }
-  IMPASTO_PORTABLE int winner() const { return static_cast<int>(best & 0xFFFFFFFF); }
+  IMPASTO_PORTABLE void update(float score, int candidate) {
+    atomic_max(packed, Word{float_bits(score)} << 32 | candidate);
+  }
+  IMPASTO_PORTABLE bool is_empty() const { return packed == 0; }
+  IMPASTO_PORTABLE int index() const { return static_cast<int>(packed & 0xFFFFFFFF); }
   IMPASTO_PORTABLE float score() const {
-    const auto bits = static_cast<unsigned>(best >> 32);
+    const auto bits = static_cast<unsigned>(packed >> 32);
     float number = 0;
     std::memcpy(&number, &bits, sizeof bits);
     return number;

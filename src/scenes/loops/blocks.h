@@ -1,72 +1,73 @@
-// Columns and cubes under a depth picture.
+// The kernels of the voxel scene, which build columns or cubes under a height map.
 #pragma once
 
 #include "scenes/loops/maps.h"
-#include "scenes/loops/sums.h"
+#include "scenes/loops/scan.h"
 #include "scenes/loops/vertices.h"
 
 namespace impasto::scenes {
 
-/// A tile's cells. The lattice's y counts layers of cubes.
-struct Plot {
+/// The cells of the tile that is built. The lattice's y axis counts layers of cubes.
+struct VoxelTile {
   Lattice lattice;
-  Vec3 whole;  ///< The size of the volume.
-  Vec2 first;  ///< The tile's corner, in shares of that.
-  Vec2 cell;   ///< A cell's size, likewise.
+  Vec3 whole;  ///< The size of the whole volume.
+  Vec2 first;  ///< The tile's corner, as a fraction of the whole volume.
+  Vec2 cell;   ///< A cell's size, as a fraction of the whole volume.
 
   IMPASTO_PORTABLE int columns() const { return lattice.cells.x * lattice.cells.z; }
   IMPASTO_PORTABLE Int2 cell_at(Index column) const {
     return {column % lattice.cells.x, column / lattice.cells.x};
   }
-  IMPASTO_PORTABLE Vec2 place_of(const Int2& at) const { return first + (Vec2(at) + 0.5F) * cell; }
+  IMPASTO_PORTABLE Vec2 uv_of(const Int2& at) const { return first + (Vec2(at) + 0.5F) * cell; }
   IMPASTO_PORTABLE float layer_height() const { return cell.x * whole.x; }
   IMPASTO_PORTABLE bool keeps(const Int2& at) const {
     constexpr float kRounding = 1e-6F;
-    const Vec2 overhang = glm::abs(place_of(at) - 0.5F) + cell / 2.0F - 0.5F;
+    const Vec2 overhang = glm::abs(uv_of(at) - 0.5F) + cell / 2.0F - 0.5F;
     return glm::max(overhang.x, overhang.y) < kRounding;
   }
 };
 
 struct Column {
-  float height;  ///< 0 for a cell that is dropped.
-  int layers;    ///< Whose centres lie under that.
+  float height;  ///< The height, which is 0 for a cell that is dropped.
+  int layers;    ///< The number of cubes whose centres lie under `height`.
   Vec3 colour;
 };
 
-struct RaiseColumns {
+struct ComputeColumns {
   IMPASTO_PORTABLE void operator()(Index column) const {
-    const Int2 at = plot.cell_at(column);
-    const Vec2 place = plot.place_of(at) + scroll;
-    const float height = plot.keeps(at) ? saturate(depths.nearest(place)) * plot.whole.y : 0;
-    columns[column] = {height, static_cast<int>(std::floor(height / plot.layer_height() + 0.5F)),
-                       colours.pixels != nullptr ? colours.nearest(place) : Vec3(0)};
+    const Int2 at = tile.cell_at(column);
+    const Vec2 uv = tile.uv_of(at) + scroll;
+    const float height = tile.keeps(at) ? saturate(depths.nearest(uv)) * tile.whole.y : 0;
+    columns[column] = {height, static_cast<int>(std::floor(height / tile.layer_height() + 0.5F)),
+                       colours.pixels != nullptr ? colours.nearest(uv) : Vec3(0)};
   }
 
-  Plot plot;
-  Map<float> depths;
-  Map<Vec3> colours;
+  VoxelTile tile;
+  FloorMap<float> depths;
+  FloorMap<Vec3> colours;
   Vec2 scroll;
   Column* columns;
 };
 
 struct FillVolume {
   IMPASTO_PORTABLE void operator()(Index voxel) const {
-    const Int3 at = plot.lattice.cell_at(voxel);
-    volume[voxel] = at.y < columns[at.z * plot.lattice.cells.x + at.x].layers ? 1 : 0;
+    const Int3 at = tile.lattice.cell_at(voxel);
+    volume[voxel] = at.y < columns[at.z * tile.lattice.cells.x + at.x].layers ? 1 : 0;
   }
 
-  Plot plot;
+  VoxelTile tile;
   const Column* columns;
   float* volume;
 };
 
-/// Only cubes that can be seen are built: a column's lowest, and those from its lowest neighbour's top on.
+/// Counts each column's blocks. Hidden cubes are culled, which leaves a column's bottom and top cubes and
+/// those above its lowest neighbour.
 struct CountBlocks {
   IMPASTO_PORTABLE void operator()(Index column) const {
     const Column& own = columns[column];
-    const Int2 at = plot.cell_at(column);
+    const Int2 at = tile.cell_at(column);
     const auto beside = [&](int x, int z) {
-      const Int3& cells = plot.lattice.cells;
+      const Int3& cells = tile.lattice.cells;
       return x < 0 || z < 0 || x >= cells.x || z >= cells.z ? 0 : columns[z * cells.x + x].layers;
     };
     const int covered = glm::min(glm::min(beside(at.x - 1, at.y), beside(at.x + 1, at.y)),
@@ -75,32 +76,32 @@ struct CountBlocks {
     counts[column] = fills ? own.layers - hidden : int{own.height > 0};
   }
 
-  Plot plot;
+  VoxelTile tile;
   const Column* columns;
   bool fills;
   int* counts;
 };
 
-/// The pattern is a cube from 0 to 1.
+/// Places a vertex of a block. The prototype is the cube from 0 to 1.
 struct PlaceBlock {
-  IMPASTO_PORTABLE Vertex operator()(int block, const Vertex& pattern) const {
-    if (block >= starts[plot.columns()]) return {};
-    const int index = maker_of(starts, plot.columns(), block);
+  IMPASTO_PORTABLE Vertex operator()(int block, const Vertex& prototype) const {
+    if (block >= starts[tile.columns()]) return {};
+    const int index = find_segment(starts, tile.columns(), block);
     const Column& column = columns[index];
     const int layer = block == starts[index] ? 0 : column.layers - (starts[index + 1] - block);
-    const float height =
-        fills ? (real(layer) + pattern.position.y) * plot.layer_height() : pattern.position.y * column.height;
-    const Vec2 place = plot.place_of(plot.cell_at(index)) + (on_floor(pattern.position) - 0.5F) * plot.cell;
+    const float height = fills ? (to_float(layer) + prototype.position.y) * tile.layer_height()
+                               : prototype.position.y * column.height;
+    const Vec2 uv = tile.uv_of(tile.cell_at(index)) + (xz(prototype.position) - 0.5F) * tile.cell;
     const Vec3 land[] = {{0.01F, 0.06F, 0.25F}, {0.02F, 0.3F, 0.5F},   {0.75F, 0.6F, 0.3F},
                          {0.2F, 0.45F, 0.06F},  {0.05F, 0.24F, 0.05F}, {0.25F, 0.17F, 0.1F},
                          {0.33F, 0.3F, 0.3F},   {0.95F, 0.95F, 1}};
     Rng grain = Rng(index).split(layer);
-    const float level = (fills ? (real(layer) + 0.5F) * plot.layer_height() : height) / plot.whole.y;
-    return {lifted((place - 0.5F) * on_floor(plot.whole), height), pattern.normal,
-            has_colours ? column.colour : ramp(land, level) * roll(grain, 0.85F, 1)};
+    const float level = (fills ? (to_float(layer) + 0.5F) * tile.layer_height() : height) / tile.whole.y;
+    return {with_height((uv - 0.5F) * xz(tile.whole), height), prototype.normal,
+            has_colours ? column.colour : ramp(land, level) * random_float(grain, 0.85F, 1)};
   }
 
-  Plot plot;
+  VoxelTile tile;
   const Column* columns;
   const int* starts;
   bool fills;

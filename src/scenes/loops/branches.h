@@ -1,4 +1,4 @@
-// How a dendrite is shown: as tubes, or baked into a volume.
+// The kernels that turn a dendrite into geometry: as tubes, or voxelised into a volume.
 #pragma once
 
 #include "scenes/loops/growth.h"
@@ -6,84 +6,88 @@
 
 namespace impasto::scenes {
 
-/// Adds each new node to the load of all that bear it.
-struct Weigh {
+/// Adds each new node to its own subtree size and to those of its ancestors.
+struct CountDescendants {
   IMPASTO_PORTABLE void operator()(Index node) const {
-    if (node >= *plant.count || is_weighed[node] != 0) return;
-    is_weighed[node] = 1;
-    for (int bearer = static_cast<int>(node); bearer >= 0; bearer = plant.buds[bearer].parent)
-      add_to(loads[bearer], 1);
+    if (node >= *pool.count || is_counted[node] != 0) return;
+    is_counted[node] = 1;
+    for (int ancestor = static_cast<int>(node); ancestor >= 0; ancestor = pool.states[ancestor].parent)
+      atomic_add(subtree_sizes[ancestor], 1);
   }
 
-  Plant plant;
-  int* is_weighed;
-  int* loads;
+  NodePool pool;
+  int* is_counted;
+  int* subtree_sizes;
 };
 
-/// The edge from a node's parent to it, as far as it has ripened, in the pose of the moment.
+/// Gives each node's branch: the segment from its parent, in the current pose and shortened by its ripeness.
 struct Branches {
   struct Ends {
     Vec3 from;
     Vec3 to;
   };
 
-  IMPASTO_PORTABLE bool has(Index node) const { return node < *plant.count; }
-  IMPASTO_PORTABLE Vec3 shown(Index node) const {
-    return moved(bones[plant.buds[node].bone], plant.positions[node]);
+  IMPASTO_PORTABLE bool has(Index node) const { return node < *pool.count; }
+  IMPASTO_PORTABLE Vec3 posed_position(Index node) const {
+    return transform_point(bones[pool.states[node].bone], pool.positions[node]);
   }
   IMPASTO_PORTABLE Ends operator[](Index node) const {
-    const Bud& bud = plant.buds[node];
-    const Vec3 from = shown(bud.parent < 0 ? node : bud.parent);
-    return {from, glm::mix(from, shown(node), bud.ripeness)};
+    const NodeState& state = pool.states[node];
+    const Vec3 from = posed_position(state.parent < 0 ? node : state.parent);
+    return {from, glm::mix(from, posed_position(node), state.ripeness)};
   }
 
-  Plant plant;
+  NodePool pool;
   const Mat4* bones;
 };
 
-/// The pattern is a capsule of radius 1, whose shaft runs from 0 to 1 along y.
+/// Places a vertex of a branch's tube. The prototype is a capsule of radius 1, whose shaft runs from 0 to 1
+/// along y.
 struct PlaceTube {
-  IMPASTO_PORTABLE Vertex operator()(int node, const Vertex& pattern) const {
-    constexpr float kTaper = 0.3F;       // The radius grows with this power of the load.
-    constexpr float kWidestFork = 1.4F;  // A branch's base against its end.
+  IMPASTO_PORTABLE Vertex operator()(int node, const Vertex& prototype) const {
+    constexpr float kTaper = 0.3F;       // The radius grows with this power of the subtree's size.
+    constexpr float kWidestFork = 1.4F;  // The maximum ratio of a branch's base radius to its end radius.
     constexpr float kHeavyLoad = 400;
     if (!branches.has(node)) return {};
-    const Bud& bud = branches.plant.buds[node];
-    const float share = saturate(pattern.position.y);
-    const float own = std::pow(real(loads[node]), kTaper);
-    const float base =
-        glm::min(std::pow(real(loads[bud.parent < 0 ? node : bud.parent]), kTaper), kWidestFork * own);
-    const float girth = glm::mix(base, own, share);
+    const NodeState& state = branches.pool.states[node];
+    const float t = saturate(prototype.position.y);
+    const float end_radius = std::pow(to_float(subtree_sizes[node]), kTaper);
+    const float base_radius =
+        glm::min(std::pow(to_float(subtree_sizes[state.parent < 0 ? node : state.parent]), kTaper),
+                 kWidestFork * end_radius);
+    const float radius = glm::mix(base_radius, end_radius, t);
     const auto [from, to] = branches[node];
-    const Mat3 frame = frame_around(unit(to - from, Vec3(0, 1, 0)));
-    const Vec3 outward = frame * (pattern.position - Vec3(0, share, 0));
-    const float swelling = loads[node] == 1 ? glm::mix(1.0F, blossom, share * bud.ripeness) : 1;
-    return {glm::mix(from, to, share) + twig_radius * girth * swelling * outward, outward,
-            ramp(colours, std::log(girth) / (kTaper * std::log(kHeavyLoad)))};
+    const Mat3 frame = basis_around(safe_normalize(to - from, Vec3(0, 1, 0)));
+    const Vec3 outward = frame * (prototype.position - Vec3(0, t, 0));
+    const float swelling = subtree_sizes[node] == 1 ? glm::mix(1.0F, blossom, t * state.ripeness) : 1;
+    return {glm::mix(from, to, t) + twig_radius * radius * swelling * outward, outward,
+            ramp(colours, std::log(radius) / (kTaper * std::log(kHeavyLoad)))};
   }
 
   Branches branches;
-  const int* loads;
+  const int* subtree_sizes;
   float twig_radius;
-  float blossom;    ///< How many times as wide a twig ends.
-  Vec3 colours[4];  ///< From the twigs to the trunk.
+  float blossom;    ///< The factor by which a twig widens at its tip.
+  Vec3 colours[4];  ///< The colour ramp from the twigs to the trunk.
 };
 
-/// A cube of voxels, each sampled at its centre.
-struct Mould {
+/// A cubic grid of voxels, each sampled at its centre.
+struct VoxelGrid {
   Lattice lattice;
   Vec3 first_centre;
-  float voxel;
+  float voxel;  ///< The side of a voxel.
 };
 
-struct Bake {
+/// Splats each branch into the volume by atomic max. The value falls from 1 on its axis to 0 at `thickness`
+/// voxels.
+struct Voxelize {
   IMPASTO_PORTABLE void operator()(Index node) const {
     if (!branches.has(node)) return;
     const Branches::Ends ends = branches[node];
-    const Vec3 from = (ends.from - mould.first_centre) / mould.voxel;
-    const Vec3 edge = (ends.to - ends.from) / mould.voxel;
-    const Int3 first = mould.lattice.nearest(glm::min(from, from + edge) - thickness + 1.0F);
-    const Int3 last = mould.lattice.nearest(glm::max(from, from + edge) + thickness);
+    const Vec3 from = (ends.from - voxel_grid.first_centre) / voxel_grid.voxel;
+    const Vec3 edge = (ends.to - ends.from) / voxel_grid.voxel;
+    const Int3 first = voxel_grid.lattice.nearest(glm::min(from, from + edge) - thickness + 1.0F);
+    const Int3 last = voxel_grid.lattice.nearest(glm::max(from, from + edge) + thickness);
     for (int z = first.z; z <= last.z; ++z) {
       for (int y = first.y; y <= last.y; ++y) {
         for (int x = first.x; x <= last.x; ++x) {
@@ -91,27 +95,27 @@ struct Bake {
           const float distance =
               glm::length(offset - edge * saturate(glm::dot(offset, edge) / squared_length(edge)));
           if (distance < thickness)
-            raise_to(volume[mould.lattice.index_of({x, y, z})], bits_of(1 - distance / thickness));
+            atomic_max(volume[voxel_grid.lattice.index_of({x, y, z})], float_bits(1 - distance / thickness));
         }
       }
     }
   }
 
   Branches branches;
-  Mould mould;
+  VoxelGrid voxel_grid;
   float thickness;
-  unsigned* volume;  ///< Of float32.
+  unsigned* volume;  ///< The voxels, as the bits of float32 values.
 };
 
-/// Brings the surface of a baked volume into the scene, and colours it by height.
-struct Unmould {
+/// Transforms the isosurface's vertices from voxel space to world space, and colours them by height.
+struct ToWorldSpace {
   IMPASTO_PORTABLE void operator()(Index index) const {
-    const Vec3 position = mould.first_centre + mould.voxel * positions[index];
+    const Vec3 position = voxel_grid.first_centre + voxel_grid.voxel * positions[index];
     vertices[index] = {position, normals[index],
                        ramp(colours, 0.8F * (bounds.high.y - position.y) / bounds.size().y)};
   }
 
-  Mould mould;
+  VoxelGrid voxel_grid;
   Box bounds;
   const Vec3* positions;
   const Vec3* normals;

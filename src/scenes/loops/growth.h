@@ -1,28 +1,28 @@
-// Space colonisation. A step is `Ripen`, `Sprout`, `CountSprouts` and `Attract`; the last leaves the pulls
-// that the next step grows along.
+// The kernels of the space colonisation algorithm. A step runs `Ripen`, `Sprout`, `CountSprouts` and
+// `Attract`. The last accumulates the attractions that the next step grows along.
 #pragma once
 
-#include "scenes/loops/cells.h"
+#include "scenes/loops/grid.h"
 
 namespace impasto::scenes {
 
-/// What the attractors that picked a node ask of it.
-struct Pull {
+/// The accumulated pull of the attractors whose nearest node this is.
+struct Attraction {
   static constexpr float kOne = 1 << 20;
 
-  Word sum[3];  ///< Of unit vectors, in fixed point and two's complement.
-  Contest nearest;
+  Word sum[3];  ///< The sum of unit directions, in two's-complement fixed point so that it is deterministic.
+  AtomicArgMax nearest;
   int count;
 
   IMPASTO_PORTABLE Vec3 mean() const {
     const auto part = [&](int axis) {
-      return real(static_cast<long long>(sum[axis])) / (kOne * real(count));
+      return to_float(static_cast<long long>(sum[axis])) / (kOne * to_float(count));
     };
     return {part(0), part(1), part(2)};
   }
 };
 
-struct Bud {
+struct NodeState {
   int parent = -1;
   int depth = 0;
   int bone = 0;
@@ -31,106 +31,112 @@ struct Bud {
   Vec3 last_shoot{0};
 };
 
-/// The pool of nodes.
-struct Plant {
-  Vec3* positions;  ///< Nowhere for a free node.
-  Bud* buds;
-  Pull* pulls;
+/// A kernel's view of the nodes, which are allocated in order up to a fixed capacity.
+struct NodePool {
+  Vec3* positions;  ///< A free node has an invalid position.
+  NodeState* states;
+  Attraction* attractions;
   int* count;
   int capacity;
 };
 
+/// Advances each node's ripeness, and flags the nodes that sprout in this step.
 struct Ripen {
   IMPASTO_PORTABLE void operator()(Index node) const {
     sprouts[node] = 0;
-    if (node >= *plant.count) return;
-    Bud& bud = plant.buds[node];
-    bud.ripeness = saturate(bud.ripeness + kTick * speed * bud.mass);
-    // Attractors that balance pull a node the same way for ever, which would fill the pool with one shoot.
+    if (node >= *pool.count) return;
+    NodeState& state = pool.states[node];
+    state.ripeness = saturate(state.ripeness + kTimeStep * speed * state.mass);
+    // Attractors that balance each other pull a node the same way for ever, which would fill the pool with
+    // copies of one shoot.
     constexpr float kMinChange = 0.05F;
-    const Pull& pull = plant.pulls[node];
-    if (pull.count > 0 && bud.ripeness >= ripe && glm::distance(pull.mean(), bud.last_shoot) > kMinChange)
+    const Attraction& attraction = pool.attractions[node];
+    if (attraction.count > 0 && state.ripeness >= ripe &&
+        glm::distance(attraction.mean(), state.last_shoot) > kMinChange)
       sprouts[node] = 1;
   }
 
-  Plant plant;
+  NodePool pool;
   float speed;
   float ripe;
   int* sprouts;
 };
 
+/// Appends a child to each flagged node. `starts` is the prefix sum of the flags.
 struct Sprout {
   IMPASTO_PORTABLE void operator()(Index node) const {
-    if (node >= *plant.count) return;
-    const Pull pull = plant.pulls[node];
-    if (pull.count > 0) plant.pulls[node] = {};
-    const int child = *plant.count + starts[node];
-    if (starts[node + 1] == starts[node] || child >= plant.capacity) return;
-    Bud& bud = plant.buds[node];
-    bud.last_shoot = pull.mean();
-    Rng own = rng.split(child);
-    plant.positions[child] = plant.positions[node] + growth * bud.last_shoot;
-    plant.buds[child] = {.parent = static_cast<int>(node),
-                         .depth = bud.depth + 1,
-                         .bone = bones[pull.nearest.winner()],
-                         .ripeness = 0,
-                         .mass = roll(own, 0.25F, 1)};
+    if (node >= *pool.count) return;
+    const Attraction attraction = pool.attractions[node];
+    if (attraction.count > 0) pool.attractions[node] = {};
+    const int child = *pool.count + starts[node];
+    if (starts[node + 1] == starts[node] || child >= pool.capacity) return;
+    NodeState& state = pool.states[node];
+    state.last_shoot = attraction.mean();
+    Rng child_rng = rng.split(child);
+    pool.positions[child] = pool.positions[node] + growth * state.last_shoot;
+    pool.states[child] = {.parent = static_cast<int>(node),
+                          .depth = state.depth + 1,
+                          .bone = bones[attraction.nearest.index()],
+                          .ripeness = 0,
+                          .mass = random_float(child_rng, 0.25F, 1)};
   }
 
-  Plant plant;
+  NodePool pool;
   const int* starts;
-  const int* bones;  ///< Of the attractors.
+  const int* bones;  ///< The bone of each attractor.
   float growth;
   Rng rng;
 };
 
 struct CountSprouts {
   IMPASTO_PORTABLE void operator()(Index /*item*/) const {
-    *plant.count = glm::min(*plant.count + starts[plant.capacity], plant.capacity);
+    *pool.count = glm::min(*pool.count + starts[pool.capacity], pool.capacity);
   }
 
-  Plant plant;
+  NodePool pool;
   const int* starts;
 };
 
-/// One search serves both to remove an attractor and to pick its node.
+/// Finds each attractor's nearest node. Within the kill distance the attractor is removed, and otherwise it
+/// pulls on that node.
 struct Attract {
   IMPASTO_PORTABLE void operator()(Index attractor) const {
     const Vec3 position = attractors[attractor];
-    if (!is_somewhere(position)) return;
-    const Member node = nodes.nearest(position, glm::max(influence, kill));
-    if (node.number < 0) return;
+    if (!is_valid(position)) return;
+    const GridEntry node = nodes.nearest(position, glm::max(influence, kill));
+    if (node.id < 0) return;
     const Vec3 offset = position - node.position;
     const float distance = glm::length(offset);
     if (distance < kill) {
-      attractors[attractor] = nowhere();
+      attractors[attractor] = invalid_position();
       return;
     }
-    Pull& pull = pulls[node.number];
+    Attraction& attraction = attractions[node.id];
     for (int axis = 0; axis < 3; ++axis)
-      add_to(pull.sum[axis], static_cast<Word>(static_cast<long long>(offset[axis] / distance * Pull::kOne)));
-    add_to(pull.count, 1);
-    pull.nearest.enter(1 / distance, static_cast<int>(attractor));
+      atomic_add(attraction.sum[axis],
+                 static_cast<Word>(static_cast<long long>(offset[axis] / distance * Attraction::kOne)));
+    atomic_add(attraction.count, 1);
+    attraction.nearest.update(1 / distance, static_cast<int>(attractor));
   }
 
   Vec3* attractors;
-  Cells nodes;
-  Pull* pulls;
+  GridView nodes;
+  Attraction* attractions;
   float influence;
   float kill;
 };
 
-/// An attractor takes the bone of the nearest vertex.
+/// Gives each attractor the bone of its nearest vertex.
 struct FindBones {
   IMPASTO_PORTABLE void operator()(Index attractor) const {
     int vertex = -1;
-    for (float radius = 1 / vertices.per_length; vertex < 0; radius *= 2)
-      vertex = vertices.nearest(attractors[attractor], radius).number;
+    for (float radius = 1 / vertices.inv_cell_size; vertex < 0; radius *= 2)
+      vertex = vertices.nearest(attractors[attractor], radius).id;
     bones[attractor] = vertex_bones[vertex];
   }
 
   const Vec3* attractors;
-  Cells vertices;
+  GridView vertices;
   const int* vertex_bones;
   int* bones;
 };

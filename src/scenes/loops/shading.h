@@ -1,5 +1,6 @@
-// Turns a film of 2x2 samples for each pixel into a picture: a sun with soft shadows, and a sky that crevices
-// see less of. Both are measured with a few taps that turn from pixel to pixel, and smoothed over 4x4 pixels.
+// Deferred shading of a visibility buffer with 2x2 samples per pixel. The sun has a shadow map with
+// percentage-closer filtering, and the sky has screen-space ambient occlusion. Both take a few taps in a
+// pattern that rotates from pixel to pixel, and are smoothed by a depth-aware 4x4 filter.
 #pragma once
 
 #include "scenes/loops/raster.h"
@@ -8,25 +9,26 @@ namespace impasto::scenes {
 
 constexpr int kSamplesAcross = 2;
 
-struct Spot {
+struct SurfacePoint {
   Vec3 position;
   Vec3 normal;
   Vec3 colour;
   float depth = INFINITY;
-  Vec3 travel{0};  ///< Since the last rendering.
-  float haze = 0;  ///< How much of it is the backdrop.
-  float shine = 0.22F;
+  Vec3 motion{0};  ///< The displacement in world space since the last rendering.
+  float fog = 0;   ///< The weight with which the point fades into the backdrop.
+  float specular = 0.22F;
 };
 
-/// What each sample sees: a shape, the floor or the sky.
-struct Sight {
-  Film film;
+/// Reconstructs what each sample sees: a primitive, the floor or the sky.
+struct SceneView {
+  VisibilityBuffer visibility;
   const Vertex* vertices;
-  const Vec3* earlier;  ///< The vertices' positions. Null if they are other vertices now.
+  /// The vertices' positions in the last frame. It is null if the vertices do not correspond.
+  const Vec3* previous_positions;
   Box bounds;
   Vec3 backdrop;
 
-  IMPASTO_PORTABLE Int2 pixels() const { return film.lens.size / kSamplesAcross; }
+  IMPASTO_PORTABLE Int2 pixels() const { return visibility.projection.size / kSamplesAcross; }
   IMPASTO_PORTABLE Int2 pixel_at(Index index) const { return {index % pixels().x, index / pixels().x}; }
   IMPASTO_PORTABLE Index index_of(const Int2& pixel) const {
     return Index{glm::clamp(pixel.y, 0, pixels().y - 1)} * pixels().x +
@@ -35,95 +37,106 @@ struct Sight {
   IMPASTO_PORTABLE static Int2 sample_of(const Int2& pixel, int number) {
     return pixel * kSamplesAcross + Int2(number % kSamplesAcross, number / kSamplesAcross);
   }
-  IMPASTO_PORTABLE const Contest& hit(const Int2& sample) const { return film.sample(sample.x, sample.y); }
+  IMPASTO_PORTABLE const AtomicArgMax& hit(const Int2& sample) const {
+    return visibility.sample(sample.x, sample.y);
+  }
 
-  IMPASTO_PORTABLE Spot operator[](const Int2& sample) const {
+  IMPASTO_PORTABLE SurfacePoint operator[](const Int2& sample) const {
     const Vec2 point = Vec2(sample) + 0.5F;
-    if (hit(sample).is_empty()) return beyond(point);
-    Spot spot = film.triangles == nullptr ? on_ball(hit(sample).winner(), point)
-                                          : on_triangle(hit(sample).winner(), point);
-    spot.depth = 1 / hit(sample).score();
-    spot.position = film.lens.eye + spot.depth * film.lens.ray(point);
-    const bool is_buried = spot.position.y < bounds.low.y && film.lens.eye.y > bounds.low.y;
-    return is_buried ? beyond(point) : spot;
+    if (hit(sample).is_empty()) return background(point);
+    SurfacePoint surface = visibility.triangles == nullptr ? on_sphere(hit(sample).index(), point)
+                                                           : on_triangle(hit(sample).index(), point);
+    surface.depth = 1 / hit(sample).score();
+    surface.position = visibility.projection.eye + surface.depth * visibility.projection.ray(point);
+    const bool is_buried = surface.position.y < bounds.low.y && visibility.projection.eye.y > bounds.low.y;
+    return is_buried ? background(point) : surface;
   }
 
-  IMPASTO_PORTABLE Vec3 travel_of(int vertex) const {
-    return earlier != nullptr && is_somewhere(earlier[vertex]) ? vertices[vertex].position - earlier[vertex]
-                                                               : Vec3(0);
+  IMPASTO_PORTABLE Vec3 motion_of(int vertex) const {
+    return previous_positions != nullptr && is_valid(previous_positions[vertex])
+               ? vertices[vertex].position - previous_positions[vertex]
+               : Vec3(0);
   }
 
-  IMPASTO_PORTABLE Spot on_ball(int vertex, const Vec2& point) const {
-    const Vec4 centre = film.projected[vertex];
-    const Vec2 offset = (point - Vec2(centre)) / film.radius_of(centre);
-    const Vec3 normal = film.lens.axes * Vec3(offset, -std::sqrt(saturate(1 - squared_length(offset))));
-    return {.normal = unit(normal + vertices[vertex].normal, normal),
+  IMPASTO_PORTABLE SurfacePoint on_sphere(int vertex, const Vec2& point) const {
+    const Vec4 centre = visibility.projected[vertex];
+    const Vec2 offset = (point - Vec2(centre)) / visibility.radius_of(centre);
+    const Vec3 normal =
+        visibility.projection.axes * Vec3(offset, -std::sqrt(saturate(1 - squared_length(offset))));
+    return {.normal = safe_normalize(normal + vertices[vertex].normal, normal),
             .colour = vertices[vertex].colour,
-            .travel = travel_of(vertex)};
+            .motion = motion_of(vertex)};
   }
 
-  IMPASTO_PORTABLE Spot on_triangle(int shape, const Vec2& point) const {
-    const Triangle triangle = film.triangles[shape];
-    const Film::Fine fine = Film::snapped(Vec4(point, 0, 0));
-    Spot spot{.normal = Vec3(0), .colour = Vec3(0)};
+  IMPASTO_PORTABLE SurfacePoint on_triangle(int primitive, const Vec2& point) const {
+    const Triangle triangle = visibility.triangles[primitive];
+    const VisibilityBuffer::FixedPoint fixed = VisibilityBuffer::snapped(Vec4(point, 0, 0));
+    SurfacePoint surface{.normal = Vec3(0), .colour = Vec3(0)};
     float sum = 0;
     for (int i = 0; i < 3; ++i) {
-      const auto corner = [&](int later) { return Film::snapped(film.projected[triangle[(i + later) % 3]]); };
-      const float weight = real(Film::area(fine, corner(1), corner(2))) / film.projected[triangle[i]].z;
-      spot.normal += weight * vertices[triangle[i]].normal;
-      spot.colour += weight * vertices[triangle[i]].colour;
-      spot.travel += weight * travel_of(triangle[i]);
+      const auto corner = [&](int later) {
+        return VisibilityBuffer::snapped(visibility.projected[triangle[(i + later) % 3]]);
+      };
+      const float weight =
+          to_float(VisibilityBuffer::area(fixed, corner(1), corner(2))) / visibility.projected[triangle[i]].z;
+      surface.normal += weight * vertices[triangle[i]].normal;
+      surface.colour += weight * vertices[triangle[i]].colour;
+      surface.motion += weight * motion_of(triangle[i]);
       sum += weight;
     }
-    return {.normal = unit(spot.normal / sum), .colour = spot.colour / sum, .travel = spot.travel / sum};
+    return {.normal = safe_normalize(surface.normal / sum),
+            .colour = surface.colour / sum,
+            .motion = surface.motion / sum};
   }
 
-  /// The floor lies under the bounds, and fades into the backdrop around them.
-  IMPASTO_PORTABLE Spot beyond(const Vec2& point) const {
-    const Vec3 ray = film.lens.ray(point);
-    const float drop = film.lens.eye.y - bounds.low.y;
+  /// Intersects a ray with the floor or the sky. The floor lies under the bounds, and fades into the backdrop
+  /// around them.
+  IMPASTO_PORTABLE SurfacePoint background(const Vec2& point) const {
+    const Vec3 ray = visibility.projection.ray(point);
+    const float drop = visibility.projection.eye.y - bounds.low.y;
     const float depth = drop / -ray.y;
     if (drop <= 0 || ray.y > -1e-4F)
-      return {.position = ray, .normal = Vec3(0), .colour = backdrop, .haze = 1};
-    const Vec3 position = film.lens.eye + depth * ray;
-    const float away = glm::length(on_floor(position - bounds.centre())) / glm::length(bounds.size());
+      return {.position = ray, .normal = Vec3(0), .colour = backdrop, .fog = 1};
+    const Vec3 position = visibility.projection.eye + depth * ray;
+    const float away = glm::length(xz(position - bounds.centre())) / glm::length(bounds.size());
     return {position, Vec3(0, 1, 0), backdrop, depth, Vec3(0), glm::smoothstep(0.2F, 1.5F, away), 0};
   }
 };
 
-/// A pixel's depth and motion are those of its nearest sample.
-struct Survey {
+/// Writes each pixel's depth, motion vector, position and normal, which are those of its nearest sample.
+struct ResolveGBuffer {
   IMPASTO_PORTABLE void operator()(Index index) const {
-    const Int2 pixel = sight.pixel_at(index);
-    Int2 sample = Sight::sample_of(pixel, 0);
+    const Int2 pixel = view.pixel_at(index);
+    Int2 sample = SceneView::sample_of(pixel, 0);
     for (int i = 1; i < kSamplesAcross * kSamplesAcross; ++i) {
-      if (sight.hit(Sight::sample_of(pixel, i)).best > sight.hit(sample).best)
-        sample = Sight::sample_of(pixel, i);
+      if (view.hit(SceneView::sample_of(pixel, i)).packed > view.hit(sample).packed)
+        sample = SceneView::sample_of(pixel, i);
     }
-    const Spot spot = sight[sample];
+    const SurfacePoint surface = view[sample];
     const Vec3 then =
-        before.project(spot.depth < INFINITY ? spot.position - spot.travel : before.eye + spot.position);
-    depths[index] = spot.depth;
-    motions[index] = then.z > 0 ? (Vec2(sample) + 0.5F - Vec2(then)) / real(kSamplesAcross) : Vec2(0);
-    positions[index] = spot.position;
-    normals[index] = spot.haze < 1 ? spot.normal : Vec3(0);
+        previous_projection.project(surface.depth < INFINITY ? surface.position - surface.motion
+                                                             : previous_projection.eye + surface.position);
+    depths[index] = surface.depth;
+    motions[index] = then.z > 0 ? (Vec2(sample) + 0.5F - Vec2(then)) / to_float(kSamplesAcross) : Vec2(0);
+    positions[index] = surface.position;
+    normals[index] = surface.fog < 1 ? surface.normal : Vec3(0);
   }
 
-  Sight sight;
-  Lens before;
+  SceneView view;
+  Projection previous_projection;
   float* depths;
   Vec2* motions;
   Vec3* positions;
-  Vec3* normals;  ///< Zero where there is nothing to light.
+  Vec3* normals;  ///< The normal is zero where there is nothing to light.
 };
 
-/// Points of the unit disc, along a spiral that starts otherwise in each of 4x4 pixels.
+/// Generates taps in the unit disc along a golden-angle spiral, whose phase differs in each of 4x4 pixels.
 class Spiral {
  public:
   IMPASTO_PORTABLE Spiral(const Int2& pixel, int taps)
-      : phase_(real((pixel.x % 4 * 5 + pixel.y % 4 * 4) % 16) / 16),
-        per_tap_(1 / real(taps)),
-        heading_(along(kTurn * 7 * phase_)) {}
+      : phase_(to_float((pixel.x % 4 * 5 + pixel.y % 4 * 4) % 16) / 16),
+        per_tap_(1 / to_float(taps)),
+        heading_(direction_at(kTwoPi * 7 * phase_)) {}
 
   IMPASTO_PORTABLE Vec2 next() {
     const Vec2 golden(-0.7373689F, 0.6754903F);
@@ -137,36 +150,40 @@ class Spiral {
   Vec2 heading_;
 };
 
-struct Expose {
+/// Estimates each pixel's visibility of the sun (shadow) and of the sky (ambient occlusion).
+struct ShadowAndAO {
   IMPASTO_PORTABLE void operator()(Index index) const {
-    const Int2 pixel = sight.pixel_at(index);
-    exposures[index] = normals[index] == Vec3(0) ? Vec2(1) : Vec2(sun_at(pixel, index), sky_at(pixel, index));
+    const Int2 pixel = view.pixel_at(index);
+    light_factors[index] = normals[index] == Vec3(0)
+                               ? Vec2(1)
+                               : Vec2(sun_visibility(pixel, index), sky_visibility(pixel, index));
   }
 
-  IMPASTO_PORTABLE float sun_at(const Int2& pixel, Index index) const {
+  IMPASTO_PORTABLE float sun_visibility(const Int2& pixel, Index index) const {
     constexpr int kTaps = 6;
-    constexpr float kBlur = 2.5F;  // In samples of the sun's film.
+    constexpr float kBlur = 2.5F;  // The filter's radius, in texels of the shadow map.
     const Vec3 point =
-        sun.lens.project(positions[index] + normals[index] * ((kBlur + 0.5F) / sun.lens.focal));
+        sun.projection.project(positions[index] + normals[index] * ((kBlur + 0.5F) / sun.projection.focal));
     Spiral spiral(pixel, kTaps);
     int lit = 0;
     for (int tap = 0; tap < kTaps; ++tap) {
-      const Int2 at = glm::clamp(Vec2(point) + kBlur * spiral.next(), Vec2(0), Vec2(sun.lens.size - 1));
-      const Contest& blocker = sun.sample(at.x, at.y);
-      lit += int{blocker.is_empty() || blocker.score() < sun.lens.nearness(point.z) + 1 / sun.lens.focal};
+      const Int2 at = glm::clamp(Vec2(point) + kBlur * spiral.next(), Vec2(0), Vec2(sun.projection.size - 1));
+      const AtomicArgMax& blocker = sun.sample(at.x, at.y);
+      lit += int{blocker.is_empty() ||
+                 blocker.score() < sun.projection.nearness(point.z) + 1 / sun.projection.focal};
     }
-    return real(lit) / kTaps;
+    return to_float(lit) / kTaps;
   }
 
-  IMPASTO_PORTABLE float sky_at(const Int2& pixel, Index index) const {
+  IMPASTO_PORTABLE float sky_visibility(const Int2& pixel, Index index) const {
     constexpr int kTaps = 10;
-    const float reach = 0.05F * glm::length(sight.bounds.size());
-    const float radius =
-        glm::min(reach * sight.film.lens.scale_at(depths[index]) / kSamplesAcross, real(sight.pixels().y));
+    const float reach = 0.05F * glm::length(view.bounds.size());
+    const float radius = glm::min(reach * view.visibility.projection.scale_at(depths[index]) / kSamplesAcross,
+                                  to_float(view.pixels().y));
     Spiral spiral(pixel, kTaps);
     float hidden = 0;
     for (int tap = 0; tap < kTaps; ++tap) {
-      const Index other = sight.index_of(pixel + Int2(spiral.next() * (1.5F + radius)));
+      const Index other = view.index_of(pixel + Int2(spiral.next() * (1.5F + radius)));
       const Vec3 offset = positions[other] - positions[index];
       const float rise = glm::dot(offset, normals[index]);
       if (rise < 1e-3F * reach || depths[other] == INFINITY) continue;
@@ -176,84 +193,90 @@ struct Expose {
     return squared(saturate(1 - 1.3F * hidden / kTaps));
   }
 
-  Sight sight;
-  Film sun;
+  SceneView view;
+  VisibilityBuffer sun;
   const float* depths;
   const Vec3* positions;
   const Vec3* normals;
-  Vec2* exposures;  ///< To the sun, and to the sky.
+  Vec2* light_factors;  ///< The visibility of the sun in x, and of the sky in y.
 };
 
+/// Lights and tone-maps a pixel's samples, and resolves them to sRGB. As in MSAA, consecutive samples of one
+/// primitive are shaded once.
 struct Shade {
   IMPASTO_PORTABLE void operator()(Index index) const {
     constexpr int kSamples = kSamplesAcross * kSamplesAcross;
-    const Int2 pixel = sight.pixel_at(index);
+    const Int2 pixel = view.pixel_at(index);
     Vec3 sum(0);
     Vec3 colour(0);
-    Vec2 exposure(1);
-    float exposed_depth = 0;
+    Vec2 light_factor(1);
+    float filtered_depth = 0;
     for (int i = 0; i < kSamples; ++i) {
-      if (i == 0 || !sees_same(Sight::sample_of(pixel, i), Sight::sample_of(pixel, i - 1))) {
-        const Spot spot = sight[Sight::sample_of(pixel, i)];
-        if (spot.haze < 1 && std::abs(spot.depth - exposed_depth) > tolerance_at(spot.depth) / 2)
-          exposure = exposure_at(pixel, exposed_depth = spot.depth);
-        colour = toned(light_from(spot, exposure));
+      if (i == 0 || !same_primitive(SceneView::sample_of(pixel, i), SceneView::sample_of(pixel, i - 1))) {
+        const SurfacePoint surface = view[SceneView::sample_of(pixel, i)];
+        if (surface.fog < 1 && std::abs(surface.depth - filtered_depth) > tolerance_at(surface.depth) / 2)
+          light_factor = filtered_light_factor(pixel, filtered_depth = surface.depth);
+        colour = tone_map(light_from(surface, light_factor));
       }
       sum += colour;
     }
     for (int channel = 0; channel < 3; ++channel)
-      colours[3 * index + channel] = to_byte(sum[channel] / kSamples);
+      colours[3 * index + channel] = to_srgb8(sum[channel] / kSamples);
   }
 
-  IMPASTO_PORTABLE bool sees_same(const Int2& one, const Int2& other) const {
-    return sight.hit(one).is_empty() == sight.hit(other).is_empty() &&
-           sight.hit(one).winner() == sight.hit(other).winner();
+  IMPASTO_PORTABLE bool same_primitive(const Int2& one, const Int2& other) const {
+    return view.hit(one).is_empty() == view.hit(other).is_empty() &&
+           view.hit(one).index() == view.hit(other).index();
   }
 
-  /// Depths that differ by less are taken for one surface.
-  IMPASTO_PORTABLE float tolerance_at(float depth) const { return 12 / sight.film.lens.scale_at(depth); }
+  /// Returns the difference in depth below which two samples count as one surface.
+  IMPASTO_PORTABLE float tolerance_at(float depth) const {
+    return 12 / view.visibility.projection.scale_at(depth);
+  }
 
-  /// Of the pixels around, those at that depth count most.
-  IMPASTO_PORTABLE Vec2 exposure_at(const Int2& pixel, float depth) const {
+  /// Filters the light factors over 4x4 pixels, with bilateral weights that favour pixels near `depth`.
+  IMPASTO_PORTABLE Vec2 filtered_light_factor(const Int2& pixel, float depth) const {
     const float sharpness = 1 / tolerance_at(depth);
     Vec3 sum(1e-12F);
     for (int y = -2; y < 2; ++y) {
       for (int x = -2; x < 2; ++x) {
-        const Index other = sight.index_of(pixel + Int2(x, y));
-        sum += Vec3(exposures[other], 1) * (1 / (1 + squared(squared((depths[other] - depth) * sharpness))));
+        const Index other = view.index_of(pixel + Int2(x, y));
+        sum +=
+            Vec3(light_factors[other], 1) * (1 / (1 + squared(squared((depths[other] - depth) * sharpness))));
       }
     }
     return Vec2(sum) / sum.z;
   }
 
-  IMPASTO_PORTABLE Vec3 light_from(const Spot& spot, const Vec2& exposure) const {
-    const Vec3 distant = 0.62F * sight.backdrop;
-    if (spot.haze >= 1) return distant;
+  IMPASTO_PORTABLE Vec3 light_from(const SurfacePoint& surface, const Vec2& light_factor) const {
+    const Vec3 distant = 0.62F * view.backdrop;
+    if (surface.fog >= 1) return distant;
 
-    const Vec3 to_eye = unit(sight.film.lens.eye - spot.position);
-    const Vec3 sunlight = Vec3(1.15F, 1.0F, 0.8F) * (exposure.x * saturate(glm::dot(spot.normal, to_sun)));
+    const Vec3 to_eye = safe_normalize(view.visibility.projection.eye - surface.position);
+    const Vec3 sunlight =
+        Vec3(1.15F, 1.0F, 0.8F) * (light_factor.x * saturate(glm::dot(surface.normal, to_sun)));
     const Vec3 skylight =
-        glm::mix(Vec3(0.3F, 0.25F, 0.23F), Vec3(0.42F, 0.5F, 0.66F), 0.5F + 0.5F * spot.normal.y) *
-        (0.15F + 0.85F * exposure.y);
-    const float gloss = std::exp(32 * (glm::dot(spot.normal, unit(to_sun + to_eye)) - 1));
-    const Vec3 glow = glm::max(spot.colour - 1.0F, 0.0F);
-    const Vec3 light = spot.colour * (sunlight + skylight) + spot.shine * gloss * sunlight + glow;
-    return glm::mix(light, distant, spot.haze);
+        glm::mix(Vec3(0.3F, 0.25F, 0.23F), Vec3(0.42F, 0.5F, 0.66F), 0.5F + 0.5F * surface.normal.y) *
+        (0.15F + 0.85F * light_factor.y);
+    const float gloss = std::exp(32 * (glm::dot(surface.normal, safe_normalize(to_sun + to_eye)) - 1));
+    const Vec3 glow = glm::max(surface.colour - 1.0F, 0.0F);
+    const Vec3 light = surface.colour * (sunlight + skylight) + surface.specular * gloss * sunlight + glow;
+    return glm::mix(light, distant, surface.fog);
   }
 
-  /// Bright light bends towards white, rather than being cut off.
-  IMPASTO_PORTABLE static Vec3 toned(const Vec3& light) {
+  /// Compresses highlights smoothly towards white, in place of clipping them.
+  IMPASTO_PORTABLE static Vec3 tone_map(const Vec3& light) {
     return 1.1F * light / glm::sqrt(1.0F + 1.21F * light * light);
   }
 
-  Sight sight;
+  SceneView view;
   Vec3 to_sun;
   const float* depths;
-  const Vec2* exposures;
+  const Vec2* light_factors;
   std::uint8_t* colours;
 };
 
-struct Remember {
+struct StorePreviousPositions {
   IMPASTO_PORTABLE void operator()(Index index) const { positions[index] = vertices[index].position; }
 
   const Vertex* vertices;

@@ -1,29 +1,29 @@
-// Marching cubes, on strips of 32 samples along x, whose sides of the surface are the bits of a word. Strips
-// that the surface does not cross thus cost a few instructions.
+// Marching cubes on strips of 32 samples along x. A strip's inside flags are the bits of one word, so a strip
+// that the surface does not cross costs only a few instructions.
 //
-// The volume has a margin of one sample that is outside, which closes the surface. A sample owns the vertices
-// on its three edges towards higher coordinates, and the cube there.
+// The volume has a virtual margin of one outside sample, which closes the surface. A sample owns the vertices
+// on its three edges towards higher coordinates, and the cube that those edges span.
 #pragma once
 
 #include "scenes/loops/space.h"
 
 namespace impasto::scenes {
 
-/// Bits 0, 1 and 2 of a corner's number are its x, y and z. An edge is `kEdgesOfCorner * lower corner +
-/// axis`.
+/// One entry of the case table. Bits 0, 1 and 2 of a corner's index are its x, y and z. An edge's index is
+/// `kEdgesOfCorner * lower_corner + axis`.
 struct CubeCase {
   std::uint8_t triangles;
   std::uint8_t edges[15];
 };
 
-constexpr int kEdgesOfCorner = 4;  // Three, and a gap that makes dividing cheap.
+constexpr int kEdgesOfCorner = 4;  // A corner has three edges, padded to four so that division is cheap.
 constexpr int kStrip = 32;
 
-IMPASTO_PORTABLE int count_bits(unsigned bits) {
+IMPASTO_PORTABLE int popcount(unsigned bits) {
 #ifdef __CUDA_ARCH__
   return __popc(bits);
 #else
-  // Baseline x86-64 has no such instruction, and the builtin is a call there.
+  // Baseline x86-64 has no POPCNT instruction, so the builtin would be a library call.
   bits -= bits >> 1 & 0x55555555;
   bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
   return static_cast<int>(((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24);
@@ -38,7 +38,7 @@ IMPASTO_PORTABLE int lowest_bit(unsigned bits) {
 #endif
 }
 
-struct Field {
+struct ScalarField {
   const float* samples;
   Lattice lattice;
   float threshold;
@@ -48,7 +48,7 @@ struct Field {
            at.z < lattice.cells.z;
   }
   IMPASTO_PORTABLE float operator[](const Int3& at) const { return samples[lattice.index_of(at)]; }
-  IMPASTO_PORTABLE Vec3 downhill(const Int3& at) const {
+  IMPASTO_PORTABLE Vec3 negative_gradient(const Int3& at) const {
     const float* sample = samples + lattice.index_of(at);
     const auto fall = [&](int place, int extent, int stride) {
       return sample[place > 0 ? -stride : 0] - sample[place + 1 < extent ? stride : 0];
@@ -58,8 +58,9 @@ struct Field {
   }
 };
 
-/// The margin before a row or a sheet is also that after the one before, so neighbours lie at fixed
-/// distances. `inside` goes on with zeros, as far as `reach`.
+/// The inside flags and output offsets of all strips. The margin before a row or a slice is also the margin
+/// after the previous one, so neighbours lie at fixed strides. `inside` is zero-padded to `padded_count`
+/// words.
 struct Strips {
   Lattice lattice;
   unsigned* inside;
@@ -68,10 +69,10 @@ struct Strips {
   const CubeCase* cases;
 
   IMPASTO_PORTABLE static Int3 corner_at(int corner) { return {corner & 1, corner >> 1 & 1, corner >> 2}; }
-  IMPASTO_PORTABLE static Index reach(const Lattice& lattice) {
+  IMPASTO_PORTABLE static Index padded_count(const Lattice& lattice) {
     return lattice.count() + lattice.index_of(Int3(2));
   }
-  /// In the volume's own coordinates.
+  /// Returns the coordinates of a strip's first sample in the volume. The margin is at -1.
   IMPASTO_PORTABLE Int3 first_sample(Index strip) const {
     return lattice.cell_at(strip) * Int3(kStrip, 1, 1) - 1;
   }
@@ -79,12 +80,12 @@ struct Strips {
     return strip + lattice.index_of(corner_at(corner & ~1));
   }
 
-  /// Whether that corner of each of the strip's cubes is inside.
+  /// Returns one bit for each cube of the strip, which is set if that corner of the cube is inside.
   IMPASTO_PORTABLE unsigned corner_bits(Index strip, int corner) const {
     const unsigned* row = inside + row_of(strip, corner);
     return (corner & 1) == 0 ? row[0] : row[0] >> 1 | row[1] << (kStrip - 1);
   }
-  /// The edges along that axis which have a vertex.
+  /// Returns the mask of the strip's edges along `axis` that the surface crosses.
   IMPASTO_PORTABLE unsigned crossings(Index strip, int axis) const {
     return inside[strip] ^ corner_bits(strip, 1 << axis);
   }
@@ -109,16 +110,16 @@ struct Strips {
   }
 };
 
-/// The vertices on one axis' edges in a strip. A strip's vertices are in the order of their axes, and then of
-/// their bits.
+/// Indexes the vertices on a strip's edges along one axis. A strip's vertices are ordered by axis, and then
+/// by bit.
 struct EdgeRun {
   unsigned crossings;
   int first;
-  int first_of_next;  ///< In the strip that follows.
+  int first_of_next;  ///< The value of `first` in the next strip.
 
-  /// For `bit` up to `kStrip`.
+  /// Returns the index of the vertex at `bit`, which may be up to and including `kStrip`.
   IMPASTO_PORTABLE int vertex_at(int bit) const {
-    return bit == kStrip ? first_of_next : first + count_bits(crossings & ((1U << bit) - 1));
+    return bit == kStrip ? first_of_next : first + popcount(crossings & ((1U << bit) - 1));
   }
 };
 
@@ -140,7 +141,7 @@ struct MarkInside {
     strips.inside[strip] = bits;
   }
 
-  Field field;
+  ScalarField field;
   Strips strips;
 };
 
@@ -149,8 +150,7 @@ struct CountSurface {
     int triangles = 0;
     strips.visit_cubes(strip, [&](int /*bit*/, const CubeCase& cube) { triangles += cube.triangles; });
     int vertices = 0;
-    for (int axis = 0; axis < 3 && triangles > 0; ++axis)
-      vertices += count_bits(strips.crossings(strip, axis));
+    for (int axis = 0; axis < 3 && triangles > 0; ++axis) vertices += popcount(strips.crossings(strip, axis));
     strips.first_vertices[strip] = vertices;
     strips.first_triangles[strip] = triangles;
   }
@@ -171,25 +171,26 @@ struct MakeVertices {
   }
 
   IMPASTO_PORTABLE void place(int vertex, const Int3& from, const Int3& step) const {
-    // Vertices keep off the samples, so that no two coincide and no triangle is without area.
-    constexpr float kKeepOff = 1e-3F;
+    // Vertices are kept off the samples, so that no two coincide and no triangle is degenerate.
+    constexpr float kMinOffset = 1e-3F;
     const Int3 to = from + step;
-    float share = 0.5F;
-    Vec3 slope(NAN);
+    float t = 0.5F;
+    Vec3 normal(NAN);
     if (field.has(from) && field.has(to)) {
-      share = (field.threshold - field[from]) / (field[to] - field[from]);
-      slope = glm::mix(field.downhill(from), field.downhill(to), share);
+      t = (field.threshold - field[from]) / (field[to] - field[from]);
+      normal = glm::mix(field.negative_gradient(from), field.negative_gradient(to), t);
     }
-    // In the margin, and beside NaN or infinity, there is no slope to go by.
-    if (const float square = squared_length(slope); !(square > 1e-36F && square < INFINITY)) {
-      slope = field.has(from) && field[from] > field.threshold ? step : -step;
-      if (!(share >= 0)) share = 0.5F;
+    // In the margin, and next to NaN or infinity, there is no usable gradient, so the normal follows the
+    // edge.
+    if (const float square = squared_length(normal); !(square > 1e-36F && square < INFINITY)) {
+      normal = field.has(from) && field[from] > field.threshold ? step : -step;
+      if (!(t >= 0)) t = 0.5F;
     }
-    positions[vertex] = Vec3(from) + glm::clamp(share, kKeepOff, 1 - kKeepOff) * Vec3(step);
-    normals[vertex] = glm::normalize(slope);
+    positions[vertex] = Vec3(from) + glm::clamp(t, kMinOffset, 1 - kMinOffset) * Vec3(step);
+    normals[vertex] = glm::normalize(normal);
   }
 
-  Field field;
+  ScalarField field;
   Strips strips;
   Vec3* positions;
   Vec3* normals;
@@ -219,8 +220,8 @@ struct MakeTriangles {
     IMPASTO_UNROLL
     for (int axis = 0; axis < 3; ++axis) {
       runs[axis] = {strips.crossings(strip, axis), first, first_of_next};
-      first += count_bits(runs[axis].crossings);
-      first_of_next += count_bits(strips.crossings(strip + 1, axis));
+      first += popcount(runs[axis].crossings);
+      first_of_next += popcount(strips.crossings(strip + 1, axis));
     }
   }
 

@@ -1,17 +1,18 @@
-// A point is inside a mesh if the surface winds round it, as seen along a line from both ends. Lines along
-// the three axes vote, since one of them may leave through a hole.
+// Solid voxelisation by winding numbers. A point is inside a mesh if its winding number is nonzero from both
+// ends of a ray through it. Rays along the three axes take a majority vote, since one may leave through a
+// hole.
 #include <algorithm>
 
-#include "scenes/habitat.h"
+#include "scenes/growth_domain.h"
 
 namespace impasto::scenes {
 namespace {
 
-class Sieve {
+class SolidVoxelizer {
  public:
-  Sieve(const Mesh& mesh, const Box& bounds, float spacing)
+  SolidVoxelizer(const Mesh& mesh, const Box& bounds, float spacing)
       : spacing_(spacing),
-        // Off the middle of a cell, so that no line runs along the edges of a regular mesh.
+        // The points are off the cells' centres, so that no ray runs along the edges of a regular mesh.
         first_(bounds.low + spacing * Vec3(0.4871F, 0.5093F, 0.5237F)),
         lattice_{Int3(bounds.size() / spacing) + 1},
         votes_(lattice_.count()) {
@@ -27,8 +28,8 @@ class Sieve {
   }
 
  private:
-  /// Calls `visit(cell, sign)` for each line along `axis` that crosses the triangle, with the first cell
-  /// after.
+  /// Calls `visit(cell, sign)` for each ray along `axis` that hits the triangle. `cell` is the first one past
+  /// the hit.
   template <class Visit>
   void cross(const std::array<glm::dvec3, 3>& corners, int axis, const Visit& visit) const {
     const int u = (axis + 1) % 3;
@@ -56,7 +57,7 @@ class Sieve {
     std::vector<std::int16_t> windings(padded.count());
     for (const auto& triangle : mesh.triangles) {
       const auto corner = [&](int i) {
-        return glm::dvec3((own(mesh.positions[triangle[i]]) - first_) / spacing_);
+        return glm::dvec3((to_glm(mesh.positions[triangle[i]]) - first_) / spacing_);
       };
       cross({corner(0), corner(1), corner(2)}, axis, [&](const Int3& cell, int sign) {
         std::int16_t& winding = windings[padded.index_of(cell)];
@@ -84,20 +85,20 @@ class Sieve {
 
 }  // namespace
 
-Filling fill_mesh(const Mesh& mesh, Index count) {
-  constexpr float kTrialCells = 96;  // Along the longest side.
+MeshInterior sample_interior(const Mesh& mesh, Index count) {
+  constexpr float kTrialCells = 96;  // The trial's resolution along the longest side.
   constexpr float kMaxCells = 512;
   check_mesh(mesh);
   if (mesh.triangles.empty()) fail("the mesh has no triangles, and so no inside");
-  if (!std::ranges::all_of(mesh.positions, is_finite, own))
+  if (!std::ranges::all_of(mesh.positions, is_finite, to_glm))
     fail("the mesh has a position that is not finite");
   const Box bounds = bounds_of(mesh.positions);
   const float trial = bounds.longest() / kTrialCells;
-  Filling filling{Sieve(mesh, bounds, trial).inner_points(), trial};
-  if (filling.points.empty()) fail("the mesh encloses no volume; it must be closed, and not flat");
-  const float spacing =
-      std::max(trial * std::cbrt(real(filling.points.size()) / real(count)), bounds.longest() / kMaxCells);
-  std::vector<Vec3> points = Sieve(mesh, bounds, spacing).inner_points();
+  MeshInterior interior{SolidVoxelizer(mesh, bounds, trial).inner_points(), trial};
+  if (interior.points.empty()) fail("the mesh encloses no volume; it must be closed, and not flat");
+  const float spacing = std::max(trial * std::cbrt(to_float(interior.points.size()) / to_float(count)),
+                                 bounds.longest() / kMaxCells);
+  std::vector<Vec3> points = SolidVoxelizer(mesh, bounds, spacing).inner_points();
   if (points.empty()) fail("{} attractors are too few for this mesh", count);
   return {std::move(points), spacing};
 }
