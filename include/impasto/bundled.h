@@ -1,5 +1,5 @@
-// The models that come with Impasto: flowers, paint and upscale2x. They add 7 MB to a program, but only to
-// one that calls these functions.
+// The models that are bundled with Impasto: flowers, paint and upscale2x. They add 7 MB to a program, but
+// only if it calls one of these functions.
 #pragma once
 
 #include <span>
@@ -9,11 +9,12 @@
 
 namespace impasto {
 
-/// Gives the file of the bundled model that a name stands for. It is empty if the name is that of a file, or
-/// looks like a path. Refuses a bare word that is neither.
+/// Returns the file contents of the bundled model called `name`. The span is empty if `name` is an existing
+/// file or looks like a path (it contains '.' or '/'). Throws if `name` is neither of those nor a bundled
+/// model.
 std::span<const std::byte> bundled_model(const std::string& name);
 
-/// Reads a file as `Model::load` does or, where there is none of this name, a bundled model.
+/// Loads the file `name` as `Model::load` does or, if there is no such file, the bundled model of that name.
 Model load_model(const std::string& name);
 
 }  // namespace impasto

@@ -16,33 +16,38 @@ class Event;
 
 /// One entry of `Device::list`.
 struct DeviceInfo {
-  std::string name;         ///< The name that opens the device.
-  std::string description;  ///< Describes the hardware for people.
-  std::string problem;  ///< Why the device cannot be used, and what would mend that. It is empty if it can.
+  std::string name;         ///< The name to pass to `Device`'s constructor.
+  std::string description;  ///< A human-readable description of the hardware.
+  /// The reason why the device is unusable and how to fix that, or an empty string if it is usable.
+  std::string problem;
 };
 
-/// A processor that runs networks. Copies refer to the same one, and share its threads.
+/// A CPU or GPU that runs networks. Copies of a `Device` refer to the same device and share its threads.
 class Device {
  public:
-  /// `name` is "cpu", "cuda", "cuda:N", "reference", or "auto" for the first usable GPU and else the CPU.
-  /// `threads` limits the work on the CPU; 0 takes every core that the process may use.
+  /// Opens a device. `name` is "cpu", "cuda", "cuda:N", "reference", or "auto", which selects the first
+  /// usable GPU and falls back to the CPU. `threads` is the maximum number of CPU threads; 0 uses every core
+  /// that is available to the process.
   explicit Device(std::string_view name = "auto", int threads = 0);
 
-  /// Lists the machine's devices, in the order in which "auto" tries them. It opens each one briefly.
+  /// Lists the machine's devices in the order in which "auto" tries them. It opens each device briefly.
   static std::vector<DeviceInfo> list();
 
-  /// "cpu", "cuda:N" or "reference".
+  /// Returns the resolved name: "cpu", "cuda:N" or "reference".
   std::string name() const;
-  /// Whether the device has memory of its own, and works while the host goes on.
+  /// Returns whether the device has its own memory and runs asynchronously to the host.
   bool is_gpu() const;
-  /// For people, such as "CPU, AVX-512, 8 threads".
+  /// Returns a human-readable description, such as "CPU, AVX-512, 8 threads".
   std::string description() const;
-  /// Why "auto" took the CPU on a machine that has an NVIDIA GPU, and what would mend that. Otherwise empty.
+  /// If "auto" fell back to the CPU on a machine with an NVIDIA GPU, returns the reason and how to fix it.
+  /// Otherwise returns an empty string.
   const std::string& note() const;
-  /// The number that was asked for, or that 0 stood for. Beside a GPU, they decode pictures and pack weights.
+  /// Returns the number of CPU threads, with 0 resolved to the available cores. On a GPU device, these
+  /// threads decode images and pack weights.
   int threads() const;
 
-  /// A tensor in the host memory that this device copies fastest, and while other work runs.
+  /// Allocates a tensor in the host memory that this device copies fastest and can overlap with other work.
+  /// On a GPU, that is pinned memory.
   Tensor host_tensor(DataType type, Shape shape) const;
 
  private:
@@ -51,15 +56,16 @@ class Device {
   std::shared_ptr<State> state_;
 };
 
-/// Tells when queued work has finished. A default fence is already done.
+/// Signals the completion of queued work. A default-constructed fence is already done.
 class Fence {
  public:
   Fence() = default;
-  /// For work of the caller's own, on the host.
+  /// Wraps the caller's own host work in a fence. The fence is done when the future is ready.
   explicit Fence(const std::shared_future<void>& work);
 
+  /// Returns whether the work has finished, without blocking.
   bool done() const;
-  /// Blocks until the work is done. Throws if it failed, or if work failed whose results it read.
+  /// Blocks until the work is done. Throws if the work failed, or if it read the results of work that failed.
   void wait() const;
 
  private:
@@ -68,27 +74,32 @@ class Fence {
   std::vector<std::shared_ptr<const Event>> checks_;
 };
 
-/// A dense, row-major array in a device's memory. Copies share their elements.
+/// A dense, row-major array in a device's memory. Copies of a `DeviceTensor` share their elements.
 ///
-/// Work on it is ordered as it was queued, across queues and threads: what reads it waits for its last
-/// writer, and what writes it waits for that and for the readers since.
+/// Accesses run in the order in which they were queued, across queues and threads. A read waits for the last
+/// write. A write waits for the last write and for all reads since then.
 class DeviceTensor {
  public:
-  /// It cannot be read until something has written it.
+  /// Allocates an uninitialised tensor. Reading it before anything has written it is an error.
   DeviceTensor(const Device& device, DataType type, Shape shape);
-  /// Uses the caller's memory on that device, aligned for the type, which counts as written.
+  /// Wraps the caller's memory on `device` without a copy. `data` must be aligned for `type`. The tensor
+  /// counts as already written.
   DeviceTensor(const Device& device, DataType type, Shape shape, std::shared_ptr<void> data);
 
   DataType type() const;
   const Shape& shape() const;
 
-  /// For work of the caller's own: the address on the device. Keep the tensor until that work is done.
+  /// Returns the device address, for the caller's own kernels and copies. Keep the tensor alive until that
+  /// work is done.
   void* data() const;
-  /// Such work waits for the last writer before it reads, and for all uses before it writes.
+  /// Returns the fence of the last write. The caller's own work must wait for it before reading `data()`.
   Fence writer() const;
+  /// Returns the fences of the last write and of the reads since. The caller's own work must wait for all of
+  /// them before writing to `data()`.
   std::vector<Fence> uses() const;
-  /// It then makes itself known, so that later work waits for it.
+  /// Registers a write by the caller's own work, so that later reads and writes wait for `fence`.
   void set_writer(const Fence& fence);
+  /// Registers a read by the caller's own work, so that later writes wait for `fence`.
   void add_reader(const Fence& fence);
 
  private:
@@ -97,10 +108,10 @@ class DeviceTensor {
   std::shared_ptr<State> state_;
 };
 
-/// An input of queued work. One in host memory is copied before the call returns.
+/// An input of queued work. A host `Tensor` is copied before the call returns, so it can be reused at once.
 using AnyTensor = std::variant<Tensor, DeviceTensor>;
 
-/// Runs work on a device in the order given. Use a queue from one thread at a time.
+/// An in-order queue of work on a device, like a CUDA stream. Use a queue from one thread at a time.
 class Queue {
  public:
   explicit Queue(Device device);
@@ -109,15 +120,16 @@ class Queue {
 
   const Device& device() const { return device_; }
 
-  /// Both queue a copy, and return at once.
+  /// Queues a copy of `tensor` into a new device tensor, and returns without waiting.
   DeviceTensor upload(const Tensor& tensor) const;
+  /// Queues a copy between two tensors of the same type and shape, and returns without waiting.
   Fence write(const DeviceTensor& to, const AnyTensor& from) const;
-  /// Waits for the elements. Throws if the work that made them failed.
+  /// Copies `tensor` to the host and waits for the copy. Throws if the work that wrote the tensor failed.
   Tensor read(const DeviceTensor& tensor) const;
 
-  /// The end of all that has been queued so far, the caller's own work on its stream included.
+  /// Returns a fence for all work queued so far, including the caller's own work on the same stream.
   Fence fence() const;
-  /// Holds later work back until the fence is done, without blocking.
+  /// Makes later work on this queue wait for `fence`. It does not block the calling thread.
   void wait_for(const Fence& fence) const;
 
  private:

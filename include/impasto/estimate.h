@@ -4,8 +4,8 @@
 
 namespace impasto {
 
-/// What `Session::prepare` gives for inputs like these, with no session to run them. On the CPU it packs no
-/// weights, which are most of the time and the memory that planning takes.
+/// Returns the plan that `Session::prepare` would return for these inputs, as a dry run that keeps no
+/// session. On the CPU it skips weight packing, which takes most of the time and memory of planning.
 PlanInfo estimate_plan(const Model& model, const Device& device, const NamedTensors& inputs,
                        const SessionOptions& options = {});
 

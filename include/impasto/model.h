@@ -11,7 +11,7 @@
 
 namespace impasto {
 
-/// What a model file says of itself.
+/// The signature and metadata that a model file declares.
 struct ModelInfo {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
@@ -19,33 +19,35 @@ struct ModelInfo {
   int opset = 0;
   std::int64_t parameter_count = 0;
   std::map<std::string, std::string> metadata;
-  /// Every operator, attribute and element type in it that Impasto cannot run.
+  /// The operators, attributes and element types in the model that Impasto does not support.
   std::vector<std::string> unsupported;
 };
 
-/// A network and its weights. It never changes, so threads and sessions share it; copies are cheap.
+/// A network and its weights. A model is immutable, so threads and sessions can share it. Copies are cheap.
 class Model {
  public:
-  /// Reads an ONNX or a .pict file. One that needs anything unsupported is refused with the full list.
+  /// Loads an ONNX or .pict file. If the model uses unsupported features, it throws an error that lists them
+  /// all.
   static Model load(const std::filesystem::path& file);
-  /// Reads one from memory. External weights are looked for in `folder`.
+  /// Loads a model from memory. The paths of ONNX external data are relative to `folder`.
   static Model from_bytes(std::span<const std::byte> bytes, const std::filesystem::path& folder = {});
-  /// Describes a file, even one that `load` refuses as unsupported.
+  /// Describes a model file, even one that `load` rejects as unsupported.
   static ModelInfo inspect(const std::filesystem::path& file);
 
   const ModelInfo& info() const;
 
-  /// The names of the values that its nodes give, in the order in which they are computed.
+  /// Returns the names of all node outputs, in execution order.
   std::vector<std::string> layers() const;
-  /// A model that gives these values too, after its own outputs.
+  /// Returns a model that also outputs the named `layers()`, after its original outputs.
   Model with_outputs(const std::vector<std::string>& names) const;
 
-  /// All of its constants, by name.
+  /// Lists the model's constants (ONNX initializers), sorted by name.
   std::vector<TensorInfo> weights() const;
-  /// A copy of one.
+  /// Returns a copy of the constant called `name`.
   Tensor weight(std::string_view name) const;
-  /// A model with copies of these in place of its own, which have the same shapes. Any real type serves for
-  /// another. Both models share all other weights, packed ones included.
+  /// Returns a model in which copies of `weights` replace the constants of the same names. Shapes and types
+  /// must match, except that floating-point types are converted. The two models share all other weights,
+  /// including their packed forms.
   Model with_weights(const NamedTensors& weights) const;
 
  private:

@@ -2,13 +2,14 @@
 
 namespace impasto {
 
-/// How a session stores and multiplies numbers. Sums and statistics are accumulated in fp32.
+/// The number formats in which a session stores and multiplies. Dot products and statistics are accumulated
+/// in fp32.
 enum class Precision {
-  Auto,  ///< Fp16 on CUDA, else Fp32.
+  Auto,  ///< Selects `Fp16` on CUDA and `Fp32` elsewhere.
   Fp32,
-  Mixed,  ///< fp32 activations; weights may be rounded to fp16.
-  Fp16,   ///< Activations are stored as fp16. Weights, and the parts of a long sum, may be rounded to it.
-  Bf16,   ///< The CPU may multiply in bfloat16, in the layers where that is faster.
+  Mixed,  ///< Activations are fp32, and weights may be rounded to fp16.
+  Fp16,   ///< Activations are stored as fp16. Weights and partial sums may be rounded to fp16.
+  Bf16,   ///< The CPU may multiply in bfloat16, in the layers where that is faster. GPUs reject it.
 };
 
 }  // namespace impasto

@@ -15,7 +15,7 @@ enum class DataType : std::uint8_t {
   Float32,
   Float16,
   Float64,
-  Bool,  ///< One byte, 0 or 1.
+  Bool,  ///< A bool is stored as one byte, which is 0 or 1.
   Int8,
   Int16,
   Int32,
@@ -26,37 +26,38 @@ enum class DataType : std::uint8_t {
   UInt64,
 };
 
-/// Bytes per element.
+/// Returns the size of one element in bytes.
 std::size_t size_of(DataType type);
-/// NumPy's name for the type, such as "float32".
+/// Returns NumPy's name for the type, such as "float32".
 std::string_view name_of(DataType type);
 
-/// Extents, outermost first. The rank is at most 8.
+/// The dimensions of a tensor, outermost first. The rank is at most 8.
 using Shape = std::vector<std::int64_t>;
 
-/// A dense, row-major array in host memory. Copies share their elements.
+/// A dense, row-major array in host memory. Copies of a `Tensor` share their elements.
 class Tensor {
  public:
-  /// A float32 tensor of shape [0].
+  /// Makes an empty float32 tensor of shape [0].
   Tensor() = default;
-  /// Filled with zeros.
+  /// Allocates a tensor that is filled with zeros.
   Tensor(DataType type, Shape shape);
-  /// Uses `data`, which holds all the elements and is aligned for their type, without a copy.
+  /// Wraps `data` without a copy. It must hold all the elements and be aligned for `type`.
   Tensor(DataType type, Shape shape, std::shared_ptr<void> data);
 
-  /// Of float32, in row-major order.
+  /// Makes a float32 tensor from `values` in row-major order.
   static Tensor floats(Shape shape, const std::vector<float>& values);
-  /// A row of int64, as operators take shapes, axes and pads.
+  /// Makes a 1-D int64 tensor, the form in which operators take shapes, axes and pads.
   static Tensor integers(const std::vector<std::int64_t>& values);
 
   DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
+  /// Returns the number of elements.
   std::int64_t count() const { return count_; }
 
   std::span<std::byte> bytes() { return {static_cast<std::byte*>(data_.get()), byte_count()}; }
   std::span<const std::byte> bytes() const { return {static_cast<std::byte*>(data_.get()), byte_count()}; }
 
-  /// The elements. `T` is the C++ type of `type()`; float16 is held as `std::uint16_t`.
+  /// Returns the elements. `T` must be the C++ type of `type()`; for float16, use `std::uint16_t`.
   template <class T>
   std::span<T> values() {
     return {static_cast<T*>(data_.get()), byte_count() / sizeof(T)};
@@ -66,7 +67,8 @@ class Tensor {
     return {static_cast<const T*>(data_.get()), byte_count() / sizeof(T)};
   }
 
-  /// A copy with elements of this type. Reals saturate in an integer type.
+  /// Returns a deep copy with elements of type `type`. Conversion from floating point to an integer
+  /// saturates.
   Tensor converted(DataType type) const;
 
  private:
@@ -80,15 +82,17 @@ class Tensor {
 
 using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 
-/// An input or output as a model declares it.
+/// The name, type and shape of a tensor, as a model declares them.
 struct TensorInfo {
   static constexpr std::int64_t kAnySize = -1;
 
   std::string name;
   DataType type = DataType::Float32;
-  Shape shape;            ///< Extents that the file leaves open are `kAnySize`.
-  bool has_shape = true;  ///< False where the file does not even state the rank.
-  bool has_type = true;   ///< False for an output whose type is known only once a size is planned.
+  Shape shape;  ///< The dimensions, in which the dynamic ones are `kAnySize`.
+  /// Whether `shape` is valid. It is false if the file does not declare even the rank.
+  bool has_shape = true;
+  /// Whether `type` is valid. It is false for an output whose type is known only after planning.
+  bool has_type = true;
 };
 
 }  // namespace impasto
