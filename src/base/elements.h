@@ -18,7 +18,7 @@ IMPASTO_PORTABLE constexpr bool is_float(DataType type) {
 
 IMPASTO_PORTABLE constexpr bool is_unsigned(DataType type) { return type >= DataType::UInt8; }
 
-/// The first type that passes `test`.
+/// Returns the first `DataType` for which `test` is true.
 template <class Test>
 std::optional<DataType> find_type(const Test& test) {
   for (int index = 0; index <= static_cast<int>(DataType::UInt64); ++index) {
@@ -47,8 +47,8 @@ decltype(auto) with_element_type(DataType type, Function&& function) {
   return function(float{});
 }
 
-/// Like a cast, but defined for every value: reals saturate in an integer type, and NaN becomes 0.
-/// Integers wrap.
+/// Converts like a cast, but is defined for every value. From floating point to an integer, values saturate
+/// and NaN becomes 0. Between integer types, values wrap around.
 template <class To, class From>
 IMPASTO_PORTABLE To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {

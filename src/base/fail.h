@@ -6,7 +6,7 @@
 
 namespace impasto {
 
-/// Throws an `Error`. Messages are one line, start in lower case, and name the cause and, if any, the mend.
+/// Throws an `Error`. A message is one line, starts in lower case, and names the cause and any remedy.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<const Args&...> message, const Args&... args) {
   throw Error(fmt::format(message, args...));

@@ -25,15 +25,15 @@ struct Half {
     constexpr std::uint32_t kSmallestNormal = (127 - 14) << 23;
     const auto word = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t magnitude = word & 0x7FFFFFFF;
-    // All cases are computed, so that a loop of conversions can be vectorised. Beside 0.5, a float's last
-    // place is a subnormal half's, so the addition does that rounding.
+    // All cases are computed without branches, so that a loop of conversions can be vectorised. The ULP of
+    // 0.5F equals that of an fp16 subnormal, so adding 0.5F does the rounding for subnormals.
     const std::uint32_t subnormal =
         std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) & 0x7FF;
     const std::uint32_t normal = (magnitude - ((127 - 15) << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
     const std::uint32_t special = magnitude > kInfinity ? 0x7E00 : 0x7C00;
-    const std::uint32_t is_tiny = magnitude < kSmallestNormal ? ~0U : 0;
+    const std::uint32_t subnormal_mask = magnitude < kSmallestNormal ? ~0U : 0;
     const std::uint32_t result =
-        (subnormal & is_tiny) | ((magnitude >= kBeyondRange ? special : normal) & ~is_tiny);
+        (subnormal & subnormal_mask) | ((magnitude >= kBeyondRange ? special : normal) & ~subnormal_mask);
     bits = static_cast<std::uint16_t>(result | ((word >> 16) & 0x8000));
 #endif
   }

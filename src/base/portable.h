@@ -7,8 +7,8 @@
 #define IMPASTO_PORTABLE inline
 #endif
 
-/// Stands before a loop of at most 64 rounds. An array lives in registers only if each loop over it is
-/// unrolled.
+/// Fully unrolls the loop that follows, which has at most 64 iterations. An array stays in registers only if
+/// every loop over it is unrolled.
 #if defined(__CUDA_ARCH__)
 #define IMPASTO_UNROLL _Pragma("unroll")
 #elif defined(__CUDACC__)

@@ -6,14 +6,14 @@
 
 namespace impasto {
 
-/// The work is valid, but it needs more memory or time than there is, or than a limit grants. Unlike other
-/// errors, it says nothing about whether a model takes a size.
+/// Reports valid work that needs more memory or time than is available or allowed. Unlike other errors, it
+/// does not imply that a model rejects an input size.
 class ResourceError : public Error {
  public:
   using Error::Error;
 };
 
-/// Like `fail`, for a `ResourceError`.
+/// Formats a message as `fail` does, and throws a `ResourceError`.
 template <class... Args>
 [[noreturn]] void fail_for_resources(fmt::format_string<const Args&...> message, const Args&... args) {
   throw ResourceError(fmt::format(message, args...));

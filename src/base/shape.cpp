@@ -9,7 +9,7 @@ namespace impasto {
 
 std::int64_t element_count(const Shape& shape) {
   if (shape.size() > kMaxRank) fail("a tensor has {} axes; the limit is {}", shape.size(), kMaxRank);
-  // Empty axes are left out of the product, so that the strides of an empty tensor cannot overflow either.
+  // Zero extents are left out of the product, so that the strides of an empty tensor cannot overflow either.
   std::int64_t count = 1;
   bool empty = false;
   for (const std::int64_t extent : shape) {

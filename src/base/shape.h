@@ -8,22 +8,23 @@
 namespace impasto {
 
 constexpr int kMaxRank = 8;
-/// A 64-channel layer of a gigapixel picture fits, and byte counts stay far from overflow.
+/// The maximum number of elements in a tensor. A 64-channel feature map of a gigapixel image fits, and byte
+/// counts stay far from overflow.
 constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;
 
-/// Steps between neighbours along each axis, in elements.
+/// The distance between neighbouring elements along each axis, in elements.
 using Strides = std::vector<std::int64_t>;
 
-/// Refuses negative extents, and shapes past `kMaxRank` or `kMaxElements`.
+/// Returns the product of the extents. Throws for a negative extent, or past `kMaxRank` or `kMaxElements`.
 std::int64_t element_count(const Shape& shape);
 
-/// The strides of a row-major array.
+/// Returns the strides of a contiguous row-major array.
 Strides dense_strides(const Shape& shape);
 
-/// The shape that NumPy's rule broadcasts both to. Refuses shapes that do not match.
+/// Broadcasts two shapes by NumPy's rules. Throws if they are incompatible.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
-/// Such as "[1, 3, ?, ?]"; negative extents show as "?".
+/// Formats a shape as in "[1, 3, ?, ?]", where "?" stands for a negative (dynamic) extent.
 std::string to_string(const Shape& shape);
 
 }  // namespace impasto

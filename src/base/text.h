@@ -7,12 +7,12 @@
 
 namespace impasto {
 
-/// Of ASCII letters.
+/// Converts the ASCII letters of `text` to lower case.
 std::string lower_case(std::string_view text);
-/// Without white space at its ends.
+/// Returns `text` without leading and trailing white space.
 std::string_view trimmed(std::string_view text);
-/// The finite numbers between the separators, or nothing if `text` holds anything else. A separator of " "
-/// is any white space.
+/// Parses a list of finite numbers. Returns nothing if `text` holds anything else. The separator " " matches
+/// any white space.
 std::optional<std::vector<double>> split_numbers(std::string_view text, std::string_view separator);
 
 }  // namespace impasto

@@ -14,7 +14,7 @@ void ignore_write_signals();
 
 /// From now on, the first Ctrl-C or request to terminate is only recorded. A second one ends the process.
 void catch_interruptions();
-/// Gives the number of the recorded signal, or 0 if there has been none.
+/// Returns the number of the recorded signal, or 0 if none has arrived.
 int interruption();
 
 /// Sets an environment variable, unless the user has set it.

@@ -13,10 +13,10 @@ class DynamicLibrary {
   DynamicLibrary(std::string_view name, int version);
 
   bool is_loaded() const { return handle_ != nullptr; }
-  /// The system's message, if the library is not loaded.
+  /// Returns the system's error message if the library failed to load.
   const std::string& error() const { return error_; }
 
-  /// Gives the address of a symbol, or null if the library lacks it.
+  /// Returns the address of a symbol, or null if the library lacks it.
   void* find(const char* symbol) const;
 
  private:

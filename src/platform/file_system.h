@@ -14,35 +14,35 @@ namespace impasto {
 
 using FileHandle = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
-/// Opens a file as `std::fopen` does. Gives null if that fails.
+/// Opens a file as `std::fopen` does. Returns null on failure.
 FileHandle open_file(const std::filesystem::path& path, const char* mode);
 
-/// Creates a file in `folder` that has no name, and so vanishes however the program ends. Gives null if the
-/// file system has no such files.
+/// Creates an unnamed file in `folder` (`O_TMPFILE` on Linux), which vanishes however the program ends.
+/// Returns null if the file system does not support that.
 FileHandle open_unnamed(const std::filesystem::path& folder);
-/// Gives such a file a name that is not taken yet.
+/// Links a file from `open_unnamed` into the file system as `name`, which must not exist yet.
 bool link_unnamed(std::FILE* file, const std::filesystem::path& name);
 
 bool is_writable(const std::filesystem::path& path);
 void set_permissions(std::FILE* file, std::filesystem::perms permissions);
 
-/// Reads from `offset` on without moving the file's position, so several threads may call it at once. Gives
-/// the number of bytes read, which is 0 at the end and -1 after a failure.
+/// Reads at `offset` without moving the file position, so several threads may call it at once. Returns the
+/// number of bytes read, which is 0 at the end of the file and -1 on failure.
 std::int64_t read_at(std::FILE* file, std::uint64_t offset, std::span<std::byte> to);
-/// Seeks as `std::fseek` does, with 64-bit offsets. Gives the new position, or -1 after a failure.
+/// Seeks as `std::fseek` does, with 64-bit offsets. Returns the new position, or -1 on failure.
 std::int64_t seek(std::FILE* file, std::int64_t offset, int origin);
 
-/// Identifies a file, whichever link or spelling leads to it.
+/// Identifies a file independently of its path. On Linux, these are the device and inode numbers.
 struct FileId {
   std::uint64_t volume = 0;
   std::uint64_t index = 0;
 
   auto operator<=>(const FileId&) const = default;
 };
-/// Gives nothing if there is no such file.
+/// Returns the identity of the file at `path`, or nothing if there is no such file.
 std::optional<FileId> file_id(const std::filesystem::path& path);
 
-/// A path that leads to the file from which standard input is redirected.
+/// Returns a path that resolves to the file from which standard input is redirected.
 std::filesystem::path standard_input_path();
 
 }  // namespace impasto

@@ -27,20 +27,21 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> to) {
     fail("{} is cut off: it has {} bytes, and {} are needed from byte {} on", path_.string(), size_,
          to.size(), offset);
   }
-  // One thread copies from the page cache into fresh memory at only 1 to 3 GB/s.
-  constexpr std::size_t kPieceBytes = 4 * kHugePage;
+  // Large reads run in parallel, since one thread copies from the page cache into fresh memory at only 1 to 3
+  // GB/s.
+  constexpr std::size_t kChunkBytes = 4 * kHugePage;
   constexpr std::size_t kMaxThreads = 8;
-  if (to.size() <= kPieceBytes) return read_piece(offset, to);
+  if (to.size() <= kChunkBytes) return read_chunk(offset, to);
   prefer_huge_pages(to);
-  const std::size_t pieces = divide_up(to.size(), kPieceBytes);
-  ThreadPool pool(std::min(static_cast<int>(std::min(pieces, kMaxThreads)), available_cores()));
-  pool.run(static_cast<std::int64_t>(pieces), [&](std::int64_t piece, int /*thread*/) {
-    const std::size_t first = piece * kPieceBytes;
-    read_piece(offset + first, to.subspan(first, std::min(kPieceBytes, to.size() - first)));
+  const std::size_t chunks = divide_up(to.size(), kChunkBytes);
+  ThreadPool pool(std::min(static_cast<int>(std::min(chunks, kMaxThreads)), available_cores()));
+  pool.run(static_cast<std::int64_t>(chunks), [&](std::int64_t chunk, int /*thread*/) {
+    const std::size_t first = chunk * kChunkBytes;
+    read_chunk(offset + first, to.subspan(first, std::min(kChunkBytes, to.size() - first)));
   });
 }
 
-void InputFile::read_piece(std::uint64_t offset, std::span<std::byte> to) const {
+void InputFile::read_chunk(std::uint64_t offset, std::span<std::byte> to) const {
   while (!to.empty()) {
     const std::int64_t count = read_at(file_.get(), offset, to);
     if (count <= 0)
@@ -54,19 +55,19 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
   const fs::file_status status = fs::status(path_, error);
   if (fs::exists(status)) {
-    // A rename would put a plain file in the place of a device, a pipe or a link.
+    // The final rename would replace a device, a pipe or a symbolic link with a regular file.
     if (!fs::is_regular_file(status)) fail("cannot write {}: it is not a regular file", path_.string());
-    // It would also pass over write protection.
+    // A rename would also bypass the file's write protection.
     if (!is_writable(path_)) fail_to_write();
     if (fs::is_symlink(path_)) path_ = fs::canonical(path_);
   } else if (!fs::status_known(status)) {
     fail("cannot write {}: {}", path_.string(), error.message());
   }
   const fs::path folder = path_.parent_path() / ".";
-  draft_ = folder / fmt::format(".impasto-{:08x}", std::random_device{}());
+  temp_path_ = folder / fmt::format(".impasto-{:08x}", std::random_device{}());
   file_ = open_unnamed(folder);
   if (!file_) {
-    file_ = open_file(draft_, "wbx");
+    file_ = open_file(temp_path_, "wbx");
     if (!file_) fail_to_write();
     has_name_ = true;
   }
@@ -74,7 +75,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
 }
 
 AtomicFile::~AtomicFile() {
-  if (std::error_code ignored; has_name_) fs::remove(draft_, ignored);
+  if (std::error_code ignored; has_name_) fs::remove(temp_path_, ignored);
 }
 
 void AtomicFile::write(std::span<const std::byte> bytes) {
@@ -85,12 +86,12 @@ void AtomicFile::write(std::span<const std::byte> bytes) {
 void AtomicFile::commit() {
   if (std::ferror(file_.get()) != 0 || std::fflush(file_.get()) != 0) fail_to_write();
   if (!has_name_) {
-    if (!link_unnamed(file_.get(), draft_)) fail_to_write();
+    if (!link_unnamed(file_.get(), temp_path_)) fail_to_write();
     has_name_ = true;
   }
   if (std::fclose(file_.release()) != 0) fail_to_write();
   std::error_code error;
-  fs::rename(draft_, path_, error);
+  fs::rename(temp_path_, path_, error);
   if (error) fail("cannot write {}: {}", path_.string(), error.message());
   has_name_ = false;
 }

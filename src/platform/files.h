@@ -11,24 +11,25 @@
 
 namespace impasto {
 
-/// A file that is open for reading. Failures name it.
+/// A file that is open for reading. Error messages include its path.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
 
   std::uint64_t size() const { return size_; }
-  /// Fills all of `to`, or fails.
+  /// Reads exactly `to.size()` bytes at `offset`, or throws.
   void read(std::uint64_t offset, std::span<std::byte> to);
 
  private:
-  void read_piece(std::uint64_t offset, std::span<std::byte> to) const;
+  void read_chunk(std::uint64_t offset, std::span<std::byte> to) const;
 
   std::filesystem::path path_;
   FileHandle file_{nullptr, std::fclose};
   std::uint64_t size_ = 0;
 };
 
-/// A file that appears whole or not at all. Until `commit`, an older one at `path` stays as it was.
+/// An output file that is written to a temporary file and atomically renamed by `commit`. Until then, an
+/// existing file at `path` is unchanged.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -36,21 +37,21 @@ class AtomicFile {
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  /// For libraries that write to a stream.
+  /// Returns the underlying stream, for libraries that write to a `FILE`.
   std::FILE* stream() const { return file_.get(); }
 
   void write(std::span<const std::byte> bytes);
   void commit();
-  /// Commits content that lacks its end, and gives the file's name. An older "a.mp4" stays, and this becomes
-  /// "a.partial.mp4", or else "a.partial-2.mp4" and so on.
+  /// Commits incomplete content without replacing an existing file, and returns the path that it used. If
+  /// "a.mp4" exists, that is "a.partial.mp4", or else "a.partial-2.mp4" and so on.
   std::filesystem::path commit_as_partial();
 
  private:
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;
-  std::filesystem::path draft_;  ///< The name from which it is renamed to `path_`.
-  bool has_name_ = false;        ///< Whether there is a file at `draft_`.
+  std::filesystem::path temp_path_;  ///< The temporary name, which `commit` renames to `path_`.
+  bool has_name_ = false;            ///< Whether a file exists at `temp_path_`.
   FileHandle file_{nullptr, std::fclose};
 };
 

@@ -6,22 +6,22 @@
 
 namespace impasto {
 
-/// The bytes that this process could still get: what the system has, swap included, within the limits of its
-/// control groups and of its address space. The largest number if nothing tells.
+/// Returns the bytes that this process could still allocate: the system's available memory and swap, within
+/// the cgroup and address space limits. Returns `SIZE_MAX` if none of those is known.
 std::size_t available_memory();
 
-/// How many more threads may start within the limits of `ulimit -v` and `ulimit -d`, so that most of the
-/// address space stays free for data.
-std::size_t room_for_threads();
+/// Returns how many more threads may start within the limits of `ulimit -v` and `ulimit -d`, while most of
+/// the address space stays free for data.
+std::size_t max_extra_threads();
 
 using AlignedMemory = std::unique_ptr<std::byte, void (*)(void*)>;
-/// `bytes` is a multiple of `alignment`. Gives null if there is no room.
+/// Allocates aligned memory, or returns null on failure. `bytes` must be a multiple of `alignment`.
 AlignedMemory allocate_aligned(std::size_t bytes, std::size_t alignment);
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
-/// Asks for huge pages where whole ones fit into memory that is yet to be touched. They spare its first use
-/// most of the page faults, and later ones their TLB misses.
+/// Requests transparent huge pages for the aligned part of `memory`, which should still be untouched. They
+/// avoid most page faults on first use, and TLB misses after that.
 void prefer_huge_pages(std::span<std::byte> memory);
 
 }  // namespace impasto

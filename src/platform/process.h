@@ -1,5 +1,5 @@
-// What `fork` does to objects that own threads or a driver's state: the child gets their memory, but none of
-// the threads, and any mutex that those held stays locked.
+// Fork safety for objects that own threads or driver state. A forked child inherits their memory but none of
+// their threads, and any mutex that those threads held stays locked.
 #pragma once
 
 #include <atomic>
@@ -7,14 +7,14 @@
 
 namespace impasto {
 
-/// Remembers the process that made it.
+/// Records the process that constructed it, in order to detect a later fork.
 class ProcessMark {
  public:
-  /// Whether this is a forked descendant of that process.
+  /// Returns whether the calling process is a forked descendant of the one that constructed the mark.
   bool is_inherited() const { return forks_ != fork_count(); }
 
  private:
-  /// The number of forks between the first call and this process. It makes no system call.
+  /// Returns the number of forks between the first call and this process. It makes no system call.
   static int fork_count();
 
   int forks_ = fork_count();
@@ -32,7 +32,7 @@ class PerProcess {
     if (Slot* slot = slot_; is_own(slot)) delete slot;
   }
 
-  /// Passes the arguments to the constructor if this process has no `T` yet. Any thread may call it.
+  /// Returns this process's `T`, and constructs it from `arguments` on first use. It is thread-safe.
   template <class... Arguments>
   T& get(const Arguments&... arguments) {
     Slot* slot = slot_;

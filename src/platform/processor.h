@@ -4,15 +4,15 @@
 
 namespace impasto {
 
-/// The number of cores that this process may use: those of its affinity mask, within its CPU quota, and no
-/// more than a limit on its address space has room for threads.
+/// Returns the number of cores that this process may use: those in its affinity mask, capped by its cgroup
+/// CPU quota and by the number of threads that fit in its address space limit.
 int available_cores();
 
-/// The size of one core's L2 cache, or 0 if the system does not tell.
+/// Returns the size of one core's L2 cache, or 0 if it is unknown.
 std::size_t l2_cache_bytes();
 
-/// Asks the system to save Intel AMX's tile registers for this process, which must precede their first use.
-/// Gives whether it will.
+/// Requests permission to use Intel AMX's tile registers, which must precede their first use. Returns whether
+/// it was granted.
 bool request_amx();
 
 }  // namespace impasto

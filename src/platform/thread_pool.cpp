@@ -22,14 +22,16 @@ namespace impasto {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-/// Longer than the last task of a layer usually takes, and short beside a frame.
+/// How long an idle thread spins. This is longer than a layer's last task usually takes, and short compared
+/// with a frame.
 constexpr std::chrono::microseconds kSpinTime{250};
 
 #if defined(__x86_64__)
-constexpr std::uint64_t kFlushDenormals = 0x8040;  // In results, and in operands.
+// These are MXCSR's flush-to-zero and denormals-are-zero bits.
+constexpr std::uint64_t kFlushDenormals = 0x8040;
 std::uint64_t float_mode() { return _mm_getcsr(); }
 void set_float_mode(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
-void relax() { _mm_pause(); }
+void cpu_relax() { _mm_pause(); }
 #elif defined(__aarch64__)
 constexpr std::uint64_t kFlushDenormals = 1 << 24;
 std::uint64_t float_mode() {
@@ -38,15 +40,16 @@ std::uint64_t float_mode() {
   return mode;
 }
 void set_float_mode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
-void relax() { asm volatile("yield"); }
+void cpu_relax() { asm volatile("yield"); }
 #else
 constexpr std::uint64_t kFlushDenormals = 0;
 std::uint64_t float_mode() { return 0; }
 void set_float_mode(std::uint64_t /*mode*/) {}
-void relax() {}
+void cpu_relax() {}
 #endif
 
-/// Arithmetic on denormals is a hundred times slower on some processors, and trained weights hold many.
+/// Flushes denormals to zero within a scope. Arithmetic on denormals is a hundred times slower on some
+/// processors, and trained weights contain many.
 class FlushDenormals {
  public:
   FlushDenormals() { set_float_mode(mode_ | kFlushDenormals); }
@@ -58,14 +61,14 @@ class FlushDenormals {
   std::uint64_t mode_ = float_mode();
 };
 
-/// False if the condition has not come true within `kSpinTime`.
+/// Spins until `condition` is true. Returns false if that does not happen within `kSpinTime`.
 template <class Condition>
 bool spin_until(const Condition& condition) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   do {
     for (int spin = 0; spin < 32; ++spin) {
       if (condition()) return true;
-      relax();
+      cpu_relax();
     }
   } while (std::chrono::steady_clock::now() < deadline);
   return false;
@@ -80,7 +83,7 @@ int checked_count(int threads) {
 
 }  // namespace
 
-/// The threads of one process, and what they share.
+/// The worker threads of one process, and their shared state.
 class ThreadPool::Workers {
  public:
   explicit Workers(int threads);
@@ -88,34 +91,35 @@ class ThreadPool::Workers {
   void run(Job job, std::int64_t count);
 
  private:
-  /// Each thread starts on consecutive items of its own, so that it meets the part of a picture that the last
-  /// layer left in its cache. Then it helps the others.
-  struct alignas(64) Share {
+  /// A thread's contiguous range of items. Each thread starts on its own range, so that it works on the part
+  /// of an image that the previous layer left in its cache. It then steals items from the other ranges.
+  struct alignas(64) ItemRange {
     std::atomic<std::int64_t> next = 0;
     std::int64_t end = 0;
   };
 
-  int size() const { return static_cast<int>(shares_.size()); }
-  void announce();
-  void work(int thread);
-  void serve(const std::stop_token& stop, int thread);
-  std::uint32_t await_announcement(std::uint32_t seen, const std::stop_token& stop);
+  int size() const { return static_cast<int>(ranges_.size()); }
+  void notify_workers();
+  void run_items(int thread);
+  void worker_loop(const std::stop_token& stop, int thread);
+  std::uint32_t wait_for_job(std::uint32_t seen, const std::stop_token& stop);
 
-  std::mutex turn_;
-  std::vector<Share> shares_;
+  std::mutex caller_mutex_;
+  std::vector<ItemRange> ranges_;
   std::exception_ptr failure_;
 
-  /// The number of workers in the loop, plus `kOpen` while more may join. The caller waits only for those
-  /// that have joined, never for one that is still waking up.
+  /// The number of workers in the current job, plus `kOpen` while more may join. The caller waits only for
+  /// workers that have joined, never for one that is still waking up.
   alignas(64) std::atomic<std::uint32_t> gate_ = 0;
   static constexpr std::uint32_t kOpen = 1U << 31;
-  std::atomic<std::uint32_t> announcements_ = 0;
+  std::atomic<std::uint32_t> generation_ = 0;
   std::atomic<int> sleepers_ = 0;
   Job job_;
 
   alignas(64) std::mutex mutex_;
   std::condition_variable_any wake_;
-  std::vector<std::jthread> threads_;  // Last, so that they are joined before the rest is destroyed.
+  // The threads come last, so that they are joined before the other members are destroyed.
+  std::vector<std::jthread> threads_;
 };
 
 ThreadPool::ThreadPool(int threads) : size_(checked_count(threads)) { workers_.get(size_); }
@@ -131,44 +135,45 @@ void ThreadPool::run(Job job, std::int64_t count) {
   workers_.get(size_).run(job, count);
 }
 
-/// Under a limit on memory or on processes, fewer threads start. They take over the shares of the others.
-ThreadPool::Workers::Workers(int threads) : shares_(threads) {
-  const auto helpers = static_cast<int>(std::min<std::size_t>(threads - 1, room_for_threads()));
+/// Under a limit on memory or on processes, fewer threads may start. They steal the ranges of the missing
+/// ones.
+ThreadPool::Workers::Workers(int threads) : ranges_(threads) {
+  const auto worker_count = static_cast<int>(std::min<std::size_t>(threads - 1, max_extra_threads()));
   try {
-    for (int thread = 1; thread <= helpers; ++thread)
-      threads_.emplace_back([this, thread](const std::stop_token& stop) { serve(stop, thread); });
+    for (int thread = 1; thread <= worker_count; ++thread)
+      threads_.emplace_back([this, thread](const std::stop_token& stop) { worker_loop(stop, thread); });
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
   }
 }
 
 void ThreadPool::Workers::run(Job job, std::int64_t count) {
-  const std::scoped_lock turn(turn_);
+  const std::scoped_lock lock(caller_mutex_);
   job_ = job;
   for (int thread = 0; thread < size(); ++thread) {
-    shares_[thread].next.store(count * thread / size(), std::memory_order_relaxed);
-    shares_[thread].end = count * (thread + 1) / size();
+    ranges_[thread].next.store(count * thread / size(), std::memory_order_relaxed);
+    ranges_[thread].end = count * (thread + 1) / size();
   }
   gate_ |= kOpen;
-  announce();
-  work(0);
+  notify_workers();
+  run_items(0);
   gate_ &= ~kOpen;
   while (!spin_until([this] { return gate_ == 0; })) std::this_thread::yield();
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void ThreadPool::Workers::announce() {
-  ++announcements_;
+void ThreadPool::Workers::notify_workers() {
+  ++generation_;
   if (sleepers_ == 0) return;
   const std::scoped_lock lock(mutex_);
   wake_.notify_all();
 }
 
-void ThreadPool::Workers::work(int thread) try {
+void ThreadPool::Workers::run_items(int thread) try {
   for (int offset = 0; offset < size(); ++offset) {
-    Share& share = shares_[(thread + offset) % size()];
-    while (share.next.load(std::memory_order_relaxed) < share.end) {
-      const std::int64_t item = share.next.fetch_add(1, std::memory_order_relaxed);
-      if (item < share.end) job_.call(job_.context, item, thread);
+    ItemRange& range = ranges_[(thread + offset) % size()];
+    while (range.next.load(std::memory_order_relaxed) < range.end) {
+      const std::int64_t item = range.next.fetch_add(1, std::memory_order_relaxed);
+      if (item < range.end) job_.call(job_.context, item, thread);
     }
   }
 } catch (...) {
@@ -176,24 +181,24 @@ void ThreadPool::Workers::work(int thread) try {
   failure_ = std::current_exception();
 }
 
-void ThreadPool::Workers::serve(const std::stop_token& stop, int thread) {
+void ThreadPool::Workers::worker_loop(const std::stop_token& stop, int thread) {
   const FlushDenormals flush;
   for (std::uint32_t seen = 0; !stop.stop_requested();) {
-    seen = await_announcement(seen, stop);
-    if ((gate_++ & kOpen) != 0) work(thread);
+    seen = wait_for_job(seen, stop);
+    if ((gate_++ & kOpen) != 0) run_items(thread);
     --gate_;
   }
 }
 
-std::uint32_t ThreadPool::Workers::await_announcement(std::uint32_t seen, const std::stop_token& stop) {
-  const auto announced = [&] { return announcements_ != seen; };
-  if (!spin_until(announced)) {
+std::uint32_t ThreadPool::Workers::wait_for_job(std::uint32_t seen, const std::stop_token& stop) {
+  const auto has_new_job = [&] { return generation_ != seen; };
+  if (!spin_until(has_new_job)) {
     std::unique_lock lock(mutex_);
     ++sleepers_;
-    wake_.wait(lock, stop, announced);
+    wake_.wait(lock, stop, has_new_job);
     --sleepers_;
   }
-  return announcements_;
+  return generation_;
 }
 
 }  // namespace impasto

@@ -7,11 +7,12 @@
 
 namespace impasto {
 
-/// Runs loops on several threads, the caller's among them. Between loops the others spin for a moment, which
-/// bridges the gap from one layer to the next, and then sleep. A forked child starts threads of its own.
+/// A fork-join thread pool that runs parallel loops, with the calling thread as one of its threads. Between
+/// loops the workers spin briefly, which bridges the gap between two layers, and then sleep. A forked child
+/// starts its own threads.
 class ThreadPool {
  public:
-  /// With 0 threads it takes `available_cores()`.
+  /// Starts the pool. If `threads` is 0, it uses `available_cores()`.
   explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -20,9 +21,10 @@ class ThreadPool {
   int size() const { return size_; }
 
   /// Calls `body(item, thread)` for each item in `[0, count)`, with denormals flushed to zero. `thread` is
-  /// below `size()`, and no two calls of this loop that overlap in time have the same.
+  /// below `size()`, and is unique among the concurrent calls of this loop.
   ///
-  /// It allocates nothing and passes on what `body` throws. Callers take turns, so `body` may not call it.
+  /// It allocates nothing, and rethrows an exception from `body`. Concurrent callers are serialised, so
+  /// `body` must not call `run`.
   template <class Body>
   void run(std::int64_t count, const Body& body) {
     run({&body, [](const void* context, std::int64_t item,

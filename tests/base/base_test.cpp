@@ -1,4 +1,4 @@
-// Numbers, shapes and files.
+// Tests number conversions, shapes, tensors and files.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -41,7 +41,7 @@ TEST(Half, HasTheValuesOfBinary16AndRoundsTiesToEven) {
   EXPECT_TRUE(std::isnan(static_cast<float>(Half(NAN))));
 }
 
-TEST(Convert, RealsSaturateAndIntegersWrap) {
+TEST(Convert, FloatsSaturateAndIntegersWrap) {
   EXPECT_EQ(convert<std::uint8_t>(300.0F), 255);
   EXPECT_EQ(convert<std::uint8_t>(-3.0F), 0);
   EXPECT_EQ(convert<std::int8_t>(-2.9), -2);
@@ -79,12 +79,12 @@ TEST(Tensor, StartsAsZerosAndCopiesShareItsElements) {
   Tensor tensor(DataType::Int16, {2});
   Tensor copy = tensor;
   copy.values<std::int16_t>()[1] = -5;
-  const Tensor reals = tensor.converted(DataType::Float64);
-  EXPECT_EQ(reals.values<double>()[0], 0);
-  EXPECT_EQ(reals.values<double>()[1], -5);
+  const Tensor doubles = tensor.converted(DataType::Float64);
+  EXPECT_EQ(doubles.values<double>()[0], 0);
+  EXPECT_EQ(doubles.values<double>()[1], -5);
 }
 
-/// A folder that holds one file.
+/// A fixture with a temporary folder that holds one file.
 class Files : public testing::Test {
  protected:
   Files() {
@@ -108,10 +108,10 @@ class Files : public testing::Test {
 
 TEST_F(Files, TheOldFileStaysUntilTheCommit) {
   for (const bool commits : {false, true}) {
-    AtomicFile pending(file);
-    write_text(pending, "new");
+    AtomicFile output(file);
+    write_text(output, "new");
     EXPECT_EQ(content(), "old");
-    if (commits) pending.commit();
+    if (commits) output.commit();
   }
   EXPECT_EQ(content(), "new");
   EXPECT_EQ(file_count(), 1);
@@ -121,9 +121,9 @@ TEST_F(Files, LinksAndPermissionsSurviveTheCommit) {
   constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
   fs::permissions(file, kPrivate);
   fs::create_symlink("file", folder / "link");
-  AtomicFile pending(folder / "link");
-  write_text(pending, "new");
-  pending.commit();
+  AtomicFile output(folder / "link");
+  write_text(output, "new");
+  output.commit();
   EXPECT_EQ(content(), "new");
   EXPECT_TRUE(fs::is_symlink(folder / "link"));
   EXPECT_EQ(fs::status(file).permissions(), kPrivate);
@@ -132,8 +132,8 @@ TEST_F(Files, LinksAndPermissionsSurviveTheCommit) {
 TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
   if (!open_unnamed(folder)) GTEST_SKIP() << "this file system has no unnamed files";
   const auto write_until_interrupted = [&] {
-    AtomicFile pending(file);
-    write_text(pending, "new");
+    AtomicFile output(file);
+    write_text(output, "new");
     std::raise(SIGTERM);
   };
   EXPECT_EXIT(write_until_interrupted(), testing::KilledBySignal(SIGTERM), "");
@@ -141,7 +141,7 @@ TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
   EXPECT_EQ(file_count(), 1);
 }
 
-TEST_F(Files, ALargeReadKeepsItsPiecesInOrder) {
+TEST_F(Files, ALargeReadKeepsItsChunksInOrder) {
   std::vector<std::uint32_t> numbers(5'000'001);
   std::iota(numbers.begin(), numbers.end(), 0);
   AtomicFile large(folder / "large");

@@ -1,4 +1,4 @@
-// What is read from /proc and /sys, on made-up trees.
+// Tests the parsing of /proc and /sys on mock directory trees.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -26,7 +26,8 @@ class MachineFiles : public testing::Test {
         "20 1 8:1 / / rw - ext4 /dev/sda1 rw\n30 20 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw,nsdelegate");
   }
 
-  /// The controllers are on v1, beside an empty v2. `mounted` is the group that their folders show.
+  /// Puts the controllers on cgroup v1, next to an empty v2 hierarchy. `mounted` is the group at their mount
+  /// points.
   void join_v1(const std::string& group, const std::string& mounted) const {
     put("proc/self/cgroup", "5:cpuset:/\n4:memory:" + group + "\n3:cpu,cpuacct:" + group + "\n0::/");
     put("proc/self/mountinfo",

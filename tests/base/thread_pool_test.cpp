@@ -24,7 +24,8 @@ bool runs_each_item_once(ThreadPool& pool, int count) {
   return std::ranges::count(visits, 1) == count;
 }
 
-/// No call returns before all have started, so each thread takes one item.
+/// Runs `body` once on each thread. No item returns before all have started, so each thread takes exactly
+/// one.
 template <class Body>
 void on_every_thread(ThreadPool& pool, const Body& body) {
   std::latch started(pool.size());
@@ -34,9 +35,9 @@ void on_every_thread(ThreadPool& pool, const Body& body) {
   });
 }
 
-float half_of_least_normal() {
-  const volatile float least = std::numeric_limits<float>::min();
-  return least / 2;
+float half_of_min_normal() {
+  const volatile float min_normal = std::numeric_limits<float>::min();
+  return min_normal / 2;
 }
 
 TEST(ThreadPool, RunsEachItemOnce) {
@@ -80,9 +81,9 @@ TEST(ThreadPool, PassesOnAFailureAndCarriesOn) {
 TEST(ThreadPool, FlushesDenormalsOnlyInsideALoop) {
   ThreadPool pool(3);
   std::vector<float> results(pool.size(), 1);
-  on_every_thread(pool, [&](int thread) { results[thread] = half_of_least_normal(); });
+  on_every_thread(pool, [&](int thread) { results[thread] = half_of_min_normal(); });
   EXPECT_EQ(results, std::vector(pool.size(), 0.0F));
-  EXPECT_GT(half_of_least_normal(), 0);
+  EXPECT_GT(half_of_min_normal(), 0);
 }
 
 TEST(ThreadPool, SleepsWhenIdle) {

@@ -14,17 +14,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The groups that limit one controller of this process.
+/// The cgroups that limit this process for one controller, such as "memory" or "cpu".
 struct Hierarchy {
   bool is_v1 = false;
-  std::vector<fs::path> groups;  ///< From the outermost that is mounted to the process's own.
+  /// The groups' folders, from the outermost mounted group down to the process's own.
+  std::vector<fs::path> groups;
 };
 
 bool is_in_comma_list(const std::string& name, const std::string& list) {
   return (',' + list + ',').find(',' + name + ',') != std::string::npos;
 }
 
-/// The file `mountinfo` writes spaces and backslashes as octal escapes.
+/// Decodes the octal escapes with which `mountinfo` writes spaces and backslashes.
 std::string without_octal_escapes(std::string text) {
   for (std::size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 1))
     text.replace(at, 4, 1, static_cast<char>(std::strtol(text.substr(at + 1, 3).c_str(), nullptr, 8)));
@@ -32,7 +33,8 @@ std::string without_octal_escapes(std::string text) {
 }
 
 Hierarchy find_hierarchy(const fs::path& root, const std::string& controller) {
-  // Each line is "id:controllers:path". The line of v2 names none, and serves those that v1 does not have.
+  // Each line is "id:controllers:path". The v2 line lists no controllers, and applies to those that are not
+  // on v1.
   Hierarchy hierarchy;
   fs::path own;
   std::ifstream memberships(root / "proc/self/cgroup");
@@ -58,7 +60,7 @@ Hierarchy find_hierarchy(const fs::path& root, const std::string& controller) {
     fields >> type >> skipped >> controllers;
     if (hierarchy.is_v1 ? !is_in_comma_list(controller, controllers) : type != "cgroup2") continue;
 
-    // A container mounts only its own part of the hierarchy, and may not be told where that lies.
+    // A container mounts only its own subtree of the hierarchy, and may not see that subtree's path.
     hierarchy.groups = {root / fs::path(without_octal_escapes(folder)).relative_path()};
     const fs::path below = own.lexically_relative(without_octal_escapes(group));
     if (below.empty() || *below.begin() == "..") continue;
@@ -70,16 +72,17 @@ Hierarchy find_hierarchy(const fs::path& root, const std::string& controller) {
   return hierarchy;
 }
 
-/// The smaller of two limits, either of which may be absent.
+/// Returns the smaller of two limits, either of which may be absent.
 template <class T>
 std::optional<T> tighter(std::optional<T> a, std::optional<T> b) {
   return a && b ? std::min(a, b) : a ? a : b;
 }
 
 std::optional<std::size_t> free_in_group(const fs::path& group, bool is_v1) {
-  constexpr std::int64_t kNoLimit = std::int64_t{1} << 62;  // v1 writes nearly 2^63 for that.
+  constexpr std::int64_t kNoLimit = std::int64_t{1} << 62;  // v1 reports "no limit" as nearly 2^63.
   const fs::path statistics = group / "memory.stat";
-  // The second limit of v1 covers ancestors that are not mounted. Above that of v2, the process is throttled.
+  // In v1, hierarchical_memory_limit covers ancestors that are not mounted. In v2, the process is throttled
+  // above memory.high.
   const std::optional<std::int64_t> limit =
       is_v1 ? tighter(read_kernel_number(group / "memory.limit_in_bytes"),
                       read_kernel_field(statistics, "hierarchical_memory_limit"))
@@ -94,7 +97,7 @@ std::optional<std::size_t> free_in_group(const fs::path& group, bool is_v1) {
 }
 
 std::optional<double> quota_of_group(const fs::path& group, bool is_v1) {
-  double quota = 0;  // Microseconds of one core in each period.
+  double quota = 0;  // The CPU time allowed per period, in microseconds.
   double period = 0;
   if (is_v1) {
     std::ifstream(group / "cpu.cfs_quota_us") >> quota;

@@ -7,14 +7,14 @@
 
 namespace impasto {
 
-// Both read cgroup v1 or v2, and heed the process's own group and all its ancestors. They give nothing if no
-// group has a limit. `root` is the folder that holds `proc` and `sys`.
+// These functions read cgroup v1 or v2, and consider the process's own group and all its ancestors. They
+// return nothing if no group has a limit. `root` is the folder that holds `proc` and `sys`.
 
-/// The bytes that are left below the tightest limit. Cached files count as free, since the kernel evicts
-/// them.
+/// Returns the bytes that are left below the tightest memory limit. The page cache counts as free, since the
+/// kernel can evict it.
 std::optional<std::size_t> cgroup_free_memory(const std::filesystem::path& root = "/");
 
-/// The tightest CPU quota, in cores.
+/// Returns the tightest CPU quota, in cores.
 std::optional<double> cgroup_cpu_quota(const std::filesystem::path& root = "/");
 
 }  // namespace impasto

@@ -9,7 +9,7 @@
 namespace impasto {
 namespace {
 
-/// An ordinary user can give an unnamed file a name only through its link in this folder.
+/// An unprivileged process can link an `O_TMPFILE` file only through its entry in this folder.
 constexpr const char* kOpenFiles = "/proc/self/fd/";
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace impasto {
 
 bool has_nvidia_gpu(const std::filesystem::path& root) {
   std::error_code error;
-  // Sandboxes and WSL hide the PCI bus, and show only what the driver brings.
+  // Sandboxes and WSL hide the PCI bus, and expose only the driver's files.
   for (const char* sign : {"dev/nvidia0", "usr/lib/wsl/lib/libcuda.so.1"}) {
     if (std::filesystem::exists(root / sign, error)) return true;
   }
@@ -17,8 +17,8 @@ bool has_nvidia_gpu(const std::filesystem::path& root) {
     std::ifstream(device.path() / "vendor") >> vendor;
     if (vendor != "0x10de") continue;
     std::ifstream(device.path() / "class") >> kind;
-    if (kind.starts_with("0x03"))
-      return true;  // A display controller, and not a chipset or an audio function.
+    // PCI class 0x03 is a display controller, as opposed to a chipset or an audio function.
+    if (kind.starts_with("0x03")) return true;
   }
   return false;
 }

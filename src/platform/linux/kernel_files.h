@@ -1,4 +1,4 @@
-// Numbers in the small text files of /proc and /sys.
+// Reads numbers from the small text files in /proc and /sys.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,14 @@
 
 namespace impasto {
 
-/// The number that the file starts with. Nothing if the file is missing, or says "max" or -1 for no limit.
+/// Returns the number at the start of `file`, or nothing if the file is missing or holds "max" or -1, which
+/// mean no limit.
 inline std::optional<std::int64_t> read_kernel_number(const std::filesystem::path& file) {
   if (std::int64_t number = 0; std::ifstream(file) >> number && number >= 0) return number;
   return std::nullopt;
 }
 
-/// The number after `key`, in a file with one key on each line.
+/// Returns the number after `key` in a file of "key value" lines.
 inline std::optional<std::int64_t> read_kernel_field(const std::filesystem::path& file,
                                                      std::string_view key) {
   std::ifstream lines(file);

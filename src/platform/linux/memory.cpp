@@ -15,8 +15,9 @@ namespace {
 
 constexpr std::size_t kNoMemoryLimit = std::numeric_limits<std::size_t>::max();
 
-/// `used_field` names the process's current use, in kilobytes.
-std::size_t room_below(int resource, std::string_view used_field) {
+/// Returns the bytes that are left below a resource limit. `used_field` is the key in /proc/self/status that
+/// holds the current use in kilobytes.
+std::size_t rlimit_headroom(int resource, std::string_view used_field) {
   rlimit limit{};
   if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return kNoMemoryLimit;
   const rlim_t used = read_kernel_field("/proc/self/status", used_field).value_or(0) << 10;
@@ -30,13 +31,14 @@ std::size_t free_system_memory() {
 }
 
 std::size_t free_address_space() {
-  return std::min(room_below(RLIMIT_AS, "VmSize:"), room_below(RLIMIT_DATA, "VmData:"));
+  return std::min(rlimit_headroom(RLIMIT_AS, "VmSize:"), rlimit_headroom(RLIMIT_DATA, "VmData:"));
 }
 
 }  // namespace
 
-std::size_t room_for_threads() {
-  constexpr std::size_t kBytesPerThread = (8 + 64) << 20;  // A stack and, with glibc, a heap of its own.
+std::size_t max_extra_threads() {
+  // Each thread reserves an 8 MB stack and, with glibc, a 64 MB malloc arena.
+  constexpr std::size_t kBytesPerThread = (8 + 64) << 20;
   return free_address_space() / 4 / kBytesPerThread;
 }
 

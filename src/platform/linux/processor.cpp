@@ -23,7 +23,7 @@ unsigned cores_in_affinity_mask() {
 
 int available_cores() {
   static const std::optional<double> quota = cgroup_cpu_quota();
-  std::size_t cores = std::min<std::size_t>(cores_in_affinity_mask(), 1 + room_for_threads());
+  std::size_t cores = std::min<std::size_t>(cores_in_affinity_mask(), 1 + max_extra_threads());
   if (quota) cores = std::min(cores, static_cast<std::size_t>(std::ceil(*quota)));
   return std::max(static_cast<int>(cores), 1);
 }
@@ -32,7 +32,7 @@ std::size_t l2_cache_bytes() { return std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), 0
 
 bool request_amx() {
 #ifdef __x86_64__
-  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack.
+  constexpr int kRequestPermission = 0x1023;  // This is ARCH_REQ_XCOMP_PERM, which older headers lack.
   constexpr int kTileData = 18;
   return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 #else
