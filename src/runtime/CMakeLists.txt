@@ -1,10 +1,10 @@
 target_sources(impasto PRIVATE
   argument.cpp
-  blend.cpp
   device.cpp
   device_tensor.cpp
   estimate.cpp
   executor.cpp
+  fp32_fallback.cpp
   memory_plan.cpp
   model.cpp
   model_builder.cpp
@@ -15,15 +15,15 @@ target_sources(impasto PRIVATE
   session.cpp
   slicer.cpp
   submission.cpp
-  widening.cpp
+  weight_interpolation.cpp
   tiles/blended_runner.cpp
   tiles/box.cpp
   tiles/copies.cpp
-  tiles/division.cpp
   tiles/feathering.cpp
-  tiles/folds.cpp
+  tiles/global_reduction.cpp
   tiles/map_store.cpp
   tiles/paged_maps.cpp
+  tiles/partition.cpp
   tiles/pass.cpp
   tiles/piecewise_runner.cpp
   tiles/reach.cpp

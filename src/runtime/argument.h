@@ -1,4 +1,4 @@
-// What queued work reads and writes.
+// The inputs and outputs of queued work: host tensors, device tensors and texture planes.
 #pragma once
 
 #include <span>
@@ -9,7 +9,7 @@
 
 namespace impasto {
 
-/// A plane of the caller's texture, as a tensor whose first axis is its rows.
+/// A plane of the caller's texture, viewed as a tensor whose first axis is the row.
 struct Surface {
   DataType type = DataType::UInt8;
   Shape shape;
@@ -23,7 +23,7 @@ using Arguments = std::vector<Argument>;
 
 Argument argument_of(const AnyTensor& tensor);
 Arguments arguments_of(std::span<const AnyTensor> tensors);
-/// The same device tensor, or a copy of a host one.
+/// Returns a device tensor as it is, and a deep copy of a host tensor, which the caller may then overwrite.
 Argument snapshot(const AnyTensor& tensor);
 
 template <class... Kinds>
@@ -40,13 +40,14 @@ const Shape& shape_of(const std::variant<Kinds...>& tensor) {
                      tensor);
 }
 
-/// Where its elements lie, if they have addresses and no gaps.
+/// Returns the memory of the argument's elements if they are addressable and contiguous.
 std::optional<PitchedMemory> dense_rows_of(const Argument& argument);
 
-/// Tensors become surfaces over their elements, which neither own those nor order the work on them.
+/// Replaces each tensor with a surface over its elements. A surface neither owns its memory nor tracks
+/// fences.
 Arguments as_surfaces(Arguments arguments);
 
-/// Refuses outputs of other types or shapes.
+/// Throws unless `outputs` match `expected` in number, types and shapes.
 void check_outputs(const std::vector<TensorInfo>& expected, std::span<const Argument> outputs);
 
 }  // namespace impasto

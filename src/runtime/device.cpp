@@ -8,11 +8,11 @@
 namespace impasto {
 
 std::shared_ptr<Buffer> Device::State::take_buffer(std::size_t bytes) const {
-  return spares.take(bytes, [&] {
+  return buffer_pool.take(bytes, [&] {
     try {
       return backend->allocate(bytes);
     } catch (const Error&) {
-      spares.clear();
+      buffer_pool.clear();
       return backend->allocate(bytes);
     }
   });

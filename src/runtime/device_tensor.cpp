@@ -15,8 +15,8 @@ class BorrowedBuffer final : public Buffer {
 
 }  // namespace
 
-void DeviceTensor::State::add_reader(Reader reader) {
-  std::erase_if(readers, [&](const Reader& earlier) {
+void DeviceTensor::State::add_reader(PendingRead reader) {
+  std::erase_if(readers, [&](const PendingRead& earlier) {
     return (reader.queue != nullptr && earlier.queue == reader.queue) || earlier.fence.done();
   });
   readers.push_back(std::move(reader));
@@ -41,26 +41,26 @@ const Shape& DeviceTensor::shape() const { return state_->shape; }
 void* DeviceTensor::data() const { return state_->buffer->data(); }
 
 Fence DeviceTensor::writer() const {
-  const std::scoped_lock lock(Internals::state(state_->device).order);
+  const std::scoped_lock lock(Internals::state(state_->device).submit_mutex);
   return state_->writer.value_or(Fence());
 }
 
 std::vector<Fence> DeviceTensor::uses() const {
-  const std::scoped_lock lock(Internals::state(state_->device).order);
+  const std::scoped_lock lock(Internals::state(state_->device).submit_mutex);
   std::vector<Fence> fences{state_->writer.value_or(Fence())};
-  for (const State::Reader& reader : state_->readers) fences.push_back(reader.fence);
+  for (const State::PendingRead& reader : state_->readers) fences.push_back(reader.fence);
   return fences;
 }
 
 void DeviceTensor::set_writer(const Fence& fence) {
-  const std::scoped_lock lock(Internals::state(state_->device).order);
-  // The memory stays in use until the earlier work is done, whether or not the caller waited for that.
+  const std::scoped_lock lock(Internals::state(state_->device).submit_mutex);
+  // The memory stays in use until the previous write is done, whether or not the caller waited for it.
   if (state_->writer) state_->add_reader({nullptr, *state_->writer});
   state_->writer = fence;
 }
 
 void DeviceTensor::add_reader(const Fence& fence) {
-  const std::scoped_lock lock(Internals::state(state_->device).order);
+  const std::scoped_lock lock(Internals::state(state_->device).submit_mutex);
   state_->add_reader({nullptr, fence});
 }
 

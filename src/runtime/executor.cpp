@@ -10,13 +10,16 @@
 namespace impasto {
 namespace {
 
-/// What goes to the device and comes back with a frame, beside its tensors. It lies in a `host_tensor`.
-struct Mail {
+/// The words that a frame uploads and reads back besides its tensors. They live in a `host_tensor`, which is
+/// pinned on a GPU.
+struct FrameStatus {
   std::uint64_t run_number = 0;
-  std::uint32_t no_overflow = 0;
+  /// The source of the write that clears the device's overflow flag.
+  std::uint32_t zero = 0;
+  /// The overflow flag as it is read back: 0, or the `Dispatch::tag` of the step that overflowed first.
   std::uint32_t overflow = 0;
 
-  static Mail& in(Tensor& memory) { return memory.values<Mail>()[0]; }
+  static FrameStatus& in(Tensor& memory) { return memory.values<FrameStatus>()[0]; }
 };
 
 template <class T>
@@ -33,7 +36,7 @@ bool is_on_device(const Argument& argument) { return std::holds_alternative<Devi
 
 }  // namespace
 
-bool Executor::Current::serves(const Arguments& inputs) const {
+bool Executor::ActivePlan::matches(const Arguments& inputs) const {
   if (is_outdated) return false;
   const std::vector<View>& planned = runner->program().inputs;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -51,7 +54,7 @@ Executor::Executor(Model model, Queue queue, SessionOptions options)
 }
 
 Executor::~Executor() {
-  // Queued work uses the arena. Its failure belongs to its fence.
+  // Queued work still uses the arena, so it must finish first. Its own fence reports any failure.
   try {
     commands().finish();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
@@ -60,26 +63,26 @@ Executor::~Executor() {
 
 void Executor::set_model(Model model) {
   model_ = std::move(model);
-  if (current_) current_->is_outdated = true;
+  if (active_) active_->is_outdated = true;
 }
 
 void Executor::set_precision(Precision precision) {
   if (!needs_fp32_) options_.precision = backend().resolve(precision);
-  if (current_ && current_->info.precision != options_.precision) current_->is_outdated = true;
+  if (active_ && active_->info.precision != options_.precision) active_->is_outdated = true;
 }
 
 bool Executor::may_overflow() const {
   return options_.precision == Precision::Fp16 || options_.precision == Precision::Mixed;
 }
 
-void Executor::widen(std::uint32_t tag) {
-  if (current_) current_->is_outdated = true;
-  if (widening_.widen(Internals::state(model_).graph, tag)) return;
+void Executor::promote_to_fp32(std::uint32_t tag) {
+  if (active_) active_->is_outdated = true;
+  if (fp32_fallback_.promote_to_fp32(Internals::state(model_).graph, tag)) return;
   set_precision(Precision::Fp32);
   needs_fp32_ = true;
 }
 
-std::unique_ptr<Runner> Executor::compile(const Arguments& inputs, const Ceilings& ceilings) {
+std::unique_ptr<Runner> Executor::compile(const Arguments& inputs, const MemoryCaps& caps) {
   std::vector<InputSpec> specs;
   for (const Argument& input : inputs)
     specs.push_back({type_of(input), shape_of(input), std::get_if<Tensor>(&input)});
@@ -88,25 +91,26 @@ std::unique_ptr<Runner> Executor::compile(const Arguments& inputs, const Ceiling
                         backend(),
                         options_,
                         static_cast<std::int64_t>(arena_bytes_),
-                        current_ ? static_cast<std::int64_t>(current_->runner->host_bytes()) : 0,
-                        widening_.nodes()};
-  if (ceilings.arena_bytes) context.options.memory_limit = *ceilings.arena_bytes;
-  if (ceilings.host_bytes) {
+                        active_ ? static_cast<std::int64_t>(active_->runner->host_bytes()) : 0,
+                        fp32_fallback_.nodes()};
+  if (caps.arena_bytes) context.options.memory_limit = *caps.arena_bytes;
+  if (caps.host_bytes) {
     const std::size_t free = context.free_host_memory();
-    context.host_credit -= static_cast<std::int64_t>(free - std::min(free, *ceilings.host_bytes));
+    context.host_credit -= static_cast<std::int64_t>(free - std::min(free, *caps.host_bytes));
   }
   try {
     if (model.blended) return tiles::make_blended_runner(model_, specs, context);
     return make_runner(lower_model(model_, specs, backend().planar_channel_limit()), context);
   } catch (const WeightOverflow& overflow) {
-    widen(overflow.tag);
-    return compile(inputs, ceilings);
+    promote_to_fp32(overflow.tag);
+    return compile(inputs, caps);
   }
 }
 
-/// An arena that is much too large is given back, so that one large picture does not hold memory for good.
+/// Makes the arena hold at least `bytes`. An arena that is over four times too large is reallocated, so that
+/// one large image does not hold memory forever.
 void Executor::reserve_arena(std::size_t bytes) {
-  if (!overflow_) overflow_ = backend().allocate(sizeof(Mail::overflow));
+  if (!overflow_) overflow_ = backend().allocate(sizeof(FrameStatus::overflow));
   if (arena_ && bytes <= arena_bytes_ && arena_bytes_ / 4 <= bytes) return;
   arena_.reset();
   arena_bytes_ = 0;
@@ -114,41 +118,41 @@ void Executor::reserve_arena(std::size_t bytes) {
   arena_bytes_ = bytes;
 }
 
-/// Frees all memory that is only kept in case it serves again.
+/// Frees the active plan, the arena and the device's pooled buffers.
 void Executor::release_memory() {
   commands().finish();
-  current_.reset();
+  active_.reset();
   arena_.reset();
   arena_bytes_ = 0;
-  Internals::state(queue_.device()).spares.clear();
+  Internals::state(queue_.device()).buffer_pool.clear();
 }
 
-/// The free memory that a plan counts on is only an estimate, and other sessions and programs take their
-/// share of it meanwhile. So a plan that fails to get its memory is made again: first as it was, with all
-/// spare memory freed, and then in ever smaller tiles.
+/// The free memory that a plan assumes is only an estimate, and other sessions and programs allocate
+/// meanwhile. So after an allocation fails, planning is retried: first unchanged with all cached memory
+/// freed, and then with half the memory each time, which gives smaller tiles.
 const PlanInfo& Executor::prepare(const Arguments& inputs) {
   constexpr int kMaxRetries = 6;
-  if (current_ && current_->serves(inputs)) return current_->info;
-  Ceilings ceilings;
+  if (active_ && active_->matches(inputs)) return active_->info;
+  MemoryCaps caps;
   std::string first_failure;
   for (int retries = 0;; ++retries) {
-    Ceilings halved;
+    MemoryCaps halved;
     try {
-      // The old plan lives until the new one has taken over its packed weights.
-      std::unique_ptr<Runner> runner = compile(inputs, ceilings);
+      // The old plan stays alive until the new one has taken over its packed weights.
+      std::unique_ptr<Runner> runner = compile(inputs, caps);
       halved = {std::max<std::size_t>(runner->info().arena_bytes / 2, 1), runner->host_bytes() / 2};
       install(std::move(runner), inputs);
-      return current_->info;
+      return active_->info;
     } catch (const OutOfMemory& failure) {
       if (retries == 0) first_failure = failure.what();
-      // Tiles do not shrink the weights, which are all that compiling allocates.
+      // Compiling allocates only the weights, which tiling cannot shrink.
       if (retries == kMaxRetries || (retries > 0 && !halved.arena_bytes)) throw OutOfMemory(first_failure);
       if (retries > 0) {
         const bool lacked_host_maps = arena_ && halved.host_bytes > 0U;
         if (lacked_host_maps) {
-          ceilings.host_bytes = halved.host_bytes;
+          caps.host_bytes = halved.host_bytes;
         } else {
-          ceilings.arena_bytes = halved.arena_bytes;
+          caps.arena_bytes = halved.arena_bytes;
         }
       }
       release_memory();
@@ -159,25 +163,25 @@ const PlanInfo& Executor::prepare(const Arguments& inputs) {
   }
 }
 
-/// Gives a runner its memory, and makes it the current one.
+/// Binds a runner to its memory and makes it the active plan.
 void Executor::install(std::unique_ptr<Runner> runner, const Arguments& inputs) {
-  Current next{std::move(runner)};
+  ActivePlan next{std::move(runner)};
   next.info = next.runner->info();
   if (needs_fp32_) {
     next.info.notes.emplace_back("the model overflowed in fp16, so it runs in fp32");
-  } else if (may_overflow() && !widening_.nodes().empty()) {
+  } else if (may_overflow() && !fp32_fallback_.nodes().empty()) {
     next.info.notes.emplace_back("the model overflowed in fp16, so some of its layers run in fp32");
   }
   for (std::size_t i = 0; i < next.info.outputs.size(); ++i)
     next.info.outputs[i].name = model_.info().outputs[i].name;
   commands().finish();
-  current_.reset();
+  active_.reset();
   reserve_arena(next.info.arena_bytes);
   try {
     next.runner->bind(backend(), commands(), *arena_, {overflow_.get()});
-    next.mixer.emplace(next.runner->blends(), backend(), commands());
+    next.interpolator.emplace(next.runner->interpolated_kernels(), backend(), commands());
   } catch (...) {
-    commands().finish();  // The uploads that have been queued use the runner's memory.
+    commands().finish();  // The queued uploads still use the runner's memory.
     throw;
   }
   commands().finish();
@@ -185,130 +189,134 @@ void Executor::install(std::unique_ptr<Runner> runner, const Arguments& inputs) 
     const std::span<const std::byte> value = std::get<Tensor>(inputs[index]).bytes();
     next.pinned_values[index].assign(value.begin(), value.end());
   }
-  ++plans_;
-  current_.emplace(std::move(next));
+  ++plan_count_;
+  active_.emplace(std::move(next));
 }
 
-/// Adds the input that counts runs, and gives the frame's mail.
+/// Queues a frame's preamble, appends the run counter to `inputs` if the program needs it, and returns the
+/// tensor that holds the `FrameStatus`.
 std::shared_ptr<Tensor> Executor::open_frame(Submission& work, Arguments& inputs) {
-  backend().require_access(Memory::Device);  // A forked child must not touch pinned memory, such as the mail.
-  std::shared_ptr<Tensor> memory = mailboxes_.take(sizeof(Mail), [&] {
-    return std::make_unique<Tensor>(backend().host_tensor(DataType::UInt8, {sizeof(Mail)}));
+  // A forked child must not touch pinned memory, such as the frame status.
+  backend().require_access(Memory::Device);
+  std::shared_ptr<Tensor> memory = status_pool_.take(sizeof(FrameStatus), [&] {
+    return std::make_unique<Tensor>(backend().host_tensor(DataType::UInt8, {sizeof(FrameStatus)}));
   });
-  Mail& mail = Mail::in(*memory) = {runs_++};
+  FrameStatus& status = FrameStatus::in(*memory) = {run_count_++};
   work.keep(memory);
-  if (current_->runner->program().counts_runs)
-    inputs.emplace_back(Tensor(DataType::Int64, {}, {memory, &mail.run_number}));
-  current_->sliced.reset();
-  current_->mixer->set(mix_, commands());
-  if (may_overflow()) commands().write({overflow_.get()}, bytes_of(mail.no_overflow));
+  if (active_->runner->program().counts_runs)
+    inputs.emplace_back(Tensor(DataType::Int64, {}, {memory, &status.run_number}));
+  active_->sliced.reset();
+  active_->interpolator->set(mix_, commands());
+  if (may_overflow()) commands().write({overflow_.get()}, bytes_of(status.zero));
   return memory;
 }
 
-Fence Executor::close_frame(Submission work, const std::shared_ptr<Tensor>& mail) const {
+Fence Executor::close_frame(Submission work, const std::shared_ptr<Tensor>& status) const {
   if (!may_overflow()) return std::move(work).start();
-  return std::move(work).start([mail] {
-    if (Mail::in(*mail).overflow != 0) fail("the model overflowed in fp16; use the precision fp32");
+  return std::move(work).start([status] {
+    if (FrameStatus::in(*status).overflow != 0) fail("the model overflowed in fp16; use the precision fp32");
   });
 }
 
-/// The plan serves the inputs. The mail's `overflow` is set by the time that the work is done.
+/// Queues a frame on the active plan, which must match `inputs`. Returns the `FrameStatus`, whose `overflow`
+/// is valid once the work is done.
 std::shared_ptr<Tensor> Executor::queue_frame(Submission& work, Arguments inputs, const Arguments& outputs) {
-  std::shared_ptr<Tensor> mail = open_frame(work, inputs);
+  std::shared_ptr<Tensor> status = open_frame(work, inputs);
   try {
-    current_->runner->queue(work, inputs, outputs);
-    if (may_overflow()) commands().read(bytes_of(Mail::in(*mail).overflow), {overflow_.get()});
+    active_->runner->queue(work, inputs, outputs);
+    if (may_overflow()) commands().read(bytes_of(FrameStatus::in(*status).overflow), {overflow_.get()});
   } catch (const Error&) {
-    commands().finish();  // What has been queued uses memory that the submission now lets go of.
+    commands().finish();  // The queued commands use memory that the submission is about to release.
     throw;
   }
-  current_->has_run = true;
-  return mail;
+  active_->has_run = true;
+  return status;
 }
 
 Fence Executor::start(const Arguments& inputs, const Arguments& outputs) {
   check_outputs(prepare(inputs).outputs, outputs);
   Submission work(queue_, inputs, outputs);
-  const std::shared_ptr<Tensor> mail = queue_frame(work, inputs, outputs);
-  return close_frame(std::move(work), mail);
+  const std::shared_ptr<Tensor> status = queue_frame(work, inputs, outputs);
+  return close_frame(std::move(work), status);
 }
 
 void Executor::launch(const Arguments& inputs, const Arguments& outputs) {
   if (backend().capabilities().runs_on_host()) return void(start(inputs, outputs));
   check_outputs(prepare(inputs).outputs, outputs);
-  if (current_->info.tiles > 0) fail("a frame that runs in tiles cannot be launched; enqueue it");
-  // As surfaces, tensors bring no fences with them, which a stream that is captured could not wait for.
+  if (active_->info.tiles > 0) fail("a frame that runs in tiles cannot be launched; enqueue it");
+  // Tensors are passed as surfaces, which have no fences, since a stream under graph capture cannot wait for
+  // one.
   Arguments reads = as_surfaces(inputs);
-  if (current_->runner->program().counts_runs) {
-    ++runs_;
-    reads.emplace_back(Surface{DataType::Int64, {1}, {Memory::Host, &runs_}});
+  if (active_->runner->program().counts_runs) {
+    ++run_count_;
+    reads.emplace_back(Surface{DataType::Int64, {1}, {Memory::Host, &run_count_}});
   }
-  current_->sliced.reset();
-  current_->mixer->set(mix_, commands());
+  active_->sliced.reset();
+  active_->interpolator->set(mix_, commands());
   Submission work(queue_, {}, {});
-  current_->runner->queue(work, reads, as_surfaces(outputs));
-  current_->has_run = true;
+  active_->runner->queue(work, reads, as_surfaces(outputs));
+  active_->has_run = true;
 }
 
 Fence Executor::begin_slices(const Arguments& inputs) {
   prepare(inputs);
-  std::unique_ptr<Slicer>& slicer = current_->slicer;
+  std::unique_ptr<Slicer>& slicer = active_->slicer;
   if (!slicer)
-    slicer = std::make_unique<Slicer>(current_->runner->course(backend()), commands(),
+    slicer = std::make_unique<Slicer>(active_->runner->command_list(backend()), commands(),
                                       backend().capabilities().host_threads);
   Submission work(queue_, inputs, {});
   Arguments all = inputs;
-  const std::shared_ptr<Tensor> mail = open_frame(work, all);
-  for (std::size_t i = 0; i < all.size(); ++i) work.copy_in(slicer->course().inputs[i], all[i]);
+  const std::shared_ptr<Tensor> status = open_frame(work, all);
+  for (std::size_t i = 0; i < all.size(); ++i) work.copy_in(slicer->command_list().inputs[i], all[i]);
   if (backend().capabilities().runs_on_host()) commands().finish();
   slicer->restart();
-  return current_->sliced.emplace(SlicedFrame{std::move(work).start(), mail}).beginning;
+  return active_->sliced.emplace(SlicedFrame{std::move(work).start(), status}).input_fence;
 }
 
 Fence Executor::end_slices(const Arguments& outputs) {
-  check_outputs(current_->info.outputs, outputs);
-  current_->slicer->advance({});
-  const SlicedFrame frame = *std::exchange(current_->sliced, std::nullopt);
+  check_outputs(active_->info.outputs, outputs);
+  active_->slicer->advance({});
+  const SlicedFrame frame = *std::exchange(active_->sliced, std::nullopt);
   Submission work(queue_, {}, outputs);
-  work.inherit_checks(frame.beginning);
-  work.keep(frame.mail);
+  work.inherit_checks(frame.input_fence);
+  work.keep(frame.status);
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    work.copy_out(outputs[i], current_->slicer->course().outputs[i]);
-  if (may_overflow()) commands().read(bytes_of(Mail::in(*frame.mail).overflow), {overflow_.get()});
+    work.copy_out(outputs[i], active_->slicer->command_list().outputs[i]);
+  if (may_overflow()) commands().read(bytes_of(FrameStatus::in(*frame.status).overflow), {overflow_.get()});
   if (backend().capabilities().runs_on_host()) commands().finish();
-  return close_frame(std::move(work), frame.mail);
+  return close_frame(std::move(work), frame.status);
 }
 
-void Executor::set_mix(double share) {
-  mix_ = share;
-  // At once, for the sake of a frame that the caller has captured.
-  if (current_ && !current_->sliced && current_->mixer->set(mix_, commands())) commands().flush(nullptr);
+void Executor::set_mix(double mix) {
+  mix_ = mix;
+  // The interpolation is queued now, since a frame that the caller has captured in a graph does not run it.
+  if (active_ && !active_->sliced && active_->interpolator->set(mix_, commands())) commands().flush(nullptr);
 }
 
 void Executor::run(const Arguments& inputs, const Arguments& outputs) {
   check_outputs(prepare(inputs).outputs, outputs);
   Submission work(queue_, inputs, outputs);
   const std::shared_ptr<Tensor> memory = queue_frame(work, inputs, outputs);
-  // Only device tensors need a fence. Without one, the CPU's work runs on this thread.
+  // Only device tensors need a fence. Without one, the CPU back end runs the work on this thread.
   if (std::ranges::any_of(inputs, is_on_device) || std::ranges::any_of(outputs, is_on_device)) {
     std::move(work).start().wait();
   } else {
     commands().finish();
   }
-  if (Mail::in(*memory).overflow == 0) return;
-  widen(Mail::in(*memory).overflow);
+  if (FrameStatus::in(*memory).overflow == 0) return;
+  promote_to_fp32(FrameStatus::in(*memory).overflow);
   const auto is_overwritten = [&](const Argument& input) {
     return std::ranges::count(outputs, handle_of(input), handle_of) > 0;
   };
   if (std::ranges::any_of(inputs, is_overwritten))
     fail("the model overflowed in fp16; use the precision fp32");
-  --runs_;
+  --run_count_;
   run(inputs, outputs);
 }
 
 const Runner& Executor::last_runner() const {
-  if (!current_ || !current_->has_run) fail("there is no frame to time; run one first");
-  return *current_->runner;
+  if (!active_ || !active_->has_run) fail("there is no frame to time; run one first");
+  return *active_->runner;
 }
 
 }  // namespace impasto

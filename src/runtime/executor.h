@@ -3,12 +3,13 @@
 #include <map>
 #include <optional>
 
+#include "runtime/fp32_fallback.h"
 #include "runtime/runner.h"
-#include "runtime/widening.h"
 
 namespace impasto {
 
-/// What a `Session` does, on arguments in the model's order, which may be the planes of textures.
+/// The implementation of a `Session`: it compiles plans, owns the arena and queues frames. Arguments are in
+/// the model's order, and may be planes of textures.
 class Executor {
  public:
   Executor(Model model, Queue queue, SessionOptions options);
@@ -18,53 +19,62 @@ class Executor {
 
   const Model& model() const { return model_; }
   const Queue& queue() const { return queue_; }
-  /// For the frames that follow. The arena stays, and so do the packed weights that both models use.
+  /// Replaces the model for later frames. The arena is kept, and so are the packed weights that both models
+  /// use.
   void set_model(Model model);
-  /// Likewise, unless an overflow has made it fp32 for good.
+  /// Sets the precision for later frames, unless an overflow has switched the whole model to fp32.
   void set_precision(Precision precision);
 
+  /// Compiles a plan for `inputs`, unless the active plan matches them.
   const PlanInfo& prepare(const Arguments& inputs);
-  std::uint64_t plan_count() const { return plans_; }
-  /// Waits for the frame, and runs it again with more layers in fp32 if it overflows.
+  /// Returns the number of plans that have been made active so far.
+  std::uint64_t plan_count() const { return plan_count_; }
+  /// Runs a frame synchronously. If it overflows fp16, it is rerun with more layers in fp32.
   void run(const Arguments& inputs, const Arguments& outputs);
+  /// Queues a frame. If it overflows fp16, waiting for the fence throws.
   Fence start(const Arguments& inputs, const Arguments& outputs);
-  /// See `FrameSession::launch`. The arguments outlive the work.
+  /// Queues a frame for `FrameSession::launch`, on a GPU without a fence or an overflow check. The arguments
+  /// must outlive the work.
   void launch(const Arguments& inputs, const Arguments& outputs);
 
-  /// A frame in slices. Any other frame, and a new plan, abandon it. The fence is that of reading the inputs.
+  /// Begins a frame that runs in time slices. Any other frame or a new plan abandons it. The fence is done
+  /// once the inputs have been read.
   Fence begin_slices(const Arguments& inputs);
-  /// Null unless such a frame is under way.
-  Slicer* slicer() const { return current_ && current_->sliced ? current_->slicer.get() : nullptr; }
+  /// Returns the slicer that advances the sliced frame, or null if there is no such frame.
+  Slicer* slicer() const { return active_ && active_->sliced ? active_->slicer.get() : nullptr; }
+  /// Runs the rest of the sliced frame and queues the copies to `outputs`.
   Fence end_slices(const Arguments& outputs);
 
-  /// For a model with another beside it: 0 is its own weights, and 1 the other's. A frame in slices keeps the
-  /// mix that it began with.
-  void set_mix(double share);
+  /// Sets the weight interpolation factor, where 0 selects the model's own weights and 1 those of
+  /// `Model::State::second_model`. A sliced frame keeps the mix that it began with.
+  void set_mix(double mix);
 
   double time_frame() const { return last_runner().time_frame(commands()); }
   std::vector<double> time_steps() const { return last_runner().time_steps(commands()); }
 
  private:
   struct SlicedFrame {
-    Fence beginning;
-    std::shared_ptr<Tensor> mail;
+    Fence input_fence;
+    std::shared_ptr<Tensor> status;
   };
 
-  /// What a plan may take at most, after a larger one has failed to get its memory.
-  struct Ceilings {
+  /// The memory limits for a retry, after a larger plan has failed to allocate.
+  struct MemoryCaps {
     std::optional<std::size_t> arena_bytes;
     std::optional<std::size_t> host_bytes;
   };
 
-  struct Current {
-    bool serves(const Arguments& inputs) const;
+  /// The runner for the current input shapes, and the state that belongs to it.
+  struct ActivePlan {
+    bool matches(const Arguments& inputs) const;
 
     std::unique_ptr<Runner> runner;
     PlanInfo info;
-    std::map<int, std::vector<std::byte>> pinned_values;  ///< By the index of the input.
+    /// The values of the `Program::pinned_inputs` that the plan was compiled for, by input index.
+    std::map<int, std::vector<std::byte>> pinned_values;
     bool is_outdated = false;
-    bool has_run = false;  ///< Whether the arena holds inputs.
-    std::optional<Mixer> mixer;
+    bool has_run = false;  ///< Whether a frame has run, so that the arena holds its inputs.
+    std::optional<WeightInterpolator> interpolator;
     std::unique_ptr<Slicer> slicer;
     std::optional<SlicedFrame> sliced;
   };
@@ -72,29 +82,29 @@ class Executor {
   Backend& backend() const { return Internals::backend(queue_.device()); }
   CommandQueue& commands() const { return Internals::commands(queue_); }
   bool may_overflow() const;
-  void widen(std::uint32_t tag);
-  std::unique_ptr<Runner> compile(const Arguments& inputs, const Ceilings& ceilings);
+  void promote_to_fp32(std::uint32_t tag);
+  std::unique_ptr<Runner> compile(const Arguments& inputs, const MemoryCaps& caps);
   void install(std::unique_ptr<Runner> runner, const Arguments& inputs);
   void release_memory();
   void reserve_arena(std::size_t bytes);
   std::shared_ptr<Tensor> open_frame(Submission& work, Arguments& inputs);
-  Fence close_frame(Submission work, const std::shared_ptr<Tensor>& mail) const;
+  Fence close_frame(Submission work, const std::shared_ptr<Tensor>& status) const;
   std::shared_ptr<Tensor> queue_frame(Submission& work, Arguments inputs, const Arguments& outputs);
   const Runner& last_runner() const;
 
   Model model_;
   Queue queue_;
   SessionOptions options_;
-  Widening widening_;
-  bool needs_fp32_ = false;  ///< Whether so much has overflowed that the whole model runs in it.
-  std::uint64_t plans_ = 0;
-  std::uint64_t runs_ = 0;
+  Fp32Fallback fp32_fallback_;
+  bool needs_fp32_ = false;  ///< Whether overflows have switched the whole model to fp32.
+  std::uint64_t plan_count_ = 0;
+  std::uint64_t run_count_ = 0;
   double mix_ = 0;
-  MemoryPool<Tensor> mailboxes_;
-  std::unique_ptr<Buffer> overflow_;  ///< See `Dispatch::overflow`.
+  MemoryPool<Tensor> status_pool_;
+  std::unique_ptr<Buffer> overflow_;  ///< The device's flag for `Dispatch::overflow`.
   std::unique_ptr<Buffer> arena_;
   std::size_t arena_bytes_ = 0;
-  std::optional<Current> current_;
+  std::optional<ActivePlan> active_;
 };
 
 }  // namespace impasto

@@ -1,4 +1,4 @@
-// What lies behind the public handles, for the engine's own layers and its tests.
+// The state behind the public handle classes, for the engine's own layers and its tests.
 #pragma once
 
 #include "backends/backend.h"
@@ -15,51 +15,55 @@ struct Model::State {
   Graph graph;
   ModelInfo info;
   FoldedConstants folded;
-  /// Shared with the models that are built around this one.
+  /// The cache of packed weights, which is shared with the models that are derived from this one.
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
-  /// The same nodes with other weights, which a plan can blend with these.
+  /// A model with the same nodes but different weights, which a plan can interpolate with this model's.
   std::optional<Model> other;
   /// If set, a part of the graph runs in overlapping tiles, whose results are blended.
   std::optional<BlendedTiling> blended;
 };
 
 struct Device::State {
-  /// Gives the spares up if the device has no room otherwise.
+  /// Takes a buffer from the pool, or allocates one. If the allocation fails, it empties the pool and
+  /// retries.
   std::shared_ptr<Buffer> take_buffer(std::size_t bytes) const;
 
   std::shared_ptr<Backend> backend;
   int threads = 1;
   std::string note;
-  MemoryPool<Buffer> spares;
-  /// Held while work on device tensors is queued. Work so waits only for earlier work, and never in a circle.
-  std::mutex order;
+  MemoryPool<Buffer> buffer_pool;
+  /// Is held while work on device tensors is queued. Work then waits only for earlier work, so there are no
+  /// cycles.
+  std::mutex submit_mutex;
 };
 
 struct DeviceTensor::State {
-  struct Reader {
-    const CommandQueue* queue = nullptr;  ///< Null for the caller's own work.
+  struct PendingRead {
+    const CommandQueue* queue = nullptr;  ///< The queue of the read, or null for the caller's own work.
     Fence fence;
   };
 
   Location location() const { return {buffer.get(), 0}; }
   std::size_t bytes() const { return element_count(shape) * size_of(type); }
-  /// A queue runs in order, so only its latest reader counts.
-  void add_reader(Reader reader);
+  /// Records a read. A queue runs in order, so only its latest read is kept.
+  void add_reader(PendingRead reader);
 
   Device device;
   DataType type;
   Shape shape;
   std::shared_ptr<Buffer> buffer;
-  bool is_borrowed = false;  ///< Then it may lack the alignment and the spare bytes that kernels count on.
-  // Under the device's `order`.
+  /// Whether the memory is the caller's, and so may lack the alignment and the padding that kernels rely on.
+  bool is_borrowed = false;
+  // The device's `submit_mutex` guards these two fields.
   std::optional<Fence> writer;
-  std::vector<Reader> readers;
+  std::vector<PendingRead> readers;
 };
 
+/// Gives the engine access to the private members of the public classes.
 struct Internals {
   using Events = std::vector<std::shared_ptr<const Event>>;
 
-  /// Refuses a graph that needs anything unsupported.
+  /// Wraps a graph in a `Model`. Throws if the graph uses unsupported features.
   static Model make_model(Graph graph);
   static Model::State& state(const Model& model) { return *model.state_; }
   static Device::State& state(const Device& device) { return *device.state_; }
@@ -68,9 +72,9 @@ struct Internals {
   static Backend& backend(const Device& device) { return *device.state_->backend; }
   static CommandQueue& commands(const Queue& queue) { return *queue.commands_; }
 
-  /// The signal of the queue, or null.
+  /// Returns the event that marks the end of the fence's work, or null for a default fence.
   static const std::shared_ptr<const Event>& end_of(const Fence& fence) { return fence.end_; }
-  /// Signals that are done no later, and whose failures are the fence's too.
+  /// Returns the events whose failures the fence also reports. They are done no later than the fence.
   static const Events& checks_of(const Fence& fence) { return fence.checks_; }
   static Fence make_fence(std::shared_ptr<const Event> end, Events checks = {}) {
     Fence fence;
@@ -78,15 +82,17 @@ struct Internals {
     fence.checks_ = std::move(checks);
     return fence;
   }
-  /// `check` runs whenever the fence is waited for, once its work is done, and throws if that went wrong.
+  /// Adds a check that runs in every wait for the fence, after the work is done, and throws to report a
+  /// failure.
   static void add_check(Fence& fence, std::function<void()> check);
 };
 
-/// The program for inputs of these shapes, before fusion.
+/// Lowers the model to an unfused program for inputs of these shapes.
 Program lower_model(const Model& model, std::span<const InputSpec> inputs, int planar_channel_limit = 0);
 
-/// The same without the elements of its constants, so that it cannot run. It takes no memory for any tensor,
-/// which makes it the way to learn the shapes of the outputs, or whether the model takes a size at all.
+/// Lowers the model for shape inference only. The program lacks the values of its constants and cannot run.
+/// It allocates no tensors, so it is the cheap way to find the output shapes, or whether the model accepts a
+/// size.
 Program outline_model(const Model& model, std::span<const InputSpec> inputs);
 
 }  // namespace impasto

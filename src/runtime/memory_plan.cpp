@@ -1,3 +1,4 @@
+// Static memory planning: greedy best-fit offset assignment, which is tried in several orders of the blocks.
 #include "runtime/memory_plan.h"
 
 #include <algorithm>
@@ -11,18 +12,18 @@
 namespace impasto {
 namespace {
 
-constexpr int kAttempts = 8;  // From each starting order.
+constexpr int kAttempts = 8;  // The placements that are tried for each initial order.
 
-std::size_t most_live_bytes(const std::vector<Lifetime>& blocks) {
+std::size_t peak_live_bytes(const std::vector<Lifetime>& blocks) {
   std::map<int, std::ptrdiff_t> changes;
   for (const Lifetime& block : blocks) {
     changes[block.first_step] += static_cast<std::ptrdiff_t>(block.bytes);
     changes[block.last_step + 1] -= static_cast<std::ptrdiff_t>(block.bytes);
   }
   std::ptrdiff_t live = 0;
-  std::ptrdiff_t most = 0;
-  for (const auto& [step, change] : changes) most = std::max(most, live += change);
-  return most;
+  std::ptrdiff_t peak = 0;
+  for (const auto& [step, change] : changes) peak = std::max(peak, live += change);
+  return peak;
 }
 
 struct ByteRange {
@@ -30,8 +31,9 @@ struct ByteRange {
   std::size_t end = 0;
 };
 
-/// Adds to sorted ranges that do not touch each other. Gives false if they held all of `range` already.
-bool unite(std::vector<ByteRange>& ranges, ByteRange range) {
+/// Inserts `range` into sorted, disjoint ranges, and merges those that touch. Returns false if they already
+/// covered all of it.
+bool insert_range(std::vector<ByteRange>& ranges, ByteRange range) {
   const auto first = std::ranges::lower_bound(ranges, range.begin, {}, &ByteRange::end);
   const auto last = std::ranges::upper_bound(first, ranges.end(), range.end, {}, &ByteRange::begin);
   if (first == last) {
@@ -44,8 +46,8 @@ bool unite(std::vector<ByteRange>& ranges, ByteRange range) {
   return true;
 }
 
-/// The bytes of the arena that are taken in each step, as a segment tree over the steps. Its cost for a block
-/// depends on the number of gaps, and not on that of the blocks.
+/// The byte ranges of the arena that are occupied in each step, as a segment tree over the steps. The cost of
+/// a query depends on the number of gaps, not on the number of blocks.
 class Occupancy {
  public:
   explicit Occupancy(int step_count) : leaves_(std::bit_ceil<unsigned>(step_count)), nodes_(2 * leaves_) {}
@@ -53,15 +55,16 @@ class Occupancy {
   void take(const Lifetime& block, ByteRange range) {
     for (const int step : {block.first_step, block.last_step}) {
       std::size_t node = leaves_ + step;
-      while (node > 0 && unite(nodes_[node].in_any_step, range)) node /= 2;
+      while (node > 0 && insert_range(nodes_[node].in_any_step, range)) node /= 2;
     }
     for_each_cover(block, [&](std::size_t node) {
-      unite(nodes_[node].in_any_step, range);
-      unite(nodes_[node].in_all_steps, range);
+      insert_range(nodes_[node].in_any_step, range);
+      insert_range(nodes_[node].in_all_steps, range);
     });
   }
 
-  /// What is taken in any step of the block's life, by where it begins. The ranges may overlap.
+  /// Returns the ranges that are occupied in any step of the block's lifetime, sorted by start. They may
+  /// overlap.
   const std::vector<ByteRange>& taken_during(const Lifetime& block) {
     found_.clear();
     const auto add = [&](const std::vector<ByteRange>& more) {
@@ -77,13 +80,13 @@ class Occupancy {
   }
 
  private:
-  /// Node `n` stands for the steps of the nodes `2 n` and `2 n + 1`.
+  /// A node of the segment tree. Node `n` covers the steps of the nodes `2 n` and `2 n + 1`.
   struct Node {
     std::vector<ByteRange> in_any_step;
     std::vector<ByteRange> in_all_steps;
   };
 
-  /// Visits the fewest nodes that make up the block's life.
+  /// Visits the minimal set of nodes that covers the block's lifetime.
   template <class Visit>
   void for_each_cover(const Lifetime& block, const Visit& visit) const {
     for (std::size_t begin = leaves_ + block.first_step, end = leaves_ + block.last_step + 1; begin < end;
@@ -98,7 +101,7 @@ class Occupancy {
   std::vector<ByteRange> found_;
 };
 
-/// Gives each block in turn the smallest gap that holds it among the blocks placed so far.
+/// Places the blocks in `order`, each in the smallest gap that fits among those placed so far (best fit).
 MemoryPlan place(const std::vector<Lifetime>& blocks, const std::vector<std::size_t>& order) {
   MemoryPlan plan{.offsets = std::vector<std::size_t>(blocks.size())};
   int step_count = 0;
@@ -128,10 +131,9 @@ MemoryPlan place(const std::vector<Lifetime>& blocks, const std::vector<std::siz
 MemoryPlan plan_memory(std::span<const Lifetime> blocks, std::size_t alignment) {
   std::vector<Lifetime> aligned(blocks.begin(), blocks.end());
   for (Lifetime& block : aligned) block.bytes = round_up(block.bytes, alignment);
-  const std::size_t live_bytes = most_live_bytes(aligned);
+  const std::size_t live_bytes = peak_live_bytes(aligned);
 
-  // The best placement is NP-hard to find. No one greedy order suits all networks, but one of these comes
-  // close.
+  // Optimal placement is NP-hard. No single greedy order suits all networks, but one of these comes close.
   using Priority = double (*)(const Lifetime&);
   const std::initializer_list<Priority> priorities = {
       [](const Lifetime& block) { return static_cast<double>(block.bytes); },
@@ -155,7 +157,7 @@ MemoryPlan plan_memory(std::span<const Lifetime> blocks, std::size_t alignment) 
     for (int attempt = 0; attempt < kAttempts && best.arena_bytes > good_enough; ++attempt) {
       const MemoryPlan plan = place(aligned, order);
       if (plan.arena_bytes < best.arena_bytes) best = plan;
-      // A block that found no room below the others goes first next time.
+      // The blocks that ended above the target size go first in the next attempt.
       std::ranges::stable_partition(
           order, [&](std::size_t index) { return plan.offsets[index] + aligned[index].bytes > good_enough; });
     }

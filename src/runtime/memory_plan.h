@@ -6,7 +6,7 @@
 
 namespace impasto {
 
-/// A block of memory that is needed from one step to another, both included.
+/// The size and the live range of a block of memory. Both steps are inclusive.
 struct Lifetime {
   std::size_t bytes = 0;
   int first_step = 0;
@@ -14,12 +14,12 @@ struct Lifetime {
 };
 
 struct MemoryPlan {
-  std::vector<std::size_t> offsets;  ///< One for each block; multiples of the alignment.
+  std::vector<std::size_t> offsets;  ///< The aligned offset of each block in the arena.
   std::size_t arena_bytes = 0;
-  std::size_t live_bytes = 0;  ///< The most that is needed in any one step.
+  std::size_t live_bytes = 0;  ///< The peak of the bytes that are live in any one step.
 };
 
-/// Places blocks in one arena, so that no two that are needed in the same step overlap.
+/// Assigns offsets in one arena, so that blocks with overlapping lifetimes do not share memory.
 MemoryPlan plan_memory(std::span<const Lifetime> blocks, std::size_t alignment);
 
 }  // namespace impasto

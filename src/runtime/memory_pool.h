@@ -7,60 +7,61 @@
 
 namespace impasto {
 
-/// Keeps memory that is no longer used for the next request of its size, since getting and freeing a GPU's
-/// stalls all its work. Any thread may use it, and what it gives may outlive it.
+/// A caching allocator, which keeps released memory for the next request of the same size, since allocating
+/// or freeing GPU memory stalls the device. It is thread-safe, and its allocations may outlive it.
 template <class Memory>
 class MemoryPool {
  public:
-  /// `make()` gives a `std::unique_ptr<Memory>`.
+  /// Returns a cached block of exactly `bytes`, or else calls `make()`, which returns a
+  /// `std::unique_ptr<Memory>`.
   template <class Make>
   std::shared_ptr<Memory> take(std::size_t bytes, const Make& make) const {
-    std::unique_ptr<Memory> memory = store_->find(bytes);
+    std::unique_ptr<Memory> memory = free_list_->find(bytes);
     if (!memory) memory = make();
-    return {memory.release(), [store = store_, bytes](Memory* unused) {
-              store->keep({bytes, std::unique_ptr<Memory>(unused)});
+    return {memory.release(), [free_list = free_list_, bytes](Memory* unused) {
+              free_list->put({bytes, std::unique_ptr<Memory>(unused)});
             }};
   }
 
   void clear() const {
-    const std::scoped_lock lock(store_->mutex);
-    store_->spares.clear();
+    const std::scoped_lock lock(free_list_->mutex);
+    free_list_->blocks.clear();
   }
 
  private:
-  static constexpr std::size_t kMaxSpares = 64;
+  static constexpr std::size_t kMaxBlocks = 64;
   static constexpr std::size_t kMaxBytes = std::size_t{1} << 30;
 
-  struct Spare {
+  struct Block {
     std::size_t bytes = 0;
     std::unique_ptr<Memory> memory;
   };
 
-  struct Store {
+  struct FreeList {
     std::unique_ptr<Memory> find(std::size_t bytes) {
       const std::scoped_lock lock(mutex);
-      const auto found = std::ranges::find(spares, bytes, &Spare::bytes);
-      if (found == spares.end()) return nullptr;
+      const auto found = std::ranges::find(blocks, bytes, &Block::bytes);
+      if (found == blocks.end()) return nullptr;
       std::unique_ptr<Memory> memory = std::move(found->memory);
-      spares.erase(found);
+      blocks.erase(found);
       return memory;
     }
 
-    void keep(Spare spare) {
+    void put(Block block) {
       const std::scoped_lock lock(mutex);
-      spares.push_front(std::move(spare));
+      blocks.push_front(std::move(block));
       std::size_t count = 0;
       for (std::size_t bytes = 0;
-           count < std::min(spares.size(), kMaxSpares) && (bytes += spares[count].bytes) <= kMaxBytes;)
+           count < std::min(blocks.size(), kMaxBlocks) && (bytes += blocks[count].bytes) <= kMaxBytes;)
         ++count;
-      spares.resize(count);
+      blocks.resize(count);
     }
 
     std::mutex mutex;
-    std::deque<Spare> spares;  ///< The newest first.
+    std::deque<Block> blocks;  ///< The cached blocks, most recently released first.
   };
 
-  std::shared_ptr<Store> store_ = std::make_shared<Store>();
+  std::shared_ptr<FreeList> free_list_ = std::make_shared<FreeList>();
 };
 
 }  // namespace impasto

@@ -8,8 +8,8 @@
 #include "base/elements.h"
 #include "base/fail.h"
 #include "formats/model_file.h"
-#include "runtime/blend.h"
 #include "runtime/internals.h"
+#include "runtime/weight_interpolation.h"
 
 namespace impasto {
 namespace {

@@ -9,12 +9,12 @@
 namespace impasto {
 namespace {
 
-/// A promise of the public API, which stays when the engine learns newer ones.
+/// The public API guarantees this opset, so it stays fixed when the engine gains newer ones.
 constexpr int kOpset = 26;
 
 Attribute to_attribute(const AttributeValue& value) {
   return std::visit(
-      Overloaded{[](double real) -> Attribute { return static_cast<float>(real); },
+      Overloaded{[](double number) -> Attribute { return static_cast<float>(number); },
                  [](DataType type) -> Attribute { return to_onnx_type(type); },
                  [](const Tensor& tensor) -> Attribute { return tensor.converted(tensor.type()); },
                  [](const auto& other) -> Attribute { return other; }},

@@ -1,4 +1,5 @@
-// Single operators. Each is a model of one node, whose kernels work on the caller's tensors where they lie.
+// Eager execution of single operators. Each is compiled as a model of one node, whose kernels access the
+// caller's tensors directly.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -14,7 +15,7 @@
 namespace impasto {
 namespace {
 
-/// All that a plan depends on.
+/// An operator call, which holds everything that its plan depends on.
 struct Request {
   const std::string& op;
   const std::vector<AnyTensor>& inputs;
@@ -28,8 +29,8 @@ struct Request {
           text += fmt::format(" on device {} {}", name_of(tensor.type()), to_string(tensor.shape()));
         },
         [&](const Tensor& tensor) {
-          text += fmt::format(" {} {} {}", name_of(tensor.type()), to_string(tensor.shape()),
-                              is_left_out(tensor));
+          text +=
+              fmt::format(" {} {} {}", name_of(tensor.type()), to_string(tensor.shape()), is_omitted(tensor));
           for (const char byte : tensor.values<char>()) text += byte;
         },
         [&](const Shape& integers) { text += fmt::format(" [{}]", fmt::join(integers, ",")); },
@@ -50,9 +51,9 @@ struct Request {
     for (const AnyTensor& input : inputs) {
       const std::string name = fmt::format("input {}", names.size() + 1);
       const auto* constant = std::get_if<Tensor>(&input);
-      names.push_back(constant == nullptr      ? builder.input(name, type_of(input), shape_of(input))
-                      : is_left_out(*constant) ? ""
-                                               : builder.constant(*constant, name));
+      names.push_back(constant == nullptr     ? builder.input(name, type_of(input), shape_of(input))
+                      : is_omitted(*constant) ? ""
+                                              : builder.constant(*constant, name));
     }
     for (const std::string& output : builder.add(op, names, attributes, output_count))
       builder.output(output, output);
@@ -65,16 +66,17 @@ struct Request {
     return tensors;
   }
 
-  static bool is_left_out(const Tensor& tensor) { return tensor.bytes().data() == nullptr; }
+  static bool is_omitted(const Tensor& tensor) { return tensor.bytes().data() == nullptr; }
 };
 
-/// What one run needs until it is done.
-struct Run {
+/// The resources that one queued call keeps alive until it is done.
+struct Invocation {
   std::shared_ptr<const Plan> plan;
   std::shared_ptr<Buffer> arena;
-  std::vector<std::shared_ptr<Buffer>> stand_ins;  ///< By output; null where there is none.
+  /// The staging buffer of each output, or null if it is written directly.
+  std::vector<std::shared_ptr<Buffer>> staging;
   Binding binding;
-  std::uint64_t number = 0;
+  std::uint64_t run_number = 0;
 };
 
 Location location_of(const AnyTensor& tensor) {
@@ -103,7 +105,7 @@ struct Operations::State {
   std::shared_ptr<const Plan> plan_for(const Request& request) {
     constexpr std::size_t kMaxPlans = 64;
     std::string key = request.key();
-    if (const auto found = std::ranges::find(plans, key, &KeptPlan::key); found != plans.end()) {
+    if (const auto found = std::ranges::find(plans, key, &CachedPlan::key); found != plans.end()) {
       plans.splice(plans.begin(), plans, found);
     } else {
       plans.push_front({std::move(key), make_plan(request)});
@@ -112,8 +114,8 @@ struct Operations::State {
     return plans.front().plan;
   }
 
-  /// A tensor that is borrowed, or would be read or written twice, is written elsewhere first, and then
-  /// copied.
+  /// Queues a plan. Borrowed tensors go through a staging buffer, and so does an output that aliases an input
+  /// or another output.
   Fence start(std::shared_ptr<const Plan> plan, const Request& request,
               const std::vector<AnyTensor>& outputs) {
     std::vector<AnyTensor> inputs = request.device_inputs();
@@ -122,42 +124,42 @@ struct Operations::State {
       const DeviceTensor copy(queue.device(), type_of(input), shape_of(input));
       queue.write(copy, std::exchange(input, copy));
     }
-    std::vector<Location> ports;
-    std::ranges::transform(inputs, std::back_inserter(ports), location_of);
-    const auto run = std::make_shared<Run>(Run{std::move(plan)});
+    std::vector<Location> io_locations;
+    std::ranges::transform(inputs, std::back_inserter(io_locations), location_of);
+    const auto invocation = std::make_shared<Invocation>(Invocation{std::move(plan)});
     const auto& device = Internals::state(queue.device());
     for (const AnyTensor& output : outputs) {
       const auto& tensor = Internals::state(std::get<DeviceTensor>(output));
-      const bool is_taken =
-          tensor.is_borrowed || std::ranges::count(ports, tensor.buffer.get(), &Location::buffer) > 0;
-      const auto& stand_in =
-          run->stand_ins.emplace_back(is_taken ? device.take_buffer(tensor.bytes()) : nullptr);
-      ports.push_back(is_taken ? Location{stand_in.get()} : tensor.location());
+      const bool needs_staging =
+          tensor.is_borrowed || std::ranges::count(io_locations, tensor.buffer.get(), &Location::buffer) > 0;
+      const auto& buffer =
+          invocation->staging.emplace_back(needs_staging ? device.take_buffer(tensor.bytes()) : nullptr);
+      io_locations.push_back(needs_staging ? Location{buffer.get()} : tensor.location());
     }
-    run->arena = device.take_buffer(run->plan->info().arena_bytes);
-    run->binding = run->plan->bind(*run->arena, ports);
+    invocation->arena = device.take_buffer(invocation->plan->info().arena_bytes);
+    invocation->binding = invocation->plan->bind(*invocation->arena, io_locations);
 
     Submission work(queue, arguments_of(inputs), arguments_of(outputs));
-    work.keep(run);
-    if (const Program& program = run->plan->program(); program.counts_runs) {
-      run->number = request.attributes.contains("seed") ? 0 : unseeded_runs++;
-      work.commands().write(run->binding.location(program.inputs.back()),
-                            std::as_bytes(std::span(&run->number, 1)));
+    work.keep(invocation);
+    if (const Program& program = invocation->plan->program(); program.counts_runs) {
+      invocation->run_number = request.attributes.contains("seed") ? 0 : unseeded_runs++;
+      work.commands().write(invocation->binding.location(program.inputs.back()),
+                            std::as_bytes(std::span(&invocation->run_number, 1)));
     }
-    work.commands().run(run->binding.dispatches);
+    work.commands().run(invocation->binding.dispatches);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (run->stand_ins[i]) work.copy_out(argument_of(outputs[i]), {run->stand_ins[i].get()});
+      if (invocation->staging[i]) work.copy_out(argument_of(outputs[i]), {invocation->staging[i].get()});
     }
     return std::move(work).start();
   }
 
-  struct KeptPlan {
+  struct CachedPlan {
     std::string key;
     std::shared_ptr<const Plan> plan;
   };
 
   Queue queue;
-  std::list<KeptPlan> plans;  ///< The one used last comes first.
+  std::list<CachedPlan> plans;  ///< An LRU cache of plans, most recently used first.
   std::uint64_t unseeded_runs = 0;
 };
 

@@ -9,13 +9,13 @@
 #include "base/fail.h"
 #include "passes/precision.h"
 #include "passes/setup.h"
-#include "runtime/widening.h"
+#include "runtime/fp32_fallback.h"
 
 namespace impasto {
 namespace {
 
-/// Constants and the storages that fusion left unused take no room. Inputs keep theirs for the whole frame,
-/// so that it can run again.
+/// Returns the lifetime of each storage, and then of each step's scratch. Constants and the storages that
+/// fusion left unused have size 0. Inputs stay live for the whole frame, so that it can be rerun.
 std::vector<Lifetime> lifetimes_of(const Program& program,
                                    const std::vector<std::unique_ptr<Kernel>>& kernels) {
   const int step_count = static_cast<int>(program.steps.size());
@@ -36,7 +36,8 @@ std::vector<Lifetime> lifetimes_of(const Program& program,
     need(view, step_count);
   }
   for (const View& view : program.outputs) need(view, step_count);
-  // Vectors read past the end of a block. The gap keeps them out of one that another thread is writing.
+  // Vector loads read past the end of a block. The padding keeps them out of a block that another thread is
+  // writing.
   for (Lifetime& block : blocks) block.bytes += block.bytes > 0 ? kStorageAlignment : 0;
   return blocks;
 }
@@ -54,23 +55,23 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 }  // namespace
 
-Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports ports,
+Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports placement,
            Setup setup)
     : program_(std::move(program)), setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0) {
   compile_steps(weights, backend, precision);
-  if (ports == Ports::Outside) {
+  if (placement == Ports::Outside) {
     for (const View& view :
          std::span(program_.inputs).first(program_.inputs.size() - int{program_.counts_runs}))
-      outside_.push_back(view.storage);
-    for (const View& view : program_.outputs) outside_.push_back(view.storage);
+      external_.push_back(view.storage);
+    for (const View& view : program_.outputs) external_.push_back(view.storage);
   }
   std::vector<Lifetime> lifetimes = lifetimes_of(program_, kernels_);
   for (const Step& step : std::span(program_.steps).first(setup_steps_)) {
     const StorageId storage = outputs_of(step.primitive)[0]->storage;
-    if (std::cmp_greater_equal(lifetimes[storage].last_step, setup_steps_)) kept_.insert(storage);
+    if (std::cmp_greater_equal(lifetimes[storage].last_step, setup_steps_)) setup_outputs_.insert(storage);
   }
-  for (const StorageId storage : outside_) lifetimes[storage].bytes = 0;
-  for (const StorageId storage : kept_) lifetimes[storage].bytes = 0;
+  for (const StorageId storage : external_) lifetimes[storage].bytes = 0;
+  for (const StorageId storage : setup_outputs_) lifetimes[storage].bytes = 0;
   memory_ = plan_memory(lifetimes, kStorageAlignment);
   for (const View& view : program_.outputs) info_.outputs.push_back({"", view.type, view.shape});
   info_.precision = precision;
@@ -83,18 +84,21 @@ void Plan::compile_steps(WeightCache& weights, Backend& backend, Precision preci
   const std::size_t count = program_.steps.size();
   std::vector<std::exception_ptr> failures(count);
   std::atomic<std::size_t> failed_step = count;
-  std::mutex blends_mutex;
+  std::mutex interpolated_mutex;
   kernels_.resize(count);
   info_.steps.resize(count - setup_steps_);
   const auto compile = [&](std::size_t index) {
     const auto& [primitive, name] = program_.steps[index];
-    const Precision own = precision_of(primitive, program_, precision);
-    const CompileContext context{
-        program_, own == precision || backend.accepts(primitive, own) ? own : precision, weights};
+    const Precision step_precision = precision_of(primitive, program_, precision);
+    const CompileContext context{program_,
+                                 step_precision == precision || backend.accepts(primitive, step_precision)
+                                     ? step_precision
+                                     : precision,
+                                 weights};
     try {
       if (const auto* conv = std::get_if<Convolution>(&primitive); conv != nullptr && conv->other) {
-        const std::scoped_lock lock(blends_mutex);
-        kernels_[index] = compile_blend(*conv, backend, context, blends_);
+        const std::scoped_lock lock(interpolated_mutex);
+        kernels_[index] = compile_interpolated(*conv, backend, context, interpolated_);
       } else {
         kernels_[index] = backend.compile(primitive, context);
       }
@@ -108,7 +112,7 @@ void Plan::compile_steps(WeightCache& weights, Backend& backend, Precision preci
     info_.steps[index - setup_steps_] = {name, describe(primitive), kernels_[index]->name(),
                                          flop_count(primitive), bytes_moved(primitive, context.precision)};
   };
-  // The failure that is reported is that of the first step, in whichever order the jobs run.
+  // The earliest step's failure is reported, in whichever order the jobs run.
   backend.run_compile_jobs(count, [&](std::size_t index) {
     try {
       if (index < failed_step) compile(index);
@@ -124,7 +128,7 @@ void Plan::compile_steps(WeightCache& weights, Backend& backend, Precision preci
 
 std::size_t Plan::setup_bytes() const {
   std::size_t bytes = 0;
-  for (const StorageId storage : kept_)
+  for (const StorageId storage : setup_outputs_)
     bytes += round_up(program_.storages[storage].bytes(), kStorageAlignment);
   return bytes;
 }
@@ -133,7 +137,7 @@ void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
   std::size_t end = 0;
   for (const Step& step : program_.steps) {
     for (const View* view : inputs_of(step.primitive)) {
-      if ((program_.is_constant(*view) || kept_.contains(view->storage)) &&
+      if ((program_.is_constant(*view) || setup_outputs_.contains(view->storage)) &&
           constant_offsets_.emplace(view->storage, end).second)
         end += round_up(program_.storages[view->storage].bytes(), kStorageAlignment);
     }
@@ -145,14 +149,14 @@ void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
   }
 }
 
-Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Location overflow) const {
+Binding Plan::bind(const Buffer& arena, std::span<const Location> io_locations, Location overflow) const {
   const std::size_t storage_count = program_.storages.size();
   Binding binding;
   for (std::size_t id = 0; id < storage_count; ++id)
     binding.locations.push_back({&arena, memory_.offsets[id]});
   for (const auto& [storage, offset] : constant_offsets_)
     binding.locations[storage] = {constants_.get(), offset};
-  for (std::size_t i = 0; i < outside_.size(); ++i) binding.locations[outside_[i]] = ports[i];
+  for (std::size_t i = 0; i < external_.size(); ++i) binding.locations[external_[i]] = io_locations[i];
   const auto ranges_of = [&](const std::vector<const View*>& views) -> std::vector<BufferRange>& {
     std::vector<BufferRange>& ranges = binding.accesses.emplace_back();
     for (const View* view : views)
@@ -182,7 +186,7 @@ Binding Plan::bind(const Buffer& arena, std::span<const Location> ports, Locatio
 std::int64_t largest_tensor(const Program& program) {
   std::int64_t largest = 0;
   for (const Step& step : program.steps) {
-    // Attention goes matrix by matrix, and its views repeat their elements far more often than they are read.
+    // Attention works one matrix at a time, and its broadcast views have far more elements than it reads.
     const bool counts_views = !std::holds_alternative<Attention>(step.primitive) &&
                               !std::holds_alternative<ChannelAttention>(step.primitive);
     for (const std::vector<const View*>& views : {inputs_of(step.primitive), outputs_of(step.primitive)}) {

@@ -7,71 +7,75 @@
 
 #include "backends/backend.h"
 #include "impasto/session.h"
-#include "runtime/blend.h"
 #include "runtime/memory_plan.h"
+#include "runtime/weight_interpolation.h"
 
 namespace impasto {
 
-/// Where the inputs and outputs of the model lie.
+/// Whether a plan's inputs and outputs are in its arena, or in buffers that are passed to `Plan::bind`.
 enum class Ports : std::uint8_t { InArena, Outside };
 
-/// When the steps run that depend on constants alone. `Once` takes memory of its own for their results.
+/// When to run the setup steps, which depend only on constants. `Once` keeps their results outside the arena.
 enum class Setup : std::uint8_t { EachFrame, Once };
 
-/// A plan's kernels with the memory to run on. It may be moved, but a copy would refer to the original.
+/// A plan's kernels, bound to memory. It may be moved, but a copy's dispatches would point into the original.
 struct Binding {
   Location location(const View& view) const { return locations[view.storage]; }
 
   std::vector<Location> locations;
   std::vector<std::vector<BufferRange>> accesses;  ///< Holds the reads and the writes of each dispatch.
-  std::vector<Dispatch> setup;                     ///< To run before the first frame.
+  std::vector<Dispatch> setup;                     ///< The dispatches that run once, before the first frame.
   std::vector<Dispatch> dispatches;
 };
 
-/// A program with its kernels and the place of each tensor: all that a frame of one size needs but the arena.
+/// An execution plan: a program with its compiled kernels and the arena offset of each tensor. It holds
+/// everything that a frame of one size needs, except the arena itself.
 class Plan {
  public:
-  /// The outputs in its `info` have no names.
+  /// Compiles the steps and plans their memory. The outputs in `info()` have no names.
   Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
-       Ports ports = Ports::InArena, Setup setup = Setup::EachFrame);
+       Ports placement = Ports::InArena, Setup setup = Setup::EachFrame);
 
-  /// Queues the copies, which the plan must outlive.
+  /// Allocates the constants on the device and queues their upload. The plan must outlive those copies.
   void upload_constants(Backend& backend, CommandQueue& queue);
-  /// After that. The arena holds `info().arena_bytes`. `ports` are those outside: the inputs, then the
-  /// outputs. For `overflow`, see `Dispatch`.
-  Binding bind(const Buffer& arena, std::span<const Location> ports = {}, Location overflow = {}) const;
+  /// Binds the kernels to memory, after `upload_constants`. The arena must hold `info().arena_bytes`.
+  /// `io_locations` are the inputs and then the outputs, if those are outside the arena. `overflow` becomes
+  /// `Dispatch::overflow`.
+  Binding bind(const Buffer& arena, std::span<const Location> io_locations = {},
+               Location overflow = {}) const;
 
   const Program& program() const { return program_; }
-  /// Those that run in each frame.
+  /// Returns the steps that run in every frame, which excludes the setup steps.
   std::span<const Step> frame_steps() const { return std::span(program_.steps).subspan(setup_steps_); }
-  /// The memory beside the arena that holds the results of the setup.
+  /// Returns the bytes outside the arena that hold the results of the setup steps.
   std::size_t setup_bytes() const;
   const PlanInfo& info() const { return info_; }
-  const std::vector<Blend>& blends() const { return blends_; }
+  const std::vector<InterpolatedKernel>& interpolated_kernels() const { return interpolated_; }
 
  private:
   void compile_steps(WeightCache& weights, Backend& backend, Precision precision);
 
   Program program_;
-  std::vector<std::unique_ptr<Kernel>> kernels_;  ///< One for each step.
+  std::vector<std::unique_ptr<Kernel>> kernels_;  ///< The kernel of each step.
   std::size_t setup_steps_ = 0;
-  std::set<StorageId> kept_;  ///< What the setup writes for the frames.
-  std::vector<Blend> blends_;
-  std::vector<StorageId> outside_;
-  MemoryPlan memory_;  ///< The storages, then each step's scratch.
+  std::set<StorageId> setup_outputs_;  ///< The storages that setup steps write and frames read.
+  std::vector<InterpolatedKernel> interpolated_;
+  /// The input and output storages that are outside the arena.
+  std::vector<StorageId> external_;
+  MemoryPlan memory_;  ///< The offsets of the storages, and then of each step's scratch.
   PlanInfo info_;
 
   std::unique_ptr<Buffer> constants_;
   std::map<StorageId, std::size_t> constant_offsets_;
 };
 
-/// The elements of the largest view or storage that a step touches.
+/// Returns the element count of the largest view or storage that any step accesses.
 std::int64_t largest_tensor(const Program& program);
 
-/// Kernels may count a tensor's elements in 32 bits.
+/// Returns whether a tensor has 2^31 elements or more, which is too many for kernels with 32-bit indices.
 bool has_huge_tensor(const Program& program);
 
-/// Runs them, and gives the milliseconds of each.
+/// Runs the dispatches and returns the milliseconds that each took.
 std::vector<double> time_dispatches(std::span<const Dispatch> dispatches, CommandQueue& commands);
 
 }  // namespace impasto

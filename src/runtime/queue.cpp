@@ -6,15 +6,16 @@
 namespace impasto {
 namespace {
 
-/// The commands keep their device open, whichever of a queue's members is replaced first.
+/// Creates a command queue that keeps its device open, whichever member of a `Queue` is replaced first.
 std::shared_ptr<CommandQueue> open_queue(const Device& device, std::optional<void*> native_stream) {
   return {Internals::backend(device).create_queue(native_stream).release(),
           [device](CommandQueue* commands) { delete commands; }};
 }
 
-class Check final : public Event {
+/// An event that runs a check after each wait for another event.
+class CheckedEvent final : public Event {
  public:
-  Check(std::shared_ptr<const Event> end, std::function<void()> check)
+  CheckedEvent(std::shared_ptr<const Event> end, std::function<void()> check)
       : end_(std::move(end)), check_(std::move(check)) {}
 
   bool done() const override { return end_->done(); }
@@ -31,7 +32,7 @@ class Check final : public Event {
 }  // namespace
 
 void Internals::add_check(Fence& fence, std::function<void()> check) {
-  fence.checks_.push_back(std::make_shared<Check>(fence.end_, std::move(check)));
+  fence.checks_.push_back(std::make_shared<CheckedEvent>(fence.end_, std::move(check)));
 }
 
 Fence::Fence(const std::shared_future<void>& work) : end_(std::make_shared<HostEvent>(work)), checks_{end_} {
@@ -74,8 +75,8 @@ Tensor Queue::read(const DeviceTensor& tensor) const {
     work.copy_out(result, Internals::state(tensor).location());
     return std::move(work).start();
   };
-  // A GPU's copy to pageable memory blocks, and should not keep other threads waiting for longer than it
-  // takes.
+  // A GPU copy to pageable memory blocks while the device's `submit_mutex` is held. Waiting for the writer
+  // first keeps other threads from being blocked for longer than the copy takes.
   tensor.writer().wait();
   start_copy().wait();
   return result;

@@ -14,9 +14,10 @@ namespace {
 
 constexpr std::size_t kUnlimited = std::numeric_limits<std::size_t>::max();
 
-class WholeRunner final : public Runner {
+/// Runs a frame as a single plan, which is recorded in one command buffer.
+class UntiledRunner final : public Runner {
  public:
-  explicit WholeRunner(std::unique_ptr<Plan> plan) : bound_{std::move(plan)} {}
+  explicit UntiledRunner(std::unique_ptr<Plan> plan) : bound_{std::move(plan)} {}
 
   const Program& program() const override { return bound_.plan->program(); }
   const PlanInfo& info() const override { return bound_.plan->info(); }
@@ -45,17 +46,17 @@ class WholeRunner final : public Runner {
       work.copy_out(outputs[i], bound_.binding.location(program().outputs[i]));
   }
 
-  Course course(Backend& /*backend*/) const override {
-    Course course;
-    for (const View& view : program().inputs) course.inputs.push_back(bound_.binding.location(view));
-    append_steps(course, bound_);
-    for (const View& view : program().outputs) course.outputs.push_back(bound_.binding.location(view));
-    return course;
+  CommandList command_list(Backend& /*backend*/) const override {
+    CommandList list;
+    for (const View& view : program().inputs) list.inputs.push_back(bound_.binding.location(view));
+    append_steps(list, bound_);
+    for (const View& view : program().outputs) list.outputs.push_back(bound_.binding.location(view));
+    return list;
   }
 
-  std::vector<const Blend*> blends() const override {
-    std::vector<const Blend*> all;
-    bound_.append_blends(all);
+  std::vector<const InterpolatedKernel*> interpolated_kernels() const override {
+    std::vector<const InterpolatedKernel*> all;
+    bound_.append_interpolated(all);
     return all;
   }
 
@@ -78,37 +79,38 @@ std::size_t with_credit(std::size_t bytes, std::int64_t credit) {
   return std::max<std::int64_t>(static_cast<std::int64_t>(std::min(bytes, kUnlimited / 4)) + credit, 0);
 }
 
-/// The attempt to plan a frame without tiles, and the memory that there is for it.
-struct WholeFrame {
-  WholeFrame(Program fused, const RunnerContext& context, Setup setup) : limit(context.arena_limit()) {
-    // Asking for the free memory takes longer than planning a small frame.
+/// An attempt to plan a frame without tiles, and the memory that is available for it.
+struct UntiledAttempt {
+  UntiledAttempt(Program fused, const RunnerContext& context, Setup setup) : limit(context.arena_limit()) {
+    // Querying the free memory takes longer than planning a small frame.
     constexpr std::size_t kSurelyFree = std::size_t{16} << 20;
     if (has_huge_tensor(fused)) {
-      huge_tensor = largest_tensor(fused);
+      largest_elements = largest_tensor(fused);
     } else {
       plan = std::make_unique<Plan>(std::move(fused), context.weights, context.backend,
                                     context.options.precision, Ports::InArena, setup);
       bytes = plan->info().arena_bytes + plan->setup_bytes();
     }
-    if (bytes > kSurelyFree) room = context.free_device_memory();
+    if (bytes > kSurelyFree) free_bytes = context.free_device_memory();
   }
 
-  std::size_t available() const { return std::min(limit, room); }
+  std::size_t available() const { return std::min(limit, free_bytes); }
   bool fits() const { return plan && bytes <= available(); }
 
-  DoesNotFit refusal(const std::string& message) const {
+  DoesNotFit make_error(const std::string& message) const {
     if (plan) return {message, bytes, available()};
-    constexpr double kLiveBytesPerElement = 3 * sizeof(float);  // Two operands and a result.
+    // This assumes two operands and a result.
+    constexpr double kLiveBytesPerElement = 3 * sizeof(float);
     const double per_element = std::max(
         kLiveBytesPerElement, static_cast<double>(available()) / std::numeric_limits<std::int32_t>::max());
-    const double needed = std::min(per_element * static_cast<double>(huge_tensor), 0x1p63);
+    const double needed = std::min(per_element * static_cast<double>(largest_elements), 0x1p63);
     return {message, static_cast<std::size_t>(needed), available()};
   }
 
-  /// `tiled_bytes` are what the smallest exact tiles would take.
+  /// Throws `DoesNotFit`. `tiled_bytes` is the memory that the smallest exact tiles would need.
   [[noreturn]] void refuse(std::size_t tiled_bytes) const {
     if (std::min(bytes, tiled_bytes) == kUnlimited) {
-      throw refusal(
+      throw make_error(
           "at this size a layer has 2^31 values or more, and the model cannot run in tiles; use a smaller "
           "picture");
     }
@@ -116,33 +118,34 @@ struct WholeFrame {
         tiled_bytes >= bytes / 4 * 3
             ? fmt::format("{} MB of working memory, since the model cannot run in tiles", megabytes(bytes))
             : fmt::format("{} MB of working memory even in tiles", megabytes(tiled_bytes));
-    if (limit >= room)
-      throw refusal(
-          fmt::format("not enough memory: this size needs {}, and {} MB are free", need, room >> 20));
+    if (limit >= free_bytes)
+      throw make_error(
+          fmt::format("not enough memory: this size needs {}, and {} MB are free", need, free_bytes >> 20));
     const double exact = static_cast<double>(limit) / (1 << 20);
     const std::string allowed = exact < 100 ? fmt::format("{:.3g}", exact) : fmt::format("{:.0f}", exact);
-    throw refusal(fmt::format("this size needs {}, and the limit is {} MB", need, allowed));
+    throw make_error(fmt::format("this size needs {}, and the limit is {} MB", need, allowed));
   }
 
-  std::unique_ptr<Plan> plan;    ///< Null if a tensor is too large for the kernels.
-  std::int64_t huge_tensor = 0;  ///< The elements of that tensor.
+  std::unique_ptr<Plan> plan;         ///< The plan, or null if a tensor is too large for the kernels.
+  std::int64_t largest_elements = 0;  ///< The element count of the largest tensor, if there is no plan.
   std::size_t bytes = kUnlimited;
   std::size_t limit;
-  std::size_t room = kUnlimited;
+  std::size_t free_bytes = kUnlimited;
 };
 
 Program optimized(Program program, const RunnerContext& context) {
-  optimize(program, context.backend, context.options.precision, context.options.fuse, context.wide_nodes);
+  optimize(program, context.backend, context.options.precision, context.options.fuse, context.fp32_nodes);
   return program;
 }
 
-/// Tiles are for large inputs. With small ones they would let a model of a few bytes run for days.
-void require_proportion(const Program& program, const WholeFrame& whole) {
+/// Rejects a program whose tensors are vastly larger than its inputs. Tiling is meant for large inputs, and
+/// would otherwise let a model of a few bytes run for days.
+void require_bounded_growth(const Program& program, const UntiledAttempt& untiled) {
   constexpr std::int64_t kMaxGrowth = 1 << 16;
-  std::int64_t given = 1;
-  for (const View& input : program.inputs) given = std::max(given, input.count());
-  if (const std::int64_t largest = largest_tensor(program); largest / given > kMaxGrowth) {
-    throw whole.refusal(
+  std::int64_t largest_input = 1;
+  for (const View& input : program.inputs) largest_input = std::max(largest_input, input.count());
+  if (const std::int64_t largest = largest_tensor(program); largest / largest_input > kMaxGrowth) {
+    throw untiled.make_error(
         fmt::format("a layer has {} values, which is over 2^31 and over {} for each value of the input",
                     largest, kMaxGrowth));
   }
@@ -156,14 +159,14 @@ void BoundPlan::bind(Backend& backend, CommandQueue& commands, const Buffer& are
   if (!binding.setup.empty()) commands.run(binding.setup);
 }
 
-void BoundPlan::append_blends(std::vector<const Blend*>& blends) const {
-  for (const Blend& blend : plan->blends()) blends.push_back(&blend);
+void BoundPlan::append_interpolated(std::vector<const InterpolatedKernel*>& kernels) const {
+  for (const InterpolatedKernel& blend : plan->interpolated_kernels()) kernels.push_back(&blend);
 }
 
-void append_steps(Course& course, const BoundPlan& bound) {
+void append_steps(CommandList& list, const BoundPlan& bound) {
   for (std::size_t i = 0; i < bound.binding.dispatches.size(); ++i) {
     const StepInfo& step = bound.plan->info().steps[i];
-    course.moves.push_back({bound.binding.dispatches[i], step.flops, step.bytes});
+    list.commands.push_back({bound.binding.dispatches[i], step.flops, step.bytes});
   }
 }
 
@@ -182,54 +185,55 @@ std::size_t RunnerContext::arena_limit() const {
                   backend.capabilities().max_buffer_bytes);
 }
 
-std::unique_ptr<Plan> plan_whole(Program lowered, const RunnerContext& context,
-                                 const std::function<void(Program&)>& append) {
+std::unique_ptr<Plan> plan_untiled(Program lowered, const RunnerContext& context,
+                                   const std::function<void(Program&)>& append) {
   Program program = optimized(std::move(lowered), context);
   append(program);
-  WholeFrame whole(std::move(program), context, Setup::EachFrame);
-  if (!whole.fits()) whole.refuse(kUnlimited);
-  return std::move(whole.plan);
+  UntiledAttempt untiled(std::move(program), context, Setup::EachFrame);
+  if (!untiled.fits()) untiled.refuse(kUnlimited);
+  return std::move(untiled.plan);
 }
 
 std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext& context) {
   const SessionOptions& options = context.options;
-  WholeFrame whole(optimized(lowered, context), context, Setup::Once);
-  if (!whole.plan) require_proportion(lowered, whole);
+  UntiledAttempt untiled(optimized(lowered, context), context, Setup::Once);
+  if (!untiled.plan) require_bounded_growth(lowered, untiled);
 
   std::size_t tiled_bytes = kUnlimited;
-  const auto try_tiles = [&](const tiles::Demands& demands) -> std::optional<tiles::Schedule> {
-    auto found = tiles::find_schedule(lowered, demands, context);
+  const auto try_tiles = [&](const tiles::TilingLimits& limits) -> std::optional<tiles::Schedule> {
+    auto found = tiles::find_schedule(lowered, limits, context);
     if (auto* schedule = std::get_if<tiles::Schedule>(&found)) return std::move(*schedule);
     tiled_bytes = std::get<std::size_t>(found);
     return std::nullopt;
   };
 
-  // Without a limit, a frame leaves some of the memory to the pictures and to other programs.
-  const bool should_cut = !whole.fits() || options.tile_side > 0 || whole.bytes > whole.room / 4 * 3;
-  const bool could_cut =
-      whole.limit == kUnlimited && whole.bytes / 2 > context.backend.capabilities().ample_arena_bytes;
-  if (could_cut && options.tile_side == 0) {
-    std::optional<tiles::Schedule> schedule =
-        try_tiles({.budget = std::min(context.backend.capabilities().ample_arena_bytes, whole.room / 2),
-                   .most_overhead = tiles::kNegligibleOverhead,
-                   .may_keep_maps = false});
+  // Even without a limit, a frame leaves some memory for images and for other programs.
+  const bool should_tile =
+      !untiled.fits() || options.tile_side > 0 || untiled.bytes > untiled.free_bytes / 4 * 3;
+  const bool could_tile =
+      untiled.limit == kUnlimited && untiled.bytes / 2 > context.backend.capabilities().ample_arena_bytes;
+  if (could_tile && options.tile_side == 0) {
+    std::optional<tiles::Schedule> schedule = try_tiles(
+        {.budget = std::min(context.backend.capabilities().ample_arena_bytes, untiled.free_bytes / 2),
+         .max_overhead = tiles::kNegligibleOverhead,
+         .may_cache_maps = false});
     if (schedule && schedule->extra_passes() == 0)
       return tiles::make_tiled_runner(std::move(*schedule), options.precision);
   }
-  if (should_cut) {
-    tiles::Demands demands{std::min(whole.limit, whole.room / 2)};
-    // A size of tiles that was asked for is heeded at any cost, unless the frame depends on it to fit.
-    if (options.tile_side == 0 || !whole.fits()) demands.most_overhead = tiles::kMaxOverhead;
-    std::optional<tiles::Schedule> schedule = try_tiles(demands);
-    const bool more_may_help = tiled_bytes <= whole.available() || tiled_bytes == kUnlimited;
-    if (!schedule && !whole.fits() && demands.budget < whole.available() && more_may_help) {
-      demands.budget = whole.available();
-      schedule = try_tiles(demands);
+  if (should_tile) {
+    tiles::TilingLimits limits{std::min(untiled.limit, untiled.free_bytes / 2)};
+    // A requested tile size is honoured at any overhead, unless the frame needs tiles in order to fit.
+    if (options.tile_side == 0 || !untiled.fits()) limits.max_overhead = tiles::kMaxOverhead;
+    std::optional<tiles::Schedule> schedule = try_tiles(limits);
+    const bool more_may_help = tiled_bytes <= untiled.available() || tiled_bytes == kUnlimited;
+    if (!schedule && !untiled.fits() && limits.budget < untiled.available() && more_may_help) {
+      limits.budget = untiled.available();
+      schedule = try_tiles(limits);
     }
     if (schedule) return tiles::make_tiled_runner(std::move(*schedule), options.precision);
   }
-  if (!whole.fits()) whole.refuse(tiled_bytes);
-  return std::make_unique<WholeRunner>(std::move(whole.plan));
+  if (!untiled.fits()) untiled.refuse(tiled_bytes);
+  return std::make_unique<UntiledRunner>(std::move(untiled.plan));
 }
 
 }  // namespace impasto

@@ -12,21 +12,22 @@
 
 namespace impasto {
 
-/// Reports a frame that is too large to run whole, and that has no exact tiles at a tolerable cost.
+/// Reports a frame that is too large to run untiled, and has no exact tiling with a tolerable overhead.
 class DoesNotFit : public Error {
  public:
   DoesNotFit(const std::string& message, std::size_t needed, std::size_t available)
       : Error(message), needed_bytes(needed), available_bytes(available) {}
 
-  /// The arena of the whole frame. If a tensor is too large for the kernels, this is an estimate, which
-  /// exceeds `available_bytes` at least by the factor by which that tensor must shrink.
+  /// The arena size of the untiled frame. If a tensor is too large for the kernels, this is an estimate,
+  /// which exceeds `available_bytes` at least by the factor by which that tensor must shrink.
   std::size_t needed_bytes;
   std::size_t available_bytes;
 };
 
-/// A plan with the memory that it runs on.
+/// A plan together with its binding to memory.
 struct BoundPlan {
-  /// Queues the upload of the plan's constants. For `overflow`, see `Dispatch`.
+  /// Binds the plan, and queues the upload of its constants and its setup steps. `overflow` becomes
+  /// `Dispatch::overflow`.
   void bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow);
   PitchedMemory input(std::size_t index) const {
     return dense_rows(binding.location(plan->program().inputs[index]));
@@ -34,11 +35,12 @@ struct BoundPlan {
   PitchedMemory output(std::size_t index) const {
     return dense_rows(binding.location(plan->program().outputs[index]));
   }
-  void append_blends(std::vector<const Blend*>& blends) const;
+  void append_interpolated(std::vector<const InterpolatedKernel*>& kernels) const;
 
   std::unique_ptr<Plan> plan;
   Binding binding;
-  std::unique_ptr<CommandBuffer> command_buffer;  ///< May be null.
+  /// The recorded dispatches, or null if they are not recorded.
+  std::unique_ptr<CommandBuffer> command_buffer;
 };
 
 /// Receives the commands of a frame, in order.
@@ -49,62 +51,65 @@ class CommandSink {
   virtual void run(const BoundPlan& bound) = 0;
 };
 
-/// Runs frames of one size: whole, or in tiles.
+/// Runs frames of one size, either untiled or in tiles.
 class Runner {
  public:
   virtual ~Runner() = default;
 
-  /// For its inputs and outputs.
+  /// Returns a program that declares the frame's inputs and outputs. It need not hold the steps that run.
   virtual const Program& program() const = 0;
   virtual const PlanInfo& info() const = 0;
-  /// The host memory that it takes for whole maps, beside the arena.
+  /// Returns the host memory that the runner uses for feature maps, in addition to the arena.
   virtual std::size_t host_bytes() const { return 0; }
 
-  /// Once, before the first frame. It queues copies, which it must outlive.
+  /// Binds the runner to its memory, once, before the first frame. The runner must outlive the copies that
+  /// this queues.
   virtual void bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) = 0;
-  /// Gives `sink` all commands of a frame. Its inputs and outputs are dense, and do not overlap.
+  /// Sends all commands of a frame to `sink`. The inputs and outputs must be contiguous and must not overlap.
   virtual void emit(CommandSink& sink, std::span<const PitchedMemory> inputs,
                     std::span<const PitchedMemory> outputs) const = 0;
-  /// The arguments are those of the program.
+  /// Queues a frame. The arguments correspond to the inputs and outputs of `program()`.
   virtual void queue(Submission& work, std::span<const Argument> inputs,
                      std::span<const Argument> outputs) const = 0;
 
-  /// The same frame, for a `Slicer`.
-  virtual Course course(Backend& backend) const = 0;
-  virtual std::vector<const Blend*> blends() const = 0;
+  /// Returns the commands of a frame as a list, for a `Slicer`.
+  virtual CommandList command_list(Backend& backend) const = 0;
+  /// Returns the kernels with interpolated weights, from all of the runner's plans.
+  virtual std::vector<const InterpolatedKernel*> interpolated_kernels() const = 0;
 
-  /// See `Session`.
+  /// These implement `Session::time_frame` and `Session::time_steps`.
   virtual double time_frame(CommandQueue& commands) const = 0;
   virtual std::vector<double> time_steps(CommandQueue& commands) const = 0;
 };
 
-/// Appends a bound plan's steps.
-void append_steps(Course& course, const BoundPlan& bound);
+/// Appends the dispatches of a bound plan to `list`.
+void append_steps(CommandList& list, const BoundPlan& bound);
 
 /// The device, the options and the memory that a runner is planned for.
 struct RunnerContext {
-  /// These give the bytes that will be free when the runner is bound. On the CPU the two are one.
+  /// These return the bytes that will be free when the runner is bound. On the CPU, both are the same memory.
   std::size_t free_device_memory() const;
   std::size_t free_host_memory() const;
-  /// Gives the size of the largest arena that the options and the device allow.
+  /// Returns the size of the largest arena that the options and the device allow.
   std::size_t arena_limit() const;
 
   WeightCache& weights;
   Backend& backend;
   SessionOptions options;
-  /// The bytes that are given back before the runner is bound or, if negative, that are taken by then.
+  /// Corrections to the free memory: the bytes that will be freed before the runner is bound or, if negative,
+  /// allocated by then.
   std::int64_t device_credit = 0;
   std::int64_t host_credit = 0;
-  WideNodes wide_nodes;
+  WideNodes fp32_nodes;
 };
 
-/// Fuses a lowered program, and plans it whole. Throws `DoesNotFit` if it is too large for that.
-/// `append` may add steps that are not to be fused.
-std::unique_ptr<Plan> plan_whole(Program lowered, const RunnerContext& context,
-                                 const std::function<void(Program&)>& append);
+/// Fuses a lowered program and plans it without tiles. Throws `DoesNotFit` if it is too large. `append` is
+/// called after fusion, and may add steps that must stay unfused.
+std::unique_ptr<Plan> plan_untiled(Program lowered, const RunnerContext& context,
+                                   const std::function<void(Program&)>& append);
 
-/// Runs a lowered program whole if the options and the device's memory allow, and else in exact tiles.
-/// Throws `DoesNotFit` if it can do neither.
+/// Returns an untiled runner for a lowered program if the options and the device's memory allow, and
+/// otherwise one with exact tiles. Throws `DoesNotFit` if neither fits.
 std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext& context);
 
 }  // namespace impasto

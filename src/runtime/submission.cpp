@@ -16,7 +16,7 @@ auto states_of(const std::vector<Argument>& tensors) {
   return states;
 }
 
-/// For a signal that is done.
+/// Returns whether the work of a completed event failed.
 bool has_failed(const Event& event) {
   try {
     event.wait();
@@ -40,7 +40,7 @@ Submission::Submission(const Queue& queue, std::vector<Argument> reads, std::vec
   if (std::ranges::any_of(read, is_foreign) || std::ranges::any_of(written, is_foreign))
     fail("a tensor belongs to another Device; read it, and upload it to this one");
 
-  order_ = std::unique_lock(device.order);
+  submit_lock_ = std::unique_lock(device.submit_mutex);
   for (const auto* tensor : read) {
     if (!tensor->writer)
       fail("a tensor of shape {} is read before anything has written it", to_string(tensor->shape));
@@ -59,8 +59,7 @@ void Submission::await(const Fence& fence) const {
   if (Internals::end_of(fence)) commands_.await(Internals::end_of(fence));
 }
 
-/// Checks that have passed are dropped, and one failure is enough, so a loop of feedback does not pile them
-/// up.
+/// Passed checks are dropped and a single failure is kept, so that checks do not pile up in a feedback loop.
 void Submission::inherit_checks(const Fence& fence) {
   for (const std::shared_ptr<const Event>& check : Internals::checks_of(fence)) {
     if (!check->done()) {
@@ -101,7 +100,7 @@ void Submission::copy_out(const Argument& to, Location from) const {
              to);
 }
 
-Location Submission::borrow(std::size_t bytes) {
+Location Submission::allocate_temporary(std::size_t bytes) {
   const std::shared_ptr<Buffer> buffer = Internals::state(queue_.device()).take_buffer(bytes);
   keep(buffer);
   return {buffer.get()};
@@ -115,7 +114,7 @@ Fence Submission::start(std::function<void()> check) && {
     tensor->writer = fence;
     tensor->readers.clear();
   }
-  order_ = {};
+  submit_lock_ = {};
   return fence;
 }
 

@@ -9,25 +9,27 @@
 
 namespace impasto {
 
-/// One piece of queued work, in its place among the others that use the same device tensors. It keeps all its
-/// tensors alive until it is done.
+/// A batch of queued commands with hazard tracking: it is ordered against other submissions that use the same
+/// device tensors. It keeps its tensors alive until it is done.
 class Submission {
  public:
-  /// Commands that follow run after the work that they must wait for.
+  /// Makes the queue wait for the last write of each of `reads`, and for all pending accesses to `writes`.
   Submission(const Queue& queue, std::vector<Argument> reads, std::vector<Argument> writes);
 
   CommandQueue& commands() const { return commands_; }
-  /// Queue a copy of a tensor that is read, and into one that is written.
+  /// These queue a copy from one of the submission's `reads`, and to one of its `writes`.
   void copy_in(Location to, const Argument& from) const;
   void copy_out(const Argument& to, Location from) const;
-  /// Device memory until the work is done.
-  Location borrow(std::size_t bytes);
+  /// Returns pooled device memory, which stays valid until the work is done.
+  Location allocate_temporary(std::size_t bytes);
+  /// Keeps `object` alive until the work is done.
   void keep(std::shared_ptr<const void> object) { in_use_->others.push_back(std::move(object)); }
 
-  /// The failures of that work become this one's.
+  /// Makes this submission's fence also report the failures that `fence` reports.
   void inherit_checks(const Fence& fence);
 
-  /// Starts the work. For `check`, see `Internals::add_check`.
+  /// Flushes the commands and records the new fence in the tensors. `check` is passed to
+  /// `Internals::add_check`.
   Fence start(std::function<void()> check = {}) &&;
 
  private:
@@ -42,7 +44,7 @@ class Submission {
   const Queue& queue_;
   CommandQueue& commands_;
   std::shared_ptr<InUse> in_use_;
-  std::unique_lock<std::mutex> order_;
+  std::unique_lock<std::mutex> submit_lock_;
   Internals::Events checks_;
 };
 

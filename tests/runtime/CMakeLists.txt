@@ -1,9 +1,9 @@
 impasto_add_test(runtime_test
   blended_tiles_test.cpp
+  cached_maps_test.cpp
   colour_test.cpp
   endurance_test.cpp
   fork_test.cpp
-  kept_maps_test.cpp
   memory_plan_test.cpp
   model_test.cpp
   operations_test.cpp

@@ -1,4 +1,4 @@
-// A part of a graph that runs in overlapping tiles, whose results are blended.
+// Tests subgraphs that run in overlapping tiles, whose results are blended.
 #include <functional>
 
 #include "runtime/tiles/feathering.h"
@@ -12,9 +12,9 @@ using Layers = std::function<std::string(ModelBuilder&, const std::string&)>;
 
 std::string unchanged(ModelBuilder& builder, const std::string& x) { return builder.add("Identity", {x}); }
 
-/// Holds `after(layers(before(x)))`, once with the layers in blended tiles and once whole. The inputs are
-/// "x", of 3 channels, and the number "gain", whose negation the layers can read as `minus_gain`.
-struct Sandwich {
+/// Builds `after(layers(before(x)))`, either with `layers` in blended tiles or untiled. The inputs are the
+/// 3-channel image "x" and the scalar "gain", whose negation the layers can read as "minus_gain".
+struct ThreeStageModel {
   Model whole() const { return build(false); }
   Model blended() const { return build(true); }
 
@@ -54,7 +54,7 @@ struct Sandwich {
   std::int64_t alignment = 1;
 };
 
-/// A 3x3 convolution from 3 channels to `channels`.
+/// Adds a 3x3 convolution from 3 channels to `channels`.
 std::string convolved(ModelBuilder& builder, const std::string& x, std::int64_t channels, std::int64_t pad,
                       std::int64_t stride = 1) {
   return builder.add("Conv", {x, builder.constant(uniform_noise({channels, 3, 3, 3}, -0.2F, 0.2F))},
@@ -76,7 +76,7 @@ class BlendedTiles : public OnEachDevice {
     return Session(model, queue(), options).run(inputs)[0];
   }
 
-  float error_of(const Sandwich& model, const NamedTensors& inputs) const {
+  float error_of(const ThreeStageModel& model, const NamedTensors& inputs) const {
     return largest_difference(run(model.blended(), inputs), run(model.whole(), inputs));
   }
 };
@@ -105,7 +105,7 @@ TEST(Feathering, WeightsSumToOneAndVanishAtInnerEdges) {
 
 TEST_P(BlendedTiles, LeaveAnIdentityExact) {
   for (const std::int64_t overlap : {0, 8, 20}) {
-    Session session(Sandwich{.overlap = overlap}.blended(), queue(), kExact);
+    Session session(ThreeStageModel{.overlap = overlap}.blended(), queue(), kExact);
     for (const Size size : {Size{32, 24}, Size{33, 24}, Size{101, 77}}) {
       const NamedTensors inputs = picture_of(size.width, size.height);
       EXPECT_EQ(largest_difference(session.run(inputs)[0], inputs.at("x")), 0);
@@ -115,7 +115,7 @@ TEST_P(BlendedTiles, LeaveAnIdentityExact) {
 
 TEST_P(BlendedTiles, HideThePaddingOfEachTile) { EXPECT_LT(error_of({upscaler}, picture_of(101, 77)), 1e-5); }
 
-TEST_P(BlendedTiles, HeedMarginsAndStrides) {
+TEST_P(BlendedTiles, RespectMarginsAndStrides) {
   const Layers unpadded = [](auto& builder, auto& x) { return convolved(builder, x, 5, 0); };
   EXPECT_LT(error_of({.layers = unpadded, .overlap = 0, .margin = 1}, picture_of(101, 77)), 1e-5);
   const Layers halving = [](auto& builder, auto& x) { return convolved(builder, x, 1, 1, 2); };
@@ -129,7 +129,7 @@ TEST_P(BlendedTiles, FadeBetweenTilesThatDisagree) {
   // The two tiles have the means 15.5 and 31.5, and overlap in the columns from 16 to 32.
   NamedTensors inputs = picture_of(48, 24);
   for (int i = 0; float& value : inputs["x"].values<float>()) value = static_cast<float>(i++ % 48);
-  const Tensor result = run(Sandwich{mean}.blended(), inputs);
+  const Tensor result = run(ThreeStageModel{mean}.blended(), inputs);
   const std::span row = result.values<float>().first(48);
   EXPECT_NEAR(row[19], 15.5, 1e-4);
   EXPECT_NEAR(row[28], 31.5, 1e-4);
@@ -138,7 +138,7 @@ TEST_P(BlendedTiles, FadeBetweenTilesThatDisagree) {
 }
 
 TEST_P(BlendedTiles, ReadInputsAndEarlierValues) {
-  const Sandwich model{
+  const ThreeStageModel model{
       .layers = [](auto& builder,
                    auto& x) { return builder.add("Add", {builder.add("Mul", {x, "gain"}), "minus_gain"}); },
       .before = [](auto& builder,
@@ -154,7 +154,7 @@ TEST_P(BlendedTiles, ReadInputsAndEarlierValues) {
 
 TEST_P(BlendedTiles, DrawNewRandomNumbersForEachFrame) {
   const Layers noise = [](auto& builder, auto& x) { return builder.add("RandomUniformLike", {x}); };
-  Session session(Sandwich{noise}.blended(), queue(), kExact);
+  Session session(ThreeStageModel{noise}.blended(), queue(), kExact);
   const Tensor first = session.run(picture_of(70, 50))[0];
   EXPECT_THAT(largest_difference(first, session.run(picture_of(70, 50))[0]),
               testing::AllOf(testing::Gt(0.5), testing::Le(1)));
@@ -163,7 +163,7 @@ TEST_P(BlendedTiles, DrawNewRandomNumbersForEachFrame) {
 TEST_P(BlendedTiles, KeepTheirMapsInHostMemoryUnderALimit) {
   constexpr std::size_t kLimit = 1 << 20;
   const Layers squash = [](auto& builder, auto& x) { return builder.add("Tanh", {x}); };
-  const Sandwich model{upscaler, squash, squash};
+  const ThreeStageModel model{upscaler, squash, squash};
   const NamedTensors inputs = picture_of(400, 300);
   Session session(model.blended(), queue(), {.precision = Precision::Fp32, .memory_limit = kLimit});
   const PlanInfo& plan = session.prepare(inputs);
@@ -173,8 +173,8 @@ TEST_P(BlendedTiles, KeepTheirMapsInHostMemoryUnderALimit) {
   EXPECT_LT(largest_difference(session.run(inputs)[0], run(model.whole(), inputs)), 1e-5);
 }
 
-TEST_P(BlendedTiles, RunInSlicesAndOverTheirInput) {
-  const Sandwich model{[](auto& builder, auto& x) { return convolved(builder, x, 3, 1); }};
+TEST_P(BlendedTiles, RunInSlicesAndInPlace) {
+  const ThreeStageModel model{[](auto& builder, auto& x) { return convolved(builder, x, 3, 1); }};
   const NamedTensors inputs = picture_of(101, 77);
   const Tensor expected = run(model.blended(), inputs);
   for (const std::size_t limit : {0, 250'000}) {
@@ -186,8 +186,8 @@ TEST_P(BlendedTiles, RunInSlicesAndOverTheirInput) {
   }
 }
 
-TEST_P(BlendedTiles, MixTwoSetsOfWeights) {
-  const Sandwich model{[](auto& builder, auto& x) {
+TEST_P(BlendedTiles, InterpolateTwoSetsOfWeights) {
+  const ThreeStageModel model{[](auto& builder, auto& x) {
     return builder.add("Conv", {x, builder.constant(filled({3, 3, 1, 1}, 1), "weights")});
   }};
   const Model first = model.blended();
@@ -205,13 +205,13 @@ TEST_P(BlendedTiles, RunAgainInFp32AfterAnOverflow) {
       x = builder.add("Conv", {x, builder.constant(filled({3, 3, 1, 1}, factor / 3))});
     return x;
   };
-  Session session(Sandwich{up_and_down}.blended(), queue(), {.precision = Precision::Fp16});
+  Session session(ThreeStageModel{up_and_down}.blended(), queue(), {.precision = Precision::Fp16});
   const NamedTensors inputs{{"x", filled({1, 3, 50, 70}, 0.5)}, {"gain", scalar(1)}};
   EXPECT_LT(largest_difference(session.run(inputs)[0], inputs.at("x")), 1e-5);
   EXPECT_THAT(session.prepare(inputs).notes, testing::ElementsAre(testing::HasSubstr("overflowed in fp16")));
 }
 
-TEST_P(BlendedTiles, ThatDoNotFitSayByHowMuch) {
+TEST_P(BlendedTiles, ThatDoNotFitReportTheBytesNeeded) {
   constexpr SessionOptions kTight{.precision = Precision::Fp32, .memory_limit = 200'000};
   const Layers global = [](auto& builder, auto& x) {
     const std::string flat = builder.add("Reshape", {x, builder.constant(Tensor::integers({-1}))});
@@ -227,16 +227,16 @@ TEST_P(BlendedTiles, ThatDoNotFitSayByHowMuch) {
       return error.needed_bytes;
     }
   };
-  const Model whole = Sandwich{global}.whole();
+  const Model whole = ThreeStageModel{global}.whole();
   EXPECT_EQ(need_of(whole), Session(whole, queue(), kExact).prepare(inputs).arena_bytes);
-  EXPECT_THAT(need_of(Sandwich{.layers = global, .tile = {128, 128}}.blended()),
+  EXPECT_THAT(need_of(ThreeStageModel{.layers = global, .tile = {128, 128}}.blended()),
               testing::AllOf(testing::Gt(kTight.memory_limit), testing::Lt(need_of(whole))));
-  EXPECT_GT(Session(Sandwich{global}.blended(), queue(), kTight).prepare(inputs).tiles, 1);
+  EXPECT_GT(Session(ThreeStageModel{global}.blended(), queue(), kTight).prepare(inputs).tiles, 1);
 }
 
 TEST_P(BlendedTiles, ThatCannotCoverThePictureAreRefused) {
   using testing::HasSubstr;
-  const auto refusal = [&](const Sandwich& model, std::int64_t width) {
+  const auto refusal = [&](const ThreeStageModel& model, std::int64_t width) {
     return refusal_of([&] { run(model.blended(), picture_of(width, 24)); });
   };
   EXPECT_THAT(refusal({}, 31), HasSubstr("cannot cover 31 pixels"));

@@ -1,4 +1,4 @@
-// The operators for colour, in each layout and type.
+// Tests the colour operators in each layout and element type.
 #include <numeric>
 #include <random>
 
@@ -11,7 +11,7 @@ using Floats = std::vector<float>;
 
 class Colours : public testing::TestWithParam<std::tuple<bool, bool, DataType>> {
  protected:
-  /// `pixels` and the result are rows of two pixels, with the channels last.
+  /// Applies a colour operator. `pixels` and the result are channels-last images that are two pixels wide.
   Floats apply(const std::string& op, const Floats& pixels, std::optional<float> amount = {}) {
     const auto [is_planar, is_batch, type] = GetParam();
     const Tensor image = Tensor::floats({std::ssize(pixels) / 6, 2, 3}, pixels);
@@ -27,7 +27,7 @@ class Colours : public testing::TestWithParam<std::tuple<bool, bool, DataType>> 
     return floats_of(queue_.read(y));
   }
 
-  /// Within the rounding of the type, for values up to `scale`.
+  /// Returns a matcher that allows the element type's rounding error for values up to `scale`.
   static auto is_near(const Floats& expected, float scale = 255) {
     const float error = std::get<DataType>(GetParam()) == DataType::Float16 ? 5e-4F : 4e-6F;
     return testing::Pointwise(testing::FloatNear(error * scale), expected);
@@ -36,7 +36,7 @@ class Colours : public testing::TestWithParam<std::tuple<bool, bool, DataType>> 
   const Floats sample{0, 100, 56, 17, 220, 5, 150, 97, 230, 255, 2, 13};
 
  private:
-  /// A batch of two different images.
+  /// Returns a batch of two different images, of which `image` is the second.
   DeviceTensor behind_another(const DeviceTensor& image) {
     const DeviceTensor single = operations_.run("Unsqueeze", {image, Tensor::integers({0})});
     return operations_.run("Concat", {operations_.run("Cos", {single}), single}, {{"axis", 0}});

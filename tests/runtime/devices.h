@@ -6,7 +6,8 @@
 
 namespace impasto {
 
-/// The parameter is a device's name. The CPU has two threads on any machine, since each adds to an arena.
+/// A fixture whose parameter is a device name. The CPU gets two threads on any machine, since the arena size
+/// depends on the thread count.
 class OnEachDevice : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {

@@ -1,4 +1,4 @@
-// Long runs, and running out of memory.
+// Tests long runs for leaks, and the recovery from running out of GPU memory.
 #include <malloc.h>
 
 #include "impasto/frames.h"
@@ -22,7 +22,7 @@ TEST(Endurance, AHundredThousandFramesAtChangingSizesTakeNoMoreMemory) {
   FrameSession session(builder.build(), device);
   const auto run = [&](int first, int end) {
     for (int frame = first; frame < end; ++frame) {
-      const int size = frame / kFramesOfASize;  // None comes twice.
+      const int size = frame / kFramesOfASize;  // No image size occurs twice.
       session.run(Tensor(DataType::UInt8, {1 + size % 41, 1 + size % 53, 3}));
     }
   };

@@ -1,4 +1,4 @@
-// What a forked child can do with the sessions that it inherits.
+// Tests what a forked child can do with the sessions that it inherits.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,7 +9,7 @@
 namespace impasto {
 namespace {
 
-/// Whether `body` returns true in a child, which neither crashes nor hangs.
+/// Returns whether `body` returns true in a forked child, without a crash or a hang.
 template <class Body>
 bool holds_in_child(const Body& body) {
   constexpr unsigned kSecondsUntilHung = 120;
@@ -22,7 +22,8 @@ bool holds_in_child(const Body& body) {
   return waitpid(child, &status, 0) == child && status == 0;
 }
 
-/// Uses the queue's thread as well as the device's.
+/// Returns whether the session triples its input. It uses the queue's thread as well as the device's thread
+/// pool.
 bool triples(Session& session) {
   Tensor result = filled({1, 4, 200, 200}, 0);
   session.enqueue(square(200, 2), {&result, 1}).wait();

@@ -32,8 +32,8 @@ inline std::vector<float> floats_of(const Tensor& tensor) {
   return {converted.values<float>().begin(), converted.values<float>().end()};
 }
 
-/// Convolutions of 4 channels, which multiply an even picture by each factor in turn. Their weights are
-/// "weights 0", "weights 1", ..., and the first gives the layer "Conv_0".
+/// Returns a sequence of 4-channel 1x1 convolutions, which multiply a constant image by each factor in turn.
+/// Their weights are "weights 0", "weights 1", ..., and the first one's output is "Conv_0".
 inline Model multiplier(const std::vector<float>& factors) {
   ModelBuilder builder;
   std::string value = builder.input("x", DataType::Float32, {kAny, 4, kAny, kAny});
@@ -49,6 +49,7 @@ inline NamedTensors square(std::int64_t side, float value) {
   return {{"x", filled({1, 4, side, side}, value)}};
 }
 
+/// Returns the message of the `Error` that `action` throws, or "none".
 template <class Action>
 std::string refusal_of(const Action& action) {
   try {

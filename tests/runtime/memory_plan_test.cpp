@@ -5,7 +5,7 @@
 namespace impasto {
 namespace {
 
-RC_GTEST_PROP(MemoryPlan, BlocksThatAreNeededTogetherLieApart, ()) {
+RC_GTEST_PROP(MemoryPlan, LiveBlocksDoNotOverlap, ()) {
   constexpr std::size_t kAlignment = 16;
   constexpr int kLastStep = 9;
   std::vector<Lifetime> blocks(between(0, 12));
@@ -16,7 +16,7 @@ RC_GTEST_PROP(MemoryPlan, BlocksThatAreNeededTogetherLieApart, ()) {
   }
   const MemoryPlan plan = plan_memory(blocks, kAlignment);
 
-  std::size_t most_live = 0;
+  std::size_t peak_live = 0;
   for (int step = 0; step <= kLastStep; ++step) {
     std::vector<bool> taken(plan.arena_bytes / kAlignment);
     std::size_t live = 0;
@@ -29,9 +29,9 @@ RC_GTEST_PROP(MemoryPlan, BlocksThatAreNeededTogetherLieApart, ()) {
         taken[cell] = true;
       }
     }
-    most_live = std::max(most_live, live);
+    peak_live = std::max(peak_live, live);
   }
-  RC_ASSERT(plan.live_bytes == most_live);
+  RC_ASSERT(plan.live_bytes == peak_live);
 }
 
 /// Each block is written by one step and read by the next.

@@ -1,4 +1,4 @@
-// Models that are built in code, and their layers and weights.
+// Tests `ModelBuilder`, and the access to a model's layers and weights.
 #include "impasto/estimate.h"
 #include "runtime/helpers.h"
 
@@ -23,7 +23,7 @@ TEST(ModelBuilder, TakesAttributesOptionalInputsAndSeveralOutputs) {
   EXPECT_THAT(floats_of(outputs.at(1)), ElementsAre(-0.5, 1));
 }
 
-TEST(ModelBuilder, NamesItsMistakes) {
+TEST(ModelBuilder, ReportsInvalidGraphs) {
   ModelBuilder net;
   const std::string x = net.input("x", DataType::Float32, {1});
   EXPECT_EQ(refusal_of([&] { net.input("x", DataType::Float32, {1}); }), R"(the value "x" is defined twice)");

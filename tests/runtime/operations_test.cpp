@@ -1,4 +1,4 @@
-// Single operators on device tensors.
+// Tests single operators on device tensors.
 #include <cmath>
 #include <numeric>
 
@@ -21,7 +21,7 @@ class SingleOperations : public testing::Test {
   Operations operations{queue};
 };
 
-TEST_F(SingleOperations, TakeTheCallersMemoryAtAnyElement) {
+TEST_F(SingleOperations, AcceptElementAlignedUserMemory) {
   const DeviceTensor whole = row({1, 2, 3, 4});
   whole.writer().wait();
   const DeviceTensor part(queue.device(), DataType::Float32, {3},
@@ -44,7 +44,7 @@ TEST_F(SingleOperations, GiveSeveralOutputs) {
   EXPECT_THAT(read(top.at(1)), ElementsAre(1, 2));
 }
 
-TEST_F(SingleOperations, TellConstantsAndAttributesApart) {
+TEST_F(SingleOperations, CachePlansByConstantsAndAttributes) {
   const DeviceTensor x = row({-4, 4});
   for (int step = 1; step < 100; ++step) {
     const auto factor = static_cast<float>(step % 70);
@@ -54,7 +54,7 @@ TEST_F(SingleOperations, TellConstantsAndAttributesApart) {
   }
 }
 
-TEST_F(SingleOperations, MayWriteOverTheirInputs) {
+TEST_F(SingleOperations, MayRunInPlace) {
   std::vector<float> values(5000);
   std::iota(values.begin(), values.end(), 0);
   const DeviceTensor x = row(values);
@@ -78,7 +78,7 @@ TEST_F(SingleOperations, TakeEmptyTensors) {
   EXPECT_THAT(read(operations.run("Concat", {none, row({7})}, {{"axis", 0}})), ElementsAre(7));
 }
 
-TEST_F(SingleOperations, NameAMistakeAndGoOn) {
+TEST_F(SingleOperations, ReportErrorsAndStayUsable) {
   const DeviceTensor x = row({1, 2});
   const DeviceTensor blank(queue.device(), DataType::Float32, {3});
   EXPECT_THAT(refusal_of([&] { operations.run("Sharpen", {x}); }), HasSubstr("Sharpen"));
@@ -94,7 +94,7 @@ TEST_F(SingleOperations, NameAMistakeAndGoOn) {
   EXPECT_THAT(read(operations.run("Neg", {x})), ElementsAre(-1, -2));
 }
 
-/// The CPU writes results of this size past its caches.
+/// The CPU writes results of this size with non-temporal stores.
 TEST_F(SingleOperations, GiveLargeResults) {
   constexpr std::int64_t kCount = 1'200'001;
   const DeviceTensor uniform =

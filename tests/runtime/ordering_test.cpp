@@ -1,4 +1,4 @@
-// Queued work on shared tensors. The preset `tsan` runs these under ThreadSanitizer.
+// Tests the ordering of queued work on shared tensors. The preset `tsan` runs these under ThreadSanitizer.
 #include <future>
 #include <random>
 #include <thread>
@@ -10,17 +10,18 @@ namespace {
 
 constexpr std::int64_t kLength = 4096;
 
-/// A queue that is held up until `open`, so that work on other queues would overtake it unless it waited.
-class HeldQueue {
+/// A queue that stalls from `block` until `unblock`, so that work on other queues overtakes it unless that
+/// work waits.
+class BlockedQueue {
  public:
-  explicit HeldQueue(const Device& device) : queue(device) {
+  explicit BlockedQueue(const Device& device) : queue(device) {
     // Planning may wait for a GPU, so it comes first.
     const DeviceTensor sample = queue.upload(filled({kLength}, 0));
     operations.run_into("Neg", {sample}, {}, {DeviceTensor(device, DataType::Float32, {kLength})}).wait();
   }
 
-  void hold() { queue.wait_for(Fence(gate_.get_future().share())); }
-  void open() { gate_.set_value(); }
+  void block() { queue.wait_for(Fence(gate_.get_future().share())); }
+  void unblock() { gate_.set_value(); }
 
   Queue queue;
   Operations operations{queue};
@@ -42,67 +43,67 @@ class Ordering : public testing::Test {
 
   Device device{"auto", 2};
   Queue free{device};
-  HeldQueue held{device};
+  BlockedQueue blocked{device};
   DeviceTensor one = row(1);
   DeviceTensor two = row(2);
   DeviceTensor three = row(3);
 };
 
 TEST_F(Ordering, AReaderWaitsForTheWriter) {
-  held.hold();
-  held.operations.run_into("Neg", {one}, {}, {two});
+  blocked.block();
+  blocked.operations.run_into("Neg", {one}, {}, {two});
   const Fence reader = free.write(three, two);
   EXPECT_FALSE(reader.done());
-  held.open();
+  blocked.unblock();
   EXPECT_TRUE(holds(three, -1));
 }
 
 TEST_F(Ordering, AWriterWaitsForTheReaders) {
-  held.hold();
-  held.operations.run_into("Neg", {one}, {}, {two});
+  blocked.block();
+  blocked.operations.run_into("Neg", {one}, {}, {two});
   const Fence writer = free.write(one, three);
   EXPECT_FALSE(writer.done());
-  held.open();
+  blocked.unblock();
   EXPECT_TRUE(holds(two, -1));
   EXPECT_TRUE(holds(one, 3));
 }
 
 TEST_F(Ordering, AWriterWaitsForTheWriter) {
-  held.hold();
-  held.queue.write(one, two);
+  blocked.block();
+  blocked.queue.write(one, two);
   free.write(one, three);
-  held.open();
+  blocked.unblock();
   EXPECT_TRUE(holds(one, 3));
 }
 
 TEST_F(Ordering, ReadersDoNotWaitForEachOther) {
-  held.hold();
-  const Fence slow = held.queue.write(two, one);
+  blocked.block();
+  const Fence slow = blocked.queue.write(two, one);
   free.write(three, one).wait();
   EXPECT_FALSE(slow.done());
-  held.open();
+  blocked.unblock();
 }
 
 TEST_F(Ordering, AQueueWaitsForTheFenceOfAnother) {
-  held.hold();
-  free.wait_for(held.queue.fence());
+  blocked.block();
+  free.wait_for(blocked.queue.fence());
   const Fence later = free.write(two, one);
   EXPECT_FALSE(later.done());
-  held.open();
+  blocked.unblock();
   later.wait();
 }
 
-/// Waits that blocked a thread which all queues share would end only in the order in which they began.
-TEST_F(Ordering, AHeldQueueDoesNotHoldAnother) {
-  HeldQueue other(device);
-  held.hold();
-  const Fence slow = held.queue.write(two, one);
-  other.hold();
+/// If waits blocked a thread that all queues share, they could end only in the order in which they began.
+TEST_F(Ordering, ABlockedQueueDoesNotBlockAnother) {
+  BlockedQueue other(device);
+  blocked.block();
+  const Fence slow = blocked.queue.write(two, one);
+  other.block();
   const Fence quick = other.queue.write(three, one);
-  other.open();
+  other.unblock();
   quick.wait();
   EXPECT_FALSE(slow.done());
-  held.open();
+  blocked.unblock();
   EXPECT_TRUE(holds(two, 1));
 }
 
@@ -120,7 +121,7 @@ TEST_F(Ordering, AQueueWaitsForEachOfSeveralFences) {
   EXPECT_TRUE(holds(three, 1));
 }
 
-TEST_F(Ordering, WorkWaitsForTheCallersOwn) {
+TEST_F(Ordering, WorkWaitsForExternalWork) {
   std::promise<void> reading;
   one.add_reader(Fence(reading.get_future().share()));
   const Fence writer = free.write(one, two);
@@ -141,15 +142,15 @@ TEST_F(Ordering, AFailureReachesWhatReadsItsResults) {
 }
 
 TEST_F(Ordering, AHostTensorIsFreeOnceTheCallReturns) {
-  held.hold();
+  blocked.block();
   Tensor source = filled({kLength}, 5);
-  held.queue.write(one, source);
+  blocked.queue.write(one, source);
   std::ranges::fill(source.values<float>(), 0);
-  held.open();
+  blocked.unblock();
   EXPECT_TRUE(holds(one, 5));
 }
 
-TEST(OwnWork, WritesATensorOfTheCpuWhereItLies) {
+TEST(ExternalWork, WritesACpuTensorInPlace) {
   const Queue queue(Device("cpu", 2));
   DeviceTensor tensor(queue.device(), DataType::Float32, {kLength});
   const auto fill = [&] { std::fill_n(static_cast<float*>(tensor.data()), kLength, 4); };

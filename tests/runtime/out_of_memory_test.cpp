@@ -1,4 +1,5 @@
-// Allocations that fail although the device said that it had room, as when another program takes it first.
+// Tests allocations that fail although the device reported enough memory, as when another program takes it
+// first.
 #include "base/out_of_memory.h"
 
 #include "runtime/tiling.h"
@@ -6,13 +7,14 @@
 namespace impasto {
 namespace {
 
-/// A back end that refuses every allocation above a size.
-class StingyBackend final : public Backend {
+/// A back end that fails every allocation above a given size.
+class LimitedBackend final : public Backend {
  public:
-  StingyBackend(std::shared_ptr<Backend> inner, std::size_t most) : inner_(std::move(inner)), most_(most) {}
+  LimitedBackend(std::shared_ptr<Backend> inner, std::size_t max_bytes)
+      : inner_(std::move(inner)), max_bytes_(max_bytes) {}
 
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
-    if (bytes > most_) throw OutOfMemory("the memory is taken");
+    if (bytes > max_bytes_) throw OutOfMemory("the memory is taken");
     return inner_->allocate(bytes);
   }
 
@@ -39,15 +41,15 @@ class StingyBackend final : public Backend {
 
  private:
   std::shared_ptr<Backend> inner_;
-  std::size_t most_;
+  std::size_t max_bytes_;
 };
 
 class FailedAllocation : public OnEachDevice {
  protected:
-  static Session session_with(std::size_t most_bytes) {
+  static Session session_with(std::size_t max_bytes) {
     const Device device(GetParam(), 2);
     std::shared_ptr<Backend>& backend = Internals::state(device).backend;
-    backend = std::make_shared<StingyBackend>(backend, most_bytes);
+    backend = std::make_shared<LimitedBackend>(backend, max_bytes);
     return {multiplier({2, 3}), device, kExact};
   }
 };

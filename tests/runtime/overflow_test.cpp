@@ -1,4 +1,4 @@
-// Values and weights that float16 cannot hold.
+// Tests activations and weights that overflow float16.
 #include "runtime/helpers.h"
 
 namespace impasto {
@@ -6,13 +6,13 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr SessionOptions kHalf = {.precision = Precision::Fp16};
+constexpr SessionOptions kFp16 = {.precision = Precision::Fp16};
 
-/// Its third layer reads a million times the input.
+/// Returns a model whose third layer reads a million times the input.
 Model up_and_down() { return multiplier({1024, 1024, 1.0F / 1024, 1.0F / 1024}); }
 
 TEST(Overflow, MakesABlockingCallRunAgainInFp32) {
-  Session session(up_and_down(), Device(), kHalf);
+  Session session(up_and_down(), Device(), kFp16);
   EXPECT_TRUE(is_filled(session.run(square(24, 1.0F / 64))[0], {1, 4, 24, 24}, 1.0F / 64));
   EXPECT_EQ(session.prepare(square(24, 0)).precision, Precision::Fp16);
 
@@ -21,17 +21,17 @@ TEST(Overflow, MakesABlockingCallRunAgainInFp32) {
   EXPECT_THAT(session.prepare(square(24, 0)).notes, testing::ElementsAre(HasSubstr("overflowed in fp16")));
 }
 
-/// Sixty layers, of which those in `stretches` read a million times the input.
-Model with_peaks(std::initializer_list<std::pair<int, int>> stretches) {
+/// Returns a model of sixty layers, of which those in the inclusive `ranges` read a million times the input.
+Model with_peaks(std::initializer_list<std::pair<int, int>> ranges) {
   std::vector<float> factors(60, 1);
-  for (const auto& [first, last] : stretches) {
+  for (const auto& [first, last] : ranges) {
     factors[first - 2] = factors[first - 1] = 1024;
     factors[last] = factors[last + 1] = 1.0F / 1024;
   }
   return multiplier(factors);
 }
 
-TEST(Overflow, WidensOnlyTheLayersNearIt) {
+TEST(Overflow, PromotesOnlyNearbyLayersToFp32) {
   for (const int tile_side : {0, 8}) {
     Session session(with_peaks({{5, 5}, {30, 36}}), Device(),
                     {.precision = Precision::Fp16, .tile_side = tile_side});
@@ -46,15 +46,15 @@ TEST(Overflow, WidensOnlyTheLayersNearIt) {
   }
 }
 
-TEST(Overflow, InMostLayersWidensAll) {
-  Session session(with_peaks({{2, 55}}), Device(), kHalf);
+TEST(Overflow, InMostLayersPromotesTheWholeModel) {
+  Session session(with_peaks({{2, 55}}), Device(), kFp16);
   EXPECT_TRUE(is_filled(session.run(square(24, 0.5))[0], {1, 4, 24, 24}, 0.5));
   EXPECT_EQ(session.prepare(square(24, 0)).precision, Precision::Fp32);
 }
 
 TEST(Overflow, IsReportedByTheFenceOfItsOwnFrameAlone) {
   const Queue queue{Device()};
-  Session session(up_and_down(), queue, kHalf);
+  Session session(up_and_down(), queue, kFp16);
   const auto submit = [&](float value) { return session.submit({{"x", square(24, value)["x"]}})[0]; };
   const DeviceTensor before = submit(1.0F / 64);
   const DeviceTensor overflowed = submit(0.5);
@@ -70,7 +70,7 @@ TEST(Overflow, IsReportedByTheFenceOfItsOwnFrameAlone) {
   EXPECT_THROW(session.enqueue(square(24, 0.5), {&result, 1}).wait(), Error);
 }
 
-TEST(Overflow, OfAWeightIsMetWhenPlanning) {
+TEST(Overflow, OfAWeightIsDetectedWhenPlanning) {
   for (const Precision precision : {Precision::Mixed, Precision::Fp16}) {
     Session session(multiplier({1 << 20, 1.0F / 1024}), Device(), {.precision = precision});
     Tensor result = filled({1, 4, 1, 1}, 0);

@@ -1,4 +1,4 @@
-// Models, sessions, queues and fences, on the first GPU if there is one.
+// Tests models, sessions, queues and fences, on the first GPU if there is one.
 #include "impasto/session.h"
 
 #include <thread>
@@ -48,7 +48,7 @@ TEST(Session, DoesShapeArithmeticAfreshForEachSize) {
   }
 }
 
-TEST(Session, KeepsThePicturesOfABatchApart) {
+TEST(Session, KeepsBatchItemsIndependent) {
   Session session(times_six(), Device(), kExact);
   for (const int batch : {3, 1, 2}) {
     Tensor x(DataType::Float32, {batch, 4, 5, 5});
@@ -61,7 +61,7 @@ TEST(Session, KeepsThePicturesOfABatchApart) {
   }
 }
 
-/// Each new state is the old one, spread to half the picture's size, plus the picture at that size.
+/// Each new state is the old one, broadcast to half the image's size, plus the image at that size.
 TEST(Session, CarriesTheStatesOfTwoStreamsOnTheDevice) {
   ModelBuilder net;
   const std::string x = net.input("x", DataType::Float32, {1, 4, kAny, kAny});
@@ -101,7 +101,7 @@ TEST(Session, GivesOutputsThatAreInputsConstantsOrRepeated) {
   EXPECT_TRUE(is_filled(outputs.at(2), {2}, 4));
 }
 
-TEST(Session, NamesAMistakeAndGoesOn) {
+TEST(Session, ReportsErrorsAndStaysUsable) {
   Session session(times_six(), Device(), {.precision = Precision::Fp32});
   EXPECT_EQ(refusal_of([&] { session.time_frame(); }), "there is no frame to time; run one first");
   EXPECT_TRUE(runs_right(session, 8, 1));
@@ -147,10 +147,10 @@ TEST(WeightCache, PacksOnceWhileAPackingIsInUse) {
     return cache.get(std::get<Convolution>(program.steps.at(0).primitive).filter, packing,
                      [&] { return ++packings; });
   };
-  std::shared_ptr<const int> held = get(small, "rows");
-  EXPECT_EQ(get(large, "rows"), held);
+  std::shared_ptr<const int> blocked = get(small, "rows");
+  EXPECT_EQ(get(large, "rows"), blocked);
   EXPECT_EQ(*get(large, "columns"), 2);
-  held.reset();
+  blocked.reset();
   EXPECT_EQ(*get(small, "rows"), 3);
 }
 
@@ -181,7 +181,7 @@ TEST(Fence, OutlivesItsSessionQueueDeviceAndInputs) {
   EXPECT_TRUE(is_filled(result, result.shape(), 12));
 }
 
-TEST(Device, RefusesNamesAndCountsThatMeanNothing) {
+TEST(Device, RejectsInvalidNamesAndThreadCounts) {
   for (const char* name : {"", "gpu", "cuda:", "cuda:-1", "cuda:1x", "cuda:99999999999"})
     EXPECT_TRUE(refusal_of([&] { Device{name}; }).starts_with("there is no device")) << name;
   EXPECT_THROW(Device("cpu", -1), Error);

@@ -1,5 +1,5 @@
-// The Python tests compare tiled pictures and networks with whole ones. These cover the parts, and queued
-// work.
+// Tests the building blocks of exact tiling, and queued tiled frames. The Python tests compare tiled and
+// untiled results.
 #include "helpers.h"
 #include "property.h"
 #include "runtime/tiles/box.h"
@@ -27,9 +27,9 @@ std::int64_t pick(std::int64_t low, std::int64_t high) {
 
 View dense(const Shape& shape) { return {0, DataType::Float32, 0, shape, dense_strides(shape)}; }
 
-RC_GTEST_PROP(Grid, AViewOfAPieceReadsWhatItReadOfTheWhole, ()) {
+RC_GTEST_PROP(StorageLayout, ARelocatedViewReadsTheSameElements, ()) {
   const View whole_view = dense({pick(1, 12), 6, pick(1, 9)});
-  const Grid grid(whole_view, whole_view.count());
+  const StorageLayout layout(whole_view, whole_view.count());
   View view =
       dense(pick(0, 1) == 0 ? whole_view.shape : Shape{whole_view.shape[0] * 2, 3 * whole_view.shape[2]});
   for (int axis = 0; axis < view.rank(); ++axis) {
@@ -39,16 +39,16 @@ RC_GTEST_PROP(Grid, AViewOfAPieceReadsWhatItReadOfTheWhole, ()) {
                   pick(1, (step > 0 ? view.shape[axis] - 1 - start : start) / std::abs(step) + 1), step);
   }
 
-  const Box piece = grid.bounds(view);
-  const std::vector<std::int64_t> held = elements_of(cut(dense(grid.shape()), piece));
-  std::vector<std::int64_t> read = elements_of(grid.relocated(view, piece, 1));
-  for (std::int64_t& element : read) element = held.at(element);
+  const Box piece = layout.bounds(view);
+  const std::vector<std::int64_t> stored = elements_of(crop(dense(layout.shape()), piece));
+  std::vector<std::int64_t> read = elements_of(layout.relocated(view, piece, 1));
+  for (std::int64_t& element : read) element = stored.at(element);
   RC_ASSERT(read == elements_of(view));
 }
 
 TEST(Boxes, OppositeEdgesStayApart) { EXPECT_EQ(merged({{{0, 10}}, {{8, 20}}, {{990, 1000}}}).size(), 2); }
 
-/// Subtracts each channel's mean, and turns the picture upside down.
+/// Returns a model that subtracts each channel's mean and flips the image vertically.
 Model centre_and_flip() {
   ModelBuilder builder;
   const std::string x = builder.input("x", DataType::Float32, {1, 1, kAny, kAny});
@@ -58,7 +58,7 @@ Model centre_and_flip() {
   return builder.build();
 }
 
-TEST(Tiles, AQueuedFrameMayWriteOverItsInput) {
+TEST(Tiles, AQueuedFrameMayRunInPlace) {
   constexpr int kSide = 300;
   Tensor ramp = filled({1, 1, kSide, kSide}, 0);
   for (int i = 0; i < kSide * kSide; ++i) ramp.values<float>()[i] = static_cast<float>(i - i % kSide) / kSide;

@@ -1,4 +1,4 @@
-// Pictures and comparisons for the tests of exact and blended tiles.
+// Test images and comparisons for the tests of exact and blended tiles.
 #pragma once
 
 #include <cmath>
@@ -17,7 +17,8 @@ inline Tensor uniform_noise(const Shape& shape, float low = 0, float high = 1, u
   return tensor;
 }
 
-/// Gives NaN if either tensor holds one, and infinity if their shapes differ.
+/// Returns the maximum absolute difference. It is NaN if either tensor holds a NaN, and infinity if their
+/// shapes differ.
 inline float largest_difference(const Tensor& a, const Tensor& b) {
   if (a.shape() != b.shape()) return INFINITY;
   float largest = 0;
@@ -29,7 +30,7 @@ inline float largest_difference(const Tensor& a, const Tensor& b) {
   return largest;
 }
 
-/// Runs a model of one output in slices of one step each.
+/// Runs a model with one output in slices of one step each.
 inline Tensor run_in_slices(Executor& executor, const Arguments& inputs) {
   const TensorInfo& info = executor.prepare(inputs).outputs[0];
   Tensor result(info.type, info.shape);

@@ -1,4 +1,4 @@
-// This file has a folder of its own so that it stays an object of its own, which the linker can leave out.
+// This file has its own folder so that the unity build keeps it a separate object, which the linker can drop.
 #include "impasto/bundled.h"
 
 #include <algorithm>
@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 
-// The assembler takes in a file of megabytes at once, where the compiler would parse it for a minute.
+// Embeds a file with `.incbin`, since the compiler would take a minute to parse megabytes of array literals.
 #define IMPASTO_EMBED(name, file)                                                             \
   asm(".pushsection .rodata\n" #name "Begin: .incbin \"" IMPASTO_MODELS "/" file "\"\n" #name \
       "End:\n.popsection");                                                                   \

@@ -19,16 +19,16 @@ bool is_one_image(const InputSpec& value) {
 
 std::size_t bytes_in(const InputSpec& value) { return element_count(value.shape) * size_of(value.type); }
 
-/// The values that pass between the stages are numbered in this order: the model's inputs, the pictures that
-/// are cut, the earlier values that each tile reads whole, and the blend. All but the model's inputs are maps
-/// in a `MapStore`.
+/// Runs a model with a `BlendedTiling`. The values that pass between its stages are indexed in this order:
+/// the model's inputs, the images that are tiled, the earlier values that each tile reads uncropped, and the
+/// blended image. All but the model's inputs live in a `MapStore`.
 class BlendedRunner final : public PiecewiseRunner {
  public:
   BlendedRunner(const Model& model, std::span<const InputSpec> inputs, const RunnerContext& context)
       : tiling_(Internals::state(model).blended.value()), input_count_(inputs.size()) {
     const Graph& graph = Internals::state(model).graph;
     const int planar_limit = context.backend.planar_channel_limit();
-    std::vector<GivenValue> given;
+    std::vector<SubgraphInput> given;
     for (std::size_t i = 0; i < inputs.size(); ++i) given.push_back({graph.inputs[i], inputs[i]});
     values_ = given;
 
@@ -39,72 +39,72 @@ class BlendedRunner final : public PiecewiseRunner {
       values_.push_back({{crossing[i].name, view.type, view.shape}, {view.type, view.shape}});
     }
     plan_tile(
-        lower_subgraph(model, as_a_tile_sees_them(), {TensorInfo{.name = tiling_.tile_output}}, planar_limit),
+        lower_subgraph(model, values_in_tile(), {TensorInfo{.name = tiling_.tile_output}}, planar_limit),
         context);
 
-    // The last stage computes what it needs of the first again, which is cheaper than keeping it.
+    // The last stage recomputes what it needs of the first, which is cheaper than storing it.
     given.push_back(values_.back());
     LoweredSubgraph after = lower_subgraph(model, given, graph.outputs, planar_limit);
-    std::ranges::replace(after.given, input_count_, values_.size() - 1);
+    std::ranges::replace(after.input_indices, input_count_, values_.size() - 1);
 
     const RunnerContext rest = place_maps(context);
-    before_ = plan_stage(before, rest);
-    after_ = plan_stage(after, rest);
-    declare_ports();
+    pre_stage_ = plan_stage(before, rest);
+    post_stage_ = plan_stage(after, rest);
+    declare_signature();
     describe();
   }
 
-  const Program& program() const override { return ports_; }
+  const Program& program() const override { return signature_; }
   const PlanInfo& info() const override { return info_; }
   std::size_t host_bytes() const override {
-    return maps_.host_bytes() + before_.runner->host_bytes() + after_.runner->host_bytes();
+    return maps_.host_bytes() + pre_stage_.runner->host_bytes() + post_stage_.runner->host_bytes();
   }
 
   void bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) override {
-    before_.runner->bind(backend, commands, arena, overflow);
-    after_.runner->bind(backend, commands, arena, overflow);
+    pre_stage_.runner->bind(backend, commands, arena, overflow);
+    post_stage_.runner->bind(backend, commands, arena, overflow);
     tile_.bind(backend, commands, arena, overflow);
     tile_.command_buffer = commands.record(tile_.binding.dispatches);
     maps_.bind(backend, {&arena, info_.arena_bytes - maps_.arena_bytes()});
-    for (Direction& direction : directions_) {
-      direction.on_device = backend.allocate(direction.weights.bytes().size());
-      commands.write({direction.on_device.get()}, direction.weights.bytes());
+    for (TileAxis& tile_axis : axes_) {
+      tile_axis.on_device = backend.allocate(tile_axis.weights.bytes().size());
+      commands.write({tile_axis.on_device.get()}, tile_axis.weights.bytes());
     }
   }
 
   void emit(CommandSink& sink, std::span<const PitchedMemory> inputs,
             std::span<const PitchedMemory> outputs) const override {
-    std::vector<PitchedMemory> homes(inputs.begin(), inputs.end() - int{ports_.counts_runs});
-    for (std::size_t map = 0; homes.size() < values_.size(); ++map) homes.push_back(maps_.rows(map));
+    std::vector<PitchedMemory> addresses(inputs.begin(), inputs.end() - int{signature_.counts_runs});
+    for (std::size_t map = 0; addresses.size() < values_.size(); ++map) addresses.push_back(maps_.rows(map));
     const auto emit_stage = [&](const OuterStage& stage, std::span<const PitchedMemory> results) {
       std::vector<PitchedMemory> sources;
-      for (const std::size_t value : stage.values) sources.push_back(homes[value]);
+      for (const std::size_t value : stage.values) sources.push_back(addresses[value]);
       if (stage.runner->program().counts_runs) sources.push_back(inputs.back());
       stage.runner->emit(sink, sources, results);
     };
-    emit_stage(before_, std::span(homes).subspan(input_count_, homes.size() - input_count_ - 1));
+    emit_stage(pre_stage_, std::span(addresses).subspan(input_count_, addresses.size() - input_count_ - 1));
     if (const Program& tile = tile_.plan->program(); tile.counts_runs)
       sink.copy({tile_.input(tile.inputs.size() - 1), inputs.back(), sizeof(std::int64_t), 1});
-    emit_tiles(sink, homes);
-    emit_stage(after_, outputs);
+    emit_tiles(sink, addresses);
+    emit_stage(post_stage_, outputs);
   }
 
-  std::vector<const Blend*> blends() const override {
-    std::vector<const Blend*> all = before_.runner->blends();
-    tile_.append_blends(all);
-    std::ranges::copy(after_.runner->blends(), std::back_inserter(all));
+  std::vector<const InterpolatedKernel*> interpolated_kernels() const override {
+    std::vector<const InterpolatedKernel*> all = pre_stage_.runner->interpolated_kernels();
+    tile_.append_interpolated(all);
+    std::ranges::copy(post_stage_.runner->interpolated_kernels(), std::back_inserter(all));
     return all;
   }
 
  private:
-  /// The nodes before the tiles, or those after them.
+  /// The stage that runs the nodes before the tiles, or the one that runs those after them.
   struct OuterStage {
     std::unique_ptr<Runner> runner;
-    std::vector<std::size_t> values;  ///< The number of each of its inputs.
+    std::vector<std::size_t> values;  ///< For each of the stage's inputs, its index in `values_`.
   };
 
-  /// The rows of tiles, or their columns.
-  struct Direction {
+  /// The tiles along one image axis, with their feathering weights.
+  struct TileAxis {
     RowCopy load_weights(PitchedMemory to, std::int64_t tile) const {
       const std::size_t bytes = weights.bytes().size() / axis.count();
       return {to, dense_rows(Location{on_device.get(), tile * bytes}), bytes, 1};
@@ -115,7 +115,7 @@ class BlendedRunner final : public PiecewiseRunner {
     std::unique_ptr<Buffer> on_device;
   };
 
-  bool is_cut(std::size_t value) const {
+  bool is_tiled(std::size_t value) const {
     return value >= input_count_ && value < input_count_ + tiling_.inputs.size();
   }
 
@@ -132,8 +132,8 @@ class BlendedRunner final : public PiecewiseRunner {
     return values;
   }
 
-  std::vector<GivenValue> as_a_tile_sees_them() const {
-    std::vector<GivenValue> seen = values_;
+  std::vector<SubgraphInput> values_in_tile() const {
+    std::vector<SubgraphInput> seen = values_;
     const Shape& first = values_[input_count_].spec.shape;
     for (std::size_t i = 0; i < tiling_.inputs.size(); ++i) {
       auto& [declared, spec] = seen[input_count_ + i];
@@ -145,27 +145,27 @@ class BlendedRunner final : public PiecewiseRunner {
     return seen;
   }
 
-  /// Adds the blend to the values.
+  /// Plans the tile with its feathering steps, and appends the blended image to `values_`.
   void plan_tile(LoweredSubgraph tile, const RunnerContext& context) {
     const View result = tile.program.outputs[0];
     if (!is_one_image({result.type, result.shape}) || result.count() == 0)
       fail("cannot blend tiles whose results have the shape {}", to_string(result.shape));
     const Shape& picture = values_[input_count_].spec.shape;
-    directions_.push_back({{tiling_, picture[2], tiling_.tile.height, result.shape[2]}});
-    directions_.push_back({{tiling_, picture[3], tiling_.tile.width, result.shape[3]}});
-    const Shape blend{1, result.shape[1], directions_[0].axis.output_extent(),
-                      directions_[1].axis.output_extent()};
+    axes_.push_back({{tiling_, picture[2], tiling_.tile.height, result.shape[2]}});
+    axes_.push_back({{tiling_, picture[3], tiling_.tile.width, result.shape[3]}});
+    const Shape blend{1, result.shape[1], axes_[0].axis.output_extent(), axes_[1].axis.output_extent()};
     values_.push_back({{tiling_.output, result.type, blend}, {result.type, blend}});
 
-    tile_values_ = std::move(tile.given);
-    tile_.plan = plan_whole(std::move(tile.program), context,
-                            [&](Program& fused) { feathering_ = append_feathering(fused); });
+    tile_values_ = std::move(tile.input_indices);
+    tile_.plan = plan_untiled(std::move(tile.program), context,
+                              [&](Program& fused) { feathering_ = append_feathering(fused); });
   }
 
-  /// Gives the context of the outer stages, which have the memory that the maps leave.
+  /// Places the feature maps in the arena or in host memory. Returns the context for the outer stages, which
+  /// get the remaining memory.
   RunnerContext place_maps(RunnerContext context) {
     std::vector<std::size_t> sizes;
-    for (const GivenValue& value : std::span(values_).subspan(input_count_))
+    for (const SubgraphInput& value : std::span(values_).subspan(input_count_))
       sizes.push_back(bytes_in(value.spec));
     const std::size_t budget = std::min(context.arena_limit(), context.free_device_memory() / 2);
     const std::size_t tile_bytes = round_up(tile_.plan->info().arena_bytes, kStorageAlignment);
@@ -183,32 +183,32 @@ class BlendedRunner final : public PiecewiseRunner {
 
   static OuterStage plan_stage(const LoweredSubgraph& stage, const RunnerContext& context) {
     try {
-      return {make_runner(stage.program, context), stage.given};
+      return {make_runner(stage.program, context), stage.input_indices};
     } catch (const DoesNotFit& error) {
       fail("{}", error.what());  // Smaller blended tiles would not help.
     }
   }
 
-  void declare_ports() {
-    for (const GivenValue& input : std::span(values_).first(input_count_))
-      ports_.inputs.push_back(ports_.allocate(input.spec.type, input.spec.shape));
-    for (const View& output : after_.runner->program().outputs)
-      ports_.outputs.push_back(ports_.allocate(output.type, output.shape));
+  void declare_signature() {
+    for (const SubgraphInput& input : std::span(values_).first(input_count_))
+      signature_.inputs.push_back(signature_.allocate(input.spec.type, input.spec.shape));
+    for (const View& output : post_stage_.runner->program().outputs)
+      signature_.outputs.push_back(signature_.allocate(output.type, output.shape));
     const auto inherit = [&](const Program& stage, const std::vector<std::size_t>& values) {
       for (const int input : stage.pinned_inputs)
-        ports_.pinned_inputs.push_back(static_cast<int>(values[input]));
-      ports_.counts_runs = ports_.counts_runs || stage.counts_runs;
+        signature_.pinned_inputs.push_back(static_cast<int>(values[input]));
+      signature_.counts_runs = signature_.counts_runs || stage.counts_runs;
     };
-    inherit(before_.runner->program(), before_.values);
+    inherit(pre_stage_.runner->program(), pre_stage_.values);
     inherit(tile_.plan->program(), tile_values_);
-    inherit(after_.runner->program(), after_.values);
-    if (ports_.counts_runs) ports_.inputs.push_back(ports_.allocate(DataType::Int64, {}));
+    inherit(post_stage_.runner->program(), post_stage_.values);
+    if (signature_.counts_runs) signature_.inputs.push_back(signature_.allocate(DataType::Int64, {}));
   }
 
   void describe() {
-    info_ = {.outputs = after_.runner->info().outputs,
+    info_ = {.outputs = post_stage_.runner->info().outputs,
              .precision = tile_.plan->info().precision,
-             .tiles = directions_[0].axis.count() * directions_[1].axis.count()};
+             .tiles = axes_[0].axis.count() * axes_[1].axis.count()};
     const auto add_stage = [&](const PlanInfo& stage, StepInfo step, std::int64_t runs) {
       add_cost(step, stage, static_cast<double>(runs));
       info_.steps.push_back(std::move(step));
@@ -220,40 +220,40 @@ class BlendedRunner final : public PiecewiseRunner {
     };
     const std::string tiles =
         fmt::format("{} blended tiles of {}x{}", info_.tiles, tiling_.tile.width, tiling_.tile.height);
-    add_stage(before_.runner->info(), {"pass 1", "before the tiles", "tiles"}, 1);
+    add_stage(pre_stage_.runner->info(), {"pass 1", "before the tiles", "tiles"}, 1);
     add_stage(tile_.plan->info(), {"pass 2", tiles, "tiles"}, info_.tiles);
-    add_stage(after_.runner->info(), {"pass 3", "after the tiles", "tiles"}, 1);
+    add_stage(post_stage_.runner->info(), {"pass 3", "after the tiles", "tiles"}, 1);
   }
 
-  /// A plan leaves its inputs as they are, so those that stay the same are copied only once.
-  void emit_tiles(CommandSink& sink, std::span<const PitchedMemory> homes) const {
+  /// A plan does not overwrite its inputs, so the inputs that all tiles share are copied only once.
+  void emit_tiles(CommandSink& sink, std::span<const PitchedMemory> addresses) const {
     for (std::size_t i = 0; i < tile_values_.size(); ++i) {
       const std::size_t value = tile_values_[i];
-      if (!is_cut(value)) sink.copy({tile_.input(i), homes[value], bytes_in(values_[value].spec), 1});
+      if (!is_tiled(value)) sink.copy({tile_.input(i), addresses[value], bytes_in(values_[value].spec), 1});
     }
     const auto in_map = [&](std::size_t value, Range rows, Range columns) {
       const Shape& shape = values_[value].spec.shape;
       return ArrayBox{shape, {{0, 1}, {0, shape[1]}, rows, columns}};
     };
     const auto load = [&](PitchedMemory to, std::size_t value, const ArrayBox& part) {
-      emit_copies(sink, copies_between({extents(part.box)}, part, sizeof(float)), to, homes[value]);
+      emit_copies(sink, copies_between({extents(part.box)}, part, sizeof(float)), to, addresses[value]);
     };
-    const Direction& down = directions_[0];
-    const Direction& across = directions_[1];
+    const TileAxis& down = axes_[0];
+    const TileAxis& across = axes_[1];
     for (std::int64_t row = 0; row < down.axis.count(); ++row) {
       sink.copy(down.load_weights(tile_.input(feathering_.row_weights), row));
       for (std::int64_t column = 0; column < across.axis.count(); ++column) {
         sink.copy(across.load_weights(tile_.input(feathering_.column_weights), column));
         for (std::size_t i = 0; i < tile_values_.size(); ++i) {
           const std::size_t value = tile_values_[i];
-          if (is_cut(value))
+          if (is_tiled(value))
             load(tile_.input(i), value, in_map(value, down.axis.input(row), across.axis.input(column)));
         }
         const std::size_t blend = values_.size() - 1;
         const ArrayBox part = in_map(blend, down.axis.output(row), across.axis.output(column));
         load(tile_.input(feathering_.blend), blend, part);
         sink.run(tile_);
-        emit_copies(sink, copies_between(part, {extents(part.box)}, sizeof(float)), homes[blend],
+        emit_copies(sink, copies_between(part, {extents(part.box)}, sizeof(float)), addresses[blend],
                     tile_.output(0));
       }
     }
@@ -261,16 +261,16 @@ class BlendedRunner final : public PiecewiseRunner {
 
   BlendedTiling tiling_;
   std::size_t input_count_;
-  std::vector<GivenValue> values_;
+  std::vector<SubgraphInput> values_;
   MapStore maps_;
-  OuterStage before_;
-  OuterStage after_;
+  OuterStage pre_stage_;
+  OuterStage post_stage_;
   BoundPlan tile_;
-  std::vector<std::size_t>
-      tile_values_;  ///< The number of each of the tile's inputs, up to the feathering's.
+  /// For each of the tile's inputs before the feathering inputs, its index in `values_`.
+  std::vector<std::size_t> tile_values_;
   FeatheringInputs feathering_;
-  std::vector<Direction> directions_;  ///< The rows, and then the columns.
-  Program ports_;                      ///< It has the model's inputs and outputs, and no steps.
+  std::vector<TileAxis> axes_;  ///< The vertical axis, and then the horizontal one.
+  Program signature_;           ///< A program with the model's inputs and outputs, and no steps.
   PlanInfo info_;
 };
 

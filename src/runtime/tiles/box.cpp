@@ -36,12 +36,12 @@ bool contains(const Box& outer, const Box& inner) {
   return std::ranges::equal(outer, inner, [](Range a, Range b) { return hull(a, b) == a; });
 }
 
-View cut(View view, int axis, Range range) {
+View crop(View view, int axis, Range range) {
   return sliced(std::move(view), axis, range.begin, range.size());
 }
 
-View cut(View view, const Box& box) {
-  for (int axis = 0; axis < view.rank(); ++axis) view = cut(std::move(view), axis, box[axis]);
+View crop(View view, const Box& box) {
+  for (int axis = 0; axis < view.rank(); ++axis) view = crop(std::move(view), axis, box[axis]);
   return view;
 }
 
@@ -66,7 +66,7 @@ std::vector<Box> merged(std::vector<Box> boxes) {
   return kept;
 }
 
-Grid::Grid(const View& view, std::int64_t count) {
+StorageLayout::StorageLayout(const View& view, std::int64_t count) {
   std::int64_t outer = count;
   const auto add_axis = [&](std::int64_t stride) {
     shape_.push_back(outer / stride);
@@ -81,12 +81,12 @@ Grid::Grid(const View& view, std::int64_t count) {
   if (outer > 1 || shape_.empty()) add_axis(1);
 }
 
-int Grid::axis_of(std::int64_t stride) const {
+int StorageLayout::axis_of(std::int64_t stride) const {
   const auto divides = [&](std::int64_t own) { return stride % own == 0; };
   return static_cast<int>(std::ranges::find_if(strides_, divides) - strides_.begin());
 }
 
-Box Grid::bounds(const View& view) const {
+Box StorageLayout::bounds(const View& view) const {
   Box box;
   for (int axis = 0; axis < rank(); ++axis)
     box.push_back({position(view.offset, axis), position(view.offset, axis) + 1});
@@ -106,7 +106,7 @@ Box Grid::bounds(const View& view) const {
   return box;
 }
 
-Box Grid::positions(const View& view, const Box& box) const {
+Box StorageLayout::positions(const View& view, const Box& box) const {
   Box result = whole(view.shape);
   for (int along = 0; along < view.rank(); ++along) {
     if (view.shape[along] > 1) result[along] = box[axis_of(view.strides[along])];
@@ -114,7 +114,7 @@ Box Grid::positions(const View& view, const Box& box) const {
   return result;
 }
 
-View Grid::relocated(View view, const Box& piece, StorageId storage) const {
+View StorageLayout::relocated(View view, const Box& piece, StorageId storage) const {
   const Strides steps = dense_strides(extents(piece));
   std::int64_t offset = 0;
   for (int axis = 0; axis < rank(); ++axis)

@@ -1,4 +1,4 @@
-// Boxes of positions, and how strided views fall into the boxes of a storage.
+// Axis-aligned boxes of tensor indices, and the mapping between strided views and the boxes of a storage.
 #pragma once
 
 #include <vector>
@@ -7,6 +7,7 @@
 
 namespace impasto::tiles {
 
+/// The half-open interval `[begin, end)`.
 struct Range {
   std::int64_t begin = 0;
   std::int64_t end = 0;
@@ -15,42 +16,48 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// One range for each axis.
+/// An N-dimensional box, with one range for each axis.
 using Box = std::vector<Range>;
 
 Box whole(const Shape& shape);
 Shape extents(const Box& box);
 double volume(const Box& box);
+/// These return the smallest range or box that contains both arguments.
 Range hull(Range a, Range b);
 Box hull(Box a, const Box& b);
 bool contains(const Box& outer, const Box& inner);
 
-View cut(View view, int axis, Range range);
-View cut(View view, const Box& box);
+/// These return the part of `view` within a range of one axis, or within a box.
+View crop(View view, int axis, Range range);
+View crop(View view, const Box& box);
 
-/// Fewer boxes that hold all of these. Those that lie far apart, as opposite edges do, stay apart.
+/// Covers `boxes` with fewer bounding boxes. Distant boxes, such as those at opposite edges, stay separate.
 std::vector<Box> merged(std::vector<Box> boxes);
 
-/// A storage seen as a dense array, with the axes along which one view walks it.
-class Grid {
+/// The layout of a flat storage as a dense N-dimensional array. Its axes are inferred from the strides of one
+/// view.
+class StorageLayout {
  public:
-  /// Axes this short, such as a pixel's colours, are never cut.
+  /// An axis of at most this length, such as the colour channels, is never split.
   static constexpr std::int64_t kShortAxis = 4;
 
-  Grid() = default;
-  Grid(const View& view, std::int64_t count);
+  StorageLayout() = default;
+  StorageLayout(const View& view, std::int64_t count);
 
   const Shape& shape() const { return shape_; }
 
-  /// A box around all that `view` visits. An axis whose end the view runs over is whole in it.
+  /// Returns the bounding box of the elements that `view` accesses. If the view wraps past the end of an
+  /// axis, the box includes that whole axis.
   Box bounds(const View& view) const;
-  /// The positions in the view that the grid was made from, for a box of the grid.
+  /// Converts a box of the layout to indices of `view`, which must be the view that the layout was inferred
+  /// from.
   Box positions(const View& view, const Box& box) const;
-  /// The same view, of a dense `storage` that holds only `piece`, which contains its bounds.
+  /// Rebases `view` onto a dense `storage` that holds only the box `piece`, which must contain the view's
+  /// bounds.
   View relocated(View view, const Box& piece, StorageId storage) const;
 
  private:
-  /// The outermost axis of whose steps `stride` is a multiple.
+  /// Returns the outermost axis whose stride divides `stride`.
   int axis_of(std::int64_t stride) const;
   std::int64_t position(std::int64_t offset, int axis) const {
     return offset / strides_[axis] % shape_[axis];

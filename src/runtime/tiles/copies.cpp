@@ -5,18 +5,19 @@
 namespace impasto::tiles {
 namespace {
 
-/// Gives a view that counts bytes, with a last axis for those of an element.
+/// Returns a view of the box in units of bytes, with an extra last axis for the bytes of an element.
 View bytes_of_box(const ArrayBox& array, std::size_t element_bytes) {
   Shape shape = array.shape;
   shape.push_back(static_cast<std::int64_t>(element_bytes));
   View view{.shape = shape, .strides = dense_strides(shape)};
-  for (int axis = 0; axis < std::ssize(array.box); ++axis) view = cut(std::move(view), axis, array.box[axis]);
+  for (int axis = 0; axis < std::ssize(array.box); ++axis)
+    view = crop(std::move(view), axis, array.box[axis]);
   return view;
 }
 
 }  // namespace
 
-PitchedMemory RowsInArray::in(PitchedMemory start) const {
+PitchedMemory PitchedOffset::in(PitchedMemory start) const {
   start.handle = static_cast<std::byte*>(start.handle) + offset;
   start.pitch = pitch;
   return start;
@@ -37,8 +38,8 @@ std::vector<BlockCopy> copies_between(const ArrayBox& to, const ArrayBox& from, 
   const Shape& shape = views[0].shape;
   const int row_axis = views[0].rank() - 2;
   const auto first_rows = [&](const View& view) {
-    return RowsInArray{static_cast<std::size_t>(view.offset),
-                       static_cast<std::size_t>(view.strides[row_axis])};
+    return PitchedOffset{static_cast<std::size_t>(view.offset),
+                         static_cast<std::size_t>(view.strides[row_axis])};
   };
   std::vector<BlockCopy> copies{{first_rows(views[0]), first_rows(views[1]),
                                  static_cast<std::size_t>(shape.back()),

@@ -8,8 +8,9 @@
 namespace impasto::tiles {
 namespace {
 
-/// Gives the share that a tile takes from those before it, at a pixel of the blend. It rises smoothly across
-/// the middle half of their overlap, so the outer quarters, where padding shows most, count for nothing.
+/// Returns a tile's opacity over the earlier tiles at a pixel of the blended image. It rises as a smoothstep
+/// across the middle half of the overlap, so the quarter at each tile's edge, where padding artefacts are
+/// worst, has no weight.
 double fade_in(Range overlap, std::int64_t pixel) {
   if (pixel >= overlap.end) return 1;
   const double place =
@@ -26,7 +27,7 @@ FeatheredAxis::FeatheredAxis(const BlendedTiling& tiling, std::int64_t extent, s
   const std::int64_t covered = tile - 2 * tiling.margin;
   if (unit < 1 || covered < 1 || extent < tile || (extent - tile) % unit != 0)
     fail("tiles of {} pixels that start at multiples of {} cannot cover {} pixels", tile, unit, extent);
-  // Both are in units of the alignment.
+  // `travel` and `longest_step` are in units of the alignment.
   const std::int64_t travel = (extent - tile) / unit;
   const std::int64_t longest_step = (covered - std::max<std::int64_t>(tiling.overlap, 0)) / unit;
   if (travel > 0 && longest_step < 1)
@@ -46,7 +47,7 @@ FeatheredAxis::FeatheredAxis(const BlendedTiling& tiling, std::int64_t extent, s
 Tensor FeatheredAxis::weights() const {
   const std::int64_t length = outputs_[0].size();
   Tensor table(DataType::Float32, {count(), 2, length});
-  // Each tile is laid over those before it, so the last takes its share first.
+  // Each tile is composited over the earlier ones, so the weights are assigned from the last tile backwards.
   std::vector<double> unclaimed(output_extent(), 1);
   for (std::int64_t tile = count() - 1; tile >= 0; --tile) {
     const std::span<float> entry = table.values<float>().subspan(tile * 2 * length, 2 * length);
@@ -71,7 +72,7 @@ FeatheringInputs append_feathering(Program& tile) {
   const std::size_t first = tile.inputs.size() - int{tile.counts_runs};
   tile.inputs.insert(tile.inputs.end() - int{tile.counts_runs}, {blend, rows, columns});
 
-  // Each formula is short enough for the two registers of a chain.
+  // Each expression is short enough for the two registers of a `Bytecode`.
   const auto step = [&](const Shape& shape, std::vector<View> inputs, const auto& write) {
     View output = tile.allocate(DataType::Float32, shape);
     Elementwise map{.inputs = std::move(inputs), .output = output};
@@ -82,14 +83,15 @@ FeatheringInputs append_feathering(Program& tile) {
   };
   const auto own = [](const View& table) { return sliced(table, 0, 0, 1); };
   const auto before = [](const View& table) { return sliced(table, 0, 1, 1); };
-  // The weight so far is that of the rows of tiles above, and of the tiles to the left in this row.
+  // The accumulated weight is that of the rows of tiles above, plus that of the tiles to the left in this
+  // row.
   const View so_far = step(plane, {own(rows), before(columns), before(rows)},
                            [](Expr& f, auto in) { f.add(Op::Add, f.add(Op::Mul, in(0), in(1)), in(2)); });
-  const View share = step(plane, {own(rows), own(columns), so_far}, [](Expr& f, auto in) {
+  const View alpha = step(plane, {own(rows), own(columns), so_far}, [](Expr& f, auto in) {
     const ExprArg weight = f.add(Op::Mul, in(0), in(1));
     f.add(Op::Div, weight, f.add(Op::Add, weight, in(2)));
   });
-  tile.outputs[0] = step(result.shape, {result, blend, share, so_far}, [](Expr& f, auto in) {
+  tile.outputs[0] = step(result.shape, {result, blend, alpha, so_far}, [](Expr& f, auto in) {
     const ExprArg mixed = f.add(Op::Add, f.add(Op::Mul, f.add(Op::Sub, in(0), in(1)), in(2)), in(1));
     f.add(Op::Select, in(3), mixed, in(0));
   });

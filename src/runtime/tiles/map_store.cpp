@@ -4,9 +4,9 @@
 
 namespace impasto::tiles {
 
-MapStore::MapStore(std::span<const std::size_t> block_bytes, std::size_t arena_share) {
+MapStore::MapStore(std::span<const std::size_t> block_bytes, std::size_t arena_budget) {
   for (const std::size_t bytes : block_bytes) {
-    const bool is_in_arena = round_up(arena_bytes_, kStorageAlignment) + bytes <= arena_share;
+    const bool is_in_arena = round_up(arena_bytes_, kStorageAlignment) + bytes <= arena_budget;
     std::size_t& end = is_in_arena ? arena_bytes_ : host_bytes_;
     places_.push_back({is_in_arena, round_up(end, kStorageAlignment)});
     end = places_.back().offset + bytes;
@@ -16,7 +16,7 @@ MapStore::MapStore(std::span<const std::size_t> block_bytes, std::size_t arena_s
 void MapStore::bind(Backend& backend, Location in_arena) {
   arena_start_ = dense_rows(in_arena);
   if (host_bytes_ == 0) return;
-  // The CPU's own buffers have huge pages, and a GPU copies pinned memory without holding up the host.
+  // The CPU back end's buffers use huge pages, and a GPU copies pinned memory without blocking the host.
   if (backend.capabilities().runs_on_host()) {
     const std::shared_ptr<Buffer> buffer = backend.allocate(host_bytes_);
     host_start_ = dense_rows(Location{buffer.get()});

@@ -8,20 +8,20 @@
 
 namespace impasto::tiles {
 
-/// The memory of feature maps that outlive the tiles which write them. As many of its blocks as fit lie in
-/// the arena, and the others in host memory.
+/// The memory for feature maps that outlive the tiles which write them. Its blocks are in the arena as far as
+/// they fit, and otherwise in host memory.
 class MapStore {
  public:
   MapStore() = default;
-  /// The blocks in the arena take no more than `arena_share` bytes.
-  MapStore(std::span<const std::size_t> block_bytes, std::size_t arena_share);
+  /// Places the blocks, so that those in the arena take at most `arena_budget` bytes.
+  MapStore(std::span<const std::size_t> block_bytes, std::size_t arena_budget);
 
   std::size_t arena_bytes() const { return arena_bytes_; }
   std::size_t host_bytes() const { return host_bytes_; }
 
-  /// Allocates the host memory. The arena's part starts at `in_arena`.
+  /// Allocates the host memory. The blocks in the arena start at `in_arena`.
   void bind(Backend& backend, Location in_arena);
-  /// After that, gives the first byte of a block.
+  /// Returns the address of a block. It is valid only after `bind`.
   PitchedMemory rows(std::size_t block) const;
 
  private:

@@ -10,16 +10,17 @@
 namespace impasto::tiles {
 namespace {
 
-std::size_t stored_bytes(const Division& division, StorageId map) {
-  return division.program().storages[map].count * size_of(division.stored_type(map));
+std::size_t stored_bytes(const Partition& partition, StorageId map) {
+  return partition.program().storages[map].count * size_of(partition.stored_type(map));
 }
 
-/// Smaller pages would save little more, and split the copies further. Pages of whole rows split no row.
-std::size_t page_bytes_for(const Division& division, StorageId largest) {
+/// Returns a page size of about 1/32 of the largest map, rounded up to whole rows so that no row is split.
+/// Smaller pages would save little more memory, and would fragment the copies.
+std::size_t page_bytes_for(const Partition& partition, StorageId largest) {
   constexpr std::size_t kPages = 32;
-  const std::size_t bytes = divide_up(stored_bytes(division, largest), kPages);
-  std::size_t row = stored_bytes(division, largest);
-  for (const std::int64_t extent : division.grid(largest).shape()) {
+  const std::size_t bytes = divide_up(stored_bytes(partition, largest), kPages);
+  std::size_t row = stored_bytes(partition, largest);
+  for (const std::int64_t extent : partition.layout(largest).shape()) {
     if (row > bytes) row /= extent;
   }
   return round_up(bytes, row);
@@ -30,25 +31,25 @@ using MinHeap = std::priority_queue<T, std::vector<T>, std::greater<>>;
 
 }  // namespace
 
-PagedMaps::PagedMaps(const Division& division, const std::vector<std::vector<PlannedTile>>& passes,
-                     std::size_t arena_share) {
-  const std::vector<KeptMap> maps = division.maps();
+PagedMaps::PagedMaps(const Partition& partition, const std::vector<std::vector<PlannedTile>>& passes,
+                     std::size_t arena_budget) {
+  const std::vector<CachedMap> maps = partition.maps();
   if (maps.empty()) return;
-  const auto bytes_in = [&](const KeptMap& map) { return stored_bytes(division, map.storage); };
-  page_bytes_ = page_bytes_for(division, std::ranges::max(maps, {}, bytes_in).storage);
-  for (const KeptMap& map : maps) pages_[map.storage].resize(divide_up(bytes_in(map), page_bytes_));
+  const auto bytes_in = [&](const CachedMap& map) { return stored_bytes(partition, map.storage); };
+  page_bytes_ = page_bytes_for(partition, std::ranges::max(maps, {}, bytes_in).storage);
+  for (const CachedMap& map : maps) pages_[map.storage].resize(divide_up(bytes_in(map), page_bytes_));
 
   // A tile loads all of its inputs before it stores a result.
   std::size_t time = 0;
   for (const std::vector<PlannedTile>& pass : passes) {
     for (const PlannedTile& tile : pass) {
-      for (const Piece& piece : tile.inputs) note_use(division, piece, time);
-      for (const Piece& piece : tile.outputs) note_use(division, piece, time + 1);
+      for (const StorageBox& piece : tile.inputs) record_use(partition, piece, time);
+      for (const StorageBox& piece : tile.outputs) record_use(partition, piece, time + 1);
       time += 2;
     }
   }
   const std::size_t slots = assign_slots();
-  arena_slots_ = std::min(slots, arena_share / page_bytes_);
+  arena_slots_ = std::min(slots, arena_budget / page_bytes_);
   const std::array blocks{arena_slots_ * page_bytes_, (slots - arena_slots_) * page_bytes_};
   store_ = MapStore(blocks, blocks[0]);
   for (const auto& [map, pages] : pages_) {
@@ -56,11 +57,11 @@ PagedMaps::PagedMaps(const Division& division, const std::vector<std::vector<Pla
   }
 }
 
-void PagedMaps::note_use(const Division& division, const Piece& piece, std::size_t time) {
+void PagedMaps::record_use(const Partition& partition, const StorageBox& piece, std::size_t time) {
   const auto found = pages_.find(piece.storage);
   if (found == pages_.end()) return;
-  const ArrayBox box{division.grid(piece.storage).shape(), piece.box};
-  for (const BlockCopy& copy : copies_between(box, box, size_of(division.stored_type(piece.storage)))) {
+  const ArrayBox box{partition.layout(piece.storage).shape(), piece.box};
+  for (const BlockCopy& copy : copies_between(box, box, size_of(partition.stored_type(piece.storage)))) {
     const std::size_t end = copy.from.offset + (copy.count - 1) * copy.from.pitch + copy.bytes;
     for (std::size_t index = copy.from.offset / page_bytes_; index * page_bytes_ < end; ++index) {
       Page& page = found->second[index];
@@ -70,17 +71,18 @@ void PagedMaps::note_use(const Division& division, const Piece& piece, std::size
   }
 }
 
-/// Each page takes the lowest slot that is free, which favours the arena, and keeps neighbours together.
+/// This is linear-scan allocation. Each page takes the lowest free slot, which favours the arena and keeps
+/// neighbouring pages contiguous.
 std::size_t PagedMaps::assign_slots() {
-  std::vector<Page*> by_birth;
+  std::vector<Page*> by_first_use;
   for (auto& [map, pages] : pages_) {
-    for (Page& page : pages) by_birth.push_back(&page);
+    for (Page& page : pages) by_first_use.push_back(&page);
   }
-  std::ranges::stable_sort(by_birth, {}, &Page::first_use);
-  MinHeap<std::pair<std::size_t, std::size_t>> taken;  // The last use, and the slot.
+  std::ranges::stable_sort(by_first_use, {}, &Page::first_use);
+  MinHeap<std::pair<std::size_t, std::size_t>> taken;  // Each entry is a last use and its slot.
   MinHeap<std::size_t> free;
   std::size_t slots = 0;
-  for (Page* page : by_birth) {
+  for (Page* page : by_first_use) {
     for (; !taken.empty() && taken.top().first < page->first_use; taken.pop()) free.push(taken.top().second);
     if (free.empty()) free.push(slots++);
     page->slot = free.top();
@@ -90,27 +92,29 @@ std::size_t PagedMaps::assign_slots() {
   return slots;
 }
 
-PagedMaps::Extent PagedMaps::extent_at(StorageId map, std::size_t offset) const {
+PagedMaps::ContiguousRun PagedMaps::run_at(StorageId map, std::size_t offset) const {
   const std::vector<Page>& pages = pages_.at(map);
   const std::size_t slot = pages[offset / page_bytes_].slot;
   std::size_t end = offset / page_bytes_ + 1;
   while (end < pages.size() && pages[end].slot == pages[end - 1].slot + 1 && pages[end].slot != arena_slots_)
     ++end;
   const bool is_spilled = slot >= arena_slots_;
-  const RowsInArray place{(is_spilled ? slot - arena_slots_ : slot) * page_bytes_ + offset % page_bytes_};
+  const PitchedOffset place{(is_spilled ? slot - arena_slots_ : slot) * page_bytes_ + offset % page_bytes_};
   return {place.in(store_.rows(is_spilled ? 1 : 0)), end * page_bytes_ - offset};
 }
 
 std::vector<RowCopy> PagedMaps::split(const BlockCopy& copy, PitchedMemory tile, StorageId map) const {
   std::vector<RowCopy> parts;
-  std::size_t done = 0;  // The bytes of the current row that earlier parts hold.
+  std::size_t done = 0;  // The bytes of the current row that earlier parts cover.
   for (std::size_t row = 0; row < copy.count;) {
-    auto [from, room] = extent_at(map, copy.from.offset + row * copy.from.pitch + done);
-    const PitchedMemory to = RowsInArray{copy.to.offset + row * copy.to.pitch + done, copy.to.pitch}.in(tile);
+    auto [from, run_bytes] = run_at(map, copy.from.offset + row * copy.from.pitch + done);
+    const PitchedMemory to =
+        PitchedOffset{copy.to.offset + row * copy.to.pitch + done, copy.to.pitch}.in(tile);
     from.pitch = copy.from.pitch;
-    const std::size_t bytes = std::min(copy.bytes - done, room);
+    const std::size_t bytes = std::min(copy.bytes - done, run_bytes);
     const bool takes_rows = bytes == copy.bytes && copy.count > 1;
-    const std::size_t count = takes_rows ? std::min(copy.count - row, (room - bytes) / from.pitch + 1) : 1;
+    const std::size_t count =
+        takes_rows ? std::min(copy.count - row, (run_bytes - bytes) / from.pitch + 1) : 1;
     parts.push_back({to, from, bytes, count});
     done = (done + bytes) % copy.bytes;
     if (done == 0) row += count;
@@ -133,10 +137,11 @@ void PagedMaps::store(CommandSink& sink, std::span<const BlockCopy> copies, Stor
   }
 }
 
-std::size_t least_map_bytes(const Division& division) {
-  std::vector<std::size_t> after_pass(division.passes().size() + 1);
-  for (const auto& [storage, first_pass, last_pass] : division.maps()) {
-    for (int pass = first_pass; pass < last_pass; ++pass) after_pass[pass] += stored_bytes(division, storage);
+std::size_t min_map_bytes(const Partition& partition) {
+  std::vector<std::size_t> after_pass(partition.passes().size() + 1);
+  for (const auto& [storage, first_pass, last_pass] : partition.maps()) {
+    for (int pass = first_pass; pass < last_pass; ++pass)
+      after_pass[pass] += stored_bytes(partition, storage);
   }
   return std::ranges::max(after_pass);
 }

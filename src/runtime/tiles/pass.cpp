@@ -5,30 +5,32 @@
 #include <cmath>
 #include <optional>
 
-#include "runtime/tiles/folds.h"
+#include "runtime/tiles/global_reduction.h"
 
 namespace impasto::tiles {
 namespace {
 
-/// Cutting along an axis must leave less than this share of a goal's work.
-constexpr double kWorthCutting = 0.95;
+/// An axis is worth splitting only if a slice along it needs less than this fraction of an output's work.
+constexpr double kMaxSliceWork = 0.95;
 
-double work_for(const Division& division, const Goal& goal, Box box) {
-  const Share share{&goal, std::move(box)};
-  return cut_tile(division, {&share, 1}).work;
+double work_for(const Partition& partition, const PassOutput& output, Box box) {
+  const OutputRegion region{&output, std::move(box)};
+  return build_tile(partition, {&region, 1}).work;
 }
 
-/// Nothing in a program says which axes are the picture's. They are those where one slice needs the least.
-std::vector<int> axes_to_cut(const Division& division, const Goal& goal, double whole_work) {
+/// Returns up to two axes to split. A program does not mark its spatial axes, so these are the axes along
+/// which a single slice needs the least work.
+std::vector<int> axes_to_split(const Partition& partition, const PassOutput& output, double whole_work) {
   std::vector<std::pair<double, int>> trials;
-  for (int axis = 0; axis < std::ssize(goal.domain); ++axis) {
-    const std::int64_t extent = goal.domain[axis];
-    if (extent <= Grid::kShortAxis) continue;
-    if (goal.is_fold && !reduces(division.program().steps[goal.step].primitive, axis)) continue;
-    Box slice = whole(goal.domain);
+  for (int axis = 0; axis < std::ssize(output.domain); ++axis) {
+    const std::int64_t extent = output.domain[axis];
+    if (extent <= StorageLayout::kShortAxis) continue;
+    if (output.is_global_reduction && !reduces(partition.program().steps[output.step].primitive, axis))
+      continue;
+    Box slice = whole(output.domain);
     slice[axis] = {extent / 2, extent / 2 + 1};
-    const double work = work_for(division, goal, slice);
-    if (work < kWorthCutting * whole_work) trials.emplace_back(work, axis);
+    const double work = work_for(partition, output, slice);
+    if (work < kMaxSliceWork * whole_work) trials.emplace_back(work, axis);
   }
   std::ranges::sort(trials);
   std::vector<int> axes;
@@ -37,12 +39,13 @@ std::vector<int> axes_to_cut(const Division& division, const Goal& goal, double 
   return axes;
 }
 
-/// Round steps start every tile at the same phase of the network's strides, so that tiles share their plans.
-std::int64_t round_step(std::int64_t step) {
-  return round_up(step, std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(step) / 8, 1, 64));
+/// Rounds a tile size up so that every tile starts at the same phase of the network's strides, which lets
+/// tiles share plans.
+std::int64_t round_tile_size(std::int64_t size) {
+  return round_up(size, std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(size) / 8, 1, 64));
 }
 
-/// The part of an axis from `begin / of` to `end / of`.
+/// Returns the part of an axis from the fraction `begin / of` to `end / of`.
 Range fraction(std::int64_t extent, std::int64_t begin, std::int64_t end, std::int64_t of) {
   const auto place = [&](std::int64_t at) {
     return std::llround(static_cast<double>(std::min(at, of)) / static_cast<double>(of) *
@@ -53,42 +56,42 @@ Range fraction(std::int64_t extent, std::int64_t begin, std::int64_t end, std::i
 
 }  // namespace
 
-Pass::Pass(const Division& division, const std::vector<Goal>& goals) : division_(division) {
-  double most_work = 0;
-  for (const Goal& goal : goals) {
-    if (goal.follows) continue;
-    const double work = work_for(division, goal, whole(goal.domain));
+Pass::Pass(const Partition& partition, const std::vector<PassOutput>& outputs) : partition_(partition) {
+  double max_work = 0;
+  for (const PassOutput& output : outputs) {
+    if (output.is_byproduct) continue;
+    const double work = work_for(partition, output, whole(output.domain));
     const std::vector<int>& axes =
-        goals_.emplace_back(CutGoal{&goal, axes_to_cut(division, goal, work)}).axes;
-    if (axes.empty() || work <= most_work) continue;
-    most_work = work;
-    extents_ = {goal.domain[axes[0]], axes.size() > 1 ? goal.domain[axes[1]] : 1};
+        outputs_.emplace_back(TiledOutput{&output, axes_to_split(partition, output, work)}).axes;
+    if (axes.empty() || work <= max_work) continue;
+    max_work = work;
+    extents_ = {output.domain[axes[0]], axes.size() > 1 ? output.domain[axes[1]] : 1};
   }
-  std::vector<CutGoal> followers;
-  for (const Goal& goal : goals) {
-    if (goal.follows) followers.push_back({&goal, axes_to_follow(goal)});
+  std::vector<TiledOutput> byproducts;
+  for (const PassOutput& output : outputs) {
+    if (output.is_byproduct) byproducts.push_back({&output, axes_for_byproduct(output)});
   }
-  goals_.insert(goals_.end(), followers.begin(), followers.end());
+  outputs_.insert(outputs_.end(), byproducts.begin(), byproducts.end());
 }
 
-/// For each direction, finds the axis along which the goal's share adds the least work to a tile of the
-/// others.
-std::vector<int> Pass::axes_to_follow(const Goal& goal) const {
+/// For each direction of the grid, finds the axis along which splitting `output` adds the least work to a
+/// tile of the pass's other outputs.
+std::vector<int> Pass::axes_for_byproduct(const PassOutput& output) const {
   constexpr std::int64_t kParts = 4;
-  const double least_saving = (1 - kWorthCutting) * work_for(division_, goal, whole(goal.domain));
+  const double min_saving = (1 - kMaxSliceWork) * work_for(partition_, output, whole(output.domain));
   std::vector<int> axes;
-  for (const Lattice& trial : {lattice(kParts, 1), lattice(1, kParts)}) {
-    const int direction = int{trial.parts(1) > 1};
-    std::vector<Share> joint = shares(trial, 0);
-    joint.push_back({&goal, whole(goal.domain)});
-    double least_work = cut_tile(division_, joint).work - least_saving;
+  for (const TileGrid& trial : {make_grid(kParts, 1), make_grid(1, kParts)}) {
+    const int direction = int{trial.tiles_along(1) > 1};
+    std::vector<OutputRegion> combined = regions(trial, 0);
+    combined.push_back({&output, whole(output.domain)});
+    double min_work = build_tile(partition_, combined).work - min_saving;
     std::optional<int> best;
-    for (int axis = 0; axis < std::ssize(goal.domain) && trial.count() > 1; ++axis) {
-      if (goal.domain[axis] <= Grid::kShortAxis || std::ranges::count(axes, axis) > 0) continue;
-      Box& box = joint.back().box = whole(goal.domain);
-      box[axis] = fraction(goal.domain[axis], 0, trial.steps[direction], trial.extents[direction]);
-      if (const double work = cut_tile(division_, joint).work; work < least_work) {
-        least_work = work;
+    for (int axis = 0; axis < std::ssize(output.domain) && trial.count() > 1; ++axis) {
+      if (output.domain[axis] <= StorageLayout::kShortAxis || std::ranges::count(axes, axis) > 0) continue;
+      Box& box = combined.back().box = whole(output.domain);
+      box[axis] = fraction(output.domain[axis], 0, trial.tile_size[direction], trial.extents[direction]);
+      if (const double work = build_tile(partition_, combined).work; work < min_work) {
+        min_work = work;
         best = axis;
       }
     }
@@ -97,38 +100,39 @@ std::vector<int> Pass::axes_to_follow(const Goal& goal) const {
   return axes;
 }
 
-Lattice Pass::squares(std::int64_t count) const {
+TileGrid Pass::squares(std::int64_t count) const {
   const double aspect = static_cast<double>(extents_[0]) / static_cast<double>(extents_[1]);
   const std::int64_t rows =
       std::clamp<std::int64_t>(std::llround(std::sqrt(static_cast<double>(count) * aspect)), 1, count);
-  return lattice(rows, divide_up(count, rows));
+  return make_grid(rows, divide_up(count, rows));
 }
 
-Lattice Pass::lattice(std::int64_t rows, std::int64_t columns) const {
-  return {extents_, {round_step(divide_up(extents_[0], rows)), round_step(divide_up(extents_[1], columns))}};
+TileGrid Pass::make_grid(std::int64_t rows, std::int64_t columns) const {
+  return {extents_,
+          {round_tile_size(divide_up(extents_[0], rows)), round_tile_size(divide_up(extents_[1], columns))}};
 }
 
-Tile Pass::tile(const Lattice& lattice, std::int64_t index) const {
-  return cut_tile(division_, shares(lattice, index));
+Tile Pass::tile(const TileGrid& grid, std::int64_t index) const {
+  return build_tile(partition_, regions(grid, index));
 }
 
-std::vector<Share> Pass::shares(const Lattice& lattice, std::int64_t index) const {
-  const std::array place{index / lattice.parts(1), index % lattice.parts(1)};
-  std::vector<Share> shares;
-  for (const auto& [goal, axes] : goals_) {
-    Box box = whole(goal->domain);
-    if (axes.size() == 1 && lattice.parts(1) > 1) {
-      box[axes[0]] = fraction(goal->domain[axes[0]], index, index + 1, lattice.count());
+std::vector<OutputRegion> Pass::regions(const TileGrid& grid, std::int64_t index) const {
+  const std::array place{index / grid.tiles_along(1), index % grid.tiles_along(1)};
+  std::vector<OutputRegion> regions;
+  for (const auto& [output, axes] : outputs_) {
+    Box box = whole(output->domain);
+    if (axes.size() == 1 && grid.tiles_along(1) > 1) {
+      box[axes[0]] = fraction(output->domain[axes[0]], index, index + 1, grid.count());
     } else {
       for (std::size_t i = 0; i < axes.size(); ++i) {
-        const std::int64_t step = lattice.steps[i];
+        const std::int64_t size = grid.tile_size[i];
         box[axes[i]] =
-            fraction(goal->domain[axes[i]], place[i] * step, (place[i] + 1) * step, lattice.extents[i]);
+            fraction(output->domain[axes[i]], place[i] * size, (place[i] + 1) * size, grid.extents[i]);
       }
     }
-    if (axes.empty() ? index == lattice.middle() : volume(box) > 0) shares.push_back({goal, std::move(box)});
+    if (axes.empty() ? index == grid.middle() : volume(box) > 0) regions.push_back({output, std::move(box)});
   }
-  return shares;
+  return regions;
 }
 
 }  // namespace impasto::tiles

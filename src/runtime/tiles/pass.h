@@ -7,42 +7,46 @@
 
 namespace impasto::tiles {
 
-/// How a pass is cut: into pieces of `step` along each of two `extents`, which are those of its costliest
-/// goal. The other goals are cut at the same fractions.
-struct Lattice {
+/// The grid of tiles of one pass. It splits two `extents`, which are those of the pass's costliest output,
+/// into tiles of `tile_size`. The other outputs are split at the same fractions.
+struct TileGrid {
   std::array<std::int64_t, 2> extents{1, 1};
-  std::array<std::int64_t, 2> steps{1, 1};
+  std::array<std::int64_t, 2> tile_size{1, 1};
 
-  std::int64_t parts(int direction) const { return divide_up(extents[direction], steps[direction]); }
-  std::int64_t count() const { return parts(0) * parts(1); }
-  /// A tile with neighbours on all sides, if there is one.
-  std::int64_t middle() const { return (parts(0) - 1) / 2 * parts(1) + (parts(1) - 1) / 2; }
-  bool operator==(const Lattice&) const = default;
+  std::int64_t tiles_along(int direction) const {
+    return divide_up(extents[direction], tile_size[direction]);
+  }
+  std::int64_t count() const { return tiles_along(0) * tiles_along(1); }
+  /// Returns the index of the middle tile, which has neighbours on all sides if any tile does.
+  std::int64_t middle() const { return (tiles_along(0) - 1) / 2 * tiles_along(1) + (tiles_along(1) - 1) / 2; }
+  bool operator==(const TileGrid&) const = default;
 };
 
-/// One pass of a division, which must outlive it, with the axes along which cutting its goals saves work.
+/// One pass of a `Partition`, with the axes along which splitting its outputs saves work. The partition must
+/// outlive it.
 class Pass {
  public:
-  Pass(const Division& division, const std::vector<Goal>& goals);
+  Pass(const Partition& partition, const std::vector<PassOutput>& outputs);
 
-  /// Of about `count` tiles, as square as can be or as strips of whole rows.
-  Lattice squares(std::int64_t count) const;
-  Lattice strips(std::int64_t count) const { return lattice(count, 1); }
-  Lattice lattice(std::int64_t rows, std::int64_t columns) const;
+  /// These return a grid of about `count` tiles, which are as square as possible or are full-width strips.
+  TileGrid squares(std::int64_t count) const;
+  TileGrid strips(std::int64_t count) const { return make_grid(count, 1); }
+  TileGrid make_grid(std::int64_t rows, std::int64_t columns) const;
 
-  Tile tile(const Lattice& lattice, std::int64_t index) const;
+  /// Builds the program of the tile with this row-major index.
+  Tile tile(const TileGrid& grid, std::int64_t index) const;
 
  private:
-  struct CutGoal {
-    const Goal* goal = nullptr;
-    std::vector<int> axes;  ///< At most two, one for each direction of a lattice.
+  struct TiledOutput {
+    const PassOutput* output = nullptr;
+    std::vector<int> axes;  ///< The axes to split, at most one for each direction of the grid.
   };
 
-  std::vector<Share> shares(const Lattice& lattice, std::int64_t index) const;
-  std::vector<int> axes_to_follow(const Goal& goal) const;
+  std::vector<OutputRegion> regions(const TileGrid& grid, std::int64_t index) const;
+  std::vector<int> axes_for_byproduct(const PassOutput& output) const;
 
-  const Division& division_;
-  std::vector<CutGoal> goals_;
+  const Partition& partition_;
+  std::vector<TiledOutput> outputs_;
   std::array<std::int64_t, 2> extents_{1, 1};
 };
 

@@ -4,14 +4,15 @@
 
 namespace impasto::tiles {
 
-/// What the middle of an output depends on in an input.
+/// The receptive field: the part of an input that the middle of an output depends on.
 struct Reach {
-  Shape extents;  ///< Along each of the input's axes.
-  /// Whether statistics of a whole image come on top of that.
+  Shape extents;  ///< The field's size along each of the input's axes.
+  /// Whether the output also depends on statistics of the whole image.
   bool has_statistics = false;
 };
 
-/// `middle` is a small view of an output of the lowered program.
+/// Returns the receptive field of `middle` in the input with index `input`. `middle` is a small view of an
+/// output of the lowered program.
 Reach reach_of(Program lowered, int input, const View& middle);
 
 }  // namespace impasto::tiles

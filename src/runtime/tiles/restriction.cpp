@@ -5,30 +5,32 @@
 namespace impasto::tiles {
 namespace {
 
-/// A tap outside the input reads nothing, but an input is never empty.
-Range inside(Range taps, std::int64_t extent) {
+/// Clamps a range of filter taps to the input. Taps outside read nothing, but the result is never empty,
+/// since an input cannot be.
+Range clamp_to_input(Range taps, std::int64_t extent) {
   return {std::clamp<std::int64_t>(taps.begin, 0, extent - 1), std::clamp<std::int64_t>(taps.end, 1, extent)};
 }
 
-// Each of these restricts one axis to the `outputs`, which it may widen, and gives the inputs that it reads.
+// Each `restrict_axis` restricts one spatial axis to the range `outputs`, which it may widen, and returns the
+// range of inputs that it reads.
 
-Range restrict_axis(PolyphaseAxis& window, Range& outputs, std::int64_t extent) {
-  const std::int64_t first = outputs.begin / window.phases();
-  const std::int64_t last = (outputs.end - 1) / window.phases();
-  outputs.begin = first * window.phases();
-  const auto [lowest, highest] = std::ranges::minmax(window.origins);
-  const std::int64_t reach = std::int64_t{window.taps - 1} * window.dilation + 1;
-  const Range inputs =
-      inside({first * window.stride + lowest, last * window.stride + highest + reach}, extent);
-  for (int& origin : window.origins) origin += static_cast<int>(first * window.stride - inputs.begin);
+Range restrict_axis(PolyphaseAxis& conv_axis, Range& outputs, std::int64_t extent) {
+  const std::int64_t first = outputs.begin / conv_axis.phases();
+  const std::int64_t last = (outputs.end - 1) / conv_axis.phases();
+  outputs.begin = first * conv_axis.phases();
+  const auto [lowest, highest] = std::ranges::minmax(conv_axis.origins);
+  const std::int64_t kernel_extent = std::int64_t{conv_axis.taps - 1} * conv_axis.dilation + 1;
+  const Range inputs = clamp_to_input(
+      {first * conv_axis.stride + lowest, last * conv_axis.stride + highest + kernel_extent}, extent);
+  for (int& origin : conv_axis.origins) origin += static_cast<int>(first * conv_axis.stride - inputs.begin);
   return inputs;
 }
 
 Range restrict_axis(Pool::Axis& axis, Range& outputs, std::int64_t extent) {
-  PolyphaseAxis window{axis.taps, axis.stride, axis.dilation, {axis.origin}};
-  const Range inputs = restrict_axis(window, outputs, extent);
-  axis.origin = window.origins[0];
-  // Only the part of the counted range that taps fall into matters, and inner tiles then look alike.
+  PolyphaseAxis conv_axis{axis.taps, axis.stride, axis.dilation, {axis.origin}};
+  const Range inputs = restrict_axis(conv_axis, outputs, extent);
+  axis.origin = conv_axis.origins[0];
+  // The counted range matters only where taps fall, and clamping it to that makes the inner tiles identical.
   const std::int64_t last_tap =
       axis.origin + (outputs.size() - 1) * axis.stride + std::int64_t{axis.taps - 1} * axis.dilation;
   axis.counted_begin = std::max<std::int64_t>(axis.counted_begin - inputs.begin, axis.origin);
@@ -37,7 +39,8 @@ Range restrict_axis(Pool::Axis& axis, Range& outputs, std::int64_t extent) {
 }
 
 Range restrict_axis(Resample::Axis& axis, Range& outputs, std::int64_t /*extent*/) {
-  if (axis.taps == 1) {  // A repeated pixel stays whole, so that it is still plain upsampling.
+  // The copies of a repeated pixel stay together, so that this is still plain nearest upsampling.
+  if (axis.taps == 1) {
     const auto repeats = [&](std::int64_t at) {
       return at > 0 && at < std::ssize(axis.positions) && axis.positions[at] == axis.positions[at - 1];
     };
@@ -64,8 +67,8 @@ void restrict_image(Kind& primitive, View& input, Box region) {
     read[Channel] = {0, input.shape[Channel]};
     region[Channel] = {0, primitive.output.shape[Channel]};
   }
-  input = cut(input, read);
-  primitive.output = cut(primitive.output, region);
+  input = crop(input, read);
+  primitive.output = crop(primitive.output, region);
 }
 
 void restrict_pad(Pad& pad, Box region) {
@@ -73,18 +76,18 @@ void restrict_pad(Pad& pad, Box region) {
     const std::int64_t extent = pad.input.shape[axis];
     const std::int64_t before = pad.before[axis];
     const Range places{region[axis].begin - before, region[axis].end - before};
-    Range read = inside(places, extent);
+    Range read = clamp_to_input(places, extent);
     if (read != places && pad.border != Border::Constant && pad.border != Border::Edge) {
       const bool wraps = pad.border == Border::Wrap;
-      if (places.begin < 0) read = hull(read, inside({0, wraps ? extent : 1 - places.begin}, extent));
+      if (places.begin < 0) read = hull(read, clamp_to_input({0, wraps ? extent : 1 - places.begin}, extent));
       if (places.end > extent)
-        read = hull(read, inside({wraps ? 0 : 2 * extent - 1 - places.end, extent}, extent));
+        read = hull(read, clamp_to_input({wraps ? 0 : 2 * extent - 1 - places.end, extent}, extent));
     }
     region[axis] = hull(region[axis], Range{read.begin + before, read.end + before});
     pad.before[axis] = read.begin + before - region[axis].begin;
-    pad.input = cut(pad.input, axis, read);
+    pad.input = crop(pad.input, axis, read);
   }
-  pad.output = cut(pad.output, region);
+  pad.output = crop(pad.output, region);
 }
 
 void restrict_concat(Concat& concat, const Box& region) {
@@ -96,32 +99,32 @@ void restrict_concat(Concat& concat, const Box& region) {
     Box own = region;
     own[concat.axis] = {std::max<std::int64_t>(wanted.begin - start, 0),
                         std::min(wanted.end - start, extent)};
-    if (own[concat.axis].size() > 0) parts.push_back(cut(part, own));
+    if (own[concat.axis].size() > 0) parts.push_back(crop(part, own));
     start += extent;
   }
   concat.inputs = std::move(parts);
-  concat.output = cut(concat.output, region);
+  concat.output = crop(concat.output, region);
 }
 
-void restrict_product(MatMul& product, const Box& region) {
-  const int columns = product.output.rank() - 1;
+void restrict_matmul(MatMul& matmul, const Box& region) {
+  const int columns = matmul.output.rank() - 1;
   for (int axis = 0; axis <= columns; ++axis) {
-    if (axis != columns) product.left = cut(product.left, axis, region[axis]);
-    if (axis != columns - 1) product.right = cut(product.right, axis, region[axis]);
+    if (axis != columns) matmul.left = crop(matmul.left, axis, region[axis]);
+    if (axis != columns - 1) matmul.right = crop(matmul.right, axis, region[axis]);
   }
-  product.output = cut(product.output, region);
+  matmul.output = crop(matmul.output, region);
 }
 
-/// For a primitive whose views share the axes for which `is_shared` holds. The others stay whole.
+/// Crops `views` to `region` along the axes for which `is_shared` is true. The other axes stay whole.
 template <class Test>
 void restrict_shared(std::initializer_list<View*> views, const Box& region, const Test& is_shared) {
   for (int axis = 0; axis < std::ssize(region); ++axis) {
     if (!is_shared(axis)) continue;
-    for (View* view : views) *view = cut(*view, axis, region[axis]);
+    for (View* view : views) *view = crop(*view, axis, region[axis]);
   }
 }
 
-/// A padding that adds nothing, or a join of one part, is a copy, which fusion removes.
+/// Turns an empty padding or a concatenation of one input into a copy, which fusion removes.
 Primitive simplified(Primitive primitive) {
   const auto* pad = std::get_if<Pad>(&primitive);
   if (pad != nullptr && pad->input.shape == pad->output.shape)
@@ -137,7 +140,7 @@ Primitive simplified(Primitive primitive) {
 Primitive restricted(const Primitive& primitive, Box region) {
   const int last = static_cast<int>(region.size()) - 1;
   const auto all_but = [](int whole_axis) { return [=](int axis) { return axis != whole_axis; }; };
-  const auto by_lines = [&](auto& each) {
+  const auto by_rows = [&](auto& each) {
     restrict_shared({&each.input, &each.output}, region, all_but(last));
   };
   Primitive result = primitive;
@@ -147,13 +150,13 @@ Primitive restricted(const Primitive& primitive, Box region) {
                  [&](Resample& resample) { restrict_image(resample, resample.input, region); },
                  [&](Pad& pad) { restrict_pad(pad, region); },
                  [&](Concat& concat) { restrict_concat(concat, region); },
-                 [&](MatMul& product) { restrict_product(product, region); },
-                 [&](Softmax& softmax) { by_lines(softmax); },
-                 [&](LayerNorm& norm) { by_lines(norm); },
-                 [&](TopK& top) { by_lines(top); },
+                 [&](MatMul& matmul) { restrict_matmul(matmul, region); },
+                 [&](Softmax& softmax) { by_rows(softmax); },
+                 [&](LayerNorm& norm) { by_rows(norm); },
+                 [&](TopK& top) { by_rows(top); },
                  [&](Elementwise& map) {
-                   for (View& input : map.inputs) input = cut(input, region);
-                   map.output = cut(map.output, region);
+                   for (View& input : map.inputs) input = crop(input, region);
+                   map.output = crop(map.output, region);
                  },
                  [&](Gather& gather) {
                    restrict_shared({&gather.data, &gather.indices, &gather.output}, region, all_but(-1));
@@ -170,9 +173,9 @@ Primitive restricted(const Primitive& primitive, Box region) {
                    const auto is_shared = [&](int axis) { return reduce.output.shape[axis] > 1; };
                    restrict_shared({&reduce.input, &reduce.output}, region, is_shared);
                  },
-                 [&](GridSample& warp) {
-                   warp.input = cut(warp.input, Batch, region[Batch]);
-                   restrict_shared({&warp.grid, &warp.output}, region, all_but(Channel));
+                 [&](GridSample& sample) {
+                   sample.input = crop(sample.input, Batch, region[Batch]);
+                   restrict_shared({&sample.grid, &sample.output}, region, all_but(Channel));
                  },
                  [](auto& /*whole*/) {},
              },

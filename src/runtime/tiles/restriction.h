@@ -1,3 +1,5 @@
+// Bounds inference for one primitive: from a region of its output to the regions of its inputs, halos
+// included.
 #pragma once
 
 #include "graph/primitives.h"
@@ -5,9 +7,9 @@
 
 namespace impasto::tiles {
 
-/// The primitive that writes only `region` of the output, and reads only what that needs. Its views still
-/// look into the same storages. It writes more where it has to, or where fusion would not know it again
-/// otherwise. `primitive` is as lowering gives it.
+/// Returns a primitive that writes only `region` of the output, and reads only what that needs. Its views
+/// still refer to the original storages. It writes a larger region where it must, or where fusion would
+/// otherwise no longer match it. `primitive` must be lowered but not yet fused.
 Primitive restricted(const Primitive& primitive, Box region);
 
 }  // namespace impasto::tiles

@@ -1,4 +1,5 @@
-// Chooses the passes and tiles with the least work that fit into a budget of memory.
+// The entry point of exact tiling, which gives the same result as an untiled run. It searches for the passes
+// and tile grids with the least work that fit a memory budget.
 #pragma once
 
 #include <limits>
@@ -11,39 +12,43 @@
 
 namespace impasto::tiles {
 
-/// Tiles that take more than this many times the work of the whole frame would seem to hang.
+/// The maximum `Schedule::overhead`. A slower frame would seem to hang.
 constexpr double kMaxOverhead = 25;
-/// Below this, no other way of cutting is tried.
-constexpr double kFairOverhead = 1.5;
-/// Tiles that take no more than this are worth the memory that they save.
+/// The search stops at a schedule with at most this overhead.
+constexpr double kAcceptableOverhead = 1.5;
+/// Up to this overhead, tiling is worth the memory that it saves, even if the frame fits untiled.
 constexpr double kNegligibleOverhead = 1.15;
-/// The bytes of what no memory could hold.
-constexpr std::size_t kNever = std::numeric_limits<std::size_t>::max();
+/// The byte count of something that no amount of memory could run.
+constexpr std::size_t kNeverFits = std::numeric_limits<std::size_t>::max();
 
+/// The passes and tiles of one frame, with their compiled plans.
 struct Schedule {
-  /// The arena holds a tile, then its share of the maps, and then the small storages that are kept.
-  std::size_t bytes() const { return tile_bytes + resident_bytes(); }
-  std::size_t resident_bytes() const { return division->kept_bytes() + maps.arena_bytes(); }
-  /// Of those over more than one tile.
+  /// Returns the arena size. The arena holds one tile, then pages of the cached maps, and then the resident
+  /// storages.
+  std::size_t bytes() const { return tile_bytes + persistent_bytes(); }
+  std::size_t persistent_bytes() const { return partition->resident_bytes() + maps.arena_bytes(); }
+  /// Returns the number of passes with more than one tile, not counting the first.
   std::int64_t extra_passes() const;
 
-  std::shared_ptr<const Division> division;
+  std::shared_ptr<const Partition> partition;
   PagedMaps maps;
-  std::vector<std::unique_ptr<Plan>> plans;  ///< Tiles that look alike share one.
+  /// The plans of the tiles. A pass's tiles with equal signatures share one.
+  std::vector<std::unique_ptr<Plan>> plans;
   std::vector<std::vector<PlannedTile>> passes;
-  std::size_t tile_bytes = 0;  ///< The largest arena of the plans.
-  /// The work of all tiles against that of the whole frame. It comes from halos, and from repeated layers.
+  std::size_t tile_bytes = 0;  ///< The largest arena that any of the plans needs.
+  /// The work of all tiles divided by that of the untiled frame. The excess comes from halos and recomputed
+  /// layers.
   double overhead = 1;
 };
 
-struct Demands {
-  std::size_t budget = 0;  ///< For the arena, in bytes.
-  double most_overhead = std::numeric_limits<double>::infinity();
-  bool may_keep_maps = true;
+struct TilingLimits {
+  std::size_t budget = 0;  ///< The maximum arena size, in bytes.
+  double max_overhead = std::numeric_limits<double>::infinity();
+  bool may_cache_maps = true;
 };
 
-/// The schedule or, if none fits, the bytes that the smallest would take.
-std::variant<Schedule, std::size_t> find_schedule(const Program& lowered, const Demands& demands,
+/// Returns the best schedule or, if none fits, the bytes that the smallest would need.
+std::variant<Schedule, std::size_t> find_schedule(const Program& lowered, const TilingLimits& limits,
                                                   const RunnerContext& context);
 
 }  // namespace impasto::tiles

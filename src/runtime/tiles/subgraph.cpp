@@ -7,21 +7,21 @@
 #include <string_view>
 
 #include "backends/reference/reference_backend.h"
-#include "runtime/blend.h"
+#include "runtime/weight_interpolation.h"
 
 namespace impasto::tiles {
 
-LoweredSubgraph lower_subgraph(const Model& model, std::span<const GivenValue> given,
+LoweredSubgraph lower_subgraph(const Model& model, std::span<const SubgraphInput> given,
                                const std::vector<TensorInfo>& outputs, int planar_channel_limit) {
   auto& state = Internals::state(model);
   std::map<std::string_view, std::size_t> index_of;
   for (std::size_t index = 0; index < given.size(); ++index) index_of[given[index].declared.name] = index;
 
-  std::set<std::size_t> taken;
+  std::set<std::size_t> used;
   std::set<std::string_view> to_compute;
   const auto need = [&](const std::string& name) {
     if (const auto found = index_of.find(name); found != index_of.end()) {
-      taken.insert(found->second);
+      used.insert(found->second);
     } else if (!name.empty()) {
       to_compute.insert(name);
     }
@@ -38,14 +38,14 @@ LoweredSubgraph lower_subgraph(const Model& model, std::span<const GivenValue> g
   std::ranges::reverse(graph.nodes);
 
   std::vector<InputSpec> specs;
-  for (const std::size_t index : taken) {
+  for (const std::size_t index : used) {
     graph.inputs.push_back(given[index].declared);
     specs.push_back(given[index].spec);
   }
   Program program = lower(graph, specs, state.folded, {evaluate_reference, planar_channel_limit});
   if (state.other)
     pair_weights(program, lower_subgraph(*state.other, given, outputs, planar_channel_limit).program);
-  return {std::move(program), {taken.begin(), taken.end()}};
+  return {std::move(program), {used.begin(), used.end()}};
 }
 
 std::vector<std::string> values_read_from_earlier(const Graph& graph, std::size_t first, std::size_t end) {

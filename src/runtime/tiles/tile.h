@@ -3,41 +3,43 @@
 #include <span>
 #include <string>
 
-#include "runtime/tiles/division.h"
+#include "runtime/tiles/partition.h"
 
 namespace impasto::tiles {
 
-/// A box of a storage of the divided program.
-struct Piece {
+/// A box of a storage of the partitioned program, which a tile loads or stores.
+struct StorageBox {
   StorageId storage = 0;
   Box box;
-  Box held = box;  ///< The box that the tile's own storage holds. That of a result may include a halo.
+  /// The box that the tile's local storage holds. For an output, it may include a halo around `box`.
+  Box local_box = box;
 };
 
-/// A box of a goal's domain.
-struct Share {
-  const Goal* goal = nullptr;
+/// The box of a pass output's domain that one tile computes.
+struct OutputRegion {
+  const PassOutput* output = nullptr;
   Box box;
 };
 
-/// A program that computes some shares. It is as lowering would give it, and is fused like any other.
+/// The program that computes one tile. It is in lowered form, and is fused and planned like any other
+/// program.
 struct Tile {
   Program program;
-  std::vector<Piece> inputs;  ///< What the program's inputs and outputs hold.
-  std::vector<Piece> outputs;
-  double work = 0;  ///< A rough measure of its time.
-  /// Tiles of one division that agree in this have the same program.
+  std::vector<StorageBox> inputs;  ///< The boxes that the program's inputs and outputs correspond to.
+  std::vector<StorageBox> outputs;
+  double work = 0;  ///< The sum of `work_of` over the tile's steps.
+  /// A key for sharing plans: tiles of one partition with equal signatures have the same program.
   std::string signature;
 };
 
-/// What a schedule keeps of a tile.
+/// A tile in a schedule, where a compiled plan has replaced its program.
 struct PlannedTile {
   int plan = 0;  ///< An index into the schedule's plans.
-  std::vector<Piece> inputs;
-  std::vector<Piece> outputs;
+  std::vector<StorageBox> inputs;
+  std::vector<StorageBox> outputs;
 };
 
-/// The shares are of one pass.
-Tile cut_tile(const Division& division, std::span<const Share> shares);
+/// Builds the tile that computes `regions`, which must all belong to one pass.
+Tile build_tile(const Partition& partition, std::span<const OutputRegion> regions);
 
 }  // namespace impasto::tiles

@@ -5,8 +5,8 @@
 
 namespace impasto::tiles {
 
-/// Copies each tile's pieces into the arena, runs it, and copies its results out. The totals of folds stay on
-/// the device, so a frame in tiles is queued like any other.
+/// Returns a runner that copies each tile's inputs into the arena, runs its plan, and copies its results out.
+/// The accumulators of global reductions stay on the device, so a tiled frame is queued like any other.
 std::unique_ptr<Runner> make_tiled_runner(Schedule schedule, Precision precision);
 
 }  // namespace impasto::tiles

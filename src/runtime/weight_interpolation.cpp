@@ -1,4 +1,4 @@
-#include "runtime/blend.h"
+#include "runtime/weight_interpolation.h"
 
 #include <algorithm>
 #include <utility>
@@ -13,18 +13,18 @@ namespace {
 using builtins::LerpWeights;
 using Chunk = LerpWeights::Chunk;
 
-bool are_alike(const Storage& a, const Storage& b) {
+bool same_constant(const Storage& a, const Storage& b) {
   if (!a.constant || !b.constant) return !a.constant && !b.constant;
   return a.constant->bytes().data() == b.constant->bytes().data() ||
          std::ranges::equal(a.constant->bytes(), b.constant->bytes());
 }
 
-void cut_into_chunks(const PackedWeightSpan& first, const PackedWeightSpan& second,
-                     const PackedWeightSpan& mixed, std::vector<Chunk>& chunks) {
+void append_chunks(const PackedWeightSpan& first, const PackedWeightSpan& second,
+                   const PackedWeightSpan& mixed, std::vector<Chunk>& chunks) {
   const auto items = static_cast<std::int64_t>(divide_up(mixed.bytes, sizeof(LerpWeights::Words)));
   for (std::int64_t begin = 0; begin < items; begin += Chunk::kMaxItems) {
-    const auto at = [&](const PackedWeightSpan& numbers) {
-      return reinterpret_cast<LerpWeights::Words*>(numbers.data) + begin;
+    const auto at = [&](const PackedWeightSpan& weights) {
+      return reinterpret_cast<LerpWeights::Words*>(weights.data) + begin;
     };
     chunks.push_back({at(first), at(second), at(mixed),
                       static_cast<int>(std::min(Chunk::kMaxItems, items - begin)), mixed.format});
@@ -35,19 +35,20 @@ void cut_into_chunks(const PackedWeightSpan& first, const PackedWeightSpan& seco
 
 void pair_weights(Program& program, const Program& other) {
   if (program.steps.size() != other.steps.size() ||
-      !std::ranges::equal(program.storages, other.storages, are_alike))
+      !std::ranges::equal(program.storages, other.storages, same_constant))
     fail("cannot blend these models: they differ in weights that no convolution holds");
   for (std::size_t step = 0; step < program.steps.size(); ++step) {
     auto* conv = std::get_if<Convolution>(&program.steps[step].primitive);
     if (conv == nullptr) continue;
-    const auto& twin = std::get<Convolution>(other.steps[step].primitive);
-    if (twin.filter.key() != conv->filter.key() || twin.bias != conv->bias)
-      conv->other = {twin.filter, twin.bias};
+    const auto& second_conv = std::get<Convolution>(other.steps[step].primitive);
+    if (second_conv.filter.key() != conv->filter.key() || second_conv.bias != conv->bias)
+      conv->other = {second_conv.filter, second_conv.bias};
   }
 }
 
-std::unique_ptr<Kernel> compile_blend(Convolution conv, Backend& backend, const CompileContext& context,
-                                      std::vector<Blend>& blends) {
+std::unique_ptr<Kernel> compile_interpolated(Convolution conv, Backend& backend,
+                                             const CompileContext& context,
+                                             std::vector<InterpolatedKernel>& kernels) {
   OtherWeights other = *std::exchange(conv.other, std::nullopt);
   WeightCache unshared;
   const auto compile = [&](WeightCache& weights) {
@@ -57,17 +58,18 @@ std::unique_ptr<Kernel> compile_blend(Convolution conv, Backend& backend, const 
   std::unique_ptr<Kernel> first = compile(context.weights);
   conv.filter = std::move(other.filter);
   conv.bias = std::move(other.bias);
-  blends.push_back({std::move(first), compile(context.weights), mixed.get()});
+  kernels.push_back({std::move(first), compile(context.weights), mixed.get()});
   return mixed;
 }
 
-Mixer::Mixer(std::span<const Blend* const> blends, Backend& backend, CommandQueue& commands) {
+WeightInterpolator::WeightInterpolator(std::span<const InterpolatedKernel* const> kernels, Backend& backend,
+                                       CommandQueue& commands) {
   std::vector<Chunk> chunks;
-  for (const Blend* blend : blends) {
-    const std::vector<PackedWeightSpan> first = blend->first->packed_weights();
-    const std::vector<PackedWeightSpan> second = blend->second->packed_weights();
-    const std::vector<PackedWeightSpan> mixed = blend->mixed->packed_weights();
-    for (std::size_t i = 0; i < mixed.size(); ++i) cut_into_chunks(first[i], second[i], mixed[i], chunks);
+  for (const InterpolatedKernel* kernel : kernels) {
+    const std::vector<PackedWeightSpan> first = kernel->first->packed_weights();
+    const std::vector<PackedWeightSpan> second = kernel->second->packed_weights();
+    const std::vector<PackedWeightSpan> mixed = kernel->mixed->packed_weights();
+    for (std::size_t i = 0; i < mixed.size(); ++i) append_chunks(first[i], second[i], mixed[i], chunks);
   }
   if (chunks.empty()) return;
   chunk_count_ = std::ssize(chunks);
@@ -76,10 +78,10 @@ Mixer::Mixer(std::span<const Blend* const> blends, Backend& backend, CommandQueu
   commands.finish();
 }
 
-bool Mixer::set(double share, CommandQueue& commands) {
-  if (!chunks_ || std::exchange(share_, share) == share) return false;
+bool WeightInterpolator::set(double mix, CommandQueue& commands) {
+  if (!chunks_ || std::exchange(mix_, mix) == mix) return false;
   commands.run(
-      BuiltinLaunch{LerpWeights{reinterpret_cast<const Chunk*>(chunks_->data()), static_cast<float>(share)},
+      BuiltinLaunch{LerpWeights{reinterpret_cast<const Chunk*>(chunks_->data()), static_cast<float>(mix)},
                     chunk_count_ * Chunk::kMaxItems});
   return true;
 }

@@ -1,4 +1,4 @@
-// Exact tiles of networks that use statistics of the whole picture, and keep their maps between passes.
+// Tests exact tiling of networks with global reductions, which cache feature maps between passes.
 #include "platform/memory.h"
 #include "runtime/tiling.h"
 
@@ -7,34 +7,35 @@ namespace {
 
 using testing::HasSubstr;
 
-constexpr std::int64_t kWidth = 16;  // The channels of the networks.
+constexpr std::int64_t kChannels = 16;  // The channel count of the networks' feature maps.
 constexpr std::int64_t kRows = 190;
 constexpr std::int64_t kColumns = 250;
-constexpr std::size_t kMapBytes = kWidth * kRows * kColumns * sizeof(float);
+constexpr std::size_t kMapBytes = kChannels * kRows * kColumns * sizeof(float);
 constexpr SessionOptions kOneMapsWorth{.precision = Precision::Fp32, .memory_limit = kMapBytes};
 
-/// Writes the layers of a network, each with random weights of its own.
+/// Builds test networks, in which each layer has its own random weights.
 class NetworkWriter {
  public:
   using Block = std::string (NetworkWriter::*)(const std::string&);
 
-  /// Gives `depth` residual blocks, each of a convolution and then `block`.
+  /// Returns a network of `depth` residual blocks, each with a convolution followed by `block`.
   static Model residual(Block block, int depth, bool gives_features = false) {
     NetworkWriter writer;
     ModelBuilder& builder = writer.builder_;
-    std::string x = writer.conv(builder.input("x", DataType::Float32, {1, 3, kAny, kAny}), 3, kWidth);
+    std::string x = writer.conv(builder.input("x", DataType::Float32, {1, 3, kAny, kAny}), 3, kChannels);
     std::string features;
     for (int index = 0; index < depth; ++index) {
-      x = builder.add("Add", {x, builder.add("Tanh", {(writer.*block)(writer.conv(x, kWidth, kWidth))})});
+      x = builder.add("Add",
+                      {x, builder.add("Tanh", {(writer.*block)(writer.conv(x, kChannels, kChannels))})});
       if (index == 1) features = x;
     }
-    builder.output("y", writer.conv(x, kWidth, 3));
+    builder.output("y", writer.conv(x, kChannels, 3));
     if (gives_features) builder.output("features", features);
     return builder.build();
   }
 
   std::string instance_norm(const std::string& x) {
-    return builder_.add("InstanceNormalization", {x, weights({kWidth}, 1), weights({kWidth}, 1)});
+    return builder_.add("InstanceNormalization", {x, weights({kChannels}, 1), weights({kChannels}, 1)});
   }
 
   std::string group_norm(const std::string& x) {
@@ -45,12 +46,12 @@ class NetworkWriter {
   }
 
   std::string squeeze_and_excite(const std::string& x) {
-    const std::string squeezed = conv(builder_.add("GlobalAveragePool", {x}), kWidth, kWidth);
+    const std::string squeezed = conv(builder_.add("GlobalAveragePool", {x}), kChannels, kChannels);
     return builder_.add("Mul", {x, builder_.add("Sigmoid", {squeezed})});
   }
 
   std::string channel_attention(const std::string& x) {
-    const std::string rows = builder_.add("Reshape", {x, integers({1, kWidth, -1})});
+    const std::string rows = builder_.add("Reshape", {x, integers({1, kChannels, -1})});
     const std::string columns =
         builder_.add("Transpose", {rows}, {{"perm", std::vector<std::int64_t>{0, 2, 1}}});
     const std::string scores = builder_.add(
@@ -59,11 +60,11 @@ class NetworkWriter {
     return builder_.add("Reshape", {mixed, builder_.add("Shape", {x})});
   }
 
-  /// A norm at half the size, so that maps of two sizes are alive at once.
+  /// Adds a norm at half resolution, so that maps of two sizes are live at once.
   std::string coarse_norm(const std::string& x) {
     const std::vector<std::int64_t> two{2, 2};
     const std::string small = builder_.add("AveragePool", {x}, {{"kernel_shape", two}, {"strides", two}});
-    const std::string normal = instance_norm(conv(small, kWidth, kWidth));
+    const std::string normal = instance_norm(conv(small, kChannels, kChannels));
     return builder_.add("Resize", {normal, "", builder_.constant(Tensor::floats({4}, {1, 1, 2, 2}))});
   }
 
@@ -83,7 +84,7 @@ class NetworkWriter {
   unsigned seed_ = 0;
 };
 
-/// Noise that grows brighter towards the bottom, so that no tile has the statistics of the whole.
+/// Returns noise that grows brighter towards the bottom, so that no tile has the whole image's statistics.
 NamedTensors graded_noise() {
   Tensor picture = uniform_noise({1, 3, kRows, kColumns});
   for (std::int64_t i = 0; float& value : picture.values<float>())
@@ -97,7 +98,7 @@ double flops_of(const PlanInfo& plan) {
   return flops;
 }
 
-class KeptMaps : public OnEachDevice {
+class CachedMaps : public OnEachDevice {
  protected:
   std::unique_ptr<Runner> plan(const Model& model, const SessionOptions& options,
                                Size size = {kColumns, kRows}) const {
@@ -108,7 +109,7 @@ class KeptMaps : public OnEachDevice {
   }
 };
 
-TEST_P(KeptMaps, GiveTheWholeResultForLittleMoreWork) {
+TEST_P(CachedMaps, MatchTheUntiledResultForLittleMoreWork) {
   const std::pair<const char*, NetworkWriter::Block> blocks[] = {
       {"instance norm", &NetworkWriter::instance_norm},
       {"group norm", &NetworkWriter::group_norm},
@@ -126,22 +127,22 @@ TEST_P(KeptMaps, GiveTheWholeResultForLittleMoreWork) {
       const PlanInfo& plan = tiled.prepare(inputs);
       EXPECT_GT(plan.tiles, 2);
       EXPECT_TRUE(options.memory_limit == 0 || plan.arena_bytes <= options.memory_limit);
-      // Passes that each began at the input would take over four times the flops.
+      // Recomputing each pass from the input would take over four times the flops.
       EXPECT_LT(flops_of(plan), 1.5 * flops_of(whole.prepare(inputs)));
       EXPECT_LT(largest_difference(tiled.run(inputs)[0], expected), 1e-3);
     }
   }
 }
 
-TEST_P(KeptMaps, ShareTheirMemoryOnceTheyAreRead) {
+TEST_P(CachedMaps, ShareTheirMemoryOnceTheyAreRead) {
   const std::unique_ptr<Runner> runner = plan(NetworkWriter::residual(&NetworkWriter::instance_norm, 24),
                                               {.precision = Precision::Fp32, .memory_limit = kMapBytes / 2});
-  // Two maps lie between passes: the residual stream, and what is to be normalised.
+  // Two maps are live between passes: the residual stream and the norm's input.
   EXPECT_THAT(runner->host_bytes(), testing::AllOf(testing::Gt(kMapBytes), testing::Lt(3 * kMapBytes)));
   EXPECT_THAT(runner->info().notes, testing::ElementsAre(HasSubstr("in host memory")));
 }
 
-TEST_P(KeptMaps, StayInTheArenaIfItHasRoom) {
+TEST_P(CachedMaps, StayInTheArenaIfItHasRoom) {
   const std::unique_ptr<Runner> runner = plan(NetworkWriter::residual(&NetworkWriter::instance_norm, 8),
                                               {.precision = Precision::Fp32, .tile_side = 64});
   EXPECT_EQ(runner->host_bytes(), 0);
@@ -149,10 +150,10 @@ TEST_P(KeptMaps, StayInTheArenaIfItHasRoom) {
   EXPECT_THAT(runner->info().notes, testing::IsEmpty());
 }
 
-TEST_P(KeptMaps, AreHalvesInFp16) {
+TEST_P(CachedMaps, AreStoredAsFp16) {
   const Model model = NetworkWriter::residual(&NetworkWriter::instance_norm, 4);
-  constexpr SessionOptions kHalves{.precision = Precision::Fp16, .tile_side = 64};
-  Session session(model, queue(), kHalves);
+  constexpr SessionOptions kFp16{.precision = Precision::Fp16, .tile_side = 64};
+  Session session(model, queue(), kFp16);
   EXPECT_LT(largest_difference(session.run(graded_noise())[0],
                                Session(model, queue(), kExact).run(graded_noise())[0]),
             0.05);
@@ -161,7 +162,7 @@ TEST_P(KeptMaps, AreHalvesInFp16) {
             plan(model, {.precision = Precision::Fp32, .tile_side = 64})->info().arena_bytes - kMapBytes);
 }
 
-TEST_P(KeptMaps, MayBeOutputsOfTheModel) {
+TEST_P(CachedMaps, MayBeOutputsOfTheModel) {
   const Model model = NetworkWriter::residual(&NetworkWriter::instance_norm, 5, true);
   const std::vector<Tensor> expected = Session(model, queue(), kExact).run(graded_noise());
   const std::vector<Tensor> results = Session(model, queue(), kOneMapsWorth).run(graded_noise());
@@ -169,7 +170,7 @@ TEST_P(KeptMaps, MayBeOutputsOfTheModel) {
   EXPECT_LT(largest_difference(results[1], expected[1]), 1e-3);
 }
 
-TEST_P(KeptMaps, ServeFramesInSlicesAndOneAfterAnother) {
+TEST_P(CachedMaps, ServeFramesInSlicesAndOneAfterAnother) {
   const Model model = NetworkWriter::residual(&NetworkWriter::instance_norm, 4);
   Executor executor(model, queue(), kOneMapsWorth);
   for (const Tensor& picture : {graded_noise().at("x"), uniform_noise({1, 3, kRows, kColumns})}) {
@@ -178,9 +179,9 @@ TEST_P(KeptMaps, ServeFramesInSlicesAndOneAfterAnother) {
   }
 }
 
-TEST_P(KeptMaps, GiveWayToRepeatedLayersIfTheHostHasNoRoom) {
-  // One map of this side would fill the host's memory. A runner takes none before it is bound.
-  const auto side = static_cast<std::int64_t>(std::sqrt(available_memory() / (kWidth * sizeof(float))));
+TEST_P(CachedMaps, AreRecomputedIfHostMemoryIsShort) {
+  // One map of this size would fill the host's memory. A runner allocates no maps before it is bound.
+  const auto side = static_cast<std::int64_t>(std::sqrt(available_memory() / (kChannels * sizeof(float))));
   const auto notes_for = [&](int depth) {
     const Model model = NetworkWriter::residual(&NetworkWriter::instance_norm, depth);
     return plan(model, {.precision = Precision::Fp32, .memory_limit = 1 << 30}, {side, side})->info().notes;
@@ -189,7 +190,7 @@ TEST_P(KeptMaps, GiveWayToRepeatedLayersIfTheHostHasNoRoom) {
   EXPECT_THROW(notes_for(80), DoesNotFit);
 }
 
-INSTANTIATE_TEST_SUITE_P(, KeptMaps, testing::Values("cpu", "cuda"),
+INSTANTIATE_TEST_SUITE_P(, CachedMaps, testing::Values("cpu", "cuda"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace
