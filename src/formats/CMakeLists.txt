@@ -8,7 +8,6 @@ target_sources(impasto PRIVATE
   cube.cpp
   lut.cpp
   model_file.cpp
-  node_order.cpp
   npy.cpp
   onnx.cpp
   onnx_function.cpp
@@ -17,4 +16,5 @@ target_sources(impasto PRIVATE
   onnx_tensor.cpp
   onnx_writer.cpp
   pict.cpp
-  pict_writer.cpp)
+  pict_writer.cpp
+  topological_sort.cpp)

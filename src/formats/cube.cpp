@@ -1,5 +1,6 @@
-// LUTs in the .cube format: keywords, and then one colour on each line. Adobe's form has a 1D or a 3D table.
-// DaVinci Resolve's may have both, the 1D one first, and states their domains with keywords of its own.
+// Reads LUTs in the .cube format: keywords, and then one colour on each line. Adobe's form has a 1D or a 3D
+// table. DaVinci Resolve's may have both, the 1D one first, and states their domains with keywords of its
+// own.
 #include <algorithm>
 #include <cmath>
 
@@ -12,8 +13,8 @@
 namespace impasto {
 namespace {
 
-constexpr int kLongestSide = 256;
-constexpr int kLongestCurve = 65536;
+constexpr int kMaxCubeSize = 256;
+constexpr int kMaxCurveSize = 65536;
 
 class CubeReader {
  public:
@@ -52,9 +53,10 @@ class CubeReader {
   using Numbers = std::vector<double>;
   using Triple = std::array<float, 3>;
 
-  static std::int64_t size_in(const Numbers& numbers, int most) {
-    if (numbers.size() != 1 || numbers[0] < 2 || numbers[0] > most || numbers[0] != std::floor(numbers[0]))
-      fail("its size is not a whole number from 2 to {}", most);
+  static std::int64_t size_in(const Numbers& numbers, int max_size) {
+    if (numbers.size() != 1 || numbers[0] < 2 || numbers[0] > max_size ||
+        numbers[0] != std::floor(numbers[0]))
+      fail("its size is not a whole number from 2 to {}", max_size);
     return static_cast<std::int64_t>(numbers[0]);
   }
 
@@ -74,9 +76,9 @@ class CubeReader {
     const std::string keyword = lower_case(line.substr(0, end));
     const Numbers numbers = split_numbers(line.substr(end), " ").value_or(Numbers());
     if (keyword == "lut_1d_size") {
-      lut_.curves.size = size_in(numbers, kLongestCurve);
+      lut_.curves.size = size_in(numbers, kMaxCurveSize);
     } else if (keyword == "lut_3d_size") {
-      lut_.cube.size = size_in(numbers, kLongestSide);
+      lut_.cube.size = size_in(numbers, kMaxCubeSize);
     } else if (keyword == "lut_1d_input_range") {
       set_range(lut_.curves, numbers);
     } else if (keyword == "lut_3d_input_range") {

@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t kLutHeaderRows = 5;
 
 [[noreturn]] void refuse_lut(const Tensor& tensor) {
-  fail("a LUT is reals of shape [n, n, n, 3], or what read_lut gives, not {} {}", name_of(tensor.type()),
+  fail("a LUT is floats of shape [n, n, n, 3], or what read_lut gives, not {} {}", name_of(tensor.type()),
        to_string(tensor.shape()));
 }
 

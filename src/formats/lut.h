@@ -1,4 +1,4 @@
-// The stages of a colour LUT, and the one tensor in which the public API passes them. See `read_lut`.
+// The tables of a colour LUT, and the single tensor in which the public API passes them. See `read_lut`.
 #pragma once
 
 #include <array>
@@ -12,17 +12,17 @@ namespace impasto {
 struct Lut {
   struct Table {
     std::int64_t size = 0;  ///< The number of entries along each axis, or 0 if the LUT lacks this table.
-    /// The inputs that the first and the last entry stand for, in red, green and blue.
+    /// The input values that map to the first and the last entry, for red, green and blue.
     std::array<float, 3> domain_min{0, 0, 0};
     std::array<float, 3> domain_max{1, 1, 1};
-    std::vector<float> entries;  ///< RGB triples.
+    std::vector<float> entries;  ///< The entries, as RGB triples.
   };
 
-  Table curves;  ///< The 1D table, which comes first. In front of a 3D one it is called a shaper.
-  Table cube;    ///< The 3D table, in which red changes fastest.
+  Table curves;  ///< The 1D table, which applies first. Before a 3D table it is called a shaper.
+  Table cube;    ///< The 3D table, in which red varies fastest.
 
   Tensor packed() const;
-  /// Refuses a tensor that is no LUT.
+  /// Inverts `packed`. Throws if the tensor is not a LUT.
   static Lut unpack(const Tensor& tensor);
 };
 

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 using Bytes = std::span<const std::byte>;
 
 Graph read_pict(const fs::path& file) try {
-  constexpr std::uint64_t kMaxBytes = 500'000'000;  // Each becomes a float.
+  constexpr std::uint64_t kMaxBytes = 500'000'000;  // Each byte becomes a float.
   InputFile input(file);
   if (input.size() > kMaxBytes) fail("a .pict file has at most {} bytes", kMaxBytes);
   std::vector<std::byte> bytes(input.size());
@@ -31,9 +31,9 @@ Graph load_pict(Bytes bytes, const fs::path& /*folder*/) try {
   fail("cannot load the model: {}", error.what());
 }
 
-/// One file format for models. Failures of `read` name the file.
+/// One file format for models. Errors from `read` name the file.
 struct ModelFormat {
-  /// Tells the format from the first `kSignatureBytes` of a file.
+  /// Detects the format from the first `kSignatureBytes` of a file.
   bool (*recognises)(Bytes start);
   Graph (*read)(const fs::path& file);
   Graph (*parse)(Bytes bytes, const fs::path& folder);
@@ -42,7 +42,7 @@ struct ModelFormat {
 constexpr std::size_t kSignatureBytes = 16;
 static_assert(kSignatureBytes >= kPictStartBytes);
 
-/// ONNX has no signature, so it comes last and takes whatever is left.
+/// ONNX has no signature, so it comes last and matches any file.
 constexpr ModelFormat kModelFormats[] = {
     {looks_like_pict, read_pict, load_pict},
     {[](Bytes /*start*/) { return true; }, read_onnx, parse_onnx},

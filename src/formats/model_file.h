@@ -1,4 +1,4 @@
-// Reads model files of any format in the table of model_file.cpp. The format is told from the content.
+// Reads model files of any format in the table of model_file.cpp. The format is detected from the content.
 #pragma once
 
 #include "formats/onnx_rewrite.h"
@@ -6,12 +6,12 @@
 
 namespace impasto {
 
-/// Failures name the file.
+/// Reads a model file. Errors name the file.
 Graph read_model(const std::filesystem::path& file);
-/// External weights are looked for in `folder`.
+/// Parses a model in memory. External data files are looked up in `folder`.
 Graph parse_model(std::span<const std::byte> bytes, const std::filesystem::path& folder);
 
-/// A model that loads, as one ONNX file with this metadata.
+/// These convert a valid model to one self-contained ONNX file with this metadata.
 std::string as_onnx(const std::filesystem::path& file, const Metadata& metadata);
 std::string as_onnx(std::span<const std::byte> bytes, const Metadata& metadata);
 

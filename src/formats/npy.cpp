@@ -1,3 +1,5 @@
+// Reads and writes NumPy's .npy files.
+
 #include "impasto/npy.h"
 
 #include <algorithm>
@@ -18,13 +20,14 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kHeaderAlignment = 64;
 constexpr std::size_t kMaxHeaderBytes = 1 << 16;
 
-/// NumPy's code without the byte order, such as "f4".
+/// Returns NumPy's type code without the byte order, such as "f4".
 std::string code_of(DataType type) {
   const char kind = type == DataType::Bool ? 'b' : is_float(type) ? 'f' : is_unsigned(type) ? 'u' : 'i';
   return kind + std::to_string(size_of(type));
 }
 
-/// The header is a Python literal: `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
+/// A parsed header, which the file holds as a Python literal: `{'descr': '<f4', 'fortran_order': False,
+/// 'shape': (2, 3), }`.
 struct Header {
   DataType type = DataType::Float32;
   bool big_endian = false;
@@ -32,7 +35,7 @@ struct Header {
   Shape shape;
 };
 
-/// What follows `key` and its colon.
+/// Returns the text after `key` and its colon.
 std::string_view value_of(std::string_view text, std::string_view key) {
   const std::size_t start = text.find_first_not_of(": ", text.find(':', text.find(key)));
   if (start == std::string_view::npos) fail("its header has no {}", key);
@@ -58,7 +61,7 @@ Header parse_header(std::string_view text) {
   description = description.substr(1, description.find(description[0], 1) - 1);
   const std::string_view code = description.substr(description.find_first_of("<>|=") == 0 ? 1 : 0);
   const auto type = find_type([&](DataType candidate) { return code_of(candidate) == code; });
-  if (!type) fail("its element type {:?} is not supported; save booleans, integers or reals", description);
+  if (!type) fail("its element type {:?} is not supported; save booleans, integers or floats", description);
   return {*type, description.starts_with('>'), value_of(text, "fortran_order").starts_with("True"),
           parse_shape(value_of(text, "shape"))};
 }

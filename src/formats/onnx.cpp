@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "formats/node_order.h"
 #include "formats/onnx_function.h"
 #include "formats/onnx_nchwc.h"
 #include "formats/onnx_tensor.h"
+#include "formats/topological_sort.h"
 #include "graph/onnx_types.h"
 #include "platform/files.h"
 
@@ -18,8 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The names of operators and attributes appear in messages as they are.
-std::string read_identifier(Message& message) {
+/// Reads a name that error messages print unescaped, such as an operator's, and rejects control characters.
+std::string read_identifier(ProtoReader& message) {
   std::string name = message.text();
   if (std::ranges::any_of(name, [](unsigned char letter) { return letter < ' '; })) {
     fail("it is damaged: it has the name {:?}", name);
@@ -27,24 +27,25 @@ std::string read_identifier(Message& message) {
   return name;
 }
 
-/// The last field of this number, as a message.
-std::optional<Message> find_part(Message message, int field) {
-  std::optional<Message> part;
+/// Returns the last field with this number, as a message.
+std::optional<ProtoReader> find_submessage(ProtoReader message, int field) {
+  std::optional<ProtoReader> part;
   while (message.next()) {
     if (message.field<int>() == field) part = message.message();
   }
   return part;
 }
 
-/// Reads a `TensorShapeProto`. Exporters leave an extent open with a name, with nothing, or with 0 or -1.
-Shape read_shape(Message message) {
+/// Reads a `TensorShapeProto`. Exporters mark a dynamic dimension with a name, with no value, or with 0 or
+/// -1.
+Shape read_shape(ProtoReader message) {
   constexpr int kDimension = 1;
   constexpr int kValue = 1;
   Shape shape;
   while (message.next()) {
     if (message.field<int>() != kDimension) continue;
     std::int64_t extent = 0;
-    for (Message dimension = message.message(); dimension.next();) {
+    for (ProtoReader dimension = message.message(); dimension.next();) {
       if (dimension.field<int>() == kValue) extent = dimension.integer();
     }
     shape.push_back(extent > 0 ? extent : TensorInfo::kAnySize);
@@ -59,17 +60,17 @@ Tensor tensor_of(DataType type, Shape shape, std::span<const T> values) {
   return tensor;
 }
 
-/// The value of a Constant node that has this attribute, unless it is sparse or text.
+/// Returns the value of a Constant node that has this attribute, unless it is sparse or a string.
 std::optional<Tensor> constant_value(std::string_view name, const Attribute& attribute) {
   if (const auto* tensor = std::get_if<Tensor>(&attribute); tensor && name == "value") return *tensor;
-  if (const auto* real = std::get_if<float>(&attribute); real && name == "value_float") {
-    return tensor_of<float>(DataType::Float32, {}, {real, 1});
+  if (const auto* number = std::get_if<float>(&attribute); number && name == "value_float") {
+    return tensor_of<float>(DataType::Float32, {}, {number, 1});
   }
   if (const auto* integer = std::get_if<std::int64_t>(&attribute); integer && name == "value_int") {
     return tensor_of<std::int64_t>(DataType::Int64, {}, {integer, 1});
   }
-  if (const auto* reals = std::get_if<std::vector<float>>(&attribute); reals && name == "value_floats") {
-    return tensor_of<float>(DataType::Float32, {std::ssize(*reals)}, *reals);
+  if (const auto* floats = std::get_if<std::vector<float>>(&attribute); floats && name == "value_floats") {
+    return tensor_of<float>(DataType::Float32, {std::ssize(*floats)}, *floats);
   }
   if (const auto* integers = std::get_if<Shape>(&attribute); integers && name == "value_ints") {
     return tensor_of<std::int64_t>(DataType::Int64, {std::ssize(*integers)}, *integers);
@@ -83,16 +84,16 @@ class ModelReader {
       : sources_(std::move(sources)), functions_(functions) {}
 
   Graph read() && {
-    read_graph(read_model(Message(sources_.file->bytes())));
+    read_graph(read_model(ProtoReader(sources_.file->bytes())));
     if (graph_.outputs.empty()) fail("its graph has no outputs");
-    sort_nodes(graph_, opaque_);
+    sort_topologically(graph_, opaque_);
     resolve_nchwc(graph_);
     return std::move(graph_);
   }
 
  private:
-  /// Reads all of a `ModelProto` but its graph, which it gives.
-  Message read_model(Message message) {
+  /// Reads all of a `ModelProto` except its graph, which it returns unparsed.
+  ProtoReader read_model(ProtoReader message) {
     enum class Field {
       ProducerName = 2,
       ProducerVersion = 3,
@@ -101,7 +102,7 @@ class ModelReader {
       Metadata = 14,
       Function = 25
     };
-    std::optional<Message> graph;
+    std::optional<ProtoReader> graph;
     std::string version;
     while (message.next()) {
       switch (message.field<Field>()) {
@@ -119,7 +120,7 @@ class ModelReader {
     return *graph;
   }
 
-  void read_graph(Message message) {
+  void read_graph(ProtoReader message) {
     enum class Field { Node = 1, Initializer = 5, Input = 11, Output = 12, SparseInitializer = 15 };
     while (message.next()) {
       switch (message.field<Field>()) {
@@ -127,12 +128,12 @@ class ModelReader {
         case Field::Initializer: read_initializer(message.message()); break;
         case Field::Input:
           graph_.inputs.push_back(read_value_info(message.message()));
-          graph_.inputs.back().has_type = true;  // An input that declares none is float32.
+          graph_.inputs.back().has_type = true;  // An input that declares no type is float32.
           break;
         case Field::Output: graph_.outputs.push_back(read_value_info(message.message())); break;
         case Field::SparseInitializer: {
           constexpr int kValues = 1;
-          const std::optional<Message> values = find_part(message.message(), kValues);
+          const std::optional<ProtoReader> values = find_submessage(message.message(), kValues);
           if (values) add_constant(read_named_tensor(*values).name, std::nullopt);
           note_unrepresented("sparse tensors");
           break;
@@ -147,14 +148,14 @@ class ModelReader {
     });
   }
 
-  void read_initializer(const Message& message) {
+  void read_initializer(const ProtoReader& message) {
     OnnxTensor read = read_named_tensor(message);
     if (read.has_four_bits()) four_bit_types_[read.name] = read.type_code;
     add_constant(read.name, std::move(read.tensor));
   }
 
-  /// Weights of 4 bits are held in 8. Only dequantisation is indifferent to that: other operators would wrap
-  /// or saturate at the wrong values.
+  /// Checks that only dequantisation reads 4-bit weights. They are held in 8 bits, so other operators would
+  /// wrap or saturate at the wrong values.
   void check_four_bit_uses() {
     const auto refuse = [&](const std::string& name) {
       if (const auto found = four_bit_types_.find(name); found != four_bit_types_.end())
@@ -166,9 +167,9 @@ class ModelReader {
     for (const TensorInfo& output : graph_.outputs) refuse(output.name);
   }
 
-  /// Adds the outer values that the graph reads to `captured`. They follow its own inputs, from which they
-  /// differ in having no type.
-  Subgraph read_subgraph(const Message& message, std::vector<std::string>& captured) const {
+  /// Reads a subgraph, and adds the outer values that it captures to `captured`. They are appended to its own
+  /// inputs, from which they differ in having no type.
+  Subgraph read_subgraph(const ProtoReader& message, std::vector<std::string>& captured) const {
     check_depth();
     ModelReader inner(sources_, functions_);
     inner.site_ = site_;
@@ -179,13 +180,13 @@ class ModelReader {
       inner.graph_.inputs.push_back({.name = name, .has_shape = false, .has_type = false});
       captured.push_back(name);
     }
-    sort_nodes(inner.graph_, inner.opaque_);
+    sort_topologically(inner.graph_, inner.opaque_);
     resolve_nchwc(inner.graph_);
     return std::make_shared<const Graph>(std::move(inner.graph_));
   }
 
-  OnnxTensor read_named_tensor(const Message& message) {
-    // A function's body is read again for each call, so its tensors must leave the file's bytes as they are.
+  OnnxTensor read_named_tensor(const ProtoReader& message) {
+    // A function's body is parsed again for each call, so its tensors must not modify the file's bytes.
     OnnxTensor read = read_tensor(
         message,
         site_ != nullptr ? TensorSources{nullptr, sources_.folder, sources_.linked_folder} : sources_);
@@ -194,15 +195,15 @@ class ModelReader {
     return read;
   }
 
-  TensorInfo read_value_info(Message message) {
+  TensorInfo read_value_info(ProtoReader message) {
     enum class Field { Name = 1, Type = 2 };
     constexpr int kTensorType = 1;
     TensorInfo info{.has_shape = false, .has_type = false};
     while (message.next()) {
       if (message.field<Field>() == Field::Name) info.name = value_name(message.text());
       if (message.field<Field>() != Field::Type) continue;
-      const Message type = message.message();
-      if (const std::optional<Message> tensor_type = find_part(type, kTensorType)) {
+      const ProtoReader type = message.message();
+      if (const std::optional<ProtoReader> tensor_type = find_submessage(type, kTensorType)) {
         read_tensor_type(*tensor_type, info);
       } else if (depth_ == 0 && !type.bytes().empty()) {
         note_unrepresented("inputs or outputs that are not tensors");
@@ -211,7 +212,7 @@ class ModelReader {
     return info;
   }
 
-  void read_tensor_type(Message message, TensorInfo& info) {
+  void read_tensor_type(ProtoReader message, TensorInfo& info) {
     enum class Field { ElementType = 1, Shape = 2 };
     while (message.next()) {
       if (message.field<Field>() == Field::ElementType) {
@@ -227,7 +228,7 @@ class ModelReader {
     }
   }
 
-  void read_node(Message message) {
+  void read_node(ProtoReader message) {
     enum class Field {
       Input = 1,
       Output = 2,
@@ -272,11 +273,11 @@ class ModelReader {
 
     Node defaults;
     std::vector<std::string> unused;
-    for (const Message& attribute : function.defaults) read_attribute(attribute, defaults, unused);
+    for (const ProtoReader& attribute : function.defaults) read_attribute(attribute, defaults, unused);
     for (const auto& [name, value] : defaults.attributes) site.add_default(name, value);
-    for (const Message& node : function.nodes) read_node(node);
+    for (const ProtoReader& node : function.nodes) read_node(node);
     for (std::size_t i = 0; i < call.outputs.size();
-         ++i) {  // A function may hand on an input, or give a value twice.
+         ++i) {  // A function may forward an input, or return a value twice.
       const std::string given = site.value_name(function.outputs[i]);
       if (!call.outputs[i].empty() && given != call.outputs[i])
         add_node({"Identity", {given}, {call.outputs[i]}, {}, opsets_[""]});
@@ -292,19 +293,19 @@ class ModelReader {
   }
 
   void check_depth() const {
-    constexpr int kDeepest = 32;
-    if (depth_ == kDeepest) fail("its graphs or functions are nested more than {} deep", kDeepest);
+    constexpr int kMaxNesting = 32;
+    if (depth_ == kMaxNesting) fail("its graphs or functions are nested more than {} deep", kMaxNesting);
   }
 
-  void read_attribute(Message message, Node& node, std::vector<std::string>& captured) {
+  void read_attribute(ProtoReader message, Node& node, std::vector<std::string>& captured) {
     enum class Field {
       Name = 1,
-      Real = 2,
+      Float = 2,
       Integer = 3,
       Text = 4,
       Tensor = 5,
       Graph = 6,
-      Reals = 7,
+      Floats = 7,
       Integers = 8,
       Kind = 20,
       Reference = 21
@@ -312,13 +313,13 @@ class ModelReader {
     std::string name;
     std::string reference;
     Attribute value;
-    std::vector<float> reals;
+    std::vector<float> floats;
     std::vector<std::int64_t> integers;
     std::int64_t kind = 0;
     while (message.next()) {
       switch (message.field<Field>()) {
         case Field::Name: name = read_identifier(message); break;
-        case Field::Real: value = message.real(); break;
+        case Field::Float: value = message.float32(); break;
         case Field::Integer: value = message.integer(); break;
         case Field::Text: value = message.text(); break;
         case Field::Tensor: {
@@ -328,7 +329,7 @@ class ModelReader {
           break;
         }
         case Field::Graph: value = read_subgraph(message.message(), captured); break;
-        case Field::Reals: message.append_to(reals); break;
+        case Field::Floats: message.append_to(floats); break;
         case Field::Integers: message.append_to(integers); break;
         case Field::Kind: kind = message.integer(); break;
         case Field::Reference: reference = message.text(); break;
@@ -336,26 +337,27 @@ class ModelReader {
     }
     if (!reference.empty()) {
       const Attribute* given = site_ != nullptr ? site_->attribute(reference) : nullptr;
-      if (given == nullptr) return;  // The operator's own default holds.
+      if (given == nullptr) return;  // The operator's own default applies.
       value = *given;
       if (std::holds_alternative<Subgraph>(value))
         captured.insert(captured.end(), site_->captured().begin(), site_->captured().end());
     }
-    if (!reals.empty()) value = std::move(reals);
+    if (!floats.empty()) value = std::move(floats);
     if (!integers.empty()) value = std::move(integers);
     if (std::holds_alternative<std::monostate>(value)) value = omitted_value(kind);
     if (!node.attributes.emplace(name, std::move(value)).second)
       fail("a node has the attribute {} twice", name);
   }
 
-  /// Writers leave out empty lists, and some also zeros and empty text.
+  /// Returns the default for an attribute without a value. Writers omit empty lists, and some also omit zeros
+  /// and empty strings.
   static Attribute omitted_value(std::int64_t kind) {
-    enum Kind : std::int64_t { Real = 1, Integer = 2, Text = 3, Reals = 6, Integers = 7 };
+    enum Kind : std::int64_t { Float = 1, Integer = 2, Text = 3, Floats = 6, Integers = 7 };
     switch (kind) {
-      case Real: return 0.0F;
+      case Float: return 0.0F;
       case Integer: return std::int64_t{0};
       case Text: return std::string();
-      case Reals: return std::vector<float>();
+      case Floats: return std::vector<float>();
       case Integers: return std::vector<std::int64_t>();
       default: return {};
     }
@@ -386,15 +388,15 @@ class ModelReader {
   TensorSources sources_;
   Graph graph_;
   Functions& functions_;
-  const CallSite* site_ = nullptr;  ///< Of the function whose body is being read.
+  const CallSite* site_ = nullptr;  ///< The call whose function body is being read, or null.
   Opsets opsets_;
-  std::vector<std::string> opaque_;                     ///< The constants that the graph cannot hold.
-  std::map<std::string, std::int64_t> four_bit_types_;  ///< By the name of the initialiser.
+  std::vector<std::string> opaque_;  ///< The names of the constants that the graph cannot hold.
+  std::map<std::string, std::int64_t> four_bit_types_;  ///< The type code of each 4-bit initialiser, by name.
   std::set<std::string> noted_;
-  int depth_ = 0;  ///< How many graphs and calls enclose what is being read.
+  int depth_ = 0;  ///< The number of subgraphs and calls that enclose what is being read.
 };
 
-/// What people most often have instead of a model.
+/// Throws a helpful error for the files that are most often mistaken for a model.
 void refuse_other_formats(std::string_view text) {
   if (text.empty()) fail("it is empty");
   if (text.starts_with("version https://git-lfs"))
@@ -407,7 +409,8 @@ Graph parse(const TensorSources& sources) {
   const std::span<const char> letters = sources.file->values<char>();
   const std::string_view text(letters.data(), letters.size());
   refuse_other_formats(text);
-  const bool starts_like_onnx = text[0] == '\x08';  // The tag of the version, which writers put first.
+  // This is the tag of `ir_version`, which writers put first.
+  const bool starts_like_onnx = text[0] == '\x08';
   try {
     Functions functions;
     return ModelReader(sources, functions).read();
@@ -427,7 +430,7 @@ std::shared_ptr<Tensor> allocate_bytes(std::uint64_t count) {
 Graph read_onnx(const fs::path& file) {
   InputFile input(file);
   try {
-    // Protobuf's own limit: larger models keep their weights in side files.
+    // This is protobuf's own limit. Larger models keep their weights in external data files.
     constexpr std::uint64_t kMaxBytes = std::uint64_t{2} << 30;
     if (input.size() > kMaxBytes) fail("it is not an ONNX file, for those have at most 2 GB");
     TensorSources sources = sources_beside(file);

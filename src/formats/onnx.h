@@ -7,10 +7,10 @@
 
 namespace impasto {
 
-/// Reads an ONNX file, and the external weights beside it. Failures name the file.
+/// Reads an ONNX file, and the external data files beside it. Errors name the file.
 Graph read_onnx(const std::filesystem::path& file);
 
-/// Reads ONNX from memory, which need not outlive the call. External weights are looked for in `folder`.
+/// Parses ONNX from memory, which need not outlive the call. External data files are looked up in `folder`.
 Graph parse_onnx(std::span<const std::byte> bytes, const std::filesystem::path& folder);
 
 }  // namespace impasto

@@ -6,7 +6,7 @@
 
 namespace impasto {
 
-void read_opset(Message message, Opsets& opsets) {
+void read_opset(ProtoReader message, Opsets& opsets) {
   enum class Field { Domain = 1, Version = 2 };
   std::string domain;
   std::int64_t version = 0;
@@ -18,7 +18,7 @@ void read_opset(Message message, Opsets& opsets) {
       static_cast<int>(std::clamp<std::int64_t>(version, 0, std::numeric_limits<int>::max()));
 }
 
-void Functions::add(Message message) {
+void Functions::add(ProtoReader message) {
   enum class Field {
     Name = 1,
     Input = 4,

@@ -1,4 +1,4 @@
-// The functions that a model defines for itself. The reader puts their bodies in the place of their calls.
+// ONNX's model-local functions. The reader inlines their bodies at each call.
 #pragma once
 
 #include <map>
@@ -6,37 +6,38 @@
 #include <tuple>
 #include <vector>
 
-#include "formats/message.h"
+#include "formats/proto_reader.h"
 #include "graph/graph.h"
 
 namespace impasto {
 
-/// Versions by domain. ONNX's own is "".
+/// The opset version of each domain. ONNX's own domain is "".
 using Opsets = std::map<std::string, int>;
 
 inline std::string canonical_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 /// Reads an `OperatorSetIdProto`.
-void read_opset(Message message, Opsets& opsets);
+void read_opset(ProtoReader message, Opsets& opsets);
 
 struct Function {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::vector<Message> defaults;  ///< Attributes.
-  std::vector<Message> nodes;
+  std::vector<ProtoReader> defaults;  ///< The attributes that have default values.
+  std::vector<ProtoReader> nodes;
   Opsets opsets;
   std::size_t bytes = 0;
 };
 
 class Functions {
  public:
-  /// Domain, name and overload.
+  /// A function's domain, name and overload.
   using Key = std::tuple<std::string, std::string, std::string>;
 
   /// Reads a `FunctionProto`.
-  void add(Message message);
+  void add(ProtoReader message);
   const Function* find(const Key& key) const;
 
-  /// Numbers a call. Refuses it once the calls add up to too much, as functions that call others twice can.
+  /// Returns a unique number for a call. Throws once the inlined bodies exceed a limit, as they can when
+  /// functions call others twice.
   int count_call(const Function& function);
 
  private:
@@ -46,10 +47,10 @@ class Functions {
   std::size_t bytes_ = 0;
 };
 
-/// What the names and attributes in a function's body stand for in one call.
+/// The bindings of the names and attributes in a function's body, for one call.
 class CallSite {
  public:
-  /// `captured` are the outer values that the graphs among the node's attributes read.
+  /// `captured` lists the outer values that the subgraphs in the node's attributes read.
   CallSite(const Function& function, const Node& call, std::vector<std::string> captured, int number);
 
   std::string value_name(const std::string& name) const;

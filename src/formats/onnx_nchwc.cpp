@@ -16,7 +16,7 @@ bool is_nchwc(const Node& node, std::string_view op) {
   return node.op.starts_with(kNchwcDomain) && node.op.substr(kNchwcDomain.size()) == op;
 }
 
-/// The node's second input, if it is a constant of this type and rank.
+/// Returns the node's second input if it is a constant of this type and rank, and else null.
 const Tensor* second_input(const Graph& graph, const Node& node, DataType type, std::size_t rank) {
   const auto found = node.inputs.size() > 1 ? graph.constants.find(node.inputs[1]) : graph.constants.end();
   if (found == graph.constants.end() || found->second.type() != type || found->second.shape().size() != rank)
@@ -24,15 +24,15 @@ const Tensor* second_input(const Graph& graph, const Node& node, DataType type, 
   return &found->second;
 }
 
-/// A convolution's outputs fill whole blocks, and so do its inputs unless it is depthwise. It reads a plain
-/// image only if that has fewer channels than a block.
+/// Whether a convolution's weights fit this block size. Its outputs fill whole blocks, and so do its inputs
+/// unless it is depthwise. It reads a plain image only if that has fewer channels than a block.
 bool fills_blocks(const Shape& weights, bool reads_blocks, std::int64_t block) {
   return weights[0] % block == 0 &&
          (reads_blocks ? weights[1] == 1 || weights[1] % block == 0 : weights[1] < block);
 }
 
-/// Whether the weights are those of `channels` outputs, with zeros up to a whole block. The position within
-/// a block of outputs counts fastest.
+/// Whether the weights have `channels` outputs, zero-padded to a whole block. The position within a block of
+/// outputs varies fastest.
 bool is_padded_with_zeros(const Tensor& weights, std::int64_t channels, std::int64_t block) {
   const std::int64_t outputs = weights.shape()[0];
   if (channels < 1 || channels > outputs || round_up(channels, block) != outputs) return false;
@@ -50,7 +50,7 @@ void resolve_nchwc(Graph& graph) {
   const auto keep_sizes = [&](const auto& fits) {
     std::erase_if(sizes, [&](std::int64_t size) { return !fits(size); });
   };
-  // The blocked images, each with the weights that gave it its channels, if one convolution did.
+  // This maps each blocked image to the weights that produced its channels, if a single convolution did.
   std::unordered_map<std::string, const Tensor*> blocked;
 
   for (Node& node : graph.nodes) {

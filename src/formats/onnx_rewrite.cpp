@@ -13,7 +13,7 @@
 namespace impasto {
 namespace {
 
-/// The messages on the way to a tensor.
+/// The kinds of protobuf message on the path from a model to a tensor.
 enum class Kind : std::uint8_t { Model, Function, Graph, Node, Attribute, Sparse, Tensor };
 
 struct Nesting {
@@ -58,9 +58,9 @@ void add_field(std::string& message, int field, std::string_view content) {
   protozero::pbf_writer(message).add_bytes(field, content.data(), content.size());
 }
 
-std::string inlined_tensor(Message message, const TensorSources& sources) {
+std::string inlined_tensor(ProtoReader message, const TensorSources& sources) {
   enum class Field { Raw = 9, External = 13, Location = 14 };
-  const Message original = message;
+  const ProtoReader original = message;
   std::string result;
   bool is_external = false;
   while (message.next()) {
@@ -77,7 +77,7 @@ std::string inlined_tensor(Message message, const TensorSources& sources) {
   return result;
 }
 
-std::string rewritten(Message message, Kind kind, const TensorSources& sources, int depth = 0) {
+std::string rewritten(ProtoReader message, Kind kind, const TensorSources& sources, int depth = 0) {
   if (kind == Kind::Tensor) return inlined_tensor(message, sources);
   if (depth > kMaxDepth) fail("the model's graphs are nested too deeply");
   std::string result;
@@ -94,7 +94,7 @@ std::string rewritten(Message message, Kind kind, const TensorSources& sources, 
 
 std::string rewrite(std::span<const std::byte> onnx, const TensorSources& sources,
                     const Metadata& metadata) try {
-  std::string model = rewritten(Message(onnx), Kind::Model, sources);
+  std::string model = rewritten(ProtoReader(onnx), Kind::Model, sources);
   for (const auto& [key, value] : metadata) {
     std::string entry;
     add_field(entry, 1, key);
@@ -106,7 +106,7 @@ std::string rewrite(std::span<const std::byte> onnx, const TensorSources& source
   fail("the model is damaged");
 }
 
-void collect_locations(Message message, Kind kind, std::set<std::string>& locations, int depth = 0) {
+void collect_locations(ProtoReader message, Kind kind, std::set<std::string>& locations, int depth = 0) {
   constexpr int kExternalField = 13;
   while (depth <= kMaxDepth && message.next()) {
     if (const Nesting* nesting = find_nesting(kind, message.field<int>())) {
@@ -125,7 +125,7 @@ std::vector<std::filesystem::path> side_files_of_model(const std::filesystem::pa
   std::vector<std::byte> onnx(input.size());
   input.read(0, onnx);
   std::set<std::string> locations;
-  collect_locations(Message(onnx), Kind::Model, locations);
+  collect_locations(ProtoReader(onnx), Kind::Model, locations);
   const std::filesystem::path folder = sources_beside(file).folder;
   std::vector<std::filesystem::path> files;
   for (const std::string& location : locations) files.push_back(folder / location);

@@ -25,12 +25,12 @@ struct TensorFields {
   std::span<const std::byte> raw;
   std::vector<float> floats;
   std::vector<double> doubles;
-  std::vector<std::int64_t> integers;  ///< Also booleans, and the bits of halves.
+  std::vector<std::int64_t> integers;  ///< This also holds booleans, and the bits of 16-bit floats.
   bool is_external = false;
   std::map<std::string, std::string> external;
 };
 
-TensorFields read_fields(Message message) {
+TensorFields read_fields(ProtoReader message) {
   enum class Field {
     Dims = 1,
     Type = 2,
@@ -88,11 +88,11 @@ Tensor from_typed_fields(DataType type, const TensorFields& fields) {
   return tensor;
 }
 
-/// Protobuf aligns nothing. So that weights are held only once, misaligned elements are moved down over the
-/// start of their message, which has been read by now.
+/// Reads `raw_data` without a copy where it can, so that weights are held only once. Protobuf aligns nothing,
+/// so misaligned elements are moved down over the start of their message, which has been parsed by now.
 Tensor from_raw_field(DataType type, const TensorFields& fields, const std::byte* message_start,
                       const std::shared_ptr<Tensor>& file) {
-  constexpr std::size_t kSmallBytes = 1024;  // Not worth keeping the file in memory for.
+  constexpr std::size_t kSmallBytes = 1024;  // A smaller tensor is not worth keeping the file in memory for.
   const auto shift =
       static_cast<std::ptrdiff_t>(reinterpret_cast<std::uintptr_t>(fields.raw.data()) % size_of(type));
   if (!file || fields.raw.size() < kSmallBytes || shift > fields.raw.data() - message_start) {
@@ -110,7 +110,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && !relative.empty() && *relative.begin() != "..";
 }
 
-fs::path find_side_file(const std::string& location, const TensorSources& sources) {
+fs::path find_external_data_file(const std::string& location, const TensorSources& sources) {
   if (sources.folder.empty()) fail("it is in the side file {:?}; give the folder that holds that", location);
   fs::path file = sources.folder / location;
   if (!lies_in(file, sources.folder) && !lies_in(file, sources.linked_folder)) {
@@ -129,9 +129,9 @@ std::uint64_t parse_count(const std::string& text) {
   return count;
 }
 
-Tensor from_side_file(DataType type, TensorFields& fields, const TensorSources& sources) {
+Tensor from_external_data(DataType type, TensorFields& fields, const TensorSources& sources) {
   auto& entries = fields.external;
-  InputFile file(find_side_file(entries["location"], sources));
+  InputFile file(find_external_data_file(entries["location"], sources));
   if (entries.contains("length")) check_size(type, fields.shape, parse_count(entries["length"]));
   Tensor tensor(type, fields.shape);
   file.read(entries.contains("offset") ? parse_count(entries["offset"]) : 0, tensor.bytes());
@@ -139,14 +139,14 @@ Tensor from_side_file(DataType type, TensorFields& fields, const TensorSources& 
 }
 
 /// A bfloat16 is the upper half of a float32.
-Tensor widen_bfloat16(const Tensor& halves) {
-  Tensor tensor(DataType::Float32, halves.shape());
-  std::ranges::transform(halves.values<std::uint16_t>(), tensor.values<float>().begin(),
+Tensor widen_bfloat16(const Tensor& bfloat16s) {
+  Tensor tensor(DataType::Float32, bfloat16s.shape());
+  std::ranges::transform(bfloat16s.values<std::uint16_t>(), tensor.values<float>().begin(),
                          [](std::uint32_t bits) { return std::bit_cast<float>(bits << 16); });
   return tensor;
 }
 
-/// Each byte holds two elements, the first in its low bits.
+/// Unpacks 4-bit integers. Each byte holds two, the first in its low bits.
 Tensor unpack_nibbles(const Tensor& packed, const Shape& shape, bool is_signed) {
   Tensor tensor(is_signed ? DataType::Int8 : DataType::UInt8, shape);
   const std::span<const std::uint8_t> bytes = packed.values<std::uint8_t>();
@@ -167,11 +167,11 @@ TensorSources sources_beside(const fs::path& model) {
 
 bool OnnxTensor::has_four_bits() const { return type_code == kOnnxUInt4 || type_code == kOnnxInt4; }
 
-OnnxTensor read_tensor(Message message, const TensorSources& sources) {
+OnnxTensor read_tensor(ProtoReader message, const TensorSources& sources) {
   TensorFields fields = read_fields(message);
   OnnxTensor result{fields.name, fields.type_code};
   const auto read_as = [&](DataType type) {
-    return fields.is_external   ? from_side_file(type, fields, sources)
+    return fields.is_external   ? from_external_data(type, fields, sources)
            : fields.raw.empty() ? from_typed_fields(type, fields)
                                 : from_raw_field(type, fields, message.bytes().data(), sources.file);
   };

@@ -9,20 +9,20 @@
 namespace impasto {
 namespace {
 
-/// Each function names the fields of its message in an enum.
+/// A writer for one message. Each function below declares the field numbers of its message in an enum.
 template <class Field>
 using Writer = protozero::pbf_builder<Field>;
 using Parent = protozero::pbf_writer;
 
 template <class Field, class Outer>
-Writer<Field> part(Parent& parent, Outer field) {
+Writer<Field> submessage(Parent& parent, Outer field) {
   return {parent, static_cast<Field>(field)};
 }
 
 template <class Outer>
 void write_tensor(Parent& parent, Outer field, const std::string& name, const Tensor& tensor) {
   enum class Field : unsigned { Extent = 1, Type = 2, Name = 8, Raw = 9 };
-  auto message = part<Field>(parent, field);
+  auto message = submessage<Field>(parent, field);
   for (const std::int64_t extent : tensor.shape()) message.add_int64(Field::Extent, extent);
   message.add_int64(Field::Type, to_onnx_type(tensor.type()));
   message.add_string(Field::Name, name);
@@ -33,20 +33,20 @@ template <class Outer>
 void write_attribute(Parent& parent, Outer field, const std::string& name, const Attribute& value) {
   enum class Field : unsigned {
     Name = 1,
-    Real = 2,
+    Float = 2,
     Integer = 3,
     Text = 4,
     Array = 5,
-    Reals = 7,
+    Floats = 7,
     Integers = 8,
     Kind = 20
   };
-  auto message = part<Field>(parent, field);
+  auto message = submessage<Field>(parent, field);
   message.add_string(Field::Name, name);
   const Field used = std::visit(
-      Overloaded{[&](float real) {
-                   message.add_float(Field::Real, real);
-                   return Field::Real;
+      Overloaded{[&](float number) {
+                   message.add_float(Field::Float, number);
+                   return Field::Float;
                  },
                  [&](std::int64_t integer) {
                    message.add_int64(Field::Integer, integer);
@@ -60,9 +60,9 @@ void write_attribute(Parent& parent, Outer field, const std::string& name, const
                    write_tensor(message, Field::Array, "", tensor);
                    return Field::Array;
                  },
-                 [&](const std::vector<float>& reals) {
-                   for (const float real : reals) message.add_float(Field::Reals, real);
-                   return Field::Reals;
+                 [&](const std::vector<float>& floats) {
+                   for (const float number : floats) message.add_float(Field::Floats, number);
+                   return Field::Floats;
                  },
                  [&](const std::vector<std::int64_t>& integers) {
                    for (const std::int64_t integer : integers) message.add_int64(Field::Integers, integer);
@@ -70,13 +70,14 @@ void write_attribute(Parent& parent, Outer field, const std::string& name, const
                  },
                  [&](const auto& /*other*/) -> Field { fail("cannot write the attribute {:?}", name); }},
       value);
-  message.add_int32(Field::Kind, static_cast<int>(used) - 1);  // A kind is one less than its field.
+  // An attribute's type code is its field number minus 1.
+  message.add_int32(Field::Kind, static_cast<int>(used) - 1);
 }
 
 template <class Outer>
 void write_node(Parent& parent, Outer field, const Node& node) {
   enum class Field : unsigned { Input = 1, Output = 2, Name = 3, Operator = 4, Setting = 5 };
-  auto message = part<Field>(parent, field);
+  auto message = submessage<Field>(parent, field);
   for (const std::string& input : node.inputs) message.add_string(Field::Input, input);
   for (const std::string& output : node.outputs) message.add_string(Field::Output, output);
   message.add_string(Field::Name, node.name);
@@ -84,13 +85,13 @@ void write_node(Parent& parent, Outer field, const Node& node) {
   for (const auto& [name, value] : node.attributes) write_attribute(message, Field::Setting, name, value);
 }
 
-/// A `TensorShapeProto`, which is empty for a single number.
+/// Encodes a `TensorShapeProto`, which is empty for a scalar.
 std::string shape_message(const TensorInfo& info) {
   enum class Field : unsigned { Dimension = 1, Extent = 1, Name = 2 };
   std::string bytes;
   Writer<Field> shape(bytes);
   for (std::size_t axis = 0; axis < info.shape.size(); ++axis) {
-    auto dimension = part<Field>(shape, Field::Dimension);
+    auto dimension = submessage<Field>(shape, Field::Dimension);
     if (info.shape[axis] == TensorInfo::kAnySize) {
       dimension.add_string(Field::Name, fmt::format("{}_{}", info.name, axis));
     } else {
@@ -101,12 +102,12 @@ std::string shape_message(const TensorInfo& info) {
 }
 
 template <class Outer>
-void write_port(Parent& parent, Outer field, const TensorInfo& info) {
+void write_value_info(Parent& parent, Outer field, const TensorInfo& info) {
   enum class Field : unsigned { Name = 1, Type = 2, OfTensor = 1, Element = 1, Extents = 2 };
-  auto message = part<Field>(parent, field);
+  auto message = submessage<Field>(parent, field);
   message.add_string(Field::Name, info.name);
-  auto type = part<Field>(message, Field::Type);
-  auto tensor = part<Field>(type, Field::OfTensor);
+  auto type = submessage<Field>(message, Field::Type);
+  auto tensor = submessage<Field>(type, Field::OfTensor);
   tensor.add_int64(Field::Element, to_onnx_type(info.type));
   if (info.has_shape) tensor.add_message(Field::Extents, shape_message(info));
 }
@@ -114,7 +115,7 @@ void write_port(Parent& parent, Outer field, const TensorInfo& info) {
 template <class Outer>
 void write_graph(Parent& parent, Outer field, const Graph& graph) {
   enum class Field : unsigned { Operation = 1, Name = 2, Constant = 5, Input = 11, Output = 12 };
-  auto message = part<Field>(parent, field);
+  auto message = submessage<Field>(parent, field);
   for (const Node& node : graph.nodes) {
     if (node.op.find('.') != std::string::npos || node.opset != graph.opset)
       fail("cannot write {}: it is not of ONNX's opset {}", describe(node), graph.opset);
@@ -122,8 +123,8 @@ void write_graph(Parent& parent, Outer field, const Graph& graph) {
   }
   message.add_string(Field::Name, "network");
   for (const auto& [name, tensor] : graph.constants) write_tensor(message, Field::Constant, name, tensor);
-  for (const TensorInfo& input : graph.inputs) write_port(message, Field::Input, input);
-  for (const TensorInfo& output : graph.outputs) write_port(message, Field::Output, output);
+  for (const TensorInfo& input : graph.inputs) write_value_info(message, Field::Input, input);
+  for (const TensorInfo& output : graph.outputs) write_value_info(message, Field::Output, output);
 }
 
 }  // namespace
@@ -150,9 +151,9 @@ std::string write_onnx(const Graph& graph) {
   model.add_int64(Field::Version, kVersion);
   model.add_string(Field::Producer, "Impasto");
   write_graph(model, Field::Network, graph);
-  part<Field>(model, Field::Opset).add_int64(Field::OpsetVersion, graph.opset);
+  submessage<Field>(model, Field::Opset).add_int64(Field::OpsetVersion, graph.opset);
   for (const auto& [key, value] : graph.metadata) {
-    auto entry = part<Field>(model, Field::Entry);
+    auto entry = submessage<Field>(model, Field::Entry);
     entry.add_string(Field::Key, key);
     entry.add_string(Field::Value, value);
   }

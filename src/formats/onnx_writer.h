@@ -6,7 +6,8 @@
 
 namespace impasto {
 
-/// The ONNX file of a graph that has no subgraphs, and whose nodes are all ONNX's own and of its opset.
+/// Serialises a graph as ONNX. It must have no subgraphs, and its nodes must all be in ONNX's own domain and
+/// of the graph's opset.
 std::string write_onnx(const Graph& graph);
 
 }  // namespace impasto

@@ -1,6 +1,6 @@
-// Three blocks, each after its big-endian length: a JSON list of the tensors' names and shapes, a codebook of
-// 256 little-endian floats, and one byte for each weight. The list's first entry may also hold the model's
-// metadata, which other readers pass over.
+// A .pict file has three blocks, each after its big-endian length: a JSON list of the tensors' names and
+// shapes, a codebook of 256 little-endian floats, and one byte for each weight. The list's first entry may
+// also hold the model's metadata, which other readers ignore.
 #include "formats/pict.h"
 
 #include <algorithm>
@@ -24,7 +24,7 @@ constexpr std::size_t kLengthBytes = 4;
 using Bytes = std::span<const std::byte>;
 using Codebook = std::array<float, 256>;
 
-struct Coded {
+struct QuantizedTensor {
   Shape shape;
   Bytes codes;
 };
@@ -50,13 +50,13 @@ Codebook read_codebook(Bytes block) {
 }
 
 struct Contents {
-  std::map<std::string, Coded> tensors;
+  std::map<std::string, QuantizedTensor> tensors;
   std::map<std::string, std::string> metadata;
 };
 
 Contents list_contents(Bytes list, Bytes codes) try {
-  constexpr std::size_t kLongestList = 1 << 20;
-  if (list.size() > kLongestList) fail("its list of tensors is longer than {} bytes", kLongestList);
+  constexpr std::size_t kMaxListBytes = 1 << 20;
+  if (list.size() > kMaxListBytes) fail("its list of tensors is longer than {} bytes", kMaxListBytes);
   const auto* text = reinterpret_cast<const char*>(list.data());
   Contents contents;
   auto& [tensors, metadata] = contents;
@@ -77,10 +77,10 @@ Contents list_contents(Bytes list, Bytes codes) try {
   fail("its list of tensors is not JSON with a name and a shape for each");
 }
 
-/// Writes the U-Net, and checks each tensor against the channels that reach it.
-class Generator {
+/// Builds the U-Net, and checks the shape of each tensor against the channels that reach it.
+class GeneratorBuilder {
  public:
-  Generator(std::map<std::string, Coded> tensors, const Codebook& book)
+  GeneratorBuilder(std::map<std::string, QuantizedTensor> tensors, const Codebook& book)
       : tensors_(std::move(tensors)), book_(book) {}
 
   Graph build() && {
@@ -137,21 +137,22 @@ class Generator {
         outputs};
   }
 
-  /// The file's "batch normalization" stores no statistics, and uses those of the picture.
+  /// Adds an instance norm: the file's "batch normalization" stores no statistics, and uses those of the
+  /// picture.
   Layer normalise(const Layer& input, const std::string& scope) {
     const std::string prefix = fmt::format("generator/{}/batch_normalization/", scope);
     return apply("InstanceNormalization", input, scope, {{"epsilon", 1e-5F}},
                  {vector(prefix + "gamma", input.channels), vector(prefix + "beta", input.channels)});
   }
 
-  const Coded& find(const std::string& name) const {
+  const QuantizedTensor& find(const std::string& name) const {
     const auto found = tensors_.find(name);
     if (found == tensors_.end()) fail("it lacks the tensor {:?}", name);
     return found->second;
   }
 
   Bytes codes_of(const std::string& name, const Shape& shape) const {
-    const Coded& coded = find(name);
+    const QuantizedTensor& coded = find(name);
     if (coded.shape != shape)
       fail("the tensor {:?} has the shape {}, not {}", name, to_string(coded.shape), to_string(shape));
     return coded.codes;
@@ -167,7 +168,8 @@ class Generator {
     return builder_.constant(tensor, name);
   }
 
-  /// From [row, column, a, b] to [b, a, row, column], in strips of `b` that use whole cache lines.
+  /// Decodes weights and transposes them from [row, column, a, b] to [b, a, row, column], in strips of `b`
+  /// that use whole cache lines.
   GraphValue kernel(const std::string& name, const Shape& shape) {
     constexpr std::int64_t kTaps = 16;
     constexpr std::int64_t kStrip = 32;
@@ -191,7 +193,7 @@ class Generator {
     return builder_.constant(tensor, name);
   }
 
-  std::map<std::string, Coded> tensors_;
+  std::map<std::string, QuantizedTensor> tensors_;
   Codebook book_;
   GraphBuilder builder_{kOpset};
 };
@@ -206,7 +208,7 @@ Graph parse_pict(Bytes file) {
   const Bytes list = take_block(file, "list of tensors");
   const Codebook book = read_codebook(take_block(file, "codebook"));
   auto [tensors, metadata] = list_contents(list, take_block(file, "weights"));
-  Graph graph = Generator(std::move(tensors), book).build();
+  Graph graph = GeneratorBuilder(std::move(tensors), book).build();
   graph.metadata.merge(metadata);
   return graph;
 }
@@ -215,7 +217,7 @@ Graph blank_generator(std::int64_t width) {
   const auto channels = [&](int level) { return level == 0 ? 3 : width << std::min(level - 1, 3); };
   const std::vector<std::byte> zeros(element_count({4, 4, 2 * channels(kLevels), channels(kLevels)}) +
                                      16 * 3 * 2 * width);
-  std::map<std::string, Coded> tensors;
+  std::map<std::string, QuantizedTensor> tensors;
   const auto add_layer = [&](const std::string& scope, const std::string& op, const Shape& kernel,
                              std::int64_t outputs) {
     tensors[fmt::format("generator/{}/{}/kernel", scope, op)] = {kernel,
@@ -231,7 +233,7 @@ Graph blank_generator(std::int64_t width) {
     add_layer(fmt::format("decoder_{}", level), "conv2d_transpose",
               {4, 4, outer, level < kLevels ? 2 * inner : inner}, outer);
   }
-  return Generator(std::move(tensors), {}).build();
+  return GeneratorBuilder(std::move(tensors), {}).build();
 }
 
 }  // namespace impasto

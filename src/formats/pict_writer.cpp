@@ -11,14 +11,15 @@ namespace {
 
 constexpr int kCodes = 256;
 
-/// Levels that are evenly spaced under the mu-law, and so lie closest where most weights are.
+/// Returns levels that are evenly spaced under the mu-law, and so are densest near zero, where most weights
+/// are.
 std::array<float, kCodes> make_codebook(const NamedTensors& weights) {
   float low = 0;
   float high = std::numeric_limits<float>::min();
   for (const auto& [name, tensor] : weights) {
-    const auto [least, most] = std::ranges::minmax(tensor.values<float>());
-    low = std::min(low, least);
-    high = std::max(high, most);
+    const auto [smallest, largest] = std::ranges::minmax(tensor.values<float>());
+    low = std::min(low, smallest);
+    high = std::max(high, largest);
   }
   const double unit = std::max(-low, high) / (kCodes - 1.0);
   const auto compressed = [&](double weight) {
@@ -62,7 +63,7 @@ std::string write_pict(const Graph& generator) {
     const bool is_kernel = shape.size() == 4;
     list.push_back(
         {{"name", name}, {"shape", is_kernel ? Shape{shape[2], shape[3], shape[1], shape[0]} : shape}});
-    // From [b, a, tap] to [tap, a, b].
+    // The loop transposes from [b, a, tap] to [tap, a, b].
     const auto [bs, as, taps] = is_kernel ? std::array{shape[0], shape[1], shape[2] * shape[3]}
                                           : std::array<std::int64_t, 3>{tensor.count(), 1, 1};
     for (std::int64_t i = 0; i < tensor.count(); ++i)

@@ -8,7 +8,7 @@ namespace impasto {
 
 static_assert(std::endian::native == std::endian::little, "files are read straight into tensors");
 
-/// In a file any byte but 0 may stand for true.
+/// Sets every true element to 1. In a file, any non-zero byte may stand for true.
 inline void normalize_booleans(Tensor& tensor) {
   if (tensor.type() != DataType::Bool) return;
   for (std::uint8_t& value : tensor.values<std::uint8_t>()) value = value != 0 ? 1 : 0;

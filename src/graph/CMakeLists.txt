@@ -1,8 +1,8 @@
 target_sources(impasto PRIVATE
   constant_folder.cpp
   conv_weights.cpp
-  folding.cpp
   expr.cpp
+  fast_folding.cpp
   graph.cpp
   graph_builder.cpp
   onnx_types.cpp

@@ -1,3 +1,5 @@
+// Border modes, which define what a read outside a tensor returns.
+
 #pragma once
 
 #include <cstdint>
@@ -6,7 +8,7 @@
 
 namespace impasto {
 
-/// What lies outside the row `a b c`.
+/// A padding mode. Each example shows the row `a b c` padded by two elements on both sides.
 enum class Border : std::uint8_t {
   Constant,   ///< `0 0 | a b c | 0 0`
   Edge,       ///< `a a | a b c | c c`
@@ -15,7 +17,8 @@ enum class Border : std::uint8_t {
   Wrap,       ///< `b c | a b c | a b`
 };
 
-/// The position in `[0, extent)` that stands at `position`, however far outside; -1 for the constant.
+/// Maps `position`, however far outside, to the position in `[0, extent)` that it reads. Returns -1 where it
+/// reads the padding constant.
 template <class T>
 IMPASTO_PORTABLE constexpr T resolve_border(T position, std::type_identity_t<T> extent, Border border) {
   if (position >= 0 && position < extent) return position;

@@ -7,26 +7,26 @@
 
 #include "base/fail.h"
 #include "base/resource_error.h"
-#include "graph/folding.h"
+#include "graph/fast_folding.h"
 #include "graph/value_numbering.h"
 
 namespace impasto {
 namespace {
 
 constexpr std::int64_t kMaxComputedBytes = std::int64_t{1} << 30;
-/// The evaluator is slow. Longer steps are left to the device, even if their inputs are constant.
+/// The host evaluator is slow, so steps with more FLOPs run on the device even if their inputs are constant.
 constexpr double kMaxEvaluatedFlops = 1 << 30;
-/// Steps on at most this many elements are shape arithmetic. They run at once, so that results which are
-/// equal get one number, however they came about.
+/// Steps on at most this many elements are shape arithmetic. They are evaluated at once, so that equal
+/// results get the same value number however they were computed.
 constexpr std::int64_t kShapeElements = 16;
-/// An intermediate result of at most this many elements is not worth dropping.
+/// An intermediate result of at most this many elements is not worth freeing.
 constexpr std::int64_t kSmallElements = 4096;
-/// The growth of one folded constant, and of all together. Past these the device computes a constant in each
-/// frame: it takes one pass, and the host would take seconds and hold the result twice.
+/// The limits on `Entry::growth`, for one folded constant and for all together. A larger constant is left to
+/// the device, where it takes one pass. The host would take seconds and hold the result twice.
 constexpr std::int64_t kMaxGrowth = 1 << 23;
 constexpr std::int64_t kMaxTotalGrowth = 1 << 25;
 
-bool is_quick(const Primitive& primitive) {
+bool is_cheap_to_evaluate(const Primitive& primitive) {
   return std::holds_alternative<Elementwise>(primitive) || flop_count(primitive) <= kMaxEvaluatedFlops;
 }
 
@@ -68,8 +68,8 @@ Tensor ConstantFolder::new_tensor(DataType type, const Shape& shape) {
   check_computed_bytes(*live_bytes_ + bytes);
   Tensor owner(type, shape);
   *live_bytes_ += bytes;
-  const auto give_back = [owner, bytes, live_bytes = live_bytes_](void* /*data*/) { *live_bytes -= bytes; };
-  return {type, shape, std::shared_ptr<void>(owner.bytes().data(), give_back)};
+  const auto deleter = [owner, bytes, live_bytes = live_bytes_](void* /*data*/) { *live_bytes -= bytes; };
+  return {type, shape, std::shared_ptr<void>(owner.bytes().data(), deleter)};
 }
 
 void ConstantFolder::add(Primitive primitive, const std::string& name) {
@@ -83,7 +83,7 @@ void ConstantFolder::add(Primitive primitive, const std::string& name) {
   }
   if (std::ranges::any_of(inputs, is_empty)) fail("an input is empty");
   const auto reads_constant = [&](const View* input) { return is_constant(input->storage); };
-  if (!std::ranges::all_of(inputs, reads_constant) || !is_quick(primitive))
+  if (!std::ranges::all_of(inputs, reads_constant) || !is_cheap_to_evaluate(primitive))
     return append(std::move(primitive), name);
 
   const StorageId result = outputs[0]->storage;
@@ -92,10 +92,11 @@ void ConstantFolder::add(Primitive primitive, const std::string& name) {
     entries_[result].canonical = entries_[number->second].canonical;
     if (!is_new) return;
   }
-  const auto is_at_hand = [&](const View* input) {
+  const auto is_small_and_known = [&](const View* input) {
     return entries_[input->storage].elements && input->count() <= kShapeElements;
   };
-  if (outputs.size() > 1 || outputs[0]->count() > kShapeElements || !std::ranges::all_of(inputs, is_at_hand))
+  if (outputs.size() > 1 || outputs[0]->count() > kShapeElements ||
+      !std::ranges::all_of(inputs, is_small_and_known))
     return defer(std::move(primitive), name);
   evaluate(primitive);
   const Tensor elements = *entries_[result].elements;
@@ -139,7 +140,7 @@ void ConstantFolder::finish(Folding folding) {
     const Entry& entry = entries_[output->storage];
     if (!entry.is_constant) return false;
     if (folding == Folding::None || !is_read[output->storage] || entry.elements) return true;
-    const std::int64_t growth = program_.storages[output->storage].count - entry.given;
+    const std::int64_t growth = program_.storages[output->storage].count - entry.source_elements;
     if (entry.growth > kMaxGrowth || growth > spare_growth) return false;
     spare_growth -= growth;
     return true;
@@ -171,7 +172,7 @@ void ConstantFolder::finish(Folding folding) {
 void ConstantFolder::define(StorageId storage, Tensor elements) {
   Entry& entry = entries_[storage];
   entry.is_constant = entry.is_kept = true;
-  entry.given = elements.count();
+  entry.source_elements = elements.count();
   hold(storage, std::move(elements));
 }
 
@@ -182,12 +183,12 @@ void ConstantFolder::defer(Primitive primitive, const std::string& name) {
     Entry& entry = entries_[output->storage];
     const std::int64_t count = program_.storages[output->storage].count;
     for (const StorageId source : sources) {
-      entry.given = std::min(entry.given + entries_[source].given, count);
+      entry.source_elements = std::min(entry.source_elements + entries_[source].source_elements, count);
       entry.growth = std::max(entry.growth, entries_[source].growth);
     }
     if (const auto* conv = std::get_if<Convolution>(&primitive))
-      entry.given = std::min(entry.given + conv->filter.extents().count(), count);
-    entry.growth = std::max(entry.growth, count - entry.given);
+      entry.source_elements = std::min(entry.source_elements + conv->filter.extents().count(), count);
+    entry.growth = std::max(entry.growth, count - entry.source_elements);
     entry.is_constant = true;
   }
   append(std::move(primitive), name);
@@ -203,13 +204,13 @@ void ConstantFolder::use_canonical_inputs(Primitive& primitive) const {
   for (View* input : inputs_of(primitive)) input->storage = entries_[input->storage].canonical;
 }
 
-/// Leaves the wanted storages kept, and releases each intermediate result after its last reader.
+/// Computes and retains the `wanted` storages, and releases each intermediate result after its last reader.
 void ConstantFolder::compute(std::span<const StorageId> wanted) {
-  const std::vector<int> steps = steps_behind(wanted);
+  const std::vector<int> steps = steps_needed_for(wanted);
   std::unordered_map<StorageId, int> last_readers;
   for (const int step : steps) {
     const Primitive& primitive = program_.steps[step].primitive;
-    if (!is_quick(primitive)) fail_for_resources("its shape or weights take too long to compute");
+    if (!is_cheap_to_evaluate(primitive)) fail_for_resources("its shape or weights take too long to compute");
     for (const View* output : outputs_of(primitive))
       check_computed_bytes(static_cast<std::int64_t>(program_.storages[output->storage].bytes()));
     for (const View* input : inputs_of(primitive)) last_readers[input->storage] = step;
@@ -229,8 +230,9 @@ void ConstantFolder::compute(std::span<const StorageId> wanted) {
   for (const StorageId storage : wanted) keep(storage);
 }
 
-/// The steps still to evaluate before the storages are known, in order. Reads the inputs that they need.
-std::vector<int> ConstantFolder::steps_behind(std::span<const StorageId> wanted) {
+/// Returns the steps that must still be evaluated to know `wanted`, in execution order. Reads the program
+/// inputs that they need.
+std::vector<int> ConstantFolder::steps_needed_for(std::span<const StorageId> wanted) {
   std::set<int> steps;
   for (std::vector pending(wanted.begin(), wanted.end()); !pending.empty();) {
     const StorageId next = pending.back();
@@ -251,7 +253,7 @@ void ConstantFolder::evaluate(const Primitive& primitive) {
     if (!entries_[output->storage].elements)
       hold(output->storage, new_tensor(output->type, {output->count()}));
   }
-  if (!fold_in_lines(primitive, memory_)) evaluate_(primitive, memory_);
+  if (!try_fast_fold(primitive, memory_)) evaluate_(primitive, memory_);
 }
 
 void ConstantFolder::hold(StorageId storage, Tensor elements) {
@@ -264,7 +266,8 @@ void ConstantFolder::keep(StorageId storage) {
   if (!std::exchange(entry.is_kept, true) && entry.watched) *entry.watched = entry.elements;
 }
 
-/// A later node may need the storage again. One that has proved so stays, so no step runs more than twice.
+/// Frees an intermediate result. One that was freed before and needed again is retained instead, so no step
+/// runs more than twice.
 void ConstantFolder::release(StorageId storage) {
   Entry& entry = entries_[storage];
   if (entry.is_kept || entry.was_released || entry.elements->count() <= kSmallElements) return keep(storage);

@@ -42,7 +42,8 @@ void read_strided(const Stored* first, const View& layout, float* weights) {
     }
     return;
   }
-  // Files keep the taps of an input together, so a few inputs at a time fetch each cache line once.
+  // Files store the taps of an input channel together (OIHW), so reading a few channels at a time fetches
+  // each cache line once.
   constexpr std::int64_t kInputsAtOnce = 8;
   for (std::int64_t begin = 0; begin < inputs; begin += kInputsAtOnce) {
     const std::int64_t end = std::min(begin + kInputsAtOnce, inputs);
@@ -62,25 +63,26 @@ void read_strided(const Stored* first, const View& layout, float* weights) {
 ConvWeights::ConvWeights(const View& layout)
     : extents_{static_cast<int>(layout.shape[0] * layout.shape[1]), static_cast<int>(layout.shape[2]),
                static_cast<int>(layout.shape[3]), static_cast<int>(layout.shape[4])},
-      read_(std::make_shared<const Reader>([layout](const void* elements, int output, std::span<float> out) {
-        const std::int64_t first = layout.offset + output / layout.shape[1] * layout.strides[0] +
-                                   output % layout.shape[1] * layout.strides[1];
-        with_element_type(layout.type, [&]<class Stored>(Stored) {
-          read_strided(static_cast<const Stored*>(elements) + first, layout, out.data());
-        });
-      })) {}
+      read_(std::make_shared<const ReadFunction>(
+          [layout](const void* elements, int output, std::span<float> out) {
+            const std::int64_t first = layout.offset + output / layout.shape[1] * layout.strides[0] +
+                                       output % layout.shape[1] * layout.strides[1];
+            with_element_type(layout.type, [&]<class Stored>(Stored) {
+              read_strided(static_cast<const Stored*>(elements) + first, layout, out.data());
+            });
+          })) {}
 
 ConvWeights::ConvWeights(const Tensor& weights, const View& layout) : ConvWeights(layout) {
   key_ = extended("", weights.bytes().data(), layout.offset, layout.shape, layout.strides);
   elements_ = {std::make_shared<Tensor>(weights), weights.bytes().data()};
 }
 
-ConvWeights ConvWeights::derived(Extents extents, std::string key, Reader read) const {
+ConvWeights ConvWeights::derived(Extents extents, std::string key, ReadFunction read) const {
   ConvWeights result;
   result.extents_ = extents;
   result.key_ = std::move(key);
   result.elements_ = elements_;
-  result.read_ = std::make_shared<const Reader>(std::move(read));
+  result.read_ = std::make_shared<const ReadFunction>(std::move(read));
   return result;
 }
 
@@ -92,7 +94,7 @@ ConvWeights ConvWeights::over(const void* elements) const {
   return result;
 }
 
-ConvWeights ConvWeights::followed_by(const ConvWeights& other) const {
+ConvWeights ConvWeights::concatenated_with(const ConvWeights& other) const {
   Extents extents = extents_;
   extents.outputs += other.extents_.outputs;
   return derived(

@@ -10,62 +10,68 @@
 
 namespace impasto {
 
-/// The weights of a convolution, as a recipe over a constant of the model.
+/// The weights of a convolution, as a lazy sequence of transforms of a model constant.
 ///
-/// Planning rearranges weights freely (scales folded in, sub-pixel phases) and touches none of them. A back
-/// end reads them only when it has no packing under `key()` yet, which is why a new size plans quickly.
+/// Passes transform weights freely (they fold scales in, or split them into sub-pixel phases) without reading
+/// any. A back end reads them only if it has no packed weights under `key()` yet, which is why a new input
+/// size plans quickly.
 class ConvWeights {
  public:
   struct Extents {
     int outputs = 0;
     int rows = 0;
     int columns = 0;
-    int inputs = 0;  ///< Per group.
+    int inputs = 0;  ///< The number of input channels per group.
 
     std::int64_t per_output() const { return std::int64_t{rows} * columns * inputs; }
     std::int64_t count() const { return outputs * per_output(); }
   };
 
-  /// For one axis and phase: `taps[k]` lists the old taps whose sum is the new tap `k`. It may be empty.
+  /// The taps of one axis in one phase: entry `k` lists the old taps whose sum is the new tap `k`. An empty
+  /// list makes a tap of zeros.
   using TapSums = std::vector<std::vector<int>>;
 
   ConvWeights() = default;
-  /// `layout` views the real tensor `weights` as [groups, outputs per group, rows, columns, inputs].
+  /// `layout` views the floating-point tensor `weights` as [groups, outputs per group, rows, columns,
+  /// inputs].
   ConvWeights(const Tensor& weights, const View& layout);
-  /// For weights that are computed. Only what `over` gives can be read.
+  /// Describes weights that are computed at run time. They can be read only through the result of `over`.
   explicit ConvWeights(const View& layout);
 
   const Extents& extents() const { return extents_; }
-  /// Equal keys mean equal weights, for as long as a copy of either filter lives.
+  /// Returns a cache key. Equal keys mean equal weights, for as long as a copy of either object lives.
   const std::string& key() const { return key_; }
 
-  /// Writes the weights of one output as [rows, columns, inputs]. Safe to call from several threads.
+  /// Writes the weights of one output channel as [rows, columns, inputs]. It is thread-safe.
   void read(int output, std::span<float> weights) const { (*read_)(elements_.get(), output, weights); }
 
-  /// The same recipe over other elements, which outlive it. Its key means nothing.
+  /// Returns the same transforms applied to other elements, which must outlive the result. The result has no
+  /// valid key.
   ConvWeights over(const void* elements) const;
 
-  /// Its outputs, and then those of a filter with the same taps and inputs. Neither is computed.
-  ConvWeights followed_by(const ConvWeights& other) const;
-  /// Output `m` is multiplied by `gains[m]`.
+  /// Appends the output channels of `other`, which has the same taps and input channels. Neither may be
+  /// computed at run time.
+  ConvWeights concatenated_with(const ConvWeights& other) const;
+  /// Multiplies output channel `m` by `gains[m]`.
   ConvWeights scaled(std::vector<float> gains) const;
-  /// Output `m` is the old output `order[m]`.
+  /// Permutes the output channels: the new channel `m` is the old channel `order[m]`.
   ConvWeights reordered(std::vector<int> order) const;
-  /// One set of outputs for each phase, ordered [row phase, column phase, old output].
-  /// The phases of an axis all have the same number of taps.
+  /// Makes the polyphase decomposition, with one set of output channels for each phase, ordered [row phase,
+  /// column phase, old output]. All phases of an axis have the same number of taps.
   ConvWeights phased(std::vector<TapSums> row_phases, std::vector<TapSums> column_phases) const;
-  /// Each tap's weights become `inputs` others, as `map(old, new)` writes them. `name` tells maps apart.
+  /// `with_mapped_taps` replaces the weights of each tap by the `inputs` weights that `map(old, new)` writes.
+  /// `name` identifies the map in the cache key.
   using TapMap = std::function<void(std::span<const float>, std::span<float>)>;
   ConvWeights with_mapped_taps(int inputs, const std::string& name, TapMap map) const;
 
  private:
-  using Reader = std::function<void(const void* elements, int output, std::span<float>)>;
-  ConvWeights derived(Extents extents, std::string key, Reader read) const;
+  using ReadFunction = std::function<void(const void* elements, int output, std::span<float>)>;
+  ConvWeights derived(Extents extents, std::string key, ReadFunction read) const;
 
   Extents extents_;
   std::string key_;
   std::shared_ptr<const void> elements_;
-  std::shared_ptr<const Reader> read_;
+  std::shared_ptr<const ReadFunction> read_;
 };
 
 }  // namespace impasto

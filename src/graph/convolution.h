@@ -1,5 +1,5 @@
-// The one fused convolution, as plain data. Matrix products with constant weights, transposed convolutions
-// and pixel shuffles all become this.
+// The descriptor of the fused convolution, with its prologue and epilogue. GEMMs with constant weights,
+// transposed convolutions and pixel shuffles are all expressed as this primitive.
 #pragma once
 
 #include <algorithm>
@@ -13,16 +13,15 @@
 
 namespace impasto {
 
-/// Image primitives index their views as [batch, row, column, channel], whatever the order in memory.
+/// Image primitives index their views as NHWC, [batch, row, column, channel], whatever the order in memory.
 enum ImageAxis : int { Batch, Row, Column, Channel };
 
-/// Where the taps of a convolution fall along one axis.
+/// The geometry of a convolution along one axis, in polyphase (sub-pixel) form. `taps` is the kernel size.
 ///
-/// Output position `q * phases() + p` sums, over `k < taps`, the input at
-/// `q * stride + origins[p] + k * dilation`, with the weights of phase `p`. An ordinary convolution has one
-/// phase, whose origin is minus the padding. A transposed convolution of stride 2 has two phases of half its
-/// taps, and a pixel shuffle has several with one origin. The output may end in the middle of a set of
-/// phases.
+/// Output position `q * phases() + p` sums, over `k < taps`, the input at `q * stride + origins[p] + k *
+/// dilation`, with the weights of phase `p`. An ordinary convolution has one phase, whose origin is minus the
+/// padding. A transposed convolution of stride 2 has two phases of half its taps, and a pixel shuffle has
+/// several with one origin. The output may end in the middle of a set of phases.
 struct PolyphaseAxis {
   int taps = 1;
   int stride = 1;
@@ -32,28 +31,31 @@ struct PolyphaseAxis {
   int phases() const { return static_cast<int>(origins.size()); }
 };
 
-/// How a model slides a kernel along one axis. The defaults are those of an axis that nothing slides over.
+/// The kernel size (`taps`), stride, dilation, padding and extents of one spatial axis, as a model states
+/// them. The defaults describe an unused axis, such as the rows of a 1D convolution.
 struct ConvAxis {
   int taps = 1;
   int stride = 1;
   int dilation = 1;
-  int before = 0;  ///< Padding of the input or, in a transposed convolution, cropping of the output.
+  /// The leading padding of the input or, in a transposed convolution, the cropping of the output.
+  int before = 0;
   int after = 0;
   std::int64_t input = 1;
   std::int64_t output = 1;
 
-  /// From the first tap to the last.
+  /// Returns the size of the dilated kernel, from its first tap to its last.
   std::int64_t reach() const { return std::int64_t{taps - 1} * dilation + 1; }
 };
 
-/// A convolution as a model states it.
+/// The geometry of a 2D convolution as a model states it.
 struct ConvParams {
   ConvAxis rows;
   ConvAxis columns;
   bool is_transposed = false;
 };
 
-/// How far the taps reach outside the input, at most, on the worse side. Zero or less if they stay inside.
+/// Returns the max distance by which a tap falls outside the input, on either side. It is zero or less if all
+/// taps stay inside.
 inline std::int64_t overhang(const PolyphaseAxis& window, std::int64_t input_extent,
                              std::int64_t output_extent) {
   const auto [first, last] = std::minmax_element(window.origins.begin(), window.origins.end());
@@ -62,7 +64,7 @@ inline std::int64_t overhang(const PolyphaseAxis& window, std::int64_t input_ext
   return std::max<std::int64_t>(-*first, reach - (input_extent - 1));
 }
 
-/// An image that is read as if each pixel were repeated `upsample` times along both axes.
+/// An image that is read with nearest-neighbour upsampling by the factor `upsample` along both axes.
 struct Upsampled {
   View view;
   int upsample = 1;
@@ -71,89 +73,100 @@ struct Upsampled {
   std::int64_t columns() const { return view.shape[Column] * upsample; }
 };
 
-/// One of the images whose channels, joined, are a convolution's input. Each value is loaded as
-/// `v = x * scale + shift`, times `negative_slope` where `v < 0`. A constant border is zero after that.
+/// One of the images that are concatenated along the channels to form a convolution's input. The prologue
+/// loads each value as `v = x * scale + shift`, times `negative_slope` where `v < 0`. Zero padding applies
+/// after the prologue.
 struct ConvolutionSource : Upsampled {
-  std::optional<View> scale;  ///< float32 [batch, channel]
-  std::optional<View> shift;  ///< float32 [batch, channel]
+  std::optional<View> scale;  ///< The prologue's scale, as float32 [batch, channel].
+  std::optional<View> shift;  ///< The prologue's shift, as float32 [batch, channel].
   float negative_slope = 1;
 
   bool is_transformed() const { return scale || shift || negative_slope != 1; }
 };
 
-/// The factors that normalise each channel of each image: `x * scale + shift` has the mean `beta` and, but
-/// for `epsilon`, the standard deviation `gamma`. The variance is the biased one.
+/// An instance norm, reduced to a scale and a shift for each channel of each image: `x * scale + shift` has
+/// the mean `beta` and, but for `epsilon`, the standard deviation `gamma`. The variance is the biased one.
 struct NormScaleShift {
-  View gamma;  ///< float32 [channel]
-  View beta;   ///< float32 [channel]
+  View gamma;  ///< An input, as float32 [channel].
+  View beta;   ///< An input, as float32 [channel].
   float epsilon = 0;
-  View scale;  ///< Written: dense float32 [batch, channel]
-  View shift;  ///< Written: dense float32 [batch, channel]
+  View scale;  ///< An output, as dense float32 [batch, channel].
+  View shift;  ///< An output, as dense float32 [batch, channel].
 };
 
-/// A convolution's weights in the other model of a blend.
+/// A convolution's weights in the second model of a weight interpolation (a blend).
 struct OtherWeights {
   ConvWeights filter;
   std::vector<float> bias;
 };
 
-/// Weights that change from run to run, as in training. A kernel packs them each time.
+/// Weights that change from run to run, as in training. The kernel packs them again in each run.
 struct ComputedWeights {
-  View view;          ///< float32, as the layout of a `ConvWeights`.
-  ConvParams params;  ///< What its gradients are derived from.
+  View view;          ///< The float32 weights, with the axes of a `ConvWeights` layout.
+  ConvParams params;  ///< The geometry from which training derives the gradients.
 };
 
-/// A layer norm or, unless it `centers`, an RMS norm over the channels of each pixel.
+/// A layer norm over the channels of each pixel, or an RMS norm if `centers` is false.
 struct FusedLayerNorm {
   bool centers = true;
   float epsilon = 0;
-  std::optional<View> gain;  ///< Constant, dense float32 [channel]
-  std::optional<View> bias;  ///< Likewise.
+  std::optional<View> gain;  ///< The norm's gamma, as constant dense float32 [channel].
+  std::optional<View> bias;  ///< The norm's beta, as constant dense float32 [channel].
 };
 
-/// A gated linear unit: the filter has twice the channels of the result, which is the product of their
-/// halves.
+/// A gated linear unit (GLU). The filter has twice as many output channels as the result, which is the
+/// product of their first and second halves.
 struct Gate {
-  Op activation = Op::Identity;  ///< Of one number.
+  Op activation = Op::Identity;  ///< A unary operation, which applies to the half `activated_half`.
   int activated_half = 0;
 };
 
-/// The first of the two pointwise layers of an MLP. Its results are never stored.
+/// The first of the two pointwise layers of a fused MLP. Its results are never stored.
 struct HiddenLayer {
   ConvWeights filter;
   std::vector<float> bias;
   std::optional<Gate> gate;
-  Expr activation;  ///< Of its input 0 alone.
+  Expr activation;  ///< An expression that reads only its input 0.
 };
 
-/// The members stand in the order in which they apply.
+/// A convolution with all that is fused into it. The members are declared in the order in which they apply.
 struct Convolution {
-  std::vector<ConvolutionSource> sources;  ///< All of one size once upsampled. Only one if there are groups.
-  std::optional<FusedLayerNorm> layer_norm;  ///< Only if it `is_pointwise`, with one source and one group.
-  std::optional<HiddenLayer> hidden;         ///< Likewise. The filter then reads its results.
-  Border border = Border::Constant;          ///< Applies after upsampling.
+  /// The input images, which all have one size once upsampled. A grouped convolution has only one.
+  std::vector<ConvolutionSource> sources;
+  /// A norm of the input. It requires `is_pointwise()`, one source and one group.
+  std::optional<FusedLayerNorm> layer_norm;
+  /// A layer whose results `filter` reads. It has the same requirements as `layer_norm`.
+  std::optional<HiddenLayer> hidden;
+  Border border = Border::Constant;  ///< The padding mode, which applies after upsampling.
   PolyphaseAxis rows;
   PolyphaseAxis columns;
   int groups = 1;
-  ConvWeights filter;       ///< Its outputs are [row phase, column phase, output channel].
-  std::vector<float> bias;  ///< One for each output of the filter.
-  /// If set, `filter` reads their storage, and its recipe only picks and moves weights.
+  ConvWeights filter;       ///< The weights, with outputs ordered [row phase, column phase, output channel].
+  std::vector<float> bias;  ///< One bias for each output of `filter`.
+  /// Weights that are computed at run time. If they are set, `filter` reads their storage, and its transforms
+  /// only select and permute weights.
   std::optional<ComputedWeights> computed;
-  std::optional<OtherWeights> other;  ///< Back ends never see these: a plan mixes what they have packed.
-  /// One float32 that multiplies the sums before their bias. Only a back end sets it, for its own kernels.
+  /// The weights to interpolate with. Back ends never see them: a plan interpolates the packed weights.
+  std::optional<OtherWeights> other;
+  /// A float32 scalar that multiplies the accumulators before the bias is added. Only a back end sets it, for
+  /// its own kernels.
   std::optional<View> sum_factor;
 
-  std::optional<Gate> gate;  ///< Only with one phase.
-  /// In float32. Input 0 is the biased sum, and input `i + 1` is `operands[i]`.
+  std::optional<Gate> gate;  ///< A GLU on the biased accumulators. It requires a single phase.
+  /// The element-wise epilogue, in float32. Input 0 is the biased accumulator, and input `i + 1` is
+  /// `operands[i]`.
   Expr epilogue;
-  std::vector<Upsampled> operands;  ///< Once upsampled, of the shape that the result has before pooling.
-  bool max_pool = false;            ///< 2 x 2 with stride 2. Only with one phase.
+  /// The epilogue's other inputs. Once upsampled, each has the shape of the result before pooling.
+  std::vector<Upsampled> operands;
+  bool max_pool = false;  ///< Whether 2 x 2 max pooling with stride 2 follows. It requires a single phase.
   View output;
-  std::optional<NormScaleShift> norm;  ///< Of the values in `output`.
-  /// So many elements of padding follow each pixel of `output`, and may be written. Only a back end sets it.
+  std::optional<NormScaleShift> norm;  ///< The instance norm statistics of the values in `output`.
+  /// The number of padding elements after each pixel of `output`, which the kernel may overwrite. Only a back
+  /// end sets it.
   int spare_channels = 0;
 
-  /// Calls `change(filter, bias)` for each model. The change must be linear.
+  /// Calls `change(filter, bias)` for these weights and for `other`. The change must be linear, so that it
+  /// commutes with weight interpolation.
   template <class Change>
   void change_weights(const Change& change) {
     change(filter, bias);
@@ -161,16 +174,17 @@ struct Convolution {
   }
 
   int phases() const { return rows.phases() * columns.phases(); }
-  /// Of the sources together.
+  /// Returns the number of channels in all sources together.
   int input_channels() const { return (hidden ? hidden->filter : filter).extents().inputs * groups; }
   int output_channels() const { return static_cast<int>(output.shape[Channel]); }
-  /// The number of sums in each pixel.
+  /// Returns the number of accumulators for each pixel. With a gate, that is twice the output channels.
   int filter_channels() const { return output_channels() * (gate ? 2 : 1); }
-  /// The size of the result before pooling.
+  /// These two return the size of the result before pooling.
   std::int64_t result_rows() const { return output.shape[Row] * (max_pool ? 2 : 1); }
   std::int64_t result_columns() const { return output.shape[Column] * (max_pool ? 2 : 1); }
 
-  /// Whether each pixel of the result is computed from the one pixel of the input in its place.
+  /// Whether each output pixel depends only on the input pixel at the same position, as in a 1 x 1
+  /// convolution.
   bool is_pointwise() const {
     const auto is_point = [](const PolyphaseAxis& window) {
       return window.taps == 1 && window.stride == 1 && window.phases() == 1 && window.origins[0] == 0;
@@ -180,14 +194,14 @@ struct Convolution {
   }
 };
 
-/// The gradient of an ordinary convolution's filter: for each tap, the sum over all pixels of the input under
-/// it, which is zero outside, times the gradient of the result.
+/// The weight gradient (wgrad) of an ordinary convolution. For each tap, it sums over all pixels the
+/// zero-padded input under that tap times the gradient of the output.
 struct ConvBackwardWeights {
-  View input;     ///< [batch, row, column, channel]
-  View gradient;  ///< Likewise.
+  View input;     ///< The forward input, as [batch, row, column, channel].
+  View gradient;  ///< The gradient of the forward output, as [batch, row, column, channel].
   ConvAxis rows;
   ConvAxis columns;
-  View output;  ///< Dense float32, as the layout of a `ConvWeights`.
+  View output;  ///< The weight gradient, as dense float32 with the axes of a `ConvWeights` layout.
 
   int groups() const { return static_cast<int>(output.shape[0]); }
   int group_outputs() const { return static_cast<int>(output.shape[1]); }

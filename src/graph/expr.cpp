@@ -25,9 +25,9 @@ ExprArg Expr::add(Op op, ExprArg a, ExprArg b, ExprArg c) {
 
 ExprArg Expr::add(const Expr& other, const std::vector<ExprArg>& inputs) {
   const int first = static_cast<int>(instructions.size());
-  const auto translate = [&](const ExprArg& term) {
-    if (term.kind == ExprArg::Kind::Input) return inputs[term.index];
-    return term.kind == ExprArg::Kind::Result ? ExprArg::result(first + term.index) : term;
+  const auto translate = [&](const ExprArg& arg) {
+    if (arg.kind == ExprArg::Kind::Input) return inputs[arg.index];
+    return arg.kind == ExprArg::Kind::Result ? ExprArg::result(first + arg.index) : arg;
   };
   for (const auto& [op, arguments] : other.instructions) {
     add(op, translate(arguments[0]), translate(arguments[1]), translate(arguments[2]));

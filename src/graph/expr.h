@@ -1,3 +1,5 @@
+// Element-wise expressions in SSA form, which element-wise steps and convolution epilogues evaluate.
+
 #pragma once
 
 #include <array>
@@ -8,12 +10,12 @@
 
 namespace impasto {
 
-/// An argument of an instruction.
+/// An argument of an instruction: a literal number, an input of the expression, or an earlier result.
 struct ExprArg {
   enum class Kind : std::uint8_t { Number, Input, Result };
 
   Kind kind = Kind::Number;
-  int index = 0;  ///< Of the input, or of the earlier instruction.
+  int index = 0;  ///< The index of the input, or of the earlier instruction.
   double number = 0;
 
   static ExprArg constant(double number) { return {Kind::Number, 0, number}; }
@@ -24,12 +26,12 @@ struct ExprArg {
 
 struct Instruction {
   Op op = Op::Identity;
-  std::array<ExprArg, 3> arguments;  ///< The first `arity(op)` count.
+  std::array<ExprArg, 3> arguments;  ///< Only the first `arity(op)` arguments are used.
 
   bool operator==(const Instruction&) const = default;
 };
 
-/// An element-wise program. Its value is that of the last instruction or, if there is none, input 0.
+/// An element-wise expression. Its value is the result of the last instruction, or input 0 if there is none.
 struct Expr {
   std::vector<Instruction> instructions;
 
@@ -39,13 +41,13 @@ struct Expr {
     return is_identity() ? ExprArg::input(0) : ExprArg::result(static_cast<int>(instructions.size()) - 1);
   }
 
-  /// Appends an instruction and gives its result.
+  /// Appends an instruction and returns its result.
   ExprArg add(Op op, ExprArg a, ExprArg b = {}, ExprArg c = {});
-  /// Appends all of `other`, with `inputs` in the place of its inputs, and gives its value.
+  /// Inlines `other`, with `inputs` substituted for its inputs, and returns its value.
   ExprArg add(const Expr& other, const std::vector<ExprArg>& inputs);
 };
 
-/// Such as "mul add max".
+/// Lists the operations of an expression, as in "mul add max".
 std::string to_string(const Expr& expr);
 
 }  // namespace impasto

@@ -1,4 +1,4 @@
-// The graph of operators, as a file states it. Nothing here depends on the size of the inputs.
+// The graph of ONNX operators, as a model file states it. Nothing here depends on the size of the inputs.
 #pragma once
 
 #include <cstdint>
@@ -14,38 +14,39 @@ namespace impasto {
 
 struct Graph;
 
-/// A graph in an attribute. The outer values that it reads are among its inputs, and among those of its node.
+/// A graph in an attribute, such as a loop's body. The outer values that it captures are among its own
+/// inputs, and among those of its node.
 using Subgraph = std::shared_ptr<const Graph>;
 
-/// `std::monostate` stands for a kind of attribute that no supported operator takes.
+/// The value of an attribute. `std::monostate` stands for a kind that no supported operator takes.
 using Attribute = std::variant<std::monostate, std::int64_t, float, std::string, Tensor,
                                std::vector<std::int64_t>, std::vector<float>, Subgraph>;
 
 /// One use of an ONNX operator.
 struct Node {
-  std::string op;                   ///< "Conv", or "domain.Name" outside ONNX's own domain.
-  std::vector<std::string> inputs;  ///< An empty name leaves an optional input out.
+  std::string op;  ///< The operator's name: "Conv", or "domain.Name" outside ONNX's own domain.
+  std::vector<std::string> inputs;  ///< The names of the inputs. An empty one omits an optional input.
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
-  int opset = 0;  ///< Per node, so that graphs of different ages can be joined.
+  int opset = 0;  ///< Each node has its own opset, so that graphs of different opsets can be joined.
   std::string name;
 };
 
-/// The node's name or, if it has none, that of its first output.
+/// Returns the node's name or, if it has none, that of its first output.
 const std::string& label(const Node& node);
-/// For messages, such as `Conv "head.0"`.
+/// Describes a node for messages, as in `Conv "head.0"`.
 std::string describe(const Node& node);
 
 struct Graph {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   NamedTensors constants;
-  std::vector<Node> nodes;  ///< Each comes after the nodes that it reads.
+  std::vector<Node> nodes;  ///< The nodes in topological order.
 
   std::string producer;
   int opset = 0;
   std::map<std::string, std::string> metadata;
-  /// What the file holds that this structure cannot, such as tensors of strings.
+  /// The features of the file that this structure cannot represent, such as string tensors.
   std::vector<std::string> unrepresented;
 };
 

@@ -9,7 +9,7 @@
 namespace impasto {
 namespace {
 
-/// By number. The types that tensors hold go by their `name_of`.
+/// The type names, indexed by ONNX code. Types that `Tensor` can hold are spelled as `name_of` spells them.
 constexpr auto kTypeNames = std::to_array<std::string_view>(
     {"undefined",      "float32",    "uint8",          "int8",       "uint16",    "int16",
      "int32",          "int64",      "string",         "bool",       "float16",   "float64",

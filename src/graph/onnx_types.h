@@ -1,4 +1,4 @@
-// ONNX's numbers for element types, which files use and so do attributes such as Cast's `to`.
+// ONNX's element type codes (`TensorProto.DataType`), which files and attributes such as Cast's `to` use.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +13,11 @@ constexpr std::int64_t kOnnxBfloat16 = 16;
 constexpr std::int64_t kOnnxUInt4 = 21;
 constexpr std::int64_t kOnnxInt4 = 22;
 
-/// Nothing for the types that tensors cannot hold. bfloat16 is held as float32, which has all of its values.
+/// Returns nullopt for a type that `Tensor` cannot hold. bfloat16 maps to float32, which holds it exactly.
 std::optional<DataType> from_onnx_type(std::int64_t code);
 std::int64_t to_onnx_type(DataType type);
 
-/// How a type that tensors cannot hold is listed, such as "element type string".
+/// Names an unsupported type for the list of unsupported features, as in "element type string".
 std::string unsupported_type(std::int64_t code);
 
 }  // namespace impasto

@@ -28,10 +28,10 @@ std::vector<View*> token_inputs(AnyAttention& attention) {
   return views;
 }
 
-std::vector<View*> warp_inputs(GridSample& warp) {
-  if (warp.coordinates.empty()) return {&warp.input, &warp.grid};
-  std::vector<View*> views{&warp.input};
-  for (GridSample::Coordinate& coordinate : warp.coordinates) {
+std::vector<View*> grid_sample_inputs(GridSample& sample) {
+  if (sample.coordinates.empty()) return {&sample.input, &sample.grid};
+  std::vector<View*> views{&sample.input};
+  for (GridSample::Coordinate& coordinate : sample.coordinates) {
     for (View& term : coordinate.terms) views.push_back(&term);
   }
   return views;
@@ -114,10 +114,10 @@ std::vector<View*> inputs_of(Primitive& primitive) {
             views.push_back(&attention.temperature);
             return views;
           },
-          [](ConvBackwardWeights& sums) { return Views{&sums.input, &sums.gradient}; },
-          [](GridSample& warp) { return warp_inputs(warp); },
+          [](ConvBackwardWeights& wgrad) { return Views{&wgrad.input, &wgrad.gradient}; },
+          [](GridSample& sample) { return grid_sample_inputs(sample); },
           [](InstanceNormStats& norm) { return Views{&norm.input, &norm.factors.gamma, &norm.factors.beta}; },
-          [](MatMul& product) { return Views{&product.left, &product.right}; },
+          [](MatMul& gemm) { return Views{&gemm.left, &gemm.right}; },
           [](auto& other) { return Views{&other.input}; },
       },
       primitive);
@@ -167,12 +167,12 @@ std::string describe(const Primitive& primitive) {
           [&](const ChannelAttention& attention) {
             return "channel attention " + to_string(shape_of(attention.output));
           },
-          [&](const ConvBackwardWeights& sums) { return with_shape("correlate", sums.output); },
-          [&](const GridSample& warp) { return with_shape("warp", warp.output); },
+          [&](const ConvBackwardWeights& wgrad) { return with_shape("weight gradient", wgrad.output); },
+          [&](const GridSample& sample) { return with_shape("grid sample", sample.output); },
           [&](const Reduce& reduce) { return with_shape("reduce", reduce.input); },
           [&](const InstanceNormStats& norm) { return with_shape("statistics", norm.input); },
           [&](const Softmax& softmax) { return with_shape("softmax", softmax.output); },
-          [&](const MatMul& product) { return with_shape("matmul", product.output); },
+          [&](const MatMul& gemm) { return with_shape("matmul", gemm.output); },
           [&](const Pool& pool) { return with_shape("pool", pool.output); },
           [&](const Resample& resample) {
             return with_shape(resample.shades ? "resample and shade" : "resample", resample.output);
@@ -204,18 +204,19 @@ double flop_count(const Primitive& primitive) {
           [&](const Reduce& reduce) { return each(reduce.input, 1); },
           [&](const InstanceNormStats& norm) { return each(norm.input, 3); },
           [&](const Softmax& softmax) { return each(softmax.input, 4); },
-          [&](const MatMul& product) { return each(product.output, 2 * product.left.shape.back()); },
+          [&](const MatMul& gemm) { return each(gemm.output, 2 * gemm.left.shape.back()); },
           [&](const LayerNorm& norm) { return each(norm.input, 6); },
           [&](const Attention& attention) {
-            const std::int64_t depths = attention.queries.shape.back() + attention.output.shape.back();
-            return each({.shape = shape_of(attention.output)}, 2 * attention.keys.token_count() * depths) /
+            const std::int64_t head_sizes = attention.queries.shape.back() + attention.output.shape.back();
+            return each({.shape = shape_of(attention.output)},
+                        2 * attention.keys.token_count() * head_sizes) /
                    static_cast<double>(attention.output.shape.back());
           },
           [&](const ChannelAttention& attention) {
             return each({.shape = shape_of(attention.output)}, 4 * attention.output.shape.back());
           },
-          [&](const ConvBackwardWeights& sums) { return each(sums.output, 2 * sums.pixels()); },
-          [&](const GridSample& warp) { return each(warp.output, 8); },
+          [&](const ConvBackwardWeights& wgrad) { return each(wgrad.output, 2 * wgrad.pixels()); },
+          [&](const GridSample& sample) { return each(sample.output, 8); },
           [&](const Pool& pool) {
             return each(pool.output, std::int64_t{pool.rows.taps} * pool.columns.taps);
           },

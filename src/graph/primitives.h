@@ -1,7 +1,7 @@
 // The primitives that all operators lower to, and that back ends implement.
 //
 // A back end runs every primitive on views of any strides. Outputs are never empty and overlap no input.
-// Unless a primitive says otherwise its views are float32, or float16 where the back end asked for that.
+// Unless a primitive says otherwise, its views are float32, or float16 if the back end stores activations so.
 #pragma once
 
 #include <algorithm>
@@ -16,38 +16,41 @@
 
 namespace impasto {
 
-/// Evaluates `expr` on views of one shape and of any types. With no instructions it is a strided copy,
-/// which between equal types keeps every bit.
+/// Evaluates `expr` on views of one shape and of any types. With no instructions it is a strided copy, which
+/// is bit-exact between equal types.
 struct Elementwise {
   Expr expr;
-  DataType arithmetic = DataType::Float32;  ///< Float32, Float64, Int64 or UInt64: inputs convert to it.
+  /// The compute type, to which the inputs convert: Float32, Float64, Int64 or UInt64.
+  DataType arithmetic = DataType::Float32;
   std::vector<View> inputs;
   View output;
 };
 
-/// `output[i] = input[i - before]`, with the border rule outside the input. Of any type.
+/// Pads a tensor of any type: `output[i] = input[i - before]`, with the `border` mode outside the input.
 struct Pad {
   View input;
-  Shape before;  ///< Per axis; not negative.
+  Shape before;  ///< The leading padding of each axis, which is never negative.
   Border border = Border::Constant;
   double constant = 0;
   View output;
 };
 
-/// Joins views along an axis. Back ends never see it: what no convolution absorbs becomes copies.
+/// Concatenates views along an axis. Back ends never see it: a concatenation that no convolution absorbs
+/// becomes copies.
 struct Concat {
   std::vector<View> inputs;
   int axis = 0;
   View output;
 };
 
-/// A negative index counts from the end, and one still outside is clamped.
+/// Maps an index into `[0, extent)`. A negative one counts from the end, and one still outside is clamped.
 IMPASTO_PORTABLE constexpr std::int64_t resolve_index(std::int64_t index, std::int64_t extent) {
   return std::clamp<std::int64_t>(index < 0 ? index + extent : index, 0, extent - 1);
 }
 
-/// `output[i] = data[i + indices[i] * axis_stride]`, on views of one shape: `data` is broadcast along the
-/// axes that the indices stand for. Of any type, with int32 or int64 indices, which `resolve_index` reads.
+/// Computes `output[i] = data[i + indices[i] * axis_stride]` on views of one shape: `data` is broadcast along
+/// the axes that the indices stand for. The data has any type. The indices are int32 or int64, and pass
+/// through `resolve_index`.
 struct Gather {
   View data;
   View indices;
@@ -56,52 +59,54 @@ struct Gather {
   View output;
 };
 
-/// A copy of `data` in which `updates[i]` goes to `i`, with `indices[i]` as its position along `axis`.
-/// Indices are as for `Gather`, and have the shape of `updates`. Of any one type. Updates of one element may
-/// come in any order.
+/// Copies `data`, and then writes `updates[i]` to position `i`, with `indices[i]` as its coordinate along
+/// `axis`. Indices are as for `Gather`, and have the shape of `updates`. The other views share any one type.
+/// Updates of the same element may apply in any order.
 struct Scatter {
   View data;
   View indices;
   View updates;
   int axis = 0;
-  std::optional<Op> combine;  ///< `Add`, `Mul`, `Min` or `Max`. Without one, an update replaces.
+  /// The reduction: `Add`, `Mul`, `Min` or `Max`. Without one, an update overwrites the element.
+  std::optional<Op> combine;
   View output;
 };
 
-/// `output[i, k, j] = values[1]` where `indices[i, k, j]` names the class `k`, and else `values[0]`. Of any
-/// one type, with int32 or int64 indices.
+/// Sets `output[i, k, j]` to `values[1]` where `indices[i, k, j]` names the class `k`, and else to
+/// `values[0]`. The values have any type, and the indices are int32 or int64.
 struct OneHot {
-  /// An index outside the classes names none.
+  /// Returns the class that an index names. A result out of range matches no class.
   IMPASTO_PORTABLE static constexpr std::int64_t class_of(std::int64_t index, std::int64_t wrap) {
     return index < 0 ? index + wrap : index;
   }
 
-  View indices;           ///< The same for all `k`.
-  std::int64_t wrap = 0;  ///< Is added to negative indices.
+  View indices;           ///< The class indices, broadcast along `k`.
+  std::int64_t wrap = 0;  ///< The offset that is added to negative indices.
   View values;
-  View output;  ///< Dense.
+  View output;  ///< The output is dense.
 };
 
-/// The int64 positions of the largest or the smallest elements along the last axis, the most extreme first.
-/// Equal ones keep their order, and NaN is the largest. Of any type.
+/// Writes the int64 indices of the largest or the smallest elements along the last axis, the most extreme
+/// first. The sort is stable, and NaN is the largest. The input has any type.
 struct TopK {
   View input;
   bool largest = true;
   View output;
 };
 
-/// `min(x * scale + shift, ceiling)`, for the numbers `x` of random.h.
+/// Fills the output with `min(x * scale + shift, ceiling)`, where `x` is uniform or normal, from the Philox
+/// generator of random.h.
 struct Random {
   bool is_normal = false;
   std::uint64_t seed = 0;
   float scale = 1;
   float shift = 0;
   float ceiling = std::numeric_limits<float>::infinity();
-  View run;     ///< One int64, which chooses a stretch of the seed's stream.
-  View output;  ///< Dense float32, and all of its storage.
+  View run;     ///< The run number, as one int64. It selects a subsequence of the seed's stream.
+  View output;  ///< The output is dense float32, and covers its storage.
 };
 
-/// Combines `input` along the axes on which `output`, of the same rank, has extent 1. Of any type.
+/// Reduces `input` along the axes on which `output`, of the same rank, has extent 1. It takes any type.
 struct Reduce {
   enum class Kind : std::uint8_t { Sum, Mean, Product, Min, Max };
 
@@ -110,84 +115,91 @@ struct Reduce {
   View output;
 };
 
-/// The factors of an instance norm. Applying them is an element-wise step, or part of a convolution's load.
+/// Computes the statistics of an instance norm, as a scale and a shift. An element-wise step or a
+/// convolution's prologue applies them.
 struct InstanceNormStats {
-  View input;  ///< [batch, row, column, channel]
+  View input;  ///< The image, as [batch, row, column, channel].
   NormScaleShift factors;
 };
 
-/// A layer norm or, unless it `centers`, an RMS norm: along the last axis of views of one shape.
+/// A layer norm, or an RMS norm if `centers` is false, along the last axis of views of one shape.
 struct LayerNorm {
   View input;
   bool centers = true;
   float epsilon = 0;
-  std::optional<View> gain;  ///< A dense float32 row.
-  std::optional<View> bias;  ///< Likewise.
+  std::optional<View> gain;  ///< The norm's gamma, as a dense float32 vector.
+  std::optional<View> bias;  ///< The norm's beta, as a dense float32 vector.
   View output;
 };
 
-/// Along the last axis of views of one shape.
+/// A softmax along the last axis of views of one shape.
 struct Softmax {
   View input;
   View output;
 };
 
-/// [..., M, K] times [..., K, N] gives [..., M, N]. The leading axes have the same extents in all three.
+/// A batched GEMM: [..., M, K] times [..., K, N] gives [..., M, N]. The batch axes have the same extents in
+/// all three views.
 struct MatMul {
   View left;
   View right;
   View output;
 };
 
-/// Matrices [..., token, channel] of an attention. With `indices`, the view has all tokens of an image, and
-/// each matrix picks its own. That is how windows, shifts and overlaps cost no copies.
+/// An operand of attention: a batch of matrices [..., token, channel]. With `indices`, the view holds all
+/// tokens of an image, and each matrix gathers its own. Window partitions, shifts and overlaps so need no
+/// copy.
 struct Tokens : View {
   Tokens(View view = {}) : View(std::move(view)) {}  // NOLINT(google-explicit-constructor)
 
   std::int64_t token_count() const { return indices ? indices->shape.back() : shape.end()[-2]; }
 
-  /// int32 [..., token]: rows of the view. In an input, a negative one stands for zeros.
+  /// The row of the view for each token, as int32 [..., token]. In an input, a negative index reads zeros.
   std::optional<View> indices;
 };
 
-/// `softmax(scale * queries * keys^T + biases) * values`, without storing the scores. Only fusion makes it.
-/// The leading axes have the same extents in all views.
+/// Fused scaled dot-product attention, `softmax(scale * queries * keys^T + biases) * values`, which never
+/// stores the scores. Only fusion creates it. The batch axes have the same extents in all views.
 struct Attention {
   static constexpr int kMaxBiases = 3;
 
+  // Each matrix has M queries and N keys, with the head sizes D and E.
   Tokens queries;  ///< [..., M, D]
   Tokens keys;     ///< [..., N, D]
   Tokens values;   ///< [..., N, E]
   float scale = 1;
-  std::vector<View> biases;  ///< [..., M, N]
-  bool zeroes_nan = false;   ///< A query whose softmax is NaN, as under a mask that hides all keys, gives 0.
-  Tokens output;             ///< [..., M, E]
-  /// float32 [...]: zero where the last bias is a matrix of zeros, as the masks of most shifted windows are.
+  std::vector<View> biases;  ///< Additive biases and masks, each [..., M, N].
+  /// Whether a query whose softmax is NaN, as under a mask that hides all keys, gives zeros.
+  bool zeroes_nan = false;
+  Tokens output;  ///< [..., M, E]
+  /// One float32 for each matrix, [...]. It is zero where the last bias is all zeros and can be skipped, as
+  /// the masks of most shifted windows are.
   std::optional<View> mask_flags;
 };
 
 /// Attention between channels, as in Restormer: `values * softmax(temperature * Q^T * K)^T`, where `Q` and
-/// `K` are the queries and keys with each channel scaled to unit length. Only fusion makes it.
+/// `K` are the queries and keys with each channel L2-normalised. Only fusion creates it.
 struct ChannelAttention {
-  Tokens queries;  ///< [..., token, D], like the next two and the output.
+  Tokens queries;  ///< The queries, keys, values and output are all [..., token, D].
   Tokens keys;
   Tokens values;
-  float min_length = 0;  ///< A shorter channel is divided by this instead.
-  View temperature;      ///< [...]
+  float min_length = 0;  ///< The lower bound on a channel's L2 norm, like `eps` in PyTorch's `normalize`.
+  View temperature;      ///< One scale for each matrix, [...].
   Tokens output;
 };
 
-/// Pooling over [batch, row, column, channel]. Taps outside the input are left out.
+/// Max or average pooling over [batch, row, column, channel]. Taps outside the input are skipped.
 struct Pool {
   enum class Kind : std::uint8_t { Max, Average };
 
   template <class Int>
-  struct Run {
-    Int first;  ///< The position of the first tap.
+  struct TapRange {
+    Int first;  ///< The input position of the first tap.
     int count;
   };
 
-  /// Output `o` covers the inputs at `o * stride + origin + k * dilation`, for `k < taps`.
+  /// The window along one axis. Output `o` covers the inputs at `o * stride + origin + k * dilation`, for `k
+  /// < taps`.
   struct Axis {
     int taps = 1;
     int stride = 1;
@@ -197,9 +209,9 @@ struct Pool {
     std::int64_t counted_begin = 0;
     std::int64_t counted_end = 0;
 
-    /// The taps of one output that fall in a range of positions.
+    /// Returns the taps of one output that fall in the positions `[begin, end)`.
     template <class Int>
-    IMPASTO_PORTABLE Run<Int> within(Int output, Int begin, Int end) const {
+    IMPASTO_PORTABLE TapRange<Int> within(Int output, Int begin, Int end) const {
       const Int start = output * stride + origin;
       const auto taps_before = [&](Int position) {
         return std::min<Int>(divide_up(std::max<Int>(position - start, 0), dilation), taps);
@@ -221,36 +233,40 @@ struct Pool {
   View output;
 };
 
-/// Separable resampling of [batch, row, column, channel]. Tables hold every mode and coordinate rule.
+/// Separable resampling of [batch, row, column, channel]. The filter tables encode every interpolation mode
+/// and coordinate transform.
 struct Resample {
-  /// Output `o` is the sum over `k < taps` of `weights[o * taps + k] * input[positions[o * taps + k]]`.
+  /// The filter table of one axis. Output `o` is the sum over `k < taps` of `weights[o * taps + k] *
+  /// input[positions[o * taps + k]]`.
   struct Axis {
     int taps = 1;
     std::vector<std::int32_t> positions;
     std::vector<float> weights;
   };
 
-  View input;  ///< May be uint8, where the back end accepts that.
+  View input;  ///< The input may be uint8 if the back end accepts that.
   Axis rows;
   Axis columns;
   View output;
-  /// The input is RGBA and then a factor for each of those, and the output is their products, rounded into
-  /// dense uint8. Only fusion sets it.
+  /// Whether `impasto.Shade` is fused in. The input then has RGBA followed by a factor for each of those
+  /// channels, and the output is their products, rounded into dense uint8. Only fusion sets it.
   bool shades = false;
 };
 
-/// The expression of the operator `impasto.Shade`: the product of two inputs, rounded and clamped to a byte.
+/// Returns the expression of `impasto.Shade`: the product of two inputs, rounded and clamped to 0..255.
 Expr shading_expr();
 
-/// Reads [batch, row, column, channel] at computed places.
+/// Bilinear or nearest sampling of [batch, row, column, channel] at computed coordinates, like PyTorch's
+/// `grid_sample`.
 struct GridSample {
   View input;
-  View grid;  ///< [batch, output row, output column, 2]: the place across, and then the place down.
+  View grid;  ///< The normalised coordinates, as [batch, output row, output column, 2], with x before y.
   SampleAxis rows;
   SampleAxis columns;
   View output;
 
-  /// `offset + factors[0] * terms[0] + ...`, of views [batch, output row, output column].
+  /// A coordinate as the affine sum `offset + factors[0] * terms[0] + ...`, whose terms are views of [batch,
+  /// output row, output column].
   struct Coordinate {
     static constexpr int kMaxTerms = 2;
 
@@ -258,7 +274,7 @@ struct GridSample {
     std::vector<float> factors;
     float offset = 0;
   };
-  /// If fusion has set these two, they take the place of the grid.
+  /// The x and y coordinates, which replace `grid` if fusion has set them.
   std::vector<Coordinate> coordinates;
 };
 
@@ -266,15 +282,15 @@ using Primitive = std::variant<Convolution, Elementwise, Pad, Concat, Gather, Sc
                                Reduce, InstanceNormStats, LayerNorm, Softmax, MatMul, Attention,
                                ChannelAttention, Pool, Resample, GridSample, ConvBackwardWeights>;
 
-/// The views that a primitive reads, and those that it writes.
+/// These return the views that a primitive reads, and the views that it writes.
 std::vector<View*> inputs_of(Primitive& primitive);
 std::vector<View*> outputs_of(Primitive& primitive);
 std::vector<const View*> inputs_of(const Primitive& primitive);
 std::vector<const View*> outputs_of(const Primitive& primitive);
 
-/// For people, such as "conv 3x3 64>64 480x270, prelu".
+/// Describes a primitive for profiles, as in "conv 3x3 64>64 480x270, prelu".
 std::string describe(const Primitive& primitive);
-/// The arithmetic of the plain method, where a multiplication and an addition count as two.
+/// Returns the FLOPs of the direct algorithm. A multiply-add counts as two.
 double flop_count(const Primitive& primitive);
 
 /// Makes one visitor for `std::visit` out of several lambdas.

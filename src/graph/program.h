@@ -1,4 +1,4 @@
-// A network for inputs of one size: a list of primitives over flat storages.
+// The lowered IR: a network for inputs of one size, as a list of primitives over flat storages.
 #pragma once
 
 #include <optional>
@@ -9,14 +9,15 @@
 
 namespace impasto {
 
-/// A flat array of elements that views look into.
+/// A flat array of elements that views refer to.
 struct Storage {
   DataType type = DataType::Float32;
   std::int64_t count = 0;
-  std::optional<Tensor> constant;  ///< The elements, if they are known when planning.
-  /// Whether its values may be too large for float16, so that all its steps run in fp32.
-  bool is_wide = false;
-  /// If its pixels are padded: the elements from one to the next, and the last of those that no view names.
+  std::optional<Tensor> constant;  ///< The elements, if they are known at plan time.
+  /// Whether the values may overflow fp16, so that every step that reads or writes them runs in fp32.
+  bool needs_fp32 = false;
+  /// If pixels are padded for alignment, `pitch` is the number of elements from one pixel to the next, and
+  /// `padding` is how many at the end of each belong to no view.
   int pitch = 0;
   int padding = 0;
 
@@ -25,31 +26,34 @@ struct Storage {
 
 struct Step {
   Primitive primitive;
-  std::string name;  ///< Of the node that it stems from.
+  std::string name;  ///< The label of the node that the step was lowered from.
 };
 
-/// As lowered, one step writes each storage, and all of it. Only the last passes relax that.
+/// After lowering, a program is in SSA form: one step writes each storage, and all of it. Only the last
+/// passes relax that.
 struct Program {
   std::vector<Storage> storages;
-  std::vector<Step> steps;  ///< In the order in which they run.
-  /// In the graph's order and types. Each is dense, and all of a storage of its own that is not constant.
+  std::vector<Step> steps;  ///< The steps in execution order.
+  /// The inputs and outputs have the graph's order and types. Each is dense, and covers a non-constant
+  /// storage of its own.
   std::vector<View> inputs;
   std::vector<View> outputs;
-  /// The inputs whose values, and not only shapes, the program was built for.
+  /// The indices of the inputs whose values, and not only shapes, the program is specialised for.
   std::vector<int> pinned_inputs;
-  /// Whether a last input follows those of the graph: the int64 number of the run, for random numbers.
+  /// Whether an extra input follows the graph's own: the int64 run number, for random numbers.
   bool counts_runs = false;
-  std::vector<std::string> notes;  ///< For the user: where the program departs from what the graph says.
+  std::vector<std::string> notes;  ///< Messages that tell the user where the program departs from the graph.
 
-  /// A view of a new storage, whose axes lie in memory in `order`, outermost first. Row-major by default.
+  /// Returns a view of a new storage, whose axes lie in memory in `order`, outermost first. The default is
+  /// row-major.
   View allocate(DataType type, const Shape& shape, const AxisOrder& order = {});
-  /// A view of a new constant storage.
+  /// Returns a view of a new constant storage.
   View add_constant(const Tensor& tensor);
 
   bool is_constant(const View& view) const { return storages[view.storage].constant.has_value(); }
   /// Whether `view` visits each element of its storage exactly once.
   bool is_whole(const View& view) const { return covers(view, storages[view.storage].count); }
-  /// The elements of padding that follow each pixel of an image.
+  /// Returns the number of padding elements that follow each pixel of an image.
   int padding_after(const View& image) const;
 };
 

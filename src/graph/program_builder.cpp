@@ -9,7 +9,7 @@
 namespace impasto {
 namespace {
 
-/// Each frame is compared with the pinned inputs, and a change makes a new plan.
+/// Pinned inputs must be small: each frame's are compared with the plan's, and a change makes a new plan.
 constexpr std::int64_t kMaxPinnedElements = 4096;
 
 }  // namespace
@@ -122,7 +122,7 @@ Value ProgramBuilder::interleaved(const Value& image) {
   return copy;
 }
 
-/// Gives the elements of an input, to whose value the program is then tied.
+/// Returns the elements of an input, and records that the program is specialised for them.
 Tensor ProgramBuilder::pin(StorageId storage) {
   const Input& input = inputs_.at(storage);
   if (program_.counts_runs && storage == program_.inputs.back().storage)
@@ -135,7 +135,7 @@ Tensor ProgramBuilder::pin(StorageId storage) {
   if (input.value == nullptr)
     fail("its shape or weights depend on the values in the input {:?}, which must be in host memory",
          input.name);
-  // A copy, for the program may keep it as a constant while the caller changes the input.
+  // The program may keep the elements as a constant while the caller changes the input, so they are copied.
   Tensor copy(elements.type, {elements.count});
   std::ranges::copy(input.value->bytes(), copy.bytes().begin());
   program_.pinned_inputs.push_back(input.index);

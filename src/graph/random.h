@@ -1,8 +1,8 @@
-// Counter-based random numbers: Philox 4x32 (Salmon, Moraes, Dror and Shaw, 2011), with the seven rounds
-// that they found to pass TestU01's BigCrush.
+// Counter-based random numbers: Philox 4x32 (Salmon, Moraes, Dror and Shaw, 2011), with the seven rounds that
+// they found to pass TestU01's BigCrush.
 //
-// Elements `4 i` to `4 i + 3` of a run stem from the counter `(i, run)` under the key `seed`, so they are the
-// same whichever thread or device makes them.
+// Elements `4 i` to `4 i + 3` of a run come from the counter `(i, run)` under the key `seed`, so they are the
+// same whichever thread or device generates them.
 #pragma once
 
 #include <array>
@@ -35,8 +35,8 @@ IMPASTO_PORTABLE constexpr Words words(std::uint64_t seed, std::uint64_t run, st
   return x;
 }
 
-/// In [0, 1). Two neighbours `u` and `v` make two normal numbers by Box and Muller's rule: the cosine and the
-/// sine of `2 pi (v - 1/2)`, times `sqrt(-2 log(1 - u))`.
+/// Maps a word to [0, 1). For normal numbers, the Box-Muller transform turns two neighbours `u` and `v` into
+/// the cosine and the sine of `2 pi (v - 1/2)`, times `sqrt(-2 log(1 - u))`.
 IMPASTO_PORTABLE constexpr float uniform(std::uint32_t word) {
   return static_cast<float>(word >> 8) * 0x1p-24F;
 }

@@ -8,7 +8,7 @@
 
 namespace impasto {
 
-/// An element of any type, in a form whose ascending order is that of a `TopK`.
+/// The sort key of an element of any type. Ascending order of keys is the output order of `TopK`.
 struct Ranked {
   std::uint64_t key;
   std::int64_t position;
@@ -18,7 +18,7 @@ struct Ranked {
   }
 };
 
-/// `T` is double, or an integer type.
+/// Returns the sort key of `value`. `T` is double or an integer type.
 template <class T>
 IMPASTO_PORTABLE Ranked ranked(T value, std::int64_t position, bool largest_first) {
   constexpr std::uint64_t kSign = std::uint64_t{1} << 63;

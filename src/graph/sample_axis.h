@@ -7,28 +7,28 @@
 
 namespace impasto {
 
-/// How a place from -1 to 1 along one axis of an image becomes two weighted pixels.
+/// One axis of `GridSample`. It maps a normalised coordinate, from -1 to 1, to two weighted pixels.
 struct SampleAxis {
-  /// Floats hold every position below this.
+  /// The max extent. float32 represents every pixel index below it exactly.
   static constexpr int kMaxPixels = 1 << 24;
 
   struct Taps {
-    int positions[2];  ///< Always inside.
+    int positions[2];  ///< The pixel indices, which are always inside the image.
     float weights[2];
   };
 
   int extent = 1;
-  Border border = Border::Constant;  ///< `Constant`, `Edge` or `Reflect`.
-  /// Whether -1 and 1 are the centres of the outermost pixels, or else their outer edges. Mirrors stand
-  /// there.
+  Border border = Border::Constant;  ///< The padding mode: `Constant`, `Edge` or `Reflect`.
+  /// ONNX's `align_corners`: whether -1 and 1 are the centres of the outermost pixels, rather than their
+  /// outer edges. Reflection is about the same points.
   bool is_aligned = false;
   bool is_nearest = false;
 
-  /// From -1 to 1, in pixels.
+  /// Returns the distance from -1 to 1, in pixels.
   IMPASTO_PORTABLE float span() const { return static_cast<float>(is_aligned ? extent - 1 : extent); }
-  /// From -1 to the centre of the first pixel.
+  /// Returns the distance from -1 to the centre of the first pixel, in pixels.
   IMPASTO_PORTABLE float margin() const { return is_aligned ? 0 : 0.5F; }
-  /// How far outside a place can lie before nothing changes any more.
+  /// Returns how many pixels outside the image a coordinate can be clamped to without changing the result.
   IMPASTO_PORTABLE float fringe() const { return border == Border::Constant ? 1 : 0; }
   IMPASTO_PORTABLE bool mirrors() const { return border == Border::Reflect && extent > 1; }
 

@@ -1,4 +1,4 @@
-// The operations that element-wise programs are made of, and what each does to one number.
+// The operations of element-wise expressions, and their scalar definitions.
 #pragma once
 
 #include <cmath>
@@ -9,16 +9,17 @@
 
 namespace impasto {
 
-/// Comparisons give 1 or 0. `Max` and `Min` may drop a NaN or pass it on, as the device's instructions do.
+/// A scalar operation. Comparisons return 1 or 0. `Max` and `Min` may drop or propagate a NaN, as the
+/// device's instructions do.
 enum class Op : std::uint8_t {
-  // Of one number.
+  // Unary operations.
   Identity,
   Abs,
   Neg,
   Sign,
   Floor,
   Ceil,
-  Round,  ///< Ties go to the even neighbour.
+  Round,  ///< Rounds to nearest, with ties to even.
   Trunc,
   NanToZero,
   Sqrt,
@@ -30,27 +31,27 @@ enum class Op : std::uint8_t {
   Softplus,
   Sin,
   Cos,
-  Gelu,  ///< Only fusion makes these three, of the operations that spell them.
+  Gelu,  ///< Only fusion creates `Gelu`, `Silu` and `Mish`, from their decomposed forms.
   Silu,
   Mish,
-  // Of two.
+  // Binary operations.
   Add,
   Sub,
   Mul,
-  Div,  ///< Integers round towards zero, and a division by zero gives 0.
+  Div,  ///< Integer division truncates towards zero, and gives 0 for a divisor of zero.
   Min,
   Max,
   Pow,
-  PRelu,      ///< `a`, times `b` where it is negative.
-  Remainder,  ///< With the sign of `a`.
+  PRelu,      ///< Gives `a * b` where `a` is negative, and else `a`.
+  Remainder,  ///< The result has the sign of `a`.
   Equal,
   Less,
   LessEqual,
-  BitAnd,  ///< These three are for integers only.
+  BitAnd,  ///< The three bitwise operations take only integers.
   BitOr,
   BitXor,
-  // Of three.
-  Select,  ///< `b` where `a` is not zero, else `c`.
+  // Ternary operations.
+  Select,  ///< Gives `b` where `a` is not zero, and else `c`.
 };
 
 IMPASTO_PORTABLE constexpr int arity(Op op) { return op < Op::Add ? 1 : op < Op::Select ? 2 : 3; }
@@ -58,7 +59,7 @@ IMPASTO_PORTABLE constexpr int arity(Op op) { return op < Op::Add ? 1 : op < Op:
 namespace scalar_detail {
 
 template <class T>
-IMPASTO_PORTABLE T apply_real(Op op, T a, T b) {
+IMPASTO_PORTABLE T apply_float(Op op, T a, T b) {
   switch (op) {
     case Op::Abs: return std::abs(a);
     case Op::Neg: return -a;
@@ -110,12 +111,12 @@ IMPASTO_PORTABLE T integer_power(T base, T exponent) {
   return static_cast<T>(result);
 }
 
-/// Works on unsigned copies, for which overflow wraps.
+/// Applies an operation to integers. It computes in uint64, where overflow wraps.
 template <class T>
 IMPASTO_PORTABLE T apply_integer(Op op, T a, T b) {
   const auto x = static_cast<std::uint64_t>(a);
   const auto y = static_cast<std::uint64_t>(b);
-  const bool by_minus_one = is_negative(b) && y + 1 == 0;  // The lowest value divided by -1 would trap.
+  const bool by_minus_one = is_negative(b) && y + 1 == 0;  // INT_MIN divided by -1 would trap.
   switch (op) {
     case Op::Abs: return static_cast<T>(is_negative(a) ? 0 - x : x);
     case Op::Neg: return static_cast<T>(0 - x);
@@ -135,8 +136,8 @@ IMPASTO_PORTABLE T apply_integer(Op op, T a, T b) {
 
 }  // namespace scalar_detail
 
-/// `T` is float, double, `std::int64_t` or `std::uint64_t`. Arguments past the arity are ignored.
-/// Integers have no transcendental operations.
+/// Applies an operation to scalars. `T` is float, double, `std::int64_t` or `std::uint64_t`. Arguments past
+/// the arity are ignored. Integers have no transcendental operations.
 template <class T>
 IMPASTO_PORTABLE T apply_op(Op op, T a, T b = 0, T c = 0) {
   switch (op) {
@@ -149,7 +150,7 @@ IMPASTO_PORTABLE T apply_op(Op op, T a, T b = 0, T c = 0) {
     case Op::Select: return a != 0 ? b : c;
     default:
       if constexpr (std::is_floating_point_v<T>)
-        return scalar_detail::apply_real(op, a, b);
+        return scalar_detail::apply_float(op, a, b);
       else
         return scalar_detail::apply_integer(op, a, b);
   }

@@ -5,28 +5,29 @@
 
 namespace impasto {
 
-/// What the passes may ask of the back end that they prepare a program for.
+/// The queries that the passes make of the back end that they optimise a program for.
 class Target {
  public:
   virtual ~Target() = default;
 
-  /// Whether it runs this result of a fusion, and faster than the parts. What lowering gives it must run.
+  /// Whether the back end supports this fused primitive, and runs it faster than the unfused steps. Every
+  /// back end must run the primitives that lowering emits.
   virtual bool accepts(const Primitive& fused, Precision precision) const = 0;
 
-  /// Whether this convolution, whose sources are all upsampled, is faster as sub-pixel phases of fewer taps.
+  /// Whether this convolution, whose sources are all upsampled, is faster in polyphase form, with fewer taps.
   virtual bool prefers_phases(const Convolution& conv, Precision precision) const = 0;
 
-  /// Images of at most this many channels are stored plane by plane, and all others pixel by pixel.
+  /// Images of at most this many channels are stored planar (NCHW), and all others channels-last (NHWC).
   virtual int planar_channel_limit() const { return 0; }
 
   /// Whether activations are stored as float16.
   virtual bool stores_fp16(Precision /*precision*/) const { return false; }
 
-  /// Pixels whose channels lie side by side are best a multiple of this many elements apart.
+  /// Returns the preferred alignment of a channels-last pixel, in elements.
   virtual int pixel_alignment(Precision /*precision*/) const { return 1; }
 
-  /// Normalised maps of up to this many pixels stay float32 even then. A few values may lie close together,
-  /// and their norm then magnifies the rounding.
+  /// Feature maps of up to this many pixels that feed an instance norm stay float32 even if `stores_fp16`. So
+  /// few values may have a tiny variance, and the norm then magnifies their rounding errors.
   virtual int exact_map_limit() const { return 0; }
 };
 

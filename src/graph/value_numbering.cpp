@@ -49,14 +49,14 @@ class KeyWriter {
 
   void add(const Instruction& instruction) {
     add(instruction.op);
-    for (const ExprArg& term : instruction.arguments) (*this)(term.kind, term.index, term.number);
+    for (const ExprArg& arg : instruction.arguments) (*this)(arg.kind, arg.index, arg.number);
   }
 
   std::string key_;
 };
 
-/// Adds what the primitive holds beside its views. The structured bindings stop compiling if it gains a
-/// member.
+/// Adds the primitive's parameters other than its views, or returns false if it has no key. The structured
+/// bindings stop compiling if a primitive gains a member.
 bool add_parameters(KeyWriter& key, const Primitive& primitive) {
   const auto add = [&](const auto&... parameters) {
     key(parameters...);
@@ -109,7 +109,7 @@ std::optional<std::string> value_key(const Primitive& primitive) {
   if (!add_parameters(key(primitive.index()), primitive)) return std::nullopt;
   for (const View* input : inputs_of(primitive)) key(*input);
   View output = *outputs_of(primitive)[0];
-  output.storage = -1;  // The layout of the result matters, and its place does not.
+  output.storage = -1;  // The key includes the layout of the result, but not its storage.
   return key(output).text();
 }
 

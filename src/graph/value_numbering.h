@@ -1,4 +1,4 @@
-// Keys under which equal values are found again, so that each is computed and stored once.
+// Value numbering: keys that identify equal values, so that each is computed and stored once.
 #pragma once
 
 #include <optional>
@@ -8,11 +8,12 @@
 
 namespace impasto {
 
-/// Steps with equal keys fill their storages with equal elements. Primitives that hold weights or tables have
-/// no key.
+/// Returns a key that is equal only for steps that write equal elements. Primitives that hold weights or
+/// tables have no key.
 std::optional<std::string> value_key(const Primitive& primitive);
 
-/// Tensors with equal elements have equal keys. The key samples a long tensor, so the reverse need not hold.
+/// Returns a key that is equal for tensors with equal elements. It only samples a long tensor, so different
+/// tensors may share a key.
 std::string value_key(const Tensor& tensor);
 
 }  // namespace impasto

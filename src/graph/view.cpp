@@ -62,7 +62,7 @@ std::optional<View> reshaped(const View& view, const Shape& shape) {
   View result{view.storage, view.type, view.offset, shape, dense_strides(shape)};
   if (count == 0) return result;
 
-  // From the innermost axis out, each new axis is cut from a run of evenly spaced elements.
+  // From the innermost axis out, each new axis is split off a run of evenly spaced elements.
   int next_axis = view.rank() - 1;
   std::int64_t run_length = 1;
   std::int64_t run_stride = 1;
@@ -119,7 +119,7 @@ void merge_axes(std::span<View> views) {
   const AxisOrder order = memory_order(views[0]);
   const Shape extents = views[0].shape;
   Shape shape;
-  AxisOrder kept;  // For each merged axis, the innermost of the axes that it is made of.
+  AxisOrder kept;  // The innermost of the original axes in each merged axis.
   for (const int axis : order) {
     if (extents[axis] == 1) continue;
     const auto continues = [&](const View& view) {

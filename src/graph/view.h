@@ -31,47 +31,50 @@ struct View {
 /// A permutation of axes.
 using AxisOrder = std::vector<int>;
 
-/// Axis `i` of the result is axis `order[i]` of `view`.
+/// Permutes the axes: axis `i` of the result is axis `order[i]` of `view`.
 View permuted(const View& view, const AxisOrder& order);
 AxisOrder inverse(const AxisOrder& order);
 
-/// Keeps `count` positions of `axis`, from `start` on and `step` apart.
+/// Keeps `count` positions of `axis`, starting at `start` and `step` apart.
 View sliced(View view, int axis, std::int64_t start, std::int64_t count, std::int64_t step = 1);
 
-/// With axes of extent 1 in front, as needed.
+/// Prepends axes of extent 1 until the view has `rank` axes.
 View with_rank(View view, int rank);
 
-/// Repeats `view` to `shape` by NumPy's rule. Refuses shapes that do not match.
+/// Broadcasts `view` to `shape` by NumPy's rule. Throws if the shapes do not match.
 View broadcast(const View& view, const Shape& shape);
 
-/// The same elements in the same row-major order under another shape, if strides can express that.
+/// Returns the same elements, in the same row-major order, under another shape. Returns nullopt if that needs
+/// a copy.
 std::optional<View> reshaped(const View& view, const Shape& shape);
 
-/// The axes from the largest stride to the smallest: the order in which `view` walks its storage.
+/// Returns the axes from the largest stride to the smallest, which is their order in memory.
 AxisOrder memory_order(const View& view);
 
-/// Whether `view` is row-major with no gaps.
+/// Whether `view` is contiguous in row-major order.
 bool is_dense(const View& view);
 /// Whether `view` visits each element of a storage of `count` elements exactly once, in any order of axes.
 bool covers(const View& view, std::int64_t count);
-/// Whether `view` changes along `axis`.
+/// Whether `view` has several elements along `axis`, and is not broadcast along it.
 inline bool varies_along(const View& view, int axis) {
   return view.shape[axis] > 1 && view.strides[axis] != 0;
 }
-/// The number of different elements: a broadcast counts once.
+/// Returns the number of distinct elements. A broadcast axis counts once.
 std::int64_t distinct_count(const View& view);
-/// The view of those elements, in which each broadcast axis has the extent 1.
+/// Returns the view with each broadcast axis reduced to extent 1.
 View distinct_part(View view);
 
-/// Rewrites views of one shape into the fewest axes that pair up the same elements, in the memory order of
-/// the first view. At least one axis remains.
+/// Coalesces the axes of views of one shape into the fewest that pair up the same elements, in the memory
+/// order of the first view. At least one axis remains.
 void merge_axes(std::span<View> views);
 
-/// The first elements of the lines or matrices along the last `inner` axes, after `merge_axes`.
+/// Drops the last `inner` axes and applies `merge_axes`. The results address the first element of each row or
+/// matrix.
 std::vector<View> leading_axes(std::vector<View> views, int inner);
 
-/// `from` and `to` both cover one storage, and `operand` has the shape of `from`. Gives the view of the shape
-/// of `to` that pairs the same elements of `operand` with that storage, if strides can express it.
+/// Translates `operand` from one indexing of a storage to another. `from` and `to` both cover that storage,
+/// and `operand` has the shape of `from`. The result has the shape of `to`, and pairs the same elements of
+/// `operand` with the storage. Returns nullopt if strides cannot express it.
 std::optional<View> reindexed(const View& operand, const View& from, const View& to);
 
 }  // namespace impasto

@@ -1,27 +1,27 @@
 add_subdirectory(lowering)
 target_sources(impasto PRIVATE
   concats.cpp
-  rewriter.cpp
   fusion/activations.cpp
   fusion/affine.cpp
-  fusion/biases.cpp
+  fusion/attention_biases.cpp
   fusion/channel_attention.cpp
   fusion/conversions.cpp
   fusion/elementwise.cpp
-  fusion/factors.cpp
-  fusion/grids.cpp
+  fusion/epilogues.cpp
+  fusion/index_maps.cpp
   fusion/linear_layers.cpp
-  fusion/loads.cpp
+  fusion/long_reductions.cpp
   fusion/matching.cpp
-  fusion/moves.cpp
-  fusion/phases.cpp
-  fusion/products.cpp
+  fusion/polyphase.cpp
+  fusion/prologues.cpp
   fusion/reordering.cpp
-  fusion/stores.cpp
+  fusion/sampling_grids.cpp
+  fusion/scale_shift.cpp
+  fusion/token_addressing.cpp
   fusion/transformers.cpp
-  fusion/windows.cpp
   optimize.cpp
   precision.cpp
   relocation.cpp
+  rewriter.cpp
   setup.cpp
   simple_epilogue.cpp)

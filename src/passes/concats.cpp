@@ -8,7 +8,7 @@
 namespace impasto {
 namespace {
 
-/// Where each part lies in the output.
+/// Returns the slice of the output that each part occupies.
 std::vector<View> places_of(const Concat& concat) {
   std::vector<View> places;
   std::int64_t start = 0;
@@ -19,7 +19,7 @@ std::vector<View> places_of(const Concat& concat) {
   return places;
 }
 
-/// Whether the runs of neighbouring elements in `part` are neighbours in `place` too, so vectors still serve.
+/// Whether the unit-stride axis of `part` has unit stride in `place` too, so that vector access still works.
 bool keeps_vectors(const View& part, const View& place) {
   for (int axis = 0; axis < part.rank(); ++axis) {
     if (part.shape[axis] > 1 && part.strides[axis] == 1) return place.strides[axis] == 1;
@@ -33,12 +33,12 @@ void move_parts(Rewriter& rewriter, StepId step) {
   std::unordered_map<StorageId, std::vector<View*>> parts_in;
   for (View& part : concat.inputs) parts_in[part.storage].push_back(&part);
 
-  // Meanwhile the step reads nothing, or each move would copy all of its parts.
+  // The step reads nothing while its parts move, or each relocation would copy its whole list of inputs.
   rewriter.replace(step, Concat{.axis = concat.axis, .output = concat.output});
   for (std::size_t index = 0; index < places.size(); ++index) {
     const View part = concat.inputs[index];
     const std::vector<View*> siblings = std::exchange(parts_in[part.storage], {});
-    if (siblings.empty()) continue;  // The storage has had its turn.
+    if (siblings.empty()) continue;  // An earlier part has handled this storage.
     std::vector<View> moved;
     for (const View* sibling : siblings) {
       std::optional<View> view = relocated(*sibling, part, places[index], rewriter.program());
@@ -55,7 +55,7 @@ void move_parts(Rewriter& rewriter, StepId step) {
 }  // namespace
 
 void write_concats_in_place(Rewriter& rewriter) {
-  // Backwards, so that a concatenation inside another has its final place before its own parts move.
+  // The walk is backwards, so that a nested concatenation has its final place before its own parts move.
   for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
     if (rewriter.get<Concat>(step) != nullptr) move_parts(rewriter, step);
   }

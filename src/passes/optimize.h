@@ -4,9 +4,9 @@
 
 namespace impasto {
 
-/// Makes a lowered program ready for a back end: fuses what the target accepts (if `fuse`), turns the
-/// remaining concatenations into copies, and chooses the types that tensors are stored in.
+/// Optimises a lowered program for a back end: fuses what the target accepts (if `fuse`), expands the
+/// remaining concatenations into copies, and chooses the storage type of each tensor.
 void optimize(Program& program, const Target& target, Precision precision, bool fuse,
-              const WideNodes& wide = {});
+              const WideNodes& fp32_nodes = {});
 
 }  // namespace impasto

@@ -1,3 +1,5 @@
+// Mixed precision: chooses which tensors are stored as fp16, and which steps fall back to fp32.
+
 #pragma once
 
 #include <set>
@@ -7,19 +9,20 @@
 
 namespace impasto {
 
-/// The labels of the nodes whose results are too large for float16.
+/// The labels of the nodes whose results overflow fp16.
 using WideNodes = std::set<std::string, std::less<>>;
 
-/// Sets `Storage::is_wide` for what their steps write.
-void mark_wide_storages(Program& program, const WideNodes& nodes);
+/// Sets `Storage::needs_fp32` on the outputs of these nodes' steps.
+void mark_fp32_storages(Program& program, const WideNodes& nodes);
 
-/// The precision of one step in a program whose own is `precision`.
+/// Returns the precision of one step: fp32 if any of its storages needs it, and else the program's
+/// `precision`.
 Precision precision_of(const Primitive& primitive, const Program& program, Precision precision);
 
-/// Stores as float16 what convolutions and matrix products write, what is computed from that, and what only
-/// convolutions read. Sums over a map, norm factors, positions, random numbers, scatters, the results of
-/// steps in fp32 and the program's inputs and outputs keep their types. `exact_map_limit` is that of
-/// `Target`.
+/// Stores as fp16 the outputs of convolutions and GEMMs, what is computed from those, and what only
+/// convolutions read. Reductions, norm scales and shifts, coordinates and indices, random numbers, scatters,
+/// the results of fp32 steps, and the program's inputs and outputs keep their types. `fp32_norm_pixel_limit`
+/// comes from `Target`.
 void store_activations_as_fp16(Program& program, int exact_map_limit);
 
 }  // namespace impasto

@@ -11,7 +11,7 @@ std::vector<View*> views_of(Primitive& primitive) {
   return views;
 }
 
-/// Whether the primitive depends on nothing of that storage's layout but its views' strides.
+/// Whether the primitive accepts any layout of that storage, because it relies only on its views' strides.
 bool takes_any_strides(const Primitive& primitive, StorageId storage) {
   return std::visit(
       Overloaded{
@@ -29,7 +29,7 @@ bool takes_any_strides(const Primitive& primitive, StorageId storage) {
       primitive);
 }
 
-/// The step with each of its views of `part`'s storage turned to `place`.
+/// Returns the step with each of its views of `part`'s storage redirected to `place`.
 std::optional<Primitive> redirected(const Rewriter& rewriter, StepId step, const View& part,
                                     const View& place) {
   Primitive primitive = rewriter.primitive(step);
@@ -40,15 +40,15 @@ std::optional<Primitive> redirected(const Rewriter& rewriter, StepId step, const
     if (!moved) return std::nullopt;
     *view = *moved;
   }
-  const bool is_choosy = std::holds_alternative<Convolution>(primitive) ||
-                         std::holds_alternative<Attention>(primitive) ||
-                         std::holds_alternative<ChannelAttention>(primitive);
-  if (is_choosy && !rewriter.accepts(primitive)) return std::nullopt;
+  const bool needs_target_check = std::holds_alternative<Convolution>(primitive) ||
+                                  std::holds_alternative<Attention>(primitive) ||
+                                  std::holds_alternative<ChannelAttention>(primitive);
+  if (needs_target_check && !rewriter.accepts(primitive)) return std::nullopt;
   return primitive;
 }
 
-/// The view once its storage's rows of `pitch` elements are `new_pitch` apart, unless an axis runs across
-/// rows.
+/// Returns the view after its storage's pitch changes from `pitch` to `new_pitch`, or nullopt if an axis
+/// crosses the end of a row.
 std::optional<View> with_pitch(View view, std::int64_t pitch, std::int64_t new_pitch) {
   std::int64_t last = view.offset % pitch;
   view.offset = view.offset / pitch * new_pitch + last;
@@ -64,7 +64,7 @@ std::optional<View> with_pitch(View view, std::int64_t pitch, std::int64_t new_p
   return view;
 }
 
-/// The distance between the pixels of each storage that a convolution sees with its channels side by side.
+/// Returns the pixel pitch of each storage that a convolution accesses channels-last, and 0 for the others.
 std::vector<std::int64_t> pixel_pitches(const Program& program) {
   std::vector<std::int64_t> pitches(program.storages.size());
   const auto note = [&](const View& image) {
@@ -115,8 +115,8 @@ bool relocate(Rewriter& rewriter, const View& part, const View& place) {
 }
 
 void align_pixels(Program& program, DataType type, int alignment) {
-  // A store that leaves part of a 32-byte sector unwritten makes the GPU read the rest from memory. So wide
-  // pixels, which lose little by it, are padded to pairs of vectors.
+  // A store that leaves part of a 32-byte sector unwritten makes the GPU read the rest from memory. Pixels
+  // with many channels, which lose little by it, are therefore padded to pairs of vectors.
   const auto padded = [alignment](std::int64_t pitch) {
     return round_up<std::int64_t>(pitch, pitch > 8 * alignment ? 2 * alignment : alignment);
   };

@@ -1,18 +1,19 @@
-// Changes where and how an intermediate tensor lies in memory.
+// Changes the storage and the memory layout of intermediate tensors.
 #pragma once
 
 #include "passes/rewriter.h"
 
 namespace impasto {
 
-/// What a view of `part`'s storage becomes once the part lies at `place`, which has its shape.
+/// Returns what a view of `part`'s storage becomes once `part` moves to `place`, which has the same shape.
 std::optional<View> relocated(const View& view, const View& part, const View& place, const Program& program);
 
-/// Has the steps that write and read `part`, which is all of its storage, use `place`, if they all can.
+/// Redirects the writer and the readers of `part`, which covers its storage, to `place`. Returns false and
+/// changes nothing unless all of them can be redirected.
 bool relocate(Rewriter& rewriter, const View& part, const View& place);
 
-/// Spaces the pixels of tensors of that type a multiple of `alignment` elements apart, where convolutions use
-/// them. A transformer's 180 channels then lie in vectors, as 192 would.
+/// Pads the pixel pitch to a multiple of `alignment` elements, in the tensors of `type` that convolutions
+/// use. A transformer's 180 channels are then vector-aligned, as 192 would be.
 void align_pixels(Program& program, DataType type, int alignment);
 
 }  // namespace impasto

@@ -12,7 +12,8 @@ namespace impasto {
 /// An index into `Program::steps`. It stays valid until `Rewriter::compact`.
 using StepId = int;
 
-/// Rewrites a program step by step, and keeps track of who reads and writes each storage.
+/// Rewrites a program step by step, and maintains the use-def information: the writer and the readers of each
+/// storage.
 class Rewriter {
  public:
   Rewriter(Program& program, const Target& target, Precision precision);
@@ -22,18 +23,18 @@ class Rewriter {
   const Primitive& primitive(StepId step) const { return program_.steps[step].primitive; }
   bool is_removed(StepId step) const { return removed_[step]; }
 
-  /// The step's primitive, if the step is still there and of that kind.
+  /// Returns the step's primitive, or null if the step is removed or of another kind.
   template <class Kind>
   const Kind* get(StepId step) const {
     return removed_[step] ? nullptr : std::get_if<Kind>(&primitive(step));
   }
 
-  /// Each step that reads the storage, once.
+  /// Returns the steps that read the storage, without duplicates.
   std::vector<StepId> readers(StorageId storage) const;
   std::optional<StepId> writer(StorageId storage) const;
-  /// Whether only steps see the storage, so that it can go when they no longer need it.
+  /// Whether the storage is neither a constant nor a program input or output, so that fusion may remove it.
   bool is_intermediate(StorageId storage) const;
-  /// The one step that reads an intermediate storage.
+  /// Returns the reader of an intermediate storage, if it has exactly one.
   std::optional<StepId> only_reader(StorageId storage) const;
 
   bool accepts(const Primitive& fused) const;
@@ -41,9 +42,10 @@ class Rewriter {
   bool prefers_phases(const Convolution& conv) const { return target_.prefers_phases(conv, precision_); }
 
   void replace(StepId step, Primitive primitive);
-  /// Adds a step that runs just before `next`, though its id is the highest. Invalidates what `get` gave.
+  /// Adds a step that runs just before `next`, though its id is the highest. Invalidates pointers from `get`.
   void insert_before(StepId next, Primitive primitive);
-  /// Inserts a step that writes a new float32 storage, whose axes lie in memory like those of `like`.
+  /// Inserts a step that writes a new float32 storage with the memory order of `like`, and returns its
+  /// output.
   template <class Kind>
   View compute_before(StepId next, Kind primitive, const Shape& shape, const View& like) {
     primitive.output = program_.allocate(DataType::Float32, shape, memory_order(like));
@@ -51,9 +53,9 @@ class Rewriter {
     return primitive.output;
   }
   void remove(StepId step);
-  /// Removes the steps whose results nobody needs.
+  /// Removes the steps whose results are unused (dead code elimination).
   void remove_unused();
-  /// Takes the removed steps out of the program, and numbers the others in the order in which they run.
+  /// Erases the removed steps, and renumbers the others in execution order.
   void compact();
 
  private:
@@ -73,10 +75,10 @@ class Rewriter {
   Precision precision_;
   std::vector<Uses> uses_;
   std::vector<bool> removed_;
-  std::vector<std::vector<StepId>> inserted_;  ///< By step: those that run just before it.
+  std::vector<std::vector<StepId>> inserted_;  ///< For each step, the steps that are inserted just before it.
 };
 
-/// Whether both name the same elements in the same positions.
+/// Whether both views address the same elements at the same indices.
 bool same_elements(const View& a, const View& b);
 
 }  // namespace impasto

@@ -1,15 +1,15 @@
-// Constants that are too large to fold on the host, such as the masks of shifted windows, are steps of a
-// program. They need to run only once.
+// Hoists run-invariant steps. Constants that are too large to fold on the host, such as the masks of shifted
+// windows, remain steps of a program, and those need to run only once.
 #pragma once
 
 #include "graph/program.h"
 
 namespace impasto {
 
-/// For each storage, whether it is the same in every run.
-std::vector<bool> fixed_storages(const Program& program);
+/// Returns, for each storage, whether its contents are the same in every run.
+std::vector<bool> invariant_storages(const Program& program);
 
-/// Moves the steps that write those storages to the front, and gives their number.
+/// Moves the steps that write invariant storages to the front, and returns their number.
 std::size_t hoist_setup_steps(Program& program);
 
 }  // namespace impasto

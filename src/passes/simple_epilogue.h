@@ -13,7 +13,7 @@ namespace impasto {
 /// order in which they apply. An operand is an index into `Convolution::operands`, or -1 for none.
 struct SimpleEpilogue {
   int residual_before = -1;
-  int slope_operand = -1;  ///< One negative slope for each channel, in the place of `slope`.
+  int slope_operand = -1;  ///< The operand with a negative slope for each channel, which replaces `slope`.
   float slope = 1;
   float lowest = -std::numeric_limits<float>::infinity();
   float highest = std::numeric_limits<float>::infinity();
@@ -23,8 +23,8 @@ struct SimpleEpilogue {
   constexpr bool has_residual() const { return residual_before >= 0 || residual_after >= 0; }
 };
 
-/// Gives nothing unless the convolution's epilogue has that form. `is_residual` tells which operands the back
-/// end can load as residuals.
+/// Returns nullopt unless the convolution's epilogue has the form of a `SimpleEpilogue`. `is_residual` tells
+/// which operands the back end can load as residuals.
 std::optional<SimpleEpilogue> match_simple_epilogue(const Convolution& conv,
                                                     const std::function<bool(const Upsampled&)>& is_residual);
 

@@ -1,4 +1,4 @@
-"""Small files that ask for absurd amounts are refused before anything of that size is made."""
+"""Small files that demand huge tensors are rejected before anything of that size is allocated."""
 
 import resource
 
@@ -12,12 +12,12 @@ HUGE = 10**9
 
 
 def doubling(operation, times):
-    """From v0, each value is made of two of the one before."""
+    """Returns nodes that compute each value from two copies of the one before, starting at v0."""
     return " ".join(f"v{n + 1} = {operation}(v{n}, v{n})" for n in range(times))
 
 
 def added(constant, **weights):
-    """`constant` computes c, which the picture then depends on."""
+    """Returns a model whose output depends on the value c, which the nodes in `constant` compute."""
     return planar(f"{constant} s = ReduceSum<keepdims = 0>(c) y = Add(x, s)", **weights)
 
 
@@ -51,7 +51,7 @@ MODELS = {
 
 def cap():
     resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))  # So that a failure ends.
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))  # This ends a run that would hang.
 
 
 @pytest.mark.parametrize("name", MODELS)

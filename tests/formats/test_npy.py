@@ -1,4 +1,4 @@
-"""NumPy files, through a model that gives its input back."""
+"""Reads and writes NumPy files, through a model that returns its input."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Model files in every form, whole and broken."""
+"""Loads ONNX files in every form, both valid and corrupt."""
 
 import numpy as np
 import onnx
@@ -28,7 +28,7 @@ def check(impasto):
 
 @pytest.fixture
 def refusal(impasto, tmp_path):
-    """The message with which a model, or a file, fails to run on X."""
+    """Returns the error message with which a model, or a file, fails to run on X."""
 
     def message(net):
         file = save(net, tmp_path) if isinstance(net, onnx.ModelProto) else net
@@ -47,7 +47,7 @@ def write(folder, contents):
     return folder / "model.onnx"
 
 
-# Where weights may be.
+# The ways of storing weights.
 
 
 @pytest.mark.parametrize("shift", range(4))
@@ -90,11 +90,11 @@ def test_half_precision_file_is_computed_in_float32(impasto, tmp_path):
     assert_allclose(y, EXPECTED.astype(np.float16), rtol=2e-3, strict=True)
 
 
-# Side files.
+# External data files.
 
 
 def with_side_file(folder, **entries):
-    """Both tensors lie in weights.bin, at odd offsets. The entries replace what the model says of them."""
+    """Saves both tensors in weights.bin, at odd offsets. `entries` override their external data fields."""
     folder.mkdir(exist_ok=True)
     net, contents = two_layers(), b""
     for tensor in net.graph.initializer:
@@ -161,7 +161,7 @@ def test_mistaken_side_file_entries(refusal, tmp_path, entries, message):
     assert message in refusal(with_side_file(tmp_path, **entries))
 
 
-# Files that are no model.
+# Files that are not models.
 
 
 @pytest.mark.parametrize(
@@ -210,7 +210,7 @@ def test_damaged_models_never_crash(impasto, tmp_path):
         assert (result.returncode, result.stderr.count("\n")) in [(0, 0), (1, 1)], result
 
 
-# Graphs that make no sense, or that are past a limit.
+# Graphs that are invalid, or that exceed a limit.
 
 
 @pytest.mark.parametrize(
@@ -255,7 +255,7 @@ def test_tensors_that_misstate_their_size(refusal, dims, message):
 
 
 def field(number, payload):
-    """A length-delimited protobuf field. ONNX's own writer refuses deep nesting."""
+    """Encodes a length-delimited protobuf field. ONNX's own writer rejects deep nesting."""
     length, digits = len(payload), []
     while length > 127:
         digits.append(length & 127 | 128)
@@ -278,7 +278,7 @@ def test_a_chain_of_many_nodes_runs(impasto, tmp_path):
     assert_allclose(impasto.eval(save(net, tmp_path), {"x": X}, "--device", "cpu")[0], X)
 
 
-# What is unsupported.
+# Unsupported features.
 
 
 def test_everything_unsupported_is_listed_at_once(impasto, refusal, tmp_path):

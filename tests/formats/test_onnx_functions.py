@@ -1,4 +1,4 @@
-"""Models that define functions of their own."""
+"""Models with local functions."""
 
 import numpy as np
 import onnx

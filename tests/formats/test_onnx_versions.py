@@ -1,4 +1,4 @@
-"""Files with element types that are widened as they are read, and files of opsets that are yet to come."""
+"""Files with element types that are widened on load, and files of future opsets."""
 
 import numpy as np
 import onnx
@@ -23,7 +23,7 @@ def with_weights(net, values, code, form="raw"):
 
 @pytest.fixture
 def check(impasto, tmp_path):
-    """Holds a convolution, and what `convert` makes of its file, to these weights."""
+    """Checks that a convolution has these weights, both in its file and after `impasto convert`."""
 
     def check_both(net, form, weights):
         windows = np.lib.stride_tricks.sliding_window_view(X, weights.shape[2:], (2, 3))
@@ -38,7 +38,7 @@ def check(impasto, tmp_path):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_bfloat16(check, form):
-    weights = normal(3, 3, 9, 9) * 1e20  # Past the range of float16.
+    weights = normal(3, 3, 9, 9) * 1e20  # These exceed the range of float16.
     rounded = weights.astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)).astype(np.float32)
     net = model("(bfloat16[1, 3, h, w] x) => (bfloat16[1, 3, oh, ow] y)", "y = Conv(x, w)", 22)
     check(with_weights(net, rounded, TensorProto.BFLOAT16, form), form, rounded)

@@ -19,7 +19,7 @@ class ConstantFolding : public testing::Test {
   Value differences(std::int64_t side) { return insert_axis(ramp(side), 1) - ramp(side); }
   static Value row_sums(const Value& matrix) { return reduce(Reduce::Kind::Sum, matrix, {1}); }
 
-  /// The program that adds each constant to an input.
+  /// Returns the program that adds each constant to an input.
   Program finish_with(const std::vector<Value>& constants, Folding folding = Folding::All) {
     Value sum = builder_.add_input("x", DataType::Float32, constants[0].shape, nullptr);
     for (const Value& constant : constants) sum = sum + constant;
@@ -70,7 +70,7 @@ TEST_F(ConstantFolding, TensorsThatDifferOnlyInTheMiddleStayApart) {
 }
 
 TEST_F(ConstantFolding, TheLimitCountsOnlyWhatIsAlive) {
-  constexpr int kSteps = 80;  // Of 16 MB each.
+  constexpr int kSteps = 80;  // Each step's result takes 16 MB.
   Value value = differences(2048);
   for (int step = 0; step < kSteps; ++step) value = value - 1;
   EXPECT_EQ(read<float>(slice(slice(value, 0, 5, 1), 1, 0, 1))[0], 5 - kSteps);
@@ -92,7 +92,7 @@ TEST_F(ConstantFolding, OneThatMustBeKnownPassesTheLimitWithAResourceError) {
   EXPECT_THROW(builder_.known(differences(20'000)), ResourceError);
 }
 
-TEST_F(ConstantFolding, AnOutlineComputesNothing) {
+TEST_F(ConstantFolding, FoldingNoneComputesNothing) {
   const Program program = finish_with({row_sums(differences(100))}, Folding::None);
   EXPECT_EQ(program.steps.size(), 1U);
   EXPECT_EQ(evaluations_, 0);

@@ -1,4 +1,4 @@
-// A view means the list of positions that it visits, so each function is held to what it does to that list.
+// A view denotes the list of positions that it visits, so each function is tested by its effect on that list.
 #include "graph/view.h"
 
 #include <algorithm>
@@ -26,7 +26,7 @@ Positions positions_of(const View& view) {
   return positions;
 }
 
-/// Which position of `second` goes with each position of `first`.
+/// Pairs each position of `first` with the corresponding position of `second`.
 std::multiset<std::pair<std::int64_t, std::int64_t>> pairs_of(const View& first, const View& second) {
   std::multiset<std::pair<std::int64_t, std::int64_t>> pairs;
   std::ranges::transform(positions_of(first), positions_of(second), std::inserter(pairs, pairs.end()),
@@ -42,7 +42,7 @@ Shape any_shape() {
   return shape;
 }
 
-/// Of `count` elements, whose prime factors are 2 and 3.
+/// Returns a random shape of `count` elements. The prime factors of `count` must be 2 and 3.
 Shape any_shape_of(std::int64_t count) {
   Shape shape(between(1, 4), 1);
   for (const int prime : {2, 3}) {
@@ -51,7 +51,7 @@ Shape any_shape_of(std::int64_t count) {
   return shape;
 }
 
-/// Covers its storage, with the axes in any order.
+/// Returns a random view that covers its storage, with the axes in any order.
 View any_whole_view(const Shape& shape) {
   AxisOrder order(shape.size());
   std::iota(order.begin(), order.end(), 0);
@@ -59,7 +59,7 @@ View any_whole_view(const Shape& shape) {
   return permuted(dense_view(permuted(dense_view(shape), order).shape), inverse(order));
 }
 
-/// Its axes may also have gaps, run backwards or repeat one element.
+/// Returns a random view whose axes may also have gaps, run backwards or be broadcast.
 View any_view(const Shape& shape) {
   Shape wider = shape;
   for (std::int64_t& extent : wider) extent *= between(0, 3) == 3 ? 2 : 1;
@@ -71,7 +71,7 @@ View any_view(const Shape& shape) {
   return view;
 }
 
-/// The only view of `shape` that could visit these positions.
+/// Returns the only view of `shape` that could visit these positions.
 View view_through(const Positions& positions, const Shape& shape) {
   View view = dense_view(shape);
   view.offset = positions[0];
@@ -126,7 +126,7 @@ TEST(View, SlicesAndBroadcasts) {
   EXPECT_ANY_THROW(broadcast(dense_view({2, 3}), {1, 3}));
 }
 
-/// The row with 7 more on either side, which is farther than one reflection reaches.
+/// Pads the row by 7 on either side, which is farther than one reflection reaches.
 std::string padded(std::string_view row, Border border) {
   std::string text;
   for (std::int64_t position = -7; position < std::ssize(row) + 7; ++position) {

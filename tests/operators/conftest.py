@@ -11,13 +11,13 @@ from small_models import onnx_runtime, save, single_node
 
 @pytest.fixture(scope="session")
 def engine(device):
-    """The options that choose the device under test."""
+    """Returns the options that choose the device under test."""
     return "--device", device, "--precision", "fp32"
 
 
 @pytest.fixture(params=[f"{name}{way}" for name in ("cpu", "cuda", "reference") for way in ("", "-unfused")])
 def target(request):
-    """The options for each device, with fusion on and off."""
+    """Returns the options for each device, with fusion on and off."""
     name, _, is_unfused = request.param.partition("-")
     if name == "cuda":
         request.getfixturevalue("cuda")
@@ -26,7 +26,7 @@ def target(request):
 
 @pytest.fixture
 def run(target, impasto, tmp_path):
-    """Gives a model's outputs in fp32."""
+    """Returns a function that computes a model's outputs in fp32."""
 
     def outputs(net, **inputs):
         arrays = {name: x if isinstance(x, np.ndarray) else np.float32(x) for name, x in inputs.items()}
@@ -37,7 +37,7 @@ def run(target, impasto, tmp_path):
 
 @pytest.fixture
 def check_node(run):
-    """Holds the model that `single_node` makes of the arguments to ONNX Runtime."""
+    """Returns a function that compares a `single_node` model with ONNX Runtime."""
 
     def check(*arguments, tolerance=1e-4, **options):
         net, feeds = single_node(*arguments, **options)
@@ -52,7 +52,7 @@ def check_node(run):
 
 @pytest.fixture
 def refusal(impasto, tmp_path):
-    """Gives the message with which a model fails to run."""
+    """Returns a function that gives the error message with which a model fails to run."""
 
     def message(net, **inputs):
         for name, array in inputs.items():
@@ -67,7 +67,7 @@ def refusal(impasto, tmp_path):
 
 @pytest.fixture
 def profile(impasto, tmp_path):
-    """Gives the benchmark's report for a picture model, with its steps."""
+    """Returns a function that profiles an image model with `impasto bench`."""
 
     def report(net, size, *options):
         arguments = ["--size", size, "--runs", 1, "--profile", "--json", *options]

@@ -1,4 +1,4 @@
-"""ONNX's own test cases, in a form that `impasto eval` takes: models and data of tensors alone."""
+"""ONNX's own test cases, converted for `impasto eval`, whose inputs and outputs must be tensors."""
 
 import warnings
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Case:
 
 
 def as_array(value):
-    """Leaves sequences as lists and empty optionals as None."""
+    """Converts tensors to arrays. Sequences stay lists, and empty optionals stay None."""
     if isinstance(value, TensorProto):
         return numpy_helper.to_array(value)
     if isinstance(value, list):
@@ -47,17 +47,17 @@ def all_cases():
 
 
 def element_type(kind):
-    """Of a tensor, or of the tensors in a sequence or an optional."""
+    """Returns the element type of a tensor, or of the tensors in a sequence or an optional."""
     field = kind.WhichOneof("value")
     inner = getattr(kind, field)
     return inner.elem_type if field == "tensor_type" else element_type(inner.elem_type)
 
 
 def with_tensor_ports(case):
-    """The model, its inputs by name and its expected outputs.
+    """Returns the model, its inputs by name and its expected outputs.
 
     A model's inputs and outputs must be tensors. So nodes before the case's own build each sequence and
-    optional, and nodes after them give the length and the elements of each.
+    optional, and nodes after them output the length and the elements of each.
     """
     model = onnx.ModelProto()
     model.CopyFrom(case.model)

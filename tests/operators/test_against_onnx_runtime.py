@@ -83,8 +83,8 @@ def test_group_norm_of_channels_with_distant_means(check):
     check("y = GroupNormalization<num_groups = 2>(x, g, g)", x, 21, g=normal(6))
 
 
-def test_sampling_positions_keep_their_precision_in_half(impasto, device, tmp_path):
-    """A half has no odd numbers above 2048."""
+def test_sampling_positions_keep_their_precision_in_fp16(impasto, device, tmp_path):
+    """fp16 cannot represent odd numbers above 2048."""
     width = 3000
     centres = (np.arange(width) * 2 + 1) / width - 1
     body = """

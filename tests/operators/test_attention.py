@@ -5,11 +5,11 @@ import pytest
 
 from small_models import model, normal, onnx_runtime, planar, relative_error, save, single_node
 
-BATCH, QUERIES, KEYS, HEADS, DEPTH = 2, 70, 150, 4, 8
-WIDTH = HEADS * DEPTH
+BATCH, QUERIES, KEYS, HEADS, HEAD_SIZE = 2, 70, 150, 4, 8
+WIDTH = HEADS * HEAD_SIZE
 Q, K, V = normal(BATCH, QUERIES, WIDTH), normal(BATCH, KEYS, WIDTH), normal(BATCH, KEYS, WIDTH, seed=1)
 BIAS = normal(1, HEADS, QUERIES, KEYS)
-# The first keys are hidden from every query, so a kernel starts on tiles with no score.
+# The first keys are masked for every query, so a kernel starts on tiles with no finite score.
 SHOWN = (normal(QUERIES, KEYS) > 0) & (np.arange(KEYS) >= 130)
 SHOWN[:, -1] = True
 
@@ -54,7 +54,7 @@ def test_quantised_attention(check_node):
 
 
 def heads_first(x):
-    return x.reshape(BATCH, -1, HEADS, DEPTH).transpose(0, 2, 1, 3).copy()
+    return x.reshape(BATCH, -1, HEADS, HEAD_SIZE).transpose(0, 2, 1, 3).copy()
 
 
 @pytest.mark.parametrize(
@@ -70,16 +70,16 @@ def test_multi_head_attention(check_node, inputs):
 
 @pytest.mark.parametrize("packed", [2, 3])
 def test_packed_inputs_of_multi_head_attention(run, packed):
-    """ONNX Runtime takes these forms only on a GPU, so it is given the parts."""
+    """ONNX Runtime takes packed inputs only on a GPU, so it is given the unpacked ones."""
     parts = [normal(BATCH, KEYS, WIDTH, seed=2), K, V]
-    together = np.stack([part.reshape(BATCH, KEYS, HEADS, DEPTH) for part in parts[-packed:]], 3)
+    together = np.stack([part.reshape(BATCH, KEYS, HEADS, HEAD_SIZE) for part in parts[-packed:]], 3)
     options = {"computed": 3, "num_heads": HEADS}
     net, feeds = single_node("com.microsoft.MultiHeadAttention", [*parts[:-packed], together], **options)
     plain, inputs = single_node("com.microsoft.MultiHeadAttention", parts, **options)
     assert relative_error(run(net, **feeds)[0], onnx_runtime(plain, **inputs)[0]) < 1e-5
 
 
-SPELLINGS = {
+VARIANTS = {
     "plain": "o = Attention<q_num_heads = 4, kv_num_heads = 4>(q, k, v)",
     "masked": "o = Attention<q_num_heads = 4, kv_num_heads = 4, is_causal = 1>(q, k, v, bias)",
     "shared keys": """a, b = Split<axis = 2, num_outputs = 2>(k)
@@ -89,11 +89,11 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("name", SPELLINGS)
-def test_every_spelling_ends_as_the_fused_primitive(profile, device, name):
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_variant_ends_as_the_fused_primitive(profile, device, name):
     body = f"""
         f = Conv(x, widen) flat = Reshape(f, rows) tokens = Transpose<perm = [0, 2, 1]>(flat)
-        q, k, v = Split<axis = 2, num_outputs = 3>(tokens) {SPELLINGS[name]}
+        q, k, v = Split<axis = 2, num_outputs = 3>(tokens) {VARIANTS[name]}
         t = Transpose<perm = [0, 2, 1]>(o) image = Reshape(t, square) y = Conv(image, narrow)
     """
     shapes = {
@@ -130,7 +130,7 @@ def test_refusals(refusal, inputs, heads, message):
 
 @pytest.mark.parametrize("pixels", [48 * 64, 47 * 53, 2053])
 def test_channel_attention_over_many_pixels(run, pixels):
-    """Its product is split along the pixels, where their number has a divisor."""
+    """The GEMM uses split-K along the pixels, where their number has a divisor."""
     net = model(
         "(float[1, 2, 6, n] q, float[1, 2, 6, n] k) => (float[1, 2, 6, 6] y)",
         "t = Transpose<perm = [0, 1, 3, 2]>(k)  y = MatMul(q, t)",

@@ -1,4 +1,4 @@
-"""Convolutions whose weights the network computes, as StyleGAN's modulated ones."""
+"""Convolutions whose weights the network computes, such as StyleGAN's modulated ones."""
 
 import pytest
 
@@ -32,7 +32,7 @@ def test_a_modulated_convolution(impasto, device, tmp_path, layer, side, options
         assert relative_error(y, onnx_runtime(net, x=x)[0]) < bound
 
 
-def test_it_makes_no_copy_of_its_windows(profile):
+def test_a_modulated_convolution_avoids_im2col(profile):
     steps = [step["what"] for step in profile(modulated("plain"), "64x64")["steps"]]
     assert any(step.startswith("conv 3x3") for step in steps)
     assert not any(step.startswith("matmul") for step in steps)

@@ -1,4 +1,4 @@
-"""Loops, sequences and NonZero, which planning resolves."""
+"""Loops, sequences and NonZero, which are resolved at plan time."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""Integers and doubles keep every digit, which float32 could not."""
+"""Integers and doubles keep their full precision, which float32 could not hold."""
 
 import re
 
@@ -12,7 +12,7 @@ INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 SIDE = 6
 
 
-# By name: the nodes from `a` and `b` to `y`, and the same in NumPy.
+# Each case has the nodes that compute `y` from `a` and `b`, and the same function in NumPy.
 CASES = {
     "arithmetic": ("s = Add(a, b) p = Mul(s, a) y = Sub(p, b)", lambda a, b: (a + b) * a - b),
     "remainder": ("y = Mod(a, b)", np.mod),
@@ -47,11 +47,11 @@ CONSTANTS = {
 
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_integers(run, dtype):
-    """Neighbours near the ends of the type's range, so that a lost low bit changes the answer."""
+    """The inputs lie close together near the ends of the range, so a lost low bit changes the result."""
     random, limits = np.random.default_rng(0), np.iinfo(dtype)
     ends = random.choice(np.array([limits.min + 1, limits.max - 99], dtype), (2, SIDE, SIDE))
     a, b = ends + random.integers(0, 99, ends.shape, dtype)
-    # All cases make one model, with their own values numbered.
+    # All cases go into one model, with a number appended to the names of their own values.
     lines = [
         re.sub(r"\b(?!a\b|b\b)([a-z]|less|row)\b", rf"\g<1>{index}", body)
         for index, (body, _) in enumerate(CASES.values())

@@ -1,4 +1,4 @@
-"""ONNX Runtime's own operators and ONNX's retired ones, one at a time."""
+"""ONNX Runtime's contrib operators and ONNX's retired ones, each tested as a single node."""
 
 import math
 
@@ -12,7 +12,7 @@ MS = "com.microsoft."
 IMAGE, TOKENS, ROW = normal(2, 6, 7, 8), normal(2, 5, 16), normal(16)
 SKIP, MATRIX = normal(2, 5, 16, seed=1), normal(16, 16)
 
-REAL_CASES = [
+FLOAT_CASES = [
     (MS + "FusedConv", [IMAGE, normal(6, 6, 1, 1), normal(6), IMAGE], {"activation": "Tanh"}),
     (
         MS + "FusedGemm",
@@ -55,13 +55,13 @@ def names(cases):
     return [case[0].removeprefix(MS) for case in cases]
 
 
-@pytest.mark.parametrize(("op", "inputs", "options"), REAL_CASES, ids=names(REAL_CASES))
-def test_real_operators(check_node, op, inputs, options):
+@pytest.mark.parametrize(("op", "inputs", "options"), FLOAT_CASES, ids=names(FLOAT_CASES))
+def test_float_operators(check_node, op, inputs, options):
     check_node(op, inputs, **options)
 
 
 def codes(*shape, seed=0):
-    """Below 128, so that ONNX Runtime's sums saturate on no processor."""
+    """Returns values below 128, so that ONNX Runtime's accumulators saturate on no processor."""
     return np.random.default_rng(seed).integers(0, 128, shape, np.uint8)
 
 
@@ -70,7 +70,7 @@ OUT = [np.float32(0.043), np.uint8(90)]
 LEFT = [codes(5, 16), np.float32(0.02), np.uint8(60)]
 RIGHT = [codes(16, 4).astype(np.int8) - 64, np.float32([1, 2, 3, 4]) / 300, np.zeros(4, np.int8)]
 
-# Each may round a result the other way.
+# Each of these may round a result the other way than ONNX Runtime.
 QUANTISED_CASES = [
     ("QLinearAdd", [*A, *B, *OUT], {}),
     ("QLinearMul", [*A, codes(6, 1, 1), *B[1:], *OUT], {}),
@@ -92,7 +92,7 @@ def test_quantised_operators(check_node, op, inputs, options):
     check_node(MS + op, inputs, tolerance=1, computed=3 if op == "QLinearConcat" else 1, **options)
 
 
-def test_operators_from_integers_to_reals(check_node):
+def test_operators_from_integers_to_floats(check_node):
     check_node(MS + "QGemm", [*LEFT, RIGHT[0].T.copy(), *RIGHT[1:]], transB=1)
     check_node(MS + "DynamicQuantizeMatMul", [TOKENS, *RIGHT, normal(4)])
     check_node(

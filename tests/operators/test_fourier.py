@@ -19,7 +19,7 @@ def transform(x, axis, length, inverse, onesided):
     )
 
 
-# The lengths are direct, factored once, prime, twice a prime, and factored twice.
+# The lengths cover a direct transform, one factoring, a prime, twice a prime, and two factorings.
 @pytest.mark.parametrize("length", [1, 12, 135, 101, 202, 4096])
 @pytest.mark.parametrize("inner", [3, 20])
 @pytest.mark.parametrize(("parts", "inverse", "onesided"), [(1, 0, 1), (2, 0, 0), (2, 1, 0), (2, 1, 1)])
@@ -38,7 +38,7 @@ def test_a_length_that_crops_or_pads(run, length, parts, inverse, onesided):
 
 
 def spectral_filter(area):
-    """Scales only after both axes, so the transform's own result is `area` times the mean."""
+    """Returns a model that normalises only after both axes, so the DC bin is `area` times the mean."""
     body = """
         a = Conv(x, widen) signal = Unsqueeze(a, last)
         rows = DFT<axis = 3, onesided = 1>(signal) spectrum = DFT<axis = 2>(rows)
@@ -51,7 +51,7 @@ def spectral_filter(area):
 
 
 @pytest.mark.parametrize(("precision", "bound"), [("fp32", 1e-5), ("fp16", 1e-2)])
-def test_sums_beyond_the_range_of_halves(impasto, device, tmp_path, precision, bound):
+def test_bins_beyond_the_range_of_fp16(impasto, device, tmp_path, precision, bound):
     x = np.random.default_rng(0).random((1, 3, 180, 256), np.float32)
     np.save(tmp_path / "x.npy", x)
     spectrum = np.fft.rfft2(2 * x.sum(1, keepdims=True).repeat(16, 1))

@@ -1,4 +1,4 @@
-"""Results of 32 MB or more, which the CPU writes past its caches with code of its own."""
+"""Results of 32 MB or more, for which the CPU has separate code with non-temporal stores."""
 
 import numpy as np
 import pytest
@@ -10,9 +10,9 @@ ONNX_TYPES = {"float32": "float", "float64": "double"}
 
 @pytest.fixture
 def check(impasto, engine, tmp_path):
-    def compare(body, dtype, shape, twin, **constants):
+    def compare(body, dtype, shape, reference, **constants):
         x = np.random.default_rng(0).integers(0, 256, shape, np.uint8).astype(dtype)
-        expected = twin(x)
+        expected = reference(x)
         assert expected.nbytes >= 32 << 20
         kind = ONNX_TYPES.get(dtype, dtype)
         signature = f"({kind}{list(shape)} x) => ({kind}{list(expected.shape)} y)"

@@ -1,4 +1,4 @@
-"""ONNX's own test cases. Each must give its result, or be refused for what docs/operators.md leaves out."""
+"""ONNX's own test cases. Each must pass, or be rejected for what docs/operators.md does not list."""
 
 import re
 from pathlib import Path
@@ -36,7 +36,7 @@ def nodes_of(graph):
 
 
 def reasons_to_refuse(model):
-    """Texts that the refusal must hold."""
+    """Returns the strings that the error message must contain."""
     reasons = set()
     for node in nodes_of(model.graph):
         if node.op_type not in OPERATORS:
@@ -65,13 +65,13 @@ def counts_overhang(case):
 
 
 def assert_matches(output, expected, case):
-    if expected.dtype.name == "bfloat16":  # It is computed and returned as float32, which is more exact.
+    if expected.dtype.name == "bfloat16":  # Impasto computes and returns it as float32, which is more exact.
         np.testing.assert_allclose(output, expected.astype(np.float32), rtol=2**-6, atol=1e-3, strict=True)
     elif expected.dtype.kind == "f":
         atol = 1e-3 if expected.itemsize == 2 else 2e-6
         if case.name.startswith(
             "test_dft"
-        ):  # Each result is a sum over all inputs, and shares their rounding.
+        ):  # Each result sums all inputs, and shares their rounding errors.
             atol = 2e-7 * np.abs(expected).max()
         np.testing.assert_allclose(output, expected, rtol=1e-3, atol=atol, strict=True)
     else:

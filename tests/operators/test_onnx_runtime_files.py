@@ -1,4 +1,4 @@
-"""What ONNX Runtime's optimiser and quantisers save, made by running them."""
+"""Files that ONNX Runtime's optimiser and quantisers save. The tests generate them by running those."""
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ LEVELS = onnxruntime.GraphOptimizationLevel
 
 
 def with_weights(body, shapes, **constants):
-    """Weights keep the size of the signal, so that every layer counts."""
+    """Returns a model whose weights preserve the signal's variance, so that every layer matters."""
     weights = {
         name: normal(*shape, seed=seed) * np.prod(shape[1:]) ** -0.5
         for seed, (name, shape) in enumerate(shapes.items())
@@ -135,7 +135,7 @@ QUANTISERS = {
 @pytest.mark.parametrize("name", NETWORKS)
 def test_quantised(impasto, device, tmp_path, name, quantiser, is_optimised):
     file = tmp_path / "quantised.onnx"
-    # Without a reduced range, ONNX Runtime's own sums saturate on processors that lack VNNI.
+    # Without a reduced range, ONNX Runtime's accumulators saturate on processors that lack VNNI.
     QUANTISERS[quantiser](save(NETWORKS[name](), tmp_path), file, reduce_range="4-bit" not in quantiser)
     if is_optimised:
         file = optimised(file, LEVELS.ORT_ENABLE_ALL)
@@ -151,7 +151,7 @@ def test_quantised(impasto, device, tmp_path, name, quantiser, is_optimised):
 
 
 def blocked(weights, block):
-    """The weights as the optimiser stores them for blocks of this size."""
+    """Returns the weights as the optimiser stores them for blocks of this size."""
     outputs, inputs = weights.shape[:2]
     padded = np.pad(weights, [(0, -outputs % block), (0, 0), (0, 0), (0, 0)])
     inner = 1 if inputs < block else block

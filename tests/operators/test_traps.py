@@ -16,7 +16,7 @@ def row(*values):
 
 @pytest.fixture
 def check(run):
-    """Holds Impasto to the stated result, and ONNX Runtime too, which guards the statement."""
+    """Checks Impasto against the stated result, and ONNX Runtime too, which validates the test."""
 
     def check_both(net, x, expected):
         for (y,) in (run(net, x=x), onnx_runtime(net, x=x)):
@@ -113,7 +113,7 @@ def test_shape_arithmetic(check, size):
             [0, 2, 4, 6, 1, 3, 5, 7],
         ),
     ],
-    ids=["CRD", "DCR", "CRD-spelled", "DCR-spelled"],
+    ids=["CRD", "DCR", "CRD-decomposed", "DCR-decomposed"],
 )
 def test_pixel_shuffle_order(check, source, shuffle, expected):
     net = model(
@@ -153,7 +153,7 @@ def test_external_weights(impasto, target, tmp_path):
 
 
 @pytest.mark.parametrize("between", ["Identity(b)", "Relu(b)", "Neg(b)"])
-def test_an_overflow_in_half_is_not_a_black_picture(impasto, target, tmp_path, between):
+def test_an_overflow_in_fp16_is_not_a_black_picture(impasto, target, tmp_path, between):
     body = f"a = Conv(x, up) b = Conv(a, up) c = {between} d = Conv(c, down) e = Conv(d, down) y = Abs(e)"
     file = save(model(IMAGES, body, up=unit_filter(8) * 1000, down=unit_filter(8) / 1000), tmp_path)
     np.save(tmp_path / "x.npy", np.full((1, 8, 9, 9), 0.5, np.float32))

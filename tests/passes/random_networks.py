@@ -26,7 +26,8 @@ class Image:
 
 
 class Network:
-    """Each layer takes an image and gives another. Values stay near 1, and rounding errors stay small."""
+    """A random network. Each layer maps an image to another. Values stay near 1, so rounding errors stay
+    small."""
 
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
@@ -52,7 +53,7 @@ class Network:
         return self.random.random() < probability
 
     def add(self, operator, *inputs, **attributes):
-        """Inputs that are not names or images become constants."""
+        """Adds a node and returns its output's name. Inputs that are not names or images become constants."""
         names = [str(value) if isinstance(value, str | Image) else self.constant(value) for value in inputs]
         stated = ", ".join(f"{key} = {value!r}".replace("'", '"') for key, value in attributes.items())
         name = f"v{len(self.lines)}"
@@ -74,7 +75,7 @@ class Network:
         return self.add("Transpose", x, perm=[0, 2, 3, 1])
 
     def partner(self, x, channels=None):
-        """Another image of the same size: an earlier one, or else a new branch."""
+        """Returns another image of the same size: an earlier one, or else a new branch."""
         fits = [y for y in self.images if y.size == x.size and channels in (None, y.channels)]
         if fits and self.chance(0.5):
             return self.pick(*fits)
@@ -119,7 +120,7 @@ class Network:
         )  # fmt: skip
         return Image(name, channels, *(2 * side - 2 + taps - 2 * pad + extra for side in x.size))
 
-    # Element by element.
+    # Element-wise layers.
 
     def activation(self, x):
         return x.named(
@@ -172,14 +173,14 @@ class Network:
         image = self.add("Reshape", normal, self.add("Shape", x))
         return x.named(self.add("Add", self.add("Mul", image, gamma), beta))
 
-    def spelled_norm(self, x):
+    def decomposed_norm(self, x):
         axes = self.pick([2, 3], [2, 3], [1], [1, 2], [1, 2, 3])
         centered = self.add("Sub", x, self.add("ReduceMean", x, self.pick(axes, axes, [3])))
         square = self.add("Pow", centered, 2.0) if self.chance(0.5) else self.add("Mul", centered, centered)
         deviation = self.add("Sqrt", self.add("Add", self.add("ReduceMean", square, axes), 0.1))
         return x.named(self.add("Div", centered, deviation))
 
-    # Movement.
+    # Data movement.
 
     def pad(self, x):
         mode = self.pick("constant", "constant", "reflect", "reflect", "edge", "wrap")
@@ -243,8 +244,8 @@ class Network:
         tokens = self.add("Transpose", self.add("Tanh", planes), perm=[0, 2, 1])
         queries = self.add("MatMul", tokens, self.filter(x.channels, x.channels, fan_in=x.channels))
         scores = self.add("MatMul", queries, self.add("Transpose", tokens, perm=[0, 2, 1]))
-        shares = self.add("Softmax", self.add("Div", scores, x.channels**0.5), axis=1)
-        return x.named(self.add("Reshape", self.add("MatMul", planes, shares), [0, 0, *x.size]))
+        probabilities = self.add("Softmax", self.add("Div", scores, x.channels**0.5), axis=1)
+        return x.named(self.add("Reshape", self.add("MatMul", planes, probabilities), [0, 0, *x.size]))
 
     def warp(self, x):
         """Nearest sampling is left out, since rounding may choose the other neighbour."""
@@ -269,7 +270,7 @@ class Network:
         return self.add("Add", self.add("Mul", normal, gamma), beta)
 
     def heads(self, tokens, width, count, windows):
-        """`tokens` is [batch * windows, count, width], and so is the result."""
+        """Adds multi-head attention. `tokens` and the result are [batch * windows, count, width]."""
         heads, depth = self.pick(1, 2, 3), self.pick(4, 8, 10, 16, 32)
         joint = self.add("Reshape", self.dense(tokens, width, 3 * heads * depth), [0, 0, 3, heads, depth])
         parts = self.add("Transpose", joint, perm=[2, 0, 3, 1, 4])
@@ -287,14 +288,14 @@ class Network:
             mask = self.random.choice([0.0, -100.0], (windows, 1, count, count)) * (1 - np.eye(count))
             masked = self.add("Add", self.add("Reshape", scores, [-1, windows, heads, count, count]), mask)
             scores = self.add("Reshape", masked, [-1, heads, count, count])
-        shares = self.add("Softmax", scores)
+        probabilities = self.add("Softmax", scores)
         if self.chance(0.3):
-            shares = self.add("Where", self.add("IsNaN", shares), 0.0, shares)
-        mixed = self.add("Transpose", self.add("MatMul", shares, values), perm=[0, 2, 1, 3])
+            probabilities = self.add("Where", self.add("IsNaN", probabilities), 0.0, probabilities)
+        mixed = self.add("Transpose", self.add("MatMul", probabilities, values), perm=[0, 2, 1, 3])
         return self.dense(self.add("Reshape", mixed, [0, 0, -1]), heads * depth, width)
 
     def transformer(self, x):
-        """Attends within windows, which may be the whole image."""
+        """Adds window attention. A window may be the whole image."""
         rows, columns = (
             self.pick(*(n for n in range(1, min(side, 12) + 1) if side % n == 0)) for side in x.size
         )
@@ -333,8 +334,8 @@ class Network:
         scores = self.add(
             "MatMul", unit(project()), self.add("Transpose", unit(project()), perm=[0, 1, 3, 2])
         )
-        shares = self.add("Softmax", self.add("Mul", scores, self.gains(heads, 1, 1)))
-        planes = self.add("Reshape", self.add("MatMul", shares, project()), [0, -1, *x.size])
+        probabilities = self.add("Softmax", self.add("Mul", scores, self.gains(heads, 1, 1)))
+        planes = self.add("Reshape", self.add("MatMul", probabilities, project()), [0, -1, *x.size])
         return x.named(planes, channels=heads * depth)
 
     def gated_unit(self, x):
@@ -350,7 +351,7 @@ class Network:
         return x.named(self.add("Tanh", product), channels=half)
 
     def modulated(self, x):
-        """StyleGAN2's convolution, whose weights are scaled by a style and then normalised."""
+        """Adds StyleGAN2's convolution, whose weights are modulated by a style and then demodulated."""
         outputs = self.pick(4, 8)
         style = self.add("Sigmoid", self.add("Reshape", self.add("GlobalAveragePool", x), [0, 1, -1, 1, 1]))
         weights = self.add("Mul", self.filter(1, outputs, x.channels, 3, 3, fan_in=1), style)
@@ -362,7 +363,7 @@ class Network:
         return x.named(self.add("Reshape", result, [-1, outputs, *x.size]), channels=outputs)
 
     def flow_warp(self, x):
-        """The grid is built from a flow in pixels, only to be sampled."""
+        """Warps by an optical flow in pixels, through a grid that only GridSample reads."""
         flow = self.add("Tanh", self.pointwise(x, 2))
         places = []
         for index, ramp in enumerate([np.arange(x.columns)[None], np.arange(x.rows)[:, None]]):
@@ -372,7 +373,7 @@ class Network:
         grid = self.add("Concat", *places, axis=-1)
         return x.named(self.add("GridSample", x, grid, padding_mode="border", align_corners=1))
 
-    def perceptron(self, x):
+    def mlp(self, x):
         tokens = self.add("Transpose", self.add("Reshape", x, [0, 0, -1]), perm=[0, 2, 1])
         wide = self.dense(self.layer_norm(tokens, x.channels), x.channels, 24)
         gate = self.add("Add", self.add("Erf", self.add("Div", wide, 2**0.5)), 1.0)
@@ -383,9 +384,9 @@ class Network:
 
 FREQUENCIES = {
     **{"convolution": 8, "pointwise": 4, "transposed": 1, "activation": 5, "arithmetic": 4, "residual": 3},
-    **{"gate": 1, "batch_norm": 1, "instance_norm": 2, "group_norm": 1, "spelled_norm": 1, "attention": 1},
+    **{"gate": 1, "batch_norm": 1, "instance_norm": 2, "group_norm": 1, "decomposed_norm": 1, "attention": 1},
     **{"pad": 3, "cut": 1, "concat": 4, "resize": 4, "pool": 2, "shuffle": 2, "channel_shuffle": 1},
-    **{"pyramid": 1, "warp": 1, "transformer": 2, "perceptron": 1},
+    **{"pyramid": 1, "warp": 1, "transformer": 2, "mlp": 1},
     **{"channel_attention": 1, "gated_unit": 1, "modulated": 1, "flow_warp": 1},
 }
 LAYERS = [getattr(Network, name) for name, count in FREQUENCIES.items() for _ in range(count)]

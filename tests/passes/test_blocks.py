@@ -1,4 +1,4 @@
-"""Blocks whose fusions and layouts depend on their widths, which random networks are too thin to reach."""
+"""Blocks whose fusions and layouts need more channels than the random networks have."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def filters(**shapes):
 
 @pytest.fixture(params=BOUNDS)
 def check(impasto, device, tmp_path, request):
-    """The body leads from `a` to `z`, which both have `width` channels."""
+    """Checks a block whose body computes `z` from `a`. Both have `width` channels."""
 
     def check_block(body, width, **weights):
         ends = filters(first=(width, 3, 3, 3), last=(3, width, 3, 3))
@@ -35,7 +35,7 @@ def check(impasto, device, tmp_path, request):
 
 @pytest.mark.parametrize("width", [60, 72, 180])
 def test_padding_of_pixels_stays_apart_from_their_channels(check, width):
-    """The second half of `u` ends where its padding starts, and the first where the second does."""
+    """The second half of `u` ends where its padding starts, and the first half where the second starts."""
     body = f"""u = Conv(a, up) l, r = Split<axis = 1, num_outputs = 2>(u)
         d = Conv<pads = [1,1,1,1], group = {width}>(r, each) g = Mul(d, l) p = Conv(g, down) s = Add(p, a)
         b = Conv(s, down) c = Conv(s, few) j = Concat<axis = 1>(b, c) m = MaxPool<kernel_shape = [3, 3]>(j)
@@ -45,7 +45,7 @@ def test_padding_of_pixels_stays_apart_from_their_channels(check, width):
 
 
 @pytest.mark.parametrize(("width", "hidden"), [(32, 128), (48, 100), (64, 256), (96, 192)])
-def test_perceptron(check, width, hidden):
+def test_mlp(check, width, hidden):
     body = """t = Transpose<perm = [0, 2, 3, 1]>(a) n = LayerNormalization(t, gain, gain) u = MatMul(n, up)
         g = Gelu(u) d = MatMul(g, down) s = Add(d, t) z = Transpose<perm = [0, 3, 1, 2]>(s)"""
     check(body, width, gain=normal(width), **filters(up=(width, hidden), down=(hidden, width)))

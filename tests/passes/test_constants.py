@@ -20,7 +20,7 @@ def steps_of(impasto, file, *options):
     return [step["what"].split()[0] for step in json.loads(result.stdout)["steps"]]
 
 
-# The indices into [4, 5, 6], and whether they name a box.
+# Each case has indices into [4, 5, 6], and whether they enumerate a box.
 ASSIGNMENTS = {
     "rows": (tuples([1, 2]), True),
     "inner box": (tuples([1, 2], [2, 3, 4], [0, 1]), True),
@@ -83,7 +83,8 @@ def test_layers_share_the_bias_that_a_mask_becomes(impasto, device, tmp_path, fi
 
 
 def hungry(limit_side):
-    """Copies a picture of any size, but computes a constant that passes the limit from a side on."""
+    """Returns a model that copies a picture, but computes a constant that is too large from `limit_side`
+    on."""
     body = """pixels = Size(x) wide = Mul(pixels, times) ramp = Range(zero, wide, one)
               first = Gather(ramp, zero) shift = Cast<to = 1>(first) y = Add(x, shift)"""
     return planar(body, times=2**27 // (3 * limit_side**2) + 1, zero=0, one=1)

@@ -1,4 +1,4 @@
-"""The work of planning grows in proportion to the nodes, whatever the shape of the graph."""
+"""Planning takes time linear in the number of nodes, whatever the shape of the graph."""
 
 import re
 import shutil
@@ -13,7 +13,7 @@ WEIGHTS = {"w": unit_filter(), "gains": np.full((3, 1, 1), 0.5), "zero": [0], "o
 
 
 def chain(*layers):
-    """Each layer reads {x} and gives {y}, and may have values of its own such as t{n}."""
+    """Each layer reads {x} and writes {y}, and may have values of its own such as t{n}."""
     nodes_each = " ".join(layers).count(" = ")
 
     def body(nodes):
@@ -25,7 +25,7 @@ def chain(*layers):
 
 
 def branches(join):
-    """All branches are computed before any is read, so that their results are alive together."""
+    """All branches are computed before any is read, so that their results are live together."""
 
     def body(nodes):
         names = [f"b{n}" for n in range(nodes // 2)]
@@ -55,7 +55,7 @@ GRAPHS = {
 
 
 def instructions_to_plan(impasto, folder, body):
-    """A count, which unlike a time is the same on a busy machine."""
+    """Returns the instruction count, which unlike a time is the same on a busy machine."""
     net = save(planar(body, **WEIGHTS), folder)
     counter = [
         "valgrind",
@@ -71,7 +71,7 @@ def instructions_to_plan(impasto, folder, body):
 
 @pytest.fixture(scope="module")
 def start_up(impasto, tmp_path_factory):
-    """The instructions that a graph of one node takes."""
+    """Returns the instruction count for a graph of one node."""
     if shutil.which("valgrind") is None:
         pytest.skip("valgrind is not installed")
     if subprocess.run(["valgrind", "--tool=none", impasto.path, "--version"], capture_output=True).returncode:

@@ -1,4 +1,4 @@
-"""A network gives the same result with and without fusion and tiles. IMPASTO_SEEDS asks for more."""
+"""A network gives the same result with and without fusion and tiles. IMPASTO_SEEDS sets their number."""
 
 import os
 
@@ -15,14 +15,14 @@ BOUNDS = {"fp32": 1e-4, "mixed": 1e-2, "fp16": 2e-2}
 
 @pytest.fixture
 def targets(device):
-    """The reference device takes every fusion, and the others decline some."""
+    """Returns pairs of device and precision. The reference accepts every fusion, and others decline some."""
     return [(device, precision) for precision in BOUNDS] + [("reference", "fp32"), ("reference", "fp16")] * (
         device == "cpu"
     )
 
 
 def side_by_side(networks):
-    """One model, in which the names of each network start with its seed."""
+    """Merges networks into one model, in which the names of each start with its seed."""
     parts = [compose.add_prefix(network.model, f"{seed}/") for seed, network in networks.items()]
     for part in parts[1:]:
         parts[0].graph.MergeFrom(part.graph)

@@ -1,4 +1,4 @@
-"""The ways in which exporters spell common layers cost no pass over the image that they do not need."""
+"""Common layers, however exporters decompose them, fuse into the expected steps with no extra pass."""
 
 import json
 
@@ -25,7 +25,8 @@ WEIGHTS = {
     "planes": [0, 0, -1],
 }
 
-# Each starts from `a`, the result of a convolution to 8 channels. Steps on per-channel numbers are left out.
+# Each case starts from `a`, the 8-channel result of a convolution. Steps on per-channel vectors are not
+# listed.
 CASES = {
     "batch norm and residual": (
         "c = Conv<pads = [1,1,1,1]>(a, w) n = BatchNormalization(c, g, g, g, g) s = Add(n, a) y = Relu(s)",
@@ -74,7 +75,7 @@ CASES = {
         m = Mul(b, gains) t = Add(m, gains) l = LeakyRelu(t) y = Conv(l, w)""",
         ["conv 3x3 3>8 16x16, statistics", "conv 3x3 8>8 14x14, prologue"],
     ),
-    "spelled instance norm": (
+    "decomposed instance norm": (
         """m = ReduceMean<axes = [2, 3]>(a) d = Sub(a, m) q = Pow(d, two) v = ReduceMean<axes = [2, 3]>(q)
         s = Sqrt(v) n = Div(d, s) t = Mul(n, gains) r = Relu(t) y = Conv(r, w)""",
         ["conv 3x3 3>8 16x16, statistics", "reduce [1, 8, 16, 16]", "conv 3x3 8>8 14x14, prologue"],
@@ -120,7 +121,7 @@ CASES = {
 
 @pytest.mark.parametrize(("body", "expected"), CASES.values(), ids=CASES)
 def test_steps(impasto, tmp_path, body, expected):
-    """On the reference device, which takes every fusion."""
+    """The reference device accepts every fusion."""
     net = model(
         "(float[1, 3, h, w] x) => (float[] y)", f"a = Conv<pads = [1,1,1,1]>(x, first) {body}", 17, **WEIGHTS
     )

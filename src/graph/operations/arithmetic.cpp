@@ -13,7 +13,8 @@
 namespace impasto {
 namespace {
 
-/// Booleans are exact in float32, where they can fuse with the steps around them.
+/// Returns the compute type for elements of `type`. Booleans are exact in float32, where they can fuse with
+/// the steps around them.
 DataType arithmetic_for(DataType type) {
   if (type == DataType::Float64 || type == DataType::UInt64) return type;
   return is_float(type) || type == DataType::Bool ? DataType::Float32 : DataType::Int64;
@@ -24,7 +25,7 @@ DataType common_type(Operand a, Operand b) {
   return (a.value ? a.value : b.value)->type;
 }
 
-/// Whether the instruction gives its first argument back.
+/// Whether the instruction returns its first argument unchanged.
 bool is_neutral(const Instruction& instruction) {
   const auto& [op, arguments] = instruction;
   if (arguments[0] != ExprArg::input(0)) return false;
@@ -32,7 +33,8 @@ bool is_neutral(const Instruction& instruction) {
   return (op == Op::Mul || op == Op::Div || op == Op::Pow) && arguments[1] == ExprArg::constant(1);
 }
 
-/// Along an axis on which all inputs repeat, the result repeats too and is computed once.
+/// Emits an element-wise step. Along an axis on which all inputs are broadcast, the result is computed once
+/// and broadcast too.
 Value emit_elementwise(Elementwise step, std::vector<Value> inputs, ProgramBuilder& builder, DataType type,
                        const Shape& shape) {
   Shape computed = shape;
@@ -51,7 +53,7 @@ Value emit_elementwise(Elementwise step, std::vector<Value> inputs, ProgramBuild
   return computed == shape ? output : expand(output, shape);
 }
 
-/// What a reduction of no elements gives.
+/// Returns the result of a reduction over no elements.
 double empty_result(Reduce::Kind kind, DataType type) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   switch (kind) {
@@ -63,7 +65,7 @@ double empty_result(Reduce::Kind kind, DataType type) {
   }
 }
 
-/// As a 1 x 1 convolution, whose image is the leading axes of `left`.
+/// Lowers a GEMM with constant weights to a 1 x 1 convolution, whose pixels are the leading axes of `left`.
 Value multiply_by_weights(const Value& left, const Value& weights) {
   const std::int64_t inputs = weights.shape[0];
   const std::int64_t outputs = weights.shape[1];
@@ -73,34 +75,34 @@ Value multiply_by_weights(const Value& left, const Value& weights) {
 
   const Value layout = reshape(transpose(weights, {1, 0}), {1, outputs, 1, 1, inputs});
   Convolution conv;
-  conv.filter = filter_of(layout);
+  conv.filter = constant_weights(layout);
   const Value product = convolve(reshape(left, image), std::move(conv), image[Row], image[Column]);
   Shape shape = left.shape;
   shape.back() = outputs;
   return reshape(product, shape);
 }
 
-/// Both have at least two axes.
+/// Multiplies operands that both have at least two axes.
 Value multiply_matrices(const Value& left, const Value& right) {
   const std::int64_t rows = left.shape.end()[-2];
-  const std::int64_t depth = left.shape.back();
+  const std::int64_t k = left.shape.back();
   const std::int64_t columns = right.shape.back();
   const Shape leading = broadcast_shapes({left.shape.begin(), left.shape.end() - 2},
                                          {right.shape.begin(), right.shape.end() - 2});
   const Shape shape = joined(leading, {rows, columns});
   ProgramBuilder& builder = *left.builder;
-  if (depth == 0 || element_count(shape) == 0) return filled(builder, left.type, shape, 0);
+  if (k == 0 || element_count(shape) == 0) return filled(builder, left.type, shape, 0);
   if (!is_float(left.type)) {
     const Value terms = insert_axis(left, left.rank()) * insert_axis(right, right.rank() - 2);
     return reshape(reduce(Reduce::Kind::Sum, terms, {terms.rank() - 2}), shape);
   }
-  const Value real_left = cast(left, DataType::Float32);
-  if (builder.is_constant(right) && !builder.is_for_training() && right.count() == depth * columns) {
-    return cast(reshape(multiply_by_weights(real_left, reshape(right, {depth, columns})), shape), left.type);
+  const Value float_left = cast(left, DataType::Float32);
+  if (builder.is_constant(right) && !builder.is_for_training() && right.count() == k * columns) {
+    return cast(reshape(multiply_by_weights(float_left, reshape(right, {k, columns})), shape), left.type);
   }
   const Value output = builder.allocate(DataType::Float32, shape);
-  builder.emit(MatMul{broadcast(real_left, joined(leading, {rows, depth})),
-                      broadcast(cast(right, DataType::Float32), joined(leading, {depth, columns})), output});
+  builder.emit(MatMul{broadcast(float_left, joined(leading, {rows, k})),
+                      broadcast(cast(right, DataType::Float32), joined(leading, {k, columns})), output});
   return cast(output, left.type);
 }
 
@@ -117,15 +119,15 @@ Value compute(Op op, std::initializer_list<Operand> operands, DataType as, DataT
 
   Instruction instruction{op};
   std::vector<Value> inputs;
-  auto term = instruction.arguments.begin();
+  auto arg = instruction.arguments.begin();
   for (const Operand& operand : operands) {
     if (const std::optional<double> number = operand.value ? as_number(*operand.value) : operand.number) {
-      *term++ = ExprArg::constant(*number);
+      *arg++ = ExprArg::constant(*number);
       continue;
     }
     Value input = expand(*operand.value, shape);
     const auto earlier = std::ranges::find_if(inputs, [&](const View& other) { return other == input; });
-    *term++ = ExprArg::input(static_cast<int>(earlier - inputs.begin()));
+    *arg++ = ExprArg::input(static_cast<int>(earlier - inputs.begin()));
     if (earlier == inputs.end()) inputs.push_back(std::move(input));
   }
 
@@ -137,7 +139,7 @@ Value compute(Op op, std::initializer_list<Operand> operands, DataType as, DataT
 }
 
 Value map(Op op, const Value& x) {
-  if (op >= Op::Sqrt && !is_float(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  if (op >= Op::Sqrt && !is_float(x.type)) fail("it takes floats, not {}", name_of(x.type));
   return compute(op, {x}, x.type, x.type);
 }
 
@@ -156,7 +158,8 @@ Value select(const Value& condition, Operand if_true, Operand if_false) {
 Value cast(const Value& x, DataType type) {
   type = working_type(type);
   if (x.type == type) return x;
-  // Fusion may drop the tensor between two steps, so the formula has to round and not the store.
+  // Fusion may remove the tensor between two steps, so the expression must do the rounding, and not the
+  // store.
   if (type == DataType::Bool) return compute(Op::Select, {x, 1, 0}, x.type, type);
   if (is_float(type)) return compute(Op::Identity, {x}, type, type);
   if (is_float(x.type)) return compute(Op::Trunc, {x}, x.type, type);
@@ -164,7 +167,7 @@ Value cast(const Value& x, DataType type) {
 }
 
 Value to_float32(const Value& x) {
-  if (!is_float(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  if (!is_float(x.type)) fail("it takes floats, not {}", name_of(x.type));
   return cast(x, DataType::Float32);
 }
 
@@ -191,7 +194,7 @@ Value softmax(const Value& x, int axis) {
   return cast(output, x.type);
 }
 
-Value row_norm(const Value& x, int axis, bool centers, float epsilon) {
+Value layer_norm(const Value& x, int axis, bool centers, float epsilon) {
   Value output = x.builder->allocate(x.type, x.shape, order_following({&x, 1}, x.shape));
   x.builder->emit(LayerNorm{.input = move_axis(x, axis, x.rank() - 1),
                             .centers = centers,

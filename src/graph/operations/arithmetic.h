@@ -1,4 +1,4 @@
-// Element-wise arithmetic, sums and products. Operands broadcast by NumPy's rule.
+// Element-wise arithmetic, reductions, norms and matrix multiplication. Operands broadcast by NumPy's rule.
 #pragma once
 
 #include <initializer_list>
@@ -7,7 +7,7 @@
 
 namespace impasto {
 
-/// A value or a number, as an argument.
+/// An argument of an element-wise operation: a tensor value or a literal number.
 struct Operand {
   Operand(const Value& given) : value(&given) {}
   Operand(double given) : number(given) {}
@@ -16,11 +16,11 @@ struct Operand {
   double number = 0;
 };
 
-/// One step in the arithmetic that serves the type `as`, whatever the types of the operands.
-/// At least one of them is a value.
+/// Emits one element-wise step in the compute type for `as`, whatever the types of the operands. At least one
+/// operand must be a value.
 Value compute(Op op, std::initializer_list<Operand> operands, DataType as, DataType result);
 
-/// One step on values of one type. Comparisons give booleans.
+/// These emit one element-wise step on operands of one type. Comparisons return booleans.
 Value map(Op op, const Value& x);
 Value map(Op op, Operand a, Operand b);
 Value select(const Value& condition, Operand if_true, Operand if_false);
@@ -34,20 +34,20 @@ inline Value clamp(const Value& x, Operand low, Operand high) {
 }
 inline Value logical_not(const Value& x) { return map(Op::Equal, x, 0); }
 
-/// Programs compute float16 as float32.
+/// Returns the type in which programs compute `type`: float16 becomes float32.
 inline DataType working_type(DataType type) { return type == DataType::Float16 ? DataType::Float32 : type; }
-/// Converts to `working_type(type)`. Reals lose their fraction, and integers wrap.
+/// Converts to `working_type(type)`. In a conversion to an integer type, floats truncate and integers wrap.
 Value cast(const Value& x, DataType type);
-/// For the primitives that know only float32. Refuses what is not real.
+/// Converts for the primitives that take only float32. Throws unless `x` has a floating-point type.
 Value to_float32(const Value& x);
 void require_same_type(const View& a, const View& b);
 
-/// The reduced axes stay, with extent 1.
+/// Reduces `x` along `axes`, which remain with extent 1 (`keepdims`).
 Value reduce(Reduce::Kind kind, const Value& x, const std::vector<int>& axes);
 Value softmax(const Value& x, int axis);
-/// See `LayerNorm`. `x` is float32.
-Value row_norm(const Value& x, int axis, bool centers, float epsilon);
-/// NumPy's `matmul`. `right` may be a float16 constant.
+/// Emits a `LayerNorm` along `axis`, without gamma or beta. `x` is float32.
+Value layer_norm(const Value& x, int axis, bool centers, float epsilon);
+/// Multiplies like NumPy's `matmul`. `right` may be a float16 constant.
 Value matmul(const Value& left, const Value& right);
 
 }  // namespace impasto

@@ -10,13 +10,13 @@
 namespace impasto {
 
 Value filled(ProgramBuilder& builder, DataType type, const Shape& shape, double number) {
-  element_count(shape);  // Refuses absurd shapes.
+  element_count(shape);  // This throws if the shape is invalid or too large.
   Tensor tensor(type, {});
   store_element(tensor.bytes().data(), type, 0, number);
   return {broadcast(builder.constant(tensor), shape), &builder};
 }
 
-Value integer_row(ProgramBuilder& builder, std::span<const std::int64_t> integers) {
+Value int64_vector(ProgramBuilder& builder, std::span<const std::int64_t> integers) {
   Tensor tensor = builder.new_tensor(DataType::Int64, {std::ssize(integers)});
   std::ranges::copy(integers, tensor.values<std::int64_t>().begin());
   return builder.constant(tensor);

@@ -1,4 +1,4 @@
-// Making constants, and reading values when planning.
+// Creates constants, and reads values at plan time.
 #pragma once
 
 #include <optional>
@@ -8,22 +8,22 @@
 
 namespace impasto {
 
-/// One number, repeated.
+/// Returns a constant that broadcasts one number to `shape`.
 Value filled(ProgramBuilder& builder, DataType type, const Shape& shape, double number);
-/// A row of int64.
-Value integer_row(ProgramBuilder& builder, std::span<const std::int64_t> integers);
-/// The int64 row 0, 1, ..., `count - 1`.
+/// Returns a constant int64 vector.
+Value int64_vector(ProgramBuilder& builder, std::span<const std::int64_t> integers);
+/// Returns the int64 vector 0, 1, ..., `count - 1`.
 Value iota(ProgramBuilder& builder, std::int64_t count);
 
-/// The elements in row-major order, by way of `ProgramBuilder::known`. `T` is float, double or
+/// Returns the elements in row-major order, through `ProgramBuilder::known`. `T` is float, double or
 /// `std::int64_t`.
 template <class T>
 std::vector<T> read(const Value& value);
-/// Likewise, for a value that must have one element.
+/// Reads a value at plan time, like `read`. Throws unless it has exactly one element.
 template <class T>
 T read_scalar(const Value& value);
 
-/// The number that a constant repeats, if it is one that a double holds exactly.
+/// Returns the number that a constant broadcasts, if it has only one and a double holds it exactly.
 std::optional<double> as_number(const Value& value);
 
 }  // namespace impasto

@@ -11,32 +11,33 @@
 namespace impasto {
 namespace {
 
-PolyphaseAxis window_of(const ConvAxis& slide) {
-  return {slide.taps, slide.stride, slide.dilation, {-slide.before}};
+PolyphaseAxis polyphase_axis_of(const ConvAxis& conv_axis) {
+  return {conv_axis.taps, conv_axis.stride, conv_axis.dilation, {-conv_axis.before}};
 }
 
-/// One axis of a transposed convolution, as an ordinary one for each position within a stride.
+/// The polyphase decomposition of one axis of a transposed convolution: an ordinary convolution for each
+/// output position within a stride.
 struct Phases {
   PolyphaseAxis window;
   std::vector<ConvWeights::TapSums> taps;
 };
 
-/// Output `q * stride + phase` takes the input `q + (phase + before - k * dilation) / stride` with the tap
-/// `k`, wherever that division is exact.
-Phases phases_of(const ConvAxis& slide) {
-  const int common = std::gcd(slide.stride, slide.dilation);
-  const int taps = divide_up(slide.taps, slide.stride / common);
-  Phases phases{{.taps = taps, .dilation = slide.dilation / common, .origins = {}}};
-  for (int phase = 0; phase < slide.stride; ++phase) {
-    ConvWeights::TapSums& sums = phases.taps.emplace_back();
+/// Decomposes one axis. Output `q * stride + phase` reads the input `q + (phase + before - k * dilation) /
+/// stride` with the tap `k`, wherever that division is exact.
+Phases phases_of(const ConvAxis& conv_axis) {
+  const int common = std::gcd(conv_axis.stride, conv_axis.dilation);
+  const int taps = divide_up(conv_axis.taps, conv_axis.stride / common);
+  Phases phases{{.taps = taps, .dilation = conv_axis.dilation / common, .origins = {}}};
+  for (int phase = 0; phase < conv_axis.stride; ++phase) {
+    ConvWeights::TapSums& tap_sums = phases.taps.emplace_back();
     int& origin = phases.window.origins.emplace_back();
-    for (int tap = slide.taps - 1; tap >= 0; --tap) {
-      const int distance = phase + slide.before - tap * slide.dilation;
-      if (distance % slide.stride != 0) continue;
-      if (sums.empty()) origin = distance / slide.stride;
-      sums.push_back({tap});
+    for (int tap = conv_axis.taps - 1; tap >= 0; --tap) {
+      const int distance = phase + conv_axis.before - tap * conv_axis.dilation;
+      if (distance % conv_axis.stride != 0) continue;
+      if (tap_sums.empty()) origin = distance / conv_axis.stride;
+      tap_sums.push_back({tap});
     }
-    sums.resize(taps);
+    tap_sums.resize(taps);
   }
   return phases;
 }
@@ -57,8 +58,9 @@ Convolution phased_convolution(const ConvWeights& filter, const ConvParams& para
           .filter = filter.phased(std::move(rows.taps), std::move(columns.taps))};
 }
 
-/// Kernels pack computed weights in every run, and a transposition is much quicker as a step of its own.
-Value with_consecutive_inputs(const Value& weights) {
+/// Makes the input channels of large weights contiguous. Kernels pack computed weights in every run, and the
+/// transposition is much faster as a step of its own.
+Value with_contiguous_inputs(const Value& weights) {
   constexpr std::int64_t kFewWeights = 1 << 14;
   if (weights.strides.back() == 1 || weights.count() < kFewWeights) return weights;
   Value copy = weights.builder->allocate(weights.type, weights.shape);
@@ -66,10 +68,11 @@ Value with_consecutive_inputs(const Value& weights) {
   return copy;
 }
 
-/// A matrix product of one channel by one would leave most of a vector empty.
-Value correlate_depthwise(const Value& image, const Value& gradient, const ConvParams& params) {
-  const auto after = [](const ConvAxis& slide) {
-    return (slide.output - 1) * slide.stride + slide.reach() - slide.before - slide.input;
+/// Computes a depthwise weight gradient as one reduction for each tap. A GEMM with M = N = 1 would leave most
+/// vector lanes empty.
+Value depthwise_backward_weights(const Value& image, const Value& gradient, const ConvParams& params) {
+  const auto after = [](const ConvAxis& conv_axis) {
+    return (conv_axis.output - 1) * conv_axis.stride + conv_axis.reach() - conv_axis.before - conv_axis.input;
   };
   const auto& [rows, columns, is_transposed] = params;
   const Value padded =
@@ -92,11 +95,11 @@ Value slide_over(const Value& image, const Value& weights, const ConvParams& par
                  const std::vector<float>& bias) {
   std::optional<ComputedWeights> computed;
   if (image.builder->is_for_training() || !image.builder->is_constant(weights))
-    computed = {with_consecutive_inputs(to_float32(weights)), params};
-  const ConvWeights filter = computed ? ConvWeights(computed->view) : filter_of(weights);
+    computed = {with_contiguous_inputs(to_float32(weights)), params};
+  const ConvWeights filter = computed ? ConvWeights(computed->view) : constant_weights(weights);
   Convolution conv = params.is_transposed ? phased_convolution(filter, params)
-                                          : Convolution{.rows = window_of(params.rows),
-                                                        .columns = window_of(params.columns),
+                                          : Convolution{.rows = polyphase_axis_of(params.rows),
+                                                        .columns = polyphase_axis_of(params.columns),
                                                         .filter = filter};
   conv.groups = static_cast<int>(weights.shape[0]);
   conv.computed = std::move(computed);
@@ -108,7 +111,8 @@ Value slide_over(const Value& image, const Value& weights, const ConvParams& par
 Value correlate(const Value& image, const Value& gradient, const ConvParams& params, std::int64_t groups) {
   const Shape shape{groups, gradient.shape[Channel] / groups, params.rows.taps, params.columns.taps,
                     image.shape[Channel] / groups};
-  if (groups > 1 && shape[1] == 1 && shape[4] == 1) return correlate_depthwise(image, gradient, params);
+  if (groups > 1 && shape[1] == 1 && shape[4] == 1)
+    return depthwise_backward_weights(image, gradient, params);
   ProgramBuilder& builder = *image.builder;
   const Value input = builder.interleaved(image);
   Value output = builder.allocate(DataType::Float32, shape);

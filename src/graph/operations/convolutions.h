@@ -1,16 +1,17 @@
-// Convolutions as models state them. Weights are [groups, outputs per group, rows, columns, inputs per
-// group].
+// Convolutions with the geometry that models state, and their weight gradients. Weights are [groups, outputs
+// per group, rows, columns, inputs per group].
 #pragma once
 
 #include "graph/program_builder.h"
 
 namespace impasto {
 
-/// The weights are constant, unless the builder is for training. `bias` may be empty.
+/// Emits an ordinary or a transposed convolution. The weights are packed in each run if they are not
+/// constant, or if the builder is for training. `bias` may be empty.
 Value slide_over(const Value& image, const Value& weights, const ConvParams& params,
                  const std::vector<float>& bias = {});
 
-/// See `ConvBackwardWeights`. `params` is not transposed.
+/// Computes the weight gradient that `ConvBackwardWeights` defines. `params` must not be transposed.
 Value correlate(const Value& image, const Value& gradient, const ConvParams& params, std::int64_t groups);
 
 }  // namespace impasto

@@ -11,7 +11,7 @@
 namespace impasto {
 namespace {
 
-/// Kernels hold positions along one axis in 32 bits.
+/// Rejects an image that is too large for kernels, which hold positions along an axis in 32 bits.
 void check_extents(const Shape& shape) {
   constexpr std::int64_t kMaxExtent = std::int64_t{1} << 30;
   if (std::ranges::max(shape) > kMaxExtent)
@@ -25,8 +25,8 @@ Value allocate_result(const Value& image, std::int64_t rows, std::int64_t column
   return image.builder->allocate(DataType::Float32, shape, image.builder->image_order(channels));
 }
 
-Value for_vectors(const Value& image) {
-  return image.shape[Channel] > kMaxScatteredChannels ? image.builder->interleaved(image) : image;
+Value vectorizable(const Value& image) {
+  return image.shape[Channel] > kMaxStridedChannels ? image.builder->interleaved(image) : image;
 }
 
 }  // namespace
@@ -38,9 +38,9 @@ Value from_image(const Value& image, int rank) {
   return rank == 3 ? reshape(x, {x.shape[0], x.shape[1], x.shape[3]}) : x;
 }
 
-ConvWeights filter_of(const Value& layout) {
+ConvWeights constant_weights(const Value& layout) {
   constexpr std::int64_t kMaxWeights = std::int64_t{1} << 30;
-  if (!is_float(layout.type)) fail("its weights are {}, not reals", name_of(layout.type));
+  if (!is_float(layout.type)) fail("its weights are {}, not floats", name_of(layout.type));
   if (layout.count() == 0 || layout.count() > kMaxWeights) fail("it has {} weights", layout.count());
   const Value weights = layout.builder->known(layout);
   return {layout.builder->tensor_of(weights), weights};
@@ -49,7 +49,7 @@ ConvWeights filter_of(const Value& layout) {
 Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int64_t columns) {
   ProgramBuilder& builder = *image.builder;
   const ConvWeights::Extents& extents = conv.filter.extents();
-  conv.sources.emplace_back().view = for_vectors(image);
+  conv.sources.emplace_back().view = vectorizable(image);
   conv.rows.taps = extents.rows;
   conv.columns.taps = extents.columns;
   conv.bias.resize(extents.outputs);
@@ -74,13 +74,13 @@ Value resample(const Value& image, Resample::Axis rows, Resample::Axis columns) 
   return output;
 }
 
-Value warp(const Value& image, const Value& grid, SampleAxis rule) {
+Value grid_sample(const Value& image, const Value& grid, SampleAxis rule) {
   Value output = allocate_result(image, grid.shape[Row], grid.shape[Column], image.shape[Channel]);
   const auto along = [&](ImageAxis axis) {
     rule.extent = static_cast<int>(image.shape[axis]);
     return rule;
   };
-  image.builder->emit(GridSample{for_vectors(image), grid, along(Row), along(Column), output});
+  image.builder->emit(GridSample{vectorizable(image), grid, along(Row), along(Column), output});
   return output;
 }
 

@@ -5,30 +5,31 @@
 
 namespace impasto {
 
-/// Turns a model's [batch, channel, row, column] or [batch, channel, column] into an image, without a copy.
+/// Views a model's NCHW or NCW tensor as an image, without a copy.
 Value to_image(const Value& x);
-/// The reverse, for a model's tensor of this rank.
+/// Inverts `to_image`, for a model's tensor of this rank.
 Value from_image(const Value& image, int rank);
 
-/// `layout` is [groups, outputs per group, rows, columns, inputs], of any real type, and is read in place.
-ConvWeights filter_of(const Value& layout);
+/// Wraps constant weights of any floating-point type, without a copy. `layout` is [groups, outputs per group,
+/// rows, columns, inputs].
+ConvWeights constant_weights(const Value& layout);
 
-/// Each completes a primitive with its views, for a result of `rows` by `columns`, and emits it.
-/// A convolution's bias may be left empty.
+/// These fill in the views of a primitive, for a result of `rows` by `columns`, and emit it. A convolution's
+/// bias may be left empty.
 Value convolve(const Value& image, Convolution conv, std::int64_t rows, std::int64_t columns);
 Value pool(const Value& image, Pool pool, std::int64_t rows, std::int64_t columns);
 Value resample(const Value& image, Resample::Axis rows, Resample::Axis columns);
 
-/// See `GridSample`. `rule` serves both axes, whatever its extent.
-Value warp(const Value& image, const Value& grid, SampleAxis rule);
+/// Emits a `GridSample`. `rule` applies to both axes, and its `extent` is ignored.
+Value grid_sample(const Value& image, const Value& grid, SampleAxis rule);
 
-/// Of shape [batch, channel].
+/// A per-channel affine transform. Both values are [batch, channel].
 struct ScaleAndShift {
   Value scale;
   Value shift;
 };
 
-/// See `NormScaleShift`.
+/// Emits an `InstanceNormStats`, and returns the scale and the shift that `NormScaleShift` defines.
 ScaleAndShift norm_factors(const Value& image, const Value& gamma, const Value& beta, float epsilon);
 
 }  // namespace impasto

@@ -11,21 +11,20 @@
 namespace impasto {
 namespace {
 
-/// Indices whose element `i` names the position `start + dot(i, steps)`. The step of an axis of extent 1 is
-/// 0.
+/// Indices whose element `i` equals `start + dot(i, steps)`. The step of an axis of extent 1 is 0.
 struct AffineIndices {
   std::int64_t start = 0;
   Strides steps;
 };
 
-/// The indices have passed `check_indices`.
+/// Matches constant indices that are evenly spaced along each axis. They must have passed `check_indices`.
 std::optional<AffineIndices> as_affine(const Value& indices, std::int64_t extent) {
   if (!indices.builder->is_foldable(indices) || indices.count() == 0) return std::nullopt;
   const Value distinct = indices.with(distinct_part(indices));
   const std::vector<std::int64_t> values = read<std::int64_t>(distinct);
   const auto position = [&](std::int64_t at) { return resolve_index(values[at], extent); };
 
-  // From the innermost axis out, each block must be the one before it, moved by the axis's step.
+  // From the innermost axis out, each block must equal the one before it plus the axis's step.
   AffineIndices affine{position(0), Strides(indices.rank(), 0)};
   std::int64_t block = 1;
   for (int axis = indices.rank() - 1; axis >= 0; block *= distinct.shape[axis--]) {
@@ -37,7 +36,7 @@ std::optional<AffineIndices> as_affine(const Value& indices, std::int64_t extent
   return affine;
 }
 
-/// `updates` replace the box of `data` that starts at `starts`, which has an entry for each axis to be cut.
+/// Replaces the box of `data` at `starts` with `updates`. `starts` has an entry for each axis that is sliced.
 Value splice(const Value& data, const Value& updates, const Shape& starts, int axis) {
   if (axis == std::ssize(starts)) return updates;
   const std::int64_t begin = starts[axis];
@@ -46,8 +45,8 @@ Value splice(const Value& data, const Value& updates, const Shape& starts, int a
   return concat({slice(data, axis, 0, begin), middle, slice(data, axis, end, data.shape[axis] - end)}, axis);
 }
 
-/// `data` and `indices` have the result's shape. The indices stand for `count` of its axes from `axis` on,
-/// along which `data` still has the stride of the axis that they pick from.
+/// Emits a `Gather`. `data` and `indices` have the result's shape. The indices stand for `count` of its axes
+/// from `axis` on, along which `data` still has the stride of the gathered axis.
 Value emit_gather(Value data, const Value& indices, int axis, int count, std::int64_t extent,
                   std::int64_t stride) {
   Value output = data.builder->allocate(data.type, data.shape, order_following({&data, 1}, data.shape));
@@ -91,7 +90,7 @@ Value gather(const Value& data, const Value& indices, int axis) {
   Value source = data;
   source.shape = shape;
   if (std::optional<AffineIndices> affine = as_affine(indices, data.shape[axis])) {
-    element_count(shape);  // Refuses absurd shapes.
+    element_count(shape);  // This throws if the shape is too large.
     for (std::int64_t& step : affine->steps) step *= data.strides[axis];
     source.offset += affine->start * data.strides[axis];
     source.strides = replaced(data.strides, axis, affine->steps);
@@ -145,7 +144,7 @@ std::optional<Value> assign_slice(const Value& data, const Value& tuples, const 
   if (updates.shape != joined(grid, row)) return std::nullopt;
   require_same_type(data, updates);
 
-  // Each component must stay the same, or count up along the next axis of the grid that is longer than 1.
+  // Each component must be constant, or count up along the next axis of the grid that is longer than 1.
   Shape starts;
   Shape box;
   const auto is_long = [](std::int64_t extent) { return extent > 1; };
@@ -177,7 +176,7 @@ Value one_hot(const Value& indices, int axis, std::int64_t depth, const Value& v
   return reshape(output, joined(joined(before, {depth}), after));
 }
 
-Value top_positions(const Value& x, int axis, std::int64_t count, bool largest) {
+Value top_k_indices(const Value& x, int axis, std::int64_t count, bool largest) {
   if (count < 0 || count > x.shape[axis])
     fail("it takes {} elements from an axis of extent {}", count, x.shape[axis]);
   Value output = x.builder->allocate(DataType::Int64, replaced(x.shape, axis, {count}));

@@ -7,7 +7,7 @@
 namespace impasto {
 namespace {
 
-/// Models index images as [batch, channel, row, column].
+/// Models index images as NCHW.
 constexpr int kModelChannel = 1;
 
 AxisOrder model_image_order(const ProgramBuilder& builder, const Shape& shape) {
@@ -17,7 +17,7 @@ AxisOrder model_image_order(const ProgramBuilder& builder, const Shape& shape) {
   return order;
 }
 
-/// Sorts the axes along which the view varies. The others say nothing about order, and keep their places.
+/// Sorts by stride the axes along which the view varies. The others imply no order, and keep their positions.
 AxisOrder order_of(const View& view) {
   AxisOrder varying = memory_order(view);
   std::erase_if(varying, [&](int axis) { return !varies_along(view, axis); });
@@ -56,12 +56,14 @@ AxisOrder order_following(std::span<const Value> inputs, const Shape& shape) {
   return order_of(lead);
 }
 
-AxisOrder order_of_join(std::span<const Value> parts, int axis, const Shape& shape) {
-  // Thin images may be planar. Other tensors of four axes, such as the windows of an attention, are not thin.
-  const auto is_thin = [](const Value& part) { return part.shape[kModelChannel] <= kMaxScatteredChannels; };
+AxisOrder order_of_concat(std::span<const Value> parts, int axis, const Shape& shape) {
+  // Images with few channels may be planar. Other tensors of four axes, such as attention windows, have more.
+  const auto has_few_channels = [](const Value& part) {
+    return part.shape[kModelChannel] <= kMaxStridedChannels;
+  };
   const bool joins_channels =
       shape.size() == 4 && axis == kModelChannel &&
-      (std::ranges::any_of(parts, is_channels_last) || std::ranges::all_of(parts, is_thin));
+      (std::ranges::any_of(parts, is_channels_last) || std::ranges::all_of(parts, has_few_channels));
   return joins_channels ? model_image_order(*parts[0].builder, shape) : order_following(parts, shape);
 }
 

@@ -1,5 +1,5 @@
-// Where the elements of a result go. There is no pass that assigns layouts: images are born pixel by pixel,
-// and every other result follows its inputs.
+// Layout propagation, which chooses the memory order of each result. No pass assigns layouts: images start
+// channels-last, and every other result follows its inputs.
 #pragma once
 
 #include <span>
@@ -8,18 +8,18 @@
 
 namespace impasto {
 
-/// Kernels gather this many channels from any layout; more must lie side by side.
-constexpr std::int64_t kMaxScatteredChannels = 4;
+/// Kernels load up to this many channels with any stride. More channels must be contiguous.
+constexpr std::int64_t kMaxStridedChannels = 4;
 
-/// The memory order for a result of this shape, made of `inputs` of the same rank.
+/// Returns the memory order for a result of this shape that is computed from `inputs` of the same rank.
 AxisOrder order_following(std::span<const Value> inputs, const Shape& shape);
 
-/// Likewise, for `parts` joined along `axis`.
-AxisOrder order_of_join(std::span<const Value> parts, int axis, const Shape& shape);
+/// Returns the memory order for the concatenation of `parts` along `axis`.
+AxisOrder order_of_concat(std::span<const Value> parts, int axis, const Shape& shape);
 
-/// For a copy of `source` whose axis `i` is merged into the axis `targets[i]` of `shape`. Each new axis goes
-/// by the largest stride among its old ones, so that shuffles of pixels or of channels leave an image's
-/// order.
+/// Returns the memory order for a copy of `source` whose axis `i` is merged into the axis `targets[i]` of
+/// `shape`. Each new axis is ranked by the largest stride among its old ones, so that pixel shuffles and
+/// channel shuffles preserve an image's layout.
 AxisOrder order_of_merge(const Value& source, const AxisOrder& targets, const Shape& shape);
 
 }  // namespace impasto

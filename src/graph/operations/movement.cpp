@@ -11,7 +11,8 @@
 namespace impasto {
 namespace {
 
-/// A shape that splits the axes of two others, and the axis of the second that each of its own is part of.
+/// A common refinement of two shapes, which splits the axes of both. `targets` holds the axis of the second
+/// shape that each of its own is part of.
 struct Refinement {
   Shape shape;
   AxisOrder targets;
@@ -36,7 +37,7 @@ std::optional<Refinement> common_refinement(Shape from, Shape to) {
 }  // namespace
 
 Value expand(const Value& x, const Shape& shape) {
-  element_count(shape);  // Refuses absurd shapes.
+  element_count(shape);  // This throws if the shape is invalid or too large.
   return x.with(broadcast(x, shape));
 }
 
@@ -64,7 +65,7 @@ Value unfold(const Value& x, int axis, const Windows& windows) {
   Value result = slice(x, axis, 0, windows.count, windows.stride);
   result.shape.push_back(windows.taps);
   result.strides.push_back(x.strides[axis] * windows.dilation);
-  element_count(result.shape);  // Refuses absurd shapes.
+  element_count(result.shape);  // This throws if the shape is too large.
   return result;
 }
 
@@ -74,7 +75,8 @@ Value reshape(const Value& x, const Shape& shape) {
     fail("shape {} cannot become {}", to_string(x.shape), to_string(shape));
   if (std::optional<View> view = reshaped(x, shape)) return x.with(std::move(*view));
 
-  // One strided copy needs a shape under which both sides are views. A row-major result has every shape.
+  // A single strided copy needs a shape under which both sides are views. A row-major result can be viewed
+  // under any shape.
   const std::optional<Refinement> common = common_refinement(x.shape, shape);
   const Value source = common ? x.with(*reshaped(x, common->shape)) : x;
   Value output = x.builder->allocate(x.type, shape,
@@ -94,14 +96,14 @@ Value concat(std::vector<Value> parts, int axis) {
            to_string(part.shape), axis);
     }
     extent += shape[axis];
-    element_count({extent});  // Keeps the sum from overflowing.
+    element_count({extent});  // This throws before the sum can overflow.
   }
   shape[axis] = extent;
   if (element_count(shape) == 0) return filled(*parts[0].builder, parts[0].type, shape, 0);
   std::erase_if(parts, [](const Value& part) { return part.count() == 0; });
   if (parts.size() == 1) return parts[0];
 
-  // Along an axis on which constants all repeat, the result repeats too and is stored once.
+  // Along an axis on which all parts are broadcast constants, the result is stored once and broadcast too.
   ProgramBuilder& builder = *parts[0].builder;
   Shape stored = shape;
   for (int other = 0; other < std::ssize(shape); ++other) {
@@ -112,7 +114,7 @@ Value concat(std::vector<Value> parts, int axis) {
     stored[other] = 1;
     for (Value& part : parts) part.shape[other] = 1;
   }
-  const Value output = builder.allocate(parts[0].type, stored, order_of_join(parts, axis, stored));
+  const Value output = builder.allocate(parts[0].type, stored, order_of_concat(parts, axis, stored));
   builder.emit(Concat{{parts.begin(), parts.end()}, axis, output});
   return stored == shape ? output : expand(output, shape);
 }
@@ -123,10 +125,10 @@ Value pad(const Value& x, const Shape& before, const Shape& after, Border border
   Shape offsets(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
     const std::int64_t extent = x.shape[axis];
-    const auto is_absurd = [](std::int64_t amount) {
+    const auto is_too_large = [](std::int64_t amount) {
       return amount > kMaxElements || amount < -kMaxElements;
     };
-    if (is_absurd(before[axis]) || is_absurd(after[axis]) || extent + before[axis] + after[axis] < 0) {
+    if (is_too_large(before[axis]) || is_too_large(after[axis]) || extent + before[axis] + after[axis] < 0) {
       fail("an axis of extent {} cannot be padded by {} and {}", extent, before[axis], after[axis]);
     }
     const std::int64_t start = std::clamp<std::int64_t>(-before[axis], 0, extent);

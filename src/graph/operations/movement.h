@@ -1,4 +1,5 @@
-// Operations that move elements, or only look at them differently. They emit a step only where they must.
+// Data movement: transposes, slices, reshapes, concatenation and padding. These return a view where they can,
+// and emit a step only where they must.
 #pragma once
 
 #include <vector>
@@ -17,13 +18,14 @@ inline Value slice(const Value& x, int axis, std::int64_t start, std::int64_t co
   return x.with(sliced(x, axis, start, count, step));
 }
 Value expand(const Value& x, const Shape& shape);
-/// The new axis has extent 1.
+/// Inserts an axis of extent 1, like `unsqueeze`.
 Value insert_axis(const Value& x, int axis);
 Value move_axis(const Value& x, int from, int to);
-/// A row, or one number, as a value of this rank that varies only along `axis`.
+/// Reshapes a vector or a scalar to `rank` axes, with all its elements along `axis`.
 Value along_axis(const Value& row, int axis, int rank);
 
-/// `count` windows, `stride` apart, of `taps` elements that are `dilation` apart.
+/// Sliding windows along one axis: `count` of them, `stride` apart, each of `taps` elements that are
+/// `dilation` apart.
 struct Windows {
   std::int64_t taps = 1;
   std::int64_t count = 1;
@@ -31,13 +33,14 @@ struct Windows {
   std::int64_t dilation = 1;
 };
 
-/// Makes `axis` count windows, which lie inside it, and adds a last axis for their taps.
+/// Views `axis` as sliding windows, which must lie inside it, and appends an axis for their taps. It is like
+/// PyTorch's `Tensor.unfold`.
 Value unfold(const Value& x, int axis, const Windows& windows);
 
-/// Keeps the row-major order of the elements.
+/// Reshapes in row-major order, with a copy only if strides cannot express the result.
 Value reshape(const Value& x, const Shape& shape);
 Value concat(std::vector<Value> parts, int axis);
-/// Negative amounts crop, and do so first.
+/// Pads each axis. Negative amounts crop, and cropping happens before padding.
 Value pad(const Value& x, const Shape& before, const Shape& after, Border border, double constant = 0);
 
 }  // namespace impasto

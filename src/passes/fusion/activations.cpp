@@ -1,4 +1,5 @@
-// Exporters spell GELU, SiLU and Mish as `x` times a function of `x`, with the factors in any order.
+// Matches decomposed GELU, SiLU and Mish. Exporters write each as `x` times a function of `x`, with the
+// factors in any order.
 #include <cmath>
 #include <numbers>
 
@@ -7,42 +8,43 @@
 namespace impasto {
 namespace {
 
-/// A term as a number times other terms.
+/// A value written as a coefficient times other values.
 struct Product {
   double coefficient = 1;
   std::vector<ExprArg> factors;
 };
 
-class ActivationNamer {
+class ActivationMatcher {
  public:
-  explicit ActivationNamer(Expr expr) : formula_(std::move(expr)) {}
+  explicit ActivationMatcher(Expr expr) : expr_(std::move(expr)) {}
 
   Expr run() && {
-    for (std::size_t index = 0; index < formula_.instructions.size(); ++index) {
+    for (std::size_t index = 0; index < expr_.instructions.size(); ++index) {
       if (const std::optional<Instruction> named = as_activation(ExprArg::result(static_cast<int>(index))))
-        formula_.instructions[index] = *named;
+        expr_.instructions[index] = *named;
     }
     return without_unused();
   }
 
  private:
-  const Instruction* definition(const ExprArg& term, Op op) const {
-    const bool matches = term.kind == ExprArg::Kind::Result && formula_.instructions[term.index].op == op;
-    return matches ? &formula_.instructions[term.index] : nullptr;
+  const Instruction* definition(const ExprArg& arg, Op op) const {
+    const bool matches = arg.kind == ExprArg::Kind::Result && expr_.instructions[arg.index].op == op;
+    return matches ? &expr_.instructions[arg.index] : nullptr;
   }
 
-  /// It looks through no more than `depth` products, which is all that the spellings have.
-  Product product_of(const ExprArg& term, int depth = 2, const ExprArg& kept = {}) const {
-    if (term.kind == ExprArg::Kind::Number) return {term.number};
-    const Instruction* product = definition(term, Op::Mul);
-    const Instruction* quotient = definition(term, Op::Div);
-    if (depth == 0 || term == kept) return {1, {term}};
+  /// Flattens `arg` into a product, and leaves `kept` unexpanded. It looks through at most `depth` levels,
+  /// which covers every known decomposition.
+  Product product_of(const ExprArg& arg, int depth = 2, const ExprArg& kept = {}) const {
+    if (arg.kind == ExprArg::Kind::Number) return {arg.number};
+    const Instruction* product = definition(arg, Op::Mul);
+    const Instruction* quotient = definition(arg, Op::Div);
+    if (depth == 0 || arg == kept) return {1, {arg}};
     if (quotient != nullptr && quotient->arguments[1].kind == ExprArg::Kind::Number) {
       Product result = product_of(quotient->arguments[0], depth - 1, kept);
       result.coefficient /= quotient->arguments[1].number;
       return result;
     }
-    if (product == nullptr) return {1, {term}};
+    if (product == nullptr) return {1, {arg}};
     Product result = product_of(product->arguments[0], depth - 1, kept);
     const Product other = product_of(product->arguments[1], depth - 1, kept);
     result.coefficient *= other.coefficient;
@@ -50,7 +52,8 @@ class ActivationNamer {
     return result;
   }
 
-  /// The activation that has `gate` as a factor, and what that must be multiplied by beside `x`.
+  /// Returns the activation that has `gate` as a factor, and the coefficient `c` for which it equals `c * x *
+  /// gate`.
   std::optional<std::pair<Instruction, double>> activation_with(const ExprArg& gate) const {
     if (const Instruction* sigmoid = definition(gate, Op::Sigmoid))
       return {{{Op::Silu, sigmoid->arguments}, 1}};
@@ -69,12 +72,12 @@ class ActivationNamer {
     return {{{Op::Gelu, {argument.factors[0]}}, 0.5}};
   }
 
-  std::optional<Instruction> as_activation(const ExprArg& term) const {
-    for (const ExprArg& gate : product_of(term).factors) {
+  std::optional<Instruction> as_activation(const ExprArg& arg) const {
+    for (const ExprArg& gate : product_of(arg).factors) {
       const auto found = activation_with(gate);
       if (!found) continue;
       const ExprArg& x = found->first.arguments[0];
-      const Product product = product_of(term, 2, x);
+      const Product product = product_of(arg, 2, x);
       if (product.coefficient == found->second &&
           std::ranges::is_permutation(product.factors, std::array{x, gate}))
         return found->first;
@@ -83,18 +86,18 @@ class ActivationNamer {
   }
 
   Expr without_unused() const {
-    const std::vector<Instruction>& all = formula_.instructions;
+    const std::vector<Instruction>& all = expr_.instructions;
     std::vector<bool> is_used(all.size());
     is_used.back() = true;
     for (std::size_t index = all.size(); index-- > 0;) {
-      for (const ExprArg& term : std::span(all[index].arguments).first(arity(all[index].op))) {
-        if (is_used[index] && term.kind == ExprArg::Kind::Result) is_used[term.index] = true;
+      for (const ExprArg& arg : std::span(all[index].arguments).first(arity(all[index].op))) {
+        if (is_used[index] && arg.kind == ExprArg::Kind::Result) is_used[arg.index] = true;
       }
     }
     Expr result;
     std::vector<ExprArg> renamed(all.size());
-    const auto translate = [&](const ExprArg& term) {
-      return term.kind == ExprArg::Kind::Result ? renamed[term.index] : term;
+    const auto translate = [&](const ExprArg& arg) {
+      return arg.kind == ExprArg::Kind::Result ? renamed[arg.index] : arg;
     };
     for (std::size_t index = 0; index < all.size(); ++index) {
       const auto& [op, arguments] = all[index];
@@ -105,18 +108,18 @@ class ActivationNamer {
     return result;
   }
 
-  Expr formula_;
+  Expr expr_;
 };
 
 }  // namespace
 
-void name_activations(Rewriter& rewriter) {
+void match_activations(Rewriter& rewriter) {
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
     const auto* found = rewriter.get<Elementwise>(step);
     if (found == nullptr || found->arithmetic != DataType::Float32 || found->expr.instructions.size() < 2)
       continue;
     Elementwise map = *found;
-    map.expr = ActivationNamer(std::move(map.expr)).run();
+    map.expr = ActivationMatcher(std::move(map.expr)).run();
     if (map.expr.instructions.size() < found->expr.instructions.size() && rewriter.accepts(map))
       rewriter.replace(step, std::move(map));
   }

@@ -8,13 +8,13 @@
 namespace impasto {
 namespace {
 
-std::optional<ChannelFactor> factor_of(const ExprArg& term, const Elementwise& map, const Program& program) {
+std::optional<ChannelFactor> factor_of(const ExprArg& arg, const Elementwise& map, const Program& program) {
   const std::int64_t channels = map.output.shape[Channel];
-  if (term.kind == ExprArg::Kind::Number)
-    return ChannelFactor{std::vector(channels, static_cast<float>(term.number))};
-  if (term.kind == ExprArg::Kind::Result) return std::nullopt;
+  if (arg.kind == ExprArg::Kind::Number)
+    return ChannelFactor{std::vector(channels, static_cast<float>(arg.number))};
+  if (arg.kind == ExprArg::Kind::Result) return std::nullopt;
 
-  const View& view = map.inputs[term.index];
+  const View& view = map.inputs[arg.index];
   if (varies_along(view, Row) || varies_along(view, Column)) return std::nullopt;
   if (!program.is_constant(view) || varies_along(view, Batch)) {
     if (view.type != DataType::Float32) return std::nullopt;
@@ -33,7 +33,7 @@ std::optional<ChannelFactor> factor_of(const ExprArg& term, const Elementwise& m
   return factor;
 }
 
-/// `target = op(target, operand)`, where both are known and the results are finite.
+/// Sets `target = op(target, operand)`. Returns false unless both are known and the results are finite.
 bool combine(ChannelFactor& target, Op op, const ChannelFactor& operand) {
   if (target.computed || operand.computed) return false;
   std::ranges::transform(target.known, operand.known, target.known.begin(),
@@ -41,7 +41,7 @@ bool combine(ChannelFactor& target, Op op, const ChannelFactor& operand) {
   return std::ranges::all_of(target.known, [](float value) { return std::isfinite(value); });
 }
 
-/// Extends `affine` by `value = op(value, operand)`.
+/// Extends `affine` by `value = op(value, operand)`. Returns false if the result has another form.
 bool extend(ChannelAffine& affine, Op op, const ChannelFactor& operand) {
   if (affine.negative_slope != 1) return false;
   if (operand.computed) {

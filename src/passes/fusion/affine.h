@@ -7,7 +7,8 @@
 
 namespace impasto {
 
-/// One number for each channel: known now, or a float32 [batch, channel] view that is computed in each frame.
+/// One number for each channel: either known at plan time, or a float32 [batch, channel] view that is
+/// computed in each run.
 struct ChannelFactor {
   std::vector<float> known;
   std::optional<View> computed;
@@ -23,7 +24,8 @@ struct ChannelAffine {
   float negative_slope = 1;
 };
 
-/// Recognises that form in a step over [batch, row, column, channel] whose image is input `image`.
+/// Matches a `ChannelAffine` in a step over [batch, row, column, channel]. `image` is the index of the input
+/// that holds the image.
 std::optional<ChannelAffine> as_channel_affine(const Elementwise& map, int image, const Program& program);
 
 }  // namespace impasto

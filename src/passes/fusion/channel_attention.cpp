@@ -1,11 +1,11 @@
-// Recognises attention between channels, while element-wise steps still have one instruction each.
+// Matches Restormer's channel attention. It runs while element-wise steps still have one instruction each.
 #include "passes/fusion/fusion.h"
 #include "passes/fusion/matching.h"
 
 namespace impasto {
 namespace {
 
-/// The step of that operation that writes a storage.
+/// Returns the step that writes the view's storage, if it is the single instruction `op`.
 const Elementwise* writer_of(const Rewriter& rewriter, const View& view, Op op) {
   const std::optional<StepId> step = rewriter.writer(view.storage);
   const auto* map = step ? rewriter.get<Elementwise>(*step) : nullptr;
@@ -13,40 +13,40 @@ const Elementwise* writer_of(const Rewriter& rewriter, const View& view, Op op) 
                                                                                                     : nullptr;
 }
 
-/// Whether `seen` repeats each element of `written`, whose last axis has one, along that axis.
+/// Whether `seen` broadcasts `written`, whose last axis has extent 1, along that axis.
 bool repeats_rows(const View& seen, const View& written) {
   return !varies_along(seen, seen.rank() - 1) && same_elements(sliced(seen, seen.rank() - 1, 0, 1), written);
 }
 
-struct UnitRows {
-  View rows;  ///< Before they were scaled.
+struct L2NormalizedRows {
+  View rows;  ///< The rows before normalisation.
   float min_length = 0;
 };
 
 /// Matches `x / max(sqrt(sum(x * x)), min_length)` along the last axis, which is PyTorch's `normalize`.
-std::optional<UnitRows> as_unit_rows(const Rewriter& rewriter, const View& scaled) {
+std::optional<L2NormalizedRows> as_l2_normalized(const Rewriter& rewriter, const View& scaled) {
   const Elementwise* quotient = writer_of(rewriter, scaled, Op::Div);
   if (quotient == nullptr || quotient->inputs.size() != 2 || !same_elements(quotient->output, scaled))
     return std::nullopt;
-  const auto& terms = quotient->expr.instructions[0].arguments;
-  const View& rows = quotient->inputs[terms[0].index];
-  const View& lengths = quotient->inputs[terms[1].index];
+  const auto& args = quotient->expr.instructions[0].arguments;
+  const View& rows = quotient->inputs[args[0].index];
+  const View& lengths = quotient->inputs[args[1].index];
 
   const Elementwise* bound = writer_of(rewriter, lengths, Op::Max);
   if (bound == nullptr || bound->inputs.size() != 1 || !repeats_rows(lengths, bound->output))
     return std::nullopt;
-  const ExprArg& least = bound->expr.instructions[0].arguments[1];
+  const ExprArg& epsilon = bound->expr.instructions[0].arguments[1];
   const Elementwise* root = writer_of(rewriter, bound->inputs[0], Op::Sqrt);
-  if (least.kind != ExprArg::Kind::Number || root == nullptr ||
+  if (epsilon.kind != ExprArg::Kind::Number || root == nullptr ||
       !same_elements(root->output, bound->inputs[0]))
     return std::nullopt;
 
   const std::optional<View> squared = squares_summed_into(rewriter, root->inputs[0]);
   if (!squared || !same_elements(*squared, rows)) return std::nullopt;
-  return UnitRows{rows, static_cast<float>(least.number)};
+  return L2NormalizedRows{rows, static_cast<float>(epsilon.number)};
 }
 
-/// The one step that reads some matrices, if it is of that kind.
+/// Returns the only reader of `matrices` if it is of this kind, and stores its id in `step`.
 template <class Kind>
 const Kind* reader_of(const Rewriter& rewriter, const View& matrices, StepId& step) {
   const std::optional<StepId> reader = rewriter.only_reader(matrices.storage);
@@ -54,9 +54,9 @@ const Kind* reader_of(const Rewriter& rewriter, const View& matrices, StepId& st
   return reader ? rewriter.get<Kind>(*reader) : nullptr;
 }
 
-/// The factor of each matrix, if that is what the step multiplies the scores by.
+/// Returns the scale of each matrix, if the step only multiplies the scores by such a scale.
 std::optional<View> as_temperature(const Elementwise& map, const View& scores, Program& program) {
-  const std::optional<Combination> step = as_combination(map, scores.storage);
+  const std::optional<BinaryStep> step = as_binary_step(map, scores.storage);
   if (!step || !same_elements(step->seen, scores) || (step->op != Op::Mul && !step->factor()))
     return std::nullopt;
   View factors;
@@ -75,9 +75,9 @@ std::optional<View> as_temperature(const Elementwise& map, const View& scores, P
 }
 
 void fuse_from(Rewriter& rewriter, const MatMul& first) {
-  const std::optional<UnitRows> queries = as_unit_rows(rewriter, first.left);
-  const std::optional<UnitRows> keys =
-      queries ? as_unit_rows(rewriter, transposed(first.right)) : std::nullopt;
+  const std::optional<L2NormalizedRows> queries = as_l2_normalized(rewriter, first.left);
+  const std::optional<L2NormalizedRows> keys =
+      queries ? as_l2_normalized(rewriter, transposed(first.right)) : std::nullopt;
   if (!keys || queries->min_length != keys->min_length || queries->rows.shape != keys->rows.shape) return;
 
   StepId last = 0;
@@ -103,7 +103,7 @@ void fuse_from(Rewriter& rewriter, const MatMul& first) {
 
 void fuse_channel_attention(Rewriter& rewriter) {
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
-    if (const auto* product = rewriter.get<MatMul>(step)) fuse_from(rewriter, *product);
+    if (const auto* gemm = rewriter.get<MatMul>(step)) fuse_from(rewriter, *gemm);
   }
   rewriter.remove_unused();
 }

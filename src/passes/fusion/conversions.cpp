@@ -1,3 +1,5 @@
+// Fuses type conversions into the pads, gathers and resampling steps next to them.
+
 #include <algorithm>
 
 #include "passes/fusion/elementwise.h"
@@ -6,8 +8,7 @@
 namespace impasto {
 namespace {
 
-/// Whether the step only turns a whole storage from one of these types into the other, each element in its
-/// place.
+/// Whether the step only converts a whole storage from the type `from` to `to`, with the same layout.
 bool converts(const Rewriter& rewriter, const Elementwise* map, DataType from, DataType to) {
   if (map == nullptr || !map->expr.is_identity() || map->inputs[0].type != from || map->output.type != to)
     return false;
@@ -34,8 +35,8 @@ void resample_bytes(Rewriter& rewriter, StepId step) {
   rewriter.replace(step, std::move(resample));
 }
 
-/// Fuses `impasto.Shade` into the resampling before it, so that a post-process makes one pass at the screen's
-/// size.
+/// Fuses `impasto.Shade` into the resampling before it, so that a post-process makes only one pass at screen
+/// resolution.
 void shade_into_bytes(Rewriter& rewriter, StepId step) {
   constexpr std::int64_t kRgba = 4;
   Resample resample = *rewriter.get<Resample>(step);

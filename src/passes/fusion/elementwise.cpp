@@ -7,11 +7,11 @@
 namespace impasto {
 namespace {
 
-/// Past this a longer formula saves next to nothing, and merging a long run would take quadratic time.
+/// A longer expression saves next to nothing, and merging a long chain of steps would take quadratic time.
 constexpr std::size_t kMaxInstructions = 48;
 
-/// The term for `view` among `inputs`, to which it is added if it is new.
-ExprArg input_term(std::vector<View>& inputs, const View& view) {
+/// Returns the argument that refers to `view`, which is appended to `inputs` if it is new.
+ExprArg input_arg(std::vector<View>& inputs, const View& view) {
   const auto found =
       std::ranges::find_if(inputs, [&](const View& known) { return same_elements(known, view); });
   const auto index = static_cast<int>(found - inputs.begin());
@@ -19,12 +19,13 @@ ExprArg input_term(std::vector<View>& inputs, const View& view) {
   return ExprArg::input(index);
 }
 
-/// Whether a step does nothing but move elements, whatever its arithmetic.
+/// Whether a step only copies elements, whatever its compute type.
 bool is_plain_copy(const Elementwise& map) {
   return map.expr.is_identity() && map.inputs[0].type == map.output.type;
 }
 
-/// The arithmetic that serves both steps. Integer results wrap when they are stored, so they stay stored.
+/// Returns a compute type that suits both steps. Integer results wrap when they are stored, so such steps are
+/// not merged.
 std::optional<DataType> common_arithmetic(const Elementwise& producer, const Elementwise& reader) {
   if (is_plain_copy(producer)) return reader.arithmetic;
   if (is_plain_copy(reader)) return producer.arithmetic;
@@ -33,28 +34,28 @@ std::optional<DataType> common_arithmetic(const Elementwise& producer, const Ele
   return std::nullopt;
 }
 
-/// Both steps have one shape.
+/// Composes two steps of one shape.
 Elementwise composed(const Elementwise& first, const Elementwise& second, DataType arithmetic) {
   Elementwise merged{.arithmetic = arithmetic, .output = second.output};
-  std::vector<ExprArg> terms;
-  for (const View& input : first.inputs) terms.push_back(input_term(merged.inputs, input));
-  const ExprArg produced = merged.expr.add(first.expr, terms);
+  std::vector<ExprArg> args;
+  for (const View& input : first.inputs) args.push_back(input_arg(merged.inputs, input));
+  const ExprArg produced = merged.expr.add(first.expr, args);
 
-  terms.clear();
+  args.clear();
   for (const View& input : second.inputs)
-    terms.push_back(input.storage == first.output.storage ? produced : input_term(merged.inputs, input));
-  merged.expr.add(second.expr, terms);
+    args.push_back(input.storage == first.output.storage ? produced : input_arg(merged.inputs, input));
+  merged.expr.add(second.expr, args);
   return merged;
 }
 
 }  // namespace
 
 bool has_long_runs(const Elementwise& map) {
-  constexpr std::int64_t kShortestRun = 8;
+  constexpr std::int64_t kMinRunLength = 8;
   std::vector<View> views{map.output};
   views.insert(views.end(), map.inputs.begin(), map.inputs.end());
   merge_axes(views);
-  return views[0].shape.back() >= kShortestRun;
+  return views[0].shape.back() >= kMinRunLength;
 }
 
 std::optional<Elementwise> reindexed_as_output(const Elementwise& map, const View& view) {
@@ -67,21 +68,21 @@ std::optional<Elementwise> reindexed_as_output(const Elementwise& map, const Vie
   return result;
 }
 
-std::optional<Follower> as_follower(const View& written, const Elementwise& map, const Program& program) {
+std::optional<Consumer> as_consumer(const View& written, const Elementwise& map, const Program& program) {
   const auto is_written = [&](const View& view) { return view.storage == written.storage; };
   const auto seen = std::ranges::find_if(map.inputs, is_written);
   if (!program.is_whole(*seen)) return std::nullopt;
 
-  Follower follower{map, static_cast<int>(seen - map.inputs.begin())};
+  Consumer consumer{map, static_cast<int>(seen - map.inputs.begin())};
   const auto reindex = [&](View& view) {
     if (is_written(view) && !same_elements(view, *seen)) return false;
     const std::optional<View> moved = reindexed(view, *seen, written);
     if (moved) view = *moved;
     return moved.has_value();
   };
-  if (!std::ranges::all_of(follower.map.inputs, reindex) || !reindex(follower.map.output))
+  if (!std::ranges::all_of(consumer.map.inputs, reindex) || !reindex(consumer.map.output))
     return std::nullopt;
-  return follower;
+  return consumer;
 }
 
 int main_input(const Elementwise& map) {
@@ -94,7 +95,7 @@ std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwis
   const std::size_t length = producer.expr.instructions.size() + reader.expr.instructions.size();
   if (!arithmetic || length > kMaxInstructions) return std::nullopt;
 
-  // Either step may split axes that the other has merged, and only the finer indexing serves both.
+  // Either step may split axes that the other has merged, and only the finer indexing suits both.
   const auto is_produced = [&](const View& view) { return view.storage == producer.output.storage; };
   const View& seen = *std::ranges::find_if(reader.inputs, is_produced);
   const auto is_seen_otherwise = [&](const View& view) {
@@ -103,7 +104,7 @@ std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwis
   if (!program.is_whole(seen) || std::ranges::any_of(reader.inputs, is_seen_otherwise)) return std::nullopt;
   if (const std::optional<Elementwise> first = reindexed_as_output(producer, seen))
     return composed(*first, reader, *arithmetic);
-  const std::optional<Follower> second = as_follower(producer.output, reader, program);
+  const std::optional<Consumer> second = as_consumer(producer.output, reader, program);
   if (!second) return std::nullopt;
   Elementwise merged = composed(producer, second->map, *arithmetic);
   if (!has_long_runs(merged)) return std::nullopt;
@@ -111,7 +112,8 @@ std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwis
 }
 
 void merge_elementwise(Rewriter& rewriter) {
-  // Backwards, so that both arms of a branch have been merged into their join when its root is reached.
+  // The walk is backwards, so that both arms of a diamond have been merged into their join when its root is
+  // reached.
   for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
     const auto* producer = rewriter.get<Elementwise>(step);
     const std::optional<StepId> next =

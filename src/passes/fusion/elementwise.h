@@ -1,29 +1,30 @@
+// Helpers for fusing element-wise steps with their producers.
+
 #pragma once
 
 #include "graph/program.h"
 
 namespace impasto {
 
-/// Whether the step writes enough neighbouring elements at a time to fill vectors. Else two steps may be
-/// faster.
+/// Whether the step's innermost merged axis is long enough to vectorise. If not, two steps may be faster.
 bool has_long_runs(const Elementwise& map);
 
-/// The same step, indexed as `view`, which covers the storage that the step writes.
+/// Returns the same step, indexed as `view`, which covers the storage that the step writes.
 std::optional<Elementwise> reindexed_as_output(const Elementwise& map, const View& view);
 
-/// A step that reads all of another's result, indexed as that result is.
-struct Follower {
+/// An element-wise step that reads all of a producer's result, and is indexed as that result is.
+struct Consumer {
   Elementwise map;
-  int leader = 0;  ///< Which input that result is.
+  int producer_input = 0;  ///< The index of the input that is the producer's result.
 };
 
-/// `written` covers a storage that `map` reads.
-std::optional<Follower> as_follower(const View& written, const Elementwise& map, const Program& program);
+/// Reindexes `map` as a consumer of `written`, which covers a storage that `map` reads.
+std::optional<Consumer> as_consumer(const View& written, const Elementwise& map, const Program& program);
 
-/// The input with the most different elements.
+/// Returns the index of the input with the most distinct elements.
 int main_input(const Elementwise& map);
 
-/// `reader`, computing for itself what `producer` writes.
+/// Returns `reader` with `producer` inlined into it.
 std::optional<Elementwise> inlined(const Elementwise& producer, const Elementwise& reader,
                                    const Program& program);
 

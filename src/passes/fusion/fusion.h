@@ -1,86 +1,89 @@
-// The fusions. Each builds a candidate as plain data, and takes it only if the target accepts it.
+// The fusion passes. Each builds a candidate primitive, and keeps it only if the target accepts it.
 #pragma once
 
 #include "passes/rewriter.h"
 
 namespace impasto {
 
-/// Makes one step of a product, the scales, biases and masks that follow it, a softmax and a second product.
-/// Like the next, it runs while element-wise steps still have one instruction each.
+/// Fuses a GEMM, the scales, biases and masks after it, a softmax and a second GEMM into one `Attention`. It
+/// must run while element-wise steps still have one instruction each.
 void fuse_attention(Rewriter& rewriter);
 
-/// Splits K where a matrix product has few results and long sums, as channel attention's has over all pixels.
-/// The parts run side by side, and a reduction adds them up.
-void split_long_products(Rewriter& rewriter);
+/// Applies split-K to GEMMs with few outputs and a long K, such as channel attention's over all pixels. The
+/// splits run in parallel as a batch, and a reduction adds them up.
+void split_k_gemms(Rewriter& rewriter);
 
-/// Makes one step of two normalisations, their product, a softmax and a second product.
+/// Fuses two L2 normalisations, their GEMM, a softmax and a second GEMM into one `ChannelAttention`. It must
+/// run while element-wise steps still have one instruction each.
 void fuse_channel_attention(Rewriter& rewriter);
 
-/// Has attention read and write its tokens in place, where steps only cut them into windows, shift them or
-/// part their heads.
-void address_tokens(Rewriter& rewriter);
+/// Makes attention read and write its tokens in place, where the steps around it only partition them into
+/// windows, shift them or split their heads.
+void fuse_token_addressing(Rewriter& rewriter);
 
-/// Lays an attention's constant biases out in rows of consecutive keys, as halves where that is safe, and
-/// lets it skip the masks that hide nothing.
+/// Stores attention's constant biases with contiguous keys, as fp16 where that is safe, and flags the
+/// all-zero masks that it can skip.
 void prepare_attention_biases(Rewriter& rewriter);
 
-/// Turns the sum of `(w * s)^2`, for constants `w`, into that of `s^2` times sums of `w^2`, which are
-/// constants too. That is the demodulation of StyleGAN2.
+/// Rewrites the sum of `(w * s)^2`, for constants `w`, as that of `s^2` times sums of `w^2`, which are
+/// constants too. That is StyleGAN2's demodulation.
 void factor_sums_of_squares(Rewriter& rewriter);
 
-/// Has a warp compute its places itself, where they are affine in a flow and a grid.
-void fuse_grids(Rewriter& rewriter);
+/// Makes a `GridSample` compute its own coordinates, where they are affine in a flow and a base grid.
+void fuse_sampling_grids(Rewriter& rewriter);
 
-/// Finds GELU, SiLU and Mish in element-wise steps, however they are spelled, and makes each one instruction.
-void name_activations(Rewriter& rewriter);
+/// Matches decomposed GELU, SiLU and Mish in element-wise steps, and replaces each with one instruction.
+void match_activations(Rewriter& rewriter);
 
-/// Moves the product of a convolution's two halves into it. Like the next two, it runs once types and layouts
-/// are final, since targets take these for some only.
+/// Fuses a gated linear unit, the product of the two halves of a convolution's channels, into the
+/// convolution. This and the next two passes run once types and layouts are final, since targets accept these
+/// fusions only for some.
 void fuse_gates(Rewriter& rewriter);
 
-/// Moves a layer norm into the linear layers that read it.
+/// Fuses a layer norm into the linear layers that read it.
 void fuse_layer_norms(Rewriter& rewriter);
 
-/// Moves a pointwise layer into the only one that reads it, as the hidden layer of an MLP.
+/// Fuses a pointwise layer into its only reader, as the hidden layer of an MLP.
 void fuse_hidden_layers(Rewriter& rewriter);
 
-/// Makes one layer of those that project the same tokens to queries, keys and values. Their results become
-/// slices of one tensor.
-void merge_projections(Rewriter& rewriter);
+/// Merges the Q, K and V projections of the same tokens into one layer. Their results become slices of one
+/// tensor.
+void merge_qkv_projections(Rewriter& rewriter);
 
-/// Moves only the constant scales and shifts that follow a convolution, such as a linear layer's bias, into
-/// its weights.
+/// Folds the constant scales and shifts after a convolution, such as a linear layer's bias, into its weights.
+/// It fuses nothing else.
 void fold_channel_affines(Rewriter& rewriter);
 
-/// Moves a layer norm's gain and bias into its step.
+/// Fuses the gamma and beta that follow a layer norm into it.
 void fuse_norm_parameters(Rewriter& rewriter);
 
-/// Moves work to where there is less of it, or where a convolution can take it in: above an enlargement, into
-/// the parts of a concatenation, and from a matrix product to its smaller factor.
+/// Reorders steps to do less work, or to let a convolution absorb it: it moves work before an upsampling,
+/// into the parts of a concatenation, and from a GEMM's output to its smaller operand.
 void reorder_steps(Rewriter& rewriter);
 
-/// Moves the element-wise steps and pixel shuffles that follow a convolution into its weights or its store.
+/// Fuses the element-wise steps and pixel shuffles after a convolution into its weights or its epilogue.
 void fuse_epilogues(Rewriter& rewriter);
 
-/// Moves 2 x 2 max pooling and the statistics of instance norm into the store of the convolution before them.
+/// Fuses 2 x 2 max pooling and instance norm statistics into the epilogue of the convolution before them.
 void fuse_pooling_and_statistics(Rewriter& rewriter);
 
-/// Merges each element-wise step into the only one that reads it.
+/// Merges each element-wise step into its only reader.
 void merge_elementwise(Rewriter& rewriter);
 
-/// Turns any run of sums and products of an image with per-channel numbers into one scale and one shift,
-/// where that lets convolutions apply them on load.
-void gather_channel_factors(Rewriter& rewriter);
+/// Collapses any chain of per-channel additions and multiplications into one scale and one shift, where
+/// convolutions can then apply them in their prologue.
+void collapse_to_scale_shift(Rewriter& rewriter);
 
-/// Moves padding, concatenation, nearest upsampling, scales, shifts and leaky activations into the loads of
-/// all the steps that read them, or of none.
-void fuse_loads(Rewriter& rewriter);
+/// Fuses padding, concatenation, nearest upsampling, scales, shifts and leaky ReLUs into the prologues of
+/// their readers. A step is fused into all of its readers or into none.
+void fuse_prologues(Rewriter& rewriter);
 
-/// Lets a pad or a gather read and write a program's float16 inputs and outputs itself, and resampling read
-/// or shade bytes.
+/// Lets a pad or a gather read and write a program's fp16 inputs and outputs directly. Also lets resampling
+/// read uint8, and absorb `impasto.Shade`.
 void fuse_conversions(Rewriter& rewriter);
 
-/// Rewrites a convolution of an upsampled image as sub-pixel phases of the small one: 3 x 3 becomes 2 x 2.
+/// Rewrites a convolution of an upsampled image in polyphase (sub-pixel) form on the small image: 3 x 3
+/// becomes 2 x 2.
 void fold_upsampling_into_phases(Rewriter& rewriter);
 
 }  // namespace impasto

@@ -1,4 +1,4 @@
-// What several fusions ask of images and of resampling.
+// Helpers for images and resampling that several fusion passes share.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace impasto {
 
-/// Translates from the axes of a step's output to those of an image that is the same tensor transposed.
+/// Maps the axes of a step's output to those of an image that is a transposed view of the same tensor.
 class ImageAxes {
  public:
   static std::optional<ImageAxes> between(const View& output, const View& image) {
@@ -36,10 +36,11 @@ class ImageAxes {
   }
 
  private:
-  std::array<int, 4> axes_{-1, -1, -1, -1};  ///< -1 for an axis of extent 1.
+  /// The output axis for each image axis, or -1 if its extent is 1.
+  std::array<int, 4> axes_{-1, -1, -1, -1};
 };
 
-/// The same step with all views indexed as `image`, which is its output, if it joins channels.
+/// Returns the concatenation with all views indexed as `image`, its output, if it is along the channels.
 inline std::optional<Concat> as_image_concat(const Concat& concat, const View& image) {
   const std::optional<ImageAxes> axes = ImageAxes::between(concat.output, image);
   if (!axes || (*axes)[Channel] != concat.axis) return std::nullopt;
@@ -48,16 +49,16 @@ inline std::optional<Concat> as_image_concat(const Concat& concat, const View& i
   return joined;
 }
 
-/// Whether a convolution can read this image as it lies in memory.
-inline bool suits_a_source(const View& image) {
-  return image.shape[Channel] <= kMaxScatteredChannels || image.strides[Channel] == 1;
+/// Whether a convolution can read this image in its present layout.
+inline bool suits_conv_source(const View& image) {
+  return image.shape[Channel] <= kMaxStridedChannels || image.strides[Channel] == 1;
 }
 
 /// Whether `view` is the same at every pixel.
 inline bool is_uniform(const View& view) { return !varies_along(view, Row) && !varies_along(view, Column); }
 
-/// How often each pixel is repeated along both axes, if that is all that the step does.
-inline std::optional<int> repetition_of(const Resample& resample) {
+/// Returns the factor, if the step is a nearest-neighbour upsampling by the same integer along both axes.
+inline std::optional<int> nearest_upsample_factor(const Resample& resample) {
   const std::int64_t factor = resample.output.shape[Row] / resample.input.shape[Row];
   const auto repeats = [&](const Resample::Axis& table, ImageAxis axis) {
     if (table.taps != 1 || std::ssize(table.positions) != resample.input.shape[axis] * factor) return false;

@@ -1,11 +1,12 @@
-// The fusions that surround the linear layers of transformers and of gated networks.
+// Fusions around the linear layers of transformers and gated networks: GLUs, layer norms, MLPs and QKV
+// projections.
 #include "passes/fusion/fusion.h"
 #include "passes/relocation.h"
 
 namespace impasto {
 namespace {
 
-/// The step indexed as `image`, which has the elements of its input `seen` in another shape.
+/// Returns the step indexed as `image`, which has the elements of its input `seen` in another shape.
 std::optional<Elementwise> indexed_as(Elementwise map, const View seen, const View& image) {
   const auto reindex = [&](View& view) {
     const std::optional<View> moved = reindexed(view, seen, image);
@@ -16,7 +17,8 @@ std::optional<Elementwise> indexed_as(Elementwise map, const View seen, const Vi
   return map;
 }
 
-/// `map` must start with the product of the two halves, and use them for nothing else.
+/// Fuses a GLU. `given` must start with the product of the two halves of the channels, and use them for
+/// nothing else.
 std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given) {
   const std::int64_t channels = conv.output_channels() / 2;
   const std::array halves{sliced(conv.output, Channel, 0, channels),
@@ -24,9 +26,9 @@ std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given)
   const View& seen = *std::ranges::find(given.inputs, conv.output.storage, &View::storage);
   const std::optional<Elementwise> map = indexed_as(given, seen, halves[0]);
   if (!map || map->expr.is_identity() || map->arithmetic != DataType::Float32) return std::nullopt;
-  const auto half_of = [&](const ExprArg& term) {
-    if (term.kind != ExprArg::Kind::Input) return -1;
-    const View& view = map->inputs[term.index];
+  const auto half_of = [&](const ExprArg& arg) {
+    if (arg.kind != ExprArg::Kind::Input) return -1;
+    const View& view = map->inputs[arg.index];
     return same_elements(view, halves[0]) ? 0 : same_elements(view, halves[1]) ? 1 : -1;
   };
 
@@ -43,14 +45,14 @@ std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given)
   conv.gate = {product == 1 ? instructions[0].op : Op::Identity, half_of(first)};
 
   for (Instruction instruction : std::span(instructions).subspan(product + 1)) {
-    for (ExprArg& term : std::span(instruction.arguments).first(arity(instruction.op))) {
-      if (term.kind == ExprArg::Kind::Input) {
-        if (map->inputs[term.index].storage == conv.output.storage) return std::nullopt;
-        conv.operands.push_back({map->inputs[term.index]});
-        term = ExprArg::input(static_cast<int>(conv.operands.size()));
-      } else if (term.kind == ExprArg::Kind::Result) {
-        if (term.index < product) return std::nullopt;
-        term = term.index == product ? ExprArg::input(0) : ExprArg::result(term.index - product - 1);
+    for (ExprArg& arg : std::span(instruction.arguments).first(arity(instruction.op))) {
+      if (arg.kind == ExprArg::Kind::Input) {
+        if (map->inputs[arg.index].storage == conv.output.storage) return std::nullopt;
+        conv.operands.push_back({map->inputs[arg.index]});
+        arg = ExprArg::input(static_cast<int>(conv.operands.size()));
+      } else if (arg.kind == ExprArg::Kind::Result) {
+        if (arg.index < product) return std::nullopt;
+        arg = arg.index == product ? ExprArg::input(0) : ExprArg::result(arg.index - product - 1);
       }
     }
     conv.epilogue.instructions.push_back(instruction);
@@ -77,7 +79,8 @@ std::optional<Convolution> with_layer_norm(const Convolution* reader, const Laye
   return conv;
 }
 
-/// Whether it multiplies the pixels of one image, as they lie, by constant weights, and stores each result.
+/// Whether the convolution multiplies the pixels of one untransformed image by constant weights, and stores
+/// every result.
 bool is_plain_linear(const Convolution* conv) {
   return conv != nullptr && conv->is_pointwise() && conv->sources.size() == 1 && conv->groups == 1 &&
          !conv->sources[0].is_transformed() && conv->sources[0].upsample == 1 && !conv->computed &&
@@ -91,7 +94,7 @@ std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution
       !program.is_whole(first.output))
     return std::nullopt;
 
-  // The two layers may count the same pixels in other rows and columns.
+  // The two layers may arrange the same pixels in different rows and columns.
   Shape shape = source.shape;
   const std::optional<View> results = reshaped(first.output, shape);
   shape[Channel] = first.input_channels();
@@ -106,7 +109,8 @@ std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution
   return conv;
 }
 
-/// Attention reads a slice of a wider tensor as fast as a whole one, if the slice starts with a vector.
+/// Whether the step is a linear layer that only attention reads, and that can be merged with others.
+/// Attention reads a slice of a wider tensor as fast as a whole one, if the slice is vector-aligned.
 bool is_projection(const Rewriter& rewriter, StepId step) {
   constexpr int kVectorChannels = 16;
   const auto* conv = rewriter.get<Convolution>(step);
@@ -116,10 +120,11 @@ bool is_projection(const Rewriter& rewriter, StepId step) {
          (rewriter.get<Attention>(*reader) != nullptr ||
           rewriter.get<ChannelAttention>(*reader) != nullptr) &&
          conv->output.type == DataType::Float32 && conv->output_channels() % kVectorChannels == 0 &&
-         !rewriter.program().storages[conv->output.storage].is_wide;
+         !rewriter.program().storages[conv->output.storage].needs_fp32;
 }
 
-/// The steps are in the order in which they run. It stops at one whose readers need its result as it lies.
+/// Merges linear layers, which are given in execution order. It stops at one whose readers need the present
+/// layout of its result.
 void merge_layers(Rewriter& rewriter, std::span<const StepId> steps) {
   Convolution merged = *rewriter.get<Convolution>(steps[0]);
   Shape shape = merged.output.shape;
@@ -132,7 +137,7 @@ void merge_layers(Rewriter& rewriter, std::span<const StepId> steps) {
     if (!relocate(rewriter, layer.output, sliced(whole, Channel, channels, layer.output_channels()))) return;
     channels += layer.output_channels();
     if (step == steps[0]) continue;
-    merged.filter = merged.filter.followed_by(layer.filter);
+    merged.filter = merged.filter.concatenated_with(layer.filter);
     merged.bias.insert(merged.bias.end(), layer.bias.begin(), layer.bias.end());
     merged.output = sliced(whole, Channel, 0, channels);
     rewriter.remove(step);
@@ -142,8 +147,8 @@ void merge_layers(Rewriter& rewriter, std::span<const StepId> steps) {
 
 }  // namespace
 
-void merge_projections(Rewriter& rewriter) {
-  constexpr std::size_t kMaxReaders = 8;  // A search through more could take quadratic time.
+void merge_qkv_projections(Rewriter& rewriter) {
+  constexpr std::size_t kMaxReaders = 8;  // A search through more readers could take quadratic time.
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
     if (!is_projection(rewriter, step)) continue;
     const View source = rewriter.get<Convolution>(step)->sources[0].view;
@@ -166,7 +171,7 @@ void fuse_hidden_layers(Rewriter& rewriter) {
     const auto* second = rewriter.get<Convolution>(*next);
     if (!is_plain_linear(second) || second->sources[0].view.storage != first->output.storage) continue;
     std::optional<Convolution> fused = with_hidden_layer(*second, *first, rewriter.program());
-    if (!fused || rewriter.program().storages[first->output.storage].is_wide || !rewriter.accepts(*fused))
+    if (!fused || rewriter.program().storages[first->output.storage].needs_fp32 || !rewriter.accepts(*fused))
       continue;
     rewriter.remove(step);
     rewriter.replace(*next, std::move(*fused));

@@ -1,30 +1,30 @@
-// What several fusions ask of steps that still have one instruction each.
+// Pattern matching that several fusion passes share, for steps that still have one instruction each.
 #pragma once
 
 #include "passes/rewriter.h"
 
 namespace impasto {
 
-/// A step of one instruction in float32, which combines a storage with something else.
-struct Combination {
+/// A float32 step of one binary instruction, which combines a given storage with a tensor or a number.
+struct BinaryStep {
   Op op = Op::Identity;
-  View seen;  ///< Of the storage.
+  View seen;  ///< The step's view of the given storage.
   std::optional<View> operand;
-  double number = 0;  ///< If there is no operand.
+  double number = 0;  ///< The other argument, if `operand` is empty.
 
-  /// The number that the step multiplies by, if that is all it does.
+  /// Returns the number that the step multiplies by, if that is all it does.
   std::optional<double> factor() const {
     if (operand || (op != Op::Mul && op != Op::Div)) return std::nullopt;
     return op == Op::Mul ? number : 1 / number;
   }
 };
 
-std::optional<Combination> as_combination(const Elementwise& map, StorageId storage);
+std::optional<BinaryStep> as_binary_step(const Elementwise& map, StorageId storage);
 
-/// The terms whose squares a reduction adds up to `sums`, indexed as its input.
+/// Returns `x`, indexed as the reduction's input, if `sums` is a sum of `x * x`.
 std::optional<View> squares_summed_into(const Rewriter& rewriter, const View& sums);
 
-/// With the last two axes exchanged.
+/// Swaps the last two axes.
 View transposed(View matrices);
 
 }  // namespace impasto

@@ -1,4 +1,4 @@
-// Fusions for transformers: attention, and the gain and bias of a layer norm.
+// Fusions for transformers: scaled dot-product attention, and the gamma and beta of a layer norm.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -12,15 +12,15 @@
 namespace impasto {
 namespace {
 
-/// Whether both are the same matrices in the same order, however their leading axes are grouped.
+/// Whether both views are the same matrices in the same order, however their batch axes are grouped.
 bool same_matrices(const View& a, const View& b) {
   if (b.rank() < 2 || !std::equal(a.shape.end() - 2, a.shape.end(), b.shape.end() - 2)) return false;
   const std::optional<View> regrouped = reshaped(a, b.shape);
   return regrouped && same_elements(*regrouped, b);
 }
 
-/// The step that makes a bias of 0 and -infinity, if `map` does no more than set some of the scores in a
-/// storage to -infinity. It has no output yet.
+/// Returns a step that computes an additive bias of 0 and -infinity, if `map` only sets some of the scores to
+/// -infinity (`masked_fill`). The step has no output yet.
 std::optional<Elementwise> as_mask(const Elementwise& map, const View& scores) {
   if (map.expr.instructions.size() != 1 || map.inputs.size() != 2) return std::nullopt;
   auto [op, arguments] = map.expr.instructions[0];
@@ -34,21 +34,22 @@ std::optional<Elementwise> as_mask(const Elementwise& map, const View& scores) {
   return Elementwise{.expr = {{{op, arguments}}}, .inputs = {distinct_part(map.inputs[0])}};
 }
 
-/// The biases that have been made of masks, by `value_key`. The layers of a network mostly share one.
+/// A bias that was made from a mask. `MaskBiases` caches them by `value_key`, since the layers of a network
+/// mostly share one.
 struct MaskBias {
   View bias;
   StepId ready_at = 0;
 };
 using MaskBiases = std::unordered_map<std::string, MaskBias>;
 
-/// Follows the scores from the product that makes them to the one that uses them.
+/// Matches attention by following the scores from the first GEMM to the second.
 class AttentionMatch {
  public:
-  AttentionMatch(Rewriter& rewriter, StepId first, const MatMul& product, MaskBiases& mask_biases)
-      : editor_(rewriter),
+  AttentionMatch(Rewriter& rewriter, StepId first, const MatMul& gemm, MaskBiases& mask_biases)
+      : rewriter_(rewriter),
         mask_biases_(mask_biases),
-        attention_{.queries = product.left, .keys = transposed(product.right)},
-        scores_(product.output),
+        attention_{.queries = gemm.left, .keys = transposed(gemm.right)},
+        scores_(gemm.output),
         steps_{first} {}
 
   void fuse() {
@@ -58,39 +59,38 @@ class AttentionMatch {
     const auto* softmax = next<Softmax>();
     if (softmax == nullptr || !same_matrices(scores_, softmax->input)) return;
     scores_ = softmax->output;
-    if (const auto* map = next<Elementwise>(); map != nullptr && !take_guard(*map)) return;
-    const auto* product = next<MatMul>();
-    if (product == nullptr || !same_matrices(scores_, product->left) ||
-        product->right.storage == scores_.storage)
+    if (const auto* map = next<Elementwise>(); map != nullptr && !take_nan_guard(*map)) return;
+    const auto* gemm = next<MatMul>();
+    if (gemm == nullptr || !same_matrices(scores_, gemm->left) || gemm->right.storage == scores_.storage)
       return;
-    attention_.values = product->right;
-    attention_.output = product->output;
-    if (!group_alike()) return;
-    if (!std::isnormal(attention_.scale) || !editor_.accepts(attention_)) return;
+    attention_.values = gemm->right;
+    attention_.output = gemm->output;
+    if (!unify_batch_axes()) return;
+    if (!std::isnormal(attention_.scale) || !rewriter_.accepts(attention_)) return;
 
     const StepId last = std::ranges::max(steps_);
     for (const StepId step : steps_) {
-      if (step != last) editor_.remove(step);
+      if (step != last) rewriter_.remove(step);
     }
-    editor_.replace(last, attention_);
+    rewriter_.replace(last, attention_);
     for (const auto& [step, mask] : new_masks_) {
-      editor_.insert_before(step, mask);
+      rewriter_.insert_before(step, mask);
       mask_biases_[*value_key(mask)] = {mask.output, step};
     }
   }
 
  private:
-  /// Takes the one reader of the scores into the match, if it is of this kind.
+  /// Adds the only reader of the scores to the match, if it is of this kind.
   template <class Kind>
   const Kind* next() {
-    const std::optional<StepId> reader = editor_.only_reader(scores_.storage);
-    const Kind* step = reader ? editor_.get<Kind>(*reader) : nullptr;
+    const std::optional<StepId> reader = rewriter_.only_reader(scores_.storage);
+    const Kind* step = reader ? rewriter_.get<Kind>(*reader) : nullptr;
     if (step != nullptr) steps_.push_back(*reader);
     return step;
   }
 
   bool take_scale_or_bias(const Elementwise& map) {
-    const std::optional<Combination> step = as_combination(map, scores_.storage);
+    const std::optional<BinaryStep> step = as_binary_step(map, scores_.storage);
     if (!step || !same_matrices(scores_, step->seen)) return false;
     scores_ = map.output;
     if (step->factor() && attention_.biases.empty()) {
@@ -105,7 +105,7 @@ class AttentionMatch {
   bool take_mask(const Elementwise& map) {
     std::optional<Elementwise> mask = as_mask(map, scores_);
     if (!mask || attention_.biases.size() == Attention::kMaxBiases) return false;
-    mask->output = editor_.program().allocate(DataType::Float32, mask->inputs[0].shape);
+    mask->output = rewriter_.program().allocate(DataType::Float32, mask->inputs[0].shape);
     const auto known = mask_biases_.find(*value_key(*mask));
     const bool is_ready = known != mask_biases_.end() && known->second.ready_at < steps_.back();
     if (!is_ready) new_masks_.emplace_back(steps_.back(), *mask);
@@ -114,13 +114,13 @@ class AttentionMatch {
     return true;
   }
 
-  /// As the mask of an attention that hides nothing is.
+  /// Whether the view is a constant of zeros, such as a mask that hides nothing.
   bool is_zero(const View& view) const {
-    const std::optional<Tensor>& constant = editor_.program().storages[view.storage].constant;
+    const std::optional<Tensor>& constant = rewriter_.program().storages[view.storage].constant;
     return constant && std::ranges::all_of(constant->values<float>(), [](float value) { return value == 0; });
   }
 
-  bool take_guard(const Elementwise& map) {
+  bool take_nan_guard(const Elementwise& map) {
     const std::vector<Instruction>& instructions = map.expr.instructions;
     if (instructions.size() != 1 || instructions[0].op != Op::NanToZero ||
         !same_matrices(scores_, map.inputs[0]))
@@ -130,8 +130,9 @@ class AttentionMatch {
     return true;
   }
 
-  /// A mask for shifted windows splits the batch into images and windows. All views take the finest grouping.
-  bool group_alike() {
+  /// Gives all views the finest grouping of the batch axes. A mask for shifted windows splits the batch into
+  /// images and windows.
+  bool unify_batch_axes() {
     std::vector<View*> views{&attention_.queries, &attention_.keys, &attention_.values, &attention_.output};
     for (View& bias : attention_.biases) views.push_back(&bias);
     Shape shape = (*std::ranges::max_element(views, {}, &View::rank))->shape;
@@ -143,17 +144,18 @@ class AttentionMatch {
     });
   }
 
-  Rewriter& editor_;
+  Rewriter& rewriter_;
   MaskBiases& mask_biases_;
   Attention attention_;
   View scores_;
   std::vector<StepId> steps_;
-  std::vector<std::pair<StepId, Elementwise>> new_masks_;  ///< Each takes the place of a step.
+  /// The new mask biases, each with the step that it replaces.
+  std::vector<std::pair<StepId, Elementwise>> new_masks_;
 };
 
-std::optional<LayerNorm> with_follower(LayerNorm norm, const Elementwise& map, const Program& program) {
-  const std::optional<Follower> follower = as_follower(norm.output, map, program);
-  const auto step = follower ? as_combination(follower->map, norm.output.storage) : std::nullopt;
+std::optional<LayerNorm> with_consumer(LayerNorm norm, const Elementwise& map, const Program& program) {
+  const std::optional<Consumer> consumer = as_consumer(norm.output, map, program);
+  const auto step = consumer ? as_binary_step(consumer->map, norm.output.storage) : std::nullopt;
   if (!step || !step->operand || norm.bias) return std::nullopt;
   const View& operand = *step->operand;
   const std::int64_t length = operand.shape.back();
@@ -161,7 +163,7 @@ std::optional<LayerNorm> with_follower(LayerNorm norm, const Elementwise& map, c
   if (step->op != Op::Add && (step->op != Op::Mul || norm.gain)) return std::nullopt;
   (step->op == Op::Add ? norm.bias : norm.gain) =
       View{operand.storage, operand.type, operand.offset, {length}, {1}};
-  norm.output = follower->map.output;
+  norm.output = consumer->map.output;
   return norm;
 }
 
@@ -170,20 +172,20 @@ std::optional<LayerNorm> with_follower(LayerNorm norm, const Elementwise& map, c
 void fuse_attention(Rewriter& rewriter) {
   MaskBiases mask_biases;
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
-    if (const auto* product = rewriter.get<MatMul>(step))
-      AttentionMatch(rewriter, step, *product, mask_biases).fuse();
+    if (const auto* gemm = rewriter.get<MatMul>(step))
+      AttentionMatch(rewriter, step, *gemm, mask_biases).fuse();
   }
   if (!mask_biases.empty()) rewriter.compact();
 }
 
 void fuse_norm_parameters(Rewriter& rewriter) {
-  // The fused step takes the place of its follower, and is met again there.
+  // The fused step replaces its consumer, and the loop visits it again there.
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
     const auto* norm = rewriter.get<LayerNorm>(step);
     const std::optional<StepId> next = norm ? rewriter.only_reader(norm->output.storage) : std::nullopt;
     const auto* map = next ? rewriter.get<Elementwise>(*next) : nullptr;
     const std::optional<LayerNorm> fused =
-        map ? with_follower(*norm, *map, rewriter.program()) : std::nullopt;
+        map ? with_consumer(*norm, *map, rewriter.program()) : std::nullopt;
     if (!fused) continue;
     rewriter.remove(step);
     rewriter.replace(*next, *fused);

@@ -7,7 +7,9 @@ target_sources(impasto PRIVATE
   operators/attention.cpp
   operators/colour.cpp
   operators/control_flow.cpp
+  operators/conv_axes.cpp
   operators/convolution.cpp
+  operators/decomposed_norms.cpp
   operators/deformable.cpp
   operators/einsum.cpp
   operators/fourier.cpp
@@ -15,7 +17,7 @@ target_sources(impasto PRIVATE
   operators/indexing.cpp
   operators/logic.cpp
   operators/math.cpp
-  operators/matrices.cpp
+  operators/matmul.cpp
   operators/microsoft/attention.cpp
   operators/microsoft/fused.cpp
   operators/microsoft/layouts.cpp
@@ -27,14 +29,12 @@ target_sources(impasto PRIVATE
   operators/quantized.cpp
   operators/random.cpp
   operators/reductions.cpp
+  operators/resample.cpp
   operators/resize.cpp
   operators/resize_table.cpp
   operators/retired.cpp
   operators/sequences.cpp
   operators/shapes.cpp
-  operators/spelled_norms.cpp
-  operators/tables.cpp
   operators/types.cpp
   operators/unpooling.cpp
-  operators/windows.cpp
   unsupported.cpp)

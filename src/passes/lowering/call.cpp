@@ -65,11 +65,11 @@ std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> fa
   return attribute(name, fallback, "an integer");
 }
 
-float Call::real(std::string_view name, float fallback) const {
+float Call::float32(std::string_view name, float fallback) const {
   const auto found = node_.attributes.find(name);
   if (found != node_.attributes.end() && std::holds_alternative<std::int64_t>(found->second))
     return static_cast<float>(integer(name));
-  return attribute<float>(name, fallback, "a real");
+  return attribute<float>(name, fallback, "a float");
 }
 
 std::string Call::text(std::string_view name, std::optional<std::string> fallback) const {
@@ -80,8 +80,8 @@ Shape Call::integers(std::string_view name, std::optional<Shape> fallback) const
   return attribute(name, std::move(fallback), "a list of integers");
 }
 
-std::vector<float> Call::reals(std::string_view name) const {
-  return attribute<std::vector<float>>(name, std::nullopt, "a list of reals");
+std::vector<float> Call::floats(std::string_view name) const {
+  return attribute<std::vector<float>>(name, std::nullopt, "a list of floats");
 }
 
 Tensor Call::tensor(std::string_view name, Tensor fallback) const {
@@ -89,7 +89,7 @@ Tensor Call::tensor(std::string_view name, Tensor fallback) const {
 }
 
 const Graph& Call::graph(std::string_view name) const {
-  return *attribute<Subgraph>(name, std::nullopt, "a graph");  // The node keeps it alive.
+  return *attribute<Subgraph>(name, std::nullopt, "a graph");  // The node keeps the graph alive.
 }
 
 DataType Call::type(std::string_view name, std::optional<DataType> fallback) const {
@@ -161,9 +161,9 @@ Shape read_integers(const Value& list) {
   return read<std::int64_t>(list);
 }
 
-void require_rank(const View& value, int least) {
-  if (value.rank() < least)
-    fail("it takes at least {} axes, not the shape {}", least, to_string(value.shape));
+void require_rank(const View& value, int min_rank) {
+  if (value.rank() < min_rank)
+    fail("it takes at least {} axes, not the shape {}", min_rank, to_string(value.shape));
 }
 
 }  // namespace impasto::lowering

@@ -8,7 +8,8 @@
 namespace impasto::lowering {
 namespace {
 
-/// The scope of a node that is in no graph, and so has no neighbours and keeps nothing between plans.
+/// The scope of a synthetic node. It belongs to no graph, so it has no producers and caches nothing across
+/// plans.
 class DetachedScope final : public Scope {
  public:
   explicit DetachedScope(PlanState& plan) : plan_(plan) {}

@@ -9,7 +9,7 @@
 
 namespace impasto::lowering {
 
-/// The first output of the ONNX operator `op` for these inputs and attributes.
+/// Lowers the ONNX operator `op` with these inputs and attributes, and returns its first output.
 Value lower_as(const Call& call, std::string_view op, const std::vector<std::optional<Value>>& inputs,
                const Attributes& attributes = {}, int opset = kNewestOpset);
 

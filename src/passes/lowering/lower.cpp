@@ -13,12 +13,12 @@
 namespace impasto {
 namespace {
 
-/// Lowers the nodes of the model's graph, or of one branch in it.
+/// Lowers the nodes of the model's graph, or of one of its subgraphs.
 class GraphScope final : public lowering::Scope {
  public:
   GraphScope(const Graph& graph, ProgramBuilder& builder, FoldedConstants& folded,
-             FoldedConstants::OfGraph& kept)
-      : graph_(graph), builder_(builder), folded_(folded), kept_(kept) {
+             FoldedConstants::GraphCache& cache)
+      : graph_(graph), builder_(builder), folded_(folded), cache_(cache) {
     names_.reserve(graph.constants.size() + graph.nodes.size());
     for (const auto& [name, tensor] : graph.constants) names_[name] = {.unread = &tensor, .is_fixed = true};
   }
@@ -52,10 +52,10 @@ class GraphScope final : public lowering::Scope {
     const Value& value = stored(name);
     if (value.type != DataType::Float16) return value;
     if (const auto found = widened_.find(name); found != widened_.end()) return found->second;
-    std::optional<Value> wide = recall(kept_.widened, name);
+    std::optional<Value> wide = find_cached(cache_.widened, name);
     if (!wide) {
       wide = cast(value, DataType::Float32);
-      if (is_fixed(name)) remember(kept_.widened, name, *wide);
+      if (is_fixed(name)) store_cached(cache_.widened, name, *wide);
     }
     return widened_.emplace(name, std::move(*wide)).first->second;
   }
@@ -70,7 +70,7 @@ class GraphScope final : public lowering::Scope {
     return found == names_.end() ? nullptr : found->second.origin;
   }
 
-  /// `name` is a string of the graph's own.
+  /// `name` must be a string that the graph owns, since the table keeps a view of it.
   void define(const std::string& name, lowering::Object object) override {
     Named& named = names_[name];
     named.object = std::move(object);
@@ -83,9 +83,9 @@ class GraphScope final : public lowering::Scope {
   }
 
   Value once(const std::string& key, const std::function<Value()>& compute) override {
-    if (std::optional<Value> known = recall(kept_.derived, key)) return *known;
+    if (std::optional<Value> known = find_cached(cache_.derived, key)) return *known;
     Value value = compute();
-    remember(kept_.derived, key, value);
+    store_cached(cache_.derived, key, value);
     return value;
   }
 
@@ -115,8 +115,8 @@ class GraphScope final : public lowering::Scope {
     return values;
   }
 
-  /// The type of an output that declares none. Programs compute float16 as float32, so this traces the value
-  /// back to where its type was chosen.
+  /// Returns the type of an output that declares none. Programs compute float16 as float32, so this traces
+  /// the value back to where its type was chosen.
   DataType nominal_type(const std::string& output) {
     if (stored(output).type != DataType::Float32) return stored(output).type;
     const std::string* name = &output;
@@ -127,7 +127,7 @@ class GraphScope final : public lowering::Scope {
         if (call.integer(attribute, 0) != 0) return call.type(attribute);
       }
       if (node->op == "ConstantOfShape") return call.tensor("value", {}).type();
-      name = type_giver(*node);
+      name = type_source(*node);
       if (name == nullptr) return DataType::Float32;
     }
     const auto input = std::ranges::find(graph_.inputs, *name, &TensorInfo::name);
@@ -137,7 +137,7 @@ class GraphScope final : public lowering::Scope {
  private:
   struct Named {
     lowering::Object object;
-    const Tensor* unread = nullptr;  ///< A constant of the graph, until it becomes the object.
+    const Tensor* unread = nullptr;  ///< A graph constant that becomes `object` on its first use.
     const Node* origin = nullptr;
     bool is_fixed = false;
   };
@@ -152,8 +152,8 @@ class GraphScope final : public lowering::Scope {
     return found != names_.end() && std::holds_alternative<Value>(object_of(found->second));
   }
 
-  /// The input whose type a node's real outputs have, or null.
-  const std::string* type_giver(const Node& node) {
+  /// Returns the input that determines the type of a node's floating-point outputs, or null.
+  const std::string* type_source(const Node& node) {
     if (node.op == "CastLike" || node.op == "OneHot") return &node.inputs.back();
     const auto found = std::ranges::find_if(node.inputs, [&](const std::string& name) {
       return is_tensor(name) && working_type(stored(name).type) == DataType::Float32;
@@ -171,10 +171,10 @@ class GraphScope final : public lowering::Scope {
     if (const auto found = names_.find(node.outputs[0]); found != names_.end()) found->second.origin = &node;
   }
 
-  /// Lowers a node that is the same in every plan, unless an earlier plan left its results.
+  /// Lowers a node that is the same in every plan, unless an earlier plan has cached its results.
   void fold(const Node& node) {
     const bool was_folded = std::ranges::all_of(node.outputs, [&](const std::string& name) {
-      const std::optional<Value> value = recall(kept_.results, name);
+      const std::optional<Value> value = find_cached(cache_.results, name);
       if (value) define(name, *value);
       return value || name.empty();
     });
@@ -182,17 +182,17 @@ class GraphScope final : public lowering::Scope {
     for (const std::string& name : node.outputs) {
       if (!is_tensor(name) || !builder_.is_constant(stored(name))) continue;
       names_[name].is_fixed = true;
-      if (!was_folded) remember(kept_.results, name, stored(name));
+      if (!was_folded) store_cached(cache_.results, name, stored(name));
     }
   }
 
-  /// Passes over what was too much work for the host and became a step.
-  void remember(FoldedConstants::Entries& entries, const std::string& name, const Value& value) {
+  /// Caches a constant. A value that was too costly for the host, and so remains a step, is skipped.
+  void store_cached(FoldedConstants::Entries& entries, const std::string& name, const Value& value) {
     if (builder_.is_constant(value)) entries[name] = {builder_.watch(value), value};
   }
 
-  /// Gives nothing for a value that no earlier plan had to compute.
-  std::optional<Value> recall(const FoldedConstants::Entries& entries, const std::string& name) {
+  /// Looks up a cached constant. Returns nullopt if no earlier plan had to compute it.
+  std::optional<Value> find_cached(const FoldedConstants::Entries& entries, const std::string& name) {
     const auto found = entries.find(name);
     if (found == entries.end() || !found->second.first->has_value()) return std::nullopt;
     const auto& [elements, view] = found->second;
@@ -204,16 +204,16 @@ class GraphScope final : public lowering::Scope {
   const Graph& graph_;
   ProgramBuilder& builder_;
   FoldedConstants& folded_;
-  FoldedConstants::OfGraph& kept_;
+  FoldedConstants::GraphCache& cache_;
   std::pmr::monotonic_buffer_resource memory_;
-  /// An export may have tens of thousands of long names, so the keys are the graph's own strings.
+  /// An export may have tens of thousands of long names, so the keys are views of the graph's own strings.
   std::pmr::unordered_map<std::string_view, Named> names_{&memory_};
   std::unordered_map<std::string, Value> widened_;
   std::shared_ptr<lowering::PlanState> plan_ = std::make_shared<lowering::PlanState>();
 };
 
-/// Any real type serves for another. Declared extents are not enforced: most files state only the size that
-/// they were exported at.
+/// Adds a program input. Any floating-point type may stand in for another. Declared extents are not enforced,
+/// since most files state only the size that they were exported at.
 Value add_input(ProgramBuilder& builder, const TensorInfo& declared, const InputSpec& given) {
   if (given.type != declared.type && !(is_float(given.type) && is_float(declared.type))) {
     fail("the input {:?} is {}, but the model takes {}", declared.name, name_of(given.type),

@@ -45,7 +45,7 @@ std::vector<AttributeRule> attribute_rules(const Operator& row) {
 std::vector<Family> operator_families() {
   return {{"Convolution", convolution_operators()},
           {"Deformable convolution", deformable_operators()},
-          {"Matrix products", matrix_operators()},
+          {"Matrix multiplication", matmul_operators()},
           {"Attention", attention_operators()},
           {"Fourier transform", fourier_operators()},
           {"Activations", activation_operators()},
@@ -53,14 +53,14 @@ std::vector<Family> operator_families() {
           {"Pooling", pooling_operators()},
           {"Unpooling", unpooling_operators()},
           {"Resizing", resize_operators()},
-          {"Warping", grid_sample_operators()},
+          {"Grid sampling", grid_sample_operators()},
           {"Arithmetic", math_operators()},
-          {"Logic", logic_operators()},
-          {"Along axes", reduction_operators()},
-          {"Movement", movement_operators()},
+          {"Comparison, logic and bitwise", logic_operators()},
+          {"Reductions and softmax", reduction_operators()},
+          {"Data movement", movement_operators()},
           {"Indexing", indexing_operators()},
           {"Shapes", shape_operators()},
-          {"Types", type_operators()},
+          {"Casts and QDQ", type_operators()},
           {"Quantised layers", quantized_operators()},
           {"Control flow", control_flow_operators()},
           {"Sequences and optionals", sequence_operators()},
@@ -71,7 +71,7 @@ std::vector<Family> operator_families() {
           {"ONNX Runtime: quantised layers", microsoft_quantized_operators()},
           {"ONNX Runtime: layouts", microsoft_layout_operators()},
           {"Colour", colour_operators()},
-          {"Resampling by tables", table_operators()}};
+          {"Resampling with filter tables", resample_operators()}};
 }
 
 const Operator* find_operator(std::string_view name, int opset) {

@@ -1,4 +1,4 @@
-// The operators that Impasto supports. Each family keeps its rows beside the code that lowers them.
+// The registry of supported operators. Each family keeps its rows beside the code that lowers them.
 #pragma once
 
 #include <span>
@@ -12,34 +12,35 @@ namespace impasto::lowering {
 
 constexpr int kNewestOpset = 29;
 
-/// A model of a later opset runs by the newest rows. This tells the user so.
+/// Returns the note that tells the user that a model of a later opset runs as `kNewestOpset`.
 std::string newer_opset_note(int opset);
 
-/// One form of an ONNX operator. It holds from the opset `since` until another row of that name takes over.
+/// One version of an ONNX operator. It applies from the opset `since` until a later row of that name.
 struct Operator {
   static constexpr int kMany = 1 << 20;
 
   std::string_view name;
   int since = 1;
-  int inputs = 1;  ///< At most.
-  /// All that `lower` heeds, parted by spaces: `name` for any value, `name=a|b` for one of these texts, and
-  /// `name=<type>` for an element type. A node with anything else is refused when its model loads.
+  int inputs = 1;  ///< The max number of inputs.
+  /// The attributes that `lower` supports, separated by spaces: `name` for any value, `name=a|b` for one of
+  /// these strings, and `name=<type>` for an element type. A node with anything else is rejected when its
+  /// model loads.
   std::string_view attributes;
-  /// Gives the first output, or the result of `Call::with_outputs`.
+  /// Lowers a node, and returns its first output or the result of `Call::with_outputs`.
   Value (*lower)(const Call& call) = nullptr;
-  int outputs = 1;  ///< At most.
+  int outputs = 1;  ///< The max number of outputs.
 };
 
-/// One part of `Operator::attributes`.
+/// One parsed entry of `Operator::attributes`.
 struct AttributeRule {
   std::string_view name;
   bool is_type = false;
-  std::vector<std::string_view> values;  ///< Empty if it takes any.
+  std::vector<std::string_view> values;  ///< The allowed strings, or empty if any value is allowed.
 };
 
 std::vector<AttributeRule> attribute_rules(const Operator& row);
 
-/// Lowers an operator that is one operation on each element.
+/// Lowers an operator that is one unary element-wise operation.
 template <Op op>
 Value unary(const Call& call) {
   return map(op, call.input(0));
@@ -58,7 +59,7 @@ Operators grid_sample_operators();
 Operators indexing_operators();
 Operators logic_operators();
 Operators math_operators();
-Operators matrix_operators();
+Operators matmul_operators();
 Operators movement_operators();
 Operators normalization_operators();
 Operators pooling_operators();
@@ -69,11 +70,11 @@ Operators resize_operators();
 Operators retired_operators();
 Operators sequence_operators();
 Operators shape_operators();
-Operators table_operators();
+Operators resample_operators();
 Operators type_operators();
 Operators unpooling_operators();
 
-// The operators that ONNX Runtime's optimiser and quantiser write, in operators/microsoft.
+// The contrib operators that ONNX Runtime's optimiser and quantiser write, in operators/microsoft.
 Operators microsoft_attention_operators();
 Operators microsoft_fused_operators();
 Operators microsoft_layout_operators();
@@ -86,7 +87,7 @@ struct Family {
 
 std::vector<Family> operator_families();
 
-/// The row for this operator in this opset, or null.
+/// Returns the row for this operator in this opset, or null.
 const Operator* find_operator(std::string_view name, int opset);
 
 }  // namespace impasto::lowering

@@ -1,4 +1,4 @@
-// Holds a graph against the operator table, before anything is known of sizes.
+// Checks a graph against the operator table, before any size is known.
 #include <algorithm>
 #include <set>
 
@@ -10,9 +10,10 @@ namespace impasto {
 namespace {
 
 using lowering::Operator;
-using Findings = std::set<std::string>;
+using FeatureSet = std::set<std::string>;
 
-void check_attribute(const Operator& row, const std::string& name, const Attribute& value, Findings& found) {
+void check_attribute(const Operator& row, const std::string& name, const Attribute& value,
+                     FeatureSet& found) {
   const std::vector<lowering::AttributeRule> rules = attribute_rules(row);
   const auto rule = std::ranges::find(rules, name, &lowering::AttributeRule::name);
   const auto* code = std::get_if<std::int64_t>(&value);
@@ -26,14 +27,14 @@ void check_attribute(const Operator& row, const std::string& name, const Attribu
   }
 }
 
-/// Up to the last one that is not left out.
+/// Counts the names up to the last one that is not omitted.
 int used_count(const std::vector<std::string>& names) {
   auto count = static_cast<int>(names.size());
   while (count > 0 && names[count - 1].empty()) --count;
   return count;
 }
 
-void check_node(const Node& node, Findings& found) {
+void check_node(const Node& node, FeatureSet& found) {
   const Operator* row = lowering::find_operator(node.op, node.opset);
   if (row == nullptr) {
     const bool has_later_form = lowering::find_operator(node.op, lowering::kNewestOpset) != nullptr;
@@ -49,7 +50,7 @@ void check_node(const Node& node, Findings& found) {
   }
 }
 
-void check_graph(const Graph& graph, Findings& found) {
+void check_graph(const Graph& graph, FeatureSet& found) {
   found.insert(graph.unrepresented.begin(), graph.unrepresented.end());
   for (const Node& node : graph.nodes) {
     check_node(node, found);
@@ -62,7 +63,7 @@ void check_graph(const Graph& graph, Findings& found) {
 }  // namespace
 
 std::vector<std::string> unsupported_features(const Graph& graph) {
-  Findings found;
+  FeatureSet found;
   check_graph(graph, found);
   return {found.begin(), found.end()};
 }

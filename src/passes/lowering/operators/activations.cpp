@@ -1,4 +1,4 @@
-// The functions that networks put between their layers.
+// Activation functions.
 #include <array>
 #include <numbers>
 
@@ -11,7 +11,7 @@ namespace {
 
 Value relu(const Call& call) { return map(Op::Max, call.input(0), 0); }
 
-Value leaky_relu(const Call& call) { return map(Op::PRelu, call.input(0), call.real("alpha", 0.01F)); }
+Value leaky_relu(const Call& call) { return map(Op::PRelu, call.input(0), call.float32("alpha", 0.01F)); }
 
 Value prelu(const Call& call) {
   const Value& x = call.input(0);
@@ -21,7 +21,7 @@ Value prelu(const Call& call) {
 Value clip(const Call& call) {
   Value x = call.input(0);
   const auto limit = [&](Op op, std::string_view attribute, int index) {
-    if (call.has(attribute)) x = map(op, x, call.real(attribute, 0));
+    if (call.has(attribute)) x = map(op, x, call.float32(attribute, 0));
     if (call.has_input(index)) x = map(op, x, reshape(call.input(index), {}));
   };
   limit(Op::Max, "min", 1);
@@ -30,7 +30,7 @@ Value clip(const Call& call) {
 }
 
 Value hard_sigmoid(const Call& call) {
-  return clamp(call.input(0) * call.real("alpha", 0.2F) + call.real("beta", 0.5F), 0, 1);
+  return clamp(call.input(0) * call.float32("alpha", 0.2F) + call.float32("beta", 0.5F), 0, 1);
 }
 
 Value hard_swish(const Call& call) {
@@ -40,7 +40,7 @@ Value hard_swish(const Call& call) {
 
 Value swish(const Call& call) {
   const Value& x = call.input(0);
-  return x * map(Op::Sigmoid, x * call.real("alpha", 1));
+  return x * map(Op::Sigmoid, x * call.float32("alpha", 1));
 }
 
 Value mish(const Call& call) { return call.input(0) * map(Op::Tanh, map(Op::Softplus, call.input(0))); }
@@ -62,35 +62,37 @@ Value gated_unit(const Call& call) {
   return activation(call) * call.input(1);
 }
 
-/// `x` where it is positive, and else `height * (exp(x * rate) - 1)`. As a sum it fits a convolution's store.
+/// Returns `x` where it is positive, and else `height * (exp(x * rate) - 1)`. It is written as a sum, which
+/// fits a convolution's epilogue.
 Value exponential_unit(const Value& x, double height, double rate = 1) {
   const Value below = (map(Op::Exp, map(Op::Min, x, 0) * rate) - 1) * height;
   return map(Op::Max, x, 0) + below;
 }
 
-Value elu(const Call& call) { return exponential_unit(call.input(0), call.real("alpha", 1)); }
+Value elu(const Call& call) { return exponential_unit(call.input(0), call.float32("alpha", 1)); }
 
 Value celu(const Call& call) {
-  const double alpha = call.real("alpha", 1);
+  const double alpha = call.float32("alpha", 1);
   return exponential_unit(call.input(0), alpha, 1 / alpha);
 }
 
 Value selu(const Call& call) {
-  return exponential_unit(call.input(0), call.real("alpha", 1.67326319F)) * call.real("gamma", 1.05070102F);
+  return exponential_unit(call.input(0), call.float32("alpha", 1.67326319F)) *
+         call.float32("gamma", 1.05070102F);
 }
 
 Value softsign(const Call& call) { return call.input(0) / (map(Op::Abs, call.input(0)) + 1); }
 
 Value thresholded_relu(const Call& call) {
   const Value& x = call.input(0);
-  return select(map(Op::Less, call.real("alpha", 1), x), x, 0);
+  return select(map(Op::Less, call.float32("alpha", 1), x), x, 0);
 }
 
 Value shrink(const Call& call) {
   const DataType type = call.input(0).type;
   const Value x = type == DataType::Float32 ? call.input(0) : cast(call.input(0), DataType::Float64);
-  const double threshold = call.real("lambd", 0.5F);
-  const double bias = call.real("bias", 0);
+  const double threshold = call.float32("lambd", 0.5F);
+  const double bias = call.float32("bias", 0);
   const Value above = select(map(Op::Less, threshold, x), x - bias, 0);
   return cast(select(map(Op::Less, x, -threshold), x + bias, above), type);
 }

@@ -1,4 +1,4 @@
-// Attention, and the rotary embedding that precedes it.
+// ONNX's Attention and RotaryEmbedding.
 #include "passes/lowering/operators/attention.h"
 
 #include <algorithm>
@@ -15,13 +15,14 @@
 namespace impasto::lowering {
 namespace {
 
-/// An input of three axes has its heads side by side, and the attribute tells how many.
+/// Returns an input as [batch, head, position, channel]. One with three axes has its heads packed into the
+/// last, and `attribute` gives their number.
 Value heads_of(const Call& call, int index, std::string_view attribute) {
   const Value& x = call.input(index);
   return x.rank() == 4 ? x : split_heads(x, call.integer(attribute));
 }
 
-/// The keys or the values, after those in the cache.
+/// Returns the keys or the values, appended to those in the KV cache.
 Value with_cache(const Call& call, int index, int cache_index) {
   Value x = heads_of(call, index, "kv_num_heads");
   if (call.has_input(cache_index)) {
@@ -32,21 +33,21 @@ Value with_cache(const Call& call, int index, int cache_index) {
   return x;
 }
 
-/// A mask that is shorter than the keys hides the rest.
+/// Turns the node's mask into a bias. A mask that is shorter than the keys hides the remaining ones.
 Value given_mask(const Value& mask, std::int64_t keys) {
   Value bias = mask.type == DataType::Bool ? mask_bias(mask, kHiddenScore) : cast(mask, DataType::Float32);
   if (bias.rank() == 0 || bias.shape.back() >= keys) return bias;
   return pad_axis(bias, bias.rank() - 1, 0, keys - bias.shape.back(), kHiddenScore);
 }
 
-/// Which keys causality, the sliding window and the lengths of the sequences let each query see. Nothing if
-/// the node has none of these.
+/// Returns which keys each query sees under the causal mask, the sliding window and the sequence lengths.
+/// Returns nullopt if the node has none of these.
 std::optional<Value> visible_keys(const Call& call, std::int64_t queries, std::int64_t keys) {
   std::optional<Value> visible;
   const auto restrict_to = [&](const Value& more) {
     visible = visible ? map(Op::Min, *visible, more) : more;
   };
-  // The position of the first query among the keys.
+  // `first` is the position of the first query among the keys.
   Value first = filled(call.builder(), DataType::Int64, {},
                        call.has_input(4) ? static_cast<double>(call.input(4).shape[2]) : 0);
   if (call.has_input(6)) {
@@ -68,8 +69,8 @@ Value attention(const Call& call) {
   AttentionInputs inputs{.queries = heads_of(call, 0, "q_num_heads"),
                          .keys = with_cache(call, 1, 4),
                          .values = with_cache(call, 2, 5),
-                         .softcap = call.real("softcap", 0)};
-  if (call.has("scale")) inputs.scale = call.real("scale", 1);
+                         .softcap = call.float32("softcap", 0)};
+  if (call.has("scale")) inputs.scale = call.float32("scale", 1);
   const std::int64_t keys = inputs.keys.shape[2];
   if (call.has_input(3)) inputs.biases.push_back(given_mask(call.input(3), keys));
   if (const std::optional<Value> visible = visible_keys(call, inputs.queries.shape[2], keys))
@@ -86,34 +87,35 @@ Value attention(const Call& call) {
   return cast(call.input(0).rank() == 4 ? output : merge_heads(output), type);
 }
 
-/// Turns pairs of channels by an angle for each position. A pair is two neighbours if `interleaved`, and else
-/// one channel from each half.
+/// Applies a rotary position embedding (RoPE), which rotates pairs of channels by an angle for each position.
+/// A pair is two neighbours if `interleaved`, and else one channel from each half.
 Value rotary_embedding(const Call& call) {
   const Value x = heads_of(call, 0, "num_heads");
   const std::int64_t channels = x.shape[3];
   const std::int64_t given = call.integer("rotary_embedding_dim", 0);
-  const std::int64_t turned = given == 0 ? channels : given;
-  if (turned < 0 || turned > channels || turned % 2 != 0)
-    fail("it cannot turn {} of {} channels", turned, channels);
+  const std::int64_t rotary_channels = given == 0 ? channels : given;
+  if (rotary_channels < 0 || rotary_channels > channels || rotary_channels % 2 != 0)
+    fail("it cannot turn {} of {} channels", rotary_channels, channels);
   const auto factors = [&](int index) {
     require_rank(call.input(index), 2);
     const Value table = call.has_input(3) ? gather(call.input(index), call.input(3), 0) : call.input(index);
-    return reshape(expand(table, {x.shape[0], x.shape[2], turned / 2}),
-                   {x.shape[0], 1, x.shape[2], turned / 2});
+    return reshape(expand(table, {x.shape[0], x.shape[2], rotary_channels / 2}),
+                   {x.shape[0], 1, x.shape[2], rotary_channels / 2});
   };
   const Value cosine = factors(1);
   const Value sine = factors(2);
 
   const int pair_axis = call.flag("interleaved") ? 4 : 3;
-  const Value front = slice(x, 3, 0, turned);
-  const Value pairs =
-      pair_axis == 4 ? split_axis(front, 3, turned / 2, 2) : split_axis(front, 3, 2, turned / 2);
+  const Value front = slice(x, 3, 0, rotary_channels);
+  const Value pairs = pair_axis == 4 ? split_axis(front, 3, rotary_channels / 2, 2)
+                                     : split_axis(front, 3, 2, rotary_channels / 2);
   const Value real = pick(pairs, pair_axis, 0);
   const Value imaginary = pick(pairs, pair_axis, 1);
   const Value rotated = concat({insert_axis(real * cosine - imaginary * sine, pair_axis),
                                 insert_axis(real * sine + imaginary * cosine, pair_axis)},
                                pair_axis);
-  const Value result = concat({merge_with_next(rotated, 3), slice(x, 3, turned, channels - turned)}, 3);
+  const Value result =
+      concat({merge_with_next(rotated, 3), slice(x, 3, rotary_channels, channels - rotary_channels)}, 3);
   return call.input(0).rank() == 4 ? result : merge_heads(result);
 }
 
@@ -138,7 +140,7 @@ AttentionResult attend(const AttentionInputs& inputs) {
     fail("queries of shape {}, keys of {} and values of {} do not fit each other", to_string(queries),
          to_string(keys), to_string(values));
   }
-  // The heads that share their keys get an axis of their own, along which the keys and values broadcast.
+  // The query heads that share keys get an axis of their own, along which the keys and values broadcast.
   const auto grouped = [&](const Value& x) { return split_axis(x, 1, keys[1], queries[1] / keys[1]); };
   const auto shared = [](const Value& x) { return insert_axis(to_float32(x), 2); };
   const Shape shape{queries[0], queries[1], queries[2], keys[2]};

@@ -1,11 +1,11 @@
-// Rearrangements of one axis, and of the order in memory, that several operators share.
+// Helpers that several operators share, which rearrange one axis or the memory order.
 #pragma once
 
 #include "graph/operations/movement.h"
 
 namespace impasto::lowering {
 
-/// `x` in row-major order, so that every reshape of it is a view. It is copied only if it lies otherwise.
+/// Returns `x` in row-major layout, so that every reshape of it is a view. It copies only if needed.
 inline Value contiguous(const Value& x) {
   if (is_dense(x)) return x;
   Value copy = x.builder->allocate(x.type, x.shape);
@@ -29,7 +29,7 @@ inline Value merge_with_next(const Value& x, int axis) {
   return reshape(x, shape);
 }
 
-/// The elements at one position of `axis`, without that axis.
+/// Selects one position of `axis`, and drops that axis.
 inline Value pick(const Value& x, int axis, std::int64_t position) {
   Shape shape = x.shape;
   shape.erase(shape.begin() + axis);

@@ -1,5 +1,5 @@
-// Impasto's own operators for colour. An image has three channels along `axis`, of any scale. Its rows and
-// columns are the two other axes that come last, and any before them make a batch.
+// Impasto's own colour operators. An image has three channels along `axis`, in any value range. Its rows and
+// columns are the last two of the other axes, and any before them are batch axes.
 #include <array>
 
 #include "base/elements.h"
@@ -12,11 +12,11 @@
 namespace impasto::lowering {
 namespace {
 
-constexpr int kSectors = 6;  ///< Of the circle of hues.
+constexpr int kSectors = 6;  ///< The number of sectors in the hue circle.
 
 struct Colours {
   explicit Colours(const Call& call) : all(call.input(0)), axis(call.axis(all.rank(), -1)) {
-    if (!is_float(all.type)) fail("it takes reals, not {}", name_of(all.type));
+    if (!is_float(all.type)) fail("it takes floats, not {}", name_of(all.type));
     if (all.shape[axis] != 3)
       fail("the shape {} does not have 3 channels along axis {}", to_string(all.shape), axis);
   }
@@ -28,11 +28,11 @@ struct Colours {
   int axis;
 };
 
-/// The largest channel, and how far the smallest lies below it.
+/// The HSV value, which is the max channel, and the chroma, which is the max minus the min.
 struct Spread {
   explicit Spread(const Colours& rgb) : value(rgb.extreme(Op::Max)), chroma(value - rgb.extreme(Op::Min)) {}
 
-  /// Colours with no positive channel have no saturation.
+  /// Returns `x`, or 0 for colours with no positive channel, which have no saturation.
   Value unless_black(const Value& x) const { return select(map(Op::Less, 0, value), x, 0); }
 
   Value value;
@@ -41,7 +41,7 @@ struct Spread {
 
 Value fraction(const Value& x) { return x - map(Op::Floor, x); }
 
-/// In turns, from -1/6 to 5/6.
+/// Returns the hue in turns, from -1/6 to 5/6.
 Value hue_of(const Colours& rgb, const Spread& spread) {
   const auto leads = [&](int index) { return map(Op::Equal, rgb.channel(index), spread.value); };
   const auto sector = [&](int index) {
@@ -51,7 +51,8 @@ Value hue_of(const Colours& rgb, const Spread& spread) {
   return select(map(Op::Equal, spread.chroma, 0), 0, sectors / kSectors);
 }
 
-/// A channel is at `value` within one sector of its own hue, and falls by `chroma` over the next.
+/// Converts hue, chroma and value to RGB. A channel equals `value` within one sector of its own hue, and
+/// falls by `chroma` over the next.
 Value from_hue(const Colours& like, const Value& hue, const Value& chroma, const Value& value) {
   const Value own_hues = cast(along_axis(iota(*hue.builder, 3), like.axis, hue.rank()), hue.type) / 3;
   const Value distance = map(Op::Abs, fraction(hue + (0.5 - own_hues)) - 0.5) * kSectors;
@@ -73,7 +74,7 @@ Value hsv_to_rgb(const Call& call) {
 
 Value amount_of(const Call& call) { return cast(reshape(call.input(1), {}), call.input(0).type); }
 
-/// Each channel's distance from the largest grows with the saturation, until the smallest is 0.
+/// Scales the saturation, which scales each channel's distance from the max, until the min reaches 0.
 Value saturation(const Call& call) {
   const Colours rgb(call);
   const Spread spread(rgb);
@@ -88,18 +89,19 @@ Value hue(const Call& call) {
                   spread.value);
 }
 
-/// For any number of channels.
+/// Scales each channel's distance from its mean. It takes any number of channels.
 Value contrast(const Call& call) {
   const Value& x = call.input(0);
   require_rank(x, 3);
-  if (!is_float(x.type)) fail("it takes reals, not {}", name_of(x.type));
+  if (!is_float(x.type)) fail("it takes floats, not {}", name_of(x.type));
   std::vector<int> others = axis_range(0, x.rank());
   std::erase(others, call.axis(x.rank(), -1));
   const Value mean = reduce(Reduce::Kind::Mean, x, {others.end() - 2, others.end()});
   return (x - mean) * amount_of(call) + mean;
 }
 
-/// Takes NCHW whose channels are colours and then a factor for each. Gives their products as NHWC bytes.
+/// Lowers `impasto.Shade`. The input is NCHW, with the colour channels followed by a factor for each. The
+/// result is their products, as NHWC uint8.
 Value shade(const Call& call) {
   const Value& x = call.input(0);
   if (x.rank() != 4 || x.type != DataType::Float32 || x.shape[1] % 2 != 0 || x.count() == 0)

@@ -1,4 +1,4 @@
-// Branches and loops. Planning takes the branch and unrolls the loop, so a program is always a straight line.
+// Branches and loops. Lowering picks the branch and unrolls the loop, so a program is straight-line code.
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -14,12 +14,12 @@
 namespace impasto::lowering {
 namespace {
 
-// Both limits are for all the loops of a plan together, since nested loops multiply.
+// Both limits apply to all loops of a plan together, since nested loops multiply.
 constexpr int kMaxIterations = 10'000;
 constexpr std::int64_t kMaxUnrolledNodes = 250'000;
 
-/// Reads a number that steers the control flow. `what` names it.
-std::int64_t planned_number(const Object& object, DataType type, std::string_view what) {
+/// Reads a condition or a trip count at plan time. `what` names it in messages.
+std::int64_t read_at_plan_time(const Object& object, DataType type, std::string_view what) {
   const Value& value = tensor_in(object, what);
   if (value.type != type || value.count() != 1)
     fail("{} is {} {}, not one {}", what, name_of(value.type), to_string(value.shape), name_of(type));
@@ -33,7 +33,7 @@ std::int64_t planned_number(const Object& object, DataType type, std::string_vie
 }
 
 bool holds(const Object& condition) {
-  return planned_number(condition, DataType::Bool, "its condition") != 0;
+  return read_at_plan_time(condition, DataType::Bool, "its condition") != 0;
 }
 
 Value branch(const Call& call) {
@@ -53,11 +53,11 @@ class LoopBody {
  public:
   explicit LoopBody(const Call& call) : call_(call), graph_(call.graph("body")) {}
 
-  /// The inputs that the file gives the body.
+  /// Returns the number of the body's inputs, without the captured values.
   int parameter_count() const {
     return static_cast<int>(std::ranges::count(graph_.inputs, true, &TensorInfo::has_type));
   }
-  /// The inputs that the file gives the node.
+  /// Returns the number of the node's inputs, without the captured values.
   int argument_count() const {
     return call_.input_count() - (static_cast<int>(graph_.inputs.size()) - parameter_count());
   }
@@ -69,7 +69,8 @@ class LoopBody {
          output_count(), argument_count(), call_.output_count());
   }
 
-  /// Whether the body of a Loop gives a constant as its condition, or only hands on the one that it got.
+  /// Whether the body of a Loop outputs a constant as its condition, or only forwards the one that it
+  /// received.
   bool has_fixed_condition() const {
     const std::string* name = &graph_.outputs[0].name;
     for (const Node& node : graph_.nodes | std::views::reverse) {
@@ -79,7 +80,7 @@ class LoopBody {
     return *name == graph_.inputs[1].name || graph_.constants.contains(*name);
   }
 
-  /// Refuses at once a number of iterations that would pass the limit.
+  /// Throws before unrolling if this many more iterations would exceed the limit.
   void expect(std::int64_t iterations) const {
     if (iterations > kMaxIterations - call_.plan().iterations) refuse_unrolling();
   }
@@ -90,9 +91,9 @@ class LoopBody {
     return call_.enter(graph_, arguments);
   }
 
-  /// Joins along a new axis what the iterations gave for one output of the body.
+  /// Stacks, along a new axis, the values of one scan output from all iterations.
   Value stacked(int output, std::vector<Value> parts, std::int64_t axis = 0) const {
-    if (parts.empty()) {  // Only the declaration tells the type and the shape.
+    if (parts.empty()) {  // With no iterations, only the declaration gives the type and the shape.
       const TensorInfo& declared = graph_.outputs[output];
       Shape shape = declared.shape;
       std::ranges::replace(shape, TensorInfo::kAnySize, 0);
@@ -112,21 +113,23 @@ class LoopBody {
   const Graph& graph_;
 };
 
-/// Moves the last of `results` to the ends of the lists, one to each.
+/// Moves the last elements of `results` to the ends of `lists`, one to each.
 void collect(std::vector<Object>& results, std::vector<std::vector<Value>>& lists) {
   for (auto list = lists.rbegin(); list != lists.rend(); ++list, results.pop_back())
     list->push_back(tensor_in(results.back(), "an output of its body"));
 }
 
-/// The body takes (iteration, condition, carried...) and gives (condition, carried..., scanned...).
+/// Unrolls a Loop, whose body takes (iteration, condition, carried...) and returns (condition, carried...,
+/// scanned...).
 Value unroll_loop(const Call& call) {
   const LoopBody body(call);
   const int carried = body.parameter_count() - 2;
   body.require(carried >= 0 && std::max(body.argument_count(), 2) == carried + 2 &&
                body.output_count() > carried);
   const auto is_given = [&](int index) { return index < body.argument_count() && call.has_input(index); };
-  const std::int64_t trips = is_given(0) ? planned_number(call.object(0), DataType::Int64, "its trip count")
-                                         : std::numeric_limits<std::int64_t>::max();
+  const std::int64_t trips = is_given(0)
+                                 ? read_at_plan_time(call.object(0), DataType::Int64, "its trip count")
+                                 : std::numeric_limits<std::int64_t>::max();
 
   std::vector<Object> state{is_given(1) ? call.object(1) : filled(call.builder(), DataType::Bool, {}, 1)};
   for (int index = 0; index < carried; ++index) state.push_back(call.object(2 + index));
@@ -144,14 +147,14 @@ Value unroll_loop(const Call& call) {
   return call.with_outputs(state);
 }
 
-/// An attribute with a number for each of `count` scanned inputs or outputs.
+/// Reads an attribute that has a number for each of `count` scan inputs or outputs.
 Shape scan_settings(const Call& call, std::string_view name, std::size_t count) {
   Shape settings = call.integers(name, Shape(count));
   if (settings.size() != count) fail("its {} has {} numbers, not {}", name, settings.size(), count);
   return settings;
 }
 
-/// The scanned inputs, each with the axis of the scan in front and in the direction of the scan.
+/// Returns the scan inputs, each with its scan axis first and running in the direction of the scan.
 std::vector<Value> scanned_inputs(const Call& call, int first, int count) {
   const Shape axes = scan_settings(call, "scan_input_axes", count);
   const Shape directions = scan_settings(call, "scan_input_directions", count);
@@ -166,7 +169,7 @@ std::vector<Value> scanned_inputs(const Call& call, int first, int count) {
   return inputs;
 }
 
-/// The body takes (carried..., slices...) and gives (carried..., scanned...).
+/// Unrolls a Scan, whose body takes (carried..., slices...) and returns (carried..., scanned...).
 Value unroll_scan(const Call& call) {
   const LoopBody body(call);
   const int count = body.argument_count();
@@ -195,7 +198,7 @@ Value unroll_scan(const Call& call) {
   return call.with_outputs(state);
 }
 
-/// The body takes an element of each sequence among the inputs, and each tensor whole.
+/// Unrolls a SequenceMap, whose body takes one element of each input sequence, and each input tensor whole.
 Value sequence_map(const Call& call) {
   const LoopBody body(call);
   body.require(body.parameter_count() == body.argument_count() && body.argument_count() > 0);

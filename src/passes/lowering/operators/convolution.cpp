@@ -9,34 +9,36 @@
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/conv_axes.h"
 #include "passes/lowering/operators/modulation.h"
-#include "passes/lowering/operators/windows.h"
 
 namespace impasto::lowering {
 namespace {
 
-/// What both operators come to.
-struct Layer {
-  Value input;    ///< float32 [batch, channel, ...]
-  Value weights;  ///< [group, output, input, ...], both per group.
-  std::vector<ConvAxis> slides;
+/// The operands and the geometry of a Conv or a ConvTranspose.
+struct ConvLayer {
+  Value input;  ///< The input, as float32 [batch, channel, ...].
+  /// The weights, as [group, output channel, input channel, ...], with channels counted within a group.
+  Value weights;
+  std::vector<ConvAxis> conv_axes;
 
   std::int64_t groups() const { return weights.shape[0]; }
   std::int64_t outputs() const { return weights.shape[0] * weights.shape[1]; }
 };
 
-/// Kernels fetch all that a window spans. Strides or dilations could make that huge between tiny tensors.
-std::vector<ConvAxis> modestly_padded(std::vector<ConvAxis> slides) {
+/// Rejects excessive padding. Kernels load all that a window spans, which strides or dilations could make
+/// huge even between tiny tensors.
+std::vector<ConvAxis> with_checked_padding(std::vector<ConvAxis> conv_axes) {
   constexpr std::int64_t kAlwaysAllowed = 1024;
-  for (const ConvAxis& slide : slides) {
-    const std::int64_t limit = std::max({kAlwaysAllowed, slide.input, std::int64_t{slide.taps}});
-    if (const int padding = std::max(slide.before, slide.after); padding > limit)
-      fail("it pads an axis of {} by {}; the limit is {}", slide.input, padding, limit);
+  for (const ConvAxis& conv_axis : conv_axes) {
+    const std::int64_t limit = std::max({kAlwaysAllowed, conv_axis.input, std::int64_t{conv_axis.taps}});
+    if (const int padding = std::max(conv_axis.before, conv_axis.after); padding > limit)
+      fail("it pads an axis of {} by {}; the limit is {}", conv_axis.input, padding, limit);
   }
-  return slides;
+  return conv_axes;
 }
 
-Layer layer_of(const Call& call, bool is_transposed) {
+ConvLayer layer_of(const Call& call, bool is_transposed) {
   const Value& x = call.input(0);
   const Value& weights = call.weights(1);
   require_rank(x, 3);
@@ -56,48 +58,52 @@ Layer layer_of(const Call& call, bool is_transposed) {
       reshape(weights, joined({groups, weights.shape[0] / groups, weights.shape[1]}, kernel));
   if (is_transposed)
     return {to_float32(x), move_axis(grouped, 1, 2),
-            modestly_padded(transposed_slides_of(call, x.shape, kernel))};
-  return {to_float32(x), grouped, modestly_padded(slides_of(call, x.shape, kernel))};
+            with_checked_padding(transposed_conv_axes_of(call, x.shape, kernel))};
+  return {to_float32(x), grouped, with_checked_padding(conv_axes_of(call, x.shape, kernel))};
 }
 
-// The convolution primitive, over one or two axes.
+// Lowering to the convolution primitive, for one or two spatial axes.
 
-/// Weights that the network computes are packed again in each run, which only pays on a map of some size.
-bool suits_the_primitive(const Layer& layer) {
+/// Whether to use the primitive. Weights that the network computes are packed in each run, which pays off
+/// only on a large enough feature map.
+bool suits_the_primitive(const ConvLayer& layer) {
   constexpr std::int64_t kMinPixels = 256;
   const ProgramBuilder& builder = *layer.weights.builder;
-  if (layer.slides.size() > 2) return false;
+  if (layer.conv_axes.size() > 2) return false;
   const std::int64_t pixels =
-      layer.slides.back().output * (layer.slides.size() == 2 ? layer.slides[0].output : 1);
+      layer.conv_axes.back().output * (layer.conv_axes.size() == 2 ? layer.conv_axes[0].output : 1);
   return builder.is_constant(layer.weights) || builder.is_for_training() || pixels >= kMinPixels;
 }
 
-ConvAxis row_slide(const Layer& layer) { return layer.slides.size() == 2 ? layer.slides[0] : ConvAxis{}; }
-
-Value layout_of(const Layer& layer) {
-  return move_axis(layer.slides.size() == 2 ? layer.weights : insert_axis(layer.weights, 3), 2, 4);
+ConvAxis row_axis_of(const ConvLayer& layer) {
+  return layer.conv_axes.size() == 2 ? layer.conv_axes[0] : ConvAxis{};
 }
 
-ConvParams sliding_of(const Layer& layer, bool is_transposed = false) {
-  return {row_slide(layer), layer.slides.back(), is_transposed};
+Value layout_of(const ConvLayer& layer) {
+  return move_axis(layer.conv_axes.size() == 2 ? layer.weights : insert_axis(layer.weights, 3), 2, 4);
 }
 
-Value as_primitive(const Layer& layer, const std::vector<float>& bias, bool is_transposed = false) {
+ConvParams conv_params_of(const ConvLayer& layer, bool is_transposed = false) {
+  return {row_axis_of(layer), layer.conv_axes.back(), is_transposed};
+}
+
+Value as_primitive(const ConvLayer& layer, const std::vector<float>& bias, bool is_transposed = false) {
   return from_image(
-      slide_over(to_image(layer.input), layout_of(layer), sliding_of(layer, is_transposed), bias),
+      slide_over(to_image(layer.input), layout_of(layer), conv_params_of(layer, is_transposed), bias),
       layer.input.rank());
 }
 
-/// A pyramid of pools joins an image with channels that are the same at every pixel, and mixes them point by
-/// point. Their share of the result is computed for one pixel.
-std::optional<Value> with_uniform_channels(const Call& call, const Layer& layer,
+/// Optimises pyramid pooling, where a pointwise convolution reads an image concatenated with channels that
+/// are the same at every pixel. The contribution of those channels is computed for one pixel.
+std::optional<Value> with_uniform_channels(const Call& call, const ConvLayer& layer,
                                            const std::vector<float>& bias) {
   const std::optional<Call> join = call.origin(0, "Concat");
-  const auto is_point = [](const ConvAxis& slide) {
-    return slide.taps == 1 && slide.stride == 1 && slide.output == slide.input && slide.input > 1;
+  const auto is_point = [](const ConvAxis& conv_axis) {
+    return conv_axis.taps == 1 && conv_axis.stride == 1 && conv_axis.output == conv_axis.input &&
+           conv_axis.input > 1;
   };
-  if (!join || join->axis(layer.input.rank()) != 1 || layer.slides.size() != 2 || layer.groups() > 1 ||
-      !std::ranges::all_of(layer.slides, is_point)) {
+  if (!join || join->axis(layer.input.rank()) != 1 || layer.conv_axes.size() != 2 || layer.groups() > 1 ||
+      !std::ranges::all_of(layer.conv_axes, is_point)) {
     return std::nullopt;
   }
   std::vector<Value> parts = join->inputs();
@@ -111,70 +117,71 @@ std::optional<Value> with_uniform_channels(const Call& call, const Layer& layer,
   if (!is_uniform(uniform) || others == 0) return std::nullopt;
   parts.erase(is_first ? parts.begin() : parts.end() - 1);
 
-  const Layer once{to_float32(slice(slice(uniform, 2, 0, 1), 3, 0, 1)),
-                   slice(layer.weights, 2, is_first ? 0 : others, channels),
-                   {ConvAxis{}, ConvAxis{}}};
-  const Layer rest{to_float32(concat(parts, 1)), slice(layer.weights, 2, is_first ? channels : 0, others),
-                   layer.slides};
+  const ConvLayer once{to_float32(slice(slice(uniform, 2, 0, 1), 3, 0, 1)),
+                       slice(layer.weights, 2, is_first ? 0 : others, channels),
+                       {ConvAxis{}, ConvAxis{}}};
+  const ConvLayer rest{to_float32(concat(parts, 1)), slice(layer.weights, 2, is_first ? channels : 0, others),
+                       layer.conv_axes};
   const Value share = as_primitive(once, bias);
   return as_primitive(rest, {}) + share;
 }
 
-Value as_primitives(const Call& call, const Layer& layer, bool is_transposed,
+Value as_primitives(const Call& call, const ConvLayer& layer, bool is_transposed,
                     const std::vector<float>& bias) {
   if (is_transposed) return as_primitive(layer, bias, true);
   if (std::optional<Value> result = with_uniform_channels(call, layer, bias)) return *result;
   return as_primitive(layer, bias);
 }
 
-// A matrix product with copies of all windows, for volumes and for computed weights on small maps.
+// Lowering to im2col and a GEMM, for volumes and for computed weights on small feature maps.
 
-Value as_product(const Layer& layer) {
+Value as_im2col_gemm(const ConvLayer& layer) {
   const int rank = layer.input.rank();
   Shape before(rank);
   Shape after(rank);
   Shape extents;
   for (int axis = 2; axis < rank; ++axis) {
-    before[axis] = layer.slides[axis - 2].before;
-    after[axis] = layer.slides[axis - 2].after;
-    extents.push_back(layer.slides[axis - 2].output);
+    before[axis] = layer.conv_axes[axis - 2].before;
+    after[axis] = layer.conv_axes[axis - 2].after;
+    extents.push_back(layer.conv_axes[axis - 2].output);
   }
   Value windows = pad(layer.input, before, after, Border::Constant);
   for (int axis = 2; axis < rank; ++axis) {
-    const ConvAxis& slide = layer.slides[axis - 2];
-    windows = unfold(windows, axis, {slide.taps, slide.output, slide.stride, slide.dilation});
+    const ConvAxis& conv_axis = layer.conv_axes[axis - 2];
+    windows = unfold(windows, axis, {conv_axis.taps, conv_axis.output, conv_axis.stride, conv_axis.dilation});
   }
   for (int axis = 2; axis < rank; ++axis) windows = move_axis(windows, 2, windows.rank() - 1);
 
   const std::int64_t batch = layer.input.shape[0];
-  const std::int64_t depth = span_of(layer.weights.shape, 2, layer.weights.rank());
+  const std::int64_t k = span_of(layer.weights.shape, 2, layer.weights.rank());
   const Value product =
-      matmul(reshape(to_float32(layer.weights), {layer.groups(), layer.weights.shape[1], depth}),
-             reshape(windows, {batch, layer.groups(), depth, element_count(extents)}));
+      matmul(reshape(to_float32(layer.weights), {layer.groups(), layer.weights.shape[1], k}),
+             reshape(windows, {batch, layer.groups(), k, element_count(extents)}));
   return reshape(product, joined({batch, layer.outputs()}, extents));
 }
 
-/// The ordinary convolution that a transposed one equals: zeros between the inputs, and the kernel mirrored.
-Layer untransposed(Layer layer) {
+/// Returns the ordinary convolution that equals a transposed one: it has zeros between the inputs, and a
+/// flipped kernel.
+ConvLayer untransposed(ConvLayer layer) {
   for (int axis = 2; axis < layer.input.rank(); ++axis) {
-    ConvAxis& slide = layer.slides[axis - 2];
+    ConvAxis& conv_axis = layer.conv_axes[axis - 2];
     Value& x = layer.input;
     Shape spread = x.shape;
-    spread[axis] *= slide.stride;
+    spread[axis] *= conv_axis.stride;
     Shape gaps(x.rank() + 1);
-    gaps[axis + 1] = slide.stride - 1;
+    gaps[axis + 1] = conv_axis.stride - 1;
     x = reshape(pad(insert_axis(x, axis + 1), Shape(gaps.size()), gaps, Border::Constant), spread);
-    layer.weights = slice(layer.weights, axis + 1, slide.taps - 1, slide.taps, -1);
-    slide.after = static_cast<int>(slide.output + slide.before - spread[axis]);
-    slide.before = static_cast<int>(slide.reach() - 1 - slide.before);
-    slide.stride = 1;
+    layer.weights = slice(layer.weights, axis + 1, conv_axis.taps - 1, conv_axis.taps, -1);
+    conv_axis.after = static_cast<int>(conv_axis.output + conv_axis.before - spread[axis]);
+    conv_axis.before = static_cast<int>(conv_axis.reach() - 1 - conv_axis.before);
+    conv_axis.stride = 1;
   }
   return layer;
 }
 
 template <bool is_transposed>
 Value convolution(const Call& call) {
-  Layer layer = layer_of(call, is_transposed);
+  ConvLayer layer = layer_of(call, is_transposed);
   const std::optional<ModulatedWeights> modulated = as_modulated(layer.weights);
   const int rank = layer.input.rank();
   if (modulated) {
@@ -191,7 +198,7 @@ Value convolution(const Call& call) {
       modulated && suits_the_primitive(layer) ? as_primitive(layer, {}, is_transposed)
       : suits_the_primitive(layer)
           ? as_primitives(call, layer, is_transposed, holds_bias ? read<float>(bias) : std::vector<float>())
-          : as_product(is_transposed ? untransposed(layer) : layer);
+          : as_im2col_gemm(is_transposed ? untransposed(layer) : layer);
   if (modulated) {
     for (const Value& factors : modulated->output_factors) result = result * along_axis(factors, 1, rank);
   }

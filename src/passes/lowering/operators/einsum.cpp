@@ -11,8 +11,8 @@
 namespace impasto::lowering {
 namespace {
 
-/// A letter for each axis. The axes that an ellipsis stands for have digits, which end at 7 so that those of
-/// all operands line up from the right.
+/// One subscript letter for each axis. The axes of an ellipsis are labelled with digits, which end at 7 so
+/// that they align from the right in all operands.
 using Labels = std::string;
 constexpr std::string_view kEllipsis = "...";
 constexpr std::string_view kEllipsisLabels = "01234567";
@@ -37,8 +37,8 @@ Labels except(Labels labels, std::string_view others) {
   return labels;
 }
 
-/// Reads one term of an equation, whose ellipsis, if any, stands for `count` axes.
-Labels spelled_out(std::string term, std::int64_t count) {
+/// Parses one term of an equation, and expands its ellipsis, if any, to `count` axes.
+Labels parse_term(std::string term, std::int64_t count) {
   const std::size_t dots = term.find(kEllipsis);
   if (dots != std::string::npos) term.erase(dots, kEllipsis.size());
   const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
@@ -55,7 +55,7 @@ std::vector<Labelled> label_operands(const std::string& terms, const std::vector
   for (const Value& operand : operands) {
     const std::string term = terms.substr(start, terms.find(',', start) - start);
     start += term.size() + 1;
-    Labels labels = spelled_out(term, operand.rank() - std::ssize(spelled_out(term, 0)));
+    Labels labels = parse_term(term, operand.rank() - std::ssize(parse_term(term, 0)));
     if (std::ssize(labels) != operand.rank())
       fail("the term {:?} does not fit the shape {}", term, to_string(operand.shape));
     labelled.push_back({operand, std::move(labels)});
@@ -80,7 +80,8 @@ Shape shape_of(const Labels& labels, const Extents& extents) {
   return shape;
 }
 
-/// With no arrow, the result has the axes of the ellipsis, and then the letters that appear once, in order.
+/// Returns the labels of the result. Without an arrow, they are the axes of the ellipsis, and then the
+/// letters that appear once, in order.
 Labels result_labels(const std::string& equation, const Extents& extents) {
   Labels all;
   for (const auto& [label, extent] : extents) all += label;
@@ -89,13 +90,13 @@ Labels result_labels(const std::string& equation, const Extents& extents) {
     std::erase_if(all, [&](char label) { return std::ranges::count(equation, label) > 1; });
     return all;
   }
-  Labels result = spelled_out(equation.substr(arrow + 2), std::ssize(among(all, kEllipsisLabels)));
+  Labels result = parse_term(equation.substr(arrow + 2), std::ssize(among(all, kEllipsisLabels)));
   if (among(all, result).size() != result.size())
     fail("its equation has a new or repeated letter in the result");
   return result;
 }
 
-/// Orders the axes as `wanted`, and sums over the others. A label that repeats takes the diagonal.
+/// Orders the axes as `wanted`, and sums over the others. A repeated label takes the diagonal.
 Value arranged(const Labelled& operand, const Labels& wanted, const Extents& extents) {
   const Value full = expand(operand.value, shape_of(operand.labels, extents));
   Labels order = wanted;
@@ -113,7 +114,7 @@ Value arranged(const Labelled& operand, const Labels& wanted, const Extents& ext
   return reshape(reduce(Reduce::Kind::Sum, view, summed), shape_of(wanted, extents));
 }
 
-/// Sums over the labels that are not `needed` later.
+/// Contracts two operands over the labels that are not `needed` later.
 Labelled contracted(const Labelled& left, const Labelled& right, const Labels& needed,
                     const Extents& extents) {
   const auto distinct = [](const Labels& labels) {
@@ -123,7 +124,7 @@ Labelled contracted(const Labelled& left, const Labelled& right, const Labels& n
   };
   const Labels shared = among(distinct(left.labels), right.labels);
   const Labels batch = among(shared, needed);
-  const Labels depth = except(shared, needed);
+  const Labels k_labels = except(shared, needed);
   const Labels rows = among(except(distinct(left.labels), shared), needed);
   const Labels columns = among(except(distinct(right.labels), shared), needed);
 
@@ -133,8 +134,8 @@ Labelled contracted(const Labelled& left, const Labelled& right, const Labels& n
                    {count(batch), count(first), count(second)});
   };
   const Labels labels = batch + rows + columns;
-  const Value first = matrices(left, rows, depth);
-  return {reshape(matmul(first, matrices(right, depth, columns)), shape_of(labels, extents)), labels};
+  const Value first = matrices(left, rows, k_labels);
+  return {reshape(matmul(first, matrices(right, k_labels, columns)), shape_of(labels, extents)), labels};
 }
 
 }  // namespace

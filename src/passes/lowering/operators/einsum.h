@@ -7,7 +7,7 @@
 
 namespace impasto::lowering {
 
-/// NumPy's `einsum`, as matrix products from left to right.
+/// Lowers NumPy's `einsum` to GEMMs, contracting the operands from left to right.
 Value einsum(std::string_view equation, const std::vector<Value>& operands);
 
 }  // namespace impasto::lowering

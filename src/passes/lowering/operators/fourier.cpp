@@ -1,8 +1,9 @@
-// DFT, as products with constant matrices. Long lengths are factored by Cooley and Tukey's method.
+// DFT, lowered to GEMMs with constant matrices. Long lengths are factored by the Cooley-Tukey algorithm. A
+// "part" axis holds the real part and, if its extent is 2, the imaginary part.
 //
-// The products compute the orthonormal transform, whose values stay near the size of its input, and the scale
-// that ONNX asks for follows as a multiplication of its own. That cancels or fuses with the model's own
-// normalisation, so unnormalised sums, which would overflow float16, are stored only if the model keeps them.
+// The GEMMs compute the orthonormal transform, whose values stay near the magnitude of its input. The scale
+// that ONNX defines follows as a separate multiplication. That cancels or fuses with the model's own
+// normalisation, so unnormalised results, which would overflow fp16, are stored only if the model keeps them.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -19,16 +20,15 @@
 namespace impasto::lowering {
 namespace {
 
-/// The first `outputs` results of a transform. Its input may be shorter than `length`, and is then
-/// zero-padded.
+/// Describes the first `outputs` bins of a transform. An input that is shorter than `length` is zero-padded.
 struct Dft {
   std::int64_t length = 1;
   std::int64_t outputs = 1;
-  std::int64_t output_parts = 2;  ///< 1 keeps only the real part.
+  std::int64_t output_parts = 2;  ///< A value of 1 keeps only the real part.
   bool is_inverse = false;
 };
 
-/// `exp(2 pi i * power / length)`. Quarter turns are taken out first, so that the zeros are exact.
+/// Returns `exp(2 pi i * power / length)`. Quarter turns are factored out first, so that the zeros are exact.
 std::complex<double> root_of_unity(std::int64_t power, std::int64_t length) {
   constexpr std::array<std::complex<double>, 4> kQuarterTurns{{{1, 0}, {0, 1}, {-1, 0}, {0, -1}}};
   const std::int64_t quarters = 4 * power;
@@ -36,9 +36,9 @@ std::complex<double> root_of_unity(std::int64_t power, std::int64_t length) {
   return kQuarterTurns[quarters / length] * std::polar(1.0, rest * std::numbers::pi / 2);
 }
 
-/// The real matrices [residue, output part, output, input part, input] of the last stage of `dft`. Matrix `r`
-/// gives the outputs `r + k * residues`, and includes their twiddle factors. With one residue it is the whole
-/// transform.
+/// Returns the real-valued matrices [residue, output part, output, input part, input] of the last stage of
+/// `dft`. Matrix `r` computes the outputs `r + k * residues`, and includes their twiddle factors. With one
+/// residue it is the whole transform.
 Value dft_matrices(const Call& call, const Dft& dft, std::int64_t residues, std::int64_t input_parts,
                    std::int64_t inputs) {
   const std::int64_t outputs = divide_up(dft.outputs, residues);
@@ -67,26 +67,26 @@ Value dft_matrices(const Call& call, const Dft& dft, std::int64_t residues, std:
   return call.builder().constant(table);
 }
 
-/// The length of the last stage, or the whole length if one product is faster than two. A stage costs a pass
-/// over memory, which is about as long as a product of length 40.
+/// Returns the radix of the last stage, or the whole length if one GEMM is faster than two. A stage costs a
+/// pass over memory, which takes about as long as a GEMM of length 40.
 std::int64_t last_radix(std::int64_t length) {
-  constexpr std::int64_t kLongestUnfactored = 96;
-  constexpr std::int64_t kLargestRadix = 32;  // The matrices of a stage have 4 * length * radix elements.
+  constexpr std::int64_t kMaxDirectLength = 96;
+  constexpr std::int64_t kMaxRadix = 32;  // The matrices of a stage have 4 * length * radix elements.
   std::int64_t best = length;
-  for (std::int64_t radix = 2; length > kLongestUnfactored && radix * radix <= length; ++radix) {
-    if (length % radix == 0 && (radix <= kLargestRadix || best == length)) best = radix;
+  for (std::int64_t radix = 2; length > kMaxDirectLength && radix * radix <= length; ++radix) {
+    if (length % radix == 0 && (radix <= kMaxRadix || best == length)) best = radix;
   }
   return best;
 }
 
-/// The whole transform as one matrix [output part, output, input part and input].
+/// Returns the whole transform as one matrix [output part, output, input part and input].
 Value dft_matrix(const Call& call, const Dft& dft, const Value& signals) {
   return merge_with_next(pick(dft_matrices(call, dft, 1, signals.shape[1], signals.shape[2]), 0, 0), 2);
 }
 
-/// Transforms [outer, part, input, inner] into [outer, part, output, inner]. The matrices stand on the left,
-/// so that the inner axis, such as an image's channels, needs no transposition. A stage that `feeds_stage`
-/// stores the parts of each output together, as the next one reads them.
+/// Transforms [outer, part, input, inner] into [outer, part, output, inner]. The matrices are the left
+/// operand, so that the inner axis, such as an image's channels, needs no transposition. With `feeds_stage`,
+/// the parts of each output are stored together, as the next stage reads them.
 Value transform_columns(const Call& call, const Value& x, const Dft& dft, bool feeds_stage = false) {
   const auto [outer, parts, inputs, inner] = std::array{x.shape[0], x.shape[1], x.shape[2], x.shape[3]};
   const std::int64_t radix = last_radix(dft.length);
@@ -105,7 +105,7 @@ Value transform_columns(const Call& call, const Value& x, const Dft& dft, bool f
   const Value columns =
       reshape(contiguous(transpose(partial, {0, 2, 1, 3})), {outer, residues, 2 * radix, inner});
 
-  // The last stage writes the outputs of each residue straight to their interleaved places.
+  // The last stage writes the outputs of each residue straight to their interleaved positions.
   const std::int64_t outputs = divide_up(dft.outputs, residues);
   const std::int64_t rows = dft.output_parts * outputs;
   const Value matrices = reshape(dft_matrices(call, dft, residues, 2, radix), {residues, rows, 2 * radix});
@@ -115,15 +115,16 @@ Value transform_columns(const Call& call, const Value& x, const Dft& dft, bool f
   return slice(reshape(result, {outer, dft.output_parts, outputs * residues, inner}), 2, 0, dft.outputs);
 }
 
-/// Transforms [outer, part, input, 1] in one product with the matrix on the right, which is a convolution.
+/// Transforms [outer, part, input, 1] in one GEMM with the matrix on the right, which lowers to a
+/// convolution.
 Value transform_rows(const Call& call, const Value& x, const Dft& dft) {
   const Value matrix = transpose(merge_with_next(dft_matrix(call, dft, x), 0), {1, 0});
   const Value rows = reshape(contiguous(x), {x.shape[0], matrix.shape[0]});
   return reshape(matmul(rows, matrix), {x.shape[0], dft.output_parts, dft.outputs, 1});
 }
 
-/// Transforms `axis` of a tensor whose last axis has the parts. The other axes keep their order in memory
-/// around it, unless too few elements lie inside it to fill vectors.
+/// Transforms `axis` of a tensor whose last axis holds the parts. The other axes keep their memory order
+/// around it, unless too few elements lie inside it to vectorise.
 Value orthonormal_dft(const Call& call, const Value& x, int axis, const Dft& dft) {
   constexpr std::int64_t kMinColumns = 16;
   const int part_axis = x.rank() - 1;
@@ -149,8 +150,8 @@ Value orthonormal_dft(const Call& call, const Value& x, int axis, const Dft& dft
   return transpose(reshape(spectra, shape), inverse(order));
 }
 
-/// Replaces `x` by the value that was multiplied by numbers to make it, and gives the product of those
-/// numbers. They are the scale of an earlier transform, and the model's normalisation.
+/// Strips the multiplications by constants that produced `x`, and returns the product of those constants.
+/// They are the scale of an earlier transform, and the model's normalisation.
 double strip_scale(Value& x) {
   const Program& program = x.builder->program();
   double scale = 1;
@@ -170,7 +171,8 @@ double strip_scale(Value& x) {
   return scale;
 }
 
-/// In a one-sided spectrum each bin also stands for its conjugate, except those that are their own.
+/// Returns the weight of each bin of a one-sided spectrum: 2, since it also stands for its conjugate, or 1 if
+/// it is its own conjugate.
 Value bin_multiplicities(ProgramBuilder& builder, std::int64_t bins, std::int64_t length) {
   Tensor counts = builder.new_tensor(DataType::Float32, {bins});
   for (std::int64_t bin = 0; bin < bins; ++bin) counts.values<float>()[bin] = 2 * bin % length == 0 ? 1 : 2;
@@ -178,7 +180,7 @@ Value bin_multiplicities(ProgramBuilder& builder, std::int64_t bins, std::int64_
 }
 
 Value fourier_transform(const Call& call) {
-  constexpr std::int64_t kLongest = 1 << 24;
+  constexpr std::int64_t kMaxLength = 1 << 24;
   Value x = to_float32(call.input(0));
   require_rank(x, 2);
   const std::int64_t parts = x.shape.back();
@@ -190,13 +192,13 @@ Value fourier_transform(const Call& call) {
 
   const bool is_inverse = call.flag("inverse");
   const bool is_onesided = call.flag("onesided");
-  const bool gives_reals = is_inverse && is_onesided;
+  const bool has_real_output = is_inverse && is_onesided;
   const std::int64_t length = call.has_input(1) ? read_scalar<std::int64_t>(call.input(1))
-                              : gives_reals     ? 2 * (x.shape[axis] - 1)
+                              : has_real_output ? 2 * (x.shape[axis] - 1)
                                                 : x.shape[axis];
-  if (length < 1 || length > kLongest) fail("its length is {}, outside 1 to {}", length, kLongest);
+  if (length < 1 || length > kMaxLength) fail("its length is {}, outside 1 to {}", length, kMaxLength);
   const std::int64_t bins = length / 2 + 1;
-  const Dft dft{length, is_onesided && !is_inverse ? bins : length, gives_reals ? 1 : 2, is_inverse};
+  const Dft dft{length, is_onesided && !is_inverse ? bins : length, has_real_output ? 1 : 2, is_inverse};
   if (x.count() == 0) {
     x.shape[axis] = dft.outputs;
     x.shape.back() = dft.output_parts;
@@ -204,8 +206,8 @@ Value fourier_transform(const Call& call) {
   }
 
   const double scale = strip_scale(x) * std::pow(static_cast<double>(length), is_inverse ? -0.5 : 0.5);
-  x = slice(x, axis, 0, std::min(x.shape[axis], gives_reals ? bins : length));
-  if (gives_reals)
+  x = slice(x, axis, 0, std::min(x.shape[axis], has_real_output ? bins : length));
+  if (has_real_output)
     x = x * along_axis(bin_multiplicities(call.builder(), x.shape[axis], length), axis, x.rank());
   // The model's own factor was rounded to float32, so a product this near to 1 is meant to be 1.
   const bool cancels = std::abs(scale - 1) < 2e-7;

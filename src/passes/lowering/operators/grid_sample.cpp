@@ -1,4 +1,5 @@
-// GridSample. Images have a primitive of their own; other ranks and the cubic are weighted sums of gathers.
+// GridSample. Bilinear and nearest sampling in 2D have a primitive. Other ranks and cubic sampling lower to
+// weighted sums of gathers.
 #include <array>
 
 #include "graph/operations/arithmetic.h"
@@ -11,18 +12,18 @@
 namespace impasto::lowering {
 namespace {
 
-/// One term of the sum, for every point of the grid: both are [batch, 1, point].
-struct Tap {
+/// One term of the weighted sum, for every point of the grid. Both values are [batch, 1, point].
+struct SampleTap {
   Value position;
   Value weight;
 };
 
-/// Keys' cubic with a = -0.75, for distances up to 1 and from 1 to 2.
+/// These two are Keys' cubic kernel with a = -0.75, for distances up to 1 and from 1 to 2.
 Value near_weight(const Value& x) { return (x * 1.25 - 2.25) * x * x + 1; }
 Value far_weight(const Value& x) { return (((x - 5) * x + 8) * x - 4) * -0.75; }
 
-/// Along one axis, with positions that are whole reals and may lie outside.
-std::vector<Tap> taps_around(const Value& center, std::string_view mode) {
+/// Returns the taps along one axis. Their positions are integer-valued floats, and may lie outside the image.
+std::vector<SampleTap> taps_around(const Value& center, std::string_view mode) {
   if (mode == "nearest") return {{map(Op::Round, center), filled(*center.builder, center.type, {}, 1)}};
   const Value first = map(Op::Floor, center);
   const Value past = center - first;
@@ -33,7 +34,7 @@ std::vector<Tap> taps_around(const Value& center, std::string_view mode) {
           {first + 2, far_weight(2 - past)}};
 }
 
-/// The mirrors stand at the centres of the outermost pixels if `is_aligned`, and else at their edges.
+/// Reflects a position about the centres of the outermost pixels if `is_aligned`, and else about their edges.
 Value reflected(const Value& position, double extent, bool is_aligned) {
   const double period = is_aligned ? 2 * extent - 2 : 2 * extent;
   if (period == 0) return position;
@@ -41,12 +42,13 @@ Value reflected(const Value& position, double extent, bool is_aligned) {
   return map(Op::Min, folded, (is_aligned ? period : period - 1) - folded);
 }
 
-/// With int64 positions inside the axis. `place` runs from -1 to 1.
-std::vector<Tap> taps_along(const Call& call, const Value& place, double extent) {
+/// Returns the taps along one axis, with int64 positions inside it. `coordinate` runs from -1 to 1.
+std::vector<SampleTap> taps_along(const Call& call, const Value& coordinate, double extent) {
   const bool is_aligned = call.flag("align_corners");
   const std::string padding = call.text("padding_mode", "zeros");
-  const Value center = is_aligned ? (place + 1) * ((extent - 1) / 2) : ((place + 1) * extent - 1) * 0.5;
-  std::vector<Tap> taps = taps_around(center, call.text("mode", "linear"));
+  const Value center =
+      is_aligned ? (coordinate + 1) * ((extent - 1) / 2) : ((coordinate + 1) * extent - 1) * 0.5;
+  std::vector<SampleTap> taps = taps_around(center, call.text("mode", "linear"));
   for (auto& [position, weight] : taps) {
     if (padding == "reflection") position = reflected(position, extent, is_aligned);
     const Value inside = clamp(position, 0, extent - 1);
@@ -56,12 +58,13 @@ std::vector<Tap> taps_along(const Call& call, const Value& place, double extent)
   return taps;
 }
 
-/// Each pair of a tap over the outer axes and one along the next axis, which has this extent.
-std::vector<Tap> crossed(const std::vector<Tap>& outer, const std::vector<Tap>& inner, double extent) {
-  std::vector<Tap> taps;
-  for (const Tap& a : outer) {
+/// Returns the outer product of the taps over the outer axes and those along the next axis, of this extent.
+std::vector<SampleTap> outer_product(const std::vector<SampleTap>& outer, const std::vector<SampleTap>& inner,
+                                     double extent) {
+  std::vector<SampleTap> taps;
+  for (const SampleTap& a : outer) {
     const Value start = a.position * extent;
-    for (const Tap& b : inner) taps.push_back({start + b.position, a.weight * b.weight});
+    for (const SampleTap& b : inner) taps.push_back({start + b.position, a.weight * b.weight});
   }
   return taps;
 }
@@ -75,7 +78,7 @@ SampleAxis rule_of(const Call& call) {
           .is_nearest = call.text("mode", "linear") == "nearest"};
 }
 
-Value grid_sample(const Call& call) {
+Value lower_grid_sample(const Call& call) {
   constexpr int kMaxAxes = 3;
   const Value& x = call.input(0);
   const Value& grid = call.input(1);
@@ -87,19 +90,19 @@ Value grid_sample(const Call& call) {
   if (std::ranges::max(x.shape) > SampleAxis::kMaxPixels)
     fail("the shape {} is too large", to_string(x.shape));
   if (axes == 2 && !call.text("mode", "linear").ends_with("cubic") && !call.builder().is_for_training()) {
-    const Value image = warp(to_image(cast(x, DataType::Float32)), to_float32(grid), rule_of(call));
+    const Value image = grid_sample(to_image(cast(x, DataType::Float32)), to_float32(grid), rule_of(call));
     return cast(from_image(image, 4), x.type);
   }
 
   const std::int64_t count = span_of(grid.shape, 1, axes + 1);
-  std::vector<Tap> taps;
+  std::vector<SampleTap> taps;
   for (int axis = 0; axis < axes; ++axis) {
-    // A point names its innermost axis first.
-    const Value place =
+    // A grid point lists the innermost axis first.
+    const Value coordinate =
         reshape(to_float32(slice(grid, axes + 1, axes - 1 - axis, 1)), {x.shape[0], 1, count});
     const auto extent = static_cast<double>(x.shape[2 + axis]);
-    const std::vector<Tap> along = taps_along(call, place, extent);
-    taps = axis == 0 ? along : crossed(taps, along, extent);
+    const std::vector<SampleTap> along = taps_along(call, coordinate, extent);
+    taps = axis == 0 ? along : outer_product(taps, along, extent);
   }
 
   const Value pixels =
@@ -116,7 +119,7 @@ Value grid_sample(const Call& call) {
 constexpr auto kGridSampleOperators = std::to_array<Operator>({
     {"GridSample", 16, 2,
      "align_corners mode=nearest|linear|bilinear|cubic|bicubic padding_mode=zeros|border|reflection",
-     grid_sample},
+     lower_grid_sample},
 });
 
 }  // namespace

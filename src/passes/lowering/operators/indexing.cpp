@@ -1,4 +1,4 @@
-// Operators that pick or make elements by their position.
+// Operators that select or generate elements by index.
 #include <algorithm>
 #include <array>
 
@@ -24,13 +24,14 @@ Value from_front(const Value& indices, std::int64_t extent) {
   return select(map(Op::Less, indices, 0), indices + static_cast<double>(extent), indices);
 }
 
-/// Data whose leading axes have become one, and the position along it that each tuple of indices names.
+/// Data with its leading axes flattened into one, and the linear index along it for each index tuple.
 struct Lookup {
   Value rows;
   Value positions;
 };
 
-/// The first `batch_axes` of both belong together.
+/// Linearises the index tuples of GatherND or ScatterND. The first `batch_axes` axes of `data` and `tuples`
+/// are shared batch axes.
 Lookup look_up(const Value& data, const Value& tuples, std::int64_t batch_axes) {
   require_rank(tuples, 1);
   const int last = tuples.rank() - 1;
@@ -66,7 +67,7 @@ std::optional<Op> reduction_of(const Call& call) {
   return name == "add" ? Op::Add : name == "mul" ? Op::Mul : name == "max" ? Op::Max : Op::Min;
 }
 
-/// A mean counts the old element too. That of integers is rounded down.
+/// Scatters with the node's reduction. A mean includes the old element, and is rounded down for integers.
 Value scattered(const Call& call, const Value& data, const Value& indices, const Value& updates, int axis) {
   if (call.text("reduction", "none") != "mean")
     return scatter(data, indices, updates, axis, reduction_of(call));
@@ -110,18 +111,18 @@ Value one_hot_of_input(const Call& call) {
   return one_hot(indices, axis, depth, values, call.opset() >= 11);  // Negative indices came with opset 11.
 }
 
-/// The result is sorted even where the node leaves its order open.
+/// Lowers TopK. The result is sorted even if the node does not ask for that.
 Value top_k(const Call& call) {
   const Value& x = call.input(0);
   const int axis = call.axis(x.rank(), -1);
   const std::int64_t count = call.has_input(1) ? read_scalar<std::int64_t>(call.input(1)) : call.integer("k");
-  const Value positions = top_positions(x, axis, count, call.flag("largest", true));
+  const Value positions = top_k_indices(x, axis, count, call.flag("largest", true));
   call.set_output(1, positions);
   return gather_elements(x, positions, axis);
 }
 
-/// The row-major positions of the elements that are not zero. Their number is an extent of the result, so `x`
-/// must be known when planning.
+/// Returns the row-major positions of the non-zero elements. Their number is an extent of the result, so `x`
+/// must be known at plan time.
 Shape nonzero_positions(const Value& x) {
   const std::vector<double> elements = read<double>(x);
   Shape positions;
@@ -145,7 +146,7 @@ Value nonzero(const Call& call) {
 
 Value compress(const Call& call) {
   const Value x = call.has("axis") ? call.input(0) : reshape(call.input(0), {call.input(0).count()});
-  return gather(x, integer_row(call.builder(), nonzero_positions(call.input(1))), call.axis(x.rank(), 0));
+  return gather(x, int64_vector(call.builder(), nonzero_positions(call.input(1))), call.axis(x.rank(), 0));
 }
 
 Value eye_like(const Call& call) {
@@ -167,7 +168,7 @@ Value trilu(const Call& call) {
       x, 0);
 }
 
-/// Each pixel's place in -1..1, innermost axis first, times the matrix of its image.
+/// Multiplies each pixel's normalised coordinates, innermost axis first, by the affine matrix of its image.
 Value affine_grid(const Call& call) {
   const Value& matrices = call.input(0);
   const Shape size = read_integers(call.input(1));
@@ -182,9 +183,9 @@ Value affine_grid(const Call& call) {
   for (int axis = 0; axis < axes; ++axis) {
     const auto extent = static_cast<double>(size[2 + axis]);
     const Value index = cast(iota(call.builder(), size[2 + axis]), matrices.type);
-    const Value place = call.flag("align_corners") ? index * (2 / std::max(extent - 1, 1.0)) - 1
-                                                   : (index * 2 + 1) / extent - 1;
-    grid = grid + column(axes - 1 - axis) * along_axis(place, 1 + axis, axes + 2);
+    const Value coordinate = call.flag("align_corners") ? index * (2 / std::max(extent - 1, 1.0)) - 1
+                                                        : (index * 2 + 1) / extent - 1;
+    grid = grid + column(axes - 1 - axis) * along_axis(coordinate, 1 + axis, axes + 2);
   }
   return grid;
 }

@@ -1,4 +1,4 @@
-// Comparisons, operations on bits, and the choices that booleans make.
+// Comparisons, logical and bitwise operators, and Where.
 #include <array>
 #include <limits>
 
@@ -46,10 +46,11 @@ Value bitwise(const Call& call) {
   return map(op, integers(call, 0), integers(call, 1));
 }
 
-/// As two's complement has it, for unsigned types too.
+/// Lowers BitwiseNot as `-x - 1`, which holds in two's complement for unsigned types too.
 Value complement(const Call& call) { return map(Op::Neg, integers(call, 0)) - 1; }
 
-/// PyTorch exports each attention with a guard against NaN, which fusion knows as one operation.
+/// Lowers Where. PyTorch exports each attention with a NaN guard, which becomes the one operation that fusion
+/// matches.
 Value where(const Call& call) {
   const std::optional<Call> test = call.origin(0, "IsNaN");
   const Value& x = call.input(2);

@@ -6,7 +6,7 @@
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
 #include "passes/lowering/operator_table.h"
-#include "passes/lowering/operators/spelled_norms.h"
+#include "passes/lowering/operators/decomposed_norms.h"
 
 namespace impasto::lowering {
 namespace {
@@ -24,7 +24,7 @@ Value variadic(const Call& call) {
 }
 
 Value divide(const Call& call) {
-  if (std::optional<Value> normalized = spelled_layer_norm(call)) return *normalized;
+  if (std::optional<Value> normalized = decomposed_layer_norm(call)) return *normalized;
   return binary<Op::Div>(call);
 }
 
@@ -44,7 +44,7 @@ Value power(const Call& call) {
   return cast(compute(Op::Pow, {base, exponent}, type, type), base.type);
 }
 
-/// With the sign of the dividend if `fmod` is set, and else with that of the divisor.
+/// Lowers Mod. The result has the sign of the dividend if `fmod` is set, and else that of the divisor.
 Value mod(const Call& call) {
   const Value& divisor = call.input(1);
   Value rest = map(Op::Remainder, call.input(0), divisor);
@@ -54,8 +54,7 @@ Value mod(const Call& call) {
 
 Value tangent(const Call& call) { return map(Op::Sin, call.input(0)) / map(Op::Cos, call.input(0)); }
 
-/// The angle of the point `(x, y)`, for `x >= 0`. The guess is within 0.08, and each of Newton's steps cubes
-/// the error.
+/// Returns `atan2(y, x)`, for `x >= 0`. The first guess is within 0.08, and each Newton step cubes the error.
 Value angle_of(const Value& y, Operand x) {
   Value angle = y / (map(Op::Abs, y) + x) * (std::numbers::pi / 2);
   for (int step = 0; step < (y.type == DataType::Float64 ? 3 : 2); ++step) {
@@ -88,10 +87,10 @@ Value hyperbolic_cosine(const Call& call) {
   return growth * 0.5 + 0.5 / growth;
 }
 
-/// Not the difference of two exponentials, which cancels near zero.
+/// Computes sinh as `tanh * cosh`, because the difference of two exponentials cancels near zero.
 Value hyperbolic_sine(const Call& call) { return map(Op::Tanh, call.input(0)) * hyperbolic_cosine(call); }
 
-/// `log(1 + x)`. Near zero, the ratio undoes the rounding of the sum.
+/// Computes `log(1 + x)`. Near zero, the ratio corrects the rounding of the sum.
 Value log_one_plus(const Value& x) {
   const Value sum = 1 + x;
   const Value logarithm = map(Op::Log, sum);
@@ -107,24 +106,25 @@ Value exp_minus_one(const Call& call) {
   return map(Op::Tanh, x * 0.5) * (map(Op::Exp, x) + 1);
 }
 
-/// Far out, both inverses are `log(2x)`, and their squares would overflow.
-Value area_function(const Value& x, const Value& nearby) {
+/// Returns `log(2x)` for large `x`, and else `nearby`. asinh and acosh both tend to that, and squaring a
+/// large `x` would overflow.
+Value inverse_hyperbolic(const Value& x, const Value& nearby) {
   return select(map(Op::Less, 1e9, x), map(Op::Log, x) + std::numbers::ln2, nearby);
 }
 
-Value area_sine(const Call& call) {
+Value inverse_hyperbolic_sine(const Call& call) {
   const Value x = map(Op::Abs, call.input(0));
   const Value square = x * x;
   return map(Op::Sign, call.input(0)) *
-         area_function(x, log_one_plus(x + square / (1 + map(Op::Sqrt, 1 + square))));
+         inverse_hyperbolic(x, log_one_plus(x + square / (1 + map(Op::Sqrt, 1 + square))));
 }
 
-Value area_cosine(const Call& call) {
+Value inverse_hyperbolic_cosine(const Call& call) {
   const Value& x = call.input(0);
-  return area_function(x, log_one_plus(x - 1 + map(Op::Sqrt, x - 1) * map(Op::Sqrt, x + 1)));
+  return inverse_hyperbolic(x, log_one_plus(x - 1 + map(Op::Sqrt, x - 1) * map(Op::Sqrt, x + 1)));
 }
 
-Value area_tangent(const Call& call) {
+Value inverse_hyperbolic_tangent(const Call& call) {
   const Value x = map(Op::Abs, call.input(0));
   return map(Op::Sign, call.input(0)) * log_one_plus(x * 2 / (1 - x)) * 0.5;
 }
@@ -132,12 +132,12 @@ Value area_tangent(const Call& call) {
 constexpr auto kMathOperators = std::to_array<Operator>({
     {"Abs", 1, 1, "", unary<Op::Abs>},
     {"Acos", 7, 1, "", arc_cosine},
-    {"Acosh", 9, 1, "", area_cosine},
+    {"Acosh", 9, 1, "", inverse_hyperbolic_cosine},
     {"Add", 1, 2, "", binary<Op::Add>},
     {"Asin", 7, 1, "", arc_sine},
-    {"Asinh", 9, 1, "", area_sine},
+    {"Asinh", 9, 1, "", inverse_hyperbolic_sine},
     {"Atan", 7, 1, "", arc_tangent},
-    {"Atanh", 9, 1, "", area_tangent},
+    {"Atanh", 9, 1, "", inverse_hyperbolic_tangent},
     {"Ceil", 1, 1, "", unary<Op::Ceil>},
     {"Cos", 7, 1, "", unary<Op::Cos>},
     {"Cosh", 9, 1, "", hyperbolic_cosine},

@@ -15,7 +15,7 @@ bool is_copy_or_product(const Elementwise& map) {
          std::ranges::all_of(map.inputs, [](const View& input) { return input.type == DataType::Float32; });
 }
 
-/// The factors as one axis, if they change along no other.
+/// Returns the scales as a vector along `axis`, if they vary along no other axis.
 std::optional<View> along_only(const View& factors, int axis) {
   if (distinct_count(factors) != (varies_along(factors, axis) ? factors.shape[axis] : 1)) return std::nullopt;
   return View{factors.storage, factors.type, factors.offset, {factors.shape[axis]}, {factors.strides[axis]}};

@@ -7,15 +7,15 @@
 
 namespace impasto::lowering {
 
-/// Weights as StyleGAN2 computes them: constants, times a factor for each input and one for each output.
-/// Those factors can scale the images instead.
+/// The weights of StyleGAN2's modulated convolution: constants, times a scale for each input channel and one
+/// for each output channel. Those scales can be applied to the activations instead.
 struct ModulatedWeights {
   Value constant;
-  std::vector<Value> input_factors;  ///< These two are of one axis.
+  std::vector<Value> input_factors;  ///< The scales in both lists are vectors.
   std::vector<Value> output_factors;
 };
 
-/// Recognises that form in computed weights of one group, which are [1, output, input, taps...].
+/// Matches `ModulatedWeights` in the computed weights of one group, which are [1, output, input, taps...].
 std::optional<ModulatedWeights> as_modulated(const Value& weights);
 
 }  // namespace impasto::lowering

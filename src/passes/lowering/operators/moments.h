@@ -6,16 +6,16 @@
 
 namespace impasto::lowering {
 
-/// Of shape [batch, channel].
+/// The mean and the variance of each channel, both as [batch, channel].
 struct Moments {
   Value mean;
   Value variance;
 };
 
-/// Read back from the factors of an instance norm, which take one pass over the image, or none after a
-/// convolution.
+/// Recovers the moments from the scale and the shift of an instance norm. Those take one pass over the image,
+/// or none after a convolution.
 inline Moments channel_moments(const Value& image) {
-  constexpr float kEpsilon = 1e-12F;  // Keeps the scale of a flat channel finite.
+  constexpr float kEpsilon = 1e-12F;  // It keeps the scale of a constant channel finite.
   const auto row = [&](double number) {
     return filled(*image.builder, DataType::Float32, {image.shape[Channel]}, number);
   };

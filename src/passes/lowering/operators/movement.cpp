@@ -1,4 +1,4 @@
-// Operators that cut, join, pad and reorder tensors.
+// Operators that slice, concatenate, pad and permute tensors.
 #include "graph/operations/movement.h"
 
 #include <algorithm>
@@ -23,7 +23,7 @@ Value transpose_input(const Call& call) {
 
 Value concat_inputs(const Call& call) { return concat(call.inputs(), call.axis(call.input(0).rank())); }
 
-/// The sizes of parts that are equal, but for a smaller last one.
+/// Returns the sizes of `count` equal parts, of which the last may be smaller.
 Shape even_parts(std::int64_t extent, int count) {
   Shape sizes(count, divide_up(extent, count));
   sizes.back() = extent - sizes.front() * (count - 1);
@@ -51,7 +51,7 @@ Value split(const Call& call) {
   return slice(x, axis, 0, sizes[0]);
 }
 
-/// Python's rule: negative positions count from the end, and those outside stop at the nearest end.
+/// Slices by Python's rule: negative positions count from the end, and those out of range are clamped.
 Value slice_axis(const Value& x, int axis, std::int64_t start, std::int64_t end, std::int64_t step) {
   if (step == 0) fail("it has a step of 0");
   const std::int64_t extent = x.shape[axis];
@@ -102,10 +102,10 @@ Value pad_input(const Call& call) {
   }
   const Border border = border_of(call.text("mode", "constant"));
   if (border != Border::Constant || !call.has_input(2) || call.input(2).count() == 0)
-    return pad(x, before, after, border, call.real("value", 0));
+    return pad(x, before, after, border, call.float32("value", 0));
   const Value filling = reshape(call.input(2), {});
   if (const std::optional<double> number = as_number(filling)) return pad(x, before, after, border, *number);
-  // It is computed in each run, or an integer that no double holds.
+  // The fill value is computed at run time, or is an integer that a double cannot hold.
   const Value is_inside = pad(filled(call.builder(), DataType::Bool, x.shape, 1), before, after, border);
   return select(is_inside, pad(x, before, after, border), filling);
 }
@@ -116,7 +116,7 @@ Value center_crop_pad(const Call& call) {
       call.has("axes") ? resolve_axes(call.integers("axes"), x.rank()) : axis_range(0, x.rank());
   const Shape extents = read_integers(call.input(1));
   if (extents.size() != axes.size()) fail("it has {} extents for {} axes", extents.size(), axes.size());
-  element_count(extents);  // Refuses negative and absurd extents.
+  element_count(extents);  // This throws for negative or excessive extents.
   Shape before(x.rank());
   Shape after(x.rank());
   for (std::size_t i = 0; i < axes.size(); ++i) {
@@ -127,7 +127,7 @@ Value center_crop_pad(const Call& call) {
   return pad(x, before, after, Border::Constant);
 }
 
-/// A single element repeats for free, and a longer axis by wrapping around.
+/// Lowers Tile. An axis of extent 1 is broadcast at no cost, and a longer one is padded in wrap mode.
 Value tile(const Call& call) {
   const Value& x = call.input(0);
   const Shape repeats = read_integers(call.input(1));
@@ -142,10 +142,10 @@ Value tile(const Call& call) {
 }
 
 std::int64_t block_size(const Call& call) {
-  constexpr std::int64_t kLargest = 1 << 16;
+  constexpr std::int64_t kMaxBlockSize = 1 << 16;
   const std::int64_t block = call.integer("blocksize");
   if (call.input(0).rank() != 4) fail("it takes 4 axes, not the shape {}", to_string(call.input(0).shape));
-  if (block < 1 || block > kLargest) fail("its block size is {}", block);
+  if (block < 1 || block > kMaxBlockSize) fail("its block size is {}", block);
   return block;
 }
 

@@ -1,4 +1,4 @@
-// Operators that scale values by statistics, stored or measured.
+// Normalisation operators.
 #include "passes/lowering/operators/normalization.h"
 
 #include <array>
@@ -15,43 +15,43 @@ namespace {
 
 using Kind = Reduce::Kind;
 
-float epsilon_of(const Call& call) { return call.real("epsilon", 1e-5F); }
+float epsilon_of(const Call& call) { return call.float32("epsilon", 1e-5F); }
 
-/// An input with one number for each of `count` channels or groups.
+/// Returns an input that has one number for each of `count` channels or groups, as a vector.
 Value parameters(const Call& call, int index, std::int64_t count, DataType type = DataType::Float32) {
   const Value& given = call.input(index);
   if (given.count() != count) fail("its input {} has {} numbers, not {}", index + 1, given.count(), count);
   return cast(reshape(given, {count}), type);
 }
 
-/// [batch, channel, ...] as an image, for statistics over all the axes after those two.
-Value as_planes(const Value& x) {
+/// Views [batch, channel, ...] as an image, for statistics over all axes after the first two.
+Value as_image(const Value& x) {
   if (x.rank() == 4) return to_image(x);
   return to_image(reshape(x, {x.shape[0], x.shape[1], span_of(x.shape, 2, x.rank())}));
 }
 
-/// Applies factors of the shape [batch or 1, channel] to [batch, channel, ...].
+/// Applies a scale and a shift of the shape [batch or 1, channel] to [batch, channel, ...].
 Value scaled_and_shifted(const Value& x, const ScaleAndShift& factors) {
   const Shape shape = joined(factors.scale.shape, Shape(x.rank() - 2, 1));
   return x * reshape(factors.scale, shape) + reshape(factors.shift, shape);
 }
 
-/// Normalises `x` by the statistics of `image`, which holds its elements.
+/// Normalises `x` by the statistics of `image`, which is a view of the same elements.
 Value normalized_by(const Call& call, const Value& x, const Value& image) {
   const std::int64_t channels = x.shape[1];
-  // A lone pixel is its own mean. Its gradient would be the rounding error of two large terms that cancel.
+  // A single pixel is its own mean. Its gradient would be the rounding error of two large terms that cancel.
   if (call.builder().is_for_training() && image.shape[Row] * image.shape[Column] == 1)
     return expand(along_axis(parameters(call, 2, channels), 1, x.rank()), x.shape);
   return scaled_and_shifted(
       x, norm_factors(image, parameters(call, 1, channels), parameters(call, 2, channels), epsilon_of(call)));
 }
 
-/// `gamma` and `beta` are [group, member or 1]. The statistics of a group are put together from those of its
-/// channels, which a convolution can measure as it stores them.
+/// Computes a group norm. `gamma` and `beta` are [group, member or 1]. A group's statistics are combined from
+/// those of its channels, which a convolution can compute in its epilogue.
 Value normalized_in_groups(const Value& x, const Value& gamma, const Value& beta, float epsilon) {
   const std::int64_t groups = gamma.shape[0];
   const Shape members{x.shape[0], groups, x.shape[1] / groups};
-  const Moments channel = channel_moments(as_planes(x));
+  const Moments channel = channel_moments(as_image(x));
   const Value means = reshape(channel.mean, members);
   const Value mean = reduce(Kind::Mean, means, {2});
   const Value distance = means - mean;
@@ -64,7 +64,7 @@ Value normalized_in_groups(const Value& x, const Value& gamma, const Value& beta
 Value instance_norm(const Call& call) {
   const Value x = to_float32(call.input(0));
   require_rank(x, 2);
-  return cast(normalized_by(call, x, as_planes(x)), call.input(0).type);
+  return cast(normalized_by(call, x, as_image(x)), call.input(0).type);
 }
 
 Value group_norm(const Call& call) {
@@ -81,8 +81,8 @@ Value group_norm(const Call& call) {
   return cast(normalized_in_groups(x, per_member(1), per_member(2), epsilon_of(call)), call.input(0).type);
 }
 
-/// The running statistics, and in old opsets those of this batch. Nothing is spent on them if nothing reads
-/// them.
+/// Sets the outputs with the running statistics and, in old opsets, those of this batch. They cost nothing if
+/// nothing reads them.
 void set_training_outputs(const Call& call, const Value& x) {
   const std::int64_t channels = x.shape[1];
   std::vector<int> axes = axis_range(2, x.rank());
@@ -91,19 +91,20 @@ void set_training_outputs(const Call& call, const Value& x) {
   const Value centered = x - mean;
   const std::array measured{reshape(mean, {channels}),
                             reshape(reduce(Kind::Mean, centered * centered, axes), {channels})};
-  const double momentum = call.real("momentum", 0.9F);
+  const double momentum = call.float32("momentum", 0.9F);
   for (const int i : {0, 1}) {
     call.set_output(1 + i, parameters(call, 3 + i, channels) * momentum + measured[i] * (1 - momentum));
     call.set_output(3 + i, measured[i]);
   }
 }
 
-/// pix2pix runs its batch norms as in training: on the statistics of the batch, not on the stored ones.
+/// Lowers a batch norm in training mode, as pix2pix runs it: with the statistics of the batch, not the stored
+/// ones.
 Value training_batch_norm(const Call& call) {
   if (!call.flag("spatial", true)) fail("training needs spatial statistics");
   const Value x = to_float32(call.input(0));
   if (call.output_count() > 1) set_training_outputs(call, x);
-  const Value planes = as_planes(x);
+  const Value planes = as_image(x);
   const Value image = reshape(
       planes, {1, planes.shape[Batch] * planes.shape[Row], planes.shape[Column], planes.shape[Channel]});
   return cast(normalized_by(call, x, image), call.input(0).type);
@@ -127,7 +128,7 @@ Value batch_norm(const Call& call) {
   return x * scale + shift;
 }
 
-/// One over the root of the mean square.
+/// Returns the reciprocal of the root mean square.
 Value inverse_rms(const Call& call, const Value& x, const std::vector<int>& axes) {
   return 1 / map(Op::Sqrt, reduce(Kind::Mean, x * x, axes) + epsilon_of(call));
 }
@@ -137,20 +138,20 @@ std::vector<int> trailing_axes(const Call& call) {
   return axis_range(call.axis(rank, -1), rank);
 }
 
-/// In the type that `stash_type` asks the statistics to have, or a wider one.
+/// Returns the input in the type that `stash_type` requests for the statistics, or in a wider one.
 Value stashed(const Call& call) {
-  const bool is_wide = call.type("stash_type", DataType::Float32) == DataType::Float64;
-  return is_wide ? cast(call.input(0), DataType::Float64) : call.input(0);
+  const bool is_float64 = call.type("stash_type", DataType::Float32) == DataType::Float64;
+  return is_float64 ? cast(call.input(0), DataType::Float64) : call.input(0);
 }
 
-/// Without a gain or a bias, which fusion puts back into the step.
+/// Normalises over the trailing axes, without gamma or beta. Fusion puts those back into the step.
 Value normalized_rows(const Call& call, bool centers) {
   const Value x = stashed(call);
   const std::vector<int> axes = trailing_axes(call);
   if (x.type == DataType::Float32 && !call.has_output(1) && !call.has_output(2)) {
     const Shape rows =
         joined({x.shape.begin(), x.shape.begin() + axes[0]}, {span_of(x.shape, axes[0], x.rank())});
-    return reshape(row_norm(reshape(x, rows), axes[0], centers, epsilon_of(call)), x.shape);
+    return reshape(layer_norm(reshape(x, rows), axes[0], centers, epsilon_of(call)), x.shape);
   }
   if (!centers) return x * inverse_rms(call, x, axes);
   const Value mean = reduce(Kind::Mean, x, axes);
@@ -161,13 +162,13 @@ Value normalized_rows(const Call& call, bool centers) {
   return centered * scale;
 }
 
-Value layer_norm(const Call& call) {
+Value layer_normalization(const Call& call) {
   const Value& x = call.input(0);
   Value result = cast(normalized_rows(call, true), x.type) * expand(call.input(1), x.shape);
   return call.has_input(2) ? result + expand(call.input(2), x.shape) : result;
 }
 
-Value rms_norm(const Call& call) {
+Value rms_normalization(const Call& call) {
   const Value& gain = call.input(1);
   return cast(normalized_rows(call, false), gain.type) * expand(gain, call.input(0).shape);
 }
@@ -181,7 +182,7 @@ Value lp_norm(const Call& call) {
   return x / select(map(Op::Equal, sum, 0), 1, order == 1 ? sum : map(Op::Sqrt, sum));
 }
 
-/// Before opset 9 the operator was experimental, and two flags stood for its axes.
+/// Lowers MeanVarianceNormalization. Before opset 9 it was experimental, and had two flags instead of axes.
 Value mean_variance_norm(const Call& call) {
   const Value& x = call.input(0);
   std::vector<int> axes = call.opset() < 9 ? axis_range(call.flag("across_channels") ? 1 : 2, x.rank())
@@ -190,10 +191,10 @@ Value mean_variance_norm(const Call& call) {
   Value centered = x - reduce(Kind::Mean, x, axes);
   if (!call.flag("normalize_variance", true)) return centered;
   return centered /
-         (map(Op::Sqrt, reduce(Kind::Mean, centered * centered, axes)) + call.real("epsilon", 1e-9F));
+         (map(Op::Sqrt, reduce(Kind::Mean, centered * centered, axes)) + call.float32("epsilon", 1e-9F));
 }
 
-/// Each value is scaled by the energy of the channels around its own.
+/// Lowers LRN, which scales each value by the energy of the neighbouring channels.
 Value local_response_norm(const Call& call) {
   const Value& x = call.input(0);
   require_rank(x, 2);
@@ -206,22 +207,22 @@ Value local_response_norm(const Call& call) {
   const Value neighbours =
       unfold(pad(x * x, before, after, Border::Constant), 1, {.taps = size, .count = x.shape[1]});
   const Value energy = reshape(reduce(Kind::Mean, neighbours, {x.rank()}), x.shape);
-  return x *
-         map(Op::Pow, energy * call.real("alpha", 1e-4F) + call.real("bias", 1), -call.real("beta", 0.75F));
+  return x * map(Op::Pow, energy * call.float32("alpha", 1e-4F) + call.float32("bias", 1),
+                 -call.float32("beta", 0.75F));
 }
 
-// ONNX Runtime writes LayerNormalization into files that are older than its opset, 17.
+// ONNX Runtime writes LayerNormalization into files from before opset 17, which introduced it.
 constexpr auto kNormalizationOperators = std::to_array<Operator>({
     {"BatchNormalization", 7, 5, "epsilon momentum spatial", batch_norm, 5},
     {"BatchNormalization", 14, 5, "epsilon momentum training_mode", batch_norm, 3},
     {"GroupNormalization", 18, 3, "epsilon num_groups stash_type=<type>", group_norm},
     {"InstanceNormalization", 1, 3, "epsilon", instance_norm},
-    {"LayerNormalization", 1, 3, "axis epsilon stash_type=<type>", layer_norm, 3},
+    {"LayerNormalization", 1, 3, "axis epsilon stash_type=<type>", layer_normalization, 3},
     {"LpNormalization", 1, 1, "axis p", lp_norm},
     {"LRN", 1, 1, "alpha beta bias size", local_response_norm},
     {"MeanVarianceNormalization", 1, 1, "across_channels normalize_variance", mean_variance_norm},
     {"MeanVarianceNormalization", 9, 1, "axes epsilon", mean_variance_norm},
-    {"RMSNormalization", 23, 2, "axis epsilon stash_type=<type>", rms_norm},
+    {"RMSNormalization", 23, 2, "axis epsilon stash_type=<type>", rms_normalization},
 });
 
 }  // namespace

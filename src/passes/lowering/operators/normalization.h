@@ -5,7 +5,8 @@
 namespace impasto::lowering {
 
 /// PyTorch exports a group norm as an instance norm between two reshapes, which would copy the image twice.
-/// Gives the result of the second, whose shape is `shape`, if it ends such a norm.
+/// If `reshaping`, whose result has `shape`, is the second of those, this lowers the norm directly and
+/// returns its result.
 std::optional<Value> exported_group_norm(const Call& reshaping, const Shape& shape);
 
 }  // namespace impasto::lowering

@@ -1,8 +1,9 @@
-// Quantised operators are computed in reals, and their results are rounded to the integers that the file
-// states.
+// Quantised operators are computed in floating point, and their results are rounded to the integer types that
+// the file states.
 //
-// Convolutions and matrix products sum the integers themselves, which float32 does exactly, and scale the
-// sums afterwards. A result that was rounded the other way would change the roundings of all later layers.
+// Convolutions and GEMMs accumulate the integers themselves, which float32 does exactly, and scale the
+// accumulators afterwards. A result that was rounded the other way would change the rounding of all later
+// layers.
 #pragma once
 
 #include <optional>
@@ -11,27 +12,28 @@
 
 namespace impasto::lowering {
 
-/// Rounds reals that are already divided by their scale, adds the zero point, and saturates in `type`.
-Value quantize_steps(const Value& steps, const Value& zero_point, DataType type);
+/// Quantises floats that are already divided by their scale: rounds them, adds the zero point, and saturates
+/// to `type`.
+Value quantize_scaled(const Value& scaled, const Value& zero_point, DataType type);
 
-/// The positions of a quantised tensor and its parameters among a node's inputs.
+/// The indices of a quantised tensor and its parameters among a node's inputs.
 struct QuantizedInput {
   int integers = 0;
   int scale = integers + 1;
-  int zero_point = integers + 2;  ///< The node may leave it out.
+  int zero_point = integers + 2;  ///< The node may omit the zero point.
 };
 
-/// The input minus its zero point, as float32. Parameters that are rows vary along `axis`, which may count
-/// from the back. Plans share the result if the input and its parameters are constants.
+/// Returns the input minus its zero point, as float32. Per-channel parameters run along `axis`, which may be
+/// negative. The result is cached across plans if the input and its parameters are constants.
 Value centered_input(const Call& call, const QuantizedInput& input, int axis = 0);
-/// As `centered_input`, times the scale.
+/// Returns `centered_input` times the scale.
 Value dequantized_input(const Call& call, const QuantizedInput& input, int axis = 0);
 
-/// Quantises a result by the scale in the input `scale` and the zero point after it. If the node leaves that
-/// out, the result has the type `fallback`.
+/// Quantises a result by the scale in the input `scale` and the zero point after it. If the node omits the
+/// zero point, the result has the type `fallback`.
 Value quantized_result(const Call& call, const Value& x, int scale, DataType fallback);
 
-/// The uint8 form of a tensor, with the parameters that span its range and zero.
+/// A tensor quantised to uint8, with a scale and a zero point whose range covers its values and zero.
 struct DynamicQuantization {
   Value integers;
   Value scale;
@@ -40,12 +42,13 @@ struct DynamicQuantization {
 
 DynamicQuantization quantize_dynamically(const Value& x);
 
-/// The whole-numbered product of two centred inputs.
-Value integer_product(const Value& left, const Value& right);
-/// Quantises whole-numbered sums, of which 1 stands for `unit`, as `quantized_result` does reals.
-Value requantized_sums(const Call& call, const Value& sums, const Value& unit, int scale);
+/// Returns the integer-valued matrix product of two centred inputs.
+Value integer_matmul(const Value& left, const Value& right);
+/// Requantises integer-valued accumulators whose scale is `unit`, with the output parameters that
+/// `quantized_result` takes.
+Value requantize(const Call& call, const Value& accumulators, const Value& unit, int scale);
 
-/// The result of a QLinearConv node for the centred input `x`. Both are [batch, channel, ...].
+/// Returns the result of a QLinearConv node for the centred input `x`. Both are [batch, channel, ...].
 Value quantized_convolution(const Call& call, const Value& x);
 
 }  // namespace impasto::lowering

@@ -10,9 +10,10 @@
 namespace impasto::lowering {
 namespace {
 
-/// A node without a seed takes one from the name of its output, by FNV-1a, so that no two draw the same.
+/// Returns the node's seed. A node without one hashes the name of its output with FNV-1a, so that no two
+/// nodes draw the same numbers.
 std::uint64_t seed_of(const Call& call) {
-  if (call.has("seed")) return std::bit_cast<std::uint32_t>(call.real("seed", 0));
+  if (call.has("seed")) return std::bit_cast<std::uint32_t>(call.float32("seed", 0));
   std::uint64_t hash = 0xCBF29CE484222325;
   for (const unsigned char letter : call.output_name()) hash = (hash ^ letter) * 0x100000001B3;
   return hash;
@@ -30,22 +31,22 @@ Value draw(const Call& call, Random random, const Shape& shape) {
 }
 
 Random uniform(const Call& call) {
-  const float low = call.real("low", 0);
-  const float high = call.real("high", 1);
+  const float low = call.float32("low", 0);
+  const float high = call.float32("high", 1);
   if (!(low <= high) || !std::isfinite(high - low)) fail("its range is from {} to {}", low, high);
   return {.scale = high - low, .shift = low, .ceiling = std::nextafter(high, low)};
 }
 
 Random normal(const Call& call) {
-  return {.is_normal = true, .scale = call.real("scale", 1), .shift = call.real("mean", 0)};
+  return {.is_normal = true, .scale = call.float32("scale", 1), .shift = call.float32("mean", 0)};
 }
 
-/// In the shape and the type of the input, if there is one.
+/// Draws a tensor, with the shape and the default type of the input if the node has one.
 template <Random (*distribution)(const Call&)>
 Value random_fill(const Call& call) {
   const bool is_like = call.has_input(0);
   const DataType type = call.type("dtype", is_like ? call.weights(0).type : DataType::Float32);
-  if (!is_float(type)) fail("it gives reals, not {}", name_of(type));
+  if (!is_float(type)) fail("it gives floats, not {}", name_of(type));
   return cast(draw(call, distribution(call), is_like ? call.weights(0).shape : call.integers("shape")), type);
 }
 

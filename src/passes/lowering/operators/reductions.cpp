@@ -1,4 +1,4 @@
-// Operators that combine the elements along axes.
+// Reductions, softmax and other operators along axes.
 #include <algorithm>
 #include <array>
 #include <limits>
@@ -8,8 +8,8 @@
 #include "graph/operations/constants.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/decomposed_norms.h"
 #include "passes/lowering/operators/moments.h"
-#include "passes/lowering/operators/spelled_norms.h"
 
 namespace impasto::lowering {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 using Kind = Reduce::Kind;
 using Axes = std::vector<int>;
 
-/// Drops the reduced axes, unless the node keeps them.
+/// Drops the reduced axes, unless the node sets `keepdims`.
 Value finished(const Call& call, const Value& result, const Axes& axes) {
   if (call.flag("keepdims", true)) return result;
   Shape shape;
@@ -39,27 +39,27 @@ Value plain(const Value& x, const Axes& axes) {
   return reduce(kind, x, axes);
 }
 
-Value as_real(const Value& x) { return is_float(x.type) ? x : cast(x, DataType::Float64); }
+Value as_float(const Value& x) { return is_float(x.type) ? x : cast(x, DataType::Float64); }
 
 Value l1(const Value& x, const Axes& axes) { return reduce(Kind::Sum, map(Op::Abs, x), axes); }
 
 Value sum_square(const Value& x, const Axes& axes) { return reduce(Kind::Sum, x * x, axes); }
 
-Value l2(const Value& x, const Axes& axes) { return map(Op::Sqrt, sum_square(as_real(x), axes)); }
+Value l2(const Value& x, const Axes& axes) { return map(Op::Sqrt, sum_square(as_float(x), axes)); }
 
-Value log_sum(const Value& x, const Axes& axes) { return map(Op::Log, reduce(Kind::Sum, as_real(x), axes)); }
+Value log_sum(const Value& x, const Axes& axes) { return map(Op::Log, reduce(Kind::Sum, as_float(x), axes)); }
 
-/// The largest element is taken out first, so that the exponentials cannot overflow.
+/// Computes log-sum-exp. The max is subtracted first, so that the exponentials cannot overflow.
 Value log_sum_exp(const Value& x, const Axes& axes) {
-  const Value real = as_real(x);
-  const Value largest = reduce(Kind::Max, real, axes);
+  const Value floats = as_float(x);
+  const Value largest = reduce(Kind::Max, floats, axes);
   const Value shift =
       select(map(Op::Less, map(Op::Abs, largest), std::numeric_limits<double>::infinity()), largest, 0);
-  return log_sum(map(Op::Exp, real - shift), axes) + shift;
+  return log_sum(map(Op::Exp, floats - shift), axes) + shift;
 }
 
-/// Exporters spell an instance norm out with such a mean. Measuring it in one go saves two passes over the
-/// image.
+/// Lowers ReduceMean. The variance of a decomposed instance norm is matched and computed in one pass, which
+/// saves two passes over the image.
 Value reduce_mean(const Call& call) {
   const Axes axes = reduced_axes(call);
   const std::optional<Value> x = input_of_variance(call);
@@ -70,7 +70,7 @@ Value reduce_mean(const Call& call) {
   return finished(call, reshape(channel_moments(axes[0] == 2 ? to_image(*x) : *x).variance, shape), axes);
 }
 
-/// Each round doubles the number of elements that a sum covers.
+/// Lowers CumSum as a Hillis-Steele scan: each round doubles the number of elements that a sum covers.
 Value cumulative_sum(const Call& call) {
   Value x = call.input(0);
   const int axis = resolve_axis(read_scalar<std::int64_t>(call.input(1)), x.rank());
@@ -86,7 +86,7 @@ Value cumulative_sum(const Call& call) {
   return x;
 }
 
-/// The first or the last position along `axis` at which `x` has its extreme. The axis stays.
+/// Returns the first or the last index along `axis` at which `x` has its min or max. The axis is kept.
 Value position_of(Kind extreme, const Value& x, int axis, bool is_last) {
   const std::int64_t extent = x.shape[axis];
   if (extent == 0) fail("it searches an empty axis");
@@ -102,7 +102,7 @@ Value arg_extreme(const Call& call) {
   return finished(call, position_of(extreme, call.input(0), axis, call.flag("select_last_index")), {axis});
 }
 
-/// Before opset 13, the axis and all that follow it count as one.
+/// Applies a softmax-like function. Before opset 13, the axis and all that follow it are flattened into one.
 template <Value (*function)(const Value&, int)>
 Value along_one_axis(const Call& call) {
   const Value& x = call.input(0);
@@ -122,9 +122,9 @@ Value hardmax(const Value& x, int axis) {
   return cast(map(Op::Equal, positions, position_of(Kind::Max, x, axis, false)), x.type);
 }
 
-// The axes were an attribute, and are now an input.
-constexpr std::string_view kOld = "axes keepdims";
-constexpr std::string_view kNew = "keepdims noop_with_empty_axes";
+// Older opsets give the axes as an attribute, and newer ones as an input.
+constexpr std::string_view kAxesAsAttribute = "axes keepdims";
+constexpr std::string_view kAxesAsInput = "keepdims noop_with_empty_axes";
 
 constexpr auto kReductionOperators = std::to_array<Operator>({
     {"ArgMax", 1, 1, "axis keepdims select_last_index", arg_extreme<Kind::Max>},
@@ -132,26 +132,26 @@ constexpr auto kReductionOperators = std::to_array<Operator>({
     {"CumSum", 11, 2, "exclusive reverse", cumulative_sum},
     {"Hardmax", 1, 1, "axis", along_one_axis<hardmax>},
     {"LogSoftmax", 1, 1, "axis", along_one_axis<log_softmax>},
-    {"ReduceL1", 1, 1, kOld, reduction<l1>},
-    {"ReduceL1", 18, 2, kNew, reduction<l1>},
-    {"ReduceL2", 1, 1, kOld, reduction<l2>},
-    {"ReduceL2", 18, 2, kNew, reduction<l2>},
-    {"ReduceLogSum", 1, 1, kOld, reduction<log_sum>},
-    {"ReduceLogSum", 18, 2, kNew, reduction<log_sum>},
-    {"ReduceLogSumExp", 1, 1, kOld, reduction<log_sum_exp>},
-    {"ReduceLogSumExp", 18, 2, kNew, reduction<log_sum_exp>},
-    {"ReduceMax", 1, 1, kOld, reduction<plain<Kind::Max>>},
-    {"ReduceMax", 18, 2, kNew, reduction<plain<Kind::Max>>},
-    {"ReduceMean", 1, 1, kOld, reduce_mean},
-    {"ReduceMean", 18, 2, kNew, reduce_mean},
-    {"ReduceMin", 1, 1, kOld, reduction<plain<Kind::Min>>},
-    {"ReduceMin", 18, 2, kNew, reduction<plain<Kind::Min>>},
-    {"ReduceProd", 1, 1, kOld, reduction<plain<Kind::Product>>},
-    {"ReduceProd", 18, 2, kNew, reduction<plain<Kind::Product>>},
-    {"ReduceSum", 1, 1, kOld, reduction<plain<Kind::Sum>>},
-    {"ReduceSum", 13, 2, kNew, reduction<plain<Kind::Sum>>},
-    {"ReduceSumSquare", 1, 1, kOld, reduction<sum_square>},
-    {"ReduceSumSquare", 18, 2, kNew, reduction<sum_square>},
+    {"ReduceL1", 1, 1, kAxesAsAttribute, reduction<l1>},
+    {"ReduceL1", 18, 2, kAxesAsInput, reduction<l1>},
+    {"ReduceL2", 1, 1, kAxesAsAttribute, reduction<l2>},
+    {"ReduceL2", 18, 2, kAxesAsInput, reduction<l2>},
+    {"ReduceLogSum", 1, 1, kAxesAsAttribute, reduction<log_sum>},
+    {"ReduceLogSum", 18, 2, kAxesAsInput, reduction<log_sum>},
+    {"ReduceLogSumExp", 1, 1, kAxesAsAttribute, reduction<log_sum_exp>},
+    {"ReduceLogSumExp", 18, 2, kAxesAsInput, reduction<log_sum_exp>},
+    {"ReduceMax", 1, 1, kAxesAsAttribute, reduction<plain<Kind::Max>>},
+    {"ReduceMax", 18, 2, kAxesAsInput, reduction<plain<Kind::Max>>},
+    {"ReduceMean", 1, 1, kAxesAsAttribute, reduce_mean},
+    {"ReduceMean", 18, 2, kAxesAsInput, reduce_mean},
+    {"ReduceMin", 1, 1, kAxesAsAttribute, reduction<plain<Kind::Min>>},
+    {"ReduceMin", 18, 2, kAxesAsInput, reduction<plain<Kind::Min>>},
+    {"ReduceProd", 1, 1, kAxesAsAttribute, reduction<plain<Kind::Product>>},
+    {"ReduceProd", 18, 2, kAxesAsInput, reduction<plain<Kind::Product>>},
+    {"ReduceSum", 1, 1, kAxesAsAttribute, reduction<plain<Kind::Sum>>},
+    {"ReduceSum", 13, 2, kAxesAsInput, reduction<plain<Kind::Sum>>},
+    {"ReduceSumSquare", 1, 1, kAxesAsAttribute, reduction<sum_square>},
+    {"ReduceSumSquare", 18, 2, kAxesAsInput, reduction<sum_square>},
     {"Softmax", 1, 1, "axis", along_one_axis<softmax>},
 });
 

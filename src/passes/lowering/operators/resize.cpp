@@ -1,4 +1,4 @@
-// Resize, and Upsample before it.
+// Resize, and its predecessor Upsample.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -20,7 +20,7 @@ using Coordinates = ResizeRule::Coordinates;
 using Rounding = ResizeRule::Rounding;
 using ResizedAxes = std::vector<ResizedAxis>;
 
-/// `names` are in the order of the enumeration, and the first is the default.
+/// Parses a string attribute into an enum. `names` are in the enum's order, and the first is the default.
 template <class Choice>
 Choice choice(const Call& call, std::string_view attribute, std::initializer_list<std::string_view> names) {
   const std::string given = call.text(attribute, std::string(*names.begin()));
@@ -34,7 +34,7 @@ ResizeRule resize_rule_of(const Call& call) {
                           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                            "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
       choice<Rounding>(call, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      call.real("cubic_coeff_a", -0.75F),
+      call.float32("cubic_coeff_a", -0.75F),
       call.flag("exclude_outside"),
       call.flag("antialias")};
 }
@@ -84,11 +84,11 @@ void set_region(ResizedAxes& axes, const std::vector<int>& chosen, const std::ve
   }
 }
 
-/// Nearest keeps the bits of every type. The other kernels work in float32.
+/// Resizes one axis. Nearest is bit-exact for every type, and the other kernels compute in float32.
 Value resize_one_axis(const Value& x, int axis, const ResizeRule& rule, const ResizedAxis& resized) {
   Resample::Axis table = resize_table(rule, resized);
   if (rule.kernel == Kernel::Nearest) {
-    return gather(x, integer_row(*x.builder, Shape(table.positions.begin(), table.positions.end())), axis);
+    return gather(x, int64_vector(*x.builder, Shape(table.positions.begin(), table.positions.end())), axis);
   }
   Shape shape = x.shape;
   const Value image =
@@ -121,7 +121,7 @@ Value resized(const Value& x, const ResizeRule& rule, const ResizedAxes& axes) {
   return cast(resize_axes(cast(x, DataType::Float32), rule, axes), x.type);
 }
 
-/// Puts `fill` where a crop reaches outside the input.
+/// Writes `fill` where a crop extends outside the input.
 Value extrapolated(Value x, const ResizedAxes& axes, double fill) {
   for (int index = 0; index < x.rank() && x.count() > 0; ++index) {
     const ResizedAxis& axis = axes[index];
@@ -152,14 +152,14 @@ Value resize(const Call& call) {
   }
   if (rule.coordinates != Coordinates::Crop) return resized(x, rule, axes);
   if (is_given(1)) set_region(axes, chosen, read<float>(call.input(1)));
-  return extrapolated(resized(x, rule, axes), axes, call.real("extrapolation_value", 0));
+  return extrapolated(resized(x, rule, axes), axes, call.float32("extrapolation_value", 0));
 }
 
 Value upsample(const Call& call) {
   const Value& x = call.input(0);
   ResizedAxes axes = unchanged_axes(x.shape);
   set_scales(axes, axis_range(0, x.rank()),
-             call.has("scales") ? call.reals("scales") : read<float>(call.input(1)));
+             call.has("scales") ? call.floats("scales") : read<float>(call.input(1)));
   const Kernel kernel = call.text("mode", "nearest") == "nearest" ? Kernel::Nearest : Kernel::Linear;
   return resized(x, {kernel, Coordinates::Asymmetric, Rounding::ByDirection}, axes);
 }

@@ -23,7 +23,7 @@ double rounded(Rounding rounding, double position, float scale) {
   }
 }
 
-/// The triangle, or Keys' cubic.
+/// Evaluates the triangle filter, or Keys' cubic.
 double weight_at(const ResizeRule& rule, double distance) {
   const double x = std::abs(distance);
   const double a = rule.cubic_a;
@@ -38,7 +38,7 @@ void add_tap(Resample::Axis& table, const ResizedAxis& axis, double position, do
   table.weights.push_back(static_cast<float>(weight));
 }
 
-/// The taps of one output. The kernel is `width` times as wide as it is when enlarging.
+/// Appends the taps of one output. `width` is the factor by which antialiasing stretches the kernel.
 void add_taps(Resample::Axis& table, const ResizeRule& rule, const ResizedAxis& axis, double center,
               double width) {
   const double first = std::floor(center - width * (rule.kernel == Kernel::Linear ? 1 : 2)) + 1;

@@ -1,4 +1,4 @@
-// Resize's modes and coordinate rules, worked out for one axis as a table of positions and weights.
+// Turns Resize's interpolation modes and coordinate transforms into a filter table for one axis.
 #pragma once
 
 #include <vector>
@@ -18,7 +18,8 @@ struct ResizeRule {
     TfHalfPixel,
     Crop
   };
-  /// `ByDirection` is the rule before opset 11: down when enlarging, and up when shrinking.
+  /// The rounding of `Nearest`. `ByDirection` is the rule before opset 11: down when upsampling, and up when
+  /// downsampling.
   enum class Rounding : std::uint8_t { HalfDown, HalfUp, Down, Up, ByDirection };
 
   Kernel kernel = Kernel::Nearest;
@@ -33,15 +34,16 @@ struct ResizedAxis {
   std::int64_t input = 1;
   std::int64_t output = 1;
   float scale = 1;
-  float length = 1;  ///< `output` before it was rounded.
-  /// The part that is resized, as fractions of the axis. Only for `Crop`.
+  float length = 1;  ///< The value of `output` before rounding.
+  /// The region of interest, as fractions of the axis. Only `Crop` uses it.
   float start = 0;
   float end = 1;
 
   bool is_unchanged() const { return input == output && scale == 1 && start == 0 && end == 1; }
 };
 
-/// Where output `index` lies in the input, in float32: that is how other engines break the ties of `Nearest`.
+/// Returns the input coordinate of output `index`. It is computed in float32, so that `Nearest` breaks ties
+/// as other engines do.
 float source_position(ResizeRule::Coordinates rule, const ResizedAxis& axis, std::int64_t index);
 
 Resample::Axis resize_table(const ResizeRule& rule, const ResizedAxis& axis);

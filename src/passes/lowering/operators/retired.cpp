@@ -10,14 +10,14 @@
 namespace impasto::lowering {
 namespace {
 
-Value affine(const Call& call) { return call.input(0) * call.real("alpha", 1) + call.real("beta", 0); }
+Value affine(const Call& call) { return call.input(0) * call.float32("alpha", 1) + call.float32("beta", 0); }
 
-Value scale_input(const Call& call) { return call.input(0) * call.real("scale", 1); }
+Value scale_input(const Call& call) { return call.input(0) * call.float32("scale", 1); }
 
 Value image_scaler(const Call& call) {
   Value scaled = scale_input(call);
   require_rank(scaled, 2);
-  const std::vector<float> biases = call.has("bias") ? call.reals("bias") : std::vector<float>();
+  const std::vector<float> biases = call.has("bias") ? call.floats("bias") : std::vector<float>();
   if (biases.empty()) return scaled;
   const std::int64_t count = std::ssize(biases);
   if (count != scaled.shape[1]) fail("it has {} biases for {} channels", count, scaled.shape[1]);
@@ -25,8 +25,8 @@ Value image_scaler(const Call& call) {
   return scaled + along_axis(bias, 1, scaled.rank());
 }
 
-/// `border` is left, top, right and bottom. If `scale` is given, it is the height and the width that are
-/// kept.
+/// Lowers Crop. `border` is left, top, right and bottom. `scale`, if given, is the height and the width to
+/// keep.
 Value crop(const Call& call) {
   Value x = call.input(0);
   const Shape border = call.integers("border");
@@ -49,7 +49,7 @@ Value dynamic_slice(const Call& call) { return lower_as(call, "Slice"); }
 
 template <Op op>
 Value scaled_activation(const Call& call) {
-  return map(op, call.input(0) * call.real("beta", 1)) * call.real("alpha", 1);
+  return map(op, call.input(0) * call.float32("beta", 1)) * call.float32("alpha", 1);
 }
 
 constexpr auto kRetiredOperators = std::to_array<Operator>({

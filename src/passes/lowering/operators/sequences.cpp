@@ -1,4 +1,5 @@
-// Sequences and optionals. Planning knows their lengths and positions, so only a concatenation makes a step.
+// Sequences and optionals. Their lengths and positions are known at plan time, so only a concatenation emits
+// a step.
 #include <algorithm>
 #include <array>
 
@@ -13,8 +14,8 @@ namespace impasto::lowering {
 namespace {
 
 void check_sequence_length(std::int64_t length) {
-  constexpr std::int64_t kLongest = 1 << 16;
-  if (length > kLongest) fail("its sequence has {} elements; the limit is {}", length, kLongest);
+  constexpr std::int64_t kMaxLength = 1 << 16;
+  if (length > kMaxLength) fail("its sequence has {} elements; the limit is {}", length, kMaxLength);
 }
 
 Value give_sequence(const Call& call, std::vector<Value> elements) {
@@ -23,8 +24,8 @@ Value give_sequence(const Call& call, std::vector<Value> elements) {
   return call.with_outputs({std::make_shared<const std::vector<Value>>(std::move(elements))});
 }
 
-/// The input `index` as a position from 0 to `last`, which is also its default. A negative one counts from
-/// the end.
+/// Reads the input `index` as a position from 0 to `last`, which is also its default. A negative one counts
+/// from the end.
 std::int64_t sequence_position(const Call& call, int index, std::int64_t length, std::int64_t last) {
   const std::int64_t given = call.has_input(index) ? read_scalar<std::int64_t>(call.input(index)) : last;
   if (given < -length || given > last) fail("a sequence of {} elements has no position {}", length, given);
@@ -56,7 +57,8 @@ Value sequence_erase(const Call& call) {
   return give_sequence(call, std::move(elements));
 }
 
-/// The second input lists the sizes, or is one size for all parts but a smaller last one.
+/// Returns the sizes of SplitToSequence's parts. The second input lists them, or is one size for all parts
+/// but a smaller last one.
 Shape part_sizes(const Call& call, std::int64_t extent) {
   Shape given = call.has_input(1) ? read_integers(call.input(1)) : Shape{1};
   if (call.has_input(1) && call.input(1).rank() == 1) return given;

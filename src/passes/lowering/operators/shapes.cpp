@@ -1,4 +1,4 @@
-// Operators that read a shape, give elements another one, or fill one.
+// Operators that read a shape, reshape a tensor, or fill a shape.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -15,7 +15,8 @@ namespace {
 
 Value identity(const Call& call) { return call.with_outputs({call.object(0)}); }
 
-/// Always off, even in a graph that was exported for training: noise would make video flicker.
+/// Lowers Dropout to an identity, even in a graph that was exported for training: noise would make video
+/// flicker.
 Value dropout(const Call& call) {
   const Value& x = call.input(0);
   if (call.has_input(2) && as_number(call.input(2)) != 0)
@@ -33,14 +34,14 @@ Value shape_of(const Call& call) {
   };
   const std::int64_t start = position(call.integer("start", 0));
   const std::int64_t end = std::max(position(call.integer("end", rank)), start);
-  return integer_row(call.builder(), std::span(shape).subspan(start, end - start));
+  return int64_vector(call.builder(), std::span(shape).subspan(start, end - start));
 }
 
 Value size_of_input(const Call& call) {
   return filled(call.builder(), DataType::Int64, {}, static_cast<double>(call.weights(0).count()));
 }
 
-/// In the new shape, 0 keeps the old extent and -1 takes what is left.
+/// Lowers Reshape. In the new shape, 0 keeps the old extent and -1 is inferred.
 Value reshape_input(const Call& call) {
   const Value& x = call.input(0);
   Shape shape = read_integers(call.input(1));
@@ -97,7 +98,7 @@ Value constant_of_shape(const Call& call) {
   return expand(cast(reshape(number, {}), number.type), read_integers(call.input(0)));
 }
 
-/// The number of steps is worked out in the inputs' own kind of number, so that large integers stay exact.
+/// Lowers Range. The length is computed in int64 for integer inputs, so that large ones stay exact.
 Value range(const Call& call) {
   const auto known = [&](int index) { return call.builder().known(reshape(call.input(index), {})); };
   const Value start = known(0);

@@ -1,4 +1,4 @@
-// Changes of element type: casts, and the quantisation of QDQ files, which is computed in float32.
+// Type conversions: casts, and the quantisation of QDQ files, which is computed in float32.
 #include <array>
 
 #include "base/arithmetic.h"
@@ -12,10 +12,10 @@
 namespace impasto::lowering {
 namespace {
 
-constexpr DataType kReal = DataType::Float32;
+constexpr DataType kComputeType = DataType::Float32;
 
-/// Weights that are stored as float16 and cast for use stay as they are, so that a filter reads them in
-/// place.
+/// Casts the first input. float16 weights that are cast for use stay float16, so that `ConvWeights` reads
+/// them in place.
 Value cast_input(const Call& call, DataType type) {
   const Value& x = call.weights(0);
   return working_type(x.type) == working_type(type) ? x : cast(call.input(0), type);
@@ -25,8 +25,8 @@ Value cast_to(const Call& call) { return cast_input(call, call.type("to")); }
 
 Value cast_like(const Call& call) { return cast_input(call, call.weights(1).type); }
 
-/// A scale or zero point, for the whole tensor, for each position of an axis, or for each block along it.
-Value spread(const Call& call, const Value& parameter) {
+/// Broadcasts a per-tensor, per-axis or blockwise scale or zero point to the input.
+Value broadcast_to_input(const Call& call, const Value& parameter) {
   const Value& x = call.input(0);
   const std::int64_t block = call.integer("block_size", 0);
   if (parameter.count() == 1) return reshape(parameter, {});
@@ -42,22 +42,25 @@ Value spread(const Call& call, const Value& parameter) {
 }
 
 Value zero_point(const Call& call) {
-  return call.has_input(2) ? spread(call, call.input(2)) : filled(call.builder(), kReal, {}, 0);
+  return call.has_input(2) ? broadcast_to_input(call, call.input(2))
+                           : filled(call.builder(), kComputeType, {}, 0);
 }
 
 Value quantize(const Call& call) {
   const DataType type = call.type("output_dtype", call.has_input(2) ? call.input(2).type : DataType::UInt8);
-  const DataType precision = call.type("precision", kReal);
-  return quantize_steps(cast(call.input(0), precision) / cast(spread(call, call.input(1)), precision),
-                        zero_point(call), type);
+  const DataType precision = call.type("precision", kComputeType);
+  return quantize_scaled(
+      cast(call.input(0), precision) / cast(broadcast_to_input(call, call.input(1)), precision),
+      zero_point(call), type);
 }
 
 Value dequantize(const Call& call) {
-  const Value steps = compute(Op::Sub, {call.input(0), zero_point(call)}, kReal, kReal);
-  return cast(steps * cast(spread(call, call.input(1)), kReal), call.type("output_dtype", kReal));
+  const Value steps = compute(Op::Sub, {call.input(0), zero_point(call)}, kComputeType, kComputeType);
+  return cast(steps * cast(broadcast_to_input(call, call.input(1)), kComputeType),
+              call.type("output_dtype", kComputeType));
 }
 
-// `saturate` and `round_mode` bear only on the 8-bit reals, which are refused as types.
+// `saturate` and `round_mode` affect only the 8-bit floats, which are rejected as types.
 constexpr auto kTypeOperators = std::to_array<Operator>({
     {"Cast", 6, 1, "to=<type> saturate round_mode=up|down|nearest", cast_to},
     {"CastLike", 15, 2, "saturate round_mode=up|down|nearest", cast_like},

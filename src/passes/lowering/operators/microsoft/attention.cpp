@@ -1,4 +1,4 @@
-// ONNX Runtime's attention operators, without the caches and rotary embeddings that serve language models.
+// ONNX Runtime's attention operators, without the KV caches and rotary embeddings of language models.
 #include "passes/lowering/operators/attention.h"
 
 #include <algorithm>
@@ -14,8 +14,9 @@
 namespace impasto::lowering {
 namespace {
 
-/// Which keys a mask shows, in a shape that broadcasts to [batch, head, query, key]. A mask is [batch, key]
-/// or [batch, query, key], or a row with the end of each sequence and then, perhaps, the start of each.
+/// Returns which keys a mask leaves visible, in a shape that broadcasts to [batch, head, query, key]. A mask
+/// is [batch, key] or [batch, query, key], or a vector with the end of each sequence, optionally followed by
+/// the start of each.
 Value unmasked_keys(const Value& mask, std::int64_t batch, std::int64_t keys) {
   if (mask.rank() == 2 || mask.rank() == 3) {
     const Value shown = insert_axis(map(Op::Less, 0, mask), 1);
@@ -32,16 +33,17 @@ Value unmasked_keys(const Value& mask, std::int64_t batch, std::int64_t keys) {
                                : map(Op::Min, before_end, map(Op::LessEqual, bounds(batch), positions));
 }
 
-/// Completes `inputs` with what the operators' attributes share, and gives [batch, query, head * channel].
+/// Applies the attributes that all these operators share, and returns the attention's result as [batch,
+/// query, head * channel].
 Value masked_attention(const Call& call, AttentionInputs inputs, const std::optional<Value>& mask,
                        const std::optional<Value>& bias) {
   if (call.flag("do_rotary")) fail("its rotary embedding is not supported");
-  if (const float scale = call.real("scale", 0); scale != 0) inputs.scale = scale;
+  if (const float scale = call.float32("scale", 0); scale != 0) inputs.scale = scale;
   const std::int64_t keys = inputs.keys.shape[2];
   if (bias) inputs.biases.push_back(to_float32(*bias));
   if (mask) {
     inputs.biases.push_back(mask_bias(unmasked_keys(*mask, inputs.queries.shape[0], keys),
-                                      call.real("mask_filter_value", -10000)));
+                                      call.float32("mask_filter_value", -10000)));
   }
   if (call.flag("unidirectional")) {
     const Value distances = key_distances(call.builder(), inputs.queries.shape[2], keys);
@@ -50,7 +52,7 @@ Value masked_attention(const Call& call, AttentionInputs inputs, const std::opti
   return merge_heads(attend(inputs).output);
 }
 
-/// Self-attention, whose queries, keys and values come side by side from one product with `weights`.
+/// Returns the queries, keys and values of self-attention, from one packed QKV projection by `weights`.
 AttentionInputs projected(const Call& call, const Value& x, const Value& weights) {
   Value packed = matmul(x, weights);
   if (call.has_input(2)) packed = packed + call.input(2);
@@ -78,9 +80,9 @@ Value quantized_attention(const Call& call) {
   return masked_attention(call, inputs, call.optional_input(5), std::nullopt);
 }
 
-/// The queries, keys or values (`part` is 0, 1 or 2) of a MultiHeadAttention, as [batch, head, position,
-/// channel]. The first input may pack all three, or the second the last two, as [batch, position, head, part,
-/// channel].
+/// Returns the queries, keys or values (`part` is 0, 1 or 2) of a MultiHeadAttention, as [batch, head,
+/// position, channel]. The first input may pack all three, or the second the last two, as [batch, position,
+/// head, part, channel].
 Value attention_part(const Call& call, int part) {
   const int index = call.has_input(part) ? part : call.has_input(1) ? 1 : 0;
   const Value& x = call.input(index);
@@ -92,11 +94,11 @@ Value attention_part(const Call& call, int part) {
 
 Value multi_head_attention(const Call& call) {
   std::array<Value, 3> parts;
-  std::int64_t first = 0;  // The bias has the channels of all three parts in a row.
+  std::int64_t first = 0;  // The bias concatenates the channels of all three parts.
   for (int index = 0; index < 3; ++index) {
     Value& part = parts[index] = attention_part(call, index);
     const std::int64_t channels = part.shape[1] * part.shape[3];
-    // Keys and values that come with their heads apart have had their bias added.
+    // Keys and values that arrive with their heads split already include their bias.
     if (call.has_input(3) && !(call.has_input(index) && call.input(index).rank() == 4)) {
       const Value& bias = call.input(3);
       if (bias.rank() != 1 || bias.count() < first + channels)

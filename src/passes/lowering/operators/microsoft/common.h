@@ -1,4 +1,4 @@
-// What the families of ONNX Runtime's operators share.
+// Helpers that the families of ONNX Runtime's operators share.
 #pragma once
 
 #include <string_view>
@@ -14,7 +14,7 @@ inline Value channels_first(const Value& x, bool is_channels_last = true) {
   return is_channels_last ? move_axis(x, x.rank() - 1, 1) : x;
 }
 
-/// The reverse of `channels_first`.
+/// Inverts `channels_first`.
 inline Value channels_last(const Value& x, bool is_channels_last = true) {
   return is_channels_last ? move_axis(x, 1, x.rank() - 1) : x;
 }

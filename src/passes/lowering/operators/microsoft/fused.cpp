@@ -1,5 +1,5 @@
-// The fused layers that ONNX Runtime's optimiser saves. Each is taken apart again, and our own passes fuse
-// it.
+// The fused layers that ONNX Runtime's optimiser saves. Each is decomposed, and Impasto's own passes fuse it
+// again.
 #include <array>
 
 #include "graph/operations/arithmetic.h"
@@ -19,28 +19,29 @@ Value fused_conv(const Call& call) {
   return finish_fused_conv(call, lower_as(call, "Conv"), call.optional_input(3));
 }
 
-/// The activation's attributes are those of the node that start with `activation_`.
+/// Lowers FusedGemm. The activation's attributes are those of the node that start with `activation_`.
 Value fused_gemm(const Call& call) {
   Value product = lower_as(call, "Gemm");
   if (!call.has("activation")) return product;
   Attributes parameters;
   for (const std::string name : {"alpha", "beta", "gamma"}) {
-    if (call.has("activation_" + name)) parameters[name] = call.real("activation_" + name, 0);
+    if (call.has("activation_" + name)) parameters[name] = call.float32("activation_" + name, 0);
   }
   return lower_as(call, call.text("activation"), {product}, parameters);
 }
 
-/// `name` is A or B. With `transBatch`, the first axis belongs to the matrices and those after it are the
-/// batch.
-Value fused_factor(const Call& call, Value x, const std::string& name) {
+/// Returns the operand `name`, A or B, of a FusedMatMul. With `transBatch`, the first axis belongs to the
+/// matrices, and the batch axes follow it.
+Value fused_matmul_operand(const Call& call, Value x, const std::string& name) {
   if (x.rank() < 2) return x;
   if (call.flag("transBatch" + name)) x = move_axis(x, 0, x.rank() - 2);
   return call.flag("trans" + name) ? move_axis(x, x.rank() - 1, x.rank() - 2) : x;
 }
 
 Value fused_matmul(const Call& call) {
-  return matmul(fused_factor(call, call.input(0), "A"), fused_factor(call, call.weights(1), "B")) *
-         call.real("alpha", 1);
+  return matmul(fused_matmul_operand(call, call.input(0), "A"),
+                fused_matmul_operand(call, call.weights(1), "B")) *
+         call.float32("alpha", 1);
 }
 
 Value bias_gelu(const Call& call) { return lower_as(call, "Gelu", {plus_input(call, call.input(0), 1)}); }
@@ -56,10 +57,10 @@ Value gemm_fast_gelu(const Call& call) {
 }
 
 Value quick_gelu(const Call& call) {
-  return lower_as(call, "Swish", {call.input(0)}, {{"alpha", call.real("alpha", 1.702F)}});
+  return lower_as(call, "Swish", {call.input(0)}, {{"alpha", call.float32("alpha", 1.702F)}});
 }
 
-/// The second half of the channels gates the first.
+/// Lowers BiasSplitGelu, in which the second half of the channels gates the first.
 Value bias_split_gelu(const Call& call) {
   const Value x = call.input(0) + call.input(1);
   require_rank(x, 1);
@@ -70,20 +71,20 @@ Value bias_split_gelu(const Call& call) {
 
 Value bias_add(const Call& call) { return call.input(0) + call.input(1) + call.input(2); }
 
-/// The axis and all that follow it count as one, as in a Softmax before opset 13.
+/// Lowers BiasSoftmax. The axis and all that follow it are flattened into one, as in Softmax before opset 13.
 Value bias_softmax(const Call& call) {
   return lower_as(call, "Softmax", {call.input(0) + call.input(1)}, call.attributes(), 11);
 }
 
-/// A model that was optimised for a GPU has these where a step stayed on the host.
+/// Lowers the Memcpy nodes that a model optimised for a GPU has around nodes that stayed on the host.
 Value device_copy(const Call& call) { return lower_as(call, "Identity"); }
 
 Value simplified_layer_norm(const Call& call) { return lower_as(call, "RMSNormalization"); }
 
-/// A residual sum and its layer norm or, unless it `centers`, its RMS norm, which has no beta.
+/// Lowers a residual addition and its layer norm or, if `centers` is false, its RMS norm, which has no beta.
 template <bool centers>
 Value skip_layer_norm(const Call& call) {
-  const float epsilon = call.real("epsilon", 1e-12F);
+  const float epsilon = call.float32("epsilon", 1e-12F);
   const Value sum = plus_input(call, call.input(0), centers ? 4 : 3) + call.input(1);
   require_rank(sum, 1);
   call.set_output(3, sum);
@@ -99,7 +100,7 @@ Value skip_layer_norm(const Call& call) {
                   {{"epsilon", epsilon}});
 }
 
-/// Serves SkipGroupNorm too, which first adds a residual and a bias. The activation 1 is SiLU.
+/// Lowers GroupNorm, and SkipGroupNorm, which first adds a residual and a bias. The activation 1 is SiLU.
 Value fused_group_norm(const Call& call) {
   const bool is_channels_last = call.flag("channels_last", true);
   Value x = channels_first(call.input(0), is_channels_last);
@@ -110,7 +111,7 @@ Value fused_group_norm(const Call& call) {
     call.set_output(1, channels_last(x, is_channels_last));
   }
   x = lower_as(call, "GroupNormalization", {x, call.input(1), call.input(2)},
-               {{"num_groups", call.integer("groups")}, {"epsilon", call.real("epsilon", 1e-5F)}});
+               {{"num_groups", call.integer("groups")}, {"epsilon", call.float32("epsilon", 1e-5F)}});
   return channels_last(call.flag("activation") ? lower_as(call, "Swish", {x}) : x, is_channels_last);
 }
 
@@ -150,7 +151,7 @@ Value finish_fused_conv(const Call& call, Value result, const std::optional<Valu
   if (!call.has("activation")) return result;
   const std::string activation = call.text("activation");
   const std::vector<float> numbers =
-      call.has("activation_params") ? call.reals("activation_params") : std::vector<float>();
+      call.has("activation_params") ? call.floats("activation_params") : std::vector<float>();
   if (activation == "Clip") {
     if (numbers.size() != 2) fail("its Clip has {} parameters, not 2", numbers.size());
     return clamp(result, numbers[0], numbers[1]);

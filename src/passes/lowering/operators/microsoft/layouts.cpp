@@ -1,8 +1,9 @@
-// The operators with which ONNX Runtime's optimiser changes the layout of images: NHWC, and NCHWc, in which
-// the channels lie in blocks of one vector. Impasto chooses its own layouts, so it undoes both.
+// The operators with which ONNX Runtime's optimiser changes the layout of images: NHWC, and the blocked
+// layout NCHWc, with one vector of channels in each block. Impasto chooses its own layouts, so it undoes
+// both.
 //
-// A blocked image is held as the plain [batch, channel, row, column] that it stands for, with the channels
-// that fill its last block. formats/onnx_nchwc.h prepares the graph for that.
+// A blocked image is held as the plain NCHW tensor that it stands for, including the channels that pad its
+// last block. formats/onnx_nchwc.h prepares the graph for that.
 #include <hwy/targets.h>
 
 #include <array>
@@ -21,7 +22,7 @@ Value nhwc_max_pool(const Call& call) {
   return channels_last(lower_as(call, "MaxPool", {channels_first(call.input(0))}, call.attributes()));
 }
 
-/// The weights of NhwcConv have their input channels last too. Those of NhwcFusedConv are as ONNX has them.
+/// Lowers NhwcConv, whose weights are channels-last too, or NhwcFusedConv, whose weights have ONNX's layout.
 template <bool has_nhwc_weights>
 Value nhwc_conv(const Call& call) {
   const Value weights = channels_first(call.weights(1), has_nhwc_weights);
@@ -38,7 +39,8 @@ std::int64_t native_block_size() {
   return 16;
 }
 
-/// Where the file does not show its block size, this does as ONNX Runtime, which always assumes its own.
+/// Returns the block size. If the file does not reveal it, this assumes the native one, as ONNX Runtime
+/// always does.
 std::int64_t nchwc_block_size(const Call& call) {
   const std::int64_t block = call.integer("block_size", native_block_size());
   if (block != 8 && block != 16) fail("its block size is {}, not 8 or 16", block);
@@ -66,8 +68,9 @@ Value reorder_output(const Call& call) {
   return channels_last(slice(x, 1, 0, channels), call.flag("channels_last"));
 }
 
-/// The weights declare [output, input, row, column], but lie as [output block, input block, row, column,
-/// input, output]. With fewer inputs than a block, as in first and depthwise layers, each input is a block.
+/// Reorders blocked weights, which declare [output, input, row, column] but are stored as [output block,
+/// input block, row, column, input, output]. With fewer inputs than a block, as in first and depthwise
+/// layers, each input is a block.
 Value unblocked_weights(const Value& weights, std::int64_t block) {
   const Shape& shape = weights.shape;
   if (weights.rank() != 4 || shape[0] % block != 0 || (shape[1] > block && shape[1] % block != 0))

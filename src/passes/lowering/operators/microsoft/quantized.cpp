@@ -1,4 +1,5 @@
-// The quantised layers that ONNX Runtime's quantiser and optimiser save, computed in reals like ONNX's own.
+// The quantised layers that ONNX Runtime's quantiser and optimiser save. Like ONNX's own, they are computed
+// in floating point.
 #include "passes/lowering/operators/quantized.h"
 
 #include <array>
@@ -17,7 +18,7 @@
 namespace impasto::lowering {
 namespace {
 
-/// The ONNX operator `op` between one quantised input and its result.
+/// Dequantises the input, applies the ONNX operator `op`, and quantises the result.
 Value requantized_unary(const Call& call, std::string_view op) {
   Value x = dequantized_input(call, {0});
   if (!call.flag("channels_last")) {
@@ -34,7 +35,7 @@ Value qlinear_leaky_relu(const Call& call) { return requantized_unary(call, "Lea
 Value qlinear_reduce_mean(const Call& call) { return requantized_unary(call, "ReduceMean"); }
 Value qlinear_sigmoid(const Call& call) { return requantized_unary(call, "Sigmoid"); }
 
-/// The attribute `opset` is that of the Softmax that it replaced, whose meaning changed in 13.
+/// Lowers QLinearSoftmax. The attribute `opset` is that of the original Softmax, whose meaning changed in 13.
 Value qlinear_softmax(const Call& call) {
   const Value result = lower_as(call, "Softmax", {dequantized_input(call, {0})},
                                 {{"axis", call.integer("axis", -1)}}, call.integer("opset") < 13 ? 11 : 13);
@@ -52,7 +53,7 @@ Value qlinear_where(const Call& call) {
   return quantized_result(call, chosen, 7, call.input(1).type);
 }
 
-/// The result's scale and zero point come first, and then each part with its own.
+/// Lowers QLinearConcat. The result's scale and zero point come first, and then each part with its own.
 Value qlinear_concat(const Call& call) {
   const int axis = call.axis(call.input(2).rank());
   std::vector<Value> parts;
@@ -67,17 +68,19 @@ Value contrib_qlinear_conv(const Call& call) {
   return channels_last(quantized_convolution(call, x), is_channels_last);
 }
 
-/// The addend is int32, in the units of the sums. Without an output scale, the result is real.
+/// Lowers QGemm. The bias is int32, at the scale of the accumulators. Without an output scale, the result is
+/// float.
 Value qgemm(const Call& call) {
   const auto factor = [&](int index, bool is_transposed) {
     const Value x = centered_input(call, {index}, is_transposed ? 0 : 1);
     if (x.rank() != 2) fail("it takes matrices, not the shape {}", to_string(x.shape));
     return is_transposed ? transpose(x, {1, 0}) : x;
   };
-  Value sums = integer_product(factor(0, call.flag("transA")), factor(3, call.flag("transB")));
-  if (call.has_input(6)) sums = sums + expand(cast(call.input(6), DataType::Float32), sums.shape);
-  const Value unit = to_float32(call.input(1)) * call.real("alpha", 1) * to_float32(call.input(4));
-  return call.has_input(7) ? requantized_sums(call, sums, unit, 7) : sums * unit;
+  Value accumulators = integer_matmul(factor(0, call.flag("transA")), factor(3, call.flag("transB")));
+  if (call.has_input(6))
+    accumulators = accumulators + expand(cast(call.input(6), DataType::Float32), accumulators.shape);
+  const Value unit = to_float32(call.input(1)) * call.float32("alpha", 1) * to_float32(call.input(4));
+  return call.has_input(7) ? requantize(call, accumulators, unit, 7) : accumulators * unit;
 }
 
 Value with_bias(const Call& call, const Value& product, int index) {
@@ -87,17 +90,18 @@ Value with_bias(const Call& call, const Value& product, int index) {
 Value dynamic_quantize_matmul(const Call& call) {
   const auto [integers, scale, zero_point] = quantize_dynamically(call.input(0));
   const Value left = compute(Op::Sub, {integers, zero_point}, DataType::Float32, DataType::Float32);
-  const Value sums = integer_product(left, centered_input(call, {1}, -1));
-  return with_bias(call, sums * (scale * to_float32(call.input(2))), 4);
+  const Value accumulators = integer_matmul(left, centered_input(call, {1}, -1));
+  return with_bias(call, accumulators * (scale * to_float32(call.input(2))), 4);
 }
 
 Value matmul_integer_to_float(const Call& call) {
-  const Value sums =
-      integer_product(centered_input(call, {0, 2, 4}, -2), centered_input(call, {1, 3, 5}, -1));
-  return with_bias(call, sums * (to_float32(call.input(2)) * to_float32(call.input(3))), 6);
+  const Value accumulators =
+      integer_matmul(centered_input(call, {0, 2, 4}, -2), centered_input(call, {1, 3, 5}, -1));
+  return with_bias(call, accumulators * (to_float32(call.input(2)) * to_float32(call.input(3))), 6);
 }
 
-/// The first `count` fields of `bits` bits in each row of a uint8 matrix, lowest bits first, as float32.
+/// Unpacks the first `count` fields of `bits` bits in each row of a uint8 matrix, lowest bits first, to
+/// float32.
 Value unpacked_fields(const Value& bytes, std::int64_t bits, std::int64_t count) {
   if (bytes.type != DataType::UInt8) fail("its packed numbers are {}, not uint8", name_of(bytes.type));
   std::vector<float> weights;
@@ -112,7 +116,8 @@ Value unpacked_fields(const Value& bytes, std::int64_t bits, std::int64_t count)
   return slice(fields, 1, 0, count);
 }
 
-/// The float32 [output, input] of weights with a scale and a zero point for each block of inputs.
+/// Dequantises blockwise weights, with a scale and a zero point for each block of inputs, to float32 [output,
+/// input].
 Value blockwise_weights(const Call& call) {
   const std::int64_t bits = call.integer("bits", 4);
   const std::int64_t block = call.integer("block_size");
@@ -135,7 +140,7 @@ Value blockwise_weights(const Call& call) {
   return slice(merge_with_next((steps - per_block(zero_points)) * per_block(call.input(2)), 1), 1, 0, inputs);
 }
 
-/// `accuracy_level` only allows an engine to round the input, so it is ignored.
+/// Lowers MatMulNBits. `accuracy_level` only permits an engine to round the input, so it is ignored.
 Value matmul_nbits(const Call& call) {
   const Value weights = call.from_inputs("weights", {1, 2, 3}, [&] { return blockwise_weights(call); });
   return with_bias(call, matmul(to_float32(call.input(0)), transpose(weights, {1, 0})), 5);

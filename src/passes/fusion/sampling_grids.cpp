@@ -1,4 +1,4 @@
-// A flow becomes a grid by sums and scalings that are made only to be sampled with.
+// Fuses the additions and scalings that turn an optical flow into a sampling grid into `GridSample`.
 #include <cmath>
 #include <utility>
 
@@ -9,8 +9,8 @@ namespace {
 
 using AffineSum = GridSample::Coordinate;
 
-/// The elements of `input` that a step pairs with those of `view`, if each axis of that is one of its
-/// `output`.
+/// Returns the elements of a step's `input` that correspond to `view`, a part of its `output`. Each axis of
+/// `view` must be an axis of `output`.
 std::optional<View> paired_with(const View& view, const View& output, const View& input) {
   View result{input.storage, input.type, input.offset, view.shape, Strides(view.shape.size())};
   std::int64_t rest = view.offset - output.offset;
@@ -33,7 +33,7 @@ std::optional<View> paired_with(const View& view, const View& output, const View
   return result;
 }
 
-/// The step that writes `view`, as a sum whose terms are indexed alike.
+/// Returns the step that writes `view` as an affine sum, whose terms are indexed like `view`.
 std::optional<AffineSum> definition_of(const Rewriter& rewriter, const View& view) {
   const std::optional<StepId> step = rewriter.writer(view.storage);
   if (!step) return std::nullopt;
@@ -80,7 +80,7 @@ std::optional<AffineSum> definition_of(const Rewriter& rewriter, const View& vie
   return sum;
 }
 
-/// Replaces terms by their definitions, for as long as those serve nothing but the sum.
+/// Substitutes terms by their definitions, for as long as the sum is their only reader.
 AffineSum expanded(const Rewriter& rewriter, AffineSum sum) {
   constexpr int kMaxExpansions = 16;
   for (std::size_t index = 0, left = kMaxExpansions; index < sum.terms.size() && left > 0;) {
@@ -104,24 +104,24 @@ AffineSum expanded(const Rewriter& rewriter, AffineSum sum) {
 
 }  // namespace
 
-void fuse_grids(Rewriter& rewriter) {
+void fuse_sampling_grids(Rewriter& rewriter) {
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
     const auto* found = rewriter.get<GridSample>(step);
-    // Another order of the arithmetic could break a tie between two nearest pixels the other way.
+    // Reassociating the arithmetic could break a tie between two nearest pixels the other way.
     if (found == nullptr || found->rows.is_nearest) continue;
-    GridSample warp = *found;
+    GridSample sample = *found;
     for (const int axis : {0, 1}) {
-      View places = sliced(warp.grid, Channel, axis, 1);
-      places.shape.pop_back();
-      places.strides.pop_back();
-      warp.coordinates.push_back(expanded(rewriter, {{places}, {1}}));
+      View coordinates = sliced(sample.grid, Channel, axis, 1);
+      coordinates.shape.pop_back();
+      coordinates.strides.pop_back();
+      sample.coordinates.push_back(expanded(rewriter, {{coordinates}, {1}}));
     }
     const auto is_finite = [](const AffineSum& sum) {
       return std::isfinite(sum.offset) &&
              std::ranges::all_of(sum.factors, [](float factor) { return std::isfinite(factor); });
     };
-    if (std::ranges::all_of(warp.coordinates, is_finite) && rewriter.accepts(warp))
-      rewriter.replace(step, std::move(warp));
+    if (std::ranges::all_of(sample.coordinates, is_finite) && rewriter.accepts(sample))
+      rewriter.replace(step, std::move(sample));
   }
   rewriter.remove_unused();
 }

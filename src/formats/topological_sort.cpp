@@ -1,4 +1,4 @@
-#include "formats/node_order.h"
+#include "formats/topological_sort.h"
 
 #include <algorithm>
 #include <queue>
@@ -37,7 +37,7 @@ std::set<std::string> free_names(const Graph& graph, std::span<const std::string
   return names;
 }
 
-void sort_nodes(Graph& graph, std::span<const std::string> opaque) {
+void sort_topologically(Graph& graph, std::span<const std::string> opaque) {
   const Writers writers = find_writers(graph, opaque);
   for (const TensorInfo& output : graph.outputs) {
     if (!writers.contains(output.name)) fail("nothing gives the output {:?}", output.name);

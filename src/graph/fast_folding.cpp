@@ -1,4 +1,4 @@
-#include "graph/folding.h"
+#include "graph/fast_folding.h"
 
 #include <algorithm>
 #include <array>
@@ -9,15 +9,15 @@
 namespace impasto {
 namespace {
 
-/// Where line `index` starts. Lines run along the last axis.
-std::int64_t line_start(const View& view, std::int64_t index) {
+/// Returns the offset of row `index`. Rows run along the last axis.
+std::int64_t row_start(const View& view, std::int64_t index) {
   std::int64_t offset = view.offset;
   for (int axis = view.rank() - 2; axis >= 0; index /= view.shape[axis--])
     offset += index % view.shape[axis] * view.strides[axis];
   return offset;
 }
 
-/// Makes the operations that masks are built with known to the compiler.
+/// Passes the operations that masks are built with as compile-time constants, so their loops are specialised.
 template <class Function>
 void with_common_op(Op op, const Function& function) {
   switch (op) {
@@ -29,33 +29,33 @@ void with_common_op(Op op, const Function& function) {
   }
 }
 
-/// `views` are the output and then the inputs.
+/// Evaluates one instruction in the type `T`. `views` holds the output and then the inputs.
 template <class T>
 void fold(const Instruction& instruction, const std::vector<View>& views,
           std::span<std::byte* const> memory) {
-  constexpr std::int64_t kPiece = 256;
-  std::array<std::array<T, kPiece>, 3> arguments{};
+  constexpr std::int64_t kBlockSize = 256;
+  std::array<std::array<T, kBlockSize>, 3> arguments{};
   for (int i = 0; i < 3; ++i) arguments[i].fill(convert<T>(instruction.arguments[i].number));
 
   const std::int64_t length = views[0].shape.back();
-  for (std::int64_t line = 0, lines = views[0].count() / length; line < lines; ++line) {
-    for (std::int64_t first = 0; first < length; first += kPiece) {
+  for (std::int64_t row = 0, rows = views[0].count() / length; row < rows; ++row) {
+    for (std::int64_t first = 0; first < length; first += kBlockSize) {
       const auto visit = [&](const View& view, const auto& action) {
         with_element_type(view.type, [&]<class Stored>(Stored) {
-          Stored* elements = reinterpret_cast<Stored*>(memory[view.storage]) + line_start(view, line);
-          for (std::int64_t i = 0; i < std::min(kPiece, length - first); ++i)
+          Stored* elements = reinterpret_cast<Stored*>(memory[view.storage]) + row_start(view, row);
+          for (std::int64_t i = 0; i < std::min(kBlockSize, length - first); ++i)
             action(i, elements[(first + i) * view.strides.back()]);
         });
       };
       for (int index = 0; index < arity(instruction.op); ++index) {
-        const ExprArg& term = instruction.arguments[index];
-        if (term.kind != ExprArg::Kind::Input) continue;
-        visit(views[1 + term.index],
+        const ExprArg& arg = instruction.arguments[index];
+        if (arg.kind != ExprArg::Kind::Input) continue;
+        visit(views[1 + arg.index],
               [&](std::int64_t i, auto element) { arguments[index][i] = convert<T>(element); });
       }
-      std::array<T, kPiece> results;
+      std::array<T, kBlockSize> results;
       with_common_op(instruction.op, [&](auto op) {
-        for (std::int64_t i = 0; i < std::min(kPiece, length - first); ++i)
+        for (std::int64_t i = 0; i < std::min(kBlockSize, length - first); ++i)
           results[i] = apply_op<T>(op, arguments[0][i], arguments[1][i], arguments[2][i]);
       });
       visit(views[0],
@@ -64,17 +64,17 @@ void fold(const Instruction& instruction, const std::vector<View>& views,
   }
 }
 
-/// Keeps every bit.
-void copy_lines(const View& from, const View& to, std::span<std::byte* const> memory) {
+/// Copies `from` to `to` bit for bit.
+void copy_rows(const View& from, const View& to, std::span<std::byte* const> memory) {
   std::array views{to, from};
   merge_axes(views);
   const View& target = views[0];
   const View& source = views[1];
   const std::int64_t length = target.shape.back();
   with_element_type(to.type, [&]<class Stored>(Stored) {
-    for (std::int64_t line = 0, lines = target.count() / length; line < lines; ++line) {
-      const Stored* input = reinterpret_cast<Stored*>(memory[from.storage]) + line_start(source, line);
-      Stored* output = reinterpret_cast<Stored*>(memory[to.storage]) + line_start(target, line);
+    for (std::int64_t row = 0, rows = target.count() / length; row < rows; ++row) {
+      const Stored* input = reinterpret_cast<Stored*>(memory[from.storage]) + row_start(source, row);
+      Stored* output = reinterpret_cast<Stored*>(memory[to.storage]) + row_start(target, row);
       for (std::int64_t i = 0; i < length; ++i)
         std::memcpy(&output[i * target.strides.back()], &input[i * source.strides.back()], sizeof(Stored));
     }
@@ -87,17 +87,17 @@ bool fold_concat(const Concat& concat, std::span<std::byte* const> memory) {
   std::int64_t start = 0;
   for (const View& part : concat.inputs) {
     const std::int64_t extent = part.shape[concat.axis];
-    copy_lines(part, sliced(concat.output, concat.axis, start, extent), memory);
+    copy_rows(part, sliced(concat.output, concat.axis, start, extent), memory);
     start += extent;
   }
   return true;
 }
 
-bool fold_map(const Elementwise& map, std::span<std::byte* const> memory) {
+bool fold_elementwise(const Elementwise& map, std::span<std::byte* const> memory) {
   const std::vector<Instruction>& instructions = map.expr.instructions;
   if (instructions.size() > 1) return false;
   if (instructions.empty() && map.inputs[0].type == map.output.type) {
-    copy_lines(map.inputs[0], map.output, memory);
+    copy_rows(map.inputs[0], map.output, memory);
     return true;
   }
   const Instruction instruction =
@@ -114,8 +114,8 @@ bool fold_map(const Elementwise& map, std::span<std::byte* const> memory) {
 
 }  // namespace
 
-bool fold_in_lines(const Primitive& primitive, std::span<std::byte* const> memory) {
-  if (const auto* map = std::get_if<Elementwise>(&primitive)) return fold_map(*map, memory);
+bool try_fast_fold(const Primitive& primitive, std::span<std::byte* const> memory) {
+  if (const auto* map = std::get_if<Elementwise>(&primitive)) return fold_elementwise(*map, memory);
   const auto* concat = std::get_if<Concat>(&primitive);
   return concat != nullptr && fold_concat(*concat, memory);
 }

@@ -1,5 +1,5 @@
-// Steps such as `((x - mean) / deviation * gamma + beta)` become `x * scale + shift`, with small steps before
-// them that compute the two factors.
+// Collapses per-channel arithmetic such as `(x - mean) / deviation * gamma + beta` into `x * scale + shift`,
+// which fits a convolution's prologue. Small steps before it compute the scale and the shift.
 #include <algorithm>
 
 #include "passes/fusion/affine.h"
@@ -10,22 +10,23 @@
 namespace impasto {
 namespace {
 
-/// `image * scale + shift`, in terms of a formula over the inputs that are the same at every pixel.
-struct Line {
+/// The value `image * scale + shift`. Both coefficients refer to an expression over the inputs that are the
+/// same at every pixel.
+struct AffineForm {
   ExprArg scale = ExprArg::constant(0);
   ExprArg shift = ExprArg::constant(0);
 
-  bool is_flat() const { return scale == ExprArg::constant(0); }
+  bool is_image_independent() const { return scale == ExprArg::constant(0); }
 };
 
 /// A step in the form `activation(image * scale + shift)`.
 struct Factored {
   Expr factors;
-  Line line;
+  AffineForm affine;
   std::optional<Instruction> activation;
 };
 
-/// Appends an instruction, unless its result is plain to see.
+/// Appends an instruction, unless constant folding or an algebraic identity gives its result.
 ExprArg simplified(Expr& expr, Op op, const ExprArg& a, const ExprArg& b) {
   if (a.kind == ExprArg::Kind::Number && b.kind == ExprArg::Kind::Number)
     return ExprArg::constant(apply_op(op, a.number, b.number));
@@ -36,15 +37,15 @@ ExprArg simplified(Expr& expr, Op op, const ExprArg& a, const ExprArg& b) {
   return expr.add(op, a, b);
 }
 
-std::optional<Line> combined(Expr& factors, Op op, Line a, Line b) {
+std::optional<AffineForm> combined(Expr& factors, Op op, AffineForm a, AffineForm b) {
   if (op == Op::Add || op == Op::Sub)
-    return Line{simplified(factors, op, a.scale, b.scale), simplified(factors, op, a.shift, b.shift)};
-  if (op == Op::Mul && a.is_flat()) std::swap(a, b);
-  if ((op != Op::Mul && op != Op::Div) || !b.is_flat()) return std::nullopt;
-  return Line{simplified(factors, op, a.scale, b.shift), simplified(factors, op, a.shift, b.shift)};
+    return AffineForm{simplified(factors, op, a.scale, b.scale), simplified(factors, op, a.shift, b.shift)};
+  if (op == Op::Mul && a.is_image_independent()) std::swap(a, b);
+  if ((op != Op::Mul && op != Op::Div) || !b.is_image_independent()) return std::nullopt;
+  return AffineForm{simplified(factors, op, a.scale, b.shift), simplified(factors, op, a.shift, b.shift)};
 }
 
-/// Whether the last instruction is a ReLU, leaky or not, of the one before it.
+/// Whether the last instruction is a ReLU or a leaky ReLU of the one before it.
 bool ends_in_activation(const Expr& expr) {
   const auto& [op, arguments] = expr.instructions.back();
   return arguments[0] == ExprArg::result(expr.value().index - 1) &&
@@ -59,27 +60,29 @@ std::optional<Factored> factored(const Expr& expr, int image) {
     result.activation = instructions.back();
     instructions = instructions.first(instructions.size() - 1);
   }
-  std::vector<Line> lines;
-  const auto line_of = [&](const ExprArg& term) {
-    if (term.kind == ExprArg::Kind::Result) return lines[term.index];
-    return term == ExprArg::input(image) ? Line{.scale = ExprArg::constant(1)} : Line{.shift = term};
+  std::vector<AffineForm> affines;
+  const auto affine_of = [&](const ExprArg& arg) {
+    if (arg.kind == ExprArg::Kind::Result) return affines[arg.index];
+    return arg == ExprArg::input(image) ? AffineForm{.scale = ExprArg::constant(1)}
+                                        : AffineForm{.shift = arg};
   };
   for (const auto& [op, arguments] : instructions) {
-    const std::optional<Line> line =
-        combined(result.factors, op, line_of(arguments[0]), line_of(arguments[1]));
-    if (!line) return std::nullopt;
-    lines.push_back(*line);
+    const std::optional<AffineForm> affine =
+        combined(result.factors, op, affine_of(arguments[0]), affine_of(arguments[1]));
+    if (!affine) return std::nullopt;
+    affines.push_back(*affine);
   }
-  result.line = lines.back();
+  result.affine = affines.back();
   return result;
 }
 
-/// How convolutions see a storage, if they are its only readers, directly or through padding.
+/// Returns the image view through which convolutions read a storage, if they are its only readers, directly
+/// or through padding.
 std::optional<View> as_convolved(const Rewriter& rewriter, StorageId storage) {
   std::optional<View> image;
   for (const StepId reader : rewriter.readers(storage)) {
     if (const auto* pad = rewriter.get<Pad>(reader)) {
-      // Models pad as [batch, channel, row, column].
+      // Models pad in NCHW.
       if (pad->input.rank() != 4 || !as_convolved(rewriter, pad->output.storage)) return std::nullopt;
       image = permuted(pad->input, {0, 2, 3, 1});
     } else if (const auto* conv = rewriter.get<Convolution>(reader);
@@ -93,13 +96,14 @@ std::optional<View> as_convolved(const Rewriter& rewriter, StorageId storage) {
                                                                                            : std::nullopt;
 }
 
-/// Gives each instruction of the factors a step, to be merged later, and `map` the results as its inputs.
+/// Emits a step for each instruction that computes the scale and the shift, to be merged later, and rewrites
+/// `map` to apply the results.
 void rewrite(Rewriter& rewriter, StepId step, const Elementwise& map, int image, const Factored& form) {
   const Shape small{map.output.shape[Batch], 1, 1, map.output.shape[Channel]};
   std::vector<View> results;
-  const auto argument = [&](Elementwise& user, const Shape& shape, const ExprArg& term) {
-    if (term.kind == ExprArg::Kind::Number) return term;
-    View view = term.kind == ExprArg::Kind::Input ? map.inputs[term.index] : results[term.index];
+  const auto argument = [&](Elementwise& user, const Shape& shape, const ExprArg& arg) {
+    if (arg.kind == ExprArg::Kind::Number) return arg;
+    View view = arg.kind == ExprArg::Kind::Input ? map.inputs[arg.index] : results[arg.index];
     view.shape = small;
     user.inputs.push_back(broadcast(view, shape));
     return ExprArg::input(static_cast<int>(user.inputs.size()) - 1);
@@ -113,13 +117,13 @@ void rewrite(Rewriter& rewriter, StepId step, const Elementwise& map, int image,
 
   Elementwise applied{.inputs = {map.inputs[image]}, .output = map.output};
   Expr& expr = applied.expr;
-  expr.add(Op::Mul, ExprArg::input(0), argument(applied, map.output.shape, form.line.scale));
-  expr.add(Op::Add, expr.value(), argument(applied, map.output.shape, form.line.shift));
+  expr.add(Op::Mul, ExprArg::input(0), argument(applied, map.output.shape, form.affine.scale));
+  expr.add(Op::Add, expr.value(), argument(applied, map.output.shape, form.affine.shift));
   if (form.activation) expr.add(form.activation->op, expr.value(), form.activation->arguments[1]);
   rewriter.replace(step, std::move(applied));
 }
 
-void gather_factors(Rewriter& rewriter, StepId step) {
+void collapse_step(Rewriter& rewriter, StepId step) {
   const Elementwise& given = *rewriter.get<Elementwise>(step);
   if (given.arithmetic != DataType::Float32 || given.expr.instructions.size() < 2 || given.inputs.empty())
     return;
@@ -128,7 +132,7 @@ void gather_factors(Rewriter& rewriter, StepId step) {
   if (!map) return;
   const int image = main_input(*map);
   if (std::ranges::count_if(map->inputs, is_uniform) + 1 != std::ssize(map->inputs) ||
-      is_uniform(map->inputs[image]) || !suits_a_source(map->inputs[image]) ||
+      is_uniform(map->inputs[image]) || !suits_conv_source(map->inputs[image]) ||
       as_channel_affine(*map, image, rewriter.program())) {
     return;
   }
@@ -138,9 +142,9 @@ void gather_factors(Rewriter& rewriter, StepId step) {
 
 }  // namespace
 
-void gather_channel_factors(Rewriter& rewriter) {
+void collapse_to_scale_shift(Rewriter& rewriter) {
   for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
-    if (rewriter.get<Elementwise>(step) != nullptr) gather_factors(rewriter, step);
+    if (rewriter.get<Elementwise>(step) != nullptr) collapse_step(rewriter, step);
   }
   rewriter.compact();
   rewriter.remove_unused();

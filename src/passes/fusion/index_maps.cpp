@@ -1,4 +1,4 @@
-#include "passes/fusion/moves.h"
+#include "passes/fusion/index_maps.h"
 
 #include <numeric>
 #include <ranges>
@@ -7,13 +7,14 @@
 namespace impasto {
 namespace {
 
-constexpr std::size_t kMaxMoves = 12;
+constexpr std::size_t kMaxIndexMaps = 12;
 
-/// A step's output, as positions in one view. That has other extents where an axis has positions.
+/// A step's output, expressed as positions in one input view. The input may have another extent along an axis
+/// that has `positions`.
 struct Placement {
   View input;
   View output;
-  std::vector<std::vector<std::int64_t>> positions;  ///< By axis, as in `Move::Axis`.
+  std::vector<std::vector<std::int64_t>> positions;  ///< The positions for each axis, as in `IndexMap::Axis`.
   double factor = 1;
 };
 
@@ -43,7 +44,7 @@ std::optional<Placement> placement_of(const Pad& pad) {
   return placement;
 }
 
-/// The parts must be slices of one view, as those of a roll are.
+/// Matches a concatenation whose parts are slices of one view, as those of a roll are.
 std::optional<Placement> placement_of(const Concat& concat) {
   const int axis = concat.axis;
   View whole = *std::ranges::max_element(concat.inputs, {}, &View::count);
@@ -74,7 +75,8 @@ std::optional<Placement> placement_of(const Rewriter& rewriter, std::optional<St
   return placement;
 }
 
-/// Empty unless each element of the input's storage has one place in the output.
+/// Inverts a placement. Returns nullopt unless each element of the input's storage appears once in the
+/// output.
 std::optional<Placement> inverse_of(Placement placement, const Program& program) {
   if (placement.input.shape != placement.output.shape || !program.is_whole(placement.input) ||
       placement.factor != 1)
@@ -89,58 +91,61 @@ std::optional<Placement> inverse_of(Placement placement, const Program& program)
   return placement;
 }
 
-/// From the output to the input, with the fewest axes.
-Move move_of(const Placement& placement, std::optional<StepId> step) {
-  Move move{.to = placement.input, .factor = placement.factor, .step = step};
+/// Returns the map from the output to the input, with the fewest axes.
+IndexMap index_map_of(const Placement& placement, std::optional<StepId> step) {
+  IndexMap map{.to = placement.input, .factor = placement.factor, .step = step};
   for (const int index : memory_order(placement.output)) {
-    Move::Axis axis{placement.output.shape[index], placement.output.strides[index],
-                    placement.input.strides[index], placement.positions[index]};
+    IndexMap::Axis axis{placement.output.shape[index], placement.output.strides[index],
+                        placement.input.strides[index], placement.positions[index]};
     if (axis.extent == 1) continue;
-    if (!move.axes.empty() && move.axes.back().positions.empty() && axis.positions.empty() &&
-        move.axes.back().to_stride == axis.to_stride * axis.extent) {
-      axis.extent *= move.axes.back().extent;
-      move.axes.pop_back();
+    if (!map.axes.empty() && map.axes.back().positions.empty() && axis.positions.empty() &&
+        map.axes.back().to_stride == axis.to_stride * axis.extent) {
+      axis.extent *= map.axes.back().extent;
+      map.axes.pop_back();
     }
-    move.axes.push_back(std::move(axis));
+    map.axes.push_back(std::move(axis));
   }
-  return move;
+  return map;
 }
 
-/// The axis of a move within which that of a view runs, if that keeps its positions.
-const Move::Axis* axis_holding(const Move& move, std::int64_t extent, std::int64_t stride) {
+/// Returns the axis of `map` that contains a view's axis of this extent and stride, provided that it leaves
+/// its positions unchanged.
+const IndexMap::Axis* axis_holding(const IndexMap& map, std::int64_t extent, std::int64_t stride) {
   const auto found =
-      std::ranges::find_if(move.axes, [&](const Move::Axis& axis) { return axis.from_stride <= stride; });
-  const bool holds = found != move.axes.end() && found->positions.empty() &&
+      std::ranges::find_if(map.axes, [&](const IndexMap::Axis& axis) { return axis.from_stride <= stride; });
+  const bool holds = found != map.axes.end() && found->positions.empty() &&
                      stride % found->from_stride == 0 &&
                      stride / found->from_stride * (extent - 1) < found->extent;
   return holds ? &*found : nullptr;
 }
 
-/// Takes the strided axes of a view through a move, and gives how far they reach along each of its axes.
-/// Those that do not stay strided are marked.
-Shape carry_strides(const Move& move, const Shape& shape, Strides& strides, std::vector<bool>& is_strided) {
-  Shape reaches(move.axes.size());
+/// Maps the strided axes of a view through `map`, and returns how far they extend along each of its axes.
+/// Clears `is_strided` for the axes that do not stay strided.
+Shape carry_strides(const IndexMap& map, const Shape& shape, Strides& strides,
+                    std::vector<bool>& is_strided) {
+  Shape reaches(map.axes.size());
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (!is_strided[axis] || shape[axis] == 1 || strides[axis] == 0) continue;
-    const Move::Axis* holder = axis_holding(move, shape[axis], strides[axis]);
+    const IndexMap::Axis* holder = axis_holding(map, shape[axis], strides[axis]);
     is_strided[axis] = holder != nullptr;
     if (holder == nullptr) continue;
     const std::int64_t step = strides[axis] / holder->from_stride;
-    reaches[holder - move.axes.data()] += step * (shape[axis] - 1);
+    reaches[holder - map.axes.data()] += step * (shape[axis] - 1);
     strides[axis] = step * holder->to_stride;
   }
   return reaches;
 }
 
-/// Fails if the strided axes would run over the end of one of the move's, from one of these offsets.
-bool carry_offsets(const Move& move, const Shape& reaches, std::vector<std::int32_t>& offsets) {
+/// Maps offsets through `map`. Returns false if, from one of them, the strided axes would run past the end of
+/// one of the map's axes.
+bool carry_offsets(const IndexMap& map, const Shape& reaches, std::vector<std::int32_t>& offsets) {
   for (std::int32_t& offset : offsets) {
     if (offset < 0) continue;
     auto rest = static_cast<std::uint32_t>(offset);
-    std::int64_t moved = move.to.offset;
+    std::int64_t moved = map.to.offset;
     bool is_zero = false;
-    for (std::size_t index = 0; index < move.axes.size(); ++index) {
-      const Move::Axis& axis = move.axes[index];
+    for (std::size_t index = 0; index < map.axes.size(); ++index) {
+      const IndexMap::Axis& axis = map.axes[index];
       const std::uint32_t digit = rest / static_cast<std::uint32_t>(axis.from_stride);
       rest %= static_cast<std::uint32_t>(axis.from_stride);
       if (digit + reaches[index] >= axis.extent) return false;
@@ -153,7 +158,7 @@ bool carry_offsets(const Move& move, const Shape& reaches, std::vector<std::int3
   return true;
 }
 
-/// The offset of each element, in row-major order.
+/// Returns the offset of each element, in row-major order.
 std::vector<std::int32_t> offsets_of(const View& view) {
   std::vector offsets{static_cast<std::int32_t>(view.offset)};
   offsets.reserve(view.count());
@@ -165,7 +170,7 @@ std::vector<std::int32_t> offsets_of(const View& view) {
   return offsets;
 }
 
-/// Keeps only the channels strided, and the heads that lie right after them.
+/// Leaves only the channels strided, and the heads that follow them contiguously.
 void keep_rows(const Shape& shape, const Strides& strides, std::vector<bool>& is_strided) {
   const std::vector<bool> may_be = std::exchange(is_strided, std::vector<bool>(shape.size()));
   is_strided.back() = true;
@@ -179,43 +184,43 @@ void keep_rows(const Shape& shape, const Strides& strides, std::vector<bool>& is
 
 }  // namespace
 
-Move Move::between(const View& from, const View& to) {
-  return move_of({to, from, {from.shape.size(), std::vector<std::int64_t>()}}, std::nullopt);
+IndexMap IndexMap::between(const View& from, const View& to) {
+  return index_map_of({to, from, {from.shape.size(), std::vector<std::int64_t>()}}, std::nullopt);
 }
 
-std::vector<Move> moves_before(const Rewriter& rewriter, StorageId storage, bool scales) {
-  std::vector<Move> moves;
-  while (moves.size() < kMaxMoves) {
+std::vector<IndexMap> index_maps_before(const Rewriter& rewriter, StorageId storage, bool scales) {
+  std::vector<IndexMap> maps;
+  while (maps.size() < kMaxIndexMaps) {
     const std::optional<Placement> placement = placement_of(rewriter, rewriter.writer(storage));
     if (!placement || (placement->factor != 1 && !scales)) break;
-    moves.push_back(move_of(*placement, rewriter.writer(storage)));
+    maps.push_back(index_map_of(*placement, rewriter.writer(storage)));
     storage = placement->input.storage;
   }
-  return moves;
+  return maps;
 }
 
-std::vector<Move> moves_after(const Rewriter& rewriter, StorageId storage) {
-  std::vector<Move> moves;
-  while (moves.size() < kMaxMoves) {
+std::vector<IndexMap> index_maps_after(const Rewriter& rewriter, StorageId storage) {
+  std::vector<IndexMap> maps;
+  while (maps.size() < kMaxIndexMaps) {
     std::optional<Placement> placement = placement_of(rewriter, rewriter.only_reader(storage));
     if (placement) placement = inverse_of(std::move(*placement), rewriter.program());
     if (!placement) break;
-    moves.push_back(move_of(*placement, rewriter.only_reader(storage)));
+    maps.push_back(index_map_of(*placement, rewriter.only_reader(storage)));
     storage = placement->input.storage;
   }
-  return moves;
+  return maps;
 }
 
-std::optional<MovedTokens> IndexTables::follow(const View& tokens, std::span<const Move> moves,
+std::optional<MovedTokens> IndexTables::follow(const View& tokens, std::span<const IndexMap> maps,
                                                Indices indices) {
   const auto is_small = [&](const View& view) {
     return program_.storages[view.storage].count <= std::numeric_limits<std::int32_t>::max();
   };
-  if (!is_small(tokens) || !std::ranges::all_of(moves, is_small, &Move::to)) return std::nullopt;
-  for (; !moves.empty(); moves = moves.first(moves.size() - 1)) {
+  if (!is_small(tokens) || !std::ranges::all_of(maps, is_small, &IndexMap::to)) return std::nullopt;
+  for (; !maps.empty(); maps = maps.first(maps.size() - 1)) {
     Strides strides = tokens.strides;
     std::vector<bool> is_strided(strides.size(), true);
-    for (const Move& move : moves) carry_strides(move, tokens.shape, strides, is_strided);
+    for (const IndexMap& map : maps) carry_strides(map, tokens.shape, strides, is_strided);
     if (!is_strided.back() || strides.back() != 1) continue;
     if (indices == Indices::OfPixels) {
       std::fill(is_strided.begin(), is_strided.end() - 1, false);
@@ -223,13 +228,13 @@ std::optional<MovedTokens> IndexTables::follow(const View& tokens, std::span<con
       if (indices == Indices::Never) continue;
       keep_rows(tokens.shape, strides, is_strided);
     }
-    std::optional<Tokens> moved = through(tokens, moves, is_strided, strides);
+    std::optional<Tokens> moved = through(tokens, maps, is_strided, strides);
     if (!moved) continue;
     if (indices == Indices::OfPixels) {
       moved->shape.erase(moved->shape.begin(), moved->shape.end() - 2);
       moved->strides.erase(moved->strides.begin(), moved->strides.end() - 2);
     }
-    return {{std::move(*moved), moves.size()}};
+    return {{std::move(*moved), maps.size()}};
   }
   return std::nullopt;
 }
@@ -243,8 +248,9 @@ std::optional<Tokens> IndexTables::indexed(const View& tokens) {
   return through(tokens, {}, is_strided, tokens.strides);
 }
 
-/// `strides` are those of the strided axes after the moves. The other axes go into a table.
-std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const Move> moves,
+/// Returns the tokens after `maps`. `strides` holds the new strides of the strided axes, and the other axes
+/// go into an index table.
+std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const IndexMap> maps,
                                            const std::vector<bool>& is_strided, const Strides& strides) {
   View listed = tokens;
   for (int axis = 0; axis < tokens.rank(); ++axis) {
@@ -254,9 +260,8 @@ std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const M
     std::vector<std::int32_t> offsets = offsets_of(listed);
     Strides moving = tokens.strides;
     std::vector<bool> marks = is_strided;
-    for (const Move& move : moves) {
-      if (!carry_offsets(move, carry_strides(move, tokens.shape, moving, marks), offsets))
-        return std::nullopt;
+    for (const IndexMap& map : maps) {
+      if (!carry_offsets(map, carry_strides(map, tokens.shape, moving, marks), offsets)) return std::nullopt;
     }
     auto inside = offsets | std::views::filter([](std::int32_t offset) { return offset >= 0; });
     if (inside.empty()) return std::nullopt;
@@ -273,9 +278,9 @@ std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const M
   std::vector<std::int64_t> key{tokens.offset, tokens.rank()};
   for (int axis = 0; axis < tokens.rank(); ++axis)
     key.insert(key.end(), {tokens.shape[axis], tokens.strides[axis], is_strided[axis]});
-  for (const Move& move : moves) {
-    key.insert(key.end(), {move.to.offset, std::ssize(move.axes)});
-    for (const Move::Axis& axis : move.axes) {
+  for (const IndexMap& map : maps) {
+    key.insert(key.end(), {map.to.offset, std::ssize(map.axes)});
+    for (const IndexMap::Axis& axis : map.axes) {
       key.insert(key.end(), {axis.extent, axis.from_stride, axis.to_stride, std::ssize(axis.positions)});
       key.insert(key.end(), axis.positions.begin(), axis.positions.end());
     }
@@ -285,7 +290,7 @@ std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const M
   if (!known->second) return std::nullopt;
 
   const Table& table = *known->second;
-  const View& last = moves.empty() ? tokens : moves.back().to;
+  const View& last = maps.empty() ? tokens : maps.back().to;
   Tokens moved = View{last.storage, last.type, table.first, tokens.shape, strides};
   if (std::ranges::count(is_strided, false) == 0) return moved;
   for (int axis = 0; axis < tokens.rank(); ++axis) {

@@ -10,17 +10,17 @@
 
 namespace impasto {
 
-/// Walks the fields of a protobuf message. protozero only asserts that a field has the wire type that its
-/// reader expects; this throws a `protozero::exception`, as for any other damage.
-class Message {
+/// Reads the fields of a protobuf message. protozero only asserts that a field has the expected wire type.
+/// This class throws a `protozero::exception` instead, as for any other corruption.
+class ProtoReader {
  public:
-  explicit Message(std::span<const std::byte> bytes)
+  explicit ProtoReader(std::span<const std::byte> bytes)
       : bytes_(bytes), reader_(reinterpret_cast<const char*>(bytes.data()), bytes.size()) {}
 
-  /// All of the message.
+  /// Returns the bytes of the whole message.
   std::span<const std::byte> bytes() const { return bytes_; }
 
-  /// Moves to the next field, past the present one if that was not read. False at the end.
+  /// Advances to the next field, skipping the current one if it was not read. Returns false at the end.
   bool next() {
     if (is_unread_) reader_.skip();
     field_start_ = position();
@@ -32,27 +32,27 @@ class Message {
   }
 
   std::int64_t integer() { return expect(Wire::varint).get_int64(); }
-  float real() { return expect(Wire::fixed32).get_float(); }
+  float float32() { return expect(Wire::fixed32).get_float(); }
   std::string text() { return expect(Wire::length_delimited).get_string(); }
   std::span<const std::byte> data() {
     const protozero::data_view view = expect(Wire::length_delimited).get_view();
     return std::as_bytes(std::span(view.data(), view.size()));
   }
-  Message message() { return Message(data()); }
-  /// The present field as it is encoded, tag and all.
+  ProtoReader message() { return ProtoReader(data()); }
+  /// Returns the encoded bytes of the current field, including its tag.
   std::span<const std::byte> whole_field() {
     if (std::exchange(is_unread_, false)) reader_.skip();
     return bytes_.subspan(field_start_, position() - field_start_);
   }
 
-  /// Repeated numbers come packed or one by one.
+  /// These append a repeated numeric field, which may be packed or unpacked.
   void append_to(std::vector<std::int64_t>& values) {
     if (!is_packed()) return values.push_back(integer());
     for (const std::int64_t value : expect(Wire::length_delimited).get_packed_int64())
       values.push_back(value);
   }
   void append_to(std::vector<float>& values) {
-    if (!is_packed()) return values.push_back(real());
+    if (!is_packed()) return values.push_back(float32());
     append_packed(values);
   }
   void append_to(std::vector<double>& values) {
@@ -72,11 +72,11 @@ class Message {
     return reader_;
   }
 
-  template <class Real>
-  void append_packed(std::vector<Real>& values) {
+  template <class Float>
+  void append_packed(std::vector<Float>& values) {
     const std::span<const std::byte> packed = data();
-    if (packed.size() % sizeof(Real) != 0) throw protozero::invalid_length_exception();
-    values.resize(values.size() + packed.size() / sizeof(Real));
+    if (packed.size() % sizeof(Float) != 0) throw protozero::invalid_length_exception();
+    values.resize(values.size() + packed.size() / sizeof(Float));
     std::ranges::copy(packed, std::as_writable_bytes(std::span(values)).last(packed.size()).begin());
   }
 
@@ -87,7 +87,7 @@ class Message {
 };
 
 /// Reads a `StringStringEntryProto`.
-inline std::pair<std::string, std::string> read_entry(Message message) {
+inline std::pair<std::string, std::string> read_entry(ProtoReader message) {
   enum class Field { Key = 1, Value = 2 };
   std::pair<std::string, std::string> entry;
   while (message.next()) {

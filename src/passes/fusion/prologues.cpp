@@ -1,5 +1,5 @@
-// Fusions into how a convolution reads its sources. Each function gives the convolution with the source at
-// `index`, which a step wrote, replaced by what that step read.
+// Prologue fusion. Each `absorb` fuses the producer of the source at `index` into the convolution, which then
+// reads the producer's input.
 #include <algorithm>
 
 #include "passes/fusion/affine.h"
@@ -25,7 +25,7 @@ std::optional<Convolution> absorb(const Pad& pad, Convolution conv, std::size_t 
   if (reads_outside(conv) && !(is_constant && conv.border == Border::Constant)) return std::nullopt;
   const View input = axes->translate(pad.input);
   const auto is_padded = [&](ImageAxis axis) { return input.shape[axis] != source.view.shape[axis]; };
-  if (is_padded(Batch) || is_padded(Channel) || !suits_a_source(input)) return std::nullopt;
+  if (is_padded(Batch) || is_padded(Channel) || !suits_conv_source(input)) return std::nullopt;
 
   const Shape before = axes->translate(pad.before, 0);
   for (int& origin : conv.rows.origins) origin -= static_cast<int>(before[Row]);
@@ -46,7 +46,7 @@ std::optional<Convolution> absorb(const Concat& concat, Convolution conv, std::s
   for (const View& input : joined->inputs) {
     ConvolutionSource part = whole;
     part.view = input;
-    if (!suits_a_source(part.view)) return std::nullopt;
+    if (!suits_conv_source(part.view)) return std::nullopt;
     const std::int64_t channels = part.view.shape[Channel];
     if (part.scale) part.scale = sliced(*part.scale, 1, first_channel, channels);
     if (part.shift) part.shift = sliced(*part.shift, 1, first_channel, channels);
@@ -56,9 +56,9 @@ std::optional<Convolution> absorb(const Concat& concat, Convolution conv, std::s
   return conv;
 }
 
-/// Lets `image` read the input of a nearest upsampling in the place of its output.
+/// Redirects `image` from the output of a nearest upsampling to its input.
 bool read_through(const Resample& resample, Upsampled& image) {
-  const std::optional<int> factor = repetition_of(resample);
+  const std::optional<int> factor = nearest_upsample_factor(resample);
   if (!factor || !same_elements(image.view, resample.output)) return false;
   image.view = resample.input;
   image.upsample *= *factor;
@@ -67,7 +67,7 @@ bool read_through(const Resample& resample, Upsampled& image) {
 
 std::optional<Convolution> absorb(const Resample& resample, Convolution conv, std::size_t index,
                                   Program& /*program*/) {
-  if (!suits_a_source(resample.input) || !read_through(resample, conv.sources[index])) return std::nullopt;
+  if (!suits_conv_source(resample.input) || !read_through(resample, conv.sources[index])) return std::nullopt;
   return conv;
 }
 
@@ -87,7 +87,7 @@ std::optional<Convolution> absorb(const Elementwise& producer, Convolution conv,
       program.is_whole(source.view) ? reindexed_as_output(producer, source.view) : std::nullopt;
   const std::optional<ChannelAffine> affine =
       map ? as_channel_affine(*map, main_input(*map), program) : std::nullopt;
-  if (!affine || !suits_a_source(affine->image)) return std::nullopt;
+  if (!affine || !suits_conv_source(affine->image)) return std::nullopt;
 
   source.view = affine->image;
   if (map->expr.is_identity()) return conv;
@@ -121,8 +121,8 @@ std::optional<Convolution> absorb_everywhere(const Primitive& producer, const Co
   return conv;
 }
 
-/// Whether doing the step once for each reader costs less than storing its result.
-bool is_cheap_to_repeat(const Elementwise& map) {
+/// Whether recomputing the step in each reader costs less than storing its result.
+bool is_cheap_to_recompute(const Elementwise& map) {
   const auto is_large = [&](const View& input) { return distinct_count(input) == map.output.count(); };
   const auto is_simple = [](const Instruction& each) {
     return each.op == Op::Add || each.op == Op::Sub || each.op == Op::Mul || each.op == Op::Max ||
@@ -132,19 +132,19 @@ bool is_cheap_to_repeat(const Elementwise& map) {
          std::ranges::all_of(map.expr.instructions, is_simple);
 }
 
-/// An element-wise step can repeat pixels by itself, with a stride of zero along two more axes.
+/// Fuses a nearest upsampling into an element-wise step, as a stride of zero along two extra axes.
 std::optional<Elementwise> reading_through(const Resample& resample, const Elementwise& reader,
                                            const Program& program) {
   const View& small = resample.input;
-  const std::optional<int> factor = repetition_of(resample);
-  std::optional<Follower> follower = factor ? as_follower(resample.output, reader, program) : std::nullopt;
-  if (!follower) return std::nullopt;
+  const std::optional<int> factor = nearest_upsample_factor(resample);
+  std::optional<Consumer> consumer = factor ? as_consumer(resample.output, reader, program) : std::nullopt;
+  if (!consumer) return std::nullopt;
 
   const auto split = [&](const View& view, std::int64_t repeats) {
     const Shape& shape = small.shape;
     return *reshaped(view, {shape[Batch], shape[Row], repeats, shape[Column], repeats, shape[Channel]});
   };
-  Elementwise& map = follower->map;
+  Elementwise& map = consumer->map;
   map.output = split(map.output, *factor);
   for (View& input : map.inputs) {
     input = input.storage == resample.output.storage ? broadcast(split(small, 1), map.output.shape)
@@ -154,14 +154,15 @@ std::optional<Elementwise> reading_through(const Resample& resample, const Eleme
   return map;
 }
 
-/// The reader, no longer in need of what the producer writes.
-std::optional<Primitive> freed_of(const Primitive& producer, const Primitive& reader, Program& program) {
+/// Returns the reader with the producer fused in, so that it no longer reads the producer's output.
+std::optional<Primitive> with_producer_fused(const Primitive& producer, const Primitive& reader,
+                                             Program& program) {
   std::optional<Primitive> result;
   const auto* map = std::get_if<Elementwise>(&producer);
   const auto* resample = std::get_if<Resample>(&producer);
   if (const auto* conv = std::get_if<Convolution>(&reader)) {
     result = absorb_everywhere(producer, *conv, program);
-  } else if (map != nullptr && std::holds_alternative<Elementwise>(reader) && is_cheap_to_repeat(*map)) {
+  } else if (map != nullptr && std::holds_alternative<Elementwise>(reader) && is_cheap_to_recompute(*map)) {
     result = inlined(*map, std::get<Elementwise>(reader), program);
   } else if (resample != nullptr && std::holds_alternative<Elementwise>(reader)) {
     result = reading_through(*resample, std::get<Elementwise>(reader), program);
@@ -172,14 +173,14 @@ std::optional<Primitive> freed_of(const Primitive& producer, const Primitive& re
   return result;
 }
 
-void dissolve_into_readers(Rewriter& rewriter, StepId step) {
+void fuse_into_readers(Rewriter& rewriter, StepId step) {
   const StorageId storage = outputs_of(rewriter.primitive(step))[0]->storage;
   if (!rewriter.is_intermediate(storage)) return;
   const std::vector<StepId> readers = rewriter.readers(storage);
   std::vector<Primitive> rewritten;
   for (const StepId reader : readers) {
     std::optional<Primitive> fused =
-        freed_of(rewriter.primitive(step), rewriter.primitive(reader), rewriter.program());
+        with_producer_fused(rewriter.primitive(step), rewriter.primitive(reader), rewriter.program());
     if (!fused || !rewriter.accepts(*fused)) return;
     rewritten.push_back(std::move(*fused));
   }
@@ -189,12 +190,12 @@ void dissolve_into_readers(Rewriter& rewriter, StepId step) {
 
 }  // namespace
 
-void fuse_loads(Rewriter& rewriter) {
-  // Backwards, so that each convolution takes in the steps before it from the nearest to the farthest.
+void fuse_prologues(Rewriter& rewriter) {
+  // The walk is backwards, so that each convolution absorbs its producers from the nearest to the farthest.
   for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
     if (rewriter.get<Pad>(step) || rewriter.get<Concat>(step) || rewriter.get<Resample>(step) ||
         rewriter.get<Elementwise>(step)) {
-      dissolve_into_readers(rewriter, step);
+      fuse_into_readers(rewriter, step);
     }
   }
 }

@@ -1,3 +1,6 @@
+// Rewrites a convolution of a nearest-upsampled image as a polyphase (sub-pixel) convolution of the small
+// image.
+
 #include <algorithm>
 
 #include "passes/fusion/fusion.h"
@@ -6,7 +9,7 @@ namespace impasto {
 namespace {
 
 /// Turns a window over an image upsampled by `factor` into phases over the image itself. Taps that fall on
-/// the same small pixel are summed.
+/// the same low-resolution pixel are summed.
 std::vector<ConvWeights::TapSums> split_into_phases(PolyphaseAxis& window, int factor) {
   const int origin = window.origins[0];
   std::vector<ConvWeights::TapSums> phases(factor);
@@ -36,7 +39,7 @@ bool has_phase_form(const Convolution& conv) {
   if (first.upsample == 1 || !std::ranges::all_of(conv.sources, is_like_first)) return false;
   if (conv.computed || conv.phases() > 1 || conv.max_pool || !is_plain(conv.rows) || !is_plain(conv.columns))
     return false;
-  // A reflection matches a border rule of the small image only while it stays within the repeated edge pixel.
+  // Reflection equals a border mode of the small image only while it stays within the repeated edge pixel.
   return conv.border != Border::Reflect ||
          (overhang(conv.rows, first.rows(), conv.result_rows()) < first.upsample &&
           overhang(conv.columns, first.columns(), conv.result_columns()) < first.upsample);

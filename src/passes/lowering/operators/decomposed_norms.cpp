@@ -1,4 +1,4 @@
-#include "passes/lowering/operators/spelled_norms.h"
+#include "passes/lowering/operators/decomposed_norms.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 namespace impasto::lowering {
 namespace {
 
-/// `x`, if this input is `x - mean(x)` with the mean over `axes`.
+/// Returns `x`, if the input at `index` is `x - mean(x)` with the mean over `axes`.
 std::optional<Value> before_centering(const Call& call, int index, const std::vector<int>& axes) {
   const std::optional<Call> difference = call.origin(index, "Sub");
   const std::optional<Call> mean = difference ? difference->origin(1, "ReduceMean") : std::nullopt;
@@ -35,7 +35,7 @@ std::optional<Value> input_of_variance(const Call& mean) {
   return x && x->shape == mean.input(0).shape ? x : std::nullopt;
 }
 
-std::optional<Value> spelled_layer_norm(const Call& division) {
+std::optional<Value> decomposed_layer_norm(const Call& division) {
   const std::optional<Call> root = division.origin(1, "Sqrt");
   const std::optional<Call> sum = root ? root->origin(0, "Add") : std::nullopt;
   const std::optional<Call> variance = sum ? sum->origin(0, "ReduceMean") : std::nullopt;
@@ -47,7 +47,7 @@ std::optional<Value> spelled_layer_norm(const Call& division) {
       division.input(1).shape != sum->input(0).shape || before_centering(division, 0, axes) != x) {
     return std::nullopt;
   }
-  return row_norm(*x, axes[0], true, static_cast<float>(*epsilon));
+  return layer_norm(*x, axes[0], true, static_cast<float>(*epsilon));
 }
 
 }  // namespace impasto::lowering

@@ -1,9 +1,10 @@
-// Windows, shifts and heads as addressing. The steps that arrange an attention's tokens become its strides or
-// its indices. Linear layers treat all tokens alike, so the steps beyond those are taken in as well.
+// Folds window partitions, shifts and head splits into addressing. The steps that arrange the tokens of
+// attention become its strides or index tables. Linear layers treat all tokens alike, so the steps beyond
+// those are absorbed too.
 #include <cmath>
 
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/moves.h"
+#include "passes/fusion/index_maps.h"
 #include "passes/relocation.h"
 
 namespace impasto {
@@ -21,7 +22,7 @@ template <class AnyAttention>
 class Addressing {
  public:
   Addressing(Rewriter& rewriter, IndexTables& tables, StepId step)
-      : editor_(rewriter), tables_(tables), step_(step) {
+      : rewriter_(rewriter), tables_(tables), step_(step) {
     AnyAttention probe = attention();
     Tokens& output = probe.output;
     output.indices = sliced(output, output.rank() - 1, 0, 1);
@@ -30,7 +31,7 @@ class Addressing {
     if (rewriter.accepts(probe)) indices_ = Indices::IfNeeded;
   }
 
-  void absorb_moves() {
+  void absorb_data_movement() {
     constexpr bool kScales = std::is_same_v<AnyAttention, Attention>;
     absorb_input(&AnyAttention::queries, kScales);
     absorb_input(&AnyAttention::keys, kScales);
@@ -47,29 +48,29 @@ class Addressing {
  private:
   static constexpr std::array kInputs{&AnyAttention::queries, &AnyAttention::keys, &AnyAttention::values};
 
-  const AnyAttention& attention() const { return *editor_.get<AnyAttention>(step_); }
+  const AnyAttention& attention() const { return *rewriter_.get<AnyAttention>(step_); }
 
   bool commit(const AnyAttention& changed) {
-    if (!editor_.accepts(changed)) return false;
-    editor_.replace(step_, changed);
+    if (!rewriter_.accepts(changed)) return false;
+    rewriter_.replace(step_, changed);
     return true;
   }
 
-  void remove_steps(std::span<const Move> moves) {
-    for (const Move& move : moves) {
-      if (move.step) editor_.remove(*move.step);
+  void remove_steps(std::span<const IndexMap> maps) {
+    for (const IndexMap& map : maps) {
+      if (map.step) rewriter_.remove(*map.step);
     }
   }
 
   void absorb_input(Tokens AnyAttention::* input, bool scales) {
     AnyAttention changed = attention();
-    const std::vector<Move> moves = moves_before(editor_, (changed.*input).storage, scales);
-    const std::optional<MovedTokens> moved = tables_.follow(changed.*input, moves, indices_);
+    const std::vector<IndexMap> maps = index_maps_before(rewriter_, (changed.*input).storage, scales);
+    const std::optional<MovedTokens> moved = tables_.follow(changed.*input, maps, indices_);
     if (!moved || moved->tokens.type != DataType::Float32) return;
     changed.*input = moved->tokens;
     if constexpr (std::is_same_v<AnyAttention, Attention>) {
-      for (const Move& move : std::span(moves).first(moved->moves))
-        changed.scale *= static_cast<float>(move.factor);
+      for (const IndexMap& map : std::span(maps).first(moved->maps))
+        changed.scale *= static_cast<float>(map.factor);
       if (!std::isnormal(changed.scale)) return;
     }
     commit(changed);
@@ -77,20 +78,21 @@ class Addressing {
 
   void absorb_output() {
     AnyAttention changed = attention();
-    const std::vector<Move> moves = moves_after(editor_, changed.output.storage);
-    if (const std::optional<MovedTokens> moved = tables_.follow(changed.output, moves, indices_)) {
+    const std::vector<IndexMap> maps = index_maps_after(rewriter_, changed.output.storage);
+    if (const std::optional<MovedTokens> moved = tables_.follow(changed.output, maps, indices_)) {
       changed.output = moved->tokens;
-      if (!editor_.accepts(changed)) return;
-      remove_steps(std::span(moves).first(moved->moves));
-      editor_.replace(step_, changed);
+      if (!rewriter_.accepts(changed)) return;
+      remove_steps(std::span(maps).first(moved->maps));
+      rewriter_.replace(step_, changed);
     } else if (const View output = changed.output; output.strides.back() != 1) {
       AxisOrder order = memory_order({.shape = output.shape, .strides = dense_strides(output.shape)});
-      if (order.size() > 2) std::swap(order.end()[-2], order.end()[-3]);  // A token's heads lie side by side.
-      relocate(editor_, output, editor_.program().allocate(output.type, output.shape, order));
+      // This makes the heads of a token contiguous.
+      if (order.size() > 2) std::swap(order.end()[-2], order.end()[-3]);
+      relocate(rewriter_, output, rewriter_.program().allocate(output.type, output.shape, order));
     }
   }
 
-  /// Tokens that lie in a layer's pixels of `channels`, with `rows[p]` in the place of each pixel `p`.
+  /// Redirects tokens that lie in a layer's pixels, of `channels` each, from each pixel `p` to `rows[p]`.
   bool renumber(Tokens& tokens, std::int64_t channels, const Tokens& rows) {
     const std::optional<Tokens> picked = tokens.indices ? tokens : tables_.indexed(tokens);
     if (!picked) return false;
@@ -108,15 +110,17 @@ class Addressing {
     return true;
   }
 
-  /// Lets the layer that writes some of the inputs read its tokens where they were before they moved.
+  /// Makes the linear layer that writes `storage`, an input of the attention, read its tokens from where they
+  /// were before they moved.
   void reach_before(StorageId storage) {
-    Program& program = editor_.program();
-    const std::optional<StepId> step = editor_.only_reader(storage) ? editor_.writer(storage) : std::nullopt;
-    if (!step || !is_linear_layer(editor_.get<Convolution>(*step), program)) return;
-    Convolution layer = *editor_.get<Convolution>(*step);
+    Program& program = rewriter_.program();
+    const std::optional<StepId> step =
+        rewriter_.only_reader(storage) ? rewriter_.writer(storage) : std::nullopt;
+    if (!step || !is_linear_layer(rewriter_.get<Convolution>(*step), program)) return;
+    Convolution layer = *rewriter_.get<Convolution>(*step);
     const View pixels = layer.sources[0].view;
     const std::optional<MovedTokens> moved =
-        tables_.follow(pixels, moves_before(editor_, pixels.storage, false), Indices::OfPixels);
+        tables_.follow(pixels, index_maps_before(rewriter_, pixels.storage, false), Indices::OfPixels);
     if (!moved || moved->tokens.count() > pixels.count() ||
         std::ranges::min(tables_.values(*moved->tokens.indices)) < 0)
       return;
@@ -130,16 +134,16 @@ class Addressing {
       if (!renumber(changed.*input, layer.output_channels(), moved->tokens)) return;
       (changed.*input).storage = layer.output.storage;
     }
-    if (std::ranges::count(inputs_of(changed), storage, &View::storage) == 0 && editor_.accepts(layer) &&
+    if (std::ranges::count(inputs_of(changed), storage, &View::storage) == 0 && rewriter_.accepts(layer) &&
         commit(changed))
-      editor_.replace(*step, std::move(layer));
+      rewriter_.replace(*step, std::move(layer));
   }
 
-  /// A residual sum may see a layer's result in the order of windows, and its other term in that of the
-  /// image. This gives the sum with both in the image's order, and the move that makes them so.
-  std::optional<std::pair<Elementwise, Move>> reordered_sum(const View& result, StepId reader) {
-    Program& program = editor_.program();
-    const auto* found = editor_.get<Elementwise>(reader);
+  /// A residual addition may read a layer's result in window order, and its other term in image order.
+  /// Returns the addition with both in image order, and the index map that achieves it.
+  std::optional<std::pair<Elementwise, IndexMap>> reordered_sum(const View& result, StepId reader) {
+    Program& program = rewriter_.program();
+    const auto* found = rewriter_.get<Elementwise>(reader);
     if (found == nullptr || found->inputs.size() != 2) return std::nullopt;
     Elementwise sum = *found;
     const int own = sum.inputs[0].storage == result.storage ? 0 : 1;
@@ -148,37 +152,37 @@ class Addressing {
     if (other.storage == result.storage || !program.is_whole(seen) || distinct_count(other) != seen.count())
       return std::nullopt;
     sum.inputs[own] = program.allocate(seen.type, seen.shape, memory_order(other));
-    return {{sum, Move::between(seen, sum.inputs[own])}};
+    return {{sum, IndexMap::between(seen, sum.inputs[own])}};
   }
 
-  /// Writes the output's tokens in the order to which the next layer's results are moved.
+  /// Makes the attention write its tokens in the order to which the next linear layer's results are moved.
   void reach_after() {
-    Program& program = editor_.program();
+    Program& program = rewriter_.program();
     AnyAttention changed = attention();
-    const std::optional<StepId> step = editor_.only_reader(changed.output.storage);
-    if (!step || !is_linear_layer(editor_.get<Convolution>(*step), program)) return;
-    Convolution layer = *editor_.get<Convolution>(*step);
+    const std::optional<StepId> step = rewriter_.only_reader(changed.output.storage);
+    if (!step || !is_linear_layer(rewriter_.get<Convolution>(*step), program)) return;
+    Convolution layer = *rewriter_.get<Convolution>(*step);
     View& source = layer.sources[0].view;
-    const std::optional<StepId> reader = editor_.only_reader(layer.output.storage);
+    const std::optional<StepId> reader = rewriter_.only_reader(layer.output.storage);
     if (source.storage != changed.output.storage || !program.is_whole(source) || !is_dense(source) || !reader)
       return;
 
-    std::vector<Move> moves = moves_after(editor_, layer.output.storage);
-    const auto sum = moves.empty() ? reordered_sum(layer.output, *reader) : std::nullopt;
-    if (sum) moves.push_back(sum->second);
-    const std::optional<MovedTokens> moved = tables_.follow(layer.output, moves, Indices::OfPixels);
+    std::vector<IndexMap> maps = index_maps_after(rewriter_, layer.output.storage);
+    const auto sum = maps.empty() ? reordered_sum(layer.output, *reader) : std::nullopt;
+    if (sum) maps.push_back(sum->second);
+    const std::optional<MovedTokens> moved = tables_.follow(layer.output, maps, Indices::OfPixels);
     if (!moved || !program.is_whole(moved->tokens) ||
         !renumber(changed.output, layer.input_channels(), moved->tokens))
       return;
     source = *reshaped(source, {1, 1, moved->tokens.shape[0], layer.input_channels()});
     layer.output = with_rank(moved->tokens, 4);
-    if (!editor_.accepts(layer) || !commit(changed)) return;
-    remove_steps(std::span(moves).first(moved->moves));
-    editor_.replace(*step, std::move(layer));
-    if (sum) editor_.replace(*reader, sum->first);
+    if (!rewriter_.accepts(layer) || !commit(changed)) return;
+    remove_steps(std::span(maps).first(moved->maps));
+    rewriter_.replace(*step, std::move(layer));
+    if (sum) rewriter_.replace(*reader, sum->first);
   }
 
-  Rewriter& editor_;
+  Rewriter& rewriter_;
   IndexTables& tables_;
   StepId step_;
   Indices indices_ = Indices::Never;
@@ -186,7 +190,7 @@ class Addressing {
 
 }  // namespace
 
-void address_tokens(Rewriter& rewriter) {
+void fuse_token_addressing(Rewriter& rewriter) {
   IndexTables tables(rewriter.program());
   const auto for_each_attention = [&](const auto& change) {
     for (StepId step = 0; step < rewriter.step_count(); ++step) {
@@ -196,7 +200,7 @@ void address_tokens(Rewriter& rewriter) {
     }
     rewriter.remove_unused();
   };
-  for_each_attention([](auto addressing) { addressing.absorb_moves(); });
+  for_each_attention([](auto addressing) { addressing.absorb_data_movement(); });
   for_each_attention([](auto addressing) { addressing.reach_through_layers(); });
 }
 

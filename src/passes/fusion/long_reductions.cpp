@@ -1,4 +1,4 @@
-// Rewrites that give long sums of products the shapes that their kernels are fast on.
+// Rewrites of long reductions: split-K for GEMMs, and the factoring of StyleGAN2's demodulation.
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -9,29 +9,29 @@
 namespace impasto {
 namespace {
 
-/// Gives the number of equal parts to cut a product's K into, which is 1 unless it has too few results to
-/// keep a device busy.
-std::int64_t split_count(const MatMul& product) {
+/// Returns the number of equal splits of K. It is 1 unless the GEMM has too few output tiles to keep a device
+/// busy.
+std::int64_t split_count(const MatMul& gemm) {
   constexpr std::int64_t kTileSide = 64;
   constexpr std::int64_t kEnoughTiles = 1024;
-  constexpr std::int64_t kShortestPart = 256;
-  const Shape& shape = product.output.shape;
+  constexpr std::int64_t kMinKPerSplit = 256;
+  const Shape& shape = gemm.output.shape;
   const std::int64_t rows = shape.end()[-2];
   const std::int64_t columns = shape.back();
   const std::int64_t tiles =
-      product.output.count() / (rows * columns) * divide_up(rows, kTileSide) * divide_up(columns, kTileSide);
-  const std::int64_t depth = product.left.shape.back();
-  if (tiles > kEnoughTiles / 16 || depth < 8 * kShortestPart || product.output.rank() == kMaxRank) return 1;
-  std::int64_t parts = std::min(depth / kShortestPart, kEnoughTiles / tiles);
-  while (depth % parts != 0) --parts;
-  return parts;
+      gemm.output.count() / (rows * columns) * divide_up(rows, kTileSide) * divide_up(columns, kTileSide);
+  const std::int64_t k = gemm.left.shape.back();
+  if (tiles > kEnoughTiles / 16 || k < 8 * kMinKPerSplit || gemm.output.rank() == kMaxRank) return 1;
+  std::int64_t splits = std::min(k / kMinKPerSplit, kEnoughTiles / tiles);
+  while (k % splits != 0) --splits;
+  return splits;
 }
 
-/// Cuts an axis into `parts`, which become the first axis.
-View in_parts(View view, int axis, std::int64_t parts) {
-  view.shape[axis] /= parts;
+/// Splits an axis into `splits` equal parts, which become a new first axis.
+View split_into_batch(View view, int axis, std::int64_t splits) {
+  view.shape[axis] /= splits;
   view.strides.insert(view.strides.begin(), view.strides[axis] * view.shape[axis]);
-  view.shape.insert(view.shape.begin(), parts);
+  view.shape.insert(view.shape.begin(), splits);
   return view;
 }
 
@@ -43,7 +43,7 @@ void factor_sum_of_squares(Rewriter& rewriter, StepId step) {
   const auto* product = writer ? rewriter.get<Elementwise>(*writer) : nullptr;
   if (product == nullptr || product->inputs.size() != 2 || !same_elements(product->output, *terms)) return;
   const View weights = product->inputs[main_input(*product)];
-  const std::optional<Combination> scaling = as_combination(*product, weights.storage);
+  const std::optional<BinaryStep> scaling = as_binary_step(*product, weights.storage);
   if (!rewriter.program().is_constant(weights) || !scaling || scaling->op != Op::Mul) return;
 
   Shape shape = weights.shape;
@@ -65,18 +65,18 @@ void factor_sum_of_squares(Rewriter& rewriter, StepId step) {
 
 }  // namespace
 
-void split_long_products(Rewriter& rewriter) {
+void split_k_gemms(Rewriter& rewriter) {
   for (StepId step = 0, end = rewriter.step_count(); step < end; ++step) {
     const auto* found = rewriter.get<MatMul>(step);
-    const std::int64_t parts = found != nullptr ? split_count(*found) : 1;
-    if (parts == 1) continue;
+    const std::int64_t splits = found != nullptr ? split_count(*found) : 1;
+    if (splits == 1) continue;
     const MatMul whole = *found;
     const int rank = whole.output.rank();
     Shape shape = whole.output.shape;
-    shape.insert(shape.begin(), parts);
+    shape.insert(shape.begin(), splits);
     const View partial = rewriter.program().allocate(DataType::Float32, shape);
-    rewriter.insert_before(
-        step, MatMul{in_parts(whole.left, rank - 1, parts), in_parts(whole.right, rank - 2, parts), partial});
+    rewriter.insert_before(step, MatMul{split_into_batch(whole.left, rank - 1, splits),
+                                        split_into_batch(whole.right, rank - 2, splits), partial});
     rewriter.replace(step, Reduce{Reduce::Kind::Sum, partial, with_rank(whole.output, rank + 1)});
   }
   rewriter.compact();

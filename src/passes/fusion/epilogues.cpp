@@ -1,4 +1,4 @@
-// Fusions into what a convolution does with its sums.
+// Epilogue fusion: element-wise steps, pixel shuffles, max pooling and norm statistics after a convolution.
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
@@ -11,10 +11,11 @@ namespace impasto {
 namespace {
 
 /// Folds a constant scale and shift, such as a batch norm, into the weights.
-std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& follower,
+std::optional<Convolution> with_folded_affine(Convolution conv, const Consumer& consumer,
                                               const Program& program) {
   if (!conv.epilogue.is_identity() || conv.computed) return std::nullopt;
-  const std::optional<ChannelAffine> affine = as_channel_affine(follower.map, follower.leader, program);
+  const std::optional<ChannelAffine> affine =
+      as_channel_affine(consumer.map, consumer.producer_input, program);
   if (!affine || affine->scale.computed || affine->shift.computed || affine->negative_slope != 1)
     return std::nullopt;
 
@@ -27,11 +28,12 @@ std::optional<Convolution> with_folded_affine(Convolution conv, const Follower& 
     }
     if (!affine->scale.is_always(1)) filter = filter.scaled(std::move(gains));
   });
-  conv.output = follower.map.output;
+  conv.output = consumer.map.output;
   return conv;
 }
 
-/// Multiplying is several times as fast as dividing, and a convolution's sums are not exact to begin with.
+/// Turns divisions by constants into multiplications, which are several times as fast. A convolution's
+/// accumulators are not exact to begin with.
 Expr with_reciprocals(Expr expr) {
   for (auto& [op, arguments] : expr.instructions) {
     if (op != Op::Div || arguments[1].kind != ExprArg::Kind::Number) continue;
@@ -44,29 +46,29 @@ Expr with_reciprocals(Expr expr) {
 }
 
 Convolution with_epilogue(Convolution conv, const Elementwise& map, const View& output) {
-  std::vector<ExprArg> terms;
+  std::vector<ExprArg> args;
   for (const View& input : map.inputs) {
     if (input.storage == conv.output.storage) {
-      terms.push_back(conv.epilogue.value());
+      args.push_back(conv.epilogue.value());
       continue;
     }
     conv.operands.push_back({input});
-    terms.push_back(ExprArg::input(static_cast<int>(conv.operands.size())));
+    args.push_back(ExprArg::input(static_cast<int>(conv.operands.size())));
   }
-  conv.epilogue.add(with_reciprocals(map.expr), terms);
+  conv.epilogue.add(with_reciprocals(map.expr), args);
   conv.output = output;
   return conv;
 }
 
-/// Where a copy puts the convolution's results: the first pixel's channels, and the steps to the other
-/// pixels.
+/// Where a copy puts a convolution's results: the offsets of the first pixel's channels, and the strides
+/// between pixels.
 struct Destinations {
-  std::unordered_map<std::int64_t, int> channel_at;  ///< By offset from the first element.
-  Strides pixel_strides;                             ///< [batch, row, column]
+  std::unordered_map<std::int64_t, int> channel_at;  ///< The channel at each offset from the first element.
+  Strides pixel_strides;                             ///< The strides of [batch, row, column].
 };
 
 std::optional<Destinations> destinations_of(const Convolution& conv, const Elementwise& copy) {
-  // The copy sees the channel as several digits. Split it likewise, most significant first.
+  // The copy sees the channel as several mixed-radix digits. Split it the same way, most significant first.
   const View& seen = copy.inputs[0];
   const std::int64_t unit = conv.output.strides[Channel];
   Shape shape(conv.output.shape.begin(), conv.output.shape.begin() + Channel);
@@ -94,7 +96,8 @@ std::optional<Destinations> destinations_of(const Convolution& conv, const Eleme
   return destinations;
 }
 
-/// The old channel of each [row phase, column phase, channel], if `output` is where the results go.
+/// Returns the old channel for each [row phase, column phase, channel], if the copy is a pixel shuffle by
+/// `block` into `output`.
 std::optional<std::vector<int>> shuffle_order(const Destinations& to, const Convolution& conv,
                                               const View& output, int block) {
   for (const int axis : {Batch, Row, Column}) {
@@ -113,17 +116,17 @@ std::optional<std::vector<int>> shuffle_order(const Destinations& to, const Conv
   return order;
 }
 
-/// Recognises a pixel shuffle, or a shuffle of channels alone, by where its copy puts each element. That
-/// finds it in either channel order and however the model spells it.
+/// Matches a pixel shuffle, or a channel shuffle, by where its copy puts each element. That finds both
+/// channel orders (DCR and CRD), however the model decomposes them.
 std::optional<Convolution> with_shuffle(const Convolution& conv, const Elementwise& copy,
                                         const Program& program) {
-  constexpr int kLargestBlock = 8;
+  constexpr int kMaxBlockSize = 8;
   if (copy.inputs.size() != 1 || !program.is_whole(copy.inputs[0])) return std::nullopt;
   if (conv.phases() > 1 || conv.groups > 1 || !conv.operands.empty()) return std::nullopt;
   const std::optional<Destinations> destinations = destinations_of(conv, copy);
   if (!destinations) return std::nullopt;
 
-  for (int block = 1; block <= kLargestBlock; ++block) {
+  for (int block = 1; block <= kMaxBlockSize; ++block) {
     if (conv.output_channels() % (block * block) != 0) continue;
     const Shape& old = conv.output.shape;
     const Shape shape{old[Batch], old[Row] * block, old[Column] * block, old[Channel] / block / block};
@@ -148,24 +151,24 @@ std::optional<Convolution> with_shuffle(const Convolution& conv, const Elementwi
   return std::nullopt;
 }
 
-std::optional<Convolution> with_follower(const Convolution& conv, const Elementwise& map,
+std::optional<Convolution> with_consumer(const Convolution& conv, const Elementwise& map,
                                          const Program& program) {
   if (map.arithmetic != DataType::Float32) return std::nullopt;
-  const std::optional<Follower> follower = as_follower(conv.output, map, program);
-  if (!follower) return with_shuffle(conv, map, program);
-  if (std::optional<Convolution> folded = with_folded_affine(conv, *follower, program)) return folded;
-  return with_epilogue(conv, follower->map, follower->map.output);
+  const std::optional<Consumer> consumer = as_consumer(conv.output, map, program);
+  if (!consumer) return with_shuffle(conv, map, program);
+  if (std::optional<Convolution> folded = with_folded_affine(conv, *consumer, program)) return folded;
+  return with_epilogue(conv, consumer->map, consumer->map.output);
 }
 
 std::optional<Convolution> with_pool(Convolution conv, const Pool& pool) {
-  const auto halves = [&](const Pool::Axis& window, ImageAxis axis) {
+  const auto is_2x2_window = [&](const Pool::Axis& window, ImageAxis axis) {
     const std::int64_t dropped = conv.output.shape[axis] - 2 * pool.output.shape[axis];
     return window.taps == 2 && window.stride == 2 && window.dilation == 1 && window.origin == 0 &&
            (dropped == 0 || (dropped == 1 && conv.operands.empty()));
   };
   if (pool.kind != Pool::Kind::Max || conv.phases() > 1 || !same_elements(pool.input, conv.output))
     return std::nullopt;
-  if (!halves(pool.rows, Row) || !halves(pool.columns, Column)) return std::nullopt;
+  if (!is_2x2_window(pool.rows, Row) || !is_2x2_window(pool.columns, Column)) return std::nullopt;
   conv.max_pool = true;
   conv.output = pool.output;
   return conv;
@@ -182,7 +185,7 @@ std::optional<Convolution> with_statistics(Convolution conv, const InstanceNormS
   return conv;
 }
 
-/// Puts `fused` in the place of the step `kept`, and removes the step `dropped`.
+/// Replaces the step `kept` with `fused` and removes the step `dropped`, if the target accepts `fused`.
 bool commit(Rewriter& rewriter, std::optional<Convolution> fused, StepId kept, StepId dropped) {
   if (!fused || !rewriter.accepts(*fused)) return false;
   rewriter.remove(dropped);
@@ -190,13 +193,14 @@ bool commit(Rewriter& rewriter, std::optional<Convolution> fused, StepId kept, S
   return true;
 }
 
-/// `fused(conv, map)` gives a convolution with the step that follows it, or nothing.
+/// Fuses element-wise consumers into convolutions. `fused(conv, map)` returns the candidate, or nullopt.
 template <class Fuse>
-void absorb_followers(Rewriter& rewriter, const Fuse& fused) {
-  // Each fusion copies all that went before, so an endless run of followers would take quadratic time.
+void absorb_consumers(Rewriter& rewriter, const Fuse& fused) {
+  // Each fusion copies the whole epilogue, so an unbounded chain of consumers would take quadratic time.
   constexpr std::size_t kMaxAbsorbed = 64;
-  std::vector<std::size_t> absorbed(rewriter.step_count());  // The instructions that each step has taken in.
-  // The fused step takes the place of its follower, where all operands are ready, and is met again there.
+  // The number of instructions that each step has absorbed.
+  std::vector<std::size_t> absorbed(rewriter.step_count());
+  // The fused step replaces its consumer, where all operands are ready, and the loop visits it again there.
   for (StepId step = 0; step < rewriter.step_count(); ++step) {
     const auto* conv = rewriter.get<Convolution>(step);
     const std::optional<StepId> next = conv ? rewriter.only_reader(conv->output.storage) : std::nullopt;
@@ -212,17 +216,17 @@ void absorb_followers(Rewriter& rewriter, const Fuse& fused) {
 }  // namespace
 
 void fold_channel_affines(Rewriter& rewriter) {
-  absorb_followers(
+  absorb_consumers(
       rewriter, [&](const Convolution& conv, const Elementwise& map) -> std::optional<Convolution> {
-        const std::optional<Follower> follower = as_follower(conv.output, map, rewriter.program());
-        if (!follower || map.expr.is_identity() || map.output.type != conv.output.type) return std::nullopt;
-        return with_folded_affine(conv, *follower, rewriter.program());
+        const std::optional<Consumer> consumer = as_consumer(conv.output, map, rewriter.program());
+        if (!consumer || map.expr.is_identity() || map.output.type != conv.output.type) return std::nullopt;
+        return with_folded_affine(conv, *consumer, rewriter.program());
       });
 }
 
 void fuse_epilogues(Rewriter& rewriter) {
-  absorb_followers(rewriter, [&](const Convolution& conv, const Elementwise& map) {
-    return with_follower(conv, map, rewriter.program());
+  absorb_consumers(rewriter, [&](const Convolution& conv, const Elementwise& map) {
+    return with_consumer(conv, map, rewriter.program());
   });
 }
 

@@ -1,4 +1,4 @@
-// Impasto's own operator for resampling by tables, which serves filters that Resize does not have.
+// `impasto.Resample`, which resamples with explicit filter tables, for filters that Resize does not have.
 #include <algorithm>
 #include <array>
 
@@ -9,7 +9,8 @@
 namespace impasto::lowering {
 namespace {
 
-/// From two inputs [output, tap]: the positions that each output reads, and their weights.
+/// Reads a filter table from two inputs of [output, tap]: the positions that each output reads, and their
+/// weights.
 Resample::Axis table_of(const Call& call, int first, std::int64_t extent) {
   const Value& positions = call.input(first);
   const Value& weights = call.input(first + 1);
@@ -32,11 +33,11 @@ Value resample_by_tables(const Call& call) {
   return cast(from_image(image, 4), x.type);
 }
 
-constexpr auto kTableOperators =
+constexpr auto kResampleOperators =
     std::to_array<Operator>({{"impasto.Resample", 1, 5, "", resample_by_tables}});
 
 }  // namespace
 
-Operators table_operators() { return kTableOperators; }
+Operators resample_operators() { return kResampleOperators; }
 
 }  // namespace impasto::lowering

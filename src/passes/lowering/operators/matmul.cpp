@@ -1,4 +1,4 @@
-// Matrix products.
+// MatMul, Gemm and Einsum.
 #include <array>
 
 #include "graph/operations/arithmetic.h"
@@ -16,8 +16,8 @@ Value matrix(const Value& x, bool is_transposed) {
   return is_transposed ? transpose(x, {1, 0}) : x;
 }
 
-/// From opset 29 on, the left factor of a Gemm may have any rank.
-Value left_factor(const Call& call) {
+/// Returns the left operand of a Gemm, which may have any rank from opset 29 on.
+Value left_operand(const Call& call) {
   const Value& x = call.input(0);
   if (call.opset() < 29) return matrix(x, call.flag("transA"));
   return call.flag("transA") && x.rank() > 1 ? move_axis(x, x.rank() - 1, x.rank() - 2) : x;
@@ -25,15 +25,15 @@ Value left_factor(const Call& call) {
 
 Value gemm(const Call& call) {
   Value product =
-      matmul(left_factor(call), matrix(call.weights(1), call.flag("transB"))) * call.real("alpha", 1);
-  const double beta = call.real("beta", 1);
+      matmul(left_operand(call), matrix(call.weights(1), call.flag("transB"))) * call.float32("alpha", 1);
+  const double beta = call.float32("beta", 1);
   if (!call.has_input(2) || beta == 0) return product;
   return product + expand(call.input(2), product.shape) * beta;
 }
 
 Value contraction(const Call& call) { return einsum(call.text("equation"), call.inputs()); }
 
-constexpr auto kMatrixOperators = std::to_array<Operator>({
+constexpr auto kMatMulOperators = std::to_array<Operator>({
     {"Einsum", 12, Operator::kMany, "equation", contraction},
     {"Gemm", 1, 3, "alpha beta transA transB", gemm},
     {"MatMul", 1, 2, "", multiply},
@@ -41,6 +41,6 @@ constexpr auto kMatrixOperators = std::to_array<Operator>({
 
 }  // namespace
 
-Operators matrix_operators() { return kMatrixOperators; }
+Operators matmul_operators() { return kMatMulOperators; }
 
 }  // namespace impasto::lowering

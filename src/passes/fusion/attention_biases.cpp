@@ -1,4 +1,5 @@
-// An attention reads more bytes of biases than of tokens, so their layout and their type matter.
+// Prepares the biases and masks of attention. It reads more bytes of those than of tokens, so their layout
+// and type matter.
 #include <cmath>
 
 #include "base/half.h"
@@ -11,12 +12,12 @@ namespace {
 
 constexpr std::int64_t kMinReuse = 8;
 
-/// Writes a view's elements in row-major order, and fails if one would lose more than 1/64 as a half.
-bool round_to_halves(const float* from, const View& view, int axis, Half*& to) {
+/// Converts a view's elements to fp16 in row-major order. Returns false if one could lose more than 1/64.
+bool round_to_fp16(const float* from, const View& view, int axis, Half*& to) {
   constexpr float kLimit = 64;
   for (std::int64_t i = 0; i < view.shape[axis]; ++i, from += view.strides[axis]) {
     if (axis + 1 < view.rank()) {
-      if (!round_to_halves(from, view, axis + 1, to)) return false;
+      if (!round_to_fp16(from, view, axis + 1, to)) return false;
     } else {
       if (!(std::abs(*from) < kLimit)) return false;
       *to++ = Half(*from);
@@ -28,10 +29,10 @@ bool round_to_halves(const float* from, const View& view, int axis, Half*& to) {
 class BiasPreparer {
  public:
   explicit BiasPreparer(Rewriter& rewriter)
-      : editor_(rewriter), is_fixed_(fixed_storages(rewriter.program())) {}
+      : rewriter_(rewriter), is_invariant_(invariant_storages(rewriter.program())) {}
 
   void prepare(StepId step) {
-    Attention attention = *editor_.get<Attention>(step);
+    Attention attention = *rewriter_.get<Attention>(step);
     const auto mask =
         std::ranges::find_if(attention.biases, [&](const View& bias) { return is_mask_of_windows(bias); });
     if (mask != attention.biases.end()) {
@@ -40,24 +41,25 @@ class BiasPreparer {
     }
     for (View& bias : attention.biases) {
       if (distinct_count(bias) * kMinReuse <= bias.count())
-        bias = broadcast(in_rows(step, distinct_part(bias)), bias.shape);
+        bias = broadcast(with_contiguous_keys(step, distinct_part(bias)), bias.shape);
     }
-    if (editor_.accepts(attention)) editor_.replace(step, std::move(attention));
+    if (rewriter_.accepts(attention)) rewriter_.replace(step, std::move(attention));
   }
 
  private:
   bool is_mask_of_windows(const View& bias) const {
     constexpr std::int64_t kManyWindows = 32;
     const Shape shape = distinct_part(bias).shape;
-    return is_fixed_[bias.storage] && element_count({shape.begin(), shape.end() - 2}) >= kManyWindows;
+    return is_invariant_[bias.storage] && element_count({shape.begin(), shape.end() - 2}) >= kManyWindows;
   }
 
-  /// The layers of a network share their masks, and so what is computed from those.
+  /// Inserts a step before `next`, unless an equal one exists. The layers of a network share their masks, and
+  /// so what is computed from those.
   template <class Kind>
   View computed_once(StepId next, Kind primitive, const Shape& shape) {
     primitive.output = {.shape = shape, .strides = dense_strides(shape)};
     const auto [known, is_new] = computed_.try_emplace(*value_key(primitive));
-    if (is_new) known->second = editor_.compute_before(next, primitive, shape, primitive.output);
+    if (is_new) known->second = rewriter_.compute_before(next, primitive, shape, primitive.output);
     return known->second;
   }
 
@@ -69,7 +71,7 @@ class BiasPreparer {
       return view;
     };
     attention.mask_flags = of_matrices(attention.biases.back());
-    const bool is_accepted = editor_.accepts(attention);
+    const bool is_accepted = rewriter_.accepts(attention);
     attention.mask_flags.reset();
     if (!is_accepted) return;
 
@@ -82,22 +84,23 @@ class BiasPreparer {
                                      of_matrices(attention.biases.back()).shape);
   }
 
-  /// A table of relative positions has its heads innermost.
-  View in_rows(StepId step, const View& bias) {
-    Program& program = editor_.program();
-    if (editor_.stores_fp16() && program.is_constant(bias) && bias.type == DataType::Float32) {
-      Tensor halves(DataType::Float16, bias.shape);
-      Half* to = halves.values<Half>().data();
-      if (round_to_halves(program.storages[bias.storage].constant->values<float>().data() + bias.offset, bias,
-                          0, to))
-        return program.add_constant(halves);
+  /// Returns the bias with contiguous keys, as fp16 if that is safe. A relative position table comes with its
+  /// heads innermost.
+  View with_contiguous_keys(StepId step, const View& bias) {
+    Program& program = rewriter_.program();
+    if (rewriter_.stores_fp16() && program.is_constant(bias) && bias.type == DataType::Float32) {
+      Tensor fp16_bias(DataType::Float16, bias.shape);
+      Half* to = fp16_bias.values<Half>().data();
+      if (round_to_fp16(program.storages[bias.storage].constant->values<float>().data() + bias.offset, bias,
+                        0, to))
+        return program.add_constant(fp16_bias);
     }
     if (!varies_along(bias, bias.rank() - 1) || bias.strides.back() == 1) return bias;
     return computed_once(step, Elementwise{.inputs = {bias}}, bias.shape);
   }
 
-  Rewriter& editor_;
-  std::vector<bool> is_fixed_;
+  Rewriter& rewriter_;
+  std::vector<bool> is_invariant_;
   std::unordered_map<std::string, View> computed_;
 };
 
