@@ -99,3 +99,8 @@ enable_language(CUDA)
 set(CMAKE_CUDA17_STANDARD_COMPILE_OPTION "")
 set(CMAKE_CUDA17_EXTENSION_COMPILE_OPTION "")
 set(IMPASTO_HAS_CUDA ON)
+
+# An installation carries its own copy of the static runtime, so that a program that links the engine needs no toolkit.
+add_library(impasto_cuda_runtime INTERFACE)
+target_link_libraries(impasto_cuda_runtime INTERFACE $<BUILD_INTERFACE:CUDA::cudart_static>
+                      $<INSTALL_INTERFACE:$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}/libimpasto_cudart.a>)

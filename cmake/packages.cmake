@@ -1,11 +1,17 @@
 # Stops with the line that installs what is missing, before any find_package can fail less helpfully.
 
 # Each is a header, and the Debian package that has it.
-set(needs exif-data.h=libexif-dev fmt/format.h=libfmt-dev hwy/highway.h=libhwy-dev jpeglib.h=libjpeg-dev
-          nlohmann/json.hpp=nlohmann-json3-dev png.h=libpng-dev protozero/pbf_reader.hpp=libprotozero-dev
-          lcms2.h=liblcms2-dev pugixml.hpp=libpugixml-dev webp/mux.h=libwebp-dev zlib.h=zlib1g-dev)
-if(NOT SKBUILD)
-  list(APPEND needs CLI/CLI.hpp=libcli11-dev glm/glm.hpp=libglm-dev tiny_gltf.h=libtinygltf-dev)
+set(needs fmt/format.h=libfmt-dev hwy/highway.h=libhwy-dev nlohmann/json.hpp=nlohmann-json3-dev
+          protozero/pbf_reader.hpp=libprotozero-dev)
+if(IMPASTO_MEDIA)
+  list(APPEND needs exif-data.h=libexif-dev jpeglib.h=libjpeg-dev lcms2.h=liblcms2-dev png.h=libpng-dev
+                    pugixml.hpp=libpugixml-dev webp/mux.h=libwebp-dev zlib.h=zlib1g-dev)
+endif()
+if(IMPASTO_SCENES)
+  list(APPEND needs glm/glm.hpp=libglm-dev tiny_gltf.h=libtinygltf-dev)
+endif()
+if(IMPASTO_PROGRAM)
+  list(APPEND needs CLI/CLI.hpp=libcli11-dev)
 endif()
 
 set(missing)
@@ -19,7 +25,7 @@ foreach(need IN LISTS needs)
   endif()
 endforeach()
 find_package(PkgConfig QUIET)
-if(NOT PKG_CONFIG_FOUND)
+if(NOT PKG_CONFIG_FOUND AND (IMPASTO_MEDIA OR IMPASTO_SCENES))
   string(APPEND missing " pkg-config")
 endif()
 if(missing)

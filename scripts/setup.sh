@@ -50,11 +50,20 @@ install_python_packages() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
-# Debian has no VapourSynth. Without it, its plug-in is not built, and that one's tests report a skip.
+# Usage: install_conda_package NAME PROGRAM
+# Installs a package that Debian lacks from conda-forge into build/NAME, if micromamba is there. Fails if PROGRAM is
+# still missing then.
+install_conda_package() {
+  local prefix=$root/build/$1
+  [[ -x $prefix/bin/$2 ]] && return
+  command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$1" && return
+  echo "$1 could not be installed with micromamba, so what needs it is skipped" >&2
+  return 1
+}
+
+# Without VapourSynth, its plug-in is not built, and that one's tests report a skip.
 install_vapoursynth() {
-  [[ ! -x $root/build/vapoursynth/bin/vspipe ]] && command -v micromamba >/dev/null || return 0
-  micromamba create --quiet --yes --prefix "$root/build/vapoursynth" --channel conda-forge vapoursynth ||
-    echo "VapourSynth could not be installed" >&2
+  install_conda_package vapoursynth vspipe || true
 }
 
 # Configures build/release. Any arguments go to CMake.

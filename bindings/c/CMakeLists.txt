@@ -1,5 +1,6 @@
 add_library(impasto_c SHARED frames.cpp handles.cpp tensors.cpp)
-target_include_directories(impasto_c PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(impasto_c
+                           PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(impasto_c PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(impasto_c PRIVATE impasto fmt::fmt)
 set_target_properties(impasto_c PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "impasto/error.h"
+
 namespace impasto {
 
 /// The number formats in which a session stores and multiplies. Dot products and statistics are accumulated

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <vector>
 
+#include "impasto/error.h"
+
 namespace impasto {
 
 /// Returns the files that hold an ONNX model's external data. A model in another format has none.

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "impasto/error.h"
+
 namespace impasto {
 
 enum class DataType : std::uint8_t {

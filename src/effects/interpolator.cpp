@@ -170,7 +170,8 @@ Fence Interpolator::draw(double position, const Texture& target) {
   const FlowPair& flows = *state_->shown;
   const std::vector<DeviceTensor>& results = state_->results;
   const auto key = [&](const DeviceTensor& picture, const DeviceTensor& guides, double travel) {
-    return Key{image_of<Rgba>(picture), image_of<Guide>(guides), static_cast<float>(travel * flows.frames)};
+    return KeyFrame{image_of<Rgba>(picture), image_of<Guide>(guides),
+                    static_cast<float>(travel * flows.frames)};
   };
   const DeviceTensor frame = state_->compute<Rgba>(
       size_in(results[1]), {results[0], results[1], flows.leaving, flows.arriving}, [&](Image<Rgba> to) {

@@ -1,5 +1,6 @@
-// Weights that change while a plan lives. Convolutions mix theirs as they are packed (runtime/blend.h). All
-// others, such as those of norms, are few: they are mixed on the host, and become parts of one input.
+// Weights that change while a plan lives. Convolutions mix theirs as they are packed
+// (runtime/weight_interpolation.h). All others, such as those of norms, are few: they are mixed on the host,
+// and become parts of one input.
 #pragma once
 
 #include "frames/stages/stage.h"

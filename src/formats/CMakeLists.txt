@@ -2,7 +2,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 target_include_directories(impasto SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 find_package(nlohmann_json REQUIRED)
-target_link_libraries(impasto PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(impasto PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 target_sources(impasto PRIVATE
   cube.cpp

@@ -19,7 +19,7 @@ Model executable_model(const Model& inner, FrameProgram& program) {
   Internals::state(model).blended = program.tiling;
   if (program.blend_weights.empty()) return model;
   for (const auto& [name, tensor] : program.blend_weights) program.graph.constants[name] = tensor;
-  Internals::state(model).other = derived_model(inner, std::move(program.graph));
+  Internals::state(model).second_model = derived_model(inner, std::move(program.graph));
   return model;
 }
 

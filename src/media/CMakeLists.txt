@@ -2,7 +2,7 @@ find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(PICTURES REQUIRED IMPORTED_TARGET lcms2 libexif libwebp libwebpdemux libwebpmux pugixml)
+pkg_check_modules(IMPASTO_PICTURES REQUIRED IMPORTED_TARGET lcms2 libexif libwebp libwebpdemux libwebpmux pugixml)
 
 # A library of its own, so that the engine links no codec.
 add_library(impasto_media STATIC
@@ -35,7 +35,7 @@ add_library(impasto_media STATIC
   video/y4m_header.cpp)
 target_include_directories(impasto_media PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(impasto_media PUBLIC impasto
-                      PRIVATE fmt::fmt JPEG::JPEG PNG::PNG PkgConfig::PICTURES Threads::Threads ZLIB::ZLIB)
+                      PRIVATE fmt::fmt JPEG::JPEG PNG::PNG PkgConfig::IMPASTO_PICTURES Threads::Threads ZLIB::ZLIB)
 
 if(IMPASTO_FFMPEG STREQUAL "AUTO" OR IMPASTO_FFMPEG)
   if(NOT IMPASTO_FFMPEG STREQUAL "AUTO")

@@ -26,7 +26,7 @@ target_sources(impasto PRIVATE
   tiles/partition.cpp
   tiles/pass.cpp
   tiles/piecewise_runner.cpp
-  tiles/reach.cpp
+  tiles/receptive_field.cpp
   tiles/restriction.cpp
   tiles/schedule.cpp
   tiles/scheduler.cpp

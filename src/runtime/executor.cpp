@@ -248,8 +248,8 @@ void Executor::launch(const Arguments& inputs, const Arguments& outputs) {
   // one.
   Arguments reads = as_surfaces(inputs);
   if (active_->runner->program().counts_runs) {
-    ++run_count_;
-    reads.emplace_back(Surface{DataType::Int64, {1}, {Memory::Host, &run_count_}});
+    launched_run_ = run_count_++;
+    reads.emplace_back(Surface{DataType::Int64, {1}, {Memory::Host, &launched_run_}});
   }
   active_->sliced.reset();
   active_->interpolator->set(mix_, commands());

@@ -99,6 +99,7 @@ class Executor {
   bool needs_fp32_ = false;  ///< Whether overflows have switched the whole model to fp32.
   std::uint64_t plan_count_ = 0;
   std::uint64_t run_count_ = 0;
+  std::uint64_t launched_run_ = 0;  ///< The run number that a launched frame copies to the device.
   double mix_ = 0;
   MemoryPool<Tensor> status_pool_;
   std::unique_ptr<Buffer> overflow_;  ///< The device's flag for `Dispatch::overflow`.

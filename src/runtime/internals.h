@@ -18,7 +18,7 @@ struct Model::State {
   /// The cache of packed weights, which is shared with the models that are derived from this one.
   std::shared_ptr<WeightCache> weights = std::make_shared<WeightCache>();
   /// A model with the same nodes but different weights, which a plan can interpolate with this model's.
-  std::optional<Model> other;
+  std::optional<Model> second_model;
   /// If set, a part of the graph runs in overlapping tiles, whose results are blended.
   std::optional<BlendedTiling> blended;
 };

@@ -111,7 +111,8 @@ Model Model::with_weights(const NamedTensors& weights) const {
 Program lower_model(const Model& model, std::span<const InputSpec> inputs, int planar_channel_limit) {
   auto& state = Internals::state(model);
   Program program = lower(state.graph, inputs, state.folded, {evaluate_reference, planar_channel_limit});
-  if (state.other) pair_weights(program, lower_model(*state.other, inputs, planar_channel_limit));
+  if (state.second_model)
+    pair_weights(program, lower_model(*state.second_model, inputs, planar_channel_limit));
   return program;
 }
 

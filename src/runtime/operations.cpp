@@ -96,7 +96,7 @@ struct Operations::State {
     if (!backend.capabilities().runs_on_host() && has_huge_tensor(program))
       fail("on a GPU, an operation's tensors must have fewer than 2^31 elements");
     auto plan = std::make_shared<Plan>(std::move(program), *Internals::state(model).weights, backend,
-                                       Precision::Fp32, Ports::Outside);
+                                       Precision::Fp32, IoPlacement::Outside);
     plan->upload_constants(backend, Internals::commands(queue));
     Internals::commands(queue).flush(plan);
     return plan;

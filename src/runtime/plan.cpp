@@ -55,11 +55,11 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 }  // namespace
 
-Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision, Ports placement,
-           Setup setup)
+Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
+           IoPlacement placement, Setup setup)
     : program_(std::move(program)), setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0) {
   compile_steps(weights, backend, precision);
-  if (placement == Ports::Outside) {
+  if (placement == IoPlacement::Outside) {
     for (const View& view :
          std::span(program_.inputs).first(program_.inputs.size() - int{program_.counts_runs}))
       external_.push_back(view.storage);

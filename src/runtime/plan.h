@@ -13,7 +13,7 @@
 namespace impasto {
 
 /// Whether a plan's inputs and outputs are in its arena, or in buffers that are passed to `Plan::bind`.
-enum class Ports : std::uint8_t { InArena, Outside };
+enum class IoPlacement : std::uint8_t { InArena, Outside };
 
 /// When to run the setup steps, which depend only on constants. `Once` keeps their results outside the arena.
 enum class Setup : std::uint8_t { EachFrame, Once };
@@ -34,7 +34,7 @@ class Plan {
  public:
   /// Compiles the steps and plans their memory. The outputs in `info()` have no names.
   Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
-       Ports placement = Ports::InArena, Setup setup = Setup::EachFrame);
+       IoPlacement placement = IoPlacement::InArena, Setup setup = Setup::EachFrame);
 
   /// Allocates the constants on the device and queues their upload. The plan must outlive those copies.
   void upload_constants(Backend& backend, CommandQueue& queue);

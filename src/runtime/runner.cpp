@@ -88,7 +88,7 @@ struct UntiledAttempt {
       largest_elements = largest_tensor(fused);
     } else {
       plan = std::make_unique<Plan>(std::move(fused), context.weights, context.backend,
-                                    context.options.precision, Ports::InArena, setup);
+                                    context.options.precision, IoPlacement::InArena, setup);
       bytes = plan->info().arena_bytes + plan->setup_bytes();
     }
     if (bytes > kSurelyFree) free_bytes = context.free_device_memory();

@@ -1,25 +1,25 @@
 find_package(glm REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(GLTF REQUIRED IMPORTED_TARGET tinygltf)
+pkg_check_modules(IMPASTO_GLTF REQUIRED IMPORTED_TARGET tinygltf)
 
 add_library(impasto_scenes STATIC
   crowd.cpp
   dendrite.cpp
-  mesh_interior.cpp
+  device_context.cpp
   geometry.cpp
-  uniform_grid.cpp
   growth_domain.cpp
   island.cpp
+  mesh_interior.cpp
   points.cpp
   renderer.cpp
   scene.cpp
   skin.cpp
   surface.cpp
   trails.cpp
+  uniform_grid.cpp
   vectors.cpp
   voxels.cpp
-  device_context.cpp
   files/accessors.cpp
   files/gltf_reader.cpp
   files/gltf_writer.cpp
@@ -28,7 +28,7 @@ add_library(impasto_scenes STATIC
   files/ply.cpp)
 target_include_directories(impasto_scenes PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(impasto_scenes PUBLIC impasto
-                      PRIVATE fmt::fmt glm::glm nlohmann_json::nlohmann_json PkgConfig::GLTF)
+                      PRIVATE fmt::fmt $<BUILD_INTERFACE:glm::glm> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::IMPASTO_GLTF)
 # Without fused multiply-adds, every device rounds alike, and a seed grows the same dendrite on all.
 target_compile_options(impasto_scenes PRIVATE
                        "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
@@ -38,5 +38,5 @@ if(IMPASTO_HAS_CUDA)
   # 20012 is about the annotations on GLM's defaulted constructors.
   target_compile_options(impasto_scenes PRIVATE
                          "$<$<COMPILE_LANGUAGE:CUDA>:${IMPASTO_CUDA_FLAGS};--fmad=false;--diag-suppress=20012>")
-  target_link_libraries(impasto_scenes PRIVATE CUDA::cudart_static)
+  target_link_libraries(impasto_scenes PRIVATE impasto_cuda_runtime)
 endif()

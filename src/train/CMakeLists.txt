@@ -3,22 +3,22 @@ find_package(ZLIB REQUIRED)
 
 add_library(impasto_train STATIC
   checkpoint.cpp
-  trainable_model.cpp
-  parameter_store.cpp
   data_loader.cpp
   model_bytes.cpp
   network.cpp
   objective.cpp
+  parameter_store.cpp
+  trainable_model.cpp
   trainer.cpp
   training.cpp
-  data/image_dataset.cpp
   data/idx.cpp
+  data/image_dataset.cpp
   data/pictures.cpp
   gradients/elementwise.cpp
   gradients/gradients.cpp
   gradients/reductions.cpp
-  gradients/tape.cpp
   gradients/spatial.cpp
+  gradients/tape.cpp
   recipes/classify.cpp
   recipes/evaluators.cpp
   recipes/labelled_dataset.cpp
@@ -31,12 +31,12 @@ add_library(impasto_train STATIC
   report/loss_curve.cpp)
 target_include_directories(impasto_train PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(impasto_train PUBLIC impasto_media
-                      PRIVATE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
+                      PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads ZLIB::ZLIB)
 # The optimiser's loop is vectorised only if a square root cannot set errno.
 set_source_files_properties(parameter_store.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
 
 if(IMPASTO_HAS_CUDA)
   target_sources(impasto_train PRIVATE loops.cu)
   target_compile_options(impasto_train PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${IMPASTO_CUDA_FLAGS}>")
-  target_link_libraries(impasto_train PRIVATE CUDA::cudart_static)
+  target_link_libraries(impasto_train PRIVATE impasto_cuda_runtime)
 endif()

@@ -85,14 +85,14 @@ Json read_header(CheckpointReader& reader) {
 }  // namespace
 
 void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint) {
-  const StepState& state = checkpoint.tally;
+  const StepState& state = checkpoint.step_state;
   // The keys are part of the file format, even where a field has another name.
   const std::string header = Json{{"steps", state.steps},
                                   {"updates", state.updates},
                                   {"loss_scale", state.loss_scale},
                                   {"calm_steps", state.growth_tracker},
                                   {"note_bytes", checkpoint.note.size()},
-                                  {"shapes", shapes_of(checkpoint.sheets[0])}}
+                                  {"shapes", shapes_of(checkpoint.slots[0])}}
                                  .dump();
   AtomicFile output(file);
   Checksum checksum;
@@ -105,7 +105,7 @@ void write_checkpoint(const std::filesystem::path& file, const Checkpoint& check
   put(std::as_bytes(std::span(header)));
   put(std::as_bytes(std::span(checkpoint.note)));
   put(std::as_bytes(std::span(checkpoint.losses)));
-  for (const NamedTensors& slot : checkpoint.sheets) {
+  for (const NamedTensors& slot : checkpoint.slots) {
     for (const auto& [name, tensor] : slot) put(tensor.bytes());
   }
   output.write(bytes_of(checksum.value));
@@ -116,15 +116,15 @@ Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors
   CheckpointReader reader(file);
   const Json header = read_header(reader);
   if (header.at("shapes") != shapes_of(weights)) fail("it is for another network");
-  Checkpoint checkpoint{
-      .tally = {header.at("loss_scale"), header.at("calm_steps"), header.at("steps"), header.at("updates")}};
+  Checkpoint checkpoint{.step_state = {header.at("loss_scale"), header.at("calm_steps"), header.at("steps"),
+                                       header.at("updates")}};
   reader.require(header.at("note_bytes"));
-  reader.require(checkpoint.tally.steps, sizeof(Losses));
+  reader.require(checkpoint.step_state.steps, sizeof(Losses));
   checkpoint.note.resize(header.at("note_bytes"));
-  checkpoint.losses.resize(checkpoint.tally.steps);
+  checkpoint.losses.resize(checkpoint.step_state.steps);
   reader.read(std::as_writable_bytes(std::span(checkpoint.note)));
   reader.read(std::as_writable_bytes(std::span(checkpoint.losses)));
-  for (NamedTensors& slot : checkpoint.sheets) {
+  for (NamedTensors& slot : checkpoint.slots) {
     for (const auto& [name, like] : weights)
       reader.read((slot[name] = Tensor(DataType::Float32, like.shape())).bytes());
   }

@@ -9,10 +9,10 @@ namespace impasto::train {
 
 struct Checkpoint {
   std::string note;
-  StepState tally;
+  StepState step_state;
   std::vector<Losses> losses;
   /// The weights, the first moments and the second moments, all with the same names and shapes.
-  std::array<NamedTensors, 3> sheets;
+  std::array<NamedTensors, 3> slots;
 };
 
 void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint);

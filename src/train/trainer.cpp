@@ -33,7 +33,7 @@ struct PlannedStep {
     optimize(program, backend, precision, true);
     if (has_huge_tensor(program)) fail("a layer has 2^31 values or more; use a smaller batch");
     WeightCache unshared;
-    plan.emplace(std::move(program), unshared, backend, precision, Ports::Outside);
+    plan.emplace(std::move(program), unshared, backend, precision, IoPlacement::Outside);
     if (const std::size_t bytes = plan->info().arena_bytes; bytes > backend.available_memory())
       fail("a step needs {} MB, and {} MB are free; use a smaller batch", bytes >> 20,
            backend.available_memory() >> 20);
@@ -217,8 +217,8 @@ std::string Trainer::load_checkpoint(const std::filesystem::path& file) {
   train::Checkpoint checkpoint = train::read_checkpoint(file, parameters.read(ParameterStore::Weights));
   for (const ParameterStore::Slot slot :
        {ParameterStore::Weights, ParameterStore::FirstMoments, ParameterStore::SecondMoments})
-    parameters.write(slot, checkpoint.sheets[slot]);
-  parameters.write(state_->step_state = checkpoint.tally);
+    parameters.write(slot, checkpoint.slots[slot]);
+  parameters.write(state_->step_state = checkpoint.step_state);
   state_->losses = std::move(checkpoint.losses);
   return std::move(checkpoint.note);
 }

@@ -75,7 +75,7 @@ TEST_P(Conformance, Attention) {
           broadcast(data.input(own, data.any_arrangement(), {-5, 5}), matrices(queries, keys)));
     }
     attention.output = data.output(matrices(queries, width), data.any_arrangement());
-    if (accepts(attention)) check(data, attention, Agreement::Products);
+    if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
 }
 
@@ -96,7 +96,7 @@ TEST_P(Conformance, AttentionInWindows) {
     attention.mask_flags = broadcast(data.indices({scores[0], 1}, flags), windows.batch());
     attention.mask_flags->type = DataType::Float32;
     attention.output = windows.output(queries);
-    if (accepts(attention)) check(data, attention, Agreement::Products);
+    if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
 }
 
@@ -119,7 +119,7 @@ TEST_P(Conformance, ChannelAttention) {
         broadcast(data.input({windows.batch()[1]}, Arrangement::Dense, {1, 20}), windows.batch()),
         picks ? windows.output(count)
               : data.output(windows.batch({count, head_dim}), data.any_arrangement())};
-    if (accepts(attention)) check(data, attention, Agreement::Products);
+    if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
 }
 

@@ -30,7 +30,7 @@ struct Values {
 enum class Agreement : std::uint8_t {
   Exact,
   Rounding,  ///< Allows the rounding error of a few operations, or of a plain sum.
-  Products,  ///< Allows the error of a GEMM, whose operands the precision may round.
+  Gemm,      ///< Allows the error of a GEMM, whose operands the precision may round.
 };
 
 /// The bytes of each storage.

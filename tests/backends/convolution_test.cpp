@@ -11,7 +11,7 @@ TEST_P(Conformance, TypicalLayers) {
     SCOPED_TRACE(name);
     Case data = start(++seed);
     const Convolution conv = build(data, recipe);
-    if (is_unfused(recipe) || accepts(conv)) check(data, conv, Agreement::Products);
+    if (is_unfused(recipe) || accepts(conv)) check(data, conv, Agreement::Gemm);
   }
 }
 
@@ -36,7 +36,7 @@ TEST_P(Conformance, UnfusedConvolutions) {
   for (unsigned seed = 0; seed < 150; ++seed) {
     Case data = start(seed);
     const Convolution conv = build(data, random_recipe(data, false));
-    check(data, conv, Agreement::Products);
+    check(data, conv, Agreement::Gemm);
   }
 }
 
@@ -48,7 +48,7 @@ TEST_P(Conformance, FusedConvolutions) {
     const Convolution conv = build(data, random_recipe(data, true));
     if (!accepts(conv)) continue;
     ++accepted;
-    check(data, conv, Agreement::Products);
+    check(data, conv, Agreement::Gemm);
   }
   EXPECT_GT(accepted, kCases / 4) << "too few fusions are accepted for this test to mean much";
 }

@@ -36,7 +36,7 @@ class GemmSchedules : public Conformance {
           WeightCache weights;
           check(data, conv,
                 *make_kernel({form, schedule}, gpu_, {data.program(), GetParam().precision, weights}),
-                Agreement::Products);
+                Agreement::Gemm);
         }
       }
     }

@@ -264,7 +264,7 @@ TEST_P(Conformance, MatMul) {
     const double bound = std::sqrt(3.0 / static_cast<double>(sizes[1]));
     const MatMul matmul{factor(sizes[0], sizes[1], {}), factor(sizes[1], sizes[2], {-bound, bound}),
                         data.output(matrices(sizes[0], sizes[2]), data.any_arrangement())};
-    check(data, matmul, Agreement::Products);
+    check(data, matmul, Agreement::Gemm);
   }
 }
 

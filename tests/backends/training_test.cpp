@@ -31,7 +31,7 @@ TEST_P(Conformance, ConvBackwardWeights) {
         rows, columns,
         data.output({groups, outputs, rows.taps, columns.taps, inputs}, Arrangement::Dense,
                     DataType::Float32)};
-    check(data, wgrad, Agreement::Products);
+    check(data, wgrad, Agreement::Gemm);
   }
 }
 
@@ -45,7 +45,7 @@ TEST_P(Conformance, ComputedWeights) {
     conv.computed = {data.input({1, outputs, rows, columns, inputs}, data.any_arrangement(), {-bound, bound},
                                 DataType::Float32)};
     conv.filter = ConvWeights(conv.computed->view);
-    if (is_unfused(recipe) || accepts(conv)) check(data, conv, Agreement::Products);
+    if (is_unfused(recipe) || accepts(conv)) check(data, conv, Agreement::Gemm);
   }
 }
 

@@ -1,9 +1,11 @@
 // The C API, against the C++ one.
 #include "base/rng.h"
+#include "formats/onnx_writer.h"
 #include "impasto/bundled.h"
 #include "impasto/effects.h"
 #include "impasto/impasto.h"
 #include "runtime/helpers.h"
+#include "runtime/internals.h"
 
 namespace impasto {
 namespace {
@@ -113,6 +115,38 @@ TEST_F(CApi, LiveOptionsChangeTheNextFrame) {
   const ImpastoFrame result = frame_of(big);
   ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
   EXPECT_THAT(floats_of(big), ElementsAreArray(floats_of(expected)));
+}
+
+TEST_F(CApi, AMaskFeedsAnotherInputAndNotesCanBeRead) {
+  ModelBuilder builder;
+  const std::string x = builder.input("x", DataType::Float32, {1, 3, kAny, kAny});
+  builder.output("y", builder.add("Max", {x, builder.input("mask", DataType::Float32, {1, 1, kAny, kAny})}));
+  const std::string onnx = write_onnx(Internals::state(builder.build()).graph);
+  impasto_model_release(std::exchange(model, nullptr));
+  ASSERT_OK(impasto_model_from_bytes(onnx.data(), onnx.size(), &model));
+  EXPECT_EQ(impasto_filter_create(model, queue, options, &filter), IMPASTO_ERROR);
+
+  std::vector<std::uint8_t> holes(std::size_t{30} * 40);
+  const ImpastoTensor mask{"mask", IMPASTO_UINT8, 3, {30, 40, 1}, holes.data()};
+  ASSERT_OK(impasto_options_set_tensor(options, "set", &mask));
+  ASSERT_OK(impasto_filter_create(model, queue, options, &filter));
+  Tensor mended(DataType::UInt8, pixels.shape());
+  const ImpastoFrame frame = frame_of(pixels);
+  const ImpastoFrame result = frame_of(mended);
+  std::ranges::fill(holes, 255);  // The options have a copy.
+  ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
+  EXPECT_THAT(floats_of(mended), ElementsAreArray(floats_of(pixels)));
+  ASSERT_OK(impasto_filter_set_tensor(filter, "set", &mask));
+  ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
+  EXPECT_THAT(floats_of(mended), testing::Each(255));
+
+  const char* note = nullptr;
+  ASSERT_OK(impasto_filter_note(filter, 0, &note));
+  EXPECT_THAT(note, HasSubstr("(range changes that)"));
+  ASSERT_OK(impasto_filter_note(filter, 100, &note));
+  EXPECT_EQ(note, nullptr);
+  EXPECT_EQ(impasto_session_create(model, queue, options, &session), IMPASTO_ERROR);
+  EXPECT_THAT(impasto_last_error(), HasSubstr("no option 'set'"));
 }
 
 TEST_F(CApi, ABundledGeneratorBringsItsEdges) {

@@ -1,5 +1,6 @@
 """Programs outside the checkout, against what `cmake --install` gives."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -103,3 +104,46 @@ def test_a_build_for_pip_installs_the_native_module_and_nothing_else(tmp_path):
     ]
     assert installing == [tmp_path / "bindings/python/cmake_install.cmake"]
     assert "_native" in installing[0].read_text()
+
+
+@pytest.mark.parametrize("header", sorted(path.name for path in (ROOT / "include/impasto").glob("*.h")))
+def test_a_public_header_compiles_alone_and_brings_in_the_error_type(header):
+    is_c = header == "impasto.h"
+    program = f"#include <impasto/{header}>\n" + ("" if is_c else 'impasto::Error error{""};\n')
+    language = ["cc", "-std=c99", "-xc"] if is_c else ["c++", "-std=c++20", "-xc++"]
+    run(*language, "-fsyntax-only", "-I", ROOT / "include", "-", input=program)
+
+
+def test_the_engine_builds_alone(tmp_path):
+    """The full build has compiled these same files, so the configuration is what is left to check."""
+    hidden = [
+        f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
+        for name in ("CLI11", "glm", "JPEG", "PNG", "PkgConfig", "ZLIB")
+    ]
+    run(
+        "cmake",
+        "-S",
+        ROOT,
+        "-B",
+        tmp_path,
+        "--preset",
+        "engine",
+        "-DIMPASTO_CUDA=OFF",
+        "-DIMPASTO_UNITY=OFF",
+        *hidden,
+    )
+    files = [Path(entry["file"]) for entry in json.loads((tmp_path / "compile_commands.json").read_text())]
+    folders = {file.relative_to(ROOT).parts[:2] for file in files}
+    assert {("src", "options"), ("bindings", "c")} <= folders
+    assert not {part for folder in folders for part in folder} & {"media", "train", "scenes", "apps"}
+
+
+def test_find_package_gives_the_c_library_without_the_others_dependencies(prefix, tmp_path):
+    shutil.copy(ROOT / "examples/filter.c", tmp_path)
+    project = PROJECT[: PROJECT.index("add_executable(every")].replace("C CXX", "C")
+    options = [f"-DCMAKE_PREFIX_PATH={prefix}", "-DCMAKE_DISABLE_FIND_PACKAGE_hwy=ON"]
+    (tmp_path / "CMakeLists.txt").write_text(project)
+    run("cmake", "-B", "build", *options, cwd=tmp_path)
+    (tmp_path / "CMakeLists.txt").write_text(project.replace("REQUIRED", "REQUIRED COMPONENTS media"))
+    result = subprocess.run(["cmake", "-B", "build", *options], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode != 0 and "impasto::media was not built" in result.stderr

@@ -90,7 +90,7 @@ def test_mistakes_raise_errors_that_name_the_cause(package):
     for cause, action in {
         "absent.onnx": lambda: package.load("absent.onnx"),
         'no option "sale"': lambda: package.load("upscale2x", sale=2),
-        "range takes 2": lambda: package.load("upscale2x", range=1),
+        "range takes a range": lambda: package.load("upscale2x", range=1),
         "not float64": lambda: upscale(np.zeros((4, 4, 3))),
         r"\[4, 4, 7\]": lambda: upscale(np.zeros((4, 4, 7), np.uint8)),
         "cannot change": lambda: upscale.set(scale=2),

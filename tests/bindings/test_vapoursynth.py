@@ -141,3 +141,20 @@ def test_fields_stay_flagged_only_while_their_rows_are_apart(script):
             result = core.impasto.Run(clip, upscaler, device=device, scale=scale)
             assert result.get_frame(0).props._FieldBased == flag
     """)
+
+
+def test_a_second_clip_is_the_mask_and_notes_reach_the_log(script, tmp_path):
+    signature = "(float[1, 3, h, w] x, float[1, 1, h, w] mask, float[1] gain) => (float[1, 3, h, w] y)"
+    save(model(signature, "dim = Mul(x, gain)  y = Max(dim, mask)"), tmp_path)
+    script("""
+        log = []
+        core.add_log_handler(lambda level, text: log.append(text))
+        clip = core.std.BlankClip(None, 16, 8, vs.RGB24, 3, color=[100] * 3)
+        masks = core.std.Splice([core.std.BlankClip(None, 16, 8, vs.GRAY8, 1, color=n) for n in (0, 255)])
+        options = dict(device=device, clips=masks, clip_inputs="mask")
+        result = core.impasto.Run(clip, "model.onnx", set="gain=0.5", **options)
+        assert [set(planes(result.get_frame(n))[1]) for n in range(3)] == [{50}, {255}, {255}]
+        assert sum("the model takes RGB" in line for line in log) == 1, log
+        assert "no input 'hole'" in refusal(clip, "model.onnx", clips=masks, clip_inputs="hole")
+        assert "clip_inputs" in refusal(clip, "model.onnx", clips=masks)
+    """)

@@ -1,4 +1,4 @@
-impasto_add_test(frames_test converter_test.cpp frame_session_test.cpp live_frames_test.cpp)
+impasto_add_test(frames_test converter_test.cpp frame_session_test.cpp live_frames_test.cpp stages_test.cpp)
 target_compile_definitions(frames_test PRIVATE UPSCALER="${PROJECT_SOURCE_DIR}/models/upscale2x.onnx")
 if(TARGET CUDA::cudart_static)
   target_sources(frames_test PRIVATE gpu_textures_test.cpp)

@@ -153,8 +153,8 @@ const NamedTensors& learned_weights() {
 
 Files sample_checkpoints() {
   train::Checkpoint checkpoint{.note = "a note", .losses = {{1, 2, 3}}};
-  checkpoint.tally.steps = 1;
-  checkpoint.sheets.fill(learned_weights());
+  checkpoint.step_state.steps = 1;
+  checkpoint.slots.fill(learned_weights());
   write_checkpoint(scratch("a.checkpoint"), checkpoint);
   return {bytes_in(scratch("a.checkpoint"))};
 }

@@ -1,1 +1,1 @@
-impasto_add_test(graph_test constant_folder_test.cpp view_test.cpp)
+impasto_add_test(graph_test constant_folder_test.cpp graph_builder_test.cpp view_test.cpp)

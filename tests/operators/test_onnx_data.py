@@ -69,9 +69,7 @@ def assert_matches(output, expected, case):
         np.testing.assert_allclose(output, expected.astype(np.float32), rtol=2**-6, atol=1e-3, strict=True)
     elif expected.dtype.kind == "f":
         atol = 1e-3 if expected.itemsize == 2 else 2e-6
-        if case.name.startswith(
-            "test_dft"
-        ):  # Each result sums all inputs, and shares their rounding errors.
+        if case.name.startswith("test_dft"):  # Each result sums all inputs, and shares their rounding errors.
             atol = 2e-7 * np.abs(expected).max()
         np.testing.assert_allclose(output, expected, rtol=1e-3, atol=atol, strict=True)
     else:

@@ -1,6 +1,7 @@
 impasto_add_test(runtime_test
   blended_tiles_test.cpp
   cached_maps_test.cpp
+  capabilities_test.cpp
   colour_test.cpp
   endurance_test.cpp
   fork_test.cpp

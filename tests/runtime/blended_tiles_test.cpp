@@ -191,7 +191,7 @@ TEST_P(BlendedTiles, InterpolateTwoSetsOfWeights) {
     return builder.add("Conv", {x, builder.constant(filled({3, 3, 1, 1}, 1), "weights")});
   }};
   const Model first = model.blended();
-  Internals::state(first).other = first.with_weights({{"weights", filled({3, 3, 1, 1}, 5)}});
+  Internals::state(first).second_model = first.with_weights({{"weights", filled({3, 3, 1, 1}, 5)}});
   Executor executor(first, queue(), kExact);
   executor.set_mix(0.25);
   const Tensor result = filled({1, 3, 50, 70}, 0);

@@ -2,45 +2,24 @@
 // first.
 #include "base/out_of_memory.h"
 
+#include "runtime/forwarding_backend.h"
 #include "runtime/tiling.h"
 
 namespace impasto {
 namespace {
 
 /// A back end that fails every allocation above a given size.
-class LimitedBackend final : public Backend {
+class LimitedBackend final : public ForwardingBackend {
  public:
   LimitedBackend(std::shared_ptr<Backend> inner, std::size_t max_bytes)
-      : inner_(std::move(inner)), max_bytes_(max_bytes) {}
+      : ForwardingBackend(std::move(inner)), max_bytes_(max_bytes) {}
 
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
     if (bytes > max_bytes_) throw OutOfMemory("the memory is taken");
-    return inner_->allocate(bytes);
-  }
-
-  bool accepts(const Primitive& fused, Precision precision) const override {
-    return inner_->accepts(fused, precision);
-  }
-  bool prefers_phases(const Convolution& conv, Precision precision) const override {
-    return inner_->prefers_phases(conv, precision);
-  }
-  int planar_channel_limit() const override { return inner_->planar_channel_limit(); }
-  std::string name() const override { return inner_->name(); }
-  std::string description() const override { return inner_->description(); }
-  Capabilities capabilities() const override { return inner_->capabilities(); }
-  Precision resolve(Precision requested) const override { return inner_->resolve(requested); }
-  std::size_t available_memory() const override { return inner_->available_memory(); }
-  void require_access(Memory memory) const override { inner_->require_access(memory); }
-  Tensor host_tensor(DataType type, Shape shape) override { return inner_->host_tensor(type, shape); }
-  std::unique_ptr<CommandQueue> create_queue(std::optional<void*> stream) override {
-    return inner_->create_queue(stream);
-  }
-  std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
-    return inner_->compile(primitive, context);
+    return ForwardingBackend::allocate(bytes);
   }
 
  private:
-  std::shared_ptr<Backend> inner_;
   std::size_t max_bytes_;
 };
 

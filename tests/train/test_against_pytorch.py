@@ -1,11 +1,10 @@
 import pytest
 
+from bench.training import Race, Setup
+
 
 @pytest.mark.parametrize("recipe", ["classify", "upscale", "pix2pix"])
 def test_ten_steps_match(impasto, device, tmp_path, recipe):
-    pytest.importorskip("torch")
-    from bench.training import Race, Setup
-
     race = Race(recipe, Setup(impasto.path.with_name("time_training"), device, batch=2), tmp_path)
     race.ours.communicate()
     errors = race.errors()

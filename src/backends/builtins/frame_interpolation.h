@@ -42,7 +42,7 @@ struct DilateGuides {
 };
 
 /// One of the two key frames around the interpolated frame. Positions are in the pixels of its guides.
-struct Key {
+struct KeyFrame {
   static constexpr float kMaxError = 1;
 
   struct Match {
@@ -109,8 +109,8 @@ struct InterpolateFrame {
     // The depth gap that counts as an occlusion, as a fraction of the mean depth.
     constexpr float kOcclusionGap = 0.2F;
     const Point target = earlier.guides.matching(frame.point_of(index), frame);
-    const Key::Match in_earlier = earlier.find(target, later.guides.nearest(target).motion);
-    const Key::Match in_later = later.find(target, earlier.guides.nearest(target).motion);
+    const KeyFrame::Match in_earlier = earlier.find(target, later.guides.nearest(target).motion);
+    const KeyFrame::Match in_later = later.find(target, earlier.guides.nearest(target).motion);
     const float gap = kOcclusionGap * std::abs(in_earlier.depth + in_later.depth) / 2;
     const bool uses_earlier =
         in_earlier.is_valid() && !(in_later.is_valid() && in_earlier.depth - in_later.depth > gap);
@@ -123,8 +123,8 @@ struct InterpolateFrame {
                                                          : 0.0F);
   }
 
-  Key earlier;
-  Key later;
+  KeyFrame earlier;
+  KeyFrame later;
   float position;
   Image<Rgba> frame;
 };

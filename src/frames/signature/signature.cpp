@@ -11,7 +11,7 @@
 #include "frames/image/lab.h"
 #include "frames/signature/output_choice.h"
 #include "runtime/internals.h"
-#include "runtime/tiles/reach.h"
+#include "runtime/tiles/receptive_field.h"
 
 namespace impasto {
 namespace {
@@ -287,7 +287,7 @@ ReceptiveField receptive_field(const Model& model, const ModelSignature& signatu
   const int columns = middle.rank() - (signature.output.channels_last ? 2 : 1);
   for (const int axis : {columns - 1, columns}) middle = sliced(middle, axis, middle.shape[axis] / 2, 1);
   const auto input = static_cast<int>(index_of(model.info().inputs, signature.input.name));
-  const tiles::Reach reach = tiles::reach_of(std::move(program), input, middle);
+  const tiles::ReceptiveField reach = tiles::receptive_field_of(std::move(program), input, middle);
   const auto [width, height] = signature.input.size_in(reach.extents);
   // A graph that flattens its pictures seems to need whole rows, and then the height tells the truth.
   const std::int64_t side = height == fit.size.height ? 0

@@ -145,8 +145,7 @@ void warn_of_hdr(const Colorimetry& colours, Notes& notes) {
 void check(const VideoOptions& options) {
   if (!(options.start >= 0) || (options.end && !(*options.end > options.start)))
     fail("a time range starts at 0 or later, and ends after its start");
-  if (options.quality && (*options.quality < 0 || *options.quality > 100))
-    fail("a quality is from 0 to 100, not {}", *options.quality);
+  check_quality(options);
   constexpr int kMaxInterval = 16;
   if (options.every < 1 || options.every > kMaxInterval)
     fail("the model runs on one frame of 1 to {}, not of {}", kMaxInterval, options.every);

@@ -47,6 +47,11 @@ void check_frame_size(Size size) {
          kMaxMegapixels);
 }
 
+void check_quality(const VideoOptions& options) {
+  if (options.quality && (*options.quality < 0 || *options.quality > 100))
+    fail("a quality is from 0 to 100, not {}", *options.quality);
+}
+
 int thread_count(const VideoOptions& options) {
   return options.threads > 0 ? options.threads : available_cores();
 }

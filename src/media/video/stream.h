@@ -70,6 +70,8 @@ class FramePool {
 std::size_t dense_bytes(const Texture& texture);
 /// Throws if `size` is empty or so large that only a corrupt header would claim it.
 void check_frame_size(Size size);
+/// Throws unless the quality is unset, or from 0 to 100.
+void check_quality(const VideoOptions& options);
 
 /// Returns the number of threads for a decoder, a filter graph or an encoder.
 int thread_count(const VideoOptions& options);

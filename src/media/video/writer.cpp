@@ -48,6 +48,7 @@ VideoWriter::VideoWriter(const Queue& queue, const std::filesystem::path& output
                        FrameSession(video::identity_model(), queue, {}, {.precision = Precision::Fp32})}) {
   if (rate < 1) fail("a video cannot have {} frames a second", rate);
   video::check_frame_size(size);
+  video::check_quality(options);
   state_->sink =
       video::open_sink(output, state_->source, {}, video::default_yuv420_frame(size), state_->context);
 }

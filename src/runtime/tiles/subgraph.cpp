@@ -43,8 +43,8 @@ LoweredSubgraph lower_subgraph(const Model& model, std::span<const SubgraphInput
     specs.push_back(given[index].spec);
   }
   Program program = lower(graph, specs, state.folded, {evaluate_reference, planar_channel_limit});
-  if (state.other)
-    pair_weights(program, lower_subgraph(*state.other, given, outputs, planar_channel_limit).program);
+  if (state.second_model)
+    pair_weights(program, lower_subgraph(*state.second_model, given, outputs, planar_channel_limit).program);
   return {std::move(program), {used.begin(), used.end()}};
 }
 

@@ -68,16 +68,17 @@ Model make_preprocessing(const TrainingJob& job, const Model& model, const Shape
   const FrameOptions options = with_metadata(job.start_options, model.info());
   const std::int64_t channels = model.info().inputs[0].shape.at(1);
   PreprocessingGraph graph(sample);
-  GraphWriter& writer = graph.writer();
-  Planes pixels = graph.pixels();
-  if (channels < pixels.channels) pixels = writer.mix(pixels, std::array{0.299, 0.587, 0.114});
-  if (channels > pixels.channels) pixels = writer.join_channels(pixels, writer.join_channels(pixels, pixels));
-  const std::string input = graph.encode(
+  ImageBuilder& builder = graph.builder();
+  ImageValue pixels = graph.pixels();
+  if (channels < pixels.channels) pixels = builder.mix(pixels, std::array{0.299, 0.587, 0.114});
+  if (channels > pixels.channels)
+    pixels = builder.join_channels(pixels, builder.join_channels(pixels, pixels));
+  const GraphValue input = graph.encode(
       pixels, {stated_convention(options, DataType::Float32).value_or(Convention::unit()).encoding(channels),
                options.bgr.value_or(false)});
-  const std::string labels = writer.cast(writer.node("Reshape", {graph.scalar(0), writer.integers({-1})}),
-                                         DataType::Float32, DataType::Int64);
-  return std::move(graph).finish(input, labels, DataType::Int64);
+  const GraphValue labels =
+      builder.cast(builder.node("Reshape", {graph.scalar(0), builder.integers({-1})}), DataType::Int64);
+  return std::move(graph).finish(input, labels);
 }
 
 void check_classes(const Model& model, const LabelledDataset& data) {

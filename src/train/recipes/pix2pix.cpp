@@ -44,25 +44,25 @@ Model new_critic(std::int64_t width, std::uint64_t seed) {
 
 /// Detects edges as the edge effect does. A sample's two scalars are its threshold and the amount of blur
 /// that is applied first.
-Planes edges_of(PreprocessingGraph& graph) {
-  GraphWriter& writer = graph.writer();
-  const Planes& photo = graph.pixels();
-  const Planes blurred{
-      writer.node("AveragePool", {photo.name}, {{"kernel_shape", Shape{3, 3}}, {"pads", Shape{1, 1, 1, 1}}}),
-      3, photo.size};
-  const std::string step = writer.node("Mul", {graph.scalar(0), writer.number(effects::kEdgeUnit)});
-  const Planes lines =
-      effects::find_edges(writer, effects::crossfade(writer, photo, blurred, graph.scalar(1)),
-                          writer.node("Mul", {step, step}), writer.number(0));
-  return {writer.concat({lines.name, lines.name, lines.name}, 1), 3, photo.size};
+ImageValue edges_of(PreprocessingGraph& graph) {
+  ImageBuilder& builder = graph.builder();
+  const ImageValue& photo = graph.pixels();
+  const ImageValue blurred{
+      builder.node("AveragePool", {photo}, {{"kernel_shape", Shape{3, 3}}, {"pads", Shape{1, 1, 1, 1}}}), 3,
+      photo.size};
+  const GraphValue step = builder.node("Mul", {graph.scalar(0), builder.number(effects::kEdgeUnit)});
+  const ImageValue lines =
+      effects::find_edges(builder, effects::crossfade(builder, photo, blurred, graph.scalar(1)),
+                          builder.node("Mul", {step, step}), builder.number(0));
+  return {builder.concat({lines, lines, lines}, 1), 3, photo.size};
 }
 
 Model make_preprocessing(const PictureModel& model, const Shape& sample, bool are_edges) {
   PreprocessingGraph graph(sample);
-  GraphWriter& writer = graph.writer();
-  const std::string input =
-      graph.encode(are_edges ? edges_of(graph) : writer.channels(graph.pixels(), 0, 3), model.input);
-  const std::string target = graph.encode(writer.channels(graph.pixels(), sample[2] - 3, 3), model.output);
+  ImageBuilder& builder = graph.builder();
+  const GraphValue input =
+      graph.encode(are_edges ? edges_of(graph) : builder.channels(graph.pixels(), 0, 3), model.input);
+  const GraphValue target = graph.encode(builder.channels(graph.pixels(), sample[2] - 3, 3), model.output);
   return std::move(graph).finish(input, target);
 }
 

@@ -17,20 +17,19 @@ class PreprocessingGraph {
   /// `sample` is the shape of one sample, in HWC order.
   explicit PreprocessingGraph(const Shape& sample);
 
-  GraphWriter& writer() { return writer_; }
+  ImageBuilder& builder() { return builder_; }
   /// Returns the batch's pixels as floats in 0..255.
-  const Planes& pixels() const { return pixels_; }
+  const ImageValue& pixels() const { return pixels_; }
   /// Returns scalar `index` of each sample, as [batch, 1, 1, 1].
-  std::string scalar(int index);
+  GraphValue scalar(int index);
 
-  std::string encode(const Planes& levels, const PixelEncoding& encoding);
-  Model finish(const std::string& input, const std::string& target,
-               DataType target_type = DataType::Float32) &&;
+  GraphValue encode(const ImageValue& levels, const PixelEncoding& encoding);
+  Model finish(const GraphValue& input, const GraphValue& target) &&;
 
  private:
-  Graph graph_;
-  GraphWriter writer_{graph_};
-  Planes pixels_;
+  ImageBuilder builder_;
+  GraphValue scalars_;
+  ImageValue pixels_;
 };
 
 /// An image-to-image model, with its frame options recorded in its metadata.

@@ -55,13 +55,14 @@ Crop choose_crop(const Tensor& photo, std::int64_t side, Rng rng) {
 
 Model make_preprocessing(const PictureModel& model, const Shape& sample, std::int64_t small_side) {
   PreprocessingGraph graph(sample);
-  GraphWriter& writer = graph.writer();
-  const std::string shrunk = writer.node(
-      "Resize", {graph.pixels().name, "", "", writer.integers({small_side, small_side})},
+  ImageBuilder& builder = graph.builder();
+  const GraphValue shrunk = builder.node(
+      "Resize", {graph.pixels(), {}, {}, builder.integers({small_side, small_side})},
       {{"axes", Shape{2, 3}}, {"mode", "cubic"}, {"antialias", std::int64_t{1}}, {"cubic_coeff_a", -0.5F}});
-  const Planes small = writer.apply("Round", writer.clamp({shrunk, 3, {small_side, small_side}}, 0, kWhite));
-  const std::string input = graph.encode(small, model.input);
-  const std::string target = graph.encode(graph.pixels(), model.output);
+  const ImageValue small =
+      builder.apply("Round", builder.clamp({shrunk, 3, {small_side, small_side}}, 0, kWhite));
+  const GraphValue input = graph.encode(small, model.input);
+  const GraphValue target = graph.encode(graph.pixels(), model.output);
   return std::move(graph).finish(input, target);
 }
 

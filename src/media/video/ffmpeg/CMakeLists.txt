@@ -19,4 +19,3 @@ target_sources(impasto_media PRIVATE
 # Only FFmpeg's headers are used here: api.cpp loads the libraries when a video first needs them.
 target_include_directories(impasto_media SYSTEM PRIVATE ${FFMPEG_INCLUDE_DIRS})
 target_compile_definitions(impasto_media PRIVATE IMPASTO_HAS_FFMPEG)
-target_link_libraries(impasto_media PRIVATE ${CMAKE_DL_LIBS})

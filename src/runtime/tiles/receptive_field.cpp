@@ -1,4 +1,4 @@
-#include "runtime/tiles/reach.h"
+#include "runtime/tiles/receptive_field.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace impasto::tiles {
 
-Reach reach_of(Program lowered, int input, const View& middle) {
+ReceptiveField receptive_field_of(Program lowered, int input, const View& middle) {
   const View picture = lowered.inputs[input];
   std::erase_if(lowered.outputs, [&](const View& output) { return output.storage != middle.storage; });
   const Partition partition(std::move(lowered), 0);

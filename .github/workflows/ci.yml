@@ -1,0 +1,33 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  # The scripts install all that they need. Hosted runners have no GPU and no CUDA toolkit, so the GPU's tests report a skip.
+  test-and-lint:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - name: Get micromamba, which brings VapourSynth and actionlint
+        uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
+
+  engine-alone:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: sudo apt-get update && sudo apt-get install ninja-build libfmt-dev libhwy-dev libprotozero-dev nlohmann-json3-dev
+      - run: cmake --preset engine -DIMPASTO_WERROR=ON
+      - run: cmake --build --preset engine
