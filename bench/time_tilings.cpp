@@ -1,4 +1,5 @@
-// Times every tiling of a model's GPU convolutions beside the cost model's estimate. Prints CSV.
+// Times every tiling and schedule of a model's GPU convolutions, and prints CSV with the cost model's
+// estimate beside each time.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,7 +10,7 @@
 #include "backends/cuda/ampere/gemm_convolution.h"
 #include "backends/cuda/convolution/thin_sources.h"
 #include "backends/cuda/hopper/gemm_convolution.h"
-#include "backends/cuda/tensor_cores/restate.h"
+#include "backends/cuda/tensor_cores/canonicalize.h"
 #include "backends/cuda/tensor_cores/tensor_convolution.h"
 #include "passes/optimize.h"
 #include "runtime/internals.h"
@@ -18,14 +19,14 @@
 namespace impasto::cuda {
 namespace {
 
-/// A model's plan for pictures of one size. They are noise: zeros would draw less power, and run faster than
-/// real pictures do.
+/// Times the convolutions of a model's plan for one picture size. The inputs are noise, because zeros would
+/// draw less power and run faster than real pictures do.
 class TilingTimer {
  public:
-  TilingTimer(const Model& model, std::int64_t width, std::int64_t height, std::ptrdiff_t kept)
+  TilingTimer(const Model& model, std::int64_t width, std::int64_t height, std::ptrdiff_t max_tilings)
       : plan_(program_for(model, width, height), *Internals::state(model).weights, backend_, Precision::Fp16),
         arena_(backend_.allocate(plan_.info().arena_bytes)),
-        kept_(kept),
+        max_tilings_(max_tilings),
         context_{plan_.program(), Precision::Fp16, *Internals::state(model).weights} {
     plan_.upload_constants(backend_, *queue_);
     binding_ = plan_.bind(*arena_);
@@ -40,7 +41,7 @@ class TilingTimer {
     }
   }
 
-  /// Each kind of layer is timed once, on the inputs that it has in a frame.
+  /// Times each distinct layer once, on the inputs that it has in a frame.
   void print_all() {
     fmt::print("step,layer,form,tiling,estimated cycles,microseconds\n");
     std::set<std::string> timed;
@@ -64,7 +65,7 @@ class TilingTimer {
   }
 
   void print_tilings(std::size_t step, const Convolution& conv) {
-    std::unique_ptr<CudaKernel> last;  // It holds the packed weights for the next.
+    std::unique_ptr<CudaKernel> last;  // Keeps the packed weights cached for the next kernel.
     const auto print = [&](const Convolution& form, std::unique_ptr<CudaKernel> kernel, double cycles) {
       fmt::print("{},\"{}\",\"{}\",\"{}\",{:.0f},{:.2f}\n", step, plan_.info().steps[step].what,
                  describe(form), kernel->name(), cycles,
@@ -72,23 +73,25 @@ class TilingTimer {
       last = std::move(kernel);
     };
     if (!conv.gate && !conv.layer_norm) {
-      const Convolution restated = restated_for_tiles(conv);
-      const WeightMatrix matrix(restated);
-      std::vector<Tiling> tilings = possible_tilings(restated, matrix, gpu_);
+      const Convolution canonical = canonicalize_for_tiles(conv);
+      const WeightMatrix matrix(canonical);
+      std::vector<Tiling> tilings = possible_tilings(canonical, matrix, gpu_);
       std::ranges::sort(tilings, {}, &Tiling::cycles);
-      for (const Tiling& tiling : tilings | std::views::take(kept_))
-        print(restated, make_tiled_convolution(restated, matrix, tiling, gpu_, context_), tiling.cycles);
+      for (const Tiling& tiling : tilings | std::views::take(max_tilings_))
+        print(canonical, make_tiled_convolution(canonical, matrix, tiling, gpu_, context_), tiling.cycles);
     }
 
-    const std::optional<JoinedSources> joined = join_thin_sources(conv, plan_.program());
-    const Convolution& direct = joined ? joined->conv : conv;
+    const std::optional<ConcatenatedSources> concatenated = concatenate_thin_sources(conv, plan_.program());
+    const Convolution& direct = concatenated ? concatenated->conv : conv;
     if (!fits_gemm(direct)) return;
     for (const Convolution& form : gemm_forms(direct)) {
       const auto print_schedules = [&](const auto& schedules, auto make_kernel) {
         for (const auto& schedule : schedules) {
           std::unique_ptr<CudaKernel> kernel = make_kernel({form, schedule}, gpu_, context_);
-          print(form, joined ? with_joined_sources(*joined, std::move(kernel)) : std::move(kernel),
-                schedule.cycles);
+          print(
+              form,
+              concatenated ? with_concatenated_sources(*concatenated, std::move(kernel)) : std::move(kernel),
+              schedule.cycles);
         }
       };
       if (gpu_.has_wgmma) {
@@ -101,7 +104,7 @@ class TilingTimer {
     }
   }
 
-  /// Several launches share a graph, so that they overlap as in a frame.
+  /// Returns the time of one launch. Several launches share a CUDA graph, so that they overlap as in a frame.
   double microseconds(const Kernel& kernel, std::span<const Location> storages) {
     constexpr int kLaunches = 4;
     constexpr int kRuns = 3;
@@ -121,7 +124,7 @@ class TilingTimer {
   std::unique_ptr<Buffer> arena_;
   std::unique_ptr<Buffer> scratch_;
   std::size_t scratch_bytes_ = 0;
-  std::ptrdiff_t kept_;  ///< Of the general kernel's tilings, those with the lowest estimates.
+  std::ptrdiff_t max_tilings_;  ///< How many of the general kernel's cheapest tilings are timed.
   Binding binding_;
   CompileContext context_;
 };
@@ -131,7 +134,7 @@ class TilingTimer {
 
 int main(int count, char** arguments) try {
   if (count != 4 && count != 5)
-    throw std::invalid_argument("usage: time_tilings MODEL.onnx WIDTH HEIGHT [MOST TILINGS]");
+    throw std::invalid_argument("usage: time_tilings MODEL.onnx WIDTH HEIGHT [MAX_TILINGS]");
   const impasto::Model model = impasto::Model::load(arguments[1]);
   impasto::cuda::TilingTimer(model, std::stol(arguments[2]), std::stol(arguments[3]),
                              count == 5 ? std::stol(arguments[4]) : PTRDIFF_MAX)

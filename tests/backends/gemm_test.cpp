@@ -1,5 +1,5 @@
-// The planner picks one schedule for a layer, and another for a larger picture or another GPU. All of them
-// must be right.
+// Checks a random sample of the Hopper and Ampere GEMMs' schedules against the reference. The planner picks
+// different ones for other picture sizes and GPUs, so all of them must be correct.
 #include "backends/conformance.h"
 #include "backends/cuda/ampere/gemm_convolution.h"
 #include "backends/cuda/hopper/gemm_convolution.h"
@@ -16,11 +16,12 @@ class GemmSchedules : public Conformance {
     Conformance::SetUp();
     if (IsSkipped() || HasFailure()) return;
     gpu_ = find_gpu(0);
-    gpu_.multiprocessors = 3;  // So each block takes many tiles, and its rings go round.
+    // With few SMs, each persistent block takes many tiles, and its ring buffers wrap around.
+    gpu_.multiprocessors = 3;
   }
 
   void check_some(auto possible_schedules, auto make_kernel) {
-    constexpr std::size_t kSchedulesOfEach = 10;
+    constexpr std::size_t kSchedulesPerForm = 10;
     unsigned seed = 0;
     for (const auto& [name, recipe] : typical_layers()) {
       SCOPED_TRACE(name);
@@ -31,7 +32,7 @@ class GemmSchedules : public Conformance {
       for (const Convolution& form : gemm_forms(conv)) {
         auto schedules = possible_schedules(form, GemmShape(form), gpu_);
         data.shuffle(schedules);
-        schedules.resize(std::min(schedules.size(), kSchedulesOfEach));
+        schedules.resize(std::min(schedules.size(), kSchedulesPerForm));
         for (const auto& schedule : schedules) {
           WeightCache weights;
           check(data, conv,
@@ -46,19 +47,19 @@ class GemmSchedules : public Conformance {
 };
 
 TEST_P(GemmSchedules, Hopper) {
-  if (GetParam().precision != Precision::Fp16) GTEST_SKIP() << "the kernel reads halves";
-  if (!gpu_.has_wgmma) GTEST_SKIP() << "the kernel needs Hopper's own instructions";
+  if (GetParam().precision != Precision::Fp16) GTEST_SKIP() << "the kernel reads fp16 sources";
+  if (!gpu_.has_wgmma) GTEST_SKIP() << "the kernel needs wgmma and the TMA";
   check_some(hopper::possible_schedules, hopper::make_gemm_convolution);
 }
 
 TEST_P(GemmSchedules, Ampere) {
-  gpu_.sums_in_two_stages = false;
+  gpu_.accumulates_in_two_stages = false;
   check_some(ampere::possible_schedules, ampere::make_gemm_convolution);
 }
 
-TEST_P(GemmSchedules, AmpereWithTwoStageSums) {
-  if (GetParam().precision != Precision::Fp16) GTEST_SKIP() << "only sums of halves have two stages";
-  gpu_.sums_in_two_stages = true;
+TEST_P(GemmSchedules, AmpereWithTwoStageAccumulation) {
+  if (GetParam().precision != Precision::Fp16) GTEST_SKIP() << "two-stage accumulation is for fp16 only";
+  gpu_.accumulates_in_two_stages = true;
   check_some(ampere::possible_schedules, ampere::make_gemm_convolution);
 }
 

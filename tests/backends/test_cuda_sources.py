@@ -1,4 +1,4 @@
-"""Rules that keep the CUDA sources right with every toolkit that the build accepts."""
+"""Checks that the CUDA sources compile correctly with every toolkit that the build accepts."""
 
 import re
 from pathlib import Path

@@ -16,17 +16,17 @@ target_sources(impasto PRIVATE
   attention/token_attention.cu
   attention/tokens.cpp
   convolution/arguments.cpp
+  convolution/backward_weights.cu
   convolution/choice.cpp
-  convolution/correlation.cu
   convolution/depthwise.cu
-  convolution/device_filter.cu
+  convolution/device_weights.cu
   convolution/dot_products.cu
+  convolution/fp16_epilogue.cpp
+  convolution/fp16x3.cpp
+  convolution/fp16x3_split.cu
   convolution/fp32_convolution.cu
-  convolution/half_store.cpp
   convolution/mlp.cpp
   convolution/mlp_kernel.cu
-  convolution/split_halves.cpp
-  convolution/split_sources.cu
   convolution/thin_sources.cpp
   convolution/thin_sources_kernel.cu
   gemm/folded_norm.cpp
@@ -38,27 +38,27 @@ target_sources(impasto PRIVATE
   hopper/kernel.cu
   hopper/schedule.cpp
   primitives/elementwise.cu
+  primitives/instance_norm.cu
   primitives/interleave.cu
+  primitives/layer_norm.cu
   primitives/matmul.cu
   primitives/movement.cu
-  primitives/normalize.cu
   primitives/one_hot.cu
   primitives/random.cu
   primitives/reduce.cu
-  primitives/row_norm.cu
   primitives/sampling.cu
   primitives/scatter.cu
   primitives/softmax.cu
   primitives/top_k.cu
   primitives/transpose.cu
-  tensor_cores/chunks.cpp
+  tensor_cores/canonicalize.cpp
   tensor_cores/cost_model.cpp
-  tensor_cores/float_kernels.cu
-  tensor_cores/half_chain_kernels.cu
-  tensor_cores/half_kernels.cu
-  tensor_cores/join_splits.cu
-  tensor_cores/restate.cpp
+  tensor_cores/fp16_bytecode_kernels.cu
+  tensor_cores/fp16_simple_kernels.cu
+  tensor_cores/fp32_epilogue_kernels.cu
+  tensor_cores/k_tiles.cpp
   tensor_cores/simple_epilogue.cpp
+  tensor_cores/split_k_reduction.cu
   tensor_cores/staging.cu
   tensor_cores/tensor_convolution.cpp
   tensor_cores/tiling.cpp

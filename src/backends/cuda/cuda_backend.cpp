@@ -34,7 +34,7 @@ class CudaBackend final : public Backend {
   bool stores_fp16(Precision precision) const override { return precision == Precision::Fp16; }
   bool prefers_phases(const Convolution& /*conv*/, Precision /*precision*/) const override { return true; }
 
-  /// The tensor cores' loads are 16 bytes wide.
+  /// The tensor-core kernels load 16 bytes at a time.
   int pixel_alignment(Precision precision) const override { return stores_fp16(precision) ? 8 : 1; }
 
   bool accepts(const Primitive& fused, Precision precision) const override {
@@ -54,7 +54,7 @@ class CudaBackend final : public Backend {
     return available;
   }
 
-  /// It reaches all memory, except in a forked child, which the scope refuses.
+  /// A GPU can access every kind of memory. The scope throws in a forked child, which cannot use CUDA.
   void require_access(Memory /*memory*/) const override { const GpuScope scope(gpu_.index); }
 
   std::shared_ptr<void> import_texture(const ExternalTexture& texture) override {
@@ -80,8 +80,8 @@ class CudaBackend final : public Backend {
               return make_convolution(conv, gpu_, context);
             },
             [&](const ChannelAttention& attention) { return make_attention(attention, gpu_); },
-            [&](const ConvBackwardWeights& sums) {
-              return make_conv_backward_weights(sums, gpu_, context.precision);
+            [&](const ConvBackwardWeights& wgrad) {
+              return make_conv_backward_weights(wgrad, gpu_, context.precision);
             },
             [&](const Attention& attention) { return make_attention(attention, gpu_, context.precision); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
@@ -90,7 +90,7 @@ class CudaBackend final : public Backend {
         primitive);
   }
 
-  /// The threads take the caller's context, which may be a host application's own.
+  /// The worker threads adopt the caller's CUDA context, which may be the host application's own.
   void run_compile_jobs(std::size_t count, const std::function<void(std::size_t)>& job) override {
     constexpr std::size_t kJobsPerThread = 4;
     const GpuScope scope(gpu_.index);

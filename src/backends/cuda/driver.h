@@ -1,5 +1,5 @@
-// The few functions of the driver API that the runtime API has no match for. They are looked up at run time,
-// so that the program starts on a machine without the driver.
+// The few driver API functions that the runtime API has no equivalent for. They are looked up at run time, so
+// that the program starts on a machine without the driver.
 #pragma once
 
 #include <cuda.h>
@@ -13,7 +13,7 @@ struct Driver {
   decltype(&cuTensorMapEncodeTiled) encode_tensor_map;
 };
 
-/// Fails if the driver is not installed.
+/// Loads the driver at the first call. Throws if it is not installed.
 const Driver& driver();
 
 }  // namespace impasto::cuda

@@ -13,9 +13,10 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kOldestCapability = 80;
+constexpr int kMinCapability = 80;
 
-/// IMPASTO_CUDA_SHARED_KB lowers the limit, so that one GPU can try the tiles that a smaller one would get.
+/// Returns the shared memory that a block may use. IMPASTO_CUDA_SHARED_KB lowers it, so that a large GPU can
+/// test the tilings of a smaller one.
 int usable_shared_bytes(std::size_t available) {
   constexpr long kMinKilobytes = 99;
   const char* setting = std::getenv("IMPASTO_CUDA_SHARED_KB");
@@ -25,7 +26,7 @@ int usable_shared_bytes(std::size_t available) {
   return static_cast<int>(std::min(wanted, kilobytes) << 10);
 }
 
-/// Any driver for the toolkit's major version runs its machine code.
+/// Names the driver that this build needs. Any driver for the toolkit's major version runs its machine code.
 std::string needed_driver() {
   constexpr int kMajor = CUDART_VERSION / 1000;
   if (kMajor > 13) return fmt::format("an NVIDIA driver for CUDA {}", kMajor);
@@ -43,7 +44,7 @@ void refuse_forked_process() {
 
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Clears it, so that a caller who survives this failure does not meet it again.
+  cudaGetLastError();  // Clears the error, so that a caller who recovers does not meet it again.
   if (status == cudaErrorMemoryAllocation) fail_for_memory("CUDA ran out of memory while {}", doing);
   fail("CUDA failed while {}: {}", doing, cudaGetErrorString(status));
 }
@@ -88,7 +89,7 @@ Gpu find_gpu(int index) {
   check(cudaGetDeviceProperties(&properties, index), "asking about the GPU");
   Gpu gpu{index, properties.name, properties.major * 10 + properties.minor, properties.multiProcessorCount,
           usable_shared_bytes(properties.sharedMemPerBlockOptin)};
-  if (gpu.capability < kOldestCapability)
+  if (gpu.capability < kMinCapability)
     fail("the {} is older than Ampere; get a GPU of the RTX 30 series or later", gpu.name);
 
   const GpuScope scope(index);
@@ -107,9 +108,10 @@ Gpu find_gpu(int index) {
   check(probed, "starting the GPU");
   gpu.is_geforce = gpu.name.find("GeForce") != std::string::npos;
   const char* two_stages = std::getenv("IMPASTO_CUDA_TWO_STAGE");
-  gpu.sums_in_two_stages = two_stages != nullptr ? std::strcmp(two_stages, "0") != 0 : gpu.is_geforce;
+  gpu.accumulates_in_two_stages = two_stages != nullptr ? std::strcmp(two_stages, "0") != 0 : gpu.is_geforce;
   gpu.has_wgmma = code.maxThreadsPerBlock == kWgmmaProbeThreads;
-  gpu.overlaps_launches = code.ptxVersion >= 90 && CUDART_VERSION >= 12030;  // Older graphs cannot record it.
+  // Before CUDA 12.3, a graph cannot capture programmatic dependent launch.
+  gpu.overlaps_launches = code.ptxVersion >= 90 && CUDART_VERSION >= 12030;
   return gpu;
 }
 
@@ -133,7 +135,7 @@ GpuScope::GpuScope(int index) {
 }
 
 GpuScope::~GpuScope() {
-  // Going back with cudaSetDevice would open a context on a GPU that may have none.
+  // Switching back with cudaSetDevice would create a context on a GPU that may have none.
   if (has_switched_) driver().set_context(previous_);
 }
 
@@ -151,7 +153,7 @@ DeviceMemory::DeviceMemory(std::size_t bytes) : bytes_(bytes) {
 }
 
 DeviceMemory::DeviceMemory(std::span<const std::byte> content) : DeviceMemory(content.size()) {
-  // Not on the default stream, which would wait for the host application's work.
+  // The copy avoids the default stream, which would wait for the host application's work.
   check(cudaMemcpyAsync(data(), content.data(), content.size(), cudaMemcpyHostToDevice, cudaStreamPerThread),
         "uploading");
   check(cudaStreamSynchronize(cudaStreamPerThread), "uploading");

@@ -1,4 +1,5 @@
-// What the CUDA back end's parts share: errors, memory, the facts of a GPU, and the kernel interface.
+// What all parts of the CUDA back end share: error checks, device memory, GPU properties and the kernel
+// interface.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -18,7 +19,8 @@ namespace impasto::cuda {
 void check(cudaError_t status, const char* doing);
 
 struct Gpu {
-  /// Layers are packed side by side, so only a huge one takes threads of its own.
+  /// Returns the number of host threads that pack one layer's weights. Layers are packed in parallel already,
+  /// so only a huge one gets more than one.
   int threads_to_pack(const ConvWeights& filter) const {
     constexpr std::int64_t kWeightsPerThread = 1 << 21;
     return static_cast<int>(
@@ -27,34 +29,36 @@ struct Gpu {
 
   int index = 0;
   std::string name;
-  int capability = 0;  ///< Such as 86.
+  int capability = 0;  ///< The compute capability, such as 86 for 8.6.
   int multiprocessors = 0;
-  int shared_bytes = 0;            ///< The most that one block may use.
-  bool has_wgmma = false;          ///< Whether the code that runs is Hopper's own.
-  bool overlaps_launches = false;  ///< Whether a kernel may start before the one before it has ended.
-  /// Whether short stretches of a convolution's sum are added up in fp16, and only their totals in fp32.
-  bool sums_in_two_stages = false;
-  bool is_geforce = false;  ///< Those multiply at half their rate where the sums are fp32.
-  int packing_threads = 1;  ///< The most host threads that may pack weights for it.
+  int shared_bytes = 0;            ///< The maximum shared memory of one thread block.
+  bool has_wgmma = false;          ///< Whether the loaded code is for sm_90a, which has `wgmma` and the TMA.
+  bool overlaps_launches = false;  ///< Whether kernels use programmatic dependent launch (PDL).
+  /// Whether convolutions accumulate a few k-steps in fp16, and add those partial sums to fp32 accumulators.
+  bool accumulates_in_two_stages = false;
+  bool is_geforce = false;  ///< GeForce tensor cores run at half rate with fp32 accumulators.
+  int packing_threads = 1;  ///< The maximum number of host threads that pack weights.
 };
 
-/// Whether a driver is installed that has a GPU, or is too old or broken to tell.
+/// Returns whether an NVIDIA driver is installed that has a GPU, or is too old or broken to tell.
 bool driver_may_have_gpu();
 
-/// The number of GPUs, which is at least 1. Otherwise it fails with the cause and its remedy.
+/// Returns the number of GPUs. Throws with the cause and its remedy if there is none.
 int count_gpus();
 
-/// Refuses one that is too old, or without code in this build, with the cause and its remedy.
+/// Returns the properties of a GPU. Throws with the cause and its remedy if the GPU is too old, or if this
+/// build has no code for it.
 Gpu find_gpu(int index);
 
-/// The index of the calling thread's GPU.
+/// Returns the index of the calling thread's current GPU.
 int current_gpu();
 
-/// Whether this process was forked from one that had started CUDA. It then cannot call CUDA at all.
+/// Returns whether this process was forked from one that had initialised CUDA, and so cannot call CUDA at
+/// all.
 bool is_forked_from_cuda();
 
-/// Makes a GPU the calling thread's current one, and gives the caller's context back afterwards. Every call
-/// of CUDA needs one: on a thread without a context, the runtime would open one on GPU 0.
+/// Makes a GPU current on the calling thread, and restores the caller's context afterwards. Every CUDA call
+/// needs such a scope: on a thread without a context, the runtime would create one on GPU 0.
 class GpuScope {
  public:
   explicit GpuScope(int index);
@@ -76,23 +80,23 @@ struct Release {
       const GpuScope scope(gpu);
       Function(handle);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // The GPU is out of reach, as in a forked child, where the resource is still the parent's.
+      // The GPU is inaccessible, as in a forked child, where the parent still owns the resource.
     }
   }
 
   int gpu = 0;
 };
 
-/// Memory on the current GPU.
+/// Global memory on the current GPU.
 class DeviceMemory final : public Buffer {
  public:
   DeviceMemory() = default;
   explicit DeviceMemory(std::size_t bytes);
-  /// Holds a copy of `content` by the time that it returns.
+  /// Uploads `content`, and returns when the copy is complete.
   explicit DeviceMemory(std::span<const std::byte> content);
 
   std::byte* data() const override { return data_.get(); }
-  PackedWeightSpan numbers(DataType type) const {
+  PackedWeightSpan packed_span(DataType type) const {
     return {
         data(), bytes_,
         type == DataType::Float16 ? PackedWeightSpan::Format::Float16 : PackedWeightSpan::Format::Float32};
@@ -112,15 +116,15 @@ DeviceMemory upload(const std::vector<T>& values) {
   return DeviceMemory(std::as_bytes(std::span(values)));
 }
 
-/// Zeroed host memory that every GPU can address. It belongs to the current one.
+/// Allocates zeroed, pinned host memory that every GPU can address. It belongs to the current GPU's context.
 std::shared_ptr<void> allocate_pinned(std::size_t bytes);
 
-/// Where kernels are launched.
+/// A CUDA stream, with the options for launching a kernel on it.
 struct Stream {
   cudaStream_t handle = nullptr;
   bool overlaps_launches = false;
-  bool is_reversed =
-      false;  ///< Whether a kernel that `is_reversible` goes from its last pixels to its first.
+  /// Whether a kernel that `is_reversible` processes its pixels from last to first.
+  bool is_reversed = false;
 };
 
 class CudaKernel : public Kernel {

@@ -30,7 +30,7 @@ void HostGate::hold_until(std::shared_ptr<const Event> event) {
     fail("CUDA failed while waiting for a fence: the driver's error is {}", static_cast<int>(status));
 }
 
-/// Waits for the signals in turn, until it is told to stop and none is left.
+/// Waits for the events in order, until it is told to stop and none is left.
 void HostGate::serve(const std::stop_token& stop) {
   const std::atomic_ref done_count(*static_cast<std::uint32_t*>(done_count_.get()));
   std::unique_lock lock(mutex_);

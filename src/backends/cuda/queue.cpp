@@ -34,7 +34,8 @@ OwnedEvent record_event(cudaStream_t stream, unsigned flags) {
 
 struct GraphCommandBuffer final : CommandBuffer {
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph;
-  std::vector<Dispatch> dispatches;  ///< For the caller's own graph, which cannot start another.
+  /// Launched one by one while the caller captures a graph, which cannot launch another graph.
+  std::vector<Dispatch> dispatches;
 };
 
 class CudaEvent final : public Event {
@@ -42,7 +43,7 @@ class CudaEvent final : public Event {
   explicit CudaEvent(OwnedEvent event) : event_(std::move(event)) {}
 
   bool done() const override {
-    if (is_forked_from_cuda()) return true;  // And `wait` reports it.
+    if (is_forked_from_cuda()) return true;  // `wait` then reports the error.
     const GpuScope scope(event_.get_deleter().gpu);
     return cudaEventQuery(event_.get()) != cudaErrorNotReady;
   }
@@ -66,7 +67,7 @@ class CudaQueue final : public CommandQueue {
     stream_ = native_stream ? static_cast<cudaStream_t>(*native_stream) : own_stream_.get();
   }
 
-  /// What running work uses may go to other queues once this one lets go of it.
+  /// Waits for running work, because other queues may reuse its resources once this queue releases them.
   ~CudaQueue() override {
     if (!running_.empty()) running_.back().event->wait_quietly();
   }
@@ -138,7 +139,7 @@ class CudaQueue final : public CommandQueue {
   std::shared_ptr<Event> flush(std::shared_ptr<const void> in_use) override {
     const GpuScope scope(gpu_.index);
     while (!running_.empty() && running_.front().event->done()) running_.pop_front();
-    // A thread that waits for a fence sleeps, and leaves its core to the host application.
+    // With blocking sync, a thread that waits for a fence sleeps and leaves its core to the host application.
     auto event =
         std::make_shared<CudaEvent>(record_event(stream_, cudaEventDisableTiming | cudaEventBlockingSync));
     running_.push_back({event, std::move(in_use)});
@@ -175,8 +176,8 @@ class CudaQueue final : public CommandQueue {
     std::shared_ptr<const void> in_use;
   };
 
-  /// Kernels go through their images in alternating directions, so that each starts with the pixels that the
-  /// one before has left in the second-level cache.
+  /// Launches the kernels. They traverse their images in alternating directions, so that each starts with the
+  /// pixels that the previous one left in the L2 cache.
   void launch(std::span<const Dispatch> dispatches, cudaStream_t stream) const {
     bool is_reversed = false;
     for (const Dispatch& dispatch : dispatches) {
@@ -188,7 +189,7 @@ class CudaQueue final : public CommandQueue {
     }
   }
 
-  /// On a stream of its own, since the caller's may be one that cannot capture.
+  /// Captures the launches on a private stream, since the caller's stream may not support capture.
   OwnedGraph capture(std::span<const Dispatch> dispatches) const {
     const OwnedStream stream = make_stream();
     check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeThreadLocal), "recording a frame");
@@ -208,7 +209,7 @@ class CudaQueue final : public CommandQueue {
   OwnedStream own_stream_;
   cudaStream_t stream_ = nullptr;
   std::deque<Running> running_;
-  PerProcess<HostGate> gate_;  ///< Made when the queue first has to wait for the host.
+  PerProcess<HostGate> gate_;  ///< Created when the queue first has to wait for the host.
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace impasto::cuda {
 
-/// Whether the GPU's kernels run this result of a fusion. It makes no call to CUDA.
+/// Returns whether a kernel on this GPU supports the fused primitive. It makes no CUDA call.
 bool accepts(const Primitive& fused, const Gpu& gpu, Precision precision);
 
 }  // namespace impasto::cuda

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 
-// As in cuda_gl_interop.h, which would make every build need OpenGL's headers for two typedefs.
+// This declaration is that of cuda_gl_interop.h, which would make every build need OpenGL's headers.
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" cudaError_t cudaGraphicsGLRegisterImage(cudaGraphicsResource_t* resource, unsigned image,
                                                    unsigned target, unsigned flags);
@@ -13,23 +13,24 @@ extern "C" cudaError_t cudaGraphicsGLRegisterImage(cudaGraphicsResource_t* resou
 namespace impasto::cuda {
 namespace {
 
-/// One slice of a CUDA array. An OpenGL texture is lent to the stream for as long as this lives.
+/// One slice of a CUDA array. An OpenGL texture stays mapped on the stream while this object lives.
 class ArraySlice {
  public:
-  ArraySlice(const PitchedMemory& rows, cudaStream_t stream) : depth_(rows.slice), lent_(nullptr, {stream}) {
+  ArraySlice(const PitchedMemory& rows, cudaStream_t stream)
+      : depth_(rows.slice), mapped_(nullptr, {stream}) {
     if (rows.memory == Memory::CudaArray) {
       open(static_cast<cudaArray_t>(rows.handle));
       return;
     }
     auto* resource = static_cast<cudaGraphicsResource_t>(rows.handle);
     check(cudaGraphicsMapResources(1, &resource, stream), "taking over an OpenGL texture");
-    lent_.reset(resource);
+    mapped_.reset(resource);
     open(layer(0));
-    // The layers of an array texture are arrays of their own, and those of a 3D texture are not.
+    // Each layer of an array texture is a separate CUDA array, whereas a 3D texture is a single one.
     if (extent_.depth == 0 && depth_ > 0) open(layer(std::exchange(depth_, 0)));
   }
 
-  /// Describes the copy of this slice, as one of its two sides.
+  /// Fills in this slice as the source or the destination of a 3D copy.
   void describe(cudaArray_t& array, cudaPos& position, cudaExtent& extent) const {
     const std::size_t row_bytes = extent_.width * (format_.x + format_.y + format_.z + format_.w) / 8;
     const std::size_t rows = std::max<std::size_t>(extent_.height, 1);
@@ -44,7 +45,7 @@ class ArraySlice {
   }
 
  private:
-  struct GiveBack {
+  struct Unmap {
     cudaStream_t stream;
     void operator()(cudaGraphicsResource_t resource) const {
       cudaGraphicsUnmapResources(1, &resource, stream);
@@ -53,7 +54,8 @@ class ArraySlice {
 
   cudaArray_t layer(std::size_t index) const {
     cudaArray_t array = nullptr;
-    check(cudaGraphicsSubResourceGetMappedArray(&array, lent_.get(), index, 0), "finding a texture's slice");
+    check(cudaGraphicsSubResourceGetMappedArray(&array, mapped_.get(), index, 0),
+          "finding a texture's slice");
     return array;
   }
 
@@ -63,7 +65,7 @@ class ArraySlice {
   }
 
   std::size_t depth_;
-  std::unique_ptr<cudaGraphicsResource, GiveBack> lent_;
+  std::unique_ptr<cudaGraphicsResource, Unmap> mapped_;
   cudaArray_t array_ = nullptr;
   cudaChannelFormatDesc format_{};
   cudaExtent extent_{};

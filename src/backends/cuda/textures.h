@@ -1,15 +1,15 @@
-// Pitched memory, CUDA arrays and OpenGL textures.
+// Copies between pitched memory, CUDA arrays and OpenGL textures.
 #pragma once
 
 #include "backends/cuda/gpu.h"
 
 namespace impasto::cuda {
 
-/// See `CommandQueue::copy_rows`.
+/// Implements `CommandQueue::copy_rows`.
 void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count,
                cudaStream_t stream);
 
-/// Gives a `cudaGraphicsResource_t`.
+/// Registers an OpenGL texture with CUDA, and returns its `cudaGraphicsResource_t`.
 std::shared_ptr<void> register_gl_texture(unsigned name, unsigned target);
 
 }  // namespace impasto::cuda

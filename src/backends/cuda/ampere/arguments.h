@@ -1,4 +1,4 @@
-// What the host tells the GEMM kernel for GPUs without `wgmma`. docs/cuda.md explains its pipeline.
+// The arguments of the implicit GEMM kernel for GPUs without `wgmma`. docs/cuda.md explains its pipeline.
 #pragma once
 
 #include "backends/cuda/gemm/layout.h"
@@ -10,17 +10,18 @@ namespace impasto::cuda::ampere {
 
 constexpr int kWarps = 4;
 constexpr int kThreads = 128;
-/// The four lanes that share a pixel hold a vector of outputs each, which together make a panel.
+/// A panel is the output vectors of the four lanes that share a pixel, which are 32 channels.
 constexpr int kPanelVectors = 4;
-constexpr int kPanelBytes = kStepBytes / 2;  ///< Of weights, in one k-step.
+constexpr int kPanelBytes = kStepBytes / 2;  ///< The size of a panel's weights in one k-step.
 constexpr int kMaxWeightStages = 4;
 
-/// A warp's share of a tile: so many fragments of two strips, by so many panels.
+/// The warp tile, which is `fragments` fragments of two strips each along M, by `panels` panels along N.
 struct WarpTile {
-  constexpr int accumulators() const { return 16 * fragments * panels; }  ///< Of each thread.
-  /// As many thread blocks as a multiprocessor's registers hold.
-  constexpr int max_blocks(bool has_floats) const {
-    const int held = accumulators() * (has_floats ? 2 : 1);
+  /// Returns the number of accumulators of each thread.
+  constexpr int accumulators() const { return 16 * fragments * panels; }
+  /// Returns how many thread blocks fit the registers of one SM.
+  constexpr int max_blocks(bool is_fp32) const {
+    const int held = accumulators() * (is_fp32 ? 2 : 1);
     return held > 64 ? 2 : held > 32 ? 3 : 4;
   }
 
@@ -28,26 +29,27 @@ struct WarpTile {
   int panels;
 };
 
-/// There is a kernel for each, and one for float32 if it has at most so many accumulators.
-constexpr int kMaxFloatAccumulators = 64;
+/// Each warp tile has an fp16 kernel, and also an fp32 kernel if it has at most this many accumulators.
+constexpr int kMaxFp32Accumulators = 64;
 constexpr WarpTile kWarpTiles[] = {{4, 2}, {2, 2}, {1, 2}, {4, 1}};
 
-/// A tile's main loop is a table of these. A warp pays several cycles for each instruction outside its
-/// products' shadow, so the host works out all that it can.
+/// One iteration of the main loop, which runs from a table. A warp pays several cycles for each instruction
+/// that its MMAs do not hide, so the host precomputes all that it can.
 struct alignas(8) Band {
-  enum Products : std::uint8_t { None, OneTap, TwoTaps, ThreeTaps, TwoDepths };
+  enum MmaKind : std::uint8_t { None, OneTap, TwoTaps, ThreeTaps, TwoChannelSteps };
   enum Flags : std::uint8_t { StartsStage = 1, StartsBox = 2, LoadsBox = 4, LoadsTile = 8 };
   static constexpr int kMaxLoadedSteps = 3;
 
-  std::uint16_t column_offset;  ///< Of the first pixel in its row of the box, before the swizzle.
+  /// The byte offset of the first pixel in its row of the box, before the swizzle.
+  std::uint16_t column_offset;
   std::uint16_t row_offset;
-  Products products;  ///< Taps lie one below the other. Two depths are k-steps of one tap.
+  MmaKind mma_kind;  ///< Up to three vertically adjacent taps, or two channel steps of one tap.
   std::uint8_t flags;
-  std::uint16_t loaded_steps;  ///< Of a later stage's weights, which are copied during these products.
+  std::uint16_t loaded_steps;  ///< The k-steps of a later stage's weights that are copied during these MMAs.
 };
 
 struct Source {
-  VectorImage image;  ///< A float counts as two halves, here and in the channels.
+  VectorImage image;  ///< A float counts as two fp16 elements, here and in `channels`.
   int channels;
 };
 
@@ -56,47 +58,49 @@ struct Arguments {
   Segment segments[kMaxSegments];
   int input_rows;
   int input_columns;
-  /// A flat run of pixels is folded into rows of one strip, of which the last may be shorter than the others.
+  /// A flattened image is folded into rows of one strip. This is the width of the last row, which may be
+  /// shorter.
   int last_row_columns;
   int row_stride;
   int column_stride;
   Phases phases;
 
   // A box is the input under a tile, as [row, column, vector]. Each thread copies one vector of one column,
-  // in every so many rows.
-  int box_depth;     ///< In k-steps: 1, 2 or 4.
-  int vector_shift;  ///< Log2 of the vectors in a pixel.
+  // in every `rows_at_once`-th row.
+  int box_channel_steps;  ///< The channels of a box, in k-steps: 1, 2 or 4.
+  int vector_shift;       ///< The log2 of the number of vectors in a pixel.
   SmallDivisor box_columns;
   int rows_at_once;
   int row_bytes;
   int box_bytes;
 
   const Band* bands;
-  int prologue_bands;  ///< The first ones, which only fill the pipeline.
+  int prologue_bands;  ///< The number of leading bands that only fill the pipeline.
   int band_count;
   GemmWeights weights;
-  int share_bytes;  ///< Of a stage, for each tile of outputs.
+  int warp_stage_bytes;  ///< The bytes of a weight stage that belong to each warp along N.
   Accumulation accumulation;
 
-  // A work item is a tile. Its warps lie one below the other, or two by two.
+  // A work item is one tile. Its four warps are arranged as 4x1 or 2x2 along M and N.
   int warps_across;
-  SmallDivisor output_tiles;  ///< Of items.
+  SmallDivisor output_tiles;  ///< The number of work items that have the same pixels.
   SmallDivisor tiles_across;
   SmallDivisor tiles_down;
   int first_item;
   int end_item;
-  int reversed_from;  ///< If the pixels are taken last to first, the index of the last tile. Otherwise 0.
+  int reversed_from;  ///< The index of the last pixel tile if pixels run in reverse order, and otherwise 0.
 
   Ring boxes;
   Ring weight_stages;
 
-  Deviation norm;
-  /// In a flat run, the stores see each pixel as a row of its own, so that a lane's pixels are 8 rows apart.
+  LayerNormRstd norm;
+  /// Whether the image is flattened. The epilogue then sees each pixel as a row, so a lane's pixels are 8
+  /// rows apart.
   bool is_flat;
-  int result_row_step;  ///< Between a lane's pixels.
-  HalfStore store;
-  StoreArguments float_store;  ///< For float32 sources.
-  int tile_vectors;            ///< Of the result, for each warp.
+  int result_row_step;  ///< The rows between a lane's pixels.
+  Fp16EpilogueArguments store;
+  EpilogueArguments fp32_store;  ///< The epilogue for fp32 sources.
+  int tile_vectors;              ///< The result vectors of each warp.
 };
 
 void launch_gemm(const Arguments& arguments, WarpTile tile, int blocks, int shared_bytes, int shared_limit,

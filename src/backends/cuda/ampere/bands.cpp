@@ -11,27 +11,27 @@ struct Stage {
   bool starts_box = false;
 };
 
-/// The stages of a box that has `depth` k-steps of the segment's channels.
+/// Returns the stages of a box that has `channel_steps` k-steps of the segment's channels.
 std::vector<Stage> stages_of_box(const GemmShape& shape, const Schedule& schedule, const Segment& segment,
-                                 int depth) {
+                                 int channel_steps) {
   std::vector<Stage> stages{{.starts_box = true}};
-  const auto add = [&](int step, int column, int row, Band::Products products, int steps) {
+  const auto add = [&](int step, int column, int row, Band::MmaKind mma_kind, int steps) {
     if (stages.back().steps + steps > schedule.stage_steps) stages.emplace_back();
     const int vector = column * shape.columns.spacing * schedule.pixel_vectors() + 2 * step;
     stages.back().bands.push_back(
-        {static_cast<std::uint16_t>(vector * kOctetBytes),
-         static_cast<std::uint16_t>(row * shape.rows.spacing * schedule.row_bytes()), products});
+        {static_cast<std::uint16_t>(vector * kHalf8Bytes),
+         static_cast<std::uint16_t>(row * shape.rows.spacing * schedule.row_bytes()), mma_kind});
     stages.back().steps += steps;
   };
-  for (int step = 0; step < depth; ++step) {
-    if (segment.tap_rows * segment.tap_columns == 1 && step + 1 < depth) {
-      add(step++, 0, 0, Band::TwoDepths, 2);
+  for (int step = 0; step < channel_steps; ++step) {
+    if (segment.tap_rows * segment.tap_columns == 1 && step + 1 < channel_steps) {
+      add(step++, 0, 0, Band::TwoChannelSteps, 2);
       continue;
     }
     for (int column = 0; column < segment.tap_columns; ++column) {
       for (int row = 0; row < segment.tap_rows;) {
         const int taps = band_taps(segment.tap_rows - row, shape.rows.spacing);
-        add(step, column, row, static_cast<Band::Products>(taps), taps);
+        add(step, column, row, static_cast<Band::MmaKind>(taps), taps);
         row += taps;
       }
     }
@@ -39,13 +39,13 @@ std::vector<Stage> stages_of_box(const GemmShape& shape, const Schedule& schedul
   return stages;
 }
 
-/// Calls `function(stages, count)` for each run of equal boxes.
+/// Calls `function(stages, count)` for each sequence of equal boxes.
 template <class Function>
 void for_each_box(const GemmShape& shape, const Schedule& schedule, Function function) {
   for (const Segment& segment : shape.segments) {
-    if (const int whole = segment.depth / schedule.box_depth; whole > 0)
-      function(stages_of_box(shape, schedule, segment, schedule.box_depth), whole);
-    if (const int rest = segment.depth % schedule.box_depth; rest > 0)
+    if (const int whole = segment.channel_steps / schedule.box_channel_steps; whole > 0)
+      function(stages_of_box(shape, schedule, segment, schedule.box_channel_steps), whole);
+    if (const int rest = segment.channel_steps % schedule.box_channel_steps; rest > 0)
       function(stages_of_box(shape, schedule, segment, rest), 1);
   }
 }
@@ -55,11 +55,11 @@ void for_each_box(const GemmShape& shape, const Schedule& schedule, Function fun
 TileWork::TileWork(const GemmShape& shape, const Schedule& schedule) {
   for_each_box(shape, schedule, [&](const std::vector<Stage>& of_box, double count) {
     boxes += count;
-    fewest_stages_of_box = std::min(fewest_stages_of_box, static_cast<int>(of_box.size()));
+    min_stages_per_box = std::min(min_stages_per_box, static_cast<int>(of_box.size()));
     for (const Stage& stage : of_box) {
       stages += count;
       bands += count * static_cast<double>(stage.bands.size());
-      longest_stage = std::max(longest_stage, stage.steps);
+      max_stage_steps = std::max(max_stage_steps, stage.steps);
     }
   });
 }
@@ -70,7 +70,7 @@ BandTable::BandTable(const GemmShape& shape, const Schedule& schedule) {
     for (int box = 0; box < count; ++box) stages.insert(stages.end(), of_box.begin(), of_box.end());
   });
 
-  // While a stage is multiplied, the one `ahead` of it is loaded, which may be of a later tile.
+  // While one stage is multiplied, the one `ahead` of it is loaded, which may belong to a later tile.
   const int ahead = schedule.weights.stages - 1;
   for (int index = -ahead; index < std::ssize(stages); ++index) {
     const std::size_t loaded = (index + ahead) % stages.size();

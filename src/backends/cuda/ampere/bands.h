@@ -1,22 +1,22 @@
-// Cuts a tile's sum into bands, and groups those into the stages of the pipeline.
+// Builds the main loop's table: it cuts a tile's K into bands, and groups those into pipeline stages.
 #pragma once
 
 #include "backends/cuda/ampere/schedule.h"
 
 namespace impasto::cuda::ampere {
 
-/// What a thread block does for one tile.
+/// The amount of work that a thread block does for one tile.
 struct TileWork {
   TileWork(const GemmShape& shape, const Schedule& schedule);
 
   double boxes = 0;
   double stages = 0;
   double bands = 0;
-  int longest_stage = 0;  ///< In k-steps.
-  int fewest_stages_of_box = std::numeric_limits<int>::max();
+  int max_stage_steps = 0;  ///< The k-steps in the longest stage.
+  int min_stages_per_box = std::numeric_limits<int>::max();
 };
 
-/// See `Arguments::bands`.
+/// The host's copy of `Arguments::bands`.
 struct BandTable {
   BandTable(const GemmShape& shape, const Schedule& schedule);
 

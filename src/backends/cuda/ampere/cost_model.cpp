@@ -1,4 +1,4 @@
-// All numbers are cycles of a multiprocessor, fitted as docs/cuda.md describes.
+// The cost model of the Ampere GEMM. All numbers are SM cycles, fitted as docs/cuda.md describes.
 #include "backends/cuda/ampere/cost_model.h"
 
 #include <cmath>
@@ -6,7 +6,8 @@
 namespace impasto::cuda::ampere {
 namespace {
 
-/// What a warp spends on a tile besides its products: addresses, copies and barriers.
+/// Returns the cycles that a warp's main loop spends on a tile besides its MMAs: addresses, copies and
+/// barriers.
 double loop_cycles(const Convolution& conv, const GemmShape& shape, const Schedule& schedule,
                    const TileWork& work) {
   const double copies = work.boxes * divide_up(schedule.box_rows, schedule.rows_at_once());
@@ -25,18 +26,19 @@ double epilogue_cycles(const Convolution& conv, WarpTile warp) {
 double estimate_schedule_cycles(const Convolution& conv, const GemmShape& shape, const Schedule& schedule,
                                 const TileWork& work, const Gpu& gpu) {
   const WarpTile warp = schedule.warp;
-  const double mmas = shape.steps * warp.accumulators() / 4.0 * (shape.has_float_sources ? 2 : 1);
-  const double products = mmas * mma_cycles(gpu, accumulation_for(conv, shape, gpu));
+  const double mmas = shape.steps * warp.accumulators() / 4.0 * (shape.has_fp32_sources ? 2 : 1);
+  const double tensor_core_cycles = mmas * mma_cycles(gpu, accumulation_for(conv, shape, gpu));
   const double others = loop_cycles(conv, shape, schedule, work) + epilogue_cycles(conv, warp);
 
-  // A tile's time from start to end, its share of the arithmetic units, and that of the second-level cache.
-  const double alone = products + others + 380 * work.stages / std::pow(schedule.weights.stages - 1, 2);
-  const double among_others = products + mmas + 0.364 * others;
+  // These are a tile's latency, its use of the arithmetic units, and its use of the L2 cache's bandwidth.
+  const double alone =
+      tensor_core_cycles + others + 380 * work.stages / std::pow(schedule.weights.stages - 1, 2);
+  const double among_others = tensor_core_cycles + mmas + 0.364 * others;
   const double loads =
-      work.boxes * schedule.box_rows * schedule.box_columns * (0.18 + 1.31 * schedule.box_depth) +
+      work.boxes * schedule.box_rows * schedule.box_columns * (0.18 + 1.31 * schedule.box_channel_steps) +
       0.0286 * shape.steps * schedule.warps_across * warp.panels * kPanelBytes;
 
-  // Limits that overlap, but not perfectly, add up as cubes.
+  // The bounds overlap, but not perfectly, so they are combined with a 3-norm.
   const auto cube = [](double cycles) { return cycles * cycles * cycles; };
   const double rounds = divide_up(schedule.items(), schedule.blocks);
   const double tiles = divide_up(schedule.items(), gpu.multiprocessors);

@@ -6,7 +6,8 @@
 namespace impasto::cuda::ampere {
 namespace {
 
-/// Has the loads see a flat convolution's pixels as rows of one strip, and the stores as one column.
+/// Makes the loads see a flattened convolution's pixels as rows of one strip, and the epilogue see them as
+/// one column.
 void fold_into_strips(Arguments& arguments) {
   for (Source& source : arguments.sources)
     source.image.row_stride = kStripPixels * source.image.column_stride;
@@ -15,15 +16,15 @@ void fold_into_strips(Arguments& arguments) {
   arguments.input_rows = divide_up(pixels, kStripPixels);
   arguments.input_columns = kStripPixels;
 
-  const auto stand_up = [](auto& store) {
+  const auto transpose = [](auto& store) {
     std::swap(store.rows, store.columns);
     std::swap(store.output.row_stride, store.output.column_stride);
     for (auto& operand : store.operands) std::swap(operand.row_stride, operand.column_stride);
   };
-  stand_up(arguments.store);
-  stand_up(arguments.float_store);
+  transpose(arguments.store);
+  transpose(arguments.fp32_store);
   arguments.is_flat = true;
-  arguments.float_store.row_phases = arguments.result_row_step = kStripPixels;
+  arguments.fp32_store.row_phases = arguments.result_row_step = kStripPixels;
 }
 
 Source source_for(const Dispatch& dispatch, const View& view) {
@@ -47,8 +48,8 @@ class GemmConvolution final : public GemmKernel {
 
   std::string name() const override {
     return "multistage " + to_string(schedule_) +
-           (accumulation_ == Accumulation::TwoStage ? ", two-stage sums"
-            : shape_.has_float_sources              ? ", split floats"
+           (accumulation_ == Accumulation::TwoStage ? ", two-stage accumulation"
+            : shape_.has_fp32_sources               ? ", bf16x3"
                                                     : "");
   }
   std::int64_t work_items() const override { return divide_up(schedule_.items(), schedule_.blocks); }
@@ -67,7 +68,7 @@ class GemmConvolution final : public GemmKernel {
         .row_stride = conv_.rows.stride,
         .column_stride = conv_.columns.stride,
         .phases = Phases(conv_),
-        .box_depth = schedule_.box_depth,
+        .box_channel_steps = schedule_.box_channel_steps,
         .vector_shift = std::countr_zero(static_cast<unsigned>(schedule_.pixel_vectors())),
         .box_columns = SmallDivisor(schedule_.box_columns),
         .rows_at_once = schedule_.rows_at_once(),
@@ -77,7 +78,7 @@ class GemmConvolution final : public GemmKernel {
         .prologue_bands = table_.prologue,
         .band_count = static_cast<int>(table_.bands.size()) - 1,
         .weights = weights_for(dispatch, stream),
-        .share_bytes = schedule_.weights.stage_bytes / schedule_.warps_across,
+        .warp_stage_bytes = schedule_.weights.stage_bytes / schedule_.warps_across,
         .accumulation = accumulation_,
         .warps_across = schedule_.warps_across,
         .output_tiles = SmallDivisor(schedule_.output_tiles),
@@ -88,10 +89,10 @@ class GemmConvolution final : public GemmKernel {
         .reversed_from = stream.is_reversed ? schedule_.pixel_tiles() - 1 : 0,
         .boxes = schedule_.boxes,
         .weight_stages = schedule_.weights,
-        .norm = Deviation(conv_),
+        .norm = LayerNormRstd(conv_),
         .result_row_step = conv_.rows.phases(),
         .store = {dispatch, conv_},
-        .float_store = {dispatch, conv_},
+        .fp32_store = {dispatch, conv_},
         .tile_vectors = std::min(shape_.tile_vectors, schedule_.warp.panels * kPanelVectors)};
     std::ranges::transform(conv_.sources, arguments.sources, [&](const ConvolutionSource& source) {
       return source_for(dispatch, source.view);

@@ -1,5 +1,5 @@
-// The fp16 convolution on GPUs without `wgmma`, and linear layers in fp32 on all, for layers whose sources
-// are read as they lie.
+// The implicit GEMM for fp16 convolutions on GPUs without `wgmma`, and for fp32 linear layers on all GPUs. It
+// reads its sources in place.
 #pragma once
 
 #include "backends/cuda/ampere/schedule.h"
@@ -12,8 +12,8 @@ struct GemmPlan {
   Schedule schedule;
 };
 
-/// The plan with the lowest estimate, for sources of that type. It is empty if the kernel cannot run the
-/// convolution.
+/// Returns the plan with the lowest estimated cost for sources of that type, or nothing if the kernel cannot
+/// run the convolution.
 std::optional<GemmPlan> plan_gemm(const Convolution& conv, DataType type, const Gpu& gpu);
 
 std::unique_ptr<CudaKernel> make_gemm_convolution(const GemmPlan& plan, const Gpu& gpu,

@@ -1,21 +1,21 @@
-// Tokens on their way from memory to the tensor cores, and back.
+// Moves tiles of tokens between global memory, shared memory and MMA fragments.
 #pragma once
 
 #include "backends/cuda/attention/tokens.h"
+#include "backends/cuda/tensor_cores/kernel/accumulators.cuh"
 #include "backends/cuda/tensor_cores/kernel/instructions.cuh"
-#include "backends/cuda/tensor_cores/kernel/sums.cuh"
 
 namespace impasto::cuda {
 
 constexpr int kTileTokens = 64;
-constexpr int kMmaSide = 16;  ///< The M and K of one `mma`, whose N is half of that.
+constexpr int kMmaSide = 16;  ///< The M and the K of one `mma.sync`, whose N is half of that.
 
 /// A matrix's position in its batch.
 class BatchIndex {
  public:
   __device__ BatchIndex(const BatchSpace& batch, int matrix) {
 #pragma unroll
-    for (int axis = kMaxBatchAxes - 1; axis > 0; --axis) at_[axis] = batch.extents[axis].split(matrix);
+    for (int axis = kMaxBatchAxes - 1; axis > 0; --axis) at_[axis] = batch.extents[axis].divmod(matrix);
     at_[0] = matrix;
   }
 
@@ -30,7 +30,7 @@ class BatchIndex {
   int at_[kMaxBatchAxes];
 };
 
-/// Stands for the offset of a token that is zeros, or past the last.
+/// The offset that marks a token as all zeros, or as past the last one.
 constexpr int kNoToken = std::numeric_limits<int>::min();
 
 /// The tokens of one matrix.
@@ -39,7 +39,8 @@ class TokenRows {
   __device__ TokenRows(const TokensRef& ref, const BatchIndex& matrix)
       : ref_(ref), first_(matrix.offset(ref)), first_index_(matrix.offset(ref.indices)) {}
 
-  /// The row of the view that holds a token, or a negative one. Its load is waited for only by `offset`.
+  /// Returns the row of the view that holds a token, or a negative number. Only `offset` waits for the load
+  /// of the index.
   __device__ int row(int token) const {
     int row = token < ref_.rows ? token : -1;
     if (row >= 0 && ref_.indices.data != nullptr)
@@ -58,11 +59,11 @@ class TokenRows {
 /// `column(fragment, i)`.
 template <int Columns>
 struct Fragments {
-  static constexpr int kCount = Columns / kOctet;
+  static constexpr int kCount = Columns / kHalf8Width;
 
-  __device__ static int row(int i) { return quad() + i / 2 * kOctet; }
+  __device__ static int row(int i) { return quad() + i / 2 * kHalf8Width; }
   __device__ static int column(int fragment, int i) {
-    return fragment * kOctet + lane() % kQuadLanes * 2 + i % 2;
+    return fragment * kHalf8Width + lane() % kQuadLanes * 2 + i % 2;
   }
 
   /// Calls `function(value, fragment, i)`.
@@ -78,8 +79,7 @@ struct Fragments {
   float at[kCount][4] = {};
 };
 
-/// Stores a warp's results straight from its registers. Each lane `l` brings the `offset` of the row `l %
-/// 16`.
+/// Stores a warp's results straight from its registers. Lane `l` passes the `offset` of row `l % 16`.
 template <int Columns>
 __device__ inline void store_each(Fragments<Columns>& values, const TokensRef& to, int offset) {
   const int starts[] = {__shfl_sync(kAllLanes, offset, values.row(0)),
@@ -88,55 +88,59 @@ __device__ inline void store_each(Fragments<Columns>& values, const TokensRef& t
   values.for_each([&](const float& value, int fragment, int i) {
     const int column = values.column(fragment, i);
     if (starts[i / 2] == kNoToken || column >= to.columns) return;
-    if (!has_pairs) return store_real(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
+    if (!has_pairs)
+      return store_from_float(to.data, to.type, starts[i / 2] + column * to.column_stride, value);
     if (i % 2 == 0)
       *reinterpret_cast<float2*>(element<float>(to.data, starts[i / 2] + column)) = {value, (&value)[1]};
   });
 }
 
-/// Rows of `Depth` halves in shared memory, an odd number of octets apart so that they fall into all banks. A
-/// warp moves 16 of them at a time. Each lane `l` then brings the `offset` of the row `l % 16`.
-template <int Depth>
+/// Rows of `HeadDim` 16-bit values in shared memory, whose pitch is an odd number of half8 vectors to avoid
+/// bank conflicts. A warp moves 16 rows at a time, and lane `l` passes the `offset` of row `l % 16`.
+template <int HeadDim>
 struct TokenTile {
-  static constexpr int kRowBytes = (Depth / kOctet + 1) * kOctetBytes;
+  static constexpr int kRowBytes = (HeadDim / kHalf8Width + 1) * kHalf8Bytes;
   static constexpr int kBytes = kTileTokens * kRowBytes;
 
-  __device__ SharedAddress at(int row, int octet) const {
-    return first + row * kRowBytes + octet * kOctetBytes;
+  __device__ SharedAddress at(int row, int half8) const {
+    return first + row * kRowBytes + half8 * kHalf8Bytes;
   }
   __device__ TokenTile from_row(int row) const { return {at(row, 0)}; }
 
-  /// With zeros outside the matrix. They are ready once the copies are, and after a barrier.
+  /// Loads 16 rows as fp16, with zeros outside the matrix. They are visible once the copies are complete, and
+  /// after a barrier.
   __device__ void load(const TokensRef& from, int offset, const OverflowFlag& overflow) const {
-    if (has_runs(from, kOctet)) {
-      return for_each_run<kOctet>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
-        copy_octet(to, reinterpret_cast<const std::byte*>(run), exists);
+    if (has_runs(from, kHalf8Width)) {
+      return for_each_run<kHalf8Width>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
+        copy_half8(to, reinterpret_cast<const std::byte*>(run), exists);
       });
     }
     if (has_runs(from, 2))
-      return for_each_run<2>(
-          from, offset, [](SharedAddress to, const __half* run, bool exists) { copy_pair(to, run, exists); });
+      return for_each_run<2>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
+        copy_half2(to, run, exists);
+      });
 #pragma unroll 1
-    for (int index = lane(); index < kMmaSide * Depth / kOctet; index += kWarpSize) {
-      const int row = index / (Depth / kOctet);
-      const int column = index % (Depth / kOctet) * kOctet;
+    for (int index = lane(); index < kMmaSide * HeadDim / kHalf8Width; index += kWarpSize) {
+      const int row = index / (HeadDim / kHalf8Width);
+      const int column = index % (HeadDim / kHalf8Width) * kHalf8Width;
       const int start = __shfl_sync(kAllLanes, offset, row);
-      float values[kOctet];
+      float values[kHalf8Width];
 #pragma unroll
-      for (int i = 0; i < kOctet; ++i) {
+      for (int i = 0; i < kHalf8Width; ++i) {
         const bool exists = start != kNoToken && column + i < from.columns;
-        values[i] = exists ? load_real(from.data, from.type, start + (column + i) * from.column_stride) : 0;
+        values[i] =
+            exists ? load_as_float(from.data, from.type, start + (column + i) * from.column_stride) : 0;
       }
       overflow.watch(DataType::Float16, values);
       const auto pair = [&](int i) { return bits_of(__floats2half2_rn(values[i], values[i + 1])); };
-      store_octet(at(row, column / kOctet), {pair(0), pair(2), pair(4), pair(6)});
+      store_half8(at(row, column / kHalf8Width), {pair(0), pair(2), pair(4), pair(6)});
     }
   }
 
-  /// Likewise, for a row's `Depth / 2` values as bfloat16: their high parts, and then their low ones. Those
-  /// are ready after a barrier.
+  /// Loads 16 rows of `HeadDim / 2` values for bf16x3: their high parts, and then their low parts. They are
+  /// visible after a barrier.
   __device__ void load_split(const TokensRef& from, int offset) const {
-    constexpr unsigned kRowPairs = Depth / 4;
+    constexpr unsigned kRowPairs = HeadDim / 4;
     constexpr int kRowsAtOnce = kWarpSize / kRowPairs;
     constexpr int kBatch = std::min(kMmaSide / kRowsAtOnce, 8);
     const int column = lane() % kRowPairs * 2;
@@ -151,10 +155,10 @@ struct TokenTile {
         }
 #pragma unroll
         for (int i = 0; i < kBatch; ++i) {
-          const SplitPair parts(pairs[i].x, pairs[i].y);
+          const Bf16Split parts(pairs[i].x, pairs[i].y);
           const SharedAddress to = at(top + i * kRowsAtOnce, 0) + column * sizeof(__half);
           store_word(to, parts.high);
-          store_word(to + Depth / 2 * sizeof(__half), parts.low);
+          store_word(to + HeadDim / 2 * sizeof(__half), parts.low);
         }
       }
     };
@@ -164,14 +168,15 @@ struct TokenTile {
       });
     split_rows([&](int start) {
       const auto load = [&](int at) {
-        return at < from.columns ? load_real(from.data, from.type, start + at * from.column_stride) : 0;
+        return at < from.columns ? load_as_float(from.data, from.type, start + at * from.column_stride) : 0;
       };
       return float2{load(column), load(column + 1)};
     });
   }
 
-  /// Halves go through these rows, which the warp no longer needs, so that each store fills whole sectors.
-  __device__ void store(Fragments<Depth>& values, const TokensRef& to, int offset) const {
+  /// Stores 16 rows. An fp16 output goes through these rows of shared memory, which the warp no longer needs,
+  /// so that each store fills whole sectors.
+  __device__ void store(Fragments<HeadDim>& values, const TokensRef& to, int offset) const {
     if (!has_runs(to, 2)) return store_each(values, to, offset);
     __syncwarp();
     values.for_each([&](const float& value, int fragment, int i) {
@@ -180,10 +185,10 @@ struct TokenTile {
                    bits_of(__floats2half2_rn(value, (&value)[1])));
     });
     __syncwarp();
-    if (has_runs(to, kOctet)) {
-      return for_each_run<kOctet>(to, offset, [](SharedAddress from, __half* run, bool exists) {
-        const uint4 octet = load_octet(from);
-        if (exists) store_words<4>(run, {octet.x, octet.y, octet.z, octet.w});
+    if (has_runs(to, kHalf8Width)) {
+      return for_each_run<kHalf8Width>(to, offset, [](SharedAddress from, __half* run, bool exists) {
+        const uint4 half8 = load_half8(from);
+        if (exists) store_words<4>(run, {half8.x, half8.y, half8.z, half8.w});
       });
     }
     for_each_run<2>(to, offset, [](SharedAddress from, __half* run, bool exists) {
@@ -199,11 +204,11 @@ struct TokenTile {
     return tokens.type == DataType::Float16 && tokens.run >= run;
   }
 
-  /// Calls `function(place here, place in the matrix, whether that exists)`. Neighbouring lanes take
-  /// neighbouring runs, so a warp moves whole rows.
+  /// Calls `function(shared address, global address, whether that exists)`. Adjacent lanes take adjacent
+  /// runs, so a warp moves whole rows.
   template <int Run, class Function>
   __device__ void for_each_run(const TokensRef& tokens, int offset, Function function) const {
-    constexpr unsigned kRowRuns = Depth / Run;
+    constexpr unsigned kRowRuns = HeadDim / Run;
 #pragma unroll 8
     for (unsigned index = 0; index < kMmaSide * kRowRuns; index += kWarpSize) {
       const unsigned row = index / kRowRuns + lane() / kRowRuns;

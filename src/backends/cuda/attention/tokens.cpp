@@ -10,7 +10,8 @@ MatrixBatch::MatrixBatch(std::initializer_list<const Tokens*> tokens, std::vecto
     members_.push_back({*each->indices, 1});
     fits_ = fits_ && (each->token_count() == 1 || each->indices->strides.back() == 1);
   }
-  // The first view sets the order in which matrices run. The model's own has the heads of a window together.
+  // The first view sets the order in which the matrices run. The model's own order keeps the heads of a
+  // window together.
   const View& last = members_.back().view;
   const Shape shape(last.shape.begin(), last.shape.end() - members_.back().inner);
   merged_.push_back({.shape = shape, .strides = dense_strides(shape)});

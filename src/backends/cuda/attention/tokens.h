@@ -5,11 +5,11 @@
 
 namespace impasto::cuda {
 
-constexpr int kMaxBatchAxes = 4;  ///< Once those that can be are merged.
+constexpr int kMaxBatchAxes = 4;  ///< The limit applies after axes have been merged.
 
-/// One element for each matrix of a batch.
+/// Locates one element for each matrix of a batch.
 struct BatchRef {
-  std::byte* data = nullptr;  ///< Null if there is no such view.
+  std::byte* data = nullptr;  ///< It is null if there is no such view.
   DataType type = DataType::Float32;
   int strides[kMaxBatchAxes]{};
 };
@@ -19,14 +19,14 @@ struct MatricesRef : BatchRef {
   int column_stride = 0;
   int rows = 0;
   int columns = 0;
-  int run = 1;  ///< Rows are made of aligned runs of 8, 2 or 1 elements.
+  int run = 1;  ///< Each row consists of aligned runs of this many elements: 8, 2 or 1.
 };
 
 struct TokensRef : MatricesRef {
   BatchRef indices;
 };
 
-/// The leading axes that some views share. `inner` counts the axes of a view that follow them.
+/// The batch axes that several views share. `inner` counts the axes of a view that follow them.
 class MatrixBatch {
  public:
   struct Member {
@@ -38,7 +38,7 @@ class MatrixBatch {
 
   bool fits_kernels() const { return fits_; }
   int count() const { return static_cast<int>(element_count(shape_)); }
-  /// With `kMaxBatchAxes` extents.
+  /// Returns the batch's shape, which has `kMaxBatchAxes` extents.
   const Shape& shape() const { return shape_; }
 
   BatchRef first_elements(const Dispatch& dispatch, const View& member) const;
@@ -47,12 +47,12 @@ class MatrixBatch {
 
  private:
   std::vector<Member> members_;
-  std::vector<View> merged_;  ///< The leading axes of each member.
+  std::vector<View> merged_;  ///< The batch axes of each member.
   Shape shape_;
   bool fits_ = true;
 };
 
-/// Finds a matrix from its number.
+/// The divisors that turn a matrix's index into its position in the batch.
 struct BatchSpace {
   BatchSpace() = default;
   explicit BatchSpace(const MatrixBatch& batch) : count(batch.count()) {

@@ -31,7 +31,7 @@ LoadArguments::LoadArguments(const Dispatch& dispatch, const Convolution& conv)
   });
 }
 
-StoreArguments::StoreArguments(const Dispatch& dispatch, const Convolution& conv)
+EpilogueArguments::EpilogueArguments(const Dispatch& dispatch, const Convolution& conv)
     : sum_factor(conv.sum_factor ? dispatch.address<float>(*conv.sum_factor) : nullptr),
       epilogue(to_bytecode(conv.epilogue, FirstInput::InRegister).value()),
       output(dispatch, conv.output),
@@ -54,8 +54,8 @@ bool fits_arguments(const Convolution& conv) {
            upsamples_by_shifting(operand);
   };
   const auto fits_instruction = [](const Instruction& instruction) { return suits_epilogue(instruction.op); };
-  const std::optional<Bytecode> chain = to_bytecode(conv.epilogue, FirstInput::InRegister);
-  return chain && chain->size() <= kMaxLinks &&
+  const std::optional<Bytecode> bytecode = to_bytecode(conv.epilogue, FirstInput::InRegister);
+  return bytecode && bytecode->size() <= kMaxBytecodeOps &&
          std::ranges::all_of(conv.epilogue.instructions, fits_instruction) &&
          conv.sources.size() <= kMaxSources && std::ranges::all_of(conv.sources, fits_source) &&
          conv.operands.size() <= kMaxOperands && std::ranges::all_of(conv.operands, fits_operand) &&

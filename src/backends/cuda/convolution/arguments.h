@@ -1,7 +1,7 @@
-// The loads and the store of a fused convolution, as arguments that all convolution kernels take.
+// The prologue and the epilogue of a fused convolution, as arguments that all convolution kernels take.
 #pragma once
 
-#include "backends/cuda/device/links.h"
+#include "backends/cuda/device/device_bytecode.h"
 #include "backends/cuda/device/views.h"
 
 namespace impasto::cuda {
@@ -10,7 +10,7 @@ constexpr int kMaxSources = 8;
 constexpr int kMaxOperands = 6;
 
 struct UpsampledRef : ImageRef {
-  /// For a position in the upsampled image.
+  /// Returns the element offset of a position in the upsampled image.
   IMPASTO_PORTABLE std::int64_t offset(int image, int row, int column, int channel) const {
     return ImageRef::offset(image, row >> upsample_shift, column >> upsample_shift, channel);
   }
@@ -18,7 +18,7 @@ struct UpsampledRef : ImageRef {
   int upsample_shift = 0;
 };
 
-/// A source's scale or shift.
+/// The per-channel scale or shift of a source's prologue.
 struct FactorRef {
   IMPASTO_PORTABLE float at(int image, int channel, float absent) const {
     return data != nullptr ? data[image * batch_stride + channel * channel_stride] : absent;
@@ -47,31 +47,32 @@ struct LoadArguments {
   LoadArguments(const Dispatch& dispatch, const Convolution& conv);
 
   SourceRef sources[kMaxSources];
-  int rows = 0;  ///< Once upsampled.
+  int rows = 0;  ///< The input's height after upsampling.
   int columns = 0;
   Border border = Border::Constant;
 };
 
-struct StoreArguments {
-  StoreArguments() = default;
-  StoreArguments(const Dispatch& dispatch, const Convolution& conv);
+struct EpilogueArguments {
+  EpilogueArguments() = default;
+  EpilogueArguments(const Dispatch& dispatch, const Convolution& conv);
 
   const float* sum_factor = nullptr;
-  Links<float> epilogue;  ///< Its input `i + 1` is `operands[i]`.
+  DeviceBytecode<float> epilogue;  ///< The bytecode's input `i + 1` is `operands[i]`.
   UpsampledRef operands[kMaxOperands];
   ImageRef output;
   OverflowFlag overflow;
-  int rows = 0;  ///< Before pooling.
+  int rows = 0;  ///< The result's height before pooling.
   int columns = 0;
   int channels = 0;
   int row_phases = 1;
   int column_phases = 1;
 };
 
-/// Whether the arguments above can describe the convolution.
+/// Returns whether `LoadArguments` and `EpilogueArguments` can describe the convolution.
 bool fits_arguments(const Convolution& conv);
 
-/// The positions of one phase of the result, which is what a kernel's tiles cover.
+/// `phase_rows` and `phase_columns` are the size of one phase of the result, which is what a kernel's tiles
+/// cover.
 inline std::int64_t phase_rows(const Convolution& conv) {
   return divide_up(conv.result_rows(), conv.rows.phases());
 }

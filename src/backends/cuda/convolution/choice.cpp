@@ -4,25 +4,25 @@
 
 #include "backends/cuda/ampere/gemm_convolution.h"
 #include "backends/cuda/convolution/depthwise.h"
+#include "backends/cuda/convolution/fp16x3.h"
 #include "backends/cuda/convolution/mlp.h"
-#include "backends/cuda/convolution/split_halves.h"
 #include "backends/cuda/convolution/thin_sources.h"
 #include "backends/cuda/hopper/gemm_convolution.h"
 #include "backends/cuda/kernels.h"
-#include "backends/cuda/tensor_cores/restate.h"
+#include "backends/cuda/tensor_cores/canonicalize.h"
 #include "backends/cuda/tensor_cores/tensor_convolution.h"
 
 namespace impasto::cuda {
 namespace {
 
-// Each GEMM kernel is preferred unless the general one is estimated to be faster, as it is where it splits K.
-// That estimate is brought to the scale of the other cost model.
+// The Hopper or Ampere GEMM is preferred unless the general kernel is estimated to be faster, as it is with
+// split-K. The constants convert the general kernel's estimate to the scale of the other cost model.
 
 std::optional<hopper::GemmPlan> preferred_hopper_gemm(const Convolution& conv, const Gpu& gpu) {
   std::optional<hopper::GemmPlan> plan = hopper::plan_gemm(conv, gpu);
   if (!plan || conv.gate || conv.layer_norm) return plan;
   const bool fills_gpu = plan->schedule.items() >= gpu.multiprocessors;
-  if (fills_gpu && fits_half_store(conv, kVectorChannels)) return plan;
+  if (fills_gpu && fits_fp16_epilogue(conv, kVectorChannels)) return plan;
   return 1000 + 1.1 * estimate_tensor_cycles(conv, gpu) < plan->schedule.cycles ? std::nullopt : plan;
 }
 
@@ -32,7 +32,7 @@ std::optional<ampere::GemmPlan> preferred_ampere_gemm(const Convolution& conv, c
   return 2600 + 0.9 * estimate_tensor_cycles(conv, gpu) < plan->schedule.cycles ? std::nullopt : plan;
 }
 
-/// Null where the general kernel should run the convolution.
+/// Makes the Hopper or Ampere GEMM. Returns null if the general kernel should run the convolution.
 std::unique_ptr<CudaKernel> make_preferred_gemm(const Convolution& conv, const Gpu& gpu,
                                                 const CompileContext& context) {
   if (gpu.has_wgmma) {
@@ -45,22 +45,26 @@ std::unique_ptr<CudaKernel> make_preferred_gemm(const Convolution& conv, const G
 
 std::unique_ptr<CudaKernel> make_on_tensor_cores(const Convolution& conv, const Gpu& gpu,
                                                  const CompileContext& context) {
-  std::optional<JoinedSources> joined = join_thin_sources(conv, context.program);
-  std::unique_ptr<CudaKernel> kernel = make_preferred_gemm(joined ? joined->conv : conv, gpu, context);
+  std::optional<ConcatenatedSources> concatenated = concatenate_thin_sources(conv, context.program);
+  std::unique_ptr<CudaKernel> kernel =
+      make_preferred_gemm(concatenated ? concatenated->conv : conv, gpu, context);
   if (!kernel) {
-    if (joined && joined->parts.size() == 1) joined.reset();  // The general kernel stages it as well.
-    kernel = make_tensor_convolution(joined ? joined->conv : conv, gpu, context);
+    // The general kernel stages a single thin source itself.
+    if (concatenated && concatenated->parts.size() == 1) concatenated.reset();
+    kernel = make_tensor_convolution(concatenated ? concatenated->conv : conv, gpu, context);
   }
-  return joined ? with_joined_sources(std::move(*joined), std::move(kernel)) : std::move(kernel);
+  return concatenated ? with_concatenated_sources(std::move(*concatenated), std::move(kernel))
+                      : std::move(kernel);
 }
 
-/// The tensor cores round each partial sum towards zero, and over a long sum that adds up to more than
-/// float32 may lose. Only Hopper's kernel takes its sums out of them on the way.
-std::unique_ptr<CudaKernel> make_for_split_halves(const Convolution& split, const Gpu& gpu,
-                                                  const CompileContext& context) {
-  constexpr std::int64_t kLongestSum = 1152;
-  const bool is_short = split.filter.extents().per_output() / 3 <= kLongestSum;
-  const Convolution form = split.is_pointwise() ? restated_for_tiles(split) : split;
+/// Makes the fp16 kernel inside an fp16x3 convolution. Tensor cores round each partial sum towards zero, and
+/// over a long K that bias exceeds what fp32 may lose. Only the Hopper kernel flushes its accumulators along
+/// the way.
+std::unique_ptr<CudaKernel> make_fp16x3_gemm(const Convolution& split, const Gpu& gpu,
+                                             const CompileContext& context) {
+  constexpr std::int64_t kMaxK = 1152;
+  const bool is_short = split.filter.extents().per_output() / 3 <= kMaxK;
+  const Convolution form = split.is_pointwise() ? canonicalize_for_tiles(split) : split;
   const std::optional<hopper::GemmPlan> plan =
       is_short ? preferred_hopper_gemm(form, gpu) : hopper::plan_gemm(form, gpu);
   if (plan) return hopper::make_gemm_convolution(*plan, gpu, context);
@@ -68,14 +72,15 @@ std::unique_ptr<CudaKernel> make_for_split_halves(const Convolution& split, cons
   return fits_tiles ? make_tensor_convolution(split, gpu, context) : nullptr;
 }
 
-/// Splitting floats in registers saves the passes that make split halves, but multiplies at half their rate.
-/// That suits linear layers that are bound by memory or by their launches.
-std::unique_ptr<CudaKernel> make_split_floats(const Convolution& conv, const Gpu& gpu,
-                                              const CompileContext& context) {
+/// Makes a bf16x3 GEMM, which splits its fp32 operands in registers. That saves the extra passes of fp16x3,
+/// but its MMAs run at half the rate, so it suits linear layers that are bound by memory or by launch
+/// latency.
+std::unique_ptr<CudaKernel> make_bf16x3_gemm(const Convolution& conv, const Gpu& gpu,
+                                             const CompileContext& context) {
   constexpr double kMinFlops = 1 << 22;
   constexpr double kFewFlops = 1.5e9;
   constexpr int kFewOutputs = 128;
-  constexpr int kMinInputs = 24;  // A colour matrix keeps all its digits.
+  constexpr int kMinInputs = 24;  // A colour matrix keeps full fp32 precision.
   const double flops = flop_count(conv);
   const bool suits = conv.is_pointwise() && conv.input_channels() >= kMinInputs && flops >= kMinFlops &&
                      (conv.output_channels() <= kFewOutputs || flops < kFewFlops || !gpu.has_wgmma);
@@ -106,10 +111,9 @@ std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu,
   if (fits_depthwise(conv)) return make_depthwise(conv, gpu, context);
   if (std::unique_ptr<CudaKernel> kernel = make_dot_products(conv, gpu, context)) return kernel;
   if (context.precision == Precision::Fp16) return make_on_tensor_cores(conv, gpu, context);
-  if (std::unique_ptr<CudaKernel> kernel = make_split_floats(conv, gpu, context)) return kernel;
-  std::unique_ptr<CudaKernel> kernel = make_split_halves(conv, gpu, context, [&](const Convolution& split) {
-    return make_for_split_halves(split, gpu, context);
-  });
+  if (std::unique_ptr<CudaKernel> kernel = make_bf16x3_gemm(conv, gpu, context)) return kernel;
+  std::unique_ptr<CudaKernel> kernel = make_fp16x3_convolution(
+      conv, gpu, context, [&](const Convolution& split) { return make_fp16x3_gemm(split, gpu, context); });
   return kernel ? std::move(kernel) : make_fp32_convolution(conv, gpu, context);
 }
 

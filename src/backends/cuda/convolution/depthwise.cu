@@ -1,10 +1,10 @@
-// Depthwise convolutions, at the speed of memory and in any precision. A thread takes four channels of eight
-// pixels that lie one below the other, so that the taps of a column share their loads.
+// Memory-bound depthwise convolutions in any precision. A thread computes four channels of eight pixels in
+// one column, so that the taps of a filter column share their loads.
 #include "backends/cuda/convolution/depthwise.h"
 
-#include "backends/cuda/convolution/device_filter.h"
-#include "backends/cuda/convolution/epilogue.cuh"
-#include "backends/cuda/convolution/half_store.cuh"
+#include "backends/cuda/convolution/device_weights.h"
+#include "backends/cuda/convolution/fp16_epilogue.cuh"
+#include "backends/cuda/convolution/fp32_epilogue.cuh"
 
 namespace impasto::cuda {
 namespace {
@@ -14,8 +14,8 @@ constexpr int kPixels = 8;
 constexpr int kThreads = 128;
 constexpr int kResidentBlocks = 4;
 
-struct Axis {
-  int extent;  ///< Of the input.
+struct DepthwiseAxis {
+  int extent;  ///< The size of the input along this axis.
   int origin;
   int stride;
   int dilation;
@@ -23,20 +23,20 @@ struct Axis {
 
 struct Loads {
   VectorImage input;
-  Axis rows;
-  Axis columns;
+  DepthwiseAxis rows;
+  DepthwiseAxis columns;
   int column_taps;
   const float* weights;  ///< [tap column, tap row, channel]
   const float* bias;
-  int channels;  ///< Of the input.
-  // A thread's number is [image, band, row within the dilation, column, vector].
+  int channels;  ///< The number of input channels.
+  // A thread's index is [image, band of rows, row within the dilation, column, vector].
   SmallDivisor vectors;
   SmallDivisor result_columns;
   SmallDivisor interleaved;
   SmallDivisor bands;
   BlockOrder blocks;
   int threads;
-  int threads_ahead;  ///< To one that starts about when this one ends.
+  int threads_ahead;  ///< The distance to a thread that starts about when this one ends.
 };
 
 template <class Store>
@@ -45,28 +45,28 @@ struct Arguments {
   Store store;
 };
 
-/// A thread's pixels are a dilation apart, which makes them neighbours under the taps.
+/// Returns a thread's pixels. They are one dilation apart, so that their receptive fields overlap.
 __device__ PixelLine line_of(const Loads& conv, int thread, int result_rows) {
   PixelLine line{};
-  line.channel = conv.vectors.split(thread) * kWidth;
-  line.column = conv.result_columns.split(thread);
-  line.row = conv.interleaved.split(thread);
+  line.channel = conv.vectors.divmod(thread) * kWidth;
+  line.column = conv.result_columns.divmod(thread);
+  line.row = conv.interleaved.divmod(thread);
   line.row_step = conv.rows.dilation;
-  line.row += conv.bands.split(thread) * kPixels * line.row_step;
+  line.row += conv.bands.divmod(thread) * kPixels * line.row_step;
   line.image = thread;
   line.count = result_rows - line.row + line.row_step - 1;
-  conv.interleaved.split(line.count);
+  conv.interleaved.divmod(line.count);
   line.count = min(line.count, kPixels);
   return line;
 }
 
 template <class Stored, int Taps, int Stride>
 __device__ void convolve_line(const Loads& conv, const PixelLine& line, int channel,
-                              float (&sums)[kPixels][kWidth]) {
+                              float (&acc)[kPixels][kWidth]) {
   using Packed = Vector<unsigned, kWidth * sizeof(Stored) / 4>;
   constexpr int kInputs = (kPixels - 1) * Stride + Taps;
 #pragma unroll
-  for (auto& pixel : sums) load_vector<kWidth>(conv.bias + channel, pixel);
+  for (auto& pixel : acc) load_vector<kWidth>(conv.bias + channel, pixel);
   const int top = line.row * Stride + conv.rows.origin;
   const int step = conv.input.row_stride * conv.rows.dilation;
   unsigned existing = 0;
@@ -106,16 +106,16 @@ __device__ void convolve_line(const Loads& conv, const PixelLine& line, int chan
       for (int tap = i % Stride; tap < Taps; tap += Stride) {
         if (i < tap || (i - tap) / Stride >= kPixels) continue;
 #pragma unroll
-        for (int c = 0; c < kWidth; ++c) sums[(i - tap) / Stride][c] += values[c] * weights[tap][c];
+        for (int c = 0; c < kWidth; ++c) acc[(i - tap) / Stride][c] += values[c] * weights[tap][c];
       }
     }
   }
 }
 
-/// Nine terms are few enough to add up in fp16, which takes a third of the instructions. The weights are
-/// rounded here, and one that overflows shows in the result.
+/// Computes a 3x3 filter with fp16 accumulators, which nine taps are few enough for, and which takes a third
+/// of the instructions. The weights are rounded here, and one that overflows shows in the result.
 __device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int channel,
-                             HalfVectors<kPixels, kWidth / 2>& results) {
+                             Fp16Vectors<kPixels, kWidth / 2>& results) {
   constexpr int kTaps = 3;
   constexpr int kInputs = kPixels + kTaps - 1;
   const auto pairs_at = [&](const float* from, __half2(&pairs)[2]) {
@@ -138,7 +138,7 @@ __device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int chann
           element<__half>(conv.input.data, first + conv.input.offset(0, down, across)));
   }
 
-  __half2 sums[kPixels][2] = {};
+  __half2 acc[kPixels][2] = {};
   __half2 factors[2];
 #pragma unroll
   for (int tap = 0; tap < kTaps * kTaps; ++tap) {
@@ -146,22 +146,21 @@ __device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int chann
 #pragma unroll
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       const uint2 input = inputs[pixel + tap % kTaps][tap / kTaps];
-      sums[pixel][0] = __hfma2(as_pair(input.x), factors[0], sums[pixel][0]);
-      sums[pixel][1] = __hfma2(as_pair(input.y), factors[1], sums[pixel][1]);
+      acc[pixel][0] = __hfma2(as_pair(input.x), factors[0], acc[pixel][0]);
+      acc[pixel][1] = __hfma2(as_pair(input.y), factors[1], acc[pixel][1]);
     }
   }
   pairs_at(conv.bias, factors);
 #pragma unroll
   for (int pixel = 0; pixel < kPixels; ++pixel)
     results.set(pixel,
-                {bits_of(__hadd2(sums[pixel][0], factors[0])), bits_of(__hadd2(sums[pixel][1], factors[1]))});
+                {bits_of(__hadd2(acc[pixel][0], factors[0])), bits_of(__hadd2(acc[pixel][1], factors[1]))});
 }
 
-/// Too few threads fit a multiprocessor to hide the latency of memory. So each brings the pixels under a
-/// later thread's results into the second-level cache. The four threads that share a sector take two rows
-/// each.
+/// Prefetches the inputs of a later thread into the L2 cache, because occupancy is too low to hide the memory
+/// latency. The four threads that share a sector take two rows each.
 template <int Stride>
-__device__ void prefetch_inputs(const Loads& conv, const HalfStore& store, int thread) {
+__device__ void prefetch_inputs(const Loads& conv, const Fp16EpilogueArguments& store, int thread) {
   if (static_cast<unsigned>(thread) >= conv.threads) return;
   const PixelLine line = line_of(conv, thread, store.rows);
   const int column = min(line.column * conv.columns.stride, conv.columns.extent - 1);
@@ -178,10 +177,10 @@ __device__ void prefetch_inputs(const Loads& conv, const HalfStore& store, int t
 
 template <int Taps, int Stride, bool Is3x3>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    depthwise_halves(const __grid_constant__ Arguments<HalfStore> arguments) {
+    depthwise_fp16(const __grid_constant__ Arguments<Fp16EpilogueArguments> arguments) {
   const Loads& conv = arguments.loads;
-  const HalfStore& store = arguments.store;
-  release_next_kernel();
+  const Fp16EpilogueArguments& store = arguments.store;
+  launch_dependents();
   const int thread = conv.blocks.own() * kThreads + threadIdx.x;
   const PixelLine line = line_of(conv, thread, store.rows);
   await_inputs();
@@ -190,49 +189,49 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   prefetch_operands(store, line);
   prefetch_inputs<Stride>(conv, store, thread + conv.threads_ahead);
 
-  // With a gate, the half that is activated comes last.
-  HalfVectors<kPixels, kWidth / 2> values;
-  HalfVectors<kPixels, kWidth / 2> others;
+  // With a gate, the activated half of the channels is computed last.
+  Fp16Vectors<kPixels, kWidth / 2> values;
+  Fp16Vectors<kPixels, kWidth / 2> others;
 #pragma unroll 1
   for (int left = store.is_gated ? 1 : 0; left >= 0; --left) {
     others = values;
-    // A vector of padding repeats the last one.
+    // A vector of padding channels repeats the last valid vector.
     const int channel =
         min(line.channel, store.channels - kWidth) + (left ^ store.activated_half) * store.channels;
     if constexpr (Is3x3) {
       convolve_3x3(conv, line, channel, values);
     } else {
-      float sums[kPixels][kWidth];
-      convolve_line<__half, Taps, Stride>(conv, line, channel, sums);
+      float acc[kPixels][kWidth];
+      convolve_line<__half, Taps, Stride>(conv, line, channel, acc);
 #pragma unroll
       for (int i = 0; i < kPixels; ++i)
-        values.set(i, {bits_of(__floats2half2_rn(sums[i][0], sums[i][1])),
-                       bits_of(__floats2half2_rn(sums[i][2], sums[i][3]))});
+        values.set(i, {bits_of(__floats2half2_rn(acc[i][0], acc[i][1])),
+                       bits_of(__floats2half2_rn(acc[i][2], acc[i][3]))});
     }
   }
-  values.finish(store, line, others);
+  values.apply_and_store(store, line, others);
 }
 
 template <int Taps, int Stride>
 __global__ void __launch_bounds__(kThreads)
-    depthwise_floats(const __grid_constant__ Arguments<StoreArguments> arguments) {
+    depthwise_fp32(const __grid_constant__ Arguments<EpilogueArguments> arguments) {
   const Loads& conv = arguments.loads;
-  release_next_kernel();
+  launch_dependents();
   const int thread = conv.blocks.own() * kThreads + threadIdx.x;
   PixelLine line = line_of(conv, thread, arguments.store.rows);
   await_inputs();
   if (thread >= conv.threads || line.count <= 0) return;
 
   constexpr int kPassPixels = kPixels / 2;
-  float sums[kPixels][kWidth];
-  convolve_line<float, Taps, Stride>(conv, line, line.channel, sums);
+  float acc[kPixels][kWidth];
+  convolve_line<float, Taps, Stride>(conv, line, line.channel, acc);
 #pragma unroll 1
   for (int pass = 0; pass < 2; ++pass, line.advance(kPassPixels)) {
     float values[kPassPixels * kWidth];
 #pragma unroll
     for (int i = 0; i < kPassPixels * kWidth; ++i)
-      values[i] = pass == 0 ? sums[i / kWidth][i % kWidth] : sums[kPassPixels + i / kWidth][i % kWidth];
-    finish_values<kWidth>(arguments.store, line.image, {line.row, line.column, line.channel}, values);
+      values[i] = pass == 0 ? acc[i / kWidth][i % kWidth] : acc[kPassPixels + i / kWidth][i % kWidth];
+    run_fp32_epilogue<kWidth>(arguments.store, line.image, {line.row, line.column, line.channel}, values);
   }
 }
 
@@ -250,14 +249,15 @@ class DepthwiseConvolution final : public CudaKernel {
   std::int64_t work_items() const override { return divide_up(block_count(), kBlocksPerItem); }
 
   std::vector<PackedWeightSpan> packed_weights() override {
-    return {weights_.numbers(), bias_.numbers(DataType::Float32)};
+    return {weights_.packed_span(), bias_.packed_span(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const View& input = conv_.sources[0].view;
     const WorkRange blocks = blocks_of(dispatch, block_count());
-    const auto axis = [&](const PolyphaseAxis& window, ImageAxis along) {
-      return Axis{static_cast<int>(input.shape[along]), window.origins[0], window.stride, window.dilation};
+    const auto axis = [&](const PolyphaseAxis& filter_axis, ImageAxis along) {
+      return DepthwiseAxis{static_cast<int>(input.shape[along]), filter_axis.origins[0], filter_axis.stride,
+                           filter_axis.dilation};
     };
     const Shape threads = thread_shape();
     const Loads loads{{dispatch, input},
@@ -282,13 +282,13 @@ class DepthwiseConvolution final : public CudaKernel {
         constexpr int kStride = decltype(stride)::value;
         constexpr bool kHasPairs = kTaps == 3 && kStride == 1;
         if (input.type == DataType::Float16) {
-          return launch_kernel(conv_.columns.taps == 3 ? depthwise_halves<kTaps, kStride, kHasPairs>
-                                                       : depthwise_halves<kTaps, kStride, false>,
+          return launch_kernel(conv_.columns.taps == 3 ? depthwise_fp16<kTaps, kStride, kHasPairs>
+                                                       : depthwise_fp16<kTaps, kStride, false>,
                                shape, next, {loads, {dispatch, conv_}});
         }
-        StoreArguments store(dispatch, conv_);
-        store.row_phases = conv_.rows.dilation;  // The step between a patch's rows.
-        launch_kernel(depthwise_floats<kTaps, kStride>, shape, next, {loads, store});
+        EpilogueArguments store(dispatch, conv_);
+        store.row_phases = conv_.rows.dilation;  // This is the step between a patch's rows.
+        launch_kernel(depthwise_fp32<kTaps, kStride>, shape, next, {loads, store});
       });
     });
   }
@@ -317,7 +317,7 @@ class DepthwiseConvolution final : public CudaKernel {
   std::int64_t block_count() const { return divide_up(element_count(thread_shape()), kThreads); }
 
   Convolution conv_;
-  DeviceFilter weights_;
+  DeviceWeights weights_;
   DeviceMemory bias_;
   int multiprocessors_;
 };
@@ -331,7 +331,7 @@ bool fits_depthwise(const Convolution& conv) {
   const bool has_window = (rows.taps == 3 || rows.taps == 5 || rows.taps == 7) &&
                           (rows.stride == 1 || (rows.stride == 2 && rows.dilation == 1)) &&
                           conv.phases() == 1;
-  const bool has_store = source.view.type == DataType::Float16 ? fits_half_store(conv, kWidth)
+  const bool has_store = source.view.type == DataType::Float16 ? fits_fp16_epilogue(conv, kWidth)
                                                                : !conv.gate && !conv.max_pool && !conv.norm;
   const std::int64_t reach =
       std::max(source.rows(), conv.result_rows()) + std::int64_t{4} * kPixels * rows.dilation;

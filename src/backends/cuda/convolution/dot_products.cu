@@ -1,7 +1,7 @@
-// Convolutions with few results, such as a layer on pooled channels or a small map's mask. Their time is the
-// latency of memory, so a warp takes each result, and its lanes share the terms.
-#include "backends/cuda/convolution/device_filter.h"
-#include "backends/cuda/convolution/epilogue.cuh"
+// Convolutions with few output elements, such as a layer on pooled channels or the mask of a small feature
+// map. They are bound by memory latency, so each output element gets a warp, whose lanes divide K among them.
+#include "backends/cuda/convolution/device_weights.h"
+#include "backends/cuda/convolution/fp32_epilogue.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
 #include "platform/memory.h"
@@ -10,7 +10,7 @@
 namespace impasto::cuda {
 namespace {
 
-struct Axis {
+struct DotProductAxis {
   int taps;
   int stride;
   int dilation;
@@ -19,9 +19,9 @@ struct Axis {
 
 struct Arguments {
   LoadArguments load;
-  StoreArguments store;
-  Axis rows;
-  Axis columns;
+  EpilogueArguments store;
+  DotProductAxis rows;
+  DotProductAxis columns;
   const std::byte* weights;  ///< [output, tap row, tap column, input]
   const float* bias;
   int results;
@@ -31,7 +31,7 @@ struct Arguments {
 
 template <class Input, class Weight, int Width>
 __global__ void __launch_bounds__(kBlockSize) dot_products(const __grid_constant__ Arguments conv) {
-  release_next_kernel();
+  launch_dependents();
   const SourceRef& source = conv.load.sources[0];
   const unsigned result = min((blockIdx.x * kBlockSize + threadIdx.x) / kWarpSize, conv.results - 1U);
   const int channel = result % conv.store.channels;
@@ -51,9 +51,9 @@ __global__ void __launch_bounds__(kBlockSize) dot_products(const __grid_constant
 #pragma unroll 4
   for (int vector = lane; vector < vectors; vector += kWarpSize) {
     int tap = vector;
-    const int input = conv.tap_vectors.split(tap) * Width;
+    const int input = conv.tap_vectors.divmod(tap) * Width;
     const int x = column * conv.columns.stride + conv.columns.origin +
-                  conv.column_taps.split(tap) * conv.columns.dilation;
+                  conv.column_taps.divmod(tap) * conv.columns.dilation;
     const int y = row * conv.rows.stride + conv.rows.origin + tap * conv.rows.dilation;
     const bool exists =
         static_cast<unsigned>(x) < conv.load.columns && static_cast<unsigned>(y) < conv.load.rows;
@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(kBlockSize) dot_products(const __grid_constant
     }
   }
   float values[] = {warp_sum(sum) + bias};
-  if (lane == 0) finish_values<1>(conv.store, image, {row, column, channel}, values);
+  if (lane == 0) run_fp32_epilogue<1>(conv.store, image, {row, column, channel}, values);
 }
 
 class DotProducts final : public CudaKernel {
@@ -89,14 +89,14 @@ class DotProducts final : public CudaKernel {
   std::string name() const override { return "dot products"; }
 
   std::vector<PackedWeightSpan> packed_weights() override {
-    return {weights_.numbers(), bias_.numbers(DataType::Float32)};
+    return {weights_.packed_span(), bias_.packed_span(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const View& input = conv_.sources[0].view;
     const int width = has_vectors(input, kVectorWidth) ? kVectorWidth : 1;
     const auto axis = [](const PolyphaseAxis& window) {
-      return Axis{window.taps, window.stride, window.dilation, window.origins[0]};
+      return DotProductAxis{window.taps, window.stride, window.dilation, window.origins[0]};
     };
     const Arguments conv{{dispatch, conv_},
                          {dispatch, conv_},
@@ -139,7 +139,7 @@ class DotProducts final : public CudaKernel {
 
   Convolution conv_;
   DataType weight_type_;
-  DeviceFilter weights_;
+  DeviceWeights weights_;
   DeviceMemory bias_;
 };
 
@@ -149,7 +149,7 @@ std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu
                                               const CompileContext& context) {
   constexpr std::int64_t kMaxResults = 1 << 13;
   constexpr int kFewChannels = 4;
-  constexpr int kShortestSum = 256;
+  constexpr int kMinK = 256;
   const ConvolutionSource& source = conv.sources[0];
   const bool is_plain = conv.sources.size() == 1 && source.upsample == 1 && is_float(source.view.type) &&
                         conv.border == Border::Constant && conv.groups == 1 && conv.phases() == 1 &&
@@ -157,7 +157,7 @@ std::unique_ptr<CudaKernel> make_dot_products(const Convolution& conv, const Gpu
   const bool is_vector = conv.is_pointwise() && conv.result_rows() * conv.result_columns() == 1 &&
                          conv.output.shape[Batch] <= kFewChannels;
   const bool is_narrow = conv.output_channels() <= kFewChannels &&
-                         conv.filter.extents().per_output() >= kShortestSum &&
+                         conv.filter.extents().per_output() >= kMinK &&
                          has_vectors(source.view, kVectorWidth);
   if (!is_plain || conv.output.count() > kMaxResults || (!is_vector && !is_narrow)) return nullptr;
   return std::make_unique<DotProducts>(conv, gpu, context);

@@ -6,11 +6,11 @@
 
 namespace impasto::cuda {
 
-/// A dispatch for a kernel that another one wraps, and whose inputs that one prepares in its scratch memory.
+/// The dispatch for a wrapped kernel, whose inputs the wrapping kernel prepares in its scratch memory.
 class InnerDispatch {
  public:
   /// The storages from `first_extra` on lie at `offsets` in the outer scratch memory, and the inner kernel's
-  /// own at `scratch_offset`.
+  /// own scratch memory lies at `scratch_offset`.
   InnerDispatch(const Dispatch& outer, StorageId first_extra, std::initializer_list<std::size_t> offsets,
                 std::size_t scratch_offset)
       : storages_(outer.storages.begin(), outer.storages.begin() + first_extra), inner_(outer) {

@@ -15,7 +15,7 @@ int outer_panels(const Convolution& conv) {
 }
 int hidden_panels(const Convolution& conv) { return panels_of(conv.filter.extents().inputs); }
 
-/// The weights of one of the two layers, and the panels that the kernel sees of them.
+/// The weights of one of the two layers, and their size in panels.
 struct LayerWeights {
   static LayerWeights first_of(const Convolution& conv) {
     const HiddenLayer& hidden = *conv.hidden;
@@ -29,7 +29,7 @@ struct LayerWeights {
   int weight_bytes() const { return input_panels * output_panels * kBlockBytes; }
   int bytes() const { return weight_bytes() + output_panels * kPanelChannels * int{sizeof(float)}; }
 
-  /// The filter's output at a place in the panels, unless that is padding.
+  /// Returns the output channel at a position in the panels, or nothing for padding.
   std::optional<int> output_at(int place) const {
     const int panel = place / kPanelChannels;
     const int channels = filter.extents().outputs / (gate ? 2 : 1);
@@ -40,7 +40,7 @@ struct LayerWeights {
 
   DeviceMemory pack(const Program& program) const {
     std::vector<std::byte> packed(bytes());
-    auto* halves = reinterpret_cast<Half*>(packed.data());
+    auto* fp16_weights = reinterpret_cast<Half*>(packed.data());
     auto* biases = reinterpret_cast<float*>(&packed[weight_bytes()]);
     std::vector<float> weights(filter.extents().inputs);
     for (int place = 0; place < output_panels * kPanelChannels; ++place) {
@@ -48,14 +48,14 @@ struct LayerWeights {
       if (!output) continue;
       filter.read(*output, weights);
       biases[place] = bias[*output];
-      if (norm) absorb_norm(*norm, program, weights, biases[place]);
+      if (norm) fold_norm(*norm, program, weights, biases[place]);
       require_fp16_range(weights);
-      // A product's column `2 * v + i` is the output `i` of the pair, in the panel's vector `v`.
+      // Column `2 * v + i` of a pair's MMA is output `i` of that pair in the panel's vector `v`.
       const int row =
           place % kVectorChannels / 2 * 8 + place % kPanelChannels / kVectorChannels * 2 + place % 2;
       for (int input = 0; input < std::ssize(weights); ++input) {
         const int block = place / kPanelChannels * input_panels + input / kPanelChannels;
-        halves[(block * kPanelChannels + row) * kPanelChannels + input % kPanelChannels] =
+        fp16_weights[(block * kPanelChannels + row) * kPanelChannels + input % kPanelChannels] =
             Half(weights[input]);
       }
     }
@@ -96,20 +96,21 @@ class Mlp final : public CudaKernel {
       return mlp::Layer{packed.data(), weights.weight_bytes(), weights.bytes()};
     };
     const HiddenLayer& hidden = *conv_.hidden;
-    mlp::launch({.input = {dispatch, conv_.sources[0].view},
-                 .input_channels = conv_.input_channels(),
-                 .norm = Deviation(conv_),
-                 .first = layer(*first_, LayerWeights::first_of(conv_)),
-                 .second = layer(*second_, LayerWeights::second_of(conv_)),
-                 .hidden_panels = hidden_panels(conv_),
-                 .is_gated = hidden.gate.has_value(),
-                 .activation = Links<float>(to_half_chain(hidden.gate, hidden.activation).value()),
-                 .store = {dispatch, conv_},
-                 .image_tiles = SmallDivisor(image_tiles()),
-                 .first_tile = static_cast<int>(dispatch.range.begin) * tiles_per_round(),
-                 .end_tile = std::min(static_cast<int>(dispatch.range.end) * tiles_per_round(), tiles()),
-                 .reversed_from = stream.is_reversed ? tiles() - 1 : 0},
-                outer_panels(conv_), blocks_, shared_limit_, stream);
+    mlp::launch(
+        {.input = {dispatch, conv_.sources[0].view},
+         .input_channels = conv_.input_channels(),
+         .norm = LayerNormRstd(conv_),
+         .first = layer(*first_, LayerWeights::first_of(conv_)),
+         .second = layer(*second_, LayerWeights::second_of(conv_)),
+         .hidden_panels = hidden_panels(conv_),
+         .is_gated = hidden.gate.has_value(),
+         .activation = DeviceBytecode<float>(to_fp16_bytecode(hidden.gate, hidden.activation).value()),
+         .store = {dispatch, conv_},
+         .image_tiles = SmallDivisor(image_tiles()),
+         .first_tile = static_cast<int>(dispatch.range.begin) * tiles_per_round(),
+         .end_tile = std::min(static_cast<int>(dispatch.range.end) * tiles_per_round(), tiles()),
+         .reversed_from = stream.is_reversed ? tiles() - 1 : 0},
+        outer_panels(conv_), blocks_, shared_limit_, stream);
   }
 
  private:
@@ -133,8 +134,8 @@ bool fits_mlp(const Convolution& conv, const Gpu& gpu) {
   return outer_panels(conv) <= mlp::kMaxPanels && conv.filter.extents().inputs <= kMaxHiddenChannels &&
          LayerWeights::first_of(conv).bytes() + LayerWeights::second_of(conv).bytes() <= gpu.shared_bytes &&
          input.type == DataType::Float16 && has_vectors(input, kVectorChannels) && !conv.gate &&
-         fits_half_store(conv, kVectorChannels) &&
-         to_half_chain(conv.hidden->gate, conv.hidden->activation) && flattened(conv);
+         fits_fp16_epilogue(conv, kVectorChannels) &&
+         to_fp16_bytecode(conv.hidden->gate, conv.hidden->activation) && flattened(conv);
 }
 
 std::unique_ptr<CudaKernel> make_mlp(const Convolution& conv, const Gpu& gpu, const CompileContext& context) {

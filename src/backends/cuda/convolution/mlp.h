@@ -1,31 +1,32 @@
-// Both layers of a thin MLP in one kernel. Apart, each would be bound by memory, and the hidden layer is the
-// larger part of their traffic. Here it stays in registers.
+// Both layers of a narrow MLP fused in one kernel (a back-to-back GEMM). As separate kernels both would be
+// memory-bound, and the hidden layer would be most of their traffic. Here it stays in registers.
 #pragma once
 
 #include "backends/cuda/gemm/layout.h"
 
 namespace impasto::cuda {
 
-/// For a convolution with a hidden layer.
+/// Returns whether the fused kernel supports a convolution that has a hidden layer.
 bool fits_mlp(const Convolution& conv, const Gpu& gpu);
 std::unique_ptr<CudaKernel> make_mlp(const Convolution& conv, const Gpu& gpu, const CompileContext& context);
 
 namespace mlp {
 
-/// Channels come in panels, of which the four lanes that share a pixel hold a vector each.
+/// A panel is 32 channels, of which each of the four lanes that share a pixel holds one vector.
 constexpr int kPanelChannels = 32;
-constexpr int kMaxPanels = 2;  ///< Of the inputs, and of the outputs.
+constexpr int kMaxPanels = 2;  ///< The limit for the input channels, and for the output channels.
 constexpr int kWarpPixels = 32;
-/// The weights from one panel to another, as [pair of a lane's outputs, lane, input].
+/// The size of a block of weights from one panel to another, which lies as
+/// [pair of a lane's outputs, lane, input].
 constexpr int kBlockBytes = kPanelChannels * kPanelChannels * 2;
 
 constexpr int block_threads(int panels) { return panels == 1 ? 512 : 384; }
 
-/// In both layers the inputs and the outputs are padded to `panels`. With a gate, each hidden panel is
-/// computed from two: the activated one, and then the other.
+/// The packed weights of one layer. The MLP's inputs and outputs are both padded to the same number of
+/// panels. With a gate, each hidden panel is computed from two: the activated one, and then the other.
 struct Layer {
-  const std::byte*
-      weights;  ///< [output panel, input panel] of blocks, and then a float bias for each output.
+  /// Blocks of weights as [output panel, input panel], and then a float bias for each output.
+  const std::byte* weights;
   int weight_bytes;
   int bytes;
 };
@@ -33,18 +34,18 @@ struct Layer {
 struct Arguments {
   VectorImage input;
   int input_channels;
-  Deviation norm;
+  LayerNormRstd norm;
   Layer first;
   Layer second;
   int hidden_panels;
   bool is_gated;
-  Links<float> activation;
-  HalfStore store;  ///< Of one row of pixels in each image.
+  DeviceBytecode<float> activation;
+  Fp16EpilogueArguments store;  ///< The epilogue sees each image as one row of pixels.
 
-  SmallDivisor image_tiles;  ///< A tile is a warp's pixels.
+  SmallDivisor image_tiles;  ///< The tiles in an image. A tile is one warp's pixels.
   int first_tile;
   int end_tile;
-  int reversed_from;  ///< If the tiles are taken last to first, the index of the last. Otherwise 0.
+  int reversed_from;  ///< The index of the last tile if tiles run in reverse order, and otherwise 0.
 };
 
 void launch(const Arguments& arguments, int panels, int blocks, int shared_limit, const Stream& stream);

@@ -1,22 +1,22 @@
-// A warp takes 32 pixels through both layers, a panel of the hidden layer at a time. The weights are so
-// ordered that a lane's vector of channels is its share of a product's left operand, as loaded and as
-// computed.
-#include "backends/cuda/convolution/half_store.cuh"
+// A warp takes 32 pixels through both layers, one panel of the hidden layer at a time. The weights are
+// permuted so that a lane's vector of channels is its fragment of the MMA's A operand, whether it was loaded
+// or computed.
+#include "backends/cuda/convolution/fp16_epilogue.cuh"
 #include "backends/cuda/convolution/mlp.h"
 #include "backends/cuda/gemm/pixel_moments.cuh"
+#include "backends/cuda/tensor_cores/kernel/accumulators.cuh"
 #include "backends/cuda/tensor_cores/kernel/instructions.cuh"
-#include "backends/cuda/tensor_cores/kernel/sums.cuh"
 
 namespace impasto::cuda::mlp {
 namespace {
 
 constexpr int kFragments = 2;
-constexpr int kPixels = 2 * kFragments;  ///< Of a lane, a strip apart.
+constexpr int kPixels = 2 * kFragments;  ///< The pixels of one lane, which are a strip apart.
 constexpr int kPairs = kVectorChannels / 2;
 
-using Panel = HalfVectors<kPixels, kPairs>;
+using Panel = Fp16Vectors<kPixels, kPairs>;
 
-/// The left operands of a panel's k-step.
+/// Gathers the A fragments for one k-step of a panel.
 __device__ void operands_of(const Panel& panel, int step, uint4 (&fragments)[kFragments]) {
 #pragma unroll
   for (int fragment = 0; fragment < kFragments; ++fragment) {
@@ -27,7 +27,7 @@ __device__ void operands_of(const Panel& panel, int step, uint4 (&fragments)[kFr
   }
 }
 
-class PanelSums {
+class PanelAccumulators {
  public:
   __device__ void add(const Panel& inputs, SharedAddress block) {
     uint4 steps[2][kFragments];
@@ -35,26 +35,26 @@ class PanelSums {
     operands_of(inputs, 1, steps[1]);
 #pragma unroll
     for (int pair = 0; pair < kPairs; ++pair) {
-      const uint4 weights = load_octet(block + (pair * kWarpSize + lane()) * kOctetBytes);
+      const uint4 weights = load_half8(block + (pair * kWarpSize + lane()) * kHalf8Bytes);
 #pragma unroll
       for (int fragment = 0; fragment < kFragments; ++fragment) {
-        multiply_add(sums_[fragment][pair], steps[0][fragment], weights.x, weights.y);
-        multiply_add(sums_[fragment][pair], steps[1][fragment], weights.z, weights.w);
+        multiply_add(acc_[fragment][pair], steps[0][fragment], weights.x, weights.y);
+        multiply_add(acc_[fragment][pair], steps[1][fragment], weights.z, weights.w);
       }
     }
   }
 
-  /// `sum * factors[pixel] + bias`, as halves.
+  /// Returns `accumulator * factors[pixel] + bias`, rounded to fp16.
   __device__ Panel rounded(SharedAddress panel_biases, const float (&factors)[kPixels]) const {
     const SharedAddress own = panel_biases + lane() % kQuadLanes * kVectorChannels * sizeof(float);
-    const uint4 low = load_octet(own);
-    const uint4 high = load_octet(own + kOctetBytes);
+    const uint4 low = load_half8(own);
+    const uint4 high = load_half8(own + kHalf8Bytes);
     const unsigned biases[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
     Panel panel;
 #pragma unroll
     for (int pixel = 0; pixel < kPixels; ++pixel) {
       const auto value = [&](int i) {
-        return sums_[pixel % kFragments][i / 2][pixel / kFragments * 2 + i % 2] * factors[pixel] +
+        return acc_[pixel % kFragments][i / 2][pixel / kFragments * 2 + i % 2] * factors[pixel] +
                __uint_as_float(biases[i]);
       };
       const auto pair = [&](int i) { return bits_of(__floats2half2_rn(value(2 * i), value(2 * i + 1))); };
@@ -64,18 +64,18 @@ class PanelSums {
   }
 
  private:
-  float sums_[kFragments][kPairs][4] = {};
+  float acc_[kFragments][kPairs][4] = {};
 };
 
-/// A lane's vector of the first panel, in a tile's pixels.
+/// Returns a lane's pixels in a tile, at its vector of the first panel.
 __device__ PixelLine line_of(const Arguments& mlp, int tile) {
   if (mlp.reversed_from > 0) tile = mlp.reversed_from - tile;
-  const int column = mlp.image_tiles.split(tile) * kWarpPixels + quad();
+  const int column = mlp.image_tiles.divmod(tile) * kWarpPixels + quad();
   const int count = min((mlp.store.columns - column + kStripPixels - 1) / kStripPixels, kPixels);
   return {tile, 0, column, lane() % kQuadLanes * kVectorChannels, 0, kStripPixels, count};
 }
 
-/// Calls `function(address, panel, pixel)` for a lane's inputs that exist.
+/// Calls `function(address, panel, pixel)` for each of a lane's input vectors that lies inside the image.
 template <int Panels, class Function>
 __device__ void for_each_input(const Arguments& mlp, const PixelLine& line, Function function) {
 #pragma unroll
@@ -89,7 +89,7 @@ __device__ void for_each_input(const Arguments& mlp, const PixelLine& line, Func
 }
 
 template <int Panels>
-__device__ void find_factors(const Deviation& norm, const Panel (&inputs)[Panels],
+__device__ void compute_rstd(const LayerNormRstd& norm, const Panel (&inputs)[Panels],
                              float (&factors)[kPixels]) {
   PixelMoments<kFragments> moments;
 #pragma unroll
@@ -99,7 +99,7 @@ __device__ void find_factors(const Deviation& norm, const Panel (&inputs)[Panels
     moments.add(fragments);
   }
 #pragma unroll
-  for (int pixel = 0; pixel < kPixels; ++pixel) factors[pixel] = moments.inverse_deviation(norm, pixel);
+  for (int pixel = 0; pixel < kPixels; ++pixel) factors[pixel] = moments.rstd(norm, pixel);
 }
 
 template <int Panels>
@@ -111,16 +111,16 @@ __device__ void run_tile(const Arguments& mlp, PixelLine line, SharedAddress fir
   });
   const float ones[kPixels] = {1, 1, 1, 1};
   float factors[kPixels] = {1, 1, 1, 1};
-  if (mlp.norm.divides) find_factors(mlp.norm, inputs, factors);
+  if (mlp.norm.is_enabled) compute_rstd(mlp.norm, inputs, factors);
 
   const auto first_layer = [&](int panel) {
-    PanelSums sums;
+    PanelAccumulators acc;
 #pragma unroll
     for (int input = 0; input < Panels; ++input)
-      sums.add(inputs[input], first + (panel * Panels + input) * kBlockBytes);
-    return sums.rounded(first + mlp.first.weight_bytes + panel * kBiasBytes, factors);
+      acc.add(inputs[input], first + (panel * Panels + input) * kBlockBytes);
+    return acc.rounded(first + mlp.first.weight_bytes + panel * kBiasBytes, factors);
   };
-  PanelSums sums[Panels];
+  PanelAccumulators acc[Panels];
 #pragma unroll 1
   for (int panel = 0; panel < mlp.hidden_panels; ++panel) {
     Panel others;
@@ -129,17 +129,17 @@ __device__ void run_tile(const Arguments& mlp, PixelLine line, SharedAddress fir
     hidden.activate(mlp.activation, others);
 #pragma unroll
     for (int output = 0; output < Panels; ++output)
-      sums[output].add(hidden, second + (output * mlp.hidden_panels + panel) * kBlockBytes);
+      acc[output].add(hidden, second + (output * mlp.hidden_panels + panel) * kBlockBytes);
   }
 
   Panel results[Panels];
 #pragma unroll
   for (int panel = 0; panel < Panels; ++panel)
-    results[panel] = sums[panel].rounded(second + mlp.second.weight_bytes + panel * kBiasBytes, ones);
+    results[panel] = acc[panel].rounded(second + mlp.second.weight_bytes + panel * kBiasBytes, ones);
 #pragma unroll 1
   for (; line.count > 0 && line.channel < mlp.store.stored_channels; line.channel += kPanelChannels) {
     Panel spare;
-    results[0].finish(mlp.store, line, spare);
+    results[0].apply_and_store(mlp.store, line, spare);
     results[0] = results[Panels - 1];
   }
 }
@@ -147,11 +147,11 @@ __device__ void run_tile(const Arguments& mlp, PixelLine line, SharedAddress fir
 template <int Panels>
 __global__ void __launch_bounds__(block_threads(Panels), 1) run_mlp(const __grid_constant__ Arguments mlp) {
   extern __shared__ __align__(16) std::byte shared[];
-  release_next_kernel();
+  launch_dependents();
   const auto copy = [](SharedAddress to, const Layer& layer) {
 #pragma unroll 1
-    for (int at = threadIdx.x * kOctetBytes; at < layer.bytes; at += blockDim.x * kOctetBytes)
-      copy_octet(to + at, layer.weights + at, true);
+    for (int at = threadIdx.x * kHalf8Bytes; at < layer.bytes; at += blockDim.x * kHalf8Bytes)
+      copy_half8(to + at, layer.weights + at, true);
   };
   const SharedAddress first = shared_address(shared);
   const SharedAddress second = first + mlp.first.bytes;

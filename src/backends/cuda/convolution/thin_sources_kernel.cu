@@ -24,17 +24,18 @@ struct Plane {
 };
 
 struct Arguments {
-  Plane planes[kMaxJoinedChannels];
+  Plane planes[kMaxConcatChannels];
   int channels;
   bool is_transformed;
   SmallDivisor columns;
   SmallDivisor rows;
   int pixels;
-  __half* joined;
+  __half* concatenated;
   OverflowFlag overflow;
 };
 
-/// A load that leaves its bits as they are does not wait, so all of a pixel's loads are in flight together.
+/// Loads an element without converting it. Such a load does not stall, so all of a pixel's loads are in
+/// flight together.
 __device__ unsigned load_bits(const Plane& plane, int offset) {
   if (plane.type == DataType::Float32) return reinterpret_cast<const unsigned*>(plane.data)[offset];
   if (plane.type == DataType::UInt8) return reinterpret_cast<const std::uint8_t*>(plane.data)[offset];
@@ -47,18 +48,18 @@ __device__ float value_of(unsigned bits, DataType type) {
 }
 
 template <int Channels>
-__global__ void __launch_bounds__(kBlockSize) join_planes(const __grid_constant__ Arguments join) {
+__global__ void __launch_bounds__(kBlockSize) concat_planes(const __grid_constant__ Arguments concat) {
   const auto pixel = static_cast<int>(begin_item());
-  if (pixel >= join.pixels) return;
+  if (pixel >= concat.pixels) return;
   int image = pixel;
-  const int column = join.columns.split(image);
-  const int row = join.rows.split(image);
+  const int column = concat.columns.divmod(image);
+  const int row = concat.rows.divmod(image);
 
   unsigned bits[Channels] = {};
 #pragma unroll
   for (int channel = 0; channel < Channels; ++channel) {
-    const Plane& plane = join.planes[channel];
-    if (channel >= join.channels) break;
+    const Plane& plane = concat.planes[channel];
+    if (channel >= concat.channels) break;
     bits[channel] =
         load_bits(plane, image * plane.batch_stride + (row >> plane.upsample_shift) * plane.row_stride +
                              (column >> plane.upsample_shift) * plane.column_stride);
@@ -66,27 +67,27 @@ __global__ void __launch_bounds__(kBlockSize) join_planes(const __grid_constant_
   float values[round_up(Channels, kVectorWidth)] = {};
 #pragma unroll
   for (int channel = 0; channel < Channels; ++channel) {
-    const Plane& plane = join.planes[channel];
-    if (channel >= join.channels) break;
+    const Plane& plane = concat.planes[channel];
+    if (channel >= concat.channels) break;
     values[channel] = value_of(bits[channel], plane.type);
-    if (!join.is_transformed) continue;
+    if (!concat.is_transformed) continue;
     const float moved = values[channel] * plane.scale.at(image, 0, 1) + plane.shift.at(image, 0, 0);
     values[channel] = moved < 0 ? moved * plane.negative_slope : moved;
   }
-  join.overflow.watch(DataType::Float16, values);
-  store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * std::size(values), values);
+  concat.overflow.watch(DataType::Float16, values);
+  store_vector<kVectorWidth>(concat.concatenated + std::int64_t{pixel} * std::size(values), values);
   if constexpr (Channels > kVectorWidth)
-    store_vector<kVectorWidth>(join.joined + std::int64_t{pixel} * Channels + kVectorWidth,
+    store_vector<kVectorWidth>(concat.concatenated + std::int64_t{pixel} * Channels + kVectorWidth,
                                values + kVectorWidth);
 }
 
-class JoiningKernel final : public CudaKernel {
+class ConcatenatingKernel final : public CudaKernel {
  public:
-  JoiningKernel(JoinedSources joined, std::unique_ptr<CudaKernel> kernel)
-      : image_(joined.conv.sources[joined.index].view),
-        loads_(std::move(joined.conv)),
+  ConcatenatingKernel(ConcatenatedSources concatenated, std::unique_ptr<CudaKernel> kernel)
+      : image_(concatenated.conv.sources[concatenated.index].view),
+        loads_(std::move(concatenated.conv)),
         kernel_(std::move(kernel)) {
-    loads_.sources = std::move(joined.parts);
+    loads_.sources = std::move(concatenated.parts);
   }
 
   std::string name() const override { return kernel_->name(); }
@@ -95,7 +96,7 @@ class JoiningKernel final : public CudaKernel {
   std::vector<PackedWeightSpan> packed_weights() override { return kernel_->packed_weights(); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    if (dispatch.range.begin == 0) join(dispatch, stream);
+    if (dispatch.range.begin == 0) launch_concat(dispatch, stream);
     kernel_->launch(InnerDispatch(dispatch, image_.storage, {0}, image_bytes()).get(), stream);
   }
 
@@ -106,23 +107,23 @@ class JoiningKernel final : public CudaKernel {
                     kStorageAlignment);
   }
 
-  void join(const Dispatch& dispatch, const Stream& stream) const {
-    Arguments join{{},
-                   0,
-                   false,
-                   SmallDivisor(image_.shape[Column]),
-                   SmallDivisor(image_.shape[Row]),
-                   static_cast<int>(pixels()),
-                   reinterpret_cast<__half*>(dispatch.scratch.address()),
-                   OverflowFlag(dispatch)};
+  void launch_concat(const Dispatch& dispatch, const Stream& stream) const {
+    Arguments concat{{},
+                     0,
+                     false,
+                     SmallDivisor(image_.shape[Column]),
+                     SmallDivisor(image_.shape[Row]),
+                     static_cast<int>(pixels()),
+                     reinterpret_cast<__half*>(dispatch.scratch.address()),
+                     OverflowFlag(dispatch)};
     for (const SourceRef& source : LoadArguments(dispatch, loads_).sources) {
-      join.is_transformed |= source.is_transformed;
+      concat.is_transformed |= source.is_transformed;
       for (int channel = 0; channel < source.channels; ++channel) {
         const auto own = [&](FactorRef factor) {
           if (factor.data != nullptr) factor.data += channel * factor.channel_stride;
           return factor;
         };
-        join.planes[join.channels++] = {
+        concat.planes[concat.channels++] = {
             source.data + channel * source.channel_stride * static_cast<int>(size_of(source.type)),
             static_cast<int>(source.batch_stride),
             static_cast<int>(source.row_stride),
@@ -134,21 +135,22 @@ class JoiningKernel final : public CudaKernel {
             source.negative_slope};
       }
     }
-    launch_kernel(join.channels <= 4   ? join_planes<4>
-                  : join.channels <= 8 ? join_planes<8>
-                                       : join_planes<kMaxJoinedChannels>,
-                  one_thread_each(pixels()), stream, join);
+    launch_kernel(concat.channels <= 4   ? concat_planes<4>
+                  : concat.channels <= 8 ? concat_planes<8>
+                                         : concat_planes<kMaxConcatChannels>,
+                  one_thread_each(pixels()), stream, concat);
   }
 
   View image_;
-  Convolution loads_;  ///< Only its sources count.
+  Convolution loads_;  ///< Only the sources of this convolution are used.
   std::unique_ptr<CudaKernel> kernel_;
 };
 
 }  // namespace
 
-std::unique_ptr<CudaKernel> with_joined_sources(JoinedSources joined, std::unique_ptr<CudaKernel> kernel) {
-  return std::make_unique<JoiningKernel>(std::move(joined), std::move(kernel));
+std::unique_ptr<CudaKernel> with_concatenated_sources(ConcatenatedSources concatenated,
+                                                      std::unique_ptr<CudaKernel> kernel) {
+  return std::make_unique<ConcatenatingKernel>(std::move(concatenated), std::move(kernel));
 }
 
 }  // namespace impasto::cuda

@@ -1,4 +1,4 @@
-// Loads and stores of elements whose type is known only at run time, singly and in vectors.
+// Scalar and vector loads and stores of elements whose type is known only at run time.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -9,7 +9,7 @@
 
 namespace impasto::cuda {
 
-/// `convert`, with the hardware's instructions for halves.
+/// Converts like `convert`, but with the hardware's fp16 instructions.
 template <class To, class From>
 __device__ inline To device_convert(From value) {
   if constexpr (std::is_same_v<From, __half>) {
@@ -21,18 +21,18 @@ __device__ inline To device_convert(From value) {
   }
 }
 
-/// Calls `function` with a zero of the type, which is float16 or else float32.
+/// Calls `function` with a zero of `type`, which is float16 or float32.
 template <class Function>
-__device__ inline auto with_real_type(DataType type, Function function) {
+__device__ inline auto with_float_type(DataType type, Function function) {
   return type == DataType::Float16 ? function(__half{}) : function(float{});
 }
 
-/// Likewise, for the types that pictures have.
+/// Calls `function` with a zero of `type`, which is uint8, uint16, float16 or float32.
 template <class Function>
 __device__ inline auto with_pixel_type(DataType type, Function function) {
   if (type == DataType::UInt8) return function(std::uint8_t{});
   if (type == DataType::UInt16) return function(std::uint16_t{});
-  return with_real_type(type, function);
+  return with_float_type(type, function);
 }
 
 template <class Function>
@@ -50,7 +50,7 @@ __device__ inline auto with_any_type(DataType type, Function function) {
   }
 }
 
-/// `elements + index` in one instruction, where the compiler would take up to five.
+/// Computes `elements + index` in one instruction, where the compiler would emit up to five.
 template <class Stored>
 __device__ inline Stored* element(std::byte* elements, int index) {
   asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(elements) : "r"(index), "n"(sizeof(Stored)));
@@ -78,31 +78,32 @@ __device__ inline void store_any(std::byte* elements, DataType type, std::int64_
   with_any_type(type, [&](auto zero) { store_as<decltype(zero)>(elements, index, value); });
 }
 
-__device__ inline float load_real(const std::byte* elements, DataType type, std::int64_t index) {
-  return with_real_type(type, [&](auto zero) { return load_as<float, decltype(zero)>(elements, index); });
+__device__ inline float load_as_float(const std::byte* elements, DataType type, std::int64_t index) {
+  return with_float_type(type, [&](auto zero) { return load_as<float, decltype(zero)>(elements, index); });
 }
 
-__device__ inline void store_real(std::byte* elements, DataType type, std::int64_t index, float value) {
-  with_real_type(type, [&](auto zero) { store_as<decltype(zero)>(elements, index, value); });
+__device__ inline void store_from_float(std::byte* elements, DataType type, std::int64_t index, float value) {
+  with_float_type(type, [&](auto zero) { store_as<decltype(zero)>(elements, index, value); });
 }
 
-/// Of int32 or int64.
+/// Loads an index whose `type` is int32 or int64.
 __device__ inline std::int64_t load_index(const std::byte* elements, DataType type, std::int64_t index) {
   return type == DataType::Int32 ? load_as<std::int64_t, std::int32_t>(elements, index)
                                  : load_as<std::int64_t, std::int64_t>(elements, index);
 }
 
-/// Neighbouring elements that move in as few instructions as there can be.
+/// Consecutive elements, aligned so that they move in as few instructions as possible.
 template <class T, int Count>
 struct alignas(sizeof(T) * Count < 16 ? sizeof(T) * Count : 16) Vector {
   T at[Count];
 };
 
-/// Pairs of halves go to and from memory as words: `__half2`'s own copies would split a vector up.
+/// A `__half2` is loaded and stored as a 32-bit word, because its own copy operations would break up a vector
+/// access.
 __device__ inline __half2 as_pair(unsigned bits) { return reinterpret_cast<const __half2&>(bits); }
 __device__ inline unsigned bits_of(__half2 pair) { return reinterpret_cast<const unsigned&>(pair); }
 
-/// As one instruction. The compiler would split some stores up, to save itself the moves between registers.
+/// Stores a vector with one instruction. The compiler would break up some stores to save register moves.
 template <int Count>
 __device__ inline void store_words(void* to, const Vector<unsigned, Count>& words) {
   const unsigned* at = words.at;
@@ -117,7 +118,7 @@ __device__ inline void store_words(void* to, const Vector<unsigned, Count>& word
   }
 }
 
-/// `from` is aligned for a vector of `Count` halves or floats.
+/// Loads `Count` fp16 or fp32 elements as floats. `from` is aligned for a vector of that size.
 template <int Count, class Stored>
 __device__ inline void load_vector(const Stored* from, float* values) {
   if constexpr (std::is_same_v<Stored, __half> && Count > 1) {
@@ -149,19 +150,19 @@ __device__ inline void store_vector(Stored* to, const float* values) {
   }
 }
 
-/// `index` is a multiple of `Count`, and the type is float16 or float32.
+/// Loads a vector of float16 or float32 elements as floats. `index` is a multiple of `Count`.
 template <int Count>
-__device__ inline void load_reals(const std::byte* elements, DataType type, std::int64_t index,
-                                  float* values) {
-  with_real_type(type, [&](auto zero) {
+__device__ inline void load_floats(const std::byte* elements, DataType type, std::int64_t index,
+                                   float* values) {
+  with_float_type(type, [&](auto zero) {
     load_vector<Count>(reinterpret_cast<const decltype(zero)*>(elements) + index, values);
   });
 }
 
 template <int Count>
-__device__ inline void store_reals(std::byte* elements, DataType type, std::int64_t index,
-                                   const float* values) {
-  with_real_type(type, [&](auto zero) {
+__device__ inline void store_floats(std::byte* elements, DataType type, std::int64_t index,
+                                    const float* values) {
+  with_float_type(type, [&](auto zero) {
     store_vector<Count>(reinterpret_cast<decltype(zero)*>(elements) + index, values);
   });
 }

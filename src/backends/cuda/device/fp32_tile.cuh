@@ -1,4 +1,4 @@
-// A block's share of a float32 matrix product, for operands that are gathered element by element.
+// A thread block's tile of a SIMT fp32 GEMM, for operands that are gathered element by element.
 #pragma once
 
 #include "backends/cuda/device/elements.cuh"
@@ -6,58 +6,58 @@
 
 namespace impasto::cuda {
 
-/// 256 threads compute 64 x 64 sums, 16 terms at a time.
+/// 256 threads compute a 64 x 64 tile of the output, in K tiles of 16.
 struct Fp32Tile {
   static constexpr int kSide = 64;
-  static constexpr int kDepth = 16;
+  static constexpr int kTileK = 16;
   static constexpr int kQuad = 4;
   static constexpr int kQuads = kSide * kSide / kQuad;
   using Quad = Vector<float, kQuad>;
 
-  /// The thread's sums are those of 4 rows from `first_row()` and 4 columns from `first_column()`.
+  /// A thread accumulates the 4 rows from `first_row()` by the 4 columns from `first_column()`.
   __device__ static int first_row() { return threadIdx.x / (kSide / kQuad) * kQuad; }
   __device__ static int first_column() { return threadIdx.x % (kSide / kQuad) * kQuad; }
-  /// The row of the left operand that the thread fetches.
-  __device__ static int fetched_row() { return threadIdx.x / (kDepth / kQuad); }
+  /// Returns the row of the left operand that the thread loads.
+  __device__ static int fetched_row() { return threadIdx.x / (kTileK / kQuad); }
 
-  /// `left(k)` gives the terms from `k` on of `fetched_row()`, and `right(k)` the term `k` of the thread's
-  /// columns. Both give zeros past `depth`.
+  /// Runs the main loop. `left(k)` returns four elements of `fetched_row()` from `k` on, and `right(k)`
+  /// returns the thread's four columns in row `k`. Both return zeros past `gemm_k`.
   template <class Left, class Right>
-  __device__ void multiply(int depth, Left left, Right right) {
-    __shared__ __align__(16) float left_terms[kDepth][kSide + kQuad];
-    __shared__ __align__(16) float right_terms[kDepth][kSide];
-    const int left_term = threadIdx.x % (kDepth / kQuad) * kQuad;
-    const int right_term = threadIdx.x / (kSide / kQuad);
+  __device__ void multiply(int gemm_k, Left left, Right right) {
+    __shared__ __align__(16) float left_tile[kTileK][kSide + kQuad];
+    __shared__ __align__(16) float right_tile[kTileK][kSide];
+    const int left_k = threadIdx.x % (kTileK / kQuad) * kQuad;
+    const int right_k = threadIdx.x / (kSide / kQuad);
 
-    // The next terms are on their way while these are multiplied.
-    Quad next_left = left(left_term);
-    Quad next_right = right(right_term);
-    for (int first = 0; first < depth; first += kDepth) {
+    // The next K tile is prefetched into registers while this one is multiplied.
+    Quad next_left = left(left_k);
+    Quad next_right = right(right_k);
+    for (int first = 0; first < gemm_k; first += kTileK) {
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) left_terms[left_term + i][fetched_row()] = next_left.at[i];
-      reinterpret_cast<Quad&>(right_terms[right_term][first_column()]) = next_right;
+      for (int i = 0; i < kQuad; ++i) left_tile[left_k + i][fetched_row()] = next_left.at[i];
+      reinterpret_cast<Quad&>(right_tile[right_k][first_column()]) = next_right;
       __syncthreads();
-      next_left = left(first + kDepth + left_term);
-      next_right = right(first + kDepth + right_term);
+      next_left = left(first + kTileK + left_k);
+      next_right = right(first + kTileK + right_k);
 #pragma unroll
-      for (int k = 0; k < kDepth; ++k) {
-        add_products(reinterpret_cast<Quad&>(left_terms[k][first_row()]),
-                     reinterpret_cast<Quad&>(right_terms[k][first_column()]));
+      for (int k = 0; k < kTileK; ++k) {
+        add_outer_product(reinterpret_cast<Quad&>(left_tile[k][first_row()]),
+                          reinterpret_cast<Quad&>(right_tile[k][first_column()]));
       }
       __syncthreads();
     }
   }
 
-  __device__ void add_products(Quad rows, Quad columns) {
+  __device__ void add_outer_product(Quad rows, Quad columns) {
 #pragma unroll
-    for (int i = 0; i < kQuad * kQuad; ++i) sums[i] += rows.at[i / kQuad] * columns.at[i % kQuad];
+    for (int i = 0; i < kQuad * kQuad; ++i) acc[i] += rows.at[i / kQuad] * columns.at[i % kQuad];
   }
 
-  /// The tile takes `kQuads` in memory, as [row of a thread, thread].
+  /// Writes the accumulators as `kQuads` quads, in the order [row of a thread, thread].
   __device__ void save(Quad* saved) const {
 #pragma unroll
     for (int row = 0; row < kQuad; ++row) {
-      const float* quad = sums + row * kQuad;
+      const float* quad = acc + row * kQuad;
       saved[row * kBlockSize + threadIdx.x] = {quad[0], quad[1], quad[2], quad[3]};
     }
   }
@@ -67,11 +67,11 @@ struct Fp32Tile {
     for (int row = 0; row < kQuad; ++row) {
       const Quad quad = saved[row * kBlockSize + threadIdx.x];
 #pragma unroll
-      for (int i = 0; i < kQuad; ++i) sums[row * kQuad + i] += quad.at[i];
+      for (int i = 0; i < kQuad; ++i) acc[row * kQuad + i] += quad.at[i];
     }
   }
 
-  float sums[kQuad * kQuad] = {};  ///< [row, column]
+  float acc[kQuad * kQuad] = {};  ///< The accumulators, as [row, column].
 };
 
 }  // namespace impasto::cuda

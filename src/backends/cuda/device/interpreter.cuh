@@ -1,13 +1,13 @@
-// Runs a chain on values that stay in registers. Choosing the operation costs the same for any number of
-// values.
+// The bytecode interpreter for values that stay in registers. Dispatching an instruction costs the same for
+// any number of values.
 #pragma once
 
-#include "backends/cuda/device/links.h"
+#include "backends/cuda/device/device_bytecode.h"
 #include "backends/cuda/device/registers.cuh"
 
 namespace impasto::cuda {
 
-/// These pass a NaN on, so that an overflow reaches the output and is noticed.
+/// `max_or_nan` and `min_or_nan` propagate NaN, so that an overflow reaches the output and is detected.
 __device__ inline float max_or_nan(float a, float b) {
   float result;
   asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
@@ -37,30 +37,30 @@ __device__ inline void transform(T (&values)[Count], const T (&operands)[Count],
   for (int i = 0; i < Count; ++i) values[i] = function(values[i], operands[i]);
 }
 
-/// Runs a link that changes each value by itself.
+/// Runs an instruction that is unary or has an immediate operand.
 template <int Count>
-__device__ inline void map_floats(Shortcut shortcut, float number, float (&values)[Count]) {
+__device__ inline void run_fast_op_fp32(FastOp fast_op, float number, float (&values)[Count]) {
   const auto each = [&](auto function) {
     transform(values, values, [&](float a, float) { return function(a); });
   };
   const auto sigmoid = [](float a) { return __fdividef(1, 1 + __expf(-a)); };
-  switch (shortcut) {
-    case Shortcut::AddNumber: return each([&](float a) { return a + number; });
-    case Shortcut::MulNumber: return each([&](float a) { return a * number; });
-    case Shortcut::MaxNumber: return each([&](float a) { return max_or_nan(a, number); });
-    case Shortcut::MinNumber: return each([&](float a) { return min_or_nan(a, number); });
-    case Shortcut::LeakyNumber: return each([&](float a) { return leaky(a, number); });
-    case Shortcut::Sigmoid: return each(sigmoid);
-    case Shortcut::Tanh: return each([](float a) { return tanhf(a); });
-    case Shortcut::Erf: return each([](float a) { return erff(a); });
-    case Shortcut::Softplus: return each([](float a) { return fmaxf(a, 0) + log1pf(__expf(-fabsf(a))); });
-    case Shortcut::Gelu: return each([](float a) { return a / 2 * (1 + erff(a * 0.70710678F)); });
-    case Shortcut::Silu: return each([&](float a) { return a * sigmoid(a); });
+  switch (fast_op) {
+    case FastOp::AddNumber: return each([&](float a) { return a + number; });
+    case FastOp::MulNumber: return each([&](float a) { return a * number; });
+    case FastOp::MaxNumber: return each([&](float a) { return max_or_nan(a, number); });
+    case FastOp::MinNumber: return each([&](float a) { return min_or_nan(a, number); });
+    case FastOp::LeakyNumber: return each([&](float a) { return leaky(a, number); });
+    case FastOp::Sigmoid: return each(sigmoid);
+    case FastOp::Tanh: return each([](float a) { return tanhf(a); });
+    case FastOp::Erf: return each([](float a) { return erff(a); });
+    case FastOp::Softplus: return each([](float a) { return fmaxf(a, 0) + log1pf(__expf(-fabsf(a))); });
+    case FastOp::Gelu: return each([](float a) { return a / 2 * (1 + erff(a * 0.70710678F)); });
+    case FastOp::Silu: return each([&](float a) { return a * sigmoid(a); });
     default: return each([](float a) { return mish(a); });
   }
 }
 
-/// The other operations of `suits_epilogue`. Quotients are within two units of the last place.
+/// The operations that `suits_epilogue` accepts and that are no `FastOp`. Division is accurate to 2 ULPs.
 struct EpilogueOps {
   template <int Count>
   __device__ static void apply(Op op, float (&values)[Count], const float (&operands)[Count],
@@ -103,7 +103,8 @@ struct AllOps {
         default: break;
       }
     }
-    // The rare operations go through memory. Calls would tie the values to other registers.
+    // Rare operations go through local memory, because function calls would force the values into other
+    // registers.
     T arguments[3][Count];
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
@@ -125,39 +126,40 @@ __device__ inline void assign(T (&to)[Count], const T (&from)[Count]) {
   for (int i = 0; i < Count; ++i) to[i] = from[i];
 }
 
-/// `load(input, operands)` fetches the values of one of the formula's inputs.
+/// Runs the bytecode on `values`. `load(input, operands)` loads one of the expression's inputs.
 template <class Ops, class T, int Count, class Load>
-__device__ inline void run_chain(const Links<T>& links, T (&values)[Count], Load load) {
+__device__ inline void run_bytecode(const DeviceBytecode<T>& bytecode, T (&values)[Count], Load load) {
   const auto each = [](auto function) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) function(i);
   };
   T saved[Count] = {};
 #pragma unroll 1
-  for (int position = 0; position < links.count; ++position) {
-    const auto& link = links.at[position];
-    if (link.action == BytecodeOp::Action::Save) {
-      each([&](int i) { overwrite(saved[i], values[i], links.zero); });
-    } else if (link.action == BytecodeOp::Action::Swap) {
+  for (int position = 0; position < bytecode.count; ++position) {
+    const auto& instruction = bytecode.at[position];
+    if (instruction.action == BytecodeOp::Action::Save) {
+      each([&](int i) { overwrite(saved[i], values[i], bytecode.zero); });
+    } else if (instruction.action == BytecodeOp::Action::Swap) {
       each([&](int i) { exchange(saved[i], values[i]); });
-    } else if (link.shortcut != Shortcut::None) {
-      if constexpr (std::is_same_v<T, float>) map_floats(link.shortcut, link.number, values);
+    } else if (instruction.fast_op != FastOp::None) {
+      if constexpr (std::is_same_v<T, float>)
+        run_fast_op_fp32(instruction.fast_op, instruction.number, values);
     } else {
       T operands[Count];
-      if (link.operand == BytecodeOp::Operand::Input) {
-        load(link.input, operands);
+      if (instruction.operand == BytecodeOp::Operand::Input) {
+        load(instruction.input, operands);
       } else {
         each([&](int i) {
-          operands[i] = link.operand == BytecodeOp::Operand::Saved ? saved[i] : link.number;
+          operands[i] = instruction.operand == BytecodeOp::Operand::Saved ? saved[i] : instruction.number;
         });
       }
-      if (link.action == BytecodeOp::Action::Load) {
-        each([&](int i) { overwrite(values[i], operands[i], links.zero); });
+      if (instruction.action == BytecodeOp::Action::Load) {
+        each([&](int i) { overwrite(values[i], operands[i], bytecode.zero); });
         continue;
       }
-      if (link.action == BytecodeOp::Action::ApplyReversed)
+      if (instruction.action == BytecodeOp::Action::ApplyReversed)
         each([&](int i) { exchange(values[i], operands[i]); });
-      Ops::apply(link.op, values, operands, saved);
+      Ops::apply(instruction.op, values, operands, saved);
     }
   }
 }

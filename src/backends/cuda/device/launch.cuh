@@ -1,6 +1,6 @@
-// Launches that overlap. From Hopper on, a kernel starts while the one before it still runs, so that its
-// launch and its reads of constant data cost nothing. It must call `await_inputs` before it touches the
-// arena.
+// Kernel launches with programmatic dependent launch (PDL). From Hopper on, a kernel starts while the
+// previous one still runs, which hides its launch latency and its loads of constant data. It must call
+// `await_inputs` before it accesses the arena.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -8,8 +8,8 @@
 #include "backends/cuda/gpu.h"
 #include "base/arithmetic.h"
 
-// Limits the registers of a kernel's threads. Before CUDA 12.4, only the number of blocks that should fit a
-// multiprocessor can say so.
+// Limits a kernel's registers per thread. Before CUDA 12.4, that is only possible through the minimum number
+// of blocks per SM.
 #if CUDART_VERSION >= 12040
 #define IMPASTO_MAX_REGISTERS(registers, threads) __maxnreg__(registers)
 #else
@@ -21,30 +21,30 @@ namespace impasto::cuda {
 
 constexpr int kWarpSize = 32;
 constexpr unsigned kAllLanes = 0xFFFFFFFF;
-/// For kernels that give each thread an item of its own.
+/// The block size of kernels that give each thread one item.
 constexpr int kBlockSize = 256;
 
-/// Lets the next kernel start, once each block of this one has said so.
-__device__ inline void release_next_kernel() {
+/// Lets the next kernel start once every block of this one has called it.
+__device__ inline void launch_dependents() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
-/// Returns when all earlier kernels have ended.
+/// Waits until all earlier kernels have completed.
 __device__ inline void await_inputs() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-/// Into the second-level cache, which all kernels share, so it may come before `await_inputs`.
+/// Prefetches into the L2 cache. All kernels share that cache, so this is safe before `await_inputs`.
 __device__ inline void prefetch(const void* from) { asm volatile("prefetch.global.L2 [%0];" ::"l"(from)); }
 
-/// The start of a kernel that has nothing to do early. Gives the thread's index in a grid of `kBlockSize`
-/// blocks.
+/// Starts a kernel that has no work to do before its inputs are ready. Returns the thread's global index, for
+/// blocks of `kBlockSize` threads.
 __device__ inline std::int64_t begin_item() {
-  release_next_kernel();
+  launch_dependents();
   await_inputs();
   return std::int64_t{blockIdx.x} * kBlockSize + threadIdx.x;
 }
@@ -59,10 +59,11 @@ inline LaunchShape one_thread_each(std::int64_t items) {
   return {dim3(static_cast<unsigned>(divide_up(items, kBlockSize)))};
 }
 
-/// Blocks in a work item of a kernel whose blocks are independent: enough to fill a GPU.
+/// The thread blocks in one work item of a kernel whose blocks are independent. They are enough to fill a
+/// GPU.
 constexpr std::int64_t kBlocksPerItem = 1024;
 
-/// Those of a kernel's `blocks` that a dispatch runs.
+/// Returns the range of a kernel's `blocks` that the dispatch runs.
 inline WorkRange blocks_of(const Dispatch& dispatch, std::int64_t blocks) {
   return {std::min(dispatch.range.begin * kBlocksPerItem, blocks),
           std::min(dispatch.range.end * kBlocksPerItem, blocks)};
@@ -72,7 +73,7 @@ inline LaunchShape grid_of(WorkRange blocks) {
   return {dim3(static_cast<unsigned>(blocks.end - blocks.begin))};
 }
 
-/// Which of a kernel's blocks each of a grid's is. See `Stream::is_reversed`.
+/// Maps `blockIdx.x` to a kernel's logical block, forwards or backwards. See `Stream::is_reversed`.
 struct BlockOrder {
   BlockOrder() = default;
   BlockOrder(WorkRange blocks, const Stream& stream)
@@ -85,14 +86,15 @@ struct BlockOrder {
   int step = 1;
 };
 
-/// Calls `function` with the one of `Choices` that equals `value`, as a constant.
+/// Calls `function` with the one of `Choices` that equals `value`, as a compile-time constant.
 template <int... Choices, class Function>
 void with_constant(int value, Function function) {
   ((value == Choices ? function(std::integral_constant<int, Choices>{}) : void()), ...);
 }
 
-/// `limit` is the GPU's, and not one launch's need: other threads launch the same kernel. All that ask get
-/// the same split between shared memory and cache, since a multiprocessor must run empty to change it.
+/// Opts a kernel in to `limit` bytes of dynamic shared memory. That is the GPU's limit and not one launch's
+/// need, because other host threads launch the same kernel. All such kernels get the same shared memory
+/// carveout, since an SM must drain to change it.
 template <class Arguments>
 void grant_shared_memory(void (*kernel)(Arguments), int limit) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
@@ -102,8 +104,8 @@ void grant_shared_memory(void (*kernel)(Arguments), int limit) {
         "granting shared memory");
 }
 
-/// For a large kernel that lives on the first-level cache. If it overlapped a convolution, the
-/// multiprocessors would never run empty, and would keep that one's split.
+/// Turns off programmatic dependent launch for a large kernel that relies on the L1 cache. If it overlapped a
+/// convolution, the SMs would never drain, and would keep the convolution's shared memory carveout.
 inline Stream for_cached_loads(const Stream& stream, std::int64_t threads) {
   constexpr std::int64_t kManyThreads = 1 << 19;
   return {stream.handle, stream.overlaps_launches && threads < kManyThreads, stream.is_reversed};

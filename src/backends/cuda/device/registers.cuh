@@ -1,12 +1,12 @@
-// Copies between an interpreter's registers. The compiler would turn plain ones into renamings, and then pay
-// for those with several moves of every register in every turn of the loop. It cannot see through these.
+// Opaque moves between an interpreter's registers. The compiler would turn plain assignments into register
+// renaming, and then pay for that with several moves of every register in every iteration of the loop.
 #pragma once
 
 #include <type_traits>
 
 namespace impasto::cuda {
 
-/// `to = from`, where `zero` is a 0 that is known only at run time.
+/// Computes `to = from`. `zero` is a 0 that is known only at run time.
 template <class T>
 __device__ inline void overwrite(T& to, const T& from, unsigned zero) {
   if constexpr (sizeof(T) == sizeof(unsigned)) {

@@ -1,4 +1,4 @@
-// Views as kernel arguments, and the arithmetic from a thread's number to an element.
+// Views as kernel arguments, and the index arithmetic from a thread's number to an element.
 #pragma once
 
 #include <algorithm>
@@ -9,14 +9,15 @@
 
 namespace impasto::cuda {
 
-/// Divides by a multiplication. Exact while dividend times divisor is below 2^64.
+/// Divides by multiplying with a reciprocal, like CUTLASS's `FastDivmod`. It is exact while dividend times
+/// divisor is below 2^64.
 struct Divisor {
   Divisor() = default;
   explicit Divisor(std::int64_t divisor) : value(divisor), reciprocal(~std::uint64_t{0} / divisor + 1) {}
 
 #ifdef __CUDACC__
-  /// Divides `dividend` in place, and gives the remainder.
-  __device__ std::int64_t split(std::int64_t& dividend) const {
+  /// Replaces `dividend` by the quotient, and returns the remainder.
+  __device__ std::int64_t divmod(std::int64_t& dividend) const {
     const std::int64_t whole = dividend;
     if (value != 1) dividend = static_cast<std::int64_t>(__umul64hi(dividend, reciprocal));
     return whole - dividend * value;
@@ -27,7 +28,7 @@ struct Divisor {
   std::uint64_t reciprocal = 0;
 };
 
-/// Likewise and faster, for dividends below 2^31.
+/// A faster `Divisor` for dividends below 2^31.
 struct SmallDivisor {
   SmallDivisor() = default;
   explicit SmallDivisor(std::int64_t divisor)
@@ -36,7 +37,7 @@ struct SmallDivisor {
         multiplier(static_cast<unsigned>((((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1)) {}
 
 #ifdef __CUDACC__
-  __device__ int split(int& dividend) const {
+  __device__ int divmod(int& dividend) const {
     const int whole = dividend;
     dividend = static_cast<int>((__umulhi(whole, multiplier) + whole) >> shift);
     return whole - dividend * value;
@@ -73,18 +74,18 @@ struct StridedRef {
 };
 
 #ifdef __CUDACC__
-/// The offset of position `index` under `strides`.
+/// Returns the element offset of the position `index` under `strides`.
 __device__ inline std::int64_t offset_of(const IndexSpace& space, std::int64_t index,
                                          const std::int64_t* strides) {
   std::int64_t offset = 0;
 #pragma unroll 1
   for (int axis = space.rank - 1; axis > 0; --axis)
-    offset += space.extents[axis].split(index) * strides[axis];
+    offset += space.extents[axis].divmod(index) * strides[axis];
   return offset + index * strides[0];
 }
 #endif
 
-/// See `Dispatch::overflow`.
+/// The device side of `Dispatch::overflow`.
 struct OverflowFlag {
   OverflowFlag() = default;
   explicit OverflowFlag(const Dispatch& dispatch)
@@ -97,21 +98,22 @@ struct OverflowFlag {
     if (word != nullptr && *word == 0) *word = tag;
   }
 
-  /// For a value that is about to be stored as `type`. An infinity stays what it was, and is no overflow.
+  /// Raises the flag if `value` overflows when it is stored as `type`. An infinity does not count as an
+  /// overflow.
   __device__ void watch(DataType type, float value) const {
     if (type == DataType::Float16 && fabsf(value) >= Half::kOverflow && isfinite(value)) raise();
   }
 
   template <int Count>
   __device__ void watch(DataType type, const float (&values)[Count]) const {
-    float largest = 0;
+    float max_abs = 0;
 #pragma unroll
-    for (const float value : values) largest = fmaxf(largest, fabsf(value));
-    if (largest < Half::kOverflow) return;
-    largest = 0;
+    for (const float value : values) max_abs = fmaxf(max_abs, fabsf(value));
+    if (max_abs < Half::kOverflow) return;
+    max_abs = 0;
 #pragma unroll
-    for (const float value : values) largest = fmaxf(largest, isfinite(value) ? fabsf(value) : 0);
-    watch(type, largest);
+    for (const float value : values) max_abs = fmaxf(max_abs, isfinite(value) ? fabsf(value) : 0);
+    watch(type, max_abs);
   }
 #endif
 
@@ -119,7 +121,7 @@ struct OverflowFlag {
   unsigned tag = 1;
 };
 
-/// Whether each line along the last axis is consecutive elements that start at a multiple of `width`.
+/// Returns whether each line along the last axis is contiguous, and starts at a multiple of `width` elements.
 inline bool has_aligned_lines(const View& view, int width) {
   for (int axis = 0; axis + 1 < view.rank(); ++axis) {
     if (view.shape[axis] > 1 && view.strides[axis] % width != 0) return false;
@@ -127,23 +129,23 @@ inline bool has_aligned_lines(const View& view, int width) {
   return view.strides.back() == 1 && view.offset % width == 0;
 }
 
-/// Whether the last axis is made of aligned runs of `width` consecutive elements.
+/// Returns whether the last axis consists of aligned runs of `width` contiguous elements.
 inline bool has_runs(const View& view, int width) {
   return has_aligned_lines(view, width) && view.shape.back() % width == 0;
 }
 
-/// Likewise, of float32 or float16.
+/// Returns whether the view is float32 or float16, and its last axis consists of aligned vectors of `width`.
 inline bool has_vectors(const View& view, int width) {
   return (view.type == DataType::Float32 || view.type == DataType::Float16) && has_runs(view, width);
 }
 
-/// The types that pictures have, which the fast kernels read and write.
+/// Returns whether `type` is one of the pixel types, which the fast kernels read and write.
 constexpr bool is_pixel_type(DataType type) {
   return type == DataType::Float32 || type == DataType::Float16 || type == DataType::UInt8 ||
          type == DataType::UInt16;
 }
 
-/// The widest vector: 16 bytes of halves.
+/// The elements in the widest vector access, which is 16 bytes of fp16.
 constexpr int kVectorWidth = 8;
 
 /// A view of [batch, row, column, channel].
@@ -169,8 +171,8 @@ struct ImageRef {
   std::int64_t column_stride = 0;
   std::int64_t channel_stride = 0;
   DataType type = DataType::Float32;
-  bool is_vectorized = false;  ///< By `kVectorWidth` channels.
-  bool has_quads = false;      ///< Likewise, by four.
+  bool is_vectorized = false;  ///< Whether the channels are aligned vectors of `kVectorWidth`.
+  bool has_quads = false;      ///< Whether the channels are aligned vectors of four.
 };
 
 }  // namespace impasto::cuda

@@ -1,11 +1,12 @@
-// Reductions across the threads of a warp and of a block. Their order is fixed, so results repeat.
+// Warp and block reductions. Their order is fixed, so results are deterministic.
 #pragma once
 
 #include "backends/cuda/device/launch.cuh"
 
 namespace impasto::cuda {
 
-/// Combines the values of each aligned group of `Lanes` lanes; every lane gets the result.
+/// Reduces over each aligned group of `Lanes` lanes with butterfly shuffles, so that every lane gets the
+/// result.
 template <int Lanes = kWarpSize, class T, class Combine>
 __device__ inline T warp_reduce(T value, Combine combine) {
 #pragma unroll
@@ -19,10 +20,11 @@ __device__ inline T warp_sum(T value) {
   return warp_reduce<Lanes>(value, [](T a, T b) { return a + b; });
 }
 
-/// Sums each of the values over the lanes whose numbers agree modulo 4; lanes `4 i` to `4 i + 3` get the
-/// totals of value `i`. A lane passes on the half that it does not keep, so this takes 7 shuffles and not 24.
+/// Sums each of eight values over the lanes that are equal modulo 4. Lanes `4 i` to `4 i + 3` get the totals
+/// of value `i`. In each round a lane sends away the half of its values that it does not keep, so this takes
+/// 7 shuffles and not 24.
 template <class T>
-__device__ inline T sum_and_deal(T (&values)[8]) {
+__device__ inline T warp_reduce_scatter(T (&values)[8]) {
 #pragma unroll
   for (int kept = 4; kept > 0; kept /= 2) {
     const bool is_upper = (threadIdx.x & 4 * kept) != 0;
@@ -35,12 +37,12 @@ __device__ inline T sum_and_deal(T (&values)[8]) {
   return values[0];
 }
 
-/// Sums each of the values over a block of whole warps. Lanes `4 i` to `4 i + 3` of the first warp get the
-/// total of value `i`. Once in a kernel.
+/// Sums each of eight values over a block of whole warps. Lanes `4 i` to `4 i + 3` of the first warp get the
+/// total of value `i`. A kernel may call this only once.
 template <class T>
 __device__ inline T block_sum(T (&values)[8]) {
   __shared__ T of_warp[kWarpSize][8];
-  const T of_own_warp = warp_sum<4>(sum_and_deal(values));
+  const T of_own_warp = warp_sum<4>(warp_reduce_scatter(values));
   if (blockDim.x == kWarpSize) return of_own_warp;
   const unsigned value = threadIdx.x % kWarpSize / 4;
   if (threadIdx.x % 4 == 0) of_warp[threadIdx.x / kWarpSize][value] = of_own_warp;
@@ -52,10 +54,11 @@ __device__ inline T block_sum(T (&values)[8]) {
   return warp_sum<4>(sum);
 }
 
-/// For every lane of the first warp: the total of value `index`, from what `block_sum` has dealt out.
+/// Broadcasts the total of value `index` to all lanes of the first warp. `scattered` is the result of
+/// `block_sum`.
 template <class T>
-__device__ inline T dealt_total(T dealt, int index) {
-  return __shfl_sync(kAllLanes, dealt, 4 * index);
+__device__ inline T broadcast_total(T scattered, int index) {
+  return __shfl_sync(kAllLanes, scattered, 4 * index);
 }
 
 }  // namespace impasto::cuda

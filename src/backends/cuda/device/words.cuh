@@ -1,4 +1,4 @@
-// Elements as bits that only move. Between float32 and float16 they are converted on the way.
+// Moves elements as untyped words. Only between float32 and float16 are they converted on the way.
 #pragma once
 
 #include <bit>
@@ -9,9 +9,9 @@
 
 namespace impasto::cuda {
 
-constexpr int kWidestWord = 16;
+constexpr int kMaxWordBytes = 16;
 
-/// Calls `function` with a zero of the unsigned integer of `bytes`.
+/// Calls `function` with a zero of the unsigned integer type that has `bytes` bytes.
 template <class Function>
 void with_bits(std::size_t bytes, Function function) {
   switch (bytes) {
@@ -22,15 +22,16 @@ void with_bits(std::size_t bytes, Function function) {
   }
 }
 
-/// Calls `function` with zeros of the types to read and to write: unsigned words of `bytes` for equal types.
+/// Calls `function` with zeros of the types to read and to write. If `from` and `to` are equal, those are
+/// unsigned words of `bytes` bytes.
 template <class Function>
 void with_words(DataType from, DataType to, std::size_t bytes, Function function) {
   if (from != to) return to == DataType::Float16 ? function(float{}, __half{}) : function(__half{}, float{});
-  if (bytes == kWidestWord) return function(uint4{}, uint4{});
+  if (bytes == kMaxWordBytes) return function(uint4{}, uint4{});
   with_bits(bytes, [&](auto zero) { function(zero, zero); });
 }
 
-/// The built-in type as wide as `T`, which moves in one instruction.
+/// The built-in type that is as wide as `T`, and so moves in one instruction.
 template <class T>
 using BitsOf = std::tuple_element_t<std::countr_zero(sizeof(T)),
                                     std::tuple<std::uint8_t, std::uint16_t, std::uint32_t, uint2, uint4>>;

@@ -17,7 +17,7 @@ std::string key_of(std::span<const float> values) {
 
 }  // namespace
 
-void absorb_norm(const FusedLayerNorm& norm, const Program& program, std::span<float> weights, float& bias) {
+void fold_norm(const FusedLayerNorm& norm, const Program& program, std::span<float> weights, float& bias) {
   const std::span<const float> shifts = values_of(norm.bias, program);
   const std::span<const float> gains = values_of(norm.gain, program);
   bias += static_cast<float>(std::inner_product(shifts.begin(), shifts.end(), weights.begin(), 0.0));

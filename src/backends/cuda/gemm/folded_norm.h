@@ -1,4 +1,5 @@
-// A layer norm goes into the weights of the linear layer after it, all but the division by the deviation.
+// Folds a layer norm into the weights of the linear layer after it. Only the division by the standard
+// deviation remains.
 #pragma once
 
 #include <span>
@@ -8,10 +9,11 @@
 
 namespace impasto::cuda {
 
-/// For one output. Weights that add up to zero ignore a pixel's mean.
-void absorb_norm(const FusedLayerNorm& norm, const Program& program, std::span<float> weights, float& bias);
+/// Folds the norm into the weights and the bias of one output channel. Centring needs no work at run time,
+/// since weights that sum to zero ignore a pixel's mean.
+void fold_norm(const FusedLayerNorm& norm, const Program& program, std::span<float> weights, float& bias);
 
-/// What a packing's key needs, if it holds the biases and has absorbed the norm.
+/// Returns the part of a weight cache key that identifies the biases and the folded norm.
 std::string folding_key(std::span<const float> bias, const std::optional<FusedLayerNorm>& norm,
                         const Program& program);
 

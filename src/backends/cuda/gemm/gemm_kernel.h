@@ -4,8 +4,8 @@
 
 namespace impasto::cuda {
 
-/// A convolution kernel with the packed weights of a `GemmShape`. Where sources are scaled, its scratch
-/// memory holds the weights times those factors.
+/// A convolution kernel with the packed weights of a `GemmShape`. If sources have per-channel scales, its
+/// scratch memory holds the weights times those scales.
 class GemmKernel : public CudaKernel {
  public:
   GemmKernel(Convolution conv, const Gpu& gpu, const CompileContext& context);
@@ -15,7 +15,8 @@ class GemmKernel : public CudaKernel {
   bool is_reversible() const override { return true; }
 
  protected:
-  /// The weights for a dispatch. Before a run's first range, it launches the kernel that scales them.
+  /// Returns the weights for a dispatch. For the first work range of a run, it launches the kernel that
+  /// scales them.
   GemmWeights weights_for(const Dispatch& dispatch, const Stream& stream) const;
 
   Convolution conv_;
@@ -28,11 +29,11 @@ class GemmKernel : public CudaKernel {
   std::shared_ptr<const DeviceMemory> packed_;
 };
 
-/// Multiplies packed weights by a factor for each input channel.
+/// The arguments for multiplying packed weights by a scale for each input channel.
 struct ScaleArguments {
   const std::byte* weights;
   std::byte* scaled;
-  const float* scales[kMaxSources];  ///< Null for a source that has none.
+  const float* scales[kMaxSources];  ///< A pointer is null if that source has no scale.
   int channels[kMaxSources];
   Segment segments[kMaxSegments];
   int steps;

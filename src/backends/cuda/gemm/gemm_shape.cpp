@@ -10,8 +10,8 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kMaxElementStride = 8;  // Of the TMA.
-constexpr int kMaxReach = 256;
+constexpr int kMaxElementStride = 8;  // This is the TMA's limit.
+constexpr int kMaxReceptiveField = 256;
 
 bool fits_source(const ConvolutionSource& source, DataType type) {
   const View& view = source.view;
@@ -27,14 +27,16 @@ bool fits_source(const ConvolutionSource& source, DataType type) {
 
 bool fits_window(const PolyphaseAxis& window) {
   return window.stride <= kMaxElementStride && window.phases() <= kMaxPhases &&
-         std::int64_t{window.taps} * window.dilation < kMaxReach &&
-         std::ranges::all_of(window.origins, [](int origin) { return std::abs(origin) < kMaxReach; });
+         std::int64_t{window.taps} * window.dilation < kMaxReceptiveField &&
+         std::ranges::all_of(
+             window.origins, [](int origin) { return std::abs(origin) < kMaxReceptiveField; });
 }
 
-/// Lays the pixels of each of so many images out as one row or, for float results, as one column of strips.
+/// Reshapes the pixels into `images` images that are each one row or, for an fp32 epilogue, one column of
+/// strips.
 std::optional<Convolution> flattened_into(Convolution conv, std::int64_t images) {
   const std::int64_t pixels = conv.output.count() / images / conv.output_channels();
-  const std::int64_t columns = fits_half_store(conv, kVectorChannels) ? pixels : kStripPixels;
+  const std::int64_t columns = fits_fp16_epilogue(conv, kVectorChannels) ? pixels : kStripPixels;
   const auto flatten = [&](View& view) {
     const std::optional<View> line = reshaped(view, {images, pixels / columns, columns, view.shape[Channel]});
     if (line) view = *line;
@@ -61,9 +63,9 @@ Convolution with_row_phases(Convolution conv, int phases) {
   return conv;
 }
 
-/// The filter's output in a row of the GEMM, unless that is padding.
+/// Returns the output channel in a row of a tile of packed weights, or nothing for padding.
 std::optional<int> output_at(const GemmShape& shape, const Convolution& conv, int tile, int row) {
-  if (shape.has_float_sources) row = row / 32 * 32 + row % 8 / 4 * 16 + row / 8 % 4 * 4 + row % 4;
+  if (shape.has_fp32_sources) row = row / 32 * 32 + row % 8 / 4 * 16 + row / 8 % 4 * 4 + row % 4;
   const int channels = conv.output_channels();
   const int vector = tile * shape.tile_vectors + row / kVectorChannels % shape.tile_vectors;
   const int phase = vector / shape.phase_vectors;
@@ -73,36 +75,37 @@ std::optional<int> output_at(const GemmShape& shape, const Convolution& conv, in
   return (phase + half) * channels + channel;
 }
 
-/// The leading bits of a float, rounded to nearest.
+/// Converts a float to bf16, rounding to nearest even.
 std::uint16_t to_bfloat16(float value) {
   const auto bits = std::bit_cast<std::uint32_t>(value);
   return static_cast<std::uint16_t>(
       (std::isnan(value) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
 }
 
-/// One output's row of a k-step, in the two halves of its depth.
+/// One output channel's weights in a k-step, which are the two halves of its K.
 using StepRow = std::array<std::uint16_t, kStepChannels>;
 
-StepRow half_row(const std::array<float, kStepChannels>& weights) {
+StepRow fp16_row(const std::array<float, kStepChannels>& weights) {
   StepRow row{};
   std::ranges::transform(weights, row.begin(), [](float weight) { return Half(weight).bits; });
   return row;
 }
 
-/// `ldmatrix` gives a lane the channels `c` and `c + 4`, so those are neighbours here.
-StepRow split_row(const std::array<float, kStepChannels>& weights) {
+/// Splits fp32 weights into high and low bf16 parts. `ldmatrix` gives a lane the channels `c` and `c + 4`, so
+/// those are adjacent here.
+StepRow bf16x3_row(const std::array<float, kStepChannels>& weights) {
   StepRow row{};
-  for (int channel = 0; channel < kFloatStepChannels; ++channel) {
+  for (int channel = 0; channel < kFp32StepChannels; ++channel) {
     const int place = channel % kQuadChannels * 2 + channel / kQuadChannels;
     row[place] = to_bfloat16(weights[channel]);
-    row[place + kFloatStepChannels] =
+    row[place + kFp32StepChannels] =
         to_bfloat16(weights[channel] - std::bit_cast<float>(std::uint32_t{row[place]} << 16));
   }
   return row;
 }
 
-/// Writes one output's weights, which are [tap row, tap column, input], to its row of each k-step. A k-step
-/// is [8 outputs, half of the depth, output, channel].
+/// Writes one output channel's weights, which are [tap row, tap column, input], to its row of each k-step. A
+/// k-step is [8 outputs, half of K, output, channel].
 void pack_row(const GemmShape& shape, const Convolution& conv, std::span<const float> weights, int row,
               std::byte* step) {
   constexpr int kVectorBytes = kVectorChannels * sizeof(Half);
@@ -122,7 +125,7 @@ void pack_row(const GemmShape& shape, const Convolution& conv, std::span<const f
           std::array<float, kStepChannels> own{};
           std::copy_n(&weights[(y * conv.columns.taps + x) * inputs + first],
                       std::min(kStepChannels, end - first), own.begin());
-          const StepRow bits = shape.has_float_sources ? split_row(own) : half_row(own);
+          const StepRow bits = shape.has_fp32_sources ? bf16x3_row(own) : fp16_row(own);
           std::memcpy(step, bits.data(), kVectorBytes);
           std::memcpy(step + kMatrixBytes, &bits[kVectorChannels], kVectorBytes);
           step += kStepBytes;
@@ -147,15 +150,15 @@ DeviceMemory pack(const GemmShape& shape, const Convolution& conv, const Gpu& gp
       if (!output) continue;
       conv.filter.read(*output, weights);
       biases[index] = conv.bias[*output];
-      if (conv.layer_norm) absorb_norm(*conv.layer_norm, program, weights, biases[index]);
-      if (!shape.has_float_sources) require_fp16_range(weights);
+      if (conv.layer_norm) fold_norm(*conv.layer_norm, program, weights, biases[index]);
+      if (!shape.has_fp32_sources) require_fp16_range(weights);
       pack_row(shape, conv, weights, row, &packed[std::size_t{kStepBytes} * shape.steps * tile]);
     }
   });
   return DeviceMemory(packed);
 }
 
-/// Tells this packing from others of the same filter.
+/// Returns the weight cache key that tells this packing from others of the same weights.
 std::string packing_key(const GemmShape& shape, const Convolution& conv, const Gpu& gpu,
                         const Program& program) {
   std::string key = "cuda k-steps";
@@ -172,7 +175,7 @@ bool fits_gemm(const Convolution& conv, DataType type) {
   const auto is_readable = [type](const ConvolutionSource& source) { return fits_source(source, type); };
   const bool reads_outside = overhang(conv.rows, conv.sources[0].rows(), conv.result_rows()) > 0 ||
                              overhang(conv.columns, conv.sources[0].columns(), conv.result_columns()) > 0;
-  const bool has_store = (type == DataType::Float16 && fits_half_store(conv, kVectorChannels)) ||
+  const bool has_store = (type == DataType::Float16 && fits_fp16_epilogue(conv, kVectorChannels)) ||
                          !(conv.gate || conv.layer_norm || conv.max_pool || conv.norm);
   if (type == DataType::Float32 && !conv.is_pointwise()) return false;
   if (conv.groups > 1 || conv.computed || conv.hidden || (reads_outside && conv.border != Border::Constant) ||
@@ -218,7 +221,7 @@ double memory_bytes(const Convolution& conv) {
   return bytes;
 }
 
-GemmShape::Axis::Axis(const PolyphaseAxis& window)
+GemmShape::TapGrids::TapGrids(const PolyphaseAxis& window)
     : taps(window.taps),
       grids(std::min(window.stride / std::gcd(window.stride, window.dilation), window.taps)),
       spacing(window.dilation / std::gcd(window.stride, window.dilation)) {}
@@ -229,8 +232,8 @@ GemmShape::GemmShape(const Convolution& conv)
       phase_vectors(cuda::phase_vectors(conv)),
       tile_vectors(conv.gate ? kTileVectors / 2 : kTileVectors),
       output_tiles(divide_up(conv.phases() * phase_vectors, tile_vectors)),
-      has_float_sources(conv.sources[0].view.type == DataType::Float32),
-      has_float_results(has_float_sources || !fits_half_store(conv, kVectorChannels)) {
+      has_fp32_sources(conv.sources[0].view.type == DataType::Float32),
+      has_fp32_epilogue(has_fp32_sources || !fits_fp16_epilogue(conv, kVectorChannels)) {
   const auto narrow = [](std::int64_t value) { return static_cast<short>(value); };
   for (int source = 0; source < std::ssize(conv.sources); ++source) {
     for (int row = 0; row < rows.grids; ++row) {
@@ -239,7 +242,7 @@ GemmShape::GemmShape(const Convolution& conv)
             narrow(source), narrow(divide_up(conv.sources[source].view.shape[Channel], step_channels())),
             narrow(rows.tap_count(row)), narrow(columns.tap_count(column)), narrow(row * conv.rows.dilation),
             narrow(column * conv.columns.dilation)});
-        steps += segment.depth * segment.tap_rows * segment.tap_columns;
+        steps += segment.channel_steps * segment.tap_rows * segment.tap_columns;
       }
     }
   }

@@ -1,41 +1,42 @@
-// The terms that the GEMM kernels for Ampere and for Hopper share: k-steps, segments and rings.
+// The layouts that the Ampere and Hopper implicit GEMMs share: k-steps, segments and ring buffers.
 #pragma once
 
-#include "backends/cuda/convolution/half_store.h"
+#include "backends/cuda/convolution/fp16_epilogue.h"
 #include "backends/cuda/gpu.h"
 
 namespace impasto::cuda {
 
-/// Weights are packed in tiles of outputs. A k-step is one MMA instruction's depth under one tap.
+/// Weights are packed in tiles of output channels. A k-step is the K of one MMA instruction, under one tap.
 constexpr int kTileOutputs = 64;
 constexpr int kStepChannels = 16;
-constexpr int kStepBytes = kTileOutputs * kStepChannels * 2;  ///< Of a tile's weights.
-/// A tile's pixels come in strips: eight neighbours in a row, which the tensor cores read as one matrix.
+constexpr int kStepBytes = kTileOutputs * kStepChannels * 2;  ///< The size of a tile's weights in one k-step.
+/// A strip is eight adjacent pixels of a row, which the tensor cores read as one 8x8 matrix. Tiles consist of
+/// strips.
 constexpr int kStripPixels = 8;
 constexpr int kVectorChannels = 8;
 constexpr int kTileVectors = kTileOutputs / kVectorChannels;
-/// Where the sources are float32, a k-step has half the channels. It holds their weights twice: rounded to
-/// bfloat16, and then what that leaves. A lane then has two quads of outputs, 16 apart, in place of a vector.
-constexpr int kFloatStepChannels = 8;
+/// With fp32 sources, a k-step has half as many channels, and holds the high and then the low bf16 parts of
+/// their weights. A lane then has two groups of four output channels, 16 apart, in place of one vector.
+constexpr int kFp32StepChannels = 8;
 constexpr int kQuadChannels = 4;
-/// A thread block may take so many neighbouring tiles of outputs at once.
+/// The maximum number of adjacent output tiles that a thread block computes at once.
 constexpr int kMaxTilesAcross = 2;
 
 constexpr int kMaxSegments = 32;
-constexpr int kMaxPhases = 8;  ///< Along each axis.
+constexpr int kMaxPhases = 8;  ///< The limit for each axis.
 
 /// The taps of one source that read one grid of input pixels, which are a stride apart.
 struct Segment {
   short source;
-  short depth;  ///< The source's channels, in k-steps.
+  short channel_steps;  ///< The source's channels divided by those of a k-step, rounded up.
   short tap_rows;
   short tap_columns;
-  short row_origin;  ///< Of the first tap, from the phase's origin.
+  short row_origin;  ///< The first tap's row, relative to the phase's origin.
   short column_origin;
-  short first_offset = 0;  ///< In Hopper's table of the k-steps' offsets.
+  short first_offset = 0;  ///< The segment's start in the Hopper kernel's `step_offsets`.
 };
 
-/// A ring of buffers in shared memory.
+/// A ring buffer of pipeline stages in shared memory.
 struct Ring {
   int offset;
   int stage_bytes;
@@ -46,38 +47,39 @@ struct GemmWeights {
   const std::byte* tiles;  ///< [output tile, k-step]
   const float* bias;       ///< [output tile, output]
   int steps;
-  bool are_computed;  ///< By the kernel before, so that they cannot be fetched early.
+  /// Whether the previous kernel writes the weights, so that they cannot be loaded early.
+  bool are_computed;
 };
 
-/// What is left of a layer norm once the weights have taken in the rest: the division by the deviation.
-struct Deviation {
-  Deviation() = default;
-  explicit Deviation(const Convolution& conv)
-      : divides(conv.layer_norm.has_value()),
-        centers(divides && conv.layer_norm->centers),
-        epsilon(divides ? conv.layer_norm->epsilon : 0),
-        channel_share(1 / static_cast<float>(conv.input_channels())) {}
+/// The part of a layer norm that cannot be folded into the weights: the reciprocal standard deviation (rstd).
+struct LayerNormRstd {
+  LayerNormRstd() = default;
+  explicit LayerNormRstd(const Convolution& conv)
+      : is_enabled(conv.layer_norm.has_value()),
+        centers(is_enabled && conv.layer_norm->centers),
+        epsilon(is_enabled ? conv.layer_norm->epsilon : 0),
+        inverse_channels(1 / static_cast<float>(conv.input_channels())) {}
 
 #ifdef __CUDACC__
-  /// From the sum of a pixel's channels and that of their squares.
-  __device__ float inverse(float sum, float squares) const {
-    const float mean = centers ? sum * channel_share : 0;
-    return rsqrtf(fmaxf(squares * channel_share - mean * mean, 0) + epsilon);
+  /// Computes a pixel's rstd from the sum of its channels and the sum of their squares.
+  __device__ float rstd(float sum, float squares) const {
+    const float mean = centers ? sum * inverse_channels : 0;
+    return rsqrtf(fmaxf(squares * inverse_channels - mean * mean, 0) + epsilon);
   }
 #endif
 
-  bool divides = false;
+  bool is_enabled = false;
   bool centers = false;
   float epsilon = 0;
-  float channel_share = 0;
+  float inverse_channels = 0;
 };
 
-/// The vectors of outputs in each phase.
+/// Returns the number of output vectors in each phase.
 inline int phase_vectors(const Convolution& conv) {
   return divide_up(conv.output_channels() + conv.spare_channels, kVectorChannels);
 }
 
-/// How a GEMM's vectors of outputs fall into phases, and where each phase's window starts.
+/// How a GEMM's output vectors map to phases, and where each phase's receptive field starts.
 struct Phases {
   Phases() = default;
   explicit Phases(const Convolution& conv)
@@ -88,7 +90,7 @@ struct Phases {
       column_origins[phase] = static_cast<short>(conv.columns.origins[phase]);
   }
 
-  SmallDivisor vectors;  ///< In each phase.
+  SmallDivisor vectors;  ///< The output vectors in each phase.
   SmallDivisor columns;
   int rows = 1;
   short row_origins[kMaxPhases]{};
@@ -96,16 +98,16 @@ struct Phases {
 };
 
 #ifdef __CUDACC__
-/// Where a vector of outputs belongs in the result.
+/// The position of an output vector in the result.
 struct VectorPlace {
   __device__ VectorPlace(const Phases& phases, int vector) {
-    channel = phases.vectors.split(vector) * kVectorChannels;
-    column_phase = phases.columns.split(vector);
+    channel = phases.vectors.divmod(vector) * kVectorChannels;
+    column_phase = phases.columns.divmod(vector);
     row_phase = vector;
   }
 
   int channel;
-  int row_phase;  ///< Past the last, for outputs that pad a tile.
+  int row_phase;  ///< It is past the last phase for outputs that only pad a tile.
   int column_phase;
 };
 #endif

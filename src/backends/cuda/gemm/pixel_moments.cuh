@@ -6,8 +6,8 @@
 
 namespace impasto::cuda {
 
-/// For a layer norm, the moments of the channels that a lane holds of its pixels, as the left operands
-/// of `mma.sync`. Fragment `f` is the pixels `f` and `f + Fragments`.
+/// Accumulates a layer norm's moments from a lane's A fragments of `mma.sync`. Fragment `f` holds the pixels
+/// `f` and `f + Fragments`.
 template <int Fragments>
 class PixelMoments {
  public:
@@ -26,12 +26,12 @@ class PixelMoments {
     }
   }
 
-  __device__ float inverse_deviation(const Deviation& norm, int row) const {
+  __device__ float rstd(const LayerNormRstd& norm, int row) const {
     const auto of_quad = [](float value) {
       value += __shfl_xor_sync(kAllLanes, value, 1);
       return value + __shfl_xor_sync(kAllLanes, value, 2);
     };
-    return norm.inverse(of_quad(sums_[row]), of_quad(squares_[row]));
+    return norm.rstd(of_quad(sums_[row]), of_quad(squares_[row]));
   }
 
  private:

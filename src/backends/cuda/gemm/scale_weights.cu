@@ -1,4 +1,4 @@
-// A factor for each input channel goes into the weights, which are far fewer than the pixels.
+// Applies a scale for each input channel to the weights, which are far fewer than the pixels.
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/gemm/gemm_kernel.h"
@@ -9,7 +9,7 @@ namespace {
 constexpr int kStepVectors = kStepBytes / 2 / kVectorChannels;
 
 __global__ void __launch_bounds__(kBlockSize) scale_weights(const __grid_constant__ ScaleArguments scaling) {
-  release_next_kernel();
+  launch_dependents();
   const unsigned vector = blockIdx.x * kBlockSize + threadIdx.x;
   float weights[kVectorChannels];
   load_vector<kVectorChannels>(
@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(kBlockSize) scale_weights(const __grid_constan
   int step = vector / kStepVectors % scaling.steps;
   const Segment* segment = scaling.segments;
   const auto taps = [&] { return segment->tap_rows * segment->tap_columns; };
-  for (; step >= segment->depth * taps(); ++segment) step -= segment->depth * taps();
+  for (; step >= segment->channel_steps * taps(); ++segment) step -= segment->channel_steps * taps();
   const int channel = step / taps() * kStepChannels + vector / 8 % 2 * kVectorChannels;
   const float* scale = scaling.scales[segment->source];
 

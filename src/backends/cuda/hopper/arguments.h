@@ -1,4 +1,4 @@
-// What the host tells Hopper's convolution kernel. docs/cuda.md explains its pipeline.
+// The arguments of the Hopper implicit GEMM kernel. docs/cuda.md explains its pipeline.
 #pragma once
 
 #include <cuda.h>
@@ -9,31 +9,34 @@ namespace impasto::cuda::hopper {
 
 // The GEMM's M is output channels, and its N is pixels.
 
-/// A pixel of a tile's results in shared memory, as halves and as floats.
+/// The size of one pixel of a tile's results in shared memory, in fp16 and in fp32.
 constexpr int kResultPixelBytes = kTileOutputs * 2;
-constexpr int kFloatPixelBytes = kTileOutputs * 4;
+constexpr int kFp32PixelBytes = kTileOutputs * 4;
 
 constexpr int kMmaWarpgroups = 2;
 constexpr int kMaxStages = 32;
 constexpr int kMaxStepOffsets = 384;
 /// With larger tiles, the accumulators leave no registers for a layer norm's statistics.
 constexpr int kMaxStripsWithNorm = 16;
-constexpr int kMaxStripsOfFloats = 24;
+constexpr int kMaxFp32Strips = 24;
 
-/// Shared memory starts with the barriers and the factors of a layer norm.
+/// Shared memory starts with a header for the mbarriers and a layer norm's rstd values.
 constexpr int kHeaderBytes = 3072;
-/// The swizzle of a box repeats after at most so many bytes.
+/// The TMA's swizzle pattern repeats after at most this many bytes.
 constexpr int kBoxAlignment = 1024;
 
-/// How the epilogue runs. Each way is a kernel, with its own division of the registers among the warpgroups.
+/// The variants of the epilogue. Each is a separate kernel, with its own division of the registers among the
+/// warpgroups.
 enum class Epilogue : std::uint8_t {
-  Halves,      ///< Through `Arguments::store`, on four pixels at a time.
-  WideHalves,  ///< On eight, which halves the interpreter's share. That leaves registers for middling tiles
-               ///< only.
-  Floats,      ///< Through `Arguments::float_store`.
+  Fp16,  ///< Uses `Arguments::store`, on four pixels at a time.
+  /// Takes eight pixels at a time, which halves the interpreter's overhead, but leaves registers for medium
+  /// tiles only.
+  WideFp16,
+  Fp32,  ///< Uses `Arguments::fp32_store`.
 };
 
-/// Float sums stay in the tensor cores for about so many k-steps, each of which rounds towards zero.
+/// For fp16x3, the accumulators are flushed to shared memory after about this many k-steps, because each
+/// k-step rounds towards zero.
 constexpr int kFlushSteps = 32;
 
 struct Arguments {
@@ -44,44 +47,47 @@ struct Arguments {
   int column_stride;
   Phases phases;
 
-  // The box that one copy fetches: [row, column, channel].
-  int box_depth;  ///< In k-steps: 1, 2 or 4.
+  // A box is the input that one TMA copy loads, as [row, column, channel].
+  int box_channel_steps;  ///< The channels of a box, in k-steps: 1, 2 or 4.
   int box_bytes;
-  int tile_boxes;  ///< How many a tile takes.
+  int tile_boxes;  ///< The number of boxes that one tile reads.
   int strip_bytes;
-  /// For each k-step of a box, where its first pixel lies in there, in units of 16 bytes.
+  /// The offset of each k-step's first pixel within a box, in units of 16 bytes.
   unsigned short step_offsets[kMaxStepOffsets];
 
   GemmWeights weights;
   int stage_steps;  ///< The k-steps in a stage of weights.
   bool weights_are_resident;
 
-  // A work item is a run of tiles for each warpgroup, which have other outputs of the same pixels. The boxes
-  // stay for the whole run. The two warpgroups have the same pixels, or else the same weights.
+  // A work item gives each MMA warpgroup a run of `run` tiles, which are different output channels of the
+  // same pixels. The boxes stay in shared memory for the whole run. The two warpgroups share their pixels, or
+  // else their weights.
   int run;
   bool shares_pixels;
   bool is_flat;  ///< Whether a tile's strips lie side by side, and not one below the other.
   int strips;
-  SmallDivisor output_tiles;  ///< Of items.
+  SmallDivisor output_tiles;  ///< The number of work items that have the same pixels.
   SmallDivisor tiles_across;
   SmallDivisor tiles_down;
   int images;
   int first_item;
   int end_item;
-  int reversed_from;  ///< If the pixels are taken last to first, the index of the last item's. Otherwise 0.
+  /// The index of the last item's pixels if pixels run in reverse order, and otherwise 0.
+  int reversed_from;
 
-  Ring results;  ///< A stage for each warpgroup.
+  Ring results;  ///< This ring has one stage for each MMA warpgroup.
   Ring boxes;
   Ring weight_stages;
 
-  Deviation norm;
+  LayerNormRstd norm;
 
-  int first_flush;  ///< With float results, the k-step from which on the sums move to shared memory in
-                    ///< stretches.
-  StoreArguments float_store;
-  HalfStore store;
-  int tile_vectors;  ///< Of the result: 8, or 4 with a gate.
-  int lane_shift;    ///< Log2 of the lanes that store one pixel.
+  /// With an fp32 epilogue, the k-step from which on the accumulators are flushed to shared memory at
+  /// intervals.
+  int first_flush;
+  EpilogueArguments fp32_store;
+  Fp16EpilogueArguments store;
+  int tile_vectors;  ///< The result vectors in a tile: 8, or 4 with a gate.
+  int lane_shift;    ///< The log2 of the number of lanes that store one pixel.
 };
 
 static_assert(sizeof(Arguments) <= 4096, "the limit of a kernel's parameters");

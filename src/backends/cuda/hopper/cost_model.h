@@ -4,7 +4,7 @@
 
 namespace impasto::cuda::hopper {
 
-/// The cycles of the whole kernel. They rank schedules well, but are no promise of a time.
+/// Estimates the cycles of the whole kernel. The estimate ranks schedules well, but is not an accurate time.
 double estimate_schedule_cycles(const Convolution& conv, const GemmShape& shape, const Schedule& schedule);
 
 }  // namespace impasto::cuda::hopper

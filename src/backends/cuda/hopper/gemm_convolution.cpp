@@ -20,12 +20,12 @@ CUtensorMap tensor_map(const Dispatch& dispatch, const View& source, const Convo
   const std::array extents{extent(Channel), extent(Column), extent(Row), extent(Batch)};
   const std::array strides{bytes(Column), bytes(Row), bytes(Batch)};
   const std::array box =
-      box_of(schedule.box_depth * kStepChannels, schedule.box_columns * conv.columns.stride,
+      box_of(schedule.box_channel_steps * kStepChannels, schedule.box_columns * conv.columns.stride,
              schedule.box_rows * conv.rows.stride);
   const std::array steps = box_of(1, conv.columns.stride, conv.rows.stride);
-  const CUtensorMapSwizzle swizzle = schedule.box_depth == 4   ? CU_TENSOR_MAP_SWIZZLE_128B
-                                     : schedule.box_depth == 2 ? CU_TENSOR_MAP_SWIZZLE_64B
-                                                               : CU_TENSOR_MAP_SWIZZLE_32B;
+  const CUtensorMapSwizzle swizzle = schedule.box_channel_steps == 4   ? CU_TENSOR_MAP_SWIZZLE_128B
+                                     : schedule.box_channel_steps == 2 ? CU_TENSOR_MAP_SWIZZLE_64B
+                                                                       : CU_TENSOR_MAP_SWIZZLE_32B;
   CUtensorMap map{};
   const CUresult status = driver().encode_tensor_map(
       &map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, extents.size(), dispatch.address(source), extents.data(),
@@ -42,7 +42,7 @@ class GemmConvolution final : public GemmKernel {
       : GemmKernel(plan.conv, gpu, context), schedule_(plan.schedule), shared_limit_(gpu.shared_bytes) {}
 
   std::string name() const override {
-    return "tma " + to_string(schedule_) + (shape_.has_float_results ? ", fp32 epilogue" : "");
+    return "tma " + to_string(schedule_) + (shape_.has_fp32_epilogue ? ", fp32 epilogue" : "");
   }
   std::int64_t work_items() const override { return divide_up(schedule_.items(), schedule_.blocks); }
 
@@ -52,7 +52,7 @@ class GemmConvolution final : public GemmKernel {
   }
 
  private:
-  /// In split halves, the sums are tiny until the last source.
+  /// Returns the k-steps of the last source. In fp16x3, the accumulators stay tiny until that source.
   int last_source_steps() const {
     return static_cast<int>(divide_up(conv_.sources.back().view.shape[Channel], kStepChannels)) *
            conv_.rows.taps * conv_.columns.taps;
@@ -66,7 +66,7 @@ class GemmConvolution final : public GemmKernel {
         .row_stride = conv_.rows.stride,
         .column_stride = conv_.columns.stride,
         .phases = Phases(conv_),
-        .box_depth = schedule_.box_depth,
+        .box_channel_steps = schedule_.box_channel_steps,
         .box_bytes = schedule_.box_bytes(),
         .tile_boxes = schedule_.tile_boxes,
         .strip_bytes = schedule_.is_flat ? kStripPixels * pixel_bytes : row_bytes,
@@ -87,11 +87,11 @@ class GemmConvolution final : public GemmKernel {
         .results = schedule_.results,
         .boxes = schedule_.boxes,
         .weight_stages = schedule_.weights,
-        .norm = Deviation(conv_),
+        .norm = LayerNormRstd(conv_),
         .first_flush = conv_.sum_factor
                            ? std::min(shape_.steps - last_source_steps() + kFlushSteps, shape_.steps)
                            : shape_.steps,
-        .float_store = {dispatch, conv_},
+        .fp32_store = {dispatch, conv_},
         .store = {dispatch, conv_},
         .tile_vectors = shape_.tile_vectors,
         .lane_shift = shape_.is_narrow(conv_) ? 2 : 3};

@@ -1,4 +1,4 @@
-// The fp16 convolution on Hopper, for layers that its TMA can read.
+// The fp16 implicit GEMM convolution on Hopper, for layers whose sources the TMA can read.
 #pragma once
 
 #include "backends/cuda/hopper/schedule.h"
@@ -11,7 +11,8 @@ struct GemmPlan {
   Schedule schedule;
 };
 
-/// The plan with the lowest estimate. It is empty if the GPU or the kernel cannot run the convolution.
+/// Returns the plan with the lowest estimated cost, or nothing if the GPU or the kernel cannot run the
+/// convolution.
 std::optional<GemmPlan> plan_gemm(const Convolution& conv, const Gpu& gpu);
 
 std::unique_ptr<CudaKernel> make_gemm_convolution(const GemmPlan& plan, const Gpu& gpu,

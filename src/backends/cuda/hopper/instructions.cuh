@@ -8,10 +8,10 @@
 namespace impasto::cuda::hopper {
 
 /// An mbarrier in shared memory.
-struct Barrier {
+struct Mbarrier {
   static constexpr int kBytes = 8;
 
-  __device__ Barrier operator[](int index) const { return {address + index * kBytes}; }
+  __device__ Mbarrier operator[](int index) const { return {address + index * kBytes}; }
 
   __device__ void initialize(int arrivals) const {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals));
@@ -21,13 +21,13 @@ struct Barrier {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
   }
 
-  /// Arrives, and holds the phase open until copies have brought so many bytes.
+  /// Arrives, and keeps the phase open until asynchronous copies have delivered `bytes`.
   __device__ void expect(int bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
   }
 
-  /// Waits for the end of the phase of that parity. A new barrier has just ended an odd phase.
+  /// Waits until the phase with that parity completes. A new barrier has just completed an odd phase.
   __device__ void wait(int parity) const {
     asm volatile(
         "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1; @!done bra "
@@ -39,19 +39,19 @@ struct Barrier {
   SharedAddress address;
 };
 
-/// Lets the TMA see barriers that this thread has initialised, once the block has synchronised.
+/// Makes the barriers that this thread has initialised visible to the TMA, once the block has synchronised.
 __device__ inline void publish_barriers() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
-__device__ inline void copy_bytes(SharedAddress to, const std::byte* from, int bytes, Barrier done) {
+__device__ inline void copy_bytes(SharedAddress to, const std::byte* from, int bytes, Mbarrier done) {
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
       "l"(from), "r"(bytes), "r"(done.address)
       : "memory");
 }
 
-/// What lies outside the image arrives as zeros.
+/// Starts a TMA copy of a box. Elements outside the image arrive as zeros.
 __device__ inline void copy_box(SharedAddress to, const CUtensorMap& map, int image, int row, int column,
-                                int channel, Barrier done) {
+                                int channel, Mbarrier done) {
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, "
       "%4, %5}], [%6];" ::"r"(to),
@@ -63,20 +63,20 @@ __device__ inline void prefetch_tensor_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-/// Stores four matrices of 8 x 8 halves, each transposed. Each lane names one stored row.
+/// Stores four 8x8 fp16 matrices, each transposed. Each lane gives the address of one stored row.
 __device__ inline void store_transposed_matrices(SharedAddress row, const uint4& matrices) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
                "r"(matrices.x), "r"(matrices.y), "r"(matrices.z), "r"(matrices.w)
                : "memory");
 }
 
-__device__ inline float load_float(SharedAddress from) {
+__device__ inline float load_shared_float(SharedAddress from) {
   float value;
   asm volatile("ld.shared.f32 %0, [%1];" : "=f"(value) : "r"(from));
   return value;
 }
 
-__device__ inline float2 load_two_floats(SharedAddress from) {
+__device__ inline float2 load_shared_float2(SharedAddress from) {
   float2 pair;
   asm volatile("ld.shared.v2.f32 {%0, %1}, [%2];" : "=f"(pair.x), "=f"(pair.y) : "r"(from));
   return pair;
@@ -92,15 +92,15 @@ __device__ inline void shrink_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
 }
 
-/// A K-major matrix in shared memory, as `wgmma` takes it.
+/// The `wgmma` descriptor of a K-major matrix in shared memory.
 struct MatrixDescriptor {
-  /// For core matrices of 8 rows by 16 bytes that lie as [8 rows, half of the depth].
+  /// Describes unswizzled core matrices of 8 rows by 16 bytes, which lie as [8 rows, half of K].
   __device__ static MatrixDescriptor packed(SharedAddress start) {
     return {start >> 4 | 128 >> 4 << 16, 256 >> 4};
   }
 
-  /// For rows of 32, 64 or 128 bytes as the TMA swizzles them. The swizzle is a function of the address, so a
-  /// matrix may start at any row of a box.
+  /// Describes rows of 32, 64 or 128 bytes with the TMA's swizzle. The swizzle is a function of the address,
+  /// so a matrix may start at any row of a box.
   __device__ static MatrixDescriptor swizzled(SharedAddress start, int row_bytes, int eight_rows_bytes) {
     const unsigned mode = row_bytes == 128 ? 1 : row_bytes == 64 ? 2 : 3;
     return {start >> 4 | 1 << 16, eight_rows_bytes >> 4 | mode << 30};
@@ -115,49 +115,48 @@ struct MatrixDescriptor {
   unsigned high;
 };
 
-// An instruction's operands cannot be written as a loop.
+// Inline assembly cannot list its operands with a loop.
 #define IMPASTO_TEN(t) \
   "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9"
-#define IMPASTO_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
-#define IMPASTO_SUMS_16(i) \
-  IMPASTO_SUMS_4(i), IMPASTO_SUMS_4(i + 4), IMPASTO_SUMS_4(i + 8), IMPASTO_SUMS_4(i + 12)
+#define IMPASTO_ACC_4(i) "+f"(acc[i]), "+f"(acc[i + 1]), "+f"(acc[i + 2]), "+f"(acc[i + 3])
+#define IMPASTO_ACC_16(i) IMPASTO_ACC_4(i), IMPASTO_ACC_4(i + 4), IMPASTO_ACC_4(i + 8), IMPASTO_ACC_4(i + 12)
 #define IMPASTO_WGMMA(n, registers, descriptors, flag, ...)                                             \
   asm volatile("{ .reg .pred adds; setp.ne.b32 adds, " flag ", 0; wgmma.mma_async.sync.aligned.m64n" #n \
                "k16.f32.f16.f16 {" registers "}, " descriptors ", adds, 1, 1, 0, 0; }"                  \
                : __VA_ARGS__                                                                            \
                : "l"(weights.bits()), "l"(pixels.bits()), "r"(adds))
 
-/// Starts the product of 64 outputs and `2 * Count` pixels, over a depth of 16. Unless it `adds`, it replaces
-/// the sums.
+/// Issues a `wgmma` of 64 output channels by `2 * Count` pixels, with a K of 16. If `adds` is 0, it
+/// overwrites the accumulators.
 template <int Count>
-__device__ inline void start_mma(float (&sums)[Count], MatrixDescriptor weights, MatrixDescriptor pixels,
+__device__ inline void start_mma(float (&acc)[Count], MatrixDescriptor weights, MatrixDescriptor pixels,
                                  int adds) {
   if constexpr (Count == 32) {
     IMPASTO_WGMMA(64, IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) ",%30,%31", "%32, %33", "%34",
-                  IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16));
+                  IMPASTO_ACC_16(0), IMPASTO_ACC_16(16));
   } else if constexpr (Count == 48) {
     IMPASTO_WGMMA(96,
                   IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(
                       3) ",%40,%41,%42,%43,%44,%45,%46,%47",
-                  "%48, %49", "%50", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32));
+                  "%48, %49", "%50", IMPASTO_ACC_16(0), IMPASTO_ACC_16(16), IMPASTO_ACC_16(32));
   } else if constexpr (Count == 60) {
     IMPASTO_WGMMA(120,
                   IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(
                       4) "," IMPASTO_TEN(5),
-                  "%60, %61", "%62", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32),
-                  IMPASTO_SUMS_4(48), IMPASTO_SUMS_4(52), IMPASTO_SUMS_4(56));
+                  "%60, %61", "%62", IMPASTO_ACC_16(0), IMPASTO_ACC_16(16), IMPASTO_ACC_16(32),
+                  IMPASTO_ACC_4(48), IMPASTO_ACC_4(52), IMPASTO_ACC_4(56));
   } else if constexpr (Count == 64) {
     IMPASTO_WGMMA(128,
                   IMPASTO_TEN() "," IMPASTO_TEN(1) "," IMPASTO_TEN(2) "," IMPASTO_TEN(3) "," IMPASTO_TEN(
                       4) "," IMPASTO_TEN(5) ",%60,%61,%62,%63",
-                  "%64, %65", "%66", IMPASTO_SUMS_16(0), IMPASTO_SUMS_16(16), IMPASTO_SUMS_16(32),
-                  IMPASTO_SUMS_16(48));
+                  "%64, %65", "%66", IMPASTO_ACC_16(0), IMPASTO_ACC_16(16), IMPASTO_ACC_16(32),
+                  IMPASTO_ACC_16(48));
   }
 }
 
 #undef IMPASTO_WGMMA
-#undef IMPASTO_SUMS_16
-#undef IMPASTO_SUMS_4
+#undef IMPASTO_ACC_16
+#undef IMPASTO_ACC_4
 #undef IMPASTO_TEN
 
 __device__ inline void begin_mmas() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
@@ -166,9 +165,9 @@ __device__ inline void await_mmas() { asm volatile("wgmma.wait_group.sync.aligne
 
 /// Keeps the compiler from moving uses of the accumulators across the asynchronous instructions.
 template <int Count>
-__device__ inline void pin(float (&sums)[Count]) {
+__device__ inline void pin(float (&acc)[Count]) {
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (float& sum : acc) asm volatile("" : "+f"(sum)::"memory");
 }
 
 }  // namespace impasto::cuda::hopper

@@ -1,14 +1,12 @@
-// What the kernel's roles share: the barriers between them, and the order of the work.
+// What the kernel's producer, MMA and epilogue warps share: the barriers between them, and the tile
+// scheduler.
 #pragma once
 
 #include "backends/cuda/hopper/arguments.h"
 #include "backends/cuda/hopper/instructions.cuh"
-#include "backends/cuda/tensor_cores/kernel/sums.cuh"
+#include "backends/cuda/tensor_cores/kernel/accumulators.cuh"
 
 namespace impasto::cuda::hopper {
-
-constexpr int kWarpgroupWarps = 4;
-constexpr int kWarpgroupThreads = kWarpgroupWarps * kWarpSize;
 
 __device__ inline SharedAddress shared_base() {
   extern __shared__ __align__(kBoxAlignment) std::byte hopper_shared[];
@@ -17,8 +15,8 @@ __device__ inline SharedAddress shared_base() {
 
 enum class Buffers { Boxes, Weights, Results };
 
-/// A producer's or a consumer's place in a ring. Each stage has a barrier for being full and one for being
-/// empty.
+/// A producer's or a consumer's position in a ring buffer. Each stage has a full barrier and an empty
+/// barrier.
 template <Buffers Kind>
 class RingCursor {
  public:
@@ -28,10 +26,10 @@ class RingCursor {
                                          : conv.results),
         stage_(stage) {}
 
-  __device__ Barrier full() const {
-    return Barrier{shared_base()}[2 * kMaxStages * static_cast<int>(Kind) + stage_];
+  __device__ Mbarrier full() const {
+    return Mbarrier{shared_base()}[2 * kMaxStages * static_cast<int>(Kind) + stage_];
   }
-  __device__ Barrier empty() const { return full()[kMaxStages]; }
+  __device__ Mbarrier empty() const { return full()[kMaxStages]; }
   __device__ SharedAddress buffer() const {
     return shared_base() + ring_.offset + stage_ * ring_.stage_bytes;
   }
@@ -58,37 +56,37 @@ class RingCursor {
   int parity_ = 0;
 };
 
-/// A barrier that consumers arrive at counts their warps.
-__device__ inline void arrive_as_warp(Barrier barrier) {
+/// Arrives once for the whole warp, since the consumers' barriers count warps.
+__device__ inline void arrive_as_warp(Mbarrier barrier) {
   __syncwarp();
   if (lane() == 0) barrier.arrive();
 }
 
-/// One float for each pixel of a warpgroup's tile.
-__device__ inline SharedAddress norm_factors(int warpgroup) {
+/// Returns the address of a warpgroup's rstd values, one float for each pixel of its tile.
+__device__ inline SharedAddress rstd_address(int warpgroup) {
   constexpr int kBytes = kMaxStripsWithNorm * kStripPixels * sizeof(float);
-  static_assert(6 * kMaxStages * Barrier::kBytes + kMmaWarpgroups * kBytes <= kHeaderBytes);
+  static_assert(6 * kMaxStages * Mbarrier::kBytes + kMmaWarpgroups * kBytes <= kHeaderBytes);
   return shared_base() + kHeaderBytes - (warpgroup + 1) * kBytes;
 }
 
 /// One of a warpgroup's tiles in a work item. The last item's second tile may lie past the last image.
 struct Tile {
   __device__ Tile(const Arguments& conv, int item, int turn, int warpgroup) {
-    outputs = conv.output_tiles.split(item) * conv.run + turn;
+    outputs = conv.output_tiles.divmod(item) * conv.run + turn;
     if (conv.reversed_from > 0) item = conv.reversed_from - item;
     if (conv.shares_pixels) {
       outputs = kMmaWarpgroups * outputs + warpgroup;
     } else {
       item = kMmaWarpgroups * item + warpgroup;
     }
-    column = conv.tiles_across.split(item) * kStripPixels * (conv.is_flat ? conv.strips : 1);
-    row = conv.tiles_down.split(item) * (conv.is_flat ? 1 : conv.strips);
+    column = conv.tiles_across.divmod(item) * kStripPixels * (conv.is_flat ? conv.strips : 1);
+    row = conv.tiles_down.divmod(item) * (conv.is_flat ? 1 : conv.strips);
     image = item;
   }
 
-  int outputs;  ///< The index of its 64 outputs.
+  int outputs;  ///< The index of the tile's 64 output channels.
   int image;
-  int row;  ///< This and the column are positions within a phase.
+  int row;  ///< The row and the column are positions within one phase.
   int column;
 };
 
@@ -107,16 +105,17 @@ __device__ inline void for_each_tile(const Arguments& conv, Function function) {
   });
 }
 
-/// Calls `function(segment, first k-step of the source's depth, number of k-steps)` for each box of a tile.
+/// Calls `function(segment, first channel step, number of k-steps)` for each box of a tile.
 template <class Function>
 __device__ inline void for_each_box(const Arguments& conv, Function function) {
 #pragma unroll 1
   for (int index = 0; index < conv.segment_count; ++index) {
     const Segment& segment = conv.segments[index];
 #pragma unroll 1
-    for (int depth = 0; depth < segment.depth; depth += conv.box_depth)
-      function(segment, depth,
-               min(conv.box_depth, segment.depth - depth) * segment.tap_rows * segment.tap_columns);
+    for (int channel_step = 0; channel_step < segment.channel_steps; channel_step += conv.box_channel_steps)
+      function(segment, channel_step,
+               min(conv.box_channel_steps, segment.channel_steps - channel_step) * segment.tap_rows *
+                   segment.tap_columns);
   }
 }
 

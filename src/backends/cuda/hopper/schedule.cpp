@@ -10,24 +10,24 @@ namespace impasto::cuda::hopper {
 namespace {
 
 constexpr int kMaxBoxSide = 256;
-constexpr int kLongestRun = 12;
+constexpr int kMaxRun = 12;
 
-/// Goes through the choices from the outside in; each function settles some members of the schedule.
+/// Enumerates the schedules. Each function fixes some members of the schedule and calls the next.
 class Search {
  public:
   Search(const Convolution& conv, const GemmShape& shape, const Gpu& gpu)
       : conv_(conv), shape_(shape), gpu_(gpu) {}
 
   std::vector<Schedule> run() {
-    const bool is_flat = conv_.is_pointwise() && conv_.result_rows() == 1 && !shape_.has_float_results;
+    const bool is_flat = conv_.is_pointwise() && conv_.result_rows() == 1 && !shape_.has_fp32_epilogue;
     for (const bool shares_pixels : {false, true}) {
       const int group = shares_pixels ? kMmaWarpgroups : 1;
       const int groups = divide_up(shape_.output_tiles, group);
-      for (int run = 1; run <= std::min(groups, kLongestRun) && group <= shape_.output_tiles; ++run) {
+      for (int run = 1; run <= std::min(groups, kMaxRun) && group <= shape_.output_tiles; ++run) {
         if (groups % run != 0 || !shape_.has_common_origins(conv_, run * group)) continue;
         for (const int strips : {8, 12, 16, 24, 30}) {
           if (conv_.layer_norm && strips > kMaxStripsWithNorm) break;
-          if (shape_.has_float_results && strips > kMaxStripsOfFloats) break;
+          if (shape_.has_fp32_epilogue && strips > kMaxFp32Strips) break;
           try_boxes({.is_flat = is_flat,
                      .shares_pixels = shares_pixels,
                      .strips = strips,
@@ -42,14 +42,16 @@ class Search {
 
  private:
   int taps() const { return shape_.rows.tap_count(0) * shape_.columns.tap_count(0); }
-  int max_depth() const { return std::ranges::max(shape_.segments, {}, &Segment::depth).depth; }
+  int max_channel_steps() const {
+    return std::ranges::max(shape_.segments, {}, &Segment::channel_steps).channel_steps;
+  }
 
   Epilogue epilogue_for(int strips) const {
-    if (shape_.has_float_results) return Epilogue::Floats;
+    if (shape_.has_fp32_epilogue) return Epilogue::Fp32;
     const bool is_long = conv_.epilogue.instructions.size() >= 2 || !conv_.operands.empty();
     return is_long && (strips == 12 || strips == 16) && !shape_.is_narrow(conv_) && !conv_.layer_norm
-               ? Epilogue::WideHalves
-               : Epilogue::Halves;
+               ? Epilogue::WideFp16
+               : Epilogue::Fp16;
   }
 
   void try_boxes(Schedule schedule) {
@@ -66,23 +68,25 @@ class Search {
 
     schedule.results = {
         kHeaderBytes,
-        schedule.strips * kStripPixels * (shape_.has_float_results ? kFloatPixelBytes : kResultPixelBytes),
+        schedule.strips * kStripPixels * (shape_.has_fp32_epilogue ? kFp32PixelBytes : kResultPixelBytes),
         kMmaWarpgroups};
-    for (schedule.box_depth = 1; schedule.box_depth <= 4 && schedule.box_depth < 2 * max_depth();
-         schedule.box_depth *= 2) {
+    for (schedule.box_channel_steps = 1;
+         schedule.box_channel_steps <= 4 && schedule.box_channel_steps < 2 * max_channel_steps();
+         schedule.box_channel_steps *= 2) {
       schedule.boxes = {
           schedule.results.offset + kMmaWarpgroups * schedule.results.stage_bytes,
           round_up(schedule.box_bytes(), kBoxAlignment) * (schedule.shares_pixels ? 1 : kMmaWarpgroups), 2};
-      schedule.tile_boxes = schedule.weight_stages_of_tile(shape_, schedule.box_depth * taps());
+      schedule.tile_boxes = schedule.weight_stages_of_tile(shape_, schedule.box_channel_steps * taps());
       if (schedule.run > 1) schedule.boxes.stages = std::max(schedule.tile_boxes, 2);
-      const bool fits_tables = schedule.boxes.stages <= kMaxStages &&
-                               schedule.box_depth * conv_.rows.taps * conv_.columns.taps <= kMaxStepOffsets;
+      const bool fits_tables =
+          schedule.boxes.stages <= kMaxStages &&
+          schedule.box_channel_steps * conv_.rows.taps * conv_.columns.taps <= kMaxStepOffsets;
       if (fits_tables) try_weights(schedule);
     }
   }
 
   void try_weights(Schedule schedule) {
-    const int box_steps = std::min(schedule.box_depth, max_depth()) * taps();
+    const int box_steps = std::min(schedule.box_channel_steps, max_channel_steps()) * taps();
     const int step_bytes = kStepBytes * (schedule.shares_pixels ? kMmaWarpgroups : 1);
     const auto use_stages_of = [&](int max_steps) {
       schedule.stage_steps = divide_up(box_steps, divide_up(box_steps, max_steps));
@@ -110,7 +114,8 @@ class Search {
     }
   }
 
-  /// Gives the spare memory to whichever ring runs fewer k-steps ahead.
+  /// Records the schedule if it fits, after giving the spare shared memory to whichever ring prefetches fewer
+  /// k-steps.
   bool try_stages(Schedule schedule, int box_steps) {
     constexpr int kEnoughStages = 12;
     const auto spare = [&] {
@@ -148,13 +153,14 @@ class Search {
 
 }  // namespace
 
-int Schedule::weight_stages_of_tile(const GemmShape& shape, int most_steps) const {
+int Schedule::weight_stages_of_tile(const GemmShape& shape, int max_steps) const {
   int count = 0;
   for (const Segment& segment : shape.segments) {
-    const auto of_box = [&](int depth) {
-      return divide_up(depth * segment.tap_rows * segment.tap_columns, most_steps);
+    const auto of_box = [&](int channel_steps) {
+      return divide_up(channel_steps * segment.tap_rows * segment.tap_columns, max_steps);
     };
-    count += segment.depth / box_depth * of_box(box_depth) + of_box(segment.depth % box_depth);
+    count += segment.channel_steps / box_channel_steps * of_box(box_channel_steps) +
+             of_box(segment.channel_steps % box_channel_steps);
   }
   return count;
 }
@@ -165,7 +171,7 @@ std::vector<Schedule> possible_schedules(const Convolution& conv, const GemmShap
 
 std::vector<unsigned short> step_offsets(const GemmShape& shape, const Schedule& schedule,
                                          std::span<Segment> segments) {
-  const int pixel_vectors = 2 * schedule.box_depth;
+  const int pixel_vectors = 2 * schedule.box_channel_steps;
   const int grids = shape.rows.grids * shape.columns.grids;
   std::vector<unsigned short> offsets;
   for (int grid = 0; grid < grids; ++grid) {
@@ -188,8 +194,8 @@ std::string to_string(const Schedule& schedule) {
   return fmt::format(
       "{}x{}x{}{}, {} stages, weights {}", schedule.shares_pixels ? pixels : kMmaWarpgroups * pixels,
       schedule.shares_pixels ? kMmaWarpgroups * kTileOutputs : kTileOutputs,
-      schedule.box_depth * kStepChannels, schedule.run > 1 ? fmt::format(" in runs of {}", schedule.run) : "",
-      schedule.boxes.stages,
+      schedule.box_channel_steps * kStepChannels,
+      schedule.run > 1 ? fmt::format(" in runs of {}", schedule.run) : "", schedule.boxes.stages,
       schedule.weights_are_resident
           ? "resident"
           : fmt::format("in {} stages of {}", schedule.weights.stages, schedule.stage_steps));

@@ -1,5 +1,5 @@
-// Copies between planes and pixels of a few channels. A thread moves a vector of each plane, and reorders the
-// elements in its registers.
+// Copies between planar and interleaved images of a few channels. A thread moves one vector of each plane,
+// and reorders the elements in its registers.
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/words.cuh"
 #include "backends/cuda/kernels.h"
@@ -10,12 +10,12 @@ namespace {
 constexpr int kMinChannels = 2;
 constexpr int kMaxChannels = 4;
 
-/// The pixels of one thread.
+/// Returns the number of pixels that one thread moves.
 constexpr int run_length(std::size_t widest_element) {
-  return kWidestWord / static_cast<int>(widest_element);
+  return kMaxWordBytes / static_cast<int>(widest_element);
 }
 
-/// The strides are those between the threads' positions.
+/// The input or the output of the copy. The strides of `elements` are those between the threads' positions.
 struct Side {
   StridedRef elements;
   std::int64_t vector_stride;
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(kBlockSize) interleave(const __grid_constant__
   }
 }
 
-/// Of views whose last axes are [channel, pixel].
+/// Copies between views whose last axes are [channel, pixel].
 class InterleaveKernel final : public CudaKernel {
  public:
   InterleaveKernel(View from, View to, int run) : from_(std::move(from)), to_(std::move(to)), run_(run) {}
@@ -97,7 +97,7 @@ View with_last_axes_swapped(View view) {
   return view;
 }
 
-/// Whether [..., channel, pixel] are dense pixels, in aligned runs.
+/// Returns whether a view of [..., channel, pixel] is densely interleaved, in aligned runs of pixels.
 bool has_runs_of_pixels(View view, int run) {
   const int channel = view.rank() - 2;
   if (view.strides[channel] != 1 || view.strides.back() != view.shape[channel]) return false;

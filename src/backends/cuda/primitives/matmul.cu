@@ -1,4 +1,5 @@
-// Products of two computed matrices, in float32. Those with constant weights are convolutions.
+// A batched SIMT GEMM of two computed matrices, in fp32. A GEMM with constant weights runs as a convolution
+// instead.
 #include "backends/cuda/device/fp32_tile.cuh"
 #include "backends/cuda/device/views.h"
 #include "backends/cuda/device/warp.cuh"
@@ -7,7 +8,7 @@
 namespace impasto::cuda {
 namespace {
 
-/// Products with no more columns than this would leave most of a tile idle.
+/// A GEMM whose N is at most this would leave most of a tile idle.
 constexpr int kFewColumns = 8;
 constexpr int kQuad = Fp32Tile::kQuad;
 using Quad = Fp32Tile::Quad;
@@ -28,8 +29,8 @@ struct Arguments {
   Matrices right;
   int rows;
   int columns;
-  int depth;
-  Divisor row_parts;  ///< Those of one block.
+  int gemm_k;
+  Divisor row_tiles;  ///< The number of blocks along M.
   Divisor column_tiles;
 };
 
@@ -48,14 +49,14 @@ struct Matrix {
   }
   __device__ void store(int row, int column, float value) const {
     matrices.overflow.watch(matrices.type, value);
-    store_real(matrices.data, matrices.type, offset(row, column), value);
+    store_from_float(matrices.data, matrices.type, offset(row, column), value);
   }
 
-  /// Four neighbours in a row for each `place(i)`, with zeros outside `rows` x `columns`. The choice of a
-  /// way to load stands outside the loop, so that all loads are in flight together.
+  /// Loads four adjacent elements of a row at each `place(i)`, with zeros outside `rows` x `columns`. The
+  /// branch on type and alignment is outside the loop, so that all loads are in flight together.
   template <int Count, class Locate>
   __device__ void load_quads(int rows, int columns, Locate place, Quad (&quads)[Count]) const {
-    with_real_type(matrices.type, [&](auto zero) {
+    with_float_type(matrices.type, [&](auto zero) {
       const auto* elements = reinterpret_cast<const decltype(zero)*>(matrices.data);
       const auto load_each = [&](auto width) {
         constexpr int kWidth = decltype(width)::value;
@@ -84,7 +85,7 @@ struct Matrix {
   __device__ void store_quad(int row, int column, int columns, const float* values) const {
     if (matrices.has_quads && column < columns) {
       matrices.overflow.watch(matrices.type, reinterpret_cast<const float(&)[kQuad]>(*values));
-      return store_reals<kQuad>(matrices.data, matrices.type, offset(row, column), values);
+      return store_floats<kQuad>(matrices.data, matrices.type, offset(row, column), values);
     }
 #pragma unroll
     for (int i = 0; i < kQuad; ++i) {
@@ -96,102 +97,103 @@ struct Matrix {
   std::int64_t first;
 };
 
-__global__ void __launch_bounds__(kBlockSize) multiply_tiles(const __grid_constant__ Arguments product) {
+__global__ void __launch_bounds__(kBlockSize) multiply_tiles(const __grid_constant__ Arguments matmul) {
   begin_item();
   std::int64_t index = blockIdx.x;
-  const int column = product.column_tiles.split(index) * Fp32Tile::kSide + Fp32Tile::first_column();
-  const int top = product.row_parts.split(index) * Fp32Tile::kSide;
-  const Matrix left(product.left, product.batch, index);
-  const Matrix right(product.right, product.batch, index);
-  const Matrix output(product.output, product.batch, index);
+  const int column = matmul.column_tiles.divmod(index) * Fp32Tile::kSide + Fp32Tile::first_column();
+  const int top = matmul.row_tiles.divmod(index) * Fp32Tile::kSide;
+  const Matrix left(matmul.left, matmul.batch, index);
+  const Matrix right(matmul.right, matmul.batch, index);
+  const Matrix output(matmul.output, matmul.batch, index);
 
   Fp32Tile tile;
   const int fetched_row = top + Fp32Tile::fetched_row();
   tile.multiply(
-      product.depth, [&](int k) { return left.load_quad(product.rows, product.depth, {fetched_row, k}); },
-      [&](int k) { return right.load_quad(product.depth, product.columns, {k, column}); });
+      matmul.gemm_k, [&](int k) { return left.load_quad(matmul.rows, matmul.gemm_k, {fetched_row, k}); },
+      [&](int k) { return right.load_quad(matmul.gemm_k, matmul.columns, {k, column}); });
 #pragma unroll
   for (int i = 0; i < kQuad; ++i) {
     const int row = top + Fp32Tile::first_row() + i;
-    if (row < product.rows) output.store_quad(row, column, product.columns, tile.sums + i * kQuad);
+    if (row < matmul.rows) output.store_quad(row, column, matmul.columns, tile.acc + i * kQuad);
   }
 }
 
-/// A stretch of the depth of a right factor with few columns, which a block shares.
-struct NarrowFactor {
-  static constexpr int kRounds = 4;  ///< In which a warp takes it, a quad for each lane.
-  static constexpr int kDepth = kRounds * kWarpSize * kQuad;
+/// A K tile of a right operand with few columns, in the block's shared memory.
+struct NarrowOperand {
+  /// A warp reads the tile in this many rounds, with a quad for each lane.
+  static constexpr int kRounds = 4;
+  static constexpr int kTileK = kRounds * kWarpSize * kQuad;
 
-  __device__ void load(const Arguments& product, const Matrix& right, int first) {
+  __device__ void load(const Arguments& matmul, const Matrix& right, int first) {
     constexpr int kRowQuads = kFewColumns / kQuad;
     const auto place = [](int i) {
       const int quad = i * kBlockSize + threadIdx.x;
       return Place{quad / kRowQuads, quad % kRowQuads * kQuad};
     };
-    Quad quads[kDepth * kRowQuads / kBlockSize];
+    Quad quads[kTileK * kRowQuads / kBlockSize];
     right.load_quads(
-        product.depth, product.columns, [&](int i) { return Place{first + place(i).row, place(i).column}; },
+        matmul.gemm_k, matmul.columns, [&](int i) { return Place{first + place(i).row, place(i).column}; },
         quads);
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < kDepth * kFewColumns / kBlockSize; ++i) {
+    for (int i = 0; i < kTileK * kFewColumns / kBlockSize; ++i) {
       const Place corner = place(i / kQuad);
-      terms[corner.column + i % kQuad][corner.row / kQuad].at[corner.row % kQuad] =
+      right_quads[corner.column + i % kQuad][corner.row / kQuad].at[corner.row % kQuad] =
           quads[i / kQuad].at[i % kQuad];
     }
     __syncthreads();
   }
 
-  Quad terms[kFewColumns][kDepth / kQuad];
+  Quad right_quads[kFewColumns][kTileK / kQuad];
 };
 
-/// A warp for each few rows, with quads of terms dealt out to its lanes.
-__global__ void __launch_bounds__(kBlockSize) multiply_rows(const __grid_constant__ Arguments product) {
-  __shared__ NarrowFactor narrow;
+/// The GEMM for a small N. Each warp takes a few rows, and its lanes divide K among them in quads.
+__global__ void __launch_bounds__(kBlockSize) multiply_rows(const __grid_constant__ Arguments matmul) {
+  __shared__ NarrowOperand narrow;
   begin_item();
   std::int64_t index = blockIdx.x;
-  const int top = product.row_parts.split(index) * kBlockRows + threadIdx.x / kWarpSize * kWarpRows;
-  const Matrix left(product.left, product.batch, index);
-  const Matrix right(product.right, product.batch, index);
+  const int top = matmul.row_tiles.divmod(index) * kBlockRows + threadIdx.x / kWarpSize * kWarpRows;
+  const Matrix left(matmul.left, matmul.batch, index);
+  const Matrix right(matmul.right, matmul.batch, index);
   const int lane = threadIdx.x % kWarpSize;
 
-  float sums[kWarpRows][kFewColumns] = {};
-  for (int first = 0; first < product.depth; first += NarrowFactor::kDepth) {
-    narrow.load(product, right, first);
+  float acc[kWarpRows][kFewColumns] = {};
+  for (int first = 0; first < matmul.gemm_k; first += NarrowOperand::kTileK) {
+    narrow.load(matmul, right, first);
 #pragma unroll 1
-    for (int quad = lane; quad < NarrowFactor::kDepth / kQuad && first + quad * kQuad < product.depth;
+    for (int quad = lane; quad < NarrowOperand::kTileK / kQuad && first + quad * kQuad < matmul.gemm_k;
          quad += kWarpSize) {
-      Quad factors[kWarpRows];
+      Quad left_quads[kWarpRows];
       left.load_quads(
-          product.rows, product.depth, [&](int row) { return Place{top + row, first + quad * kQuad}; },
-          factors);
+          matmul.rows, matmul.gemm_k, [&](int row) { return Place{top + row, first + quad * kQuad}; },
+          left_quads);
 #pragma unroll
       for (int column = 0; column < kFewColumns; ++column) {
-        const Quad terms = narrow.terms[column][quad];
+        const Quad right_quads = narrow.right_quads[column][quad];
 #pragma unroll
         for (int i = 0; i < kWarpRows * kQuad; ++i)
-          sums[i / kQuad][column] += factors[i / kQuad].at[i % kQuad] * terms.at[i % kQuad];
+          acc[i / kQuad][column] += left_quads[i / kQuad].at[i % kQuad] * right_quads.at[i % kQuad];
       }
     }
   }
-  const Matrix output(product.output, product.batch, index);
+  const Matrix output(matmul.output, matmul.batch, index);
 #pragma unroll
   for (int row = 0; row < kWarpRows; ++row) {
-    const float sum = warp_sum<4>(sum_and_deal(sums[row]));
-    if (lane % 4 == 0 && lane / 4 < product.columns && top + row < product.rows)
+    const float sum = warp_sum<4>(warp_reduce_scatter(acc[row]));
+    if (lane % 4 == 0 && lane / 4 < matmul.columns && top + row < matmul.rows)
       output.store(top + row, lane / 4, sum);
   }
 }
 
 class MatMulKernel final : public CudaKernel {
  public:
-  explicit MatMulKernel(const MatMul& product) : product_(product) {}
+  explicit MatMulKernel(const MatMul& matmul) : matmul_(matmul) {}
 
-  std::string name() const override { return "matrix product"; }
+  std::string name() const override { return "fp32 gemm"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const int row_axis = product_.output.rank() - 2;
-    const std::vector<View> batch = leading_axes({product_.output, product_.left, product_.right}, 2);
+    const int row_axis = matmul_.output.rank() - 2;
+    const std::vector<View> batch = leading_axes({matmul_.output, matmul_.left, matmul_.right}, 2);
     const auto matrices = [&](const View& first, const View& whole) {
       return Matrices{{dispatch, first},
                       whole.strides[row_axis],
@@ -199,33 +201,32 @@ class MatMulKernel final : public CudaKernel {
                       has_vectors(whole, kQuad),
                       OverflowFlag(dispatch)};
     };
-    Arguments product{IndexSpace(batch[0].shape),
-                      matrices(batch[0], product_.output),
-                      matrices(batch[1], product_.left),
-                      matrices(batch[2], product_.right),
-                      static_cast<int>(product_.output.shape[row_axis]),
-                      static_cast<int>(product_.output.shape.back()),
-                      static_cast<int>(product_.left.shape.back())};
+    Arguments matmul{IndexSpace(batch[0].shape),
+                     matrices(batch[0], matmul_.output),
+                     matrices(batch[1], matmul_.left),
+                     matrices(batch[2], matmul_.right),
+                     static_cast<int>(matmul_.output.shape[row_axis]),
+                     static_cast<int>(matmul_.output.shape.back()),
+                     static_cast<int>(matmul_.left.shape.back())};
 
-    if (product.columns <= kFewColumns && product.depth >= kWarpSize) {
-      product.row_parts = Divisor(divide_up(product.rows, kBlockRows));
-      launch_kernel(multiply_rows,
-                    one_thread_each(product.batch.count * product.row_parts.value * kBlockSize), stream,
-                    product);
+    if (matmul.columns <= kFewColumns && matmul.gemm_k >= kWarpSize) {
+      matmul.row_tiles = Divisor(divide_up(matmul.rows, kBlockRows));
+      launch_kernel(multiply_rows, one_thread_each(matmul.batch.count * matmul.row_tiles.value * kBlockSize),
+                    stream, matmul);
       return;
     }
-    product.row_parts = Divisor(divide_up(product.rows, Fp32Tile::kSide));
-    product.column_tiles = Divisor(divide_up(product.columns, Fp32Tile::kSide));
-    const std::int64_t tiles = product.batch.count * product.row_parts.value * product.column_tiles.value;
-    launch_kernel(multiply_tiles, one_thread_each(tiles * kBlockSize), stream, product);
+    matmul.row_tiles = Divisor(divide_up(matmul.rows, Fp32Tile::kSide));
+    matmul.column_tiles = Divisor(divide_up(matmul.columns, Fp32Tile::kSide));
+    const std::int64_t tiles = matmul.batch.count * matmul.row_tiles.value * matmul.column_tiles.value;
+    launch_kernel(multiply_tiles, one_thread_each(tiles * kBlockSize), stream, matmul);
   }
 
  private:
-  MatMul product_;
+  MatMul matmul_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const MatMul& product) { return std::make_unique<MatMulKernel>(product); }
+std::unique_ptr<Kernel> make_kernel(const MatMul& matmul) { return std::make_unique<MatMulKernel>(matmul); }
 
 }  // namespace impasto::cuda

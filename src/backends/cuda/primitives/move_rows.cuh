@@ -1,8 +1,8 @@
-// Copies and pads of long rows whose words are narrow, since the input's rows and the output's start at
-// different places within a vector.
+// Copies and pads of long rows that cannot move as wide words, because the input's and the output's rows are
+// aligned differently.
 //
-// A warp takes a piece of one row. It reads the plain part word by word, which the cache serves, and stores
-// aligned vectors. The borders, and the few words beside the vectors, move singly.
+// A warp takes a piece of one row. It reads the unpadded part word by word, which the cache serves, and
+// stores aligned vectors. The borders, and the few words beside the vectors, move one at a time.
 #pragma once
 
 #include "backends/cuda/primitives/padded_source.cuh"
@@ -12,26 +12,27 @@ namespace impasto::cuda {
 constexpr int kLaneVectors = 2;
 constexpr int kPieceVectors = kLaneVectors * kWarpSize;
 
-/// The loads of longer vectors would each span more cache lines than the memory's pace allows.
+/// Returns the words in a stored vector. With longer vectors, each load would span too many cache lines to
+/// keep up with memory.
 constexpr int row_vector_words(std::size_t widest_word) {
-  return std::min(kWidestWord / static_cast<int>(widest_word), 8);
+  return std::min(kMaxWordBytes / static_cast<int>(widest_word), 8);
 }
 
 struct RowArguments {
   PaddedSource source;
   MoveTarget target;
   Divisor pieces;
-  int vectors;  ///< As many as fit the plain part of a row wherever that starts.
-  int singles;  ///< The other words of a row.
+  int vectors;  ///< The number of vectors that fit the unpadded part of a row at any alignment.
+  int singles;  ///< The number of remaining words in a row.
 };
 
 template <class From, class To>
 __global__ void __launch_bounds__(kBlockSize) move_rows(const __grid_constant__ RowArguments move) {
   constexpr int kWords = row_vector_words(std::max(sizeof(From), sizeof(To)));
   const auto& [source, target, pieces, vectors, singles] = move;
-  release_next_kernel();
+  launch_dependents();
   std::int64_t row = std::int64_t{blockIdx.x} * (kBlockSize / kWarpSize) + threadIdx.x / kWarpSize;
-  const int piece = static_cast<int>(pieces.split(row));
+  const int piece = static_cast<int>(pieces.divmod(row));
   if (row >= target.rows.count) return;
   const int lane = threadIdx.x % kWarpSize;
   const auto* from = static_cast<const From*>(source.row<From>(target.rows, row));
@@ -55,8 +56,8 @@ __global__ void __launch_bounds__(kBlockSize) move_rows(const __grid_constant__ 
   for (int i = 0; i < kLaneVectors; ++i) target.store(to + column_of(i), fetched[i]);
 }
 
-/// False, and nothing is launched, unless the rows are mostly a long plain part.
-inline bool launch_rows(const Words& words, const PaddedSource& source, double filling,
+/// Launches `move_rows` if most of each row is a long unpadded part. Returns whether it did.
+inline bool launch_rows(const Words& words, const PaddedSource& source, double fill_value,
                         const Dispatch& dispatch, const Stream& stream) {
   const int width = row_vector_words(words.widest_bytes());
   const std::int64_t vectors =
@@ -66,10 +67,11 @@ inline bool launch_rows(const Words& words, const PaddedSource& source, double f
       singles > vectors * width)
     return false;
 
-  const RowArguments move{source, words.target(filling, dispatch), Divisor(divide_up(vectors, kPieceVectors)),
-                          static_cast<int>(vectors), static_cast<int>(singles)};
+  const RowArguments move{source, words.target(fill_value, dispatch),
+                          Divisor(divide_up(vectors, kPieceVectors)), static_cast<int>(vectors),
+                          static_cast<int>(singles)};
   words.with_types([&](auto from, auto to) {
-    if constexpr (sizeof(to) < kWidestWord)
+    if constexpr (sizeof(to) < kMaxWordBytes)
       launch_kernel(move_rows<decltype(from), decltype(to)>,
                     one_thread_each(move.target.rows.count * move.pieces.value * kWarpSize), stream, move);
   });

@@ -1,9 +1,9 @@
-// The kernel of all steps in which each element of the output is one element of the input.
+// The kernel for copies, pads and gathers, in which each element of the output is one element of the input.
 //
-// Neighbours that stay together move as one wider word. A block takes a stretch of the output's words. It
-// first finds where each of its rows starts, so that a word then costs only a few instructions.
+// Adjacent elements that stay together move as one wider word. A block takes a range of the output's words.
+// It first computes where each of its rows starts, so that a word then costs only a few instructions.
 //
-// A `Source` gives the `Row` of a position along all axes but the last, and then each of its words.
+// A `Source` returns the `Row` at a position along all axes but the last, and then each word of that row.
 #pragma once
 
 #include <cstring>
@@ -14,15 +14,15 @@
 
 namespace impasto::cuda {
 
-constexpr std::int64_t kLongestRow = 1 << 30;
+constexpr std::int64_t kMaxRowLength = 1 << 30;
 
 template <class Word>
 struct Fetched {
   Word word;
-  bool takes_filling = false;
+  bool is_padding = false;
 };
 
-/// Narrow words that come from different places are still stored together, where rows allow it.
+/// Returns how many narrow words from different places are stored as one vector, if the rows allow it.
 constexpr int group_size(std::size_t word_bytes) { return word_bytes <= 4 ? 4 : 1; }
 
 /// The output, with strides in words.
@@ -34,7 +34,7 @@ struct MoveTarget {
 
   template <class To, class From>
   __device__ To stored(Fetched<From> fetched) const {
-    return fetched.takes_filling ? reinterpret_cast<const To&>(filling) : moved<To>(fetched.word, overflow);
+    return fetched.is_padding ? reinterpret_cast<const To&>(fill_value) : moved<To>(fetched.word, overflow);
   }
 
   template <class To, class From, int Count>
@@ -47,7 +47,7 @@ struct MoveTarget {
 
   IndexSpace rows;
   StridedRef words;
-  uint4 filling;
+  uint4 fill_value;
   OverflowFlag overflow;
 };
 
@@ -55,12 +55,12 @@ template <class Source>
 struct MoveArguments {
   Source source;
   MoveTarget target;
-  Divisor columns;  ///< In groups.
+  Divisor columns;  ///< The length of a row, in groups of words.
   std::int64_t count;
-  int stretch;  ///< The groups of a block.
-  /// A longer row counts as one of a stretch's length, which keeps the division by it short.
+  int block_groups;  ///< The number of groups that one block moves.
+  /// The length of a row, capped at `block_groups`, which keeps the division by it cheap.
   int capped_columns;
-  unsigned reciprocal;  ///< 2^31 over that, rounded up.
+  unsigned reciprocal;  ///< 2^31 / `capped_columns`, rounded up.
 };
 
 template <class Source, class To>
@@ -71,15 +71,15 @@ struct alignas(16) RowStarts {
 
 template <class From, class To, int GroupSize, class Source>
 __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__ MoveArguments<Source> move) {
-  constexpr int kUnderWay = (sizeof(To) < 4 ? 8 : 4) / (GroupSize > 1 ? 2 : 1);
+  constexpr int kInFlight = (sizeof(To) < 4 ? 8 : 4) / (GroupSize > 1 ? 2 : 1);
   const MoveTarget& target = move.target;
   extern __shared__ __align__(16) std::byte shared[];
   auto* starts = reinterpret_cast<RowStarts<Source, To>*>(shared);
-  release_next_kernel();
+  launch_dependents();
 
-  std::int64_t first_row = std::int64_t{blockIdx.x} * move.stretch;
-  const int count = static_cast<int>(std::min<std::int64_t>(move.stretch, move.count - first_row));
-  const int first_column = static_cast<int>(move.columns.split(first_row));
+  std::int64_t first_row = std::int64_t{blockIdx.x} * move.block_groups;
+  const int count = static_cast<int>(std::min<std::int64_t>(move.block_groups, move.count - first_row));
+  const int first_column = static_cast<int>(move.columns.divmod(first_row));
   const int columns = static_cast<int>(move.columns.value);
   const int lead = move.capped_columns - min(columns - first_column, move.capped_columns);
   const auto row_of = [&](int word) {
@@ -92,13 +92,13 @@ __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__
   __syncthreads();
   await_inputs();
 
-  // Threads past the end move the last group again, which saves all tests.
+  // Threads past the end move the last group again, which avoids bounds checks.
   const std::int64_t output_step = target.words.strides[target.rows.rank] * GroupSize;
-  for (int first = threadIdx.x; first < count; first += kUnderWay * kBlockSize) {
-    Fetched<From> fetched[kUnderWay][GroupSize];
-    To* places[kUnderWay];
+  for (int first = threadIdx.x; first < count; first += kInFlight * kBlockSize) {
+    Fetched<From> fetched[kInFlight][GroupSize];
+    To* places[kInFlight];
 #pragma unroll
-    for (int i = 0; i < kUnderWay; ++i) {
+    for (int i = 0; i < kInFlight; ++i) {
       const int group = min(first + i * kBlockSize, count - 1);
       const int row = row_of(group);
       const int column = first_column + group - row * columns;
@@ -109,29 +109,28 @@ __global__ void __launch_bounds__(kBlockSize) move_words(const __grid_constant__
         fetched[i][j] = move.source.template word<From>(start.from, column * GroupSize + j);
     }
 #pragma unroll
-    for (int i = 0; i < kUnderWay; ++i) target.store(places[i], fetched[i]);
+    for (int i = 0; i < kInFlight; ++i) target.store(places[i], fetched[i]);
   }
 }
 
-/// The output of a move, with at least two axes in the order of its memory, and how many elements make a
-/// word.
+/// The output of a move, with at least two axes in memory order, and the number of elements in a word.
 class Words {
  public:
-  /// `granule` is a number that a word's elements must divide.
+  /// The number of elements in a word must divide `granule`.
   Words(const View& output, const View& input, std::int64_t granule)
       : output_(output), input_type_(input.type) {
     const auto is_whole = [&](const View& view) { return has_runs(view, 2 * width_); };
-    while (input.type == output.type && bytes() < kWidestWord && granule % (2 * width_) == 0 &&
+    while (input.type == output.type && bytes() < kMaxWordBytes && granule % (2 * width_) == 0 &&
            is_whole(input) && is_whole(output))
       width_ *= 2;
     if (has_runs(output, width_ * group_size(bytes()))) group_ = group_size(bytes());
-    if (columns() > kLongestRow) throw Error("an axis of over 2^30 elements is too long for a GPU");
+    if (columns() > kMaxRowLength) throw Error("an axis of over 2^30 elements is too long for a GPU");
   }
 
   int width() const { return width_; }
   std::int64_t columns() const { return output_.shape.back() / width_; }
   bool are_neighbours() const { return output_.strides.back() == 1; }
-  /// Of a word that is read, or of one that is written.
+  /// Returns the larger of the sizes of an input word and an output word.
   int widest_bytes() const { return std::max(bytes(), static_cast<int>(size_of(input_type_))); }
 
   template <class Function>
@@ -139,31 +138,32 @@ class Words {
     with_words(input_type_, output_.type, bytes(), function);
   }
 
-  /// With strides in words.
+  /// Returns a reference to the view with strides in words.
   StridedRef refer_to(const Dispatch& dispatch, const View& view) const {
     StridedRef words(dispatch, view);
     for (int axis = 0; axis + 1 < view.rank(); ++axis) words.strides[axis] /= width_;
     return words;
   }
 
-  MoveTarget target(double filling, const Dispatch& dispatch) const {
+  MoveTarget target(double fill_value, const Dispatch& dispatch) const {
     return {IndexSpace({output_.shape.begin(), output_.shape.end() - 1}), refer_to(dispatch, output_),
-            word_of(filling), OverflowFlag(dispatch)};
+            word_of(fill_value), OverflowFlag(dispatch)};
   }
 
   template <class Source>
-  void launch(const Source& source, double filling, const Dispatch& dispatch, const Stream& stream) const {
-    const int capped = static_cast<int>(std::min<std::int64_t>(row_groups(), stretch()));
+  void launch(const Source& source, double fill_value, const Dispatch& dispatch, const Stream& stream) const {
+    const int capped = static_cast<int>(std::min<std::int64_t>(row_groups(), block_groups()));
     const MoveArguments<Source> move{source,
-                                     target(filling, dispatch),
+                                     target(fill_value, dispatch),
                                      Divisor(row_groups()),
                                      group_count(),
-                                     stretch(),
+                                     block_groups(),
                                      capped,
                                      static_cast<unsigned>(divide_up(std::int64_t{1} << 31, capped))};
 
-    const LaunchShape shape{dim3(divide_up(move.count, move.stretch)), kBlockSize,
-                            (move.stretch / capped + 2) * static_cast<int>(sizeof(RowStarts<Source, char>))};
+    const LaunchShape shape{
+        dim3(divide_up(move.count, move.block_groups)), kBlockSize,
+        (move.block_groups / capped + 2) * static_cast<int>(sizeof(RowStarts<Source, char>))};
     with_types([&](auto from, auto to) {
       launch_kernel(group_ > 1 ? move_words<decltype(from), decltype(to), group_size(sizeof(to)), Source>
                                : move_words<decltype(from), decltype(to), 1, Source>,
@@ -176,16 +176,17 @@ class Words {
   std::int64_t row_groups() const { return columns() / group_; }
   std::int64_t group_count() const { return output_.count() / width_ / group_; }
 
-  uint4 word_of(double filling) const {
-    Tensor numbers(DataType::Float64, {kWidestWord});
-    for (double& number : numbers.values<double>()) number = filling;
+  uint4 word_of(double fill_value) const {
+    Tensor numbers(DataType::Float64, {kMaxWordBytes});
+    for (double& number : numbers.values<double>()) number = fill_value;
     uint4 word;
     std::memcpy(&word, numbers.converted(output_.type).bytes().data(), sizeof(word));
     return word;
   }
 
-  /// Long enough to repay finding its rows, and short enough that a small tensor still fills the GPU.
-  int stretch() const {
+  /// Returns the groups for each block: enough to repay computing its row starts, and few enough that a small
+  /// tensor still fills the GPU.
+  int block_groups() const {
     constexpr std::int64_t kMaxRows = 1024;
     constexpr std::int64_t kMaxBytes = 16 << 10;
     constexpr std::int64_t kEnoughBlocks = 512;
@@ -197,7 +198,7 @@ class Words {
   View output_;
   DataType input_type_;
   int width_ = 1;
-  int group_ = 1;  ///< In words.
+  int group_ = 1;  ///< The number of words that are stored together.
 };
 
 }  // namespace impasto::cuda

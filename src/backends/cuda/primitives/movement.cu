@@ -1,11 +1,11 @@
-// Copy, Pad and Gather.
+// The kernels for copies, `Pad` and `Gather`.
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/primitives/move_rows.cuh"
 
 namespace impasto::cuda {
 namespace {
 
-/// Rows of int32 or int64.
+/// Rows of int32 or int64 indices.
 struct Indices {
   Indices(const Dispatch& dispatch, const View& view)
       : all(dispatch, view),
@@ -70,7 +70,8 @@ class PadKernel final : public CudaKernel {
   }
 
  private:
-  /// Edges and mirrors take the neighbours along the last axis apart.
+  /// Returns the number that a word's width must divide. Edge and mirror padding of the last axis separate
+  /// adjacent elements.
   std::int64_t granule() const {
     const bool keeps_order = pad_.border == Border::Constant || pad_.border == Border::Wrap;
     return keeps_order || pad_.input.shape.back() == pad_.output.shape.back() ? pad_.before.back() : 1;
@@ -103,18 +104,18 @@ class GatherKernel final : public CudaKernel {
   Words words_;
 };
 
-/// Axes stay apart where they would make too long a row.
+/// Merges the views' axes, unless that would make the rows too long.
 void merge_into_rows(std::initializer_list<View*> views) {
   std::vector<View> merged;
   for (const View* view : views) merged.push_back(*view);
   const AxisOrder order = memory_order(merged[0]);
   merge_axes(merged);
-  const bool fits = merged[0].shape.back() <= kLongestRow;
+  const bool fits = merged[0].shape.back() <= kMaxRowLength;
   for (auto next = merged.begin(); View * view : views)
     *view = with_rank(fits ? *next++ : permuted(*view, order), 2);
 }
 
-/// In the order of the output's memory, with neighbouring axes that are not padded made one.
+/// Puts the axes in the output's memory order, and merges adjacent ones that are not padded.
 Pad with_fewest_axes(const Pad& pad) {
   Pad result = pad;
   result.input = permuted(pad.input, {});
@@ -125,7 +126,7 @@ Pad with_fewest_axes(const Pad& pad) {
     const std::int64_t extent = pad.output.shape[axis];
     if (extent == 1) continue;
     const bool is_plain = pad.input.shape[axis] == extent;
-    const bool joins = is_plain && last_is_plain && result.output.shape.back() * extent <= kLongestRow &&
+    const bool joins = is_plain && last_is_plain && result.output.shape.back() * extent <= kMaxRowLength &&
                        result.input.strides.back() == pad.input.strides[axis] * extent &&
                        result.output.strides.back() == pad.output.strides[axis] * extent;
     for (const auto& [from, to] :

@@ -1,5 +1,5 @@
-// A block reads the indices of a tile of the output once, and marks the elements that are on in a map of
-// bits. From that it writes whole vectors.
+// One-hot encoding. A block reads the indices for a tile of the output once, and marks the hot elements in a
+// bitmap. From that it writes whole vectors.
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/words.cuh"
 #include "backends/cuda/kernels.h"
@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kTileBytes = 32 << 10;
 
-/// Along the output's axes.
+/// One value for each of the output's three axes.
 template <class T>
 struct Triple {
   T outer;
@@ -29,9 +29,9 @@ struct Arguments {
   Divisor inner_tiles;
 };
 
-/// A tile's elements, in row-major order.
+/// A bitmap of a tile's elements, in row-major order.
 template <class Word>
-class Marks {
+class Bitmap {
  public:
   __device__ void clear() {
     for (int i = threadIdx.x; i < kWords; i += kBlockSize) bits_[i] = 0;
@@ -39,7 +39,7 @@ class Marks {
 
   __device__ void set(unsigned element) { atomicOr(&bits_[element / 32], 1U << element % 32); }
 
-  /// The bits of `first` and of the 31 elements after it.
+  /// Returns the bits of `first` and of the 31 elements after it.
   __device__ unsigned from(unsigned first) const {
     return __funnelshift_r(bits_[first / 32], bits_[first / 32 + 1], first);
   }
@@ -49,11 +49,11 @@ class Marks {
   unsigned bits_[kWords];
 };
 
-/// Writes neighbouring elements of a tile. The caller is `thread` of the `threads` that share the work.
+/// Writes consecutive elements of a tile. The caller is number `thread` of the `threads` that share the work.
 template <class Word>
 struct RunWriter {
   __device__ void write(Word* to, int first, int count, int thread, int threads) const {
-    constexpr int kWidth = kWidestWord / sizeof(Word);
+    constexpr int kWidth = kMaxWordBytes / sizeof(Word);
     const int head = min(words_until_aligned<Vector<Word, kWidth>>(to), count);
     const int in_vectors = (count - head) / kWidth * kWidth;
     for (int at = head + thread * kWidth; at < head + in_vectors; at += threads * kWidth)
@@ -64,26 +64,26 @@ struct RunWriter {
 
   template <int Count>
   __device__ Vector<Word, Count> words(int first) const {
-    const unsigned bits = marks.from(first);
+    const unsigned bits = bitmap.from(first);
     Vector<Word, Count> result;
 #pragma unroll
     for (int i = 0; i < Count; ++i) result.at[i] = (bits >> i & 1) != 0 ? on : off;
     return result;
   }
 
-  const Marks<Word>& marks;
+  const Bitmap<Word>& bitmap;
   Word off;
   Word on;
 };
 
 template <class Word>
 __global__ void __launch_bounds__(kBlockSize) mark_classes(const __grid_constant__ Arguments hot) {
-  release_next_kernel();
+  launch_dependents();
   const Triple<std::int64_t>& whole = hot.whole;
   std::int64_t index = blockIdx.x;
   Triple<std::int64_t> first;
-  first.inner = hot.inner_tiles.split(index) * hot.tile.inner;
-  first.classes = hot.class_tiles.split(index) * hot.tile.classes;
+  first.inner = hot.inner_tiles.divmod(index) * hot.tile.inner;
+  first.classes = hot.class_tiles.divmod(index) * hot.tile.classes;
   first.outer = index * hot.tile.outer;
   const auto cut = [](int extent, std::int64_t left) {
     return static_cast<int>(std::min<std::int64_t>(extent, left));
@@ -93,12 +93,12 @@ __global__ void __launch_bounds__(kBlockSize) mark_classes(const __grid_constant
                          cut(hot.tile.inner, whole.inner - first.inner)};
   Word* corner = static_cast<Word*>(hot.output) +
                  (first.outer * whole.classes + first.classes) * whole.inner + first.inner;
-  __shared__ Marks<Word> marks;
-  marks.clear();
+  __shared__ Bitmap<Word> bitmap;
+  bitmap.clear();
   __syncthreads();
   await_inputs();
 
-  const RunWriter<Word> writer{marks, *static_cast<const Word*>(hot.off), *static_cast<const Word*>(hot.on)};
+  const RunWriter<Word> writer{bitmap, *static_cast<const Word*>(hot.off), *static_cast<const Word*>(hot.on)};
   const StridedRef& indices = hot.indices;
   for (int position = threadIdx.x; position < tile.outer * tile.inner; position += kBlockSize) {
     const int outer = position / tile.inner;
@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(kBlockSize) mark_classes(const __grid_constant
         (first.outer + outer) * indices.strides[0] + (first.inner + inner) * indices.strides[2];
     const std::int64_t named = OneHot::class_of(load_index(indices.data, indices.type, offset), hot.wrap);
     if (named >= first.classes && named < first.classes + tile.classes)
-      marks.set((outer * tile.classes + static_cast<int>(named - first.classes)) * tile.inner + inner);
+      bitmap.set((outer * tile.classes + static_cast<int>(named - first.classes)) * tile.inner + inner);
   }
   __syncthreads();
 
@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(kBlockSize) mark_classes(const __grid_constant
                  kWarpSize);
 }
 
-/// Has one outer position, unless it holds all of each.
+/// Chooses the tile size. A tile spans several outer positions only if it holds all elements of each.
 Triple<int> tile_of(const View& output) {
   constexpr std::int64_t kMinRunBytes = 1 << 10;
   const auto size = static_cast<std::int64_t>(size_of(output.type));

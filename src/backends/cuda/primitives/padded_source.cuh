@@ -5,7 +5,7 @@
 
 namespace impasto::cuda {
 
-/// `resolve_border` without a division.
+/// Computes `resolve_border` for one axis without a division instruction.
 struct PaddedAxis {
   PaddedAxis() = default;
   PaddedAxis(std::int64_t its_extent, std::int64_t its_before, Border its_border)
@@ -24,7 +24,7 @@ struct PaddedAxis {
     if (border == Border::Constant) return -1;
     if (border == Border::Edge) return position < before ? 0 : extent - 1;
     std::int64_t shifted = position + lead;
-    const std::int64_t folded = period.split(shifted);
+    const std::int64_t folded = period.divmod(shifted);
     return folded < extent ? folded : period.value - (border == Border::Symmetric ? 1 : 0) - folded;
   }
 
@@ -32,7 +32,7 @@ struct PaddedAxis {
   std::int64_t before = 0;
   Border border = Border::Constant;
   Divisor period;
-  std::int64_t lead = 0;  ///< Where in a period the output starts.
+  std::int64_t lead = 0;  ///< The position within a period at which the output starts.
 };
 
 struct PaddedSource {
@@ -43,7 +43,7 @@ struct PaddedSource {
     const From* start = reinterpret_cast<const From*>(input.data);
 #pragma unroll 1
     for (int axis = rows.rank - 1; axis >= 0; --axis) {
-      const std::int64_t source = axes[axis].source_of(axis > 0 ? rows.extents[axis].split(index) : index);
+      const std::int64_t source = axes[axis].source_of(axis > 0 ? rows.extents[axis].divmod(index) : index);
       if (source < 0) return nullptr;
       start += source * input.strides[axis];
     }
@@ -59,7 +59,7 @@ struct PaddedSource {
     return {is_outside ? From{} : __ldca(static_cast<const From*>(row) + source * step), is_outside};
   }
 
-  /// From `column` on, all of which lie inside along the last axis.
+  /// Loads `Count` words from `column` on, none of which is padding along the last axis.
   template <class From, int Count>
   __device__ void plain_words(Row row, int column, Fetched<From> (&words)[Count]) const {
     const std::int64_t first = (column - last.before) * step;

@@ -1,3 +1,4 @@
+// Uniform and normal random numbers from the counter-based Philox generator.
 #include "graph/random.h"
 
 #include <numbers>
@@ -9,7 +10,8 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kDraws = 8;  ///< Of a thread. With one, blocks would end faster than a GPU starts them.
+/// The draws of each thread. With only one, blocks would end faster than a GPU starts them.
+constexpr int kDraws = 8;
 
 struct Arguments {
   bool is_normal;
@@ -22,10 +24,12 @@ struct Arguments {
   std::int64_t count;
 };
 
+/// Turns two uniform numbers into two normal ones with the Box-Muller transform.
 __device__ void make_normal(float& u, float& v) {
-  float logarithm;  // Of base 2. The library's functions would add tests for subnormal numbers.
+  float logarithm;  // This is to base 2. The library's functions would add checks for subnormal numbers.
   asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(logarithm) : "f"(1 - u));
-  // That has an absolute error, which would swamp a small result.
+  // The approximate logarithm has an absolute error that would swamp a small result, so a series replaces it
+  // there.
   const float series = u * (2 + u * (1 + u * (2.0F / 3 + u / 2)));
   const float square = u < 1.0F / 32 ? series : -2 * std::numbers::ln2_v<float> * logarithm;
   float radius;

@@ -1,5 +1,5 @@
-// Reductions. The threads of a block each reduce a share of some outputs' terms, and then join their shares.
-// Where one block would take too long, several write partial results, and a second launch reduces those.
+// Reductions. Each thread of a block reduces a slice of some outputs' terms, and the block then combines the
+// slices. If one block would take too long, several write partial results, and a second launch reduces those.
 #include <bit>
 #include <limits>
 
@@ -12,19 +12,20 @@
 namespace impasto::cuda {
 namespace {
 
-/// The grid is [block of outputs, part of the terms]. A thread takes `Width` neighbouring outputs.
+/// The grid is [block of outputs, part of the terms]. A thread takes `Width` adjacent outputs.
 struct Arguments {
   Reduce::Kind kind;
-  std::int64_t divisor;  ///< Of the result.
+  std::int64_t divisor;  ///< The result is divided by this.
   IndexSpace outputs;
   IndexSpace terms;
-  StridedRef input;  ///< With the strides of `outputs`.
+  StridedRef input;  ///< The input, with the strides of `outputs`.
   StridedRef along;  ///< The input again, with the strides of `terms`.
   StridedRef output;
-  std::int64_t output_step;  ///< Between a thread's outputs.
+  std::int64_t output_step;  ///< The stride between a thread's outputs.
   std::int64_t part_stride;
-  int shares;          ///< In a block: a power of two.
-  int share_distance;  ///< Between the threads of one output: 1 where terms lie side by side in memory.
+  int slices;  ///< The threads of a block that share an output, a power of two.
+  /// The distance between those threads, which is 1 if the terms are adjacent in memory.
+  int slice_distance;
 };
 
 template <class T>
@@ -49,11 +50,12 @@ __device__ void combine(Reduce::Kind kind, T (&results)[Width], const T (&terms)
   }
 }
 
-/// The mean of a large image needs more loads in flight, and fewer instructions between them, than the
-/// general loop has. This takes the whole batches of a thread's evenly spaced terms, and gives the next term.
+/// Sums the whole batches of a thread's evenly spaced terms, and returns the index of the next term. The mean
+/// of a large image needs more loads in flight, and fewer instructions between them, than the general loop
+/// has.
 template <class Stored, int Width>
 __device__ std::int64_t add_long_run(const Arguments& reduce, const Stored* elements, std::int64_t first,
-                                     std::int64_t step, float (&sums)[Width]) {
+                                     std::int64_t step, float (&acc)[Width]) {
   constexpr int kBatch = 128 / (Width * sizeof(Stored)) < 8 ? 4 : 8;
   const std::int64_t stride = step * reduce.along.strides[0];
   const Stored* from = elements + first * reduce.along.strides[0];
@@ -68,10 +70,10 @@ __device__ std::int64_t add_long_run(const Arguments& reduce, const Stored* elem
     for (int i = 0; i < kBatch * Width; ++i) {
       const auto& words = batch[i / Width].at;
       if constexpr (std::is_same_v<Stored, float>) {
-        sums[i % Width] += __uint_as_float(words[i % Width]);
+        acc[i % Width] += __uint_as_float(words[i % Width]);
       } else {
         const __half2 pair = as_pair(words[i % Width / 2]);
-        sums[i % Width] += i % 2 == 0 ? __low2float(pair) : __high2float(pair);
+        acc[i % Width] += i % 2 == 0 ? __low2float(pair) : __high2float(pair);
       }
     }
   }
@@ -79,11 +81,11 @@ __device__ std::int64_t add_long_run(const Arguments& reduce, const Stored* elem
 }
 
 template <class Stored, class T, int Width>
-__device__ void reduce_share(const Arguments& reduce, const Stored* elements, int share,
+__device__ void reduce_slice(const Arguments& reduce, const Stored* elements, int slice,
                              T (&results)[Width]) {
   constexpr int kInFlight = std::is_same_v<T, float> ? 4 : 1;
-  const std::int64_t step = std::int64_t{gridDim.y} * reduce.shares;
-  std::int64_t first = blockIdx.y * reduce.shares + share;
+  const std::int64_t step = std::int64_t{gridDim.y} * reduce.slices;
+  std::int64_t first = blockIdx.y * reduce.slices + slice;
   if constexpr (Width > 1) {
     if (reduce.terms.rank == 1 && (reduce.kind == Reduce::Kind::Sum || reduce.kind == Reduce::Kind::Mean))
       first = add_long_run(reduce, elements, first, step, results);
@@ -113,25 +115,25 @@ __device__ void reduce_share(const Arguments& reduce, const Stored* elements, in
   }
 }
 
-/// Share 0 gets the result.
+/// Combines the slices with a tree reduction in shared memory. Slice 0 gets the result.
 template <class T, int Width>
-__device__ void join_shares(const Arguments& reduce, int share, T (&results)[Width]) {
+__device__ void combine_slices(const Arguments& reduce, int slice, T (&results)[Width]) {
   __shared__ Vector<T, Width> of_thread[kBlockSize];
 #pragma unroll 1
-  for (int kept = reduce.shares / 2; kept > 0; kept /= 2) {
-    if (share >= kept && share < 2 * kept) assign(of_thread[threadIdx.x].at, results);
+  for (int kept = reduce.slices / 2; kept > 0; kept /= 2) {
+    if (slice >= kept && slice < 2 * kept) assign(of_thread[threadIdx.x].at, results);
     __syncthreads();
-    if (share < kept) combine(reduce.kind, results, of_thread[threadIdx.x + kept * reduce.share_distance].at);
+    if (slice < kept) combine(reduce.kind, results, of_thread[threadIdx.x + kept * reduce.slice_distance].at);
   }
 }
 
 template <class T, int Width>
 __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant__ Arguments reduce) {
-  release_next_kernel();
-  const int share = threadIdx.x / reduce.share_distance % reduce.shares;
+  launch_dependents();
+  const int slice = threadIdx.x / reduce.slice_distance % reduce.slices;
   const int output_in_block =
-      reduce.share_distance == 1 ? threadIdx.x / reduce.shares : threadIdx.x % reduce.share_distance;
-  const std::int64_t output = std::int64_t{blockIdx.x} * (kBlockSize / reduce.shares) + output_in_block;
+      reduce.slice_distance == 1 ? threadIdx.x / reduce.slices : threadIdx.x % reduce.slice_distance;
+  const std::int64_t output = std::int64_t{blockIdx.x} * (kBlockSize / reduce.slices) + output_in_block;
   const bool exists = output < reduce.outputs.count;
   const std::int64_t first =
       offset_of(reduce.outputs, output, reduce.output.strides) + blockIdx.y * reduce.part_stride;
@@ -142,17 +144,17 @@ __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant
   const auto run = [&](auto zero) {
     const auto* elements = reinterpret_cast<const decltype(zero)*>(reduce.input.data);
     if (exists)
-      reduce_share(reduce, elements + offset_of(reduce.outputs, output, reduce.input.strides), share,
+      reduce_slice(reduce, elements + offset_of(reduce.outputs, output, reduce.input.strides), slice,
                    results);
   };
   if constexpr (std::is_same_v<T, float>) {
-    with_real_type(reduce.input.type, run);
+    with_float_type(reduce.input.type, run);
   } else {
     with_any_type(reduce.input.type, run);
   }
-  await_inputs();  // For threads that had no terms.
-  join_shares(reduce, share, results);
-  if (!exists || share > 0) return;
+  await_inputs();  // Threads without terms have not waited yet.
+  combine_slices(reduce, slice, results);
+  if (!exists || slice > 0) return;
 
   with_any_type(reduce.output.type, [&](auto zero) {
 #pragma unroll
@@ -163,14 +165,14 @@ __global__ void __launch_bounds__(kBlockSize) reduce_terms(const __grid_constant
   });
 }
 
-/// The type of the running result.
+/// Returns the type of the accumulator.
 DataType arithmetic_for(DataType input) {
   if (input == DataType::Float32 || input == DataType::Float16) return DataType::Float32;
   return input == DataType::Float64 || input == DataType::UInt64 ? input : DataType::Int64;
 }
 
-/// One launch. `input` and `output` lie along the axes that remain, and `reduced` is the input along the
-/// others.
+/// One launch of the kernel. `input` and `output` lie along the axes that remain, and `reduced` is the input
+/// along the others.
 struct Pass {
   Pass(View its_input, View its_output, View its_reduced, bool may_split)
       : input(std::move(its_input)), output(std::move(its_output)), reduced(std::move(its_reduced)) {
@@ -182,15 +184,15 @@ struct Pass {
     const std::int64_t items = input.count() / width;
     terms_are_neighbours = items == 1 || std::abs(reduced.strides.back()) < std::abs(input.strides.back());
 
-    // Neighbouring threads read at least a sector of memory together, and a cache line where terms are many.
-    const int least_elements = reduced.count() >= kManyTerms ? 64 : 16;
-    const std::int64_t least_items =
-        terms_are_neighbours ? 1 : std::min<std::int64_t>(items, least_elements / width);
+    // Adjacent threads together read at least a sector, and a whole cache line if there are many terms.
+    const int min_elements = reduced.count() >= kManyTerms ? 64 : 16;
+    const std::int64_t min_items =
+        terms_are_neighbours ? 1 : std::min<std::int64_t>(items, min_elements / width);
     const std::int64_t wanted =
         std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
-    shares = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / least_items)));
-    if (may_split && wanted > kMaxRounds * shares)
-      parts = static_cast<int>(std::min(wanted / shares, kMaxParts));
+    slices = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / min_items)));
+    if (may_split && wanted > kMaxRounds * slices)
+      parts = static_cast<int>(std::min(wanted / slices, kMaxParts));
   }
 
   void launch(Arguments arguments, const Stream& stream) const {
@@ -202,9 +204,9 @@ struct Pass {
     arguments.input.strides[input.rank() - 1] *= width;
     arguments.output.strides[input.rank() - 1] *= width;
     arguments.part_stride = output.count();
-    arguments.shares = shares;
-    arguments.share_distance = terms_are_neighbours ? 1 : kBlockSize / shares;
-    const dim3 grid(divide_up(arguments.outputs.count, kBlockSize / shares), parts);
+    arguments.slices = slices;
+    arguments.slice_distance = terms_are_neighbours ? 1 : kBlockSize / slices;
+    const dim3 grid(divide_up(arguments.outputs.count, kBlockSize / slices), parts);
     launch_kernel(kernel(), {grid}, stream, arguments);
   }
 
@@ -222,8 +224,9 @@ struct Pass {
 
   static constexpr int kHalfVector = kVectorWidth / 2;
   static constexpr std::int64_t kManyTerms = 1 << 14;
-  static constexpr std::int64_t kTermsWanted = 4;  ///< For each thread: one round of loads.
-  static constexpr std::int64_t kMaxRounds = 4;    ///< They take as long as a second launch.
+  /// The terms for each thread, which are one round of loads.
+  static constexpr std::int64_t kTermsWanted = 4;
+  static constexpr std::int64_t kMaxRounds = 4;  ///< This many rounds take as long as a second launch.
   static constexpr std::int64_t kThreadsWanted = 1 << 17;
   static constexpr std::int64_t kMaxParts = 512;
 
@@ -232,7 +235,7 @@ struct Pass {
   View reduced;
   int width = 1;
   bool terms_are_neighbours = false;
-  int shares = 1;
+  int slices = 1;
   int parts = 1;
 };
 

@@ -1,4 +1,5 @@
-// Pool, Resample and Warp. Each thread computes a few channels of an output pixel.
+// The kernels for `Pool`, `Resample` and `GridSample`. Each thread computes a few channels of one output
+// pixel.
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/interpreter.cuh"
 #include "backends/cuda/device/launch.cuh"
@@ -8,11 +9,11 @@
 namespace impasto::cuda {
 namespace {
 
-/// For channels that do not lie in vectors. They still share the arithmetic of positions.
+/// The channels of a thread if they are not aligned vectors. They still share the index arithmetic.
 constexpr int kScatteredWidth = 4;
 constexpr int kShadingTaps = 2;
 
-/// An `ImageRef` with offsets of 32 bits.
+/// An `ImageRef` with 32-bit offsets.
 struct CompactImage {
   CompactImage() = default;
   CompactImage(const Dispatch& dispatch, const View& view) : data(dispatch.address(view)), type(view.type) {
@@ -47,16 +48,16 @@ struct Images {
   CompactImage input;
   CompactImage output;
   int channels;
-  int width;       ///< Channels for each thread.
-  bool is_planar;  ///< Whether neighbouring threads take neighbouring pixels, and not groups of channels.
-  bool is_packed;  ///< Whether a warp's results are consecutive elements, though not vectors.
+  int width;       ///< The number of channels for each thread.
+  bool is_planar;  ///< Whether adjacent threads take adjacent pixels, and not groups of channels.
+  bool is_packed;  ///< Whether a warp's results are contiguous, although they are not vectors.
   SmallDivisor groups;
   SmallDivisor columns;
   SmallDivisor rows;
   int items;
 };
 
-/// Calls `launch` with a zero of the input's type and with the width, as a constant.
+/// Calls `launch` with a zero of the input's type, and with the width as a compile-time constant.
 template <class Launch>
 void with_variant(const Images& images, Launch launch) {
   const auto with_width = [&](auto zero) {
@@ -70,13 +71,13 @@ template <int Width>
 struct OutputPixel {
   __device__ OutputPixel(const Images& its_images, std::int64_t item)
       : images(its_images), image(static_cast<int>(item)) {
-    if (!images.is_planar) channel = images.groups.split(image) * Width;
-    column = images.columns.split(image);
-    if (images.is_planar) channel = images.groups.split(image) * Width;
-    row = images.rows.split(image);
+    if (!images.is_planar) channel = images.groups.divmod(image) * Width;
+    column = images.columns.divmod(image);
+    if (images.is_planar) channel = images.groups.divmod(image) * Width;
+    row = images.rows.divmod(image);
   }
 
-  /// Channels past the last repeat it.
+  /// Loads the thread's channels of an input pixel. Channels past the last one repeat it.
   template <class Stored>
   __device__ void load(int y, int x, float (&values)[Width]) const {
     const Stored* from = reinterpret_cast<const Stored*>(images.input.data);
@@ -92,7 +93,7 @@ struct OutputPixel {
 
   __device__ void store(const float (&values)[Width]) const {
     const CompactImage& output = images.output;
-    with_real_type(output.type, [&](auto zero) {
+    with_float_type(output.type, [&](auto zero) {
       auto* to = reinterpret_cast<decltype(zero)*>(output.data) + output.offset(image, row, column, channel);
       if constexpr (Width == kVectorWidth) {
         store_vector<Width>(to, values);
@@ -105,8 +106,8 @@ struct OutputPixel {
     });
   }
 
-  /// Like `store`, for all lanes of a warp together. Those past the last item repeat it. Packed results go
-  /// through shared memory, so that each store fills whole sectors.
+  /// Stores like `store`, but all lanes of the warp must call it, and those past the last item repeat that
+  /// item. Packed results go through shared memory, so that each store fills whole sectors.
   __device__ void store_as_warp(const float (&values)[Width]) const {
     if (Width == kVectorWidth || !images.is_packed) return store(values);
     __shared__ float of_warp[kBlockSize / kWarpSize][kWarpSize * kScatteredWidth];
@@ -120,7 +121,7 @@ struct OutputPixel {
       if (exists(i)) results[own - first + i] = values[i];
     }
     __syncwarp();
-    with_real_type(images.output.type, [&](auto zero) {
+    with_float_type(images.output.type, [&](auto zero) {
 #pragma unroll
       for (int i = 0; i < Width; ++i) {
         const int at = i * kWarpSize + threadIdx.x % kWarpSize;
@@ -142,7 +143,7 @@ struct PoolArguments {
   Pool::Axis columns;
   int input_rows;
   int input_columns;
-  int lane_shift;  ///< Log2 of the number of lanes that share the rows of one window.
+  int lane_shift;  ///< The log2 of the number of lanes that share the rows of one window.
 };
 
 template <class Stored, int Width>
@@ -204,7 +205,7 @@ class PoolKernel final : public CudaKernel {
   }
 
  private:
-  /// Few large windows would leave most of the GPU idle.
+  /// Lets several lanes share a window, since a few large windows would leave most of the GPU idle.
   int lane_shift(std::int64_t items) const {
     constexpr std::int64_t kThreadsWanted = 1 << 17;
     int shift = 0;
@@ -216,20 +217,20 @@ class PoolKernel final : public CudaKernel {
   Pool pool_;
 };
 
-struct alignas(8) Tap {
+struct alignas(8) ResampleTap {
   int position;
   float weight;
 };
 
 struct ResampleArguments {
   Images images;
-  const Tap* rows;
-  const Tap* columns;
+  const ResampleTap* rows;
+  const ResampleTap* columns;
   int row_taps;
   int column_taps;
 };
 
-/// `Taps` is those of both axes, or 0 for any numbers.
+/// `Taps` is the number of taps along both axes, or 0 if those are known only at run time.
 template <class Stored, int Width, int Taps>
 __global__ void __launch_bounds__(kBlockSize)
     resample_pixels(const __grid_constant__ ResampleArguments resample) {
@@ -237,15 +238,15 @@ __global__ void __launch_bounds__(kBlockSize)
                                  std::min<std::int64_t>(begin_item(), resample.images.items - 1));
   const int row_taps = Taps > 0 ? Taps : resample.row_taps;
   const int column_taps = Taps > 0 ? Taps : resample.column_taps;
-  const Tap* rows = resample.rows + std::int64_t{pixel.row} * row_taps;
-  const Tap* columns = resample.columns + std::int64_t{pixel.column} * column_taps;
+  const ResampleTap* rows = resample.rows + std::int64_t{pixel.row} * row_taps;
+  const ResampleTap* columns = resample.columns + std::int64_t{pixel.column} * column_taps;
   float results[Width] = {};
 #pragma unroll 2
   for (int y = 0; y < row_taps; ++y) {
-    const Tap row = rows[y];
+    const ResampleTap row = rows[y];
 #pragma unroll 2
     for (int x = 0; x < column_taps; ++x) {
-      const Tap column = columns[x];
+      const ResampleTap column = columns[x];
       float values[Width];
       pixel.template load<Stored>(row.position, column.position, values);
       transform(results, values,
@@ -255,7 +256,7 @@ __global__ void __launch_bounds__(kBlockSize)
   pixel.store_as_warp(results);
 }
 
-/// See `Resample::shades`. The grid is [image, row, column], which spares a screen's pixels their divisions.
+/// Implements `Resample::shades`. The grid is [image, row, column], so that a pixel needs no division.
 template <class Stored>
 __global__ void __launch_bounds__(kBlockSize)
     shade_pixels(const __grid_constant__ ResampleArguments resample) {
@@ -268,8 +269,8 @@ __global__ void __launch_bounds__(kBlockSize)
   float sums[kVectorWidth] = {};
 #pragma unroll
   for (int tap = 0; tap < kShadingTaps * kShadingTaps; ++tap) {
-    const Tap down = resample.rows[blockIdx.y * kShadingTaps + tap / kShadingTaps];
-    const Tap across = resample.columns[column * kShadingTaps + tap % kShadingTaps];
+    const ResampleTap down = resample.rows[blockIdx.y * kShadingTaps + tap / kShadingTaps];
+    const ResampleTap across = resample.columns[column * kShadingTaps + tap % kShadingTaps];
     float values[kVectorWidth];
     load_vector<kVectorWidth>(image + (down.position * input.strides[Row] + across.position * kVectorWidth),
                               values);
@@ -287,7 +288,7 @@ __global__ void __launch_bounds__(kBlockSize)
 class ResampleKernel final : public CudaKernel {
  public:
   explicit ResampleKernel(const Resample& resample) : resample_(resample) {
-    std::vector<Tap> taps;
+    std::vector<ResampleTap> taps;
     for (const Resample::Axis* axis : {&resample.rows, &resample.columns}) {
       for (std::size_t i = 0; i < axis->positions.size(); ++i)
         taps.push_back({axis->positions[i], axis->weights[i]});
@@ -299,8 +300,8 @@ class ResampleKernel final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const ResampleArguments resample{{dispatch, resample_.input, resample_.output},
-                                     taps_.as<Tap>(),
-                                     taps_.as<Tap>() + resample_.rows.positions.size(),
+                                     taps_.as<ResampleTap>(),
+                                     taps_.as<ResampleTap>() + resample_.rows.positions.size(),
                                      resample_.rows.taps,
                                      resample_.columns.taps};
     if (resample_.shades) {
@@ -322,22 +323,22 @@ class ResampleKernel final : public CudaKernel {
 
  private:
   Resample resample_;
-  DeviceMemory taps_;  ///< Of the rows, then of the columns.
+  DeviceMemory taps_;  ///< The taps of the rows, and then those of the columns.
 };
 
-/// See `GridSample::Coordinate`.
+/// The device side of `GridSample::Coordinate`.
 struct Coordinate {
   CompactImage terms[GridSample::Coordinate::kMaxTerms];
   float factors[GridSample::Coordinate::kMaxTerms];
   float offset;
 };
 
-/// Blocks that take patches of an image, a row for each warp. Neighbouring rows read much the same pixels,
-/// which then are in the first-level cache.
-struct Patches {
+/// Gives each block a 2D tile of the image, with one row for each warp. Adjacent rows read mostly the same
+/// pixels, which then hit in the L1 cache.
+struct BlockTiles {
   static constexpr int kRows = kBlockSize / kWarpSize;
 
-  explicit Patches(const Images& images) : row_items(images.columns.value * images.groups.value) {
+  explicit BlockTiles(const Images& images) : row_items(images.columns.value * images.groups.value) {
     if (row_items < kWarpSize) row_items = kWarpSize;
     rows = divide_up(images.items, row_items);
     across = SmallDivisor(divide_up(row_items, kWarpSize));
@@ -345,11 +346,11 @@ struct Patches {
 
   int blocks() const { return divide_up(rows, kRows) * across.value; }
 
-  /// Threads outside the image repeat an item on its edge.
+  /// Returns the thread's item. Threads outside the image repeat an item on its edge.
   __device__ int item_of(const Images& images) const {
     int down = blockIdx.x;
     const int column =
-        min(across.split(down) * kWarpSize + static_cast<int>(threadIdx.x % kWarpSize), row_items - 1);
+        min(across.divmod(down) * kWarpSize + static_cast<int>(threadIdx.x % kWarpSize), row_items - 1);
     return min(min(down * kRows + static_cast<int>(threadIdx.x / kWarpSize), rows - 1) * row_items + column,
                images.items - 1);
   }
@@ -359,33 +360,34 @@ struct Patches {
   SmallDivisor across;
 };
 
-struct WarpArguments {
+struct GridSampleArguments {
   Images images;
-  Patches patches;
+  BlockTiles tiles;
   Coordinate coordinates[2];
   SampleAxis rows;
   SampleAxis columns;
 };
 
 template <class Stored, int Width>
-__global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant__ WarpArguments warp) {
+__global__ void __launch_bounds__(kBlockSize)
+    grid_sample_pixels(const __grid_constant__ GridSampleArguments sample) {
   begin_item();
-  const OutputPixel<Width> pixel(warp.images, warp.patches.item_of(warp.images));
+  const OutputPixel<Width> pixel(sample.images, sample.tiles.item_of(sample.images));
   const auto place = [&](int axis) {
-    const Coordinate& coordinate = warp.coordinates[axis];
+    const Coordinate& coordinate = sample.coordinates[axis];
     float sum = coordinate.offset;
 #pragma unroll
     for (int i = 0; i < GridSample::Coordinate::kMaxTerms; ++i) {
       const CompactImage& term = coordinate.terms[i];
       if (term.data != nullptr)
         sum += coordinate.factors[i] *
-               load_real(term.data, term.type, term.offset(pixel.image, pixel.row, pixel.column));
+               load_as_float(term.data, term.type, term.offset(pixel.image, pixel.row, pixel.column));
     }
     return sum;
   };
   const float places[] = {place(0), place(1)};
-  const SampleAxis::Taps across = warp.columns.taps(places[0]);
-  const SampleAxis::Taps down = warp.rows.taps(places[1]);
+  const SampleAxis::Taps across = sample.columns.taps(places[0]);
+  const SampleAxis::Taps down = sample.rows.taps(places[1]);
   float results[Width] = {};
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner) {
@@ -397,14 +399,14 @@ __global__ void __launch_bounds__(kBlockSize) warp_pixels(const __grid_constant_
   pixel.store_as_warp(results);
 }
 
-class WarpKernel final : public CudaKernel {
+class GridSampleKernel final : public CudaKernel {
  public:
-  explicit WarpKernel(const GridSample& warp) : warp_(warp) {
-    for (int axis = 0; axis < 2 && warp.coordinates.empty(); ++axis)
-      warp_.coordinates.push_back({{sliced(warp.grid, Channel, axis, 1)}, {1}});
+  explicit GridSampleKernel(const GridSample& sample) : sample_(sample) {
+    for (int axis = 0; axis < 2 && sample.coordinates.empty(); ++axis)
+      sample_.coordinates.push_back({{sliced(sample.grid, Channel, axis, 1)}, {1}});
   }
 
-  std::string name() const override { return "warp"; }
+  std::string name() const override { return "grid sample"; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const auto refer_to = [&](const GridSample::Coordinate& given) {
@@ -414,34 +416,36 @@ class WarpKernel final : public CudaKernel {
       std::ranges::copy(given.factors, coordinate.factors);
       return coordinate;
     };
-    const Images images(dispatch, warp_.input, warp_.output);
-    const WarpArguments warp{images,
-                             Patches(images),
-                             {refer_to(warp_.coordinates[0]), refer_to(warp_.coordinates[1])},
-                             warp_.rows,
-                             warp_.columns};
-    with_variant(warp.images, [&](auto zero, auto width) {
-      launch_kernel(warp_pixels<decltype(zero), decltype(width)::value>, {dim3(warp.patches.blocks())},
-                    for_cached_loads(stream, images.items), warp);
+    const Images images(dispatch, sample_.input, sample_.output);
+    const GridSampleArguments sample{images,
+                                     BlockTiles(images),
+                                     {refer_to(sample_.coordinates[0]), refer_to(sample_.coordinates[1])},
+                                     sample_.rows,
+                                     sample_.columns};
+    with_variant(sample.images, [&](auto zero, auto width) {
+      launch_kernel(grid_sample_pixels<decltype(zero), decltype(width)::value>, {dim3(sample.tiles.blocks())},
+                    for_cached_loads(stream, images.items), sample);
     });
   }
 
  private:
-  GridSample warp_;
+  GridSample sample_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const GridSample& warp) { return std::make_unique<WarpKernel>(warp); }
+std::unique_ptr<Kernel> make_kernel(const GridSample& sample) {
+  return std::make_unique<GridSampleKernel>(sample);
+}
 
 std::unique_ptr<Kernel> make_kernel(const Pool& pool) { return std::make_unique<PoolKernel>(pool); }
 
 bool fits_resample_kernel(const Resample& resample) {
-  constexpr std::int64_t kLongestGridSide = 65535;
+  constexpr std::int64_t kMaxGridSide = 65535;
   const Shape& shape = resample.output.shape;
   return !resample.shades || (resample.rows.taps == kShadingTaps && resample.columns.taps == kShadingTaps &&
                               has_vectors(resample.input, kVectorWidth) && is_dense(resample.input) &&
-                              std::max(shape[Batch], shape[Row]) <= kLongestGridSide);
+                              std::max(shape[Batch], shape[Row]) <= kMaxGridSide);
 }
 
 std::unique_ptr<Kernel> make_kernel(const Resample& resample) {

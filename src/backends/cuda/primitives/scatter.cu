@@ -1,4 +1,4 @@
-// A copy, and then a thread for each update.
+// `Scatter`, as a copy of the data and then a kernel with one thread for each update.
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/views.h"
@@ -9,15 +9,16 @@ namespace {
 
 struct Arguments {
   IndexSpace space;
-  StridedRef output;  ///< With no stride along the axis.
+  StridedRef output;  ///< The output, with a stride of 0 along the scatter axis.
   StridedRef indices;
   StridedRef updates;
   std::int64_t axis_extent;
   std::int64_t axis_stride;
-  Op combine;  ///< `Identity` replaces.
+  Op combine;  ///< With `Identity`, the update replaces the element.
 };
 
-/// Swaps the whole 8-byte word that holds the element, which serves every type.
+/// Combines with a compare-and-swap loop on the 8-byte word that holds the element, which works for every
+/// type.
 template <class T>
 __device__ void combine_atomically(Op op, T* element, T update) {
   using Word = unsigned long long;

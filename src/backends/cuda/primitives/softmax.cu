@@ -15,7 +15,7 @@ struct Arguments {
   std::int64_t input_step;
 };
 
-/// `Lanes` threads share a row. It is read three times, the later two from the cache.
+/// `Lanes` threads share a row. They read it three times, the last two from the cache.
 template <int Lanes>
 __global__ void __launch_bounds__(kBlockSize) softmax_rows(const __grid_constant__ Arguments softmax) {
   const std::int64_t row = begin_item() / Lanes;
@@ -23,22 +23,22 @@ __global__ void __launch_bounds__(kBlockSize) softmax_rows(const __grid_constant
   const std::int64_t source = offset_of(softmax.rows, row, softmax.input.strides);
   const std::int64_t target = offset_of(softmax.rows, row, softmax.output.strides);
 
-  with_real_type(softmax.input.type, [&](auto zero) {
+  with_float_type(softmax.input.type, [&](auto zero) {
     const auto for_each = [&](auto use) {
 #pragma unroll 4
       for (std::int64_t i = threadIdx.x % Lanes; i < softmax.length; i += Lanes) {
         use(i, load_as<float, decltype(zero)>(softmax.input.data, source + i * softmax.input_step));
       }
     };
-    float largest = -INFINITY;
-    for_each([&](std::int64_t, float value) { largest = fmaxf(largest, value); });
-    largest = warp_reduce<Lanes>(largest, [](float a, float b) { return fmaxf(a, b); });
+    float row_max = -INFINITY;
+    for_each([&](std::int64_t, float value) { row_max = fmaxf(row_max, value); });
+    row_max = warp_reduce<Lanes>(row_max, [](float a, float b) { return fmaxf(a, b); });
     float sum = 0;
-    for_each([&](std::int64_t, float value) { sum += __expf(value - largest); });
+    for_each([&](std::int64_t, float value) { sum += __expf(value - row_max); });
     const float scale = 1 / warp_sum<Lanes>(sum);
     for_each([&](std::int64_t i, float value) {
-      store_real(softmax.output.data, softmax.output.type, target + i * softmax.output_step,
-                 __expf(value - largest) * scale);
+      store_from_float(softmax.output.data, softmax.output.type, target + i * softmax.output_step,
+                       __expf(value - row_max) * scale);
     });
   });
 }

@@ -1,5 +1,5 @@
-// Each line is padded to a power of two and cut into runs. Blocks sort those, and further launches merge them
-// in pairs. Every stage keeps only as many entries of a run as the result has.
+// Top-k as a merge sort. Each line is padded to a power of two and cut into runs. Blocks sort those, and
+// further launches merge them in pairs. Every stage keeps only the first k entries of a run.
 #include <bit>
 #include <utility>
 
@@ -29,9 +29,9 @@ struct Arguments {
   std::int64_t input_step;
   std::int64_t length;
   bool largest;
-  int first_length;  ///< Of the runs that blocks sort.
+  int first_length;  ///< The length of the runs that blocks sort.
   Runs from;
-  Runs to;  ///< With one in a line, they go to the output.
+  Runs to;  ///< With one run in each line, the entries go to the output instead.
 
   __device__ void place(std::int64_t run, std::int64_t rank, const Ranked& entry) const {
     if (rank >= to.kept) return;
@@ -54,7 +54,7 @@ __device__ Ranked load_entry(const Arguments& top, std::int64_t line, std::int64
   });
 }
 
-/// Batcher's bitonic network, in the form in which every comparison points the same way.
+/// Sorts runs with Batcher's bitonic network, in the form in which every comparison points the same way.
 __global__ void __launch_bounds__(kBlockSize) sort_runs(const __grid_constant__ Arguments top) {
   __shared__ Ranked entries[kBlockEntries];
   begin_item();
@@ -78,7 +78,8 @@ __global__ void __launch_bounds__(kBlockSize) sort_runs(const __grid_constant__ 
     top.place((first + i) / top.first_length, i % top.first_length, entries[i]);
 }
 
-/// An entry's new rank is its own, plus the number of entries of the other run that come before it.
+/// Merges pairs of runs. An entry's new rank is its own plus the number of entries of the other run that
+/// precede it.
 __global__ void __launch_bounds__(kBlockSize) merge_runs(const __grid_constant__ Arguments top) {
   const std::int64_t item = begin_item();
   const std::int64_t run = item / top.from.kept;
@@ -97,9 +98,9 @@ __global__ void __launch_bounds__(kBlockSize) merge_runs(const __grid_constant__
   top.place(run / 2, item % top.from.kept + before, entry);
 }
 
-class TopKernel final : public CudaKernel {
+class TopKKernel final : public CudaKernel {
  public:
-  explicit TopKernel(const TopK& top)
+  explicit TopKKernel(const TopK& top)
       : top_(top),
         lines_(leading_axes({top.output, top.input}, 1)),
         padded_(std::bit_ceil<std::uint64_t>(top.input.shape.back())),
@@ -144,6 +145,6 @@ class TopKernel final : public CudaKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const TopK& top) { return std::make_unique<TopKernel>(top); }
+std::unique_ptr<Kernel> make_kernel(const TopK& top) { return std::make_unique<TopKKernel>(top); }
 
 }  // namespace impasto::cuda

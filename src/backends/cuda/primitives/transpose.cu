@@ -1,5 +1,5 @@
-// Copies between views that lie along different axes. A tile is read along the input's innermost axes, and
-// written along the output's, by way of shared memory.
+// Transposes through shared memory. A tile is read along the input's innermost axes, and written along the
+// output's.
 #include <bit>
 
 #include "backends/cuda/device/launch.cuh"
@@ -14,12 +14,12 @@ constexpr int kEachThread = (1 << kTileShift) / kBlockSize;
 constexpr int kMinReadShift = 2;
 constexpr int kMaxReadShift = 8;
 
-/// Some axes, walked as one side of the tiles.
+/// The axes that make up one dimension of the tiles.
 struct Side {
   IndexSpace space;
   std::int64_t input_strides[kMaxRank];
   std::int64_t output_strides[kMaxRank];
-  int shift;  ///< Log2 of a tile's extent.
+  int shift;  ///< The log2 of a tile's extent.
 };
 
 struct Arguments {
@@ -31,8 +31,8 @@ struct Arguments {
   OverflowFlag overflow;
 };
 
-/// The offsets of a tile's positions along one side. Those past the end repeat the last, which is so copied
-/// several times, and needs no tests.
+/// The offsets of a tile's positions along one dimension. Positions past the end repeat the last one, which
+/// is then copied several times, and needs no bounds checks.
 template <int Shift>
 struct SideTable {
   __device__ void fill(const Side& side, std::int64_t tile) {
@@ -52,12 +52,12 @@ __global__ void __launch_bounds__(kBlockSize) transpose_tiles(const __grid_const
   __shared__ SideTable<kMaxReadShift> reading;
   __shared__ SideTable<kTileShift - kMinReadShift> writing;
   __shared__ To tile[(1 << kTileShift) + (1 << kMaxReadShift)];
-  release_next_kernel();
+  launch_dependents();
   std::int64_t index = blockIdx.x;
-  reading.fill(copy.reading, copy.reading_tiles.split(index));
+  reading.fill(copy.reading, copy.reading_tiles.divmod(index));
   writing.fill(copy.writing, index);
-  const int pitch =
-      (1 << copy.writing.shift) + max(kWarpSize >> copy.reading.shift, 1);  // Spreads the banks.
+  // The padding avoids bank conflicts.
+  const int pitch = (1 << copy.writing.shift) + max(kWarpSize >> copy.reading.shift, 1);
   __syncthreads();
   await_inputs();
 
@@ -133,7 +133,8 @@ bool has_small_offsets(const View& view) {
 }  // namespace
 
 std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to) {
-  // Writes keep the innermost axes that make a short run. Reads take what lies inside those in the input.
+  // Writes keep the output's innermost axes, up to a short run. Reads take the axes that lie inside those in
+  // the input.
   constexpr std::int64_t kWrittenRun = 16;
   constexpr std::int64_t kReadRun = 64;
   int first_written = to.rank();
@@ -148,7 +149,7 @@ std::unique_ptr<CudaKernel> make_transpose(const View& from, const View& to) {
     run *= to.shape[order.back()];
   }
   const bool repeats_along_rows = from.strides.back() == 0;
-  // As from pixels of bytes to planes: the cache serves such short steps better.
+  // The cache serves short strides better, as from interleaved bytes to planes.
   const bool has_short_steps = std::abs(from.strides.back()) * size_of(from.type) <= 4;
   if (reading.empty() || repeats_along_rows || has_short_steps || to.count() < 1 << kTileShift ||
       !has_small_offsets(from) || !has_small_offsets(to))

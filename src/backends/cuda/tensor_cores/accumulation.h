@@ -1,4 +1,4 @@
-// How `mma.sync` adds products up, and what that costs.
+// The accumulation modes of `mma.sync`, and their cost.
 #pragma once
 
 #include "backends/cuda/gpu.h"
@@ -6,31 +6,33 @@
 namespace impasto::cuda {
 
 enum class Accumulation : std::uint8_t {
-  Floats,
-  /// The products of two or three taps that lie one below the other are summed in fp16, and then added to the
-  /// fp32 sums. Such a stretch has at most 48 terms, so its error does not grow with the layer's depth.
+  Fp32,
+  /// The MMAs of two or three vertically adjacent taps accumulate in fp16, and that partial sum is added to
+  /// the fp32 accumulators. It spans a K of at most 48, so its error does not grow with the layer's K.
   TwoStage,
-  /// Pixels and weights are float32, as two bfloat16 each, and three of the four products are summed. The
-  /// tensor cores round towards zero, so they only sum a stretch, and the totals are kept outside.
-  SplitFloats,
+  /// Inputs and weights are fp32, split into two bf16 parts each, and three of the four products are
+  /// accumulated. Tensor cores round towards zero, so they only form short partial sums, which are added up
+  /// outside them.
+  Bf16x3,
 };
 
-/// A first layer keeps to fp32, since a picture's level may be far above the edges that are left when its
-/// terms cancel. So does training, where the terms of a gradient may be too small for fp16.
+/// Chooses the accumulation for an fp16 convolution. A first layer keeps fp32 accumulators, since a picture's
+/// mean level may be far above the edges that remain when its products cancel. So does training, where the
+/// products in a gradient may underflow fp16.
 inline Accumulation accumulation_for(const Convolution& conv, const Gpu& gpu) {
   constexpr int kMinChannels = 16;
-  const bool has_stretches = conv.rows.taps > conv.rows.stride && conv.rows.dilation == 1;
+  const bool has_bands = conv.rows.taps > conv.rows.stride && conv.rows.dilation == 1;
   const auto is_inner = [](const ConvolutionSource& source) {
     return source.view.shape[Channel] >= kMinChannels;
   };
-  return gpu.sums_in_two_stages && has_stretches && !conv.computed &&
+  return gpu.accumulates_in_two_stages && has_bands && !conv.computed &&
                  std::ranges::all_of(conv.sources, is_inner)
              ? Accumulation::TwoStage
-             : Accumulation::Floats;
+             : Accumulation::Fp32;
 }
 
-/// The cycles for which one `mma.sync` of 16 x 8 x 16 occupies its tensor core. Hopper's figure is measured,
-/// and the others follow from NVIDIA's stated rates.
+/// Returns the cycles for which one m16n8k16 `mma.sync` occupies its tensor core. Hopper's figure is
+/// measured, and the others follow from NVIDIA's stated rates.
 inline double mma_cycles(const Gpu& gpu, Accumulation accumulation) {
   if (gpu.capability == 90 || gpu.capability == 100) return 5.3;
   if (gpu.capability == 80) return 8;

@@ -4,8 +4,9 @@
 
 namespace impasto::cuda {
 
-/// A product gives each of four lanes two of every eight positions. Columns are so ordered that those add up
-/// to runs of neighbouring channels, which the lane stores as one vector.
+/// A permutation of the weight matrix's columns. An MMA gives each of four lanes two of every eight
+/// positions. With this order, a lane's positions form runs of consecutive channels, which it stores as one
+/// vector.
 struct ColumnOrder {
   IMPASTO_PORTABLE constexpr unsigned column_at(unsigned position) const {
     const unsigned within = position & (group() - 1);
@@ -18,13 +19,13 @@ struct ColumnOrder {
     return column - within + (within & (run - 1)) / 2 * 8 + lane * 2 + within % 2;
   }
 
-  /// So many columns change places among themselves.
+  /// Returns the number of columns that are permuted among themselves.
   IMPASTO_PORTABLE constexpr unsigned group() const { return 4 * run; }
 
-  unsigned run = 4;  ///< Or 8.
+  unsigned run = 4;  ///< The length of a run: 4 or 8.
 };
 
-/// The longest runs that so many columns allow.
+/// Returns the order with the longest runs that this number of columns allows.
 constexpr ColumnOrder order_for(int columns) { return {columns % 32 == 0 ? 8U : 4U}; }
 
 }  // namespace impasto::cuda

@@ -7,77 +7,79 @@
 namespace impasto::cuda {
 namespace {
 
-// All numbers are cycles of a multiprocessor, fitted as docs/cuda.md describes. They rank tilings well, but
-// are no promise of a time.
+// The cost model of the general kernel. All numbers are SM cycles, fitted as docs/cuda.md describes. They
+// rank tilings well, but do not give accurate times.
 
-/// For each warp of a team to multiply 16 pixels by a slab, over a depth of 16.
-double product_cycles(const Convolution& conv, const Tiling& tiling, const Gpu& gpu) {
+/// Returns the cycles in which each warp of a warpgroup multiplies 16 pixels by an N tile, with a K of 16.
+double step_cycles(const Convolution& conv, const Tiling& tiling, const Gpu& gpu) {
   if (gpu.has_wgmma) return 16 + 0.48 * tiling.columns;
   return mma_cycles(gpu, tiling.accumulation(conv, gpu)) * tiling.columns / 8;
 }
 
-/// For each accumulator of a thread. That of a chain is set between the two that are fitted.
-double storing_cycles(Finish finish) {
-  return finish == Finish::Halves ? 8 : finish == Finish::HalfChains ? 14 : 58;
+/// Returns the epilogue's cycles for each accumulator of a thread. The figure for fp16 bytecode is not
+/// fitted, but set between the two that are.
+double epilogue_cycles(EpilogueKind epilogue) {
+  return epilogue == EpilogueKind::Fp16Simple ? 8 : epilogue == EpilogueKind::Fp16Bytecode ? 14 : 58;
 }
 
-/// What one team's share of a tile costs.
+/// The cost of one split of one tile, which is a warpgroup's unit of work.
 struct TileCost {
   TileCost(const Convolution& conv, const TileWork& work, const Tiling& tiling, const Gpu& gpu) {
-    const double share = std::ceil(work.chunks / tiling.splits) / work.chunks;
-    const double steps = share * work.steps;
+    const double fraction = std::ceil(work.k_tiles / tiling.splits) / work.k_tiles;
+    const double steps = fraction * work.steps;
     const double streamed_steps = tiling.weights_are_resident ? 0 : steps;
-    const double sums = tiling.limits.fragments * tiling.columns / 2.0;
+    const double accumulators = tiling.limits.fragments * tiling.columns / 2.0;
 
-    const double products = steps * tiling.limits.fragments * product_cycles(conv, tiling, gpu);
+    const double tensor_core_cycles = steps * tiling.limits.fragments * step_cycles(conv, tiling, gpu);
     const double loading =
-        share * (440 * work.chunks + 8 * work.copies + 16 * work.transforms) + 39 * streamed_steps;
-    const double storing = 240 + sums * storing_cycles(tiling.finish);
-    const double waiting =
-        share * (work.bands * (gpu.has_wgmma ? 63 : 22) + work.chunks * 10 / std::pow(tiling.stages - 1, 2));
+        fraction * (440 * work.k_tiles + 8 * work.copies + 16 * work.transforms) + 39 * streamed_steps;
+    const double epilogue_cost = 240 + accumulators * epilogue_cycles(tiling.epilogue);
+    const double waiting = fraction * (work.bands * (gpu.has_wgmma ? 63 : 22) +
+                                       work.k_tiles * 10 / std::pow(tiling.stages - 1, 2));
 
-    alone = products + 4.6 * (loading + storing) + waiting;
-    among_others = products + 1.5 * (loading + storing);
-    memory = 0.054 * (share * work.halo_bytes + streamed_steps * step_bytes(tiling.columns)) + 10 * sums;
+    alone = tensor_core_cycles + 4.6 * (loading + epilogue_cost) + waiting;
+    among_others = tensor_core_cycles + 1.5 * (loading + epilogue_cost);
+    memory = 0.054 * (fraction * work.halo_bytes + streamed_steps * step_bytes(tiling.columns)) +
+             10 * accumulators;
     resident_weights = 0.048 * (steps - streamed_steps) * step_bytes(tiling.columns);
   }
 
-  double alone;             ///< From start to end, with no other team to fill its waits.
-  double among_others;      ///< That it keeps the arithmetic units from other teams.
-  double memory;            ///< Likewise, the way to the second-level cache.
-  double resident_weights;  ///< Once for each thread block.
+  double alone;             ///< The latency from start to end, with no other warpgroup to hide its stalls.
+  double among_others;      ///< The cycles for which it keeps other warpgroups from the arithmetic units.
+  double memory;            ///< The cycles for which it keeps other warpgroups from the L2 cache.
+  double resident_weights;  ///< The cycles to load resident weights, once for each thread block.
 };
 
-/// How many thread blocks run on one multiprocessor at a time.
+/// Returns the occupancy, in thread blocks per SM.
 int blocks_at_once(const Tiling& tiling, const Gpu& gpu) {
-  constexpr int kReservedBytes = 1024;  // By the driver, for each block.
-  return std::min(tiling.most_teams() / tiling.teams,
+  constexpr int kReservedBytes = 1024;  // The driver reserves this much shared memory for each block.
+  return std::min(tiling.max_warpgroups() / tiling.warpgroups,
                   (gpu.shared_bytes + kReservedBytes) / (tiling.shared.total + kReservedBytes));
 }
 
-/// Limits that overlap, but not perfectly.
+/// Combines bounds that overlap, but not perfectly, with a 3-norm.
 double soft_maximum(double a, double b, double c) { return std::cbrt(a * a * a + b * b * b + c * c * c); }
 
 }  // namespace
 
-TileWork::TileWork(const Convolution& conv, const std::vector<Chunk>& all, int fragments)
-    : chunks(static_cast<double>(all.size())) {
+TileWork::TileWork(const Convolution& conv, const std::vector<KTile>& all, int fragments)
+    : k_tiles(static_cast<double>(all.size())) {
   const auto unused_rows =
       static_cast<int>(std::max<std::int64_t>(tile_height(fragments) - phase_rows(conv), 0));
-  for (const Chunk& chunk : all) {
-    steps += chunk.steps.count();
-    for (int left = chunk.steps.rows; left > 0;) {
-      const int taps = band_taps(left, chunk.steps.row_spacing);
-      bands += chunk.steps.depths * chunk.steps.columns;
+  for (const KTile& k_tile : all) {
+    steps += k_tile.steps.count();
+    for (int left = k_tile.steps.rows; left > 0;) {
+      const int taps = band_taps(left, k_tile.steps.row_spacing);
+      bands += k_tile.steps.channel_steps * k_tile.steps.columns;
       left -= taps;
     }
-    const int octets = (chunk.halo.rows - unused_rows) * chunk.halo.columns << chunk.halo.plane_shift;
-    const ConvolutionSource& source = conv.sources[chunk.halo.source];
-    const int rounds = divide_up(chunk.halo.rows - unused_rows, chunk.halo.rows_at_once);
-    // Lone sectors of every other pixel cost as much as twice their bytes.
-    const bool is_scattered =
-        conv.columns.stride > 1 && chunk.halo.plane_shift == 1 && source.view.shape[Channel] > 2 * kOctet;
-    halo_bytes += octets * kOctetBytes * (is_scattered ? 2 : 1);
+    const int half8s = (k_tile.halo.rows - unused_rows) * k_tile.halo.columns << k_tile.halo.plane_shift;
+    const ConvolutionSource& source = conv.sources[k_tile.halo.source];
+    const int rounds = divide_up(k_tile.halo.rows - unused_rows, k_tile.halo.rows_at_once);
+    // Isolated sectors of every other pixel cost as much as twice their bytes.
+    const bool is_scattered = conv.columns.stride > 1 && k_tile.halo.plane_shift == 1 &&
+                              source.view.shape[Channel] > 2 * kHalf8Width;
+    halo_bytes += half8s * kHalf8Bytes * (is_scattered ? 2 : 1);
     copies += rounds;
     if (is_read_in_place(source) && source.is_transformed()) transforms += round_up(rounds, 3);
   }
@@ -89,16 +91,17 @@ double estimate_cycles(const Convolution& conv, const WeightMatrix& matrix, cons
   const auto blocks = static_cast<double>(block_count(conv, matrix, tiling));
   const double queued = std::ceil(blocks / gpu.multiprocessors);
   const double waves = std::ceil(queued / blocks_at_once(tiling, gpu));
-  const double block_tiles = divide_up(tile_count(conv, tiling.limits.fragments), tiling.slab_blocks);
+  const double block_tiles = divide_up(tile_count(conv, tiling.limits.fragments), tiling.blocks_per_n_tile);
 
-  const double starting = queued * (tile.resident_weights + 170 * tiling.teams);
+  const double starting = queued * (tile.resident_weights + 170 * tiling.warpgroups);
   const double working =
-      soft_maximum(waves * std::ceil(block_tiles / tiling.teams) * tile.alone,
+      soft_maximum(waves * std::ceil(block_tiles / tiling.warpgroups) * tile.alone,
                    queued * block_tiles * tile.among_others, queued * block_tiles * tile.memory);
   if (tiling.splits == 1) return starting + working;
   const double partial_sums = static_cast<double>(conv.output.count()) * tiling.splits;
-  const bool delays_join = queued * tiling.teams >= tiling.most_teams();  // No registers are left for it.
-  return starting + working + 6000 + partial_sums / 1100 + (delays_join ? 1500 : 0);
+  // The split-K reduction cannot start early if the convolution leaves no registers for it.
+  const bool delays_reduction = queued * tiling.warpgroups >= tiling.max_warpgroups();
+  return starting + working + 6000 + partial_sums / 1100 + (delays_reduction ? 1500 : 0);
 }
 
 }  // namespace impasto::cuda

@@ -6,12 +6,12 @@
 
 namespace impasto::cuda {
 
-/// Gives nothing unless the epilogue is a simple one, and the output and residuals can be moved in vectors of
-/// `run` channels.
+/// Returns the epilogue as a simple one, if it is one and if the output and the residuals can be accessed in
+/// vectors of `run` channels.
 std::optional<SimpleEpilogue> as_simple_epilogue(const Convolution& conv, int run);
 
-/// Tells whether the epilogue loses no more than a few roundings when it is interpreted on pairs of halves,
-/// and whether its operands and output suit that: see device/half_chain.cuh.
-bool runs_in_halves(const Convolution& conv, int run);
+/// Returns whether the epilogue loses no more than a few roundings in the fp16 interpreter
+/// (device/fp16_interpreter.cuh), and whether its operands and its output suit that interpreter.
+bool runs_in_fp16(const Convolution& conv, int run);
 
 }  // namespace impasto::cuda

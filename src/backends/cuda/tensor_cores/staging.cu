@@ -6,7 +6,7 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kHalfOctet = kOctet / 2;
+constexpr int kHalf4Width = kHalf8Width / 2;
 
 struct Arguments {
   Staging staging;
@@ -19,7 +19,7 @@ struct Arguments {
   __half* copy;
 };
 
-/// Half an octet, which starts at `channel`. What does not exist is zero.
+/// Loads the four channels from `channel` on, and applies the prologue. Elements outside the source are zero.
 template <class Stored>
 __device__ void load_channels(const SourceRef& source, int image, int row, int column, int channel,
                               float* values) {
@@ -27,47 +27,47 @@ __device__ void load_channels(const SourceRef& source, int image, int row, int c
       reinterpret_cast<const Stored*>(source.data) + source.offset(image, row, column, channel);
   const int count = column < 0 ? 0 : source.channels - channel;
 #pragma unroll
-  for (int i = 0; i < kHalfOctet; ++i)
+  for (int i = 0; i < kHalf4Width; ++i)
     values[i] = i < count ? device_convert<float>(element[i * source.channel_stride]) : 0;
   if (!source.is_transformed) return;
 #pragma unroll
-  for (int i = 0; i < kHalfOctet; ++i) {
+  for (int i = 0; i < kHalf4Width; ++i) {
     if (i < count) values[i] = source.transformed(image, channel + i, values[i]);
   }
 }
 
-__global__ void __launch_bounds__(kBlockSize) stage_octets(const __grid_constant__ Arguments arguments) {
+__global__ void __launch_bounds__(kBlockSize) stage_source(const __grid_constant__ Arguments arguments) {
   const Staging& staging = arguments.staging;
-  const std::int64_t octet = begin_item();
-  std::int64_t image = octet;
-  const int plane = arguments.planes.split(image);
-  const int column = arguments.columns.split(image) + staging.first_column;
-  const int row = arguments.rows.split(image);
+  const std::int64_t half8 = begin_item();
+  std::int64_t image = half8;
+  const int plane = arguments.planes.divmod(image);
+  const int column = arguments.columns.divmod(image) + staging.first_column;
+  const int row = arguments.rows.divmod(image);
   if (image >= staging.images) return;
 
-  float values[kOctet];
+  float values[kHalf8Width];
   with_pixel_type(arguments.source.type, [&](auto zero) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const int resolved =
           resolve_border(column + half * staging.pair_distance, arguments.source_columns, arguments.border);
-      const int channel = staging.pair_distance == 0 ? plane * kOctet + half * kHalfOctet : 0;
+      const int channel = staging.pair_distance == 0 ? plane * kHalf8Width + half * kHalf4Width : 0;
       load_channels<decltype(zero)>(arguments.source, image, row, resolved, channel,
-                                    values + half * kHalfOctet);
+                                    values + half * kHalf4Width);
     }
   });
-  store_vector<kOctet>(arguments.copy + octet * kOctet, values);
+  store_vector<kHalf8Width>(arguments.copy + half8 * kHalf8Width, values);
 }
 
 }  // namespace
 
 bool is_read_in_place(const ConvolutionSource& source) {
   const auto suits = [](const std::optional<View>& factor) {
-    return !factor || has_vectors(*factor, kOctet);
+    return !factor || has_vectors(*factor, kHalf8Width);
   };
-  // Up to four channels are staged as pairs of taps.
-  return source.view.type == DataType::Float16 && has_aligned_lines(source.view, kOctet) &&
-         source.view.shape[Channel] > kHalfOctet && suits(source.scale) && suits(source.shift);
+  // A source of up to four channels is staged, so that a half8 can hold two taps.
+  return source.view.type == DataType::Float16 && has_aligned_lines(source.view, kHalf8Width) &&
+         source.view.shape[Channel] > kHalf4Width && suits(source.scale) && suits(source.shift);
 }
 
 HaloSource in_place(const SourceRef& source, int columns) {
@@ -94,8 +94,8 @@ Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source
     : images(static_cast<int>(conv.output.shape[Batch])),
       rows(static_cast<int>(conv.sources[source].rows())),
       columns(static_cast<int>(conv.sources[source].columns())),
-      planes(divide_up(static_cast<int>(conv.sources[source].view.shape[Channel]), kOctet)) {
-  if (!matrix.parts[source].pairs_taps) return;
+      planes(divide_up(static_cast<int>(conv.sources[source].view.shape[Channel]), kHalf8Width)) {
+  if (!matrix.source_rows[source].pairs_taps) return;
   const PolyphaseAxis& window = conv.columns;
   const auto [lowest, highest] = std::ranges::minmax(window.origins);
   pair_distance = window.dilation;
@@ -107,12 +107,12 @@ Staging::Staging(const Convolution& conv, const WeightMatrix& matrix, int source
 HaloSource Staging::as_source(const std::byte* copy) const {
   HaloSource halo;
   halo.pixels = copy;
-  halo.image_bytes = octets() / images * kOctetBytes;
-  halo.row_bytes = columns * planes * kOctetBytes;
-  halo.column_bytes = planes * kOctetBytes;
+  halo.image_bytes = half8s() / images * kHalf8Bytes;
+  halo.row_bytes = columns * planes * kHalf8Bytes;
+  halo.column_bytes = planes * kHalf8Bytes;
   halo.columns = columns;
   halo.first_column = first_column;
-  halo.channels = planes * kOctet;
+  halo.channels = planes * kHalf8Width;
   return halo;
 }
 
@@ -126,7 +126,7 @@ void launch_staging(const Staging& staging, const LoadArguments& load, int sourc
                             Divisor(staging.columns),
                             Divisor(staging.rows),
                             reinterpret_cast<__half*>(copy)};
-  launch_kernel(stage_octets, one_thread_each(staging.octets()), stream, arguments);
+  launch_kernel(stage_source, one_thread_each(staging.half8s()), stream, arguments);
 }
 
 }  // namespace impasto::cuda

@@ -1,7 +1,7 @@
 #include "backends/cuda/tensor_cores/tensor_convolution.h"
 
 #include "backends/cuda/kernels.h"
-#include "backends/cuda/tensor_cores/restate.h"
+#include "backends/cuda/tensor_cores/canonicalize.h"
 #include "backends/cuda/tensor_cores/staging.h"
 #include "backends/cuda/tensor_cores/tiny_map.h"
 #include "base/fail.h"
@@ -9,47 +9,46 @@
 namespace impasto::cuda {
 namespace {
 
-std::vector<Slab> make_slabs(const Convolution& conv, const WeightMatrix& matrix, int columns) {
+std::vector<NTile> make_n_tiles(const Convolution& conv, const WeightMatrix& matrix, int columns) {
   const int channels = conv.output_channels();
-  std::vector<Slab> slabs;
+  std::vector<NTile> n_tiles;
   for (int index = 0; index < std::ssize(matrix.blocks); ++index) {
     const WeightMatrix::Block& block = matrix.blocks[index];
     for (int first = 0; first < matrix.block_width; first += columns) {
-      Slab& slab = slabs.emplace_back(
-          Slab{index * matrix.block_width + first, block.first_input, block.row_origin, block.column_origin});
-      std::ranges::fill(slab.places, ColumnPlace{channels});
+      NTile& n_tile = n_tiles.emplace_back(NTile{index * matrix.block_width + first, block.first_input,
+                                                 block.row_origin, block.column_origin});
+      std::ranges::fill(n_tile.places, ColumnPlace{channels});
       for (int column = 0; column < columns && first + column < std::ssize(block.outputs); ++column) {
         const int output = block.outputs[first + column];
         if (output == WeightMatrix::kNoOutput) continue;
-        slab.bias[column] = conv.bias[output];
+        n_tile.bias[column] = conv.bias[output];
         if (column % kPlaceWidth != 0) continue;
         const int phase = output / channels;
-        slab.places[column / kPlaceWidth] = {output % channels,
-                                             static_cast<short>(phase / conv.columns.phases()),
-                                             static_cast<short>(phase % conv.columns.phases())};
+        n_tile.places[column / kPlaceWidth] = {output % channels,
+                                               static_cast<short>(phase / conv.columns.phases()),
+                                               static_cast<short>(phase % conv.columns.phases())};
       }
     }
   }
-  return slabs;
+  return n_tiles;
 }
 
-/// Where the members of `PartialSums` lie.
-class SplitLayout {
+/// The layout of a `SplitKWorkspace` in scratch memory.
+class SplitKLayout {
  public:
-  /// The sums' way to the join and back takes longer than their products. So they travel as halves, unless
-  /// the result has more digits.
-  SplitLayout(const Convolution& conv, int splits)
+  /// Writing and reading the partial sums takes longer than their MMAs, so they are fp16 if the output is.
+  SplitKLayout(const Convolution& conv, int splits)
       : type_(conv.output.type == DataType::Float16 ? DataType::Float16 : DataType::Float32),
         splits_(splits),
         split_bytes_(static_cast<int>(conv.output.count() * size_of(type_))) {
-    const std::int64_t blocks = divide_up(conv.result_rows() * conv.result_columns(), kJoinThreads);
+    const std::int64_t blocks = divide_up(conv.result_rows() * conv.result_columns(), kSplitKThreads);
     if (conv.norm && blocks > 1)
       totals_ = static_cast<unsigned>(conv.norm->scale.count() / kPlaceWidth * (blocks + 1));
   }
 
   std::size_t bytes() const { return sum_bytes() + totals_ * sizeof(BlockTotals); }
 
-  PartialSums in(std::byte* scratch) const {
+  SplitKWorkspace in(std::byte* scratch) const {
     return {scratch, type_, splits_, split_bytes_, reinterpret_cast<BlockTotals*>(scratch + sum_bytes()),
             totals_};
   }
@@ -63,15 +62,16 @@ class SplitLayout {
   unsigned totals_ = 0;
 };
 
-/// A kernel that starts early would crowd onto the multiprocessors that are free first, and leave the others
-/// idle. So its blocks ask for enough shared memory that none has room for more than its share of them.
+/// Returns the shared memory to request. A kernel that starts early would crowd onto the SMs that are free
+/// first, and leave the others idle. So its blocks request enough that no SM has room for more than its share
+/// of them.
 int shared_bytes_to_ask(std::int64_t blocks, const Tiling& tiling, const Gpu& gpu) {
   if (!gpu.overlaps_launches) return tiling.shared.total;
   const std::int64_t share = divide_up(blocks, gpu.multiprocessors);
   return std::max(tiling.shared.total, static_cast<int>(gpu.shared_bytes / (share + 1)));
 }
 
-/// The scratch memory holds the partial sums or the moments, and then the staged sources.
+/// The scratch memory holds the split-K workspace or the moments, and then the staged sources.
 class TensorConvolution final : public CudaKernel {
  public:
   TensorConvolution(Convolution conv, const WeightMatrix& matrix, const Tiling& tiling, const Gpu& gpu,
@@ -82,29 +82,31 @@ class TensorConvolution final : public CudaKernel {
         shared_limit_(gpu.shared_bytes),
         has_wgmma_(gpu.has_wgmma),
         accumulation_(tiling.accumulation(conv_, gpu)),
-        slab_count_(slab_count(matrix, tiling.columns)),
+        n_tile_count_(n_tile_count(matrix, tiling.columns)),
         weight_columns_(matrix.width()),
         weight_order_(matrix.order()),
         scratch_bytes_(result_scratch_bytes()),
         weights_(matrix.on_device(conv_, gpu, context.weights)) {
-    const std::vector<Chunk> chunks = cut_into_chunks(conv_, matrix, tiling.limits);
-    chunk_count_ = static_cast<int>(chunks.size());
-    chunks_ = upload(chunks);
-    slabs_ = upload(make_slabs(conv_, matrix, tiling.columns));
+    const std::vector<KTile> k_tiles = make_k_tiles(conv_, matrix, tiling.limits);
+    k_tile_count_ = static_cast<int>(k_tiles.size());
+    k_tiles_ = upload(k_tiles);
+    n_tiles_ = upload(make_n_tiles(conv_, matrix, tiling.columns));
     for (int source = 0; source < std::ssize(conv_.sources); ++source) {
       if (is_read_in_place(conv_.sources[source])) continue;
       const Staged& staged = staged_.emplace_back(
           Staged{source, {conv_, matrix, source}, round_up(scratch_bytes_, kStorageAlignment)});
-      scratch_bytes_ = staged.offset + staged.staging.octets() * kOctetBytes;
+      scratch_bytes_ = staged.offset + staged.staging.half8s() * kHalf8Bytes;
     }
   }
 
   std::string name() const override { return (has_wgmma_ ? "wgmma " : "mma ") + to_string(tiling_); }
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
-  std::int64_t work_items() const override { return is_split() ? 1 : divide_up(tiles(), tiles_per_round()); }
+  std::int64_t work_items() const override {
+    return is_split_k() ? 1 : divide_up(tiles(), tiles_per_round());
+  }
 
   std::vector<PackedWeightSpan> packed_weights() override {
-    return {weights_.numbers(), slabs_.numbers(DataType::Float32)};
+    return {weights_.packed_span(), n_tiles_.packed_span(DataType::Float32)};
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
@@ -119,20 +121,20 @@ class TensorConvolution final : public CudaKernel {
     const int images = static_cast<int>(conv_.output.shape[Batch]);
     const TileLaunch shape{tiling_.limits.fragments,
                            tiling_.columns,
-                           dim3(slab_count_ * tiling_.splits, tiling_.slab_blocks, images),
-                           tiling_.teams,
+                           dim3(n_tile_count_ * tiling_.splits, tiling_.blocks_per_n_tile, images),
+                           tiling_.warpgroups,
                            shared_bytes_,
                            shared_limit_};
-    const auto launch_tiles = tiling_.finish == Finish::Halves       ? launch_half_tiles
-                              : tiling_.finish == Finish::HalfChains ? launch_half_chain_tiles
-                                                                     : launch_float_tiles;
+    const auto launch_tiles = tiling_.epilogue == EpilogueKind::Fp16Simple     ? launch_fp16_simple_tiles
+                              : tiling_.epilogue == EpilogueKind::Fp16Bytecode ? launch_fp16_bytecode_tiles
+                                                                               : launch_fp32_tiles;
     launch_tiles(shape, arguments, weights_.refresh(dispatch, stream));
 
     const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
-    if (is_split()) {
-      launch_split_join(arguments, norm, images, stream);
+    if (is_split_k()) {
+      launch_split_k_reduction(arguments, norm, images, stream);
     } else if (conv_.norm && dispatch.range.end == work_items()) {
-      launch_moment_merge(arguments.moments, moment_shares(), norm, stream);
+      launch_moment_merge(arguments.moments, moment_partials(), norm, stream);
     }
   }
 
@@ -143,16 +145,19 @@ class TensorConvolution final : public CudaKernel {
     std::size_t offset;
   };
 
-  bool is_split() const { return tiling_.splits > 1; }
-  bool has_second_kernel() const { return is_split() || conv_.norm; }
+  bool is_split_k() const { return tiling_.splits > 1; }
+  bool has_second_kernel() const { return is_split_k() || conv_.norm; }
   int tiles() const { return tile_count(conv_, tiling_.limits.fragments); }
-  /// One for each team. In whole rounds, a team meets the same tiles however the work is cut.
-  int tiles_per_round() const { return tiling_.slab_blocks * tiling_.teams; }
-  int moment_shares() const { return conv_.phases() * tiling_.slab_blocks * tiling_.teams * kTeamWarps; }
+  /// A round has one tile for each warpgroup. Work ranges are whole rounds, so that a warpgroup gets the same
+  /// tiles however the work is cut.
+  int tiles_per_round() const { return tiling_.blocks_per_n_tile * tiling_.warpgroups; }
+  int moment_partials() const {
+    return conv_.phases() * tiling_.blocks_per_n_tile * tiling_.warpgroups * kWarpgroupWarps;
+  }
 
   std::size_t result_scratch_bytes() const {
-    if (is_split()) return SplitLayout(conv_, tiling_.splits).bytes();
-    return conv_.norm ? conv_.norm->scale.count() * moment_shares() * sizeof(Moments) : 0;
+    if (is_split_k()) return SplitKLayout(conv_, tiling_.splits).bytes();
+    return conv_.norm ? conv_.norm->scale.count() * moment_partials() * sizeof(Moments) : 0;
   }
 
   TileArguments arguments_for(const Dispatch& dispatch, const LoadArguments& load) const {
@@ -171,20 +176,21 @@ class TensorConvolution final : public CudaKernel {
         .weights = weights_.data(),
         .weight_columns = weight_columns_,
         .weight_order = weight_order_,
-        .slabs = slabs_.as<Slab>(),
-        .chunks = chunks_.as<Chunk>(),
-        .chunk_count = chunk_count_,
-        .chunks_per_split = divide_up(chunk_count_, tiling_.splits),
+        .n_tiles = n_tiles_.as<NTile>(),
+        .k_tiles = k_tiles_.as<KTile>(),
+        .k_tile_count = k_tile_count_,
+        .k_tiles_per_split = divide_up(k_tile_count_, tiling_.splits),
         .phase_rows = static_cast<int>(phase_rows(conv_)),
         .phase_columns = static_cast<int>(phase_columns(conv_)),
         .tiles_across = Divisor(tiles_across(conv_)),
         .first_tile = static_cast<int>(dispatch.range.begin) * tiles_per_round(),
-        .end_tile = is_split() ? tiles()
-                               : std::min(static_cast<int>(dispatch.range.end) * tiles_per_round(), tiles()),
+        .end_tile = is_split_k()
+                        ? tiles()
+                        : std::min(static_cast<int>(dispatch.range.end) * tiles_per_round(), tiles()),
         .stages = tiling_.stages,
         .shared = tiling_.shared,
-        .partial = is_split() ? SplitLayout(conv_, tiling_.splits).in(scratch) : PartialSums{},
-        .moments = is_split() ? nullptr : reinterpret_cast<Moments*>(scratch)};
+        .partial = is_split_k() ? SplitKLayout(conv_, tiling_.splits).in(scratch) : SplitKWorkspace{},
+        .moments = is_split_k() ? nullptr : reinterpret_cast<Moments*>(scratch)};
     std::ranges::transform(load.sources, arguments.sources,
                            [&](const SourceRef& source) { return in_place(source, load.columns); });
     return arguments;
@@ -196,18 +202,19 @@ class TensorConvolution final : public CudaKernel {
   int shared_limit_;
   bool has_wgmma_;
   Accumulation accumulation_;
-  int slab_count_;
+  int n_tile_count_;
   int weight_columns_;
   ColumnOrder weight_order_;
   std::size_t scratch_bytes_;
-  int chunk_count_ = 0;
+  int k_tile_count_ = 0;
   std::vector<Staged> staged_;
-  DeviceFilter weights_;
-  DeviceMemory chunks_;
-  DeviceMemory slabs_;
+  DeviceWeights weights_;
+  DeviceMemory k_tiles_;
+  DeviceMemory n_tiles_;
 };
 
-/// The grid has a dimension for the batch, and offsets within a row of an image are 32 bits wide.
+/// Checks the kernel's index limits: the batch is a grid dimension, and offsets within a row are 32 bits
+/// wide.
 bool fits_indices(const Convolution& conv) {
   constexpr std::int64_t kMaxImages = 65535;
   constexpr std::int64_t kMaxRowElements = 1 << 29;
@@ -216,7 +223,7 @@ bool fits_indices(const Convolution& conv) {
       return std::abs(source.view.strides[axis]) * count <= kMaxRowElements;
     };
     return is_small(Row, 1) && is_small(Column, source.view.shape[Column]) &&
-           source.columns() * (source.view.shape[Channel] + kOctet) <= kMaxRowElements;
+           source.columns() * (source.view.shape[Channel] + kHalf8Width) <= kMaxRowElements;
   };
   return conv.output.shape[Batch] <= kMaxImages && std::ranges::all_of(conv.sources, fits);
 }
@@ -225,36 +232,36 @@ bool fits_indices(const Convolution& conv) {
 
 bool fits_tensor_convolution(const Convolution& conv) {
   if (!conv.max_pool && !conv.norm) return true;
-  // Both follow the simple epilogue only. Whether a residual will be stored as halves is not known yet.
+  // Pooling and statistics need the simple epilogue. It is not known yet whether a residual will be fp16.
   const std::optional<SimpleEpilogue> simple = as_simple_epilogue(conv, kVectorWidth);
   if (!simple || simple->has_residual() || (conv.max_pool && conv.norm) || !fits_indices(conv)) return false;
   return conv.result_rows() % conv.rows.phases() == 0 && conv.result_columns() % conv.columns.phases() == 0;
 }
 
-std::unique_ptr<CudaKernel> make_tiled_convolution(const Convolution& restated, const WeightMatrix& matrix,
+std::unique_ptr<CudaKernel> make_tiled_convolution(const Convolution& canonical, const WeightMatrix& matrix,
                                                    const Tiling& tiling, const Gpu& gpu,
                                                    const CompileContext& context) {
-  return std::make_unique<TensorConvolution>(restated, matrix, tiling, gpu, context);
+  return std::make_unique<TensorConvolution>(canonical, matrix, tiling, gpu, context);
 }
 
 double estimate_tensor_cycles(const Convolution& conv, const Gpu& gpu) {
-  const Convolution restated = restated_for_tiles(conv);
+  const Convolution canonical = canonicalize_for_tiles(conv);
   double cycles = std::numeric_limits<double>::infinity();
-  if (!fits_indices(restated)) return cycles;
-  if (is_tiny_map(restated)) return 0;
-  for (const Tiling& tiling : possible_tilings(restated, WeightMatrix(restated), gpu))
+  if (!fits_indices(canonical)) return cycles;
+  if (is_tiny_map(canonical)) return 0;
+  for (const Tiling& tiling : possible_tilings(canonical, WeightMatrix(canonical), gpu))
     cycles = std::min(cycles, tiling.cycles);
   return cycles;
 }
 
 std::unique_ptr<CudaKernel> make_tensor_convolution(const Convolution& conv, const Gpu& gpu,
                                                     const CompileContext& context) {
-  const Convolution restated = restated_for_tiles(conv);
-  if (fits_indices(restated)) {
-    const WeightMatrix matrix(restated);
-    if (auto kernel = make_tiny_map_convolution(restated, matrix, gpu, context)) return kernel;
-    if (const std::vector<Tiling> tilings = possible_tilings(restated, matrix, gpu); !tilings.empty())
-      return make_tiled_convolution(restated, matrix, std::ranges::min(tilings, {}, &Tiling::cycles), gpu,
+  const Convolution canonical = canonicalize_for_tiles(conv);
+  if (fits_indices(canonical)) {
+    const WeightMatrix matrix(canonical);
+    if (auto kernel = make_tiny_map_convolution(canonical, matrix, gpu, context)) return kernel;
+    if (const std::vector<Tiling> tilings = possible_tilings(canonical, matrix, gpu); !tilings.empty())
+      return make_tiled_convolution(canonical, matrix, std::ranges::min(tilings, {}, &Tiling::cycles), gpu,
                                     context);
   }
   if (conv.max_pool || conv.norm)

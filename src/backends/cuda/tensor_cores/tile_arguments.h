@@ -1,54 +1,57 @@
-// What the host tells the tensor-core kernel. docs/cuda.md explains tiles, teams, slabs and chunks.
+// The arguments of the general implicit GEMM kernel. Its M is pixels, and its N is output channels.
+// docs/cuda.md explains its tiles and its pipeline.
 #pragma once
 
 #include "backends/cuda/convolution/arguments.h"
-#include "backends/cuda/primitives/normalize.h"
+#include "backends/cuda/primitives/instance_norm.h"
 #include "backends/cuda/tensor_cores/accumulation.h"
 #include "backends/cuda/tensor_cores/column_order.h"
 #include "backends/cuda/tensor_cores/simple_epilogue.h"
 
 namespace impasto::cuda {
 
-constexpr int kTeamWarps = 4;
-constexpr int kTeamThreads = 128;
+constexpr int kWarpgroupWarps = 4;
+constexpr int kWarpgroupThreads = 128;
 constexpr int kTileWidth = 8;
-/// An octet is eight halves: what one thread copies, and half the depth of one product.
-constexpr int kOctet = 8;
-constexpr int kOctetBytes = 16;
-constexpr int kWidestSlab = 64;
-/// Each so many columns of a slab are neighbouring channels of one phase.
+/// A half8 is a vector of eight fp16 values: what one thread copies at once, and half the K of one MMA.
+constexpr int kHalf8Width = 8;
+constexpr int kHalf8Bytes = 16;
+constexpr int kMaxNTileWidth = 64;
+/// Each group of this many columns of an N tile is consecutive channels of one phase.
 constexpr int kPlaceWidth = 4;
 constexpr int kMaxStages = 4;
 
-/// The families of kernels, by what they do with a tile's sums.
-enum class Finish : std::uint8_t {
-  Halves,      ///< The simple epilogue, or partial sums.
-  HalfChains,  ///< An epilogue that `runs_in_halves`.
-  Floats,      ///< Any epilogue.
+/// The epilogues, each of which has its own family of kernels.
+enum class EpilogueKind : std::uint8_t {
+  Fp16Simple,    ///< The simple epilogue, or the partial sums of split-K.
+  Fp16Bytecode,  ///< Any epilogue that `runs_in_fp16`.
+  Fp32,          ///< Any epilogue at all.
 };
 
 /// A warp holds `fragments` matrices of 16 pixels, each of which is two rows of the tile.
-constexpr int tile_height(int fragments) { return 2 * fragments * kTeamWarps; }
-/// The weights of one product of depth 16.
-constexpr int step_bytes(int columns) { return 2 * columns * kOctetBytes; }
-/// As many as the registers hold, which may be none.
-constexpr int most_teams(int fragments, int columns, Finish finish) {
-  const int sums = fragments * columns / 2;
-  const int most_sums = finish == Finish::Halves ? 128 : finish == Finish::HalfChains ? 96 : 64;
-  if (sums > 64) return sums <= most_sums ? 2 : 0;
-  return sums <= 32 ? 4 : 3;
+constexpr int tile_height(int fragments) { return 2 * fragments * kWarpgroupWarps; }
+/// Returns the size of the weights in one k-step, which has a K of 16.
+constexpr int step_bytes(int columns) { return 2 * columns * kHalf8Bytes; }
+/// Returns how many warpgroups fit the registers of an SM, which may be none.
+constexpr int max_warpgroups(int fragments, int columns, EpilogueKind epilogue) {
+  const int accumulators = fragments * columns / 2;
+  const int max_accumulators = epilogue == EpilogueKind::Fp16Simple     ? 128
+                               : epilogue == EpilogueKind::Fp16Bytecode ? 96
+                                                                        : 64;
+  if (accumulators > 64) return accumulators <= max_accumulators ? 2 : 0;
+  return accumulators <= 32 ? 4 : 3;
 }
 
-/// How many of the tap rows that are `left` the kernel multiplies together. Only neighbours share their
-/// pixels.
+/// Returns the taps in the next band, if `left` tap rows remain. A band is vertically adjacent taps, which
+/// share their loads of pixels.
 constexpr int band_taps(int left, int row_spacing) {
   return row_spacing > 1 ? 1 : left == 4 ? 2 : std::min(left, 3);
 }
 
-/// Where halos are copied from: halves, in whole octets. Positions count upsampled pixels.
+/// An fp16 image in whole half8 vectors, from which halos are copied. Positions count upsampled pixels.
 struct HaloSource {
   struct Factor {
-    const float* data = nullptr;  ///< Dense along the channels.
+    const float* data = nullptr;  ///< The values, which are contiguous along the channels.
     int batch_stride = 0;
   };
 
@@ -57,7 +60,7 @@ struct HaloSource {
   int row_bytes = 0;
   int column_bytes = 0;
   int columns = 0;
-  int first_column = 0;  ///< The position of the one at `pixels`.
+  int first_column = 0;  ///< The position of the column that `pixels` points to.
   int channels = 0;
   int upsample_shift = 0;
   Factor scale;
@@ -66,111 +69,114 @@ struct HaloSource {
   bool is_transformed = false;
 };
 
-/// The input under a tile, as [row, column, plane] of octets. Neighbouring slots are one stride apart.
+/// The input under a tile, halo included, as [row, column, plane] of half8 vectors in shared memory. A plane
+/// is eight channels. Adjacent pixels here are one stride apart in the source.
 struct alignas(16) Halo {
   int source;
   int first_channel;
-  int row_origin;  ///< Of the first slot, from the slab's origin.
+  int row_origin;  ///< The first pixel's row, relative to the N tile's origin.
   int column_origin;
   int rows;
   int columns;
-  int plane_shift;  ///< Log2 of the number of planes.
+  int plane_shift;  ///< The log2 of the number of planes.
 
-  int rows_at_once;  ///< The whole rows that a team copies with one octet for each thread.
+  int rows_at_once;  ///< The whole rows that a warpgroup copies with one half8 for each thread.
   int bytes_at_once;
   int column_reciprocal;  ///< 65536 / `columns`, rounded up.
 
-  int row_bytes() const { return columns * kOctetBytes << plane_shift; }
+  int row_bytes() const { return columns * kHalf8Bytes << plane_shift; }
   int bytes() const { return rows * row_bytes(); }
 };
 
-/// The products over a halo, ordered [depth, column, row].
-struct alignas(16) Steps {
-  int depths;
+/// The k-steps over one halo, ordered [channel step, column, row].
+struct alignas(16) KSteps {
+  int channel_steps;
   int columns;
   int rows;
-  int row_spacing;   ///< Halo rows between taps.
-  int row_bytes;     ///< Of the halo.
-  int column_bytes;  ///< Between steps, in the halo.
-  int half_bytes;    ///< Between the two octets of a step, in the halo.
-  int before;        ///< The steps of all earlier chunks.
+  int row_spacing;   ///< The halo rows between taps.
+  int row_bytes;     ///< The pitch of the halo.
+  int column_bytes;  ///< The distance in the halo between column steps.
+  int half_bytes;    ///< The distance in the halo between the two half8 vectors of a k-step.
+  int before;        ///< The number of k-steps in all earlier K tiles.
 
-  IMPASTO_PORTABLE int count() const { return depths * columns * rows; }
+  IMPASTO_PORTABLE int count() const { return channel_steps * columns * rows; }
 };
 
-/// The rows of the weight matrix that the steps take.
-struct alignas(16) Octets {
+/// The rows of the weight matrix that a K tile reads, as a first row and strides.
+struct alignas(16) WeightRows {
   int first;
-  int per_depth;
+  int per_channel_step;
   int per_column;
   int per_row;
   int per_half;
-  int whole_columns;  ///< In later column steps, the second octet is a tap that the filter does not have.
+  int whole_columns;  ///< From this column step on, the second half8 is a tap that the filter does not have.
 };
 
-/// The part of a tile's sums that one stage of the pipeline holds.
-struct Chunk {
+/// The part of K that one pipeline stage holds.
+struct KTile {
   Halo halo;
-  Steps steps;
-  Octets octets;
+  KSteps steps;
+  WeightRows weight_rows;
 };
 
-/// Where the sums of `kPlaceWidth` columns of the weight matrix belong.
+/// The position in the result of `kPlaceWidth` columns of the weight matrix.
 struct alignas(8) ColumnPlace {
-  int channel;  ///< The first. Past the last one, for padding.
+  int channel;  ///< The first channel. For padding, it is past the result's last one.
   short row_phase;
   short column_phase;
 };
 
 /// The columns of the weight matrix that one thread block computes.
-struct alignas(16) Slab {
+struct alignas(16) NTile {
   int first_column;
   int first_input;
   int row_origin;
   int column_origin;
-  float bias[kWidestSlab];
-  ColumnPlace places[kWidestSlab / kPlaceWidth];
-  std::uint16_t slopes[kWidestSlab];  ///< Halves, which the kernel fills in.
+  float bias[kMaxNTileWidth];
+  ColumnPlace places[kMaxNTileWidth / kPlaceWidth];
+  std::uint16_t slopes[kMaxNTileWidth];  ///< The negative slopes in fp16, which the kernel fills in.
 
   IMPASTO_PORTABLE ColumnPlace place(unsigned column) const { return places[column / kPlaceWidth]; }
 };
 
-constexpr int kJoinThreads = 256;  ///< Each has a pixel.
-constexpr int kJoinRegisters = 48;
+constexpr int kSplitKThreads = 256;  ///< Each thread reduces one pixel.
+constexpr int kSplitKRegisters = 48;
 
-/// For a norm, what a block of the join has found: [four channels, sum or sum of squares]. They are the bits
-/// of doubles with the lowest one set, so that zero can mean "not yet".
+/// One reduction block's statistics for an instance norm, as [four channels, sum or sum of squares]. They are
+/// the bits of doubles with the lowest bit set, so that zero can mean "not written yet".
 struct BlockTotals {
   std::uint64_t at[2 * kPlaceWidth];
 };
 
-/// Sums over parts of the depth, and the working memory of the kernel that joins them.
-struct PartialSums {
-  std::byte* data =
-      nullptr;  ///< [split, image, phase, channel / 4, pixel of the phase, 4]; null without splits.
+/// The partial sums of split-K, and the working memory of the kernel that reduces them.
+struct SplitKWorkspace {
+  /// The partial sums, as [split, image, phase, channel / 4, pixel of the phase, 4]. It is null without
+  /// split-K.
+  std::byte* data = nullptr;
   DataType type = DataType::Float32;
   int splits = 1;
   int split_bytes = 0;
-  /// [image, channel / 4, block + 1], which the convolution sets to zero. The extra one counts tickets.
+  /// The statistics, as [image, channel / 4, block + 1], which the convolution zeroes. The extra entry counts
+  /// tickets.
   BlockTotals* totals = nullptr;
   unsigned total_count = 0;
 };
 
-/// Offsets in bytes. The slab and the chunks come first.
+/// The layout of shared memory, in bytes. The `NTile` and the `KTile` table come first.
 struct SharedLayout {
-  int weights;  ///< Of resident ones.
+  int weights;  ///< The offset of the resident weights.
   int stages;
   int stage_bytes;
-  int halo_bytes;  ///< In a stage; streamed weights follow.
+  int halo_bytes;  ///< The size of a stage's halo, which streamed weights follow.
   int total;
 };
 
-/// The grid is [slab and split, thread block of the slab, image].
+/// The grid is [N tile and split, thread block of the N tile, image].
 struct TileArguments {
   HaloSource sources[kMaxSources];
   int input_rows;
   Border border;
-  StoreArguments store;
+  EpilogueArguments store;
   SimpleEpilogue simple;
 
   bool max_pool;
@@ -179,13 +185,13 @@ struct TileArguments {
   int row_stride;
   int column_stride;
 
-  const std::byte* weights;  ///< Octets, as [row, column] of the weight matrix.
+  const std::byte* weights;  ///< The weight matrix, as [row, column] of half8 vectors.
   int weight_columns;
   ColumnOrder weight_order;
-  const Slab* slabs;
-  const Chunk* chunks;
-  int chunk_count;
-  int chunks_per_split;
+  const NTile* n_tiles;
+  const KTile* k_tiles;
+  int k_tile_count;
+  int k_tiles_per_split;
 
   int phase_rows;
   int phase_columns;
@@ -195,24 +201,26 @@ struct TileArguments {
   int stages;
   SharedLayout shared;
 
-  PartialSums partial;
-  Moments* moments;  ///< [image, channel, phase, warp of the slab]; null without a norm.
+  SplitKWorkspace partial;
+  Moments* moments;  ///< [image, channel, phase, warp of the N tile], or null without an instance norm.
 };
 
 struct TileLaunch {
   int fragments;
   int columns;
   dim3 grid;
-  int teams;
+  int warpgroups;
   int shared_bytes;
   int shared_limit;
 };
 
-void launch_half_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
-void launch_half_chain_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
-void launch_float_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
+void launch_fp16_simple_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
+void launch_fp16_bytecode_tiles(const TileLaunch& launch, const TileArguments& arguments,
+                                const Stream& stream);
+void launch_fp32_tiles(const TileLaunch& launch, const TileArguments& arguments, const Stream& stream);
 
-/// Adds up the partial sums, and does the rest of the convolution's work.
-void launch_split_join(const TileArguments& conv, const NormRef& norm, int images, const Stream& stream);
+/// Launches the split-K reduction, which also applies the epilogue and computes the norm's statistics.
+void launch_split_k_reduction(const TileArguments& conv, const NormRef& norm, int images,
+                              const Stream& stream);
 
 }  // namespace impasto::cuda

@@ -1,26 +1,26 @@
-#include "backends/cuda/convolution/epilogue.cuh"
-#include "backends/cuda/tensor_cores/kernel/factors.cuh"
+#include "backends/cuda/convolution/fp32_epilogue.cuh"
+#include "backends/cuda/tensor_cores/kernel/prologue.cuh"
 #include "backends/cuda/tensor_cores/kernel/stored_moments.cuh"
 #include "backends/cuda/tensor_cores/tiny_map.h"
 
 namespace impasto::cuda {
 namespace {
 
-using WarpSums = float[kTinyPixels][kTinyChannels];
+using WarpPartialSums = float[kTinyPixels][kTinyChannels];
 
 constexpr int kPair = 2;
-/// Few enough that a block can start, and fetch its weights, beside one of a join.
-constexpr int kRegisters = ((1 << 16) - kJoinThreads * kJoinRegisters) / kTinyThreads;
+/// The register limit lets a block start, and prefetch its weights, beside a block of a split-K reduction.
+constexpr int kRegisters = ((1 << 16) - kSplitKThreads * kSplitKRegisters) / kTinyThreads;
 
-/// The channel at one of the block's positions.
+/// Returns the output channel at one of the block's eight positions.
 __device__ int channel_at(const TinyMapArguments& conv, int position) {
   return conv.weight_order.column_at(blockIdx.x * kTinyChannels + position);
 }
 
-/// One thread's octets of the input: one plane of every so many pixels.
-class InputShare {
+/// Loads one thread's part of the input: one plane of evenly spaced pixels.
+class InputLoader {
  public:
-  __device__ InputShare(const TinyMapArguments& conv, SharedAddress input)
+  __device__ InputLoader(const TinyMapArguments& conv, SharedAddress input)
       : conv_(conv),
         pixel_step_(kTinyThreads / conv.input.planes),
         first_pixel_(threadIdx.x / conv.input.planes) {
@@ -28,38 +28,38 @@ class InputShare {
     int index = 0;
     while (plane >= conv.end_planes[index]) ++index;
     source_ = conv.sources[index];
-    channel_ = (plane - (index > 0 ? conv.end_planes[index - 1] : 0)) * kOctet;
-    address_ = input + plane * kOctetBytes;
-    if (threadIdx.x < conv.input.zeros()) store_octet(input + threadIdx.x * kOctetBytes, {});
+    channel_ = (plane - (index > 0 ? conv.end_planes[index - 1] : 0)) * kHalf8Width;
+    address_ = input + plane * kHalf8Bytes;
+    if (threadIdx.x < conv.input.zeros()) store_half8(input + threadIdx.x * kHalf8Bytes, {});
   }
 
-  /// The octets are ready after the next barrier.
+  /// Loads the vectors and applies the prologue. They are visible after the next barrier.
   __device__ void load() const {
     const bool exists = channel_ < source_.channels;
     const std::byte* plane = source_.pixels + image() * source_.image_bytes + (exists ? channel_ * 2 : 0);
-    for_each_octet([&](SharedAddress to, int row, int column) {
+    for_each_half8([&](SharedAddress to, int row, int column) {
       const std::byte* in_row = advanced(plane, row >> source_.upsample_shift, source_.row_bytes);
-      copy_octet(to, advanced(in_row, column >> source_.upsample_shift, source_.column_bytes), exists);
+      copy_half8(to, advanced(in_row, column >> source_.upsample_shift, source_.column_bytes), exists);
     });
     commit_copies();
-    const OctetFactors factors(source_, channel_);
+    const Half8ScaleShift factors(source_, channel_);
     await_copies(0);
     if (!exists || !source_.is_transformed) return;
-    for_each_octet([&](SharedAddress at, int /*row*/, int /*column*/) {
-      store_octet(at, factors.apply(load_octet(at), RoundLeaky(source_)));
+    for_each_half8([&](SharedAddress at, int /*row*/, int /*column*/) {
+      store_half8(at, factors.apply(load_half8(at), RoundLeaky(source_)));
     });
   }
 
  private:
   template <class Function>
-  __device__ void for_each_octet(Function function) const {
+  __device__ void for_each_half8(Function function) const {
     const TinyInput& input = conv_.input;
     if (first_pixel_ >= pixel_step_) return;
 #pragma unroll 2
     for (int pixel = first_pixel_; pixel < input.rows * input.columns; pixel += pixel_step_) {
       const int row = pixel * conv_.column_reciprocal >> 16;
       const int column = pixel - row * input.columns;
-      function(address_ + input.offset(row, column) * kOctetBytes, row, column);
+      function(address_ + input.offset(row, column) * kHalf8Bytes, row, column);
     }
   }
 
@@ -71,20 +71,20 @@ class InputShare {
   SharedAddress address_;
 };
 
-/// A warp's products. No other warp needs its weights, so they go from memory straight to registers. The rest
-/// wait in its stash in shared memory or, failing that, in the second-level cache.
+/// One warp's MMAs. No other warp needs its weights, so they go from global memory straight to registers.
+/// Those that do not fit wait in the warp's stash in shared memory or, failing that, in the L2 cache.
 template <int Pixels>
-class TapProducts {
+class TapMma {
  public:
-  /// Starts to fetch all of the weights, which no earlier kernel has to finish for.
-  __device__ TapProducts(const TinyMapArguments& conv, SharedAddress stashes, SharedAddress input)
+  /// Starts to load all of the weights, which do not depend on any earlier kernel.
+  __device__ TapMma(const TinyMapArguments& conv, SharedAddress stashes, SharedAddress input)
       : plane_bytes_(conv.plane_weight_bytes) {
-    const TapShare& share = conv.shares[threadIdx.x / kWarpSize];
-    steps_ = uniform(share.steps);
-    pixels_ = input + (share.pixels[lane() % Pixels] + share.first_plane + lane() / Pixels % 2) * kOctetBytes;
+    const TapSlice& slice = conv.slices[threadIdx.x / kWarpSize];
+    steps_ = uniform(slice.steps);
+    pixels_ = input + (slice.pixels[lane() % Pixels] + slice.first_plane + lane() / Pixels % 2) * kHalf8Bytes;
     const auto weights_at = [&](int plane, int position) {
-      const int octet = conv.weight_order.position_of(share.first_weight + channel_at(conv, position));
-      return advanced(advanced(conv.weights, octet, kOctetBytes), share.first_plane + plane, plane_bytes_);
+      const int half8 = conv.weight_order.position_of(slice.first_weight + channel_at(conv, position));
+      return advanced(advanced(conv.weights, half8, kHalf8Bytes), slice.first_plane + plane, plane_bytes_);
     };
     weights_ = weights_at(0, quad()) + lane() % kQuadLanes * sizeof(unsigned);
     fetch();
@@ -92,18 +92,18 @@ class TapProducts {
     const int planes = (steps_ - kAhead) * kTinyStepPlanes;
     const std::byte* rest = weights_at(kAhead * kTinyStepPlanes, lane() % kTinyChannels);
     stash_ = conv.stash_bytes > 0
-                 ? stashes + threadIdx.x / kWarpSize * conv.stash_bytes + lane() * kOctetBytes
+                 ? stashes + threadIdx.x / kWarpSize * conv.stash_bytes + lane() * kHalf8Bytes
                  : 0;
 #pragma unroll 4
     for (int plane = lane() / kTinyChannels; plane < planes; plane += kWarpSize / kTinyChannels) {
-      const std::byte* octet = advanced(rest, plane, plane_bytes_);
-      const SharedAddress to = stash_ + (plane - lane() / kTinyChannels) * kTinyChannels * kOctetBytes;
-      stash_ != 0 ? copy_octet<Reads::Once>(to, octet, true) : prefetch(octet);
+      const std::byte* half8 = advanced(rest, plane, plane_bytes_);
+      const SharedAddress to = stash_ + (plane - lane() / kTinyChannels) * kTinyChannels * kHalf8Bytes;
+      stash_ != 0 ? copy_half8<Reads::Once>(to, half8, true) : prefetch(half8);
     }
   }
 
-  __device__ void run(WarpSums& result) {
-    float sums[2][4] = {};  // Two chains of products, so that neither waits for the other.
+  __device__ void run(WarpPartialSums& result) {
+    float acc[2][4] = {};  // Two sets of accumulators keep consecutive MMAs independent.
 #pragma unroll 1
     for (;;) {
       uint4 pixels = load_pixels(0);
@@ -111,7 +111,7 @@ class TapProducts {
       for (int step = 0; step < kAhead; ++step) {
         if (step >= steps_) break;
         const uint4 next = load_pixels(step + 1);
-        multiply_add(sums[step % 2], pixels, ahead_[step][0], ahead_[step][1]);
+        multiply_add(acc[step % 2], pixels, ahead_[step][0], ahead_[step][1]);
         pixels = next;
       }
       if (steps_ <= kAhead) break;
@@ -121,15 +121,15 @@ class TapProducts {
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i)
-      result[quad() + i / 2 * kTinyPixels / 2][lane() % kQuadLanes * 2 + i % 2] = sums[0][i] + sums[1][i];
+      result[quad() + i / 2 * kTinyPixels / 2][lane() % kQuadLanes * 2 + i % 2] = acc[0][i] + acc[1][i];
   }
 
  private:
   static constexpr int kAhead = kTinyHeldSteps;
-  static constexpr int kStepBytes = kTinyStepPlanes * kOctetBytes;
+  static constexpr int kStepBytes = kTinyStepPlanes * kHalf8Bytes;
 
-  /// The weights of the next steps, all at once: a product would wait for every load that is under way.
-  /// To save tests, the last step is repeated up to a multiple of four.
+  /// Loads the weights of the next k-steps all at once, since an MMA would wait for every load in flight. To
+  /// save branches, the last k-step is repeated up to a multiple of four.
   __device__ void fetch() {
 #pragma unroll
     for (int step = 0; step < kAhead; ++step) {
@@ -140,14 +140,15 @@ class TapProducts {
     }
   }
 
-  /// Most of a step's time is this load, so few pixels make do with half of it.
+  /// Loads the A fragment. That is most of a k-step's time, so with few pixels only half of it is loaded.
   __device__ uint4 load_pixels(int step) const {
     if constexpr (Pixels == kTinyPixels) return load_matrices(pixels_ + step * kStepBytes);
     const uint2 upper = load_two_matrices(pixels_ + step * kStepBytes);
     return {upper.x, 0, upper.y, 0};
   }
 
-  /// The stash has arrived when the input has. An odd number of steps reads a little into what follows it.
+  /// Loads weights from the stash, which arrives together with the input. An odd number of k-steps reads
+  /// slightly past its end.
   __device__ void unstash() {
 #pragma unroll
     for (int step = 0; step < kAhead; step += 2, stash_ += 2 * kTinyStepBytes) {
@@ -161,30 +162,32 @@ class TapProducts {
   }
 
   int plane_bytes_;
-  SharedAddress stash_;  ///< Zero if there is none.
-  int steps_;            ///< That are left.
+  SharedAddress stash_;  ///< It is zero if there is no stash.
+  int steps_;            ///< The k-steps that remain.
   SharedAddress pixels_;
   const std::byte* weights_;
-  /// Not initialised: the compiler would write the zeros anew at each way out of `fetch`.
+  /// The weights are left uninitialised, because the compiler would write the zeros again at each exit from
+  /// `fetch`.
   unsigned ahead_[kAhead][kTinyStepPlanes];
 };
 
-/// What the end of the kernel reads would otherwise come from memory one after the other.
-__device__ void warm_last_reads(const TinyMapArguments& conv) {
-  const StoreArguments& store = conv.store;
+/// Prefetches the epilogue's parameters, which would otherwise be loaded from memory one after the other.
+__device__ void prefetch_epilogue_parameters(const TinyMapArguments& conv) {
+  const EpilogueArguments& store = conv.store;
   const int channel = channel_at(conv, threadIdx.x % kTinyChannels);
   const int phase = threadIdx.x / kTinyChannels;
   if (phase >= store.row_phases * store.column_phases || channel >= store.channels) return;
-  touch(conv.bias + phase * store.channels + channel);
+  prefetch_l1(conv.bias + phase * store.channels + channel);
   if (conv.norm.scale == nullptr) return;
-  touch(conv.norm.gamma + channel * conv.norm.gamma_stride);
-  touch(conv.norm.beta + channel * conv.norm.beta_stride);
+  prefetch_l1(conv.norm.gamma + channel * conv.norm.gamma_stride);
+  prefetch_l1(conv.norm.beta + channel * conv.norm.beta_stride);
 }
 
-/// One warp adds up two channels of all pixels, and stores them. Each half of it takes every other phase.
-class ChannelFinisher {
+/// Each warp reduces two channels of all pixels, applies the epilogue and stores them. Each half-warp takes
+/// every other phase.
+class ChannelEpilogue {
  public:
-  __device__ explicit ChannelFinisher(const TinyMapArguments& conv) : conv_(conv) {
+  __device__ explicit ChannelEpilogue(const TinyMapArguments& conv) : conv_(conv) {
     if (!has_channels()) return;
 #pragma unroll
     for (int round = 0; round < kRounds; ++round)
@@ -192,26 +195,27 @@ class ChannelFinisher {
                          store_position(conv.store, phase(round), pixel(), conv.phase_columns, channel())};
   }
 
-  __device__ void run(const WarpSums* sums) const {
-    const StoreArguments& store = conv_.store;
+  __device__ void run(const WarpPartialSums* partial_sums) const {
+    const EpilogueArguments& store = conv_.store;
     if (!has_channels()) return;
     StoredMoments<kPair> moments(conv_.norm, channel());
 #pragma unroll 1
     for (int round = 0; round < kRounds; ++round) {
-      const PixelStore<kPair> result = round == 0 ? results_[0] : results_[1];
+      const PixelEpilogue<kPair> result = round == 0 ? results_[0] : results_[1];
       if (phase(round) >= store.row_phases * store.column_phases || !result.is_inside(store)) continue;
       float values[kPair];
       load_vector<kPair>(conv_.bias + phase(round) * store.channels + channel(), values);
 #pragma unroll 4
       for (int warp = 0; warp < conv_.phase_warps; ++warp) {
         float parts[kPair];
-        load_vector<kPair>(&sums[phase(round) * conv_.phase_warps + warp][pixel()][position()], parts);
+        load_vector<kPair>(&partial_sums[phase(round) * conv_.phase_warps + warp][pixel()][position()],
+                           parts);
         transform(values, parts, [](float a, float b) { return a + b; });
       }
-      result.finish(store, image(), values);
+      result.apply_and_store(store, image(), values);
       moments.add(values, store.output.type);
     }
-    if (moments.is_wanted()) moments.store_factors(moments.warp_totals(), image(), conv_.pixel_share);
+    if (moments.is_wanted()) moments.store_factors(moments.warp_totals(), image(), conv_.inverse_pixels);
   }
 
  private:
@@ -226,27 +230,27 @@ class ChannelFinisher {
   }
 
   const TinyMapArguments& conv_;
-  PixelStore<kPair> results_[kRounds];
+  PixelEpilogue<kPair> results_[kRounds];
 };
 
 template <int Pixels>
 __global__ void IMPASTO_MAX_REGISTERS(kRegisters, kTinyThreads)
     convolve_tiny_map(const __grid_constant__ TinyMapArguments conv) {
   extern __shared__ __align__(128) std::byte shared[];
-  release_next_kernel();
-  auto* sums = reinterpret_cast<WarpSums*>(shared);
+  launch_dependents();
+  auto* partial_sums = reinterpret_cast<WarpPartialSums*>(shared);
   const SharedAddress input = shared_address(shared) + conv.input_start();
 
-  TapProducts<Pixels> products(conv, shared_address(shared) + kTinySumBytes, input);
-  const InputShare share(conv, input);
-  const ChannelFinisher finisher(conv);
+  TapMma<Pixels> mma(conv, shared_address(shared) + kTinyPartialSumBytes, input);
+  const InputLoader loader(conv, input);
+  const ChannelEpilogue epilogue(conv);
   await_inputs();
-  warm_last_reads(conv);
-  share.load();
+  prefetch_epilogue_parameters(conv);
+  loader.load();
   __syncthreads();
-  products.run(sums[threadIdx.x / kWarpSize]);
+  mma.run(partial_sums[threadIdx.x / kWarpSize]);
   __syncthreads();
-  finisher.run(sums);
+  epilogue.run(partial_sums);
 }
 
 }  // namespace

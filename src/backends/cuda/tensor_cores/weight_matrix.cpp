@@ -9,28 +9,29 @@
 namespace impasto::cuda {
 namespace {
 
-constexpr int kNarrowestSlab = 16;
+constexpr int kMinNTileWidth = 16;
 
 int lowest_origin(const PolyphaseAxis& window) { return std::ranges::min(window.origins); }
 int joint_taps(const PolyphaseAxis& window) {
   return window.taps + std::ranges::max(window.origins) - lowest_origin(window);
 }
 
-/// Phases that share a window are loaded once, but multiply the zeros by which it exceeds their own.
-bool joins_phases(const Convolution& conv) {
-  const auto can_join = [](const PolyphaseAxis& window) {
+/// Returns whether all phases share one enlarged filter. They then load their input once, but multiply the
+/// zeros by which that filter exceeds their own.
+bool merges_phases(const Convolution& conv) {
+  const auto can_merge = [](const PolyphaseAxis& window) {
     return window.dilation == 1 || joint_taps(window) == window.taps;
   };
-  if (conv.groups > 1 || !can_join(conv.rows) || !can_join(conv.columns)) return false;
+  if (conv.groups > 1 || !can_merge(conv.rows) || !can_merge(conv.columns)) return false;
   const std::int64_t joint =
-      std::int64_t{round_up(conv.phases() * round_up(conv.output_channels(), kPlaceWidth), kNarrowestSlab)} *
+      std::int64_t{round_up(conv.phases() * round_up(conv.output_channels(), kPlaceWidth), kMinNTileWidth)} *
       joint_taps(conv.rows) * joint_taps(conv.columns);
-  const std::int64_t apart = std::int64_t{conv.phases()} * round_up(conv.output_channels(), kNarrowestSlab) *
+  const std::int64_t apart = std::int64_t{conv.phases()} * round_up(conv.output_channels(), kMinNTileWidth) *
                              conv.rows.taps * conv.columns.taps;
   return 4 * joint <= 5 * apart;
 }
 
-std::vector<int> numbers(int first, int count) {
+std::vector<int> iota_vector(int first, int count) {
   std::vector<int> result(count);
   std::iota(result.begin(), result.end(), first);
   return result;
@@ -47,39 +48,41 @@ WeightMatrix::Block joint_block(const Convolution& conv) {
   return block;
 }
 
-/// Small groups share a block, whose weights are then zero off the diagonal.
+/// Makes separate blocks for the phases and groups. Small groups share a block, whose weights are then
+/// block-diagonal.
 std::vector<WeightMatrix::Block> separate_blocks(const Convolution& conv) {
   const int channels = conv.output_channels();
   const int group_outputs = channels / conv.groups;
-  const int width = conv.groups == 1 || group_outputs % kNarrowestSlab == 0 ? group_outputs : kNarrowestSlab;
+  const int width = conv.groups == 1 || group_outputs % kMinNTileWidth == 0 ? group_outputs : kMinNTileWidth;
   std::vector<WeightMatrix::Block> blocks;
   for (int phase = 0; phase < conv.phases(); ++phase) {
     for (int first = 0; first < channels; first += width) {
       const int first_input = first / group_outputs * conv.filter.extents().inputs;
       blocks.push_back({conv.rows.origins[phase / conv.columns.phases()],
-                        conv.columns.origins[phase % conv.columns.phases()], first_input / kOctet * kOctet,
-                        numbers(phase * channels + first, std::min(width, channels - first))});
+                        conv.columns.origins[phase % conv.columns.phases()],
+                        first_input / kHalf8Width * kHalf8Width,
+                        iota_vector(phase * channels + first, std::min(width, channels - first))});
     }
   }
   return blocks;
 }
 
-/// The first channel that an output reads.
+/// Returns the first input channel that an output reads.
 int first_input_of(const Convolution& conv, int output) {
   return output % conv.output_channels() / (conv.output_channels() / conv.groups) *
          conv.filter.extents().inputs;
 }
 
-/// How many channels of a source a block reads, at most.
-int block_depth(const Convolution& conv, const ConvolutionSource& source,
-                const std::vector<WeightMatrix::Block>& blocks) {
+/// Returns the maximum number of a source's channels that one block reads.
+int block_channels(const Convolution& conv, const ConvolutionSource& source,
+                   const std::vector<WeightMatrix::Block>& blocks) {
   if (conv.groups == 1) return static_cast<int>(source.view.shape[Channel]);
-  int depth = 0;
+  int channels = 0;
   for (const WeightMatrix::Block& block : blocks) {
-    depth = std::max(
-        depth, first_input_of(conv, block.outputs.back()) + conv.filter.extents().inputs - block.first_input);
+    channels = std::max(channels, first_input_of(conv, block.outputs.back()) + conv.filter.extents().inputs -
+                                      block.first_input);
   }
-  return depth;
+  return channels;
 }
 
 /// Writes one output's weights, which are [tap row, tap column, input], into its column.
@@ -90,21 +93,21 @@ void pack_column(const WeightMatrix& matrix, const Convolution& conv, const Weig
   const int first_row = conv.rows.origins[phase / conv.columns.phases()] - block.row_origin;
   const int first_column = conv.columns.origins[phase % conv.columns.phases()] - block.column_origin;
   const int first_input = first_input_of(conv, output) - block.first_input;
-  const std::int64_t row_halves = std::int64_t{matrix.width()} * kOctet;
+  const std::int64_t row_elements = std::int64_t{matrix.width()} * kHalf8Width;
 
   for (int row = first_row; row < first_row + conv.rows.taps; ++row) {
     for (int tap = first_column; tap < first_column + conv.columns.taps; ++tap) {
-      for (std::size_t source = 0; source < matrix.parts.size(); ++source) {
-        const WeightMatrix::Part& part = matrix.parts[source];
-        const std::int64_t plane_halves = row_halves * matrix.rows.taps * part.columns.taps;
+      for (std::size_t source = 0; source < matrix.source_rows.size(); ++source) {
+        const WeightMatrix::SourceRows& part = matrix.source_rows[source];
+        const std::int64_t plane_elements = row_elements * matrix.rows.taps * part.columns.taps;
         Stored* first =
             column +
-            (part.first_octet + row * part.columns.taps + (part.pairs_taps ? tap / 2 : tap)) * row_halves;
-        if (part.pairs_taps) first += tap % 2 * kOctet / 2;
+            (part.first_half8 + row * part.columns.taps + (part.pairs_taps ? tap / 2 : tap)) * row_elements;
+        if (part.pairs_taps) first += tap % 2 * kHalf8Width / 2;
         const auto end = first_input + std::min<std::int64_t>(conv.sources[source].view.shape[Channel],
                                                               conv.filter.extents().inputs);
         for (int input = first_input; input < end; ++input)
-          first[input / kOctet * plane_halves + input % kOctet] = convert<Stored>(*weights++);
+          first[input / kHalf8Width * plane_elements + input % kHalf8Width] = convert<Stored>(*weights++);
       }
     }
   }
@@ -115,9 +118,9 @@ void pack(const WeightMatrix& matrix, const Convolution& conv, const ConvWeights
           std::span<Stored> packed) {
   const ConvWeights::Extents& extents = conv.filter.extents();
   ThreadPool pool(threads);
-  pool.run(matrix.width() / kNarrowestSlab, [&](std::int64_t slab, int /*thread*/) {
+  pool.run(matrix.width() / kMinNTileWidth, [&](std::int64_t n_tile, int /*thread*/) {
     std::vector<float> weights(extents.per_output());
-    for (std::int64_t column = slab * kNarrowestSlab; column < (slab + 1) * kNarrowestSlab; ++column) {
+    for (std::int64_t column = n_tile * kMinNTileWidth; column < (n_tile + 1) * kMinNTileWidth; ++column) {
       const WeightMatrix::Block& block = matrix.blocks[column / matrix.block_width];
       const std::int64_t position = column % matrix.block_width;
       if (position >= std::ssize(block.outputs) || block.outputs[position] == WeightMatrix::kNoOutput)
@@ -125,14 +128,14 @@ void pack(const WeightMatrix& matrix, const Convolution& conv, const ConvWeights
       filter.read(block.outputs[position], weights);
       if (std::is_same_v<Stored, Half>) require_fp16_range(weights);
       pack_column(matrix, conv, block, block.outputs[position], weights.data(),
-                  &packed[std::size_t{matrix.order().position_of(column)} * kOctet]);
+                  &packed[std::size_t{matrix.order().position_of(column)} * kHalf8Width]);
     }
   });
 }
 
-/// Tells this layout from others of the same filter.
+/// Returns the weight cache key that tells this layout from others of the same weights.
 std::string packing_key(const WeightMatrix& matrix, const Convolution& conv, const Gpu& gpu) {
-  std::string key = "cuda octets";
+  std::string key = "cuda half8";
   const auto add = [&](auto... values) { ((key += ' ' + std::to_string(values)), ...); };
   add(gpu.index, conv.groups, conv.rows.phases(), conv.columns.phases(), matrix.blocks.size());
   for (const int origin : conv.rows.origins) add(origin - matrix.blocks[0].row_origin);
@@ -146,29 +149,29 @@ std::string packing_key(const WeightMatrix& matrix, const Convolution& conv, con
 WeightMatrix::WeightMatrix(const Convolution& conv)
     : rows{conv.rows.taps, conv.rows.stride, conv.rows.dilation},
       columns{conv.columns.taps, conv.columns.stride, conv.columns.dilation} {
-  if (joins_phases(conv)) {
+  if (merges_phases(conv)) {
     rows.taps = joint_taps(conv.rows);
     columns.taps = joint_taps(conv.columns);
     blocks = {joint_block(conv)};
   } else {
     blocks = separate_blocks(conv);
   }
-  block_width = round_up(static_cast<int>(blocks[0].outputs.size()), kNarrowestSlab);
+  block_width = round_up(static_cast<int>(blocks[0].outputs.size()), kMinNTileWidth);
 
   for (const ConvolutionSource& source : conv.sources) {
-    const int depth = block_depth(conv, source, blocks);
-    Part part{depth <= kOctet ? 1 : 2 * divide_up(depth, 2 * kOctet),
-              conv.groups == 1 && depth <= kOctet / 2 && columns.taps > 1, columns, height};
+    const int channels = block_channels(conv, source, blocks);
+    SourceRows part{channels <= kHalf8Width ? 1 : 2 * divide_up(channels, 2 * kHalf8Width),
+                    conv.groups == 1 && channels <= kHalf8Width / 2 && columns.taps > 1, columns, height};
     if (part.pairs_taps) part.columns = {divide_up(columns.taps, 2), columns.stride, 2 * columns.dilation};
     height += part.planes * rows.taps * part.columns.taps;
-    parts.push_back(part);
+    source_rows.push_back(part);
   }
 }
 
-DeviceFilter WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu, WeightCache& cache) const {
+DeviceWeights WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu, WeightCache& cache) const {
   return {conv, DataType::Float16, packing_key(*this, conv, gpu), cache,
           [&](const ConvWeights& filter, DataType type) {
-            Tensor packed(type, {(std::int64_t{height} * width() + kWidestSlab) * kOctet});
+            Tensor packed(type, {(std::int64_t{height} * width() + kMaxNTileWidth) * kHalf8Width});
             type == DataType::Float16
                 ? pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<Half>())
                 : pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<float>());

@@ -1,7 +1,8 @@
-// The PTX instructions that the tensor-core kernels are made of.
+// Wrappers for the PTX instructions of the tensor-core kernels: `cp.async`, `ldmatrix`, `mma.sync` and
+// others.
 #pragma once
 
-#include "backends/cuda/device/half_chain.cuh"
+#include "backends/cuda/device/fp16_interpreter.cuh"
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 
 namespace impasto::cuda {
@@ -12,15 +13,15 @@ __device__ inline SharedAddress shared_address(const void* pointer) {
   return static_cast<SharedAddress>(__cvta_generic_to_shared(pointer));
 }
 
-/// `base + count * bytes` in one instruction, where the compiler would take five.
+/// Computes `base + count * bytes` in one instruction, where the compiler would emit five.
 __device__ inline const std::byte* advanced(const std::byte* base, int count, int bytes) {
   asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(base) : "r"(count), "r"(bytes));
   return base;
 }
 
-/// Marks data as the first to leave the second-level cache. Weights that are read once in a frame would
-/// otherwise push out the kernels' code and tables.
-__device__ inline std::uint64_t leaving_first() {
+/// Returns the L2 cache policy evict-first. Weights that are read once in a frame would otherwise evict the
+/// kernels' code and tables.
+__device__ inline std::uint64_t evict_first_policy() {
   std::uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
   return policy;
@@ -28,59 +29,59 @@ __device__ inline std::uint64_t leaving_first() {
 
 enum class Reads { Once, Many };
 
-/// Starts to copy an octet or, without a look at `from`, to write zeros in its place.
+/// Starts a `cp.async` of one half8. Unless it `exists`, this writes zeros and does not read `from`.
 template <Reads HowOften = Reads::Many>
-__device__ inline void copy_octet(SharedAddress to, const std::byte* from, bool exists) {
-  const int bytes = exists ? kOctetBytes : 0;
+__device__ inline void copy_half8(SharedAddress to, const std::byte* from, bool exists) {
+  const int bytes = exists ? kHalf8Bytes : 0;
   if constexpr (HowOften == Reads::Once) {
     asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
-                 "l"(from), "r"(bytes), "l"(leaving_first()));
+                 "l"(from), "r"(bytes), "l"(evict_first_policy()));
   } else {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
   }
 }
 
-/// Likewise, for two halves.
-__device__ inline void copy_pair(SharedAddress to, const __half* from, bool exists) {
+/// Starts a `cp.async` of one `__half2`. Unless it `exists`, this writes zeros and does not read `from`.
+__device__ inline void copy_half2(SharedAddress to, const __half* from, bool exists) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from), "r"(exists ? 4 : 0));
 }
 
-/// Copies the first `bytes` of an octet, and fills it up with zeros. It has no branch, so that a loop's
-/// copies follow each other closely.
-__device__ inline void copy_octet_if(bool condition, SharedAddress to, const std::byte* from, int bytes) {
+/// Starts a predicated `cp.async` of the first `bytes` of a half8, and zero-fills the rest. It has no branch,
+/// so that a loop's copies issue back to back.
+__device__ inline void copy_half8_if(bool condition, SharedAddress to, const std::byte* from, int bytes) {
   asm volatile(
       "{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2; }" ::
           "r"(to),
       "l"(from), "r"(bytes), "r"(int{condition}));
 }
 
-/// Closes a group of copies.
+/// Commits a group of `cp.async` copies.
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
-/// Waits for this thread's copies, all but the latest `pending` groups.
-template <int Least = 0>
+/// Waits for this thread's copies, except for the latest `pending` groups.
+template <int MinPending = 0>
 __device__ inline void await_copies(int pending) {
-  if constexpr (Least < kMaxStages - 1) {
-    if (pending > Least) return await_copies<Least + 1>(pending);
+  if constexpr (MinPending < kMaxStages - 1) {
+    if (pending > MinPending) return await_copies<MinPending + 1>(pending);
   }
-  asm volatile("cp.async.wait_group %0;" ::"n"(Least) : "memory");
+  asm volatile("cp.async.wait_group %0;" ::"n"(MinPending) : "memory");
 }
 
-__device__ inline void synchronize_team(int team) {
-  asm volatile("bar.sync %0, %1;" ::"r"(team + 1), "n"(kTeamThreads) : "memory");
+__device__ inline void synchronize_warpgroup(int warpgroup) {
+  asm volatile("bar.sync %0, %1;" ::"r"(warpgroup + 1), "n"(kWarpgroupThreads) : "memory");
 }
 
-__device__ inline uint4 load_octet(SharedAddress from) {
-  uint4 octet;
+__device__ inline uint4 load_half8(SharedAddress from) {
+  uint4 half8;
   asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(octet.x), "=r"(octet.y), "=r"(octet.z), "=r"(octet.w)
+               : "=r"(half8.x), "=r"(half8.y), "=r"(half8.z), "=r"(half8.w)
                : "r"(from));
-  return octet;
+  return half8;
 }
 
-__device__ inline void store_octet(SharedAddress to, uint4 octet) {
-  asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(octet.x), "r"(octet.y), "r"(octet.z),
-               "r"(octet.w));
+__device__ inline void store_half8(SharedAddress to, uint4 half8) {
+  asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(half8.x), "r"(half8.y), "r"(half8.z),
+               "r"(half8.w));
 }
 
 __device__ inline unsigned load_word(SharedAddress from) {
@@ -93,21 +94,23 @@ __device__ inline void store_word(SharedAddress to, unsigned word) {
   asm volatile("st.shared.u32 [%0], %1;" ::"r"(to), "r"(word));
 }
 
-/// From memory that no kernel writes. It stays ahead of `await_inputs` if it stands there.
+/// Loads a word that no kernel writes, with the evict-first policy. The compiler does not move the load past
+/// `await_inputs`.
 __device__ inline unsigned load_once(const std::byte* from) {
   unsigned word;
   asm volatile("ld.global.nc.L1::no_allocate.L2::cache_hint.b32 %0, [%1], %2;"
                : "=r"(word)
-               : "l"(from), "l"(leaving_first()));
+               : "l"(from), "l"(evict_first_policy()));
   return word;
 }
 
-/// Brings 32 bytes into the first-level cache.
-__device__ inline void touch(const float* from) {
+/// Prefetches a 32-byte sector into the L1 cache.
+__device__ inline void prefetch_l1(const float* from) {
   asm volatile("{ .reg .f32 unused; ld.relaxed.cta.global.f32 unused, [%0]; }" ::"l"(from));
 }
 
-/// Four matrices of 8 x 8 halves. Each lane names one row: lanes 0 to 7 those of the first, and so on.
+/// Loads four 8x8 fp16 matrices. Each lane gives the address of one row: lanes 0 to 7 those of the first
+/// matrix, and so on.
 __device__ inline uint4 load_matrices(SharedAddress row) {
   uint4 matrices;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -116,7 +119,7 @@ __device__ inline uint4 load_matrices(SharedAddress row) {
   return matrices;
 }
 
-/// Likewise, two of them.
+/// Loads two 8x8 fp16 matrices, in the manner of `load_matrices`.
 __device__ inline uint2 load_two_matrices(SharedAddress row) {
   uint2 matrices;
   asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
@@ -125,7 +128,7 @@ __device__ inline uint2 load_two_matrices(SharedAddress row) {
   return matrices;
 }
 
-/// Like `load_matrices`, with each matrix transposed.
+/// Loads four 8x8 fp16 matrices in the manner of `load_matrices`, and transposes each.
 __device__ inline uint4 load_transposed_matrices(SharedAddress row) {
   uint4 matrices;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -134,26 +137,26 @@ __device__ inline uint4 load_transposed_matrices(SharedAddress row) {
   return matrices;
 }
 
-/// 16 pixels by 8 columns, over a depth of 16.
-__device__ inline void multiply_add(float (&sums)[4], const uint4& pixels, unsigned low_weights,
+/// Runs an fp16 MMA of 16 pixels by 8 columns with a K of 16, into fp32 accumulators.
+__device__ inline void multiply_add(float (&acc)[4], const uint4& pixels, unsigned low_weights,
                                     unsigned high_weights) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, "
       "%1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
       : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
 }
 
-/// Likewise, into two pairs of halves.
-__device__ inline void multiply_add(uint2& sums, const uint4& pixels, unsigned low_weights,
+/// Runs an fp16 MMA of 16 pixels by 8 columns with a K of 16, into fp16 accumulators.
+__device__ inline void multiply_add(uint2& acc, const uint4& pixels, unsigned low_weights,
                                     unsigned high_weights) {
   asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%0, %1};"
-      : "+r"(sums.x), "+r"(sums.y)
+      : "+r"(acc.x), "+r"(acc.y)
       : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
 }
 
-/// Two floats as the sums of two pairs of bfloat16, which keep 17 bits and all of the range.
-struct SplitPair {
-  __device__ SplitPair(float first, float second) : high(rounded(first, second)) {
+/// Two floats, each split into a high and a low bf16 part, which keeps 17 bits and the whole range of fp32.
+struct Bf16Split {
+  __device__ Bf16Split(float first, float second) : high(rounded(first, second)) {
     low = rounded(first - __uint_as_float(high << 16), second - __uint_as_float(high & 0xFFFF0000));
   }
 
@@ -167,24 +170,24 @@ struct SplitPair {
   unsigned low;
 };
 
-/// Like `multiply_add`, for bfloat16.
-__device__ inline void multiply_add_bfloats(float (&sums)[4], const uint4& left, unsigned low_right,
-                                            unsigned high_right) {
+/// Runs an m16n8k16 bf16 MMA into fp32 accumulators.
+__device__ inline void multiply_add_bf16(float (&acc)[4], const uint4& left, unsigned low_right,
+                                         unsigned high_right) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
       "{%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
       : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(low_right), "r"(high_right));
 }
 
-/// Likewise, over a depth of 8.
-__device__ inline void multiply_add_bfloats(float (&sums)[4], const uint2& left, unsigned right) {
+/// Runs an m16n8k8 bf16 MMA into fp32 accumulators.
+__device__ inline void multiply_add_bf16(float (&acc)[4], const uint2& left, unsigned right) {
   asm("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
       : "r"(left.x), "r"(left.y), "r"(right));
 }
 
-/// It passes a NaN on.
-__device__ inline __half2 round_and_rectify(float low, float high) {
+/// Rounds two floats to fp16 with a ReLU that propagates NaN.
+__device__ inline __half2 round_with_relu(float low, float high) {
   unsigned bits;
   asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
   return as_pair(bits);

@@ -1,18 +1,18 @@
-// The moments of instance norm, gathered by each warp over all of its tiles.
+// The instance norm statistics in the epilogue, which each warp accumulates over all of its tiles.
 #pragma once
 
 #include "backends/cuda/device/warp.cuh"
-#include "backends/cuda/tensor_cores/kernel/half_tile.cuh"
+#include "backends/cuda/tensor_cores/kernel/fp16_tile.cuh"
 
 namespace impasto::cuda {
 
-template <class Sums>
+template <class Accumulators>
 class WarpMoments {
  public:
-  /// Of the values as they are stored, since those are what the factors will be applied to. It spoils the
+  /// Adds a tile's values as they are stored, since the norm will be applied to those. It overwrites the
   /// tile.
-  __device__ void add(const TileArguments& conv, HalfTile<Sums>& tile, Position first) {
-    const int rows = min(conv.phase_rows - first.row, Sums::kRows);
+  __device__ void add(const TileArguments& conv, Fp16Tile<Accumulators>& tile, Position first) {
+    const int rows = min(conv.phase_rows - first.row, Accumulators::kRows);
     const int columns = min(conv.phase_columns - (first.column - quad()), kTileWidth);
     if (count_ == 0) {
 #pragma unroll
@@ -20,10 +20,10 @@ class WarpMoments {
         pivots_[pair] = __shfl_sync(kAllLanes, tile.at(0, pair), lane() % kQuadLanes);
     }
     count_ += rows * columns;
-    if (rows < Sums::kRows || columns < kTileWidth) {
+    if (rows < Accumulators::kRows || columns < kTileWidth) {
       const int own_rows = quad() < columns ? rows : 0;
 #pragma unroll
-      for (int i = 0; i < Sums::kRows * kPairs; ++i) {
+      for (int i = 0; i < Accumulators::kRows * kPairs; ++i) {
         if (i / kPairs >= own_rows) tile.at(i / kPairs, i % kPairs) = pivots_[i % kPairs];
       }
     }
@@ -32,7 +32,7 @@ class WarpMoments {
     for (int four = 0; four < kPairs / 2; ++four) {
       float moments[8] = {};  // [channel, sum or sum of squares]
 #pragma unroll
-      for (int row = 0; row < Sums::kRows; ++row) {
+      for (int row = 0; row < Accumulators::kRows; ++row) {
 #pragma unroll
         for (int channel = 0; channel < 4; ++channel) {
           const int pair = 2 * four + channel / 2;
@@ -41,16 +41,16 @@ class WarpMoments {
           moments[2 * channel + 1] += deviation * deviation;
         }
       }
-      totals_[four] += sum_and_deal(moments);
+      totals_[four] += warp_reduce_scatter(moments);
     }
   }
 
-  /// Goes on from what an earlier launch stored.
-  __device__ void load(const TileArguments& conv, const Slab& slab) {
-    count_ = static_cast<int>(own_moments(conv, slab.place(0), 0).count);
+  /// Resumes from the moments that an earlier launch stored.
+  __device__ void load(const TileArguments& conv, const NTile& n_tile) {
+    count_ = static_cast<int>(own_moments(conv, n_tile.place(0), 0).count);
 #pragma unroll
     for (int four = 0; four < kPairs / 2; ++four) {
-      const ColumnPlace place = slab.place(Sums::column_of(4 * four));
+      const ColumnPlace place = n_tile.place(Accumulators::column_of(4 * four));
       if (place.channel >= conv.store.channels) continue;
       const auto pivot = [&](int channel) { return own_moments(conv, place, channel).pivot; };
       pivots_[2 * four] = __floats2half2_rn(pivot(0), pivot(1));
@@ -60,11 +60,11 @@ class WarpMoments {
     }
   }
 
-  __device__ void store(const TileArguments& conv, const Slab& slab) const {
+  __device__ void store(const TileArguments& conv, const NTile& n_tile) const {
     const int channel = quad() / 2;
 #pragma unroll
     for (int four = 0; four < kPairs / 2; ++four) {
-      const ColumnPlace place = slab.place(Sums::column_of(4 * four));
+      const ColumnPlace place = n_tile.place(Accumulators::column_of(4 * four));
       const float sum_of_squares = __shfl_xor_sync(kAllLanes, totals_[four], kQuadLanes);
       const float low = element(pivots_[2 * four], channel % 2);
       const float high = element(pivots_[2 * four + 1], channel % 2);
@@ -75,11 +75,11 @@ class WarpMoments {
   }
 
  private:
-  static constexpr int kPairs = HalfTile<Sums>::kPairs;
+  static constexpr int kPairs = Fp16Tile<Accumulators>::kPairs;
 
-  /// This warp's, for one of the place's four channels.
+  /// Returns this warp's moments for one of the four channels at `place`.
   __device__ static Moments& own_moments(const TileArguments& conv, ColumnPlace place, int channel) {
-    const StoreArguments& store = conv.store;
+    const EpilogueArguments& store = conv.store;
     const int block_warps = blockDim.x / kWarpSize;
     const std::int64_t map = std::int64_t{image()} * store.channels + place.channel + channel;
     const std::int64_t phase =
@@ -93,7 +93,8 @@ class WarpMoments {
 
   int count_ = 0;
   __half2 pivots_[kPairs] = {};
-  float totals_[kPairs / 2] = {};  ///< Of each four channels, this quad's one of the eight totals.
+  /// For each four channels, the one of their eight totals that this quad holds.
+  float totals_[kPairs / 2] = {};
 };
 
 }  // namespace impasto::cuda

@@ -1,4 +1,5 @@
-// Instance norm's factors for up to four channels, from threads that between them store the whole map.
+// Computes an instance norm's scale and shift for up to four channels, in threads that together store the
+// whole feature map.
 #pragma once
 
 #include "backends/cuda/device/elements.cuh"
@@ -17,7 +18,7 @@ class StoredMoments {
 
   __device__ bool is_wanted() const { return norm_.scale != nullptr; }
 
-  /// Of the values as they are stored, since those are what the factors will be applied to.
+  /// Adds the values as they are stored, since the norm will be applied to those.
   __device__ void add(const float (&values)[Channels], DataType type) {
 #pragma unroll
     for (int i = 0; i < Channels; ++i) {
@@ -27,16 +28,17 @@ class StoredMoments {
     }
   }
 
-  /// Dealt out to the lanes, as by `block_sum`.
-  __device__ double warp_totals() { return warp_sum<4>(sum_and_deal(sums_)); }
+  /// These return the totals scattered over the lanes, as `block_sum` does.
+  __device__ double warp_totals() { return warp_sum<4>(warp_reduce_scatter(sums_)); }
   __device__ double block_totals() { return block_sum(sums_); }
 
-  /// From the totals over all pixels, and one over their number. A whole warp calls it.
-  __device__ void store_factors(double dealt, int image, double pixel_share) const {
-    const double share = dealt * pixel_share;
+  /// Stores the scale and shift, given the totals over all pixels and one over their number. The whole warp
+  /// must call it.
+  __device__ void store_factors(double scattered, int image, double inverse_pixels) const {
+    const double moment = scattered * inverse_pixels;
     const int own = threadIdx.x % Channels;
-    const double mean = dealt_total(share, 2 * own);
-    const double variance = dealt_total(share, 2 * own + 1) - mean * mean;
+    const double mean = broadcast_total(moment, 2 * own);
+    const double variance = broadcast_total(moment, 2 * own + 1) - mean * mean;
     if (threadIdx.x % kWarpSize >= Channels) return;
     norm_.store(std::int64_t{image} * norm_.channels + channel_, wanted_, static_cast<float>(mean),
                 static_cast<float>(variance));
@@ -46,7 +48,8 @@ class StoredMoments {
   const NormRef& norm_;
   int channel_;
   NormRef::Affine wanted_;
-  /// [channel, sum or sum of squares]. Doubles hold the squares of halves with digits to spare.
+  /// The totals, as [channel, sum or sum of squares]. A double holds the square of an fp16 value with bits to
+  /// spare.
   double sums_[2 * kPlaceWidth] = {};
 };
 

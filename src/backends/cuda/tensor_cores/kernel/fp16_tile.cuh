@@ -1,26 +1,26 @@
-// A thread's results as pairs of halves: the epilogue, pooling and the store.
+// A thread's results as `__half2` values, with the fp16 epilogues, pooling and the store.
 #pragma once
 
 #include "backends/cuda/device/elements.cuh"
-#include "backends/cuda/device/half_chain.cuh"
+#include "backends/cuda/device/fp16_interpreter.cuh"
+#include "backends/cuda/tensor_cores/kernel/accumulators.cuh"
 #include "backends/cuda/tensor_cores/kernel/instructions.cuh"
-#include "backends/cuda/tensor_cores/kernel/sums.cuh"
 
 namespace impasto::cuda {
 
-template <class Sums>
-class HalfTile {
+template <class Accumulators>
+class Fp16Tile {
  public:
-  static constexpr int kRows = Sums::kRows;
-  static constexpr int kPairs = Sums::kValues / 2;
-  static constexpr int kRunPairs = Sums::kRun / 2;
+  static constexpr int kRows = Accumulators::kRows;
+  static constexpr int kPairs = Accumulators::kValues / 2;
+  static constexpr int kRunPairs = Accumulators::kRun / 2;
   using Run = Vector<unsigned, kRunPairs>;
 
-  __device__ HalfTile(const TileArguments& conv, const Slab& slab, const Sums& sums, Position first)
-      : conv_(conv), slab_(slab), first_(first) {
+  __device__ Fp16Tile(const TileArguments& conv, const NTile& n_tile, const Accumulators& acc, Position first)
+      : conv_(conv), n_tile_(n_tile), first_(first) {
     for_each([&](__half2& pair, int row, int index) {
-      const float* bias = &slab.bias[Sums::column_of(2 * index)];
-      pair = __floats2half2_rn(sums.at(row, 2 * index) + bias[0], sums.at(row, 2 * index + 1) + bias[1]);
+      const float* bias = &n_tile.bias[Accumulators::column_of(2 * index)];
+      pair = __floats2half2_rn(acc.at(row, 2 * index) + bias[0], acc.at(row, 2 * index + 1) + bias[1]);
     });
   }
 
@@ -43,10 +43,10 @@ class HalfTile {
     watch_for_overflow();
   }
 
-  __device__ void apply(const Links<float>& chain) {
+  __device__ void apply(const DeviceBytecode<float>& bytecode) {
     watch_for_overflow();
     __half2 saved[kRows][kPairs] = {};
-    run_half_chain(chain, pairs_, saved, [&](int input, __half2(&operands)[kRows][kPairs]) {
+    run_fp16_bytecode(bytecode, pairs_, saved, [&](int input, __half2(&operands)[kRows][kPairs]) {
       const ImageRef& operand = conv_.store.operands[input - 1];
       if (operand.row_stride != 0 || operand.column_stride != 0) return load(operand, operands);
       load_per_channel(operand, operands);
@@ -54,7 +54,7 @@ class HalfTile {
     watch_for_overflow();
   }
 
-  /// Leaves the maxima of 2 x 2 pixels in the upper half of the rows.
+  /// Applies 2x2 max pooling, which leaves its results in the upper half of the rows.
   __device__ void pool() {
 #pragma unroll
     for (int row = 0; row < kRows / 2; ++row) {
@@ -91,7 +91,8 @@ class HalfTile {
     }
   }
 
-  /// Zero times a value is NaN unless that is finite. Sums outside the result may be anything.
+  /// Raises the overflow flag if a value is not finite, in which case zero times it is NaN. Accumulators
+  /// outside the result may hold anything, and are skipped.
   __device__ void watch_for_overflow() const {
     const __half2 zero = __float2half2_rn(0);
     __half2 witness = zero;
@@ -111,14 +112,15 @@ class HalfTile {
     return run;
   }
 
-  /// Calls `function(address, row, first pair)` for the runs that lie inside. `pool_shift` is 1 once pooled.
+  /// Calls `function(address, row, first pair)` for the runs inside the result. `pool_shift` is 1 after
+  /// pooling.
   template <class Element, class Function>
   __device__ void for_each_run(const ImageRef& view, int pool_shift, Function function) const {
-    const StoreArguments& store = conv_.store;
+    const EpilogueArguments& store = conv_.store;
     const std::int64_t row_step = view.row_stride * store.row_phases;
 #pragma unroll
     for (int pair = 0; pair < kPairs; pair += kRunPairs) {
-      const ColumnPlace place = slab_.place(Sums::column_of(2 * pair));
+      const ColumnPlace place = n_tile_.place(Accumulators::column_of(2 * pair));
       const int top = first_.row * store.row_phases + place.row_phase;
       const int column = first_.column * store.column_phases + place.column_phase;
       const bool exists =
@@ -133,7 +135,7 @@ class HalfTile {
     }
   }
 
-  /// All loads are in flight before the first is used.
+  /// Loads an operand, with all loads in flight before the first is used.
   __device__ void load(const ImageRef& image, __half2 (&pairs)[kRows][kPairs]) const {
     Run runs[kRows][kPairs / kRunPairs] = {};
     for_each_run<__half>(image, 0, [&](const __half* from, int row, int pair) {
@@ -150,10 +152,10 @@ class HalfTile {
   __device__ void load_per_channel(const ImageRef& factors, __half2 (&pairs)[kRows][kPairs]) const {
 #pragma unroll
     for (int pair = 0; pair < kPairs; ++pair) {
-      const int column = Sums::column_of(2 * pair);
-      const int channel = min(slab_.place(column).channel + column % kPlaceWidth, conv_.store.channels - 2);
+      const int column = Accumulators::column_of(2 * pair);
+      const int channel = min(n_tile_.place(column).channel + column % kPlaceWidth, conv_.store.channels - 2);
       const auto at = [&](int c) {
-        return load_real(factors.data, factors.type, factors.offset(image(), 0, 0, c));
+        return load_as_float(factors.data, factors.type, factors.offset(image(), 0, 0, c));
       };
       const __half2 both = __floats2half2_rn(at(channel), at(channel + 1));
 #pragma unroll
@@ -169,13 +171,14 @@ class HalfTile {
 
   __device__ void apply_slopes() {
     for_each([&](__half2& pair, int, int index) {
-      pair =
-          leaky(pair, as_pair(reinterpret_cast<const unsigned&>(slab_.slopes[Sums::column_of(2 * index)])));
+      pair = leaky(
+          pair,
+          as_pair(reinterpret_cast<const unsigned&>(n_tile_.slopes[Accumulators::column_of(2 * index)])));
     });
   }
 
   const TileArguments& conv_;
-  const Slab& slab_;
+  const NTile& n_tile_;
   Position first_;
   __half2 pairs_[kRows][kPairs];
 };

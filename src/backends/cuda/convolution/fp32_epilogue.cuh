@@ -1,4 +1,4 @@
-// The general way from a convolution's sums to memory: any chain, any layout, any pixel type.
+// The general fp32 epilogue, which supports any bytecode, any layout and any pixel type.
 #pragma once
 
 #include "backends/cuda/convolution/arguments.h"
@@ -7,27 +7,27 @@
 
 namespace impasto::cuda {
 
-/// The first of some sums that lie as [row, channel], in one column and one phase of the result.
-/// Kernels also compute sums that lie outside the result, and those are dropped.
-struct Patch {
+/// The origin of a patch of accumulators, which lie as [row, channel] in one column and one phase of the
+/// result. Kernels also compute elements outside the result, which are not stored.
+struct OutputPatch {
   int row;
   int column;
   int channel;
 };
 
-/// For a pixel of one phase, which is `phase_columns` wide.
-__device__ inline Patch store_position(const StoreArguments& store, unsigned phase, unsigned pixel,
-                                       unsigned phase_columns, int channel) {
+/// Returns the position in the result of a pixel of one phase, which is `phase_columns` wide.
+__device__ inline OutputPatch store_position(const EpilogueArguments& store, unsigned phase, unsigned pixel,
+                                             unsigned phase_columns, int channel) {
   return {static_cast<int>(pixel / phase_columns * store.row_phases + phase / store.column_phases),
           static_cast<int>(pixel % phase_columns * store.column_phases + phase % store.column_phases),
           channel};
 }
 
-/// The `Count` elements of a view under a patch that is `Width` channels wide.
+/// Loads and stores the `Count` elements of a patch that is `Width` channels wide.
 template <int Width, int Count>
 class PatchElements {
  public:
-  __device__ PatchElements(const StoreArguments& store, int image, Patch patch)
+  __device__ PatchElements(const EpilogueArguments& store, int image, OutputPatch patch)
       : store_(store),
         image_(image),
         patch_(patch),
@@ -36,7 +36,7 @@ class PatchElements {
   __device__ void load(const UpsampledRef& view, float (&values)[Count]) const {
 #pragma unroll
     for (float& value : values) value = 0;
-    with_real_type(view.type, [&](auto zero) {
+    with_float_type(view.type, [&](auto zero) {
       using Stored = decltype(zero);
       if (is_vectorized(view)) {
         for_each_row<Stored>(view, view.upsample_shift, [&](const Stored* from, int first) {
@@ -52,7 +52,7 @@ class PatchElements {
 
   __device__ void store(const ImageRef& view, const float (&values)[Count]) const {
     if (is_vectorized(view)) {
-      with_real_type(view.type, [&](auto zero) {
+      with_float_type(view.type, [&](auto zero) {
         for_each_row<decltype(zero)>(view, 0,
                                      [&](auto* to, int first) { store_vector<Width>(to, values + first); });
       });
@@ -65,16 +65,16 @@ class PatchElements {
     });
   }
 
-  /// Whether those that exist are all smaller than `limit`, and so not NaN.
+  /// Returns whether all values inside the result have a magnitude below `limit`, and so are not NaN.
   __device__ bool are_within(const float (&values)[Count], float limit) const {
     bool result = true;
 #pragma unroll
     for (int first = 0; first < Count; first += Width) {
-      float largest = 0;
+      float max_abs = 0;
 #pragma unroll
       for (int i = 0; i < Width; ++i)
-        largest = max_or_nan(largest, i < channels_ ? fabsf(values[first + i]) : 0);
-      result &= largest < limit || patch_.row + first / Width * store_.row_phases >= store_.rows;
+        max_abs = max_or_nan(max_abs, i < channels_ ? fabsf(values[first + i]) : 0);
+      result &= max_abs < limit || patch_.row + first / Width * store_.row_phases >= store_.rows;
     }
     return result;
   }
@@ -105,20 +105,20 @@ class PatchElements {
     });
   }
 
-  const StoreArguments& store_;
+  const EpilogueArguments& store_;
   int image_;
-  Patch patch_;
-  int channels_;  ///< That exist, from the patch's first on.
+  OutputPatch patch_;
+  int channels_;  ///< The number of channels from the patch's first one to the end of the pixel.
 };
 
 /// Applies the epilogue to `values` and stores them. The patch's channel is a multiple of `Width`.
 template <int Width, int Count>
-__device__ inline void finish_values(const StoreArguments& store, int image, Patch patch,
-                                     float (&values)[Count]) {
+__device__ inline void run_fp32_epilogue(const EpilogueArguments& store, int image, OutputPatch patch,
+                                         float (&values)[Count]) {
   const PatchElements<Width, Count> elements(store, image, patch);
-  // Sums that are not finite tell of an input or a weight that a half could not hold.
+  // A non-finite accumulator means that an input or a weight overflowed fp16.
   const bool is_finite = elements.are_within(values, INFINITY);
-  run_chain<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) {
+  run_bytecode<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) {
     elements.load(store.operands[input - 1], operands);
   });
   elements.store(store.output, values);
@@ -126,35 +126,36 @@ __device__ inline void finish_values(const StoreArguments& store, int image, Pat
     store.overflow.raise();
 }
 
-/// `finish_values` for `Width` channels of one pixel, in kernels that wait for little else. Where there is no
-/// epilogue, the address is found ahead of the sums, and a few instructions remain.
+/// Does the work of `run_fp32_epilogue` for `Width` channels of one pixel, in latency-bound kernels. With an
+/// empty epilogue, the address is computed before the accumulators are ready, and only a few instructions
+/// remain.
 template <int Width>
-class PixelStore {
+class PixelEpilogue {
  public:
-  PixelStore() = default;
-  __device__ PixelStore(const StoreArguments& store, int image, Patch patch) : patch_(patch) {
+  PixelEpilogue() = default;
+  __device__ PixelEpilogue(const EpilogueArguments& store, int image, OutputPatch patch) : patch_(patch) {
     const ImageRef& output = store.output;
     if (store.epilogue.count == 0 && output.type == DataType::Float16 && output.is_vectorized)
       plain_ = reinterpret_cast<__half*>(output.data) +
                output.offset(image, patch.row, patch.column, patch.channel);
-    asm volatile("" : "+l"(plain_));  // Keeps that work here.
+    asm volatile("" : "+l"(plain_));  // Keeps the compiler from moving the address arithmetic down.
   }
 
-  __device__ void finish(const StoreArguments& store, int image, float (&values)[Width]) const {
-    if (plain_ == nullptr) return finish_values<Width>(store, image, patch_, values);
+  __device__ void apply_and_store(const EpilogueArguments& store, int image, float (&values)[Width]) const {
+    if (plain_ == nullptr) return run_fp32_epilogue<Width>(store, image, patch_, values);
     store_vector<Width>(plain_, values);
-    float largest = 0;
+    float max_abs = 0;
 #pragma unroll
-    for (const float value : values) largest = max_or_nan(largest, fabsf(value));
-    if (!(largest < Half::kOverflow)) store.overflow.raise();
+    for (const float value : values) max_abs = max_or_nan(max_abs, fabsf(value));
+    if (!(max_abs < Half::kOverflow)) store.overflow.raise();
   }
 
-  __device__ bool is_inside(const StoreArguments& store) const {
+  __device__ bool is_inside(const EpilogueArguments& store) const {
     return patch_.row < store.rows && patch_.column < store.columns && patch_.channel < store.channels;
   }
 
  private:
-  Patch patch_{};
+  OutputPatch patch_{};
   __half* plain_ = nullptr;
 };
 

@@ -1,3 +1,4 @@
+// Layer norm and RMS norm over the last axis, with up to a warp for each row.
 #include <bit>
 
 #include "backends/cuda/device/elements.cuh"
@@ -18,8 +19,8 @@ struct Arguments {
   std::int64_t length;
   std::int64_t output_step;
   std::int64_t input_step;
-  float share;  ///< One over the length.
-  int lanes;    ///< That share a row: a power of two.
+  float inverse_length;  ///< One over the length of a row.
+  int lanes;             ///< The number of lanes that share a row, a power of two.
   bool centers;
   float epsilon;
   const float* gain;
@@ -35,7 +36,7 @@ __device__ std::int64_t begin_row(const Arguments& norm) {
 __device__ float mean_over_lanes(const Arguments& norm, float sum) {
   for (int distance = norm.lanes / 2; distance > 0; distance /= 2)
     sum += __shfl_xor_sync(kAllLanes, sum, distance);
-  return sum * norm.share;
+  return sum * norm.inverse_length;
 }
 
 template <int Width>
@@ -48,7 +49,8 @@ __device__ void apply_parameters(const Arguments& norm, std::int64_t at, float (
   for (int i = 0; i < Width; ++i) values[i] = values[i] * (norm.gain != nullptr ? gains[i] : 1) + biases[i];
 }
 
-/// A row is read three times, the later two from the cache. Spare threads repeat the last, and store nothing.
+/// Reads each row three times, the last two from the cache. Spare threads repeat the last row, and store
+/// nothing.
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_constant__ Arguments norm) {
   const std::int64_t item = begin_row(norm);
@@ -81,12 +83,12 @@ __global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_consta
 #pragma unroll
     for (float& value : values) value = (value - mean) * scale;
     apply_parameters(norm, at, values);
-    store_reals<Width>(norm.output.data, norm.output.type, target + at * norm.output_step, values);
+    store_floats<Width>(norm.output.data, norm.output.type, target + at * norm.output_step, values);
     norm.overflow.watch(norm.output.type, values);
   });
 }
 
-/// A row that fits the registers of its lanes is read once, with all loads in flight together.
+/// Reads each row once, with all loads in flight together. The row must fit the registers of its lanes.
 template <class Stored, int Width>
 __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_constant__ Arguments norm) {
   const std::int64_t item = begin_row(norm);
@@ -128,16 +130,16 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
 #pragma unroll
     for (int i = 0; i < Width; ++i) values[vector][i] *= scale;
     apply_parameters(norm, first + vector * step, values[vector]);
-    store_reals<Width>(norm.output.data, norm.output.type, target + first + vector * step, values[vector]);
+    store_floats<Width>(norm.output.data, norm.output.type, target + first + vector * step, values[vector]);
     norm.overflow.watch(norm.output.type, values[vector]);
   }
 }
 
-class RowNormKernel final : public CudaKernel {
+class LayerNormKernel final : public CudaKernel {
  public:
-  explicit RowNormKernel(const LayerNorm& norm) : norm_(norm) {}
+  explicit LayerNormKernel(const LayerNorm& norm) : norm_(norm) {}
 
-  std::string name() const override { return "norm"; }
+  std::string name() const override { return "layer norm"; }
   bool is_reversible() const override { return true; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
@@ -185,7 +187,7 @@ class RowNormKernel final : public CudaKernel {
   }
 
  private:
-  /// Where many rows lie side by side in memory, each has one thread.
+  /// Returns the lanes for each row. If many rows are interleaved in memory, each gets one thread.
   int lanes(std::int64_t vectors, std::int64_t rows) const {
     constexpr std::int64_t kEnoughRows = 1 << 15;
     if (rows >= kEnoughRows && norm_.input.strides.back() != 1) return 1;
@@ -198,6 +200,6 @@ class RowNormKernel final : public CudaKernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> make_kernel(const LayerNorm& norm) { return std::make_unique<RowNormKernel>(norm); }
+std::unique_ptr<Kernel> make_kernel(const LayerNorm& norm) { return std::make_unique<LayerNormKernel>(norm); }
 
 }  // namespace impasto::cuda

@@ -1,11 +1,11 @@
-#include "backends/cuda/tensor_cores/restate.h"
+#include "backends/cuda/tensor_cores/canonicalize.h"
 
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 
 namespace impasto::cuda {
 namespace {
 
-/// Makes two neighbouring outputs the phases of one window, which is one stride longer.
+/// Makes two adjacent outputs the two phases of an axis with twice the stride.
 std::vector<ConvWeights::TapSums> pair_outputs(PolyphaseAxis& window) {
   ConvWeights::TapSums same_taps;
   for (int tap = 0; tap < window.taps; ++tap) same_taps.push_back({tap});
@@ -14,7 +14,7 @@ std::vector<ConvWeights::TapSums> pair_outputs(PolyphaseAxis& window) {
   return {same_taps, same_taps};
 }
 
-/// A product has at least 16 columns. A last layer's three channels fill them with 2 x 2 pixels.
+/// The kernel's N is at least 16. A last layer's three channels fill that by computing 2x2 pixels as phases.
 void widen_few_outputs(Convolution& conv) {
   const auto overlaps = [](const PolyphaseAxis& window) {
     return window.taps >= 3 && window.stride == 1 && window.dilation == 1;
@@ -27,8 +27,8 @@ void widen_few_outputs(Convolution& conv) {
     conv.bias.insert(conv.bias.end(), bias.begin(), bias.end());
 }
 
-/// Lays a row of pixels out one tile wide. If they do not fill whole rows, each column is a run of them that
-/// overlaps the next, and those few are computed and stored twice.
+/// Reshapes a row of pixels into an image that is one tile wide. If they do not fill whole rows, each column
+/// is a run of pixels that overlaps the next, and the few in the overlap are computed and stored twice.
 View one_tile_wide(View line) {
   const std::int64_t pixels = line.shape[Column];
   const std::int64_t stride = line.strides[Column];
@@ -41,7 +41,7 @@ View one_tile_wide(View line) {
   return line;
 }
 
-/// Where pixels have no neighbours, as in a matrix product, the image may as well be one tile wide.
+/// Makes a pointwise convolution one tile wide, which is allowed because its pixels are independent.
 void fold_pointwise(Convolution& conv) {
   const Shape shape = conv.output.shape;
   const std::int64_t pixels = shape[Row] * shape[Column];
@@ -65,7 +65,7 @@ void fold_pointwise(Convolution& conv) {
 
 }  // namespace
 
-Convolution restated_for_tiles(Convolution conv) {
+Convolution canonicalize_for_tiles(Convolution conv) {
   widen_few_outputs(conv);
   fold_pointwise(conv);
   return conv;

@@ -1,21 +1,23 @@
-// The way of a lane's sums through the epilogue to their places. Passes queue up in registers, so that a
-// kernel holds one copy of the interpreter.
+// The epilogues, which store a lane's accumulators straight from registers. They run in passes that queue up
+// in registers, so that a kernel holds only one copy of the interpreter.
 #pragma once
 
 #include "backends/cuda/ampere/loader.cuh"
-#include "backends/cuda/convolution/epilogue.cuh"
-#include "backends/cuda/convolution/half_store.cuh"
+#include "backends/cuda/convolution/fp16_epilogue.cuh"
+#include "backends/cuda/convolution/fp32_epilogue.cuh"
 
 namespace impasto::cuda::ampere {
 
-__device__ inline int warp_across(const Arguments& conv) { return team_warp() & (conv.warps_across - 1); }
+__device__ inline int warp_across(const Arguments& conv) {
+  return warpgroup_warp() & (conv.warps_across - 1);
+}
 
 template <int Fragments>
 __device__ inline int first_strip(const Arguments& conv) {
-  return (team_warp() >> (conv.warps_across - 1)) * 2 * Fragments;
+  return (warpgroup_warp() >> (conv.warps_across - 1)) * 2 * Fragments;
 }
 
-/// A lane's pixels, at one of its warp's outputs.
+/// Returns a lane's pixels at one of its warp's output channels.
 template <int Fragments>
 __device__ inline PixelLine line_at(const Arguments& conv, int item, int output) {
   const Tile<Fragments> tile(conv, item);
@@ -32,7 +34,7 @@ __device__ inline PixelLine line_at(const Arguments& conv, int item, int output)
   return {tile.image, row, column, place.channel + output % kVectorChannels, step, 0, exists ? count : 0};
 }
 
-/// The biases of a lane's sums.
+/// Loads the biases for a lane's accumulators.
 template <int Fragments, int Panels>
 __device__ inline void load_biases(const Arguments& conv, int item,
                                    float (&biases)[Panels][kVectorChannels]) {
@@ -44,11 +46,11 @@ __device__ inline void load_biases(const Arguments& conv, int item,
   }
 }
 
-/// A pass is a panel. With a gate, the second panel is the other factors.
+/// The fp16 epilogue, in which a pass is one panel. With a gate, the second panel holds the other factors.
 template <int Fragments, int Panels>
-class HalfTileStore {
+class Fp16TileEpilogue {
  public:
-  __device__ explicit HalfTileStore(const Arguments& conv) : conv_(conv) {}
+  __device__ explicit Fp16TileEpilogue(const Arguments& conv) : conv_(conv) {}
 
   __device__ void prefetch(int item) const {
 #pragma unroll 1
@@ -56,9 +58,10 @@ class HalfTileStore {
       prefetch_operands(conv_.store, line_of(item, panel));
   }
 
-  /// Makes halves of `sum * factor(row) + bias`.
+  /// Rounds `accumulator * factor(row) + bias` to fp16.
   template <class Factor>
-  __device__ void take(int item, const float (&sums)[Fragments][Panels * kPanelVectors][4], Factor factor) {
+  __device__ void set_accumulators(int item, const float (&acc)[Fragments][Panels * kPanelVectors][4],
+                                   Factor factor) {
     float biases[Panels][kVectorChannels];
     load_biases<Fragments>(conv_, item, biases);
 #pragma unroll
@@ -67,7 +70,7 @@ class HalfTileStore {
 #pragma unroll
       for (int panel = 0; panel < Panels; ++panel) {
         const auto pair = [&](int i) {
-          const float* two = &sums[row % Fragments][panel * kPanelVectors + i][row / Fragments * 2];
+          const float* two = &acc[row % Fragments][panel * kPanelVectors + i][row / Fragments * 2];
           return bits_of(
               __floats2half2_rn(two[0] * by + biases[panel][2 * i], two[1] * by + biases[panel][2 * i + 1]));
         };
@@ -81,7 +84,7 @@ class HalfTileStore {
     for (int panel = 0; panel * kPanelVectors < conv_.tile_vectors; ++panel) {
       const PixelLine line = line_of(item, panel);
       auto others = passes_[Panels - 1];
-      if (line.count > 0) passes_[0].finish(conv_.store, line, others);
+      if (line.count > 0) passes_[0].apply_and_store(conv_.store, line, others);
       if constexpr (Panels > 1) passes_[0] = passes_[1];
     }
   }
@@ -92,19 +95,19 @@ class HalfTileStore {
   }
 
   const Arguments& conv_;
-  HalfVectors<2 * Fragments, kVectorChannels / 2> passes_[Panels];
+  Fp16Vectors<2 * Fragments, kVectorChannels / 2> passes_[Panels];
 };
 
-/// A pass is a quad of channels in up to four rows.
+/// The fp32 epilogue, in which a pass is four channels of up to four rows.
 template <int Fragments, int Panels>
-class FloatTileStore {
+class Fp32TileEpilogue {
  public:
-  __device__ explicit FloatTileStore(const Arguments& conv) : conv_(conv) {}
+  __device__ explicit Fp32TileEpilogue(const Arguments& conv) : conv_(conv) {}
 
   __device__ void prefetch(int item) const {
 #pragma unroll 1
     for (int index = 0; index < conv_.store.operand_count * 2 * Panels; ++index) {
-      const UpsampledRef& operand = conv_.float_store.operands[index / (2 * Panels)];
+      const UpsampledRef& operand = conv_.fp32_store.operands[index / (2 * Panels)];
       if (operand.row_stride == 0 || operand.type != DataType::Float32) continue;
       const PixelLine line = line_of(item, index % (2 * Panels));
 #pragma unroll 1
@@ -115,8 +118,8 @@ class FloatTileStore {
   }
 
   template <class Factor>
-  __device__ void take(int item, const float (&sums)[Fragments][Panels * kPanelVectors][4],
-                       Factor /*factor*/) {
+  __device__ void set_accumulators(int item, const float (&acc)[Fragments][Panels * kPanelVectors][4],
+                                   Factor /*factor*/) {
     float biases[Panels][kVectorChannels];
     load_biases<Fragments>(conv_, item, biases);
 #pragma unroll
@@ -125,7 +128,7 @@ class FloatTileStore {
       for (int i = 0; i < kPassRows * kQuadChannels; ++i) {
         const int row = pass % kPassesDown * kPassRows + i / kQuadChannels;
         const int value = pass / kPassesDown * kQuadChannels + i % kQuadChannels;
-        passes_[pass][i] = sums[row % Fragments][value / 2][row / Fragments * 2 + value % 2] +
+        passes_[pass][i] = acc[row % Fragments][value / 2][row / Fragments * 2 + value % 2] +
                            biases[value / kVectorChannels][value % kVectorChannels];
       }
     }
@@ -137,8 +140,8 @@ class FloatTileStore {
       PixelLine line = line_of(item, pass / kPassesDown);
       line.advance(pass % kPassesDown * kPassRows);
       if (line.count > 0)
-        finish_values<kQuadChannels>(conv_.float_store, line.image, {line.row, line.column, line.channel},
-                                     passes_[0]);
+        run_fp32_epilogue<kQuadChannels>(conv_.fp32_store, line.image, {line.row, line.column, line.channel},
+                                         passes_[0]);
 #pragma unroll
       for (int later = 1; later < kPasses; ++later) assign(passes_[later - 1], passes_[later]);
     }

@@ -1,4 +1,4 @@
-// Which thread holds which sum.
+// The layout of the accumulators over a warpgroup's threads, and the indices of a thread.
 #pragma once
 
 #include "backends/cuda/device/launch.cuh"
@@ -7,12 +7,12 @@
 namespace impasto::cuda {
 
 __device__ inline int lane() { return threadIdx.x % kWarpSize; }
-__device__ inline int team_thread() { return threadIdx.x % kTeamThreads; }
-__device__ inline int team_warp() { return threadIdx.x % kTeamThreads / kWarpSize; }
+__device__ inline int warpgroup_thread() { return threadIdx.x % kWarpgroupThreads; }
+__device__ inline int warpgroup_warp() { return threadIdx.x % kWarpgroupThreads / kWarpSize; }
 __device__ inline int image() { return blockIdx.z; }
-__device__ inline int split(const TileArguments& conv) { return blockIdx.x % conv.partial.splits; }
+__device__ inline int split_index(const TileArguments& conv) { return blockIdx.x % conv.partial.splits; }
 
-/// Tells the compiler that all lanes agree on the value, so that it may keep it in a uniform register.
+/// Tells the compiler that the value is warp-uniform, so that it may keep it in a uniform register.
 template <class T>
 __device__ inline T uniform(T value) {
   return __shfl_sync(kAllLanes, value, 0);
@@ -28,26 +28,26 @@ struct Position {
   int column;
 };
 
-/// A thread's share of a tile: `kRows` pixels, one below the other, by `kValues` columns of the slab.
-/// Its values are runs of `Run` neighbours, by `ColumnOrder`.
+/// A thread's accumulators: `kRows` vertically adjacent pixels by `kValues` columns of the N tile. The
+/// columns are runs of `Run` consecutive channels, as `ColumnOrder` arranges.
 template <int Fragments, int Columns, int Run>
-struct Sums {
+struct Accumulators {
   static constexpr int kFragments = Fragments;
   static constexpr int kColumns = Columns;
   static constexpr int kRun = Run;
   static constexpr int kRows = 2 * Fragments;
   static constexpr int kValues = Columns / kQuadLanes;
 
-  /// The column of the slab that a thread's value belongs to.
+  /// Returns the column of the N tile that one of the thread's values belongs to.
   __device__ static int column_of(unsigned value) {
     return (value / Run * kQuadLanes + threadIdx.x % kQuadLanes) * Run + value % Run;
   }
 
   __device__ static Position first_pixel(Position tile) {
-    return {tile.row + team_warp() * kRows, tile.column + quad()};
+    return {tile.row + warpgroup_warp() * kRows, tile.column + quad()};
   }
 
-  /// Fragment `f` is the rows `f` and `f + Fragments`, so that the next tap down needs fragment `f + 1`.
+  /// Fragment `f` is the rows `f` and `f + Fragments`, so that the next tap down reuses fragment `f + 1`.
   __device__ float at(int row, int value) const {
     return fragments[row % Fragments][value / 2][row / Fragments * 2 + value % 2];
   }

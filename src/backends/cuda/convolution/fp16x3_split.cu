@@ -1,6 +1,6 @@
-// Nearly all maps fit float16 unscaled. So the first kernel splits them as they are while it finds their
-// largest value, and the second does that work again only if this value was out of range.
-#include "backends/cuda/convolution/split_sources.h"
+// Nearly all feature maps fit fp16 without scaling. So the first kernel splits them unscaled while it finds
+// their absolute maximum (amax), and the second kernel splits them again only if that was out of range.
+#include "backends/cuda/convolution/fp16x3_split.h"
 
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
@@ -10,8 +10,8 @@ namespace {
 
 constexpr int kBlocksPerMultiprocessor = 6;
 
-__device__ void load_octet_of(const SourceRef& source, int image, int row, int column, int channel,
-                              float (&values)[kVectorWidth]) {
+__device__ void load_eight_channels(const SourceRef& source, int image, int row, int column, int channel,
+                                    float (&values)[kVectorWidth]) {
   const std::int64_t offset = source.offset(image, row, column, channel);
   const int count = source.channels - channel;
   if (source.has_quads && source.type == DataType::Float32 && count >= kVectorWidth) {
@@ -32,37 +32,37 @@ __device__ void load_octet_of(const SourceRef& source, int image, int row, int c
   }
 }
 
-/// Splits this thread's share of the inputs times `scale`, and gives the largest finite magnitude among them.
-__device__ float split_all(const SplitArguments& split, float scale) {
-  float largest = 0;
+/// Splits this thread's inputs times `scale`, and returns the maximum finite magnitude among them.
+__device__ float split_all(const Fp16x3SplitArguments& split, float scale) {
+  float max_abs = 0;
 #pragma unroll 1
   for (int item = blockIdx.x * kBlockSize + threadIdx.x; item < split.count; item += gridDim.x * kBlockSize) {
     int image = item;
-    const int octet = split.octets.split(image);
-    const int column = split.columns.split(image);
-    const int row = split.rows.split(image);
+    const int half8 = split.half8s.divmod(image);
+    const int column = split.columns.divmod(image);
+    const int row = split.rows.divmod(image);
     int source = 0;
-    while (octet >= split.first_octets[source + 1]) ++source;
+    while (half8 >= split.source_offsets[source + 1]) ++source;
     float values[kVectorWidth];
-    load_octet_of(split.load.sources[source], image, row, column,
-                  (octet - split.first_octets[source]) * kVectorWidth, values);
+    load_eight_channels(split.load.sources[source], image, row, column,
+                        (half8 - split.source_offsets[source]) * kVectorWidth, values);
 
     float lows[kVectorWidth];
 #pragma unroll
     for (int i = 0; i < kVectorWidth; ++i) {
       const bool is_finite = isfinite(values[i]);
-      largest = fmaxf(largest, is_finite ? fabsf(values[i]) : 0);
+      max_abs = fmaxf(max_abs, is_finite ? fabsf(values[i]) : 0);
       values[i] *= scale;
-      lows[i] = is_finite ? (values[i] - __half2float(__float2half(values[i]))) * kLowHalfGain : 0;
+      lows[i] = is_finite ? (values[i] - __half2float(__float2half(values[i]))) * kLowPartGain : 0;
     }
-    __half* low = element<__half>(split.halves, (2 * item - octet) * kVectorWidth);
+    __half* low = element<__half>(split.fp16_parts, (2 * item - half8) * kVectorWidth);
     store_vector<kVectorWidth>(low, lows);
-    store_vector<kVectorWidth>(low + split.octets.value * kVectorWidth, values);
+    store_vector<kVectorWidth>(low + split.half8s.value * kVectorWidth, values);
   }
-  return largest;
+  return max_abs;
 }
 
-/// For values that are not negative, whose bits are then ordered as they are.
+/// Returns the block's maximum of non-negative values, whose bit patterns are ordered like the values.
 __device__ float block_maximum(float value) {
   __shared__ unsigned maximum;
   if (threadIdx.x == 0) maximum = 0;
@@ -74,23 +74,24 @@ __device__ float block_maximum(float value) {
 }
 
 __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
-    split_unscaled(const __grid_constant__ SplitArguments split) {
+    split_unscaled(const __grid_constant__ Fp16x3SplitArguments split) {
   begin_item();
-  const float largest = block_maximum(split_all(split, 1));
-  if (threadIdx.x == 0) split.maxima[blockIdx.x] = largest;
+  const float max_abs = block_maximum(split_all(split, 1));
+  if (threadIdx.x == 0) split.maxima[blockIdx.x] = max_abs;
 }
 
 __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
-    split_scaled(const __grid_constant__ SplitArguments split) {
+    split_scaled(const __grid_constant__ Fp16x3SplitArguments split) {
   constexpr int kMinUnscaledExponent = -8;
-  constexpr int kMaxShift = 60;  // With the weights' own, it must leave the factor within float32.
+  // Together with the weights' shift, this must leave the factor within fp32's range.
+  constexpr int kMaxShift = 60;
   const auto thread = static_cast<int>(begin_item());
-  float largest = 0;
+  float max_abs = 0;
   for (int block = threadIdx.x; block < gridDim.x; block += kBlockSize)
-    largest = fmaxf(largest, split.maxima[block]);
-  largest = block_maximum(largest);
+    max_abs = fmaxf(max_abs, split.maxima[block]);
+  max_abs = block_maximum(max_abs);
 
-  const int exponent = largest > 0 ? ilogbf(largest) : 0;
+  const int exponent = max_abs > 0 ? ilogbf(max_abs) : 0;
   const int shift = exponent >= kMinUnscaledExponent && exponent <= kScaledExponent
                         ? 0
                         : min(kScaledExponent - exponent, kMaxShift);
@@ -100,7 +101,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
 
 }  // namespace
 
-void launch_split(const SplitArguments& arguments, const Gpu& gpu, const Stream& stream) {
+void launch_fp16x3_split(const Fp16x3SplitArguments& arguments, const Gpu& gpu, const Stream& stream) {
   const int blocks = std::min({divide_up(arguments.count, kBlockSize),
                                gpu.multiprocessors * kBlocksPerMultiprocessor, kMaxSplitBlocks});
   launch_kernel(split_unscaled, {dim3(blocks)}, stream, arguments);

@@ -1,8 +1,9 @@
-// Computed weights are packed by a table. It is what the host's packing makes of a filter whose weights are
-// marks of their own positions, so each kernel's order is written down only once.
+// Computed weights are packed on the device through a gather table. The table comes from running the host's
+// packing on weights that are marks of their own positions, so each kernel's layout is written down only
+// once.
 #include <numeric>
 
-#include "backends/cuda/convolution/device_filter.h"
+#include "backends/cuda/convolution/device_weights.h"
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/views.h"
@@ -10,7 +11,7 @@
 namespace impasto::cuda {
 namespace {
 
-/// From these bits on, marks are ordinary floats, which stay the same when they are added to zero.
+/// From this bit pattern on, marks are normal floats, which do not change when they are added to zero.
 constexpr unsigned kFirstMark = 0x00800000;
 
 struct Arguments {
@@ -28,10 +29,10 @@ __global__ void __launch_bounds__(kBlockSize) pack_weights(const __grid_constant
   const unsigned mark = filter.marks[index];
   const float weight = mark != 0 ? filter.weights[mark - kFirstMark] : 0;
   filter.overflow.watch(filter.type, weight);
-  store_real(filter.packed, filter.type, index, weight);
+  store_from_float(filter.packed, filter.type, index, weight);
 }
 
-/// Up to the last element that the view has.
+/// Returns a mark for each element of the storage, up to the view's last one.
 std::vector<unsigned> marks_for(const View& view) {
   std::int64_t last = view.offset;
   for (int axis = 0; axis < view.rank(); ++axis)
@@ -43,8 +44,8 @@ std::vector<unsigned> marks_for(const View& view) {
 
 }  // namespace
 
-DeviceFilter::DeviceFilter(const Convolution& conv, DataType type, const std::string& packing,
-                           WeightCache& cache, const Pack& pack)
+DeviceWeights::DeviceWeights(const Convolution& conv, DataType type, const std::string& packing,
+                             WeightCache& cache, const Pack& pack)
     : type_(type) {
   if (!conv.computed) {
     packed_ = cache.get(conv.filter, packing, [&] { return DeviceMemory(pack(conv.filter, type).bytes()); });
@@ -58,12 +59,13 @@ DeviceFilter::DeviceFilter(const Convolution& conv, DataType type, const std::st
   packed_ = std::make_shared<DeviceMemory>(count_ * size_of(type));
 }
 
-Stream DeviceFilter::refresh(const Dispatch& dispatch, const Stream& stream) const {
+Stream DeviceWeights::refresh(const Dispatch& dispatch, const Stream& stream) const {
   if (count_ == 0 || dispatch.range.begin > 0) return stream;
   launch_kernel(pack_weights, one_thread_each(count_), stream,
                 {reinterpret_cast<const float*>(dispatch.storages[storage_].address()), marks_.as<unsigned>(),
                  packed_->data(), type_, count_, OverflowFlag(dispatch)});
-  return {stream.handle};  // Kernels that overlap read their weights before they wait for their inputs.
+  // The next kernel must not start early, because it would read the weights before `await_inputs`.
+  return {stream.handle};
 }
 
 }  // namespace impasto::cuda

@@ -1,4 +1,5 @@
-// The statistics of instance norm, which a kernel of their own or a convolution's store may gather.
+// The statistics of an instance norm, which either a kernel of their own or a convolution's epilogue
+// accumulates.
 #pragma once
 
 #include "backends/cuda/gpu.h"
@@ -9,7 +10,8 @@
 
 namespace impasto::cuda {
 
-/// Sums over some of a channel's values, less a pivot that is one of them: raw squares would cancel.
+/// The moments of some of a channel's values, shifted by a pivot that is one of those values. Unshifted sums
+/// of squares would suffer from cancellation.
 struct alignas(16) Moments {
   float count;
   float pivot;
@@ -40,7 +42,8 @@ struct NormRef {
     return {gamma[channel * gamma_stride], beta[channel * beta_stride]};
   }
 
-  /// They may be another kernel's result, so they cannot be read before `await_inputs`.
+  /// Prefetches gamma and beta. They may be another kernel's result, so they cannot be loaded before
+  /// `await_inputs`.
   __device__ void prefetch_affine(int channel) const {
     if (scale == nullptr) return;
     prefetch(gamma + channel * gamma_stride);
@@ -56,7 +59,7 @@ struct NormRef {
 
   const float* gamma = nullptr;
   const float* beta = nullptr;
-  float* scale = nullptr;  ///< Null if there is no norm.
+  float* scale = nullptr;  ///< It is null if there is no norm.
   float* shift = nullptr;
   std::int64_t gamma_stride = 0;
   std::int64_t beta_stride = 0;
@@ -65,7 +68,7 @@ struct NormRef {
   float epsilon = 0;
 };
 
-/// Turns `moments`, which are [image, channel, share], into the norm's factors.
-void launch_moment_merge(const Moments* moments, int shares, const NormRef& norm, const Stream& stream);
+/// Turns `moments`, which are [image, channel, partial], into the norm's scale and shift.
+void launch_moment_merge(const Moments* moments, int partials, const NormRef& norm, const Stream& stream);
 
 }  // namespace impasto::cuda

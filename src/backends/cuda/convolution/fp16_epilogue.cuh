@@ -1,13 +1,13 @@
-// The way from a thread's sums, as pairs of halves, through a `HalfStore` to memory.
+// The device side of the fp16 epilogue, which takes a thread's results as `__half2` values to global memory.
 #pragma once
 
-#include "backends/cuda/convolution/half_store.h"
-#include "backends/cuda/device/half_chain.cuh"
+#include "backends/cuda/convolution/fp16_epilogue.h"
+#include "backends/cuda/device/fp16_interpreter.cuh"
 #include "backends/cuda/device/launch.cuh"
 
 namespace impasto::cuda {
 
-/// One vector of channels in each of `count` pixels that are evenly spaced.
+/// One vector of channels in each of `count` evenly spaced pixels.
 struct PixelLine {
   __device__ int first(const VectorImage& of) const {
     return of.offset(image, row, column) + (of.repeats_channel ? 0 : channel);
@@ -25,9 +25,9 @@ struct PixelLine {
   int count;
 };
 
-/// The first `Pixels` of a line, with `Pairs` pairs of channels each.
+/// The values of the first `Pixels` pixels of a `PixelLine`, with `Pairs` `__half2` values each.
 template <int Pixels, int Pairs>
-class HalfVectors {
+class Fp16Vectors {
  public:
   using Words = Vector<unsigned, Pairs>;
 
@@ -43,25 +43,27 @@ class HalfVectors {
     return words;
   }
 
-  /// For a chain without operands. `others` are as for `finish`.
-  __device__ void activate(const Links<float>& chain, HalfVectors& others) {
-    run_half_chain(chain, pairs_, others.pairs_, [&](int /*input*/, __half2(&operands)[Pixels][Pairs]) {
+  /// Runs bytecode that has no memory operands. `others` holds a gate's second factors, and is otherwise
+  /// scratch.
+  __device__ void activate(const DeviceBytecode<float>& bytecode, Fp16Vectors& others) {
+    run_fp16_bytecode(bytecode, pairs_, others.pairs_, [&](int /*input*/, __half2(&operands)[Pixels][Pairs]) {
       for_each_pair<Pixels, Pairs>([&](int pixel, int pair) { operands[pixel][pair] = {}; });
     });
   }
 
-  /// The values of pixels and channels that do not exist are finite. `others` are a gate's second factors, or
-  /// anything.
-  __device__ void finish(const HalfStore& store, const PixelLine& line, HalfVectors& others) {
-    watch_all(store);
+  /// Applies the epilogue and stores the result. The values of pixels and channels outside the result must be
+  /// finite. `others` holds a gate's second factors, and is otherwise scratch.
+  __device__ void apply_and_store(const Fp16EpilogueArguments& store, const PixelLine& line,
+                                  Fp16Vectors& others) {
+    watch_for_overflow(store);
     if (store.epilogue.count > 0) {
-      run_half_chain(store.epilogue, pairs_, others.pairs_,
-                     [&](int input, __half2(&operands)[Pixels][Pairs]) {
-                       load(store.operands[input - 1], line, operands);
-                     });
-      // An operand's last vector may end in anything.
+      run_fp16_bytecode(store.epilogue, pairs_, others.pairs_,
+                        [&](int input, __half2(&operands)[Pixels][Pairs]) {
+                          load(store.operands[input - 1], line, operands);
+                        });
+      // The padding in an operand's last vector may hold any bits.
       if (store.channels - line.channel < 2 * Pairs) clear_from(store.channels - line.channel);
-      watch_all(store);
+      watch_for_overflow(store);
     }
     const int first = store.output.offset(line.image, line.row, line.column) + line.channel;
     const int step = line.step(store.output);
@@ -79,9 +81,9 @@ class HalfVectors {
   }
 
  private:
-  /// Zero times a value is NaN unless that is finite.
-  __device__ void watch_all(const HalfStore& store) const {
-    const __half2 zero = HalfMath::both(0);
+  /// Raises the overflow flag if any value is not finite, in which case zero times the value is NaN.
+  __device__ void watch_for_overflow(const Fp16EpilogueArguments& store) const {
+    const __half2 zero = Fp16Math::broadcast(0);
     __half2 witnesses[] = {zero, zero};
     for_each_pair<Pixels, Pairs>([&](int pixel, int pair) {
       witnesses[pair % 2] = __hfma2(pairs_[pixel][pair], zero, witnesses[pair % 2]);
@@ -96,7 +98,7 @@ class HalfVectors {
     });
   }
 
-  /// Stores fewer `channels` than a vector has, in pieces of four, two and one.
+  /// Stores a partial vector of `channels` channels, in pieces of four, two and one.
   __device__ static void store_first(__half* to, Words words, int channels) {
     if constexpr (Pairs == 4) {
       if ((channels & 4) != 0) {
@@ -109,7 +111,8 @@ class HalfVectors {
       to[channels - 1] = __low2half(as_pair((channels & 2) != 0 ? words.at[1] : words.at[0]));
   }
 
-  /// All loads are in flight before the first is used. Pixels past the line's end repeat the first.
+  /// Loads an operand, with all loads in flight before the first is used. Pixels past the line's end repeat
+  /// the first.
   __device__ static void load(const VectorImage& image, const PixelLine& line,
                               __half2 (&pairs)[Pixels][Pairs]) {
     const int first = line.first(image);
@@ -123,9 +126,9 @@ class HalfVectors {
         for (int pair = 0; pair < Pairs; ++pair) pairs[pixel][pair] = as_pair(words.at[pair]);
       }
     } else if (image.repeats_channel) {
-      with_real_type(image.type, [&](auto zero) {
+      with_float_type(image.type, [&](auto zero) {
         for_each_pair<Pixels, Pairs>([&](int pixel, int pair) {
-          pairs[pixel][pair] = HalfMath::both(load_as<float, decltype(zero)>(image.data, offset(pixel)));
+          pairs[pixel][pair] = Fp16Math::broadcast(load_as<float, decltype(zero)>(image.data, offset(pixel)));
         });
       });
     } else {
@@ -140,8 +143,8 @@ class HalfVectors {
   __half2 pairs_[Pixels][Pairs] = {};
 };
 
-/// Brings a line's part of the fp16 operands into the second-level cache.
-__device__ inline void prefetch_operands(const HalfStore& store, const PixelLine& line) {
+/// Prefetches a line's part of the fp16 operands into the L2 cache.
+__device__ inline void prefetch_operands(const Fp16EpilogueArguments& store, const PixelLine& line) {
 #pragma unroll 1
   for (int index = 0; index < store.operand_count; ++index) {
     const VectorImage& operand = store.operands[index];

@@ -1,4 +1,4 @@
-#include "backends/cuda/convolution/half_store.h"
+#include "backends/cuda/convolution/fp16_epilogue.h"
 
 #include <cmath>
 
@@ -6,30 +6,33 @@ namespace impasto::cuda {
 
 namespace {
 
-/// A sigmoid ends in an addition anyway, so one that is shifted needs no second link.
-void merge_sigmoid_shifts(Bytecode& chain) {
-  for (auto link = chain.begin(); link != chain.end() && link + 1 != chain.end(); ++link) {
-    if (shortcut_of(link[0]) != Shortcut::Sigmoid || shortcut_of(link[1]) != Shortcut::AddNumber) continue;
-    link->number = link[1].op == Op::Sub ? -link[1].number : link[1].number;
-    link = chain.erase(link + 1) - 1;
+/// Fuses the addition of a constant into the sigmoid before it, which ends in an addition anyway.
+void merge_sigmoid_shifts(Bytecode& bytecode) {
+  for (auto instruction = bytecode.begin();
+       instruction != bytecode.end() && instruction + 1 != bytecode.end(); ++instruction) {
+    if (fast_op_of(instruction[0]) != FastOp::Sigmoid || fast_op_of(instruction[1]) != FastOp::AddNumber)
+      continue;
+    instruction->number = instruction[1].op == Op::Sub ? -instruction[1].number : instruction[1].number;
+    instruction = bytecode.erase(instruction + 1) - 1;
   }
 }
 
 }  // namespace
 
-std::optional<Bytecode> to_half_chain(const std::optional<Gate>& gate, const Expr& expr) {
-  std::optional<Bytecode> chain = to_bytecode(expr, FirstInput::InRegister);
-  if (!chain || !suits_halves(expr)) return std::nullopt;
-  if (gate) chain->insert(chain->begin(), {BytecodeOp::Action::Apply, Op::Mul, BytecodeOp::Operand::Saved});
+std::optional<Bytecode> to_fp16_bytecode(const std::optional<Gate>& gate, const Expr& expr) {
+  std::optional<Bytecode> bytecode = to_bytecode(expr, FirstInput::InRegister);
+  if (!bytecode || !suits_fp16(expr)) return std::nullopt;
+  if (gate)
+    bytecode->insert(bytecode->begin(), {BytecodeOp::Action::Apply, Op::Mul, BytecodeOp::Operand::Saved});
   if (gate && gate->activation != Op::Identity) {
     Expr activation;
     activation.add(gate->activation, ExprArg::input(0));
-    if (!suits_halves(activation)) return std::nullopt;
-    chain->insert(chain->begin(), {BytecodeOp::Action::Apply, gate->activation});
+    if (!suits_fp16(activation)) return std::nullopt;
+    bytecode->insert(bytecode->begin(), {BytecodeOp::Action::Apply, gate->activation});
   }
-  merge_sigmoid_shifts(*chain);
-  if (chain->size() > kMaxLinks) return std::nullopt;
-  return chain;
+  merge_sigmoid_shifts(*bytecode);
+  if (bytecode->size() > kMaxBytecodeOps) return std::nullopt;
+  return bytecode;
 }
 
 VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
@@ -42,8 +45,8 @@ VectorImage::VectorImage(const Dispatch& dispatch, const View& view)
   column_stride = stride(Column);
 }
 
-HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
-    : epilogue(to_half_chain(conv.gate, conv.epilogue).value_or(Bytecode{})),
+Fp16EpilogueArguments::Fp16EpilogueArguments(const Dispatch& dispatch, const Convolution& conv)
+    : epilogue(to_fp16_bytecode(conv.gate, conv.epilogue).value_or(Bytecode{})),
       operand_count(static_cast<int>(conv.operands.size())),
       output(dispatch, conv.output),
       overflow(dispatch),
@@ -57,13 +60,14 @@ HalfStore::HalfStore(const Dispatch& dispatch, const Convolution& conv)
                          [&](const Upsampled& operand) { return VectorImage(dispatch, operand.view); });
 }
 
-bool suits_halves(const Expr& expr) {
+bool suits_fp16(const Expr& expr) {
   return std::ranges::all_of(expr.instructions, [](const Instruction& instruction) {
     const Op op = instruction.op;
-    // A large offset would cancel the digits of a half, and a tiny factor may be followed by a large one.
-    const auto is_moderate = [op](const ExprArg& term) {
-      const double size = std::abs(term.number);
-      return term.kind != ExprArg::Kind::Number || size == 0 ||
+    // A large offset would cancel fp16's significant digits, and a tiny factor may be followed by a large
+    // one.
+    const auto is_moderate = [op](const ExprArg& argument) {
+      const double size = std::abs(argument.number);
+      return argument.kind != ExprArg::Kind::Number || size == 0 ||
              ((size >= 1.0 / 256 || op == Op::PRelu) && size <= 16);
     };
     if (!suits_epilogue(op) || op == Op::Div || op == Op::Round || op == Op::Trunc) return false;
@@ -71,7 +75,7 @@ bool suits_halves(const Expr& expr) {
   });
 }
 
-bool fits_half_store(const Convolution& conv, int width) {
+bool fits_fp16_epilogue(const Convolution& conv, int width) {
   const auto is_loadable = [width](const Upsampled& operand) {
     const View& view = operand.view;
     const bool has_vectors =
@@ -81,7 +85,7 @@ bool fits_half_store(const Convolution& conv, int width) {
     return operand.upsample == 1 && (!varies_along(view, Channel) || has_vectors);
   };
   return !conv.max_pool && !conv.norm && !conv.sum_factor && conv.output.type == DataType::Float16 &&
-         has_aligned_lines(conv.output, width) && to_half_chain(conv.gate, conv.epilogue) &&
+         has_aligned_lines(conv.output, width) && to_fp16_bytecode(conv.gate, conv.epilogue) &&
          std::ranges::all_of(conv.operands, is_loadable);
 }
 
