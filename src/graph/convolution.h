@@ -95,7 +95,7 @@ struct NormScaleShift {
 };
 
 /// A convolution's weights in the second model of a weight interpolation (a blend).
-struct OtherWeights {
+struct InterpolationWeights {
   ConvWeights filter;
   std::vector<float> bias;
 };
@@ -147,10 +147,10 @@ struct Convolution {
   /// only select and permute weights.
   std::optional<ComputedWeights> computed;
   /// The weights to interpolate with. Back ends never see them: a plan interpolates the packed weights.
-  std::optional<OtherWeights> other;
+  std::optional<InterpolationWeights> other;
   /// A float32 scalar that multiplies the accumulators before the bias is added. Only a back end sets it, for
   /// its own kernels.
-  std::optional<View> sum_factor;
+  std::optional<View> accumulator_scale;
 
   std::optional<Gate> gate;  ///< A GLU on the biased accumulators. It requires a single phase.
   /// The element-wise epilogue, in float32. Input 0 is the biased accumulator, and input `i + 1` is
@@ -163,7 +163,7 @@ struct Convolution {
   std::optional<NormScaleShift> norm;  ///< The instance norm statistics of the values in `output`.
   /// The number of padding elements after each pixel of `output`, which the kernel may overwrite. Only a back
   /// end sets it.
-  int spare_channels = 0;
+  int padding_channels = 0;
 
   /// Calls `change(filter, bias)` for these weights and for `other`. The change must be linear, so that it
   /// commutes with weight interpolation.

@@ -13,10 +13,10 @@
 namespace impasto::philox {
 
 constexpr int kRounds = 7;
-constexpr std::uint32_t kFirstFactor = 0xD2511F53;
-constexpr std::uint32_t kSecondFactor = 0xCD9E8D57;
-constexpr std::uint32_t kLowKeyStep = 0x9E3779B9;
-constexpr std::uint32_t kHighKeyStep = 0xBB67AE85;
+constexpr std::uint32_t kMultiplier0 = 0xD2511F53;
+constexpr std::uint32_t kMultiplier1 = 0xCD9E8D57;
+constexpr std::uint32_t kWeyl0 = 0x9E3779B9;
+constexpr std::uint32_t kWeyl1 = 0xBB67AE85;
 
 constexpr int kWords = 4;
 using Words = std::array<std::uint32_t, kWords>;
@@ -27,10 +27,10 @@ IMPASTO_PORTABLE constexpr std::uint32_t high(std::uint64_t pair) { return low(p
 IMPASTO_PORTABLE constexpr Words words(std::uint64_t seed, std::uint64_t run, std::uint64_t index) {
   Words x{low(index), high(index), low(run), high(run)};
   for (std::uint32_t round = 0; round < kRounds; ++round) {
-    const std::uint64_t first = std::uint64_t{kFirstFactor} * x[0];
-    const std::uint64_t second = std::uint64_t{kSecondFactor} * x[2];
-    x = {high(second) ^ x[1] ^ (low(seed) + round * kLowKeyStep), low(second),
-         high(first) ^ x[3] ^ (high(seed) + round * kHighKeyStep), low(first)};
+    const std::uint64_t first = std::uint64_t{kMultiplier0} * x[0];
+    const std::uint64_t second = std::uint64_t{kMultiplier1} * x[2];
+    x = {high(second) ^ x[1] ^ (low(seed) + round * kWeyl0), low(second),
+         high(first) ^ x[3] ^ (high(seed) + round * kWeyl1), low(first)};
   }
   return x;
 }

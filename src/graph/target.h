@@ -28,7 +28,7 @@ class Target {
 
   /// Feature maps of up to this many pixels that feed an instance norm stay float32 even if `stores_fp16`. So
   /// few values may have a tiny variance, and the norm then magnifies their rounding errors.
-  virtual int exact_map_limit() const { return 0; }
+  virtual int fp32_norm_pixel_limit() const { return 0; }
 };
 
 }  // namespace impasto

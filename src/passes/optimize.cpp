@@ -39,7 +39,7 @@ void fuse_steps(Rewriter& rewriter) {
 }  // namespace
 
 void optimize(Program& program, const Target& target, Precision precision, bool fuse,
-              const WideNodes& fp32_nodes) {
+              const Fp32Nodes& fp32_nodes) {
   mark_fp32_storages(program, fp32_nodes);
   Rewriter rewriter(program, target, precision);
   rewriter.remove_unused();
@@ -48,7 +48,7 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   expand_concats(program);
   mark_fp32_storages(program, fp32_nodes);  // This marks the storages that fusion has created.
   const bool stores_fp16 = target.stores_fp16(precision);
-  if (stores_fp16) store_activations_as_fp16(program, target.exact_map_limit());
+  if (stores_fp16) store_activations_as_fp16(program, target.fp32_norm_pixel_limit());
   if (!fuse) return;
 
   if (const int alignment = target.pixel_alignment(precision); alignment > 1)

@@ -95,7 +95,7 @@ bool is_small_normalised_map(const Primitive& primitive, int max_pixels) {
 
 }  // namespace
 
-void mark_fp32_storages(Program& program, const WideNodes& nodes) {
+void mark_fp32_storages(Program& program, const Fp32Nodes& nodes) {
   for (const Step& step : program.steps) {
     if (!nodes.contains(step.name)) continue;
     for (const View* view : outputs_of(step.primitive)) program.storages[view->storage].needs_fp32 = true;
@@ -114,7 +114,7 @@ Precision precision_of(const Primitive& primitive, const Program& program, Preci
              : precision;
 }
 
-void store_activations_as_fp16(Program& program, int exact_map_limit) {
+void store_activations_as_fp16(Program& program, int fp32_norm_pixel_limit) {
   std::vector<TypeConstraints> constraints = collect_constraints(program);
 
   const auto is_fp16 = [&](const View* view) { return constraints[view->storage].is_fp16; };
@@ -124,7 +124,7 @@ void store_activations_as_fp16(Program& program, int exact_map_limit) {
                          std::holds_alternative<Attention>(step.primitive) ||
                          std::holds_alternative<ChannelAttention>(step.primitive);
     TypeConstraints& output = constraints[outputs_of(step.primitive)[0]->storage];
-    if (output.keeps_type || is_small_normalised_map(step.primitive, exact_map_limit)) continue;
+    if (output.keeps_type || is_small_normalised_map(step.primitive, fp32_norm_pixel_limit)) continue;
     output.is_fp16 = output.is_fp16 || is_gemm || !output.has_other_readers ||
                      std::ranges::any_of(inputs_of(step.primitive), is_fp16);
   }

@@ -10,10 +10,10 @@
 namespace impasto {
 
 /// The labels of the nodes whose results overflow fp16.
-using WideNodes = std::set<std::string, std::less<>>;
+using Fp32Nodes = std::set<std::string, std::less<>>;
 
 /// Sets `Storage::needs_fp32` on the outputs of these nodes' steps.
-void mark_fp32_storages(Program& program, const WideNodes& nodes);
+void mark_fp32_storages(Program& program, const Fp32Nodes& nodes);
 
 /// Returns the precision of one step: fp32 if any of its storages needs it, and else the program's
 /// `precision`.
@@ -23,6 +23,6 @@ Precision precision_of(const Primitive& primitive, const Program& program, Preci
 /// convolutions read. Reductions, norm scales and shifts, coordinates and indices, random numbers, scatters,
 /// the results of fp32 steps, and the program's inputs and outputs keep their types. `fp32_norm_pixel_limit`
 /// comes from `Target`.
-void store_activations_as_fp16(Program& program, int exact_map_limit);
+void store_activations_as_fp16(Program& program, int fp32_norm_pixel_limit);
 
 }  // namespace impasto

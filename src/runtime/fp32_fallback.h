@@ -17,10 +17,10 @@ class Fp32Fallback {
   /// Returns false if the whole model should run in fp32 instead.
   bool promote_to_fp32(const Graph& graph, std::uint32_t tag);
 
-  const WideNodes& nodes() const { return nodes_; }
+  const Fp32Nodes& nodes() const { return nodes_; }
 
  private:
-  WideNodes nodes_;
+  Fp32Nodes nodes_;
   int layer_count_ = 0;  ///< The number of layers in `nodes_`.
   int rounds_ = 0;
   int range_layers_ = 0;   ///< The number of layers in the last promoted range.

@@ -100,7 +100,7 @@ struct RunnerContext {
   /// allocated by then.
   std::int64_t device_credit = 0;
   std::int64_t host_credit = 0;
-  WideNodes fp32_nodes;
+  Fp32Nodes fp32_nodes;
 };
 
 /// Fuses a lowered program and plans it without tiles. Throws `DoesNotFit` if it is too large. `append` is

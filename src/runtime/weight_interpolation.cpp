@@ -49,7 +49,7 @@ void pair_weights(Program& program, const Program& other) {
 std::unique_ptr<Kernel> compile_interpolated(Convolution conv, Backend& backend,
                                              const CompileContext& context,
                                              std::vector<InterpolatedKernel>& kernels) {
-  OtherWeights other = *std::exchange(conv.other, std::nullopt);
+  InterpolationWeights other = *std::exchange(conv.other, std::nullopt);
   WeightCache unshared;
   const auto compile = [&](WeightCache& weights) {
     return backend.compile(conv, {context.program, context.precision, weights, true});

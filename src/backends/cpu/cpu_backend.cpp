@@ -54,7 +54,7 @@ class CpuBackend final : public HostBackend {
   }
 
   bool stores_fp16(Precision precision) const override { return precision == Precision::Fp16; }
-  int exact_map_limit() const override { return 16; }
+  int fp32_norm_pixel_limit() const override { return 16; }
 
   bool accepts(const Primitive& fused, Precision precision) const override {
     return std::visit(

@@ -67,4 +67,4 @@ target_sources(impasto PRIVATE
   tensor_cores/weight_matrix.cpp)
 target_compile_options(impasto PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${IMPASTO_CUDA_FLAGS}>")
 target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_CUDA> $<BUILD_INTERFACE:IMPASTO_SINGLE_SOURCE_GPU>)
-target_link_libraries(impasto PRIVATE CUDA::cudart_static)
+target_link_libraries(impasto PRIVATE impasto_cuda_runtime)

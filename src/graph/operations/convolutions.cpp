@@ -91,8 +91,8 @@ Value depthwise_backward_weights(const Value& image, const Value& gradient, cons
 
 }  // namespace
 
-Value slide_over(const Value& image, const Value& weights, const ConvParams& params,
-                 const std::vector<float>& bias) {
+Value conv_forward(const Value& image, const Value& weights, const ConvParams& params,
+                   const std::vector<float>& bias) {
   std::optional<ComputedWeights> computed;
   if (image.builder->is_for_training() || !image.builder->is_constant(weights))
     computed = {with_contiguous_inputs(to_float32(weights)), params};
@@ -108,7 +108,8 @@ Value slide_over(const Value& image, const Value& weights, const ConvParams& par
   return convolve(image, std::move(conv), params.rows.output, params.columns.output);
 }
 
-Value correlate(const Value& image, const Value& gradient, const ConvParams& params, std::int64_t groups) {
+Value conv_backward_weights(const Value& image, const Value& gradient, const ConvParams& params,
+                            std::int64_t groups) {
   const Shape shape{groups, gradient.shape[Channel] / groups, params.rows.taps, params.columns.taps,
                     image.shape[Channel] / groups};
   if (groups > 1 && shape[1] == 1 && shape[4] == 1)

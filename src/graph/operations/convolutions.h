@@ -8,10 +8,11 @@ namespace impasto {
 
 /// Emits an ordinary or a transposed convolution. The weights are packed in each run if they are not
 /// constant, or if the builder is for training. `bias` may be empty.
-Value slide_over(const Value& image, const Value& weights, const ConvParams& params,
-                 const std::vector<float>& bias = {});
+Value conv_forward(const Value& image, const Value& weights, const ConvParams& params,
+                   const std::vector<float>& bias = {});
 
 /// Computes the weight gradient that `ConvBackwardWeights` defines. `params` must not be transposed.
-Value correlate(const Value& image, const Value& gradient, const ConvParams& params, std::int64_t groups);
+Value conv_backward_weights(const Value& image, const Value& gradient, const ConvParams& params,
+                            std::int64_t groups);
 
 }  // namespace impasto

@@ -84,7 +84,7 @@ Value grid_sample(const Value& image, const Value& grid, SampleAxis rule) {
   return output;
 }
 
-ScaleAndShift norm_factors(const Value& image, const Value& gamma, const Value& beta, float epsilon) {
+ScaleAndShift instance_norm_stats(const Value& image, const Value& gamma, const Value& beta, float epsilon) {
   ProgramBuilder& builder = *image.builder;
   check_extents(image.shape);
   const Shape shape{image.shape[Batch], image.shape[Channel]};

@@ -30,6 +30,6 @@ struct ScaleAndShift {
 };
 
 /// Emits an `InstanceNormStats`, and returns the scale and the shift that `NormScaleShift` defines.
-ScaleAndShift norm_factors(const Value& image, const Value& gamma, const Value& beta, float epsilon);
+ScaleAndShift instance_norm_stats(const Value& image, const Value& gamma, const Value& beta, float epsilon);
 
 }  // namespace impasto

@@ -41,10 +41,10 @@ void differentiate(const Convolution& conv, Tape& tape) {
   const ConvParams& params = conv.computed->params;
   if (tape.requires_grad(weights)) {
     tape.add(weights, params.is_transposed
-                          ? swap_in_out_channels(correlate(g, x, reversed(params), conv.groups))
-                          : correlate(x, g, params, conv.groups));
+                          ? swap_in_out_channels(conv_backward_weights(g, x, reversed(params), conv.groups))
+                          : conv_backward_weights(x, g, params, conv.groups));
   }
-  if (tape.requires_grad(x)) tape.add(x, slide_over(g, swap_in_out_channels(weights), reversed(params)));
+  if (tape.requires_grad(x)) tape.add(x, conv_forward(g, swap_in_out_channels(weights), reversed(params)));
 }
 
 void differentiate(const MatMul& step, Tape& tape) {
@@ -74,7 +74,8 @@ void differentiate(const InstanceNormStats& norm, Tape& tape) {
   const Value x = tape.value(norm.input);
   const Value gamma = tape.value(norm.factors.gamma);
   const auto row = [&](double number) { return filled(*x.builder, DataType::Float32, gamma.shape, number); };
-  const auto [r, offset] = norm_factors(x, row(1), row(0), norm.factors.epsilon);  // offset = -mean * r
+  const auto [r, offset] =
+      instance_norm_stats(x, row(1), row(0), norm.factors.epsilon);  // offset = -mean * r
   const Value grad_shift = tape.gradient(norm.factors.shift);
   const Value grad_gamma = tape.gradient(norm.factors.scale) * r + grad_shift * offset;
   tape.add(broadcast(gamma, r.shape), grad_gamma);

@@ -71,11 +71,11 @@ HWY_INLINE void draw_uniform(std::uint64_t seed, std::uint64_t run, std::uint64_
   for (std::uint32_t round = 0; round < philox::kRounds; ++round) {
     IMPASTO_UNROLL
     for (auto& x : states) {
-      const Words first = wide_product(x[0], philox::kFirstFactor);
-      const Words second = wide_product(x[2], philox::kSecondFactor);
-      x[0] = hn::Shuffle2301(second) ^ (x[1] ^ splat_word(low(seed) + round * philox::kLowKeyStep));
+      const Words first = wide_product(x[0], philox::kMultiplier0);
+      const Words second = wide_product(x[2], philox::kMultiplier1);
+      x[0] = hn::Shuffle2301(second) ^ (x[1] ^ splat_word(low(seed) + round * philox::kWeyl0));
       x[1] = second;
-      x[2] = hn::Shuffle2301(first) ^ (x[3] ^ splat_word(high(seed) + round * philox::kHighKeyStep));
+      x[2] = hn::Shuffle2301(first) ^ (x[3] ^ splat_word(high(seed) + round * philox::kWeyl1));
       x[3] = first;
     }
   }

@@ -32,7 +32,7 @@ LoadArguments::LoadArguments(const Dispatch& dispatch, const Convolution& conv)
 }
 
 EpilogueArguments::EpilogueArguments(const Dispatch& dispatch, const Convolution& conv)
-    : sum_factor(conv.sum_factor ? dispatch.address<float>(*conv.sum_factor) : nullptr),
+    : accumulator_scale(conv.accumulator_scale ? dispatch.address<float>(*conv.accumulator_scale) : nullptr),
       epilogue(to_bytecode(conv.epilogue, FirstInput::InRegister).value()),
       output(dispatch, conv.output),
       overflow(dispatch),

@@ -56,7 +56,7 @@ struct EpilogueArguments {
   EpilogueArguments() = default;
   EpilogueArguments(const Dispatch& dispatch, const Convolution& conv);
 
-  const float* sum_factor = nullptr;
+  const float* accumulator_scale = nullptr;
   DeviceBytecode<float> epilogue;  ///< The bytecode's input `i + 1` is `operands[i]`.
   UpsampledRef operands[kMaxOperands];
   ImageRef output;

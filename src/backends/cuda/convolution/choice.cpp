@@ -107,7 +107,7 @@ std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu,
                                              const CompileContext& context) {
   if (conv.hidden) return make_mlp(conv, gpu, context);
   if (context.precision == Precision::Fp16 && conv.output.type == DataType::Float16)
-    conv.spare_channels = context.program.padding_after(conv.output);
+    conv.padding_channels = context.program.padding_after(conv.output);
   if (fits_depthwise(conv)) return make_depthwise(conv, gpu, context);
   if (std::unique_ptr<CudaKernel> kernel = make_dot_products(conv, gpu, context)) return kernel;
   if (context.precision == Precision::Fp16) return make_on_tensor_cores(conv, gpu, context);

@@ -310,7 +310,7 @@ class DepthwiseConvolution final : public CudaKernel {
 
   Shape thread_shape() const {
     const int dilation = conv_.rows.dilation;
-    const int spare = conv_.sources[0].view.type == DataType::Float16 ? conv_.spare_channels : 0;
+    const int spare = conv_.sources[0].view.type == DataType::Float16 ? conv_.padding_channels : 0;
     return {conv_.output.shape[Batch], divide_up(conv_.result_rows(), kPixels * dilation), dilation,
             conv_.result_columns(), (conv_.output_channels() + spare) / kWidth};
   }

@@ -53,7 +53,7 @@ Fp16EpilogueArguments::Fp16EpilogueArguments(const Dispatch& dispatch, const Con
       rows(static_cast<int>(conv.result_rows())),
       columns(static_cast<int>(conv.result_columns())),
       channels(conv.output_channels()),
-      stored_channels(channels + conv.spare_channels),
+      stored_channels(channels + conv.padding_channels),
       is_gated(conv.gate.has_value()),
       activated_half(conv.gate.value_or(Gate{}).activated_half) {
   std::ranges::transform(conv.operands, operands,
@@ -84,7 +84,7 @@ bool fits_fp16_epilogue(const Convolution& conv, int width) {
             : has_aligned_lines(view, 4) && !varies_along(view, Row) && !varies_along(view, Column);
     return operand.upsample == 1 && (!varies_along(view, Channel) || has_vectors);
   };
-  return !conv.max_pool && !conv.norm && !conv.sum_factor && conv.output.type == DataType::Float16 &&
+  return !conv.max_pool && !conv.norm && !conv.accumulator_scale && conv.output.type == DataType::Float16 &&
          has_aligned_lines(conv.output, width) && to_fp16_bytecode(conv.gate, conv.epilogue) &&
          std::ranges::all_of(conv.operands, is_loadable);
 }

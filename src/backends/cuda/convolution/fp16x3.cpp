@@ -82,7 +82,7 @@ class Fp16x3Convolution final : public CudaKernel {
     Convolution split = conv;
     split.sources = {{{fp16_parts}}, {{sliced(fp16_parts, Channel, shape[Channel] / 2, shape[Channel] / 2)}}};
     split.filter = split_weights(conv, *shift_);
-    split.sum_factor = View{first_extra_ + 1, DataType::Float32};
+    split.accumulator_scale = View{first_extra_ + 1, DataType::Float32};
     kernel_ = make_kernel(split);
   }
 
@@ -120,7 +120,7 @@ class Fp16x3Convolution final : public CudaKernel {
                                .fp16_parts = dispatch.scratch.address(),
                                .maxima = factor + 1,
                                .weight_factor = std::ldexp(1.0F, -*shift_),
-                               .sum_factor = factor};
+                               .accumulator_scale = factor};
     std::ranges::copy(firsts, split.source_offsets);
     return split;
   }

@@ -95,7 +95,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
   const int shift = exponent >= kMinUnscaledExponent && exponent <= kScaledExponent
                         ? 0
                         : min(kScaledExponent - exponent, kMaxShift);
-  if (thread == 0) *split.sum_factor = scalbnf(split.weight_factor, -shift);
+  if (thread == 0) *split.accumulator_scale = scalbnf(split.weight_factor, -shift);
   if (shift != 0) split_all(split, scalbnf(1, shift));
 }
 

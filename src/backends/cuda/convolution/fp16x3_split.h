@@ -20,11 +20,11 @@ struct Fp16x3SplitArguments {
   SmallDivisor half8s;  ///< The half8 vectors in the high or the low part of a pixel.
   SmallDivisor columns;
   SmallDivisor rows;
-  int count;              ///< The number of input vectors in all pixels.
-  std::byte* fp16_parts;  ///< The result, as [pixel, low or high, half8].
-  float* maxima;          ///< Scratch memory with one amax for each block.
-  float weight_factor;    ///< The factor that undoes the scaling of the weights.
-  float* sum_factor;      ///< Receives the factor that undoes both scalings.
+  int count;                 ///< The number of input vectors in all pixels.
+  std::byte* fp16_parts;     ///< The result, as [pixel, low or high, half8].
+  float* maxima;             ///< Scratch memory with one amax for each block.
+  float weight_factor;       ///< The factor that undoes the scaling of the weights.
+  float* accumulator_scale;  ///< Receives the factor that undoes both scalings.
 };
 
 void launch_fp16x3_split(const Fp16x3SplitArguments& arguments, const Gpu& gpu, const Stream& stream);

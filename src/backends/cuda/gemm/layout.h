@@ -76,7 +76,7 @@ struct LayerNormRstd {
 
 /// Returns the number of output vectors in each phase.
 inline int phase_vectors(const Convolution& conv) {
-  return divide_up(conv.output_channels() + conv.spare_channels, kVectorChannels);
+  return divide_up(conv.output_channels() + conv.padding_channels, kVectorChannels);
 }
 
 /// How a GEMM's output vectors map to phases, and where each phase's receptive field starts.

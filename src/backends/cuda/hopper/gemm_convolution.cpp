@@ -88,7 +88,7 @@ class GemmConvolution final : public GemmKernel {
         .boxes = schedule_.boxes,
         .weight_stages = schedule_.weights,
         .norm = LayerNormRstd(conv_),
-        .first_flush = conv_.sum_factor
+        .first_flush = conv_.accumulator_scale
                            ? std::min(shape_.steps - last_source_steps() + kFlushSteps, shape_.steps)
                            : shape_.steps,
         .fp32_store = {dispatch, conv_},

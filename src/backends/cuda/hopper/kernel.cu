@@ -182,10 +182,10 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
   const int weight_offset = conv.shares_pixels ? warpgroup * conv.stage_steps * kStepBytes : 0;
   const bool has_norm = !HasFp32Epilogue && Accumulators::kAllowsNorm && conv.norm.is_enabled;
 
-  float sum_factor = 1;
-  if (HasFp32Epilogue && conv.fp32_store.sum_factor != nullptr) {
+  float accumulator_scale = 1;
+  if (HasFp32Epilogue && conv.fp32_store.accumulator_scale != nullptr) {
     await_inputs();
-    sum_factor = *conv.fp32_store.sum_factor;
+    accumulator_scale = *conv.fp32_store.accumulator_scale;
   }
 
   for_each_tile(conv, [&](int item, int turn) {
@@ -234,7 +234,7 @@ __device__ __forceinline__ void multiply_tiles(const Arguments& conv, int warpgr
       if constexpr (HasFp32Epilogue) {
         if (steps_done < next_flush && steps_done < conv.weights.steps) return;
         results.await_empty();
-        acc.flush(results.buffer(), sum_factor, bias, next_flush == conv.first_flush);
+        acc.flush(results.buffer(), accumulator_scale, bias, next_flush == conv.first_flush);
         is_flushed = true;
         next_flush = steps_done + kFlushSteps;
       }

@@ -23,7 +23,7 @@ struct Fp32Epilogue {
   __device__ void run_tile(const TileArguments& conv, const NTile& n_tile, const ThreadAccumulators& acc,
                            Position first) const {
     const EpilogueArguments& store = conv.store;
-    const float factor = store.sum_factor != nullptr ? *store.sum_factor : 1;
+    const float factor = store.accumulator_scale != nullptr ? *store.accumulator_scale : 1;
     float queue[kPasses][kPassRows * kPlaceWidth];
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {

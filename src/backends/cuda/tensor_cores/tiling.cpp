@@ -46,7 +46,7 @@ SharedLayout lay_out(const Footprint& footprint, const Tiling& tiling) {
 /// Chooses the epilogue. An fp32 output gets the fp32 one, unless pooling or statistics need the fp16 one.
 EpilogueKind epilogue_kind_of(const Convolution& conv, int columns) {
   const int run = static_cast<int>(order_for(columns).run);
-  if (conv.sum_factor || (conv.output.type == DataType::Float32 && !conv.max_pool && !conv.norm))
+  if (conv.accumulator_scale || (conv.output.type == DataType::Float32 && !conv.max_pool && !conv.norm))
     return EpilogueKind::Fp32;
   if (as_simple_epilogue(conv, run)) return EpilogueKind::Fp16Simple;
   return runs_in_fp16(conv, run) ? EpilogueKind::Fp16Bytecode : EpilogueKind::Fp32;
@@ -105,7 +105,7 @@ class Search {
                                   conv_.result_columns() % conv_.columns.phases() == 0;
     const std::int64_t tiles = conv_.output.shape[Batch] * tile_count(conv_, limits.fragments) *
                                n_tile_count(matrix_, kMaxNTileWidth);
-    return !conv_.max_pool && !conv_.sum_factor && conv_.output_channels() % kVectorWidth == 0 &&
+    return !conv_.max_pool && !conv_.accumulator_scale && conv_.output_channels() % kVectorWidth == 0 &&
            has_whole_phases && tiles * splits <= 4LL * gpu_.multiprocessors;
   }
 

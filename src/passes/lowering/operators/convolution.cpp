@@ -89,7 +89,7 @@ ConvParams conv_params_of(const ConvLayer& layer, bool is_transposed = false) {
 
 Value as_primitive(const ConvLayer& layer, const std::vector<float>& bias, bool is_transposed = false) {
   return from_image(
-      slide_over(to_image(layer.input), layout_of(layer), conv_params_of(layer, is_transposed), bias),
+      conv_forward(to_image(layer.input), layout_of(layer), conv_params_of(layer, is_transposed), bias),
       layer.input.rank());
 }
 

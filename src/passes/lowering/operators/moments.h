@@ -19,7 +19,7 @@ inline Moments channel_moments(const Value& image) {
   const auto row = [&](double number) {
     return filled(*image.builder, DataType::Float32, {image.shape[Channel]}, number);
   };
-  const auto [scale, shift] = norm_factors(image, row(1), row(0), kEpsilon);
+  const auto [scale, shift] = instance_norm_stats(image, row(1), row(0), kEpsilon);
   return {map(Op::Neg, shift / scale), map(Op::Max, 1 / (scale * scale) - kEpsilon, 0)};
 }
 

@@ -42,8 +42,8 @@ Value normalized_by(const Call& call, const Value& x, const Value& image) {
   // A single pixel is its own mean. Its gradient would be the rounding error of two large terms that cancel.
   if (call.builder().is_for_training() && image.shape[Row] * image.shape[Column] == 1)
     return expand(along_axis(parameters(call, 2, channels), 1, x.rank()), x.shape);
-  return scaled_and_shifted(
-      x, norm_factors(image, parameters(call, 1, channels), parameters(call, 2, channels), epsilon_of(call)));
+  return scaled_and_shifted(x, instance_norm_stats(image, parameters(call, 1, channels),
+                                                   parameters(call, 2, channels), epsilon_of(call)));
 }
 
 /// Computes a group norm. `gamma` and `beta` are [group, member or 1]. A group's statistics are combined from
