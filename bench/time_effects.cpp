@@ -1,6 +1,6 @@
 // Times the live effects: time_effects DEVICE STYLE.onnx GENERATOR.onnx [--profile]
 //
-// The models are those of `python3 -m bench.networks`. Frames are opaque RGBA in the device's memory.
+// `python3 -m bench.networks` writes the models. Frames are opaque RGBA in device memory.
 #include <fmt/format.h>
 #include <impasto/effects.h>
 #include <impasto/operators.h>
@@ -21,12 +21,12 @@ using namespace impasto;
 
 constexpr Size kFullHd{1920, 1080};
 
-double quantile(std::vector<double> values, double share) {
+double quantile(std::vector<double> values, double fraction) {
   std::ranges::sort(values);
-  return values[static_cast<std::size_t>(share * static_cast<double>(values.size() - 1))];
+  return values[static_cast<std::size_t>(fraction * static_cast<double>(values.size() - 1))];
 }
 
-/// A queue, and the time that work takes on it.
+/// Times work on a queue: with CUDA events on a GPU, and with the wall clock otherwise.
 class Bench {
  public:
   explicit Bench(const Device& device) : queue(device), is_gpu(device.name().starts_with("cuda")) {
@@ -56,7 +56,8 @@ class Bench {
     return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   }
 
-  /// The median of some rounds. On a GPU each has many runs, so that it never waits for the host.
+  /// Returns the median milliseconds per run over several rounds. On a GPU each round has many runs, so that
+  /// the GPU never waits for the host.
   double repeated(const std::function<void()>& work) const {
     const int runs = is_gpu ? 50 : 1;
     std::vector<double> rounds(7);
@@ -70,7 +71,7 @@ class Bench {
     return quantile(rounds, 0.5);
   }
 
-  /// Of noise.
+  /// Returns a texture of random pixels in device memory.
   Texture texture(Size size, const PixelFormat& format = {.layout = Layout::Rgba, .opaque = true}) {
     Texture texture{format, size, {}, Memory::Device};
     std::size_t plane = 0;
@@ -128,8 +129,8 @@ void time_slices(Bench& bench, const Model& style, Size size, double budget, int
       quantile(sliced, 0.5), quantile(whole, 0.5), 100 * (quantile(sliced, 0.5) / quantile(whole, 0.5) - 1));
 }
 
-/// Stands in for a generator, and costs next to nothing.
-Model pass_through() {
+/// Returns an identity model, which stands in for a generator at almost no cost.
+Model identity_model() {
   ModelBuilder builder;
   builder.output(
       "y",
@@ -162,7 +163,7 @@ void time_mix(Bench& bench, const Model& generator) {
              bench.repeated([&] { effect.set({.mix = mix = 1 - mix}); }));
 }
 
-void time_in_between(Bench& bench) {
+void time_interpolation(Bench& bench) {
   Interpolator interpolator(bench.queue);
   const Guides guides{.motion = bench.texture(kFullHd, {Layout::Rg, DataType::Float16}),
                       .motion_scale = {0.02, 0.02},
@@ -202,10 +203,10 @@ int main(int argc, char** argv) try {
     time_slices(bench, style, {640, 360}, 4, 100);
     time_slices(bench, style, kFullHd, 4, 11);
   }
-  time_post_process(bench, pass_through(), "edges and composite", profiles);
+  time_post_process(bench, identity_model(), "edges and composite", profiles);
   time_post_process(bench, generator, "those with the generator", false);
   time_mix(bench, generator);
-  time_in_between(bench);
+  time_interpolation(bench);
   if (profiles) time_yuv(bench, style);
   return 0;
 } catch (const std::exception& error) {

@@ -1,1 +1,7 @@
-target_sources(impasto PRIVATE effect.cpp filters.cpp interpolator.cpp live_weights.cpp matching.cpp stages.cpp)
+target_sources(impasto PRIVATE
+  effect.cpp
+  filters.cpp
+  interpolator.cpp
+  live_weights.cpp
+  stages.cpp
+  weight_matching.cpp)

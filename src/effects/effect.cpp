@@ -14,10 +14,10 @@ namespace {
 
 using namespace effects;
 
-/// Takes settings whose defaults are filled in.
+/// Throws if a setting is out of range. The defaults must already be filled in.
 void check(const EffectSettings& settings) {
-  const auto within = [](const char* what, double value, double most) {
-    if (!(value >= 0 && value <= most)) fail("{} is from 0 to {}, not {}", what, most, value);
+  const auto within = [](const char* what, double value, double max) {
+    if (!(value >= 0 && value <= max)) fail("{} is from 0 to {}, not {}", what, max, value);
   };
   within("an edge threshold", *settings.edge_threshold, 3);
   within("an edge intensity", *settings.edge_intensity, 1);
@@ -108,12 +108,13 @@ class Effect::State final : public EffectStages {
   }
 
   void fill_noise() const {
-    constexpr double kLongestTime = 4096;  // Seconds, after which a float would make the noise coarse.
+    // The time wraps after this many seconds, beyond which float precision would make the noise coarse.
+    constexpr double kTimePeriod = 4096;
     const EffectSettings& settings = options_.settings;
     builtins::FillNoise fill{{static_cast<float*>(noise_->data()), static_cast<int>(noise_->shape()[3]),
                               static_cast<int>(noise_->shape()[2])},
                              {},
-                             static_cast<float>(std::fmod(settings.seconds, kLongestTime))};
+                             static_cast<float>(std::fmod(settings.seconds, kTimePeriod))};
     std::ranges::transform(settings.noise, fill.amplitudes,
                            [](double amplitude) { return static_cast<float>(amplitude); });
     submit_kernel(queue_, BuiltinLaunch{fill, fill.noise.count()}, {}, {*noise_});

@@ -1,26 +1,30 @@
-// The effects' parts of a graph. Pictures are in levels, and each setting is the name of a single number.
+// The image filters that the effects are built from. Images are in 0..255, and each setting is a graph value
+// of one element.
 #pragma once
 
 #include "frames/image/image_builder.h"
 
 namespace impasto::effects {
 
-/// The step from black to white as the edge pass counts it. Whole levels stay exact, and squares fit a half.
+/// The difference between black and white in the units of `find_edges`. Dividing by 256 keeps integer pixel
+/// values exact, and keeps their squares within the range of fp16.
 constexpr double kEdgeUnit = kWhite / 256;
 
-/// One channel: white, but `ink` where the squared Roberts cross over RGB reaches the limit.
-ImageValue find_edges(ImageBuilder& builder, const ImageValue& colour, const GraphValue& limit,
-                      const GraphValue& ink);
+/// Detects edges with the Roberts cross. Returns one channel, which is `edge_value` where the squared
+/// gradient, summed over RGB, reaches `squared_threshold`, and white elsewhere.
+ImageValue find_edges(ImageBuilder& builder, const ImageValue& colour, const GraphValue& squared_threshold,
+                      const GraphValue& edge_value);
 
-/// `output * rate + noise`, with black at -1 and white at 1.
-ImageValue fed_back(ImageBuilder& builder, const ImageValue& output, const GraphValue& rate,
-                    const ImageValue& noise);
+/// Returns `output * rate + noise`, computed with black at -1 and white at 1.
+ImageValue apply_feedback(ImageBuilder& builder, const ImageValue& output, const GraphValue& rate,
+                          const ImageValue& noise);
 
-/// One channel: 1 where two frames are alike, falling to 0 where they differ by more than noise.
-ImageValue stillness(ImageBuilder& builder, const ImageValue& now, const ImageValue& before);
+/// Returns a one-channel mask that is 1 where two frames match, and falls to 0 where they differ by more than
+/// noise.
+ImageValue static_mask(ImageBuilder& builder, const ImageValue& now, const ImageValue& before);
 
-/// `from` at a share of 0, and `to` at 1. The share may be a picture.
+/// Interpolates linearly from `from` at a weight of 0 to `to` at 1. The weight may be an image.
 ImageValue crossfade(ImageBuilder& builder, const ImageValue& from, const ImageValue& to,
-                     const GraphValue& share);
+                     const GraphValue& weight);
 
 }  // namespace impasto::effects

@@ -1,3 +1,5 @@
+// Motion-compensated frame interpolation. The motion comes from a renderer's motion vectors or from
+// coarse-to-fine optical flow. The kernels are in backends/builtins.
 #include <cmath>
 #include <utility>
 
@@ -12,7 +14,7 @@ namespace {
 
 using namespace builtins;
 
-/// Pictures are float32 [1, row, column, channel].
+/// Returns the size of an image, which in this file is a float32 NHWC tensor with a batch of 1.
 Size size_in(const DeviceTensor& tensor) { return {tensor.shape()[2], tensor.shape()[1]}; }
 
 template <class Pixel>
@@ -25,21 +27,23 @@ Converter make_converter(const Queue& queue, const std::string& channels, std::o
   return Converter(queue, {.channels_last = true, .channels = channels, .size = size});
 }
 
-/// Motion is smooth enough for this, and estimating it costs hundreds of samples a pixel.
-Size size_for_flow(Size frame) {
-  constexpr double kLongestSide = 192;
-  const double scale = std::min(1.0, kLongestSide / static_cast<double>(std::max(frame.width, frame.height)));
+/// Returns the reduced size at which optical flow is estimated. Motion is smooth enough for that, and the
+/// estimate costs hundreds of samples per pixel.
+Size flow_size(Size frame) {
+  constexpr double kMaxSide = 192;
+  const double scale = std::min(1.0, kMaxSide / static_cast<double>(std::max(frame.width, frame.height)));
   const auto scaled = [&](std::int64_t side) {
     return std::max<std::int64_t>(1, std::llround(static_cast<double>(side) * scale));
   };
   return {scaled(frame.width), scaled(frame.height)};
 }
 
-/// How the surfaces move between the last marked frame and the one before it.
+/// The motion between the last two marked frames.
 struct FlowPair {
-  DeviceTensor leaving;   ///< Guides at the earlier one.
-  DeviceTensor arriving;  ///< Guides at the later one, of the same size.
-  double frames = 0;      ///< How many times their motion the surfaces move in all.
+  DeviceTensor earlier;  ///< The guides of the earlier frame.
+  DeviceTensor later;    ///< The guides of the later frame, which have the same size.
+  /// The factor from the motion vectors to the total displacement between the two frames.
+  double frames = 0;
 };
 
 }  // namespace
@@ -51,7 +55,8 @@ struct Interpolator::State {
         depth(make_converter(queue, "r")),
         colours(make_converter(queue, "rgba")) {}
 
-  /// `make_body` is given the new picture, and the loop has an item for each of its pixels.
+  /// Allocates an image and queues a kernel with one work item per pixel. `make_body` takes the new image and
+  /// returns the kernel's body.
   template <class Pixel, class MakeBody>
   DeviceTensor compute(Size size, Arguments reads, const MakeBody& make_body) const {
     constexpr std::size_t kChannelBytes = sizeof(float);
@@ -63,12 +68,12 @@ struct Interpolator::State {
   }
 
   DeviceTensor read_guides(const Guides& given) {
-    const DeviceTensor moved = motion.to_tensor({&given.motion, 1});
-    const DeviceTensor distances = given.depth ? depth.to_tensor({&*given.depth, 1}) : moved;
-    const Size size = size_in(moved);
-    DeviceTensor guides = compute<Guide>(size, {moved, distances}, [&](Image<Guide> to) {
+    const DeviceTensor vectors = motion.to_tensor({&given.motion, 1});
+    const DeviceTensor distances = given.depth ? depth.to_tensor({&*given.depth, 1}) : vectors;
+    const Size size = size_in(vectors);
+    DeviceTensor guides = compute<Guide>(size, {vectors, distances}, [&](Image<Guide> to) {
       const Point scale{static_cast<float>(given.motion_scale[0]), static_cast<float>(given.motion_scale[1])};
-      return PackGuides{image_of<Point>(moved).pixels, scale,
+      return PackGuides{image_of<Point>(vectors).pixels, scale,
                         given.depth ? image_of<float>(distances).pixels : nullptr, to.pixels};
     });
     if (!given.depth || given.halo == 0) return guides;
@@ -80,13 +85,13 @@ struct Interpolator::State {
     return guides;
   }
 
-  /// The finest level first.
+  /// Returns a grey image pyramid of the frame, with the finest level first.
   std::vector<DeviceTensor> read_pyramid(const Texture& frame) {
-    constexpr std::int64_t kShortestSide = 8;
-    Size size = size_for_flow(frame.upright_size());
+    constexpr std::int64_t kMinSide = 8;
+    Size size = flow_size(frame.upright_size());
     if (pyramid.empty() || size_in(pyramid[0]) != size) grey = make_converter(queue, "y", size);
     std::vector levels{grey->to_tensor({&frame, 1})};
-    while (std::min(size.width, size.height) >= 2 * kShortestSide) {
+    while (std::min(size.width, size.height) >= 2 * kMinSide) {
       size = {size.width / 2, size.height / 2};
       const DeviceTensor finer = levels.back();
       levels.push_back(compute<float>(
@@ -113,13 +118,13 @@ struct Interpolator::State {
   Converter depth;
   Converter colours;
   std::optional<Converter> grey;
-  // Of the last marked frame, whichever it came with.
+  // The last marked frame has either guides or a pyramid, depending on which `mark` was called.
   std::optional<DeviceTensor> last_guides;
   std::vector<DeviceTensor> pyramid;
 
-  std::optional<FlowPair> marked;
-  std::optional<FlowPair> shown;
-  std::vector<DeviceTensor> results;  ///< The earlier and the later one.
+  std::optional<FlowPair> pending;
+  std::optional<FlowPair> current;
+  std::vector<DeviceTensor> results;  ///< The last two results, the earlier one first.
 };
 
 Interpolator::Interpolator(const Queue& queue) : state_(std::make_unique<State>(queue)) {}
@@ -128,20 +133,20 @@ Interpolator& Interpolator::operator=(Interpolator&& other) noexcept = default;
 Interpolator::~Interpolator() = default;
 
 Fence Interpolator::mark(const Guides& guides, int frames) {
-  constexpr int kWidestHalo = 64;
+  constexpr int kMaxHalo = 64;
   if (!is_float(guides.motion.format.type) || guides.motion.format.layout < Layout::Rg)
     fail("motion needs two channels of half or float");
   if (guides.depth && guides.depth->upright_size() != guides.motion.upright_size())
     fail("the depth and the motion differ in size");
-  if (guides.halo < 0 || guides.halo > kWidestHalo)
-    fail("a halo is from 0 to {} pixels, not {}", kWidestHalo, guides.halo);
+  if (guides.halo < 0 || guides.halo > kMaxHalo)
+    fail("a halo is from 0 to {} pixels, not {}", kMaxHalo, guides.halo);
   if (frames < 0) fail("a frame cannot come {} frames after another", frames);
   const DeviceTensor now = state_->read_guides(guides);
   const std::optional<DeviceTensor> before = std::exchange(state_->last_guides, now);
   state_->pyramid.clear();
-  state_->marked = before && before->shape() == now.shape()
-                       ? FlowPair{*before, now, static_cast<double>(frames)}
-                       : FlowPair{now, now};
+  state_->pending = before && before->shape() == now.shape()
+                        ? FlowPair{*before, now, static_cast<double>(frames)}
+                        : FlowPair{now, now};
   return now.writer();
 }
 
@@ -150,34 +155,33 @@ Fence Interpolator::mark(const Texture& frame) {
   std::vector<DeviceTensor> before = std::exchange(state_->pyramid, now);
   if (before.empty() || before[0].shape() != now[0].shape()) before = now;
   state_->last_guides.reset();
-  state_->marked = {state_->flow(before, now, 1), state_->flow(now, before, -1), 1};
+  state_->pending = {state_->flow(before, now, 1), state_->flow(now, before, -1), 1};
   return now[0].writer();
 }
 
 Fence Interpolator::add(const Texture& result) {
-  if (!state_->marked) fail("mark a frame before adding its result");
+  if (!state_->pending) fail("mark a frame before adding its result");
   const DeviceTensor picture = state_->colours.to_tensor({&result, 1});
   std::vector<DeviceTensor>& results = state_->results;
   results = {results.empty() ? picture : results.back(), picture};
-  state_->shown = std::exchange(state_->marked, std::nullopt);
+  state_->current = std::exchange(state_->pending, std::nullopt);
   return picture.writer();
 }
 
 Fence Interpolator::draw(double position, const Texture& target) {
-  if (!state_->shown) fail("there is nothing to draw yet; add a result first");
+  if (!state_->current) fail("there is nothing to draw yet; add a result first");
   if (std::isnan(position)) fail("a position cannot be NaN");
   position = std::clamp(position, 0.0, 1.0);
-  const FlowPair& flows = *state_->shown;
+  const FlowPair& flows = *state_->current;
   const std::vector<DeviceTensor>& results = state_->results;
   const auto key = [&](const DeviceTensor& picture, const DeviceTensor& guides, double travel) {
     return KeyFrame{image_of<Rgba>(picture), image_of<Guide>(guides),
                     static_cast<float>(travel * flows.frames)};
   };
   const DeviceTensor frame = state_->compute<Rgba>(
-      size_in(results[1]), {results[0], results[1], flows.leaving, flows.arriving}, [&](Image<Rgba> to) {
-        return InterpolateFrame{key(results[0], flows.leaving, position),
-                                key(results[1], flows.arriving, position - 1), static_cast<float>(position),
-                                to};
+      size_in(results[1]), {results[0], results[1], flows.earlier, flows.later}, [&](Image<Rgba> to) {
+        return InterpolateFrame{key(results[0], flows.earlier, position),
+                                key(results[1], flows.later, position - 1), static_cast<float>(position), to};
       });
   return state_->colours.to_textures(frame, {&target, 1});
 }

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/elements.h"
 #include "base/fail.h"
-#include "effects/matching.h"
+#include "effects/weight_matching.h"
 #include "impasto/effects.h"
 #include "runtime/internals.h"
 
@@ -17,12 +17,14 @@ namespace {
 
 using Names = std::set<std::string, std::less<>>;
 
-bool packs(const Node& node, std::size_t input) {
+/// Returns whether a node's input is a weight or a bias that is packed for a convolution kernel.
+bool is_packed_input(const Node& node, std::size_t input) {
   if (node.op == "Conv" || node.op == "ConvTranspose") return input > 0;
   return (node.op == "MatMul" || node.op == "Gemm") && input == 1;
 }
 
-/// The values that reach anything but the weights of a convolution.
+/// Returns the values that are used, directly or after constant folding, as anything but packed convolution
+/// weights.
 Names unpacked_values(const Graph& graph) {
   Names fixed{""};
   for (const auto& [name, tensor] : graph.constants) fixed.insert(name);
@@ -34,11 +36,11 @@ Names unpacked_values(const Graph& graph) {
   }
   Names unpacked;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const bool leads_there =
+    const bool feeds_unpacked =
         std::ranges::any_of(node->outputs, [&](const std::string& name) { return unpacked.contains(name); });
     const bool folds = is_folded(*node);
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      if (folds ? leads_there : !packs(*node, i)) unpacked.insert(node->inputs[i]);
+      if (folds ? feeds_unpacked : !is_packed_input(*node, i)) unpacked.insert(node->inputs[i]);
     }
   }
   return unpacked;
@@ -61,9 +63,9 @@ LiveWeights::LiveWeights(const Model& model, const std::optional<Model>& blend, 
       packed_[name] = other;
       continue;
     }
-    if (!is_float(own.type())) refuse_shape(fmt::format("their integers {:?} differ", name));
-    parts_[name] = {own.converted(DataType::Float32), other.converted(DataType::Float32), own.type(), count_,
-                    is_style};
+    if (!is_float(own.type())) fail_for_mismatch(fmt::format("their integers {:?} differ", name));
+    host_weights_[name] = {own.converted(DataType::Float32), other.converted(DataType::Float32), own.type(),
+                           count_, is_style};
     count_ += round_up<std::int64_t>(own.count(), kStorageAlignment / sizeof(float));
   }
 }
@@ -71,35 +73,36 @@ LiveWeights::LiveWeights(const Model& model, const std::optional<Model>& blend, 
 Stage LiveWeights::stage(const DeviceTensor& input) const {
   return [this, input](FrameGraph& graph, Frame& /*frame*/) {
     NamedValues computed;
-    for (const auto& [name, part] : parts_) {
+    for (const auto& [name, weight] : host_weights_) {
       const GraphValue all = graph.bound_input("impasto.effects/weights", input);
-      const GraphValue shaped = graph.node(
-          "Reshape", {graph.slice(all, 0, part.offset, part.own.count()), graph.integers(part.own.shape())});
-      computed[name] = graph.cast(shaped, part.type == DataType::Float64 ? part.type : DataType::Float32);
+      const GraphValue shaped = graph.node("Reshape", {graph.slice(all, 0, weight.offset, weight.own.count()),
+                                                       graph.integers(weight.own.shape())});
+      computed[name] = graph.cast(shaped, weight.type == DataType::Float64 ? weight.type : DataType::Float32);
     }
     graph.override_weights(std::move(computed), packed_);
   };
 }
 
-Tensor LiveWeights::mixed(double share) const {
+Tensor LiveWeights::mixed(double mix) const {
   Tensor all(DataType::Float32, {count_});
-  for (const auto& [name, part] : parts_) {
+  for (const auto& [name, weight] : host_weights_) {
     std::ranges::transform(
-        part.own.values<float>(), part.other.values<float>(), all.values<float>().begin() + part.offset,
-        [&](float own, float other) { return std::lerp(own, other, static_cast<float>(share)); });
+        weight.own.values<float>(), weight.other.values<float>(), all.values<float>().begin() + weight.offset,
+        [&](float own, float other) { return std::lerp(own, other, static_cast<float>(mix)); });
   }
   return all;
 }
 
 void LiveWeights::set_style(const NamedTensors& parameters) {
   for (const auto& [name, given] : parameters) {
-    const auto found = parts_.find(name);
-    if (found == parts_.end() || !found->second.is_style)
+    const auto found = host_weights_.find(name);
+    if (found == host_weights_.end() || !found->second.is_style)
       fail("{:?} is no parameter of a norm, or the option `styles` is off", name);
     if (const Shape& shape = found->second.own.shape(); given.shape() != shape)
       fail("the parameter {:?} has the shape {}, not {}", name, to_string(shape), to_string(given.shape()));
   }
-  for (const auto& [name, given] : parameters) parts_.at(name).own = given.converted(DataType::Float32);
+  for (const auto& [name, given] : parameters)
+    host_weights_.at(name).own = given.converted(DataType::Float32);
 }
 
 }  // namespace effects

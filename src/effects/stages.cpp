@@ -8,31 +8,31 @@
 namespace impasto::effects {
 namespace {
 
-/// The positions of the numbers that `pack_settings` gives.
+/// The indices of the elements of the tensor from `pack_settings`.
 enum class Setting : std::uint8_t {
-  EdgeLimit,
-  Ink,
+  SquaredThreshold,
+  EdgeValue,
   ShadeGain,
   ShadeOffset,
   FeedbackRate,
-  FeedbackShare,
+  FeedbackWeight,
   Smoothing
 };
 
-constexpr const char* kIsWarm = "impasto.effects/is_warm";
+constexpr const char* kHasHistory = "impasto.effects/is_warm";
 constexpr const char* kLastOutput = "impasto.effects/last_output";
 
 GraphValue setting(FrameGraph& graph, const DeviceTensor& settings, Setting which) {
   return graph.slice(graph.bound_input("impasto.effects/settings", settings), 0, static_cast<int>(which), 1);
 }
 
-/// Gives the setting, but 0 in the first frame, when there is no earlier one to mix in.
-GraphValue setting_once_warm(FrameGraph& graph, const DeviceTensor& settings, Setting which) {
-  if (!graph.contains(kIsWarm)) {
-    const ImageValue is_warm = graph.image_state(kIsWarm, 1, {1, 1});
-    graph.set_next(is_warm, graph.node("Max", {is_warm, graph.number(1)}));
+/// Returns a setting, or 0 in the first frame, which has no earlier frame to blend in.
+GraphValue history_weight(FrameGraph& graph, const DeviceTensor& settings, Setting which) {
+  if (!graph.contains(kHasHistory)) {
+    const ImageValue has_history = graph.image_state(kHasHistory, 1, {1, 1});
+    graph.set_next(has_history, graph.node("Max", {has_history, graph.number(1)}));
   }
-  return graph.node("Mul", {graph.find(kIsWarm), setting(graph, settings, which)});
+  return graph.node("Mul", {graph.find(kHasHistory), setting(graph, settings, which)});
 }
 
 }  // namespace
@@ -60,19 +60,20 @@ Stage resize_stage(Size size, Interpolation interpolation) {
 Stage feedback_stage(const DeviceTensor& settings, const DeviceTensor& noise, std::int64_t channels) {
   return [=](FrameGraph& graph, Frame& frame) {
     const Size size = frame.resized.size;
-    const ImageValue fed = fed_back(graph, graph.image_state(kLastOutput, channels, size),
-                                    setting(graph, settings, Setting::FeedbackRate),
-                                    {graph.bound_input("impasto.effects/noise", noise), 1, size});
-    const GraphValue share = setting_once_warm(graph, settings, Setting::FeedbackShare);
-    for (ColourAlpha& picture : frame.window) picture.colour = crossfade(graph, picture.colour, fed, share);
+    const ImageValue feedback = apply_feedback(graph, graph.image_state(kLastOutput, channels, size),
+                                               setting(graph, settings, Setting::FeedbackRate),
+                                               {graph.bound_input("impasto.effects/noise", noise), 1, size});
+    const GraphValue weight = history_weight(graph, settings, Setting::FeedbackWeight);
+    for (ColourAlpha& picture : frame.window)
+      picture.colour = crossfade(graph, picture.colour, feedback, weight);
   };
 }
 
 Stage edge_stage(const DeviceTensor& settings) {
   return [=](FrameGraph& graph, Frame& frame) {
     for (ColourAlpha& picture : frame.window) {
-      picture.colour = find_edges(graph, picture.colour, setting(graph, settings, Setting::EdgeLimit),
-                                  setting(graph, settings, Setting::Ink));
+      picture.colour = find_edges(graph, picture.colour, setting(graph, settings, Setting::SquaredThreshold),
+                                  setting(graph, settings, Setting::EdgeValue));
     }
     const ImageValue scaled =
         graph.apply("Mul", frame.current().colour, {setting(graph, settings, Setting::ShadeGain)});
@@ -94,9 +95,9 @@ Stage smoothing_stage(const DeviceTensor& settings) {
     const ImageValue last_input = graph.image_state("impasto.effects/last_input", input.channels, input.size);
     const ImageValue last_result =
         graph.image_state("impasto.effects/last_result", result.channels, result.size);
-    const ImageValue share = graph.apply("Mul", stillness(graph, input, last_input),
-                                         {setting_once_warm(graph, settings, Setting::Smoothing)});
-    result = crossfade(graph, result, last_result, graph.resize(share, result.size, Interpolation::Linear));
+    const ImageValue weight = graph.apply("Mul", static_mask(graph, input, last_input),
+                                          {history_weight(graph, settings, Setting::Smoothing)});
+    result = crossfade(graph, result, last_result, graph.resize(weight, result.size, Interpolation::Linear));
     graph.set_next(last_input, input);
     graph.set_next(last_result, result);
   };

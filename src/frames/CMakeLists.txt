@@ -2,13 +2,13 @@ target_sources(impasto PRIVATE
   converter.cpp
   derived_model.cpp
   diagnostics.cpp
+  fit_strategy.cpp
   frame_model.cpp
   frame_planner.cpp
   frame_runner.cpp
   frame_session.cpp
   metadata.cpp
   notes.cpp
-  placement.cpp
   result_check.cpp
   temporal_state.cpp
   texture.cpp
@@ -18,7 +18,7 @@ target_sources(impasto PRIVATE
   detection/bounds.cpp
   detection/detect.cpp
   detection/graph_index.cpp
-  detection/image.cpp
+  detection/host_image.cpp
   detection/picture_trials.cpp
   detection/preprocessing.cpp
   detection/structure.cpp
@@ -34,9 +34,9 @@ target_sources(impasto PRIVATE
   signature/output_choice.cpp
   signature/port.cpp
   signature/ranges.cpp
-  signature/recurrence.cpp
+  signature/recurrent_state.cpp
   signature/signature.cpp
-  signature/sizing.cpp
+  signature/size_rule.cpp
   signature/spare_channels.cpp
   stages/compose.cpp
   stages/frame_graph.cpp

@@ -1,3 +1,5 @@
+// Implements `Converter`. Each direction is a small graph of ONNX operators, which is rebuilt when the
+// formats change.
 #include <algorithm>
 
 #include "base/elements.h"
@@ -10,14 +12,15 @@ namespace impasto {
 namespace {
 
 constexpr std::string_view kRgba = "rgba";
-using SliceFormats = std::vector<TextureFormat>;  ///< One for each picture.
+/// The format of each image, which is one slice of a texture.
+using SliceFormats = std::vector<TextureFormat>;
 
 void check(const ConversionOptions& options) {
   const std::string& names = options.channels;
   const auto is_single = [&](char name) { return std::ranges::count(names, name) == 1; };
   if (names.find_first_not_of("rgbay") != std::string::npos || !std::ranges::all_of(names, is_single))
     fail("the channels are some of r, g, b, a and y, each once, and not {:?}", names);
-  if (!is_float(options.type)) fail("pictures convert to reals, not to {}", name_of(options.type));
+  if (!is_float(options.type)) fail("pictures convert to floats, not to {}", name_of(options.type));
   if (options.size) PixelFormat().planes(*options.size);
 }
 
@@ -45,7 +48,7 @@ ImageValue joined(ImageBuilder& builder, const std::vector<ImageValue>& parts) {
   return {builder.concat({parts.begin(), parts.end()}, 1), std::ssize(parts), parts[0].size};
 }
 
-/// The named channels of a picture, as the tensor holds them.
+/// Returns the channels of an image that `names` lists, with scale and bias applied.
 ImageValue tensor_channels(ImageBuilder& builder, const ColourAlpha& picture, const std::string& names,
                            const ConversionOptions& options) {
   const Size size = picture.colour.size;
@@ -58,7 +61,7 @@ ImageValue tensor_channels(ImageBuilder& builder, const ColourAlpha& picture, co
   for (const char name : names) {
     if (name == 'a') {
       parts.push_back(
-          builder.affine(picture.alpha.value_or(builder.flat(kWhite, size)), a / kWhite, options.bias[3]));
+          builder.affine(picture.alpha.value_or(builder.filled(kWhite, size)), a / kWhite, options.bias[3]));
     } else if (name == 'y') {
       parts.push_back(builder.mix(colour, std::array{1 / 3.0, 1 / 3.0, 1 / 3.0}));
     } else {
@@ -68,7 +71,7 @@ ImageValue tensor_channels(ImageBuilder& builder, const ColourAlpha& picture, co
   return joined(builder, parts);
 }
 
-Graph reading_graph(const SliceFormats& formats, const ConversionOptions& options) {
+Graph to_tensor_graph(const SliceFormats& formats, const ConversionOptions& options) {
   ImageBuilder builder;
   const Size size = options.size.value_or(formats[0].upright_size());
   std::vector<GraphValue> images;
@@ -76,20 +79,21 @@ Graph reading_graph(const SliceFormats& formats, const ConversionOptions& option
     const PixelFormat& pixels = format.pixels;
     ColourAlpha picture = read_pixels(builder, format);
     picture.colour =
-        with_transfer(builder, picture.colour, pixels.linear, options.linear.value_or(pixels.linear));
+        convert_transfer(builder, picture.colour, pixels.linear, options.linear.value_or(pixels.linear));
     picture.colour = builder.resize(picture.colour, size, Interpolation::Linear);
     if (picture.alpha) picture.alpha = builder.resize(*picture.alpha, size, Interpolation::Linear);
     const std::string own = own_channels(options.stack_channels ? pixels : formats[0].pixels);
-    const ImageValue planes =
+    const ImageValue image =
         tensor_channels(builder, picture, options.channels.empty() ? own : options.channels, options);
-    images.push_back(builder.to_port(planes, {.type = options.type, .channels_last = options.channels_last}));
+    images.push_back(builder.to_port(image, {.type = options.type, .channels_last = options.channels_last}));
   }
   builder.output(builder.concat(images, !options.stack_channels ? 0 : options.channels_last ? 3 : 1));
   return std::move(builder).graph();
 }
 
-/// The tensor's channels, which are named, as a picture. Unnamed single ones fill alpha too.
-ColourAlpha picture_of(ImageBuilder& builder, const ImageValue& planes, const std::string& names,
+/// Converts a tensor's channels, which `names` lists, to RGBA. A single channel also fills alpha, unless the
+/// options name it.
+ColourAlpha picture_of(ImageBuilder& builder, const ImageValue& image, const std::string& names,
                        const ConversionOptions& options) {
   std::vector<ImageValue> rgba;
   for (const char name : kRgba) {
@@ -97,17 +101,18 @@ ColourAlpha picture_of(ImageBuilder& builder, const ImageValue& planes, const st
     if (index == std::string::npos && (name != 'a' || options.channels.empty())) index = names.find('y');
     const std::size_t c = rgba.size();
     rgba.push_back(index == std::string::npos
-                       ? builder.flat(name == 'a' ? kWhite : 0, planes.size)
-                       : builder.affine(builder.channels(planes, static_cast<std::int64_t>(index), 1),
+                       ? builder.filled(name == 'a' ? kWhite : 0, image.size)
+                       : builder.affine(builder.channels(image, static_cast<std::int64_t>(index), 1),
                                         kWhite * options.scale[c], kWhite * options.bias[c]));
   }
   return {joined(builder, {rgba.begin(), rgba.end() - 1}), rgba.back()};
 }
 
-Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const ConversionOptions& options) {
+Graph to_textures_graph(const TensorInfo& tensor, const SliceFormats& formats,
+                        const ConversionOptions& options) {
   const Shape& shape = tensor.shape;
   if (shape.size() != 4 || !is_float(tensor.type))
-    fail("pictures are reals with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
+    fail("pictures are floats with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
   ImageBuilder builder;
   const GraphValue batch = builder.input(tensor);
   Port port{.type = tensor.type, .channels_last = options.channels_last};
@@ -132,13 +137,13 @@ Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const
     const std::int64_t first = options.first_channel + index % stacked * std::ssize(names);
     ColourAlpha picture = picture_of(
         builder, builder.channels(builder.from_port(image, port), first, std::ssize(names)), names, options);
-    if (options.lut) picture.colour = look_up(builder, picture.colour, *options.lut);
-    // A texture of one colour holds red, as on a GPU.
+    if (options.lut) picture.colour = apply_lut(builder, picture.colour, *options.lut);
+    // A single-channel texture receives red, as on a GPU.
     if (colours_of(pixels) == 1) picture.colour = builder.channels(picture.colour, 0, 1);
     picture.colour = builder.resize(picture.colour, format.upright_size(), Interpolation::Linear);
     picture.alpha = builder.resize(*picture.alpha, format.upright_size(), Interpolation::Linear);
     picture.colour =
-        with_transfer(builder, picture.colour, options.linear.value_or(pixels.linear), pixels.linear);
+        convert_transfer(builder, picture.colour, options.linear.value_or(pixels.linear), pixels.linear);
     write_pixels(builder, picture, format);
   }
   return std::move(builder).graph();
@@ -147,19 +152,19 @@ Graph writing_graph(const TensorInfo& tensor, const SliceFormats& formats, const
 }  // namespace
 
 struct Converter::State {
-  /// The plan for one direction.
+  /// The executor for one direction of conversion, and the formats that it is compiled for.
   struct Direction {
     template <class MakeGraph>
-    Executor& prepare(const Queue& queue, SliceFormats its_formats, TensorInfo its_tensor,
+    Executor& prepare(const Queue& queue, SliceFormats new_formats, TensorInfo new_tensor,
                       const MakeGraph& make_graph) {
-      if (executor && formats == its_formats && tensor.shape == its_tensor.shape &&
-          tensor.type == its_tensor.type)
+      if (executor && formats == new_formats && tensor.shape == new_tensor.shape &&
+          tensor.type == new_tensor.type)
         return *executor;
       const Model model = Internals::make_model(make_graph());
       if (!executor) executor.emplace(model, queue, SessionOptions{.precision = Precision::Fp32});
       executor->set_model(model);
-      formats = std::move(its_formats);
-      tensor = std::move(its_tensor);
+      formats = std::move(new_formats);
+      tensor = std::move(new_tensor);
       return *executor;
     }
 
@@ -188,7 +193,7 @@ DeviceTensor Converter::to_tensor(std::span<const Texture> textures) {
   Arguments planes;
   const SliceFormats formats = append_slices(textures, device, planes);
   Executor& executor = state_->reading.prepare(state_->queue, formats, {},
-                                               [&] { return reading_graph(formats, state_->options); });
+                                               [&] { return to_tensor_graph(formats, state_->options); });
   const TensorInfo& info = executor.prepare(planes).outputs[0];
   DeviceTensor tensor(device, info.type, info.shape);
   executor.start(planes, {tensor});
@@ -199,7 +204,7 @@ Fence Converter::to_textures(const DeviceTensor& tensor, std::span<const Texture
   Arguments planes;
   const SliceFormats formats = append_slices(textures, state_->queue.device(), planes);
   const TensorInfo info{"tensor", tensor.type(), tensor.shape()};
-  const auto make_graph = [&] { return writing_graph(info, formats, state_->options); };
+  const auto make_graph = [&] { return to_textures_graph(info, formats, state_->options); };
   return state_->writing.prepare(state_->queue, formats, info, make_graph).start({tensor}, planes);
 }
 

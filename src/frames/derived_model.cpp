@@ -8,7 +8,7 @@ namespace impasto {
 
 Model derived_model(const Model& inner, Graph graph) {
   auto& own = Internals::state(inner);
-  // What was folded from the model's constants holds only while they all stay as they are.
+  // The folded constants are valid only if none of the inner model's constants has been replaced.
   const bool keeps_constants = std::ranges::all_of(own.graph.constants, [&](const auto& constant) {
     const auto found = graph.constants.find(constant.first);
     return found != graph.constants.end() && found->second.bytes().data() == constant.second.bytes().data();

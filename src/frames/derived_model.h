@@ -5,8 +5,8 @@
 
 namespace impasto {
 
-/// Makes a model of a graph that is built around the nodes of `inner`. It starts with the packed weights of
-/// `inner`, and with what has been folded from its constants.
+/// Creates a model from a graph that wraps the nodes of `inner`. It shares the packed weights of `inner`, and
+/// inherits its folded constants.
 Model derived_model(const Model& inner, Graph graph);
 
 }  // namespace impasto

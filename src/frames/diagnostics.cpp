@@ -7,7 +7,7 @@
 
 namespace impasto {
 
-/// Carries the statistics of finished frames from any thread to that of the session.
+/// Passes the statistics of finished frames from any thread to the session's thread.
 class Diagnostics::StatsQueue {
  public:
   StatsQueue(ResultCheck check, std::vector<Statistic> statistics)
@@ -17,7 +17,7 @@ class Diagnostics::StatsQueue {
 
   void push(const Tensor& values) {
     const OutputStats stats(statistics_, values.values<float>());
-    check_.require_sound(stats);
+    check_.validate(stats);
     const std::scoped_lock lock(mutex_);
     unread_.push_back(stats);
   }
@@ -46,7 +46,7 @@ void Diagnostics::check_later(Fence& fence, const Tensor& values) const {
 
 bool Diagnostics::update() {
   for (const OutputStats& stats : queue_->take_all()) {
-    if (!range_warning_ && (range_warning_ = queue_->check().remark(stats))) has_changed_ = true;
+    if (!range_warning_ && (range_warning_ = queue_->check().range_warning(stats))) has_changed_ = true;
     if (stats.had_non_finite && !std::exchange(had_non_finite_, true)) has_changed_ = true;
   }
   return std::exchange(has_changed_, false);

@@ -18,12 +18,12 @@ ParameterChange picture_change(std::string key, const Tensor& old_picture, const
   return {std::move(key), picture, mask_source(picture) != mask_source(old_picture)};
 }
 
-/// Tells whether the result has an alpha even if the frame has none.
+/// Returns whether the result has alpha even if the frame has none.
 bool cuts_out(const ModelSignature& signature, const FrameOptions& options) {
   return options.mask_as_alpha || (signature.gives_alpha() && !signature.takes_alpha());
 }
 
-/// `stays_grey` is for a grey frame whose model adds no colour.
+/// Returns the result's pixel layout. `stays_grey` means that the frame is grey and the model adds no colour.
 Layout result_layout(const ModelSignature& signature, const FrameOptions& options, const PixelFormat& frame,
                      bool stays_grey) {
   const bool keeps_alpha = cuts_out(signature, options) || (signature.gives_picture() && has_alpha(frame));
@@ -50,11 +50,11 @@ FrameModel::FrameModel(Model model, FrameOptions options, const Device& device)
       trials_(model_, signature_, options_, device) {
   check_adjustments(options_.saturation, options_.hue, options_.contrast);
   for (const ExtraInput& extra : signature_.extras) {
-    if (extra.is_missing()) fail_for_picture(extra.name);
+    if (extra.is_missing()) fail_for_missing_picture(extra.name);
   }
   if (options_.stacked_frames && signature_.frame_count() == 1)
     fail("the model takes {}, so it has no stacked frames", signature_.takes());
-  spare_channels(signature_, options_);  // This refuses channels that are missing.
+  spare_channels(signature_, options_);  // This throws if a spare channel is unset.
 }
 
 bool FrameModel::has_state() const {
@@ -68,7 +68,7 @@ bool FrameModel::stays_grey(const PixelFormat& frame) {
 }
 
 Texture FrameModel::result_for(const Texture& frame, bool sees_frame) {
-  Sizing sizing = signature_.sizing;
+  SizeRule sizing = signature_.sizing;
   if (options_.scale) {
     constexpr double kMaxSide = 1 << 20;
     const double scale = sizing.scale_x = sizing.scale_y = *options_.scale;
@@ -96,7 +96,7 @@ ExtraInput& FrameModel::extra_named(const std::string& name) {
   const auto found = std::ranges::find(signature_.extras, name, &ExtraInput::name);
   if (found == signature_.extras.end())
     fail("the model has no input '{}' beside its frames and states; it has {}", name,
-         listed(model_.info().inputs));
+         describe_tensors(model_.info().inputs));
   return *found;
 }
 
@@ -106,7 +106,8 @@ ExtraInput FrameModel::extra_with(const std::string& name, const Tensor& value) 
 }
 
 bool FrameModel::decides_shapes(const std::string& input) {
-  if (!shape_inputs_) shape_inputs_ = lowered_at(model_, signature_, signature_.sizing.anchor).pinned_inputs;
+  if (!shape_inputs_)
+    shape_inputs_ = lowered_at(model_, signature_, signature_.sizing.base_size).pinned_inputs;
   return std::ranges::any_of(*shape_inputs_,
                              [&](int index) { return model_.info().inputs[index].name == input; });
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "frames/placement.h"
+#include "frames/fit_strategy.h"
 
 namespace impasto {
 
@@ -12,30 +12,31 @@ namespace impasto {
 struct ParameterChange {
   std::string key;
   Tensor value;
-  bool changes_graph = false;  ///< Whether the nodes that read it differ from those for the old value.
+  bool changes_graph = false;  ///< Whether the new value needs different graph nodes than the old one.
 };
 
-/// A model with its options, and with all that has been found out about how it treats frames.
+/// A model with its options, and with everything that has been detected about how it processes frames.
 class FrameModel {
  public:
-  /// Refuses options that do not suit the model, and a model that lacks an input. Trial runs may use
+  /// Throws if the options are invalid for the model, or if a required input is not set. Trial runs may use
   /// `device`.
   FrameModel(Model model, FrameOptions options, const Device& device);
   FrameModel(const FrameModel&) = delete;
   FrameModel& operator=(const FrameModel&) = delete;
 
   const Model& model() const { return model_; }
-  /// The user's options, completed from the model's metadata.
+  /// Returns the user's options, completed from the model's metadata.
   const FrameOptions& options() const { return options_; }
   const ModelSignature& signature() const { return signature_; }
-  Placer& placer() { return placer_; }
+  FitSelector& fit_selector() { return fit_selector_; }
 
-  /// Whether the result depends on earlier frames.
+  /// Returns whether the result depends on earlier frames.
   bool has_state() const;
-  /// See `FrameSession::result_for`. Without `sees_frame`, an effect feeds the model something else.
+  /// Implements `FrameSession::result_for`. `sees_frame` is false if an effect replaces the model's input.
   Texture result_for(const Texture& frame, bool sees_frame);
 
-  // These check a new value, and give the parameters that it changes. The `set_` twins then store it.
+  // Each `changes_for_` function validates a new value and returns the parameters that it changes. The
+  // matching `set_` function then stores the value.
   std::vector<ParameterChange> changes_for_input(const std::string& name, const Tensor& value);
   void set_input(const std::string& name, const Tensor& value);
   std::vector<ParameterChange> changes_for_channel(std::int64_t channel, const Tensor& value) const;
@@ -51,13 +52,13 @@ class FrameModel {
   FrameOptions options_;
   ModelSignature signature_;
   detection::TrialContext trials_;
-  Placer placer_{trials_};
-  // These two take a trial run or a lowering, so they are found when they are first needed.
+  FitSelector fit_selector_{trials_};
+  // These two need a trial run or a lowering, so they are computed on first use.
   std::optional<bool> adds_colour_;
   std::optional<std::vector<int>> shape_inputs_;
 };
 
-/// Refuses a negative saturation or contrast, and any adjustment that is not finite.
+/// Throws if the saturation or the contrast is negative, or if any adjustment is not finite.
 void check_adjustments(double saturation, double hue, double contrast);
 
 }  // namespace impasto

@@ -13,7 +13,7 @@ bool needs_fp32(const PixelFormat& format) {
   return is_float(format.type) ? format.type == DataType::Float32 : bits_of(format) > 10;
 }
 
-/// Makes the model that runs a frame's program, and that shares packed weights with the user's.
+/// Creates the model that runs a frame's program. It shares packed weights with the user's model, `inner`.
 Model executable_model(const Model& inner, FrameProgram& program) {
   Model model = derived_model(inner, program.graph);
   Internals::state(model).blended = program.tiling;
@@ -32,25 +32,25 @@ FramePlanner::FramePlanner(Model model, Queue queue, FrameOptions options, const
       precision_(session.precision),
       executor_(model_.model(), std::move(queue), session) {}
 
-Size FramePlanner::seen_size(const Formats& formats) const {
+Size FramePlanner::seen_size(const FrameFormats& formats) const {
   const Size size = formats.frame.upright_size();
   return effects_ ? effects_->seen_size(model_.signature(), size) : size;
 }
 
-ModelUse FramePlanner::model_use(const Formats& formats, const Placement& placement) const {
+ModelUse FramePlanner::model_use(const FrameFormats& formats, const FitStrategy& strategy) const {
   const ModelSignature& signature = model_.signature();
   const bool passes_alpha = has_alpha(formats.frame.pixels) && has_alpha(formats.result.pixels) &&
                             signature.gives_picture() && !signature.gives_alpha();
   return {Internals::state(model_.model()).graph,
           signature,
           model_.options(),
-          placement,
+          strategy,
           /*prefix=*/"",
           passes_alpha,
           passes_alpha && sees_frame()};
 }
 
-Stages FramePlanner::list_stages(const ModelUse& use, const Formats& formats) const {
+Stages FramePlanner::list_stages(const ModelUse& use, const FrameFormats& formats) const {
   const PixelFormat& result = formats.result.pixels;
   const bool only_resizes = use.signature.output_kind == OutputKind::Colour && !use.signature.gives_alpha() &&
                             !use.passes_alpha && !has_grading(use.options, live_) &&
@@ -61,15 +61,14 @@ Stages FramePlanner::list_stages(const ModelUse& use, const Formats& formats) co
   if (effects_) add(effects_->before_model(use.signature, seen_size(formats)));
   add({model_stage(use)});
   if (effects_) add(effects_->after_model());
-  add({compose_stage(use, formats.result.upright_size(), only_resizes && takes_shade(result)),
+  add({compose_stage(use, formats.result.upright_size(), only_resizes && supports_shade(result)),
        transfer_stage(result.linear), grade_stage(use.options), encode_stage()});
   return stages;
 }
 
-Diagnostics FramePlanner::diagnostics_for(const ModelUse& use, const Formats& formats,
+Diagnostics FramePlanner::diagnostics_for(const ModelUse& use, const FrameFormats& formats,
                                           std::vector<Statistic> statistics) const {
-  std::vector<Note> notes =
-      explain(model_.model().info(), use.signature, use.options, formats, use.placement);
+  std::vector<Note> notes = explain(model_.model().info(), use.signature, use.options, formats, use.strategy);
   if (const Size seen = seen_size(formats); seen != formats.frame.upright_size())
     notes.push_back(
         {fmt::format("the model sees the picture at {}x{}", seen.width, seen.height), "seen_size"});
@@ -77,26 +76,26 @@ Diagnostics FramePlanner::diagnostics_for(const ModelUse& use, const Formats& fo
           std::move(statistics), std::move(notes)};
 }
 
-/// Gives the executor a new graph, and returns that graph's initial states.
-Arguments FramePlanner::build(const Formats& formats, const Placement& placement) {
-  const ModelUse use = model_use(formats, placement);
+/// Builds a new graph and sets it on the executor. Returns the graph's initial states.
+Arguments FramePlanner::build(const FrameFormats& formats, const FitStrategy& strategy) {
+  const ModelUse use = model_use(formats, strategy);
   FrameProgram program = build_frame_program(list_stages(use, formats), formats, live_);
   executor_.set_model(executable_model(model_.model(), program));
   executor_.set_precision(precision_ == Precision::Auto && needs_fp32(formats.frame.pixels) ? Precision::Fp32
                                                                                             : precision_);
   Diagnostics diagnostics = diagnostics_for(use, formats, std::move(program.statistics));
-  current_ = {formats, use.placement, std::move(program.other_inputs), std::move(diagnostics)};
+  current_ = {formats, use.strategy, std::move(program.other_inputs), std::move(diagnostics)};
   return std::move(program.initial_states);
 }
 
-const PlanInfo& FramePlanner::prepare(const Formats& formats, Arguments& inputs) {
+const PlanInfo& FramePlanner::prepare(const FrameFormats& formats, Arguments& inputs) {
   if (!current_ || current_->formats != formats) {
-    state_ = TemporalState(build(formats, model_.placer().place(seen_size(formats))));
+    state_ = TemporalState(build(formats, model_.fit_selector().select(seen_size(formats))));
   } else if (current_->is_outdated) {
-    build(formats, current_->placement);  // The states are those of the old graph, so they carry on.
+    build(formats, current_->strategy);  // The new graph has the same states, so their values are kept.
   }
-  // If the model does not fit in memory, it is placed in ever smaller blended tiles, or resized.
-  std::exception_ptr first_shortage;
+  // If the model does not fit in memory, retry with ever smaller blended tiles or resized inputs.
+  std::exception_ptr first_error;
   for (const std::size_t planes = inputs.size();; inputs.resize(planes)) {
     inputs.insert(inputs.end(), current_->other_inputs.begin(), current_->other_inputs.end());
     inputs.insert(inputs.end(), state_.current().begin(), state_.current().end());
@@ -104,14 +103,14 @@ const PlanInfo& FramePlanner::prepare(const Formats& formats, Arguments& inputs)
       const PlanInfo& network = executor_.prepare(inputs);
       describe(network);
       return network;
-    } catch (const DoesNotFit& shortage) {
-      if (!first_shortage) first_shortage = std::current_exception();
-      const std::optional<Placement> smaller = model_.placer().place_smaller(
-          seen_size(formats), current_->placement,
-          static_cast<double>(shortage.available_bytes) / static_cast<double>(shortage.needed_bytes));
+    } catch (const DoesNotFit& error) {
+      if (!first_error) first_error = std::current_exception();
+      const std::optional<FitStrategy> smaller = model_.fit_selector().select_smaller(
+          seen_size(formats), current_->strategy,
+          static_cast<double>(error.available_bytes) / static_cast<double>(error.needed_bytes));
       if (!smaller) {
         current_.reset();
-        std::rethrow_exception(first_shortage);
+        std::rethrow_exception(first_error);
       }
       state_ = TemporalState(build(formats, *smaller));
     }

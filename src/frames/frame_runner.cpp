@@ -4,7 +4,8 @@
 
 namespace impasto {
 
-/// The buffer returns to the pool only when the queue has dropped its copy of the tensor.
+/// Takes a host buffer for a frame's statistics from the pool. It returns to the pool only when the queue has
+/// dropped its copy of the tensor.
 Tensor FrameRunner::readback_buffer(const TensorInfo& statistics) {
   const std::shared_ptr<Tensor> memory = readback_buffers_.take(
       element_count(statistics.shape) * sizeof(float),
@@ -16,10 +17,11 @@ FrameRunner::Job FrameRunner::make_job(std::span<const Texture> frames, const Te
                                        bool is_launched) {
   const ModelSignature& signature = model().signature();
   const int count = signature.frame_count();
-  if (frames.size() == 1 && !signature.neighbours.empty()) fail_for_picture(signature.neighbours.front());
+  if (frames.size() == 1 && !signature.later_frame_inputs.empty())
+    fail_for_missing_picture(signature.later_frame_inputs.front());
   if (frames.size() != 1 && std::ssize(frames) != count)
     fail("the model takes {} frames at once, not {}", count, frames.size());
-  const Formats formats{format_of(frames[0]), format_of(result)};
+  const FrameFormats formats{format_of(frames[0]), format_of(result)};
   Job job;
   for (int index = 0; index < count; ++index) {
     const Texture& frame = frames[index % frames.size()];
@@ -49,7 +51,7 @@ void FrameRunner::run(Job job) {
   state().advance(std::move(job.next_states));
 }
 
-Fence FrameRunner::conclude(Job job, Fence fence) {
+Fence FrameRunner::finish_job(Job job, Fence fence) {
   diagnostics().check_later(fence, job.statistics);
   state().advance(std::move(job.next_states));
   return fence;
@@ -57,13 +59,14 @@ Fence FrameRunner::conclude(Job job, Fence fence) {
 
 Fence FrameRunner::enqueue(Job job) {
   const Fence fence = executor().start(job.inputs, job.outputs);
-  return conclude(std::move(job), fence);
+  return finish_job(std::move(job), fence);
 }
 
 void FrameRunner::launch(const Texture& frame, const Texture& result) {
   Job job = make_job({&frame, 1}, result, /*is_launched=*/true);
   if (state().is_pinned()) return executor().launch(job.inputs, job.outputs);
-  // An ordinary first frame puts the states on the device, with the shapes that the lasting plan is for.
+  // The first frame is enqueued normally. That puts the states on the device, with the shapes that all later
+  // frames use.
   unread_statistics_.emplace(device(), job.statistics.type(), job.statistics.shape());
   enqueue(std::move(job));
   state().pin();
@@ -85,7 +88,7 @@ Fence FrameRunner::finish_slices() {
   advance({});
   Job job = *std::exchange(sliced_, std::nullopt);
   const Fence fence = executor().end_slices(job.outputs);
-  return conclude(std::move(job), fence);
+  return finish_job(std::move(job), fence);
 }
 
 }  // namespace impasto

@@ -8,7 +8,8 @@
 
 namespace impasto {
 
-/// Binds a frame's textures to the plan, and runs it: at once, queued, for capture, or in slices.
+/// Binds a frame's textures to the plan and runs it: synchronously, queued, for CUDA graph capture, or in
+/// time slices.
 class FrameRunner : public FramePlanner {
  public:
   /// The arguments of one frame.
@@ -21,23 +22,24 @@ class FrameRunner : public FramePlanner {
 
   using FramePlanner::FramePlanner;
 
-  /// A job that `is_launched` allocates no host memory, which a stream that is being captured would forbid.
+  /// Compiles a plan if needed, and binds a frame's arguments. With `is_launched` and pinned states it
+  /// allocates no host memory, which stream capture would forbid.
   Job make_job(std::span<const Texture> frames, const Texture& result, bool is_launched = false);
 
   void run(Job job);
   Fence enqueue(Job job);
-  /// See `FrameSession::launch`.
+  /// Implements `FrameSession::launch`.
   void launch(const Texture& frame, const Texture& result);
 
   Fence start_slices(Job job);
-  /// Tells whether the frame is done.
+  /// Runs one slice, and returns whether the frame is done.
   bool advance(const SliceLimit& limit);
   Fence finish_slices();
 
  private:
   const Device& device() { return executor().queue().device(); }
   Tensor readback_buffer(const TensorInfo& statistics);
-  Fence conclude(Job job, Fence fence);
+  Fence finish_job(Job job, Fence fence);
 
   MemoryPool<Tensor> readback_buffers_;
   std::optional<DeviceTensor> unread_statistics_;  ///< A launched frame writes its statistics here.

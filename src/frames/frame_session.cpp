@@ -1,4 +1,4 @@
-// The public face of a `FrameRunner`.
+// Implements `FrameSession` as a thin wrapper around `FrameRunner`.
 #include <algorithm>
 #include <cmath>
 

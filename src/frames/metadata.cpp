@@ -15,8 +15,8 @@
 namespace impasto {
 namespace {
 
-/// Version 2 adds the keys that version 1 would give a wrong picture without: "lab", "channel.N" and
-/// "stacked_frames". A model that has none of them is written as version 1.
+/// The latest metadata version. Version 2 adds "lab", "channel.N" and "stacked_frames", which a version 1
+/// reader would ignore and so produce a wrong image. A model with none of these keys is written as version 1.
 constexpr int kVersion = 2;
 
 const std::vector<std::string_view> kFittings{"auto", "tile", "resize"};
@@ -35,10 +35,10 @@ constexpr std::array<NominalRange, 4> kNominalRanges{{{"NominalRange_0_255", {0,
                                                       {"Normalized_1_1", {-1, 1}},
                                                       {"NominalRange_16_235", {16, 235}}}};
 
-/// Keys match in any letter case, and so do the values that are words.
-class Reader {
+/// Parses metadata values. Keys are case-insensitive, and so are the values that are keywords.
+class MetadataReader {
  public:
-  explicit Reader(const Metadata& metadata) {
+  explicit MetadataReader(const Metadata& metadata) {
     for (const auto& [key, value] : metadata) entries_[lower_case(key)] = value;
   }
 
@@ -47,12 +47,12 @@ class Reader {
     return found == entries_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  /// The place of the value among `words`.
+  /// Returns the index of the value in `words`, or nothing if the key is absent.
   std::optional<std::size_t> choice(std::string_view key, const std::vector<std::string_view>& words) const {
     const std::optional<std::string> value = text(key);
     if (!value) return std::nullopt;
     const auto found = std::ranges::find(words, lower_case(trimmed(*value)), lower_case);
-    if (found == words.end()) refuse(key, fmt::format("one of {}", fmt::join(words, ", ")));
+    if (found == words.end()) fail_for_value(key, fmt::format("one of {}", fmt::join(words, ", ")));
     return found - words.begin();
   }
 
@@ -66,20 +66,20 @@ class Reader {
     const std::optional<std::string> value = text(key);
     const std::optional<std::vector<double>> list =
         value ? split_numbers(*value, separator) : std::vector<double>();
-    if (!list) refuse(key, fmt::format("numbers with '{}' between them", separator));
+    if (!list) fail_for_value(key, fmt::format("numbers with '{}' between them", separator));
     return *list;
   }
 
   std::optional<ValueRange> range(std::string_view key) const {
     const std::vector<double> ends = numbers(key, "..");
     if (ends.empty()) return std::nullopt;
-    if (ends.size() != 2) refuse(key, "a range such as 0..1");
+    if (ends.size() != 2) fail_for_value(key, "a range such as 0..1");
     return ValueRange{ends[0], ends[1]};
   }
 
   std::optional<double> number(std::string_view key) const {
     const std::vector<double> list = numbers(key);
-    if (list.size() > 1) refuse(key, "one number");
+    if (list.size() > 1) fail_for_value(key, "one number");
     return list.empty() ? std::nullopt : std::optional(list[0]);
   }
 
@@ -87,19 +87,19 @@ class Reader {
     const std::vector<double> sides = numbers(key, "x");
     if (sides.empty()) return std::nullopt;
     if (sides.size() != 2 || std::ranges::min(sides) < 1 || std::ranges::max(sides) > 1e6)
-      refuse(key, "a size such as 256x256");
+      fail_for_value(key, "a size such as 256x256");
     return Size{std::llround(sides[0]), std::llround(sides[1])};
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view key, const std::string& expected) const {
+  [[noreturn]] void fail_for_value(std::string_view key, const std::string& expected) const {
     fail("the model's metadata has {} = {:?}, which is not {}", key, text(key)->substr(0, 80), expected);
   }
 
   Metadata entries_;
 };
 
-void read_ours(const Reader& reader, FrameOptions& options) {
+void read_impasto_keys(const MetadataReader& reader, FrameOptions& options) {
   const std::vector<double> version = reader.numbers("impasto.version");
   if (!version.empty() && version[0] > kVersion)
     fail("the model's picture options are of version {}, and this Impasto reads {}; use a newer one",
@@ -128,7 +128,7 @@ void read_ours(const Reader& reader, FrameOptions& options) {
   if (!edges.size) edges.size = reader.size("impasto.seen_size");
 }
 
-void read_standard(const Reader& reader, FrameOptions& options) {
+void read_onnx_keys(const MetadataReader& reader, FrameOptions& options) {
   std::vector<std::string_view> names;
   std::ranges::transform(kNominalRanges, std::back_inserter(names), &NominalRange::name);
   if (const auto index = options.range ? std::nullopt : reader.choice(kRangeKey, names))
@@ -139,7 +139,7 @@ void read_standard(const Reader& reader, FrameOptions& options) {
   if (!options.linear) options.linear = reader.flag(kGammaKey, "SRGB", "Linear");
 }
 
-void write_ours(const FrameOptions& options, Metadata& metadata) {
+void write_impasto_keys(const FrameOptions& options, Metadata& metadata) {
   const auto write_range = [&](const char* key, const std::optional<ValueRange>& range) {
     if (range) metadata[key] = fmt::format("{}..{}", range->low, range->high);
   };
@@ -171,8 +171,8 @@ void write_ours(const FrameOptions& options, Metadata& metadata) {
   if (size) metadata["impasto.seen_size"] = fmt::format("{}x{}", size->width, size->height);
 }
 
-/// For other programs, as far as these keys can say it.
-void write_standard(const FrameOptions& options, const Port& input, Metadata& metadata) {
+/// Writes ONNX's standard keys for other programs, as far as those keys can express the options.
+void write_onnx_keys(const FrameOptions& options, const Port& input, Metadata& metadata) {
   const bool is_bgr = options.bgr.value_or(false);
   metadata[std::string(kFormatKey)] =
       input.channels == 1 ? "Gray8"
@@ -185,7 +185,7 @@ void write_standard(const FrameOptions& options, const Port& input, Metadata& me
   }
 }
 
-/// Refuses options that do not suit the model.
+/// Returns the model's metadata with the options stored in it. Throws if they are invalid for the model.
 Metadata metadata_for(const Model& model, const FrameOptions& given) {
   const FrameOptions options = with_metadata(given, model.info());
   const ModelSignature signature = infer_signature(model, options);
@@ -195,8 +195,8 @@ Metadata metadata_for(const Model& model, const FrameOptions& given) {
     return key.starts_with("impasto.") ||
            std::ranges::count(std::array{kRangeKey, kFormatKey, kGammaKey}, key, lower_case) > 0;
   });
-  write_ours(options, metadata);
-  write_standard(options, signature.input, metadata);
+  write_impasto_keys(options, metadata);
+  write_onnx_keys(options, signature.input, metadata);
   return metadata;
 }
 
@@ -209,9 +209,9 @@ void save(const std::string& onnx, const std::filesystem::path& file) {
 }  // namespace
 
 FrameOptions with_metadata(FrameOptions options, const ModelInfo& model) {
-  const Reader reader(model.metadata);
-  read_ours(reader, options);
-  read_standard(reader, options);
+  const MetadataReader reader(model.metadata);
+  read_impasto_keys(reader, options);
+  read_onnx_keys(reader, options);
   return options;
 }
 

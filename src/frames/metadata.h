@@ -1,12 +1,12 @@
-// Picture options in a model's metadata: ONNX's own keys "Image.*", and ours, "impasto.*". See
-// docs/frames.md.
+// Stores `FrameOptions` in a model's metadata, under ONNX's standard keys "Image.*" and Impasto's keys
+// "impasto.*". See docs/frames.md.
 #pragma once
 
 #include "impasto/frames.h"
 
 namespace impasto {
 
-/// The model with these options in its metadata. Refuses those that do not suit it.
+/// Returns the model with these options in its metadata. Throws if they are invalid for the model.
 Model with_options(const Model& model, const FrameOptions& options);
 
 }  // namespace impasto

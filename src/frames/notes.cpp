@@ -10,12 +10,12 @@
 namespace impasto {
 namespace {
 
-std::string_view source_of(Evidence evidence) {
-  switch (evidence) {
-    case Evidence::Constants: return "the first constants";
-    case Evidence::StoredStatistics: return "the statistics of the first batch norm";
-    case Evidence::Backbone: return "the transformer backbone";
-    case Evidence::LastLayer: return "the last layer";
+std::string_view source_of(RangeSource range_source) {
+  switch (range_source) {
+    case RangeSource::Constants: return "the first constants";
+    case RangeSource::BatchNormStats: return "the statistics of the first batch norm";
+    case RangeSource::Backbone: return "the transformer backbone";
+    case RangeSource::LastLayer: return "the last layer";
     default: return "trial runs";
   }
 }
@@ -28,7 +28,7 @@ void explain_mask(const Tensor& picture, const std::string& place, std::vector<N
 }
 
 void explain_inputs(const ModelSignature& signature, const FrameOptions& options, std::vector<Note>& notes) {
-  if (signature.evidence != Evidence::Stated) {
+  if (signature.range_source != RangeSource::Explicit) {
     notes.push_back({explain_values(signature, options), "range"});
   } else if (signature.restores_picture() && !options.out_range &&
              signature.output_values != signature.input_values.for_colours(signature.result_colours())) {
@@ -40,7 +40,7 @@ void explain_inputs(const ModelSignature& signature, const FrameOptions& options
   for (const SpareChannels& spare : spare_channels(signature, options)) {
     if (spare.picture && spare.count == 1) explain_mask(*spare.picture, "a spare channel", notes);
   }
-  for (const Recurrence& state : signature.states) {
+  for (const RecurrentState& state : signature.states) {
     notes.push_back({fmt::format("the input '{}' starts at 0, and then takes the last frame's '{}'",
                                  state.input.name, state.output),
                      "extra_inputs"});
@@ -58,13 +58,15 @@ void explain_choice(const ModelInfo& model, const ModelSignature& signature, std
   const Port& chosen = signature.output;
   std::string others;
   for (const TensorInfo& output : model.outputs) {
-    if (std::ranges::count(signature.states, output.name, &Recurrence::output) > 0) continue;
+    if (std::ranges::count(signature.states, output.name, &RecurrentState::output) > 0) continue;
     if (output.name != chosen.name) others += fmt::format("{}'{}'", others.empty() ? "" : ", ", output.name);
   }
-  if (signature.output_kind == OutputKind::Colour && signature.shown.count < chosen.channels) {
-    notes.push_back({fmt::format("showed channels {}..{} of the {} in '{}'", signature.shown.first + 1,
-                                 signature.shown.first + signature.shown.count, chosen.channels, chosen.name),
-                     "output"});
+  if (signature.output_kind == OutputKind::Colour && signature.selected_channels.count < chosen.channels) {
+    notes.push_back(
+        {fmt::format("showed channels {}..{} of the {} in '{}'", signature.selected_channels.first + 1,
+                     signature.selected_channels.first + signature.selected_channels.count, chosen.channels,
+                     chosen.name),
+         "output"});
   }
   if (!others.empty())
     notes.push_back({fmt::format("chose the output '{}' over {}", chosen.name, others), "output"});
@@ -95,22 +97,21 @@ void explain_result(const ModelSignature& signature, const FrameOptions& options
     case OutputKind::ClassScores:
     case OutputKind::ClassIndex:
       notes.push_back({"the result is a map of classes, each shown as a colour",
-                       signature.shown.count > 1 ? "output" : ""});
+                       signature.selected_channels.count > 1 ? "output" : ""});
       break;
   }
   if (has_alpha(format) && !signature.gives_picture()) notes.push_back({"ignored the picture's alpha"});
 }
 
-void explain_placement(const Placement& placement, std::vector<Note>& notes) {
-  using Cause = Placement::Cause;
-  if (placement.cause == Cause::None) return;
-  const std::string size = fmt::format("{}x{}", placement.model_size().width, placement.model_size().height);
-  const std::string cause = placement.cause == Cause::FixedSize ? "the model takes only " + size
-                            : placement.cause == Cause::DeclaredSize
+void explain_fit(const FitStrategy& strategy, std::vector<Note>& notes) {
+  if (strategy.cause == FitStrategy::Cause::None) return;
+  const std::string size = fmt::format("{}x{}", strategy.model_size().width, strategy.model_size().height);
+  const std::string cause = strategy.cause == FitStrategy::Cause::FixedSize ? "the model takes only " + size
+                            : strategy.cause == FitStrategy::Cause::DeclaredSize
                                 ? "the model is made for " + size
                                 : "the model has no exact tiles, and the memory suffices for " + size;
-  notes.push_back({cause + (placement.tile ? ", so the picture runs in blended tiles of that size"
-                                           : ", so the picture is resized to that, and the result back"),
+  notes.push_back({cause + (strategy.tile ? ", so the picture runs in blended tiles of that size"
+                                          : ", so the picture is resized to that, and the result back"),
                    "fit"});
 }
 
@@ -124,16 +125,17 @@ std::string explain_values(const ModelSignature& signature, const FrameOptions& 
   const bool has_range = signature.gives_picture() || signature.output_kind == OutputKind::Mask;
   const Convention usual = signature.restores_picture() ? signature.input_values : Convention::unit();
   if (has_range && signature.output_values != usual) text += " and gives " + signature.output_values.name();
-  if (signature.evidence == Evidence::Stated) return text;
-  if (signature.evidence == Evidence::None) return "assumed that " + text;
-  return fmt::format("found from {} that {}", source_of(signature.evidence), text);
+  if (signature.range_source == RangeSource::Explicit) return text;
+  if (signature.range_source == RangeSource::Default) return "assumed that " + text;
+  return fmt::format("found from {} that {}", source_of(signature.range_source), text);
 }
 
 std::vector<Note> explain(const ModelInfo& model, const ModelSignature& signature,
-                          const FrameOptions& options, const Formats& formats, const Placement& placement) {
+                          const FrameOptions& options, const FrameFormats& formats,
+                          const FitStrategy& strategy) {
   std::vector<Note> notes;
   explain_inputs(signature, options, notes);
-  explain_placement(placement, notes);
+  explain_fit(strategy, notes);
   if (options.output.empty()) explain_choice(model, signature, notes);
   explain_result(signature, options, formats.frame.pixels, notes);
   return notes;

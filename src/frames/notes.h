@@ -7,11 +7,14 @@
 
 namespace impasto {
 
-/// For people: the ranges that the model takes and gives, and how they are known.
+/// Returns a human-readable description of the model's input and output ranges, and of how they were
+/// determined.
 std::string explain_values(const ModelSignature& signature, const FrameOptions& options);
 
-/// What the user should know of how such frames reach the model, and of how its result is read.
+/// Returns the notes that tell the user how frames of these formats are preprocessed, and how the model's
+/// output is interpreted.
 std::vector<Note> explain(const ModelInfo& model, const ModelSignature& signature,
-                          const FrameOptions& options, const Formats& formats, const Placement& placement);
+                          const FrameOptions& options, const FrameFormats& formats,
+                          const FitStrategy& strategy);
 
 }  // namespace impasto

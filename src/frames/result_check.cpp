@@ -11,8 +11,8 @@ OutputStats::OutputStats(std::span<const Statistic> statistics, std::span<const 
   for (std::size_t i = 0; i < statistics.size(); ++i) {
     switch (statistics[i]) {
       case Statistic::Mean: mean = values[i]; break;
-      case Statistic::Min: lowest = values[i]; break;
-      case Statistic::Max: highest = values[i]; break;
+      case Statistic::Min: min = values[i]; break;
+      case Statistic::Max: max = values[i]; break;
       case Statistic::NonFinite: had_non_finite = had_non_finite || values[i] > 0; break;
     }
   }
@@ -22,11 +22,11 @@ ResultCheck::ResultCheck(const ModelSignature& signature, const FrameOptions& op
                          const PixelFormat& frame, bool has_feedback)
     : output_kind_(signature.output_kind),
       range_(signature.output_values.extremes()),
-      blames_input_(signature.restores_picture() && signature.evidence != Evidence::Stated &&
-                    !options.out_range),
-      defaults_(defaults_in(signature.extras)) {
-  // A low-light model may double a white frame, and a frame of reals may itself be far brighter than white.
-  if (signature.restores_picture() && !has_feedback) possible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
+      is_input_suspect_(signature.restores_picture() && signature.range_source != RangeSource::Explicit &&
+                        !options.out_range),
+      defaults_(describe_defaults(signature.extras)) {
+  // A low-light model may double a white frame, and a float frame may itself be far brighter than white.
+  if (signature.restores_picture() && !has_feedback) plausible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
 }
 
 double ResultCheck::brightness(const OutputStats& stats) const {
@@ -37,39 +37,40 @@ double ResultCheck::brightness(const OutputStats& stats) const {
 
 Note ResultCheck::out_of_range(const OutputStats& stats) const {
   const double mean = stats.mean;
-  const char* likelier = mean > 1 && mean <= 255  ? "0..255"
-                         : mean < 0 && mean >= -1 ? "-1..1"
-                                                  : "another range";
+  const char* suggestion = mean > 1 && mean <= 255  ? "0..255"
+                           : mean < 0 && mean >= -1 ? "-1..1"
+                                                    : "another range";
   return {fmt::format("the result's mean is {:.3g}, outside the expected {:.3g}..{:.3g}: the model may {} {}",
-                      mean, range_.low, range_.high, blames_input_ ? "work in" : "give", likelier),
-          blames_input_ ? "range" : "out_range"};
+                      mean, range_.low, range_.high, is_input_suspect_ ? "work in" : "give", suggestion),
+          is_input_suspect_ ? "range" : "out_range"};
 }
 
-void ResultCheck::require_sound(const OutputStats& stats) const {
+void ResultCheck::validate(const OutputStats& stats) const {
   if (!std::isfinite(stats.mean))
     fail("the model's result holds NaN or infinity; check the range of values that it takes{}", defaults_);
-  if (!possible_ || (brightness(stats) > possible_->low && brightness(stats) < possible_->high)) return;
-  fail("{}; say so with {}{}", out_of_range(stats).text, blames_input_ ? "--range" : "--out-range",
+  if (!plausible_ || (brightness(stats) > plausible_->low && brightness(stats) < plausible_->high)) return;
+  fail("{}; say so with {}{}", out_of_range(stats).text, is_input_suspect_ ? "--range" : "--out-range",
        defaults_);
 }
 
-std::optional<Note> ResultCheck::remark(const OutputStats& stats) const {
-  constexpr double kFarBelowBlack = -0.7;  // More than any sharpening overshoots by.
-  constexpr double kSlack = 0.1;  // Of the range: what a network may overshoot by on a black or white frame.
-  const auto [mean, lowest, highest, had_non_finite] = stats;
-  if (output_kind_ == OutputKind::Depth && (lowest < -kMaskSlack || highest > 1 + kMaskSlack)) {
+std::optional<Note> ResultCheck::range_warning(const OutputStats& stats) const {
+  constexpr double kFarBelowBlack = -0.7;  // No sharpening undershoots this far.
+  // A network may overshoot by this fraction of the range on a black or white frame.
+  constexpr double kSlack = 0.1;
+  const auto [mean, min, max, had_non_finite] = stats;
+  if (output_kind_ == OutputKind::Depth && (min < -kMaskSlack || max > 1 + kMaskSlack)) {
     return Note{
         fmt::format(
             "the result lies in {:.3g}..{:.3g}, as a depth may, so that is stretched from black to white",
-            lowest, highest),
+            min, max),
         "out_range"};
   }
   if (brightness(stats) <= -kSlack || brightness(stats) >= 1 + kSlack) return out_of_range(stats);
-  if (!blames_input_ || range_ != Convention::unit().range || lowest > kFarBelowBlack || lowest < -1 - kSlack)
+  if (!is_input_suspect_ || range_ != Convention::unit().range || min > kFarBelowBlack || min < -1 - kSlack)
     return std::nullopt;
   return Note{
       fmt::format("the result goes down to {:.3g}, far below the expected 0..1: the model may work in -1..1",
-                  lowest),
+                  min),
       "range"};
 }
 

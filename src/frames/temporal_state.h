@@ -6,11 +6,11 @@
 
 namespace impasto {
 
-/// The tensors that one frame hands to the next: a recurrent model's states, and those of effects.
+/// The tensors that one frame passes to the next: the states of a recurrent model and of effects.
 ///
-/// Each frame normally writes new tensors, so that one that fails leaves the old ones whole. Once a frame may
-/// have been captured in the host's own GPU graph, which holds their addresses, they are pinned and updated
-/// in place.
+/// Each frame normally writes new tensors, so that a failed frame leaves the old ones intact. Once a frame
+/// may have been captured in the caller's CUDA graph, which holds their addresses, they are pinned and
+/// updated in place.
 class TemporalState {
  public:
   TemporalState() = default;
@@ -18,11 +18,11 @@ class TemporalState {
   explicit TemporalState(const Arguments& initial) : initial_(initial), current_(initial) {}
 
   const Arguments& current() const { return current_; }
-  /// Gives the tensors that the next frame writes its states to.
+  /// Returns the tensors to which the next frame writes its states.
   Arguments next(const Device& device, std::span<const TensorInfo> outputs) const;
   void advance(Arguments next) { current_ = std::move(next); }
 
-  /// A frame must have run, so that the tensors are on the device.
+  /// Fixes the tensors' addresses. A frame must have run, so that they are on the device.
   void pin() { is_pinned_ = true; }
   bool is_pinned() const { return is_pinned_; }
 

@@ -10,7 +10,7 @@
 namespace impasto {
 namespace {
 
-constexpr std::int64_t kLongestSide = 1 << 20;
+constexpr std::int64_t kMaxTextureSide = 1 << 20;
 
 bool is_sample_type(DataType type) {
   return type == DataType::UInt8 || type == DataType::UInt16 || type == DataType::Float16 ||
@@ -22,9 +22,9 @@ bool has_frame_shape(const Tensor& tensor) {
 }
 
 void check(const PixelFormat& format, Size size) {
-  if (std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kLongestSide)
+  if (std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kMaxTextureSide)
     fail("a picture cannot be {}x{}: its sides are from 1 to {} pixels", size.width, size.height,
-         kLongestSide);
+         kMaxTextureSide);
   if (!is_sample_type(format.type))
     fail("pixels are uint8, uint16, float16 or float32, not {}", name_of(format.type));
   if (is_float(format.type) && (is_yuv(format) || format.limited))

@@ -6,15 +6,15 @@ namespace impasto {
 FrameTraits frame_traits(const Model& model, const FrameOptions& options) {
   const FrameOptions all = with_metadata(options, model.info());
   const ModelSignature signature = detect_signature(model, all);
-  const Sizing& sizing = signature.sizing;
+  const SizeRule& sizing = signature.sizing;
   const ReceptiveField field = receptive_field(model, signature);
   return {.takes = signature.takes(),
           .gives = signature.gives(),
           .channels = signature.input.channels,
           .scale = sizing.scale_x,
           .size_multiple = sizing.multiple,
-          .width = sizing.anchor.width,
-          .height = sizing.anchor.height,
+          .width = sizing.base_size.width,
+          .height = sizing.base_size.height,
           .receptive_field = field.side,
           .has_statistics = field.has_statistics,
           .has_state = !signature.states.empty(),

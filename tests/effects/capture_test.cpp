@@ -29,14 +29,14 @@ TEST(Capture, TheCallersGraphHoldsTheWholeEffectAndFollowsItsSettings) {
   if (!device) GTEST_SKIP() << refusal;
   const Queue queue(*device, cudaStreamPerThread);
   const EffectOptions options{
-      .edges = true, .feedback = true, .smooths = true, .blend = stylist(2), .seen_size = Size{64, 48}};
+      .edges = true, .feedback = true, .smooths = true, .blend = style_network(2), .seen_size = Size{64, 48}};
   const Tensor pixels = noise_frame({200, 120});
   const DeviceTensor input = queue.upload(pixels);
   const DeviceTensor output = queue.upload(pixels);
   const Texture frame{{}, {200, 120}, {Plane{input.data()}}, Memory::Device};
   const Texture result{{}, {200, 120}, {Plane{output.data()}}, Memory::Device};
 
-  Effect effect(stylist(1), queue, options);
+  Effect effect(style_network(1), queue, options);
   effect.launch(frame, result);
   cudaGraph_t graph = nullptr;
   ASSERT_EQ(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal), cudaSuccess);
@@ -46,15 +46,15 @@ TEST(Capture, TheCallersGraphHoldsTheWholeEffectAndFollowsItsSettings) {
   cudaGraphExec_t replay = nullptr;
   ASSERT_EQ(cudaGraphInstantiate(&replay, graph, 0), cudaSuccess);
 
-  Effect twin(stylist(1), Queue(*device), options);
+  Effect twin(style_network(1), Queue(*device), options);
   effect.reset();
-  for (const double share : {0.0, 0.4, 1.0}) {
+  for (const double amount : {0.0, 0.4, 1.0}) {
     const EffectSettings settings{
-        .edge_opacity = share, .mix = share, .noise = {0.3, 0.1, 0}, .seconds = share, .frame_share = 0.5};
+        .edge_opacity = amount, .mix = amount, .noise = {0.3, 0.1, 0}, .seconds = amount, .frame_share = 0.5};
     effect.set(settings);
     twin.set(settings);
     ASSERT_EQ(cudaGraphLaunch(replay, cudaStreamPerThread), cudaSuccess);
-    EXPECT_EQ(distance(queue.read(output), twin.run(pixels)), 0) << share;
+    EXPECT_EQ(distance(queue.read(output), twin.run(pixels)), 0) << amount;
   }
   cudaGraphExecDestroy(replay);
   cudaGraphDestroy(graph);

@@ -6,8 +6,8 @@ namespace {
 
 constexpr PixelFormat kFloats{Layout::Rgb, DataType::Float32};
 
-Tensor grey(int level) { return filled({8, 8, 3}, static_cast<float>(level)).converted(DataType::UInt8); }
-int level_of(const Tensor& frame) { return frame.values<std::uint8_t>()[0]; }
+Tensor grey(int value) { return filled({8, 8, 3}, static_cast<float>(value)).converted(DataType::UInt8); }
+int first_value(const Tensor& frame) { return frame.values<std::uint8_t>()[0]; }
 
 TEST(Edges, AreTheRobertsCrossToTheRightAndUpWhicheverWayRowsAreStored) {
   for (const bool bottom_up : {false, true}) {
@@ -47,7 +47,7 @@ TEST(Edges, SampleTheCentresOfCellsAndKeepAlpha) {
 TEST(Edges, TheCompositeIsTheSameInEveryFormat) {
   const Tensor frame = noise_frame({90, 70});
   Effect effect(
-      stylist(1), Queue(Device()),
+      style_network(1), Queue(Device()),
       {.edges = true, .seen_size = Size{32, 24}, .settings = {.edge_threshold = 0.7, .edge_opacity = 0.8}});
   const Canvas plain({}, {90, 70});
   Canvas flipped({.layout = Layout::Bgra}, {90, 70});
@@ -62,16 +62,17 @@ TEST(Edges, TheCompositeIsTheSameInEveryFormat) {
   }
 }
 
-TEST(Edges, TheCompositeIsOnePassWhereTheBackEndTakesThat) {
+TEST(Edges, TheCompositeIsFusedWhereTheBackEndSupportsIt) {
   const Tensor frame = noise_frame({300, 21});
   const Canvas fused({.layout = Layout::Rgba}, {300, 21});
   const Canvas unfused({.layout = Layout::Rgba}, {300, 21});
   const EffectOptions options{
       .edges = true, .seen_size = Size{16, 12}, .settings = {.edge_threshold = 0.7, .edge_opacity = 0.8}};
-  Effect(stylist(1), Queue(Device("cpu")), options, {}, {.fuse = false}).run(Texture::of(frame), unfused);
+  Effect(style_network(1), Queue(Device("cpu")), options, {}, {.fuse = false})
+      .run(Texture::of(frame), unfused);
   for (const Device& device : {Device("reference"), Device()}) {
     for (const Precision precision : {Precision::Fp32, Precision::Auto}) {
-      Effect effect(stylist(1), Queue(device), options, {}, {.precision = precision});
+      Effect effect(style_network(1), Queue(device), options, {}, {.precision = precision});
       effect.run(Texture::of(frame), fused);
       const std::string last = effect.prepare(Texture::of(frame), fused).network.steps.back().what;
       EXPECT_EQ(last.starts_with("resample and shade"), device.name() != "cpu") << last;
@@ -84,17 +85,17 @@ TEST(Edges, TheCompositeIsOnePassWhereTheBackEndTakesThat) {
 TEST(Feedback, TheOutputBecomesTheInputUntilAReset) {
   Effect effect(times(0.5F), Queue(Device()), {.feedback = true});
   EXPECT_TRUE(effect.has_state());
-  for (const int level : {120, 60, 30}) EXPECT_EQ(level_of(effect.run(grey(240))), level);
+  for (const int value : {120, 60, 30}) EXPECT_EQ(first_value(effect.run(grey(240))), value);
   effect.set({.feedback_rate = 0.5});
-  EXPECT_EQ(level_of(effect.run(grey(240))), 39) << "halfway from 30 to grey, halved";
+  EXPECT_EQ(first_value(effect.run(grey(240))), 39) << "halfway from 30 to grey, halved";
   effect.set({.frame_share = 1});
-  EXPECT_EQ(level_of(effect.run(grey(200))), 100);
+  EXPECT_EQ(first_value(effect.run(grey(200))), 100);
   effect.set({});
   effect.reset();
-  EXPECT_EQ(level_of(effect.run(grey(80))), 40);
+  EXPECT_EQ(first_value(effect.run(grey(80))), 40);
 }
 
-TEST(Feedback, AddsNoiseThatMovesWithTimeAndHoldsARunawayLoop) {
+TEST(Feedback, AddsAnimatedNoiseAndClampsADivergingLoop) {
   Canvas frame(kFloats, {16, 8});
   frame.fill({1, 1, 1});
   const Canvas result(kFloats, {16, 8});
@@ -131,13 +132,13 @@ TEST(Simplex, IsSmoothAndFillsItsRange) {
   EXPECT_NEAR(sum / kSamples, 0, 0.02);
 }
 
-TEST(Smoothing, CalmsFlickerAndFollowsACut) {
+TEST(Smoothing, ReducesFlickerAndFollowsASceneCut) {
   Effect effect(times(20), Queue(Device()), {.smooths = true, .settings = {.smoothing = 0.8}});
-  EXPECT_EQ(level_of(effect.run(grey(5))), 100);
-  EXPECT_NEAR(level_of(effect.run(grey(6))), 104, 1);
+  EXPECT_EQ(first_value(effect.run(grey(5))), 100);
+  EXPECT_NEAR(first_value(effect.run(grey(6))), 104, 1);
   Effect plain(times(1), Queue(Device()), {.smooths = true});
   plain.run(grey(30));
-  EXPECT_EQ(level_of(plain.run(grey(200))), 200);
+  EXPECT_EQ(first_value(plain.run(grey(200))), 200);
 }
 
 TEST(Launch, KeepsStateLikeAnyFrame) {
@@ -148,10 +149,10 @@ TEST(Launch, KeepsStateLikeAnyFrame) {
   const auto launched = [&] {
     effect.launch(Texture::of(frame), Texture::of(result));
     queue.fence().wait();
-    return level_of(result);
+    return first_value(result);
   };
-  for (const int level : {120, 60, 30}) EXPECT_EQ(launched(), level);
-  EXPECT_EQ(level_of(effect.run(frame)), 15);
+  for (const int value : {120, 60, 30}) EXPECT_EQ(launched(), value);
+  EXPECT_EQ(first_value(effect.run(frame)), 15);
   effect.reset();
   EXPECT_EQ(launched(), 120);
 }

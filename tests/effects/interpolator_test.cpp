@@ -5,20 +5,21 @@ namespace {
 
 constexpr Size kSize{96, 64};
 
-/// Smooth and without a period, on the whole plane.
+/// Returns a smooth, aperiodic pattern that is defined on the whole plane.
 double pattern(double x, double y) {
   return 128 + 50 * std::sin(x / 5 + std::sin(y / 7)) + 50 * std::cos(y / 4 + x / 23);
 }
 
-/// A red square that moves right, before a pattern that moves down, with what a renderer knows of it.
+/// A frame with its motion vectors and depth. A red square moves right, in front of a pattern that moves
+/// down.
 struct Scene {
   Scene(int frame, int square_speed, int pattern_speed) {
     for (int y = 0; y < kSize.height; ++y) {
       for (int x = 0; x < kSize.width; ++x) {
         const int left = 20 + frame * square_speed;
         const bool is_square = square_speed > 0 && x >= left && x < left + 20 && y >= 20 && y < 44;
-        const double level = pattern(x, y - frame * pattern_speed);
-        picture.set(x, y, is_square ? std::vector<double>{255, 0, 0} : std::vector{level, level, level});
+        const double value = pattern(x, y - frame * pattern_speed);
+        picture.set(x, y, is_square ? std::vector<double>{255, 0, 0} : std::vector{value, value, value});
         motion.set(x, y,
                    is_square ? std::vector<double>{1.0 * square_speed, 0}
                              : std::vector<double>{0, 1.0 * pattern_speed});
@@ -43,7 +44,7 @@ int count_wrong(const Canvas& drawn, const Canvas& expected, double tolerance, i
   return wrong;
 }
 
-TEST(Interpolator, MovesEachSurfaceAndHidesTheFartherOne) {
+TEST(Interpolator, MovesEachSurfaceAndResolvesOcclusionByDepth) {
   Interpolator interpolator{Queue(Device())};
   const Canvas drawn({}, kSize);
   for (const int frame : {0, 4, 8}) {
@@ -53,7 +54,7 @@ TEST(Interpolator, MovesEachSurfaceAndHidesTheFartherOne) {
   }
   for (int frame = 4; frame <= 8; ++frame) {
     interpolator.draw((frame - 4) / 4.0, drawn).wait();
-    // A few at the corners of the square are in neither result.
+    // A few pixels at the corners of the square are occluded in both results.
     EXPECT_LE(count_wrong(drawn, Scene(frame, 2, 1).picture, 1), frame % 4 == 0 ? 0 : 30) << frame;
   }
 }
@@ -73,7 +74,7 @@ TEST(Interpolator, AHaloMovesWithTheNearerSurface) {
   EXPECT_THAT(drawn.at(23, 30), near({0, 0, 255}));
 }
 
-TEST(Interpolator, CrossfadesWhereMotionLeadsNowhere) {
+TEST(Interpolator, CrossfadesWhereMotionIsInvalid) {
   Interpolator interpolator{Queue(Device())};
   Canvas motion({Layout::Rg, DataType::Float32}, {4, 4});
   motion.fill({1, std::numeric_limits<double>::quiet_NaN()}).set(0, 0, {1e9, 0});
@@ -81,9 +82,9 @@ TEST(Interpolator, CrossfadesWhereMotionLeadsNowhere) {
   EXPECT_EQ(refusal_of([&] { interpolator.add(picture); }), "mark a frame before adding its result");
   EXPECT_EQ(refusal_of([&] { interpolator.mark({.motion = picture}, 1); }),
             "motion needs two channels of half or float");
-  for (const double level : {40, 200}) {
+  for (const double value : {40, 200}) {
     interpolator.mark({.motion = motion}, 1).wait();
-    interpolator.add(picture.fill({level, level, level})).wait();
+    interpolator.add(picture.fill({value, value, value})).wait();
   }
   interpolator.draw(0.25, picture).wait();
   EXPECT_EQ(picture.at(0, 0)[0], 80);

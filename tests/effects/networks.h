@@ -1,4 +1,4 @@
-// Networks with seeded weights, and frames for them. Tests run on a GPU where there is one.
+// Networks with seeded random weights, and frames for them. The tests run on a GPU if there is one.
 #pragma once
 
 #include <random>
@@ -15,7 +15,7 @@ inline Tensor noise_frame(Size size, unsigned seed = 0) {
   return frame;
 }
 
-/// The largest difference between two frames.
+/// Returns the maximum absolute difference between two frames.
 inline float distance(const Tensor& a, const Tensor& b) {
   const std::vector<float> first = floats_of(a);
   const std::vector<float> second = floats_of(b);
@@ -25,8 +25,8 @@ inline float distance(const Tensor& a, const Tensor& b) {
   return largest;
 }
 
-/// A style network in small, with every kind of layer whose weights a plan folds or rearranges.
-inline Model stylist(unsigned seed) {
+/// Returns a small style transfer network, with every kind of layer whose weights a plan folds or repacks.
+inline Model style_network(unsigned seed) {
   using Numbers = std::vector<std::int64_t>;
   std::mt19937 random(seed);
   ModelBuilder builder;

@@ -3,7 +3,7 @@
 namespace impasto {
 namespace {
 
-/// Gives the number of slices.
+/// Runs a frame in time slices, and returns the number of slices.
 int run_in_slices(FrameSession& session, const Tensor& frame, const Tensor& result,
                   const std::function<bool()>& advance) {
   session.start(Texture::of(frame), Texture::of(result)).wait();
@@ -18,14 +18,14 @@ int run_in_slices(FrameSession& session, const Tensor& frame, const Tensor& resu
   return slices;
 }
 
-TEST(Slices, GiveTheWholeFramesResultHoweverTheyAreCut) {
+TEST(Slices, MatchTheUnslicedResultForEveryKindOfBudget) {
   const Tensor frame = noise_frame({1004, 760});
   for (const SessionOptions options : {SessionOptions{}, kExact, SessionOptions{.tile_side = 400}}) {
-    FrameSession session(stylist(1), Device(), {}, options);
+    FrameSession session(style_network(1), Device(), {}, options);
     const Tensor whole = session.run(frame);
     const auto steps = static_cast<int>(session.prepare(frame).network.steps.size());
     const auto slices_by = [&](const std::function<bool()>& advance) {
-      session.run(noise_frame({1004, 760}, 1));  // Leaves other values in the arena.
+      session.run(noise_frame({1004, 760}, 1));  // This overwrites the arena with other values.
       const Tensor result(whole.type(), whole.shape());
       const int slices = run_in_slices(session, frame, result, advance);
       EXPECT_EQ(distance(result, whole), 0);
@@ -35,13 +35,13 @@ TEST(Slices, GiveTheWholeFramesResultHoweverTheyAreCut) {
     slices_by([&] { return session.advance(1); });
     const int by_steps = slices_by([&] { return session.step(); });
     EXPECT_TRUE(options.tile_side > 0 || by_steps == steps);
-    double share = 0;
-    EXPECT_LE(slices_by([&] { return session.advance_to(share += 0.25); }), 4);
+    double progress = 0;
+    EXPECT_LE(slices_by([&] { return session.advance_to(progress += 0.25); }), 4);
   }
 }
 
 TEST(Slices, TheFrameIsFreeOnceItIsStartedAndFinishDoesTheRest) {
-  FrameSession session(stylist(1), Device());
+  FrameSession session(style_network(1), Device());
   Tensor frame = noise_frame({64, 48});
   const Tensor whole = session.run(frame);
   const Tensor result(whole.type(), whole.shape());
@@ -53,7 +53,7 @@ TEST(Slices, TheFrameIsFreeOnceItIsStartedAndFinishDoesTheRest) {
 }
 
 TEST(Slices, AnotherFrameAbandonsThem) {
-  FrameSession session(stylist(1), Device());
+  FrameSession session(style_network(1), Device());
   const Tensor frame = noise_frame({64, 48});
   EXPECT_EQ(refusal_of([&] { session.advance(1); }), "no frame is under way; start one first");
   const Tensor result = session.run(frame);

@@ -1,4 +1,4 @@
-""".pict files, and the post-process around them."""
+"""Tests pix2pix generators in .pict files, and the edge effect around them."""
 
 import json
 import struct
@@ -28,7 +28,7 @@ def unpack(content):
 
 
 def generator(width):
-    """Of random weights, with the shapes of the bundled one scaled to this width."""
+    """Returns a .pict file of random weights, with the bundled generator's shapes scaled to this width."""
     header, _, _ = unpack(PAINT.read_bytes())
     tensors = json.loads(header)
     for tensor in tensors:
@@ -84,7 +84,7 @@ def test_any_width_converts_to_onnx(impasto, tmp_path, width):
     assert distance(ours, onnx_runtime(net, input=x)[0]) < 1e-3
 
 
-def test_a_generators_edges_travel_with_its_file(impasto, tmp_path):
+def test_edge_settings_are_stored_in_the_model_file(impasto, tmp_path):
     Image.fromarray(noise(40, 30) // 4).save(tmp_path / "in.png")
 
     def painted(model, *options):
@@ -114,23 +114,23 @@ def test_the_composite_has_the_frames_size(impasto, device, tmp_path):
     assert len(brightness) == 640 and brightness.argmin() == 318
 
 
-HEADER, BOOK, CODES = unpack(generator(1))
+HEADER, CODEBOOK, CODES = unpack(generator(1))
 
 
 @pytest.mark.parametrize(
     "content, cause",
     [
-        (pack(HEADER, BOOK, CODES)[:-1], "cut off in its weights"),
+        (pack(HEADER, CODEBOOK, CODES)[:-1], "cut off in its weights"),
         (pack(HEADER), "cut off before its codebook"),
-        (pack(HEADER, BOOK[4:], CODES), "codebook has 1020 bytes"),
+        (pack(HEADER, CODEBOOK[4:], CODES), "codebook has 1020 bytes"),
         (pack(HEADER, b"\xff" * 1024, CODES), "NaN"),
-        (pack(HEADER, BOOK, CODES[1:]), "too few weights"),
-        (pack(HEADER, BOOK, CODES + b"x"), "1 more weights"),
-        (pack(b"[" * 100_000, BOOK, CODES), "not JSON"),
-        (pack(b"[" * 100_000 + b"]" * 100_000, BOOK, CODES), "not JSON"),
-        (pack(b'[{"name": "a", "shape": [-1]}]', BOOK, CODES), "impossible shape"),
-        (pack(HEADER.replace(b"encoder_3/conv2d/bias", b"x"), BOOK, CODES), "lacks the tensor"),
-        (pack(HEADER.replace(b"[4, 4, 3, 1]", b"[4, 4, 1, 3]"), BOOK, CODES), "has the shape"),
+        (pack(HEADER, CODEBOOK, CODES[1:]), "too few weights"),
+        (pack(HEADER, CODEBOOK, CODES + b"x"), "1 more weights"),
+        (pack(b"[" * 100_000, CODEBOOK, CODES), "not JSON"),
+        (pack(b"[" * 100_000 + b"]" * 100_000, CODEBOOK, CODES), "not JSON"),
+        (pack(b'[{"name": "a", "shape": [-1]}]', CODEBOOK, CODES), "impossible shape"),
+        (pack(HEADER.replace(b"encoder_3/conv2d/bias", b"x"), CODEBOOK, CODES), "lacks the tensor"),
+        (pack(HEADER.replace(b"[4, 4, 3, 1]", b"[4, 4, 1, 3]"), CODEBOOK, CODES), "has the shape"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -8,10 +8,10 @@
 
 namespace impasto {
 
-/// A texture in host memory, with a gap after each row.
+/// A texture in host memory, with padding after each row.
 class Canvas {
  public:
-  static constexpr std::int64_t kGap = 3;  // In samples.
+  static constexpr std::int64_t kGap = 3;  // The padding after each row, in samples.
 
   Canvas(const PixelFormat& format, Size size, int slices = 1)
       : texture{format, size}, shapes_(format.planes(size)) {
@@ -23,7 +23,7 @@ class Canvas {
     }
   }
 
-  /// Rows count on through the slices.
+  /// Sets one pixel. `y` counts the rows of all slices consecutively.
   void set(std::int64_t x, std::int64_t y, const std::vector<double>& samples, int plane = 0) {
     for (std::size_t c = 0; c < samples.size(); ++c)
       store_element(planes_[plane].bytes().data(), texture.format.type, index(x, y, plane) + c, samples[c]);
@@ -67,7 +67,7 @@ inline std::vector<double> doubles_of(const Tensor& tensor) {
   return {floats.begin(), floats.end()};
 }
 
-/// `y = x * gain`, on RGB of any size.
+/// Returns the model `y = x * gain`, for RGB of any size.
 inline Model times(float gain) {
   ModelBuilder builder;
   builder.output("y", builder.add("Mul", {builder.input("x", DataType::Float32, {1, 3, kAny, kAny}),

@@ -15,7 +15,7 @@ class Result:
 
 @pytest.fixture
 def run(impasto, device, tmp_path):
-    """Runs a model on an array, by way of PNG files."""
+    """Returns a function that calls `impasto run` on an array, by way of PNG files."""
 
     def run_model(net, pixels, *options):
         Image.fromarray(pixels).save(tmp_path / "in.png")
@@ -28,7 +28,7 @@ def run(impasto, device, tmp_path):
 
 @pytest.fixture
 def refusal(impasto, device, tmp_path):
-    """Likewise, for a run that must fail and write nothing."""
+    """Returns a function that expects `impasto run` to fail without writing, and returns its error."""
 
     def refused(net, pixels, *options):
         Image.fromarray(pixels).save(tmp_path / "in.png")

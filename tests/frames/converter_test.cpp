@@ -15,7 +15,7 @@ class Conversion : public testing::Test {
              const ConversionOptions& options = {}) const {
     Converter(queue_, options).to_textures(queue_.upload(tensor), textures).wait();
   }
-  /// One pixel of RGBA floats.
+  /// Converts a tensor of one pixel to a float RGBA texture, and returns that pixel.
   std::vector<double> written(const std::vector<float>& channels,
                               const ConversionOptions& options = {}) const {
     const Canvas canvas({Layout::Rgba, DataType::Float32}, {1, 1});
@@ -27,7 +27,7 @@ class Conversion : public testing::Test {
   Queue queue_{Device()};
 };
 
-TEST_F(Conversion, EveryPackedFormatGoesBothWays) {
+TEST_F(Conversion, EveryPackedFormatRoundTrips) {
   const std::vector<double> rgba{1, 0.2, 0, 0.6};
   for (const auto& [type, white] : {std::pair(DataType::UInt8, 255.0),
                                     {DataType::UInt16, 65535},
@@ -81,7 +81,7 @@ TEST_F(Conversion, RedInEachMatrixAndRange) {
   }
 }
 
-TEST_F(Conversion, P010HasItsBitsAtTheTop) {
+TEST_F(Conversion, P010IsMsbAligned) {
   const Canvas canvas(PixelFormat::p010(), {2, 2});
   write(Tensor::floats({1, 3, 1, 1}, {1, 0, 0}), canvas.one());
   EXPECT_THAT(canvas.at(0, 0), near({250 << 6}));
@@ -126,7 +126,7 @@ TEST_F(Conversion, SlicesAndTexturesBecomeABatchOrChannels) {
   EXPECT_THAT(single.at(3, 3), near({3, 4}));
 }
 
-TEST_F(Conversion, FlipsAndTurns) {
+TEST_F(Conversion, FlipsAndRotates) {
   Canvas canvas({Layout::Grey, DataType::Float32}, {3, 2});
   for (int i = 0; i < 6; ++i) canvas.set(i % 3, i / 3, {i + 1.0});
   canvas.texture.quarter_turns = 1;
@@ -144,7 +144,7 @@ TEST_F(Conversion, FlipsAndTurns) {
   EXPECT_THAT(values(canvas), near({4, 5, 6, 1, 2, 3}));
 }
 
-TEST_F(Conversion, TheCurveOfSrgbIsExact) {
+TEST_F(Conversion, TheSrgbTransferFunctionIsExact) {
   Canvas codes({Layout::Grey}, {256, 1});
   std::vector<double> light;
   for (int code = 0; code < 256; ++code) {
@@ -167,7 +167,7 @@ TEST_F(Conversion, ALutComesAfterScaleAndBias) {
               near({1, 0.4, 0.2, 1}));
 }
 
-TEST_F(Conversion, MistakesAreNamed) {
+TEST_F(Conversion, InvalidArgumentsGiveClearErrors) {
   const Canvas good({Layout::Rgb}, {4, 4});
   const auto refusal = [&](const auto& change) {
     Texture texture = good;

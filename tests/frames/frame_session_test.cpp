@@ -1,10 +1,10 @@
-// What only a program that keeps a session can see. The Python tests beside this file cover single frames.
+// Tests a session across several frames. The Python tests in this folder cover single frames.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <random>
 
-#include "frames/signature/sizing.h"
+#include "frames/signature/size_rule.h"
 #include "impasto/error.h"
 #include "impasto/frames.h"
 #include "runtime/internals.h"
@@ -46,7 +46,7 @@ TEST(FrameSession, QueuedFramesDoNotDisturbEachOther) {
   }
 }
 
-TEST(FrameSession, RefusesTensorsThatDoNotFitAndGoesOn) {
+TEST(FrameSession, RejectsInvalidTensorsAndStaysUsable) {
   FrameSession session(Model::load(UPSCALER), Device());
   const Tensor frame = noise({8, 8});
   const Tensor expected = session.run(frame);
@@ -77,7 +77,7 @@ TEST(FrameSession, OnlyTheFenceOfAFrameThatIsNotFiniteThrows) {
   EXPECT_TRUE(same(kept, white));
 }
 
-/// A graph that takes the sides `remainder + k * multiple`.
+/// A size probe for a graph that accepts the sides `remainder + k * multiple`.
 struct Rule {
   std::int64_t multiple = 1;
   std::int64_t remainder = 0;
@@ -92,15 +92,15 @@ struct Rule {
   }
 };
 
-TEST(Sizing, FindsTheRuleAndPadsEveryPictureByTheLeast) {
+TEST(SizeRule, IsFoundByProbingAndGivesMinimalPadding) {
   for (const Rule rule : {Rule{}, Rule{32}, Rule{16, 1}, Rule{14}, Rule{4, 0, 18, 2}, Rule{1, 0, 7, 3}}) {
     const std::int64_t known = 224 + rule.remainder;
-    const Sizing sizing = find_sizing(rule, {known, known});
+    const SizeRule sizing = find_size_rule(rule, {known, known});
     EXPECT_EQ(sizing.multiple, rule.multiple);
     EXPECT_EQ(sizing.margin, rule.margin);
     EXPECT_EQ(sizing.scale_x, rule.scale);
     for (std::int64_t width = 1; width < 300; ++width) {
-      const Fit fit = fit_picture(rule, sizing, {width, 37}, /*border=*/0);
+      const InputFit fit = fit_picture(rule, sizing, {width, 37}, /*border=*/0);
       const std::int64_t spare = fit.size.width - width - 2 * rule.margin;
       ASSERT_TRUE(!fit.resized && rule(fit.size) && spare >= 0 && spare < rule.multiple) << "width " << width;
     }

@@ -1,4 +1,4 @@
-// Frames that stay on the GPU, in the caller's memory and on the caller's stream.
+// Tests frames that stay on the GPU, in the caller's memory and on the caller's stream.
 #include <cuda_runtime_api.h>
 
 #include "canvas.h"
@@ -25,7 +25,7 @@ class GpuTextures : public testing::Test {
   Queue queue() const { return {*device_, stream_}; }
   cudaStream_t stream() const { return stream_; }
 
-  /// Of RGBA bytes. A depth of 0 has two dimensions.
+  /// Allocates an RGBA8 CUDA array, which is 2D if `depth` is 0.
   static std::shared_ptr<cudaArray> make_array(std::size_t depth = 0, unsigned flags = 0) {
     const cudaChannelFormatDesc format{8, 8, 8, 8, cudaChannelFormatKindUnsigned};
     cudaArray_t array = nullptr;
@@ -38,7 +38,7 @@ class GpuTextures : public testing::Test {
   cudaStream_t stream_ = nullptr;
 };
 
-TEST_F(GpuTextures, APitchedBufferToAnArrayInTheOrderOfTheStream) {
+TEST_F(GpuTextures, APitchedBufferToAnArrayInStreamOrder) {
   void* buffer = nullptr;
   std::size_t pitch = 0;
   ASSERT_EQ(cudaMallocPitch(&buffer, &pitch, kRowBytes, kHeight), cudaSuccess);
@@ -49,21 +49,21 @@ TEST_F(GpuTextures, APitchedBufferToAnArrayInTheOrderOfTheStream) {
 
   for (const std::int64_t tile_side : {0, 16}) {
     FrameSession session(times(2), queue(), {}, {.tile_side = tile_side});
-    for (const int level : {10, 50, 100}) {
-      // Nothing waits between these three.
-      cudaMemset2DAsync(buffer, pitch, level, kRowBytes, kHeight, stream());
+    for (const int value : {10, 50, 100}) {
+      // Only the stream's order synchronises these three operations.
+      cudaMemset2DAsync(buffer, pitch, value, kRowBytes, kHeight, stream());
       session.enqueue(frame, result);
       std::vector<std::uint8_t> pixels(std::size_t{kRowBytes} * kHeight);
       cudaMemcpy2DFromArrayAsync(pixels.data(), kRowBytes, array.get(), 0, 0, kRowBytes, kHeight,
                                  cudaMemcpyDeviceToHost, stream());
       ASSERT_EQ(cudaStreamSynchronize(stream()), cudaSuccess);
-      EXPECT_EQ(std::ranges::count(pixels, 2 * level), 3 * kWidth * kHeight);
+      EXPECT_EQ(std::ranges::count(pixels, 2 * value), 3 * kWidth * kHeight);
       EXPECT_EQ(pixels.back(), 255);
     }
   }
 }
 
-TEST_F(GpuTextures, EachSliceOfALayeredOr3dArrayCounts) {
+TEST_F(GpuTextures, ConvertsEachSliceOfALayeredOr3dArray) {
   constexpr int kSlices = 3;
   Tensor images(DataType::Float32, {kSlices, 4, kHeight, kWidth});
   for (std::int64_t i = 0; i < images.count(); ++i)

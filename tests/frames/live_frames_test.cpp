@@ -1,4 +1,4 @@
-// Textures through a model, frame after frame.
+// Tests sequences of textures that run through one session.
 #include <limits>
 
 #include "canvas.h"
@@ -13,7 +13,7 @@ bool has_note(const FramePlan& plan, std::string_view text) {
                              [&](const Note& note) { return note.text.find(text) != std::string::npos; });
 }
 
-TEST(LiveFrames, AnSrgbModelSeesALinearTextureThroughTheCurve) {
+TEST(LiveFrames, ALinearTextureIsConvertedForAnSrgbModel) {
   constexpr PixelFormat kLinear{.layout = Layout::Rgba, .type = DataType::Float32, .linear = true};
   Canvas frame(kLinear, {5, 4});
   frame.fill({0.2159, 0.2159, 0.2159, 1}).set(0, 0, {7, 0, 0, 1});
@@ -45,7 +45,8 @@ TEST(LiveFrames, PitchedTexturesRunInTilesAndInPlace) {
   EXPECT_THAT(frame.at(89, 69), near({2, 4, 6}));
 }
 
-/// Gives its state plus the frame, which is first normalised if asked.
+/// Returns a recurrent model that outputs its state plus the frame. With `normalises`, the frame first passes
+/// through an instance norm.
 Model accumulator(bool normalises) {
   ModelBuilder builder;
   std::string x = builder.input("x", DataType::Float32, {1, 3, kAny, kAny});

@@ -1,4 +1,4 @@
-// Stages that are listed by hand, as a chain of models needs them.
+// Tests stages that are assembled by hand, as they would be to chain models.
 #include "frames/stages/stages.h"
 
 #include "base/rng.h"
@@ -10,9 +10,9 @@ namespace impasto {
 namespace {
 
 Tensor noise_frame(Size size) {
-  Tensor levels(DataType::Float32, {size.height, size.width, 3});
-  Rng(1).fill(levels.values<float>(), 0.2, 0.8);
-  return levels;
+  Tensor frame(DataType::Float32, {size.height, size.width, 3});
+  Rng(1).fill(frame.values<float>(), 0.2, 0.8);
+  return frame;
 }
 
 TEST(Stages, TwoModelsWithTheSameNamesShareOneGraph) {
@@ -26,9 +26,10 @@ TEST(Stages, TwoModelsWithTheSameNamesShareOneGraph) {
   FrameModel model(upscaler, {}, device);
   const Graph& graph = Internals::state(upscaler).graph;
   const Size doubled{2 * kSize.width, 2 * kSize.height};
-  const ModelUse first{graph, model.signature(), model.options(), model.placer().place(kSize), "first/"};
-  ModelUse second{graph, model.signature(), model.options(), model.placer().place(doubled), "second/"};
-  const Formats formats{format_of(Texture::of(frame)), format_of(Texture::of(expected))};
+  const ModelUse first{graph, model.signature(), model.options(), model.fit_selector().select(kSize),
+                       "first/"};
+  ModelUse second{graph, model.signature(), model.options(), model.fit_selector().select(doubled), "second/"};
+  const FrameFormats formats{format_of(Texture::of(frame)), format_of(Texture::of(expected))};
   const Stages stages{decode_stage(1),
                       source_stage(first),
                       model_stage(first),
@@ -53,7 +54,7 @@ TEST(Stages, TwoModelsWithTheSameNamesShareOneGraph) {
 TEST(Stages, OnlyTheFirstChangeOfAParameterMakesANewPlan) {
   FrameSession session(Model::load(UPSCALER), Device("cpu", 2));
   const Tensor frame = noise_frame({8, 8});
-  // A new plan replaces the list of steps, and so its memory.
+  // A new plan replaces the list of steps, which changes its address.
   const auto steps = [&] { return session.prepare(frame).network.steps.data(); };
   const StepInfo* folded = steps();
   session.set_saturation(0.5);

@@ -1,4 +1,4 @@
-"""`run` on real models, against ONNX Runtime with the conversions done in NumPy."""
+"""Compares `impasto run` on published models with ONNX Runtime plus pre- and post-processing in NumPy."""
 
 import re
 
@@ -11,21 +11,21 @@ from bench.conventions import CONVENTIONS, Published, rewritten
 from small_models import save
 
 
-def planes(output):
+def to_hwc(output):
     return output[0].transpose(1, 2, 0)
 
 
-# How each model's outputs make a picture in 0..1. One stands for each way of reading a result.
-READERS = {
-    "compact_x2": lambda outputs: planes(outputs[0]),
-    "espcn_x3": lambda outputs: planes(outputs[0]),
-    "style_ink": lambda outputs: planes(outputs[0]) / 255,
-    "sci": lambda outputs: planes(outputs[1]),
+# These convert each model's outputs to an image in 0..1. There is one model for each kind of output.
+DECODERS = {
+    "compact_x2": lambda outputs: to_hwc(outputs[0]),
+    "espcn_x3": lambda outputs: to_hwc(outputs[0]),
+    "style_ink": lambda outputs: to_hwc(outputs[0]) / 255,
+    "sci": lambda outputs: to_hwc(outputs[1]),
     "lytnet": lambda outputs: outputs[0][0] / 2 + 0.5,
     "tbefn": lambda outputs: outputs[0][0],
-    "ppocr_det": lambda outputs: planes(outputs[0]),
+    "ppocr_det": lambda outputs: to_hwc(outputs[0]),
     "selfie": lambda outputs: outputs[0][0],
-    "sinet": lambda outputs: planes(outputs[0])[..., 1:],
+    "sinet": lambda outputs: to_hwc(outputs[0])[..., 1:],
 }
 
 
@@ -36,7 +36,7 @@ def options_for(entry):
     return options + ["--bgr"] * (entry["channel_order"] == "BGR")
 
 
-FOUND = {
+EXPECTED_RANGES = {
     "style_ink": "0..255",
     "style_mosaic": "0..255",
     "style_starry": "0..255",
@@ -49,17 +49,17 @@ FOUND = {
 )
 
 
-def values_of(impasto, file):
+def detected_range(impasto, file):
     return re.search(r"^values .* in (.*)$", impasto("info", file, "--size", "1x1").stdout, re.MULTILINE)[1]
 
 
-@pytest.mark.parametrize("name", FOUND)
-def test_the_range_is_found(impasto, corpus, name):
-    assert values_of(impasto, corpus / f"models/{name}.onnx") == FOUND[name]
+@pytest.mark.parametrize("name", EXPECTED_RANGES)
+def test_the_range_is_detected(impasto, corpus, name):
+    assert detected_range(impasto, corpus / f"models/{name}.onnx") == EXPECTED_RANGES[name]
 
 
-def test_a_range_that_is_none_of_the_usual_ones_is_measured(impasto, corpus):
-    found = re.fullmatch(r"0..1 less (.*) over (.*)", values_of(impasto, corpus / "models/sinet.onnx"))
+def test_a_nonstandard_range_is_measured(impasto, corpus):
+    found = re.fullmatch(r"0..1 less (.*) over (.*)", detected_range(impasto, corpus / "models/sinet.onnx"))
     assert float(found[1]) == pytest.approx(0.446, abs=0.05) and float(found[2]) == pytest.approx(64, rel=0.4)
 
 
@@ -68,11 +68,11 @@ def test_a_range_that_is_none_of_the_usual_ones_is_measured(impasto, corpus):
 def test_a_segmenter_that_was_trained_in_another_range(impasto, corpus, tmp_path, name, convention):
     entry = corpus_entries(corpus)[name]
     published = Published(corpus / entry["file"], Encoding.parse(entry["input_range"]), False, corpus)
-    found = values_of(impasto, save(rewritten(published, CONVENTIONS[convention]), tmp_path))
+    found = detected_range(impasto, save(rewritten(published, CONVENTIONS[convention]), tmp_path))
     assert "ImageNet" in found if convention == "ImageNet" else found == convention
 
 
-@pytest.mark.parametrize("name", READERS)
+@pytest.mark.parametrize("name", DECODERS)
 def test_the_picture_is_the_models_result(impasto, device, corpus, tmp_path, name):
     entry = corpus_entries(corpus)[name]
     case = corpus_case(corpus, entry)
@@ -84,7 +84,7 @@ def test_the_picture_is_the_models_result(impasto, device, corpus, tmp_path, nam
         "run", case.model, tmp_path / "in.png", tmp_path / "out.png", "--device", device, *options_for(entry)
     )
 
-    expected = 255 * READERS[name](case.expected()).clip(0, 1)
+    expected = 255 * DECODERS[name](case.expected()).clip(0, 1)
     pixels = np.atleast_3d(np.asarray(Image.open(tmp_path / "out.png")))
     assert pixels.shape == expected.shape
     difference = np.abs(pixels - expected)

@@ -1,4 +1,4 @@
-"""A model's value range is found from the model alone."""
+"""Tests that a model's value range is detected from the model alone."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,8 @@ MEAN, DEVIATION = np.reshape([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], (2,
 CENTRE = np.pad(unit_filter(), [(0, 0), (0, 0), (1, 1), (1, 1)])
 SAME = "<pads = [1, 1, 1, 1]>"
 
-# Each turns its input, in the convention that is named, into `n`, which is in 0..1 after `restore`.
+# Each entry holds an input range, nodes that normalise such an input to `n`, their constants, and the gain
+# and offset that map `n` to 0..1.
 NORMALISERS = {
     "division": ("0..255", "n = Div(x, k)", {"k": 255.0}, (1, 0)),
     "scale and shift": ("0..255", "m = Mul(k, x)  n = Sub(m, one)", {"k": 1 / 127.5, "one": 1.0}, (0.5, 0.5)),
@@ -25,7 +26,7 @@ NORMALISERS = {
 
 
 @pytest.mark.parametrize("name", NORMALISERS)
-def test_the_first_constants_tell_the_input(run, name):
+def test_preprocessing_constants_determine_the_input_range(run, name):
     convention, body, constants, (gain, offset) = NORMALISERS[name]
     net = planar(
         f"{body}  y = Conv{SAME}(n, green, bias)",
@@ -39,7 +40,7 @@ def test_the_first_constants_tell_the_input(run, name):
     assert f"found from the first constants that the model takes RGB in {convention} " in result.notes
 
 
-def test_a_quantisers_range_tells_the_input(run):
+def test_a_quantiser_determines_the_input_range(run):
     net = planar(
         "q = QuantizeLinear(x, one, zero)  n = DequantizeLinear(q, one, zero)  y = Conv(n, green)",
         outputs=1,
@@ -60,7 +61,7 @@ def test_a_quantisers_range_tells_the_input(run):
         (0, 0.004, " less 0.45 over"),
     ],
 )
-def test_a_batch_norms_statistics_tell_the_input(run, mean, deviation, named):
+def test_batch_norm_statistics_determine_the_input_range(run, mean, deviation, named):
     filters = np.random.default_rng(0).random((8, 3, 3, 3))
     sums = filters.sum((1, 2, 3))
     net = planar(
@@ -79,7 +80,7 @@ def test_a_batch_norms_statistics_tell_the_input(run, mean, deviation, named):
 
 
 def valid_only_in(black, white):
-    """Gives its input back, but only if that lies between these. No constant of its shows them."""
+    """Returns a model that clamps its input to black..white, in a way that only a trial run reveals."""
     return planar(
         f"raised = Conv{SAME}(x, centre, up)  lit = Relu(raised)  gap = Conv(lit, minus, span)"
         "  dim = Relu(gap)  y = Conv(dim, minus, top)",
@@ -91,14 +92,14 @@ def valid_only_in(black, white):
     )
 
 
-def test_a_trial_finds_a_restorer_in_bytes(run):
+def test_a_trial_detects_a_restoration_model_in_0_to_255(run):
     result = run(valid_only_in(16, 255), flat((200, 100, 50)))
     assert distance(result.pixels, flat((200, 100, 50))) == 0
     assert "found from trial runs that the model takes RGB in 0..255 (" in result.notes
 
 
 def style(gain, offset):
-    """Its instance norm hides the range of its input."""
+    """Returns a model whose instance norm hides the range of its input."""
     return planar(
         f"c = Conv{SAME}(x, centre)  y = InstanceNormalization(c, gamma, beta)",
         centre=CENTRE,
@@ -122,7 +123,7 @@ def test_a_tanh_means_minus_one_to_one(run):
     assert distance(run(net, picture).pixels, 127.5 * (1 + np.tanh(1.5 * (picture / 127.5 - 1)))) < 0.8
 
 
-def test_the_two_sides_may_differ(run):
+def test_input_and_output_ranges_may_differ(run):
     net = planar(
         f"c = Conv{SAME}(x, centre)  k = Clip(c, zero, one)  y = Mul(k, white)",
         centre=CENTRE,
@@ -134,7 +135,7 @@ def test_the_two_sides_may_differ(run):
     assert distance(result.pixels, noise(9, 7)) == 0 and "in 0..1 and gives 0..255" in result.notes
 
 
-def test_the_result_is_found_beside_a_stated_input(run):
+def test_the_output_range_is_detected_with_an_explicit_input_range(run):
     net = planar(f"y = Conv{SAME}(x, centre)", centre=255 * CENTRE)
     result = run(net, noise(9, 7), "--range", "0..1")
     assert distance(result.pixels, noise(9, 7)) == 0 and "found that the model gives 0..255" in result.notes
@@ -163,7 +164,7 @@ def test_an_untrained_network_stays_in_0_to_1(run, seed):
     assert "takes RGB in 0..1 (" in run(net, noise(9, 7)).notes
 
 
-def test_the_frame_has_no_say(run):
+def test_detection_does_not_depend_on_the_frame(run):
     net = style(255.0, 0)
     first_notes = {
         run(net, picture).notes.splitlines()[0] for picture in (noise(8, 8), flat((0, 0, 0)), flat([255] * 3))

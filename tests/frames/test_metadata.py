@@ -1,4 +1,4 @@
-"""Picture options that a model carries with it."""
+"""Tests the frame options that are stored in a model's metadata."""
 
 import numpy as np
 import onnx
@@ -15,8 +15,8 @@ def with_metadata(net, entries):
     return net
 
 
-def shows(gain=1.0):
-    """Gives what it is fed, to be read in 0..1."""
+def scaled_identity(gain=1.0):
+    """Returns a model that outputs its input times `gain`."""
     return planar("y = Conv(x, unit)", unit=unit_filter() * gain)
 
 
@@ -35,7 +35,7 @@ def test_the_standard_keys(run, case):
 
 
 def test_a_model_in_linear_light(run):
-    halve = with_metadata(shows(0.5), {"Image.ColorSpaceGamma": "Linear"})
+    halve = with_metadata(scaled_identity(0.5), {"Image.ColorSpaceGamma": "Linear"})
     assert distance(run(halve, flat((255, 10, 0))).pixels[0, 0], (187.5, 5, 0)) <= 0.5
     assert distance(run(halve, flat((254, 10, 0)), "--srgb").pixels, flat((127, 5, 0))) == 0
     assert distance(run(identity(), noise(16, 16), "--linear").pixels, noise(16, 16)) == 0
@@ -52,7 +52,7 @@ def test_a_model_in_linear_light(run):
     ],
     ids=str,
 )
-def test_metadata_that_makes_no_sense(refusal, entries, cause):
+def test_invalid_metadata_is_rejected(refusal, entries, cause):
     assert cause in refusal(with_metadata(identity(), entries), ORANGE)
 
 
@@ -66,13 +66,14 @@ def test_version_1_stays_readable(run):
         "bgr": "true",
     }
     entries |= {"linear": "false", "output": "y"}
-    net = with_metadata(shows(), {f"impasto.{key}": value for key, value in entries.items()})
+    net = with_metadata(scaled_identity(), {f"impasto.{key}": value for key, value in entries.items()})
     assert distance(run(net, flat((103, 2, 101))).pixels[0, 0], (191.25, 127.5, 191.25)) <= 0.5
 
 
 def test_convert_stores_the_options(impasto, run, tmp_path):
     options = ["--range", "-1..1", "--out-range", "-3..3", "--mean", "0.1,0.2,0.3", "--std", "0.5", "--bgr"]
-    net = with_metadata(shows(), {"author": "été\n=", "Image.NominalPixelRange": "Normalized_0_1"})
+    entries = {"author": "été\n=", "Image.NominalPixelRange": "Normalized_0_1"}
+    net = with_metadata(scaled_identity(), entries)
     net.doc_string = "kept"
     expected = run(net, noise(9, 7), *options).pixels
     source = save(

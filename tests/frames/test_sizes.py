@@ -1,4 +1,4 @@
-"""Any model takes a picture of any size."""
+"""Tests that any model runs on an image of any size."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from small_models import blur, distance, enlarge, flat, identity, model, noise, 
 
 
 def needs_multiples_of_eight():
-    """Three levels down and up again. The deep path adds zero, but its size must match."""
+    """Returns a U-Net that downsamples three times. Its deep path adds zero, but its size must match."""
     return planar(
         """half = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
            quarter = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(half)
@@ -37,7 +37,7 @@ def test_a_picture_may_be_smaller_than_a_reflection(run, size):
     assert distance(run(net, picture).pixels, picture) == 0
 
 
-def test_what_convolutions_without_padding_eat_is_given_back(run):
+def test_the_margin_of_unpadded_convolutions_is_restored(run):
     centre = np.pad(unit_filter(), [(0, 0), (0, 0), (3, 3), (3, 3)])
     assert (
         distance(run(planar("y = Conv(x, centre)", centre=centre), noise(21, 13)).pixels, noise(21, 13)) == 0
@@ -63,13 +63,13 @@ def gradient(width, height):
 
 
 def fixed(body, outputs=3, side=16, **weights):
-    """The body leads from `own`, which has one size, to `y`."""
+    """Returns a fixed-size model. `body` computes `y` from `own`, the input reshaped to that size."""
     signature = f"(float[1, 3, {side}, {side}] x) => (float[1, {outputs}, h, w] y)"
     return model(signature, f"own = Reshape(x, shape)  {body}", shape=[1, 3, side, side], **weights)
 
 
 @pytest.mark.parametrize("size", [(50, 30), (16, 16), (5, 40), (3, 2)], ids=str)
-def test_a_local_model_of_one_size_keeps_all_detail(run, size):
+def test_a_local_fixed_size_model_keeps_all_detail(run, size):
     picture = noise(*size)
     result = run(fixed_at_16(), picture)
     assert distance(result.pixels, picture) == 0
@@ -84,7 +84,7 @@ def test_blended_tiles_hide_their_padding(run):
     assert distance(tiled[1:-1, 1:-1], flat((200, 100, 50), 198, 148)) <= 1
 
 
-def test_a_model_of_one_size_with_a_margin(run):
+def test_a_fixed_size_model_with_a_margin(run):
     centre = np.pad(unit_filter(), [(0, 0), (0, 0), (3, 3), (3, 3)])
     net = fixed(
         "c = Conv(own, centre)  y = Resize(c, , scales)", side=28, centre=centre, scales=[1.0, 1, 2, 2]
@@ -105,7 +105,7 @@ def test_tiles_take_their_part_of_a_second_picture(run, tmp_path):
     assert distance(result.pixels, np.maximum(noise(50, 30), holes[..., None])) == 0
 
 
-WHOLE_VIEW = {
+GLOBAL_CONTEXT = {
     "mask": lambda: fixed("y = Conv(own, green)", 1, green=unit_filter()[1:2]),
     "mirror": lambda: fixed("y = Slice(own, last, first, axis, last)", last=[-1], first=[-99], axis=[3]),
     "latent": lambda: fixed(
@@ -114,9 +114,9 @@ WHOLE_VIEW = {
 }
 
 
-@pytest.mark.parametrize("name", WHOLE_VIEW)
-def test_a_model_that_needs_the_whole_view_gets_a_resized_picture(run, name):
-    result = run(WHOLE_VIEW[name](), gradient(50, 30))
+@pytest.mark.parametrize("name", GLOBAL_CONTEXT)
+def test_a_model_that_needs_global_context_gets_a_resized_picture(run, name):
+    result = run(GLOBAL_CONTEXT[name](), gradient(50, 30))
     expected = {"mask": gradient(50, 30)[..., 1], "mirror": gradient(50, 30)[:, ::-1]}.get(
         name, gradient(50, 30)
     )
@@ -127,7 +127,7 @@ def test_a_model_that_needs_the_whole_view_gets_a_resized_picture(run, name):
 def test_fit_overrides_the_choice(run):
     resized = run(fixed_at_16(), gradient(50, 30), "--fit", "resize")
     assert distance(resized.pixels, gradient(50, 30)) <= 3 and "resized" in resized.notes
-    tiled = run(WHOLE_VIEW["mask"](), noise(50, 30), "--fit", "TILE")
+    tiled = run(GLOBAL_CONTEXT["mask"](), noise(50, 30), "--fit", "TILE")
     assert distance(tiled.pixels, noise(50, 30)[..., 1]) == 0
 
 
@@ -172,7 +172,7 @@ def test_tiles_can_wrap_and_a_resized_picture_cannot(run, refusal):
     assert "cannot wrap" in refusal(fixed_at_16(), noise(16, 16), "--wrap", "--fit", "resize")
 
 
-def test_wrapping_covers_a_wide_field(run):
+def test_wrapping_covers_a_wide_receptive_field(run):
     far = np.zeros((3, 3, 3, 3))
     far[:, :, 0, 0] = np.eye(3)
     net = planar("y = Conv<dilations = [90, 90], pads = [90, 90, 90, 90]>(x, far)", far=far)

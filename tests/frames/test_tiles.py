@@ -1,4 +1,4 @@
-"""Tiles give the picture that the whole frame gives."""
+"""Tests that tiled inference matches the untiled result."""
 
 import itertools
 import re
@@ -14,7 +14,7 @@ def weights(outputs, inputs, side=3, seed=0):
 
 
 def two_levels():
-    """Eight convolutions, four of them at half the size."""
+    """Returns a U-Net of eight convolutions, four of them at half resolution."""
     same = "Conv<pads = [1, 1, 1, 1]>"
     return planar(
         f"""a = {same}(x, first)  b = {same}(a, w)  c = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(b, w)
@@ -28,7 +28,7 @@ def two_levels():
 
 
 def wide(middle, **more):
-    """64 channels, from `a` to `b`."""
+    """Returns a model with 64 hidden channels, in which `middle` computes `b` from `a`."""
     return planar(
         f"""a = Conv<pads = [1, 1, 1, 1]>(x, up)  {middle}
             c = Conv<pads = [1, 1, 1, 1]>(b, down)  y = Sigmoid(c)""",
@@ -50,7 +50,7 @@ def tiles_in(notes):
 
 @pytest.fixture
 def both(run):
-    """The notes of a tiled run, whose picture is checked against the whole one."""
+    """Returns a function that checks a tiled run against an untiled one, and returns its notes."""
 
     def compare(net, picture, tiling, *options):
         whole = run(net, picture, *options)
@@ -95,7 +95,7 @@ def test_statistics_are_those_of_the_whole_picture(both, name):
     assert "looks at the whole picture" in both(net, dark_and_bright(192, 160), ["--memory", 2])
 
 
-def test_a_cheap_layer_is_computed_again_and_not_kept(both):
+def test_a_cheap_layer_is_recomputed_and_not_cached(both):
     net = wide(WHOLE_IMAGE["gate"])
     assert "take 1 extra pass" in both(net, dark_and_bright(192, 160), ["--memory", 2])
 
@@ -120,7 +120,7 @@ def test_many_norms_cost_little_more_than_the_whole_frame(both, impasto, tmp_pat
     assert gflop("--memory", 8) < 1.5 * gflop()
 
 
-def test_a_branch_that_sees_a_thumbnail(both):
+def test_a_low_resolution_branch(both):
     net = wide(
         """s = Shape(a)  thumb = Resize<mode = "linear">(x, , , small)
            seen = Conv<pads = [7, 7, 7, 7]>(thumb, all)
@@ -131,7 +131,7 @@ def test_a_branch_that_sees_a_thumbnail(both):
     both(net, dark_and_bright(640, 480), ["--memory", 2])
 
 
-def test_windows_that_are_shifted_around(both):
+def test_shifted_windows(both):
     net = planar(
         """top = Slice(x, zero, four, rows)  rest = Slice(x, four, end, rows)
            rolled = Concat<axis = 2>(rest, top)  s = Shape(x)
@@ -155,7 +155,7 @@ def test_options_and_alpha(both, options):
 
 
 def without_exact_tiles():
-    """Each pixel depends on its whole row and column, if only a little."""
+    """Returns a model in which each pixel depends slightly on its whole row and column."""
     return wide("r = Softmax<axis = 2>(a)  k = Softmax<axis = 3>(r)  l = Softmax<axis = 2>(k)  b = Add(l, a)")
 
 
@@ -187,7 +187,7 @@ def test_a_layer_of_more_than_2_to_the_31_values_is_planned_in_tiles(impasto, tm
     )
 
 
-def test_the_far_corner_of_such_a_layer(run):
+def test_the_far_corner_of_a_layer_of_more_than_2_to_the_31_values(run):
     net = planar(
         "a = Conv(x, up)  b = Relu(a)  y = Conv(b, down)", up=unit_filter(64)[:, :3], down=unit_filter(64)[:3]
     )

@@ -1,4 +1,4 @@
-"""What a model is fed, and how its result is read."""
+"""Tests the preprocessing of a model's input and the post-processing of its output."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,8 @@ from PIL import Image
 from small_models import constant, distance, enlarge, flat, identity, model, noise, planar, unit_filter
 
 
-def sees(*values):
-    """Gives mid-grey, in 0..1, if it is fed these numbers."""
+def expects(*values):
+    """Returns a model that outputs 0.5 if it is fed these values."""
     return planar("y = Conv(x, unit, bias)", unit=unit_filter(), bias=0.5 - np.array(values))
 
 
@@ -26,7 +26,7 @@ def sees(*values):
 )
 def test_the_values_that_a_model_is_fed(run, options, fed):
     picture = flat((255, 51, 0))
-    result = run(sees(*fed), picture, *options, "--out-range", "0..1", "--precision", "fp32")
+    result = run(expects(*fed), picture, *options, "--out-range", "0..1", "--precision", "fp32")
     assert distance(result.pixels, np.full(picture.shape, 127.5)) == 0.5
     assert distance(run(identity(), noise(9, 7), *options).pixels, noise(9, 7)) == 0
 
@@ -109,7 +109,7 @@ def test_the_best_of_many_classes_gives_the_colour(run):
     assert distance(run(constant(0, 1, 2, 7, 3), noise(8, 6)).pixels, flat((128, 128, 0))) == 0
 
 
-def test_the_end_result_is_chosen_among_outputs(run, refusal):
+def test_the_final_result_is_chosen_among_outputs(run, refusal):
     net = model(
         "(float[1, 3, h, w] x) => (float[1, 3, h, w] inner, float[1, 3, h, w] last)",
         "inner = Sub(one, x)  last = Sub(one, inner)",
@@ -217,7 +217,7 @@ def test_colour_adjustments_leave_alpha_alone_and_grey_takes_contrast(run):
 
 
 @pytest.mark.parametrize("option", [("--saturation", -1), ("--hue", "nan"), ("--contrast", "inf")], ids=str)
-def test_senseless_colour_adjustments(refusal, option):
+def test_invalid_colour_adjustments_are_rejected(refusal, option):
     assert option[0].removeprefix("--") in refusal(identity(), COLOURS, *option)
 
 

@@ -1,4 +1,4 @@
-"""Whole networks against ONNX Runtime's fp32 result, on every device and precision that is present."""
+"""Compares whole networks with ONNX Runtime's fp32 result, on every available device and precision."""
 
 from functools import cache
 
@@ -63,6 +63,6 @@ def test_corpus_model(name, corpus, check):
 
 @pytest.mark.parametrize("name", NETWORKS)
 def test_reference_network(name, network_file, target, check):
-    """At the size at which the device is timed."""
+    """Checks each reference network at the size at which it is benchmarked on the device."""
     network = NETWORKS[name]
     check(noise_case(network_file(name), network.cpu_size if target[0] == "cpu" else network.gpu_size))

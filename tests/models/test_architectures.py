@@ -1,4 +1,4 @@
-"""Thin versions of the architectures that people run, at sizes other than those of their exports."""
+"""Tests thin versions of popular architectures, at sizes other than those they were exported at."""
 
 import json
 import logging
@@ -29,7 +29,7 @@ SCALES = {
     "realplksr_dysample": 2,
 }
 SCALES |= {"swinir": 2, "dat": 2, "hat": 2}
-# Sizes at which the masks of shifted windows are too large for the host, and the device computes them.
+# At these sizes the shifted-window masks are too large to constant-fold, so the device computes them.
 WINDOW_TRANSFORMERS = {"swinir": (392, 344), "dat": (230, 170), "hat": (208, 176), "scunet": (448, 320)}
 
 
@@ -42,7 +42,7 @@ def is_fixed(stem):
 
 
 def size_for(stem):
-    """A size that the graph takes as it is. Only a graph that takes no other gets that of its export."""
+    """Returns a size that needs no padding. Only a fixed-size graph gets the size of its export."""
     if is_fixed(stem):
         return (ARCHITECTURES[stem].example_side(thin=True),) * 2
     return SIZES.get(name_of(stem), SIZE)
@@ -51,7 +51,7 @@ def size_for(stem):
 @pytest.fixture(scope="session")
 def model_file(tmp_path_factory):
     folder = tmp_path_factory.mktemp("architectures")
-    logging.disable(logging.DEBUG)  # Dynamo traces each step at length if anything listens, as pytest does.
+    logging.disable(logging.DEBUG)  # Dynamo logs every step if a handler is attached, as pytest's is.
     yield cache(lambda stem: export(folder, stem, thin=True))
     logging.disable(logging.NOTSET)
     for file in folder.iterdir():
@@ -60,8 +60,9 @@ def model_file(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reference(model_file):
-    """Gives inputs of a size and the right outputs. A traced file may differ from its module, so ONNX Runtime
-    judges those. It lacks operators of the others, which PyTorch judges."""
+    """Returns a function that computes inputs and their expected outputs. A traced export may differ
+    from its module, so ONNX Runtime is its reference. PyTorch is the reference for Dynamo exports, which use
+    operators that ONNX Runtime lacks."""
 
     @cache
     def compute(stem, size):

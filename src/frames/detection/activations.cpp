@@ -15,10 +15,11 @@ constexpr Size kStemSize{96, 96};
 constexpr std::size_t kMaxLayers = 30;
 constexpr std::size_t kMinLayers = 6;
 
-/// A model's first convolutions.
+/// The first convolutions of a model.
 struct Stem {
-  std::vector<std::string> layers;   ///< Their values after any norm and bias, and before the activation.
-  const Node* first_norm = nullptr;  ///< The first one's batch norm, if the exporter has not folded it.
+  std::vector<std::string> layers;  ///< The names of their pre-activation values, after any norm and bias.
+  /// The batch norm after the first convolution, unless the exporter has folded it.
+  const Node* first_norm = nullptr;
   bool ends_at_transformer = false;
 };
 
@@ -42,17 +43,19 @@ Stem stem_of(const GraphIndex& index) {
   return stem;
 }
 
-/// Plans as many of the layers as take a small picture, and `least` of them at the model's own size if too
-/// few do.
-Trial plan_layers(const TrialContext& context, std::span<const std::string> layers, std::size_t least) {
-  for (std::size_t count = layers.size(); count >= least; count = count * 2 / 3) {
+/// Compiles a trial of as many of `layers` as accept a small image. If fewer than `min_count` do, it compiles
+/// the first `2 * min_count - 1` at the model's base size.
+TrialRunner compile_layers(const TrialContext& context, std::span<const std::string> layers,
+                           std::size_t min_count) {
+  for (std::size_t count = layers.size(); count >= min_count; count = count * 2 / 3) {
     try {
       return {context, kStemSize, layers.first(count)};
     } catch (const Error&) {
-      continue;  // A later layer has the size built in.
+      continue;  // One of the later layers has a hard-coded size.
     }
   }
-  return {context, context.signature.sizing.anchor, layers.first(std::min(2 * least - 1, layers.size()))};
+  return {context, context.signature.sizing.base_size,
+          layers.first(std::min(2 * min_count - 1, layers.size()))};
 }
 
 double median(std::vector<double> values) {
@@ -61,31 +64,31 @@ double median(std::vector<double> values) {
   return *middle;
 }
 
-/// The mean and the contrast of the pictures that a model was trained on, in the numbers that it was fed.
+/// The mean and the contrast of a model's training images, in the units of its input.
 struct TrainingInput {
   double mean = 0;
-  double gain = 0;  ///< The distance from black to white.
+  double gain = 0;  ///< The difference between white and black.
 };
 
-/// The first convolution is linear, so the mean and the variance that its batch norm has stored for each
-/// channel tell those of its input.
+/// Estimates the training inputs from the first batch norm. The convolution before it is linear, so the
+/// running mean and variance of each channel determine those of the input.
 std::optional<TrainingInput> training_input(const TrialContext& context, const Node& norm) {
-  // Training sets have this much more contrast in their edges than the test picture.
+  // Training sets have this much more edge contrast than the test image.
   constexpr double kSharpness = 1.35;
   const std::vector<double> means = context.index.numbers(norm, 3);
   const std::vector<double> variances = context.index.numbers(norm, 4);
   if (means.size() != variances.size() || std::ranges::count(variances, 1) == std::ssize(variances))
     return std::nullopt;
-  Trial trial = plan_layers(context, {norm.inputs.data(), 1}, 1);
-  const Image plain = trial.run(trial.picture(), Convention::unit())[0].interior();
-  const Image black = trial.run(trial.picture().mapped(0), Convention::unit())[0].interior();
-  const Image white = trial.run(trial.picture().mapped(0, 1), Convention::unit())[0].interior();
+  TrialRunner trial = compile_layers(context, {norm.inputs.data(), 1}, 1);
+  const HostImage plain = trial.run(trial.picture(), Convention::unit())[0].interior();
+  const HostImage black = trial.run(trial.picture().mapped(0), Convention::unit())[0].interior();
+  const HostImage white = trial.run(trial.picture().mapped(0, 1), Convention::unit())[0].interior();
   if (plain.channels != std::ssize(means)) return std::nullopt;
 
-  // The mean is a least-squares fit, in which each channel counts by its inverse variance.
+  // The mean is a weighted least-squares fit, with each channel weighted by its inverse variance.
   std::vector<double> gains;
-  double pull = 0;
-  double stiffness = 0;
+  double numerator = 0;
+  double denominator = 0;
   const double dead = 1e-3 * median(variances);
   for (std::int64_t c = 0; c < plain.channels; ++c) {
     const Moments seen(plain.plane(c));
@@ -93,54 +96,56 @@ std::optional<TrainingInput> training_input(const TrialContext& context, const N
     const double bias = Moments(black.plane(c)).mean;
     const double slope = Moments(white.plane(c)).mean - bias;
     gains.push_back(std::sqrt(variances[c] / seen.variance));
-    pull += slope * (means[c] - bias) / seen.variance;
-    stiffness += slope * slope / seen.variance;
+    numerator += slope * (means[c] - bias) / seen.variance;
+    denominator += slope * slope / seen.variance;
   }
-  if (!(stiffness > 0) || !std::isfinite(pull / stiffness)) return std::nullopt;
-  return TrainingInput{pull / stiffness, median(gains) / kSharpness};
+  if (!(denominator > 0) || !std::isfinite(numerator / denominator)) return std::nullopt;
+  return TrainingInput{numerator / denominator, median(gains) / kSharpness};
 }
 
-/// Gives the usual convention that is nearest, or the measured one if none is near.
-Convention convention_for(TrainingInput input, const Convention& imagenet) {
-  constexpr double kContrastSpread = 0.35;  // The standard deviation of a data set's log contrast.
-  constexpr double kFar = 5;                // In standard deviations.
-  const auto misfit = [&](const Convention& convention) {
-    const auto [black, white] = convention.extremes();
+/// Returns the nearest standard normalisation, or the measured one if none is near.
+Convention nearest_normalization(TrainingInput input, const Convention& imagenet) {
+  constexpr double kContrastSpread = 0.35;  // This is the standard deviation of a data set's log contrast.
+  constexpr double kFar = 5;                // This distance is in standard deviations.
+  const auto z_distance = [&](const Convention& normalization) {
+    const auto [black, white] = normalization.extremes();
     const double brightness = (input.mean - black) / (white - black);
     return std::hypot(std::log(input.gain / (white - black)) / kContrastSpread,
                       (brightness - kPhotoMean) / kPhotoDeviation);
   };
   Convention nearest = std::ranges::min({Convention::unit(), Convention::symmetric(), imagenet,
                                          Convention::bytes(), Convention::centred_bytes()},
-                                        {}, misfit);
-  if (misfit(nearest) < kFar) return nearest;
+                                        {}, z_distance);
+  if (z_distance(nearest) < kFar) return nearest;
   return {{0, 1}, {kPhotoMean - input.mean / input.gain}, {1 / input.gain}};
 }
 
-/// Signs that a network is fed what it was trained on. All are means of logarithms over its layers.
-struct Health {
-  /// The first layer's standard deviation, which a batch norm has set to the order of 1.
+/// Statistics that indicate whether a network's input is normalised as it was in training. All are
+/// logarithms, and the last two are averaged over layers.
+struct ActivationStats {
+  /// The first layer's standard deviation, which a batch norm makes of order 1.
   double scale = 0;
-  /// The channels' means against their deviations. Biases cancel the means only for the right input.
+  /// The ratio of a channel's mean to its standard deviation. The biases cancel the means only for the right
+  /// input.
   double imbalance = 0;
-  /// The change of the deeper layers with the exposure, against their deviations. Training teaches a network
-  /// to ignore the exposure, but only about its own black.
+  /// The change in the deeper layers when the exposure changes, relative to their standard deviation.
+  /// Training makes a network invariant to exposure, but only around its own black point.
   double sensitivity = 0;
 };
 
-Health health_under(Trial& trial, const Convention& convention) {
+ActivationStats activation_stats(TrialRunner& trial, const Convention& normalization) {
   constexpr double kContrast = 0.75;
   constexpr double kDimming = 1 / 1.3;
   constexpr std::size_t kEarlyLayers = 8;
   constexpr double kTiny = 1e-9;
-  const Image picture = trial.picture().mapped(kContrast, kPhotoMean * (1 - kContrast));
-  const std::vector<Image> layers = trial.run(picture, convention);
-  const std::vector<Image> dimmed = trial.run(picture.mapped(kDimming), convention);
+  const HostImage picture = trial.picture().mapped(kContrast, kPhotoMean * (1 - kContrast));
+  const std::vector<HostImage> layers = trial.run(picture, normalization);
+  const std::vector<HostImage> dimmed = trial.run(picture.mapped(kDimming), normalization);
 
   std::vector<double> imbalances;
   std::vector<double> sensitivities;
   for (std::size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].pixels() <= 4) continue;  // A squeeze-and-excite has no deviation over its pixels.
+    if (layers[i].pixels() <= 4) continue;  // A squeeze-and-excite layer has no spatial variance.
     std::vector<double> variances;
     std::vector<double> ratios;
     for (std::int64_t c = 0; c < layers[i].channels; ++c) {
@@ -153,73 +158,77 @@ Health health_under(Trial& trial, const Convention& convention) {
       sensitivities.push_back(
           std::log(distance(layers[i], dimmed[i]) / std::sqrt(mean_of(variances)) + 1e-3));
   }
-  const Image first = layers[0].interior();
-  std::vector<double> spreads;
-  spreads.reserve(first.channels);
-  for (std::int64_t c = 0; c < first.channels; ++c) spreads.push_back(Moments(first.plane(c)).variance);
-  return {std::log(median(spreads) + kTiny * kTiny) / 2, mean_of(imbalances), mean_of(sensitivities)};
+  const HostImage first = layers[0].interior();
+  std::vector<double> first_variances;
+  first_variances.reserve(first.channels);
+  for (std::int64_t c = 0; c < first.channels; ++c)
+    first_variances.push_back(Moments(first.plane(c)).variance);
+  return {std::log(median(first_variances) + kTiny * kTiny) / 2, mean_of(imbalances), mean_of(sensitivities)};
 }
 
-/// A batch norm that is folded into a convolution leaves biases of the order of 1, and other layers have
-/// smaller ones.
-bool has_folded_norms(Trial& trial) {
+/// Returns whether the first convolution appears to have a batch norm folded into it. Folding leaves biases
+/// of order 1, and other layers have smaller ones.
+bool has_folded_norms(TrialRunner& trial) {
   constexpr double kMinBias = 0.4;
-  const Image biases = trial.run(trial.picture().mapped(0), Convention::unit())[0];
+  const HostImage biases = trial.run(trial.picture().mapped(0), Convention::unit())[0];
   return distance(biases, biases.mapped(0)) > kMinBias;
 }
 
-Convention healthiest_convention(Trial& trial, const Convention& imagenet) {
-  // These weights make the cost minus the log-likelihood. They are a logistic regression on published
-  // networks, each fed as if it had been trained in every convention.
-  const auto cost = [](const Health& health) {
-    return 13 * health.sensitivity + 10 * health.imbalance + 2 * std::pow(health.scale + 0.9, 2);
+Convention best_normalization(TrialRunner& trial, const Convention& imagenet) {
+  // These coefficients make the cost a negative log-likelihood. They come from a logistic regression on
+  // published networks, each fed as if it had been trained with every normalisation.
+  const auto cost = [](const ActivationStats& stats) {
+    return 13 * stats.sensitivity + 10 * stats.imbalance + 2 * std::pow(stats.scale + 0.9, 2);
   };
   constexpr double kPriorOfUnit = 1;
   constexpr double kPriorAgainstCaffe = 3;
-  constexpr double kFaintestScale = -4.8;  // A first layer's deviation of 1/120.
-  const Health plain = health_under(trial, Convention::unit());
-  // A network that can hardly see the picture is insensitive to it too, which is then no sign of health.
-  const bool is_too_faint = plain.scale < kFaintestScale;
+  constexpr double kMinScale = -4.8;  // This is a first-layer standard deviation of 1/120.
+  const ActivationStats plain = activation_stats(trial, Convention::unit());
+  // A network whose input is far too weak is also insensitive to exposure, so its low cost would be
+  // misleading.
+  const bool is_too_weak = plain.scale < kMinScale;
   Convention best = Convention::unit();
-  double least = is_too_faint ? std::numeric_limits<double>::infinity() : cost(plain) - kPriorOfUnit;
-  const std::array rivals = is_too_faint ? std::array{Convention::bytes(), Convention::centred_bytes()}
-                                         : std::array{Convention::symmetric(), imagenet};
-  for (const Convention& rival : rivals) {
-    const double own =
-        cost(health_under(trial, rival)) + (rival == Convention::centred_bytes() ? kPriorAgainstCaffe : 0);
-    if (!(own < least)) continue;
-    least = own;
-    best = rival;
+  double best_cost = is_too_weak ? std::numeric_limits<double>::infinity() : cost(plain) - kPriorOfUnit;
+  const std::array candidates = is_too_weak ? std::array{Convention::bytes(), Convention::centred_bytes()}
+                                            : std::array{Convention::symmetric(), imagenet};
+  for (const Convention& candidate : candidates) {
+    const double own = cost(activation_stats(trial, candidate)) +
+                       (candidate == Convention::centred_bytes() ? kPriorAgainstCaffe : 0);
+    if (!(own < best_cost)) continue;
+    best_cost = own;
+    best = candidate;
   }
   return best;
 }
 
-/// Without norms the layers tell only whether their biases drown a picture in 0..1.
-Convention convention_without_norms(Trial& trial) {
-  constexpr double kDrowned = 2.5;
-  const double gain =
-      health_under(trial, Convention::unit()).imbalance - health_under(trial, Convention::bytes()).imbalance;
-  return gain > kDrowned ? Convention::bytes() : Convention::unit();
+/// Chooses between 0..1 and 0..255 for a network without batch norms. Its layers reveal only whether their
+/// biases swamp an input in 0..1.
+Convention guess_without_batch_norms(TrialRunner& trial) {
+  constexpr double kMinImbalanceGain = 2.5;
+  const double gain = activation_stats(trial, Convention::unit()).imbalance -
+                      activation_stats(trial, Convention::bytes()).imbalance;
+  return gain > kMinImbalanceGain ? Convention::bytes() : Convention::unit();
 }
 
 }  // namespace
 
-std::optional<Finding> convention_from_activations(const TrialContext& context) {
+std::optional<InputNormalization> normalization_from_activations(const TrialContext& context) {
   const Stem stem = stem_of(context.index);
   if (stem.first_norm != nullptr) {
     if (const std::optional<TrainingInput> input = training_input(context, *stem.first_norm))
-      return Finding{convention_for(*input, context.imagenet()), Evidence::StoredStatistics};
+      return InputNormalization{nearest_normalization(*input, context.imagenet()),
+                                RangeSource::BatchNormStats};
   }
   if (stem.layers.empty() || looks_untrained(context.index)) return std::nullopt;
   if (stem.layers.size() < kMinLayers) {
     // Layer norms hide the input's scale, and nearly all such backbones were pretrained on ImageNet.
-    if (stem.ends_at_transformer) return Finding{context.imagenet(), Evidence::Backbone};
+    if (stem.ends_at_transformer) return InputNormalization{context.imagenet(), RangeSource::Backbone};
     return std::nullopt;
   }
-  Trial trial = plan_layers(context, stem.layers, kMinLayers);
-  return Finding{has_folded_norms(trial) ? healthiest_convention(trial, context.imagenet())
-                                         : convention_without_norms(trial),
-                 Evidence::Trials};
+  TrialRunner trial = compile_layers(context, stem.layers, kMinLayers);
+  return InputNormalization{has_folded_norms(trial) ? best_normalization(trial, context.imagenet())
+                                                    : guess_without_batch_norms(trial),
+                            RangeSource::Trials};
 }
 
 }  // namespace impasto::detection

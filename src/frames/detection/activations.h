@@ -1,5 +1,5 @@
-// Finds the input convention of a model whose result does not show it, such as a segmenter, from its first
-// layers.
+// Detects the input normalisation from the activations of a model's first layers. This is for models whose
+// output does not reveal it, such as segmentation models.
 #pragma once
 
 #include <optional>
@@ -8,12 +8,12 @@
 
 namespace impasto::detection {
 
-struct Finding {
-  Convention convention;
-  Evidence evidence = Evidence::None;
+struct InputNormalization {
+  Convention normalization;
+  RangeSource range_source = RangeSource::Default;
 };
 
-/// Gives nothing if the layers hold no evidence.
-std::optional<Finding> convention_from_activations(const TrialContext& context);
+/// Returns the most likely input normalisation, or nothing if the layers hold no evidence.
+std::optional<InputNormalization> normalization_from_activations(const TrialContext& context);
 
 }  // namespace impasto::detection

@@ -1,4 +1,4 @@
-// Questions about what a model does, which its graph alone cannot answer.
+// Detects properties of a model that its graph alone does not reveal, mostly with trial runs.
 #pragma once
 
 #include <optional>
@@ -7,17 +7,19 @@
 
 namespace impasto::detection {
 
-/// Tells whether the pictures along the input's channels are frames in a row. Otherwise the result belongs to
-/// the first, and the others are guides or noise levels.
-bool stacks_frames(const TrialContext& context);
+/// Returns whether the images stacked along the input's channels are consecutive frames. Otherwise the result
+/// corresponds to the first image, and the others are guide images or noise levels.
+bool has_stacked_frames(const TrialContext& context);
 
-/// Gives the first channel of the first three in the output that show the picture, if any do.
+/// Returns the first channel of the first RGB triple in the output that resembles the input image, if there
+/// is one.
 std::optional<std::int64_t> find_stacked_picture(const TrialContext& context);
 
-/// Tells whether the model gives a grey picture colours on purpose, as a style or a colouriser does.
+/// Returns whether the model deliberately adds colour to a grey image, as style transfer and colourisation
+/// do.
 bool adds_colour(const TrialContext& context);
 
-/// Tells whether a part of the result needs only the picture around it, so that tiles agree with each other.
+/// Returns whether each part of the result depends only on the nearby input, so that overlapping tiles agree.
 bool works_in_tiles(const TrialContext& context, const ReceptiveField& field);
 
 }  // namespace impasto::detection

@@ -17,9 +17,9 @@ ValueRange product(ValueRange a, ValueRange b) {
   return {low, high};
 }
 
-class Intervals {
+class IntervalAnalysis {
  public:
-  explicit Intervals(const GraphIndex& index) : index_(index) {
+  explicit IntervalAnalysis(const GraphIndex& index) : index_(index) {
     for (const Node& node : index.graph().nodes) {
       const ValueRange bounds = of_result(node);
       if (bounds == kUnbounded) continue;
@@ -41,7 +41,7 @@ class Intervals {
 
   ValueRange of_result(const Node& node) const {
     const std::string& op = node.op;
-    if (keeps_values(node)) return of(node.inputs[0]);
+    if (preserves_range(node)) return of(node.inputs[0]);
     if (op == "Sigmoid" || op == "HardSigmoid" || op == "Softmax") return {0, 1};
     if (op == "Equal" || op == "Greater" || op == "Less") return {0, 1};
     if (op == "Tanh" || op == "Softsign") return {-1, 1};
@@ -56,8 +56,8 @@ class Intervals {
 
   ValueRange clipped(const Node& node) const {
     const ValueRange value = of_input(node, 0);
-    return {std::max(value.low, real_attribute(node, "min").value_or(of_input(node, 1).low)),
-            std::min(value.high, real_attribute(node, "max").value_or(of_input(node, 2).high))};
+    return {std::max(value.low, float_attribute(node, "min").value_or(of_input(node, 1).low)),
+            std::min(value.high, float_attribute(node, "max").value_or(of_input(node, 2).high))};
   }
 
   ValueRange hull(const Node& node) const {
@@ -75,13 +75,13 @@ class Intervals {
     if (node.op == "Mul") return product(a, b);
     if (node.op == "Max") return {std::max(a.low, b.low), std::max(a.high, b.high)};
     if (node.op == "Min") return {std::min(a.low, b.low), std::min(a.high, b.high)};
-    if (a.low >= 0 && is_sum(node.inputs[1])) return {0, 1};  // A softmax that is spelled out.
+    if (a.low >= 0 && is_sum(node.inputs[1])) return {0, 1};  // This is a decomposed softmax.
     return b.low >= 0 ? product(a, {1 / b.high, 1 / b.low}) : kUnbounded;
   }
 
   bool is_sum(const std::string& value) const {
     const Node* node = index_.producer(value);
-    while (node != nullptr && keeps_values(*node)) node = index_.producer(node->inputs[0]);
+    while (node != nullptr && preserves_range(*node)) node = index_.producer(node->inputs[0]);
     return node != nullptr && node->op == "ReduceSum";
   }
 
@@ -91,7 +91,9 @@ class Intervals {
 
 }  // namespace
 
-ValueRange bounds_of(const GraphIndex& index, const std::string& value) { return Intervals(index).of(value); }
+ValueRange bounds_of(const GraphIndex& index, const std::string& value) {
+  return IntervalAnalysis(index).of(value);
+}
 
 bool spans(ValueRange bounds, ValueRange range) {
   const double slack = (range.high - range.low) / 100;

@@ -7,11 +7,11 @@
 
 namespace impasto::detection {
 
-/// Gives the interval that a value lies in whatever the model is fed, by interval arithmetic from the last
-/// clips and saturating activations on. An end that nothing bounds is infinite.
+/// Returns the interval in which a value lies for any input, by interval arithmetic from the last clips and
+/// saturating activations onwards. An unbounded end is infinite.
 ValueRange bounds_of(const GraphIndex& index, const std::string& value);
 
-/// Tells whether `bounds` are those of `range`, within a hundredth of its width.
+/// Returns whether both ends of `bounds` equal those of `range`, to within 1% of its width.
 bool spans(ValueRange bounds, ValueRange range);
 
 }  // namespace impasto::detection

@@ -1,5 +1,5 @@
-// Finds what a model's numbers mean, where neither its metadata nor an option says. All of it depends on the
-// model alone. docs/frames.md lists the evidence.
+// Detects a model's normalisation and output kind, where neither its metadata nor an option specifies them.
+// The result depends only on the model, never on a frame. docs/frames.md lists the heuristics.
 #pragma once
 
 #include <optional>
@@ -8,8 +8,8 @@
 
 namespace impasto {
 
-/// Gives the anatomy with its conventions, and with the meanings that only a trial run shows. Trials run on
-/// the CPU, and costly ones on `device`.
+/// Returns the signature from `infer_signature`, completed with the normalisations and with the channel roles
+/// that only a trial run reveals. Trials run on the CPU, except that costly ones run on `device`.
 ModelSignature detect_signature(const Model& model, const FrameOptions& options,
                                 const std::optional<Device>& device = {});
 

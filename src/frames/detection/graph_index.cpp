@@ -52,7 +52,7 @@ std::vector<double> GraphIndex::numbers(const Node& node, std::size_t input) con
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }
 
-bool keeps_values(const Node& node) {
+bool preserves_range(const Node& node) {
   return !node.inputs.empty() &&
          is_one_of(node, {"AveragePool", "Cast",   "CastLike",  "Crop",         "DepthToSpace",
                           "Dropout",     "Expand", "Flatten",   "Gather",       "Identity",
@@ -66,7 +66,7 @@ bool is_linear_layer(const Node& node) {
          is_one_of(node, {"Conv", "ConvTranspose", "Gemm", "MatMul", "com.microsoft.FusedConv"});
 }
 
-std::optional<double> real_attribute(const Node& node, std::string_view name) {
+std::optional<double> float_attribute(const Node& node, std::string_view name) {
   const auto found = node.attributes.find(name);
   const float* value = found == node.attributes.end() ? nullptr : std::get_if<float>(&found->second);
   return value != nullptr ? std::optional<double>(*value) : std::nullopt;

@@ -1,4 +1,4 @@
-// Finds the way around a model's graph, for the searches that look for evidence in it.
+// Producer and consumer look-ups in a model's graph, for the heuristics that inspect it.
 #pragma once
 
 #include <optional>
@@ -17,13 +17,15 @@ class GraphIndex {
   explicit GraphIndex(const Graph& graph);
 
   const Graph& graph() const { return graph_; }
-  /// Gives the node that computes a value, or null.
+  /// Returns the node that computes a value, or null if there is none.
   const Node* producer(const std::string& value) const;
-  /// Gives the nodes that read a value's elements, and not only its shape.
+  /// Returns the nodes that read a value's elements, which excludes those that read only its shape.
   std::span<const Node* const> readers(const std::string& value) const;
-  /// Gives the constant that a node's input is, in another shape or type at most, or null.
+  /// Returns the constant behind a node's input, looking through casts, reshapes and broadcasts, or null if
+  /// there is none.
   const Tensor* constant(const Node& node, std::size_t input) const;
-  /// Likewise, as numbers. It gives none for a constant that is too large to be one number for each channel.
+  /// Returns the elements of `constant(node, input)`. The result is empty if there is no constant, or if it
+  /// is too large to hold one value per channel.
   std::vector<double> numbers(const Node& node, std::size_t input) const;
 
  private:
@@ -32,11 +34,12 @@ class GraphIndex {
   std::unordered_map<std::string_view, std::vector<const Node*>> readers_;
 };
 
-/// Tells whether a node only moves, picks or averages the values of its first input.
-bool keeps_values(const Node& node);
-/// Tells whether a node is a convolution or a matrix product, whose second input may be weights.
+/// Returns whether a node only moves, selects or averages the elements of its first input, and so preserves
+/// their range.
+bool preserves_range(const Node& node);
+/// Returns whether a node is a convolution or a matrix multiplication, whose second input may be weights.
 bool is_linear_layer(const Node& node);
 
-/// Gives an attribute that is one real number.
-std::optional<double> real_attribute(const Node& node, std::string_view name);
+/// Returns a float attribute, or nothing if the node has none of that name.
+std::optional<double> float_attribute(const Node& node, std::string_view name);
 }  // namespace impasto::detection

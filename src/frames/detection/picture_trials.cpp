@@ -9,21 +9,22 @@
 namespace impasto::detection {
 namespace {
 
-/// A restorer's result is within this of the picture, as a root mean square with white at 1.
-constexpr double kFaithful = 0.1;
-/// The result of a style or a filter still has this correlation with the picture.
-constexpr double kRecognisable = 0.5;
+/// A restoration model's result is within this RMS error of its input, with white at 1.
+constexpr double kMaxRestorationError = 0.1;
+/// The result of style transfer or a filter still has this correlation with its input.
+constexpr double kMinSimilarity = 0.5;
 
-/// How a result looks when it is read in some convention.
-struct Reading {
-  Reading(const Image& result, const Image& picture, Convention read_as) : convention(std::move(read_as)) {
-    constexpr double kBelowBlack = -0.15;  // Sharpening overshoots by less.
+/// The statistics of a model's output when it is decoded with one candidate normalisation.
+struct DecodedOutput {
+  DecodedOutput(const HostImage& result, const HostImage& picture, Convention candidate)
+      : normalization(std::move(candidate)) {
+    constexpr double kBelowBlack = -0.15;  // Sharpening undershoots by less.
     constexpr double kShadow = 0.3;
-    Image seen = result.mapped(convention.encoding(result.channels).inverse()).mapped(1 / kWhite);
+    HostImage seen = result.mapped(normalization.encoding(result.channels).inverse()).mapped(1 / kWhite);
     mean = Moments(seen.values).mean;
     error = distance(seen, picture);
     distortion = 1 - correlation(seen, picture);
-    lowest = std::ranges::min(seen.values);
+    min_value = std::ranges::min(seen.values);
     undershoot =
         static_cast<double>(std::ranges::count_if(seen.values, [](float v) { return v < kBelowBlack; })) /
         static_cast<double>(seen.values.size());
@@ -34,160 +35,170 @@ struct Reading {
       seen.values[i] = std::clamp(seen.values[i], 0.0F, 1.0F);
     }
     contrast = std::sqrt(Moments(seen.values).variance);
-    likeness = correlation(seen, picture);
+    similarity = correlation(seen, picture);
   }
 
-  /// Low-light models overshoot white on a bright picture, so only what is left of its contrast counts.
+  /// Returns whether the output is a plausible image. Low-light models overshoot white on a bright input, so
+  /// the test relies on the contrast that remains after clamping.
   bool is_picture() const { return undershoot < 0.1 && contrast > 0.03 && mean > 0.02 && mean < 4; }
   bool is_well_exposed() const { return is_picture() && contrast > 0.08 && mean < 1; }
-  bool shows_picture() const { return is_picture() && likeness > kRecognisable; }
-  /// Styles change the brightness and the contrast, but less than a wrong convention does. Few pictures come
-  /// out with a mean taken off, so those conventions must fit better to win.
-  double misfit() const {
+  bool shows_picture() const { return is_picture() && similarity > kMinSimilarity; }
+  /// Returns how far the statistics are from those of a photo. Style transfer changes brightness and
+  /// contrast, but less than a wrong normalisation does. Few models output mean-subtracted images, so those
+  /// normalisations are penalised.
+  double photo_distance() const {
     return std::abs(mean - kPhotoMean) + std::abs(std::log(std::max(contrast, 0.01) / kPhotoDeviation)) / 4 +
-           undershoot + (convention.mean.empty() ? 0 : 0.2);
+           undershoot + (normalization.mean.empty() ? 0 : 0.2);
   }
 
-  Convention convention;
+  Convention normalization;
   double mean = 0;
-  double lowest = 0;
-  double undershoot = 0;    ///< The share of the values that lie far below black.
-  double error = 0;         ///< The distance from the picture.
-  double distortion = 0;    ///< One less the correlation with it: 0 for any linear tone curve.
-  double shadow_error = 0;  ///< The mean error where the picture is dark.
-  double contrast = 0;      ///< The standard deviation, once it is clamped to 0..1.
-  double likeness = 0;      ///< The correlation with the picture, likewise.
+  double min_value = 0;
+  double undershoot = 0;  ///< The fraction of the values that lie far below black.
+  double error = 0;       ///< The RMS difference from the test image.
+  /// 1 minus the correlation with the test image, which is 0 for any rising linear tone curve.
+  double distortion = 0;
+  double shadow_error = 0;  ///< The mean absolute error where the test image is dark.
+  double contrast = 0;      ///< The standard deviation after clamping to 0..1.
+  double similarity = 0;    ///< The correlation with the test image after clamping to 0..1.
 };
 
-struct Outcome {
-  Conventions conventions() const {
-    return {input, reading.convention, reading.shows_picture(), reading.lowest};
+struct TrialOutcome {
+  DetectedRanges ranges() const {
+    return {input, decoded.normalization, decoded.shows_picture(), decoded.min_value};
   }
-  bool comes_out_as_fed() const { return reading.convention.for_colours(1) == input.for_colours(1); }
+  bool output_matches_input() const { return decoded.normalization.for_colours(1) == input.for_colours(1); }
 
   Convention input;
-  Reading reading;
+  DecodedOutput decoded;
 };
 
-double width_of(const Convention& convention) {
-  return convention.extremes().high - convention.extremes().low;
+double width_of(const Convention& normalization) {
+  return normalization.extremes().high - normalization.extremes().low;
 }
 
-class Search {
+class RangeSearch {
  public:
-  Search(const TrialContext& context, const Premises& premises)
+  RangeSearch(const TrialContext& context, const KnownRanges& known)
       : context_(context),
-        premises_(premises),
-        is_signed_(spans(premises.bounds, Convention::symmetric().range)),
+        known_(known),
+        is_signed_(spans(known.bounds, Convention::symmetric().range)),
         is_untrained_(looks_untrained(context.index)),
         trial_(context),
-        picture_(trial_.shown(trial_.picture()).interior()) {}
+        picture_(trial_.crop_margin(trial_.picture()).interior()) {}
 
-  Outcome best() {
-    Outcome plain = feed(premises_.input.value_or(Convention::unit()));
-    if (premises_.input) return plain;
-    if (is_signed_) return behind_tanh(plain);
-    if (!plain.comes_out_as_fed()) return plain.reading.error < kFaithful ? plain : likeliest(plain);
-    if (is_untrained_) return plain;
-    if (plain.reading.shows_picture()) return challenged(plain);
-    // 0..1 gives no likeness of the picture, and another convention wins only if it clearly does.
-    const Outcome other = likeliest(plain);
-    const bool is_clear = other.reading.error < kFaithful ||
-                          other.reading.likeness > std::max(0.7, plain.reading.likeness + 0.3);
-    return is_clear && other.reading.is_well_exposed() ? other : plain;
+  TrialOutcome best() {
+    TrialOutcome baseline = run_with(known_.input.value_or(Convention::unit()));
+    if (known_.input) return baseline;
+    if (is_signed_) return best_for_tanh(baseline);
+    if (!baseline.output_matches_input())
+      return baseline.decoded.error < kMaxRestorationError ? baseline : best_alternative(baseline);
+    if (is_untrained_) return baseline;
+    if (baseline.decoded.shows_picture()) return test_symmetric(baseline);
+    // The result for 0..1 does not resemble the test image. Another normalisation wins only if its result
+    // clearly does.
+    const TrialOutcome other = best_alternative(baseline);
+    const bool is_clear = other.decoded.error < kMaxRestorationError ||
+                          other.decoded.similarity > std::max(0.7, baseline.decoded.similarity + 0.3);
+    return is_clear && other.decoded.is_well_exposed() ? other : baseline;
   }
 
  private:
-  std::vector<Convention> usual(std::int64_t colours) const {
+  std::vector<Convention> candidates(std::int64_t colours) const {
     return {Convention::unit(), Convention::symmetric(), Convention::bytes(),
             Convention::imagenet(colours, context_.options.bgr.value_or(false)), Convention::centred_bytes()};
   }
 
-  Outcome feed(const Convention& input) {
-    return {input, read(trial_.run(trial_.picture(), input)[0].interior(), input)};
+  TrialOutcome run_with(const Convention& input) {
+    return {input, decode(trial_.run(trial_.picture(), input)[0].interior(), input)};
   }
 
-  /// A result is read as its input was fed, unless that gives no picture, or another way gives the picture
-  /// back.
-  Reading read(const Image& result, const Convention& input) const {
-    if (premises_.output) return {result, picture_, *premises_.output};
+  /// Decodes an output with the input's normalisation, unless that yields no plausible image, or another
+  /// normalisation reproduces the test image.
+  DecodedOutput decode(const HostImage& result, const Convention& input) const {
+    if (known_.output) return {result, picture_, *known_.output};
     if (is_signed_ && std::ranges::min(result.values) < -0.2)
       return {result, picture_, Convention::symmetric()};
-    const Reading as_fed(result, picture_, input.for_colours(result.channels));
-    // A bold style keeps little likeness, and an untrained network has as much by chance.
-    const double least_likeness = is_untrained_ ? 0.8 : 0.25;
-    std::optional<Reading> best;
-    for (const Convention& convention : usual(result.channels)) {
-      const Reading other(result, picture_, convention);
-      // A factor of 255 leaves no doubt, even where the result does not resemble the picture.
-      const double ratio = width_of(convention) / width_of(input);
-      const bool mends_scale = other.undershoot < 0.1 && other.mean > 0.08 && other.mean < 1.1 &&
-                               convention.mean.empty() && (ratio > 50 ? as_fed.mean > 4 : ratio < 0.02);
+    const DecodedOutput as_input(result, picture_, input.for_colours(result.channels));
+    // A strong style retains little correlation, and an untrained network reaches as much by chance.
+    const double min_similarity = is_untrained_ ? 0.8 : 0.25;
+    std::optional<DecodedOutput> best;
+    for (const Convention& normalization : candidates(result.channels)) {
+      const DecodedOutput other(result, picture_, normalization);
+      // A scale that is off by a factor of 255 is conclusive, even if the result does not resemble the test
+      // image.
+      const double ratio = width_of(normalization) / width_of(input);
+      const bool fixes_scale = other.undershoot < 0.1 && other.mean > 0.08 && other.mean < 1.1 &&
+                               normalization.mean.empty() && (ratio > 50 ? as_input.mean > 4 : ratio < 0.02);
       const bool is_better =
-          as_fed.is_picture() ? !premises_.is_stated && other.error < std::min(kFaithful, 0.4 * as_fed.error)
-                              : mends_scale || (other.is_well_exposed() && other.likeness > least_likeness);
-      if (is_better && (!best || other.misfit() < best->misfit())) best = other;
+          as_input.is_picture()
+              ? !known_.is_explicit && other.error < std::min(kMaxRestorationError, 0.4 * as_input.error)
+              : fixes_scale || (other.is_well_exposed() && other.similarity > min_similarity);
+      if (is_better && (!best || other.photo_distance() < best->photo_distance())) best = other;
     }
-    return best.value_or(as_fed);
+    return best.value_or(as_input);
   }
 
-  /// A tanh nearly always means -1..1 on both sides. A few models in 0..1 never use its negative half.
-  Outcome behind_tanh(const Outcome& plain) {
-    const Outcome symmetric = feed(Convention::symmetric());
-    if (plain.reading.error < std::min(kFaithful, symmetric.reading.error / 2)) return plain;
-    return plain.comes_out_as_fed() && symmetric.reading.lowest > 0.4 ? plain : symmetric;
+  /// Decides for a model that ends in a tanh, which nearly always means -1..1 for both input and output. A
+  /// few models in 0..1 never use its negative half.
+  TrialOutcome best_for_tanh(const TrialOutcome& baseline) {
+    const TrialOutcome symmetric = run_with(Convention::symmetric());
+    if (baseline.decoded.error < std::min(kMaxRestorationError, symmetric.decoded.error / 2)) return baseline;
+    return baseline.output_matches_input() && symmetric.decoded.min_value > 0.4 ? baseline : symmetric;
   }
 
-  /// Tries the other inputs. An instance norm makes them all alike, but most models are fed as they come out.
-  Outcome likeliest(const Outcome& plain) {
-    const auto cost = [](const Outcome& outcome) {
-      const Reading& reading = outcome.reading;
-      return (reading.is_picture() ? 0 : 10) + (outcome.comes_out_as_fed() ? 0 : 0.3) + reading.misfit() +
-             std::min(reading.error, 0.3) - reading.likeness;
+  /// Tries the other input normalisations and returns the best. An instance norm makes all of them yield the
+  /// same output, so the cost favours an input that matches the output, as in most models.
+  TrialOutcome best_alternative(const TrialOutcome& baseline) {
+    const auto cost = [](const TrialOutcome& outcome) {
+      const DecodedOutput& decoded = outcome.decoded;
+      return (decoded.is_picture() ? 0 : 10) + (outcome.output_matches_input() ? 0 : 0.3) +
+             decoded.photo_distance() + std::min(decoded.error, 0.3) - decoded.similarity;
     };
-    Outcome best = plain;
-    for (const Convention& input : usual(context_.signature.colours)) {
-      const bool is_suggested = input.for_colours(1) == plain.reading.convention.for_colours(1);
+    TrialOutcome best = baseline;
+    for (const Convention& input : candidates(context_.signature.colours)) {
+      const bool is_suggested = input.for_colours(1) == baseline.decoded.normalization.for_colours(1);
       const bool is_rare =
           input == Convention::centred_bytes() || (!input.mean.empty() && context_.is_costly());
-      if (input == plain.input || (!is_suggested && (is_rare || is_untrained_))) continue;
-      const Outcome other = feed(input);
-      if ((other.comes_out_as_fed() || premises_.output) && cost(other) < cost(best)) best = other;
+      if (input == baseline.input || (!is_suggested && (is_rare || is_untrained_))) continue;
+      const TrialOutcome other = run_with(input);
+      if ((other.output_matches_input() || known_.output) && cost(other) < cost(best)) best = other;
     }
     return best;
   }
 
-  /// A generator in -1..1 takes 0..1 for a pale picture, and gives a pale one back. It gives itself away by
-  /// drawing the picture better with negative numbers, which no other model has learnt to. That proves
-  /// nothing of a restorer, or where a skip connection carries them.
-  Outcome challenged(const Outcome& plain) {
+  /// Tests -1..1 for a model that already works in 0..1. A generator trained on -1..1 sees 0..1 as a pale
+  /// image, and returns a pale image. It is recognised by reproducing the test image better in -1..1, since
+  /// other models have not learnt to handle negative inputs. The test is inconclusive for a restoration
+  /// model, or if a global skip connection passes the negative values through.
+  TrialOutcome test_symmetric(const TrialOutcome& baseline) {
     constexpr double kClearGain = 0.8;
     const ModelSignature& signature = context_.signature;
-    const Reading& before = plain.reading;
-    if (premises_.output || before.distortion < 1e-3 ||
+    const DecodedOutput& before = baseline.decoded;
+    if (known_.output || before.distortion < 1e-3 ||
         has_global_skip(context_.index, signature.input.name, signature.output.name) ||
-        (before.error < kFaithful / 2 && !context_.is_generator()))
-      return plain;
-    const Outcome symmetric = feed(Convention::symmetric());
-    const Reading& after = symmetric.reading;
-    const bool wins = symmetric.comes_out_as_fed() && after.shadow_error < kFaithful &&
+        (before.error < kMaxRestorationError / 2 && !context_.is_generator()))
+      return baseline;
+    const TrialOutcome symmetric = run_with(Convention::symmetric());
+    const DecodedOutput& after = symmetric.decoded;
+    const bool wins = symmetric.output_matches_input() && after.shadow_error < kMaxRestorationError &&
                       after.error < kClearGain * before.error &&
                       after.distortion < kClearGain * before.distortion;
-    return wins ? symmetric : plain;
+    return wins ? symmetric : baseline;
   }
 
   const TrialContext& context_;
-  const Premises& premises_;
-  bool is_signed_;  ///< Whether the output ends in a tanh or the like.
+  const KnownRanges& known_;
+  bool is_signed_;  ///< Whether the output is bounded by -1..1, as after a tanh.
   bool is_untrained_;
-  Trial trial_;
-  Image picture_;  ///< The part of the test picture that results are compared with.
+  TrialRunner trial_;
+  HostImage picture_;  ///< The part of the test image that results are compared with.
 };
 
 }  // namespace
 
-Conventions conventions_from_trials(const TrialContext& context, const Premises& premises) {
-  return Search(context, premises).best().conventions();
+DetectedRanges ranges_from_trials(const TrialContext& context, const KnownRanges& known) {
+  return RangeSearch(context, known).best().ranges();
 }
 
 }  // namespace impasto::detection

@@ -1,4 +1,5 @@
-// Finds the conventions of a model that gives a picture, from what it makes of the test picture.
+// Detects the normalisations of a model that outputs an image. It feeds the test image in each candidate
+// normalisation, and scores how well the output resembles it.
 #pragma once
 
 #include <optional>
@@ -7,23 +8,25 @@
 
 namespace impasto::detection {
 
-/// What is known before any trial.
-struct Premises {
+/// What is known about the normalisations before any trial run.
+struct KnownRanges {
   std::optional<Convention> input;
   std::optional<Convention> output;
-  /// Whether the user has stated the input. The result is then read in the same way unless that cannot be.
-  bool is_stated = false;
-  ValueRange bounds;  ///< Those of the output; see `bounds_of`.
+  /// Whether the user has specified the input's normalisation. The output is then assumed to match it, unless
+  /// that yields no plausible image.
+  bool is_explicit = false;
+  ValueRange bounds;  ///< The bounds of the output, from `bounds_of`.
 };
 
-struct Conventions {
+struct DetectedRanges {
   Convention input;
   Convention output;
-  bool is_confirmed = false;  ///< Whether a trial gave a picture in them.
-  double lowest = 0;          ///< The lowest value of that trial's result, with black at 0 and white at 1.
+  /// Whether a trial run with these normalisations produced a recognisable image.
+  bool is_confirmed = false;
+  double min_value = 0;  ///< The minimum of that trial's result, with black at 0 and white at 1.
 };
 
-/// The answer is 0..1 on both sides unless there is evidence against that.
-Conventions conventions_from_trials(const TrialContext& context, const Premises& premises);
+/// Returns the most likely normalisations. Both are 0..1 unless there is evidence against that.
+DetectedRanges ranges_from_trials(const TrialContext& context, const KnownRanges& known);
 
 }  // namespace impasto::detection

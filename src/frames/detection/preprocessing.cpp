@@ -6,7 +6,7 @@
 namespace impasto::detection {
 namespace {
 
-/// A value that is `input * gain + offset`, on average over the channels.
+/// The map `input * gain + offset` from the model's input to a later value, averaged over the channels.
 struct Rescaling {
   double gain = 1;
   double offset = 0;
@@ -17,18 +17,19 @@ struct Rescaling {
   ValueRange of(ValueRange range) const { return {range.low * gain + offset, range.high * gain + offset}; }
 };
 
-/// Tells whether two ranges have about one width and one middle. Data sets differ by less than this in their
-/// means and deviations, and the usual conventions by more.
-bool is_near(ValueRange range, const Convention& convention) {
-  const ValueRange other = convention.extremes();
+/// Returns whether a range has about the width and the centre of a normalisation's. The means and deviations
+/// of data sets differ by less than this tolerance, and the standard normalisations by more.
+bool is_near(ValueRange range, const Convention& normalization) {
+  const ValueRange other = normalization.extremes();
   const double width = other.high - other.low;
   const double ratio = (range.high - range.low) / width;
   return ratio > 0.7 && ratio < 1.4 &&
          std::abs(range.low + range.high - other.low - other.high) < 0.3 * width;
 }
 
-/// A 1x1 convolution with a diagonal matrix, as EDSR and its heirs subtract their mean with.
-std::optional<Rescaling> through_mean_shift(const GraphIndex& index, const Node& node, Rescaling before) {
+/// Propagates a rescaling through a 1x1 convolution with a diagonal matrix, which is the MeanShift layer of
+/// EDSR and its successors.
+std::optional<Rescaling> propagate_mean_shift(const GraphIndex& index, const Node& node, Rescaling before) {
   const Tensor* weights = index.constant(node, 1);
   if (weights == nullptr || weights->shape() != Shape{3, 3, 1, 1}) return std::nullopt;
   const std::vector<double> matrix = index.numbers(node, 1);
@@ -37,33 +38,36 @@ std::optional<Rescaling> through_mean_shift(const GraphIndex& index, const Node&
   return before.then(3 * mean_of(matrix), bias.empty() ? 0 : mean_of(bias));
 }
 
-/// Gives what a node makes of its input at `place`, if that is still a rescaled picture.
-std::optional<Rescaling> through(const GraphIndex& index, const Node& node, std::size_t place,
-                                 Rescaling before) {
+/// Propagates a rescaling through a node that reads it as input number `input_index`. Returns nothing if the
+/// node's output is no longer a rescaled image.
+std::optional<Rescaling> propagate(const GraphIndex& index, const Node& node, std::size_t input_index,
+                                   Rescaling before) {
   const std::string& op = node.op;
-  if (op == "Concat" || (place == 0 && keeps_values(node))) return before;
-  if (op == "Conv") return through_mean_shift(index, node, before);
+  if (op == "Concat" || (input_index == 0 && preserves_range(node))) return before;
+  if (op == "Conv") return propagate_mean_shift(index, node, before);
   if (op == "Affine")
-    return before.then(real_attribute(node, "alpha").value_or(1), real_attribute(node, "beta").value_or(0));
+    return before.then(float_attribute(node, "alpha").value_or(1), float_attribute(node, "beta").value_or(0));
   if (op == "ImageScaler") {
     const auto found = node.attributes.find("bias");
     const auto* bias =
         found == node.attributes.end() ? nullptr : std::get_if<std::vector<float>>(&found->second);
     const std::vector<double> offsets =
         bias != nullptr ? std::vector<double>(bias->begin(), bias->end()) : std::vector<double>();
-    return before.then(real_attribute(node, "scale").value_or(1), offsets.empty() ? 0 : mean_of(offsets));
+    return before.then(float_attribute(node, "scale").value_or(1), offsets.empty() ? 0 : mean_of(offsets));
   }
-  const std::vector<double> numbers = place < 2 ? index.numbers(node, 1 - place) : std::vector<double>();
+  const std::vector<double> numbers =
+      input_index < 2 ? index.numbers(node, 1 - input_index) : std::vector<double>();
   if (numbers.empty()) return std::nullopt;
   const double number = mean_of(numbers);
   if (op == "Add") return before.then(1, number);
   if (op == "Mul") return before.then(number, 0);
-  if (op == "Sub" && place == 0) return before.then(1, -number);
-  if (op == "Div" && place == 0) return before.then(1 / number, 0);
+  if (op == "Sub" && input_index == 0) return before.then(1, -number);
+  if (op == "Div" && input_index == 0) return before.then(1 / number, 0);
   return std::nullopt;
 }
 
-/// Gives the range of the codes of an 8-bit `QuantizeLinear`, which calibration has fitted to real pictures.
+/// Returns the range that an 8-bit `QuantizeLinear` can represent, which calibration has fitted to real
+/// images.
 std::optional<ValueRange> quantised_range(const GraphIndex& index, const Node& node) {
   const std::vector<double> scale = index.numbers(node, 1);
   const Tensor* zero = index.constant(node, 2);
@@ -71,17 +75,18 @@ std::optional<ValueRange> quantised_range(const GraphIndex& index, const Node& n
     return std::nullopt;
   const double lowest_code = zero != nullptr && zero->type() == DataType::Int8 ? -128 : 0;
   const double zero_point = zero != nullptr ? index.numbers(node, 2)[0] : 0;
-  // A symmetric quantiser has negative codes even for pictures without negative values.
+  // A symmetric quantiser has negative codes even for images without negative values.
   if (zero_point == lowest_code + 128 && lowest_code < 0) return std::nullopt;
   return ValueRange{(lowest_code - zero_point) * scale[0], (lowest_code + 255 - zero_point) * scale[0]};
 }
 
-std::optional<Convention> convention_before(Rescaling map, const Convention& imagenet) {
+/// Returns the input range that `map` converts to a different standard normalisation, if there is one.
+std::optional<Convention> normalization_before(Rescaling map, const Convention& imagenet) {
   const std::array normalised{Convention::unit(),  Convention::symmetric(),     Convention{{-0.5, 0.5}},
                               Convention::bytes(), Convention::centred_bytes(), imagenet};
   for (const Convention& raw : {Convention::unit(), Convention::bytes(), Convention::symmetric()}) {
     const ValueRange range = map.of(raw.range);
-    if (is_near(range, raw)) return std::nullopt;  // The graph leaves the picture as it is.
+    if (is_near(range, raw)) return std::nullopt;  // The graph does not normalise its input.
     if (std::ranges::any_of(normalised, [&](const Convention& each) { return is_near(range, each); }))
       return raw;
   }
@@ -90,15 +95,15 @@ std::optional<Convention> convention_before(Rescaling map, const Convention& ima
 
 }  // namespace
 
-std::optional<Convention> convention_from_preprocessing(const GraphIndex& index, const std::string& input,
-                                                        const Convention& imagenet) {
+std::optional<Convention> normalization_from_preprocessing(const GraphIndex& index, const std::string& input,
+                                                           const Convention& imagenet) {
   std::unordered_map<std::string_view, Rescaling> rescaled{{input, {}}};
   for (const Node& node : index.graph().nodes) {
     const auto read =
         std::ranges::find_if(node.inputs, [&](const std::string& name) { return rescaled.contains(name); });
     if (read == node.inputs.end()) continue;
     const Rescaling before = rescaled[*read];
-    if (const auto after = through(index, node, read - node.inputs.begin(), before)) {
+    if (const auto after = propagate(index, node, read - node.inputs.begin(), before)) {
       for (const std::string& output : node.outputs) rescaled[output] = *after;
     } else if (node.op == "QuantizeLinear") {
       const std::optional<ValueRange> range = quantised_range(index, node);
@@ -106,9 +111,9 @@ std::optional<Convention> convention_from_preprocessing(const GraphIndex& index,
            {Convention::unit(), Convention::bytes(), Convention::symmetric(), imagenet}) {
         if (range && is_near(*range, {before.of(each.extremes())})) return each;
       }
-      return convention_before(before, imagenet);
+      return normalization_before(before, imagenet);
     } else if (is_linear_layer(node) || node.op == "DynamicQuantizeLinear") {
-      return convention_before(before, imagenet);
+      return normalization_before(before, imagenet);
     }
   }
   return std::nullopt;

@@ -8,9 +8,10 @@
 
 namespace impasto::detection {
 
-/// Reads the convention of an input from the graph's first constants: those of a normalisation that turns it
-/// into another usual one, such as a division by 255, or the range that a quantiser has recorded.
-std::optional<Convention> convention_from_preprocessing(const GraphIndex& index, const std::string& input,
-                                                        const Convention& imagenet);
+/// Infers an input's normalisation from the graph's first constants. It recognises preprocessing that
+/// converts one standard normalisation to another, such as a division by 255, and the calibrated range of a
+/// quantiser.
+std::optional<Convention> normalization_from_preprocessing(const GraphIndex& index, const std::string& input,
+                                                           const Convention& imagenet);
 
 }  // namespace impasto::detection

@@ -10,7 +10,7 @@
 namespace impasto::detection {
 namespace {
 
-/// The mean squares of the rows of a layer's weights, each of which belongs to one index of the first axis.
+/// The mean square of each row of a layer's weights, where a row is one index of the first axis.
 struct RowEnergies {
   explicit RowEnergies(const Tensor& weights) : length(weights.count() / weights.shape()[0]) {
     const Tensor floats = weights.converted(DataType::Float32);
@@ -24,7 +24,7 @@ struct RowEnergies {
     }
   }
 
-  /// Gives their variance over the one that independent weights would give them.
+  /// Returns the variance of the row energies, divided by the variance that i.i.d. weights would produce.
   double dispersion() const {
     const double mean = mean_of(rows);
     double variance = 0;
@@ -58,7 +58,8 @@ bool looks_untrained(const GraphIndex& index) {
     if (weights == nullptr || weights->count() > kMaxWeights) continue;
     const std::int64_t rows = weights->shape()[0];
     if (std::min(rows, weights->count() / rows) < kMinSide) continue;
-    // This is the sampling variance of the logarithm of a variance from this many rows.
+    // The divisor is the sampling variance of the logarithm of a variance that is estimated from this many
+    // rows.
     chi_squared +=
         std::pow(std::log(RowEnergies(*weights).dispersion()), 2) / (2.0 / static_cast<double>(rows - 1));
     if (++seen == kLayers) break;
@@ -73,7 +74,7 @@ bool has_global_skip(const GraphIndex& index, const std::string& input, const st
     const bool is_pointwise = std::ranges::count(std::array{"Add", "Clip", "Concat", "Div", "Mul", "Sub"},
                                                  std::string_view(node.op)) > 0;
     if (is_pointwise ? std::ranges::any_of(node.inputs, is_copy)
-                     : keeps_values(node) && is_copy(node.inputs[0]))
+                     : preserves_range(node) && is_copy(node.inputs[0]))
       copies.insert(node.outputs.begin(), node.outputs.end());
   }
   return is_copy(output);
@@ -98,7 +99,7 @@ bool ends_with_large_constants(const GraphIndex& index, const std::string& outpu
       if (mean_of(energies.rows) * static_cast<double>(energies.length) > kLarge * kLarge) return true;
       continue;
     }
-    const bool is_move = keeps_values(*node);
+    const bool is_move = preserves_range(*node);
     for (std::size_t input = 0; input < (is_move ? 1 : node->inputs.size()); ++input) {
       if (has_large(*node, input)) return true;
       pending.push_back(index.producer(node->inputs[input]));
@@ -108,7 +109,7 @@ bool ends_with_large_constants(const GraphIndex& index, const std::string& outpu
 }
 
 bool has_bottleneck(const Program& lowered, std::int64_t side) {
-  // Squeeze-and-excite also has layers of one pixel, but only as many values as a layer has channels.
+  // Squeeze-and-excite also has layers of one pixel, but with no more values than a feature map has channels.
   constexpr int kMaxChannels = 2048;
   return std::ranges::any_of(lowered.steps, [&](const Step& step) {
     const auto* conv = std::get_if<Convolution>(&step.primitive);

@@ -19,7 +19,7 @@ NamedValues bind_picture(ImageBuilder& builder, const ModelSignature& signature,
   for (int index = 0; index < signature.frame_count(); ++index) {
     const ImageValue colour = builder.channels(all_frames, index * signature.colours, signature.colours);
     const std::int64_t spare = port.channels - signature.colours;
-    const ImageValue filler = builder.flat(signature.has_optional_channel() ? 1 : 0, colour.size);
+    const ImageValue filler = builder.filled(signature.has_optional_channel() ? 1 : 0, colour.size);
     frames.push_back(spare > 0 ? builder.join_channels(colour, builder.expand(filler, spare, colour.size))
                                : colour);
   }
@@ -33,15 +33,15 @@ void bind_other_inputs(NamedValues& inputs, ImageBuilder& builder, const ModelSi
       inputs[extra.name] = builder.constant(extra.value);
       continue;
     }
-    const Size size = extra.size_beside(picture.size);
-    const ImageValue fed = extra.port->channels == picture.channels
-                               ? builder.resize(picture, size, Interpolation::Linear)
-                               : builder.expand(builder.flat(0, size), extra.port->channels, size);
-    inputs[extra.name] = builder.to_port(fed, *extra.port);
+    const Size size = extra.size_for(picture.size);
+    const ImageValue image = extra.port->channels == picture.channels
+                                 ? builder.resize(picture, size, Interpolation::Linear)
+                                 : builder.expand(builder.filled(0, size), extra.port->channels, size);
+    inputs[extra.name] = builder.to_port(image, *extra.port);
   }
-  for (const Recurrence& state : signature.states)
+  for (const RecurrentState& state : signature.states)
     inputs[state.input.name] =
-        builder.constant(Tensor(state.input.type, state.first_shape(picture.size, signature.state_scale)));
+        builder.constant(Tensor(state.input.type, state.initial_shape(picture.size, signature.state_scale)));
 }
 
 void drop_unused_nodes(Graph& graph) {
@@ -69,7 +69,7 @@ Model trial_model(const TrialContext& context, Size size, std::span<const std::s
   const NamedValues outputs = builder.append(context.index.graph(), "", inputs);
   for (const std::string& layer : layers) builder.output({layer});
   if (layers.empty()) {
-    const ImageValue result = signature.shown_result(builder, outputs, size);
+    const ImageValue result = signature.selected_output(builder, outputs, size);
     builder.output(builder.resize(result, signature.sizing.without_margin(size), Interpolation::Linear));
   }
   Graph graph = std::move(builder).graph();
@@ -94,7 +94,7 @@ Size TrialContext::trial_size() const {
 }
 
 bool TrialContext::is_costly() const {
-  constexpr double kQuickFlops = 2e9;  // About 25 ms on two cores.
+  constexpr double kQuickFlops = 2e9;  // This takes about 25 ms on two cores.
   if (signature.sizing.multiple > 0) return false;
   double flops = 0;
   for (const Step& step : outline().steps) flops += flop_count(step.primitive);
@@ -102,11 +102,12 @@ bool TrialContext::is_costly() const {
 }
 
 bool TrialContext::is_generator() const {
-  return has_bottleneck(outline(), std::min(signature.sizing.anchor.width, signature.sizing.anchor.height));
+  return has_bottleneck(outline(),
+                        std::min(signature.sizing.base_size.width, signature.sizing.base_size.height));
 }
 
 const Program& TrialContext::outline() const {
-  if (!outline_) outline_ = lowered_at(model, signature, signature.sizing.anchor);
+  if (!outline_) outline_ = lowered_at(model, signature, signature.sizing.base_size);
   return *outline_;
 }
 
@@ -117,9 +118,9 @@ Device TrialContext::device_for(bool is_costly_run) const {
   return *cpu_;
 }
 
-Trial::Trial(const TrialContext& context) : Trial(context, context.trial_size(), {}) {}
+TrialRunner::TrialRunner(const TrialContext& context) : TrialRunner(context, context.trial_size(), {}) {}
 
-Trial::Trial(const TrialContext& context, Size size, std::span<const std::string> layers)
+TrialRunner::TrialRunner(const TrialContext& context, Size size, std::span<const std::string> layers)
     : signature_(context.signature),
       picture_(test_picture(size, signature_.colours)),
       session_(trial_model(context, size, layers), context.device_for(layers.empty() && context.is_costly()),
@@ -128,24 +129,24 @@ Trial::Trial(const TrialContext& context, Size size, std::span<const std::string
   session_.prepare({{kFrames, Tensor(DataType::Float32, shape)}});
 }
 
-Image Trial::shown(const Image& picture) const {
-  const Sizing& sizing = signature_.sizing;
+HostImage TrialRunner::crop_margin(const HostImage& picture) const {
+  const SizeRule& sizing = signature_.sizing;
   return picture.cropped({sizing.margin, sizing.margin}, sizing.without_margin(picture.size));
 }
 
-std::vector<Image> Trial::run(const Image& picture, const Convention& convention) {
-  const Image encoded = picture.mapped(kWhite).mapped(convention.encoding(signature_.colours));
+std::vector<HostImage> TrialRunner::run(const HostImage& picture, const Convention& normalization) {
+  const HostImage encoded = picture.mapped(kWhite).mapped(normalization.encoding(signature_.colours));
   const std::int64_t channels = signature_.frame_count() * signature_.colours;
   Tensor frames(DataType::Float32, {1, channels, picture.size.height, picture.size.width});
   for (std::int64_t c = 0; c < channels; ++c)
     std::ranges::copy(encoded.plane(c % encoded.channels),
                       frames.values<float>().begin() + c * picture.pixels());
 
-  std::vector<Image> results;
+  std::vector<HostImage> results;
   for (const Tensor& output : session_.run({{kFrames, frames}})) {
     const Shape& shape = output.shape();
     const std::span values = output.values<float>();
-    // A layer that is no NCHW map becomes a column of channels.
+    // A value that is not an NCHW feature map becomes one pixel, with a channel per element.
     const bool is_map = shape.size() == 4 && shape[0] == 1;
     results.push_back({is_map ? shape[1] : output.count(),
                        is_map ? Size{shape[3], shape[2]} : Size{1, 1},

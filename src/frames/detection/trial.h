@@ -1,4 +1,5 @@
-// Runs a model, or its first layers, on pictures of our own. No frame of the user's ever takes part.
+// Trial runs, which run a model or its first layers on synthetic test images. They never use a frame from the
+// user.
 #pragma once
 
 #include <optional>
@@ -7,24 +8,25 @@
 #include <vector>
 
 #include "frames/detection/graph_index.h"
-#include "frames/detection/image.h"
+#include "frames/detection/host_image.h"
 #include "frames/signature/signature.h"
 
 namespace impasto::detection {
 
-/// The model under examination, with what is known of it so far. All that it refers to must outlive it.
+/// The model that is being analysed, and what is known about it so far. Everything that the context refers to
+/// must outlive it.
 struct TrialContext {
   TrialContext(const Model& given_model, const ModelSignature& given_signature,
                const FrameOptions& given_options, std::optional<Device> given_device);
 
   Convention imagenet() const { return Convention::imagenet(signature.colours, options.bgr.value_or(false)); }
-  /// Gives the smallest size that the whole model takes and that shows what it does.
+  /// Returns a small input size that the whole model accepts, but that is large enough to show its behaviour.
   Size trial_size() const;
-  /// Tells whether the model takes only a size at which one run would make the start noticeably slower.
+  /// Returns whether the model has a fixed size at which one run would noticeably slow down start-up.
   bool is_costly() const;
-  /// Tells whether the model draws its result from a small latent; see `has_bottleneck`.
+  /// Returns whether the model generates its result from a small latent: see `has_bottleneck`.
   bool is_generator() const;
-  /// Gives the CPU or, for a costly run, the session's device.
+  /// Returns the device for a trial run: the CPU or, for a costly run, the session's device.
   Device device_for(bool is_costly_run) const;
 
   const Model& model;
@@ -33,7 +35,7 @@ struct TrialContext {
   GraphIndex index;
 
  private:
-  /// Gives the program at the anchor of the model's sizing, without its constants.
+  /// Returns the program that is lowered at the base size, without its constants.
   const Program& outline() const;
 
   std::optional<Device> device_;
@@ -41,26 +43,28 @@ struct TrialContext {
   mutable std::optional<Program> outline_;
 };
 
-/// Masks, spare channels and recurrent states are zeros, and any further picture is the same as the first.
-class Trial {
+/// A session for trial runs at one size. Masks, spare channels and recurrent states are zeros, except that an
+/// optional fourth channel is 1. Any other image input receives the same image as the main one.
+class TrialRunner {
  public:
-  /// Plans the whole model, whose result is then brought to the size of the picture.
-  explicit Trial(const TrialContext& context);
-  /// Plans only what these NCHW values need, which may take sizes that the whole model does not.
-  Trial(const TrialContext& context, Size size, std::span<const std::string> layers);
+  /// Compiles the whole model. Its result is resized to the size of the test image, less the model's margin.
+  explicit TrialRunner(const TrialContext& context);
+  /// Compiles only the nodes that the NCHW values `layers` depend on, which may accept sizes that the whole
+  /// model does not.
+  TrialRunner(const TrialContext& context, Size size, std::span<const std::string> layers);
 
-  /// The test picture at the size of this trial.
-  const Image& picture() const { return picture_; }
-  /// Gives the part of a picture that the model's result shows, which lacks the model's margin.
-  Image shown(const Image& picture) const;
+  /// Returns the test image at this runner's size.
+  const HostImage& picture() const { return picture_; }
+  /// Crops the model's margin from an image, which leaves the part that the result covers.
+  HostImage crop_margin(const HostImage& picture) const;
 
-  /// Feeds a picture in 0..1 in this convention, and gives the result or the layers. It stands for all frames
-  /// of a model that takes several, unless its channels hold each of them in turn.
-  std::vector<Image> run(const Image& picture, const Convention& convention);
+  /// Normalises an image in 0..1, runs it, and returns the result or the layers. If the model takes several
+  /// frames, the image is used for all of them, unless it has channels for each frame.
+  std::vector<HostImage> run(const HostImage& picture, const Convention& normalization);
 
  private:
   const ModelSignature& signature_;
-  Image picture_;
+  HostImage picture_;
   Session session_;
 };
 

@@ -9,15 +9,15 @@
 namespace impasto {
 namespace {
 
-// IEC 61966-2-1.
+// These constants define the sRGB transfer function (IEC 61966-2-1).
 constexpr double kToeSlope = 12.92;
 constexpr double kToeEnd = 0.04045;
 constexpr double kCurveOffset = 0.055;
 constexpr double kExponent = 2.4;
 
-/// The LUT's squares of one blue each, below each other, as an image [1, 3, rows, red]. Each has its first
-/// and last row twice, so that rounding in a position never reaches the next square.
-Tensor as_image(const Lut::Table& cube) {
+/// Lays out a 3D LUT as a 2D atlas [1, 3, rows, red], with its slices of constant blue stacked vertically.
+/// Each slice repeats its first and last row, so that rounding in a coordinate never reaches the next slice.
+Tensor as_atlas(const Lut::Table& cube) {
   const std::int64_t side = cube.size;
   Tensor image(DataType::Float32, {1, 3, side * (side + 2), side});
   auto to = image.values<float>().begin();
@@ -32,7 +32,8 @@ Tensor as_image(const Lut::Table& cube) {
   return image;
 }
 
-/// Maps the table's domain to the range from `low` to `high`, in three channels, and clamps to that.
+/// Maps colours from the table's domain to coordinates from `low` to `high`, in three channels, and clamps
+/// them.
 ImageValue position_in(ImageBuilder& builder, const ImageValue& colour, const Lut::Table& table, double low,
                        double high) {
   Affine map;
@@ -46,18 +47,18 @@ ImageValue position_in(ImageBuilder& builder, const ImageValue& colour, const Lu
 
 /// Samples an image bilinearly. The centres of its outermost pixels are at -1 and 1.
 ImageValue sample_table(ImageBuilder& builder, const GraphValue& image, std::int64_t channels,
-                        const ImageValue& across, const ImageValue& down) {
-  const GraphValue grid = builder.transpose(builder.join_channels(across, down), {0, 2, 3, 1});
+                        const ImageValue& x, const ImageValue& y) {
+  const GraphValue grid = builder.transpose(builder.join_channels(x, y), {0, 2, 3, 1});
   return {builder.node("GridSample", {image, grid},
                        {{"align_corners", std::int64_t{1}}, {"padding_mode", std::string("border")}}),
-          channels, across.size};
+          channels, x.size};
 }
 
 ImageValue apply_curves(ImageBuilder& builder, const ImageValue& colour, const Lut::Table& curves) {
   const ImageValue positions = position_in(builder, colour, curves, -1, 1);
   std::vector<GraphValue> channels;
   for (int channel = 0; channel < 3; ++channel) {
-    // The image has the curve in both of its rows, so any vertical position serves.
+    // Both rows of the image hold the curve, so any vertical coordinate works.
     std::vector<double> rows(2 * curves.size);
     for (std::int64_t i = 0; i < std::ssize(rows); ++i)
       rows[i] = kWhite * curves.entries[i % curves.size * 3 + channel];
@@ -72,25 +73,27 @@ ImageValue apply_cube(ImageBuilder& builder, const ImageValue& colour, const Lut
   const auto last = static_cast<double>(cube.size - 1);
   const ImageValue rgb = position_in(builder, colour, cube, 0, last);
   const ImageValue blue = builder.channels(rgb, 2, 1);
-  const ImageValue square = builder.apply("Min", builder.apply("Floor", blue), {builder.number(last - 1)});
+  const ImageValue slice = builder.apply("Min", builder.apply("Floor", blue), {builder.number(last - 1)});
   const ImageValue row =
-      builder.apply("Add", builder.affine(square, last + 3, 1), {builder.channels(rgb, 1, 1)});
-  const ImageValue across = builder.affine(builder.channels(rgb, 0, 1), 2 / last, -1);
+      builder.apply("Add", builder.affine(slice, last + 3, 1), {builder.channels(rgb, 1, 1)});
+  const ImageValue x = builder.affine(builder.channels(rgb, 0, 1), 2 / last, -1);
 
-  const GraphValue image = builder.constant(as_image(cube));
-  const auto sample = [&](double squares_on) {
+  const GraphValue image = builder.constant(as_atlas(cube));
+  const auto sample = [&](double slice_offset) {
     const double gain = 2 / ((last + 1) * (last + 3) - 1);
-    const ImageValue down = builder.affine(row, gain, gain * squares_on * (last + 3) - 1);
-    return sample_table(builder, image, 3, across, down);
+    const ImageValue y = builder.affine(row, gain, gain * slice_offset * (last + 3) - 1);
+    return sample_table(builder, image, 3, x, y);
   };
   const ImageValue below = sample(0);
-  const ImageValue rise = builder.apply("Sub", sample(1), {below});
-  return builder.apply("Add", builder.apply("Mul", rise, {builder.apply("Sub", blue, {square})}), {below});
+  const ImageValue difference = builder.apply("Sub", sample(1), {below});
+  return builder.apply("Add", builder.apply("Mul", difference, {builder.apply("Sub", blue, {slice})}),
+                       {below});
 }
 
 }  // namespace
 
-ImageValue with_transfer(ImageBuilder& builder, const ImageValue& colour, bool is_linear, bool wants_linear) {
+ImageValue convert_transfer(ImageBuilder& builder, const ImageValue& colour, bool is_linear,
+                            bool wants_linear) {
   if (is_linear == wants_linear) return colour;
   const double toe_end = kWhite * kToeEnd / (is_linear ? kToeSlope : 1);
   const auto power = [&](double gain, double offset, double exponent) {
@@ -107,7 +110,7 @@ ImageValue with_transfer(ImageBuilder& builder, const ImageValue& colour, bool i
   return builder.apply("Where", builder.apply("Less", colour, {builder.number(toe_end)}), {toe, curve});
 }
 
-ImageValue look_up(ImageBuilder& builder, const ImageValue& colour, const Tensor& lut) {
+ImageValue apply_lut(ImageBuilder& builder, const ImageValue& colour, const Tensor& lut) {
   const auto [curves, cube] = Lut::unpack(lut);
   const ImageValue shaped = curves.size > 0 ? apply_curves(builder, colour, curves) : colour;
   return cube.size > 0 ? apply_cube(builder, shaped, cube) : shaped;

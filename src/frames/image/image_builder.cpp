@@ -74,7 +74,7 @@ ImageValue ImageBuilder::mix(const ImageValue& image, std::span<const double> we
   return sum;
 }
 
-ImageValue ImageBuilder::flat(double value, Size size) { return expand({number(value)}, 1, size); }
+ImageValue ImageBuilder::filled(double value, Size size) { return expand({number(value)}, 1, size); }
 
 ImageValue ImageBuilder::channels(const ImageValue& image, std::int64_t first, std::int64_t count) {
   if (count == image.channels) return image;
@@ -90,7 +90,7 @@ ImageValue ImageBuilder::reverse_channels(const ImageValue& image) {
   return image.channels == 1 ? image : reverse(image, 1);
 }
 
-ImageValue ImageBuilder::turn(const ImageValue& image, int quarters) {
+ImageValue ImageBuilder::rotate(const ImageValue& image, int quarters) {
   const auto transposed = [&](const ImageValue& from) {
     return ImageValue{transpose(from, {0, 1, 3, 2}), from.channels, {from.size.height, from.size.width}};
   };

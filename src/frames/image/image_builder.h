@@ -17,7 +17,7 @@ struct ImageValue : GraphValue {
   Size size;
 };
 
-/// The map `value * gain + offset`, with one gain and offset for each channel or one for all.
+/// The affine map `value * gain + offset`, with one gain and offset per channel, or one for all channels.
 struct Affine {
   std::vector<double> gain;
   std::vector<double> offset;
@@ -25,11 +25,12 @@ struct Affine {
   Affine inverse() const;
 };
 
-/// In a frame's graph, colours and alpha are floats from 0 to this, whatever the bit depth of the pixels.
+/// The value of white and of full opacity. In a frame's graph, colours and alpha are floats in 0..255,
+/// whatever the bit depth of the pixels.
 constexpr double kWhite = 255;
 
 struct ColourAlpha {
-  ImageValue colour;  ///< Grey or RGB, in 0..255.
+  ImageValue colour;  ///< The grey or RGB channels, in 0..255.
   std::optional<ImageValue> alpha;
 };
 
@@ -39,14 +40,16 @@ enum class Interpolation : std::uint8_t {
   Sampled,  ///< Bilinear without antialiasing, as a GPU samples a texture.
 };
 
-/// A request that would change nothing adds no node, so that the common case stays small enough to fuse.
+/// A `GraphBuilder` with image operations. An operation that would change nothing adds no node, so that the
+/// common case stays small enough to fuse.
 class ImageBuilder : public GraphBuilder {
  public:
   ImageBuilder() : GraphBuilder(/*opset=*/19, "impasto.frames/") {}
 
-  /// Converts a value of the port's type, layout and size. Of several frames, it takes the middle one.
+  /// Converts a value of the port's type, layout and size to an image. If the port has several frames, it
+  /// takes the middle one.
   ImageValue from_port(GraphValue value, const Port& port);
-  /// Converts to the port's type and layout. Integers are rounded and clamped.
+  /// Converts an image to the port's type and layout. Integers are rounded, and uint8 and uint16 are clamped.
   GraphValue to_port(const ImageValue& image, const Port& port);
   /// Converts and stacks one image for each of the port's frames.
   GraphValue to_port(std::span<const ImageValue> frames, const Port& port);
@@ -61,23 +64,24 @@ class ImageBuilder : public GraphBuilder {
   ImageValue clamp(const ImageValue& image, double low, double high) {
     return apply("Clip", image, {number(low), number(high)});
   }
-  /// Gives the weighted sum of the channels.
+  /// Returns the weighted sum of the channels. An image of one channel is returned unchanged.
   ImageValue mix(const ImageValue& image, std::span<const double> weights);
 
-  /// Gives one channel that is filled with one value.
-  ImageValue flat(double value, Size size);
+  /// Returns an image of one channel that is filled with `value`.
+  ImageValue filled(double value, Size size);
   ImageValue channels(const ImageValue& image, std::int64_t first, std::int64_t count);
   ImageValue reverse_channels(const ImageValue& image);
   ImageValue join_channels(const ImageValue& first, const ImageValue& second);
   /// Broadcasts a single channel or pixel.
   ImageValue expand(const ImageValue& image, std::int64_t channels, Size size);
 
-  /// Adds `before` pixels at the left and the top, and the rest at the other two sides.
+  /// Pads an image to `size`, with `before` pixels on the left and at the top, and the rest on the other two
+  /// sides. `mode` is that of ONNX's `Pad`.
   ImageValue pad(const ImageValue& image, std::int64_t before, Size size, const std::string& mode);
   ImageValue crop(const ImageValue& image, Size corner, Size size);
   ImageValue resize(const ImageValue& image, Size size, Interpolation interpolation);
-  /// Rotates clockwise.
-  ImageValue turn(const ImageValue& image, int quarters);
+  /// Rotates an image clockwise by `quarters` times 90 degrees.
+  ImageValue rotate(const ImageValue& image, int quarters);
   ImageValue reverse_rows(const ImageValue& image) { return reverse(image, 2); }
 
  private:

@@ -1,5 +1,5 @@
-// CIELAB under D65, as colourisers take and give it. Colours are linear light in levels, with sRGB's
-// primaries.
+// Conversions for CIELAB under D65, which colourisers use. RGB colours here are linear light in 0..255, with
+// sRGB primaries.
 #pragma once
 
 #include "frames/image/image_builder.h"
@@ -7,13 +7,13 @@
 namespace impasto {
 
 constexpr double kWhiteLightness = 100;
-/// No colour of sRGB has a larger a or b, and models that scale those divide by this.
-constexpr double kLargestChroma = 110;
+/// A bound on the magnitude of a and b for all sRGB colours. Models that normalise a and b divide by it.
+constexpr double kMaxChroma = 110;
 
 ImageValue luminance(ImageBuilder& builder, const ImageValue& colour);
-/// Gives L, from 0 to `kWhiteLightness`.
+/// Returns L, from 0 to `kWhiteLightness`.
 ImageValue lightness(ImageBuilder& builder, const ImageValue& colour);
-/// Gives the colours of L and of `chroma`, which is a and b at the same size.
+/// Converts L and `chroma`, which holds a and b at the same size, to RGB.
 ImageValue from_lab(ImageBuilder& builder, const ImageValue& lightness, const ImageValue& chroma);
 
 }  // namespace impasto

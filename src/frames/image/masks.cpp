@@ -12,15 +12,17 @@ namespace impasto {
 MaskSource mask_source(const Tensor& picture) {
   const std::int64_t channels = picture.shape()[2];
   if (channels % 2 != 0) return MaskSource::Luma;
-  const double white = Convention::natural(picture.type()).range.high;
+  const double white = Convention::for_type(picture.type()).range.high;
   const auto at = [&](std::int64_t index) {
     return load_element<double>(picture.bytes().data(), picture.type(), index) / white;
   };
-  // Each pixel counts by its alpha.
+  // These three pixel counts are weighted by alpha.
   double visible = 0;
   double black = 0;
   double bright = 0;
-  double darkest = 2;  // This and the next are sums of a pixel's lowest and highest colour.
+  // `darkest` and `lightest` bound the sum of a pixel's min and max channel, which is twice its HSL
+  // lightness.
+  double darkest = 2;
   double lightest = 0;
   bool is_opaque = true;
   for (std::int64_t pixel = 0; pixel < picture.count(); pixel += channels) {

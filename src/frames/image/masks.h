@@ -1,21 +1,21 @@
-// Masks that users draw, as a model's second input or spare channel takes them.
+// Extracts a mask from an image that a user has drawn, for a model's extra input or spare channel.
 #pragma once
 
 #include "frames/image/image_builder.h"
 
 namespace impasto {
 
-/// Where a picture holds its mask.
+/// Which part of an image holds its mask.
 enum class MaskSource : std::uint8_t {
-  Luma,    ///< White on black. What is transparent counts as black.
-  Alpha,   ///< Strokes of any colour on a transparent layer.
-  Erased,  ///< A photo with holes.
+  Luma,    ///< The mask is white on black. Transparent pixels count as black.
+  Alpha,   ///< The mask is strokes of any colour on a transparent layer.
+  Erased,  ///< The mask is the transparent holes in a photo.
 };
 
-/// `picture` is a frame in host memory.
+/// Guesses from its pixels how an image holds its mask. `picture` is a frame in host memory.
 MaskSource mask_source(const Tensor& picture);
 
-/// Gives the mask in levels.
+/// Returns the mask in 0..255.
 ImageValue mask_of(ImageBuilder& builder, const ColourAlpha& picture, MaskSource source);
 
 }  // namespace impasto

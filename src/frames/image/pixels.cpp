@@ -9,18 +9,18 @@
 namespace impasto {
 namespace {
 
-enum class Sample : std::uint8_t { Colour, Chroma, Alpha };
+enum class SampleKind : std::uint8_t { Colour, Chroma, Alpha };
 
-/// How levels become the codes of a format.
-struct Coding {
-  Coding(const PixelFormat& format, Sample sample) {
+/// The mapping from 0..255 to a format's code values, which is `(value * gain + offset) * shift`.
+struct SampleCoding {
+  SampleCoding(const PixelFormat& format, SampleKind sample) {
     if (is_float(format.type)) return;
     const int bits = bits_of(format);
-    const double step = std::exp2(bits - 8);  // Of one code of 8 bits.
-    const bool is_chroma = sample == Sample::Chroma;
-    const bool is_limited = format.limited && sample != Sample::Alpha;
-    highest = std::exp2(bits) - 1;
-    gain = (is_limited ? (is_chroma ? 224 : 219) * step : highest) / kWhite;
+    const double step = std::exp2(bits - 8);  // This is the size of one 8-bit step at this bit depth.
+    const bool is_chroma = sample == SampleKind::Chroma;
+    const bool is_limited = format.limited && sample != SampleKind::Alpha;
+    max_code = std::exp2(bits) - 1;
+    gain = (is_limited ? (is_chroma ? 224 : 219) * step : max_code) / kWhite;
     offset = is_chroma ? 128 * step : is_limited ? 16 * step : 0;
     if (format.layout == Layout::YuvPairs)
       shift = std::exp2(8 * static_cast<int>(size_of(format.type)) - bits);
@@ -28,57 +28,59 @@ struct Coding {
 
   double gain = 1 / kWhite;
   double offset = 0;
-  double highest = 0;
+  double max_code = 0;
   double shift = 1;  ///< The factor that moves a code to the high bits.
 };
 
-ImageValue decode(ImageBuilder& builder, const ImageValue& codes, const PixelFormat& format, Sample sample) {
-  const Coding coding(format, sample);
+ImageValue decode(ImageBuilder& builder, const ImageValue& codes, const PixelFormat& format,
+                  SampleKind sample) {
+  const SampleCoding coding(format, sample);
   return builder.affine(codes, 1 / (coding.gain * coding.shift), -coding.offset / coding.gain);
 }
 
-/// `to_port` rounds, and clamps to the type.
-ImageValue encode(ImageBuilder& builder, const ImageValue& levels, const PixelFormat& format, Sample sample) {
-  const Coding coding(format, sample);
-  ImageValue codes = builder.affine(levels, coding.gain, coding.offset);
+/// Converts 0..255 to code values. Rounding and clamping to the full range of the type are left to `to_port`.
+ImageValue encode(ImageBuilder& builder, const ImageValue& image, const PixelFormat& format,
+                  SampleKind sample) {
+  const SampleCoding coding(format, sample);
+  ImageValue codes = builder.affine(image, coding.gain, coding.offset);
   if (format.bits == 0 || format.bits == 8 * static_cast<int>(size_of(format.type))) return codes;
-  const ImageValue held = builder.clamp(codes, 0, coding.highest);
-  return coding.shift == 1 ? held : builder.affine(builder.apply("Round", held), coding.shift);
+  const ImageValue clamped = builder.clamp(codes, 0, coding.max_code);
+  return coding.shift == 1 ? clamped : builder.affine(builder.apply("Round", clamped), coding.shift);
 }
 
 ColourAlpha read_yuv(ImageBuilder& builder, const std::vector<ImageValue>& planes,
                      const PixelFormat& format) {
   const ImageValue chroma =
       format.layout == Layout::YuvPairs ? planes[1] : builder.join_channels(planes[1], planes[2]);
-  const Yuv yuv{decode(builder, planes[0], format, Sample::Colour),
-                decode(builder, chroma, format, Sample::Chroma)};
-  ColourAlpha layers{to_rgb(builder, yuv, format)};
-  if (has_alpha(format)) layers.alpha = decode(builder, planes[3], format, Sample::Alpha);
-  return layers;
+  const Yuv yuv{decode(builder, planes[0], format, SampleKind::Colour),
+                decode(builder, chroma, format, SampleKind::Chroma)};
+  ColourAlpha picture{to_rgb(builder, yuv, format)};
+  if (has_alpha(format)) picture.alpha = decode(builder, planes[3], format, SampleKind::Alpha);
+  return picture;
 }
 
 ColourAlpha read_packed(ImageBuilder& builder, const ImageValue& plane, const PixelFormat& format) {
   const std::int64_t colours = std::min(plane.channels, colours_of(format));
-  ColourAlpha layers{decode(builder, builder.channels(plane, 0, colours), format, Sample::Colour)};
-  if (format.limited) layers.colour = builder.clamp(layers.colour, 0, kWhite);
-  if (format.layout == Layout::Bgra) layers.colour = builder.reverse_channels(layers.colour);
+  ColourAlpha picture{decode(builder, builder.channels(plane, 0, colours), format, SampleKind::Colour)};
+  if (format.limited) picture.colour = builder.clamp(picture.colour, 0, kWhite);
+  if (format.layout == Layout::Bgra) picture.colour = builder.reverse_channels(picture.colour);
   if (format.layout == Layout::Rg)
-    layers.colour = builder.join_channels(layers.colour, builder.flat(0, plane.size));
+    picture.colour = builder.join_channels(picture.colour, builder.filled(0, plane.size));
   if (has_alpha(format))
-    layers.alpha = decode(builder, builder.channels(plane, colours, 1), format, Sample::Alpha);
-  return layers;
+    picture.alpha = decode(builder, builder.channels(plane, colours, 1), format, SampleKind::Alpha);
+  return picture;
 }
 
 std::vector<ImageValue> yuv_codes(ImageBuilder& builder, const ColourAlpha& picture,
                                   const PixelFormat& format) {
   const Yuv yuv = to_yuv(builder, picture.colour, format);
   const auto chroma = [&](std::int64_t first, std::int64_t count) {
-    return encode(builder, builder.channels(yuv.chroma, first, count), format, Sample::Chroma);
+    return encode(builder, builder.channels(yuv.chroma, first, count), format, SampleKind::Chroma);
   };
-  const ImageValue luma = encode(builder, yuv.luma, format, Sample::Colour);
+  const ImageValue luma = encode(builder, yuv.luma, format, SampleKind::Colour);
   if (format.layout == Layout::YuvPairs) return {luma, chroma(0, 2)};
   if (format.layout == Layout::Yuv) return {luma, chroma(0, 1), chroma(1, 1)};
-  return {luma, chroma(0, 1), chroma(1, 1), encode(builder, *picture.alpha, format, Sample::Alpha)};
+  return {luma, chroma(0, 1), chroma(1, 1), encode(builder, *picture.alpha, format, SampleKind::Alpha)};
 }
 
 ImageValue packed_codes(ImageBuilder& builder, const ColourAlpha& picture, const PixelFormat& format) {
@@ -87,11 +89,11 @@ ImageValue packed_codes(ImageBuilder& builder, const ColourAlpha& picture, const
   ImageValue colour =
       colours_of(format) == 1 ? builder.mix(picture.colour, luma_weights(format)) : picture.colour;
   if (format.limited) colour = builder.clamp(colour, 0, kWhite);
-  colour = builder.expand(encode(builder, colour, format, Sample::Colour), colours_of(format), size);
+  colour = builder.expand(encode(builder, colour, format, SampleKind::Colour), colours_of(format), size);
   if (format.layout == Layout::Bgra) colour = builder.reverse_channels(colour);
   if (format.layout == Layout::RgbPlanes) return colour;
   if (samples <= colour.channels) return builder.channels(colour, 0, samples);
-  return builder.join_channels(colour, encode(builder, *picture.alpha, format, Sample::Alpha));
+  return builder.join_channels(colour, encode(builder, *picture.alpha, format, SampleKind::Alpha));
 }
 
 std::vector<ImageValue> codes_of(ImageBuilder& builder, const ColourAlpha& picture,
@@ -112,19 +114,19 @@ ColourAlpha read_pixels(ImageBuilder& builder, const TextureFormat& format) {
   }
   if (format.pixels.layout == Layout::RgbPlanes)
     planes = {builder.join_channels(builder.join_channels(planes[0], planes[1]), planes[2])};
-  ColourAlpha layers = is_yuv(format.pixels) ? read_yuv(builder, planes, format.pixels)
-                                             : read_packed(builder, planes[0], format.pixels);
+  ColourAlpha picture = is_yuv(format.pixels) ? read_yuv(builder, planes, format.pixels)
+                                              : read_packed(builder, planes[0], format.pixels);
   const auto upright = [&](const ImageValue& stored) {
-    return builder.turn(format.bottom_up ? builder.reverse_rows(stored) : stored, format.quarter_turns);
+    return builder.rotate(format.bottom_up ? builder.reverse_rows(stored) : stored, format.quarter_turns);
   };
-  layers.colour = upright(layers.colour);
-  if (layers.alpha) layers.alpha = upright(*layers.alpha);
-  return layers;
+  picture.colour = upright(picture.colour);
+  if (picture.alpha) picture.alpha = upright(*picture.alpha);
+  return picture;
 }
 
-ImageValue as_stored(ImageBuilder& builder, const ImageValue& planes, const TextureFormat& format) {
-  const ImageValue turned = builder.turn(planes, -format.quarter_turns);
-  return format.bottom_up ? builder.reverse_rows(turned) : turned;
+ImageValue as_stored(ImageBuilder& builder, const ImageValue& image, const TextureFormat& format) {
+  const ImageValue rotated = builder.rotate(image, -format.quarter_turns);
+  return format.bottom_up ? builder.reverse_rows(rotated) : rotated;
 }
 
 void write_pixels(ImageBuilder& builder, const ColourAlpha& picture, const TextureFormat& format) {
@@ -132,14 +134,14 @@ void write_pixels(ImageBuilder& builder, const ColourAlpha& picture, const Textu
   const bool keeps_alpha = picture.alpha && has_alpha(pixels);
   const ColourAlpha stored{
       as_stored(builder, picture.colour, format),
-      keeps_alpha ? as_stored(builder, *picture.alpha, format) : builder.flat(kWhite, format.size)};
+      keeps_alpha ? as_stored(builder, *picture.alpha, format) : builder.filled(kWhite, format.size)};
   for (const ImageValue& codes : codes_of(builder, stored, pixels)) {
     const Port port = plane_port(pixels.type, {codes.size.height, codes.size.width, codes.channels});
     builder.output(builder.to_port(codes, port));
   }
 }
 
-bool takes_shade(const PixelFormat& format) {
+bool supports_shade(const PixelFormat& format) {
   return (format.layout == Layout::Rgba || format.layout == Layout::Bgra) && !format.limited &&
          format.bits == 0;
 }
@@ -147,9 +149,10 @@ bool takes_shade(const PixelFormat& format) {
 void write_shaded(ImageBuilder& builder, const ImageValue& colour, const ImageValue& shade,
                   const TextureFormat& format) {
   const ImageValue stored = as_stored(builder, colour, format);
-  const ImageValue codes = packed_codes(builder, {stored, builder.flat(kWhite, stored.size)}, format.pixels);
+  const ImageValue codes =
+      packed_codes(builder, {stored, builder.filled(kWhite, stored.size)}, format.pixels);
   const ImageValue factors = builder.join_channels(
-      builder.expand(as_stored(builder, shade, format), 3, stored.size), builder.flat(1, stored.size));
+      builder.expand(as_stored(builder, shade, format), 3, stored.size), builder.filled(1, stored.size));
   const bool enlarges = format.size.width >= stored.size.width && format.size.height >= stored.size.height;
   const ImageValue both = builder.resize(builder.join_channels(codes, factors), format.size,
                                          enlarges ? Interpolation::Sampled : Interpolation::Linear);

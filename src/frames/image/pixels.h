@@ -1,4 +1,4 @@
-// Between the planes of a texture and an upright picture in levels.
+// Converts between the planes of a texture and an upright image in 0..255.
 #pragma once
 
 #include "frames/image/image_builder.h"
@@ -6,20 +6,21 @@
 
 namespace impasto {
 
-/// Adds an input for each plane, and converts them.
+/// Adds a graph input for each plane, and decodes the planes.
 ColourAlpha read_pixels(ImageBuilder& builder, const TextureFormat& format);
 
-/// Adds an output for each plane. `picture` has the upright size. Its colours become luma for a grey format.
+/// Encodes an image and adds a graph output for each plane. `picture` must have the format's upright size.
+/// For a grey format, its colours are converted to luma.
 void write_pixels(ImageBuilder& builder, const ColourAlpha& picture, const TextureFormat& format);
 
-/// Whether `write_shaded` serves a format.
-bool takes_shade(const PixelFormat& format);
-/// Writes an opaque `colour * shade`, both of one size and resized bilinearly. Their channels are arranged
-/// while they are small, which leaves two passes at the full size.
+/// Returns whether `write_shaded` supports a format.
+bool supports_shade(const PixelFormat& format);
+/// Writes `colour * shade` as opaque pixels. Both images have the same size, and are resized bilinearly.
+/// Their channels are arranged before resizing, which leaves only two passes at full size.
 void write_shaded(ImageBuilder& builder, const ImageValue& colour, const ImageValue& shade,
                   const TextureFormat& format);
 
-/// Turns an upright picture as the format stores it.
-ImageValue as_stored(ImageBuilder& builder, const ImageValue& planes, const TextureFormat& format);
+/// Rotates and flips an upright image to the orientation in which the format stores it.
+ImageValue as_stored(ImageBuilder& builder, const ImageValue& image, const TextureFormat& format);
 
 }  // namespace impasto

@@ -9,10 +9,11 @@
 namespace impasto {
 namespace {
 
-/// Resampling along one axis: each output is a weighted sum of `taps` neighbouring inputs.
-class Table {
+/// A resampling filter along one axis. Each output is a weighted sum of the same number of consecutive
+/// inputs.
+class ResampleTable {
  public:
-  Table(std::int64_t inputs, Border border) : inputs_(inputs), border_(border) {}
+  ResampleTable(std::int64_t inputs, Border border) : inputs_(inputs), border_(border) {}
 
   void add_output(std::int64_t first, std::initializer_list<double> weights) {
     ++outputs_;
@@ -40,16 +41,17 @@ class Table {
   std::vector<double> weights_;
 };
 
-Table unchanged(std::int64_t extent) {
-  Table table(extent, Border::Edge);
+ResampleTable identity_filter(std::int64_t extent) {
+  ResampleTable table(extent, Border::Edge);
   for (std::int64_t i = 0; i < extent; ++i) table.add_output(i, {1});
   return table;
 }
 
-/// To `extent` pixels. Between centred samples it follows the slope and keeps each pair's mean.
-Table doubled(std::int64_t extent, bool is_centred) {
+/// Returns the filter that upsamples by 2, to `extent` pixels. Co-sited samples are interpolated linearly.
+/// For centred samples it follows the local slope and preserves the mean of each pair.
+ResampleTable upsampling_filter(std::int64_t extent, bool is_centred) {
   constexpr double kSlope = 0.125;
-  Table table(divide_up(extent, 2), Border::Edge);
+  ResampleTable table(divide_up(extent, 2), Border::Edge);
   for (std::int64_t i = 0; i < extent; ++i) {
     const bool is_first = i % 2 == 0;
     if (is_centred) {
@@ -62,9 +64,10 @@ Table doubled(std::int64_t extent, bool is_centred) {
   return table;
 }
 
-/// From `extent` pixels: each pair's mean, or the low pass of the 5/3 wavelet.
-Table halved(std::int64_t extent, bool is_centred) {
-  Table table(extent, is_centred ? Border::Edge : Border::Reflect);
+/// Returns the filter that downsamples `extent` pixels by 2: the mean of each pair for centred samples, and
+/// otherwise the low-pass filter of the 5/3 wavelet.
+ResampleTable downsampling_filter(std::int64_t extent, bool is_centred) {
+  ResampleTable table(extent, is_centred ? Border::Edge : Border::Reflect);
   for (std::int64_t i = 0; i < extent; i += 2) {
     if (is_centred) {
       table.add_output(i, {0.5, 0.5});
@@ -75,20 +78,20 @@ Table halved(std::int64_t extent, bool is_centred) {
   return table;
 }
 
-/// Doubles or halves the axes whose chroma is reduced by more than `factor`, which is 1 or 2. `full` is the
-/// size of the luma.
-ImageValue octave(ImageBuilder& builder, const ImageValue& planes, const PixelFormat& format, Size full,
-                  std::int64_t factor, Table (*change)(std::int64_t, bool)) {
-  if (format.chroma.width <= factor && format.chroma.height <= factor) return planes;
+/// Resamples by 2 along each axis whose chroma subsampling exceeds `factor`, which is 1 or 2. `full` is the
+/// size of the luma plane.
+ImageValue resample_by_two(ImageBuilder& builder, const ImageValue& image, const PixelFormat& format,
+                           Size full, std::int64_t factor, ResampleTable (*make_filter)(std::int64_t, bool)) {
+  if (format.chroma.width <= factor && format.chroma.height <= factor) return image;
   const auto table = [&](std::int64_t Size::* side, bool is_centred) {
-    return format.chroma.*side > factor ? change(divide_up(full.*side, factor), is_centred)
-                                        : unchanged(planes.size.*side);
+    return format.chroma.*side > factor ? make_filter(divide_up(full.*side, factor), is_centred)
+                                        : identity_filter(image.size.*side);
   };
-  const Table rows = table(&Size::height, format.siting != Siting::TopLeft);
-  const Table columns = table(&Size::width, format.siting == Siting::Centre);
-  return {builder.node("impasto.Resample", {planes, rows.positions(builder), rows.weights(builder),
+  const ResampleTable rows = table(&Size::height, format.siting != Siting::TopLeft);
+  const ResampleTable columns = table(&Size::width, format.siting == Siting::Centre);
+  return {builder.node("impasto.Resample", {image, rows.positions(builder), rows.weights(builder),
                                             columns.positions(builder), columns.weights(builder)}),
-          planes.channels,
+          image.channels,
           {columns.outputs(), rows.outputs()}};
 }
 
@@ -105,7 +108,8 @@ std::array<double, 3> luma_weights(const PixelFormat& format) {
 ImageValue to_rgb(ImageBuilder& builder, const Yuv& yuv, const PixelFormat& format) {
   const Size size = yuv.luma.size;
   ImageValue chroma = yuv.chroma;
-  for (const std::int64_t factor : {2, 1}) chroma = octave(builder, chroma, format, size, factor, doubled);
+  for (const std::int64_t factor : {2, 1})
+    chroma = resample_by_two(builder, chroma, format, size, factor, upsampling_filter);
 
   const auto [red, green, blue] = luma_weights(format);
   const double blue_per_u = 2 * (1 - blue);
@@ -121,21 +125,21 @@ ImageValue to_rgb(ImageBuilder& builder, const Yuv& yuv, const PixelFormat& form
 
 Yuv to_yuv(ImageBuilder& builder, const ImageValue& colour, const PixelFormat& format) {
   const std::array weights = luma_weights(format);
-  const ImageValue shown = builder.clamp(colour, 0, kWhite);
+  const ImageValue clamped = builder.clamp(colour, 0, kWhite);
   if (colour.channels == 1) {
     const Shape plane = format.planes(colour.size)[1];
-    return {shown, builder.expand({builder.number(0)}, 2, {plane[1], plane[0]})};
+    return {clamped, builder.expand({builder.number(0)}, 2, {plane[1], plane[0]})};
   }
-  ImageValue reduced = shown;
+  ImageValue reduced = clamped;
   for (const std::int64_t factor : {1, 2})
-    reduced = octave(builder, reduced, format, colour.size, factor, halved);
-  // A primary's distance from the luma.
+    reduced = resample_by_two(builder, reduced, format, colour.size, factor, downsampling_filter);
+  // This returns a scaled colour difference: U for the blue primary, and V for the red.
   const auto difference = [&](int primary) {
     std::array<double, 3> factors{};
     for (int c = 0; c < 3; ++c) factors[c] = (int{c == primary} - weights[c]) / (2 * (1 - weights[primary]));
     return builder.mix(reduced, factors);
   };
-  return {builder.mix(shown, weights), builder.join_channels(difference(2), difference(0))};
+  return {builder.mix(clamped, weights), builder.join_channels(difference(2), difference(0))};
 }
 
 }  // namespace impasto

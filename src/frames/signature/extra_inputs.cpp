@@ -17,7 +17,7 @@ Shape smallest_shape(const TensorInfo& input) {
   return shape;
 }
 
-/// The elements of `values`, over and over, in the type and shape asked for.
+/// Returns a tensor of the given type and shape, filled by repeating the elements of `values`.
 Tensor repeated(const Tensor& values, DataType type, const Shape& shape) {
   const Tensor pattern = values.converted(type);
   Tensor result(type, shape);
@@ -27,7 +27,7 @@ Tensor repeated(const Tensor& values, DataType type, const Shape& shape) {
   return result;
 }
 
-Tensor fitted(const Tensor& given, const TensorInfo& input) {
+Tensor broadcast_to_input(const Tensor& given, const TensorInfo& input) {
   const auto allows = [](std::int64_t declared, std::int64_t extent) {
     return declared < 0 || declared == extent;
   };
@@ -41,34 +41,35 @@ Tensor fitted(const Tensor& given, const TensorInfo& input) {
   return repeated(given, input.type, shape);
 }
 
-/// A lone number is mostly a strength or a ratio, and anything larger a state or a noise.
+/// Returns 1 for a single number, which is usually a strength or a ratio. Anything larger is usually a state
+/// or noise, and gets zeros.
 Tensor default_value(const TensorInfo& input) {
   Tensor value(input.type, smallest_shape(input));
   if (value.count() == 1 && value.shape().size() < 4) store_element(value.bytes().data(), input.type, 0, 1);
   return value;
 }
 
-/// A frame of one grey pixel, which is then stretched like any other.
-Tensor flat_frame(const Tensor& level) {
+/// Returns a frame of one grey pixel, which is later resized like any other image. `grey` is in 0..1.
+Tensor grey_pixel(const Tensor& grey) {
   Tensor frame(DataType::UInt16, {1, 1, 1});
   store_element(frame.bytes().data(), frame.type(), 0,
-                load_element<double>(level.bytes().data(), level.type(), 0) * 65535 + 0.5);
+                load_element<double>(grey.bytes().data(), grey.type(), 0) * 65535 + 0.5);
   return frame;
 }
 
 }  // namespace
 
-bool wants_picture(const TensorInfo& input) {
+bool requires_picture(const TensorInfo& input) {
   const std::vector<Port> ports = input_ports(input);
   return ports.size() == 1 && ports.front().has_batch;
 }
 
-void fail_for_picture(const std::string& input) {
+void fail_for_missing_picture(const std::string& input) {
   fail("the model needs a second picture, or a number, for its input '{0}': give it with --set {0}=VALUE",
        input);
 }
 
-std::string defaults_in(std::span<const ExtraInput> extras) {
+std::string describe_defaults(std::span<const ExtraInput> extras) {
   std::string text;
   for (const ExtraInput& extra : extras) {
     if (!extra.is_default || extra.value.count() == 0) continue;
@@ -82,20 +83,20 @@ ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const 
   const std::vector<Port> ports = input_ports(input);
   if (given == nullptr) {
     const Tensor black(DataType::Float32, {1});
-    ExtraInput extra = wants_picture(input) ? make_extra_input(input, &black, main)
-                                            : ExtraInput{input.name, default_value(input)};
+    ExtraInput extra = requires_picture(input) ? make_extra_input(input, &black, main)
+                                               : ExtraInput{input.name, default_value(input)};
     extra.is_default = true;
     return extra;
   }
   std::optional<Tensor> frame;
   if (!ports.empty() && is_picture(*given)) {
     frame = *given;
-  } else if (wants_picture(input) && given->count() == 1) {
-    frame = flat_frame(*given);
-  } else if (wants_picture(input) && given->count() != element_count(smallest_shape(input))) {
+  } else if (requires_picture(input) && given->count() == 1) {
+    frame = grey_pixel(*given);
+  } else if (requires_picture(input) && given->count() != element_count(smallest_shape(input))) {
     frame = as_frame(*given);
   }
-  if (!frame) return {input.name, fitted(*given, input)};
+  if (!frame) return {input.name, broadcast_to_input(*given, input)};
   const Port& port = ports.front();
   const bool has_own_size = port.size.width > 0 && port.size.height > 0 && port.size != main.size;
   return {input.name, *frame, port, !has_own_size};

@@ -1,4 +1,4 @@
-// The inputs of a model beside the one that takes the frame.
+// The inputs of a model that take neither a frame nor recurrent state.
 #pragma once
 
 #include <optional>
@@ -9,26 +9,30 @@ namespace impasto {
 
 struct ExtraInput {
   std::string name;
-  Tensor value;               ///< Of the input's type and shape, or a frame if there is a port.
-  std::optional<Port> port;   ///< Where a frame goes in.
-  bool follows_frame = true;  ///< Whether that frame runs at the main one's size, and not at `port->size`.
-  bool is_default = false;    ///< Whether the value is ours, and not the user's.
+  /// A tensor of the input's type and shape or, if `port` is set, an image in the form of a frame.
+  Tensor value;
+  std::optional<Port> port;  ///< The input's layout, if it takes an image.
+  /// Whether the image is resized to the main frame's size rather than to `port->size`.
+  bool follows_frame = true;
+  bool is_default = false;  ///< Whether the value is a default, because the user gave none.
 
-  /// Whether it is a picture that the user has not given. Black stands in for it while the model is examined.
+  /// Returns whether the input needs an image that the user has not given. A black image stands in for it
+  /// while the model is analysed.
   bool is_missing() const { return is_default && port; }
 
-  Size size_beside(Size main) const { return follows_frame ? main : port->size; }
+  Size size_for(Size main) const { return follows_frame ? main : port->size; }
 };
 
-/// With its channels left open, an input is a picture only if it is given one.
-bool wants_picture(const TensorInfo& input);
-[[noreturn]] void fail_for_picture(const std::string& input);
+/// Returns whether the input's declared shape can only be that of a batched image. An input with a dynamic
+/// channel axis is treated as an image only if it is given one.
+bool requires_picture(const TensorInfo& input);
+[[noreturn]] void fail_for_missing_picture(const std::string& input);
 
-/// Gives the end of an error message that names the inputs with default values, any of which may be its
-/// cause. It is empty if there are none.
-std::string defaults_in(std::span<const ExtraInput> extras);
+/// Returns a suffix for an error message that lists the inputs with default values, any of which may have
+/// caused the error. It is empty if there are none.
+std::string describe_defaults(std::span<const ExtraInput> extras);
 
-/// Makes what the user gave, or a default if `given` is null, into a value for `input`.
+/// Converts the user's value, or a default if `given` is null, to a value for `input`.
 ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main);
 
 }  // namespace impasto

@@ -11,14 +11,15 @@
 namespace impasto {
 namespace {
 
-/// The option `output`, taken apart.
-struct Selection {
-  std::string name;  ///< Empty chooses one.
+/// The parsed form of `FrameOptions::output`.
+struct OutputSelection {
+  std::string name;  ///< The output's name, or empty to choose an output automatically.
   std::optional<ChannelRange> channels;
 };
 
-/// A whole name comes first, since TensorFlow's end in a colon and a number.
-Selection parse_selection(const std::string& text, const std::vector<TensorInfo>& outputs) {
+/// Parses `FrameOptions::output`. It first tries the whole text as a name, since TensorFlow's names end in a
+/// colon and a number.
+OutputSelection parse_selection(const std::string& text, const std::vector<TensorInfo>& outputs) {
   const auto exists = [&](const std::string& name) {
     return name.empty() || std::ranges::count(outputs, name, &TensorInfo::name) > 0;
   };
@@ -28,7 +29,7 @@ Selection parse_selection(const std::string& text, const std::vector<TensorInfo>
   const std::vector<double> ends =
       split_numbers(text.substr(colon + 1), "..").value_or(std::vector<double>());
   if (!exists(name) || ends.empty() || ends.size() > 2)
-    fail("the model has no output '{}'; it has {}", text, listed(outputs));
+    fail("the model has no output '{}'; it has {}", text, describe_tensors(outputs));
   const auto is_channel = [](double number) {
     return number >= 1 && number < 1e9 && number == std::floor(number);
   };
@@ -37,21 +38,24 @@ Selection parse_selection(const std::string& text, const std::vector<TensorInfo>
   return {name, ChannelRange{std::llround(ends.front()) - 1, std::llround(ends.back() - ends.front()) + 1}};
 }
 
-/// Prefers colour to a mask and a mask to the rest, and an end result to one that the graph works on further.
-Port likeliest_port(const Graph& graph, const std::vector<TensorInfo>& outputs, const Selection& selection,
-                    const FrameOptions& options, const ModelSignature& signature) {
+/// Chooses the output to display. It prefers colour to a mask and a mask to anything else, and prefers a
+/// final result to one that other nodes read.
+Port best_output_port(const Graph& graph, const std::vector<TensorInfo>& outputs,
+                      const OutputSelection& selection, const FrameOptions& options,
+                      const ModelSignature& signature) {
   std::vector<Port> ports;
   for (const TensorInfo& output : outputs) {
-    if (const std::optional<Port> port = output_port(output, signature.input, signature.sizing.anchor))
+    if (const std::optional<Port> port = output_port(output, signature.input, signature.sizing.base_size))
       ports.push_back(*port);
   }
   if (ports.empty())
-    fail("the model's result is not a picture: {}{}", listed(outputs), defaults_in(signature.extras));
+    fail("the model's result is not a picture: {}{}", describe_tensors(outputs),
+         describe_defaults(signature.extras));
   const std::int64_t needed = selection.channels ? selection.channels->first + selection.channels->count : 0;
   const std::int64_t wanted = options.lab.value_or(false) ? 2 : options.mask_as_alpha ? 1 : 3;
   const Port port = std::ranges::max(ports, {}, [&](const Port& each) {
     const auto reads_it = [&](const Node& node) { return std::ranges::count(node.inputs, each.name) > 0; };
-    const bool is_state = std::ranges::count(signature.states, each.name, &Recurrence::output) > 0;
+    const bool is_state = std::ranges::count(signature.states, each.name, &RecurrentState::output) > 0;
     return std::array{each.channels >= needed, !is_state, each.channels == wanted, each.channels == 1,
                       std::ranges::none_of(graph.nodes, reads_it)};
   });
@@ -60,15 +64,15 @@ Port likeliest_port(const Graph& graph, const std::vector<TensorInfo>& outputs, 
   return port;
 }
 
-ChannelRange usual_channels(const Port& output, const FrameOptions& options) {
-  if (options.lab.value_or(false) && output.channels == 3) return {1, 2};  // L comes first.
+ChannelRange default_channels(const Port& output, const FrameOptions& options) {
+  if (options.lab.value_or(false) && output.channels == 3) return {1, 2};  // Channel 0 is L.
   if (options.mask_as_alpha && output.channels == 4) return {3, 1};        // The mask is the alpha.
   return {0, output.channels};
 }
 
 OutputKind output_kind_of(const Graph& graph, const ModelSignature& signature, const FrameOptions& options) {
   const Port& output = signature.output;
-  const std::int64_t count = signature.shown.count;
+  const std::int64_t count = signature.selected_channels.count;
   if (options.lab.value_or(false)) {
     if (count != 2) fail("a colouriser gives the 2 channels a and b, but '{}' has {}", output.name, count);
     return OutputKind::LabChroma;
@@ -88,11 +92,11 @@ OutputKind output_kind_of(const Graph& graph, const ModelSignature& signature, c
 
 void choose_output(const Graph& graph, std::vector<TensorInfo> outputs, const FrameOptions& options,
                    ModelSignature& signature) {
-  const Selection selection = parse_selection(options.output, outputs);
+  const OutputSelection selection = parse_selection(options.output, outputs);
   if (!selection.name.empty())
     std::erase_if(outputs, [&](const TensorInfo& output) { return output.name != selection.name; });
-  signature.output = likeliest_port(graph, outputs, selection, options, signature);
-  signature.shown = selection.channels.value_or(usual_channels(signature.output, options));
+  signature.output = best_output_port(graph, outputs, selection, options, signature);
+  signature.selected_channels = selection.channels.value_or(default_channels(signature.output, options));
   signature.output_kind = output_kind_of(graph, signature, options);
   if (options.mask_as_alpha && !signature.gives_mask())
     fail("the model gives {}, and no mask to use as alpha", signature.gives());

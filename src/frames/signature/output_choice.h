@@ -7,8 +7,8 @@
 
 namespace impasto {
 
-/// Sets the output of `signature`, its shown channels and their meaning. `outputs` have the shapes that the
-/// anchor of its sizing gives them.
+/// Sets `output`, `selected_channels` and `output_kind` of `signature`. `outputs` must have the shapes that
+/// result from an input of the size rule's base size.
 void choose_output(const Graph& graph, std::vector<TensorInfo> outputs, const FrameOptions& options,
                    ModelSignature& signature);
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::int64_t kMaxFrames = 32;
 
-/// Reads a shape of rank 3 or 4 in one of the two layouts.
+/// Interprets a shape of rank 3 or 4 as channels-first or channels-last.
 Port port_of(const TensorInfo& tensor, bool channels_last) {
   const Shape& shape = tensor.shape;
   Port port{tensor.name, tensor.type, shape.size() == 4, channels_last};
@@ -22,7 +22,7 @@ Port port_of(const TensorInfo& tensor, bool channels_last) {
   return port;
 }
 
-/// Reads a shape of rank 5.
+/// Interprets a shape of rank 5 as a video clip with the given time axis.
 Port clip_port(TensorInfo tensor, std::int64_t time_axis, bool channels_last) {
   const std::int64_t frames = tensor.shape[time_axis];
   tensor.shape.erase(tensor.shape.begin() + time_axis);
@@ -33,11 +33,11 @@ Port clip_port(TensorInfo tensor, std::int64_t time_axis, bool channels_last) {
 }
 
 std::vector<Port> clip_ports(const TensorInfo& tensor) {
-  constexpr std::int64_t kUsualFrames = 5;
+  constexpr std::int64_t kDefaultFrames = 5;
   std::vector<Port> ports;
   for (const std::int64_t channels : {3, 1}) {
     for (Port port : {clip_port(tensor, 1, false), clip_port(tensor, 2, false), clip_port(tensor, 1, true)}) {
-      if (port.frames == TensorInfo::kAnySize) port.frames = kUsualFrames;
+      if (port.frames == TensorInfo::kAnySize) port.frames = kDefaultFrames;
       if (port.channels == channels && port.frames >= 1 && port.frames <= kMaxFrames) ports.push_back(port);
     }
   }
@@ -78,21 +78,21 @@ std::vector<Port> input_ports(const TensorInfo& input) {
   const TensorInfo declared = with_picture_rank(input);
   if (!has_picture_rank(declared.shape)) return {};
 
-  std::vector<Port> stated;
-  std::vector<Port> guessed;
+  std::vector<Port> declared_ports;
+  std::vector<Port> guessed_ports;
   for (const std::int64_t channels : {3, 1, 4}) {
     for (const bool channels_last : {false, true}) {
       Port port = port_of(declared, channels_last);
       if (port.size.width == 1 || port.size.height == 1) continue;
       const std::int64_t extent = std::exchange(port.channels, channels);
-      if (extent == channels) stated.push_back(port);
-      if (extent == TensorInfo::kAnySize) guessed.push_back(port);
+      if (extent == channels) declared_ports.push_back(port);
+      if (extent == TensorInfo::kAnySize) guessed_ports.push_back(port);
     }
   }
-  return stated.empty() ? guessed : stated;
+  return declared_ports.empty() ? guessed_ports : declared_ports;
 }
 
-std::vector<Port> window_ports(const TensorInfo& input) {
+std::vector<Port> multi_frame_ports(const TensorInfo& input) {
   if (input.shape.size() == 5) return clip_ports(input);
   std::vector<Port> ports;
   for (const bool channels_last : {false, true}) {
@@ -111,11 +111,12 @@ std::vector<Port> ports_with_spare_channels(const TensorInfo& input, std::int64_
   if (!has_picture_rank(declared.shape)) return {};
   const Port planar = port_of(declared, false);
   const Port packed = port_of(declared, true);
-  // The channels are the shorter of the two axes that could hold them, and are declared if any axis is.
-  const auto doubt = [](const Port& port) {
+  // Of the two axes that could hold the channels, choose the shorter, and prefer a static axis to a dynamic
+  // one.
+  const auto cost = [](const Port& port) {
     return port.channels < 0 ? kMaxInputChannels + 1 : port.channels;
   };
-  Port port = std::ranges::min(planar, packed, {}, doubt);
+  Port port = std::ranges::min(planar, packed, {}, cost);
   if (port.channels == TensorInfo::kAnySize) port.channels = last;
   if (port.channels < last || port.channels > kMaxInputChannels || port.size.width == 1 ||
       port.size.height == 1)
@@ -123,7 +124,7 @@ std::vector<Port> ports_with_spare_channels(const TensorInfo& input, std::int64_
   return {port};
 }
 
-std::string listed(std::span<const TensorInfo> tensors) {
+std::string describe_tensors(std::span<const TensorInfo> tensors) {
   std::string text;
   for (const TensorInfo& tensor : tensors)
     text += fmt::format("{}'{}' {}", text.empty() ? "" : ", ", tensor.name, to_string(tensor.shape));
@@ -140,12 +141,13 @@ std::optional<Port> output_port(const TensorInfo& output, const Port& input, Siz
   if (!has_picture_rank(shape) || (shape.size() == 4 && shape[0] != 1) || std::ranges::count(shape, 0) > 0)
     return {};
 
-  // A map of many classes can have more channels than columns, so the proportions decide before the count.
-  const auto doubt = [&](const Port& port) {
+  // A segmentation map can have more channels than columns, so the aspect ratio decides first, and the
+  // channel count only breaks ties.
+  const auto cost = [&](const Port& port) {
     return std::pair(std::abs(aspect(port.size) - aspect(size)), port.channels);
   };
-  Port port = std::ranges::min(port_of(output, false), port_of(output, true), {}, doubt);
-  if (doubt(port).first > 1 || port.size == Size{1, 1}) return {};
+  Port port = std::ranges::min(port_of(output, false), port_of(output, true), {}, cost);
+  if (cost(port).first > 1 || port.size == Size{1, 1}) return {};
   if (input.frames > 1 && port.channels == input.frames * input.channels) {
     port.frames = input.frames;
     port.channels = input.channels;

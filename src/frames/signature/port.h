@@ -1,4 +1,4 @@
-// The inputs and outputs of a model that hold pictures.
+// Describes the inputs and outputs of a model that hold images, and infers their layouts from their shapes.
 #pragma once
 
 #include <optional>
@@ -12,41 +12,46 @@ namespace impasto {
 
 constexpr std::int64_t kMaxInputChannels = 32;
 
+/// The name, element type and layout of a tensor that holds an image, or several frames of one size.
 struct Port {
   std::string name;
   DataType type = DataType::Float32;
   bool has_batch = true;
   bool channels_last = false;
-  std::int64_t channels = 0;  ///< Of each frame.
-  Size size;                  ///< Sides that are left open are `TensorInfo::kAnySize`.
-  /// Several frames lie along an axis of their own or, without one, along the channels.
+  std::int64_t channels = 0;  ///< The number of channels per frame.
+  Size size;                  ///< The image size, with `TensorInfo::kAnySize` for a dynamic axis.
+  /// The number of frames. They lie along `time_axis` if it is set, and are otherwise stacked along the
+  /// channels.
   std::int64_t frames = 1;
   std::optional<std::int64_t> time_axis;
 
-  /// In the shape of one frame.
+  /// Returns the index of the channel axis in the shape of one frame, which has no time axis.
   std::int64_t channel_axis() const { return int{has_batch} + (channels_last ? 2 : 0); }
   Shape shape(Size picture) const;
   Size size_in(const Shape& shape) const;
-  /// Such as "NCHW".
+  /// Returns the layout's name, such as "NCHW".
   std::string layout() const;
 };
 
-/// The ways in which a declared input could take a grey, RGB or RGBA picture, the likeliest first.
+/// Returns the layouts in which a declared input could take one grey, RGB or RGBA image, the most likely
+/// first.
 std::vector<Port> input_ports(const TensorInfo& input);
 
-/// Likewise, for several frames at once.
-std::vector<Port> window_ports(const TensorInfo& input);
+/// Returns the layouts in which a declared input could take several frames at once, the most likely first.
+std::vector<Port> multi_frame_ports(const TensorInfo& input);
 
-/// Likewise, for a picture and then spare channels up to at least the number `last`, counted from 1.
+/// Returns the layout, if there is one, in which a declared input could take an image followed by spare
+/// channels, with at least `last` channels in all.
 std::vector<Port> ports_with_spare_channels(const TensorInfo& input, std::int64_t last);
 
-/// `output`, whose shape is the one that a picture of `size` at `input` gave it, if it is a picture too.
+/// Returns the layout of `output`, or nothing if it is not an image. Its shape must be the one that results
+/// from an image of `size` at `input`.
 std::optional<Port> output_port(const TensorInfo& output, const Port& input, Size size);
 
-/// For messages, such as "'x' [1, 3, 64, 64], 'y' [1]".
-std::string listed(std::span<const TensorInfo> tensors);
+/// Formats tensors for a message, as in "'x' [1, 3, 64, 64], 'y' [1]".
+std::string describe_tensors(std::span<const TensorInfo> tensors);
 
-/// A plane of a texture.
+/// Returns the layout of a texture's plane, whose shape is [rows, columns, samples].
 inline Port plane_port(DataType type, const Shape& shape) {
   return {"", type, /*has_batch=*/false, /*channels_last=*/true, shape[2], {shape[1], shape[0]}};
 }

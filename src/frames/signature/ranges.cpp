@@ -12,8 +12,8 @@
 namespace impasto {
 namespace {
 
-double for_channel(const std::vector<double>& values, std::int64_t channel, double otherwise) {
-  return values.empty() ? otherwise : values[values.size() == 1 ? 0 : channel];
+double for_channel(const std::vector<double>& values, std::int64_t channel, double fallback) {
+  return values.empty() ? fallback : values[values.size() == 1 ? 0 : channel];
 }
 
 }  // namespace
@@ -28,7 +28,7 @@ Convention Convention::imagenet(std::int64_t colours, bool is_bgr) {
   return {{0, 1}, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
 }
 
-Convention Convention::natural(DataType type) {
+Convention Convention::for_type(DataType type) {
   return {{0, is_float(type) || type == DataType::Bool ? 1 : type == DataType::UInt16 ? 65535 : kWhite}};
 }
 
@@ -71,10 +71,10 @@ std::string Convention::name() const {
 
 std::optional<Convention> stated_convention(const FrameOptions& options, DataType type) {
   if (!options.range && options.mean.empty() && options.deviation.empty()) return std::nullopt;
-  // A mean such as 123.7 can only be one of bytes.
-  const bool is_of_bytes = is_float(type) && !options.mean.empty() && mean_of(options.mean) > 16;
-  const Convention plain = is_of_bytes ? Convention::bytes() : Convention::natural(type);
-  return Convention{options.range.value_or(plain.range), options.mean, options.deviation};
+  // A mean such as 123.7 implies the range 0..255.
+  const bool is_byte_range = is_float(type) && !options.mean.empty() && mean_of(options.mean) > 16;
+  const Convention defaults = is_byte_range ? Convention::bytes() : Convention::for_type(type);
+  return Convention{options.range.value_or(defaults.range), options.mean, options.deviation};
 }
 
 }  // namespace impasto

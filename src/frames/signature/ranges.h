@@ -1,4 +1,4 @@
-// The numbers in which a model takes and gives its pictures.
+// The value range, mean and standard deviation with which a model's images are normalised.
 #pragma once
 
 #include <optional>
@@ -13,37 +13,42 @@ namespace impasto {
 
 double mean_of(std::span<const double> values);
 
-/// A colour is held as `(its value in range - mean) / deviation`.
+/// The normalisation of a model's input or output. A colour is scaled to `range`, and then stored as
+/// `(value - mean) / deviation`.
 struct Convention {
   ValueRange range;
-  std::vector<double> mean;       ///< None, one for all colours, or one for each.
-  std::vector<double> deviation;  ///< Likewise.
+  std::vector<double> mean;       ///< The mean: empty, one value for all colours, or one per colour.
+  std::vector<double> deviation;  ///< The standard deviation, in the same form as `mean`.
 
   static Convention unit() { return {{0, 1}}; }
   static Convention symmetric() { return {{-1, 1}}; }
   static Convention bytes() { return {{0, kWhite}}; }
-  /// Bytes less the mean level of photos, as models from Caffe and Torch take them.
+  /// Returns 0..255 minus the mean value of photos, which models from Caffe and Torch expect.
   static Convention centred_bytes() { return {{0, kWhite}, {115}}; }
   static Convention imagenet(std::int64_t colours, bool is_bgr);
-  /// Gives 0..1 for reals, and the range of a pixel for integers.
-  static Convention natural(DataType type);
+  /// Returns the default for an element type: 0..1 for floats and bool, 0..65535 for uint16, and 0..255 for
+  /// other integers.
+  static Convention for_type(DataType type);
 
-  /// Gives the map from levels to these numbers. Refuses a mean or a deviation that does not suit `colours`.
+  /// Returns the affine map from 0..255 to normalised values. Throws if the range is empty, a deviation is 0,
+  /// or the length of `mean` or `deviation` does not match `colours`.
   Affine encoding(std::int64_t colours) const;
-  /// Gives the same convention for a picture of this many colours, with one mean and deviation if that is 1.
+  /// Returns this normalisation for an image with `colours` channels. For one channel, the means and the
+  /// deviations are averaged.
   Convention for_colours(std::int64_t colours) const;
-  /// Gives the numbers for black and for white, as the means over the colours.
+  /// Returns the normalised values of black and white, averaged over the colours.
   ValueRange extremes() const;
-  /// For people, such as "-1..1".
+  /// Returns a human-readable name, such as "-1..1".
   std::string name() const;
 
   bool operator==(const Convention&) const = default;
 };
 
-/// Gives the convention that the options state for an input of this type, if they state any part of one.
+/// Returns the normalisation that the options specify for an input of this type, or nothing if they set none
+/// of its range, mean and deviation.
 std::optional<Convention> stated_convention(const FrameOptions& options, DataType type);
 
-/// A mask may overshoot 0..1 by this before it is taken for a depth.
+/// The amount by which a mask may overshoot 0..1 before it is treated as a depth map.
 constexpr double kMaskSlack = 0.25;
 
 }  // namespace impasto

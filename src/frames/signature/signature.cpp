@@ -20,7 +20,7 @@ std::ptrdiff_t index_of(const std::vector<TensorInfo>& tensors, const std::strin
   return std::ranges::find(tensors, name, &TensorInfo::name) - tensors.begin();
 }
 
-/// The model's outputs, with the shapes that a picture of `size` gives them.
+/// Returns the model's outputs, with their shapes for an input image of `size`.
 std::vector<TensorInfo> outputs_at(const Model& model, const ModelSignature& signature, Size size) {
   const Program program = lowered_at(model, signature, size);
   std::vector<TensorInfo> outputs = model.info().outputs;
@@ -28,42 +28,43 @@ std::vector<TensorInfo> outputs_at(const Model& model, const ModelSignature& sig
   return outputs;
 }
 
-/// Gives the ways in which an input could take the picture, the likeliest first.
+/// Returns the layouts in which an input could take the frame, the most likely first.
 std::vector<Port> ports_of(const TensorInfo& input, const FrameOptions& options) {
   if (!options.channels.empty()) return ports_with_spare_channels(input, options.channels.rbegin()->first);
-  std::vector<Port> ports = window_ports(input);
+  std::vector<Port> ports = multi_frame_ports(input);
   const std::vector<Port> plain = input_ports(input);
-  // An open axis could hold colours, but one that is declared to hold several frames says more.
-  ports.insert(wants_picture(input) ? ports.begin() : ports.end(), plain.begin(), plain.end());
+  // A dynamic axis could hold colours, but a static axis that fits several frames is stronger evidence.
+  ports.insert(requires_picture(input) ? ports.begin() : ports.end(), plain.begin(), plain.end());
   return ports.empty() ? ports_with_spare_channels(input, 2) : ports;
 }
 
-/// Of the inputs that the user left free, the first of those likeliest to take the picture.
+/// Returns the candidate layouts of the input that most likely takes the frame, among those that the user has
+/// not set. Ties go to the first input.
 std::vector<Port> main_input_ports(const ModelInfo& model, const FrameOptions& options) {
   for (const auto& entry : options.extra_inputs) {
     if (std::ranges::count(model.inputs, entry.first, &TensorInfo::name) > 0) continue;
-    fail("the model has no input '{}'; it has {}", entry.first, listed(model.inputs));
+    fail("the model has no input '{}'; it has {}", entry.first, describe_tensors(model.inputs));
   }
-  const auto promise = [](const std::vector<Port>& ports) {
+  const auto score = [](const std::vector<Port>& ports) {
     if (ports.empty()) return std::array<bool, 5>{};
     const Port& port = ports.front();
-    return std::array{true, !sounds_recurrent(port.name), port.has_batch, port.channels >= 3,
+    return std::array{true, !has_recurrent_name(port.name), port.has_batch, port.channels >= 3,
                       port.frames == 1};
   };
   std::vector<Port> best;
   for (const TensorInfo& input : model.inputs) {
     if (options.extra_inputs.contains(input.name)) continue;
-    best = std::ranges::max(best, ports_of(input, options), {}, promise);
+    best = std::ranges::max(best, ports_of(input, options), {}, score);
   }
   if (best.empty() && !options.channels.empty())
     fail("no input has a channel {} beside the picture: {}", options.channels.rbegin()->first,
-         listed(model.inputs));
+         describe_tensors(model.inputs));
   if (best.empty())
-    fail("no input is free to take a picture of 1, 3 or 4 channels: {}", listed(model.inputs));
+    fail("no input is free to take a picture of 1, 3 or 4 channels: {}", describe_tensors(model.inputs));
   return best;
 }
 
-/// Gives each input beside `signature.input` its role.
+/// Classifies each input other than `signature.input` as an extra input, a recurrent state or another frame.
 void assign_other_inputs(const ModelInfo& model, const FrameOptions& options, ModelSignature& signature) {
   const TensorInfo& main = *std::ranges::find(model.inputs, signature.input.name, &TensorInfo::name);
   std::vector<TensorInfo> unset;
@@ -74,34 +75,35 @@ void assign_other_inputs(const ModelInfo& model, const FrameOptions& options, Mo
       unset.push_back(input);
     }
   }
-  signature.states = find_recurrences(unset, model.outputs);
-  for (const Recurrence& state : signature.states)
+  signature.states = find_recurrent_states(unset, model.outputs);
+  for (const RecurrentState& state : signature.states)
     std::erase_if(unset, [&](const TensorInfo& input) { return input.name == state.input.name; });
   for (const TensorInfo& input : unset) {
-    if (signature.input.frames == 1 && wants_picture(input) && input.shape == main.shape &&
+    if (signature.input.frames == 1 && requires_picture(input) && input.shape == main.shape &&
         input.type == main.type) {
-      signature.neighbours.push_back(input.name);
+      signature.later_frame_inputs.push_back(input.name);
     } else {
       signature.extras.push_back(make_extra_input(input, nullptr, signature.input));
     }
   }
-  // Frames go to the inputs in the order of the graph, even if the first is called "prev".
+  // Frames are assigned to inputs in graph order, even if the first input is called "prev".
   for (const TensorInfo& input : model.inputs) {
     if (input.name == main.name) break;
-    if (std::ranges::count(signature.neighbours, input.name) == 0) continue;
-    signature.neighbours.push_back(main.name);
-    std::ranges::sort(signature.neighbours, {},
+    if (std::ranges::count(signature.later_frame_inputs, input.name) == 0) continue;
+    signature.later_frame_inputs.push_back(main.name);
+    std::ranges::sort(signature.later_frame_inputs, {},
                       [&](const std::string& name) { return index_of(model.inputs, name); });
-    signature.input.name = signature.neighbours.front();
-    signature.neighbours.erase(signature.neighbours.begin());
+    signature.input.name = signature.later_frame_inputs.front();
+    signature.later_frame_inputs.erase(signature.later_frame_inputs.begin());
     break;
   }
 }
 
-/// Sets the inputs of `signature`, and its anchor, to the first layout and size that the graph takes.
+/// Sets the inputs and the base size of `signature` to the first layout and size that the graph accepts.
+/// Returns the outputs with their shapes at that size.
 std::vector<TensorInfo> find_inputs(const Model& model, const FrameOptions& options,
                                     ModelSignature& signature) {
-  std::string first_refusal;
+  std::string first_error;
   for (const Port& port : main_input_ports(model.info(), options)) {
     signature = {};
     signature.input = port;
@@ -109,63 +111,65 @@ std::vector<TensorInfo> find_inputs(const Model& model, const FrameOptions& opti
     signature.colours = free >= 3 ? 3 : 1;
     assign_other_inputs(model.info(), options, signature);
     for (const std::int64_t side : kTrialSides) {
-      signature.sizing.anchor = {port.size.width > 0 ? port.size.width : side,
-                                 port.size.height > 0 ? port.size.height : side};
+      signature.sizing.base_size = {port.size.width > 0 ? port.size.width : side,
+                                    port.size.height > 0 ? port.size.height : side};
       for (const double scale :
            std::span(kStateScales).first(signature.states.empty() ? 1 : std::size(kStateScales))) {
         signature.state_scale = scale;
         try {
-          return at_affordable_size(signature.sizing.anchor,
-                                    [&](Size size) { return outputs_at(model, signature, size); });
+          return retry_at_smaller_sizes(signature.sizing.base_size,
+                                        [&](Size size) { return outputs_at(model, signature, size); });
         } catch (const ResourceError&) {
           throw;
         } catch (const Error& error) {
-          if (first_refusal.empty()) first_refusal = error.what() + defaults_in(signature.extras);
+          if (first_error.empty()) first_error = error.what() + describe_defaults(signature.extras);
         }
       }
     }
   }
-  throw Error(first_refusal);
+  throw Error(first_error);
 }
 
-/// A graph of one size does not show its margin, but a scale such as 284/156 betrays one.
-void find_margin_of_one_size(Sizing& sizing) {
+/// Infers the margin of a fixed-size graph. It cannot be measured from one size, but an apparent scale such
+/// as 284/156 implies one.
+void infer_fixed_size_margin(SizeRule& sizing) {
   const double scale = std::ceil(sizing.scale_x);
-  const auto eaten = [&](std::int64_t side, double apparent) {
+  const auto margin_of = [&](std::int64_t side, double apparent) {
     return static_cast<double>(side) * (1 - apparent / scale) / 2;
   };
-  const double margin = eaten(sizing.anchor.width, sizing.scale_x);
-  const auto is_whole = [](double number) { return std::abs(number - std::round(number)) < 1e-6; };
-  if (is_whole(4 * sizing.scale_x) || !is_whole(margin) ||
-      std::abs(margin - eaten(sizing.anchor.height, sizing.scale_y)) > 1e-6)
+  const double margin = margin_of(sizing.base_size.width, sizing.scale_x);
+  const auto is_integer = [](double number) { return std::abs(number - std::round(number)) < 1e-6; };
+  if (is_integer(4 * sizing.scale_x) || !is_integer(margin) ||
+      std::abs(margin - margin_of(sizing.base_size.height, sizing.scale_y)) > 1e-6)
     return;
   sizing.margin = std::llround(margin);
   sizing.scale_x = sizing.scale_y = scale;
 }
 
-void take_stated_conventions(const FrameOptions& options, ModelSignature& signature) {
+void apply_explicit_normalization(const FrameOptions& options, ModelSignature& signature) {
   const bool is_lab = signature.output_kind == OutputKind::LabChroma;
-  const std::optional<Convention> stated = stated_convention(options, signature.input.type);
-  signature.evidence = stated ? Evidence::Stated : Evidence::None;
-  signature.input_values = stated.value_or(Convention::natural(signature.input.type));
+  const std::optional<Convention> specified = stated_convention(options, signature.input.type);
+  signature.range_source = specified ? RangeSource::Explicit : RangeSource::Default;
+  signature.input_values = specified.value_or(Convention::for_type(signature.input.type));
   if (is_lab && signature.colours == 1 && !options.range && is_float(signature.input.type))
     signature.input_values.range = {0, kWhiteLightness};
   signature.output_values =
-      is_lab ? Convention{{-kLargestChroma, kLargestChroma}} : Convention::natural(signature.output.type);
+      is_lab ? Convention{{-kMaxChroma, kMaxChroma}} : Convention::for_type(signature.output.type);
   if (signature.restores_picture() && is_float(signature.input.type) == is_float(signature.output.type))
     signature.output_values = signature.input_values.for_colours(signature.result_colours());
   if (options.out_range) signature.output_values = {*options.out_range};
-  // Both refuse what does not suit the model.
+  // These two calls throw if a normalisation is invalid for the model.
   signature.input_values.encoding(signature.colours);
   signature.output_values.extremes();
 }
 
-std::string placed(std::string_view what, const Port& port) {
+std::string describe_port(std::string_view what, const Port& port) {
   return fmt::format("{} ({}) at '{}'", what, port.layout(), port.name);
 }
 
-/// Gives nothing if the graph does not take the size. A lack of resources does not tell, and stays an error.
-std::optional<Program> outline_if_taken(const Model& model, const ModelSignature& signature, Size size) {
+/// Returns the program's outline, or nothing if the graph rejects the size. A `ResourceError` is
+/// inconclusive, so it propagates.
+std::optional<Program> outline_if_accepted(const Model& model, const ModelSignature& signature, Size size) {
   try {
     return lowered_at(model, signature, size);
   } catch (const ResourceError&) {
@@ -191,10 +195,12 @@ void ModelSignature::unstack() {
   if (input.channels > 3 && output_kind != OutputKind::Luma) colours = 3;
 }
 
-ImageValue ModelSignature::shown_result(ImageBuilder& builder, const NamedValues& outputs, Size size) const {
+ImageValue ModelSignature::selected_output(ImageBuilder& builder, const NamedValues& outputs,
+                                           Size size) const {
   Port port = output;
   port.size = result_size(size);
-  return builder.channels(builder.from_port(outputs.at(port.name), port), shown.first, shown.count);
+  return builder.channels(builder.from_port(outputs.at(port.name), port), selected_channels.first,
+                          selected_channels.count);
 }
 
 std::string ModelSignature::takes() const {
@@ -204,31 +210,31 @@ std::string ModelSignature::takes() const {
   } else if (const std::int64_t spare = input.channels - colours; spare > 0) {
     what += fmt::format(" and {} more channel{}", spare, spare > 1 ? "s" : "");
   }
-  return placed(frame_count() > 1 ? fmt::format("{} frames of {}", frame_count(), what) : what, input);
+  return describe_port(frame_count() > 1 ? fmt::format("{} frames of {}", frame_count(), what) : what, input);
 }
 
 std::string ModelSignature::gives() const {
   switch (output_kind) {
-    case OutputKind::Colour: return placed(gives_alpha() ? "colour and alpha" : "colour", output);
-    case OutputKind::Luma: return placed("luma", output);
-    case OutputKind::LabChroma: return placed("the a and b of Lab", output);
-    case OutputKind::Mask: return placed("a mask", output);
-    case OutputKind::Depth: return placed("a depth or a mask", output);
-    case OutputKind::Logits: return placed("the logits of a mask", output);
-    case OutputKind::Probabilities: return placed("the probabilities of 2 classes", output);
-    case OutputKind::ClassIndex: return placed("class numbers", output);
+    case OutputKind::Colour: return describe_port(gives_alpha() ? "colour and alpha" : "colour", output);
+    case OutputKind::Luma: return describe_port("luma", output);
+    case OutputKind::LabChroma: return describe_port("the a and b of Lab", output);
+    case OutputKind::Mask: return describe_port("a mask", output);
+    case OutputKind::Depth: return describe_port("a depth or a mask", output);
+    case OutputKind::Logits: return describe_port("the logits of a mask", output);
+    case OutputKind::Probabilities: return describe_port("the probabilities of 2 classes", output);
+    case OutputKind::ClassIndex: return describe_port("class numbers", output);
     case OutputKind::TwoScores:
     case OutputKind::ClassScores: break;
   }
-  return placed(fmt::format("the scores of {} classes", shown.count), output);
+  return describe_port(fmt::format("the scores of {} classes", selected_channels.count), output);
 }
 
 NamedValues bind_frames(ImageBuilder& builder, const ModelSignature& signature,
                         std::span<const ImageValue> frames) {
   const Port& port = signature.input;
   NamedValues inputs{{port.name, builder.to_port(frames.first(port.frames), port)}};
-  for (std::size_t i = 0; i < signature.neighbours.size(); ++i)
-    inputs[signature.neighbours[i]] = builder.to_port(frames[1 + i], port);
+  for (std::size_t i = 0; i < signature.later_frame_inputs.size(); ++i)
+    inputs[signature.later_frame_inputs[i]] = builder.to_port(frames[1 + i], port);
   return inputs;
 }
 
@@ -237,13 +243,13 @@ Program lowered_at(const Model& model, const ModelSignature& signature, Size siz
   for (const TensorInfo& input : model.info().inputs) {
     const auto extra = std::ranges::find(signature.extras, input.name, &ExtraInput::name);
     const auto state = std::ranges::find(signature.states, input.name,
-                                         [](const Recurrence& each) { return each.input.name; });
+                                         [](const RecurrentState& each) { return each.input.name; });
     if (state != signature.states.end()) {
-      specs.push_back({input.type, state->first_shape(size, signature.state_scale)});
+      specs.push_back({input.type, state->initial_shape(size, signature.state_scale)});
     } else if (extra == signature.extras.end()) {
       specs.push_back({input.type, signature.input.shape(size)});
     } else if (extra->port) {
-      specs.push_back({input.type, extra->port->shape(extra->size_beside(size))});
+      specs.push_back({input.type, extra->port->shape(extra->size_for(size))});
     } else {
       specs.push_back({input.type, extra->value.shape(), &extra->value});
     }
@@ -253,7 +259,7 @@ Program lowered_at(const Model& model, const ModelSignature& signature, Size siz
 
 SizeProbe size_probe(const Model& model, const ModelSignature& signature) {
   return [&model, &signature](Size size) {
-    return result_size(model, signature, outline_if_taken(model, signature, size));
+    return result_size(model, signature, outline_if_accepted(model, signature, size));
   };
 }
 
@@ -262,38 +268,41 @@ ModelSignature infer_signature(const Model& model, const FrameOptions& options) 
   ModelSignature signature;
   const std::vector<TensorInfo> outputs = find_inputs(model, options, signature);
   choose_output(graph, outputs, options, signature);
-  // Several frames of luma give luma.
+  // Stacked luma frames would produce luma. With any other output, the channels belong to one image.
   if (signature.input.frames > 1 && signature.colours == 1 && !signature.input.time_axis &&
       signature.output_kind != OutputKind::Luma && !options.stacked_frames)
     signature.unstack();
-  signature.sizing = find_sizing(size_probe(model, signature), signature.sizing.anchor);
+  signature.sizing = find_size_rule(size_probe(model, signature), signature.sizing.base_size);
   if (signature.sizing.multiple == 0 && signature.restores_picture())
-    find_margin_of_one_size(signature.sizing);
-  take_stated_conventions(options, signature);
+    infer_fixed_size_margin(signature.sizing);
+  apply_explicit_normalization(options, signature);
   return signature;
 }
 
 ReceptiveField receptive_field(const Model& model, const ModelSignature& signature) {
-  std::optional<Program> outline;  // The last trial's. It is the fit's, unless that fell back on the anchor.
+  // This holds the last probe's outline, which matches `fit` unless that fell back to the base size.
+  std::optional<Program> outline;
   const SizeProbe probe = [&](Size size) {
-    return result_size(model, signature, outline = outline_if_taken(model, signature, size));
+    return result_size(model, signature, outline = outline_if_accepted(model, signature, size));
   };
-  Size roomy{1024, 1024};
-  const Fit fit =
-      at_affordable_size(roomy, [&](Size size) { return fit_picture(probe, signature.sizing, size, 0); });
-  Program program = outline && fit.size != signature.sizing.anchor ? std::move(*outline)
-                                                                   : lowered_at(model, signature, fit.size);
+  Size probe_size{1024, 1024};
+  const InputFit fit = retry_at_smaller_sizes(
+      probe_size, [&](Size size) { return fit_picture(probe, signature.sizing, size, 0); });
+  Program program = outline && fit.size != signature.sizing.base_size
+                        ? std::move(*outline)
+                        : lowered_at(model, signature, fit.size);
   View middle = program.outputs[index_of(model.info().outputs, signature.output.name)];
   const int columns = middle.rank() - (signature.output.channels_last ? 2 : 1);
   for (const int axis : {columns - 1, columns}) middle = sliced(middle, axis, middle.shape[axis] / 2, 1);
   const auto input = static_cast<int>(index_of(model.info().inputs, signature.input.name));
-  const tiles::ReceptiveField reach = tiles::receptive_field_of(std::move(program), input, middle);
-  const auto [width, height] = signature.input.size_in(reach.extents);
-  // A graph that flattens its pictures seems to need whole rows, and then the height tells the truth.
+  const tiles::ReceptiveField field = tiles::receptive_field_of(std::move(program), input, middle);
+  const auto [width, height] = signature.input.size_in(field.extents);
+  // A graph that flattens its images appears to depend on whole rows. In that case only the height is
+  // reliable.
   const std::int64_t side = height == fit.size.height ? 0
                             : width == fit.size.width ? height
                                                       : std::max(width, height);
-  return {side, reach.has_statistics};
+  return {side, field.has_statistics};
 }
 
 }  // namespace impasto

@@ -9,14 +9,13 @@
 namespace impasto {
 namespace {
 
-[[noreturn]] void refuse_unset(const ModelSignature& signature, const FrameOptions& options,
-                               std::int64_t channel) {
+[[noreturn]] void fail_for_unset_channel(const ModelSignature& signature, const FrameOptions& options,
+                                         std::int64_t channel) {
   const Port& input = signature.input;
   const bool could_be_frames = options.channels.empty() && input.channels % signature.colours == 0;
   fail(
       "the input '{0}' has {1} channels, and the picture fills {2}: give the next, which is a noise level, a "
-      "mask "
-      "or a guide, with --channel {3}=VALUE{4}",
+      "mask or a guide, with --channel {3}=VALUE{4}",
       input.name, input.channels, channel - 1, channel,
       could_be_frames ? ", or say with --stacked-frames that they are further frames" : "");
 }
@@ -29,7 +28,7 @@ std::vector<SpareChannels> spare_channels(const ModelSignature& signature, const
   std::int64_t next = signature.colours + 1;
   for (auto entry = options.channels.begin(); entry != options.channels.end();) {
     const auto& [channel, value] = *entry++;
-    if (channel > next) refuse_unset(signature, options, next);
+    if (channel > next) fail_for_unset_channel(signature, options, next);
     if (channel < next) fail("channel {} of the input '{}' is taken already", channel, signature.input.name);
     const std::int64_t room =
         (entry == options.channels.end() ? signature.input.channels + 1 : entry->first) - channel;
@@ -47,7 +46,7 @@ std::vector<SpareChannels> spare_channels(const ModelSignature& signature, const
       spares.push_back({.first = next++, .number = number});
     }
   }
-  if (next <= signature.input.channels) refuse_unset(signature, options, next);
+  if (next <= signature.input.channels) fail_for_unset_channel(signature, options, next);
   return spares;
 }
 

@@ -1,4 +1,5 @@
-// The channels of a model's input after the picture's own: noise levels, masks and guides.
+// Spare channels are the channels of a model's input after the frame's own: noise levels, masks and guide
+// images.
 #pragma once
 
 #include <vector>
@@ -7,16 +8,17 @@
 
 namespace impasto {
 
+/// A run of spare channels, and the number or image that fills it.
 struct SpareChannels {
-  std::int64_t first = 0;  ///< The first of these channels, counted from 1.
+  std::int64_t first = 0;  ///< The first channel of the run, counted from 1.
   std::int64_t count = 1;
   double number = 0;
-  /// If set, it stands in place of the number: as a mask for one channel, and as colours for three.
+  /// An image that is used instead of `number`: as a mask for one channel, or as RGB for three.
   std::optional<Tensor> picture;
 };
 
-/// Gives what the options put into all of them, in order. It is empty if there are none, or if the only one
-/// is optional and unset. Refuses to guess at any other.
+/// Returns the values that the options give to all spare channels, in order. The result is empty if there are
+/// none, or if the only one is optional and unset. Throws if any other is unset.
 std::vector<SpareChannels> spare_channels(const ModelSignature& signature, const FrameOptions& options);
 
 }  // namespace impasto

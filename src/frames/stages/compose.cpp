@@ -1,4 +1,5 @@
-// The two stages that carry past a model what it does not see.
+// The two stages that route around a model what it does not process: alpha, chroma and the colours under
+// transparent pixels.
 #include "frames/image/alpha.h"
 #include "frames/image/yuv.h"
 #include "frames/stages/stages.h"
@@ -6,7 +7,7 @@
 namespace impasto {
 namespace {
 
-/// Gives the alpha of a cut-out: the mask, times the frame's own alpha.
+/// Returns the alpha of a cut-out, which is the mask times the frame's own alpha.
 ImageValue cut_out(FrameGraph& graph, const ImageValue& mask, const std::optional<ImageValue>& alpha,
                    Size size) {
   ImageValue coverage = graph.clamp(graph.resize(mask, size, Interpolation::Linear), 0, kWhite);
@@ -15,7 +16,7 @@ ImageValue cut_out(FrameGraph& graph, const ImageValue& mask, const std::optiona
                      {graph.affine(graph.resize(*alpha, size, Interpolation::Linear), 1 / kWhite)});
 }
 
-/// Joins a model's luma with the frame's own chroma, which has little detail and so is only interpolated.
+/// Combines a model's luma with the frame's own chroma, which has little detail and so is only interpolated.
 ImageValue with_chroma(FrameGraph& graph, const ImageValue& luma, const ImageValue& colour) {
   if (colour.channels == 1) return luma;
   const ImageValue chroma =
@@ -28,8 +29,8 @@ ImageValue with_chroma(FrameGraph& graph, const ImageValue& luma, const ImageVal
 Stage source_stage(const ModelUse& use) {
   return [&use](FrameGraph& graph, Frame& frame) {
     frame.source = frame.current();
-    if (use.fills_transparent) {
-      for (auto& [colour, alpha] : frame.window) colour = spread_visible_colours(graph, colour, *alpha);
+    if (use.bleeds_colours) {
+      for (auto& [colour, alpha] : frame.window) colour = bleed_colours(graph, colour, *alpha);
     }
     frame.resized = frame.filled = frame.current().colour;
   };
@@ -57,9 +58,9 @@ Stage compose_stage(const ModelUse& use, Size size, bool may_defer_shade) {
       alpha = cut_out(graph, *alpha, frame.source.alpha, size);
     // Linear interpolation does not ring, so flat areas of alpha stay exact.
     if (alpha) alpha = graph.resize(*alpha, size, Interpolation::Linear);
-    if (use.fills_transparent)
-      colour = restore_hidden_colours(graph, colour, graph.apply("Sub", frame.filled, {frame.source.colour}),
-                                      *alpha);
+    if (use.bleeds_colours)
+      colour =
+          undo_colour_bleed(graph, colour, graph.apply("Sub", frame.filled, {frame.source.colour}), *alpha);
     frame.is_mask = signature.gives_mask() && !is_cut_out;
     frame.is_linear = use.is_linear() && (signature.gives_picture() || is_cut_out);
   };

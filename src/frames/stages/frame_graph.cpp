@@ -35,7 +35,8 @@ ImageValue FrameGraph::image_state(const std::string& name, std::int64_t channel
 }
 
 void FrameGraph::set_next(const GraphValue& state, const GraphValue& next) {
-  std::ranges::find(states_, state.name, [](const State& each) { return each.input.name; })->next = next.name;
+  std::ranges::find(states_, state.name, [](const StateSlot& each) { return each.input.name; })->next =
+      next.name;
 }
 
 GraphValue FrameGraph::statistic(Statistic kind, const std::string& reduction, const GraphValue& value) {

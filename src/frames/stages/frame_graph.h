@@ -12,29 +12,30 @@
 
 namespace impasto {
 
-struct Formats {
+/// The formats of a frame and of its result, which together determine the graph.
+struct FrameFormats {
   TextureFormat frame;
   TextureFormat result;
 
-  bool operator==(const Formats&) const = default;
+  bool operator==(const FrameFormats&) const = default;
 };
 
-/// A number that each frame computes beside its result, and that comes back to the host.
+/// A scalar that each frame computes along with its result, and that is read back to the host.
 enum class Statistic : std::uint8_t {
   Mean,  ///< The mean of the model's output, which is finite only if all of the output is.
   Min,
   Max,
-  NonFinite,  ///< Above 0 if the frame held NaN or infinity.
+  NonFinite,  ///< A flag that is positive if the frame contained NaN or infinity.
 };
 
-/// The parameters that the user has changed between frames, by key. The others are constants of the graph,
-/// where they fold into weights and expressions.
+/// The parameters that the user has changed between frames, by key. They are inputs of the graph. All other
+/// parameters are constants, which fold into weights and expressions.
 using LiveParameters = std::map<std::string, DeviceTensor, std::less<>>;
 
-/// All that a frame's stages have built.
+/// The graph that a frame's stages have built, and the data that is needed to run it.
 struct FrameProgram {
-  /// Its inputs are the planes of each frame, `other_inputs` and the states. Its outputs are the planes of
-  /// the result, one float32 tensor of the statistics, and the next states.
+  /// The graph's inputs are the planes of each frame, `other_inputs` and the states. Its outputs are the
+  /// planes of the result, one float32 tensor of the statistics, and the next states.
   Graph graph;
   Arguments other_inputs;
   Arguments initial_states;
@@ -48,47 +49,50 @@ struct FrameProgram {
 /// and fuse with the first and last layers of a network.
 class FrameGraph : public ImageBuilder {
  public:
-  /// Both arguments must outlive it.
-  FrameGraph(const Formats& formats, const LiveParameters& live) : formats_(formats), live_(live) {}
+  /// Both arguments must outlive the graph.
+  FrameGraph(const FrameFormats& formats, const LiveParameters& live) : formats_(formats), live_(live) {}
 
-  const Formats& formats() const { return formats_; }
+  const FrameFormats& formats() const { return formats_; }
 
-  /// Adds an input that holds this tensor in each frame, unless one of this name is there already.
+  /// Adds an input that is bound to `tensor` in every frame, unless an input of this name already exists.
   GraphValue bound_input(const std::string& name, const DeviceTensor& tensor);
   bool is_live(std::string_view key) const { return live_.contains(key); }
-  /// Gives the live parameter of this key as an input or, if there is none, `value` as a constant.
+  /// Returns the live parameter with this key as an input or, if there is none, `value` as a constant.
   GraphValue parameter(const std::string& key, const Tensor& value);
-  /// Adds an input for a picture of the user's, which a live parameter of this key replaces, and decodes it.
+  /// Adds an input for an image from the user, and decodes it. A live parameter with this key replaces
+  /// `frame`.
   ColourAlpha picture(const std::string& key, const Tensor& frame);
 
-  /// Adds a value that is zeros of `initial_shape` in the first frame, and then what `set_next` gave it in
-  /// the frame before.
+  /// Adds a state, which is zeros of `initial_shape` in the first frame. In later frames it is the previous
+  /// frame's value of what was passed to `set_next`.
   GraphValue state(const TensorInfo& declared, const Shape& initial_shape);
   ImageValue image_state(const std::string& name, std::int64_t channels, Size size);
   void set_next(const GraphValue& state, const GraphValue& next);
 
-  /// Reduces a value with an ONNX operator such as "ReduceMean", and has the result come back to the host.
+  /// Reduces a value with an ONNX operator such as "ReduceMean", and adds the result to the statistics that
+  /// are read back.
   GraphValue statistic(Statistic kind, const std::string& reduction, const GraphValue& value);
 
-  /// Replaces weights of the model that `append_model` takes next: by values of this graph, and by pairs that
-  /// are interpolated as they are packed.
+  /// Overrides weights of the model in the next `append_model`. `computed` replaces weights with values of
+  /// this graph. `blended` holds a second model's weights, which are interpolated with the model's own as
+  /// they are packed.
   void override_weights(NamedValues computed, NamedTensors blended);
-  /// Calls `append` with those overrides.
+  /// Calls `append`, with the overrides from `override_weights`.
   NamedValues append_model(const Graph& model, const std::string& prefix, NamedValues inputs);
   void set_tiling(BlendedTiling tiling);
 
   FrameProgram finish() &&;
 
  private:
-  struct State {
+  struct StateSlot {
     TensorInfo input;
     std::string next;
   };
 
-  const Formats& formats_;
+  const FrameFormats& formats_;
   const LiveParameters& live_;
   FrameProgram program_;
-  std::vector<State> states_;
+  std::vector<StateSlot> states_;
   std::vector<GraphValue> statistics_;
   NamedValues computed_weights_;
   NamedTensors blended_weights_;

@@ -15,11 +15,11 @@ ModelInputs::ModelInputs(FrameGraph& graph, const ModelUse& use, std::span<const
   const Size size = frames[0].colour.size;
   const std::vector<ImageValue> spares = read_spare_channels(size);
   for (const auto& [colour, alpha] : frames) {
-    ImageValue fed = encoded_frame(colour);
-    for (const ImageValue& spare : spares) fed = graph.join_channels(fed, spare);
-    if (fed.channels < use.signature.input.channels)
-      fed = graph.join_channels(fed, encoded_alpha(alpha, size));
-    pictures_.push_back(fitted(fed));
+    ImageValue image = encoded_frame(colour);
+    for (const ImageValue& spare : spares) image = graph.join_channels(image, spare);
+    if (image.channels < use.signature.input.channels)
+      image = graph.join_channels(image, encoded_alpha(alpha, size));
+    pictures_.push_back(fitted(image));
   }
   for (const ExtraInput& extra : use.signature.extras) read_extra(extra, size);
 }
@@ -29,7 +29,7 @@ NamedValues ModelInputs::bind(std::span<const ImageValue> pictures) const {
   NamedValues inputs = bind_frames(graph_, use_.signature, pictures.first(frames));
   for (std::size_t i = 0; i < extra_ports_.size(); ++i)
     inputs[extra_ports_[i].name] = graph_.to_port(pictures[frames + i], extra_ports_[i]);
-  inputs.insert(whole_inputs_.begin(), whole_inputs_.end());
+  inputs.insert(untiled_inputs_.begin(), untiled_inputs_.end());
   return inputs;
 }
 
@@ -40,22 +40,24 @@ ImageValue ModelInputs::encoded_colours(const ImageValue& colour, std::int64_t c
                        use_.signature.input_values.for_colours(colours).encoding(colours));
 }
 
-/// A colouriser takes L or, if it has three channels, the grey of that lightness.
+/// Normalises a frame's colours. A colouriser takes L or, if it has three channels, the grey of the same
+/// lightness.
 ImageValue ModelInputs::encoded_frame(const ImageValue& colour) {
   const ModelSignature& signature = use_.signature;
   if (signature.output_kind != OutputKind::LabChroma) return encoded_colours(colour, signature.colours);
-  const ImageValue light = with_transfer(graph_, colour, use_.is_linear(), true);
+  const ImageValue light = convert_transfer(graph_, colour, use_.is_linear(), true);
   return encoded_colours(signature.colours == 1
                              ? graph_.affine(lightness(graph_, light), kWhite / kWhiteLightness)
-                             : with_transfer(graph_, luminance(graph_, light), true, use_.is_linear()),
+                             : convert_transfer(graph_, luminance(graph_, light), true, use_.is_linear()),
                          signature.colours);
 }
 
-/// Only a model that gives alpha is fed alpha. Others that have a fourth channel mostly use it as a bias.
+/// Returns the fourth input channel. Only a model that outputs alpha is fed alpha. Others mostly use that
+/// channel as a bias, and get 1.
 ImageValue ModelInputs::encoded_alpha(const std::optional<ImageValue>& alpha, Size size) {
-  if (!use_.signature.takes_alpha()) return graph_.flat(1, size);
+  if (!use_.signature.takes_alpha()) return graph_.filled(1, size);
   const Convention plain{use_.signature.input_values.range};
-  if (!alpha) return graph_.flat(plain.range.high, size);
+  if (!alpha) return graph_.filled(plain.range.high, size);
   return graph_.affine(graph_.resize(*alpha, size, Interpolation::Linear), plain.encoding(1));
 }
 
@@ -64,8 +66,8 @@ ImageValue ModelInputs::encoded_picture(const std::string& key, const Tensor& pi
   const ColourAlpha decoded = graph_.picture(key, picture);
   if (is_mask)
     return graph_.affine(mask_of(graph_, decoded, mask_source(picture)),
-                         Convention::natural(type).encoding(1));
-  const ImageValue colour = encoded_colours(with_transfer(graph_, decoded.colour, false, use_.is_linear()),
+                         Convention::for_type(type).encoding(1));
+  const ImageValue colour = encoded_colours(convert_transfer(graph_, decoded.colour, false, use_.is_linear()),
                                             std::min<std::int64_t>(channels, 3));
   return channels == 4 ? graph_.join_channels(colour, encoded_alpha(decoded.alpha, colour.size)) : colour;
 }
@@ -86,29 +88,32 @@ std::vector<ImageValue> ModelInputs::read_spare_channels(Size size) {
 void ModelInputs::read_extra(const ExtraInput& extra, Size size) {
   const std::string key = input_key(use_.prefix, extra.name);
   if (!extra.port) {
-    whole_inputs_[extra.name] = graph_.parameter(key, extra.value);
+    untiled_inputs_[extra.name] = graph_.parameter(key, extra.value);
     return;
   }
   const Port& port = *extra.port;
   const bool is_mask =
       port.channels == 1 && (use_.signature.colours == 3 || mask_source(extra.value) != MaskSource::Luma);
   const ImageValue image = graph_.resize(encoded_picture(key, extra.value, port.channels, is_mask, port.type),
-                                         extra.size_beside(size), Interpolation::Linear);
+                                         extra.size_for(size), Interpolation::Linear);
   if (extra.follows_frame) {
     pictures_.push_back(fitted(image));
     extra_ports_.push_back(port);
   } else {
-    whole_inputs_[extra.name] = graph_.to_port(image, port);
+    untiled_inputs_[extra.name] = graph_.to_port(image, port);
   }
 }
 
 ImageValue ModelInputs::fitted(const ImageValue& image) {
-  const Fit& fit = use_.placement.fit;
+  const InputFit& fit = use_.strategy.fit;
   if (fit.resized) return graph_.resize(image, fit.size, Interpolation::Linear);
-  // ONNX reflects no farther than the picture is wide.
-  const bool reflects = fit.size.width - fit.before < 2 * image.size.width &&
-                        fit.size.height - fit.before < 2 * image.size.height;
-  return graph_.pad(image, fit.before, fit.size, use_.options.wrap ? "wrap" : reflects ? "reflect" : "edge");
+  // ONNX's reflection padding must be narrower than the image.
+  const bool reflects = fit.size.width - fit.pad_before < 2 * image.size.width &&
+                        fit.size.height - fit.pad_before < 2 * image.size.height;
+  return graph_.pad(image, fit.pad_before, fit.size,
+                    use_.options.wrap ? "wrap"
+                    : reflects        ? "reflect"
+                                      : "edge");
 }
 
 }  // namespace impasto

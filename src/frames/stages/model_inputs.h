@@ -7,15 +7,16 @@
 
 namespace impasto {
 
-/// Converts frames, and the user's other pictures and numbers, into the inputs of a model.
+/// Preprocesses frames, and the user's other images and numbers, into the inputs of a model.
 class ModelInputs {
  public:
-  /// Encodes the frames in the model's value range, and pads or resizes them as its placement says.
+  /// Normalises the frames for the model, and pads or resizes them according to its `FitStrategy`.
   ModelInputs(FrameGraph& graph, const ModelUse& use, std::span<const ColourAlpha> frames);
 
-  /// The pictures that blended tiles cut up: one for each frame, and then those of other inputs.
+  /// Returns the images that blended tiling splits: one per frame, followed by those of the extra inputs.
   const std::vector<ImageValue>& pictures() const { return pictures_; }
-  /// Gives the model's inputs but for its states, by name. It takes those pictures, or a tile of each.
+  /// Returns the model's inputs by name, except for its states. `pictures` is `pictures()`, or one tile of
+  /// each.
   NamedValues bind(std::span<const ImageValue> pictures) const;
 
  private:
@@ -31,8 +32,8 @@ class ModelInputs {
   FrameGraph& graph_;
   const ModelUse& use_;
   std::vector<ImageValue> pictures_;
-  std::vector<Port> extra_ports_;  ///< The ports of the pictures that follow the frames.
-  NamedValues whole_inputs_;       ///< The inputs that are the same for every tile.
+  std::vector<Port> extra_ports_;  ///< The ports of the images that follow the frames in `pictures_`.
+  NamedValues untiled_inputs_;     ///< The inputs that are the same for every tile.
 };
 
 }  // namespace impasto

@@ -5,19 +5,20 @@
 
 namespace impasto {
 
-/// Two values of one element each.
-struct Extremes {
-  GraphValue lowest;
-  GraphValue highest;
+/// The ends of a range, as graph values of one element each.
+struct MinMax {
+  GraphValue min;
+  GraphValue max;
 };
 
-/// Gives the model's result as a picture: colours in the model's transfer, a grey mask, a colour for each
-/// class, or a and b in their own units. A depth is stretched over `scale`.
-ColourAlpha result_picture(ImageBuilder& builder, const ImageValue& result, const ModelSignature& signature,
-                           const FrameOptions& options, const std::optional<Extremes>& scale);
+/// Converts the model's output to an image: colours in the model's transfer function, a grey mask, a palette
+/// colour per class, or a and b in CIELAB units. A depth map is normalised to `depth_range`.
+ColourAlpha decode_output(ImageBuilder& builder, const ImageValue& result, const ModelSignature& signature,
+                          const FrameOptions& options, const std::optional<MinMax>& depth_range);
 
-/// Moves the scale of the frames so far a little towards the extremes of this one, so that still things keep
-/// their grey. After a cut, whose `mean` lies outside of it, the scale starts again; so does one of zeros.
-Extremes steadied(ImageBuilder& builder, const Extremes& last, const Extremes& frame, const GraphValue& mean);
+/// Returns the display range of a depth map as an exponential moving average of each frame's min and max, so
+/// that static objects keep their brightness. It restarts from this frame's range if `mean` lies outside
+/// `last`, as after a scene cut or with the initial zeros.
+MinMax smoothed_range(ImageBuilder& builder, const MinMax& last, const MinMax& frame, const GraphValue& mean);
 
 }  // namespace impasto

@@ -10,10 +10,11 @@
 namespace impasto {
 namespace {
 
-/// One NaN would spread over the picture, and live on in a state. Infinity becomes white or black.
+/// Replaces +infinity with white, and NaN and -infinity with black. A single NaN would otherwise spread over
+/// the image, and persist in a recurrent state.
 ImageValue sanitize(FrameGraph& graph, const ImageValue& image) {
-  constexpr double kLargest = 1e30;
-  const ImageValue is_finite = graph.apply("Less", graph.apply("Abs", image), {graph.number(kLargest)});
+  constexpr double kMaxFinite = 1e30;
+  const ImageValue is_finite = graph.apply("Less", graph.apply("Abs", image), {graph.number(kMaxFinite)});
   const ImageValue flags = graph.apply("Where", is_finite, {graph.number(0), graph.number(1)});
   graph.statistic(Statistic::NonFinite, "ReduceMax", as_stored(graph, flags, graph.formats().result));
   const GraphValue is_bright = graph.node("Greater", {image, graph.number(0)});
@@ -38,7 +39,8 @@ std::array<Adjustment, 3> adjustments_of(const FrameOptions& options) {
 
 }  // namespace
 
-FrameProgram build_frame_program(const Stages& stages, const Formats& formats, const LiveParameters& live) {
+FrameProgram build_frame_program(const Stages& stages, const FrameFormats& formats,
+                                 const LiveParameters& live) {
   FrameGraph graph(formats, live);
   Frame frame;
   for (const Stage& stage : stages) stage(graph, frame);
@@ -62,7 +64,7 @@ Stage transfer_stage(bool to_linear) {
   return [to_linear](FrameGraph& graph, Frame& frame) {
     if (frame.is_mask) return;
     for (ColourAlpha& picture : frame.window)
-      picture.colour = with_transfer(graph, picture.colour, frame.is_linear, to_linear);
+      picture.colour = convert_transfer(graph, picture.colour, frame.is_linear, to_linear);
     frame.is_linear = to_linear;
   };
 }
@@ -79,13 +81,13 @@ Stage grade_stage(const FrameOptions& options) {
     bool is_clamped = false;
     for (const auto& [key, op, amount, neutral, needs_rgb] : adjustments_of(options)) {
       if (amount == neutral && !graph.is_live(key)) continue;
-      // The adjustments apply to the colours as they would be shown, without any overshoot.
+      // The adjustments apply to the colours as they would be displayed, without any overshoot.
       if (!std::exchange(is_clamped, true)) colour = graph.clamp(colour, 0, kWhite);
       if (needs_rgb && colour.channels != 3) continue;
       colour =
           graph.apply(op, colour, {graph.parameter(key, scalar_tensor(amount))}, {{"axis", std::int64_t{1}}});
     }
-    if (options.lut) colour = look_up(graph, colour, *options.lut);
+    if (options.lut) colour = apply_lut(graph, colour, *options.lut);
   };
 }
 

@@ -1,46 +1,47 @@
-// The stages of an ordinary frame, in the order in which they run. What a stage refers to must outlive it.
+// The stages of a frame without effects, in the order in which they run. Whatever a stage refers to must
+// outlive it.
 #pragma once
 
 #include <string>
 
-#include "frames/placement.h"
+#include "frames/fit_strategy.h"
 #include "frames/stages/stage.h"
 
 namespace impasto {
 
-/// One use of a model in a frame.
+/// One invocation of a model in a frame's graph.
 struct ModelUse {
   bool is_linear() const { return options.linear.value_or(false); }
 
   const Graph& graph;
   const ModelSignature& signature;
   const FrameOptions& options;
-  Placement placement;
-  /// Stands before each of the model's names. It may be empty for one model of a frame, whose profile then
-  /// shows the names of its file.
+  FitStrategy strategy;
+  /// The prefix for the model's value and node names. It may be empty for one model per frame, whose profile
+  /// then shows the names from its file.
   std::string prefix;
-  bool passes_alpha = false;  ///< Whether the frame's alpha bypasses the model, and joins its result.
-  /// Whether the colours under transparent pixels are kept from the model: see image/alpha.h.
-  bool fills_transparent = false;
+  bool passes_alpha = false;  ///< Whether the frame's alpha bypasses the model and is attached to its result.
+  /// Whether alpha bleeding is applied before the model: see image/alpha.h.
+  bool bleeds_colours = false;
 };
 
 /// Reads the planes of `count` frames. In float frames, NaN and infinity become black or white.
 Stage decode_stage(int count);
 /// Converts between sRGB and linear light.
 Stage transfer_stage(bool to_linear);
-/// Keeps `Frame::source` and `Frame::filled`. The frame has the model's transfer function already.
+/// Saves `Frame::source` and `Frame::filled`. The frame must already be in the model's transfer function.
 Stage source_stage(const ModelUse& use);
-/// Feeds the model, runs it whole or in blended tiles, and reads its output as a picture.
+/// Preprocesses the model's inputs, runs it untiled or in blended tiles, and converts its output to an image.
 Stage model_stage(const ModelUse& use);
-/// Resizes the model's result, and restores what the model did not see: alpha, chroma and hidden colours.
-/// With `may_defer_shade`, a shaded frame is left for `encode_stage` to resize.
+/// Resizes the model's result, and restores what bypassed the model: alpha, chroma and the colours under
+/// transparent pixels. With `may_defer_shade`, a shaded frame is left for `encode_stage` to resize.
 Stage compose_stage(const ModelUse& use, Size size, bool may_defer_shade = false);
 /// Applies saturation, hue, contrast and the LUT.
 Stage grade_stage(const FrameOptions& options);
 /// Writes the planes of the result.
 Stage encode_stage();
 
-/// Tells whether `grade_stage` would change anything.
+/// Returns whether `grade_stage` would change anything.
 bool has_grading(const FrameOptions& options, const LiveParameters& live);
 
 // These are the keys of the live parameters.
@@ -54,7 +55,7 @@ inline std::string channel_key(const std::string& prefix, std::int64_t channel) 
   return prefix + "channel/" + std::to_string(channel);
 }
 
-/// Gives a number as the tensor of a parameter.
+/// Returns a number as a float32 scalar, for use as a parameter.
 inline Tensor scalar_tensor(double value) { return Tensor::floats({}, {static_cast<float>(value)}); }
 
 }  // namespace impasto

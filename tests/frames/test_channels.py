@@ -1,4 +1,4 @@
-"""What a model's spare channels, masks, chroma and stacked outputs mean."""
+"""Tests how a model's spare channels, masks, Lab chroma and stacked outputs are interpreted."""
 
 import numpy as np
 import onnx
@@ -11,7 +11,7 @@ ORANGE = flat((200, 100, 50))
 
 
 def mixer(matrix, bias=None):
-    """One output channel for each row."""
+    """Returns a 1x1 convolution with one output channel for each row of the matrix."""
     weights = np.array(matrix, float)[..., None, None]
     outputs, inputs = weights.shape[:2]
     return planar(
@@ -71,7 +71,7 @@ def test_a_detectors_fourth_channel_is_1_unless_it_is_set(run):
         ("3=1", "channel 2"),
     ],
 )
-def test_a_wrong_channel(refusal, given, cause):
+def test_an_invalid_channel_is_rejected(refusal, given, cause):
     assert cause in refusal(denoiser(), ORANGE, "--channel", given)
 
 
@@ -91,7 +91,7 @@ def test_an_error_names_a_scalar_that_was_not_set(refusal):
 
 STROKE = np.zeros((6, 8), np.uint8)
 STROKE[2:4, 1:4] = 255
-LAYERS = {
+MASK_IMAGES = {
     "white on black": np.dstack([STROKE] * 3),
     "opaque": np.dstack([STROKE, np.full_like(STROKE, 255)]),
     "black on clear": np.dstack([0 * STROKE] * 3 + [STROKE]),
@@ -101,9 +101,9 @@ LAYERS = {
 }
 
 
-@pytest.mark.parametrize("name", LAYERS)
+@pytest.mark.parametrize("name", MASK_IMAGES)
 def test_a_mask_as_users_draw_it(run, tmp_path, name):
-    mask = saved(LAYERS[name], tmp_path)
+    mask = saved(MASK_IMAGES[name], tmp_path)
     expected = np.where(STROKE[..., None] > 0, 0, ORANGE)
     net = model("(float[1, 3, h, w] x, float[1, 1, h, w] m) => (float[1, 3, h, w] y)", "y = Sub(x, m)")
     assert distance(run(net, ORANGE, "--set", f"m={mask}").pixels, expected) == 0
@@ -113,14 +113,14 @@ def test_a_mask_as_users_draw_it(run, tmp_path, name):
 @pytest.mark.parametrize("colours", [1, 3])
 def test_logits_go_through_a_sigmoid(run, colours):
     net = mixer([[40 / colours] * colours], [-20])
-    levels = np.uint8([[0, 60, 120, 127, 135, 255]]).repeat(2, 0)
-    expected = 255 / (1 + np.exp(20 - 40 * (levels / 255)))
-    picture = np.dstack([levels] * 3)
+    greys = np.uint8([[0, 60, 120, 127, 135, 255]]).repeat(2, 0)
+    expected = 255 / (1 + np.exp(20 - 40 * (greys / 255)))
+    picture = np.dstack([greys] * 3)
     assert distance(run(net, picture, "--precision", "fp32").pixels, expected) < 0.6
     assert distance(run(net, picture[:, :3], "--mask-as-alpha").pixels[..., 3], expected[:, :3]) < 1.5
 
 
-def test_a_drawing_behind_a_tanh(run):
+def test_a_line_drawing_model_that_ends_in_tanh(run):
     net = planar("g = Conv(x, green)  y = Tanh(g)", outputs=1, green=unit_filter()[1:2])
     assert (
         distance(run(net, noise(9, 7)).pixels, 127.5 * (1 + np.tanh(noise(9, 7)[..., 1] / 127.5 - 1))) < 0.8
@@ -182,7 +182,7 @@ def test_a_colouriser_is_fed_l_and_keeps_the_pictures_detail(run):
     assert distance(run(mixer(np.zeros((2, 1))), grey, "--lab").pixels, np.dstack([grey] * 3)) <= 1
 
 
-def test_a_colouriser_behind_a_tanh(run, refusal):
+def test_a_colouriser_that_ends_in_tanh(run, refusal):
     _, *chroma = LAB[70, 130, 180]
     net = planar(
         "c = Conv(x, w, b)  y = Tanh(c)", 1, 2, w=np.zeros((2, 1, 1, 1)), b=np.arctanh(np.array(chroma) / 110)

@@ -1,4 +1,4 @@
-#include "frames/detection/image.h"
+#include "frames/detection/host_image.h"
 
 #include <algorithm>
 #include <array>
@@ -10,8 +10,8 @@
 namespace impasto::detection {
 namespace {
 
-/// Later leaves are smaller and fainter, so that the spectrum falls as that of a photo does.
-void draw_leaf(Image& picture, int index, Rng rng) {
+/// Draws one disc. Later discs are smaller and fainter, so that the spectrum falls off like that of a photo.
+void draw_leaf(HostImage& picture, int index, Rng rng) {
   const auto side = static_cast<double>(picture.size.width);
   const double radius = side / 2 / std::sqrt(1 + index);
   const double opacity = 1 / (1 + index / 12.0);
@@ -37,34 +37,34 @@ void draw_leaf(Image& picture, int index, Rng rng) {
   }
 }
 
-Image dead_leaves(std::int64_t side, std::int64_t colours, Rng rng) {
+HostImage dead_leaves(std::int64_t side, std::int64_t colours, Rng rng) {
   constexpr int kLeaves = 60;
   constexpr double kGrain = 0.01;
-  Image picture{colours, {side, side}, std::vector<float>(colours * side * side, kPhotoMean)};
+  HostImage picture{colours, {side, side}, std::vector<float>(colours * side * side, kPhotoMean)};
   for (int index = 0; index < kLeaves; ++index) draw_leaf(picture, index, rng.split(index));
   const double gain = kPhotoDeviation / std::sqrt(Moments(picture.values).variance);
   for (std::int64_t c = 0; c < colours; ++c) {
     const double mean = Moments(picture.plane(c)).mean;
     Rng grain = rng;
     for (float& value : picture.plane(c)) {
-      const double level = (value - mean) * gain + kPhotoMean + grain.uniform(-kGrain, kGrain);
-      value = static_cast<float>(std::clamp(level, 0.0, 1.0));
+      const double adjusted = (value - mean) * gain + kPhotoMean + grain.uniform(-kGrain, kGrain);
+      value = static_cast<float>(std::clamp(adjusted, 0.0, 1.0));
     }
   }
   return picture;
 }
 
-/// Calls `visit` with each pair of planes that belong together.
+/// Calls `visit` with each pair of corresponding planes, broadcasting a single channel.
 template <class Visit>
-void for_each_pair(const Image& a, const Image& b, const Visit& visit) {
+void for_each_pair(const HostImage& a, const HostImage& b, const Visit& visit) {
   for (std::int64_t c = 0; c < std::max(a.channels, b.channels); ++c)
     visit(a.plane(c % a.channels), b.plane(c % b.channels));
 }
 
 }  // namespace
 
-Image Image::mapped(const Affine& map) const {
-  Image result = *this;
+HostImage HostImage::mapped(const Affine& map) const {
+  HostImage result = *this;
   for (std::int64_t c = 0; c < channels; ++c) {
     const std::size_t entry = c % map.gain.size();
     for (float& value : result.plane(c))
@@ -73,12 +73,12 @@ Image Image::mapped(const Affine& map) const {
   return result;
 }
 
-Image Image::some_channels(std::int64_t first, std::int64_t count) const {
+HostImage HostImage::slice_channels(std::int64_t first, std::int64_t count) const {
   return {count, size, {values.begin() + first * pixels(), values.begin() + (first + count) * pixels()}};
 }
 
-Image Image::cropped(Size corner, Size kept) const {
-  Image result{channels, kept};
+HostImage HostImage::cropped(Size corner, Size kept) const {
+  HostImage result{channels, kept};
   for (std::int64_t c = 0; c < channels; ++c) {
     for (std::int64_t row = corner.height; row < corner.height + kept.height; ++row) {
       const std::span line = plane(c).subspan(row * size.width + corner.width, kept.width);
@@ -88,7 +88,7 @@ Image Image::cropped(Size corner, Size kept) const {
   return result;
 }
 
-Image Image::interior() const {
+HostImage HostImage::interior() const {
   const Size border{size.width / 8, size.height / 8};
   return cropped(border, {size.width - 2 * border.width, size.height - 2 * border.height});
 }
@@ -107,7 +107,7 @@ double covariance(std::span<const float> a, std::span<const float> b) {
   return sum / static_cast<double>(a.size());
 }
 
-double correlation(const Image& a, const Image& b) {
+double correlation(const HostImage& a, const HostImage& b) {
   double joint = 0;
   std::array<double, 2> own{};
   for_each_pair(a, b, [&](std::span<const float> first, std::span<const float> second) {
@@ -118,7 +118,7 @@ double correlation(const Image& a, const Image& b) {
   return own[0] * own[1] > 0 ? joint / std::sqrt(own[0] * own[1]) : 0;
 }
 
-double distance(const Image& a, const Image& b) {
+double distance(const HostImage& a, const HostImage& b) {
   double sum = 0;
   for_each_pair(a, b, [&](std::span<const float> first, std::span<const float> second) {
     for (std::size_t i = 0; i < first.size(); ++i) sum += std::pow(double{first[i]} - second[i], 2);
@@ -126,15 +126,16 @@ double distance(const Image& a, const Image& b) {
   return std::sqrt(sum / static_cast<double>(std::max(a.values.size(), b.values.size())));
 }
 
-Image test_picture(Size size, std::int64_t colours, std::uint64_t seed) {
-  // A larger picture mirrors this one, so that its edges stay as sharp and it is as quick to draw.
-  constexpr std::int64_t kLargestSide = 96;
-  const std::int64_t side = std::clamp<std::int64_t>(std::max(size.width, size.height), 2, kLargestSide);
-  const Image leaves = dead_leaves(side, colours, Rng(seed));
+HostImage test_picture(Size size, std::int64_t colours, std::uint64_t seed) {
+  // A larger image is tiled with mirrored copies, so that its edges are just as sharp and it is just as quick
+  // to draw.
+  constexpr std::int64_t kMaxSide = 96;
+  const std::int64_t side = std::clamp<std::int64_t>(std::max(size.width, size.height), 2, kMaxSide);
+  const HostImage leaves = dead_leaves(side, colours, Rng(seed));
   const auto mirrored = [&](std::int64_t position) {
     return position / side % 2 == 0 ? position % side : side - 1 - position % side;
   };
-  Image picture{colours, size};
+  HostImage picture{colours, size};
   for (std::int64_t c = 0; c < colours; ++c) {
     for (std::int64_t row = 0; row < size.height; ++row) {
       for (std::int64_t column = 0; column < size.width; ++column)

@@ -1,4 +1,4 @@
-#include "effects/matching.h"
+#include "effects/weight_matching.h"
 
 #include <algorithm>
 
@@ -40,41 +40,42 @@ bool are_equal(const Tensor& a, const Tensor& b) {
   return a.type() == b.type() && a.shape() == b.shape() && std::ranges::equal(a.bytes(), b.bytes());
 }
 
-void refuse_shape(const std::string& cause) { fail("the two models are not of one shape: {}", cause); }
+void fail_for_mismatch(const std::string& cause) { fail("the two models are not of one shape: {}", cause); }
 
 NamedTensors matched_weights(const Graph& own, const Graph& other) {
   if (own.nodes.size() != other.nodes.size() || own.inputs.size() != other.inputs.size())
-    refuse_shape(fmt::format("one has {} nodes and {} inputs, and the other {} and {}", own.nodes.size(),
-                             own.inputs.size(), other.nodes.size(), other.inputs.size()));
-  std::map<std::string, std::string> twins{{"", ""}};
-  for (std::size_t i = 0; i < own.inputs.size(); ++i) twins[own.inputs[i].name] = other.inputs[i].name;
+    fail_for_mismatch(fmt::format("one has {} nodes and {} inputs, and the other {} and {}", own.nodes.size(),
+                                  own.inputs.size(), other.nodes.size(), other.inputs.size()));
+  std::map<std::string, std::string> other_names{{"", ""}};
+  for (std::size_t i = 0; i < own.inputs.size(); ++i) other_names[own.inputs[i].name] = other.inputs[i].name;
   NamedTensors weights;
   for (std::size_t index = 0; index < own.nodes.size(); ++index) {
     const Node& node = own.nodes[index];
-    const Node& twin = other.nodes[index];
-    if (!are_alike(node, twin))
-      refuse_shape(fmt::format("{} differs from {}", describe(node), describe(twin)));
+    const Node& other_node = other.nodes[index];
+    if (!are_alike(node, other_node))
+      fail_for_mismatch(fmt::format("{} differs from {}", describe(node), describe(other_node)));
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const std::string& name = node.inputs[i];
       const auto constant = own.constants.find(name);
-      const auto found = other.constants.find(twin.inputs[i]);
+      const auto found = other.constants.find(other_node.inputs[i]);
       if (constant == own.constants.end() || found == other.constants.end()) {
-        if (twins[name] != twin.inputs[i] || constant != own.constants.end())
-          refuse_shape(fmt::format("{} reads other values", describe(node)));
+        if (other_names[name] != other_node.inputs[i] || constant != own.constants.end())
+          fail_for_mismatch(fmt::format("{} reads other values", describe(node)));
         continue;
       }
       const Tensor& tensor = constant->second;
       if (found->second.shape() != tensor.shape())
-        refuse_shape(fmt::format("the weight {:?} is {} and {}", name, to_string(tensor.shape()),
-                                 to_string(found->second.shape())));
+        fail_for_mismatch(fmt::format("the weight {:?} is {} and {}", name, to_string(tensor.shape()),
+                                      to_string(found->second.shape())));
       const Tensor given =
           found->second.type() == tensor.type() ? found->second : found->second.converted(tensor.type());
       if (const auto [entry, is_new] = weights.emplace(name, given);
           !is_new && !are_equal(entry->second, given))
-        refuse_shape(fmt::format("only one shares the weight {:?} among its nodes", name));
+        fail_for_mismatch(fmt::format("only one shares the weight {:?} among its nodes", name));
     }
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) twins[node.outputs[i]] = twin.outputs[i];
-    twins[""] = "";
+    for (std::size_t i = 0; i < node.outputs.size(); ++i)
+      other_names[node.outputs[i]] = other_node.outputs[i];
+    other_names[""] = "";
   }
   return weights;
 }

@@ -1,4 +1,4 @@
-#include "frames/signature/recurrence.h"
+#include "frames/signature/recurrent_state.h"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// In lower case. "r1i" has three, and so has "newHiddenState".
+/// Splits a name into lower-case words. "r1i" has three words, and so does "newHiddenState".
 Words words_of(const std::string& name) {
   Words words;
   unsigned char before = ' ';
@@ -29,17 +29,19 @@ Words words_of(const std::string& name) {
   return words;
 }
 
-/// Without the words that tell a state's two ends apart.
+/// Returns a name's words, without those that distinguish a state's input from its output.
 Words stem_of(const std::string& name) {
-  constexpr auto kEnds =
+  constexpr auto kDirectionWords =
       std::to_array<std::string_view>({"i", "in", "input", "last", "new", "next", "o", "old", "out", "output",
                                        "past", "present", "prev", "previous", "updated"});
   Words words = words_of(name);
-  std::erase_if(words, [&](const std::string& word) { return std::ranges::count(kEnds, word) > 0; });
+  std::erase_if(words,
+                [&](const std::string& word) { return std::ranges::count(kDirectionWords, word) > 0; });
   return words;
 }
 
-/// As far as their declarations tell. An input may be declared as the single zero that it starts from.
+/// Returns whether the declared types and shapes allow `output` to feed `input`. An input may be declared as
+/// the single zero that it starts from.
 bool could_feed(const TensorInfo& output, const TensorInfo& input) {
   const auto agree = [](std::int64_t given, std::int64_t taken) {
     return given < 0 || taken <= 1 || given == taken;
@@ -48,14 +50,15 @@ bool could_feed(const TensorInfo& output, const TensorInfo& input) {
          (!output.has_shape || !input.has_shape || std::ranges::equal(output.shape, input.shape, agree));
 }
 
-/// A lone number is a setting, and a picture the user's to give, unless its name says otherwise.
+/// Returns whether an unpaired input may be a state. Unless its name suggests otherwise, a scalar is a
+/// parameter, and an image must come from the user.
 bool could_be_state(const TensorInfo& input) {
-  return sounds_recurrent(input.name) || (input.shape.size() >= 3 && !wants_picture(input));
+  return has_recurrent_name(input.name) || (input.shape.size() >= 3 && !requires_picture(input));
 }
 
 }  // namespace
 
-Shape Recurrence::first_shape(Size picture, double scale) const {
+Shape RecurrentState::initial_shape(Size picture, double scale) const {
   Shape shape = input.has_shape ? input.shape : Shape(4, 1);
   if (shape.size() == 4 && scale > 0) {
     const int rows = shape[3] != TensorInfo::kAnySize && shape[1] == TensorInfo::kAnySize ? 1 : 2;
@@ -68,7 +71,7 @@ Shape Recurrence::first_shape(Size picture, double scale) const {
   return shape;
 }
 
-bool sounds_recurrent(const std::string& name) {
+bool has_recurrent_name(const std::string& name) {
   constexpr auto kHints =
       std::to_array<std::string_view>({"cache", "cell", "hidden", "last", "mem", "memory", "past", "prev",
                                        "previous", "r", "rec", "recurrent", "state", "states"});
@@ -76,27 +79,28 @@ bool sounds_recurrent(const std::string& name) {
                              [&](const std::string& word) { return std::ranges::count(kHints, word) > 0; });
 }
 
-std::vector<Recurrence> find_recurrences(std::span<const TensorInfo> inputs,
-                                         std::span<const TensorInfo> outputs) {
-  std::vector<Recurrence> found;
-  std::vector<TensorInfo> spare(outputs.begin(), outputs.end());
+std::vector<RecurrentState> find_recurrent_states(std::span<const TensorInfo> inputs,
+                                                  std::span<const TensorInfo> outputs) {
+  std::vector<RecurrentState> found;
+  std::vector<TensorInfo> free_outputs(outputs.begin(), outputs.end());
   std::vector<TensorInfo> unpaired;
   for (const TensorInfo& input : inputs) {
-    const auto namesake = std::ranges::find_if(spare, [&](const TensorInfo& output) {
+    const auto match = std::ranges::find_if(free_outputs, [&](const TensorInfo& output) {
       const Words stem = stem_of(input.name);
-      return stem == stem_of(output.name) && (!stem.empty() || sounds_recurrent(input.name)) &&
+      return stem == stem_of(output.name) && (!stem.empty() || has_recurrent_name(input.name)) &&
              could_feed(output, input);
     });
-    if (namesake != spare.end()) {
-      found.push_back({input, namesake->name});
-      spare.erase(namesake);
+    if (match != free_outputs.end()) {
+      found.push_back({input, match->name});
+      free_outputs.erase(match);
     } else if (could_be_state(input)) {
       unpaired.push_back(input);
     }
   }
-  // The rest follow the picture, in the same order on both sides.
-  if (unpaired.size() >= spare.size()) return found;
-  const std::span ends = std::span(spare).last(unpaired.size());
+  // Pair the remaining inputs with the last outputs, assuming that the states follow the image in the same
+  // order on both sides.
+  if (unpaired.size() >= free_outputs.size()) return found;
+  const std::span ends = std::span(free_outputs).last(unpaired.size());
   if (!std::ranges::equal(ends, unpaired, could_feed)) return found;
   for (std::size_t i = 0; i < ends.size(); ++i) found.push_back({unpaired[i], ends[i].name});
   return found;
