@@ -1,6 +1,6 @@
-// Pictures in and pictures out, for any image-to-image model and at any size.
+// Runs any image-to-image model on frames of any size, with pre- and post-processing on the device.
 //
-// A frame is a `Texture`, or a tensor [height, width, channels] as `Texture::of` reads it.
+// A frame is a `Texture`, or a tensor of shape [height, width, channels] as `Texture::of` interprets it.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@
 
 namespace impasto {
 
-/// The numbers that stand for black and for white.
+/// The values that represent black (`low`) and white (`high`).
 struct ValueRange {
   double low = 0;
   double high = 1;
@@ -22,111 +22,134 @@ struct ValueRange {
   bool operator==(const ValueRange&) const = default;
 };
 
-/// How a picture reaches a model that does not take its size, or does not fit in memory at that size.
+/// How a frame is fitted to a model that does not accept its size, or that does not fit in memory at that
+/// size.
 enum class Fitting : std::uint8_t {
-  Auto,    ///< In tiles if the model works locally, as an upscaler does, and else resized.
-  Tile,    ///< In overlapping tiles, whose results are blended.
-  Resize,  ///< Resized, and the result back.
+  Auto,    ///< Selects `Tile` if the model works locally, as an upscaler does, and `Resize` otherwise.
+  Tile,    ///< The model runs on overlapping tiles, whose results are blended.
+  Resize,  ///< The frame is resized for the model, and the result is resized back.
 };
 
-/// What a generator that paints from edges was trained on. An `Effect` starts from it.
+/// The edge detection settings that an edges-to-image generator was trained with. An `Effect` uses them as
+/// its defaults.
 struct TrainedEdges {
-  std::optional<double> threshold;  ///< See `EffectSettings`.
-  std::optional<double> intensity;
-  std::optional<Size> size;  ///< See `EffectOptions::seen_size`.
+  std::optional<double> threshold;  ///< The default for `EffectSettings::edge_threshold`.
+  std::optional<double> intensity;  ///< The default for `EffectSettings::edge_intensity`.
+  std::optional<Size> size;         ///< The default for `EffectOptions::seen_size`.
 };
 
-/// What a graph does not tell of itself. The model is fed `(value in range - mean) / deviation`.
-/// Where the options from `range` to `output`, and from `lab` on, are not set, the model's metadata sets
-/// them.
+/// The pre- and post-processing around a model, which its graph does not specify. Each colour is scaled to
+/// `range` and then fed to the model as `(value - mean) / deviation`.
+///
+/// The members from `range` to `output`, and those from `lab` on, default to the model's metadata.
 struct FrameOptions {
-  /// Without this, a mean and a deviation, all three are found from the model: see docs/frames.md.
+  /// The input's value range. If none of `range`, `mean` and `deviation` is set, all three are detected from
+  /// the model: see docs/frames.md.
   std::optional<ValueRange> range;
-  /// By default it is found too. Most pictures come out as they went in, mean and deviation included.
+  /// The output's value range, which is detected by default. Most models that output an image use the input's
+  /// normalisation, including its mean and deviation.
   std::optional<ValueRange> out_range;
-  std::vector<double> mean;       ///< None, one for all, or one for each colour in the model's order.
-  std::vector<double> deviation;  ///< Likewise.
-  std::optional<bool> bgr;        ///< The model takes and gives blue first.
-  std::optional<bool> linear;     ///< It works on linear light, and not on sRGB or the like.
-  /// The output to make the picture from. Empty chooses one. "NAME:4..6" and "NAME:4" pick some of its
-  /// channels, counted from 1, and the name may then be left out.
+  /// The mean to subtract: empty, one value for all colours, or one per colour in the model's channel order.
+  std::vector<double> mean;
+  std::vector<double> deviation;  ///< The standard deviation to divide by, in the same form as `mean`.
+  std::optional<bool> bgr;        ///< Whether the model's input and output are BGR rather than RGB.
+  /// Whether the model works on linear light rather than on sRGB or a similar gamma encoding.
+  std::optional<bool> linear;
+  /// The name of the output that becomes the result. If it is empty, an output is chosen automatically.
+  /// "NAME:4..6" and "NAME:4" select some of its channels, counted from 1, and the name may then be omitted.
   std::string output;
 
-  /// For the model's other inputs: frames, whole tensors, or one number to fill a tensor with.
+  /// Values for the model's other inputs, by name. Each is a frame, a full tensor, or one number that fills
+  /// the input.
   NamedTensors extra_inputs;
 
-  std::optional<double> scale;  ///< The result's size against the frame's. By default the model's own.
-  bool wrap = false;            ///< The frame repeats, so the model sees past each edge to the opposite one.
-  bool mask_as_alpha = false;   ///< The result is the frame itself, with the model's mask as its alpha.
+  /// The ratio of the result's size to the frame's. The default is the model's own scale factor.
+  std::optional<double> scale;
+  /// Whether the frame is a tileable texture. If so, the model sees past each edge to the opposite one
+  /// (circular padding).
+  bool wrap = false;
+  /// Whether the result is the frame itself, with the mask that the model outputs as its alpha.
+  bool mask_as_alpha = false;
 
-  /// Applied to the result, in this order. A grey one takes only the contrast.
-  double saturation = 1;      ///< A factor.
-  double hue = 0;             ///< A shift, in turns.
-  double contrast = 1;        ///< A factor on each channel's distance from its mean.
-  std::optional<Tensor> lut;  ///< See `read_lut`.
+  // These colour adjustments apply to the result, in this order. Saturation and hue leave a grey result
+  // unchanged.
+  double saturation = 1;      ///< The factor by which saturation is multiplied.
+  double hue = 0;             ///< The hue rotation in turns, where 1 is 360 degrees.
+  double contrast = 1;        ///< The factor by which each channel's distance from its mean is multiplied.
+  std::optional<Tensor> lut;  ///< A colour lookup table, as `read_lut` returns it.
 
-  /// The depth of each frame is shown on a scale that follows the frames before it slowly, as a video needs.
-  /// Otherwise each is stretched from black to white by itself.
+  /// Whether depth maps are displayed in a range that adapts slowly from frame to frame, as video needs.
+  /// Otherwise each depth map is stretched from black to white on its own.
   bool steady = false;
 
-  std::optional<bool> lab;  ///< The model is a colouriser: it takes L, or grey, and gives a and b of CIELAB.
+  /// Whether the model is a colouriser, which takes L or grey and outputs the a and b of CIELAB.
+  std::optional<bool> lab;
+  /// How a frame is fitted to a model that cannot run at its size. The default is `Fitting::Auto`.
   std::optional<Fitting> fit;
-  /// For the channels of the input after the picture's own, counted from 1: a noise level, a mask or a guide.
-  /// Each is numbers or a frame, and fills as many channels as it has numbers or colours.
+  /// Values for the input's channels after the frame's own, such as a noise level, a mask or a guide image.
+  /// The key is the channel number, counted from 1. Each value is a list of numbers or a frame, and fills as
+  /// many channels as it has numbers or colours.
   std::map<std::int64_t, Tensor> channels;
-  /// Those channels hold further frames, even if a trial run takes them for guides.
+  /// Whether the input's channels after the first frame's hold more frames, even if a trial run classifies
+  /// them as guide images.
   bool stacked_frames = false;
   TrainedEdges edges;
 };
 
-/// Gives `options`, with the model's metadata for those that are not set.
+/// Returns `options`, with the members that are not set filled in from the model's metadata.
 FrameOptions with_metadata(FrameOptions options, const ModelInfo& model);
 
-/// Writes a model as one ONNX file, with the options that metadata can hold among its metadata.
+/// Writes a model as a single ONNX file, whose metadata stores those of `options` that have a metadata key.
 void convert_model(const std::filesystem::path& from, const std::filesystem::path& to,
                    const FrameOptions& options);
 void convert_model(std::span<const std::byte> bytes, const std::filesystem::path& to,
                    const FrameOptions& options);
 
-/// How a model treats pictures, as found from its graph.
+/// Describes how a model processes frames, as inferred from its graph.
 struct FrameTraits {
-  std::string takes;  ///< For people, such as "RGB (NCHW) at 'input'".
-  std::string gives;
-  std::int64_t channels = 3;  ///< That it takes of each frame.
-  double scale = 1;           ///< The result's width against the picture's.
-  /// Sizes that the graph takes lie this far apart. 0 if it takes only one.
+  std::string takes;  ///< A human-readable description of the input, such as "colour (NCHW) at 'input'".
+  std::string gives;  ///< A human-readable description of the output.
+  std::int64_t channels = 3;  ///< The number of input channels per frame.
+  double scale = 1;           ///< The ratio of the result's width to the frame's.
+  /// The step between the input sizes that the graph accepts, or 0 if it accepts only one size.
   std::int64_t size_multiple = 0;
-  std::int64_t width = 0;  ///< A size that it takes: the declared one, if there is one.
+  /// `width` and `height` are an input size that the graph accepts: the declared size, if there is one.
+  std::int64_t width = 0;
   std::int64_t height = 0;
-  /// The side of the square that one pixel of the result depends on. 0 if that is the whole picture.
+  /// The side of the square of input pixels that one pixel of the result depends on, or 0 if it depends on
+  /// the whole frame.
   std::int64_t receptive_field = 0;
-  bool has_statistics = false;  ///< Whether statistics of the whole picture count as well.
-  bool has_state = false;       ///< Whether it remembers earlier frames.
-  std::string values;           ///< For people: the ranges that it takes and gives, and how they are known.
-  ValueRange input_extremes;    ///< The numbers that it takes for black and white, as means over its colours.
-  ValueRange output_extremes;   ///< Those that it gives.
+  /// Whether the result also depends on global statistics of the frame, as with instance norm.
+  bool has_statistics = false;
+  bool has_state = false;  ///< Whether the model is recurrent, so that its result depends on earlier frames.
+  /// A human-readable description of the input and output ranges, and of how they were determined.
+  std::string values;
+  ValueRange input_extremes;   ///< The input values for black and white, averaged over the colour channels.
+  ValueRange output_extremes;  ///< The output values for black and white, averaged over the colour channels.
 };
 
-/// Refuses a model that does not turn a picture into a picture.
+/// Analyses a model. Throws if it is not an image-to-image model.
 FrameTraits frame_traits(const Model& model, const FrameOptions& options = {});
 
-/// Something that was assumed or done on the user's behalf.
+/// A message about something that was assumed or done on the user's behalf.
 struct Note {
   std::string text;
-  std::string option;  ///< The member of `FrameOptions` that overrides it, if one does.
+  /// The name of the member of `FrameOptions` or `EffectOptions` that overrides the assumption, or empty if
+  /// there is none.
+  std::string option;
 };
 
-/// How frames of one size and type are run.
+/// Describes the plan that a session has compiled for frames of one size and format.
 struct FramePlan {
-  TensorInfo result;  ///< The result's first plane.
+  TensorInfo result;  ///< The type and shape of the result's first plane.
   std::vector<Note> notes;
-  PlanInfo network;  ///< The model together with the conversions around it.
+  PlanInfo network;  ///< The plan of the model together with its pre- and post-processing.
 };
 
 class EffectStages;
 
-/// Runs a model on frames, with every conversion on the device. Use it from one thread at a time.
-/// `Precision::Auto` is fp32 for frames of more than 10 bits.
+/// Runs a model on frames, with all conversions on the device. Use a session from one thread at a time.
+/// `Precision::Auto` selects fp32 for frames of float32, or of integers with more than 10 bits.
 class FrameSession {
  public:
   FrameSession(Model model, Device device, FrameOptions frames = {}, SessionOptions options = {});
@@ -135,70 +158,83 @@ class FrameSession {
   FrameSession& operator=(FrameSession&& other) noexcept;
   ~FrameSession();
 
-  /// How many frames in a row the model takes. The result belongs to the one at half that count.
+  /// Returns the number of consecutive frames that the model takes at once. The result corresponds to the
+  /// frame at index `frame_count() / 2`.
   int frame_count() const;
+  /// Returns whether a result depends on the frames of earlier runs.
   bool has_state() const;
-  /// The format and size that suit the result of such a frame. Its planes are for the caller to fill in.
+  /// Returns a texture with the natural format and size for the result of `frame`. The caller fills in its
+  /// planes.
   Texture result_for(const Texture& frame) const;
 
-  /// Plans for frames like this one, unless the current plan serves them. `run` and `enqueue` do so
-  /// themselves. The result is valid until the next plan.
+  /// Compiles a plan for frames of this size and format, unless the current plan matches them. Calling it is
+  /// optional, since `run` and `enqueue` do so. The result is valid until the next plan is compiled.
   const FramePlan& prepare(const Tensor& frame);
   const FramePlan& prepare(const Texture& frame, const Texture& result);
 
-  /// The notes of the last plan, with those that its finished frames have added.
+  /// Returns the notes of the last plan, including those that its finished frames have added.
   const std::vector<Note>& notes();
 
-  /// Runs a frame and waits for it. An overflow is met as `Session::run` meets it. NaN or infinity in the
-  /// model's result is an error, and so is a result far outside its range. In the frame they are replaced,
-  /// which adds a note to the plan.
+  /// Runs a frame synchronously. An fp16 overflow is handled as in `Session::run`. Throws if the model's
+  /// output contains NaN or infinity, or is far outside its range. NaN and infinity in the frame are replaced
+  /// with black or white, which adds a note to the plan.
   Tensor run(const Tensor& frame);
-  /// `frames` are as many as the model takes, or one to stand for all. `result` has any format and size.
+  /// Runs a frame synchronously on textures. `frames` holds `frame_count()` frames. It may instead hold one,
+  /// which is repeated, unless the model takes its frames in separate inputs. `result` may have any format
+  /// and size.
   void run(std::span<const Texture> frames, const Texture& result);
   void run(const Texture& frame, const Texture& result) { run({&frame, 1}, result); }
 
-  /// Queues a frame, as `Session::enqueue` does. A tensor `result` has the type and shape that `prepare`
-  /// gives. The fence's `wait` also throws if the model's result is wrong in those ways, and adds the notes.
+  /// Queues a frame, as `Session::enqueue` does. A tensor `result` must have the type and shape that
+  /// `prepare` reports. `Fence::wait` checks the model's output as `run` does: it throws the same errors and
+  /// adds the same notes.
   Fence enqueue(const Tensor& frame, Tensor& result);
   Fence enqueue(std::span<const Texture> frames, const Texture& result);
   Fence enqueue(const Texture& frame, const Texture& result) { return enqueue({&frame, 1}, result); }
 
-  /// Queues only a frame's copies and kernels, so the caller's stream may be captured into a CUDA graph.
-  /// There is no fence and no check, and nothing comes to the host. Call it once before the capture, which
-  /// plans. The graph serves until the next plan. Not for frames in tiles.
+  /// Queues only a frame's copies and kernels, so that the caller's stream can be captured into a CUDA graph.
+  /// There is no fence, the output is not checked, and nothing is read back to the host. Call it once before
+  /// the capture, to compile the plan. The captured graph is valid until the next plan is compiled. Tiled
+  /// frames are not supported.
   void launch(const Texture& frame, const Texture& result);
 
-  /// Starts a frame that runs in slices, with the same result as a whole one. The frame is read by the time
-  /// that the fence is done, and `result` is written by `finish`. Any other frame abandons it.
+  /// Starts a frame that runs in time slices, with the same result as `run`. The input has been read when the
+  /// fence is done, and `finish` writes `result`. Running any other frame abandons the sliced one.
   Fence start(std::span<const Texture> frames, const Texture& result);
   Fence start(const Texture& frame, const Texture& result) { return start({&frame, 1}, result); }
-  /// Each of these does some of its work, and says whether all is done. The CPU works in the call, and a GPU
-  /// is given work that lasts that long.
+  /// `advance`, `advance_to` and `step` each run one slice of the started frame, and return whether all of
+  /// its work is done. `advance` runs for a time budget: the CPU works during the call, and a GPU is given as
+  /// much work as takes that long.
   bool advance(double milliseconds);
+  /// Runs until `progress()` reaches the given value.
   bool advance_to(double progress);
-  bool step();  ///< To the end of a fused layer.
-  /// From 0 to 1, by time. It is 1 if no frame is under way.
+  bool step();  ///< Runs to the end of a fused layer.
+  /// Returns the fraction of the started frame's time that is done, from 0 to 1. Returns 1 if no frame is in
+  /// progress.
   double progress() const;
-  /// Does what is left, and queues the copy of the result. The fence is like that of `enqueue`.
+  /// Runs the rest of the started frame and queues the copy to its result. The fence behaves like that of
+  /// `enqueue`.
   Fence finish();
 
-  // These change an option for the frames that follow, and keep what the session remembers of earlier ones.
-  // An option that has never changed is folded into the plan, so its first change plans once more, and later
-  // ones cost nothing. Make that first change before the first frame to avoid the pause, and before any
-  // `launch`.
+  // These setters change an option for later frames, and keep the session's state from earlier frames. An
+  // option is constant-folded into the plan until it first changes. That change compiles a new plan, and
+  // later changes need none. Make the first change before the first frame to avoid the pause, and always
+  // before the first `launch`.
   void set_saturation(double factor);
   void set_hue(double turns);
   void set_contrast(double factor);
-  /// Replaces one of `FrameOptions::extra_inputs`, unless the model's shapes depend on it. A tensor keeps its
-  /// shape. A picture stays a picture, and one of another size or type plans again.
+  /// Replaces one of `FrameOptions::extra_inputs`. Throws if the model's shapes depend on that input. A
+  /// tensor must keep its shape. A frame must be replaced by a frame, and one of another size or type
+  /// compiles a new plan.
   void set_input(const std::string& name, const Tensor& value);
-  /// Replaces one of `FrameOptions::channels` in the same way.
+  /// Replaces one of `FrameOptions::channels`, with the rules of `set_input`.
   void set_channel(std::int64_t channel, const Tensor& value);
 
-  /// Makes a recurrent model forget the frames so far, as a change of size or format does.
+  /// Resets the state that is carried between frames, such as that of a recurrent model. A change of size or
+  /// format also resets it.
   void reset();
 
-  /// Runs the last frame again and gives the milliseconds of each of the plan's steps.
+  /// Reruns the last frame and returns the milliseconds of each of the plan's steps.
   std::vector<double> time_steps();
 
  protected:

@@ -1,4 +1,4 @@
-// Pictures as games and video libraries hold them, and their conversion to and from tensors.
+// Images in the pixel formats of games and video libraries, and their conversion to and from tensors.
 #pragma once
 
 #include <array>
@@ -19,87 +19,98 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
+/// The channels of a pixel format, and how they are divided among planes.
 enum class Layout : std::uint8_t {
-  // One plane.
+  // These layouts are packed: all channels are interleaved in one plane.
   Grey,
   GreyAlpha,
   Rg,
   Rgb,
   Rgba,
   Bgra,
-  // A plane for each letter.
+  // These layouts are planar: each channel has its own plane, except in `YuvPairs`.
   RgbPlanes,
   Yuv,
   Yuva,
-  YuvPairs,  ///< A plane of Y and one of U and V side by side: NV12, P010 and their kin.
+  YuvPairs,  ///< Semi-planar YUV, as in NV12 and P010: a plane of Y and a plane of interleaved U and V.
 };
 
+/// The matrix coefficients that convert between YUV and RGB.
 enum class Matrix : std::uint8_t { Bt601, Bt709, Bt2020 };
 
-/// Where a chroma sample lies among the pixels that it stands for.
+/// The chroma sample location: where a chroma sample lies among the pixels that share it.
 enum class Siting : std::uint8_t { Left, Centre, TopLeft };
 
-/// Alpha is straight: the colours are not multiplied by it.
+/// Describes how pixels are stored. Alpha is straight, not premultiplied.
 struct PixelFormat {
   Layout layout = Layout::Rgb;
-  DataType type = DataType::UInt8;  ///< Or uint16. Float16 and float32 have white at 1, and are not for YUV.
-  /// Of a uint16 that are used, such as 10; 0 for all. They are the low ones, but the high ones in
-  /// `YuvPairs`.
+  /// The sample type: uint8, uint16, float16 or float32. Floats have white at 1, and cannot be YUV or limited
+  /// range.
+  DataType type = DataType::UInt8;
+  /// The number of significant bits in a uint16 sample, such as 10, or 0 for all. They are the low bits,
+  /// except in `YuvPairs`, where they are the high bits.
   int bits = 0;
-  bool linear = false;   ///< The values are linear light, and not sRGB or the like.
-  bool limited = false;  ///< Black is 16 and white 235, in 8 bits, as in most video.
-  bool opaque = false;   ///< Alpha is not read, and is written as white. That is faster.
+  bool linear = false;  ///< Whether the values are linear light rather than sRGB or a similar gamma encoding.
+  /// Whether the values are limited range, as in most video: at 8 bits, black is 16 and white is 235.
+  bool limited = false;
+  bool opaque = false;  ///< Whether alpha is ignored on input and written as fully opaque, which is faster.
 
   Matrix matrix = Matrix::Bt709;
-  Size chroma{2, 2};  ///< The pixels that share one chroma sample: 1, 2 or 4 each way.
+  Size chroma{2, 2};  ///< The chroma subsampling factors, each 1, 2 or 4. The default is 4:2:0.
   Siting siting = Siting::Left;
 
-  /// Both are BT.709 of limited range.
+  /// `nv12` and `p010` return those formats with BT.709 coefficients and limited range.
   static PixelFormat nv12() { return {.layout = Layout::YuvPairs, .limited = true}; }
   static PixelFormat p010() { return {Layout::YuvPairs, DataType::UInt16, 10, false, true}; }
 
-  /// The shape [rows, columns, samples] of each plane of a picture. Refuses a format that makes no sense.
+  /// Returns the shape [rows, columns, samples] of each plane of an image of this size. Throws if the format
+  /// or the size is invalid.
   std::vector<Shape> planes(Size size) const;
   bool operator==(const PixelFormat&) const = default;
 };
 
-/// What a plane's `data` is.
+/// The kind of memory that `Plane::data` refers to.
 enum class Memory : std::uint8_t {
   Host,
-  Device,     ///< An address on the device that runs the work.
-  CudaArray,  ///< A `cudaArray_t`, of 2 or 3 dimensions or layered.
-  OpenGl,     ///< A `GlTexture`'s handle.
+  Device,     ///< A pointer into the memory of the device that runs the work.
+  CudaArray,  ///< A `cudaArray_t`, which may be 2D, 3D or layered.
+  OpenGl,     ///< The value of `GlTexture::handle`.
 };
 
 struct Plane {
   void* data = nullptr;
-  std::size_t pitch = 0;        ///< Bytes from one row to the next; 0 where rows have no gaps.
-  std::size_t slice_pitch = 0;  ///< Likewise, for slices.
+  std::size_t pitch = 0;  ///< The bytes from one row to the next, or 0 if the rows are tightly packed.
+  /// The bytes from one slice to the next, or 0 if the slices are tightly packed.
+  std::size_t slice_pitch = 0;
 };
 
-/// Describes pixels, and does not own them. Leave them alone until the work on them is done.
+/// A non-owning view of an image. Do not touch its pixels until the work that uses them is done.
 struct Texture {
   PixelFormat format;
-  Size size;  ///< As stored.
+  Size size;  ///< The size as stored, before any rotation.
   std::array<Plane, 4> planes;
   Memory memory = Memory::Host;
-  int slices = 1;  ///< Of an array or 3D texture.
+  int slices = 1;  ///< The number of layers of an array texture, or the depth of a 3D texture.
 
-  /// A network sees the picture upright. For that, the rows are reversed if the first is the bottom one, as
-  /// in OpenGL, and the picture is then turned clockwise.
+  /// `bottom_up` and `quarter_turns` give the orientation, so that a network sees the image upright. The
+  /// image is first flipped vertically if `bottom_up` is set, which means that the first row is the bottom
+  /// one, as in OpenGL. It is then rotated clockwise by `quarter_turns` times 90 degrees.
   bool bottom_up = false;
   int quarter_turns = 0;
 
-  /// Of a tensor [height, width, channels], whose 1 to 4 channels are grey, grey and alpha, RGB or RGBA.
+  /// Returns a view of a tensor of shape [height, width, channels], whose 1 to 4 channels are grey, grey and
+  /// alpha, RGB or RGBA.
   static Texture of(const Tensor& frame);
   Size upright_size() const { return quarter_turns % 2 == 0 ? size : Size{size.height, size.width}; }
 };
 
-/// Opens an OpenGL texture to a CUDA device, which is slow: keep it for as long as the texture's storage. Its
-/// OpenGL context must be current wherever it is made, used or destroyed.
+/// Registers an OpenGL texture with a CUDA device. Registering is slow, so keep this object for as long as
+/// the texture's storage lives. The OpenGL context must be current whenever this object is created, used or
+/// destroyed.
 class GlTexture {
  public:
-  /// `target` is GL_TEXTURE_2D, GL_TEXTURE_2D_ARRAY or GL_TEXTURE_3D. The format has 1, 2 or 4 channels.
+  /// `target` is GL_TEXTURE_2D, GL_TEXTURE_2D_ARRAY or GL_TEXTURE_3D. The texture must have 1, 2 or 4
+  /// channels.
   GlTexture(const Device& device, unsigned name, unsigned target);
 
   void* handle() const { return resource_.get(); }
@@ -108,34 +119,43 @@ class GlTexture {
   std::shared_ptr<void> resource_;
 };
 
-/// Reads a .cube file. A 3D LUT over 0..1 is float32 [blue, green, red, 3]; docs/files.md has the others.
+/// Reads a colour lookup table (LUT) from a .cube file. A 3D LUT with the domain 0..1 is a float32 tensor of
+/// shape [blue, green, red, 3]. docs/files.md describes the other forms.
 Tensor read_lut(const std::filesystem::path& file);
 
-/// How a tensor holds pictures: upright, as [batch, channel, row, column], with white at 1.
+/// Describes how a `Converter`'s tensor holds images. By default they are upright and NCHW, with white at 1.
 struct ConversionOptions {
+  /// Whether the tensor is NHWC rather than NCHW.
   bool channels_last = false;
-  /// The colours that its channels are, in their order: some of "rgba", or "y" for the mean of r, g and b.
-  /// By default a tensor gets a texture's own channels, with red first. On the way out one channel then fills
-  /// all of RGBA, two are (r, g, 0, 1), and three (r, g, b, 1).
+  /// The tensor's channels in order: letters from "rgba", or "y" for the mean of r, g and b. By default
+  /// `to_tensor` uses a texture's own channels, with red first. By default `to_textures` replicates one
+  /// channel to all of RGBA, writes two as (r, g, 0, 1), and writes three as (r, g, b, 1).
   std::string channels;
-  bool stack_channels = false;  ///< Several pictures lie along the channels, and not along the batch.
-  std::optional<bool> linear;  ///< Whether it holds linear light or sRGB. By default values stay as they are.
-  /// Either way, `value * scale + bias` for each of r, g, b and a, on the tensor's side of all else.
+  /// Whether several images are concatenated along the channel axis rather than the batch axis.
+  bool stack_channels = false;
+  /// Whether the tensor holds linear light (true) or sRGB (false). By default no transfer function is
+  /// applied.
+  std::optional<bool> linear;
+  /// Both directions compute `value * scale + bias` for each of r, g, b and a. `to_tensor` does so after the
+  /// colour conversion and resizing, and `to_textures` before them.
   std::array<double, 4> scale{1, 1, 1, 1};
   std::array<double, 4> bias{0, 0, 0, 0};
 
-  // On the way in.
+  // These members apply to `to_tensor`.
   DataType type = DataType::Float32;
-  std::optional<Size> size;  ///< By default that of the first texture. Others are resized to it.
+  /// The size of the tensor's images, to which each texture is resized. The default is the first texture's
+  /// upright size.
+  std::optional<Size> size;
 
-  // On the way out, where the picture is resized to each texture.
-  std::int64_t first_image = 0;
-  std::int64_t first_channel = 0;
-  std::optional<Tensor> lut;  ///< See `read_lut`. It applies after scale and bias.
+  // These members apply to `to_textures`, which resizes each image to its texture's size.
+  std::int64_t first_image = 0;    ///< The batch index of the first image to read.
+  std::int64_t first_channel = 0;  ///< The index of the first channel to read, counted from 0.
+  /// A colour lookup table, as `read_lut` returns it. It applies after `scale` and `bias`.
+  std::optional<Tensor> lut;
 };
 
-/// Converts on the device, and returns at once. Each slice of each texture is one picture.
-/// Use it from one thread at a time.
+/// Converts between textures and device tensors. The work is queued on the device, so the calls return at
+/// once. Each slice of each texture is one image. Use a converter from one thread at a time.
 class Converter {
  public:
   explicit Converter(Queue queue, ConversionOptions options = {});
@@ -143,8 +163,9 @@ class Converter {
   Converter& operator=(Converter&& other) noexcept;
   ~Converter();
 
-  /// The textures are in use until the tensor's `writer` is done.
+  /// Converts textures to one tensor. The textures are in use until the tensor's `writer` fence is done.
   DeviceTensor to_tensor(std::span<const Texture> textures);
+  /// Writes the images of a 4D float tensor to textures.
   Fence to_textures(const DeviceTensor& tensor, std::span<const Texture> textures);
 
  private:
