@@ -29,8 +29,8 @@ target_compile_definitions(impasto_program PRIVATE IMPASTO_VERSION="${PROJECT_VE
 if(TARGET impasto_viewer)
   target_link_libraries(impasto_program PRIVATE impasto_viewer)
 endif()
-# The program uses the public API, and src/platform for terminals, signals and the identity of files.
+# The program uses only the public API, plus src/platform for terminals, signals and file identity.
 target_include_directories(impasto_program PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(impasto_program PRIVATE impasto_scenes impasto_train CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-# These two instantiate large header libraries, and neither is worth optimising.
+# These two files instantiate large header-only libraries, and neither is worth optimising.
 set_source_files_properties(command_line.cpp json.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -17,7 +17,7 @@
 namespace impasto::cli {
 namespace {
 
-constexpr double kWarmUpMs = 200;  // Long enough for a GPU to raise its clocks.
+constexpr double kWarmUpMs = 200;  // This is long enough for a GPU to raise its clocks.
 constexpr double kBudgetMs = 1000;
 constexpr std::size_t kMinRuns = 5;
 constexpr std::size_t kMaxRuns = 200;
@@ -26,7 +26,7 @@ class Stopwatch {
  public:
   double elapsed() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
 
-  /// The milliseconds since the last lap.
+  /// Returns the elapsed milliseconds and restarts the stopwatch.
   double lap() {
     const double milliseconds = elapsed();
     start_ = Clock::now();
@@ -71,13 +71,13 @@ std::vector<double> profile(const std::function<std::vector<double>()>& time_ste
 
 std::optional<double> time_replanning(Session& session, const ModelInfo& model, Size size,
                                       NamedTensors given) {
-  // A given picture would keep its size.
+  // Drop the user's pictures, which would keep their size.
   std::erase_if(given, [](const auto& setting) {
     return setting.second.shape().size() == 4 && setting.second.count() > 1;
   });
   for (const std::int64_t growth : {32, 256}) {
     try {
-      const auto inputs = sample_inputs(model, {size.width + growth, size.height}, given, Pictures::Black);
+      const auto inputs = sample_inputs(model, {size.width + growth, size.height}, given, PictureFill::Black);
       const Stopwatch watch;
       session.prepare(inputs);
       return watch.elapsed();
@@ -88,8 +88,8 @@ std::optional<double> time_replanning(Session& session, const ModelInfo& model, 
   return {};
 }
 
-/// A session on a queue of its own, with the host memory of the frame that it has in flight.
-struct Lane {
+/// One slot of the frame pipeline: a session on its own queue, with the host buffers of its frame in flight.
+struct PipelineSlot {
   FrameSession session;
   Tensor frame;
   Tensor result;
@@ -101,50 +101,51 @@ struct Lane {
   }
 };
 
-Lane make_lane(const Model& model, const Device& device, const BenchCommand& command, Timings& timings) {
+PipelineSlot make_slot(const Model& model, const Device& device, const BenchCommand& command,
+                       Timings& timings) {
   const FrameOptions options{.extra_inputs = options_for(command.engine, model.info()).frames.extra_inputs};
   const Tensor black(DataType::UInt8, {timings.size.height, timings.size.width, 3});
   Stopwatch watch;
-  Lane lane{FrameSession(model, Queue(device), options, command.engine.options.session)};
-  const FramePlan& plan = lane.session.prepare(black);
+  PipelineSlot slot{FrameSession(model, Queue(device), options, command.engine.options.session)};
+  const FramePlan& plan = slot.session.prepare(black);
   timings.plan = plan.network;
   timings.planning = watch.lap();
-  lane.frame = sample_frame(device, timings.size);
-  lane.result = device.host_tensor(plan.result.type, plan.result.shape);
+  slot.frame = sample_frame(device, timings.size);
+  slot.result = device.host_tensor(plan.result.type, plan.result.shape);
   watch.lap();
   for (double* time : {&timings.first_frame, &timings.warm_frame}) {
-    lane.session.enqueue(lane.frame, lane.result).wait();
+    slot.session.enqueue(slot.frame, slot.result).wait();
     *time = watch.lap();
   }
-  return lane;
+  return slot;
 }
 
-/// On a GPU, one frame is copied in and one out while a third runs. Frames may then finish in bursts, so a
-/// run is many of them, and its time is their mean.
+/// Times 8-bit frames from host memory to host memory. On a GPU three are in flight, so that upload, compute
+/// and download overlap. Frames may then finish in bursts, so each run averages many of them.
 void time_host_frames(const Model& model, const Device& device, const BenchCommand& command,
                       Timings& timings) {
-  const bool copies = device.is_gpu();
-  const std::size_t frames_per_run = copies ? 30 : 1;
-  std::vector<Lane> lanes;
-  lanes.push_back(make_lane(model, device, command, timings));
-  for (Timings later = timings; copies && lanes.size() < 3;)
-    lanes.push_back(make_lane(model, device, command, later));
+  const bool overlaps_copies = device.is_gpu();
+  const std::size_t frames_per_run = overlaps_copies ? 30 : 1;
+  std::vector<PipelineSlot> slots;
+  slots.push_back(make_slot(model, device, command, timings));
+  for (Timings later = timings; overlaps_copies && slots.size() < 3;)
+    slots.push_back(make_slot(model, device, command, later));
 
   const auto time_run = [&] {
     const Stopwatch watch;
-    for (std::size_t frame = 0; frame < frames_per_run; ++frame) lanes[frame % lanes.size()].next_frame();
-    for (const Lane& lane : lanes) lane.fence.wait();
+    for (std::size_t frame = 0; frame < frames_per_run; ++frame) slots[frame % slots.size()].next_frame();
+    for (const PipelineSlot& slot : slots) slot.fence.wait();
     return watch.elapsed() / static_cast<double>(frames_per_run);
   };
   time_runs(time_run, command.runs, timings);
-  if (command.profile) timings.steps = profile([&] { return lanes.front().session.time_steps(); }, timings);
+  if (command.profile) timings.steps = profile([&] { return slots.front().session.time_steps(); }, timings);
 }
 
 std::optional<FrameTraits> traits_if_any(const Model& model, NamedTensors given) {
   try {
     return find_traits(model, given);
   } catch (const Error&) {
-    return {};  // It is no picture model.
+    return {};  // The model is not an image-to-image model.
   }
 }
 
@@ -158,26 +159,28 @@ void time_tensors(const Model& model, const Device& device, const BenchCommand& 
   } catch (const Error& error) {
     const std::optional<FrameTraits> traits = traits_if_any(model, given);
     if (!traits) throw;
-    if (const Size taken = size_taken(*traits, timings.size); taken != timings.size) {
+    if (const Size supported = supported_size(*traits, timings.size); supported != timings.size) {
       if (command.size)
-        throw Error(fmt::format("{}; try --size {}x{}, or --host", error.what(), taken.width, taken.height));
+        throw Error(
+            fmt::format("{}; try --size {}x{}, or --host", error.what(), supported.width, supported.height));
       BenchCommand sized = command;
-      sized.size = timings.size = taken;
+      sized.size = timings.size = supported;
       return time_tensors(model, device, sized, timings);
     }
     if (!traits->has_state) throw;
-    tell("the model's state has shapes that it does not declare, so whole frames are timed, as with --host");
+    log_message(
+        "the model's state has shapes that it does not declare, so whole frames are timed, as with --host");
     return time_host_frames(model, device, command, timings);
   }
   timings.planning = watch.lap();
-  const NamedTensors inputs = sample_inputs(model.info(), timings.size, given, Pictures::Noise);
+  const NamedTensors inputs = sample_inputs(model.info(), timings.size, given, PictureFill::Noise);
   watch.lap();
   session.run(inputs);
   timings.first_frame = watch.lap();
   session.run(inputs);
   timings.warm_frame = watch.lap();
-  timings.plan = session.prepare(inputs);  // An overflow changes it.
-  for (const std::string& note : timings.plan.notes) tell(note);
+  timings.plan = session.prepare(inputs);  // An fp16 overflow changes the plan.
+  for (const std::string& note : timings.plan.notes) log_message(note);
 
   const auto time_with_copies = [&] {
     watch.lap();
@@ -185,7 +188,8 @@ void time_tensors(const Model& model, const Device& device, const BenchCommand& 
     return watch.lap();
   };
   if (timings.plan.tiles > 0)
-    tell(fmt::format("the frame runs in {} tiles, so its time includes the copies", timings.plan.tiles));
+    log_message(
+        fmt::format("the frame runs in {} tiles, so its time includes the copies", timings.plan.tiles));
   time_runs([&] { return timings.plan.tiles > 0 ? time_with_copies() : session.time_frame(); }, command.runs,
             timings);
   if (command.profile) timings.steps = profile([&] { return session.time_steps(); }, timings);

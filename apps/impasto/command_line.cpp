@@ -1,3 +1,4 @@
+// Defines the subcommands and their options with CLI11.
 #include "commands.h"
 #include "option_kinds.h"
 #include "scene_options.h"
@@ -14,7 +15,9 @@ bool is_for_tensors(const OptionInfo& option) { return option.group == OptionGro
 bool is_for_sample_inputs(const OptionInfo& option) { return is_for_tensors(option) || option.name == "set"; }
 
 void add_device_options(CLI::App& app, EngineOptions& engine) {
-  app.add_option("--device", engine.device, "auto (default), or a name that `impasto devices` lists.")
+  app.add_option("--device", engine.device,
+                 "The device, by a name that `impasto devices` lists. The default is auto: the first usable "
+                 "GPU, or else the CPU.")
       ->type_name("NAME");
   add_count(app, "--threads", engine.threads, kMaxThreads,
             "The number of CPU threads. The default is one for each core.");
@@ -22,7 +25,7 @@ void add_device_options(CLI::App& app, EngineOptions& engine) {
 
 void add_model(CLI::App& app, EngineOptions& engine) {
   app.add_option("MODEL", engine.model,
-                 "An ONNX or .pict file, or a bundled model: flowers, paint or upscale2x.")
+                 "The model: an ONNX or .pict file, or one of the bundled flowers, paint and upscale2x.")
       ->required()
       ->type_name("");
   add_device_options(app, engine);
@@ -34,17 +37,24 @@ void add_budget(CLI::App& app, EngineOptions& engine) {
 }
 
 void add_encoding_options(CLI::App& app, VideoOptions& video) {
-  add_value(app, "--quality", "N", "Of JPEG, WebP or video, from 0 to 100", "a whole number from 0 to 100",
-            [&video](const std::string& text) {
-              const auto numbers = parse_numbers(text);
-              if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101)) return false;
-              video.quality = static_cast<int>(numbers->front());
-              return true;
-            });
-  app.add_option("--codec", video.codec, "An FFmpeg encoder, such as libx265 or ffv1")->type_name("NAME");
-  app.add_option("--pixel-format", video.pixel_format, "The video's, by FFmpeg's name, such as yuv420p10le")
+  add_parsed_option(
+      app, "--quality", "N",
+      "The encoding quality, from 0 to 100. The default is 95 for JPEG, lossless for WebP, and 67 for video.",
+      "a whole number from 0 to 100", [&video](const std::string& text) {
+        const auto numbers = parse_numbers(text);
+        if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101)) return false;
+        video.quality = static_cast<int>(numbers->front());
+        return true;
+      });
+  app.add_option("--codec", video.codec,
+                 "The FFmpeg encoder, such as libx265 or ffv1. By default one is chosen that suits the "
+                 "container and preserves the pixel format.")
       ->type_name("NAME");
-  const auto take_options = [&video](const std::vector<std::string>& options) {
+  app.add_option("--pixel-format", video.pixel_format,
+                 "The output video's pixel format, by FFmpeg's name, such as yuv420p10le. The default is the "
+                 "one closest to the input's.")
+      ->type_name("NAME");
+  const auto store_options = [&video](const std::vector<std::string>& options) {
     for (const std::string& option : options) {
       const std::size_t sign = option.find('=');
       if (sign == std::string::npos)
@@ -52,70 +62,87 @@ void add_encoding_options(CLI::App& app, VideoOptions& video) {
       video.codec_options[option.substr(0, sign)] = option.substr(sign + 1);
     }
   };
-  app.add_option_function<std::vector<std::string>>("--codec-option", take_options,
-                                                    "One of the encoder's own, such as preset=slow")
+  app.add_option_function<std::vector<std::string>>(
+         "--codec-option", store_options,
+         "Passes an option to the encoder, such as preset=slow. It may be repeated.")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
-  add_count(app, "--every", video.every, 16,
-            "Run the model on one frame of this many, and warp between those");
+  add_count(
+      app, "--every", video.every, 16,
+      "Runs the model on every Nth frame of a video, and interpolates the frames between. The default is 1.");
 }
 
 void add_video_options(CLI::App& app, VideoOptions& video) {
   add_encoding_options(app, video);
-  add_time(app, "--start", "Where in the video to begin", [&video](double time) { video.start = time; });
-  add_time(app, "--end", "Where to stop", [&video](double time) { video.end = time; });
+  add_time(app, "--start", "The start time in the video, as seconds, M:S or H:M:S. The default is 0.",
+           [&video](double time) { video.start = time; });
+  add_time(app, "--end",
+           "The end time in the video, as seconds, M:S or H:M:S. The default is the video's end.",
+           [&video](double time) { video.end = time; });
   add_choice(app, "--deinterlace", std::to_array<std::string_view>({"auto", "on", "off"}), video.deinterlace,
-             "Make a frame of each field: auto (default) where the video is flagged interlaced, on or off");
-  add_value(app, "--matrix", "NAME", "The video's colours, if it states none or wrong ones: 601, 709 or 2020",
-            "601, 709 or 2020", [&video](const std::string& text) {
-              for (const auto& [name, matrix] :
-                   {std::pair("601", Matrix::Bt601), {"709", Matrix::Bt709}, {"2020", Matrix::Bt2020}}) {
-                for (const std::string prefix : {"", "bt", "bt."}) {
-                  if (lower_case(text) == prefix + name) video.matrix = matrix;
-                }
-              }
-              return video.matrix.has_value();
-            });
+             "Whether each field becomes a frame: auto, on or off. The default is auto, which deinterlaces "
+             "the frames that are flagged as interlaced.");
+  add_parsed_option(
+      app, "--matrix", "NAME",
+      "The input video's YUV matrix: 601, 709 or 2020. The default is the tagged one, or else 601 up to "
+      "1024x576 and 709 above.",
+      "601, 709 or 2020", [&video](const std::string& text) {
+        for (const auto& [name, matrix] :
+             {std::pair("601", Matrix::Bt601), {"709", Matrix::Bt709}, {"2020", Matrix::Bt2020}}) {
+          for (const std::string prefix : {"", "bt", "bt."}) {
+            if (lower_case(text) == prefix + name) video.matrix = matrix;
+          }
+        }
+        return video.matrix.has_value();
+      });
 }
 
 void add_options(CLI::App& app, ConvertCommand& convert) {
-  app.add_option("OUT.onnx", convert.output, "The model, with these options in its metadata")
+  app.add_option("OUT.onnx", convert.output, "The model file to write, with these options in its metadata.")
       ->required()
       ->type_name("");
   add_table_options(app, convert.engine, [](const OptionInfo& option) { return option.is_stored; });
 }
 
 void add_options(CLI::App& app, RunCommand& run) {
-  app.add_option("INPUT", run.input, "A picture (PNG, JPEG, WebP), a folder, a video, or - for Y4M")
+  app.add_option(
+         "INPUT", run.input,
+         "The input: a picture (PNG, JPEG or WebP), a folder, a video, or - for Y4M on standard input.")
       ->required()
       ->type_name("");
-  app.add_option("OUTPUT", run.output, "The same kind of thing; its ending chooses the format")
+  app.add_option("OUTPUT", run.output,
+                 "The output picture, folder or video, or - for Y4M on standard output. A file's extension "
+                 "selects its format.")
       ->required()
       ->type_name("");
   add_table_options(app, run.engine, is_any);
   add_budget(app, run.engine);
-  app.add_option("--format", run.format, "For a folder: png, jpg or webp (default: each picture's own)")
+  app.add_option("--format", run.format,
+                 "The format of a folder's results: png, jpg or webp. The default is each picture's own, or "
+                 "png if the model adds alpha.")
       ->type_name("ENDING");
-  app.add_flag("--skip-done", run.skip_done, "For a folder: leave out pictures whose results exist");
+  app.add_flag("--skip-done", run.skip_done, "Skips the pictures of a folder whose results already exist.");
   add_count(app, "--frames", run.still_frames, 1'000'000,
-            "Run on a picture this many times, as for feedback");
+            "Runs the model on a still picture for this many frames, as feedback needs. The default is 1.");
   add_video_options(app, run.video);
 }
 
 void add_options(CLI::App& app, ViewCommand& view) {
-  app.add_option("SOURCE", view.source,
-                 "A picture, a video, camera or a scene's name; without one, a sketch pad")
+  app.add_option(
+         "SOURCE", view.source,
+         "The input: a picture, a video, the word camera, or a scene's name. The default is a sketch pad.")
       ->type_name("");
   add_table_options(app, view.engine, is_any);
   add_budget(app, view.engine);
-  app.add_flag("--in-between", view.in_between, "Warp the last results while the next is computed");
+  app.add_flag("--in-between", view.in_between,
+               "Shows interpolated frames while the next result is computed.");
   add_scene_options(app, view.scene);
 }
 
-void complete(const CLI::App& app, ViewCommand& view) {
+void finalize(const CLI::App& app, ViewCommand& view) {
   if (std::error_code missing; !std::filesystem::is_regular_file(view.source, missing))
-    view.scene.kind = named_value<SceneFlags::Kind>(SceneFlags::kNames, view.source);
-  refuse_other_scenes_options(app, view.scene);
+    view.scene.kind = parse_enum<SceneFlags::Kind>(SceneFlags::kNames, view.source);
+  check_scene_options(app, view.scene);
 }
 
 void add_options(CLI::App& app, InfoCommand& info) {
@@ -124,10 +151,14 @@ void add_options(CLI::App& app, InfoCommand& info) {
 }
 
 void add_options(CLI::App& app, EvalCommand& eval) {
-  app.add_option("INPUTS", eval.inputs, "A tensor for each input")->type_name("NAME=FILE.npy");
+  app.add_option("INPUTS", eval.inputs, "The input tensors, one for each input of the model.")
+      ->type_name("NAME=FILE.npy");
   add_table_options(app, eval.engine, is_for_tensors);
-  app.add_option("--out", eval.folder, "The folder for 0.npy, 1.npy, ...")->required()->type_name("DIR");
-  app.add_option("--keep", eval.layers, "Write this inner layer too, after the outputs")
+  app.add_option("--out", eval.folder, "The folder for the outputs, which are named 0.npy, 1.npy and so on.")
+      ->required()
+      ->type_name("DIR");
+  app.add_option("--keep", eval.layers,
+                 "Also writes this intermediate tensor, after the outputs. It may be repeated.")
       ->type_name("NAME")
       ->allow_extra_args(false);
 }
@@ -135,50 +166,70 @@ void add_options(CLI::App& app, EvalCommand& eval) {
 void add_options(CLI::App& app, BenchCommand& bench) {
   add_size(app, bench.size);
   add_table_options(app, bench.engine, is_for_sample_inputs);
-  add_count(app, "--runs", bench.runs, 1'000'000, "Timed runs (default: about a second's worth)");
-  app.add_flag("--host", bench.host, "Time 8-bit frames from host memory to host memory, copies overlapped");
-  app.add_flag("--profile", bench.profile, "List each fused step with its time, FLOP/s and bytes/s");
-  app.add_flag("--json", bench.json, "Print JSON");
+  add_count(app, "--runs", bench.runs, 1'000'000,
+            "The number of timed runs. The default is about a second's worth, from 5 to 200.");
+  app.add_flag("--host", bench.host,
+               "Times 8-bit frames from host memory to host memory, with the copies overlapped.");
+  app.add_flag("--profile", bench.profile, "Lists each fused step with its time, FLOP/s and bytes/s.");
+  app.add_flag("--json", bench.json, "Prints the results as JSON.");
 }
 
 void add_pair_options(CLI::App& app, TrainingJob& job) {
-  add_value(app, "--pairs", "KIND", "pix2pix: side-by-side or edges (default: told from the pictures)",
-            "side-by-side or edges", [&job](const std::string& text) {
-              job.pairs =
-                  lower_case(text) == "edges" ? TrainingJob::Pairs::Edges : TrainingJob::Pairs::SideBySide;
-              return lower_case(text) == "edges" || lower_case(text) == "side-by-side";
-            });
-  app.add_option("--targets", job.targets, "pix2pix: a folder with the target of each picture")
+  add_parsed_option(
+      app, "--pairs", "KIND",
+      "How pix2pix gets its pairs: side-by-side or edges. By default this is detected from the pictures.",
+      "side-by-side or edges", [&job](const std::string& text) {
+        job.pairs = lower_case(text) == "edges" ? TrainingJob::Pairs::Edges : TrainingJob::Pairs::SideBySide;
+        return lower_case(text) == "edges" || lower_case(text) == "side-by-side";
+      });
+  app.add_option("--targets", job.targets,
+                 "The folder with the pix2pix target of each picture, matched by name.")
       ->type_name("DIR");
-  app.add_flag("--swap", job.swaps, "pix2pix: learn a pair's first picture from its second");
-  add_positive(app, "--zoom", "F", "pix2pix: how many samples fit along a picture's shorter side",
+  app.add_flag("--swap", job.swaps, "Swaps the input and the target of each pix2pix pair.");
+  add_positive(app, "--zoom", "F",
+               "The number of pix2pix crops that fit along a picture's shorter side. The default is 1.",
                [&job](double zoom) { job.zoom = zoom; });
-  add_positive(app, "--edge-threshold", "F", "pix2pix: the contrast that makes an edge (default: 0.15)",
+  add_positive(app, "--edge-threshold", "F",
+               "The contrast threshold of the edge detector for pix2pix. The default is 0.15.",
                [&job](double threshold) { job.edge_threshold = threshold; });
 }
 
 void add_options(CLI::App& app, TrainCommand& train) {
-  constexpr int kMost = 100'000'000;
+  constexpr int kMaxCount = 100'000'000;
   TrainingJob& job = train.job;
   constexpr std::array<std::string_view, 3> kRecipes{"classify", "upscale", "pix2pix"};
-  add_choice(app, "RECIPE", kRecipes, job.recipe, "classify, upscale or pix2pix");
+  add_choice(app, "RECIPE", kRecipes, job.recipe, "The training recipe: classify, upscale or pix2pix.");
   app.get_option("RECIPE")->required();
-  app.add_option("DATA", job.data, "A folder of pictures")->required()->type_name("");
-  app.add_option("OUT.onnx", job.output, "The result; a generator may be a .pict file")
+  app.add_option("DATA", job.data, "The folder of training pictures.")->required()->type_name("");
+  app.add_option("OUT.onnx", job.output,
+                 "The model file to write. A pix2pix generator may also be a .pict file.")
       ->required()
       ->type_name("");
   add_device_options(app, train.engine);
   add_table_options(app, train.engine, is_precision);
-  add_count(app, "--steps", job.steps, kMost, "Steps in all");
-  add_count(app, "--batch", job.batch, kMost, "Samples in a step");
-  add_count(app, "--side", job.side, kMost, "Of the pictures that the network is given");
-  add_count(app, "--width", job.width, kMost, "Channels of a new network's first layer");
-  add_positive(app, "--rate", "F", "Of learning", [&job](double rate) { job.rate = rate; });
-  app.add_option("--seed", job.seed, "For the first weights and the samples")->type_name("N");
-  add_count(app, "--checkpoint-every", job.checkpoint_steps, kMost, "Steps (default: half a minute's)");
-  add_count(app, "--scale", job.scale, kMost, "upscale: the factor (default: 2)");
+  add_count(app, "--steps", job.steps, kMaxCount,
+            "The total number of training steps. The default is 10000, or for classify 4 epochs and at least "
+            "600 steps.");
+  add_count(app, "--batch", job.batch, kMaxCount,
+            "The batch size. The default is 64 for classify, 16 for upscale and 4 for pix2pix.");
+  add_count(app, "--side", job.side, kMaxCount,
+            "The side of the network's input, in pixels. The default is 48 for upscale, 256 for pix2pix, and "
+            "for classify the first picture's size, up to 64.");
+  add_count(app, "--width", job.width, kMaxCount,
+            "The number of channels in a new network's first layer. The default is 16, or 32 for upscale.");
+  add_positive(
+      app, "--rate", "F",
+      "The peak learning rate. The default is 0.002, or 0.0005 for pix2pix, and a fifth of that with --from.",
+      [&job](double rate) { job.rate = rate; });
+  app.add_option(
+         "--seed", job.seed,
+         "The random seed of the initial weights, the shuffling and the augmentation. The default is 0.")
+      ->type_name("N");
+  add_count(app, "--checkpoint-every", job.checkpoint_steps, kMaxCount,
+            "The number of steps between checkpoints. By default one is saved every half minute.");
+  add_count(app, "--scale", job.scale, kMaxCount, "The scale factor of a new upscaler. The default is 2.");
   add_pair_options(app, job);
-  app.add_option("--from", train.engine.model, "Fine-tune this model, which the next options describe")
+  app.add_option("--from", train.engine.model, "Fine-tunes this model, which the options below describe.")
       ->type_name("MODEL");
   const auto describes_model = [](const OptionInfo& option) { return option.group == OptionGroup::Values; };
   for (CLI::Option* option : add_table_options(app, train.engine, describes_model)) option->needs("--from");
@@ -186,42 +237,45 @@ void add_options(CLI::App& app, TrainCommand& train) {
 
 void add_options(CLI::App& app, SceneCommand& scene) {
   add_choice(app, "SCENE", SceneFlags::kNames, scene.scene.kind.emplace(),
-             "dendrite, crowd, voxels, points or trails");
+             "The scene: dendrite, crowd, voxels, points or trails.");
   app.get_option("SCENE")->required();
-  app.add_option("OUTPUT", scene.output, "A mesh (.glb, .gltf, .obj, .ply), a picture, a video, or - for Y4M")
+  app.add_option("OUTPUT", scene.output,
+                 "The output: a mesh (.glb, .gltf, .obj or .ply), a picture, a video, or - for Y4M on "
+                 "standard output.")
       ->required()
       ->type_name("");
   add_device_options(app, scene.engine);
   add_table_options(app, scene.engine, is_precision);
-  add_count(app, "--frames", scene.frame_count, 1'000'000,
-            "At 30 a second; a mesh or a picture is the last (default: 240)");
+  add_count(
+      app, "--frames", scene.frame_count, 1'000'000,
+      "The number of frames, at 30 per second. A mesh or a picture shows the last. The default is 240.");
   add_fraction(app, "--turns", scene.turns, 1000,
-               "How far round the camera goes (default: 0.25 for a video)");
+               "The number of revolutions that the camera orbits. The default is 0.25 for a video, and 0 for "
+               "a picture.");
   add_scene_options(app, scene.scene);
   add_encoding_options(app, scene.video);
   app.add_option("--effect", scene.engine.model,
-                 "Post-process with this model, which the next options are for")
+                 "Post-processes each frame with this model, to which the options below apply.")
       ->type_name("MODEL");
   for (CLI::Option* option : add_table_options(app, scene.engine, std::not_fn(is_precision)))
     option->needs("--effect");
   app.get_option("--every")->needs("--effect");
 }
 
-void complete(const CLI::App& app, const SceneCommand& scene) {
-  refuse_other_scenes_options(app, scene.scene);
-}
+void finalize(const CLI::App& app, const SceneCommand& scene) { check_scene_options(app, scene.scene); }
 
-/// `command` collects the options, and is copied to `chosen` if it is the one that the user named.
-template <class Kind>
+/// Adds a subcommand. Its options are parsed into a `CommandType`, which is copied to `chosen` if the user
+/// names this subcommand.
+template <class CommandType>
 void add_command(CLI::App& app, const std::string& name, const std::string& help,
                  std::optional<Command>& chosen) {
-  const auto command = std::make_shared<Kind>();
+  const auto command = std::make_shared<CommandType>();
   CLI::App& options = *app.add_subcommand(name, help);
-  if (!std::is_same_v<Kind, TrainCommand> && !std::is_same_v<Kind, SceneCommand>)
+  if (!std::is_same_v<CommandType, TrainCommand> && !std::is_same_v<CommandType, SceneCommand>)
     add_model(options, command->engine);
   add_options(options, *command);
   options.callback([command, &options, &chosen] {
-    if constexpr (requires { command->scene; }) complete(options, *command);
+    if constexpr (requires { command->scene; }) finalize(options, *command);
     command->engine.options.check();
     chosen = *command;
   });
@@ -234,15 +288,16 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   app.set_version_flag("--version", "impasto " IMPASTO_VERSION);
   app.require_subcommand(0, 1);
   std::optional<Command> chosen;
-  add_command<RunCommand>(app, "run", "Run a model on a picture, a folder or a video", chosen);
-  add_command<ViewCommand>(app, "view", "Show a model live, in a window", chosen);
-  add_command<InfoCommand>(app, "info", "Describe a model", chosen);
-  add_command<EvalCommand>(app, "eval", "Run a model on raw tensors", chosen);
-  add_command<BenchCommand>(app, "bench", "Time a model", chosen);
-  add_command<ConvertCommand>(app, "convert", "Store picture options in a model", chosen);
-  add_command<TrainCommand>(app, "train", "Train a model on a folder of pictures", chosen);
-  add_command<SceneCommand>(app, "scene", "Make a procedural scene: a mesh, a picture or a video", chosen);
-  app.add_subcommand("devices", "List the devices, with the reason for any that cannot be used")
+  add_command<RunCommand>(app, "run", "Runs a model on a picture, a folder or a video.", chosen);
+  add_command<ViewCommand>(app, "view", "Shows a model's results live, in a window.", chosen);
+  add_command<InfoCommand>(app, "info", "Describes a model.", chosen);
+  add_command<EvalCommand>(app, "eval", "Runs a model on raw tensors.", chosen);
+  add_command<BenchCommand>(app, "bench", "Times a model.", chosen);
+  add_command<ConvertCommand>(app, "convert", "Stores picture options in a model's metadata.", chosen);
+  add_command<TrainCommand>(app, "train", "Trains a model on a folder of pictures.", chosen);
+  add_command<SceneCommand>(app, "scene", "Generates a procedural scene, as a mesh, a picture or a video.",
+                            chosen);
+  app.add_subcommand("devices", "Lists the devices, with the reason for any that cannot be used.")
       ->callback([&chosen] { chosen = DevicesCommand(); });
   try {
     app.parse(argc, argv);

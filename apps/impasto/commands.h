@@ -1,4 +1,4 @@
-// What the user asked for. Each command has a file of its own.
+// The parsed command line. Each command is implemented in its own file.
 #pragma once
 
 #include <cstdint>
@@ -19,19 +19,20 @@ namespace impasto::cli {
 /// Reads the picture that an option names.
 inline Tensor read_pixels(const std::filesystem::path& file) { return read_picture(file).pixels; }
 
-/// The model, the device, and the options of the library's table.
+/// The options that the commands share: the model, the device, and those of the library's option table.
 struct EngineOptions {
   std::string model;  ///< A file, or the name of a bundled model.
   std::string device = "auto";
   int threads = 0;
   Options options{Options::Spelling::Flag, read_pixels};
-  /// The values of `--set`, which wait for the model: only its inputs tell where a name ends.
+  /// The unparsed values of `--set`. They are split once the model is loaded, since input names may contain
+  /// "=".
   std::vector<std::string> assignments;
   std::optional<double> final_mix;  ///< The B of `--mix A..B`.
   std::optional<double> budget;
 };
 
-/// A scene as it was typed. What is not set is left to the scene.
+/// The scene options from the command line. An optional field that is not set takes the scene's default.
 struct SceneFlags {
   enum class Kind : std::uint8_t { Dendrite, Crowd, Voxels, Points, Trails };
   static constexpr std::array<std::string_view, 5> kNames{"dendrite", "crowd", "voxels", "points", "trails"};
@@ -59,17 +60,17 @@ struct RunCommand {
   EngineOptions engine;
   std::filesystem::path input;
   std::filesystem::path output;
-  int still_frames = 0;  ///< 0 if it is not given.
-  VideoOptions video;    ///< Its quality is that of pictures too.
-  std::string format;    ///< For a folder: the results' ending, without the dot.
+  int still_frames = 0;  ///< The value of `--frames`, or 0 if it is not given.
+  VideoOptions video;    ///< The video options. Their `quality` applies to pictures too.
+  std::string format;    ///< The file extension of a folder's results, without the dot.
   bool skip_done = false;
 };
 
 struct ViewCommand {
   EngineOptions engine;
-  std::string source;  ///< Empty for the sketch pad.
+  std::string source;  ///< A file, "camera" or a scene's name. An empty string opens the sketch pad.
   bool in_between = false;
-  SceneFlags scene;  ///< If the source names one.
+  SceneFlags scene;  ///< The scene options, which apply if `source` names a scene.
 };
 
 struct ConvertCommand {
@@ -84,7 +85,7 @@ struct InfoCommand {
 
 struct EvalCommand {
   EngineOptions engine;
-  std::vector<std::string> inputs;  ///< NAME=FILE.npy
+  std::vector<std::string> inputs;  ///< The input tensors, each as NAME=FILE.npy.
   std::vector<std::string> layers;
   std::filesystem::path folder;
 };
@@ -92,19 +93,19 @@ struct EvalCommand {
 struct BenchCommand {
   EngineOptions engine;
   std::optional<Size> size;
-  int runs = 0;  ///< 0 leaves the number to the clock.
+  int runs = 0;  ///< The number of timed runs. With 0, the benchmark runs for about a second.
   bool host = false;
   bool json = false;
   bool profile = false;
 };
 
 struct TrainCommand {
-  EngineOptions engine;  ///< Its model is the one to start from, if any.
+  EngineOptions engine;  ///< `engine.model` is the model to fine-tune, if any.
   TrainingJob job;
 };
 
 struct SceneCommand {
-  EngineOptions engine;  ///< Its model is the effect, if any.
+  EngineOptions engine;  ///< `engine.model` is the model of `--effect`, if any.
   SceneFlags scene;
   std::filesystem::path output;
   int frame_count = 240;
@@ -117,7 +118,7 @@ struct DevicesCommand {};
 using Command = std::variant<RunCommand, InfoCommand, EvalCommand, BenchCommand, ConvertCommand, ViewCommand,
                              TrainCommand, SceneCommand, DevicesCommand>;
 
-/// Gives nothing if the arguments only asked for help or the version, which it then has printed.
+/// Parses the arguments. If they ask for help or the version, it prints that and returns nullopt.
 std::optional<Command> parse_command_line(int argc, const char* const* argv);
 
 void execute(const RunCommand& command);
@@ -130,7 +131,7 @@ void execute(const TrainCommand& command);
 void execute(const SceneCommand& command);
 void execute(const DevicesCommand& command);
 
-/// Ends the program with this status. What went wrong has been told.
+/// An exception that ends the program with `status`. The cause has already been logged.
 struct Exit {
   int status = 1;
 };

@@ -1,4 +1,4 @@
-// `impasto convert`: a model that needs no options afterwards.
+// `impasto convert`: stores options in a model's metadata, so that later runs need none.
 #include <fmt/format.h>
 
 #include "impasto/error.h"
@@ -19,7 +19,7 @@ void execute(const ConvertCommand& command) {
   const EffectOptions& effects = command.engine.options.effects;
   options.edges = {effects.settings.edge_threshold, effects.settings.edge_intensity, effects.seen_size};
   save_model(command.engine.model, command.output, options);
-  tell(fmt::format("wrote {}", command.output.string()));
+  log_message(fmt::format("wrote {}", command.output.string()));
 }
 
 }  // namespace impasto::cli

@@ -5,10 +5,11 @@
 
 namespace impasto::cli {
 
-/// Tells at once if a GPU cannot be used, so that nobody waits for a slow run without knowing why.
+/// Opens the device. If "auto" fell back from a GPU to the CPU, it logs the reason before the slow run
+/// starts.
 inline Device open_device(const EngineOptions& engine) {
   Device device(engine.device, engine.threads);
-  if (!device.note().empty()) tell(device.note());
+  if (!device.note().empty()) log_message(device.note());
   return device;
 }
 

@@ -1,4 +1,4 @@
-// `impasto eval`: raw tensors in, raw tensors out.
+// `impasto eval`: runs a model on .npy tensors, with no preprocessing or postprocessing.
 #include <fmt/format.h>
 
 #include <random>
@@ -31,27 +31,28 @@ fs::path output_file(const fs::path& folder, std::size_t index) {
   return folder / fmt::format("{}.npy", index);
 }
 
-void spare_inputs(const EvalCommand& command, const ModelInfo& model) {
+void check_no_input_overwritten(const EvalCommand& command, const ModelInfo& model) {
   ProtectedFiles inputs;
   inputs.add_model(command.engine.model);
   for (const std::string& argument : command.inputs) inputs.add(parse_assignment(argument, model).value);
   for (std::size_t i = 0; i < model.outputs.size(); ++i) inputs.check(output_file(command.folder, i));
 }
 
-/// All outputs are written under other names first, so that a failure leaves no mix of old and new results.
+/// Writes all outputs to temporary files before renaming them, so that a failure leaves no mix of old and new
+/// results.
 void write_outputs(const std::vector<Tensor>& outputs, const fs::path& folder) {
   const unsigned nonce = std::random_device()();
-  const auto draft = [&](std::size_t index) {
+  const auto temporary = [&](std::size_t index) {
     return folder / fmt::format(".impasto-{:08x}-{}", nonce, index);
   };
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) throw Error(fmt::format("cannot create the folder '{}': {}", folder.string(), error.message()));
   try {
-    for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(draft(i), outputs[i]);
-    for (std::size_t i = 0; i < outputs.size(); ++i) fs::rename(draft(i), output_file(folder, i));
+    for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(temporary(i), outputs[i]);
+    for (std::size_t i = 0; i < outputs.size(); ++i) fs::rename(temporary(i), output_file(folder, i));
   } catch (...) {
-    for (std::size_t i = 0; i < outputs.size(); ++i) fs::remove(draft(i), error);
+    for (std::size_t i = 0; i < outputs.size(); ++i) fs::remove(temporary(i), error);
     throw;
   }
 }
@@ -62,10 +63,10 @@ void execute(const EvalCommand& command) {
   const EngineOptions& engine = command.engine;
   const Model model = load_model(engine.model).with_outputs(command.layers);
   const NamedTensors inputs = read_inputs(command, model.info());
-  spare_inputs(command, model.info());
+  check_no_input_overwritten(command, model.info());
   Session session(model, open_device(engine), engine.options.session);
   write_outputs(session.run(inputs), command.folder);
-  for (const std::string& note : session.prepare(inputs).notes) tell(note);
+  for (const std::string& note : session.prepare(inputs).notes) log_message(note);
 }
 
 }  // namespace impasto::cli

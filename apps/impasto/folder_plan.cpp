@@ -18,30 +18,30 @@ class FolderPlanner {
  public:
   FolderPlanner(const RunCommand& command, ProtectedFiles& inputs) : command_(command), inputs_(inputs) {}
 
-  /// `ending` is that of all results, or empty for each picture's own.
-  FolderPlan plan(const std::string& ending) && {
+  /// `extension` applies to all results. If it is empty, each result keeps its picture's format.
+  FolderPlan plan(const std::string& extension) && {
     walk(command_.input);
     if (pictures_.empty()) {
       throw Error(plan_.failures.empty()
                       ? fmt::format("{} holds no PNG, JPEG or WebP files", command_.input.string())
                       : plan_.failures.front());
     }
-    if (!ending.empty()) {
-      for (Found& picture : pictures_) picture.ending = ending;
+    if (!extension.empty()) {
+      for (InputPicture& picture : pictures_) picture.extension = extension;
     }
-    // Pictures that keep their names have the first claim to them.
+    // Pictures whose file names do not change get the first claim to those output names.
     if (command_.format.empty()) {
-      std::ranges::stable_partition(pictures_,
-                                    [](const Found& each) { return each.file.extension() == each.ending; });
+      std::ranges::stable_partition(
+          pictures_, [](const InputPicture& each) { return each.file.extension() == each.extension; });
     }
-    for (const Found& picture : pictures_) place(picture);
+    for (const InputPicture& picture : pictures_) add_task(picture);
     return std::move(plan_);
   }
 
  private:
-  struct Found {
+  struct InputPicture {
     fs::path file;
-    std::string ending;  ///< The ending of its result.
+    std::string extension;  ///< The file extension of the picture's result.
   };
 
   void walk(const fs::path& folder) {
@@ -57,7 +57,8 @@ class FolderPlanner {
   }
 
   void visit(const fs::path& entry) {
-    inputs_.add(entry);  // A link leads out of the input folder, which so does not protect its target.
+    // A symlink may point outside the input folder, so its target is protected separately.
+    inputs_.add(entry);
     std::error_code error;
     const fs::file_status status = fs::status(entry, error);
     if (entry.filename().string().starts_with('.')) return skip(entry, "hidden");
@@ -73,8 +74,8 @@ class FolderPlanner {
   }
 
   void visit_file(const fs::path& file) try {
-    if (std::optional<std::string> ending = picture_ending_for(file))
-      return pictures_.push_back({file, std::move(*ending)});
+    if (std::optional<std::string> extension = picture_ending_for(file))
+      return pictures_.push_back({file, std::move(*extension)});
     skip(file, "not a PNG, JPEG or WebP picture");
   } catch (const Error& error) {
     plan_.failures.emplace_back(error.what());
@@ -94,25 +95,25 @@ class FolderPlanner {
 
   static fs::path resolved(const fs::path& file) {
     std::error_code error;
-    const fs::path real = fs::weakly_canonical(file, error);
-    return error ? file : real;
+    const fs::path canonical = fs::weakly_canonical(file, error);
+    return error ? file : canonical;
   }
 
-  fs::path output_for(const Found& picture) const {
+  fs::path output_for(const InputPicture& picture) const {
     const fs::path mirrored = command_.output / picture.file.lexically_relative(command_.input);
-    if (mirrored.extension() == picture.ending) return fs::path(mirrored);
-    const fs::path replaced = fs::path(mirrored).replace_extension(picture.ending);
-    // What follows the dot in a name such as "scan.001" tells pictures apart, and so stays.
+    if (mirrored.extension() == picture.extension) return fs::path(mirrored);
+    const fs::path replaced = fs::path(mirrored).replace_extension(picture.extension);
+    // A suffix that is not a picture extension, as in "scan.001", distinguishes pictures, so it is kept.
     const bool replaces =
         has_picture_ending(mirrored) && (!command_.format.empty() || !owners_.contains(resolved(replaced)));
-    return replaces ? replaced : fs::path(mirrored) += picture.ending;
+    return replaces ? replaced : fs::path(mirrored) += picture.extension;
   }
 
-  void place(const Found& picture) {
+  void add_task(const InputPicture& picture) {
     const fs::path output = output_for(picture);
-    const auto refuse = [&](const std::string& victim) {
+    const auto refuse = [&](const std::string& overwritten) {
       plan_.failures.push_back(fmt::format("cannot write {} for {}: that would replace {}", output.string(),
-                                           picture.file.string(), victim));
+                                           picture.file.string(), overwritten));
     };
     std::error_code missing;
     if (const auto [owner, is_free] = owners_.emplace(resolved(output), picture.file); !is_free) {
@@ -122,16 +123,16 @@ class FolderPlanner {
     } else if (inputs_.contains(output)) {
       refuse("a file that could be an input; choose an output folder outside the input, or add --skip-done");
     } else {
-      std::vector<fs::path>& namesakes = by_lower_case_[lower_case(output.string())];
-      plan_.tasks.push_back({picture.file, output, namesakes});
-      namesakes.push_back(output);
+      std::vector<fs::path>& case_variants = by_lower_case_[lower_case(output.string())];
+      plan_.tasks.push_back({picture.file, output, case_variants});
+      case_variants.push_back(output);
     }
   }
 
   const RunCommand& command_;
   ProtectedFiles& inputs_;
-  std::vector<Found> pictures_;
-  std::map<fs::path, fs::path> owners_;  ///< The picture that has claimed each output.
+  std::vector<InputPicture> pictures_;
+  std::map<fs::path, fs::path> owners_;  ///< Maps each output path to the picture that has claimed it.
   std::map<std::string, std::vector<fs::path>> by_lower_case_;
   FolderPlan plan_;
 };
@@ -140,17 +141,17 @@ class FolderPlanner {
 
 FolderPlan plan_folder(const RunCommand& command, bool need_alpha, ProtectedFiles& inputs) {
   const std::string& format = command.format;
-  const std::string ending = format.empty()     ? (need_alpha ? ".png" : "")
-                             : format[0] == '.' ? format
-                                                : "." + format;
-  if (!format.empty() && !has_picture_ending("a" + ending))
+  const std::string extension = format.empty()     ? (need_alpha ? ".png" : "")
+                                : format[0] == '.' ? format
+                                                   : "." + format;
+  if (!format.empty() && !has_picture_ending("a" + extension))
     throw Error(fmt::format("--format takes png, jpg or webp, not '{}'", format));
   if (fs::exists(command.output) ? !fs::is_directory(command.output)
                                  : has_picture_ending(command.output) || command.output == "-") {
     throw Error(
         fmt::format("the input is a folder, so the output must be one, and not {}", command.output.string()));
   }
-  return FolderPlanner(command, inputs).plan(ending);
+  return FolderPlanner(command, inputs).plan(extension);
 }
 
 }  // namespace impasto::cli

@@ -1,4 +1,4 @@
-// Which pictures of a folder are run, and where their results go.
+// Selects the pictures of a folder to process, and assigns their output paths.
 #pragma once
 
 #include <cstdint>
@@ -15,18 +15,20 @@ struct FolderPlan {
   struct Task {
     std::filesystem::path input;
     std::filesystem::path output;
-    /// The earlier outputs whose names differ only in letter case, which some file systems ignore.
-    std::vector<std::filesystem::path> namesakes;
+    /// The earlier outputs whose paths differ only in letter case, and so collide on a case-insensitive file
+    /// system.
+    std::vector<std::filesystem::path> case_variants;
   };
 
   std::vector<Task> tasks;
-  std::vector<std::string> skipped;   ///< A line for each file or folder that is left out.
-  std::vector<std::string> failures;  ///< A line for each that cannot be read, or whose result has no place.
-  std::int64_t done_before = 0;       ///< The number of pictures that `--skip-done` leaves out.
+  std::vector<std::string> skipped;  ///< A message for each file or folder that is ignored.
+  /// A message for each file or folder that cannot be read, or whose result would overwrite another file.
+  std::vector<std::string> failures;
+  std::int64_t done_before = 0;  ///< The number of pictures that `--skip-done` skips.
 };
 
-/// Walks the input folder, and adds all in it to `inputs`. Without `--format`, results that `need_alpha` are
-/// PNG files.
+/// Walks the input folder recursively, and adds every entry to `inputs`. If `need_alpha` is set and
+/// `--format` is not given, the results are PNG files.
 FolderPlan plan_folder(const RunCommand& command, bool need_alpha, ProtectedFiles& inputs);
 
 }  // namespace impasto::cli

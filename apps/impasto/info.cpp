@@ -1,4 +1,4 @@
-// `impasto info`: what a model takes, gives and costs.
+// `impasto info`: prints a model's inputs, outputs, compute cost and memory use.
 #include <fmt/format.h>
 
 #include <optional>
@@ -29,19 +29,19 @@ std::string declaration(const TensorInfo& tensor) {
 }
 
 void print_file(const ModelInfo& info) {
-  constexpr int kLongestValue = 200;
+  constexpr int kMaxValueLength = 200;
   print_row("format", fmt::format("ONNX opset {}{}{}", info.opset, info.producer.empty() ? "" : ", from ",
                                   info.producer));
   print_row("weights", std::to_string(info.parameter_count));
   for (const TensorInfo& input : info.inputs) print_row("input", declaration(input));
   for (const TensorInfo& output : info.outputs) print_row("output", declaration(output));
   for (const auto& [key, value] : info.metadata) {
-    print_row("metadata", fmt::format("{} = {:.{}}", key, value, kLongestValue));
+    print_row("metadata", fmt::format("{} = {:.{}}", key, value, kMaxValueLength));
   }
   for (const std::string& feature : info.unsupported) print_row("unsupported", feature);
 }
 
-/// Gives nothing for a model that does not turn pictures into pictures.
+/// Prints and returns the model's frame traits. Returns nullopt if it is not an image-to-image model.
 std::optional<FrameTraits> print_traits(const Model& model, const NamedTensors& given) {
   try {
     NamedTensors needed = given;
@@ -81,16 +81,17 @@ void print_plan(const PlanInfo& plan, std::string_view size) {
   for (const std::string& note : plan.notes) print_row("note", note);
 }
 
-/// Plans the network alone if it can: at `size`, or else at the size that a frame would be padded to. Only a
-/// frame session finds the shapes of all kinds of state, or blends tiles.
+/// Prints the FLOPs and memory of a plan. It first tries the bare network, at `size` and then at the padded
+/// size. It falls back to a `FrameSession`, which alone can infer the shapes of all recurrent state and can
+/// blend tiles.
 void print_cost(const Model& model, const Device& device, const SessionOptions& options, Size size,
                 const std::optional<FrameTraits>& traits, NamedTensors given) {
   const auto estimate = [&](const NamedTensors& inputs) {
     return estimate_plan(model, device, inputs, options);
   };
   std::vector<Size> sizes{size};
-  if (traits && !traits->has_state && size_taken(*traits, size) != size)
-    sizes.push_back(size_taken(*traits, size));
+  if (traits && !traits->has_state && supported_size(*traits, size) != size)
+    sizes.push_back(supported_size(*traits, size));
   for (const Size tried : sizes) {
     const bool is_padded = tried != size && traits->size_multiple > 0;
     try {
@@ -105,7 +106,7 @@ void print_cost(const Model& model, const Device& device, const SessionOptions& 
   print_plan(plan.network, to_string(size));
 }
 
-/// Describes a model that needs what is not supported, and gives nothing for it.
+/// Loads a model. If the model uses unsupported features, it prints a description and returns nullopt.
 std::optional<Model> load_or_describe(const std::string& name) {
   try {
     return load_model(name);
@@ -126,12 +127,12 @@ void execute(const InfoCommand& command) {
 
   const NamedTensors given = options_for(command.engine, model->info()).frames.extra_inputs;
   const Device device = open_device(engine);
-  const Session unused(*model, device,
-                       engine.options.session);  // It refuses unsuitable options before any output.
+  // Creating a session rejects invalid options before anything is printed.
+  const Session unused(*model, device, engine.options.session);
   print_file(model->info());
   const std::optional<FrameTraits> traits = print_traits(*model, given);
   const Size declared = declared_size(model->info());
-  const Size size = command.size.value_or(traits ? size_taken(*traits, declared) : declared);
+  const Size size = command.size.value_or(traits ? supported_size(*traits, declared) : declared);
   print_row("device", device.description());
   try {
     print_cost(*model, device, engine.options.session, size, traits, given);

@@ -14,8 +14,9 @@ namespace {
 
 constexpr std::int64_t kDefaultSide = 512;
 
-/// The axis of a picture's rows, which its columns follow; nothing for an input that is no picture.
-std::optional<std::size_t> row_axis(const TensorInfo& input) {
+/// Returns the height axis of a picture input: 1 for NHWC and 2 for NCHW. The width axis follows it. Returns
+/// nullopt for any other input.
+std::optional<std::size_t> height_axis(const TensorInfo& input) {
   const auto holds_colours = [](std::int64_t extent) { return extent >= 1 && extent <= 4; };
   if (input.shape.size() != 4 || (input.shape[2] == 1 && input.shape[3] == 1)) return {};
   return holds_colours(input.shape[3]) && !holds_colours(input.shape[1]) ? 1 : 2;
@@ -24,7 +25,7 @@ std::optional<std::size_t> row_axis(const TensorInfo& input) {
 Shape sample_shape(const TensorInfo& input, Size size) {
   if (!input.has_shape) return {1, 3, size.height, size.width};
   Shape shape = input.shape;
-  if (const std::optional<std::size_t> rows = row_axis(input)) {
+  if (const std::optional<std::size_t> rows = height_axis(input)) {
     shape[*rows] = size.height;
     shape[*rows + 1] = size.width;
     if (*rows == 2 && shape[1] == TensorInfo::kAnySize) shape[1] = 3;
@@ -33,19 +34,20 @@ Shape sample_shape(const TensorInfo& input, Size size) {
   return shape;
 }
 
-/// The first of the pictures with the most colours, or null.
+/// Returns the first of the picture inputs with the most colour channels, or null if there is none.
 const TensorInfo* main_picture(const ModelInfo& model) {
   const auto colours = [](const TensorInfo& input) -> std::int64_t {
-    const std::optional<std::size_t> rows = row_axis(input);
+    const std::optional<std::size_t> rows = height_axis(input);
     if (!rows) return 0;
     const std::int64_t channels = input.shape[*rows == 1 ? 3 : 1];
     return channels == TensorInfo::kAnySize ? 2 : channels <= 4 ? std::min<std::int64_t>(channels, 3) : 1;
   };
   const auto best = std::ranges::max_element(model.inputs, {}, colours);
-  return best != model.inputs.end() && row_axis(*best) ? &*best : nullptr;
+  return best != model.inputs.end() && height_axis(*best) ? &*best : nullptr;
 }
 
-/// A recurrent model leaves all axes of its state open, if that may start as a single zero.
+/// Returns whether `input` may be recurrent state. A model whose state can start as a single zero declares
+/// all four of its axes as dynamic.
 bool could_be_state(const TensorInfo& input, const ModelInfo& model) {
   return &input != main_picture(model) && input.shape == Shape(4, TensorInfo::kAnySize);
 }
@@ -66,7 +68,7 @@ Tensor filled(const Shape& shape, double value) {
 
 }  // namespace
 
-NamedText parse_assignment(const std::string& text, const ModelInfo& model) {
+InputAssignment parse_assignment(const std::string& text, const ModelInfo& model) {
   std::size_t end = 0;
   for (const TensorInfo& input : model.inputs) {
     if (text.starts_with(input.name + "=")) end = std::max(end, input.name.size());
@@ -90,18 +92,18 @@ Options options_for(const EngineOptions& engine, const ModelInfo& model) {
 Size declared_size(const ModelInfo& model) {
   const auto side = [](std::int64_t extent) { return extent > 0 ? extent : kDefaultSide; };
   for (const TensorInfo& input : model.inputs) {
-    if (const auto rows = row_axis(input)) return {side(input.shape[*rows + 1]), side(input.shape[*rows])};
+    if (const auto rows = height_axis(input)) return {side(input.shape[*rows + 1]), side(input.shape[*rows])};
   }
   return {kDefaultSide, kDefaultSide};
 }
 
-Size size_taken(const FrameTraits& traits, Size size) {
+Size supported_size(const FrameTraits& traits, Size size) {
   const std::int64_t step = traits.size_multiple;
   if (step == 0) return {traits.width, traits.height};
-  const auto raised = [&](std::int64_t side, std::int64_t known) {
+  const auto round_up = [&](std::int64_t side, std::int64_t known) {
     return side + ((known - side) % step + step) % step;
   };
-  return {raised(size.width, traits.width), raised(size.height, traits.height)};
+  return {round_up(size.width, traits.width), round_up(size.height, traits.height)};
 }
 
 FrameTraits find_traits(const Model& model, NamedTensors& given) {
@@ -111,7 +113,7 @@ FrameTraits find_traits(const Model& model, NamedTensors& given) {
     const TensorInfo* main = main_picture(model.info());
     const std::size_t count = given.size();
     for (const TensorInfo& input : model.info().inputs) {
-      if (row_axis(input) && input.shape != main->shape && !could_be_state(input, model.info()))
+      if (height_axis(input) && input.shape != main->shape && !could_be_state(input, model.info()))
         given.try_emplace(input.name, filled({}, 0));
     }
     if (given.size() == count) throw;
@@ -119,14 +121,14 @@ FrameTraits find_traits(const Model& model, NamedTensors& given) {
   }
 }
 
-NamedTensors sample_inputs(const ModelInfo& model, Size size, const NamedTensors& given, Pictures pictures) {
+NamedTensors sample_inputs(const ModelInfo& model, Size size, const NamedTensors& given, PictureFill fill) {
   NamedTensors inputs;
   for (const TensorInfo& input : model.inputs) {
     const Shape shape = sample_shape(input, size);
     const auto setting = given.find(input.name);
     Tensor value;
-    if (setting == given.end() && (row_axis(input) || !input.has_shape)) {
-      value = pictures == Pictures::Noise ? noise(shape) : Tensor(input.type, shape);
+    if (setting == given.end() && (height_axis(input) || !input.has_shape)) {
+      value = fill == PictureFill::Noise ? noise(shape) : Tensor(input.type, shape);
     } else if (setting == given.end()) {
       value = filled(shape, 1);
     } else if (setting->second.count() == 1 &&
@@ -142,14 +144,14 @@ NamedTensors sample_inputs(const ModelInfo& model, Size size, const NamedTensors
 
 PlanInfo plan_samples(const Planner& plan, const ModelInfo& model, Size size, NamedTensors& given) {
   try {
-    return plan(sample_inputs(model, size, given, Pictures::Black));
+    return plan(sample_inputs(model, size, given, PictureFill::Black));
   } catch (const Error&) {
     NamedTensors with_states = given;
     for (const TensorInfo& input : model.inputs) {
       if (could_be_state(input, model)) with_states.try_emplace(input.name, input.type, Shape(4, 1));
     }
     if (with_states.size() == given.size()) throw;
-    PlanInfo info = plan(sample_inputs(model, size, with_states, Pictures::Black));
+    PlanInfo info = plan(sample_inputs(model, size, with_states, PictureFill::Black));
     given = std::move(with_states);
     return info;
   }

@@ -1,3 +1,4 @@
+// Formats the output of `impasto bench --json`.
 #include <nlohmann/json.hpp>
 
 #include "text.h"

@@ -11,7 +11,7 @@
 int main(int argc, char** argv) {
   using namespace impasto::cli;
   impasto::ignore_write_signals();
-  // SVT-AV1 prints its settings past FFmpeg's log, unless this limits it to errors.
+  // SVT-AV1 bypasses FFmpeg's log and prints its settings, unless SVT_LOG limits it to errors.
   impasto::set_default_environment_variable("SVT_LOG", "1");
   try {
     if (const std::optional<Command> command = parse_command_line(argc, argv)) {
@@ -22,9 +22,9 @@ int main(int argc, char** argv) {
   } catch (const Exit& exit) {
     return exit.status;
   } catch (const std::bad_alloc&) {
-    tell("not enough memory");
+    log_message("not enough memory");
   } catch (const std::exception& error) {
-    tell(error.what());
+    log_message(error.what());
   }
   return EXIT_FAILURE;
 }

@@ -6,7 +6,7 @@ ModelInfo inspect_model(const std::string& name) {
   return bundled_model(name).empty() ? Model::inspect(name) : load_model(name).info();
 }
 
-bool paints_from_edges(const Model& model) {
+bool is_trained_on_edges(const Model& model) {
   return with_metadata({}, model.info()).edges.threshold.has_value();
 }
 

@@ -1,4 +1,5 @@
-// A model's name on the command line is a file or, where there is no such file, a bundled model.
+// Helpers for models that are named on the command line. A name is a file or, if there is no such file, a
+// bundled model.
 #pragma once
 
 #include <string>
@@ -8,11 +9,11 @@
 
 namespace impasto::cli {
 
-/// Describes even a model that `load_model` refuses as unsupported.
+/// Returns a model's description, even if `load_model` rejects the model as unsupported.
 ModelInfo inspect_model(const std::string& name);
-/// Tells whether the model's metadata says that it was trained on edges.
-bool paints_from_edges(const Model& model);
-/// See `convert_model`.
+/// Returns whether the model's metadata says that it was trained on edge maps.
+bool is_trained_on_edges(const Model& model);
+/// Calls `convert_model` on a file or a bundled model.
 void save_model(const std::string& name, const std::filesystem::path& file, const FrameOptions& options);
 
 }  // namespace impasto::cli

@@ -26,13 +26,13 @@ ProgressBar::ProgressBar(std::string unit, std::int64_t first)
     : unit_(std::move(unit)),
       first_(first),
       is_terminal_(is_terminal(stderr)),
-      due_(is_terminal_ ? 0 : kLineInterval) {}
+      next_update_(is_terminal_ ? 0 : kLineInterval) {}
 
 void ProgressBar::show(std::int64_t count, std::optional<double> fraction, const std::string& detail) {
   constexpr int kWidth = 24;
   const double elapsed = seconds();
-  if (elapsed < due_ || count == first_) return;
-  due_ = elapsed + (is_terminal_ ? kBarInterval : kLineInterval);
+  if (elapsed < next_update_ || count == first_) return;
+  next_update_ = elapsed + (is_terminal_ ? kBarInterval : kLineInterval);
   const double rate = static_cast<double>(count - first_) / elapsed;
   std::string text =
       fmt::format("{} {}, {:.1f} a second{}{}", count, unit_, rate, detail.empty() ? "" : ", ", detail);
@@ -41,7 +41,7 @@ void ProgressBar::show(std::int64_t count, std::optional<double> fraction, const
                        kWidth, std::floor(100 * *fraction), text,
                        clock_time(static_cast<double>(count) * (1 / *fraction - 1) / rate));
   }
-  if (!is_terminal_) return tell(text);
+  if (!is_terminal_) return log_message(text);
   std::fputs(fmt::format("\r{}\x1b[K", text).c_str(), stderr);
   is_shown_ = true;
 }

@@ -7,18 +7,19 @@
 
 namespace impasto::cli {
 
-/// A bar on standard error, with the rate and the time left. Where that is no terminal, it is a line now and
-/// then.
+/// A progress bar on standard error, with the rate and the time left. If standard error is not a terminal, it
+/// logs a line every ten seconds instead.
 class ProgressBar {
  public:
-  /// `unit` is what is counted, such as "frames". `first` of them were done before.
+  /// `unit` names the items, such as "frames". `first` is the count at the start, which is excluded from the
+  /// rate.
   explicit ProgressBar(std::string unit, std::int64_t first = 0);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
   void show(std::int64_t count, std::optional<double> fraction, const std::string& detail = {});
-  /// Makes room for another line.
+  /// Erases the bar, so that a message can be printed.
   void clear();
   double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
 
@@ -29,7 +30,7 @@ class ProgressBar {
   std::int64_t first_;
   bool is_terminal_;
   Clock::time_point start_ = Clock::now();
-  double due_;  ///< In seconds.
+  double next_update_;  ///< The time of the next update, in seconds since `start_`.
   bool is_shown_ = false;
 };
 

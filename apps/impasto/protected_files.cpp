@@ -47,9 +47,9 @@ bool ProtectedFiles::contains(const fs::path& output) {
   if (is_listed(output)) return true;
   std::error_code error;
   if (fs::is_directory(output, error)) return false;
-  for (fs::path place = fs::canonical(output, error); place.has_relative_path();) {
-    place = place.parent_path();
-    if (is_listed(place)) return true;
+  for (fs::path ancestor = fs::canonical(output, error); ancestor.has_relative_path();) {
+    ancestor = ancestor.parent_path();
+    if (is_listed(ancestor)) return true;
   }
   return false;
 }

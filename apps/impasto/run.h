@@ -1,4 +1,4 @@
-// What the kinds of `impasto run` share.
+// Declarations shared by the picture, folder and video modes of `impasto run`.
 #pragma once
 
 #include "commands.h"
@@ -7,8 +7,8 @@
 
 namespace impasto::cli {
 
-/// A command with its model loaded, its device open, and the files of its options read.
-struct Run {
+/// A `RunCommand` with its model loaded, its device open, and the files that its options name read.
+struct RunContext {
   const RunCommand& command;
   Model model;
   Device device;
@@ -16,16 +16,17 @@ struct Run {
   ProtectedFiles& inputs;
 };
 
-void run_folder(const Run& run);
-void run_video(const Run& run);
+void run_folder(const RunContext& context);
+void run_video(const RunContext& context);
 
-Effect make_effect(const Run& run);
-/// Runs a picture or an animation that stands alone: a recurrent model starts afresh. Adds what the user
-/// should know to `remarks`.
-Picture run_picture(const Run& run, Effect& session, Picture picture, std::vector<std::string>& remarks);
+Effect make_effect(const RunContext& context);
+/// Runs one picture or animation, after resetting any recurrent state. Appends messages for the user to
+/// `notes`.
+Picture run_picture(const RunContext& context, Effect& effect, Picture picture,
+                    std::vector<std::string>& notes);
 
-/// Writes a picture's result, and gives a line for each thing that is left out. That of a picture that is cut
-/// off gets a name of its own, such as "out.partial.png", and then this throws an error that says so.
+/// Writes a picture's result, and returns a warning for each thing that the file does not preserve. If the
+/// input was truncated, it writes to a name such as "out.partial.png" and then throws an error that says so.
 std::vector<std::string> write_result(const std::filesystem::path& input, const std::filesystem::path& output,
                                       const Picture& result, std::optional<int> quality);
 

@@ -1,4 +1,5 @@
-// Pictures are read ahead and written behind on other threads, while the model runs.
+// `impasto run` on a folder. Other threads prefetch and decode the inputs and encode the results, while the
+// model runs.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,10 +18,10 @@
 namespace impasto::cli {
 namespace {
 
-/// Tells whether results have an alpha that their pictures lack.
-bool cuts_out(const Effect& session) {
+/// Returns whether the effect adds an alpha channel to opaque pictures.
+bool adds_alpha(const Effect& effect) {
   const Texture opaque_frame{{Layout::Rgb}, {1, 1}};
-  return session.result_for(opaque_frame).format.layout == Layout::Rgba;
+  return effect.result_for(opaque_frame).format.layout == Layout::Rgba;
 }
 
 namespace fs = std::filesystem;
@@ -29,22 +30,22 @@ using Task = FolderPlan::Task;
 
 class FolderRun {
  public:
-  explicit FolderRun(const Run& run)
-      : run_(run),
-        command_(run.command),
-        session_(make_effect(run)),
-        // A GPU outruns a codec many times over, and leaves the cores to it.
-        depth_(run.device.is_gpu() ? std::clamp(run.device.threads() / 2, 1, 8) : 1),
-        launch_(run.device.threads() > 1 ? std::launch::async : std::launch::deferred) {}
+  explicit FolderRun(const RunContext& context)
+      : context_(context),
+        command_(context.command),
+        effect_(make_effect(context)),
+        // A GPU is many times faster than a codec, and leaves the cores free to run several at once.
+        queue_depth_(context.device.is_gpu() ? std::clamp(context.device.threads() / 2, 1, 8) : 1),
+        launch_(context.device.threads() > 1 ? std::launch::async : std::launch::deferred) {}
 
   void run() {
     plan_tasks();
     catch_interruptions();
     for (std::size_t next = 0, read = 0; next < tasks_.size() && interruption() == 0; ++next) {
-      for (; read < std::min(tasks_.size(), next + 1 + depth_); ++read)
+      for (; read < std::min(tasks_.size(), next + 1 + queue_depth_); ++read)
         reads_.push_back(std::async(launch_, read_whole_picture, tasks_[read].input));
       attempt(tasks_[next], [&] { start_writing(tasks_[next], run_model(tasks_[next])); });
-      while (writes_.size() > depth_) finish_write();
+      while (writes_.size() > queue_depth_) finish_write();
       bar_.show(static_cast<std::int64_t>(next + 1),
                 static_cast<double>(next + 1) / static_cast<double>(tasks_.size()));
     }
@@ -55,13 +56,13 @@ class FolderRun {
  private:
   struct Write {
     const Task* task;
-    std::future<std::vector<std::string>> losses;
+    std::future<std::vector<std::string>> warnings;
   };
 
   void plan_tasks() {
-    FolderPlan plan = plan_folder(command_, cuts_out(session_), run_.inputs);
-    std::ranges::for_each(plan.skipped, tell);
-    for (const std::string& failure : plan.failures) complain(failure);
+    FolderPlan plan = plan_folder(command_, adds_alpha(effect_), context_.inputs);
+    std::ranges::for_each(plan.skipped, log_message);
+    for (const std::string& failure : plan.failures) report_failure(failure);
     tasks_ = std::move(plan.tasks);
     skipped_ = plan.done_before;
     ignored_ = std::ssize(plan.skipped);
@@ -72,18 +73,19 @@ class FolderRun {
     reads_.pop_front();
     const Picture picture = read.get();
     try {
-      std::vector<std::string> remarks;
-      Picture result = run_picture(run_, session_, picture, remarks);
-      tell_once(remarks);
+      std::vector<std::string> notes;
+      Picture result = run_picture(context_, effect_, picture, notes);
+      log_once(notes);
       return result;
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", task.input.string(), error.what()));
     }
   }
 
-  /// Only the file system knows whether two names are one, and only once one of the files is there.
-  void spare_namesakes(const Task& task) {
-    for (const fs::path& other : task.namesakes) {
+  /// Throws if the output is the same file as an earlier one whose name differs only in case. Only the file
+  /// system can tell, and only once the earlier file is written.
+  void check_case_collisions(const Task& task) {
+    for (const fs::path& other : task.case_variants) {
       while (!writes_.empty()) finish_write();
       if (std::error_code missing; fs::equivalent(task.output, other, missing)) {
         throw Error(fmt::format("cannot write {} for {}: that would replace the result {}",
@@ -93,20 +95,20 @@ class FolderRun {
   }
 
   void start_writing(const Task& task, Picture result) {
-    spare_namesakes(task);
+    check_case_collisions(task);
     const auto write = [&task, picture = std::move(result), quality = command_.video.quality] {
-      std::error_code shows_when_writing;
-      fs::create_directories(task.output.parent_path(), shows_when_writing);
-      std::vector<std::string> losses = write_result(task.input, task.output, picture, quality);
-      for (std::string& loss : losses) loss = fmt::format("{}: {}", task.input.string(), loss);
-      return losses;
+      std::error_code ignored_error;
+      fs::create_directories(task.output.parent_path(), ignored_error);
+      std::vector<std::string> warnings = write_result(task.input, task.output, picture, quality);
+      for (std::string& warning : warnings) warning = fmt::format("{}: {}", task.input.string(), warning);
+      return warnings;
     };
     writes_.push_back({&task, std::async(launch_, write)});
   }
 
   void finish_write() {
     attempt(*writes_.front().task, [&] {
-      tell_once(writes_.front().losses.get());
+      log_once(writes_.front().warnings.get());
       ++written_;
     });
     writes_.pop_front();
@@ -117,23 +119,23 @@ class FolderRun {
     try {
       action();
     } catch (const Error& error) {
-      complain(error.what());
+      report_failure(error.what());
     } catch (const std::bad_alloc&) {
-      complain(task.input.string() + ": not enough memory");
+      report_failure(task.input.string() + ": not enough memory");
     }
   }
 
-  void complain(const std::string& cause) {
+  void report_failure(const std::string& cause) {
     bar_.clear();
-    tell(cause);
+    log_message(cause);
     ++failed_;
   }
 
-  void tell_once(const std::vector<std::string>& remarks) {
-    for (const std::string& remark : remarks) {
-      if (!told_.insert(remark).second) continue;
+  void log_once(const std::vector<std::string>& notes) {
+    for (const std::string& note : notes) {
+      if (!logged_.insert(note).second) continue;
       bar_.clear();
-      tell(remark);
+      log_message(note);
     }
   }
 
@@ -145,21 +147,21 @@ class FolderRun {
     if (failed_ > 0) text += fmt::format("; {} failed", failed_);
     if (interruption() != 0) text += "; interrupted, and --skip-done goes on from here";
     bar_.clear();
-    tell(text);
+    log_message(text);
     if (interruption() != 0) throw Exit{128 + interruption()};
     if (failed_ > 0) throw Exit{};
   }
 
-  const Run& run_;
+  const RunContext& context_;
   const RunCommand& command_;
-  Effect session_;
-  std::size_t depth_;
-  std::launch launch_;  ///< With one thread, files are read and written when their turn comes.
+  Effect effect_;
+  std::size_t queue_depth_;
+  std::launch launch_;  ///< With one thread, reads and writes are deferred and run on the calling thread.
   std::vector<Task> tasks_;
   std::deque<std::future<Picture>> reads_;
   std::deque<Write> writes_;
   ProgressBar bar_{"pictures"};
-  std::set<std::string> told_;
+  std::set<std::string> logged_;
   std::int64_t written_ = 0;
   std::int64_t skipped_ = 0;
   std::int64_t ignored_ = 0;
@@ -168,6 +170,6 @@ class FolderRun {
 
 }  // namespace
 
-void run_folder(const Run& run) { FolderRun(run).run(); }
+void run_folder(const RunContext& context) { FolderRun(context).run(); }
 
 }  // namespace impasto::cli

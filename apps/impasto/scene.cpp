@@ -1,4 +1,5 @@
-// `impasto scene`: runs a scene, and writes its last frame as a mesh or a picture, or all as a video.
+// `impasto scene`: simulates a scene, and writes its last frame as a mesh or a picture, or all frames as a
+// video.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -26,16 +27,16 @@ struct PostProcess {
   Options options;
 };
 
-class Shoot {
+class SceneExporter {
  public:
-  Shoot(const SceneCommand& command, std::optional<PostProcess> effect)
+  SceneExporter(const SceneCommand& command, std::optional<PostProcess> effect)
       : command_(command),
         queue_(open_device(command.engine)),
         size_(command.scene.size.value_or(Size{1280, 720})),
-        scene_(make_scene(command.scene, queue_, remarks_)) {
+        scene_(make_scene(command.scene, queue_, notes_)) {
     if (!effect) return;
     Options& given = effect->options;
-    given.effects.edges |= paints_from_edges(effect->model);
+    given.effects.edges |= is_trained_on_edges(effect->model);
     given.frames.steady = true;
     settings_ = given.effects.settings;
     effect_.emplace(given.styled(effect->model), queue_, given.effects, given.frames, given.session);
@@ -46,7 +47,7 @@ class Shoot {
     const Mesh mesh = scene_.mesh();
     if (mesh.positions.empty()) throw Error("the scene is empty, so nothing was written");
     impasto::write_mesh(command_.output, mesh);
-    conclude(fmt::format("{} vertices and {} triangles", mesh.positions.size(), mesh.triangles.size()));
+    log_summary(fmt::format("{} vertices and {} triangles", mesh.positions.size(), mesh.triangles.size()));
   }
 
   void write_picture() {
@@ -57,12 +58,12 @@ class Shoot {
                             : queue_.read(rendering.colour);
     if (effect_) apply_effect(rendering, Texture::of(pixels));
     std::ranges::copy(impasto::write_picture(command_.output, {pixels}, command_.video.quality),
-                      std::back_inserter(remarks_));
-    conclude(to_string(result_size()));
+                      std::back_inserter(notes_));
+    log_summary(to_string(result_size()));
   }
 
   void write_video() {
-    Rendering rendering = render();  // Only so that the first frame has motion.
+    Rendering rendering = render();  // This rendering only gives the first frame its motion vectors.
     VideoOptions options = command_.video;
     options.threads = command_.engine.threads;
     VideoWriter writer(queue_, command_.output, result_size(), kFrameRate, options);
@@ -71,7 +72,8 @@ class Shoot {
     const DevicePicture between(queue_.device(), {}, result_size());
     catch_interruptions();
     do {
-      // Of the frames that the model skips, only the last is drawn: the motion is measured from it.
+      // Of the frames that the model skips, only the last is rendered, as the reference for the motion
+      // vectors.
       const int gap = frames_ == 0 ? 1 : std::min(command_.video.every, command_.frame_count - frames_);
       for (int left = gap; left > 0; --left) {
         advance();
@@ -90,12 +92,12 @@ class Shoot {
     } while (frames_ < command_.frame_count && interruption() == 0);
     if (interruption() != 0) {
       const std::string file = writer.finish_early().file.string();
-      tell(fmt::format("interrupted: {} is playable, and holds the first {} frames",
-                       file == "-" ? "standard output" : file, frames_));
+      log_message(fmt::format("interrupted: {} is playable, and holds the first {} frames",
+                              file == "-" ? "standard output" : file, frames_));
       throw Exit{128 + interruption()};
     }
-    for (const Note& note : writer.finish()) remarks_.push_back(note.text);
-    conclude(fmt::format("{} frames of {}", frames_, to_string(result_size())));
+    for (const Note& note : writer.finish()) notes_.push_back(note.text);
+    log_summary(fmt::format("{} frames of {}", frames_, to_string(result_size())));
   }
 
  private:
@@ -128,19 +130,19 @@ class Shoot {
     effect_notes_ = effect_->prepare(rendering.texture(), result).notes;
   }
 
-  void conclude(const std::string& what) {
+  void log_summary(const std::string& what) {
     bar_.clear();
-    std::ranges::for_each(remarks_, tell);
-    for (const Note& note : effect_notes_) tell(command_.engine.options.explain(note));
-    tell(fmt::format("wrote {}: {}, in {:.1f} s on {}",
-                     command_.output == "-" ? "standard output" : command_.output.string(), what,
-                     bar_.seconds(), queue_.device().description()));
+    std::ranges::for_each(notes_, log_message);
+    for (const Note& note : effect_notes_) log_message(command_.engine.options.explain(note));
+    log_message(fmt::format("wrote {}: {}, in {:.1f} s on {}",
+                            command_.output == "-" ? "standard output" : command_.output.string(), what,
+                            bar_.seconds(), queue_.device().description()));
   }
 
   const SceneCommand& command_;
   Queue queue_;
   Size size_;
-  std::vector<std::string> remarks_;
+  std::vector<std::string> notes_;
   Scene scene_;
   std::optional<Effect> effect_;
   EffectSettings settings_;
@@ -167,12 +169,12 @@ void execute(const SceneCommand& command) {
   }
   inputs.check(command.output);
   const bool is_mesh = has_mesh_ending(command.output);
-  if (!is_mesh && !has_picture_ending(command.output)) return Shoot(command, effect).write_video();
+  if (!is_mesh && !has_picture_ending(command.output)) return SceneExporter(command, effect).write_video();
   if (!video.codec.empty() || !video.codec_options.empty() || !video.pixel_format.empty() || video.every > 1)
     throw Error("--codec, --codec-option, --pixel-format and --every are for videos");
   if (is_mesh && !command.engine.model.empty()) throw Error("--effect is for pictures and videos");
   (is_mesh ? check_mesh_output : check_picture_output)(command.output);
-  is_mesh ? Shoot(command, effect).write_mesh() : Shoot(command, effect).write_picture();
+  is_mesh ? SceneExporter(command, effect).write_mesh() : SceneExporter(command, effect).write_picture();
 }
 
 }  // namespace impasto::cli

@@ -7,44 +7,65 @@
 namespace impasto::cli {
 
 inline void add_scene_options(CLI::App& app, SceneFlags& scene) {
-  constexpr int kMost = 100'000'000;
+  constexpr int kMaxCount = 100'000'000;
   constexpr std::array<std::string_view, 3> kShapes{"cube", "sphere", "tree"};
   constexpr std::array<std::string_view, 5> kModes{"wander", "gather", "flow", "boids", "stop"};
-  app.add_option("--seed", scene.seed, "The same seed gives the same scene")->type_name("N");
-  add_size(app, scene.size, "--size", "Of the scene's pictures");
-  app.add_option("--input", scene.input, "dendrite: a mesh; crowd: heights; voxels: depths; points: a cloud")
+  app.add_option("--seed", scene.seed, "The scene's random seed. The default is 0.")->type_name("N");
+  add_size(app, scene.size, "--size",
+           "The size of the scene's frames. The default is 1280x720, or 640x360 in the viewer.");
+  app.add_option("--input", scene.input,
+                 "The scene's input: a mesh for dendrite, a height map for crowd, a depth map for voxels, or "
+                 "a point cloud for points. By default a built-in one is used.")
       ->type_name("FILE");
-  app.add_flag("--z-up", scene.is_z_up, "dendrite, points: the input stands along z, and not y");
-  add_count(app, "--count", scene.count, kMost, "dendrite: attractors; crowd: agents; trails: chains");
-  add_count(app, "--resolution", scene.resolution, kMost,
-            "dendrite: voxels across --surface; voxels: cells across");
-  add_choice(app, "--shape", kShapes, scene.dendrite.bounds, "dendrite: cube, sphere or tree (default)");
-  app.add_option("--animation", scene.animation, "dendrite: which of the input's to follow")
+  app.add_flag("--z-up", scene.is_z_up,
+               "Takes z as the up axis of the input of dendrite or points. The default is y.");
+  add_count(app, "--count", scene.count, kMaxCount,
+            "The number of attractors for dendrite, agents for crowd, or chains for trails. The defaults are "
+            "4096 agents, 128 chains, and about 10000 attractors in a tree, 4096 in a cube, 17156 in a "
+            "sphere and 12000 in a mesh.");
+  add_count(app, "--resolution", scene.resolution, kMaxCount,
+            "The number of voxels across the --surface of dendrite, or of cells across the grid of voxels. "
+            "The defaults are 128 and 64.");
+  add_choice(app, "--shape", kShapes, scene.dendrite.bounds,
+             "The shape that a dendrite grows in: cube, sphere or tree. The default is tree.");
+  app.add_option("--animation", scene.animation,
+                 "The animation of the input mesh that a dendrite follows. The default is the first.")
       ->type_name("NAME");
-  add_count(app, "--nodes", scene.dendrite.nodes, kMost, "dendrite: the most nodes");
-  app.add_flag("--surface", scene.dendrite.shows_surface, "dendrite: one closed surface, in place of tubes");
-  add_choice(app, "--mode", kModes, scene.crowd.mode, "crowd: wander, gather, flow (default), boids or stop");
-  add_fraction(app, "--throttle", scene.throttle, 1, "crowd: the share of the agents that live");
-  app.add_option("--obstacles", scene.obstacles, "crowd: a picture, bright where they are")
+  add_count(
+      app, "--nodes", scene.dendrite.nodes, kMaxCount,
+      "The maximum number of nodes in a dendrite. The default is about one per attractor, or two in a mesh.");
+  app.add_flag("--surface", scene.dendrite.shows_surface,
+               "Builds a dendrite as one closed surface, in place of tubes.");
+  add_choice(app, "--mode", kModes, scene.crowd.mode,
+             "The crowd's behaviour: wander, gather, flow, boids or stop. The default is flow.");
+  add_fraction(app, "--throttle", scene.throttle, 1,
+               "The fraction of the crowd's agents that are alive. The default is 1.");
+  app.add_option("--obstacles", scene.obstacles,
+                 "The crowd's obstacle map, a picture in which obstacles are bright.")
       ->type_name("FILE");
-  app.add_flag("--fill", scene.voxels.fills, "voxels: cubes, in place of columns");
-  add_value(app, "--part", "X,Z,W,D", "voxels: the tile to build, in shares of the whole",
-            "four numbers such as 0,0,0.5,0.5", [&scene](const std::string& text) {
-              const auto numbers = parse_numbers(text);
-              if (!numbers || numbers->size() != scene.voxels.tile.size()) return false;
-              std::ranges::copy(*numbers, scene.voxels.tile.begin());
-              return true;
-            });
-  app.add_option("--depth-model", scene.depth_model, "voxels: finds the depths of the input, a photo")
+  app.add_flag("--fill", scene.voxels.fills, "Builds voxels as stacks of cubes, in place of columns.");
+  add_parsed_option(app, "--part", "X,Z,W,D",
+                    "The tile of the voxels to build, as fractions of the whole. The default is 0,0,1,1.",
+                    "four numbers such as 0,0,0.5,0.5", [&scene](const std::string& text) {
+                      const auto numbers = parse_numbers(text);
+                      if (!numbers || numbers->size() != scene.voxels.tile.size()) return false;
+                      std::ranges::copy(*numbers, scene.voxels.tile.begin());
+                      return true;
+                    });
+  app.add_option("--depth-model", scene.depth_model,
+                 "The model that estimates the depth map for voxels, whose input is then a photo.")
       ->type_name("MODEL");
-  add_positive(app, "--reach", "F", "points: how far from the viewer cells are on",
+  add_positive(app, "--reach", "F",
+               "The distance from the viewer within which points are active. The default is 5/8 of the "
+               "cloud's longest extent.",
                [&scene](double reach) { scene.points.reach = reach; });
-  add_count(app, "--bones", scene.trails.bones, kMost, "trails: in each chain");
+  add_count(app, "--bones", scene.trails.bones, kMaxCount,
+            "The number of bones in each chain of trails. The default is 8.");
 }
 
-/// An option would otherwise be without effect.
-inline void refuse_other_scenes_options(const CLI::App& app, const SceneFlags& scene) {
-  constexpr std::pair<const char*, std::string_view> kTakers[] = {
+/// Throws if an option would have no effect on the chosen scene.
+inline void check_scene_options(const CLI::App& app, const SceneFlags& scene) {
+  constexpr std::pair<const char*, std::string_view> kScenesByOption[] = {
       {"--seed", "dendrite, crowd, voxels, points, trails"},
       {"--size", "dendrite, crowd, voxels, points, trails"},
       {"--input", "dendrite, crowd, voxels, points"},
@@ -63,11 +84,11 @@ inline void refuse_other_scenes_options(const CLI::App& app, const SceneFlags& s
       {"--depth-model", "voxels"},
       {"--reach", "points"},
       {"--bones", "trails"}};
-  for (const auto& [option, takers] : kTakers) {
+  for (const auto& [option, scene_names] : kScenesByOption) {
     if (app.count(option) == 0) continue;
     if (!scene.kind ||
-        takers.find(SceneFlags::kNames[static_cast<int>(*scene.kind)]) == std::string_view::npos)
-      throw Error(fmt::format("{} is only for these scenes: {}", option, takers));
+        scene_names.find(SceneFlags::kNames[static_cast<int>(*scene.kind)]) == std::string_view::npos)
+      throw Error(fmt::format("{} is only for these scenes: {}", option, scene_names));
   }
   for (const char* option : {"--z-up", "--animation", "--depth-model"}) {
     if (app.count(option) > 0 && scene.input.empty()) throw Error(fmt::format("{} needs --input", option));

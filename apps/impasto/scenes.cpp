@@ -26,14 +26,14 @@ std::optional<Tensor> input_picture(const std::filesystem::path& file) {
   return file.empty() ? std::nullopt : std::optional(read_picture(file).pixels);
 }
 
-Scene make_dendrite(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& remarks) {
+Scene make_dendrite(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
   DendriteOptions options = flags.dendrite;
   options.mesh = input_mesh(flags);
   options.seed = flags.seed;
   options.attractors = flags.count;
   options.resolution = flags.resolution.value_or(options.resolution);
   if (options.mesh && !options.mesh->skin)
-    remarks.push_back(
+    notes.push_back(
         fmt::format("{} has no skin or animation, so the dendrite stands still", flags.input.string()));
   return Dendrite(queue, options);
 }
@@ -48,7 +48,7 @@ Scene make_crowd(const SceneFlags& flags, const Queue& queue) {
   return Crowd(queue, options);
 }
 
-Scene make_voxels(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& remarks) {
+Scene make_voxels(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
   constexpr double kLandscapeSpeed = 0.04;
   const std::optional<Tensor> picture = input_picture(flags.input);
   VoxelOptions options = flags.voxels;
@@ -70,7 +70,7 @@ Scene make_voxels(const SceneFlags& flags, const Queue& queue, std::vector<std::
   const DevicePicture depths(queue.device(), {Layout::Grey, DataType::Float32}, texture.size);
   network.run(texture, depths.texture);
   for (const Note& note : network.prepare(texture, depths.texture).notes)
-    remarks.push_back("for the depths: " + note.text);
+    notes.push_back("for the depths: " + note.text);
   voxels.set_depth(depths.texture).wait();
   voxels.set_colours(texture).wait();
   return voxels;
@@ -89,12 +89,12 @@ Scene make_trails(const SceneFlags& flags, const Queue& queue) {
 
 }  // namespace
 
-Scene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& remarks) {
+Scene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
   using enum SceneFlags::Kind;
   switch (flags.kind.value()) {
-    case Dendrite: return make_dendrite(flags, queue, remarks);
+    case Dendrite: return make_dendrite(flags, queue, notes);
     case Crowd: return make_crowd(flags, queue);
-    case Voxels: return make_voxels(flags, queue, remarks);
+    case Voxels: return make_voxels(flags, queue, notes);
     case Points: return make_points(flags, queue);
     default: return make_trails(flags, queue);
   }

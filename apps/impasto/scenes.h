@@ -4,10 +4,10 @@
 
 namespace impasto::cli {
 
-/// Reads the files that the flags name. Adds what the user should know to `remarks`.
-Scene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& remarks);
+/// Creates the scene, and reads the files that the flags name. Appends messages for the user to `notes`.
+Scene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes);
 
-/// Memory on the device for a picture that work on one queue hands on.
+/// A picture in device memory, which passes from one stage to the next on a single queue.
 struct DevicePicture {
   DevicePicture(const Device& device, const PixelFormat& format, Size size)
       : memory(device, format.type, format.planes(size)[0]),

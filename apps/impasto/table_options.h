@@ -23,13 +23,14 @@ inline void add_table_option(CLI::App& app, const OptionInfo& option, EngineOpti
                fmt::format("The opposite of {}, whatever the model's metadata says.", flag));
     return;
   }
-  std::function<void(const std::string&)> take = [&options, &option](const std::string& text) {
+  std::function<void(const std::string&)> store = [&options, &option](const std::string& text) {
     options.set(option.name, text);
   };
-  if (option.name == "set") take = [&engine](const std::string& text) { engine.assignments.push_back(text); };
+  if (option.name == "set")
+    store = [&engine](const std::string& text) { engine.assignments.push_back(text); };
   if (option.name == "mix") {
     help += " A..B moves it through a video.";
-    take = [&engine](const std::string& text) {
+    store = [&engine](const std::string& text) {
       const std::size_t dots = text.find("..");
       if (dots != std::string::npos) {
         engine.options.set("mix", text.substr(dots + 2));
@@ -39,13 +40,15 @@ inline void add_table_option(CLI::App& app, const OptionInfo& option, EngineOpti
     };
   }
   const bool repeats = option.type == OptionType::Assignment || option.name == "style";
-  const auto take_all = [take](const std::vector<std::string>& texts) { std::ranges::for_each(texts, take); };
-  (repeats ? app.add_option_function<std::vector<std::string>>(flag, take_all, help)->allow_extra_args(false)
-           : app.add_option_function<std::string>(flag, take, help))
+  const auto store_all = [store](const std::vector<std::string>& texts) {
+    std::ranges::for_each(texts, store);
+  };
+  (repeats ? app.add_option_function<std::vector<std::string>>(flag, store_all, help)->allow_extra_args(false)
+           : app.add_option_function<std::string>(flag, store, help))
       ->type_name(std::string(option.form));
 }
 
-/// Adds the rows for which `is_wanted` holds, and gives their flags.
+/// Adds a flag for each row that satisfies `is_wanted`, and returns the new flags.
 template <class Predicate>
 std::vector<CLI::Option*> add_table_options(CLI::App& app, EngineOptions& engine,
                                             const Predicate& is_wanted) {

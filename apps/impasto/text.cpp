@@ -46,7 +46,7 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-void tell(std::string_view message) {
+void log_message(std::string_view message) {
   std::fputs(fmt::format("impasto: {}\n", printable(message)).c_str(), stderr);
 }
 

@@ -1,4 +1,4 @@
-// Values as the user types and reads them.
+// Parses and formats command-line text, and logs messages.
 #pragma once
 
 #include <array>
@@ -15,20 +15,20 @@ namespace impasto::cli {
 
 std::string lower_case(std::string text);
 
-/// The finite numbers between the separators, or nothing if `text` holds anything else.
+/// Parses a list of finite numbers. Returns nullopt if `text` contains anything else.
 std::optional<std::vector<double>> parse_numbers(std::string_view text, std::string_view separator = ",");
 
-/// Such as "'image', 'mask'".
+/// Returns the tensors' names in the form "'image', 'mask'".
 std::string quoted_names(std::span<const TensorInfo> tensors);
 
-/// In the unit of `--memory`.
+/// The number of bytes in a megabyte, as `--memory` counts them.
 constexpr double kMegabyte = 1 << 20;
 
-/// `text` with its control characters spelt out, so that a name from a file cannot break a line or steer the
-/// terminal.
+/// Returns `text` with its control characters escaped, so that a name from a file cannot inject line breaks
+/// or terminal escape sequences.
 std::string printable(std::string_view text);
 
-/// Writes one line to standard error.
-void tell(std::string_view message);
+/// Writes one line to standard error, prefixed with the program's name.
+void log_message(std::string_view message);
 
 }  // namespace impasto::cli

@@ -1,3 +1,4 @@
+// `impasto train`: runs a training recipe, and reports its progress.
 #include <fmt/format.h>
 
 #include "commands.h"
@@ -23,8 +24,8 @@ void execute(const TrainCommand& command) {
   if (!std::filesystem::is_directory(job.data, missing)) inputs.add(job.data);
   inputs.check(job.output);
   inputs.check(job.output.string() + ".checkpoint");
-  for (const char* ending : {".loss.png", ".samples.png"})
-    inputs.check(std::filesystem::path(job.output).replace_extension(ending));
+  for (const char* extension : {".loss.png", ".samples.png"})
+    inputs.check(std::filesystem::path(job.output).replace_extension(extension));
   if (!engine.model.empty()) job.start = load_model(engine.model);
   job.precision = engine.options.session.precision;
   job.start_options = engine.options.frames;
@@ -34,13 +35,13 @@ void execute(const TrainCommand& command) {
   std::string score;
   const auto observe = [&](const TrainingProgress& progress) {
     if (!bar) {
-      for (const std::string& note : progress.notes) tell(note);
+      for (const std::string& note : progress.notes) log_message(note);
       bar.emplace("steps", progress.first_step);
       catch_interruptions();
     }
     if (std::exchange(score, progress.score) != progress.score) {
       bar->clear();
-      tell(fmt::format("checkpoint at step {}: {}", progress.step - 1, score));
+      log_message(fmt::format("checkpoint at step {}: {}", progress.step - 1, score));
     }
     bar->show(progress.step, static_cast<double>(progress.step) / static_cast<double>(progress.steps),
               fmt::format("loss {:.4f}", progress.loss));
@@ -49,13 +50,13 @@ void execute(const TrainCommand& command) {
   const TrainingProgress done = train_model(job, device, observe);
   if (bar) bar->clear();
   if (done.step < done.steps) {
-    tell(fmt::format("interrupted after step {} of {}; the same command goes on from there", done.step,
-                     done.steps));
+    log_message(fmt::format("interrupted after step {} of {}; the same command goes on from there", done.step,
+                            done.steps));
     throw Exit{128 + interruption()};
   }
-  tell(fmt::format("wrote {}, with a loss curve and samples beside it: {} steps in {:.1f} s on {}, {}",
-                   job.output.string(), done.step - done.first_step, bar ? bar->seconds() : 0,
-                   device.description(), name_of(done.precision)));
+  log_message(fmt::format("wrote {}, with a loss curve and samples beside it: {} steps in {:.1f} s on {}, {}",
+                          job.output.string(), done.step - done.first_step, bar ? bar->seconds() : 0,
+                          device.description(), name_of(done.precision)));
   fmt::print("loss {:.4f}, {}\n", done.loss, done.score);
 }
 

@@ -1,4 +1,4 @@
-// `impasto view`: hands its options to the viewer.
+// `impasto view`: opens the live viewer.
 #include <algorithm>
 
 #include "device.h"
@@ -25,13 +25,13 @@ void execute([[maybe_unused]] const ViewCommand& command) {
   const Device device = open_device(engine);
   viewer::Source source = command.source == "camera" ? default_camera().string() : command.source;
   if (command.scene.kind) {
-    std::vector<std::string> remarks;
-    source = viewer::LiveScene{make_scene(command.scene, Queue(device), remarks),
+    std::vector<std::string> notes;
+    source = viewer::LiveScene{make_scene(command.scene, Queue(device), notes),
                                command.scene.size.value_or(Size{640, 360})};
-    std::ranges::for_each(remarks, tell);
-    settings.options.effects.edges |= paints_from_edges(model);
+    std::ranges::for_each(notes, log_message);
+    settings.options.effects.edges |= is_trained_on_edges(model);
   }
-  viewer::show(std::move(settings), device, source, tell);
+  viewer::show(std::move(settings), device, source, log_message);
 #else
   throw Error("this build has no viewer; install GLFW and Dear ImGui, and build again");
 #endif

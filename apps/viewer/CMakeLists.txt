@@ -10,7 +10,14 @@ if(NOT WINDOWS_FOUND)
 endif()
 
 find_package(fmt REQUIRED)
-add_library(impasto_viewer STATIC feed.cpp inference_thread.cpp pad.cpp panel.cpp picture_view.cpp viewer.cpp window.cpp)
+add_library(impasto_viewer STATIC
+  inference_thread.cpp
+  panel.cpp
+  picture_view.cpp
+  playback_thread.cpp
+  sketch_pad.cpp
+  viewer.cpp
+  window.cpp)
 target_include_directories(impasto_viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(impasto_viewer INTERFACE IMPASTO_HAS_VIEWER)
 target_link_libraries(impasto_viewer PUBLIC impasto_media impasto_scenes PRIVATE fmt::fmt PkgConfig::WINDOWS ${CMAKE_DL_LIBS})

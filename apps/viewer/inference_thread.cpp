@@ -7,9 +7,9 @@ namespace {
 
 constexpr double kRefreshSeconds = 1 / 60.0;
 
-struct Stopped {};
+struct StopRequested {};
 
-NamedOptions moved_sliders(const Settings& before, const Settings& now) {
+NamedOptions changed_options(const Settings& before, const Settings& now) {
   NamedOptions changes;
   for (const OptionInfo& option : option_table()) {
     std::vector<double> numbers = now.options.numbers(option.name, now.model);
@@ -24,48 +24,51 @@ NamedOptions moved_sliders(const Settings& before, const Settings& now) {
 InferenceThread::InferenceThread(Settings settings, const Device& device)
     : queue_(device),
       settings_(std::move(settings)),
-      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-void InferenceThread::give(Tensor frame) {
+void InferenceThread::submit(Tensor frame) {
   if (next_frame_.put(std::move(frame))) count_dropped();
   wake();
 }
 
-void InferenceThread::give(Settings settings) {
+void InferenceThread::submit(Settings settings) {
   next_settings_.put(std::move(settings));
   wake();
 }
 
 void InferenceThread::wake() {
   const std::scoped_lock lock(mutex_);
-  has_news_ = true;
+  has_input_ = true;
   changed_.notify_one();
 }
 
-void InferenceThread::serve(const std::stop_token& stop) {
-  bool goes_on = false;    // By itself, as feedback does.
-  bool owes_last = false;  // Frames in between lag one result behind.
+void InferenceThread::run(const std::stop_token& stop) {
+  bool is_free_running = false;  // Whether inference repeats without new input, as with feedback.
+  // Whether the last result is yet to be shown, since interpolation lags one result behind.
+  bool has_pending_result = false;
   while (!stop.stop_requested()) {
-    bool has_news = false;
+    bool has_input = false;
     {
       std::unique_lock lock(mutex_);
-      const double patience = goes_on ? kRefreshSeconds : owes_last ? 8 * kRefreshSeconds : 3600;
-      changed_.wait_for(lock, stop, std::chrono::duration<double>(patience), [&] { return has_news_; });
-      has_news = std::exchange(has_news_, false);
+      const double timeout = is_free_running      ? kRefreshSeconds
+                             : has_pending_result ? 8 * kRefreshSeconds
+                                                  : 3600;
+      changed_.wait_for(lock, stop, std::chrono::duration<double>(timeout), [&] { return has_input_; });
+      has_input = std::exchange(has_input_, false);
     }
-    if (!has_news && !goes_on) {
-      if (std::exchange(owes_last, false)) latest_.put({last_->frame, last_->result});
+    if (!has_input && !is_free_running) {
+      if (std::exchange(has_pending_result, false)) latest_.put({last_->frame, last_->result});
       continue;
     }
-    goes_on = owes_last = false;
+    is_free_running = has_pending_result = false;
     try {
       if (std::optional<Tensor> frame = next_frame_.take()) frame_ = std::move(frame);
-      if (std::optional<Settings> settings = next_settings_.take()) follow(std::move(*settings));
+      if (std::optional<Settings> settings = next_settings_.take()) apply_settings(std::move(*settings));
       if (!frame_) continue;
       infer(stop);
-      goes_on = settings_.options.effects.feedback;
-      owes_last = settings_.in_between;
-    } catch (const Stopped&) {
+      is_free_running = settings_.options.effects.feedback;
+      has_pending_result = settings_.in_between;
+    } catch (const StopRequested&) {
       return;
     } catch (const std::exception& error) {
       failure_.put(error.what());
@@ -75,11 +78,11 @@ void InferenceThread::serve(const std::stop_token& stop) {
   }
 }
 
-void InferenceThread::follow(Settings settings) {
-  const bool keeps_plan = effect_ && settings.plan == settings_.plan;
+void InferenceThread::apply_settings(Settings settings) {
+  const bool keeps_plan = effect_ && settings.plan_version == settings_.plan_version;
   if (keeps_plan && settings.style != settings_.style)
     effect_->set_style(settings.styles[settings.style].parameters);
-  if (keeps_plan) effect_->change(moved_sliders(settings_, settings));
+  if (keeps_plan) effect_->change(changed_options(settings_, settings));
   if (!settings.in_between) interpolator_.reset();
   settings_ = std::move(settings);
   if (!keeps_plan) effect_.reset();
@@ -123,26 +126,26 @@ Tensor InferenceThread::run_in_slices(const std::stop_token& stop) {
   Clock::time_point drawn = Clock::now();
   while (!effect_->advance(settings_.budget.value_or(1000 * kRefreshSeconds))) {
     queue_.fence().wait();
-    if (stop.stop_requested()) throw Stopped();
+    if (stop.stop_requested()) throw StopRequested();
     progress_ = effect_->progress();
-    // The model keeps at least half of the time.
+    // Interpolation gets at most half of the time, and the model the rest.
     if (!interpolator_ || seconds_since(drawn) < std::max(drawing_seconds, kRefreshSeconds / 2)) continue;
     const Clock::time_point start = Clock::now();
-    draw_between(progress_);
+    draw_interpolated(progress_);
     drawing_seconds = seconds_since(start);
     drawn = Clock::now();
   }
   try {
     effect_->finish().wait();
   } catch (const Error&) {
-    // A whole frame can fall back to fp32, or else gives the same error.
+    // A synchronous run falls back to fp32 after an fp16 overflow. Any other error recurs.
     effect_->reset();
     return effect_->run(*frame_);
   }
   return result;
 }
 
-void InferenceThread::draw_between(double position) {
+void InferenceThread::draw_interpolated(double position) {
   const Tensor between(last_->result.type(), last_->result.shape());
   interpolator_->draw(position, Texture::of(between)).wait();
   latest_.put({position < 0.5 ? frame_before_last_ : last_->frame, between});

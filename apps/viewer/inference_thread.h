@@ -12,18 +12,18 @@ namespace impasto::viewer {
 struct Result {
   Tensor frame;
   Tensor result;
-  std::optional<double> milliseconds;  ///< That the model took. Nothing for a frame between its results.
+  std::optional<double> milliseconds;  ///< The inference time, or nullopt for an interpolated frame.
   std::vector<Note> notes;
 };
 
-/// Runs the model on a thread of its own, whenever the frame or the recipe has changed. It works in slices,
-/// so that it can draw frames in between, and stop at any time.
+/// A thread that runs the model whenever the frame or the settings change. It runs each frame in time slices,
+/// so that it can draw interpolated frames between them and stop promptly.
 class InferenceThread {
  public:
   InferenceThread(Settings settings, const Device& device);
 
-  void give(Tensor frame);
-  void give(Settings settings);
+  void submit(Tensor frame);
+  void submit(Settings settings);
   void count_dropped() { ++dropped_; }
 
   std::optional<Result> take() { return latest_.take(); }
@@ -33,11 +33,11 @@ class InferenceThread {
 
  private:
   void wake();
-  void serve(const std::stop_token& stop);
-  void follow(Settings settings);
+  void run(const std::stop_token& stop);
+  void apply_settings(Settings settings);
   void infer(const std::stop_token& stop);
   Tensor run_in_slices(const std::stop_token& stop);
-  void draw_between(double position);
+  void draw_interpolated(double position);
 
   Latest<Tensor> next_frame_;
   Latest<Settings> next_settings_;
@@ -47,9 +47,9 @@ class InferenceThread {
   std::atomic<double> progress_ = 1;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  bool has_news_ = false;
+  bool has_input_ = false;
 
-  // The thread's own.
+  // Only the thread itself accesses the members of this group.
   Queue queue_;
   Settings settings_;
   std::optional<Filter> effect_;
@@ -59,7 +59,8 @@ class InferenceThread {
   Tensor frame_before_last_;
   Clock::time_point start_ = Clock::now();
 
-  std::jthread thread_;  // Last, so that it is joined before the rest is destroyed.
+  // The thread is declared last, so that it is joined before the other members are destroyed.
+  std::jthread thread_;
 };
 
 }  // namespace impasto::viewer

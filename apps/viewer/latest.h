@@ -13,11 +13,11 @@ inline double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// Hands values from thread to thread. A new one replaces one that nobody has taken.
+/// A single-slot mailbox between threads. A new value replaces one that has not been taken.
 template <class T>
 class Latest {
  public:
-  /// Says whether it replaced one.
+  /// Stores `value`, and returns whether it replaced another.
   bool put(T value) {
     const std::scoped_lock lock(mutex_);
     return std::exchange(value_, std::move(value)).has_value();

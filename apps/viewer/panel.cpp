@@ -11,7 +11,8 @@ class Controls {
  public:
   explicit Controls(Settings& settings) : settings_(settings) {}
 
-  /// Each live option of the table gets a slider, and each effect a checkbox that shows its sliders.
+  /// Draws a slider for each live option, and for each effect a checkbox that reveals its sliders. Returns
+  /// whether a setting changed.
   bool show() {
     if (!settings_.styles.empty()) styles();
     for (const OptionGroup group : {OptionGroup::Effects, OptionGroup::Result}) {
@@ -34,10 +35,10 @@ class Controls {
       bool is_on = options.is_on(option.name);
       if (ImGui::Checkbox(label.c_str(), &is_on)) {
         options.turn(option.name, is_on);
-        ++settings_.plan;
+        ++settings_.plan_version;
         has_changed_ = true;
       }
-      explain(option);
+      show_tooltip(option);
       if (!is_on) return;
       label.insert(0, "amount##");
     }
@@ -50,11 +51,11 @@ class Controls {
       options.set(option.name, numbers);
       has_changed_ = true;
     }
-    explain(option);
+    show_tooltip(option);
   }
 
-  /// Shows the option's help beside the pointer, while that rests on the last control.
-  static void explain(const OptionInfo& option) {
+  /// Shows the option's help as a tooltip while the pointer hovers over the last control.
+  static void show_tooltip(const OptionInfo& option) {
     if (!ImGui::IsItemHovered() || ImGui::IsAnyItemActive()) return;
     ImGui::BeginTooltip();
     ImGui::PushTextWrapPos(18 * ImGui::GetFontSize());
@@ -81,24 +82,24 @@ class Controls {
 
 bool show_controls(Settings& settings) { return Controls(settings).show(); }
 
-void Timeline::add(double milliseconds) {
+void TimingHistory::add(double milliseconds) {
   constexpr std::size_t kLength = 120;
   if (milliseconds_.size() == kLength) milliseconds_.erase(milliseconds_.begin());
   milliseconds_.push_back(static_cast<float>(milliseconds));
 }
 
-float Timeline::median() const {
+float TimingHistory::median() const {
   std::vector<float> sorted = milliseconds_;
   std::ranges::sort(sorted);
   return sorted.empty() ? 0 : sorted[sorted.size() / 2];
 }
 
-void Timeline::show(const char* what) const {
-  const float usual = median();
-  ImGui::Text("%s: %.1f ms", what, usual);
+void TimingHistory::show(const char* what) const {
+  const float median_ms = median();
+  ImGui::Text("%s: %.1f ms", what, median_ms);
   ImGui::PushID(what);
-  ImGui::PlotLines("", milliseconds_.data(), static_cast<int>(milliseconds_.size()), 0, nullptr, 0, 2 * usual,
-                   {ImGui::GetContentRegionAvail().x, 2.5F * ImGui::GetFontSize()});
+  ImGui::PlotLines("", milliseconds_.data(), static_cast<int>(milliseconds_.size()), 0, nullptr, 0,
+                   2 * median_ms, {ImGui::GetContentRegionAvail().x, 2.5F * ImGui::GetFontSize()});
   ImGui::PopID();
 }
 

@@ -1,4 +1,4 @@
-// The controls and the figures beside the pictures.
+// The side panel's controls and timing plots.
 #pragma once
 
 #include <vector>
@@ -7,14 +7,14 @@
 
 namespace impasto::viewer {
 
-/// Says whether the user has changed the recipe.
+/// Draws the controls, and returns whether the user changed `settings`.
 bool show_controls(Settings& settings);
 
-/// The latest times of something that repeats.
-class Timeline {
+/// The most recent durations of a repeating event, which `show` plots.
+class TimingHistory {
  public:
   void add(double milliseconds);
-  /// 0 if there are none.
+  /// Returns the median in milliseconds, or 0 if there are no samples.
   float median() const;
   void show(const char* what) const;
 

@@ -17,17 +17,17 @@ struct Box {
 
 Box whole_window() { return {ImGui::GetCursorScreenPos(), ImGui::GetContentRegionAvail()}; }
 
-/// The largest box of these proportions in the middle of `room`.
-Box fitted(const Box& room, Size picture) {
+/// Returns the largest box with the picture's aspect ratio, centred in `area`.
+Box fitted(const Box& area, Size picture) {
   const ImVec2 size(static_cast<float>(picture.width), static_cast<float>(picture.height));
   const float scale =
-      std::max(std::min(room.size.x / size.x, room.size.y / size.y), 1 / std::min(size.x, size.y));
-  const ImVec2 centre = room.at(0.5F, 0.5F);
+      std::max(std::min(area.size.x / size.x, area.size.y / size.y), 1 / std::min(size.x, size.y));
+  const ImVec2 centre = area.at(0.5F, 0.5F);
   return {{std::round(centre.x - scale * size.x / 2), std::round(centre.y - scale * size.y / 2)},
           {scale * size.x, scale * size.y}};
 }
 
-/// The part of the image between two shares of its width.
+/// Draws the part of the image from `left` to `right`, which are fractions of its width.
 void draw(const Image& image, const Box& box, float left = 0, float right = 1) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how Dear ImGui takes a texture
   const auto texture = (ImTextureID)std::uintptr_t{image.name()};
@@ -42,7 +42,7 @@ bool is_dragged(const Box& box, ImGuiButtonFlags buttons) {
 
 }  // namespace
 
-void show_divided(const Image& frame, const Image& result, float& divider) {
+void show_split_view(const Image& frame, const Image& result, float& divider) {
   if (result.is_empty()) return;
   const Box box = fitted(whole_window(), result.size());
   if (is_dragged(box, ImGuiButtonFlags_MouseButtonLeft))
@@ -54,21 +54,21 @@ void show_divided(const Image& frame, const Image& result, float& divider) {
   list.AddCircleFilled(box.at(divider, 0.5F), ImGui::GetFontSize() * 0.6F, IM_COL32_WHITE);
 }
 
-bool show_pad(Pad& pad, const Image& canvas, const Image& result) {
-  const Box room = whole_window();
-  const ImVec2 half((room.size.x - ImGui::GetStyle().ItemSpacing.x) / 2, room.size.y);
-  const Box box = fitted({room.corner, half}, canvas.size());
+bool show_pad(SketchPad& pad, const Image& canvas, const Image& result) {
+  const Box area = whole_window();
+  const ImVec2 half((area.size.x - ImGui::GetStyle().ItemSpacing.x) / 2, area.size.y);
+  const Box box = fitted({area.corner, half}, canvas.size());
   draw(canvas, box);
   if (!result.is_empty())
-    draw(result, fitted({{room.at(1, 0).x - half.x, room.corner.y}, half}, result.size()));
+    draw(result, fitted({{area.at(1, 0).x - half.x, area.corner.y}, half}, result.size()));
   if (!is_dragged(box, ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight)) return false;
 
   const ImGuiIO& io = ImGui::GetIO();
   const ImVec2 moved = ImGui::IsItemActivated() ? ImVec2() : io.MouseDelta;
   if (!ImGui::IsMousePosValid() || (!ImGui::IsItemActivated() && moved.x == 0 && moved.y == 0)) return false;
   const float scale = static_cast<float>(canvas.size().width) / box.size.x;
-  const Pad::Place to{(io.MousePos.x - box.corner.x) * scale, (io.MousePos.y - box.corner.y) * scale};
-  const Pad::Place from{to.x - moved.x * scale, to.y - moved.y * scale};
+  const SketchPad::Point to{(io.MousePos.x - box.corner.x) * scale, (io.MousePos.y - box.corner.y) * scale};
+  const SketchPad::Point from{to.x - moved.x * scale, to.y - moved.y * scale};
   io.KeyShift || io.MouseDown[ImGuiMouseButton_Right] ? pad.erase(from, to) : pad.draw(from, to);
   return true;
 }

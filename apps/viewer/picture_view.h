@@ -1,16 +1,16 @@
-// The pictures, which fill the current Dear ImGui window.
+// Draws the input and the result, which fill the current Dear ImGui window.
 #pragma once
 
-#include "pad.h"
+#include "sketch_pad.h"
 #include "window.h"
 
 namespace impasto::viewer {
 
-/// The frame left of the divider, and the result right of it. Dragging moves the divider, which is from 0
-/// to 1.
-void show_divided(const Image& frame, const Image& result, float& divider);
+/// Draws the frame to the left of a draggable divider, and the result to its right. `divider` is its
+/// position, from 0 to 1.
+void show_split_view(const Image& frame, const Image& result, float& divider);
 
-/// The canvas beside the result. Says whether the user has changed the pad.
-bool show_pad(Pad& pad, const Image& canvas, const Image& result);
+/// Draws the sketch pad's canvas beside the result. Returns whether the user changed the canvas.
+bool show_pad(SketchPad& pad, const Image& canvas, const Image& result);
 
 }  // namespace impasto::viewer

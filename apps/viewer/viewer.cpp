@@ -7,30 +7,30 @@
 #include <algorithm>
 #include <future>
 
-#include "feed.h"
 #include "impasto/error.h"
 #include "impasto/media.h"
 #include "panel.h"
 #include "picture_view.h"
+#include "playback_thread.h"
 
 namespace impasto::viewer {
 namespace {
 
 namespace fs = std::filesystem;
-using Teller = std::function<void(std::string_view)>;
+using Logger = std::function<void(std::string_view)>;
 
 template <class T>
 bool is_ready(const std::future<T>& future) {
   return future.valid() && future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-bool has_model_ending(const fs::path& file) {
-  std::string ending = file.extension().string();
-  for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return ending == ".onnx" || ending == ".pict";
+bool has_model_extension(const fs::path& file) {
+  std::string extension = file.extension().string();
+  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return extension == ".onnx" || extension == ".pict";
 }
 
-/// Under the first free name, in the current folder.
+/// Saves a PNG file under the first unused name in the current folder, and returns a message for the user.
 std::string save_snapshot(const Tensor& pixels) {
   for (int number = 1;; ++number) {
     const std::string name = fmt::format("impasto-{:03}.png", number);
@@ -42,30 +42,31 @@ std::string save_snapshot(const Tensor& pixels) {
 
 class Viewer {
  public:
-  Viewer(Settings settings, const Device& device, const Source& source, Teller tell)
+  Viewer(Settings settings, const Device& device, const Source& source, Logger logger)
       : settings_(std::move(settings)),
         device_name_(device.description()),
-        tell_(std::move(tell)),
+        logger_(std::move(logger)),
         inference_(settings_, device),
         window_("Impasto") {
     const auto* file = std::get_if<fs::path>(&source);
-    file != nullptr && file->empty() ? open_pad()
-                                     : void(next_feed_ = std::make_unique<Feed>(source, inference_));
+    file != nullptr && file->empty()
+        ? open_pad()
+        : void(next_playback_ = std::make_unique<PlaybackThread>(source, inference_));
   }
 
   void run() {
     while (window_.is_open()) {
       const Window::Events events = window_.begin_frame();
       window_times_.add(1000 * ImGui::GetIO().DeltaTime);
-      std::ranges::for_each(events.keys, std::bind_front(&Viewer::press, this));
+      std::ranges::for_each(events.keys, std::bind_front(&Viewer::handle_key, this));
       std::ranges::for_each(events.dropped, std::bind_front(&Viewer::open, this));
-      collect();
+      poll();
       draw();
       window_.end_frame();
     }
-    if (snapshot_.valid()) attempt([&] { say(snapshot_.get()); });
-    tell_(fmt::format("a frame took {:.1f} ms in the window and {:.1f} ms in the model; {} were dropped",
-                      window_times_.median(), model_times_.median(), inference_.dropped()));
+    if (snapshot_.valid()) attempt([&] { show_message(snapshot_.get()); });
+    logger_(fmt::format("a frame took {:.1f} ms in the window and {:.1f} ms in the model; {} were dropped",
+                        window_times_.median(), model_times_.median(), inference_.dropped()));
   }
 
  private:
@@ -74,51 +75,53 @@ class Viewer {
     try {
       action();
     } catch (const std::exception& error) {
-      say(error.what());
+      show_message(error.what());
     }
   }
 
-  void say(const std::string& text) {
-    if (std::exchange(message_, text) != text) tell_(text);
+  void show_message(const std::string& text) {
+    if (std::exchange(message_, text) != text) logger_(text);
   }
 
-  void press(int key) {
+  void handle_key(int key) {
     if (ImGui::GetIO().WantTextInput) return;
     if (key == GLFW_KEY_ESCAPE || key == GLFW_KEY_Q) window_.close();
     if (key == GLFW_KEY_S && !result_.is_empty() && !snapshot_.valid())
       snapshot_ = std::async(std::launch::async, save_snapshot, result_.frame());
-    if (key == GLFW_KEY_SPACE && feed_) feed_->set_paused(!feed_->is_paused());
+    if (key == GLFW_KEY_SPACE && playback_) playback_->set_paused(!playback_->is_paused());
     if (key == GLFW_KEY_P && !pad_) open_pad();
     if (key == GLFW_KEY_C && pad_) {
       pad_->clear();
-      give_pad();
+      submit_pad();
     }
   }
 
-  /// What is shown stays until the new file has been read.
+  /// Opens a dropped model, picture or video in the background. The current one stays on screen until it is
+  /// ready.
   void open(const fs::path& file) {
-    if (has_model_ending(file)) {
+    if (has_model_extension(file)) {
       model_ = std::async(std::launch::async, [file] { return std::pair(file.string(), Model::load(file)); });
     } else {
-      next_feed_ = std::make_unique<Feed>(file, inference_);
-      if (feed_) feed_->set_paused(true);
+      next_playback_ = std::make_unique<PlaybackThread>(file, inference_);
+      if (playback_) playback_->set_paused(true);
     }
   }
 
   void open_pad() {
     constexpr Size kCanvas{256, 256};
-    feed_.reset();
-    next_feed_.reset();
+    playback_.reset();
+    next_playback_.reset();
     pad_.emplace(kCanvas);
-    give_pad();
+    submit_pad();
   }
 
-  void give_pad() {
+  void submit_pad() {
     frame_.show(pad_->pixels());
-    inference_.give(frame_.frame());
+    inference_.submit(frame_.frame());
   }
 
-  /// The old model's own options would not suit it.
+  /// Switches to a new model. Only the session options and the effects carry over, since the others describe
+  /// the old model.
   void use_model(const std::pair<std::string, Model>& loaded) {
     Options options;
     options.session = settings_.options.session;
@@ -129,32 +132,32 @@ class Viewer {
                  .options = options,
                  .budget = settings_.budget,
                  .in_between = settings_.in_between,
-                 .plan = settings_.plan + 1};
-    inference_.give(settings_);
-    say("loaded " + loaded.first);
+                 .plan_version = settings_.plan_version + 1};
+    inference_.submit(settings_);
+    show_message("loaded " + loaded.first);
   }
 
-  void collect_feeds() {
-    if (next_feed_ && next_feed_->has_started()) {
-      feed_ = std::move(next_feed_);
+  void poll_playback() {
+    if (next_playback_ && next_playback_->has_started()) {
+      playback_ = std::move(next_playback_);
       pad_.reset();
     }
-    if (const auto failure = next_feed_ ? next_feed_->take_failure() : std::nullopt) {
-      if (!feed_ && !pad_) throw Error(*failure);
-      next_feed_.reset();
-      if (feed_) feed_->set_paused(false);
-      say(*failure);
+    if (const auto failure = next_playback_ ? next_playback_->take_failure() : std::nullopt) {
+      if (!playback_ && !pad_) throw Error(*failure);
+      next_playback_.reset();
+      if (playback_) playback_->set_paused(false);
+      show_message(*failure);
     }
-    if (const auto failure = feed_ ? feed_->take_failure() : std::nullopt) say(*failure);
+    if (const auto failure = playback_ ? playback_->take_failure() : std::nullopt) show_message(*failure);
   }
 
-  void collect() {
-    collect_feeds();
-    if (is_ready(snapshot_)) attempt([&] { say(snapshot_.get()); });
+  void poll() {
+    poll_playback();
+    if (is_ready(snapshot_)) attempt([&] { show_message(snapshot_.get()); });
     if (is_ready(model_)) attempt([&] { use_model(model_.get()); });
     if (const std::optional<std::string> failure = inference_.take_failure()) {
       if (result_.is_empty()) throw Error(*failure);
-      say(*failure);
+      show_message(*failure);
     }
     const std::optional<Result> latest = inference_.take();
     if (!latest) return;
@@ -174,9 +177,9 @@ class Viewer {
       ImGui::Begin(name, nullptr,
                    ImGuiWindowFlags_NoTitleBar | ImGuiWindowFlags_NoResize | ImGuiWindowFlags_NoMove | flags);
     };
-    begin("stage", 0, screen.x - panel, ImGuiWindowFlags_NoBackground | ImGuiWindowFlags_NoScrollbar);
-    if (!pad_) show_divided(frame_, result_, divider_);
-    if (pad_ && show_pad(*pad_, frame_, result_)) give_pad();
+    begin("pictures", 0, screen.x - panel, ImGuiWindowFlags_NoBackground | ImGuiWindowFlags_NoScrollbar);
+    if (!pad_) show_split_view(frame_, result_, divider_);
+    if (pad_ && show_pad(*pad_, frame_, result_)) submit_pad();
     ImGui::End();
     begin("panel", screen.x - panel, panel, 0);
     draw_panel();
@@ -189,7 +192,7 @@ class Viewer {
     ImGui::TextUnformatted(fs::path(settings_.name).filename().c_str());
     ImGui::TextDisabled("%s", device_name_.c_str());
     ImGui::Separator();
-    if (show_controls(settings_)) inference_.give(settings_);
+    if (show_controls(settings_)) inference_.submit(settings_);
     ImGui::Separator();
     window_times_.show("window");
     model_times_.show("model");
@@ -207,17 +210,17 @@ class Viewer {
 
   Settings settings_;
   std::string device_name_;
-  Teller tell_;
+  Logger logger_;
   InferenceThread inference_;
   Window window_;
   Image frame_;
   Image result_;
-  std::unique_ptr<Feed> feed_;
-  std::unique_ptr<Feed> next_feed_;
-  std::optional<Pad> pad_;
+  std::unique_ptr<PlaybackThread> playback_;
+  std::unique_ptr<PlaybackThread> next_playback_;
+  std::optional<SketchPad> pad_;
   float divider_ = 0.5F;
-  Timeline window_times_;
-  Timeline model_times_;
+  TimingHistory window_times_;
+  TimingHistory model_times_;
   std::vector<Note> notes_;
   std::string message_;
   std::future<std::string> snapshot_;
@@ -226,15 +229,15 @@ class Viewer {
 
 }  // namespace
 
-void show(Settings settings, const Device& device, const Source& source, const Teller& tell) {
-  // The thread switches between the styles itself, and so takes none from the options.
+void show(Settings settings, const Device& device, const Source& source, const Logger& logger) {
+  // The inference thread switches styles itself, so they move from the options to the settings.
   for (const auto& [name, model] : std::exchange(settings.options.styles, {}))
     settings.styles.push_back({name, style_of(settings.model, model)});
   if (!settings.styles.empty()) {
     settings.styles.insert(settings.styles.begin(), {settings.name, style_of(settings.model)});
     settings.style = 1;
   }
-  Viewer(std::move(settings), device, source, tell).run();
+  Viewer(std::move(settings), device, source, logger).run();
 }
 
 }  // namespace impasto::viewer

@@ -1,5 +1,5 @@
-// The live window. Three threads never wait for each other: a feed reads frames, a painter runs the model on
-// the latest one, and the window shows the latest result.
+// The live viewer. Its three threads never wait for each other: a `PlaybackThread` reads frames, an
+// `InferenceThread` runs the model on the latest frame, and the UI thread shows the latest result.
 #pragma once
 
 #include <functional>
@@ -16,16 +16,16 @@ struct Style {
   NamedTensors parameters;
 };
 
-/// All that decides a result, beside the frame.
+/// Everything other than the input frame that determines a result.
 struct Settings {
-  std::string name;  ///< The model's.
+  std::string name;  ///< The model's file or bundled name.
   Model model;
   Options options;
-  std::optional<double> budget;  ///< Milliseconds in a slice.
+  std::optional<double> budget;  ///< The length of a time slice, in milliseconds.
   bool in_between = false;
   std::vector<Style> styles;
   std::size_t style = 0;
-  int plan = 0;  ///< Counts the changes that need a new plan.
+  int plan_version = 0;  ///< A counter that is incremented by each change that needs a new plan.
 };
 
 struct LiveScene {
@@ -33,11 +33,11 @@ struct LiveScene {
   Size size;
 };
 
-/// An empty path is the sketch pad.
+/// The source of the frames. An empty path selects the sketch pad.
 using Source = std::variant<std::filesystem::path, LiveScene>;
 
-/// Returns when the window is closed. `tell` takes lines for the user.
+/// Runs the viewer until its window is closed. `logger` receives messages for the user.
 void show(Settings settings, const Device& device, const Source& source,
-          const std::function<void(std::string_view)>& tell);
+          const std::function<void(std::string_view)>& logger);
 
 }  // namespace impasto::viewer

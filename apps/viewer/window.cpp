@@ -12,13 +12,13 @@
 
 #include "impasto/error.h"
 
-// OpenGL is found at run time, so that the program's other commands start without it.
+// OpenGL is loaded at run time, so that the program's other commands start without it.
 #define IMPASTO_GL(function) reinterpret_cast<decltype(&(function))>(glfwGetProcAddress(#function))
 
 namespace impasto::viewer {
 namespace {
 
-[[noreturn]] void refuse_window() {
+[[noreturn]] void throw_window_error() {
   const char* cause = nullptr;
   glfwGetError(&cause);
   const std::string text =
@@ -27,8 +27,8 @@ namespace {
   throw Error(text);
 }
 
-/// Every `step`th pixel, for a frame that is larger than any texture.
-Tensor thinned(const Tensor& frame, std::int64_t step) {
+/// Keeps every `step`th row and column of a frame that is too large for a texture.
+Tensor subsampled(const Tensor& frame, std::int64_t step) {
   const Shape& shape = frame.shape();
   Tensor small(frame.type(), {(shape[0] + step - 1) / step, (shape[1] + step - 1) / step, shape[2]});
   const std::size_t pixel = shape[2] * size_of(frame.type());
@@ -43,13 +43,13 @@ Tensor thinned(const Tensor& frame, std::int64_t step) {
 }  // namespace
 
 Window::Window(const std::string& title) {
-  if (glfwInit() == GLFW_FALSE) refuse_window();
+  if (glfwInit() == GLFW_FALSE) throw_window_error();
   glfwWindowHint(GLFW_CONTEXT_VERSION_MAJOR, 3);
   glfwWindowHint(GLFW_CONTEXT_VERSION_MINOR, 3);
   glfwWindowHint(GLFW_OPENGL_PROFILE, GLFW_OPENGL_CORE_PROFILE);
   glfwWindowHint(GLFW_SCALE_TO_MONITOR, GLFW_TRUE);
   handle_ = glfwCreateWindow(1280, 720, title.c_str(), nullptr, nullptr);
-  if (handle_ == nullptr) refuse_window();
+  if (handle_ == nullptr) throw_window_error();
   glfwMakeContextCurrent(handle_);
   glfwSwapInterval(1);
   glfwSetWindowUserPointer(handle_, &events_);
@@ -97,7 +97,7 @@ void Window::end_frame() {
   IMPASTO_GL(glClear)(GL_COLOR_BUFFER_BIT);
   ImGui_ImplOpenGL3_RenderDrawData(ImGui::GetDrawData());
   glfwSwapBuffers(handle_);
-  // A hidden window or a remote display does not wait for the screen.
+  // Cap the frame rate, since a hidden window or a remote display does not wait for vsync.
   GLFWmonitor* monitor = glfwGetPrimaryMonitor();
   const GLFWvidmode* mode = monitor != nullptr ? glfwGetVideoMode(monitor) : nullptr;
   const double period = 0.97 / std::max(60, mode != nullptr ? mode->refreshRate : 0);
@@ -109,10 +109,10 @@ Image::Image() { IMPASTO_GL(glGenTextures)(1, &name_); }
 Image::~Image() { IMPASTO_GL(glDeleteTextures)(1, &name_); }
 
 void Image::show(const Tensor& frame) {
-  constexpr std::int64_t kLongestSide = 8192;
+  constexpr std::int64_t kMaxTextureSide = 8192;
   if (std::exchange(frame_, frame).bytes().data() == frame.bytes().data()) return;
-  const std::int64_t step = (std::max(size().width, size().height) - 1) / kLongestSide + 1;
-  const Tensor shown = step > 1 ? thinned(frame, step) : frame;
+  const std::int64_t step = (std::max(size().width, size().height) - 1) / kMaxTextureSide + 1;
+  const Tensor shown = step > 1 ? subsampled(frame, step) : frame;
   const Shape& shape = shown.shape();
   const GLint format = std::array{GL_RED, GL_RG, GL_RGB, GL_RGBA}[shape[2] - 1];
   const bool is_grey = shape[2] < 3;

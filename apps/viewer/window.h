@@ -1,4 +1,4 @@
-// GLFW, OpenGL and Dear ImGui.
+// A GLFW window with an OpenGL context and Dear ImGui, and textures to show in it.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,7 @@ namespace impasto::viewer {
 class Window {
  public:
   struct Events {
-    std::vector<int> keys;  ///< GLFW's codes of those that were pressed.
+    std::vector<int> keys;  ///< The GLFW codes of the keys that were pressed.
     std::vector<std::filesystem::path> dropped;
   };
 
@@ -24,17 +24,17 @@ class Window {
 
   bool is_open() const;
   void close();
-  /// Dear ImGui's calls go between these two.
+  /// All Dear ImGui calls go between `begin_frame` and `end_frame`.
   Events begin_frame();
   void end_frame();
 
  private:
   GLFWwindow* handle_ = nullptr;
   Events events_;
-  double last_swap_ = 0;  ///< In seconds.
+  double last_swap_ = 0;  ///< The time of the last buffer swap, in seconds.
 };
 
-/// A frame as a texture of the window, which outlives it.
+/// An OpenGL texture that holds a frame. The `Window` must outlive it.
 class Image {
  public:
   Image();

@@ -11,22 +11,23 @@
 
 namespace impasto::viewer {
 
-/// Gives a painter the frames of a picture, a clip, a camera or a scene, each at its time. A clip repeats.
-class Feed {
+/// A thread that submits the frames of a picture, a video, a camera or a scene to an `InferenceThread`, each
+/// at its presentation time. A video file loops.
+class PlaybackThread {
  public:
-  /// The painter outlives it.
-  Feed(const Source& source, InferenceThread& inference);
+  /// `inference` must outlive this object.
+  PlaybackThread(const Source& source, InferenceThread& inference);
 
   void set_paused(bool is_paused) { is_paused_ = is_paused; }
   bool is_paused() const { return is_paused_; }
-  /// Whether it has given a frame.
+  /// Returns whether a frame has been submitted.
   bool has_started() const { return has_started_; }
   std::optional<std::string> take_failure() { return failure_.take(); }
 
  private:
   void show(const std::filesystem::path& source, const std::stop_token& stop);
   void show(LiveScene live, const std::stop_token& stop);
-  /// Gives the number of frames.
+  /// Plays a video or a camera to its end, and returns the number of frames read.
   std::int64_t play(const std::filesystem::path& source, const std::stop_token& stop);
   void sleep(double seconds, const std::stop_token& stop);
 
@@ -35,8 +36,9 @@ class Feed {
   std::atomic<bool> has_started_ = false;
   Latest<std::string> failure_;
   std::mutex mutex_;
-  std::condition_variable_any alarm_;
-  std::jthread thread_;  // Last, so that it is joined before the rest is destroyed.
+  std::condition_variable_any sleep_condition_;
+  // The thread is declared last, so that it is joined before the other members are destroyed.
+  std::jthread thread_;
 };
 
 }  // namespace impasto::viewer

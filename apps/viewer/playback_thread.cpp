@@ -1,4 +1,4 @@
-#include "feed.h"
+#include "playback_thread.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 
 namespace impasto::viewer {
 
-Feed::Feed(const Source& source, InferenceThread& inference)
+PlaybackThread::PlaybackThread(const Source& source, InferenceThread& inference)
     : inference_(inference), thread_([this, source](const std::stop_token& stop) {
         try {
           std::visit([&](const auto& chosen) { show(chosen, stop); }, source);
@@ -17,9 +17,9 @@ Feed::Feed(const Source& source, InferenceThread& inference)
         }
       }) {}
 
-void Feed::show(const std::filesystem::path& source, const std::stop_token& stop) {
+void PlaybackThread::show(const std::filesystem::path& source, const std::stop_token& stop) {
   if (has_picture_ending(source)) {
-    inference_.give(read_picture(source).pixels);
+    inference_.submit(read_picture(source).pixels);
     has_started_ = true;
     return;
   }
@@ -27,9 +27,10 @@ void Feed::show(const std::filesystem::path& source, const std::stop_token& stop
   }
 }
 
-void Feed::show(LiveScene live, const std::stop_token& stop) {
+void PlaybackThread::show(LiveScene live, const std::stop_token& stop) {
   constexpr double kStep = 1.0 / Scene::kStepsPerSecond;
-  constexpr double kMaxSteps = 8;  // For one frame. A scene that is too heavy for that runs slowly.
+  // The maximum number of simulation steps per frame. A scene that needs more runs slower than real time.
+  constexpr double kMaxSteps = 8;
   constexpr double kTurnSeconds = 32;
   double seconds = 0;
   for (int steps = 1; !stop.stop_requested();) {
@@ -38,7 +39,7 @@ void Feed::show(LiveScene live, const std::stop_token& stop) {
       live.scene.step(steps);
       seconds += steps * kStep;
       const Camera camera = live.scene.orbit(seconds / kTurnSeconds, live.size);
-      inference_.give(live.scene.queue().read(live.scene.render(camera, live.size).colour));
+      inference_.submit(live.scene.queue().read(live.scene.render(camera, live.size).colour));
       has_started_ = true;
     }
     steps = static_cast<int>(std::clamp(std::ceil(seconds_since(start) / kStep), 1.0, kMaxSteps));
@@ -46,38 +47,40 @@ void Feed::show(LiveScene live, const std::stop_token& stop) {
   }
 }
 
-std::int64_t Feed::play(const std::filesystem::path& source, const std::stop_token& stop) {
-  constexpr double kLate = 0.05;  // Seconds behind its time, from which a frame is not worth converting.
-  constexpr double kLongestGap = 0.25;  // After this long, a frame is shown however late it is.
-  const bool keeps_own_time = std::filesystem::is_character_file(source);
+std::int64_t PlaybackThread::play(const std::filesystem::path& source, const std::stop_token& stop) {
+  // A frame that is more than this many seconds late is dropped before its pixels are converted.
+  constexpr double kMaxLateness = 0.05;
+  // After this many seconds without a frame, the next is shown however late it is.
+  constexpr double kMaxGap = 0.25;
+  const bool is_live = std::filesystem::is_character_file(source);
   VideoReader reader(source);
   Clock::time_point start;
-  Clock::time_point last_given;
+  Clock::time_point last_submitted;
   std::int64_t count = 0;
   for (; const std::optional<double> due = reader.next(stop); ++count) {
-    const auto start_over = [&] {
+    const auto reset_clock = [&] {
       start = Clock::now() - std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(*due));
     };
-    if (count == 0 || keeps_own_time) start_over();
-    for (; is_paused_ && !stop.stop_requested(); start_over()) sleep(kLate, stop);
-    if (seconds_since(start) - *due > kLate && seconds_since(last_given) < kLongestGap) {
+    if (count == 0 || is_live) reset_clock();
+    for (; is_paused_ && !stop.stop_requested(); reset_clock()) sleep(kMaxLateness, stop);
+    if (seconds_since(start) - *due > kMaxLateness && seconds_since(last_submitted) < kMaxGap) {
       inference_.count_dropped();
       continue;
     }
     const Tensor frame = reader.pixels();
     sleep(*due - seconds_since(start), stop);
     if (stop.stop_requested()) break;
-    inference_.give(frame);
-    last_given = Clock::now();
+    inference_.submit(frame);
+    last_submitted = Clock::now();
     has_started_ = true;
   }
   if (count == 0 && !stop.stop_requested()) throw Error(source.string() + " has no frames");
   return count;
 }
 
-void Feed::sleep(double seconds, const std::stop_token& stop) {
+void PlaybackThread::sleep(double seconds, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  alarm_.wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
+  sleep_condition_.wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
 }
 
 }  // namespace impasto::viewer
