@@ -1,4 +1,5 @@
-# Each binding is a shared library with the engine inside. It uses only the public API, and exports only its own.
+# Each binding is a shared library with the engine linked in. It uses only the public API, and exports only
+# its own symbols.
 find_package(fmt REQUIRED)
 
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,15 +1,16 @@
-// Tensors in the caller's memory.
+// Helpers for tensors whose memory the caller owns.
 #pragma once
 
 #include "impasto/session.h"
 
 namespace impasto::bindings {
 
-/// The caller keeps it alive.
+/// Returns a non-owning pointer to `data`, which the caller must keep alive.
 inline std::shared_ptr<void> unowned(void* data) { return {std::shared_ptr<void>(), data}; }
 
-/// A plan needs only the shapes of those on the device. Zeros take no memory until they are read.
-inline NamedTensors stand_ins(const NamedInputs& inputs) {
+/// Replaces each device tensor with a host placeholder of its type and shape, which is all that planning
+/// needs. The placeholders are zeros, which take no memory until they are read.
+inline NamedTensors with_host_placeholders(const NamedInputs& inputs) {
   NamedTensors tensors;
   for (const auto& [name, input] : inputs) {
     const auto* on_device = std::get_if<DeviceTensor>(&input);

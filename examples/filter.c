@@ -1,5 +1,6 @@
 // Usage: filter MODEL
-// The C API: runs a model on a grey frame, and prints the result's size and first value.
+//
+// Uses the C API to run a model on a uniform grey frame, and prints the result's size and first value.
 #include <impasto/impasto.h>
 #include <stdio.h>
 #include <stdlib.h>

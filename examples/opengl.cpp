@@ -1,4 +1,6 @@
-// A network as the post-process of an OpenGL renderer, with no window: opengl MODEL.onnx OUTPUT.png
+// Usage: opengl MODEL.onnx OUTPUT.png
+//
+// Runs a network as the post-processing pass of a headless OpenGL renderer.
 //
 // Each frame is rendered to a texture, goes through the network on the same GPU, and is drawn beside the
 // original. Only the last one is read back, to be saved.
@@ -19,19 +21,19 @@ namespace {
 constexpr impasto::Size kSceneSize{640, 360};
 constexpr int kFrames = 200;
 
-constexpr const char* kCoverScreen = R"(#version 450
-  out vec2 place;
+constexpr const char* kFullScreenTriangle = R"(#version 450
+  out vec2 uv;
   void main() {
-    place = vec2(gl_VertexID & 1, gl_VertexID >> 1) * 2;
-    gl_Position = vec4(place * 2 - 1, 0, 1);
+    uv = vec2(gl_VertexID & 1, gl_VertexID >> 1) * 2;
+    gl_Position = vec4(uv * 2 - 1, 0, 1);
   })";
 
-constexpr const char* kBallOverTiles = R"(#version 450
+constexpr const char* kBallOverCheckerboard = R"(#version 450
   layout(location = 0) uniform float time;
-  in vec2 place;
+  in vec2 uv;
   out vec4 colour;
   void main() {
-    vec3 ray = normalize(vec3((place - 0.5) * vec2(16.0 / 9, 1), 1.2));
+    vec3 ray = normalize(vec3((uv - 0.5) * vec2(16.0 / 9, 1), 1.2));
     vec3 eye = vec3(0, 1, -4), to_ball = vec3(sin(time), 1, 0) - eye, sun = normalize(vec3(1, 2, -1));
     float along = dot(to_ball, ray), inside = 1 - dot(to_ball, to_ball) + along * along;
     vec3 shade = mix(vec3(0.9, 0.9, 1), vec3(0.3, 0.5, 0.9), 2 * ray.y);
@@ -47,24 +49,25 @@ constexpr const char* kBallOverTiles = R"(#version 450
 constexpr const char* kBeforeAndAfter = R"(#version 450
   layout(binding = 0) uniform sampler2D before;
   layout(binding = 1) uniform sampler2D after;
-  in vec2 place;
+  in vec2 uv;
   out vec4 colour;
   void main() {
-    vec2 flipped = vec2(place.x, 1 - place.y);  // A file has its top row first.
-    colour = place.x < 0.5 ? texture(before, flipped) : texture(after, flipped);
+    vec2 flipped = vec2(uv.x, 1 - uv.y);  // A file has its top row first.
+    colour = uv.x < 0.5 ? texture(before, flipped) : texture(after, flipped);
   })";
 
-/// On the GPU that CUDA calls 0.
+/// Creates a headless EGL context on CUDA's device 0, and makes it current.
 void make_context() {
   const auto list_devices =
       reinterpret_cast<PFNEGLQUERYDEVICESEXTPROC>(eglGetProcAddress("eglQueryDevicesEXT"));
-  const auto ask =
+  const auto query_attribute =
       reinterpret_cast<PFNEGLQUERYDEVICEATTRIBEXTPROC>(eglGetProcAddress("eglQueryDeviceAttribEXT"));
   std::array<EGLDeviceEXT, 16> devices{};
   EGLint count = 0;
   if (list_devices != nullptr) list_devices(devices.size(), devices.data(), &count);
   for (EGLDeviceEXT device : std::span(devices).first(count)) {
-    if (EGLAttrib index = -1; ask(device, EGL_CUDA_DEVICE_NV, &index) == EGL_FALSE || index != 0) continue;
+    if (EGLAttrib index = -1; query_attribute(device, EGL_CUDA_DEVICE_NV, &index) == EGL_FALSE || index != 0)
+      continue;
     EGLDisplay display = eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, nullptr);
     if (eglInitialize(display, nullptr, nullptr) == EGL_FALSE || eglBindAPI(EGL_OPENGL_API) == EGL_FALSE)
       continue;
@@ -79,7 +82,7 @@ void make_context() {
 GLuint make_program(const char* fragment_source) {
   const GLuint program = glCreateProgram();
   for (const auto& [stage, source] :
-       {std::pair(GL_VERTEX_SHADER, kCoverScreen), {GL_FRAGMENT_SHADER, fragment_source}}) {
+       {std::pair(GL_VERTEX_SHADER, kFullScreenTriangle), {GL_FRAGMENT_SHADER, fragment_source}}) {
     const GLuint shader = glCreateShader(stage);
     glShaderSource(shader, 1, &source, nullptr);
     glCompileShader(shader);
@@ -89,9 +92,9 @@ GLuint make_program(const char* fragment_source) {
   return program;
 }
 
-/// An RGBA texture to draw into.
-struct Target {
-  explicit Target(impasto::Size size)
+/// A render target: an RGBA texture with its framebuffer.
+struct RenderTarget {
+  explicit RenderTarget(impasto::Size size)
       : width(static_cast<GLsizei>(size.width)), height(static_cast<GLsizei>(size.height)) {
     glCreateTextures(GL_TEXTURE_2D, 1, &texture);
     glTextureStorage2D(texture, 1, GL_RGBA8, width, height);
@@ -121,23 +124,23 @@ int main(int argc, char** argv) try {
   impasto::FrameSession session(impasto::Model::load(argv[1]), device);
   make_context();
 
-  // Describe the frame, ask what the result is like, and open both textures to the device once.
+  // Describe the frame, query the result's format and size, and register both textures with CUDA once.
   impasto::Texture frame{.format = {.layout = impasto::Layout::Rgba, .opaque = true},
                          .size = kSceneSize,
                          .memory = impasto::Memory::OpenGl,
                          .bottom_up = true};
   impasto::Texture result = session.result_for(frame);
   result.format = frame.format;
-  const Target scene(frame.size);
-  const Target processed(result.size);
-  const Target screen(result.size);
+  const RenderTarget scene(frame.size);
+  const RenderTarget processed(result.size);
+  const RenderTarget screen(result.size);
   const impasto::GlTexture shared_scene(device, scene.texture, GL_TEXTURE_2D);
   const impasto::GlTexture shared_result(device, processed.texture, GL_TEXTURE_2D);
   frame.planes[0].data = shared_scene.handle();
   result.planes[0].data = shared_result.handle();
   session.prepare(frame, result);
 
-  const GLuint render = make_program(kBallOverTiles);
+  const GLuint render = make_program(kBallOverCheckerboard);
   const GLuint compare = make_program(kBeforeAndAfter);
   glBindTextureUnit(0, scene.texture);
   glBindTextureUnit(1, processed.texture);
@@ -146,7 +149,8 @@ int main(int argc, char** argv) try {
   for (int index = 0; index < kFrames; ++index) {
     glProgramUniform1f(render, 0, static_cast<float>(index) / 64);
     scene.draw(render);
-    // OpenGL's work before this comes first, and its work after it comes later, with no call from us.
+    // The network is ordered after earlier OpenGL commands and before later ones, with no explicit
+    // synchronisation.
     last = session.enqueue(frame, result);
     screen.draw(compare);
   }

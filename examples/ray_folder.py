@@ -27,12 +27,12 @@ class Worker:
                 frame = np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))
         except OSError as error:
             return {"failure": f"{source}: {error}"}
-        self.filter.reset()  # A recurrent model must not see which picture came before.
+        self.filter.reset()  # A recurrent model must not carry state from one picture to the next.
         result = self.filter(frame)
-        # Ray may kill a worker and run its rows again, so a result gets its name only once it is whole.
-        draft = self.results / f".{source.name}.part"
-        Image.fromarray(result[..., 0] if result.shape[2] == 1 else result).save(draft, "PNG")
-        draft.replace(self.results / f"{source.name}.png")
+        # Ray may kill a worker and rerun its rows, so each result is written atomically.
+        temporary = self.results / f".{source.name}.part"
+        Image.fromarray(result[..., 0] if result.shape[2] == 1 else result).save(temporary, "PNG")
+        temporary.replace(self.results / f"{source.name}.png")
         return {"failure": ""}
 
 
@@ -40,13 +40,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", type=impasto.Model)
     parser.add_argument("pictures", type=Path)
-    parser.add_argument("results", type=Path, help="a.jpg becomes a.jpg.png there")
+    parser.add_argument("results", type=Path, help="the output folder; a.jpg becomes a.jpg.png")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--threads", type=int, default=1, help="of each worker")
-    parser.add_argument("--gpus", type=float, default=0, help="of each worker")
+    parser.add_argument("--threads", type=int, default=1, help="CPU threads per worker (default: 1)")
+    parser.add_argument("--gpus", type=float, default=0, help="GPUs per worker (default: 0)")
     arguments = parser.parse_args()
-    endings = Image.registered_extensions()
-    files = [str(file) for file in arguments.pictures.resolve().iterdir() if file.suffix.lower() in endings]
+    extensions = Image.registered_extensions()
+    files = [
+        str(file) for file in arguments.pictures.resolve().iterdir() if file.suffix.lower() in extensions
+    ]
     arguments.results.mkdir(exist_ok=True)
     done = ray.data.from_items(files).map(
         Worker,

@@ -1,7 +1,9 @@
-// A pix2pix generator in a host's render loop, on a budget: render_loop GENERATOR.pict OUTPUT.png
+// Usage: render_loop GENERATOR.pict OUTPUT.png
 //
-// The model gets a few milliseconds of each frame. Meanwhile its last two results are moved along the host's
-// motion vectors, so the picture moves at the host's rate.
+// Runs a pix2pix generator in a host application's render loop, within a time budget.
+//
+// The model gets a few milliseconds of each frame. Meanwhile its last two results are warped along the host's
+// motion vectors, so the picture moves at the host's frame rate.
 #include <impasto/effects.h>
 #include <impasto/media.h>
 

@@ -1,4 +1,6 @@
-// Runs a model on a picture through the library: upscale MODEL.onnx INPUT OUTPUT
+// Usage: upscale MODEL.onnx INPUT OUTPUT
+//
+// Runs a model on a picture with the C++ API.
 #include <impasto/bundled.h>
 #include <impasto/frames.h>
 #include <impasto/media.h>
@@ -11,7 +13,7 @@ int main(int argc, char** argv) try {
     std::fputs("usage: upscale MODEL.onnx INPUT OUTPUT\n", stderr);
     return 1;
   }
-  // Keep the session for as long as frames come: it plans once for each size.
+  // Reuse one session for all frames, since it compiles a plan only once for each size.
   impasto::FrameSession session(impasto::load_model(argv[1]), impasto::Device("auto"));
 
   impasto::Picture picture = impasto::read_picture(argv[2]);

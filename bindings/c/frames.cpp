@@ -32,8 +32,8 @@ Texture texture_of(const ImpastoFrame* given, std::string_view name) {
   const ImpastoFrame& frame = *required(given, name);
   const auto has = [&](int flag) { return (frame.flags & flag) != 0; };
   const auto or_two = [](std::int32_t side) { return side != 0 ? side : 2; };
-  Texture texture{.format = {enumerator(frame.layout, Layout::YuvPairs, "layout"),
-                             enumerator(frame.type, DataType::UInt64, "type"),
+  Texture texture{.format = {checked_enum(frame.layout, Layout::YuvPairs, "layout"),
+                             checked_enum(frame.type, DataType::UInt64, "type"),
                              frame.bits,
                              has(IMPASTO_LINEAR),
                              has(IMPASTO_LIMITED),
@@ -41,7 +41,7 @@ Texture texture_of(const ImpastoFrame* given, std::string_view name) {
                              matrix_of(frame.matrix),
                              {or_two(frame.chroma_width), or_two(frame.chroma_height)}},
                   .size = {frame.width, frame.height},
-                  .memory = enumerator(frame.memory, Memory::CudaArray, "kind of memory"),
+                  .memory = checked_enum(frame.memory, Memory::CudaArray, "kind of memory"),
                   .bottom_up = has(IMPASTO_BOTTOM_UP)};
   for (std::size_t i = 0; i < texture.planes.size(); ++i)
     texture.planes[i] = {frame.planes[i], frame.pitches[i]};
@@ -86,15 +86,15 @@ ImpastoStatus impasto_filter_note(ImpastoFilter* filter, size_t index, const cha
 ImpastoStatus impasto_filter_result_for(const ImpastoFilter* filter, const ImpastoFrame* frame,
                                         ImpastoFrame* result) {
   return guarded([&] {
-    const Texture wished = required(filter, "filter")->effect.result_for(texture_of(frame, "frame"));
-    ImpastoFrame suited = *frame;
-    suited.width = static_cast<std::int32_t>(wished.size.width);
-    suited.height = static_cast<std::int32_t>(wished.size.height);
-    suited.layout = static_cast<std::int32_t>(wished.format.layout);
-    if (!wished.format.opaque) suited.flags &= ~IMPASTO_OPAQUE;
-    std::ranges::fill(suited.planes, nullptr);
-    std::ranges::fill(suited.pitches, 0);
-    *required(result, "result") = suited;
+    const Texture natural = required(filter, "filter")->effect.result_for(texture_of(frame, "frame"));
+    ImpastoFrame described = *frame;
+    described.width = static_cast<std::int32_t>(natural.size.width);
+    described.height = static_cast<std::int32_t>(natural.size.height);
+    described.layout = static_cast<std::int32_t>(natural.format.layout);
+    if (!natural.format.opaque) described.flags &= ~IMPASTO_OPAQUE;
+    std::ranges::fill(described.planes, nullptr);
+    std::ranges::fill(described.pitches, 0);
+    *required(result, "result") = described;
   });
 }
 
@@ -109,7 +109,7 @@ ImpastoStatus impasto_filter_run(ImpastoFilter* filter, const ImpastoFrame* fram
 
 ImpastoStatus impasto_filter_start(ImpastoFilter* filter, const ImpastoFrame* frame,
                                    const ImpastoFrame* result, ImpastoFence** fence) {
-  return hand_out(fence, [&] {
+  return return_fence_or_wait(fence, [&] {
     return effect_of(filter).start(texture_of(frame, "frame"), texture_of(result, "result"));
   });
 }
@@ -124,7 +124,7 @@ ImpastoStatus impasto_filter_advance(ImpastoFilter* filter, double milliseconds,
 }
 
 ImpastoStatus impasto_filter_finish(ImpastoFilter* filter, ImpastoFence** fence) {
-  return hand_out(fence, [&] { return effect_of(filter).finish(); });
+  return return_fence_or_wait(fence, [&] { return effect_of(filter).finish(); });
 }
 
 ImpastoStatus impasto_filter_reset(ImpastoFilter* filter) {

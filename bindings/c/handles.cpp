@@ -1,4 +1,4 @@
-// Errors, devices, queues, fences, models and options.
+// The C API's errors, devices, queues, fences, models and options.
 #include "handles.h"
 
 #include "impasto/bundled.h"
@@ -8,9 +8,10 @@ using namespace impasto::bindings;
 
 namespace {
 
-thread_local std::array<char, 4096> last_error{};  // Not a string: it must work when memory has run out.
+// This is a fixed buffer, so that storing a message works even when memory has run out.
+thread_local std::array<char, 4096> last_error{};
 
-ImpastoStatus remember(ImpastoStatus status, std::string_view message) noexcept {
+ImpastoStatus set_last_error(ImpastoStatus status, std::string_view message) noexcept {
   last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
   return status;
 }
@@ -21,15 +22,15 @@ ImpastoStatus impasto::bindings::status_of_exception() noexcept {
   try {
     throw;
   } catch (const NullArgument& error) {
-    return remember(IMPASTO_NULL_ARGUMENT, error.what());
+    return set_last_error(IMPASTO_NULL_ARGUMENT, error.what());
   } catch (const Error& error) {
-    return remember(IMPASTO_ERROR, error.what());
+    return set_last_error(IMPASTO_ERROR, error.what());
   } catch (const std::bad_alloc&) {
-    return remember(IMPASTO_NO_HOST_MEMORY, "not enough memory");
+    return set_last_error(IMPASTO_NO_HOST_MEMORY, "not enough memory");
   } catch (const std::exception& error) {
-    return remember(IMPASTO_INTERNAL_ERROR, error.what());
+    return set_last_error(IMPASTO_INTERNAL_ERROR, error.what());
   } catch (...) {
-    return remember(IMPASTO_INTERNAL_ERROR, "an unknown exception");
+    return set_last_error(IMPASTO_INTERNAL_ERROR, "an unknown exception");
   }
 }
 

@@ -1,4 +1,5 @@
-// What lies behind the C API's handles, and the guard that no exception passes.
+// The types behind the C API's opaque handles, and helpers that check arguments and turn exceptions into
+// status codes.
 #pragma once
 
 #include <fmt/format.h>
@@ -30,23 +31,24 @@ std::span<T> required_span(T* first, std::size_t count, std::string_view name) {
   return {count > 0 ? required(first, name) : first, count};
 }
 
-/// Of an enumeration whose last value is given.
+/// Converts `number` to an `Enum`. Throws unless it is from 0 to `last`.
 template <class Enum>
-Enum enumerator(std::int32_t number, Enum last, std::string_view name) {
+Enum checked_enum(std::int32_t number, Enum last, std::string_view name) {
   if (number < 0 || number > static_cast<int>(last))
     throw Error(fmt::format("there is no {} {}", name, number));
   return static_cast<Enum>(number);
 }
 
-/// Gives the tensor's name as the key, and borrows its elements.
+/// Returns an assignment whose key is the tensor's name. It borrows the tensor's elements.
 Assignment assignment_of(const ImpastoTensor* tensor);
 
-/// Gives a note's text, or null past the last.
+/// Returns a note's text, or null if `index` is past the last note.
 inline const char* note_at(const std::vector<std::string>& notes, std::size_t index) {
   return index < notes.size() ? notes[index].c_str() : nullptr;
 }
 
-/// Within a handler: remembers the message.
+/// Returns the status for the current exception, and stores its message for `impasto_last_error`. Call it
+/// only inside a catch block.
 ImpastoStatus status_of_exception() noexcept;
 
 template <class Action>
@@ -59,7 +61,7 @@ ImpastoStatus guarded(const Action& action) noexcept {
   }
 }
 
-/// `make()` gives what the new handle holds.
+/// Creates a handle that holds the result of `make()`. After a failure, `*handle` is null.
 template <class Handle, class Make>
 ImpastoStatus create(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
@@ -68,9 +70,10 @@ ImpastoStatus create(Handle** handle, const Make& make) noexcept {
   });
 }
 
-/// `start()` queues work. Without a place for its fence, this waits for it.
+/// Calls `start()`, which queues work and returns a fence. It stores that in `*fence`, or waits for it if
+/// `fence` is null.
 template <class Start>
-ImpastoStatus hand_out(ImpastoFence** fence, const Start& start) noexcept {
+ImpastoStatus return_fence_or_wait(ImpastoFence** fence, const Start& start) noexcept {
   return fence != nullptr ? create(fence, start) : guarded([&] { start().wait(); });
 }
 

@@ -25,17 +25,17 @@ void describe(ImpastoTensor& tensor, const std::string& name, const TensorInfo& 
   std::ranges::copy(info.shape, tensor.shape);
 }
 
-/// Describes the elements as if they were in host memory.
+/// Wraps the caller's data without a copy, as if it were in host memory.
 Tensor borrowed(const ImpastoTensor& tensor) {
-  const DataType type = enumerator(tensor.type, DataType::UInt64, "type");
-  const Shape shape(tensor.shape, tensor.shape + enumerator(tensor.rank, 8, "rank"));
+  const DataType type = checked_enum(tensor.type, DataType::UInt64, "type");
+  const Shape shape(tensor.shape, tensor.shape + checked_enum(tensor.rank, 8, "rank"));
   if (std::ranges::count(shape, 0) == 0) required(tensor.data, "a tensor's data");
   return {type, shape, unowned(tensor.data)};
 }
 
 AnyTensor borrowed(const ImpastoTensor& tensor, const Device& device) {
   const Tensor elements = borrowed(tensor);
-  if (enumerator(tensor.memory, Memory::Device, "kind of memory") == Memory::Host) return elements;
+  if (checked_enum(tensor.memory, Memory::Device, "kind of memory") == Memory::Host) return elements;
   return DeviceTensor(device, elements.type(), elements.shape(), unowned(tensor.data));
 }
 
@@ -83,7 +83,8 @@ ImpastoStatus impasto_session_prepare(ImpastoSession* session, const ImpastoTens
                                       size_t input_count, ImpastoTensor* outputs, size_t output_count) {
   return guarded([&] {
     const std::span results = all_outputs(session, outputs, output_count);
-    const PlanInfo& plan = session->session.prepare(stand_ins(inputs_of(session, inputs, input_count)));
+    const PlanInfo& plan =
+        session->session.prepare(with_host_placeholders(inputs_of(session, inputs, input_count)));
     session->notes = plan.notes;
     for (std::size_t i = 0; i < results.size(); ++i)
       describe(results[i], session->model.info().outputs[i].name, plan.outputs[i]);
@@ -92,7 +93,7 @@ ImpastoStatus impasto_session_prepare(ImpastoSession* session, const ImpastoTens
 
 ImpastoStatus impasto_session_run(ImpastoSession* session, const ImpastoTensor* inputs, size_t input_count,
                                   const ImpastoTensor* outputs, size_t output_count, ImpastoFence** fence) {
-  return hand_out(fence, [&] {
+  return return_fence_or_wait(fence, [&] {
     std::vector<Tensor> on_host;
     std::vector<DeviceTensor> on_device;
     for (const ImpastoTensor& output : all_outputs(session, outputs, output_count)) {
@@ -105,7 +106,7 @@ ImpastoStatus impasto_session_run(ImpastoSession* session, const ImpastoTensor* 
     if (!on_device.empty() ||
         std::ranges::count(std::span(inputs, input_count), IMPASTO_DEVICE, &ImpastoTensor::memory) > 0)
       throw Error("if any tensor is on the device, all outputs must be");
-    return session->session.enqueue(stand_ins(named), on_host);
+    return session->session.enqueue(with_host_placeholders(named), on_host);
   });
 }
 

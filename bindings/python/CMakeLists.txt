@@ -7,14 +7,14 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp engine.cpp training.cpp)
-target_compile_options(nanobind-static PRIVATE -w) # not ours to mend
+target_compile_options(nanobind-static PRIVATE -w)  # third-party code
 target_compile_definitions(_native PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE impasto fmt::fmt impasto_train)
 impasto_export_only(_native PyInit__native)
 
 if(SKBUILD)
   install(TARGETS _native DESTINATION impasto)
-  # The bundled models are inside the module, and these give their credits.
+  # The bundled models are embedded in the module. These files hold their credits.
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/models DESTINATION impasto FILES_MATCHING PATTERN *.md PATTERN *.txt)
   return()
 endif()

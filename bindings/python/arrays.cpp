@@ -9,25 +9,26 @@
 namespace impasto::bindings {
 namespace {
 
-using Kind = nb::dlpack::dtype_code;
+using TypeCode = nb::dlpack::dtype_code;
 
-/// In the order of `DataType`.
-constexpr std::array kKinds{Kind::Float, Kind::Float, Kind::Float, Kind::Bool, Kind::Int,  Kind::Int,
-                            Kind::Int,   Kind::Int,   Kind::UInt,  Kind::UInt, Kind::UInt, Kind::UInt};
+/// The DLPack type code of each `DataType`, in the order of its enumerators.
+constexpr std::array kTypeCodes{TypeCode::Float, TypeCode::Float, TypeCode::Float, TypeCode::Bool,
+                                TypeCode::Int,   TypeCode::Int,   TypeCode::Int,   TypeCode::Int,
+                                TypeCode::UInt,  TypeCode::UInt,  TypeCode::UInt,  TypeCode::UInt};
 
 nb::dlpack::dtype dlpack_type(DataType type) {
-  return {static_cast<std::uint8_t>(kKinds[static_cast<int>(type)]),
+  return {static_cast<std::uint8_t>(kTypeCodes[static_cast<int>(type)]),
           static_cast<std::uint8_t>(8 * size_of(type)), 1};
 }
 
 DataType type_of(const Array& array) {
-  for (std::size_t i = 0; i < kKinds.size(); ++i) {
+  for (std::size_t i = 0; i < kTypeCodes.size(); ++i) {
     if (dlpack_type(static_cast<DataType>(i)) == array.dtype()) return static_cast<DataType>(i);
   }
   throw Error("an array holds bools, integers, float16, float32 or float64");
 }
 
-Tensor as_if_on_host(const Array& array) {
+Tensor as_host_tensor(const Array& array) {
   return {type_of(array), Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()),
           unowned(const_cast<void*>(array.data()))};
 }
@@ -46,18 +47,18 @@ bool is_on_gpu(const Array& array, const Device& device) {
 }  // namespace
 
 AnyTensor tensor_of(const Array& array, const Device& device) {
-  Tensor tensor = as_if_on_host(array);
+  Tensor tensor = as_host_tensor(array);
   if (!is_on_gpu(array, device)) return tensor;
   return DeviceTensor(device, tensor.type(), tensor.shape(), unowned(tensor.bytes().data()));
 }
 
 Tensor host_tensor_of(const Array& array) {
   if (array.device_type() != nb::device::cpu::value) throw Error("an option's array must be in host memory");
-  return as_if_on_host(array);
+  return as_host_tensor(array);
 }
 
 Texture texture_of(const Array& array, const Device& device) {
-  Texture texture = Texture::of(as_if_on_host(array));
+  Texture texture = Texture::of(as_host_tensor(array));
   if (is_on_gpu(array, device)) texture.memory = Memory::Device;
   return texture;
 }
@@ -69,8 +70,8 @@ nb::ndarray<nb::numpy> array_of(const Tensor& tensor) {
   return {kept->bytes().data(), shape.size(), shape.data(), owner, nullptr, dlpack_type(tensor.type())};
 }
 
-std::vector<Description> describe(const std::vector<TensorInfo>& tensors) {
-  std::vector<Description> descriptions;
+std::vector<TensorDescription> describe(const std::vector<TensorInfo>& tensors) {
+  std::vector<TensorDescription> descriptions;
   for (const TensorInfo& tensor : tensors)
     descriptions.emplace_back(tensor.name, name_of(tensor.type), tensor.shape);
   return descriptions;

@@ -55,8 +55,8 @@ struct ArrayFilter {
   Filter effect;
 };
 
-struct Runner {
-  Runner(const Model& model, const Queue& queue, const Keywords& keywords)
+struct ArraySession {
+  ArraySession(const Model& model, const Queue& queue, const Keywords& keywords)
       : device(queue.device()), session(model, queue, session_options(keywords)) {}
 
   NamedInputs inputs_of(const Arrays& arrays) const {
@@ -69,7 +69,7 @@ struct Runner {
     std::vector<Tensor> outputs;
     {
       const nb::gil_scoped_release release;
-      const NamedTensors tensors = stand_ins(inputs_of(inputs));
+      const NamedTensors tensors = with_host_placeholders(inputs_of(inputs));
       outputs = session.run(tensors);
       notes = session.prepare(tensors).notes;
     }
@@ -157,19 +157,19 @@ void bind_filter(nb::module_& module) {
 }
 
 void bind_session(nb::module_& module) {
-  nb::class_<Runner>(module, "Session")
+  nb::class_<ArraySession>(module, "Session")
       .def(nb::init<const Model&, const Queue&, const Keywords&>(), WithoutGil())
       .def(
           "prepare",
-          [](Runner& self, const Arrays& inputs) {
-            const PlanInfo& plan = self.session.prepare(stand_ins(self.inputs_of(inputs)));
+          [](ArraySession& self, const Arrays& inputs) {
+            const PlanInfo& plan = self.session.prepare(with_host_placeholders(self.inputs_of(inputs)));
             self.notes = plan.notes;
             return describe(plan.outputs);
           },
           WithoutGil())
-      .def_ro("notes", &Runner::notes)
-      .def("run", &Runner::run)
-      .def("submit", &Runner::submit, WithoutGil());
+      .def_ro("notes", &ArraySession::notes)
+      .def("run", &ArraySession::run)
+      .def("submit", &ArraySession::submit, WithoutGil());
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// impasto._native: the engine on dense DLPack arrays. The package around it does what is easier in Python.
+// The extension module impasto._native, which runs the engine on contiguous DLPack arrays. The Python package
+// around it does whatever is easier in Python.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -19,21 +20,23 @@ namespace impasto::bindings {
 namespace nb = nanobind;
 
 using Array = nb::ndarray<nb::ro, nb::c_contig>;
-/// Options by name. An assignment is a key with an array in host memory.
+/// Options as keyword arguments. A value is numbers, text, or an assignment: a key with an array in host
+/// memory.
 using Keywords = std::vector<
     std::tuple<std::string, std::variant<std::vector<double>, std::string, std::tuple<std::string, Array>>>>;
-/// A name, NumPy's name for the type, and a shape.
-using Description = std::tuple<std::string, std::string_view, Shape>;
+/// A tensor's name, NumPy dtype name and shape.
+using TensorDescription = std::tuple<std::string, std::string_view, Shape>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
-// These share the array's memory, and do not keep it alive. One on another GPU than `device` is refused.
+// These functions return views of the array's memory, and do not keep it alive. They throw if the array is on
+// a GPU other than `device`.
 AnyTensor tensor_of(const Array& array, const Device& device);
 Texture texture_of(const Array& array, const Device& device);
 
 Tensor host_tensor_of(const Array& array);
 
 nb::ndarray<nb::numpy> array_of(const Tensor& tensor);
-std::vector<Description> describe(const std::vector<TensorInfo>& tensors);
+std::vector<TensorDescription> describe(const std::vector<TensorInfo>& tensors);
 Options parse_options(const Keywords& keywords);
 
 void bind_training(nb::module_& module);

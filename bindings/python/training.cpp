@@ -9,12 +9,12 @@
 namespace impasto::bindings {
 namespace {
 
-struct Learner {
+struct ArrayTrainer {
   Queue queue;
   Trainer trainer;
 };
 
-/// Ctrl-C, or an exception of the observer's, ends the run with a checkpoint.
+/// Runs a training job. Ctrl-C, or an exception from `observe`, saves a checkpoint and ends the run.
 TrainingProgress train(TrainingJob job, const Keywords& keywords, const Device& device,
                        const nb::callable& observe) {
   const Options options = parse_options(keywords);
@@ -87,19 +87,20 @@ void bind_trainer(nb::module_& module) {
       .value("squared", Loss::Squared)
       .value("l1", Loss::L1)
       .value("cross_entropy", Loss::CrossEntropy);
-  nb::class_<Learner>(module, "Trainer")
+  nb::class_<ArrayTrainer>(module, "Trainer")
       .def("__init__",
-           [](Learner* self, const Model& model, const Device& device, Loss loss, double rate,
+           [](ArrayTrainer* self, const Model& model, const Device& device, Loss loss, double rate,
               const Keywords& keywords) {
              const Queue queue(device);
-             new (self) Learner{queue, Trainer(model, queue,
-                                               {.loss = loss,
-                                                .optimizer = {.rate = rate},
-                                                .precision = parse_options(keywords).session.precision})};
+             new (self)
+                 ArrayTrainer{queue, Trainer(model, queue,
+                                             {.loss = loss,
+                                              .optimizer = {.rate = rate},
+                                              .precision = parse_options(keywords).session.precision})};
            })
       .def(
           "step",
-          [](Learner& self, const Array& input, const Array& target) {
+          [](ArrayTrainer& self, const Array& input, const Array& target) {
             self.trainer.step(tensor_of(input, self.queue.device()), tensor_of(target, self.queue.device()));
             self.trainer.finish();
             return self.trainer.losses().back().loss;
@@ -107,7 +108,9 @@ void bind_trainer(nb::module_& module) {
           WithoutGil())
       .def(
           "save",
-          [](Learner& self, const std::filesystem::path& file) { write_model(file, self.trainer.model()); },
+          [](ArrayTrainer& self, const std::filesystem::path& file) {
+            write_model(file, self.trainer.model());
+          },
           WithoutGil());
 }
 

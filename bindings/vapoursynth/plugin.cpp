@@ -1,5 +1,5 @@
-// core.impasto.Run(clip, model, ...). Frames are asked for on many threads and in any order, so each borrows
-// one of a few sessions.
+// The VapourSynth filter core.impasto.Run(clip, model, ...). VapourSynth requests frames on many threads and
+// in any order, so each request borrows a session from a small pool.
 #include <VSConstants4.h>
 #include <VapourSynth4.h>
 #include <fmt/format.h>
@@ -27,21 +27,21 @@ struct Release {
 template <class T>
 using Owned = std::unique_ptr<T, Release>;
 
-/// Arguments, or a frame's properties.
-struct Fields {
+/// Reads a `VSMap`, which holds a function's arguments or a frame's properties.
+struct MapReader {
   const VSAPI* api;
   const VSMap* map;
 
   int count(const char* key) const { return api->mapNumElements(map, key); }
-  int integer(const char* key, int otherwise) const {
-    return count(key) > 0 ? api->mapGetIntSaturated(map, key, 0, nullptr) : otherwise;
+  int integer(const char* key, int fallback) const {
+    return count(key) > 0 ? api->mapGetIntSaturated(map, key, 0, nullptr) : fallback;
   }
-  std::string text(const char* key, const char* otherwise = "") const {
-    return count(key) > 0 ? api->mapGetData(map, key, 0, nullptr) : otherwise;
+  std::string text(const char* key, const char* fallback = "") const {
+    return count(key) > 0 ? api->mapGetData(map, key, 0, nullptr) : fallback;
   }
 };
 
-/// VapourSynth's name for the type of an option's argument.
+/// Returns VapourSynth's name for the type of an option's argument.
 std::string_view argument_type(const OptionInfo& option) {
   switch (option.type) {
     case OptionType::Switch: return "int";
@@ -54,7 +54,7 @@ std::string_view argument_type(const OptionInfo& option) {
   }
 }
 
-Options options_of(const Fields& arguments) {
+Options options_of(const MapReader& arguments) {
   Options options;
   for (const OptionInfo& option : option_table()) {
     const std::string name(option.name);
@@ -74,7 +74,7 @@ Options options_of(const Fields& arguments) {
   return options;
 }
 
-/// A clip whose frames feed another input of the model, or a spare channel: a mask or a guide.
+/// A clip, such as a mask or a guide, whose frames feed another input of the model or an extra channel.
 class SideClip {
  public:
   /// `key` is the name of an input, or the number of a channel.
@@ -87,18 +87,20 @@ class SideClip {
     if (option_ == "channel" && key_.find_first_not_of("0123456789") != std::string::npos)
       throw Error(fmt::format("the model has no input '{}'", key_));
     const VSVideoFormat& format = info_.format;
-    const bool is_whole = format.bitsPerSample == 8 * format.bytesPerSample &&
-                          (format.sampleType == stFloat || format.bytesPerSample <= 2);
-    if ((format.colorFamily != cfGray && format.colorFamily != cfRGB) || !is_whole || info_.width == 0)
+    const bool is_supported_type = format.bitsPerSample == 8 * format.bytesPerSample &&
+                                   (format.sampleType == stFloat || format.bytesPerSample <= 2);
+    if ((format.colorFamily != cfGray && format.colorFamily != cfRGB) || !is_supported_type ||
+        info_.width == 0)
       throw Error(fmt::format(
           "the clip for '{}' must be grey or RGB of one size, in 8 or 16 bits, half or float", key_));
   }
 
   VSNode* node() const { return node_.get(); }
-  /// Past the clip's end, its last frame repeats, so one frame serves as a still mask.
+  /// Returns the side clip's frame for output frame `number`. The last frame repeats, so a one-frame clip is
+  /// a still mask.
   int frame_for(int number) const { return std::min(number, info_.numFrames - 1); }
 
-  /// Gives the option that feeds a frame's pixels, interleaved. Without a frame they are black.
+  /// Returns the option that feeds the frame's pixels, interleaved. If `frame` is null, they are black.
   NamedOptions::value_type option(const VSFrame* frame) const {
     const VSVideoFormat& format = info_.format;
     const std::size_t bytes = format.bytesPerSample;
@@ -124,7 +126,7 @@ class SideClip {
   std::string option_;
 };
 
-std::vector<SideClip> side_clips_of(const Fields& arguments, const ModelInfo& model) {
+std::vector<SideClip> side_clips_of(const MapReader& arguments, const ModelInfo& model) {
   if (arguments.count("clips") != arguments.count("clip_inputs"))
     throw Error("clip_inputs names the input or the channel for each of clips");
   std::vector<SideClip> clips;
@@ -135,23 +137,23 @@ std::vector<SideClip> side_clips_of(const Fields& arguments, const ModelInfo& mo
   return clips;
 }
 
-/// What a frame does not state is taken as players take it.
-PixelFormat format_of(const VSVideoInfo& clip, const Fields& properties) {
+/// Returns a frame's pixel format. Missing properties take the defaults that video players use.
+PixelFormat format_of(const VSVideoInfo& clip, const MapReader& properties) {
   const VSVideoFormat& format = clip.format;
-  const bool is_real = format.sampleType == stFloat;
-  if (!is_real && format.bytesPerSample > 2) throw Error("integer samples have 8 to 16 bits");
-  if (is_real && format.colorFamily == cfYUV)
+  const bool is_float = format.sampleType == stFloat;
+  if (!is_float && format.bytesPerSample > 2) throw Error("integer samples have 8 to 16 bits");
+  if (is_float && format.colorFamily == cfYUV)
     throw Error("YUV has integer samples; convert this clip to RGBS or RGBH");
-  const int usual_range = format.colorFamily == cfYUV ? VSC_RANGE_LIMITED : VSC_RANGE_FULL;
+  const int default_range = format.colorFamily == cfYUV ? VSC_RANGE_LIMITED : VSC_RANGE_FULL;
   PixelFormat pixels{
       .layout = format.colorFamily == cfGray  ? Layout::Grey
                 : format.colorFamily == cfRGB ? Layout::RgbPlanes
                                               : Layout::Yuv,
-      .type = is_real ? (format.bytesPerSample == 2 ? DataType::Float16 : DataType::Float32)
-                      : (format.bytesPerSample == 2 ? DataType::UInt16 : DataType::UInt8),
-      .bits = is_real ? 0 : format.bitsPerSample,
+      .type = is_float ? (format.bytesPerSample == 2 ? DataType::Float16 : DataType::Float32)
+                       : (format.bytesPerSample == 2 ? DataType::UInt16 : DataType::UInt8),
+      .bits = is_float ? 0 : format.bitsPerSample,
       .linear = properties.integer("_Transfer", 0) == VSC_TRANSFER_LINEAR,
-      .limited = !is_real && properties.integer("_ColorRange", usual_range) == VSC_RANGE_LIMITED};
+      .limited = !is_float && properties.integer("_ColorRange", default_range) == VSC_RANGE_LIMITED};
   if (format.colorFamily != cfYUV) return pixels;
   pixels.chroma = {1 << format.subSamplingW, 1 << format.subSamplingH};
   const int siting = properties.integer("_ChromaLocation", VSC_CHROMA_LEFT);
@@ -176,7 +178,8 @@ class SessionPool {
  public:
   void add(Filter effect) { idle_.push_back(std::move(effect)); }
 
-  /// Gives the notes that no earlier frame has given.
+  /// Runs a frame on an idle session, and waits for one if need be. Returns the notes that no earlier frame
+  /// has returned.
   std::vector<std::string> run(std::span<const Texture> frames, const NamedOptions& changes,
                                const Texture& result) {
     std::unique_lock lock(mutex_);
@@ -192,31 +195,31 @@ class SessionPool {
       failure = std::current_exception();
     }
     lock.lock();
-    std::vector<std::string> news;
+    std::vector<std::string> new_notes;
     for (const Note& note : effect.notes()) {
-      if (told_.insert(note.text).second) news.push_back(effect.options().explain(note));
+      if (logged_.insert(note.text).second) new_notes.push_back(effect.options().explain(note));
     }
     idle_.push_back(std::move(effect));
     returned_.notify_one();
     if (failure) std::rethrow_exception(failure);
-    return news;
+    return new_notes;
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable returned_;
   std::vector<Filter> idle_;
-  std::set<std::string> told_;
+  std::set<std::string> logged_;
 };
 
 class ClipFilter {
  public:
-  ClipFilter(const Fields& arguments, VSCore* core)
+  ClipFilter(const MapReader& arguments, VSCore* core)
       : api_(arguments.api),
         clip_(api_->mapGetNode(arguments.map, "clip", 0, nullptr), {api_}),
-        given_(*api_->getVideoInfo(clip_.get())) {
+        input_info_(*api_->getVideoInfo(clip_.get())) {
     constexpr int kMaxSessions = 64;
-    if (given_.format.colorFamily == cfUndefined || given_.width == 0)
+    if (input_info_.format.colorFamily == cfUndefined || input_info_.width == 0)
       throw Error("the clip must have one format and one size");
     Options options = options_of(arguments);
     if (options.frames.mask_as_alpha)
@@ -229,7 +232,7 @@ class ClipFilter {
     }
     const Device device(arguments.text("device", "auto"), arguments.integer("threads", 0));
     if (!device.note().empty()) api_->logMessage(mtWarning, ("impasto: " + device.note()).c_str(), core);
-    // On a GPU, one frame is copied in and one out while a third runs.
+    // On a GPU, three sessions let upload, compute and download overlap.
     const int sessions = arguments.integer("sessions", device.is_gpu() ? 3 : 1);
     if (sessions < 1 || sessions > kMaxSessions)
       throw Error(fmt::format("sessions is from 1 to {}", kMaxSessions));
@@ -240,7 +243,7 @@ class ClipFilter {
     }
   }
 
-  const VSVideoInfo& result() const { return result_; }
+  const VSVideoInfo& result() const { return result_info_; }
 
   std::vector<VSFilterDependency> dependencies() const {
     std::vector<VSFilterDependency> all{{clip_.get(), window_ == 1 ? rpStrictSpatial : rpGeneral}};
@@ -258,21 +261,22 @@ class ClipFilter {
     std::vector<Owned<const VSFrame>> frames;
     for (int i = 0; i < window_; ++i)
       frames.emplace_back(api_->getFrameFilter(neighbour(number, i), clip_.get(), context), Release{api_});
-    const VSFrame* own = frames[window_ / 2].get();
-    const PixelFormat format = format_of(given_, {api_, api_->getFramePropertiesRO(own)});
+    const VSFrame* centre = frames[window_ / 2].get();
+    const PixelFormat format = format_of(input_info_, {api_, api_->getFramePropertiesRO(centre)});
     std::vector<Texture> textures;
     for (const auto& frame : frames) textures.push_back(texture_of(frame.get(), format));
-    Owned<VSFrame> result(api_->newVideoFrame(&result_.format, result_.width, result_.height, own, core),
-                          {api_});
+    Owned<VSFrame> result(
+        api_->newVideoFrame(&result_info_.format, result_info_.width, result_info_.height, centre, core),
+        {api_});
     if (format.layout == Layout::Yuv) {
-      // Left unstated, the matrix would be guessed anew from another size.
+      // Tag the matrix, since later filters would otherwise guess it again from the new size.
       VSMap* properties = api_->getFramePropertiesRW(result.get());
-      if (Fields{api_, properties}.integer("_Matrix", VSC_MATRIX_UNSPECIFIED) == VSC_MATRIX_UNSPECIFIED)
+      if (MapReader{api_, properties}.integer("_Matrix", VSC_MATRIX_UNSPECIFIED) == VSC_MATRIX_UNSPECIFIED)
         api_->mapSetInt(properties, "_Matrix",
                         format.matrix == Matrix::Bt709 ? VSC_MATRIX_BT709 : VSC_MATRIX_ST170_M, maReplace);
     }
-    // Resampled rows each mix both fields, which no deinterlacer could take apart again.
-    if (result_.height != given_.height)
+    // Vertical resampling mixes the two fields, so the result can no longer be deinterlaced.
+    if (result_info_.height != input_info_.height)
       api_->mapSetInt(api_->getFramePropertiesRW(result.get()), "_FieldBased", VSC_FIELD_PROGRESSIVE,
                       maReplace);
     NamedOptions changes;
@@ -292,26 +296,28 @@ class ClipFilter {
       throw Error(
           "this remembers earlier frames, which needs them in order; pipe the clip through impasto run");
     window_ = effect.frame_count();
-    const std::unique_ptr<VSMap, decltype(api_->freeMap)> nothing(api_->createMap(), api_->freeMap);
-    const Size size =
-        effect.result_for({format_of(given_, {api_, nothing.get()}), {given_.width, given_.height}}).size;
-    result_ = given_;
-    result_.width = static_cast<int>(size.width);
-    result_.height = static_cast<int>(size.height);
-    if (result_.width % (1 << given_.format.subSamplingW) != 0 ||
-        result_.height % (1 << given_.format.subSamplingH) != 0)
+    const std::unique_ptr<VSMap, decltype(api_->freeMap)> no_properties(api_->createMap(), api_->freeMap);
+    const Size size = effect
+                          .result_for({format_of(input_info_, {api_, no_properties.get()}),
+                                       {input_info_.width, input_info_.height}})
+                          .size;
+    result_info_ = input_info_;
+    result_info_.width = static_cast<int>(size.width);
+    result_info_.height = static_cast<int>(size.height);
+    if (result_info_.width % (1 << input_info_.format.subSamplingW) != 0 ||
+        result_info_.height % (1 << input_info_.format.subSamplingH) != 0)
       throw Error(fmt::format("a result of {}x{} does not suit the clip's subsampling; change the scale",
                               size.width, size.height));
   }
 
-  int neighbour(int number, int place) const {
-    return std::clamp(number + place - window_ / 2, 0, given_.numFrames - 1);
+  int neighbour(int number, int index) const {
+    return std::clamp(number + index - window_ / 2, 0, input_info_.numFrames - 1);
   }
 
   template <class Frame>
   Texture texture_of(Frame* frame, const PixelFormat& format) const {
     Texture texture{format, {api_->getFrameWidth(frame, 0), api_->getFrameHeight(frame, 0)}};
-    for (int plane = 0; plane < given_.format.numPlanes; ++plane) {
+    for (int plane = 0; plane < input_info_.format.numPlanes; ++plane) {
       if constexpr (std::is_const_v<Frame>) {
         texture.planes[plane].data = const_cast<std::uint8_t*>(api_->getReadPtr(frame, plane));
       } else {
@@ -324,8 +330,8 @@ class ClipFilter {
 
   const VSAPI* api_;
   Owned<VSNode> clip_;
-  VSVideoInfo given_;
-  VSVideoInfo result_{};
+  VSVideoInfo input_info_;
+  VSVideoInfo result_info_{};
   int window_ = 1;
   std::vector<SideClip> side_clips_;
   SessionPool sessions_;

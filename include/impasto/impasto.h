@@ -1,8 +1,13 @@
-// The C API, for plug-ins and other languages. This is the library `impasto_c`. See docs/bindings.md.
+// Impasto's C API, for plug-ins and other languages. It is in the library `impasto_c`. See docs/bindings.md.
 //
-// Whatever can fail gives a status, and leaves its results null or as they were. A handle keeps alive those
-// that it was made from, so they may be released in any order; releasing null does nothing. Models, devices
-// and fences may be shared by threads. Use the others from one thread at a time.
+// Errors: a function that can fail returns a status, and `impasto_last_error` describes the failure. After a
+// failure its output parameters are null or unchanged.
+//
+// Lifetimes: a handle keeps alive the objects that it was created from, so handles may be released in any
+// order. Releasing null does nothing.
+//
+// Threads: models, devices and fences may be shared between threads. Use any other handle from one thread at
+// a time.
 #ifndef IMPASTO_IMPASTO_H
 #define IMPASTO_IMPASTO_H
 
@@ -16,14 +21,16 @@ extern "C" {
 
 typedef enum {
   IMPASTO_OK,
-  IMPASTO_ERROR,  ///< Of a file, a model, a frame, an option or the device.
-  IMPASTO_NULL_ARGUMENT,
-  IMPASTO_NO_HOST_MEMORY,
-  IMPASTO_INTERNAL_ERROR,  ///< A fault of Impasto's.
+  IMPASTO_ERROR,           ///< A problem with a file, a model, a frame, an option or the device.
+  IMPASTO_NULL_ARGUMENT,   ///< A required pointer is null.
+  IMPASTO_NO_HOST_MEMORY,  ///< An allocation of host memory failed.
+  IMPASTO_INTERNAL_ERROR,  ///< A bug in Impasto.
 } ImpastoStatus;
 
-/// One line on this thread's last failure. It is valid until the next.
+/// Returns a one-line message for the calling thread's last failure. It is valid until that thread's next
+/// failure.
 const char* impasto_last_error(void);
+/// Returns the library's version, such as "0.1.0".
 const char* impasto_version(void);
 
 typedef struct ImpastoDevice ImpastoDevice;
@@ -49,13 +56,14 @@ typedef enum {
   IMPASTO_UINT64,
 } ImpastoType;
 
+/// The kind of memory that a tensor's `data` or a frame's `planes` refer to.
 typedef enum {
   IMPASTO_HOST,
   IMPASTO_DEVICE,      ///< An address on the queue's device.
-  IMPASTO_CUDA_ARRAY,  ///< For frames: a `cudaArray_t`.
+  IMPASTO_CUDA_ARRAY,  ///< A `cudaArray_t`, which only frames may use.
 } ImpastoMemory;
 
-/// Dense and row-major.
+/// Describes a dense, row-major tensor. It does not own the data.
 typedef struct {
   const char* name;
   int32_t type;  ///< An `ImpastoType`.
@@ -65,6 +73,7 @@ typedef struct {
   int32_t memory;  ///< An `ImpastoMemory`.
 } ImpastoTensor;
 
+/// Pixel layouts. Those up to `IMPASTO_BGRA` are interleaved in one plane.
 typedef enum {
   IMPASTO_GREY,
   IMPASTO_GREY_ALPHA,
@@ -72,119 +81,151 @@ typedef enum {
   IMPASTO_RGB,
   IMPASTO_RGBA,
   IMPASTO_BGRA,
-  IMPASTO_RGB_PLANES,
-  IMPASTO_YUV,  ///< Three planes.
-  IMPASTO_YUVA,
-  IMPASTO_YUV_PAIRS,  ///< NV12, P010 and their kin.
+  IMPASTO_RGB_PLANES,  ///< Three planes: R, G and B.
+  IMPASTO_YUV,         ///< Three planes: Y, U and V.
+  IMPASTO_YUVA,        ///< Four planes: Y, U, V and alpha.
+  IMPASTO_YUV_PAIRS,   ///< Semi-planar YUV, such as NV12 and P010: a Y plane and an interleaved UV plane.
 } ImpastoLayout;
 
+/// The bits of `ImpastoFrame::flags`.
 enum {
-  IMPASTO_LINEAR = 1,     ///< Linear light, and not sRGB or the like.
-  IMPASTO_LIMITED = 2,    ///< Black is 16 and white 235, in 8 bits.
-  IMPASTO_OPAQUE = 4,     ///< Alpha is not read, and is written as white.
-  IMPASTO_BOTTOM_UP = 8,  ///< The first row is the bottom one.
+  IMPASTO_LINEAR = 1,     ///< The values are linear light, not gamma-encoded as in sRGB.
+  IMPASTO_LIMITED = 2,    ///< The values are limited range: in 8 bits, black is 16 and white is 235.
+  IMPASTO_OPAQUE = 4,     ///< Alpha is ignored on input, and written as fully opaque.
+  IMPASTO_BOTTOM_UP = 8,  ///< The rows are stored bottom to top, as in OpenGL.
 };
 
-/// Every field after `planes` may stay 0.
+/// Describes a picture. It does not own the pixels. Every field after `planes` may be 0, which selects its
+/// default.
 typedef struct {
   int32_t width;
   int32_t height;
   int32_t layout;  ///< An `ImpastoLayout`.
-  int32_t type;    ///< Uint8, uint16, float16 or float32.
+  /// An `ImpastoType`: uint8, uint16, float16 or float32. Floats have white at 1, and are not for YUV.
+  int32_t type;
   void* planes[4];
-  size_t pitches[4];  ///< Bytes from row to row. 0 where they have no gaps.
+  size_t pitches[4];  ///< The row stride of each plane in bytes, or 0 for tightly packed rows.
   int32_t memory;     ///< An `ImpastoMemory`.
-  int32_t flags;
-  int32_t bits;    ///< That are used of a uint16, such as 10.
-  int32_t matrix;  ///< Of YUV: 601, 709 (the default) or 2020.
-  /// The pixels that share a chroma sample. The default is 2.
+  int32_t flags;      ///< A bitwise OR of `IMPASTO_LINEAR` and the other frame flags.
+  /// The number of significant bits in a uint16 sample, such as 10, or 0 for all. They are the low bits,
+  /// except in `IMPASTO_YUV_PAIRS`, where they are the high bits.
+  int32_t bits;
+  int32_t matrix;  ///< The YUV matrix: 601, 709 or 2020. The default is 709.
+  /// The chroma subsampling factors: 1, 2 or 4. The default is 2 for each, which is 4:2:0.
   int32_t chroma_width;
   int32_t chroma_height;
 } ImpastoFrame;
 
-// Devices and the order of work.
+// Devices, queues and fences.
 
-/// `name` is "auto", "cpu", "cuda" or "cuda:N". 0 threads are one for each core.
+/// Opens a device. `name` is "cpu", "cuda", "cuda:N", or "auto", which selects the first usable GPU and falls
+/// back to the CPU. `threads` is the number of CPU threads; 0 uses one for each core.
 ImpastoStatus impasto_device_open(const char* name, int threads, ImpastoDevice** device);
-/// Why "auto" took the CPU on a machine that has an NVIDIA GPU, and what would mend that. Otherwise, and for
-/// null, it is empty. The text lives as long as the device.
+/// If "auto" fell back to the CPU on a machine with an NVIDIA GPU, returns the reason and how to fix it.
+/// Otherwise, or if `device` is null, returns an empty string. The text lives as long as the device handle.
 const char* impasto_device_note(const ImpastoDevice* device);
 void impasto_device_release(ImpastoDevice* device);
 
+/// Creates an in-order queue of work on the device, like a CUDA stream.
 ImpastoStatus impasto_queue_create(const ImpastoDevice* device, ImpastoQueue** queue);
-/// On the caller's `cudaStream_t`, which must outlive all that uses the queue.
+/// Creates a queue on the caller's `cudaStream_t`, which must outlive everything that uses the queue.
 ImpastoStatus impasto_queue_create_on_stream(const ImpastoDevice* device, void* stream, ImpastoQueue** queue);
-/// Holds later work back until the fence is done, without blocking.
+/// Makes later work on the queue wait for `fence`. It does not block the calling thread.
 ImpastoStatus impasto_queue_wait_for(ImpastoQueue* queue, const ImpastoFence* fence);
 void impasto_queue_release(ImpastoQueue* queue);
 
+/// Sets `*is_done` to 1 if the fence's work has finished, and otherwise to 0. It does not block.
 ImpastoStatus impasto_fence_is_done(const ImpastoFence* fence, int* is_done);
-/// Fails if the work did.
+/// Blocks until the fence's work is done. It fails if that work failed.
 ImpastoStatus impasto_fence_wait(const ImpastoFence* fence);
 void impasto_fence_release(ImpastoFence* fence);
 
 // Models.
 
-/// Reads an ONNX or a .pict file or, where there is none of this name, a bundled model such as "upscale2x".
+/// Loads an ONNX or .pict file or, if there is no such file, the bundled model of that name, such as
+/// "upscale2x".
 ImpastoStatus impasto_model_load(const char* path, ImpastoModel** model);
+/// Loads a model from a file's contents in memory.
 ImpastoStatus impasto_model_from_bytes(const void* bytes, size_t size, ImpastoModel** model);
+/// Gets the number of the model's inputs and of its outputs.
 ImpastoStatus impasto_model_count(const ImpastoModel* model, size_t* inputs, size_t* outputs);
-/// Without data. Open extents are -1, and the name lives as long as the handle.
+/// Describes the input at `index`: its name, type and shape, with -1 for each dynamic dimension. `data` is
+/// set to null. The name lives as long as the model handle.
 ImpastoStatus impasto_model_input(const ImpastoModel* model, size_t index, ImpastoTensor* input);
 void impasto_model_release(ImpastoModel* model);
 
-// Options, by the names in docs/options.md. Switches are 0 or 1.
+// Options, by the names in docs/options.md. A switch is the number 0 or 1.
 
 ImpastoStatus impasto_options_create(ImpastoOptions** options);
+/// Sets an option to a list of `count` numbers.
 ImpastoStatus impasto_options_set_numbers(ImpastoOptions* options, const char* name, const double* numbers,
                                           size_t count);
+/// Sets an option from text as the command line spells it, such as "fp16" or "0..255".
 ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name, const char* text);
-/// Feeds the option "set" or "channel" with a copy of a tensor in host memory. The tensor's name is that of
-/// the model's input, or the channel's number, such as "4". A picture is [height, width, 1 to 4].
+/// Copies a tensor from host memory into the option `name`, which is "set" or "channel". The tensor's own
+/// name is that of the model's input, or the channel's number, such as "4". A picture has the shape [height,
+/// width, channels], with 1 to 4 channels.
 ImpastoStatus impasto_options_set_tensor(ImpastoOptions* options, const char* name,
                                          const ImpastoTensor* tensor);
 void impasto_options_release(ImpastoOptions* options);
 
-// Frames. Where a call takes `fence`, null makes it wait. Else it returns at once with a new fence, and the
-// memory must be left alone until that is done.
+// Filters, which run a model on frames.
+//
+// If a function takes `fence` and it is null, the call blocks until its work is done. Otherwise the call
+// returns at once with a new fence, which the caller must release. Do not touch the memory that was passed
+// until that fence is done.
 
-/// `options` may be null.
+/// Creates a filter that runs `model` on `queue`. `options` may be null, which selects the defaults.
 ImpastoStatus impasto_filter_create(const ImpastoModel* model, const ImpastoQueue* queue,
                                     const ImpastoOptions* options, ImpastoFilter** filter);
-/// These two change a live option for the frames that follow.
+/// Sets a live option to a list of numbers, for the frames that follow.
 ImpastoStatus impasto_filter_set(ImpastoFilter* filter, const char* name, const double* numbers,
                                  size_t count);
+/// Replaces a tensor of the option "set" or "channel" for the frames that follow. `tensor` is as for
+/// `impasto_options_set_tensor`.
 ImpastoStatus impasto_filter_set_tensor(ImpastoFilter* filter, const char* name, const ImpastoTensor* tensor);
-/// Gives one line on what was assumed or found in the frames that are done, or null if `index` is past the
-/// last. The text is valid until the filter's next frame.
+/// Gets a one-line note on what was assumed or detected in the finished frames. `*text` is null if `index` is
+/// past the last note. The text is valid until another frame starts or finishes.
 ImpastoStatus impasto_filter_note(ImpastoFilter* filter, size_t index, const char** text);
-/// The format and size that suit the result of such a frame, without planes. Any other serves too.
+/// Fills in `result` with the natural format and size of the result for `frame`. Its `planes` and `pitches`
+/// are cleared, for the caller to set. A filter can also write a result of any other format or size.
 ImpastoStatus impasto_filter_result_for(const ImpastoFilter* filter, const ImpastoFrame* frame,
                                         ImpastoFrame* result);
+/// Runs the model on `frame`, and writes the result to the planes of `result`.
 ImpastoStatus impasto_filter_run(ImpastoFilter* filter, const ImpastoFrame* frame, const ImpastoFrame* result,
                                  ImpastoFence** fence);
-/// A frame in slices: start it, advance it by a budget until it is done, and finish it, which writes
-/// `result`.
+/// Starts a frame that runs in time slices. Call `impasto_filter_advance` until it is done, and then
+/// `impasto_filter_finish`. `frame` has been read once this call's fence is done.
 ImpastoStatus impasto_filter_start(ImpastoFilter* filter, const ImpastoFrame* frame,
                                    const ImpastoFrame* result, ImpastoFence** fence);
-/// `progress` becomes 1 when all is done.
+/// Runs the started frame for about `milliseconds`. `*progress` is from 0 to 1, and is exactly 1 only when no
+/// work is left.
 ImpastoStatus impasto_filter_advance(ImpastoFilter* filter, double milliseconds, double* progress);
+/// Does any work that is left of the started frame, and writes its `result`.
 ImpastoStatus impasto_filter_finish(ImpastoFilter* filter, ImpastoFence** fence);
-/// Forgets the frames so far.
+/// Clears the state that the filter keeps from earlier frames, such as a recurrent model's.
 ImpastoStatus impasto_filter_reset(ImpastoFilter* filter);
 void impasto_filter_release(ImpastoFilter* filter);
 
-// Tensors. Inputs are found by their names. Outputs are all of the model's, in its order.
+// Sessions, which run a model on raw tensors.
+//
+// Inputs are matched by name. `outputs` must list all of the model's outputs, in the model's order. `fence`
+// works as it does for filters.
 
+/// Creates a session that runs `model` on `queue`. `options` may be null, and may hold only "precision",
+/// "memory", "tile" and "no_fuse".
 ImpastoStatus impasto_session_create(const ImpastoModel* model, const ImpastoQueue* queue,
                                      const ImpastoOptions* options, ImpastoSession** session);
-/// Fills in the outputs' names, types and shapes. An input whose values decide shapes is in host memory.
+/// Compiles a plan for the types and shapes of `inputs`, and fills in the names, types and shapes of
+/// `outputs`. An input whose values determine shapes must be in host memory.
 ImpastoStatus impasto_session_prepare(ImpastoSession* session, const ImpastoTensor* inputs,
                                       size_t input_count, ImpastoTensor* outputs, size_t output_count);
-/// The outputs are on the device if any input is.
+/// Runs the model, and writes to the caller's `outputs`. If any input or output is in device memory, all
+/// outputs must be. If a value overflows fp16, the work fails and is not retried in fp32.
 ImpastoStatus impasto_session_run(ImpastoSession* session, const ImpastoTensor* inputs, size_t input_count,
                                   const ImpastoTensor* outputs, size_t output_count, ImpastoFence** fence);
-/// Gives one line on the plan of the last `impasto_session_prepare`, or null if `index` is past the last.
+/// Gets a one-line note on the plan of the last `impasto_session_prepare`. `*text` is null if `index` is past
+/// the last note.
 ImpastoStatus impasto_session_note(const ImpastoSession* session, size_t index, const char** text);
 void impasto_session_release(ImpastoSession* session);
 

@@ -1,4 +1,4 @@
-"""NumPy's arrays and PyTorch's tensors, as the engine takes them. PyTorch is never imported here."""
+"""Adapts NumPy arrays and PyTorch tensors for the engine, without ever importing PyTorch."""
 
 import sys
 from collections.abc import Sequence
@@ -11,28 +11,31 @@ def is_torch(array: object) -> bool:
     return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
 
 
-def dense(array: Any) -> Any:
-    """The same memory, unless it has gaps or another byte order. What is on the host becomes NumPy's."""
+def contiguous(array: Any) -> Any:
+    """Returns a contiguous array in native byte order, and copies only if it must.
+
+    A CUDA tensor stays a PyTorch tensor. Anything else becomes a NumPy array.
+    """
     if is_torch(array):
-        return array.detach().contiguous() if array.is_cuda else dense(array.detach().numpy())
+        return array.detach().contiguous() if array.is_cuda else contiguous(array.detach().numpy())
     array = np.asarray(array)
     return np.require(array, array.dtype.newbyteorder("="), ["C_CONTIGUOUS", "ALIGNED"])
 
 
 def like(example: object, array: Any) -> Any:
-    """As a tensor, if the example is one."""
+    """Converts `array` to a PyTorch tensor if `example` is one."""
     return sys.modules["torch"].as_tensor(array) if is_torch(example) else array
 
 
-def empty_beside(example: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
-    """On the device of a dense array, and by default of its type."""
+def empty_on_device_of(example: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
+    """Allocates an array on the device of `example` (from `contiguous`), by default with its dtype."""
     if not is_torch(example):
         return np.empty(shape, dtype or example.dtype)
     return example.new_empty(shape, dtype=getattr(sys.modules["torch"], dtype) if dtype else None)
 
 
 def current_stream(array: Any) -> int | None:
-    """Of the GPU that a dense array is on."""
+    """Returns PyTorch's current CUDA stream on the tensor's GPU, or None for a NumPy array."""
     return (
         int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream) if is_torch(array) else None
     )
@@ -42,7 +45,7 @@ def rank_of(array: Any) -> int:
     return int(np.ndim(array))
 
 
-def wait_for(array: Any) -> None:
-    """Until PyTorch has written a dense array."""
+def synchronize(array: Any) -> None:
+    """Synchronises PyTorch's current stream on the tensor's GPU. It does nothing for a NumPy array."""
     if is_torch(array):
         sys.modules["torch"].cuda.current_stream(array.device).synchronize()

@@ -6,9 +6,9 @@ from impasto import _native
 
 
 def open_device(name: str, threads: int) -> _native.Device:
-    """Warns if "auto" takes the CPU although the machine has a GPU."""
+    """Opens a device, and warns if "auto" falls back to the CPU on a machine with a GPU."""
     device = _native.Device(name, threads)
     if device.note:
-        # The warning belongs to this line, so Python shows it once however many filters are made.
+        # The warning is attributed to this line, so Python shows it only once, however many filters exist.
         warnings.warn(device.note, RuntimeWarning, stacklevel=1)
     return device

@@ -1,4 +1,4 @@
-"""Models, and the options that describe how they run."""
+"""Loads models, and converts keyword options for the native module."""
 
 import os
 import tempfile
@@ -18,7 +18,7 @@ NativeValue: TypeAlias = list[float] | str | tuple[str, NDArray[Any]]
 class TensorInfo(NamedTuple):
     name: str
     dtype: str
-    shape: tuple[int | None, ...]  # None where the file leaves it open.
+    shape: tuple[int | None, ...]  # A dynamic dimension is None.
 
 
 def _native_array(value: Any) -> NDArray[Any]:
@@ -28,7 +28,7 @@ def _native_array(value: Any) -> NDArray[Any]:
 
 
 def native_options(options: Mapping[str, Any]) -> list[tuple[str, NativeValue]]:
-    """Each entry of a mapping, as `set` and `channel` take, becomes an option of its own."""
+    """Converts options to (name, value) pairs. A mapping, as for `set`, gives one pair for each entry."""
     converted: list[tuple[str, NativeValue]] = []
     for name, value in options.items():
         if isinstance(value, Mapping):
@@ -44,16 +44,16 @@ def native_options(options: Mapping[str, Any]) -> list[tuple[str, NativeValue]]:
     return converted
 
 
-def _described(tensors: Iterable[tuple[str, str, list[int]]]) -> list[TensorInfo]:
+def _tensor_infos(tensors: Iterable[tuple[str, str, list[int]]]) -> list[TensorInfo]:
     return [
         TensorInfo(name, dtype, tuple(None if n < 0 else n for n in shape)) for name, dtype, shape in tensors
     ]
 
 
 class Model:
-    """A network and its weights: an ONNX or .pict file, its bytes, or the name of a bundled model.
+    """A network and its weights, from an ONNX or .pict file, its bytes, or the name of a bundled model.
 
-    It never changes, so threads may share it. A pickle holds all of it.
+    A model is immutable, so threads may share it. Its pickle includes all weights, even external ones.
     """
 
     def __init__(self, source: FilePath | bytes) -> None:
@@ -64,14 +64,14 @@ class Model:
         else:
             self._file = Path(source).absolute()
             self._native, self._bytes = _native.Model.load(Path(source)), self._file.read_bytes()
-        self.inputs = _described(self._native.inputs)
-        self.outputs = _described(self._native.outputs)
+        self.inputs = _tensor_infos(self._native.inputs)
+        self.outputs = _tensor_infos(self._native.outputs)
         self.metadata = self._native.metadata
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self._with_side_files(),)
+        return Model, (self._self_contained_bytes(),)
 
-    def _with_side_files(self) -> bytes:
+    def _self_contained_bytes(self) -> bytes:
         try:
             _native.Model.from_bytes(self._bytes)
             return self._bytes

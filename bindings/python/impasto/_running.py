@@ -14,11 +14,11 @@ Array = TypeVar("Array")
 Engine = TypeVar("Engine", _native.Filter, _native.Session)
 
 
-class _Runner(Generic[Engine]):
-    """Calls from several threads take turns.
+class _EngineWrapper(Generic[Engine]):
+    """The base of `Filter` and `Session`. A lock serialises calls from several threads.
 
-    PyTorch's CUDA tensors are queued on its current stream, and the call returns at once. If such work fails,
-    a later call or `wait` raises the error.
+    Work on PyTorch CUDA tensors is queued on PyTorch's current stream, and the call returns at once. If that
+    work fails, a later call or `wait` raises the error.
     """
 
     def __init__(
@@ -26,28 +26,28 @@ class _Runner(Generic[Engine]):
     ) -> None:
         self.model = as_model(model)
         self._kind: type[Engine] = kind
-        self._place: dict[str, Any] = {"device": device, "threads": threads}
+        self._device_options: dict[str, Any] = {"device": device, "threads": threads}
         self._options = options
         self._device = open_device(device, threads)
         self._lock = threading.Lock()
         self._fences: deque[_native.Fence] = deque()
-        self._engines: dict[int | None, Engine] = {}  # By stream.
+        self._engines: dict[int | None, Engine] = {}  # One engine for each CUDA stream, and for None.
         self._engine_for(None)
-        self.notes: list[str] = []  # What was assumed or found in the last call.
+        self.notes: list[str] = []  # Messages on what the last call assumed or detected.
 
     @property
     def device(self) -> str:
         return self._device.name
 
     def wait(self) -> None:
-        """Until all queued work is done."""
+        """Blocks until all queued work is done."""
         with self._lock:
             while self._fences:
                 self._fences.popleft().wait()
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         subclass: Callable[..., Any] = type(self)
-        return partial(subclass, **self._place, **self._options), (self.model,)
+        return partial(subclass, **self._device_options, **self._options), (self.model,)
 
     def _engine_for(self, array: Any) -> Engine:
         while self._fences and self._fences[0].done():
@@ -62,10 +62,11 @@ class _Runner(Generic[Engine]):
         return self._engines[stream]
 
 
-class Filter(_Runner[_native.Filter]):
-    """Runs a model on frames of height x width, or height x width x channels, at any size.
+class Filter(_EngineWrapper[_native.Filter]):
+    """Runs a model on frames of any size, of shape [height, width] or [height, width, channels].
 
-    They are uint8, uint16, or float16 or float32 with white at 1. See docs/options.md for the options.
+    The dtype is uint8, uint16, float16 or float32. Floats have white at 1. See docs/options.md for the
+    options.
     """
 
     def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
@@ -82,14 +83,14 @@ class Filter(_Runner[_native.Filter]):
         return self._shaped_like(frame, result)
 
     def in_slices(self, frame: Array, milliseconds: float) -> Iterator[Array | None]:
-        """Each step works for that long, and gives None. The last gives the result."""
+        """Runs a frame in time slices. Yields None after each slice, and the result after the last."""
         with self._lock:
             engine, pixels, result = self._prepare(frame)
             engine.start(pixels, result)
-            self._sliced = result  # It stays alive for as long as the engine may write it.
+            self._sliced_result = result  # Keeps the result alive while the engine may write it.
         while True:
             with self._lock:
-                if self._sliced is not result:
+                if self._sliced_result is not result:
                     raise _native.Error("another frame has taken this one's place")
                 if engine.advance(milliseconds):
                     engine.finish()
@@ -111,18 +112,18 @@ class Filter(_Runner[_native.Filter]):
                     self._options[name] = value
 
     def reset(self) -> None:
-        """Forgets the frames so far."""
+        """Clears the state that is kept from earlier frames, such as a recurrent model's."""
         with self._lock:
             for engine in self._engines.values():
                 engine.reset()
-            self._sliced = None
+            self._sliced_result = None
 
     def _prepare(self, frame: Any) -> tuple[_native.Filter, Any, Any]:
-        self._sliced = None
-        pixels = _arrays.dense(frame)
+        self._sliced_result = None
+        pixels = _arrays.contiguous(frame)
         pixels = pixels[..., None] if pixels.ndim == 2 else pixels
         engine = self._engine_for(pixels)
-        return engine, pixels, _arrays.empty_beside(pixels, engine.result_shape(pixels))
+        return engine, pixels, _arrays.empty_on_device_of(pixels, engine.result_shape(pixels))
 
     @staticmethod
     def _shaped_like(frame: Array, result: Any) -> Array:
@@ -131,15 +132,15 @@ class Filter(_Runner[_native.Filter]):
         return shaped
 
 
-class Session(_Runner[_native.Session]):
-    """Runs a model on raw tensors. Of the options it takes `precision`, `memory`, `tile` and `no_fuse`."""
+class Session(_EngineWrapper[_native.Session]):
+    """Runs a model on raw tensors. Its only options are `precision`, `memory`, `tile` and `no_fuse`."""
 
     def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
         super().__init__(_native.Session, model, device, threads, options)
 
     def run(self, inputs: Mapping[str, Array]) -> list[Array]:
-        """The outputs, in the model's order. They are on the GPU if an input is."""
-        arrays = {name: _arrays.dense(array) for name, array in inputs.items()}
+        """Runs the model, and returns its outputs in order. They are on the GPU if any input is."""
+        arrays = {name: _arrays.contiguous(array) for name, array in inputs.items()}
         on_gpu = next(filter(_arrays.is_torch, arrays.values()), None)
         with self._lock:
             engine = self._engine_for(on_gpu)
@@ -149,7 +150,7 @@ class Session(_Runner[_native.Session]):
                 self.notes = engine.notes
                 return results
             outputs = [
-                _arrays.empty_beside(on_gpu, shape, dtype) for _, dtype, shape in engine.prepare(arrays)
+                _arrays.empty_on_device_of(on_gpu, shape, dtype) for _, dtype, shape in engine.prepare(arrays)
             ]
             self.notes = engine.notes
             self._fences.append(engine.submit(arrays, outputs))
@@ -157,5 +158,5 @@ class Session(_Runner[_native.Session]):
 
 
 def load(model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> Filter:
-    """A file, its bytes, or a bundled model: "flowers", "paint" or "upscale2x"."""
+    """Returns a `Filter` for a model file, its bytes, or the bundled "flowers", "paint" or "upscale2x"."""
     return Filter(model, device=device, threads=threads, **options)

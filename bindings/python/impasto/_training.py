@@ -1,4 +1,4 @@
-"""Training, by recipe or on batches of your own."""
+"""Trains models, with a recipe or on the caller's own batches."""
 
 import enum
 import threading
@@ -13,7 +13,7 @@ from impasto._model import FilePath, ModelSource, as_model, native_options
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 
-def _chosen(choices: type[Choice], name: str) -> Choice:
+def _parse_choice(choices: type[Choice], name: str) -> Choice:
     if (choice := choices.__members__.get(name.replace("-", "_"))) is None:
         raise _native.Error(f"{name!r} is none of {', '.join(choices.__members__)}")
     return choice
@@ -31,13 +31,13 @@ def train(
     threads: int = 0,
     **options: Any,
 ) -> _native.Progress:
-    """As `impasto train`, whose options these are; `start` is its `--from`.
+    """Trains a model as `impasto train` does, with the same options. `start` stands for `--from`.
 
-    `progress` is called after each step. If it raises an exception, as Ctrl-C makes it do, the run ends with
-    a checkpoint, from which the same call resumes.
+    `progress` is called after each step. If it raises an exception, as it does on Ctrl-C, the run saves a
+    checkpoint and ends. The same call then resumes from that checkpoint.
     """
     job = _native.Job()
-    job.recipe, job.pairs = _chosen(_native.Recipe, recipe), _chosen(_native.Pairs, pairs)
+    job.recipe, job.pairs = _parse_choice(_native.Recipe, recipe), _parse_choice(_native.Pairs, pairs)
     job.data, job.output = Path(data), Path(output)
     if start is not None:
         job.start = as_model(start)._native
@@ -48,7 +48,7 @@ def train(
 
 
 class Trainer:
-    """Trains a model of one input by its first output, with Adam."""
+    """Trains a single-input model with Adam. The loss is on the first output; `rate` is the learning rate."""
 
     def __init__(
         self,
@@ -64,16 +64,16 @@ class Trainer:
         self._native = _native.Trainer(
             as_model(model)._native,
             open_device(device, threads),
-            _chosen(_native.Loss, loss),
+            _parse_choice(_native.Loss, loss),
             rate,
             [("precision", precision)],
         )
 
     def step(self, batch: Any, target: Any) -> float:
-        """Gives the loss before the step."""
-        arrays = _arrays.dense(batch), _arrays.dense(target)
+        """Runs one optimiser step, and returns the loss from before the weight update."""
+        arrays = _arrays.contiguous(batch), _arrays.contiguous(target)
         for array in arrays:
-            _arrays.wait_for(array)
+            _arrays.synchronize(array)
         with self._lock:
             return self._native.step(*arrays)
 
