@@ -1,4 +1,4 @@
-"""Times Impasto beside its peers, compares their outputs, and prints Markdown tables."""
+"""Benchmarks Impasto against other engines (its peers), compares outputs, and prints Markdown tables."""
 
 import argparse
 import json
@@ -21,8 +21,8 @@ from bench.cases import (
     noise_case,
 )
 from bench.engines import ENGINES, OURS, Setup
+from bench.harness import benchmark, precompile
 from bench.networks import NETWORKS
-from bench.race import precompile, race
 from bench.report import Report, Row, profile_table
 from bench.suites import SUITES, Suite
 
@@ -37,26 +37,40 @@ def parse_arguments() -> argparse.Namespace:
     )
     program = os.environ.get("IMPASTO_PROGRAM", Path(__file__).parents[1] / "build/release/impasto")
     parser.add_argument("suites", nargs="+", choices=SUITES, metavar="SUITE")
-    parser.add_argument("--models", nargs="+", metavar="NAME", help="only these networks or corpus models")
-    parser.add_argument("--peers", nargs="*", choices=ENGINES, metavar="NAME", help="in place of the suite's")
-    parser.add_argument("--precision", choices=BOUNDS, help="in place of the suite's")
+    parser.add_argument(
+        "--models", nargs="+", metavar="NAME", help="run only these networks or corpus models"
+    )
+    parser.add_argument(
+        "--peers",
+        nargs="*",
+        choices=ENGINES,
+        metavar="NAME",
+        help="the engines to compare with (default: the suite's)",
+    )
+    parser.add_argument("--precision", choices=BOUNDS, help="the precision (default: the suite's)")
     parser.add_argument(
         "--profile", action="store_true", help="also time Impasto's steps, and list the slowest"
     )
-    parser.add_argument("--threads", type=int, default=2, help="for every engine (default: 2)")
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each engine gets (default: 5)")
-    parser.add_argument("--runs", type=int, help="in a turn (default: the suite's)")
+    parser.add_argument("--threads", type=int, default=2, help="CPU threads for every engine (default: 2)")
+    parser.add_argument("--rounds", type=int, default=5, help="interleaved timing rounds (default: 5)")
+    parser.add_argument("--runs", type=int, help="timed runs per round (default: the suite's)")
     parser.add_argument(
-        "--program", type=Path, default=program, help="default: IMPASTO_PROGRAM, or the release build"
+        "--program",
+        type=Path,
+        default=program,
+        help="the impasto program (default: IMPASTO_PROGRAM, or the release build)",
     )
     parser.add_argument(
-        "--corpus", type=Path, default=os.environ.get("IMPASTO_CORPUS"), help="default: IMPASTO_CORPUS"
+        "--corpus",
+        type=Path,
+        default=os.environ.get("IMPASTO_CORPUS"),
+        help="the corpus folder (default: IMPASTO_CORPUS)",
     )
-    parser.add_argument("--exported", type=Path, metavar="FOLDER", help="what bench.export has written")
+    parser.add_argument("--exported", type=Path, metavar="FOLDER", help="the output folder of bench.export")
     parser.add_argument(
-        "--architectures", type=Path, metavar="FOLDER", help="what bench.architectures has written"
+        "--architectures", type=Path, metavar="FOLDER", help="the output folder of bench.architectures"
     )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write all figures here")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write all measurements to this file")
     arguments = parser.parse_args()
     if not arguments.program.is_file():
         parser.error(f"{arguments.program} is missing: build it with scripts/demo, or name it with --program")
@@ -90,15 +104,17 @@ def make_cases(suite: Suite, arguments: argparse.Namespace, folder: Path) -> lis
 
 def choose_engines(suite: Suite, wanted: list[str] | None, notes: list[str]) -> list[str]:
     chosen = [OURS]
-    for name in suite.rivals if wanted is None else wanted:
+    for name in suite.peers if wanted is None else wanted:
         engine = ENGINES[name]
         if engine.library and not util.find_spec(engine.library):
             notes.append(f"{name} is not installed.")
             continue
         chosen.append(name)
         if engine.library:
-            held = ", which cannot be held to AVX2" if suite.avx2 and engine.avx2_environment is None else ""
-            notes.append(f"{name} is version {metadata.version(engine.library)}{held}.")
+            caveat = (
+                ", which cannot be held to AVX2" if suite.avx2 and engine.avx2_environment is None else ""
+            )
+            notes.append(f"{name} is version {metadata.version(engine.library)}{caveat}.")
     return chosen
 
 
@@ -107,16 +123,16 @@ def processor() -> str:
     return found[1] if found else os.uname().machine
 
 
-def run_race(case: Case, engines: list[str], setup: Setup, rounds: int, runs: int) -> Row:
-    figures = race(case, engines, setup, rounds, runs)
-    if (used := figures[OURS]["precision"]) != setup.precision:
-        raise RuntimeError(f"this processor cannot race in {setup.precision}: Impasto ran in {used}")
-    agrees = figures[OURS]["error"] <= case.bound(setup.precision)
-    return Row(case.name, case.size, setup.threads, figures, agrees)
+def run_case(case: Case, engines: list[str], setup: Setup, rounds: int, runs: int) -> Row:
+    measurements = benchmark(case, engines, setup, rounds, runs)
+    if (used := measurements[OURS]["precision"]) != setup.precision:
+        raise RuntimeError(f"this processor cannot run in {setup.precision}: Impasto ran in {used}")
+    agrees = measurements[OURS]["error"] <= case.bound(setup.precision)
+    return Row(case.name, case.size, setup.threads, measurements, agrees)
 
 
 def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Iterator[Report]:
-    """Gives the report so far after each race, so that an interrupted suite keeps its results."""
+    """Yields the report so far after each model, so that an interrupted suite keeps its results."""
     suite = SUITES[name]
     precision = arguments.precision or suite.precision
     runs = arguments.runs or suite.runs
@@ -132,7 +148,7 @@ def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Iterato
             precompile("torch.compile", cases, setup)
         for case in cases:
             try:
-                row = run_race(case, engines, setup, arguments.rounds, runs)
+                row = run_case(case, engines, setup, arguments.rounds, runs)
             except RuntimeError as error:
                 outcome = f"{case.name} failed: {error}"
                 report.failures.append(outcome)
@@ -168,7 +184,7 @@ def main() -> None:
                     arguments.json.write_text(json.dumps(list(map(asdict, reports.values())), indent=1))
         print_report(reports[name], arguments.profile)
     if any(report.failures for report in reports.values()):
-        sys.exit("some races failed")
+        sys.exit("some benchmarks failed")
     if not all(row.agrees for report in reports.values() for row in report.rows):
         sys.exit("Impasto's result is outside its error bound")
 

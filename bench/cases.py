@@ -1,4 +1,4 @@
-"""Models with inputs to run them on, and the measure of agreement. The tests use these too."""
+"""Benchmark cases, each a model with its inputs, and the error metric. The tests use these too."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from PIL import Image
 
 Array = NDArray[Any]
 
-# The largest relative error against ONNX Runtime's fp32 result.
+# The maximum relative error against ONNX Runtime's fp32 result, for each precision.
 BOUNDS = {"fp32": 1e-4, "mixed": 1e-2, "fp16": 1e-2, "bf16": 4e-2}
 QUANTISED_BOUND = 2e-2
 
@@ -25,7 +25,7 @@ EXTRA_INPUT_VALUE = 4.0  # The corpus has one extra input: an exposure ratio fro
 @dataclass(frozen=True)
 class Case:
     model: Path
-    size: tuple[int, int]  # Width and height.
+    size: tuple[int, int]  # The picture's width and height.
     inputs: dict[str, Array]
     is_architecture: bool = False  # Whether bench.architectures has it as a PyTorch module.
 
@@ -46,7 +46,10 @@ class Case:
 
 
 def relative_error(outputs: list[Array], expected: list[Array]) -> float:
-    """The largest of ‖output - expected‖ / ‖expected‖. NaN, which passes no bound, if a shape differs."""
+    """Returns the maximum over the outputs of ‖output - expected‖ / ‖expected‖.
+
+    If a shape differs, the result is NaN, which passes no bound.
+    """
     errors = []
     for output, wanted in zip(outputs, expected, strict=True):
         exact = wanted.astype(np.float64)
@@ -56,18 +59,18 @@ def relative_error(outputs: list[Array], expected: list[Array]) -> float:
 
 
 def noise_case(model: Path, size: tuple[int, int]) -> Case:
-    """For a model that takes `input` as [1, 3, height, width] in 0..1."""
+    """Returns a case of uniform noise, for a model that takes `input` as [1, 3, height, width] in 0..1."""
     return Case(model, size, {"input": np.random.default_rng(0).random((1, 3, size[1], size[0]), np.float32)})
 
 
 def exported_case(model: Path) -> Case:
-    """Likewise, at the size that the file declares."""
+    """Returns a case of uniform noise, at the size that the model file declares."""
     *_, height, width = onnx.load(model, load_external_data=False).graph.input[0].type.tensor_type.shape.dim
     return noise_case(model, (width.dim_value, height.dim_value))
 
 
 def architecture_case(model: Path, size: tuple[int, int]) -> Case:
-    """For a file that bench.architectures has written."""
+    """Returns a case for a file that bench.architectures has written."""
     from bench.architectures import example
 
     return Case(model, size, {key: value.numpy() for key, value in example(model.stem, *size).items()}, True)
@@ -75,7 +78,7 @@ def architecture_case(model: Path, size: tuple[int, int]) -> Case:
 
 @dataclass(frozen=True)
 class Encoding:
-    """A model is fed (value in low..high - mean) / deviation."""
+    """An input normalisation: the model receives (value in low..high - mean) / deviation."""
 
     low: float
     high: float
@@ -99,7 +102,7 @@ class Encoding:
 
 
 def corpus_entries(corpus: Path) -> dict[str, dict[str, Any]]:
-    """What the manifest says of each model, by the model's name."""
+    """Returns the manifest's entry for each model, by the model's name."""
     manifest = json.loads((corpus / "manifest.json").read_text(encoding="utf-8"))
     return {Path(entry["file"]).stem: entry for entry in manifest if entry["file"].startswith("models/")}
 
@@ -109,7 +112,7 @@ def corpus_picture(corpus: Path, entry: dict[str, Any]) -> Path:
 
 
 def corpus_case(corpus: Path, entry: dict[str, Any]) -> Case:
-    """A real picture that suits the model, prepared as the manifest says."""
+    """Returns a case with a real picture that suits the model, preprocessed as the manifest says."""
     planar = entry["input_layout"] == "NCHW"
     height, width = entry["tried_at"][2:] if planar else entry["tried_at"][1:3]
     order = entry["channel_order"]

@@ -18,7 +18,7 @@ PEER_COLOURS = ["#495057", "#868e96", "#c4cad0"]
 
 
 def draw(axes: Axes, report: Report) -> None:
-    """Bars are speeds against each network's fastest peer, since the times span orders of magnitude."""
+    """Draws speeds relative to each network's fastest peer, since the times span orders of magnitude."""
     colours = dict(zip([OURS, *report.peers], [OUR_COLOUR, *PEER_COLOURS], strict=False))
     height = 0.8 / len(colours)
     for place, row in enumerate(report.rows):
@@ -42,7 +42,7 @@ def draw(axes: Axes, report: Report) -> None:
 
 
 def read_reports(files: list[Path]) -> list[Report]:
-    """A suite may have been run a model at a time, so its rows are gathered from all the files."""
+    """Merges each suite's rows from all the files, since a suite may have been run one model at a time."""
     reports: dict[str, Report] = {}
     for file in files:
         for fields in json.loads(file.read_text()):
@@ -59,9 +59,9 @@ def main() -> None:
     found = {report.suite: report for report in read_reports(arguments.results)}
     reports = [found[suite] for suite in PANELS if suite in found]
     if not reports:
-        parser.error(f"the files hold no race against peers in the suites {' or '.join(PANELS)}")
+        parser.error(f"the files hold no comparison with peers in the suites {' or '.join(PANELS)}")
 
-    # Text stays text, and the same figures give the same file.
+    # Keep text as text in the SVG, and make the file reproducible.
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "impasto", "font.size": 9})
     height = 1.5 + 0.2 * max(len(report.rows) * (1 + len(report.peers)) for report in reports)
     figure = Figure(figsize=(7.2 * len(reports), height), layout="constrained")

@@ -1,5 +1,8 @@
-"""Rewrites published models to work in each usual convention, and counts how often `impasto run` then gives
-the right picture with no options. It also times what finding the convention adds to a start."""
+"""Measures how well `impasto run` detects a model's input normalisation.
+
+It rewrites published models for each common convention, and counts how often a run with no options then gives
+the right picture. It also measures the start-up time that the detection adds.
+"""
 
 import argparse
 import os
@@ -26,7 +29,7 @@ CONVENTIONS = {
     "ImageNet": Encoding(0, 1, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
 }
 PICTURE_TASKS = ("low-light", "style transfer", "super-resolution")
-TOLERANCE = 3  # The mean difference of a right picture, in 8-bit codes.
+TOLERANCE = 3  # The maximum mean absolute error of a correct picture, in 8-bit levels.
 SIDE = 256
 
 
@@ -44,14 +47,14 @@ def range_options(encoding: Encoding) -> list[str]:
 
 
 def channels_of(port: onnx.ValueInfoProto) -> tuple[int, int]:
-    """Their number, and their axis."""
+    """Returns the number of channels and the channel axis."""
     extents = [dimension.dim_value for dimension in port.type.tensor_type.shape.dim]
     axis = 1 if extents[1] in (1, 3) else 3
     return extents[axis], axis
 
 
-def suited(encoding: Encoding, file: Path) -> Encoding:
-    """With one mean and one deviation, if the model takes luma."""
+def encoding_for_model(encoding: Encoding, file: Path) -> Encoding:
+    """Returns `encoding`, reduced to one mean and one deviation if the model takes luma."""
     if channels_of(onnx.load(file).graph.input[0])[0] > 1:
         return encoding
     return Encoding(encoding.low, encoding.high, (fmean(encoding.mean),), (fmean(encoding.deviation),))
@@ -60,8 +63,11 @@ def suited(encoding: Encoding, file: Path) -> Encoding:
 def rescaling(
     graph: onnx.GraphProto, port: onnx.ValueInfoProto, source: str, target: str, old: Encoding, new: Encoding
 ) -> list[onnx.NodeProto]:
-    """Nodes that turn a picture in one encoding into one in another. The Clip changes no value, but hides
-    the constants that follow, which would give the answer away."""
+    """Returns nodes that convert a picture from the encoding `old` to `new`.
+
+    The Clip changes no value. It hides the constants that follow from the detection, for which they would
+    give the answer away.
+    """
     channels, axis = channels_of(port)
     black, white, new_black, new_white = (
         each.apply(np.full(min(channels, 3), level)) for each in (old, new) for level in (0.0, 255.0)
@@ -80,7 +86,7 @@ def rescaling(
 
 
 def rewritten(model: Published, encoding: Encoding) -> onnx.ModelProto:
-    """The same network, as if it had been trained in this encoding."""
+    """Returns the same network, as if it had been trained with this encoding."""
     net = onnx.load(model.file)
     graph = net.graph
     inner, graph.input[0].name = graph.input[0].name, "picture"
@@ -94,12 +100,12 @@ def rewritten(model: Published, encoding: Encoding) -> onnx.ModelProto:
     return net
 
 
-class Runner:
+class DetectionBenchmark:
     def __init__(self, program: str, folder: Path) -> None:
         self.program, self.folder = program, folder
 
     def picture(self, file: Path, photo: Path, options: Sequence[str] = ()) -> Array | None:
-        """None if the run fails."""
+        """Runs the model on the photo, and returns the result, or None if the run fails."""
         small, result = self.folder / "in.png", self.folder / "out.png"
         Image.open(photo).convert("RGB").resize((SIDE, SIDE)).save(small)
         command = [self.program, "run", str(file), str(small), str(result), "--device", "cpu", *options]
@@ -108,37 +114,42 @@ class Runner:
         return np.asarray(Image.open(result), float)
 
     def error(self, model: Published, encoding: Encoding | None) -> float:
-        """Against the picture that the right options give. Without an encoding the model is as published."""
+        """Returns the mean absolute error of a run with no options, against one with the correct options.
+
+        If `encoding` is None, the model is used as published.
+        """
         file = model.file
         if encoding:
-            encoding = suited(encoding, file)
+            encoding = encoding_for_model(encoding, file)
             onnx.save(rewritten(model, encoding), file := self.folder / "model.onnx")
-        told = self.picture(file, model.photo, range_options(encoding or model.encoding))
-        found = self.picture(file, model.photo)
-        assert told is not None, f"{model.file} does not run"
-        return np.inf if found is None else float(np.abs(found - told).mean())
+        explicit = self.picture(file, model.photo, range_options(encoding or model.encoding))
+        detected = self.picture(file, model.photo)
+        assert explicit is not None, f"{model.file} does not run"
+        return np.inf if detected is None else float(np.abs(detected - explicit).mean())
 
     def added_milliseconds(self, model: Published) -> float:
-        """Times `info` against that of a copy whose ranges are stored, which leaves nothing to find."""
+        """Returns the detection time: that of `info`, minus that for a copy with stored ranges."""
 
         def seconds(file: Path) -> float:
             start = time.perf_counter()
             subprocess.run([self.program, "info", file, "--size", "1x1"], capture_output=True, check=True)
             return time.perf_counter() - start
 
-        told = self.folder / "told.onnx"
+        explicit = self.folder / "explicit.onnx"
         options = [*range_options(model.encoding), "--out-range=0..1"]
-        subprocess.run([self.program, "convert", model.file, told, *options], capture_output=True, check=True)
-        return 1000 * float(np.median([seconds(model.file) - seconds(told) for _ in range(7)]))
+        subprocess.run(
+            [self.program, "convert", model.file, explicit, *options], capture_output=True, check=True
+        )
+        return 1000 * float(np.median([seconds(model.file) - seconds(explicit) for _ in range(7)]))
 
 
 def report(program: str, models: Sequence[Published], is_timed: bool = True) -> str:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        runner = Runner(program, Path(folder))
-        errors = np.array([[runner.error(m, e) for e in (None, *CONVENTIONS.values())] for m in models])
+        benchmark = DetectionBenchmark(program, Path(folder))
+        errors = np.array([[benchmark.error(m, e) for e in (None, *CONVENTIONS.values())] for m in models])
         for model, own in zip(models, errors, strict=True):
-            added = f"{runner.added_milliseconds(model):.0f}" if is_timed else "-"
+            added = f"{benchmark.added_milliseconds(model):.0f}" if is_timed else "-"
             rows.append([model.file.stem, *(f"{error:.1f}" for error in own), added])
     rows.append(["right", *(f"{count} of {len(models)}" for count in (errors <= TOLERANCE).sum(0)), ""])
     return markdown(["mean error in codes", "as published", *CONVENTIONS, "added ms"], rows)

@@ -15,12 +15,12 @@ import numpy as np
 
 from bench.cases import Array, Case
 
-Figures = dict[str, Any]  # At least "median_ms".
+Measurements = dict[str, Any]  # Every engine reports at least "median_ms".
 
 
 @dataclass(frozen=True)
 class Setup:
-    """What all engines in a race are held to."""
+    """The settings that all engines in a comparison share."""
 
     program: Path
     device: str
@@ -31,10 +31,11 @@ class Setup:
 
 
 class Engine(ABC):
-    """A model made ready to run on one case's inputs."""
+    """A model that is loaded and ready to run on one case's inputs."""
 
-    library: ClassVar[str | None] = None  # The Python package that it needs.
-    avx2_environment: ClassVar[dict[str, str] | None] = None  # None where nothing holds it to AVX2.
+    library: ClassVar[str | None] = None  # The Python package that the engine needs.
+    # The environment variables that restrict the engine to AVX2, or None if it has none.
+    avx2_environment: ClassVar[dict[str, str] | None] = None
 
     @abstractmethod
     def __init__(self, case: Case, setup: Setup) -> None: ...
@@ -43,10 +44,10 @@ class Engine(ABC):
     def outputs(self) -> list[Array]: ...
 
     def run(self) -> None:
-        """One frame, without converting its results."""
+        """Runs one frame, without converting its results."""
         self.outputs()
 
-    def time(self, runs: int) -> Figures:
+    def time(self, runs: int) -> Measurements:
         self.run()  # Wakes the threads and fills the caches, as Impasto's own warm-up does.
         times = []
         for _ in range(runs):
@@ -78,7 +79,7 @@ class Impasto(Engine):
             yield f"{name}={folder}/{index}.npy"
 
     def bench_options(self, folder: str) -> list[str]:
-        """The case's inputs: the program's own noise may lie far outside a model's range, and overflow."""
+        """Passes the case's inputs, since the program's own noise may be far out of range and overflow."""
         return [f"--set={assignment}" for assignment in self.saved_inputs(folder)]
 
     def outputs(self) -> list[Array]:
@@ -87,7 +88,7 @@ class Impasto(Engine):
             self.call("eval", *self.saved_inputs(folder), "--out", results)
             return [np.load(file) for file in sorted(results.iterdir(), key=lambda file: int(file.stem))]
 
-    def time(self, runs: int) -> Figures:
+    def time(self, runs: int) -> Measurements:
         options = ["--size", "{}x{}".format(*self.case.size), "--runs", runs]
         if self.setup.profile:
             options.append("--profile")
@@ -96,7 +97,7 @@ class Impasto(Engine):
 
 
 class ImpastoHostFrames(Impasto):
-    """From an 8-bit frame in host memory to another, with the copies overlapped."""
+    """Times Impasto on 8-bit frames from host memory to host memory, with the copies overlapped."""
 
     def bench_options(self, folder: str) -> list[str]:
         return ["--host"]
@@ -112,7 +113,7 @@ class OnnxRuntime(Engine):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = setup.threads
         options.log_severity_level = 3
-        for declared in onnx.load(case.model).graph.input:  # Known sizes let it fold and plan more.
+        for declared in onnx.load(case.model).graph.input:  # Static shapes let it fold and plan more.
             for axis, extent in enumerate(declared.type.tensor_type.shape.dim):
                 if extent.dim_param:
                     options.add_free_dimension_override_by_name(
@@ -139,7 +140,7 @@ class OpenVino(Engine):
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": setup.threads,
             "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[setup.precision],
-            "ENABLE_HYPER_THREADING": True,  # Or it may use fewer threads than the others.
+            "ENABLE_HYPER_THREADING": True,  # Otherwise it may use fewer threads than the others.
         }
         self.request = core.compile_model(model, "CPU", config).create_infer_request()
         self.inputs = case.inputs
@@ -180,7 +181,7 @@ class Ncnn(Engine):
 
 
 class PyTorch(Engine):
-    """Channels last. On a GPU it is replayed as a CUDA graph, with cuDNN's fastest kernels."""
+    """Eager PyTorch, channels last. On a GPU it replays a CUDA graph, with cuDNN's autotuned kernels."""
 
     library = "torch"
     compiled = False
@@ -195,7 +196,7 @@ class PyTorch(Engine):
         torch.backends.cudnn.benchmark = True
         dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[setup.precision]
         if case.is_architecture:
-            from bench.architectures import ARCHITECTURES, deployed, make_masks_once
+            from bench.architectures import ARCHITECTURES, cache_masks, deployed
 
             # These modules make float32 grids and masks of their own, so autocast chooses the types.
             torch.set_autocast_enabled(setup.device, dtype != torch.float32)
@@ -209,7 +210,7 @@ class PyTorch(Engine):
         tensors = (torch.tensor(array).to(setup.device, dtype) for array in case.inputs.values())
         self.inputs = [t.contiguous(memory_format=layout) if t.ndim == 4 else t for t in tensors]
         if case.is_architecture:
-            make_masks_once(net, self.inputs)
+            cache_masks(net, self.inputs)
         self.net = torch.compile(net, options={"freezing": True}) if self.compiled else net
         self.is_on_gpu = self.inputs[0].is_cuda
         self.graph = self.capture() if self.is_on_gpu else None
@@ -249,10 +250,10 @@ class PyTorch(Engine):
         torch.cuda.synchronize()
         return float(start.elapsed_time(end))
 
-    def time(self, runs: int) -> Figures:
+    def time(self, runs: int) -> Measurements:
         if not self.is_on_gpu:
             return super().time(runs)
-        warm = time.perf_counter() + 0.2  # As long as Impasto gives the GPU to raise its clocks.
+        warm = time.perf_counter() + 0.2  # Warm up as long as Impasto does, so the GPU raises its clocks.
         while time.perf_counter() < warm:
             self.time_replay()
         return {"median_ms": statistics.median(self.time_replay() for _ in range(runs))}

@@ -15,7 +15,7 @@ import transformers
 class Export:
     kind: str  # The model's class in `transformers`.
     published: str | None = None
-    config: dict[str, object] = field(default_factory=dict)  # Where it differs from the class's defaults.
+    config: dict[str, object] = field(default_factory=dict)  # Overrides of the class's default configuration.
     side: int = 224
 
     def load(self, random: bool) -> torch.nn.Module:
@@ -43,7 +43,7 @@ MODELS = {
 
 
 class FirstOutput(torch.nn.Module):  # type: ignore[misc]
-    """Gives a model's picture or its last feature map alone."""
+    """Wraps a model to return only its first output: the picture or the last feature map."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Times engines in turns. Each has a process of its own, which is stopped while another is timed."""
+"""Times engines in interleaved rounds. Each has its own process, and on the CPU idle ones are suspended."""
 
 import importlib
 import multiprocessing
@@ -12,17 +12,18 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from bench.cases import Case, relative_error
-from bench.engines import ENGINES, Figures, Setup
+from bench.engines import ENGINES, Measurements, Setup
 
 
 def serve(name: str, setup: Setup, connection: Connection) -> None:
     kind = ENGINES[name]
     if setup.avx2:
         os.environ.update(kind.avx2_environment or {})
-    if kind.library == "openvino":  # Its converter reports its use once imported, so that import is failed.
+    # OpenVINO's converter sends telemetry when it is imported, so that import is blocked.
+    if kind.library == "openvino":
         sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     try:
-        if kind.library:  # Slow, so done while the other engines get ready.
+        if kind.library:  # The import is slow, so it overlaps with the other engines' start-up.
             importlib.import_module(kind.library)
         engine = kind(connection.recv(), setup)
         connection.send(engine.outputs())
@@ -33,16 +34,16 @@ def serve(name: str, setup: Setup, connection: Connection) -> None:
 
 
 class Worker:
-    """Is sent a case and answers with its outputs; then is sent numbers of runs and answers with figures."""
+    """An engine's process. It answers a case with its outputs, and then each run count with measurements."""
 
     def __init__(self, name: str, setup: Setup) -> None:
         self.name = name
-        self.pauses = setup.device == "cpu"  # A pool's threads go on spinning after a frame.
+        self.pauses = setup.device == "cpu"  # A thread pool keeps spinning after a frame.
         context = multiprocessing.get_context("spawn")
-        self.connection, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(name, setup, theirs))
+        self.connection, child_end = context.Pipe()
+        self.process = context.Process(target=serve, args=(name, setup, child_end))
         self.process.start()
-        theirs.close()
+        child_end.close()
 
     def signal(self, number: signal.Signals) -> None:
         if self.pauses and self.process.pid is not None:
@@ -73,30 +74,32 @@ class Worker:
 
 
 def precompile(name: str, cases: list[Case], setup: Setup) -> None:
-    """Fills a compiler's cache on disk, for all cases at once.
+    """Fills a compiler's disk cache, for all cases in parallel.
 
-    These processes are thrown away: while they shared the GPU, cuDNN may have chosen the wrong kernels.
+    These processes are then discarded, since cuDNN's autotuning is unreliable while they share the GPU.
     """
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(Worker(name, setup))) for _ in cases]
         for worker, case in zip(workers, cases, strict=True):
             worker.send(case)
         for worker in workers:
-            with suppress(RuntimeError):  # The race meets the same failure, and reports it.
+            with suppress(RuntimeError):  # The benchmark hits the same failure, and reports it.
                 worker.receive()
 
 
-def medians(rounds: list[Figures]) -> Figures:
-    """Each time's median over the rounds; the other figures do not change."""
+def medians(rounds: list[Measurements]) -> Measurements:
+    """Returns each time's median over the rounds. The other values are the same in every round."""
     times = [key for key, value in rounds[0].items() if key.endswith("_ms") and value is not None]
-    return rounds[0] | {key: statistics.median(figures[key] for figures in rounds) for key in times}
+    return rounds[0] | {key: statistics.median(measurements[key] for measurements in rounds) for key in times}
 
 
-def race(case: Case, names: Iterable[str], setup: Setup, rounds: int, runs: int) -> dict[str, Figures]:
-    """Each engine's figures, with its "error" against ONNX Runtime's fp32 result."""
+def benchmark(
+    case: Case, names: Iterable[str], setup: Setup, rounds: int, runs: int
+) -> dict[str, Measurements]:
+    """Returns each engine's measurements, with its "error" against ONNX Runtime's fp32 result."""
     with ExitStack() as stack:
         workers = {name: stack.enter_context(closing(Worker(name, setup))) for name in names}
         expected = case.expected()
         errors = {name: relative_error(worker.ask(case), expected) for name, worker in workers.items()}
-        turns = [{name: worker.ask(runs) for name, worker in workers.items()} for _ in range(rounds)]
-    return {name: medians([turn[name] for turn in turns]) | {"error": errors[name]} for name in workers}
+        results = [{name: worker.ask(runs) for name, worker in workers.items()} for _ in range(rounds)]
+    return {name: medians([result[name] for result in results]) | {"error": errors[name]} for name in workers}

@@ -10,7 +10,8 @@ from onnx import helper, numpy_helper
 
 from bench.cases import Array
 
-FLOAT32_TAG = np.zeros(1, np.float32)  # Precedes a filter, to tell its element type.
+# This tag precedes a convolution's weights, and gives their element type.
+FLOAT32_TAG = np.zeros(1, np.float32)
 BINARY_OPERATIONS = ["Add", "Sub", "Mul"]
 
 # Operators whose attributes are the same in all the reference networks. ncnn numbers its parameters.
@@ -43,12 +44,12 @@ def translate(node: onnx.NodeProto, constants: list[Array]) -> Layer:
     attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
     match node.op_type:
         case "Conv" | "ConvTranspose":
-            taps, bias = constants
-            window = {1: taps.shape[2], 3: attributes["strides"][0], 4: attributes["pads"][0]}
-            parameters = {0: bias.size, **window, 5: 1, 6: taps.size}
+            weights, bias = constants
+            window = {1: weights.shape[2], 3: attributes["strides"][0], 4: attributes["pads"][0]}
+            parameters = {0: bias.size, **window, 5: 1, 6: weights.size}
             if node.op_type == "Conv":
-                return Layer("Convolution", parameters, [FLOAT32_TAG, taps, bias])
-            return Layer("Deconvolution", parameters, [FLOAT32_TAG, taps.swapaxes(0, 1), bias])
+                return Layer("Convolution", parameters, [FLOAT32_TAG, weights, bias])
+            return Layer("Deconvolution", parameters, [FLOAT32_TAG, weights.swapaxes(0, 1), bias])
         case "InstanceNormalization":
             return Layer("InstanceNorm", {0: constants[0].size, 1: attributes["epsilon"], 2: 1}, constants)
         case "Pad":
@@ -62,16 +63,16 @@ def translate(node: onnx.NodeProto, constants: list[Array]) -> Layer:
 
 
 def with_splits(layers: list[Layer]) -> list[Layer]:
-    """In ncnn each blob has one reader."""
-    readers = Counter(name for layer in layers for name in layer.inputs)
+    """Inserts Split layers, since each blob in ncnn has only one consumer."""
+    consumers = Counter(name for layer in layers for name in layer.inputs)
     copies: dict[str, list[str]] = {}
     result = []
     for layer in layers:
         layer.inputs = [copies[name].pop() if name in copies else name for name in layer.inputs]
         result.append(layer)
         name = layer.outputs[0]
-        if readers[name] > 1:
-            copies[name] = [f"{name}_{index}" for index in range(readers[name])]
+        if consumers[name] > 1:
+            copies[name] = [f"{name}_{index}" for index in range(consumers[name])]
             result.append(Layer("Split", inputs=[name], outputs=list(copies[name])))
     return result
 

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
 
-class Net:
+class GraphBuilder:
     """A graph under construction. Each method adds to it, and returns the name of the new value."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Net:
         scale, offset = self.normal(channels, 0.05, 1.0), self.normal(channels, 0.05)
         return self.op("InstanceNormalization", x, scale, offset, epsilon=1e-5)
 
-    def double(self, x: str) -> str:
+    def upsample(self, x: str) -> str:
         scales = self.const([1, 1, 2, 2])
         return self.op(
             "Resize",
@@ -76,7 +76,7 @@ class Net:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
 
-def pix2pix(n: Net) -> None:
+def pix2pix(n: GraphBuilder) -> None:
     """The 8-level U-Net generator of Isola et al., 54 M weights, 256 x 256."""
     widths = [64, 128, 256, 512, 512, 512, 512, 512]
     x = n.op("Sub", n.op("Mul", "input", n.const(2.0)), n.const(1.0))
@@ -92,7 +92,7 @@ def pix2pix(n: Net) -> None:
     n.op("Add", n.op("Mul", x, n.const(0.5)), n.const(0.5))
 
 
-def style(n: Net) -> None:
+def style(n: GraphBuilder) -> None:
     """The style-transfer network of Johnson et al.: reflect padding, instance norm, 5 residual blocks."""
 
     def conv(x: str, cin: int, cout: int, k: int, stride: int = 1) -> str:
@@ -105,21 +105,21 @@ def style(n: Net) -> None:
     x = block(block(block("input", 3, 32, 9), 32, 64, 3, 2), 64, 128, 3, 2)
     for _ in range(5):
         x = n.op("Add", n.norm(conv(block(x, 128, 128, 3), 128, 128, 3), 128), x)
-    x = block(n.double(block(n.double(x), 128, 64, 3)), 64, 32, 3)
+    x = block(n.upsample(block(n.upsample(x), 128, 64, 3)), 64, 32, 3)
     conv(x, 32, 3, 9)
 
 
-def upscale(n: Net) -> None:
-    """The compact Real-ESRGAN shape: 16 inner 3 x 3 convolutions of 64 channels, PReLU, pixel shuffle, 2x."""
+def upscale(n: GraphBuilder) -> None:
+    """A compact Real-ESRGAN: 16 inner 3 x 3 convolutions of 64 channels, PReLU, pixel shuffle, 2x."""
     x, channels = "input", 3
     for _ in range(17):
         x = n.op("PRelu", n.conv(x, channels, 64, 3, 1, 1, gain=1.9), n.normal((64, 1, 1), 0.05, 0.2))
         channels = 64
     x = n.op("DepthToSpace", n.conv(x, 64, 12, 3, 1, 1, gain=0.5), blocksize=2, mode="CRD")
-    n.op("Add", x, n.double("input"))
+    n.op("Add", x, n.upsample("input"))
 
 
-def denoise(n: Net) -> None:
+def denoise(n: GraphBuilder) -> None:
     """A 3 x 3 U-Net with pooling, of the size that render denoisers use. Sides are multiples of 16."""
 
     def conv(x: str, cin: int, cout: int) -> str:
@@ -134,20 +134,20 @@ def denoise(n: Net) -> None:
     x, channels = conv(conv(x, 80, 96), 96, 96), 96
     for first, second in ((112, 112), (96, 96), (64, 64), (64, 32)):
         skip, skip_channels = skips.pop()
-        x = n.op("Concat", n.double(x), skip, axis=1)
+        x = n.op("Concat", n.upsample(x), skip, axis=1)
         x, channels = conv(conv(x, channels + skip_channels, first), first, second), second
     n.conv(x, 32, 3, 3, 1, 1)
 
 
 @dataclass(frozen=True)
 class Network:
-    build: Callable[[Net], None]
-    cpu_size: tuple[int, int]  # The width and height at which it is timed.
+    build: Callable[[GraphBuilder], None]
+    cpu_size: tuple[int, int]  # The width and height at which the network is timed.
     gpu_size: tuple[int, int]
     declared_size: tuple[int | str, int | str] = ("height", "width")
 
     def write(self, folder: Path) -> Path:
-        net = Net()
+        net = GraphBuilder()
         self.build(net)
         folder.mkdir(parents=True, exist_ok=True)
         file = folder / f"{self.build.__name__}.onnx"

@@ -1,4 +1,4 @@
-"""Times `impasto run` on ever larger photos under a memory limit, and gives its peak memory."""
+"""Times `impasto run` on photos of increasing size under a memory limit, and reports its peak memory."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ KILOBYTES_IN_A_MEGABYTE = 1024
 
 
 def measure(command: list[str]) -> tuple[float, float]:
-    """The seconds that a command takes, and its peak resident memory in MB."""
+    """Runs a command, and returns its time in seconds and its peak resident memory in MB."""
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status != 0:
@@ -26,7 +26,7 @@ def measure(command: list[str]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser("python3 -m bench.photos", description=__doc__)
     program = os.environ.get("IMPASTO_PROGRAM", Path(__file__).parents[1] / "build/release/impasto")
-    parser.add_argument("photo", type=Path, help="is resized to each size")
+    parser.add_argument("photo", type=Path, help="the photo, which is resized to each size")
     parser.add_argument("--program", default=str(program))
     parser.add_argument("--model", default="upscale2x")
     parser.add_argument("--device", default="cpu")

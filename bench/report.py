@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from bench.engines import ENGINES, OURS, Figures
+from bench.engines import ENGINES, OURS, Measurements
 
 MEGABYTE = 1 << 20
 SLOWEST_STEPS = 3
@@ -16,8 +16,8 @@ class Row:
     name: str
     size: tuple[int, int]
     threads: int
-    engines: dict[str, Figures]
-    agrees: bool  # Whether Impasto's result is within its bound.
+    engines: dict[str, Measurements]
+    agrees: bool  # Whether Impasto's result is within its error bound.
 
     def ms(self, engine: str) -> float:
         return float(self.engines[engine]["median_ms"])
@@ -30,7 +30,7 @@ class Report:
     hardware: str
     notes: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)  # One line for each race that gave no row.
+    failures: list[str] = field(default_factory=list)  # One line for each model whose benchmark failed.
 
     @property
     def engines(self) -> list[str]:
@@ -51,7 +51,7 @@ def milliseconds(value: float | None) -> str:
 
 
 def speed_table(report: Report) -> str:
-    """Times in ms, and how many times as fast Impasto is."""
+    """Returns a table of times in ms, and of Impasto's speed-up over each peer."""
 
     def ratio_to(peers: list[str]) -> Callable[[Row], float]:
         return lambda row: min(map(row.ms, peers)) / row.ms(OURS)
@@ -82,7 +82,7 @@ def speed_table(report: Report) -> str:
 
 
 def start_table(report: Report) -> str:
-    """What Impasto takes before its first frame, and its memory."""
+    """Returns a table of Impasto's start-up times and memory use."""
     lines = []
     for row in report.rows:
         ours = row.engines[OURS]
@@ -102,7 +102,7 @@ def start_table(report: Report) -> str:
 
 
 def profile_table(report: Report) -> str:
-    """Each model's slowest steps."""
+    """Returns a table of each model's slowest steps."""
     lines = []
     for row in report.rows:
         steps = row.engines[OURS]["steps"]
@@ -117,7 +117,7 @@ def profile_table(report: Report) -> str:
 
 
 def scaling_table(report: Report) -> str:
-    """Times in ms, and the speed-up over the fewest threads."""
+    """Returns a table of times in ms, and of the speed-up over the lowest thread count."""
     counts = sorted({row.threads for row in report.rows})
     lines = []
     for name in dict.fromkeys(row.name for row in report.rows):

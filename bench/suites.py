@@ -1,4 +1,4 @@
-"""What is raced against what."""
+"""The benchmark suites: which models, engines, device and precision each one compares."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -32,14 +32,15 @@ CPU_SIZES = {"nafnet": (320, 192), "omnisr": (128, 128), "realplksr": (128, 128)
 @dataclass(frozen=True)
 class Suite:
     title: str
-    rivals: tuple[str, ...]  # The engines beside Impasto.
+    peers: tuple[str, ...]  # The engines that Impasto is compared with.
     device: str = "cpu"
     precision: str = "fp32"
-    runs: int = 5  # Frames in an engine's turn.
+    runs: int = 5  # The number of timed runs for each engine in each round.
     models: Literal["reference", "corpus", "exported", "architectures"] = "reference"
-    sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # Of the architectures that it has.
+    # The suite's architectures, each with its width and height.
+    sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     avx2: bool = False
-    thread_counts: tuple[int, ...] = ()  # In place of the caller's one.
+    thread_counts: tuple[int, ...] = ()  # The thread counts to sweep, in place of --threads.
     tables: tuple[Callable[[Report], str], ...] = (speed_table,)
 
 
@@ -90,6 +91,6 @@ SUITES = {
         tables=(speed_table, start_table),
     ),
     "gpu-exported": Suite("Exported from PyTorch, GPU, fp16", (), "cuda", "fp16", runs=60, models="exported"),
-    # A run from host to host is many frames, so few runs are enough.
+    # Each host-to-host run averages many frames, so few runs are enough.
     "gpu-host": Suite("GPU, fp16, with 8-bit frames from host to host", ("impasto-host",), "cuda", "fp16"),
 }

@@ -18,7 +18,7 @@ from bench.report import markdown, milliseconds
 
 
 def volumes(side: int) -> dict[str, Any]:
-    """Their surfaces keep off the border, where only Impasto would close them."""
+    """Returns test volumes whose surfaces avoid the border, where only Impasto would close them."""
     z, y, x = np.ogrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j, -1 : 1 : side * 1j]
     ball = 0.95 - np.sqrt(x * x + y * y + z * z)
     gyroid = sum(np.sin(25 * a) * np.cos(25 * b) for a, b in ((x, y), (y, z), (z, x)))
@@ -33,8 +33,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=Path("build/release/time_scenes"))
     parser.add_argument("--side", type=int, default=256)
-    parser.add_argument("--threads", type=int, default=1, help="scikit-image has one")
-    parser.add_argument("--rounds", type=int, default=5, help="turns that each engine gets")
+    parser.add_argument("--threads", type=int, default=1, help="Impasto's threads; scikit-image uses one")
+    parser.add_argument("--rounds", type=int, default=5, help="interleaved timing rounds")
     arguments = parser.parse_args()
     rows = []
     for name, volume in volumes(arguments.side).items():

@@ -1,4 +1,4 @@
-"""Turns a reference network's ONNX graph into a PyTorch module, so that PyTorch can stand as a peer."""
+"""Converts a reference network's ONNX graph to a PyTorch module, so that PyTorch can be benchmarked."""
 
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,8 @@ def native_norm(x: torch.Tensor, scale: torch.Tensor, offset: torch.Tensor) -> t
     return functional.instance_norm(x, weight=scale, bias=offset)
 
 
-def written_out_norm(x: torch.Tensor, scale: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:
-    """The form that torch.compile fuses and keeps channels last."""
+def decomposed_norm(x: torch.Tensor, scale: torch.Tensor, offset: torch.Tensor) -> torch.Tensor:
+    """Computes an instance norm in the form that torch.compile fuses and keeps channels last."""
     var, mean = torch.var_mean(x.float(), (2, 3), correction=0, keepdim=True)
     return ((x - mean) * torch.rsqrt(var + 1e-5) * scale[:, None, None] + offset[:, None, None]).to(x.dtype)
 
@@ -39,9 +39,9 @@ def load(file: Path, device: str, dtype: torch.dtype, for_compiler: bool) -> tor
     def value(name: str) -> torch.fx.Node:
         if name not in values:
             tensor = torch.tensor(arrays[name]).to(device, dtype)
-            is_filter = tensor.dim() == 4
+            is_conv_weight = tensor.dim() == 4
             root.register_buffer(
-                name, tensor.contiguous(memory_format=torch.channels_last) if is_filter else tensor
+                name, tensor.contiguous(memory_format=torch.channels_last) if is_conv_weight else tensor
             )
             values[name] = fx.get_attr(name)
         return values[name]
@@ -57,7 +57,7 @@ def load(file: Path, device: str, dtype: torch.dtype, for_compiler: bool) -> tor
                     attributes["pads"][0],
                 )
             case "InstanceNormalization":
-                return written_out_norm if for_compiler else native_norm, tuple(map(value, node.input))
+                return decomposed_norm if for_compiler else native_norm, tuple(map(value, node.input))
             case "Pad":
                 return functional.pad, (value(node.input[0]), (int(arrays[node.input[1]][2]),) * 4, "reflect")
             case "PRelu":

@@ -1,4 +1,4 @@
-"""The recipes' steps in eager PyTorch, from the networks and the settings that `time_training` leaves."""
+"""The recipes' training steps in eager PyTorch, from the networks and settings that `time_training` gives."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,10 @@ from torch.nn import functional
 
 
 def instance_norm(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
-    """Adam would take whole steps along the rounding errors of a lone pixel, which is its own mean."""
+    """Computes an instance norm, and gives a 1x1 map exact zero gradients for its input and scale.
+
+    A single pixel equals its own mean, so those would be rounding errors, which Adam scales up to full steps.
+    """
     if x.shape[2:] == (1, 1):
         return x * (0 * scale)[:, None, None] + bias[:, None, None]
     return torch.group_norm(x, x.shape[1], scale, bias, 1e-5)
@@ -30,7 +33,7 @@ PLAIN_CALLS: dict[str, Any] = {
     "PRelu": lambda x, slopes: torch.prelu(x, slopes.flatten()),
     "Relu": torch.relu,
     "Resize": lambda x, _: functional.interpolate(x, scale_factor=2, mode="bilinear"),
-    "Softmax": lambda x: x,  # The loss takes scores.
+    "Softmax": lambda x: x,  # The loss takes logits.
     "Sub": torch.sub,
     "Tanh": torch.tanh,
 }
@@ -45,7 +48,7 @@ def call_for(node: onnx.NodeProto) -> Any:
     return lambda x, weights, bias=None: convolve(x, weights, bias, stride, padding)
 
 
-def placed(array: Any, device: str, layout: torch.memory_format) -> torch.Tensor:
+def to_device(array: Any, device: str, layout: torch.memory_format) -> torch.Tensor:
     tensor = torch.tensor(array, device=device)
     return tensor.contiguous(memory_format=layout) if tensor.dim() == 4 else tensor
 
@@ -54,7 +57,7 @@ class Network:
     def __init__(self, file: Path, learned: list[str], device: str, layout: torch.memory_format) -> None:
         graph = onnx.load(file).graph
         self.constants = {
-            weight.name: placed(numpy_helper.to_array(weight), device, layout).requires_grad_(
+            weight.name: to_device(numpy_helper.to_array(weight), device, layout).requires_grad_(
                 weight.name in learned
             )
             for weight in graph.initializer
@@ -71,7 +74,7 @@ class Network:
         return values["output"]
 
 
-class Peer:
+class TorchTrainer:
     def __init__(
         self, folder: Path, settings: dict[str, Any], device: str, precision: str, layout: torch.memory_format
     ) -> None:
@@ -88,12 +91,12 @@ class Peer:
         ]
         self.optimizer = torch.optim.Adam(self.weights, settings["rate"], settings["betas"], fused=True)
         self.loss_weight = settings["loss_weight"]
-        self.halves = torch.autocast(device, torch.float16, enabled=precision == "fp16")
+        self.autocast = torch.autocast(device, torch.float16, enabled=precision == "fp16")
         self.scaler = torch.amp.GradScaler(device, 4096, enabled=precision == "fp16")
 
     def step(self, x: torch.Tensor, target: torch.Tensor) -> list[torch.Tensor]:
         self.optimizer.zero_grad()
-        with self.halves:
+        with self.autocast:
             output = self.model(x)
             losses = [
                 (functional.l1_loss if target.is_floating_point() else functional.cross_entropy)(
@@ -101,9 +104,9 @@ class Peer:
                 )
             ]
             if self.critic:
-                made, real = (self.critic(torch.cat([x, picture], 1)) for picture in (output, target))
-                losses.append(functional.softplus(-made).mean())
-                losses.append(functional.softplus(-real).mean() + functional.softplus(made).mean())
+                fake, real = (self.critic(torch.cat([x, picture], 1)) for picture in (output, target))
+                losses.append(functional.softplus(-fake).mean())
+                losses.append(functional.softplus(-real).mean() + functional.softplus(fake).mean())
         if self.critic:
             total = losses[0] * self.loss_weight + losses[1]
             self.scaler.scale(total).backward(inputs=self.model.weights, retain_graph=True)

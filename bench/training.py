@@ -1,4 +1,4 @@
-"""Holds ten steps of each recipe against eager PyTorch's from the same start, and times both."""
+"""Compares ten steps of each recipe with eager PyTorch from the same initial weights, and times both."""
 
 import argparse
 import json
@@ -18,7 +18,7 @@ from onnx import numpy_helper
 from PIL import Image
 
 from bench.report import markdown, milliseconds
-from bench.torch_training import Peer, placed
+from bench.torch_training import TorchTrainer, to_device
 
 RECIPES = ("classify", "upscale", "pix2pix")
 ROUND_SECONDS = 0.4
@@ -31,32 +31,32 @@ class Setup:
     device: str = "cpu"
     precision: str = "fp32"
     threads: int = 2
-    batch: int = 0  # The recipe's own.
+    batch: int = 0  # 0 selects the recipe's default.
 
 
-class Course(NamedTuple):
-    gradients: Any  # Of the first step.
+class Trajectory(NamedTuple):
+    gradients: Any  # The gradients of the first step.
     losses: Any
-    weights: Any  # After the last.
+    weights: Any  # The weights after the last step.
 
 
 class Errors(NamedTuple):
     gradients: float
-    losses: float  # The largest.
-    weights: float  # Against how far they moved.
-    own_weights: float  # Between PyTorch's two layouts: what rounding alone makes of ten steps.
+    losses: float  # The maximum relative error of any loss.
+    weights: float  # The weights' error, relative to how far they moved.
+    own_weights: float  # The same error between PyTorch's two layouts, which is due to rounding alone.
 
 
-def joined(arrays: Iterable[Any]) -> Any:
+def flatten_all(arrays: Iterable[Any]) -> Any:
     return np.concatenate([np.asarray(array).ravel() for array in arrays])
 
 
-def relative(ours: Any, theirs: Any) -> float:
+def relative_error(ours: Any, theirs: Any) -> float:
     return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
 
 
 def write_pictures(folder: Path, recipe: str) -> None:
-    """Smooth noise: small and grey in ten classes, or large and coloured."""
+    """Writes smooth noise in ten folders: small grey pictures for classify, and else large colour ones."""
     random = np.random.default_rng(0)
     count, side, shape = (200, 28, (7, 7)) if recipe == "classify" else (10, 288, (36, 36, 3))
     for index in range(count):
@@ -66,7 +66,7 @@ def write_pictures(folder: Path, recipe: str) -> None:
 
 
 class Race:
-    """One recipe in both trainers. Ours has taken its ten steps once this is made."""
+    """Runs one recipe in both trainers. Impasto has taken its ten steps once the constructor returns."""
 
     def __init__(self, recipe: str, setup: Setup, folder: Path) -> None:
         self.setup, self.folder = setup, folder
@@ -84,52 +84,52 @@ class Race:
         self.ours = subprocess.Popen(
             list(map(str, words)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
-        self.settings = self.answer()
+        self.settings = self.read_reply()
         torch.set_num_threads(setup.threads)
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.allow_tf32 = False
 
-    def answer(self) -> Any:
+    def read_reply(self) -> Any:
         assert self.ours.stdout
         return json.loads(self.ours.stdout.readline())
 
-    def peer(self, layout: torch.memory_format) -> Peer:
-        return Peer(self.folder, self.settings, self.setup.device, self.setup.precision, layout)
+    def peer(self, layout: torch.memory_format) -> TorchTrainer:
+        return TorchTrainer(self.folder, self.settings, self.setup.device, self.setup.precision, layout)
 
     def batch(self, step: int, layout: torch.memory_format) -> Batch:
         x, target = (
-            placed(np.load(self.folder / f"{name}{step}.npy"), self.setup.device, layout)
+            to_device(np.load(self.folder / f"{name}{step}.npy"), self.setup.device, layout)
             for name in ("input", "target")
         )
         return x, target
 
-    def follow(self, layout: torch.memory_format) -> Course:
+    def run_peer(self, layout: torch.memory_format) -> Trajectory:
         peer = self.peer(layout)
         losses = [peer.step(*self.batch(0, layout))]
-        gradients = joined(weight.grad.cpu() for weight in peer.weights)
+        gradients = flatten_all(weight.grad.cpu() for weight in peer.weights)
         losses += [peer.step(*self.batch(step, layout)) for step in range(1, 10)]
-        weights = joined(weight.detach().cpu() for weight in peer.model.constants.values())
-        return Course(gradients, np.array([[loss.item() for loss in row] for row in losses]), weights)
+        weights = flatten_all(weight.detach().cpu() for weight in peer.model.constants.values())
+        return Trajectory(gradients, np.array([[loss.item() for loss in row] for row in losses]), weights)
 
     def errors(self) -> Errors:
-        theirs, twin = self.follow(torch.contiguous_format), self.follow(torch.channels_last)
+        theirs, channels_last_run = self.run_peer(torch.contiguous_format), self.run_peer(torch.channels_last)
         start, end = (
-            joined(map(numpy_helper.to_array, onnx.load(self.folder / name).graph.initializer))
+            flatten_all(map(numpy_helper.to_array, onnx.load(self.folder / name).graph.initializer))
             for name in ("start.onnx", "end.onnx")
         )
         losses = np.array(self.settings["losses"])[:, : theirs.losses.shape[1]]
         return Errors(
-            relative(np.load(self.folder / "gradients.npy"), theirs.gradients),
+            relative_error(np.load(self.folder / "gradients.npy"), theirs.gradients),
             float(np.abs(losses / theirs.losses - 1).max()),
-            relative(end - start, theirs.weights - start),
-            relative(twin.weights - start, theirs.weights - start),
+            relative_error(end - start, theirs.weights - start),
+            relative_error(channels_last_run.weights - start, theirs.weights - start),
         )
 
     def time_ours(self, steps: int) -> float:
         print(steps, file=self.ours.stdin, flush=True)
-        return float(self.answer())
+        return float(self.read_reply())
 
-    def time_peer(self, peer: Peer, batch: Batch, steps: int) -> float:
+    def time_peer(self, peer: TorchTrainer, batch: Batch, steps: int) -> float:
         start = time.perf_counter()
         for _ in range(steps):
             losses = peer.step(*batch)
@@ -139,7 +139,7 @@ class Race:
         return (time.perf_counter() - start) * 1000 / steps
 
     def times(self, rounds: int) -> list[float]:
-        """Milliseconds for a step: ours, and PyTorch's with channels first and last."""
+        """Returns the milliseconds per step of Impasto, and of PyTorch with channels first and last."""
         peers = [
             (self.peer(layout), self.batch(0, layout))
             for layout in (torch.contiguous_format, torch.channels_last)
@@ -163,7 +163,7 @@ def main() -> None:
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--precision", choices=("fp32", "fp16"), default="fp32")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--batch", type=int, default=0, help="default: each recipe's own")
+    parser.add_argument("--batch", type=int, default=0, help="the batch size (default: the recipe's)")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--profile", action="store_true")
     arguments = parser.parse_args()

@@ -1,4 +1,4 @@
-"""Times `impasto run` between two Y4M pipes, beside each of its stages alone."""
+"""Times `impasto run` between two Y4M pipes, and each of its stages alone for comparison."""
 
 import argparse
 import fcntl
@@ -14,8 +14,8 @@ from bench.networks import NETWORKS
 from bench.report import markdown
 
 FRAME_MARK = b"FRAME\n"
-PIPE_BYTES = 1 << 20  # As wide as Impasto makes its own.
-WARM_UP_SHARE = 0.2
+PIPE_BYTES = 1 << 20  # The buffer size that Impasto gives its own pipes.
+WARM_UP_FRACTION = 0.2
 
 Size = tuple[int, int]
 
@@ -33,16 +33,18 @@ def feed(pipe: int, size: Size, frames: int) -> None:
 
 
 def start_feeding(size: Size, frames: int) -> int:
-    """The end of a pipe from which that many frames of noise can be read."""
-    outlet, inlet = os.pipe()
-    fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-    multiprocessing.get_context("fork").Process(target=feed, args=(inlet, size, frames), daemon=True).start()
-    os.close(inlet)
-    return outlet
+    """Starts writing `frames` frames of noise to a pipe, and returns the pipe's read end."""
+    read_end, write_end = os.pipe()
+    fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    multiprocessing.get_context("fork").Process(
+        target=feed, args=(write_end, size, frames), daemon=True
+    ).start()
+    os.close(write_end)
+    return read_end
 
 
 def drain(pipe: int, frames: int) -> tuple[float, Size]:
-    """Reads a stream of that many frames. Gives their steady rate, and their size."""
+    """Reads a stream of `frames` frames. Returns the steady-state frame rate and the frame size."""
     with open(pipe, "rb", closefd=False) as stream:
         fields = {word[:1]: word[1:] for word in stream.readline().split()}
         size = int(fields[b"W"]), int(fields[b"H"])
@@ -52,7 +54,7 @@ def drain(pipe: int, frames: int) -> tuple[float, Size]:
             arrivals.append(time.perf_counter())
     if len(arrivals) != frames:
         raise RuntimeError(f"{len(arrivals)} of {frames} frames came")
-    steady = arrivals[int(frames * WARM_UP_SHARE) :]
+    steady = arrivals[int(frames * WARM_UP_FRACTION) :]
     return (len(steady) - 1) / (steady[-1] - steady[0]), size
 
 
@@ -75,7 +77,7 @@ def network_rate(program: Path, model: Path, size: Size, device: str) -> float:
     return 1000 / float(json.loads(subprocess.check_output(command))["median_ms"])
 
 
-def whole_rate(program: Path, model: Path, size: Size, device: str, frames: int) -> tuple[float, Size]:
+def end_to_end_rate(program: Path, model: Path, size: Size, device: str, frames: int) -> tuple[float, Size]:
     command = [str(program), "run", str(model), "-", "-", "--device", device]
     with (
         open(start_feeding(size, frames), "rb") as source,
@@ -100,14 +102,14 @@ def main() -> None:
             network = NETWORKS[name]
             model = network.write(Path(folder))
             size = network.cpu_size if device == "cpu" else network.gpu_size
-            whole, result = whole_rate(program, model, size, device, frames)
+            end_to_end, result = end_to_end_rate(program, model, size, device, frames)
             stages = (
                 pipe_rate(size, frames),
                 network_rate(program, model, size, device),
                 pipe_rate(result, frames),
             )
-            rates = [f"{rate:.4g}" for rate in (*stages, whole)]
-            rows.append([name, "{}x{}".format(*size), *rates, f"{whole / min(stages):.0%}"])
+            rates = [f"{rate:.4g}" for rate in (*stages, end_to_end)]
+            rows.append([name, "{}x{}".format(*size), *rates, f"{end_to_end / min(stages):.0%}"])
     print(
         markdown(
             ["frames a second", "size", "pipe in", "network", "pipe out", "whole", "of the slowest"], rows

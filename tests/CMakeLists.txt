@@ -6,7 +6,7 @@ find_package(fmt REQUIRED)
 add_library(test_main STATIC main.cpp)
 target_link_libraries(test_main PUBLIC impasto GTest::gmock)
 
-# One program for each folder of src/. Tests see the engine's internal headers.
+# Each folder of src/ has one test program. Tests may include the engine's internal headers.
 function(impasto_add_test name)
   add_executable(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)

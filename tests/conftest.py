@@ -1,4 +1,7 @@
-"""Fixtures for the tests that drive the program. IMPASTO_PROGRAM names it, and IMPASTO_CORPUS the corpus."""
+"""Fixtures for the tests that drive the program.
+
+IMPASTO_PROGRAM is the program's path, and IMPASTO_CORPUS is the folder of the model corpus.
+"""
 
 import os
 import re
@@ -14,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report
 
 
 def pytest_terminal_summary(terminalreporter):
-    """Prints what tests recorded as their "figure"."""
+    """Prints the values that tests recorded as the user property "figure"."""
     reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
     figures = [value for report in reports for name, value in report.user_properties if name == "figure"]
     if figures:
@@ -34,7 +37,7 @@ class Impasto:
         result = subprocess.run(
             command, capture_output=True, text=True, errors="replace", timeout=600, **options
         )
-        # This line is about the machine, so tests of what the program says should not depend on it.
+        # The note on the GPU fallback depends on the machine, so it is removed before tests check stderr.
         result.stderr = re.sub(r"\A.*running on the CPU, not the GPU: .*\n", "", result.stderr)
         return result
 
@@ -45,7 +48,7 @@ class Impasto:
         return result
 
     def refuses(self, *arguments, **options):
-        """Runs a command that must fail with one line and no crash, and gives that line."""
+        """Runs a command that must fail with one error line and no crash, and returns that line."""
         result = self.attempt(*arguments, **options)
         assert result.returncode == 1, result
         assert result.stdout == ""
@@ -53,7 +56,7 @@ class Impasto:
         return result.stderr
 
     def eval(self, model, inputs, *options):
-        """The outputs of a model file for a dictionary of arrays, in the graph's order."""
+        """Runs `impasto eval` on a dictionary of arrays, and returns the outputs in the graph's order."""
         folder = self.scratch.mktemp("eval")
         arguments = []
         for index, (name, array) in enumerate(inputs.items()):
@@ -77,7 +80,7 @@ def impasto(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cuda(impasto):
-    """The name of the GPU device. Skips the test where none is usable."""
+    """Gives the name of the GPU device. Skips the test if no GPU is usable."""
     result = impasto.attempt("info", "upscale2x", "--device", "cuda")
     if result.returncode != 0:
         if "IMPASTO_REQUIRE_CUDA" in os.environ:
@@ -95,13 +98,13 @@ def required_device(request):
 
 @pytest.fixture(scope="session", params=["cpu", "cuda"])
 def device(request):
-    """Each tuned device in turn."""
+    """Runs the test on each optimised back end: the CPU and CUDA."""
     return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
 
 
 @pytest.fixture(scope="session")
 def corpus():
-    """The folder of other people's models and pictures."""
+    """Gives the folder of third-party models and pictures."""
     if "IMPASTO_CORPUS" not in os.environ:
         pytest.skip("IMPASTO_CORPUS is not set")
     return Path(os.environ["IMPASTO_CORPUS"]).resolve()

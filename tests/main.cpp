@@ -1,4 +1,5 @@
-// The entry point of all test programs. Most tests take the device "auto", which would hide a missing GPU.
+// The entry point of all test programs. It checks for a GPU first, since most tests use the device "auto",
+// which would hide a missing one.
 #include <gmock/gmock.h>
 
 #include <cstdlib>

@@ -1,4 +1,5 @@
-// Property tests. They draw their choices from `between`, which lets RapidCheck shrink a failing case.
+// Helpers for property-based tests. Tests draw random values from `between`, so that RapidCheck can shrink a
+// failing case.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -7,7 +8,7 @@
 
 namespace impasto {
 
-/// From `low` to `high`, both included.
+/// Returns a random integer from `low` to `high`, inclusive.
 inline int between(int low, int high) {
   return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high + 1));
 }

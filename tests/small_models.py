@@ -1,4 +1,4 @@
-"""Small models whose results are plain to see, and pictures to give them."""
+"""Small models whose results are easy to predict, test pictures, and comparison helpers."""
 
 import numpy as np
 import onnx
@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper, parser
 
 
 def model(signature, body, opset=18, **weights):
-    """From ONNX's text syntax. Reals among the weights become float32."""
+    """Parses a model from ONNX's text syntax. Floating-point weights become float32."""
     result = parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> net {signature} {{{body}}}')
     for name, values in weights.items():
         array = np.asarray(values)
@@ -17,12 +17,12 @@ def model(signature, body, opset=18, **weights):
 
 
 def planar(body, inputs=3, outputs=3, **weights):
-    """A model from `x` to `y`, both NCHW of any size."""
+    """Returns a model from `x` to `y`, both NCHW of any size."""
     return model(f"(float[1, {inputs}, h, w] x) => (float[1, {outputs}, oh, ow] y)", body, **weights)
 
 
 def unit_filter(channels=3, side=1):
-    """Gives the mean of each channel over a square."""
+    """Returns the convolution weights of a per-channel box filter, which is the identity for a side of 1."""
     return np.eye(channels)[..., None, None] * np.ones((side, side)) / side**2
 
 
@@ -39,7 +39,7 @@ def blur():
 
 
 def constant(*values):
-    """Gives these numbers at every pixel."""
+    """Returns a model that outputs `values` at every pixel."""
     return planar(
         "y = Conv(x, zeros, bias)",
         outputs=len(values),
@@ -54,7 +54,7 @@ def save(net, folder, name="model.onnx", **options):
 
 
 def onnx_runtime(net, **inputs):
-    """The outputs that ONNX Runtime gives, with none of its own rewriting."""
+    """Returns ONNX Runtime's outputs, with its graph optimisations disabled."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
@@ -72,14 +72,14 @@ def flat(colour, width=8, height=6):
 
 
 def distance(pixels, expected):
-    """The largest difference between two pictures of one shape."""
+    """Returns the maximum absolute difference between two pictures of the same shape."""
     pixels, expected = np.asarray(pixels, float), np.asarray(expected, float)
     assert pixels.shape == expected.shape
     return np.abs(pixels - expected).max()
 
 
 def normal(*shape, seed=0):
-    """Seeded float32 numbers, which differ from shape to shape."""
+    """Returns seeded standard normal float32 values. The shape is part of the seed."""
     return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
 
 
@@ -89,10 +89,10 @@ def relative_error(result, expected):
 
 
 def single_node(op, inputs, outputs=1, version=23, computed=1, **attributes):
-    """A model of one node, and the inputs to feed it.
+    """Returns a model of one node, and the inputs to feed it.
 
-    `inputs` are arrays, or None for one that is left out. The first `computed` become inputs of the model,
-    and the others constants. An `op` with a dot is of that domain, and `version` is ONNX's opset.
+    `inputs` are arrays, or None for an omitted optional input. The first `computed` become inputs of the
+    model, and the others initialisers. An `op` with a dot is "domain.Name", and `version` is the ONNX opset.
     """
     domain, _, name = op.rpartition(".")
     names = ["" if array is None else f"in{index}" for index, array in enumerate(inputs)]

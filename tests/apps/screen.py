@@ -1,4 +1,4 @@
-"""A virtual screen with a mouse and a keyboard."""
+"""A virtual X display (Xvfb), with mouse and keyboard input through xdotool."""
 
 import os
 import subprocess
@@ -9,13 +9,13 @@ import numpy as np
 from PIL import ImageGrab
 from Xlib import X, display, protocol
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, "timed out waiting for the condition"
         time.sleep(0.05)
     return result
 
@@ -50,7 +50,7 @@ class Screen:
         return int(self.do("search", "--sync", "--onlyvisible", "--name", "Impasto"))
 
     def drag(self, start, end, is_done, button=1):
-        """Until the window has seen it: it looks at the mouse only once a frame."""
+        """Repeats the drag until `is_done`, since the window samples the mouse only once per frame."""
 
         def attempt():
             self.do("mousemove", *start, "sleep", 0.15, "mousedown", button, "sleep", 0.15)
@@ -60,7 +60,7 @@ class Screen:
         wait_for(attempt)
 
     def drop(self, file):
-        """As a file manager does, by the XDND protocol."""
+        """Drops a file on the window through the XDND protocol, as a file manager does."""
         server = display.Display(self.name)
         atom, target = server.intern_atom, server.create_resource_object("window", self.window())
         source = server.screen().root.create_window(0, 0, 1, 1, 0, X.CopyFromParent)
@@ -76,13 +76,15 @@ class Screen:
                     window=target, client_type=atom(kind), data=(32, [source.id, *data])
                 )
             )
-        while (asked := server.next_event()).type != X.SelectionRequest:
+        while (request := server.next_event()).type != X.SelectionRequest:
             pass
-        asked.requestor.change_property(asked.property, asked.target, 8, f"{file.as_uri()}\r\n".encode())
+        request.requestor.change_property(
+            request.property, request.target, 8, f"{file.as_uri()}\r\n".encode()
+        )
         fields = {
-            name: getattr(asked, name) for name in ("time", "requestor", "selection", "target", "property")
+            name: getattr(request, name) for name in ("time", "requestor", "selection", "target", "property")
         }
-        asked.requestor.send_event(protocol.event.SelectionNotify(**fields))
+        request.requestor.send_event(protocol.event.SelectionNotify(**fields))
         while server.next_event().type != X.ClientMessage:
             pass
         server.close()

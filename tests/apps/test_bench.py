@@ -1,4 +1,4 @@
-"""The race against other engines."""
+"""Tests the benchmark harness, which compares Impasto with other engines."""
 
 import json
 import subprocess
@@ -17,24 +17,24 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize(
     "name, size, precision", [("selfie", "256x144", "fp32"), ("sinet", "320x320", "fp16")]
 )
-def test_a_race_compares_outputs_and_prints_tables(impasto, corpus, tmp_path, name, size, precision):
+def test_a_benchmark_compares_outputs_and_prints_tables(impasto, corpus, tmp_path, name, size, precision):
     """In fp16, sinet overflows on noise, so it must be timed on its picture."""
     arguments = ["corpus", "--models", name, "--precision", precision, "--rounds", "1", "--runs", "1"]
-    arguments += ["--json", tmp_path / "race.json"]
+    arguments += ["--json", tmp_path / "results.json"]
     command = [sys.executable, "-m", "bench", *arguments, "--program", impasto.path, "--corpus", corpus]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     assert f"| {name} | {size} |" in result.stdout
-    (row,) = json.loads((tmp_path / "race.json").read_text())[0]["rows"]
+    (row,) = json.loads((tmp_path / "results.json").read_text())[0]["rows"]
     assert row["agrees"]
     assert list(row["engines"]) == ["impasto", "onnxruntime"]
 
 
-def test_pytorch_races_on_the_same_numbers(impasto, tmp_path):
+def test_the_pytorch_peer_computes_the_same_result(impasto, tmp_path):
     arguments = ["cpu", "--models", "denoise", "--peers", "pytorch", "--rounds", "1", "--runs", "1"]
     command = [sys.executable, "-m", "bench", *arguments, "--program", impasto.path]
-    subprocess.run([*command, "--json", tmp_path / "race.json"], cwd=ROOT, check=True, timeout=300)
-    (row,) = json.loads((tmp_path / "race.json").read_text())[0]["rows"]
+    subprocess.run([*command, "--json", tmp_path / "results.json"], cwd=ROOT, check=True, timeout=300)
+    (row,) = json.loads((tmp_path / "results.json").read_text())[0]["rows"]
     assert row["engines"]["pytorch"]["error"] < 1e-4
 
 

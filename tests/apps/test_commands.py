@@ -1,4 +1,4 @@
-"""Each command, as a user calls it."""
+"""Tests each command of the program, as a user calls it."""
 
 import json
 import os
@@ -20,11 +20,11 @@ def test_the_bundled_upscaler_beats_bicubic(impasto, device, corpus, tmp_path):
     small.save(tmp_path / "small.png")
     impasto("run", "upscale2x", "small.png", "big.png", "--device", device, cwd=tmp_path)
 
-    def decibels(picture):
+    def psnr(picture):
         return 10 * np.log10(255**2 / np.mean((np.asarray(picture, float) - original) ** 2))
 
-    assert decibels(Image.open(tmp_path / "big.png")) > 33
-    assert decibels(small.resize(original.size, Image.Resampling.BICUBIC)) < 31
+    assert psnr(Image.open(tmp_path / "big.png")) > 33
+    assert psnr(small.resize(original.size, Image.Resampling.BICUBIC)) < 31
 
 
 def test_run_needs_no_files_of_its_own_and_says_what_it_did(impasto, tmp_path):
@@ -38,7 +38,7 @@ def test_run_needs_no_files_of_its_own_and_says_what_it_did(impasto, tmp_path):
     assert "found from trial runs that the model takes RGB in 0..1" in result.stderr
 
 
-def test_the_tuned_device_gives_the_reference_devices_picture(impasto, device, tmp_path):
+def test_the_optimised_device_gives_the_reference_devices_picture(impasto, device, tmp_path):
     Image.fromarray(noise(21, 13, 4)).save(tmp_path / "in.png")
     for name in (device, "reference"):
         impasto("run", "upscale2x", "in.png", f"{name}.png", "--device", name, cwd=tmp_path)
@@ -69,8 +69,8 @@ def test_info(impasto, tmp_path):
     assert float(rows["cost"].split()[0]) == pytest.approx(100 * 50 * 2 * 59_616 / 1e9, rel=0.05)
     assert rows["memory"].endswith("MB in fp32")
 
-    folds = planar("z = SpaceToDepth<blocksize = 4>(x)  y = DepthToSpace<blocksize = 4>(z)")
-    assert rows_of(impasto("info", save(folds, tmp_path)))["size multiple"] == "4"
+    space_to_depth = planar("z = SpaceToDepth<blocksize = 4>(x)  y = DepthToSpace<blocksize = 4>(z)")
+    assert rows_of(impasto("info", save(space_to_depth, tmp_path)))["size multiple"] == "4"
 
 
 def test_info_describes_a_model_that_takes_no_picture(impasto, tmp_path):
@@ -85,7 +85,7 @@ def test_all_that_is_unsupported_is_listed(impasto, tmp_path):
         assert "Frobnicate" in text and "Twiddle" in text
 
 
-def test_text_from_a_model_cannot_steer_the_terminal(impasto, tmp_path):
+def test_text_from_a_model_cannot_inject_terminal_escapes(impasto, tmp_path):
     net = identity()
     net.metadata_props.add(key="note", value="two\nlines \x1b[2J {0} é")
     assert rows_of(impasto("info", save(net, tmp_path)))["metadata"] == r"note = two\x0alines \x1b[2J {0} é"
@@ -114,11 +114,13 @@ def test_bench_plans_a_size_other_than_that_of_a_given_picture(impasto, tmp_path
 
 
 def test_bench_names_a_size_that_the_model_takes(impasto, tmp_path):
-    folds = planar("z = SpaceToDepth<blocksize = 16>(x)  y = DepthToSpace<blocksize = 16>(z)")
-    assert "try --size 1920x1088" in impasto.refuses("bench", save(folds, tmp_path), "--size", "1920x1080")
+    space_to_depth = planar("z = SpaceToDepth<blocksize = 16>(x)  y = DepthToSpace<blocksize = 16>(z)")
+    assert "try --size 1920x1088" in impasto.refuses(
+        "bench", save(space_to_depth, tmp_path), "--size", "1920x1080"
+    )
 
 
-def test_bench_and_info_raise_a_size_to_one_that_the_model_takes(impasto, tmp_path):
+def test_bench_and_info_round_a_size_up_to_one_that_the_model_takes(impasto, tmp_path):
     file = save(planar("z = SpaceToDepth<blocksize = 7>(x)  y = DepthToSpace<blocksize = 7>(z)"), tmp_path)
     assert json.loads(impasto("bench", file, "--runs", 1, "--json").stdout)["width"] == 518
     assert rows_of(impasto("info", file, "--size", "20x10"))["cost"].endswith("at 20x10, padded to 21x14")
@@ -138,7 +140,7 @@ def test_bench_and_info_take_state_of_half_the_size(impasto, tmp_path):
     assert "32x16 in" in result.stdout and "--host" in result.stderr
 
 
-def test_info_tells_the_memory_that_a_huge_size_needs(impasto):
+def test_info_reports_the_memory_that_a_huge_size_needs(impasto):
     assert " MB" in impasto("info", "upscale2x", "--size", "30000x20000", "--device", "cpu").stdout
 
 
@@ -174,14 +176,14 @@ def test_help_and_version(impasto):
         ("eval upscale2x input=absent.npy --out results", "absent.npy: No such file"),
     ],
 )
-def test_mistaken_arguments(impasto, tmp_path, arguments, cause):
+def test_invalid_arguments(impasto, tmp_path, arguments, cause):
     assert cause in impasto.refuses(*arguments.split(), cwd=tmp_path)
     assert not any(tmp_path.iterdir())
 
 
 @pytest.fixture
 def refusal(impasto, tmp_path):
-    """The line that `run` ends with for a model file."""
+    """Gives a function that returns the error line of `run` for a model file."""
 
     def refused(file, *arguments, **options):
         Image.fromarray(noise(8, 8)).save(tmp_path / "in.png")
@@ -193,9 +195,9 @@ def refusal(impasto, tmp_path):
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.9])
-def test_a_model_that_is_cut_off(refusal, tmp_path, share):
+def test_a_truncated_model(refusal, tmp_path, fraction):
     content = identity(32).SerializeToString()
-    (tmp_path / "cut.onnx").write_bytes(content[: int(len(content) * share)])
+    (tmp_path / "cut.onnx").write_bytes(content[: int(len(content) * fraction)])
     assert "cut.onnx" in refusal(tmp_path / "cut.onnx")
 
 
@@ -203,7 +205,7 @@ def test_a_model_that_is_cut_off(refusal, tmp_path, share):
     "content",
     [b"<!DOCTYPE html><html>", b"version https://git-lfs", b"PK\x03\x04archive", b"\x89PNG\r\n\x1a\n"],
 )
-def test_a_file_that_is_no_model(refusal, tmp_path, content):
+def test_a_file_that_is_not_a_model(refusal, tmp_path, content):
     (tmp_path / "mistaken.onnx").write_bytes(content + bytes(100))
     assert "mistaken.onnx" in refusal(tmp_path / "mistaken.onnx")
 

@@ -1,4 +1,4 @@
-"""The viewer in a real window. Its pictures fill the left 1020 pixels, and its panel the rest."""
+"""Tests the viewer in a real window. Its pictures fill the left 1020 pixels, and its panel the rest."""
 
 import shutil
 import subprocess
@@ -69,7 +69,7 @@ def test_a_slider(screen, view, tmp_path):
     screen.drag((1060, 55), (1270, 55), lambda: screen.shows(700, 200, (0, 0, 0)))
 
 
-def test_the_pad(screen, view):
+def test_the_sketch_pad(screen, view):
     view("negative.onnx")
 
     def is_marked(x, y):
@@ -110,7 +110,7 @@ def test_a_clip_plays_in_a_loop(screen, view, tmp_path, options):
     assert "were dropped" in close(screen, process)
 
 
-def test_the_window_answers_while_the_model_is_busy(screen, view, tmp_path):
+def test_the_window_stays_responsive_while_the_model_is_busy(screen, view, tmp_path):
     layers = " ".join(f"t{n + 1} = Conv<pads = [3, 3, 3, 3]>(t{n}, inner)" for n in range(400))
     weights = {
         "first": np.zeros((64, 3, 1, 1)),
@@ -127,14 +127,14 @@ def test_the_window_answers_while_the_model_is_busy(screen, view, tmp_path):
 def test_a_scene_moves_until_it_is_paused(screen, view):
     process = view("negative.onnx", "trails", "--size", "160x120", "--count", 16)
 
-    def stage():
+    def picture_area():
         return screen.pixels()[200:500, 100:900]
 
     wait_for(lambda: screen.pixels()[200, 700].min() > 150)  # The negative of the dark backdrop.
-    first = stage()
-    wait_for(lambda: (stage() != first).any())
+    first = picture_area()
+    wait_for(lambda: (picture_area() != first).any())
     screen.do("key", "space")
-    wait_for(lambda: (stage() == stage()).all())
+    wait_for(lambda: (picture_area() == picture_area()).all())
     close(screen, process)
 
 

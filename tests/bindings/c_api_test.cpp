@@ -1,4 +1,4 @@
-// The C API, against the C++ one.
+// Tests the C API against the C++ API.
 #include "base/rng.h"
 #include "formats/onnx_writer.h"
 #include "impasto/bundled.h"
@@ -15,9 +15,9 @@ using testing::HasSubstr;
 
 #define ASSERT_OK(call) ASSERT_EQ(call, IMPASTO_OK) << impasto_last_error()
 
-Tensor noise(DataType type, const Shape& shape, double most) {
+Tensor noise(DataType type, const Shape& shape, double max_value) {
   Tensor tensor(DataType::Float32, shape);
-  Rng(1).fill(tensor.values<float>(), 0, most);
+  Rng(1).fill(tensor.values<float>(), 0, max_value);
   return tensor.converted(type);
 }
 
@@ -56,11 +56,11 @@ class CApi : public testing::Test {
   ImpastoSession* session = nullptr;
   ImpastoFence* fence = nullptr;
 
-  Model twin = Model::load(MODELS "/upscale2x.onnx");
+  Model cpp_model = Model::load(MODELS "/upscale2x.onnx");
   Tensor pixels = noise(DataType::UInt8, {30, 40, 3}, 255);
 };
 
-TEST(CDevice, HasTheNoteOfTheDeviceBehindIt) {
+TEST(CDevice, HasTheSameNoteAsTheCppDevice) {
   for (const char* name : {"auto", "cpu"}) {
     ImpastoDevice* device = nullptr;
     ASSERT_OK(impasto_device_open(name, 1, &device));
@@ -70,33 +70,33 @@ TEST(CDevice, HasTheNoteOfTheDeviceBehindIt) {
   EXPECT_STREQ(impasto_device_note(nullptr), "");
 }
 
-TEST_F(CApi, AFrameRunsWholeQueuedOrInSlices) {
+TEST_F(CApi, AFrameRunsBlockingQueuedOrInSlices) {
   const double saturation = 0.5;
   ASSERT_OK(impasto_options_set_numbers(options, "saturation", &saturation, 1));
   ASSERT_OK(impasto_options_set_text(options, "precision", "fp32"));
   ASSERT_OK(impasto_filter_create(model, queue, options, &filter));
-  const Tensor expected = FrameSession(twin, Device(), {.saturation = 0.5}, kExact).run(pixels);
+  const Tensor expected = FrameSession(cpp_model, Device(), {.saturation = 0.5}, kExact).run(pixels);
   const ImpastoFrame frame = frame_of(pixels);
   ImpastoFrame result{};
   ASSERT_OK(impasto_filter_result_for(filter, &frame, &result));
-  for (int way = 0; way < 3; ++way) {
+  for (int mode = 0; mode < 3; ++mode) {
     Tensor big(DataType::UInt8, {result.height, result.width, 3});
     result.planes[0] = big.bytes().data();
-    if (way < 2) {
-      ASSERT_OK(impasto_filter_run(filter, &frame, &result, way == 1 ? &fence : nullptr));
+    if (mode < 2) {
+      ASSERT_OK(impasto_filter_run(filter, &frame, &result, mode == 1 ? &fence : nullptr));
     } else {
       ASSERT_OK(impasto_filter_start(filter, &frame, &result, nullptr));
       for (double progress = 0; progress < 1;) ASSERT_OK(impasto_filter_advance(filter, 0.05, &progress));
       ASSERT_OK(impasto_filter_finish(filter, nullptr));
     }
-    if (way == 1) {
+    if (mode == 1) {
       int is_done = 0;
       ASSERT_OK(impasto_queue_wait_for(queue, fence));
       ASSERT_OK(impasto_fence_wait(fence));
       ASSERT_OK(impasto_fence_is_done(fence, &is_done));
       EXPECT_EQ(is_done, 1);
     }
-    EXPECT_THAT(floats_of(big), ElementsAreArray(floats_of(expected))) << way;
+    EXPECT_THAT(floats_of(big), ElementsAreArray(floats_of(expected))) << mode;
   }
 }
 
@@ -109,7 +109,8 @@ TEST_F(CApi, LiveOptionsChangeTheNextFrame) {
   EXPECT_EQ(impasto_filter_set(filter, "scale", &on, 1), IMPASTO_ERROR);
   EXPECT_THAT(impasto_last_error(), HasSubstr("cannot change"));
   Tensor expected =
-      Effect(twin, Queue(Device()), {.edges = true, .settings = {.edge_threshold = threshold}}).run(pixels);
+      Effect(cpp_model, Queue(Device()), {.edges = true, .settings = {.edge_threshold = threshold}})
+          .run(pixels);
   Tensor big(DataType::UInt8, expected.shape());
   const ImpastoFrame frame = frame_of(pixels);
   const ImpastoFrame result = frame_of(big);
@@ -130,15 +131,15 @@ TEST_F(CApi, AMaskFeedsAnotherInputAndNotesCanBeRead) {
   const ImpastoTensor mask{"mask", IMPASTO_UINT8, 3, {30, 40, 1}, holes.data()};
   ASSERT_OK(impasto_options_set_tensor(options, "set", &mask));
   ASSERT_OK(impasto_filter_create(model, queue, options, &filter));
-  Tensor mended(DataType::UInt8, pixels.shape());
+  Tensor inpainted(DataType::UInt8, pixels.shape());
   const ImpastoFrame frame = frame_of(pixels);
-  const ImpastoFrame result = frame_of(mended);
-  std::ranges::fill(holes, 255);  // The options have a copy.
+  const ImpastoFrame result = frame_of(inpainted);
+  std::ranges::fill(holes, 255);  // The options hold their own copy of the mask.
   ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
-  EXPECT_THAT(floats_of(mended), ElementsAreArray(floats_of(pixels)));
+  EXPECT_THAT(floats_of(inpainted), ElementsAreArray(floats_of(pixels)));
   ASSERT_OK(impasto_filter_set_tensor(filter, "set", &mask));
   ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
-  EXPECT_THAT(floats_of(mended), testing::Each(255));
+  EXPECT_THAT(floats_of(inpainted), testing::Each(255));
 
   const char* note = nullptr;
   ASSERT_OK(impasto_filter_note(filter, 0, &note));
@@ -149,7 +150,7 @@ TEST_F(CApi, AMaskFeedsAnotherInputAndNotesCanBeRead) {
   EXPECT_THAT(impasto_last_error(), HasSubstr("no option 'set'"));
 }
 
-TEST_F(CApi, ABundledGeneratorBringsItsEdges) {
+TEST_F(CApi, ABundledGeneratorUsesItsStoredEdgeSettings) {
   impasto_model_release(std::exchange(model, nullptr));
   EXPECT_EQ(impasto_model_load("pain", &model), IMPASTO_ERROR);
   EXPECT_THAT(impasto_last_error(), HasSubstr("the bundled models are"));
@@ -169,7 +170,7 @@ TEST_F(CApi, ABundledGeneratorBringsItsEdges) {
 TEST_F(CApi, TensorsAreOnTheHostOrOnTheDevice) {
   ASSERT_OK(impasto_session_create(model, queue, nullptr, &session));
   Tensor x = noise(DataType::Float32, {2, 3, 5, 7}, 1);
-  const Tensor expected = Session(twin, Device()).run({{"input", x}})[0];
+  const Tensor expected = Session(cpp_model, Device()).run({{"input", x}})[0];
   ImpastoTensor input{};
   ASSERT_OK(impasto_model_input(model, 0, &input));
   EXPECT_THAT(std::span(input.shape, input.rank), testing::ElementsAre(-1, 3, -1, -1));
@@ -196,7 +197,7 @@ TEST_F(CApi, TensorsAreOnTheHostOrOnTheDevice) {
   EXPECT_THAT(floats_of(own.read(to)), ElementsAreArray(floats_of(expected)));
 }
 
-TEST_F(CApi, MistakesGiveAStatusAndAMessage) {
+TEST_F(CApi, InvalidArgumentsGiveAStatusAndAMessage) {
   const auto message_of = [](ImpastoStatus status) {
     return std::to_string(status) + " " + impasto_last_error();
   };

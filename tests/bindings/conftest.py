@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def built(impasto):
-    """Gives a file of the program's build folder, or skips the test."""
+    """Gives a function that finds a file in the program's build folder, or else skips the test."""
 
     def find(name):
         if not (path := impasto.path.parent / name).exists():
@@ -18,6 +18,6 @@ def built(impasto):
 
 @pytest.fixture(scope="session")
 def package(built):
-    """The Python package."""
+    """Imports the Python package from the build folder."""
     sys.path.insert(0, str(built("python")))
     return importlib.import_module("impasto")

@@ -1,4 +1,4 @@
-"""The option table, through the program and through Python."""
+"""Tests the option table, through the program and through Python."""
 
 import pickle
 import re
@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def inpainter():
-    """Paints white where the mask is."""
+    """Returns a model that paints white where the mask is set."""
     signature = "(float[1, 3, h, w] x, float[1, 1, h, w] mask) => (float[1, 3, h, w] y)"
     return model(signature, "y = Max(x, mask)")
 
@@ -36,7 +36,7 @@ def load(package, device):
     )
 
 
-def test_the_program_has_a_flag_for_each_row_of_the_page(impasto):
+def test_the_program_has_a_flag_for_each_documented_option(impasto):
     rows = re.findall(r"^\| `(\w+)` \|(.*)", (ROOT / "docs/options.md").read_text(), re.M)
     usage = impasto("run", "--help").stdout
     assert len(rows) > 30
@@ -81,7 +81,7 @@ def test_an_option_means_the_same_in_python_and_on_the_command_line(load, impast
         ({"set": {"nothing": 1}}, "no input 'nothing'"),
     ],
 )
-def test_an_option_without_effect_or_sense_is_an_error(load, package, options, cause):
+def test_an_option_that_is_invalid_or_has_no_effect_is_an_error(load, package, options, cause):
     with pytest.raises(package.Error, match=cause):
         load(identity(), **options)
 
@@ -115,7 +115,7 @@ def test_colour_adjustments_are_live(load):
         assert distance(effect(frame), load(identity(), **changes)(frame)) <= 1, changes
 
 
-def test_a_live_change_keeps_what_the_filter_remembers(load):
+def test_a_live_change_keeps_the_filters_temporal_state(load):
     steady, changed = load(identity(), smooth=0.9), load(identity(), smooth=0.9)
     for effect in (steady, changed):
         effect(flat((100, 100, 100)))

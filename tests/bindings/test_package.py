@@ -1,4 +1,4 @@
-"""Programs outside the checkout, against what `cmake --install` gives."""
+"""Tests the installed package, by building programs outside the checkout against `cmake --install`."""
 
 import json
 import os
@@ -115,7 +115,7 @@ def test_a_public_header_compiles_alone_and_brings_in_the_error_type(header):
 
 
 def test_the_engine_builds_alone(tmp_path):
-    """The full build has compiled these same files, so the configuration is what is left to check."""
+    """The full build has already compiled these files, so only the configuration is checked."""
     hidden = [
         f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
         for name in ("CLI11", "glm", "JPEG", "PNG", "PkgConfig", "ZLIB")

@@ -1,4 +1,4 @@
-"""The Python package, against the program and ONNX Runtime."""
+"""Tests the Python package against the program and ONNX Runtime."""
 
 import os
 import pickle
@@ -36,7 +36,7 @@ def gain(factor):
         ),
     ],
 )
-def test_a_frame_is_the_programs(package, impasto, device, tmp_path, name, options, flags):
+def test_a_frame_matches_the_programs_result(package, impasto, device, tmp_path, name, options, flags):
     Image.fromarray(frame := noise(37, 22)).save(tmp_path / "in.png")
     impasto("run", name, "in.png", "out.png", *flags, "--device", device, cwd=tmp_path)
     expected = np.asarray(Image.open(tmp_path / "out.png"))
@@ -47,7 +47,7 @@ def test_a_frame_is_the_programs(package, impasto, device, tmp_path, name, optio
     assert slices and (result == expected).all()
 
 
-def test_what_the_program_finds_of_a_model_is_found_here_too(package):
+def test_value_ranges_are_detected_and_checked(package):
     frame = 2 * (noise(9, 6) // 2)
     in_bytes = planar("y = Clip(x, black, grey)", black=0.0, grey=255.0)
     effect = package.load(in_bytes.SerializeToString(), precision="fp32")
@@ -57,7 +57,7 @@ def test_what_the_program_finds_of_a_model_is_found_here_too(package):
         far_off(frame)
 
 
-def test_a_spare_channel(package):
+def test_an_extra_channel(package):
     net = planar("y = Conv(x, w)", 4, w=np.hstack([np.eye(3), np.ones((3, 1))])[..., None, None])
     frame = noise(9, 6) // 2
     assert np.array_equal(package.load(net.SerializeToString(), channel={4: 0.2})(frame), frame + 51)
@@ -65,7 +65,7 @@ def test_a_spare_channel(package):
         package.load(net.SerializeToString())
 
 
-def test_arrays_as_users_have_them(package):
+def test_arrays_of_any_strides_and_dtype(package):
     half = package.load(gain(0.5).SerializeToString(), precision="fp32")
     frame = 2 * (noise(9, 6, 4) // 2)
     frame.setflags(write=False)
@@ -85,7 +85,7 @@ def test_live_options(package, tmp_path):
         assert (each(np.full((4, 4, 3), 200, np.uint8)) == 50).all()
 
 
-def test_mistakes_raise_errors_that_name_the_cause(package):
+def test_invalid_arguments_raise_errors_that_name_the_cause(package):
     upscale = package.load("upscale2x")
     for cause, action in {
         "absent.onnx": lambda: package.load("absent.onnx"),
@@ -139,7 +139,7 @@ def test_threads_share_a_filter_and_others_run_meanwhile(package):
     with ThreadPoolExecutor(4) as pool:
         assert all(map(np.array_equal, pool.map(upscale, frames), map(upscale, frames)))
 
-    # With this interval, the thread gives way only where it releases the GIL itself.
+    # With this switch interval, the thread yields only where it releases the GIL itself.
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)
     try:

@@ -1,4 +1,4 @@
-"""The plug-in in the real VapourSynth, whose own Python runs each script."""
+"""Tests the plug-in in a real VapourSynth, whose own Python interpreter runs each script."""
 
 import subprocess
 import textwrap
@@ -25,15 +25,15 @@ def planes(frame):
     return [bytes(frame[plane]) for plane in range(frame.format.num_planes)]
 
 def varied(count):
-    "Each frame has three stripes of its own colours."
+    "Returns a clip in which each frame has three stripes of its own colours."
     def stripe(n, k):
         return core.std.BlankClip(None, 16, 24, vs.RGB24, 1, color=[40 + 5 * n, 200 - 60 * k, 60 + 3 * n * k])
     return core.std.Splice([core.std.StackHorizontal([stripe(n, k) for k in range(3)]) for n in range(count)])
 
 def distance(a, b):
-    "The largest of the planes' mean differences, as a share of white."
+    "Returns the maximum mean difference of any plane, as a fraction of white."
     stats = [core.std.PlaneStats(a, b, plane) for plane in range(a.format.num_planes)]
-    # Not frames(), which in R73 can spin for ever while it holds the GIL.
+    # Avoid frames(), which in R73 can spin for ever while it holds the GIL.
     return max(each.get_frame(n).props.PlaneStatsDiff for each in stats for n in range(len(a)))
 
 def refusal(clip, model, **options):
@@ -67,7 +67,7 @@ def script(built, device, tmp_path):
     return run
 
 
-def test_frames_in_parallel_and_out_of_order_are_those_in_order(script):
+def test_frames_in_parallel_and_out_of_order_match_those_in_order(script):
     script("""
         clip = varied(30)
         in_order = core.impasto.Run(clip, upscaler, device=device, sessions=1)
@@ -77,7 +77,7 @@ def test_frames_in_parallel_and_out_of_order_are_those_in_order(script):
         for sessions in (1, 4):
             shuffled = core.impasto.Run(clip, upscaler, device=device, sessions=sessions)
             order = random.Random(1).sample(range(30), 30)
-            # Not get_frame_async(), whose callbacks in R73 can outlast the interpreter and crash its exit.
+            # Avoid get_frame_async(), whose callbacks in R73 can outlive the interpreter and crash it.
             with ThreadPoolExecutor(8) as threads:
                 frames = list(threads.map(shuffled.get_frame, order))
             assert [planes(frame) for frame in frames] == [expected[n] for n in order]
@@ -121,7 +121,7 @@ def test_a_model_of_three_frames_gets_the_neighbours(script, tmp_path):
     """)
 
 
-def test_mistakes(script, tmp_path):
+def test_invalid_arguments(script, tmp_path):
     save(planar("n = Neg(x)  y = Sqrt(n)"), tmp_path, "nan.onnx")
     script("""
         clip = varied(2)
@@ -134,7 +134,7 @@ def test_mistakes(script, tmp_path):
     """)
 
 
-def test_fields_stay_flagged_only_while_their_rows_are_apart(script):
+def test_fields_stay_flagged_only_if_the_height_is_unchanged(script):
     script("""
         clip = core.std.SetFieldBased(varied(1), 2)
         for scale, flag in ((1, 2), (2, 0)):
