@@ -65,7 +65,7 @@ def write_pictures(folder: Path, recipe: str) -> None:
         noise.resize((side, side), Image.Resampling.BICUBIC).save(folder / str(index % 10) / f"{index}.png")
 
 
-class Race:
+class TrainingComparison:
     """Runs one recipe in both trainers. Impasto has taken its ten steps once the constructor returns."""
 
     def __init__(self, recipe: str, setup: Setup, folder: Path) -> None:
@@ -174,11 +174,11 @@ def main() -> None:
     print(markdown([*header, "Gradients", "Losses", "Weights", "PyTorch's own"], []))
     for recipe in arguments.recipes:
         with tempfile.TemporaryDirectory() as folder:
-            race = Race(recipe, setup, Path(folder))
-            errors = [f"{error:.0e}" for error in race.errors()]
-            times = race.times(arguments.rounds)
-            batch = len(race.batch(0, torch.contiguous_format)[0])
-            race.ours.communicate("profile\n" if arguments.profile else "")
+            comparison = TrainingComparison(recipe, setup, Path(folder))
+            errors = [f"{error:.0e}" for error in comparison.errors()]
+            times = comparison.times(arguments.rounds)
+            batch = len(comparison.batch(0, torch.contiguous_format)[0])
+            comparison.ours.communicate("profile\n" if arguments.profile else "")
         cells = [recipe, str(batch), *map(milliseconds, times), f"{min(times[1:]) / times[0]:.2f}x", *errors]
         print(f"| {' | '.join(cells)} |", flush=True)
 

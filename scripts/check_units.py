@@ -1,7 +1,7 @@
 """Checks that each C++ source compiles by itself, which a unity build does not show.
 
-In a unity build, a file may get by on what another file of its folder has included. This compiles every file of a
-configured build alone, as far as the syntax, which finds the same faults as a whole build in a fraction of its time.
+In a unity build, a file may get by on what another file of its folder has included. This checks the syntax
+of every file alone, which finds those faults in a fraction of the time that generating code would take.
 """
 
 import argparse

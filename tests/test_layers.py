@@ -71,7 +71,8 @@ def test_public_headers_need_only_the_standard_library():
 
 
 def test_only_the_folder_of_a_system_calls_that_system():
-    headers = r"#include <(sys/|linux/|(unistd|fcntl|dlfcn|pthread|sched|signal|poll|spawn|termios|windows)\.h|csignal)"
+    names = "unistd|fcntl|dlfcn|pthread|sched|signal|poll|spawn|termios|windows"
+    headers = rf"#include <(sys/|linux/|csignal|({names})\.h)"
     # Standard headers declare these too, on a POSIX system.
     functions = (
         r"\b(fileno|fdopen|fopen|fseeko|ftello|popen|setenv|aligned_alloc|posix_memalign|strcasecmp)\("

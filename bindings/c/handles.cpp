@@ -85,8 +85,9 @@ ImpastoStatus impasto_model_from_bytes(const void* bytes, size_t size, ImpastoMo
 
 ImpastoStatus impasto_model_count(const ImpastoModel* model, size_t* inputs, size_t* outputs) {
   return guarded([&] {
-    *required(inputs, "inputs") = required(model, "model")->info().inputs.size();
-    *required(outputs, "outputs") = model->info().outputs.size();
+    const ModelInfo& info = required(model, "model")->info();
+    std::tie(*required(inputs, "inputs"), *required(outputs, "outputs")) =
+        std::pair(info.inputs.size(), info.outputs.size());
   });
 }
 

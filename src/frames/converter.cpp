@@ -115,7 +115,7 @@ Graph to_textures_graph(const TensorInfo& tensor, const SliceFormats& formats,
     fail("pictures are floats with 4 axes, not {} {}", name_of(tensor.type), to_string(shape));
   ImageBuilder builder;
   const GraphValue batch = builder.input(tensor);
-  Port port{.type = tensor.type, .channels_last = options.channels_last};
+  ImagePort port{.type = tensor.type, .channels_last = options.channels_last};
   port.channels = shape[port.channel_axis()];
   port.size = port.size_in(shape);
 

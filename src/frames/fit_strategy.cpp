@@ -16,13 +16,13 @@ double area_of(Size size) { return static_cast<double>(size.width) * static_cast
 
 /// Returns the alignment of tile origins: the size multiple or, for a fixed-size model, the smallest step
 /// that is a whole number of output pixels.
-std::int64_t alignment_of(const SizeRule& sizing, Size tile) {
-  if (sizing.multiple > 0) return sizing.multiple;
+std::int64_t alignment_of(const SizeRule& size_rule, Size tile) {
+  if (size_rule.multiple > 0) return size_rule.multiple;
   const auto is_integer = [](double number) { return std::abs(number - std::round(number)) < 1e-6; };
   std::int64_t step = 1;
   while (step < std::min(tile.width, tile.height) &&
-         !(is_integer(static_cast<double>(step) * sizing.scale_x) &&
-           is_integer(static_cast<double>(step) * sizing.scale_y)))
+         !(is_integer(static_cast<double>(step) * size_rule.scale_x) &&
+           is_integer(static_cast<double>(step) * size_rule.scale_y)))
     ++step;
   return step;
 }
@@ -30,7 +30,7 @@ std::int64_t alignment_of(const SizeRule& sizing, Size tile) {
 }  // namespace
 
 InputFit FitSelector::padded(Size picture, std::int64_t border) const {
-  return fit_picture(size_probe(context_.model, context_.signature), context_.signature.sizing, picture,
+  return fit_picture(size_probe(context_.model, context_.signature), context_.signature.size_rule, picture,
                      border);
 }
 
@@ -43,9 +43,9 @@ std::int64_t FitSelector::wrap_border() {
   // This is the circular padding for a model whose receptive field is the whole image.
   constexpr std::int64_t kMaxBorder = 256;
   if (!context_.options.wrap) return 0;
-  const SizeRule& sizing = context_.signature.sizing;
-  if (field().side > 0) return field().side / 2 + std::max<std::int64_t>(sizing.multiple, 1);
-  return sizing.multiple > 0 ? kMaxBorder : sizing.base_size.width / 2;
+  const SizeRule& size_rule = context_.signature.size_rule;
+  if (field().side > 0) return field().side / 2 + std::max<std::int64_t>(size_rule.multiple, 1);
+  return size_rule.multiple > 0 ? kMaxBorder : size_rule.base_size.width / 2;
 }
 
 bool FitSelector::prefers_tiles() {
@@ -75,7 +75,7 @@ std::int64_t FitSelector::overlap_for(std::int64_t side) {
   constexpr std::int64_t kMaxGlobalOverlap = 256;
   // A model with global context shifts the tone of each tile differently, which only a long blend ramp hides.
   const bool has_global_context =
-      context_.signature.sizing.scale_x <= 1 && (field().side == 0 || field().has_statistics);
+      context_.signature.size_rule.scale_x <= 1 && (field().side == 0 || field().has_statistics);
   if (has_global_context) return std::min(side / 2, kMaxGlobalOverlap);
   // With an overlap of twice the receptive field, the pixels that a tile's padding affects have no weight in
   // the blend.
@@ -83,16 +83,16 @@ std::int64_t FitSelector::overlap_for(std::int64_t side) {
 }
 
 FitStrategy FitSelector::in_tiles(Size picture, Size tile, Cause cause) {
-  const SizeRule& sizing = context_.signature.sizing;
-  const std::int64_t alignment = alignment_of(sizing, tile);
-  const std::int64_t pad_before = sizing.margin + round_up(wrap_border(), alignment);
+  const SizeRule& size_rule = context_.signature.size_rule;
+  const std::int64_t alignment = alignment_of(size_rule, tile);
+  const std::int64_t pad_before = size_rule.margin + round_up(wrap_border(), alignment);
   const auto covered = [&](std::int64_t side, std::int64_t tile_side) {
     return tile_side + round_up(std::max<std::int64_t>(side + 2 * pad_before - tile_side, 0), alignment);
   };
   const InputFit fit{.size = {covered(picture.width, tile.width), covered(picture.height, tile.height)},
                      .pad_before = pad_before};
   if (fit.size == tile) return {fit};
-  const std::int64_t shorter = std::min(tile.width, tile.height) - 2 * sizing.margin;
+  const std::int64_t shorter = std::min(tile.width, tile.height) - 2 * size_rule.margin;
   return {fit, tile, std::max<std::int64_t>(std::min(overlap_for(shorter), shorter - alignment), 0),
           alignment, cause};
 }
@@ -106,11 +106,11 @@ FitStrategy FitSelector::resized(Size picture, Size size, Cause cause) const {
 
 FitStrategy FitSelector::select(Size picture) {
   const ModelSignature& signature = context_.signature;
-  const Size base_size = signature.sizing.base_size;
-  if (signature.sizing.multiple == 0 && picture == base_size && signature.sizing.margin == 0 &&
+  const Size base_size = signature.size_rule.base_size;
+  if (signature.size_rule.multiple == 0 && picture == base_size && signature.size_rule.margin == 0 &&
       !context_.options.wrap)
     return {{base_size}};
-  if (signature.sizing.multiple > 0) {
+  if (signature.size_rule.multiple > 0) {
     if (picture != base_size && signature.input.size == base_size && prefers_declared_size())
       return resized(picture, base_size, Cause::DeclaredSize);
     const InputFit fit = padded(picture, wrap_border());
@@ -127,7 +127,7 @@ std::optional<FitStrategy> FitSelector::select_smaller(Size picture, const FitSt
   const ModelSignature& signature = context_.signature;
   const bool tiles =
       requested_fit() == Fitting::Auto ? signature.restores_picture() : requested_fit() == Fitting::Tile;
-  if (signature.sizing.multiple == 0 || (tiles && !signature.states.empty())) return std::nullopt;
+  if (signature.size_rule.multiple == 0 || (tiles && !signature.states.empty())) return std::nullopt;
 
   // The memory of global attention is quadratic in the number of pixels, so the first retry shrinks the area
   // only by the square root of `fraction`.

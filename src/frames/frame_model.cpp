@@ -68,18 +68,18 @@ bool FrameModel::stays_grey(const PixelFormat& frame) {
 }
 
 Texture FrameModel::result_for(const Texture& frame, bool sees_frame) {
-  SizeRule sizing = signature_.sizing;
+  SizeRule size_rule = signature_.size_rule;
   if (options_.scale) {
     constexpr double kMaxSide = 1 << 20;
-    const double scale = sizing.scale_x = sizing.scale_y = *options_.scale;
+    const double scale = size_rule.scale_x = size_rule.scale_y = *options_.scale;
     if (!(scale > 0 &&
           scale * static_cast<double>(std::max(frame.size.width, frame.size.height)) <= kMaxSide))
       fail("cannot scale by {}: a result's sides are from 1 to {} pixels", scale, kMaxSide);
   } else if (options_.mask_as_alpha || signature_.output_kind == OutputKind::LabChroma) {
-    sizing = {};
+    size_rule = {};
   }
   Texture result{frame.format,
-                 sizing.scaled(format_of(frame).upright_size()),
+                 size_rule.scaled(format_of(frame).upright_size()),
                  {},
                  frame.memory,
                  1,
@@ -107,7 +107,7 @@ ExtraInput FrameModel::extra_with(const std::string& name, const Tensor& value) 
 
 bool FrameModel::decides_shapes(const std::string& input) {
   if (!shape_inputs_)
-    shape_inputs_ = lowered_at(model_, signature_, signature_.sizing.base_size).pinned_inputs;
+    shape_inputs_ = lowered_at(model_, signature_, signature_.size_rule.base_size).pinned_inputs;
   return std::ranges::any_of(*shape_inputs_,
                              [&](int index) { return model_.info().inputs[index].name == input; });
 }

@@ -172,7 +172,7 @@ void write_impasto_keys(const FrameOptions& options, Metadata& metadata) {
 }
 
 /// Writes ONNX's standard keys for other programs, as far as those keys can express the options.
-void write_onnx_keys(const FrameOptions& options, const Port& input, Metadata& metadata) {
+void write_onnx_keys(const FrameOptions& options, const ImagePort& input, Metadata& metadata) {
   const bool is_bgr = options.bgr.value_or(false);
   metadata[std::string(kFormatKey)] =
       input.channels == 1 ? "Gray8"

@@ -31,9 +31,10 @@ void explain_inputs(const ModelSignature& signature, const FrameOptions& options
   if (signature.range_source != RangeSource::Explicit) {
     notes.push_back({explain_values(signature, options), "range"});
   } else if (signature.restores_picture() && !options.out_range &&
-             signature.output_values != signature.input_values.for_colours(signature.result_colours())) {
+             signature.output_normalization !=
+                 signature.input_normalization.for_colours(signature.result_colours())) {
     notes.push_back(
-        {fmt::format("found that the model gives {}", signature.output_values.name()), "out_range"});
+        {fmt::format("found that the model gives {}", signature.output_normalization.name()), "out_range"});
   }
   if (options.channels.empty() && signature.has_optional_channel() && !signature.takes_alpha())
     notes.push_back({"fed 1 as the fourth channel", "channels"});
@@ -55,7 +56,7 @@ void explain_inputs(const ModelSignature& signature, const FrameOptions& options
 }
 
 void explain_choice(const ModelInfo& model, const ModelSignature& signature, std::vector<Note>& notes) {
-  const Port& chosen = signature.output;
+  const ImagePort& chosen = signature.output;
   std::string others;
   for (const TensorInfo& output : model.outputs) {
     if (std::ranges::count(signature.states, output.name, &RecurrentState::output) > 0) continue;
@@ -121,10 +122,12 @@ std::string explain_values(const ModelSignature& signature, const FrameOptions& 
   const char* order = signature.colours == 3 ? options.bgr.value_or(false) ? "BGR" : "RGB"
                       : signature.output_kind == OutputKind::LabChroma ? "L"
                                                                        : "luma";
-  std::string text = fmt::format("the model takes {} in {}", order, signature.input_values.name());
+  std::string text = fmt::format("the model takes {} in {}", order, signature.input_normalization.name());
   const bool has_range = signature.gives_picture() || signature.output_kind == OutputKind::Mask;
-  const Convention usual = signature.restores_picture() ? signature.input_values : Convention::unit();
-  if (has_range && signature.output_values != usual) text += " and gives " + signature.output_values.name();
+  const Normalization usual =
+      signature.restores_picture() ? signature.input_normalization : Normalization::unit();
+  if (has_range && signature.output_normalization != usual)
+    text += " and gives " + signature.output_normalization.name();
   if (signature.range_source == RangeSource::Explicit) return text;
   if (signature.range_source == RangeSource::Default) return "assumed that " + text;
   return fmt::format("found from {} that {}", source_of(signature.range_source), text);

@@ -21,7 +21,7 @@ OutputStats::OutputStats(std::span<const Statistic> statistics, std::span<const 
 ResultCheck::ResultCheck(const ModelSignature& signature, const FrameOptions& options,
                          const PixelFormat& frame, bool has_feedback)
     : output_kind_(signature.output_kind),
-      range_(signature.output_values.extremes()),
+      range_(signature.output_normalization.extremes()),
       is_input_suspect_(signature.restores_picture() && signature.range_source != RangeSource::Explicit &&
                         !options.out_range),
       defaults_(describe_defaults(signature.extras)) {
@@ -66,7 +66,8 @@ std::optional<Note> ResultCheck::range_warning(const OutputStats& stats) const {
         "out_range"};
   }
   if (brightness(stats) <= -kSlack || brightness(stats) >= 1 + kSlack) return out_of_range(stats);
-  if (!is_input_suspect_ || range_ != Convention::unit().range || min > kFarBelowBlack || min < -1 - kSlack)
+  if (!is_input_suspect_ || range_ != Normalization::unit().range || min > kFarBelowBlack ||
+      min < -1 - kSlack)
     return std::nullopt;
   return Note{
       fmt::format("the result goes down to {:.3g}, far below the expected 0..1: the model may work in -1..1",

@@ -210,7 +210,8 @@ TEST_F(CApi, InvalidArgumentsGiveAStatusAndAMessage) {
   EXPECT_EQ(message_of(impasto_filter_create(model, nullptr, nullptr, &filter)), "2 queue is null");
   EXPECT_EQ(message_of(impasto_session_create(nullptr, queue, nullptr, &session)), "2 model is null");
   EXPECT_EQ(message_of(impasto_filter_reset(nullptr)), "2 filter is null");
-  EXPECT_EQ(message_of(impasto_options_set_text(options, "scale", "big")), "1 scale takes 1 finite number");
+  EXPECT_EQ(message_of(impasto_options_set_text(options, "scale", "big")),
+            "1 scale takes a number above 0, not 'big'");
   EXPECT_EQ(message_of(impasto_options_set_text(options, "sale", "")), "1 there is no option \"sale\"");
 
   ASSERT_OK(impasto_filter_create(model, queue, nullptr, &filter));

@@ -126,7 +126,7 @@ def test_invalid_arguments(script, tmp_path):
     script("""
         clip = varied(2)
         assert "absent.onnx" in refusal(clip, "absent.onnx")
-        assert "range takes 2" in refusal(clip, upscaler, range=1)
+        assert "range takes a range" in refusal(clip, upscaler, range=1)
         assert "in order" in refusal(clip, upscaler, smooth=0.5)
         assert "RGBS" in refusal(core.std.BlankClip(format=vs.YUV444PS), upscaler)
         assert "subsampling" in refusal(core.std.BlankClip(None, 6, 6, vs.YUV420P8), upscaler, scale=0.5)

@@ -95,12 +95,12 @@ struct Rule {
 TEST(SizeRule, IsFoundByProbingAndGivesMinimalPadding) {
   for (const Rule rule : {Rule{}, Rule{32}, Rule{16, 1}, Rule{14}, Rule{4, 0, 18, 2}, Rule{1, 0, 7, 3}}) {
     const std::int64_t known = 224 + rule.remainder;
-    const SizeRule sizing = find_size_rule(rule, {known, known});
-    EXPECT_EQ(sizing.multiple, rule.multiple);
-    EXPECT_EQ(sizing.margin, rule.margin);
-    EXPECT_EQ(sizing.scale_x, rule.scale);
+    const SizeRule size_rule = find_size_rule(rule, {known, known});
+    EXPECT_EQ(size_rule.multiple, rule.multiple);
+    EXPECT_EQ(size_rule.margin, rule.margin);
+    EXPECT_EQ(size_rule.scale_x, rule.scale);
     for (std::int64_t width = 1; width < 300; ++width) {
-      const InputFit fit = fit_picture(rule, sizing, {width, 37}, /*border=*/0);
+      const InputFit fit = fit_picture(rule, size_rule, {width, 37}, /*border=*/0);
       const std::int64_t spare = fit.size.width - width - 2 * rule.margin;
       ASSERT_TRUE(!fit.resized && rule(fit.size) && spare >= 0 && spare < rule.multiple) << "width " << width;
     }

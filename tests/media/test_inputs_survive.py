@@ -50,6 +50,8 @@ def test_eval_does_not_overwrite_an_earlier_result_that_it_reads(refuses, tmp_pa
 @pytest.mark.parametrize("option", ["--lut={}", "--channel=4={}", "--set=input={}"])
 def test_files_of_options(refuses, tmp_path, option):
     Image.fromarray(noise(8, 8)).save(tmp_path / "given.png")
+    if option.startswith("--lut"):
+        (tmp_path / "given.png").write_text("LUT_1D_SIZE 2\n0 0 0\n1 1 1\n")
     (tmp_path / "link.png").symlink_to("given.png")
     refuses("given.png", "run", "upscale2x", "in.png", "link.png", option.format("given.png"))
 

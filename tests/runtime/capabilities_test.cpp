@@ -48,14 +48,16 @@ Device modest_device() {
 Model branching_model() {
   ModelBuilder builder;
   const std::string x = builder.input("x", DataType::Float32, {1, 4, kAny, kAny});
-  const auto convolved = [&](unsigned seed) {
-    return builder.add("Conv", {x, builder.constant(uniform_noise({4, 4, 3, 3}, -1, 1, seed))},
+  const std::string left = builder.add("Sigmoid", {x});
+  const std::string right = builder.add("Tanh", {x});
+  const auto convolved = [&](const std::string& input, unsigned seed) {
+    return builder.add("Conv", {input, builder.constant(uniform_noise({4, 4, 3, 3}, -1, 1, seed))},
                        {{"pads", Shape{1, 1, 1, 1}}});
   };
   const std::string normalised =
       builder.add("InstanceNormalization",
-                  {convolved(1), builder.constant(filled({4}, 1)), builder.constant(filled({4}, 0))});
-  const std::string mean = builder.add("GlobalAveragePool", {convolved(2)});
+                  {convolved(left, 1), builder.constant(filled({4}, 1)), builder.constant(filled({4}, 0))});
+  const std::string mean = builder.add("GlobalAveragePool", {convolved(right, 2)});
   builder.output("y", builder.add("Add", {normalised, mean}));
   return builder.build();
 }

@@ -1,13 +1,15 @@
 import pytest
 
-from bench.training import Race, Setup
+from bench.training import TrainingComparison, Setup
 
 
 @pytest.mark.parametrize("recipe", ["classify", "upscale", "pix2pix"])
 def test_ten_steps_match(impasto, device, tmp_path, recipe):
-    race = Race(recipe, Setup(impasto.path.with_name("time_training"), device, batch=2), tmp_path)
-    race.ours.communicate()
-    errors = race.errors()
+    comparison = TrainingComparison(
+        recipe, Setup(impasto.path.with_name("time_training"), device, batch=2), tmp_path
+    )
+    comparison.ours.communicate()
+    errors = comparison.errors()
     assert errors.gradients < 5e-3
     assert errors.losses < 3e-3
     assert errors.weights < max(0.02, 2 * errors.own_weights)

@@ -54,7 +54,7 @@ TrialRunner compile_layers(const TrialContext& context, std::span<const std::str
       continue;  // One of the later layers has a hard-coded size.
     }
   }
-  return {context, context.signature.sizing.base_size,
+  return {context, context.signature.size_rule.base_size,
           layers.first(std::min(2 * min_count - 1, layers.size()))};
 }
 
@@ -80,9 +80,9 @@ std::optional<TrainingInput> training_input(const TrialContext& context, const N
   if (means.size() != variances.size() || std::ranges::count(variances, 1) == std::ssize(variances))
     return std::nullopt;
   TrialRunner trial = compile_layers(context, {norm.inputs.data(), 1}, 1);
-  const HostImage plain = trial.run(trial.picture(), Convention::unit())[0].interior();
-  const HostImage black = trial.run(trial.picture().mapped(0), Convention::unit())[0].interior();
-  const HostImage white = trial.run(trial.picture().mapped(0, 1), Convention::unit())[0].interior();
+  const HostImage plain = trial.run(trial.picture(), Normalization::unit())[0].interior();
+  const HostImage black = trial.run(trial.picture().mapped(0), Normalization::unit())[0].interior();
+  const HostImage white = trial.run(trial.picture().mapped(0, 1), Normalization::unit())[0].interior();
   if (plain.channels != std::ssize(means)) return std::nullopt;
 
   // The mean is a weighted least-squares fit, with each channel weighted by its inverse variance.
@@ -104,18 +104,18 @@ std::optional<TrainingInput> training_input(const TrialContext& context, const N
 }
 
 /// Returns the nearest standard normalisation, or the measured one if none is near.
-Convention nearest_normalization(TrainingInput input, const Convention& imagenet) {
+Normalization nearest_normalization(TrainingInput input, const Normalization& imagenet) {
   constexpr double kContrastSpread = 0.35;  // This is the standard deviation of a data set's log contrast.
   constexpr double kFar = 5;                // This distance is in standard deviations.
-  const auto z_distance = [&](const Convention& normalization) {
+  const auto z_distance = [&](const Normalization& normalization) {
     const auto [black, white] = normalization.extremes();
     const double brightness = (input.mean - black) / (white - black);
     return std::hypot(std::log(input.gain / (white - black)) / kContrastSpread,
                       (brightness - kPhotoMean) / kPhotoDeviation);
   };
-  Convention nearest = std::ranges::min({Convention::unit(), Convention::symmetric(), imagenet,
-                                         Convention::bytes(), Convention::centred_bytes()},
-                                        {}, z_distance);
+  Normalization nearest = std::ranges::min({Normalization::unit(), Normalization::symmetric(), imagenet,
+                                            Normalization::bytes(), Normalization::centred_bytes()},
+                                           {}, z_distance);
   if (z_distance(nearest) < kFar) return nearest;
   return {{0, 1}, {kPhotoMean - input.mean / input.gain}, {1 / input.gain}};
 }
@@ -133,7 +133,7 @@ struct ActivationStats {
   double sensitivity = 0;
 };
 
-ActivationStats activation_stats(TrialRunner& trial, const Convention& normalization) {
+ActivationStats activation_stats(TrialRunner& trial, const Normalization& normalization) {
   constexpr double kContrast = 0.75;
   constexpr double kDimming = 1 / 1.3;
   constexpr std::size_t kEarlyLayers = 8;
@@ -170,11 +170,11 @@ ActivationStats activation_stats(TrialRunner& trial, const Convention& normaliza
 /// of order 1, and other layers have smaller ones.
 bool has_folded_norms(TrialRunner& trial) {
   constexpr double kMinBias = 0.4;
-  const HostImage biases = trial.run(trial.picture().mapped(0), Convention::unit())[0];
+  const HostImage biases = trial.run(trial.picture().mapped(0), Normalization::unit())[0];
   return distance(biases, biases.mapped(0)) > kMinBias;
 }
 
-Convention best_normalization(TrialRunner& trial, const Convention& imagenet) {
+Normalization best_normalization(TrialRunner& trial, const Normalization& imagenet) {
   // These coefficients make the cost a negative log-likelihood. They come from a logistic regression on
   // published networks, each fed as if it had been trained with every normalisation.
   const auto cost = [](const ActivationStats& stats) {
@@ -183,17 +183,18 @@ Convention best_normalization(TrialRunner& trial, const Convention& imagenet) {
   constexpr double kPriorOfUnit = 1;
   constexpr double kPriorAgainstCaffe = 3;
   constexpr double kMinScale = -4.8;  // This is a first-layer standard deviation of 1/120.
-  const ActivationStats plain = activation_stats(trial, Convention::unit());
+  const ActivationStats plain = activation_stats(trial, Normalization::unit());
   // A network whose input is far too weak is also insensitive to exposure, so its low cost would be
   // misleading.
   const bool is_too_weak = plain.scale < kMinScale;
-  Convention best = Convention::unit();
+  Normalization best = Normalization::unit();
   double best_cost = is_too_weak ? std::numeric_limits<double>::infinity() : cost(plain) - kPriorOfUnit;
-  const std::array candidates = is_too_weak ? std::array{Convention::bytes(), Convention::centred_bytes()}
-                                            : std::array{Convention::symmetric(), imagenet};
-  for (const Convention& candidate : candidates) {
+  const std::array candidates = is_too_weak
+                                    ? std::array{Normalization::bytes(), Normalization::centred_bytes()}
+                                    : std::array{Normalization::symmetric(), imagenet};
+  for (const Normalization& candidate : candidates) {
     const double own = cost(activation_stats(trial, candidate)) +
-                       (candidate == Convention::centred_bytes() ? kPriorAgainstCaffe : 0);
+                       (candidate == Normalization::centred_bytes() ? kPriorAgainstCaffe : 0);
     if (!(own < best_cost)) continue;
     best_cost = own;
     best = candidate;
@@ -203,11 +204,11 @@ Convention best_normalization(TrialRunner& trial, const Convention& imagenet) {
 
 /// Chooses between 0..1 and 0..255 for a network without batch norms. Its layers reveal only whether their
 /// biases swamp an input in 0..1.
-Convention guess_without_batch_norms(TrialRunner& trial) {
+Normalization guess_without_batch_norms(TrialRunner& trial) {
   constexpr double kMinImbalanceGain = 2.5;
-  const double gain = activation_stats(trial, Convention::unit()).imbalance -
-                      activation_stats(trial, Convention::bytes()).imbalance;
-  return gain > kMinImbalanceGain ? Convention::bytes() : Convention::unit();
+  const double gain = activation_stats(trial, Normalization::unit()).imbalance -
+                      activation_stats(trial, Normalization::bytes()).imbalance;
+  return gain > kMinImbalanceGain ? Normalization::bytes() : Normalization::unit();
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace impasto::detection {
 
 struct InputNormalization {
-  Convention normalization;
+  Normalization normalization;
   RangeSource range_source = RangeSource::Default;
 };
 

@@ -8,8 +8,8 @@ namespace {
 
 /// Runs the model and returns its result with black at 0 and white at 1.
 HostImage decoded_result(TrialRunner& trial, const ModelSignature& signature, const HostImage& picture) {
-  const HostImage result = trial.run(picture, signature.input_values)[0];
-  return result.mapped(signature.output_values.encoding(result.channels).inverse()).mapped(1 / kWhite);
+  const HostImage result = trial.run(picture, signature.input_normalization)[0];
+  return result.mapped(signature.output_normalization.encoding(result.channels).inverse()).mapped(1 / kWhite);
 }
 
 /// Returns the fraction of a perturbation in one frame of a static scene that reaches the result.
@@ -73,7 +73,7 @@ bool has_stacked_frames(const TrialContext& context) {
 std::optional<std::int64_t> find_stacked_picture(const TrialContext& context) {
   constexpr double kMinCorrelation = 0.8;
   TrialRunner trial(context);
-  const HostImage result = trial.run(trial.picture(), context.signature.input_values)[0].interior();
+  const HostImage result = trial.run(trial.picture(), context.signature.input_normalization)[0].interior();
   const HostImage picture = trial.crop_margin(trial.picture()).interior();
   for (std::int64_t first = 0; first + 3 <= result.channels; first += 3) {
     const auto resembles = [&](std::int64_t c) {
@@ -89,7 +89,7 @@ bool adds_colour(const TrialContext& context) {
   constexpr double kMinTint = 0.015;  // This is an RMS difference, with white at 1.
   const ModelSignature& signature = context.signature;
   if (signature.colours == 1) return true;
-  if (signature.sizing.scale_x > 1) return false;
+  if (signature.size_rule.scale_x > 1) return false;
   if (context.is_costly()) return true;
   TrialRunner trial(context);
   const HostImage result = decoded_result(trial, signature, trial.picture().slice_channels(1, 1)).interior();
@@ -99,7 +99,7 @@ bool adds_colour(const TrialContext& context) {
 bool works_in_tiles(const TrialContext& context, const ReceptiveField& field) {
   const ModelSignature& signature = context.signature;
   if (!signature.restores_picture() || context.is_generator()) return false;
-  if (signature.sizing.scale_x > 1) return true;
+  if (signature.size_rule.scale_x > 1) return true;
   // Only a trial run shows whether global statistics matter. If it would be costly, a bounded receptive field
   // is enough.
   return (field.side > 0 && context.is_costly()) || tiles_agree(context);

@@ -54,19 +54,19 @@ class Detector {
     }
   }
 
-  void set_input(const Convention& normalization, RangeSource range_source) {
-    signature_.input_values = normalization;
+  void set_input(const Normalization& normalization, RangeSource range_source) {
+    signature_.input_normalization = normalization;
     signature_.range_source = range_source;
     is_input_known_ = true;
   }
 
-  bool is_bounded_by(const Convention& normalization) const { return spans(bounds_, normalization.range); }
+  bool is_bounded_by(const Normalization& normalization) const { return spans(bounds_, normalization.range); }
 
   /// Detects a colouriser's ranges. One that ends in a tanh has L and chroma scaled to -1..1, as in pix2pix.
   void detect_lab() {
-    if (!is_bounded_by(Convention::symmetric())) return;
-    if (!is_input_known_) set_input(Convention::symmetric(), RangeSource::LastLayer);
-    if (!is_output_known_) signature_.output_values = Convention::symmetric();
+    if (!is_bounded_by(Normalization::symmetric())) return;
+    if (!is_input_known_) set_input(Normalization::symmetric(), RangeSource::LastLayer);
+    if (!is_output_known_) signature_.output_normalization = Normalization::symmetric();
   }
 
   /// Checks whether an output of a few channels is RGBA or several stacked images, rather than class scores.
@@ -84,39 +84,39 @@ class Detector {
 
   void detect_picture_ranges() {
     KnownRanges known{.is_explicit = signature_.range_source == RangeSource::Explicit, .bounds = bounds_};
-    if (is_input_known_) known.input = signature_.input_values;
-    for (const Convention& normalization : {Convention::unit(), Convention::bytes()}) {
+    if (is_input_known_) known.input = signature_.input_normalization;
+    for (const Normalization& normalization : {Normalization::unit(), Normalization::bytes()}) {
       if (is_bounded_by(normalization)) known.output = normalization;
     }
-    if (is_output_known_) known.output = signature_.output_values;
+    if (is_output_known_) known.output = signature_.output_normalization;
 
-    const bool is_signed = is_bounded_by(Convention::symmetric());
-    const Convention input =
-        known.input.value_or(known.output.value_or(is_signed ? Convention::symmetric() : Convention::unit()));
+    const bool is_signed = is_bounded_by(Normalization::symmetric());
+    const Normalization input = known.input.value_or(
+        known.output.value_or(is_signed ? Normalization::symmetric() : Normalization::unit()));
     DetectedRanges found{input,
-                         known.output.value_or(is_signed ? Convention::symmetric() : output_like(input))};
+                         known.output.value_or(is_signed ? Normalization::symmetric() : output_like(input))};
     const bool is_decided = known.input && (known.output || (is_signed && input == found.output));
     const bool runs_trials = !is_decided && is_worth_trials(known, is_signed);
     if (runs_trials) {
-      signature_.output_values = found.output;  // This remains if the trials throw.
+      signature_.output_normalization = found.output;  // This remains if the trials throw.
       found = ranges_from_trials(context_, known);
     }
-    signature_.output_values = found.output;
+    signature_.output_normalization = found.output;
     if (signature_.output_kind == OutputKind::Luma && !known.output && !found.is_confirmed &&
         found.min_value < kLogitThreshold) {
       signature_.output_kind = OutputKind::Logits;  // The model segments grey images.
-      signature_.output_values = Convention::unit();
+      signature_.output_normalization = Normalization::unit();
       return;
     }
     if (is_input_known_) return;
-    const bool is_default = found.input == Convention::unit() && found.output == found.input;
+    const bool is_default = found.input == Normalization::unit() && found.output == found.input;
     const RangeSource source = runs_trials ? RangeSource::Trials : RangeSource::LastLayer;
     set_input(found.input, is_default && !found.is_confirmed ? RangeSource::Default : source);
   }
 
-  Convention output_like(const Convention& input) const {
+  Normalization output_like(const Normalization& input) const {
     return is_float(signature_.input.type) ? input.for_colours(signature_.result_colours())
-                                           : Convention::unit();
+                                           : Normalization::unit();
   }
 
   /// Returns whether trial runs are worth their cost. They take a whole frame's time for a model with a large
@@ -127,21 +127,21 @@ class Detector {
     const bool is_large = known.input && context_.model.info().parameter_count > kVeryManyWeights;
     if (!is_large && !context_.is_costly()) return true;
     if (is_signed) return false;
-    const auto [black, white] = known.input.value_or(Convention::unit()).extremes();
+    const auto [black, white] = known.input.value_or(Normalization::unit()).extremes();
     return white - black > 16 || ends_with_large_constants(context_.index, signature_.output.name) ||
            (!known.input && context_.is_generator());
   }
 
   void detect_stacked_input() {
-    const Port& port = signature_.input;
+    const ImagePort& port = signature_.input;
     if (port.frames == 1 || port.time_axis || options_.stacked_frames) return;
     if (signature_.output.frames == 1 && !has_stacked_frames(context_)) signature_.unstack();
   }
 
   void detect_input_from_layers() {
     if (is_input_known_) return;
-    if (is_bounded_by(Convention::symmetric()))
-      return set_input(Convention::symmetric(), RangeSource::LastLayer);
+    if (is_bounded_by(Normalization::symmetric()))
+      return set_input(Normalization::symmetric(), RangeSource::LastLayer);
     if (const std::optional<InputNormalization> found = normalization_from_activations(context_))
       set_input(found->normalization, found->range_source);
   }
@@ -152,13 +152,14 @@ class Detector {
     if (signature_.output_kind != OutputKind::Mask || is_output_known_ ||
         (bounds_.low >= 0 && bounds_.high <= 1))
       return;
-    for (const Convention& normalization : {Convention::symmetric(), Convention::bytes()}) {
-      if (is_bounded_by(normalization)) return void(signature_.output_values = normalization);
+    for (const Normalization& normalization : {Normalization::symmetric(), Normalization::bytes()}) {
+      if (is_bounded_by(normalization)) return void(signature_.output_normalization = normalization);
     }
     signature_.output_kind = OutputKind::Depth;
     if (bounds_.low >= 0) return;
     TrialRunner trial(context_);
-    const double min_value = std::ranges::min(trial.run(trial.picture(), signature_.input_values)[0].values);
+    const double min_value =
+        std::ranges::min(trial.run(trial.picture(), signature_.input_normalization)[0].values);
     if (min_value < (options_.mask_as_alpha ? -2 * kMaskSlack : kLogitThreshold))
       signature_.output_kind = OutputKind::Logits;
   }

@@ -16,7 +16,7 @@ constexpr double kMinSimilarity = 0.5;
 
 /// The statistics of a model's output when it is decoded with one candidate normalisation.
 struct DecodedOutput {
-  DecodedOutput(const HostImage& result, const HostImage& picture, Convention candidate)
+  DecodedOutput(const HostImage& result, const HostImage& picture, Normalization candidate)
       : normalization(std::move(candidate)) {
     constexpr double kBelowBlack = -0.15;  // Sharpening undershoots by less.
     constexpr double kShadow = 0.3;
@@ -51,7 +51,7 @@ struct DecodedOutput {
            undershoot + (normalization.mean.empty() ? 0 : 0.2);
   }
 
-  Convention normalization;
+  Normalization normalization;
   double mean = 0;
   double min_value = 0;
   double undershoot = 0;  ///< The fraction of the values that lie far below black.
@@ -69,11 +69,11 @@ struct TrialOutcome {
   }
   bool output_matches_input() const { return decoded.normalization.for_colours(1) == input.for_colours(1); }
 
-  Convention input;
+  Normalization input;
   DecodedOutput decoded;
 };
 
-double width_of(const Convention& normalization) {
+double width_of(const Normalization& normalization) {
   return normalization.extremes().high - normalization.extremes().low;
 }
 
@@ -82,13 +82,13 @@ class RangeSearch {
   RangeSearch(const TrialContext& context, const KnownRanges& known)
       : context_(context),
         known_(known),
-        is_signed_(spans(known.bounds, Convention::symmetric().range)),
+        is_signed_(spans(known.bounds, Normalization::symmetric().range)),
         is_untrained_(looks_untrained(context.index)),
         trial_(context),
         picture_(trial_.crop_margin(trial_.picture()).interior()) {}
 
   TrialOutcome best() {
-    TrialOutcome baseline = run_with(known_.input.value_or(Convention::unit()));
+    TrialOutcome baseline = run_with(known_.input.value_or(Normalization::unit()));
     if (known_.input) return baseline;
     if (is_signed_) return best_for_tanh(baseline);
     if (!baseline.output_matches_input())
@@ -104,26 +104,27 @@ class RangeSearch {
   }
 
  private:
-  std::vector<Convention> candidates(std::int64_t colours) const {
-    return {Convention::unit(), Convention::symmetric(), Convention::bytes(),
-            Convention::imagenet(colours, context_.options.bgr.value_or(false)), Convention::centred_bytes()};
+  std::vector<Normalization> candidates(std::int64_t colours) const {
+    return {Normalization::unit(), Normalization::symmetric(), Normalization::bytes(),
+            Normalization::imagenet(colours, context_.options.bgr.value_or(false)),
+            Normalization::centred_bytes()};
   }
 
-  TrialOutcome run_with(const Convention& input) {
+  TrialOutcome run_with(const Normalization& input) {
     return {input, decode(trial_.run(trial_.picture(), input)[0].interior(), input)};
   }
 
   /// Decodes an output with the input's normalisation, unless that yields no plausible image, or another
   /// normalisation reproduces the test image.
-  DecodedOutput decode(const HostImage& result, const Convention& input) const {
+  DecodedOutput decode(const HostImage& result, const Normalization& input) const {
     if (known_.output) return {result, picture_, *known_.output};
     if (is_signed_ && std::ranges::min(result.values) < -0.2)
-      return {result, picture_, Convention::symmetric()};
+      return {result, picture_, Normalization::symmetric()};
     const DecodedOutput as_input(result, picture_, input.for_colours(result.channels));
     // A strong style retains little correlation, and an untrained network reaches as much by chance.
     const double min_similarity = is_untrained_ ? 0.8 : 0.25;
     std::optional<DecodedOutput> best;
-    for (const Convention& normalization : candidates(result.channels)) {
+    for (const Normalization& normalization : candidates(result.channels)) {
       const DecodedOutput other(result, picture_, normalization);
       // A scale that is off by a factor of 255 is conclusive, even if the result does not resemble the test
       // image.
@@ -142,7 +143,7 @@ class RangeSearch {
   /// Decides for a model that ends in a tanh, which nearly always means -1..1 for both input and output. A
   /// few models in 0..1 never use its negative half.
   TrialOutcome best_for_tanh(const TrialOutcome& baseline) {
-    const TrialOutcome symmetric = run_with(Convention::symmetric());
+    const TrialOutcome symmetric = run_with(Normalization::symmetric());
     if (baseline.decoded.error < std::min(kMaxRestorationError, symmetric.decoded.error / 2)) return baseline;
     return baseline.output_matches_input() && symmetric.decoded.min_value > 0.4 ? baseline : symmetric;
   }
@@ -156,10 +157,10 @@ class RangeSearch {
              decoded.photo_distance() + std::min(decoded.error, 0.3) - decoded.similarity;
     };
     TrialOutcome best = baseline;
-    for (const Convention& input : candidates(context_.signature.colours)) {
+    for (const Normalization& input : candidates(context_.signature.colours)) {
       const bool is_suggested = input.for_colours(1) == baseline.decoded.normalization.for_colours(1);
       const bool is_rare =
-          input == Convention::centred_bytes() || (!input.mean.empty() && context_.is_costly());
+          input == Normalization::centred_bytes() || (!input.mean.empty() && context_.is_costly());
       if (input == baseline.input || (!is_suggested && (is_rare || is_untrained_))) continue;
       const TrialOutcome other = run_with(input);
       if ((other.output_matches_input() || known_.output) && cost(other) < cost(best)) best = other;
@@ -179,7 +180,7 @@ class RangeSearch {
         has_global_skip(context_.index, signature.input.name, signature.output.name) ||
         (before.error < kMaxRestorationError / 2 && !context_.is_generator()))
       return baseline;
-    const TrialOutcome symmetric = run_with(Convention::symmetric());
+    const TrialOutcome symmetric = run_with(Normalization::symmetric());
     const DecodedOutput& after = symmetric.decoded;
     const bool wins = symmetric.output_matches_input() && after.shadow_error < kMaxRestorationError &&
                       after.error < kClearGain * before.error &&

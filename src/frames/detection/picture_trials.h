@@ -10,8 +10,8 @@ namespace impasto::detection {
 
 /// What is known about the normalisations before any trial run.
 struct KnownRanges {
-  std::optional<Convention> input;
-  std::optional<Convention> output;
+  std::optional<Normalization> input;
+  std::optional<Normalization> output;
   /// Whether the user has specified the input's normalisation. The output is then assumed to match it, unless
   /// that yields no plausible image.
   bool is_explicit = false;
@@ -19,8 +19,8 @@ struct KnownRanges {
 };
 
 struct DetectedRanges {
-  Convention input;
-  Convention output;
+  Normalization input;
+  Normalization output;
   /// Whether a trial run with these normalisations produced a recognisable image.
   bool is_confirmed = false;
   double min_value = 0;  ///< The minimum of that trial's result, with black at 0 and white at 1.

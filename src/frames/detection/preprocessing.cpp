@@ -19,7 +19,7 @@ struct Rescaling {
 
 /// Returns whether a range has about the width and the centre of a normalisation's. The means and deviations
 /// of data sets differ by less than this tolerance, and the standard normalisations by more.
-bool is_near(ValueRange range, const Convention& normalization) {
+bool is_near(ValueRange range, const Normalization& normalization) {
   const ValueRange other = normalization.extremes();
   const double width = other.high - other.low;
   const double ratio = (range.high - range.low) / width;
@@ -81,13 +81,15 @@ std::optional<ValueRange> quantised_range(const GraphIndex& index, const Node& n
 }
 
 /// Returns the input range that `map` converts to a different standard normalisation, if there is one.
-std::optional<Convention> normalization_before(Rescaling map, const Convention& imagenet) {
-  const std::array normalised{Convention::unit(),  Convention::symmetric(),     Convention{{-0.5, 0.5}},
-                              Convention::bytes(), Convention::centred_bytes(), imagenet};
-  for (const Convention& raw : {Convention::unit(), Convention::bytes(), Convention::symmetric()}) {
+std::optional<Normalization> normalization_before(Rescaling map, const Normalization& imagenet) {
+  const std::array normalised{Normalization::unit(),          Normalization::symmetric(),
+                              Normalization{{-0.5, 0.5}},     Normalization::bytes(),
+                              Normalization::centred_bytes(), imagenet};
+  for (const Normalization& raw :
+       {Normalization::unit(), Normalization::bytes(), Normalization::symmetric()}) {
     const ValueRange range = map.of(raw.range);
     if (is_near(range, raw)) return std::nullopt;  // The graph does not normalise its input.
-    if (std::ranges::any_of(normalised, [&](const Convention& each) { return is_near(range, each); }))
+    if (std::ranges::any_of(normalised, [&](const Normalization& each) { return is_near(range, each); }))
       return raw;
   }
   return std::nullopt;
@@ -95,8 +97,9 @@ std::optional<Convention> normalization_before(Rescaling map, const Convention& 
 
 }  // namespace
 
-std::optional<Convention> normalization_from_preprocessing(const GraphIndex& index, const std::string& input,
-                                                           const Convention& imagenet) {
+std::optional<Normalization> normalization_from_preprocessing(const GraphIndex& index,
+                                                              const std::string& input,
+                                                              const Normalization& imagenet) {
   std::unordered_map<std::string_view, Rescaling> rescaled{{input, {}}};
   for (const Node& node : index.graph().nodes) {
     const auto read =
@@ -107,8 +110,8 @@ std::optional<Convention> normalization_from_preprocessing(const GraphIndex& ind
       for (const std::string& output : node.outputs) rescaled[output] = *after;
     } else if (node.op == "QuantizeLinear") {
       const std::optional<ValueRange> range = quantised_range(index, node);
-      for (const Convention& each :
-           {Convention::unit(), Convention::bytes(), Convention::symmetric(), imagenet}) {
+      for (const Normalization& each :
+           {Normalization::unit(), Normalization::bytes(), Normalization::symmetric(), imagenet}) {
         if (range && is_near(*range, {before.of(each.extremes())})) return each;
       }
       return normalization_before(before, imagenet);

@@ -11,7 +11,8 @@ namespace impasto::detection {
 /// Infers an input's normalisation from the graph's first constants. It recognises preprocessing that
 /// converts one standard normalisation to another, such as a division by 255, and the calibrated range of a
 /// quantiser.
-std::optional<Convention> normalization_from_preprocessing(const GraphIndex& index, const std::string& input,
-                                                           const Convention& imagenet);
+std::optional<Normalization> normalization_from_preprocessing(const GraphIndex& index,
+                                                              const std::string& input,
+                                                              const Normalization& imagenet);
 
 }  // namespace impasto::detection

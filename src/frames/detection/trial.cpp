@@ -14,7 +14,7 @@ constexpr const char* kFrames = "impasto.trial/frames";
 
 NamedValues bind_picture(ImageBuilder& builder, const ModelSignature& signature,
                          const ImageValue& all_frames) {
-  const Port& port = signature.input;
+  const ImagePort& port = signature.input;
   std::vector<ImageValue> frames;
   for (int index = 0; index < signature.frame_count(); ++index) {
     const ImageValue colour = builder.channels(all_frames, index * signature.colours, signature.colours);
@@ -70,7 +70,7 @@ Model trial_model(const TrialContext& context, Size size, std::span<const std::s
   for (const std::string& layer : layers) builder.output({layer});
   if (layers.empty()) {
     const ImageValue result = signature.selected_output(builder, outputs, size);
-    builder.output(builder.resize(result, signature.sizing.without_margin(size), Interpolation::Linear));
+    builder.output(builder.resize(result, signature.size_rule.without_margin(size), Interpolation::Linear));
   }
   Graph graph = std::move(builder).graph();
   drop_unused_nodes(graph);
@@ -90,12 +90,12 @@ TrialContext::TrialContext(const Model& given_model, const ModelSignature& given
 Size TrialContext::trial_size() const {
   constexpr std::int64_t kManyWeights = 1'000'000;
   const std::int64_t side = model.info().parameter_count > kManyWeights ? 32 : 48;
-  return fit_picture(size_probe(model, signature), signature.sizing, {side, side}, 0).size;
+  return fit_picture(size_probe(model, signature), signature.size_rule, {side, side}, 0).size;
 }
 
 bool TrialContext::is_costly() const {
   constexpr double kQuickFlops = 2e9;  // This takes about 25 ms on two cores.
-  if (signature.sizing.multiple > 0) return false;
+  if (signature.size_rule.multiple > 0) return false;
   double flops = 0;
   for (const Step& step : outline().steps) flops += flop_count(step.primitive);
   return flops > kQuickFlops;
@@ -103,11 +103,11 @@ bool TrialContext::is_costly() const {
 
 bool TrialContext::is_generator() const {
   return has_bottleneck(outline(),
-                        std::min(signature.sizing.base_size.width, signature.sizing.base_size.height));
+                        std::min(signature.size_rule.base_size.width, signature.size_rule.base_size.height));
 }
 
 const Program& TrialContext::outline() const {
-  if (!outline_) outline_ = lowered_at(model, signature, signature.sizing.base_size);
+  if (!outline_) outline_ = lowered_at(model, signature, signature.size_rule.base_size);
   return *outline_;
 }
 
@@ -130,11 +130,11 @@ TrialRunner::TrialRunner(const TrialContext& context, Size size, std::span<const
 }
 
 HostImage TrialRunner::crop_margin(const HostImage& picture) const {
-  const SizeRule& sizing = signature_.sizing;
-  return picture.cropped({sizing.margin, sizing.margin}, sizing.without_margin(picture.size));
+  const SizeRule& size_rule = signature_.size_rule;
+  return picture.cropped({size_rule.margin, size_rule.margin}, size_rule.without_margin(picture.size));
 }
 
-std::vector<HostImage> TrialRunner::run(const HostImage& picture, const Convention& normalization) {
+std::vector<HostImage> TrialRunner::run(const HostImage& picture, const Normalization& normalization) {
   const HostImage encoded = picture.mapped(kWhite).mapped(normalization.encoding(signature_.colours));
   const std::int64_t channels = signature_.frame_count() * signature_.colours;
   Tensor frames(DataType::Float32, {1, channels, picture.size.height, picture.size.width});

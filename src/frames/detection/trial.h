@@ -19,7 +19,9 @@ struct TrialContext {
   TrialContext(const Model& given_model, const ModelSignature& given_signature,
                const FrameOptions& given_options, std::optional<Device> given_device);
 
-  Convention imagenet() const { return Convention::imagenet(signature.colours, options.bgr.value_or(false)); }
+  Normalization imagenet() const {
+    return Normalization::imagenet(signature.colours, options.bgr.value_or(false));
+  }
   /// Returns a small input size that the whole model accepts, but that is large enough to show its behaviour.
   Size trial_size() const;
   /// Returns whether the model has a fixed size at which one run would noticeably slow down start-up.
@@ -60,7 +62,7 @@ class TrialRunner {
 
   /// Normalises an image in 0..1, runs it, and returns the result or the layers. If the model takes several
   /// frames, the image is used for all of them, unless it has channels for each frame.
-  std::vector<HostImage> run(const HostImage& picture, const Convention& normalization);
+  std::vector<HostImage> run(const HostImage& picture, const Normalization& normalization);
 
  private:
   const ModelSignature& signature_;

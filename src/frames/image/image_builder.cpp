@@ -18,7 +18,7 @@ Affine Affine::inverse() const {
   return result;
 }
 
-ImageValue ImageBuilder::from_port(GraphValue value, const Port& port) {
+ImageValue ImageBuilder::from_port(GraphValue value, const ImagePort& port) {
   if (port.time_axis) {
     value = node("Squeeze", {slice(value, *port.time_axis, port.frames / 2, 1), integers({*port.time_axis})});
   } else if (port.frames > 1) {
@@ -29,7 +29,7 @@ ImageValue ImageBuilder::from_port(GraphValue value, const Port& port) {
   return {cast(value, DataType::Float32), port.channels, port.size};
 }
 
-GraphValue ImageBuilder::to_port(const ImageValue& image, const Port& port) {
+GraphValue ImageBuilder::to_port(const ImageValue& image, const ImagePort& port) {
   GraphValue value = image;
   if (!is_float(port.type)) value = node("Round", {value});
   if (port.type == DataType::UInt8 || port.type == DataType::UInt16) {
@@ -40,7 +40,7 @@ GraphValue ImageBuilder::to_port(const ImageValue& image, const Port& port) {
   return port.has_batch ? value : node("Squeeze", {value, integers({0})});
 }
 
-GraphValue ImageBuilder::to_port(std::span<const ImageValue> frames, const Port& port) {
+GraphValue ImageBuilder::to_port(std::span<const ImageValue> frames, const ImagePort& port) {
   std::vector<GraphValue> values;
   for (const ImageValue& frame : frames) {
     const GraphValue value = to_port(frame, port);

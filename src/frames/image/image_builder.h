@@ -48,11 +48,11 @@ class ImageBuilder : public GraphBuilder {
 
   /// Converts a value of the port's type, layout and size to an image. If the port has several frames, it
   /// takes the middle one.
-  ImageValue from_port(GraphValue value, const Port& port);
+  ImageValue from_port(GraphValue value, const ImagePort& port);
   /// Converts an image to the port's type and layout. Integers are rounded, and uint8 and uint16 are clamped.
-  GraphValue to_port(const ImageValue& image, const Port& port);
+  GraphValue to_port(const ImageValue& image, const ImagePort& port);
   /// Converts and stacks one image for each of the port's frames.
-  GraphValue to_port(std::span<const ImageValue> frames, const Port& port);
+  GraphValue to_port(std::span<const ImageValue> frames, const ImagePort& port);
 
   /// Adds an operator whose result has the shape of `first`, to which its other inputs broadcast.
   ImageValue apply(const std::string& op, const ImageValue& first, std::vector<GraphValue> others = {},

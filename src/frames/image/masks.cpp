@@ -12,7 +12,7 @@ namespace impasto {
 MaskSource mask_source(const Tensor& picture) {
   const std::int64_t channels = picture.shape()[2];
   if (channels % 2 != 0) return MaskSource::Luma;
-  const double white = Convention::for_type(picture.type()).range.high;
+  const double white = Normalization::for_type(picture.type()).range.high;
   const auto at = [&](std::int64_t index) {
     return load_element<double>(picture.bytes().data(), picture.type(), index) / white;
   };

@@ -136,7 +136,7 @@ void write_pixels(ImageBuilder& builder, const ColourAlpha& picture, const Textu
       as_stored(builder, picture.colour, format),
       keeps_alpha ? as_stored(builder, *picture.alpha, format) : builder.filled(kWhite, format.size)};
   for (const ImageValue& codes : codes_of(builder, stored, pixels)) {
-    const Port port = plane_port(pixels.type, {codes.size.height, codes.size.width, codes.channels});
+    const ImagePort port = plane_port(pixels.type, {codes.size.height, codes.size.width, codes.channels});
     builder.output(builder.to_port(codes, port));
   }
 }

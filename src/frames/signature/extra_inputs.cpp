@@ -60,7 +60,7 @@ Tensor grey_pixel(const Tensor& grey) {
 }  // namespace
 
 bool requires_picture(const TensorInfo& input) {
-  const std::vector<Port> ports = input_ports(input);
+  const std::vector<ImagePort> ports = input_ports(input);
   return ports.size() == 1 && ports.front().has_batch;
 }
 
@@ -79,8 +79,8 @@ std::string describe_defaults(std::span<const ExtraInput> extras) {
   return text;
 }
 
-ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main) {
-  const std::vector<Port> ports = input_ports(input);
+ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const ImagePort& main) {
+  const std::vector<ImagePort> ports = input_ports(input);
   if (given == nullptr) {
     const Tensor black(DataType::Float32, {1});
     ExtraInput extra = requires_picture(input) ? make_extra_input(input, &black, main)
@@ -97,7 +97,7 @@ ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const 
     frame = as_frame(*given);
   }
   if (!frame) return {input.name, broadcast_to_input(*given, input)};
-  const Port& port = ports.front();
+  const ImagePort& port = ports.front();
   const bool has_own_size = port.size.width > 0 && port.size.height > 0 && port.size != main.size;
   return {input.name, *frame, port, !has_own_size};
 }

@@ -11,7 +11,7 @@ struct ExtraInput {
   std::string name;
   /// A tensor of the input's type and shape or, if `port` is set, an image in the form of a frame.
   Tensor value;
-  std::optional<Port> port;  ///< The input's layout, if it takes an image.
+  std::optional<ImagePort> port;  ///< The input's layout, if it takes an image.
   /// Whether the image is resized to the main frame's size rather than to `port->size`.
   bool follows_frame = true;
   bool is_default = false;  ///< Whether the value is a default, because the user gave none.
@@ -33,6 +33,6 @@ bool requires_picture(const TensorInfo& input);
 std::string describe_defaults(std::span<const ExtraInput> extras);
 
 /// Converts the user's value, or a default if `given` is null, to a value for `input`.
-ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const Port& main);
+ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const ImagePort& main);
 
 }  // namespace impasto

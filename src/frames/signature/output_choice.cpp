@@ -40,12 +40,13 @@ OutputSelection parse_selection(const std::string& text, const std::vector<Tenso
 
 /// Chooses the output to display. It prefers colour to a mask and a mask to anything else, and prefers a
 /// final result to one that other nodes read.
-Port best_output_port(const Graph& graph, const std::vector<TensorInfo>& outputs,
-                      const OutputSelection& selection, const FrameOptions& options,
-                      const ModelSignature& signature) {
-  std::vector<Port> ports;
+ImagePort best_output_port(const Graph& graph, const std::vector<TensorInfo>& outputs,
+                           const OutputSelection& selection, const FrameOptions& options,
+                           const ModelSignature& signature) {
+  std::vector<ImagePort> ports;
   for (const TensorInfo& output : outputs) {
-    if (const std::optional<Port> port = output_port(output, signature.input, signature.sizing.base_size))
+    if (const std::optional<ImagePort> port =
+            output_port(output, signature.input, signature.size_rule.base_size))
       ports.push_back(*port);
   }
   if (ports.empty())
@@ -53,7 +54,7 @@ Port best_output_port(const Graph& graph, const std::vector<TensorInfo>& outputs
          describe_defaults(signature.extras));
   const std::int64_t needed = selection.channels ? selection.channels->first + selection.channels->count : 0;
   const std::int64_t wanted = options.lab.value_or(false) ? 2 : options.mask_as_alpha ? 1 : 3;
-  const Port port = std::ranges::max(ports, {}, [&](const Port& each) {
+  const ImagePort port = std::ranges::max(ports, {}, [&](const ImagePort& each) {
     const auto reads_it = [&](const Node& node) { return std::ranges::count(node.inputs, each.name) > 0; };
     const bool is_state = std::ranges::count(signature.states, each.name, &RecurrentState::output) > 0;
     return std::array{each.channels >= needed, !is_state, each.channels == wanted, each.channels == 1,
@@ -64,14 +65,14 @@ Port best_output_port(const Graph& graph, const std::vector<TensorInfo>& outputs
   return port;
 }
 
-ChannelRange default_channels(const Port& output, const FrameOptions& options) {
+ChannelRange default_channels(const ImagePort& output, const FrameOptions& options) {
   if (options.lab.value_or(false) && output.channels == 3) return {1, 2};  // Channel 0 is L.
   if (options.mask_as_alpha && output.channels == 4) return {3, 1};        // The mask is the alpha.
   return {0, output.channels};
 }
 
 OutputKind output_kind_of(const Graph& graph, const ModelSignature& signature, const FrameOptions& options) {
-  const Port& output = signature.output;
+  const ImagePort& output = signature.output;
   const std::int64_t count = signature.selected_channels.count;
   if (options.lab.value_or(false)) {
     if (count != 2) fail("a colouriser gives the 2 channels a and b, but '{}' has {}", output.name, count);

@@ -13,7 +13,7 @@ namespace impasto {
 constexpr std::int64_t kMaxInputChannels = 32;
 
 /// The name, element type and layout of a tensor that holds an image, or several frames of one size.
-struct Port {
+struct ImagePort {
   std::string name;
   DataType type = DataType::Float32;
   bool has_batch = true;
@@ -35,24 +35,24 @@ struct Port {
 
 /// Returns the layouts in which a declared input could take one grey, RGB or RGBA image, the most likely
 /// first.
-std::vector<Port> input_ports(const TensorInfo& input);
+std::vector<ImagePort> input_ports(const TensorInfo& input);
 
 /// Returns the layouts in which a declared input could take several frames at once, the most likely first.
-std::vector<Port> multi_frame_ports(const TensorInfo& input);
+std::vector<ImagePort> multi_frame_ports(const TensorInfo& input);
 
 /// Returns the layout, if there is one, in which a declared input could take an image followed by spare
 /// channels, with at least `last` channels in all.
-std::vector<Port> ports_with_spare_channels(const TensorInfo& input, std::int64_t last);
+std::vector<ImagePort> ports_with_spare_channels(const TensorInfo& input, std::int64_t last);
 
 /// Returns the layout of `output`, or nothing if it is not an image. Its shape must be the one that results
 /// from an image of `size` at `input`.
-std::optional<Port> output_port(const TensorInfo& output, const Port& input, Size size);
+std::optional<ImagePort> output_port(const TensorInfo& output, const ImagePort& input, Size size);
 
 /// Formats tensors for a message, as in "'x' [1, 3, 64, 64], 'y' [1]".
 std::string describe_tensors(std::span<const TensorInfo> tensors);
 
 /// Returns the layout of a texture's plane, whose shape is [rows, columns, samples].
-inline Port plane_port(DataType type, const Shape& shape) {
+inline ImagePort plane_port(DataType type, const Shape& shape) {
   return {"", type, /*has_batch=*/false, /*channels_last=*/true, shape[2], {shape[1], shape[0]}};
 }
 

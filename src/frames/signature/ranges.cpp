@@ -22,17 +22,17 @@ double mean_of(std::span<const double> values) {
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
 }
 
-Convention Convention::imagenet(std::int64_t colours, bool is_bgr) {
+Normalization Normalization::imagenet(std::int64_t colours, bool is_bgr) {
   if (colours == 1) return {{0, 1}, {0.449}, {0.226}};
   if (is_bgr) return {{0, 1}, {0.406, 0.456, 0.485}, {0.225, 0.224, 0.229}};
   return {{0, 1}, {0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}};
 }
 
-Convention Convention::for_type(DataType type) {
+Normalization Normalization::for_type(DataType type) {
   return {{0, is_float(type) || type == DataType::Bool ? 1 : type == DataType::UInt16 ? 65535 : kWhite}};
 }
 
-Affine Convention::encoding(std::int64_t colours) const {
+Affine Normalization::encoding(std::int64_t colours) const {
   if (range.low == range.high) fail("the range {}..{} is empty", range.low, range.high);
   for (const std::size_t count : {mean.size(), deviation.size()}) {
     if (count <= 1 || std::cmp_equal(count, colours)) continue;
@@ -48,19 +48,19 @@ Affine Convention::encoding(std::int64_t colours) const {
   return map;
 }
 
-Convention Convention::for_colours(std::int64_t colours) const {
+Normalization Normalization::for_colours(std::int64_t colours) const {
   const auto merged = [&](const std::vector<double>& values) {
     return colours == 1 && values.size() > 1 ? std::vector{mean_of(values)} : values;
   };
   return {range, merged(mean), merged(deviation)};
 }
 
-ValueRange Convention::extremes() const {
+ValueRange Normalization::extremes() const {
   const Affine map = encoding(std::max<std::int64_t>({1, std::ssize(mean), std::ssize(deviation)}));
   return {mean_of(map.offset), mean_of(map.offset) + kWhite * mean_of(map.gain)};
 }
 
-std::string Convention::name() const {
+std::string Normalization::name() const {
   std::string text = fmt::format("{:g}..{:g}", range.low, range.high);
   if (*this == imagenet(3, false) || *this == imagenet(3, true) || *this == imagenet(1, false))
     return text + " with ImageNet's mean and deviation";
@@ -69,12 +69,12 @@ std::string Convention::name() const {
   return text;
 }
 
-std::optional<Convention> stated_convention(const FrameOptions& options, DataType type) {
+std::optional<Normalization> explicit_normalization(const FrameOptions& options, DataType type) {
   if (!options.range && options.mean.empty() && options.deviation.empty()) return std::nullopt;
   // A mean such as 123.7 implies the range 0..255.
   const bool is_byte_range = is_float(type) && !options.mean.empty() && mean_of(options.mean) > 16;
-  const Convention defaults = is_byte_range ? Convention::bytes() : Convention::for_type(type);
-  return Convention{options.range.value_or(defaults.range), options.mean, options.deviation};
+  const Normalization defaults = is_byte_range ? Normalization::bytes() : Normalization::for_type(type);
+  return Normalization{options.range.value_or(defaults.range), options.mean, options.deviation};
 }
 
 }  // namespace impasto

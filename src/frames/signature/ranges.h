@@ -15,38 +15,38 @@ double mean_of(std::span<const double> values);
 
 /// The normalisation of a model's input or output. A colour is scaled to `range`, and then stored as
 /// `(value - mean) / deviation`.
-struct Convention {
+struct Normalization {
   ValueRange range;
   std::vector<double> mean;       ///< The mean: empty, one value for all colours, or one per colour.
   std::vector<double> deviation;  ///< The standard deviation, in the same form as `mean`.
 
-  static Convention unit() { return {{0, 1}}; }
-  static Convention symmetric() { return {{-1, 1}}; }
-  static Convention bytes() { return {{0, kWhite}}; }
+  static Normalization unit() { return {{0, 1}}; }
+  static Normalization symmetric() { return {{-1, 1}}; }
+  static Normalization bytes() { return {{0, kWhite}}; }
   /// Returns 0..255 minus the mean value of photos, which models from Caffe and Torch expect.
-  static Convention centred_bytes() { return {{0, kWhite}, {115}}; }
-  static Convention imagenet(std::int64_t colours, bool is_bgr);
+  static Normalization centred_bytes() { return {{0, kWhite}, {115}}; }
+  static Normalization imagenet(std::int64_t colours, bool is_bgr);
   /// Returns the default for an element type: 0..1 for floats and bool, 0..65535 for uint16, and 0..255 for
   /// other integers.
-  static Convention for_type(DataType type);
+  static Normalization for_type(DataType type);
 
   /// Returns the affine map from 0..255 to normalised values. Throws if the range is empty, a deviation is 0,
   /// or the length of `mean` or `deviation` does not match `colours`.
   Affine encoding(std::int64_t colours) const;
   /// Returns this normalisation for an image with `colours` channels. For one channel, the means and the
   /// deviations are averaged.
-  Convention for_colours(std::int64_t colours) const;
+  Normalization for_colours(std::int64_t colours) const;
   /// Returns the normalised values of black and white, averaged over the colours.
   ValueRange extremes() const;
   /// Returns a human-readable name, such as "-1..1".
   std::string name() const;
 
-  bool operator==(const Convention&) const = default;
+  bool operator==(const Normalization&) const = default;
 };
 
 /// Returns the normalisation that the options specify for an input of this type, or nothing if they set none
 /// of its range, mean and deviation.
-std::optional<Convention> stated_convention(const FrameOptions& options, DataType type);
+std::optional<Normalization> explicit_normalization(const FrameOptions& options, DataType type);
 
 /// The amount by which a mask may overshoot 0..1 before it is treated as a depth map.
 constexpr double kMaskSlack = 0.25;

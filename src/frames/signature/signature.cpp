@@ -29,10 +29,10 @@ std::vector<TensorInfo> outputs_at(const Model& model, const ModelSignature& sig
 }
 
 /// Returns the layouts in which an input could take the frame, the most likely first.
-std::vector<Port> ports_of(const TensorInfo& input, const FrameOptions& options) {
+std::vector<ImagePort> ports_of(const TensorInfo& input, const FrameOptions& options) {
   if (!options.channels.empty()) return ports_with_spare_channels(input, options.channels.rbegin()->first);
-  std::vector<Port> ports = multi_frame_ports(input);
-  const std::vector<Port> plain = input_ports(input);
+  std::vector<ImagePort> ports = multi_frame_ports(input);
+  const std::vector<ImagePort> plain = input_ports(input);
   // A dynamic axis could hold colours, but a static axis that fits several frames is stronger evidence.
   ports.insert(requires_picture(input) ? ports.begin() : ports.end(), plain.begin(), plain.end());
   return ports.empty() ? ports_with_spare_channels(input, 2) : ports;
@@ -40,18 +40,18 @@ std::vector<Port> ports_of(const TensorInfo& input, const FrameOptions& options)
 
 /// Returns the candidate layouts of the input that most likely takes the frame, among those that the user has
 /// not set. Ties go to the first input.
-std::vector<Port> main_input_ports(const ModelInfo& model, const FrameOptions& options) {
+std::vector<ImagePort> main_input_ports(const ModelInfo& model, const FrameOptions& options) {
   for (const auto& entry : options.extra_inputs) {
     if (std::ranges::count(model.inputs, entry.first, &TensorInfo::name) > 0) continue;
     fail("the model has no input '{}'; it has {}", entry.first, describe_tensors(model.inputs));
   }
-  const auto score = [](const std::vector<Port>& ports) {
+  const auto score = [](const std::vector<ImagePort>& ports) {
     if (ports.empty()) return std::array<bool, 5>{};
-    const Port& port = ports.front();
+    const ImagePort& port = ports.front();
     return std::array{true, !has_recurrent_name(port.name), port.has_batch, port.channels >= 3,
                       port.frames == 1};
   };
-  std::vector<Port> best;
+  std::vector<ImagePort> best;
   for (const TensorInfo& input : model.inputs) {
     if (options.extra_inputs.contains(input.name)) continue;
     best = std::ranges::max(best, ports_of(input, options), {}, score);
@@ -104,20 +104,20 @@ void assign_other_inputs(const ModelInfo& model, const FrameOptions& options, Mo
 std::vector<TensorInfo> find_inputs(const Model& model, const FrameOptions& options,
                                     ModelSignature& signature) {
   std::string first_error;
-  for (const Port& port : main_input_ports(model.info(), options)) {
+  for (const ImagePort& port : main_input_ports(model.info(), options)) {
     signature = {};
     signature.input = port;
     const std::int64_t free = options.channels.empty() ? port.channels : options.channels.begin()->first - 1;
     signature.colours = free >= 3 ? 3 : 1;
     assign_other_inputs(model.info(), options, signature);
     for (const std::int64_t side : kTrialSides) {
-      signature.sizing.base_size = {port.size.width > 0 ? port.size.width : side,
-                                    port.size.height > 0 ? port.size.height : side};
+      signature.size_rule.base_size = {port.size.width > 0 ? port.size.width : side,
+                                       port.size.height > 0 ? port.size.height : side};
       for (const double scale :
            std::span(kStateScales).first(signature.states.empty() ? 1 : std::size(kStateScales))) {
         signature.state_scale = scale;
         try {
-          return retry_at_smaller_sizes(signature.sizing.base_size,
+          return retry_at_smaller_sizes(signature.size_rule.base_size,
                                         [&](Size size) { return outputs_at(model, signature, size); });
         } catch (const ResourceError&) {
           throw;
@@ -132,38 +132,38 @@ std::vector<TensorInfo> find_inputs(const Model& model, const FrameOptions& opti
 
 /// Infers the margin of a fixed-size graph. It cannot be measured from one size, but an apparent scale such
 /// as 284/156 implies one.
-void infer_fixed_size_margin(SizeRule& sizing) {
-  const double scale = std::ceil(sizing.scale_x);
+void infer_fixed_size_margin(SizeRule& size_rule) {
+  const double scale = std::ceil(size_rule.scale_x);
   const auto margin_of = [&](std::int64_t side, double apparent) {
     return static_cast<double>(side) * (1 - apparent / scale) / 2;
   };
-  const double margin = margin_of(sizing.base_size.width, sizing.scale_x);
+  const double margin = margin_of(size_rule.base_size.width, size_rule.scale_x);
   const auto is_integer = [](double number) { return std::abs(number - std::round(number)) < 1e-6; };
-  if (is_integer(4 * sizing.scale_x) || !is_integer(margin) ||
-      std::abs(margin - margin_of(sizing.base_size.height, sizing.scale_y)) > 1e-6)
+  if (is_integer(4 * size_rule.scale_x) || !is_integer(margin) ||
+      std::abs(margin - margin_of(size_rule.base_size.height, size_rule.scale_y)) > 1e-6)
     return;
-  sizing.margin = std::llround(margin);
-  sizing.scale_x = sizing.scale_y = scale;
+  size_rule.margin = std::llround(margin);
+  size_rule.scale_x = size_rule.scale_y = scale;
 }
 
 void apply_explicit_normalization(const FrameOptions& options, ModelSignature& signature) {
   const bool is_lab = signature.output_kind == OutputKind::LabChroma;
-  const std::optional<Convention> specified = stated_convention(options, signature.input.type);
+  const std::optional<Normalization> specified = explicit_normalization(options, signature.input.type);
   signature.range_source = specified ? RangeSource::Explicit : RangeSource::Default;
-  signature.input_values = specified.value_or(Convention::for_type(signature.input.type));
+  signature.input_normalization = specified.value_or(Normalization::for_type(signature.input.type));
   if (is_lab && signature.colours == 1 && !options.range && is_float(signature.input.type))
-    signature.input_values.range = {0, kWhiteLightness};
-  signature.output_values =
-      is_lab ? Convention{{-kMaxChroma, kMaxChroma}} : Convention::for_type(signature.output.type);
+    signature.input_normalization.range = {0, kWhiteLightness};
+  signature.output_normalization =
+      is_lab ? Normalization{{-kMaxChroma, kMaxChroma}} : Normalization::for_type(signature.output.type);
   if (signature.restores_picture() && is_float(signature.input.type) == is_float(signature.output.type))
-    signature.output_values = signature.input_values.for_colours(signature.result_colours());
-  if (options.out_range) signature.output_values = {*options.out_range};
+    signature.output_normalization = signature.input_normalization.for_colours(signature.result_colours());
+  if (options.out_range) signature.output_normalization = {*options.out_range};
   // These two calls throw if a normalisation is invalid for the model.
-  signature.input_values.encoding(signature.colours);
-  signature.output_values.extremes();
+  signature.input_normalization.encoding(signature.colours);
+  signature.output_normalization.extremes();
 }
 
-std::string describe_port(std::string_view what, const Port& port) {
+std::string describe_port(std::string_view what, const ImagePort& port) {
   return fmt::format("{} ({}) at '{}'", what, port.layout(), port.name);
 }
 
@@ -182,7 +182,7 @@ std::optional<Program> outline_if_accepted(const Model& model, const ModelSignat
 std::optional<Size> result_size(const Model& model, const ModelSignature& signature,
                                 const std::optional<Program>& outline) {
   if (!outline) return {};
-  const Port& port = signature.output;
+  const ImagePort& port = signature.output;
   const Shape& shape = outline->outputs[index_of(model.info().outputs, port.name)].shape;
   if (shape.size() != port.shape({}).size() || shape != port.shape(port.size_in(shape))) return {};
   return port.size_in(shape);
@@ -197,7 +197,7 @@ void ModelSignature::unstack() {
 
 ImageValue ModelSignature::selected_output(ImageBuilder& builder, const NamedValues& outputs,
                                            Size size) const {
-  Port port = output;
+  ImagePort port = output;
   port.size = result_size(size);
   return builder.channels(builder.from_port(outputs.at(port.name), port), selected_channels.first,
                           selected_channels.count);
@@ -231,7 +231,7 @@ std::string ModelSignature::gives() const {
 
 NamedValues bind_frames(ImageBuilder& builder, const ModelSignature& signature,
                         std::span<const ImageValue> frames) {
-  const Port& port = signature.input;
+  const ImagePort& port = signature.input;
   NamedValues inputs{{port.name, builder.to_port(frames.first(port.frames), port)}};
   for (std::size_t i = 0; i < signature.later_frame_inputs.size(); ++i)
     inputs[signature.later_frame_inputs[i]] = builder.to_port(frames[1 + i], port);
@@ -272,9 +272,9 @@ ModelSignature infer_signature(const Model& model, const FrameOptions& options) 
   if (signature.input.frames > 1 && signature.colours == 1 && !signature.input.time_axis &&
       signature.output_kind != OutputKind::Luma && !options.stacked_frames)
     signature.unstack();
-  signature.sizing = find_size_rule(size_probe(model, signature), signature.sizing.base_size);
-  if (signature.sizing.multiple == 0 && signature.restores_picture())
-    infer_fixed_size_margin(signature.sizing);
+  signature.size_rule = find_size_rule(size_probe(model, signature), signature.size_rule.base_size);
+  if (signature.size_rule.multiple == 0 && signature.restores_picture())
+    infer_fixed_size_margin(signature.size_rule);
   apply_explicit_normalization(options, signature);
   return signature;
 }
@@ -287,8 +287,8 @@ ReceptiveField receptive_field(const Model& model, const ModelSignature& signatu
   };
   Size probe_size{1024, 1024};
   const InputFit fit = retry_at_smaller_sizes(
-      probe_size, [&](Size size) { return fit_picture(probe, signature.sizing, size, 0); });
-  Program program = outline && fit.size != signature.sizing.base_size
+      probe_size, [&](Size size) { return fit_picture(probe, signature.size_rule, size, 0); });
+  Program program = outline && fit.size != signature.size_rule.base_size
                         ? std::move(*outline)
                         : lowered_at(model, signature, fit.size);
   View middle = program.outputs[index_of(model.info().outputs, signature.output.name)];

@@ -45,20 +45,20 @@ struct ChannelRange {
 
 /// The roles, layouts, sizes and normalisations of a model's inputs and outputs.
 struct ModelSignature {
-  Port input;
+  ImagePort input;
   std::int64_t colours = 3;  ///< The number of leading input channels that the frame's colours fill: 1 or 3.
   /// The names of more inputs with the layout of `input`, which take the frames after the first.
   std::vector<std::string> later_frame_inputs;
   std::vector<ExtraInput> extras;
   std::vector<RecurrentState> states;
   double state_scale = 0;  ///< The `scale` for `RecurrentState::initial_shape`.
-  Port output;
+  ImagePort output;
   ChannelRange selected_channels;  ///< The channels of `output` that form the result.
   OutputKind output_kind = OutputKind::Colour;
-  SizeRule sizing;
+  SizeRule size_rule;
 
-  Convention input_values;
-  Convention output_values;
+  Normalization input_normalization;
+  Normalization output_normalization;
   RangeSource range_source = RangeSource::Default;
 
   int frame_count() const { return static_cast<int>(input.frames + std::ssize(later_frame_inputs)); }
@@ -84,7 +84,7 @@ struct ModelSignature {
   /// channels.
   void unstack();
   /// Returns the size of the model's output for an input size that it accepts.
-  Size result_size(Size input_size) const { return sizing.scaled(sizing.without_margin(input_size)); }
+  Size result_size(Size input_size) const { return size_rule.scaled(size_rule.without_margin(input_size)); }
   /// Returns the selected channels of the model's output as an NCHW image. `size` is the input's size.
   ImageValue selected_output(ImageBuilder& builder, const NamedValues& outputs, Size size) const;
 

@@ -17,14 +17,14 @@ double ratio(std::int64_t a, std::int64_t b) { return static_cast<double>(a) / s
 Size grown(Size size, std::int64_t by) { return {size.width + by, size.height + by}; }
 
 /// Returns whether the graph accepts `size`, and its output size is exactly what the rule predicts.
-bool holds_at(const SizeProbe& probe, const SizeRule& sizing, Size size) {
+bool holds_at(const SizeProbe& probe, const SizeRule& size_rule, Size size) {
   const auto agrees = [&](std::int64_t side, double scale, std::int64_t result) {
-    return std::abs(static_cast<double>(side - 2 * sizing.margin) * scale - static_cast<double>(result)) <
+    return std::abs(static_cast<double>(side - 2 * size_rule.margin) * scale - static_cast<double>(result)) <
            1e-6;
   };
   const std::optional<Size> result = probe(size);
-  return result && agrees(size.width, sizing.scale_x, result->width) &&
-         agrees(size.height, sizing.scale_y, result->height);
+  return result && agrees(size.width, size_rule.scale_x, result->width) &&
+         agrees(size.height, size_rule.scale_y, result->height);
 }
 
 /// Returns the rule that is consistent with `base_size` and a much `larger` size, if there is one. A small
@@ -34,27 +34,28 @@ std::optional<SizeRule> rule_between(const SizeProbe& probe, Size base_size, Siz
   const std::optional<Size> high = low ? probe(larger) : std::nullopt;
   if (!high || high->width <= low->width || high->height <= low->height) return {};
 
-  SizeRule sizing{.base_size = base_size,
-                  .scale_x = ratio(high->width - low->width, larger.width - base_size.width),
-                  .scale_y = ratio(high->height - low->height, larger.height - base_size.height)};
-  sizing.margin = (base_size.width - std::llround(static_cast<double>(low->width) / sizing.scale_x)) / 2;
-  if (sizing.margin < 0 || !holds_at(probe, sizing, base_size)) return {};
+  SizeRule size_rule{.base_size = base_size,
+                     .scale_x = ratio(high->width - low->width, larger.width - base_size.width),
+                     .scale_y = ratio(high->height - low->height, larger.height - base_size.height)};
+  size_rule.margin =
+      (base_size.width - std::llround(static_cast<double>(low->width) / size_rule.scale_x)) / 2;
+  if (size_rule.margin < 0 || !holds_at(probe, size_rule, base_size)) return {};
 
   const std::int64_t period = std::gcd(larger.width - base_size.width, larger.height - base_size.height);
-  for (sizing.multiple = 1; sizing.multiple <= std::min(period, kMaxMultiple); ++sizing.multiple) {
-    if (period % sizing.multiple == 0 && holds_at(probe, sizing, grown(base_size, sizing.multiple)))
-      return sizing;
+  for (size_rule.multiple = 1; size_rule.multiple <= std::min(period, kMaxMultiple); ++size_rule.multiple) {
+    if (period % size_rule.multiple == 0 && holds_at(probe, size_rule, grown(base_size, size_rule.multiple)))
+      return size_rule;
   }
   return {};
 }
 
 /// Returns whether the graph upscales or downscales by an integer factor, as nearly all do.
-bool has_integer_scale(const SizeRule& sizing) {
+bool has_integer_scale(const SizeRule& size_rule) {
   const auto is_integer = [](double scale) {
     const double factor = std::max(scale, 1 / scale);
     return std::abs(factor - std::round(factor)) < 1e-9;
   };
-  return is_integer(sizing.scale_x) && is_integer(sizing.scale_y);
+  return is_integer(size_rule.scale_x) && is_integer(size_rule.scale_y);
 }
 
 /// Caches the results of a probe, since each call lowers the whole graph.
@@ -111,17 +112,17 @@ SizeRule find_size_rule(const SizeProbe& probe, Size known) {
           .scale_y = ratio(result.height, known.height)};
 }
 
-InputFit fit_picture(const SizeProbe& probe, const SizeRule& sizing, Size picture, std::int64_t border) {
+InputFit fit_picture(const SizeProbe& probe, const SizeRule& size_rule, Size picture, std::int64_t border) {
   // The larger steps are for images that are too small for the graph's deepest downsampling or widest
   // reflection padding.
-  for (std::int64_t step = sizing.multiple; step > 0 && step <= kMaxMultiple; step *= 2) {
-    const std::int64_t pad_before = sizing.margin + round_up(border, sizing.multiple);
+  for (std::int64_t step = size_rule.multiple; step > 0 && step <= kMaxMultiple; step *= 2) {
+    const std::int64_t pad_before = size_rule.margin + round_up(border, size_rule.multiple);
     const Size min_size = grown(picture, 2 * pad_before);
-    const Size size = {min_size.width + modulo(sizing.base_size.width - min_size.width, step),
-                       min_size.height + modulo(sizing.base_size.height - min_size.height, step)};
-    if (holds_at(probe, sizing, size)) return {.size = size, .pad_before = pad_before};
+    const Size size = {min_size.width + modulo(size_rule.base_size.width - min_size.width, step),
+                       min_size.height + modulo(size_rule.base_size.height - min_size.height, step)};
+    if (holds_at(probe, size_rule, size)) return {.size = size, .pad_before = pad_before};
   }
-  return {.size = sizing.base_size, .resized = picture != sizing.base_size};
+  return {.size = size_rule.base_size, .resized = picture != size_rule.base_size};
 }
 
 }  // namespace impasto

@@ -72,6 +72,6 @@ struct InputFit {
 /// Fits an image by padding if possible, with at least `border` extra pixels on every side to crop from the
 /// result. Otherwise it falls back to resizing to the base size. A `ResourceError` at the image's size
 /// propagates, and does not cause that fallback.
-InputFit fit_picture(const SizeProbe& probe, const SizeRule& sizing, Size picture, std::int64_t border);
+InputFit fit_picture(const SizeProbe& probe, const SizeRule& size_rule, Size picture, std::int64_t border);
 
 }  // namespace impasto

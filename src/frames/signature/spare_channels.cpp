@@ -11,7 +11,7 @@ namespace {
 
 [[noreturn]] void fail_for_unset_channel(const ModelSignature& signature, const FrameOptions& options,
                                          std::int64_t channel) {
-  const Port& input = signature.input;
+  const ImagePort& input = signature.input;
   const bool could_be_frames = options.channels.empty() && input.channels % signature.colours == 0;
   fail(
       "the input '{0}' has {1} channels, and the picture fills {2}: give the next, which is a noise level, a "

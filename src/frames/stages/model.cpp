@@ -34,7 +34,7 @@ ImageValue run_in_tiles(FrameGraph& graph, const ModelUse& use, const ModelInput
                        .output = blend.name,
                        .tile = *strategy.tile,
                        .overlap = strategy.overlap,
-                       .margin = use.signature.sizing.margin,
+                       .margin = use.signature.size_rule.margin,
                        .alignment = strategy.alignment};
   std::vector<ImageValue> tiles;
   for (const ImageValue& picture : inputs.pictures()) {
@@ -53,9 +53,10 @@ ImageValue run_in_tiles(FrameGraph& graph, const ModelUse& use, const ModelInput
 ImageValue without_padding(FrameGraph& graph, const ModelUse& use, const ImageValue& result, Size picture) {
   const InputFit& fit = use.strategy.fit;
   if (fit.resized) return result;
-  const SizeRule& sizing = use.signature.sizing;
-  const std::int64_t border = fit.pad_before - sizing.margin;
-  return graph.crop(result, border > 0 ? sizing.scaled({border, border}) : Size{}, sizing.scaled(picture));
+  const SizeRule& size_rule = use.signature.size_rule;
+  const std::int64_t border = fit.pad_before - size_rule.margin;
+  return graph.crop(result, border > 0 ? size_rule.scaled({border, border}) : Size{},
+                    size_rule.scaled(picture));
 }
 
 /// Adds the statistics that `ResultCheck` reads. For a depth map, it returns the display range.

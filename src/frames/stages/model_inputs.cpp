@@ -37,7 +37,7 @@ ImageValue ModelInputs::encoded_colours(const ImageValue& colour, std::int64_t c
   const ImageValue ordered = use_.options.bgr.value_or(false) ? graph_.reverse_channels(colour) : colour;
   return graph_.affine(colours == 1 ? graph_.mix(colour, luma_weights(graph_.formats().frame.pixels))
                                     : graph_.expand(ordered, 3, colour.size),
-                       use_.signature.input_values.for_colours(colours).encoding(colours));
+                       use_.signature.input_normalization.for_colours(colours).encoding(colours));
 }
 
 /// Normalises a frame's colours. A colouriser takes L or, if it has three channels, the grey of the same
@@ -56,7 +56,7 @@ ImageValue ModelInputs::encoded_frame(const ImageValue& colour) {
 /// channel as a bias, and get 1.
 ImageValue ModelInputs::encoded_alpha(const std::optional<ImageValue>& alpha, Size size) {
   if (!use_.signature.takes_alpha()) return graph_.filled(1, size);
-  const Convention plain{use_.signature.input_values.range};
+  const Normalization plain{use_.signature.input_normalization.range};
   if (!alpha) return graph_.filled(plain.range.high, size);
   return graph_.affine(graph_.resize(*alpha, size, Interpolation::Linear), plain.encoding(1));
 }
@@ -66,7 +66,7 @@ ImageValue ModelInputs::encoded_picture(const std::string& key, const Tensor& pi
   const ColourAlpha decoded = graph_.picture(key, picture);
   if (is_mask)
     return graph_.affine(mask_of(graph_, decoded, mask_source(picture)),
-                         Convention::for_type(type).encoding(1));
+                         Normalization::for_type(type).encoding(1));
   const ImageValue colour = encoded_colours(convert_transfer(graph_, decoded.colour, false, use_.is_linear()),
                                             std::min<std::int64_t>(channels, 3));
   return channels == 4 ? graph_.join_channels(colour, encoded_alpha(decoded.alpha, colour.size)) : colour;
@@ -91,7 +91,7 @@ void ModelInputs::read_extra(const ExtraInput& extra, Size size) {
     untiled_inputs_[extra.name] = graph_.parameter(key, extra.value);
     return;
   }
-  const Port& port = *extra.port;
+  const ImagePort& port = *extra.port;
   const bool is_mask =
       port.channels == 1 && (use_.signature.colours == 3 || mask_source(extra.value) != MaskSource::Luma);
   const ImageValue image = graph_.resize(encoded_picture(key, extra.value, port.channels, is_mask, port.type),

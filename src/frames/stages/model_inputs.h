@@ -32,8 +32,8 @@ class ModelInputs {
   FrameGraph& graph_;
   const ModelUse& use_;
   std::vector<ImageValue> pictures_;
-  std::vector<Port> extra_ports_;  ///< The ports of the images that follow the frames in `pictures_`.
-  NamedValues untiled_inputs_;     ///< The inputs that are the same for every tile.
+  std::vector<ImagePort> extra_ports_;  ///< The ports of the images that follow the frames in `pictures_`.
+  NamedValues untiled_inputs_;          ///< The inputs that are the same for every tile.
 };
 
 }  // namespace impasto

@@ -60,14 +60,14 @@ ColourAlpha decode_output(ImageBuilder& builder, const ImageValue& result, const
                           const FrameOptions& options, const std::optional<MinMax>& depth_range) {
   const auto channel = [&](std::int64_t index) { return builder.channels(result, index, 1); };
   const auto denormalize = [&](const ImageValue& image) {
-    return builder.affine(image, signature.output_values.encoding(image.channels).inverse());
+    return builder.affine(image, signature.output_normalization.encoding(image.channels).inverse());
   };
   switch (signature.output_kind) {
     case OutputKind::Colour: break;
     case OutputKind::Luma:
     case OutputKind::Mask: return {denormalize(result)};
     case OutputKind::LabChroma: {
-      const auto [low, high] = signature.output_values.range;
+      const auto [low, high] = signature.output_normalization.range;
       const double gain = 2 * kMaxChroma / (high - low);
       return {builder.affine(result, gain, -gain * (low + high) / 2)};
     }
@@ -85,7 +85,7 @@ ColourAlpha decode_output(ImageBuilder& builder, const ImageValue& result, const
   if (options.bgr.value_or(false)) picture.colour = builder.reverse_channels(picture.colour);
   if (signature.gives_alpha())
     picture.alpha =
-        builder.affine(channel(3), Convention{signature.output_values.range}.encoding(1).inverse());
+        builder.affine(channel(3), Normalization{signature.output_normalization.range}.encoding(1).inverse());
   return picture;
 }
 

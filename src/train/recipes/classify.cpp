@@ -74,8 +74,9 @@ Model make_preprocessing(const TrainingJob& job, const Model& model, const Shape
   if (channels > pixels.channels)
     pixels = builder.join_channels(pixels, builder.join_channels(pixels, pixels));
   const GraphValue input = graph.encode(
-      pixels, {stated_convention(options, DataType::Float32).value_or(Convention::unit()).encoding(channels),
-               options.bgr.value_or(false)});
+      pixels,
+      {explicit_normalization(options, DataType::Float32).value_or(Normalization::unit()).encoding(channels),
+       options.bgr.value_or(false)});
   const GraphValue labels =
       builder.cast(builder.node("Reshape", {graph.scalar(0), builder.integers({-1})}), DataType::Int64);
   return std::move(graph).finish(input, labels);

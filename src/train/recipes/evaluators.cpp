@@ -66,7 +66,7 @@ class AccuracyEvaluator final : public Evaluator {
 };
 
 Tensor decoded(const Tensor& planes, const PixelEncoding& encoding) {
-  const auto& [gains, offsets] = encoding.from_levels;
+  const auto& [gains, offsets] = encoding.normalization;
   const std::int64_t pixels = planes.count() / 3;
   Tensor picture(DataType::UInt8, {planes.shape()[1], planes.shape()[2], 3});
   for (std::int64_t plane = 0; plane < 3; ++plane) {

@@ -92,7 +92,7 @@ Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes) {
                : Recipe::Scalars{static_cast<float>(threshold)};
   };
   const Shape sample{side, side, pairs.are_edges ? 3 : 6};
-  const double white = model.output.from_levels.gain[0] * kWhite;
+  const double white = model.output.normalization.gain[0] * kWhite;
   const TrainerOptions options{.loss = Loss::L1,
                                .optimizer = {.rate = 5e-4, .momentum = 0.5},
                                .critic = new_critic(2 * width, job.seed + 1),

@@ -23,8 +23,8 @@ GraphValue PreprocessingGraph::scalar(int index) {
   return builder_.node("Reshape", {builder_.slice(scalars_, 1, index, 1), builder_.integers({-1, 1, 1, 1})});
 }
 
-GraphValue PreprocessingGraph::encode(const ImageValue& levels, const PixelEncoding& encoding) {
-  return builder_.affine(encoding.is_bgr ? builder_.reverse_channels(levels) : levels, encoding.from_levels);
+GraphValue PreprocessingGraph::encode(const ImageValue& image, const PixelEncoding& encoding) {
+  return builder_.affine(encoding.is_bgr ? builder_.reverse_channels(image) : image, encoding.normalization);
 }
 
 Model PreprocessingGraph::finish(const GraphValue& input, const GraphValue& target) && {
@@ -37,7 +37,7 @@ PictureModel::PictureModel(const Model& given, const FrameOptions& options)
     : model(with_options(given, options)) {
   const FrameOptions all = with_metadata({}, model.info());
   const ModelSignature signature = detect_signature(model, all);
-  const auto suits = [](const Port& port) {
+  const auto suits = [](const ImagePort& port) {
     return port.channels == 3 && port.has_batch && !port.channels_last && port.frames == 1 &&
            is_float(port.type);
   };
@@ -45,16 +45,17 @@ PictureModel::PictureModel(const Model& given, const FrameOptions& options)
       signature.output.name != model.info().outputs[0].name || all.linear.value_or(false))
     fail("this recipe trains models from RGB to RGB, as floats in NCHW; this one takes {} and gives {}",
          signature.takes(), signature.gives());
-  input = {signature.input_values.encoding(3), all.bgr.value_or(false)};
-  output = {signature.output_values.encoding(3), input.is_bgr};
-  scale = signature.sizing.scale_x;
+  input = {signature.input_normalization.encoding(3), all.bgr.value_or(false)};
+  output = {signature.output_normalization.encoding(3), input.is_bgr};
+  scale = signature.size_rule.scale_x;
 
   // The value ranges may have been detected from the weights, which training changes, so they are recorded in
   // the result's metadata.
-  FrameOptions found{.range = signature.input_values.range,
-                     .mean = signature.input_values.mean,
-                     .deviation = signature.input_values.deviation};
-  if (signature.output_values != signature.input_values) found.out_range = signature.output_values.extremes();
+  FrameOptions found{.range = signature.input_normalization.range,
+                     .mean = signature.input_normalization.mean,
+                     .deviation = signature.input_normalization.deviation};
+  if (signature.output_normalization != signature.input_normalization)
+    found.out_range = signature.output_normalization.extremes();
   model = with_options(model, found);
 }
 

@@ -7,7 +7,7 @@ namespace impasto::train {
 
 /// How a model encodes pixels: an affine map from 0..255 to its value range, and the channel order.
 struct PixelEncoding {
-  Affine from_levels;
+  Affine normalization;
   bool is_bgr = false;
 };
 
@@ -23,7 +23,7 @@ class PreprocessingGraph {
   /// Returns scalar `index` of each sample, as [batch, 1, 1, 1].
   GraphValue scalar(int index);
 
-  GraphValue encode(const ImageValue& levels, const PixelEncoding& encoding);
+  GraphValue encode(const ImageValue& image, const PixelEncoding& encoding);
   Model finish(const GraphValue& input, const GraphValue& target) &&;
 
  private:
