@@ -232,7 +232,7 @@ void add_options(CLI::App& app, TrainCommand& train) {
   app.add_option("--from", train.engine.model, "Fine-tunes this model, which the options below describe.")
       ->type_name("MODEL");
   const auto describes_model = [](const OptionInfo& option) { return option.group == OptionGroup::Values; };
-  for (CLI::Option* option : add_table_options(app, train.engine, describes_model)) option->needs("--from");
+  add_table_options(app, train.engine, describes_model);
 }
 
 void add_options(CLI::App& app, SceneCommand& scene) {

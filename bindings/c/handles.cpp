@@ -1,6 +1,8 @@
 // The C API's errors, devices, queues, fences, models and options.
 #include "handles.h"
 
+#include <tuple>
+
 #include "impasto/bundled.h"
 
 using namespace impasto;

@@ -19,10 +19,8 @@ TrainingProgress train(TrainingJob job, const Keywords& keywords, const Device& 
                        const nb::callable& observe) {
   const Options options = parse_options(keywords);
   for (const OptionInfo& option : option_table()) {
-    const bool has_effect = option.name == "precision" || (job.start && option.group == OptionGroup::Values);
-    if (options.is_given(option.name) && !has_effect)
-      throw Error(fmt::format("{} has no effect on training{}", option.name,
-                              option.group == OptionGroup::Values ? " without start" : ""));
+    if (options.is_given(option.name) && option.name != "precision" && option.group != OptionGroup::Values)
+      throw Error(fmt::format("{} has no effect on training", option.name));
   }
   job.precision = options.session.precision;
   job.start_options = options.frames;

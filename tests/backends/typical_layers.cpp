@@ -126,7 +126,7 @@ std::vector<Layer> typical_layers() {
             plus(Addend::Full), two_images),
       layer("uneven MLP", {19, 23, {{24}}, 44, padded(1)}, through(90), gated(Op::Silu, 1), then(Leaky),
             into(Aligned)),
-      layer("large kernel", {40, 45, {{16}}, 16, padded(17)}),
+      layer("large kernel on a small map", {40, 45, {{16}}, 16, padded(17)}),
       layer("large kernel of stride 2", {47, 52, {{24}}, 16, padded(13, 2)}, then(Relu)),
       layer("squeeze", {1, 1, {{180}}, 22, padded(1)}, then(NamedGelu), two_images),
       layer("side mask", {20, 20, {normalised(256)}, 1, padded(3)}, into(Planar)),

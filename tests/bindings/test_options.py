@@ -97,7 +97,7 @@ def test_a_live_option_whose_effect_is_off_is_an_error_and_changes_nothing(load,
 def test_the_program_refuses_options_that_its_command_would_ignore(impasto, tmp_path):
     for arguments in (
         ["convert", "upscale2x", "out.onnx", "--memory", "100"],
-        ["train", "upscale", ".", "out.onnx", "--bgr"],
+        ["train", "upscale", ".", "out.onnx", "--wrap"],
         ["scene", "trails", "out.png", "--hue", "0.5"],
         ["run", "upscale2x", "in.png", "out.png", "--frame-share", "0.5"],
     ):
