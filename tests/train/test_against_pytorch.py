@@ -1,6 +1,6 @@
 import pytest
 
-from bench.training import TrainingComparison, Setup
+from bench.training import Setup, TrainingComparison
 
 
 @pytest.mark.parametrize("recipe", ["classify", "upscale", "pix2pix"])
