@@ -103,7 +103,7 @@ struct PipelineSlot {
 
 PipelineSlot make_slot(const Model& model, const Device& device, const BenchCommand& command,
                        Timings& timings) {
-  const FrameOptions options{.extra_inputs = options_for(command.engine, model.info()).frames.extra_inputs};
+  const FrameOptions options = options_for(command.engine, model.info()).frames;
   const Tensor black(DataType::UInt8, {timings.size.height, timings.size.width, 3});
   Stopwatch watch;
   PipelineSlot slot{FrameSession(model, Queue(device), options, command.engine.options.session)};

@@ -170,6 +170,10 @@ void add_options(CLI::App& app, BenchCommand& bench) {
             "The number of timed runs. The default is about a second's worth, from 5 to 200.");
   app.add_flag("--host", bench.host,
                "Times 8-bit frames from host memory to host memory, with the copies overlapped.");
+  add_table_options(app, bench.engine, [](const OptionInfo& option) {
+    return option.name == "channel" || option.name == "stacked_frames";
+  });
+  for (const char* flag : {"--channel", "--stacked-frames"}) app.get_option(flag)->needs("--host");
   app.add_flag("--profile", bench.profile, "Lists each fused step with its time, FLOP/s and bytes/s.");
   app.add_flag("--json", bench.json, "Prints the results as JSON.");
 }
@@ -276,7 +280,11 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
   add_options(options, *command);
   options.callback([command, &options, &chosen] {
     if constexpr (requires { command->scene; }) finalize(options, *command);
-    command->engine.options.check();
+    const Options& given = command->engine.options;
+    given.check();
+    // Only the viewer can change the mix later.
+    if (!std::is_same_v<CommandType, ViewCommand> && given.is_given("blend") && !given.is_given("mix"))
+      throw Error("--blend has no effect without --mix");
     chosen = *command;
   });
 }

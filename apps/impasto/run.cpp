@@ -137,8 +137,11 @@ Picture run_picture(const RunContext& context, Effect& effect, Picture picture,
   }
   if (budget && !fs::is_directory(context.command.input))
     notes.push_back(fmt::format("ran in {} slices", slices));
-  if (context.options.effects.feedback && context.command.still_frames < 2 && animation.later_frames.empty())
-    notes.emplace_back("feedback shows from the second frame on (--frames changes that)");
+  const EffectOptions& effects = context.options.effects;
+  if ((effects.feedback || effects.smooths) && context.command.still_frames < 2 &&
+      animation.later_frames.empty())
+    notes.emplace_back(effects.feedback ? "feedback shows from the second frame on (--frames changes that)"
+                                        : "smoothing changes nothing in a still picture");
   for (const Note& note : effect.prepare(frame).notes) notes.push_back(context.options.explain(note));
   if (effect.frame_count() > 1)
     notes.push_back(

@@ -14,13 +14,14 @@ inline void add_table_option(CLI::App& app, const OptionInfo& option, EngineOpti
   std::string help(option.help);
   if (option.type == OptionType::Switch) {
     const auto add_flag = [&](const std::string& name, double value, const std::string& text) {
-      app.add_flag_callback(
+      return app.add_flag_callback(
           name, [&options, &option, value] { options.set(option.name, std::vector{value}); }, text);
     };
-    add_flag(flag, 1, help);
+    CLI::Option* on = add_flag(flag, 1, help);
     if (!option.opposite.empty())
       add_flag(options.spelt(option.opposite), 0,
-               fmt::format("The opposite of {}, whatever the model's metadata says.", flag));
+               fmt::format("The opposite of {}, whatever the model's metadata says.", flag))
+          ->excludes(on);
     return;
   }
   std::function<void(const std::string&)> store = [&options, &option](const std::string& text) {

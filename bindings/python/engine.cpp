@@ -125,6 +125,10 @@ void bind_model(nb::module_& module) {
 }
 
 void bind_filter(nb::module_& module) {
+  module.def("is_switch",
+             [](const std::string& name) { return find_option(name).type == OptionType::Switch; });
+  module.def("is_assignment",
+             [](const std::string& name) { return find_option(name).type == OptionType::Assignment; });
   nb::class_<ArrayFilter>(module, "Filter")
       .def(nb::init<const Model&, const Queue&, const Keywords&>(), WithoutGil())
       .def("set", &ArrayFilter::set, WithoutGil())

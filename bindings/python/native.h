@@ -20,10 +20,10 @@ namespace impasto::bindings {
 namespace nb = nanobind;
 
 using Array = nb::ndarray<nb::ro, nb::c_contig>;
-/// Options as keyword arguments. A value is numbers, text, or an assignment: a key with an array in host
-/// memory.
-using Keywords = std::vector<
-    std::tuple<std::string, std::variant<std::vector<double>, std::string, std::tuple<std::string, Array>>>>;
+/// Options as keyword arguments. A value is numbers, text, a model, or an assignment: a key with an array in
+/// host memory.
+using Keywords = std::vector<std::tuple<
+    std::string, std::variant<std::vector<double>, std::string, Model, std::tuple<std::string, Array>>>>;
 /// A tensor's name, NumPy dtype name and shape.
 using TensorDescription = std::tuple<std::string, std::string_view, Shape>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;

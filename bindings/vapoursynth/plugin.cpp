@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <condition_variable>
 #include <cstring>
 #include <mutex>
@@ -74,6 +75,15 @@ Options options_of(const MapReader& arguments) {
   return options;
 }
 
+/// Converts samples from limited range, which is 16..235 in 8 bits, to full range.
+template <class Sample>
+void expand_range(std::span<Sample> samples) {
+  constexpr float kWhite = std::numeric_limits<Sample>::max();
+  constexpr float kStep = (kWhite + 1) / 256;
+  for (Sample& sample : samples)
+    sample = static_cast<Sample>(std::lround(kWhite * std::clamp((sample / kStep - 16) / 219, 0.0F, 1.0F)));
+}
+
 /// A clip, such as a mask or a guide, whose frames feed another input of the model or an extra channel.
 class SideClip {
  public:
@@ -115,7 +125,18 @@ class SideClip {
           std::memcpy(to, row + x * bytes, bytes);
       }
     }
+    const bool is_limited = frame != nullptr && format.sampleType == stInteger &&
+                            MapReader{api_, api_->getFramePropertiesRO(frame)}.integer(
+                                "_ColorRange", VSC_RANGE_FULL) == VSC_RANGE_LIMITED;
+    if (is_limited)
+      bytes == 2 ? expand_range(pixels.values<std::uint16_t>()) : expand_range(pixels.values<std::uint8_t>());
     return {option_, Assignment{key_, pixels}};
+  }
+
+  bool is_fed_by(const FrameOptions& options) const {
+    return options.extra_inputs.contains(key_) ||
+           std::ranges::any_of(options.channels,
+                               [&](const auto& entry) { return std::to_string(entry.first) == key_; });
   }
 
  private:
@@ -228,6 +249,9 @@ class ClipFilter {
     side_clips_ = side_clips_of(arguments, model.info());
     for (const SideClip& side : side_clips_) {
       const auto [name, black] = side.option(nullptr);
+      if (side.is_fed_by(options.frames))
+        throw Error(
+            fmt::format("'{}' is fed twice, by clip_inputs and {}", std::get<Assignment>(black).key, name));
       options.set(name, black);
     }
     const Device device(arguments.text("device", "auto"), arguments.integer("threads", 0));
@@ -294,7 +318,8 @@ class ClipFilter {
   void describe_result(const Filter& effect) {
     if (effect.has_state())
       throw Error(
-          "this remembers earlier frames, which needs them in order; pipe the clip through impasto run");
+          "feedback, smooth, steady and recurrent models remember earlier frames, which needs them in order; "
+          "pipe the clip through impasto run");
     window_ = effect.frame_count();
     const std::unique_ptr<VSMap, decltype(api_->freeMap)> no_properties(api_->createMap(), api_->freeMap);
     const Size size = effect

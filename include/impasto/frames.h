@@ -223,12 +223,10 @@ class FrameSession {
   void set_saturation(double factor);
   void set_hue(double turns);
   void set_contrast(double factor);
-  /// Replaces one of `FrameOptions::extra_inputs`. Throws if the model's shapes depend on that input. A
-  /// tensor must keep its shape. A frame must be replaced by a frame, and one of another size or type
-  /// compiles a new plan.
-  void set_input(const std::string& name, const Tensor& value);
-  /// Replaces one of `FrameOptions::channels`, with the rules of `set_input`.
-  void set_channel(std::int64_t channel, const Tensor& value);
+  /// Replaces some of `FrameOptions::extra_inputs` and `FrameOptions::channels`: all of them, or none if it
+  /// throws. An input on which the model's shapes depend cannot change. A tensor must keep its shape. A frame
+  /// must be replaced by a frame, and one of another size or type compiles a new plan.
+  void set_inputs(const NamedTensors& inputs, const std::map<std::int64_t, Tensor>& channels = {});
 
   /// Resets the state that is carried between frames, such as that of a recurrent model. A change of size or
   /// format also resets it.
@@ -241,6 +239,7 @@ class FrameSession {
   FrameSession(Model model, Queue queue, FrameOptions frames, SessionOptions options,
                std::shared_ptr<EffectStages> effects);
   void set_mix(double share);
+  bool gives_depth() const;
 
  private:
   struct State;

@@ -75,8 +75,8 @@ struct Assignment {
 };
 
 /// A switch is the number 0 or 1. Any option also takes text as the command line spells it, such as "0..255",
-/// "256x256" or "mask=holes.npy".
-using OptionValue = std::variant<std::vector<double>, std::string, Assignment>;
+/// "256x256" or "mask=holes.npy". An option that names a model also takes a loaded one.
+using OptionValue = std::variant<std::vector<double>, std::string, Assignment, Model>;
 using NamedOptions = std::vector<std::pair<std::string, OptionValue>>;
 
 /// Fills the library's option structures by name.
@@ -146,10 +146,12 @@ class Filter : public Effect {
 
   const Options& options() const { return options_; }
   /// Changes live options for the frames that follow. Refuses an option that is not live or whose effect is
-  /// off, and an unsuitable value.
+  /// off, and an unsuitable value, and then changes nothing.
   void change(const NamedOptions& changes);
 
  private:
+  using Effect::set;  // It would bypass `options`.
+
   Options options_;
 };
 

@@ -52,6 +52,12 @@ bool Diagnostics::update() {
   return std::exchange(has_changed_, false);
 }
 
+void Diagnostics::inherit(Diagnostics& earlier) {
+  earlier.update();
+  range_warning_ = earlier.range_warning_;
+  had_non_finite_ = earlier.had_non_finite_;
+}
+
 std::vector<Note> Diagnostics::notes(const PlanInfo& plan) const {
   std::vector<Note> all = assumptions_;
   for (const std::string& text : plan.notes) all.push_back({text});

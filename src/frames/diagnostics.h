@@ -23,6 +23,8 @@ class Diagnostics {
   /// Collects the statistics of the checked frames, and returns whether `notes` has changed since the last
   /// call.
   bool update();
+  /// Keeps the notes that the frames of an earlier graph for the same formats have added.
+  void inherit(Diagnostics& earlier);
   std::vector<Note> notes(const PlanInfo& plan) const;
 
  private:

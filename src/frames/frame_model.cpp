@@ -112,16 +112,16 @@ bool FrameModel::decides_shapes(const std::string& input) {
                              [&](int index) { return model_.info().inputs[index].name == input; });
 }
 
-std::vector<ParameterChange> FrameModel::changes_for_input(const std::string& name, const Tensor& value) {
+ParameterChange FrameModel::change_for_input(const std::string& name, const Tensor& value) {
   const ExtraInput& old = extra_named(name);
   const ExtraInput next = extra_with(name, value);
-  if (old.port && next.port) return {picture_change(input_key("", name), old.value, next.value)};
+  if (old.port && next.port) return picture_change(input_key("", name), old.value, next.value);
   if (old.port || next.port || next.value.shape() != old.value.shape())
     fail("the input '{}' started as {}, and must stay so", name,
          old.port ? "a picture" : "a tensor of " + to_string(old.value.shape()));
   if (decides_shapes(name))
     fail("the input '{}' decides the model's shapes, so it cannot change between frames", name);
-  return {{input_key("", name), next.value}};
+  return {input_key("", name), next.value};
 }
 
 void FrameModel::set_input(const std::string& name, const Tensor& value) {
@@ -131,7 +131,8 @@ void FrameModel::set_input(const std::string& name, const Tensor& value) {
 std::vector<ParameterChange> FrameModel::changes_for_channel(std::int64_t channel,
                                                              const Tensor& value) const {
   if (!options_.channels.contains(channel))
-    fail("channel {} was not given at the start, so it cannot change", channel);
+    fail("channel {} was not given by its own number at the start, so it cannot change by that number",
+         channel);
   FrameOptions changed{.channels = options_.channels};
   changed.channels[channel] = value;
   const std::vector<SpareChannels> old = spare_channels(signature_, options_);

@@ -35,9 +35,9 @@ class FrameModel {
   /// Implements `FrameSession::result_for`. `sees_frame` is false if an effect replaces the model's input.
   Texture result_for(const Texture& frame, bool sees_frame);
 
-  // Each `changes_for_` function validates a new value and returns the parameters that it changes. The
-  // matching `set_` function then stores the value.
-  std::vector<ParameterChange> changes_for_input(const std::string& name, const Tensor& value);
+  // The first function of each pair validates a new value and returns the parameters that it changes. The
+  // second then stores the value.
+  ParameterChange change_for_input(const std::string& name, const Tensor& value);
   void set_input(const std::string& name, const Tensor& value);
   std::vector<ParameterChange> changes_for_channel(std::int64_t channel, const Tensor& value) const;
   void set_channel(std::int64_t channel, const Tensor& value) { options_.channels[channel] = value; }

@@ -84,6 +84,7 @@ Arguments FramePlanner::build(const FrameFormats& formats, const FitStrategy& st
   executor_.set_precision(precision_ == Precision::Auto && needs_fp32(formats.frame.pixels) ? Precision::Fp32
                                                                                             : precision_);
   Diagnostics diagnostics = diagnostics_for(use, formats, std::move(program.statistics));
+  if (current_ && current_->formats == formats) diagnostics.inherit(current_->diagnostics);
   current_ = {formats, use.strategy, std::move(program.other_inputs), std::move(diagnostics)};
   return std::move(program.initial_states);
 }

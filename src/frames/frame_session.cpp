@@ -117,16 +117,26 @@ void FrameSession::set_contrast(double factor) {
   state_->change({{kContrastKey, scalar_tensor(factor)}});
 }
 
-void FrameSession::set_input(const std::string& name, const Tensor& value) {
-  const Tensor copy = value.converted(value.type());
-  state_->change(state_->model().changes_for_input(name, copy));
-  state_->model().set_input(name, copy);
+void FrameSession::set_inputs(const NamedTensors& inputs, const std::map<std::int64_t, Tensor>& channels) {
+  FrameModel& model = state_->model();
+  std::vector<ParameterChange> changes;
+  // The values are copied, since the caller may write to its tensors afterwards.
+  FrameOptions copies{.extra_inputs = inputs, .channels = channels};
+  for (auto& [name, value] : copies.extra_inputs) {
+    value = value.converted(value.type());
+    changes.push_back(model.change_for_input(name, value));
+  }
+  for (auto& [channel, value] : copies.channels) {
+    value = value.converted(value.type());
+    std::ranges::move(model.changes_for_channel(channel, value), std::back_inserter(changes));
+  }
+  state_->change(changes);
+  for (const auto& [name, value] : copies.extra_inputs) model.set_input(name, value);
+  for (const auto& [channel, value] : copies.channels) model.set_channel(channel, value);
 }
 
-void FrameSession::set_channel(std::int64_t channel, const Tensor& value) {
-  const Tensor copy = value.converted(value.type());
-  state_->change(state_->model().changes_for_channel(channel, copy));
-  state_->model().set_channel(channel, copy);
+bool FrameSession::gives_depth() const {
+  return state_->model().signature().output_kind == OutputKind::Depth;
 }
 
 void FrameSession::set_mix(double share) { state_->executor().set_mix(share); }

@@ -40,6 +40,16 @@ std::string describe_limits(const OptionInfo& option) {
   return std::isinf(high) ? fmt::format(" from {:g} up", low) : fmt::format(" from {:g} to {:g}", low, high);
 }
 
+std::string describe_value(const OptionValue& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return fmt::format("'{}'", *text);
+  if (const auto* given = std::get_if<Assignment>(&value))
+    return fmt::format("a tensor for '{}'", given->key);
+  if (std::holds_alternative<Model>(value)) return "a model";
+  const auto& numbers = std::get<std::vector<double>>(value);
+  return numbers.empty() || numbers.size() > 8 ? fmt::format("{} numbers", numbers.size())
+                                               : fmt::format("{}", fmt::join(numbers, ", "));
+}
+
 Tensor tensor_of(std::span<const double> numbers) {
   Tensor tensor(DataType::Float64, {std::ssize(numbers)});
   std::ranges::copy(numbers, tensor.values<double>().begin());
@@ -76,14 +86,7 @@ std::string OptionArgument::expectation() const {
 }
 
 void OptionArgument::refuse() const {
-  const auto* text = std::get_if<std::string>(&value_);
-  const auto* numbers = std::get_if<std::vector<double>>(&value_);
-  const std::string given =
-      text != nullptr      ? fmt::format("'{}'", *text)
-      : numbers == nullptr ? fmt::format("a tensor for '{}'", std::get<Assignment>(value_).key)
-      : numbers->empty() || numbers->size() > 8 ? fmt::format("{} numbers", numbers->size())
-                                                : fmt::format("{}", fmt::join(*numbers, ", "));
-  fail("{} takes {}, not {}", options_.spelt(option_.name), expectation(), given);
+  fail("{} takes {}, not {}", options_.spelt(option_.name), expectation(), describe_value(value_));
 }
 
 std::vector<double> OptionArgument::numbers() const {
@@ -129,7 +132,10 @@ std::filesystem::path OptionArgument::file() const {
   return options_.sources_.emplace_back(Options::Source{text()}).file;
 }
 
+std::string OptionArgument::model_name() const { return std::holds_alternative<Model>(value_) ? "" : text(); }
+
 Model OptionArgument::model() const {
+  if (const auto* loaded = std::get_if<Model>(&value_)) return *loaded;
   options_.sources_.push_back({text(), /*is_model=*/true});
   return load_model(text());
 }
@@ -152,6 +158,7 @@ std::vector<Assignment> OptionArgument::assignments() const {
     if (sign == std::string::npos) refuse();
     return {{text->substr(0, sign), read_value(text->substr(sign + 1))}};
   }
+  if (std::holds_alternative<Model>(value_)) refuse();
   const std::span pairs = std::get<std::vector<double>>(value_);
   if (pairs.size() % 2 != 0) refuse();
   std::vector<Assignment> all;

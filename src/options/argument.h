@@ -30,6 +30,8 @@ class OptionArgument {
 
   std::filesystem::path file() const;
   Model model() const;
+  /// Gives the text that names the model, which is empty for one that was given already loaded.
+  std::string model_name() const;
   /// Numbers stand for pairs of a key and one value.
   std::vector<Assignment> assignments() const;
   /// Gives assignments whose keys are the numbers of channels.

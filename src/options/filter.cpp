@@ -14,7 +14,7 @@ Model checked_model(const Model& model, const Options& options) {
 Filter::Filter(const Model& model, const Queue& queue, Options options)
     : Effect(checked_model(model, options), queue, options.effects, options.frames, options.session),
       options_(std::move(options)) {
-  if (options_.is_given("steady") && options_.frames.steady && !has_state())
+  if (options_.is_given("steady") && options_.frames.steady && !gives_depth())
     fail("{} has no effect, since the model gives no depth map", options_.spelt("steady"));
 }
 
@@ -34,7 +34,11 @@ void Filter::change(const NamedOptions& changes) {
     changed.set(name, value);
   }
   // Nothing has changed so far. In the table's order, the inputs that the model may still refuse come first.
-  for (const OptionRow* row : rows) row->update(*this, changed);
+  // Rows that share a function are next to each other, and it is called once.
+  decltype(OptionRow::update) last = nullptr;
+  for (const OptionRow* row : rows) {
+    if (std::exchange(last, row->update) != row->update) row->update(*this, changed);
+  }
   changed.frames.extra_inputs.merge(options_.frames.extra_inputs);
   changed.frames.channels.merge(options_.frames.channels);
   options_ = std::move(changed);

@@ -25,12 +25,8 @@ void store_inputs(Options& to, const OptionArgument& given) {
   for (const auto& [name, value] : given.assignments()) to.frames.extra_inputs[name] = value;
 }
 
-void update_channels(Effect& effect, const Options& changed) {
-  for (const auto& [channel, value] : changed.frames.channels) effect.set_channel(channel, value);
-}
-
 void update_inputs(Effect& effect, const Options& changed) {
-  for (const auto& [name, value] : changed.frames.extra_inputs) effect.set_input(name, value);
+  effect.set_inputs(changed.frames.extra_inputs, changed.frames.channels);
 }
 
 void update_effects(Effect& effect, const Options& changed) { effect.set(changed.effects.settings); }
@@ -141,7 +137,7 @@ constexpr OptionRow kRows[] = {
                       "level, a mask or a guide.",
               .is_stored = true},
      .store = store_channels,
-     .update = update_channels,
+     .update = update_inputs,
      .member = "channels"},
     {.info = {.name = "set",
               .group = Group::Feeding,
@@ -217,7 +213,7 @@ constexpr OptionRow kRows[] = {
               .group = Group::Effects,
               .type = Type::Number,
               .form = "T",
-              .help = "The weight of that second model.",
+              .help = "The weight of that second model. The default is 0.",
               .limits = {0, 1},
               .needs = "blend"},
      .numbers = [](auto& in) { return one(in.effects.settings.mix); },
@@ -227,7 +223,7 @@ constexpr OptionRow kRows[] = {
               .type = Type::Model,
               .form = "MODEL",
               .help = "A model of the same shape, whose norms lend their scales and biases."},
-     .store = [](Options& to, Given given) { to.styles.emplace_back(given.text(), given.model()); }},
+     .store = [](Options& to, Given given) { to.styles.emplace_back(given.model_name(), given.model()); }},
     {.info = {.name = "seen_size",
               .group = Group::Effects,
               .type = Type::Size,

@@ -74,6 +74,9 @@ def test_an_option_means_the_same_in_python_and_on_the_command_line(load, impast
         ({"edges": False, "edge_opacity": 1}, "edge_opacity has no effect without edges"),
         ({"edge_opacity": 1, "edges": False}, "edge_opacity has no effect without edges"),
         ({"steady": True}, "steady has no effect"),
+        ({"steady": True, "smooth": 0.5}, "steady has no effect"),
+        ({"feedback": False}, "feedback is no switch"),
+        ({"set": {"gain": None}}, "set gain cannot be None"),
         ({"stacked_frames": True}, "no stacked frames"),
         ({"smooth": 1}, "smooth takes a number from 0 to 0.99, not 1"),
         ({"hue": float("nan")}, "hue takes a number"),
@@ -100,6 +103,9 @@ def test_the_program_refuses_options_that_its_command_would_ignore(impasto, tmp_
         ["train", "upscale", ".", "out.onnx", "--wrap"],
         ["scene", "trails", "out.png", "--hue", "0.5"],
         ["run", "upscale2x", "in.png", "out.png", "--frame-share", "0.5"],
+        ["run", "paint", "in.png", "out.png", "--blend", "flowers"],
+        ["run", "upscale2x", "in.png", "out.png", "--rgb", "--bgr"],
+        ["bench", "upscale2x", "--channel", "4=1"],
     ):
         flag = next(word for word in arguments if word.startswith("--"))
         assert flag in impasto.refuses(*arguments, cwd=tmp_path)
@@ -138,6 +144,61 @@ def test_a_scalar_input_and_a_noise_level_are_live(load):
         assert distance(effect(frame), frame + 255 * level) == 0
 
 
+def test_a_refused_change_of_several_inputs_changes_none(load, package):
+    effect, frame = load(dimmer(), range=(0, 1), set={"gain": 1}), noise(9, 6)
+    for changes in ({"set": {"gain": 0.5, "other": 1}}, {"set": {"gain": 0.5}, "channel": {4: 1}}):
+        with pytest.raises(package.Error):
+            effect.set(**changes)
+        assert np.array_equal(effect(frame), frame)
+
+
+def test_a_pickle_holds_the_live_changes_in_whatever_form_they_came(load):
+    signature = "(float[1, 3, h, w] x, float[1] gain, float[1] lift) => (float[1, 3, h, w] y)"
+    lift = np.array([0.2])
+    effect = load(model(signature, "a = Mul(x, gain)  y = Add(a, lift)"), range=(0, 1), set={"lift": lift})
+    lift[0] = 0
+    effect.set(set=["gain=0.5"])
+    frame = flat((200, 100, 40))
+    assert distance(pickle.loads(pickle.dumps(effect))(frame), frame / 2 + 51) == 0
+
+
+def test_a_loaded_model_can_be_blended(load, package):
+    dark, light = (planar("y = Conv(x, w)", 3, w=gain * np.eye(3)[..., None, None]) for gain in (0.5, 1.0))
+    effect = load(dark, range=(0, 1), blend=package.Model(light.SerializeToString()), mix=0.5)
+    frame = flat((200, 100, 40))
+    assert distance(pickle.loads(pickle.dumps(effect))(frame), frame * 0.75) == 0
+
+
+def test_an_integer_input_refuses_what_it_cannot_hold(load, package):
+    body = "gain = Cast<to = 1>(count)  y = Mul(x, gain)"
+    effect = load(model("(float[1, 3, h, w] x, uint8[1] count) => (float[1, 3, h, w] y)", body))
+    for value in (0.5, 300, -1):
+        with pytest.raises(package.Error, match="holds uint8"):
+            effect.set(set={"count": value})
+
+
+@pytest.mark.parametrize("control", ["strength", "mask"])
+def test_the_range_is_found_even_if_the_model_starts_bypassed(load, control):
+    shape = "1" if control == "strength" else "1, 1, h, w"
+    net = model(
+        f"(float[1, 3, h, w] x, float[{shape}] k) => (float[1, 3, h, w] y)",
+        "a = Mul(x, half)  b = Add(a, lift)  change = Sub(b, x)  part = Mul(change, k)  y = Add(x, part)",
+        half=[0.5],
+        lift=[60.0],
+    )
+    effect, frame = load(net, set={"k": 0}), flat((200, 100, 40))
+    effect.set(set={"k": 1})
+    assert distance(effect(frame), frame / 2 + 60) == 0
+
+
+def test_a_live_change_keeps_the_notes_of_earlier_frames(load):
+    effect = load(identity())
+    effect(np.full((4, 4, 3), np.nan, np.float32))
+    effect.set(saturation=0.5)
+    effect(np.zeros((4, 4, 3), np.float32))
+    assert any("NaN" in note for note in effect.notes)
+
+
 def test_an_input_that_decides_shapes_is_not_live(load, package):
     body = "scales = Concat<axis = 0>(ones, factor, factor)  y = Resize(x, , scales)"
     net = model("(float[1, 3, h, w] x, float[1] factor) => (float[1, 3, a, b] y)", body, ones=[1.0, 1.0])
@@ -147,12 +208,14 @@ def test_an_input_that_decides_shapes_is_not_live(load, package):
     assert effect(noise(4, 4)).shape == (8, 8, 3)
 
 
-@pytest.mark.parametrize("kind", ["uint8", "bool", "float32", "float64", "file"])
+@pytest.mark.parametrize("kind", ["uint8", "bool", "float32", "float64", "batched", "file"])
 def test_python_inpaints_with_a_mask_that_may_change(load, tmp_path, kind):
     def given(mask):
         if kind == "file":
             Image.fromarray(mask).save(path := tmp_path / "trous à boucher.png")
             return path
+        if kind == "batched":
+            return (mask > 0).astype("float32")[None, None]
         return mask if kind == "uint8" else (mask > 0).astype(kind)
 
     effect = load(inpainter(), range=(0, 1), set={"mask": given(holes(9, 6, 2))})

@@ -157,4 +157,8 @@ def test_a_second_clip_is_the_mask_and_notes_reach_the_log(script, tmp_path):
         assert sum("the model takes RGB" in line for line in log) == 1, log
         assert "no input 'hole'" in refusal(clip, "model.onnx", clips=masks, clip_inputs="hole")
         assert "clip_inputs" in refusal(clip, "model.onnx", clips=masks)
+        assert "fed twice" in refusal(clip, "model.onnx", set="mask=1", **options)
+        limited = core.std.BlankClip(None, 16, 8, vs.GRAY8, 1, color=235).std.SetFrameProps(_ColorRange=1)
+        result = core.impasto.Run(clip, "model.onnx", **{**options, "clips": limited})
+        assert set(planes(result.get_frame(0))[1]) == {255}
     """)

@@ -1,47 +1,20 @@
-"""Loads models, and converts keyword options for the native module."""
+"""Loads models."""
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
-from numpy.typing import NDArray
 
 from impasto import _native
 
 FilePath: TypeAlias = str | os.PathLike[str]
-NativeValue: TypeAlias = list[float] | str | tuple[str, NDArray[Any]]
 
 
 class TensorInfo(NamedTuple):
     name: str
     dtype: str
     shape: tuple[int | None, ...]  # A dynamic dimension is None.
-
-
-def _native_array(value: Any) -> NDArray[Any]:
-    array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-    is_grey_picture = array.ndim == 2 and array.dtype in (np.uint8, np.uint16)
-    return np.ascontiguousarray(array[..., None] if is_grey_picture else array)
-
-
-def native_options(options: Mapping[str, Any]) -> list[tuple[str, NativeValue]]:
-    """Converts options to (name, value) pairs. A mapping, as for `set`, gives one pair for each entry."""
-    converted: list[tuple[str, NativeValue]] = []
-    for name, value in options.items():
-        if isinstance(value, Mapping):
-            for key, each in value.items():
-                is_text = isinstance(each, str | os.PathLike)
-                converted.append(
-                    (name, f"{key}={os.fspath(each)}" if is_text else (str(key), _native_array(each)))
-                )
-        elif isinstance(value, str | os.PathLike):
-            converted.append((name, str(os.fspath(value))))
-        elif value is not None:
-            converted.append((name, [float(number) for number in np.ravel(value)]))
-    return converted
 
 
 def _tensor_infos(tensors: Iterable[tuple[str, str, list[int]]]) -> list[TensorInfo]:

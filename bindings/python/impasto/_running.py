@@ -8,7 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from impasto import _arrays, _native
 from impasto._device import open_device
-from impasto._model import ModelSource, as_model, native_options
+from impasto._model import ModelSource, as_model
+from impasto._options import canonical_options, native_options
 
 Array = TypeVar("Array")
 Engine = TypeVar("Engine", _native.Filter, _native.Session)
@@ -27,7 +28,7 @@ class _EngineWrapper(Generic[Engine]):
         self.model = as_model(model)
         self._kind: type[Engine] = kind
         self._device_options: dict[str, Any] = {"device": device, "threads": threads}
-        self._options = options
+        self._options = canonical_options(options)
         self._device = open_device(device, threads)
         self._lock = threading.Lock()
         self._fences: deque[_native.Fence] = deque()
@@ -101,15 +102,14 @@ class Filter(_EngineWrapper[_native.Filter]):
 
     def set(self, **options: Any) -> None:
         """Changes live options, such as `mix`, for the frames that follow."""
+        changes = canonical_options(options)
         with self._lock:
             for engine in self._engines.values():
-                engine.set(native_options(options))
-            for name, value in options.items():
-                old = self._options.get(name)
-                if isinstance(old, Mapping) and isinstance(value, Mapping):
-                    self._options[name] = {**old, **value}
-                elif value is not None:
-                    self._options[name] = value
+                engine.set(native_options(changes))
+            for name, value in changes.items():
+                self._options[name] = (
+                    self._options.get(name, {}) | value if isinstance(value, dict) else value
+                )
 
     def reset(self) -> None:
         """Clears the state that is kept from earlier frames, such as a recurrent model's."""

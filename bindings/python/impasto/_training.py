@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeVar
 
 from impasto import _arrays, _native
 from impasto._device import open_device
-from impasto._model import FilePath, ModelSource, as_model, native_options
+from impasto._model import FilePath, ModelSource, as_model
+from impasto._options import canonical_options, native_options
 
 Choice = TypeVar("Choice", bound=enum.Enum)
 
@@ -44,7 +45,9 @@ def train(
     for name in [name for name in options if hasattr(job, name)]:
         if (value := options.pop(name)) is not None:
             setattr(job, name, value)
-    return _native.train(job, native_options(options), open_device(device, threads), progress)
+    return _native.train(
+        job, native_options(canonical_options(options)), open_device(device, threads), progress
+    )
 
 
 class Trainer:

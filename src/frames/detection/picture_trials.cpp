@@ -11,6 +11,8 @@ namespace {
 
 /// A restoration model's result is within this RMS error of its input, with white at 1.
 constexpr double kMaxRestorationError = 0.1;
+/// A model that only passes its input through stays within this RMS error.
+constexpr double kMaxRoundingError = 1e-4;
 /// The result of style transfer or a filter still has this correlation with its input.
 constexpr double kMinSimilarity = 0.5;
 
@@ -79,12 +81,13 @@ double width_of(const Normalization& normalization) {
 
 class RangeSearch {
  public:
-  RangeSearch(const TrialContext& context, const KnownRanges& known)
+  RangeSearch(const TrialContext& context, const KnownRanges& known, Controls controls)
       : context_(context),
         known_(known),
         is_signed_(spans(known.bounds, Normalization::symmetric().range)),
         is_untrained_(looks_untrained(context.index)),
-        trial_(context),
+        has_hole_(controls == Controls::Engaged && context.has_mask()),
+        trial_(context, controls),
         picture_(trial_.crop_margin(trial_.picture()).interior()) {}
 
   TrialOutcome best() {
@@ -171,12 +174,12 @@ class RangeSearch {
   /// Tests -1..1 for a model that already works in 0..1. A generator trained on -1..1 sees 0..1 as a pale
   /// image, and returns a pale image. It is recognised by reproducing the test image better in -1..1, since
   /// other models have not learnt to handle negative inputs. The test is inconclusive for a restoration
-  /// model, or if a global skip connection passes the negative values through.
+  /// model, for an inpainter, or if a global skip connection passes the negative values through.
   TrialOutcome test_symmetric(const TrialOutcome& baseline) {
     constexpr double kClearGain = 0.8;
     const ModelSignature& signature = context_.signature;
     const DecodedOutput& before = baseline.decoded;
-    if (known_.output || before.distortion < 1e-3 ||
+    if (known_.output || has_hole_ || before.distortion < 1e-3 ||
         has_global_skip(context_.index, signature.input.name, signature.output.name) ||
         (before.error < kMaxRestorationError / 2 && !context_.is_generator()))
       return baseline;
@@ -192,6 +195,7 @@ class RangeSearch {
   const KnownRanges& known_;
   bool is_signed_;  ///< Whether the output is bounded by -1..1, as after a tanh.
   bool is_untrained_;
+  bool has_hole_;  ///< Whether the model invents half of the test image.
   TrialRunner trial_;
   HostImage picture_;  ///< The part of the test image that results are compared with.
 };
@@ -199,7 +203,11 @@ class RangeSearch {
 }  // namespace
 
 DetectedRanges ranges_from_trials(const TrialContext& context, const KnownRanges& known) {
-  return RangeSearch(context, known).best().ranges();
+  const TrialOutcome outcome = RangeSearch(context, known, Controls::AsGiven).best();
+  // With an empty mask or a strength of 0, a model may return its input in any range. Both can change later.
+  const bool is_bypassed = outcome.output_matches_input() && outcome.decoded.error < kMaxRoundingError;
+  if (!is_bypassed || !context.has_idle_controls()) return outcome.ranges();
+  return RangeSearch(context, known, Controls::Engaged).best().ranges();
 }
 
 }  // namespace impasto::detection

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/elements.h"
 #include "frames/derived_model.h"
 #include "frames/detection/structure.h"
 #include "runtime/internals.h"
@@ -26,17 +27,39 @@ NamedValues bind_picture(ImageBuilder& builder, const ModelSignature& signature,
   return bind_frames(builder, signature, frames);
 }
 
+bool is_mask(const ExtraInput& extra, const ModelSignature& signature) {
+  return extra.port && extra.port->channels != signature.colours;
+}
+
+bool is_zero_strength(const ExtraInput& extra) {
+  const Tensor& value = extra.value;
+  return !extra.port && value.count() == 1 && is_float(value.type()) &&
+         load_element<double>(value.bytes().data(), value.type(), 0) == 0;
+}
+
+ImageValue trial_mask(ImageBuilder& builder, Size size, Controls controls) {
+  if (controls == Controls::AsGiven) return builder.filled(0, size);
+  Tensor row(DataType::Float32, {1, 1, 1, size.width});
+  std::fill_n(row.values<float>().begin(), size.width / 2, 1.0F);
+  return builder.expand({builder.constant(row), 1, {size.width, 1}}, 1, size);
+}
+
 void bind_other_inputs(NamedValues& inputs, ImageBuilder& builder, const ModelSignature& signature,
-                       const ImageValue& picture) {
+                       const ImageValue& picture, Controls controls) {
   for (const ExtraInput& extra : signature.extras) {
     if (!extra.port) {
-      inputs[extra.name] = builder.constant(extra.value);
+      Tensor value = extra.value;
+      if (controls == Controls::Engaged && is_zero_strength(extra)) {
+        value = Tensor(value.type(), value.shape());
+        store_element(value.bytes().data(), value.type(), 0, 1);
+      }
+      inputs[extra.name] = builder.constant(value);
       continue;
     }
     const Size size = extra.size_for(picture.size);
-    const ImageValue image = extra.port->channels == picture.channels
-                                 ? builder.resize(picture, size, Interpolation::Linear)
-                                 : builder.expand(builder.filled(0, size), extra.port->channels, size);
+    const ImageValue image = is_mask(extra, signature) ? builder.expand(trial_mask(builder, size, controls),
+                                                                        extra.port->channels, size)
+                                                       : builder.resize(picture, size, Interpolation::Linear);
     inputs[extra.name] = builder.to_port(image, *extra.port);
   }
   for (const RecurrentState& state : signature.states)
@@ -58,14 +81,15 @@ void drop_unused_nodes(Graph& graph) {
   graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }
 
-Model trial_model(const TrialContext& context, Size size, std::span<const std::string> layers) {
+Model trial_model(const TrialContext& context, Size size, std::span<const std::string> layers,
+                  Controls controls) {
   const ModelSignature& signature = context.signature;
   ImageBuilder builder;
   const std::int64_t channels = signature.frame_count() * signature.colours;
   const ImageValue frames{builder.input({kFrames, DataType::Float32, {1, channels, size.height, size.width}}),
                           channels, size};
   NamedValues inputs = bind_picture(builder, signature, frames);
-  bind_other_inputs(inputs, builder, signature, builder.channels(frames, 0, signature.colours));
+  bind_other_inputs(inputs, builder, signature, builder.channels(frames, 0, signature.colours), controls);
   const NamedValues outputs = builder.append(context.index.graph(), "", inputs);
   for (const std::string& layer : layers) builder.output({layer});
   if (layers.empty()) {
@@ -106,6 +130,15 @@ bool TrialContext::is_generator() const {
                         std::min(signature.size_rule.base_size.width, signature.size_rule.base_size.height));
 }
 
+bool TrialContext::has_mask() const {
+  return std::ranges::any_of(signature.extras,
+                             [&](const ExtraInput& extra) { return is_mask(extra, signature); });
+}
+
+bool TrialContext::has_idle_controls() const {
+  return has_mask() || std::ranges::any_of(signature.extras, is_zero_strength);
+}
+
 const Program& TrialContext::outline() const {
   if (!outline_) outline_ = lowered_at(model, signature, signature.size_rule.base_size);
   return *outline_;
@@ -118,13 +151,15 @@ Device TrialContext::device_for(bool is_costly_run) const {
   return *cpu_;
 }
 
-TrialRunner::TrialRunner(const TrialContext& context) : TrialRunner(context, context.trial_size(), {}) {}
+TrialRunner::TrialRunner(const TrialContext& context, Controls controls)
+    : TrialRunner(context, context.trial_size(), {}, controls) {}
 
-TrialRunner::TrialRunner(const TrialContext& context, Size size, std::span<const std::string> layers)
+TrialRunner::TrialRunner(const TrialContext& context, Size size, std::span<const std::string> layers,
+                         Controls controls)
     : signature_(context.signature),
       picture_(test_picture(size, signature_.colours)),
-      session_(trial_model(context, size, layers), context.device_for(layers.empty() && context.is_costly()),
-               {.precision = Precision::Fp32}) {
+      session_(trial_model(context, size, layers, controls),
+               context.device_for(layers.empty() && context.is_costly()), {.precision = Precision::Fp32}) {
   const Shape shape{1, signature_.frame_count() * signature_.colours, size.height, size.width};
   session_.prepare({{kFrames, Tensor(DataType::Float32, shape)}});
 }

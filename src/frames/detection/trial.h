@@ -28,6 +28,10 @@ struct TrialContext {
   bool is_costly() const;
   /// Returns whether the model generates its result from a small latent: see `has_bottleneck`.
   bool is_generator() const;
+  /// Returns whether the model has a mask as an input of its own.
+  bool has_mask() const;
+  /// Returns whether `Controls::Engaged` changes any input.
+  bool has_idle_controls() const;
   /// Returns the device for a trial run: the CPU or, for a costly run, the session's device.
   Device device_for(bool is_costly_run) const;
 
@@ -45,15 +49,22 @@ struct TrialContext {
   mutable std::optional<Program> outline_;
 };
 
-/// A session for trial runs at one size. Masks, spare channels and recurrent states are zeros, except that an
-/// optional fourth channel is 1. Any other image input receives the same image as the main one.
+/// What a trial run feeds to a model's masks and strengths.
+enum class Controls : std::uint8_t {
+  AsGiven,  ///< Masks are zeros, and numbers are the user's.
+  Engaged,  ///< Masks cover the left half, and a number that the user has set to 0 is 1.
+};
+
+/// A session for trial runs at one size. Spare channels and recurrent states are zeros, except that an
+/// optional fourth channel is 1. An image input other than a mask receives the same image as the main one.
 class TrialRunner {
  public:
   /// Compiles the whole model. Its result is resized to the size of the test image, less the model's margin.
-  explicit TrialRunner(const TrialContext& context);
+  explicit TrialRunner(const TrialContext& context, Controls controls = Controls::AsGiven);
   /// Compiles only the nodes that the NCHW values `layers` depend on, which may accept sizes that the whole
   /// model does not.
-  TrialRunner(const TrialContext& context, Size size, std::span<const std::string> layers);
+  TrialRunner(const TrialContext& context, Size size, std::span<const std::string> layers,
+              Controls controls = Controls::AsGiven);
 
   /// Returns the test image at this runner's size.
   const HostImage& picture() const { return picture_; }

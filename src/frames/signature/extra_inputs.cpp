@@ -27,7 +27,18 @@ Tensor repeated(const Tensor& values, DataType type, const Shape& shape) {
   return result;
 }
 
+/// Throws if the input holds integers, and a given value would be rounded or clamped.
+void check_representable(const Tensor& given, const TensorInfo& input) {
+  if (is_float(input.type) || given.type() == input.type) return;
+  const Tensor wanted = given.converted(DataType::Float64);
+  const Tensor stored = given.converted(input.type).converted(DataType::Float64);
+  const std::span values = wanted.values<double>();
+  if (const auto lost = std::ranges::mismatch(values, stored.values<double>()).in1; lost != values.end())
+    fail("input '{}' holds {}, so it cannot be {}", input.name, name_of(input.type), *lost);
+}
+
 Tensor broadcast_to_input(const Tensor& given, const TensorInfo& input) {
+  check_representable(given, input);
   const auto allows = [](std::int64_t declared, std::int64_t extent) {
     return declared < 0 || declared == extent;
   };
@@ -55,6 +66,16 @@ Tensor grey_pixel(const Tensor& grey) {
   store_element(frame.bytes().data(), frame.type(), 0,
                 load_element<double>(grey.bytes().data(), grey.type(), 0) * 65535 + 0.5);
   return frame;
+}
+
+/// Returns a mask of the shape [1, 1, height, width] as a frame, so that it is padded and tiled with the
+/// picture. A tensor with values outside 0..1 is no mask.
+std::optional<Tensor> batched_mask(const Tensor& given) {
+  const Shape& shape = given.shape();
+  if (shape.size() != 4 || shape[0] != 1 || shape[1] != 1 || given.count() == 0) return std::nullopt;
+  const Tensor mask = repeated(given, DataType::Float32, {shape[2], shape[3], 1});
+  const bool is_mask = std::ranges::all_of(mask.values<float>(), [](float v) { return v >= 0 && v <= 1; });
+  return is_mask ? std::optional(mask) : std::nullopt;
 }
 
 }  // namespace
@@ -95,6 +116,8 @@ ExtraInput make_extra_input(const TensorInfo& input, const Tensor* given, const 
     frame = grey_pixel(*given);
   } else if (requires_picture(input) && given->count() != element_count(smallest_shape(input))) {
     frame = as_frame(*given);
+    if (!frame && ports.front().channels == 1 && main.channels >= 3 && is_float(input.type))
+      frame = batched_mask(*given);
   }
   if (!frame) return {input.name, broadcast_to_input(*given, input)};
   const ImagePort& port = ports.front();
