@@ -94,6 +94,8 @@ class RangeSearch {
     TrialOutcome baseline = run_with(known_.input.value_or(Normalization::unit()));
     if (known_.input) return baseline;
     if (is_signed_) return best_for_tanh(baseline);
+    // What fills a hole cannot resemble the test image, so only an implausible result counts against 0..1.
+    if (has_hole_ && baseline.output_matches_input() && baseline.decoded.is_picture()) return baseline;
     if (!baseline.output_matches_input())
       return baseline.decoded.error < kMaxRestorationError ? baseline : best_alternative(baseline);
     if (is_untrained_) return baseline;
@@ -174,12 +176,12 @@ class RangeSearch {
   /// Tests -1..1 for a model that already works in 0..1. A generator trained on -1..1 sees 0..1 as a pale
   /// image, and returns a pale image. It is recognised by reproducing the test image better in -1..1, since
   /// other models have not learnt to handle negative inputs. The test is inconclusive for a restoration
-  /// model, for an inpainter, or if a global skip connection passes the negative values through.
+  /// model, or if a global skip connection passes the negative values through.
   TrialOutcome test_symmetric(const TrialOutcome& baseline) {
     constexpr double kClearGain = 0.8;
     const ModelSignature& signature = context_.signature;
     const DecodedOutput& before = baseline.decoded;
-    if (known_.output || has_hole_ || before.distortion < 1e-3 ||
+    if (known_.output || before.distortion < 1e-3 ||
         has_global_skip(context_.index, signature.input.name, signature.output.name) ||
         (before.error < kMaxRestorationError / 2 && !context_.is_generator()))
       return baseline;
