@@ -2,7 +2,7 @@
 # as quick. Files with compile options of their own stay apart.
 function(impasto_unite_folders directory)
   get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
-  list(FILTER targets EXCLUDE REGEX "^nanobind|^impasto_cuda_runtime$")
+  list(FILTER targets EXCLUDE REGEX "^nanobind|^impasto_cuda_runtime$|_shaders$")
   foreach(target IN LISTS targets)
     set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
     # GCC takes an included source for a header, and warns of its private types.

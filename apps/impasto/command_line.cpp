@@ -292,7 +292,7 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
 }  // namespace
 
 std::optional<Command> parse_command_line(int argc, const char* const* argv) {
-  CLI::App app("Runs image-to-image ONNX networks on the CPU or an NVIDIA GPU.", "impasto");
+  CLI::App app("Runs image-to-image ONNX networks on the CPU or a GPU.", "impasto");
   app.set_version_flag("--version", "impasto " IMPASTO_VERSION);
   app.require_subcommand(0, 1);
   std::optional<Command> chosen;

@@ -5,10 +5,13 @@
 
 namespace impasto::cli {
 
-/// Opens the device. If "auto" fell back from a GPU to the CPU, it logs the reason before the slow run
+enum class Work : std::uint8_t { Networks, TrainingOrScenes };
+
+/// Opens the device. If it is slower than the machine's GPU could be, it logs the reason before the run
 /// starts.
-inline Device open_device(const EngineOptions& engine) {
+inline Device open_device(const EngineOptions& engine, Work work = Work::Networks) {
   Device device(engine.device, engine.threads);
+  if (work == Work::TrainingOrScenes) device = device.for_training_and_scenes();
   if (!device.note().empty()) log_message(device.note());
   return device;
 }

@@ -31,7 +31,7 @@ class SceneExporter {
  public:
   SceneExporter(const SceneCommand& command, std::optional<PostProcess> effect)
       : command_(command),
-        queue_(open_device(command.engine)),
+        queue_(open_device(command.engine, Work::TrainingOrScenes)),
         size_(command.scene.size.value_or(Size{1280, 720})),
         scene_(make_scene(command.scene, queue_, notes_)) {
     if (!effect) return;

@@ -29,7 +29,7 @@ void execute(const TrainCommand& command) {
   if (!engine.model.empty()) job.start = load_model(engine.model);
   job.precision = engine.options.session.precision;
   job.start_options = engine.options.frames;
-  const Device device = open_device(engine);
+  const Device device = open_device(engine, Work::TrainingOrScenes);
 
   std::optional<ProgressBar> bar;
   std::string score;

@@ -22,7 +22,7 @@ void execute([[maybe_unused]] const ViewCommand& command) {
   const Model model = load_model(engine.model);
   viewer::Settings settings{engine.model, model, options_for(engine, model.info()), engine.budget,
                             command.in_between};
-  const Device device = open_device(engine);
+  const Device device = open_device(engine, command.scene.kind ? Work::TrainingOrScenes : Work::Networks);
   viewer::Source source = command.source == "camera" ? default_camera().string() : command.source;
   if (command.scene.kind) {
     std::vector<std::string> notes;

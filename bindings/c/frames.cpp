@@ -16,7 +16,8 @@ namespace {
 static_assert(IMPASTO_RGB_PLANES == static_cast<int>(Layout::RgbPlanes) &&
               IMPASTO_YUV_PAIRS == static_cast<int>(Layout::YuvPairs));
 static_assert(IMPASTO_UINT64 == static_cast<int>(DataType::UInt64) &&
-              IMPASTO_CUDA_ARRAY == static_cast<int>(Memory::CudaArray));
+              IMPASTO_CUDA_ARRAY == static_cast<int>(Memory::CudaArray) &&
+              IMPASTO_VULKAN_IMAGE == static_cast<int>(Memory::VulkanImage));
 
 Matrix matrix_of(std::int32_t number) {
   switch (number) {
@@ -41,7 +42,9 @@ Texture texture_of(const ImpastoFrame* given, std::string_view name) {
                              matrix_of(frame.matrix),
                              {or_two(frame.chroma_width), or_two(frame.chroma_height)}},
                   .size = {frame.width, frame.height},
-                  .memory = checked_enum(frame.memory, Memory::CudaArray, "kind of memory"),
+                  .memory = frame.memory == IMPASTO_VULKAN_IMAGE
+                                ? Memory::VulkanImage
+                                : checked_enum(frame.memory, Memory::CudaArray, "kind of memory"),
                   .bottom_up = has(IMPASTO_BOTTOM_UP)};
   for (std::size_t i = 0; i < texture.planes.size(); ++i)
     texture.planes[i] = {frame.planes[i], frame.pitches[i]};

@@ -13,6 +13,7 @@ namespace impasto {
 
 class CommandQueue;
 class Event;
+struct VulkanHost;
 
 /// One entry of `Device::list`.
 struct DeviceInfo {
@@ -25,21 +26,27 @@ struct DeviceInfo {
 /// A CPU or GPU that runs networks. Copies of a `Device` refer to the same device and share its threads.
 class Device {
  public:
-  /// Opens a device. `name` is "cpu", "cuda", "cuda:N", "reference", or "auto", which selects the first
-  /// usable GPU and falls back to the CPU. `threads` is the maximum number of CPU threads; 0 uses every core
-  /// that is available to the process.
+  /// Opens a device. `name` is "cpu", "cuda", "cuda:N", "vulkan", "vulkan:N", "reference", or "auto", which
+  /// selects the first usable GPU and falls back to the CPU. `threads` is the maximum number of CPU threads;
+  /// 0 uses every core that is available to the process.
   explicit Device(std::string_view name = "auto", int threads = 0);
+  /// Uses an application's own Vulkan device: see impasto/vulkan.h.
+  explicit Device(const VulkanHost& host, int threads = 0);
+
+  /// Training and scenes run only on the CPU and CUDA. Returns the CPU if "auto" chose a device that cannot
+  /// run them, and otherwise this device.
+  Device for_training_and_scenes() const;
 
   /// Lists the machine's devices in the order in which "auto" tries them. It opens each device briefly.
   static std::vector<DeviceInfo> list();
 
-  /// Returns the resolved name: "cpu", "cuda:N" or "reference".
+  /// Returns the resolved name: "cpu", "cuda:N", "vulkan:N" or "reference".
   std::string name() const;
   /// Returns whether the device has its own memory and runs asynchronously to the host.
   bool is_gpu() const;
   /// Returns a human-readable description, such as "CPU, AVX-512, 8 threads".
   std::string description() const;
-  /// If "auto" fell back to the CPU on a machine with an NVIDIA GPU, returns the reason and how to fix it.
+  /// If the machine's GPU is unused, or runs more slowly than it could, returns the reason and how to fix it.
   /// Otherwise returns an empty string.
   const std::string& note() const;
   /// Returns the number of CPU threads, with 0 resolved to the available cores. On a GPU device, these

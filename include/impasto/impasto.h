@@ -59,8 +59,9 @@ typedef enum {
 /// The kind of memory that a tensor's `data` or a frame's `planes` refer to.
 typedef enum {
   IMPASTO_HOST,
-  IMPASTO_DEVICE,      ///< An address on the queue's device.
-  IMPASTO_CUDA_ARRAY,  ///< A `cudaArray_t`, which only frames may use.
+  IMPASTO_DEVICE,            ///< An address on the queue's device.
+  IMPASTO_CUDA_ARRAY,        ///< A `cudaArray_t`, which only frames may use.
+  IMPASTO_VULKAN_IMAGE = 4,  ///< A pointer to an `ImpastoVulkanImage`, which only frames may use.
 } ImpastoMemory;
 
 /// Describes a dense, row-major tensor. It does not own the data.
@@ -118,10 +119,11 @@ typedef struct {
 
 // Devices, queues and fences.
 
-/// Opens a device. `name` is "cpu", "cuda", "cuda:N", or "auto", which selects the first usable GPU and falls
-/// back to the CPU. `threads` is the number of CPU threads; 0 uses one for each core.
+/// Opens a device. `name` is "cpu", "cuda", "cuda:N", "vulkan", "vulkan:N", or "auto", which selects the
+/// first usable GPU and falls back to the CPU. `threads` is the number of CPU threads; 0 uses one for each
+/// core.
 ImpastoStatus impasto_device_open(const char* name, int threads, ImpastoDevice** device);
-/// If "auto" fell back to the CPU on a machine with an NVIDIA GPU, returns the reason and how to fix it.
+/// If the machine's GPU is unused, or runs more slowly than it could, returns the reason and how to fix it.
 /// Otherwise, or if `device` is null, returns an empty string. The text lives as long as the device handle.
 const char* impasto_device_note(const ImpastoDevice* device);
 void impasto_device_release(ImpastoDevice* device);
@@ -139,6 +141,35 @@ ImpastoStatus impasto_fence_is_done(const ImpastoFence* fence, int* is_done);
 /// Blocks until the fence's work is done. It fails if that work failed.
 ImpastoStatus impasto_fence_wait(const ImpastoFence* fence);
 void impasto_fence_release(ImpastoFence* fence);
+
+// An application's own Vulkan device. impasto/vulkan.h and docs/vulkan.md explain these fields and functions.
+
+typedef struct {
+  void (*get_instance_proc_addr)(void);
+  void* instance;
+  void* physical_device;
+  void* device;
+  const void* create_info;  ///< The `VkDeviceCreateInfo` of `device`.
+  void* queue;
+  uint32_t queue_family;
+  /// These two are called with `user` around each use of `queue`. They may be null.
+  void (*lock_queue)(void* user);
+  void (*unlock_queue)(void* user);
+  void* user;
+} ImpastoVulkanHost;
+
+typedef struct {
+  uint64_t image;
+  int32_t layout;  ///< A `VkImageLayout`.
+  uint32_t width;
+  uint32_t height;
+} ImpastoVulkanImage;
+
+ImpastoStatus impasto_device_open_vulkan(const ImpastoVulkanHost* host, int threads, ImpastoDevice** device);
+/// Makes later work on the queue wait for a `VkSemaphore`. A binary one ignores `value`.
+ImpastoStatus impasto_queue_wait_for_semaphore(ImpastoQueue* queue, uint64_t semaphore, uint64_t value);
+/// Signals a `VkSemaphore` once the work that is queued so far is done. It does not block the calling thread.
+ImpastoStatus impasto_queue_signal_semaphore(ImpastoQueue* queue, uint64_t semaphore, uint64_t value);
 
 // Models.
 

@@ -72,9 +72,10 @@ struct PixelFormat {
 /// The kind of memory that `Plane::data` refers to.
 enum class Memory : std::uint8_t {
   Host,
-  Device,     ///< A pointer into the memory of the device that runs the work.
-  CudaArray,  ///< A `cudaArray_t`, which may be 2D, 3D or layered.
-  OpenGl,     ///< The value of `GlTexture::handle`.
+  Device,       ///< A pointer into the memory of the device that runs the work.
+  CudaArray,    ///< A `cudaArray_t`, which may be 2D, 3D or layered.
+  OpenGl,       ///< The value of `GlTexture::handle`.
+  VulkanImage,  ///< A pointer to a `VulkanImage`, which must live until the work is done.
 };
 
 struct Plane {

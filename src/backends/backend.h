@@ -69,6 +69,12 @@ struct ExternalTexture {
   std::uint32_t target = 0;  ///< The API's code for 2D, array or 3D.
 };
 
+/// A semaphore that a graphics API of the host application owns.
+struct ExternalSemaphore {
+  std::uint64_t handle = 0;
+  std::uint64_t value = 0;  ///< The value of a timeline semaphore.
+};
+
 /// The work items in `[begin, end)`, which are part of a kernel's work.
 struct WorkRange {
   std::int64_t begin = 0;
@@ -161,6 +167,13 @@ class CommandQueue {
   virtual void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count) = 0;
   /// Holds later commands back until an event of any queue is done. They run even if its work failed.
   virtual void await(std::shared_ptr<const Event> event) = 0;
+  /// These two make later commands wait for a semaphore, and the next flush signal one.
+  virtual void await_semaphore(ExternalSemaphore /*semaphore*/) {
+    throw Error("this device has no semaphores");
+  }
+  virtual void signal_semaphore(ExternalSemaphore /*semaphore*/) {
+    throw Error("this device has no semaphores");
+  }
 
   /// Runs dispatches without recording them, for those that run only once on these addresses.
   virtual void run(std::span<const Dispatch> dispatches) = 0;
@@ -207,6 +220,8 @@ class Backend : public Target {
   virtual std::string name() const = 0;
   /// Describes the hardware for people.
   virtual std::string description() const = 0;
+  /// Tells the user if the device runs more slowly than it should, and why.
+  virtual std::string note() const { return {}; }
   virtual Capabilities capabilities() const = 0;
   /// Gives the precision that runs when `requested` is asked for. Refuses one that the device does not have.
   virtual Precision resolve(Precision requested) const = 0;

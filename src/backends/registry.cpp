@@ -3,10 +3,12 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
+#include <cstdlib>
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cuda/cuda_backend.h"
 #include "backends/reference/reference_backend.h"
+#include "backends/vulkan/vulkan_backend.h"
 #include "base/fail.h"
 #include "platform/hardware.h"
 #include "platform/processor.h"
@@ -22,6 +24,8 @@ struct Provider {
   int (*count)() = [] { return 1; };
   /// Tells whether the machine has such hardware, even if it cannot be used.
   bool (*has_hardware)() = [] { return true; };
+  /// Gives the number of leading devices that "auto" may take, if those are not all.
+  int (*count_automatic)() = nullptr;
 
   std::string device_name(int index) const {
     return kind == DeviceKind::Gpu ? fmt::format("{}:{}", name, index) : std::string(name);
@@ -39,6 +43,18 @@ constexpr Provider kProviders[] = {
        fail("this build has no CUDA support; install the CUDA toolkit 12 or later and build again");
      },
      [] { return has_nvidia_gpu(); }},
+#endif
+#ifdef IMPASTO_HAS_VULKAN
+    // Starting Vulkan takes tens of milliseconds even if it finds only software devices, so "auto" looks
+    // first.
+    {"vulkan", DeviceKind::Gpu, open_vulkan_backend, count_vulkan_devices, [] { return has_gpu_driver(); },
+     [] { return has_gpu_driver() ? count_vulkan_gpus() : 0; }},
+#else
+    {"vulkan", DeviceKind::Gpu, nullptr,
+     []() -> int {
+       fail("this build has no Vulkan support; install glslc and Vulkan's headers, and build again");
+     },
+     [] { return has_gpu_driver(); }},
 #endif
     {"cpu", DeviceKind::Cpu, [](int /*index*/, int threads) { return open_cpu_backend(threads); }},
     {"reference", DeviceKind::Reference,
@@ -73,9 +89,10 @@ std::shared_ptr<Backend> open_named(std::string_view name, int threads) {
   fail("there is no device '{}'; use one of {}", name, fmt::format("{}", fmt::join(names, ", ")));
 }
 
-/// If none of the provider's devices opens, the failure is that of the last.
+/// Returns null if the provider has no device for "auto". If none opens, the failure is that of the last.
 std::shared_ptr<Backend> open_first_usable(const Provider& provider, int threads) {
-  const int last = provider.count() - 1;
+  const int last = (provider.count_automatic != nullptr ? provider.count_automatic() : provider.count()) - 1;
+  if (last < 0) return nullptr;
   for (int index = 0; index < last; ++index) {
     try {
       return provider.open(index, threads);
@@ -87,13 +104,18 @@ std::shared_ptr<Backend> open_first_usable(const Provider& provider, int threads
 
 OpenedBackend open_best(int threads) {
   std::string note;
+  std::string reason;
   for (const Provider& provider : kProviders) {
     if (provider.kind != DeviceKind::Gpu) continue;
     try {
-      return {open_first_usable(provider, threads)};
+      const std::shared_ptr<Backend> backend = open_first_usable(provider, threads);
+      if (!backend) continue;
+      if (reason.empty() || !backend->note().empty()) return {backend, backend->note()};
+      return {backend, fmt::format("running on {}, which is slower than {}", backend->name(), reason)};
     } catch (const Error& error) {
-      if (note.empty() && provider.has_hardware())
-        note = fmt::format("running on the CPU, not the GPU: {}", error.what());
+      if (!note.empty() || !provider.has_hardware()) continue;
+      note = fmt::format("running on the CPU, not the GPU: {}", error.what());
+      reason = fmt::format("{}: {}", provider.name, error.what());
     }
   }
   return {open_cpu_backend(threads), note};
@@ -110,7 +132,20 @@ std::string describe_hardware(const Backend& backend) {
 }  // namespace
 
 OpenedBackend open_backend(std::string_view name, int threads) {
-  return name == "auto" ? open_best(threads) : OpenedBackend{open_named(name, threads)};
+  const char* preferred = std::getenv("IMPASTO_DEVICE");
+  if (name == "auto" && preferred != nullptr && *preferred != '\0') name = preferred;
+  if (name == "auto") return open_best(threads);
+  const std::shared_ptr<Backend> backend = open_named(name, threads);
+  return {backend, backend->note()};
+}
+
+OpenedBackend open_backend([[maybe_unused]] const VulkanHost& host, [[maybe_unused]] int threads) {
+#ifdef IMPASTO_HAS_VULKAN
+  const std::shared_ptr<Backend> backend = open_vulkan_backend_on(host, threads);
+  return {backend, backend->note()};
+#else
+  fail("this build has no Vulkan support");
+#endif
 }
 
 std::vector<DeviceInfo> list_devices() {

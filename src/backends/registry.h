@@ -13,6 +13,8 @@ struct OpenedBackend {
 /// Opens the device with a name that `Device` takes. `threads` is the number of host threads that it may use.
 OpenedBackend open_backend(std::string_view name, int threads);
 
+OpenedBackend open_backend(const VulkanHost& host, int threads);
+
 /// See `Device::list`.
 std::vector<DeviceInfo> list_devices();
 

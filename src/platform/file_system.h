@@ -42,6 +42,9 @@ struct FileId {
 /// Returns the identity of the file at `path`, or nothing if there is no such file.
 std::optional<FileId> file_id(const std::filesystem::path& path);
 
+/// Returns the user's folder for files that may be deleted at any time, or an empty path if there is none.
+std::filesystem::path cache_folder();
+
 /// Returns a path that resolves to the file from which standard input is redirected.
 std::filesystem::path standard_input_path();
 

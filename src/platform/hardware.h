@@ -8,6 +8,9 @@ namespace impasto {
 /// `sys`.
 bool has_nvidia_gpu(const std::filesystem::path& root = "/");
 
+/// Returns whether the machine has a GPU of any maker, with a kernel driver through which it can compute.
+bool has_gpu_driver(const std::filesystem::path& root = "/");
+
 /// Returns the device path of the first camera.
 std::filesystem::path default_camera();
 /// Returns whether `path` is a camera device or a link to one.

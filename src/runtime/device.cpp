@@ -6,6 +6,16 @@
 #include "runtime/internals.h"
 
 namespace impasto {
+namespace {
+
+int resolve_threads(int threads) {
+  constexpr int kMaxThreads = 1024;
+  if (threads < 0 || threads > kMaxThreads)
+    fail("the number of threads is {}; use 0 to {}", threads, kMaxThreads);
+  return threads > 0 ? threads : available_cores();
+}
+
+}  // namespace
 
 std::shared_ptr<Buffer> Device::State::take_buffer(std::size_t bytes) const {
   return buffer_pool.take(bytes, [&] {
@@ -19,13 +29,21 @@ std::shared_ptr<Buffer> Device::State::take_buffer(std::size_t bytes) const {
 }
 
 Device::Device(std::string_view name, int threads) : state_(std::make_shared<State>()) {
-  constexpr int kMaxThreads = 1024;
-  if (threads < 0 || threads > kMaxThreads)
-    fail("the number of threads is {}; use 0 to {}", threads, kMaxThreads);
-  state_->threads = threads > 0 ? threads : available_cores();
-  auto [backend, note] = open_backend(name, state_->threads);
-  state_->backend = std::move(backend);
-  state_->note = std::move(note);
+  state_->threads = resolve_threads(threads);
+  state_->is_automatic = name == "auto";
+  static_cast<OpenedBackend&>(*state_) = open_backend(name, state_->threads);
+}
+
+Device::Device(const VulkanHost& host, int threads) : state_(std::make_shared<State>()) {
+  state_->threads = resolve_threads(threads);
+  static_cast<OpenedBackend&>(*state_) = open_backend(host, state_->threads);
+}
+
+Device Device::for_training_and_scenes() const {
+  if (!state_->is_automatic || state_->backend->capabilities().has_parallel_for) return *this;
+  Device cpu("cpu", state_->threads);
+  cpu.state_->note = fmt::format("running on the CPU, since {} does not train or make scenes", name());
+  return cpu;
 }
 
 std::vector<DeviceInfo> Device::list() { return list_devices(); }

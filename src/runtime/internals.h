@@ -1,7 +1,7 @@
 // The state behind the public handle classes, for the engine's own layers and its tests.
 #pragma once
 
-#include "backends/backend.h"
+#include "backends/registry.h"
 #include "graph/graph.h"
 #include "impasto/device.h"
 #include "impasto/model.h"
@@ -23,14 +23,13 @@ struct Model::State {
   std::optional<BlendedTiling> blended;
 };
 
-struct Device::State {
+struct Device::State : OpenedBackend {
   /// Takes a buffer from the pool, or allocates one. If the allocation fails, it empties the pool and
   /// retries.
   std::shared_ptr<Buffer> take_buffer(std::size_t bytes) const;
 
-  std::shared_ptr<Backend> backend;
   int threads = 1;
-  std::string note;
+  bool is_automatic = false;  ///< Whether "auto" chose it.
   MemoryPool<Buffer> buffer_pool;
   /// Is held while work on device tensors is queued. Work then waits only for earlier work, so there are no
   /// cycles.

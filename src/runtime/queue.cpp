@@ -1,6 +1,7 @@
 // Queues and fences.
 #include "backends/host_backend.h"
 #include "base/fail.h"
+#include "impasto/vulkan.h"
 #include "runtime/submission.h"
 
 namespace impasto {
@@ -86,6 +87,15 @@ Fence Queue::fence() const { return Internals::make_fence(commands_->flush(nullp
 
 void Queue::wait_for(const Fence& fence) const {
   if (Internals::end_of(fence)) commands_->await(Internals::end_of(fence));
+}
+
+void wait_for_semaphore(const Queue& queue, std::uint64_t semaphore, std::uint64_t value) {
+  Internals::commands(queue).await_semaphore({semaphore, value});
+}
+
+Fence signal_semaphore(const Queue& queue, std::uint64_t semaphore, std::uint64_t value) {
+  Internals::commands(queue).signal_semaphore({semaphore, value});
+  return queue.fence();
 }
 
 }  // namespace impasto

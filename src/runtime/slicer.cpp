@@ -149,14 +149,15 @@ void Slicer::advance(const SliceLimit& limit) {
   double spent = 0;
   for (bool is_first = true; !is_done(); is_first = false) {
     const std::int64_t items = items_within(limit, spent, is_first);
-    if (items == 0) return;
+    if (items == 0) break;
     spent += run(items);
     if ((item_index_ += items) < items_of(current())) continue;
     const bool was_kernel = kernel_of(current()) != nullptr;
     ++command_index_;
     item_index_ = 0;
-    if (limit.is_one_step && was_kernel) return;
+    if (limit.is_one_step && was_kernel) break;
   }
+  if (host_threads_ == 0) queue_.flush(nullptr);  // A GPU need not start the slice before this.
 }
 
 }  // namespace impasto

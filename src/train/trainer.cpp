@@ -163,8 +163,12 @@ class Trainer::State {
   std::deque<Fence> queued_;
 };
 
-Trainer::Trainer(const Model& model, const Queue& queue, const TrainerOptions& options)
-    : state_(std::make_unique<State>(model, queue, options)) {}
+Trainer::Trainer(const Model& model, const Queue& queue, const TrainerOptions& options) {
+  const bool can_train = Internals::backend(queue.device()).capabilities().has_parallel_for;
+  state_ = std::make_unique<State>(model, can_train ? queue : Queue(queue.device().for_training_and_scenes()),
+                                   options);
+}
+
 Trainer::Trainer(Trainer&& other) noexcept = default;
 Trainer& Trainer::operator=(Trainer&& other) noexcept = default;
 Trainer::~Trainer() = default;

@@ -152,7 +152,7 @@ class TrainingRun {
 
 TrainingProgress train_model(const TrainingJob& job, const Device& device, const TrainingObserver& observe) {
   check_output(job.output);
-  return TrainingRun(job, device).run(observe);
+  return TrainingRun(job, device.for_training_and_scenes()).run(observe);
 }
 
 }  // namespace impasto

@@ -13,6 +13,10 @@
 #include "impasto/error.h"
 #include "runtime/internals.h"
 
+#ifdef IMPASTO_HAS_VULKAN
+#include "backends/vulkan_host.h"
+#endif
+
 namespace impasto {
 std::vector<Subject> subjects() {
   std::vector<Subject> all;
@@ -29,6 +33,17 @@ std::vector<Subject> subjects() {
   all.push_back({"cuda_fp32", open_gpu, Precision::Fp32});
   all.push_back({"cuda_mixed", open_gpu, Precision::Mixed});
   all.push_back({"cuda_fp16", open_gpu, Precision::Fp16});
+#ifdef IMPASTO_HAS_VULKAN
+  using enum vulkan::Arithmetic;
+  const auto with = [](vulkan::Arithmetic arithmetic) {
+    return [=] { return validated_vulkan_backend(arithmetic); };
+  };
+  all.push_back({"vulkan_fp32", with(Fp32), Precision::Fp32});
+  all.push_back({"vulkan_mixed", with(Matrices), Precision::Mixed});
+  all.push_back({"vulkan_matrices", with(Matrices), Precision::Fp16});
+  all.push_back({"vulkan_packed", with(PackedFp16), Precision::Fp16});
+  all.push_back({"vulkan_fp16_storage", with(Fp32), Precision::Fp16});
+#endif
   return all;
 }
 
@@ -128,6 +143,16 @@ void Conformance::SetUp() {
   }
   precision_ = backend_->resolve(GetParam().precision);
   if (precision_ != GetParam().precision) GTEST_SKIP() << "the device does not have this precision";
+#ifdef IMPASTO_HAS_VULKAN
+  // A software device compiles a pipeline for nearly every case, so each subject takes its own sample of
+  // them.
+  if (GetParam().name.starts_with("vulkan") && is_vulkan_software() &&
+      std::getenv("IMPASTO_ALL_CASES") == nullptr) {
+    const std::vector<Subject> all = subjects();
+    case_stride_ = 23;
+    first_case_ = static_cast<int>(all.end() - std::ranges::find(all, GetParam().name, &Subject::name)) - 1;
+  }
+#endif
 }
 
 Case Conformance::start(unsigned seed) {
@@ -168,6 +193,7 @@ Storages run_kernel(Backend& backend, const Kernel& kernel, const Storages& init
 }
 
 void Conformance::check(const Case& data, const Primitive& primitive, Agreement agreement) {
+  if (case_count_++ % case_stride_ != first_case_) return;
   WeightCache weights;
   check(data, primitive, *backend_->compile(primitive, {data.program(), precision_, weights}), agreement);
 }

@@ -47,6 +47,10 @@ class Conformance : public testing::TestWithParam<Subject> {
   std::shared_ptr<Backend> backend_;
   Precision precision_ = Precision::Fp32;
   unsigned seed_ = 0;
+  // `check` runs every `case_stride_`th case, from `first_case_` on.
+  int case_stride_ = 1;
+  int first_case_ = 0;
+  int case_count_ = 0;
 };
 
 }  // namespace impasto

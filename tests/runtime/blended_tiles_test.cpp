@@ -244,7 +244,7 @@ TEST_P(BlendedTiles, ThatCannotCoverThePictureAreRefused) {
   EXPECT_THAT(refusal({.overlap = 32}, 64), HasSubstr("too small to overlap by 32"));
 }
 
-INSTANTIATE_TEST_SUITE_P(, BlendedTiles, testing::Values("cpu", "cuda"),
+INSTANTIATE_TEST_SUITE_P(, BlendedTiles, testing::Values("cpu", "cuda", "vulkan"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace

@@ -190,7 +190,7 @@ TEST_P(CachedMaps, AreRecomputedIfHostMemoryIsShort) {
   EXPECT_THROW(notes_for(80), DoesNotFit);
 }
 
-INSTANTIATE_TEST_SUITE_P(, CachedMaps, testing::Values("cpu", "cuda"),
+INSTANTIATE_TEST_SUITE_P(, CachedMaps, testing::Values("cpu", "cuda", "vulkan"),
                          [](const auto& each) { return each.param; });
 
 }  // namespace

@@ -62,7 +62,8 @@ TEST_P(Fork, AChildRunsOnTheCpuAndIsToldThatAGpuCannot) {
     const bool is_right = is_cpu ? triples(*session)
                                  : refusal_of([&] { triples(*session); }).find("forked") != std::string::npos;
     session.reset();
-    Session fresh(multiplier({3}), Device("auto", 2), kExact);
+    Session fresh(multiplier({3}), Device(std::getenv("IMPASTO_DEVICE") != nullptr ? "cpu" : "auto", 2),
+                  kExact);
     return is_right && triples(fresh);
   }));
 }
@@ -77,7 +78,8 @@ TEST_P(Fork, AChildDoesNotWaitForTheParentsWork) {
   fence.wait();
 }
 
-INSTANTIATE_TEST_SUITE_P(, Fork, testing::Values("cpu", "cuda"), [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(, Fork, testing::Values("cpu", "cuda", "vulkan"),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace impasto

@@ -50,7 +50,7 @@ TEST_P(FailedAllocation, IsReportedIfNoTilesHelpAndTheSessionSurvives) {
   EXPECT_TRUE(is_filled(session.run(square(8, 1))[0], {1, 4, 8, 8}, 6));
 }
 
-INSTANTIATE_TEST_SUITE_P(, FailedAllocation, testing::Values("cpu", "cuda"),
+INSTANTIATE_TEST_SUITE_P(, FailedAllocation, testing::Values("cpu", "cuda", "vulkan"),
                          [](const auto& test) { return test.param; });
 
 }  // namespace

@@ -54,8 +54,10 @@ class CudaBackend final : public Backend {
     return available;
   }
 
-  /// A GPU can access every kind of memory. The scope throws in a forked child, which cannot use CUDA.
-  void require_access(Memory /*memory*/) const override { const GpuScope scope(gpu_.index); }
+  void require_access(Memory memory) const override {
+    const GpuScope scope(gpu_.index);  // This throws in a forked child, which cannot use CUDA.
+    if (memory == Memory::VulkanImage) fail("a Vulkan image needs its own Vulkan device, and not {}", name());
+  }
 
   std::shared_ptr<void> import_texture(const ExternalTexture& texture) override {
     const GpuScope scope(gpu_.index);

@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include <string>
 
 namespace impasto {
@@ -47,6 +49,12 @@ std::optional<FileId> file_id(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
   return FileId{status.st_dev, status.st_ino};
+}
+
+std::filesystem::path cache_folder() {
+  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && cache[0] == '/') return cache;
+  const char* home = std::getenv("HOME");
+  return home != nullptr && home[0] == '/' ? std::filesystem::path(home) / ".cache" : std::filesystem::path();
 }
 
 std::filesystem::path standard_input_path() { return "/dev/stdin"; }

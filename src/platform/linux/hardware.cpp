@@ -23,6 +23,17 @@ bool has_nvidia_gpu(const std::filesystem::path& root) {
   return false;
 }
 
+bool has_gpu_driver(const std::filesystem::path& root) {
+  std::error_code error;
+  for (const char* sign : {"dev/nvidiactl", "dev/dxg"}) {
+    if (std::filesystem::exists(root / sign, error)) return true;
+  }
+  for (const auto& node : std::filesystem::directory_iterator(root / "dev/dri", error)) {
+    if (node.path().filename().string().starts_with("renderD")) return true;
+  }
+  return false;
+}
+
 std::filesystem::path default_camera() { return "/dev/video0"; }
 
 bool is_camera(const std::filesystem::path& path) {

@@ -4,18 +4,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/embed.h"
 #include "base/fail.h"
 
-// Embeds a file with `.incbin`, since the compiler would take a minute to parse megabytes of array literals.
-#define IMPASTO_EMBED(name, file)                                                             \
-  asm(".pushsection .rodata\n" #name "Begin: .incbin \"" IMPASTO_MODELS "/" file "\"\n" #name \
-      "End:\n.popsection");                                                                   \
-  extern "C" [[gnu::visibility("hidden")]] const std::byte name##Begin[];                     \
-  extern "C" [[gnu::visibility("hidden")]] const std::byte name##End[]
-
-IMPASTO_EMBED(kFlowers, "flowers.pict");
-IMPASTO_EMBED(kPaint, "paint.pict");
-IMPASTO_EMBED(kUpscaler, "upscale2x.onnx");
+IMPASTO_EMBED(kFlowers, IMPASTO_MODELS "/flowers.pict");
+IMPASTO_EMBED(kPaint, IMPASTO_MODELS "/paint.pict");
+IMPASTO_EMBED(kUpscaler, IMPASTO_MODELS "/upscale2x.onnx");
 
 namespace impasto {
 namespace {

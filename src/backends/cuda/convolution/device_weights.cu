@@ -1,18 +1,11 @@
-// Computed weights are packed on the device through a gather table. The table comes from running the host's
-// packing on weights that are marks of their own positions, so each kernel's layout is written down only
-// once.
-#include <numeric>
-
 #include "backends/cuda/convolution/device_weights.h"
 #include "backends/cuda/device/elements.cuh"
 #include "backends/cuda/device/launch.cuh"
 #include "backends/cuda/device/views.h"
+#include "backends/gpu/weight_marks.h"
 
 namespace impasto::cuda {
 namespace {
-
-/// From this bit pattern on, marks are normal floats, which do not change when they are added to zero.
-constexpr unsigned kFirstMark = 0x00800000;
 
 struct Arguments {
   const float* weights;
@@ -27,19 +20,9 @@ __global__ void __launch_bounds__(kBlockSize) pack_weights(const __grid_constant
   const std::int64_t index = begin_item();
   if (index >= filter.count) return;
   const unsigned mark = filter.marks[index];
-  const float weight = mark != 0 ? filter.weights[mark - kFirstMark] : 0;
+  const float weight = mark != 0 ? filter.weights[mark - kFirstWeightMark] : 0;
   filter.overflow.watch(filter.type, weight);
   store_from_float(filter.packed, filter.type, index, weight);
-}
-
-/// Returns a mark for each element of the storage, up to the view's last one.
-std::vector<unsigned> marks_for(const View& view) {
-  std::int64_t last = view.offset;
-  for (int axis = 0; axis < view.rank(); ++axis)
-    last += (view.shape[axis] - 1) * std::max<std::int64_t>(view.strides[axis], 0);
-  std::vector<unsigned> marks(last + 1);
-  std::iota(marks.begin(), marks.end(), kFirstMark);
-  return marks;
 }
 
 }  // namespace
@@ -51,7 +34,7 @@ DeviceWeights::DeviceWeights(const Convolution& conv, DataType type, const std::
     packed_ = cache.get(conv.filter, packing, [&] { return DeviceMemory(pack(conv.filter, type).bytes()); });
     return;
   }
-  const std::vector<unsigned> marks = marks_for(conv.computed->view);
+  const std::vector<unsigned> marks = weight_marks(conv.computed->view);
   const Tensor table = pack(conv.filter.over(marks.data()), DataType::Float32);
   storage_ = conv.computed->view.storage;
   count_ = table.count();

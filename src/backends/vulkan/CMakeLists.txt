@@ -1,0 +1,58 @@
+target_sources(impasto PRIVATE
+  self_test.cpp
+  vulkan_backend.cpp
+  device/api.cpp
+  device/disk_cache.cpp
+  device/gpu.cpp
+  device/logical_device.cpp
+  device/memory.cpp
+  device/pipelines.cpp
+  device/queue.cpp
+  device/recorder.cpp
+  device/uploader.cpp
+  kernels/attention.cpp
+  kernels/block_shape.cpp
+  kernels/builtins.cpp
+  kernels/conv_layout.cpp
+  kernels/conv_tiling.cpp
+  kernels/convolution.cpp
+  kernels/elementwise.cpp
+  kernels/images.cpp
+  kernels/indexing.cpp
+  kernels/matmul.cpp
+  kernels/operands.cpp
+  kernels/reductions.cpp
+  kernels/shader_kernel.cpp
+  shaders/embedded.cpp)
+target_include_directories(impasto SYSTEM PRIVATE ${IMPASTO_VULKAN_HEADERS})
+target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_VULKAN>)
+
+# A shader is a file in shaders/, and then any macros. Its name in C++ joins them, as in "reduce_int64".
+set(shaders
+  attention conv_backward_weights convolution convolution+FLOAT16 copy_rows depthwise gather gather_moments grid_sample
+  matmul matmul+FLOAT16 norm_factors normalize_rows pack_weights pad pool random resample split_k_reduction top_k
+  builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/interpolate_frame builtins/lerp_weights
+  builtins/pack_guides builtins/refine_flow)
+foreach(file IN ITEMS elementwise reduce scatter)
+  list(APPEND shaders ${file} ${file}+FLOAT64 ${file}+INT64 ${file}+UINT64)
+endforeach()
+if(IMPASTO_HAS_VULKAN_MATRICES)
+  list(APPEND shaders attention+FLOAT16+MATRICES convolution+FLOAT16+MATRICES matmul+FLOAT16+MATRICES)
+endif()
+
+foreach(shader IN LISTS shaders)
+  cmake_path(GET shader FILENAME name)
+  string(TOLOWER ${name} name)
+  string(REPLACE "+" "_" name ${name})
+  string(REPLACE "+" ";-D" macros ${shader})
+  list(POP_FRONT macros file)
+  set(binary ${CMAKE_CURRENT_BINARY_DIR}/${name}.spv)
+  impasto_compile_shader(shaders/${file}.comp ${binary} -I${CMAKE_CURRENT_SOURCE_DIR}/shaders ${macros})
+  list(APPEND binaries ${binary})
+  string(APPEND listing "IMPASTO_SHADER(${name}, \"${binary}\")\n")
+endforeach()
+file(GENERATE OUTPUT shaders.inc CONTENT "${listing}")
+add_custom_target(impasto_shaders DEPENDS ${binaries})
+add_dependencies(impasto impasto_shaders)
+set_source_files_properties(shaders/embedded.cpp TARGET_DIRECTORY impasto PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR} OBJECT_DEPENDS "${binaries}")

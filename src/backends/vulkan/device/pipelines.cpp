@@ -1,0 +1,131 @@
+#include "backends/vulkan/device/pipelines.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "backends/vulkan/shaders/embedded.h"
+
+namespace impasto::vulkan {
+namespace {
+
+/// Reads the names and the IDs of the specialisation constants from SPIR-V's debug names and decorations.
+std::map<std::string_view, std::uint32_t> constant_ids_of(std::span<const std::uint32_t> words) {
+  constexpr std::size_t kHeaderWords = 5;
+  constexpr std::uint32_t kOpName = 5;
+  constexpr std::uint32_t kOpDecorate = 71;
+  constexpr std::uint32_t kSpecId = 1;
+  std::map<std::uint32_t, std::string_view> names;
+  std::map<std::string_view, std::uint32_t> ids;
+  for (std::size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
+    const std::uint32_t opcode = words[at] & 0xFFFF;
+    if (opcode == kOpName) names[words[at + 1]] = reinterpret_cast<const char*>(&words[at + 2]);
+    if (opcode == kOpDecorate && words[at + 2] == kSpecId) ids[names[words[at + 1]]] = words[at + 3];
+  }
+  return ids;
+}
+
+}  // namespace
+
+Pipelines::Pipelines(const LogicalDevice& device) : device_(device), disk_(device.gpu()) {
+  const VkDescriptorSetLayoutBinding binding{0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1,
+                                             VK_SHADER_STAGE_COMPUTE_BIT};
+  set_layout_ = device.create(device.vkCreateDescriptorSetLayout, device.vkDestroyDescriptorSetLayout,
+                              {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                               .bindingCount = 1,
+                               .pBindings = &binding});
+  VkDescriptorSetLayout set = set_layout_.get();
+  const VkPushConstantRange constants{VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof(shader::PushConstants)};
+  layout_ = device.create(device.vkCreatePipelineLayout, device.vkDestroyPipelineLayout,
+                          {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                           .setLayoutCount = 1,
+                           .pSetLayouts = &set,
+                           .pushConstantRangeCount = 1,
+                           .pPushConstantRanges = &constants});
+  const CachedState state = disk_.read();
+  tested_ = state.tested;
+  saved_ = {tested_, state.pipelines.size()};
+  cache_ = device.create(device.vkCreatePipelineCache, device.vkDestroyPipelineCache,
+                         {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                          .initialDataSize = state.pipelines.size(),
+                          .pInitialData = state.pipelines.data()});
+}
+
+const Pipelines::Module& Pipelines::module_named(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = modules_.find(name); known != modules_.end()) return known->second;
+  const auto shader = std::ranges::find(embedded_shaders(), name, &EmbeddedShader::name);
+  if (shader == embedded_shaders().end()) throw std::logic_error("there is no shader " + name);
+  const std::span words(reinterpret_cast<const std::uint32_t*>(shader->spirv.data()),
+                        shader->spirv.size() / 4);
+  return modules_[name] = {device_.create(device_.vkCreateShaderModule, device_.vkDestroyShaderModule,
+                                          {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                           .codeSize = words.size_bytes(),
+                                           .pCode = words.data()}),
+                           constant_ids_of(words)};
+}
+
+Owned<VkPipeline> Pipelines::compile(const Specialization& specialization) {
+  const Module& module = module_named(specialization.shader);
+  std::vector<VkSpecializationMapEntry> entries;
+  std::vector<int> values;
+  const auto set = [&](std::uint32_t id, int value) {
+    entries.push_back({id, static_cast<std::uint32_t>(values.size() * sizeof(int)), sizeof(int)});
+    values.push_back(value);
+  };
+  set(0, specialization.threads);  // The workgroup's size has no name.
+  set(module.constant_ids.at("kThreads"), specialization.threads);
+  for (const auto& [name, given] : specialization.constants) {
+    const auto id = module.constant_ids.find(name);
+    if (id == module.constant_ids.end())
+      throw std::logic_error(specialization.shader + " has no constant " + std::string(name));
+    for (std::uint32_t i = 0; i < given.size(); ++i) set(id->second + i, given[i]);
+  }
+
+  const VkSpecializationInfo constants{static_cast<std::uint32_t>(entries.size()), entries.data(),
+                                       values.size() * sizeof(int), values.data()};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroups{
+      VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, nullptr,
+      static_cast<std::uint32_t>(device_.gpu().subgroup_size)};
+  VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                   .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                                             .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                                             .module = module.handle.get(),
+                                             .pName = "main",
+                                             .pSpecializationInfo = &constants},
+                                   .layout = layout_.get()};
+  if (specialization.shader.ends_with("_matrices")) {
+    info.stage.pNext = &subgroups;
+    info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+  }
+  VkPipeline pipeline = nullptr;
+  check(device_.vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &info, nullptr, &pipeline),
+        "compiling the shader " + specialization.shader);
+  has_compiled_ = true;
+  return device_.own(pipeline, device_.vkDestroyPipeline);
+}
+
+VkPipeline Pipelines::get(const Specialization& specialization) {
+  device_.require_usable();
+  std::unique_lock all(mutex_);
+  Entry& entry = entries_[specialization];
+  all.unlock();
+  const std::scoped_lock own(entry.mutex);
+  if (!entry.pipeline) entry.pipeline = compile(specialization);
+  return entry.pipeline.get();
+}
+
+void Pipelines::save() {
+  if (!has_compiled_.exchange(false)) return;
+  const std::scoped_lock lock(mutex_);
+  std::size_t bytes = 0;
+  device_.vkGetPipelineCacheData(device_.handle(), cache_.get(), &bytes, nullptr);
+  if (std::exchange(saved_, {tested_, bytes}) == std::pair(tested_, bytes)) return;
+  CachedState state{tested_, std::string(bytes, '\0')};
+  if (device_.vkGetPipelineCacheData(device_.handle(), cache_.get(), &bytes, state.pipelines.data()) <
+      VK_SUCCESS)
+    return;
+  state.pipelines.resize(bytes);
+  disk_.write(state);
+}
+
+}  // namespace impasto::vulkan

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "backends/vulkan/device/recorder.h"
+
+namespace impasto::vulkan {
+
+/// Uploads the weights and tables of kernels, which are compiled on several threads and without a queue. Many
+/// uploads share one submission.
+class Uploader {
+ public:
+  explicit Uploader(std::shared_ptr<Context> context) : context_(std::move(context)) {}
+
+  /// Returns device memory that holds these bytes after the next `flush`.
+  std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes);
+  /// Returns once all uploads so far are done.
+  void flush();
+
+ private:
+  void submit_pending();
+
+  std::shared_ptr<Context> context_;
+  std::mutex mutex_;
+  std::unique_ptr<Recorder> recorder_;
+  std::vector<std::shared_ptr<const Allocation>> pending_;
+  std::size_t pending_bytes_ = 0;
+};
+
+}  // namespace impasto::vulkan

@@ -1,0 +1,121 @@
+#include <fmt/format.h>
+
+#include "backends/vulkan/kernels/block_shape.h"
+#include "backends/vulkan/kernels/kernels.h"
+#include "base/fail.h"
+
+namespace impasto::vulkan {
+namespace {
+
+constexpr int kMaxHeadChannels = 128;
+
+/// The blocks of attention.comp, whose layout of shared memory this repeats.
+struct AttentionBlocks {
+  int tile_vectors(Arithmetic arithmetic) const {
+    const auto pitch = [&](int elements) { return odd_pitch(elements / vector_elements(arithmetic)); };
+    return queries * (pitch(key_channels) + pitch(keys) + odd_pitch(std::max(keys, value_channels) / 4)) +
+           keys * pitch(std::max(key_channels, value_channels)) + threads;
+  }
+
+  int queries;
+  int keys;
+  int key_channels;
+  int value_channels;
+  int threads;
+};
+
+/// Returns the largest blocks that fit. With 128 channels in fp32, the smallest need 27 KB.
+AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic, const Gpu& gpu) {
+  constexpr int kMinKeys = 16;
+  const int granule = arithmetic == Arithmetic::Matrices ? std::max(gpu.matrix.n, gpu.matrix.k) : 4;
+  const auto channels = [&](const Tokens& tokens) { return round_up(narrow(tokens.shape.back()), granule); };
+  for (const auto& [queries, keys] : {std::pair(64, 64), {32, 64}, {32, 32}, {16, 32}, {16, kMinKeys}}) {
+    // Each invocation needs at least one vector of probabilities.
+    const int threads = std::min(shader::kDefaultThreads, queries * keys / vector_elements(arithmetic));
+    const AttentionBlocks blocks{queries, keys, channels(attention.keys), channels(attention.values),
+                                 threads};
+    const bool is_wasteful =
+        keys > kMinKeys && (attention.keys.token_count() <= keys / 2 ||
+                            (queries > 16 && attention.queries.token_count() <= queries / 2));
+    if (!is_wasteful && blocks.tile_vectors(arithmetic) <= gpu.shared_vectors()) return blocks;
+  }
+  fail("the GPU has too little shared memory for attention");
+}
+
+/// Returns a view with two axes after the batch, so that `leading_axes` can merge it with those of the
+/// matrices.
+View as_matrices(View view, int rank) {
+  view.shape.resize(rank, 1);
+  view.strides.resize(rank);
+  return view;
+}
+
+}  // namespace
+
+bool fits_shader(const Attention& attention) {
+  return std::max(attention.keys.shape.back(), attention.values.shape.back()) <= kMaxHeadChannels &&
+         std::ranges::all_of(attention.biases, is_pixel_type, &View::type);
+}
+
+void add_passes(ShaderKernel& kernel, const Attention& attention, Precision precision) {
+  // Attention is bound by its softmax rather than its GEMMs, so packed fp16 would gain little.
+  const Arithmetic arithmetic =
+      kernel.arithmetic(precision) == Arithmetic::Matrices ? Arithmetic::Matrices : Arithmetic::Fp32;
+  const AttentionBlocks blocks = choose_blocks(attention, arithmetic, kernel.gpu());
+  const int rank = attention.output.rank();
+
+  // The views are in the order in which the parameters below take them.
+  const std::array tokens{attention.queries, attention.keys, attention.values, attention.output};
+  std::vector<View> views;
+  for (const Tokens& each : tokens) {
+    views.push_back(each);
+    if (each.indices) views.push_back(as_matrices(*each.indices, rank));
+  }
+  views.insert(views.end(), attention.biases.begin(), attention.biases.end());
+  if (attention.mask_flags) views.push_back(as_matrices(*attention.mask_flags, rank));
+  const std::vector<View> batches = leading_axes(views, 2);
+
+  const auto access = [&](const View& view) { return access_along(view, rank - 1); };
+  std::vector<int> bias_access;
+  std::ranges::transform(attention.biases, std::back_inserter(bias_access), access);
+  Specialization specialization = tile_shader("attention", arithmetic, kernel.gpu(), blocks.threads);
+  specialization.with({rank_constant(batches[0].shape.size()),
+                       {"kTileVectors", blocks.tile_vectors(arithmetic)},
+                       {"kQueries", blocks.queries},
+                       {"kKeys", blocks.keys},
+                       {"kKeyChannels", blocks.key_channels},
+                       {"kValueChannels", blocks.value_channels},
+                       {"kQueryAccess", access(attention.queries)},
+                       {"kKeyAccess", access(attention.keys)},
+                       {"kValueAccess", access(attention.values)},
+                       {"kResultAccess", access(attention.output)},
+                       {"kBiasCount", std::ssize(bias_access)},
+                       {"kBiasAccess0", bias_access}});
+  kernel.set_name(fmt::format("flash attention {}x{}, {}", blocks.queries, blocks.keys, name_of(arithmetic)));
+  kernel.add_pass(specialization,
+                  batches[0].count() * divide_up(attention.queries.token_count(), blocks.queries),
+                  [=](const Dispatch& dispatch) {
+                    shader::Attention block{.batch = index_space(batches[0].shape),
+                                            .query_count = narrow(attention.queries.token_count()),
+                                            .key_count = narrow(attention.keys.token_count()),
+                                            .key_channels = narrow(attention.keys.shape.back()),
+                                            .value_channels = narrow(attention.values.shape.back()),
+                                            .scale = attention.scale,
+                                            .zeroes_nan = attention.zeroes_nan};
+                    std::size_t index = 0;
+                    const auto next = [&] {
+                      const std::size_t own = index++;
+                      return matrices(dispatch, views[own], batches[own]);
+                    };
+                    const std::array bound{&block.queries, &block.keys, &block.values, &block.result};
+                    for (std::size_t i = 0; i < tokens.size(); ++i) {
+                      bound[i]->values = next();
+                      if (tokens[i].indices) bound[i]->indices = next();
+                    }
+                    std::generate_n(block.biases, attention.biases.size(), next);
+                    if (attention.mask_flags) block.mask_flags = next().batch;
+                    return block;
+                  });
+}
+
+}  // namespace impasto::vulkan

@@ -1,0 +1,48 @@
+// The shapes in which a workgroup can multiply a tile with mma.glsl, and what they cost.
+#pragma once
+
+#include "backends/vulkan/kernels/operands.h"
+
+namespace impasto::vulkan {
+
+constexpr DataType operand_type(Arithmetic arithmetic) {
+  return arithmetic == Arithmetic::Fp32 ? DataType::Float32 : DataType::Float16;
+}
+/// Returns the number of operands in a vector of 16 bytes.
+constexpr int vector_elements(Arithmetic arithmetic) { return arithmetic == Arithmetic::Fp32 ? 4 : 8; }
+/// Returns the pitch in shared memory of rows of this many vectors.
+constexpr int odd_pitch(int vectors) { return vectors | 1; }
+
+std::string_view name_of(Arithmetic arithmetic);
+/// Returns the variant of a shader that includes tile.glsl, with the constants of its matrices.
+Specialization tile_shader(std::string_view base, Arithmetic arithmetic, const Gpu& gpu, int threads);
+
+/// The registers that an invocation of a GEMM needs for its addresses and counters.
+constexpr int kAddressRegisters = 36;
+
+/// A workgroup's M x N tile, divided among its units, which are subgroups or invocations.
+struct BlockShape {
+  Constants constants() const {
+    return {{"kUnitsN", units_n}, {"kFragmentsM", fragments_m}, {"kFragmentsN", fragments_n}};
+  }
+
+  int threads = 0;
+  int units_n = 0;
+  int fragments_m = 0;
+  int fragments_n = 0;
+  int m = 0;
+  int n = 0;
+  int fragment_rows = 1;  ///< The number of rows of A that a fragment loads, which must be evenly spaced.
+  int step_vectors = 1;   ///< The number of vectors along K in one multiplication.
+
+  // Each invocation needs these registers throughout, and these more while it multiplies.
+  int accumulator_registers = 0;
+  int operand_registers = 0;
+  /// The cycles that a compute unit takes for one vector along K: those of the arithmetic or of shared
+  /// memory.
+  double vector_cycles = 0;
+};
+
+std::vector<BlockShape> block_shapes(const Gpu& gpu, Arithmetic arithmetic);
+
+}  // namespace impasto::vulkan

@@ -1,0 +1,35 @@
+// Chooses a convolution's tile, stages and split-K from a cost model, so that planning runs nothing on the
+// device.
+#pragma once
+
+#include "backends/vulkan/kernels/conv_layout.h"
+
+namespace impasto::vulkan {
+
+struct ConvTiling {
+  int n_tiles(const ConvLayout& layout) const {
+    return layout.sections * divide_up(layout.section_columns, block.n);
+  }
+
+  BlockShape block;
+  int tile_columns = 0;
+  int tile_rows = 0;
+  std::int64_t tiles_across = 0;
+  std::int64_t tiles_down = 0;
+  StageShape stage;
+  int splits = 1;
+  bool prefetches = false;
+  int band_pixels = 0;   ///< The number of pixels whose results are in shared memory at once.
+  int tile_vectors = 0;  ///< The size of shared memory.
+};
+
+ConvTiling choose_gemm_tiling(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
+                              const Gpu& gpu);
+
+/// The number of pixels that an invocation of the depthwise shader computes.
+constexpr int kDepthwiseRun = 4;
+/// Whether the convolution is depthwise, and a run's taps fit in registers.
+bool fits_depthwise(const Convolution& conv);
+ConvTiling choose_depthwise_tiling(const Convolution& conv, const ConvLayout& layout);
+
+}  // namespace impasto::vulkan

@@ -1,0 +1,314 @@
+#include <fmt/ranges.h>
+
+#include "backends/gpu/weight_marks.h"
+#include "backends/vulkan/kernels/conv_tiling.h"
+#include "backends/vulkan/kernels/kernels.h"
+
+namespace impasto::vulkan {
+namespace {
+
+shader::Factors factors_in(const Dispatch& dispatch, const std::optional<View>& view) {
+  return view ? shader::Factors{address_in(dispatch, *view), narrow(view->strides[0]),
+                                narrow(view->strides[1])}
+              : shader::Factors{};
+}
+
+/// A colour matrix on pixels in 0..255 needs more than fp16, and has too little arithmetic to gain from it.
+bool is_colour_matrix(const Convolution& conv) {
+  constexpr int kMaxInputs = 8;
+  return conv.filter.extents().per_output() <= kMaxInputs && conv.sources[0].view.type != DataType::Float16;
+}
+
+/// Adds the passes of one convolution: those that prepare its weights and its layer norm, its own, and those
+/// that finish split-K and an instance norm.
+class ConvolutionPasses {
+ public:
+  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context)
+      : kernel_(kernel),
+        conv_(conv),
+        is_depthwise_(fits_depthwise(conv)),
+        arithmetic_(is_depthwise_ || is_colour_matrix(conv) ? Arithmetic::Fp32
+                                                            : kernel.arithmetic(context.precision)),
+        layout_(conv, is_depthwise_),
+        tiling_(is_depthwise_ ? choose_depthwise_tiling(conv, layout_)
+                              : choose_gemm_tiling(conv, layout_, arithmetic_, kernel.gpu())),
+        source_vectors_(ConvLayout::source_vectors(conv, arithmetic_)),
+        tiles_(conv.output.shape[Batch] * tiling_.tiles_down * tiling_.tiles_across *
+               tiling_.n_tiles(layout_)) {
+    kernel.set_name(name());
+    std::vector<int> operand_access{0};
+    for (const Upsampled& operand : conv.operands) operand_access.push_back(result_access(operand.view));
+    epilogue_ = CompiledExpr::of(conv.epilogue, operand_access).value();
+    set_geometry();
+    add_weights(context.weights);
+    add_tables();
+    if (conv.layer_norm) pixel_moments_ = add_pixel_moments(kernel, conv.sources[0].view, *conv.layer_norm);
+    if (tiling_.splits > 1)
+      partial_sums_ =
+          kernel.add_scratch(DataType::Float32, {tiles_, tiling_.splits, tiling_.block.m, tiling_.block.n});
+    if (conv.norm)
+      moments_ = kernel.add_scratch(DataType::Float32,
+                                    {conv.output.shape[Batch], conv.output_channels(),
+                                     tiling_.tiles_down * tiling_.tiles_across * conv.phases(), 4});
+
+    kernel.add_pass(is_depthwise_ ? depthwise_shader() : gemm_shader(), tiles_ * tiling_.splits, binder());
+    if (tiling_.splits > 1)
+      kernel.add_pass({"split_k_reduction", tile_constants(), tiling_.block.threads}, tiles_, binder());
+    if (conv.norm) add_norm_factors(kernel, *moments_, *conv.norm);
+  }
+
+ private:
+  std::string name() const {
+    if (is_depthwise_) return "depthwise";
+    const StageShape& stage = tiling_.stage;
+    return fmt::format("implicit GEMM {}x{}x{}, stages of {}x{}x{}, {} threads, {}{}{}", tiling_.tile_rows,
+                       tiling_.tile_columns, tiling_.block.n, stage.window_rows, stage.window_columns,
+                       stage.chunk_vectors * vector_elements(arithmetic_), tiling_.block.threads,
+                       name_of(arithmetic_), tiling_.prefetches ? ", prefetch" : "",
+                       tiling_.splits > 1 ? fmt::format(", split-K {}", tiling_.splits) : "");
+  }
+
+  int result_access(const View& view) const {
+    return access_along(view, Channel, layout_.groups > 1 ? conv_.output_channels() / layout_.groups : 0);
+  }
+  int group_inputs(const ConvolutionSource& source) const {
+    return narrow(source.view.shape[Channel]) / layout_.groups;
+  }
+  int source_granule() const {
+    return layout_.groups > 1            ? group_inputs(conv_.sources[0])
+           : is_depthwise_ && conv_.gate ? conv_.output_channels()
+                                         : 0;
+  }
+
+  bool is_native(const ConvolutionSource& source) const {
+    return source.view.type == operand_type(arithmetic_) &&
+           row_alignment(source.view, Channel, source_granule()) >= vector_elements(arithmetic_);
+  }
+
+  void set_geometry() {
+    const int stages = tiling_.stage.count(layout_, source_vectors_.back());
+    block_ = {.splits = divisor(tiling_.splits),
+              .n_tiles = divisor(tiling_.n_tiles(layout_)),
+              .tiles_across = divisor(tiling_.tiles_across),
+              .tiles_down = divisor(tiling_.tiles_down),
+              .stages = stages,
+              .split_stages = divide_up(stages, tiling_.splits),
+              .source_rows = narrow(conv_.sources[0].rows()),
+              .source_columns = narrow(conv_.sources[0].columns()),
+              .result_rows = narrow(conv_.result_rows()),
+              .result_columns = narrow(conv_.result_columns()),
+              .row_origin = layout_.rows.origins[0],
+              .column_origin = layout_.columns.origins[0],
+              .row_phases = conv_.rows.phases(),
+              .column_phases = conv_.columns.phases()};
+    std::ranges::transform(epilogue_.numbers, block_.numbers,
+                           [](double number) { return static_cast<float>(number); });
+    for (std::size_t i = 0; i < conv_.sources.size(); ++i) {
+      const ConvolutionSource& source = conv_.sources[i];
+      block_.sources[i] = {.image = {.channels = group_inputs(source)},
+                           .negative_slope = source.negative_slope,
+                           .first_vector = source_vectors_[i],
+                           .access = access_along(source.view, Channel, source_granule()),
+                           .is_native = is_native(source)};
+    }
+  }
+
+  Tensor pack(const ConvWeights& filter, DataType type) const {
+    return is_depthwise_
+               ? pack_depthwise_weights(conv_, filter, layout_, tiling_.block.n)
+               : pack_gemm_weights(conv_, filter, layout_, tiling_.block.n, tiling_.stage, arithmetic_, type);
+  }
+
+  void add_weights(WeightCache& cache) {
+    const DataType type = operand_type(arithmetic_);
+    if (conv_.computed) return add_weight_packing(type);
+    if (cache.is_dry()) return;
+    std::vector<std::int64_t> channels;
+    for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
+    const std::string packing =
+        fmt::format("vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(), is_depthwise_,
+                    name_of(type), conv_.groups, conv_.gate ? conv_.gate->activated_half : -1,
+                    layout_.merges_phases, layout_.rows.first_taps, layout_.columns.first_taps, channels,
+                    tiling_.block.n, tiling_.stage.window_rows, tiling_.stage.window_columns,
+                    tiling_.stage.chunk_vectors, conv_.output_channels());
+    const auto packed = cache.get(conv_.filter, packing, [&] {
+      const Tensor weights = pack(conv_.filter, type);
+      return std::pair(kernel_.upload(weights.bytes()), weights.bytes().size());
+    });
+    block_.weights = kernel_.keep({packed, packed->first.get()});
+    kernel_.add_packed_weights(block_.weights, packed->second, type);
+  }
+
+  void add_weight_packing(DataType type) {
+    const std::vector<std::uint32_t> marks = weight_marks(conv_.computed->view);
+    const Tensor table = pack(conv_.filter.over(marks.data()), DataType::Float32);
+    const Address on_device = kernel_.keep(kernel_.upload(table.bytes()));
+    const View storage{conv_.computed->view.storage};
+    const View packed = *(computed_weights_ = kernel_.add_scratch(type, {table.count()}));
+    kernel_.add_pass({"pack_weights", {{"kResultType", code_of(type)}}}, groups_for(table.count() / 4),
+                     [=](const Dispatch& dispatch) {
+                       return shader::PackWeights{address_in(dispatch, packed), address_in(dispatch, storage),
+                                                  on_device, kFirstWeightMark, narrow(packed.count())};
+                     });
+  }
+
+  /// Uploads the bias, the column table and the tile table as one buffer.
+  void add_tables() {
+    const std::vector<ColumnQuad> quads = layout_.quads(conv_, tiling_.block.n);
+    std::vector<std::array<int, 4>> table;
+    for (const ColumnQuad& quad : quads) {
+      std::array<float, 4> bias{};
+      std::copy_n(conv_.bias.begin() + quad.filter_output, quad.count, bias.begin());
+      table.push_back(std::bit_cast<std::array<int, 4>>(bias));
+    }
+    for (const ColumnQuad& quad : quads)
+      table.push_back({quad.channel, quad.count, quad.row_phase, quad.column_phase});
+    for (std::size_t first = 0; first < quads.size(); first += tiling_.block.n / 4) {
+      const ColumnQuad& quad = quads[first];
+      const int group = quad.channel / (conv_.output_channels() / layout_.groups);
+      table.push_back({layout_.rows.origins[quad.row_phase], layout_.columns.origins[quad.column_phase],
+                       group * group_inputs(conv_.sources[0])});
+    }
+    const std::size_t bytes = quads.size() * sizeof(table[0]);
+    block_.bias = kernel_.keep(kernel_.upload(std::as_bytes(std::span(table))));
+    block_.column_table = block_.bias + bytes;
+    block_.tile_table = block_.column_table + bytes;
+    kernel_.add_packed_weights(block_.bias, bytes, DataType::Float32);
+  }
+
+  Constants tile_constants() const {
+    constexpr int kMaxInFlight = 4;
+    const int lanes = tiling_.block.threads / (tiling_.block.n / (conv_.gate ? 8 : 4));
+    const bool loads_pixels = std::ranges::any_of(conv_.operands, [](const Upsampled& operand) {
+      return varies_along(operand.view, Row) || varies_along(operand.view, Column);
+    });
+    const int in_flight =
+        loads_pixels && !conv_.max_pool ? std::min(kMaxInFlight, divide_up(tiling_.band_pixels, lanes)) : 1;
+    Constants constants{{"kTileVectors", tiling_.tile_vectors},
+                        {"kTileRows", tiling_.tile_rows},
+                        {"kTileColumns", tiling_.tile_columns},
+                        {"kN", tiling_.block.n},
+                        {"kBandPixels", tiling_.band_pixels},
+                        {"kResultAccess", result_access(conv_.output)},
+                        {"kPixelsInFlight", in_flight},
+                        {"kHasGate", conv_.gate.has_value()},
+                        {"kGateActivation", code_of(conv_.gate.value_or(Gate()).activation)},
+                        {"kPools", conv_.max_pool},
+                        {"kHasNorm", conv_.norm.has_value()},
+                        {"kHasTileTable", layout_.sections > 1},
+                        {"kHasPhases", conv_.phases() > 1}};
+    constants.insert(constants.end(), epilogue_.constants.begin(), epilogue_.constants.end());
+    return constants;
+  }
+
+  Constants axis_constants() const {
+    const bool has_prologue =
+        conv_.layer_norm || std::ranges::any_of(conv_.sources, &ConvolutionSource::is_transformed);
+    return {{"kRowTaps", layout_.rows.taps},           {"kRowStride", layout_.rows.stride},
+            {"kRowDilation", layout_.rows.dilation},   {"kColumnTaps", layout_.columns.taps},
+            {"kColumnStride", layout_.columns.stride}, {"kColumnDilation", layout_.columns.dilation},
+            {"kBorder", code_of(conv_.border)},        {"kHasPrologue", has_prologue}};
+  }
+
+  Specialization depthwise_shader() const {
+    const int activated = conv_.gate ? conv_.gate->activated_half * conv_.output_channels() : 0;
+    const int other = conv_.gate ? conv_.output_channels() - activated : 0;
+    return Specialization{"depthwise", tile_constants()}
+        .with(axis_constants())
+        .with({{"kSourceAccess", block_.sources[0].access},
+               {"kRunPixels", kDepthwiseRun},
+               {"kFirstHalf", activated},
+               {"kSecondHalf", other}});
+  }
+
+  Specialization gemm_shader() const {
+    const StageShape& stage = tiling_.stage;
+    const auto natives = std::ranges::count_if(
+        conv_.sources, [&](const ConvolutionSource& source) { return is_native(source); });
+    const bool masks = source_vectors_.back() % stage.chunk_vectors != 0 ||
+                       std::ranges::any_of(conv_.sources, [&](const ConvolutionSource& source) {
+                         return is_native(source) && group_inputs(source) % vector_elements(arithmetic_) != 0;
+                       });
+    return tile_shader("convolution", arithmetic_, kernel_.gpu(), tiling_.block.threads)
+        .with(tiling_.block.constants())
+        .with(tile_constants())
+        .with(axis_constants())
+        .with({{"kWindowRows", stage.window_rows},
+               {"kWindowColumns", stage.window_columns},
+               {"kChunkVectors", stage.chunk_vectors},
+               {"kSourceCount", std::ssize(conv_.sources)},
+               {"kHasNativeSource", natives > 0},
+               {"kHasForeignSource", natives < std::ssize(conv_.sources)},
+               {"kMasksChannels", masks},
+               {"kHasLayerNorm", conv_.layer_norm.has_value()},
+               {"kPrefetches", tiling_.prefetches},
+               {"kSplitsK", tiling_.splits > 1}});
+  }
+
+  /// Returns the function that adds a dispatch's addresses to the parameters.
+  std::function<shader::Convolution(const Dispatch&)> binder() const {
+    std::vector<ConvolutionSource> sources = conv_.sources;
+    if (const std::optional<FusedLayerNorm>& norm = conv_.layer_norm) {
+      const Shape factors{conv_.output.shape[Batch], conv_.input_channels()};
+      if (norm->gain) sources[0].scale = broadcast(*norm->gain, factors);
+      if (norm->bias) sources[0].shift = broadcast(*norm->bias, factors);
+    }
+    return [unbound = block_, sources, operands = conv_.operands, result = conv_.output,
+            weights = computed_weights_, pixel_moments = pixel_moments_, partial_sums = partial_sums_,
+            moments = moments_](const Dispatch& dispatch) {
+      shader::Convolution block = unbound;
+      for (std::size_t i = 0; i < sources.size(); ++i) {
+        shader::Source& source = block.sources[i];
+        source.image = image(dispatch, sources[i].view, sources[i].upsample);
+        source.image.channels = unbound.sources[i].image.channels;
+        source.scale = factors_in(dispatch, sources[i].scale);
+        source.shift = factors_in(dispatch, sources[i].shift);
+      }
+      std::ranges::transform(operands, block.operands, [&](const Upsampled& operand) {
+        return image(dispatch, operand.view, operand.upsample);
+      });
+      block.result = image(dispatch, result);
+      if (weights) block.weights = address_in(dispatch, *weights);
+      if (pixel_moments) block.pixel_moments = address_in(dispatch, *pixel_moments);
+      if (partial_sums) block.partial_sums = address_in(dispatch, *partial_sums);
+      if (moments) block.moments = moments_in(dispatch, *moments);
+      return block;
+    };
+  }
+
+  ShaderKernel& kernel_;
+  const Convolution& conv_;
+  bool is_depthwise_;
+  Arithmetic arithmetic_;
+  ConvLayout layout_;
+  ConvTiling tiling_;
+  std::vector<int> source_vectors_;
+  std::int64_t tiles_;
+  CompiledExpr epilogue_;
+  shader::Convolution block_{};  ///< The parameters, without the addresses that a dispatch gives.
+
+  // These are the kernel's scratch memory.
+  std::optional<View> computed_weights_;
+  std::optional<View> pixel_moments_;
+  std::optional<View> partial_sums_;
+  std::optional<View> moments_;
+};
+
+}  // namespace
+
+bool fits_shader(const Convolution& conv) {
+  const auto fits = [](const Upsampled& image) {
+    return is_pixel_type(image.view.type) && std::has_single_bit(static_cast<unsigned>(image.upsample));
+  };
+  if (conv.hidden || (conv.gate && conv.groups > 1 && !fits_depthwise(conv))) return false;
+  if (conv.layer_norm && (conv.sources[0].is_transformed() || conv.sources[0].upsample != 1)) return false;
+  return std::ssize(conv.sources) <= shader::kMaxSources && std::ranges::all_of(conv.sources, fits) &&
+         std::ssize(conv.operands) <= shader::kMaxOperands && std::ranges::all_of(conv.operands, fits) &&
+         is_pixel_type(conv.output.type) && CompiledExpr::of(conv.epilogue, {0}).has_value();
+}
+
+void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context) {
+  const ConvolutionPasses passes(kernel, conv, context);
+}
+
+}  // namespace impasto::vulkan

@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "backends/vulkan/kernels/block_shape.h"
+#include "backends/vulkan/kernels/kernels.h"
+
+namespace impasto::vulkan {
+namespace {
+
+constexpr int kMatMulChunkVectors = 4;
+
+View transposed(const View& view) {
+  AxisOrder order(view.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.back(), order.end()[-2]);
+  return permuted(view, order);
+}
+
+int matmul_tile_vectors(const BlockShape& block) {
+  return std::max((block.m + block.n) * odd_pitch(kMatMulChunkVectors), block.m * odd_pitch(block.n / 4));
+}
+
+}  // namespace
+
+void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision) {
+  constexpr double kCyclesPerLoad = 1;
+  const Gpu& gpu = kernel.gpu();
+  const Arithmetic arithmetic = kernel.arithmetic(precision);
+  const std::vector views{matmul.output, matmul.left, transposed(matmul.right)};
+  const std::vector<View> batches = leading_axes(views, 2);
+  const int last = matmul.output.rank() - 1;
+  const std::int64_t m = matmul.output.shape[last - 1];
+  const std::int64_t n = matmul.output.shape[last];
+  const auto groups = [&](const BlockShape& block) {
+    return batches[0].count() * divide_up(m, block.m) * divide_up(n, block.n);
+  };
+
+  std::vector<BlockShape> blocks = block_shapes(gpu, arithmetic);
+  std::erase_if(blocks,
+                [&](const BlockShape& block) { return matmul_tile_vectors(block) > gpu.shared_vectors(); });
+  const BlockShape block = std::ranges::min(blocks, {}, [&](const BlockShape& each) {
+    return static_cast<double>(divide_up(groups(each), gpu.compute_units)) *
+           (each.vector_cycles + kCyclesPerLoad * (each.m + each.n));
+  });
+
+  kernel.set_name(fmt::format("GEMM {}x{}, {}", block.m, block.n, name_of(arithmetic)));
+  Specialization specialization = tile_shader("matmul", arithmetic, gpu, block.threads);
+  specialization.with(block.constants())
+      .with({rank_constant(batches[0].shape.size()),
+             {"kResultAccess", access_along(views[0], last)},
+             {"kLeftAccess", access_along(views[1], last)},
+             {"kRightAccess", access_along(views[2], last)},
+             {"kM", block.m},
+             {"kN", block.n},
+             {"kChunkVectors", kMatMulChunkVectors},
+             {"kTileVectors", matmul_tile_vectors(block)}});
+  kernel.add_pass(specialization, groups(block), [=](const Dispatch& dispatch) {
+    const auto bound = [&](int index) { return matrices(dispatch, views[index], batches[index]); };
+    return shader::MatMul{index_space(batches[0].shape), bound(0), bound(1), bound(2), narrow(m), narrow(n),
+                          narrow(views[1].shape[last])};
+  });
+}
+
+}  // namespace impasto::vulkan

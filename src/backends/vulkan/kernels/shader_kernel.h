@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+
+#include "backends/vulkan/device/uploader.h"
+
+namespace impasto::vulkan {
+
+/// A kernel as a list of passes, each of which is one pipeline. Its work items are the workgroups of all
+/// passes.
+class ShaderKernel final : public Kernel {
+ public:
+  /// `fastest` is the best arithmetic that the device may use, whatever the precision.
+  ShaderKernel(Context& context, Uploader& uploader, Arithmetic fastest, double flops)
+      : context_(context), uploader_(uploader), fastest_(fastest), flops_(flops) {}
+
+  std::string name() const override { return name_; }
+  std::size_t scratch_bytes() const override { return scratch_bytes_; }
+  std::int64_t work_items() const override { return groups_; }
+  std::vector<PackedWeightSpan> packed_weights() override { return packed_weights_; }
+
+  void record(const Dispatch& dispatch, Recorder& recorder) const;
+
+  // The remaining functions build the kernel.
+
+  const Gpu& gpu() const { return context_.device->gpu(); }
+  /// Returns how a GEMM multiplies at this precision.
+  Arithmetic arithmetic(Precision precision) const;
+  /// Identifies the device among those that share a `WeightCache`.
+  const void* device_key() const { return context_.device.get(); }
+
+  /// Adds a pass, which runs after the earlier ones. `bind(dispatch)` returns its parameter block.
+  template <class Bind>
+  void add_pass(const Specialization& specialization, std::int64_t groups, Bind bind) {
+    static_assert(sizeof(bind(Dispatch())) <= Pipelines::kParameterBytes);
+    if (name_.empty()) name_ = specialization.shader;
+    groups_ += groups;
+    passes_.push_back(
+        {context_.pipelines.get(specialization), groups, [bind = std::move(bind)](const Dispatch& dispatch) {
+           const auto block = bind(dispatch);
+           const std::span bytes = std::as_bytes(std::span(&block, 1));
+           return std::vector(bytes.begin(), bytes.end());
+         }});
+  }
+
+  void set_name(std::string name) { name_ = std::move(name); }
+  /// Returns a dense view of new scratch memory.
+  View add_scratch(DataType type, const Shape& shape);
+  std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes) {
+    return uploader_.upload(bytes);
+  }
+  /// Keeps memory alive for as long as the kernel, and returns its address.
+  Address keep(std::shared_ptr<const Allocation> memory) {
+    return memory_.emplace_back(std::move(memory))->address;
+  }
+  void add_packed_weights(Address address, std::size_t bytes, DataType type);
+
+ private:
+  struct Pass {
+    VkPipeline pipeline;
+    std::int64_t groups;
+    std::function<std::vector<std::byte>(const Dispatch&)> bind;
+  };
+
+  Context& context_;
+  Uploader& uploader_;
+  Arithmetic fastest_;
+  double flops_;
+  std::string name_;
+  std::vector<Pass> passes_;
+  std::int64_t groups_ = 0;
+  std::size_t scratch_bytes_ = 0;
+  std::vector<std::shared_ptr<const Allocation>> memory_;
+  std::vector<PackedWeightSpan> packed_weights_;
+};
+
+/// Returns the address of a view's first element. The view may be one from `ShaderKernel::add_scratch`.
+Address address_in(const Dispatch& dispatch, const View& view);
+
+}  // namespace impasto::vulkan
