@@ -74,7 +74,11 @@ use_lavapipe() {
   local prefix=$root/build/mesa-lavapipe
   install_conda_package mesa-lavapipe lib/libvulkan_lvp.so vulkan-validation-layers || return 0
   sed -i "s|\"libVkLayer|\"$prefix/lib/libVkLayer|" "$prefix"/share/vulkan/explicit_layer.d/*.json
-  export VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
+  # Both need a newer C++ library than the system's, which a program would otherwise have loaded first.
+  mkdir -p "$prefix/runtime"
+  ln -sf "$prefix"/lib/{libstdc++.so.6,libgcc_s.so.1} "$prefix/runtime"
+  export LD_LIBRARY_PATH=$prefix/runtime${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  export IMPASTO_REQUIRE_VULKAN=1 VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
 }
 
 # Configures build/release. Any arguments go to CMake.

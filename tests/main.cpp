@@ -1,5 +1,5 @@
-// The entry point of all test programs. It checks for a GPU first, since most tests use the device "auto",
-// which would hide a missing one.
+// The entry point of all test programs. It checks for the GPUs first, since tests skip a missing device, and
+// most use the device "auto", which would hide one.
 #include <gmock/gmock.h>
 
 #include <cstdlib>
@@ -17,9 +17,7 @@ class MissingDevice final : public testing::EmptyTestEventListener {
  public:
   explicit MissingDevice(std::string reason) : reason_(std::move(reason)) {}
 
-  void OnTestStart(const testing::TestInfo& /*test*/) override {
-    FAIL() << "IMPASTO_REQUIRE_CUDA is set, but " << reason_;
-  }
+  void OnTestStart(const testing::TestInfo& /*test*/) override { FAIL() << reason_; }
 
  private:
   std::string reason_;
@@ -29,13 +27,15 @@ class MissingDevice final : public testing::EmptyTestEventListener {
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
-  try {
-    const impasto::Device gpu("cuda");
-  } catch (const impasto::Error& error) {
-    if (std::getenv("IMPASTO_REQUIRE_CUDA") != nullptr) {
-      testing::UnitTest::GetInstance()->listeners().Append(new MissingDevice(error.what()));
-    } else {
-      std::cout << "GPU tests are skipped, and the others use the CPU: " << error.what() << '\n';
+  for (const auto& [name, variable] :
+       {std::pair("cuda", "IMPASTO_REQUIRE_CUDA"), {"vulkan", "IMPASTO_REQUIRE_VULKAN"}}) {
+    try {
+      const impasto::Device gpu(name);
+    } catch (const impasto::Error& error) {
+      std::cout << "The tests on " << name << " cannot run: " << error.what() << '\n';
+      if (std::getenv(variable) != nullptr)
+        testing::UnitTest::GetInstance()->listeners().Append(
+            new MissingDevice(std::string(variable) + " is set, but " + error.what()));
     }
   }
   return RUN_ALL_TESTS();

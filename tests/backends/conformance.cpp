@@ -144,13 +144,14 @@ void Conformance::SetUp() {
   precision_ = backend_->resolve(GetParam().precision);
   if (precision_ != GetParam().precision) GTEST_SKIP() << "the device does not have this precision";
 #ifdef IMPASTO_HAS_VULKAN
-  // A software device compiles a pipeline for nearly every case, so each subject takes its own sample of
-  // them.
-  if (GetParam().name.starts_with("vulkan") && is_vulkan_software() &&
-      std::getenv("IMPASTO_ALL_CASES") == nullptr) {
+  // A software device takes up to a second to compile a case's pipeline, so each subject takes its own sample
+  // of them.
+  if (GetParam().name.starts_with("vulkan") && is_vulkan_software()) {
     const std::vector<Subject> all = subjects();
-    case_stride_ = 23;
-    first_case_ = static_cast<int>(all.end() - std::ranges::find(all, GetParam().name, &Subject::name)) - 1;
+    const char* stride = std::getenv("IMPASTO_CASE_STRIDE");
+    case_stride_ = stride != nullptr ? std::stoi(stride) : 41;
+    first_case_ = static_cast<int>(all.end() - std::ranges::find(all, GetParam().name, &Subject::name) - 1) %
+                  case_stride_;
   }
 #endif
 }

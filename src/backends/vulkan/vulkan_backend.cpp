@@ -26,10 +26,10 @@ double estimate_work(const Primitive& primitive) {
 
 class VulkanBackend final : public Backend {
  public:
-  VulkanBackend(std::shared_ptr<Context> context, Arithmetic fastest, std::string name, int threads,
-                std::string note = {})
+  VulkanBackend(std::shared_ptr<Context> context, std::shared_ptr<Uploader> uploader, Arithmetic fastest,
+                std::string name, int threads, std::string note = {})
       : context_(std::move(context)),
-        uploader_(std::make_shared<Uploader>(context_)),
+        uploader_(std::move(uploader)),
         fastest_(fastest),
         name_(std::move(name)),
         threads_(threads),
@@ -149,7 +149,8 @@ std::shared_ptr<Backend> open_on(std::shared_ptr<LogicalDevice> device, Arithmet
   std::string note;
   for (Arithmetic arithmetic = std::min(allowed, gpu.best_arithmetic);;
        arithmetic = static_cast<Arithmetic>(code_of(arithmetic) - 1)) {
-    auto backend = std::make_shared<VulkanBackend>(context, arithmetic, name, threads, note);
+    auto backend = std::make_shared<VulkanBackend>(context, std::make_shared<Uploader>(context), arithmetic,
+                                                   name, threads, note);
     if (context->pipelines.has_passed_test(arithmetic)) return backend;
     const std::optional<std::string> fault = run_self_test(*backend);
     if (!fault) {
@@ -164,6 +165,11 @@ std::shared_ptr<Backend> open_on(std::shared_ptr<LogicalDevice> device, Arithmet
         "the driver of {} fails a test of {} ({}), so a slower path is used; a newer driver may mend that",
         gpu.properties.deviceName, name_of(arithmetic), *fault);
   }
+}
+
+std::shared_ptr<Backend> open_untested(std::shared_ptr<Context> context, std::shared_ptr<Uploader> uploader) {
+  const Arithmetic arithmetic = std::min(allowed_arithmetic(), context->device->gpu().best_arithmetic);
+  return std::make_shared<VulkanBackend>(std::move(context), std::move(uploader), arithmetic, "vulkan", 1);
 }
 
 }  // namespace vulkan

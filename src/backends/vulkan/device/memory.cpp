@@ -78,9 +78,7 @@ Allocator::Block Allocator::make_block(MemoryKind kind, std::size_t bytes) const
   vk.vkGetBufferMemoryRequirements(vk.handle(), block.buffer.get(), &needs);
   for (const VkMemoryPropertyFlags wish : wishes_for(kind)) {
     const std::optional<std::uint32_t> type = find_memory_type(properties_, wish, needs.memoryTypeBits);
-    if (!type || block.memory ||
-        needs.size > properties_.memoryHeaps[properties_.memoryTypes[*type].heapIndex].size)
-      continue;
+    if (!type || block.memory) continue;
     const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, *type};

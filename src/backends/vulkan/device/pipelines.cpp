@@ -100,7 +100,7 @@ Owned<VkPipeline> Pipelines::compile(const Specialization& specialization) {
   VkPipeline pipeline = nullptr;
   check(device_.vkCreateComputePipelines(device_.handle(), cache_.get(), 1, &info, nullptr, &pipeline),
         "compiling the shader " + specialization.shader);
-  has_compiled_ = true;
+  has_changed_ = true;
   return device_.own(pipeline, device_.vkDestroyPipeline);
 }
 
@@ -115,7 +115,7 @@ VkPipeline Pipelines::get(const Specialization& specialization) {
 }
 
 void Pipelines::save() {
-  if (!has_compiled_.exchange(false)) return;
+  if (!has_changed_.exchange(false)) return;
   const std::scoped_lock lock(mutex_);
   std::size_t bytes = 0;
   device_.vkGetPipelineCacheData(device_.handle(), cache_.get(), &bytes, nullptr);

@@ -51,7 +51,10 @@ class Pipelines {
   bool has_passed_test(Arithmetic arithmetic) const {
     return (tested_ >> static_cast<int>(arithmetic) & 1) != 0;
   }
-  void set_passed_test(Arithmetic arithmetic) { tested_ |= 1 << static_cast<int>(arithmetic); }
+  void set_passed_test(Arithmetic arithmetic) {
+    tested_ |= 1 << static_cast<int>(arithmetic);
+    has_changed_ = true;
+  }
   /// Writes the cache to disk, if it has changed.
   void save();
 
@@ -75,7 +78,7 @@ class Pipelines {
   Owned<VkPipelineCache> cache_;
   std::uint8_t tested_ = 0;
   std::pair<std::uint8_t, std::size_t> saved_;  ///< The `tested_` and the size of the cache that are on disk.
-  std::atomic<bool> has_compiled_ = false;
+  std::atomic<bool> has_changed_ = false;
 
   std::mutex mutex_;
   std::map<std::string, Module> modules_;

@@ -9,9 +9,10 @@ namespace impasto::vulkan {
 class Uploader {
  public:
   explicit Uploader(std::shared_ptr<Context> context) : context_(std::move(context)) {}
+  virtual ~Uploader() = default;
 
   /// Returns device memory that holds these bytes after the next `flush`.
-  std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes);
+  virtual std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes);
   /// Returns once all uploads so far are done.
   void flush();
 

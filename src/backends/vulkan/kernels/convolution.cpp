@@ -122,7 +122,6 @@ class ConvolutionPasses {
   void add_weights(WeightCache& cache) {
     const DataType type = operand_type(arithmetic_);
     if (conv_.computed) return add_weight_packing(type);
-    if (cache.is_dry()) return;
     std::vector<std::int64_t> channels;
     for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
     const std::string packing =

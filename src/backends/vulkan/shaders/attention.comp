@@ -67,7 +67,7 @@ void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed)
     const int row = fragment / fragments_n * kMatrixM;
     const int column = fragment % fragments_n * kMatrixN;
     MatrixC sums = MatrixC(0);
-    [[unroll]] for (int at = 0; at < k; at += kMatrixK) {
+    for (int at = 0; at < k; at += kMatrixK) {
       MatrixA left;
       MatrixB right;
       coopMatLoad(left, tile, a + row * a_pitch + at / 8, a_pitch, kRowMajor);

@@ -150,9 +150,7 @@ void commit(int stage) {
 void multiply_row(int row) {
   const int steps = kChunkVectors / kStepVectors;
   // The body is large without matrices, and unrolling it would overflow the instruction cache.
-#ifdef MATRICES
-  [[unroll]]
-#else
+#ifndef MATRICES
   [[dont_unroll]]
 #endif
   for (int i = 0; i < kWindowColumns * steps; ++i) {
