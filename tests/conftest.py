@@ -6,6 +6,7 @@ IMPASTO_PROGRAM is the program's path, and IMPASTO_CORPUS is the folder of the m
 import os
 import re
 import subprocess
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use over the network.
+os.environ["XDG_CACHE_HOME"] = str(ROOT / "build/cache")  # Pipelines stay out of the user's own cache.
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -96,10 +98,34 @@ def required_device(request):
         request.getfixturevalue("cuda")
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
+@pytest.fixture(scope="session")
+def vulkan(impasto):
+    """Gives the description of the first Vulkan device. Skips the test if it is unusable."""
+    line = re.search(r"^vulkan.*", impasto("devices").stdout, re.M)[0]
+    if "unusable" in line:
+        (pytest.fail if "IMPASTO_REQUIRE_VULKAN" in os.environ else pytest.skip)(line)
+    return line
+
+
+@pytest.fixture(autouse=True)
+def sample_on_software(request):
+    """A software device is a thousand times too slow for most tests, so it runs only the marked ones."""
+    parameters = request.node.callspec.params.values() if hasattr(request.node, "callspec") else ()
+    if not any(isinstance(each, str) and each.startswith("vulkan") for each in parameters):
+        return
+    if "in software" in request.getfixturevalue("vulkan"):
+        marker = request.node.get_closest_marker("software_vulkan")
+        stride = int(os.environ.get("IMPASTO_CASE_STRIDE", marker.kwargs.get("stride", 1) if marker else 0))
+        if stride == 0 or zlib.crc32(request.node.name.encode()) % stride != 0:
+            pytest.skip("the Vulkan device is a software one; IMPASTO_CASE_STRIDE=1 runs every test on it")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda", "vulkan"])
 def device(request):
-    """Runs the test on each optimised back end: the CPU and CUDA."""
-    return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
+    """Runs the test on each optimised back end."""
+    if request.param != "cpu":
+        request.getfixturevalue(request.param)
+    return request.param
 
 
 @pytest.fixture(scope="session")

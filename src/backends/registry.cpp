@@ -32,6 +32,11 @@ struct Provider {
   }
 };
 
+/// A user or a job scheduler that hides GPUs from CUDA does not want them taken through Vulkan.
+[[maybe_unused]] bool hides_gpus() {
+  return std::getenv("CUDA_VISIBLE_DEVICES") != nullptr && has_nvidia_gpu();
+}
+
 /// "auto" takes the first device that opens, in this order.
 constexpr Provider kProviders[] = {
 #ifdef IMPASTO_HAS_CUDA
@@ -48,7 +53,7 @@ constexpr Provider kProviders[] = {
     // Starting Vulkan takes tens of milliseconds even if it finds only software devices, so "auto" looks
     // first.
     {"vulkan", DeviceKind::Gpu, open_vulkan_backend, count_vulkan_devices, [] { return has_gpu_driver(); },
-     [] { return has_gpu_driver() ? count_vulkan_gpus() : 0; }},
+     [] { return has_gpu_driver() && !hides_gpus() ? count_vulkan_gpus() : 0; }},
 #else
     {"vulkan", DeviceKind::Gpu, nullptr,
      []() -> int {

@@ -194,7 +194,7 @@ def refusal(impasto, tmp_path):
     return refused
 
 
-@pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.9])
+@pytest.mark.parametrize("fraction", [0, 0.1, 0.5, 0.9])
 def test_a_truncated_model(refusal, tmp_path, fraction):
     content = identity(32).SerializeToString()
     (tmp_path / "cut.onnx").write_bytes(content[: int(len(content) * fraction)])
@@ -220,3 +220,9 @@ def test_an_absent_gpu(impasto, refusal):
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
     assert "cpu" in refusal("upscale2x", "--device", "cuda", env=hidden).lower()
     assert rows_of(impasto("info", "upscale2x", env=hidden))["device"].startswith("CPU")
+
+
+def test_scenes_leave_an_automatic_vulkan_device_and_refuse_a_named_one(impasto, vulkan, tmp_path):
+    scene = ["scene", "trails", tmp_path / "out.png", "--frames", 2, "--size", "32x32"]
+    assert "does not support scenes" in impasto.refuses(*scene, "--device", "vulkan")
+    assert "running on the CPU" in impasto(*scene, env=os.environ | {"IMPASTO_DEVICE": "vulkan"}).stderr

@@ -1,3 +1,4 @@
+import os
 import subprocess
 from pathlib import Path
 
@@ -45,3 +46,19 @@ def test_the_opengl_example_draws_the_networks_result(impasto, cuda, tmp_path):
     assert np.array_equal(left, same_left) and np.array_equal(negative, 255 - right)
     assert int(left[0, 0, 2]) > int(left[0, 0, 0]) + 40  # The sky is at the top.
     assert distance(left[0, -1], right[0, 0]) <= 1
+
+
+def test_the_vulkan_example_saves_the_networks_result(impasto, vulkan, tmp_path):
+    program = impasto.path.parent / "examples/vulkan"
+    if not program.exists():
+        pytest.skip("Vulkan's loader was not found")
+    layers = (
+        {"VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation"} if "VK_ADD_LAYER_PATH" in os.environ else {}
+    )
+    pictures = []
+    for body in ("y = Identity(x)", "y = Sub(one, x)"):
+        command = [program, save(planar(body, one=1.0), tmp_path), tmp_path / "out.png"]
+        result = subprocess.run(command, capture_output=True, text=True, env=os.environ | layers)
+        assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+        pictures.append(np.asarray(Image.open(tmp_path / "out.png")))
+    assert pictures[0].std() > 20 and distance(pictures[1], 255 - pictures[0]) <= 1

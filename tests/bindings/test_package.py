@@ -146,4 +146,4 @@ def test_find_package_gives_the_c_library_without_the_others_dependencies(prefix
     run("cmake", "-B", "build", *options, cwd=tmp_path)
     (tmp_path / "CMakeLists.txt").write_text(project.replace("REQUIRED", "REQUIRED COMPONENTS media"))
     result = subprocess.run(["cmake", "-B", "build", *options], cwd=tmp_path, capture_output=True, text=True)
-    assert result.returncode != 0 and "impasto::media was not built" in result.stderr
+    assert result.returncode != 0 and "impasto::media needs hwy" in result.stderr

@@ -29,7 +29,7 @@ def model_with_weights_in(folder, name):
     ("victim", "arguments"),
     [
         ("w.png", "run model.onnx in.png w.png"),
-        ("w.png", "run upscale2x in.png w.png --blend model.onnx"),
+        ("w.png", "run upscale2x in.png w.png --blend model.onnx --mix 1"),
         ("w.png", "scene trails w.png --effect model.onnx"),
         ("w.onnx", "convert model.onnx w.onnx"),
         ("w.onnx", "train upscale . w.onnx --from model.onnx"),

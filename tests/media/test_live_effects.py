@@ -85,7 +85,7 @@ def test_a_picture_seeds_feedback(impasto, device, tmp_path):
     [
         (["--mix", 0.5], "--blend"),
         (["--blend", "paint", "--mix", 2], "from 0 to 1"),
-        (["--blend", "paint"], "not of one shape"),
+        (["--blend", "paint", "--mix", 1], "not of one shape"),
         (["--noise", 0.5], "--feedback"),
         (["--every", 4], "for videos"),
         (["--style", "upscale2x"], "no norms"),

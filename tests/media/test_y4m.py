@@ -33,7 +33,7 @@ def test_nothing_changes_through_the_identity(run, device, space):
     clip = Clip.noise(space, 33, 19, more="F30000:1001 A10:11 It XCOLORRANGE=LIMITED")
     result, notes = run(identity(), clip, "--deinterlace", "off")
     assert set(clip.tags) <= set(result.tags)
-    assert result.distance(clip) <= int(device == "cuda" and space == "420p10")
+    assert result.distance(clip) <= int(device != "cpu" and space == "420p10")
     assert "interlaced" in notes
 
 

@@ -17,12 +17,19 @@ CORPUS_MODELS = [
 
 @pytest.fixture(
     scope="session",
-    params=["cpu-fp32", "cpu-mixed", "cpu-fp16", "cpu-bf16", "cuda-fp32", "cuda-mixed", "cuda-fp16"],
+    params=[
+        "cpu-bf16",
+        *(
+            f"{device}-{precision}"
+            for device in ("cpu", "cuda", "vulkan")
+            for precision in ("fp32", "mixed", "fp16")
+        ),
+    ],
 )
 def target(request, impasto):
     device, precision = request.param.split("-")
-    if device == "cuda":
-        request.getfixturevalue("cuda")
+    if device != "cpu":
+        request.getfixturevalue(device)
     if precision == "bf16":
         result = impasto.attempt("info", "upscale2x", "--device", device, "--precision", precision)
         if "MB in bf16" not in result.stdout:
@@ -46,7 +53,7 @@ def check(impasto, target, record_property):
     def check_case(case):
         outputs = impasto.eval(case.model, case.inputs, "--device", device, "--precision", precision)
         error, bound = relative_error(outputs, case.expected()), case.bound(precision)
-        record_property("figure", f"{device:<4} {precision:<5} {case.name:<13} {error:.1e} (bound {bound:g})")
+        record_property("figure", f"{device:<6} {precision:<5} {case.name:<13} {error:.1e} (bound {bound:g})")
         assert error <= bound
 
     return check_case

@@ -15,12 +15,14 @@ def engine(device):
     return "--device", device, "--precision", "fp32"
 
 
-@pytest.fixture(params=[f"{name}{way}" for name in ("cpu", "cuda", "reference") for way in ("", "-unfused")])
+@pytest.fixture(
+    params=[f"{name}{way}" for name in ("cpu", "cuda", "vulkan", "reference") for way in ("", "-unfused")]
+)
 def target(request):
     """Returns the options for each device, with fusion on and off."""
     name, _, is_unfused = request.param.partition("-")
-    if name == "cuda":
-        request.getfixturevalue("cuda")
+    if name in ("cuda", "vulkan"):
+        request.getfixturevalue(name)
     return "--device", name, *(["--no-fuse"] if is_unfused else [])
 
 

@@ -101,6 +101,7 @@ def test_no_supported_node_case_is_left_out():
     )
 
 
+@pytest.mark.software_vulkan
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name.removeprefix("test_"))
 def test_case(case, impasto, engine, tmp_path):
     if reasons := reasons_to_refuse(case.model):

@@ -9,6 +9,8 @@ from small_models import model, onnx_runtime, save, unit_filter
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 IMAGES = "(float[n, c, h, w] x) => (float[n, oc, oh, ow] y)"
 
+pytestmark = pytest.mark.software_vulkan
+
 
 def row(*values):
     return np.float32(values).reshape(1, 1, 1, -1)

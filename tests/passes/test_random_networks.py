@@ -29,6 +29,7 @@ def side_by_side(networks):
     return parts[0]
 
 
+@pytest.mark.software_vulkan(stride=25)
 @pytest.mark.parametrize("first", SEEDS[::10])
 def test_ten_networks(impasto, targets, tmp_path, first):
     networks = {seed: Network(seed) for seed in range(first, first + 10)}

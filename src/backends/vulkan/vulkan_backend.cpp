@@ -37,7 +37,9 @@ class VulkanBackend final : public Backend {
 
   std::string name() const override { return name_; }
   std::string description() const override {
-    return fmt::format("{}, {}", gpu().properties.deviceName, name_of(fastest_));
+    const bool is_software = gpu().properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    return fmt::format("{}{}, {}", gpu().properties.deviceName, is_software ? " in software" : "",
+                       name_of(fastest_));
   }
   std::string note() const override { return note_; }
 
