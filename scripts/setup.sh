@@ -78,6 +78,7 @@ use_lavapipe() {
   mkdir -p "$prefix/runtime"
   ln -sf "$prefix"/lib/{libstdc++.so.6,libgcc_s.so.1} "$prefix/runtime"
   export LD_LIBRARY_PATH=$prefix/runtime${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  export GALLIVM_PERF=nopt  # The tests spend their time compiling, and not running.
   export IMPASTO_REQUIRE_VULKAN=1 VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
 }
 

@@ -16,6 +16,15 @@ function(impasto_add_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache/${name}")
 endfunction()
 
+# Runs the tests of a program that match `filter` again, with Vulkan as the device "auto".
+function(impasto_repeat_on_vulkan name filter)
+  if(IMPASTO_HAS_VULKAN)
+    add_test(NAME ${name}_on_vulkan COMMAND ${name} --gtest_brief=1 --gtest_filter=${filter})
+    set_tests_properties(${name}_on_vulkan PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
+                         "IMPASTO_DEVICE=vulkan;RC_PARAMS=seed=1 max_success=200;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache/${name}")
+  endif()
+endfunction()
+
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)

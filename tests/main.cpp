@@ -12,6 +12,9 @@
 
 namespace {
 
+/// The exit status that CTest reports as a skip.
+constexpr int kSkipped = 77;
+
 /// Fails each test before its body runs.
 class MissingDevice final : public testing::EmptyTestEventListener {
  public:
@@ -33,6 +36,9 @@ int main(int argc, char** argv) {
       const impasto::Device gpu(name);
     } catch (const impasto::Error& error) {
       std::cout << "The tests on " << name << " cannot run: " << error.what() << '\n';
+      const char* automatic = std::getenv("IMPASTO_DEVICE");
+      if (std::getenv(variable) == nullptr && automatic != nullptr && automatic == std::string(name))
+        return kSkipped;
       if (std::getenv(variable) != nullptr)
         testing::UnitTest::GetInstance()->listeners().Append(
             new MissingDevice(std::string(variable) + " is set, but " + error.what()));

@@ -13,3 +13,4 @@ impasto_add_test(runtime_test
   overflow_test.cpp
   session_test.cpp
   tiles_test.cpp)
+impasto_repeat_on_vulkan(runtime_test "Ordering.*:Overflow.*:Session.*:SingleOperations.*")

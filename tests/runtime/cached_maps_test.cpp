@@ -110,6 +110,7 @@ class CachedMaps : public OnEachDevice {
 };
 
 TEST_P(CachedMaps, MatchTheUntiledResultForLittleMoreWork) {
+  if (is_software(queue().device())) GTEST_SKIP() << "a software device takes minutes";
   const std::pair<const char*, NetworkWriter::Block> blocks[] = {
       {"instance norm", &NetworkWriter::instance_norm},
       {"group norm", &NetworkWriter::group_norm},
@@ -151,6 +152,7 @@ TEST_P(CachedMaps, StayInTheArenaIfItHasRoom) {
 }
 
 TEST_P(CachedMaps, AreStoredAsFp16) {
+  if (is_software(queue().device())) GTEST_SKIP() << "a software device takes minutes";
   const Model model = NetworkWriter::residual(&NetworkWriter::instance_norm, 4);
   constexpr SessionOptions kFp16{.precision = Precision::Fp16, .tile_side = 64};
   Session session(model, queue(), kFp16);

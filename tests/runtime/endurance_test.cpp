@@ -35,7 +35,7 @@ TEST(Endurance, AHundredThousandFramesAtChangingSizesTakeNoMoreMemory) {
 
 TEST(Endurance, AGpuThatRunsOutOfMemoryGivesAnErrorAndGoesOn) {
   const Device device;
-  if (device.name() == "cpu") GTEST_SKIP() << "there is no GPU";
+  if (!device.is_gpu() || is_software(device)) GTEST_SKIP() << "there is no GPU";
   Session session(multiplier({2, 3}), device, kExact);
   std::vector<DeviceTensor> ballast;
   for (std::int64_t bytes = std::int64_t{1} << 34; bytes >= 1 << 20; bytes /= 4) {

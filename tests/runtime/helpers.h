@@ -12,6 +12,11 @@
 
 namespace impasto {
 
+/// Whether a device only emulates a GPU, and is far too slow for large tests.
+inline bool is_software(const Device& device) {
+  return device.description().find("in software") != std::string::npos;
+}
+
 constexpr std::int64_t kAny = TensorInfo::kAnySize;
 constexpr SessionOptions kExact = {.precision = Precision::Fp32};
 

@@ -64,8 +64,8 @@ Allocator::Allocator(std::shared_ptr<LogicalDevice> device) : device_(std::move(
 Allocator::Block Allocator::make_block(MemoryKind kind, std::size_t bytes) const {
   const LogicalDevice& vk = *device_;
   if (bytes > vk.gpu().max_buffer_bytes)
-    fail_for_memory("this size needs a buffer of {} MB, and the GPU's largest has {} MB", bytes >> 20,
-                    vk.gpu().max_buffer_bytes >> 20);
+    fail_for_memory("not enough GPU memory in one piece: this size needs {} MB, and the limit is {} MB",
+                    bytes >> 20, vk.gpu().max_buffer_bytes >> 20);
   Block block{kind, bytes};
   const VkBufferUsageFlags purpose = kind == MemoryKind::Parameters ? VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
                                                                     : VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
