@@ -139,7 +139,7 @@ void Recorder::dispatch(VkPipeline pipeline, std::span<const std::byte> paramete
 }
 
 void Recorder::copy(DeviceRows to, DeviceRows from, std::size_t bytes, std::size_t count) {
-  constexpr std::size_t kItemBytes = 16;
+  constexpr std::size_t kMaxNarrowBytes = std::size_t{1} << 30;  // Items are counted in 32 bits.
   constexpr double kFlopsPerByte = 64;  // A copy over the bus takes as long as this much arithmetic.
   if (bytes * count == 0) return;
   if (to.pitch <= bytes && from.pitch <= bytes) bytes *= std::exchange(count, 1);
@@ -147,13 +147,23 @@ void Recorder::copy(DeviceRows to, DeviceRows from, std::size_t bytes, std::size
     return AddressRange{rows.address, rows.address + (count - 1) * std::max(rows.pitch, bytes) + bytes};
   };
   order({{range_of(from)}}, {{range_of(to)}});
-  const auto row_items = static_cast<std::int64_t>(divide_up(bytes, kItemBytes));
-  const shader::CopyRows parameters{
-      to.address, from.address,       std::max(to.pitch, bytes),          std::max(from.pitch, bytes),
-      bytes,      divisor(row_items), static_cast<int>(row_items * count)};
+  to.pitch = std::max(to.pitch, bytes);
+  from.pitch = std::max(from.pitch, bytes);
+  // Items as wide as the rows' alignment keep accesses coalesced, which matters most over the bus.
+  const Address offsets = to.address | from.address | (count > 1 ? to.pitch | from.pitch : 0);
+  const int item_bytes = offsets % 16 == 0 || bytes * count > kMaxNarrowBytes ? 16 : offsets % 4 == 0 ? 4 : 1;
+  const auto row_items = static_cast<std::int64_t>(divide_up(bytes, item_bytes));
+  const shader::CopyRows parameters{to.address,
+                                    from.address,
+                                    to.pitch,
+                                    from.pitch,
+                                    bytes,
+                                    divisor(row_items),
+                                    static_cast<int>(row_items * count),
+                                    item_bytes};
   dispatch(pipelines().get({"copy_rows"}), std::as_bytes(std::span(&parameters, 1)), {},
            divide_up(parameters.items, shader::kDefaultThreads),
-           shader::kDefaultThreads * kItemBytes * kFlopsPerByte);
+           shader::kDefaultThreads * item_bytes * kFlopsPerByte);
 }
 
 void Recorder::append(const Recorder& other) {

@@ -53,7 +53,7 @@ void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision)
              {"kRightAccess", access_along(views[2], last)},
              {"kM", block.m},
              {"kN", block.n},
-             {"kChunkVectors", kMatMulChunkVectors},
+             {"kStageVectors", kMatMulChunkVectors},
              {"kTileVectors", matmul_tile_vectors(block)}});
   kernel.add_pass(specialization, groups(block), [=](const Dispatch& dispatch) {
     const auto bound = [&](int index) { return matrices(dispatch, views[index], batches[index]); };

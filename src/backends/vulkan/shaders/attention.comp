@@ -36,8 +36,8 @@ const int kLaneStart = kResultStart + kQueries * kResultPitch;
 const int kLanes = kThreads / kQueries;
 const int kLaneQuads = kKeys / 4 / kLanes;
 const int kResultQuads = (kValueChannels / 4 + kLanes - 1) / kLanes;
-#define QUERY (THREAD / kLanes)
-#define LANE (THREAD % kLanes)
+#define QUERY (udiv(THREAD, kLanes))
+#define LANE (umod(THREAD, kLanes))
 
 Position batch;
 
@@ -50,11 +50,11 @@ int row_of(Tokens tokens, int token) {
 void load_tokens(Tokens tokens, int first, int rows, int token_count, int vectors, int channels, int access, int start) {
   const Matrices view = tokens.values;
   for (int item = THREAD; item < rows * vectors; item += kThreads) {
-    const int token = first + item / vectors;
+    const int token = first + udiv(item, vectors);
     const int row = token < token_count ? row_of(tokens, token) : -1;
-    const int channel = item % vectors * kVectorElements;
+    const int channel = umod(item, vectors) * kVectorElements;
     const int offset = offset_of(batch, view.batch) + row * view.row_stride + channel * view.column_stride;
-    tile[start + item / vectors * (vectors | 1) + item % vectors] =
+    tile[start + udiv(item, vectors) * (vectors | 1) + umod(item, vectors)] =
         pack_operands(load_operands(view.batch.data, offset, view.column_stride, row < 0 ? 0 : channels - channel, access));
   }
 }
@@ -62,10 +62,10 @@ void load_tokens(Tokens tokens, int first, int rows, int token_count, int vector
 /// Multiplies the kQueries x k matrix at `a` by the k x n matrix at `kKeyStart`, or by the transpose of an n x k one.
 void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed) {
 #ifdef MATRICES
-  const int fragments_n = n / kMatrixN;
+  const int fragments_n = udiv(n, kMatrixN);
   for (int fragment = int(gl_SubgroupID); fragment < kQueries / kMatrixM * fragments_n; fragment += int(gl_NumSubgroups)) {
-    const int row = fragment / fragments_n * kMatrixM;
-    const int column = fragment % fragments_n * kMatrixN;
+    const int row = udiv(fragment, fragments_n) * kMatrixM;
+    const int column = umod(fragment, fragments_n) * kMatrixN;
     MatrixC sums = MatrixC(0);
     for (int at = 0; at < k; at += kMatrixK) {
       MatrixA left;
@@ -84,8 +84,8 @@ void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed)
   // An invocation computes a quad of columns in four rows, which are `spacing` apart.
   const int spacing = kQueries / 4;
   for (int block = THREAD; block < spacing * n / 4; block += kThreads) {
-    const int row = block % spacing;
-    const int quad = block / spacing;
+    const int row = umod(block, spacing);
+    const int quad = udiv(block, spacing);
     mat4 sums = mat4(0);
     for (int at = 0; at < k / 4; ++at) {
       mat4 right;

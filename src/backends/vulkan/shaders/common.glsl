@@ -39,6 +39,10 @@ CONSTANT(2, kRank);
 
 int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
+// These divide numbers that are not negative. Signed division by a constant takes three times the instructions.
+int udiv(int value, int divisor) { return int(uint(value) / uint(divisor)); }
+int umod(int value, int divisor) { return int(uint(value) % uint(divisor)); }
+
 /// Divides `value` in place, and returns the remainder.
 int take_digit(inout int value, Divisor divisor) {
   uint high, low;

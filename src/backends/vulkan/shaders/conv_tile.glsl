@@ -47,7 +47,7 @@ ivec3 source_origin() {
   return kHasTileTable ? InInt4(element(p.tile_table, n_tile, 16)).v.yxz : ivec3(p.column_origin, p.row_origin, 0);
 }
 
-ivec2 place_in_tile(int m) { return ivec2(m % kTileColumns, m / kTileColumns); }
+ivec2 place_in_tile(int m) { return ivec2(umod(m, kTileColumns), udiv(m, kTileColumns)); }
 
 /// Returns the entry of `p.column_table` for one of the tile's quads.
 ivec4 column_info(int quad) { return InInt4(element(p.column_table, n_tile * (kN / 4) + quad, 16)).v; }
@@ -79,7 +79,7 @@ ivec4 own_columns;
 vec4 own_bias[kItemQuads];
 
 void begin_epilogue() {
-  const int quad = THREAD % kPixelItems * kItemQuads;
+  const int quad = umod(THREAD, kPixelItems) * kItemQuads;
   own_columns = column_info(quad);
   [[unroll]] for (int i = 0; i < kItemQuads; ++i) own_bias[i] = InFloat4(element(p.bias, n_tile * (kN / 4) + quad + i, 16)).v;
 }
@@ -92,7 +92,7 @@ ivec3 result_pixel(int m) {
 /// Returns the result at row `row` of the band that starts at `first`. A pixel outside the image takes the operands of
 /// one inside, so that no branch keeps the loads apart.
 vec4 result_at(int first, int row) {
-  const int start = row * kResultPitch + THREAD % kPixelItems * kItemQuads;
+  const int start = row * kResultPitch + umod(THREAD, kPixelItems) * kItemQuads;
   slots[0] = floats_at(start) + own_bias[0];
   if (kHasGate) slots[0] = apply(kGateActivation, slots[0], slots[0], slots[0]) * (floats_at(start + 1) + own_bias[kItemQuads - 1]);
   const ivec3 pixel = min(result_pixel(first + row), ivec3(p.result_columns - 1, p.result_rows - 1, tile_corner.z));
@@ -105,13 +105,13 @@ vec4 result_at(int first, int row) {
 
 /// Returns the row in its band of an output, or of the top left of the 2 x 2 results that it pools.
 int row_of_output(int index) {
-  return kPools ? index / (kTileColumns / 2) * 2 * kTileColumns + index % (kTileColumns / 2) * 2 : index;
+  return kPools ? udiv(index, kTileColumns / 2) * 2 * kTileColumns + umod(index, kTileColumns / 2) * 2 : index;
 }
 
 void finish_band(int first) {
   const int outputs = kPools ? kBandPixels / 4 : kBandPixels;
   if (THREAD >= kLanes * kPixelItems || own_columns.y == 0) return;
-  for (int index = THREAD / kPixelItems; index < outputs; index += kLanes * kPixelsInFlight) {
+  for (int index = udiv(THREAD, kPixelItems); index < outputs; index += kLanes * kPixelsInFlight) {
     vec4 values[kPixelsInFlight];
     [[unroll]] for (int i = 0; i < kPixelsInFlight; ++i) {
       const int row = row_of_output(min(index + i * kLanes, outputs - 1));

@@ -35,7 +35,13 @@ const int kBPitch = kStageVectors | 1;
 const int kBStart = kPatchPixels * kAPitch;
 #include "mma.glsl"
 
-int a_row(int m) { return (m / kTileColumns * kRowStep * kPatchColumns + m % kTileColumns * kColumnStep) * kAPitch; }
+int a_row(int m) { return (udiv(m, kTileColumns) * kRowStep * kPatchColumns + umod(m, kTileColumns) * kColumnStep) * kAPitch; }
+
+ivec2 operand_starts(int vector) {
+  const int tap = udiv(vector, kChunkVectors);
+  const int pixel = udiv(tap, kWindowColumns) * kRowDilation * kPatchColumns + umod(tap, kWindowColumns) * kColumnDilation;
+  return ivec2(pixel * kAPitch + umod(vector, kChunkVectors), kBStart + vector);
+}
 
 // An invocation loads one vector of the chunk, for every `kPatchLanes`th pixel of the patch.
 const int kPatchLanes = kThreads / kChunkVectors;
@@ -55,24 +61,24 @@ struct Share {
 };
 
 Share share_of(int stage) {
-  const int vector = stage / kWindows * kChunkVectors + THREAD % kChunkVectors;
+  const int vector = udiv(stage, kWindows) * kChunkVectors + umod(THREAD, kChunkVectors);
   int index = 0;
   [[unroll]] for (int i = 1; i < kSourceCount; ++i) index += int(vector >= p.sources[i].first_vector);
   const Source source = p.sources[index];
   const int channel = (vector - source.first_vector) * kVectorElements;
-  const int window = stage % kWindows;
-  const ivec2 tap = ivec2(window % kWindowsAcross * kWindowColumns, window / kWindowsAcross * kWindowRows);
+  const int window = umod(stage, kWindows);
+  const ivec2 tap = ivec2(umod(window, kWindowsAcross) * kWindowColumns, udiv(window, kWindowsAcross) * kWindowRows);
   const ivec2 corner = tile_corner.xy * ivec2(kColumnStride, kRowStride) + origin.xy + tap * ivec2(kColumnDilation, kRowDilation);
   return Share(source, origin.z + channel, source.image.channels - channel, corner);
 }
 
 bool is_native(Share share) { return kHasNativeSource && (!kHasForeignSource || share.source.is_native != 0); }
 
-int patch_index(int load) { return load * kPatchLanes + THREAD / kChunkVectors; }
+int patch_index(int load) { return load * kPatchLanes + udiv(THREAD, kChunkVectors); }
 
 ivec3 patch_pixel(Share share, int index) {
   const ivec2 spacing = ivec2(kColumnStride / kColumnStep, kRowStride / kRowStep);
-  return source_pixel(share.corner + ivec2(index % kPatchColumns, index / kPatchColumns) * spacing);
+  return source_pixel(share.corner + ivec2(umod(index, kPatchColumns), udiv(index, kPatchColumns)) * spacing);
 }
 
 /// Starts the loads of a stage. They have no branches, so all are in flight at once.
@@ -110,15 +116,19 @@ uvec4 channel_mask(int count) {
   return mix((uvec4(1) << uvec4(bits & 31)) - 1, uvec4(~0u), equal(bits, ivec4(32)));
 }
 
+/// Returns whether `index` of the `load`th round is below `count`. Only the last round needs a comparison at run time.
+bool is_within(int load, int lanes, int index, int count) { return (load + 1) * lanes <= count || index < count; }
+
 /// Writes a fetched stage to shared memory. A foreign source, of another type or layout, is loaded only now.
 void commit(int stage) {
   [[unroll]] for (int i = 0; i < kWeightLoads; ++i) {
     const int index = i * kThreads + THREAD;
-    if (index < kN * kStageVectors) tile[kBStart + b_row(index / kStageVectors) + index % kStageVectors] = fetched_weights[i];
+    if (is_within(i, kThreads, index, kN * kStageVectors))
+      tile[kBStart + b_row(udiv(index, kStageVectors)) + umod(index, kStageVectors)] = fetched_weights[i];
   }
 
   const Share share = share_of(stage);
-  const int start = THREAD % kChunkVectors;
+  const int start = umod(THREAD, kChunkVectors);
   if (kHasPrologue) {
     [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i) prologues[i] = prologue_of(share.source, share.channel + 4 * i, share.count - 4 * i);
   }
@@ -131,7 +141,8 @@ void commit(int stage) {
       } else if (kMasksChannels) {
         vector &= channel_mask(share.count);
       }
-      if (patch_index(i) < kPatchPixels) tile[patch_index(i) * kAPitch + start] = is_padding(pixel) ? uvec4(0) : vector;
+      if (is_within(i, kPatchLanes, patch_index(i), kPatchPixels))
+        tile[patch_index(i) * kAPitch + start] = is_padding(pixel) ? uvec4(0) : vector;
     }
   } else if (kHasForeignSource) {
     const Image image = share.source.image;
@@ -147,23 +158,9 @@ void commit(int stage) {
   }
 }
 
-void multiply_row(int row) {
-  const int steps = kChunkVectors / kStepVectors;
-  // The body is large without matrices, and unrolling it would overflow the instruction cache.
-#ifndef MATRICES
-  [[dont_unroll]]
-#endif
-  for (int i = 0; i < kWindowColumns * steps; ++i) {
-    const int column = i / steps;
-    const int vector = i % steps * kStepVectors;
-    multiply((row * kRowDilation * kPatchColumns + column * kColumnDilation) * kAPitch + vector,
-             kBStart + (row * kWindowColumns + column) * kChunkVectors + vector);
-  }
-}
-
 void store_partial_sums(int first) {
   for (int item = THREAD; item < kBandPixels * kN / 4; item += kThreads) {
-    const uvec4 quad = tile[item / (kN / 4) * kResultPitch + item % (kN / 4)];
+    const uvec4 quad = tile[udiv(item, kN / 4) * kResultPitch + umod(item, kN / 4)];
     OutWord4(element(p.partial_sums, (GROUP * kM + first) * (kN / 4) + item, 16)).v = quad;
   }
 }
@@ -183,7 +180,7 @@ void main() {
     commit(stage);
     barrier();
     if (kPrefetches && stage + 1 < end_stage) fetch(stage + 1);
-    [[dont_unroll]] for (int row = 0; row < kWindowRows; ++row) multiply_row(row);
+    multiply_stage();
   }
   finish_sums();
 

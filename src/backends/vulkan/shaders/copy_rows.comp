@@ -8,10 +8,10 @@ PARAMETERS(CopyRows);
 void main() {
   int row = ITEM;
   if (row >= p.items) return;
-  const Bits start = 16ul * take_digit(row, p.row_items);
+  const Bits start = Bits(p.item_bytes) * take_digit(row, p.row_items);
   const Address to = p.to + row * p.to_pitch + start;
   const Address from = p.from + row * p.from_pitch + start;
-  const uint bytes = uint(min(p.row_bytes - start, 16ul));
+  const uint bytes = uint(min(p.row_bytes - start, Bits(p.item_bytes)));
   const uint misalignment = uint(to | from) | bytes;
   if (misalignment % 16 == 0) {
     OutWord4(to).v = InWord4(from).v;

@@ -39,12 +39,12 @@ void convolve_run(int m, int quad, int channel, int count, ivec2 origin) {
 
 void main() {
   locate_tile(GROUP);
-  const int quad = THREAD % kQuadCount;
+  const int quad = umod(THREAD, kQuadCount);
   const ivec4 columns = column_info(quad);
-  const int channel = columns.x + (!kHasGate ? 0 : quad % 2 == 0 ? kFirstHalf : kSecondHalf);
+  const int channel = columns.x + (!kHasGate ? 0 : umod(quad, 2) == 0 ? kFirstHalf : kSecondHalf);
   const ivec2 origin = source_origin().xy;
   const int end = columns.y > 0 ? kM : 0;
-  for (int m = THREAD / kQuadCount * kRunPixels; m < end; m += kThreads / kQuadCount * kRunPixels)
+  for (int m = udiv(THREAD, kQuadCount) * kRunPixels; m < end; m += kThreads / kQuadCount * kRunPixels)
     convolve_run(m, quad, channel, columns.y, origin);
   begin_epilogue();
   barrier();

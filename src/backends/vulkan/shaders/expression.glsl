@@ -1,5 +1,6 @@
 // Element-wise expressions, whose instructions are specialisation constants. The driver unrolls `evaluate` and folds
-// each `switch`, which leaves the straight-line code of that one expression.
+// each `switch`, which leaves the straight-line code of that one expression. Mesa unrolls only
+// a loop that has none inside, so no float32 operation may have a loop of unknown length.
 #include "numbers.glsl"
 
 // These mirror `Op`.

@@ -118,8 +118,8 @@ Value power(Value base, Value exponent) {
   // Small whole powers are multiplied out, which makes those of whole numbers exact.
   if (all(is_whole) && all(is_below(abs(exponent), 64))) {
     Value product = Value(1);
-    for (ivec4 bits = ivec4(abs(exponent)); bits != ivec4(0); bits >>= 1, base *= base)
-      product = select(bvec4(bits & 1), product * base, product);
+    [[unroll]] for (int bit = 1; bit < 64; bit *= 2, base *= base)
+      product = select(bvec4(ivec4(abs(exponent)) & bit), product * base, product);
     return any(is_below(exponent, 0)) ? select(is_below(exponent, 0), divide(Value(1), product), product) : product;
   }
   const Value magnitude = exponential(exponent * logarithm(abs(base)));

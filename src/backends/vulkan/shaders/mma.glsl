@@ -4,25 +4,25 @@
 //   FLOAT16   A unit is an invocation, and a fragment is one accumulator. Pairs along K are multiplied in packed fp16.
 //   neither   The same in float32.
 //
-// Both operands are in `tile`, with K along their rows. The includer defines `kM`, `kN` and `kBPitch` before this
-// file, and `a_row` after it.
+// Both operands are in `tile`, with K along their rows. The includer defines `kM`, `kN`, `kBPitch` and
+// `kStageVectors`, which is the K of one `multiply_stage`, before this file. It defines `a_row` and `operand_starts` after it.
 
 /// The units form a grid that is `kUnitsN` wide, and each has `kFragmentsM` x `kFragmentsN` fragments.
 CONSTANT(24, kUnitsN);
 CONSTANT(25, kFragmentsM);
 CONSTANT(26, kFragmentsN);
 
-/// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced.
+/// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced, and the offsets
+/// of two numbers that share no bit must add up to that of their sum.
 int a_row(int m);
+/// Returns where the rows of A and of B have their `vector`th vector of the stage.
+ivec2 operand_starts(int vector);
 
 #ifdef MATRICES
-/// The number of vectors along K that one call of `multiply` covers.
-const int kStepVectors = kMatrixK / 8;
-
 MatrixC sums[kFragmentsM][kFragmentsN];
 
-int fragment_m(int i) { return (int(gl_SubgroupID) / kUnitsN * kFragmentsM + i) * kMatrixM; }
-int fragment_n(int j) { return (int(gl_SubgroupID) % kUnitsN * kFragmentsN + j) * kMatrixN; }
+int fragment_m(int i) { return (udiv(int(gl_SubgroupID), kUnitsN) * kFragmentsM + i) * kMatrixM; }
+int fragment_n(int j) { return (umod(int(gl_SubgroupID), kUnitsN) * kFragmentsN + j) * kMatrixN; }
 int b_row(int n) { return n * kBPitch; }
 
 void clear_sums() {
@@ -31,13 +31,17 @@ void clear_sums() {
   }
 }
 
-void multiply(int a_start, int b_start) {
-  MatrixB b[kFragmentsN];
-  [[unroll]] for (int j = 0; j < kFragmentsN; ++j) coopMatLoad(b[j], tile, b_start + b_row(fragment_n(j)), kBPitch, kColumnMajor);
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    MatrixA a;
-    coopMatLoad(a, tile, a_start + a_row(fragment_m(i)), a_row(1) - a_row(0), kRowMajor);
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j) sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+void multiply_stage() {
+  for (int vector = 0; vector < kStageVectors; vector += kMatrixK / 8) {
+    const ivec2 starts = operand_starts(vector) + ivec2(a_row(fragment_m(0)), b_row(fragment_n(0)));
+    MatrixB b[kFragmentsN];
+    [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
+      coopMatLoad(b[j], tile, starts.y + b_row(j * kMatrixN), kBPitch, kColumnMajor);
+    [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
+      MatrixA a;
+      coopMatLoad(a, tile, starts.x + a_row(i * kMatrixM), a_row(1) - a_row(0), kRowMajor);
+      [[unroll]] for (int j = 0; j < kFragmentsN; ++j) sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+    }
   }
 }
 
@@ -52,42 +56,73 @@ void spill_sums(int first, int count, int pitch) {
   }
 }
 #else
-const int kStepVectors = 1;
 const int kQuadsN = kFragmentsN / 4;
 
 vec4 sums[kFragmentsM][kQuadsN];
 
 // Neighbouring invocations take neighbouring rows, and neighbouring quads of columns.
-int fragment_m(int i) { return i * (kThreads / kUnitsN) + THREAD / kUnitsN; }
-int quad_n(int j) { return j * kUnitsN + THREAD % kUnitsN; }
+int fragment_m(int i) { return i * (kThreads / kUnitsN) + udiv(THREAD, kUnitsN); }
+int quad_n(int j) { return j * kUnitsN + umod(THREAD, kUnitsN); }
 /// B's rows are sorted by their place in a quad, so that neighbouring invocations read neighbouring rows.
-int b_row(int n) { return (n % 4 * (kN / 4) + n / 4) * kBPitch; }
+int b_row(int n) { return (umod(n, 4) * (kN / 4) + udiv(n, 4)) * kBPitch; }
 
-#ifdef FLOAT16
-/// Two-stage accumulation: each half of a partial sum adds four products in a step, and moves to `sums` after this
-/// many steps, before its rounding errors outgrow those of the operands.
-const int kPartialSteps = 9;
-
-f16vec2 partial_sums[kFragmentsM][kFragmentsN];
-int partial_steps = 0;
-
-void clear_partial_sums() {
+void clear_sums() {
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j) partial_sums[i][j] = f16vec2(0);
+    [[unroll]] for (int j = 0; j < kQuadsN; ++j) sums[i][j] = vec4(0);
   }
-  partial_steps = 0;
 }
 
-void flush_partial_sums() {
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j) sums[i][j / 4][j % 4] += float(partial_sums[i][j].x + partial_sums[i][j].y);
+#ifdef FLOAT16
+/// Pairs of fp16, which are kept as words, since some compilers split a loop's 16-bit vectors into their halves.
+uint partial_sums[kFragmentsM][kFragmentsN];
+#endif
+
+/// Multiplies one vector along K. `is_first` starts new partial sums.
+void multiply(int vector, bool is_first) {
+  // With the invocation's own part in `starts`, each load's offset is a constant in its instruction.
+  const ivec2 starts = operand_starts(vector) + ivec2(a_row(fragment_m(0)), quad_n(0) * kBPitch);
+  uvec4 a[kFragmentsM];
+  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) a[i] = tile[starts.x + a_row(i * (kThreads / kUnitsN))];
+  [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
+    const uvec4 b = tile[starts.y + (j % 4 * (kN / 4) + j / 4 * kUnitsN) * kBPitch];
+    [[unroll]] for (int k = 0; k < 4; ++k) {
+      [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
+#ifdef FLOAT16
+        const f16vec2 left = unpackFloat2x16(a[i][k]);
+        const f16vec2 right = unpackFloat2x16(b[k]);
+        partial_sums[i][j] =
+            packFloat2x16(is_first && k == 0 ? left * right : fma(left, right, unpackFloat2x16(partial_sums[i][j])));
+#else
+        sums[i][j / 4][j % 4] = fma(uintBitsToFloat(a[i][k]), uintBitsToFloat(b[k]), sums[i][j / 4][j % 4]);
+#endif
+      }
+    }
   }
-  clear_partial_sums();
+}
+
+#ifdef FLOAT16
+/// Two-stage accumulation: the fp16 sums move to `sums` after at most this many vectors, which are 36 products for
+/// each, before their rounding errors outgrow those of the operands.
+const int kMaxRunVectors = 9;
+const int kRuns = (kStageVectors + kMaxRunVectors - 1) / kMaxRunVectors;
+
+void multiply_stage() {
+  [[dont_unroll]] for (int run = 0; run < kRuns; ++run) {
+    const int first = udiv(run * kStageVectors, kRuns);
+    const int end = udiv((run + 1) * kStageVectors, kRuns);
+    multiply(first, true);
+    [[dont_unroll]] for (int vector = first + 1; vector < end; ++vector) multiply(vector, false);
+    [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
+      [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
+        const f16vec2 pair = unpackFloat2x16(partial_sums[i][j]);
+        sums[i][j / 4][j % 4] += float(pair.x + pair.y);
+      }
+    }
+  }
 }
 
 /// A partial sum that has overflowed leaves infinity or NaN, which an activation could hide.
 void finish_sums() {
-  flush_partial_sums();
   vec4 total = vec4(0);
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
     [[unroll]] for (int j = 0; j < kQuadsN; ++j) total += sums[i][j];
@@ -95,36 +130,12 @@ void finish_sums() {
   if (!all(lessThan(abs(total), vec4(INFINITY)))) nearest_overflow = 0;
 }
 #else
-void clear_partial_sums() {}
+void multiply_stage() {
+  [[dont_unroll]] for (int vector = 0; vector < kStageVectors; ++vector) multiply(vector, false);
+}
+
 void finish_sums() {}
 #endif
-
-void clear_sums() {
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j) sums[i][j] = vec4(0);
-  }
-  clear_partial_sums();
-}
-
-void multiply(int a_start, int b_start) {
-  uvec4 a[kFragmentsM];
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) a[i] = tile[a_start + a_row(fragment_m(i))];
-  [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
-    const uvec4 b = tile[b_start + (j % 4 * (kN / 4) + quad_n(j / 4)) * kBPitch];
-    [[unroll]] for (int k = 0; k < 4; ++k) {
-      [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-#ifdef FLOAT16
-        partial_sums[i][j] = fma(unpackFloat2x16(a[i][k]), unpackFloat2x16(b[k]), partial_sums[i][j]);
-#else
-        sums[i][j / 4][j % 4] = fma(uintBitsToFloat(a[i][k]), uintBitsToFloat(b[k]), sums[i][j / 4][j % 4]);
-#endif
-      }
-    }
-  }
-#ifdef FLOAT16
-  if (++partial_steps == kPartialSteps) flush_partial_sums();
-#endif
-}
 
 void spill_sums(int first, int count, int pitch) {
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {

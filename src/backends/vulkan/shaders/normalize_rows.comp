@@ -19,9 +19,9 @@ vec4 load_row(int at, float filler) {
 }
 
 void main() {
-  const int row_index = GROUP * (kThreads / p.lanes) + THREAD / p.lanes;
+  const int row_index = GROUP * (kThreads / p.lanes) + udiv(THREAD, p.lanes);
   const Position row = position_of(min(row_index, p.rows - 1), p.space);
-  const int first = THREAD % p.lanes * 4;
+  const int first = umod(THREAD, p.lanes) * 4;
   const int step = p.lanes * 4;
   row_start = offset_of(row, p.source);
 

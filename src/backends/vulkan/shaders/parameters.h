@@ -89,8 +89,10 @@ struct CopyRows {
   Bits to_pitch;
   Bits from_pitch;
   Bits row_bytes;
-  Divisor row_items;  ///< An item is 16 bytes of a row.
+  Divisor row_items;
   int items;
+  int item_bytes;  ///< 16, 4 or 1. Neighbouring invocations copy neighbouring items.
+  int unused;
 };
 
 struct Elementwise {

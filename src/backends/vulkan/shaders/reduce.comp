@@ -21,9 +21,9 @@ Value neutral() {
 
 void main() {
   const int group_items = kThreads / p.lanes;
-  const int lane = kReducesRows ? THREAD % p.lanes : THREAD / group_items;
-  const int item = GROUP / p.parts * group_items + (kReducesRows ? THREAD / p.lanes : THREAD % group_items);
-  const int part = GROUP % p.parts;
+  const int lane = kReducesRows ? umod(THREAD, p.lanes) : udiv(THREAD, group_items);
+  const int item = udiv(GROUP, p.parts) * group_items + (kReducesRows ? udiv(THREAD, p.lanes) : umod(THREAD, group_items));
+  const int part = umod(GROUP, p.parts);
   Position kept = position_of(min(item, p.items - 1), p.kept);
   if (!kReducesRows) kept.at[0] *= 4;
   const int start = offset_of(kept, p.source_kept);

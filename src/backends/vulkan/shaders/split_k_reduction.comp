@@ -15,7 +15,7 @@ void main() {
       for (int split = 0; split < p.splits.value; split += 4) {
         [[unroll]] for (int i = 0; i < 4; ++i) sum += InFloat4(element(parts, split + i, kM * kN * 4)).v;
       }
-      tile[item / (kN / 4) * kResultPitch + item % (kN / 4)] = floatBitsToUint(sum);
+      tile[udiv(item, kN / 4) * kResultPitch + umod(item, kN / 4)] = floatBitsToUint(sum);
     }
     barrier();
     finish_band(first);
