@@ -13,10 +13,16 @@ shader::Factors factors_in(const Dispatch& dispatch, const std::optional<View>& 
               : shader::Factors{};
 }
 
-/// A colour matrix on pixels in 0..255 needs more than fp16, and has too little arithmetic to gain from it.
-bool is_colour_matrix(const Convolution& conv) {
-  constexpr int kMaxInputs = 8;
-  return conv.filter.extents().per_output() <= kMaxInputs && conv.sources[0].view.type != DataType::Float16;
+Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
+  constexpr int kMaxColourInputs = 8;
+  const ConvWeights::Extents& extents = conv.filter.extents();
+  // A colour matrix on pixels in 0..255 needs more than fp16, and has too little arithmetic to gain from it.
+  const bool is_colour_matrix =
+      extents.per_output() <= kMaxColourInputs && conv.sources[0].view.type != DataType::Float16;
+  // A picture's channels fill one vector in either type, and its large mean would swamp sums in fp16.
+  const bool reads_picture =
+      fastest == Arithmetic::PackedFp16 && extents.inputs <= vector_elements(Arithmetic::Fp32);
+  return is_colour_matrix || reads_picture ? Arithmetic::Fp32 : fastest;
 }
 
 /// Adds the passes of one convolution: those that prepare its weights and its layer norm, its own, and those
@@ -27,8 +33,8 @@ class ConvolutionPasses {
       : kernel_(kernel),
         conv_(conv),
         is_depthwise_(fits_depthwise(conv)),
-        arithmetic_(is_depthwise_ || is_colour_matrix(conv) ? Arithmetic::Fp32
-                                                            : kernel.arithmetic(context.precision)),
+        arithmetic_(is_depthwise_ ? Arithmetic::Fp32
+                                  : choose_arithmetic(conv, kernel.arithmetic(context.precision))),
         layout_(conv, is_depthwise_),
         tiling_(is_depthwise_ ? choose_depthwise_tiling(conv, layout_)
                               : choose_gemm_tiling(conv, layout_, arithmetic_, kernel.gpu())),
