@@ -34,7 +34,7 @@ Tensor borrowed(const ImpastoTensor& tensor) {
 }
 
 AnyTensor borrowed(const ImpastoTensor& tensor, const Device& device) {
-  const Tensor elements = borrowed(tensor);
+  Tensor elements = borrowed(tensor);
   if (checked_enum(tensor.memory, Memory::Device, "kind of memory") == Memory::Host) return elements;
   return DeviceTensor(device, elements.type(), elements.shape(), unowned(tensor.data));
 }

@@ -75,7 +75,7 @@ GraphValue GraphBuilder::input(const TensorInfo& info) {
 
 GraphValue GraphBuilder::placeholder(const std::string& name, DataType type) { return define(name, type); }
 
-void GraphBuilder::output(const GraphValue& value, std::optional<Shape> shape) {
+void GraphBuilder::output(const GraphValue& value, const std::optional<Shape>& shape) {
   graph_.outputs.push_back({find(value.name).name, value.type, shape.value_or(Shape()), shape.has_value()});
 }
 

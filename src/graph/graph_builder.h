@@ -35,7 +35,7 @@ class GraphBuilder {
   /// Makes a placeholder the graph's next input.
   void promote_to_input(const TensorInfo& info) { graph_.inputs.push_back(info); }
   /// Makes the value the graph's next output, under the value's own name.
-  void output(const GraphValue& value, std::optional<Shape> shape = {});
+  void output(const GraphValue& value, const std::optional<Shape>& shape = {});
   /// Gives the value a second name.
   GraphValue alias(const GraphValue& value, const std::string& name);
 
