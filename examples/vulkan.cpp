@@ -283,12 +283,11 @@ int main(int argc, char** argv) try {
   }
   fence.wait();
 
-  Converter download(
-      queue,
-      {.channels_last = true, .channels = "rgb", .scale = {255, 255, 255, 255}, .type = DataType::UInt8});
-  const auto pixels = std::make_shared<Tensor>(queue.read(download.to_tensor({&result, 1})));
-  write_picture(argv[2], {Tensor(DataType::UInt8, {result.size.height, result.size.width, 3},
-                                 {pixels, pixels->bytes().data()})});
+  const Tensor pixels(DataType::UInt8, {result.size.height, result.size.width, 3});
+  const Texture on_host = Texture::of(pixels);
+  Converter converter(queue);
+  converter.to_textures(converter.to_tensor({&result, 1}), {&on_host, 1}).wait();
+  write_picture(argv[2], {pixels});
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
