@@ -7,7 +7,7 @@ import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -101,6 +101,13 @@ class ImpastoHostFrames(Impasto):
 
     def bench_options(self, folder: str) -> list[str]:
         return ["--host"]
+
+
+class ImpastoOnCuda(Impasto):
+    """Times Impasto's CUDA back end, as the peer of another one on the same GPU."""
+
+    def __init__(self, case: Case, setup: Setup) -> None:
+        super().__init__(case, replace(setup, device="cuda"))
 
 
 class OnnxRuntime(Engine):
@@ -267,6 +274,7 @@ OURS = "impasto"
 ENGINES: dict[str, type[Engine]] = {
     OURS: Impasto,
     "impasto-host": ImpastoHostFrames,
+    "impasto-cuda": ImpastoOnCuda,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
     "ncnn": Ncnn,

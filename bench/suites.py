@@ -91,6 +91,16 @@ SUITES = {
         tables=(speed_table, start_table),
     ),
     "gpu-exported": Suite("Exported from PyTorch, GPU, fp16", (), "cuda", "fp16", runs=60, models="exported"),
+    "vulkan": Suite("Vulkan, fp16", ("impasto-cuda",), "vulkan", "fp16", runs=60),
+    "vulkan-architectures": Suite(
+        "Architectures that people run, Vulkan, fp16",
+        ("impasto-cuda",),
+        "vulkan",
+        "fp16",
+        runs=20,
+        models="architectures",
+        sizes=ARCHITECTURE_SIZES,
+    ),
     # Each host-to-host run averages many frames, so few runs are enough.
     "gpu-host": Suite("GPU, fp16, with 8-bit frames from host to host", ("impasto-host",), "cuda", "fp16"),
 }

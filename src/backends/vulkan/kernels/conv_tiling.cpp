@@ -92,10 +92,10 @@ class TilingSearch {
     }
   }
 
-  const std::optional<ConvTiling>& best() const { return best_; }
+  std::vector<ConvTiling> found() && { return std::move(found_); }
 
  private:
-  /// Completes a tiling, and keeps it if it fits and is the fastest so far.
+  /// Completes a tiling, and keeps it with each useful number of splits if it fits.
   void consider(ConvTiling tiling) {
     const BlockShape& block = tiling.block;
     const StageShape& stage = tiling.stage;
@@ -145,11 +145,9 @@ class TilingSearch {
       const double latency = static_cast<double>(divide_up(turns, resident)) * (work + waiting);
       const double reduction =
           tiling.splits > 1 ? kPassLatency + tiling.splits * block.m * block.n * 0.25 : 0;
-      const double cycles = std::max(throughput, latency) + 0.25 * std::min(throughput, latency) + reduction;
-      if (best_ && cycles >= best_cycles_) continue;
-      best_ = tiling;
-      best_->prefetches = tiling.prefetches && own_stages > 1;
-      best_cycles_ = cycles;
+      ConvTiling& kept = found_.emplace_back(tiling);
+      kept.prefetches = tiling.prefetches && own_stages > 1;
+      kept.cycles = std::max(throughput, latency) + 0.25 * std::min(throughput, latency) + reduction;
     }
   }
 
@@ -159,20 +157,20 @@ class TilingSearch {
   PhaseGrid grid_;
   int input_vectors_;
   std::vector<StageShape> windows_;
-  std::optional<ConvTiling> best_;
-  double best_cycles_ = 0;
+  std::vector<ConvTiling> found_;
 };
 
 }  // namespace
 
-ConvTiling choose_gemm_tiling(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
-                              const Gpu& gpu) {
+std::vector<ConvTiling> gemm_tilings(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
+                                     const Gpu& gpu) {
   TilingSearch search(conv, layout, arithmetic, gpu);
   for (const BlockShape& block : block_shapes(gpu, arithmetic)) {
     if (block.n <= 2 * std::max(layout.section_columns, 8)) search.try_block(block);
   }
-  if (!search.best()) fail("the GPU has too little shared memory for a convolution");
-  return *search.best();
+  std::vector<ConvTiling> tilings = std::move(search).found();
+  if (tilings.empty()) fail("the GPU has too little shared memory for a convolution");
+  return tilings;
 }
 
 bool fits_depthwise(const Convolution& conv) {

@@ -21,10 +21,12 @@ struct ConvTiling {
   bool prefetches = false;
   int band_pixels = 0;   ///< The number of pixels whose results are in shared memory at once.
   int tile_vectors = 0;  ///< The size of shared memory.
+  double cycles = 0;     ///< The cost model's estimate.
 };
 
-ConvTiling choose_gemm_tiling(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
-                              const Gpu& gpu);
+/// Returns the tilings that fit the device. Throws if there are none.
+std::vector<ConvTiling> gemm_tilings(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
+                                     const Gpu& gpu);
 
 /// The number of pixels that an invocation of the depthwise shader computes.
 constexpr int kDepthwiseRun = 4;

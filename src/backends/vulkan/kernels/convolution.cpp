@@ -29,15 +29,15 @@ Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
 /// that finish split-K and an instance norm.
 class ConvolutionPasses {
  public:
-  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context)
+  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
+                    const ConvTiling* given)
       : kernel_(kernel),
         conv_(conv),
         is_depthwise_(fits_depthwise(conv)),
         arithmetic_(is_depthwise_ ? Arithmetic::Fp32
                                   : choose_arithmetic(conv, kernel.arithmetic(context.precision))),
         layout_(conv, is_depthwise_),
-        tiling_(is_depthwise_ ? choose_depthwise_tiling(conv, layout_)
-                              : choose_gemm_tiling(conv, layout_, arithmetic_, kernel.gpu())),
+        tiling_(given != nullptr ? *given : choose_tiling()),
         source_vectors_(ConvLayout::source_vectors(conv, arithmetic_)),
         tiles_(conv.output.shape[Batch] * tiling_.tiles_down * tiling_.tiles_across *
                tiling_.n_tiles(layout_)) {
@@ -64,6 +64,12 @@ class ConvolutionPasses {
   }
 
  private:
+  ConvTiling choose_tiling() const {
+    if (is_depthwise_) return choose_depthwise_tiling(conv_, layout_);
+    return std::ranges::min(gemm_tilings(conv_, layout_, arithmetic_, kernel_.gpu()), {},
+                            &ConvTiling::cycles);
+  }
+
   std::string name() const {
     if (is_depthwise_) return "depthwise";
     const StageShape& stage = tiling_.stage;
@@ -312,8 +318,9 @@ bool fits_shader(const Convolution& conv) {
          is_pixel_type(conv.output.type) && CompiledExpr::of(conv.epilogue, {0}).has_value();
 }
 
-void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context) {
-  const ConvolutionPasses passes(kernel, conv, context);
+void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
+                const ConvTiling* tiling) {
+  const ConvolutionPasses passes(kernel, conv, context, tiling);
 }
 
 }  // namespace impasto::vulkan

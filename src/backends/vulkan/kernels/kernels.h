@@ -5,6 +5,8 @@
 
 namespace impasto::vulkan {
 
+struct ConvTiling;
+
 void add_passes(ShaderKernel& kernel, const Elementwise& map);
 void add_passes(ShaderKernel& kernel, const Pad& pad);
 void add_passes(ShaderKernel& kernel, const Random& random);
@@ -26,7 +28,9 @@ void add_passes(ShaderKernel& kernel, const ConvBackwardWeights& wgrad);
 
 void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision);
 void add_passes(ShaderKernel& kernel, const Attention& attention, Precision precision);
-void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context);
+/// `tiling` overrides the cost model's choice, for a benchmark.
+void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
+                const ConvTiling* tiling = nullptr);
 
 // These say whether the shaders can run a fused primitive.
 bool fits_shader(const Elementwise& map);
