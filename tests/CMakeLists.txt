@@ -13,7 +13,7 @@ function(impasto_add_test name)
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE test_main fmt::fmt rapidcheck)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache/${name}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=2000;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
 endfunction()
 
 # Runs the tests of a program that match `filter` again, with Vulkan as the device "auto".
@@ -21,7 +21,7 @@ function(impasto_repeat_on_vulkan name filter)
   if(IMPASTO_HAS_VULKAN)
     add_test(NAME ${name}_on_vulkan COMMAND ${name} --gtest_brief=1 --gtest_filter=${filter})
     set_tests_properties(${name}_on_vulkan PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
-                         "IMPASTO_DEVICE=vulkan;RC_PARAMS=seed=1 max_success=200;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache/${name}")
+                         "IMPASTO_DEVICE=vulkan;RC_PARAMS=seed=1 max_success=200;XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache")
   endif()
 endfunction()
 

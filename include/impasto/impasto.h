@@ -168,7 +168,7 @@ typedef struct {
 ImpastoStatus impasto_device_open_vulkan(const ImpastoVulkanHost* host, int threads, ImpastoDevice** device);
 /// Makes later work on the queue wait for a `VkSemaphore`. A binary one ignores `value`.
 ImpastoStatus impasto_queue_wait_for_semaphore(ImpastoQueue* queue, uint64_t semaphore, uint64_t value);
-/// Signals a `VkSemaphore` once the work that is queued so far is done. It does not block the calling thread.
+/// Signals a `VkSemaphore` once the work that is queued so far is done.
 ImpastoStatus impasto_queue_signal_semaphore(ImpastoQueue* queue, uint64_t semaphore, uint64_t value);
 
 // Models.

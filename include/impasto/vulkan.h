@@ -29,9 +29,10 @@ struct VulkanHost {
   std::function<void()> unlock_queue;
 };
 
-/// A 2D or 2D array image with one sample for each texel, as a plane of a `Texture` in `Memory::VulkanImage`.
-/// Its texels must be stored as the texture's format says, and it needs the usage `TRANSFER_SRC` to be read
-/// and `TRANSFER_DST` to be written. Impasto's queue family must own it, unless it is shared.
+/// A 2D or 2D array colour image of one plane, with one sample for each texel, as a plane of a `Texture` in
+/// `Memory::VulkanImage`. Its texels must be stored as the texture's format says, and it needs the usage
+/// `TRANSFER_SRC` to be read and `TRANSFER_DST` to be written. Impasto's queue family must own it, unless it
+/// is shared.
 struct VulkanImage {
   std::uint64_t image = 0;
   /// Its `VkImageLayout`, which is neither undefined nor preinitialised. It has that layout again afterwards.
@@ -40,11 +41,13 @@ struct VulkanImage {
   std::uint32_t height = 0;
 };
 
-/// Makes later work on the queue wait for a `VkSemaphore`. `value` is that of a timeline semaphore, and a
-/// binary one ignores it.
+/// Makes the GPU's later work on the queue wait for a `VkSemaphore`, whose signal must have been submitted
+/// already. It does not hold back the reading of inputs in host memory. `value` is that of a timeline
+/// semaphore, and a binary one ignores it.
 void wait_for_semaphore(const Queue& queue, std::uint64_t semaphore, std::uint64_t value = 0);
 /// Signals a `VkSemaphore` once the work that is queued so far is done. The signal has been submitted on
-/// return, unless that work waits for the host or for another device.
+/// return, so the call blocks while that work waits for the host or another device, or has results to copy to
+/// ordinary host memory.
 Fence signal_semaphore(const Queue& queue, std::uint64_t semaphore, std::uint64_t value = 0);
 
 }  // namespace impasto

@@ -37,6 +37,8 @@ struct Capabilities {
   bool has_float64 = true;
   /// Whether it runs a `ParallelFor`, which training and scenes need.
   bool has_parallel_for = true;
+  /// Whether the caller can capture a queue's commands into a graph of its own.
+  bool has_graph_capture = false;
   /// The number of GPU threads that run in lockstep: a warp, or a Vulkan subgroup. It is 0 on the host.
   int subgroup_size = 0;
   /// The shapes of its fp16 MMA instructions.

@@ -241,7 +241,7 @@ Fence Executor::start(const Arguments& inputs, const Arguments& outputs) {
 }
 
 void Executor::launch(const Arguments& inputs, const Arguments& outputs) {
-  if (backend().capabilities().runs_on_host()) return void(start(inputs, outputs));
+  if (!backend().capabilities().has_graph_capture) return void(start(inputs, outputs));
   check_outputs(prepare(inputs).outputs, outputs);
   if (active_->info.tiles > 0) fail("a frame that runs in tiles cannot be launched; enqueue it");
   // Tensors are passed as surfaces, which have no fences, since a stream under graph capture cannot wait for

@@ -176,8 +176,9 @@ std::size_t RunnerContext::free_device_memory() const {
 }
 
 std::size_t RunnerContext::free_host_memory() const {
-  return backend.capabilities().runs_on_host() ? free_device_memory()
-                                               : with_credit(available_memory(), host_credit);
+  if (backend.capabilities().runs_on_host()) return free_device_memory();
+  // The maps that spill to the host lie in one of the device's buffers too.
+  return std::min(with_credit(available_memory(), host_credit), backend.capabilities().max_buffer_bytes);
 }
 
 std::size_t RunnerContext::arena_limit() const {

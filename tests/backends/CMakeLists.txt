@@ -10,4 +10,6 @@ if(IMPASTO_HAS_VULKAN)
   target_sources(backends_test PRIVATE vulkan_device_test.cpp)
   target_include_directories(backends_test SYSTEM PRIVATE ${IMPASTO_VULKAN_HEADERS})
   target_link_libraries(backends_test PRIVATE impasto_c)
+  # These tests damage their cache of pipelines, so no other program shares it.
+  set_tests_properties(backends_test PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 endif()

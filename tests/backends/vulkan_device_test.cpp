@@ -277,6 +277,20 @@ TEST_F(VulkanDevice, ALackOfMemoryIsAnErrorThatTheDeviceSurvives) {
   EXPECT_TRUE(is_filled(Session(multiplier({3}), device).run(square(20, 2))[0], {1, 4, 20, 20}, 6));
 }
 
+TEST_F(VulkanDevice, ASignalFollowsTheCopyToOrdinaryHostMemory) {
+  const auto semaphore =
+      vk_->create(IMPASTO_DEVICE_FUNCTION(vkCreateSemaphore), IMPASTO_DEVICE_FUNCTION(vkDestroySemaphore),
+                  {VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO});
+  const auto handle = reinterpret_cast<std::uint64_t>(semaphore.get());
+  const Queue queue{Device(host())};
+  Session session(multiplier({3}), queue);
+  Tensor result = filled({1, 4, 100, 100}, 0);
+  const Fence fence = session.enqueue(square(100, 2), {&result, 1});
+  signal_semaphore(queue, handle);
+  EXPECT_TRUE(fence.done() && is_filled(result, result.shape(), 6));
+  run_commands([](VkCommandBuffer /*commands*/) {}, {{{handle}}});
+}
+
 TEST_F(VulkanDevice, AMissingFeatureIsNamed) {
   features_.v12.bufferDeviceAddress = VK_FALSE;
   EXPECT_THAT(refusal_of([&] { Device{host()}; }), HasSubstr("lacks the feature bufferDeviceAddress"));

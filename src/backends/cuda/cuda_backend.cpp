@@ -21,7 +21,10 @@ class CudaBackend final : public Backend {
   std::string description() const override { return gpu_.name; }
 
   Capabilities capabilities() const override {
-    Capabilities own{.kind = DeviceKind::Gpu, .subgroup_size = 32, .matrix_shapes = {{16, 8, 16}}};
+    Capabilities own{.kind = DeviceKind::Gpu,
+                     .has_graph_capture = true,
+                     .subgroup_size = 32,
+                     .matrix_shapes = {{16, 8, 16}}};
     if (gpu_.has_wgmma) own.matrix_shapes.push_back({64, 256, 16});
     return own;
   }

@@ -9,6 +9,7 @@ target_sources(impasto PRIVATE
   device/pipelines.cpp
   device/queue.cpp
   device/recorder.cpp
+  device/spirv.cpp
   device/uploader.cpp
   kernels/attention.cpp
   kernels/block_shape.cpp

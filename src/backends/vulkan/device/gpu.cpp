@@ -129,17 +129,17 @@ Features Features::used(std::string_view owner) const {
   IMPASTO_REQUIRE(v12, scalarBlockLayout);
   IMPASTO_REQUIRE(v12, bufferDeviceAddress);
   IMPASTO_REQUIRE(v13, maintenance4);
+  if (IMPASTO_TAKE(v12, vulkanMemoryModel) != 0) {
+    IMPASTO_REQUIRE(v12, vulkanMemoryModelDeviceScope);
+  }
   IMPASTO_TAKE(core.features, shaderFloat64);
   IMPASTO_TAKE(v12, timelineSemaphore);
   const bool has_float16 = IMPASTO_TAKE(v12, shaderFloat16) != 0;
-  if (has_float16 && has_matrix_extension && v12.vulkanMemoryModel != 0 &&
-      v12.vulkanMemoryModelDeviceScope != 0 && v13.subgroupSizeControl != 0 &&
+  if (has_float16 && has_matrix_extension && v12.vulkanMemoryModel != 0 && v13.subgroupSizeControl != 0 &&
       v13.computeFullSubgroups != 0) {
 #ifdef VK_KHR_cooperative_matrix
     result.has_matrix_extension = IMPASTO_TAKE(matrices, cooperativeMatrix) != 0;
 #endif
-    IMPASTO_TAKE(v12, vulkanMemoryModel);
-    IMPASTO_TAKE(v12, vulkanMemoryModelDeviceScope);
     IMPASTO_TAKE(v13, subgroupSizeControl);
     IMPASTO_TAKE(v13, computeFullSubgroups);
   }
@@ -166,6 +166,11 @@ Gpu::Gpu(const Instance& instance, VkPhysicalDevice device, const std::optional<
   }
   driver = fmt::format("{} {}", more.v12.driverName, more.v12.driverInfo);
   has_memory_budget = more.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+  can_round_fp16_to_nearest = more.v12.shaderRoundingModeRTEFloat16 != 0 &&
+                              more.v12.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  can_preserve_fp16_denormals =
+      more.v12.shaderDenormPreserveFloat16 != 0 &&
+      more.v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
   max_buffer_bytes = std::min(more.v11.maxMemoryAllocationSize, more.v13.maxBufferSize);
 
   subgroup_size =

@@ -52,6 +52,9 @@ struct Gpu {
   Features features;
   bool has_memory_budget = false;
   std::size_t max_buffer_bytes = 0;
+  // These say which execution modes a shader may set for fp16 alone.
+  bool can_round_fp16_to_nearest = false;
+  bool can_preserve_fp16_denormals = false;
 
   Arithmetic best_arithmetic = Arithmetic::Fp32;
   MatrixShape matrix;     ///< The shape of its cooperative matrices, if it has any.

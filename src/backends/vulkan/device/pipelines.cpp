@@ -3,28 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "backends/vulkan/device/spirv.h"
 #include "backends/vulkan/shaders/embedded.h"
 
 namespace impasto::vulkan {
-namespace {
-
-/// Reads the names and the IDs of the specialisation constants from SPIR-V's debug names and decorations.
-std::map<std::string_view, std::uint32_t> constant_ids_of(std::span<const std::uint32_t> words) {
-  constexpr std::size_t kHeaderWords = 5;
-  constexpr std::uint32_t kOpName = 5;
-  constexpr std::uint32_t kOpDecorate = 71;
-  constexpr std::uint32_t kSpecId = 1;
-  std::map<std::uint32_t, std::string_view> names;
-  std::map<std::string_view, std::uint32_t> ids;
-  for (std::size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
-    const std::uint32_t opcode = words[at] & 0xFFFF;
-    if (opcode == kOpName) names[words[at + 1]] = reinterpret_cast<const char*>(&words[at + 2]);
-    if (opcode == kOpDecorate && words[at + 2] == kSpecId) ids[names[words[at + 1]]] = words[at + 3];
-  }
-  return ids;
-}
-
-}  // namespace
 
 Pipelines::Pipelines(const LogicalDevice& device) : device_(device), disk_(device.gpu()) {
   const VkDescriptorSetLayoutBinding binding{0, VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, 1,
@@ -57,10 +39,15 @@ const Pipelines::Module& Pipelines::module_named(const std::string& name) {
   if (shader == embedded_shaders().end()) throw std::logic_error("there is no shader " + name);
   const std::span words(reinterpret_cast<const std::uint32_t*>(shader->spirv.data()),
                         shader->spirv.size() / 4);
-  return modules_[name] = {device_.create(device_.vkCreateShaderModule, device_.vkDestroyShaderModule,
-                                          {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                           .codeSize = words.size_bytes(),
-                                           .pCode = words.data()}),
+  std::vector code(words.begin(), words.end());
+  if (name.find("_float16") != std::string::npos) {
+    if (device_.gpu().can_round_fp16_to_nearest) add_fp16_control(code, kRoundingModeRte);
+    if (device_.gpu().can_preserve_fp16_denormals) add_fp16_control(code, kDenormPreserve);
+  }
+  const VkShaderModuleCreateInfo info{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = std::span(code).size_bytes(),
+                                      .pCode = code.data()};
+  return modules_[name] = {device_.create(device_.vkCreateShaderModule, device_.vkDestroyShaderModule, info),
                            constant_ids_of(words)};
 }
 
@@ -74,6 +61,8 @@ Owned<VkPipeline> Pipelines::compile(const Specialization& specialization) {
   };
   set(0, specialization.threads);  // The workgroup's size has no name.
   set(module.constant_ids.at("kThreads"), specialization.threads);
+  if (const auto rounds = module.constant_ids.find("kRoundsToNearest"); rounds != module.constant_ids.end())
+    set(rounds->second, device_.gpu().can_round_fp16_to_nearest);
   for (const auto& [name, given] : specialization.constants) {
     const auto id = module.constant_ids.find(name);
     if (id == module.constant_ids.end())

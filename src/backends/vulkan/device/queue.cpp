@@ -124,6 +124,7 @@ class VulkanQueue final : public CommandQueue {
   }
   void await_semaphore(ExternalSemaphore semaphore) override { batch().waits.push_back(checked(semaphore)); }
   void signal_semaphore(ExternalSemaphore semaphore) override {
+    if (!batch().downloads.empty()) flush(nullptr);  // The signal must follow the copies on the host too.
     batch().signals.push_back(checked(semaphore));
   }
 
@@ -148,8 +149,13 @@ class VulkanQueue final : public CommandQueue {
     const std::shared_ptr<Batch> closed = std::move(open_);
     const bool writes_host =
         !closed->downloads.empty() || std::ranges::any_of(closed->awaited, may_write_host);
-    if (std::ranges::all_of(closed->awaited, [&](const auto& event) { return can_follow(*closed, *event); }))
-      submit(*closed);
+    const auto is_no_obstacle = [&](const auto& event) { return can_follow(*closed, *event); };
+    // An application may wait for a semaphore only once its signal is submitted, so that cannot be left to
+    // the worker.
+    for (const std::shared_ptr<const Event>& event : closed->awaited) {
+      if (!closed->signals.empty() && !is_no_obstacle(event)) event->wait_quietly();
+    }
+    if (std::ranges::all_of(closed->awaited, is_no_obstacle)) submit(*closed);
     const std::shared_future<void> end =
         worker_.get().start({[this, closed] { complete(*closed); }}, std::move(in_use));
     return last_ = std::make_shared<BatchEvent>(end, closed, *context_, writes_host);
@@ -157,7 +163,6 @@ class VulkanQueue final : public CommandQueue {
 
   void finish() override {
     const std::shared_ptr<Batch> closed = std::move(open_);
-    if (closed && last_ && can_follow(*closed, *last_) && closed->awaited.empty()) submit(*closed);
     worker_.get().drain();
     if (closed) complete(*closed);
     context_->device->require_usable();
@@ -218,6 +223,12 @@ class VulkanQueue final : public CommandQueue {
       return {mapped->address, rows.pitch};
     auto* host = static_cast<std::byte*>(rows.handle);
     const std::size_t pitch = std::max(rows.pitch, bytes);
+    // A frame in tiles would otherwise stage all of its pixels at once. At most two such batches are under
+    // way.
+    if (recorder().staged_bytes() > Recorder::kAmpleStagingBytes) {
+      if (last_) last_->wait_quietly();
+      flush(nullptr);
+    }
     if (is_written) {
       const BufferSlice staging = recorder().staging(bytes * count);
       batch().downloads.push_back({host, pitch, staging.mapped, bytes, bytes, count});
@@ -287,8 +298,9 @@ class VulkanQueue final : public CommandQueue {
   /// Returns whether a batch can be submitted now, although it must run after the event.
   bool can_follow(const Batch& batch, const Event& event) const {
     const auto* own = dynamic_cast<const BatchEvent*>(&event);
-    return event.done() || (own != nullptr && own->is_in_queue_of(*context_) &&
-                            (batch.uploads.empty() || !own->writes_host()));
+    const bool needs_host_writes = !batch.uploads.empty() || !batch.signals.empty();
+    return event.done() ||
+           (own != nullptr && own->is_in_queue_of(*context_) && !(needs_host_writes && own->writes_host()));
   }
 
   void submit(Batch& batch) {

@@ -176,6 +176,7 @@ void Recorder::append(const Recorder& other) {
 BufferSlice Recorder::staging(std::size_t bytes) {
   constexpr std::size_t kMinPageBytes = std::size_t{256} << 10;
   bytes = round_up(bytes, kStorageAlignment);
+  staged_bytes_ += bytes;
   auto page =
       std::ranges::find_if(staging_pages_, [&](const Page& each) { return each.used + bytes <= each.bytes; });
   if (page == staging_pages_.end()) {
@@ -217,6 +218,7 @@ void Recorder::reset() {
   // Staging memory goes once other memory is used in its place, as after a change of size.
   const auto is_unused = [](const Page& page) { return page.used == 0; };
   if (!std::ranges::all_of(staging_pages_, is_unused)) std::erase_if(staging_pages_, is_unused);
+  if (std::exchange(staged_bytes_, 0) > kAmpleStagingBytes) staging_pages_.clear();
   for (Page& page : staging_pages_) page.used = 0;
   for (Page& page : parameter_pages_) page.used = 0;
 }

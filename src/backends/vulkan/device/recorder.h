@@ -27,6 +27,9 @@ class Recorder final : public CommandBuffer {
  public:
   enum class Use : std::uint8_t { Once, Repeatedly };
 
+  /// A recorder that has staged more than this frees that memory when it is reset.
+  static constexpr std::size_t kAmpleStagingBytes = std::size_t{256} << 20;
+
   Recorder(std::shared_ptr<Context> context, Use use);
 
   Pipelines& pipelines() const { return context_->pipelines; }
@@ -47,6 +50,7 @@ class Recorder final : public CommandBuffer {
 
   /// Returns host memory that shaders can reach, which lives until `reset`.
   BufferSlice staging(std::size_t bytes);
+  std::size_t staged_bytes() const { return staged_bytes_; }
 
   void close();
   /// Closes the recorder and submits it. Its writes become visible to the host and to all later commands.
@@ -87,6 +91,7 @@ class Recorder final : public CommandBuffer {
   VkCommandBuffer open_ = nullptr;
   std::vector<Page> parameter_pages_;
   std::vector<Page> staging_pages_;
+  std::size_t staged_bytes_ = 0;
 
   bool needs_barrier_ = false;
   std::vector<AddressRange> reads_;  ///< The reads since the last barrier.

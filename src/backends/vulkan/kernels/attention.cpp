@@ -37,7 +37,9 @@ AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic,
     const bool is_wasteful =
         keys > kMinKeys && (attention.keys.token_count() <= keys / 2 ||
                             (queries > 16 && attention.queries.token_count() <= queries / 2));
-    if (!is_wasteful && blocks.tile_vectors(arithmetic) <= gpu.shared_vectors()) return blocks;
+    const bool fills_subgroups = arithmetic != Arithmetic::Matrices || threads % gpu.subgroup_size == 0;
+    if (!is_wasteful && fills_subgroups && blocks.tile_vectors(arithmetic) <= gpu.shared_vectors())
+      return blocks;
   }
   fail("the GPU has too little shared memory for attention");
 }

@@ -51,21 +51,29 @@ void add_passes(ShaderKernel& kernel, const Scatter& scatter) {
   if (scatter.updates.count() == 0) return;
   const int axis = scatter.axis;
   const DataType type = scatter.output.type;
-  const std::int64_t updates = scatter.combine && size_of(type) == 8 ? scatter.updates.shape[axis] : 1;
-  std::vector views{scatter.output, scatter.updates, scatter.indices};
-  views[0].shape = scatter.updates.shape;
-  views[0].strides[axis] = 0;
-  for (View& view : views) view.shape[axis] /= updates;
-  add_indexing(
-      kernel,
-      {shader_for("scatter", scatter.combine ? compute_type_for(type) : DataType::Float32, kernel.gpu()),
-       {{"kType", code_of(type)}, {"kCombine", code_of(scatter.combine.value_or(Op::Identity))}}},
-      views,
-      {.axis_extent = narrow(scatter.output.shape[axis]),
-       .axis_stride = narrow(scatter.output.strides[axis]),
-       .updates = narrow(updates),
-       .update_stride = narrow(scatter.updates.strides[axis]),
-       .index_stride = narrow(scatter.indices.strides[axis])});
+  const Specialization specialization{
+      shader_for("scatter", scatter.combine ? compute_type_for(type) : DataType::Float32, kernel.gpu()),
+      {{"kType", code_of(type)}, {"kCombine", code_of(scatter.combine.value_or(Op::Identity))}}};
+  const auto add_updates = [&](std::int64_t first, std::int64_t lines, std::int64_t serial_updates) {
+    std::vector views{scatter.output, sliced(scatter.updates, axis, first, lines),
+                      sliced(scatter.indices, axis, first, lines)};
+    views[0].shape = views[1].shape;
+    views[0].strides[axis] = 0;
+    add_indexing(kernel, specialization, views,
+                 {.axis_extent = narrow(scatter.output.shape[axis]),
+                  .axis_stride = narrow(scatter.output.strides[axis]),
+                  .updates = narrow(serial_updates),
+                  .update_stride = narrow(scatter.updates.strides[axis]),
+                  .index_stride = narrow(scatter.indices.strides[axis])});
+  };
+  const std::int64_t extent = scatter.updates.shape[axis];
+  if (!scatter.combine || size_of(type) < 8) return add_updates(0, extent, 1);
+  // Updates of 8 bytes apply one after another, in passes that stay far from a driver's timeout.
+  constexpr std::int64_t kPassUpdates = 8192;
+  constexpr double kSerialUpdateFlops = 1e6;
+  for (std::int64_t first = 0; first < extent; first += kPassUpdates)
+    add_updates(first, 1, std::min(kPassUpdates, extent - first));
+  kernel.add_work(kSerialUpdateFlops * static_cast<double>(extent));
 }
 
 void add_passes(ShaderKernel& kernel, const TopK& top) {

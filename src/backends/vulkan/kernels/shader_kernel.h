@@ -43,6 +43,8 @@ class ShaderKernel final : public Kernel {
          }});
   }
 
+  /// Raises the estimate by which submissions are cut, for work that is bound by latency.
+  void add_work(double flops) { flops_ += flops; }
   void set_name(std::string name) { name_ = std::move(name); }
   /// Returns a dense view of new scratch memory.
   View add_scratch(DataType type, const Shape& shape);

@@ -77,17 +77,21 @@ uint half_bits(float value) {
   return sign_bit | (magnitude - 0x38000000u + 0xFFFu + ((magnitude >> 13) & 1u)) >> 13;
 }
 
+#ifdef FLOAT16
+/// Whether the host has given this shader the execution mode RoundingModeRTE for fp16.
+FLAG(3, kRoundsToNearest);
+#endif
+
 uvec2 pack_halves(vec4 values) {
 #ifdef FLOAT16
-  const f16vec4 halves = f16vec4(values);
-  return uvec2(packFloat2x16(halves.xy), packFloat2x16(halves.zw));
-#else
-  // AMD's packing instruction rounds towards zero, which would darken a deep network's result. Rounding first
-  // leaves it nothing to do. NaN is kept apart, since its bits would carry into the sign.
-  const uvec4 bits = floatBitsToUint(values);
-  values = mix(uintBitsToFloat((bits + 0xFFFu + ((bits >> 13) & 1u)) & ~0x1FFFu), values, isnan(values));
-  return uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
+  if (kRoundsToNearest) return uvec2(packFloat2x16(f16vec2(values.xy)), packFloat2x16(f16vec2(values.zw)));
 #endif
+  // Some GPUs round towards zero by default, which would darken a deep network's result. Rounding first leaves them
+  // nothing to do. NaN is kept apart, since its bits would carry into the sign.
+  const uvec4 bits = floatBitsToUint(values);
+  const vec4 rounded = uintBitsToFloat((bits + 0xFFFu + ((bits >> 13) & 1u)) & ~0x1FFFu);
+  values = mix(values * INFINITY, rounded, lessThan(abs(values), vec4(65520)));
+  return uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
 }
 
 vec4 unpack_halves(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }

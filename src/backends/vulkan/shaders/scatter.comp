@@ -22,10 +22,19 @@ void combine_in_word(Address address, Number update) {
   const int bits = 8 * size_of(kType);
   for (uint expected = atomicAdd(word.v, 0);;) {
     const uint next = uint(combined(Bits(bitfieldExtract(expected, first_bit, bits)), update));
+    if (bitfieldInsert(expected, next, first_bit, bits) == expected) return;
     const uint found = atomicCompSwap(word.v, expected, bitfieldInsert(expected, next, first_bit, bits));
     if (found == expected) return;
     expected = found;
   }
+}
+
+/// Adds to a float32 with exchanges. An invocation that displaces another's sum takes it along, so updates of one
+/// element merge, where with compare-and-swap all but one would start again.
+void add_float(Address address, float update) {
+  AtomicWord word = AtomicWord(address);
+  for (uint carried = floatBitsToUint(update); carried != 0;)
+    carried = atomicExchange(word.v, floatBitsToUint(uintBitsToFloat(atomicExchange(word.v, 0)) + uintBitsToFloat(carried)));
 }
 
 void main() {
@@ -38,6 +47,10 @@ void main() {
     const int from = offset_of(position, p.source) + update * p.update_stride;
     if (kCombine == kIdentity) {
       move_element(p.result.data, to, kType, p.source.data, from, kType);
+    } else if (kCombine == kAdd && kType == kFloat32) {
+      add_float(element(p.result.data, to, 4), load_float(p.source.data, from, kFloat32));
+    } else if (kCombine == kAdd && size_of(kType) == 4) {
+      atomicAdd(AtomicWord(element(p.result.data, to, 4)).v, InWord(element(p.source.data, from, 4)).v);
     } else if (size_of(kType) == 8) {
       // 64-bit atomics are optional, so one invocation applies all updates that can reach an element.
       Long target = Long(element(p.result.data, to, 8));
