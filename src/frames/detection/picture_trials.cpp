@@ -13,6 +13,8 @@ namespace {
 constexpr double kMaxRestorationError = 0.1;
 /// A model that only passes its input through stays within this RMS error.
 constexpr double kMaxRoundingError = 1e-4;
+/// No model brightens the test image beyond this mean.
+constexpr double kMaxMean = 4;
 /// The result of style transfer or a filter still has this correlation with its input.
 constexpr double kMinSimilarity = 0.5;
 
@@ -42,7 +44,7 @@ struct DecodedOutput {
 
   /// Returns whether the output is a plausible image. Low-light models overshoot white on a bright input, so
   /// the test relies on the contrast that remains after clamping.
-  bool is_picture() const { return undershoot < 0.1 && contrast > 0.03 && mean > 0.02 && mean < 4; }
+  bool is_picture() const { return undershoot < 0.1 && contrast > 0.03 && mean > 0.02 && mean < kMaxMean; }
   bool is_well_exposed() const { return is_picture() && contrast > 0.08 && mean < 1; }
   bool shows_picture() const { return is_picture() && similarity > kMinSimilarity; }
   /// Returns how far the statistics are from those of a photo. Style transfer changes brightness and
@@ -86,16 +88,19 @@ class RangeSearch {
         known_(known),
         is_signed_(spans(known.bounds, Normalization::symmetric().range)),
         is_untrained_(looks_untrained(context.index)),
-        has_hole_(controls == Controls::Engaged && context.has_mask()),
         trial_(context, controls),
         picture_(trial_.crop_margin(trial_.picture()).interior()) {}
+
+  /// Returns whether the result for 0..1 is far brighter than white.
+  bool overshoots() {
+    const HostImage result = trial_.run(trial_.picture(), Normalization::unit())[0].interior();
+    return DecodedOutput(result, picture_, Normalization::unit()).mean >= kMaxMean;
+  }
 
   TrialOutcome best() {
     TrialOutcome baseline = run_with(known_.input.value_or(Normalization::unit()));
     if (known_.input) return baseline;
     if (is_signed_) return best_for_tanh(baseline);
-    // What fills a hole cannot resemble the test image, so only an implausible result counts against 0..1.
-    if (has_hole_ && baseline.output_matches_input() && baseline.decoded.is_picture()) return baseline;
     if (!baseline.output_matches_input())
       return baseline.decoded.error < kMaxRestorationError ? baseline : best_alternative(baseline);
     if (is_untrained_) return baseline;
@@ -135,7 +140,8 @@ class RangeSearch {
       // image.
       const double ratio = width_of(normalization) / width_of(input);
       const bool fixes_scale = other.undershoot < 0.1 && other.mean > 0.08 && other.mean < 1.1 &&
-                               normalization.mean.empty() && (ratio > 50 ? as_input.mean > 4 : ratio < 0.02);
+                               normalization.mean.empty() &&
+                               (ratio > 50 ? as_input.mean > kMaxMean : ratio < 0.02);
       const bool is_better =
           as_input.is_picture()
               ? !known_.is_explicit && other.error < std::min(kMaxRestorationError, 0.4 * as_input.error)
@@ -197,7 +203,6 @@ class RangeSearch {
   const KnownRanges& known_;
   bool is_signed_;  ///< Whether the output is bounded by -1..1, as after a tanh.
   bool is_untrained_;
-  bool has_hole_;  ///< Whether the model invents half of the test image.
   TrialRunner trial_;
   HostImage picture_;  ///< The part of the test image that results are compared with.
 };
@@ -208,8 +213,11 @@ DetectedRanges ranges_from_trials(const TrialContext& context, const KnownRanges
   const TrialOutcome outcome = RangeSearch(context, known, Controls::AsGiven).best();
   // With an empty mask or a strength of 0, a model may return its input in any range. Both can change later.
   const bool is_bypassed = outcome.output_matches_input() && outcome.decoded.error < kMaxRoundingError;
-  if (!is_bypassed || !context.has_idle_controls()) return outcome.ranges();
-  return RangeSearch(context, known, Controls::Engaged).best().ranges();
+  if (known.input || !is_bypassed || !context.has_idle_controls()) return outcome.ranges();
+  RangeSearch engaged(context, known, Controls::Engaged);
+  // What fills a hole need not resemble the test image, so only a wrong scale counts against the first
+  // outcome.
+  return context.has_mask() && !engaged.overshoots() ? outcome.ranges() : engaged.best().ranges();
 }
 
 }  // namespace impasto::detection
