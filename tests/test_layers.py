@@ -84,7 +84,7 @@ def test_only_the_folder_of_a_system_calls_that_system():
 
 
 def test_only_a_back_ends_folder_and_the_registry_name_its_vendor():
-    exempt = ["src/backends/cuda", "src/backends/registry.cpp", "src/platform"]
+    exempt = ["src/backends/cuda", "src/backends/vulkan", "src/backends/registry.cpp", "src/platform"]
     # A .cu file elsewhere only instantiates loops, whose bodies test the compiler's own macros.
     files = [file for file in sources("src", without=exempt) if file.suffix != ".cu"]
     assert not matches(r"(?i)(?<!__)(cuda|nvidia)", files)
