@@ -1,7 +1,7 @@
 #version 460
-// Fused attention with an online softmax (FlashAttention). A workgroup takes a block of queries through all blocks of
-// keys. Both GEMMs go from shared memory to shared memory, since a cooperative matrix does not say which invocation
-// holds which row.
+// Fused attention with an online softmax (FlashAttention). A workgroup takes a block of queries through all
+// blocks of keys. Both GEMMs go from shared memory to shared memory, since a cooperative matrix does not say
+// which invocation holds which row.
 #include "common.glsl"
 #include "tile.glsl"
 
@@ -21,8 +21,8 @@ CONSTANT(40, kBiasAccess1);
 CONSTANT(41, kBiasAccess2);
 int bias_access[kMaxBiases] = int[](kBiasAccess0, kBiasAccess1, kBiasAccess2);
 
-// Shared memory holds the queries, then the keys or the values, the probabilities, a GEMM's results, and a vector for
-// each invocation.
+// Shared memory holds the queries, then the keys or the values, the probabilities, a GEMM's results, and a
+// vector for each invocation.
 const int kKeyPitch = kKeyChannels / kVectorElements | 1;
 const int kValuePitch = kValueChannels / kVectorElements | 1;
 const int kWeightPitch = kKeys / kVectorElements | 1;
@@ -44,26 +44,31 @@ Position batch;
 /// Returns the row of the view that holds a token. It is negative for a token of zeros.
 int row_of(Tokens tokens, int token) {
   if (tokens.indices.batch.data == 0) return token;
-  return int(InWord(element(tokens.indices.batch.data, offset_of(batch, tokens.indices.batch) + token * tokens.indices.row_stride, 4)).v);
+  return int(InWord(element(tokens.indices.batch.data,
+                            offset_of(batch, tokens.indices.batch) + token * tokens.indices.row_stride, 4))
+                 .v);
 }
 
-void load_tokens(Tokens tokens, int first, int rows, int token_count, int vectors, int channels, int access, int start) {
+void load_tokens(Tokens tokens, int first, int rows, int token_count, int vectors, int channels, int access,
+                 int start) {
   const Matrices view = tokens.values;
   for (int item = THREAD; item < rows * vectors; item += kThreads) {
     const int token = first + udiv(item, vectors);
     const int row = token < token_count ? row_of(tokens, token) : -1;
     const int channel = umod(item, vectors) * kVectorElements;
     const int offset = offset_of(batch, view.batch) + row * view.row_stride + channel * view.column_stride;
-    tile[start + udiv(item, vectors) * (vectors | 1) + umod(item, vectors)] =
-        pack_operands(load_operands(view.batch.data, offset, view.column_stride, row < 0 ? 0 : channels - channel, access));
+    tile[start + udiv(item, vectors) * (vectors | 1) + umod(item, vectors)] = pack_operands(
+        load_operands(view.batch.data, offset, view.column_stride, row < 0 ? 0 : channels - channel, access));
   }
 }
 
-/// Multiplies the kQueries x k matrix at `a` by the k x n matrix at `kKeyStart`, or by the transpose of an n x k one.
+/// Multiplies the kQueries x k matrix at `a` by the k x n matrix at `kKeyStart`, or by the transpose of an n
+/// x k one.
 void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed) {
 #ifdef MATRICES
   const int fragments_n = udiv(n, kMatrixN);
-  for (int fragment = int(gl_SubgroupID); fragment < kQueries / kMatrixM * fragments_n; fragment += int(gl_NumSubgroups)) {
+  for (int fragment = int(gl_SubgroupID); fragment < kQueries / kMatrixM * fragments_n;
+       fragment += int(gl_NumSubgroups)) {
     const int row = udiv(fragment, fragments_n) * kMatrixM;
     const int column = umod(fragment, fragments_n) * kMatrixN;
     MatrixC sums = MatrixC(0);
@@ -90,13 +95,15 @@ void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed)
     for (int at = 0; at < k / 4; ++at) {
       mat4 right;
       [[unroll]] for (int i = 0; i < 4; ++i)
-        right[i] = floats_at(kKeyStart + (is_transposed ? (4 * quad + i) * b_pitch + at : (4 * at + i) * b_pitch + quad));
+        right[i] = floats_at(kKeyStart +
+                             (is_transposed ? (4 * quad + i) * b_pitch + at : (4 * at + i) * b_pitch + quad));
       [[unroll]] for (int i = 0; i < 4; ++i) {
         const vec4 left = floats_at(a + (row + i * spacing) * a_pitch + at);
         sums[i] += is_transposed ? left * right : right * left;
       }
     }
-    [[unroll]] for (int i = 0; i < 4; ++i) tile[kResultStart + (row + i * spacing) * kResultPitch + quad] = floatBitsToUint(sums[i]);
+    [[unroll]] for (int i = 0; i < 4; ++i)
+      tile[kResultStart + (row + i * spacing) * kResultPitch + quad] = floatBitsToUint(sums[i]);
   }
 #endif
 }
@@ -109,13 +116,15 @@ vec4 scores_of(int query, int first_key, int quad, bool skips_mask) {
   [[unroll]] for (int i = 0; i < kBiasCount; ++i) {
     if (i == kBiasCount - 1 && skips_mask) continue;
     const Matrices bias = p.biases[i];
-    scores += load4(bias.batch.data, offset_of(batch, bias.batch) + query * bias.row_stride + key * bias.column_stride,
+    scores += load4(bias.batch.data,
+                    offset_of(batch, bias.batch) + query * bias.row_stride + key * bias.column_stride,
                     bias.column_stride, p.key_count - key, bias_access[i]);
   }
   return mix(vec4(-INFINITY), scores, first_of_four(p.key_count - key));
 }
 
-/// Returns the sum or the maximum of the lanes' values. It has one barrier, and needs another before its next call.
+/// Returns the sum or the maximum of the lanes' values. It has one barrier, and needs another before its next
+/// call.
 float across_lanes(float value, bool is_max) {
   tile[kLaneStart + THREAD] = uvec4(floatBitsToUint(value));
   barrier();
@@ -132,20 +141,25 @@ void main() {
   const int first_query = GROUP % blocks * kQueries;
   const int query = min(first_query + QUERY, p.query_count - 1);
   batch = position_of(GROUP / blocks, p.batch);
-  const bool skips_mask = p.mask_flags.data != 0 && load_float(p.mask_flags.data, offset_of(batch, p.mask_flags), kFloat32) == 0;
-  load_tokens(p.queries, first_query, kQueries, p.query_count, kKeyChannels / kVectorElements, p.key_channels, kQueryAccess, 0);
+  const bool skips_mask =
+      p.mask_flags.data != 0 && load_float(p.mask_flags.data, offset_of(batch, p.mask_flags), kFloat32) == 0;
+  load_tokens(p.queries, first_query, kQueries, p.query_count, kKeyChannels / kVectorElements, p.key_channels,
+              kQueryAccess, 0);
 
   vec4 results[kResultQuads];
-  [[unroll]] for (int i = 0; i < kResultQuads; ++i) results[i] = vec4(0);
+  [[unroll]] for (int i = 0; i < kResultQuads; ++i)
+    results[i] = vec4(0);
   // The maximum starts finite, so that a block whose keys are all masked gives zeros and no NaN.
   float highest = uintBitsToFloat(0xFF7FFFFFu);
   vec4 totals = vec4(0);
   for (int first_key = 0; first_key < p.key_count; first_key += kKeys) {
-    load_tokens(p.keys, first_key, kKeys, p.key_count, kKeyChannels / kVectorElements, p.key_channels, kKeyAccess, kKeyStart);
+    load_tokens(p.keys, first_key, kKeys, p.key_count, kKeyChannels / kVectorElements, p.key_channels,
+                kKeyAccess, kKeyStart);
     barrier();
     multiply(0, kKeyPitch, kKeyPitch, kKeys, kKeyChannels, true);
     barrier();
-    load_tokens(p.values, first_key, kKeys, p.key_count, kValueChannels / kVectorElements, p.value_channels, kValueAccess, kKeyStart);
+    load_tokens(p.values, first_key, kKeys, p.key_count, kValueChannels / kVectorElements, p.value_channels,
+                kValueAccess, kKeyStart);
 
     vec4 scores[kLaneQuads];
     vec4 peaks = vec4(highest);
@@ -163,13 +177,15 @@ void main() {
         weights.quads[j] = exp(scores[i * (kVectorElements / 4) + j] - peak);
         totals += weights.quads[j];
       }
-      tile[kWeightStart + QUERY * kWeightPitch + LANE * kLaneQuads * 4 / kVectorElements + i] = pack_operands(weights);
+      tile[kWeightStart + QUERY * kWeightPitch + LANE * kLaneQuads * 4 / kVectorElements + i] =
+          pack_operands(weights);
     }
     barrier();
     multiply(kWeightStart, kWeightPitch, kValuePitch, kValueChannels, kKeys, false);
     barrier();
     [[unroll]] for (int i = 0; i < kResultQuads; ++i)
-      results[i] = results[i] * decay + floats_at(kResultStart + QUERY * kResultPitch + min(i * kLanes + LANE, kValueChannels / 4 - 1));
+      results[i] = results[i] * decay + floats_at(kResultStart + QUERY * kResultPitch +
+                                                  min(i * kLanes + LANE, kValueChannels / 4 - 1));
   }
 
   const float total = across_lanes(totals.x + totals.y + totals.z + totals.w, false);
@@ -180,7 +196,8 @@ void main() {
       const int channel = 4 * (i * kLanes + LANE);
       const vec4 values = total > 0 ? results[i] / total : vec4(p.zeroes_nan != 0 ? 0 : NOT_A_NUMBER);
       if (channel < p.value_channels)
-        store4(view.batch.data, start + channel * view.column_stride, view.column_stride, p.value_channels - channel, kResultAccess, values);
+        store4(view.batch.data, start + channel * view.column_stride, view.column_stride,
+               p.value_channels - channel, kResultAccess, values);
     }
   }
   report_overflow();

@@ -20,7 +20,8 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 
 #include "parameters.h"
 
-#define PARAMETERS(Type) layout(binding = 0, scalar) uniform ParameterBlock { Type p; }
+#define PARAMETERS(Type) \
+  layout(binding = 0, scalar) uniform ParameterBlock { Type p; }
 /// Declares a specialisation constant. The host sets it by its name, so its ID need only be unique.
 #define CONSTANT(id, name) layout(constant_id = id) const int name = 1
 #define FLAG(id, name) layout(constant_id = id) const bool name = false
@@ -39,7 +40,8 @@ CONSTANT(2, kRank);
 
 int divide_up(int value, int divisor) { return (value + divisor - 1) / divisor; }
 
-// These divide numbers that are not negative. Signed division by a constant takes three times the instructions.
+// These divide numbers that are not negative. Signed division by a constant takes three times the
+// instructions.
 int udiv(int value, int divisor) { return int(uint(value) / uint(divisor)); }
 int umod(int value, int divisor) { return int(uint(value) % uint(divisor)); }
 
@@ -59,14 +61,16 @@ struct Position {
 
 Position position_of(int index, IndexSpace space) {
   Position position;
-  [[unroll]] for (int axis = 0; axis < kRank - 1; ++axis) position.at[axis] = take_digit(index, space.extents[axis]);
+  [[unroll]] for (int axis = 0; axis < kRank - 1; ++axis)
+    position.at[axis] = take_digit(index, space.extents[axis]);
   position.at[kRank - 1] = index;
   return position;
 }
 
 int offset_of(Position position, Strided view) {
   int offset = 0;
-  [[unroll]] for (int axis = 0; axis < kRank; ++axis) offset += position.at[axis] * view.strides[axis];
+  [[unroll]] for (int axis = 0; axis < kRank; ++axis)
+    offset += position.at[axis] * view.strides[axis];
   return offset;
 }
 

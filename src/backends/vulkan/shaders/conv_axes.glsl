@@ -11,7 +11,8 @@ FLAG(57, kHasPrologue);
 
 /// Returns the source pixel that a position reads. A coordinate is -1 where that is zero padding.
 ivec3 source_pixel(ivec2 position) {
-  return ivec3(resolve_border(position.x, p.source_columns, kBorder), resolve_border(position.y, p.source_rows, kBorder), tile_corner.z);
+  return ivec3(resolve_border(position.x, p.source_columns, kBorder),
+               resolve_border(position.y, p.source_rows, kBorder), tile_corner.z);
 }
 
 bool is_padding(ivec3 pixel) { return kBorder == kConstantBorder && (pixel.x | pixel.y) < 0; }

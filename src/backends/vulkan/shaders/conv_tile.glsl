@@ -44,7 +44,8 @@ void locate_tile(int index) {
 
 /// Returns the column and the row origin of the tile's phase, and the first input channel of its group.
 ivec3 source_origin() {
-  return kHasTileTable ? InInt4(element(p.tile_table, n_tile, 16)).v.yxz : ivec3(p.column_origin, p.row_origin, 0);
+  return kHasTileTable ? InInt4(element(p.tile_table, n_tile, 16)).v.yxz
+                       : ivec3(p.column_origin, p.row_origin, 0);
 }
 
 ivec2 place_in_tile(int m) { return ivec2(umod(m, kTileColumns), udiv(m, kTileColumns)); }
@@ -61,11 +62,13 @@ struct Prologue {
 
 vec4 load_factors(Factors factors, int channel, int count, float absent) {
   if (factors.data == 0 || count <= 0) return vec4(absent);
-  return load4(factors.data, tile_corner.z * factors.batch_stride + channel * factors.channel_stride, factors.channel_stride, count, kStrided + kFloat32);
+  return load4(factors.data, tile_corner.z * factors.batch_stride + channel * factors.channel_stride,
+               factors.channel_stride, count, kStrided + kFloat32);
 }
 
 Prologue prologue_of(Source source, int channel, int count) {
-  return Prologue(load_factors(source.scale, channel, count, 1), load_factors(source.shift, channel, count, 0), source.negative_slope);
+  return Prologue(load_factors(source.scale, channel, count, 1),
+                  load_factors(source.shift, channel, count, 0), source.negative_slope);
 }
 
 vec4 apply_prologue(Prologue prologue, vec4 values) {
@@ -73,7 +76,8 @@ vec4 apply_prologue(Prologue prologue, vec4 values) {
   return mix(values, values * prologue.negative_slope, lessThan(values, vec4(0)));
 }
 
-// The epilogue. An invocation calls `begin_epilogue`, then `finish_band` for each band, and then `end_epilogue`.
+// The epilogue. An invocation calls `begin_epilogue`, then `finish_band` for each band, and then
+// `end_epilogue`.
 
 ivec4 own_columns;
 vec4 own_bias[kItemQuads];
@@ -81,31 +85,39 @@ vec4 own_bias[kItemQuads];
 void begin_epilogue() {
   const int quad = umod(THREAD, kPixelItems) * kItemQuads;
   own_columns = column_info(quad);
-  [[unroll]] for (int i = 0; i < kItemQuads; ++i) own_bias[i] = InFloat4(element(p.bias, n_tile * (kN / 4) + quad + i, 16)).v;
+  [[unroll]] for (int i = 0; i < kItemQuads; ++i)
+    own_bias[i] = InFloat4(element(p.bias, n_tile * (kN / 4) + quad + i, 16)).v;
 }
 
 ivec3 result_pixel(int m) {
   const ivec2 place = tile_corner.xy + place_in_tile(m);
-  return ivec3(kHasPhases ? place * ivec2(p.column_phases, p.row_phases) + own_columns.wz : place, tile_corner.z);
+  return ivec3(kHasPhases ? place * ivec2(p.column_phases, p.row_phases) + own_columns.wz : place,
+               tile_corner.z);
 }
 
-/// Returns the result at row `row` of the band that starts at `first`. A pixel outside the image takes the operands of
-/// one inside, so that no branch keeps the loads apart.
+/// Returns the result at row `row` of the band that starts at `first`. A pixel outside the image takes the
+/// operands of one inside, so that no branch keeps the loads apart.
 vec4 result_at(int first, int row) {
   const int start = row * kResultPitch + umod(THREAD, kPixelItems) * kItemQuads;
   slots[0] = floats_at(start) + own_bias[0];
-  if (kHasGate) slots[0] = apply(kGateActivation, slots[0], slots[0], slots[0]) * (floats_at(start + 1) + own_bias[kItemQuads - 1]);
-  const ivec3 pixel = min(result_pixel(first + row), ivec3(p.result_columns - 1, p.result_rows - 1, tile_corner.z));
+  if (kHasGate)
+    slots[0] = apply(kGateActivation, slots[0], slots[0], slots[0]) *
+               (floats_at(start + 1) + own_bias[kItemQuads - 1]);
+  const ivec3 pixel =
+      min(result_pixel(first + row), ivec3(p.result_columns - 1, p.result_rows - 1, tile_corner.z));
   [[unroll]] for (int i = 1; i < kInputCount; ++i) {
-    slots[i] = load4(p.operands[i - 1].data, offset_of(pixel, own_columns.x, p.operands[i - 1]), p.operands[i - 1].channel_stride, own_columns.y, input_access[i]);
+    slots[i] = load4(p.operands[i - 1].data, offset_of(pixel, own_columns.x, p.operands[i - 1]),
+                     p.operands[i - 1].channel_stride, own_columns.y, input_access[i]);
   }
-  [[unroll]] for (int i = 0; i < kNumberCount; ++i) slots[kInputCount + i] = vec4(p.numbers[i]);
+  [[unroll]] for (int i = 0; i < kNumberCount; ++i)
+    slots[kInputCount + i] = vec4(p.numbers[i]);
   return evaluate();
 }
 
 /// Returns the row in its band of an output, or of the top left of the 2 x 2 results that it pools.
 int row_of_output(int index) {
-  return kPools ? udiv(index, kTileColumns / 2) * 2 * kTileColumns + umod(index, kTileColumns / 2) * 2 : index;
+  return kPools ? udiv(index, kTileColumns / 2) * 2 * kTileColumns + umod(index, kTileColumns / 2) * 2
+                : index;
 }
 
 void finish_band(int first) {
@@ -125,8 +137,11 @@ void finish_band(int first) {
       ivec3 pixel = result_pixel(first + row_of_output(index + i * kLanes));
       if (index + i * kLanes >= outputs || pixel.x >= p.result_columns || pixel.y >= p.result_rows) continue;
       if (kPools) pixel.xy /= 2;
-      store4(p.result.data, offset_of(pixel, own_columns.x, p.result), p.result.channel_stride, own_columns.y, kResultAccess, values[i]);
-      if (kHasNorm) add_to_moments((kResultAccess & kTypeMask) == kFloat16 ? unpack_halves(pack_halves(values[i])) : values[i]);
+      store4(p.result.data, offset_of(pixel, own_columns.x, p.result), p.result.channel_stride, own_columns.y,
+             kResultAccess, values[i]);
+      if (kHasNorm)
+        add_to_moments((kResultAccess & kTypeMask) == kFloat16 ? unpack_halves(pack_halves(values[i]))
+                                                               : values[i]);
     }
   }
 }

@@ -1,7 +1,7 @@
 #version 460
-// A convolution as an implicit GEMM. K is cut into stages, each of which is a chunk of channels under a window of
-// taps. A stage loads the patch of input pixels under the tile once, and every tap of its window reads that patch at
-// another offset, so the prologue runs once for each value and not once for each tap.
+// A convolution as an implicit GEMM. K is cut into stages, each of which is a chunk of channels under a
+// window of taps. A stage loads the patch of input pixels under the tile once, and every tap of its window
+// reads that patch at another offset, so the prologue runs once for each value and not once for each tap.
 #include "common.glsl"
 #include "conv_tile.glsl"
 #include "conv_axes.glsl"
@@ -35,11 +35,14 @@ const int kBPitch = kStageVectors | 1;
 const int kBStart = kPatchPixels * kAPitch;
 #include "mma.glsl"
 
-int a_row(int m) { return (udiv(m, kTileColumns) * kRowStep * kPatchColumns + umod(m, kTileColumns) * kColumnStep) * kAPitch; }
+int a_row(int m) {
+  return (udiv(m, kTileColumns) * kRowStep * kPatchColumns + umod(m, kTileColumns) * kColumnStep) * kAPitch;
+}
 
 ivec2 operand_starts(int vector) {
   const int tap = udiv(vector, kChunkVectors);
-  const int pixel = udiv(tap, kWindowColumns) * kRowDilation * kPatchColumns + umod(tap, kWindowColumns) * kColumnDilation;
+  const int pixel =
+      udiv(tap, kWindowColumns) * kRowDilation * kPatchColumns + umod(tap, kWindowColumns) * kColumnDilation;
   return ivec2(pixel * kAPitch + umod(vector, kChunkVectors), kBStart + vector);
 }
 
@@ -56,23 +59,29 @@ ivec3 origin;
 struct Share {
   Source source;
   int channel;
-  int count;  ///< The number of the source's channels from `channel` on, which is not positive past the last source.
+  int count;  ///< The number of the source's channels from `channel` on, which is not positive past the last
+              ///< source.
   ivec2 corner;
 };
 
 Share share_of(int stage) {
   const int vector = udiv(stage, kWindows) * kChunkVectors + umod(THREAD, kChunkVectors);
   int index = 0;
-  [[unroll]] for (int i = 1; i < kSourceCount; ++i) index += int(vector >= p.sources[i].first_vector);
+  [[unroll]] for (int i = 1; i < kSourceCount; ++i)
+    index += int(vector >= p.sources[i].first_vector);
   const Source source = p.sources[index];
   const int channel = (vector - source.first_vector) * kVectorElements;
   const int window = umod(stage, kWindows);
-  const ivec2 tap = ivec2(umod(window, kWindowsAcross) * kWindowColumns, udiv(window, kWindowsAcross) * kWindowRows);
-  const ivec2 corner = tile_corner.xy * ivec2(kColumnStride, kRowStride) + origin.xy + tap * ivec2(kColumnDilation, kRowDilation);
+  const ivec2 tap =
+      ivec2(umod(window, kWindowsAcross) * kWindowColumns, udiv(window, kWindowsAcross) * kWindowRows);
+  const ivec2 corner = tile_corner.xy * ivec2(kColumnStride, kRowStride) + origin.xy +
+                       tap * ivec2(kColumnDilation, kRowDilation);
   return Share(source, origin.z + channel, source.image.channels - channel, corner);
 }
 
-bool is_native(Share share) { return kHasNativeSource && (!kHasForeignSource || share.source.is_native != 0); }
+bool is_native(Share share) {
+  return kHasNativeSource && (!kHasForeignSource || share.source.is_native != 0);
+}
 
 int patch_index(int load) { return load * kPatchLanes + udiv(THREAD, kChunkVectors); }
 
@@ -101,23 +110,30 @@ Prologue prologues[kVectorElements / 4];
 uvec4 transformed(Operands operands, ivec3 pixel, int count) {
   vec2 moments = vec2(0, 1);
   if (kHasLayerNorm)
-    moments = InFloat2(element(p.pixel_moments, (pixel.z * p.source_rows + pixel.y) * p.source_columns + pixel.x, 8)).v;
+    moments = InFloat2(element(p.pixel_moments,
+                               (pixel.z * p.source_rows + pixel.y) * p.source_columns + pixel.x, 8))
+                  .v;
   [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i) {
     if (kHasLayerNorm) operands.quads[i] = (operands.quads[i] - moments.x) * moments.y;
     if (kHasPrologue) operands.quads[i] = apply_prologue(prologues[i], operands.quads[i]);
-    if (kMasksChannels || kHasForeignSource) operands.quads[i] = mix(vec4(0), operands.quads[i], first_of_four(count - 4 * i));
+    if (kMasksChannels || kHasForeignSource)
+      operands.quads[i] = mix(vec4(0), operands.quads[i], first_of_four(count - 4 * i));
   }
   return pack_operands(operands);
 }
 
 /// Returns the bits of a vector's first `count` elements.
 uvec4 channel_mask(int count) {
-  const ivec4 bits = clamp(min(count, kVectorElements) * (128 / kVectorElements) - ivec4(0, 32, 64, 96), 0, 32);
+  const ivec4 bits =
+      clamp(min(count, kVectorElements) * (128 / kVectorElements) - ivec4(0, 32, 64, 96), 0, 32);
   return mix((uvec4(1) << uvec4(bits & 31)) - 1, uvec4(~0u), equal(bits, ivec4(32)));
 }
 
-/// Returns whether `index` of the `load`th round is below `count`. Only the last round needs a comparison at run time.
-bool is_within(int load, int lanes, int index, int count) { return (load + 1) * lanes <= count || index < count; }
+/// Returns whether `index` of the `load`th round is below `count`. Only the last round needs a comparison at
+/// run time.
+bool is_within(int load, int lanes, int index, int count) {
+  return (load + 1) * lanes <= count || index < count;
+}
 
 /// Writes a fetched stage to shared memory. A foreign source, of another type or layout, is loaded only now.
 void commit(int stage) {
@@ -130,7 +146,8 @@ void commit(int stage) {
   const Share share = share_of(stage);
   const int start = umod(THREAD, kChunkVectors);
   if (kHasPrologue) {
-    [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i) prologues[i] = prologue_of(share.source, share.channel + 4 * i, share.count - 4 * i);
+    [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i)
+      prologues[i] = prologue_of(share.source, share.channel + 4 * i, share.count - 4 * i);
   }
   if (is_native(share)) {
     [[unroll]] for (int i = 0; i < kPatchLoads; ++i) {
@@ -151,7 +168,9 @@ void commit(int stage) {
       uvec4 vector = uvec4(0);
       if (!is_padding(pixel) && share.count > 0) {
         const int offset = offset_of(pixel, share.channel, image);
-        vector = transformed(load_operands(image.data, offset, image.channel_stride, share.count, share.source.access), pixel, share.count);
+        vector = transformed(
+            load_operands(image.data, offset, image.channel_stride, share.count, share.source.access), pixel,
+            share.count);
       }
       tile[index * kAPitch + start] = vector;
     }

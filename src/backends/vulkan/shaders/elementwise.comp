@@ -14,8 +14,11 @@ void main() {
   position.at[0] *= 4;
   const int count = p.row_length - position.at[0];
   [[unroll]] for (int i = 0; i < kInputCount; ++i)
-    slots[i] = load_value(p.inputs[i].data, offset_of(position, p.inputs[i]), p.inputs[i].strides[0], count, input_access[i]);
-  [[unroll]] for (int i = 0; i < kNumberCount; ++i) slots[kInputCount + i] = Value(from_bits(p.numbers[i], kNumberType));
-  store_value(p.result.data, offset_of(position, p.result), p.result.strides[0], count, kResultAccess, evaluate());
+    slots[i] = load_value(p.inputs[i].data, offset_of(position, p.inputs[i]), p.inputs[i].strides[0], count,
+                          input_access[i]);
+  [[unroll]] for (int i = 0; i < kNumberCount; ++i)
+    slots[kInputCount + i] = Value(from_bits(p.numbers[i], kNumberType));
+  store_value(p.result.data, offset_of(position, p.result), p.result.strides[0], count, kResultAccess,
+              evaluate());
   report_overflow();
 }

@@ -1,14 +1,14 @@
-// Element-wise expressions, whose instructions are specialisation constants. The driver unrolls `evaluate` and folds
-// each `switch`, which leaves the straight-line code of that one expression. Mesa unrolls only
-// a loop that has none inside, so no float32 operation may have a loop of unknown length.
+// Element-wise expressions, whose instructions are specialisation constants. The driver unrolls `evaluate`
+// and folds each `switch`, which leaves the straight-line code of that one expression. Mesa unrolls only a
+// loop that has none inside, so no float32 operation may have a loop of unknown length.
 #include "numbers.glsl"
 
 // These mirror `Op`.
-const int kIdentity = 0, kAbs = 1, kNeg = 2, kSign = 3, kFloor = 4, kCeil = 5, kRound = 6, kTrunc = 7, kNanToZero = 8,
-          kSqrt = 9, kExp = 10, kLog = 11, kSigmoid = 12, kTanh = 13, kErf = 14, kSoftplus = 15, kSin = 16, kCos = 17,
-          kGelu = 18, kSilu = 19, kMish = 20, kAdd = 21, kSub = 22, kMul = 23, kDiv = 24, kMin = 25, kMax = 26,
-          kPow = 27, kPRelu = 28, kRemainder = 29, kEqual = 30, kLess = 31, kLessEqual = 32, kBitAnd = 33, kBitOr = 34,
-          kBitXor = 35, kSelect = 36;
+const int kIdentity = 0, kAbs = 1, kNeg = 2, kSign = 3, kFloor = 4, kCeil = 5, kRound = 6, kTrunc = 7,
+          kNanToZero = 8, kSqrt = 9, kExp = 10, kLog = 11, kSigmoid = 12, kTanh = 13, kErf = 14,
+          kSoftplus = 15, kSin = 16, kCos = 17, kGelu = 18, kSilu = 19, kMish = 20, kAdd = 21, kSub = 22,
+          kMul = 23, kDiv = 24, kMin = 25, kMax = 26, kPow = 27, kPRelu = 28, kRemainder = 29, kEqual = 30,
+          kLess = 31, kLessEqual = 32, kBitAnd = 33, kBitOr = 34, kBitXor = 35, kSelect = 36;
 
 #ifdef INTEGERS
 Value select(bvec4 condition, Value if_true, Value if_false) { return mix(if_false, if_true, condition); }
@@ -18,7 +18,8 @@ Number apply_to_integers(int op, Number a, Number b) {
   if (op == kPow) {
     if (b < 0 && a != 1 && a + 1 != 0) return Number(0);
     Number product = Number(1);
-    for (uint64_t bits = uint64_t(b); bits != 0; bits >>= 1, a *= a) product *= (bits & 1ul) != 0 ? a : Number(1);
+    for (uint64_t bits = uint64_t(b); bits != 0; bits >>= 1, a *= a)
+      product *= (bits & 1ul) != 0 ? a : Number(1);
     return product;
   }
   if (b == 0) return Number(0);
@@ -53,7 +54,8 @@ Value apply(int op, Value a, Value b, Value c) {
     case kDiv:
     case kRemainder:
     case kPow:
-      [[unroll]] for (int i = 0; i < 4; ++i) a[i] = apply_to_integers(op, a[i], b[i]);
+      [[unroll]] for (int i = 0; i < 4; ++i)
+        a[i] = apply_to_integers(op, a[i], b[i]);
       return a;
 #else
     case kAbs: return abs(a);
@@ -87,14 +89,27 @@ CONSTANT(101, kNumberCount);
 CONSTANT(102, kInstructionCount);
 
 // An instruction holds its operation in the lowest byte, and the slot of an argument in each other byte.
-#define FOUR_CONSTANTS(id, name) CONSTANT(id, name##0); CONSTANT(id + 1, name##1); CONSTANT(id + 2, name##2); CONSTANT(id + 3, name##3)
+#define FOUR_CONSTANTS(id, name) \
+  CONSTANT(id, name##0);         \
+  CONSTANT(id + 1, name##1);     \
+  CONSTANT(id + 2, name##2);     \
+  CONSTANT(id + 3, name##3)
 #define FOUR(name) name##0, name##1, name##2, name##3
 // The host sets the first of such a row of constants by its name, and the others by their consecutive IDs.
-FOUR_CONSTANTS(104, kCode); FOUR_CONSTANTS(108, kCodeB); FOUR_CONSTANTS(112, kCodeC); FOUR_CONSTANTS(116, kCodeD);
-FOUR_CONSTANTS(120, kCodeE); FOUR_CONSTANTS(124, kCodeF); FOUR_CONSTANTS(128, kCodeG); FOUR_CONSTANTS(132, kCodeH);
-int instructions[kMaxInstructions] = int[](FOUR(kCode), FOUR(kCodeB), FOUR(kCodeC), FOUR(kCodeD), FOUR(kCodeE), FOUR(kCodeF), FOUR(kCodeG), FOUR(kCodeH));
+FOUR_CONSTANTS(104, kCode);
+FOUR_CONSTANTS(108, kCodeB);
+FOUR_CONSTANTS(112, kCodeC);
+FOUR_CONSTANTS(116, kCodeD);
+FOUR_CONSTANTS(120, kCodeE);
+FOUR_CONSTANTS(124, kCodeF);
+FOUR_CONSTANTS(128, kCodeG);
+FOUR_CONSTANTS(132, kCodeH);
+int instructions[kMaxInstructions] = int[](FOUR(kCode), FOUR(kCodeB), FOUR(kCodeC), FOUR(kCodeD),
+                                           FOUR(kCodeE), FOUR(kCodeF), FOUR(kCodeG), FOUR(kCodeH));
 
-FOUR_CONSTANTS(136, kAccess); FOUR_CONSTANTS(140, kAccessB); FOUR_CONSTANTS(144, kAccessC);
+FOUR_CONSTANTS(136, kAccess);
+FOUR_CONSTANTS(140, kAccessB);
+FOUR_CONSTANTS(144, kAccessC);
 /// The access code of each input.
 int input_access[kMaxInputs] = int[](FOUR(kAccess), FOUR(kAccessB), FOUR(kAccessC));
 

@@ -14,7 +14,8 @@ Taps taps_of(SampleAxis axis, ivec3 pixel) {
   precise float place = axis.offset;
   [[unroll]] for (int i = 0; i < 2; ++i) {
     if (i < axis.term_count)
-      place += axis.factors[i] * load_float(axis.terms[i].data, offset_of(pixel, 0, axis.terms[i]), axis.types[i]);
+      place +=
+          axis.factors[i] * load_float(axis.terms[i].data, offset_of(pixel, 0, axis.terms[i]), axis.types[i]);
   }
   const float last = axis.extent - 1;
   precise float centre = (place + 1) * (axis.span * 0.5) - axis.margin;
@@ -27,7 +28,8 @@ Taps taps_of(SampleAxis axis, ivec3 pixel) {
   centre = centre > -axis.fringe ? min(centre, last + axis.fringe) : -axis.fringe;
   const vec2 ends = vec2(floor(centre), ceil(centre));
   const vec2 weights = vec2(1 - (centre - ends.x), centre - ends.x);
-  return Taps(ivec2(clamp(ends, 0, last)), mix(weights, vec2(0), bvec2(ends.x < 0 || ends.x > last, ends.y > last)));
+  return Taps(ivec2(clamp(ends, 0, last)),
+              mix(weights, vec2(0), bvec2(ends.x < 0 || ends.x > last, ends.y > last)));
 }
 
 vec4 sample_pixel(ivec3 pixel, int channel) {
@@ -36,7 +38,8 @@ vec4 sample_pixel(ivec3 pixel, int channel) {
   vec4 sums = vec4(0);
   [[unroll]] for (int y = 0; y < 2; ++y) {
     [[unroll]] for (int x = 0; x < 2; ++x)
-      sums += down.weights[y] * across.weights[x] * load_source(ivec3(across.positions[x], down.positions[y], pixel.z), channel);
+      sums += down.weights[y] * across.weights[x] *
+              load_source(ivec3(across.positions[x], down.positions[y], pixel.z), channel);
   }
   return sums;
 }

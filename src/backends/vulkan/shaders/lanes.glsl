@@ -1,5 +1,5 @@
-// Reductions over groups of neighbouring invocations. They use shared memory, since subgroup operations are broken
-// in some drivers, and a row may be wider than a subgroup.
+// Reductions over groups of neighbouring invocations. They use shared memory, since subgroup operations are
+// broken in some drivers, and a row may be wider than a subgroup.
 
 shared float lane_values[kThreads];
 
@@ -15,7 +15,8 @@ float across_lanes(float value, int lanes, bool is_max) {
     const int first = THREAD - lane / spacing % count * spacing;
     value = lane_values[first];
     for (int i = 1; i < count; ++i)
-      value = is_max ? max(value, lane_values[first + i * spacing]) : value + lane_values[first + i * spacing];
+      value =
+          is_max ? max(value, lane_values[first + i * spacing]) : value + lane_values[first + i * spacing];
   }
   return value;
 }

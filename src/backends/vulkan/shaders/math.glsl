@@ -1,5 +1,5 @@
-// Functions of a floating-point `Value`. Vulkan's own are undefined outside their domains, and its sine and division
-// are too coarse for a model that computes coordinates with them.
+// Functions of a floating-point `Value`. Vulkan's own are undefined outside their domains, and its sine and
+// division are too coarse for a model that computes coordinates with them.
 
 Value select(bvec4 condition, Value if_true, Value if_false) { return mix(if_false, if_true, condition); }
 bvec4 is_below(Value x, Number limit) { return lessThan(x, Value(limit)); }
@@ -53,16 +53,19 @@ Value positive_logarithm(Value x) { return log(x); }
 /// Returns erfc for `x >= 0`, within 1.5e-7 (Abramowitz and Stegun, 7.1.26).
 Value positive_erfc(Value x) {
   const Value t = 1 / (1 + 0.3275911 * x);
-  return t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)))) * exp(-x * x);
+  return t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429)))) *
+         exp(-x * x);
 }
 
 Value positive_erf(Value x) {
-  return select(is_below(x, 0.1), 1.128379167 * x * (1 - x * x * (1.0 / 3 - x * x * 0.1)), 1 - positive_erfc(x));
+  return select(is_below(x, 0.1), 1.128379167 * x * (1 - x * x * (1.0 / 3 - x * x * 0.1)),
+                1 - positive_erfc(x));
 }
 #endif
 
 Value logarithm(Value x) {
-  return select(greaterThan(x, Value(0)), positive_logarithm(x), select(equal(x, Value(0)), Value(-INFINITY), Value(NOT_A_NUMBER)));
+  return select(greaterThan(x, Value(0)), positive_logarithm(x),
+                select(equal(x, Value(0)), Value(-INFINITY), Value(NOT_A_NUMBER)));
 }
 
 /// Below this magnitude, four terms of a series are more accurate than a formula that cancels.
@@ -74,7 +77,8 @@ const Number kSmall = 0.02;
 
 /// Returns `log(1 + x)` for `x > -1`.
 Value log_one_plus(Value x) {
-  return select(is_below(abs(x), kSmall), x * (1 - x * (0.5 - x * (Number(1) / 3 - x * 0.25))), positive_logarithm(1 + x));
+  return select(is_below(abs(x), kSmall), x * (1 - x * (0.5 - x * (Number(1) / 3 - x * 0.25))),
+                positive_logarithm(1 + x));
 }
 
 Value with_sign_of(Value magnitude, Value x) { return select(is_below(x, 0), -magnitude, magnitude); }
@@ -83,7 +87,8 @@ Value sigmoid(Value x) { return 1 / (1 + exponential(-x)); }
 
 Value hyperbolic_tangent(Value x) {
   const Value decay = exponential(-2 * abs(x));
-  return select(is_below(abs(x), kSmall), x - x * x * x * (Number(1) / 3), with_sign_of((1 - decay) / (1 + decay), x));
+  return select(is_below(abs(x), kSmall), x - x * x * x * (Number(1) / 3),
+                with_sign_of((1 - decay) / (1 + decay), x));
 }
 
 Value gelu(Value x) {
@@ -109,7 +114,8 @@ Value sine(Value x, Number shift) {
 #endif
   rest = select(greaterThan(abs(rest), Value(2)), Value(0), rest);  // Such an argument has lost its phase.
   Value sum = Value(1);
-  [[unroll]] for (int n = 2 * kSineTerms; n > 0; n -= 2) sum = 1 - sum * rest * rest * (Number(1) / (n * (n + 1)));
+  [[unroll]] for (int n = 2 * kSineTerms; n > 0; n -= 2)
+    sum = 1 - sum * rest * rest * (Number(1) / (n * (n + 1)));
   return select(is_odd(half_turns), -rest, rest) * sum;
 }
 
@@ -120,10 +126,12 @@ Value power(Value base, Value exponent) {
     Value product = Value(1);
     [[unroll]] for (int bit = 1; bit < 64; bit *= 2, base *= base)
       product = select(bvec4(ivec4(abs(exponent)) & bit), product * base, product);
-    return any(is_below(exponent, 0)) ? select(is_below(exponent, 0), divide(Value(1), product), product) : product;
+    return any(is_below(exponent, 0)) ? select(is_below(exponent, 0), divide(Value(1), product), product)
+                                      : product;
   }
   const Value magnitude = exponential(exponent * logarithm(abs(base)));
-  const Value of_negative = select(is_whole, select(is_odd(exponent), -magnitude, magnitude), Value(NOT_A_NUMBER));
+  const Value of_negative =
+      select(is_whole, select(is_odd(exponent), -magnitude, magnitude), Value(NOT_A_NUMBER));
   const Value result = select(is_below(base, 0), of_negative, magnitude);
   return select(equal(exponent, Value(0)), Value(1), select(equal(base, Value(1)), base, result));
 }
@@ -132,6 +140,7 @@ Value power(Value base, Value exponent) {
 Value truncated_remainder(Value a, Value b) {
   const Value period = abs(b);
   precise Value rest = fma(-trunc(abs(a) / period), period, abs(a));
-  rest = select(is_below(rest, 0), rest + period, select(greaterThanEqual(rest, period), rest - period, rest));
+  rest =
+      select(is_below(rest, 0), rest + period, select(greaterThanEqual(rest, period), rest - period, rest));
   return select(lessThan(abs(a), period), a, with_sign_of(rest, a));
 }

@@ -27,9 +27,9 @@ void load_chunk(Matrices operand, int start, int rows, int rows_left, int k, int
     const int row = is_along_k ? udiv(item, kStageVectors) : umod(item, rows);
     const int vector = is_along_k ? umod(item, kStageVectors) : udiv(item, rows);
     const int column = k + vector * kVectorElements;
-    tile[(is_b ? kBStart + b_row(row) : a_row(row)) + vector] =
-        pack_operands(load_operands(operand.batch.data, start + row * operand.row_stride + column * operand.column_stride,
-                                    operand.column_stride, row < rows_left ? p.k - column : 0, access));
+    tile[(is_b ? kBStart + b_row(row) : a_row(row)) + vector] = pack_operands(
+        load_operands(operand.batch.data, start + row * operand.row_stride + column * operand.column_stride,
+                      operand.column_stride, row < rows_left ? p.k - column : 0, access));
   }
 }
 
@@ -61,8 +61,8 @@ void main() {
     const int m = first_m + row;
     const int n = first_n + 4 * quad;
     if (m >= p.m || n >= p.n) continue;
-    store4(p.result.batch.data, result + m * p.result.row_stride + n * p.result.column_stride, p.result.column_stride,
-           p.n - n, kResultAccess, floats_at(row * kResultPitch + quad));
+    store4(p.result.batch.data, result + m * p.result.row_stride + n * p.result.column_stride,
+           p.result.column_stride, p.n - n, kResultAccess, floats_at(row * kResultPitch + quad));
   }
   report_overflow();
 }

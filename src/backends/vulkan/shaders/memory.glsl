@@ -1,5 +1,5 @@
-// Loads and stores through device addresses. A type or an access code that is a specialisation constant leaves
-// only its own branch.
+// Loads and stores through device addresses. A type or an access code that is a specialisation constant
+// leaves only its own branch.
 
 // These mirror `DataType`.
 const int kFloat32 = 0, kFloat16 = 1, kFloat64 = 2, kBool = 3, kInt8 = 4, kInt16 = 5, kInt32 = 6, kInt64 = 7,
@@ -9,8 +9,10 @@ const int kFloat32 = 0, kFloat16 = 1, kFloat64 = 2, kBool = 3, kInt8 = 4, kInt16
 #define NOT_A_NUMBER uintBitsToFloat(0x7FC00000u)
 
 /// Declares `InName` and `OutName`, which point to one value. An output never overlaps an input.
-#define POINTERS(Name, Type, bytes)                                                                             \
-  layout(buffer_reference, scalar, buffer_reference_align = bytes) restrict readonly buffer In##Name { Type v; }; \
+#define POINTERS(Name, Type, bytes)                                                                    \
+  layout(buffer_reference, scalar, buffer_reference_align = bytes) restrict readonly buffer In##Name { \
+    Type v;                                                                                            \
+  };                                                                                                   \
   layout(buffer_reference, scalar, buffer_reference_align = bytes) writeonly buffer Out##Name { Type v; }
 
 POINTERS(Byte, uint8_t, 1);
@@ -32,11 +34,15 @@ int size_of(int type) {
 }
 
 /// Returns the address of an element of `bytes` each. The index may be negative.
-Address element(Address data, int index, int bytes) { return data + Address(int64_t(index) * int64_t(bytes)); }
+Address element(Address data, int index, int bytes) {
+  return data + Address(int64_t(index) * int64_t(bytes));
+}
 
 Bits load_bits(Address address, int bytes) {
   if (bytes == 8) return packUint2x32(InWord2(address).v);
-  return Bits(bytes == 4 ? InWord(address).v : bytes == 2 ? uint(InShort(address).v) : uint(InByte(address).v));
+  return Bits(bytes == 4   ? InWord(address).v
+              : bytes == 2 ? uint(InShort(address).v)
+                           : uint(InByte(address).v));
 }
 
 void store_bits(Address address, int bytes, Bits bits) {
@@ -51,8 +57,8 @@ int64_t load_index(Address data, int offset, int type) {
   return type == kInt64 ? int64_t(bits) : int64_t(int(uint(bits)));
 }
 
-// Overflow in fp16. Twice a float's bits are its magnitude without the sign, and the magnitudes that overflow are
-// one interval of those, which infinity follows.
+// Overflow in fp16. Twice a float's bits are its magnitude without the sign, and the magnitudes that overflow
+// are one interval of those, which infinity follows.
 const uint kFirstOverflow = 2u * 0x477FF000u;
 const uint kOverflowCount = 2u * 0x7F800000u - kFirstOverflow;
 uint nearest_overflow = kOverflowCount;
@@ -65,7 +71,8 @@ void watch_overflow(vec4 values) {
 
 /// Raises the flag if this invocation has seen an overflow. Call it last.
 void report_overflow() {
-  if (nearest_overflow < kOverflowCount && launch.overflow != 0) atomicCompSwap(AtomicWord(launch.overflow).v, 0, launch.tag);
+  if (nearest_overflow < kOverflowCount && launch.overflow != 0)
+    atomicCompSwap(AtomicWord(launch.overflow).v, 0, launch.tag);
 }
 
 /// Rounds to fp16 with ties to even, whatever the device's own rounding.
@@ -86,8 +93,8 @@ uvec2 pack_halves(vec4 values) {
 #ifdef FLOAT16
   if (kRoundsToNearest) return uvec2(packFloat2x16(f16vec2(values.xy)), packFloat2x16(f16vec2(values.zw)));
 #endif
-  // Some GPUs round towards zero by default, which would darken a deep network's result. Rounding first leaves them
-  // nothing to do. NaN is kept apart, since its bits would carry into the sign.
+  // Some GPUs round towards zero by default, which would darken a deep network's result. Rounding first
+  // leaves them nothing to do. NaN is kept apart, since its bits would carry into the sign.
   const uvec4 bits = floatBitsToUint(values);
   const vec4 rounded = uintBitsToFloat((bits + 0xFFFu + ((bits >> 13) & 1u)) & ~0x1FFFu);
   values = mix(values * INFINITY, rounded, lessThan(abs(values), vec4(65520)));
@@ -125,13 +132,15 @@ vec4 load4(Address data, int offset, int stride, int count, int access) {
   if (mode == kBroadcast) return vec4(load_float(data, offset, type));
   if (access == kQuads + kFloat32) return InFloat4(element(data, offset, 4)).v;
   if (access == kQuads + kFloat16) return unpack_halves(InWord2(element(data, offset, 2)).v);
-  if (access == kQuads + kUInt8) return vec4((uvec4(InWord(element(data, offset, 1)).v) >> uvec4(0, 8, 16, 24)) & 255u);
+  if (access == kQuads + kUInt8)
+    return vec4((uvec4(InWord(element(data, offset, 1)).v) >> uvec4(0, 8, 16, 24)) & 255u);
   if (access == kPairs + kFloat16) {
     const Address address = element(data, offset, 2);
     return unpack_halves(uvec2(InWord(address).v, InWord(address + 4).v));
   }
   vec4 values;
-  [[unroll]] for (int i = 0; i < 4; ++i) values[i] = load_float(data, offset + min(i, count - 1) * stride, type);
+  [[unroll]] for (int i = 0; i < 4; ++i)
+    values[i] = load_float(data, offset + min(i, count - 1) * stride, type);
   return values;
 }
 
@@ -145,7 +154,8 @@ void store4(Address data, int offset, int stride, int count, int access, vec4 va
     OutWord2(element(data, offset, 2)).v = pack_halves(values);
   } else if (count >= 4 && access == kQuads + kUInt8) {
     uint word = 0;
-    [[unroll]] for (int i = 0; i < 4; ++i) word |= saturated(values[i], 255) << (8 * i);
+    [[unroll]] for (int i = 0; i < 4; ++i)
+      word |= saturated(values[i], 255) << (8 * i);
     OutWord(element(data, offset, 1)).v = word;
   } else if (type == kFloat16) {
     watch_overflow(mix(vec4(0), values, first_of_four(count)));
@@ -167,11 +177,13 @@ void store4(Address data, int offset, int stride, int count, int access, vec4 va
 }
 
 vec4 load4(Image image, ivec3 pixel, int channel, int access) {
-  return load4(image.data, offset_of(pixel, channel, image), image.channel_stride, image.channels - channel, access);
+  return load4(image.data, offset_of(pixel, channel, image), image.channel_stride, image.channels - channel,
+               access);
 }
 
 void store4(Image image, ivec3 pixel, int channel, int access, vec4 values) {
-  store4(image.data, offset_of(pixel, channel, image), image.channel_stride, image.channels - channel, access, values);
+  store4(image.data, offset_of(pixel, channel, image), image.channel_stride, image.channels - channel, access,
+         values);
 }
 
 /// Copies an element bit for bit, or converts it between float32 and float16.

@@ -1,19 +1,20 @@
 // The multiply-accumulate of a workgroup's kM x kN tile, in three variants:
 //
 //   MATRICES  A unit is a subgroup, and a fragment is a cooperative matrix with float32 accumulators.
-//   FLOAT16   A unit is an invocation, and a fragment is one accumulator. Pairs along K are multiplied in packed fp16.
-//   neither   The same in float32.
+//   FLOAT16   A unit is an invocation, and a fragment is one accumulator. Pairs along K are multiplied in
+//   packed fp16. neither   The same in float32.
 //
 // Both operands are in `tile`, with K along their rows. The includer defines `kM`, `kN`, `kBPitch` and
-// `kStageVectors`, which is the K of one `multiply_stage`, before this file. It defines `a_row` and `operand_starts` after it.
+// `kStageVectors`, which is the K of one `multiply_stage`, before this file. It defines `a_row` and
+// `operand_starts` after it.
 
 /// The units form a grid that is `kUnitsN` wide, and each has `kFragmentsM` x `kFragmentsN` fragments.
 CONSTANT(24, kUnitsN);
 CONSTANT(25, kFragmentsM);
 CONSTANT(26, kFragmentsN);
 
-/// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced, and the offsets
-/// of two numbers that share no bit must add up to that of their sum.
+/// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced, and the
+/// offsets of two numbers that share no bit must add up to that of their sum.
 int a_row(int m);
 /// Returns where the rows of A and of B have their `vector`th vector of the stage.
 ivec2 operand_starts(int vector);
@@ -27,7 +28,8 @@ int b_row(int n) { return n * kBPitch; }
 
 void clear_sums() {
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j) sums[i][j] = MatrixC(0);
+    [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
+      sums[i][j] = MatrixC(0);
   }
 }
 
@@ -40,7 +42,8 @@ void multiply_stage() {
     [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
       MatrixA a;
       coopMatLoad(a, tile, starts.x + a_row(i * kMatrixM), a_row(1) - a_row(0), kRowMajor);
-      [[unroll]] for (int j = 0; j < kFragmentsN; ++j) sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+      [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
+        sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
     }
   }
 }
@@ -52,7 +55,8 @@ void spill_sums(int first, int count, int pitch) {
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
     const int row = fragment_m(i) - first;
     if (row < 0 || row >= count) continue;
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j) coopMatStore(sums[i][j], tile, row * pitch + fragment_n(j) / 4, pitch, kRowMajor);
+    [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
+      coopMatStore(sums[i][j], tile, row * pitch + fragment_n(j) / 4, pitch, kRowMajor);
   }
 }
 #else
@@ -68,12 +72,14 @@ int b_row(int n) { return (umod(n, 4) * (kN / 4) + udiv(n, 4)) * kBPitch; }
 
 void clear_sums() {
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j) sums[i][j] = vec4(0);
+    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
+      sums[i][j] = vec4(0);
   }
 }
 
 #ifdef FLOAT16
-/// Pairs of fp16, which are kept as words, since some compilers split a loop's 16-bit vectors into their halves.
+/// Pairs of fp16, which are kept as words, since some compilers split a loop's 16-bit vectors into their
+/// halves.
 uint partial_sums[kFragmentsM][kFragmentsN];
 #endif
 
@@ -82,7 +88,8 @@ void multiply(int vector, bool is_first) {
   // With the invocation's own part in `starts`, each load's offset is a constant in its instruction.
   const ivec2 starts = operand_starts(vector) + ivec2(a_row(fragment_m(0)), quad_n(0) * kBPitch);
   uvec4 a[kFragmentsM];
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) a[i] = tile[starts.x + a_row(i * (kThreads / kUnitsN))];
+  [[unroll]] for (int i = 0; i < kFragmentsM; ++i)
+    a[i] = tile[starts.x + a_row(i * (kThreads / kUnitsN))];
   [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
     const uvec4 b = tile[starts.y + (j % 4 * (kN / 4) + j / 4 * kUnitsN) * kBPitch];
     [[unroll]] for (int k = 0; k < 4; ++k) {
@@ -90,8 +97,8 @@ void multiply(int vector, bool is_first) {
 #ifdef FLOAT16
         const f16vec2 left = unpackFloat2x16(a[i][k]);
         const f16vec2 right = unpackFloat2x16(b[k]);
-        partial_sums[i][j] =
-            packFloat2x16(is_first && k == 0 ? left * right : fma(left, right, unpackFloat2x16(partial_sums[i][j])));
+        partial_sums[i][j] = packFloat2x16(
+            is_first && k == 0 ? left * right : fma(left, right, unpackFloat2x16(partial_sums[i][j])));
 #else
         sums[i][j / 4][j % 4] = fma(uintBitsToFloat(a[i][k]), uintBitsToFloat(b[k]), sums[i][j / 4][j % 4]);
 #endif
@@ -101,8 +108,8 @@ void multiply(int vector, bool is_first) {
 }
 
 #ifdef FLOAT16
-/// Two-stage accumulation: the fp16 sums move to `sums` after at most this many vectors, which are 36 products for
-/// each, before their rounding errors outgrow those of the operands.
+/// Two-stage accumulation: the fp16 sums move to `sums` after at most this many vectors, which are 36
+/// products for each, before their rounding errors outgrow those of the operands.
 const int kMaxRunVectors = 9;
 const int kRuns = (kStageVectors + kMaxRunVectors - 1) / kMaxRunVectors;
 
@@ -111,7 +118,8 @@ void multiply_stage() {
     const int first = udiv(run * kStageVectors, kRuns);
     const int end = udiv((run + 1) * kStageVectors, kRuns);
     multiply(first, true);
-    [[dont_unroll]] for (int vector = first + 1; vector < end; ++vector) multiply(vector, false);
+    [[dont_unroll]] for (int vector = first + 1; vector < end; ++vector)
+      multiply(vector, false);
     [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
       [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
         const f16vec2 pair = unpackFloat2x16(partial_sums[i][j]);
@@ -125,13 +133,15 @@ void multiply_stage() {
 void finish_sums() {
   vec4 total = vec4(0);
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j) total += sums[i][j];
+    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
+      total += sums[i][j];
   }
   if (!all(lessThan(abs(total), vec4(INFINITY)))) nearest_overflow = 0;
 }
 #else
 void multiply_stage() {
-  [[dont_unroll]] for (int vector = 0; vector < kStageVectors; ++vector) multiply(vector, false);
+  [[dont_unroll]] for (int vector = 0; vector < kStageVectors; ++vector)
+    multiply(vector, false);
 }
 
 void finish_sums() {}
@@ -141,7 +151,8 @@ void spill_sums(int first, int count, int pitch) {
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
     const int row = fragment_m(i) - first;
     if (row < 0 || row >= count) continue;
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j) tile[row * pitch + quad_n(j)] = floatBitsToUint(sums[i][j]);
+    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
+      tile[row * pitch + quad_n(j)] = floatBitsToUint(sums[i][j]);
   }
 }
 #endif

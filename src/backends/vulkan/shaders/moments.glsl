@@ -1,6 +1,6 @@
-// The moments of an instance norm, for four channels in each invocation. The sums are taken around the first value,
-// so a large mean does not cancel the variance. The includer declares `shared uvec4 tile[]`, with at least three
-// vectors for each invocation.
+// The moments of an instance norm, for four channels in each invocation. The sums are taken around the first
+// value, so a large mean does not cancel the variance. The includer declares `shared uvec4 tile[]`, with at
+// least three vectors for each invocation.
 
 vec4 pivot = vec4(0);
 vec4 centred_sum = vec4(0);
@@ -15,8 +15,8 @@ void add_to_moments(vec4 values) {
   moment_count += 1;
 }
 
-/// Merges the moments of the invocations that are `vectors` apart (Chan et al.), and writes them for `count` channels
-/// from `channel` on. The whole workgroup must call it.
+/// Merges the moments of the invocations that are `vectors` apart (Chan et al.), and writes them for `count`
+/// channels from `channel` on. The whole workgroup must call it.
 void write_moments(Moments moments, int vectors, int batch, int channel, int count, int part) {
   const vec4 centred_mean = centred_sum / max(moment_count, 1);
   vec4 mean = pivot + centred_mean;

@@ -26,7 +26,8 @@ void main() {
   m2 = across_lanes(m2, kThreads, false);
   if (THREAD != 0) return;
   const int channel = GROUP % p.moments.channels;
-  const float scale = load_float(p.gamma, channel * p.gamma_stride, kFloat32) * inversesqrt(m2 / count + p.epsilon);
+  const float scale =
+      load_float(p.gamma, channel * p.gamma_stride, kFloat32) * inversesqrt(m2 / count + p.epsilon);
   store_float(p.scale, GROUP, kFloat32, scale);
   store_float(p.shift, GROUP, kFloat32, load_float(p.beta, channel * p.beta_stride, kFloat32) - mean * scale);
 }

@@ -14,7 +14,8 @@ FLAG(14, kWritesMoments);
 int row_start;
 
 vec4 load_row(int at, float filler) {
-  const vec4 values = load4(p.source.data, row_start + at * p.source_stride, p.source_stride, p.row_length - at, kSourceAccess);
+  const vec4 values = load4(p.source.data, row_start + at * p.source_stride, p.source_stride,
+                            p.row_length - at, kSourceAccess);
   return mix(vec4(filler), values, first_of_four(p.row_length - at));
 }
 

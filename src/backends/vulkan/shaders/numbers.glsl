@@ -1,5 +1,5 @@
-// The compute type of a shader that is built for several: `Number`, and its vector `Value`. Conversions between it
-// and stored elements follow `convert` in base/elements.h.
+// The compute type of a shader that is built for several: `Number`, and its vector `Value`. Conversions
+// between it and stored elements follow `convert` in base/elements.h.
 #if defined(FLOAT64)
 #define Number double
 #define Value dvec4
@@ -23,7 +23,8 @@ float float64_to_float(Bits bits) {
   const int exponent = int(uint(bits >> 52) & 0x7FFu) - 1023;
   const Bits fraction = bits & 0xFFFFFFFFFFFFFul;
   float magnitude = exponent == 1024 && fraction != 0 ? NOT_A_NUMBER : exponent > 0 ? INFINITY : 0;
-  if (exponent > -127 && exponent < 128) magnitude = ldexp(ldexp(float(fraction | (1ul << 52)), -52), exponent);
+  if (exponent > -127 && exponent < 128)
+    magnitude = ldexp(ldexp(float(fraction | (1ul << 52)), -52), exponent);
   return bits >> 63 != 0 ? -magnitude : magnitude;
 }
 
@@ -111,7 +112,8 @@ Value load_value(Address data, int offset, int stride, int count, int access) {
   if (type <= kFloat16 || type == kUInt8) return load4(data, offset, stride, count, access);
 #endif
   Value values;
-  [[unroll]] for (int i = 0; i < 4; ++i) values[i] = load_number(data, offset + min(i, count - 1) * stride, type);
+  [[unroll]] for (int i = 0; i < 4; ++i)
+    values[i] = load_number(data, offset + min(i, count - 1) * stride, type);
   return values;
 }
 

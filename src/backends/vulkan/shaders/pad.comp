@@ -19,7 +19,8 @@ void main() {
   if (is_outside) {
     store_bits(element(p.result.data, offset, size_of(kResultType)), size_of(kResultType), p.constant);
   } else {
-    move_element(p.result.data, offset, kResultType, p.source.data, offset_of(position, p.source), kSourceType);
+    move_element(p.result.data, offset, kResultType, p.source.data, offset_of(position, p.source),
+                 kSourceType);
   }
   report_overflow();
 }

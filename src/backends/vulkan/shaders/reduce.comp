@@ -22,7 +22,8 @@ Value neutral() {
 void main() {
   const int group_items = kThreads / p.lanes;
   const int lane = kReducesRows ? umod(THREAD, p.lanes) : udiv(THREAD, group_items);
-  const int item = udiv(GROUP, p.parts) * group_items + (kReducesRows ? udiv(THREAD, p.lanes) : umod(THREAD, group_items));
+  const int item =
+      udiv(GROUP, p.parts) * group_items + (kReducesRows ? udiv(THREAD, p.lanes) : umod(THREAD, group_items));
   const int part = umod(GROUP, p.parts);
   Position kept = position_of(min(item, p.items - 1), p.kept);
   if (!kReducesRows) kept.at[0] *= 4;
@@ -35,14 +36,16 @@ void main() {
     if (kReducesRows) reduced.at[0] *= 4;
     const int count = p.row_length - (kReducesRows ? reduced.at[0] : kept.at[0]);
     const int stride = kReducesRows ? p.source_reduced.strides[0] : p.source_kept.strides[0];
-    const Value values = load_value(p.source_kept.data, start + offset_of(reduced, p.source_reduced), stride, count, kSourceAccess);
+    const Value values = load_value(p.source_kept.data, start + offset_of(reduced, p.source_reduced), stride,
+                                    count, kSourceAccess);
     total = combined(total, kReducesRows ? select(first_of_four(count), values, neutral()) : values);
   }
 
   for (int distance = p.lanes / 2; distance > 0; distance /= 2) {
     if (lane >= distance && lane < 2 * distance) totals[THREAD] = total;
     barrier();
-    if (lane < distance) total = combined(total, totals[THREAD + distance * (kReducesRows ? 1 : group_items)]);
+    if (lane < distance)
+      total = combined(total, totals[THREAD + distance * (kReducesRows ? 1 : group_items)]);
   }
   if (lane != 0 || item >= p.items) return;
   if (kReducesRows) {

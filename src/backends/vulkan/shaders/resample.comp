@@ -25,7 +25,8 @@ vec4 sample_pixel(ivec3 pixel, int channel) {
       const Tap column = tap_of(p.column_table, p.column_taps, pixel.x, x);
       const ivec3 place = ivec3(column.position, row.position, pixel.z);
       sums += row.weight * column.weight * load_source(place, channel);
-      if (kShades) factors += row.weight * column.weight * load_source(place, channel + p.images.result.channels);
+      if (kShades)
+        factors += row.weight * column.weight * load_source(place, channel + p.images.result.channels);
     }
   }
   return kShades ? roundEven(sums * factors) : sums;

@@ -29,19 +29,21 @@ void combine_in_word(Address address, Number update) {
   }
 }
 
-/// Adds to a float32 with exchanges. An invocation that displaces another's sum takes it along, so updates of one
-/// element merge, where with compare-and-swap all but one would start again.
+/// Adds to a float32 with exchanges. An invocation that displaces another's sum takes it along, so updates of
+/// one element merge, where with compare-and-swap all but one would start again.
 void add_float(Address address, float update) {
   AtomicWord word = AtomicWord(address);
   for (uint carried = floatBitsToUint(update); carried != 0;)
-    carried = atomicExchange(word.v, floatBitsToUint(uintBitsToFloat(atomicExchange(word.v, 0)) + uintBitsToFloat(carried)));
+    carried = atomicExchange(
+        word.v, floatBitsToUint(uintBitsToFloat(atomicExchange(word.v, 0)) + uintBitsToFloat(carried)));
 }
 
 void main() {
   if (ITEM >= p.items) return;
   const Position position = position_of(ITEM, p.space);
   for (int update = 0; update < p.updates; ++update) {
-    int64_t index = load_index(p.indices.data, offset_of(position, p.indices) + update * p.index_stride, kIndexType);
+    int64_t index =
+        load_index(p.indices.data, offset_of(position, p.indices) + update * p.index_stride, kIndexType);
     index = clamp(index < 0 ? index + p.axis_extent : index, 0l, int64_t(p.axis_extent - 1));
     const int to = offset_of(position, p.result) + int(index) * p.axis_stride;
     const int from = offset_of(position, p.source) + update * p.update_stride;

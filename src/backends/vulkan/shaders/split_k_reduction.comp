@@ -9,11 +9,13 @@ void main() {
   for (int first = 0; first < kM; first += kBandPixels) {
     barrier();
     for (int item = THREAD; item < kBandPixels * kN / 4; item += kThreads) {
-      const Address parts = element(p.partial_sums, (GROUP * p.splits.value * kM + first) * (kN / 4) + item, 16);
+      const Address parts =
+          element(p.partial_sums, (GROUP * p.splits.value * kM + first) * (kN / 4) + item, 16);
       vec4 sum = vec4(0);
       // Four loads are in flight at once. The host makes the number of splits a multiple of four.
       for (int split = 0; split < p.splits.value; split += 4) {
-        [[unroll]] for (int i = 0; i < 4; ++i) sum += InFloat4(element(parts, split + i, kM * kN * 4)).v;
+        [[unroll]] for (int i = 0; i < 4; ++i)
+          sum += InFloat4(element(parts, split + i, kM * kN * 4)).v;
       }
       tile[udiv(item, kN / 4) * kResultPitch + umod(item, kN / 4)] = floatBitsToUint(sum);
     }

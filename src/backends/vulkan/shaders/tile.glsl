@@ -1,5 +1,5 @@
-// A workgroup's shared memory, as vectors of 16 bytes. It holds a GEMM's operands, and later its float32 results.
-// Rows have an odd pitch, which spreads a column over the banks.
+// A workgroup's shared memory, as vectors of 16 bytes. It holds a GEMM's operands, and later its float32
+// results. Rows have an odd pitch, which spreads a column over the banks.
 
 CONSTANT(20, kTileVectors);
 shared uvec4 tile[kTileVectors];
@@ -43,7 +43,9 @@ Operands load_operands(Address data, int offset, int stride, int count, int acce
   Operands operands;
   [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i) {
     const int left = count - 4 * i;
-    operands.quads[i] = left > 0 ? mix(vec4(0), load4(data, offset + 4 * i * stride, stride, left, access), first_of_four(left)) : vec4(0);
+    operands.quads[i] = left > 0 ? mix(vec4(0), load4(data, offset + 4 * i * stride, stride, left, access),
+                                       first_of_four(left))
+                                 : vec4(0);
   }
   return operands;
 }

@@ -1,6 +1,6 @@
 #version 460
-// `TopK`. Either an invocation selects a row's few positions one after another, or a merge sort runs in several
-// passes, in each of which an invocation finds one element's rank in the neighbouring run.
+// `TopK`. Either an invocation selects a row's few positions one after another, or a merge sort runs in
+// several passes, in each of which an invocation finds one element's rank in the neighbouring run.
 #include "common.glsl"
 
 PARAMETERS(TopK);
@@ -14,9 +14,12 @@ int row_start;
 Bits key_at(int position) {
   const int bytes = size_of(kType);
   const Bits sign_bit = 1ul << 63;
-  Bits key = load_bits(element(p.rows.source.data, row_start + position * p.rows.source_stride, bytes), bytes) << (64 - 8 * bytes);
+  Bits key = load_bits(element(p.rows.source.data, row_start + position * p.rows.source_stride, bytes), bytes)
+             << (64 - 8 * bytes);
   if (kType <= kFloat64) {
-    const Bits infinity = kType == kFloat16 ? 0x7C00ul << 48 : kType == kFloat32 ? 0x7F80ul << 48 : 0x7FF0ul << 48;
+    const Bits infinity = kType == kFloat16   ? 0x7C00ul << 48
+                          : kType == kFloat32 ? 0x7F80ul << 48
+                                              : 0x7FF0ul << 48;
     key = (key & ~sign_bit) > infinity ? ~0ul : key > sign_bit ? ~key : key | sign_bit;
   } else if (kType < kUInt8) {
     key ^= sign_bit;
@@ -29,7 +32,8 @@ bool precedes(Bits key, int position, Bits other_key, int other_position) {
 }
 
 void store_position(Position row, int place, int position) {
-  store_bits(element(p.rows.result.data, offset_of(row, p.rows.result) + place * p.rows.result_stride, 8), 8, Bits(position));
+  store_bits(element(p.rows.result.data, offset_of(row, p.rows.result) + place * p.rows.result_stride, 8), 8,
+             Bits(position));
 }
 
 void select_positions(int row_index) {
@@ -51,7 +55,9 @@ void select_positions(int row_index) {
   }
 }
 
-int position_in_runs(int first, int place) { return p.runs == 0 ? place : int(InWord(element(p.runs, first + place, 4)).v); }
+int position_in_runs(int first, int place) {
+  return p.runs == 0 ? place : int(InWord(element(p.runs, first + place, 4)).v);
+}
 
 void merge_runs(int row_index, int place) {
   const Position row = position_of(row_index, p.rows.space);

@@ -40,7 +40,8 @@ void main() {
   const vec2 place = (point_of(p.noise, ITEM) + 0.5) / vec2(p.noise.size);
   float sum = 0;
   [[unroll]] for (int i = 0; i < 3; ++i) {
-    if (p.amplitudes[i] != 0) sum += p.amplitudes[i] * simplex(vec3(kFrequencies[i] * place, kSpeeds[i] * p.seconds));
+    if (p.amplitudes[i] != 0)
+      sum += p.amplitudes[i] * simplex(vec3(kFrequencies[i] * place, kSpeeds[i] * p.seconds));
   }
   store_float(p.noise.pixels, ITEM, kFloat32, sum);
 }

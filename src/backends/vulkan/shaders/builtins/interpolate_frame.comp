@@ -53,7 +53,9 @@ Match find(KeyFrame key, vec2 target, vec2 guess) {
   return best;
 }
 
-vec4 colour_at(KeyFrame key, vec2 place) { return bilinear(key.picture, matching(key.picture, place, key.guides), true); }
+vec4 colour_at(KeyFrame key, vec2 place) {
+  return bilinear(key.picture, matching(key.picture, place, key.guides), true);
+}
 
 void main() {
   const float kOcclusionGap = 0.2;
@@ -62,9 +64,12 @@ void main() {
   const Match in_earlier = find(p.earlier, target, nearest_guide(p.later.guides, target).xy);
   const Match in_later = find(p.later, target, nearest_guide(p.earlier.guides, target).xy);
   const float gap = kOcclusionGap * abs(in_earlier.depth + in_later.depth) / 2;
-  const bool uses_earlier = is_valid(in_earlier) && !(is_valid(in_later) && in_earlier.depth - in_later.depth > gap);
-  const bool uses_later = is_valid(in_later) && !(is_valid(in_earlier) && in_later.depth - in_earlier.depth > gap);
+  const bool uses_earlier =
+      is_valid(in_earlier) && !(is_valid(in_later) && in_earlier.depth - in_later.depth > gap);
+  const bool uses_later =
+      is_valid(in_later) && !(is_valid(in_earlier) && in_later.depth - in_earlier.depth > gap);
   const float share = uses_earlier == uses_later ? p.position : float(uses_later);
-  OutFloat4(element(p.frame.pixels, ITEM, 16)).v = colour_at(p.earlier, uses_earlier ? in_earlier.place : target) * (1 - share) +
-                                                   colour_at(p.later, uses_later ? in_later.place : target) * share;
+  OutFloat4(element(p.frame.pixels, ITEM, 16)).v =
+      colour_at(p.earlier, uses_earlier ? in_earlier.place : target) * (1 - share) +
+      colour_at(p.later, uses_later ? in_later.place : target) * share;
 }

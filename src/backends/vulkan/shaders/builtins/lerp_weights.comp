@@ -27,6 +27,7 @@ void main() {
   const uvec4 b = InWord4(element(chunk.second, index, 16)).v;
   OutWord4(element(chunk.mixed, index, 16)).v =
       uint(chunk.format) == kHalfFormat
-          ? uvec4(pack_halves(between(unpack_halves(a.xy), unpack_halves(b.xy))), pack_halves(between(unpack_halves(a.zw), unpack_halves(b.zw))))
+          ? uvec4(pack_halves(between(unpack_halves(a.xy), unpack_halves(b.xy))),
+                  pack_halves(between(unpack_halves(a.zw), unpack_halves(b.zw))))
           : floatBitsToUint(between(uintBitsToFloat(a), uintBitsToFloat(b)));
 }

@@ -36,39 +36,46 @@ vec2 improved(vec2 motion) {
   compare(motion);
   [[unroll]] for (int y = 1; y <= kSide; ++y) {
     [[unroll]] for (int x = 1; x <= kSide; ++x) {
-      const vec2 gradient = 0.5 * vec2(window[y][x + 1] - window[y][x - 1], window[y + 1][x] - window[y - 1][x]);
+      const vec2 gradient =
+          0.5 * vec2(window[y][x + 1] - window[y][x - 1], window[y + 1][x] - window[y - 1][x]);
       tensor += gradient.xxy * gradient.xyy;
       rhs += gradient * differences[y - 1][x - 1];
     }
   }
-  const vec2 step = (tensor.zx * rhs - tensor.y * rhs.yx) * (p.direction / (tensor.x * tensor.z - tensor.y * tensor.y));
+  const vec2 step =
+      (tensor.zx * rhs - tensor.y * rhs.yx) * (p.direction / (tensor.x * tensor.z - tensor.y * tensor.y));
   return length(step) < kFarthest ? motion - step / max(1, length(step)) : motion;
 }
 
 bool consider(vec2 motion) {
   compare(motion);
   float cost = 0;
-  [[unroll]] for (int i = 0; i < kSide * kSide; ++i) cost += abs(differences[i / kSide][i % kSide]);
+  [[unroll]] for (int i = 0; i < kSide * kSide; ++i)
+    cost += abs(differences[i / kSide][i % kSide]);
   if (!(cost < best_cost)) return false;
   best_cost = cost;
   best = motion;
   return true;
 }
 
-vec2 coarse_at(vec2 offset) { return nearest_guide(p.coarse, matching(p.coarse, centre, p.own) + offset).xy * 2; }
+vec2 coarse_at(vec2 offset) {
+  return nearest_guide(p.coarse, matching(p.coarse, centre, p.own) + offset).xy * 2;
+}
 
 void main() {
   const float kNeighbourGap = 0.5;
   if (ITEM >= p.items) return;
   centre = point_of(p.own, ITEM);
   [[unroll]] for (int y = 0; y < kSide + 2; ++y) {
-    [[unroll]] for (int x = 0; x < kSide + 2; ++x) window[y][x] = grey_at(p.own, ivec2(centre) + ivec2(x, y) - kRadius - 1);
+    [[unroll]] for (int x = 0; x < kSide + 2; ++x)
+      window[y][x] = grey_at(p.own, ivec2(centre) + ivec2(x, y) - kRadius - 1);
   }
   // The candidates are no motion, that of the coarser level, and those of its four neighbours.
   const vec2 kOffsets[] = {vec2(0), vec2(0), vec2(-3, 0), vec2(3, 0), vec2(0, -3), vec2(0, 3)};
   for (int i = 0; i < (p.coarse.pixels != 0 ? 6 : 1); ++i) {
     const vec2 motion = i == 0 ? vec2(0) : coarse_at(kOffsets[i]);
-    if (i < 2 || squared_length(motion - coarse_at(vec2(0))) > kNeighbourGap * kNeighbourGap) consider(motion);
+    if (i < 2 || squared_length(motion - coarse_at(vec2(0))) > kNeighbourGap * kNeighbourGap)
+      consider(motion);
   }
   for (int step = 0; step < 2 && best_cost > 0 && consider(improved(best));) ++step;
   OutGuide(element(p.flow, ITEM, 12)).v = vec3(best, 1);
