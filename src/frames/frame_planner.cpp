@@ -1,5 +1,7 @@
 #include "frames/frame_planner.h"
 
+#include <utility>
+
 #include "base/elements.h"
 #include "base/fail.h"
 #include "frames/derived_model.h"

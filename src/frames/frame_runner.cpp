@@ -1,5 +1,7 @@
 #include "frames/frame_runner.h"
 
+#include <utility>
+
 #include "base/fail.h"
 
 namespace impasto {

@@ -1,4 +1,6 @@
 #include "base/fail.h"
+
+#include <utility>
 #include "options/table.h"
 
 namespace impasto {

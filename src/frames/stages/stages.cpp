@@ -2,6 +2,7 @@
 #include "frames/stages/stages.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/elements.h"
 #include "frames/image/colour.h"
