@@ -13,8 +13,20 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Kernels ask for -O3 themselves; elsewhere it only costs build time and size.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# clang-cl ignores GCC's options for code generation unless they have this prefix.
+if(MSVC)
+  set(AS_GCC /clang:)
+endif()
+if(MINGW)
+  # GCC cannot align the stack for spilled AVX vectors on Windows, and a folder's code has too many sections for COFF.
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wa,-muse-unaligned-vector-move;-Wa,-mbig-obj>")
+  # Libraries have the same names with every compiler.
+  set(CMAKE_SHARED_LIBRARY_PREFIX "")
+  set(CMAKE_SHARED_MODULE_PREFIX "")
+endif()
+
 # Descriptors are built with designated initialisers that leave the other fields at their defaults.
-set(warnings -Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${IMPASTO_WERROR}>:-Werror>)
+set(warnings ${AS_GCC}-Wall -Wextra -Wshadow -Wno-missing-field-initializers $<$<BOOL:${IMPASTO_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 
 find_program(CCACHE ccache)

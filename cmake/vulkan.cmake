@@ -8,7 +8,9 @@ endif()
 # The scripts install a recent glslc into build/shaderc, since Debian 12's lacks cooperative matrices.
 set(hints ${PROJECT_SOURCE_DIR}/build/shaderc $ENV{VULKAN_SDK})
 find_program(IMPASTO_GLSLC glslc HINTS ${hints} PATH_SUFFIXES bin NO_CACHE)
-find_path(IMPASTO_VULKAN_HEADERS vulkan/vulkan_core.h HINTS ${hints} PATH_SUFFIXES include NO_CACHE)
+find_path(IMPASTO_VULKAN_HEADERS vulkan/vulkan_core.h PATHS ${hints} PATH_SUFFIXES include NO_CACHE NO_DEFAULT_PATH
+          NO_CMAKE_FIND_ROOT_PATH)
+find_path(IMPASTO_VULKAN_HEADERS vulkan/vulkan_core.h NO_CACHE)
 if(IMPASTO_VULKAN_HEADERS)
   file(STRINGS ${IMPASTO_VULKAN_HEADERS}/vulkan/vulkan_core.h features
        REGEX "^#define (VK_VERSION_1_3|VK_KHR_cooperative_matrix) ")

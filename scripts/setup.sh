@@ -36,7 +36,7 @@ install_build_packages() {
   install_packages cmake g++ ninja-build pkg-config libcli11-dev libexif-dev libfmt-dev libhwy-dev \
     libjpeg-dev liblcms2-dev libpng-dev libprotozero-dev libpugixml-dev libwebp-dev \
     nlohmann-json3-dev zlib1g-dev libglm-dev libtinygltf-dev glslc libvulkan-dev \
-    libavcodec-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev libglfw3-dev libimgui-dev "$@"
+    libavcodec-dev libavdevice-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev libglfw3-dev libimgui-dev "$@"
   # Debian 12's glslc and headers lack cooperative matrices. cmake/vulkan.cmake prefers those in build/shaderc.
   grep -qs VK_KHR_cooperative_matrix /usr/include/vulkan/vulkan_core.h || install_conda_package shaderc bin/glslc libvulkan-headers || true
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "platform/file_system.h"
 #include "impasto/error.h"
 #include "impasto/media.h"
 #include "text.h"
@@ -66,11 +67,11 @@ class FolderPlanner {
     if (status.type() == fs::file_type::not_found && !has_picture_ending(entry))
       return skip(entry, "a link to nothing");
     if (!fs::is_directory(status)) return visit_file(entry);
-    if (fs::equivalent(entry, command_.output, error)) {
+    if (is_same_file(entry, command_.output)) {
       protect_links_in(entry);
       return skip(entry, "the output folder");
     }
-    fs::is_symlink(entry, error) ? skip(entry, "a link to a folder") : walk(entry);
+    is_link(entry) ? skip(entry, "a link to a folder") : walk(entry);
   }
 
   void visit_file(const fs::path& file) try {
@@ -91,12 +92,6 @@ class FolderPlanner {
 
   void skip(const fs::path& entry, std::string_view reason) {
     plan_.skipped.push_back(fmt::format("skipped {}: it is {}", entry.string(), reason));
-  }
-
-  static fs::path resolved(const fs::path& file) {
-    std::error_code error;
-    const fs::path canonical = fs::weakly_canonical(file, error);
-    return error ? file : canonical;
   }
 
   fs::path output_for(const InputPicture& picture) const {

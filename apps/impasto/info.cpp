@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "platform/console.h"
 #include "commands.h"
 #include "device.h"
 #include "impasto/error.h"
@@ -16,7 +17,7 @@ namespace impasto::cli {
 namespace {
 
 void print_row(std::string_view label, std::string_view text) {
-  fmt::print("{:<13} {}\n", label, printable(text));
+  write_text(stdout, fmt::format("{:<13} {}\n", label, printable(text)));
 }
 
 std::string declaration(const TensorInfo& tensor) {

@@ -10,7 +10,7 @@
 
 int main(int argc, char** argv) {
   using namespace impasto::cli;
-  impasto::ignore_write_signals();
+  impasto::configure_process();
   // SVT-AV1 bypasses FFmpeg's log and prints its settings, unless SVT_LOG limits it to errors.
   impasto::set_default_environment_variable("SVT_LOG", "1");
   try {

@@ -42,12 +42,13 @@ void ProgressBar::show(std::int64_t count, std::optional<double> fraction, const
                        clock_time(static_cast<double>(count) * (1 / *fraction - 1) / rate));
   }
   if (!is_terminal_) return log_message(text);
-  std::fputs(fmt::format("\r{}\x1b[K", text).c_str(), stderr);
-  is_shown_ = true;
+  // Spaces cover the rest of the last line, since not every console takes escape sequences.
+  write_text(stderr, fmt::format("\r{:<{}}", text, shown_width_));
+  shown_width_ = text.size();
 }
 
 void ProgressBar::clear() {
-  if (std::exchange(is_shown_, false)) std::fputs("\r\x1b[K", stderr);
+  if (shown_width_ > 0) write_text(stderr, fmt::format("\r{:<{}}\r", "", std::exchange(shown_width_, 0)));
 }
 
 }  // namespace impasto::cli

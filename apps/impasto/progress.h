@@ -31,7 +31,7 @@ class ProgressBar {
   bool is_terminal_;
   Clock::time_point start_ = Clock::now();
   double next_update_;  ///< The time of the next update, in seconds since `start_`.
-  bool is_shown_ = false;
+  std::size_t shown_width_ = 0;
 };
 
 }  // namespace impasto::cli

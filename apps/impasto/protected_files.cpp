@@ -47,7 +47,7 @@ bool ProtectedFiles::contains(const fs::path& output) {
   if (is_listed(output)) return true;
   std::error_code error;
   if (fs::is_directory(output, error)) return false;
-  for (fs::path ancestor = fs::canonical(output, error); ancestor.has_relative_path();) {
+  for (fs::path ancestor = resolved(output); ancestor.has_relative_path();) {
     ancestor = ancestor.parent_path();
     if (is_listed(ancestor)) return true;
   }

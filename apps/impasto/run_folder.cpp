@@ -8,6 +8,7 @@
 #include <new>
 #include <set>
 
+#include "platform/file_system.h"
 #include "folder_plan.h"
 #include "impasto/error.h"
 #include "platform/console.h"
@@ -87,7 +88,7 @@ class FolderRun {
   void check_case_collisions(const Task& task) {
     for (const fs::path& other : task.case_variants) {
       while (!writes_.empty()) finish_write();
-      if (std::error_code missing; fs::equivalent(task.output, other, missing)) {
+      if (is_same_file(task.output, other)) {
         throw Error(fmt::format("cannot write {} for {}: that would replace the result {}",
                                 task.output.string(), task.input.string(), other.string()));
       }

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstdio>
 
+#include "platform/console.h"
+
 namespace impasto::cli {
 
 std::string lower_case(std::string text) {
@@ -47,7 +49,7 @@ std::string printable(std::string_view text) {
 }
 
 void log_message(std::string_view message) {
-  std::fputs(fmt::format("impasto: {}\n", printable(message)).c_str(), stderr);
+  write_text(stderr, fmt::format("impasto: {}\n", printable(message)));
 }
 
 }  // namespace impasto::cli

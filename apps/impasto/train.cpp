@@ -1,6 +1,7 @@
 // `impasto train`: runs a training recipe, and reports its progress.
 #include <fmt/format.h>
 
+#include "platform/file_system.h"
 #include "commands.h"
 #include "device.h"
 #include "impasto/error.h"
@@ -15,13 +16,12 @@ namespace impasto::cli {
 void execute(const TrainCommand& command) {
   const EngineOptions& engine = command.engine;
   TrainingJob job = command.job;
-  std::error_code missing;
-  if (std::filesystem::equivalent(engine.model, job.output, missing))
+  if (is_same_file(engine.model, job.output))
     throw Error(
         fmt::format("{} is the model to start from; give the result another name", job.output.string()));
   ProtectedFiles inputs;
   inputs.add_model(engine.model);
-  if (!std::filesystem::is_directory(job.data, missing)) inputs.add(job.data);
+  if (std::error_code missing; !std::filesystem::is_directory(job.data, missing)) inputs.add(job.data);
   inputs.check(job.output);
   inputs.check(job.output.string() + ".checkpoint");
   for (const char* extension : {".loss.png", ".samples.png"})

@@ -18,6 +18,7 @@ add_library(impasto_viewer STATIC
   sketch_pad.cpp
   viewer.cpp
   window.cpp)
-target_include_directories(impasto_viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(impasto_viewer INTERFACE IMPASTO_HAS_VIEWER)
+target_include_directories(impasto_viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+# The gl.h of Windows ends at OpenGL 1.1, so the later constants come from glext.h.
+target_compile_definitions(impasto_viewer INTERFACE IMPASTO_HAS_VIEWER PRIVATE GLFW_INCLUDE_GLEXT)
 target_link_libraries(impasto_viewer PUBLIC impasto_media impasto_scenes PRIVATE fmt::fmt PkgConfig::WINDOWS ${CMAKE_DL_LIBS})

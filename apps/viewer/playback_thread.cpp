@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "platform/hardware.h"
 #include "impasto/error.h"
 #include "impasto/media.h"
 
@@ -52,7 +53,7 @@ std::int64_t PlaybackThread::play(const std::filesystem::path& source, const std
   constexpr double kMaxLateness = 0.05;
   // After this many seconds without a frame, the next is shown however late it is.
   constexpr double kMaxGap = 0.25;
-  const bool is_live = std::filesystem::is_character_file(source);
+  const bool is_live = camera_at(source).has_value();
   VideoReader reader(source);
   Clock::time_point start;
   Clock::time_point last_submitted;

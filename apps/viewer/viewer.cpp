@@ -189,7 +189,7 @@ class Viewer {
   void draw_panel() {
     ImGui::PushTextWrapPos();
     ImGui::PushItemWidth(11 * ImGui::GetFontSize());
-    ImGui::TextUnformatted(fs::path(settings_.name).filename().c_str());
+    ImGui::TextUnformatted(fs::path(settings_.name).filename().string().c_str());
     ImGui::TextDisabled("%s", device_name_.c_str());
     ImGui::Separator();
     if (show_controls(settings_)) inference_.submit(settings_);

@@ -1,5 +1,5 @@
 find_path(VAPOURSYNTH_INCLUDE_DIR VapourSynth4.h PATH_SUFFIXES vapoursynth
-          HINTS ${PROJECT_SOURCE_DIR}/build/vapoursynth/include)
+          HINTS ${PROJECT_SOURCE_DIR}/build/vapoursynth/include CMAKE_FIND_ROOT_PATH_BOTH)
 if(NOT VAPOURSYNTH_INCLUDE_DIR)
   return()
 endif()

@@ -8,6 +8,10 @@
 //
 // Threads: models, devices and fences may be shared between threads. Use any other handle from one thread at
 // a time.
+//
+// Text: every string is UTF-8, paths too, whatever the host's code page.
+//
+// Unloading: the library may be unloaded once all its handles are released.
 #ifndef IMPASTO_IMPASTO_H
 #define IMPASTO_IMPASTO_H
 
@@ -17,7 +21,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
 #pragma GCC visibility push(default)
+#endif
 
 typedef enum {
   IMPASTO_OK,
@@ -260,7 +266,9 @@ ImpastoStatus impasto_session_run(ImpastoSession* session, const ImpastoTensor* 
 ImpastoStatus impasto_session_note(const ImpastoSession* session, size_t index, const char** text);
 void impasto_session_release(ImpastoSession* session);
 
+#ifdef __GNUC__
 #pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

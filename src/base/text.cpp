@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/fail.h"
+
 namespace impasto {
 namespace {
 
@@ -37,6 +39,17 @@ std::optional<std::vector<double>> split_numbers(std::string_view text, std::str
     if (end == std::string_view::npos) return numbers;
     text.remove_prefix(end + separator.size());
   }
+}
+
+std::string utf8(const std::filesystem::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
+}
+
+std::filesystem::path utf8_path(std::string_view text) try {
+  return std::u8string(text.begin(), text.end());
+} catch (const std::system_error&) {
+  fail("the path {:?} is not UTF-8", text);
 }
 
 }  // namespace impasto

@@ -119,7 +119,7 @@ Tensor read_lut(const std::filesystem::path& file) {
     }
     return reader.finish();
   } catch (const Error& error) {
-    fail("cannot read {} as a .cube LUT: {}", file.string(), error.what());
+    fail("cannot read {} as a .cube LUT: {}", utf8(file), error.what());
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "formats/onnx.h"
 #include "formats/onnx_writer.h"
@@ -22,7 +23,7 @@ Graph read_pict(const fs::path& file) try {
   input.read(0, bytes);
   return parse_pict(bytes);
 } catch (const Error& error) {
-  fail("cannot load {}: {}", file.string(), error.what());
+  fail("cannot load {}: {}", utf8(file), error.what());
 }
 
 Graph load_pict(Bytes bytes, const fs::path& /*folder*/) try {

@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/text.h"
 #include "base/arithmetic.h"
 #include "base/elements.h"
 #include "base/fail.h"
@@ -138,7 +139,7 @@ Tensor read_npy(const std::filesystem::path& file) {
   try {
     return NpyReader(input).read();
   } catch (const Error& error) {
-    fail("cannot read {}: {}", file.string(), error.what());
+    fail("cannot read {}: {}", utf8(file), error.what());
   }
 }
 

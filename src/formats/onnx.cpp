@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "formats/onnx_function.h"
 #include "formats/onnx_nchwc.h"
@@ -438,7 +439,7 @@ Graph read_onnx(const fs::path& file) {
     input.read(0, sources.file->bytes());
     return parse(sources);
   } catch (const Error& error) {
-    fail("cannot load {}: {}", file.string(), error.what());
+    fail("cannot load {}: {}", utf8(file), error.what());
   }
 }
 

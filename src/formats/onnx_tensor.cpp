@@ -105,15 +105,16 @@ Tensor from_raw_field(DataType type, const TensorFields& fields, const std::byte
 }
 
 bool lies_in(const fs::path& file, const fs::path& folder) {
-  std::error_code error;
-  const fs::path relative = fs::relative(file, folder, error);
+  const fs::path relative = resolved(file).lexically_relative(resolved(folder));
   return !folder.empty() && !relative.empty() && *relative.begin() != "..";
 }
 
 fs::path find_external_data_file(const std::string& location, const TensorSources& sources) {
   if (sources.folder.empty()) fail("it is in the side file {:?}; give the folder that holds that", location);
-  fs::path file = sources.folder / location;
-  if (!lies_in(file, sources.folder) && !lies_in(file, sources.linked_folder)) {
+  fs::path file = sources.folder / utf8_path(location);
+  // A path with a root of its own is not even resolved, since on Windows that could connect to a server.
+  const bool is_elsewhere = !file.native().starts_with(sources.folder.native());
+  if (is_elsewhere || (!lies_in(file, sources.folder) && !lies_in(file, sources.linked_folder))) {
     fail("its side file {:?} is outside the model's folder", location);
   }
   std::error_code error;
@@ -162,7 +163,7 @@ Tensor unpack_nibbles(const Tensor& packed, const Shape& shape, bool is_signed) 
 
 TensorSources sources_beside(const fs::path& model) {
   std::error_code error;
-  return {nullptr, fs::absolute(model, error).parent_path(), fs::canonical(model, error).parent_path()};
+  return {nullptr, fs::absolute(model, error).parent_path(), resolved(model).parent_path()};
 }
 
 bool OnnxTensor::has_four_bits() const { return type_code == kOnnxUInt4 || type_code == kOnnxInt4; }

@@ -129,7 +129,7 @@ std::size_t OptionArgument::choice_index() const {
 }
 
 std::filesystem::path OptionArgument::file() const {
-  return options_.sources_.emplace_back(Options::Source{text()}).file;
+  return options_.sources_.emplace_back(Options::Source{utf8_path(text())}).file;
 }
 
 std::string OptionArgument::model_name() const { return std::holds_alternative<Model>(value_) ? "" : text(); }

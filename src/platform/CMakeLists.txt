@@ -1,17 +1,16 @@
 # The headers declare what the engine needs of an operating system, and one subfolder defines it for each system.
 target_sources(impasto PRIVATE files.cpp thread_pool.cpp)
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  message(FATAL_ERROR "src/platform has no folder for ${CMAKE_SYSTEM_NAME}; only Linux is supported")
+set(sources console.cpp dynamic_library.cpp file_system.cpp hardware.cpp memory.cpp pipes.cpp process.cpp processor.cpp)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  list(APPEND sources cgroup.cpp)
+  list(TRANSFORM sources PREPEND linux/)
+  target_link_libraries(impasto PRIVATE ${CMAKE_DL_LIBS})
+elseif(WIN32)
+  list(TRANSFORM sources PREPEND windows/)
+  target_link_libraries(impasto PRIVATE advapi32 winmm)
+else()
+  message(FATAL_ERROR "src/platform has no folder for ${CMAKE_SYSTEM_NAME}; only Linux and Windows are supported")
 endif()
-target_sources(impasto PRIVATE
-  linux/cgroup.cpp
-  linux/console.cpp
-  linux/dynamic_library.cpp
-  linux/file_system.cpp
-  linux/hardware.cpp
-  linux/memory.cpp
-  linux/pipes.cpp
-  linux/process.cpp
-  linux/processor.cpp)
-target_link_libraries(impasto PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_sources(impasto PRIVATE ${sources})
+target_link_libraries(impasto PRIVATE Threads::Threads)

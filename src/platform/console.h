@@ -1,16 +1,20 @@
-// Terminals, signals and the environment. All but `is_terminal` change the whole process, so only programs
-// call them, and never the library.
+// Terminals, signals and the environment. Most of these change the whole process, so only programs call them.
 #pragma once
 
 #include <cstdio>
+#include <string_view>
 
 namespace impasto {
 
 bool is_terminal(std::FILE* stream);
 
-/// Makes a closed pipe or a limit on file sizes fail the write, as a full disk does, instead of killing the
-/// process. An unfinished file can then be removed.
-void ignore_write_signals();
+/// Writes UTF-8 text to a standard stream, so that a terminal shows it whatever its code page.
+void write_text(std::FILE* stream, std::string_view text);
+
+/// Gives the process the same behaviour on every system. A closed pipe or a limit on file sizes fails the
+/// write instead of killing the process, so that an unfinished file can be removed, and timers are exact to a
+/// millisecond.
+void configure_process();
 
 /// From now on, the first Ctrl-C or request to terminate is only recorded. A second one ends the process.
 void catch_interruptions();

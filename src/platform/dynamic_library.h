@@ -20,7 +20,7 @@ class DynamicLibrary {
   void* find(const char* symbol) const;
 
  private:
-  void* handle_;
+  void* handle_ = nullptr;
   std::string error_;
 };
 

@@ -41,12 +41,19 @@ class AtomicFile {
   std::FILE* stream() const { return file_.get(); }
 
   void write(std::span<const std::byte> bytes);
-  void commit();
+
+  /// What becomes of the content if the existing file cannot be replaced, as on Windows while a player has it
+  /// open. `Keep` puts it beside that file, as "a.new.mp4", which the error then names.
+  enum class IfBlocked : std::uint8_t { Keep, Discard };
+  void commit(IfBlocked if_blocked = IfBlocked::Keep);
   /// Commits incomplete content without replacing an existing file, and returns the path that it used. If
   /// "a.mp4" exists, that is "a.partial.mp4", or else "a.partial-2.mp4" and so on.
   std::filesystem::path commit_as_partial();
 
  private:
+  /// Closes the file under its temporary name.
+  void close();
+  bool rename_to(const std::filesystem::path& path);
   [[noreturn]] void fail_to_write() const;
 
   std::filesystem::path path_;

@@ -7,7 +7,7 @@
 
 namespace impasto {
 
-/// These open a second, binary handle of a standard stream. They give null and set `errno` if that fails.
+/// These open a second, binary handle of a standard stream. They give null if that fails.
 FileHandle open_standard_input();
 FileHandle open_standard_output();
 
@@ -18,7 +18,7 @@ void enlarge_pipe(std::FILE* pipe);
 /// Fills `to` and gives the number of bytes read, which is smaller only at the end of the stream or once
 /// `stop` is requested. Throws the system's message after a failure.
 std::size_t read_unbuffered(std::FILE* stream, std::span<std::byte> to, const std::stop_token& stop);
-/// Writes all of `bytes`. Gives false and sets `errno` after a failure.
+/// Writes all of `bytes`. Gives false after a failure, whose cause `last_system_error` has.
 bool write_unbuffered(std::FILE* stream, std::span<const std::byte> bytes);
 
 /// Gives the bytes that `read_unbuffered` has yet to read of a regular file, and nothing for a pipe.

@@ -4,8 +4,8 @@
 
 namespace impasto {
 
-/// Returns the number of cores that this process may use: those in its affinity mask, capped by its cgroup
-/// CPU quota and by the number of threads that fit in its address space limit.
+/// Returns the number of cores that this process may use: those in its affinity mask, capped by the CPU
+/// quota of its cgroup or job object, and by the number of threads that fit in its address space limit.
 int available_cores();
 
 /// Returns the size of one core's L2 cache, or 0 if it is unknown.

@@ -1,6 +1,6 @@
 #include "platform/thread_pool.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(_M_X64)
 #include <xmmintrin.h>
 #endif
 
@@ -26,7 +26,7 @@ constexpr int kMaxThreads = 1024;
 /// with a frame.
 constexpr std::chrono::microseconds kSpinTime{250};
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(_M_X64)
 // These are MXCSR's flush-to-zero and denormals-are-zero bits.
 constexpr std::uint64_t kFlushDenormals = 0x8040;
 std::uint64_t float_mode() { return _mm_getcsr(); }
@@ -42,10 +42,7 @@ std::uint64_t float_mode() {
 void set_float_mode(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 void cpu_relax() { asm volatile("yield"); }
 #else
-constexpr std::uint64_t kFlushDenormals = 0;
-std::uint64_t float_mode() { return 0; }
-void set_float_mode(std::uint64_t /*mode*/) {}
-void cpu_relax() {}
+#error "Flushing denormals is not written for this processor"
 #endif
 
 /// Flushes denormals to zero within a scope. Arithmetic on denormals is a hundred times slower on some

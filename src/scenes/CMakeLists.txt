@@ -31,7 +31,7 @@ target_link_libraries(impasto_scenes PUBLIC impasto
                       PRIVATE fmt::fmt $<BUILD_INTERFACE:glm::glm> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::IMPASTO_GLTF)
 # Without fused multiply-adds, every device rounds alike, and a seed grows the same dendrite on all.
 target_compile_options(impasto_scenes PRIVATE
-                       "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
+                       "$<$<COMPILE_LANGUAGE:CXX>:${AS_GCC}-ffp-contract=off;${AS_GCC}-fno-math-errno;${AS_GCC}-fno-trapping-math>")
 
 if(IMPASTO_HAS_CUDA)
   target_sources(impasto_scenes PRIVATE loops.cu)

@@ -33,7 +33,7 @@ target_include_directories(impasto_train PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(impasto_train PUBLIC impasto_media
                       PRIVATE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads ZLIB::ZLIB)
 # The optimiser's loop is vectorised only if a square root cannot set errno.
-set_source_files_properties(parameter_store.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
+set_source_files_properties(parameter_store.cpp PROPERTIES COMPILE_OPTIONS "${AS_GCC}-O3;${AS_GCC}-fno-math-errno")
 
 if(IMPASTO_HAS_CUDA)
   target_sources(impasto_train PRIVATE loops.cu)

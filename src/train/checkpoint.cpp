@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "platform/files.h"
 
@@ -131,9 +132,9 @@ Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors
   reader.verify_checksum();
   return checkpoint;
 } catch (const Json::exception&) {
-  fail("cannot resume from {}: it is damaged", file.string());
+  fail("cannot resume from {}: it is damaged", utf8(file));
 } catch (const Error& error) {
-  fail("cannot resume from {}: {}", file.string(), error.what());
+  fail("cannot resume from {}: {}", utf8(file), error.what());
 }
 
 }  // namespace impasto::train

@@ -10,7 +10,7 @@
 namespace impasto {
 
 bool train::has_pict_ending(const std::filesystem::path& file) {
-  return lower_case(file.extension().string()) == ".pict";
+  return lower_case(utf8(file.extension())) == ".pict";
 }
 
 std::string train::model_bytes(const std::filesystem::path& file, const Model& model) {

@@ -53,9 +53,9 @@ std::string fingerprint_of(const TrainingJob& job, const train::Recipe& recipe) 
 
 /// Throws before training starts if the output file could not be written.
 void check_output(const fs::path& file) {
-  const std::string ending = lower_case(file.extension().string());
+  const std::string ending = lower_case(utf8(file.extension()));
   if (ending != ".onnx" && ending != ".pict")
-    fail("the name of the result ends in .onnx or .pict, unlike {}", file.string());
+    fail("the name of the result ends in .onnx or .pict, unlike {}", utf8(file));
   const AtomicFile trial(file);
 }
 
@@ -63,7 +63,7 @@ class TrainingRun {
  public:
   TrainingRun(const TrainingJob& job, const Device& device)
       : job_(job),
-        checkpoint_(job.output.string() + ".checkpoint"),
+        checkpoint_(fs::path(job.output) += ".checkpoint"),
         recipe_(train::make_recipe(job, device.threads(), progress_.notes)),
         fingerprint_(fingerprint_of(job, recipe_)),
         queue_(device),
@@ -91,17 +91,17 @@ class TrainingRun {
     return progress_;
   } catch (const Error& error) {
     if (saved_step_ == 0) throw;
-    fail("{}; {} still holds step {}", error.what(), checkpoint_.string(), saved_step_);
+    fail("{}; {} still holds step {}", error.what(), utf8(checkpoint_), saved_step_);
   }
 
  private:
   void resume() try {
     const std::string fingerprint = trainer_.load_checkpoint(checkpoint_);
     if (fingerprint != fingerprint_)
-      fail("{} is of another run, with {}, and this one has {}", checkpoint_.string(), fingerprint,
+      fail("{} is of another run, with {}, and this one has {}", utf8(checkpoint_), fingerprint,
            fingerprint_);
     progress_.step = progress_.first_step = saved_step_ = std::ssize(trainer_.losses());
-    progress_.notes.push_back(fmt::format("resuming from step {} of {}", saved_step_, checkpoint_.string()));
+    progress_.notes.push_back(fmt::format("resuming from step {} of {}", saved_step_, utf8(checkpoint_)));
   } catch (const Error& error) {
     fail("{}; delete it to start again", error.what());
   }

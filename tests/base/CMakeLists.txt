@@ -1,1 +1,6 @@
-impasto_add_test(base_test base_test.cpp machine_test.cpp thread_pool_test.cpp)
+impasto_add_test(base_test base_test.cpp files_test.cpp thread_pool_test.cpp)
+if(WIN32)
+  target_sources(base_test PRIVATE windows/platform_test.cpp)
+else()
+  target_sources(base_test PRIVATE linux/files_test.cpp linux/machine_test.cpp)
+endif()

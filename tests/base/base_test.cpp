@@ -1,22 +1,15 @@
-// Tests number conversions, shapes, tensors and files.
+// Tests number conversions, shapes and tensors.
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <cmath>
-#include <csignal>
-#include <fstream>
-#include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/elements.h"
 #include "base/shape.h"
 #include "impasto/error.h"
-#include "platform/files.h"
 
 namespace impasto {
 namespace {
-
-namespace fs = std::filesystem;
 
 float value_of_half(int bits) {
   Half half;
@@ -82,83 +75,6 @@ TEST(Tensor, StartsAsZerosAndCopiesShareItsElements) {
   const Tensor doubles = tensor.converted(DataType::Float64);
   EXPECT_EQ(doubles.values<double>()[0], 0);
   EXPECT_EQ(doubles.values<double>()[1], -5);
-}
-
-/// A fixture with a temporary folder that holds one file.
-class Files : public testing::Test {
- protected:
-  Files() {
-    fs::create_directories(folder);
-    std::ofstream(file) << "old";
-  }
-  ~Files() override { fs::remove_all(folder); }
-
-  static void write_text(AtomicFile& to, std::string_view text) { to.write(std::as_bytes(std::span(text))); }
-
-  std::string content() const {
-    std::string word;
-    std::ifstream(file) >> word;
-    return word;
-  }
-  std::ptrdiff_t file_count() const { return std::distance(fs::directory_iterator(folder), {}); }
-
-  const fs::path folder = fs::path(testing::TempDir()) / ("impasto-files-" + std::to_string(getpid()));
-  const fs::path file = folder / "file";
-};
-
-TEST_F(Files, TheOldFileStaysUntilTheCommit) {
-  for (const bool commits : {false, true}) {
-    AtomicFile output(file);
-    write_text(output, "new");
-    EXPECT_EQ(content(), "old");
-    if (commits) output.commit();
-  }
-  EXPECT_EQ(content(), "new");
-  EXPECT_EQ(file_count(), 1);
-}
-
-TEST_F(Files, LinksAndPermissionsSurviveTheCommit) {
-  constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
-  fs::permissions(file, kPrivate);
-  fs::create_symlink("file", folder / "link");
-  AtomicFile output(folder / "link");
-  write_text(output, "new");
-  output.commit();
-  EXPECT_EQ(content(), "new");
-  EXPECT_TRUE(fs::is_symlink(folder / "link"));
-  EXPECT_EQ(fs::status(file).permissions(), kPrivate);
-}
-
-TEST_F(Files, AnInterruptedProgramLeavesNothingBehind) {
-  if (!open_unnamed(folder)) GTEST_SKIP() << "this file system has no unnamed files";
-  const auto write_until_interrupted = [&] {
-    AtomicFile output(file);
-    write_text(output, "new");
-    std::raise(SIGTERM);
-  };
-  EXPECT_EXIT(write_until_interrupted(), testing::KilledBySignal(SIGTERM), "");
-  EXPECT_EQ(content(), "old");
-  EXPECT_EQ(file_count(), 1);
-}
-
-TEST_F(Files, ALargeReadKeepsItsChunksInOrder) {
-  std::vector<std::uint32_t> numbers(5'000'001);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  AtomicFile large(folder / "large");
-  large.write(std::as_bytes(std::span(numbers)));
-  large.commit();
-  std::vector<std::uint32_t> rest(numbers.size() - 3);
-  InputFile(folder / "large").read(3 * sizeof(std::uint32_t), std::as_writable_bytes(std::span(rest)));
-  EXPECT_TRUE(std::ranges::equal(rest, std::span(numbers).subspan(3)));
-}
-
-TEST_F(Files, ReadingPastTheEndFails) {
-  InputFile input(file);
-  std::byte two[2];
-  input.read(1, two);
-  EXPECT_EQ(two[1], std::byte{'d'});
-  EXPECT_THROW(input.read(2, two), Error);
-  EXPECT_THROW(input.read(UINT64_MAX, two), Error);
 }
 
 }  // namespace

@@ -5,6 +5,6 @@ target_link_libraries(fuzz_test PRIVATE impasto_scenes impasto_train glm::glm)
 
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   add_executable(fuzzer fuzzer.cpp parsers.cpp)
-  target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(fuzzer PRIVATE impasto_scenes impasto_train fmt::fmt glm::glm -fsanitize=fuzzer)
 endif()

@@ -1,10 +1,9 @@
 #include "parsers.h"
 
-#include <unistd.h>
-
 #include <fstream>
 #include <sstream>
 
+#include "scratch_folder.h"
 #include "base/shape.h"
 #include "formats/pict.h"
 #include "impasto/media.h"
@@ -26,19 +25,9 @@ namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Files = std::vector<std::string>;
 
-struct ScratchFolder {
-  ScratchFolder() { fs::create_directory(path); }
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  fs::path path = fs::temp_directory_path() / ("impasto-fuzz-" + std::to_string(getpid()));
-};
-
 fs::path scratch(const char* name) {
   static const ScratchFolder kFolder;
-  return kFolder.path / name;
+  return kFolder.path() / name;
 }
 
 fs::path as_file(const char* name, std::string_view bytes) {

@@ -3,8 +3,6 @@ impasto_add_test(runtime_test
   cached_maps_test.cpp
   capabilities_test.cpp
   colour_test.cpp
-  endurance_test.cpp
-  fork_test.cpp
   memory_plan_test.cpp
   model_test.cpp
   operations_test.cpp
@@ -13,4 +11,8 @@ impasto_add_test(runtime_test
   overflow_test.cpp
   session_test.cpp
   tiles_test.cpp)
+# These need glibc's count of the heap, and fork.
+if(NOT WIN32)
+  target_sources(runtime_test PRIVATE endurance_test.cpp fork_test.cpp)
+endif()
 impasto_repeat_on_vulkan(runtime_test "Ordering.*:Overflow.*:Session.*:SingleOperations.*")

@@ -22,6 +22,6 @@ else()
   # Register tiles are arrays of vectors, which SVE's sizeless vector types cannot form.
   set(targets -DHWY_COMPILE_ONLY_STATIC "-DHWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 endif()
-set_source_files_properties(${simd_sources} TARGET_DIRECTORY impasto PROPERTIES COMPILE_OPTIONS "-O3;${targets}")
+set_source_files_properties(${simd_sources} TARGET_DIRECTORY impasto PROPERTIES COMPILE_OPTIONS "${AS_GCC}-O3;${targets}")
 # Without contraction, uniform random numbers are bit-identical on processors with and without FMA.
-set_property(SOURCE simd/random.cpp TARGET_DIRECTORY impasto APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+set_property(SOURCE simd/random.cpp TARGET_DIRECTORY impasto APPEND PROPERTY COMPILE_OPTIONS ${AS_GCC}-ffp-contract=off)

@@ -30,21 +30,21 @@ std::optional<Codec> find_by_signature(InputFile& input) {
 
 std::optional<Codec> find_by_extension(const fs::path& file) {
   for (const Codec& codec : codecs()) {
-    if (std::ranges::count(codec.extensions, lower_case(file.extension().string())) > 0) return codec;
+    if (std::ranges::count(codec.extensions, lower_case(utf8(file.extension()))) > 0) return codec;
   }
   return std::nullopt;
 }
 
 Codec codec_by_extension(const fs::path& file) {
   if (std::optional<Codec> codec = find_by_extension(file)) return *codec;
-  fail("cannot write {}: the name must end in .png, .jpg, .jpeg or .webp", file.string());
+  fail("cannot write {}: the name must end in .png, .jpg, .jpeg or .webp", utf8(file));
 }
 
 Picture decode_file(const fs::path& file, FrameSelection frames, bool accepts_cut_off) {
   InputFile input(file);
   const std::optional<Codec> codec = find_by_signature(input);
   if (!codec)
-    fail("cannot read {}: it is {}", file.string(),
+    fail("cannot read {}: it is {}", utf8(file),
          input.size() == 0 ? "empty" : "not a PNG, JPEG or WebP picture");
   std::string bytes(input.size(), '\0');
   input.read(0, std::as_writable_bytes(std::span(bytes)));
@@ -54,7 +54,7 @@ Picture decode_file(const fs::path& file, FrameSelection frames, bool accepts_cu
     normalize_decoded_picture(picture);
     return picture;
   } catch (const Error& error) {
-    fail("cannot read {} as {}: {}", file.string(), codec->name, error.what());
+    fail("cannot read {} as {}: {}", utf8(file), codec->name, error.what());
   }
 }
 
@@ -103,11 +103,11 @@ Picture read_whole_picture(const fs::path& file) { return decode_file(file, Fram
 
 bool has_picture_ending(const fs::path& file) {
   // An .apng file is excluded because it can also be the input or the output of a video.
-  return find_by_extension(file) && lower_case(file.extension().string()) != ".apng";
+  return find_by_extension(file) && lower_case(utf8(file.extension())) != ".apng";
 }
 
 std::optional<std::string> picture_ending_for(const fs::path& file) {
-  if (find_by_extension(file)) return file.extension().string();
+  if (find_by_extension(file)) return utf8(file.extension());
   InputFile input(file);
   const std::optional<Codec> codec = find_by_signature(input);
   return codec ? std::optional(std::string(codec->extensions.front())) : std::nullopt;
@@ -131,8 +131,8 @@ std::vector<std::string> write_picture(const fs::path& file, const Picture& pict
     notes = adapt_to_format(codec, adapted);
     codec.encode(adapted, quality, output.stream());
   } catch (const Error& error) {
-    const char* cause = std::ferror(output.stream()) != 0 ? std::strerror(errno) : error.what();
-    fail("cannot write {}: {}", file.string(), cause);
+    const std::string cause = std::ferror(output.stream()) != 0 ? last_system_error() : error.what();
+    fail("cannot write {}: {}", utf8(file), cause);
   }
   output.commit();
   for (const std::string& what : adapted.left_out) notes.push_back("left out " + what);

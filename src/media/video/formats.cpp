@@ -1,5 +1,6 @@
 #include "media/video/formats.h"
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "frames/texture.h"
 #include "impasto/media.h"
@@ -24,11 +25,11 @@ constexpr bool kHasFfmpeg = false;
   fail(
       "{} is not Y4M, and this build has no FFmpeg; use Y4M pipes, or install FFmpeg's libraries and build "
       "again",
-      file.string());
+      utf8(file));
 }
 
 std::unique_ptr<Source> open_video(const fs::path& input, const Context& context) {
-  if (!is_camera(input) && is_y4m_input(input)) return open_y4m_source(input, context);
+  if (!camera_at(input) && is_y4m_input(input)) return open_y4m_source(input, context);
   if constexpr (kHasFfmpeg) return ffmpeg::open_source(input, context);
   refuse_without_ffmpeg(input);
 }

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "frames/texture.h"
 #include "media/video/bounded_queue.h"
@@ -164,10 +165,8 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
                            const VideoObserver& observe) {
   using namespace video;
   check(video);
-  if (std::error_code missing;
-      output != "-" &&
-      std::filesystem::equivalent(input == "-" ? standard_input_path() : input, output, missing))
-    fail("the output {} is also the input; choose another name", output.string());
+  if (output != "-" && is_same_file(input == "-" ? standard_input_path() : input, output))
+    fail("the output {} is also the input; choose another name", utf8(output));
   std::vector<Worker> workers;
   workers.emplace_back(model, device, video, frames, session);
   Notes notes;

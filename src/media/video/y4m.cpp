@@ -1,6 +1,5 @@
 #include "media/video/y4m.h"
 
-#include <cerrno>
 #include <cmath>
 #include <cstring>
 
@@ -22,10 +21,10 @@ constexpr std::string_view kFrameMarker = "FRAME";
 class Y4mSource final : public Source {
  public:
   Y4mSource(const fs::path& path, const Context& context)
-      : name_(path == "-" ? "standard input" : path.string()),
+      : name_(path == "-" ? "standard input" : utf8(path)),
         context_(context),
-        file_(path == "-" ? open_standard_input() : open_file(path, "rb")) {
-    if (!file_) fail("cannot read {}: {}", name_, std::strerror(errno));
+        file_(path == "-" ? open_standard_input() : open_file(path, OpenMode::Read)) {
+    if (!file_) fail("cannot read {}: {}", name_, last_system_error());
     with_error_context([&] { read_header(); });
   }
 
@@ -149,13 +148,12 @@ class Y4mSink final : public Sink {
  public:
   Y4mSink(const fs::path& path, const Texture& frame, const StreamInfo& stream, const Context& context)
       : path_(path),
-        name_(path == "-" ? "standard output" : path.string()),
+        name_(path == "-" ? "standard output" : utf8(path)),
         frame_(frame),
         stream_(stream),
         context_(context) {
-    std::error_code missing;
-    if (path == "-" || fs::is_fifo(path, missing)) {
-      pipe_ = path == "-" ? open_standard_output() : open_file(path, "wb");
+    if (path == "-" || is_pipe(path)) {
+      pipe_ = path == "-" ? open_standard_output() : open_file(path, OpenMode::Write);
       if (!pipe_) fail_to_write();
       if (is_terminal(handle()))
         fail("standard output is a terminal; pipe the video into a program, or name a file");
@@ -190,7 +188,7 @@ class Y4mSink final : public Sink {
 
  private:
   std::FILE* handle() const { return file_ ? file_->stream() : pipe_.get(); }
-  [[noreturn]] void fail_to_write() const { fail("cannot write {}: {}", name_, std::strerror(errno)); }
+  [[noreturn]] void fail_to_write() const { fail("cannot write {}: {}", name_, last_system_error()); }
 
   void write_bytes(const void* from, std::size_t count) const {
     if (!write_unbuffered(handle(), {static_cast<const std::byte*>(from), count})) fail_to_write();
@@ -222,17 +220,15 @@ Matrix y4m_matrix(const Texture& result, const Source& source) {
 }  // namespace
 
 bool is_y4m_input(const fs::path& input) {
-  std::error_code missing;
-  if (input == "-" || fs::is_fifo(input, missing)) return true;
+  if (input == "-" || is_pipe(input)) return true;
   InputFile file(input);
   std::string start(std::min<std::size_t>(file.size(), kY4mSignature.size()), '\0');
   file.read(0, std::as_writable_bytes(std::span(start)));
-  return start == kY4mSignature || lower_case(input.extension().string()) == ".y4m";
+  return start == kY4mSignature || lower_case(utf8(input.extension())) == ".y4m";
 }
 
 bool is_y4m_output(const fs::path& output) {
-  std::error_code missing;
-  return output == "-" || fs::is_fifo(output, missing) || lower_case(output.extension().string()) == ".y4m";
+  return output == "-" || is_pipe(output) || lower_case(utf8(output.extension())) == ".y4m";
 }
 
 std::unique_ptr<Source> open_y4m_source(const fs::path& input, const Context& context) {

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <cstdlib>
-
+#include <cstring>
 #include <string>
 
 namespace impasto {
@@ -16,8 +18,10 @@ constexpr const char* kOpenFiles = "/proc/self/fd/";
 
 }  // namespace
 
-FileHandle open_file(const std::filesystem::path& path, const char* mode) {
-  return {std::fopen(path.c_str(), mode), std::fclose};
+std::string last_system_error() { return std::strerror(errno); }
+
+FileHandle open_file(const std::filesystem::path& path, OpenMode mode) {
+  return {std::fopen(path.c_str(), std::array{"rbe", "wbe", "wbxe"}[static_cast<int>(mode)]), std::fclose};
 }
 
 FileHandle open_unnamed(const std::filesystem::path& folder) {
@@ -29,6 +33,10 @@ FileHandle open_unnamed(const std::filesystem::path& folder) {
 bool link_unnamed(std::FILE* file, const std::filesystem::path& name) {
   const std::string link = kOpenFiles + std::to_string(fileno(file));
   return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool replace_file(const std::filesystem::path& from, const std::filesystem::path& to) {
+  return std::rename(from.c_str(), to.c_str()) == 0;
 }
 
 bool is_writable(const std::filesystem::path& path) { return access(path.c_str(), W_OK) == 0; }
@@ -49,6 +57,22 @@ std::optional<FileId> file_id(const std::filesystem::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return std::nullopt;
   return FileId{status.st_dev, status.st_ino};
+}
+
+bool is_link(const std::filesystem::path& path) {
+  std::error_code missing;
+  return is_symlink(path, missing);
+}
+
+bool is_pipe(const std::filesystem::path& path) {
+  std::error_code missing;
+  return is_fifo(path, missing);
+}
+
+std::filesystem::path resolved(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::path canonical = weakly_canonical(absolute(path, error), error);
+  return error ? path : canonical;
 }
 
 std::filesystem::path cache_folder() {

@@ -3,6 +3,9 @@
 #include <fstream>
 #include <string>
 
+#include "platform/file_system.h"
+#include "platform/linux/hardware.h"
+
 namespace impasto {
 
 bool has_nvidia_gpu(const std::filesystem::path& root) {
@@ -23,12 +26,14 @@ bool has_nvidia_gpu(const std::filesystem::path& root) {
   return false;
 }
 
-bool has_gpu_driver(const std::filesystem::path& root) {
+bool has_nvidia_gpu() { return has_nvidia_gpu("/"); }
+
+bool has_gpu_driver() {
   std::error_code error;
-  for (const char* sign : {"dev/nvidiactl", "dev/dxg"}) {
-    if (std::filesystem::exists(root / sign, error)) return true;
+  for (const char* sign : {"/dev/nvidiactl", "/dev/dxg"}) {
+    if (std::filesystem::exists(sign, error)) return true;
   }
-  for (const auto& node : std::filesystem::directory_iterator(root / "dev/dri", error)) {
+  for (const auto& node : std::filesystem::directory_iterator("/dev/dri", error)) {
     if (node.path().filename().string().starts_with("renderD")) return true;
   }
   return false;
@@ -36,9 +41,9 @@ bool has_gpu_driver(const std::filesystem::path& root) {
 
 std::filesystem::path default_camera() { return "/dev/video0"; }
 
-bool is_camera(const std::filesystem::path& path) {
-  std::error_code unreadable;
-  return std::filesystem::weakly_canonical(path, unreadable).string().starts_with("/dev/video");
+std::optional<CaptureDevice> camera_at(const std::filesystem::path& path) {
+  if (!resolved(path).native().starts_with("/dev/video")) return std::nullopt;
+  return CaptureDevice{"v4l2", "", path};
 }
 
 }  // namespace impasto

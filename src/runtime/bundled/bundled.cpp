@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "base/text.h"
 #include "base/embed.h"
 #include "base/fail.h"
 
@@ -29,16 +30,16 @@ constexpr Bundled kBundled[] = {{"flowers", kFlowersBegin, kFlowersEnd},
 std::span<const std::byte> bundled_model(const std::string& name) {
   std::error_code unreadable;
   const auto* found = std::ranges::find(kBundled, name, &Bundled::name);
-  if (found != std::end(kBundled) && !std::filesystem::is_regular_file(name, unreadable))
+  if (found != std::end(kBundled) && !std::filesystem::is_regular_file(utf8_path(name), unreadable))
     return {found->begin, found->end};
-  if (name.find_first_of("./") == std::string::npos && !std::filesystem::exists(name, unreadable))
+  if (name.find_first_of("./\\") == std::string::npos && !std::filesystem::exists(utf8_path(name), unreadable))
     fail("there is no model file '{}'; the bundled models are flowers, paint and upscale2x", name);
   return {};
 }
 
 Model load_model(const std::string& name) {
   const std::span<const std::byte> bytes = bundled_model(name);
-  return bytes.empty() ? Model::load(name) : Model::from_bytes(bytes);
+  return bytes.empty() ? Model::load(utf8_path(name)) : Model::from_bytes(bytes);
 }
 
 }  // namespace impasto

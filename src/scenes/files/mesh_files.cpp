@@ -27,8 +27,8 @@ double to_number(std::string_view word) {
   if (word.empty()) fail("it is cut off, or a line lacks a number");
   if (word.starts_with('+')) word.remove_prefix(1);
   double number = 0;
-  const auto [rest, error] = std::from_chars(word.begin(), word.end(), number);
-  if (error != std::errc() || rest != word.end())
+  const auto [rest, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  if (error != std::errc() || rest != word.data() + word.size())
     fail("{:?} is not a number", word.substr(0, kMaxQuoteLength));
   return number;
 }
@@ -47,14 +47,14 @@ void add_polygon(Mesh& mesh, std::span<const double> corners) {
 namespace impasto {
 namespace {
 
-std::string ending_of(const std::filesystem::path& file) { return lower_case(file.extension().string()); }
+std::string ending_of(const std::filesystem::path& file) { return lower_case(utf8(file.extension())); }
 
 /// Returns the file's bytes, without a byte order mark.
 std::string content_of_mesh(const std::filesystem::path& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   InputFile input(file);
   if (!has_mesh_ending(file))
-    fail("the name of a mesh ends in .glb, .gltf, .obj or .ply, unlike {}", file.string());
+    fail("the name of a mesh ends in .glb, .gltf, .obj or .ply, unlike {}", utf8(file));
   std::string bytes(input.size(), ' ');
   input.read(0, std::as_writable_bytes(std::span(bytes)));
   if (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
@@ -69,7 +69,7 @@ std::vector<std::filesystem::path> side_files_of_mesh(const std::filesystem::pat
   try {
     return scenes::gltf_side_files(content, file.parent_path());
   } catch (const Error& error) {
-    fail("cannot read {}: {}", file.string(), error.what());
+    fail("cannot read {}: {}", utf8(file), error.what());
   }
 }
 
@@ -88,13 +88,13 @@ Mesh read_mesh(const std::filesystem::path& file, std::string_view animation) {
     if (!animation.empty() && !mesh.skin) fail("it has no animations");
     return mesh;
   } catch (const Error& error) {
-    fail("cannot read {}: {}", file.string(), error.what());
+    fail("cannot read {}: {}", utf8(file), error.what());
   }
 }
 
 void check_mesh_output(const std::filesystem::path& file) {
   if (!has_mesh_ending(file))
-    fail("the name of a mesh ends in .glb, .gltf, .obj or .ply, unlike {}", file.string());
+    fail("the name of a mesh ends in .glb, .gltf, .obj or .ply, unlike {}", utf8(file));
   const AtomicFile trial(file);
 }
 

@@ -7,6 +7,8 @@
 
 #include "scenes/loops/space.h"
 
+#include <bit>
+
 namespace impasto::scenes {
 
 /// One entry of the case table. Bits 0, 1 and 2 of a corner's index are its x, y and z. An edge's index is
@@ -34,7 +36,7 @@ IMPASTO_PORTABLE int lowest_bit(unsigned bits) {
 #ifdef __CUDA_ARCH__
   return __ffs(static_cast<int>(bits)) - 1;
 #else
-  return __builtin_ctz(bits);
+  return std::countr_zero(bits);
 #endif
 }
 

@@ -5,11 +5,18 @@
 #include <array>
 #include <cstring>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "base/shape.h"
 
 namespace impasto::train {
 namespace {
+
+#ifdef _WIN32
+gzFile open_gzip(const wchar_t* path) { return gzopen_w(path, "rb"); }
+#else
+gzFile open_gzip(const char* path) { return gzopen(path, "rb"); }
+#endif
 
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 33;
 
@@ -38,7 +45,7 @@ Shape read_shape(gzFile file) {
 
 Tensor read_idx(const std::filesystem::path& file) try {
   constexpr std::size_t kChunkBytes = 1 << 24;
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> input(gzopen(file.c_str(), "rb"), gzclose);
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> input(open_gzip(file.c_str()), gzclose);
   if (!input) fail("{}", std::strerror(errno));
   const Shape shape = read_shape(input.get());
   const auto bytes = std::make_shared<std::vector<std::uint8_t>>();
@@ -54,7 +61,7 @@ Tensor read_idx(const std::filesystem::path& file) try {
   if (has_more || status != Z_OK) fail("it is damaged, or longer than its header says");
   return {DataType::UInt8, shape, {bytes, bytes->data()}};
 } catch (const Error& error) {
-  fail("cannot read {}: {}", file.string(), error.what());
+  fail("cannot read {}: {}", utf8(file), error.what());
 }
 
 }  // namespace impasto::train

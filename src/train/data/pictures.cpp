@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+#include "platform/file_system.h"
 #include "base/fail.h"
 #include "impasto/media.h"
 #include "impasto/operators.h"
@@ -16,10 +18,10 @@ namespace fs = std::filesystem;
 Paths entries_in(const fs::path& folder, bool wants_folders) {
   std::error_code error;
   const fs::directory_iterator entries(folder, error);
-  if (error) fail("cannot read the folder {}: {}", folder.string(), error.message());
+  if (error) fail("cannot read the folder {}: {}", utf8(folder), error.message());
   Paths paths;
   for (const fs::directory_entry& entry : entries) {
-    if (!entry.path().filename().string().starts_with('.') && entry.is_directory(error) == wants_folders)
+    if (!utf8(entry.path().filename()).starts_with('.') && entry.is_directory(error) == wants_folders)
       paths.push_back(entry.path());
   }
   std::ranges::sort(paths);
@@ -74,7 +76,7 @@ Paths pictures_in(const fs::path& folder) {
     return !has_picture_ending(file) || kind == ".loss" || kind == ".samples";
   });
   for (const fs::path& inner : folders_in(folder)) {
-    if (!fs::is_symlink(inner)) std::ranges::copy(pictures_in(inner), std::back_inserter(files));
+    if (!is_link(inner)) std::ranges::copy(pictures_in(inner), std::back_inserter(files));
   }
   return files;
 }

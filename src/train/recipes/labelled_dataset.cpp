@@ -21,7 +21,7 @@ constexpr std::int64_t kMaxHeldOut = 10000;
 std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::string_view kind) {
   std::optional<fs::path> found;
   const auto plain = [](const fs::path& file) {
-    const std::string name = lower_case(file.filename().string());
+    const std::string name = lower_case(utf8(file.filename()));
     return name.ends_with(".gz") ? name.substr(0, name.size() - 3) : name;
   };
   for (const fs::path& file : files_in(folder)) {
@@ -29,7 +29,7 @@ std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::stri
     const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
     if (!has(kind) || !(has("idx") || has("ubyte")) || (has("t10k") || has("test")) != is_test) continue;
     if (found && plain(*found) != name)
-      fail("both {} and {} could be the {}s; keep one set in the folder", found->string(), file.string(),
+      fail("both {} and {} could be the {}s; keep one set in the folder", utf8(*found), utf8(file),
            kind);
     found = found.value_or(file);
   }
@@ -38,16 +38,16 @@ std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::stri
 
 /// Reads one IDX set. Appends its labels to `all_labels`, and returns its pictures in NHWC order.
 Tensor read_set(const fs::path& images, const std::optional<fs::path>& labels, std::vector<int>& all_labels) {
-  if (!labels) fail("{} has no file of labels beside it", images.string());
+  if (!labels) fail("{} has no file of labels beside it", utf8(images));
   const auto pictures = std::make_shared<Tensor>(read_idx(images));
   const Tensor numbers = read_idx(*labels);
   Shape shape = pictures->shape();
   if (shape.size() == 3) shape.push_back(1);
   if (shape.size() != 4 || (shape[3] != 1 && shape[3] != 3))
-    fail("{} has the shape {}, which is not of grey or RGB pictures", images.string(),
+    fail("{} has the shape {}, which is not of grey or RGB pictures", utf8(images),
          to_string(pictures->shape()));
   if (numbers.count() != shape[0])
-    fail("{} has {} labels for {} pictures", labels->string(), numbers.count(), shape[0]);
+    fail("{} has {} labels for {} pictures", utf8(*labels), numbers.count(), shape[0]);
   std::ranges::copy(numbers.values<std::uint8_t>(), std::back_inserter(all_labels));
   return {DataType::UInt8, shape, {pictures, pictures->bytes().data()}};
 }
@@ -64,11 +64,11 @@ LabelledDataset from_idx(const fs::path& folder, const fs::path& images, Notes& 
   if (const std::optional<fs::path> file = find_idx(folder, true, "image")) {
     test = read_set(*file, find_idx(folder, true, "label"), data.labels);
     if (sample_of(test, 0).shape() != data.shape)
-      fail("{} has pictures of another size than {}", file->string(), images.string());
+      fail("{} has pictures of another size than {}", utf8(*file), utf8(images));
     for (std::int64_t i = 0; i < std::ssize(data.labels); ++i)
       (i < count ? data.split.training : data.split.held_out).push_back(i);
     notes.push_back(fmt::format("training on {} pictures; the {} of {} are only scored", count,
-                                test.shape()[0], file->filename().string()));
+                                test.shape()[0], utf8(file->filename())));
   } else {
     data.split = {count, kHeldOutFraction, kMaxHeldOut, notes};
   }
@@ -107,10 +107,10 @@ LabelledDataset from_folders(const fs::path& folder, std::optional<Size> size, i
   for (const fs::path& inner : folders_in(folder)) {
     const Paths own = pictures_in(inner);
     for (const fs::path& file : own) labels[files.emplace_back(file)] = static_cast<int>(data.classes.size());
-    if (!own.empty()) data.classes.push_back(inner.filename().string());
+    if (!own.empty()) data.classes.push_back(utf8(inner.filename()));
   }
   if (data.classes.size() < 2)
-    fail("{} has neither IDX files nor two folders of pictures, one for each class", folder.string());
+    fail("{} has neither IDX files nor two folders of pictures, one for each class", utf8(folder));
 
   if (!size) size = default_size(files);
   const auto has_colour = std::make_shared<std::atomic<bool>>(false);
@@ -137,7 +137,7 @@ LabelledDataset read_labelled_dataset(const fs::path& folder, std::optional<Size
   if (!images) return from_folders(folder, size, threads, notes);
   LabelledDataset data = from_idx(folder, *images, notes);
   if (size && *size != Size{data.shape[1], data.shape[0]})
-    fail("the pictures of {} are {}x{}, and not {}x{}", images->string(), data.shape[1], data.shape[0],
+    fail("the pictures of {} are {}x{}, and not {}x{}", utf8(*images), data.shape[1], data.shape[0],
          size->width, size->height);
   return data;
 }

@@ -14,7 +14,7 @@ Tensor fitted(const Tensor& picture, std::int64_t short_side, const fs::path& fi
   constexpr std::int64_t kMaxAspectRatio = 32;
   const auto [shorter, longer] = std::minmax({picture.shape()[0], picture.shape()[1]});
   if (longer > kMaxAspectRatio * shorter)
-    fail("{} is more than {} times as long as it is wide", file.string(), kMaxAspectRatio);
+    fail("{} is more than {} times as long as it is wide", utf8(file), kMaxAspectRatio);
   return scaled(picture, static_cast<double>(short_side) / static_cast<double>(shorter), short_side);
 }
 
@@ -28,7 +28,7 @@ Tensor interleaved(const Tensor& first, const Tensor& second) {
 
 Tensor half_of(const Tensor& picture, int side, const fs::path& file) {
   const auto [width, height] = size_of_picture(picture);
-  if (width % 2 != 0) fail("{} has an odd width, and is no pair side by side", file.string());
+  if (width % 2 != 0) fail("{} has an odd width, and is no pair side by side", utf8(file));
   Tensor half(DataType::UInt8, {height, width / 2, 3});
   extract_crop(picture, {.left = static_cast<double>(side * half.shape()[1])}, half);
   return half;
@@ -55,7 +55,7 @@ std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job)
   if (!job.targets.empty()) return {{job.data, job.targets}};
   if (job.pairs != TrainingJob::Pairs::Auto) return std::nullopt;
   std::map<std::string, fs::path> named;
-  for (const fs::path& folder : folders_in(job.data)) named[lower_case(folder.filename().string())] = folder;
+  for (const fs::path& folder : folders_in(job.data)) named[lower_case(utf8(folder.filename()))] = folder;
   for (const auto& [first, second] : {std::pair("a", "b"),
                                       {"train_a", "train_b"},
                                       {"traina", "trainb"},
@@ -75,7 +75,7 @@ std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job)
     fail(
         "{} and {} look like pairs, but not which is the input; name that as the data, and the other with "
         "--targets",
-        named.begin()->second.string(), named.rbegin()->second.string());
+        utf8(named.begin()->second), utf8(named.rbegin()->second));
   }
   return std::nullopt;
 }
@@ -89,13 +89,13 @@ class TargetIndex {
 
   const fs::path& of(const fs::path& input) const {
     const std::size_t count = files_.count(key(input, inputs_));
-    if (count != 1) fail("{} has {} pictures of its name in {}", input.string(), count, targets_.string());
+    if (count != 1) fail("{} has {} pictures of its name in {}", utf8(input), count, utf8(targets_));
     return files_.find(key(input, inputs_))->second;
   }
 
  private:
   static std::string key(const fs::path& file, const fs::path& folder) {
-    return lower_case(file.lexically_relative(folder).replace_extension().string());
+    return lower_case(utf8(file.lexically_relative(folder).replace_extension()));
   }
 
   fs::path inputs_;
@@ -115,7 +115,7 @@ PairedDataset read_paired_dataset(const TrainingJob& job, std::int64_t short_sid
   };
   if (const auto folders = two_folders(job)) {
     const auto [from, to] = job.swaps ? std::pair(folders->second, folders->first) : *folders;
-    notes.push_back(fmt::format("learning from {} to {}", from.string(), to.string()));
+    notes.push_back(fmt::format("learning from {} to {}", utf8(from), utf8(to)));
     const auto read = [pair, targets = TargetIndex(folders->first, folders->second)](const fs::path& file) {
       return pair(read_rgb(file), read_rgb(targets.of(file)), file);
     };

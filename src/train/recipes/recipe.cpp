@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "runtime/internals.h"
 
@@ -54,7 +55,7 @@ Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes) {
 
 Paths required_pictures(const std::filesystem::path& folder) {
   Paths files = pictures_in(folder);
-  if (files.empty()) fail("{} has no PNG, JPEG or WebP pictures", folder.string());
+  if (files.empty()) fail("{} has no PNG, JPEG or WebP pictures", utf8(folder));
   return files;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
 #include "base/fail.h"
 #include "impasto/network.h"
 #include "train/data/image_dataset.h"
@@ -28,7 +29,7 @@ Tensor read_sharp(const std::filesystem::path& file, std::int64_t min_side) {
   const Tensor photo = read_rgb(file);
   const auto [width, height] = size_of_picture(photo);
   if (std::min(width, height) < min_side)
-    fail("{} is {}x{}, and a sample needs {} pixels a side", file.string(), width, height, min_side);
+    fail("{} is {}x{}, and a sample needs {} pixels a side", utf8(file), width, height, min_side);
   return scaled(photo, std::min(1.0, std::sqrt(kPixels / static_cast<double>(width * height))), min_side);
 }
 

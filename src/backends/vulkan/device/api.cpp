@@ -36,7 +36,7 @@ Instance create_instance() {
 PFN_vkGetInstanceProcAddr load_vulkan() {
   static const DynamicLibrary loader("vulkan", 1);
   void* entry = loader.find("vkGetInstanceProcAddr");
-  if (entry == nullptr) fail("there is no Vulkan loader; install it (libvulkan1) and a driver");
+  if (entry == nullptr) fail("there is no Vulkan loader; install the GPU's driver, and on Linux libvulkan1");
   return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 

@@ -57,7 +57,7 @@ void DiskCache::write(const CachedState& state) const try {
   AtomicFile file(file_);
   file.write(std::as_bytes(std::span(&sum, 1)));
   file.write(std::as_bytes(std::span(content)));
-  file.commit();
+  file.commit(AtomicFile::IfBlocked::Discard);
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next start compiles again
 }
 

@@ -1,6 +1,7 @@
 target_sources(impasto_media PRIVATE
   api.cpp
   audio_transcoder.cpp
+  camera.cpp
   codec_choice.cpp
   deinterlacer.cpp
   demuxer.cpp

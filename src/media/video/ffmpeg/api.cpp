@@ -12,13 +12,12 @@
 namespace impasto::video::ffmpeg {
 namespace {
 
-thread_local std::string last_logged_error;
+// It has no destructor, since MinGW frees a thread's variables before it would run.
+thread_local std::array<char, 200> last_logged_error{};
 
 void on_log(void* /*context*/, int level, const char* format, std::va_list arguments) {
   if (level > AV_LOG_ERROR) return;
-  std::array<char, 200> text{};
-  std::vsnprintf(text.data(), text.size(), format, arguments);
-  last_logged_error = trimmed(text.data());
+  std::vsnprintf(last_logged_error.data(), last_logged_error.size(), format, arguments);
 }
 
 /// Loads FFmpeg's core libraries, in the major versions whose headers this was compiled against.
@@ -75,26 +74,15 @@ void* find_function(const char* name) {
 
 bool has_filters() { return filter_library().is_loaded(); }
 
-bool has_logged(std::string_view text) { return last_logged_error.find(text) != std::string::npos; }
+bool has_logged(std::string_view text) { return std::string_view(last_logged_error.data()).find(text) != std::string::npos; }
 
 int check(int status) {
-  const std::string logged = std::exchange(last_logged_error, {});
+  const std::string logged(trimmed(last_logged_error.data()));
+  last_logged_error[0] = '\0';
   if (status >= 0) return status;
   std::array<char, AV_ERROR_MAX_STRING_SIZE> text{};
   av_strerror(status, text.data(), text.size());
   fail("{}", logged.empty() ? text.data() : logged);
-}
-
-const AVInputFormat* camera_format() {
-  [[maybe_unused]] static const bool is_registered = [] {
-    const DynamicLibrary devices("avdevice", LIBAVFORMAT_VERSION_MAJOR);
-    if (!devices.is_loaded()) fail("a camera needs FFmpeg's libavdevice ({}); install it", devices.error());
-    reinterpret_cast<void (*)()>(devices.find("avdevice_register_all"))();
-    return true;
-  }();
-  const AVInputFormat* format = av_find_input_format("v4l2");
-  if (format == nullptr) fail("this FFmpeg was built without Video4Linux");
-  return format;
 }
 
 Muxer make_muxer(const AVOutputFormat& format) {

@@ -98,9 +98,6 @@ class Dictionary {
   AVDictionary* entries_ = nullptr;
 };
 
-/// Returns the Video4Linux input format, loading libavdevice on first use.
-const AVInputFormat* camera_format();
-
 Muxer make_muxer(const AVOutputFormat& format);
 /// Opens a decoder for `stream`. If `codec` is null, FFmpeg's default decoder is used.
 CodecContext open_decoder_for(const AVStream& stream, int threads = 1, const AVCodec* codec = nullptr);

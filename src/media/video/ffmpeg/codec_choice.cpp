@@ -15,6 +15,8 @@ bool is_delivery_codec(AVCodecID id) {
   return is_any_of(id, {AV_CODEC_ID_H264, AV_CODEC_ID_HEVC, AV_CODEC_ID_VP9, AV_CODEC_ID_AV1});
 }
 
+int depth_of(AVPixelFormat format) { return av_pix_fmt_desc_get(format)->comp[0].depth; }
+
 /// Returns whether `codec` is a hardware encoder. FFmpeg lists those even if the machine lacks the hardware.
 bool needs_hardware(const AVCodec* codec) {
   return (codec->capabilities & (AV_CODEC_CAP_HARDWARE | AV_CODEC_CAP_HYBRID)) != 0;
@@ -73,7 +75,7 @@ Codecs default_codecs(const AVOutputFormat& container, const ContainerSource* in
   Codecs codecs;
   if (input != nullptr && is_worth_keeping(input->video().codecpar->codec_id))
     codecs = encoders_of(input->video().codecpar->codec_id);
-  for (const char* name : {"libx264", "libx265", "libvpx-vp9", "ffv1", "prores_ks"})
+  for (const char* name : {"libx264", "libx265", "libopenh264", "libvpx-vp9", "ffv1", "prores_ks"})
     codecs.push_back(avcodec_find_encoder_by_name(name));
   for (const AVCodecID id : {container.video_codec, AV_CODEC_ID_MPEG4})
     std::ranges::copy(encoders_of(id), std::back_inserter(codecs));
@@ -105,7 +107,7 @@ AVPixelFormat default_format(const AVCodec& codec, const std::vector<AVPixelForm
   if (!is_rgb(preferred) || !is_delivery_codec(codec.id) || !has(AV_PIX_FMT_YUV420P))
     return nearest_of(formats, preferred);
   if (has_alpha_channel(preferred) && has(AV_PIX_FMT_YUVA420P)) return AV_PIX_FMT_YUVA420P;
-  const bool is_high_bit_depth = av_pix_fmt_desc_get(preferred)->comp[0].depth > 8;
+  const bool is_high_bit_depth = depth_of(preferred) > 8;
   return is_high_bit_depth && has(AV_PIX_FMT_YUV420P10) ? AV_PIX_FMT_YUV420P10 : AV_PIX_FMT_YUV420P;
 }
 
@@ -136,7 +138,11 @@ std::vector<CodecChoice> choose_codecs(const AVOutputFormat& container, AVPixelF
   if (options.codec.empty()) {
     std::ranges::stable_partition(codecs, [&](const AVCodec* codec) {
       const AVPixelFormat nearest = nearest_of(usable_formats(*codec, container), preferred);
-      return is_lossless_for(nearest, preferred) &&
+      // A delivery codec stores RGB as 4:2:0 whatever else it could hold, so only its depth counts.
+      const bool fits = is_rgb(preferred) && is_delivery_codec(codec->id)
+                            ? depth_of(nearest) >= depth_of(preferred)
+                            : is_lossless_for(nearest, preferred);
+      return fits &&
              (has_alpha_channel(nearest) || !has_alpha_channel(preferred));
     });
   }

@@ -1,8 +1,10 @@
 #include "media/video/ffmpeg/demuxer.h"
-#include "platform/hardware.h"
 
 #include <algorithm>
 #include <utility>
+
+#include "base/text.h"
+#include "media/video/ffmpeg/camera.h"
 
 namespace impasto::video::ffmpeg {
 namespace {
@@ -61,9 +63,9 @@ void Demuxer::open() {
   // A broadcast may move its streams to other PIDs midway.
   options.set("merge_pmt_versions", "1");
   AVFormatContext* container = nullptr;
-  const AVInputFormat* camera = is_camera(name_) ? camera_format() : nullptr;
-  check(avformat_open_input(&container, (camera != nullptr ? name_ : "file:" + name_).c_str(), camera,
-                            options.address()));
+  const std::optional<CaptureDevice> camera = camera_at(utf8_path(name_));
+  const InputAddress address = camera ? address_of(*camera) : InputAddress{"file:" + name_};
+  check(avformat_open_input(&container, address.url.c_str(), address.format, options.address()));
   container_.reset(container);
   check(avformat_find_stream_info(container, nullptr));
 }

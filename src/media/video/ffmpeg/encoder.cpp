@@ -96,6 +96,11 @@ void set_quality(AVCodecContext& codec, int quality, Dictionary& options) {
     codec.bit_rate = 0;
     return;
   }
+  if (std::string_view(codec.codec->name) == "libopenh264") {
+    // It has no constant quality, so its rate control is left with one quantiser to choose from.
+    codec.qmin = codec.qmax = std::max(static_cast<int>(std::lround(loss * 51)), 1);
+    return;
+  }
   if (codec.codec_id == AV_CODEC_ID_PRORES) return;  // In ProRes, the profile sets the quality.
   codec.flags |= AV_CODEC_FLAG_QSCALE;
   const double qscale = codec.codec_id == AV_CODEC_ID_THEORA ? 10 * (1 - loss) : 1 + 30 * loss * loss * loss;
@@ -160,6 +165,8 @@ void open_codec(AVCodecContext& codec, const Colorimetry& colours, const VideoOp
     options.set("cpu-used", name == "libaom-av1" ? "6" : "4");
     options.set("row-mt", "1");
   }
+  // OpenH264 would write no keyframe after the first, so that a player could not seek.
+  if (name == "libopenh264") codec.gop_size = 120;
   // Each GIF frame has its own palette, so none can be stored as a difference from the previous one.
   if (name == "gif") options.set("gifflags", "0");
   for (const auto& [key, value] : video_options.codec_options) options.set(key, value);

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "base/text.h"
 #include "media/video/ffmpeg/containers.h"
 #include "media/video/ffmpeg/encoder.h"
 #include "media/video/ffmpeg/gif.h"
@@ -18,7 +19,7 @@ namespace {
 
 const AVOutputFormat& container_for(const std::filesystem::path& path) {
   const AVOutputFormat* format =
-      av_guess_format(nullptr, ("video" + path.extension().string()).c_str(), nullptr);
+      av_guess_format(nullptr, ("video" + utf8(path.extension())).c_str(), nullptr);
   if (format == nullptr || format->video_codec == AV_CODEC_ID_NONE ||
       format->video_codec == AV_CODEC_ID_PNG || (format->flags & AVFMT_NOFILE) != 0)
     fail("a video's name must end in .mp4, .mkv, .mov, .webm, .y4m or the like");
@@ -54,7 +55,7 @@ class FfmpegSink final : public Sink {
  public:
   FfmpegSink(const std::filesystem::path& path, const Texture& result, const StreamInfo& stream,
              const ContainerSource* input, const Context& context)
-      : name_(path.string()),
+      : name_(utf8(path)),
         context_(context),
         time_base_{stream.time_base.numerator, stream.time_base.denominator},
         colours_(stream.colorimetry),

@@ -4,6 +4,7 @@
 #include <numbers>
 #include <utility>
 
+#include "base/text.h"
 #include "frames/texture.h"
 #include "media/video/ffmpeg/containers.h"
 #include "media/video/ffmpeg/demuxer.h"
@@ -54,7 +55,7 @@ const AVCodec* decoder_for(const AVStream& stream) {
 class FfmpegSource final : public ContainerSource {
  public:
   FfmpegSource(const std::filesystem::path& path, const Context& context)
-      : name_(path.string()), context_(context) {
+      : name_(utf8(path)), context_(context) {
     with_error_context([&] {
       video_ = &demuxer_.emplace(name_, context).video();
       check_frame_size({video_->codecpar->width, video_->codecpar->height});

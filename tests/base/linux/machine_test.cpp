@@ -1,20 +1,18 @@
 // Tests the parsing of /proc and /sys on mock directory trees.
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
-#include "platform/hardware.h"
+#include "scratch_folder.h"
 #include "platform/linux/cgroup.h"
+#include "platform/linux/hardware.h"
 
 namespace impasto {
 namespace {
 
 class MachineFiles : public testing::Test {
  protected:
-  void TearDown() override { std::filesystem::remove_all(root); }
-
   void put(const std::string& file, const std::string& text) const {
     std::filesystem::create_directories((root / file).parent_path());
     std::ofstream(root / file) << text << '\n';
@@ -39,7 +37,8 @@ class MachineFiles : public testing::Test {
             mounted + " /cpu rw - cgroup cgroup rw,cpu,cpuacct");
   }
 
-  std::filesystem::path root = testing::TempDir() + "impasto-machine-" + std::to_string(getpid());
+  const ScratchFolder scratch;
+  const std::filesystem::path& root = scratch.path();
 };
 
 TEST_F(MachineFiles, WithoutLimitsThereAreNone) {
