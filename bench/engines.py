@@ -36,6 +36,7 @@ class Engine(ABC):
     library: ClassVar[str | None] = None  # The Python package that the engine needs.
     # The environment variables that restrict the engine to AVX2, or None if it has none.
     avx2_environment: ClassVar[dict[str, str] | None] = None
+    is_peer: ClassVar = True  # Whether reports give Impasto's speed relative to this engine's.
 
     @abstractmethod
     def __init__(self, case: Case, setup: Setup) -> None: ...
@@ -59,6 +60,7 @@ class Engine(ABC):
 
 class Impasto(Engine):
     avx2_environment: ClassVar = {"IMPASTO_CPU_ISA": "avx2"}
+    is_peer: ClassVar = False
 
     def __init__(self, case: Case, setup: Setup) -> None:
         self.case = case
@@ -105,6 +107,8 @@ class ImpastoHostFrames(Impasto):
 
 class ImpastoOnCuda(Impasto):
     """Times Impasto's CUDA back end, as the peer of another one on the same GPU."""
+
+    is_peer: ClassVar = True
 
     def __init__(self, case: Case, setup: Setup) -> None:
         super().__init__(case, replace(setup, device="cuda"))
@@ -162,29 +166,48 @@ class Ncnn(Engine):
     def __init__(self, case: Case, setup: Setup) -> None:
         import ncnn
 
+        from bench.ncnn_graph import THUMBNAIL_SCALE
+
+        picture = case.inputs["input"][0]
+        self.whole = self.timed = (self.load(case, setup), "input", ncnn.Mat(picture).clone(), "output")
+        if setup.device == "vulkan":  # Impasto's tensors stay on the GPU, which ncnn's Python API cannot do.
+            thumbnail = np.ascontiguousarray(picture[:, ::THUMBNAIL_SCALE, ::THUMBNAIL_SCALE])
+            net = self.load(case, setup, transfers=False)
+            self.timed = (net, "thumbnail", ncnn.Mat(thumbnail).clone(), "corner")
+
+    @staticmethod
+    def load(case: Case, setup: Setup, transfers: bool = True) -> Any:
+        import ncnn
+
         from bench import ncnn_graph
 
-        self.net = ncnn.Net()
-        self.net.opt.num_threads = setup.threads
-        for option in ("vulkan_compute", "bf16_storage", "fp16_packed", "fp16_storage", "fp16_arithmetic"):
-            setattr(self.net.opt, f"use_{option}", False)
+        net = ncnn.Net()
+        net.opt.num_threads = setup.threads
+        net.opt.use_vulkan_compute = setup.device == "vulkan"
+        net.opt.use_bf16_storage = False
+        for option in ("packed", "storage", "arithmetic"):
+            setattr(net.opt, f"use_fp16_{option}", setup.precision == "fp16")
         with tempfile.TemporaryDirectory() as folder:
             param, weights = Path(folder, "net.param"), Path(folder, "net.bin")
-            ncnn_graph.write(case.model, param, weights)
-            if self.net.load_param(str(param)) != 0 or self.net.load_model(str(weights)) != 0:
+            ncnn_graph.write(case.model, param, weights, transfers)
+            if net.load_param(str(param)) != 0 or net.load_model(str(weights)) != 0:
                 raise RuntimeError(f"ncnn cannot load {case.name}")
-        self.input = ncnn.Mat(case.inputs["input"][0]).clone()
+        return net
 
-    def extract(self) -> Any:
-        with self.net.create_extractor() as extractor:
-            extractor.input("input", self.input)
-            return extractor.extract("output")[1]
+    @staticmethod
+    def extract(net: Any, source: str, tensor: Any, result: str) -> Any:
+        with net.create_extractor() as extractor:
+            extractor.input(source, tensor)
+            status, output = extractor.extract(result)
+        if status != 0:
+            raise RuntimeError(f"ncnn failed with status {status}")
+        return output
 
     def run(self) -> None:
-        self.extract()
+        self.extract(*self.timed)
 
     def outputs(self) -> list[Array]:
-        return [np.array(self.extract())[None]]
+        return [np.array(self.extract(*self.whole))[None]]
 
 
 class PyTorch(Engine):

@@ -13,6 +13,7 @@ from bench.cases import Array
 # This tag precedes a convolution's weights, and gives their element type.
 FLOAT32_TAG = np.zeros(1, np.float32)
 BINARY_OPERATIONS = ["Add", "Sub", "Mul"]
+THUMBNAIL_SCALE = 8
 
 # Operators whose attributes are the same in all the reference networks. ncnn numbers its parameters.
 FIXED_LAYERS: dict[str, tuple[str, dict[int, float]]] = {
@@ -77,7 +78,15 @@ def with_splits(layers: list[Layer]) -> list[Layer]:
     return result
 
 
-def write(model: Path, param: Path, weights: Path) -> None:
+def without_transfers(layers: list[Layer]) -> list[Layer]:
+    """Wraps a network so that it takes a thumbnail and gives a corner, and hardly any time goes to copies."""
+    enlarge = Layer("Interp", {0: 1, 1: float(THUMBNAIL_SCALE), 2: float(THUMBNAIL_SCALE)})
+    enlarge.inputs, enlarge.outputs = ["thumbnail"], ["input"]
+    crop = Layer("Crop", {3: 8, 4: 8, 5: 3}, inputs=["output"], outputs=["corner"])
+    return [Layer("Input", outputs=["thumbnail"]), enlarge, *layers[1:], crop]
+
+
+def write(model: Path, param: Path, weights: Path, transfers: bool = True) -> None:
     graph = onnx.load(model).graph
     arrays = {weight.name: numpy_helper.to_array(weight) for weight in graph.initializer}
     layers = [Layer("Input", outputs=["input"])]
@@ -93,7 +102,7 @@ def write(model: Path, param: Path, weights: Path) -> None:
             layers[-1].inputs = [name for name in node.input if name and name not in arrays]
         layers[-1].outputs = list(node.output)
 
-    layers = with_splits(layers)
+    layers = with_splits(layers if transfers else without_transfers(layers))
     blob_count = sum(len(layer.outputs) for layer in layers)
     param.write_text(
         "\n".join(["7767517", f"{len(layers)} {blob_count}", *(layer.line() for layer in layers), ""])

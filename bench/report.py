@@ -38,7 +38,7 @@ class Report:
 
     @property
     def peers(self) -> list[str]:
-        return [name for name in self.engines if not issubclass(ENGINES[name], ENGINES[OURS])]
+        return [name for name in self.engines if ENGINES[name].is_peer]
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

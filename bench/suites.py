@@ -91,7 +91,7 @@ SUITES = {
         tables=(speed_table, start_table),
     ),
     "gpu-exported": Suite("Exported from PyTorch, GPU, fp16", (), "cuda", "fp16", runs=60, models="exported"),
-    "vulkan": Suite("Vulkan, fp16", ("impasto-cuda",), "vulkan", "fp16", runs=60),
+    "vulkan": Suite("Vulkan, fp16", ("impasto-cuda", "ncnn"), "vulkan", "fp16", runs=20),
     "vulkan-architectures": Suite(
         "Architectures that people run, Vulkan, fp16",
         ("impasto-cuda",),

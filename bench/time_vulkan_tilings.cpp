@@ -5,7 +5,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
+#include <future>
+#include <optional>
 #include <random>
+#include <thread>
 
 #include "backends/vulkan/device/queue.h"
 #include "backends/vulkan/kernels/conv_tiling.h"
@@ -55,22 +59,34 @@ int main(int argc, char** argv) try {
   const std::array storages{Location{input.get()}, Location{output.get()}};
 
   std::vector<ConvTiling> tilings =
-      gemm_tilings(conv, ConvLayout(conv, /*is_depthwise=*/false), arithmetic, gpu);
+      gemm_tilings(conv, ConvLayout(conv, /*is_depthwise=*/false, arithmetic), arithmetic, gpu);
   std::ranges::stable_sort(tilings, {}, &ConvTiling::cycles);
   tilings.resize(std::min<std::size_t>(tilings.size(), number(6)));
   const std::unique_ptr<CommandQueue> queue = make_queue(context, uploader);
-  for (const ConvTiling& tiling : tilings) {
-    WeightCache weights;
-    ShaderKernel kernel(*context, *uploader, arithmetic, /*flops=*/1);
-    add_passes(kernel, conv, {program, Precision::Fp16, weights}, &tiling);
+  WeightCache weights;
+  std::vector<std::optional<ShaderKernel>> kernels(tilings.size());
+  std::atomic<std::size_t> next = 0;
+  const auto compile = [&] {
+    for (std::size_t index = next++; index < tilings.size(); index = next++)
+      add_passes(kernels[index].emplace(*context, *uploader, arithmetic, /*flops=*/1), conv,
+                 {program, Precision::Fp16, weights}, &tilings[index]);
+  };
+  std::vector<std::future<void>> compilers(std::thread::hardware_concurrency());
+  for (std::future<void>& compiler : compilers) compiler = std::async(std::launch::async, compile);
+  for (std::future<void>& compiler : compilers) compiler.get();
+
+  for (std::size_t index = 0; index < tilings.size(); ++index) {
+    const ConvTiling& tiling = tilings[index];
+    const ShaderKernel& kernel = *kernels[index];
     const auto scratch = context->allocator->allocate(MemoryKind::Device, kernel.scratch_bytes());
     const auto recorded =
         queue->record({{Dispatch{&kernel, storages, {scratch.get()}, {0, kernel.work_items()}}}});
-    const double milliseconds =
-        std::ranges::min(queue->time(std::vector<const CommandBuffer*>(kRuns, recorded.get())));
-    fmt::print("{:9.4f} ms {:7.2f} TFLOP/s {:10.0f} cycles estimated, fragments {}x{}, {}\n", milliseconds,
-               flop_count(conv) / milliseconds / 1e9, tiling.cycles, tiling.block.fragments_m,
-               tiling.block.fragments_n, kernel.name());
+    // The first runs also raise the GPU's clock.
+    const double milliseconds = std::ranges::min(
+        queue->time(std::vector<const CommandBuffer*>(index == 0 ? 20 * kRuns : kRuns, recorded.get())));
+    fmt::print("{:9.4f} ms {:7.2f} TFLOP/s {:10.0f} cycles estimated, {:5} bytes, fragments {}x{}, {}\n",
+               milliseconds, flop_count(conv) / milliseconds / 1e9, tiling.cycles, 16 * tiling.tile_vectors,
+               tiling.block.fragments_m, tiling.block.fragments_n, kernel.name());
   }
   return 0;
 } catch (const std::exception& error) {

@@ -35,10 +35,19 @@ else()
                   "Install micromamba and run scripts/demo again, or install the Vulkan SDK.")
 endif()
 
+# glslc writes invalid code for some expressions of specialisation constants, on which a driver may crash. The validator
+# must be of its own version.
+cmake_path(GET IMPASTO_GLSLC PARENT_PATH tools)
+find_program(IMPASTO_SPIRV_VAL spirv-val PATHS ${tools} NO_CACHE NO_DEFAULT_PATH)
+
 # Compiles `source` to the SPIR-V file `output`. Further arguments go to glslc. The code is not optimised, since drivers
 # do that after specialising it, and since the host finds specialisation constants by their names.
 function(impasto_compile_shader source output)
   cmake_path(ABSOLUTE_PATH source)
+  if(IMPASTO_SPIRV_VAL)
+    set(validation COMMAND ${IMPASTO_SPIRV_VAL} --target-env vulkan1.3 --scalar-block-layout ${output})
+  endif()
   add_custom_command(OUTPUT ${output} DEPENDS ${source} DEPFILE ${output}.d VERBATIM
-                     COMMAND ${IMPASTO_GLSLC} --target-env=vulkan1.3 -MD -MF ${output}.d ${ARGN} ${source} -o ${output})
+                     COMMAND ${IMPASTO_GLSLC} --target-env=vulkan1.3 -MD -MF ${output}.d ${ARGN} ${source} -o ${output}
+                     ${validation})
 endfunction()

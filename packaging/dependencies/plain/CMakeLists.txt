@@ -48,6 +48,11 @@ plain_library(imgui imgui SOURCES *.cpp backends/imgui_impl_glfw.cpp backends/im
               FLAGS -DIMGUI_DISABLE_DEMO_WINDOWS)
 target_compile_definitions(imgui PRIVATE GLFW_INCLUDE_NONE)
 
+# MinGW has OpenGL's headers among its own.
+if(NOT WIN32)
+  find_path(opengl GL/gl.h REQUIRED)
+  install(DIRECTORY ${opengl}/GL ${opengl}/KHR DESTINATION include)
+endif()
 install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/protozero/include/ DESTINATION include)
 # Highway's own build would install these headers only with a large library for sorting.
 install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/highway/hwy/contrib/math DESTINATION include/hwy/contrib FILES_MATCHING PATTERN *.h)

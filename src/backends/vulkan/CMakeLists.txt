@@ -15,6 +15,7 @@ target_sources(impasto PRIVATE
   kernels/block_shape.cpp
   kernels/builtins.cpp
   kernels/conv_layout.cpp
+  kernels/conv_sources.cpp
   kernels/conv_tiling.cpp
   kernels/convolution.cpp
   kernels/elementwise.cpp
@@ -31,7 +32,8 @@ target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_VULKAN>)
 # A shader is a file in shaders/, and then any macros. Its name in C++ joins them, as in "reduce_int64".
 set(shaders
   attention conv_backward_weights convolution convolution+FLOAT16 copy_rows depthwise gather gather_moments grid_sample
-  matmul matmul+FLOAT16 norm_factors normalize_rows pack_weights pad pool random resample split_k_reduction top_k
+  matmul matmul+FLOAT16 norm_factors normalize_rows pack_sources pack_sources+FLOAT16 pack_weights pad pool
+  random resample split_k_reduction top_k
   builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/interpolate_frame builtins/lerp_weights
   builtins/pack_guides builtins/refine_flow)
 foreach(file IN ITEMS elementwise reduce scatter)

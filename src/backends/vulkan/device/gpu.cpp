@@ -11,6 +11,8 @@ namespace {
 constexpr std::uint32_t kAmd = 0x1002;
 constexpr std::uint32_t kIntel = 0x8086;
 constexpr std::uint32_t kNvidia = 0x10DE;
+/// A compute unit takes 0.1 s for these, at half the fp32 rate of the slowest ones.
+constexpr double kUnitSubmissionFlops = 6e9;
 constexpr std::string_view kMatrixExtension = "VK_KHR_cooperative_matrix";
 
 VkPhysicalDeviceType type_of(const Instance& instance, VkPhysicalDevice device) {
@@ -183,12 +185,21 @@ Gpu::Gpu(const Instance& instance, VkPhysicalDevice device, const std::optional<
     matrix = find_matrix_shape(instance, *this);
   if (matrix.m > 0) best_arithmetic = Arithmetic::Matrices;
 
-  if (const std::uint32_t units = more.multiprocessors.shaderSMCount + more.cores.activeComputeUnitCount;
-      units > 0)
-    compute_units = static_cast<int>(units);
-  if (properties.vendorID == kNvidia || properties.vendorID == kAmd) max_registers = 232;
+  if (properties.vendorID == kNvidia || properties.vendorID == kAmd) max_registers = 240;
+  repeats_matrix_operands = properties.vendorID == kAmd;
+  if (properties.vendorID == kNvidia) unit_shared_bytes = 100 << 10;
   // Windows resets a GPU after 2 s. These take 0.1 s at 1 TFLOP/s and at 0.1 TFLOP/s.
-  submission_flops = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 1e11 : 1e10;
+  const bool is_discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  submission_flops = is_discrete ? 1e11 : 1e10;
+  if (const std::uint32_t units = more.multiprocessors.shaderSMCount + more.cores.activeComputeUnitCount;
+      units > 0) {
+    compute_units = static_cast<int>(units);
+    if (is_discrete) submission_flops = units * kUnitSubmissionFlops;
+  }
+}
+
+void Gpu::leave_room_for_graphics() {
+  if (properties.vendorID == kNvidia) unit_shared_bytes = 48 << 10;
 }
 
 bool is_software(const Instance& instance, VkPhysicalDevice device) {

@@ -46,6 +46,9 @@ struct Gpu {
   /// Throws if the back end cannot use it.
   Gpu(const Instance& instance, VkPhysicalDevice device, const std::optional<Features>& enabled = {});
 
+  /// Lowers the estimates to those for a queue that can also draw.
+  void leave_room_for_graphics();
+
   VkPhysicalDevice handle;
   VkPhysicalDeviceProperties properties{};
   std::string driver;
@@ -63,6 +66,9 @@ struct Gpu {
   // These guide the choice of tiles. Vulkan tells only some of them, so the rest are estimates.
   int compute_units = 16;
   int max_registers = 128;  ///< The number of 32-bit registers that an invocation can use without spilling.
+  bool repeats_matrix_operands =
+      false;  ///< Whether each invocation holds a whole row of an operand, as on RDNA3.
+  int unit_shared_bytes = 64 << 10;  ///< The shared memory that the workgroups on a compute unit divide.
   /// The FLOPs in one submission that even a slow GPU of this kind finishes in a small part of a driver's
   /// timeout.
   double submission_flops = 0;

@@ -15,6 +15,10 @@ bool can_compute(const VkQueueFamilyProperties& family) {
   return (family.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0 && family.timestampValidBits > 0;
 }
 
+bool has_graphics(const VkQueueFamilyProperties& family) {
+  return (family.queueFlags & VK_QUEUE_GRAPHICS_BIT) != 0;
+}
+
 Instance instance_of(const VulkanHost& host) {
   if (host.get_instance_proc_addr == nullptr || host.instance == nullptr || host.physical_device == nullptr ||
       host.device == nullptr || host.create_info == nullptr || host.queue == nullptr)
@@ -45,8 +49,13 @@ struct SemaphoreArrays {
 LogicalDevice::LogicalDevice(const Instance& instance, VkPhysicalDevice device)
     : instance_(instance), gpu_(instance, device) {
   const std::vector<VkQueueFamilyProperties> families = queue_families(instance, device);
-  queue_family_ = std::ranges::find_if(families, can_compute) - families.begin();
-  if (queue_family_ == families.size()) fail("{} has no queue for compute", gpu_.properties.deviceName);
+  // A queue without graphics gets twice the shared memory on NVIDIA's GPUs.
+  auto family = std::ranges::find_if(
+      families, [](const auto& each) { return can_compute(each) && !has_graphics(each); });
+  if (family == families.end()) family = std::ranges::find_if(families, can_compute);
+  if (family == families.end()) fail("{} has no queue for compute", gpu_.properties.deviceName);
+  queue_family_ = family - families.begin();
+  if (has_graphics(*family)) gpu_.leave_room_for_graphics();
   const float priority = 0.5;
   const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
                                       .queueFamilyIndex = queue_family_,
@@ -77,6 +86,7 @@ LogicalDevice::LogicalDevice(const VulkanHost& host)
   const std::vector<VkQueueFamilyProperties> families = queue_families(instance_, gpu_.handle);
   if (queue_family_ >= families.size() || !can_compute(families[queue_family_]))
     fail("the Vulkan queue family {} does not support compute and timestamps", queue_family_);
+  if (has_graphics(families[queue_family_])) gpu_.leave_room_for_graphics();
   load(instance_, handle_);
 }
 

@@ -13,8 +13,8 @@ constexpr int kMaxHeadChannels = 128;
 struct AttentionBlocks {
   int tile_vectors(Arithmetic arithmetic) const {
     const auto pitch = [&](int elements) { return odd_pitch(elements / vector_elements(arithmetic)); };
-    return queries * (pitch(key_channels) + pitch(keys) + odd_pitch(std::max(keys, value_channels) / 4)) +
-           keys * pitch(std::max(key_channels, value_channels)) + threads;
+    const int scores = std::max(odd_pitch(keys / 4), pitch(keys) + odd_pitch(value_channels / 4));
+    return queries * (pitch(key_channels) + scores) + keys * pitch(std::max(key_channels, value_channels));
   }
 
   int queries;
@@ -37,8 +37,12 @@ AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic,
     const bool is_wasteful =
         keys > kMinKeys && (attention.keys.token_count() <= keys / 2 ||
                             (queries > 16 && attention.queries.token_count() <= queries / 2));
+    // A workgroup waits at its barriers, so each compute unit needs a few.
+    const bool is_too_few = queries == 64 && attention.output.count() / attention.output.shape.back() <
+                                                 4 * queries * gpu.compute_units;
     const bool fills_subgroups = arithmetic != Arithmetic::Matrices || threads % gpu.subgroup_size == 0;
-    if (!is_wasteful && fills_subgroups && blocks.tile_vectors(arithmetic) <= gpu.shared_vectors())
+    if (!is_wasteful && !is_too_few && fills_subgroups &&
+        blocks.tile_vectors(arithmetic) + threads / 4 <= gpu.shared_vectors())
       return blocks;
   }
   fail("the GPU has too little shared memory for attention");
@@ -81,18 +85,23 @@ void add_passes(ShaderKernel& kernel, const Attention& attention, Precision prec
   std::vector<int> bias_access;
   std::ranges::transform(attention.biases, std::back_inserter(bias_access), access);
   Specialization specialization = tile_shader("attention", arithmetic, kernel.gpu(), blocks.threads);
-  specialization.with({rank_constant(batches[0].shape.size()),
-                       {"kTileVectors", blocks.tile_vectors(arithmetic)},
-                       {"kQueries", blocks.queries},
-                       {"kKeys", blocks.keys},
-                       {"kKeyChannels", blocks.key_channels},
-                       {"kValueChannels", blocks.value_channels},
-                       {"kQueryAccess", access(attention.queries)},
-                       {"kKeyAccess", access(attention.keys)},
-                       {"kValueAccess", access(attention.values)},
-                       {"kResultAccess", access(attention.output)},
-                       {"kBiasCount", std::ssize(bias_access)},
-                       {"kBiasAccess0", bias_access}});
+  specialization.with(
+      {rank_constant(batches[0].shape.size()),
+       {"kTileVectors", blocks.tile_vectors(arithmetic)},
+       {"kQueries", blocks.queries},
+       {"kKeys", blocks.keys},
+       {"kKeyChannels", blocks.key_channels},
+       {"kValueChannels", blocks.value_channels},
+       {"kQueryAccess", access(attention.queries)},
+       {"kKeyAccess", access(attention.keys)},
+       {"kValueAccess", access(attention.values)},
+       {"kResultAccess", access(attention.output)},
+       {"kSubgroups", blocks.threads / kernel.gpu().subgroup_size},
+       {"kHasIndices",
+        std::ranges::any_of(tokens, [](const Tokens& each) { return each.indices.has_value(); })},
+       {"kHasRaggedKeys", attention.keys.token_count() % blocks.keys != 0},
+       {"kBiasCount", std::ssize(bias_access)},
+       {"kBiasAccess0", bias_access}});
   kernel.set_name(fmt::format("flash attention {}x{}, {}", blocks.queries, blocks.keys, name_of(arithmetic)));
   kernel.add_pass(specialization,
                   batches[0].count() * divide_up(attention.queries.token_count(), blocks.queries),

@@ -3,25 +3,24 @@
 namespace impasto::vulkan {
 namespace {
 
-// A compute unit's rates for each cycle, which are typical of current GPUs.
-constexpr double kMatrixProducts = 1024;
+// A compute unit's rates for each cycle. That of shared memory counts only what the arithmetic does not hide.
+constexpr double kMatrixProducts = 1600;
 constexpr double kScalarProducts = 128;
-constexpr double kSharedBytes = 128;
+constexpr double kSharedBytes = 330;
 
 void add_matrix_shapes(const Gpu& gpu, std::vector<BlockShape>& shapes) {
   const auto [m, n, k] = gpu.matrix;
   for (const int units : {4, 8}) {
     for (const int units_n : {1, 2, 4}) {
-      for (const int fragments_m : {1, 2, 4}) {
+      for (const int fragments_m : {1, 2, 4, 8}) {
         for (const int fragments_n : {1, 2, 3, 4}) {
           BlockShape shape{
               units * gpu.subgroup_size, units_n, fragments_m, fragments_n, units / units_n * fragments_m * m,
               units_n * fragments_n * n, m,       k / 8};
           shape.accumulator_registers = shape.m * shape.n / shape.threads;
-          // On RDNA3, each invocation holds a whole row of an operand.
-          shape.operand_registers = (fragments_n + 2) * k / 2;
-          shape.vector_cycles = std::max(shape.m * shape.n * 8 / kMatrixProducts,
-                                         units * (fragments_m * m + fragments_n * n) * 16 / kSharedBytes);
+          shape.fragment_registers = gpu.repeats_matrix_operands ? k / 2 : m * k / 2 / gpu.subgroup_size;
+          shape.multiply_cycles = shape.m * shape.n * 8 / kMatrixProducts;
+          shape.load_cycles = units * std::max(m, n) * 16 / kSharedBytes;
           shapes.push_back(shape);
         }
       }
@@ -43,12 +42,10 @@ void add_scalar_shapes(bool is_packed, std::vector<BlockShape>& shapes) {
                            threads / units_n * fragments_m,
                            units_n * fragments_n};
           shape.accumulator_registers = fragments_m * fragments_n * (is_packed ? 2 : 1);
-          shape.operand_registers = 4 * (fragments_m + 2) + fragments_m;
+          shape.fragment_registers = 5;
           // Loads take issue slots from the arithmetic, and invocations that read one vector share its load.
-          const int loads = fragments_m + fragments_n;
-          shape.vector_cycles =
-              threads * std::max((4 * fragments_m * fragments_n + loads + 8) / kScalarProducts,
-                                 loads * 8 / kSharedBytes);
+          shape.multiply_cycles = threads * (4 * fragments_m * fragments_n + 8) / kScalarProducts;
+          shape.load_cycles = threads * (1 / kScalarProducts + 8 / kSharedBytes);
           shapes.push_back(shape);
         }
       }
@@ -82,7 +79,7 @@ std::vector<BlockShape> block_shapes(const Gpu& gpu, Arithmetic arithmetic) {
   }
   std::erase_if(shapes, [&](const BlockShape& shape) {
     return std::cmp_greater(shape.threads, gpu.properties.limits.maxComputeWorkGroupInvocations) ||
-           shape.accumulator_registers + shape.operand_registers + kAddressRegisters > gpu.max_registers;
+           shape.accumulator_registers + shape.operand_registers() + kAddressRegisters > gpu.max_registers;
   });
   return shapes;
 }

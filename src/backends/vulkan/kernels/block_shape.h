@@ -18,12 +18,20 @@ std::string_view name_of(Arithmetic arithmetic);
 Specialization tile_shader(std::string_view base, Arithmetic arithmetic, const Gpu& gpu, int threads);
 
 /// The registers that an invocation of a GEMM needs for its addresses and counters.
-constexpr int kAddressRegisters = 36;
+constexpr int kAddressRegisters = 40;
 
 /// A workgroup's M x N tile, divided among its units, which are subgroups or invocations.
 struct BlockShape {
   Constants constants() const {
     return {{"kUnitsN", units_n}, {"kFragmentsM", fragments_m}, {"kFragmentsN", fragments_n}};
+  }
+  /// Returns the registers for operands, where this many rows of taps share the fragments of A.
+  int operand_registers(int sharing_rows = 1) const {
+    return fragment_registers * (2 + (fragment_rows > 1 && sharing_rows == 1 ? fragments_n : fragments_m));
+  }
+  /// Returns the cycles that a compute unit takes for one vector along K.
+  double vector_cycles(int sharing_rows = 1) const {
+    return multiply_cycles + load_cycles * (fragments_n + (fragments_m + sharing_rows - 1.0) / sharing_rows);
   }
 
   int threads = 0;
@@ -35,12 +43,12 @@ struct BlockShape {
   int fragment_rows = 1;  ///< The number of rows of A that a fragment loads, which must be evenly spaced.
   int step_vectors = 1;   ///< The number of vectors along K in one multiplication.
 
-  // Each invocation needs these registers throughout, and these more while it multiplies.
   int accumulator_registers = 0;
-  int operand_registers = 0;
-  /// The cycles that a compute unit takes for one vector along K: those of the arithmetic or of shared
-  /// memory.
-  double vector_cycles = 0;
+  int fragment_registers = 0;  ///< The registers that an invocation needs for one fragment of an operand.
+  // These are the cycles that a compute unit takes for one vector along K: to multiply, and to load one
+  // fragment in all units.
+  double multiply_cycles = 0;
+  double load_cycles = 0;
 };
 
 std::vector<BlockShape> block_shapes(const Gpu& gpu, Arithmetic arithmetic);

@@ -7,6 +7,8 @@
 namespace impasto::vulkan {
 namespace {
 
+constexpr int kMaxPairedTaps = 32;
+
 int columns_for(const Convolution& conv, int groups) {
   return round_up(conv.output_channels() / groups, 4) * (conv.gate ? 2 : 1);
 }
@@ -91,13 +93,17 @@ TapAxis::TapAxis(const PolyphaseAxis& axis, bool merges)
   taps += std::ranges::max(first_taps);
 }
 
-ConvLayout::ConvLayout(const Convolution& conv, bool is_depthwise)
+ConvLayout::ConvLayout(const Convolution& conv, bool is_depthwise, Arithmetic arithmetic)
     : merges_phases(should_merge_phases(conv, is_depthwise ? 1 : conv.groups)),
       rows(conv.rows, merges_phases),
       columns(conv.columns, merges_phases),
       groups(is_depthwise ? 1 : conv.groups),
       sections(groups * (merges_phases ? 1 : conv.phases())),
-      section_columns(columns_for(conv, groups) * (merges_phases ? conv.phases() : 1)) {}
+      section_columns(columns_for(conv, groups) * (merges_phases ? conv.phases() : 1)),
+      pairs_taps(arithmetic == Arithmetic::Matrices && source_vectors(conv, arithmetic).back() == 1 &&
+                 columns.dilation == 1 && columns.taps > 1 && columns.taps <= kMaxPairedTaps) {
+  if (pairs_taps) columns.taps = round_up(columns.taps, 2);
+}
 
 std::vector<ColumnQuad> ConvLayout::quads(const Convolution& conv, int n) const {
   const int channels = conv.output_channels();

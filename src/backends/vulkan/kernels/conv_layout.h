@@ -30,7 +30,7 @@ struct ColumnQuad {
 /// The GEMM of a convolution. Its columns fall into sections, which read different inputs: one for each group
 /// and, unless the phases are merged, for each phase.
 struct ConvLayout {
-  ConvLayout(const Convolution& conv, bool is_depthwise);
+  ConvLayout(const Convolution& conv, bool is_depthwise, Arithmetic arithmetic);
 
   /// Returns the quads of all sections, each of which is padded to whole tiles of `n` columns.
   std::vector<ColumnQuad> quads(const Convolution& conv, int n) const;
@@ -43,6 +43,9 @@ struct ConvLayout {
   int groups;  ///< A depthwise convolution counts as one group, since each column finds its own input.
   int sections;
   int section_columns;
+  /// Whether a pixel is one vector, so that a matrix spans two neighbouring taps of a row. Their number is
+  /// then even.
+  bool pairs_taps;
 };
 
 /// How K is cut into stages: a chunk of channels under a window of taps.

@@ -7,22 +7,23 @@
 namespace impasto::vulkan {
 namespace {
 
-// The costs are in the cycles of one compute unit. They come from the published figures of current GPUs, and
-// not from measurements.
-constexpr double kCyclesPerLoadedVector = 0.4;
-constexpr double kCyclesPerResult = 0.06;
-constexpr double kStageLatency = 900;  // A stage waits for memory and for two barriers.
-constexpr double kPrefetchedLatency = 200;
-constexpr double kWorkgroupLatency = 2000;
-constexpr double kPassLatency = 5000;
+// The costs are in the cycles of one compute unit. They are fitted to the times that `time_vulkan_tilings`
+// gives on an H100.
+constexpr double kCyclesPerLoadedVector = 0.24;
+constexpr double kCyclesPerLoadedPixel = 0.6;  // Each pixel is in another cache line.
+constexpr double kCyclesPerResult = 0.15;
+constexpr double kCyclesPerPartialSum = 0.1;
+constexpr double kStageLatency = 300;  // A stage waits for memory and for two barriers.
+constexpr double kPrefetchedLatency = 120;
+constexpr double kWorkgroupLatency = 500;
+constexpr double kPassLatency = 8000;
+/// The share of the smaller bound, of throughput and latency, that the larger one does not hide.
+constexpr double kUnhiddenShare = 0.37;
 constexpr int kUnitRegisters = 65536;
-constexpr int kUnitSharedVectors = 6400;
-constexpr int kUnitThreads = 1024;
-/// A stage is prefetched only within this many registers, at which three workgroups of 128 still share a
-/// unit.
-constexpr int kPrefetchRegisters = 168;
-constexpr int kMaxLoads = 18;
-constexpr int kBandVectors = 1200;
+constexpr int kUnitThreads = 2048;
+constexpr int kReservedSharedBytes = 1024;  // Each workgroup takes these too.
+constexpr int kMaxLoads = 24;
+constexpr int kBandVectors = 600;
 
 /// The size of the result in the pixels of one phase.
 struct PhaseGrid {
@@ -50,13 +51,16 @@ int moment_vectors(const Convolution& conv, const BlockShape& block) {
   return conv.norm ? 3 * block.threads : 0;
 }
 
-/// Returns the windows of taps that are worth trying: one tap, a row, several rows, and all.
+/// Returns the windows of taps that are worth trying: one tap, and any number of whole rows or whole columns.
 std::vector<StageShape> windows_of(const ConvLayout& layout) {
   constexpr int kMaxWindowTaps = 49;
-  std::vector<StageShape> windows{{}};
-  for (int rows = 1; rows <= layout.rows.taps && rows * layout.columns.taps <= kMaxWindowTaps; ++rows) {
-    if (layout.rows.taps % rows == 0 && rows * layout.columns.taps > 1)
-      windows.push_back({rows, layout.columns.taps});
+  std::vector<StageShape> windows;
+  for (int rows = 1; rows <= std::min(layout.rows.taps, kMaxWindowTaps); ++rows) {
+    for (int columns = 1; columns <= std::min(layout.columns.taps, kMaxWindowTaps / rows); ++columns) {
+      const bool divides = layout.rows.taps % rows == 0 && layout.columns.taps % columns == 0;
+      if (divides && (rows * columns == 1 || rows == layout.rows.taps || columns == layout.columns.taps))
+        windows.push_back({rows, columns});
+    }
   }
   return windows;
 }
@@ -69,6 +73,10 @@ class TilingSearch {
         gpu_(gpu),
         grid_(conv),
         input_vectors_(ConvLayout::source_vectors(conv, arithmetic).back()),
+        prologue_registers_(std::ranges::any_of(conv.sources, &ConvolutionSource::is_transformed) ||
+                                    (conv.layer_norm && (conv.layer_norm->gain || conv.layer_norm->bias))
+                                ? 2 * vector_elements(arithmetic)
+                                : 0),
         windows_(windows_of(layout)) {}
 
   void try_block(const BlockShape& block) {
@@ -83,8 +91,8 @@ class TilingSearch {
       for (const StageShape& window : windows_) {
         // The rows of a matrix must be evenly spaced in the patch.
         if (window.vectors() > 1 && columns < block.fragment_rows) continue;
-        for (int chunk = block.step_vectors;
-             chunk <= 8 && (chunk == block.step_vectors || chunk / 2 < input_vectors_); chunk *= 2) {
+        const int least = layout_.pairs_taps && window.window_columns % 2 == 0 ? 1 : block.step_vectors;
+        for (int chunk = least; chunk <= 8 && (chunk == least || chunk / 2 < input_vectors_); chunk *= 2) {
           tiling.stage = {window.window_rows, window.window_columns, chunk};
           consider(tiling);
         }
@@ -95,59 +103,87 @@ class TilingSearch {
   std::vector<ConvTiling> found() && { return std::move(found_); }
 
  private:
-  /// Completes a tiling, and keeps it with each useful number of splits if it fits.
-  void consider(ConvTiling tiling) {
+  /// Lays out a tiling's shared memory, and returns the number of its patch's pixels. Returns 0 if it does
+  /// not fit.
+  int lay_out(ConvTiling& tiling) const {
     const BlockShape& block = tiling.block;
     const StageShape& stage = tiling.stage;
-    const std::int64_t patch = patch_extent(layout_.rows, tiling.tile_rows, stage.window_rows) *
-                               patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
-    const std::int64_t operand_vectors =
-        patch * odd_pitch(stage.chunk_vectors) + block.n * odd_pitch(stage.vectors());
-    if (operand_vectors > gpu_.shared_vectors()) return;
-    const int loads = divide_up(narrow(patch) * stage.chunk_vectors, block.threads) +
-                      divide_up(block.n * stage.vectors(), block.threads);
-    const int fixed_registers = block.accumulator_registers + kAddressRegisters;
-    tiling.prefetches = fixed_registers + block.operand_registers + 4 * loads <=
-                        std::min(kPrefetchRegisters, gpu_.max_registers);
-    const int registers =
-        fixed_registers + (tiling.prefetches ? block.operand_registers + 4 * loads
-                                             : std::max(block.operand_registers, 4 * loads));
-    if (loads > kMaxLoads || registers > gpu_.max_registers) return;
+    const std::int64_t rows = patch_extent(layout_.rows, tiling.tile_rows, stage.window_rows);
+    const std::int64_t columns = patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
+    if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors()) return 0;
+    // A matrix's rows need an odd pitch. Where they are the pixels of one row, a patch that is stored by
+    // columns has that with one vector of padding for each column, and not for each pixel.
+    const bool has_matrices = block.fragment_rows > 1;
+    const bool is_by_columns =
+        has_matrices && tiling.tile_columns >= block.fragment_rows && stage.chunk_vectors > 1;
+    tiling.column_pitch = odd_pitch((is_by_columns ? narrow(rows) : 1) * stage.chunk_vectors);
+    tiling.row_pitch = is_by_columns ? stage.chunk_vectors : narrow(columns) * tiling.column_pitch;
+    const int operand_vectors = narrow(is_by_columns ? columns : rows * columns) * tiling.column_pitch +
+                                block.n * odd_pitch(stage.vectors());
 
-    const int result_pitch = odd_pitch(block.n / 4);
+    // A matrix is stored in pairs of floats, which this pitch spreads over the banks.
+    tiling.result_pitch = has_matrices ? block.n / 4 + 2 : odd_pitch(block.n / 4);
     const int min_band = std::max(block.fragment_rows, conv_.max_pool ? 2 * tiling.tile_columns : 1);
-    tiling.band_pixels = std::clamp(static_cast<int>(std::bit_floor(static_cast<unsigned>(
-                                        std::max(narrow(operand_vectors), kBandVectors) / result_pitch))),
-                                    min_band, block.m);
+    const auto band = static_cast<unsigned>(std::max(operand_vectors, kBandVectors) / tiling.result_pitch);
+    tiling.band_pixels = std::clamp(static_cast<int>(std::bit_floor(band)), min_band, block.m);
     tiling.tile_vectors =
-        std::max({narrow(operand_vectors), tiling.band_pixels * result_pitch, moment_vectors(conv_, block)});
-    if (tiling.tile_vectors > gpu_.shared_vectors()) return;
+        std::max({operand_vectors, tiling.band_pixels * tiling.result_pitch, moment_vectors(conv_, block)});
+    return tiling.tile_vectors <= gpu_.shared_vectors() ? narrow(rows * columns) : 0;
+  }
 
+  /// Completes a tiling, and keeps those of its variants that fit.
+  void consider(ConvTiling tiling) {
+    const int patch = lay_out(tiling);
+    const BlockShape& block = tiling.block;
+    const StageShape& stage = tiling.stage;
+    const int patch_loads = divide_up(patch * stage.chunk_vectors, block.threads);
+    const int loads = patch_loads + divide_up(block.n * stage.vectors(), block.threads);
+    if (patch == 0 || loads > kMaxLoads) return;
+    const bool shares_rows = block.fragment_rows > 1 && tiling.tile_columns == block.fragment_rows &&
+                             layout_.rows.stride == 1 && layout_.rows.dilation == 1 && block.fragments_m > 1;
+    tiling.sharing_rows = shares_rows ? stage.window_rows : 1;
+    const double stage_cycles =
+        stage.vectors() * block.vector_cycles(tiling.sharing_rows) + patch * kCyclesPerLoadedPixel +
+        (patch * stage.chunk_vectors + block.n * stage.vectors()) * kCyclesPerLoadedVector;
+
+    const int lasting =
+        block.accumulator_registers + kAddressRegisters + patch_loads * (conv_.layer_norm ? 3 : 1);
+    const int operands = block.operand_registers(tiling.sharing_rows);
+    const int fetched = 4 * loads + prologue_registers_;
+    for (const bool prefetches : {false, true}) {
+      tiling.prefetches = prefetches;
+      const int registers = lasting + (prefetches ? operands + fetched : std::max(operands, fetched));
+      if (registers <= gpu_.max_registers) keep_splits(tiling, registers, stage_cycles);
+    }
+  }
+
+  /// Keeps a tiling with each useful number of splits, and estimates its time.
+  void keep_splits(ConvTiling tiling, int registers, double stage_cycles) {
+    const BlockShape& block = tiling.block;
     const int resident =
         std::max(1, std::min({kUnitRegisters / (registers * block.threads),
-                              kUnitSharedVectors / tiling.tile_vectors, kUnitThreads / block.threads}));
+                              gpu_.unit_shared_bytes / (16 * tiling.tile_vectors + kReservedSharedBytes),
+                              kUnitThreads / block.threads}));
     const std::int64_t tiles =
         conv_.output.shape[Batch] * tiling.tiles_down * tiling.tiles_across * tiling.n_tiles(layout_);
-    const int stages = stage.count(layout_, input_vectors_);
-    const double busy =
-        stage.vectors() * block.vector_cycles + loads * block.threads * kCyclesPerLoadedVector;
-    const double epilogue = block.m * block.n * kCyclesPerResult;
+    const int stages = tiling.stage.count(layout_, input_vectors_);
     for (tiling.splits = 1;
          tiling.splits == 1 || (tiling.splits <= stages && tiles * tiling.splits <= 4 * gpu_.compute_units);
          tiling.splits = std::max(4, 2 * tiling.splits)) {
       // A unit is bound by its throughput, or by the latency that its resident workgroups cannot hide.
       const int own_stages = divide_up(stages, tiling.splits);
-      const double work = own_stages * busy + epilogue;
+      if (tiling.prefetches && own_stages == 1) return;
+      const double work = own_stages * stage_cycles + block.m * block.n * kCyclesPerResult;
       const double waiting =
           own_stages * (tiling.prefetches ? kPrefetchedLatency : kStageLatency) + kWorkgroupLatency;
       const std::int64_t turns = divide_up(tiles * tiling.splits, gpu_.compute_units);
       const double throughput = static_cast<double>(turns) * work;
       const double latency = static_cast<double>(divide_up(turns, resident)) * (work + waiting);
       const double reduction =
-          tiling.splits > 1 ? kPassLatency + tiling.splits * block.m * block.n * 0.25 : 0;
-      ConvTiling& kept = found_.emplace_back(tiling);
-      kept.prefetches = tiling.prefetches && own_stages > 1;
-      kept.cycles = std::max(throughput, latency) + 0.25 * std::min(throughput, latency) + reduction;
+          tiling.splits > 1 ? kPassLatency + tiling.splits * block.m * block.n * kCyclesPerPartialSum : 0;
+      tiling.cycles =
+          std::max(throughput, latency) + kUnhiddenShare * std::min(throughput, latency) + reduction;
+      found_.push_back(tiling);
     }
   }
 
@@ -156,6 +192,7 @@ class TilingSearch {
   const Gpu& gpu_;
   PhaseGrid grid_;
   int input_vectors_;
+  int prologue_registers_;
   std::vector<StageShape> windows_;
   std::vector<ConvTiling> found_;
 };
@@ -177,7 +214,7 @@ bool fits_depthwise(const Convolution& conv) {
   constexpr std::int64_t kMaxRunTaps = 40;
   const bool is_depthwise =
       conv.groups > 1 && conv.filter.extents().inputs == 1 && conv.filter_channels() == conv.groups;
-  return is_depthwise && ConvLayout(conv, true).columns.taps <= kMaxRunTaps &&
+  return is_depthwise && ConvLayout(conv, true, Arithmetic::Fp32).columns.taps <= kMaxRunTaps &&
          std::int64_t{kDepthwiseRun} * conv.columns.stride +
                  std::int64_t{conv.columns.taps} * conv.columns.dilation <=
              4 * kMaxRunTaps;
@@ -194,6 +231,7 @@ ConvTiling choose_depthwise_tiling(const Convolution& conv, const ConvLayout& la
   const bool is_one_row = grid.rows == 1;
   set_tile(tiling, grid, is_one_row ? tiling.block.m : std::min(kMaxColumns, tiling.block.m / 4));
   tiling.band_pixels = tiling.block.m;
+  tiling.result_pitch = odd_pitch(quads);
   tiling.tile_vectors = std::max(tiling.block.m * odd_pitch(quads), moment_vectors(conv, tiling.block));
   return tiling;
 }

@@ -17,8 +17,14 @@ struct ConvTiling {
   std::int64_t tiles_across = 0;
   std::int64_t tiles_down = 0;
   StageShape stage;
+  int sharing_rows = 1;  ///< The number of a window's rows that share their matrices of pixels.
   int splits = 1;
   bool prefetches = false;
+  // These are the distances in shared memory between a patch's rows, its columns, and the results' pixels, in
+  // vectors.
+  int row_pitch = 0;
+  int column_pitch = 0;
+  int result_pitch = 0;
   int band_pixels = 0;   ///< The number of pixels whose results are in shared memory at once.
   int tile_vectors = 0;  ///< The size of shared memory.
   double cycles = 0;     ///< The cost model's estimate.

@@ -1,17 +1,12 @@
 #include <fmt/ranges.h>
 
 #include "backends/gpu/weight_marks.h"
+#include "backends/vulkan/kernels/conv_sources.h"
 #include "backends/vulkan/kernels/conv_tiling.h"
 #include "backends/vulkan/kernels/kernels.h"
 
 namespace impasto::vulkan {
 namespace {
-
-shader::Factors factors_in(const Dispatch& dispatch, const std::optional<View>& view) {
-  return view ? shader::Factors{address_in(dispatch, *view), narrow(view->strides[0]),
-                                narrow(view->strides[1])}
-              : shader::Factors{};
-}
 
 Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
   constexpr int kMaxColourInputs = 8;
@@ -25,18 +20,36 @@ Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
   return is_colour_matrix || reads_picture ? Arithmetic::Fp32 : fastest;
 }
 
+/// Returns the sources, with a layer norm's gain and bias as the prologue.
+std::vector<ConvolutionSource> sources_with_affine(const Convolution& conv) {
+  std::vector<ConvolutionSource> sources = conv.sources;
+  if (const std::optional<FusedLayerNorm>& norm = conv.layer_norm) {
+    const Shape factors{conv.output.shape[Batch], conv.input_channels()};
+    if (norm->gain) sources[0].scale = broadcast(*norm->gain, factors);
+    if (norm->bias) sources[0].shift = broadcast(*norm->bias, factors);
+  }
+  return sources;
+}
+
+bool may_pad(const TapAxis& axis, std::int64_t results, int phases, std::int64_t extent) {
+  const auto [first, last] = std::ranges::minmax(axis.origins);
+  return first < 0 || last + (divide_up(results, phases) - 1) * axis.stride +
+                              std::int64_t{axis.taps - 1} * axis.dilation >=
+                          extent;
+}
+
 /// Adds the passes of one convolution: those that prepare its weights and its layer norm, its own, and those
 /// that finish split-K and an instance norm.
 class ConvolutionPasses {
  public:
-  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
-                    const ConvTiling* given)
+  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, Arithmetic arithmetic,
+                    WeightCache& weights, const ConvTiling* given)
       : kernel_(kernel),
         conv_(conv),
+        sources_(sources_with_affine(conv)),
         is_depthwise_(fits_depthwise(conv)),
-        arithmetic_(is_depthwise_ ? Arithmetic::Fp32
-                                  : choose_arithmetic(conv, kernel.arithmetic(context.precision))),
-        layout_(conv, is_depthwise_),
+        arithmetic_(is_depthwise_ ? Arithmetic::Fp32 : arithmetic),
+        layout_(conv, is_depthwise_, arithmetic_),
         tiling_(given != nullptr ? *given : choose_tiling()),
         source_vectors_(ConvLayout::source_vectors(conv, arithmetic_)),
         tiles_(conv.output.shape[Batch] * tiling_.tiles_down * tiling_.tiles_across *
@@ -46,7 +59,7 @@ class ConvolutionPasses {
     for (const Upsampled& operand : conv.operands) operand_access.push_back(result_access(operand.view));
     epilogue_ = CompiledExpr::of(conv.epilogue, operand_access).value();
     set_geometry();
-    add_weights(context.weights);
+    add_weights(weights);
     add_tables();
     if (conv.layer_norm) pixel_moments_ = add_pixel_moments(kernel, conv.sources[0].view, *conv.layer_norm);
     if (tiling_.splits > 1)
@@ -93,8 +106,7 @@ class ConvolutionPasses {
   }
 
   bool is_native(const ConvolutionSource& source) const {
-    return source.view.type == operand_type(arithmetic_) &&
-           row_alignment(source.view, Channel, source_granule()) >= vector_elements(arithmetic_);
+    return vulkan::is_native(source.view, arithmetic_, source_granule());
   }
 
   void set_geometry() {
@@ -104,7 +116,6 @@ class ConvolutionPasses {
               .tiles_across = divisor(tiling_.tiles_across),
               .tiles_down = divisor(tiling_.tiles_down),
               .stages = stages,
-              .split_stages = divide_up(stages, tiling_.splits),
               .source_rows = narrow(conv_.sources[0].rows()),
               .source_columns = narrow(conv_.sources[0].columns()),
               .result_rows = narrow(conv_.result_rows()),
@@ -118,7 +129,6 @@ class ConvolutionPasses {
     for (std::size_t i = 0; i < conv_.sources.size(); ++i) {
       const ConvolutionSource& source = conv_.sources[i];
       block_.sources[i] = {.image = {.channels = group_inputs(source)},
-                           .negative_slope = source.negative_slope,
                            .first_vector = source_vectors_[i],
                            .access = access_along(source.view, Channel, source_granule()),
                            .is_native = is_native(source)};
@@ -137,11 +147,11 @@ class ConvolutionPasses {
     std::vector<std::int64_t> channels;
     for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
     const std::string packing =
-        fmt::format("vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(), is_depthwise_,
-                    name_of(type), conv_.groups, conv_.gate ? conv_.gate->activated_half : -1,
-                    layout_.merges_phases, layout_.rows.first_taps, layout_.columns.first_taps, channels,
-                    tiling_.block.n, tiling_.stage.window_rows, tiling_.stage.window_columns,
-                    tiling_.stage.chunk_vectors, conv_.output_channels());
+        fmt::format("vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(),
+                    is_depthwise_, name_of(type), conv_.groups, conv_.gate ? conv_.gate->activated_half : -1,
+                    layout_.merges_phases, layout_.columns.taps, layout_.rows.first_taps,
+                    layout_.columns.first_taps, channels, tiling_.block.n, tiling_.stage.window_rows,
+                    tiling_.stage.window_columns, tiling_.stage.chunk_vectors, conv_.output_channels());
     const auto packed = cache.get(conv_.filter, packing, [&] {
       const Tensor weights = pack(conv_.filter, type);
       return std::pair(kernel_.upload(weights.bytes()), weights.bytes().size());
@@ -188,13 +198,18 @@ class ConvolutionPasses {
   }
 
   Constants tile_constants() const {
-    constexpr int kMaxInFlight = 4;
+    constexpr int kMaxInFlight = 8;
     const int lanes = tiling_.block.threads / (tiling_.block.n / (conv_.gate ? 8 : 4));
-    const bool loads_pixels = std::ranges::any_of(conv_.operands, [](const Upsampled& operand) {
-      return varies_along(operand.view, Row) || varies_along(operand.view, Column);
-    });
-    const int in_flight =
-        loads_pixels && !conv_.max_pool ? std::min(kMaxInFlight, divide_up(tiling_.band_pixels, lanes)) : 1;
+    int uniform_operands = 0;
+    for (std::size_t i = 0; i < conv_.operands.size(); ++i) {
+      const View& view = conv_.operands[i].view;
+      if (!varies_along(view, Row) && !varies_along(view, Column)) uniform_operands |= 1 << i;
+    }
+    const int pixel_loads =
+        narrow(std::ssize(conv_.operands)) - std::popcount(static_cast<unsigned>(uniform_operands));
+    const int in_flight = conv_.max_pool ? 1
+                                         : std::clamp(kMaxInFlight / std::max(pixel_loads, 1), 1,
+                                                      divide_up(tiling_.band_pixels, lanes));
     Constants constants{{"kTileVectors", tiling_.tile_vectors},
                         {"kTileRows", tiling_.tile_rows},
                         {"kTileColumns", tiling_.tile_columns},
@@ -207,14 +222,17 @@ class ConvolutionPasses {
                         {"kPools", conv_.max_pool},
                         {"kHasNorm", conv_.norm.has_value()},
                         {"kHasTileTable", layout_.sections > 1},
-                        {"kHasPhases", conv_.phases() > 1}};
+                        {"kHasPhases", conv_.phases() > 1},
+                        {"kUniformOperands", uniform_operands},
+                        {"kHasWholeQuads", conv_.output_channels() / layout_.groups % 4 == 0},
+                        {"kFactorAccess", factor_access(sources_, source_granule())},
+                        {"kResultPitch", tiling_.result_pitch}};
     constants.insert(constants.end(), epilogue_.constants.begin(), epilogue_.constants.end());
     return constants;
   }
 
   Constants axis_constants() const {
-    const bool has_prologue =
-        conv_.layer_norm || std::ranges::any_of(conv_.sources, &ConvolutionSource::is_transformed);
+    const bool has_prologue = std::ranges::any_of(sources_, &ConvolutionSource::is_transformed);
     return {{"kRowTaps", layout_.rows.taps},           {"kRowStride", layout_.rows.stride},
             {"kRowDilation", layout_.rows.dilation},   {"kColumnTaps", layout_.columns.taps},
             {"kColumnStride", layout_.columns.stride}, {"kColumnDilation", layout_.columns.dilation},
@@ -252,28 +270,26 @@ class ConvolutionPasses {
                {"kHasForeignSource", natives < std::ssize(conv_.sources)},
                {"kMasksChannels", masks},
                {"kHasLayerNorm", conv_.layer_norm.has_value()},
+               {"kSharingRows", tiling_.sharing_rows},
+               {"kRowPitch", tiling_.row_pitch},
+               {"kColumnPitch", tiling_.column_pitch},
+               {"kMayPad",
+                may_pad(layout_.rows, conv_.result_rows(), conv_.rows.phases(), conv_.sources[0].rows()) ||
+                    may_pad(layout_.columns, conv_.result_columns(), conv_.columns.phases(),
+                            conv_.sources[0].columns())},
                {"kPrefetches", tiling_.prefetches},
                {"kSplitsK", tiling_.splits > 1}});
   }
 
   /// Returns the function that adds a dispatch's addresses to the parameters.
   std::function<shader::Convolution(const Dispatch&)> binder() const {
-    std::vector<ConvolutionSource> sources = conv_.sources;
-    if (const std::optional<FusedLayerNorm>& norm = conv_.layer_norm) {
-      const Shape factors{conv_.output.shape[Batch], conv_.input_channels()};
-      if (norm->gain) sources[0].scale = broadcast(*norm->gain, factors);
-      if (norm->bias) sources[0].shift = broadcast(*norm->bias, factors);
-    }
-    return [unbound = block_, sources, operands = conv_.operands, result = conv_.output,
+    return [unbound = block_, sources = sources_, operands = conv_.operands, result = conv_.output,
             weights = computed_weights_, pixel_moments = pixel_moments_, partial_sums = partial_sums_,
             moments = moments_](const Dispatch& dispatch) {
       shader::Convolution block = unbound;
       for (std::size_t i = 0; i < sources.size(); ++i) {
-        shader::Source& source = block.sources[i];
-        source.image = image(dispatch, sources[i].view, sources[i].upsample);
-        source.image.channels = unbound.sources[i].image.channels;
-        source.scale = factors_in(dispatch, sources[i].scale);
-        source.shift = factors_in(dispatch, sources[i].shift);
+        bind(block.sources[i], sources[i], dispatch);
+        block.sources[i].image.channels = unbound.sources[i].image.channels;
       }
       std::ranges::transform(operands, block.operands, [&](const Upsampled& operand) {
         return image(dispatch, operand.view, operand.upsample);
@@ -289,6 +305,7 @@ class ConvolutionPasses {
 
   ShaderKernel& kernel_;
   const Convolution& conv_;
+  std::vector<ConvolutionSource> sources_;
   bool is_depthwise_;
   Arithmetic arithmetic_;
   ConvLayout layout_;
@@ -320,7 +337,10 @@ bool fits_shader(const Convolution& conv) {
 
 void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
                 const ConvTiling* tiling) {
-  const ConvolutionPasses passes(kernel, conv, context, tiling);
+  const Arithmetic arithmetic = choose_arithmetic(conv, kernel.arithmetic(context.precision));
+  Convolution packed = conv;
+  packed.sources = pack_thin_sources(kernel, conv, arithmetic);
+  const ConvolutionPasses passes(kernel, packed, arithmetic, context.weights, tiling);
 }
 
 }  // namespace impasto::vulkan

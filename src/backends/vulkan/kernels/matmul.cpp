@@ -41,7 +41,7 @@ void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision)
                 [&](const BlockShape& block) { return matmul_tile_vectors(block) > gpu.shared_vectors(); });
   const BlockShape block = std::ranges::min(blocks, {}, [&](const BlockShape& each) {
     return static_cast<double>(divide_up(groups(each), gpu.compute_units)) *
-           (each.vector_cycles + kCyclesPerLoad * (each.m + each.n));
+           (each.vector_cycles() + kCyclesPerLoad * (each.m + each.n));
   });
 
   kernel.set_name(fmt::format("GEMM {}x{}, {}", block.m, block.n, name_of(arithmetic)));

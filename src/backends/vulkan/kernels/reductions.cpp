@@ -104,15 +104,19 @@ void add_reduction(ShaderKernel& kernel, const View& source, const View& output,
 
 void add_row_pass(ShaderKernel& kernel, const View& source, const View& result, const Constants& constants,
                   const FusedLayerNorm& norm = {}) {
-  constexpr std::int64_t kLaneElements = 16;
+  constexpr std::int64_t kLaneElements = 32;
+  constexpr std::int64_t kMaxKeptQuads = 16;
   constexpr std::int64_t kManyRows = 4096;
   const RowViews rows(source, result);
   const int last = source.rank() - 1;
   // Where a row's elements lie apart, neighbouring invocations read neighbouring rows.
   const bool is_across = row_alignment(source, last) == 0 && rows.count() >= kManyRows;
   const int lanes = is_across ? 1 : power_of_two(divide_up(rows.length(), kLaneElements), kThreads);
+  const std::int64_t lane_quads = divide_up(rows.length(), 4 * lanes);
   Specialization specialization{"normalize_rows",
                                 {rows.rank(),
+                                 {"kLanes", lanes},
+                                 {"kKeptQuads", lane_quads <= kMaxKeptQuads ? lane_quads : 0},
                                  {"kResultAccess", access_along(result, last)},
                                  {"kSourceAccess", access_along(source, last)}}};
   kernel.add_pass(specialization.with(constants), divide_up(rows.count(), kThreads / lanes),
@@ -120,7 +124,6 @@ void add_row_pass(ShaderKernel& kernel, const View& source, const View& result, 
                     shader::Rows block = rows.bind(dispatch);
                     block.gain = norm.gain ? address_in(dispatch, *norm.gain) : 0;
                     block.bias = norm.bias ? address_in(dispatch, *norm.bias) : 0;
-                    block.lanes = lanes;
                     block.epsilon = norm.epsilon;
                     return block;
                   });

@@ -19,18 +19,25 @@ CONSTANT(38, kBiasCount);
 CONSTANT(39, kBiasAccess0);
 CONSTANT(40, kBiasAccess1);
 CONSTANT(41, kBiasAccess2);
+CONSTANT(42, kSubgroups);
+FLAG(43, kHasIndices);
+/// Whether the last block of keys is partly empty.
+FLAG(44, kHasRaggedKeys);
 int bias_access[kMaxBiases] = int[](kBiasAccess0, kBiasAccess1, kBiasAccess2);
 
-// Shared memory holds the queries, then the keys or the values, the probabilities, a GEMM's results, and a
-// vector for each invocation.
-const int kKeyPitch = kKeyChannels / kVectorElements | 1;
-const int kValuePitch = kValueChannels / kVectorElements | 1;
+// Shared memory holds the queries, then the keys or the values, and then the scores. The probabilities and
+// their product with the values take the place of the scores.
+const int kKeyVectors = kKeyChannels / kVectorElements;
+const int kValueVectors = kValueChannels / kVectorElements;
+const int kKeyPitch = kKeyVectors | 1;
+const int kValuePitch = kValueVectors | 1;
+const int kScorePitch = kKeys / 4 | 1;
 const int kWeightPitch = kKeys / kVectorElements | 1;
-const int kResultPitch = (kKeys > kValueChannels ? kKeys : kValueChannels) / 4 | 1;
+const int kResultPitch = kValueChannels / 4 | 1;
 const int kKeyStart = kQueries * kKeyPitch;
-const int kWeightStart = kKeyStart + kKeys * (kKeyPitch > kValuePitch ? kKeyPitch : kValuePitch);
-const int kResultStart = kWeightStart + kQueries * kWeightPitch;
-const int kLaneStart = kResultStart + kQueries * kResultPitch;
+const int kScoreStart = kKeyStart + kKeys * (kKeyPitch > kValuePitch ? kKeyPitch : kValuePitch);
+const int kResultStart = kScoreStart + kQueries * kWeightPitch;
+shared float lane_values[kThreads];
 
 // Each query has several lanes. A lane takes a run of keys, and every `kLanes`th quad of the result.
 const int kLanes = kThreads / kQueries;
@@ -43,47 +50,60 @@ Position batch;
 
 /// Returns the row of the view that holds a token. It is negative for a token of zeros.
 int row_of(Tokens tokens, int token) {
-  if (tokens.indices.batch.data == 0) return token;
+  if (!kHasIndices || tokens.indices.batch.data == 0) return token;
   return int(InWord(element(tokens.indices.batch.data,
                             offset_of(batch, tokens.indices.batch) + token * tokens.indices.row_stride, 4))
                  .v);
 }
 
-void load_tokens(Tokens tokens, int first, int rows, int token_count, int vectors, int channels, int access,
-                 int start) {
+/// Returns the `item`th vector of a block of tokens, which is zeros past their end.
+uvec4 load_item(Tokens tokens, int first, int item, int token_count, int vectors, int channels, int access) {
   const Matrices view = tokens.values;
-  for (int item = THREAD; item < rows * vectors; item += kThreads) {
-    const int token = first + udiv(item, vectors);
-    const int row = token < token_count ? row_of(tokens, token) : -1;
-    const int channel = umod(item, vectors) * kVectorElements;
-    const int offset = offset_of(batch, view.batch) + row * view.row_stride + channel * view.column_stride;
-    tile[start + udiv(item, vectors) * (vectors | 1) + umod(item, vectors)] = pack_operands(
-        load_operands(view.batch.data, offset, view.column_stride, row < 0 ? 0 : channels - channel, access));
-  }
+  const int token = first + udiv(item, vectors);
+  const int row = row_of(tokens, min(token, token_count - 1));
+  const int channel = umod(item, vectors) * kVectorElements;
+  const int offset = offset_of(batch, view.batch) + max(row, 0) * view.row_stride +
+                     (channel < channels ? channel : 0) * view.column_stride;
+  return load_vector(view.batch.data, offset, view.column_stride,
+                     row < 0 || token >= token_count ? 0 : channels - channel, access);
 }
 
-/// Multiplies the kQueries x k matrix at `a` by the k x n matrix at `kKeyStart`, or by the transpose of an n
-/// x k one.
-void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed) {
+void store_item(int start, int item, int rows, int vectors, uvec4 vector) {
+  if (rows * vectors % kThreads == 0 || item < rows * vectors)
+    tile[start + udiv(item, vectors) * (vectors | 1) + umod(item, vectors)] = vector;
+}
+
 #ifdef MATRICES
-  const int fragments_n = udiv(n, kMatrixN);
-  for (int fragment = int(gl_SubgroupID); fragment < kQueries / kMatrixM * fragments_n;
-       fragment += int(gl_NumSubgroups)) {
-    const int row = udiv(fragment, fragments_n) * kMatrixM;
-    const int column = umod(fragment, fragments_n) * kMatrixN;
-    MatrixC sums = MatrixC(0);
-    for (int at = 0; at < k; at += kMatrixK) {
-      MatrixA left;
-      MatrixB right;
-      coopMatLoad(left, tile, a + row * a_pitch + at / 8, a_pitch, kRowMajor);
-      if (is_transposed) {
-        coopMatLoad(right, tile, kKeyStart + column * b_pitch + at / 8, b_pitch, kColumnMajor);
-      } else {
-        coopMatLoad(right, tile, kKeyStart + at * b_pitch + column / 8, b_pitch, kRowMajor);
+// The subgroups form a grid over a product's matrices.
+const int kUnitsM = kSubgroups < kQueries / kMatrixM ? kSubgroups : kQueries / kMatrixM;
+const int kUnitsN = kSubgroups / kUnitsM;
+#endif
+
+/// Multiplies the kQueries x k matrix at `a` by the k x n matrix at `kKeyStart`, or by the transpose of an n
+/// x k one. The product goes to `result`.
+void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed, int result) {
+  const int result_pitch = n / 4 | 1;
+#ifdef MATRICES
+  [[unroll]] for (int i = 0; i < kQueries / kMatrixM / kUnitsM; ++i) {
+    const int row = (i * kUnitsM + umod(int(gl_SubgroupID), kUnitsM)) * kMatrixM;
+    MatrixA left[(kKeys > kKeyChannels ? kKeys : kKeyChannels) / kMatrixK];
+    [[unroll]] for (int at = 0; at < k / kMatrixK; ++at)
+      coopMatLoad(left[at], tile, a + row * a_pitch + at * kMatrixK / 8, a_pitch, kRowMajor);
+    [[unroll]] for (int j = 0; j < divide_up(n / kMatrixN, kUnitsN); ++j) {
+      const int column = (j * kUnitsN + (kUnitsN > 1 ? udiv(int(gl_SubgroupID), kUnitsM) : 0)) * kMatrixN;
+      if (n / kMatrixN % kUnitsN != 0 && column >= n) continue;
+      MatrixC sums = MatrixC(0);
+      [[unroll]] for (int at = 0; at < k / kMatrixK; ++at) {
+        MatrixB right;
+        if (is_transposed) {
+          coopMatLoad(right, tile, kKeyStart + column * b_pitch + at * kMatrixK / 8, b_pitch, kColumnMajor);
+        } else {
+          coopMatLoad(right, tile, kKeyStart + at * kMatrixK * b_pitch + column / 8, b_pitch, kRowMajor);
+        }
+        sums = coopMatMulAdd(left[at], right, sums);
       }
-      sums = coopMatMulAdd(left, right, sums);
+      coopMatStore(sums, tile, result + row * result_pitch + column / 4, result_pitch, kRowMajor);
     }
-    coopMatStore(sums, tile, kResultStart + row * kResultPitch + column / 4, kResultPitch, kRowMajor);
   }
 #else
   // An invocation computes a quad of columns in four rows, which are `spacing` apart.
@@ -103,37 +123,60 @@ void multiply(int a, int a_pitch, int b_pitch, int n, int k, bool is_transposed)
       }
     }
     [[unroll]] for (int i = 0; i < 4; ++i)
-      tile[kResultStart + (row + i * spacing) * kResultPitch + quad] = floatBitsToUint(sums[i]);
+      tile[result + (row + i * spacing) * result_pitch + quad] = floatBitsToUint(sums[i]);
   }
 #endif
 }
 
-/// Returns the scaled and biased scores of four keys. Those past the last key are minus infinity.
-vec4 scores_of(int query, int first_key, int quad, bool skips_mask) {
-  const int key = first_key + 4 * quad;
-  if (key >= p.key_count) return vec4(-INFINITY);
-  vec4 scores = p.scale * floats_at(kResultStart + QUERY * kResultPitch + quad);
+vec4 scores[kLaneQuads];
+
+/// Starts the scores as the sum of the biases, which is minus infinity past the last key.
+void load_biases(int query, int first_key, bool skips_mask) {
+  const int first = first_key + 4 * LANE * kLaneQuads;
+  [[unroll]] for (int j = 0; j < kLaneQuads; ++j)
+    scores[j] = vec4(0);
   [[unroll]] for (int i = 0; i < kBiasCount; ++i) {
     if (i == kBiasCount - 1 && skips_mask) continue;
     const Matrices bias = p.biases[i];
-    scores += load4(bias.batch.data,
-                    offset_of(batch, bias.batch) + query * bias.row_stride + key * bias.column_stride,
-                    bias.column_stride, p.key_count - key, bias_access[i]);
+    const int start = offset_of(batch, bias.batch) + query * bias.row_stride;
+    [[unroll]] for (int j = 0; j < kLaneQuads; ++j) {
+      const int key = kHasRaggedKeys ? min(first + 4 * j, (p.key_count - 1) & ~3) : first + 4 * j;
+      scores[j] += load4(bias.batch.data, start + key * bias.column_stride, bias.column_stride,
+                         kHasRaggedKeys ? p.key_count - key : 4, bias_access[i]);
+    }
   }
-  return mix(vec4(-INFINITY), scores, first_of_four(p.key_count - key));
+  if (!kHasRaggedKeys || first_key + kKeys <= p.key_count) return;
+  [[unroll]] for (int j = 0; j < kLaneQuads; ++j)
+    scores[j] = mix(vec4(-INFINITY), scores[j], first_of_four(p.key_count - first - 4 * j));
 }
 
 /// Returns the sum or the maximum of the lanes' values. It has one barrier, and needs another before its next
 /// call.
 float across_lanes(float value, bool is_max) {
-  tile[kLaneStart + THREAD] = uvec4(floatBitsToUint(value));
+  lane_values[THREAD] = value;
   barrier();
   value = is_max ? -INFINITY : 0;
   [[unroll]] for (int lane = 0; lane < kLanes; ++lane) {
-    const float other = floats_at(kLaneStart + QUERY * kLanes + lane).x;
+    const float other = lane_values[QUERY * kLanes + lane];
     value = is_max ? max(value, other) : value + other;
   }
   return value;
+}
+
+const int kQueryLoads = (kQueries * kKeyVectors + kThreads - 1) / kThreads;
+const int kKeyLoads = (kKeys * kKeyVectors + kThreads - 1) / kThreads;
+const int kValueLoads = (kKeys * kValueVectors + kThreads - 1) / kThreads;
+uvec4 keys[kKeyLoads];
+uvec4 values[kValueLoads];
+
+/// Loads a block of keys and their values into registers, all at once.
+void fetch_keys(int first) {
+  [[unroll]] for (int i = 0; i < kKeyLoads; ++i)
+    keys[i] =
+        load_item(p.keys, first, i * kThreads + THREAD, p.key_count, kKeyVectors, p.key_channels, kKeyAccess);
+  [[unroll]] for (int i = 0; i < kValueLoads; ++i)
+    values[i] = load_item(p.values, first, i * kThreads + THREAD, p.key_count, kValueVectors,
+                          p.value_channels, kValueAccess);
 }
 
 void main() {
@@ -143,8 +186,13 @@ void main() {
   batch = position_of(GROUP / blocks, p.batch);
   const bool skips_mask =
       p.mask_flags.data != 0 && load_float(p.mask_flags.data, offset_of(batch, p.mask_flags), kFloat32) == 0;
-  load_tokens(p.queries, first_query, kQueries, p.query_count, kKeyChannels / kVectorElements, p.key_channels,
-              kQueryAccess, 0);
+  uvec4 queries[kQueryLoads];
+  [[unroll]] for (int i = 0; i < kQueryLoads; ++i)
+    queries[i] = load_item(p.queries, first_query, i * kThreads + THREAD, p.query_count, kKeyVectors,
+                           p.key_channels, kQueryAccess);
+  fetch_keys(0);
+  [[unroll]] for (int i = 0; i < kQueryLoads; ++i)
+    store_item(0, i * kThreads + THREAD, kQueries, kKeyVectors, queries[i]);
 
   vec4 results[kResultQuads];
   [[unroll]] for (int i = 0; i < kResultQuads; ++i)
@@ -153,18 +201,18 @@ void main() {
   float highest = uintBitsToFloat(0xFF7FFFFFu);
   vec4 totals = vec4(0);
   for (int first_key = 0; first_key < p.key_count; first_key += kKeys) {
-    load_tokens(p.keys, first_key, kKeys, p.key_count, kKeyChannels / kVectorElements, p.key_channels,
-                kKeyAccess, kKeyStart);
+    load_biases(query, first_key, skips_mask);
+    [[unroll]] for (int i = 0; i < kKeyLoads; ++i)
+      store_item(kKeyStart, i * kThreads + THREAD, kKeys, kKeyVectors, keys[i]);
     barrier();
-    multiply(0, kKeyPitch, kKeyPitch, kKeys, kKeyChannels, true);
+    multiply(0, kKeyPitch, kKeyPitch, kKeys, kKeyChannels, true, kScoreStart);
     barrier();
-    load_tokens(p.values, first_key, kKeys, p.key_count, kValueChannels / kVectorElements, p.value_channels,
-                kValueAccess, kKeyStart);
+    [[unroll]] for (int i = 0; i < kValueLoads; ++i)
+      store_item(kKeyStart, i * kThreads + THREAD, kKeys, kValueVectors, values[i]);
 
-    vec4 scores[kLaneQuads];
     vec4 peaks = vec4(highest);
     [[unroll]] for (int i = 0; i < kLaneQuads; ++i) {
-      scores[i] = scores_of(query, first_key, LANE * kLaneQuads + i, skips_mask);
+      scores[i] += p.scale * floats_at(kScoreStart + QUERY * kScorePitch + LANE * kLaneQuads + i);
       peaks = max(peaks, scores[i]);
     }
     const float peak = across_lanes(max(max(peaks.x, peaks.y), max(peaks.z, peaks.w)), true);
@@ -177,11 +225,12 @@ void main() {
         weights.quads[j] = exp(scores[i * (kVectorElements / 4) + j] - peak);
         totals += weights.quads[j];
       }
-      tile[kWeightStart + QUERY * kWeightPitch + LANE * kLaneQuads * 4 / kVectorElements + i] =
-          pack_operands(weights);
+      tile[kScoreStart + QUERY * kWeightPitch + LANE * kLaneQuads * 4 / kVectorElements + i] =
+          pack_small_operands(weights);
     }
+    if (first_key + kKeys < p.key_count) fetch_keys(first_key + kKeys);
     barrier();
-    multiply(kWeightStart, kWeightPitch, kValuePitch, kValueChannels, kKeys, false);
+    multiply(kScoreStart, kWeightPitch, kValuePitch, kValueChannels, kKeys, false, kResultStart);
     barrier();
     [[unroll]] for (int i = 0; i < kResultQuads; ++i)
       results[i] = results[i] * decay + floats_at(kResultStart + QUERY * kResultPitch +
@@ -194,10 +243,10 @@ void main() {
     const int start = offset_of(batch, view.batch) + row_of(p.result, query) * view.row_stride;
     [[unroll]] for (int i = 0; i < kResultQuads; ++i) {
       const int channel = 4 * (i * kLanes + LANE);
-      const vec4 values = total > 0 ? results[i] / total : vec4(p.zeroes_nan != 0 ? 0 : NOT_A_NUMBER);
+      const vec4 quad = total > 0 ? results[i] / total : vec4(p.zeroes_nan != 0 ? 0 : NOT_A_NUMBER);
       if (channel < p.value_channels)
         store4(view.batch.data, start + channel * view.column_stride, view.column_stride,
-               p.value_channels - channel, kResultAccess, values);
+               p.value_channels - channel, kResultAccess, quad);
     }
   }
   report_overflow();

@@ -25,6 +25,13 @@ spirv_execution_mode(capabilities = [4466], 4461, 32);
 /// Declares a specialisation constant. The host sets it by its name, so its ID need only be unique.
 #define CONSTANT(id, name) layout(constant_id = id) const int name = 1
 #define FLAG(id, name) layout(constant_id = id) const bool name = false
+// The host sets the first of such a row of constants by its name, and the others by their consecutive IDs.
+#define FOUR_CONSTANTS(id, name) \
+  CONSTANT(id, name##0);         \
+  CONSTANT(id + 1, name##1);     \
+  CONSTANT(id + 2, name##2);     \
+  CONSTANT(id + 3, name##3)
+#define FOUR(name) name##0, name##1, name##2, name##3
 
 layout(push_constant, scalar) uniform PushBlock { PushConstants launch; };
 

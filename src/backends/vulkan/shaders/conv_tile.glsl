@@ -4,6 +4,7 @@
 #include "expression.glsl"
 #include "tile.glsl"
 #include "moments.glsl"
+#include "prologue.glsl"
 
 PARAMETERS(Convolution);
 CONSTANT(30, kTileRows);
@@ -22,9 +23,13 @@ FLAG(39, kHasNorm);
 /// Whether several phases or groups make the N tiles read different inputs.
 FLAG(40, kHasTileTable);
 FLAG(41, kHasPhases);
+/// A bit for each operand that is the same for all pixels of an image.
+CONSTANT(42, kUniformOperands);
+/// Whether every quad of columns has four channels or none.
+FLAG(43, kHasWholeQuads);
+CONSTANT(45, kResultPitch);
 
 const int kM = kTileRows * kTileColumns;
-const int kResultPitch = kN / 4 | 1;
 const int kItemQuads = kHasGate ? 2 : 1;
 /// In the epilogue, an invocation keeps one of a pixel's items, and visits every `kLanes`th pixel.
 const int kPixelItems = kN / 4 / kItemQuads;
@@ -53,40 +58,30 @@ ivec2 place_in_tile(int m) { return ivec2(umod(m, kTileColumns), udiv(m, kTileCo
 /// Returns the entry of `p.column_table` for one of the tile's quads.
 ivec4 column_info(int quad) { return InInt4(element(p.column_table, n_tile * (kN / 4) + quad, 16)).v; }
 
-/// A source's prologue for four channels.
-struct Prologue {
-  vec4 scale;
-  vec4 shift;
-  float negative_slope;
-};
-
-vec4 load_factors(Factors factors, int channel, int count, float absent) {
-  if (factors.data == 0 || count <= 0) return vec4(absent);
-  return load4(factors.data, tile_corner.z * factors.batch_stride + channel * factors.channel_stride,
-               factors.channel_stride, count, kStrided + kFloat32);
-}
-
-Prologue prologue_of(Source source, int channel, int count) {
-  return Prologue(load_factors(source.scale, channel, count, 1),
-                  load_factors(source.shift, channel, count, 0), source.negative_slope);
-}
-
-vec4 apply_prologue(Prologue prologue, vec4 values) {
-  values = values * prologue.scale + prologue.shift;
-  return mix(values, values * prologue.negative_slope, lessThan(values, vec4(0)));
-}
-
 // The epilogue. An invocation calls `begin_epilogue`, then `finish_band` for each band, and then
 // `end_epilogue`.
 
 ivec4 own_columns;
 vec4 own_bias[kItemQuads];
+int own_start;
+
+int own_count() { return kHasWholeQuads ? 4 : own_columns.y; }
+bool is_uniform(int operand) { return (kUniformOperands >> operand & 1) != 0; }
+
+vec4 load_operand(int index, ivec3 pixel) {
+  return load4(p.operands[index].data, offset_of(pixel, own_columns.x, p.operands[index]),
+               p.operands[index].channel_stride, own_count(), input_access[index + 1]);
+}
 
 void begin_epilogue() {
   const int quad = umod(THREAD, kPixelItems) * kItemQuads;
   own_columns = column_info(quad);
+  own_start = tile_corner.z * p.result.batch_stride + own_columns.x * p.result.channel_stride;
   [[unroll]] for (int i = 0; i < kItemQuads; ++i)
     own_bias[i] = InFloat4(element(p.bias, n_tile * (kN / 4) + quad + i, 16)).v;
+  [[unroll]] for (int i = 1; i < kInputCount; ++i) {
+    if (is_uniform(i - 1) && own_columns.y > 0) slots[i] = load_operand(i - 1, ivec3(0, 0, tile_corner.z));
+  }
 }
 
 ivec3 result_pixel(int m) {
@@ -106,8 +101,7 @@ vec4 result_at(int first, int row) {
   const ivec3 pixel =
       min(result_pixel(first + row), ivec3(p.result_columns - 1, p.result_rows - 1, tile_corner.z));
   [[unroll]] for (int i = 1; i < kInputCount; ++i) {
-    slots[i] = load4(p.operands[i - 1].data, offset_of(pixel, own_columns.x, p.operands[i - 1]),
-                     p.operands[i - 1].channel_stride, own_columns.y, input_access[i]);
+    if (!is_uniform(i - 1)) slots[i] = load_operand(i - 1, pixel);
   }
   [[unroll]] for (int i = 0; i < kNumberCount; ++i)
     slots[kInputCount + i] = vec4(p.numbers[i]);
@@ -122,11 +116,12 @@ int row_of_output(int index) {
 
 void finish_band(int first) {
   const int outputs = kPools ? kBandPixels / 4 : kBandPixels;
+  const bool is_ragged = outputs % (kLanes * kPixelsInFlight) != 0;
   if (THREAD >= kLanes * kPixelItems || own_columns.y == 0) return;
   for (int index = udiv(THREAD, kPixelItems); index < outputs; index += kLanes * kPixelsInFlight) {
     vec4 values[kPixelsInFlight];
     [[unroll]] for (int i = 0; i < kPixelsInFlight; ++i) {
-      const int row = row_of_output(min(index + i * kLanes, outputs - 1));
+      const int row = row_of_output(is_ragged ? min(index + i * kLanes, outputs - 1) : index + i * kLanes);
       values[i] = vec4(-INFINITY);
       [[unroll]] for (int tap = 0; tap < (kPools ? 4 : 1); ++tap) {
         const vec4 result = result_at(first, row + tap / 2 * kTileColumns + tap % 2);
@@ -135,10 +130,12 @@ void finish_band(int first) {
     }
     [[unroll]] for (int i = 0; i < kPixelsInFlight; ++i) {
       ivec3 pixel = result_pixel(first + row_of_output(index + i * kLanes));
-      if (index + i * kLanes >= outputs || pixel.x >= p.result_columns || pixel.y >= p.result_rows) continue;
+      if ((is_ragged && index + i * kLanes >= outputs) || pixel.x >= p.result_columns ||
+          pixel.y >= p.result_rows)
+        continue;
       if (kPools) pixel.xy /= 2;
-      store4(p.result.data, offset_of(pixel, own_columns.x, p.result), p.result.channel_stride, own_columns.y,
-             kResultAccess, values[i]);
+      store4(p.result.data, own_start + pixel.y * p.result.row_stride + pixel.x * p.result.column_stride,
+             p.result.channel_stride, own_count(), kResultAccess, values[i]);
       if (kHasNorm)
         add_to_moments((kResultAccess & kTypeMask) == kFloat16 ? unpack_halves(pack_halves(values[i]))
                                                                : values[i]);

@@ -17,7 +17,7 @@ const int kRunSpan = (kRunPixels - 1) * kColumnStride + (kColumnTaps - 1) * kCol
 void convolve_run(int m, int quad, int channel, int count, ivec2 origin) {
   const Source source = p.sources[0];
   const Prologue prologue =
-      kHasPrologue ? prologue_of(source, channel, count) : Prologue(vec4(1), vec4(0), 1);
+      kHasPrologue ? prologue_of(source, tile_corner.z, channel, count) : Prologue(vec4(1), vec4(0), 1);
   const ivec2 corner = (tile_corner.xy + place_in_tile(m)) * ivec2(kColumnStride, kRowStride) + origin;
   vec4 sums[kRunPixels];
   [[unroll]] for (int i = 0; i < kRunPixels; ++i)

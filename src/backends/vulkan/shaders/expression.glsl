@@ -89,13 +89,6 @@ CONSTANT(101, kNumberCount);
 CONSTANT(102, kInstructionCount);
 
 // An instruction holds its operation in the lowest byte, and the slot of an argument in each other byte.
-#define FOUR_CONSTANTS(id, name) \
-  CONSTANT(id, name##0);         \
-  CONSTANT(id + 1, name##1);     \
-  CONSTANT(id + 2, name##2);     \
-  CONSTANT(id + 3, name##3)
-#define FOUR(name) name##0, name##1, name##2, name##3
-// The host sets the first of such a row of constants by its name, and the others by their consecutive IDs.
 FOUR_CONSTANTS(104, kCode);
 FOUR_CONSTANTS(108, kCodeB);
 FOUR_CONSTANTS(112, kCodeC);

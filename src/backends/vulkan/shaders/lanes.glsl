@@ -5,7 +5,7 @@ shared float lane_values[kThreads];
 
 /// Returns the sum or the maximum of `value` over `lanes` invocations. The whole workgroup must call it.
 float across_lanes(float value, int lanes, bool is_max) {
-  const int lane = THREAD % lanes;
+  const int lane = umod(THREAD, lanes);
   // Two levels of up to 16 values each need fewer barriers than a binary tree.
   for (int spacing = 1; spacing < lanes; spacing *= 16) {
     barrier();

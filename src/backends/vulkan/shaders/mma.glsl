@@ -12,6 +12,8 @@
 CONSTANT(24, kUnitsN);
 CONSTANT(25, kFragmentsM);
 CONSTANT(26, kFragmentsN);
+/// The number of a convolution's rows of taps that share their matrices of A.
+CONSTANT(27, kSharingRows);
 
 /// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced, and the
 /// offsets of two numbers that share no bit must add up to that of their sum.
@@ -33,18 +35,54 @@ void clear_sums() {
   }
 }
 
-void multiply_stage() {
-  for (int vector = 0; vector < kStageVectors; vector += kMatrixK / 8) {
-    const ivec2 starts = operand_starts(vector) + ivec2(a_row(fragment_m(0)), b_row(fragment_n(0)));
-    MatrixB b[kFragmentsN];
+/// Returns where the subgroup's first fragments of A and of B have their `vector`th vector of the stage.
+ivec2 own_starts(int vector) {
+  return operand_starts(vector) + ivec2(a_row(fragment_m(0)), b_row(fragment_n(0)));
+}
+
+void multiply(int vector) {
+  const ivec2 starts = own_starts(vector);
+  MatrixB b[kFragmentsN];
+  [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
+    coopMatLoad(b[j], tile, starts.y + b_row(j * kMatrixN), kBPitch, kColumnMajor);
+  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
+    MatrixA a;
+    coopMatLoad(a, tile, starts.x + a_row(i * kMatrixM), a_row(1) - a_row(0), kRowMajor);
     [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
-      coopMatLoad(b[j], tile, starts.y + b_row(j * kMatrixN), kBPitch, kColumnMajor);
+      sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+  }
+}
+
+/// Multiplies one vector of each of `kSharingRows` rows of taps. A fragment of A is a row of pixels, so the
+/// next row of taps needs only one new fragment.
+void multiply_rows(int vector) {
+  const ivec2 starts = own_starts(vector);
+  MatrixA a[kFragmentsM + kSharingRows - 1];
+  [[unroll]] for (int row = 0; row < kSharingRows; ++row) {
     [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-      MatrixA a;
-      coopMatLoad(a, tile, starts.x + a_row(i * kMatrixM), a_row(1) - a_row(0), kRowMajor);
-      [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
-        sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
+      if (row == 0 || i == kFragmentsM - 1)
+        coopMatLoad(a[row + i], tile, starts.x + a_row((row + i) * kMatrixM), a_row(1) - a_row(0), kRowMajor);
     }
+    [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
+      MatrixB b;
+      coopMatLoad(b, tile, starts.y + row * (kStageVectors / kSharingRows) + b_row(j * kMatrixN), kBPitch,
+                  kColumnMajor);
+      [[unroll]] for (int i = 0; i < kFragmentsM; ++i)
+        sums[i][j] = coopMatMulAdd(a[row + i], b, sums[i][j]);
+    }
+  }
+}
+
+void multiply_stage() {
+  const int step = kMatrixK / 8;
+  if (kSharingRows > 1) {
+    [[dont_unroll]] for (int vector = 0; vector < kStageVectors / kSharingRows; vector += step)
+      multiply_rows(vector);
+  } else if (kStageVectors <= 4 * step) {
+    [[unroll]] for (int vector = 0; vector < kStageVectors; vector += step)
+      multiply(vector);
+  } else {
+    for (int vector = 0; vector < kStageVectors; vector += step) multiply(vector);
   }
 }
 

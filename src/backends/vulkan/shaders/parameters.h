@@ -141,8 +141,8 @@ struct Rows {
   int row_length;
   int result_stride;
   int source_stride;
-  int lanes;  ///< The number of invocations that share a row, which is a power of two.
   float epsilon;
+  int unused;
 };
 
 struct TopK {
@@ -333,7 +333,6 @@ struct Convolution {
   Divisor tiles_across;
   Divisor tiles_down;
   int stages;
-  int split_stages;
   int source_rows;
   int source_columns;
   int result_rows;  ///< The size of the result before pooling.
@@ -342,6 +341,20 @@ struct Convolution {
   int column_origin;
   int row_phases;
   int column_phases;
+  int unused;
+};
+
+// These are the most channels that pack_sources.comp takes from one source, and from all.
+const int kMaxThinChannels = 16;
+const int kMaxPackedChannels = 32;
+
+struct PackSources {
+  Source sources[kMaxSources];
+  Address result;
+  Divisor columns;
+  Divisor rows;
+  int pixels;
+  int unused;
 };
 
 struct PackWeights {

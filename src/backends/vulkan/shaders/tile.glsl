@@ -20,14 +20,21 @@ struct Operands {
   vec4 quads[kVectorElements / 4];
 };
 
-uvec4 pack_operands(Operands operands) {
+/// Packs operands that cannot overflow.
+uvec4 pack_small_operands(Operands operands) {
 #ifdef FLOAT16
-  watch_overflow(operands.quads[0]);
-  watch_overflow(operands.quads[1]);
   return uvec4(pack_halves(operands.quads[0]), pack_halves(operands.quads[1]));
 #else
   return floatBitsToUint(operands.quads[0]);
 #endif
+}
+
+uvec4 pack_operands(Operands operands) {
+#ifdef FLOAT16
+  watch_overflow(operands.quads[0]);
+  watch_overflow(operands.quads[1]);
+#endif
+  return pack_small_operands(operands);
 }
 
 Operands unpack_operands(uvec4 vector) {
@@ -48,6 +55,38 @@ Operands load_operands(Address data, int offset, int stride, int count, int acce
                                  : vec4(0);
   }
   return operands;
+}
+
+/// Returns the bits of a vector's first `count` elements.
+uvec4 channel_mask(int count) {
+  const ivec4 bits =
+      clamp(min(count, kVectorElements) * (128 / kVectorElements) - ivec4(0, 32, 64, 96), 0, 32);
+  return mix((uvec4(1) << uvec4(bits & 31)) - 1, uvec4(~0u), equal(bits, ivec4(32)));
+}
+
+/// Loads `count` operands as a vector, and zeros after them. The offset must be that of an element even if
+/// `count` is not positive, so that no branch keeps loads apart.
+uvec4 load_vector(Address data, int offset, int stride, int count, int access) {
+  const int last = max(count, 1) - 1;
+#ifdef FLOAT16
+  if (access == kQuads + kFloat16) {
+    return channel_mask(count) & uvec4(InWord2(element(data, offset, 2)).v,
+                                       InWord2(element(data, offset + min(4, last & ~3), 2)).v);
+  }
+  if (access == kPairs + kFloat16) {
+    uvec4 words;
+    [[unroll]] for (int i = 0; i < 4; ++i)
+      words[i] = InWord(element(data, offset + min(2 * i, last & ~1), 2)).v;
+    return channel_mask(count) & words;
+  }
+#endif
+  Operands operands;
+  [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i) {
+    const int first = min(4 * i, last & ~3);
+    operands.quads[i] = mix(vec4(0), load4(data, offset + first * stride, stride, last + 1 - first, access),
+                            first_of_four(count - 4 * i));
+  }
+  return pack_operands(operands);
 }
 
 #ifdef MATRICES
