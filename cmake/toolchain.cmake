@@ -23,6 +23,8 @@ if(MINGW)
   # Libraries have the same names with every compiler.
   set(CMAKE_SHARED_LIBRARY_PREFIX "")
   set(CMAKE_SHARED_MODULE_PREFIX "")
+  set(CMAKE_IMPORT_LIBRARY_PREFIX "")
+  set(CMAKE_IMPORT_LIBRARY_SUFFIX .lib)
 endif()
 
 # Descriptors are built with designated initialisers that leave the other fields at their defaults.

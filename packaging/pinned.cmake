@@ -1,6 +1,9 @@
-# What both toolchains share: a build finds the libraries that dependencies/ has built, and never this machine's own.
+# What the toolchains share: a build finds the libraries that dependencies/ has built, and never this machine's own.
+if(NOT IMPASTO_TOOLCHAIN)
+  set(IMPASTO_TOOLCHAIN ${IMPASTO_SYSTEM})
+endif()
 cmake_path(SET IMPASTO_PINNED_SOURCES NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/sources)
-cmake_path(SET IMPASTO_PINNED_PREFIX NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/${IMPASTO_SYSTEM}-dependencies/prefix)
+cmake_path(SET IMPASTO_PINNED_PREFIX NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/${IMPASTO_TOOLCHAIN}-dependencies/prefix)
 
 set(CMAKE_FIND_ROOT_PATH ${IMPASTO_PINNED_PREFIX})
 set(CMAKE_PREFIX_PATH ${IMPASTO_PINNED_PREFIX})

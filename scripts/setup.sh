@@ -36,9 +36,10 @@ install_build_packages() {
   install_packages cmake g++ ninja-build pkg-config libcli11-dev libexif-dev libfmt-dev libhwy-dev \
     libjpeg-dev liblcms2-dev libpng-dev libprotozero-dev libpugixml-dev libwebp-dev \
     nlohmann-json3-dev zlib1g-dev libglm-dev libtinygltf-dev glslc libvulkan-dev \
-    libavcodec-dev libavdevice-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev libglfw3-dev libimgui-dev "$@"
+    libavcodec-dev libavdevice-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
+    libglfw3-dev libimgui-dev "$@"
   # Debian 12's glslc and headers lack cooperative matrices. cmake/vulkan.cmake prefers those in build/shaderc.
-  grep -qs VK_KHR_cooperative_matrix /usr/include/vulkan/vulkan_core.h || install_conda_package shaderc bin/glslc libvulkan-headers || true
+  grep -qs VK_KHR_cooperative_matrix /usr/include/vulkan/vulkan_core.h || install_shader_compiler || true
 }
 
 install_test_packages() {
@@ -52,27 +53,29 @@ install_python_packages() {
   "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
-# Usage: install_conda_package NAME FILE [OTHER_PACKAGE...]
-# Installs packages that Debian lacks from conda-forge into build/NAME, if micromamba is there. Fails if FILE is still
-# missing from that folder then.
-install_conda_package() {
+# Usage: install_conda_packages NAME FILE PACKAGE...
+# Installs packages that Debian lacks from conda-forge into build/NAME, unless that folder has FILE. Fails without micromamba.
+install_conda_packages() {
   local prefix=$root/build/$1
   [[ -e $prefix/$2 ]] && return
-  command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$1" "${@:3}" && return
-  echo "$1 could not be installed with micromamba, so what needs it is skipped" >&2
+  command -v micromamba >/dev/null && micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "${@:3}" && return
+  echo "$1 could not be installed with micromamba" >&2
   return 1
 }
 
-# Without VapourSynth, its plug-in is not built, and that one's tests report a skip.
+install_shader_compiler() {
+  install_conda_packages shaderc bin/glslc shaderc=2026.3 libvulkan-headers=1.4.341
+}
+
 install_vapoursynth() {
-  install_conda_package vapoursynth bin/vspipe || true
+  install_conda_packages vapoursynth bin/vspipe vapoursynth=73
 }
 
 # Adds lavapipe, a software Vulkan device with cooperative matrices, and the validation layer to those that the machine
 # has. Without any device, Vulkan's tests report a skip.
 use_lavapipe() {
   local prefix=$root/build/mesa-lavapipe
-  install_conda_package mesa-lavapipe lib/libvulkan_lvp.so vulkan-validation-layers || return 0
+  install_conda_packages mesa-lavapipe lib/libvulkan_lvp.so mesa-lavapipe vulkan-validation-layers || return 0
   sed -i "s|\"libVkLayer|\"$prefix/lib/libVkLayer|" "$prefix"/share/vulkan/explicit_layer.d/*.json
   # Both need a newer C++ library than the system's, which a program would otherwise have loaded first.
   mkdir -p "$prefix/runtime"

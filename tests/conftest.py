@@ -1,10 +1,11 @@
 """Fixtures for the tests that drive the program.
 
-IMPASTO_PROGRAM is the program's path, and IMPASTO_CORPUS is the folder of the model corpus.
+IMPASTO_PROGRAM is the program's path, which Wine runs if it ends in .exe, and IMPASTO_CORPUS is the folder of the model corpus.
 """
 
 import os
 import re
+import shlex
 import subprocess
 import zlib
 from pathlib import Path
@@ -13,9 +14,16 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+PROGRAM = Path(os.environ.get("IMPASTO_PROGRAM", ROOT / "build/release/impasto")).resolve()
+IS_WINDOWS = PROGRAM.suffix == ".exe"
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use over the network.
 os.environ["XDG_CACHE_HOME"] = str(ROOT / "build/cache")  # Pipelines stay out of the user's own cache.
+
+
+def pytest_runtest_setup(item):
+    if IS_WINDOWS and item.get_closest_marker("posix"):
+        pytest.skip("Windows lacks what this test needs")
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -74,9 +82,13 @@ class Impasto:
 
 @pytest.fixture(scope="session")
 def impasto(tmp_path_factory):
-    path = Path(os.environ.get("IMPASTO_PROGRAM", ROOT / "build/release/impasto")).resolve()
+    path = PROGRAM
     if not path.is_file():
         pytest.exit(f"{path} is missing: run scripts/test, or set IMPASTO_PROGRAM", returncode=1)
+    if IS_WINDOWS:
+        path = tmp_path_factory.mktemp("wine") / "impasto"
+        path.write_text(f'#!/bin/sh\nexec wine {shlex.quote(str(PROGRAM))} "$@"\n')
+        path.chmod(0o755)
     return Impasto(path, tmp_path_factory)
 
 

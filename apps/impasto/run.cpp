@@ -160,7 +160,7 @@ void execute(const RunCommand& command) {
   const Options options = options_for(engine, model.info());
   ProtectedFiles inputs = files_read_by(command, options);
   inputs.check(command.output);
-  if (kind == InputKind::Picture) check_picture_output(command.output);
+  if (kind == InputKind::Picture) check_picture_output(command.output, command.video.quality);
   const RunContext context{command, options.styled(model), open_device(engine), options, inputs};
   std::array{run_single_picture, run_folder, run_video}[static_cast<int>(kind)](context);
 }

@@ -173,7 +173,8 @@ void execute(const SceneCommand& command) {
   if (!video.codec.empty() || !video.codec_options.empty() || !video.pixel_format.empty() || video.every > 1)
     throw Error("--codec, --codec-option, --pixel-format and --every are for videos");
   if (is_mesh && !command.engine.model.empty()) throw Error("--effect is for pictures and videos");
-  (is_mesh ? check_mesh_output : check_picture_output)(command.output);
+  if (is_mesh && video.quality) throw Error("--quality is for pictures and videos");
+  is_mesh ? check_mesh_output(command.output) : check_picture_output(command.output, video.quality);
   is_mesh ? SceneExporter(command, effect).write_mesh() : SceneExporter(command, effect).write_picture();
 }
 

@@ -1,21 +1,22 @@
 if(NOT IMPASTO_PYTHON AND NOT SKBUILD)
   return()
 endif()
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS arrays.cpp engine.cpp training.cpp)
-target_compile_options(nanobind-static PRIVATE -w)  # third-party code
+nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS arrays.cpp engine.cpp training.cpp)
+foreach(library IN ITEMS nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    target_compile_options(${library} PRIVATE -w)  # This is not our code.
+  endif()
+endforeach()
 target_compile_definitions(_native PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE impasto fmt::fmt impasto_train)
 impasto_export_only(_native PyInit__native)
 
 if(SKBUILD)
-  install(TARGETS _native DESTINATION impasto)
-  # The bundled models are embedded in the module. These files hold their credits.
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/models DESTINATION impasto FILES_MATCHING PATTERN *.md PATTERN *.txt)
   return()
 endif()
 

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 project(dependencies LANGUAGES C CXX)
 include(ExternalProject)
 
-option(FOR_TESTS "Add the test frameworks, and build only the codecs that the tests need" OFF)
+option(FOR_TESTS "Add the test frameworks, build only the codecs that the tests need, and optimise little" OFF)
 
 set(prefix ${IMPASTO_PINNED_PREFIX})
 
@@ -27,6 +27,9 @@ function(with_cmake name)
   set(options CMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} CMAKE_BUILD_TYPE=Release CMAKE_INSTALL_PREFIX=${prefix}
               CMAKE_INSTALL_LIBDIR=lib CMAKE_POSITION_INDEPENDENT_CODE=ON BUILD_SHARED_LIBS=OFF BUILD_TESTING=OFF
               ${its_UNPARSED_ARGUMENTS})
+  if(FOR_TESTS)
+    list(APPEND options CMAKE_C_FLAGS_RELEASE=-O0 CMAKE_CXX_FLAGS_RELEASE=-O0)
+  endif()
   list(TRANSFORM options PREPEND -D)
   pinned(${name} CMAKE_ARGS ${options} ${its_THEN})
 endfunction()
@@ -47,8 +50,8 @@ list(TRANSFORM webp_tools REPLACE ".+" "WEBP_BUILD_\\0=OFF")
 with_cmake(libwebp ${webp_tools})
 
 if(FOR_TESTS)
-  with_cmake(googletest CMAKE_CXX_FLAGS_RELEASE=-O0)
-  with_cmake(rapidcheck CMAKE_CXX_FLAGS_RELEASE=-O0 CMAKE_UNITY_BUILD=ON RC_ENABLE_GTEST=ON)
+  with_cmake(googletest)
+  with_cmake(rapidcheck CMAKE_UNITY_BUILD=ON RC_ENABLE_GTEST=ON)
 endif()
 
 include(ffmpeg.cmake)

@@ -17,6 +17,7 @@ endif()
 pinned(openh264 CONFIGURE_COMMAND ${CMAKE_COMMAND} -E copy_directory <SOURCE_DIR>/codec/common/inc codec/common/inc
        BUILD_COMMAND ${CMAKE_COMMAND} -E true
        INSTALL_COMMAND $(MAKE) -f <SOURCE_DIR>/Makefile OS=${openh264_system} ARCH=x86_64 ${tools} PREFIX=${prefix}
+                       $<$<BOOL:${FOR_TESTS}>:CFLAGS_OPT=-O0>
                        "STATIC_LDFLAGS=-l:libstdc++.a -lpthread -lm" install-static)
 set(codec_libraries openh264)
 

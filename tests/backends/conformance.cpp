@@ -218,7 +218,10 @@ void Conformance::check(const Case& data, const Primitive& primitive, const Kern
   // A GPU's thread blocks start in any order, which must not affect a convolution's results.
   const bool may_race =
       !backend_->capabilities().runs_on_host() && std::holds_alternative<Convolution>(primitive);
-  if (kernel.work_items() > 1 || may_race) {
+  // A scatter's updates apply in any order, which changes how their floats round.
+  const auto* scatter = std::get_if<Scatter>(&primitive);
+  const bool is_repeatable = scatter == nullptr || agreement == Agreement::Exact;
+  if (is_repeatable && (kernel.work_items() > 1 || may_race)) {
     EXPECT_TRUE(
         run_kernel(*backend_, kernel, data.memory(), std::min<std::int64_t>(kernel.work_items(), 3)) == whole)
         << "a second run, in ranges, gives another result";

@@ -142,6 +142,11 @@ def test_quality(copy, tmp_path, name):
     assert errors[0] > 30 and errors[1] < 8
 
 
+def test_a_quality_for_a_png_is_refused(impasto, unchanged, tmp_path):
+    source = written(tmp_path, encoded(noise(8, 8), "PNG"))
+    assert "PNG is lossless" in impasto.refuses(*unchanged, source, tmp_path / "out.png", "--quality", 50)
+
+
 def test_jpeg_reports_lost_alpha_and_bit_depth(copy, tmp_path):
     result, notes = copy(written(tmp_path, encoded(flat((255, 0, 0, 128)), "PNG")), "out.jpg")
     assert distance(result, flat((255, 127, 127))) <= 2

@@ -15,9 +15,9 @@ namespace {
   const bool could_be_frames = options.channels.empty() && input.channels % signature.colours == 0;
   fail(
       "the input '{0}' has {1} channels, and the picture fills {2}: give the next, which is a noise level, a "
-      "mask or a guide, with --channel {3}=VALUE{4}",
+      "mask or a guide, with the option channel (--channel {3}=VALUE){4}",
       input.name, input.channels, channel - 1, channel,
-      could_be_frames ? ", or say with --stacked-frames that they are further frames" : "");
+      could_be_frames ? ", or say with stacked_frames (--stacked-frames) that they are further frames" : "");
 }
 
 }  // namespace

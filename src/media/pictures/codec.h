@@ -27,6 +27,7 @@ struct Codec {
   bool has_grey = true;
   bool has_animation = false;
   bool has_png_chunks = false;
+  bool has_quality = true;
   /// Decodes the bytes of a file, without applying its EXIF orientation. Error messages state only the cause,
   /// since the caller adds the file name.
   Picture (*decode)(std::string_view file, FrameSelection frames) = nullptr;

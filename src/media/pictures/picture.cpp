@@ -113,8 +113,9 @@ std::optional<std::string> picture_ending_for(const fs::path& file) {
   return codec ? std::optional(std::string(codec->extensions.front())) : std::nullopt;
 }
 
-void check_picture_output(const fs::path& file) {
-  codec_by_extension(file);
+void check_picture_output(const fs::path& file, std::optional<int> quality) {
+  if (const Codec codec = codec_by_extension(file); quality && !codec.has_quality)
+    fail("{} is lossless, so a quality has no effect on {}", codec.name, utf8(file));
   const AtomicFile trial(file);
 }
 

@@ -280,6 +280,7 @@ Codec png_codec() {
           .has_16_bits = true,
           .has_animation = true,
           .has_png_chunks = true,
+          .has_quality = false,
           .decode = decode_png,
           .encode = encode_png};
 }

@@ -271,6 +271,7 @@ class ConvolutionPasses {
                {"kMasksChannels", masks},
                {"kHasLayerNorm", conv_.layer_norm.has_value()},
                {"kSharingRows", tiling_.sharing_rows},
+               {"kFragmentsAcross", tiling_.sharing_rows > 1 ? tiling_.tile_columns / tiling_.block.fragment_rows : 1},
                {"kRowPitch", tiling_.row_pitch},
                {"kColumnPitch", tiling_.column_pitch},
                {"kMayPad",

@@ -14,6 +14,8 @@ CONSTANT(25, kFragmentsM);
 CONSTANT(26, kFragmentsN);
 /// The number of a convolution's rows of taps that share their matrices of A.
 CONSTANT(27, kSharingRows);
+/// The number of fragments in a row of a convolution's tile, if a subgroup takes a column of them.
+CONSTANT(28, kFragmentsAcross);
 
 /// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced, and the
 /// offsets of two numbers that share no bit must add up to that of their sum.
@@ -24,7 +26,10 @@ ivec2 operand_starts(int vector);
 #ifdef MATRICES
 MatrixC sums[kFragmentsM][kFragmentsN];
 
-int fragment_m(int i) { return (udiv(int(gl_SubgroupID), kUnitsN) * kFragmentsM + i) * kMatrixM; }
+int fragment_m(int i) {
+  const int unit = udiv(int(gl_SubgroupID), kUnitsN);
+  return ((udiv(unit, kFragmentsAcross) * kFragmentsM + i) * kFragmentsAcross + umod(unit, kFragmentsAcross)) * kMatrixM;
+}
 int fragment_n(int j) { return (umod(int(gl_SubgroupID), kUnitsN) * kFragmentsN + j) * kMatrixN; }
 int b_row(int n) { return n * kBPitch; }
 
@@ -47,7 +52,7 @@ void multiply(int vector) {
     coopMatLoad(b[j], tile, starts.y + b_row(j * kMatrixN), kBPitch, kColumnMajor);
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
     MatrixA a;
-    coopMatLoad(a, tile, starts.x + a_row(i * kMatrixM), a_row(1) - a_row(0), kRowMajor);
+    coopMatLoad(a, tile, starts.x + a_row(i * kFragmentsAcross * kMatrixM), a_row(1) - a_row(0), kRowMajor);
     [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
       sums[i][j] = coopMatMulAdd(a, b[j], sums[i][j]);
   }
@@ -61,7 +66,7 @@ void multiply_rows(int vector) {
   [[unroll]] for (int row = 0; row < kSharingRows; ++row) {
     [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
       if (row == 0 || i == kFragmentsM - 1)
-        coopMatLoad(a[row + i], tile, starts.x + a_row((row + i) * kMatrixM), a_row(1) - a_row(0), kRowMajor);
+        coopMatLoad(a[row + i], tile, starts.x + a_row((row + i) * kFragmentsAcross * kMatrixM), a_row(1) - a_row(0), kRowMajor);
     }
     [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
       MatrixB b;

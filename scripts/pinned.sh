@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# What the scripts share that build from pinned sources, with a toolchain of packaging/. They source setup.sh first.
+# shellcheck disable=SC2154
+
+# Unpacks the sources of packaging/dependencies/sources.txt into build/sources.
+fetch_sources() {
+  install_packages dpkg-dev python3 xz-utils
+  python3 "$root/packaging/dependencies/fetch.py" "$(debian_mirror)" "$root/build/sources"
+}
+
+# Prints DEBIAN_MIRROR, or else the archive from which this machine takes Debian's packages, or else Debian's own.
+debian_mirror() {
+  # shellcheck disable=SC2016
+  local own=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -m1 ^http)}
+  echo "${own:-https://deb.debian.org/debian}"
+}
+
+# Usage: build_dependencies TOOLCHAIN [CMAKE_OPTION...]
+# Builds the pinned libraries into build/TOOLCHAIN-dependencies/prefix, and installs the tools that Impasto's own build
+# then needs.
+build_dependencies() {
+  command -v micromamba >/dev/null || die "this needs micromamba: https://mamba.readthedocs.io"
+  install_packages cmake g++ make meson nasm ninja-build pkg-config
+  install_shader_compiler
+  install_vapoursynth
+  if [[ $1 == linux ]]; then
+    install_packages patchelf
+    install_conda_packages linux-toolchain bin/cmake --file "$root/packaging/linux-toolchain.txt"
+    PATH=$root/build/linux-toolchain/bin:$PATH
+  else
+    install_packages g++-mingw-w64-x86-64-posix
+  fi
+  fetch_sources
+
+  local folder=$root/build/$1-dependencies
+  cmake -S "$root/packaging/dependencies" -B "$folder" -G "Unix Makefiles" --toolchain "$root/packaging/$1.cmake" "${@:2}" >/dev/null
+  echo "Building the pinned libraries for $1" >&2
+  make --silent -C "$folder" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >/dev/null
+}
+
+# Usage: under_wine COMMAND...
+# Runs a command in which `wine` starts programs in a Windows of the project's own. Wine reaches Vulkan only through a
+# display, so the command gets a virtual one.
+under_wine() {
+  install_packages wine wine64 xauth xvfb
+  export WINEPREFIX=$root/build/wine WINEDEBUG=-all LANG=C.UTF-8 WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe="
+  mkdir -p "$WINEPREFIX"
+  # A server that stays saves each program seconds. It must not hold the command's output open.
+  # shellcheck disable=SC2016
+  xvfb-run --auto-servernum bash -c '
+    trap "wineserver --kill" EXIT
+    { wineserver --persistent && wineboot; } </dev/null &>/dev/null
+    "$@"' bash "$@"
+}
