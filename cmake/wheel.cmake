@@ -12,7 +12,7 @@ endif()
 
 if(IMPASTO_PINNED_PREFIX)
   include(packaging/bundle.cmake)
-  impasto_bundle_ffmpeg(${SKBUILD_DATA_DIR})
+  impasto_bundle_ffmpeg(${SKBUILD_DATA_DIR}/)
   impasto_bundle_licences(${SKBUILD_METADATA_DIR}/licenses)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.metadata as m; \
 print(*(each.locate() for each in m.files('nanobind') if each.name == 'LICENSE'), sep=';', end='')" OUTPUT_VARIABLE licences)

@@ -1,10 +1,10 @@
 # What a package from pinned sources holds besides Impasto: FFmpeg's libraries, and the licence of everything in it.
 
-# Installs FFmpeg where the program looks for it, below the prefix that holds the program's folder.
+# Installs FFmpeg where the program looks for it, from the folder above its own. `prefix` is that folder, with a slash.
 function(impasto_bundle_ffmpeg prefix)
   if(WIN32)
     file(GLOB libraries ${IMPASTO_PINNED_PREFIX}/bin/av*.dll ${IMPASTO_PINNED_PREFIX}/bin/sw*.dll)
-    install(PROGRAMS ${libraries} DESTINATION ${prefix}/bin)
+    install(PROGRAMS ${libraries} DESTINATION ${prefix}bin)
     return()
   endif()
   # Each is installed under its soname, since a wheel cannot hold links.
@@ -13,8 +13,8 @@ function(impasto_bundle_ffmpeg prefix)
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME soname)
     file(REAL_PATH ${library} library)
-    install(PROGRAMS ${library} DESTINATION ${prefix}/lib/impasto RENAME ${soname})
-    impasto_set_runpath(${prefix}/lib/impasto/${soname} "$ORIGIN")
+    install(PROGRAMS ${library} DESTINATION ${prefix}lib/impasto RENAME ${soname})
+    impasto_set_runpath(${prefix}lib/impasto/${soname} "$ORIGIN")
   endforeach()
 endfunction()
 

@@ -45,10 +45,10 @@ under_wine() {
   install_packages wine wine64 xauth xvfb
   export WINEPREFIX=$root/build/wine WINEDEBUG=-all LANG=C.UTF-8 WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe="
   mkdir -p "$WINEPREFIX"
-  # A server that stays saves each program seconds. It must not hold the command's output open.
+  # A server and a desktop that stay save each program seconds. Started by a test, they would hold its output open.
   # shellcheck disable=SC2016
   xvfb-run --auto-servernum bash -c '
     trap "wineserver --kill" EXIT
-    { wineserver --persistent && wineboot; } </dev/null &>/dev/null
+    { wineserver --persistent && wineboot && wine start /min notepad; } </dev/null &>/dev/null
     "$@"' bash "$@"
 }

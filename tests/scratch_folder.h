@@ -6,8 +6,8 @@
 
 namespace impasto {
 
-/// A new folder that is removed with all that it holds. Its name has a space, an accent and CJK, so that every
-/// test of files covers those.
+/// A new folder that is removed with all that it holds. Its name has a space, an accent and CJK, so that
+/// every test of files covers those.
 class ScratchFolder {
  public:
   ScratchFolder() { std::filesystem::create_directories(path_); }

@@ -79,8 +79,14 @@ def test_only_the_folder_of_a_system_calls_that_system():
     )
     paths = r'"/?(proc|sys|dev)/'
     pattern = "|".join([headers, functions, paths])
-    assert matches(pattern, sources("src/platform/linux"))
-    assert not matches(pattern, sources("src", "apps", "bindings", "include", without=["src/platform/linux"]))
+    systems = ["src/platform/linux", "src/platform/windows"]
+    assert all(matches(pattern, sources(system)) for system in systems)
+    assert not matches(pattern, sources("src", "apps", "bindings", "include", without=systems))
+
+
+def test_libraries_never_spell_a_path_in_the_systems_code_page():
+    """On Windows, that loses most of Unicode. base/text.h converts to and from UTF-8."""
+    assert not matches(r"\.(generic_)?string\(\)", sources("src", "bindings", without=["src/platform/linux"]))
 
 
 def test_only_a_back_ends_folder_and_the_registry_name_its_vendor():

@@ -293,6 +293,7 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
 
 std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   CLI::App app("Runs image-to-image ONNX networks on the CPU or a GPU.", "impasto");
+  app.allow_windows_style_options(false);  // A path may start with a slash on Windows too.
   app.set_version_flag("--version", "impasto " IMPASTO_VERSION);
   app.require_subcommand(0, 1);
   std::optional<Command> chosen;

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
-#include "platform/file_system.h"
 #include "impasto/error.h"
 #include "impasto/media.h"
+#include "platform/file_system.h"
 #include "text.h"
 
 namespace impasto::cli {

@@ -3,13 +3,13 @@
 
 #include <optional>
 
-#include "platform/console.h"
 #include "commands.h"
 #include "device.h"
 #include "impasto/error.h"
 #include "impasto/estimate.h"
 #include "inputs.h"
 #include "models.h"
+#include "platform/console.h"
 #include "run.h"
 #include "text.h"
 

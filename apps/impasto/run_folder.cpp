@@ -8,10 +8,10 @@
 #include <new>
 #include <set>
 
-#include "platform/file_system.h"
 #include "folder_plan.h"
 #include "impasto/error.h"
 #include "platform/console.h"
+#include "platform/file_system.h"
 #include "progress.h"
 #include "run.h"
 #include "text.h"

@@ -1,12 +1,12 @@
 // `impasto train`: runs a training recipe, and reports its progress.
 #include <fmt/format.h>
 
-#include "platform/file_system.h"
 #include "commands.h"
 #include "device.h"
 #include "impasto/error.h"
 #include "models.h"
 #include "platform/console.h"
+#include "platform/file_system.h"
 #include "progress.h"
 #include "protected_files.h"
 #include "text.h"

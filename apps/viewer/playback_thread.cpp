@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "platform/hardware.h"
 #include "impasto/error.h"
 #include "impasto/media.h"
+#include "platform/hardware.h"
 
 namespace impasto::viewer {
 

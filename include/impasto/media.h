@@ -85,7 +85,8 @@ bool has_picture_ending(const std::filesystem::path& file);
 /// usual one for its content. Returns nullopt if neither its name nor its content is that of a picture.
 std::optional<std::string> picture_ending_for(const std::filesystem::path& file);
 
-/// Throws if `write_picture` could not create `file`, or would ignore `quality`, so that a caller can fail before slow work.
+/// Throws if `write_picture` could not create `file`, or would ignore `quality`, so that a caller can fail
+/// before slow work.
 void check_picture_output(const std::filesystem::path& file, std::optional<int> quality = {});
 
 /// Writes a picture atomically, in the format that the file's extension selects. `quality` is from 0 to 100.

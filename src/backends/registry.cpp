@@ -44,7 +44,8 @@ constexpr Provider kProviders[] = {
      [] { return has_nvidia_gpu() || cuda_driver_may_have_gpu(); }},
 #elif defined(IMPASTO_CUDA_IS_NOT_PORTED)
     {"cuda", DeviceKind::Gpu, nullptr,
-     []() -> int { fail("the CUDA back end runs only on Linux; use the device vulkan"); }, [] { return false; }},
+     []() -> int { fail("the CUDA back end runs only on Linux; use the device vulkan"); },
+     [] { return false; }},
 #else
     {"cuda", DeviceKind::Gpu, nullptr,
      []() -> int {

@@ -16,7 +16,8 @@
 
 /// Embeds a file between the symbols `nameBegin` and `nameEnd`, aligned to 16 bytes. It uses `.incbin`, since
 /// the compiler would take a minute to parse megabytes of array literals.
-#define IMPASTO_EMBED(name, path) \
-  asm(IMPASTO_IN_CONSTANTS(".balign 16\n" IMPASTO_SYMBOL(name) "Begin: .incbin \"" path "\"\n" IMPASTO_SYMBOL(name) "End:\n")); \
-  extern "C" const std::byte name##Begin[]; \
+#define IMPASTO_EMBED(name, path)                                                                      \
+  asm(IMPASTO_IN_CONSTANTS(".balign 16\n" IMPASTO_SYMBOL(name) "Begin: .incbin \"" path                \
+                                                               "\"\n" IMPASTO_SYMBOL(name) "End:\n")); \
+  extern "C" const std::byte name##Begin[];                                                            \
   extern "C" const std::byte name##End[]

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "formats/onnx.h"
 #include "formats/onnx_writer.h"
 #include "formats/pict.h"

@@ -6,11 +6,11 @@
 #include <array>
 #include <charconv>
 
-#include "base/text.h"
 #include "base/arithmetic.h"
 #include "base/elements.h"
 #include "base/fail.h"
 #include "base/shape.h"
+#include "base/text.h"
 #include "formats/raw_elements.h"
 #include "platform/files.h"
 

@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "formats/onnx_function.h"
 #include "formats/onnx_nchwc.h"
 #include "formats/onnx_tensor.h"

@@ -49,8 +49,8 @@ void ResultCheck::validate(const OutputStats& stats) const {
   if (!std::isfinite(stats.mean))
     fail("the model's result holds NaN or infinity; check the range of values that it takes{}", defaults_);
   if (!plausible_ || (brightness(stats) > plausible_->low && brightness(stats) < plausible_->high)) return;
-  fail("{}; say so with the option {}{}", out_of_range(stats).text, is_input_suspect_ ? "range (--range)" : "out_range (--out-range)",
-       defaults_);
+  fail("{}; say so with the option {}{}", out_of_range(stats).text,
+       is_input_suspect_ ? "range (--range)" : "out_range (--out-range)", defaults_);
 }
 
 std::optional<Note> ResultCheck::range_warning(const OutputStats& stats) const {

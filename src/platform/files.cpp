@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "base/text.h"
 #include "base/arithmetic.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "platform/memory.h"
 #include "platform/thread_pool.h"
 
@@ -14,8 +14,8 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Returns `wanted` if no file has that name, and else the first free one of a.LABEL.mp4, a.LABEL-2.mp4 and so
-/// on.
+/// Returns `wanted` if no file has that name, and else the first free one of a.LABEL.mp4, a.LABEL-2.mp4 and
+/// so on.
 fs::path free_name(const fs::path& wanted, std::string_view label) {
   fs::path name = wanted;
   std::error_code unknown;
@@ -31,7 +31,8 @@ fs::path free_name(const fs::path& wanted, std::string_view label) {
 
 InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
-  if (is_pipe(path_) || fs::is_other(path_, error)) fail("cannot read {}: it is not a regular file", utf8(path_));
+  if (is_pipe(path_) || fs::is_other(path_, error))
+    fail("cannot read {}: it is not a regular file", utf8(path_));
   size_ = fs::file_size(path_, error);
   if (error) fail("cannot read {}: {}", utf8(path_), error.message());
   file_ = open_file(path_, OpenMode::Read);
@@ -40,8 +41,8 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
 
 void InputFile::read(std::uint64_t offset, std::span<std::byte> to) {
   if (offset > size_ || to.size() > size_ - offset) {
-    fail("{} is cut off: it has {} bytes, and {} are needed from byte {} on", utf8(path_), size_,
-         to.size(), offset);
+    fail("{} is cut off: it has {} bytes, and {} are needed from byte {} on", utf8(path_), size_, to.size(),
+         offset);
   }
   // Large reads run in parallel, since one thread copies from the page cache into fresh memory at only 1 to 3
   // GB/s.
@@ -60,8 +61,7 @@ void InputFile::read(std::uint64_t offset, std::span<std::byte> to) {
 void InputFile::read_chunk(std::uint64_t offset, std::span<std::byte> to) const {
   while (!to.empty()) {
     const std::int64_t count = read_at(file_.get(), offset, to);
-    if (count <= 0)
-      fail("cannot read {}: {}", utf8(path_), count == 0 ? "it shrank" : last_system_error());
+    if (count <= 0) fail("cannot read {}: {}", utf8(path_), count == 0 ? "it shrank" : last_system_error());
     offset += count;
     to = to.subspan(count);
   }
@@ -69,7 +69,8 @@ void InputFile::read_chunk(std::uint64_t offset, std::span<std::byte> to) const 
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
-  const fs::file_status status = is_pipe(path_) ? fs::file_status(fs::file_type::fifo) : fs::status(path_, error);
+  const fs::file_status status =
+      is_pipe(path_) ? fs::file_status(fs::file_type::fifo) : fs::status(path_, error);
   if (fs::exists(status)) {
     // The final rename would replace a device, a pipe or a symbolic link with a regular file.
     if (!fs::is_regular_file(status)) fail("cannot write {}: it is not a regular file", utf8(path_));

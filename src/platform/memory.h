@@ -7,7 +7,8 @@
 namespace impasto {
 
 /// Returns the bytes that this process could still allocate: the system's available memory and swap, within
-/// the limits of its cgroup or job object and of its address space. Returns `SIZE_MAX` if none of those is known.
+/// the limits of its cgroup or job object and of its address space. Returns `SIZE_MAX` if none of those is
+/// known.
 std::size_t available_memory();
 
 /// Returns how many more threads may start within the limits of `ulimit -v` and `ulimit -d`, while most of

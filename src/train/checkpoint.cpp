@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "platform/files.h"
 
 namespace impasto::train {

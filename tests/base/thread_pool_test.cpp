@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <bit>
 #include <ctime>
 #include <latch>
 #include <limits>
@@ -12,6 +14,10 @@
 #include <vector>
 
 #include "impasto/error.h"
+
+#ifdef _WIN32
+#include "platform/windows/win32.h"
+#endif
 
 namespace impasto {
 namespace {
@@ -86,12 +92,25 @@ TEST(ThreadPool, FlushesDenormalsOnlyInsideALoop) {
   EXPECT_GT(half_of_min_normal(), 0);
 }
 
+/// Returns the processor time of the whole process. On Windows, `std::clock` counts the time that has passed.
+double processor_seconds() {
+#ifdef _WIN32
+  std::array<FILETIME, 4> times{};
+  GetProcessTimes(GetCurrentProcess(), times.data(), &times[1], &times[2], &times[3]);
+  return static_cast<double>(std::bit_cast<std::uint64_t>(times[2]) +
+                             std::bit_cast<std::uint64_t>(times[3])) /
+         1e7;
+#else
+  return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+#endif
+}
+
 TEST(ThreadPool, SleepsWhenIdle) {
   ThreadPool pool(4);
   on_every_thread(pool, [](int /*thread*/) {});
-  const std::clock_t start = std::clock();
+  const double start = processor_seconds();
   std::this_thread::sleep_for(300ms);
-  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 20) << "processor time was spent without work";
+  EXPECT_LT(processor_seconds() - start, 0.05) << "processor time was spent without work";
 }
 
 TEST(ThreadPool, ChecksTheNumberOfThreads) {

@@ -95,15 +95,18 @@ def test_a_build_that_lacks_a_package_says_how_to_install_it(tmp_path):
     assert "sudo apt-get install" in result.stderr and "libhwy-dev" in result.stderr
 
 
-def test_a_build_for_pip_installs_the_native_module_and_nothing_else(tmp_path):
+@pytest.mark.parametrize("has_cli11", [True, False])
+def test_a_build_for_pip_installs_the_program_too_where_it_can_be_built(tmp_path, has_cli11):
     pytest.importorskip("nanobind")
-    options = ["-DSKBUILD=2", "-DIMPASTO_CUDA=OFF", f"-DPython_EXECUTABLE={sys.executable}"]
-    run("cmake", "-S", ROOT, "-B", tmp_path, *options)
-    installing = [
-        path for path in tmp_path.rglob("cmake_install.cmake") if "file(INSTALL" in path.read_text()
+    options = [
+        "-DSKBUILD=2",
+        "-DSKBUILD_SCRIPTS_DIR=scripts",
+        "-DIMPASTO_CUDA=OFF",
+        f"-DPython_EXECUTABLE={sys.executable}",
     ]
-    assert installing == [tmp_path / "bindings/python/cmake_install.cmake"]
-    assert "_native" in installing[0].read_text()
+    run("cmake", "-S", ROOT, "-B", tmp_path, *options, *([] if has_cli11 else ["-DIMPASTO_CLI11_FOLDER=OFF"]))
+    rules = (tmp_path / "cmake_install.cmake").read_text()
+    assert "_native" in rules and "libimpasto_c" not in rules and ("scripts/impasto" in rules) == has_cli11
 
 
 @pytest.mark.parametrize("header", sorted(path.name for path in (ROOT / "include/impasto").glob("*.h")))

@@ -1,4 +1,5 @@
-// Loads the C library as a plug-in host does, uses it, and unloads it. Nothing of it may stay, or run afterwards.
+// Loads the C library as a plug-in host does, uses it, and unloads it. Nothing of it may stay, or run
+// afterwards.
 #include <gtest/gtest.h>
 
 #include <array>
@@ -21,7 +22,9 @@ namespace {
 #ifdef _WIN32
 using Library = HMODULE;
 Library load() { return LoadLibraryA(LIBRARY); }
-void* find(Library library, const char* name) { return reinterpret_cast<void*>(GetProcAddress(library, name)); }
+void* find(Library library, const char* name) {
+  return reinterpret_cast<void*>(GetProcAddress(library, name));
+}
 void unload(Library library) { FreeLibrary(library); }
 bool is_loaded() { return GetModuleHandleA(LIBRARY) != nullptr; }
 #else

@@ -3,7 +3,6 @@
 #include <fstream>
 #include <sstream>
 
-#include "scratch_folder.h"
 #include "base/shape.h"
 #include "formats/pict.h"
 #include "impasto/media.h"
@@ -14,6 +13,7 @@
 #include "media/pictures/bytes.h"
 #include "media/pictures/png_chunks.h"
 #include "scenes/files/formats.h"
+#include "scratch_folder.h"
 #include "train/checkpoint.h"
 #include "train/data/idx.h"
 #include "train/model_bytes.h"

@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -108,5 +109,10 @@ def interrupt(command, clip, output):
         while f"{len(clip.frames) - 1} frames".encode() not in text:
             text += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
+        if os.environ.get("IMPASTO_PROGRAM", "").endswith(
+            ".exe"
+        ):  # Wine cannot cancel a read of a Unix pipe.
+            time.sleep(1)
+            process.stdin.close()
         assert process.wait(timeout=60) == 130
     return (text + os.read(screen, 4096)).decode()

@@ -14,7 +14,7 @@ from small_models import distance, enlarge, flat, identity, noise, save
 @pytest.fixture
 def folder(tmp_path):
     """Gives a folder whose name no single code page can spell."""
-    (path := tmp_path / "mes vidéos 映像 Ω").mkdir()
+    (path := tmp_path / "mes vidéos 映像 🎨").mkdir()
     return path
 
 

@@ -84,6 +84,7 @@ def test_originals_are_never_replaced(impasto, command, photos, tmp_path, way):
     assert (output / "a.png").read_bytes() == original
 
 
+@pytest.mark.posix
 def test_pictures_are_detected_by_content(impasto, command, tmp_path):
     (tmp_path / "in").mkdir()
     for name, kind in [("a.jfif", "JPEG"), ("scan.001", "PNG"), ("download", "WEBP")]:

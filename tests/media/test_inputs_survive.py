@@ -1,9 +1,13 @@
 """No command overwrites a file that it reads."""
 
 import json
+import os
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
+from clips import Clip
 from PIL import Image
 
 from small_models import noise, planar, save
@@ -56,6 +60,16 @@ def test_files_of_options(refuses, tmp_path, option):
     refuses("given.png", "run", "upscale2x", "in.png", "link.png", option.format("given.png"))
 
 
+def test_a_file_that_the_shell_of_windows_redirects(impasto, tmp_path):
+    if not (program := os.environ.get("IMPASTO_PROGRAM", "")).endswith(".exe"):
+        pytest.skip("the program is not for Windows")
+    (tmp_path / "clip.y4m").write_bytes(bytes(Clip.greys([1])))
+    name = "Z:" + str(Path(program).resolve()).replace("/", "\\")
+    command = ["wine", "cmd", "/c", name, "run", "upscale2x", "-", "clip.y4m", "<", "clip.y4m"]
+    assert "also an input" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
+
+
+@pytest.mark.posix
 def test_a_file_on_standard_input(refuses, tmp_path):
     (tmp_path / "clip.y4m").write_bytes(b"YUV4MPEG2 W2 H2 F25:1\nFRAME\n123456")
     with (tmp_path / "clip.y4m").open() as clip:

@@ -238,6 +238,7 @@ def test_a_header_that_claims_an_absurd_size(refusal):
 
 
 @pytest.mark.parametrize("name", ["out.png", "out.jpg", "out.webp"])
+@pytest.mark.posix
 def test_a_failed_write_leaves_the_older_file(impasto, unchanged, tmp_path, name):
     source, output = written(tmp_path, encoded(noise(200, 200), "PNG")), written(tmp_path, b"older", name)
     line = impasto.refuses(
@@ -257,7 +258,7 @@ def test_outputs_that_cannot_be_written(impasto, unchanged, tmp_path):
         ("in.png", "also an input"),
         ("link.png", "also an input"),
         ("out.tiff", "must end in .png"),
-        ("absent/out.png", "No such file"),
+        ("absent/out.png", "absent/out.png: "),
         ("folder.png", "not a regular file"),
     ]:
         assert cause in impasto.refuses(*unchanged, source, tmp_path / name)

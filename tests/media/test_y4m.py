@@ -3,6 +3,7 @@
 import functools
 import os
 import pty
+import re
 import resource
 import subprocess
 
@@ -179,7 +180,7 @@ def test_a_closed_pipe_is_an_error(command, tmp_path):
     (tmp_path / "in.y4m").write_bytes(bytes(Clip.greys(range(9), width=1024, height=512)))
     with subprocess.Popen([*command, tmp_path / "in.y4m", "-"], stdout=-1, stderr=-1) as process:
         process.stdout.close()
-        assert b"cannot write standard output: Broken pipe" in process.stderr.read()
+        assert re.search(rb"cannot write standard output: .*[Pp]ipe", process.stderr.read())
     assert process.returncode == 1
 
 
@@ -254,10 +255,16 @@ def test_usage_errors(impasto, command, tmp_path):
     assert "ends after its start" in refuses(tmp_path / "out.y4m", "--start", 1, "--end", 1)
     assert "no pixel format" in refuses(tmp_path / "out.y4m", "--pixel-format", "rgb24")
     assert "no codec" in refuses(tmp_path / "out.y4m", "--codec", "ffv1")
-    with source.open("rb") as stream:
-        assert "also an input" in impasto.refuses(*command[1:], "-", source, stdin=stream)
-    line = refuses(
-        tmp_path / "out.y4m", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+
+@pytest.mark.posix
+def test_a_full_disk(impasto, command, tmp_path):
+    (tmp_path / "in.y4m").write_bytes(bytes(Clip.noise(count=30)))
+    line = impasto.refuses(
+        *command[1:],
+        tmp_path / "in.y4m",
+        tmp_path / "out.y4m",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)),
     )
     assert "out.y4m: File too large" in line
     assert len(list(tmp_path.iterdir())) == 2

@@ -170,7 +170,9 @@ def test_windows_c_library(windows, tmp_path):
     headers = run("x86_64-w64-mingw32-objdump", "--private-headers", windows / "bin/impasto_c.dll")
     names = re.findall(r"^\t\[ *\d+\] (\w+)$", headers, re.M)
     assert names and all(name.startswith("impasto_") for name in names)
-    build_filter(windows, tmp_path, "-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc")
+    build_filter(
+        windows, tmp_path, "-DCMAKE_SYSTEM_NAME=Windows", "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc"
+    )
     shutil.copy(windows / "bin/impasto_c.dll", tmp_path / "build")
     assert run("wine", tmp_path / "build/filter.exe", ROOT / "models/upscale2x.onnx").startswith("128x96")
 
@@ -181,7 +183,17 @@ def test_windows_plug_in(windows, tmp_path):
     conda = ["micromamba", "create", "--yes", "--channel", "conda-forge", "--platform", "win-64"]
     run(*conda, "--prefix", python, "python=3.12", env=os.environ | {"CONDA_OVERRIDE_WIN": "10"})
     site = python / "Lib/site-packages"
-    pip = ["-m", "pip", "install", "--platform", "win_amd64", "--python-version", "3.12", "--only-binary", ":all:"]
+    pip = [
+        "-m",
+        "pip",
+        "install",
+        "--platform",
+        "win_amd64",
+        "--python-version",
+        "3.12",
+        "--only-binary",
+        ":all:",
+    ]
     run(sys.executable, *pip, "--target", site, "vapoursynth")
     (site / "vapoursynth/plugins").mkdir(exist_ok=True)
     shutil.copy(windows / "lib/vapoursynth/impasto_vapoursynth.dll", site / "vapoursynth/plugins")
@@ -196,7 +208,17 @@ def test_a_wheel(tag, version, tmp_path):
     check_licences(next(tmp_path.glob("files/*.dist-info/licenses")), "cuda-runtime", "nanobind")
 
     prefix = tmp_path / "python"
-    run("micromamba", "create", "--yes", "--channel", "conda-forge", "--prefix", prefix, f"python={version}", "pip")
+    run(
+        "micromamba",
+        "create",
+        "--yes",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+        prefix,
+        f"python={version}",
+        "pip",
+    )
     run(prefix / "bin/pip", "install", wheel)
     assert run(prefix / "bin/python", "-c", PYTHON_USER, cwd=tmp_path).strip() == "(12, 16, 3)"
     check_first_use(prefix / "bin/impasto")

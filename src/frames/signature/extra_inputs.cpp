@@ -86,16 +86,19 @@ bool requires_picture(const TensorInfo& input) {
 }
 
 void fail_for_missing_picture(const std::string& input) {
-  fail("the model needs a second picture, or a number, for its input '{0}': give it with the option set (--set {0}=VALUE)",
-       input);
+  fail(
+      "the model needs a second picture, or a number, for its input '{0}': give it with the option set "
+      "(--set {0}=VALUE)",
+      input);
 }
 
 std::string describe_defaults(std::span<const ExtraInput> extras) {
   std::string text;
   for (const ExtraInput& extra : extras) {
     if (!extra.is_default || extra.value.count() == 0) continue;
-    text += fmt::format("; the input '{0}' was not set, and so was {1}: give it with the option set (--set {0}=VALUE)",
-                        extra.name, load_element<double>(extra.value.bytes().data(), extra.value.type(), 0));
+    text += fmt::format(
+        "; the input '{0}' was not set, and so was {1}: give it with the option set (--set {0}=VALUE)",
+        extra.name, load_element<double>(extra.value.bytes().data(), extra.value.type(), 0));
   }
   return text;
 }

@@ -1,7 +1,7 @@
 #include "media/video/formats.h"
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "frames/texture.h"
 #include "impasto/media.h"
 #include "media/video/ffmpeg/containers.h"

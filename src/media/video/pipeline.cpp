@@ -4,8 +4,8 @@
 #include <thread>
 #include <utility>
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "frames/texture.h"
 #include "media/video/bounded_queue.h"
 #include "media/video/formats.h"

@@ -15,7 +15,9 @@ std::atomic<int> caught_signal = 0;
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
 
-void write_text(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
+void write_text(std::FILE* stream, std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stream);
+}
 
 void configure_process() {
   for (const int signal : {SIGXFSZ, SIGPIPE}) std::signal(signal, SIG_IGN);

@@ -16,6 +16,9 @@
 namespace impasto {
 namespace {
 
+/// A redirected file may have no name that we can open, so this one, which no file can have, stands for it.
+constexpr const wchar_t* kStandardInput = L"<standard input>";
+
 namespace fs = std::filesystem;
 
 constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
@@ -41,7 +44,8 @@ void copy_access_list(const fs::path& from, const fs::path& to) {
   DWORD bytes = 0;
   GetFileSecurityW(from.c_str(), DACL_SECURITY_INFORMATION, nullptr, 0, &bytes);
   std::vector<std::byte> descriptor(bytes);
-  if (bytes > 0 && GetFileSecurityW(from.c_str(), DACL_SECURITY_INFORMATION, descriptor.data(), bytes, &bytes))
+  if (bytes > 0 &&
+      GetFileSecurityW(from.c_str(), DACL_SECURITY_INFORMATION, descriptor.data(), bytes, &bytes))
     SetFileSecurityW(to.c_str(), DACL_SECURITY_INFORMATION, descriptor.data());
 }
 
@@ -75,8 +79,9 @@ std::string last_system_error() {
 FileHandle open_file(const fs::path& path, OpenMode mode) {
   const bool reads = mode == OpenMode::Read;
   const DWORD disposition = mode == OpenMode::Create ? CREATE_NEW : OPEN_EXISTING;
-  return {open_stream(create_file(path, reads ? GENERIC_READ : GENERIC_WRITE, disposition), reads ? "rb" : "wb"),
-          std::fclose};
+  return {
+      open_stream(create_file(path, reads ? GENERIC_READ : GENERIC_WRITE, disposition), reads ? "rb" : "wb"),
+      std::fclose};
 }
 
 // Windows has no unnamed files, but one whose deletion is pending cannot be opened, and vanishes likewise.
@@ -110,14 +115,17 @@ bool replace_file(const fs::path& from, const fs::path& to) {
   constexpr DWORD kLongestWaitMs = 512;
   copy_access_list(to, from);
   for (DWORD wait = 1; MoveFileExW(from.c_str(), to.c_str(), MOVEFILE_REPLACE_EXISTING) == 0; wait *= 2) {
-    const bool may_be_open = GetLastError() == ERROR_SHARING_VIOLATION || GetLastError() == ERROR_ACCESS_DENIED;
+    const bool may_be_open =
+        GetLastError() == ERROR_SHARING_VIOLATION || GetLastError() == ERROR_ACCESS_DENIED;
     if (!may_be_open || wait > kLongestWaitMs) return false;
     Sleep(wait);
   }
   return true;
 }
 
-bool is_writable(const fs::path& path) { return create_file(path, GENERIC_WRITE | DELETE, OPEN_EXISTING) != nullptr; }
+bool is_writable(const fs::path& path) {
+  return create_file(path, GENERIC_WRITE | DELETE, OPEN_EXISTING) != nullptr;
+}
 
 // Nobody can open the new file until `replace_file`, which copies the access control list.
 void set_permissions(std::FILE* /*file*/, fs::perms /*permissions*/) {}
@@ -137,13 +145,14 @@ std::int64_t seek(std::FILE* file, std::int64_t offset, int origin) {
 }
 
 std::optional<FileId> file_id(const fs::path& path) {
-  const OwnedHandle file = open_for_queries(path);
+  const OwnedHandle opened = open_for_queries(path);
+  HANDLE file = path.native() == kStandardInput ? handle_of(stdin) : opened.get();
   BY_HANDLE_FILE_INFORMATION information{};
-  if (!file || GetFileInformationByHandle(file.get(), &information) == 0) return std::nullopt;
+  if (file == nullptr || GetFileInformationByHandle(file, &information) == 0) return std::nullopt;
   const std::uint64_t index = std::uint64_t{information.nFileIndexHigh} << 32 | information.nFileIndexLow;
   // Some network and virtual drives number no files. The resolved path then tells them apart.
   const bool is_numbered = index != 0 && index != UINT64_MAX;
-  return FileId{information.dwVolumeSerialNumber, is_numbered ? index : fs::hash_value(final_path(file.get()))};
+  return FileId{information.dwVolumeSerialNumber, is_numbered ? index : fs::hash_value(final_path(file))};
 }
 
 bool is_link(const fs::path& path) {
@@ -151,7 +160,8 @@ bool is_link(const fs::path& path) {
   FILE_ATTRIBUTE_TAG_INFO information{};
   // Other reparse points, such as OneDrive's placeholders, stand for themselves.
   return file &&
-         GetFileInformationByHandleEx(file.get(), FileAttributeTagInfo, &information, sizeof(information)) != 0 &&
+         GetFileInformationByHandleEx(file.get(), FileAttributeTagInfo, &information, sizeof(information)) !=
+             0 &&
          (information.FileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 &&
          IsReparseTagNameSurrogate(information.ReparseTag) != 0;
 }
@@ -177,7 +187,7 @@ fs::path cache_folder() {
 }
 
 fs::path standard_input_path() {
-  return GetFileType(handle_of(stdin)) == FILE_TYPE_DISK ? final_path(handle_of(stdin)) : fs::path();
+  return GetFileType(handle_of(stdin)) == FILE_TYPE_DISK ? kStandardInput : fs::path();
 }
 
 }  // namespace impasto

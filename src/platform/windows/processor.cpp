@@ -24,7 +24,8 @@ int available_cores() {
 std::size_t l2_cache_bytes() {
   DWORD bytes = 0;
   GetLogicalProcessorInformation(nullptr, &bytes);
-  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> entries(bytes / sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
+  std::vector<SYSTEM_LOGICAL_PROCESSOR_INFORMATION> entries(bytes /
+                                                            sizeof(SYSTEM_LOGICAL_PROCESSOR_INFORMATION));
   if (GetLogicalProcessorInformation(entries.data(), &bytes) == 0) return 0;
   const auto found = std::ranges::find_if(entries, [](const SYSTEM_LOGICAL_PROCESSOR_INFORMATION& entry) {
     return entry.Relationship == RelationCache && entry.Cache.Level == 2;

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/text.h"
 #include "base/embed.h"
 #include "base/fail.h"
+#include "base/text.h"
 
 IMPASTO_EMBED(kFlowers, IMPASTO_MODELS "/flowers.pict");
 IMPASTO_EMBED(kPaint, IMPASTO_MODELS "/paint.pict");
@@ -32,7 +32,8 @@ std::span<const std::byte> bundled_model(const std::string& name) {
   const auto* found = std::ranges::find(kBundled, name, &Bundled::name);
   if (found != std::end(kBundled) && !std::filesystem::is_regular_file(utf8_path(name), unreadable))
     return {found->begin, found->end};
-  if (name.find_first_of("./\\") == std::string::npos && !std::filesystem::exists(utf8_path(name), unreadable))
+  if (name.find_first_of("./\\") == std::string::npos &&
+      !std::filesystem::exists(utf8_path(name), unreadable))
     fail("there is no model file '{}'; the bundled models are flowers, paint and upscale2x", name);
   return {};
 }

@@ -58,10 +58,10 @@ tinygltf::Model load_gltf(std::string_view bytes, const std::filesystem::path& f
   std::string error;
   std::string warning;
   try {
-    if (is_binary
-            ? loader.LoadBinaryFromMemory(&model, &error, &warning,
-                                          reinterpret_cast<const unsigned char*>(bytes.data()), size, utf8(folder))
-            : loader.LoadASCIIFromString(&model, &error, &warning, bytes.data(), size, utf8(folder)))
+    if (is_binary ? loader.LoadBinaryFromMemory(&model, &error, &warning,
+                                                reinterpret_cast<const unsigned char*>(bytes.data()), size,
+                                                utf8(folder))
+                  : loader.LoadASCIIFromString(&model, &error, &warning, bytes.data(), size, utf8(folder)))
       return model;
   } catch (const std::logic_error&) {
     error = "it is damaged";
@@ -281,7 +281,8 @@ std::vector<std::filesystem::path> gltf_side_files(std::string_view bytes,
   const tinygltf::Model model = load_gltf(bytes, folder);
   std::vector<std::filesystem::path> files;
   const auto add = [&](const std::string& uri) {
-    if (!uri.empty() && !uri.starts_with("data:")) files.push_back(folder / utf8_path(unescaped(uri)).relative_path());
+    if (!uri.empty() && !uri.starts_with("data:"))
+      files.push_back(folder / utf8_path(unescaped(uri)).relative_path());
   };
   for (const tinygltf::Buffer& buffer : model.buffers) add(buffer.uri);
   for (const tinygltf::Image& image : model.images) add(image.uri);

@@ -5,9 +5,9 @@
 #include <array>
 #include <cstring>
 
-#include "base/text.h"
 #include "base/fail.h"
 #include "base/shape.h"
+#include "base/text.h"
 
 namespace impasto::train {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
-#include "platform/file_system.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "impasto/media.h"
 #include "impasto/operators.h"
 #include "impasto/session.h"
+#include "platform/file_system.h"
 
 namespace impasto::train {
 namespace {

@@ -29,8 +29,7 @@ std::optional<fs::path> find_idx(const fs::path& folder, bool is_test, std::stri
     const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
     if (!has(kind) || !(has("idx") || has("ubyte")) || (has("t10k") || has("test")) != is_test) continue;
     if (found && plain(*found) != name)
-      fail("both {} and {} could be the {}s; keep one set in the folder", utf8(*found), utf8(file),
-           kind);
+      fail("both {} and {} could be the {}s; keep one set in the folder", utf8(*found), utf8(file), kind);
     found = found.value_or(file);
   }
   return found;

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "runtime/internals.h"
 
 namespace impasto::train {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
 #include "base/fail.h"
+#include "base/text.h"
 #include "impasto/network.h"
 #include "train/data/image_dataset.h"
 #include "train/recipes/evaluators.h"

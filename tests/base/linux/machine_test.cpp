@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "scratch_folder.h"
 #include "platform/linux/cgroup.h"
 #include "platform/linux/hardware.h"
+#include "scratch_folder.h"
 
 namespace impasto {
 namespace {

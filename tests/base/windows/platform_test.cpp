@@ -1,6 +1,7 @@
 // Tests what only Windows has: files that are locked while open, its named pipes, and job objects.
 #include <gmock/gmock.h>
 
+#include <condition_variable>
 #include <thread>
 
 #include "base/files_fixture.h"
@@ -15,7 +16,8 @@ namespace {
 
 /// Opens a file as most players and viewers do, so that it can be neither written nor replaced.
 OwnedHandle hold(const std::filesystem::path& file) {
-  return own_handle(CreateFileW(file.c_str(), GENERIC_READ, FILE_SHARE_READ, nullptr, OPEN_EXISTING, 0, nullptr));
+  return own_handle(
+      CreateFileW(file.c_str(), GENERIC_READ, FILE_SHARE_READ, nullptr, OPEN_EXISTING, 0, nullptr));
 }
 
 TEST_F(Files, OneThatIsOpenElsewhereIsRefusedBeforeAnyWork) {
@@ -51,8 +53,8 @@ TEST_F(Files, AnUnnamedOneVanishesWithItsHandle) {
 class NamedPipe : public testing::Test {
  protected:
   const std::filesystem::path name = LR"(\\.\pipe\impasto-)" + std::to_wstring(GetCurrentProcessId());
-  FileHandle server{open_stream(own_handle(CreateNamedPipeW(name.c_str(), PIPE_ACCESS_OUTBOUND, PIPE_TYPE_BYTE, 1,
-                                                            4096, 4096, 0, nullptr)),
+  FileHandle server{open_stream(own_handle(CreateNamedPipeW(name.c_str(), PIPE_ACCESS_OUTBOUND,
+                                                            PIPE_TYPE_BYTE, 1, 4096, 4096, 0, nullptr)),
                                 "wb"),
                     std::fclose};
 };
@@ -88,6 +90,46 @@ TEST_F(NamedPipe, AStopEndsAReadThatWaits) {
   reader.request_stop();
   reader.join();
   EXPECT_EQ(count, 0);
+}
+
+// MinGW-w64's own condition variables hang within a few hundred of these rounds.
+TEST(ConditionVariables, LoseNoWakeUp) {
+  for (int round = 0; round < 1000; ++round) {
+    std::mutex mutex;
+    std::condition_variable_any changed;
+    int jobs = 0;
+    std::vector<std::jthread> workers(1 + round % 2);
+    for (std::jthread& worker : workers) {
+      worker = std::jthread([&](const std::stop_token& stop) {
+        for (std::unique_lock lock(mutex); changed.wait(lock, stop, [&] { return jobs > 0; });) --jobs;
+      });
+    }
+    for (int job = 0; job < round % 7; ++job) {
+      {
+        const std::scoped_lock lock(mutex);
+        ++jobs;
+      }
+      changed.notify_one();
+      if (round % 3 != 0) std::this_thread::yield();
+    }
+    workers.clear();
+    ASSERT_EQ(jobs, 0);
+  }
+}
+
+TEST(ConditionVariables, TimeOutAndNotBefore) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+  EXPECT_FALSE(std::condition_variable().wait_until(lock, deadline, [] { return false; }));
+  EXPECT_GE(std::chrono::steady_clock::now(), deadline);
+}
+
+TEST(NarrowPaths, AreUtf8BothWays) {
+  const std::string name = "é 画像 🎨.png";
+  EXPECT_EQ(std::filesystem::path(name).native(), L"é 画像 🎨.png");
+  EXPECT_EQ(std::filesystem::path(name).string(), name);
+  EXPECT_THROW(std::filesystem::path("\xE9.png"), std::filesystem::filesystem_error);
 }
 
 TEST(Job, TheTightestMemoryLimitCounts) {

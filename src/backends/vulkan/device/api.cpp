@@ -74,7 +74,8 @@ void check(VkResult result, std::string_view action) {
     fail_for_memory("the GPU's driver ran out of memory while {}", action);
   if (result == VK_ERROR_DEVICE_LOST)
     fail("the GPU was lost while {}, as after a driver's reset; open the device again", action);
-  fail("Vulkan failed while {}, with the error {}; update the GPU's driver", action, static_cast<int>(result));
+  fail("Vulkan failed while {}, with the error {}; update the GPU's driver", action,
+       static_cast<int>(result));
 }
 
 }  // namespace impasto::vulkan

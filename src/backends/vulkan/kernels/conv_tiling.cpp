@@ -140,8 +140,9 @@ class TilingSearch {
     const int loads = patch_loads + divide_up(block.n * stage.vectors(), block.threads);
     if (patch == 0 || loads > kMaxLoads) return;
     const int across = tiling.tile_columns / block.fragment_rows;
-    const bool shares_rows = block.fragment_rows > 1 && across > 0 && block.fragments_m > 1 && tiling.tile_rows >= block.fragments_m &&
-        layout_.rows.stride == 1 && layout_.rows.dilation == 1;
+    const bool shares_rows = block.fragment_rows > 1 && across > 0 && block.fragments_m > 1 &&
+                             tiling.tile_rows >= block.fragments_m && layout_.rows.stride == 1 &&
+                             layout_.rows.dilation == 1;
     tiling.sharing_rows = shares_rows ? stage.window_rows : 1;
     const double stage_cycles =
         stage.vectors() * block.vector_cycles(tiling.sharing_rows) + patch * kCyclesPerLoadedPixel +

@@ -28,7 +28,9 @@ MatrixC sums[kFragmentsM][kFragmentsN];
 
 int fragment_m(int i) {
   const int unit = udiv(int(gl_SubgroupID), kUnitsN);
-  return ((udiv(unit, kFragmentsAcross) * kFragmentsM + i) * kFragmentsAcross + umod(unit, kFragmentsAcross)) * kMatrixM;
+  return ((udiv(unit, kFragmentsAcross) * kFragmentsM + i) * kFragmentsAcross +
+          umod(unit, kFragmentsAcross)) *
+         kMatrixM;
 }
 int fragment_n(int j) { return (umod(int(gl_SubgroupID), kUnitsN) * kFragmentsN + j) * kMatrixN; }
 int b_row(int n) { return n * kBPitch; }
@@ -66,7 +68,8 @@ void multiply_rows(int vector) {
   [[unroll]] for (int row = 0; row < kSharingRows; ++row) {
     [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
       if (row == 0 || i == kFragmentsM - 1)
-        coopMatLoad(a[row + i], tile, starts.x + a_row((row + i) * kFragmentsAcross * kMatrixM), a_row(1) - a_row(0), kRowMajor);
+        coopMatLoad(a[row + i], tile, starts.x + a_row((row + i) * kFragmentsAcross * kMatrixM),
+                    a_row(1) - a_row(0), kRowMajor);
     }
     [[unroll]] for (int j = 0; j < kFragmentsN; ++j) {
       MatrixB b;

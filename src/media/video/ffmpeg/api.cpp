@@ -74,7 +74,9 @@ void* find_function(const char* name) {
 
 bool has_filters() { return filter_library().is_loaded(); }
 
-bool has_logged(std::string_view text) { return std::string_view(last_logged_error.data()).find(text) != std::string::npos; }
+bool has_logged(std::string_view text) {
+  return std::string_view(last_logged_error.data()).find(text) != std::string::npos;
+}
 
 int check(int status) {
   const std::string logged(trimmed(last_logged_error.data()));

@@ -142,8 +142,7 @@ std::vector<CodecChoice> choose_codecs(const AVOutputFormat& container, AVPixelF
       const bool fits = is_rgb(preferred) && is_delivery_codec(codec->id)
                             ? depth_of(nearest) >= depth_of(preferred)
                             : is_lossless_for(nearest, preferred);
-      return fits &&
-             (has_alpha_channel(nearest) || !has_alpha_channel(preferred));
+      return fits && (has_alpha_channel(nearest) || !has_alpha_channel(preferred));
     });
   }
   std::vector<CodecChoice> choices;
