@@ -66,10 +66,13 @@ class Impasto(Engine):
         self.case = case
         self.setup = setup
 
+    def program(self) -> list[object]:
+        return [self.setup.program]
+
     def call(self, command: str, *arguments: object) -> str:
         setup = self.setup
         options = ["--device", setup.device, "--precision", setup.precision, "--threads", setup.threads]
-        words = map(str, [setup.program, command, self.case.model, *arguments, *options])
+        words = map(str, [*self.program(), command, self.case.model, *arguments, *options])
         result = subprocess.run(list(words), capture_output=True, text=True, check=False)
         if result.returncode != 0:
             raise RuntimeError(result.stderr.strip() or f"impasto ended with status {result.returncode}")
@@ -112,6 +115,15 @@ class ImpastoOnCuda(Impasto):
 
     def __init__(self, case: Case, setup: Setup) -> None:
         super().__init__(case, replace(setup, device="cuda"))
+
+
+class ImpastoOnWindows(Impasto):
+    """Times the program of the preset `windows` under Wine, which runs its kernels natively."""
+
+    is_peer: ClassVar = True
+
+    def program(self) -> list[object]:
+        return ["wine", self.setup.program.parents[1] / "windows/impasto.exe"]
 
 
 class OnnxRuntime(Engine):
@@ -298,6 +310,7 @@ ENGINES: dict[str, type[Engine]] = {
     OURS: Impasto,
     "impasto-host": ImpastoHostFrames,
     "impasto-cuda": ImpastoOnCuda,
+    "impasto-windows": ImpastoOnWindows,
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVino,
     "ncnn": Ncnn,

@@ -48,6 +48,7 @@ SUITES = {
     "cpu": Suite("CPU, fp32", CPU_PEERS),
     "bf16": Suite("CPU, bf16", ("openvino", "pytorch"), precision="bf16"),
     "avx2": Suite("CPU, fp32, held to AVX2", CPU_PEERS, avx2=True),
+    "windows": Suite("CPU, fp32, beside the build for Windows", ("impasto-windows",)),
     "corpus": Suite(
         "Real models, CPU, fp32", ("onnxruntime",), models="corpus", tables=(speed_table, start_table)
     ),

@@ -1,6 +1,7 @@
 """Fixtures for the tests that drive the program.
 
-IMPASTO_PROGRAM is the program's path, which Wine runs if it ends in .exe, and IMPASTO_CORPUS is the folder of the model corpus.
+IMPASTO_PROGRAM is the program's path, which Wine runs if it ends in .exe. IMPASTO_CORPUS is the folder of
+the model corpus.
 """
 
 import os

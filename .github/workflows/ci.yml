@@ -16,10 +16,10 @@ jobs:
   # The scripts install all that they need. Hosted runners have no GPU and no CUDA toolkit, so the GPU's tests report a skip.
   test-and-lint:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
-      - name: Get micromamba, which brings VapourSynth and actionlint
+      - name: Get micromamba, which brings VapourSynth, Vulkan's tools and actionlint
         uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 

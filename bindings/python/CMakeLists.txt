@@ -2,9 +2,9 @@ if(NOT IMPASTO_PYTHON AND NOT SKBUILD)
   return()
 endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_folder
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
+find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder} NO_CMAKE_FIND_ROOT_PATH)
 
 nanobind_add_module(_native STABLE_ABI NB_SUPPRESS_WARNINGS arrays.cpp engine.cpp training.cpp)
 foreach(library IN ITEMS nanobind-static nanobind-static-abi3)

@@ -109,9 +109,8 @@ def interrupt(command, clip, output):
         while f"{len(clip.frames) - 1} frames".encode() not in text:
             text += os.read(screen, 4096)
         process.send_signal(signal.SIGINT)
-        if os.environ.get("IMPASTO_PROGRAM", "").endswith(
-            ".exe"
-        ):  # Wine cannot cancel a read of a Unix pipe.
+        # Wine cannot cancel a read of a Unix pipe.
+        if os.environ.get("IMPASTO_PROGRAM", "").endswith(".exe"):
             time.sleep(1)
             process.stdin.close()
         assert process.wait(timeout=60) == 130
