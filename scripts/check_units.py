@@ -94,8 +94,11 @@ def main() -> None:
 
         def check(entry: dict[str, str], headers: Headers) -> str:
             words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-            options = [word for word in words if word.startswith(("-D", "-I", "-isystem"))]
-            return errors("-fsyntax-only", "-include-pch", f"{files[headers]}.pch", *options, entry["file"])
+            options = [word for word in words if word.startswith(("-D", "-I", "-isystem", "-m"))]
+            # A precompiled header serves only its own instruction set.
+            if not any(option.startswith("-m") for option in options):
+                options += ["-include-pch", f"{files[headers]}.pch"]
+            return errors("-fsyntax-only", *options, entry["file"])
 
         found = "".join(pool.map(precompile, files)) or "".join(pool.map(check, entries, given))
     sys.exit(found or None)

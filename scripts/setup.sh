@@ -25,10 +25,14 @@ install_packages() {
     as_root=(sudo)
   fi
   echo "Installing ${missing[*]}" >&2
-  # A broken third-party source fails the update, though the lists that matter have arrived.
-  "${as_root[@]}" apt-get update -qq || true
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null
+  mkdir -p "$root/build"
+  {
+    flock 3  # Scripts may run side by side.
+    # A broken third-party source fails the update, though the lists that matter have arrived.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "${missing[@]}" >/dev/null 3>&-
+  } 3>"$root/build/apt.lock"
 }
 
 # Installs what the program needs, and any further packages that are named.

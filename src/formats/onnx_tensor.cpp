@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "" base / text.h ""
 #include "base/fail.h"
 #include "base/shape.h"
 #include "formats/raw_elements.h"

@@ -107,8 +107,10 @@ def test_linux_needs_only_an_old_glibc(linux):
 def test_linux_has_machine_code_for_every_gpu(linux):
     triton = pytest.importorskip("triton")  # It carries a cuobjdump.
     cuobjdump = next(Path(triton.__file__).parent.rglob("cuobjdump"))
-    architectures = set(re.findall(r"\.sm_(\w+)\.cubin", run(cuobjdump, "--list-elf", linux / "bin/impasto")))
-    assert architectures >= {"80", "86", "90a", "100", "120"}
+    architectures = set(
+        re.findall(r"\.sm_(\d+)a?\.cubin", run(cuobjdump, "--list-elf", linux / "bin/impasto"))
+    )
+    assert architectures >= {"80", "86", "90", "100", "120"}
 
 
 def test_linux_has_every_licence(linux):
