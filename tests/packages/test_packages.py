@@ -16,7 +16,8 @@ from small_models import distance, flat
 ROOT = Path(__file__).resolve().parents[2]
 COLOUR = (200, 100, 50)
 GLIBC = {"ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"}
-WINDOWS = "advapi32 bcrypt gdi32 imm32 kernel32 msvcrt ole32 oleaut32 psapi shell32 shlwapi user32 winmm"
+WINDOWS = """advapi32 api-ms-win-core-synch-l1-2-0 bcrypt gdi32 imm32 kernel32 msvcrt ole32 oleaut32 psapi shell32
+shlwapi user32 winmm"""
 
 FILTER_PROJECT = """
 cmake_minimum_required(VERSION 3.22)
