@@ -16,8 +16,8 @@ from small_models import distance, flat
 ROOT = Path(__file__).resolve().parents[2]
 COLOUR = (200, 100, 50)
 GLIBC = {"ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"}
-WINDOWS = """advapi32 api-ms-win-core-synch-l1-2-0 bcrypt gdi32 imm32 kernel32 msvcrt ole32 oleaut32 psapi shell32
-shlwapi user32 winmm"""
+WINDOWS = """advapi32 api-ms-win-core-synch-l1-2-0 bcrypt gdi32 imm32 kernel32 msvcrt ole32 oleaut32 psapi
+shell32 shlwapi user32 winmm"""
 
 FILTER_PROJECT = """
 cmake_minimum_required(VERSION 3.22)
@@ -186,18 +186,8 @@ def test_windows_plug_in(windows, tmp_path):
     conda = ["micromamba", "create", "--yes", "--channel", "conda-forge", "--platform", "win-64"]
     run(*conda, "--prefix", python, "python=3.12", env=os.environ | {"CONDA_OVERRIDE_WIN": "10"})
     site = python / "Lib/site-packages"
-    pip = [
-        "-m",
-        "pip",
-        "install",
-        "--platform",
-        "win_amd64",
-        "--python-version",
-        "3.12",
-        "--only-binary",
-        ":all:",
-    ]
-    run(sys.executable, *pip, "--target", site, "vapoursynth")
+    tags = ["--platform=win_amd64", "--python-version=3.12", "--no-deps"]
+    run(sys.executable, "-m", "pip", "install", *tags, "--target", site, "vapoursynth>=81")
     (site / "vapoursynth/plugins").mkdir(exist_ok=True)
     shutil.copy(windows / "lib/vapoursynth/impasto_vapoursynth.dll", site / "vapoursynth/plugins")
     assert run("wine", python / "python.exe", "-c", VAPOURSYNTH_USER, input="").split() == ["32", "100"]
