@@ -186,7 +186,7 @@ def test_windows_plug_in(windows, tmp_path):
     conda = ["micromamba", "create", "--yes", "--channel", "conda-forge", "--platform", "win-64"]
     run(*conda, "--prefix", python, "python=3.12", env=os.environ | {"CONDA_OVERRIDE_WIN": "10"})
     site = python / "Lib/site-packages"
-    tags = ["--platform=win_amd64", "--python-version=3.12", "--no-deps"]
+    tags = ["--platform=win_amd64", "--python-version=3.12", "--ignore-requires-python", "--no-deps"]
     run(sys.executable, "-m", "pip", "install", *tags, "--target", site, "vapoursynth>=81")
     (site / "vapoursynth/plugins").mkdir(exist_ok=True)
     shutil.copy(windows / "lib/vapoursynth/impasto_vapoursynth.dll", site / "vapoursynth/plugins")
