@@ -7,9 +7,9 @@
 #include <map>
 #include <utility>
 
-#include "" base / text.h ""
 #include "base/fail.h"
 #include "base/shape.h"
+#include "base/text.h"
 #include "formats/raw_elements.h"
 #include "graph/onnx_types.h"
 #include "platform/files.h"
