@@ -31,8 +31,10 @@ def side_by_side(networks):
 
 @pytest.mark.software_vulkan(stride=25)
 @pytest.mark.parametrize("first", SEEDS[::10])
-def test_ten_networks(impasto, targets, tmp_path, first):
-    networks = {seed: Network(seed) for seed in range(first, first + 10)}
+def test_ten_networks(impasto, targets, tmp_path, first, request):
+    # A software device takes ten seconds to compile each network.
+    is_slow = targets[0][0] == "vulkan" and "in software" in request.getfixturevalue("vulkan")
+    networks = {seed: Network(seed) for seed in range(first, first + (4 if is_slow else 10))}
     net = side_by_side(networks)
     file, inputs = save(net, tmp_path), {f"{seed}/x": network.input for seed, network in networks.items()}
     expected = impasto.eval(file, inputs, "--device", "reference", "--no-fuse")
