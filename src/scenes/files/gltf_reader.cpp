@@ -58,10 +58,11 @@ tinygltf::Model load_gltf(std::string_view bytes, const std::filesystem::path& f
   std::string error;
   std::string warning;
   try {
-    if (is_binary ? loader.LoadBinaryFromMemory(&model, &error, &warning,
-                                                reinterpret_cast<const unsigned char*>(bytes.data()), size,
-                                                utf8(folder))
-                  : loader.LoadASCIIFromString(&model, &error, &warning, bytes.data(), size, utf8(folder)))
+    const char* start = bytes.data();
+    if (is_binary
+            ? loader.LoadBinaryFromMemory(&model, &error, &warning,
+                                          reinterpret_cast<const unsigned char*>(start), size, utf8(folder))
+            : loader.LoadASCIIFromString(&model, &error, &warning, start, size, utf8(folder)))
       return model;
   } catch (const std::logic_error&) {
     error = "it is damaged";
