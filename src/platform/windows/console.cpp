@@ -38,7 +38,8 @@ void write_text(std::FILE* stream, std::string_view text) {
   }
   std::wstring wide(text.size(), L'\0');
   const auto size = static_cast<int>(text.size());
-  const int length = MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size);
+  const char* start = text.data();
+  const int length = MultiByteToWideChar(CP_UTF8, 0, start, size, wide.data(), size);
   WriteConsoleW(handle_of(stream), wide.data(), length, nullptr, nullptr);
 }
 
