@@ -155,8 +155,9 @@ Mesh tetrahedron() {
 
 void use_mesh(const Mesh& mesh) {
   scenes::check_mesh(mesh);
-  static const Queue kQueue(cpu_device());
-  Points points(kQueue, {.cloud = mesh});
+  // A static queue could still be at work when the process exits, which deadlocks on Windows.
+  const Queue queue(cpu_device());
+  Points points(queue, {.cloud = mesh});
   points.step();
   points.mesh();
 }
