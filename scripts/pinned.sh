@@ -42,12 +42,17 @@ build_dependencies() {
 # Runs a command in which `wine` starts programs in a Windows of the project's own. Wine reaches Vulkan only through a
 # display, so the command gets a virtual one.
 under_wine() {
-  install_packages wine wine64 xauth xvfb
+  install_packages g++ wine wine64 xauth xvfb
   export WINEPREFIX=$root/build/wine WINEDEBUG=-all LANG=C.UTF-8 WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe="
-  mkdir -p "$WINEPREFIX"
+  mkdir -p "$WINEPREFIX/bin"
+  # Wine's server kills a program that is still there half a second after it has ended, and its exit code is then lost.
+  # The exit handlers of Linux's libraries, such as lavapipe's, can take longer on a busy machine, so this `wine` runs none.
+  cc -x c -shared -fPIC -o "$WINEPREFIX/bin/quick_exit.so" - <<<'void _exit(int); void exit(int code) { _exit(code); }'
+  printf '#!/bin/bash\nLD_PRELOAD=%q exec %q "$@"\n' "$WINEPREFIX/bin/quick_exit.so" "$(command -v wine)" >"$WINEPREFIX/bin/wine"
+  chmod +x "$WINEPREFIX/bin/wine"
   # A server and a desktop that stay save each program seconds. Started by a test, they would hold its output open.
   # shellcheck disable=SC2016
-  xvfb-run --auto-servernum bash -c '
+  PATH=$WINEPREFIX/bin:$PATH xvfb-run --auto-servernum bash -c '
     trap "wineserver --kill" EXIT
     { wineserver --persistent && wineboot && wine start /min notepad; } </dev/null &>/dev/null
     "$@"' bash "$@"
