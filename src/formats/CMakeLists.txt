@@ -5,6 +5,22 @@ find_package(nlohmann_json REQUIRED)
 target_link_libraries(impasto PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 target_sources(impasto PRIVATE
+  architectures/attention.cpp
+  architectures/compact.cpp
+  architectures/dat.cpp
+  architectures/drunet.cpp
+  architectures/esrgan.cpp
+  architectures/from_weights.cpp
+  architectures/hat.cpp
+  architectures/module.cpp
+  architectures/nafnet.cpp
+  architectures/omnisr.cpp
+  architectures/real_cugan.cpp
+  architectures/real_plksr.cpp
+  architectures/span.cpp
+  architectures/swin_layers.cpp
+  architectures/swinir.cpp
+  architectures/value.cpp
   cube.cpp
   lut.cpp
   model_file.cpp
@@ -17,4 +33,9 @@ target_sources(impasto PRIVATE
   onnx_writer.cpp
   pict.cpp
   pict_writer.cpp
-  topological_sort.cpp)
+  topological_sort.cpp
+  weights/pickle.cpp
+  weights/pytorch.cpp
+  weights/safetensors.cpp
+  weights/state_dict.cpp
+  weights/zip.cpp)

@@ -4,9 +4,11 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/architectures/from_weights.h"
 #include "formats/onnx.h"
 #include "formats/onnx_writer.h"
 #include "formats/pict.h"
+#include "formats/raw_elements.h"
 #include "platform/files.h"
 
 namespace impasto {
@@ -15,22 +17,30 @@ namespace {
 namespace fs = std::filesystem;
 using Bytes = std::span<const std::byte>;
 
-Graph read_pict(const fs::path& file) try {
-  constexpr std::uint64_t kMaxBytes = 500'000'000;  // Each byte becomes a float.
+using Parser = Graph (*)(Bytes bytes);
+
+Graph parse_weights(Bytes bytes) { return graph_from_weights(as_text(bytes)); }
+
+template <Parser kParse, std::uint64_t kMaxBytes>
+Graph read_whole(const fs::path& file) try {
   InputFile input(file);
-  if (input.size() > kMaxBytes) fail("a .pict file has at most {} bytes", kMaxBytes);
-  std::vector<std::byte> bytes(input.size());
-  input.read(0, bytes);
-  return parse_pict(bytes);
+  if (input.size() > kMaxBytes) fail("a file of its format has at most {} bytes", kMaxBytes);
+  Tensor bytes(DataType::UInt8, {static_cast<std::int64_t>(input.size())});
+  input.read(0, bytes.bytes());
+  return kParse(bytes.bytes());
 } catch (const Error& error) {
   fail("cannot load {}: {}", utf8(file), error.what());
 }
 
-Graph load_pict(Bytes bytes, const fs::path& /*folder*/) try {
-  return parse_pict(bytes);
+template <Parser kParse>
+Graph parse_whole(Bytes bytes, const fs::path& /*folder*/) try {
+  return kParse(bytes);
 } catch (const Error& error) {
   fail("cannot load the model: {}", error.what());
 }
+
+constexpr std::uint64_t kMaxPictBytes = 500'000'000;  // Each byte becomes a float.
+constexpr std::uint64_t kMaxWeightsBytes = 2'000'000'000;
 
 /// One file format for models. Errors from `read` name the file.
 struct ModelFormat {
@@ -45,7 +55,9 @@ static_assert(kSignatureBytes >= kPictStartBytes);
 
 /// ONNX has no signature, so it comes last and matches any file.
 constexpr ModelFormat kModelFormats[] = {
-    {looks_like_pict, read_pict, load_pict},
+    {looks_like_pict, read_whole<parse_pict, kMaxPictBytes>, parse_whole<parse_pict>},
+    {[](Bytes start) { return looks_like_weights(as_text(start)); },
+     read_whole<parse_weights, kMaxWeightsBytes>, parse_whole<parse_weights>},
     {[](Bytes /*start*/) { return true; }, read_onnx, parse_onnx},
 };
 

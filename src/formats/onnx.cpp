@@ -402,8 +402,6 @@ void refuse_other_formats(std::string_view text) {
   if (text.empty()) fail("it is empty");
   if (text.starts_with("version https://git-lfs"))
     fail("it is a Git LFS pointer; fetch the model with git lfs pull");
-  if (text.starts_with("PK\3\4"))
-    fail("it is a zip archive or a PyTorch checkpoint; export the model to ONNX");
 }
 
 Graph parse(const TensorSources& sources) {

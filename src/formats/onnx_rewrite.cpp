@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "formats/onnx_tensor.h"
+#include "formats/raw_elements.h"
 #include "impasto/side_files.h"
 #include "platform/files.h"
 
@@ -46,10 +47,6 @@ const Nesting* find_nesting(Kind outer, int field) {
   const auto nesting = std::ranges::find_if(
       kNestings, [&](const Nesting& each) { return each.outer == outer && each.field == field; });
   return nesting == kNestings.end() ? nullptr : &*nesting;
-}
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
 void add_field(std::string& message, int field, std::string_view content) {

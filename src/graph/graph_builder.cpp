@@ -14,6 +14,7 @@ DataType result_type(const Node& node, const std::vector<GraphValue>& inputs) {
   constexpr auto kComparisons =
       std::to_array<std::string_view>({"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"});
   if (std::ranges::count(kComparisons, node.op) > 0) return DataType::Bool;
+  if (node.op == "Shape") return DataType::Int64;
   if (const auto to = node.attributes.find("to"); node.op == "Cast" && to != node.attributes.end()) {
     if (const auto* code = std::get_if<std::int64_t>(&to->second))
       return from_onnx_type(*code).value_or(DataType::Float32);

@@ -170,7 +170,6 @@ def test_mistaken_side_file_entries(refusal, tmp_path, entries, message):
         (b"", "it is empty"),
         (b"<!DOCTYPE html><html>Not found</html>", "not an ONNX file"),
         (b"\x89PNG\r\n\x1a\n" + bytes(50), "not an ONNX file"),
-        (b"PK\3\4" + bytes(50), "PyTorch checkpoint"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ],
     ids=["empty", "page", "picture", "checkpoint", "pointer"],
