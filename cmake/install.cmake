@@ -71,7 +71,8 @@ if(IMPASTO_HAS_CUDA)
   list(INSERT all_libraries 1 impasto_cudart)
 endif()
 if(IMPASTO_MEDIA)
-  list(PREPEND all_libraries impasto_media exif jpeg lcms2 png pugixml webpdemux webpmux webp z)
+  get_property(formats TARGET impasto_media PROPERTY IMPASTO_FORMAT_LIBRARIES)
+  list(PREPEND all_libraries impasto_media ${formats} exif jpeg lcms2 png pugixml webpdemux webpmux webp z)
 endif()
 if(IMPASTO_SCENES)
   list(PREPEND all_libraries impasto_scenes tinygltf)
@@ -90,6 +91,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "ffmpeg, libexif-dev, libfmt-dev, libhwy-dev, libjpeg-dev, liblcms2-dev, libpng-dev, libpugixml-dev, \
-libtinygltf-dev, libwebp-dev, zlib1g-dev")
+    "ffmpeg, libavif-dev, libexif-dev, libfmt-dev, libgif-dev, libheif-dev, libhwy-dev, libjpeg-dev, liblcms2-dev, \
+libopenexr-dev, libpng-dev, libpugixml-dev, libtiff-dev, libtinygltf-dev, libwebp-dev, zlib1g-dev")
 include(CPack)

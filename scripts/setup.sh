@@ -40,6 +40,7 @@ install_build_packages() {
   install_packages cmake g++ ninja-build pkg-config libcli11-dev libexif-dev libfmt-dev libhwy-dev \
     libjpeg-dev liblcms2-dev libpng-dev libprotozero-dev libpugixml-dev libwebp-dev \
     nlohmann-json3-dev zlib1g-dev libglm-dev libtinygltf-dev glslc libvulkan-dev \
+    libavif-dev libgif-dev libheif-dev libopenexr-dev libtiff-dev \
     libavcodec-dev libavdevice-dev libavfilter-dev libavformat-dev libavutil-dev libswresample-dev libswscale-dev \
     libglfw3-dev libimgui-dev "$@"
   # Debian 12's glslc and headers lack cooperative matrices. cmake/vulkan.cmake prefers those in build/shaderc.
@@ -48,7 +49,7 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages ffmpeg libegl-dev libgl-dev libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
-    libgl1-mesa-dri libglx-mesa0 valgrind xdotool xvfb "$@"
+    libgl1-mesa-dri libglx-mesa0 libheif-examples libtiff-tools valgrind xdotool xvfb "$@"
 }
 
 # Gives pip its arguments, in a virtual environment of the project's own.

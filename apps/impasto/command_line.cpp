@@ -10,6 +10,8 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 bool is_any(const OptionInfo& /*option*/) { return true; }
+/// Beside a scene, `--size` is the scene's.
+bool is_for_scenes(const OptionInfo& option) { return option.name != "size"; }
 bool is_precision(const OptionInfo& option) { return option.name == "precision"; }
 bool is_for_tensors(const OptionInfo& option) { return option.group == OptionGroup::Session; }
 bool is_for_sample_inputs(const OptionInfo& option) { return is_for_tensors(option) || option.name == "set"; }
@@ -25,7 +27,8 @@ void add_device_options(CLI::App& app, EngineOptions& engine) {
 
 void add_model(CLI::App& app, EngineOptions& engine) {
   app.add_option("MODEL", engine.model,
-                 "The model: an ONNX or .pict file, or one of the bundled flowers, paint and upscale2x.")
+                 "The model: an ONNX, .pth, .safetensors or .pict file, or one of the bundled flowers, paint "
+                 "and upscale2x.")
       ->required()
       ->type_name("");
   add_device_options(app, engine);
@@ -37,15 +40,16 @@ void add_budget(CLI::App& app, EngineOptions& engine) {
 }
 
 void add_encoding_options(CLI::App& app, VideoOptions& video) {
-  add_parsed_option(
-      app, "--quality", "N",
-      "The encoding quality, from 0 to 100. The default is 95 for JPEG, lossless for WebP, and 67 for video.",
-      "a whole number from 0 to 100", [&video](const std::string& text) {
-        const auto numbers = parse_numbers(text);
-        if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101)) return false;
-        video.quality = static_cast<int>(numbers->front());
-        return true;
-      });
+  add_parsed_option(app, "--quality", "N",
+                    "The encoding quality, from 0 to 100. The default is 95 for JPEG, 90 for AVIF, lossless "
+                    "for WebP, and 67 for video.",
+                    "a whole number from 0 to 100", [&video](const std::string& text) {
+                      const auto numbers = parse_numbers(text);
+                      if (!numbers || numbers->size() != 1 || !is_count(numbers->front() + 1, 101))
+                        return false;
+                      video.quality = static_cast<int>(numbers->front());
+                      return true;
+                    });
   app.add_option("--codec", video.codec,
                  "The FFmpeg encoder, such as libx265 or ffv1. By default one is chosen that suits the "
                  "container and preserves the pixel format.")
@@ -72,8 +76,36 @@ void add_encoding_options(CLI::App& app, VideoOptions& video) {
       "Runs the model on every Nth frame of a video, and interpolates the frames between. The default is 1.");
 }
 
+/// Parses a positive number, or a fraction such as 60000/1001.
+std::optional<double> parse_rate(const std::string& text) {
+  const std::size_t slash = text.find('/');
+  const auto frames = parse_numbers(text.substr(0, slash));
+  const auto seconds = slash == std::string::npos ? std::vector{1.0} : parse_numbers(text.substr(slash + 1));
+  if (!frames || !seconds || frames->size() != 1 || seconds->size() != 1 ||
+      !(frames->front() > 0 && seconds->front() > 0))
+    return std::nullopt;
+  return frames->front() / seconds->front();
+}
+
+void add_rate_options(CLI::App& app, VideoOptions& video) {
+  add_parsed_option(
+      app, "--fps", "N",
+      "The result's frame rate, or a factor such as 2x. An interpolating model makes the new frames.",
+      "a rate such as 60 or 60000/1001, or a factor such as 2x", [&video](const std::string& text) {
+        const bool is_factor = lower_case(text).ends_with('x');
+        const std::optional<double> rate = parse_rate(text.substr(0, text.size() - (is_factor ? 1 : 0)));
+        video.fps = {rate.value_or(0), is_factor};
+        return rate.has_value();
+      });
+  add_parsed_option(
+      app, "--input-fps", "N", "The frame rate of numbered pictures, or of a still. The default is 25.",
+      "a rate such as 24 or 24000/1001",
+      [&video](const std::string& text) { return (video.input_fps = parse_rate(text)).has_value(); });
+}
+
 void add_video_options(CLI::App& app, VideoOptions& video) {
   add_encoding_options(app, video);
+  add_rate_options(app, video);
   add_time(app, "--start", "The start time in the video, as seconds, M:S or H:M:S. The default is 0.",
            [&video](double time) { video.start = time; });
   add_time(app, "--end",
@@ -105,26 +137,39 @@ void add_options(CLI::App& app, ConvertCommand& convert) {
 }
 
 void add_options(CLI::App& app, RunCommand& run) {
-  app.add_option(
-         "INPUT", run.input,
-         "The input: a picture (PNG, JPEG or WebP), a folder, a video, or - for Y4M on standard input.")
+  app.add_option("INPUT", run.input,
+                 "The input: a picture, a folder, a video, numbered pictures such as f_%05d.png, or - for a "
+                 "video on standard input.")
       ->required()
       ->type_name("");
   app.add_option("OUTPUT", run.output,
-                 "The output picture, folder or video, or - for Y4M on standard output. A file's extension "
-                 "selects its format.")
+                 "The output: a picture, a folder, a video, numbered pictures, or - for Y4M on standard "
+                 "output. A file's extension selects its format.")
       ->required()
       ->type_name("");
   add_table_options(app, run.engine, is_any);
   add_budget(app, run.engine);
   app.add_option("--format", run.format,
-                 "The format of a folder's results: png, jpg or webp. The default is each picture's own, or "
-                 "png if the model adds alpha.")
+                 "The format of a folder's pictures, such as png, or of its videos, such as mkv. The default "
+                 "is each file's own, or png if the model adds alpha.")
       ->type_name("ENDING");
-  app.add_flag("--skip-done", run.skip_done, "Skips the pictures of a folder whose results already exist.");
+  app.add_flag("--skip-done", run.skip_done, "Skips the files of a folder whose results already exist.");
+  app.add_flag("--resume", run.resumes,
+               "Goes on with an unfinished video or folder, or starts it so that it can be resumed.");
   add_count(app, "--frames", run.still_frames, 1'000'000,
             "Runs the model on a still picture for this many frames, as feedback needs. The default is 1.");
   add_video_options(app, run.video);
+}
+
+void finalize(const CLI::App& app, RunCommand& run) {
+  // These name files, whose content counts instead, or change only how the result is computed.
+  constexpr std::string_view kFree[] = {"MODEL",       "INPUT",     "OUTPUT",   "--budget",
+                                        "--device",    "--format",  "--memory", "--resume",
+                                        "--skip-done", "--threads", "--tile"};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->count() > 0 && std::ranges::count(kFree, option->get_name()) == 0)
+      run.settings[option->get_name()] = fmt::format("{}", fmt::join(option->results(), "\n"));
+  }
 }
 
 void add_options(CLI::App& app, ViewCommand& view) {
@@ -132,7 +177,7 @@ void add_options(CLI::App& app, ViewCommand& view) {
          "SOURCE", view.source,
          "The input: a picture, a video, the word camera, or a scene's name. The default is a sketch pad.")
       ->type_name("");
-  add_table_options(app, view.engine, is_any);
+  add_table_options(app, view.engine, is_for_scenes);
   add_budget(app, view.engine);
   app.add_flag("--in-between", view.in_between,
                "Shows interpolated frames while the next result is computed.");
@@ -244,8 +289,8 @@ void add_options(CLI::App& app, SceneCommand& scene) {
              "The scene: dendrite, crowd, voxels, points or trails.");
   app.get_option("SCENE")->required();
   app.add_option("OUTPUT", scene.output,
-                 "The output: a mesh (.glb, .gltf, .obj or .ply), a picture, a video, or - for Y4M on "
-                 "standard output.")
+                 "The output: a mesh (.glb, .gltf, .obj or .ply), a picture, numbered pictures such as "
+                 "f_%05d.png, a video, or - for Y4M on standard output.")
       ->required()
       ->type_name("");
   add_device_options(app, scene.engine);
@@ -261,8 +306,10 @@ void add_options(CLI::App& app, SceneCommand& scene) {
   app.add_option("--effect", scene.engine.model,
                  "Post-processes each frame with this model, to which the options below apply.")
       ->type_name("MODEL");
-  for (CLI::Option* option : add_table_options(app, scene.engine, std::not_fn(is_precision)))
-    option->needs("--effect");
+  const auto is_for_effect = [](const OptionInfo& option) {
+    return is_for_scenes(option) && !is_precision(option);
+  };
+  for (CLI::Option* option : add_table_options(app, scene.engine, is_for_effect)) option->needs("--effect");
   app.get_option("--every")->needs("--effect");
 }
 
@@ -279,7 +326,7 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
     add_model(options, command->engine);
   add_options(options, *command);
   options.callback([command, &options, &chosen] {
-    if constexpr (requires { command->scene; }) finalize(options, *command);
+    if constexpr (requires { finalize(options, *command); }) finalize(options, *command);
     const Options& given = command->engine.options;
     given.check();
     // Only the viewer can change the mix later.
@@ -292,7 +339,7 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
 }  // namespace
 
 std::optional<Command> parse_command_line(int argc, const char* const* argv) {
-  CLI::App app("Runs image-to-image ONNX networks on the CPU or a GPU.", "impasto");
+  CLI::App app("Runs image-to-image networks on the CPU or a GPU.", "impasto");
   app.allow_windows_style_options(false);  // A path may start with a slash on Windows too.
   app.set_version_flag("--version", "impasto " IMPASTO_VERSION);
   app.require_subcommand(0, 1);
@@ -302,7 +349,8 @@ std::optional<Command> parse_command_line(int argc, const char* const* argv) {
   add_command<InfoCommand>(app, "info", "Describes a model.", chosen);
   add_command<EvalCommand>(app, "eval", "Runs a model on raw tensors.", chosen);
   add_command<BenchCommand>(app, "bench", "Times a model.", chosen);
-  add_command<ConvertCommand>(app, "convert", "Stores picture options in a model's metadata.", chosen);
+  add_command<ConvertCommand>(app, "convert", "Writes a model as ONNX, with picture options in its metadata.",
+                              chosen);
   add_command<TrainCommand>(app, "train", "Trains a model on a folder of pictures.", chosen);
   add_command<SceneCommand>(app, "scene", "Generates a procedural scene, as a mesh, a picture or a video.",
                             chosen);

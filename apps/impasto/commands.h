@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -16,15 +17,12 @@
 
 namespace impasto::cli {
 
-/// Reads the picture that an option names.
-inline Tensor read_pixels(const std::filesystem::path& file) { return read_picture(file).pixels; }
-
 /// The options that the commands share: the model, the device, and those of the library's option table.
 struct EngineOptions {
   std::string model;  ///< A file, or the name of a bundled model.
   std::string device = "auto";
   int threads = 0;
-  Options options{Options::Spelling::Flag, read_pixels};
+  Options options{Options::Spelling::Flag, read_guide};
   /// The unparsed values of `--set`. They are split once the model is loaded, since input names may contain
   /// "=".
   std::vector<std::string> assignments;
@@ -64,6 +62,9 @@ struct RunCommand {
   VideoOptions video;    ///< The video options. Their `quality` applies to pictures too.
   std::string format;    ///< The file extension of a folder's results, without the dot.
   bool skip_done = false;
+  bool resumes = false;
+  /// The options that decide the result, as they were typed, by flag.
+  std::map<std::string, std::string> settings;
 };
 
 struct ViewCommand {

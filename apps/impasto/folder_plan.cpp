@@ -8,6 +8,7 @@
 #include "impasto/error.h"
 #include "impasto/media.h"
 #include "platform/file_system.h"
+#include "run.h"
 #include "text.h"
 
 namespace impasto::cli {
@@ -15,34 +16,47 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_gif(const fs::path& file) { return lower_case(file.extension().string()) == ".gif"; }
+
+bool is_animated_gif(const fs::path& file) {
+  return is_gif(file) && !read_whole_picture(file).animation.later_frames.empty();
+}
+
 class FolderPlanner {
  public:
   FolderPlanner(const RunCommand& command, ProtectedFiles& inputs) : command_(command), inputs_(inputs) {}
 
-  /// `extension` applies to all results. If it is empty, each result keeps its picture's format.
-  FolderPlan plan(const std::string& extension) && {
+  /// `extension` applies to all pictures or to all videos. The others keep their own format.
+  FolderPlan plan(const std::string& extension, const std::function<bool()>& needs_alpha) && {
     walk(command_.input);
-    if (pictures_.empty()) {
+    if (files_.empty()) {
       throw Error(plan_.failures.empty()
-                      ? fmt::format("{} holds no PNG, JPEG or WebP files", command_.input.string())
+                      ? fmt::format("{} holds no pictures or videos", command_.input.string())
                       : plan_.failures.front());
     }
-    if (!extension.empty()) {
-      for (InputPicture& picture : pictures_) picture.extension = extension;
+    if (std::ranges::none_of(files_, &Entry::is_video)) refuse_video_options(command_);
+    const bool is_for_videos = has_video_ending("a" + extension);
+    const bool has_pictures = !std::ranges::all_of(files_, &Entry::is_video);
+    const bool makes_png = (extension.empty() || is_for_videos) && has_pictures && needs_alpha();
+    for (Entry& file : files_) {
+      file.is_reformatted = !extension.empty() && file.is_video == is_for_videos;
+      if (file.is_reformatted) file.extension = extension;
+      if (makes_png && !file.is_video) file.extension = ".png";
     }
-    // Pictures whose file names do not change get the first claim to those output names.
-    if (command_.format.empty()) {
-      std::ranges::stable_partition(
-          pictures_, [](const InputPicture& each) { return each.file.extension() == each.extension; });
-    }
-    for (const InputPicture& picture : pictures_) add_task(picture);
+    // Files whose names do not change get the first claim to those output names.
+    std::ranges::stable_partition(files_, [](const Entry& each) {
+      return !each.is_reformatted && each.file.extension() == each.extension;
+    });
+    for (const Entry& file : files_) add_task(file);
     return std::move(plan_);
   }
 
  private:
-  struct InputPicture {
+  struct Entry {
     fs::path file;
-    std::string extension;  ///< The file extension of the picture's result.
+    std::string extension;  ///< The file extension of the result.
+    bool is_video = false;
+    bool is_reformatted = false;  ///< Whether `--format` has chosen the extension.
   };
 
   void walk(const fs::path& folder) {
@@ -75,9 +89,12 @@ class FolderPlanner {
   }
 
   void visit_file(const fs::path& file) try {
-    if (std::optional<std::string> extension = picture_ending_for(file))
-      return pictures_.push_back({file, std::move(*extension)});
-    skip(file, "not a PNG, JPEG or WebP picture");
+    if (has_video_ending(file) || is_animated_gif(file))
+      return files_.push_back({file, file.extension().string(), /*is_video=*/true});
+    std::optional<std::string> extension = picture_ending_for(file);
+    if (!extension) return skip(file, "not a picture or a video");
+    if (command_.video.fps) return skip(file, "a picture, which has no frame rate");
+    files_.push_back({file, std::move(*extension)});
   } catch (const Error& error) {
     plan_.failures.emplace_back(error.what());
   }
@@ -94,59 +111,60 @@ class FolderPlanner {
     plan_.skipped.push_back(fmt::format("skipped {}: it is {}", entry.string(), reason));
   }
 
-  fs::path output_for(const InputPicture& picture) const {
-    const fs::path mirrored = command_.output / picture.file.lexically_relative(command_.input);
-    if (mirrored.extension() == picture.extension) return fs::path(mirrored);
-    const fs::path replaced = fs::path(mirrored).replace_extension(picture.extension);
+  fs::path output_for(const Entry& input) const {
+    const fs::path mirrored = command_.output / input.file.lexically_relative(command_.input);
+    if (mirrored.extension() == input.extension) return fs::path(mirrored);
+    const fs::path replaced = fs::path(mirrored).replace_extension(input.extension);
     // A suffix that is not a picture extension, as in "scan.001", distinguishes pictures, so it is kept.
-    const bool replaces =
-        has_picture_ending(mirrored) && (!command_.format.empty() || !owners_.contains(resolved(replaced)));
-    return replaces ? replaced : fs::path(mirrored) += picture.extension;
+    const bool replaces = (has_picture_ending(mirrored) || has_video_ending(mirrored) || is_gif(mirrored)) &&
+                          (input.is_reformatted || !owners_.contains(resolved(replaced)));
+    return replaces ? replaced : fs::path(mirrored) += input.extension;
   }
 
-  void add_task(const InputPicture& picture) {
-    const fs::path output = output_for(picture);
+  void add_task(const Entry& input) {
+    const fs::path output = output_for(input);
     const auto refuse = [&](const std::string& overwritten) {
       plan_.failures.push_back(fmt::format("cannot write {} for {}: that would replace {}", output.string(),
-                                           picture.file.string(), overwritten));
+                                           input.file.string(), overwritten));
     };
     std::error_code missing;
-    if (const auto [owner, is_free] = owners_.emplace(resolved(output), picture.file); !is_free) {
+    if (const auto [owner, is_free] = owners_.emplace(resolved(output), input.file); !is_free) {
       refuse("the result of " + owner->second.string());
-    } else if (command_.skip_done && fs::exists(output, missing)) {
+    } else if ((command_.skip_done || command_.resumes) && fs::exists(output, missing)) {
       ++plan_.done_before;
     } else if (inputs_.contains(output)) {
       refuse("a file that could be an input; choose an output folder outside the input, or add --skip-done");
     } else {
       std::vector<fs::path>& case_variants = by_lower_case_[lower_case(output.string())];
-      plan_.tasks.push_back({picture.file, output, case_variants});
+      (input.is_video ? plan_.videos : plan_.pictures).push_back({input.file, output, case_variants});
       case_variants.push_back(output);
     }
   }
 
   const RunCommand& command_;
   ProtectedFiles& inputs_;
-  std::vector<InputPicture> pictures_;
-  std::map<fs::path, fs::path> owners_;  ///< Maps each output path to the picture that has claimed it.
+  std::vector<Entry> files_;
+  std::map<fs::path, fs::path> owners_;  ///< Maps each output path to the file that has claimed it.
   std::map<std::string, std::vector<fs::path>> by_lower_case_;
   FolderPlan plan_;
 };
 
 }  // namespace
 
-FolderPlan plan_folder(const RunCommand& command, bool need_alpha, ProtectedFiles& inputs) {
+FolderPlan plan_folder(const RunCommand& command, const std::function<bool()>& needs_alpha,
+                       ProtectedFiles& inputs) {
   const std::string& format = command.format;
-  const std::string extension = format.empty()     ? (need_alpha ? ".png" : "")
-                                : format[0] == '.' ? format
-                                                   : "." + format;
-  if (!format.empty() && !has_picture_ending("a" + extension))
-    throw Error(fmt::format("--format takes png, jpg or webp, not '{}'", format));
-  if (fs::exists(command.output) ? !fs::is_directory(command.output)
-                                 : has_picture_ending(command.output) || command.output == "-") {
+  const std::string extension = format.empty() || format[0] == '.' ? format : "." + format;
+  if (!format.empty() && !has_picture_ending("a" + extension) && !has_video_ending("a" + extension))
+    throw Error(fmt::format("--format takes the ending of a picture or a video, such as png or mkv, not '{}'",
+                            format));
+  if (fs::exists(command.output)
+          ? !fs::is_directory(command.output)
+          : has_picture_ending(command.output) || has_video_ending(command.output) || command.output == "-") {
     throw Error(
         fmt::format("the input is a folder, so the output must be one, and not {}", command.output.string()));
   }
-  return FolderPlanner(command, inputs).plan(extension);
+  return FolderPlanner(command, inputs).plan(extension, needs_alpha);
 }
 
 }  // namespace impasto::cli

@@ -1,8 +1,9 @@
-// Selects the pictures of a folder to process, and assigns their output paths.
+// Selects the pictures and videos of a folder to process, and assigns their output paths.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,15 +21,17 @@ struct FolderPlan {
     std::vector<std::filesystem::path> case_variants;
   };
 
-  std::vector<Task> tasks;
+  std::vector<Task> pictures;
+  std::vector<Task> videos;
   std::vector<std::string> skipped;  ///< A message for each file or folder that is ignored.
   /// A message for each file or folder that cannot be read, or whose result would overwrite another file.
   std::vector<std::string> failures;
-  std::int64_t done_before = 0;  ///< The number of pictures that `--skip-done` skips.
+  std::int64_t done_before = 0;  ///< The number of files that `--skip-done` or `--resume` skips.
 };
 
-/// Walks the input folder recursively, and adds every entry to `inputs`. If `need_alpha` is set and
-/// `--format` is not given, the results are PNG files.
-FolderPlan plan_folder(const RunCommand& command, bool need_alpha, ProtectedFiles& inputs);
+/// Walks the input folder recursively, and adds every entry to `inputs`. It calls `needs_alpha` if there are
+/// pictures and `--format` names none for them. If that returns true, their results are PNG files.
+FolderPlan plan_folder(const RunCommand& command, const std::function<bool()>& needs_alpha,
+                       ProtectedFiles& inputs);
 
 }  // namespace impasto::cli

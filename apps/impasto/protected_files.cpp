@@ -25,7 +25,8 @@ void ProtectedFiles::add_mesh(const fs::path& file) {
 }
 
 void ProtectedFiles::add_sources(const Options& options) {
-  for (const auto& [file, is_model] : options.sources()) is_model ? add_model(file) : add(file);
+  for (const auto& [file, is_model] : options.sources())
+    is_model ? add_model(file) : add(picture_file_of(file));
 }
 
 void ProtectedFiles::add_side_files() {
@@ -55,6 +56,9 @@ bool ProtectedFiles::contains(const fs::path& output) {
 }
 
 void ProtectedFiles::check(const fs::path& output) {
+  if (is_sequence(output)) {
+    for (const auto& [number, file] : sequence_files(output)) check(file);
+  }
   if (output != "-" && contains(output))
     throw Error(fmt::format("the output {} is also an input; choose another name", output.string()));
 }

@@ -18,9 +18,21 @@ namespace fs = std::filesystem;
 
 enum class InputKind : std::uint8_t { Picture, Folder, Video };
 
+/// Returns whether a picture's result is a still from a video. FFmpeg would open many picture formats too,
+/// but drop their profiles, so only what is plainly a video goes to it.
+bool takes_still(const RunCommand& command) {
+  const fs::path& input = command.input;
+  if (has_picture_ending(input)) return false;
+  if (input == "-" || is_pipe(input)) return true;
+  if (std::error_code missing; !fs::is_regular_file(input, missing)) return fs::exists(input, missing);
+  return command.video.start > 0 || (has_video_ending(input) && !picture_ending_for(input));
+}
+
 InputKind kind_of(const RunCommand& command) {
   if (std::error_code missing; fs::is_directory(command.input, missing)) return InputKind::Folder;
-  if (has_picture_ending(command.output)) return InputKind::Picture;
+  if (is_sequence(command.input)) return InputKind::Video;
+  if (has_picture_ending(command.output) && !is_sequence(command.output))
+    return takes_still(command) ? InputKind::Video : InputKind::Picture;
   if (!has_picture_ending(command.input) || command.still_frames > 0) return InputKind::Video;
   if (lower_case(command.output.extension().string()) == ".apng") return InputKind::Picture;
   return read_whole_picture(command.input).animation.later_frames.empty() ? InputKind::Picture
@@ -28,34 +40,35 @@ InputKind kind_of(const RunCommand& command) {
 }
 
 void check_options_for_kind(const RunCommand& command, InputKind kind) {
-  const VideoOptions& video = command.video;
   if (kind != InputKind::Folder && (!command.format.empty() || command.skip_done))
     throw Error("--format and --skip-done are for folders");
-  if (kind != InputKind::Video &&
-      (!video.codec.empty() || !video.codec_options.empty() || video.start > 0 || video.end || video.matrix))
-    throw Error("--codec, --codec-option, --start, --end and --matrix are for videos");
-  if (kind != InputKind::Video && (!video.pixel_format.empty() || video.deinterlace != Deinterlacing::Auto))
-    throw Error("--pixel-format and --deinterlace are for videos");
-  if (kind != InputKind::Video && (video.every > 1 || command.engine.final_mix))
-    throw Error("--every and a --mix that moves are for videos");
-  if (kind == InputKind::Video && command.still_frames > 0 && !has_picture_ending(command.input))
+  if (kind == InputKind::Picture) refuse_video_options(command);
+  if (kind == InputKind::Picture && command.resumes) throw Error("--resume is for videos and folders");
+  if (kind == InputKind::Video && command.still_frames > 0 &&
+      (!has_picture_ending(command.input) || is_sequence(command.input)))
     throw Error("--frames is for pictures; --end shortens a video");
 }
 
 ProtectedFiles files_read_by(const RunCommand& command, const Options& options) {
   ProtectedFiles inputs;
   // A file that the shell has redirected to standard input is an input too.
-  inputs.add(command.input == "-" ? standard_input_path() : std::filesystem::path(command.input));
+  inputs.add(command.input == "-" ? standard_input_path() : picture_file_of(command.input));
   inputs.add_model(command.engine.model);
   inputs.add_sources(options);
   return inputs;
 }
 
-Tensor run_in_slices(Effect& effect, const Tensor& frame, double budget, std::int64_t& slices) {
-  const TensorInfo& info = effect.prepare(frame).result;
-  Tensor result(info.type, info.shape);
-  effect.start(Texture::of(frame), Texture::of(result));
-  for (++slices; !effect.advance(budget);) ++slices;
+/// Runs one frame of a picture, and counts its slices if there is a `budget`.
+Tensor run_pixels(Effect& effect, const Tensor& pixels, std::optional<double> budget, std::int64_t& slices) {
+  const Texture frame = picture_texture(pixels);
+  const Texture wanted = effect.result_for(frame);
+  Tensor result(wanted.format.type, wanted.format.planes(wanted.size)[0]);
+  if (!budget) {
+    effect.run(frame, picture_texture(result));
+    return result;
+  }
+  effect.start(frame, picture_texture(result));
+  for (++slices; !effect.advance(*budget);) ++slices;
   effect.finish().wait();
   return result;
 }
@@ -64,17 +77,6 @@ bool is_one_colour(const Tensor& frame) {
   const std::span<const std::byte> bytes = frame.bytes();
   const std::size_t pixel = frame.shape()[2] * size_of(frame.type());
   return std::ranges::equal(bytes.subspan(pixel), bytes.first(bytes.size() - pixel));
-}
-
-/// Returns the first unused name of the form "out.partial.png", so that a truncated result neither overwrites
-/// a complete one nor is mistaken for one.
-fs::path partial_name(const fs::path& output) {
-  for (int number = 1;; ++number) {
-    fs::path name = output;
-    name.replace_extension(fmt::format(".partial{}{}", number > 1 ? fmt::format("-{}", number) : "",
-                                       output.extension().string()));
-    if (std::error_code missing; !fs::exists(fs::symlink_status(name, missing))) return name;
-  }
 }
 
 void run_single_picture(const RunContext& context) {
@@ -89,7 +91,8 @@ void run_single_picture(const RunContext& context) {
   // The notes are logged only now, so that a failure prints nothing but its error.
   std::ranges::for_each(notes, log_message);
   std::ranges::for_each(warnings, log_message);
-  const PlanInfo& plan = effect.prepare(picture.pixels).network;
+  const PlanInfo& plan =
+      effect.prepare(picture_texture(picture.pixels), picture_texture(result.pixels)).network;
   log_message(fmt::format(
       "wrote {}: {} to {} on {}, {}{}", command.output.string(), to_string(Texture::of(picture.pixels).size),
       to_string(Texture::of(result.pixels).size), context.device.description(), name_of(plan.precision),
@@ -97,6 +100,26 @@ void run_single_picture(const RunContext& context) {
 }
 
 }  // namespace
+
+fs::path partial_name(const fs::path& output) {
+  for (int number = 1;; ++number) {
+    fs::path name = output;
+    name.replace_extension(fmt::format(".partial{}{}", number > 1 ? fmt::format("-{}", number) : "",
+                                       output.extension().string()));
+    if (std::error_code missing; !fs::exists(fs::symlink_status(name, missing))) return name;
+  }
+}
+
+void refuse_video_options(const RunCommand& command) {
+  const VideoOptions& video = command.video;
+  if (!video.codec.empty() || !video.codec_options.empty() || video.start > 0 || video.end || video.matrix)
+    throw Error("--codec, --codec-option, --start, --end and --matrix are for videos");
+  if (!video.pixel_format.empty() || video.deinterlace != Deinterlacing::Auto)
+    throw Error("--pixel-format and --deinterlace are for videos");
+  if (video.every > 1 || command.engine.final_mix)
+    throw Error("--every and a --mix that moves are for videos");
+  if (video.fps || video.input_fps) throw Error("--fps and --input-fps are for videos");
+}
 
 std::vector<std::string> write_result(const fs::path& input, const fs::path& output, const Picture& result,
                                       std::optional<int> quality) {
@@ -122,7 +145,7 @@ Picture run_picture(const RunContext& context, Effect& effect, Picture picture,
   const auto run_frame = [&](const Tensor& pixels, double seconds) {
     settings.seconds = seconds;
     effect.set(settings);
-    return budget ? run_in_slices(effect, pixels, *budget, slices) : effect.run(pixels);
+    return run_pixels(effect, pixels, budget, slices);
   };
   effect.reset();
   for (int index = 0; index < std::max(context.command.still_frames, 1); ++index)
@@ -142,10 +165,12 @@ Picture run_picture(const RunContext& context, Effect& effect, Picture picture,
       animation.later_frames.empty())
     notes.emplace_back(effects.feedback ? "feedback shows from the second frame on (--frames changes that)"
                                         : "smoothing changes nothing in a still picture");
-  for (const Note& note : effect.prepare(frame).notes) notes.push_back(context.options.explain(note));
+  for (const Note& note : effect.notes()) notes.push_back(context.options.explain(note));
   if (effect.frame_count() > 1)
     notes.push_back(
         fmt::format("the model takes {} frames, and got the picture as each", effect.frame_count()));
+  // The metadata describes each half of a comparison, so that its pixels keep their shape.
+  if (context.options.frames.compare) picture.original_width *= 2;
   if (is_one_colour(picture.pixels) && !is_one_colour(frame))
     notes.emplace_back(
         "the result is all one colour: the model found nothing, or it takes or gives another range");

@@ -19,6 +19,17 @@ struct RunContext {
 void run_folder(const RunContext& context);
 void run_video(const RunContext& context);
 
+/// Runs one video with a progress bar, and logs its notes and its result. Returns whether the video is
+/// complete. `is_in_folder` keeps an incomplete one from taking the name by which `--skip-done` tells a
+/// complete one.
+bool run_one_video(const RunContext& context, const std::filesystem::path& input,
+                   const std::filesystem::path& output, bool is_in_folder);
+/// Throws if the command has an option that only a video heeds.
+void refuse_video_options(const RunCommand& command);
+/// Returns the first unused name of the form "out.partial.png", so that a truncated result neither overwrites
+/// a complete one nor is mistaken for one.
+std::filesystem::path partial_name(const std::filesystem::path& output);
+
 Effect make_effect(const RunContext& context);
 /// Runs one picture or animation, after resetting any recurrent state. Appends messages for the user to
 /// `notes`.

@@ -34,7 +34,6 @@ class FolderRun {
   explicit FolderRun(const RunContext& context)
       : context_(context),
         command_(context.command),
-        effect_(make_effect(context)),
         // A GPU is many times faster than a codec, and leaves the cores free to run several at once.
         queue_depth_(context.device.is_gpu() ? std::clamp(context.device.threads() / 2, 1, 8) : 1),
         launch_(context.device.threads() > 1 ? std::launch::async : std::launch::deferred) {}
@@ -51,6 +50,11 @@ class FolderRun {
                 static_cast<double>(next + 1) / static_cast<double>(tasks_.size()));
     }
     while (!writes_.empty()) finish_write();
+    effect_.reset();
+    bar_.clear();
+    for (const Task& video : videos_) {
+      if (interruption() == 0) attempt(video, [&] { process_video(video); });
+    }
     report();
   }
 
@@ -60,11 +64,15 @@ class FolderRun {
     std::future<std::vector<std::string>> warnings;
   };
 
+  Effect& effect() { return effect_ ? *effect_ : effect_.emplace(make_effect(context_)); }
+
   void plan_tasks() {
-    FolderPlan plan = plan_folder(command_, adds_alpha(effect_), context_.inputs);
+    FolderPlan plan = plan_folder(command_, [&] { return adds_alpha(effect()); }, context_.inputs);
+    if (!plan.pictures.empty()) effect();  // A model that is unfit fails here, and not once for each picture.
     std::ranges::for_each(plan.skipped, log_message);
     for (const std::string& failure : plan.failures) report_failure(failure);
-    tasks_ = std::move(plan.tasks);
+    tasks_ = std::move(plan.pictures);
+    videos_ = std::move(plan.videos);
     skipped_ = plan.done_before;
     ignored_ = std::ssize(plan.skipped);
   }
@@ -75,7 +83,7 @@ class FolderRun {
     const Picture picture = read.get();
     try {
       std::vector<std::string> notes;
-      Picture result = run_picture(context_, effect_, picture, notes);
+      Picture result = run_picture(context_, effect(), picture, notes);
       log_once(notes);
       return result;
     } catch (const Error& error) {
@@ -105,6 +113,17 @@ class FolderRun {
       return warnings;
     };
     writes_.push_back({&task, std::async(launch_, write)});
+  }
+
+  void process_video(const Task& task) try {
+    check_case_collisions(task);
+    std::error_code reported_below;
+    fs::create_directories(task.output.parent_path(), reported_below);
+    const bool is_complete = run_one_video(context_, task.input, task.output, /*is_in_folder=*/true);
+    written_videos_ += is_complete ? 1 : 0;
+    failed_ += !is_complete && interruption() == 0 ? 1 : 0;
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: {}", task.input.string(), error.what()));
   }
 
   void finish_write() {
@@ -141,12 +160,18 @@ class FolderRun {
   }
 
   void report() {
-    std::string text =
-        fmt::format("wrote {} picture{} to {}", written_, written_ == 1 ? "" : "s", command_.output.string());
+    const auto counted = [](std::int64_t count, const char* noun) {
+      return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+    };
+    std::string what = counted(written_, "picture");
+    if (!videos_.empty()) what = (tasks_.empty() ? "" : what + " and ") + counted(written_videos_, "video");
+    std::string text = fmt::format("wrote {} to {}", what, command_.output.string());
     if (skipped_ > 0) text += fmt::format("; skipped {} done before", skipped_);
-    if (ignored_ > 0) text += fmt::format("; ignored {} other file{}", ignored_, ignored_ == 1 ? "" : "s");
+    if (ignored_ > 0) text += "; ignored " + counted(ignored_, "other file");
     if (failed_ > 0) text += fmt::format("; {} failed", failed_);
-    if (interruption() != 0) text += "; interrupted, and --skip-done goes on from here";
+    if (interruption() != 0)
+      text += fmt::format("; interrupted, and {} goes on from here",
+                          command_.resumes ? "--resume" : "--skip-done");
     bar_.clear();
     log_message(text);
     if (interruption() != 0) throw Exit{128 + interruption()};
@@ -155,15 +180,17 @@ class FolderRun {
 
   const RunContext& context_;
   const RunCommand& command_;
-  Effect effect_;
+  std::optional<Effect> effect_;  ///< It runs the pictures, so a folder of videos has none.
   std::size_t queue_depth_;
   std::launch launch_;  ///< With one thread, reads and writes are deferred and run on the calling thread.
-  std::vector<Task> tasks_;
+  std::vector<Task> tasks_;  ///< The pictures.
+  std::vector<Task> videos_;
   std::deque<std::future<Picture>> reads_;
   std::deque<Write> writes_;
   ProgressBar bar_{"pictures"};
   std::set<std::string> logged_;
   std::int64_t written_ = 0;
+  std::int64_t written_videos_ = 0;
   std::int64_t skipped_ = 0;
   std::int64_t ignored_ = 0;
   std::int64_t failed_ = 0;

@@ -169,7 +169,8 @@ void execute(const SceneCommand& command) {
   }
   inputs.check(command.output);
   const bool is_mesh = has_mesh_ending(command.output);
-  if (!is_mesh && !has_picture_ending(command.output)) return SceneExporter(command, effect).write_video();
+  if (!is_mesh && (!has_picture_ending(command.output) || is_sequence(command.output)))
+    return SceneExporter(command, effect).write_video();
   if (!video.codec.empty() || !video.codec_options.empty() || !video.pixel_format.empty() || video.every > 1)
     throw Error("--codec, --codec-option, --pixel-format and --every are for videos");
   if (is_mesh && !command.engine.model.empty()) throw Error("--effect is for pictures and videos");

@@ -40,7 +40,8 @@ inline void add_table_option(CLI::App& app, const OptionInfo& option, EngineOpti
       engine.options.set("mix", text.substr(0, dots));
     };
   }
-  const bool repeats = option.type == OptionType::Assignment || option.name == "style";
+  const bool repeats =
+      option.type == OptionType::Assignment || option.type == OptionType::Models || option.name == "style";
   const auto store_all = [store](const std::vector<std::string>& texts) {
     std::ranges::for_each(texts, store);
   };

@@ -127,6 +127,8 @@ void bind_model(nb::module_& module) {
 void bind_filter(nb::module_& module) {
   module.def("is_switch",
              [](const std::string& name) { return find_option(name).type == OptionType::Switch; });
+  module.def("is_model_list",
+             [](const std::string& name) { return find_option(name).type == OptionType::Models; });
   module.def("is_assignment",
              [](const std::string& name) { return find_option(name).type == OptionType::Assignment; });
   nb::class_<ArrayFilter>(module, "Filter")
@@ -180,7 +182,7 @@ void bind_session(nb::module_& module) {
 
 Options parse_options(const Keywords& keywords) {
   Options options(Options::Spelling::Keyword,
-                  [](const std::filesystem::path& file) { return read_picture(file).pixels; });
+                  [](const std::filesystem::path& file) { return read_guide(file); });
   for (const auto& [name, value] : named_options(keywords)) options.set(name, value);
   return options;
 }

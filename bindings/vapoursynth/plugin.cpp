@@ -50,6 +50,7 @@ std::string_view argument_type(const OptionInfo& option) {
     case OptionType::Text:
     case OptionType::File:
     case OptionType::Model: return "data";
+    case OptionType::Models: return "data[]";
     case OptionType::Assignment: return option.form.starts_with("N=") ? "float[]" : "data[]";
     default: return "float[]";
   }
@@ -57,6 +58,8 @@ std::string_view argument_type(const OptionInfo& option) {
 
 Options options_of(const MapReader& arguments) {
   Options options;
+  for (int i = 1; i < arguments.count("model"); ++i)
+    options.set("then", arguments.api->mapGetData(arguments.map, "model", i, nullptr));
   for (const OptionInfo& option : option_table()) {
     const std::string name(option.name);
     const char* key = name.c_str();
@@ -245,6 +248,7 @@ class ClipFilter {
     Options options = options_of(arguments);
     if (options.frames.mask_as_alpha)
       throw Error("a clip has no alpha; without mask_as_alpha, the result is the mask");
+    has_square_pixels_ = options.frames.size && options.frames.size->width * options.frames.size->height > 0;
     const Model model = load_model(arguments.text("model"));
     side_clips_ = side_clips_of(arguments, model.info());
     for (const SideClip& side : side_clips_) {
@@ -292,6 +296,10 @@ class ClipFilter {
     Owned<VSFrame> result(
         api_->newVideoFrame(&result_info_.format, result_info_.width, result_info_.height, centre, core),
         {api_});
+    if (has_square_pixels_) {
+      for (const char* key : {"_SARNum", "_SARDen"})
+        api_->mapSetInt(api_->getFramePropertiesRW(result.get()), key, 1, maReplace);
+    }
     if (format.layout == Layout::Yuv) {
       // Tag the matrix, since later filters would otherwise guess it again from the new size.
       VSMap* properties = api_->getFramePropertiesRW(result.get());
@@ -357,6 +365,7 @@ class ClipFilter {
   Owned<VSNode> clip_;
   VSVideoInfo input_info_;
   VSVideoInfo result_info_{};
+  bool has_square_pixels_ = false;  ///< Whether both sides of the option `size` are given.
   int window_ = 1;
   std::vector<SideClip> side_clips_;
   SessionPool sessions_;
@@ -388,7 +397,7 @@ void VS_CC create_filter(const VSMap* in, VSMap* out, void* /*data*/, VSCore* co
 }
 
 std::string signature() {
-  std::string text = "clip:vnode;model:data;device:data:opt;threads:int:opt;sessions:int:opt;";
+  std::string text = "clip:vnode;model:data[];device:data:opt;threads:int:opt;sessions:int:opt;";
   for (const OptionInfo& option : option_table())
     text += fmt::format("{}:{}:opt;", option.name, argument_type(option));
   return text + "clips:vnode[]:opt;clip_inputs:data[]:opt;";

@@ -63,8 +63,17 @@ struct FrameOptions {
   /// the input.
   NamedTensors extra_inputs;
 
+  /// Further models, each of which takes the result of the one before, in the same graph. Each has its own
+  /// normalisation, from its metadata or its graph, since the members above describe only the first model.
+  std::vector<Model> then;
+
   /// The ratio of the result's size to the frame's. The default is the model's own scale factor.
   std::optional<double> scale;
+  /// The result's upright size, in place of `scale`. A side of 0 follows from the other and the frame's
+  /// shape.
+  std::optional<Size> size;
+  /// Whether the result is twice as wide, with the frame itself, resized, as its left half.
+  bool compare = false;
   /// Whether the frame is a tileable texture. If so, the model sees past each edge to the opposite one
   /// (circular padding).
   bool wrap = false;
@@ -231,6 +240,10 @@ class FrameSession {
   /// Resets the state that is carried between frames, such as that of a recurrent model. A change of size or
   /// format also resets it.
   void reset();
+  /// Returns a copy of that state, with which another session of the same model and options can go on.
+  std::vector<Tensor> save_state();
+  /// Replaces the state. Call `prepare` first, with the formats of the session that saved it.
+  void load_state(const std::vector<Tensor>& state);
 
   /// Reruns the last frame and returns the milliseconds of each of the plan's steps.
   std::vector<double> time_steps();

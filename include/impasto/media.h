@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "impasto/tensor.h"
+#include "impasto/textures.h"
 
 namespace impasto {
 
@@ -46,6 +46,8 @@ struct Animation {
 /// A picture's pixels and metadata. A member is empty if the file has no such data.
 struct Picture {
   /// The upright pixels, laid out as a frame: [height, width, channels] of uint8 or uint16. See frames.h.
+  /// `read_whole_picture` may also give float16 or float32, which are linear light and premultiplied by
+  /// alpha.
   Tensor pixels;
   std::vector<std::byte> icc_profile;
   /// The EXIF data from its TIFF header on, without the orientation, dimensions and thumbnail, which go stale
@@ -69,20 +71,37 @@ struct Picture {
   bool is_cut_off = false;
   /// Descriptions of file content that this structure does not hold, such as "the motion photo's clip".
   std::vector<std::string> left_out;
+  /// The attributes of an OpenEXR header that no member above holds, by name. Each is its type's name, a zero
+  /// byte, and its value as stored.
+  std::map<std::string, std::string> exr_attributes;
 };
 
-/// Reads a PNG, JPEG or WebP file, detecting the format from its content. Of an animation it reads one frame.
-/// Throws if the file is truncated or corrupt.
+/// Returns a view of a picture's pixels, whose format says what floats mean.
+Texture picture_texture(const Tensor& pixels);
+
+/// Reads a picture in any format of docs/files.md, which is detected from the content. Of an animation it
+/// reads one frame, and floats become 16-bit sRGB. Throws if the file is truncated or corrupt.
+///
+/// In all readers, "render.exr:albedo" names one layer of an OpenEXR file.
 Picture read_picture(const std::filesystem::path& file);
 
-/// Reads a picture with all its animation frames. Of a truncated file it returns what can be decoded.
+/// Reads a picture with all its animation frames, and with floats as they are. Of a truncated file it returns
+/// what can be decoded.
 Picture read_whole_picture(const std::filesystem::path& file);
 
-/// Returns whether `file` has a PNG, JPEG or WebP extension. ".apng" does not count.
+/// Reads the pixels for a model's other input, as `read_picture` does, but keeps floats.
+Tensor read_guide(const std::filesystem::path& file);
+
+/// Returns `name` without any layer.
+std::filesystem::path picture_file_of(const std::filesystem::path& name);
+
+/// Returns whether `file` has the extension of a picture. ".apng" and ".gif" do not count, since those can be
+/// videos too.
 bool has_picture_ending(const std::filesystem::path& file);
 
 /// Returns the extension for a copy of `file`: its own if that is a picture extension, and otherwise the
-/// usual one for its content. Returns nullopt if neither its name nor its content is that of a picture.
+/// usual one for its content. A format that is only read gives ".png". Returns nullopt if neither the file's
+/// name nor its content is that of a picture.
 std::optional<std::string> picture_ending_for(const std::filesystem::path& file);
 
 /// Throws if `write_picture` could not create `file`, or would ignore `quality`, so that a caller can fail
@@ -90,7 +109,7 @@ std::optional<std::string> picture_ending_for(const std::filesystem::path& file)
 void check_picture_output(const std::filesystem::path& file, std::optional<int> quality = {});
 
 /// Writes a picture atomically, in the format that the file's extension selects. `quality` is from 0 to 100.
-/// Without it, JPEG uses 95 and WebP is lossless.
+/// Without it, JPEG uses 95, AVIF uses 90 and WebP is lossless.
 ///
 /// Returns a note for each thing that the format could not store, such as alpha, and for each entry of
 /// `left_out`.

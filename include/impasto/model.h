@@ -26,8 +26,8 @@ struct ModelInfo {
 /// A network and its weights. A model is immutable, so threads and sessions can share it. Copies are cheap.
 class Model {
  public:
-  /// Loads an ONNX or .pict file. If the model uses unsupported features, it throws an error that lists them
-  /// all.
+  /// Loads an ONNX or .pict file, or PyTorch or safetensors weights of an architecture in docs/weights.md. If
+  /// the model uses unsupported features, it throws an error that lists them all.
   static Model load(const std::filesystem::path& file);
   /// Loads a model from memory. The paths of ONNX external data are relative to `folder`.
   static Model from_bytes(std::span<const std::byte> bytes, const std::filesystem::path& folder = {});

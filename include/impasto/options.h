@@ -32,10 +32,12 @@ enum class OptionType : std::uint8_t {
   Triple,  ///< One number for all colours or layers, or one for each of three.
   Range,
   Size,
+  OpenSize,  ///< A size of which one side may be left out, or be 0.
   Choice,
   Text,
   File,
   Model,       ///< A model file, or the name of a bundled model.
+  Models,      ///< Any number of models, which are given one by one.
   Assignment,  ///< A key with numbers, a picture or a tensor. It may be given several times.
 };
 

@@ -41,7 +41,7 @@ enum class Matrix : std::uint8_t { Bt601, Bt709, Bt2020 };
 /// The chroma sample location: where a chroma sample lies among the pixels that share it.
 enum class Siting : std::uint8_t { Left, Centre, TopLeft };
 
-/// Describes how pixels are stored. Alpha is straight, not premultiplied.
+/// Describes how pixels are stored.
 struct PixelFormat {
   Layout layout = Layout::Rgb;
   /// The sample type: uint8, uint16, float16 or float32. Floats have white at 1, and cannot be YUV or limited
@@ -58,6 +58,9 @@ struct PixelFormat {
   Matrix matrix = Matrix::Bt709;
   Size chroma{2, 2};  ///< The chroma subsampling factors, each 1, 2 or 4. The default is 4:2:0.
   Siting siting = Siting::Left;
+
+  /// Whether the colours are multiplied by alpha, as renderers give them. Otherwise alpha is straight.
+  bool premultiplied = false;
 
   /// `nv12` and `p010` return those formats with BT.709 coefficients and limited range.
   static PixelFormat nv12() { return {.layout = Layout::YuvPairs, .limited = true}; }

@@ -16,6 +16,18 @@ enum class Deinterlacing : std::uint8_t {
   Off,   ///< The model sees both fields as one picture.
 };
 
+/// The frames a second of a result, or their ratio to those of the input.
+struct FrameRate {
+  double value = 0;
+  bool is_factor = false;
+};
+
+/// Everything but the input that decides a result. A video is resumed only if none of it has changed.
+struct JobIdentity {
+  std::map<std::string, std::string> settings;  ///< The keys name the settings in messages.
+  std::vector<std::filesystem::path> files;     ///< Models and other files, whose content counts.
+};
+
 struct VideoOptions {
   /// The name of an FFmpeg encoder or codec, such as "libx264" or "ffv1". If it is empty, an encoder that
   /// preserves the pixel format is preferred.
@@ -52,6 +64,14 @@ struct VideoOptions {
   /// The number of threads for each decoder, filter graph and encoder. 0 uses every core available to the
   /// process.
   int threads = 0;
+
+  /// The result's frame rate. One model of the chain must interpolate, unless the input is pictures.
+  std::optional<FrameRate> fps;
+  /// The frames a second of an input that is a sequence or a still. The default is `kStillRate`.
+  std::optional<double> input_fps;
+  /// If set, the work so far is kept in the folder "OUTPUT.resume" until the video is complete, and a run
+  /// that finds that folder goes on from there.
+  std::optional<JobIdentity> resume;
 };
 
 struct VideoProgress {
@@ -62,12 +82,15 @@ struct VideoProgress {
   Precision precision = Precision::Auto;
   /// All notes so far. Each report starts with the notes of the previous one.
   std::vector<Note> notes;
+  std::int64_t resumed_frames = 0;  ///< How many of `frames` were done by earlier runs.
 
   // The fields below are set only in a final result, not in the reports to an observer.
-  std::filesystem::path file;  ///< The path that the video was written to.
+  /// The path that the video was written to. It is empty if the video was ended early to be resumed.
+  std::filesystem::path file;
   /// Whether the input is truncated. The output then holds the frames that could be read, and a note gives
   /// details.
   bool is_cut_off = false;
+  bool was_stopped = false;  ///< Whether the observer has ended the video early.
 };
 
 /// A progress callback, which is called for each frame and several times a second while waiting for one.
@@ -75,7 +98,8 @@ struct VideoProgress {
 using VideoObserver = std::function<bool(const VideoProgress&)>;
 
 /// Decodes a video, runs the model and encodes the result, with the three stages overlapped. The name "-" is
-/// standard input or output, in Y4M. Formats other than Y4M need FFmpeg.
+/// standard input, or standard output in Y4M. Formats other than Y4M need FFmpeg. Either end may be a
+/// sequence of pictures, and an output that names one picture gets the first frame.
 ///
 /// The output file appears only once it is finalised and playable, and never after a failure. If the video is
 /// ended early or its input is truncated, no existing file is replaced: if "out.mp4" exists, the output is
@@ -84,6 +108,13 @@ VideoProgress run_on_video(const Model& model, const Device& device, const std::
                            const std::filesystem::path& output, const VideoOptions& video = {},
                            const FrameOptions& frames = {}, const SessionOptions& session = {},
                            const VideoObserver& observe = {});
+
+/// Returns whether a name stands for numbered pictures, as "f_%05d.png" does.
+bool is_sequence(const std::filesystem::path& name);
+/// Returns the existing files of a sequence, by number.
+std::map<std::int64_t, std::filesystem::path> sequence_files(const std::filesystem::path& name);
+/// Returns whether a name has the extension of a common video container.
+bool has_video_ending(const std::filesystem::path& file);
 
 /// Decodes a video, or a camera such as "/dev/video0". Use it from one thread at a time.
 class VideoReader {

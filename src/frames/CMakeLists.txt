@@ -8,6 +8,7 @@ target_sources(impasto PRIVATE
   frame_runner.cpp
   frame_session.cpp
   metadata.cpp
+  model_chain.cpp
   notes.cpp
   result_check.cpp
   temporal_state.cpp

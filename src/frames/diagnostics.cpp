@@ -3,39 +3,50 @@
 #include <mutex>
 #include <utility>
 
+#include "frames/model_chain.h"
 #include "runtime/internals.h"
 
 namespace impasto {
 
-/// Passes the statistics of finished frames from any thread to the session's thread.
+/// Passes what the statistics of finished frames show from any thread to the session's thread.
 class Diagnostics::StatsQueue {
  public:
-  StatsQueue(ResultCheck check, std::vector<Statistic> statistics)
-      : check_(std::move(check)), statistics_(std::move(statistics)) {}
+  struct Findings {
+    std::optional<Note> range_warning;
+    bool had_non_finite = false;
+  };
 
-  const ResultCheck& check() const { return check_; }
+  StatsQueue(std::vector<ResultCheck> checks, std::vector<Statistic> statistics)
+      : checks_(std::move(checks)), statistics_(std::move(statistics)) {}
 
   void push(const Tensor& values) {
-    const OutputStats stats(statistics_, values.values<float>());
-    check_.validate(stats);
+    Findings findings;
+    const std::vector<OutputStats> models = stats_by_model(statistics_, values.values<float>());
+    for (std::size_t i = 0; i < models.size(); ++i) {
+      for_model(i, [&] { checks_[i].validate(models[i]); });
+      const std::optional<Note> warning = checks_[i].range_warning(models[i]);
+      if (warning && !findings.range_warning) findings.range_warning = about_model(i, *warning);
+      findings.had_non_finite |= models[i].had_non_finite;
+    }
     const std::scoped_lock lock(mutex_);
-    unread_.push_back(stats);
+    unread_.push_back(std::move(findings));
   }
 
-  std::vector<OutputStats> take_all() {
+  std::vector<Findings> take_all() {
     const std::scoped_lock lock(mutex_);
     return std::exchange(unread_, {});
   }
 
  private:
-  ResultCheck check_;
+  std::vector<ResultCheck> checks_;
   std::vector<Statistic> statistics_;
   std::mutex mutex_;
-  std::vector<OutputStats> unread_;
+  std::vector<Findings> unread_;
 };
 
-Diagnostics::Diagnostics(ResultCheck check, std::vector<Statistic> statistics, std::vector<Note> assumptions)
-    : queue_(std::make_shared<StatsQueue>(std::move(check), std::move(statistics))),
+Diagnostics::Diagnostics(std::vector<ResultCheck> checks, std::vector<Statistic> statistics,
+                         std::vector<Note> assumptions)
+    : queue_(std::make_shared<StatsQueue>(std::move(checks), std::move(statistics))),
       assumptions_(std::move(assumptions)) {}
 
 void Diagnostics::check(const Tensor& values) const { queue_->push(values); }
@@ -45,9 +56,9 @@ void Diagnostics::check_later(Fence& fence, const Tensor& values) const {
 }
 
 bool Diagnostics::update() {
-  for (const OutputStats& stats : queue_->take_all()) {
-    if (!range_warning_ && (range_warning_ = queue_->check().range_warning(stats))) has_changed_ = true;
-    if (stats.had_non_finite && !std::exchange(had_non_finite_, true)) has_changed_ = true;
+  for (const StatsQueue::Findings& findings : queue_->take_all()) {
+    if (!range_warning_ && (range_warning_ = findings.range_warning)) has_changed_ = true;
+    if (findings.had_non_finite && !std::exchange(had_non_finite_, true)) has_changed_ = true;
   }
   return std::exchange(has_changed_, false);
 }

@@ -11,9 +11,10 @@ namespace impasto {
 /// Checks the statistics of each frame of one graph, and collects the notes for the user.
 class Diagnostics {
  public:
-  /// `statistics` lists what the graph measures, and `assumptions` are the notes that apply to all of its
-  /// frames.
-  Diagnostics(ResultCheck check, std::vector<Statistic> statistics, std::vector<Note> assumptions);
+  /// `checks` has one entry for each model. `statistics` lists what the graph measures, and `assumptions` are
+  /// the notes that apply to all of its frames.
+  Diagnostics(std::vector<ResultCheck> checks, std::vector<Statistic> statistics,
+              std::vector<Note> assumptions);
 
   /// Checks the statistics of a finished frame. Throws if they show that its result is wrong.
   void check(const Tensor& values) const;

@@ -28,6 +28,8 @@ class FitSelector {
   explicit FitSelector(const detection::TrialContext& context) : context_(context) {}
 
   FitStrategy select(Size picture);
+  /// Returns whether each pixel of the result depends on the whole frame, which rules out exact tiles.
+  bool is_global() { return field().side == 0; }
   /// Returns a strategy in which the model needs at most about `fraction` of the memory that it needs in
   /// `last`, or nothing if there is none.
   std::optional<FitStrategy> select_smaller(Size picture, const FitStrategy& last, double fraction);

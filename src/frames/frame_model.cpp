@@ -48,7 +48,6 @@ FrameModel::FrameModel(Model model, FrameOptions options, const Device& device)
       options_(with_metadata(std::move(options), model_.info())),
       signature_(detect_signature(model_, options_, device)),
       trials_(model_, signature_, options_, device) {
-  check_adjustments(options_.saturation, options_.hue, options_.contrast);
   for (const ExtraInput& extra : signature_.extras) {
     if (extra.is_missing()) fail_for_missing_picture(extra.name);
   }
@@ -69,15 +68,7 @@ bool FrameModel::stays_grey(const PixelFormat& frame) {
 
 Texture FrameModel::result_for(const Texture& frame, bool sees_frame) {
   SizeRule size_rule = signature_.size_rule;
-  if (options_.scale) {
-    constexpr double kMaxSide = 1 << 20;
-    const double scale = size_rule.scale_x = size_rule.scale_y = *options_.scale;
-    if (!(scale > 0 &&
-          scale * static_cast<double>(std::max(frame.size.width, frame.size.height)) <= kMaxSide))
-      fail("cannot scale by {}: a result's sides are from 1 to {} pixels", scale, kMaxSide);
-  } else if (options_.mask_as_alpha || signature_.output_kind == OutputKind::LabChroma) {
-    size_rule = {};
-  }
+  if (options_.mask_as_alpha || signature_.output_kind == OutputKind::LabChroma) size_rule = {};
   Texture result{frame.format,
                  size_rule.scaled(format_of(frame).upright_size()),
                  {},

@@ -32,7 +32,8 @@ class FrameModel {
 
   /// Returns whether the result depends on earlier frames.
   bool has_state() const;
-  /// Implements `FrameSession::result_for`. `sees_frame` is false if an effect replaces the model's input.
+  /// Returns the format and size of the model's own result. `sees_frame` is false if an effect replaces the
+  /// model's input.
   Texture result_for(const Texture& frame, bool sees_frame);
 
   // The first function of each pair validates a new value and returns the parameters that it changes. The

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "frames/diagnostics.h"
-#include "frames/frame_model.h"
+#include "frames/model_chain.h"
 #include "frames/temporal_state.h"
 #include "runtime/executor.h"
 
@@ -17,10 +17,12 @@ class FramePlanner {
   FramePlanner(Model model, Queue queue, FrameOptions options, const SessionOptions& session,
                std::shared_ptr<EffectStages> effects);
 
-  FrameModel& model() { return model_; }
+  ModelChain& chain() { return chain_; }
+  /// Returns the first model, which takes the frames and the user's other inputs.
+  FrameModel& model() { return chain_.models().front(); }
   Executor& executor() { return executor_; }
-  bool has_state() const { return model_.has_state() || (effects_ && effects_->has_state()); }
-  Texture result_for(const Texture& frame) { return model_.result_for(frame, sees_frame()); }
+  bool has_state() const { return chain_.has_state() || (effects_ && effects_->has_state()); }
+  Texture result_for(const Texture& frame) { return chain_.result_for(frame, sees_frame()); }
 
   /// Compiles a plan for these formats, unless the current plan matches them. `inputs` holds the planes of
   /// the frames, and the graph's other inputs are appended to it.
@@ -44,22 +46,25 @@ class FramePlanner {
   /// The data that belongs to the executor's current graph.
   struct CurrentGraph {
     FrameFormats formats;
-    FitStrategy strategy;
+    std::vector<FitStrategy> strategies;  ///< One for each model.
     Arguments other_inputs;
     Diagnostics diagnostics;
     bool is_outdated = false;
   };
 
   bool sees_frame() const { return !effects_ || !effects_->replaces_frame(); }
-  Size seen_size(const FrameFormats& formats) const;
-  ModelUse model_use(const FrameFormats& formats, const FitStrategy& strategy) const;
-  Stages list_stages(const ModelUse& use, const FrameFormats& formats) const;
-  Diagnostics diagnostics_for(const ModelUse& use, const FrameFormats& formats,
-                              std::vector<Statistic> statistics) const;
-  Arguments build(const FrameFormats& formats, const FitStrategy& strategy);
+  /// Returns the size at which each model sees the picture.
+  std::vector<Size> seen_sizes(const FrameFormats& formats);
+  std::vector<FitStrategy> select_strategies(const FrameFormats& formats);
+  /// Changes one model's strategy to one that needs about `fraction` of the memory, if there is one.
+  bool shrink(const FrameFormats& formats, std::vector<FitStrategy>& strategies, double fraction);
+  Stages list_stages(std::span<const ModelUse> uses, const FrameFormats& formats);
+  Diagnostics diagnostics_for(std::span<const ModelUse> uses, const FrameFormats& formats,
+                              std::vector<Statistic> statistics);
+  Arguments build(const FrameFormats& formats, std::vector<FitStrategy> strategies);
 
   std::shared_ptr<EffectStages> effects_;
-  FrameModel model_;
+  ModelChain chain_;
   Precision precision_;
   LiveParameters live_;
   std::optional<CurrentGraph> current_;

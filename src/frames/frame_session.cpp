@@ -102,6 +102,27 @@ Fence FrameSession::finish() { return state_->finish_slices(); }
 
 void FrameSession::reset() { state_->state().reset(state_->executor().queue()); }
 
+std::vector<Tensor> FrameSession::save_state() {
+  std::vector<Tensor> copies;
+  for (const Argument& state : state_->state().current()) {
+    const auto* on_device = std::get_if<DeviceTensor>(&state);
+    const Tensor host =
+        on_device != nullptr ? state_->executor().queue().read(*on_device) : std::get<Tensor>(state);
+    copies.push_back(host.converted(host.type()));
+  }
+  return copies;
+}
+
+void FrameSession::load_state(const std::vector<Tensor>& state) {
+  TemporalState& own = state_->state();
+  if (own.is_pinned()) fail("the state of a launched frame cannot be replaced");
+  if (state.size() != own.current().size())
+    fail("the plan has {} tensors of state, not {}; call prepare first", own.current().size(), state.size());
+  Arguments copies;
+  for (const Tensor& tensor : state) copies.emplace_back(tensor.converted(tensor.type()));
+  own.advance(std::move(copies));
+}
+
 void FrameSession::set_saturation(double factor) {
   check_adjustments(factor, 0, 1);
   state_->change({{kSaturationKey, scalar_tensor(factor)}});
@@ -136,7 +157,9 @@ void FrameSession::set_inputs(const NamedTensors& inputs, const std::map<std::in
 }
 
 bool FrameSession::gives_depth() const {
-  return state_->model().signature().output_kind == OutputKind::Depth;
+  return std::ranges::any_of(state_->chain().models(), [](const FrameModel& model) {
+    return model.signature().output_kind == OutputKind::Depth;
+  });
 }
 
 void FrameSession::set_mix(double share) { state_->executor().set_mix(share); }

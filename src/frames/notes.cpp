@@ -138,6 +138,8 @@ std::vector<Note> explain(const ModelInfo& model, const ModelSignature& signatur
                           const FitStrategy& strategy) {
   std::vector<Note> notes;
   explain_inputs(signature, options, notes);
+  if (formats.frame.pixels.linear && !options.linear)
+    notes.push_back({"the picture is linear light, and the model sees it encoded as sRGB", "linear"});
   explain_fit(strategy, notes);
   if (options.output.empty()) explain_choice(model, signature, notes);
   explain_result(signature, options, formats.frame.pixels, notes);

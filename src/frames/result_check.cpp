@@ -7,23 +7,28 @@
 
 namespace impasto {
 
-OutputStats::OutputStats(std::span<const Statistic> statistics, std::span<const float> values) {
+std::vector<OutputStats> stats_by_model(std::span<const Statistic> statistics,
+                                        std::span<const float> values) {
+  std::vector<OutputStats> models;
+  bool had_non_finite = false;
   for (std::size_t i = 0; i < statistics.size(); ++i) {
     switch (statistics[i]) {
-      case Statistic::Mean: mean = values[i]; break;
-      case Statistic::Min: min = values[i]; break;
-      case Statistic::Max: max = values[i]; break;
+      case Statistic::Mean: models.push_back({.mean = values[i], .had_non_finite = had_non_finite}); break;
+      case Statistic::Min: models.back().min = values[i]; break;
+      case Statistic::Max: models.back().max = values[i]; break;
       case Statistic::NonFinite: had_non_finite = had_non_finite || values[i] > 0; break;
     }
   }
+  return models;
 }
 
 ResultCheck::ResultCheck(const ModelSignature& signature, const FrameOptions& options,
                          const PixelFormat& frame, bool has_feedback)
     : output_kind_(signature.output_kind),
       range_(signature.output_normalization.extremes()),
-      is_input_suspect_(signature.restores_picture() && signature.range_source != RangeSource::Explicit &&
-                        !options.out_range),
+      is_unbounded_(is_float(frame.type) && frame.linear),
+      is_input_suspect_(signature.restores_picture() && !is_unbounded_ &&
+                        signature.range_source != RangeSource::Explicit && !options.out_range),
       defaults_(describe_defaults(signature.extras)) {
   // A low-light model may double a white frame, and a float frame may itself be far brighter than white.
   if (signature.restores_picture() && !has_feedback) plausible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
@@ -32,7 +37,7 @@ ResultCheck::ResultCheck(const ModelSignature& signature, const FrameOptions& op
 double ResultCheck::brightness(const OutputStats& stats) const {
   const bool has_range = output_kind_ == OutputKind::Colour || output_kind_ == OutputKind::Luma ||
                          output_kind_ == OutputKind::Mask;
-  return has_range ? (stats.mean - range_.low) / (range_.high - range_.low) : 0;
+  return has_range && !is_unbounded_ ? (stats.mean - range_.low) / (range_.high - range_.low) : 0;
 }
 
 Note ResultCheck::out_of_range(const OutputStats& stats) const {

@@ -8,15 +8,16 @@
 
 namespace impasto {
 
-/// The statistics of one frame. Those that were not computed are 0.
+/// The statistics of one model's output for one frame. Those that were not computed are 0.
 struct OutputStats {
-  OutputStats(std::span<const Statistic> statistics, std::span<const float> values);
-
   double mean = 0;
   double min = 0;
   double max = 0;
   bool had_non_finite = false;
 };
+
+/// Splits a frame's statistics among its models. Those of each model start with its mean.
+std::vector<OutputStats> stats_by_model(std::span<const Statistic> statistics, std::span<const float> values);
 
 /// Validates `OutputStats`. It copies what it needs from its arguments, since a fence may use it after the
 /// session is destroyed.
@@ -40,6 +41,8 @@ class ResultCheck {
 
   OutputKind output_kind_;
   ValueRange range_;
+  /// Whether the frame is a render, whose light has no bound, and whose other layers are no colours at all.
+  bool is_unbounded_;
   bool is_input_suspect_;                ///< Whether the input's range is as uncertain as the output's.
   std::optional<ValueRange> plausible_;  ///< The plausible range of `brightness`, if it is checked.
   std::string defaults_;                 ///< The suffix for error messages, from `describe_defaults`.

@@ -21,7 +21,9 @@ bool is_whole(double number, double min) {
 }
 
 std::string_view separator_of(OptionType type) {
-  return type == OptionType::Range ? ".." : type == OptionType::Size ? "x" : ",";
+  return type == OptionType::Range                                  ? ".."
+         : type == OptionType::Size || type == OptionType::OpenSize ? "x"
+                                                                    : ",";
 }
 
 bool suits_type(OptionType type, const std::vector<double>& numbers) {
@@ -29,6 +31,9 @@ bool suits_type(OptionType type, const std::vector<double>& numbers) {
     case OptionType::Triple: return numbers.size() == 1 || numbers.size() == 3;
     case OptionType::Range: return numbers.size() == 2 && numbers[0] != numbers[1];
     case OptionType::Size: return numbers.size() == 2 && is_whole(numbers[0], 1) && is_whole(numbers[1], 1);
+    case OptionType::OpenSize:
+      return numbers.size() == 2 && is_whole(numbers[0], 0) && is_whole(numbers[1], 0) &&
+             numbers[0] + numbers[1] > 0;
     default: return numbers.size() == 1;
   }
 }
@@ -72,13 +77,15 @@ std::string OptionArgument::expectation() const {
     case OptionType::Triple: return "one or three numbers" + describe_limits(option_);
     case OptionType::Range: return "a range such as 0..1, -1..1 or 0..255";
     case OptionType::Size: return "a width and a height such as 1920x1080";
+    case OptionType::OpenSize: return "a size such as 1920x1080, x1080 or 1920x";
     case OptionType::Choice: {
       const std::vector<std::string_view> words = choices_of(option_);
       return fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
     }
     case OptionType::Text: return "text";
     case OptionType::File:
-    case OptionType::Model: return "the name of a file";
+    case OptionType::Model:
+    case OptionType::Models: return "the name of a file";
     case OptionType::Assignment: break;
   }
   return option_.form.starts_with("N=") ? "N=VALUE for a channel after the picture's, as in 4=0.1"
@@ -91,8 +98,12 @@ void OptionArgument::refuse() const {
 
 std::vector<double> OptionArgument::numbers() const {
   std::optional<std::vector<double>> numbers;
-  if (const auto* text = std::get_if<std::string>(&value_))
-    numbers = split_numbers(lower_case(*text), separator_of(option_.type));
+  if (const auto* given = std::get_if<std::string>(&value_)) {
+    std::string text = lower_case(*given);
+    if (option_.type == OptionType::OpenSize && text.starts_with('x')) text.insert(0, 1, '0');
+    if (option_.type == OptionType::OpenSize && text.ends_with('x')) text += '0';
+    numbers = split_numbers(text, separator_of(option_.type));
+  }
   if (const auto* given = std::get_if<std::vector<double>>(&value_)) numbers = *given;
   const auto is_allowed = [&](double number) {
     return std::isfinite(number) && number >= option_.limits.low && number <= option_.limits.high &&

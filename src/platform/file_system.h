@@ -22,7 +22,7 @@ std::string last_system_error();
 enum class OpenMode : std::uint8_t {
   Read,
   Write,   ///< The file must exist, as a pipe does.
-  Create,  ///< The file must not exist.
+  Create,  ///< The file must not exist. It can be read back.
 };
 /// Opens a binary stream. Returns null on failure.
 FileHandle open_file(const std::filesystem::path& path, OpenMode mode);
@@ -35,6 +35,9 @@ bool link_unnamed(std::FILE* file, const std::filesystem::path& name);
 
 /// Renames `from` to `to` in one step, in place of any file of that name.
 bool replace_file(const std::filesystem::path& from, const std::filesystem::path& to);
+
+/// Waits until a file's content, or a folder's list of names, would survive a power cut.
+bool flush_to_disk(const std::filesystem::path& path);
 
 /// Returns whether an existing file may be written and replaced.
 bool is_writable(const std::filesystem::path& path);

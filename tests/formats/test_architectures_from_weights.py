@@ -110,7 +110,7 @@ def test_agreement_as_weights_and_as_converted(impasto, device, tmp_path, varian
     torch.save({"params": seeded_weights(variant)}, file)
     oracle = spandrel.ModelLoader().load_from_file(file)
     channels = oracle.input_channels + (oracle.architecture.id == "DRUNet")
-    for batch, height, width in ((1, 32, 48), (2, 45, 42)):
+    for batch, height, width in ((1, 48, 40), (2, 45, 42)):
         x = torch.rand(batch, channels, height, width)
         expected = [padded_like_spandrel(oracle, x)]
         outputs = impasto.eval(file, {"input": x.numpy()}, "--device", device, "--precision", "fp32")

@@ -1,9 +1,11 @@
 #include "parsers.h"
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
 #include "base/shape.h"
+#include "formats/architectures/from_weights.h"
 #include "formats/pict.h"
 #include "impasto/media.h"
 #include "impasto/network.h"
@@ -11,6 +13,8 @@
 #include "impasto/scenes.h"
 #include "impasto/video.h"
 #include "media/pictures/bytes.h"
+#include "media/pictures/codecs.h"
+#include "media/pictures/exif.h"
 #include "media/pictures/png_chunks.h"
 #include "scenes/files/formats.h"
 #include "scratch_folder.h"
@@ -78,6 +82,48 @@ Files sample_models() {
           train::model_bytes("a.onnx", network.build(network.activate(scores, Softmax)))};
 }
 
+/// Builds the graph from weights, which is as far as a file can steer the program before it is a model.
+void read_weights(std::string_view bytes) { graph_from_weights(bytes); }
+
+/// These make the smallest Compact network, with one channel.
+constexpr const char* kWeightNames[] = {"body.0.weight", "body.1.weight", "body.2.weight"};
+const std::string kOneFloat = "\0\0\x80\x3f"s;
+
+std::string little_endian(std::uint64_t number, int size) {
+  std::string bytes = big_endian(number, size);
+  std::ranges::reverse(bytes);
+  return bytes;
+}
+
+Files sample_safetensors() {
+  std::string header = R"({"__metadata__":{"a":"b"})";
+  for (const char* name : kWeightNames)
+    header += fmt::format(R"(,"{}":{{"dtype":"F32","shape":[1,1,1,1],"data_offsets":[0,4]}})", name);
+  return {little_endian(header.size() + 1, 8) + header + "}" + kOneFloat};
+}
+
+Files sample_pytorch() {
+  const auto text = [](const std::string& value) { return "X" + little_endian(value.size(), 4) + value; };
+  std::string pickle = "\x80\2}" + text("params") + "ccollections\nOrderedDict\nq\1)R(";
+  for (const char* name : kWeightNames) {
+    pickle += text(name) + "ctorch._utils\n_rebuild_tensor_v2\n((" + text("storage") +
+              "ctorch\nFloatStorage\n" + text("0") + text("cpu") + "K\1tQK\0(K\1K\1K\1K\1tq\2h\2\x89h\1)RtR"s;
+  }
+  pickle += "us.";
+  const std::string legacy = "\x80\2K\1.\x80\2K\1.\x80\2}." + pickle + "\x80\2]" + text("0") + "a." +
+                             little_endian(1, 8) + kOneFloat;
+
+  std::string archive;
+  std::string directory;
+  for (const auto& [name, content] : {std::pair("a/data.pkl"s, pickle), {"a/data/0", kOneFloat}}) {
+    const std::string fields = std::string(14, '\0') + little_endian(content.size(), 4) +
+                               little_endian(content.size(), 4) + little_endian(name.size(), 4);
+    directory += "PK\1\2\0\0"s + fields + std::string(10, '\0') + little_endian(archive.size(), 4) + name;
+    archive += "PK\3\4" + fields + name + content;
+  }
+  return {legacy, archive + directory + "PK\5\6" + std::string(12, '\0') + little_endian(archive.size(), 6)};
+}
+
 Files sample_arrays() {
   write_npy(scratch("a.npy"), Tensor(DataType::Float16, {2, 3}));
   return {bytes_in(scratch("a.npy")),
@@ -134,6 +180,31 @@ Files sample_pictures(const char* name) {
   return {bytes_in(scratch(name))};
 }
 
+void read_small_picture(std::string_view bytes) {
+  // A run-length bitmap of a few bytes may rightly be huge.
+  ByteCursor size{bytes.substr(std::min<std::size_t>(bytes.size(), 18))};
+  if (size.take_little_endian(4) > 1000 || size.take_little_endian(4) + 1000 > 2000)
+    throw Error("it is too large for a test");
+  decode_bmp(bytes, {});
+}
+
+Files sample_bitmaps() {
+  write_picture(scratch("a.bmp"), {Tensor(DataType::UInt8, {2, 3, 4})});
+  std::string runs = "BM" + std::string(8, '\0');
+  for (const std::uint32_t field : {62, 40, 4, 2, 0x40001, 2, 0, 0, 0, 2, 0, 0x102030, 0x405060})
+    runs += little_endian(field, 4);
+  return {bytes_in(scratch("a.bmp")), runs + "\2\x01\0\2\1\0\0\0\0\4\x01\x10\0\1"s};
+}
+
+void read_tiff_tags(std::string_view bytes) {
+  if (exif_of_tiff(bytes).empty()) throw Error("it has no tags");
+}
+
+Files sample_tiff_tags() {
+  // The first directory points at an EXIF directory with the ISO speed.
+  return {"II*\0\x08\0\0\0\1\0\x69\x87\4\0\1\0\0\0\x16\0\0\0\1\0\x27\x88\3\0\1\0\0\0\x64\0\0\0"s};
+}
+
 const NamedTensors& learned_weights() {
   static const NamedTensors kWeights{{"a", Tensor(DataType::Float32, {2, 3})},
                                      {"b", Tensor(DataType::Float32, {})}};
@@ -172,6 +243,8 @@ constexpr Parser kParsers[] = {
     {"onnx", read_model, sample_models},
     {"pict", [](std::string_view bytes) { parse_pict(std::as_bytes(std::span(bytes))); },
      [] { return Files{write_pict(blank_generator(1))}; }},
+    {"pytorch", read_weights, sample_pytorch},
+    {"safetensors", read_weights, sample_safetensors},
     {"npy", [](std::string_view bytes) { read_npy(as_file("a.npy", bytes)); }, sample_arrays},
     {"cube", [](std::string_view bytes) { read_lut(as_file("a.cube", bytes)); },
      [] {
@@ -184,6 +257,8 @@ constexpr Parser kParsers[] = {
      [] { return sample_pictures("a.png"); }},
     {"jpeg", copy_picture, [] { return sample_pictures("a.jpg"); }},
     {"webp", copy_picture, [] { return sample_pictures("a.webp"); }},
+    {"bmp", read_small_picture, sample_bitmaps},
+    {"tiff_tags", read_tiff_tags, sample_tiff_tags},
     {"y4m", read_video, sample_videos},
     {"idx", [](std::string_view bytes) { train::read_idx(as_file("a.idx", bytes)); },
      [] { return Files{"\0\0\x08\2\0\0\0\2\0\0\0\3abcdef"s}; }},

@@ -43,7 +43,7 @@ def test_each_picture_keeps_its_name_and_format(impasto, command, photos, tmp_pa
         and "ignored 2 other files" in notes
         and notes.count("the model takes") == 1
     )
-    assert "notes.txt: it is not a PNG" in notes and "._a.png: it is hidden" in notes
+    assert "notes.txt: it is not a picture or a video" in notes and "._a.png: it is hidden" in notes
 
 
 def test_a_run_continues_after_a_bad_file_and_can_skip_finished_ones(impasto, command, photos, tmp_path):
@@ -147,7 +147,7 @@ def test_no_result_replaces_another_or_an_input(impasto, command, photos, tmp_pa
 
 def test_usage_errors(impasto, command, photos, tmp_path):
     (tmp_path / "empty").mkdir()
-    assert "holds no PNG" in impasto.refuses(*command, tmp_path / "empty", tmp_path / "out")
+    assert "holds no pictures or videos" in impasto.refuses(*command, tmp_path / "empty", tmp_path / "out")
     assert "must be one" in impasto.refuses(*command, photos, tmp_path / "out.png")
     assert "--format takes" in impasto.refuses(*command, photos, tmp_path / "out", "--format", "gif")
     assert "for videos" in impasto.refuses(*command, photos, tmp_path / "out", "--codec", "ffv1")

@@ -213,7 +213,7 @@ def test_a_file_that_lacks_only_its_end_marker(copy, tmp_path, kind, options, mi
 
 def test_files_that_are_not_pictures(refusal):
     assert "empty" in refusal(b"")
-    assert "not a PNG, JPEG or WebP" in refusal(encoded(noise(8, 8), "BMP"))
+    assert "is not a PNG, JPEG, WebP" in refusal(encoded(noise(8, 8), "PCX"))
 
 
 def test_a_damaged_png(refusal):
@@ -257,7 +257,7 @@ def test_outputs_that_cannot_be_written(impasto, unchanged, tmp_path):
     for name, cause in [
         ("in.png", "also an input"),
         ("link.png", "also an input"),
-        ("out.tiff", "must end in .png"),
+        ("out.pcx", "must end in .png"),
         ("absent/out.png", "absent/out.png: "),
         ("folder.png", "not a regular file"),
     ]:

@@ -44,6 +44,8 @@ def _assignments(name: str, value: Any) -> dict[str, str | NDArray[Any]]:
 def _canonical_value(name: str, value: Any) -> Any:
     if _native.is_assignment(name):
         return _assignments(name, value)
+    if _native.is_model_list(name):
+        return tuple(as_model(each) for each in (value if isinstance(value, list | tuple) else [value]))
     if isinstance(value, Model | bytes):
         return as_model(value)
     if isinstance(value, str | os.PathLike):
@@ -60,7 +62,7 @@ def canonical_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def native_options(canonical: Mapping[str, Any]) -> list[tuple[str, NativeValue]]:
-    """Converts canonical options to (name, value) pairs, with one pair for each entry of a mapping."""
+    """Converts canonical options to (name, value) pairs, one for each entry of a mapping or a list."""
     pairs: list[tuple[str, NativeValue]] = []
     for name, value in canonical.items():
         if isinstance(value, dict):
@@ -68,6 +70,8 @@ def native_options(canonical: Mapping[str, Any]) -> list[tuple[str, NativeValue]
                 (name, f"{key}={each}" if isinstance(each, str) else (key, each))
                 for key, each in value.items()
             ]
+        elif isinstance(value, tuple):
+            pairs += [(name, model._native) for model in value]
         else:
             pairs.append((name, value._native if isinstance(value, Model) else value))
     return pairs

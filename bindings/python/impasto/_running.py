@@ -67,10 +67,21 @@ class Filter(_EngineWrapper[_native.Filter]):
     """Runs a model on frames of any size, of shape [height, width] or [height, width, channels].
 
     The dtype is uint8, uint16, float16 or float32. Floats have white at 1. See docs/options.md for the
-    options.
+    options. A list of models is a chain, in which each takes the result of the one before.
     """
 
-    def __init__(self, model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> None:
+    def __init__(
+        self,
+        model: ModelSource | list[ModelSource],
+        *,
+        device: str = "auto",
+        threads: int = 0,
+        **options: Any,
+    ) -> None:
+        if isinstance(model, list | tuple):
+            if not model or options.get("then") is not None:
+                raise _native.Error("a list of models has at least one, and takes the place of then")
+            model, options["then"] = model[0], model[1:]
         super().__init__(_native.Filter, model, device, threads, options)
 
     def __call__(self, frame: Array) -> Array:

@@ -31,7 +31,7 @@ std::vector<Module> Module::children() const {
   std::set<int> numbers;
   for (std::string_view name : names()) {
     name.remove_prefix(std::min(name_.size() + 1, name.size()));
-    if (int number = 0; std::from_chars(name.begin(), name.end(), number).ec == std::errc{})
+    if (int number = 0; std::from_chars(name.data(), name.data() + name.size(), number).ec == std::errc{})
       numbers.insert(number);
   }
   std::vector<Module> modules;

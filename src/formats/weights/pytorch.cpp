@@ -21,9 +21,8 @@ bool describes_tensors(std::string_view module, std::string_view name) {
                                        "_rebuild_parameter", "_rebuild_parameter_with_state"});
   if (module == "torch._utils") return std::ranges::count(kRebuilders, name) > 0;
   if (module == "torch.storage") return name == "UntypedStorage";
-  return (module == "torch" || module == "torch.cuda") &&
-         (name == "Size" || find_stored_type(&StoredType::storage, name) != nullptr ||
-          find_stored_type(&StoredType::dtype, name) != nullptr);
+  return module == "torch" && (name == "Size" || find_stored_type(&StoredType::storage, name) != nullptr ||
+                               find_stored_type(&StoredType::dtype, name) != nullptr);
 }
 
 /// A persistent id, which is ("storage", class, key, device, count). The legacy format adds a view of that

@@ -119,6 +119,12 @@ ColourAlpha read_pixels(ImageBuilder& builder, const TextureFormat& format) {
   const auto upright = [&](const ImageValue& stored) {
     return builder.rotate(format.bottom_up ? builder.reverse_rows(stored) : stored, format.quarter_turns);
   };
+  if (picture.alpha && format.pixels.premultiplied) {
+    constexpr double kMinCoverage = 1e-3;
+    const GraphValue coverage =
+        builder.node("Max", {builder.affine(*picture.alpha, 1 / kWhite), builder.number(kMinCoverage)});
+    picture.colour = builder.apply("Div", picture.colour, {coverage});
+  }
   picture.colour = upright(picture.colour);
   if (picture.alpha) picture.alpha = upright(*picture.alpha);
   return picture;
@@ -132,8 +138,12 @@ ImageValue as_stored(ImageBuilder& builder, const ImageValue& image, const Textu
 void write_pixels(ImageBuilder& builder, const ColourAlpha& picture, const TextureFormat& format) {
   const PixelFormat& pixels = format.pixels;
   const bool keeps_alpha = picture.alpha && has_alpha(pixels);
+  const ImageValue colour =
+      keeps_alpha && pixels.premultiplied
+          ? builder.apply("Mul", picture.colour, {builder.affine(*picture.alpha, 1 / kWhite)})
+          : picture.colour;
   const ColourAlpha stored{
-      as_stored(builder, picture.colour, format),
+      as_stored(builder, colour, format),
       keeps_alpha ? as_stored(builder, *picture.alpha, format) : builder.filled(kWhite, format.size)};
   for (const ImageValue& codes : codes_of(builder, stored, pixels)) {
     const ImagePort port = plane_port(pixels.type, {codes.size.height, codes.size.width, codes.channels});

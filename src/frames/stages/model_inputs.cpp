@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/elements.h"
 #include "frames/image/colour.h"
 #include "frames/image/lab.h"
 #include "frames/image/masks.h"
@@ -67,8 +68,11 @@ ImageValue ModelInputs::encoded_picture(const std::string& key, const Tensor& pi
   if (is_mask)
     return graph_.affine(mask_of(graph_, decoded, mask_source(picture)),
                          Normalization::for_type(type).encoding(1));
-  const ImageValue colour = encoded_colours(convert_transfer(graph_, decoded.colour, false, use_.is_linear()),
-                                            std::min<std::int64_t>(channels, 3));
+  // Floats beside a linear frame are taken to be further layers of the same render.
+  const bool is_linear = is_float(picture.type()) && graph_.formats().frame.pixels.linear;
+  const ImageValue colour =
+      encoded_colours(convert_transfer(graph_, decoded.colour, is_linear, use_.is_linear()),
+                      std::min<std::int64_t>(channels, 3));
   return channels == 4 ? graph_.join_channels(colour, encoded_alpha(decoded.alpha, colour.size)) : colour;
 }
 

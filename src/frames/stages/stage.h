@@ -24,6 +24,7 @@ struct Frame {
   /// A one-channel image that multiplies the result, after both are resized to the final size.
   std::optional<ImageValue> shade;
 
+  ColourAlpha original;  ///< The current frame as it was decoded.
   // The stages before a model save these versions of the current frame for the stages after it.
   ColourAlpha source;  ///< The frame in the model's transfer function.
   ImageValue filled;   ///< The colours of `source` after alpha bleeding.

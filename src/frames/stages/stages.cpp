@@ -58,6 +58,7 @@ Stage decode_stage(int count) {
       colour = sanitize(graph, colour);
       if (alpha) alpha = sanitize(graph, *alpha);
     }
+    frame.original = frame.current();
   };
 }
 
@@ -67,6 +68,12 @@ Stage transfer_stage(bool to_linear) {
     for (ColourAlpha& picture : frame.window)
       picture.colour = convert_transfer(graph, picture.colour, frame.is_linear, to_linear);
     frame.is_linear = to_linear;
+  };
+}
+
+Stage clamp_stage() {
+  return [](FrameGraph& graph, Frame& frame) {
+    frame.current().colour = graph.clamp(frame.current().colour, 0, kWhite);
   };
 }
 
@@ -89,6 +96,31 @@ Stage grade_stage(const FrameOptions& options) {
           graph.apply(op, colour, {graph.parameter(key, scalar_tensor(amount))}, {{"axis", std::int64_t{1}}});
     }
     if (options.lut) colour = apply_lut(graph, colour, *options.lut);
+  };
+}
+
+Stage compare_stage() {
+  return [](FrameGraph& graph, Frame& frame) {
+    const FrameFormats& formats = graph.formats();
+    const Size whole = formats.result.upright_size();
+    const auto beside = [&](const ImageValue& before, const ImageValue& after, Interpolation interpolation) {
+      const Size left{whole.width - after.size.width, whole.height};
+      const std::int64_t channels = std::max(before.channels, after.channels);
+      return ImageValue{graph.concat({graph.expand(graph.resize(before, left, interpolation), channels, left),
+                                      graph.expand(after, channels, after.size)},
+                                     3),
+                        channels, whole};
+    };
+    auto& [colour, alpha] = frame.current();
+    const auto& [old_colour, old_alpha] = frame.original;
+    if (alpha || old_alpha) {
+      alpha = beside(
+          old_alpha ? *old_alpha : graph.filled(kWhite, {whole.width - colour.size.width, whole.height}),
+          alpha ? *alpha : graph.filled(kWhite, colour.size), Interpolation::Linear);
+    }
+    colour =
+        beside(convert_transfer(graph, old_colour, formats.frame.pixels.linear, formats.result.pixels.linear),
+               colour, Interpolation::Cubic);
   };
 }
 

@@ -36,8 +36,12 @@ Stage model_stage(const ModelUse& use);
 /// Resizes the model's result, and restores what bypassed the model: alpha, chroma and the colours under
 /// transparent pixels. With `may_defer_shade`, a shaded frame is left for `encode_stage` to resize.
 Stage compose_stage(const ModelUse& use, Size size, bool may_defer_shade = false);
+/// Cuts off one model's overshoot, so that the next sees a picture like those that it was trained on.
+Stage clamp_stage();
 /// Applies saturation, hue, contrast and the LUT.
 Stage grade_stage(const FrameOptions& options);
+/// Fills the columns of the result that the picture leaves free on its left with the frame as it came.
+Stage compare_stage();
 /// Writes the planes of the result.
 Stage encode_stage();
 

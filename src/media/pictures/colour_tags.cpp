@@ -80,12 +80,16 @@ double TransferCurve::encode(double light) const {
                                      : (1 + offset) * std::pow(light, 1 / exponent) - offset;
 }
 
-double ColourTags::to_display_light(double code) const {
+double ColourTags::to_light(double code) const {
   constexpr double kReferenceWhiteNits = 203;  // The HDR reference white of ITU-R BT.2408.
-  constexpr double kKnee = 0.75;               // Highlights above this roll off towards white.
   if (is_narrow_range) code = std::clamp((code * 255 - 16) / 219, 0.0, 1.0);
-  if (hdr == Hdr::None) return curve.decode(code);
-  const double light = hdr_eotf(hdr, code) / kReferenceWhiteNits;
+  return hdr == Hdr::None ? curve.decode(code) : hdr_eotf(hdr, code) / kReferenceWhiteNits;
+}
+
+double ColourTags::to_display_light(double code) const {
+  constexpr double kKnee = 0.75;  // Highlights above this roll off towards white.
+  const double light = to_light(code);
+  if (hdr == Hdr::None) return light;
   return light < kKnee ? light : kKnee + (1 - kKnee) * std::tanh((light - kKnee) / (1 - kKnee));
 }
 
@@ -112,6 +116,26 @@ std::optional<ColourTags> read_colour_tags(const std::map<std::string, std::vect
     if (!stands_for_srgb) tags.curve = {1 / inverse};
   }
   return tags;
+}
+
+std::optional<std::vector<std::byte>> chrm_chunk(const Chromaticities& gamut) {
+  std::string chunk;
+  for (const auto [x, y] : {gamut.white, gamut.red, gamut.green, gamut.blue}) {
+    if (!(x >= 0 && y >= 0 && x + y < 2)) return std::nullopt;
+    chunk += big_endian(std::llround(x * 1e5), 4) + big_endian(std::llround(y * 1e5), 4);
+  }
+  return bytes_of(chunk);
+}
+
+std::optional<std::vector<std::byte>> cicp_chunk(int primaries, int transfer) {
+  constexpr int kUnspecified = 2;
+  constexpr int kSrgbPrimaries = 1;
+  constexpr int kSrgbTransfer = 13;
+  if (primaries == kUnspecified) primaries = kSrgbPrimaries;
+  if (transfer == kUnspecified) transfer = kSrgbTransfer;
+  if (primaries == kSrgbPrimaries && transfer == kSrgbTransfer) return std::nullopt;
+  // The last two bytes say that the samples are RGB in the full range.
+  return bytes_of(big_endian(primaries, 1) + big_endian(transfer, 1) + big_endian(1, 2));
 }
 
 }  // namespace impasto

@@ -50,6 +50,8 @@ struct ColourTags {
   Hdr hdr = Hdr::None;
   bool is_narrow_range = false;
 
+  /// Maps a code value in [0, 1] to linear light, in which diffuse white is 1.
+  double to_light(double code) const;
   /// Maps a code value in [0, 1] to the linear light of an SDR display in [0, 1]. HDR is tone mapped.
   double to_display_light(double code) const;
 };
@@ -57,5 +59,12 @@ struct ColourTags {
 /// Reads the colour chunks with the precedence that the PNG specification gives them. Without any, the result
 /// is sRGB. Returns nullopt for unknown or invalid values.
 std::optional<ColourTags> read_colour_tags(const std::map<std::string, std::vector<std::byte>>& chunks);
+
+/// Returns the content of a cHRM chunk, or nothing for a gamut with a negative coordinate, which it cannot
+/// hold.
+std::optional<std::vector<std::byte>> chrm_chunk(const Chromaticities& gamut);
+
+/// Returns the content of a cICP chunk for these code points of ITU-T H.273, or nothing if they mean sRGB.
+std::optional<std::vector<std::byte>> cicp_chunk(int primaries, int transfer);
 
 }  // namespace impasto

@@ -11,6 +11,7 @@
 
 #include "media/pictures/bytes.h"
 #include "media/pictures/codec.h"
+#include "media/pictures/tiff_directories.h"
 
 namespace impasto {
 namespace {
@@ -79,6 +80,23 @@ class ExifTags {
     entry->tag = tag;
     exif_content_add_entry(data_->ifd[EXIF_IFD_0], entry.get());
     exif_entry_initialize(entry.get(), tag);
+  }
+
+  /// Sets the byte order of the entries that are added. There must be none yet.
+  void use_byte_order(bool is_big_endian) {
+    exif_data_set_byte_order(data_.get(), is_big_endian ? EXIF_BYTE_ORDER_MOTOROLA : EXIF_BYTE_ORDER_INTEL);
+  }
+
+  void add(ExifIfd directory, const TiffEntry& given) {
+    const std::unique_ptr<ExifEntry, void (*)(ExifEntry*)> entry(exif_entry_new(), exif_entry_unref);
+    if (!entry || (entry->data = static_cast<unsigned char*>(std::malloc(given.value.size()))) == nullptr)
+      throw std::bad_alloc();
+    std::ranges::copy(given.value, entry->data);
+    entry->tag = static_cast<ExifTag>(given.tag);
+    entry->format = static_cast<ExifFormat>(given.type);
+    entry->components = given.count;
+    entry->size = given.value.size();
+    exif_content_add_entry(data_->ifd[directory], entry.get());
   }
 
   void remove(ExifTag tag) {
@@ -161,6 +179,32 @@ std::optional<int> extract_orientation(Picture& picture) {
     tags.remove(tag);
   picture.exif = tags.serialize();
   return orientation;
+}
+
+void set_exif_orientation(Picture& picture, int orientation) {
+  ExifTags tags(picture.exif);
+  tags.reset(EXIF_TAG_ORIENTATION);
+  tags.set_integer(EXIF_TAG_ORIENTATION, orientation);
+  picture.exif = tags.serialize();
+}
+
+std::vector<std::byte> exif_of_tiff(std::string_view file) {
+  // One JPEG segment holds the result. The usual cause of more is a maker's note, whose offsets a copy
+  // breaks.
+  constexpr std::size_t kMaxBytes = 60000;
+  constexpr std::size_t kEntryBytes = 12;
+  const TiffDirectories tiff(file);
+  ExifTags tags({});
+  tags.use_byte_order(tiff.is_big_endian());
+  std::size_t bytes = 0;
+  const auto add = [&](ExifIfd directory, const TiffEntry& entry) {
+    if (entry.tag == EXIF_TAG_MAKER_NOTE || entry.tag == EXIF_TAG_INTEROPERABILITY_IFD_POINTER) return;
+    if ((bytes += kEntryBytes + entry.value.size()) <= kMaxBytes) tags.add(directory, entry);
+  };
+  for (const TiffEntry& entry : tiff.descriptive_texts()) add(EXIF_IFD_0, entry);
+  for (const TiffEntry& entry : tiff.entries_at(tiff.exif_offset())) add(EXIF_IFD_EXIF, entry);
+  for (const TiffEntry& entry : tiff.entries_at(tiff.gps_offset())) add(EXIF_IFD_GPS, entry);
+  return tags.serialize();
 }
 
 void scale_exif_resolution(std::vector<std::byte>& exif, double x, double y) {

@@ -21,6 +21,13 @@ std::string with_exif_header(std::span<const std::byte> exif);
 /// thumbnail from `Picture::exif`. A picture without a resolution gets the EXIF one, along the stored axes.
 std::optional<int> extract_orientation(Picture& picture);
 
+/// Sets the orientation, for a format that states it in a place of its own.
+void set_exif_orientation(Picture& picture, int orientation);
+
+/// Makes EXIF data of the tags that describe the picture of a TIFF file: the texts of its first directory,
+/// and its EXIF and GPS directories.
+std::vector<std::byte> exif_of_tiff(std::string_view file);
+
 /// Multiplies the image and focal-plane resolutions in the EXIF data by `x` and `y`.
 void scale_exif_resolution(std::vector<std::byte>& exif, double x, double y);
 void set_exif_resolution(std::vector<std::byte>& exif, const Resolution& resolution);

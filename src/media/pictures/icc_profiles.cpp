@@ -128,6 +128,17 @@ void recode_with_srgb_curve(Picture& picture, const ColourTags& tags) {
   });
 }
 
+/// Converts inverted CMYK that has no ICC profile to RGB.
+Tensor unmanaged_cmyk_to_rgb(const Tensor& cmyk) {
+  Tensor rgb(DataType::UInt8, {cmyk.shape()[0], cmyk.shape()[1], 3});
+  const std::span<const std::uint8_t> from = cmyk.values<std::uint8_t>();
+  const std::span<std::uint8_t> to = rgb.values<std::uint8_t>();
+  for (std::size_t pixel = 0; pixel < to.size() / 3; ++pixel) {
+    for (int c = 0; c < 3; ++c) to[3 * pixel + c] = (from[4 * pixel + c] * from[4 * pixel + 3] + 127) / 255;
+  }
+  return rgb;
+}
+
 }  // namespace
 
 void replace_png_colour_chunks(Picture& picture, std::vector<std::string>& notes) {
@@ -166,8 +177,13 @@ void match_profile(Picture& picture, bool is_stored_as_rgb) {
   if (picture.icc_profile.empty()) leave_out(picture, kUnusableProfile);
 }
 
-std::optional<Tensor> cmyk_to_srgb(const Tensor& cmyk, std::span<const std::byte> profile) {
-  return transformed_to_srgb(cmyk, TYPE_CMYK_8_REV, profile);
+void convert_cmyk(Picture& picture) {
+  const std::optional<Tensor> managed =
+      transformed_to_srgb(picture.pixels, TYPE_CMYK_8_REV, picture.icc_profile);
+  if (!managed && !picture.icc_profile.empty())
+    leave_out(picture, "the ICC profile, which is not one for CMYK");
+  picture.pixels = managed ? *managed : unmanaged_cmyk_to_rgb(picture.pixels);
+  picture.icc_profile.clear();
 }
 
 void convert_to_srgb(Picture& picture) {

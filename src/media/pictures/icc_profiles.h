@@ -18,8 +18,9 @@ void replace_png_colour_chunks(Picture& picture, std::vector<std::string>& notes
 /// pixels.
 void match_profile(Picture& picture, bool is_stored_as_rgb);
 
-/// Converts inverted CMYK (255 is no ink) to sRGB. Returns nullopt unless `profile` is a usable CMYK profile.
-std::optional<Tensor> cmyk_to_srgb(const Tensor& cmyk, std::span<const std::byte> profile);
+/// Converts 8-bit CMYK to sRGB, by the picture's profile if it has one. The samples are inverted, as
+/// Photoshop stores them in JPEG: 255 is no ink.
+void convert_cmyk(Picture& picture);
 
 /// Converts a still picture's pixels to sRGB, and removes its profile.
 void convert_to_srgb(Picture& picture);

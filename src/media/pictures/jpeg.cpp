@@ -5,7 +5,7 @@
 #include <cstdio>  // jpeglib.h uses FILE without declaring it.
 
 #include "media/pictures/bytes.h"
-#include "media/pictures/codec.h"
+#include "media/pictures/codecs.h"
 #include "media/pictures/exif.h"
 #include "media/pictures/icc_profiles.h"
 #include "media/pictures/jpeg_segments.h"
@@ -82,26 +82,6 @@ struct Jpeg : JpegErrorState {
   State state{};
 };
 
-/// Converts CMYK that has no ICC profile to RGB. Files follow Photoshop and store CMYK inverted: 255 is no
-/// ink.
-Tensor unmanaged_cmyk_to_rgb(const Tensor& cmyk) {
-  Tensor rgb(DataType::UInt8, {cmyk.shape()[0], cmyk.shape()[1], 3});
-  const std::span<const JSAMPLE> from = cmyk.values<JSAMPLE>();
-  const std::span<JSAMPLE> to = rgb.values<JSAMPLE>();
-  for (std::size_t pixel = 0; pixel < to.size() / 3; ++pixel) {
-    for (int c = 0; c < 3; ++c) to[3 * pixel + c] = (from[4 * pixel + c] * from[4 * pixel + 3] + 127) / 255;
-  }
-  return rgb;
-}
-
-void convert_cmyk(Picture& picture) {
-  const std::optional<Tensor> managed = cmyk_to_srgb(picture.pixels, picture.icc_profile);
-  if (!managed && !picture.icc_profile.empty())
-    leave_out(picture, "the ICC profile, which is not one for CMYK");
-  picture.pixels = managed ? *managed : unmanaged_cmyk_to_rgb(picture.pixels);
-  picture.icc_profile.clear();
-}
-
 /// The values of JFIF's density unit.
 enum JfifUnit : std::uint8_t { AspectOnly, PerInch, PerCentimetre };
 
@@ -122,7 +102,9 @@ bool has_all_scans(const jpeg_decompress_struct& state) {
   return true;
 }
 
-Picture decode_jpeg(std::string_view file, FrameSelection /*frames*/) {
+}  // namespace
+
+Picture decode_jpeg(std::string_view file, const Selection& /*selection*/) {
   Picture picture;
   const std::string_view stream = read_jpeg_segments(file, picture);
   Jpeg<jpeg_decompress_struct> jpeg;
@@ -195,16 +177,6 @@ void encode_jpeg(Picture& picture, std::optional<int> quality, std::FILE* file) 
     }
     jpeg_finish_compress(&state);
   });
-}
-
-}  // namespace
-
-Codec jpeg_codec() {
-  return {.name = "JPEG",
-          .signature = "\xFF\xD8\xFF",
-          .extensions = {".jpg", ".jpeg", ".jpe", ".jfif"},
-          .decode = decode_jpeg,
-          .encode = encode_jpeg};
 }
 
 }  // namespace impasto

@@ -9,7 +9,7 @@
 
 #include "media/pictures/bytes.h"
 #include "media/pictures/canvas.h"
-#include "media/pictures/codec.h"
+#include "media/pictures/codecs.h"
 #include "media/pictures/png_chunks.h"
 #include "media/pictures/samples.h"
 
@@ -207,8 +207,6 @@ class PngDecoder {
   std::int64_t declared_frames_ = 0;
 };
 
-Picture decode_png(std::string_view file, FrameSelection frames) { return PngDecoder(file).decode(frames); }
-
 /// Encodes `pixels` as a still PNG file without metadata.
 std::string compress_png(const Tensor& pixels) {
   constexpr std::array kColourTypes = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
@@ -250,6 +248,12 @@ std::string frame_control(std::uint32_t sequence, const Shape& shape, Animation:
                                big_endian(std::max(delay.denominator / divisor, 1U), 2) + big_endian(0, 2));
 }
 
+}  // namespace
+
+Picture decode_png(std::string_view file, const Selection& selection) {
+  return PngDecoder(file).decode(selection.frames);
+}
+
 void encode_png(Picture& picture, std::optional<int> /*quality*/, std::FILE* file) {
   const auto write = [&](const std::string& bytes) { std::fwrite(bytes.data(), 1, bytes.size(), file); };
   const Animation& animation = picture.animation;
@@ -268,21 +272,6 @@ void encode_png(Picture& picture, std::optional<int> /*quality*/, std::FILE* fil
                        : png_chunk("fdAT", big_endian(sequence++, 4).append(chunk.data)));
   }
   write(png_chunk("IEND", {}));
-}
-
-}  // namespace
-
-Codec png_codec() {
-  return {.name = "PNG",
-          .signature = "\x89PNG",
-          .extensions = {".png", ".apng"},
-          .has_alpha = true,
-          .has_16_bits = true,
-          .has_animation = true,
-          .has_png_chunks = true,
-          .has_quality = false,
-          .decode = decode_png,
-          .encode = encode_png};
 }
 
 }  // namespace impasto

@@ -4,13 +4,34 @@
 #include <cstring>
 #include <limits>
 
+#include "base/elements.h"
 #include "media/pictures/codec.h"
 
 namespace impasto {
+namespace {
+
+/// Multiplies each pixel's colours by a function of its alpha, which that gets in 0..1.
+void scale_colours(Tensor& pixels, double (*factor_for)(double coverage)) {
+  if (!has_alpha_channel(pixels)) return;
+  const bool is_integer = !is_float(pixels.type());
+  const double opaque = !is_integer ? 1 : pixels.type() == DataType::UInt8 ? 255 : 65535;
+  const std::int64_t colours = colour_channels(pixels);
+  with_element_type(pixels.type(), [&]<class Sample>(Sample) {
+    for (std::int64_t i = 0; i < pixels.count(); i += colours + 1) {
+      const std::span<Sample> pixel = pixels.values<Sample>().subspan(i, colours + 1);
+      const double factor = factor_for(convert<double>(pixel.back()) / opaque);
+      for (Sample& colour : pixel.first(colours))
+        colour = convert<Sample>(convert<double>(colour) * factor + (is_integer ? 0.5 : 0));
+    }
+  });
+}
+
+}  // namespace
 
 void check_pixel_count(std::int64_t height, std::int64_t width, std::int64_t frames) {
   constexpr std::int64_t kMaxMegapixels = 500;
-  if (height * width <= kMaxMegapixels * 1'000'000 / frames) return;
+  if (height < 1 || width < 1) fail("its size, {}x{}, is impossible", width, height);
+  if (width <= kMaxMegapixels * 1'000'000 / frames / height) return;
   fail("its size, {}x{}{}, is past the limit of {} megapixels", width, height,
        frames > 1 ? fmt::format(" in {} frames", frames) : "", kMaxMegapixels);
 }
@@ -60,6 +81,26 @@ Tensor apply_orientation(const Tensor& pixels, int orientation) {
     }
   }
   return result;
+}
+
+Tensor select_channels(const Tensor& pixels, const std::vector<int>& channels) {
+  const Shape& shape = pixels.shape();
+  Tensor result(pixels.type(), {shape[0], shape[1], std::ssize(channels)});
+  with_element_type(pixels.type(), [&]<class Sample>(Sample) {
+    Sample* to = result.values<Sample>().data();
+    for (std::int64_t pixel = 0; pixel < pixels.count(); pixel += shape[2]) {
+      for (const int channel : channels) *to++ = pixels.values<Sample>()[pixel + channel];
+    }
+  });
+  return result;
+}
+
+void premultiply(Tensor& pixels) {
+  scale_colours(pixels, [](double coverage) { return coverage; });
+}
+
+void unpremultiply(Tensor& pixels) {
+  scale_colours(pixels, [](double coverage) { return coverage > 0 ? 1 / coverage : 1; });
 }
 
 Tensor flatten_over_white(const Tensor& pixels) {

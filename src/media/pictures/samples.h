@@ -27,6 +27,13 @@ Tensor top_rows(const Tensor& pixels, std::int64_t count);
 /// Rotates and flips pixels that are stored in the given EXIF orientation, so that they are upright.
 Tensor apply_orientation(const Tensor& pixels, int orientation);
 
+/// Returns these channels of pixels of any type.
+Tensor select_channels(const Tensor& pixels, const std::vector<int>& channels);
+
+/// Multiplies the colours of pixels of any type by their alpha, or divides them by it.
+void premultiply(Tensor& pixels);
+void unpremultiply(Tensor& pixels);
+
 /// Composites pixels over white and removes their alpha channel. Pixels without alpha are unchanged.
 Tensor flatten_over_white(const Tensor& pixels);
 

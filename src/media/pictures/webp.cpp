@@ -10,7 +10,7 @@
 
 #include "media/pictures/bytes.h"
 #include "media/pictures/canvas.h"
-#include "media/pictures/codec.h"
+#include "media/pictures/codecs.h"
 #include "media/pictures/exif.h"
 #include "media/pictures/photoshop.h"
 #include "media/pictures/samples.h"
@@ -112,19 +112,6 @@ void decode_webp_animation(WebPData file, FrameSelection frames, Picture& pictur
   std::move(canvas).finish(picture, false);
 }
 
-Picture decode_webp(std::string_view file, FrameSelection frames) {
-  WebPBitstreamFeatures features;
-  check(WebPGetFeatures(unsigned_data(file), file.size(), &features));
-  Picture picture;
-  read_webp_metadata(file, picture);
-  if (features.has_animation != 0) {
-    decode_webp_animation(data_of(file), frames, picture);
-  } else {
-    picture.pixels = decode_bitstream(data_of(file), picture.is_cut_off);
-  }
-  return picture;
-}
-
 WebPConfig settings_for(std::optional<int> quality) {
   WebPConfig settings;
   WebPConfigInit(&settings);
@@ -199,6 +186,21 @@ void add_frames(const Mux& mux, const Picture& picture, std::optional<int> quali
   }
 }
 
+}  // namespace
+
+Picture decode_webp(std::string_view file, const Selection& selection) {
+  WebPBitstreamFeatures features;
+  check(WebPGetFeatures(unsigned_data(file), file.size(), &features));
+  Picture picture;
+  read_webp_metadata(file, picture);
+  if (features.has_animation != 0) {
+    decode_webp_animation(data_of(file), selection.frames, picture);
+  } else {
+    picture.pixels = decode_bitstream(data_of(file), picture.is_cut_off);
+  }
+  return picture;
+}
+
 void encode_webp(Picture& picture, std::optional<int> quality, std::FILE* file) {
   // WebP can store the resolution, IPTC data and texts only in EXIF and XMP.
   if (picture.resolution) set_exif_resolution(picture.exif, *picture.resolution);
@@ -227,20 +229,6 @@ void encode_webp(Picture& picture, std::optional<int> quality, std::FILE* file) 
   check(WebPMuxAssemble(mux.get(), &assembled));
   // A failure sets the stream's error flag, which is checked later.
   std::fwrite(assembled.bytes, 1, assembled.size, file);
-}
-
-}  // namespace
-
-Codec webp_codec() {
-  return {.name = "WebP",
-          .signature = "WEBP",
-          .signature_offset = 8,
-          .extensions = {".webp"},
-          .has_alpha = true,
-          .has_grey = false,
-          .has_animation = true,
-          .decode = decode_webp,
-          .encode = encode_webp};
 }
 
 }  // namespace impasto

@@ -14,4 +14,7 @@ double display_aspect(const Frame& frame);
 /// and fills the rest with black. The planes of `canvas` must be in host memory, with their pitches set.
 Texture letterbox(const Texture& canvas, double relative_aspect);
 
+/// Returns the left and the right half of `canvas`, as it is displayed. Its pitches must be set.
+std::array<Texture, 2> halves(const Texture& canvas);
+
 }  // namespace impasto::video

@@ -36,15 +36,14 @@ class MatteSink final : public Sink {
     if (composite_over_white({static_cast<std::uint16_t*>(flat.planes[0].data), dense_bytes(flat) / 2}))
       context_.notes.add("composited the frames over white, since the output holds no alpha");
     flat.format.opaque = true;
-    Frame converted = sink_->allocate_frame();
+    const Frame converted = frame.with_pixels_of(sink_->allocate_frame());
     conversion_.run(flat, converted.texture);
-    converted.pts = frame.pts;
-    converted.duration = frame.duration;
-    converted.side_packets = frame.side_packets;
     sink_->write(converted);
   }
 
-  std::filesystem::path finish(const std::shared_ptr<SidePackets>& last, Completion completion) override {
+  void end_segment() override { sink_->end_segment(); }
+
+  std::filesystem::path finish(const SidePackets& last, Completion completion) override {
     return sink_->finish(last, completion);
   }
 

@@ -12,29 +12,26 @@ namespace {
 /// Repeats one picture for a fixed number of frames.
 class StillSource final : public Source {
  public:
-  StillSource(const Picture& picture, std::int64_t count)
-      : pixels_(std::make_shared<Tensor>(picture.pixels)), count_(count), is_cut_off_(picture.is_cut_off) {}
+  StillSource(const Picture& picture, const VideoOptions& options)
+      : pixels_(std::make_shared<Tensor>(picture.pixels)),
+        count_(options.frames),
+        is_cut_off_(picture.is_cut_off),
+        info_(stream_of_pictures(count_, options)) {}
 
   const StreamInfo& info() const override { return info_; }
   bool is_cut_off() const override { return is_cut_off_; }
 
   std::optional<Frame> read(const std::stop_token& /*stop*/) override {
     if (next_ >= count_) return std::nullopt;
-    return Frame{Texture::of(*pixels_), pixels_, next_++, 1};
+    return Frame{picture_texture(*pixels_), pixels_, next_++, 1};
   }
 
  private:
-  static constexpr int kRate = VideoOptions::kStillRate;
-
   std::shared_ptr<Tensor> pixels_;
   std::int64_t count_;
   bool is_cut_off_;
   std::int64_t next_ = 0;
-  StreamInfo info_{.time_base = {1, kRate},
-                   .frame_rate = {kRate, 1},
-                   .sample_aspect_ratio = {1, 1},
-                   .duration_seconds = static_cast<double>(count_) / kRate,
-                   .is_still = true};
+  StreamInfo info_;
 };
 
 class AnimationSource final : public Source {
@@ -88,11 +85,24 @@ class AnimationSource final : public Source {
 
 }  // namespace
 
+Rational picture_rate(const VideoOptions& options) {
+  return rational_rate(options.input_fps.value_or(VideoOptions::kStillRate));
+}
+
+StreamInfo stream_of_pictures(std::int64_t count, const VideoOptions& options) {
+  const Rational rate = picture_rate(options);
+  return {.time_base = {rate.denominator, rate.numerator},
+          .frame_rate = rate,
+          .sample_aspect_ratio = {1, 1},
+          .duration_seconds = static_cast<double>(count) / rate.value(),
+          .is_from_pictures = true};
+}
+
 std::unique_ptr<Source> open_picture_source(const std::filesystem::path& file, const Context& context) {
   const VideoOptions& options = context.options;
   const Picture picture = options.frames > 1 ? read_picture(file) : read_whole_picture(file);
   for (const std::string& what : picture.left_out) context.notes.add("left out " + what);
-  if (picture.animation.later_frames.empty()) return std::make_unique<StillSource>(picture, options.frames);
+  if (picture.animation.later_frames.empty()) return std::make_unique<StillSource>(picture, options);
   return std::make_unique<AnimationSource>(picture, options);
 }
 

@@ -1,6 +1,8 @@
 #include "media/video/stream.h"
 
 #include <array>
+#include <cmath>
+#include <numeric>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
@@ -50,6 +52,18 @@ void check_frame_size(Size size) {
 void check_quality(const VideoOptions& options) {
   if (options.quality && (*options.quality < 0 || *options.quality > 100))
     fail("a quality is from 0 to 100, not {}", *options.quality);
+}
+
+Rational rational_rate(double rate) {
+  constexpr double kMinRate = 0.001;
+  constexpr double kMaxRate = 10000;
+  if (!(rate >= kMinRate && rate <= kMaxRate))
+    fail("a frame rate is from {} to {}, not {}", kMinRate, kMaxRate, rate);
+  const auto ntsc = static_cast<int>(std::lround(rate * 1.001));
+  if (ntsc % 6 == 0 && ntsc > 0 && std::abs(rate - ntsc / 1.001) < 0.005) return {ntsc * 1000, 1001};
+  const auto thousandths = static_cast<int>(std::lround(rate * 1000));
+  const int common = std::gcd(thousandths, 1000);
+  return {thousandths / common, 1000 / common};
 }
 
 int thread_count(const VideoOptions& options) {

@@ -6,9 +6,12 @@
 #include <mutex>
 #include <stop_token>
 
+#include "impasto/media.h"
 #include "impasto/video.h"
 #include "media/video/colorimetry.h"
 #include "runtime/memory_pool.h"
+
+struct AVPacket;
 
 namespace impasto::video {
 
@@ -32,23 +35,52 @@ struct StreamInfo {
   Colorimetry colorimetry;
   /// How many times an animation repeats, as GIF counts it: 0 is forever, and -1 plays once.
   int loop_count = 0;
-  bool is_still = false;  ///< Whether all frames repeat one picture.
+  /// Whether the frames are a still or a sequence, which have no video format that a result could follow.
+  bool is_from_pictures = false;
 };
 
-/// The packets of other streams, such as audio, that were demuxed along with a frame. The type is opaque
-/// outside the FFmpeg source and sink.
-struct SidePackets;
+/// The packets of other streams, such as audio, that were demuxed along with a frame. They have the input's
+/// stream indices and time bases. Those flagged `AV_PKT_FLAG_DISCARD` are preroll: a decoder needs them, but
+/// they must not be presented.
+using SidePackets = std::vector<std::shared_ptr<AVPacket>>;
 
 /// A decoded frame. `memory` owns the planes of `texture`, and `pts` and `duration` are in the stream's time
 /// base.
 struct Frame {
+  /// Returns this frame with the pixels of another.
+  Frame with_pixels_of(const Frame& other) const {
+    Frame frame = *this;
+    frame.texture = other.texture;
+    frame.memory = other.memory;
+    return frame;
+  }
+
   Texture texture;
   std::shared_ptr<void> memory;
   std::int64_t pts = 0;
   std::int64_t duration = 0;
-  std::shared_ptr<SidePackets> side_packets;
+  SidePackets side_packets;
   FieldOrder field_order = FieldOrder::Progressive;
   Rational sample_aspect_ratio;
+
+  // A frame of a sequence keeps its file's number and metadata.
+  std::optional<std::int64_t> number;
+  std::shared_ptr<const Picture> metadata;
+  /// The frame as it was decoded, if a comparison needs it after a model has replaced the pixels.
+  std::shared_ptr<const Frame> original;
+  /// The state of the models after this result. It is set only if a video can be resumed from here.
+  std::optional<std::vector<Tensor>> state;
+};
+
+/// Converts the timestamps of one stream to seconds since its first frame.
+struct Clock {
+  double seconds_at(std::int64_t pts) const {
+    return static_cast<double>(pts - first_pts) * time_base.value();
+  }
+
+  Rational time_base;
+  std::int64_t first_pts = 0;
+  std::optional<double> duration_seconds;
 };
 
 /// A thread-safe pool of host memory for frames. A buffer is reused once its frame is released.
@@ -72,6 +104,9 @@ std::size_t dense_bytes(const Texture& texture);
 void check_frame_size(Size size);
 /// Throws unless the quality is unset, or from 0 to 100.
 void check_quality(const VideoOptions& options);
+
+/// Converts frames a second to a fraction. The rates of NTSC, such as 23.976, become exact.
+Rational rational_rate(double rate);
 
 /// Returns the number of threads for a decoder, a filter graph or an encoder.
 int thread_count(const VideoOptions& options);
@@ -114,33 +149,62 @@ class Source {
   /// Returns the next frame, or nullopt at the end of the stream or after a stop request.
   virtual std::optional<Frame> read(const std::stop_token& stop) = 0;
   /// Returns the side packets that follow the last frame.
-  virtual std::shared_ptr<SidePackets> trailing_side_packets() { return nullptr; }
+  virtual SidePackets trailing_side_packets() { return {}; }
+  /// Tells the source that no frame well before this time, in seconds, will be used. It may then leave some
+  /// of those out. Later frames are the same as ever.
+  virtual void skip_towards(double /*seconds*/, const std::stop_token& /*stop*/) {}
   /// Returns whether the input turned out to be truncated.
   virtual bool is_cut_off() const { return false; }
   /// Returns the source that reads the file. A source that only filters frames returns the one that it wraps.
   virtual const Source& underlying() const { return *this; }
 };
 
+/// A source that takes its frames from another.
+class FilterSource : public Source {
+ public:
+  explicit FilterSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
+
+  const StreamInfo& info() const override { return source_->info(); }
+  SidePackets trailing_side_packets() override { return source_->trailing_side_packets(); }
+  void skip_towards(double seconds, const std::stop_token& stop) override {
+    source_->skip_towards(seconds, stop);
+  }
+  bool is_cut_off() const override { return source_->is_cut_off(); }
+  const Source& underlying() const override { return source_->underlying(); }
+
+ protected:
+  Source& source() const { return *source_; }
+
+ private:
+  std::unique_ptr<Source> source_;
+};
+
 /// Tells a sink whether it received the whole video. A `Partial` video never replaces an existing file.
 enum class Completion : std::uint8_t { Complete, Partial };
 
-/// Encodes frames and writes them to a file or a pipe.
+/// Encodes frames and writes them to a file or a pipe. If its context has a journal, the encoded frames go
+/// there, and `finish` assembles the file from it.
 class Sink {
  public:
   virtual ~Sink() = default;
   /// Allocates an output frame in the format that `write` takes. Any thread may call this.
   virtual Frame allocate_frame() const = 0;
   virtual void write(const Frame& frame) = 0;
+  /// Hands all frames so far to the journal, so that a sink in another process could go on with the next.
+  virtual void end_segment() {}
   /// Writes the `last` side packets, finalises the output and returns its path. A file appears only at this
   /// point.
-  virtual std::filesystem::path finish(const std::shared_ptr<SidePackets>& last, Completion completion) = 0;
+  virtual std::filesystem::path finish(const SidePackets& last, Completion completion) = 0;
 };
+
+class Journal;
 
 /// The options and services that a source and a sink share. All of them outlive both.
 struct Context {
   const VideoOptions& options;
   const FramePool& pool;
   Notes& notes;
+  Journal* journal = nullptr;  ///< The journal of a video that can be resumed.
 };
 
 }  // namespace impasto::video

@@ -1,53 +1,47 @@
-// The inference stage of the video pipeline.
+// The last inference stage of the video pipeline, which writes into the sink's frames.
 #pragma once
 
-#include <atomic>
 #include <future>
 
-#include "media/video/stream.h"
+#include "media/video/part_runner.h"
 
 namespace impasto::video {
 
 /// The work for one output frame.
 struct Job {
-  /// The consecutive input frames that the model takes at once. An empty window marks the end of the stream.
-  std::vector<Frame> window;
+  FrameWindow window;  ///< An empty window marks the end of the stream.
   std::promise<std::optional<Frame>> result;
 };
 
 /// The state that all workers of a pipeline share. It outlives them.
 struct PipelineState {
-  /// Converts a timestamp to seconds since the first frame.
-  double seconds_at(std::int64_t pts) const {
-    return static_cast<double>(pts - first_pts) * stream.time_base.value();
-  }
-
-  const Context& context;
   const Sink& sink;
-  StreamInfo stream;
-  std::int64_t first_pts = 0;
+  Clock clock;
   /// The display aspect ratio of the first frame, which sets that of the output.
   double display_aspect = 1;
-  std::atomic<Precision> precision = Precision::Auto;
+  /// What the models remembered where a video is resumed. The first result takes it.
+  std::vector<Tensor> resumed_state;
+  /// Asks for a `Frame::state` in the next result. Copying it in every frame would be slow.
+  std::atomic<bool> wants_state = false;
 };
 
-/// Runs the model on jobs, on one thread and with its own device queue.
+/// Runs the last part of a chain on jobs, on one thread.
 class Worker {
  public:
-  Worker(const Model& model, const Device& device, const VideoOptions& video, const FrameOptions& frames,
-         const SessionOptions& session);
+  Worker(const ChainPart& part, RunnerContext& context);
 
-  Effect& effect() { return effect_; }
+  Effect& effect() { return runner_.effect(); }
   /// Processes a job. With `VideoOptions::every` above 1, a job whose frame is interpolated completes with
   /// the next frame that the model runs on. Exceptions are delivered through the jobs' promises.
   void process(Job job, PipelineState& state);
 
  private:
   void finish_pending(PipelineState& state);
-  Frame run_model(const std::vector<Frame>& window, PipelineState& state);
+  Frame run_model(const FrameWindow& window, PipelineState& state);
 
-  Queue queue_;
-  Effect effect_;
+  RunnerContext* context_;
+  PartRunner runner_;
+  std::optional<PartRunner> original_drawer_;  ///< It draws `Frame::original` as the left half of a result.
   std::optional<Interpolator> interpolator_;
   bool has_started_ = false;
   std::vector<Job> pending_;

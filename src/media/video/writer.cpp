@@ -27,7 +27,7 @@ struct VideoWriter::State {
 
   VideoProgress finish(video::Completion completion) {
     if (frames == 0) fail("a video needs at least one frame");
-    std::filesystem::path file = open_sink().finish(nullptr, completion);
+    std::filesystem::path file = open_sink().finish({}, completion);
     sink.reset();
     return {.frames = frames, .notes = notes.all(), .file = std::move(file)};
   }
@@ -49,8 +49,8 @@ VideoWriter::VideoWriter(const Queue& queue, const std::filesystem::path& output
   if (rate < 1) fail("a video cannot have {} frames a second", rate);
   video::check_frame_size(size);
   video::check_quality(options);
-  state_->sink =
-      video::open_sink(output, state_->source, {}, video::default_yuv420_frame(size), state_->context);
+  const Texture format = is_sequence(output) ? Texture{{}, size} : video::default_yuv420_frame(size);
+  state_->sink = video::open_sink(output, state_->source, state_->source.info(), format, state_->context);
 }
 
 VideoWriter::VideoWriter(VideoWriter&& other) noexcept = default;

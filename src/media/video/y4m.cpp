@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "frames/texture.h"
+#include "media/video/journal.h"
 #include "media/video/y4m_header.h"
 #include "platform/console.h"
 #include "platform/files.h"
@@ -20,11 +22,7 @@ constexpr std::string_view kFrameMarker = "FRAME";
 
 class Y4mSource final : public Source {
  public:
-  Y4mSource(const fs::path& path, const Context& context)
-      : name_(path == "-" ? "standard input" : utf8(path)),
-        context_(context),
-        file_(path == "-" ? open_standard_input() : open_file(path, OpenMode::Read)) {
-    if (!file_) fail("cannot read {}: {}", name_, last_system_error());
+  Y4mSource(InputStream input, const Context& context) : input_(std::move(input)), context_(context) {
     with_error_context([&] { read_header(); });
   }
 
@@ -47,12 +45,12 @@ class Y4mSource final : public Source {
     try {
       action();
     } catch (const Error& error) {
-      fail("cannot read {} as Y4M: {}", name_, error.what());
+      fail("cannot read {} as Y4M: {}", input_.name(), error.what());
     }
   }
 
-  std::size_t read_bytes(void* to, std::size_t count, const std::stop_token& stop) const {
-    return read_unbuffered(file_.get(), {static_cast<std::byte*>(to), count}, stop);
+  std::size_t read_bytes(void* to, std::size_t count, const std::stop_token& stop) {
+    return input_.read({static_cast<std::byte*>(to), count}, stop);
   }
 
   /// Reads a header line that must begin with `start`, or else throws `mismatch_error`. Returns the rest of
@@ -81,8 +79,6 @@ class Y4mSource final : public Source {
   }
 
   void read_header() {
-    if (is_terminal(file_.get())) fail("it is a terminal; pipe a video in");
-    enlarge_pipe(file_.get());
     const std::optional<std::string> line = read_line(kY4mSignature, "it does not start as Y4M does", {});
     if (!line) fail("it is empty");
     header_ = parse_y4m_header(*line);
@@ -107,7 +103,7 @@ class Y4mSource final : public Source {
     first_ = frame_at(context_.options.start);
     if (context_.options.end) end_ = frame_at(*context_.options.end);
     std::int64_t last = end_;
-    if (const std::optional<std::int64_t> left = unread_bytes(file_.get())) {
+    if (const std::optional<std::int64_t> left = input_.bytes_left()) {
       const auto bytes = static_cast<std::int64_t>(dense_bytes(header_.frame) + kFrameMarker.size() + 1);
       if (left > 0 && left < bytes) fail("it is cut off in frame 1");
       last = std::min(last, *left / bytes);
@@ -134,9 +130,8 @@ class Y4mSource final : public Source {
 
   static constexpr std::int64_t kUnbounded = std::numeric_limits<std::int64_t>::max();
 
-  std::string name_;
+  InputStream input_;
   Context context_;
-  FileHandle file_;
   Y4mHeader header_;
   std::int64_t next_ = 0;
   std::int64_t first_ = 0;
@@ -166,12 +161,9 @@ class Y4mSink final : public Sink {
   Frame allocate_frame() const override { return context_.pool.allocate(frame_); }
 
   void write(const Frame& frame) override {
-    const std::string headers = count_ > 0
-                                    ? fmt::format("{}\n", kFrameMarker)
-                                    : fmt::format("{}{}{}\n", format_y4m_header(frame_, stream_),
-                                                  kFrameMarker, format_y4m_colorimetry(stream_.colorimetry));
-    write_bytes(headers.data(), headers.size());
-    write_bytes(frame.texture.planes[0].data, dense_bytes(frame_));
+    const std::string_view pixels(static_cast<const char*>(frame.texture.planes[0].data),
+                                  dense_bytes(frame_));
+    context_.journal != nullptr ? context_.journal->append({.bytes = pixels}) : write_frame(pixels);
     if (count_ == 0) start_ = frame.pts;
     const double expected_index =
         static_cast<double>(frame.pts - start_) * stream_.time_base.value() * stream_.frame_rate.value();
@@ -179,7 +171,9 @@ class Y4mSink final : public Sink {
       context_.notes.add("the frames' times are uneven, which Y4M cannot hold; MKV and MP4 keep them");
   }
 
-  fs::path finish(const std::shared_ptr<SidePackets>& /*last*/, Completion completion) override {
+  fs::path finish(const SidePackets& /*last*/, Completion completion) override {
+    if (context_.journal != nullptr)
+      context_.journal->replay([&](const EncodedFrame& frame) { write_frame(frame.bytes); });
     if (file_ && completion == Completion::Partial) return file_->commit_as_partial();
     if (file_) file_->commit();
     pipe_.reset();
@@ -190,8 +184,14 @@ class Y4mSink final : public Sink {
   std::FILE* handle() const { return file_ ? file_->stream() : pipe_.get(); }
   [[noreturn]] void fail_to_write() const { fail("cannot write {}: {}", name_, last_system_error()); }
 
-  void write_bytes(const void* from, std::size_t count) const {
-    if (!write_unbuffered(handle(), {static_cast<const std::byte*>(from), count})) fail_to_write();
+  void write_frame(std::string_view pixels) {
+    const std::string headers = std::exchange(has_header_, true)
+                                    ? fmt::format("{}\n", kFrameMarker)
+                                    : fmt::format("{}{}{}\n", format_y4m_header(frame_, stream_),
+                                                  kFrameMarker, format_y4m_colorimetry(stream_.colorimetry));
+    for (const std::string_view bytes : {std::string_view(headers), pixels}) {
+      if (!write_unbuffered(handle(), std::as_bytes(std::span(bytes)))) fail_to_write();
+    }
   }
 
   fs::path path_;
@@ -201,6 +201,7 @@ class Y4mSink final : public Sink {
   Context context_;
   FileHandle pipe_{nullptr, std::fclose};
   std::optional<AtomicFile> file_;
+  bool has_header_ = false;
   std::int64_t count_ = 0;
   std::int64_t start_ = 0;
 };
@@ -219,20 +220,17 @@ Matrix y4m_matrix(const Texture& result, const Source& source) {
 
 }  // namespace
 
-bool is_y4m_input(const fs::path& input) {
-  if (input == "-" || is_pipe(input)) return true;
-  InputFile file(input);
-  std::string start(std::min<std::size_t>(file.size(), kY4mSignature.size()), '\0');
-  file.read(0, std::as_writable_bytes(std::span(start)));
-  return start == kY4mSignature || lower_case(utf8(input.extension())) == ".y4m";
+bool is_y4m_input(InputStream& input) {
+  return kY4mSignature.starts_with(input.peek(kY4mSignature.size())) ||
+         lower_case(input.name()).ends_with(".y4m");
 }
 
 bool is_y4m_output(const fs::path& output) {
   return output == "-" || is_pipe(output) || lower_case(utf8(output.extension())) == ".y4m";
 }
 
-std::unique_ptr<Source> open_y4m_source(const fs::path& input, const Context& context) {
-  return std::make_unique<Y4mSource>(input, context);
+std::unique_ptr<Source> open_y4m_source(InputStream input, const Context& context) {
+  return std::make_unique<Y4mSource>(std::move(input), context);
 }
 
 std::unique_ptr<Sink> open_y4m_sink(const fs::path& output, Texture result, StreamInfo stream,

@@ -21,13 +21,13 @@ constexpr const char* kOpenFiles = "/proc/self/fd/";
 std::string last_system_error() { return std::strerror(errno); }
 
 FileHandle open_file(const std::filesystem::path& path, OpenMode mode) {
-  return {std::fopen(path.c_str(), std::array{"rbe", "wbe", "wbxe"}[static_cast<int>(mode)]), std::fclose};
+  return {std::fopen(path.c_str(), std::array{"rbe", "wbe", "w+bxe"}[static_cast<int>(mode)]), std::fclose};
 }
 
 FileHandle open_unnamed(const std::filesystem::path& folder) {
   const int descriptor =
-      access(kOpenFiles, F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666) : -1;
-  return {descriptor < 0 ? nullptr : fdopen(descriptor, "wb"), std::fclose};
+      access(kOpenFiles, F_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666) : -1;
+  return {descriptor < 0 ? nullptr : fdopen(descriptor, "w+b"), std::fclose};
 }
 
 bool link_unnamed(std::FILE* file, const std::filesystem::path& name) {
@@ -37,6 +37,12 @@ bool link_unnamed(std::FILE* file, const std::filesystem::path& name) {
 
 bool replace_file(const std::filesystem::path& from, const std::filesystem::path& to) {
   return std::rename(from.c_str(), to.c_str()) == 0;
+}
+
+bool flush_to_disk(const std::filesystem::path& path) {
+  const FileHandle file = open_file(path, OpenMode::Read);
+  // Some network file systems cannot flush a folder, and say so with EINVAL.
+  return file && (fsync(fileno(file.get())) == 0 || errno == EINVAL);
 }
 
 bool is_writable(const std::filesystem::path& path) { return access(path.c_str(), W_OK) == 0; }

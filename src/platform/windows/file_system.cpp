@@ -77,22 +77,30 @@ std::string last_system_error() {
 }
 
 FileHandle open_file(const fs::path& path, OpenMode mode) {
+  if (mode == OpenMode::Create)
+    return {open_stream(create_file(path, GENERIC_READ | GENERIC_WRITE, CREATE_NEW), "w+b"), std::fclose};
   const bool reads = mode == OpenMode::Read;
-  const DWORD disposition = mode == OpenMode::Create ? CREATE_NEW : OPEN_EXISTING;
-  return {
-      open_stream(create_file(path, reads ? GENERIC_READ : GENERIC_WRITE, disposition), reads ? "rb" : "wb"),
-      std::fclose};
+  return {open_stream(create_file(path, reads ? GENERIC_READ : GENERIC_WRITE, OPEN_EXISTING),
+                      reads ? "rb" : "wb"),
+          std::fclose};
+}
+
+// NTFS journals its folders in order, so only files need a flush.
+bool flush_to_disk(const fs::path& path) {
+  if (std::error_code missing; fs::is_directory(path, missing)) return true;
+  const OwnedHandle file = create_file(path, GENERIC_WRITE, OPEN_EXISTING);
+  return file && FlushFileBuffers(file.get()) != 0;
 }
 
 // Windows has no unnamed files, but one whose deletion is pending cannot be opened, and vanishes likewise.
 FileHandle open_unnamed(const fs::path& folder) {
   const fs::path name = folder / fmt::format(".impasto-{:08x}", std::random_device{}());
-  OwnedHandle file = create_file(name, GENERIC_WRITE | DELETE, CREATE_NEW);
+  OwnedHandle file = create_file(name, GENERIC_READ | GENERIC_WRITE | DELETE, CREATE_NEW);
   if (file && !set_delete_pending(file.get(), true)) {
     file.reset();
     DeleteFileW(name.c_str());
   }
-  return {open_stream(std::move(file), "wb"), std::fclose};
+  return {open_stream(std::move(file), "w+b"), std::fclose};
 }
 
 bool link_unnamed(std::FILE* file, const fs::path& name) {

@@ -9,6 +9,8 @@ target_sources(impasto_media PRIVATE
   filter_graph.cpp
   gif.cpp
   hdr.cpp
+  journal_packets.cpp
+  pipe_reader.cpp
   pixel_formats.cpp
   side_streams.cpp
   sink.cpp

@@ -1,11 +1,14 @@
 // The entry points for every video format except Y4M, which use FFmpeg's libraries.
 #pragma once
 
+#include "media/video/input_stream.h"
 #include "media/video/stream.h"
 
 namespace impasto::video::ffmpeg {
 
-std::unique_ptr<Source> open_source(const std::filesystem::path& input, const Context& context);
+/// Reads from `pipe` if it is given, and otherwise opens the file or the camera `name`.
+std::unique_ptr<Source> open_source(const std::string& name, std::optional<InputStream> pipe,
+                                    const Context& context);
 
 /// Wraps any source in a deinterlacer that follows the options. FFmpeg is loaded only if a frame needs
 /// deinterlacing.

@@ -14,19 +14,16 @@ namespace {
 ///
 /// The output has one frame rate, which the first frame decides. If that frame is interlaced, every frame
 /// becomes two, so that the motion of both fields is kept.
-class Deinterlacer final : public Source {
+class Deinterlacer final : public FilterSource {
  public:
   Deinterlacer(std::unique_ptr<Source> source, const Context& context)
-      : source_(std::move(source)), context_(context) {}
+      : FilterSource(std::move(source)), context_(context) {}
 
-  const StreamInfo& info() const override { return info_ ? *info_ : source_->info(); }
-  std::shared_ptr<SidePackets> trailing_side_packets() override { return source_->trailing_side_packets(); }
-  bool is_cut_off() const override { return source_->is_cut_off(); }
-  const Source& underlying() const override { return source_->underlying(); }
+  const StreamInfo& info() const override { return info_ ? *info_ : source().info(); }
 
   std::optional<Frame> read(const std::stop_token& stop) override {
     while (ready_.empty() && !has_ended_) {
-      std::optional<Frame> frame = source_->read(stop);
+      std::optional<Frame> frame = source().read(stop);
       if (stop.stop_requested()) return std::nullopt;
       has_ended_ = !frame;
       has_ended_ ? flush() : process(std::move(*frame));
@@ -48,7 +45,7 @@ class Deinterlacer final : public Source {
   }
 
   void init_stream_info(bool starts_interlaced) {
-    info_ = source_->info();
+    info_ = source().info();
     if (!starts_interlaced) return;
     info_->field_order = FieldOrder::Progressive;
     if (std::max(info_->time_base.denominator, info_->frame_rate.numerator) > INT_MAX / 2) return;
@@ -111,14 +108,13 @@ class Deinterlacer final : public Source {
     }
     const std::int64_t duration = input.duration / outputs_per_frame_;
     ready_.push_back({texture, std::move(memory), input.pts + emitted_ * duration, duration,
-                      std::exchange(input.side_packets, nullptr), FieldOrder::Progressive,
+                      std::exchange(input.side_packets, {}), FieldOrder::Progressive,
                       input.sample_aspect_ratio});
     if (++emitted_ < outputs_per_frame_) return;
     emitted_ = 0;
     pending_.pop_front();
   }
 
-  std::unique_ptr<Source> source_;
   Context context_;
   std::optional<StreamInfo> info_;
   int outputs_per_frame_ = 1;

@@ -43,8 +43,9 @@ std::int64_t origin_of(const AVFormatContext& container, const VideoOptions& opt
 
 }  // namespace
 
-Demuxer::Demuxer(const std::string& name, const Context& context) : name_(name), context_(context) {
-  open();
+Demuxer::Demuxer(const std::string& name, const Context& context, AVIOContext* io)
+    : name_(name), context_(context) {
+  open(io);
   video_ = &main_video(*container_);
   stream_count_ = container_->nb_streams;
   origin_ = origin_of(*container_, context.options);
@@ -56,15 +57,17 @@ Demuxer::Demuxer(const std::string& name, const Context& context) : name_(name),
   seek();
 }
 
-void Demuxer::open() {
-  // Allow only local files, so that neither a file name nor a playlist entry can open a URL.
+void Demuxer::open(AVIOContext* io) {
+  // Allow only local files, so that neither a file name nor a playlist entry can open a URL. What comes
+  // through a pipe may open nothing.
   Dictionary options;
-  options.set("protocol_whitelist", "file");
+  options.set("protocol_whitelist", io != nullptr ? "none" : "file");
   // A broadcast may move its streams to other PIDs midway.
   options.set("merge_pmt_versions", "1");
-  AVFormatContext* container = nullptr;
   const std::optional<CaptureDevice> camera = camera_at(utf8_path(name_));
   const InputAddress address = camera ? address_of(*camera) : InputAddress{"file:" + name_};
+  AVFormatContext* container = allocated(avformat_alloc_context());
+  container->pb = io;
   check(avformat_open_input(&container, address.url.c_str(), address.format, options.address()));
   container_.reset(container);
   check(avformat_find_stream_info(container, nullptr));
@@ -87,7 +90,8 @@ double Demuxer::start_timestamp() const {
 
 void Demuxer::seek() {
   // Seeking is unreliable where timestamps may be discontinuous, so such a file is read from its start.
-  if (context_.options.start <= kVideoPreroll || is_discontinuous(*container_)) return;
+  const bool is_streamed = container_->pb != nullptr && container_->pb->seekable == 0;
+  if (context_.options.start <= kVideoPreroll || is_discontinuous(*container_) || is_streamed) return;
   const std::int64_t time = ticks_of(start_timestamp() - kVideoPreroll, AV_TIME_BASE_Q);
   // If the seek fails, sequential reading still reaches the start.
   avformat_seek_file(container_.get(), -1, INT64_MIN, time, time, 0);
@@ -106,15 +110,36 @@ Packet Demuxer::next_video_packet() {
   return packet;
 }
 
-std::shared_ptr<SidePackets> Demuxer::take_side_packets() {
-  return std::exchange(side_packets_, std::make_shared<SidePackets>());
+SidePackets Demuxer::take_side_packets() { return std::exchange(side_packets_, {}); }
+
+void Demuxer::read_side_packets_until(double seconds) {
+  constexpr double kMaxInterleaveLag = 10;  // The unit is seconds.
+  const double limit = context_.options.end.value_or(INFINITY) - context_.options.start + kMaxInterleaveLag;
+  while (position_ < std::min(seconds, limit) && stream_count_ > 1 && next_video_packet()) {
+  }
 }
 
-void Demuxer::read_trailing_side_packets() {
-  constexpr double kMaxInterleaveLag = 10;  // The unit is seconds.
-  const double limit = context_.options.end.value_or(0) - context_.options.start + kMaxInterleaveLag;
-  while (position_ < limit && stream_count_ > 1 && next_video_packet()) {
+bool Demuxer::drop_packets_towards(double seconds, const std::stop_token& stop) {
+  std::deque<Packet> kept;
+  bool has_dropped = false;
+  for (bool is_near = false; !is_near && !stop.stop_requested();) {
+    Packet packet = next_video_packet();
+    if (!packet) break;
+    side_packets_.clear();
+    // A frame's time is counted from the last packet that states one, so decoding must start at such a
+    // packet.
+    const std::int64_t time = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
+    is_near =
+        time != AV_NOPTS_VALUE ? seconds_of(time, video_->time_base) > seconds - kVideoPreroll : !has_dropped;
+    if (!is_near && time != AV_NOPTS_VALUE && (packet->flags & AV_PKT_FLAG_KEY) != 0) {
+      kept.clear();
+      has_dropped = true;
+    }
+    kept.push_back(std::move(packet));
   }
+  std::ranges::move(video_packets_, std::back_inserter(kept));
+  video_packets_ = std::move(kept);
+  return has_dropped;
 }
 
 void Demuxer::read_packet() {
@@ -145,7 +170,7 @@ void Demuxer::handle_eof(int status) {
   is_cut_off_ = (status == AVERROR_INVALIDDATA && !is_short_read) || is_last_packet_corrupt_ ||
                 is_truncated(name_, *container_, *video_, extent_);
   // Drop the side packet that the truncation cut through, since it would be corrupt in the output.
-  std::vector<Packet>& packets = side_packets_->packets;
+  SidePackets& packets = side_packets_;
   if (is_cut_off_ && !packets.empty() && packets.back()->pos == extent_.byte_position) packets.pop_back();
 }
 
@@ -175,7 +200,7 @@ void Demuxer::rebase_timestamps(AVPacket& packet, const AVStream& stream) {
 void Demuxer::queue_video(Packet packet, const AVStream& stream) {
   const bool is_main = &stream == video_;
   const auto enqueue = [&](Packet ready) {
-    is_main ? video_packets_.push_back(std::move(ready)) : side_packets_->packets.push_back(std::move(ready));
+    is_main ? video_packets_.push_back(std::move(ready)) : side_packets_.push_back(std::move(ready));
   };
   const std::int64_t time = packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts;
   if (const auto waiting = preroll_.find(stream.index); waiting != preroll_.end()) {
@@ -203,7 +228,7 @@ void Demuxer::queue_audio(Packet packet, const AVStream& stream) {
     if (seconds_of(packet->pts + packet->duration, stream.time_base) < -kAudioPreroll) return;
     if (packet->pts < 0 && trimmed_audio_.contains(stream.index)) packet->flags |= AV_PKT_FLAG_DISCARD;
   }
-  side_packets_->packets.push_back(std::move(packet));
+  side_packets_.push_back(std::move(packet));
 }
 
 void Demuxer::queue_subtitle(Packet packet, const AVStream& stream) {
@@ -216,7 +241,7 @@ void Demuxer::queue_subtitle(Packet packet, const AVStream& stream) {
     packet->dts = packet->pts = std::max<std::int64_t>(packet->pts, 0);
     packet->duration = end - packet->pts;
   }
-  side_packets_->packets.push_back(std::move(packet));
+  side_packets_.push_back(std::move(packet));
 }
 
 }  // namespace impasto::video::ffmpeg

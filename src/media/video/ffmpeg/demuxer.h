@@ -15,7 +15,8 @@ namespace impasto::video::ffmpeg {
 /// discontinuities and on which the selected time range starts at 0. It trims the side streams to that range.
 class Demuxer {
  public:
-  Demuxer(const std::string& name, const Context& context);
+  /// Reads through `io` if it is given, and otherwise opens `name`.
+  Demuxer(const std::string& name, const Context& context, AVIOContext* io = nullptr);
 
   AVFormatContext& container() const { return *container_; }
   AVStream& video() const { return *video_; }
@@ -28,10 +29,13 @@ class Demuxer {
   /// timestamps before 0.
   Packet next_video_packet();
   /// Returns the packets of side streams that were read since the last call.
-  std::shared_ptr<SidePackets> take_side_packets();
-  /// Keeps reading after the last frame, since a file may store the audio of a time range well after its
-  /// video.
-  void read_trailing_side_packets();
+  SidePackets take_side_packets();
+  /// Drops the main video's packets up to a time in seconds, to get at the side packets. It reads past the
+  /// end of the time range, since a file may store the audio well after its video.
+  void read_side_packets_until(double seconds);
+  /// Drops all packets up to the keyframe from which the frames at this time decode. Returns whether there
+  /// was such a keyframe ahead.
+  bool drop_packets_towards(double seconds, const std::stop_token& stop);
 
   /// Returns whether an output timestamp lies at or after the end of the selected range.
   bool is_past_end(std::int64_t time, AVRational time_base) const;
@@ -43,7 +47,7 @@ class Demuxer {
     void operator()(AVFormatContext* container) const { avformat_close_input(&container); }
   };
 
-  void open();
+  void open(AVIOContext* io);
   void fix_priming(const AVStream& stream);
   void seek();
   void read_packet();
@@ -62,7 +66,7 @@ class Demuxer {
   std::optional<Timeline> timeline_;
 
   std::deque<Packet> video_packets_;
-  std::shared_ptr<SidePackets> side_packets_ = std::make_shared<SidePackets>();
+  SidePackets side_packets_;
   /// For each video stream that has not yet reached 0, the packets since its last keyframe.
   std::map<int, std::vector<Packet>> preroll_;
   /// The audio streams that have actual audio before 0, not just encoder priming samples.

@@ -235,13 +235,34 @@ void note_losses(const Encoder& encoder, const AVOutputFormat& container, AVPixe
 
 }  // namespace
 
+CodecContext reopen_encoder(const AVCodecContext& drained, const Colorimetry& colours,
+                            const VideoOptions& options) {
+  CodecContext codec = owned(avcodec_alloc_context3(drained.codec));
+  const auto copy = [&](auto... members) { ((*codec.*members = drained.*members), ...); };
+  using C = AVCodecContext;
+  copy(&C::width, &C::height, &C::pix_fmt, &C::flags, &C::framerate, &C::time_base, &C::sample_aspect_ratio,
+       &C::field_order, &C::color_range, &C::color_primaries, &C::color_trc, &C::colorspace,
+       &C::chroma_sample_location);
+  if (drained.codec_id == AV_CODEC_ID_PRORES) copy(&C::profile);
+  open_codec(*codec, colours, options);
+  if (stream_signature(*codec) != stream_signature(drained))
+    fail("the encoder {} cannot be restarted, which --resume needs", codec->codec->name);
+  return codec;
+}
+
+std::string stream_signature(const AVCodecContext& encoder) {
+  return fmt::format("{} {}x{} {} {:02x}", encoder.codec->name, encoder.width, encoder.height,
+                     av_get_pix_fmt_name(encoder.pix_fmt),
+                     fmt::join(std::span(encoder.extradata, encoder.extradata_size), ""));
+}
+
 Encoder open_encoder(const AVOutputFormat& container, const Texture& requested, const StreamInfo& stream,
                      const ContainerSource* input, const Context& context) {
   const VideoOptions& options = context.options;
   // The encoder would accept these options and then misinterpret its input frames.
   if (options.codec_options.contains("pixel_format") || options.codec_options.contains("pix_fmt"))
     fail("the pixel format is not a codec option; use --pixel-format");
-  if (options.codec_options.contains("video_size")) fail("the size is not a codec option; use --scale");
+  if (options.codec_options.contains("video_size")) fail("the size is not a codec option; use --size");
 
   const AVPixelFormat preferred = preferred_format(requested.format, input);
   const std::vector<CodecChoice> choices = choose_codecs(container, preferred, input, options);

@@ -16,4 +16,11 @@ struct Encoder {
 Encoder open_encoder(const AVOutputFormat& container, const Texture& requested, const StreamInfo& stream,
                      const ContainerSource* input, const Context& context);
 
+/// Opens another encoder with the settings of one that has been drained. Their frames can share a stream.
+CodecContext reopen_encoder(const AVCodecContext& drained, const Colorimetry& colours,
+                            const VideoOptions& options);
+
+/// Returns the encoder's name and global header, which all frames of a stream must have in common.
+std::string stream_signature(const AVCodecContext& encoder);
+
 }  // namespace impasto::video::ffmpeg

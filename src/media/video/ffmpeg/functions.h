@@ -16,7 +16,7 @@ extern "C" {
 #include <libswscale/swscale.h>
 }
 
-#include <atomic>
+#include "media/lazy_function.h"
 
 namespace impasto::video::ffmpeg {
 
@@ -24,31 +24,7 @@ namespace impasto::video::ffmpeg {
 /// available.
 void* find_function(const char* name);
 
-template <class Signature>
-class LazyFunction;
-
-template <class Result, class... Parameters>
-class LazyFunction<Result(Parameters...)> {
- public:
-  constexpr explicit LazyFunction(const char* name) : name_(name) {}
-
-  Result operator()(Parameters... arguments) const {
-    if (address_ == nullptr) address_ = find_function(name_);
-    return reinterpret_cast<Result (*)(Parameters...)>(address_.load())(arguments...);
-  }
-
- private:
-  const char* name_;
-  mutable std::atomic<void*> address_ = nullptr;
-};
-
-/// Deduces the `LazyFunction` type of a function, without the attributes of its declaration.
-template <class Result, class... Parameters>
-LazyFunction<Result(Parameters...)> lazy_type(Result (*)(Parameters...));
-
 // Within this namespace, each of these objects hides the FFmpeg function of the same name.
-#define IMPASTO_LAZY(name) \
-  inline constinit decltype(lazy_type(::name)) name { #name }
 
 IMPASTO_LAZY(av_buffer_create);
 IMPASTO_LAZY(av_buffersink_get_frame);
@@ -89,6 +65,7 @@ IMPASTO_LAZY(av_opt_set_int);
 IMPASTO_LAZY(av_packet_alloc);
 IMPASTO_LAZY(av_packet_clone);
 IMPASTO_LAZY(av_packet_free);
+IMPASTO_LAZY(av_packet_new_side_data);
 IMPASTO_LAZY(av_packet_rescale_ts);
 IMPASTO_LAZY(av_pix_fmt_desc_get);
 IMPASTO_LAZY(av_pix_fmt_desc_get_id);
@@ -112,6 +89,7 @@ IMPASTO_LAZY(avcodec_find_decoder);
 IMPASTO_LAZY(avcodec_find_decoder_by_name);
 IMPASTO_LAZY(avcodec_find_encoder);
 IMPASTO_LAZY(avcodec_find_encoder_by_name);
+IMPASTO_LAZY(avcodec_flush_buffers);
 IMPASTO_LAZY(avcodec_free_context);
 IMPASTO_LAZY(avcodec_get_name);
 IMPASTO_LAZY(avcodec_open2);
@@ -127,6 +105,7 @@ IMPASTO_LAZY(avfilter_graph_config);
 IMPASTO_LAZY(avfilter_graph_free);
 IMPASTO_LAZY(avfilter_graph_get_filter);
 IMPASTO_LAZY(avfilter_graph_parse_ptr);
+IMPASTO_LAZY(avformat_alloc_context);
 IMPASTO_LAZY(avformat_alloc_output_context2);
 IMPASTO_LAZY(avformat_close_input);
 IMPASTO_LAZY(avformat_find_stream_info);
@@ -163,7 +142,5 @@ IMPASTO_LAZY(av_stream_new_side_data);
 #if LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 13, 100)
 IMPASTO_LAZY(avcodec_get_supported_config);
 #endif
-
-#undef IMPASTO_LAZY
 
 }  // namespace impasto::video::ffmpeg

@@ -197,7 +197,7 @@ PacketSink SideStreams::sink_for(StreamMapping& mapping) {
 }
 
 void SideStreams::write(const SidePackets& side_packets) {
-  for (const Packet& packet : side_packets.packets) {
+  for (const std::shared_ptr<AVPacket>& packet : side_packets) {
     const auto found = mappings_.find(packet->stream_index);
     if (found == mappings_.end()) continue;
     StreamMapping& mapping = found->second;

@@ -6,9 +6,11 @@
 
 #include "base/text.h"
 #include "media/video/ffmpeg/containers.h"
+#include "media/video/ffmpeg/demuxer.h"
 #include "media/video/ffmpeg/encoder.h"
 #include "media/video/ffmpeg/gif.h"
 #include "media/video/ffmpeg/hdr.h"
+#include "media/video/ffmpeg/journal_packets.h"
 #include "media/video/ffmpeg/pixel_formats.h"
 #include "media/video/ffmpeg/side_streams.h"
 #include "media/video/ffmpeg/tags.h"
@@ -60,6 +62,7 @@ class FfmpegSink final : public Sink {
         time_base_{stream.time_base.numerator, stream.time_base.denominator},
         colours_(stream.colorimetry),
         file_(path) {
+    if (input != nullptr) input_name_ = input->name();
     with_error_context([&] {
       muxer_ = make_muxer(container_for(path));
       io_ = make_io_context(file_);
@@ -67,7 +70,12 @@ class FfmpegSink final : public Sink {
       add_video(result, stream, input);
       side_streams_.emplace(input, *muxer_, context.notes);
       write_header(input, stream.loop_count);
+      // Each GIF encoder would start with a header of its own.
+      if (context.journal != nullptr && encoder_.codec->codec_id == AV_CODEC_ID_GIF)
+        fail("a GIF cannot be resumed");
     });
+    if (context.journal != nullptr)
+      context.journal->require("the encoder", stream_signature(*encoder_.codec));
   }
 
   Frame allocate_frame() const override {
@@ -77,7 +85,9 @@ class FfmpegSink final : public Sink {
 
   void write(const Frame& frame) override {
     with_error_context([&] {
-      if (frame.side_packets) side_streams_->write(*frame.side_packets);
+      if (context_.journal == nullptr) side_streams_->write(frame.side_packets);
+      if (std::exchange(is_drained_, false))
+        encoder_.codec = reopen_encoder(*encoder_.codec, colours_, context_.options);
       FramePtr picture = to_av_frame(frame);
       if (encoder_.codec->codec_id == AV_CODEC_ID_GIF && encoder_.codec->pix_fmt == AV_PIX_FMT_PAL8)
         return encode_gif(*picture);
@@ -87,10 +97,14 @@ class FfmpegSink final : public Sink {
     });
   }
 
-  std::filesystem::path finish(const std::shared_ptr<SidePackets>& last, Completion completion) override {
+  void end_segment() override {
+    if (!std::exchange(is_drained_, true)) with_error_context([&] { encode_picture(nullptr); });
+  }
+
+  std::filesystem::path finish(const SidePackets& last, Completion completion) override {
+    end_segment();
     with_error_context([&] {
-      encode_picture(nullptr);
-      if (last) side_streams_->write(*last);
+      context_.journal != nullptr ? assemble() : side_streams_->write(last);
       side_streams_->finish();
       check(av_write_trailer(muxer_.get()));
     });
@@ -189,16 +203,37 @@ class FfmpegSink final : public Sink {
     });
   }
 
-  /// Muxes a video packet. It restores the duration, which encoders drop and a container needs for the last
-  /// frame.
+  /// Restores the packet's duration, which encoders drop and a container needs for the last frame.
   void write_packet(AVPacket& packet) {
     if (const auto duration = durations_.extract(packet.pts)) packet.duration = duration.mapped();
+    context_.journal != nullptr ? append_packet(*context_.journal, packet) : mux(packet);
+  }
+
+  /// Muxes the journal's packets with the side streams, for which the input is demuxed once more. The audio
+  /// is thus never cut.
+  void assemble() {
+    std::optional<Demuxer> input;
+    if (input_name_) input.emplace(*input_name_, context_);
+    const auto write_side_packets = [&](double seconds) {
+      if (!input) return;
+      input->read_side_packets_until(seconds);
+      side_streams_->write(input->take_side_packets());
+    };
+    replay_packets(*context_.journal, [&](AVPacket& packet) {
+      write_side_packets(static_cast<double>(packet.dts) * av_q2d(encoder_.codec->time_base));
+      mux(packet);
+    });
+    write_side_packets(INFINITY);
+  }
+
+  void mux(AVPacket& packet) {
     av_packet_rescale_ts(&packet, encoder_.codec->time_base, video_->time_base);
     packet.stream_index = video_->index;
     check(av_interleaved_write_frame(muxer_.get(), &packet));
   }
 
   std::string name_;
+  std::optional<std::string> input_name_;
   Context context_;
   AVRational time_base_;
   Colorimetry colours_;
@@ -206,6 +241,7 @@ class FfmpegSink final : public Sink {
   std::unique_ptr<AVIOContext, Deleter> io_;
   Muxer muxer_;
   Encoder encoder_;
+  bool is_drained_ = false;
   AVStream* video_ = nullptr;
   std::optional<SideStreams> side_streams_;
   PixelFormatConverter converter_;

@@ -10,6 +10,7 @@
 #include "media/video/ffmpeg/demuxer.h"
 #include "media/video/ffmpeg/gif.h"
 #include "media/video/ffmpeg/hdr.h"
+#include "media/video/ffmpeg/pipe_reader.h"
 #include "media/video/ffmpeg/pixel_formats.h"
 #include "media/video/ffmpeg/side_streams.h"
 
@@ -54,10 +55,11 @@ const AVCodec* decoder_for(const AVStream& stream) {
 
 class FfmpegSource final : public ContainerSource {
  public:
-  FfmpegSource(const std::filesystem::path& path, const Context& context)
-      : name_(utf8(path)), context_(context) {
+  FfmpegSource(std::string name, std::optional<InputStream> pipe, const Context& context)
+      : name_(std::move(name)), context_(context) {
     with_error_context([&] {
-      video_ = &demuxer_.emplace(name_, context).video();
+      if (pipe) pipe_.emplace(std::move(*pipe));
+      video_ = &demuxer_.emplace(name_, context, pipe_ ? &pipe_->io() : nullptr).video();
       check_frame_size({video_->codecpar->width, video_->codecpar->height});
       decoder_ = open_decoder_for(*video_, thread_count(context.options), decoder_for(*video_));
       init_stream_info();
@@ -65,6 +67,7 @@ class FfmpegSource final : public ContainerSource {
   }
 
   const StreamInfo& info() const override { return info_; }
+  const std::string& name() const override { return name_; }
   const AVFormatContext& container() const override { return demuxer_->container(); }
   const AVStream& video() const override { return *video_; }
   const AVFrame& first_frame() const override { return *first_; }
@@ -73,11 +76,20 @@ class FfmpegSource final : public ContainerSource {
 
   std::optional<Frame> read(const std::stop_token& stop) override {
     std::optional<Frame> frame;
+    if (pipe_) pipe_->stop_with(stop);
     with_error_context([&] { frame = next_frame(stop); });
     return frame;
   }
 
-  std::shared_ptr<SidePackets> trailing_side_packets() override { return demuxer_->take_side_packets(); }
+  SidePackets trailing_side_packets() override { return demuxer_->take_side_packets(); }
+
+  void skip_towards(double seconds, const std::stop_token& stop) override {
+    with_error_context([&] {
+      if (!demuxer_->drop_packets_towards(seconds, stop)) return;
+      avcodec_flush_buffers(decoder_.get());
+      is_in_preroll_ = true;
+    });
+  }
 
  private:
   template <class Action>
@@ -98,7 +110,7 @@ class FfmpegSource final : public ContainerSource {
       if (stream != video_ && !is_chapter_track(*stream))
         info_.side_streams.push_back(describe_stream(*stream));
     }
-    if (std::string_view(container.iformat->name) == "gif") gif_ = scan_gif(name_);
+    if (std::string_view(container.iformat->name) == "gif" && !pipe_) gif_ = scan_gif(name_);
     info_.loop_count = gif_ ? gif_->loop_count : 0;
     const VideoOptions& options = context_.options;
     std::optional<double> end = options.end;
@@ -122,6 +134,7 @@ class FfmpegSource final : public ContainerSource {
         const auto [pts, duration] = timing_of(*decoded);
         if (demuxer_->is_past_end(pts, video_->time_base)) break;
         if (pts < 0 && context_.options.start > 0) continue;
+        is_in_preroll_ = false;
         Frame frame = frame_of(std::move(decoded));
         frame.pts = pts;
         frame.duration = duration;
@@ -129,7 +142,7 @@ class FfmpegSource final : public ContainerSource {
         return frame;
       }
     }
-    if (!stop.stop_requested()) demuxer_->read_trailing_side_packets();
+    if (!stop.stop_requested()) demuxer_->read_side_packets_until(INFINITY);
     return std::nullopt;
   }
 
@@ -141,7 +154,7 @@ class FfmpegSource final : public ContainerSource {
     if (status >= 0) return true;
     ends_in_damage_ = true;
     // When decoding starts midway, the first frames lack their references, which is not corruption.
-    if (first_ || context_.options.start == 0) note_damage(context_.notes);
+    if (!is_in_preroll_) note_damage(context_.notes);
     return false;
   }
 
@@ -207,6 +220,7 @@ class FfmpegSource final : public ContainerSource {
 
   std::string name_;
   Context context_;
+  std::optional<PipeReader> pipe_;
   std::optional<Demuxer> demuxer_;
   AVStream* video_ = nullptr;
   CodecContext decoder_;
@@ -217,13 +231,15 @@ class FfmpegSource final : public ContainerSource {
   std::optional<Matrix> matrix_;
   std::optional<std::int64_t> last_pts_;
   bool ends_in_damage_ = false;  ///< Whether no intact frame has followed the last decoding error.
+  bool is_in_preroll_ = context_.options.start > 0;
   bool is_cut_off_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_source(const std::filesystem::path& input, const Context& context) {
-  return std::make_unique<FfmpegSource>(input, context);
+std::unique_ptr<Source> open_source(const std::string& name, std::optional<InputStream> pipe,
+                                    const Context& context) {
+  return std::make_unique<FfmpegSource>(name, std::move(pipe), context);
 }
 
 }  // namespace impasto::video::ffmpeg

@@ -4,19 +4,12 @@
 #include "media/video/ffmpeg/api.h"
 #include "media/video/stream.h"
 
-namespace impasto::video {
-
-struct SidePackets {
-  /// The packets, with the input's stream indices and time bases. Those flagged `AV_PKT_FLAG_DISCARD` are
-  /// preroll: a decoder needs them, but they must not be presented.
-  std::vector<ffmpeg::Packet> packets;
-};
-
-namespace ffmpeg {
+namespace impasto::video::ffmpeg {
 
 /// A source that exposes its input container, from which a sink copies streams and metadata.
 class ContainerSource : public Source {
  public:
+  virtual const std::string& name() const = 0;
   virtual const AVFormatContext& container() const = 0;
   virtual const AVStream& video() const = 0;
   /// Returns the first decoded frame, whose pixel format and matrix the output follows.
@@ -29,5 +22,4 @@ inline void note_damage(Notes& notes) {
   notes.add("the input is damaged, so some frames may be missing or flawed");
 }
 
-}  // namespace ffmpeg
-}  // namespace impasto::video
+}  // namespace impasto::video::ffmpeg

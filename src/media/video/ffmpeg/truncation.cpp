@@ -68,8 +68,9 @@ bool is_truncated(const std::filesystem::path& path, AVFormatContext& container,
   const std::int64_t size = container.pb != nullptr ? avio_size(container.pb) : -1;
   if (size < 0) return false;
   const std::string_view demuxer = container.iformat->name;
-  if (demuxer == "asf") return is_truncated_asf(InputFile(path));
-  if (demuxer == "ogg") return is_truncated_ogg(InputFile(path));
+  const bool has_path = (container.flags & AVFMT_FLAG_CUSTOM_IO) == 0;
+  if (has_path && demuxer == "asf") return is_truncated_asf(InputFile(path));
+  if (has_path && demuxer == "ogg") return is_truncated_ogg(InputFile(path));
   if (demuxer.starts_with("mov,")) {
     return std::ranges::any_of(std::span(container.streams, container.nb_streams),
                                [&](AVStream* stream) { return has_samples_past(stream, size); });
