@@ -30,7 +30,7 @@ constexpr std::pair<OptionGroup, std::string_view> kSections[] = {
      "The model's inputs\n\nSee [sizes](frames.md#sizes) and [inputs](frames.md#inputs)."},
     {OptionGroup::Result,
      "The result\n\nA grey result takes no saturation or hue. See the [adjustments](onnx.md#additions) and "
-     "[LUTs](files.md#luts)."},
+     "[LUTs](pictures.md#luts)."},
     {OptionGroup::Effects, "Effects\n\nSee [live effects](effects.md)."},
 };
 

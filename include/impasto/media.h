@@ -79,7 +79,7 @@ struct Picture {
 /// Returns a view of a picture's pixels, whose format says what floats mean.
 Texture picture_texture(const Tensor& pixels);
 
-/// Reads a picture in any format of docs/files.md, which is detected from the content. Of an animation it
+/// Reads a picture in any format of docs/pictures.md, which is detected from the content. Of an animation it
 /// reads one frame, and floats become 16-bit sRGB. Throws if the file is truncated or corrupt.
 ///
 /// In all readers, "render.exr:albedo" names one layer of an OpenEXR file.

@@ -124,7 +124,7 @@ class GlTexture {
 };
 
 /// Reads a colour lookup table (LUT) from a .cube file. A 3D LUT with the domain 0..1 is a float32 tensor of
-/// shape [blue, green, red, 3]. docs/files.md describes the other forms.
+/// shape [blue, green, red, 3]. docs/pictures.md describes the other forms.
 Tensor read_lut(const std::filesystem::path& file);
 
 /// Describes how a `Converter`'s tensor holds images. By default they are upright and NCHW, with white at 1.

@@ -57,6 +57,21 @@ def test_value_ranges_are_detected_and_checked(package):
         far_off(frame)
 
 
+def test_a_list_of_models_is_a_chain(package):
+    frame = noise(9, 6)
+    ranges = {"impasto.range": "0..1", "impasto.out_range": "0..1"}
+    darker, brighter = gain(1 / 16), gain(4)
+    for net in (darker, brighter):
+        onnx.helper.set_model_props(net, ranges)
+    models = [net.SerializeToString() for net in (darker, brighter, brighter)]
+    chain = package.load(models)
+    for effect in (chain, pickle.loads(pickle.dumps(chain)), package.load(models[0], then=models[1:])):
+        assert np.array_equal(effect(frame), frame)
+    assert package.load(["upscale2x"] * 2, size=(0, 20))(frame).shape == (20, 30, 3)
+    with pytest.raises(package.Error, match="at least one"):
+        package.load([])
+
+
 def test_an_extra_channel(package):
     net = planar("y = Conv(x, w)", 4, w=np.hstack([np.eye(3), np.ones((3, 1))])[..., None, None])
     frame = noise(9, 6) // 2

@@ -121,6 +121,18 @@ def test_a_model_of_three_frames_gets_the_neighbours(script, tmp_path):
     """)
 
 
+def test_a_list_of_models_is_a_chain(script):
+    script("""
+        clip = varied(2)
+        twice = core.impasto.Run(clip, [upscaler, upscaler], device=device)
+        assert (twice.width, twice.height) == (192, 96)
+        assert distance(twice, clip.resize.Bicubic(192, 96)) < 0.01
+        anamorphic = clip.std.SetFrameProps(_SARNum=64, _SARDen=45)
+        sized = core.impasto.Run(anamorphic, upscaler, size=[80, 30], device=device).get_frame(0)
+        assert (sized.width, sized.height, sized.props._SARNum, sized.props._SARDen) == (80, 30, 1, 1)
+    """)
+
+
 def test_invalid_arguments(script, tmp_path):
     save(planar("n = Neg(x)  y = Sqrt(n)"), tmp_path, "nan.onnx")
     script("""

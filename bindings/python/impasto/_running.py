@@ -168,6 +168,8 @@ class Session(_EngineWrapper[_native.Session]):
             return outputs
 
 
-def load(model: ModelSource, *, device: str = "auto", threads: int = 0, **options: Any) -> Filter:
-    """Returns a `Filter` for a model file, its bytes, or the bundled "flowers", "paint" or "upscale2x"."""
+def load(
+    model: ModelSource | list[ModelSource], *, device: str = "auto", threads: int = 0, **options: Any
+) -> Filter:
+    """Returns a `Filter` for a model file, its bytes, the name of a bundled model, or a list of those."""
     return Filter(model, device=device, threads=threads, **options)
