@@ -54,7 +54,7 @@ if(IMPASTO_PINNED_PREFIX)
   install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE PATTERN *.cpp EXCLUDE PATTERN __pycache__ EXCLUDE)
   # The bundled models are embedded. These files hold their credits.
   install(DIRECTORY models TYPE DOC FILES_MATCHING PATTERN *.md PATTERN *.txt)
-  impasto_bundle_ffmpeg("")
+  impasto_bundle_libraries("")
   impasto_bundle_licences(${CMAKE_INSTALL_DOCDIR}/licenses)
   impasto_set_runpath(bin/impasto "$ORIGIN/../lib/impasto")
   impasto_set_runpath(lib/$<TARGET_FILE_NAME:impasto_c> "")

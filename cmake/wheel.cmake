@@ -12,7 +12,7 @@ endif()
 
 if(IMPASTO_PINNED_PREFIX)
   include(packaging/bundle.cmake)
-  impasto_bundle_ffmpeg(${SKBUILD_DATA_DIR}/)
+  impasto_bundle_libraries(${SKBUILD_DATA_DIR}/)
   impasto_bundle_licences(${SKBUILD_METADATA_DIR}/licenses)
   # nanobind includes robin-map, whose licence is only in its header.
   file(GLOB licences ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE ${nanobind_DIR}/../ext/robin_map/include/tsl/robin_map.h)

@@ -1,10 +1,9 @@
-# What a package from pinned sources holds besides Impasto: FFmpeg's libraries, and the licence of everything in it.
+# What a package from pinned sources holds besides Impasto: the shared libraries that it loads, and the licence of everything in it.
 
-# Installs FFmpeg where the program looks for it, from the folder above its own. `prefix` is that folder, with a slash.
-function(impasto_bundle_ffmpeg prefix)
+# Installs those libraries where the program looks for them, from the folder above its own. `prefix` is that folder, with a slash.
+function(impasto_bundle_libraries prefix)
   if(WIN32)
-    file(GLOB libraries ${IMPASTO_PINNED_PREFIX}/bin/av*.dll ${IMPASTO_PINNED_PREFIX}/bin/sw*.dll)
-    install(PROGRAMS ${libraries} DESTINATION ${prefix}bin)
+    install(PROGRAMS ${IMPASTO_PINNED_DLLS} DESTINATION ${prefix}bin)
     return()
   endif()
   # Each is installed under its soname, since a wheel cannot hold links.

@@ -1,5 +1,5 @@
 # Builds the pinned sources into one prefix, with a toolchain file of the folder above. All are static libraries but
-# FFmpeg's. Use a Makefile generator, whose job server the libraries' own builds share.
+# FFmpeg's, libavif and libheif. Use a Makefile generator, whose job server the libraries' own builds share.
 cmake_minimum_required(VERSION 3.22)
 project(dependencies LANGUAGES C CXX)
 include(ExternalProject)
@@ -52,6 +52,8 @@ with_cmake(libwebp ${webp_tools})
 if(FOR_TESTS)
   with_cmake(googletest)
   with_cmake(rapidcheck CMAKE_UNITY_BUILD=ON RC_ENABLE_GTEST=ON)
+else()
+  include(pictures.cmake)
 endif()
 
 include(ffmpeg.cmake)

@@ -80,7 +80,7 @@ endfunction()
 
 impasto_optional_format(AVIF libavif>=0.11 LAZY)
 impasto_optional_format(EXR OpenEXR>=3.1)
-impasto_optional_format(GIF libgif>=5.1)
+impasto_optional_format(GIF libgif)
 impasto_optional_format(HEIC libheif>=1.13 LAZY)
 impasto_optional_format(TIFF libtiff-4>=4.5)
 

@@ -89,8 +89,13 @@ def check_licences(folder, *others):
 
 
 def check_first_use(program):
-    """Runs the tests of a new user's first steps, and of Ctrl-C, on the packaged program."""
-    tests = ["tests/media/test_first_use.py", "tests/media/test_y4m.py::test_ctrl_c_leaves_a_playable_file"]
+    """Runs the tests of a new user's first steps, of picture formats and of Ctrl-C on a packaged program."""
+    tests = [
+        "test_first_use.py",
+        "test_picture_formats.py",
+        "test_y4m.py::test_ctrl_c_leaves_a_playable_file",
+    ]
+    tests = [f"tests/media/{each}" for each in tests]
     run(sys.executable, "-m", "pytest", *tests, cwd=ROOT, env=os.environ | {"IMPASTO_PROGRAM": str(program)})
 
 

@@ -22,7 +22,8 @@ function(plain_library name folder)
   endforeach()
 
   list(JOIN its_FLAGS " " flags)
-  string(REGEX REPLACE "^(exif|z)$" "lib\\1" module ${name})
+  string(REGEX REPLACE "^(exif|gif)$" "lib\\1" module ${name})
+  string(REGEX REPLACE "^z$" zlib module ${module})
   file(CONFIGURE OUTPUT ${module}.pc CONTENT "Name: ${module}\nDescription: ${module}\nVersion: 0\n\
 Cflags: -I${IMPASTO_PINNED_PREFIX}/include ${flags}\nLibs: -L${IMPASTO_PINNED_PREFIX}/lib -l${name}\n")
   install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION lib/pkgconfig)
@@ -38,6 +39,8 @@ file(CONFIGURE OUTPUT libexif/_stdint.h CONTENT "#include <stdint.h>\n")
 plain_library(exif libexif SOURCES libexif/*.c libexif/*/*.c HEADERS libexif/exif-*.h
               FLAGS -I${IMPASTO_PINNED_PREFIX}/include/libexif)
 install(FILES ${PROJECT_BINARY_DIR}/libexif/_stdint.h DESTINATION include/libexif)
+
+plain_library(gif giflib SOURCES dgif_lib.c gif_err.c gifalloc.c openbsd-reallocarray.c HEADERS gif_lib.h)
 
 # Impasto decodes no picture with it.
 plain_library(tinygltf tinygltf SOURCES tiny_gltf.cpp HEADERS tiny_gltf.h
