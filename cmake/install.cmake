@@ -30,6 +30,9 @@ endif()
 if(TARGET impasto_vapoursynth)
   install(TARGETS impasto_vapoursynth DESTINATION ${CMAKE_INSTALL_LIBDIR}/vapoursynth)
 endif()
+install(TARGETS impasto_frei0r DESTINATION ${CMAKE_INSTALL_LIBDIR}/frei0r-1)
+install(DIRECTORY bindings/csharp/ DESTINATION ${CMAKE_INSTALL_DATADIR}/impasto/csharp FILES_MATCHING PATTERN *.cs PATTERN *.csproj
+        PATTERN bin EXCLUDE PATTERN obj EXCLUDE)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}
@@ -58,6 +61,7 @@ if(IMPASTO_PINNED_PREFIX)
   impasto_bundle_licences(${CMAKE_INSTALL_DOCDIR}/licenses)
   impasto_set_runpath(bin/impasto "$ORIGIN/../lib/impasto")
   impasto_set_runpath(lib/$<TARGET_FILE_NAME:impasto_c> "")
+  impasto_set_runpath(lib/frei0r-1/$<TARGET_FILE_NAME:impasto_frei0r> "$ORIGIN/..")
   impasto_set_runpath(lib/vapoursynth/$<TARGET_FILE_NAME:impasto_vapoursynth> "")
   return()
 endif()

@@ -1,23 +1,18 @@
-#include <algorithm>
-#include <cmath>
-
-#include "handles.h"
+// The C API's descriptions of frames.
+#include "frames.h"
 
 using namespace impasto;
 using namespace impasto::bindings;
 
-struct ImpastoFilter {
-  Filter effect;
-  std::vector<std::string> notes;
-};
+struct ImpastoGlTexture : GlTexture {};
 
 namespace {
 
 static_assert(IMPASTO_RGB_PLANES == static_cast<int>(Layout::RgbPlanes) &&
-              IMPASTO_YUV_PAIRS == static_cast<int>(Layout::YuvPairs));
+              IMPASTO_R11G11B10 == static_cast<int>(Layout::R11G11B10));
 static_assert(IMPASTO_UINT64 == static_cast<int>(DataType::UInt64) &&
-              IMPASTO_CUDA_ARRAY == static_cast<int>(Memory::CudaArray) &&
               IMPASTO_VULKAN_IMAGE == static_cast<int>(Memory::VulkanImage));
+static_assert(IMPASTO_SITING_TOP_LEFT == static_cast<int>(Siting::TopLeft));
 
 Matrix matrix_of(std::int32_t number) {
   switch (number) {
@@ -29,109 +24,64 @@ Matrix matrix_of(std::int32_t number) {
   }
 }
 
-Texture texture_of(const ImpastoFrame* given, std::string_view name) {
+}  // namespace
+
+Texture impasto::bindings::texture_of(const ImpastoFrame* given, std::string_view name) {
+  constexpr int kKnownFlags = 2 * IMPASTO_EXTENDED - 1;
   const ImpastoFrame& frame = *required(given, name);
+  if ((frame.flags & ~kKnownFlags) != 0)
+    throw Error(
+        fmt::format("{} has the flags {:#x}, which need a newer Impasto", name, frame.flags & ~kKnownFlags));
   const auto has = [&](int flag) { return (frame.flags & flag) != 0; };
   const auto or_two = [](std::int32_t side) { return side != 0 ? side : 2; };
-  Texture texture{.format = {checked_enum(frame.layout, Layout::YuvPairs, "layout"),
-                             checked_enum(frame.type, DataType::UInt64, "type"),
-                             frame.bits,
-                             has(IMPASTO_LINEAR),
-                             has(IMPASTO_LIMITED),
-                             has(IMPASTO_OPAQUE),
-                             matrix_of(frame.matrix),
-                             {or_two(frame.chroma_width), or_two(frame.chroma_height)}},
+  const ImpastoExtendedFrame extended =
+      has(IMPASTO_EXTENDED) ? read_sized(reinterpret_cast<const ImpastoExtendedFrame*>(given), name)
+                            : ImpastoExtendedFrame{};
+  Texture texture{.format = {.layout = checked_enum(frame.layout, Layout::R11G11B10, "layout"),
+                             .type = checked_enum(frame.type, DataType::UInt64, "type"),
+                             .bits = frame.bits,
+                             .linear = has(IMPASTO_LINEAR),
+                             .limited = has(IMPASTO_LIMITED),
+                             .opaque = has(IMPASTO_OPAQUE),
+                             .matrix = matrix_of(frame.matrix),
+                             .chroma = {or_two(frame.chroma_width), or_two(frame.chroma_height)},
+                             .siting = checked_enum(extended.siting, Siting::TopLeft, "siting"),
+                             .premultiplied = has(IMPASTO_PREMULTIPLIED)},
                   .size = {frame.width, frame.height},
-                  .memory = frame.memory == IMPASTO_VULKAN_IMAGE
-                                ? Memory::VulkanImage
-                                : checked_enum(frame.memory, Memory::CudaArray, "kind of memory"),
-                  .bottom_up = has(IMPASTO_BOTTOM_UP)};
-  for (std::size_t i = 0; i < texture.planes.size(); ++i)
-    texture.planes[i] = {frame.planes[i], frame.pitches[i]};
+                  .memory = checked_enum(frame.memory, Memory::VulkanImage, "kind of memory"),
+                  .bottom_up = has(IMPASTO_BOTTOM_UP),
+                  .quarter_turns = extended.quarter_turns};
+  for (std::size_t i = 0; i < texture.format.planes(texture.size).size(); ++i) {
+    void* data = frame.planes[i];
+    if (texture.memory == Memory::OpenGl && data != nullptr)
+      data = static_cast<ImpastoGlTexture*>(data)->handle();
+    texture.planes[i] = {data, frame.pitches[i]};
+  }
   return texture;
 }
 
-Filter& effect_of(ImpastoFilter* filter) { return required(filter, "filter")->effect; }
-
-}  // namespace
-
-ImpastoStatus impasto_filter_create(const ImpastoModel* model, const ImpastoQueue* queue,
-                                    const ImpastoOptions* options, ImpastoFilter** filter) {
-  return create(filter, [&] {
-    return ImpastoFilter{Filter(*required(model, "model"), *required(queue, "queue"),
-                                options != nullptr ? Options(*options) : Options())};
-  });
-}
-
-ImpastoStatus impasto_filter_set(ImpastoFilter* filter, const char* name, const double* numbers,
-                                 size_t count) {
+ImpastoStatus impasto_frame_measure(const ImpastoFrame* frame, size_t offsets[4], size_t* bytes) {
   return guarded([&] {
-    const std::span given = required_span(numbers, count, "numbers");
-    effect_of(filter).change({{required(name, "name"), std::vector(given.begin(), given.end())}});
+    constexpr std::size_t kMaxPitch = std::size_t{1} << 32;
+    const Texture texture = texture_of(frame, "frame");
+    std::array<std::size_t, 4> starts{};
+    std::size_t end = 0;
+    for (std::size_t i = 0; const Shape& shape : texture.format.planes(texture.size)) {
+      const std::size_t row = shape[1] * shape[2] * size_of(texture.format.type);
+      const std::size_t pitch = frame->pitches[i] != 0 ? frame->pitches[i] : row;
+      if (pitch < row || pitch > kMaxPitch)
+        throw Error(fmt::format("a pitch of {} bytes does not suit a row of {}", pitch, row));
+      starts[i++] = end;
+      end += pitch * shape[0];
+    }
+    *required(bytes, "bytes") = end;
+    if (offsets != nullptr) std::ranges::copy(starts, offsets);
   });
 }
 
-ImpastoStatus impasto_filter_set_tensor(ImpastoFilter* filter, const char* name,
-                                        const ImpastoTensor* tensor) {
-  return guarded([&] { effect_of(filter).change({{required(name, "name"), assignment_of(tensor)}}); });
+ImpastoStatus impasto_gl_texture_register(const ImpastoDevice* device, uint32_t name, uint32_t target,
+                                          ImpastoGlTexture** texture) {
+  return create(texture, [&] { return GlTexture(*required(device, "device"), name, target); });
 }
 
-ImpastoStatus impasto_filter_note(ImpastoFilter* filter, size_t index, const char** text) {
-  return guarded([&] {
-    Filter& effect = effect_of(filter);
-    std::vector<std::string> notes;
-    for (const Note& note : effect.notes()) notes.push_back(effect.options().explain(note));
-    if (notes != filter->notes) filter->notes = std::move(notes);
-    *required(text, "text") = note_at(filter->notes, index);
-  });
-}
-
-ImpastoStatus impasto_filter_result_for(const ImpastoFilter* filter, const ImpastoFrame* frame,
-                                        ImpastoFrame* result) {
-  return guarded([&] {
-    const Texture natural = required(filter, "filter")->effect.result_for(texture_of(frame, "frame"));
-    ImpastoFrame described = *frame;
-    described.width = static_cast<std::int32_t>(natural.size.width);
-    described.height = static_cast<std::int32_t>(natural.size.height);
-    described.layout = static_cast<std::int32_t>(natural.format.layout);
-    if (!natural.format.opaque) described.flags &= ~IMPASTO_OPAQUE;
-    std::ranges::fill(described.planes, nullptr);
-    std::ranges::fill(described.pitches, 0);
-    *required(result, "result") = described;
-  });
-}
-
-ImpastoStatus impasto_filter_run(ImpastoFilter* filter, const ImpastoFrame* frame, const ImpastoFrame* result,
-                                 ImpastoFence** fence) {
-  if (fence == nullptr)
-    return guarded([&] { effect_of(filter).run(texture_of(frame, "frame"), texture_of(result, "result")); });
-  return create(fence, [&] {
-    return effect_of(filter).enqueue(texture_of(frame, "frame"), texture_of(result, "result"));
-  });
-}
-
-ImpastoStatus impasto_filter_start(ImpastoFilter* filter, const ImpastoFrame* frame,
-                                   const ImpastoFrame* result, ImpastoFence** fence) {
-  return return_fence_or_wait(fence, [&] {
-    return effect_of(filter).start(texture_of(frame, "frame"), texture_of(result, "result"));
-  });
-}
-
-ImpastoStatus impasto_filter_advance(ImpastoFilter* filter, double milliseconds, double* progress) {
-  return guarded([&] {
-    double& reached = *required(progress, "progress");
-    reached = effect_of(filter).advance(milliseconds)
-                  ? 1
-                  : std::min(filter->effect.progress(), std::nextafter(1.0, 0.0));
-  });
-}
-
-ImpastoStatus impasto_filter_finish(ImpastoFilter* filter, ImpastoFence** fence) {
-  return return_fence_or_wait(fence, [&] { return effect_of(filter).finish(); });
-}
-
-ImpastoStatus impasto_filter_reset(ImpastoFilter* filter) {
-  return guarded([&] { effect_of(filter).reset(); });
-}
-
-void impasto_filter_release(ImpastoFilter* filter) { delete filter; }
+void impasto_gl_texture_release(ImpastoGlTexture* texture) { delete texture; }

@@ -113,6 +113,12 @@ ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name
   });
 }
 
+ImpastoStatus impasto_options_set_model(ImpastoOptions* options, const char* name,
+                                        const ImpastoModel* model) {
+  return guarded(
+      [&] { required(options, "options")->set(required(name, "name"), Model(*required(model, "model"))); });
+}
+
 ImpastoStatus impasto_options_set_tensor(ImpastoOptions* options, const char* name,
                                          const ImpastoTensor* tensor) {
   return guarded([&] { required(options, "options")->set(required(name, "name"), assignment_of(tensor)); });

@@ -4,6 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
+
 #include "impasto/error.h"
 #include "impasto/impasto.h"
 #include "impasto/options.h"
@@ -29,6 +32,23 @@ T* required(T* pointer, std::string_view name) {
 template <class T>
 std::span<T> required_span(T* first, std::size_t count, std::string_view name) {
   return {count > 0 ? required(first, name) : first, count};
+}
+
+/// Copies a structure that states its own `size`. The fields that an older program lacks are 0, and those
+/// that a newer one adds must be.
+template <class Sized>
+Sized read_sized(const Sized* given, std::string_view name) {
+  constexpr std::size_t kMaxSize = 4096;
+  const std::size_t size = required(given, name)->size;
+  if (size <= offsetof(Sized, size) || size > kMaxSize)
+    throw Error(fmt::format("the size of {} is {}; set it to the structure's sizeof", name, size));
+  const std::span bytes(reinterpret_cast<const char*>(given), size);
+  const std::size_t known = std::min(size, sizeof(Sized));
+  if (std::ranges::any_of(bytes.subspan(known), std::identity()))
+    throw Error(fmt::format("{} has fields that need a newer Impasto", name));
+  Sized copy{};
+  std::memcpy(&copy, given, known);
+  return copy;
 }
 
 /// Converts `number` to an `Enum`. Throws unless it is from 0 to `last`.

@@ -12,7 +12,7 @@ static_assert(sizeof(ImpastoVulkanImage) == sizeof(VulkanImage) &&
 
 ImpastoStatus impasto_device_open_vulkan(const ImpastoVulkanHost* host, int threads, ImpastoDevice** device) {
   return create(device, [&] {
-    const ImpastoVulkanHost& given = *required(host, "host");
+    const ImpastoVulkanHost given = read_sized(host, "host");
     const auto with_user = [&](void (*callback)(void*)) {
       return callback != nullptr ? std::bind_front(callback, given.user) : std::function<void()>();
     };

@@ -73,6 +73,8 @@ class Effect : public FrameSession {
   void set(const EffectSettings& settings);
   /// Replaces some or all of the parameters that `style_of` returns. It needs `EffectOptions::styles`.
   void set_style(const NamedTensors& parameters);
+  /// Replaces them with those of a model of the same architecture.
+  void set_style_from(const Model& other);
 
  private:
   class State;

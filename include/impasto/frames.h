@@ -207,6 +207,9 @@ class FrameSession {
   /// frames are not supported.
   void launch(const Texture& frame, const Texture& result);
 
+  /// Does what the first `start` of these formats would do before any slice: it plans, and on a GPU it times
+  /// the kernels.
+  void prepare_slices(const Texture& frame, const Texture& result);
   /// Starts a frame that runs in time slices, with the same result as `run`. The input has been read when the
   /// fence is done, and `finish` writes `result`. Running any other frame abandons the sliced one.
   Fence start(std::span<const Texture> frames, const Texture& result);

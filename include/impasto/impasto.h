@@ -11,6 +11,9 @@
 //
 // Text: every string is UTF-8, paths too, whatever the host's code page.
 //
+// Versions: a program keeps working with later libraries. A structure with a field `size` may gain fields at
+// its end, for which 0 is the default, so clear it and set `size` to its `sizeof`. The others never change.
+//
 // Unloading: the library may be unloaded once all its handles are released.
 #ifndef IMPASTO_IMPASTO_H
 #define IMPASTO_IMPASTO_H
@@ -44,6 +47,8 @@ typedef struct ImpastoQueue ImpastoQueue;
 typedef struct ImpastoFence ImpastoFence;
 typedef struct ImpastoModel ImpastoModel;
 typedef struct ImpastoOptions ImpastoOptions;
+typedef struct ImpastoGlTexture ImpastoGlTexture;
+typedef struct ImpastoInterpolator ImpastoInterpolator;
 typedef struct ImpastoFilter ImpastoFilter;    ///< Runs a model on frames.
 typedef struct ImpastoSession ImpastoSession;  ///< Runs a model on tensors.
 
@@ -65,9 +70,10 @@ typedef enum {
 /// The kind of memory that a tensor's `data` or a frame's `planes` refer to.
 typedef enum {
   IMPASTO_HOST,
-  IMPASTO_DEVICE,            ///< An address on the queue's device.
-  IMPASTO_CUDA_ARRAY,        ///< A `cudaArray_t`, which only frames may use.
-  IMPASTO_VULKAN_IMAGE = 4,  ///< A pointer to an `ImpastoVulkanImage`, which only frames may use.
+  IMPASTO_DEVICE,        ///< An address on the queue's device.
+  IMPASTO_CUDA_ARRAY,    ///< A `cudaArray_t`, which only frames may use.
+  IMPASTO_OPENGL,        ///< An `ImpastoGlTexture*`, which only frames may use.
+  IMPASTO_VULKAN_IMAGE,  ///< A pointer to an `ImpastoVulkanImage`, which only frames may use.
 } ImpastoMemory;
 
 /// Describes a dense, row-major tensor. It does not own the data.
@@ -92,14 +98,19 @@ typedef enum {
   IMPASTO_YUV,         ///< Three planes: Y, U and V.
   IMPASTO_YUVA,        ///< Four planes: Y, U, V and alpha.
   IMPASTO_YUV_PAIRS,   ///< Semi-planar YUV, such as NV12 and P010: a Y plane and an interleaved UV plane.
+  // In these two a pixel is one `IMPASTO_UINT32`, with red in the lowest bits.
+  IMPASTO_RGB10A2,    ///< Three colours of 10 bits, and alpha of 2.
+  IMPASTO_R11G11B10,  ///< Unsigned floats of 11, 11 and 10 bits.
 } ImpastoLayout;
 
 /// The bits of `ImpastoFrame::flags`.
 enum {
-  IMPASTO_LINEAR = 1,     ///< The values are linear light, not gamma-encoded as in sRGB.
-  IMPASTO_LIMITED = 2,    ///< The values are limited range: in 8 bits, black is 16 and white is 235.
-  IMPASTO_OPAQUE = 4,     ///< Alpha is ignored on input, and written as fully opaque.
-  IMPASTO_BOTTOM_UP = 8,  ///< The rows are stored bottom to top, as in OpenGL.
+  IMPASTO_LINEAR = 1,          ///< The values are linear light, not gamma-encoded as in sRGB.
+  IMPASTO_LIMITED = 2,         ///< The values are limited range: in 8 bits, black is 16 and white is 235.
+  IMPASTO_OPAQUE = 4,          ///< Alpha is ignored on input, and written as fully opaque.
+  IMPASTO_BOTTOM_UP = 8,       ///< The rows are stored bottom to top, as in OpenGL.
+  IMPASTO_PREMULTIPLIED = 16,  ///< The colours are multiplied by alpha.
+  IMPASTO_EXTENDED = 32,       ///< The frame is the first member of an `ImpastoExtendedFrame`.
 };
 
 /// Describes a picture. It does not own the pixels. Every field after `planes` may be 0, which selects its
@@ -122,6 +133,21 @@ typedef struct {
   int32_t chroma_width;
   int32_t chroma_height;
 } ImpastoFrame;
+
+/// Where a chroma sample lies among the pixels that share it.
+typedef enum { IMPASTO_SITING_LEFT, IMPASTO_SITING_CENTRE, IMPASTO_SITING_TOP_LEFT } ImpastoSiting;
+
+/// A frame with further fields. Set `IMPASTO_EXTENDED` in its flags, and pass the address of `frame`.
+typedef struct {
+  ImpastoFrame frame;
+  size_t size;
+  int32_t siting;         ///< An `ImpastoSiting`.
+  int32_t quarter_turns;  ///< The clockwise rotation that makes the picture upright, after any flip.
+} ImpastoExtendedFrame;
+
+/// Gets the number of bytes that hold all planes of `frame` one after another, with its pitches. `offsets`
+/// gets the start of each plane, and may be null.
+ImpastoStatus impasto_frame_measure(const ImpastoFrame* frame, size_t offsets[4], size_t* bytes);
 
 // Devices, queues and fences.
 
@@ -148,9 +174,18 @@ ImpastoStatus impasto_fence_is_done(const ImpastoFence* fence, int* is_done);
 ImpastoStatus impasto_fence_wait(const ImpastoFence* fence);
 void impasto_fence_release(ImpastoFence* fence);
 
+// OpenGL textures, which need a CUDA device. Their context must be current in every call that involves one.
+
+/// Registers a texture of 1, 2 or 4 channels. That is slow, so keep the handle for as long as the texture's
+/// storage lives. `target` is GL_TEXTURE_2D.
+ImpastoStatus impasto_gl_texture_register(const ImpastoDevice* device, uint32_t name, uint32_t target,
+                                          ImpastoGlTexture** texture);
+void impasto_gl_texture_release(ImpastoGlTexture* texture);
+
 // An application's own Vulkan device. impasto/vulkan.h and docs/vulkan.md explain these fields and functions.
 
 typedef struct {
+  size_t size;
   void (*get_instance_proc_addr)(void);
   void* instance;
   void* physical_device;
@@ -179,8 +214,7 @@ ImpastoStatus impasto_queue_signal_semaphore(ImpastoQueue* queue, uint64_t semap
 
 // Models.
 
-/// Loads an ONNX or .pict file or, if there is no such file, the bundled model of that name, such as
-/// "upscale2x".
+/// Loads a model's file or, if there is no such file, the bundled model of that name, such as "upscale2x".
 ImpastoStatus impasto_model_load(const char* path, ImpastoModel** model);
 /// Loads a model from a file's contents in memory.
 ImpastoStatus impasto_model_from_bytes(const void* bytes, size_t size, ImpastoModel** model);
@@ -199,6 +233,8 @@ ImpastoStatus impasto_options_set_numbers(ImpastoOptions* options, const char* n
                                           size_t count);
 /// Sets an option from text as the command line spells it, such as "fp16" or "0..255".
 ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name, const char* text);
+/// Gives a loaded model to an option that names one, such as "blend", "style" or "then".
+ImpastoStatus impasto_options_set_model(ImpastoOptions* options, const char* name, const ImpastoModel* model);
 /// Copies a tensor from host memory into the option `name`, which is "set" or "channel". The tensor's own
 /// name is that of the model's input, or the channel's number, such as "4". A picture has the shape [height,
 /// width, channels], with 1 to 4 channels.
@@ -218,6 +254,9 @@ ImpastoStatus impasto_filter_create(const ImpastoModel* model, const ImpastoQueu
 /// Sets a live option to a list of numbers, for the frames that follow.
 ImpastoStatus impasto_filter_set(ImpastoFilter* filter, const char* name, const double* numbers,
                                  size_t count);
+ImpastoStatus impasto_filter_set_text(ImpastoFilter* filter, const char* name, const char* text);
+/// Replaces the model of the option "style", which must have been given when the filter was created.
+ImpastoStatus impasto_filter_set_model(ImpastoFilter* filter, const char* name, const ImpastoModel* model);
 /// Replaces a tensor of the option "set" or "channel" for the frames that follow. `tensor` is as for
 /// `impasto_options_set_tensor`.
 ImpastoStatus impasto_filter_set_tensor(ImpastoFilter* filter, const char* name, const ImpastoTensor* tensor);
@@ -228,6 +267,10 @@ ImpastoStatus impasto_filter_note(ImpastoFilter* filter, size_t index, const cha
 /// are cleared, for the caller to set. A filter can also write a result of any other format or size.
 ImpastoStatus impasto_filter_result_for(const ImpastoFilter* filter, const ImpastoFrame* frame,
                                         ImpastoFrame* result);
+/// Plans for frames and results of these sizes and formats, so that the first one need not. Their planes may
+/// be null. With `in_slices`, it also prepares what `impasto_filter_start` needs.
+ImpastoStatus impasto_filter_prepare(ImpastoFilter* filter, const ImpastoFrame* frame,
+                                     const ImpastoFrame* result, int in_slices);
 /// Runs the model on `frame`, and writes the result to the planes of `result`.
 ImpastoStatus impasto_filter_run(ImpastoFilter* filter, const ImpastoFrame* frame, const ImpastoFrame* result,
                                  ImpastoFence** fence);
@@ -243,6 +286,36 @@ ImpastoStatus impasto_filter_finish(ImpastoFilter* filter, ImpastoFence** fence)
 /// Clears the state that the filter keeps from earlier frames, such as a recurrent model's.
 ImpastoStatus impasto_filter_reset(ImpastoFilter* filter);
 void impasto_filter_release(ImpastoFilter* filter);
+
+// Interpolators, which draw frames between the last two results of a slow model. `fence` works as it does for
+// filters.
+
+/// What a renderer knows of a frame. Both textures hold floats, and have the same size.
+typedef struct {
+  size_t size;
+  const ImpastoFrame* motion;  ///< Each pixel's displacement since the previous frame, in red and green.
+  const ImpastoFrame* depth;   ///< Each pixel's distance from the camera, in red. It may be null.
+  /// The factors from the motion vectors to pixels, with x to the right and y down. The default is 1 for
+  /// both.
+  double motion_scale[2];
+  /// The number of pixels, up to 64, by which a model's strokes extend past an object's outline.
+  size_t halo;
+} ImpastoGuides;
+
+ImpastoStatus impasto_interpolator_create(const ImpastoQueue* queue, ImpastoInterpolator** interpolator);
+/// Records the guides of a frame that the model starts on, `frames` frames after the last that was marked.
+ImpastoStatus impasto_interpolator_mark_guides(ImpastoInterpolator* interpolator, const ImpastoGuides* guides,
+                                               int frames, ImpastoFence** fence);
+/// Records a frame that the model starts on, for a host without guides. The motion is then estimated.
+ImpastoStatus impasto_interpolator_mark_frame(ImpastoInterpolator* interpolator, const ImpastoFrame* frame,
+                                              ImpastoFence** fence);
+/// Adds the model's result for the frame that was marked last.
+ImpastoStatus impasto_interpolator_add(ImpastoInterpolator* interpolator, const ImpastoFrame* result,
+                                       ImpastoFence** fence);
+/// Draws the frame at `position`, where 0 is the result before the last, and 1 is the last.
+ImpastoStatus impasto_interpolator_draw(ImpastoInterpolator* interpolator, double position,
+                                        const ImpastoFrame* target, ImpastoFence** fence);
+void impasto_interpolator_release(ImpastoInterpolator* interpolator);
 
 // Sessions, which run a model on raw tensors.
 //

@@ -33,6 +33,9 @@ enum class Layout : std::uint8_t {
   Yuv,
   Yuva,
   YuvPairs,  ///< Semi-planar YUV, as in NV12 and P010: a plane of Y and a plane of interleaved U and V.
+  // In these layouts a pixel is one uint32, with red in the lowest bits.
+  Rgb10A2,    ///< Three colours of 10 bits, and alpha of 2.
+  R11G11B10,  ///< Unsigned floats of 11, 11 and 10 bits.
 };
 
 /// The matrix coefficients that convert between YUV and RGB.
@@ -44,8 +47,8 @@ enum class Siting : std::uint8_t { Left, Centre, TopLeft };
 /// Describes how pixels are stored.
 struct PixelFormat {
   Layout layout = Layout::Rgb;
-  /// The sample type: uint8, uint16, float16 or float32. Floats have white at 1, and cannot be YUV or limited
-  /// range.
+  /// The sample type: uint8, uint16, float16 or float32, or uint32 for the layouts that need it. Floats have
+  /// white at 1, and cannot be YUV or limited range.
   DataType type = DataType::UInt8;
   /// The number of significant bits in a uint16 sample, such as 10, or 0 for all. They are the low bits,
   /// except in `YuvPairs`, where they are the high bits.

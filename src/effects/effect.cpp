@@ -42,7 +42,8 @@ EffectSettings EffectSettings::with_defaults(const TrainedEdges& trained) const 
 class Effect::State final : public EffectStages {
  public:
   State(const Model& model, Queue queue, const EffectOptions& options, const TrainedEdges& trained)
-      : queue_(std::move(queue)),
+      : model_(model),
+        queue_(std::move(queue)),
         options_(options),
         trained_(trained),
         weights_(model, options.blend, options.styles),
@@ -69,6 +70,11 @@ class Effect::State final : public EffectStages {
   void set_style(const NamedTensors& parameters) {
     weights_.set_style(parameters);
     upload_weights();
+  }
+
+  void set_style_from(const Model& other) {
+    if (!options_.styles) fail("the style can change only if one was given at the start");
+    set_style(style_of(model_, other));
   }
 
   bool has_state() const override { return options_.feedback || options_.smooths; }
@@ -120,6 +126,7 @@ class Effect::State final : public EffectStages {
     submit_kernel(queue_, BuiltinLaunch{fill, fill.noise.count()}, {}, {*noise_});
   }
 
+  Model model_;
   Queue queue_;
   EffectOptions options_;
   TrainedEdges trained_;
@@ -146,5 +153,7 @@ void Effect::set(const EffectSettings& settings) {
 }
 
 void Effect::set_style(const NamedTensors& parameters) { effects_->set_style(parameters); }
+
+void Effect::set_style_from(const Model& other) { effects_->set_style_from(other); }
 
 }  // namespace impasto

@@ -25,7 +25,7 @@ target_sources(impasto PRIVATE
   detection/structure.cpp
   detection/trial.cpp
   image/alpha.cpp
-  image/colour.cpp
+  image/bit_fields.cpp image/colour.cpp
   image/image_builder.cpp
   image/lab.cpp
   image/masks.cpp

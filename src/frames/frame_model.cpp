@@ -32,6 +32,8 @@ Layout result_layout(const ModelSignature& signature, const FrameOptions& option
   const bool keeps_colours = signature.output_kind == OutputKind::Luma || options.mask_as_alpha || stays_grey;
   const bool is_grey = !options.lut && (keeps_colours ? colours_of(frame) == 1 : signature.gives_mask());
   if (is_grey) return keeps_alpha ? Layout::GreyAlpha : Layout::Grey;
+  // A cut-out needs more than two bits of alpha.
+  if (has_bit_fields(frame) && !cuts_out(signature, options)) return frame.layout;
   if (frame.layout == Layout::Bgra || (frame.layout == Layout::Rgba && frame.opaque)) return frame.layout;
   return keeps_alpha ? Layout::Rgba : frame.layout == Layout::RgbPlanes ? frame.layout : Layout::Rgb;
 }
@@ -77,8 +79,8 @@ Texture FrameModel::result_for(const Texture& frame, bool sees_frame) {
                  frame.bottom_up,
                  frame.quarter_turns};
   result.size = result.upright_size();
-  result.format.layout =
-      result_layout(signature_, options_, frame.format, sees_frame && stays_grey(frame.format));
+  result.format = with_layout(frame.format, result_layout(signature_, options_, frame.format,
+                                                          sees_frame && stays_grey(frame.format)));
   result.format.opaque = frame.format.opaque && !cuts_out(signature_, options_);
   return result;
 }

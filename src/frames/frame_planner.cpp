@@ -13,7 +13,7 @@ namespace impasto {
 namespace {
 
 bool needs_fp32(const PixelFormat& format) {
-  return is_float(format.type) ? format.type == DataType::Float32 : bits_of(format) > 10;
+  return holds_floats(format) ? format.type == DataType::Float32 : bits_of(format) > 10;
 }
 
 /// Creates the model that runs a frame's program. It shares packed weights with the user's model, `inner`.
@@ -84,7 +84,7 @@ Stages FramePlanner::list_stages(std::span<const ModelUse> uses, const FrameForm
   for (std::size_t i = 0; i < uses.size(); ++i) {
     const ModelUse& use = uses[i];
     const bool has_effects = effects_ && i == 0;
-    if (i > 0 && !is_float(formats.frame.pixels.type)) add({clamp_stage()});
+    if (i > 0 && !holds_floats(formats.frame.pixels)) add({clamp_stage()});
     add({transfer_stage(use.is_linear()), source_stage(use)});
     if (has_effects) add(effects_->before_model(use.signature, seen_sizes(formats)[0]));
     add({model_stage(use)});

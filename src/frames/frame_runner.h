@@ -31,6 +31,7 @@ class FrameRunner : public FramePlanner {
   /// Implements `FrameSession::launch`.
   void launch(const Texture& frame, const Texture& result);
 
+  void prepare_slices() { executor().prepare_slices(); }
   Fence start_slices(Job job);
   /// Runs one slice, and returns whether the frame is done.
   bool advance(const SliceLimit& limit);

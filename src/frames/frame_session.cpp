@@ -77,6 +77,11 @@ Fence FrameSession::enqueue(std::span<const Texture> frames, const Texture& resu
 
 void FrameSession::launch(const Texture& frame, const Texture& result) { state_->launch(frame, result); }
 
+void FrameSession::prepare_slices(const Texture& frame, const Texture& result) {
+  prepare(frame, result);
+  state_->prepare_slices();
+}
+
 Fence FrameSession::start(std::span<const Texture> frames, const Texture& result) {
   return state_->start_slices(state_->make_job(frames, result));
 }

@@ -57,7 +57,7 @@ Texture ModelChain::result_for(const Texture& frame, bool sees_frame) {
   result.size = requested_size(options_, frame.upright_size(), result.upright_size());
   if (options_.compare) {
     result.size.width *= 2;
-    result.format.layout = layout_for_both(frame.format, result.format);
+    result.format = with_layout(result.format, layout_for_both(frame.format, result.format));
   }
   result.size = result.upright_size();  // This turns the upright size into the stored one.
   return result;

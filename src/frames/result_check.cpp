@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
+#include "frames/texture.h"
 
 namespace impasto {
 
@@ -26,12 +27,12 @@ ResultCheck::ResultCheck(const ModelSignature& signature, const FrameOptions& op
                          const PixelFormat& frame, bool has_feedback)
     : output_kind_(signature.output_kind),
       range_(signature.output_normalization.extremes()),
-      is_unbounded_(is_float(frame.type) && frame.linear),
+      is_unbounded_(holds_floats(frame) && frame.linear),
       is_input_suspect_(signature.restores_picture() && !is_unbounded_ &&
                         signature.range_source != RangeSource::Explicit && !options.out_range),
       defaults_(describe_defaults(signature.extras)) {
   // A low-light model may double a white frame, and a float frame may itself be far brighter than white.
-  if (signature.restores_picture() && !has_feedback) plausible_ = {-0.5, is_float(frame.type) ? 32.0 : 3.0};
+  if (signature.restores_picture() && !has_feedback) plausible_ = {-0.5, holds_floats(frame) ? 32.0 : 3.0};
 }
 
 double ResultCheck::brightness(const OutputStats& stats) const {

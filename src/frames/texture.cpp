@@ -25,7 +25,9 @@ void check(const PixelFormat& format, Size size) {
   if (std::min(size.width, size.height) < 1 || std::max(size.width, size.height) > kMaxTextureSide)
     fail("a picture cannot be {}x{}: its sides are from 1 to {} pixels", size.width, size.height,
          kMaxTextureSide);
-  if (!is_sample_type(format.type))
+  if (has_bit_fields(format) && (format.type != DataType::UInt32 || format.bits != 0 || format.limited))
+    fail("pixels of RGB10A2 and R11G11B10 are uint32, with no number of bits and no limited range");
+  if (!has_bit_fields(format) && !is_sample_type(format.type))
     fail("pixels are uint8, uint16, float16 or float32, not {}", name_of(format.type));
   if (is_float(format.type) && (is_yuv(format) || format.limited))
     fail("YUV and limited ranges are uint8 or uint16");
@@ -47,7 +49,9 @@ std::vector<Shape> PixelFormat::planes(Size size) const {
     return Shape{divide_up(size.height, chroma.height), divide_up(size.width, chroma.width), samples};
   };
   switch (layout) {
-    case Layout::Grey: return {full(1)};
+    case Layout::Grey:
+    case Layout::Rgb10A2:
+    case Layout::R11G11B10: return {full(1)};
     case Layout::GreyAlpha:
     case Layout::Rg: return {full(2)};
     case Layout::Rgb: return {full(3)};
@@ -82,15 +86,28 @@ TextureFormat format_of(const Texture& texture) {
   return {texture.format, texture.size, texture.bottom_up, modulo(texture.quarter_turns, 4)};
 }
 
-bool is_yuv(const PixelFormat& format) { return format.layout >= Layout::Yuv; }
+bool is_yuv(const PixelFormat& format) { return format.layout >= Layout::Yuv && !has_bit_fields(format); }
+
+bool holds_floats(const PixelFormat& format) {
+  return is_float(format.type) || format.layout == Layout::R11G11B10;
+}
 
 bool has_alpha(const PixelFormat& format) {
-  constexpr std::array kWithAlpha{Layout::GreyAlpha, Layout::Rgba, Layout::Bgra, Layout::Yuva};
+  constexpr std::array kWithAlpha{Layout::GreyAlpha, Layout::Rgba, Layout::Bgra, Layout::Yuva,
+                                  Layout::Rgb10A2};
   return !format.opaque && std::ranges::count(kWithAlpha, format.layout) > 0;
 }
 
 int bits_of(const PixelFormat& format) {
+  if (has_bit_fields(format)) return holds_floats(format) ? 11 : 10;
   return format.bits != 0 ? format.bits : 8 * static_cast<int>(size_of(format.type));
+}
+
+PixelFormat with_layout(PixelFormat format, Layout layout) {
+  if (has_bit_fields(format)) format.type = holds_floats(format) ? DataType::Float16 : DataType::UInt16;
+  format.layout = layout;
+  if (has_bit_fields(format)) format.type = DataType::UInt32;
+  return format;
 }
 
 void append_planes(const Texture& texture, int slice, const Device& device, Arguments& arguments) {

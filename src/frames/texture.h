@@ -19,12 +19,18 @@ struct TextureFormat {
 TextureFormat format_of(const Texture& texture);
 
 bool is_yuv(const PixelFormat& format);
+/// Returns whether a pixel is one 32-bit word.
+inline bool has_bit_fields(const PixelFormat& format) { return format.layout >= Layout::Rgb10A2; }
+/// Returns whether the samples are floats, which may lie above white, or be NaN or infinite.
+bool holds_floats(const PixelFormat& format);
 bool has_alpha(const PixelFormat& format);
 inline std::int64_t colours_of(const PixelFormat& format) {
   return format.layout <= Layout::GreyAlpha ? 1 : 3;
 }
-/// Returns the bit depth of an integer format.
+/// Returns the number of bits of a colour sample.
 int bits_of(const PixelFormat& format);
+/// Returns the format with another layout, and with a sample type that suits that one.
+PixelFormat with_layout(PixelFormat format, Layout layout);
 
 /// Appends the planes of one slice to `arguments`. Throws if the texture is invalid, or if `device` cannot
 /// access its memory.

@@ -11,10 +11,16 @@ Model checked_model(const Model& model, const Options& options) {
   return options.styled(model);
 }
 
+EffectOptions with_live_style(const Options& options) {
+  EffectOptions effects = options.effects;
+  effects.styles |= !options.styles.empty();
+  return effects;
+}
+
 }  // namespace
 
 Filter::Filter(const Model& model, const Queue& queue, Options options)
-    : Effect(checked_model(model, options), queue, options.effects, options.frames, options.session),
+    : Effect(checked_model(model, options), queue, with_live_style(options), options.frames, options.session),
       options_(std::move(options)) {
   if (options_.is_given("steady") && options_.frames.steady && !gives_depth())
     fail("{} has no effect, since the model gives no depth map", options_.spelt("steady"));
@@ -43,6 +49,7 @@ void Filter::change(const NamedOptions& changes) {
   }
   changed.frames.extra_inputs.merge(options_.frames.extra_inputs);
   changed.frames.channels.merge(options_.frames.channels);
+  if (changed.styles.size() > 1) changed.styles = {changed.styles.back()};
   options_ = std::move(changed);
 }
 

@@ -258,18 +258,23 @@ void Executor::launch(const Arguments& inputs, const Arguments& outputs) {
   active_->has_run = true;
 }
 
+Slicer& Executor::prepare_slices() {
+  if (!active_->slicer) {
+    active_->slicer = std::make_unique<Slicer>(active_->runner->command_list(backend()), commands(),
+                                               backend().capabilities().host_threads);
+  }
+  return *active_->slicer;
+}
+
 Fence Executor::begin_slices(const Arguments& inputs) {
   prepare(inputs);
-  std::unique_ptr<Slicer>& slicer = active_->slicer;
-  if (!slicer)
-    slicer = std::make_unique<Slicer>(active_->runner->command_list(backend()), commands(),
-                                      backend().capabilities().host_threads);
+  Slicer& slicer = prepare_slices();
   Submission work(queue_, inputs, {});
   Arguments all = inputs;
   const std::shared_ptr<Tensor> status = open_frame(work, all);
-  for (std::size_t i = 0; i < all.size(); ++i) work.copy_in(slicer->command_list().inputs[i], all[i]);
+  for (std::size_t i = 0; i < all.size(); ++i) work.copy_in(slicer.command_list().inputs[i], all[i]);
   if (backend().capabilities().runs_on_host()) commands().finish();
-  slicer->restart();
+  slicer.restart();
   return active_->sliced.emplace(SlicedFrame{std::move(work).start(), status}).input_fence;
 }
 

@@ -37,6 +37,8 @@ class Executor {
   /// must outlive the work.
   void launch(const Arguments& inputs, const Arguments& outputs);
 
+  /// Makes the slicer of the current plan, unless it has one.
+  Slicer& prepare_slices();
   /// Begins a frame that runs in time slices. Any other frame or a new plan abandons it. The fence is done
   /// once the inputs have been read.
   Fence begin_slices(const Arguments& inputs);

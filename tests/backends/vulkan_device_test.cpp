@@ -357,9 +357,12 @@ TEST_F(VulkanDevice, TheCApiFiltersAnImageInPlaceBetweenTwoSemaphores) {
   int locks = 0;
   const auto count_lock = [](void* count) { ++*static_cast<int*>(count); };
   const VulkanHost own = host();
-  const ImpastoVulkanHost given{
-      own.get_instance_proc_addr, own.instance, own.physical_device, own.device, own.create_info, own.queue,
-      own.queue_family,           count_lock,   count_lock,          &locks};
+  const ImpastoVulkanHost given{sizeof(given), own.get_instance_proc_addr,
+                                own.instance,  own.physical_device,
+                                own.device,    own.create_info,
+                                own.queue,     own.queue_family,
+                                count_lock,    count_lock,
+                                &locks};
   ImpastoVulkanImage plane{reinterpret_cast<std::uint64_t>(image.get()), VK_IMAGE_LAYOUT_GENERAL, kWidth,
                            kHeight};
   const ImpastoFrame frame{kWidth,   kHeight, IMPASTO_BGRA,         IMPASTO_UINT8,

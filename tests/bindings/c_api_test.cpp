@@ -197,6 +197,143 @@ TEST_F(CApi, TensorsAreOnTheHostOrOnTheDevice) {
   EXPECT_THAT(floats_of(own.read(to)), ElementsAreArray(floats_of(expected)));
 }
 
+TEST_F(CApi, APreparedFrameNeedsNoPlanesAndNoFurtherPlan) {
+  ASSERT_OK(impasto_filter_create(model, queue, nullptr, &filter));
+  ImpastoFrame frame{40, 30, IMPASTO_RGB, IMPASTO_UINT8};
+  ImpastoFrame result{80, 60, IMPASTO_RGB, IMPASTO_UINT8};
+  ASSERT_OK(impasto_filter_prepare(filter, &frame, &result, /*in_slices=*/1));
+  double progress = 0;
+  EXPECT_EQ(impasto_filter_advance(filter, 1, &progress), IMPASTO_ERROR);
+  Tensor big(DataType::UInt8, {60, 80, 3});
+  frame = frame_of(pixels);
+  result = frame_of(big);
+  ASSERT_OK(impasto_filter_start(filter, &frame, &result, nullptr));
+  ASSERT_OK(impasto_filter_finish(filter, nullptr));
+  EXPECT_THAT(floats_of(big), ElementsAreArray(floats_of(FrameSession(cpp_model, Device()).run(pixels))));
+}
+
+TEST_F(CApi, TheStyleIsLiveIfOneWasGiven) {
+  // The norm's scale is 0, so the picture is its bias.
+  const auto load_flat = [](float level) {
+    ModelBuilder builder;
+    const std::string x = builder.input("x", DataType::Float32, {1, 3, kAny, kAny});
+    const std::string scale = builder.constant(Tensor::floats({3}, {0, 0, 0}));
+    const std::string bias = builder.constant(Tensor::floats({3}, {level, level, level}));
+    builder.output("y", builder.add("InstanceNormalization", {x, scale, bias}));
+    const std::string onnx = write_onnx(Internals::state(builder.build()).graph);
+    ImpastoModel* loaded = nullptr;
+    impasto_model_from_bytes(onnx.data(), onnx.size(), &loaded);
+    return std::shared_ptr<ImpastoModel>(loaded, impasto_model_release);
+  };
+  ASSERT_OK(impasto_options_set_text(options, "range", "0..255"));
+  ASSERT_OK(impasto_options_set_text(options, "out_range", "0..255"));
+  ASSERT_OK(impasto_filter_create(load_flat(10).get(), queue, options, &filter));
+  EXPECT_EQ(impasto_filter_set_model(filter, "style", load_flat(20).get()), IMPASTO_ERROR);
+  EXPECT_THAT(impasto_last_error(), HasSubstr("given at the start"));
+  impasto_filter_release(filter);
+
+  ASSERT_OK(impasto_options_set_model(options, "style", load_flat(20).get()));
+  ASSERT_OK(impasto_filter_create(load_flat(10).get(), queue, options, &filter));
+  Tensor flat(DataType::UInt8, pixels.shape());
+  const ImpastoFrame frame = frame_of(pixels);
+  const ImpastoFrame result = frame_of(flat);
+  for (const float level : {20, 30, 40}) {
+    ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
+    EXPECT_THAT(floats_of(flat), testing::Each(level));
+    ASSERT_OK(impasto_filter_set_model(filter, "style", load_flat(level + 10).get()));
+  }
+}
+
+TEST_F(CApi, PackedAndPremultipliedFrames) {
+  ASSERT_OK(impasto_options_set_text(options, "scale", "1"));
+  ASSERT_OK(impasto_filter_create(model, queue, options, &filter));
+  std::vector<std::uint32_t> words(64, 2U << 30 | 100 << 20 | 300 << 10 | 500);
+  const ImpastoFrame frame{8,  8, IMPASTO_RGB10A2,      IMPASTO_UINT32, {words.data()},
+                           {}, 0, IMPASTO_PREMULTIPLIED};
+  ImpastoFrame result{};
+  ASSERT_OK(impasto_filter_result_for(filter, &frame, &result));
+  EXPECT_EQ(std::tie(result.layout, result.type, result.flags),
+            std::tie(frame.layout, frame.type, frame.flags));
+  std::vector<std::uint8_t> straight(256);
+  result = {8, 8, IMPASTO_RGBA, IMPASTO_UINT8, {straight.data()}};
+  ASSERT_OK(impasto_filter_run(filter, &frame, &result, nullptr));
+  EXPECT_THAT(std::span(straight).subspan(144, 4),
+              testing::Pointwise(testing::DoubleNear(4), {187, 112, 37, 170}));
+}
+
+TEST_F(CApi, StructuresOfOlderAndNewerProgramsAreRead) {
+  static_assert(sizeof(ImpastoFrame) == 104 && sizeof(ImpastoTensor) == 96,
+                "released programs rely on these");
+  ASSERT_OK(impasto_filter_create(model, queue, nullptr, &filter));
+  struct {
+    ImpastoExtendedFrame known;
+    std::int64_t later;
+  } newer{{frame_of(pixels), sizeof(newer), IMPASTO_SITING_LEFT, /*quarter_turns=*/1}, 0};
+  const auto result_width = [&] {
+    ImpastoFrame result{};
+    impasto_filter_result_for(filter, &newer.known.frame, &result);
+    EXPECT_EQ(result.flags, 0);
+    return result.width;
+  };
+  EXPECT_EQ(result_width(), 80);
+  newer.known.frame.flags = IMPASTO_EXTENDED;
+  EXPECT_EQ(result_width(), 60);
+  newer.later = 1;
+  EXPECT_EQ(result_width(), 0);
+  EXPECT_THAT(impasto_last_error(), HasSubstr("a newer Impasto"));
+  newer.known.size = offsetof(ImpastoExtendedFrame, quarter_turns);
+  EXPECT_EQ(result_width(), 80);
+  newer.known.size = 0;
+  EXPECT_EQ(result_width(), 0);
+  EXPECT_THAT(impasto_last_error(), HasSubstr("sizeof"));
+}
+
+TEST(CFrame, IsMeasuredWithItsPitches) {
+  ImpastoFrame frame{5, 3, IMPASTO_YUV, IMPASTO_UINT16, {}, {16}};
+  std::array<std::size_t, 4> offsets{};
+  std::size_t bytes = 0;
+  ASSERT_OK(impasto_frame_measure(&frame, offsets.data(), &bytes));
+  EXPECT_THAT(offsets, testing::ElementsAre(0, 48, 60, 0));
+  EXPECT_EQ(bytes, 72);
+  frame.pitches[0] = 8;
+  EXPECT_EQ(impasto_frame_measure(&frame, nullptr, &bytes), IMPASTO_ERROR);
+}
+
+TEST(CGlTexture, NeedsAGpu) {
+  ImpastoDevice* device = nullptr;
+  ImpastoGlTexture* texture = nullptr;
+  ASSERT_OK(impasto_device_open("cpu", 1, &device));
+  EXPECT_EQ(impasto_gl_texture_register(device, 1, /*target=*/0x0DE1, &texture), IMPASTO_ERROR);
+  EXPECT_THAT(impasto_last_error(), HasSubstr("OpenGL"));
+  impasto_device_release(device);
+}
+
+TEST_F(CApi, AnInterpolatorFollowsTheGuidesOrTheFrames) {
+  ImpastoInterpolator* interpolator = nullptr;
+  ASSERT_OK(impasto_interpolator_create(queue, &interpolator));
+  std::vector<float> vectors(16, 1);
+  std::array<std::uint8_t, 8> row{};
+  const ImpastoFrame motion{8, 1, IMPASTO_RG, IMPASTO_FLOAT32, {vectors.data()}};
+  const ImpastoFrame picture{8, 1, IMPASTO_GREY, IMPASTO_UINT8, {row.data()}};
+  const ImpastoGuides guides{sizeof(guides), &motion, nullptr, {2, 0}};
+  for (const int place : {1, 5}) {
+    row = {};
+    row[place] = 200;
+    ASSERT_OK(impasto_interpolator_mark_guides(interpolator, &guides, 2, nullptr));
+    ASSERT_OK(impasto_interpolator_add(interpolator, &picture, nullptr));
+  }
+  ASSERT_OK(impasto_interpolator_draw(interpolator, 0.5, &picture, nullptr));
+  EXPECT_THAT(row, testing::ElementsAre(0, 0, 0, 200, 0, 0, 0, 0));
+  for (const int level : {40, 200}) {
+    row.fill(level);
+    ASSERT_OK(impasto_interpolator_mark_frame(interpolator, &picture, nullptr));
+    ASSERT_OK(impasto_interpolator_add(interpolator, &picture, nullptr));
+  }
+  ASSERT_OK(impasto_interpolator_draw(interpolator, 0.25, &picture, nullptr));
+  EXPECT_THAT(row, testing::Each(80));
+  impasto_interpolator_release(interpolator);
+}
+
 TEST_F(CApi, InvalidArgumentsGiveAStatusAndAMessage) {
   const auto message_of = [](ImpastoStatus status) {
     return std::to_string(status) + " " + impasto_last_error();

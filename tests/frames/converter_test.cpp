@@ -27,6 +27,50 @@ class Conversion : public testing::Test {
   Queue queue_{Device()};
 };
 
+TEST_F(Conversion, EveryCodeOfTheBitFieldsIsExact) {
+  constexpr int kFiniteCodes = 31 * 64;
+  const auto small_float = [](int code) {
+    return code < 64 ? std::ldexp(code, -20) : std::ldexp(64 + code % 64, code / 64 - 21);
+  };
+  for (const Layout layout : {Layout::Rgb10A2, Layout::R11G11B10}) {
+    Canvas from({layout, DataType::UInt32}, {kFiniteCodes, 1});
+    std::vector<double> expected;
+    for (int x = 0; x < kFiniteCodes; ++x) {
+      const int other = kFiniteCodes - 1 - x;
+      if (layout == Layout::Rgb10A2) {
+        from.set(x, 0,
+                 {x % 1024 + std::ldexp(other % 1024, 10) + std::ldexp(x >> 1, 20) + std::ldexp(x % 4, 30)});
+        expected.insert(expected.end(),
+                        {x % 1024 / 1023.0, other % 1024 / 1023.0, (x >> 1) / 1023.0, x % 4 / 3.0});
+      } else {
+        // 64512 is the largest value that is written.
+        const int red = std::min(x, kFiniteCodes - 2);
+        const int green = std::min(other, kFiniteCodes - 2);
+        from.set(x, 0, {red + std::ldexp(green, 11) + std::ldexp(x >> 1, 22)});
+        expected.insert(expected.end(), {small_float(red), small_float(green), small_float(x & ~1)});
+      }
+    }
+    const Tensor tensor = read(from.one(), {.channels_last = true});
+    const std::vector<double> values = doubles_of(tensor);
+    ASSERT_EQ(values.size(), expected.size());
+    for (std::size_t i = 0; i < values.size(); ++i)
+      ASSERT_NEAR(values[i], expected[i], 1e-6 * expected[i]) << i;
+    const Canvas to({layout, DataType::UInt32}, {kFiniteCodes, 1});
+    write(tensor, to.one(), {.channels_last = true});
+    for (int x = 0; x < kFiniteCodes; ++x) ASSERT_EQ(to.at(x, 0), from.at(x, 0)) << x;
+  }
+}
+
+TEST_F(Conversion, BitFieldsAreClamped) {
+  const Tensor wild = Tensor::floats({1, 3, 1, 1}, {-1, 1e9, 1});
+  const Canvas codes({Layout::Rgb10A2, DataType::UInt32}, {1, 1});
+  write(wild, codes.one());
+  EXPECT_EQ(codes.at(0, 0)[0], 0xFFFFFC00);
+  const Canvas floats({Layout::R11G11B10, DataType::UInt32}, {1, 1});
+  write(wild, floats.one());
+  EXPECT_THAT(values(floats), near({0, 64512, 1}, 0.01));
+}
+
 TEST_F(Conversion, EveryPackedFormatRoundTrips) {
   const std::vector<double> rgba{1, 0.2, 0, 0.6};
   for (const auto& [type, white] : {std::pair(DataType::UInt8, 255.0),

@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "base/fail.h"
+#include "frames/image/bit_fields.h"
 #include "frames/image/yuv.h"
 
 namespace impasto {
@@ -104,18 +105,22 @@ std::vector<ImageValue> codes_of(ImageBuilder& builder, const ColourAlpha& pictu
   return {builder.channels(codes, 0, 1), builder.channels(codes, 1, 1), builder.channels(codes, 2, 1)};
 }
 
+ColourAlpha read_planes(ImageBuilder& builder, const PixelFormat& format, Size size) {
+  std::vector<ImageValue> planes;
+  for (const Shape& shape : format.planes(size)) {
+    const GraphValue plane = builder.input({builder.fresh_name("plane"), format.type, shape});
+    if (has_bit_fields(format)) return unpack_bit_fields(builder, plane, format, size);
+    planes.push_back(builder.from_port(plane, plane_port(plane.type, shape)));
+  }
+  if (format.layout == Layout::RgbPlanes)
+    planes = {builder.join_channels(builder.join_channels(planes[0], planes[1]), planes[2])};
+  return is_yuv(format) ? read_yuv(builder, planes, format) : read_packed(builder, planes[0], format);
+}
+
 }  // namespace
 
 ColourAlpha read_pixels(ImageBuilder& builder, const TextureFormat& format) {
-  std::vector<ImageValue> planes;
-  for (const Shape& shape : format.pixels.planes(format.size)) {
-    const GraphValue plane = builder.input({builder.fresh_name("plane"), format.pixels.type, shape});
-    planes.push_back(builder.from_port(plane, plane_port(plane.type, shape)));
-  }
-  if (format.pixels.layout == Layout::RgbPlanes)
-    planes = {builder.join_channels(builder.join_channels(planes[0], planes[1]), planes[2])};
-  ColourAlpha picture = is_yuv(format.pixels) ? read_yuv(builder, planes, format.pixels)
-                                              : read_packed(builder, planes[0], format.pixels);
+  ColourAlpha picture = read_planes(builder, format.pixels, format.size);
   const auto upright = [&](const ImageValue& stored) {
     return builder.rotate(format.bottom_up ? builder.reverse_rows(stored) : stored, format.quarter_turns);
   };
@@ -145,6 +150,10 @@ void write_pixels(ImageBuilder& builder, const ColourAlpha& picture, const Textu
   const ColourAlpha stored{
       as_stored(builder, colour, format),
       keeps_alpha ? as_stored(builder, *picture.alpha, format) : builder.filled(kWhite, format.size)};
+  if (has_bit_fields(pixels)) {
+    return builder.output(
+        pack_bit_fields(builder, {builder.expand(stored.colour, 3, format.size), stored.alpha}, pixels));
+  }
   for (const ImageValue& codes : codes_of(builder, stored, pixels)) {
     const ImagePort port = plane_port(pixels.type, {codes.size.height, codes.size.width, codes.channels});
     builder.output(builder.to_port(codes, port));

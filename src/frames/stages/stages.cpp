@@ -54,7 +54,7 @@ Stage decode_stage(int count) {
     frame.is_linear = format.pixels.linear;
     for (int index = 0; index < count; ++index) {
       auto& [colour, alpha] = frame.window.emplace_back(read_pixels(graph, format));
-      if (!is_float(format.pixels.type)) continue;
+      if (!holds_floats(format.pixels)) continue;
       colour = sanitize(graph, colour);
       if (alpha) alpha = sanitize(graph, *alpha);
     }
