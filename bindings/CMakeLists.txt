@@ -1,5 +1,5 @@
 # Each binding is a shared library that uses only the public API, and exports only its own symbols. The engine is
-# linked into all but frei0r's, which calls the C library.
+# linked into all but those for frei0r and OBS, which call the C library.
 find_package(fmt REQUIRED)
 
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
@@ -19,6 +19,7 @@ endfunction()
 if(NOT SKBUILD)
   add_subdirectory(c)
   add_subdirectory(frei0r)
+  add_subdirectory(obs)
 endif()
 add_subdirectory(python)
 add_subdirectory(vapoursynth)

@@ -49,7 +49,7 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages ffmpeg libegl-dev libgl-dev libgmock-dev libgtest-dev librapidcheck-dev python3-dev python3-venv \
-    libgl1-mesa-dri libglx-mesa0 libheif-examples libtiff-tools mono-mcs valgrind xdotool xvfb "$@"
+    libgl1-mesa-dri libglx-mesa0 libheif-examples libobs-dev libtiff-tools mono-mcs valgrind xdotool xvfb "$@"
 }
 
 # Gives pip its arguments, in a virtual environment of the project's own.

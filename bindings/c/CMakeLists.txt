@@ -1,4 +1,4 @@
-add_library(impasto_c SHARED filter.cpp frames.cpp handles.cpp interpolator.cpp tensors.cpp vulkan.cpp)
+add_library(impasto_c SHARED filter.cpp frames.cpp handles.cpp interpolator.cpp options.cpp tensors.cpp vulkan.cpp)
 target_include_directories(impasto_c
                            PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(impasto_c PRIVATE IMPASTO_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,4 @@
-// The C API's errors, devices, queues, fences, models and options.
+// The C API's errors, devices, queues, fences and models.
 #include "handles.h"
 
 #include <tuple>
@@ -79,6 +79,13 @@ ImpastoStatus impasto_model_load(const char* path, ImpastoModel** model) {
   return create(model, [&] { return load_model(required(path, "path")); });
 }
 
+ImpastoStatus impasto_model_bundled_name(size_t index, const char** name) {
+  return guarded([&] {
+    const std::vector<std::string_view> names = bundled_model_names();
+    *required(name, "name") = index < names.size() ? names[index].data() : nullptr;
+  });
+}
+
 ImpastoStatus impasto_model_from_bytes(const void* bytes, size_t size, ImpastoModel** model) {
   return create(model, [&] {
     return Model::from_bytes(required_span(static_cast<const std::byte*>(bytes), size, "bytes"));
@@ -94,34 +101,3 @@ ImpastoStatus impasto_model_count(const ImpastoModel* model, size_t* inputs, siz
 }
 
 void impasto_model_release(ImpastoModel* model) { delete model; }
-
-ImpastoStatus impasto_options_create(ImpastoOptions** options) {
-  return create(options, [] { return Options(); });
-}
-
-ImpastoStatus impasto_options_set_numbers(ImpastoOptions* options, const char* name, const double* numbers,
-                                          size_t count) {
-  return guarded([&] {
-    const std::span given = required_span(numbers, count, "numbers");
-    required(options, "options")->set(required(name, "name"), std::vector(given.begin(), given.end()));
-  });
-}
-
-ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name, const char* text) {
-  return guarded([&] {
-    required(options, "options")->set(required(name, "name"), std::string(required(text, "text")));
-  });
-}
-
-ImpastoStatus impasto_options_set_model(ImpastoOptions* options, const char* name,
-                                        const ImpastoModel* model) {
-  return guarded(
-      [&] { required(options, "options")->set(required(name, "name"), Model(*required(model, "model"))); });
-}
-
-ImpastoStatus impasto_options_set_tensor(ImpastoOptions* options, const char* name,
-                                         const ImpastoTensor* tensor) {
-  return guarded([&] { required(options, "options")->set(required(name, "name"), assignment_of(tensor)); });
-}
-
-void impasto_options_release(ImpastoOptions* options) { delete options; }

@@ -34,14 +34,28 @@ std::span<T> required_span(T* first, std::size_t count, std::string_view name) {
   return {count > 0 ? required(first, name) : first, count};
 }
 
-/// Copies a structure that states its own `size`. The fields that an older program lacks are 0, and those
-/// that a newer one adds must be.
+/// Returns the `size` that a caller's structure states for itself.
 template <class Sized>
-Sized read_sized(const Sized* given, std::string_view name) {
+std::size_t stated_size(const Sized* given, std::string_view name) {
   constexpr std::size_t kMaxSize = 4096;
   const std::size_t size = required(given, name)->size;
   if (size <= offsetof(Sized, size) || size > kMaxSize)
     throw Error(fmt::format("the size of {} is {}; set it to the structure's sizeof", name, size));
+  return size;
+}
+
+/// Fills in the fields of `to` that both the caller and this library know.
+template <class Sized>
+void write_sized(Sized from, Sized* to, std::string_view name) {
+  from.size = stated_size(to, name);
+  std::memcpy(to, &from, std::min(from.size, sizeof(Sized)));
+}
+
+/// Copies a caller's structure. The fields that an older program lacks are 0, and those that a newer one adds
+/// must be.
+template <class Sized>
+Sized read_sized(const Sized* given, std::string_view name) {
+  const std::size_t size = stated_size(given, name);
   const std::span bytes(reinterpret_cast<const char*>(given), size);
   const std::size_t known = std::min(size, sizeof(Sized));
   if (std::ranges::any_of(bytes.subspan(known), std::identity()))

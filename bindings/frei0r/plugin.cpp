@@ -2,15 +2,13 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
-#include <iomanip>
-#include <memory>
 #include <set>
-#include <sstream>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "impasto/impasto.h"
+#include "c_handles.h"
+
+using namespace impasto::hosts;
 
 namespace {
 
@@ -46,39 +44,6 @@ constexpr std::array kParameters{
                   "Impasto's options, with spaces between, such as: edges saturation=0.5"},
     ParameterInfo{"device", kString, "auto, cpu, cuda or vulkan"},
     ParameterInfo{"mix", kDouble, "The weight of the model that the option blend names"}};
-
-void check(ImpastoStatus status) {
-  if (status != IMPASTO_OK) throw std::runtime_error(impasto_last_error());
-}
-
-template <class Handle>
-using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
-
-template <class Handle, class Create, class... Arguments>
-Owned<Handle> make(void (*release)(Handle*), Create create, Arguments... arguments) {
-  Handle* handle = nullptr;
-  check(create(arguments..., &handle));
-  return {handle, release};
-}
-
-/// Reads options such as `edges lut="my film.cube"`.
-Owned<ImpastoOptions> parse_options(const std::string& text) {
-  auto options = make(impasto_options_release, impasto_options_create);
-  for (std::istringstream words(text); !(words >> std::ws).eof();) {
-    std::string name;
-    while (words.peek() != EOF && words.peek() != '=' && std::isspace(words.peek()) == 0)
-      name += static_cast<char>(words.get());
-    std::ranges::replace(name, '-', '_');
-    if (constexpr double kOn = 1; words.get() != '=') {
-      check(impasto_options_set_numbers(options.get(), name.c_str(), &kOn, 1));
-    } else {
-      std::string value;
-      words >> std::quoted(value, '"', /*escape=*/'\0');  // A backslash is part of a path.
-      check(impasto_options_set_text(options.get(), name.c_str(), value.c_str()));
-    }
-  }
-  return options;
-}
 
 /// Hosts make an instance only to list its parameters, and some set them all again for each frame. The model
 /// is thus loaded at the first frame after a parameter has changed.
@@ -116,15 +81,10 @@ class Instance {
     filter_.reset();
     said_.clear();
     applied_mix_ = 0;
-    if (texts_[ModelName].empty()) throw std::runtime_error("no model is given");
-    const auto options = parse_options(texts_[OptionList]);
-    const auto model = make(impasto_model_release, impasto_model_load, texts_[ModelName].c_str());
-    const std::string& name = texts_[DeviceName];
-    const auto device =
-        make(impasto_device_release, impasto_device_open, name.empty() ? "auto" : name.c_str(), 0);
-    say(impasto_device_note(device.get()));
-    const auto queue = make(impasto_queue_release, impasto_queue_create, device.get());
-    filter_ = make(impasto_filter_release, impasto_filter_create, model.get(), queue.get(), options.get());
+    const auto options = make(impasto_options_release, impasto_options_create);
+    check(impasto_options_parse(options.get(), texts_[OptionList].c_str()));
+    filter_ =
+        open_filter(texts_[ModelName], texts_[DeviceName], *options, [&](const char* note) { say(note); });
   }
 
   void run(const std::uint32_t* input, std::uint32_t* output) {
@@ -142,10 +102,7 @@ class Instance {
     frame.planes[0] = const_cast<std::uint32_t*>(input);
     result.planes[0] = output;
     check(impasto_filter_run(filter_.get(), &frame, &result, nullptr));
-    const char* note = nullptr;
-    for (std::size_t i = 0; impasto_filter_note(filter_.get(), i, &note) == IMPASTO_OK && note != nullptr;
-         ++i)
-      say(note);
+    for (const std::string& note : notes_of(*filter_)) say(note);
   }
 
   void say(const std::string& text) {

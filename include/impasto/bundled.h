@@ -9,6 +9,9 @@
 
 namespace impasto {
 
+/// Returns the names of the bundled models. Each ends with a zero byte.
+std::vector<std::string_view> bundled_model_names();
+
 /// Returns the file contents of the bundled model called `name`. The span is empty if `name` is an existing
 /// file or looks like a path (it contains '.' or '/'). Throws if `name` is neither of those nor a bundled
 /// model.

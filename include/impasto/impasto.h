@@ -216,6 +216,8 @@ ImpastoStatus impasto_queue_signal_semaphore(ImpastoQueue* queue, uint64_t semap
 
 /// Loads a model's file or, if there is no such file, the bundled model of that name, such as "upscale2x".
 ImpastoStatus impasto_model_load(const char* path, ImpastoModel** model);
+/// Gets the name of a bundled model. `*name` is null if `index` is past the last.
+ImpastoStatus impasto_model_bundled_name(size_t index, const char** name);
 /// Loads a model from a file's contents in memory.
 ImpastoStatus impasto_model_from_bytes(const void* bytes, size_t size, ImpastoModel** model);
 /// Gets the number of the model's inputs and of its outputs.
@@ -227,12 +229,37 @@ void impasto_model_release(ImpastoModel* model);
 
 // Options, by the names in docs/options.md. A switch is the number 0 or 1.
 
+/// The bits of `ImpastoOptionInfo::flags`.
+enum {
+  IMPASTO_OPTION_LIVE = 1,       ///< It may change between frames.
+  IMPASTO_OPTION_EFFECT = 2,     ///< Giving it turns an effect on.
+  IMPASTO_OPTION_FOR_HOSTS = 4,  ///< The host sets it, and not the user, as with the time.
+};
+
+/// A row of the table of options, from which a host can build its controls.
+typedef struct {
+  size_t size;
+  const char* name;
+  const char* help;
+  const char* needs;  ///< The option without which this one has no effect, or an empty string.
+  int32_t flags;
+  uint32_t number_count;  ///< How many numbers a live option holds. It is 0 for any other value.
+  double low;             ///< `low` and `high` are the range that a slider should offer.
+  double high;
+  double initial;  ///< The first number's default, unless the model's metadata has another.
+} ImpastoOptionInfo;
+
+/// Fills in `info`, whose `size` the caller sets. Its name is null if `index` is past the last row.
+ImpastoStatus impasto_option_info(size_t index, ImpastoOptionInfo* info);
+
 ImpastoStatus impasto_options_create(ImpastoOptions** options);
 /// Sets an option to a list of `count` numbers.
 ImpastoStatus impasto_options_set_numbers(ImpastoOptions* options, const char* name, const double* numbers,
                                           size_t count);
 /// Sets an option from text as the command line spells it, such as "fp16" or "0..255".
 ImpastoStatus impasto_options_set_text(ImpastoOptions* options, const char* name, const char* text);
+/// Sets all options of a line such as `wrap hue=0.1 lut="my film.cube"`, or none if it fails.
+ImpastoStatus impasto_options_parse(ImpastoOptions* options, const char* text);
 /// Gives a loaded model to an option that names one, such as "blend", "style" or "then".
 ImpastoStatus impasto_options_set_model(ImpastoOptions* options, const char* name, const ImpastoModel* model);
 /// Copies a tensor from host memory into the option `name`, which is "set" or "channel". The tensor's own

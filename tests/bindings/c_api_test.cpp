@@ -4,6 +4,7 @@
 #include "impasto/bundled.h"
 #include "impasto/effects.h"
 #include "impasto/impasto.h"
+#include "impasto/options.h"
 #include "runtime/helpers.h"
 #include "runtime/internals.h"
 
@@ -286,6 +287,23 @@ TEST_F(CApi, StructuresOfOlderAndNewerProgramsAreRead) {
   newer.known.size = 0;
   EXPECT_EQ(result_width(), 0);
   EXPECT_THAT(impasto_last_error(), HasSubstr("sizeof"));
+}
+
+TEST(COptions, TheTableIsThatOfTheLibrary) {
+  ImpastoOptionInfo info{sizeof(info)};
+  for (std::size_t index = 0; const OptionInfo& option : option_table()) {
+    ASSERT_OK(impasto_option_info(index++, &info));
+    EXPECT_EQ(info.name, option.name);
+    EXPECT_EQ((info.flags & IMPASTO_OPTION_LIVE) != 0, option.is_live);
+    if (option.name == "saturation") {
+      EXPECT_EQ(std::tie(info.number_count, info.low, info.high, info.initial),
+                std::tuple(1U, 0.0, 2.0, 1.0));
+    }
+  }
+  info = {.size = offsetof(ImpastoOptionInfo, initial), .initial = 7};
+  ASSERT_OK(impasto_option_info(option_table().size(), &info));
+  EXPECT_EQ(info.name, nullptr);
+  EXPECT_EQ(info.initial, 7);
 }
 
 TEST(CFrame, IsMeasuredWithItsPitches) {

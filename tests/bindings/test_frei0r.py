@@ -24,8 +24,8 @@ def ffmpeg(built, tmp_path):
 
     def run(parameters, pixels=FRAME):
         Image.fromarray(pixels).save(tmp_path / "in.png")
-        command = "ffmpeg -v error -loop 1 -i in.png -frames 3 -pix_fmt rgba -f rawvideo -vf".split()
-        command += [f"frei0r=impasto:{parameters}", "-"]
+        command = ["ffmpeg", "-v", "error", "-loop", "1", "-i", "in.png", "-frames", "3", "-pix_fmt", "rgba"]
+        command += ["-vf", f"frei0r=impasto:{parameters}", "-f", "rawvideo", "-"]
         result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, timeout=300)
         assert result.returncode == 0, result.stderr
         return np.frombuffer(result.stdout, np.uint8).reshape(3, 32, 48, 4), result.stderr.decode()

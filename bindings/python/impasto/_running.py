@@ -81,7 +81,8 @@ class Filter(_EngineWrapper[_native.Filter]):
         if isinstance(model, list | tuple):
             if not model or options.get("then") is not None:
                 raise _native.Error("a list of models has at least one, and takes the place of then")
-            model, options["then"] = model[0], model[1:]
+            options["then"] = model[1:]
+            model = model[0]
         super().__init__(_native.Filter, model, device, threads, options)
 
     def __call__(self, frame: Array) -> Array:

@@ -27,6 +27,12 @@ constexpr Bundled kBundled[] = {{"flowers", kFlowersBegin, kFlowersEnd},
 
 }  // namespace
 
+std::vector<std::string_view> bundled_model_names() {
+  std::vector<std::string_view> names;
+  std::ranges::transform(kBundled, std::back_inserter(names), &Bundled::name);
+  return names;
+}
+
 std::span<const std::byte> bundled_model(const std::string& name) {
   std::error_code unreadable;
   const auto* found = std::ranges::find(kBundled, name, &Bundled::name);

@@ -1,0 +1,98 @@
+"""Tests the OBS filter in libobs on a virtual display, against the program's own picture."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import Image
+from screen import Screen, wait_for
+
+from small_models import distance, model, noise, save
+
+FRAME = np.dstack([noise(48, 32), np.full((32, 48), 255, np.uint8)])
+
+
+class Obs:
+    def __init__(self, process, folder):
+        self.process = process
+        self.folder = folder
+
+    def ask(self, line):
+        print(line, file=self.process.stdin, flush=True)
+        return self.process.stdout.readline().split()
+
+    def set(self, **settings):
+        self.ask(json.dumps(settings, default=str))
+
+    def shows(self, expected):
+        shape = *map(int, reversed(self.ask("grab"))), 4
+        if shape != expected.shape:
+            return False
+        return distance(np.fromfile(self.folder / "grabbed.raw", np.uint8).reshape(shape), expected) <= 1
+
+
+@pytest.fixture
+def obs(built, tmp_path):
+    if not shutil.which("Xvfb"):
+        pytest.skip("Xvfb is not installed")
+    (tmp_path / "in.raw").write_bytes(FRAME.tobytes())
+    command = built("obs_host"), built("obs-plugins/impasto.so"), "in.raw", "48", "32"
+    with Screen.start() as screen, (tmp_path / "log").open("w") as log:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+        with subprocess.Popen(command, cwd=tmp_path, env=screen.environment, text=True, **pipes) as process:
+            yield Obs(process, tmp_path)
+    assert process.returncode == 0, (tmp_path / "log").read_text()
+
+
+@pytest.fixture
+def expected(impasto, tmp_path):
+    def run(name, *options):
+        Image.fromarray(FRAME).save(tmp_path / "in.png")
+        impasto("run", name, "in.png", "out.png", "--device", "cpu", *options, cwd=tmp_path)
+        return np.asarray(Image.open(tmp_path / "out.png").convert("RGBA"))
+
+    return run
+
+
+def test_settings_change_the_picture_as_the_programs_options_do(obs, expected):
+    for settings, command in [
+        ({"model": "upscale2x", "device": "cpu"}, ["upscale2x"]),
+        ({"hue": 0.2}, ["upscale2x", "--hue", 0.2]),
+        ({"hue": 0.0, "options": "wrap size=60x"}, ["upscale2x", "--wrap", "--size", "60x"]),
+        ({"model": "paint", "options": "", "edges_on": True}, ["paint", "--edges"]),
+        ({"blend": "flowers", "mix": 0.5}, ["paint", "--edges", "--blend", "flowers", "--mix", 0.5]),
+    ]:
+        picture = expected(*command)
+        obs.set(**settings)
+        wait_for(lambda picture=picture: obs.shows(picture))
+    controls = obs.ask("show")
+    assert {"mix", "edge_opacity", "feedback_on"} <= set(controls)
+    assert not {"file", "noise", "seconds", "problem"} & set(controls)
+
+
+def test_background_removal(obs, expected, tmp_path):
+    matting = model(
+        "(float[1, 3, h, w] x) => (float[1, 1, h, w] y)",
+        "red = Conv(x, k)  y = Sigmoid(red)",
+        k=np.array([3.0, 0, 0]).reshape(1, 3, 1, 1),
+    )
+    file = save(matting, tmp_path, "détourage.onnx")
+    picture = expected(file, "--mask-as-alpha")
+    assert np.ptp(picture[..., 3]) > 50
+    obs.set(file=file, mask_as_alpha=True, device="cpu")
+    wait_for(lambda: obs.shows(picture))
+
+
+def test_a_bad_model_leaves_the_picture_with_a_message(obs, expected, tmp_path):
+    doubled = expected("upscale2x")
+    obs.set(model="upscale2x", device="cpu")
+    wait_for(lambda: obs.shows(doubled))
+    (tmp_path / "bad.onnx").write_text("no model")
+    obs.set(model="", file=tmp_path / "bad.onnx")
+    wait_for(lambda: obs.shows(FRAME))
+    assert "problem" in obs.ask("show") and "bad.onnx" in (tmp_path / "log").read_text()
+    obs.set(model="upscale2x")
+    wait_for(lambda: obs.shows(doubled))
+    assert "problem" not in obs.ask("show")
