@@ -181,10 +181,27 @@ void add_options(CLI::App& app, ViewCommand& view) {
   add_budget(app, view.engine);
   app.add_flag("--in-between", view.in_between,
                "Shows interpolated frames while the next result is computed.");
+  app.add_flag("--full-screen", view.is_full_screen, "Fills the screen with the result alone.");
+  app.add_flag("--stage", view.has_stage, "Opens a second window that shows only the result.");
+  app.add_option("--osc", view.osc_port,
+                 "Listens for Open Sound Control on this UDP port. 0 takes any free one.")
+      ->type_name("PORT");
+  app.add_option(
+         "--osc-address", view.osc_address,
+         "The IP address to listen on. The default is 127.0.0.1, and 0.0.0.0 admits the whole network.")
+      ->type_name("ADDRESS")
+      ->needs("--osc");
+  app.add_option("--presets", view.presets, "The file of presets. The default is impasto-presets.json.")
+      ->type_name("FILE");
   add_scene_options(app, view.scene);
 }
 
 void finalize(const CLI::App& app, ViewCommand& view) {
+  // A scene's name alone shows it without a model.
+  if (std::error_code missing; view.source.empty() &&
+                               std::ranges::count(SceneFlags::kNames, view.engine.model) > 0 &&
+                               !std::filesystem::is_regular_file(view.engine.model, missing))
+    std::swap(view.source, view.engine.model);
   if (std::error_code missing; !std::filesystem::is_regular_file(view.source, missing))
     view.scene.kind = parse_enum<SceneFlags::Kind>(SceneFlags::kNames, view.source);
   check_scene_options(app, view.scene);

@@ -71,6 +71,11 @@ struct ViewCommand {
   EngineOptions engine;
   std::string source;  ///< A file, "camera" or a scene's name. An empty string opens the sketch pad.
   bool in_between = false;
+  bool is_full_screen = false;
+  bool has_stage = false;
+  std::string osc_address = "127.0.0.1";
+  std::optional<std::uint16_t> osc_port;
+  std::filesystem::path presets = "impasto-presets.json";
   SceneFlags scene;  ///< The scene options, which apply if `source` names a scene.
 };
 

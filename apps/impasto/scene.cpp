@@ -33,7 +33,7 @@ class SceneExporter {
       : command_(command),
         queue_(open_device(command.engine, Work::TrainingOrScenes)),
         size_(command.scene.size.value_or(Size{1280, 720})),
-        scene_(make_scene(command.scene, queue_, notes_)) {
+        scene_(std::visit([](const Scene& any) { return any; }, make_scene(command.scene, queue_, notes_))) {
     if (!effect) return;
     Options& given = effect->options;
     given.effects.edges |= is_trained_on_edges(effect->model);

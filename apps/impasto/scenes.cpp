@@ -26,7 +26,7 @@ std::optional<Tensor> input_picture(const std::filesystem::path& file) {
   return file.empty() ? std::nullopt : std::optional(read_picture(file).pixels);
 }
 
-Scene make_dendrite(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
+Dendrite make_dendrite(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
   DendriteOptions options = flags.dendrite;
   options.mesh = input_mesh(flags);
   options.seed = flags.seed;
@@ -38,7 +38,7 @@ Scene make_dendrite(const SceneFlags& flags, const Queue& queue, std::vector<std
   return Dendrite(queue, options);
 }
 
-Scene make_crowd(const SceneFlags& flags, const Queue& queue) {
+Crowd make_crowd(const SceneFlags& flags, const Queue& queue) {
   CrowdOptions options = flags.crowd;
   options.seed = flags.seed;
   options.throttle = flags.throttle.value_or(options.throttle);
@@ -48,7 +48,7 @@ Scene make_crowd(const SceneFlags& flags, const Queue& queue) {
   return Crowd(queue, options);
 }
 
-Scene make_voxels(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
+Voxels make_voxels(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
   constexpr double kLandscapeSpeed = 0.04;
   const std::optional<Tensor> picture = input_picture(flags.input);
   VoxelOptions options = flags.voxels;
@@ -76,20 +76,20 @@ Scene make_voxels(const SceneFlags& flags, const Queue& queue, std::vector<std::
   return voxels;
 }
 
-Scene make_points(const SceneFlags& flags, const Queue& queue) {
+Points make_points(const SceneFlags& flags, const Queue& queue) {
   PointOptions options = flags.points;
   options.cloud = input_mesh(flags);
   options.seed = flags.seed;
   return Points(queue, options);
 }
 
-Scene make_trails(const SceneFlags& flags, const Queue& queue) {
+Trails make_trails(const SceneFlags& flags, const Queue& queue) {
   return Trails(queue, {flags.count.value_or(flags.trails.chains), flags.trails.bones, flags.seed});
 }
 
 }  // namespace
 
-Scene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
+AnyScene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes) {
   using enum SceneFlags::Kind;
   switch (flags.kind.value()) {
     case Dendrite: return make_dendrite(flags, queue, notes);

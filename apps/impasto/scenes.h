@@ -4,8 +4,10 @@
 
 namespace impasto::cli {
 
+using AnyScene = std::variant<Dendrite, Crowd, Voxels, Points, Trails>;
+
 /// Creates the scene, and reads the files that the flags name. Appends messages for the user to `notes`.
-Scene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes);
+AnyScene make_scene(const SceneFlags& flags, const Queue& queue, std::vector<std::string>& notes);
 
 /// A picture in device memory, which passes from one stage to the next on a single queue.
 struct DevicePicture {

@@ -10,15 +10,24 @@ if(NOT WINDOWS_FOUND)
 endif()
 
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 add_library(impasto_viewer STATIC
   inference_thread.cpp
+  messages.cpp
+  osc.cpp
   panel.cpp
   picture_view.cpp
   playback_thread.cpp
+  presets.cpp
+  recorder.cpp
+  scene_player.cpp
   sketch_pad.cpp
   viewer.cpp
-  window.cpp)
+  window.cpp
+  ${PROJECT_SOURCE_DIR}/src/platform/${system}/udp_socket.cpp)
 target_include_directories(impasto_viewer PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # The gl.h of Windows ends at OpenGL 1.1, so the later constants come from glext.h.
 target_compile_definitions(impasto_viewer INTERFACE IMPASTO_HAS_VIEWER PRIVATE GLFW_INCLUDE_GLEXT)
-target_link_libraries(impasto_viewer PUBLIC impasto_media impasto_scenes PRIVATE fmt::fmt PkgConfig::WINDOWS ${CMAKE_DL_LIBS})
+target_link_libraries(impasto_viewer PUBLIC impasto_media impasto_scenes
+                      PRIVATE fmt::fmt nlohmann_json::nlohmann_json PkgConfig::WINDOWS ${CMAKE_DL_LIBS} $<$<BOOL:${WIN32}>:ws2_32>)

@@ -1,5 +1,7 @@
 #include "inference_thread.h"
 
+#include <fmt/ranges.h>
+
 #include "impasto/error.h"
 
 namespace impasto::viewer {
@@ -88,6 +90,19 @@ void InferenceThread::apply_settings(Settings settings) {
   if (!keeps_plan) effect_.reset();
 }
 
+/// An input that the model refuses is reported once, and does not stop the others.
+void InferenceThread::feed_inputs() {
+  for (const auto& [key, numbers] : settings_.inputs) {
+    if (std::exchange(fed_inputs_[key], numbers) == numbers) continue;
+    try {
+      effect_->change({{key.first, fmt::format("{}={}", key.second, fmt::join(numbers, ","))}});
+    } catch (const Error& error) {
+      refusal_.put(error.what());
+    }
+  }
+  std::erase_if(fed_inputs_, [&](const auto& entry) { return !settings_.inputs.contains(entry.first); });
+}
+
 void InferenceThread::infer(const std::stop_token& stop) {
   if (!effect_) {
     Options options = settings_.options;
@@ -95,7 +110,9 @@ void InferenceThread::infer(const std::stop_token& stop) {
     options.frames.steady = true;
     effect_.emplace(settings_.model, queue_, options);
     if (options.effects.styles) effect_->set_style(settings_.styles[settings_.style].parameters);
+    fed_inputs_.clear();
   }
+  feed_inputs();
   if (settings_.options.effects.feedback) effect_->change({{"seconds", std::vector{seconds_since(start_)}}});
   effect_->prepare(*frame_);
   const Clock::time_point start = Clock::now();

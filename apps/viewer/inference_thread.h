@@ -28,6 +28,7 @@ class InferenceThread {
 
   std::optional<Result> take() { return latest_.take(); }
   std::optional<std::string> take_failure() { return failure_.take(); }
+  std::optional<std::string> take_refusal() { return refusal_.take(); }
   std::int64_t dropped() const { return dropped_; }
   double progress() const { return progress_; }
 
@@ -35,6 +36,7 @@ class InferenceThread {
   void wake();
   void run(const std::stop_token& stop);
   void apply_settings(Settings settings);
+  void feed_inputs();
   void infer(const std::stop_token& stop);
   Tensor run_in_slices(const std::stop_token& stop);
   void draw_interpolated(double position);
@@ -43,6 +45,7 @@ class InferenceThread {
   Latest<Settings> next_settings_;
   Latest<Result> latest_;
   Latest<std::string> failure_;
+  Latest<std::string> refusal_;
   std::atomic<std::int64_t> dropped_ = 0;
   std::atomic<double> progress_ = 1;
   std::mutex mutex_;
@@ -53,6 +56,7 @@ class InferenceThread {
   Queue queue_;
   Settings settings_;
   std::optional<Filter> effect_;
+  decltype(Settings::inputs) fed_inputs_;
   std::optional<Interpolator> interpolator_;
   std::optional<Tensor> frame_;
   std::optional<Result> last_;

@@ -3,6 +3,7 @@
 #include <imgui.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace impasto::viewer {
 namespace {
@@ -81,6 +82,23 @@ class Controls {
 }  // namespace
 
 bool show_controls(Settings& settings) { return Controls(settings).show(); }
+
+bool show_controls(SceneControls& controls) {
+  bool has_changed = false;
+  for (auto& [name, low, high, numbers, choices] : controls) {
+    if (choices.empty()) {
+      has_changed |= ImGui::SliderScalarN(name.c_str(), ImGuiDataType_Double, numbers.data(),
+                                          static_cast<int>(numbers.size()), &low, &high, "%.2f",
+                                          ImGuiSliderFlags_AlwaysClamp);
+    } else if (int choice = static_cast<int>(std::lround(numbers[0]));
+               ImGui::SliderInt(name.c_str(), &choice, 0, static_cast<int>(high), choices[choice].c_str(),
+                                ImGuiSliderFlags_NoInput)) {
+      numbers[0] = choice;
+      has_changed = true;
+    }
+  }
+  return has_changed;
+}
 
 void TimingHistory::add(double milliseconds) {
   constexpr std::size_t kLength = 120;

@@ -3,12 +3,13 @@
 
 #include <vector>
 
-#include "viewer.h"
+#include "scene_player.h"
 
 namespace impasto::viewer {
 
 /// Draws the controls, and returns whether the user changed `settings`.
 bool show_controls(Settings& settings);
+bool show_controls(SceneControls& controls);
 
 /// The most recent durations of a repeating event, which `show` plots.
 class TimingHistory {

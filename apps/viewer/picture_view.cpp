@@ -28,10 +28,11 @@ Box fitted(const Box& area, Size picture) {
 }
 
 /// Draws the part of the image from `left` to `right`, which are fractions of its width.
-void draw(const Image& image, const Box& box, float left = 0, float right = 1) {
+void draw(const Image& image, const Box& box, float left = 0, float right = 1,
+          ImDrawList& list = *ImGui::GetWindowDrawList()) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how Dear ImGui takes a texture
   const auto texture = (ImTextureID)std::uintptr_t{image.name()};
-  ImGui::GetWindowDrawList()->AddImage(texture, box.at(left, 0), box.at(right, 1), {left, 0}, {right, 1});
+  list.AddImage(texture, box.at(left, 0), box.at(right, 1), {left, 0}, {right, 1});
 }
 
 bool is_dragged(const Box& box, ImGuiButtonFlags buttons) {
@@ -54,6 +55,15 @@ void show_split_view(const Image& frame, const Image& result, float& divider) {
   list.AddCircleFilled(box.at(divider, 0.5F), ImGui::GetFontSize() * 0.6F, IM_COL32_WHITE);
 }
 
+void show_clean(const Image& result, ImVec2 corner, ImVec2 size) {
+  const Box area{corner, size};
+  ImDrawList& list = *ImGui::GetBackgroundDrawList();
+  list.PushClipRect(corner, area.at(1, 1));
+  list.AddRectFilled(corner, area.at(1, 1), IM_COL32_BLACK);
+  if (!result.is_empty()) draw(result, fitted(area, result.size()), 0, 1, list);
+  list.PopClipRect();
+}
+
 bool show_pad(SketchPad& pad, const Image& canvas, const Image& result) {
   const Box area = whole_window();
   const ImVec2 half((area.size.x - ImGui::GetStyle().ItemSpacing.x) / 2, area.size.y);
@@ -61,15 +71,18 @@ bool show_pad(SketchPad& pad, const Image& canvas, const Image& result) {
   draw(canvas, box);
   if (!result.is_empty())
     draw(result, fitted({{area.at(1, 0).x - half.x, area.corner.y}, half}, result.size()));
-  if (!is_dragged(box, ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight)) return false;
-
+  if (!is_dragged(box, ImGuiButtonFlags_MouseButtonLeft | ImGuiButtonFlags_MouseButtonRight)) {
+    if (ImGui::IsItemDeactivated()) pad.end_stroke();
+    return ImGui::IsItemDeactivated();
+  }
   const ImGuiIO& io = ImGui::GetIO();
-  const ImVec2 moved = ImGui::IsItemActivated() ? ImVec2() : io.MouseDelta;
-  if (!ImGui::IsMousePosValid() || (!ImGui::IsItemActivated() && moved.x == 0 && moved.y == 0)) return false;
+  const bool begins = ImGui::IsItemActivated();
+  if (!ImGui::IsMousePosValid() || (!begins && io.MouseDelta.x == 0 && io.MouseDelta.y == 0)) return false;
   const float scale = static_cast<float>(canvas.size().width) / box.size.x;
-  const SketchPad::Point to{(io.MousePos.x - box.corner.x) * scale, (io.MousePos.y - box.corner.y) * scale};
-  const SketchPad::Point from{to.x - moved.x * scale, to.y - moved.y * scale};
-  io.KeyShift || io.MouseDown[ImGuiMouseButton_Right] ? pad.erase(from, to) : pad.draw(from, to);
+  const SketchPad::Point point{(io.MousePos.x - box.corner.x) * scale,
+                               (io.MousePos.y - box.corner.y) * scale};
+  begins ? pad.begin_stroke(point, io.KeyShift || io.MouseDown[ImGuiMouseButton_Right])
+         : pad.extend_stroke(point);
   return true;
 }
 

@@ -32,15 +32,16 @@ void PlaybackThread::show(LiveScene live, const std::stop_token& stop) {
   constexpr double kStep = 1.0 / Scene::kStepsPerSecond;
   // The maximum number of simulation steps per frame. A scene that needs more runs slower than real time.
   constexpr double kMaxSteps = 8;
-  constexpr double kTurnSeconds = 32;
-  double seconds = 0;
+  ScenePlayer player(std::move(live));
   for (int steps = 1; !stop.stop_requested();) {
     const Clock::time_point start = Clock::now();
-    if (!is_paused_) {
-      live.scene.step(steps);
-      seconds += steps * kStep;
-      const Camera camera = live.scene.orbit(seconds / kTurnSeconds, live.size);
-      inference_.submit(live.scene.queue().read(live.scene.render(camera, live.size).colour));
+    const bool restarts = restarts_.exchange(false);
+    const std::optional<SceneControls> controls = controls_.take();
+    if (controls) player.set(*controls);
+    if (restarts) player.restart();
+    if (!is_paused_) player.step(steps);
+    if (!is_paused_ || controls || restarts) {
+      inference_.submit(player.render());
       has_started_ = true;
     }
     steps = static_cast<int>(std::clamp(std::ceil(seconds_since(start) / kStep), 1.0, kMaxSteps));

@@ -8,6 +8,7 @@
 #include "impasto/video.h"
 #include "inference_thread.h"
 #include "latest.h"
+#include "scene_player.h"
 
 namespace impasto::viewer {
 
@@ -20,6 +21,9 @@ class PlaybackThread {
 
   void set_paused(bool is_paused) { is_paused_ = is_paused; }
   bool is_paused() const { return is_paused_; }
+  /// These two apply to a scene.
+  void set(SceneControls controls) { controls_.put(std::move(controls)); }
+  void restart() { restarts_ = true; }
   /// Returns whether a frame has been submitted.
   bool has_started() const { return has_started_; }
   std::optional<std::string> take_failure() { return failure_.take(); }
@@ -34,6 +38,8 @@ class PlaybackThread {
   InferenceThread& inference_;
   std::atomic<bool> is_paused_ = false;
   std::atomic<bool> has_started_ = false;
+  std::atomic<bool> restarts_ = false;
+  Latest<SceneControls> controls_;
   Latest<std::string> failure_;
   std::mutex mutex_;
   std::condition_variable_any sleep_condition_;

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <deque>
+
 #include "impasto/textures.h"
 
 namespace impasto::viewer {
 
-/// A white canvas for black lines that are one pixel wide. Points are in canvas pixels, and may lie outside
-/// it.
+/// A white canvas for black lines. Points are in canvas pixels, and may lie outside it.
 class SketchPad {
  public:
   struct Point {
@@ -13,21 +14,35 @@ class SketchPad {
     float y = 0;
   };
 
+  static constexpr float kMaxBrush = 16;
+
   explicit SketchPad(Size size);
 
   void clear();
-  void draw(Point from, Point to) { stroke(from, to, 1, 0); }
-  void erase(Point from, Point to);
+  /// Takes back the last stroke or clearing.
+  void undo();
+
+  /// A stroke is a quadratic B-spline, whose control points are those that it is given.
+  void begin_stroke(Point point, bool erases);
+  void extend_stroke(Point point);
+  void end_stroke();
 
   /// Returns a copy of the canvas, as 8-bit RGB.
   Tensor pixels() const { return canvas_.converted(DataType::UInt8); }
 
+  float brush = 1;  ///< The width of a line, in pixels.
+
  private:
-  /// Draws a line of grey `level` with a square brush that is `side` pixels wide.
-  void stroke(Point from, Point to, float side, std::uint8_t level);
+  void remember();
+  /// Draws an antialiased line from the pen, and moves the pen to its end.
+  void line_to(Point end);
 
   Size size_;
   Tensor canvas_;
+  std::deque<Tensor> history_;
+  bool erases_ = false;
+  Point pen_;
+  Point control_;  ///< The last point that was given, which the pen has not reached yet.
 };
 
 }  // namespace impasto::viewer

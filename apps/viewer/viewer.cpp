@@ -5,13 +5,18 @@
 #include <imgui.h>
 
 #include <algorithm>
+#include <cmath>
 #include <future>
 
 #include "impasto/error.h"
 #include "impasto/media.h"
+#include "messages.h"
 #include "panel.h"
 #include "picture_view.h"
+#include "platform/udp_socket.h"
 #include "playback_thread.h"
+#include "presets.h"
+#include "recorder.h"
 
 namespace impasto::viewer {
 namespace {
@@ -27,44 +32,63 @@ bool is_ready(const std::future<T>& future) {
 bool has_model_extension(const fs::path& file) {
   std::string extension = file.extension().string();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension == ".onnx" || extension == ".pict";
+  return std::ranges::count(std::array{".onnx", ".pict", ".pth", ".pt", ".ckpt", ".safetensors"}, extension) >
+         0;
 }
 
-/// Saves a PNG file under the first unused name in the current folder, and returns a message for the user.
-std::string save_snapshot(const Tensor& pixels) {
+/// Returns the first name "impasto-NNN" in the current folder that is unused with all of these endings.
+std::string unused_stem(std::initializer_list<const char*> endings) {
   for (int number = 1;; ++number) {
-    const std::string name = fmt::format("impasto-{:03}.png", number);
-    if (fs::exists(name)) continue;
-    write_picture(name, {pixels});
-    return "wrote " + name;
+    std::string stem = fmt::format("impasto-{:03}", number);
+    if (std::ranges::none_of(endings, [&](const char* ending) { return fs::exists(stem + ending); }))
+      return stem;
   }
+}
+
+/// Saves the result and any drawing, and returns a message for the user.
+std::string save_snapshot(const Tensor& result, const std::optional<Tensor>& drawing) {
+  const std::string stem = unused_stem({".png", "-drawing.png"});
+  write_picture(stem + ".png", {result});
+  if (drawing) write_picture(stem + "-drawing.png", {*drawing});
+  return fmt::format("wrote {}.png{}", stem, drawing ? ", and the drawing beside it" : "");
 }
 
 class Viewer {
  public:
-  Viewer(Settings settings, const Device& device, const Source& source, Logger logger)
+  Viewer(Settings settings, const Setup& setup, const Device& device, const Source& source, Logger logger)
       : settings_(std::move(settings)),
-        device_name_(device.description()),
+        presets_(setup.presets),
+        device_(device),
         logger_(std::move(logger)),
         inference_(settings_, device),
-        window_("Impasto") {
+        window_("Impasto"),
+        is_clean_(setup.is_full_screen && !setup.has_stage),
+        compares_(setup.has_model) {
+    if (setup.osc_port) {
+      socket_.emplace(setup.osc_address, *setup.osc_port);
+      show_message(fmt::format("listening for OSC on port {} of {}", socket_->port(), setup.osc_address));
+    }
+    window_.set_stage(setup.has_stage);
+    window_.set_full_screen(setup.is_full_screen);
+    if (const auto* scene = std::get_if<LiveScene>(&source)) scene_ = controls_of(*scene);
     const auto* file = std::get_if<fs::path>(&source);
-    file != nullptr && file->empty()
-        ? open_pad()
-        : void(next_playback_ = std::make_unique<PlaybackThread>(source, inference_));
+    file != nullptr && file->empty() ? open_pad() : play(source);
   }
 
   void run() {
     while (window_.is_open()) {
       const Window::Events events = window_.begin_frame();
       window_times_.add(1000 * ImGui::GetIO().DeltaTime);
-      std::ranges::for_each(events.keys, std::bind_front(&Viewer::handle_key, this));
+      for (const Window::Key key : events.keys) attempt([&] { handle_key(key); });
       std::ranges::for_each(events.dropped, std::bind_front(&Viewer::open, this));
+      poll_osc();
       poll();
       draw();
+      submit_changes();
       window_.end_frame();
     }
     if (snapshot_.valid()) attempt([&] { show_message(snapshot_.get()); });
+    if (recorder_) finish_recording();
     logger_(fmt::format("a frame took {:.1f} ms in the window and {:.1f} ms in the model; {} were dropped",
                         window_times_.median(), model_times_.median(), inference_.dropped()));
   }
@@ -83,17 +107,102 @@ class Viewer {
     if (std::exchange(message_, text) != text) logger_(text);
   }
 
-  void handle_key(int key) {
+  void handle_key(Window::Key key) {
     if (ImGui::GetIO().WantTextInput) return;
-    if (key == GLFW_KEY_ESCAPE || key == GLFW_KEY_Q) window_.close();
-    if (key == GLFW_KEY_S && !result_.is_empty() && !snapshot_.valid())
-      snapshot_ = std::async(std::launch::async, save_snapshot, result_.frame());
-    if (key == GLFW_KEY_SPACE && playback_) playback_->set_paused(!playback_->is_paused());
-    if (key == GLFW_KEY_P && !pad_) open_pad();
-    if (key == GLFW_KEY_C && pad_) {
-      pad_->clear();
-      submit_pad();
+    if (const int number = key.code - GLFW_KEY_0; number >= 1 && number <= 9)
+      return key.has_shift ? store_preset(number) : recall_preset(number);
+    switch (key.code) {
+      case GLFW_KEY_ESCAPE: return window_.is_full_screen() ? toggle_full_screen() : window_.close();
+      case GLFW_KEY_Q: return window_.close();
+      case GLFW_KEY_F: return toggle_full_screen();
+      case GLFW_KEY_H: is_clean_ = !is_clean_; return;
+      case GLFW_KEY_W: return window_.set_stage(!window_.has_stage());
+      case GLFW_KEY_S: return take_snapshot();
+      case GLFW_KEY_R: return toggle_recording();
+      case GLFW_KEY_P: return shows_pad_ ? leave_pad() : open_pad();
+      default: break;
     }
+    if (shows_pad_) return handle_pad_key(key.code);
+    if (key.code == GLFW_KEY_SPACE && playback_) playback_->set_paused(!playback_->is_paused());
+    restarts_ |= key.code == GLFW_KEY_N;
+  }
+
+  void handle_pad_key(int code) {
+    if (code == GLFW_KEY_LEFT_BRACKET) pad_.brush = std::max(pad_.brush - 1, 1.0F);
+    if (code == GLFW_KEY_RIGHT_BRACKET) pad_.brush = std::min(pad_.brush + 1, SketchPad::kMaxBrush);
+    if (code != GLFW_KEY_C && code != GLFW_KEY_Z) return;
+    code == GLFW_KEY_C ? pad_.clear() : pad_.undo();
+    submit_pad();
+  }
+
+  void toggle_full_screen() {
+    window_.set_full_screen(!window_.is_full_screen());
+    if (!window_.has_stage()) is_clean_ = window_.is_full_screen();
+  }
+
+  void take_snapshot() {
+    if (result_.is_empty() || snapshot_.valid()) return;
+    snapshot_ = std::async(std::launch::async, save_snapshot, result_.frame(),
+                           shows_pad_ ? std::optional(pad_.pixels()) : std::nullopt);
+  }
+
+  void toggle_recording() {
+    if (recorder_) return recorder_->stop();
+    if (result_.is_empty()) return;
+    const std::string name = unused_stem({".mp4"}) + ".mp4";
+    recorder_.emplace(device_, name, result_.frame());
+    show_message("recording " + name);
+  }
+
+  void finish_recording() {
+    recorder_->stop();
+    attempt([&] { show_message(recorder_->outcome().get()); });
+    recorder_.reset();
+  }
+
+  void store_preset(int number) {
+    save_preset(presets_, number, current_messages(settings_, scene_));
+    show_message(fmt::format("saved preset {} in {}", number, presets_.string()));
+  }
+
+  /// A preset may come from another model or scene, so a control that is missing does not stop the others.
+  void recall_preset(int number) {
+    for (const Message& message : load_preset(presets_, number)) attempt([&] { set_control(message); });
+  }
+
+  void set_control(const Message& message) {
+    apply_message(message, settings_, scene_);
+    (message.address.starts_with("/scene/") ? has_new_scene_ : has_new_settings_) = true;
+  }
+
+  void handle_message(const Message& message) {
+    // A button sends 1 when it is pressed, and 0 when it is let go.
+    const double first = message.numbers.empty() ? 1 : message.numbers[0];
+    if (message.address == "/preset") {
+      if (first >= 1 && first <= 9) recall_preset(static_cast<int>(first));
+    } else if (message.address == "/scene/restart" && !scene_.empty()) {
+      restarts_ |= first != 0;
+    } else {
+      set_control(message);
+    }
+  }
+
+  void poll_osc() {
+    constexpr double kMaxSeconds = 0.005;  // A flood of packets must not freeze the window.
+    for (const Clock::time_point start = Clock::now(); socket_ && seconds_since(start) < kMaxSeconds;) {
+      const std::optional<std::string> packet = socket_->receive();
+      if (!packet) return;
+      attempt([&] {
+        for (const Message& message : parse_osc(*packet)) attempt([&] { handle_message(message); });
+      });
+    }
+  }
+
+  void submit_changes() {
+    if (std::exchange(has_new_settings_, false)) inference_.submit(settings_);
+    if (playback_ && std::exchange(has_new_scene_, false)) playback_->set(scene_);
+    // A restart comes last, so that it starts with the settings that came with it.
+    if (std::exchange(restarts_, false) && playback_) playback_->restart();
   }
 
   /// Opens a dropped model, picture or video in the background. The current one stays on screen until it is
@@ -102,21 +211,29 @@ class Viewer {
     if (has_model_extension(file)) {
       model_ = std::async(std::launch::async, [file] { return std::pair(file.string(), Model::load(file)); });
     } else {
-      next_playback_ = std::make_unique<PlaybackThread>(file, inference_);
-      if (playback_) playback_->set_paused(true);
+      play(file);
     }
   }
 
+  void play(const Source& source) {
+    if (playback_) playback_->set_paused(true);
+    next_source_ = source;
+    next_playback_ = std::make_unique<PlaybackThread>(source, inference_);
+  }
+
   void open_pad() {
-    constexpr Size kCanvas{256, 256};
     playback_.reset();
     next_playback_.reset();
-    pad_.emplace(kCanvas);
+    shows_pad_ = true;
     submit_pad();
   }
 
+  void leave_pad() {
+    if (source_ && !next_playback_) play(*source_);
+  }
+
   void submit_pad() {
-    frame_.show(pad_->pixels());
+    frame_.show(pad_.pixels());
     inference_.submit(frame_.frame());
   }
 
@@ -133,17 +250,20 @@ class Viewer {
                  .budget = settings_.budget,
                  .in_between = settings_.in_between,
                  .plan_version = settings_.plan_version + 1};
-    inference_.submit(settings_);
+    has_new_settings_ = compares_ = true;
     show_message("loaded " + loaded.first);
   }
 
   void poll_playback() {
     if (next_playback_ && next_playback_->has_started()) {
       playback_ = std::move(next_playback_);
-      pad_.reset();
+      source_ = next_source_;
+      shows_pad_ = false;
+      if (!std::holds_alternative<LiveScene>(*source_)) scene_.clear();
+      has_new_scene_ = !scene_.empty();
     }
     if (const auto failure = next_playback_ ? next_playback_->take_failure() : std::nullopt) {
-      if (!playback_ && !pad_) throw Error(*failure);
+      if (!playback_ && !shows_pad_) throw Error(*failure);
       next_playback_.reset();
       if (playback_) playback_->set_paused(false);
       show_message(*failure);
@@ -155,22 +275,42 @@ class Viewer {
     poll_playback();
     if (is_ready(snapshot_)) attempt([&] { show_message(snapshot_.get()); });
     if (is_ready(model_)) attempt([&] { use_model(model_.get()); });
+    if (recorder_ && is_ready(recorder_->outcome())) finish_recording();
+    if (const std::optional<std::string> refusal = inference_.take_refusal()) show_message(*refusal);
     if (const std::optional<std::string> failure = inference_.take_failure()) {
       if (result_.is_empty()) throw Error(*failure);
       show_message(*failure);
     }
     const std::optional<Result> latest = inference_.take();
     if (!latest) return;
-    if (!pad_) frame_.show(latest->frame);
+    if (!shows_pad_) frame_.show(latest->frame);
     result_.show(latest->result);
+    if (recorder_) recorder_->show(latest->result);
     if (!latest->milliseconds) return;
     model_times_.add(*latest->milliseconds);
-    notes_ = latest->notes;
+    if (compares_) notes_ = latest->notes;
+  }
+
+  /// The right button turns and raises a scene's camera, and the wheel zooms.
+  void steer_camera(float picture_width) {
+    constexpr double kZoomPerNotch = 1.1;
+    const ImGuiIO& io = ImGui::GetIO();
+    const ImVec2 moved = ImGui::IsMouseDragging(ImGuiMouseButton_Right, 0) ? io.MouseDelta : ImVec2();
+    if (scene_.empty() || shows_pad_ || io.MousePos.x > picture_width ||
+        (moved.x == 0 && moved.y == 0 && io.MouseWheel == 0))
+      return;
+    move_camera(scene_, -moved.x / picture_width, moved.y / io.DisplaySize.y,
+                std::pow(kZoomPerNotch, io.MouseWheel));
+    has_new_scene_ = true;
   }
 
   void draw() {
     const ImVec2 screen = ImGui::GetIO().DisplaySize;
-    const float panel = 20 * ImGui::GetFontSize();
+    const float panel = is_clean_ ? 0 : 20 * ImGui::GetFontSize();
+    steer_camera(screen.x - panel);
+    if (window_.has_stage()) show_clean(result_, {Window::kStageLeft, 0}, window_.stage_size());
+    if (is_clean_ || (!compares_ && !shows_pad_)) show_clean(result_, {0, 0}, {screen.x - panel, screen.y});
+    if (is_clean_) return ImGui::SetMouseCursor(ImGuiMouseCursor_None);
     const auto begin = [&](const char* name, float left, float width, ImGuiWindowFlags flags) {
       ImGui::SetNextWindowPos({left, 0});
       ImGui::SetNextWindowSize({width, screen.y});
@@ -178,8 +318,8 @@ class Viewer {
                    ImGuiWindowFlags_NoTitleBar | ImGuiWindowFlags_NoResize | ImGuiWindowFlags_NoMove | flags);
     };
     begin("pictures", 0, screen.x - panel, ImGuiWindowFlags_NoBackground | ImGuiWindowFlags_NoScrollbar);
-    if (!pad_) show_split_view(frame_, result_, divider_);
-    if (pad_ && show_pad(*pad_, frame_, result_)) submit_pad();
+    if (!shows_pad_ && compares_) show_split_view(frame_, result_, divider_);
+    if (shows_pad_ && show_pad(pad_, frame_, result_)) submit_pad();
     ImGui::End();
     begin("panel", screen.x - panel, panel, 0);
     draw_panel();
@@ -190,18 +330,29 @@ class Viewer {
     ImGui::PushTextWrapPos();
     ImGui::PushItemWidth(11 * ImGui::GetFontSize());
     ImGui::TextUnformatted(fs::path(settings_.name).filename().string().c_str());
-    ImGui::TextDisabled("%s", device_name_.c_str());
+    ImGui::TextDisabled("%s", device_.description().c_str());
     ImGui::Separator();
-    if (show_controls(settings_)) inference_.submit(settings_);
+    has_new_settings_ |= show_controls(settings_);
     ImGui::Separator();
+    if (shows_pad_) {
+      ImGui::SliderFloat("brush", &pad_.brush, 1, SketchPad::kMaxBrush, "%.0f", ImGuiSliderFlags_AlwaysClamp);
+    } else if (!scene_.empty()) {
+      has_new_scene_ |= show_controls(scene_);
+      restarts_ |= ImGui::Button("restart");
+    }
     window_times_.show("window");
     model_times_.show("model");
     ImGui::ProgressBar(static_cast<float>(inference_.progress()), {-1, ImGui::GetFontSize() / 3}, "");
     ImGui::Text("dropped: %ld", static_cast<long>(inference_.dropped()));
     ImGui::Separator();
-    ImGui::TextDisabled(pad_ ? "Drag to draw. Right or Shift erases, and C clears."
-                             : "Drag the divider. Space pauses, and P opens the pad.");
-    ImGui::TextDisabled("S saves the result. Drop a picture, a clip or a model here.");
+    ImGui::TextDisabled(
+        shows_pad_       ? "Drag to draw. Right or Shift erases, Z undoes, C clears, and P leads back."
+        : scene_.empty() ? "Drag the divider. Space pauses, and P opens the pad."
+                         : "The right button and the wheel move the camera. Space pauses, and N restarts.");
+    ImGui::TextDisabled(
+        "F: full screen. W: stage. H: hide this. S: save. R: record. 1 to 9: presets, which Shift saves.");
+    if (recorder_)
+      ImGui::TextColored({1, 0.3F, 0.3F, 1}, recorder_->is_stopped() ? "finishing the video" : "recording");
     for (const Note& note : notes_) ImGui::TextDisabled("%s", note.text.c_str());
     ImGui::TextColored({1, 0.8F, 0.3F, 1}, "%s", message_.c_str());
     ImGui::PopItemWidth();
@@ -209,7 +360,12 @@ class Viewer {
   }
 
   Settings settings_;
-  std::string device_name_;
+  SceneControls scene_;
+  bool has_new_settings_ = false;
+  bool has_new_scene_ = false;
+  bool restarts_ = false;
+  fs::path presets_;
+  Device device_;
   Logger logger_;
   InferenceThread inference_;
   Window window_;
@@ -217,7 +373,14 @@ class Viewer {
   Image result_;
   std::unique_ptr<PlaybackThread> playback_;
   std::unique_ptr<PlaybackThread> next_playback_;
-  std::optional<SketchPad> pad_;
+  std::optional<Source> source_;  ///< What was last played, to which the pad leads back.
+  Source next_source_;
+  SketchPad pad_{{256, 256}};
+  bool shows_pad_ = false;
+  bool is_clean_;  ///< Whether the main window shows nothing but the result.
+  bool compares_;
+  std::optional<UdpSocket> socket_;
+  std::optional<Recorder> recorder_;
   float divider_ = 0.5F;
   TimingHistory window_times_;
   TimingHistory model_times_;
@@ -229,7 +392,8 @@ class Viewer {
 
 }  // namespace
 
-void show(Settings settings, const Device& device, const Source& source, const Logger& logger) {
+void show(Settings settings, const Setup& setup, const Device& device, const Source& source,
+          const Logger& logger) {
   // The inference thread switches styles itself, so they move from the options to the settings.
   for (const auto& [name, model] : std::exchange(settings.options.styles, {}))
     settings.styles.push_back({name, style_of(settings.model, model)});
@@ -237,7 +401,7 @@ void show(Settings settings, const Device& device, const Source& source, const L
     settings.styles.insert(settings.styles.begin(), {settings.name, style_of(settings.model)});
     settings.style = 1;
   }
-  Viewer(std::move(settings), device, source, logger).run();
+  Viewer(std::move(settings), setup, device, source, logger).run();
 }
 
 }  // namespace impasto::viewer

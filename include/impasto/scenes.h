@@ -47,6 +47,9 @@ class Scene {
   Camera orbit(double turns, Size size) const;
   /// Renders the current state. A triangle that crosses the near plane is dropped, not clipped.
   Rendering render(const Camera& camera, Size size);
+  /// The colour of the floor and the sky, in linear light.
+  Vector3 backdrop() const;
+  void set_backdrop(const Vector3& colour);
   /// Returns the geometry that `render` would draw.
   Mesh mesh();
 
@@ -99,7 +102,18 @@ class Dendrite : public Scene {
     bool is_full = false;  ///< The node pool is full, and growth has stopped.
   };
 
+  /// The options of the same names, which may change while it grows.
+  struct Rules {
+    double influence = 0;
+    double growth = 0;
+    double kill = 0;
+    double speed = 0;
+  };
+
   explicit Dendrite(const Queue& queue, const DendriteOptions& options = {});
+
+  Rules rules() const;
+  void set_rules(const Rules& rules);
 
   Growth growth();
   /// Voxelises the branches into float32 [z, y, x], over a cube around the bounds. The value falls from 1 on
@@ -144,7 +158,9 @@ class Crowd : public Scene {
 
   explicit Crowd(const Queue& queue, const CrowdOptions& options = {});
 
+  CrowdOptions::Mode mode() const;
   void set_mode(CrowdOptions::Mode mode);
+  double throttle() const;
   void set_throttle(double throttle);
   std::vector<Agent> agents();
 };

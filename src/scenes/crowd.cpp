@@ -94,6 +94,7 @@ class CrowdWorld final : public World {
     return instances_->geometry;
   }
 
+  double throttle() const { return throttle_; }
   void set_throttle(double throttle) { throttle_ = to_float(check_range("a throttle", throttle, 0, 1)); }
 
   std::vector<Crowd::Agent> agents() {
@@ -162,7 +163,11 @@ using scenes::CrowdWorld;
 Crowd::Crowd(const Queue& queue, const CrowdOptions& options)
     : Scene(std::make_shared<CrowdWorld>(queue, options)) {}
 
+CrowdOptions::Mode Crowd::mode() const { return static_cast<CrowdWorld&>(world()).mode; }
+
 void Crowd::set_mode(CrowdOptions::Mode mode) { static_cast<CrowdWorld&>(world()).mode = mode; }
+
+double Crowd::throttle() const { return static_cast<CrowdWorld&>(world()).throttle(); }
 
 void Crowd::set_throttle(double throttle) { static_cast<CrowdWorld&>(world()).set_throttle(throttle); }
 

@@ -93,6 +93,8 @@ class DendriteWorld final : public World {
 
   const Geometry& geometry() override { return options_.shows_surface ? surface() : tubes(); }
 
+  GrowthDomain::Rules& rules() { return domain_.rules; }
+
   Dendrite::Growth growth() {
     const int count = context.read(count_)[0];
     Dendrite::Growth growth{.unit = domain_.unit, .is_full = count == capacity_};
@@ -226,6 +228,15 @@ using scenes::DendriteWorld;
 
 Dendrite::Dendrite(const Queue& queue, const DendriteOptions& options)
     : Scene(std::make_shared<DendriteWorld>(queue, options)) {}
+
+Dendrite::Rules Dendrite::rules() const {
+  const auto [influence, growth, kill, speed] = static_cast<DendriteWorld&>(world()).rules();
+  return {influence, growth, kill, speed};
+}
+
+void Dendrite::set_rules(const Rules& rules) {
+  static_cast<DendriteWorld&>(world()).rules() = scenes::checked_rules(rules);
+}
 
 Dendrite::Growth Dendrite::growth() { return static_cast<DendriteWorld&>(world()).growth(); }
 

@@ -62,14 +62,17 @@ GrowthDomain make_growth_domain(const DendriteOptions& options) {
   if (domain.trunk.empty()) domain.seeds.resize(options.mesh ? kMaxSeeds : 1 + rng.uniform_index(kMaxSeeds));
   for (int& seed : domain.seeds) seed = static_cast<int>(rng.uniform_index(std::ssize(domain.attractors)));
 
-  GrowthDomain::Rules& rules = domain.rules;
-  rules.influence =
-      to_float(check_range("the influence", options.influence.value_or(rules.influence), 0.01, 16));
-  rules.growth = to_float(check_range("the growth", options.growth.value_or(rules.growth), 0.01, 16));
-  rules.kill = std::min(
-      to_float(check_range("the kill distance", options.kill.value_or(rules.kill), 0.001, 16)), rules.growth);
-  rules.speed = to_float(check_range("the speed", options.speed.value_or(rules.speed), 0, 1e6));
+  const auto [influence, growth, kill, speed] = domain.rules;
+  domain.rules = checked_rules({options.influence.value_or(influence), options.growth.value_or(growth),
+                                options.kill.value_or(kill), options.speed.value_or(speed)});
   return domain;
+}
+
+GrowthDomain::Rules checked_rules(const Dendrite::Rules& rules) {
+  const float growth = to_float(check_range("the growth", rules.growth, 0.01, 16));
+  return {to_float(check_range("the influence", rules.influence, 0.01, 16)), growth,
+          std::min(to_float(check_range("the kill distance", rules.kill, 0.001, 16)), growth),
+          to_float(check_range("the speed", rules.speed, 0, 1e6))};
 }
 
 }  // namespace impasto::scenes

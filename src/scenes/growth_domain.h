@@ -21,6 +21,9 @@ struct GrowthDomain {
   std::vector<Vec3> trunk;  ///< A chain of initial nodes that leads up to the attractors.
 };
 
+/// Throws if one is out of range. The kill distance is cut to the growth step.
+GrowthDomain::Rules checked_rules(const Dendrite::Rules& rules);
+
 GrowthDomain make_growth_domain(const DendriteOptions& options);
 
 struct MeshInterior {

@@ -49,6 +49,13 @@ Camera Scene::orbit(double turns, Size size) const {
   return scenes::orbit_of(world().view_settings, turns, size);
 }
 
+Vector3 Scene::backdrop() const { return scenes::from_glm(world().view_settings.backdrop); }
+
+void Scene::set_backdrop(const Vector3& colour) {
+  for (const float level : colour) scenes::check_range("a backdrop's colour", level, 0, 1);
+  world().view_settings.backdrop = scenes::to_glm(colour);
+}
+
 Rendering Scene::render(const Camera& camera, Size size) {
   std::optional<scenes::Renderer>& renderer = state_->renderer;
   if (!renderer || renderer->size() != size) renderer.emplace(world().context, size);

@@ -1,6 +1,9 @@
 """Tests the viewer in a real window. Its pictures fill the left 1020 pixels, and its panel the rest."""
 
+import re
 import shutil
+import socket
+import struct
 import subprocess
 
 import numpy as np
@@ -8,7 +11,7 @@ import pytest
 from PIL import Image
 from screen import Screen, wait_for
 
-from small_models import distance, flat, planar, save
+from small_models import distance, flat, model, planar, save
 
 RED, CYAN, BLUE, YELLOW = (200, 0, 0), (55, 255, 255), (0, 0, 255), (255, 255, 0)
 
@@ -50,6 +53,23 @@ def close(screen, process):
     return notes
 
 
+def osc(address, *numbers):
+    texts = (text.encode() + bytes(4 - len(text) % 4) for text in (address, "," + "f" * len(numbers)))
+    return b"".join(texts) + struct.pack(f">{len(numbers)}f", *numbers)
+
+
+def osc_sender(process):
+    """Returns a function that sends a packet to a viewer that was started with `--osc 0`."""
+    while not (match := re.search(r"port (\d+) of 127.0.0.1", process.stderr.readline())):
+        assert process.poll() is None
+
+    def send(packet):
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            sender.sendto(packet, ("127.0.0.1", int(match[1])))
+
+    return send
+
+
 def test_the_divider_and_snapshots(screen, view, tmp_path):
     process = view("negative.onnx", "red.png")
     wait_for(lambda: screen.shows(400, 200, RED) and screen.shows(700, 200, CYAN))
@@ -82,6 +102,122 @@ def test_the_sketch_pad(screen, view):
     assert is_marked(150, 300)
     screen.do("key", "c")
     wait_for(lambda: not is_marked(150, 300))
+    screen.do("key", "z")
+    wait_for(lambda: is_marked(150, 300))
+
+
+def test_the_pad_has_a_brush_saves_its_drawing_and_leads_back(screen, view, tmp_path):
+    process = view("negative.onnx", "red.png")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    screen.do("key", "p", *["bracketright"] * 9)
+    wait_for(lambda: screen.shows(750, 300, (0, 0, 0)))
+    screen.drag((100, 300), (400, 300), lambda: screen.shows(756, 306, (255, 255, 255)))
+    screen.do("key", "s", "p")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    close(screen, process)
+    column = np.asarray(Image.open(tmp_path / "impasto-001-drawing.png"))[:, 128, 0]
+    assert 9 <= (column == 0).sum() <= 10 and ((column > 0) & (column < 255)).any()
+    assert (np.asarray(Image.open(tmp_path / "impasto-001.png"))[:, 128, 0] == 255 - column).all()
+
+
+def test_full_screen_is_clean(screen, view):
+    process = view("negative.onnx", "red.png", "--full-screen")
+    wait_for(lambda: screen.shows(200, 200, CYAN))
+    row = screen.pixels()[20]
+    assert (row[160:1120] == CYAN).all() and not row[:160].any() and not row[1120:].any()
+    screen.do("key", "Escape")
+    wait_for(lambda: screen.shows(200, 200, RED))
+    screen.do("windowfocus", "--sync", screen.window())
+    close(screen, process)
+
+
+def test_the_stage_is_clean_beside_the_controls(screen, view):
+    view("negative.onnx", "red.png", "--stage")
+    stage = screen.do("search", "--sync", "--onlyvisible", "--name", "Stage").strip()
+    screen.do("windowsize", stage, 400, 200, "windowmove", stage, 0, 520, "windowraise", stage)
+    wait_for(lambda: screen.shows(100, 600, CYAN) and screen.shows(50, 600, (0, 0, 0)))
+    assert screen.shows(100, 200, RED)
+    screen.do("key", "w")
+    wait_for(lambda: screen.shows(100, 600, RED))
+
+
+def test_osc_and_presets(screen, view, tmp_path):
+    signature = "(float[1, 3, h, w] x, float[1] gain) => (float[1, 3, h, w] y)"
+    save(model(signature, "y = Mul(x, gain)"), tmp_path, "gain.onnx")
+    process = view("gain.onnx", "red.png", "--osc", 0, "--range", "0..1", "--out-range", "0..1")
+    send = osc_sender(process)
+    wait_for(lambda: screen.shows(700, 200, RED))
+    for bad, cause in [
+        (b"junk", "malformed"),
+        (osc("/hue"), "hue takes"),
+        (osc("/smooth", 0.5), "without /smooth/on"),
+        (osc("/scale", 2), "no control /scale"),
+        (osc("/set/absent", 1), "absent"),
+    ]:
+        send(bad)
+        assert cause in process.stderr.readline()
+    parts = osc("/hue", 1 / 3), osc("/set/gain", 0.5)
+    send(b"#bundle\0" + bytes(8) + b"".join(struct.pack(">i", len(part)) + part for part in parts))
+    wait_for(lambda: screen.shows(700, 200, (0, 100, 0)))
+    screen.do("key", "shift+3")
+    wait_for((tmp_path / "impasto-presets.json").exists)
+    send(osc("/set/gain", 0))
+    wait_for(lambda: screen.shows(700, 200, (0, 0, 0)))
+    send(osc("/preset", 3))
+    wait_for(lambda: screen.shows(700, 200, (0, 100, 0)))
+    close(screen, process)
+
+    process = view("gain.onnx", "red.png", "--range", "0..1", "--out-range", "0..1")
+    wait_for(lambda: screen.shows(700, 200, RED))
+    screen.do("key", "3")
+    wait_for(lambda: screen.shows(700, 200, (0, 100, 0)))
+    (tmp_path / "impasto-presets.json").write_text("precious")
+    screen.do("key", "shift+1")
+    assert "as presets" in close(screen, process)
+    assert (tmp_path / "impasto-presets.json").read_text() == "precious"
+
+
+def test_a_recording_holds_what_was_shown(screen, view, tmp_path):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("ffmpeg is not installed")
+    Image.fromarray(flat((*BLUE, 128), 63, 47)).save(tmp_path / "glass.png")
+    process = view("negative.onnx", "glass.png")
+    screen.do("key", "h")
+    wait_for(lambda: screen.shows(700, 200, (128, 128, 0)))
+    screen.do("key", "r")
+    assert "recording" in process.stderr.readline()
+    screen.drop(tmp_path / "red.png")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    screen.do("sleep", 0.2)
+    assert "wrote impasto-001.mp4" in close(screen, process)
+    decode = ["ffmpeg", "-v", "error", "-i", "impasto-001.mp4", "-pix_fmt", "rgb24", "-f", "rawvideo", "-"]
+    frames = np.frombuffer(subprocess.check_output(decode, cwd=tmp_path), np.uint8).reshape(-1, 48, 64, 3)
+    assert distance(frames[0, 20, 30], (128, 128, 0)) <= 6 and distance(frames[-1, 20, 30], CYAN) <= 6
+
+
+def test_a_scene_without_a_model_has_live_settings(screen, view):
+    process = view("dendrite", "--size", "160x90", "--count", 500, "--osc", 0)
+    send = osc_sender(process)
+
+    def covered():
+        """Returns the share of the picture that is not the blue background."""
+        pixels = screen.pixels()[80:640, :1000]
+        return (pixels[..., 2] < pixels[..., 1] + 20).mean()
+
+    send(osc("/scene/background", 0, 0, 1))
+    wait_for(lambda: 0.03 < covered() < 0.5)
+    send(osc("/scene/speed", 0))
+    send(osc("/scene/restart"))
+    wait_for(lambda: covered() < 0.01)
+    screen.do("sleep", 0.5)
+    assert covered() < 0.01
+    send(osc("/scene/speed", 100))
+    wait_for(lambda: covered() > 0.05)
+    screen.do("key", "space")
+    screen.drag((500, 200), (500, 600), lambda: True, button=3)
+    screen.do("click", "--repeat", 25, "--delay", 20, 4)
+    wait_for(lambda: covered() > 0.15)
+    close(screen, process)
 
 
 def test_dropped_files(screen, view, tmp_path):

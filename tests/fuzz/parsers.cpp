@@ -16,6 +16,7 @@
 #include "media/pictures/codecs.h"
 #include "media/pictures/exif.h"
 #include "media/pictures/png_chunks.h"
+#include "osc.h"
 #include "scenes/files/formats.h"
 #include "scratch_folder.h"
 #include "train/checkpoint.h"
@@ -260,6 +261,10 @@ constexpr Parser kParsers[] = {
     {"bmp", read_small_picture, sample_bitmaps},
     {"tiff_tags", read_tiff_tags, sample_tiff_tags},
     {"y4m", read_video, sample_videos},
+    {"osc", [](std::string_view bytes) { viewer::parse_osc(bytes); },
+     [] {
+       return Files{"/hue\0\0\0\0,fiT\0\0\0\0abcdefgh"s, "#bundle\0timetag.\0\0\0\x10/mm\0,d\0\0ghijklmn"s};
+     }},
     {"idx", [](std::string_view bytes) { train::read_idx(as_file("a.idx", bytes)); },
      [] { return Files{"\0\0\x08\2\0\0\0\2\0\0\0\3abcdef"s}; }},
     {"checkpoint",

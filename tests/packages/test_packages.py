@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COLOUR = (200, 100, 50)
 GLIBC = {"ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"}
 WINDOWS = """advapi32 api-ms-win-core-synch-l1-2-0 bcrypt gdi32 imm32 kernel32 msvcrt ole32 oleaut32 psapi
-shell32 shlwapi user32 winmm"""
+shell32 shlwapi user32 winmm ws2_32"""
 
 FILTER_PROJECT = """
 cmake_minimum_required(VERSION 3.22)

@@ -10,8 +10,8 @@ constexpr float kCuganSlope = 0.1F;
 Value valid_conv(const Module& layer, const Value& x) { return layer.conv(x, {.padding = 0}); }
 
 Value unet_block(const Module& block, const Value& input) {
-  const Value x = valid_conv(block["conv.2"], valid_conv(block["conv.0"], input).leaky_relu(kCuganSlope))
-                      .leaky_relu(kCuganSlope);
+  Value x = valid_conv(block["conv.2"], valid_conv(block["conv.0"], input).leaky_relu(kCuganSlope))
+                .leaky_relu(kCuganSlope);
   const Module excite = block["seblock"];
   if (!excite.exists()) return x;
   return x * excite["conv2"].conv(excite["conv1"].conv(x.global_average()).relu()).sigmoid();

@@ -46,11 +46,11 @@ constexpr StoredType kStoredTypes[] = {
     {"BOOL", "bool", "BoolStorage", DataType::UInt8},
 };
 
-Tensor gathered(DataType type, const char* elements, const Shape& shape, const Strides& strides) {
+Tensor gathered(DataType type, std::string_view elements, const Shape& shape, const Strides& strides) {
   Tensor dense(type, shape);
   if (dense.count() == 0) return dense;
   if (strides == dense_strides(shape)) {
-    std::memcpy(dense.bytes().data(), elements, dense.bytes().size());
+    std::memcpy(dense.bytes().data(), &elements[0], dense.bytes().size());
     return dense;
   }
   const std::size_t size = size_of(type);
@@ -59,7 +59,7 @@ Tensor gathered(DataType type, const char* elements, const Shape& shape, const S
     std::int64_t rest = to;
     for (std::size_t axis = shape.size(); axis-- > 0; rest /= shape[axis])
       from += rest % shape[axis] * strides[axis];
-    std::memcpy(&dense.bytes()[to * size], elements + from * size, size);
+    std::memcpy(&dense.bytes()[to * size], &elements[from * size], size);
   }
   return dense;
 }
@@ -92,7 +92,7 @@ StoredTensor::StoredTensor(const StoredType& type, std::string_view storage, std
 
 Tensor StoredTensor::load() const {
   if (type_ == nullptr) fail("a number stands in the place of a tensor");
-  const Tensor stored = gathered(type_->bits, elements_.data(), shape_, strides_);
+  const Tensor stored = gathered(type_->bits, elements_, shape_, strides_);
   if (type_->widen == nullptr) {
     const DataType wanted = is_float(stored.type()) ? DataType::Float32 : DataType::Int64;
     return stored.type() == wanted ? stored : stored.converted(wanted);

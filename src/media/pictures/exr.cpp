@@ -114,7 +114,7 @@ Tensor read_pixels(Imf::InputPart& part, const std::vector<std::string>& channel
   };
   const Imath::Box2i data = header.dataWindow();
   const Imath::Box2i display = header.displayWindow();
-  const Tensor stored = allocate(data);
+  Tensor stored = allocate(data);
   part.setFrameBuffer(frame_buffer(stored, channels, data));
   part.readPixels(data.min.y, data.max.y);
   if (data == display) return stored;
@@ -168,7 +168,7 @@ void read_attributes(const Imf::Header& header, Picture& picture) {
   }
   if (Imf::hasChromaticities(header)) {
     const Imf::Chromaticities& stated = Imf::chromaticities(header);
-    const auto point = [](Imath::V2f xy) { return Chromaticity{xy.x, xy.y}; };
+    const auto point = [](const Imath::V2f& xy) { return Chromaticity{xy.x, xy.y}; };
     const Chromaticities gamut{point(stated.white), point(stated.red), point(stated.green),
                                point(stated.blue)};
     if (const auto chunk = chrm_chunk(gamut); chunk && gamut != kSrgbGamut)

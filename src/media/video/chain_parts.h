@@ -25,7 +25,7 @@ struct ChainPart {
 
 /// Returns the parts in order. The last is no interpolator. With `interpolates`, a part is an interpolator if
 /// any model is.
-std::vector<ChainPart> split_chain(const Model& first, const FrameOptions& options, bool interpolates,
+std::vector<ChainPart> split_chain(const Model& first, const FrameOptions& given, bool interpolates,
                                    const Device& device);
 
 /// Returns the part that only converts frames.
