@@ -172,7 +172,7 @@ def test_mistaken_side_file_entries(refusal, tmp_path, entries, message):
         (b"\x89PNG\r\n\x1a\n" + bytes(50), "not an ONNX file"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
     ],
-    ids=["empty", "page", "picture", "checkpoint", "pointer"],
+    ids=["empty", "page", "picture", "pointer"],
 )
 def test_other_files(refusal, tmp_path, contents, message):
     assert message in refusal(write(tmp_path, contents))
