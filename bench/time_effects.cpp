@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <functional>
 #include <numeric>
 #include <random>
@@ -82,6 +83,18 @@ class Bench {
       texture.planes[plane++].data = planes_.emplace_back(queue.upload(pixels.converted(format.type))).data();
     }
     return texture;
+  }
+
+  /// Returns a 1080p texture of floats in device memory, whose values are `value(x, y, channel)`.
+  Texture texture(Layout layout,
+                  const std::function<float(std::int64_t, std::int64_t, std::int64_t)>& value) {
+    const PixelFormat format{layout, DataType::Float32};
+    Tensor pixels(format.type, format.planes(kFullHd)[0]);
+    const std::int64_t channels = pixels.shape()[2];
+    for (std::int64_t i = 0; i < pixels.count(); ++i)
+      pixels.values<float>()[i] =
+          value(i / channels % kFullHd.width, i / channels / kFullHd.width, i % channels);
+    return {format, kFullHd, {Plane{planes_.emplace_back(queue.upload(pixels)).data()}}, Memory::Device};
   }
 
   Queue queue;
@@ -163,18 +176,57 @@ void time_mix(Bench& bench, const Model& generator) {
              bench.repeated([&] { effect.set({.mix = mix = 1 - mix}); }));
 }
 
+/// Returns the value of a scene at a pixel: `inside` on a grid of discs, which cover a fifth of the frame.
+float disc_or(float inside, float outside, std::int64_t x, std::int64_t y) {
+  constexpr std::int64_t kPitch = 240;
+  return std::hypot(x % kPitch - kPitch / 2, y % kPitch - kPitch / 2) < kPitch / 4.0 ? inside : outside;
+}
+
+/// Times a frame in which 36 discs move to the right over a background that pans down.
 void time_interpolation(Bench& bench) {
+  constexpr int kGap = 4;
+  const auto guides_of = [&](std::int64_t frame) {
+    const auto at = [=](float inside, float outside, std::int64_t x, std::int64_t y) {
+      return disc_or(inside, outside, x + kFullHd.width - 2 * frame, y);
+    };
+    return Guides{.motion = bench.texture(Layout::Rg,
+                                          [&](auto x, auto y, auto channel) {
+                                            return channel == 0 ? at(2, 0, x, y) : at(0, 0.7F, x, y);
+                                          }),
+                  .depth = bench.texture(Layout::Grey,
+                                         [&](auto x, auto y, auto /*channel*/) { return at(1, 2, x, y); })};
+  };
+  const auto picture_of = [&](std::int64_t frame) {
+    return bench.texture(Layout::Grey, [=](std::int64_t x, std::int64_t y, auto /*channel*/) {
+      const auto waves = [](std::int64_t u, std::int64_t v) {
+        return 0.5F + 0.2F * (std::sin(static_cast<float>(u) / 31) + std::sin(static_cast<float>(v) / 23));
+      };
+      return disc_or(waves(y, x - 2 * frame), waves(x, y - frame), x + kFullHd.width - 2 * frame, y);
+    });
+  };
   Interpolator interpolator(bench.queue);
-  const Guides guides{.motion = bench.texture(kFullHd, {Layout::Rg, DataType::Float16}),
-                      .motion_scale = {0.02, 0.02},
-                      .depth = bench.texture(kFullHd, {Layout::Grey, DataType::Float32})};
-  const Texture picture = bench.texture(kFullHd);
+  const std::array guides{guides_of(0), guides_of(kGap)};
+  const Texture rgba = bench.texture(kFullHd);
   fmt::print("taking guides and a result at 1080p: {:.3f} ms\n", bench.repeated([&] {
-    interpolator.mark(guides, 4);
-    interpolator.add(picture);
+    interpolator.mark(guides[0], kGap);
+    interpolator.add(rgba);
   }));
-  fmt::print("a frame in between at 1080p: {:.3f} ms\n",
-             bench.repeated([&] { interpolator.draw(0.5, picture); }));
+  interpolator.mark(guides[1], kGap);
+  interpolator.add(rgba);
+  fmt::print("a frame in between, from guides: {:.3f} ms\n",
+             bench.repeated([&] { interpolator.draw(0.5, rgba); }));
+
+  const Texture yuv = bench.texture(kFullHd, {.layout = Layout::Yuv, .limited = true});
+  fmt::print("estimating motion and taking a result, in YUV: {:.3f} ms\n", bench.repeated([&] {
+    interpolator.mark(yuv);
+    interpolator.add(yuv);
+  }));
+  for (const std::int64_t frame : {0, kGap}) {
+    interpolator.mark(picture_of(frame));
+    interpolator.add(yuv);
+  }
+  fmt::print("a frame in between, from estimated motion, in YUV: {:.3f} ms\n",
+             bench.repeated([&] { interpolator.draw(0.5, yuv); }));
 }
 
 void time_yuv(Bench& bench, const Model& style) {

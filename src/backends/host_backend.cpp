@@ -69,7 +69,9 @@ class HostQueue final : public CommandQueue {
     pending_.emplace_back([=] { std::copy_n(from.address(), to.size(), to.data()); });
   }
 
-  void copy(Location to, Location from, std::size_t bytes) override { write(to, {from.address(), bytes}); }
+  void copy(Location to, Location from, std::size_t bytes) override {
+    copy_rows(dense_rows(to), dense_rows(from), bytes, 1);
+  }
 
   void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count) override {
     pending_.emplace_back([=, pool = pool_] {

@@ -3,5 +3,6 @@ target_sources(impasto PRIVATE
   filters.cpp
   interpolator.cpp
   live_weights.cpp
+  picture_store.cpp
   stages.cpp
   weight_matching.cpp)

@@ -18,7 +18,8 @@ namespace impasto {
 
 struct BuiltinLaunch {
   std::variant<builtins::LerpWeights, builtins::FillNoise, builtins::Downsample, builtins::RefineFlow,
-               builtins::PackGuides, builtins::DilateGuides, builtins::InterpolateFrame>
+               builtins::MergeFlows, builtins::FollowFlow, builtins::PackGuides, builtins::DilateGuides,
+               builtins::SearchGuides, builtins::InterpolatePlane>
       kernel;
   std::int64_t work_items = 0;
 };

@@ -9,10 +9,7 @@ namespace impasto::builtins {
 
 struct Downsample {
   IMPASTO_PORTABLE void operator()(std::int64_t index) const {
-    constexpr float kSpread = 0.75F;  // With bilinear sampling, this offset gives the filter [1 3 3 1] / 8.
-    const Point centre = from.matching(to.point_of(index), to);
-    const auto at = [&](float x, float y) { return from.bilinear(centre + Point{x, y} * kSpread); };
-    to.pixels[index] = (at(-1, -1) + at(1, -1) + at(-1, 1) + at(1, 1)) / 4;
+    to.pixels[index] = from.blurred(from.matching(to.point_of(index), to));
   }
 
   Image<float> from;
@@ -121,6 +118,67 @@ struct RefineFlow {
   float direction;
   Image<Guide> coarse;  ///< The flow at half the resolution. It has no pixels at the coarsest level.
   Guide* flow;
+};
+
+/// Finds the motion of what each pixel shows halfway between two images. Each flow suggests two motions,
+/// which are weighted by how well the images match along them. Where none matches, the motion goes to zero,
+/// since a crossfade looks better than a wrong warp.
+struct MergeFlows {
+  IMPASTO_PORTABLE static float weight_for(float mismatch) {
+    constexpr float kNoise = 0.01F;
+    const float squared = (kNoise + mismatch) * (kNoise + mismatch);
+    return 1 / (squared * squared);
+  }
+
+  /// Returns the mean absolute difference of the two images in a 3x3 window, along `motion`.
+  IMPASTO_PORTABLE float mismatch(Point centre, Point motion) const {
+    float sum = 0;
+    for (int i = 0; i < 9; ++i) {
+      const int row = i / 3;
+      const Point point = centre + Point{static_cast<float>(i % 3 - 1), static_cast<float>(row - 1)};
+      sum += std::abs(earlier.bilinear(point - motion * 0.5F) - later.bilinear(point + motion * 0.5F));
+    }
+    return sum / 9;
+  }
+
+  IMPASTO_PORTABLE void operator()(std::int64_t index) const {
+    constexpr float kMaxMismatch = 0.16F;
+    const Point centre = merged.point_of(index);
+    const Point starts[] = {from_earlier.nearest(centre).motion, from_later.nearest(centre).motion};
+    Point sum;
+    float weights = weight_for(kMaxMismatch);
+    for (const Point start : starts) {
+      const Point motions[] = {from_earlier.nearest(centre - start * 0.5F).motion,
+                               from_later.nearest(centre + start * 0.5F).motion};
+      for (const Point motion : motions) {
+        const float difference = mismatch(centre, motion);
+        const float weight = difference < kFarthest ? weight_for(difference) : 0;
+        sum = sum + motion * weight;
+        weights += weight;
+      }
+    }
+    merged.pixels[index] = sum * (1 / weights);
+  }
+
+  Image<float> earlier;
+  Image<float> later;
+  Image<Guide> from_earlier;  ///< The forward flow of the pixels of `earlier`.
+  Image<Guide> from_later;    ///< The forward flow of the pixels of `later`.
+  Image<Point> merged;
+};
+
+/// Fills a grid of warps from the result of `MergeFlows`.
+struct FollowFlow {
+  IMPASTO_PORTABLE void operator()(std::int64_t index) const {
+    const Point target = rescaled(grid.pixel_of(index), scale);
+    const Point motion = flow.blurred(target + flow.blurred(target) * (0.5F - position)) / scale;
+    grid.warps.pixels[index] = {motion * -position, motion * (1 - position), position};
+  }
+
+  Image<Point> flow;
+  WarpGrid grid;
+  Point scale;  ///< The size of the flow over that of the interpolated frame.
+  float position;
 };
 
 }  // namespace impasto::builtins

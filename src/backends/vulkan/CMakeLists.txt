@@ -34,8 +34,8 @@ set(shaders
   attention conv_backward_weights convolution convolution+FLOAT16 copy_rows depthwise gather gather_moments grid_sample
   matmul matmul+FLOAT16 norm_factors normalize_rows pack_sources pack_sources+FLOAT16 pack_weights pad pool
   random resample split_k_reduction top_k
-  builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/interpolate_frame builtins/lerp_weights
-  builtins/pack_guides builtins/refine_flow)
+  builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/follow_flow builtins/interpolate_plane
+  builtins/lerp_weights builtins/merge_flows builtins/pack_guides builtins/refine_flow builtins/search_guides)
 foreach(file IN ITEMS elementwise reduce scatter)
   list(APPEND shaders ${file} ${file}+FLOAT64 ${file}+INT64 ${file}+UINT64)
 endforeach()

@@ -7,12 +7,14 @@ namespace impasto::vulkan {
 namespace {
 
 /// The shader of each alternative of `BuiltinLaunch::kernel`.
-constexpr std::array kBuiltinShaders{"lerp_weights", "fill_noise",    "downsample",       "refine_flow",
-                                     "pack_guides",  "dilate_guides", "interpolate_frame"};
+constexpr std::array kBuiltinShaders{"lerp_weights",  "fill_noise",       "downsample",  "refine_flow",
+                                     "merge_flows",   "follow_flow",      "pack_guides", "dilate_guides",
+                                     "search_guides", "interpolate_plane"};
 static_assert(kBuiltinShaders.size() == std::variant_size_v<decltype(BuiltinLaunch::kernel)>);
 
 // The shaders declare these layouts again.
-static_assert(sizeof(builtins::Guide) == 12 && sizeof(builtins::KeyFrame) == 40 &&
+static_assert(sizeof(builtins::Guide) == 12 && sizeof(builtins::Warp) == 20 &&
+              sizeof(builtins::WarpGrid) == 24 && sizeof(builtins::GuideSearch) == 64 &&
               sizeof(builtins::LerpWeights::Chunk) == 32 && builtins::LerpWeights::Chunk::kMaxItems == 512);
 
 }  // namespace

@@ -1,14 +1,18 @@
-#version 460
 #include "image.glsl"
 
 struct KeyFrame {
-  Picture picture;
   Picture guides;
   float travel;
   int padding;
 };
 
-BUILTIN(KeyFrame earlier; KeyFrame later; float position; Picture frame;);
+struct GuideSearch {
+  KeyFrame earlier;
+  KeyFrame later;
+  vec2 scale;
+  float position;
+  int padding;
+};
 
 const float kMaxError = 1;
 
@@ -53,23 +57,17 @@ Match find(KeyFrame key, vec2 target, vec2 guess) {
   return best;
 }
 
-vec4 colour_at(KeyFrame key, vec2 place) {
-  return bilinear(key.picture, matching(key.picture, place, key.guides), true);
-}
-
-void main() {
+Warp search_at(GuideSearch search, vec2 pixel) {
   const float kOcclusionGap = 0.2;
-  if (ITEM >= p.items) return;
-  const vec2 target = matching(p.earlier.guides, point_of(p.frame, ITEM), p.frame);
-  const Match in_earlier = find(p.earlier, target, nearest_guide(p.later.guides, target).xy);
-  const Match in_later = find(p.later, target, nearest_guide(p.earlier.guides, target).xy);
+  const vec2 target = rescaled(pixel, search.scale);
+  const Match in_earlier = find(search.earlier, target, nearest_guide(search.later.guides, target).xy);
+  const Match in_later = find(search.later, target, nearest_guide(search.earlier.guides, target).xy);
   const float gap = kOcclusionGap * abs(in_earlier.depth + in_later.depth) / 2;
   const bool uses_earlier =
       is_valid(in_earlier) && !(is_valid(in_later) && in_earlier.depth - in_later.depth > gap);
   const bool uses_later =
       is_valid(in_later) && !(is_valid(in_earlier) && in_later.depth - in_earlier.depth > gap);
-  const float share = uses_earlier == uses_later ? p.position : float(uses_later);
-  OutFloat4(element(p.frame.pixels, ITEM, 16)).v =
-      colour_at(p.earlier, uses_earlier ? in_earlier.place : target) * (1 - share) +
-      colour_at(p.later, uses_later ? in_later.place : target) * share;
+  return Warp(vec4(uses_earlier ? (in_earlier.place - target) / search.scale : vec2(0),
+                   uses_later ? (in_later.place - target) / search.scale : vec2(0)),
+              uses_earlier == uses_later ? search.position : float(uses_later));
 }
