@@ -8,6 +8,25 @@ namespace {
 
 constexpr double kMaxElevation = 1.5;  // In radians. The camera has no upright at the pole.
 
+struct NamedPalette {
+  std::string_view name;
+  std::optional<Palette> colours;
+};
+
+constexpr NamedPalette kPalettes[] = {
+    {"own", std::nullopt},
+    {"ember", Palette{{{0.03F, 0, 0}, {0.8F, 0.06F, 0}, {1, 0.8F, 0.15F}}}},
+    {"ice", Palette{{{0, 0.01F, 0.08F}, {0.03F, 0.35F, 0.8F}, {0.85F, 1, 1}}}},
+    {"neon", Palette{{{0.05F, 0, 0.3F}, {0.9F, 0.02F, 0.5F}, {0.1F, 1, 0.9F}}}},
+    {"moss", Palette{{{0, 0.03F, 0.01F}, {0.1F, 0.4F, 0.03F}, {0.9F, 0.95F, 0.4F}}}},
+    {"ink", Palette{{{0, 0, 0}, {0.02F, 0.02F, 0.03F}, {0.9F, 0.88F, 0.8F}}}}};
+
+SceneControl palette_control() {
+  SceneControl control{"palette", 0, std::size(kPalettes) - 1, {0}};
+  for (const NamedPalette& palette : kPalettes) control.choices.emplace_back(palette.name);
+  return control;
+}
+
 SceneControl& control_named(SceneControls& controls, std::string_view name) {
   return *std::ranges::find(controls, name, &SceneControl::name);
 }
@@ -44,7 +63,8 @@ SceneControls controls_of(const LiveScene& live) {
                          {"turn", 0, 1, {0}},
                          {"height", -kMaxElevation, kMaxElevation, {0}},
                          {"zoom", 0.5, 8, {1}},
-                         {"background", 0, 1, {backdrop.begin(), backdrop.end()}}};
+                         {"background", 0, 1, {backdrop.begin(), backdrop.end()}},
+                         palette_control()};
   if (const auto* dendrite = std::get_if<Dendrite>(&live.scene)) {
     const auto [influence, growth, kill, speed] = dendrite->rules();
     controls.insert(controls.end(), {{"influence", 0.01, std::max(influence, 6.0), {influence}},
@@ -79,6 +99,7 @@ void ScenePlayer::set(SceneControls controls) {
   std::ranges::transform(control_named(controls_, "background").numbers, backdrop.begin(),
                          [](double level) { return static_cast<float>(level); });
   scene_.set_backdrop(backdrop);
+  scene_.set_palette(kPalettes[std::lround(number("palette"))].colours);
   if (auto* dendrite = std::get_if<Dendrite>(&live_.scene))
     dendrite->set_rules({number("influence"), number("growth"), number("kill"), number("speed")});
   if (auto* crowd = std::get_if<Crowd>(&live_.scene)) {

@@ -17,6 +17,9 @@ struct Camera {
   double field_of_view = 30;  ///< The vertical field of view, in degrees.
 };
 
+/// A gradient map: the colours, in linear light, that replace a scene's dark, middle and bright ones.
+using Palette = std::array<Vector3, 3>;
+
 /// One rendered frame. Each tensor is [height, width, channels].
 struct Rendering {
   DeviceTensor colour;  ///< The picture, as uint8 sRGB.
@@ -50,6 +53,8 @@ class Scene {
   /// The colour of the floor and the sky, in linear light.
   Vector3 backdrop() const;
   void set_backdrop(const Vector3& colour);
+  /// Recolours what `render` draws, but for the backdrop. Without a palette the scene has its own colours.
+  void set_palette(const std::optional<Palette>& palette);
   /// Returns the geometry that `render` would draw.
   Mesh mesh();
 

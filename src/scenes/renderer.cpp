@@ -91,9 +91,12 @@ Rendering Renderer::draw(const Geometry& geometry, const ViewSettings& view_sett
   // The camera pass comes second, since both passes write `projected_` and shading needs the camera's.
   const VisibilityBuffer sun =
       rasterise(geometry, sun_projection(view_settings.bounds, shadow_map_side_), shadow_map_);
-  const SceneView view{rasterise(geometry, projection, samples_), geometry.vertices,
-                       knows_motion ? last_positions_.data() : nullptr, view_settings.bounds,
-                       view_settings.backdrop};
+  const SceneView view{rasterise(geometry, projection, samples_),
+                       geometry.vertices,
+                       knows_motion ? last_positions_.data() : nullptr,
+                       view_settings.bounds,
+                       view_settings.backdrop,
+                       view_settings.palette};
   context_->run(pixels,
                 ResolveGBuffer{view, last_projection_.value_or(projection), depths,
                                elements_of<Vec2>(result.motion), positions_, normals_},

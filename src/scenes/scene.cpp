@@ -56,6 +56,18 @@ void Scene::set_backdrop(const Vector3& colour) {
   world().view_settings.backdrop = scenes::to_glm(colour);
 }
 
+void Scene::set_palette(const std::optional<Palette>& palette) {
+  scenes::GradientMap map;
+  if (palette) {
+    for (const Vector3& colour : *palette) {
+      for (const float level : colour) scenes::check_range("a palette's colour", level, 0, 1);
+    }
+    const auto& [dark, middle, bright] = *palette;
+    map = {scenes::to_glm(dark), scenes::to_glm(middle), scenes::to_glm(bright), true};
+  }
+  world().view_settings.palette = map;
+}
+
 Rendering Scene::render(const Camera& camera, Size size) {
   std::optional<scenes::Renderer>& renderer = state_->renderer;
   if (!renderer || renderer->size() != size) renderer.emplace(world().context, size);

@@ -2,6 +2,7 @@
 
 #include "impasto/scenes.h"
 #include "scenes/geometry.h"
+#include "scenes/loops/gradient_map.h"
 #include "scenes/vectors.h"
 
 namespace impasto::scenes {
@@ -17,6 +18,7 @@ struct ViewSettings {
   float end_diameter = 1;
   float waist_diameter = end_diameter;
   Vec3 backdrop{0.55F, 0.55F, 0.58F};
+  GradientMap palette;
 };
 
 /// The base class of each scene's simulation.

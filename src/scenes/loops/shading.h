@@ -3,6 +3,7 @@
 // pattern that rotates from pixel to pixel, and are smoothed by a depth-aware 4x4 filter.
 #pragma once
 
+#include "scenes/loops/gradient_map.h"
 #include "scenes/loops/raster.h"
 
 namespace impasto::scenes {
@@ -27,6 +28,7 @@ struct SceneView {
   const Vec3* previous_positions;
   Box bounds;
   Vec3 backdrop;
+  GradientMap palette;
 
   IMPASTO_PORTABLE Int2 pixels() const { return visibility.projection.size / kSamplesAcross; }
   IMPASTO_PORTABLE Int2 pixel_at(Index index) const { return {index % pixels().x, index / pixels().x}; }
@@ -46,6 +48,7 @@ struct SceneView {
     if (hit(sample).is_empty()) return background(point);
     SurfacePoint surface = visibility.triangles == nullptr ? on_sphere(hit(sample).index(), point)
                                                            : on_triangle(hit(sample).index(), point);
+    surface.colour = palette(surface.colour);
     surface.depth = 1 / hit(sample).score();
     surface.position = visibility.projection.eye + surface.depth * visibility.projection.ray(point);
     const bool is_buried = surface.position.y < bounds.low.y && visibility.projection.eye.y > bounds.low.y;
