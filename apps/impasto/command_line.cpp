@@ -249,22 +249,37 @@ void add_pair_options(CLI::App& app, TrainingJob& job) {
         return lower_case(text) == "edges" || lower_case(text) == "side-by-side";
       });
   app.add_option("--targets", job.targets,
-                 "The folder with the pix2pix target of each picture, matched by name.")
+                 "The folder with the target of each picture for pix2pix or upscale, matched by name.")
       ->type_name("DIR");
   app.add_flag("--swap", job.swaps, "Swaps the input and the target of each pix2pix pair.");
-  add_positive(app, "--zoom", "F",
-               "The number of pix2pix crops that fit along a picture's shorter side. The default is 1.",
-               [&job](double zoom) { job.zoom = zoom; });
+  add_positive(
+      app, "--zoom", "F",
+      "The number of crops for pix2pix or style that fit along a picture's shorter side. The default is 1.",
+      [&job](double zoom) { job.zoom = zoom; });
   add_positive(app, "--edge-threshold", "F",
                "The contrast threshold of the edge detector for pix2pix. The default is 0.15.",
                [&job](double threshold) { job.edge_threshold = threshold; });
 }
 
+void add_style_options(CLI::App& app, TrainingJob& job) {
+  app.add_option("--style", job.style, "The painting that a style imitates.")->type_name("PICTURE");
+  app.add_option("--features", job.features,
+                 "The classifier whose features a style's losses compare, such as VGG-16.")
+      ->type_name("MODEL");
+  add_fraction(app, "--style-weight", job.style_weight, 1000,
+               "How much the painting counts against the photo. The default is 1.");
+  add_fraction(app, "--colour-weight", job.colour_weight, 1000,
+               "How much a style keeps the photo's own colours. The default is 1.");
+  add_fraction(app, "--steadiness", job.steadiness, 1000,
+               "How much a style is trained against flicker in video. The default is 1.");
+}
+
 void add_options(CLI::App& app, TrainCommand& train) {
   constexpr int kMaxCount = 100'000'000;
   TrainingJob& job = train.job;
-  constexpr std::array<std::string_view, 3> kRecipes{"classify", "upscale", "pix2pix"};
-  add_choice(app, "RECIPE", kRecipes, job.recipe, "The training recipe: classify, upscale or pix2pix.");
+  constexpr std::array<std::string_view, 4> kRecipes{"classify", "upscale", "pix2pix", "style"};
+  add_choice(app, "RECIPE", kRecipes, job.recipe,
+             "The training recipe: classify, upscale, pix2pix or style.");
   app.get_option("RECIPE")->required();
   app.add_option("DATA", job.data, "The folder of training pictures.")->required()->type_name("");
   app.add_option("OUT.onnx", job.output,
@@ -277,24 +292,33 @@ void add_options(CLI::App& app, TrainCommand& train) {
             "The total number of training steps. The default is 10000, or for classify 4 epochs and at least "
             "600 steps.");
   add_count(app, "--batch", job.batch, kMaxCount,
-            "The batch size. The default is 64 for classify, 16 for upscale and 4 for pix2pix.");
+            "The batch size. The default is 64 for classify, 16 for upscale, and 4 for pix2pix and style.");
   add_count(app, "--side", job.side, kMaxCount,
-            "The side of the network's input, in pixels. The default is 48 for upscale, 256 for pix2pix, and "
+            "The side of the network's input, in pixels. The default is 48 for upscale, 256 for pix2pix, 192 "
+            "for style, and "
             "for classify the first picture's size, up to 64.");
   add_count(app, "--width", job.width, kMaxCount,
             "The number of channels in a new network's first layer. The default is 16, or 32 for upscale.");
-  add_positive(
-      app, "--rate", "F",
-      "The peak learning rate. The default is 0.002, or 0.0005 for pix2pix, and a fifth of that with --from.",
-      [&job](double rate) { job.rate = rate; });
+  add_count(app, "--depth", job.depth, kMaxCount,
+            "The number of a new upscaler's hidden layers, or of a new style's residual blocks. The defaults "
+            "are 7 and 4.");
+  add_positive(app, "--rate", "F",
+               "The peak learning rate. The default is 0.002, 0.0005 for pix2pix or 0.003 for style, and a "
+               "fifth of that with --from.",
+               [&job](double rate) { job.rate = rate; });
   app.add_option(
          "--seed", job.seed,
          "The random seed of the initial weights, the shuffling and the augmentation. The default is 0.")
       ->type_name("N");
   add_count(app, "--checkpoint-every", job.checkpoint_steps, kMaxCount,
             "The number of steps between checkpoints. By default one is saved every half minute.");
-  add_count(app, "--scale", job.scale, kMaxCount, "The scale factor of a new upscaler. The default is 2.");
+  add_count(app, "--scale", job.scale, kMaxCount,
+            "The scale factor of a new upscaler, where 1 makes a denoiser. The default is 2.");
+  add_fraction(app, "--degradation", job.degradation, 2,
+               "How strongly an upscaler's inputs are blurred, made noisy and compressed. The default is 1, "
+               "and 0 only downscales them.");
   add_pair_options(app, job);
+  add_style_options(app, job);
   app.add_option("--from", train.engine.model, "Fine-tunes this model, which the options below describe.")
       ->type_name("MODEL");
   const auto describes_model = [](const OptionInfo& option) { return option.group == OptionGroup::Values; };

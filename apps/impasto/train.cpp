@@ -22,6 +22,8 @@ void execute(const TrainCommand& command) {
   ProtectedFiles inputs;
   inputs.add_model(engine.model);
   if (std::error_code missing; !std::filesystem::is_directory(job.data, missing)) inputs.add(job.data);
+  if (!job.style.empty()) inputs.add(job.style);
+  inputs.add_model(job.features.string());
   inputs.check(job.output);
   inputs.check(job.output.string() + ".checkpoint");
   for (const char* extension : {".loss.png", ".samples.png"})

@@ -47,7 +47,8 @@ void bind_job(nb::module_& module) {
   nb::enum_<Job::Recipe>(module, "Recipe")
       .value("classify", Job::Recipe::Classify)
       .value("upscale", Job::Recipe::Upscale)
-      .value("pix2pix", Job::Recipe::Pix2pix);
+      .value("pix2pix", Job::Recipe::Pix2pix)
+      .value("style", Job::Recipe::Style);
   nb::enum_<Job::Pairs>(module, "Pairs")
       .value("auto", Job::Pairs::Auto)
       .value("side_by_side", Job::Pairs::SideBySide)
@@ -62,15 +63,22 @@ void bind_job(nb::module_& module) {
       .def_rw("batch", &Job::batch)
       .def_rw("side", &Job::side)
       .def_rw("width", &Job::width)
+      .def_rw("depth", &Job::depth)
       .def_rw("rate", &Job::rate)
       .def_rw("seed", &Job::seed)
       .def_rw("checkpoint_every", &Job::checkpoint_steps)
       .def_rw("scale", &Job::scale)
+      .def_rw("degradation", &Job::degradation)
       .def_rw("pairs", &Job::pairs)
       .def_rw("targets", &Job::targets)
       .def_rw("swap", &Job::swaps)
       .def_rw("zoom", &Job::zoom)
-      .def_rw("edge_threshold", &Job::edge_threshold);
+      .def_rw("edge_threshold", &Job::edge_threshold)
+      .def_rw("style", &Job::style)
+      .def_rw("features", &Job::features)
+      .def_rw("style_weight", &Job::style_weight)
+      .def_rw("colour_weight", &Job::colour_weight)
+      .def_rw("steadiness", &Job::steadiness);
   nb::class_<TrainingProgress>(module, "Progress")
       .def_ro("step", &TrainingProgress::step)
       .def_ro("steps", &TrainingProgress::steps)

@@ -36,6 +36,7 @@ class Network {
     int stride = 1;
     bool has_bias = true;
     double gain = 1;  ///< A factor on the initial weights. At 1 they preserve the variance of the input.
+    bool reflects = false;  ///< Pads `convolution` by reflection, which leaves no seam at the border.
   };
 
   /// `shape` is the shape of one sample, such as [3, 28, 28].

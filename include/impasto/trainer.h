@@ -41,6 +41,10 @@ struct TrainerOptions {
   /// fp16 means mixed precision, with fp32 master weights and dynamic loss scaling. A step whose gradients
   /// overflow changes only the loss scale.
   Precision precision = Precision::Auto;
+
+  /// A model that replaces `loss`, such as a perceptual loss. It takes the output and the target, and the
+  /// mean of its first output is the loss. Its weights are not trained.
+  std::optional<Model> criterion;
 };
 
 /// The losses of one step, computed before its weight update.
@@ -78,7 +82,7 @@ class Trainer {
   NamedTensors gradients();
 
   /// Writes a checkpoint atomically. It never holds weights whose loss is NaN. `note` is free text for the
-  /// caller's use.
+  /// caller's use. The file also loads as a model.
   void save_checkpoint(const std::filesystem::path& file, const std::string& note = {});
   /// Restores a checkpoint of the same model and options, and returns its note. The same batches then
   /// reproduce the same steps.

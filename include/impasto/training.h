@@ -10,7 +10,7 @@ namespace impasto {
 
 /// Describes a training run. An optional field that is not set takes the recipe's default.
 struct TrainingJob {
-  enum class Recipe : std::uint8_t { Classify, Upscale, Pix2pix };
+  enum class Recipe : std::uint8_t { Classify, Upscale, Pix2pix, Style };
   enum class Pairs : std::uint8_t { Auto, SideBySide, Edges };
 
   Recipe recipe = Recipe::Classify;
@@ -26,20 +26,33 @@ struct TrainingJob {
   std::optional<std::int64_t> batch;
   std::optional<std::int64_t> side;   ///< The side of the network's input pictures, in pixels.
   std::optional<std::int64_t> width;  ///< The number of channels in a new network's first layer.
-  std::optional<double> rate;         ///< The peak learning rate.
+  /// The number of a new upscaler's hidden convolutions, or of a new style network's residual blocks.
+  std::optional<std::int64_t> depth;
+  std::optional<double> rate;  ///< The peak learning rate.
   std::uint64_t seed = 0;
   Precision precision = Precision::Auto;
   /// The number of steps between checkpoints. By default one is saved every half minute.
   std::optional<std::int64_t> checkpoint_steps;
 
-  int scale = 2;  ///< The scale factor of a new upscaler.
+  int scale = 2;  ///< The scale factor of a new upscaler. At 1 it is a denoiser.
+  /// How strongly an upscaler's inputs are blurred, made noisy and compressed, from 0 to 2. The default is 1,
+  /// and at 0 they are only downscaled.
+  std::optional<double> degradation;
 
-  // The remaining fields apply only to pix2pix.
+  // These fields apply to pix2pix. `targets` also applies to upscale, and `zoom` to style.
   Pairs pairs = Pairs::Auto;
   std::filesystem::path targets;  ///< A folder with a target for each picture of `data`, matched by name.
   bool swaps = false;             ///< Swaps the input and the target of each pair.
   double zoom = 1;                ///< The number of crops that fit along a picture's shorter side.
   double edge_threshold = 0.15;
+
+  // These fields apply only to style.
+  std::filesystem::path style;         ///< The painting to imitate.
+  std::filesystem::path features;      ///< The model whose features the losses compare, such as VGG-16.
+  std::optional<double> style_weight;  ///< A factor on the style loss. The default is 1.
+  std::optional<double>
+      colour_weight;  ///< A factor on the loss that keeps the photo's colours. The default is 1.
+  std::optional<double> steadiness;  ///< A factor on the loss against flicker. The default is 1.
 };
 
 struct TrainingProgress {

@@ -21,6 +21,7 @@ target_sources(impasto PRIVATE
   architectures/swin_layers.cpp
   architectures/swinir.cpp
   architectures/value.cpp
+  checkpoint.cpp
   cube.cpp
   lut.cpp
   model_file.cpp

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "formats/architectures/from_weights.h"
+#include "formats/checkpoint.h"
 #include "formats/onnx.h"
 #include "formats/onnx_writer.h"
 #include "formats/pict.h"
@@ -56,6 +57,7 @@ static_assert(kSignatureBytes >= kPictStartBytes);
 /// ONNX has no signature, so it comes last and matches any file.
 constexpr ModelFormat kModelFormats[] = {
     {looks_like_pict, read_whole<parse_pict, kMaxPictBytes>, parse_whole<parse_pict>},
+    {looks_like_checkpoint, read_whole<parse_checkpoint, kMaxWeightsBytes>, parse_whole<parse_checkpoint>},
     {[](Bytes start) { return looks_like_weights(as_text(start)); },
      read_whole<parse_weights, kMaxWeightsBytes>, parse_whole<parse_weights>},
     {[](Bytes /*start*/) { return true; }, read_onnx, parse_onnx},

@@ -11,6 +11,7 @@ add_library(impasto_train STATIC
   trainable_model.cpp
   trainer.cpp
   training.cpp
+  data/degradation.cpp
   data/idx.cpp
   data/image_dataset.cpp
   data/pictures.cpp
@@ -21,11 +22,14 @@ add_library(impasto_train STATIC
   gradients/tape.cpp
   recipes/classify.cpp
   recipes/evaluators.cpp
+  recipes/feature_network.cpp
   recipes/labelled_dataset.cpp
   recipes/paired_dataset.cpp
   recipes/pix2pix.cpp
   recipes/preprocessing.cpp
   recipes/recipe.cpp
+  recipes/style.cpp
+  recipes/style_loss.cpp
   recipes/upscale.cpp
   report/canvas.cpp
   report/loss_curve.cpp)

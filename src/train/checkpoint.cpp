@@ -6,20 +6,13 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "formats/checkpoint.h"
 #include "platform/files.h"
 
 namespace impasto::train {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr std::uint32_t kVersion = 1;
-
-struct Preamble {
-  std::array<char, 8> signature{'I', 'M', 'P', 'A', 'S', 'T', 'O', 'C'};
-  std::uint32_t version = kVersion;
-  std::uint32_t header_bytes = 0;
-};
 
 template <class T>
 std::span<std::byte> bytes_of(T& value) {
@@ -50,6 +43,13 @@ class CheckpointReader {
     checksum_.add(bytes);
   }
 
+  std::string read_text(std::uint64_t bytes) {
+    require(bytes);
+    std::string text(bytes, ' ');
+    read(std::as_writable_bytes(std::span(text)));
+    return text;
+  }
+
   void verify_checksum() {
     const std::uint32_t expected = checksum_.value;
     std::uint32_t stored = 0;
@@ -71,21 +71,34 @@ Json shapes_of(const NamedTensors& tensors) {
 
 Json read_header(CheckpointReader& reader) {
   constexpr std::uint32_t kMaxHeaderBytes = 1 << 24;
-  Preamble preamble;
+  CheckpointPreamble preamble;
   reader.read(bytes_of(preamble));
-  if (preamble.signature != Preamble().signature) fail("it is no checkpoint");
-  if (preamble.version > kVersion)
-    fail("it has version {}, and this Impasto reads up to {}", preamble.version, kVersion);
+  preamble.check();
+  if (preamble.has_model()) {
+    std::uint64_t model_bytes = 0;
+    reader.read(bytes_of(model_bytes));
+    reader.read_text(model_bytes);
+  }
   if (preamble.header_bytes > kMaxHeaderBytes) fail("it is damaged");
-  std::string text(preamble.header_bytes, ' ');
-  reader.read(std::as_writable_bytes(std::span(text)));
-  return Json::parse(text,
+  return Json::parse(reader.read_text(preamble.header_bytes),
                      [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) { return depth < 4; });
+}
+
+/// Returns `read(reader, header)`, and names the file in any error.
+template <class Read>
+auto read_after_header(const std::filesystem::path& file, const Read& read) try {
+  CheckpointReader reader(file);
+  return read(reader, read_header(reader));
+} catch (const Json::exception&) {
+  fail("cannot resume from {}: it is damaged", utf8(file));
+} catch (const Error& error) {
+  fail("cannot resume from {}: {}", utf8(file), error.what());
 }
 
 }  // namespace
 
-void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint) {
+void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint,
+                      std::string_view onnx) {
   const StepState& state = checkpoint.step_state;
   // The keys are part of the file format, even where a field has another name.
   const std::string header = Json{{"steps", state.steps},
@@ -101,8 +114,11 @@ void write_checkpoint(const std::filesystem::path& file, const Checkpoint& check
     output.write(bytes);
     checksum.add(bytes);
   };
-  Preamble preamble{.header_bytes = static_cast<std::uint32_t>(header.size())};
+  CheckpointPreamble preamble{.header_bytes = static_cast<std::uint32_t>(header.size())};
+  std::uint64_t model_bytes = onnx.size();
   put(bytes_of(preamble));
+  put(bytes_of(model_bytes));
+  put(std::as_bytes(std::span(onnx)));
   put(std::as_bytes(std::span(header)));
   put(std::as_bytes(std::span(checkpoint.note)));
   put(std::as_bytes(std::span(checkpoint.losses)));
@@ -113,28 +129,28 @@ void write_checkpoint(const std::filesystem::path& file, const Checkpoint& check
   output.commit();
 }
 
-Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors& weights) try {
-  CheckpointReader reader(file);
-  const Json header = read_header(reader);
-  if (header.at("shapes") != shapes_of(weights)) fail("it is for another network");
-  Checkpoint checkpoint{.step_state = {header.at("loss_scale"), header.at("calm_steps"), header.at("steps"),
-                                       header.at("updates")}};
-  reader.require(header.at("note_bytes"));
-  reader.require(checkpoint.step_state.steps, sizeof(Losses));
-  checkpoint.note.resize(header.at("note_bytes"));
-  checkpoint.losses.resize(checkpoint.step_state.steps);
-  reader.read(std::as_writable_bytes(std::span(checkpoint.note)));
-  reader.read(std::as_writable_bytes(std::span(checkpoint.losses)));
-  for (NamedTensors& slot : checkpoint.slots) {
-    for (const auto& [name, like] : weights)
-      reader.read((slot[name] = Tensor(DataType::Float32, like.shape())).bytes());
-  }
-  reader.verify_checksum();
-  return checkpoint;
-} catch (const Json::exception&) {
-  fail("cannot resume from {}: it is damaged", utf8(file));
-} catch (const Error& error) {
-  fail("cannot resume from {}: {}", utf8(file), error.what());
+Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors& weights) {
+  return read_after_header(file, [&](CheckpointReader& reader, const Json& header) {
+    if (header.at("shapes") != shapes_of(weights)) fail("it is for another network");
+    Checkpoint checkpoint{
+        reader.read_text(header.at("note_bytes")),
+        {header.at("loss_scale"), header.at("calm_steps"), header.at("steps"), header.at("updates")}};
+    reader.require(checkpoint.step_state.steps, sizeof(Losses));
+    checkpoint.losses.resize(checkpoint.step_state.steps);
+    reader.read(std::as_writable_bytes(std::span(checkpoint.losses)));
+    for (NamedTensors& slot : checkpoint.slots) {
+      for (const auto& [name, like] : weights)
+        reader.read((slot[name] = Tensor(DataType::Float32, like.shape())).bytes());
+    }
+    reader.verify_checksum();
+    return checkpoint;
+  });
+}
+
+std::string read_checkpoint_note(const std::filesystem::path& file) {
+  return read_after_header(file, [](CheckpointReader& reader, const Json& header) {
+    return reader.read_text(header.at("note_bytes"));
+  });
 }
 
 }  // namespace impasto::train

@@ -15,8 +15,10 @@ struct Checkpoint {
   std::array<NamedTensors, 3> slots;
 };
 
-void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint);
+/// `onnx` is the model with the checkpoint's weights, by which the file runs as a model. It may be empty.
+void write_checkpoint(const std::filesystem::path& file, const Checkpoint& checkpoint, std::string_view onnx);
 /// Throws if the checkpoint is damaged, has a later version, or does not match the shapes of `weights`.
 Checkpoint read_checkpoint(const std::filesystem::path& file, const NamedTensors& weights);
+std::string read_checkpoint_note(const std::filesystem::path& file);
 
 }  // namespace impasto::train

@@ -37,13 +37,14 @@ DataLoader::DataLoader(const Recipe& recipe, const Queue& queue, std::uint64_t s
   }
 }
 
-const RawBatch& DataLoader::load(std::span<const SampleRequest> requests) {
+const RawBatch& DataLoader::load(std::span<const SampleRequest> requests, double progress) {
   Staging& staging = ring_[loads_ % kRingSize];
   if (loads_++ >= kRingSize) staging.scalars.writer().wait();
   pool_.run(std::ssize(requests), [&](std::int64_t index, int /*thread*/) {
     Tensor sample = sample_of(staging.raw.pixels, index);
-    std::ranges::copy(recipe_.draw(requests[index].picture, requests[index].rng, sample),
-                      &staging.raw.scalars.values<float>()[index * RawBatch::kScalars]);
+    float* scalars = &staging.raw.scalars.values<float>()[index * RawBatch::kScalars];
+    std::ranges::copy(recipe_.draw(requests[index].picture, requests[index].rng, sample), scalars);
+    scalars[RawBatch::kProgress] = static_cast<float>(progress);
   });
   upload(copy_queue_, staging.pixels, staging.raw.pixels);
   upload(copy_queue_, staging.scalars, staging.raw.scalars);
@@ -70,7 +71,7 @@ const Batch& DataLoader::batch(std::int64_t step) {
   std::vector<SampleRequest> requests;
   for (std::int64_t sample = step * recipe_.batch; sample < (step + 1) * recipe_.batch; ++sample)
     requests.push_back({picture_for(sample), rng_.split(Augmentation).split(sample)});
-  load(requests);
+  load(requests, static_cast<double>(step) / static_cast<double>(recipe_.steps));
   return *batch_;
 }
 
@@ -80,8 +81,9 @@ std::unique_ptr<Evaluator> DataLoader::evaluate(const Model& model) {
   for (std::span left(recipe_.split.held_out); !left.empty();) {
     const std::int64_t count = std::min(std::ssize(left), recipe_.batch);
     std::vector<SampleRequest> requests;
-    for (const std::int64_t picture : left.first(count)) requests.push_back({picture});
-    const RawBatch& raw = load(requests);
+    requests.reserve(recipe_.batch);
+    for (std::int64_t i = 0; i < recipe_.batch; ++i) requests.push_back({left[i % count]});
+    const RawBatch& raw = load(requests, 1);
     const Tensor input = queue_.read(batch_->input);
     const Tensor output = session.run({{model.info().inputs[0].name, input}})[0].converted(DataType::Float32);
     if (!std::ranges::all_of(output.values<float>(), [](float value) { return std::isfinite(value); }))

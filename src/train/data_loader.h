@@ -10,7 +10,7 @@ struct Batch {
   DeviceTensor target;
 };
 
-/// Produces the batch of each step, which depends only on the seed and the step's number.
+/// Produces the batch of each step, which depends only on the recipe, the seed and the step's number.
 ///
 /// The host crops samples into a ring of staging buffers while the device works on earlier steps. A separate
 /// copy queue uploads them, and the recipe's preprocessing graph then runs on the device.
@@ -36,7 +36,7 @@ class DataLoader {
     std::optional<Rng> rng;  ///< Drives the augmentation. Evaluation has none.
   };
 
-  const RawBatch& load(std::span<const SampleRequest> requests);
+  const RawBatch& load(std::span<const SampleRequest> requests, double progress);
   std::int64_t picture_for(std::int64_t sample);
 
   const Recipe& recipe_;

@@ -189,9 +189,17 @@ Layer Network::convolution(const Layer& x, std::int64_t outputs, const Window& w
   const Shape shape =
       image_shape(x, outputs, [&](std::int64_t old) { return (old + growth) / window.stride; });
   const double fan_in = static_cast<double>(x.shape[1]) * window.taps * window.taps;
+  std::string input = x.name;
+  State::NodeAttributes attributes;
+  if (window.reflects) {
+    const std::int64_t pad = padding_of(window);
+    const std::string pads = state_->constant("pads", Tensor::integers({0, 0, pad, pad, 0, 0, pad, pad}));
+    input = state_->add("Pad", {input, pads}, {}, {{"mode", "reflect"}}).name;
+    attributes["pads"] = Ints(4, 0);
+  }
   return state_->convolve(
-      "Conv", {x.name, state_->weights({outputs, x.shape[1], window.taps, window.taps}, fan_in, window.gain)},
-      shape, window);
+      "Conv", {input, state_->weights({outputs, x.shape[1], window.taps, window.taps}, fan_in, window.gain)},
+      shape, window, std::move(attributes));
 }
 
 Layer Network::transposed_convolution(const Layer& x, std::int64_t outputs, const Window& window) {

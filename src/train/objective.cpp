@@ -52,6 +52,12 @@ Value supervised_loss(Loss loss, const Value& output, const Value& target) {
   return mean(loss == Loss::L1 ? map(Op::Abs, error) : error * error);
 }
 
+Value criterion_loss(const Model& criterion, const Value& output, const Value& target) {
+  const Graph& graph = Internals::state(criterion).graph;
+  const std::array inputs{cast(output, graph.inputs[0].type), cast(target, graph.inputs[1].type)};
+  return mean(to_float32(lower_into(*output.builder, graph, inputs)[0]));
+}
+
 /// Returns the binary cross-entropy of logits against the label 1, which stands for a real picture.
 Value bce_with_ones(const Value& logits) { return mean(map(Op::Softplus, map(Op::Neg, logits))); }
 
@@ -59,9 +65,12 @@ Value bce_with_ones(const Value& logits) { return mean(map(Op::Softplus, map(Op:
 
 Objective::Objective(const Model& given, const TrainerOptions& options)
     : model(given, options.weights, options.loss == Loss::CrossEntropy),
+      criterion(options.criterion),
       loss(options.loss),
       loss_weight(options.loss_weight) {
   if (options.critic) critic.emplace(*options.critic, std::vector<std::string>(), false);
+  if (criterion && criterion->info().inputs.size() != 2)
+    fail("a criterion has two inputs, the output and the target, not {}", criterion->info().inputs.size());
 }
 
 Program Objective::program(const TensorInfo& batch, const TensorInfo& target,
@@ -76,7 +85,8 @@ Program Objective::program(const TensorInfo& batch, const TensorInfo& target,
 
   const Value output = model.apply(input, weights);
   builder.name_steps("loss");
-  const Value error = supervised_loss(loss, output, wanted);
+  const Value error =
+      criterion ? criterion_loss(*criterion, output, wanted) : supervised_loss(loss, output, wanted);
   Value adversarial = filled(builder, DataType::Float32, {}, 0);
   Value critic_loss = adversarial;
   if (critic) {

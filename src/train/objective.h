@@ -16,6 +16,7 @@ struct Objective {
 
   TrainableModel model;
   std::optional<TrainableModel> critic;
+  std::optional<Model> criterion;
   Loss loss;
   double loss_weight;
 };

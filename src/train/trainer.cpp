@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/fail.h"
+#include "formats/onnx_writer.h"
 #include "passes/optimize.h"
 #include "runtime/plan.h"
 #include "runtime/submission.h"
@@ -61,6 +62,13 @@ NamedTensors without_critic(NamedTensors tensors) {
   std::erase_if(tensors,
                 [](const auto& entry) { return entry.first.starts_with(ParameterStore::kCriticPrefix); });
   return tensors;
+}
+
+/// A model that cannot be written still trains and resumes.
+std::string onnx_if_writable(const Model& model) try {
+  return write_onnx(Internals::state(model).graph);
+} catch (const Error&) {
+  return {};
 }
 
 }  // namespace
@@ -208,11 +216,13 @@ void Trainer::save_checkpoint(const std::filesystem::path& file, const std::stri
   state_->check_weights();
   const ParameterStore& parameters = state_->parameters;
   train::write_checkpoint(
-      file, {note,
-             state_->step_state,
-             state_->losses,
-             {parameters.read(ParameterStore::Weights), parameters.read(ParameterStore::FirstMoments),
-              parameters.read(ParameterStore::SecondMoments)}});
+      file,
+      {note,
+       state_->step_state,
+       state_->losses,
+       {parameters.read(ParameterStore::Weights), parameters.read(ParameterStore::FirstMoments),
+        parameters.read(ParameterStore::SecondMoments)}},
+      onnx_if_writable(model()));
 }
 
 std::string Trainer::load_checkpoint(const std::filesystem::path& file) {

@@ -3,10 +3,12 @@
 #include <chrono>
 
 #include "base/fail.h"
+#include "base/shape.h"
 #include "base/text.h"
 #include "impasto/media.h"
 #include "platform/files.h"
 #include "runtime/internals.h"
+#include "train/checkpoint.h"
 #include "train/data_loader.h"
 #include "train/model_bytes.h"
 #include "train/report/loss_curve.h"
@@ -40,15 +42,29 @@ std::string fingerprint_of(const TrainingJob& job, const train::Recipe& recipe) 
   constexpr std::int64_t kProbes = 16;
   std::uint64_t digest = 0;
   Tensor sample(DataType::UInt8, recipe.sample);
+  const Shape crop = recipe.crop.value_or(recipe.sample);
   const std::vector<std::int64_t>& pictures = recipe.split.training;
   for (std::int64_t i = 0; i < kProbes; ++i) {
     recipe.draw(pictures[i * std::ssize(pictures) / kProbes], std::nullopt, sample);
-    for (const std::uint8_t level : sample.values<std::uint8_t>()) digest += level;
+    for (const std::uint8_t level : sample.values<std::uint8_t>().first(element_count(crop))) digest += level;
   }
   // The data is summarised by its mean and not by a hash, since CPUs round a resized picture differently.
-  return fmt::format("seed {}, batches of {} from {} pictures, samples of {} and mean level {}", job.seed,
-                     recipe.batch, pictures.size(), to_string(recipe.sample),
-                     digest / kProbes / sample.count());
+  return fmt::format("seed {}, batches of {} from {} pictures, samples of {} and mean level {}{}", job.seed,
+                     recipe.batch, pictures.size(), to_string(crop), digest / kProbes / element_count(crop),
+                     recipe.variant);
+}
+
+fs::path checkpoint_of(const TrainingJob& job) { return fs::path(job.output) += ".checkpoint"; }
+
+/// An upscaler that began on clean pictures, as those of all version 1 checkpoints did, goes on with them.
+TrainingJob as_begun(TrainingJob job) try {
+  if (job.recipe == TrainingJob::Recipe::Upscale && !job.degradation && job.targets.empty() &&
+      fs::exists(checkpoint_of(job)) &&
+      !train::read_checkpoint_note(checkpoint_of(job)).ends_with(train::kDegraded))
+    job.degradation = 0;
+  return job;
+} catch (const Error& error) {
+  fail("{}; delete it to start again", error.what());
 }
 
 /// Throws before training starts if the output file could not be written.
@@ -63,7 +79,7 @@ class TrainingRun {
  public:
   TrainingRun(const TrainingJob& job, const Device& device)
       : job_(job),
-        checkpoint_(fs::path(job.output) += ".checkpoint"),
+        checkpoint_(checkpoint_of(job)),
         recipe_(train::make_recipe(job, device.threads(), progress_.notes)),
         fingerprint_(fingerprint_of(job, recipe_)),
         queue_(device),
@@ -152,7 +168,7 @@ class TrainingRun {
 
 TrainingProgress train_model(const TrainingJob& job, const Device& device, const TrainingObserver& observe) {
   check_output(job.output);
-  return TrainingRun(job, device.for_training_and_scenes()).run(observe);
+  return TrainingRun(as_begun(job), device.for_training_and_scenes()).run(observe);
 }
 
 }  // namespace impasto

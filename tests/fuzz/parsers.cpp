@@ -216,7 +216,7 @@ Files sample_checkpoints() {
   train::Checkpoint checkpoint{.note = "a note", .losses = {{1, 2, 3}}};
   checkpoint.step_state.steps = 1;
   checkpoint.slots.fill(learned_weights());
-  write_checkpoint(scratch("a.checkpoint"), checkpoint);
+  write_checkpoint(scratch("a.checkpoint"), checkpoint, sample_models()[0]);
   return {bytes_in(scratch("a.checkpoint"))};
 }
 
@@ -272,6 +272,7 @@ constexpr Parser kParsers[] = {
        train::read_checkpoint(as_file("a.checkpoint", bytes), learned_weights());
      },
      sample_checkpoints},
+    {"checkpoint_as_model", read_model, sample_checkpoints},
     {"ply", [](std::string_view bytes) { use_mesh(scenes::parse_ply(bytes)); }, sample_clouds},
     {"obj", [](std::string_view bytes) { use_mesh(scenes::parse_obj(bytes)); },
      [] { return Files{scenes::format_obj(tetrahedron())}; }},

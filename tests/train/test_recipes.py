@@ -6,16 +6,14 @@ import re
 import shutil
 import signal
 import struct
-import subprocess
-import time
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from PIL import Image
 
 from small_models import distance
+from training_runs import blocks, check_standard, noise, score, stop_at_checkpoint
 
 TINY_PIX2PIX = ["--width", 2, "--batch", 1]
 
@@ -33,11 +31,6 @@ def idx(array):
     return struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
 
 
-def blocks(width, height, seed):
-    cells = np.random.default_rng(seed).integers(0, 256, (height // 7, width // 7, 3), np.uint8)
-    return Image.fromarray(cells).resize((width, height), Image.Resampling.NEAREST)
-
-
 @pytest.fixture
 def digits(tmp_path):
     folder = tmp_path / "digits"
@@ -47,35 +40,6 @@ def digits(tmp_path):
         (folder / f"{name}-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(pictures)))
         (folder / f"{name}-labels.idx1-ubyte").write_bytes(idx(labels))
     return folder
-
-
-@pytest.fixture
-def photos(tmp_path):
-    folder = tmp_path / "mes photos é"
-    folder.mkdir()
-    for seed in range(5):
-        blocks(140, 120, seed).save(folder / f"{seed}.PNG")
-    return folder
-
-
-def score(result):
-    return float(re.search(r"(?:accuracy|PSNR) ([\d.]+)", result.stdout)[1])
-
-
-def check_standard(impasto, file, x):
-    """Checks a trained file against ONNX Runtime, and its reports. Returns its metadata."""
-    onnx.checker.check_model(file, full_check=True)
-    theirs = onnxruntime.InferenceSession(file).run(None, {"input": x})[0]
-    ours = impasto.eval(file, {"input": x}, "--precision", "fp32")[0]
-    np.testing.assert_allclose(ours, theirs, atol=2e-4)
-    for picture in "loss", "samples":
-        assert np.asarray(Image.open(file.with_suffix(f".{picture}.png"))).std() > 5
-    assert not list(file.parent.glob("*.checkpoint"))
-    return {entry.key: entry.value for entry in onnx.load(file).metadata_props}
-
-
-def noise(*shape):
-    return np.random.default_rng(1).random(shape, np.float32)
 
 
 def test_classify_idx_files(impasto, device, digits, tmp_path):
@@ -156,6 +120,8 @@ def test_upscale(impasto, device, photos, tmp_path):
         16,
         "--scale",
         3,
+        "--degradation",
+        0,
         "--device",
         device,
     ]
@@ -173,6 +139,8 @@ def test_fine_tuning_an_imported_model(impasto, device, photos, tmp_path):
         tmp_path / "m.onnx",
         "--from",
         "upscale2x",
+        "--degradation",
+        0,
         "--side",
         16,
         "--batch",
@@ -257,14 +225,6 @@ def test_pairs_are_the_same_in_every_arrangement(impasto, tmp_path):
     assert "--targets" in impasto.refuses("train", "pix2pix", tmp_path / "odd", tmp_path / "m.onnx")
 
 
-def stop_at_checkpoint(impasto, arguments, checkpoint, ending):
-    with subprocess.Popen([impasto.path, *map(str, arguments)]) as process:
-        while not checkpoint.exists() and process.poll() is None:
-            time.sleep(0.002)
-        process.send_signal(ending)
-    assert process.returncode == (130 if ending == signal.SIGINT else -ending)
-
-
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path, ending):
     def command(name, *options):
@@ -317,7 +277,7 @@ def test_refusals(impasto, photos, tmp_path):
     assert "multiples of 256" in impasto.refuses("train", "pix2pix", photos, out, "--side", 100)
     assert "only a pix2pix" in impasto.refuses("train", "upscale", photos, tmp_path / "m.pict")
     assert ".onnx" in impasto.refuses("train", "upscale", photos, photos / "0.PNG")
-    assert "classify, upscale or pix2pix" in impasto.refuses("train", "denoise", photos, out)
+    assert "classify, upscale, pix2pix or style" in impasto.refuses("train", "denoise", photos, out)
     assert "4096" in impasto.refuses("train", "upscale", photos, out, "--batch", 99999)
     assert not list(tmp_path.glob("m.*"))
     shutil.copy(photos / "0.PNG", out)

@@ -157,6 +157,34 @@ TEST_P(Training, ResumesToTheSameBits) {
   EXPECT_EQ(second.losses()[1].critic, first.losses()[1].critic);
 }
 
+TEST_P(Training, ACheckpointLoadsAsItsModel) {
+  Trainer trainer(small_cnn(2, 3, Relu), queue());
+  trainer.step(spread({2, 2, 6, 6}), spread({2, 3, 6, 6}));
+  trainer.save_checkpoint(file());
+  const Model loaded = Model::load(file());
+  const Model expected = trainer.model();
+  for (const TensorInfo& weight : expected.weights())
+    EXPECT_EQ(floats_of(loaded.weight(weight.name)), floats_of(expected.weight(weight.name)));
+}
+
+TEST_P(Training, ACriterionReplacesTheLoss) {
+  ModelBuilder criterion;
+  const Shape any{TensorInfo::kAnySize, 1};
+  const std::string output = criterion.input("output", DataType::Float32, any);
+  const std::string target = criterion.input("target", DataType::Float32, any);
+  const std::string error = criterion.add("Sub", {output, criterion.add("Add", {target, target})});
+  criterion.output("loss", criterion.add("Mul", {error, error}));
+  Trainer with_criterion(linear_model(), queue(), {.criterion = criterion.build()});
+  Trainer plain(linear_model(), queue());
+  with_criterion.step(filled({2, 1}, 1), filled({2, 1}, 3));
+  plain.step(filled({2, 1}, 1), filled({2, 1}, 6));
+  for (const auto& [name, gradient] : plain.gradients())
+    EXPECT_EQ(floats_of(with_criterion.gradients().at(name)), floats_of(gradient));
+  EXPECT_EQ(with_criterion.losses()[0].loss, plain.losses()[0].loss);
+  EXPECT_THAT(refusal_of([&] { Trainer(linear_model(), queue(), {.criterion = linear_model()}); }),
+              HasSubstr("two inputs"));
+}
+
 TEST_P(Training, RefusesEveryDamagedCheckpoint) {
   Trainer trainer(linear_model(), queue());
   trainer.step(filled({1, 1}, 1), filled({1, 1}, 2));
@@ -170,8 +198,8 @@ TEST_P(Training, RefusesEveryDamagedCheckpoint) {
   };
   for (std::size_t i = 0; i < whole.size(); ++i) {
     std::string changed = whole;
-    changed[i] ^= 2;
-    EXPECT_THAT(refusal(changed), HasSubstr(i == 8 ? "version 3" : "cannot resume")) << i;
+    changed[i] ^= 4;
+    EXPECT_THAT(refusal(changed), HasSubstr(i == 8 ? "version 6" : "cannot resume")) << i;
     EXPECT_THAT(refusal(whole.substr(0, i)), HasSubstr("cut off")) << i;
   }
   EXPECT_EQ(refusal(whole), "none");

@@ -71,6 +71,7 @@ class Recipe(enum.Enum):
     classify = 0
     upscale = 1
     pix2pix = 2
+    style = 3
 
 class Pairs(enum.Enum):
     auto = 0

@@ -21,7 +21,7 @@ def _parse_choice(choices: type[Choice], name: str) -> Choice:
 
 
 def train(
-    recipe: Literal["classify", "upscale", "pix2pix"],
+    recipe: Literal["classify", "upscale", "pix2pix", "style"],
     data: FilePath,
     output: FilePath,
     *,

@@ -8,6 +8,7 @@
 #include "media/pictures/codecs.h"
 #include "media/pictures/exif.h"
 #include "media/pictures/icc_profiles.h"
+#include "media/pictures/jpeg_round_trip.h"
 #include "media/pictures/jpeg_segments.h"
 #include "media/pictures/samples.h"
 
@@ -102,6 +103,33 @@ bool has_all_scans(const jpeg_decompress_struct& state) {
   return true;
 }
 
+/// Starts to compress `pixels`, once `state` has its destination. Errors must be trapped.
+void start_compress(jpeg_compress_struct& state, const Tensor& pixels, int quality, bool subsamples,
+                    const std::optional<Resolution>& resolution) {
+  state.image_height = pixels.shape()[0];
+  state.image_width = pixels.shape()[1];
+  state.input_components = static_cast<int>(colour_channels(pixels));
+  state.in_color_space = state.input_components == 3 ? JCS_RGB : JCS_GRAYSCALE;
+  jpeg_set_defaults(&state);
+  jpeg_set_quality(&state, quality, TRUE);
+  state.comp_info[0].h_samp_factor = state.comp_info[0].v_samp_factor = subsamples ? 2 : 1;
+  if (resolution) {
+    state.density_unit = resolution->has_unit ? PerInch : AspectOnly;
+    state.X_density = std::lround(resolution->x);
+    state.Y_density = std::lround(resolution->y);
+  }
+  jpeg_start_compress(&state, TRUE);
+}
+
+/// Compresses all rows, through `row`, which has room for one. Errors must be trapped.
+void finish_compress(jpeg_compress_struct& state, const Tensor& pixels, JSAMPROW row) {
+  for (std::int64_t y = 0; y < pixels.shape()[0]; ++y) {
+    convert_row_to_8_bits(pixels, y, state.input_components, row);
+    jpeg_write_scanlines(&state, &row, 1);
+  }
+  jpeg_finish_compress(&state);
+}
+
 }  // namespace
 
 Picture decode_jpeg(std::string_view file, const Selection& /*selection*/) {
@@ -146,37 +174,35 @@ void encode_jpeg(Picture& picture, std::optional<int> quality, std::FILE* file) 
     resolution.reset();
   }
   const std::vector<JpegSegment> segments = jpeg_segments_for(picture);
-  const Shape& shape = picture.pixels.shape();
-  const auto colours = static_cast<int>(colour_channels(picture.pixels));
-  std::vector<JSAMPLE> samples(shape[1] * colours);
+  std::vector<JSAMPLE> row(picture.pixels.shape()[1] * colour_channels(picture.pixels));
   Jpeg<jpeg_compress_struct> jpeg;
   jpeg_compress_struct& state = jpeg.state;
   jpeg.trap.run([&] {
     jpeg_create_compress(&state);
     jpeg_stdio_dest(&state, file);
-    state.image_height = shape[0];
-    state.image_width = shape[1];
-    state.input_components = colours;
-    state.in_color_space = colours == 3 ? JCS_RGB : JCS_GRAYSCALE;
-    jpeg_set_defaults(&state);
-    jpeg_set_quality(&state, quality.value_or(kDefaultJpegQuality), TRUE);
-    // Use 4:4:4, since chroma subsampling would undo part of an upscaler's work.
-    state.comp_info[0].h_samp_factor = state.comp_info[0].v_samp_factor = 1;
-    if (resolution) {
-      state.density_unit = resolution->has_unit ? PerInch : AspectOnly;
-      state.X_density = std::lround(resolution->x);
-      state.Y_density = std::lround(resolution->y);
-    }
-    jpeg_start_compress(&state, TRUE);
+    // Chroma subsampling would undo part of an upscaler's work.
+    start_compress(state, picture.pixels, quality.value_or(kDefaultJpegQuality), /*subsamples=*/false,
+                   resolution);
     for (const auto& [marker, data] : segments)
       jpeg_write_marker(&state, marker, unsigned_data(data), data.size());
-    JSAMPROW row = samples.data();
-    for (std::int64_t y = 0; y < shape[0]; ++y) {
-      convert_row_to_8_bits(picture.pixels, y, colours, row);
-      jpeg_write_scanlines(&state, &row, 1);
-    }
-    jpeg_finish_compress(&state);
+    finish_compress(state, picture.pixels, row.data());
   });
+}
+
+Tensor jpeg_round_trip(const Tensor& rgb, int quality, bool subsamples) {
+  // This is libjpeg-turbo's bound for the size of a file, so libjpeg never replaces the buffer.
+  std::vector<JSAMPLE> file(2 * 3 * (rgb.shape()[0] + 16) * (rgb.shape()[1] + 16) + 2048);
+  JSAMPLE* bytes = file.data();
+  unsigned long size = file.size();  // NOLINT(google-runtime-int): libjpeg's type.
+  std::vector<JSAMPLE> row(rgb.shape()[1] * 3);
+  Jpeg<jpeg_compress_struct> jpeg;
+  jpeg.trap.run([&] {
+    jpeg_create_compress(&jpeg.state);
+    jpeg_mem_dest(&jpeg.state, &bytes, &size);
+    start_compress(jpeg.state, rgb, quality, subsamples, {});
+    finish_compress(jpeg.state, rgb, row.data());
+  });
+  return decode_jpeg({reinterpret_cast<const char*>(bytes), size}, {}).pixels;
 }
 
 }  // namespace impasto

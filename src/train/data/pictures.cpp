@@ -81,11 +81,15 @@ Paths pictures_in(const fs::path& folder) {
   return files;
 }
 
+Tensor part_of(const Tensor& whole, std::int64_t first, const Shape& shape) {
+  const auto owner = std::make_shared<Tensor>(whole);
+  return {
+      whole.type(), shape, {owner, owner->bytes().data() + owner->bytes().size() / whole.count() * first}};
+}
+
 Tensor sample_of(const Tensor& batch, std::int64_t index) {
-  const auto whole = std::make_shared<Tensor>(batch);
-  return {batch.type(),
-          {batch.shape().begin() + 1, batch.shape().end()},
-          {whole, whole->bytes().data() + whole->bytes().size() / batch.shape()[0] * index}};
+  return part_of(batch, batch.count() / batch.shape()[0] * index,
+                 {batch.shape().begin() + 1, batch.shape().end()});
 }
 
 Tensor read_rgb(const fs::path& file) {
@@ -119,6 +123,14 @@ Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side) {
                                   min_side);
   };
   return resized(picture, {side(1), side(0)});
+}
+
+Tensor fitted(const Tensor& picture, std::int64_t short_side, const fs::path& file) {
+  constexpr std::int64_t kMaxAspectRatio = 32;
+  const auto [shorter, longer] = std::minmax({picture.shape()[0], picture.shape()[1]});
+  if (longer > kMaxAspectRatio * shorter)
+    fail("{} is more than {} times as long as it is wide", utf8(file), kMaxAspectRatio);
+  return scaled(picture, static_cast<double>(short_side) / static_cast<double>(shorter), short_side);
 }
 
 Crop Crop::centred(Size picture, std::int64_t side, double step) {

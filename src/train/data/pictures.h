@@ -18,6 +18,8 @@ Paths pictures_in(const std::filesystem::path& folder);
 
 inline Size size_of_picture(const Tensor& picture) { return {picture.shape()[1], picture.shape()[0]}; }
 
+/// Returns a view of a tensor's elements from `first` on.
+Tensor part_of(const Tensor& whole, std::int64_t first, const Shape& shape);
 /// Returns one sample of a batch, as a view of the same memory.
 Tensor sample_of(const Tensor& batch, std::int64_t index);
 
@@ -27,6 +29,9 @@ Tensor read_rgb(const std::filesystem::path& file);
 Tensor resized(const Tensor& picture, Size size);
 /// Resizes by `factor`, but keeps each side at least `min_side` long.
 Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side);
+
+/// Resizes so that the shorter side is `short_side`. `file` names the picture in an error.
+Tensor fitted(const Tensor& picture, std::int64_t short_side, const std::filesystem::path& file);
 
 /// The position and orientation of a sample in a picture. Coordinates outside the picture clamp to its edge.
 struct Crop {

@@ -81,6 +81,22 @@ Tensor decoded(const Tensor& planes, const PixelEncoding& encoding) {
   return picture;
 }
 
+/// The number of samples that a grid of pictures shows.
+constexpr std::int64_t kShown = 8;
+
+Tensor grid_of(const std::vector<Tensor>& pictures) {
+  constexpr std::int64_t kMinSide = 192;
+  const std::int64_t own = pictures.back().shape()[0];
+  const std::int64_t side = own * divide_up(kMinSide, own);
+  const std::int64_t columns = std::min<std::int64_t>(std::ssize(pictures), 6);
+  Canvas canvas(
+      {columns * (side + kGap) + kGap, divide_up(std::ssize(pictures), columns) * (side + kGap) + kGap});
+  for (std::int64_t i = 0; i < std::ssize(pictures); ++i)
+    canvas.paste(pictures[i], {kGap + i % columns * (side + kGap), kGap + i / columns * (side + kGap)},
+                 {side, side});
+  return canvas.pixels();
+}
+
 class PsnrEvaluator final : public Evaluator {
  public:
   explicit PsnrEvaluator(const PictureModel& model) : input_(model.input), output_(model.output) {}
@@ -105,27 +121,46 @@ class PsnrEvaluator final : public Evaluator {
                        seen_ == 1 ? "" : "s");
   }
 
-  Tensor sample_grid() const override {
-    constexpr std::int64_t kMinSide = 192;
-    const std::int64_t own = shown_.back().shape()[0];
-    const std::int64_t side = own * divide_up(kMinSide, own);
-    const std::int64_t columns = std::min<std::int64_t>(std::ssize(shown_), 6);
-    Canvas canvas(
-        {columns * (side + kGap) + kGap, divide_up(std::ssize(shown_), columns) * (side + kGap) + kGap});
-    for (std::int64_t i = 0; i < std::ssize(shown_); ++i)
-      canvas.paste(shown_[i], {kGap + i % columns * (side + kGap), kGap + i / columns * (side + kGap)},
-                   {side, side});
-    return canvas.pixels();
-  }
+  Tensor sample_grid() const override { return grid_of(shown_); }
 
  private:
-  static constexpr std::int64_t kShown = 8;
-
   PixelEncoding input_;
   PixelEncoding output_;
   std::vector<Tensor> shown_;
   std::int64_t seen_ = 0;
   double mse_sum_ = 0;  ///< The sum of the pictures' mean squared errors.
+};
+
+class CriterionEvaluator final : public Evaluator {
+ public:
+  CriterionEvaluator(const PictureModel& model, const Model& criterion)
+      : input_(model.input), output_(model.output), criterion_(criterion, Device("cpu")) {}
+
+  void add(const RawBatch& /*raw*/, const Tensor& input, const Tensor& target, const Tensor& output,
+           std::int64_t count) override {
+    const Tensor loss = criterion_.run({{"output", output}, {"target", target}})[0];
+    loss_sum_ += loss.values<float>()[0] * static_cast<double>(count);
+    for (std::int64_t i = 0; i < count; ++i) {
+      if (seen_++ < kShown)
+        shown_.insert(shown_.end(),
+                      {decoded(sample_of(input, i), input_), decoded(sample_of(output, i), output_)});
+    }
+  }
+
+  std::string score() const override {
+    return fmt::format("a loss of {:.4f} on {} held-out picture{}", loss_sum_ / static_cast<double>(seen_),
+                       seen_, seen_ == 1 ? "" : "s");
+  }
+
+  Tensor sample_grid() const override { return grid_of(shown_); }
+
+ private:
+  PixelEncoding input_;
+  PixelEncoding output_;
+  Session criterion_;
+  std::vector<Tensor> shown_;
+  std::int64_t seen_ = 0;
+  double loss_sum_ = 0;
 };
 
 }  // namespace
@@ -135,6 +170,9 @@ std::unique_ptr<Evaluator> make_accuracy_evaluator(std::int64_t classes) {
 }
 std::unique_ptr<Evaluator> make_psnr_evaluator(const PictureModel& model) {
   return std::make_unique<PsnrEvaluator>(model);
+}
+std::unique_ptr<Evaluator> make_criterion_evaluator(const PictureModel& model, const Model& criterion) {
+  return std::make_unique<CriterionEvaluator>(model, criterion);
 }
 
 }  // namespace impasto::train

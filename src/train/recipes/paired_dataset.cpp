@@ -10,19 +10,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Tensor fitted(const Tensor& picture, std::int64_t short_side, const fs::path& file) {
-  constexpr std::int64_t kMaxAspectRatio = 32;
-  const auto [shorter, longer] = std::minmax({picture.shape()[0], picture.shape()[1]});
-  if (longer > kMaxAspectRatio * shorter)
-    fail("{} is more than {} times as long as it is wide", utf8(file), kMaxAspectRatio);
-  return scaled(picture, static_cast<double>(short_side) / static_cast<double>(shorter), short_side);
-}
-
-Tensor interleaved(const Tensor& first, const Tensor& second) {
-  Tensor pair(DataType::UInt8, {first.shape()[0], first.shape()[1], 6});
+/// Returns the channels of `first` and then those of `second`. Each pixel of `first` is repeated `scale`
+/// times along both axes.
+Tensor interleaved(const Tensor& first, const Tensor& second, std::int64_t scale = 1) {
+  const auto [width, height] = size_of_picture(second);
+  Tensor pair(DataType::UInt8, {height, width, 6});
   std::byte* to = pair.bytes().data();
-  for (std::int64_t i = 0; i < first.count(); i += 3)
-    to = std::copy_n(&second.bytes()[i], 3, std::copy_n(&first.bytes()[i], 3, to));
+  for (std::int64_t y = 0; y < height; ++y) {
+    for (std::int64_t x = 0; x < width; ++x) {
+      to = std::copy_n(&first.bytes()[(y / scale * first.shape()[1] + x / scale) * 3], 3, to);
+      to = std::copy_n(&second.bytes()[(y * width + x) * 3], 3, to);
+    }
+  }
   return pair;
 }
 
@@ -142,6 +141,24 @@ PairedDataset read_paired_dataset(const TrainingJob& job, std::int64_t short_sid
               files, [=](const fs::path& file) { return fitted(read_rgb(file), short_side, file); }, threads,
               notes),
           true};
+}
+
+std::shared_ptr<const ImageDataset> read_scaled_pairs(const TrainingJob& job, std::int64_t scale,
+                                                      std::int64_t min_side, int threads, Notes& notes) {
+  notes.push_back(fmt::format("learning from {} to {}", utf8(job.data), utf8(job.targets)));
+  const auto read = [=, targets = TargetIndex(job.data, job.targets)](const fs::path& file) {
+    const Tensor input = read_rgb(file);
+    const Tensor target = read_rgb(targets.of(file));
+    const auto [width, height] = size_of_picture(input);
+    const Size large = size_of_picture(target);
+    if (large != Size{width * scale, height * scale})
+      fail("{} is {}x{} and its target {}x{}, which is not the scale {}", utf8(file), width, height,
+           large.width, large.height, scale);
+    if (std::min(width, height) < min_side)
+      fail("{} is {}x{}, and a sample needs {} pixels a side", utf8(file), width, height, min_side);
+    return interleaved(input, target, scale);
+  };
+  return std::make_shared<ImageDataset>(required_pictures(job.data), read, threads, notes);
 }
 
 }  // namespace impasto::train

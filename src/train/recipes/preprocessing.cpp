@@ -9,6 +9,15 @@
 
 namespace impasto::train {
 
+GraphValue encode(ImageBuilder& builder, const ImageValue& image, const PixelEncoding& encoding) {
+  return builder.affine(encoding.is_bgr ? builder.reverse_channels(image) : image, encoding.normalization);
+}
+
+ImageValue decode(ImageBuilder& builder, const ImageValue& image, const PixelEncoding& encoding) {
+  const ImageValue levels = builder.affine(image, encoding.normalization.inverse());
+  return encoding.is_bgr ? builder.reverse_channels(levels) : levels;
+}
+
 PreprocessingGraph::PreprocessingGraph(const Shape& sample) {
   constexpr std::int64_t kAny = TensorInfo::kAnySize;
   const GraphValue bytes =
@@ -21,10 +30,6 @@ PreprocessingGraph::PreprocessingGraph(const Shape& sample) {
 
 GraphValue PreprocessingGraph::scalar(int index) {
   return builder_.node("Reshape", {builder_.slice(scalars_, 1, index, 1), builder_.integers({-1, 1, 1, 1})});
-}
-
-GraphValue PreprocessingGraph::encode(const ImageValue& image, const PixelEncoding& encoding) {
-  return builder_.affine(encoding.is_bgr ? builder_.reverse_channels(image) : image, encoding.normalization);
 }
 
 Model PreprocessingGraph::finish(const GraphValue& input, const GraphValue& target) && {

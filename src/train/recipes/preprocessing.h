@@ -11,6 +11,10 @@ struct PixelEncoding {
   bool is_bgr = false;
 };
 
+/// These two convert RGB in 0..255 to a model's values, and back.
+GraphValue encode(ImageBuilder& builder, const ImageValue& image, const PixelEncoding& encoding);
+ImageValue decode(ImageBuilder& builder, const ImageValue& image, const PixelEncoding& encoding);
+
 /// Builds the graph that turns a `RawBatch` into a step's input and target. Its images are NCHW.
 class PreprocessingGraph {
  public:
@@ -23,7 +27,9 @@ class PreprocessingGraph {
   /// Returns scalar `index` of each sample, as [batch, 1, 1, 1].
   GraphValue scalar(int index);
 
-  GraphValue encode(const ImageValue& image, const PixelEncoding& encoding);
+  GraphValue encode(const ImageValue& image, const PixelEncoding& encoding) {
+    return train::encode(builder_, image, encoding);
+  }
   Model finish(const GraphValue& input, const GraphValue& target) &&;
 
  private:

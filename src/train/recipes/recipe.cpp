@@ -20,10 +20,30 @@ void check(const TrainingJob& job) {
   check_range("the width", job.width, 128);
   check_range("the scale", job.scale, 8);
   check_range("the zoom", job.zoom, 16);
-  const bool describes_pairs = job.pairs != TrainingJob::Pairs::Auto || !job.targets.empty() || job.swaps;
-  if (job.recipe != TrainingJob::Recipe::Pix2pix && describes_pairs) fail("only pix2pix learns from pairs");
-  if (job.recipe != TrainingJob::Recipe::Pix2pix && job.start && job.width)
-    fail("a model to fine-tune keeps its width");
+  check_range("the depth", job.depth, 64);
+  if (job.degradation && !(*job.degradation >= 0 && *job.degradation <= 2))
+    fail("the degradation is from 0 to 2, not {}", *job.degradation);
+  for (const std::optional<double> factor : {job.style_weight, job.colour_weight, job.steadiness}) {
+    if (factor && !(*factor >= 0 && *factor <= 1000))
+      fail("a loss's weight is from 0 to 1000, not {}", *factor);
+  }
+
+  using enum TrainingJob::Recipe;
+  const auto is_one_of = [&](std::initializer_list<TrainingJob::Recipe> recipes) {
+    return std::ranges::count(recipes, job.recipe) > 0;
+  };
+  if (job.recipe != Pix2pix && (job.pairs != TrainingJob::Pairs::Auto || job.swaps))
+    fail("only pix2pix has a choice of pairs");
+  if (!is_one_of({Pix2pix, Upscale}) && !job.targets.empty())
+    fail("only pix2pix and upscale learn from pairs");
+  if (job.degradation && (job.recipe != Upscale || !job.targets.empty()))
+    fail("only upscale degrades its pictures, and only if they are no pairs");
+  if (job.recipe != Style && (!job.style.empty() || !job.features.empty() || job.style_weight ||
+                              job.colour_weight || job.steadiness))
+    fail("only the recipe style takes a painting, a feature network and the weights of their losses");
+  if (job.depth && (job.start || !is_one_of({Upscale, Style})))
+    fail("only a new network for upscale or style has a choice of depth");
+  if (job.recipe != Pix2pix && job.start && job.width) fail("a model to fine-tune keeps its width");
 }
 
 }  // namespace
@@ -42,9 +62,8 @@ DatasetSplit::DatasetSplit(std::int64_t count, double fraction, std::int64_t max
 
 Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes) {
   check(job);
-  Recipe recipe = (job.recipe == TrainingJob::Recipe::Classify  ? classify_recipe
-                   : job.recipe == TrainingJob::Recipe::Upscale ? upscale_recipe
-                                                                : pix2pix_recipe)(job, threads, notes);
+  constexpr std::array kRecipes{classify_recipe, upscale_recipe, pix2pix_recipe, style_recipe};
+  Recipe recipe = kRecipes.at(static_cast<std::size_t>(job.recipe))(job, threads, notes);
   // Fine-tuning at the full learning rate would undo much of what the model has learned.
   constexpr double kFineTuning = 0.2;
   double& rate = recipe.options.optimizer.rate;

@@ -12,17 +12,19 @@ using Notes = std::vector<std::string>;
 
 /// A batch as the host produces it, before preprocessing. Its tensors are the preprocessing graph's inputs.
 struct RawBatch {
-  static constexpr std::int64_t kScalars = 2;
+  static constexpr std::int64_t kScalars = 3;
+  /// The index of the scalar that holds the share of the run's steps that are done. It is 1 in validation.
+  static constexpr int kProgress = 2;
 
   Tensor pixels;   ///< The crops, as uint8 in NHWC order.
-  Tensor scalars;  ///< Values for each sample, such as its label, as float32 [batch, 2].
+  Tensor scalars;  ///< Values for each sample, such as its label, as float32 [batch, 3].
 };
 
 /// Accumulates a validation metric over the held-out samples, one batch at a time.
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
-  /// Adds the first `count` samples of a batch. The others are left over from earlier batches.
+  /// Adds the first `count` samples of a batch. The others repeat them.
   virtual void add(const RawBatch& raw, const Tensor& input, const Tensor& target, const Tensor& output,
                    std::int64_t count) = 0;
   virtual std::string score() const = 0;
@@ -42,7 +44,7 @@ struct DatasetSplit {
 };
 
 struct Recipe {
-  using Scalars = std::array<float, RawBatch::kScalars>;
+  using Scalars = std::array<float, RawBatch::kProgress>;
   /// Crops a sample from a picture, with random augmentation if `rng` is set. It is called from several
   /// threads.
   using Draw = std::function<Scalars(std::int64_t picture, std::optional<Rng> rng, Tensor& sample)>;
@@ -57,13 +59,22 @@ struct Recipe {
   Draw draw;
   Model preprocessing;  ///< Turns a `RawBatch` into the model's input and target, on the device.
   std::function<std::unique_ptr<Evaluator>()> make_evaluator;
+
+  // A checkpoint is recognised by these two, beside the seed, the batch and the pictures.
+  /// The shape of the plain crop that a sample starts with, if more than that follows.
+  std::optional<Shape> crop;
+  std::string variant;  ///< Describes what else the data depends on, in words that must not change.
 };
+
+/// The `Recipe::variant` of an upscaler that learns from degraded pictures.
+constexpr std::string_view kDegraded = ", degraded";
 
 /// Makes the job's recipe, and reads its data on `threads` threads.
 Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes);
 Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes);
 Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes);
 Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes);
+Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes);
 
 /// Lists the pictures of a folder, and throws if there are none.
 Paths required_pictures(const std::filesystem::path& folder);
