@@ -241,13 +241,11 @@ void add_options(CLI::App& app, BenchCommand& bench) {
 }
 
 void add_pair_options(CLI::App& app, TrainingJob& job) {
-  add_parsed_option(
-      app, "--pairs", "KIND",
-      "How pix2pix gets its pairs: side-by-side or edges. By default this is detected from the pictures.",
-      "side-by-side or edges", [&job](const std::string& text) {
-        job.pairs = lower_case(text) == "edges" ? TrainingJob::Pairs::Edges : TrainingJob::Pairs::SideBySide;
-        return lower_case(text) == "edges" || lower_case(text) == "side-by-side";
-      });
+  constexpr std::array<std::string_view, 4> kPairs{"auto", "side-by-side", "edges", "next-frame"};
+  add_choice(
+      app, "--pairs", kPairs, job.pairs,
+      "How pix2pix gets its pairs: side-by-side, edges or next-frame. By default this is detected from "
+      "the pictures.");
   app.add_option("--targets", job.targets,
                  "The folder with the target of each picture for pix2pix or upscale, matched by name.")
       ->type_name("DIR");
@@ -281,7 +279,7 @@ void add_options(CLI::App& app, TrainCommand& train) {
   add_choice(app, "RECIPE", kRecipes, job.recipe,
              "The training recipe: classify, upscale, pix2pix or style.");
   app.get_option("RECIPE")->required();
-  app.add_option("DATA", job.data, "The folder of training pictures.")->required()->type_name("");
+  app.add_option("DATA", job.data, "The folder of training pictures, or a clip.")->required()->type_name("");
   app.add_option("OUT.onnx", job.output,
                  "The model file to write. A pix2pix generator may also be a .pict file.")
       ->required()
@@ -295,16 +293,15 @@ void add_options(CLI::App& app, TrainCommand& train) {
             "The batch size. The default is 64 for classify, 16 for upscale, and 4 for pix2pix and style.");
   add_count(app, "--side", job.side, kMaxCount,
             "The side of the network's input, in pixels. The default is 48 for upscale, 256 for pix2pix, 192 "
-            "for style, and "
-            "for classify the first picture's size, up to 64.");
+            "for style, and for classify the first picture's size, up to 64.");
   add_count(app, "--width", job.width, kMaxCount,
             "The number of channels in a new network's first layer. The default is 16, or 32 for upscale.");
   add_count(app, "--depth", job.depth, kMaxCount,
             "The number of a new upscaler's hidden layers, or of a new style's residual blocks. The defaults "
             "are 7 and 4.");
   add_positive(app, "--rate", "F",
-               "The peak learning rate. The default is 0.002, 0.0005 for pix2pix or 0.003 for style, and a "
-               "fifth of that with --from.",
+               "The peak learning rate. The default is 0.002 for classify, 0.004 for upscale, 0.003 for "
+               "style and 0.0005 for pix2pix, and a fraction of that with --from.",
                [&job](double rate) { job.rate = rate; });
   app.add_option(
          "--seed", job.seed,

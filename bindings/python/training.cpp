@@ -52,7 +52,8 @@ void bind_job(nb::module_& module) {
   nb::enum_<Job::Pairs>(module, "Pairs")
       .value("auto", Job::Pairs::Auto)
       .value("side_by_side", Job::Pairs::SideBySide)
-      .value("edges", Job::Pairs::Edges);
+      .value("edges", Job::Pairs::Edges)
+      .value("next_frame", Job::Pairs::NextFrame);
   nb::class_<Job>(module, "Job")
       .def(nb::init<>())
       .def_rw("recipe", &Job::recipe)

@@ -37,6 +37,9 @@ class Network {
     bool has_bias = true;
     double gain = 1;  ///< A factor on the initial weights. At 1 they preserve the variance of the input.
     bool reflects = false;  ///< Pads `convolution` by reflection, which leaves no seam at the border.
+    /// Adds the identity to the initial weights of `convolution` (Dirac initialisation), with which a deep
+    /// stack learns as fast as one with skip connections.
+    bool passes_input = false;
   };
 
   /// `shape` is the shape of one sample, such as [3, 28, 28].
@@ -61,6 +64,8 @@ class Network {
   // The layers below take images in NCHW order.
   Layer convolution(const Layer& x, std::int64_t outputs, const Window& window);
   Layer transposed_convolution(const Layer& x, std::int64_t outputs, const Window& window);
+  /// Adds a PReLU whose slopes start at `slope`. Those of `Activation::PRelu` start at 0.25.
+  Layer prelu(const Layer& x, float slope);
   Layer instance_norm(const Layer& x);
   Layer max_pool(const Layer& x, int side = 2);
   Layer average_pool(const Layer& x, int side = 2);

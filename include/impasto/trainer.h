@@ -17,11 +17,13 @@ enum class Loss : std::uint8_t {
 };
 
 struct Optimizer {
-  enum class Kind : std::uint8_t { Sgd, Adam };
+  /// Muon takes orthogonalised steps for the weights of convolutions and dense layers, and Adam's for the
+  /// others. It suits new, narrow networks: its cost grows with the cube of their width.
+  enum class Kind : std::uint8_t { Sgd, Adam, Muon };
 
   Kind kind = Kind::Adam;
   double rate = 1e-3;              ///< The learning rate.
-  double momentum = 0.9;           ///< SGD's momentum, or Adam's beta1.
+  double momentum = 0.9;           ///< The momentum of SGD and Muon, or Adam's beta1.
   double square_momentum = 0.999;  ///< Adam's beta2.
 };
 

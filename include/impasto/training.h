@@ -11,10 +11,10 @@ namespace impasto {
 /// Describes a training run. An optional field that is not set takes the recipe's default.
 struct TrainingJob {
   enum class Recipe : std::uint8_t { Classify, Upscale, Pix2pix, Style };
-  enum class Pairs : std::uint8_t { Auto, SideBySide, Edges };
+  enum class Pairs : std::uint8_t { Auto, SideBySide, Edges, NextFrame };
 
   Recipe recipe = Recipe::Classify;
-  std::filesystem::path data;
+  std::filesystem::path data;  ///< A folder of pictures or, except for classify, a clip or a folder of clips.
   /// The model file to write. Files that end in ".loss.png" and ".samples.png" are written beside it and,
   /// until the run is done, one that ends in ".checkpoint".
   std::filesystem::path output;

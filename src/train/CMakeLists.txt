@@ -5,12 +5,15 @@ add_library(impasto_train STATIC
   checkpoint.cpp
   data_loader.cpp
   model_bytes.cpp
+  muon.cpp
   network.cpp
   objective.cpp
   parameter_store.cpp
+  recorded_program.cpp
   trainable_model.cpp
   trainer.cpp
   training.cpp
+  data/clips.cpp
   data/degradation.cpp
   data/idx.cpp
   data/image_dataset.cpp

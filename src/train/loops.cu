@@ -4,3 +4,5 @@
 IMPASTO_CUDA_PARALLEL_FOR(impasto::train::FindOverflow);
 IMPASTO_CUDA_PARALLEL_FOR(impasto::train::UpdateLossScale);
 IMPASTO_CUDA_PARALLEL_FOR(impasto::train::OptimizerStep);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::NesterovMomentum);
+IMPASTO_CUDA_PARALLEL_FOR(impasto::train::ApplyUpdates);

@@ -53,6 +53,13 @@ int padding_of(const Network::Window& window) {
   return (window.taps - 1) / 2;
 }
 
+/// Adds 1 to the tap at row and column `centre` from each input channel to the output of the same index.
+void add_identity(Tensor& weights, std::int64_t centre) {
+  const Shape& shape = weights.shape();
+  for (std::int64_t channel = 0; channel < std::min(shape[0], shape[1]); ++channel)
+    weights.values<float>()[((channel * shape[1] + channel) * shape[2] + centre) * shape[3] + centre] += 1;
+}
+
 }  // namespace
 
 class Network::State {
@@ -86,12 +93,16 @@ class Network::State {
     return constant(kind, Tensor::floats(shape, std::vector(element_count(shape), value)));
   }
 
-  /// Adds weights with LeCun uniform initialisation, whose variance is `gain^2 / fan_in`.
-  std::string weights(const Shape& shape, double fan_in, double gain = 1) {
+  /// Returns weights with LeCun uniform initialisation, whose variance is `gain^2 / fan_in`.
+  Tensor random(const Shape& shape, double fan_in, double gain) {
     Tensor tensor(DataType::Float32, shape);
     const double bound = gain * std::sqrt(3 / fan_in);
     rng_.fill(tensor.values<float>(), -bound, bound);
-    return constant("weights", tensor);
+    return tensor;
+  }
+
+  std::string weights(const Shape& shape, double fan_in, double gain = 1) {
+    return constant("weights", random(shape, fan_in, gain));
   }
 
   Layer convolve(const std::string& op, std::vector<std::string> inputs, const Shape& shape,
@@ -162,13 +173,16 @@ Layer Network::activate(const Layer& x, Activation activation) {
   switch (activation) {
     case Activation::Relu: return plain("Relu");
     case Activation::LeakyRelu: return plain("LeakyRelu", {{"alpha", 0.2F}});
-    case Activation::PRelu:
-      return state_->add("PRelu", {x.name, state_->filled("slopes", per_channel(x), 0.25F)}, x.shape);
+    case Activation::PRelu: return prelu(x, 0.25F);
     case Activation::Sigmoid: return plain("Sigmoid");
     case Activation::Tanh: return plain("Tanh");
     case Activation::Softsign: return plain("Softsign");
     default: return plain("Softmax", {{"axis", std::int64_t{1}}});
   }
+}
+
+Layer Network::prelu(const Layer& x, float slope) {
+  return state_->add("PRelu", {x.name, state_->filled("slopes", per_channel(x), slope)}, x.shape);
 }
 
 Layer Network::add(const Layer& a, const Layer& b) {
@@ -197,9 +211,10 @@ Layer Network::convolution(const Layer& x, std::int64_t outputs, const Window& w
     input = state_->add("Pad", {input, pads}, {}, {{"mode", "reflect"}}).name;
     attributes["pads"] = Ints(4, 0);
   }
-  return state_->convolve(
-      "Conv", {input, state_->weights({outputs, x.shape[1], window.taps, window.taps}, fan_in, window.gain)},
-      shape, window, std::move(attributes));
+  Tensor weights = state_->random({outputs, x.shape[1], window.taps, window.taps}, fan_in, window.gain);
+  if (window.passes_input) add_identity(weights, padding_of(window));
+  return state_->convolve("Conv", {input, state_->constant("weights", weights)}, shape, window,
+                          std::move(attributes));
 }
 
 Layer Network::transposed_convolution(const Layer& x, std::int64_t outputs, const Window& window) {

@@ -1,6 +1,6 @@
 // The `ParallelFor` bodies that end a training step: the overflow check, dynamic loss scaling as in PyTorch's
-// GradScaler, and the SGD or Adam update. The device decides whether to skip an update, so the host never has
-// to synchronise.
+// GradScaler, and the optimisers' updates. The device decides whether to skip an update, so the host never
+// has to synchronise.
 #pragma once
 
 #include <cmath>
@@ -116,6 +116,38 @@ struct OptimizerStep {
   float learning_rate;
   float momentum;
   float one_minus_beta2;  ///< The host computes this in double, since 1 - beta2 loses precision in float.
+};
+
+/// Updates Muon's momentum, and writes the look-ahead direction that is to be orthogonalised.
+struct NesterovMomentum {
+  IMPASTO_PORTABLE void operator()(std::int64_t index) const {
+    if (!state->applies_update) return;
+    for (int i = 0; i < Float4::kFloats; ++i) {
+      const float g = gradients[index].at[i] * state->inv_scale;
+      float& m = first_moments[index].at[i];
+      m += (1 - momentum) * (g - m);
+      directions[index].at[i] = g + momentum * (m - g);
+    }
+  }
+
+  const Float4* gradients;
+  Float4* first_moments;
+  Float4* directions;
+  const StepState* state;
+  float momentum;
+};
+
+/// Moves the weights against Muon's orthogonalised directions.
+struct ApplyUpdates {
+  IMPASTO_PORTABLE void operator()(std::int64_t index) const {
+    if (!state->applies_update) return;
+    for (int i = 0; i < Float4::kFloats; ++i) weights[index].at[i] -= learning_rate * updates[index].at[i];
+  }
+
+  const Float4* updates;
+  Float4* weights;
+  const StepState* state;
+  float learning_rate;
 };
 
 }  // namespace impasto::train

@@ -5,8 +5,6 @@
 
 #include "base/fail.h"
 #include "formats/onnx_writer.h"
-#include "passes/optimize.h"
-#include "runtime/plan.h"
 #include "runtime/submission.h"
 #include "train/checkpoint.h"
 #include "train/parameter_store.h"
@@ -21,29 +19,16 @@ void check_rate(double rate) {
   if (!(rate >= 0 && std::isfinite(rate))) fail("a learning rate cannot be {}", rate);
 }
 
-/// The compiled training step for one batch shape, with its memory and its command buffer.
+/// The compiled training step for one batch shape, with the tensors that it reads.
 struct PlannedStep {
   PlannedStep(const train::Objective& objective, const ParameterStore& parameters, const Queue& queue,
               Precision precision, const Arguments& like)
       : batch(queue.device(), type_of(like[0]), shape_of(like[0])),
-        target(queue.device(), type_of(like[1]), shape_of(like[1])) {
-    Backend& backend = Internals::backend(queue.device());
-    CommandQueue& commands = Internals::commands(queue);
-    Program program = objective.program({"", batch.type(), batch.shape()},
-                                        {"", target.type(), target.shape()}, backend.planar_channel_limit());
-    optimize(program, backend, precision, true);
-    if (has_huge_tensor(program)) fail("a layer has 2^31 values or more; use a smaller batch");
-    WeightCache unshared;
-    plan.emplace(std::move(program), unshared, backend, precision, IoPlacement::Outside);
-    if (const std::size_t bytes = plan->info().arena_bytes; bytes > backend.available_memory())
-      fail("a step needs {} MB, and {} MB are free; use a smaller batch", bytes >> 20,
-           backend.available_memory() >> 20);
-    arena = backend.allocate(plan->info().arena_bytes);
-    plan->upload_constants(backend, commands);
-    binding = plan->bind(
-        *arena, parameters.ports(Internals::state(batch).location(), Internals::state(target).location()));
-    command_buffer = commands.record(binding.dispatches);
-  }
+        target(queue.device(), type_of(like[1]), shape_of(like[1])),
+        gradients(objective.program({"", batch.type(), batch.shape()}, {"", target.type(), target.shape()},
+                                    Internals::backend(queue.device()).planar_channel_limit()),
+                  parameters.ports(Internals::state(batch).location(), Internals::state(target).location()),
+                  precision, Internals::backend(queue.device()), Internals::commands(queue)) {}
 
   bool matches(const Arguments& given) const {
     return type_of(given[0]) == batch.type() && shape_of(given[0]) == batch.shape() &&
@@ -52,10 +37,7 @@ struct PlannedStep {
 
   DeviceTensor batch;
   DeviceTensor target;
-  std::optional<Plan> plan;
-  std::unique_ptr<Buffer> arena;
-  Binding binding;
-  std::unique_ptr<CommandBuffer> command_buffer;
+  train::RecordedProgram gradients;
 };
 
 NamedTensors without_critic(NamedTensors tensors) {
@@ -80,7 +62,7 @@ class Trainer::State {
         optimizer(options.optimizer),
         precision(backend().resolve(options.precision)),
         objective(model, options),
-        parameters(objective, backend(), commands(), backend().stores_fp16(precision)) {
+        parameters(objective, optimizer.kind, backend(), commands(), backend().stores_fp16(precision)) {
     require_parallel_for(queue.device(), "training");
     check_rate(optimizer.rate);
     for (const double momentum : {optimizer.momentum, optimizer.square_momentum}) {
@@ -111,13 +93,13 @@ class Trainer::State {
     Submission work(queue, given, {});
     work.copy_in(Internals::state(planned_->batch).location(), given[0]);
     work.copy_in(Internals::state(planned_->target).location(), given[1]);
-    if (const Program& program = planned_->plan->program(); program.counts_runs) {
+    if (const Program& program = planned_->gradients.plan().program(); program.counts_runs) {
       commands().copy(
-          planned_->binding.location(program.inputs.back()),
+          planned_->gradients.binding().location(program.inputs.back()),
           {parameters.step_state().buffer, parameters.step_state().offset + offsetof(StepState, steps)},
           sizeof(StepState::steps));
     }
-    commands().run(*planned_->command_buffer);
+    planned_->gradients.enqueue();
     parameters.enqueue_update(optimizer);
     commands().read(readback_for(losses.size() + queued_.size()).bytes(), parameters.step_state());
     queued_.push_back(std::move(work).start());
@@ -141,7 +123,7 @@ class Trainer::State {
     collect(0);
     if (!planned_) return;
     float loss = 0;
-    commands().run(*planned_->command_buffer);
+    planned_->gradients.enqueue();
     commands().read(std::as_writable_bytes(std::span(&loss, 1)), parameters.loss(0));
     commands().finish();
     step_state.has_failed = !std::isfinite(loss);
@@ -237,11 +219,11 @@ std::string Trainer::load_checkpoint(const std::filesystem::path& file) {
   return std::move(checkpoint.note);
 }
 
-const PlanInfo& Trainer::plan() const { return state_->planned().plan->info(); }
+const PlanInfo& Trainer::plan() const { return state_->planned().gradients.plan().info(); }
 
 std::vector<double> Trainer::time_steps() {
   finish();
-  return time_dispatches(state_->planned().binding.dispatches, state_->commands());
+  return time_dispatches(state_->planned().gradients.binding().dispatches, state_->commands());
 }
 
 }  // namespace impasto

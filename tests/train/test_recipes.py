@@ -269,7 +269,7 @@ def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, device, photos, tmp_
 def test_refusals(impasto, photos, tmp_path):
     out = tmp_path / "m.onnx"
     (tmp_path / "empty").mkdir()
-    assert "no PNG" in impasto.refuses("train", "upscale", tmp_path / "empty", out)
+    assert "no pictures" in impasto.refuses("train", "upscale", tmp_path / "empty", out)
     assert "absent" in impasto.refuses("train", "upscale", tmp_path / "absent", out)
     assert "absent" in impasto.refuses("train", "upscale", photos, tmp_path / "absent/m.onnx")
     assert "one for each class" in impasto.refuses("train", "classify", photos, out)

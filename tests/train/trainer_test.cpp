@@ -71,6 +71,40 @@ TEST_P(Training, OptimizersFollowTheirFormulas) {
   }
 }
 
+TEST_P(Training, MuonStepsEquallyFarAlongEachSingularDirection) {
+  // The gradient is diagonal, with singular values that are up to 20 times apart.
+  for (const auto& [rows, columns] : {std::pair<std::int64_t, std::int64_t>(3, 5), {5, 3}}) {
+    ModelBuilder builder;
+    const std::string product = builder.add("MatMul", {builder.input("x", DataType::Float32, {kAny, rows}),
+                                                       builder.constant(filled({rows, columns}, 0), "w")});
+    builder.output("y", builder.add("Add", {product, builder.constant(filled({columns}, 0), "b")}));
+    Tensor input = filled({3, rows}, 0);
+    Tensor target = filled({3, columns}, 0);
+    for (int i = 0; i < 3; ++i) {
+      input.values<float>()[i * rows + i] = 1;
+      target.values<float>()[i * columns + i] = std::array{2.0F, 0.5F, 0.1F}[i];
+    }
+    Trainer trainer(builder.build(), queue(),
+                    {.optimizer = {Optimizer::Kind::Muon, 0.1}, .precision = Precision::Fp32});
+    trainer.step(input, target);
+    const std::vector<float> weights = floats_of(trainer.model().weight("w"));
+    for (std::int64_t i = 0; i < rows * columns; ++i) {
+      const bool is_diagonal = i / columns == i % columns;
+      EXPECT_NEAR(weights[i] / (0.1 * 0.2 * std::sqrt(5)), is_diagonal ? 0.94 : 0, is_diagonal ? 0.27 : 1e-4);
+    }
+    EXPECT_NEAR(floats_of(trainer.model().weight("b"))[0], 0.1, 1e-5) << "A vector takes Adam's step.";
+  }
+}
+
+TEST_P(Training, AConvolutionCanStartAsTheIdentity) {
+  Network network({3, kAny, kAny});
+  const Model model =
+      network.build(network.convolution(network.input(), 3, {.gain = 0, .passes_input = true}));
+  const Tensor input = spread({1, 3, 4, 5});
+  EXPECT_THAT(floats_of(Session(model, queue(), {.precision = Precision::Fp32}).run({{"input", input}})[0]),
+              testing::Pointwise(testing::FloatNear(1e-4), floats_of(input)));
+}
+
 TEST_P(Training, CrossEntropyTakesLogitsOrProbabilities) {
   Network network({4});
   const Network::Layer logits = network.dense(network.input(), 3);
@@ -130,15 +164,17 @@ TEST_P(Training, Fp16GivesNearlyTheSameGradients) {
 }
 
 TEST_P(Training, LossScalingRecoversFromFp16Overflow) {
-  Trainer trainer(small_cnn(8, 3), queue(),
-                  {.optimizer = {.rate = 0.01}, .loss_weight = 1e5, .precision = Precision::Fp16});
-  for (int step = 0; step < 40; ++step) trainer.step(spread({1, 8, 4, 4}), spread({1, 3, 4, 4}));
-  trainer.finish();
-  EXPECT_LT(trainer.losses().back().loss, trainer.losses()[0].loss / 4);
+  for (const Optimizer::Kind kind : {Optimizer::Kind::Adam, Optimizer::Kind::Muon}) {
+    Trainer trainer(small_cnn(8, 3), queue(),
+                    {.optimizer = {kind, 0.01}, .loss_weight = 1e5, .precision = Precision::Fp16});
+    for (int step = 0; step < 40; ++step) trainer.step(spread({1, 8, 4, 4}), spread({1, 3, 4, 4}));
+    trainer.finish();
+    EXPECT_LT(trainer.losses().back().loss, trainer.losses()[0].loss / 4);
+  }
 }
 
 TEST_P(Training, ResumesToTheSameBits) {
-  const TrainerOptions options{.critic = small_cnn(5, 1, LeakyRelu)};
+  const TrainerOptions options{.optimizer = {Optimizer::Kind::Muon}, .critic = small_cnn(5, 1, LeakyRelu)};
   const auto train_on = [](Trainer& trainer) {
     for (int seed = 0; seed < 3; ++seed)
       trainer.step(spread({2, 2, 6, 6}, -1, 1, seed), spread({2, 3, 6, 6}));

@@ -77,6 +77,7 @@ class Pairs(enum.Enum):
     auto = 0
     side_by_side = 1
     edges = 2
+    next_frame = 3
 
 class Loss(enum.Enum):
     squared = 0

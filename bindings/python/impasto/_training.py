@@ -26,7 +26,7 @@ def train(
     output: FilePath,
     *,
     start: ModelSource | None = None,
-    pairs: Literal["auto", "side-by-side", "edges"] = "auto",
+    pairs: Literal["auto", "side-by-side", "edges", "next-frame"] = "auto",
     progress: Callable[[_native.Progress], object] = lambda progress: None,
     device: str = "auto",
     threads: int = 0,

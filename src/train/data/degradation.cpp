@@ -72,11 +72,11 @@ Degradation Degradation::random(double strength, bool is_for_denoiser, Rng& rng)
   const auto happens = [&](double probability) { return rng.uniform(0, 1) < probability; };
   Degradation damage;
   if (strength == 0) return damage;
-  constexpr std::array kFilters{Filter::Bicubic, Filter::Bicubic, Filter::Bicubic,  Filter::Lanczos,
+  constexpr std::array kFilters{Filter::Bicubic, Filter::Bicubic, Filter::Bicubic,  Filter::Bicubic,
                                 Filter::Lanczos, Filter::Lanczos, Filter::Bilinear, Filter::Box};
   damage.filter = kFilters[rng.uniform_index(kFilters.size())];
-  if (happens(is_for_denoiser ? 0.1 : 0.25)) return damage;
-  if (!is_for_denoiser && happens(0.15)) damage.blur = strength * rng.uniform(0.1, 0.6);
+  if (happens(is_for_denoiser ? 0.1 : 0.4)) return damage;
+  if (!is_for_denoiser && happens(0.1)) damage.blur = strength * rng.uniform(0.1, 0.6);
   if (happens(is_for_denoiser ? 0.75 : 0.2))
     damage.noise = strength * rng.uniform(1, is_for_denoiser ? 25 : 10);
   damage.is_noise_grey = happens(0.4);

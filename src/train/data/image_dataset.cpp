@@ -32,4 +32,8 @@ ImageDataset::ImageDataset(const Paths& files, Read read, int threads, std::vect
     notes.emplace_back("not all pictures fit the memory, so some are decoded again for each sample");
 }
 
+ImageDataset::ImageDataset(const std::vector<Tensor>& pictures) {
+  for (const Tensor& pixels : pictures) entries_.push_back({.pixels = pixels});
+}
+
 }  // namespace impasto::train

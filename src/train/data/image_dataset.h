@@ -15,6 +15,8 @@ class ImageDataset {
 
   /// Decodes all files on `threads` threads. A file that fails is skipped, with a line in `notes`.
   ImageDataset(const Paths& files, Read read, int threads, std::vector<std::string>& notes);
+  /// Holds pictures that have no files of their own.
+  explicit ImageDataset(const std::vector<Tensor>& pictures);
 
   std::int64_t size() const { return std::ssize(entries_); }
   const std::filesystem::path& file(std::int64_t index) const { return entries_[index].file; }

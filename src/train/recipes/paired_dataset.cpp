@@ -52,7 +52,7 @@ bool look_side_by_side(const Paths& files) {
 /// Returns the folder of inputs and the folder of targets, if the job has both.
 std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job) {
   if (!job.targets.empty()) return {{job.data, job.targets}};
-  if (job.pairs != TrainingJob::Pairs::Auto) return std::nullopt;
+  if (job.pairs != TrainingJob::Pairs::Auto || clips_in(job.data) == Paths{job.data}) return std::nullopt;
   std::map<std::string, fs::path> named;
   for (const fs::path& folder : folders_in(job.data)) named[lower_case(utf8(folder.filename()))] = folder;
   for (const auto& [first, second] : {std::pair("a", "b"),
@@ -102,10 +102,30 @@ class TargetIndex {
   std::multimap<std::string, fs::path> files_;
 };
 
+std::shared_ptr<const ImageDataset> read_next_frames(const TrainingJob& job, std::int64_t short_side) {
+  const Paths clips = clips_in(job.data);
+  if (clips.empty()) fail("next-frame learns from clips, and {} has none", utf8(job.data));
+  const std::vector<ClipFrame> frames = sample_clips(clips, fitting(short_side), 2);
+  std::vector<Tensor> pairs;
+  for (std::size_t i = 1; i < frames.size(); ++i) {
+    if (frames[i].number != frames[i - 1].number + 1) continue;
+    const Tensor& first = frames[job.swaps ? i : i - 1].pixels;
+    pairs.push_back(
+        interleaved(first, resized(frames[job.swaps ? i - 1 : i].pixels, size_of_picture(first))));
+  }
+  return std::make_shared<ImageDataset>(pairs);
+}
+
 }  // namespace
 
 PairedDataset read_paired_dataset(const TrainingJob& job, std::int64_t short_side, int threads,
                                   Notes& notes) {
+  if (job.pairs == TrainingJob::Pairs::NextFrame) {
+    if (!job.targets.empty()) fail("next-frame finds its targets in the clip, so it takes no others");
+    notes.push_back(fmt::format("learning from each frame to the {}; run the model with --feedback 1",
+                                job.swaps ? "one before" : "next"));
+    return {read_next_frames(job, short_side)};
+  }
   const auto pair = [short_side, swaps = job.swaps](const Tensor& first, const Tensor& second,
                                                     const fs::path& file) {
     const Tensor one = fitted(first, short_side, file);
@@ -121,26 +141,22 @@ PairedDataset read_paired_dataset(const TrainingJob& job, std::int64_t short_sid
     return {std::make_shared<ImageDataset>(required_pictures(folders->first), read, threads, notes)};
   }
 
-  const Paths files = required_pictures(job.data);
   if (job.pairs == TrainingJob::Pairs::SideBySide ||
-      (job.pairs == TrainingJob::Pairs::Auto && look_side_by_side(files))) {
+      (job.pairs == TrainingJob::Pairs::Auto && !is_video(job.data) &&
+       look_side_by_side(pictures_in(job.data)))) {
     notes.push_back(fmt::format("learning from each picture's {} half to its {}",
                                 job.swaps ? "right" : "left", job.swaps ? "left" : "right"));
-    const auto read = [pair](const fs::path& file) {
-      const Tensor both = read_rgb(file);
+    const auto prepare = [pair](const Tensor& both, const fs::path& file) {
       return pair(half_of(both, 0, file), half_of(both, 1, file), file);
     };
-    return {std::make_shared<ImageDataset>(files, read, threads, notes)};
+    return {read_photos(job.data, prepare, threads, notes)};
   }
   if (job.swaps) fail("these pictures are no pairs, so there is nothing to swap");
   notes.push_back(
       fmt::format("learning from each picture's edges to the picture; run the model with --edge-threshold {} "
                   "--edge-intensity 1",
                   job.edge_threshold));
-  return {std::make_shared<ImageDataset>(
-              files, [=](const fs::path& file) { return fitted(read_rgb(file), short_side, file); }, threads,
-              notes),
-          true};
+  return {read_photos(job.data, fitting(short_side), threads, notes), true};
 }
 
 std::shared_ptr<const ImageDataset> read_scaled_pairs(const TrainingJob& job, std::int64_t scale,

@@ -6,6 +6,7 @@
 #include "frames/metadata.h"
 #include "impasto/network.h"
 #include "runtime/internals.h"
+#include "train/data/degradation.h"
 #include "train/recipes/evaluators.h"
 #include "train/recipes/paired_dataset.h"
 
@@ -57,6 +58,25 @@ ImageValue edges_of(PreprocessingGraph& graph) {
   return {builder.concat({lines, lines, lines}, 1), 3, photo.size};
 }
 
+/// Gives a pair's input the faults that a feedback loop accumulates: blur, noise, and a drift of colour and
+/// contrast. A model that has learned to undo them keeps its own results from decaying.
+void add_drift(Tensor& pair, Rng rng) {
+  Tensor input(DataType::UInt8, {pair.shape()[0], pair.shape()[1], 3});
+  extract_crop(pair, {}, input);
+  const Degradation damage{
+      .blur = rng.uniform(0.1, 2), .noise = rng.uniform(0, 16), .is_noise_grey = rng.uniform_index(2) == 1};
+  damage.apply(input, rng.split(0), input);
+  constexpr double kGrey = kWhite / 2;
+  const double contrast = rng.uniform(0.7, 1.3);
+  const std::array centres{kGrey + rng.uniform(-25, 25), kGrey + rng.uniform(-25, 25),
+                           kGrey + rng.uniform(-25, 25)};
+  const std::span from = input.values<std::uint8_t>();
+  const std::span to = pair.values<std::uint8_t>();
+  for (std::size_t i = 0; i < from.size(); ++i)
+    to[i / 3 * 6 + i % 3] = static_cast<std::uint8_t>(
+        std::clamp<double>((from[i] - kGrey) * contrast + centres[i % 3], 0, kWhite));
+}
+
 Model make_preprocessing(const PictureModel& model, const Shape& sample, bool are_edges) {
   PreprocessingGraph graph(sample);
   ImageBuilder& builder = graph.builder();
@@ -78,14 +98,17 @@ Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes) {
 
   const PairedDataset pairs =
       read_paired_dataset(job, std::llround(static_cast<double>(side) * kJitter * job.zoom), threads, notes);
+  const bool drifts = job.pairs == TrainingJob::Pairs::NextFrame;
   const auto draw = [=, threshold = job.edge_threshold](std::int64_t picture, std::optional<Rng> rng,
                                                         Tensor& sample) {
     const Tensor pixels = (*pairs.dataset)[picture];
     const Size size = size_of_picture(pixels);
     Crop crop =
         rng ? Crop::random(size, side, rng->uniform(1, kJitter), *rng) : Crop::centred(size, side, kJitter);
-    crop.mirrors = rng && rng->uniform_index(2) == 1;
+    // A mirrored clip would move the other way, and the model would learn to stand still between the two.
+    crop.mirrors = rng && !drifts && rng->uniform_index(2) == 1;
     extract_crop(pixels, crop, sample);
+    if (rng && drifts) add_drift(sample, rng->split(0));
     // People draw fewer lines than a photo has, so some samples keep only their strongest edges.
     return rng ? Recipe::Scalars{static_cast<float>(threshold * std::exp2(rng->uniform(-0.7, 0.8))),
                                  static_cast<float>(rng->uniform_index(3) > 0)}

@@ -74,8 +74,30 @@ Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes) {
 
 Paths required_pictures(const std::filesystem::path& folder) {
   Paths files = pictures_in(folder);
-  if (files.empty()) fail("{} has no PNG, JPEG or WebP pictures", utf8(folder));
+  if (files.empty()) fail("{} has no pictures", utf8(folder));
   return files;
+}
+
+bool is_video(const std::filesystem::path& data) {
+  const Paths clips = clips_in(data);
+  return clips == Paths{data} || (!clips.empty() && pictures_in(data).empty());
+}
+
+std::shared_ptr<const ImageDataset> read_photos(const std::filesystem::path& data, const Prepare& prepare,
+                                                int threads, Notes& notes) {
+  if (!is_video(data)) {
+    const auto read = [=](const std::filesystem::path& file) { return prepare(read_rgb(file), file); };
+    return std::make_shared<ImageDataset>(required_pictures(data), read, threads, notes);
+  }
+  std::vector<Tensor> frames;
+  for (const ClipFrame& frame : sample_clips(clips_in(data), prepare, 1)) frames.push_back(frame.pixels);
+  return std::make_shared<ImageDataset>(frames);
+}
+
+Prepare fitting(std::int64_t short_side) {
+  return [=](const Tensor& picture, const std::filesystem::path& file) {
+    return fitted(picture, short_side, file);
+  };
 }
 
 Model with_metadata_entries(const Model& model, const std::map<std::string, std::string>& metadata) {

@@ -4,7 +4,8 @@
 
 #include "impasto/trainer.h"
 #include "impasto/training.h"
-#include "train/data/pictures.h"
+#include "train/data/clips.h"
+#include "train/data/image_dataset.h"
 
 namespace impasto::train {
 
@@ -78,6 +79,18 @@ Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes);
 
 /// Lists the pictures of a folder, and throws if there are none.
 Paths required_pictures(const std::filesystem::path& folder);
+/// Returns whether the data is a clip, or a folder that has clips and no pictures.
+bool is_video(const std::filesystem::path& data);
+/// Reads the pictures of a folder or, if `is_video`, the frames of clips.
+std::shared_ptr<const ImageDataset> read_photos(const std::filesystem::path& data, const Prepare& prepare,
+                                                int threads, Notes& notes);
+/// Returns the preparation that resizes a picture's shorter side to `short_side`.
+Prepare fitting(std::int64_t short_side);
+
+/// Returns Muon for a new network. A model to fine-tune gets Adam, since it may be too wide for Muon.
+inline Optimizer::Kind optimizer_for(const TrainingJob& job) {
+  return job.start ? Optimizer::Kind::Adam : Optimizer::Kind::Muon;
+}
 
 /// Returns the model with these metadata entries added or replaced.
 Model with_metadata_entries(const Model& model, const std::map<std::string, std::string>& metadata);

@@ -90,9 +90,7 @@ Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes) {
 
   const std::int64_t side = takes.side + TwoTakes::kMaxShift;
   const std::int64_t short_side = std::llround(static_cast<double>(side) * job.zoom);
-  const auto photos = std::make_shared<ImageDataset>(
-      required_pictures(job.data), [=](const auto& file) { return fitted(read_rgb(file), short_side, file); },
-      threads, notes);
+  const auto photos = read_photos(job.data, fitting(short_side), threads, notes);
   const auto draw = [=](std::int64_t picture, std::optional<Rng> rng, Tensor& sample) {
     const Tensor photo = (*photos)[picture];
     Crop crop = rng ? Crop::random(size_of_picture(photo), side, 1, *rng)
@@ -107,7 +105,8 @@ Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes) {
   };
   const Shape sample{2 * side, side, 3};
   return {.model = model.model,
-          .options = {.optimizer = {.rate = 3e-3, .square_momentum = 0.99}, .criterion = loss},
+          .options = {.optimizer = {.kind = optimizer_for(job), .rate = 3e-3, .square_momentum = 0.99},
+                      .criterion = loss},
           .batch = takes.photos,
           .steps = job.steps.value_or(10000),
           .split = {photos->size(), 0.02, 8, notes},

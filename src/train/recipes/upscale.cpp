@@ -18,17 +18,18 @@ namespace {
 Model new_upscaler(std::int64_t width, std::int64_t depth, int scale, std::uint64_t seed) {
   Network network({3, TensorInfo::kAnySize, TensorInfo::kAnySize}, seed);
   Network::Layer x = network.normalize(network.input(), {0.5, 0.5, 0.5}, {0.5, 0.5, 0.5});
+  // The stack starts close to a linear identity, so every layer has a gradient from the first step on.
+  constexpr Network::Window kHidden{.gain = 0.2, .passes_input = true};
   for (std::int64_t layer = 0; layer < depth; ++layer)
-    x = network.activate(network.convolution(x, width, {}), Network::Activation::PRelu);
+    x = network.prelu(network.convolution(x, width, layer == 0 ? Network::Window() : kHidden), 0.6F);
   x = network.pixel_shuffle(network.convolution(x, std::int64_t{3} * scale * scale, {.gain = 0.05}), scale);
   return with_picture_metadata(network.build(network.add(x, network.enlarge(network.input(), scale))), 3);
 }
 
-/// Reads a photo and downscales it to at most about a megapixel, since large photos are soft or noisy at
+/// Downscales a photo to at most about a megapixel, since large photos are soft or noisy at
 /// their native size.
-Tensor read_sharp(const std::filesystem::path& file, std::int64_t min_side) {
+Tensor sharpened(const Tensor& photo, const std::filesystem::path& file, std::int64_t min_side) {
   constexpr double kPixels = 1 << 20;
-  const Tensor photo = read_rgb(file);
   const auto [width, height] = size_of_picture(photo);
   if (std::min(width, height) < min_side)
     fail("{} is {}x{}, and a sample needs {} pixels a side", utf8(file), width, height, min_side);
@@ -131,11 +132,15 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
   const double strength = has_pairs ? 0 : job.degradation.value_or(1);
   if (has_pairs && model.scale != std::round(model.scale))
     fail("pairs need a model whose scale is a whole number, not {}", model.scale);
-  const auto read = [=](const auto& file) { return read_sharp(file, layout.target_side); };
+  const auto prepare = [=](const Tensor& photo, const auto& file) {
+    return sharpened(photo, file, layout.target_side);
+  };
   const std::shared_ptr<const ImageDataset> dataset =
       has_pairs ? read_scaled_pairs(job, std::llround(model.scale), input_side, threads, notes)
-                : std::make_shared<ImageDataset>(required_pictures(job.data), read, threads, notes);
-  const TrainerOptions options{.loss = Loss::L1, .optimizer = {.rate = 2e-3, .square_momentum = 0.99}};
+                : read_photos(job.data, prepare, threads, notes);
+  const TrainerOptions options{
+      .loss = Loss::L1,
+      .optimizer = {.kind = optimizer_for(job), .rate = job.start ? 2e-3 : 4e-3, .square_momentum = 0.99}};
   return {.model = model.model,
           .options = options,
           .batch = job.batch.value_or(16),
