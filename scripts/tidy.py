@@ -14,7 +14,7 @@ SETTINGS = Path(__file__).resolve().parents[1] / ".clang-tidy"
 def findings(build: Path, unit: Path) -> str:
     """Empty if there are none."""
     compiler = "--extra-arg=-w"  # Warnings are the build's job.
-    tidy = ["clang-tidy-19", "--quiet", f"--config-file={SETTINGS}", f"-p={build}", compiler, str(unit)]
+    tidy = ["clang-tidy-22", "--quiet", f"--config-file={SETTINGS}", f"-p={build}", compiler, str(unit)]
     result = subprocess.run(tidy, capture_output=True, text=True, check=False)
     return "" if result.returncode == 0 else result.stdout or f"{unit}: clang-tidy failed\n{result.stderr}"
 

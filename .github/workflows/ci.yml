@@ -16,8 +16,11 @@ jobs:
   # The scripts install all that they need. Hosted runners have no GPU and no CUDA toolkit, so the GPU's tests report a skip.
   test-and-lint:
     runs-on: ubuntu-24.04
+    container: debian:12  # Ubuntu lacks clang-tidy 22, which is three times as fast as 19.
     timeout-minutes: 120
     steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends bzip2 ca-certificates git
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
       - name: Get micromamba, which brings VapourSynth, Vulkan's tools and actionlint
         uses: mamba-org/setup-micromamba@v2

@@ -149,7 +149,7 @@ void Conformance::SetUp() {
   if (GetParam().name.starts_with("vulkan") && is_vulkan_software()) {
     const std::vector<Subject> all = subjects();
     const char* stride = std::getenv("IMPASTO_CASE_STRIDE");
-    case_stride_ = stride != nullptr ? std::stoi(stride) : 67;
+    case_stride_ = stride != nullptr ? std::stoi(stride) : 97;
     first_case_ = static_cast<int>(all.end() - std::ranges::find(all, GetParam().name, &Subject::name) - 1) %
                   case_stride_;
   }

@@ -17,7 +17,6 @@ import torch  # noqa: E402
 from bench.architectures import from_spandrel, rescale  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.meshgrid")
-torch.set_num_threads(1)  # The tests run side by side, and threads would wait for each other.
 
 ESRGAN = {"num_filters": 8, "num_blocks": 2}
 PLKSR = {"dim": 16, "n_blocks": 2, "kernel_size": 7}

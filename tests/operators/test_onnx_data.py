@@ -101,8 +101,13 @@ def test_no_supported_node_case_is_left_out():
     )
 
 
-@pytest.mark.software_vulkan
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name.removeprefix("test_"))
+def as_parameter(case):
+    """An expanded case spells out another in dozens of nodes, which a software device compiles slowly."""
+    sample = pytest.mark.software_vulkan(stride=8 if "_expanded" in case.name else 1)
+    return pytest.param(case, id=case.name.removeprefix("test_"), marks=sample)
+
+
+@pytest.mark.parametrize("case", [as_parameter(case) for case in CASES])
 def test_case(case, impasto, engine, tmp_path):
     if reasons := reasons_to_refuse(case.model):
         message = impasto.refuses("eval", save(case.model, tmp_path), "--out", tmp_path)

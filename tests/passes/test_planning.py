@@ -83,6 +83,6 @@ def start_up(impasto, tmp_path_factory):
 def test_work_grows_in_proportion_to_the_nodes(impasto, tmp_path, start_up, name):
     few, many = (
         (instructions_to_plan(impasto, tmp_path, GRAPHS[name](nodes)) - start_up) / nodes
-        for nodes in (200, 2000)
+        for nodes in (125, 1000)
     )
-    assert many < 1.25 * few
+    assert many < 1.15 * few
