@@ -300,8 +300,8 @@ void add_options(CLI::App& app, TrainCommand& train) {
             "The number of a new upscaler's hidden layers, or of a new style's residual blocks. The defaults "
             "are 7 and 4.");
   add_positive(app, "--rate", "F",
-               "The peak learning rate. The default is 0.002 for classify, 0.004 for upscale, 0.003 for "
-               "style and 0.0005 for pix2pix, and a fraction of that with --from.",
+               "The peak learning rate. The default is 0.002, 0.0005 for pix2pix or 0.003 for style, and a "
+               "fifth of that with --from.",
                [&job](double rate) { job.rate = rate; });
   app.add_option(
          "--seed", job.seed,

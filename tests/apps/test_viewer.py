@@ -218,13 +218,13 @@ def test_a_scene_without_a_model_has_live_settings(screen, view):
     screen.do("click", "--repeat", 25, "--delay", 20, 4)
     wait_for(lambda: covered() > 0.15)
 
-    def red_share():
+    def green_share():
         pixels = screen.pixels()[80:640, :1000].astype(int)
-        return (pixels[..., 0] > pixels[..., 1] + 50).mean()
+        return (pixels[..., 1] > pixels[..., ::2].max(2) + 20).mean()
 
-    assert red_share() < 0.02
-    send(osc("/scene/palette", 1))
-    wait_for(lambda: red_share() > 0.05)
+    assert green_share() < 0.02
+    send(osc("/scene/palette", 4))
+    wait_for(lambda: green_share() > 0.05)
     close(screen, process)
 
 

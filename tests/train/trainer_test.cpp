@@ -227,9 +227,10 @@ TEST_P(Training, RefusesEveryDamagedCheckpoint) {
   trainer.save_checkpoint(file());
   EXPECT_THAT(refusal_of([&] { Trainer(small_cnn(1, 1), queue()).load_checkpoint(file()); }),
               HasSubstr("another network"));
-  const std::string whole(std::istreambuf_iterator<char>(std::ifstream(file()).rdbuf()), {});
+  const std::string whole(std::istreambuf_iterator<char>(std::ifstream(file(), std::ios::binary).rdbuf()),
+                          {});
   const auto refusal = [&](const std::string& bytes) {
-    std::ofstream(file()) << bytes;
+    std::ofstream(file(), std::ios::binary) << bytes;
     return refusal_of([&] { trainer.load_checkpoint(file()); });
   };
   for (std::size_t i = 0; i < whole.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/shape.h"
 #include "impasto/network.h"
 #include "train/data/degradation.h"
 #include "train/data/image_dataset.h"

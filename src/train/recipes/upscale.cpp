@@ -139,8 +139,7 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
       has_pairs ? read_scaled_pairs(job, std::llround(model.scale), input_side, threads, notes)
                 : read_photos(job.data, prepare, threads, notes);
   const TrainerOptions options{
-      .loss = Loss::L1,
-      .optimizer = {.kind = optimizer_for(job), .rate = job.start ? 2e-3 : 4e-3, .square_momentum = 0.99}};
+      .loss = Loss::L1, .optimizer = {.kind = optimizer_for(job), .rate = 2e-3, .square_momentum = 0.99}};
   return {.model = model.model,
           .options = options,
           .batch = job.batch.value_or(16),
