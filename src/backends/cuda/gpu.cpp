@@ -134,6 +134,7 @@ GpuScope::GpuScope(int index) {
   if (has_switched_) check(cudaSetDevice(index), "choosing the GPU");
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): The constructor has loaded the driver.
 GpuScope::~GpuScope() {
   // Switching back with cudaSetDevice would create a context on a GPU that may have none.
   if (has_switched_) driver().set_context(previous_);
