@@ -27,8 +27,8 @@ void add_device_options(CLI::App& app, EngineOptions& engine) {
 
 void add_model(CLI::App& app, EngineOptions& engine) {
   app.add_option("MODEL", engine.model,
-                 "The model: an ONNX, .pth, .safetensors or .pict file, or one of the bundled flowers, paint "
-                 "and upscale2x.")
+                 "The model: an ONNX, .pth, .safetensors or .pict file, or one of the bundled flowers, "
+                 "glass, paint, upscale2x and woodcut.")
       ->required()
       ->type_name("");
   add_device_options(app, engine);

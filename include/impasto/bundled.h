@@ -1,5 +1,5 @@
-// The models that are bundled with Impasto: flowers, paint and upscale2x. They add 7 MB to a program, but
-// only if it calls one of these functions.
+// The models that are bundled with Impasto: flowers, glass, paint, upscale2x and woodcut. They add 9 MB to a
+// program, but only if it calls one of these functions.
 #pragma once
 
 #include <span>

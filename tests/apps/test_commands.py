@@ -171,7 +171,7 @@ def test_help_and_version(impasto):
         ("run upscale2x a.png b.png --scale nan", "--scale takes"),
         ("run upscale2x absent.png b.png", "absent.png: No such file"),
         ("run absent.onnx a.png b.png", "absent.onnx: No such file"),
-        ("run upscale a.png b.png", "the bundled models are flowers, paint and upscale2x"),
+        ("run upscale a.png b.png", "the bundled models are flowers, glass, paint, upscale2x, woodcut"),
         ("eval upscale2x --out results", "'input' was not given"),
         ("eval upscale2x input=absent.npy --out results", "absent.npy: No such file"),
     ],

@@ -1,6 +1,8 @@
 // This file has its own folder so that the unity build keeps it a separate object, which the linker can drop.
 #include "impasto/bundled.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -9,8 +11,10 @@
 #include "base/text.h"
 
 IMPASTO_EMBED(kFlowers, IMPASTO_MODELS "/flowers.pict");
+IMPASTO_EMBED(kGlass, IMPASTO_MODELS "/glass.onnx");
 IMPASTO_EMBED(kPaint, IMPASTO_MODELS "/paint.pict");
 IMPASTO_EMBED(kUpscaler, IMPASTO_MODELS "/upscale2x.onnx");
+IMPASTO_EMBED(kWoodcut, IMPASTO_MODELS "/woodcut.onnx");
 
 namespace impasto {
 namespace {
@@ -22,8 +26,10 @@ struct Bundled {
 };
 
 constexpr Bundled kBundled[] = {{"flowers", kFlowersBegin, kFlowersEnd},
+                                {"glass", kGlassBegin, kGlassEnd},
                                 {"paint", kPaintBegin, kPaintEnd},
-                                {"upscale2x", kUpscalerBegin, kUpscalerEnd}};
+                                {"upscale2x", kUpscalerBegin, kUpscalerEnd},
+                                {"woodcut", kWoodcutBegin, kWoodcutEnd}};
 
 }  // namespace
 
@@ -40,7 +46,8 @@ std::span<const std::byte> bundled_model(const std::string& name) {
     return {found->begin, found->end};
   if (name.find_first_of("./\\") == std::string::npos &&
       !std::filesystem::exists(utf8_path(name), unreadable))
-    fail("there is no model file '{}'; the bundled models are flowers, paint and upscale2x", name);
+    fail("there is no model file '{}'; the bundled models are {}", name,
+         fmt::to_string(fmt::join(bundled_model_names(), ", ")));
   return {};
 }
 
