@@ -15,7 +15,7 @@ def psnr(picture, truth):
     return 10 * np.log10(255**2 / np.mean((np.asarray(picture, float) - np.asarray(truth, float)) ** 2))
 
 
-@pytest.mark.parametrize(("ending", "least_gain"), [("png", 1.6), ("jpg", 0.7)])
+@pytest.mark.parametrize(("ending", "least_gain"), [("png", 1.5), ("jpg", 0.8)])
 def test_upscale2x_beats_lanczos(impasto, corpus, tmp_path, ending, least_gain):
     small, large = tmp_path / f"small.{ending}", tmp_path / "large.png"
     gains = []

@@ -122,6 +122,8 @@ def test_upscale(impasto, device, photos, tmp_path):
         3,
         "--degradation",
         0,
+        "--rate",
+        0.01,
         "--device",
         device,
     ]
