@@ -79,7 +79,7 @@ int main(int argc, char** argv) try {
   if (words[5] != "0") job.batch = std::stoi(words[5]);
   const std::filesystem::path folder = words[6];
   train::Notes notes;
-  train::Recipe recipe = train::make_recipe(job, available_cores(), notes);
+  train::Recipe recipe = train::make_recipe({job}, available_cores(), notes);
   recipe.options.optimizer.kind = Optimizer::Kind::Adam;  // PyTorch's Muon takes no convolutions.
   const Queue queue{Device(words[2], std::stoi(words[3]))};
   Trainer trainer(recipe.model, queue, recipe.options);

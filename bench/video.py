@@ -1,4 +1,4 @@
-"""Times `impasto run` between two Y4M pipes, and each of its stages alone for comparison."""
+"""Times `impasto run` from a Y4M pipe or a file to a Y4M pipe, and each of its stages alone for comparison."""
 
 import argparse
 import fcntl
@@ -8,6 +8,7 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench.networks import NETWORKS
@@ -87,6 +88,49 @@ def end_to_end_rate(program: Path, model: Path, size: Size, device: str, frames:
         return drain(run.stdout.fileno(), frames)
 
 
+def encode_clip(file: Path, encoder: str, size: Size, frames: int) -> None:
+    """Writes a moving pattern with grain at 8 Mbit/s. It repeats 100 frames, since encoders are slow."""
+    part = file.with_stem("part")
+    pattern = "testsrc2=size={}x{}:duration=4,noise=alls=6:allf=t".format(*size)
+    ffmpeg = ["ffmpeg", "-v", "error", "-y"]
+    encoding = ["-c:v", encoder, "-preset", "veryfast", "-b:v", "8M"]
+    subprocess.run([*ffmpeg, "-f", "lavfi", "-i", pattern, *encoding, str(part)], check=True, capture_output=True)
+    repeats = ["-stream_loop", str(frames // 100 - 1)]
+    subprocess.run([*ffmpeg, *repeats, "-i", str(part), "-c", "copy", str(file)], check=True)
+
+
+def decoder_rate(file: Path) -> float:
+    """Returns the rate at which FFmpeg alone decodes on the GPU, from its own progress reports."""
+    decoding = ["-hwaccel", "cuda", "-hwaccel_output_format", "cuda", "-i", str(file), "-f", "null", "-"]
+    command = ["ffmpeg", "-v", "error", "-progress", "-", "-stats_period", "0.1", *decoding]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ffmpeg:
+        assert ffmpeg.stdout
+        marks = [(int(line[6:]), time.perf_counter()) for line in ffmpeg.stdout if line.startswith("frame=")]
+    (first, start), (last, end) = marks[max(1, int(len(marks) * WARM_UP_FRACTION))], marks[-2]
+    return (last - first) / (end - start)
+
+
+def file_rate(program: Path, model: Path, file: Path, frames: int, options: Sequence[str] = ()) -> float:
+    command = [str(program), "run", str(model), str(file), "-", "--device", "cuda", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
+        assert run.stdout
+        return drain(run.stdout.fileno(), frames)[0]
+
+
+def time_files(program: Path, model: Path, size: Size, encoders: Sequence[str], frames: int) -> str:
+    network = network_rate(program, model, size, "cuda")
+    rows = []
+    for encoder in encoders:
+        file = model.with_name(f"{encoder}.mp4")
+        encode_clip(file, encoder, size, frames)
+        decoder = decoder_rate(file)
+        whole = file_rate(program, model, file, frames)
+        software = file_rate(program, model, file, frames, ["--no-gpu-decoding", "--threads", "2"])
+        rates = [f"{rate:.4g}" for rate in (decoder, network, whole)]
+        rows.append([encoder, *rates, f"{whole / min(decoder, network):.0%}", f"{software:.4g}"])
+    return markdown([model.stem, "decoder", "network", "whole", "of the slower", "two software threads"], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("python3 -m bench.video", description=__doc__)
     program = os.environ.get("IMPASTO_PROGRAM", Path(__file__).parents[1] / "build/release/impasto")
@@ -94,6 +138,9 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--frames", type=int, default=400)
     parser.add_argument("--models", nargs="+", choices=NETWORKS, default=["style", "upscale", "denoise"])
+    parser.add_argument(
+        "--encoders", nargs="+", metavar="NAME", help="read files of these encoders, which CUDA decodes"
+    )
     arguments = parser.parse_args()
     program, device, frames = arguments.program, arguments.device, arguments.frames
     rows = []
@@ -102,6 +149,9 @@ def main() -> None:
             network = NETWORKS[name]
             model = network.write(Path(folder))
             size = network.cpu_size if device == "cpu" else network.gpu_size
+            if arguments.encoders:
+                print(time_files(program, model, size, arguments.encoders, frames // 100 * 100))
+                continue
             end_to_end, result = end_to_end_rate(program, model, size, device, frames)
             stages = (
                 pipe_rate(size, frames),
@@ -110,11 +160,9 @@ def main() -> None:
             )
             rates = [f"{rate:.4g}" for rate in (*stages, end_to_end)]
             rows.append([name, "{}x{}".format(*size), *rates, f"{end_to_end / min(stages):.0%}"])
-    print(
-        markdown(
-            ["frames a second", "size", "pipe in", "network", "pipe out", "whole", "of the slowest"], rows
-        )
-    )
+    if rows:
+        columns = ["frames a second", "size", "pipe in", "network", "pipe out", "whole", "of the slowest"]
+        print(markdown(columns, rows))
 
 
 if __name__ == "__main__":

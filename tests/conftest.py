@@ -19,9 +19,7 @@ PROGRAM = Path(os.environ.get("IMPASTO_PROGRAM", ROOT / "build/release/impasto")
 IS_WINDOWS = PROGRAM.suffix == ".exe"
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use over the network.
-os.environ.setdefault(
-    "OMP_NUM_THREADS", "1"
-)  # Tests run side by side, and threads would wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Tests run side by side, so threads would only wait.
 os.environ["XDG_CACHE_HOME"] = str(ROOT / "build/cache")  # Pipelines stay out of the user's own cache.
 
 

@@ -114,6 +114,9 @@ void add_video_options(CLI::App& app, VideoOptions& video) {
   add_choice(app, "--deinterlace", std::to_array<std::string_view>({"auto", "on", "off"}), video.deinterlace,
              "Whether each field becomes a frame: auto, on or off. The default is auto, which deinterlaces "
              "the frames that are flagged as interlaced.");
+  app.add_flag_callback(
+      "--no-gpu-decoding", [&video] { video.decodes_on_gpu = false; },
+      "Decodes the video in software, which reports and conceals damage better.");
   add_parsed_option(
       app, "--matrix", "NAME",
       "The input video's YUV matrix: 601, 709 or 2020. The default is the tagged one, or else 601 up to "
@@ -163,9 +166,9 @@ void add_options(CLI::App& app, RunCommand& run) {
 
 void finalize(const CLI::App& app, RunCommand& run) {
   // These name files, whose content counts instead, or change only how the result is computed.
-  constexpr std::string_view kFree[] = {"MODEL",       "INPUT",     "OUTPUT",   "--budget",
-                                        "--device",    "--format",  "--memory", "--resume",
-                                        "--skip-done", "--threads", "--tile"};
+  constexpr std::string_view kFree[] = {"MODEL",    "INPUT",       "OUTPUT",    "--budget",
+                                        "--device", "--format",    "--memory",  "--no-gpu-decoding",
+                                        "--resume", "--skip-done", "--threads", "--tile"};
   for (const CLI::Option* option : app.get_options()) {
     if (option->count() > 0 && std::ranges::count(kFree, option->get_name()) == 0)
       run.settings[option->get_name()] = fmt::format("{}", fmt::join(option->results(), "\n"));

@@ -114,8 +114,8 @@ void refuse_video_options(const RunCommand& command) {
   const VideoOptions& video = command.video;
   if (!video.codec.empty() || !video.codec_options.empty() || video.start > 0 || video.end || video.matrix)
     throw Error("--codec, --codec-option, --start, --end and --matrix are for videos");
-  if (!video.pixel_format.empty() || video.deinterlace != Deinterlacing::Auto)
-    throw Error("--pixel-format and --deinterlace are for videos");
+  if (!video.pixel_format.empty() || video.deinterlace != Deinterlacing::Auto || !video.decodes_on_gpu)
+    throw Error("--pixel-format, --deinterlace and --no-gpu-decoding are for videos");
   if (video.every > 1 || command.engine.final_mix)
     throw Error("--every and a --mix that moves are for videos");
   if (video.fps || video.input_fps) throw Error("--fps and --input-fps are for videos");

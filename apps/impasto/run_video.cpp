@@ -91,9 +91,9 @@ bool run_one_video(const RunContext& context, const fs::path& input, const fs::p
                             is_sequence(output) ? "holds" : "is playable, and holds", done.frames));
     return false;
   }
-  const std::string sizes =
-      fmt::format("{} to {} on {}, {}", to_string(done.input_size), to_string(done.result_size),
-                  context.device.description(), name_of(done.precision));
+  const std::string sizes = fmt::format(
+      "{} to {} on {}, {}{}", to_string(done.input_size), to_string(done.result_size),
+      context.device.description(), name_of(done.precision), done.is_decoded_on_gpu ? ", decoded there" : "");
   log_message(has_picture_ending(output) && !is_sequence(output)
                   ? fmt::format("wrote {}: {}", name, sizes)
                   : fmt::format("wrote {}: {} frames, {}, {:.1f} a second", name, done.frames, sizes,

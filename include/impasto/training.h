@@ -47,12 +47,12 @@ struct TrainingJob {
   double edge_threshold = 0.15;
 
   // These fields apply only to style.
-  std::filesystem::path style;         ///< The painting to imitate.
-  std::filesystem::path features;      ///< The model whose features the losses compare, such as VGG-16.
-  std::optional<double> style_weight;  ///< A factor on the style loss. The default is 1.
-  std::optional<double>
-      colour_weight;  ///< A factor on the loss that keeps the photo's colours. The default is 1.
-  std::optional<double> steadiness;  ///< A factor on the loss against flicker. The default is 1.
+  std::filesystem::path style;     ///< The painting to imitate.
+  std::filesystem::path features;  ///< The model whose features the losses compare, such as VGG-16.
+  // These three are factors on a loss, and default to 1.
+  std::optional<double> style_weight;
+  std::optional<double> colour_weight;  ///< Its loss keeps the photo's colours.
+  std::optional<double> steadiness;     ///< Its loss counters flicker.
 };
 
 struct TrainingProgress {

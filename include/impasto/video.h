@@ -72,6 +72,9 @@ struct VideoOptions {
   /// If set, the work so far is kept in the folder "OUTPUT.resume" until the video is complete, and a run
   /// that finds that folder goes on from there.
   std::optional<JobIdentity> resume;
+  /// Whether a CUDA device decodes the input where it gives the same frames as software. It does not notice
+  /// all damage in a stream.
+  bool decodes_on_gpu = true;
 };
 
 struct VideoProgress {
@@ -90,7 +93,8 @@ struct VideoProgress {
   /// Whether the input is truncated. The output then holds the frames that could be read, and a note gives
   /// details.
   bool is_cut_off = false;
-  bool was_stopped = false;  ///< Whether the observer has ended the video early.
+  bool was_stopped = false;        ///< Whether the observer has ended the video early.
+  bool is_decoded_on_gpu = false;  ///< Whether the GPU has decoded at least the first frame.
 };
 
 /// A progress callback, which is called for each frame and several times a second while waiting for one.

@@ -35,11 +35,14 @@ def fetch(line: str, mirror: str, folder: Path) -> None:
     if stamp.is_file() and stamp.read_text() == sha256:
         return
     url = f"{mirror.rstrip('/')}/pool/main/{path}"
-    control = download(url, sha256, folder / "downloads")
-    for digest, part in re.findall(r"^ ([0-9a-f]{64}) \d+ (\S+)$", control.read_text(), re.MULTILINE):
-        download(f"{url.rpartition('/')[0]}/{part}", digest, folder / "downloads")
+    package = download(url, sha256, folder / "downloads")
     shutil.rmtree(tree, ignore_errors=True)
-    subprocess.run(["dpkg-source", "-q", "--no-check", "--no-copy", "-x", control, tree], check=True)
+    if package.suffix == ".deb":
+        subprocess.run(["dpkg-deb", "-x", package, tree], check=True)
+    else:
+        for digest, part in re.findall(r"^ ([0-9a-f]{64}) \d+ (\S+)$", package.read_text(), re.MULTILINE):
+            download(f"{url.rpartition('/')[0]}/{part}", digest, folder / "downloads")
+        subprocess.run(["dpkg-source", "-q", "--no-check", "--no-copy", "-x", package, tree], check=True)
     stamp.write_text(sha256)
 
 

@@ -43,6 +43,16 @@ endian = 'little'\n")
   list(APPEND codec_libraries libvpx opus dav1d)
   set(codecs --disable-devices --disable-filters --disable-hwaccels --disable-protocols --enable-libdav1d --enable-libopus
              --enable-libvpx)
+  if(NOT WIN32)
+    # FFmpeg loads NVIDIA's codecs from the driver at run time, and needs only these headers of them.
+    pinned(ffnvcodec CONFIGURE_COMMAND ${CMAKE_COMMAND} -E make_directory ${prefix}/lib/pkgconfig
+           BUILD_COMMAND ${CMAKE_COMMAND} -E copy_directory <SOURCE_DIR>/usr/include ${prefix}/include
+           INSTALL_COMMAND sed -n -e s|=/usr|=${prefix}| -e "w ${prefix}/lib/pkgconfig/ffnvcodec.pc"
+                           <SOURCE_DIR>/usr/share/pkgconfig/ffnvcodec.pc)
+    list(APPEND codec_libraries ffnvcodec)
+    list(APPEND codecs --enable-ffnvcodec --enable-cuda --enable-nvdec --enable-nvenc
+                       --enable-hwaccel=h264_nvdec,hevc_nvdec,vp9_nvdec)
+  endif()
 endif()
 
 pinned(ffmpeg DEPENDS plain ${codec_libraries}

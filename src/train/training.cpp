@@ -36,9 +36,12 @@ double recent_loss(std::span<const Losses> losses) {
   return mean;
 }
 
+/// Ends the fingerprint of every run that did not begin in a version 1 checkpoint.
+constexpr std::string_view kVersion2Mark = ", recipes of version 2";
+
 /// Describes what a checkpoint must share with the run that resumes from it. The learning rate and the number
 /// of steps may differ. Checkpoints store this text, so its wording must not change.
-std::string fingerprint_of(const TrainingJob& job, const train::Recipe& recipe) {
+std::string fingerprint_of(const train::Job& job, const train::Recipe& recipe) {
   constexpr std::int64_t kProbes = 16;
   std::uint64_t digest = 0;
   Tensor sample(DataType::UInt8, recipe.sample);
@@ -49,22 +52,17 @@ std::string fingerprint_of(const TrainingJob& job, const train::Recipe& recipe) 
     for (const std::uint8_t level : sample.values<std::uint8_t>().first(element_count(crop))) digest += level;
   }
   // The data is summarised by its mean and not by a hash, since CPUs round a resized picture differently.
-  return fmt::format("seed {}, batches of {} from {} pictures, samples of {} and mean level {}{}", job.seed,
+  return fmt::format("seed {}, batches of {} from {} pictures, samples of {} and mean level {}{}{}", job.seed,
                      recipe.batch, pictures.size(), to_string(crop), digest / kProbes / element_count(crop),
-                     recipe.variant);
+                     recipe.variant, job.began_in_version_1 ? "" : kVersion2Mark);
 }
 
-fs::path checkpoint_of(const TrainingJob& job) { return fs::path(job.output) += ".checkpoint"; }
+[[noreturn]] void fail_to_resume(const Error& error) { fail("{}; delete it to start again", error.what()); }
 
-/// An upscaler that began on clean pictures, as those of all version 1 checkpoints did, goes on with them.
-TrainingJob as_begun(TrainingJob job) try {
-  if (job.recipe == TrainingJob::Recipe::Upscale && !job.degradation && job.targets.empty() &&
-      fs::exists(checkpoint_of(job)) &&
-      !train::read_checkpoint_note(checkpoint_of(job)).ends_with(train::kDegraded))
-    job.degradation = 0;
-  return job;
+bool began_in_version_1(const fs::path& checkpoint) try {
+  return fs::exists(checkpoint) && !train::read_checkpoint_note(checkpoint).ends_with(kVersion2Mark);
 } catch (const Error& error) {
-  fail("{}; delete it to start again", error.what());
+  fail_to_resume(error);
 }
 
 /// Throws before training starts if the output file could not be written.
@@ -78,10 +76,10 @@ void check_output(const fs::path& file) {
 class TrainingRun {
  public:
   TrainingRun(const TrainingJob& job, const Device& device)
-      : job_(job),
-        checkpoint_(checkpoint_of(job)),
-        recipe_(train::make_recipe(job, device.threads(), progress_.notes)),
-        fingerprint_(fingerprint_of(job, recipe_)),
+      : checkpoint_(fs::path(job.output) += ".checkpoint"),
+        job_{job, began_in_version_1(checkpoint_)},
+        recipe_(train::make_recipe(job_, device.threads(), progress_.notes)),
+        fingerprint_(fingerprint_of(job_, recipe_)),
         queue_(device),
         trainer_(recipe_.model, queue_, recipe_.options),
         loader_(recipe_, queue_, job.seed) {
@@ -119,7 +117,7 @@ class TrainingRun {
     progress_.step = progress_.first_step = saved_step_ = std::ssize(trainer_.losses());
     progress_.notes.push_back(fmt::format("resuming from step {} of {}", saved_step_, utf8(checkpoint_)));
   } catch (const Error& error) {
-    fail("{}; delete it to start again", error.what());
+    fail_to_resume(error);
   }
 
   bool is_checkpoint_due() const {
@@ -152,8 +150,8 @@ class TrainingRun {
     fs::remove(checkpoint_);
   }
 
-  const TrainingJob& job_;
   fs::path checkpoint_;
+  train::Job job_;
   TrainingProgress progress_;
   train::Recipe recipe_;
   std::string fingerprint_;
@@ -168,7 +166,7 @@ class TrainingRun {
 
 TrainingProgress train_model(const TrainingJob& job, const Device& device, const TrainingObserver& observe) {
   check_output(job.output);
-  return TrainingRun(as_begun(job), device.for_training_and_scenes()).run(observe);
+  return TrainingRun(job, device.for_training_and_scenes()).run(observe);
 }
 
 }  // namespace impasto

@@ -1,5 +1,6 @@
 #include "backends/cuda/cuda_backend.h"
 
+#include "backends/codec_interop.h"
 #include "backends/cuda/convolution/choice.h"
 #include "backends/cuda/driver.h"
 #include "backends/cuda/kernels.h"
@@ -13,7 +14,7 @@ namespace impasto {
 namespace cuda {
 namespace {
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public Backend, public CodecInterop {
  public:
   CudaBackend(int index, int threads) : gpu_(find_gpu(index)) { gpu_.packing_threads = threads; }
 
@@ -99,14 +100,22 @@ class CudaBackend final : public Backend {
   void run_compile_jobs(std::size_t count, const std::function<void(std::size_t)>& job) override {
     constexpr std::size_t kJobsPerThread = 4;
     const GpuScope scope(gpu_.index);
-    CUcontext context = nullptr;
-    driver().get_context(&context);
+    const auto context = static_cast<CUcontext>(native_context());
     ThreadPool pool(
         static_cast<int>(std::clamp<std::size_t>(count / kJobsPerThread, 1, gpu_.packing_threads)));
     pool.run(static_cast<std::int64_t>(count), [&](std::int64_t index, int /*thread*/) {
       driver().set_context(context);
       job(index);
     });
+  }
+
+  std::string codec_api() const override { return "cuda"; }
+
+  void* native_context() const override {
+    const GpuScope scope(gpu_.index);
+    CUcontext context = nullptr;
+    driver().get_context(&context);
+    return context;
   }
 
  private:

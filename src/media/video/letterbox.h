@@ -10,8 +10,8 @@ namespace impasto::video {
 /// ratio.
 double display_aspect(const Frame& frame);
 
-/// Returns the largest centred region of `canvas` whose aspect ratio is `relative_aspect` times the canvas's,
-/// and fills the rest with black. The planes of `canvas` must be in host memory, with their pitches set.
+/// Returns the largest centred region of `canvas` whose aspect ratio is `relative_aspect` times the canvas's.
+/// Its pitches must be set.
 Texture letterbox(const Texture& canvas, double relative_aspect);
 
 /// Returns the left and the right half of `canvas`, as it is displayed. Its pitches must be set.

@@ -154,7 +154,10 @@ class VideoRun {
     if (video_.final_mix && !own.duration_seconds)
       fail("the mix cannot move towards an end that is not known; give the time of the end");
     warn_of_hdr(own.colorimetry, notes_);
-    const Texture decoded = first->texture;
+    progress_.is_decoded_on_gpu = first->texture.memory == Memory::Device;
+    Texture decoded = first->texture;
+    // The result follows the file's format, and not the pairs of chroma that a GPU's decoder makes of it.
+    if (std::exchange(decoded.memory, Memory::Host) == Memory::Device) decoded.format.layout = Layout::Yuv;
     Clock clock{own.time_base, first->pts, own.duration_seconds};
     Frame shape = *first;
     source_ = rewound(std::move(source_), std::move(*first), resume_time(), neighbours());

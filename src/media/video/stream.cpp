@@ -11,9 +11,13 @@
 #include "platform/thread_pool.h"
 
 namespace impasto::video {
+namespace {
 
-Frame FramePool::allocate(const Texture& like, std::size_t alignment) const {
+/// Lays a frame out in the block that `take(bytes)` gives, as its owner and its address.
+template <class Take>
+Frame lay_out_frame(const Texture& like, Memory memory, std::size_t alignment, const Take& take) {
   Frame frame{like};
+  frame.texture.memory = memory;
   const std::vector<Shape> shapes = like.format.planes(like.size);
   // The slack aligns the start, and covers encoders that read past the end.
   std::size_t bytes = 2 * alignment;
@@ -22,17 +26,32 @@ Frame FramePool::allocate(const Texture& like, std::size_t alignment) const {
         round_up(shapes[i][1] * shapes[i][2] * size_of(like.format.type), alignment);
     bytes += frame.texture.planes[i].pitch * shapes[i][0];
   }
-  const std::shared_ptr<Tensor> memory = buffers_.take(bytes, [&] {
-    return std::make_unique<Tensor>(device_.host_tensor(DataType::UInt8, {static_cast<std::int64_t>(bytes)}));
-  });
-  std::byte* next = memory->bytes().data();
+  auto [owner, next] = take(static_cast<std::int64_t>(bytes));
   next += (alignment - reinterpret_cast<std::uintptr_t>(next) % alignment) % alignment;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     frame.texture.planes[i].data = next;
     next += frame.texture.planes[i].pitch * shapes[i][0];
   }
-  frame.memory = memory;
+  frame.memory = owner;
   return frame;
+}
+
+}  // namespace
+
+Frame FramePool::allocate(const Texture& like, std::size_t alignment) const {
+  return lay_out_frame(like, Memory::Host, alignment, [&](std::int64_t bytes) {
+    const std::shared_ptr<Tensor> block = host_buffers_.take(
+        bytes, [&] { return std::make_unique<Tensor>(device_.host_tensor(DataType::UInt8, {bytes})); });
+    return std::pair(block, block->bytes().data());
+  });
+}
+
+Frame FramePool::allocate_on_device(const Texture& like) const {
+  return lay_out_frame(like, Memory::Device, 1, [&](std::int64_t bytes) {
+    const std::shared_ptr<DeviceTensor> block = device_buffers_.take(
+        bytes, [&] { return std::make_unique<DeviceTensor>(device_, DataType::UInt8, Shape{bytes}); });
+    return std::pair(block, static_cast<std::byte*>(block->data()));
+  });
 }
 
 std::size_t dense_bytes(const Texture& texture) {

@@ -83,19 +83,21 @@ struct Clock {
   std::optional<double> duration_seconds;
 };
 
-/// A thread-safe pool of host memory for frames. A buffer is reused once its frame is released.
+/// A thread-safe pool of memory for frames. A buffer is reused once its frame is released.
 class FramePool {
  public:
   explicit FramePool(Device device) : device_(std::move(device)) {}
 
-  /// Allocates a frame with the format and size of `like`. Its planes are contiguous, and its rows start at
-  /// multiples of `alignment` bytes.
+  /// Allocates a frame on the host with the format and size of `like`. Its planes are contiguous, and its
+  /// rows start at multiples of `alignment` bytes.
   Frame allocate(const Texture& like, std::size_t alignment = 1) const;
+  Frame allocate_on_device(const Texture& like) const;
   const Device& device() const { return device_; }
 
  private:
   Device device_;
-  MemoryPool<Tensor> buffers_;
+  MemoryPool<Tensor> host_buffers_;
+  MemoryPool<DeviceTensor> device_buffers_;
 };
 
 /// Returns the size of a frame in bytes, without row padding.

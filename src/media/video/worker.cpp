@@ -40,16 +40,23 @@ void Worker::finish_pending(PipelineState& state) {
   for (std::size_t i = 0; i < results.size(); ++i) pending_[i].result.set_value(results[i]);
 }
 
+void Worker::draw(const Frame& frame, const Texture& canvas, const PipelineState& state) {
+  if (!converter_) converter_.emplace(conversion_part(), *context_);
+  converter_->run({frame}, canvas, state.clock);
+}
+
 Frame Worker::run_model(const FrameWindow& window, PipelineState& state) {
   const Frame& centre = centre_of(window);
   Frame result = centre.with_pixels_of(state.sink.allocate_frame());
   Texture picture = letterbox(result.texture, display_aspect(centre) / state.display_aspect);
-  if (picture.size != result.texture.size)
+  if (picture.size != result.texture.size) {
     context_->notes.add("the video changes its shape on the way, so some frames have black bars");
+    const Tensor black(DataType::UInt8, {1, 1, 3});
+    draw({Texture::of(black)}, result.texture, state);
+  }
   if (centre.original) {
     const auto [left, right] = halves(picture);
-    if (!original_drawer_) original_drawer_.emplace(conversion_part(), *context_);
-    original_drawer_->run({*centre.original}, left, state.clock);
+    draw(*centre.original, left, state);
     picture = right;
   }
   const bool has_state = effect().has_state();

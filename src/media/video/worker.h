@@ -37,11 +37,13 @@ class Worker {
 
  private:
   void finish_pending(PipelineState& state);
+  /// Stretches a frame over `canvas`, with no model.
+  void draw(const Frame& frame, const Texture& canvas, const PipelineState& state);
   Frame run_model(const FrameWindow& window, PipelineState& state);
 
   RunnerContext* context_;
   PartRunner runner_;
-  std::optional<PartRunner> original_drawer_;  ///< It draws `Frame::original` as the left half of a result.
+  std::optional<PartRunner> converter_;
   std::optional<Interpolator> interpolator_;
   bool has_started_ = false;
   std::vector<Job> pending_;

@@ -27,9 +27,13 @@ std::vector<ClipFrame> sample_clip(const std::filesystem::path& clip, const Prep
 
 }  // namespace
 
+bool is_clip(const std::filesystem::path& data) {
+  std::error_code missing;
+  return has_video_ending(data) && !std::filesystem::is_directory(data, missing);
+}
+
 Paths clips_in(const std::filesystem::path& data) {
-  if (std::error_code missing; has_video_ending(data) && !std::filesystem::is_directory(data, missing))
-    return {data};
+  if (is_clip(data)) return {data};
   Paths files = files_in(data);
   std::erase_if(files, [](const std::filesystem::path& file) { return !has_video_ending(file); });
   return files;

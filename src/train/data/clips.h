@@ -15,6 +15,7 @@ struct ClipFrame {
   Tensor pixels;
 };
 
+bool is_clip(const std::filesystem::path& data);
 /// Returns the clips that `data` stands for: itself if it is a video, or the videos of a folder.
 Paths clips_in(const std::filesystem::path& data);
 

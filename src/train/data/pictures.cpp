@@ -64,6 +64,15 @@ std::vector<BilinearTaps> bilinear_taps(double start, double step, bool reverses
   return all;
 }
 
+/// Resizes by `factor`, but keeps each side at least `min_side` long.
+Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side) {
+  const auto side = [&](int axis) {
+    return std::max<std::int64_t>(std::llround(static_cast<double>(picture.shape()[axis]) * factor),
+                                  min_side);
+  };
+  return resized(picture, {side(1), side(0)});
+}
+
 }  // namespace
 
 Paths files_in(const fs::path& folder) { return entries_in(folder, false); }
@@ -117,12 +126,16 @@ Tensor resized(const Tensor& picture, Size size) {
   return Session(graph.build(), Device("cpu", 1), {.memory_limit = kMemory}).run({{"picture", picture}})[0];
 }
 
-Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side) {
-  const auto side = [&](int axis) {
-    return std::max<std::int64_t>(std::llround(static_cast<double>(picture.shape()[axis]) * factor),
-                                  min_side);
-  };
-  return resized(picture, {side(1), side(0)});
+Tensor limited(const Tensor& picture, double max_pixels, std::int64_t min_side) {
+  const auto [width, height] = size_of_picture(picture);
+  return scaled(picture, std::min(1.0, std::sqrt(max_pixels / static_cast<double>(width * height))),
+                min_side);
+}
+
+void require_side(const Tensor& picture, std::int64_t side, const fs::path& file) {
+  const auto [width, height] = size_of_picture(picture);
+  if (std::min(width, height) < side)
+    fail("{} is {}x{}, and a sample needs {} pixels a side", utf8(file), width, height, side);
 }
 
 Tensor fitted(const Tensor& picture, std::int64_t short_side, const fs::path& file) {

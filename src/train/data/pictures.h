@@ -27,10 +27,13 @@ Tensor sample_of(const Tensor& batch, std::int64_t index);
 Tensor read_rgb(const std::filesystem::path& file);
 /// Resizes with an antialiased bicubic filter.
 Tensor resized(const Tensor& picture, Size size);
-/// Resizes by `factor`, but keeps each side at least `min_side` long.
-Tensor scaled(const Tensor& picture, double factor, std::int64_t min_side);
+/// Downscales to about `max_pixels` if there are more, but keeps each side at least `min_side` long.
+Tensor limited(const Tensor& picture, double max_pixels, std::int64_t min_side);
 
-/// Resizes so that the shorter side is `short_side`. `file` names the picture in an error.
+// In these two, `file` names the picture in an error.
+/// Throws if the picture is too small for a sample with this side.
+void require_side(const Tensor& picture, std::int64_t side, const std::filesystem::path& file);
+/// Resizes so that the shorter side is `short_side`.
 Tensor fitted(const Tensor& picture, std::int64_t short_side, const std::filesystem::path& file);
 
 /// The position and orientation of a sample in a picture. Coordinates outside the picture clamp to its edge.

@@ -93,7 +93,7 @@ void check_classes(const Model& model, const LabelledDataset& data) {
 
 }  // namespace
 
-Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes) {
+Recipe classify_recipe(const Job& job, int threads, Notes& notes) {
   constexpr std::int64_t kEpochs = 4;
   constexpr std::int64_t kMinSteps = 600;
   constexpr std::int64_t kShiftDivisor = 24;  // A random shift is at most the side divided by this.

@@ -52,7 +52,7 @@ bool look_side_by_side(const Paths& files) {
 /// Returns the folder of inputs and the folder of targets, if the job has both.
 std::optional<std::pair<fs::path, fs::path>> two_folders(const TrainingJob& job) {
   if (!job.targets.empty()) return {{job.data, job.targets}};
-  if (job.pairs != TrainingJob::Pairs::Auto || clips_in(job.data) == Paths{job.data}) return std::nullopt;
+  if (job.pairs != TrainingJob::Pairs::Auto || is_clip(job.data)) return std::nullopt;
   std::map<std::string, fs::path> named;
   for (const fs::path& folder : folders_in(job.data)) named[lower_case(utf8(folder.filename()))] = folder;
   for (const auto& [first, second] : {std::pair("a", "b"),
@@ -170,8 +170,7 @@ std::shared_ptr<const ImageDataset> read_scaled_pairs(const TrainingJob& job, st
     if (large != Size{width * scale, height * scale})
       fail("{} is {}x{} and its target {}x{}, which is not the scale {}", utf8(file), width, height,
            large.width, large.height, scale);
-    if (std::min(width, height) < min_side)
-      fail("{} is {}x{}, and a sample needs {} pixels a side", utf8(file), width, height, min_side);
+    require_side(input, min_side, file);
     return interleaved(input, target, scale);
   };
   return std::make_shared<ImageDataset>(required_pictures(job.data), read, threads, notes);

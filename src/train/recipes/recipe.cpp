@@ -10,23 +10,21 @@ namespace impasto::train {
 namespace {
 
 void check(const TrainingJob& job) {
-  const auto check_range = [](std::string_view what, std::optional<double> number, double max) {
-    if (number && !(*number >= 1 && *number <= max)) fail("{} is from 1 to {}, not {}", what, max, *number);
+  const auto check_range = [](std::string_view what, std::optional<double> number, double min, double max) {
+    if (number && !(*number >= min && *number <= max))
+      fail("{} is from {} to {}, not {}", what, min, max, *number);
   };
-  check_range("the number of steps", job.steps, 1e8);
-  check_range("the distance between checkpoints", job.checkpoint_steps, 1e8);
-  check_range("a batch", job.batch, 4096);
-  check_range("the side", job.side, 2048);
-  check_range("the width", job.width, 128);
-  check_range("the scale", job.scale, 8);
-  check_range("the zoom", job.zoom, 16);
-  check_range("the depth", job.depth, 64);
-  if (job.degradation && !(*job.degradation >= 0 && *job.degradation <= 2))
-    fail("the degradation is from 0 to 2, not {}", *job.degradation);
-  for (const std::optional<double> factor : {job.style_weight, job.colour_weight, job.steadiness}) {
-    if (factor && !(*factor >= 0 && *factor <= 1000))
-      fail("a loss's weight is from 0 to 1000, not {}", *factor);
-  }
+  check_range("the number of steps", job.steps, 1, 1e8);
+  check_range("the distance between checkpoints", job.checkpoint_steps, 1, 1e8);
+  check_range("a batch", job.batch, 1, 4096);
+  check_range("the side", job.side, 1, 2048);
+  check_range("the width", job.width, 1, 128);
+  check_range("the scale", job.scale, 1, 8);
+  check_range("the zoom", job.zoom, 1, 16);
+  check_range("the depth", job.depth, 1, 64);
+  check_range("the degradation", job.degradation, 0, 2);
+  for (const std::optional<double> factor : {job.style_weight, job.colour_weight, job.steadiness})
+    check_range("a loss's weight", factor, 0, 1000);
 
   using enum TrainingJob::Recipe;
   const auto is_one_of = [&](std::initializer_list<TrainingJob::Recipe> recipes) {
@@ -60,7 +58,7 @@ DatasetSplit::DatasetSplit(std::int64_t count, double fraction, std::int64_t max
                             : "there is only one picture, so the score is on that and not on a held-out one");
 }
 
-Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes) {
+Recipe make_recipe(const Job& job, int threads, Notes& notes) {
   check(job);
   constexpr std::array kRecipes{classify_recipe, upscale_recipe, pix2pix_recipe, style_recipe};
   Recipe recipe = kRecipes.at(static_cast<std::size_t>(job.recipe))(job, threads, notes);
@@ -79,8 +77,7 @@ Paths required_pictures(const std::filesystem::path& folder) {
 }
 
 bool is_video(const std::filesystem::path& data) {
-  const Paths clips = clips_in(data);
-  return clips == Paths{data} || (!clips.empty() && pictures_in(data).empty());
+  return is_clip(data) || (!clips_in(data).empty() && pictures_in(data).empty());
 }
 
 std::shared_ptr<const ImageDataset> read_photos(const std::filesystem::path& data, const Prepare& prepare,

@@ -67,15 +67,18 @@ struct Recipe {
   std::string variant;  ///< Describes what else the data depends on, in words that must not change.
 };
 
-/// The `Recipe::variant` of an upscaler that learns from degraded pictures.
-constexpr std::string_view kDegraded = ", degraded";
+struct Job : TrainingJob {
+  /// Whether the run resumes one that began in a version 1 checkpoint. It then keeps the network, the data
+  /// and the optimiser that it had.
+  bool began_in_version_1 = false;
+};
 
 /// Makes the job's recipe, and reads its data on `threads` threads.
-Recipe make_recipe(const TrainingJob& job, int threads, Notes& notes);
-Recipe classify_recipe(const TrainingJob& job, int threads, Notes& notes);
-Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes);
-Recipe pix2pix_recipe(const TrainingJob& job, int threads, Notes& notes);
-Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes);
+Recipe make_recipe(const Job& job, int threads, Notes& notes);
+Recipe classify_recipe(const Job& job, int threads, Notes& notes);
+Recipe upscale_recipe(const Job& job, int threads, Notes& notes);
+Recipe pix2pix_recipe(const Job& job, int threads, Notes& notes);
+Recipe style_recipe(const Job& job, int threads, Notes& notes);
 
 /// Lists the pictures of a folder, and throws if there are none.
 Paths required_pictures(const std::filesystem::path& folder);
@@ -88,8 +91,8 @@ std::shared_ptr<const ImageDataset> read_photos(const std::filesystem::path& dat
 Prepare fitting(std::int64_t short_side);
 
 /// Returns Muon for a new network. A model to fine-tune gets Adam, since it may be too wide for Muon.
-inline Optimizer::Kind optimizer_for(const TrainingJob& job) {
-  return job.start ? Optimizer::Kind::Adam : Optimizer::Kind::Muon;
+inline Optimizer::Kind optimizer_for(const Job& job) {
+  return job.start || job.began_in_version_1 ? Optimizer::Kind::Adam : Optimizer::Kind::Muon;
 }
 
 /// Returns the model with these metadata entries added or replaced.

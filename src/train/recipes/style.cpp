@@ -34,15 +34,9 @@ Model new_painter(std::int64_t width, std::int64_t blocks, std::uint64_t seed) {
   return with_picture_metadata(network.build(network.normalize(x, {-1, -1, -1}, {2, 2, 2})), 3);
 }
 
-/// Reads the painting. Strokes that are much larger than a feature's receptive field would not be learned.
-Tensor read_painting(const std::filesystem::path& file) {
-  constexpr double kMaxPixels = 640 * 640;
-  constexpr std::int64_t kMinSide = 32;
-  const Tensor painting = read_rgb(file);
-  const auto [width, height] = size_of_picture(painting);
-  return scaled(painting, std::min(1.0, std::sqrt(kMaxPixels / static_cast<double>(width * height))),
-                kMinSide);
-}
+// Strokes that are much larger than a feature's receptive field would not be learned.
+constexpr double kMaxPaintingPixels = 640 * 640;
+constexpr std::int64_t kMinPaintingSide = 32;
 
 std::string describe_painting(const Tensor& painting) {
   const std::span levels = painting.values<std::uint8_t>();
@@ -74,7 +68,7 @@ Model make_preprocessing(const PictureModel& model, const Shape& sample, TwoTake
 
 }  // namespace
 
-Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes) {
+Recipe style_recipe(const Job& job, int threads, Notes& notes) {
   if (job.style.empty()) fail("name the painting to imitate with --style");
   if (job.features.empty()) fail("name a feature network, such as VGG-16 as an ONNX file, with --features");
   const TwoTakes takes{job.batch.value_or(4), job.side.value_or(192)};
@@ -84,7 +78,7 @@ Recipe style_recipe(const TrainingJob& job, int threads, Notes& notes) {
       job.start ? *job.start : new_painter(job.width.value_or(16), job.depth.value_or(4), job.seed),
       job.start_options);
   if (model.scale != 1) fail("a style keeps a picture's size, but this model scales it by {}", model.scale);
-  const Tensor painting = read_painting(job.style);
+  const Tensor painting = limited(read_rgb(job.style), kMaxPaintingPixels, kMinPaintingSide);
   const Model loss = make_style_loss(
       FeatureNetwork(job.features), painting, model.output, takes,
       {job.style_weight.value_or(1), job.colour_weight.value_or(1), job.steadiness.value_or(1)});

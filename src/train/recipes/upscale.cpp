@@ -26,16 +26,6 @@ Model new_upscaler(std::int64_t width, std::int64_t depth, int scale, std::uint6
   return with_picture_metadata(network.build(network.add(x, network.enlarge(network.input(), scale))), 3);
 }
 
-/// Downscales a photo to at most about a megapixel, since large photos are soft or noisy at
-/// their native size.
-Tensor sharpened(const Tensor& photo, const std::filesystem::path& file, std::int64_t min_side) {
-  constexpr double kPixels = 1 << 20;
-  const auto [width, height] = size_of_picture(photo);
-  if (std::min(width, height) < min_side)
-    fail("{} is {}x{}, and a sample needs {} pixels a side", utf8(file), width, height, min_side);
-  return scaled(photo, std::min(1.0, std::sqrt(kPixels / static_cast<double>(width * height))), min_side);
-}
-
 /// Measures detail as the sum of the green channel's absolute gradients, along a diagonal of the crop.
 int detail_in(const Tensor& photo, const Crop& crop, std::int64_t side) {
   const std::int64_t channels = photo.shape()[2];
@@ -74,6 +64,12 @@ struct PairLayout {
   std::int64_t target_side;
 };
 
+void make_grey(Tensor& picture) {
+  const std::span levels = picture.values<std::uint8_t>();
+  for (std::size_t i = 0; i < levels.size(); i += 3)
+    std::fill_n(&levels[i], 3, (levels[i] + 2 * levels[i + 1] + levels[i + 2] + 2) / 4);
+}
+
 Recipe::Draw draw_degraded(const std::shared_ptr<const ImageDataset>& photos, PairLayout layout,
                            double strength) {
   return [=](std::int64_t picture, std::optional<Rng> rng, Tensor& sample) {
@@ -81,6 +77,8 @@ Recipe::Draw draw_degraded(const std::shared_ptr<const ImageDataset>& photos, Pa
     Tensor target = layout.target_in(sample);
     Tensor input = layout.input_in(sample);
     extract_crop(photo, choose_crop(photo, layout.target_side, rng), target);
+    // Scans and old photos are grey, which few pictures of a data set are.
+    if (rng && strength > 0 && rng->uniform_index(8) == 0) make_grey(target);
     Rng damage = rng.value_or(Rng(picture));
     const Degradation degradation =
         Degradation::random(strength, layout.input_side == layout.target_side, damage);
@@ -121,7 +119,7 @@ Model make_preprocessing(const PictureModel& model, PairLayout layout) {
 
 }  // namespace
 
-Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
+Recipe upscale_recipe(const Job& job, int threads, Notes& notes) {
   const PictureModel model(
       job.start ? *job.start
                 : new_upscaler(job.width.value_or(32), job.depth.value_or(7), job.scale, job.seed),
@@ -129,11 +127,13 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
   const std::int64_t input_side = job.side.value_or(48);
   const PairLayout layout{input_side, std::llround(static_cast<double>(input_side) * model.scale)};
   const bool has_pairs = !job.targets.empty();
-  const double strength = has_pairs ? 0 : job.degradation.value_or(1);
+  const double strength = has_pairs ? 0 : job.degradation.value_or(job.began_in_version_1 ? 0 : 1);
   if (has_pairs && model.scale != std::round(model.scale))
     fail("pairs need a model whose scale is a whole number, not {}", model.scale);
   const auto prepare = [=](const Tensor& photo, const auto& file) {
-    return sharpened(photo, file, layout.target_side);
+    constexpr double kMaxPixels = 1 << 20;  // Larger photos are soft or noisy at their native size.
+    require_side(photo, layout.target_side, file);
+    return limited(photo, kMaxPixels, layout.target_side);
   };
   const std::shared_ptr<const ImageDataset> dataset =
       has_pairs ? read_scaled_pairs(job, std::llround(model.scale), input_side, threads, notes)
@@ -150,7 +150,7 @@ Recipe upscale_recipe(const TrainingJob& job, int threads, Notes& notes) {
           .preprocessing = make_preprocessing(model, layout),
           .make_evaluator = [model] { return make_psnr_evaluator(model); },
           .crop = layout.target_shape(),
-          .variant = std::string(strength > 0 ? kDegraded : "")};
+          .variant = strength > 0 ? ", degraded" : ""};
 }
 
 }  // namespace impasto::train

@@ -3,11 +3,13 @@ target_sources(impasto_media PRIVATE
   audio_transcoder.cpp
   camera.cpp
   codec_choice.cpp
+  decoder.cpp
   deinterlacer.cpp
   demuxer.cpp
   encoder.cpp
   filter_graph.cpp
   gif.cpp
+  hardware.cpp
   hdr.cpp
   journal_packets.cpp
   pipe_reader.cpp

@@ -19,6 +19,7 @@ constexpr int kMaxCodecThreads = 16;
 
 /// A `std::unique_ptr` deleter for FFmpeg's objects.
 struct Deleter {
+  void operator()(AVBufferRef* reference) const { av_buffer_unref(&reference); }
   void operator()(AVCodecContext* codec) const { avcodec_free_context(&codec); }
   void operator()(AVFilterGraph* graph) const { avfilter_graph_free(&graph); }
   void operator()(AVFormatContext* muxer) const { avformat_free_context(muxer); }
@@ -33,6 +34,7 @@ struct Deleter {
   }
 };
 
+using BufferRef = std::unique_ptr<AVBufferRef, Deleter>;
 using CodecContext = std::unique_ptr<AVCodecContext, Deleter>;
 using FramePtr = std::unique_ptr<AVFrame, Deleter>;
 using Muxer = std::unique_ptr<AVFormatContext, Deleter>;

@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "frames/texture.h"
 #include "media/video/ffmpeg/codec_choice.h"
+#include "media/video/ffmpeg/hardware.h"
 #include "media/video/ffmpeg/hdr.h"
 #include "media/video/ffmpeg/pixel_formats.h"
 
@@ -179,7 +180,7 @@ void open_codec(AVCodecContext& codec, const Colorimetry& colours, const VideoOp
 }
 
 Encoder open_choice(const CodecChoice& choice, const AVOutputFormat& container, const Texture& requested,
-                    const StreamInfo& stream, const ContainerSource* input, const VideoOptions& options) {
+                    const StreamInfo& stream, const ContainerSource* input, const Context& context) {
   const AVCodecID id = choice.codec->id;
   Encoder encoder{owned(avcodec_alloc_context3(choice.codec)), requested};
   const PixelFormat& format = encoder.frame.format =
@@ -204,7 +205,9 @@ Encoder open_choice(const CodecChoice& choice, const AVOutputFormat& container, 
   set_field_order(settings,
                   size.height == requested.size.height ? stream.field_order : FieldOrder::Progressive);
   tag_colours(settings, format, stream.colorimetry, first);
-  open_codec(settings, stream.colorimetry, options);
+  take_device_frames(settings, context.pool.device());
+  if (settings.hw_frames_ctx != nullptr) encoder.device_frames = owned(av_buffer_ref(settings.hw_frames_ctx));
+  open_codec(settings, stream.colorimetry, context.options);
   return encoder;
 }
 
@@ -212,9 +215,10 @@ void note_losses(const Encoder& encoder, const AVOutputFormat& container, AVPixe
                  Size requested_size, const Colorimetry& colours, const Context& context) {
   const AVCodecContext& codec = *encoder.codec;
   const char* name = codec.codec->name;
-  if (context.options.pixel_format.empty() && codec.pix_fmt != AV_PIX_FMT_PAL8 &&
-      !is_lossless_for(codec.pix_fmt, preferred)) {
-    const char* stored = av_get_pix_fmt_name(codec.pix_fmt);
+  const AVPixelFormat format = stored_format(codec.pix_fmt, codec.hw_frames_ctx);
+  if (context.options.pixel_format.empty() && format != AV_PIX_FMT_PAL8 &&
+      !is_lossless_for(format, preferred)) {
+    const char* stored = av_get_pix_fmt_name(format);
     if (is_rgb(preferred)) {
       context.notes.add(fmt::format("stored the RGB result as {}", stored), "pixel_format");
     } else {
@@ -244,6 +248,8 @@ CodecContext reopen_encoder(const AVCodecContext& drained, const Colorimetry& co
        &C::field_order, &C::color_range, &C::color_primaries, &C::color_trc, &C::colorspace,
        &C::chroma_sample_location);
   if (drained.codec_id == AV_CODEC_ID_PRORES) copy(&C::profile);
+  if (drained.hw_frames_ctx != nullptr)
+    codec->hw_frames_ctx = allocated(av_buffer_ref(drained.hw_frames_ctx));
   open_codec(*codec, colours, options);
   if (stream_signature(*codec) != stream_signature(drained))
     fail("the encoder {} cannot be restarted, which --resume needs", codec->codec->name);
@@ -252,7 +258,7 @@ CodecContext reopen_encoder(const AVCodecContext& drained, const Colorimetry& co
 
 std::string stream_signature(const AVCodecContext& encoder) {
   return fmt::format("{} {}x{} {} {:02x}", encoder.codec->name, encoder.width, encoder.height,
-                     av_get_pix_fmt_name(encoder.pix_fmt),
+                     av_get_pix_fmt_name(stored_format(encoder.pix_fmt, encoder.hw_frames_ctx)),
                      fmt::join(std::span(encoder.extradata, encoder.extradata_size), ""));
 }
 
@@ -269,7 +275,7 @@ Encoder open_encoder(const AVOutputFormat& container, const Texture& requested, 
   std::string first_error;
   for (const CodecChoice& choice : choices) {
     try {
-      Encoder encoder = open_choice(choice, container, requested, stream, input, options);
+      Encoder encoder = open_choice(choice, container, requested, stream, input, context);
       note_losses(encoder, container, preferred, requested.size, stream.colorimetry, context);
       if (!first_error.empty())
         context.notes.add(fmt::format("used {}, since {}", choice.codec->name, first_error), "codec");

@@ -10,6 +10,7 @@ struct Encoder {
   /// The format and size that the model must write. Frames are converted if this is not the codec's pixel
   /// format.
   Texture frame;
+  BufferRef device_frames;  ///< The pool of a hardware encoder that takes frames in the device's memory.
 };
 
 /// Opens and tags the best encoder that accepts frames like `requested`. `input` may be null.

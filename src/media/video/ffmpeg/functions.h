@@ -8,6 +8,7 @@ extern "C" {
 #include <libavfilter/buffersink.h>
 #include <libavfilter/buffersrc.h>
 #include <libavformat/avformat.h>
+#include <libavutil/hwcontext.h>
 #include <libavutil/mastering_display_metadata.h>
 #include <libavutil/opt.h>
 #include <libavutil/pixdesc.h>
@@ -27,6 +28,8 @@ void* find_function(const char* name);
 // Within this namespace, each of these objects hides the FFmpeg function of the same name.
 
 IMPASTO_LAZY(av_buffer_create);
+IMPASTO_LAZY(av_buffer_ref);
+IMPASTO_LAZY(av_buffer_unref);
 IMPASTO_LAZY(av_buffersink_get_frame);
 IMPASTO_LAZY(av_buffersrc_write_frame);
 IMPASTO_LAZY(av_channel_layout_copy);
@@ -46,6 +49,7 @@ IMPASTO_LAZY(av_frame_free);
 IMPASTO_LAZY(av_frame_get_buffer);
 IMPASTO_LAZY(av_frame_get_side_data);
 IMPASTO_LAZY(av_frame_new_side_data);
+IMPASTO_LAZY(av_frame_unref);
 IMPASTO_LAZY(av_free);
 IMPASTO_LAZY(av_get_exact_bits_per_sample);
 IMPASTO_LAZY(av_get_media_type_string);
@@ -55,6 +59,13 @@ IMPASTO_LAZY(av_get_pix_fmt_name);
 IMPASTO_LAZY(av_guess_format);
 IMPASTO_LAZY(av_guess_frame_rate);
 IMPASTO_LAZY(av_guess_sample_aspect_ratio);
+IMPASTO_LAZY(av_hwdevice_ctx_alloc);
+IMPASTO_LAZY(av_hwdevice_ctx_init);
+IMPASTO_LAZY(av_hwdevice_find_type_by_name);
+IMPASTO_LAZY(av_hwdevice_get_type_name);
+IMPASTO_LAZY(av_hwframe_ctx_alloc);
+IMPASTO_LAZY(av_hwframe_ctx_init);
+IMPASTO_LAZY(av_hwframe_get_buffer);
 IMPASTO_LAZY(av_interleaved_write_frame);
 IMPASTO_LAZY(av_mallocz);
 IMPASTO_LAZY(av_new_packet);
@@ -91,6 +102,7 @@ IMPASTO_LAZY(avcodec_find_encoder);
 IMPASTO_LAZY(avcodec_find_encoder_by_name);
 IMPASTO_LAZY(avcodec_flush_buffers);
 IMPASTO_LAZY(avcodec_free_context);
+IMPASTO_LAZY(avcodec_get_hw_config);
 IMPASTO_LAZY(avcodec_get_name);
 IMPASTO_LAZY(avcodec_open2);
 IMPASTO_LAZY(avcodec_parameters_copy);

@@ -9,6 +9,7 @@
 #include "media/video/ffmpeg/demuxer.h"
 #include "media/video/ffmpeg/encoder.h"
 #include "media/video/ffmpeg/gif.h"
+#include "media/video/ffmpeg/hardware.h"
 #include "media/video/ffmpeg/hdr.h"
 #include "media/video/ffmpeg/journal_packets.h"
 #include "media/video/ffmpeg/pixel_formats.h"
@@ -53,6 +54,21 @@ void copy_display_data(const AVStream& from, AVStream& to, bool keeps_rotation) 
   }
 }
 
+/// Returns an `AVFrame` that keeps the memory of a frame on the host for as long as an encoder needs it.
+FramePtr shared_view_of(const Frame& frame, AVPixelFormat format) {
+  FramePtr picture = view_of(frame.texture, format);
+  const std::vector<Shape> shapes = frame.texture.format.planes(frame.texture.size);
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    const auto release = [](void* owner, std::uint8_t* /*data*/) {
+      delete static_cast<std::shared_ptr<void>*>(owner);
+    };
+    picture->buf[i] =
+        allocated(av_buffer_create(picture->data[i], frame.texture.planes[i].pitch * shapes[i][0], release,
+                                   new std::shared_ptr(frame.memory), 0));
+  }
+  return picture;
+}
+
 class FfmpegSink final : public Sink {
  public:
   FfmpegSink(const std::filesystem::path& path, const Texture& result, const StreamInfo& stream,
@@ -80,6 +96,7 @@ class FfmpegSink final : public Sink {
 
   Frame allocate_frame() const override {
     constexpr std::size_t kSimdAlignment = 64;
+    if (encoder_.device_frames) return allocate_device_frame(*encoder_.device_frames, encoder_.frame);
     return context_.pool.allocate(encoder_.frame, kSimdAlignment);
   }
 
@@ -155,20 +172,12 @@ class FfmpegSink final : public Sink {
     side_streams_->write_covers();
   }
 
-  /// Wraps `frame` in an `AVFrame` with the encoder's tags and time base. The result references the frame's
-  /// memory for as long as the encoder needs it.
+  /// Wraps `frame` in an `AVFrame` with the encoder's tags and time base.
   FramePtr to_av_frame(const Frame& frame) {
     const AVCodecContext& codec = *encoder_.codec;
-    FramePtr picture = view_of(frame.texture, nearest_texture_format(codec.pix_fmt));
-    const std::vector<Shape> shapes = frame.texture.format.planes(frame.texture.size);
-    for (std::size_t i = 0; i < shapes.size(); ++i) {
-      const Plane& plane = frame.texture.planes[i];
-      const auto release = [](void* owner, std::uint8_t* /*data*/) {
-        delete static_cast<std::shared_ptr<void>*>(owner);
-      };
-      picture->buf[i] = allocated(av_buffer_create(picture->data[i], plane.pitch * shapes[i][0], release,
-                                                   new std::shared_ptr(frame.memory), 0));
-    }
+    FramePtr picture = encoder_.device_frames
+                           ? owned(av_frame_clone(static_cast<AVFrame*>(frame.memory.get())))
+                           : shared_view_of(frame, nearest_texture_format(codec.pix_fmt));
     picture->color_range = codec.color_range;
     picture->colorspace = codec.colorspace;
     picture->color_primaries = codec.color_primaries;

@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "frames/texture.h"
 #include "media/video/ffmpeg/containers.h"
+#include "media/video/ffmpeg/decoder.h"
 #include "media/video/ffmpeg/demuxer.h"
 #include "media/video/ffmpeg/gif.h"
+#include "media/video/ffmpeg/hardware.h"
 #include "media/video/ffmpeg/hdr.h"
 #include "media/video/ffmpeg/pipe_reader.h"
 #include "media/video/ffmpeg/pixel_formats.h"
@@ -43,14 +45,14 @@ FieldOrder field_order_of(const AVFrame& frame, const AVCodecParameters& codec) 
                                                                   : FieldOrder::Progressive;
 }
 
-/// Returns the decoder that `stream` requires, or null to let FFmpeg choose.
-const AVCodec* decoder_for(const AVStream& stream) {
-  // WebM stores alpha as packet side data, which only the libvpx decoders read.
-  const AVCodecID id = stream.codecpar->codec_id;
-  if (av_dict_get(stream.metadata, "alpha_mode", nullptr, 0) == nullptr ||
-      !is_any_of(id, {AV_CODEC_ID_VP8, AV_CODEC_ID_VP9}))
-    return nullptr;
-  return avcodec_find_decoder_by_name(id == AV_CODEC_ID_VP8 ? "libvpx" : "libvpx-vp9");
+/// Returns a frame's size and properties without its pixels, whose memory a hardware decoder needs back.
+FramePtr properties_of(const AVFrame& frame, AVPixelFormat format) {
+  FramePtr properties = owned(av_frame_alloc());
+  check(av_frame_copy_props(properties.get(), &frame));
+  properties->format = format;
+  properties->width = frame.width;
+  properties->height = frame.height;
+  return properties;
 }
 
 class FfmpegSource final : public ContainerSource {
@@ -61,7 +63,7 @@ class FfmpegSource final : public ContainerSource {
       if (pipe) pipe_.emplace(std::move(*pipe));
       video_ = &demuxer_.emplace(name_, context, pipe_ ? &pipe_->io() : nullptr).video();
       check_frame_size({video_->codecpar->width, video_->codecpar->height});
-      decoder_ = open_decoder_for(*video_, thread_count(context.options), decoder_for(*video_));
+      decoder_.emplace(*video_, context);
       init_stream_info();
     });
   }
@@ -86,7 +88,7 @@ class FfmpegSource final : public ContainerSource {
   void skip_towards(double seconds, const std::stop_token& stop) override {
     with_error_context([&] {
       if (!demuxer_->drop_packets_towards(seconds, stop)) return;
-      avcodec_flush_buffers(decoder_.get());
+      decoder_->flush_buffers();
       is_in_preroll_ = true;
     });
   }
@@ -122,14 +124,13 @@ class FfmpegSource final : public ContainerSource {
   std::optional<Frame> next_frame(const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       FramePtr decoded = owned(av_frame_alloc());
-      const int status = avcodec_receive_frame(decoder_.get(), decoded.get());
+      const int status = decoder_->receive_frame(*decoded);
       if (status == AVERROR_EOF) {
         handle_eof();
         break;
       }
       if (status == AVERROR(EAGAIN)) {
-        const Packet packet = demuxer_->next_video_packet();
-        tolerate_damage(avcodec_send_packet(decoder_.get(), packet.get()));
+        tolerate_damage(decoder_->send_packet(demuxer_->next_video_packet()));
       } else if (tolerate_damage(status)) {
         const auto [pts, duration] = timing_of(*decoded);
         if (demuxer_->is_past_end(pts, video_->time_base)) break;
@@ -189,15 +190,16 @@ class FfmpegSource final : public ContainerSource {
     const FieldOrder field_order = field_order_of(*decoded, *video_->codecpar);
     const Rational sample_aspect_ratio =
         to_rational(av_guess_sample_aspect_ratio(&demuxer_->container(), video_, decoded.get()));
+    const AVPixelFormat stored = decoder_->software_format(*decoded);
     if (!first_) {
-      first_ = owned(av_frame_clone(decoded.get()));
+      first_ = properties_of(*decoded, stored);
       info_.field_order = field_order;
       info_.sample_aspect_ratio = sample_aspect_ratio;
       info_.colorimetry = read_colorimetry(*video_, *first_);
     }
-    const auto stored = static_cast<AVPixelFormat>(decoded->format);
-    const AVPixelFormat usable = nearest_texture_format(stored);
-    if (usable != stored || decoded->linesize[0] < 0) decoded = converter_.convert(*decoded, usable);
+    const AVPixelFormat given = stored_format(decoded->format, decoded->hw_frames_ctx);
+    const AVPixelFormat usable = nearest_texture_format(given);
+    if (usable != given || decoded->linesize[0] < 0) decoded = converter_.convert(*decoded, usable);
 
     Texture texture{*texture_format(usable), {decoded->width, decoded->height}};
     PixelFormat& format = texture.format;
@@ -212,10 +214,11 @@ class FfmpegSource final : public ContainerSource {
     }
     point_at(texture, *decoded);
     set_orientation(texture, *video_);
-    return {.texture = texture,
-            .memory = std::move(decoded),
-            .field_order = field_order,
-            .sample_aspect_ratio = sample_aspect_ratio};
+    Frame frame = decoded->hw_frames_ctx != nullptr ? decoder_->copy_surface(texture)
+                                                    : Frame{texture, std::move(decoded)};
+    frame.field_order = field_order;
+    frame.sample_aspect_ratio = sample_aspect_ratio;
+    return frame;
   }
 
   std::string name_;
@@ -223,7 +226,7 @@ class FfmpegSource final : public ContainerSource {
   std::optional<PipeReader> pipe_;
   std::optional<Demuxer> demuxer_;
   AVStream* video_ = nullptr;
-  CodecContext decoder_;
+  std::optional<Decoder> decoder_;
   PixelFormatConverter converter_;
   StreamInfo info_;
   std::optional<GifStructure> gif_;

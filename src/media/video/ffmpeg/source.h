@@ -12,7 +12,7 @@ class ContainerSource : public Source {
   virtual const std::string& name() const = 0;
   virtual const AVFormatContext& container() const = 0;
   virtual const AVStream& video() const = 0;
-  /// Returns the first decoded frame, whose pixel format and matrix the output follows.
+  /// Returns the properties of the first decoded frame, whose pixel format and matrix the output follows.
   virtual const AVFrame& first_frame() const = 0;
   /// Returns the input timestamp that maps to 0 in the output, in seconds.
   virtual double start_timestamp() const = 0;
