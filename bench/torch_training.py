@@ -21,6 +21,7 @@ def instance_norm(x: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor) -> t
 
 PLAIN_CALLS: dict[str, Any] = {
     "Add": torch.add,
+    "AveragePool": lambda x: functional.avg_pool2d(x, 2),
     "Concat": lambda *parts: torch.cat(parts, 1),
     "DepthToSpace": lambda x: torch.pixel_shuffle(x, 2),
     "Div": torch.div,
@@ -30,6 +31,7 @@ PLAIN_CALLS: dict[str, Any] = {
     "InstanceNormalization": instance_norm,
     "LeakyRelu": lambda x: functional.leaky_relu(x, 0.2),
     "MaxPool": lambda x: functional.max_pool2d(x, 2),
+    "Pad": lambda x, _: functional.pad(x, (1, 1, 1, 1), "reflect"),
     "PRelu": lambda x, slopes: torch.prelu(x, slopes.flatten()),
     "Relu": torch.relu,
     "Resize": lambda x, _: functional.interpolate(x, scale_factor=2, mode="bilinear"),

@@ -1,4 +1,4 @@
-"""Times `impasto run` from a Y4M pipe or a file to a Y4M pipe, and each of its stages alone for comparison."""
+"""Times `impasto run` between Y4M pipes or from a file, and each of its stages alone for comparison."""
 
 import argparse
 import fcntl
@@ -94,7 +94,9 @@ def encode_clip(file: Path, encoder: str, size: Size, frames: int) -> None:
     pattern = "testsrc2=size={}x{}:duration=4,noise=alls=6:allf=t".format(*size)
     ffmpeg = ["ffmpeg", "-v", "error", "-y"]
     encoding = ["-c:v", encoder, "-preset", "veryfast", "-b:v", "8M"]
-    subprocess.run([*ffmpeg, "-f", "lavfi", "-i", pattern, *encoding, str(part)], check=True, capture_output=True)
+    subprocess.run(
+        [*ffmpeg, "-f", "lavfi", "-i", pattern, *encoding, str(part)], check=True, capture_output=True
+    )
     repeats = ["-stream_loop", str(frames // 100 - 1)]
     subprocess.run([*ffmpeg, *repeats, "-i", str(part), "-c", "copy", str(file)], check=True)
 
@@ -111,10 +113,15 @@ def decoder_rate(file: Path) -> float:
 
 
 def file_rate(program: Path, model: Path, file: Path, frames: int, options: Sequence[str] = ()) -> float:
-    command = [str(program), "run", str(model), str(file), "-", "--device", "cuda", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
-        assert run.stdout
-        return drain(run.stdout.fileno(), frames)[0]
+    """Discards the results once they are on the host. A run on 100 frames measures the start-up."""
+
+    def seconds(count: int) -> float:
+        command = [str(program), "run", str(model), str(file), "-", "--device", "cuda", *options]
+        start = time.perf_counter()
+        subprocess.run([*command, "--end", str(count / 25)], stdout=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - start
+
+    return (frames - 100) / (seconds(frames) - seconds(100))
 
 
 def time_files(program: Path, model: Path, size: Size, encoders: Sequence[str], frames: int) -> str:
@@ -125,10 +132,12 @@ def time_files(program: Path, model: Path, size: Size, encoders: Sequence[str], 
         encode_clip(file, encoder, size, frames)
         decoder = decoder_rate(file)
         whole = file_rate(program, model, file, frames)
-        software = file_rate(program, model, file, frames, ["--no-gpu-decoding", "--threads", "2"])
+        software = file_rate(program, model, file, 400, ["--no-gpu-decoding", "--threads", "2"])
         rates = [f"{rate:.4g}" for rate in (decoder, network, whole)]
         rows.append([encoder, *rates, f"{whole / min(decoder, network):.0%}", f"{software:.4g}"])
-    return markdown([model.stem, "decoder", "network", "whole", "of the slower", "two software threads"], rows)
+    return markdown(
+        [model.stem, "decoder", "network", "whole", "of the slower", "two software threads"], rows
+    )
 
 
 def main() -> None:

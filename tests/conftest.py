@@ -142,6 +142,14 @@ def device(request):
     return request.param
 
 
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def cpu_or_cuda(request):
+    """Runs the test on each back end that trains and runs scenes."""
+    if request.param != "cpu":
+        request.getfixturevalue(request.param)
+    return request.param
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """Gives the folder of third-party models and pictures."""

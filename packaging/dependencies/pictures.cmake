@@ -1,5 +1,6 @@
 # The libraries of the optional picture formats, apart from giflib, which is in plain/.
-with_cmake(libtiff tiff-contrib=OFF tiff-docs=OFF tiff-tests=OFF tiff-tools=OFF cxx=OFF webp=OFF
+with_cmake(libtiff tiff-contrib=OFF tiff-docs=OFF tiff-tests=OFF tiff-tools=OFF cxx=OFF
+           jbig=OFF lerc=OFF libdeflate=OFF lzma=OFF webp=OFF zstd=OFF
            THEN DEPENDS plain libjpeg-turbo)
 with_cmake(imath IMATH_INSTALL_PKG_CONFIG=ON)
 with_cmake(openexr OPENEXR_BUILD_TOOLS=OFF OPENEXR_INSTALL_EXAMPLES=OFF OPENEXR_INSTALL_PKG_CONFIG=ON

@@ -10,6 +10,7 @@
 #include "backends/reference/reference_backend.h"
 #include "backends/vulkan/vulkan_backend.h"
 #include "base/fail.h"
+#include "base/out_of_memory.h"
 #include "platform/hardware.h"
 #include "platform/processor.h"
 
@@ -92,7 +93,8 @@ std::shared_ptr<Backend> open_named(std::string_view name, int threads) {
       return provider.open(*index, threads);
     } catch (const Error& error) {
       if (provider.kind != DeviceKind::Gpu) throw;
-      fail("{}, or use the device cpu", error.what());
+      const bool is_full = dynamic_cast<const OutOfMemory*>(&error) != nullptr;
+      fail("{}{}, or use the device cpu", error.what(), is_full ? "; close what else uses it" : "");
     }
   }
   fail("there is no device '{}'; use one of {}", name, fmt::format("{}", fmt::join(names, ", ")));

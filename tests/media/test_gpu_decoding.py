@@ -27,7 +27,9 @@ def decode(has_ffmpeg, cuda, impasto, tmp_path):
         assert gpu.returncode == software.returncode, gpu.stderr
         stream, expected = (probe(tmp_path / name)[0] for name in ("gpu.mkv", "software.mkv"))
         assert stream == expected
-        assert np.array_equal(*(raw(tmp_path / name, stream["pix_fmt"]) for name in ("gpu.mkv", "software.mkv")))
+        assert np.array_equal(
+            *(raw(tmp_path / name, stream["pix_fmt"]) for name in ("gpu.mkv", "software.mkv"))
+        )
         return "decoded there" in gpu.stderr
 
     return with_both

@@ -143,7 +143,9 @@ def test_quantised(impasto, device, tmp_path, name, quantiser, is_optimised):
     np.save(tmp_path / "x.npy", X)
     for precision, bound in {"fp32": 2e-2, "fp16": 4e-2}.items():
         options = ["--out", tmp_path / "out", "--device", device, "--precision", precision]
-        assert "overflowed" not in impasto("eval", file, f"x={tmp_path / 'x.npy'}", *options).stderr
+        notes = impasto("eval", file, f"x={tmp_path / 'x.npy'}", *options).stderr
+        # Levels of 16 bits exceed fp16 wherever a long chain of operators is cut inside a quantiser.
+        assert "overflowed" not in notes or "16 bits" in quantiser
         assert relative_error(np.load(tmp_path / "out/0.npy"), expected) < bound
 
 

@@ -52,8 +52,8 @@ def read_cloud(impasto, tmp_path):
 
 
 @pytest.mark.parametrize("scene", SMALL)
-def test_each_scene_runs_with_no_file(impasto, device, tmp_path, scene):
-    options = [*SMALL[scene], "--frames", 20, "--device", device]
+def test_each_scene_runs_with_no_file(impasto, cpu_or_cuda, tmp_path, scene):
+    options = [*SMALL[scene], "--frames", 20, "--device", cpu_or_cuda]
     result = impasto("scene", scene.upper(), "é 1.PNG", *options, *TINY, cwd=tmp_path)
     assert result.stdout == "" and "wrote é 1.PNG: 96x64" in result.stderr
     assert np.asarray(Image.open(tmp_path / "é 1.PNG")).std((0, 1)).min() > 3
@@ -75,9 +75,9 @@ def test_other_tools_open_a_closed_surface_and_so_do_we(impasto, tmp_path, endin
     assert np.abs(opened(tmp_path / "again.ply").bounds).max() < np.abs(mesh.bounds).max() + 0.1
 
 
-def test_an_effect_is_applied_to_pictures_and_clips(impasto, device, tmp_path):
+def test_an_effect_is_applied_to_pictures_and_clips(impasto, cpu_or_cuda, tmp_path):
     negative = save(planar("y = Sub(one, x)", one=1.0), tmp_path)
-    command = ["--count", 30, "--frames", 9, "--turns", 0.05, "--device", device, *TINY]
+    command = ["--count", 30, "--frames", 9, "--turns", 0.05, "--device", cpu_or_cuda, *TINY]
     for name, options in {"plain": [], "effect": ["--effect", negative]}.items():
         for ending in ("png", "y4m"):
             impasto("scene", "trails", f"{name}.{ending}", *command, *options, cwd=tmp_path)
@@ -91,8 +91,8 @@ def test_an_effect_is_applied_to_pictures_and_clips(impasto, device, tmp_path):
     assert Image.open(tmp_path / "big.png").size == (192, 128)
 
 
-def test_in_between_frames_follow_the_scenes_motion(impasto, device, tmp_path):
-    command = ["--count", 500, "--frames", 42, "--turns", 0.2, "--device", device]
+def test_in_between_frames_follow_the_scenes_motion(impasto, cpu_or_cuda, tmp_path):
+    command = ["--count", 500, "--frames", 42, "--turns", 0.2, "--device", cpu_or_cuda]
     command += ["--size", "192x128", "--effect", save(planar("y = Relu(x)"), tmp_path)]
     impasto("scene", "crowd", "all.y4m", *command, cwd=tmp_path)
     impasto("scene", "crowd", "some.y4m", *command, "--every", 4, cwd=tmp_path)
@@ -123,20 +123,20 @@ def test_a_clip_for_players(impasto, tmp_path):
     assert (stream["nb_frames"], stream["r_frame_rate"], stream["pix_fmt"]) == ("6", "30/1", "yuv420p")
 
 
-def test_a_networks_output_is_the_depth(impasto, device, tmp_path):
+def test_a_networks_output_is_the_depth(impasto, cpu_or_cuda, tmp_path):
     photo = np.zeros((8, 16, 3), np.uint8)
     photo[:, 8:, 0] = 255
     Image.fromarray(photo).save(tmp_path / "photo.png")
     red = save(planar("y = Conv(x, w)", w=np.float32([1, 0, 0]).reshape(1, 3, 1, 1)), tmp_path)
-    options = ["--input", "photo.png", "--depth-model", red, "--resolution", 16, "--device", device]
+    options = ["--input", "photo.png", "--depth-model", red, "--resolution", 16, "--device", cpu_or_cuda]
     impasto("scene", "voxels", "out.ply", *options, cwd=tmp_path)
     mesh = opened(tmp_path / "out.ply")
     assert mesh.bounds == pytest.approx(np.array([[0, 0, -0.25], [0.5, 0.25, 0.25]]), abs=1e-3)
     assert (mesh.visual.vertex_colors[:, :3] == [255, 0, 0]).all()
 
 
-def test_growth_runs_with_the_fox(impasto, device, corpus, tmp_path):
-    options = ["--input", corpus / "meshes/fox.glb", "--count", 2000, "--device", device]
+def test_growth_runs_with_the_fox(impasto, cpu_or_cuda, corpus, tmp_path):
+    options = ["--input", corpus / "meshes/fox.glb", "--count", 2000, "--device", cpu_or_cuda]
     rest = trimesh.load(corpus / "meshes/fox.glb").bounds
     poses = []
     for frames in (60, 70):

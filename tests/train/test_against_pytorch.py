@@ -4,9 +4,9 @@ from bench.training import Setup, TrainingComparison
 
 
 @pytest.mark.parametrize("recipe", ["classify", "upscale", "pix2pix"])
-def test_ten_steps_match(impasto, device, tmp_path, recipe):
+def test_ten_steps_match(impasto, cpu_or_cuda, tmp_path, recipe):
     comparison = TrainingComparison(
-        recipe, Setup(impasto.path.with_name("time_training"), device, batch=2), tmp_path
+        recipe, Setup(impasto.path.with_name("time_training"), cpu_or_cuda, batch=2), tmp_path
     )
     comparison.ours.communicate()
     errors = comparison.errors()

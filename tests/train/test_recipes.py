@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from small_models import distance
-from training_runs import blocks, check_standard, noise, score, stop_at_checkpoint
+from training_runs import as_version_1, blocks, check_standard, noise, score, stop_at_checkpoint
 
 TINY_PIX2PIX = ["--width", 2, "--batch", 1]
 
@@ -42,8 +42,8 @@ def digits(tmp_path):
     return folder
 
 
-def test_classify_idx_files(impasto, device, digits, tmp_path):
-    result = impasto("train", "classify", digits, tmp_path / "m.onnx", "--steps", 60, "--device", device)
+def test_classify_idx_files(impasto, cpu_or_cuda, digits, tmp_path):
+    result = impasto("train", "classify", digits, tmp_path / "m.onnx", "--steps", 60, "--device", cpu_or_cuda)
     assert score(result) == 100
     assert (
         check_standard(impasto, tmp_path / "m.onnx", noise(3, 1, 12, 12))["Image.BitmapPixelFormat"]
@@ -108,7 +108,7 @@ def test_classify_folders_and_fine_tune(impasto, tmp_path):
     assert score(again) == 100
 
 
-def test_upscale(impasto, device, photos, tmp_path):
+def test_upscale(impasto, cpu_or_cuda, photos, tmp_path):
     command = [
         "train",
         "upscale",
@@ -125,7 +125,7 @@ def test_upscale(impasto, device, photos, tmp_path):
         "--rate",
         0.01,
         "--device",
-        device,
+        cpu_or_cuda,
     ]
     assert score(impasto(*command, "--steps", 1)) + 1 < score(impasto(*command, "--steps", 200))
     check_standard(impasto, tmp_path / "m.onnx", noise(2, 3, 9, 14))
@@ -133,7 +133,7 @@ def test_upscale(impasto, device, photos, tmp_path):
     assert Image.open(tmp_path / "big.png").size == (420, 360)
 
 
-def test_fine_tuning_an_imported_model(impasto, device, photos, tmp_path):
+def test_fine_tuning_an_imported_model(impasto, cpu_or_cuda, photos, tmp_path):
     command = [
         "train",
         "upscale",
@@ -148,7 +148,7 @@ def test_fine_tuning_an_imported_model(impasto, device, photos, tmp_path):
         "--batch",
         4,
         "--device",
-        device,
+        cpu_or_cuda,
     ]
     assert score(impasto(*command, "--steps", 1, "--rate", 1e-9)) + 1 < score(
         impasto(*command, "--steps", 100)
@@ -178,23 +178,37 @@ def test_fine_tuning_published_models(impasto, corpus, photos, tmp_path, model):
     onnx.checker.check_model(tmp_path / "m.onnx")
 
 
-def test_pix2pix_from_edges(impasto, device, photos, tmp_path):
-    for name in "m.onnx", "m.pict":
-        result = impasto(
-            "train", "pix2pix", photos, tmp_path / name, *TINY_PIX2PIX, "--steps", 10, "--device", device
-        )
-        assert "edges" in result.stderr
-        impasto("run", tmp_path / name, photos / "0.PNG", tmp_path / f"{name}.png", "--edges")
+def has_transposed_convolutions(file):
+    return any(node.op_type == "ConvTranspose" for node in onnx.load(file).graph.node)
+
+
+@pytest.mark.parametrize("name", ["m.onnx", "m.pict"])
+def test_pix2pix_from_edges(impasto, cpu_or_cuda, photos, tmp_path, name):
+    options = [*TINY_PIX2PIX, "--steps", 10, "--device", cpu_or_cuda]
+    assert "edges" in impasto("train", "pix2pix", photos, tmp_path / name, *options).stderr
+    if name == "m.pict":
+        impasto("convert", tmp_path / name, tmp_path / "m.onnx")
     metadata = check_standard(impasto, tmp_path / "m.onnx", noise(1, 3, 256, 256))
     assert metadata["Image.NominalPixelRange"] == "Normalized_1_1"
-    trained = {"edge_threshold": "0.15", "edge_intensity": "1", "seen_size": "256x256"}
-    for key, value in trained.items():
+    for key, value in {"edge_threshold": "0.15", "edge_intensity": "1", "seen_size": "256x256"}.items():
         assert metadata[f"impasto.{key}"] == value
-        assert f"impasto.{key} = {value}\n" in impasto("info", tmp_path / "m.pict").stdout
-    exact, rounded = (
-        np.asarray(Image.open(tmp_path / f"m.{ending}.png"), float) for ending in ("onnx", "pict")
-    )
-    assert np.abs(exact - rounded).mean() < 0.1 * exact.std((0, 1)).mean()
+    assert has_transposed_convolutions(tmp_path / "m.onnx") == (name == "m.pict")
+
+
+def test_a_version_1_generator_resumes_with_its_own_network(impasto, photos, tmp_path):
+    def command(name):
+        return ["train", "pix2pix", photos, tmp_path / name, *TINY_PIX2PIX, "--steps", 30, "--device", "cpu"]
+
+    # The first release trained the network of .pict files for every output.
+    impasto(*command("whole.pict"))
+    checkpoint = tmp_path / "m.pict.checkpoint"
+    stop_at_checkpoint(impasto, [*command("m.pict"), "--checkpoint-every", 2], checkpoint, signal.SIGINT)
+    (tmp_path / "m.onnx.checkpoint").write_bytes(as_version_1(checkpoint.read_bytes()))
+    assert "resuming" in impasto(*command("m.onnx")).stderr
+    assert has_transposed_convolutions(tmp_path / "m.onnx")
+    x = {"input": noise(1, 3, 256, 256)}
+    exact, rounded = (impasto.eval(tmp_path / name, x)[0] for name in ("m.onnx", "whole.pict"))
+    assert np.abs(exact - rounded).mean() < 0.1 * exact.std()
 
 
 def test_pairs_are_the_same_in_every_arrangement(impasto, tmp_path):
@@ -228,7 +242,7 @@ def test_pairs_are_the_same_in_every_arrangement(impasto, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path, ending):
+def test_a_killed_run_resumes_to_the_same_file(impasto, cpu_or_cuda, digits, tmp_path, ending):
     def command(name, *options):
         return [
             "train",
@@ -240,7 +254,7 @@ def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path
             "--batch",
             8,
             "--device",
-            device,
+            cpu_or_cuda,
             *options,
         ]
 
@@ -254,10 +268,21 @@ def test_a_killed_run_resumes_to_the_same_file(impasto, device, digits, tmp_path
     assert distance(*(Image.open(tmp_path / f"{name}.loss.png") for name in ("m", "whole"))) == 0
 
 
-def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, device, photos, tmp_path):
+def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, cpu_or_cuda, photos, tmp_path):
     (tmp_path / "m.onnx").write_text("precious")
     checkpoint = tmp_path / "m.onnx.checkpoint"
-    command = ["train", "upscale", photos, tmp_path / "m.onnx", "--width", 8, "--side", 8, "--device", device]
+    command = [
+        "train",
+        "upscale",
+        photos,
+        tmp_path / "m.onnx",
+        "--width",
+        8,
+        "--side",
+        8,
+        "--device",
+        cpu_or_cuda,
+    ]
     stop_at_checkpoint(impasto, [*command, "--checkpoint-every", 5], checkpoint, signal.SIGINT)
     good = checkpoint.read_bytes()
     for interval in 1, 1000:
@@ -276,7 +301,7 @@ def test_refusals(impasto, photos, tmp_path):
     assert "absent" in impasto.refuses("train", "upscale", photos, tmp_path / "absent/m.onnx")
     assert "one for each class" in impasto.refuses("train", "classify", photos, out)
     assert "140x120" in impasto.refuses("train", "upscale", photos, out, "--side", 100)
-    assert "multiples of 256" in impasto.refuses("train", "pix2pix", photos, out, "--side", 100)
+    assert "multiples of 64" in impasto.refuses("train", "pix2pix", photos, out, "--side", 100)
     assert "only a pix2pix" in impasto.refuses("train", "upscale", photos, tmp_path / "m.pict")
     assert ".onnx" in impasto.refuses("train", "upscale", photos, photos / "0.PNG")
     assert "classify, upscale, pix2pix or style" in impasto.refuses("train", "denoise", photos, out)

@@ -1,14 +1,12 @@
 """`impasto train upscale` on degraded pictures and on pairs, and its checkpoints."""
 
 import signal
-import struct
-import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from training_runs import blocks, score, stop_at_checkpoint
+from training_runs import as_version_1, blocks, score, stop_at_checkpoint
 
 SMALL = ["--width", 8, "--depth", 2, "--side", 16]
 
@@ -59,38 +57,25 @@ def test_pairs_stay_aligned(impasto, tmp_path, scale):
     assert "no pairs" in impasto.refuses(*command, "--degradation", 1)
 
 
-def as_version_1(checkpoint):
-    """Returns the checkpoint as the first release wrote it, without a model."""
-    signature, _, header_bytes, model_bytes = struct.unpack_from("<8sIIQ", checkpoint)
-    body = struct.pack("<8sII", signature, 1, header_bytes) + checkpoint[24 + model_bytes : -4]
-    return body + struct.pack("<I", zlib.crc32(body))
-
-
 def test_a_version_1_checkpoint_resumes_on_clean_pictures(impasto, photos, tmp_path):
-    def command(name, *options):
-        return [
-            "train",
-            "upscale",
-            photos,
-            tmp_path / name,
-            "--width",
-            8,
-            "--side",
-            8,
-            "--steps",
-            300,
-            *options,
-        ]
+    # A fine-tuning on clean pictures has the data and the optimiser that the first release had for all runs.
+    small = ["--side", 8, "--rate", 0.002]
+    impasto("train", "upscale", photos, tmp_path / "start.onnx", *small, "--width", 8, "--steps", 1)
+    tuning = ["--from", tmp_path / "start.onnx", "--degradation", 0]
 
-    impasto(*command("whole.onnx", "--degradation", 0))
+    def command(name, *options):
+        return ["train", "upscale", photos, tmp_path / name, *small, "--steps", 300, *options]
+
+    impasto(*command("whole.onnx", *tuning))
     checkpoint = tmp_path / "m.onnx.checkpoint"
-    options = ["--degradation", 0, "--checkpoint-every", 5]
-    stop_at_checkpoint(impasto, command("m.onnx", *options), checkpoint, signal.SIGINT)
+    stop_at_checkpoint(
+        impasto, command("m.onnx", *tuning, "--checkpoint-every", 5), checkpoint, signal.SIGINT
+    )
     checkpoint.write_bytes(as_version_1(checkpoint.read_bytes()))
     assert b"samples of [16, 16, 3] and mean level" in checkpoint.read_bytes()
     assert "only weights" in impasto.refuses("info", checkpoint)
-    assert "another run" in impasto.refuses(*command("m.onnx", "--degradation", 1))
-    assert "resuming" in impasto(*command("m.onnx")).stderr
+    assert "another run" in impasto.refuses(*command("m.onnx", "--width", 8, "--degradation", 1))
+    assert "resuming" in impasto(*command("m.onnx", "--width", 8)).stderr
     assert (tmp_path / "m.onnx").read_bytes() == (tmp_path / "whole.onnx").read_bytes()
 
 

@@ -54,8 +54,8 @@ def painted(impasto, file, picture, tmp_path):
     return np.asarray(Image.open(tmp_path / "out.png"), float)
 
 
-def test_a_style_takes_on_the_painting(impasto, device, train, photos, tmp_path):
-    options = ["--style-weight", 5, "--device", device]
+def test_a_style_takes_on_the_painting(impasto, cpu_or_cuda, train, photos, tmp_path):
+    options = ["--style-weight", 5, "--device", cpu_or_cuda]
     assert train("m.onnx", "--steps", 1, *options) > 2 * train("m.onnx", "--steps", 200, *options)
     check_standard(impasto, tmp_path / "m.onnx", noise(2, 3, 24, 36))
     result = painted(

@@ -1,9 +1,12 @@
 """Data and checks that the tests of the recipes share."""
 
+import json
 import re
 import signal
+import struct
 import subprocess
 import time
+import zlib
 
 import numpy as np
 import onnx
@@ -42,3 +45,15 @@ def stop_at_checkpoint(impasto, arguments, checkpoint, ending):
             time.sleep(0.002)
         process.send_signal(ending)
     assert process.returncode == (130 if ending == signal.SIGINT else -ending)
+
+
+def as_version_1(checkpoint):
+    """Returns the checkpoint as the first release wrote it, without a model or the mark of later recipes."""
+    mark = b", recipes of version 2"
+    signature, _, header_bytes, model_bytes = struct.unpack_from("<8sIIQ", checkpoint)
+    rest = checkpoint[24 + model_bytes : -4]
+    header = json.loads(rest[:header_bytes])
+    header["note_bytes"] -= len(mark)
+    text = json.dumps(header).encode()
+    body = struct.pack("<8sII", signature, 1, len(text)) + text + rest[header_bytes:].replace(mark, b"", 1)
+    return body + struct.pack("<I", zlib.crc32(body))

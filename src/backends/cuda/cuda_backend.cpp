@@ -118,6 +118,15 @@ class CudaBackend final : public Backend, public CodecInterop {
     return context;
   }
 
+  std::shared_ptr<void> make_priority_stream() const override {
+    constexpr int kHighestPriority = -100;  // CUDA clamps this to the device's range.
+    const GpuScope scope(gpu_.index);
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, kHighestPriority),
+          "creating a stream");
+    return std::shared_ptr<CUstream_st>(stream, Release<cudaStreamDestroy>{gpu_.index});
+  }
+
  private:
   Gpu gpu_;
 };

@@ -146,15 +146,21 @@ void add_metadata(Picture& picture, avifImage& image) {
   copy_iptc_to_xmp(picture);
   leave_out_other_resources(picture);
   move_all_texts_to_xmp(picture);
-  const std::string_view profile = view_of(picture.icc_profile);
-  const std::string_view exif = view_of(picture.exif);
-  if (!profile.empty()) avifImageSetProfileICC(&image, unsigned_data(profile), profile.size());
-  if (!exif.empty()) avifImageSetMetadataExif(&image, unsigned_data(exif), exif.size());
-  if (!picture.xmp.empty()) avifImageSetMetadataXMP(&image, unsigned_data(picture.xmp), picture.xmp.size());
+  const auto add = [&](const auto& setter, std::string_view bytes) {
+    if (bytes.empty()) return;
+#if AVIF_VERSION_MAJOR >= 1
+    check(setter(&image, unsigned_data(bytes), bytes.size()));
+#else
+    setter(&image, unsigned_data(bytes), bytes.size());
+#endif
+  };
+  add(avifImageSetProfileICC, view_of(picture.icc_profile));
+  add(avifImageSetMetadataExif, view_of(picture.exif));
+  add(avifImageSetMetadataXMP, picture.xmp);
   if (const std::string_view tags = view_of(picture.png_chunks["cICP"]); tags.size() == 4) {
     image.colorPrimaries = unsigned_data(tags)[0];
     image.transferCharacteristics = unsigned_data(tags)[1];
-  } else if (profile.empty()) {
+  } else if (picture.icc_profile.empty()) {
     image.colorPrimaries = AVIF_COLOR_PRIMARIES_BT709;
     image.transferCharacteristics = AVIF_TRANSFER_CHARACTERISTICS_SRGB;
   }

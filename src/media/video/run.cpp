@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "frames/metadata.h"
 #include "frames/model_chain.h"
 #include "frames/texture.h"
 #include "media/video/formats.h"
@@ -37,6 +38,16 @@ void check(const VideoOptions& options) {
   if (options.every > 1 && options.fps) fail("a frame rate needs every frame of the input");
   if (options.final_mix && !(*options.final_mix >= 0 && *options.final_mix <= 1))
     fail("a mix is from 0 to 1, not {}", *options.final_mix);
+}
+
+/// A line that comes and goes with a clip's noise changes a whole region of a generator's picture, so a model
+/// that was trained on edges is smoothed unless the caller has chosen.
+VideoOptions with_default_smoothing(VideoOptions video, const Model& model, const FrameOptions& frames) {
+  EffectOptions& effects = video.effects;
+  effects.smooths |=
+      effects.edges && !effects.feedback && with_metadata(frames, model.info()).edges.threshold;
+  effects.smooths &= effects.settings.smoothing != 0;
+  return video;
 }
 
 std::vector<fs::path> files_of(const fs::path& name) {
@@ -78,7 +89,7 @@ class VideoRun {
  public:
   VideoRun(const Model& model, const Device& device, VideoOptions video, const FrameOptions& frames,
            const SessionOptions& session)
-      : video_(std::move(video)),
+      : video_(with_default_smoothing(std::move(video), model, frames)),
         frames_(frames),
         parts_(split_chain(model, frames, video_.fps.has_value(), device)),
         pool_(device),

@@ -18,20 +18,19 @@ constexpr std::int64_t kGeneratorSide = 256;
 /// Scale augmentation: a crop covers between 1 and this many source pixels per output pixel.
 constexpr double kJitter = 1.125;
 
-double X(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
-
 /// Builds a U-Net that enlarges by interpolation, since transposed convolutions leave a grid. Only its coarse
 /// levels have norms: at a fine one, a network learns to steer the norm's statistics with a bright blot.
 Model new_generator(std::int64_t width, std::uint64_t seed) {
   using enum Network::Activation;
   using Layer = Network::Layer;
   constexpr std::array kWidths{1, 2, 3, 5, 7, 7};
-  const std::size_t kFirstNormed = X("NORMED", 4);
+  constexpr std::size_t kFirstNormed = 4;
   Network network({3, TensorInfo::kAnySize, TensorInfo::kAnySize}, seed);
   const auto block = [&](const Layer& x, std::size_t level) {
     const bool is_normed = level >= kFirstNormed;
+    // Zero padding keeps a flat picture from reaching a norm flat, where its gradient would explode.
     const Layer sums = network.convolution(x, kWidths[level] * width,
-                                           {.has_bias = !is_normed, .gain = 1.3, .reflects = true});
+                                           {.has_bias = !is_normed, .gain = 1.3, .reflects = !is_normed});
     return network.activate(is_normed ? network.instance_norm(sums) : sums, LeakyRelu);
   };
   std::vector<Layer> encoded{block(network.input(), 0)};
@@ -40,7 +39,7 @@ Model new_generator(std::int64_t width, std::uint64_t seed) {
   Layer x = block(encoded.back(), kWidths.size() - 1);
   for (std::size_t level = kWidths.size() - 1; level-- > 0;)
     x = block(network.join(network.enlarge(x, 2), encoded[level]), level);
-  x = network.convolution(x, 3, {.gain = 0.3, .reflects = true});
+  x = network.convolution(block(x, 0), 3, {.gain = 0.3, .reflects = true});
   return with_metadata_entries(network.build(network.activate(x, Tanh)),
                                {{"Image.NominalPixelRange", "Normalized_1_1"}});
 }
@@ -120,9 +119,9 @@ Model make_preprocessing(const PictureModel& model, const Shape& sample, bool ar
 Recipe pix2pix_recipe(const Job& job, int threads, Notes& notes) {
   const std::int64_t width = job.width.value_or(16);
   const std::int64_t side = job.side.value_or(kGeneratorSide);
-  if (!job.start && side % kGeneratorSide != 0)
-    fail("a generator takes sides in multiples of {}, not {}", kGeneratorSide, side);
   const bool is_pict = job.began_in_version_1 || has_pict_ending(job.output);
+  if (const std::int64_t step = is_pict ? kGeneratorSide : 64; !job.start && side % step != 0)
+    fail("this generator takes sides in multiples of {}, not {}", step, side);
   const PictureModel model(job.start ? *job.start
                            : is_pict ? new_pict_generator(width, Rng(job.seed))
                                      : new_generator(width, job.seed),
@@ -141,7 +140,7 @@ Recipe pix2pix_recipe(const Job& job, int threads, Notes& notes) {
     // A mirrored clip would move the other way, and the model would learn to stand still between the two.
     crop.mirrors = rng && !drifts && rng->uniform_index(2) == 1;
     extract_crop(pixels, crop, sample);
-    if (rng && drifts && X("DRIFT", 1)) add_drift(sample, rng->split(0));
+    if (rng && drifts) add_drift(sample, rng->split(0));
     // People draw fewer lines than a photo has, so some samples keep only their strongest edges.
     return rng ? Recipe::Scalars{static_cast<float>(threshold * std::exp2(rng->uniform(-0.7, 0.8))),
                                  static_cast<float>(rng->uniform_index(3) > 0)}
@@ -149,14 +148,10 @@ Recipe pix2pix_recipe(const Job& job, int threads, Notes& notes) {
   };
   const Shape sample{side, side, pairs.are_edges ? 3 : 6};
   const double white = model.output.normalization.gain[0] * kWhite;
-  const TrainerOptions options{
-      .loss = Loss::L1,
-      .optimizer = {.kind = X("MUON", 0) ? Optimizer::Kind::Muon : Optimizer::Kind::Adam,
-                    .rate = 5e-4,
-                    .momentum = X("MOM", 0.5),
-                    .square_momentum = X("B2", 0.999)},
-      .critic = new_critic(2 * width, job.seed + 1),
-      .loss_weight = X("LW", 60) / std::abs(white)};
+  const TrainerOptions options{.loss = Loss::L1,
+                               .optimizer = {.rate = 5e-4, .momentum = 0.5},
+                               .critic = new_critic(2 * width, job.seed + 1),
+                               .loss_weight = (is_pict ? 60 : 200) / std::abs(white)};
   FrameOptions stored{.edges = {.size = Size{side, side}}};
   if (pairs.are_edges) stored.edges = {job.edge_threshold, 1, stored.edges.size};
   return {.model = with_options(model.model, stored),

@@ -26,6 +26,8 @@ struct AttentionBlocks {
 
 /// Returns the largest blocks that fit. With 128 channels in fp32, the smallest need 27 KB.
 AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic, const Gpu& gpu) {
+  const Shape& shape = attention.output.shape;
+  const std::int64_t matrix_count = element_count({shape.begin(), shape.end() - 2});
   constexpr int kMinKeys = 16;
   const int granule = arithmetic == Arithmetic::Matrices ? std::max(gpu.matrix.n, gpu.matrix.k) : 4;
   const auto channels = [&](const Tokens& tokens) { return round_up(narrow(tokens.shape.back()), granule); };
@@ -38,8 +40,8 @@ AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic,
         keys > kMinKeys && (attention.keys.token_count() <= keys / 2 ||
                             (queries > 16 && attention.queries.token_count() <= queries / 2));
     // A workgroup waits at its barriers, so each compute unit needs a few.
-    const bool is_too_few = queries == 64 && attention.output.count() / attention.output.shape.back() <
-                                                 4 * queries * gpu.compute_units;
+    const bool is_too_few =
+        queries == 64 && matrix_count * attention.queries.token_count() < 4 * queries * gpu.compute_units;
     const bool fills_subgroups = arithmetic != Arithmetic::Matrices || threads % gpu.subgroup_size == 0;
     if (!is_wasteful && !is_too_few && fills_subgroups &&
         blocks.tile_vectors(arithmetic) + threads / 4 <= gpu.shared_vectors())

@@ -56,7 +56,7 @@ void Decoder::open_on_gpu(const AVCodec& codec) {
   codec_ = open_decoder_for(stream_, /*threads=*/1, &codec);
   codec_->hw_device_ctx = device.release();
   codec_->get_format = choose_device_format;
-  gpu_queue_.emplace(context_.pool.device(), /*native_stream=*/nullptr);
+  gpu_queue_.emplace(context_.pool.device(), native_stream_of(*codec_->hw_device_ctx));
 }
 
 void Decoder::fall_back() {

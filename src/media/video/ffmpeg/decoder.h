@@ -34,8 +34,8 @@ class Decoder {
 
   const AVStream& stream_;
   Context context_;
-  std::optional<Queue> gpu_queue_;  ///< It is set while the GPU decodes.
   CodecContext codec_;
+  std::optional<Queue> gpu_queue_;  ///< It is set while the GPU decodes, and uses the stream of `codec_`.
   /// The packets from which a software decoder reaches the next frame.
   std::deque<Packet> history_;
   std::size_t history_bytes_ = 0;

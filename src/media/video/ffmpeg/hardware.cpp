@@ -7,6 +7,20 @@
 namespace impasto::video::ffmpeg {
 namespace {
 
+/// FFmpeg's structure for the device's API starts with these, and its own header needs that API's headers.
+struct NativeHandles {
+  void* context;
+  void* stream;
+};
+
+AVHWDeviceContext& context_of(const AVBufferRef& device) {
+  return *reinterpret_cast<AVHWDeviceContext*>(device.data);
+}
+
+NativeHandles& handles_of(const AVBufferRef& device) {
+  return *static_cast<NativeHandles*>(context_of(device).hwctx);
+}
+
 bool supports_device(const AVCodec& codec, AVHWDeviceType type) {
   for (int i = 0; const AVCodecHWConfig* config = avcodec_get_hw_config(&codec, i); ++i) {
     if (config->device_type == type) return true;
@@ -22,12 +36,19 @@ BufferRef share_device(const Device& device, const AVCodec& codec) {
   const AVHWDeviceType type = av_hwdevice_find_type_by_name(interop->codec_api().c_str());
   if (!supports_device(codec, type)) return nullptr;
   BufferRef shared = owned(av_hwdevice_ctx_alloc(type));
-  *static_cast<void**>(reinterpret_cast<AVHWDeviceContext*>(shared->data)->hwctx) = interop->native_context();
+  const std::shared_ptr<void> stream = interop->make_priority_stream();
+  handles_of(*shared) = {interop->native_context(), stream.get()};
+  context_of(*shared).user_opaque = new std::shared_ptr(stream);
+  context_of(*shared).free = [](AVHWDeviceContext* ended) {
+    delete static_cast<std::shared_ptr<void>*>(ended->user_opaque);
+  };
   return av_hwdevice_ctx_init(shared.get()) >= 0 ? std::move(shared) : nullptr;
 }
 
+void* native_stream_of(const AVBufferRef& device) { return handles_of(device).stream; }
+
 AVPixelFormat opaque_format(const AVBufferRef& device) {
-  return av_get_pix_fmt(av_hwdevice_get_type_name(reinterpret_cast<AVHWDeviceContext*>(device.data)->type));
+  return av_get_pix_fmt(av_hwdevice_get_type_name(context_of(device).type));
 }
 
 AVPixelFormat stored_format(int format, const AVBufferRef* hardware_frames) {

@@ -7,8 +7,9 @@
 namespace impasto::video::ffmpeg {
 
 /// Returns FFmpeg's handle for `device`, or null if `codec` cannot use that device's memory. The codec's work
-/// goes to the device's default stream.
+/// goes to a stream of its own, which lives as long as the handle.
 BufferRef share_device(const Device& device, const AVCodec& codec);
+void* native_stream_of(const AVBufferRef& device);
 
 /// Returns the pixel format of all frames in the memory of a device that `share_device` gave.
 AVPixelFormat opaque_format(const AVBufferRef& device);
