@@ -1,4 +1,4 @@
-// Usage: render_loop GENERATOR.pict OUTPUT.png
+// Usage: render_loop GENERATOR OUTPUT.png
 //
 // Runs a pix2pix generator in a host application's render loop, within a time budget.
 //
@@ -50,7 +50,7 @@ struct Renderer {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3) throw std::runtime_error("usage: render_loop GENERATOR.pict OUTPUT.png");
+  if (argc != 3) throw std::runtime_error("usage: render_loop GENERATOR OUTPUT.png");
   const impasto::Queue queue{impasto::Device()};
   impasto::Effect effect(impasto::Model::load(argv[1]), queue, {.edges = true});
   impasto::Interpolator interpolator(queue);

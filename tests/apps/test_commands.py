@@ -23,7 +23,7 @@ def test_the_bundled_upscaler_beats_bicubic(impasto, device, corpus, tmp_path):
     def psnr(picture):
         return 10 * np.log10(255**2 / np.mean((np.asarray(picture, float) - original) ** 2))
 
-    assert psnr(Image.open(tmp_path / "big.png")) > 32.5
+    assert psnr(Image.open(tmp_path / "big.png")) > 33
     assert psnr(small.resize(original.size, Image.Resampling.BICUBIC)) < 31
 
 

@@ -23,7 +23,7 @@ def test_the_render_loop_example(impasto, tmp_path):
     if not example.is_file():
         pytest.skip("the example is not built beside the program")
     subprocess.run(
-        [example, Path(__file__).parents[2] / "models/paint.pict", tmp_path / "out.png"], check=True
+        [example, Path(__file__).parents[2] / "models/paint.onnx", tmp_path / "out.png"], check=True
     )
     pixels = np.asarray(Image.open(tmp_path / "out.png"))
     assert pixels.shape == (256, 256, 3) and pixels.std() > 10

@@ -1,5 +1,5 @@
 impasto_add_test(effects_test blend_test.cpp effect_test.cpp interpolator_test.cpp slices_test.cpp)
-target_compile_definitions(effects_test PRIVATE PAINT="${PROJECT_SOURCE_DIR}/models/paint.pict")
+target_compile_definitions(effects_test PRIVATE PAINT="${PROJECT_SOURCE_DIR}/models/paint.onnx")
 if(TARGET CUDA::cudart_static)
   target_sources(effects_test PRIVATE capture_test.cpp)
   target_link_libraries(effects_test PRIVATE CUDA::cudart_static)

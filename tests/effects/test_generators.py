@@ -2,6 +2,7 @@
 
 import json
 import struct
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from PIL import Image
 
 from small_models import distance, noise, onnx_runtime
 
-PAINT = Path(__file__).parents[2] / "models/paint.pict"
+PAINT = Path(__file__).parents[2] / "models/paint.onnx"
 
 
 def pack(*blocks):
@@ -28,11 +29,19 @@ def unpack(content):
 
 
 def generator(width):
-    """Returns a .pict file of random weights, with the bundled generator's shapes scaled to this width."""
-    header, _, _ = unpack(PAINT.read_bytes())
-    tensors = json.loads(header)
-    for tensor in tensors:
-        tensor["shape"] = [n * width // 16 if n >= 16 else n for n in tensor["shape"]]
+    """Returns a .pict file of random weights, whose first layer has this width."""
+    channels = [3, *(width << min(level, 3) for level in range(8))]
+    tensors = []
+    for level, (outer, inner) in enumerate(pairwise(channels), 1):
+        for scope, layer, kernel, outputs in [
+            (f"encoder_{level}", "conv2d", [outer, inner], inner),
+            (f"decoder_{level}", "conv2d_transpose", [outer, inner * (2 if level < 8 else 1)], outer),
+        ]:
+            shapes = {f"{layer}/kernel": [4, 4, *kernel], f"{layer}/bias": [outputs]}
+            shapes |= {f"batch_normalization/{name}": [outputs] for name in ("gamma", "beta") if level > 1}
+            tensors += [
+                {"name": f"generator/{scope}/{name}", "shape": shape} for name, shape in shapes.items()
+            ]
     codes = np.random.default_rng(width).integers(0, 256, sum(np.prod(t["shape"]) for t in tensors), np.uint8)
     return pack(
         json.dumps(tensors).encode(), np.linspace(-0.4, 0.4, 256, dtype="<f4").tobytes(), codes.tobytes()

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 PHOTOS = ["astronaut.png", "camera.png", "cat.png", "coffee.png", "dark.png", "portrait.png", "rocket.jpg"]
 
@@ -15,7 +15,7 @@ def psnr(picture, truth):
     return 10 * np.log10(255**2 / np.mean((np.asarray(picture, float) - np.asarray(truth, float)) ** 2))
 
 
-@pytest.mark.parametrize(("ending", "least_gain"), [("png", 1.5), ("jpg", 0.8)])
+@pytest.mark.parametrize(("ending", "least_gain"), [("png", 2.0), ("jpg", 0.8)])
 def test_upscale2x_beats_lanczos(impasto, corpus, tmp_path, ending, least_gain):
     small, large = tmp_path / f"small.{ending}", tmp_path / "large.png"
     gains = []
@@ -48,3 +48,32 @@ def test_the_styles_keep_the_photo_readable_and_blend(impasto, corpus, tmp_path)
         assert psnr(result, pixels(photo)) < 20
         assert np.corrcoef(layout(result), layout(pixels(photo)))[0, 1] > 0.85
     assert min(psnr(between, glass), psnr(between, woodcut)) > psnr(glass, woodcut)
+
+
+@pytest.mark.parametrize("name", ["paint", "flowers"])
+def test_a_generator_leaves_no_grid(impasto, tmp_path, name):
+    sketch = Image.new("RGB", (256, 256), "white")
+    ImageDraw.Draw(sketch).ellipse((61, 50, 190, 201), outline="black", width=2)
+    sketch.save(tmp_path / "in.png")
+    impasto("run", name, tmp_path / "in.png", tmp_path / "out.png")
+    # A grid is a difference between the mean colours at the 16 places in a block of 4x4 pixels.
+    places = pixels(tmp_path / "out.png")[16:-16, 16:-16].reshape(56, 4, 56, 4, 3).mean((0, 2))
+    assert places.std((0, 1)).max() < 0.5
+
+
+@pytest.mark.parametrize("name", ["paint", "flowers"])
+def test_a_generator_is_steady_in_a_video(impasto, tmp_path, name):
+    random = np.random.default_rng(0)
+    still = np.kron(random.uniform(90, 150, (16, 16)), np.ones((16, 16)))
+    frames = np.rint(still + random.normal(0, 0.7, (5, 256, 256))).astype(np.uint8)
+    for number, frame in enumerate(frames, 1):
+        Image.fromarray(frame).save(tmp_path / f"in{number}.png")
+
+    def change(*options):
+        impasto("run", name, tmp_path / "in%d.png", tmp_path / "out%d.png", "--edges", *options)
+        return np.abs(
+            np.diff([pixels(tmp_path / f"out{number}.png") for number in range(1, 6)], axis=0)
+        ).mean()
+
+    limit = 3 * np.abs(np.diff(frames.astype(float), axis=0)).mean()
+    assert change() < limit < change("--smooth", 0)

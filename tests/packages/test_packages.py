@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -133,6 +134,19 @@ def test_linux_c_library(linux, tmp_path):
     assert names and all(name.startswith("impasto_") for name in names)
     build_filter(linux, tmp_path)
     assert run(tmp_path / "build/filter", ROOT / "models/upscale2x.onnx").startswith("128x96")
+
+
+def test_linux_obs_filter(linux, impasto, tmp_path):
+    """The filter's own tests run on it, through a link to its folder, as OBS's users install it."""
+    if not (host := impasto.path.with_name("obs_host")).exists():
+        pytest.skip("scripts/test has not built obs_host")
+    (tmp_path / "obs-plugins").symlink_to(linux / "lib/obs-plugins")
+    (tmp_path / "obs_host").symlink_to(host)
+    (tmp_path / "impasto").write_text(f'#!/bin/sh\nexec {shlex.quote(str(linux / "bin/impasto"))} "$@"\n')
+    (tmp_path / "impasto").chmod(0o755)
+    environment = os.environ | {"IMPASTO_PROGRAM": str(tmp_path / "impasto")}
+    report = run(sys.executable, "-m", "pytest", "tests/bindings/test_obs.py", cwd=ROOT, env=environment)
+    assert "passed" in report
 
 
 def test_linux_in_a_bare_system(linux, tmp_path):

@@ -174,23 +174,25 @@ TEST_P(Training, LossScalingRecoversFromFp16Overflow) {
 }
 
 TEST_P(Training, ResumesToTheSameBits) {
-  const TrainerOptions options{.optimizer = {Optimizer::Kind::Muon}, .critic = small_cnn(5, 1, LeakyRelu)};
   const auto train_on = [](Trainer& trainer) {
     for (int seed = 0; seed < 3; ++seed)
       trainer.step(spread({2, 2, 6, 6}, -1, 1, seed), spread({2, 3, 6, 6}));
     return trainer.model();
   };
-  Trainer first(small_cnn(2, 3, Relu), queue(), options);
-  train_on(first);
-  first.save_checkpoint(file(), "a note\xff");
-  Trainer second(small_cnn(2, 3, Relu), queue(), options);
-  EXPECT_EQ(second.load_checkpoint(file()), "a note\xff");
-  const Model expected = train_on(first);
-  const Model resumed = train_on(second);
-  for (const TensorInfo& weight : expected.weights())
-    EXPECT_EQ(floats_of(resumed.weight(weight.name)), floats_of(expected.weight(weight.name)));
-  ASSERT_EQ(second.losses().size(), 6);
-  EXPECT_EQ(second.losses()[1].critic, first.losses()[1].critic);
+  for (const Optimizer::Kind kind : {Optimizer::Kind::Adam, Optimizer::Kind::Muon}) {
+    const TrainerOptions options{.optimizer = {kind}, .critic = small_cnn(5, 1, LeakyRelu)};
+    Trainer first(small_cnn(2, 3, Relu), queue(), options);
+    train_on(first);
+    first.save_checkpoint(file(), "a note\xff");
+    Trainer second(small_cnn(2, 3, Relu), queue(), options);
+    EXPECT_EQ(second.load_checkpoint(file()), "a note\xff");
+    const Model expected = train_on(first);
+    const Model resumed = train_on(second);
+    for (const TensorInfo& weight : expected.weights())
+      EXPECT_EQ(floats_of(resumed.weight(weight.name)), floats_of(expected.weight(weight.name)));
+    ASSERT_EQ(second.losses().size(), 6);
+    EXPECT_EQ(second.losses()[1].critic, first.losses()[1].critic);
+  }
 }
 
 TEST_P(Training, ACheckpointLoadsAsItsModel) {

@@ -56,6 +56,13 @@ if(NOT WIN32)
   find_path(opengl GL/gl.h REQUIRED)
   install(DIRECTORY ${opengl}/GL ${opengl}/KHR DESTINATION include)
 endif()
+# The OBS filter links to nothing of OBS's, since its host has loaded libobs already.
+if(NOT WIN32)
+  install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/libobs/usr/include/ ${IMPASTO_PINNED_SOURCES}/simde/usr/include/ DESTINATION include)
+  file(CONFIGURE OUTPUT libobs.pc CONTENT "Name: libobs\nDescription: libobs\nVersion: 29\n\
+Cflags: -I${IMPASTO_PINNED_PREFIX}/include/obs -I${IMPASTO_PINNED_PREFIX}/include -DHAVE_OBSCONFIG_H\n")
+  install(FILES ${PROJECT_BINARY_DIR}/libobs.pc DESTINATION lib/pkgconfig)
+endif()
 install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/protozero/include/ DESTINATION include)
 # Highway's own build would install these headers only with a large library for sorting.
 install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/highway/hwy/contrib/math DESTINATION include/hwy/contrib FILES_MATCHING PATTERN *.h)

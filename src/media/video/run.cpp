@@ -43,10 +43,14 @@ void check(const VideoOptions& options) {
 /// A line that comes and goes with a clip's noise changes a whole region of a generator's picture, so a model
 /// that was trained on edges is smoothed unless the caller has chosen.
 VideoOptions with_default_smoothing(VideoOptions video, const Model& model, const FrameOptions& frames) {
+  constexpr double kGeneratorSmoothing = 0.92;
   EffectOptions& effects = video.effects;
-  effects.smooths |=
-      effects.edges && !effects.feedback && with_metadata(frames, model.info()).edges.threshold;
-  effects.smooths &= effects.settings.smoothing != 0;
+  if (effects.edges && !effects.feedback && !effects.smooths &&
+      with_metadata(frames, model.info()).edges.threshold) {
+    effects.smooths = true;
+    effects.settings.smoothing = kGeneratorSmoothing;
+  }
+  effects.smooths &= effects.settings.smoothing != 0;  // Without its state, a video runs on several workers.
   return video;
 }
 

@@ -10,9 +10,9 @@
 #include "base/fail.h"
 #include "base/text.h"
 
-IMPASTO_EMBED(kFlowers, IMPASTO_MODELS "/flowers.pict");
+IMPASTO_EMBED(kFlowers, IMPASTO_MODELS "/flowers.onnx");
 IMPASTO_EMBED(kGlass, IMPASTO_MODELS "/glass.onnx");
-IMPASTO_EMBED(kPaint, IMPASTO_MODELS "/paint.pict");
+IMPASTO_EMBED(kPaint, IMPASTO_MODELS "/paint.onnx");
 IMPASTO_EMBED(kUpscaler, IMPASTO_MODELS "/upscale2x.onnx");
 IMPASTO_EMBED(kWoodcut, IMPASTO_MODELS "/woodcut.onnx");
 

@@ -20,12 +20,12 @@ constexpr double kJitter = 1.125;
 
 /// Builds a U-Net that enlarges by interpolation, since transposed convolutions leave a grid. Only its coarse
 /// levels have norms: at a fine one, a network learns to steer the norm's statistics with a bright blot.
-Model new_generator(std::int64_t width, std::uint64_t seed) {
+Model new_generator(std::int64_t side, std::int64_t width, std::uint64_t seed) {
   using enum Network::Activation;
   using Layer = Network::Layer;
   constexpr std::array kWidths{1, 2, 3, 5, 7, 7};
   constexpr std::size_t kFirstNormed = 4;
-  Network network({3, TensorInfo::kAnySize, TensorInfo::kAnySize}, seed);
+  Network network({3, side, side}, seed);
   const auto block = [&](const Layer& x, std::size_t level) {
     const bool is_normed = level >= kFirstNormed;
     // Zero padding keeps a flat picture from reaching a norm flat, where its gradient would explode.
@@ -124,7 +124,7 @@ Recipe pix2pix_recipe(const Job& job, int threads, Notes& notes) {
     fail("this generator takes sides in multiples of {}, not {}", step, side);
   const PictureModel model(job.start ? *job.start
                            : is_pict ? new_pict_generator(width, Rng(job.seed))
-                                     : new_generator(width, job.seed),
+                                     : new_generator(side, width, job.seed),
                            job.start_options);
   if (model.scale != 1) fail("pix2pix keeps a picture's size, but this model scales it by {}", model.scale);
 
