@@ -1,4 +1,4 @@
-// Usage: time_training RECIPE DATA DEVICE THREADS PRECISION BATCH FOLDER
+// Usage: time_training RECIPE DATA DEVICE THREADS PRECISION BATCH SIDE FOLDER
 //
 // This is Impasto's side of `python3 -m bench.training`. It runs ten steps of a recipe, and writes to FOLDER
 // what another framework needs to repeat them. Then it reads commands from stdin. A number times that many
@@ -67,8 +67,8 @@ double time_steps(Trainer& trainer, const train::Batch& batch, int count) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 8)
-    throw std::runtime_error("usage: time_training RECIPE DATA DEVICE THREADS PRECISION BATCH FOLDER");
+  if (argc != 9)
+    throw std::runtime_error("usage: time_training RECIPE DATA DEVICE THREADS PRECISION BATCH SIDE FOLDER");
   using enum TrainingJob::Recipe;
   const std::vector<std::string> words(argv + 1, argv + argc);
   TrainingJob job{.recipe = words[0] == "classify"  ? Classify
@@ -77,7 +77,8 @@ int main(int argc, char** argv) try {
                   .data = words[1],
                   .precision = words[4] == "fp16" ? Precision::Fp16 : Precision::Fp32};
   if (words[5] != "0") job.batch = std::stoi(words[5]);
-  const std::filesystem::path folder = words[6];
+  if (words[6] != "0") job.side = std::stoi(words[6]);
+  const std::filesystem::path folder = words[7];
   train::Notes notes;
   train::Recipe recipe = train::make_recipe({job}, available_cores(), notes);
   recipe.options.optimizer.kind = Optimizer::Kind::Adam;  // PyTorch's Muon takes no convolutions.

@@ -31,7 +31,9 @@ class Setup:
     device: str = "cpu"
     precision: str = "fp32"
     threads: int = 2
-    batch: int = 0  # 0 selects the recipe's default.
+    # For these two, 0 selects the recipe's default.
+    batch: int = 0
+    side: int = 0
 
 
 class Trajectory(NamedTuple):
@@ -79,6 +81,7 @@ class TrainingComparison:
             setup.threads,
             setup.precision,
             setup.batch,
+            setup.side,
             folder,
         ]
         self.ours = subprocess.Popen(

@@ -46,6 +46,7 @@ TEST(Blend, LeavesOtherSessionsOfItsModelsAloneAndAddsNoSteps) {
   const Tensor before = plain.run(frame);
   NamedTensors weights;
   for (const TensorInfo& info : first.weights()) {
+    if (info.shape.size() != 4) continue;  // The constants include paddings and the factors of Resize.
     for (float& weight : (weights[info.name] = first.weight(info.name)).values<float>()) weight *= 0.9F;
   }
   const Model second = first.with_weights(weights);

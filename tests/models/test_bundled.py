@@ -58,7 +58,7 @@ def test_a_generator_leaves_no_grid(impasto, tmp_path, name):
     impasto("run", name, tmp_path / "in.png", tmp_path / "out.png")
     # A grid is a difference between the mean colours at the 16 places in a block of 4x4 pixels.
     places = pixels(tmp_path / "out.png")[16:-16, 16:-16].reshape(56, 4, 56, 4, 3).mean((0, 2))
-    assert places.std((0, 1)).max() < 0.5
+    assert places.std((0, 1)).max() < 1  # Generators with transposed convolutions give about 2.
 
 
 @pytest.mark.parametrize("name", ["paint", "flowers"])

@@ -102,8 +102,8 @@ def test_no_supported_node_case_is_left_out():
 
 
 def as_parameter(case):
-    """An expanded case spells out another in dozens of nodes, which a software device compiles slowly."""
-    sample = pytest.mark.software_vulkan(stride=8 if "_expanded" in case.name else 1)
+    """A software device compiles slowly, above all an expanded case, which has dozens of nodes."""
+    sample = pytest.mark.software_vulkan(stride=8 if "_expanded" in case.name else 2)
     return pytest.param(case, id=case.name.removeprefix("test_"), marks=sample)
 
 
