@@ -52,7 +52,7 @@ std::string write_pict(const Graph& generator) {
   };
   if (std::ranges::any_of(generator.constants, is_foreign) ||
       generator.constants.size() != blank_generator(1).constants.size())
-    fail("only a pix2pix generator can be a .pict file; end the name in .onnx");
+    fail("a .pict file holds only its own kind of pix2pix generator; end the name in .onnx");
 
   const std::array book = make_codebook(generator.constants);
   nlohmann::json list;

@@ -302,7 +302,7 @@ def test_refusals(impasto, photos, tmp_path):
     assert "one for each class" in impasto.refuses("train", "classify", photos, out)
     assert "140x120" in impasto.refuses("train", "upscale", photos, out, "--side", 100)
     assert "multiples of 64" in impasto.refuses("train", "pix2pix", photos, out, "--side", 100)
-    assert "only a pix2pix" in impasto.refuses("train", "upscale", photos, tmp_path / "m.pict")
+    assert "its own kind" in impasto.refuses("train", "upscale", photos, tmp_path / "m.pict")
     assert ".onnx" in impasto.refuses("train", "upscale", photos, photos / "0.PNG")
     assert "classify, upscale, pix2pix or style" in impasto.refuses("train", "denoise", photos, out)
     assert "4096" in impasto.refuses("train", "upscale", photos, out, "--batch", 99999)
