@@ -109,24 +109,8 @@ def test_classify_folders_and_fine_tune(impasto, tmp_path):
 
 
 def test_upscale(impasto, cpu_or_cuda, photos, tmp_path):
-    command = [
-        "train",
-        "upscale",
-        photos,
-        tmp_path / "m.onnx",
-        "--width",
-        8,
-        "--side",
-        16,
-        "--scale",
-        3,
-        "--degradation",
-        0,
-        "--rate",
-        0.01,
-        "--device",
-        cpu_or_cuda,
-    ]
+    command = ["train", "upscale", photos, tmp_path / "m.onnx", "--device", cpu_or_cuda]
+    command += ["--width", 8, "--side", 16, "--scale", 3, "--degradation", 0, "--rate", 0.01]
     assert score(impasto(*command, "--steps", 1)) + 1 < score(impasto(*command, "--steps", 200))
     check_standard(impasto, tmp_path / "m.onnx", noise(2, 3, 9, 14))
     impasto("run", tmp_path / "m.onnx", photos / "0.PNG", tmp_path / "big.png")
@@ -134,22 +118,8 @@ def test_upscale(impasto, cpu_or_cuda, photos, tmp_path):
 
 
 def test_fine_tuning_an_imported_model(impasto, cpu_or_cuda, photos, tmp_path):
-    command = [
-        "train",
-        "upscale",
-        photos,
-        tmp_path / "m.onnx",
-        "--from",
-        "upscale2x",
-        "--degradation",
-        0,
-        "--side",
-        16,
-        "--batch",
-        4,
-        "--device",
-        cpu_or_cuda,
-    ]
+    command = ["train", "upscale", photos, tmp_path / "m.onnx", "--device", cpu_or_cuda]
+    command += ["--from", "upscale2x", "--degradation", 0, "--side", 16, "--batch", 4]
     assert score(impasto(*command, "--steps", 1, "--rate", 1e-9)) + 1 < score(
         impasto(*command, "--steps", 100)
     )
@@ -186,12 +156,15 @@ def has_transposed_convolutions(file):
 def test_pix2pix_from_edges(impasto, cpu_or_cuda, photos, tmp_path, name):
     options = [*TINY_PIX2PIX, "--steps", 10, "--device", cpu_or_cuda]
     assert "edges" in impasto("train", "pix2pix", photos, tmp_path / name, *options).stderr
+    impasto("run", tmp_path / name, photos / "0.PNG", tmp_path / "out.png", "--edges")
+    info = impasto("info", tmp_path / name).stdout
     if name == "m.pict":
         impasto("convert", tmp_path / name, tmp_path / "m.onnx")
     metadata = check_standard(impasto, tmp_path / "m.onnx", noise(1, 3, 256, 256))
     assert metadata["Image.NominalPixelRange"] == "Normalized_1_1"
     for key, value in {"edge_threshold": "0.15", "edge_intensity": "1", "seen_size": "256x256"}.items():
         assert metadata[f"impasto.{key}"] == value
+        assert f"impasto.{key} = {value}\n" in info
     assert has_transposed_convolutions(tmp_path / "m.onnx") == (name == "m.pict")
 
 
@@ -208,7 +181,7 @@ def test_a_version_1_generator_resumes_with_its_own_network(impasto, photos, tmp
     assert has_transposed_convolutions(tmp_path / "m.onnx")
     x = {"input": noise(1, 3, 256, 256)}
     exact, rounded = (impasto.eval(tmp_path / name, x)[0] for name in ("m.onnx", "whole.pict"))
-    assert np.abs(exact - rounded).mean() < 0.1 * exact.std()
+    assert np.abs(exact - rounded).mean() < 0.1 * exact.std((2, 3)).mean()
 
 
 def test_pairs_are_the_same_in_every_arrangement(impasto, tmp_path):
@@ -271,18 +244,8 @@ def test_a_killed_run_resumes_to_the_same_file(impasto, cpu_or_cuda, digits, tmp
 def test_a_nan_loss_keeps_the_last_good_checkpoint(impasto, cpu_or_cuda, photos, tmp_path):
     (tmp_path / "m.onnx").write_text("precious")
     checkpoint = tmp_path / "m.onnx.checkpoint"
-    command = [
-        "train",
-        "upscale",
-        photos,
-        tmp_path / "m.onnx",
-        "--width",
-        8,
-        "--side",
-        8,
-        "--device",
-        cpu_or_cuda,
-    ]
+    command = ["train", "upscale", photos, tmp_path / "m.onnx", "--device", cpu_or_cuda]
+    command += ["--width", 8, "--side", 8]
     stop_at_checkpoint(impasto, [*command, "--checkpoint-every", 5], checkpoint, signal.SIGINT)
     good = checkpoint.read_bytes()
     for interval in 1, 1000:

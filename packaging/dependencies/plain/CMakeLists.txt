@@ -55,9 +55,7 @@ target_compile_definitions(imgui PRIVATE GLFW_INCLUDE_NONE)
 if(NOT WIN32)
   find_path(opengl GL/gl.h REQUIRED)
   install(DIRECTORY ${opengl}/GL ${opengl}/KHR DESTINATION include)
-endif()
-# The OBS filter links to nothing of OBS's, since its host has loaded libobs already.
-if(NOT WIN32)
+  # The OBS filter links to nothing of OBS's, since its host has loaded libobs already.
   install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/libobs/usr/include/ ${IMPASTO_PINNED_SOURCES}/simde/usr/include/ DESTINATION include)
   file(CONFIGURE OUTPUT libobs.pc CONTENT "Name: libobs\nDescription: libobs\nVersion: 29\n\
 Cflags: -I${IMPASTO_PINNED_PREFIX}/include/obs -I${IMPASTO_PINNED_PREFIX}/include -DHAVE_OBSCONFIG_H\n")
