@@ -86,6 +86,8 @@ use_lavapipe() {
   mkdir -p "$prefix/runtime"
   ln -sf "$prefix"/lib/{libstdc++.so.6,libgcc_s.so.1} "$prefix/runtime"
   export LD_LIBRARY_PATH=$prefix/runtime${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  # Without this variable Mesa makes a folder in /tmp, and crashes if another test makes it at the same moment.
+  export XDG_RUNTIME_DIR=${XDG_RUNTIME_DIR:-$prefix/runtime}
   export GALLIVM_PERF=nopt  # The tests spend their time compiling, and not running.
   export IMPASTO_REQUIRE_VULKAN=1 VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d
 }
