@@ -45,6 +45,7 @@ int main(int argc, char** argv) try {
   for (const Step& step : program.steps) {
     const auto start = std::chrono::steady_clock::now();
     const std::unique_ptr<Kernel> kernel = backend->compile(step.primitive, {program, precision, weights});
+    backend->finalize({&kernel, 1});
     const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
     fmt::print("step {:7.1f} ms  {} [{}]\n", taken.count(), describe(step.primitive), kernel->name());
     std::fflush(stdout);

@@ -28,7 +28,7 @@ class TilingTimer {
         arena_(backend_.allocate(plan_.info().arena_bytes)),
         max_tilings_(max_tilings),
         context_{plan_.program(), Precision::Fp16, *Internals::state(model).weights} {
-    plan_.upload_constants(backend_, *queue_);
+    plan_.load(backend_, *queue_);
     binding_ = plan_.bind(*arena_);
     for (const View& input : plan_.program().inputs) {
       if (input.type != DataType::Float32) continue;

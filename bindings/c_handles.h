@@ -24,17 +24,24 @@ Owned<Handle> make(void (*release)(Handle*), Create create, Arguments... argumen
   return {handle, release};
 }
 
-/// An empty device name stands for "auto". `say` gets the device's note, if it has one.
+/// An empty name stands for "auto". `say` gets the device's note, if it has one.
 template <class Say>
-Owned<ImpastoFilter> open_filter(const std::string& model_name, const std::string& device_name,
-                                 const ImpastoOptions& options, const Say& say) {
-  if (model_name.empty()) throw std::runtime_error("no model is given");
-  const auto model = make(impasto_model_release, impasto_model_load, model_name.c_str());
-  const auto device = make(impasto_device_release, impasto_device_open,
-                           device_name.empty() ? "auto" : device_name.c_str(), /*threads=*/0);
+Owned<ImpastoDevice> open_device(const std::string& name, const Say& say) {
+  auto device =
+      make(impasto_device_release, impasto_device_open, name.empty() ? "auto" : name.c_str(), /*threads=*/0);
   if (const char* note = impasto_device_note(device.get()); *note != '\0') say(note);
-  const auto queue = make(impasto_queue_release, impasto_queue_create, device.get());
-  return make(impasto_filter_release, impasto_filter_create, model.get(), queue.get(), &options);
+  return device;
+}
+
+inline Owned<ImpastoModel> load_model(const std::string& name) {
+  if (name.empty()) throw std::runtime_error("no model is given");
+  return make(impasto_model_release, impasto_model_load, name.c_str());
+}
+
+inline Owned<ImpastoFilter> open_filter(const ImpastoModel& model, const ImpastoDevice& device,
+                                        const ImpastoOptions& options) {
+  const auto queue = make(impasto_queue_release, impasto_queue_create, &device);
+  return make(impasto_filter_release, impasto_filter_create, &model, queue.get(), &options);
 }
 
 inline std::vector<std::string> notes_of(ImpastoFilter& filter) {

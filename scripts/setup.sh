@@ -80,7 +80,7 @@ install_vapoursynth() {
 # has. Without any device, Vulkan's tests report a skip.
 use_lavapipe() {
   local prefix=$root/build/mesa-lavapipe
-  install_conda_packages mesa-lavapipe lib/libvulkan_lvp.so mesa-lavapipe vulkan-validation-layers || return 0
+  install_conda_packages mesa-lavapipe lib/libEGL_mesa.so mesa-lavapipe mesa-llvmpipe vulkan-validation-layers || return 0
   sed -i "s|\"libVkLayer|\"$prefix/lib/libVkLayer|" "$prefix"/share/vulkan/explicit_layer.d/*.json
   # Both need a newer C++ library than the system's, which a program would otherwise have loaded first.
   mkdir -p "$prefix/runtime"

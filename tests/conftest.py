@@ -121,6 +121,15 @@ def vulkan(impasto):
     return line
 
 
+@pytest.fixture
+def shared_opengl(vulkan):
+    """Gives the variables that select the OpenGL of lavapipe's own build, which can share its memory."""
+    libraries = ROOT / "build/mesa-lavapipe/lib"
+    if "in software" not in vulkan or not (libraries / "libEGL_mesa.so").exists():
+        pytest.skip("the Vulkan device is not the lavapipe of scripts/test")
+    return {"LD_LIBRARY_PATH": str(libraries)}
+
+
 @pytest.fixture(autouse=True)
 def sample_on_software(request):
     """A software device is a thousand times too slow for most tests, so it runs only the marked ones."""

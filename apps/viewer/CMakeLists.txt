@@ -13,10 +13,13 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 add_library(impasto_viewer STATIC
+  capture.cpp
+  image.cpp
   inference_thread.cpp
   messages.cpp
   osc.cpp
   panel.cpp
+  picture_pool.cpp
   picture_view.cpp
   playback_thread.cpp
   presets.cpp

@@ -23,8 +23,9 @@ NamedOptions changed_options(const Settings& before, const Settings& now) {
 
 }  // namespace
 
-InferenceThread::InferenceThread(Settings settings, const Device& device)
-    : queue_(device),
+InferenceThread::InferenceThread(Settings settings, const Device& device, PicturePool& pictures)
+    : pictures_(pictures),
+      queue_(device),
       settings_(std::move(settings)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -114,18 +115,22 @@ void InferenceThread::infer(const std::stop_token& stop) {
   }
   feed_inputs();
   if (settings_.options.effects.feedback) effect_->change({{"seconds", std::vector{seconds_since(start_)}}});
-  effect_->prepare(*frame_);
+  const Texture frame = Texture::of(*frame_);
+  Result latest{*frame_, pictures_.take(effect_->result_for(frame))};
+  const Texture result = latest.result.view;
+  effect_->prepare(frame, result);
   const Clock::time_point start = Clock::now();
-  Result latest{*frame_, run_in_slices(stop)};
+  run_in_slices(frame, result, stop);
   latest.milliseconds = 1000 * seconds_since(start);
-  latest.notes = effect_->prepare(*frame_).notes;
+  latest.notes = effect_->notes();
 
   const std::optional<Result> before = std::exchange(last_, latest);
   if (settings_.in_between) {
-    const bool continues = interpolator_ && before->result.shape() == latest.result.shape();
+    const bool continues = interpolator_ && before->result.view.size == result.size &&
+                           before->result.view.format == result.format;
     if (!continues) interpolator_.emplace(queue_);
-    interpolator_->mark(Texture::of(latest.frame)).wait();
-    interpolator_->add(Texture::of(latest.result)).wait();
+    interpolator_->mark(frame).wait();
+    interpolator_->add(result).wait();
     if (continues) {
       latest.frame = before->frame;
       latest.result = before->result;
@@ -135,10 +140,9 @@ void InferenceThread::infer(const std::stop_token& stop) {
   latest_.put(std::move(latest));
 }
 
-Tensor InferenceThread::run_in_slices(const std::stop_token& stop) {
-  const TensorInfo& info = effect_->prepare(*frame_).result;
-  Tensor result(info.type, info.shape);
-  effect_->start(Texture::of(*frame_), Texture::of(result)).wait();
+void InferenceThread::run_in_slices(const Texture& frame, const Texture& result,
+                                    const std::stop_token& stop) {
+  effect_->start(frame, result).wait();
   double drawing_seconds = 0;
   Clock::time_point drawn = Clock::now();
   while (!effect_->advance(settings_.budget.value_or(1000 * kRefreshSeconds))) {
@@ -157,14 +161,13 @@ Tensor InferenceThread::run_in_slices(const std::stop_token& stop) {
   } catch (const Error&) {
     // A synchronous run falls back to fp32 after an fp16 overflow. Any other error recurs.
     effect_->reset();
-    return effect_->run(*frame_);
+    effect_->run(frame, result);
   }
-  return result;
 }
 
 void InferenceThread::draw_interpolated(double position) {
-  const Tensor between(last_->result.type(), last_->result.shape());
-  interpolator_->draw(position, Texture::of(between)).wait();
+  const Picture between = pictures_.take(last_->result.view);
+  interpolator_->draw(position, between.view).wait();
   latest_.put({position < 0.5 ? frame_before_last_ : last_->frame, between});
 }
 

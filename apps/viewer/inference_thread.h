@@ -5,13 +5,14 @@
 #include <thread>
 
 #include "latest.h"
+#include "picture_pool.h"
 #include "viewer.h"
 
 namespace impasto::viewer {
 
 struct Result {
   Tensor frame;
-  Tensor result;
+  Picture result;
   std::optional<double> milliseconds;  ///< The inference time, or nullopt for an interpolated frame.
   std::vector<Note> notes;
 };
@@ -20,7 +21,7 @@ struct Result {
 /// so that it can draw interpolated frames between them and stop promptly.
 class InferenceThread {
  public:
-  InferenceThread(Settings settings, const Device& device);
+  InferenceThread(Settings settings, const Device& device, PicturePool& pictures);
 
   void submit(Tensor frame);
   void submit(Settings settings);
@@ -38,9 +39,10 @@ class InferenceThread {
   void apply_settings(Settings settings);
   void feed_inputs();
   void infer(const std::stop_token& stop);
-  Tensor run_in_slices(const std::stop_token& stop);
+  void run_in_slices(const Texture& frame, const Texture& result, const std::stop_token& stop);
   void draw_interpolated(double position);
 
+  PicturePool& pictures_;
   Latest<Tensor> next_frame_;
   Latest<Settings> next_settings_;
   Latest<Result> latest_;

@@ -3,8 +3,8 @@
 
 #include <imgui.h>
 
+#include "image.h"
 #include "sketch_pad.h"
-#include "window.h"
 
 namespace impasto::viewer {
 

@@ -8,15 +8,15 @@
 #include <cmath>
 #include <future>
 
+#include "capture.h"
 #include "impasto/error.h"
-#include "impasto/media.h"
 #include "messages.h"
 #include "panel.h"
 #include "picture_view.h"
 #include "platform/udp_socket.h"
 #include "playback_thread.h"
 #include "presets.h"
-#include "recorder.h"
+#include "window.h"
 
 namespace impasto::viewer {
 namespace {
@@ -24,33 +24,11 @@ namespace {
 namespace fs = std::filesystem;
 using Logger = std::function<void(std::string_view)>;
 
-template <class T>
-bool is_ready(const std::future<T>& future) {
-  return future.valid() && future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-}
-
 bool has_model_extension(const fs::path& file) {
   std::string extension = file.extension().string();
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return std::ranges::count(std::array{".onnx", ".pict", ".pth", ".pt", ".ckpt", ".safetensors"}, extension) >
          0;
-}
-
-/// Returns the first name "impasto-NNN" in the current folder that is unused with all of these endings.
-std::string unused_stem(std::initializer_list<const char*> endings) {
-  for (int number = 1;; ++number) {
-    std::string stem = fmt::format("impasto-{:03}", number);
-    if (std::ranges::none_of(endings, [&](const char* ending) { return fs::exists(stem + ending); }))
-      return stem;
-  }
-}
-
-/// Saves the result and any drawing, and returns a message for the user.
-std::string save_snapshot(const Tensor& result, const std::optional<Tensor>& drawing) {
-  const std::string stem = unused_stem({".png", "-drawing.png"});
-  write_picture(stem + ".png", {result});
-  if (drawing) write_picture(stem + "-drawing.png", {*drawing});
-  return fmt::format("wrote {}.png{}", stem, drawing ? ", and the drawing beside it" : "");
 }
 
 class Viewer {
@@ -60,8 +38,10 @@ class Viewer {
         presets_(setup.presets),
         device_(device),
         logger_(std::move(logger)),
-        inference_(settings_, device),
         window_("Impasto"),
+        pictures_(device),
+        inference_(settings_, device, pictures_),
+        capture_(device),
         is_clean_(setup.is_full_screen && !setup.has_stage),
         compares_(setup.has_model) {
     if (setup.osc_port) {
@@ -87,10 +67,12 @@ class Viewer {
       submit_changes();
       window_.end_frame();
     }
-    if (snapshot_.valid()) attempt([&] { show_message(snapshot_.get()); });
-    if (recorder_) finish_recording();
+    report_captures(/*ends=*/true);
     logger_(fmt::format("a frame took {:.1f} ms in the window and {:.1f} ms in the model; {} were dropped",
                         window_times_.median(), model_times_.median(), inference_.dropped()));
+    if (!device_.is_gpu()) return;
+    logger_(pictures_.obstacle().empty() ? fmt::format("{} results stayed on the GPU", results_on_gpu_)
+                                         : "results passed through host memory: " + pictures_.obstacle());
   }
 
  private:
@@ -117,7 +99,8 @@ class Viewer {
       case GLFW_KEY_F: return toggle_full_screen();
       case GLFW_KEY_H: is_clean_ = !is_clean_; return;
       case GLFW_KEY_W: return window_.set_stage(!window_.has_stage());
-      case GLFW_KEY_S: return take_snapshot();
+      case GLFW_KEY_S:
+        return capture_.take_snapshot(result_, shows_pad_ ? std::optional(pad_.pixels()) : std::nullopt);
       case GLFW_KEY_R: return toggle_recording();
       case GLFW_KEY_P: return shows_pad_ ? leave_pad() : open_pad();
       default: break;
@@ -140,24 +123,13 @@ class Viewer {
     if (!window_.has_stage()) is_clean_ = window_.is_full_screen();
   }
 
-  void take_snapshot() {
-    if (result_.is_empty() || snapshot_.valid()) return;
-    snapshot_ = std::async(std::launch::async, save_snapshot, result_.frame(),
-                           shows_pad_ ? std::optional(pad_.pixels()) : std::nullopt);
-  }
-
   void toggle_recording() {
-    if (recorder_) return recorder_->stop();
-    if (result_.is_empty()) return;
-    const std::string name = unused_stem({".mp4"}) + ".mp4";
-    recorder_.emplace(device_, name, result_.frame());
-    show_message("recording " + name);
+    if (const std::optional<std::string> message = capture_.toggle_recording(result_)) show_message(*message);
   }
 
-  void finish_recording() {
-    recorder_->stop();
-    attempt([&] { show_message(recorder_->outcome().get()); });
-    recorder_.reset();
+  void report_captures(bool ends) {
+    for (std::future<std::string>& outcome : capture_.take_outcomes(ends))
+      attempt([&] { show_message(outcome.get()); });
   }
 
   void store_preset(int number) {
@@ -233,8 +205,8 @@ class Viewer {
   }
 
   void submit_pad() {
-    frame_.show(pad_.pixels());
-    inference_.submit(frame_.frame());
+    frame_.show(Picture::of(pad_.pixels()));
+    inference_.submit(frame_.pixels());
   }
 
   /// Switches to a new model. Only the session options and the effects carry over, since the others describe
@@ -273,9 +245,9 @@ class Viewer {
 
   void poll() {
     poll_playback();
-    if (is_ready(snapshot_)) attempt([&] { show_message(snapshot_.get()); });
+    attempt([&] { pictures_.refill(); });
+    report_captures(/*ends=*/false);
     if (is_ready(model_)) attempt([&] { use_model(model_.get()); });
-    if (recorder_ && is_ready(recorder_->outcome())) finish_recording();
     if (const std::optional<std::string> refusal = inference_.take_refusal()) show_message(*refusal);
     if (const std::optional<std::string> failure = inference_.take_failure()) {
       if (result_.is_empty()) throw Error(*failure);
@@ -283,9 +255,10 @@ class Viewer {
     }
     const std::optional<Result> latest = inference_.take();
     if (!latest) return;
-    if (!shows_pad_) frame_.show(latest->frame);
+    if (!shows_pad_) frame_.show(Picture::of(latest->frame));
     result_.show(latest->result);
-    if (recorder_) recorder_->show(latest->result);
+    capture_.show(result_);
+    if (latest->result.buffer) ++results_on_gpu_;
     if (!latest->milliseconds) return;
     model_times_.add(*latest->milliseconds);
     if (compares_) notes_ = latest->notes;
@@ -351,8 +324,7 @@ class Viewer {
                          : "The right button and the wheel move the camera. Space pauses, and N restarts.");
     ImGui::TextDisabled(
         "F: full screen. W: stage. H: hide this. S: save. R: record. 1 to 9: presets, which Shift saves.");
-    if (recorder_)
-      ImGui::TextColored({1, 0.3F, 0.3F, 1}, recorder_->is_stopped() ? "finishing the video" : "recording");
+    if (const char* status = capture_.status()) ImGui::TextColored({1, 0.3F, 0.3F, 1}, "%s", status);
     for (const Note& note : notes_) ImGui::TextDisabled("%s", note.text.c_str());
     ImGui::TextColored({1, 0.8F, 0.3F, 1}, "%s", message_.c_str());
     ImGui::PopItemWidth();
@@ -367,8 +339,10 @@ class Viewer {
   fs::path presets_;
   Device device_;
   Logger logger_;
-  InferenceThread inference_;
   Window window_;
+  PicturePool pictures_;
+  InferenceThread inference_;
+  Capture capture_;
   Image frame_;
   Image result_;
   std::unique_ptr<PlaybackThread> playback_;
@@ -380,13 +354,12 @@ class Viewer {
   bool is_clean_;  ///< Whether the main window shows nothing but the result.
   bool compares_;
   std::optional<UdpSocket> socket_;
-  std::optional<Recorder> recorder_;
   float divider_ = 0.5F;
   TimingHistory window_times_;
   TimingHistory model_times_;
+  std::int64_t results_on_gpu_ = 0;
   std::vector<Note> notes_;
   std::string message_;
-  std::future<std::string> snapshot_;
   std::future<std::pair<std::string, Model>> model_;
 };
 

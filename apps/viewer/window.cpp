@@ -1,19 +1,17 @@
 #include "window.h"
 
-#include <GLFW/glfw3.h>
 #include <backends/imgui_impl_glfw.h>
 #include <backends/imgui_impl_opengl3.h>
 #include <imgui.h>
 
 #include <algorithm>
 #include <chrono>
+#include <span>
 #include <thread>
 #include <utility>
 
+#include "gl.h"
 #include "impasto/error.h"
-
-// OpenGL is loaded at run time, so that the program's other commands start without it.
-#define IMPASTO_GL(function) reinterpret_cast<decltype(&(function))>(glfwGetProcAddress(#function))
 
 namespace impasto::viewer {
 namespace {
@@ -25,19 +23,6 @@ namespace {
       std::string("cannot open a window: ") + (cause != nullptr ? cause : "no cause is known");
   glfwTerminate();
   throw Error(text);
-}
-
-/// Keeps every `step`th row and column of a frame that is too large for a texture.
-Tensor subsampled(const Tensor& frame, std::int64_t step) {
-  const Shape& shape = frame.shape();
-  Tensor small(frame.type(), {(shape[0] + step - 1) / step, (shape[1] + step - 1) / step, shape[2]});
-  const std::size_t pixel = shape[2] * size_of(frame.type());
-  std::byte* to = small.bytes().data();
-  for (std::int64_t y = 0; y < shape[0]; y += step) {
-    for (std::int64_t x = 0; x < shape[1]; x += step)
-      to = std::copy_n(&frame.bytes()[(y * shape[1] + x) * pixel], pixel, to);
-  }
-  return small;
 }
 
 /// Returns the monitor that holds a point of the desktop, or else the primary one.
@@ -175,30 +160,6 @@ void Window::end_frame() {
   const double period = 0.97 / std::max(60, mode != nullptr ? mode->refreshRate : 0);
   std::this_thread::sleep_for(std::chrono::duration<double>(last_swap_ + period - glfwGetTime()));
   last_swap_ = glfwGetTime();
-}
-
-Image::Image() { IMPASTO_GL(glGenTextures)(1, &name_); }
-Image::~Image() { IMPASTO_GL(glDeleteTextures)(1, &name_); }
-
-void Image::show(const Tensor& frame) {
-  constexpr std::int64_t kMaxTextureSide = 8192;
-  if (std::exchange(frame_, frame).bytes().data() == frame.bytes().data()) return;
-  const std::int64_t step = (std::max(size().width, size().height) - 1) / kMaxTextureSide + 1;
-  const Tensor shown = step > 1 ? subsampled(frame, step) : frame;
-  const Shape& shape = shown.shape();
-  const GLint format = std::array{GL_RED, GL_RG, GL_RGB, GL_RGBA}[shape[2] - 1];
-  const bool is_grey = shape[2] < 3;
-  const std::array<GLint, 4> swizzle{GL_RED, is_grey ? GL_RED : GL_GREEN, is_grey ? GL_RED : GL_BLUE,
-                                     shape[2] == 2 ? GL_GREEN : GL_ALPHA};
-  IMPASTO_GL(glBindTexture)(GL_TEXTURE_2D, name_);
-  IMPASTO_GL(glPixelStorei)(GL_UNPACK_ALIGNMENT, 1);
-  IMPASTO_GL(glTexImage2D)(
-      GL_TEXTURE_2D, 0, format, static_cast<GLsizei>(shape[1]), static_cast<GLsizei>(shape[0]), 0, format,
-      shown.type() == DataType::UInt8 ? GL_UNSIGNED_BYTE : GL_UNSIGNED_SHORT, shown.bytes().data());
-  IMPASTO_GL(glTexParameteriv)(GL_TEXTURE_2D, GL_TEXTURE_SWIZZLE_RGBA, swizzle.data());
-  IMPASTO_GL(glTexParameteri)(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_LINEAR);
-  for (const GLenum wrap : {GL_TEXTURE_WRAP_S, GL_TEXTURE_WRAP_T})
-    IMPASTO_GL(glTexParameteri)(GL_TEXTURE_2D, wrap, GL_CLAMP_TO_EDGE);
 }
 
 }  // namespace impasto::viewer

@@ -1,13 +1,11 @@
-// A GLFW window with an OpenGL context and Dear ImGui, a second window for an audience, and textures
-// to show in them.
+// A GLFW window with an OpenGL context and Dear ImGui, and a second window for an audience.
 #pragma once
 
 #include <imgui.h>
 
 #include <filesystem>
+#include <string>
 #include <vector>
-
-#include "impasto/textures.h"
 
 struct GLFWwindow;
 
@@ -64,25 +62,6 @@ class Window {
   Rectangle windowed_;  ///< Where the full-screen window returns to.
   Events events_;
   double last_swap_ = 0;  ///< The time of the last buffer swap, in seconds.
-};
-
-/// An OpenGL texture that holds a frame. The `Window` must outlive it.
-class Image {
- public:
-  Image();
-  Image(const Image&) = delete;
-  Image& operator=(const Image&) = delete;
-  ~Image();
-
-  void show(const Tensor& frame);
-  const Tensor& frame() const { return frame_; }
-  bool is_empty() const { return frame_.count() == 0; }
-  Size size() const { return Texture::of(frame_).size; }
-  unsigned name() const { return name_; }
-
- private:
-  unsigned name_ = 0;
-  Tensor frame_;
 };
 
 }  // namespace impasto::viewer

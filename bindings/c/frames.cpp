@@ -1,10 +1,13 @@
-// The C API's descriptions of frames.
+// The C API's descriptions of frames, and their memory in OpenGL.
 #include "frames.h"
+
+#include "impasto/opengl.h"
 
 using namespace impasto;
 using namespace impasto::bindings;
 
 struct ImpastoGlTexture : GlTexture {};
+struct ImpastoGlBuffer : GlPixelBuffer {};
 
 namespace {
 
@@ -85,3 +88,28 @@ ImpastoStatus impasto_gl_texture_register(const ImpastoDevice* device, uint32_t 
 }
 
 void impasto_gl_texture_release(ImpastoGlTexture* texture) { delete texture; }
+
+ImpastoStatus impasto_gl_buffer_create(const ImpastoDevice* device, const ImpastoFrame* frame,
+                                       ImpastoGlBuffer** buffer) {
+  return create(buffer, [&] {
+    const Texture like = texture_of(frame, "frame");
+    return GlPixelBuffer(*required(device, "device"), like.format, like.size);
+  });
+}
+
+ImpastoStatus impasto_gl_buffer_pack(ImpastoGlBuffer* buffer, uint32_t texture) {
+  return guarded([&] { required(buffer, "buffer")->pack(texture); });
+}
+
+ImpastoStatus impasto_gl_buffer_unpack(ImpastoGlBuffer* buffer, uint32_t texture) {
+  return guarded([&] { required(buffer, "buffer")->unpack(texture); });
+}
+
+ImpastoStatus impasto_gl_buffer_map(ImpastoGlBuffer* buffer, int waits, void** address) {
+  return guarded([&] {
+    GlPixelBuffer& pixels = *required(buffer, "buffer");
+    *required(address, "address") = waits != 0 || pixels.is_ready() ? pixels.map().planes[0].data : nullptr;
+  });
+}
+
+void impasto_gl_buffer_release(ImpastoGlBuffer* buffer) { delete buffer; }

@@ -83,8 +83,9 @@ class Instance {
     applied_mix_ = 0;
     const auto options = make(impasto_options_release, impasto_options_create);
     check(impasto_options_parse(options.get(), texts_[OptionList].c_str()));
+    const auto model = load_model(texts_[ModelName]);
     filter_ =
-        open_filter(texts_[ModelName], texts_[DeviceName], *options, [&](const char* note) { say(note); });
+        open_filter(*model, *open_device(texts_[DeviceName], [&](const char* note) { say(note); }), *options);
   }
 
   void run(const std::uint32_t* input, std::uint32_t* output) {

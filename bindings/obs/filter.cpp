@@ -11,7 +11,9 @@
 namespace impasto::obs {
 namespace {
 
-/// In each of OBS's frames, it reads back the picture that it staged in the frame before, stages the next,
+unsigned gl_name(gs_texture_t* texture) { return *static_cast<unsigned*>(gs_texture_get_obj(texture)); }
+
+/// In each of OBS's frames, it submits the picture that it staged in the frame before, stages the next,
 /// and draws the newest result. None of those waits for the GPU or for the model.
 class Filter {
  public:
@@ -20,11 +22,10 @@ class Filter {
   Filter& operator=(const Filter&) = delete;
 
   ~Filter() {
-    obs_enter_graphics();
+    const GraphicsScope scope;
     gs_texrender_destroy(capture_);
     gs_stagesurface_destroy(stage_);
     gs_texture_destroy(texture_);
-    obs_leave_graphics();
   }
 
   void update(obs_data_t* data) { worker_.configure(read_settings(data)); }
@@ -42,11 +43,7 @@ class Filter {
 
   /// OBS may render a source several times in a frame, as for a preview and a projector.
   void render() {
-    if (std::exchange(is_new_frame_, false)) {
-      read_back();
-      stage();
-      upload();
-    }
+    if (std::exchange(is_new_frame_, false)) exchange_pictures();
     if (texture_ == nullptr) return obs_source_skip_video_filter(source_);
     gs_effect_t* effect = obs_get_base_effect(OBS_EFFECT_DEFAULT);
     const bool was_srgb = gs_framebuffer_srgb_enabled();
@@ -62,19 +59,37 @@ class Filter {
  private:
   obs_source_t* target() const { return obs_filter_get_target(source_); }
 
-  void read_back() {
+  void exchange_pictures() {
+    try {
+      if (!is_staged_ || submit()) stage();
+      if (result_.try_map() && worker_.take_result(result_)) upload();
+    } catch (const std::exception& error) {
+      worker_.stop_sharing(error.what());
+      frame_.buffer.reset();
+      result_.buffer.reset();
+      is_staged_ = false;
+    }
+  }
+
+  /// Returns false if the staged frame has not yet arrived in its buffer.
+  bool submit() {
+    if (!frame_.try_map()) return false;
+    is_staged_ = false;
+    frame_.seconds = seconds_;
+    if (frame_.buffer || read_back()) worker_.submit(frame_);
+    return true;
+  }
+
+  bool read_back() {
     std::uint8_t* rows = nullptr;
     std::uint32_t pitch = 0;
-    if (!std::exchange(is_staged_, false) || !gs_stagesurface_map(stage_, &rows, &pitch)) return;
-    frame_.width = gs_stagesurface_get_width(stage_);
-    frame_.height = gs_stagesurface_get_height(stage_);
-    frame_.seconds = seconds_;
-    const std::size_t row_bytes = std::size_t{4} * frame_.width;
+    if (!gs_stagesurface_map(stage_, &rows, &pitch)) return false;
+    const std::size_t row_bytes = frame_.row_bytes();
     frame_.pixels.resize(row_bytes * frame_.height);
     for (std::size_t y = 0; y < frame_.height; ++y)
       std::copy_n(rows + y * pitch, row_bytes, &frame_.pixels[y * row_bytes]);
     gs_stagesurface_unmap(stage_);
-    worker_.submit(frame_);
+    return true;
   }
 
   void stage() {
@@ -92,6 +107,12 @@ class Filter {
     gs_blend_state_pop();
     gs_texrender_end(capture_);
 
+    frame_.resize(width, height);
+    if (frame_.buffer) {
+      hosts::check(impasto_gl_buffer_pack(frame_.buffer.get(), gl_name(gs_texrender_get_texture(capture_))));
+      is_staged_ = true;
+      return;
+    }
     if (stage_ == nullptr || gs_stagesurface_get_width(stage_) != width ||
         gs_stagesurface_get_height(stage_) != height)
       gs_stagesurface_destroy(std::exchange(stage_, gs_stagesurface_create(width, height, GS_RGBA)));
@@ -100,11 +121,13 @@ class Filter {
   }
 
   void upload() {
-    if (!worker_.take_result(result_)) return;
-    if (result_.pixels.empty()) return show(nullptr);
+    if (result_.width == 0) return show(nullptr);
     if (width_ != result_.width || height_ != result_.height)
       show(gs_texture_create(result_.width, result_.height, GS_RGBA, 1, nullptr, GS_DYNAMIC));
-    if (texture_ != nullptr) gs_texture_set_image(texture_, result_.pixels.data(), 4 * result_.width, false);
+    if (texture_ == nullptr) return;
+    if (result_.buffer)
+      return hosts::check(impasto_gl_buffer_unpack(result_.buffer.get(), gl_name(texture_)));
+    gs_texture_set_image(texture_, result_.pixels.data(), 4 * result_.width, false);
   }
 
   /// Replaces the texture that is drawn. Without one, the source is drawn as it is.

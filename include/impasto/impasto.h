@@ -48,6 +48,7 @@ typedef struct ImpastoFence ImpastoFence;
 typedef struct ImpastoModel ImpastoModel;
 typedef struct ImpastoOptions ImpastoOptions;
 typedef struct ImpastoGlTexture ImpastoGlTexture;
+typedef struct ImpastoGlBuffer ImpastoGlBuffer;
 typedef struct ImpastoInterpolator ImpastoInterpolator;
 typedef struct ImpastoFilter ImpastoFilter;    ///< Runs a model on frames.
 typedef struct ImpastoSession ImpastoSession;  ///< Runs a model on tensors.
@@ -181,6 +182,22 @@ void impasto_fence_release(ImpastoFence* fence);
 ImpastoStatus impasto_gl_texture_register(const ImpastoDevice* device, uint32_t name, uint32_t target,
                                           ImpastoGlTexture** texture);
 void impasto_gl_texture_release(ImpastoGlTexture* texture);
+
+// OpenGL pixel buffers, which a CUDA or Vulkan device can use from any thread. impasto/opengl.h explains
+// them. Their context must be current in each of these calls.
+
+/// Creates a buffer for frames of this size and format. It fails if the device cannot share memory with
+/// OpenGL.
+ImpastoStatus impasto_gl_buffer_create(const ImpastoDevice* device, const ImpastoFrame* frame,
+                                       ImpastoGlBuffer** buffer);
+/// These two queue a copy from or to a GL_TEXTURE_2D of the buffer's size. The device's work on the buffer
+/// must be done.
+ImpastoStatus impasto_gl_buffer_pack(ImpastoGlBuffer* buffer, uint32_t texture);
+ImpastoStatus impasto_gl_buffer_unpack(ImpastoGlBuffer* buffer, uint32_t texture);
+/// Gets the address of the tightly packed pixels as `IMPASTO_DEVICE` memory, which is valid until the next
+/// copy. While a copy is running, the call blocks if `waits` is set, and otherwise gives null.
+ImpastoStatus impasto_gl_buffer_map(ImpastoGlBuffer* buffer, int waits, void** address);
+void impasto_gl_buffer_release(ImpastoGlBuffer* buffer);
 
 // An application's own Vulkan device. impasto/vulkan.h and docs/vulkan.md explain these fields and functions.
 

@@ -1,4 +1,4 @@
-target_sources(impasto PRIVATE bytecode.cpp host_backend.cpp registry.cpp)
+target_sources(impasto PRIVATE bytecode.cpp host_backend.cpp opengl.cpp registry.cpp)
 
 add_subdirectory(reference)
 add_subdirectory(cpu)

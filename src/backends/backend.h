@@ -244,6 +244,9 @@ class Backend : public Target {
   virtual void run_compile_jobs(std::size_t count, const std::function<void(std::size_t)>& job) {
     for (std::size_t index = 0; index < count; ++index) job(index);
   }
+  /// Does the slow work that these kernels would otherwise do when they first run, such as a driver's
+  /// compilation. A plan that is made only to learn its size skips this.
+  virtual void finalize(std::span<const std::unique_ptr<Kernel>> /*kernels*/) {}
 };
 
 }  // namespace impasto

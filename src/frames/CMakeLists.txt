@@ -7,6 +7,7 @@ target_sources(impasto PRIVATE
   frame_planner.cpp
   frame_runner.cpp
   frame_session.cpp
+  gl_pixel_buffer.cpp
   metadata.cpp
   model_chain.cpp
   notes.cpp

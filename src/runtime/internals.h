@@ -1,6 +1,8 @@
 // The state behind the public handle classes, for the engine's own layers and its tests.
 #pragma once
 
+#include <atomic>
+
 #include "backends/registry.h"
 #include "graph/graph.h"
 #include "impasto/device.h"
@@ -29,7 +31,8 @@ struct Device::State : OpenedBackend {
   std::shared_ptr<Buffer> take_buffer(std::size_t bytes) const;
 
   int threads = 1;
-  bool is_automatic = false;  ///< Whether "auto" chose it.
+  bool is_automatic = false;                     ///< Whether "auto" chose it.
+  std::atomic<bool> has_passed_gl_test = false;  ///< Whether pixels that it shared with OpenGL arrived whole.
   MemoryPool<Buffer> buffer_pool;
   /// Is held while work on device tensors is queued. Work then waits only for earlier work, so there are no
   /// cycles.

@@ -97,7 +97,7 @@ struct Operations::State {
       fail("on a GPU, an operation's tensors must have fewer than 2^31 elements");
     auto plan = std::make_shared<Plan>(std::move(program), *Internals::state(model).weights, backend,
                                        Precision::Fp32, IoPlacement::Outside);
-    plan->upload_constants(backend, Internals::commands(queue));
+    plan->load(backend, Internals::commands(queue));
     Internals::commands(queue).flush(plan);
     return plan;
   }

@@ -133,7 +133,8 @@ std::size_t Plan::setup_bytes() const {
   return bytes;
 }
 
-void Plan::upload_constants(Backend& backend, CommandQueue& queue) {
+void Plan::load(Backend& backend, CommandQueue& queue) {
+  backend.finalize(kernels_);
   std::size_t end = 0;
   for (const Step& step : program_.steps) {
     for (const View* view : inputs_of(step.primitive)) {

@@ -36,9 +36,10 @@ class Plan {
   Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
        IoPlacement placement = IoPlacement::InArena, Setup setup = Setup::EachFrame);
 
-  /// Allocates the constants on the device and queues their upload. The plan must outlive those copies.
-  void upload_constants(Backend& backend, CommandQueue& queue);
-  /// Binds the kernels to memory, after `upload_constants`. The arena must hold `info().arena_bytes`.
+  /// Finalizes the kernels, allocates the constants on the device and queues their upload. The plan must
+  /// outlive those copies.
+  void load(Backend& backend, CommandQueue& queue);
+  /// Binds the kernels to memory, after `load`. The arena must hold `info().arena_bytes`.
   /// `io_locations` are the inputs and then the outputs, if those are outside the arena. `overflow` becomes
   /// `Dispatch::overflow`.
   Binding bind(const Buffer& arena, std::span<const Location> io_locations = {},

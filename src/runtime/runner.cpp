@@ -154,7 +154,7 @@ void require_bounded_growth(const Program& program, const UntiledAttempt& untile
 }  // namespace
 
 void BoundPlan::bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) {
-  plan->upload_constants(backend, commands);
+  plan->load(backend, commands);
   binding = plan->bind(arena, {}, overflow);
   if (!binding.setup.empty()) commands.run(binding.setup);
 }

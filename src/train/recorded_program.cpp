@@ -23,7 +23,7 @@ RecordedProgram::RecordedProgram(Program program, std::span<const Location> port
     fail("a step needs {} MB, and {} MB are free; use a smaller batch", bytes >> 20,
          backend.available_memory() >> 20);
   arena_ = backend.allocate(bytes);
-  plan_.upload_constants(backend, commands);
+  plan_.load(backend, commands);
   binding_ = plan_.bind(*arena_, ports);
   command_buffer_ = commands.record(binding_.dispatches);
 }

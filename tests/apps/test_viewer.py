@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 from screen import Screen, wait_for
 
-from small_models import distance, flat, model, planar, save
+from small_models import distance, flat, model, noise, planar, save
 
 RED, CYAN, BLUE, YELLOW = (200, 0, 0), (55, 255, 255), (0, 0, 255), (255, 255, 0)
 
@@ -32,10 +32,12 @@ def view(impasto, screen, tmp_path):
     Image.fromarray(flat(RED, 64, 48)).save(tmp_path / "red.png")
     processes = []
 
-    def start(*arguments):
+    def start(*arguments, **variables):
         command = [impasto.path, "view", *map(str, arguments)]
         processes.append(
-            subprocess.Popen(command, env=screen.environment, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+            subprocess.Popen(
+                command, env=screen.environment | variables, cwd=tmp_path, stderr=subprocess.PIPE, text=True
+            )
         )
         screen.do("windowfocus", "--sync", screen.window())
         return processes[-1]
@@ -252,6 +254,31 @@ def test_a_clip_plays_in_a_loop(screen, view, tmp_path, options):
     for level in (235, 35, 235):
         wait_for(lambda level=level: screen.shows(700, 200, [level] * 3))
     assert "were dropped" in close(screen, process)
+
+
+def test_a_gpus_results_are_drawn_and_saved_without_the_host(screen, view, shared_opengl, tmp_path):
+    picture = noise(63, 47)
+    picture[5:20] = RED
+    Image.fromarray(picture).save(tmp_path / "noise.png")
+    Image.fromarray(flat((*BLUE, 128), 64, 48)).save(tmp_path / "glass.png")
+    process = view("negative.onnx", "red.png", "--device", "vulkan", **shared_opengl)
+    screen.do("key", "h")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    # The first result of a size or a format finds no buffer, so each file is shown twice.
+    for name, colour in [("glass.png", (128, 128, 0)), ("noise.png", CYAN)]:
+        Image.fromarray(np.full_like(Image.open(tmp_path / name), 255)).save(tmp_path / "white.png")
+        for file, shown in [("white.png", (0, 0, 0)), (name, colour)]:
+            screen.drop(tmp_path / file)
+            wait_for(lambda shown=shown: screen.shows(700, 200, shown))
+    screen.do("key", "s")
+    assert int(re.search(r"(\d+) results stayed on the GPU", close(screen, process))[1]) >= 2
+    assert np.array_equal(Image.open(tmp_path / "impasto-001.png"), 255 - picture)
+
+
+def test_results_pass_through_the_host_to_another_driver(screen, view, shared_opengl):
+    process = view("negative.onnx", "red.png", "--device", "vulkan")
+    wait_for(lambda: screen.shows(700, 200, CYAN))
+    assert "through host memory: OpenGL" in close(screen, process)
 
 
 def test_the_window_stays_responsive_while_the_model_is_busy(screen, view, tmp_path):

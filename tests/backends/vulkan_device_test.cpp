@@ -24,6 +24,7 @@ using testing::HasSubstr;
 struct Driver {
   std::string trace;  ///< A 'd' for each dispatch, and a '|' for each barrier between dispatches.
   std::atomic<int> submissions = 0;
+  std::atomic<int> pipelines = 0;
   std::int64_t groups = 0;
   bool skips_dispatches = false;
   bool has_broken_matrices = false;
@@ -71,6 +72,7 @@ PFN_vkVoidFunction wrapper_named(std::string_view name) {
                                              const VkAllocationCallbacks* allocator, VkPipeline* made) {
          const VkResult result = real.vkCreateComputePipelines(device, cache, count, info, allocator, made);
          const std::scoped_lock lock(driver->mutex);
+         ++driver->pipelines;
          if (info->stage.pNext != nullptr) driver->matrix_pipelines.insert(*made);
          return result;
        })},
@@ -121,10 +123,11 @@ class VulkanDevice : public testing::Test {
     real = *vk_;
     driver.emplace();
     features_ = vk_->gpu().features;
+    extensions_ = features_.extensions();
     info_ = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
              .pNext = features_.chain(),
-             .enabledExtensionCount = features_.has_matrix_extension ? 1U : 0U,
-             .ppEnabledExtensionNames = &extension_};
+             .enabledExtensionCount = static_cast<std::uint32_t>(extensions_.size()),
+             .ppEnabledExtensionNames = extensions_.data()};
     vk_->vkGetDeviceQueue(vk_->handle(), vk_->queue_family(), 0, &queue_);
   }
 
@@ -156,7 +159,7 @@ class VulkanDevice : public testing::Test {
 
   std::shared_ptr<vulkan::LogicalDevice> vk_;
   vulkan::Features features_;
-  const char* extension_ = "VK_KHR_cooperative_matrix";
+  std::vector<const char*> extensions_;
   VkDeviceCreateInfo info_{};
   VkQueue queue_ = nullptr;
 };
@@ -226,6 +229,26 @@ TEST_F(VulkanDevice, ALongLayerIsCutIntoSeveralSubmissions) {
   EXPECT_EQ(driver->groups, kernel->work_items());
   EXPECT_NEAR(driver->submissions, 2.0 * kSide * kSide * kSide / vk_->gpu().submission_flops,
               0.1 * driver->submissions + 1);
+}
+
+TEST_F(VulkanDevice, OnlyAPlanThatIsLoadedCompilesItsPipelines) {
+  const Device device(host());
+  Session session(multiplier({3}), device);
+  const int before = driver->pipelines;
+  Program program;
+  const View from = program.allocate(DataType::Float32, {64});
+  WeightCache weights;
+  Internals::backend(device).compile(
+      Elementwise{.inputs = {from}, .output = program.allocate(DataType::Float32, {64})},
+      {program, Precision::Fp32, weights});
+  EXPECT_EQ(driver->pipelines, before);
+
+  const NamedTensors inputs = square(20, 2);
+  session.prepare(inputs);
+  const int prepared = driver->pipelines;
+  EXPECT_GT(prepared, before);
+  session.run(inputs);
+  EXPECT_LE(driver->pipelines - prepared, 1) << "only the shader that copies may still be missing";
 }
 
 TEST_F(VulkanDevice, BrokenMatricesFallBackWithANote) {

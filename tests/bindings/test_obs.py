@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from screen import Screen, wait_for
 
-from small_models import distance, model, noise, save
+from small_models import distance, model, noise, planar, save
 
 FRAME = np.dstack([noise(48, 32), np.full((32, 48), 255, np.uint8)])
 
@@ -34,14 +34,17 @@ class Obs:
 
 
 @pytest.fixture
-def obs(built, tmp_path):
+def obs(built, tmp_path, request):
     if not shutil.which("Xvfb"):
         pytest.skip("Xvfb is not installed")
     (tmp_path / "in.raw").write_bytes(FRAME.tobytes())
     command = built("obs_host"), built("obs-plugins/impasto.so"), "in.raw", "48", "32"
     with Screen.start() as screen, (tmp_path / "log").open("w") as log:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-        with subprocess.Popen(command, cwd=tmp_path, env=screen.environment, text=True, **pipes) as process:
+        environment = screen.environment
+        if "shared_opengl" in request.fixturenames:
+            environment |= request.getfixturevalue("shared_opengl")
+        with subprocess.Popen(command, cwd=tmp_path, env=environment, text=True, **pipes) as process:
             yield Obs(process, tmp_path)
     assert process.returncode == 0, (tmp_path / "log").read_text()
 
@@ -96,3 +99,25 @@ def test_a_bad_model_leaves_the_picture_with_a_message(obs, expected, tmp_path):
     obs.set(model="upscale2x")
     wait_for(lambda: obs.shows(doubled))
     assert "problem" not in obs.ask("show")
+
+
+def test_frames_stay_on_a_gpu_that_opengl_shares(obs, shared_opengl, expected, tmp_path):
+    def logged(text):
+        return (tmp_path / "log").read_text().count(text)
+
+    negative = save(planar("y = Sub(one, x)", one=1.0), tmp_path, "negative.onnx")
+    for loads, (line, options) in enumerate([("", []), ("size=96x", ["--size", "96x"])], start=1):
+        picture = expected(negative, *options)
+        obs.set(file=negative, device="vulkan", options=line)
+        wait_for(lambda loads=loads: logged("frames stay on the GPU") == loads)
+        wait_for(lambda picture=picture: obs.shows(picture))
+    # No frame that went through the host has this hue.
+    picture = expected(negative, *options, "--hue", 0.2)
+    obs.set(hue=0.2)
+    wait_for(lambda: obs.shows(picture))
+    assert not logged("host memory")
+
+    picture = expected(negative)
+    obs.set(device="cpu", options="", hue=0.0)
+    wait_for(lambda: obs.shows(picture))
+    assert logged("frames pass through host memory") == 1

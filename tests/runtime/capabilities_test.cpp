@@ -94,7 +94,7 @@ TEST(Dispatch, AnyOrderThatRespectsTheReadsAndWritesGivesTheSameResult) {
   Program program = lower_model(model, std::vector<InputSpec>{{x.type(), x.shape()}});
   optimize(program, backend, Precision::Fp32, /*fuse=*/false);
   Plan plan(std::move(program), *Internals::state(model).weights, backend, Precision::Fp32);
-  plan.upload_constants(backend, commands);
+  plan.load(backend, commands);
   const std::unique_ptr<Buffer> arena = backend.allocate(plan.info().arena_bytes);
   const Binding binding = plan.bind(*arena);
 

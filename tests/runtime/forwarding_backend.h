@@ -30,6 +30,7 @@ class ForwardingBackend : public Backend {
   std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
     return inner_->compile(primitive, context);
   }
+  void finalize(std::span<const std::unique_ptr<Kernel>> kernels) override { inner_->finalize(kernels); }
 
  private:
   std::shared_ptr<Backend> inner_;

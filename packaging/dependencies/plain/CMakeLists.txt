@@ -55,12 +55,31 @@ target_compile_definitions(imgui PRIVATE GLFW_INCLUDE_NONE)
 if(NOT WIN32)
   find_path(opengl GL/gl.h REQUIRED)
   install(DIRECTORY ${opengl}/GL ${opengl}/KHR DESTINATION include)
-  # The OBS filter links to nothing of OBS's, since its host has loaded libobs already.
-  install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/libobs/usr/include/ ${IMPASTO_PINNED_SOURCES}/simde/usr/include/ DESTINATION include)
-  file(CONFIGURE OUTPUT libobs.pc CONTENT "Name: libobs\nDescription: libobs\nVersion: 29\n\
-Cflags: -I${IMPASTO_PINNED_PREFIX}/include/obs -I${IMPASTO_PINNED_PREFIX}/include -DHAVE_OBSCONFIG_H\n")
-  install(FILES ${PROJECT_BINARY_DIR}/libobs.pc DESTINATION lib/pkgconfig)
 endif()
+
+# The OBS filter's host has loaded libobs already. So Linux links to nothing, and Windows to an import library of all
+# that the headers declare.
+set(obs_headers ${IMPASTO_PINNED_SOURCES}/libobs/usr/include)
+install(DIRECTORY ${obs_headers}/ ${IMPASTO_PINNED_SOURCES}/simde/usr/include/ DESTINATION include)
+if(WIN32)
+  set(exports "")
+  foreach(header IN ITEMS obs.h obs-data.h obs-properties.h obs-source.h graphics/graphics.h util/base.h)
+    file(READ ${obs_headers}/obs/${header} text)
+    string(REGEX MATCHALL "EXPORT[^;(]+" declarations "${text}")
+    list(TRANSFORM declarations REPLACE ".*[ *\n]" "")
+    list(APPEND exports ${declarations})
+  endforeach()
+  list(JOIN exports "\n" exports)
+  file(CONFIGURE OUTPUT obs.def CONTENT "LIBRARY obs.dll\nEXPORTS\n${exports}\n")
+  add_custom_command(OUTPUT libobs.a DEPENDS ${PROJECT_BINARY_DIR}/obs.def COMMAND ${CMAKE_DLLTOOL} -d obs.def -l libobs.a)
+  add_custom_target(obs ALL DEPENDS libobs.a)
+  install(FILES ${PROJECT_BINARY_DIR}/libobs.a DESTINATION lib)
+  set(obs_libraries "-L${IMPASTO_PINNED_PREFIX}/lib -lobs")
+endif()
+file(CONFIGURE OUTPUT libobs.pc CONTENT "Name: libobs\nDescription: libobs\nVersion: 29\nLibs: ${obs_libraries}\n\
+Cflags: -I${IMPASTO_PINNED_PREFIX}/include/obs -I${IMPASTO_PINNED_PREFIX}/include -DHAVE_OBSCONFIG_H\n")
+install(FILES ${PROJECT_BINARY_DIR}/libobs.pc DESTINATION lib/pkgconfig)
+
 install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/protozero/include/ DESTINATION include)
 # Highway's own build would install these headers only with a large library for sorting.
 install(DIRECTORY ${IMPASTO_PINNED_SOURCES}/highway/hwy/contrib/math DESTINATION include/hwy/contrib FILES_MATCHING PATTERN *.h)

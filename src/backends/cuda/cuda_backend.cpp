@@ -14,7 +14,7 @@ namespace impasto {
 namespace cuda {
 namespace {
 
-class CudaBackend final : public Backend, public CodecInterop {
+class CudaBackend final : public Backend, public CodecInterop, public GlInterop {
  public:
   CudaBackend(int index, int threads) : gpu_(find_gpu(index)) { gpu_.packing_threads = threads; }
 
@@ -66,6 +66,11 @@ class CudaBackend final : public Backend, public CodecInterop {
   std::shared_ptr<void> import_texture(const ExternalTexture& texture) override {
     const GpuScope scope(gpu_.index);
     return register_gl_texture(static_cast<unsigned>(texture.handle), texture.target);
+  }
+
+  std::unique_ptr<SharedStorage> share_storage(unsigned buffer, std::size_t bytes) override {
+    const GpuScope scope(gpu_.index);
+    return register_gl_storage(buffer, bytes);
   }
 
   Tensor host_tensor(DataType type, Shape shape) override {

@@ -5,10 +5,13 @@
 
 #include "base/fail.h"
 
-// This declaration is that of cuda_gl_interop.h, which would make every build need OpenGL's headers.
-// NOLINTNEXTLINE(readability-identifier-naming)
+// These declarations are those of cuda_gl_interop.h, which would make every build need OpenGL's headers.
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" cudaError_t cudaGraphicsGLRegisterBuffer(cudaGraphicsResource_t* resource, unsigned buffer,
+                                                    unsigned flags);
 extern "C" cudaError_t cudaGraphicsGLRegisterImage(cudaGraphicsResource_t* resource, unsigned image,
                                                    unsigned target, unsigned flags);
+// NOLINTEND(readability-identifier-naming)
 
 namespace impasto::cuda {
 namespace {
@@ -71,7 +74,49 @@ class ArraySlice {
   cudaExtent extent_{};
 };
 
+/// Both sides are idle when the buffer changes hands, so the stream that orders those calls need not be a
+/// queue's.
+class RegisteredStorage final : public SharedStorage {
+ public:
+  RegisteredStorage(unsigned buffer, std::size_t bytes) {
+    constexpr unsigned kStreamCopy = 0x88E2;
+    gl::api().buffer_data(gl::kPixelPackBuffer, static_cast<std::ptrdiff_t>(bytes), nullptr, kStreamCopy);
+    gl::check("allocating a pixel buffer");
+    cudaGraphicsResource_t resource = nullptr;
+    check(cudaGraphicsGLRegisterBuffer(&resource, buffer, cudaGraphicsRegisterFlagsNone),
+          "opening an OpenGL buffer, which needs a current context on this GPU");
+    registered_.reset(resource);
+  }
+
+  void* map() override {
+    const GpuScope scope(gpu_);
+    cudaGraphicsResource_t resource = registered_.get();
+    check(cudaGraphicsMapResources(1, &resource, cudaStreamPerThread), "taking over an OpenGL buffer");
+    mapped_.reset(resource);
+    void* address = nullptr;
+    std::size_t bytes = 0;
+    check(cudaGraphicsResourceGetMappedPointer(&address, &bytes, resource), "finding an OpenGL buffer");
+    check(cudaStreamSynchronize(cudaStreamPerThread), "taking over an OpenGL buffer");
+    return address;
+  }
+
+  void unmap() override { mapped_.reset(); }
+
+ private:
+  static void unmap_resource(cudaGraphicsResource_t resource) {
+    cudaGraphicsUnmapResources(1, &resource, cudaStreamPerThread);
+  }
+
+  int gpu_ = current_gpu();
+  std::unique_ptr<cudaGraphicsResource, Release<cudaGraphicsUnregisterResource>> registered_{nullptr, {gpu_}};
+  std::unique_ptr<cudaGraphicsResource, Release<unmap_resource>> mapped_{nullptr, {gpu_}};
+};
+
 }  // namespace
+
+std::unique_ptr<SharedStorage> register_gl_storage(unsigned buffer, std::size_t bytes) {
+  return std::make_unique<RegisteredStorage>(buffer, bytes);
+}
 
 void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::size_t count,
                cudaStream_t stream) {

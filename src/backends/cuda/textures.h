@@ -1,7 +1,8 @@
-// Copies between pitched memory, CUDA arrays and OpenGL textures.
+// Copies between pitched memory, CUDA arrays and OpenGL textures, and shares buffers with OpenGL.
 #pragma once
 
 #include "backends/cuda/gpu.h"
+#include "backends/opengl.h"
 
 namespace impasto::cuda {
 
@@ -11,5 +12,8 @@ void copy_rows(PitchedMemory to, PitchedMemory from, std::size_t bytes, std::siz
 
 /// Registers an OpenGL texture with CUDA, and returns its `cudaGraphicsResource_t`.
 std::shared_ptr<void> register_gl_texture(unsigned name, unsigned target);
+
+/// Implements `GlInterop::share_storage`: OpenGL allocates the memory, and CUDA maps it.
+std::unique_ptr<SharedStorage> register_gl_storage(unsigned buffer, std::size_t bytes);
 
 }  // namespace impasto::cuda

@@ -3,6 +3,7 @@ target_sources(impasto PRIVATE
   vulkan_backend.cpp
   device/api.cpp
   device/disk_cache.cpp
+  device/gl_storage.cpp
   device/gpu.cpp
   device/logical_device.cpp
   device/memory.cpp

@@ -46,6 +46,7 @@ class SelfTest {
     backend.run_compile_jobs(kernels.size(), [&](std::size_t step) {
       kernels[step] = backend.compile(program_.steps[step].primitive, {program_, Precision::Fp16, weights});
     });
+    backend.finalize(kernels);
 
     std::vector<std::unique_ptr<Buffer>> buffers;
     const auto allocate = [&](std::size_t bytes) {

@@ -1,7 +1,9 @@
 #include "backends/vulkan/vulkan_backend.h"
 
 #include <cstdlib>
+#include <set>
 
+#include "backends/vulkan/device/gl_storage.h"
 #include "backends/vulkan/device/queue.h"
 #include "backends/vulkan/kernels/block_shape.h"
 #include "backends/vulkan/kernels/kernels.h"
@@ -24,7 +26,7 @@ double estimate_work(const Primitive& primitive) {
   return flop_count(primitive) + kFlopsPerElement * elements;
 }
 
-class VulkanBackend final : public Backend {
+class VulkanBackend final : public Backend, public GlInterop {
  public:
   VulkanBackend(std::shared_ptr<Context> context, std::shared_ptr<Uploader> uploader, Arithmetic fastest,
                 std::string name, int threads, std::string note = {})
@@ -93,7 +95,14 @@ class VulkanBackend final : public Backend {
   void require_access(Memory memory) const override {
     context_->device->require_usable();
     if (memory == Memory::CudaArray || memory == Memory::OpenGl)
-      fail("the device {} takes Vulkan's images and buffers, and no arrays or OpenGL textures", name_);
+      fail(
+          "the device {} takes Vulkan's images and buffers and OpenGL's pixel buffers, and no arrays or "
+          "OpenGL textures",
+          name_);
+  }
+
+  std::unique_ptr<SharedStorage> share_storage(unsigned /*buffer*/, std::size_t bytes) override {
+    return export_gl_storage(*context_, bytes);
   }
 
   std::unique_ptr<CommandQueue> create_queue(std::optional<void*> native_stream) override {
@@ -118,6 +127,16 @@ class VulkanBackend final : public Backend {
     ThreadPool pool(static_cast<int>(std::clamp<std::size_t>(count, 1, threads_)));
     pool.run(static_cast<std::int64_t>(count), [&](std::int64_t index, int /*thread*/) { job(index); });
     uploader_->flush();
+  }
+
+  void finalize(std::span<const std::unique_ptr<Kernel>> kernels) override {
+    std::set<Specialization> distinct;
+    for (const std::unique_ptr<Kernel>& kernel : kernels) {
+      for (Specialization& pipeline : static_cast<const ShaderKernel&>(*kernel).pipelines())
+        distinct.insert(std::move(pipeline));
+    }
+    const std::vector pipelines(distinct.begin(), distinct.end());
+    run_compile_jobs(pipelines.size(), [&](std::size_t index) { context_->pipelines.get(pipelines[index]); });
     context_->pipelines.save();
   }
 

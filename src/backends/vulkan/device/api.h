@@ -18,7 +18,8 @@ namespace impasto::vulkan {
 #define IMPASTO_VULKAN_INSTANCE_FUNCTIONS(X)                                                                       \
   X(vkCreateDevice) X(vkEnumerateDeviceExtensionProperties) X(vkEnumeratePhysicalDevices) X(vkGetDeviceProcAddr)   \
   X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceMemoryProperties2) X(vkGetPhysicalDeviceProperties)         \
-  X(vkGetPhysicalDeviceProperties2) X(vkGetPhysicalDeviceQueueFamilyProperties)
+  X(vkGetPhysicalDeviceProperties2) X(vkGetPhysicalDeviceQueueFamilyProperties)                                    \
+  X(vkGetPhysicalDeviceExternalBufferProperties)
 
 #define IMPASTO_VULKAN_DEVICE_FUNCTIONS(X)                                                                         \
   X(vkAllocateCommandBuffers) X(vkAllocateDescriptorSets) X(vkAllocateMemory) X(vkBeginCommandBuffer)              \

@@ -13,7 +13,7 @@ constexpr std::uint32_t kIntel = 0x8086;
 constexpr std::uint32_t kNvidia = 0x10DE;
 /// A compute unit takes 0.1 s for these, at half the fp32 rate of the slowest ones.
 constexpr double kUnitSubmissionFlops = 6e9;
-constexpr std::string_view kMatrixExtension = "VK_KHR_cooperative_matrix";
+constexpr const char* kMatrixExtension = "VK_KHR_cooperative_matrix";
 
 VkPhysicalDeviceType type_of(const Instance& instance, VkPhysicalDevice device) {
   VkPhysicalDeviceProperties properties{};
@@ -103,9 +103,18 @@ Features::Features(const VkDeviceCreateInfo& info) {
     take(matrices);
 #endif
   }
-  has_matrix_extension =
-      std::ranges::count(std::span(info.ppEnabledExtensionNames, info.enabledExtensionCount),
-                         kMatrixExtension) > 0;
+  const auto is_enabled = [&](std::string_view name) {
+    return std::ranges::count(std::span(info.ppEnabledExtensionNames, info.enabledExtensionCount), name) > 0;
+  };
+  has_matrix_extension = is_enabled(kMatrixExtension);
+  has_memory_fd_extension = is_enabled(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME);
+}
+
+std::vector<const char*> Features::extensions() const {
+  std::vector<const char*> names;
+  if (has_matrix_extension) names.push_back(kMatrixExtension);
+  if (has_memory_fd_extension) names.push_back(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME);
+  return names;
 }
 
 VkPhysicalDeviceFeatures2* Features::chain() {
@@ -122,6 +131,7 @@ VkPhysicalDeviceFeatures2* Features::chain() {
 
 Features Features::used(std::string_view owner) const {
   Features result;
+  result.has_memory_fd_extension = has_memory_fd_extension;
 #define IMPASTO_TAKE(structure, name) (result.structure.name = structure.name)
 #define IMPASTO_REQUIRE(structure, name) \
   if (IMPASTO_TAKE(structure, name) == 0) fail("{} lacks the feature " #name, owner)
@@ -163,10 +173,13 @@ Gpu::Gpu(const Instance& instance, VkPhysicalDevice device, const std::optional<
     features = enabled->used("the application's Vulkan device");
   } else {
     features.has_matrix_extension = more.has_extension(kMatrixExtension);
+    features.has_memory_fd_extension = more.has_extension(VK_KHR_EXTERNAL_MEMORY_FD_EXTENSION_NAME);
     instance.vkGetPhysicalDeviceFeatures2(device, features.chain());
     features = features.used(properties.deviceName);
   }
   driver = fmt::format("{} {}", more.v12.driverName, more.v12.driverInfo);
+  device_uuid = std::to_array(more.v11.deviceUUID);
+  driver_uuid = std::to_array(more.v11.driverUUID);
   has_memory_budget = more.has_extension(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
   can_round_fp16_to_nearest = more.v12.shaderRoundingModeRTEFloat16 != 0 &&
                               more.v12.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;

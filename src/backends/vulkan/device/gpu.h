@@ -1,6 +1,7 @@
 // What a physical device is, and which of its features the back end needs.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct Features {
 
   /// Links the structures, and returns the first. That of matrices is linked only if `has_matrix_extension`.
   VkPhysicalDeviceFeatures2* chain();
+  /// Returns the names of the device extensions.
+  std::vector<const char*> extensions() const;
   /// Returns those of these features that the back end uses. Throws if one that it needs is missing. `owner`
   /// completes
   /// "... lacks the feature".
@@ -39,9 +42,12 @@ struct Features {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
 #endif
   bool has_matrix_extension = false;
+  bool has_memory_fd_extension = false;
 };
 
 struct Gpu {
+  using Uuid = std::array<std::uint8_t, VK_UUID_SIZE>;
+
   /// Describes a device with the features that an application has `enabled`, or else with all that it offers.
   /// Throws if the back end cannot use it.
   Gpu(const Instance& instance, VkPhysicalDevice device, const std::optional<Features>& enabled = {});
@@ -52,6 +58,8 @@ struct Gpu {
   VkPhysicalDevice handle;
   VkPhysicalDeviceProperties properties{};
   std::string driver;
+  Uuid device_uuid{};
+  Uuid driver_uuid{};
   Features features;
   bool has_memory_budget = false;
   std::size_t max_buffer_bytes = 0;

@@ -61,13 +61,13 @@ LogicalDevice::LogicalDevice(const Instance& instance, VkPhysicalDevice device)
                                       .queueFamilyIndex = queue_family_,
                                       .queueCount = 1,
                                       .pQueuePriorities = &priority};
-  const char* extension = "VK_KHR_cooperative_matrix";
+  const std::vector<const char*> extensions = gpu_.features.extensions();
   const VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                 .pNext = gpu_.features.chain(),
                                 .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &queue,
-                                .enabledExtensionCount = gpu_.features.has_matrix_extension ? 1U : 0U,
-                                .ppEnabledExtensionNames = &extension};
+                                .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
+                                .ppEnabledExtensionNames = extensions.data()};
   check(instance.vkCreateDevice(device, &info, nullptr, &handle_), "opening the device");
   load(instance, handle_);
   vkGetDeviceQueue(handle_, queue_family_, 0, &queue_);

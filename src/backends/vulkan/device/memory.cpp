@@ -12,16 +12,23 @@ namespace {
 constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
 constexpr VkMemoryPropertyFlags kMappable =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+constexpr VkBufferUsageFlags kCommonUsage = VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
+                                            VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                            VK_BUFFER_USAGE_TRANSFER_DST_BIT;
+constexpr auto kOpaqueFd = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
+
+bool is_on_device(MemoryKind kind) { return kind == MemoryKind::Device || kind == MemoryKind::Exported; }
 
 /// Returns the properties that a kind of memory should have, the best first.
 std::vector<VkMemoryPropertyFlags> wishes_for(MemoryKind kind) {
-  if (kind == MemoryKind::Device) return {kLocal};
+  if (is_on_device(kind)) return {kLocal};
   return {kMappable |
               (kind == MemoryKind::Host ? VkMemoryPropertyFlags{VK_MEMORY_PROPERTY_HOST_CACHED_BIT} : kLocal),
           kMappable};
 }
 
 std::size_t shared_block_bytes(MemoryKind kind) {
+  if (kind == MemoryKind::Exported) return 0;
   return std::size_t{kind == MemoryKind::Device ? 32U : 4U} << 20;
 }
 
@@ -49,6 +56,8 @@ class Allocator::BlockAllocation final : public Allocation {
     if (!allocator_->device_->is_inherited()) allocator_->release(block_, offset, bytes_);
   }
 
+  const Block& block() const { return *block_; }
+
  private:
   std::shared_ptr<Allocator> allocator_;
   Blocks::iterator block_;
@@ -69,17 +78,24 @@ Allocator::Block Allocator::make_block(MemoryKind kind, std::size_t bytes) const
   Block block{kind, bytes};
   const VkBufferUsageFlags purpose = kind == MemoryKind::Parameters ? VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
                                                                     : VK_BUFFER_USAGE_STORAGE_BUFFER_BIT;
+  const bool is_exported = kind == MemoryKind::Exported;
+  const VkExternalMemoryBufferCreateInfo external{VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO,
+                                                  nullptr, kOpaqueFd};
+  const VkExportMemoryAllocateInfo exported{VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO, nullptr,
+                                            kOpaqueFd};
   block.buffer = vk.create(vk.vkCreateBuffer, vk.vkDestroyBuffer,
                            {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+                            .pNext = is_exported ? &external : nullptr,
                             .size = bytes,
-                            .usage = purpose | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-                                     VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT});
+                            .usage = purpose | kCommonUsage});
   VkMemoryRequirements needs{};
   vk.vkGetBufferMemoryRequirements(vk.handle(), block.buffer.get(), &needs);
+  block.memory_bytes = needs.size;
   for (const VkMemoryPropertyFlags wish : wishes_for(kind)) {
     const std::optional<std::uint32_t> type = find_memory_type(properties_, wish, needs.memoryTypeBits);
     if (!type || block.memory) continue;
     const VkMemoryAllocateFlagsInfo flags{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                          .pNext = is_exported ? &exported : nullptr,
                                           .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
     const VkMemoryAllocateInfo info{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size, *type};
     VkDeviceMemory memory = nullptr;
@@ -88,14 +104,14 @@ Allocator::Block Allocator::make_block(MemoryKind kind, std::size_t bytes) const
   }
   if (!block.memory)
     fail_for_memory("not enough {}: this size needs {} MB more",
-                    kind == MemoryKind::Device ? "GPU memory" : "memory that the GPU can reach",
+                    is_on_device(kind) ? "GPU memory" : "memory that the GPU can reach",
                     divide_up(bytes, 1 << 20));
   check(vk.vkBindBufferMemory(vk.handle(), block.buffer.get(), block.memory.get(), 0), "allocating");
 
   const VkBufferDeviceAddressInfo of_buffer{VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, nullptr,
                                             block.buffer.get()};
   void* mapped = nullptr;
-  if (kind != MemoryKind::Device)
+  if (!is_on_device(kind))
     check(vk.vkMapMemory(vk.handle(), block.memory.get(), 0, VK_WHOLE_SIZE, 0, &mapped), "mapping memory");
   block.start = {block.buffer.get(), 0, vk.vkGetBufferDeviceAddress(vk.handle(), &of_buffer),
                  static_cast<std::byte*>(mapped)};
@@ -153,8 +169,7 @@ std::size_t Allocator::available_bytes() const {
   } else {
     budget.heapBudget[heap] = properties_.memoryHeaps[heap].size;
     const std::scoped_lock lock(mutex_);
-    for (const Block& block : blocks_)
-      budget.heapUsage[heap] += block.kind == MemoryKind::Device ? block.bytes : 0;
+    for (const Block& block : blocks_) budget.heapUsage[heap] += is_on_device(block.kind) ? block.bytes : 0;
   }
   const std::size_t free =
       budget.heapBudget[heap] - std::min(budget.heapBudget[heap], budget.heapUsage[heap]);
@@ -178,6 +193,39 @@ std::optional<BufferSlice> Allocator::find(Address address) const {
     if (address - block.start.address < block.bytes) return block.start + (address - block.start.address);
   }
   return std::nullopt;
+}
+
+bool Allocator::can_export() const {
+  if (!device_->gpu().features.has_memory_fd_extension) return false;
+  const VkPhysicalDeviceExternalBufferInfo buffer{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_EXTERNAL_BUFFER_INFO,
+      .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | kCommonUsage,
+      .handleType = kOpaqueFd};
+  VkExternalBufferProperties offered{VK_STRUCTURE_TYPE_EXTERNAL_BUFFER_PROPERTIES};
+  device_->instance().vkGetPhysicalDeviceExternalBufferProperties(device_->gpu().handle, &buffer, &offered);
+  const VkExternalMemoryFeatureFlags features = offered.externalMemoryProperties.externalMemoryFeatures;
+  return (features & VK_EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT) != 0 &&
+         (features & VK_EXTERNAL_MEMORY_FEATURE_DEDICATED_ONLY_BIT) == 0;
+}
+
+std::pair<int, std::size_t> Allocator::export_fd(const Allocation& allocation) const {
+  const Block& block = static_cast<const BlockAllocation&>(allocation).block();
+  const auto get_fd = reinterpret_cast<PFN_vkGetMemoryFdKHR>(
+      device_->instance().vkGetDeviceProcAddr(device_->handle(), "vkGetMemoryFdKHR"));
+  const VkMemoryGetFdInfoKHR info{VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, nullptr, block.memory.get(),
+                                  kOpaqueFd};
+  int fd = -1;
+  check(get_fd(device_->handle(), &info, &fd), "exporting memory");
+  return {fd, block.memory_bytes};
+}
+
+VkBuffer Allocator::find_exported(Address address) const {
+  const std::scoped_lock lock(mutex_);
+  for (const Block& block : blocks_) {
+    if (block.kind == MemoryKind::Exported && address - block.start.address < block.bytes)
+      return block.buffer.get();
+  }
+  return nullptr;
 }
 
 }  // namespace impasto::vulkan

@@ -11,6 +11,7 @@ using Address = VkDeviceAddress;
 
 enum class MemoryKind : std::uint8_t {
   Device,
+  Exported,    ///< The device's memory, in a block of its own that another API may import.
   Host,        ///< The host's memory, which shaders reach over the bus.
   Parameters,  ///< The host writes it, and it lies on the device if the device allows that.
 };
@@ -20,7 +21,7 @@ struct BufferSlice {
   VkBuffer buffer = nullptr;
   std::size_t offset = 0;
   Address address = 0;
-  std::byte* mapped = nullptr;  ///< The host's address, which is null for `MemoryKind::Device`.
+  std::byte* mapped = nullptr;  ///< The host's address, which is null for the device's memory.
 
   BufferSlice operator+(std::size_t bytes) const {
     return {buffer, offset + bytes, address + bytes, mapped != nullptr ? mapped + bytes : nullptr};
@@ -46,10 +47,17 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   std::optional<BufferSlice> find_mapped(const void* pointer) const;
   std::optional<BufferSlice> find(Address address) const;
 
+  bool can_export() const;
+  /// Returns a new file descriptor of an exported allocation's block, and the block's size in bytes.
+  std::pair<int, std::size_t> export_fd(const Allocation& allocation) const;
+  /// Returns the exported buffer that holds an address, or null.
+  VkBuffer find_exported(Address address) const;
+
  private:
   struct Block {
     MemoryKind kind = MemoryKind::Device;
     std::size_t bytes = 0;
+    std::size_t memory_bytes = 0;  ///< The driver may need more than the buffer's `bytes`.
     bool is_shared = false;
     Owned<VkDeviceMemory> memory;
     Owned<VkBuffer> buffer;

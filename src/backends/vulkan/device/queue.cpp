@@ -112,6 +112,7 @@ class VulkanQueue final : public CommandQueue {
         from.has_addresses() ? reach(from, bytes, count, /*is_written=*/false) : DeviceRows{};
     const DeviceRows target =
         to.has_addresses() ? reach(to, bytes, count, /*is_written=*/true) : DeviceRows{};
+    for (const Address address : {source.address, target.address}) recorder().acquire_if_exported(address);
     if (!from.has_addresses())
       return copy_image(from, target, bytes, count, VK_IMAGE_LAYOUT_TRANSFER_SRC_OPTIMAL);
     if (!to.has_addresses())

@@ -166,6 +166,26 @@ void Recorder::copy(DeviceRows to, DeviceRows from, std::size_t bytes, std::size
            shader::kDefaultThreads * item_bytes * kFlopsPerByte);
 }
 
+void Recorder::transfer_ownership(VkBuffer buffer, std::uint32_t from_family, std::uint32_t to_family) {
+  const VkBufferMemoryBarrier barrier{VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                                      nullptr,
+                                      VK_ACCESS_MEMORY_WRITE_BIT,
+                                      kAnyAccess,
+                                      from_family,
+                                      to_family,
+                                      buffer,
+                                      0,
+                                      VK_WHOLE_SIZE};
+  vk_.vkCmdPipelineBarrier(commands(), VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                           0, 0, nullptr, 1, &barrier, 0, nullptr);
+}
+
+void Recorder::acquire_if_exported(Address address) {
+  VkBuffer buffer = context_->allocator->find_exported(address);
+  if (buffer != nullptr && acquired_.insert(buffer).second)
+    transfer_ownership(buffer, VK_QUEUE_FAMILY_EXTERNAL, vk_.queue_family());
+}
+
 void Recorder::append(const Recorder& other) {
   close();
   segments_.insert(segments_.end(), other.segments_.begin(), other.segments_.end());
@@ -191,6 +211,8 @@ void Recorder::close() {
 }
 
 void Recorder::submit(std::span<const ExternalSemaphore> waits, std::span<const ExternalSemaphore> signals) {
+  for (VkBuffer buffer : std::exchange(acquired_, {}))
+    transfer_ownership(buffer, vk_.queue_family(), VK_QUEUE_FAMILY_EXTERNAL);
   if (open_ == nullptr) open_segment();
   record_barrier(VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
                  VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT,
@@ -215,6 +237,7 @@ void Recorder::reset() {
   segments_.clear();
   reads_.clear();
   writes_.clear();
+  acquired_.clear();
   // Staging memory goes once other memory is used in its place, as after a change of size.
   const auto is_unused = [](const Page& page) { return page.used == 0; };
   if (!std::ranges::all_of(staging_pages_, is_unused)) std::erase_if(staging_pages_, is_unused);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "backends/vulkan/device/context.h"
 
 namespace impasto::vulkan {
@@ -43,6 +45,8 @@ class Recorder final : public CommandBuffer {
   void dispatch(VkPipeline pipeline, std::span<const std::byte> parameters, shader::PushConstants constants,
                 std::int64_t groups, double group_flops);
   void copy(DeviceRows to, DeviceRows from, std::size_t bytes, std::size_t count);
+  /// Takes over the buffer at this address until the submission ends, if another API shares it.
+  void acquire_if_exported(Address address);
   /// Adds the segments of a closed recorder, which must live until they have run.
   void append(const Recorder& other);
   /// Returns the open command buffer, after any barrier that is due.
@@ -77,6 +81,7 @@ class Recorder final : public CommandBuffer {
   void open_segment();
   Page& parameter_page(std::size_t bytes);
   void bind_parameters(std::span<const std::byte> parameters);
+  void transfer_ownership(VkBuffer buffer, std::uint32_t from_family, std::uint32_t to_family);
   void record_barrier(VkPipelineStageFlags from, VkPipelineStageFlags to, VkAccessFlags visible_to) const;
 
   std::shared_ptr<Context> context_;
@@ -96,6 +101,7 @@ class Recorder final : public CommandBuffer {
   bool needs_barrier_ = false;
   std::vector<AddressRange> reads_;  ///< The reads since the last barrier.
   std::vector<AddressRange> writes_;
+  std::set<VkBuffer> acquired_;
 };
 
 }  // namespace impasto::vulkan

@@ -30,6 +30,12 @@ void ShaderKernel::add_packed_weights(Address address, std::size_t bytes, DataTy
       {reinterpret_cast<std::byte*>(address), bytes, type == DataType::Float16 ? Float16 : Float32});
 }
 
+std::vector<Specialization> ShaderKernel::pipelines() const {
+  std::vector<Specialization> all(passes_.size());
+  std::ranges::transform(passes_, all.begin(), &Pass::pipeline);
+  return all;
+}
+
 void ShaderKernel::record(const Dispatch& dispatch, Recorder& recorder) const {
   const Address overflow =
       dispatch.overflow.buffer != nullptr ? reinterpret_cast<Address>(dispatch.overflow.address()) : 0;
@@ -39,8 +45,9 @@ void ShaderKernel::record(const Dispatch& dispatch, Recorder& recorder) const {
     const std::int64_t end = std::min(dispatch.range.end - start, pass.groups);
     if (first < end) {
       if (start > dispatch.range.begin) recorder.barrier();
-      recorder.dispatch(pass.pipeline, pass.bind(dispatch), {overflow, dispatch.tag, static_cast<int>(first)},
-                        end - first, flops_ / static_cast<double>(groups_));
+      recorder.dispatch(context_.pipelines.get(pass.pipeline), pass.bind(dispatch),
+                        {overflow, dispatch.tag, static_cast<int>(first)}, end - first,
+                        flops_ / static_cast<double>(groups_));
     }
     start += pass.groups;
   }

@@ -19,6 +19,8 @@ class ShaderKernel final : public Kernel {
   std::int64_t work_items() const override { return groups_; }
   std::vector<PackedWeightSpan> packed_weights() override { return packed_weights_; }
 
+  std::vector<Specialization> pipelines() const;
+  /// Compiles any pipeline that is still missing.
   void record(const Dispatch& dispatch, Recorder& recorder) const;
 
   // The remaining functions build the kernel.
@@ -35,12 +37,11 @@ class ShaderKernel final : public Kernel {
     static_assert(sizeof(bind(Dispatch())) <= Pipelines::kParameterBytes);
     if (name_.empty()) name_ = specialization.shader;
     groups_ += groups;
-    passes_.push_back(
-        {context_.pipelines.get(specialization), groups, [bind = std::move(bind)](const Dispatch& dispatch) {
-           const auto block = bind(dispatch);
-           const std::span bytes = std::as_bytes(std::span(&block, 1));
-           return std::vector(bytes.begin(), bytes.end());
-         }});
+    passes_.push_back({specialization, groups, [bind = std::move(bind)](const Dispatch& dispatch) {
+                         const auto block = bind(dispatch);
+                         const std::span bytes = std::as_bytes(std::span(&block, 1));
+                         return std::vector(bytes.begin(), bytes.end());
+                       }});
   }
 
   /// Raises the estimate by which submissions are cut, for work that is bound by latency.
@@ -59,7 +60,7 @@ class ShaderKernel final : public Kernel {
 
  private:
   struct Pass {
-    VkPipeline pipeline;
+    Specialization pipeline;
     std::int64_t groups;
     std::function<std::vector<std::byte>(const Dispatch&)> bind;
   };
