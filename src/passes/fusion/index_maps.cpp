@@ -245,7 +245,12 @@ std::optional<Tokens> IndexTables::indexed(const View& tokens) {
     return std::nullopt;
   std::vector<bool> is_strided(tokens.shape.size(), true);
   keep_rows(tokens.shape, tokens.strides, is_strided);
-  return through(tokens, {}, is_strided, tokens.strides);
+  // The queries, keys and values differ only in their offsets, and so share a table.
+  View at_start = tokens;
+  if (std::ranges::min(tokens.strides) >= 0) at_start.offset = 0;
+  std::optional<Tokens> listed = through(at_start, {}, is_strided, tokens.strides);
+  if (listed) listed->offset += tokens.offset - at_start.offset;
+  return listed;
 }
 
 /// Returns the tokens after `maps`. `strides` holds the new strides of the strided axes, and the other axes

@@ -51,6 +51,7 @@ class Partition {
 
   const Program& program() const { return program_; }
   Role role(StorageId storage) const { return roles_[storage]; }
+  const std::vector<Role>& roles() const { return roles_; }
   const StorageLayout& layout(StorageId storage) const { return layouts_[storage]; }
   int writer(StorageId storage) const { return writers_[storage]; }
   StorageId result_of(int step) const { return outputs_of(program_.steps[step].primitive)[0]->storage; }

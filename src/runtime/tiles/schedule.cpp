@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "runtime/tiles/scheduler.h"
 
@@ -128,8 +129,11 @@ std::variant<Schedule, std::size_t> find_schedule(const Program& lowered, const 
   const DataType accumulator_type =
       context.backend.capabilities().has_float64 ? DataType::Float64 : DataType::Float32;
   ScheduleSearch search(limits, context);
+  std::optional<std::vector<Partition::Role>> tried;
   for (const std::size_t small_bytes : {std::size_t{0}, limits.budget / 128, limits.budget / 16}) {
-    search.try_partition(Partition(lowered, small_bytes, accumulator_type));
+    Partition partition(lowered, small_bytes, accumulator_type);
+    if (std::exchange(tried, partition.roles()) == partition.roles()) continue;
+    search.try_partition(std::move(partition));
     if (context.options.tile_side > 0 ? search.has_found() : search.is_good_enough()) break;
   }
   return std::move(search).result();

@@ -1,7 +1,6 @@
 #include "runtime/tiles/scheduler.h"
 
 #include <algorithm>
-#include <map>
 #include <ranges>
 #include <unordered_map>
 
@@ -104,10 +103,14 @@ std::size_t Scheduler::bytes_of(const Plan* plan) const {
 }
 
 std::size_t Scheduler::bytes_of(const Pass& pass, const TileGrid& grid) {
-  std::unique_ptr<Plan> plan = compile(pass.tile(grid, grid.middle()).program);
-  const std::size_t bytes = bytes_of(plan.get());
-  if (plan) last_trial_ = std::move(plan);
-  return bytes;
+  Tile tile = pass.tile(grid, grid.middle());
+  const auto [known, is_new] = trial_bytes_.try_emplace({&pass, std::move(tile.signature)});
+  if (is_new) {
+    std::unique_ptr<Plan> plan = compile(std::move(tile.program));
+    known->second = bytes_of(plan.get());
+    if (plan) last_trial_ = std::move(plan);
+  }
+  return known->second;
 }
 
 /// Searches grids of one tile shape, whose tile counts grow by about 25% per level, for the coarsest that
@@ -118,11 +121,7 @@ Scheduler::GridCandidates Scheduler::search_grids(const Pass& pass, TileShape sh
     grids.push_back(shape == TileShape::Squares ? pass.squares(count) : pass.strips(count));
   grids.erase(std::unique(grids.begin(), grids.end()), grids.end());
 
-  std::map<int, std::size_t> known_bytes;
-  const auto bytes_at = [&](int level) {
-    if (!known_bytes.contains(level)) known_bytes[level] = bytes_of(pass, grids[level]);
-    return known_bytes[level];
-  };
+  const auto bytes_at = [&](int level) { return bytes_of(pass, grids[level]); };
   const double max_work = kMaxOverhead * untiled_work_of(pass);
   const auto is_too_fine = [&](int level) {
     return level > 0 && work_of_tiles(pass, grids[level]) > max_work;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 
 #include "runtime/tiles/pass.h"
@@ -57,6 +58,9 @@ class Scheduler {
   /// For each `TileShape`, the number of tiles in the latest pass. A network's blocks are similar, so the
   /// next search starts there.
   std::array<std::int64_t, 2> latest_counts_{1, 1};
+  /// The bytes of each tile that has been tried, by its signature. Different grids often have the same middle
+  /// tile.
+  std::map<std::pair<const Pass*, std::string>, std::size_t> trial_bytes_;
   /// The last trial plan, which keeps the packed weights alive for the next one.
   std::unique_ptr<Plan> last_trial_;
   std::size_t min_bytes_ = 0;
