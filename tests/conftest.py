@@ -38,7 +38,10 @@ def pytest_terminal_summary(terminalreporter):
 
 
 class Impasto:
-    """The program under test."""
+    """The program under test. `path` is what runs it, which for Windows is a script outside its `folder`."""
+
+    folder = PROGRAM.parent
+    is_windows = IS_WINDOWS
 
     def __init__(self, path, scratch):
         self.path = path

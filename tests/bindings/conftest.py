@@ -9,7 +9,7 @@ def built(impasto):
     """Gives a function that finds a file in the program's build folder, or else skips the test."""
 
     def find(name):
-        if not (path := impasto.path.parent / name).exists():
+        if not (path := impasto.folder / name).exists():
             pytest.skip(f"this build has no {name}")
         return path
 

@@ -1,4 +1,4 @@
-// Runs the OBS plug-in in libobs, for test_obs.py: obs_host PLUGIN PICTURE.raw WIDTH HEIGHT
+// Runs the OBS plug-in in libobs, for test_obs.py: obs_host RENDERER PLUGIN PICTURE.raw WIDTH HEIGHT
 //
 // It shows the RGBA picture as a camera's frames, with the filter on them. Each line of its input is a
 // command:
@@ -84,7 +84,8 @@ int main(int argc, char** argv) {
         std::fputc('\n', stderr);
       },
       nullptr);
-  obs_video_info video{.graphics_module = "libobs-opengl.so.1",
+  if (argc != 6) return 1;
+  obs_video_info video{.graphics_module = argv[1],
                        .fps_num = 30,
                        .fps_den = 1,
                        .base_width = 128,
@@ -94,12 +95,12 @@ int main(int argc, char** argv) {
                        .output_format = VIDEO_FORMAT_NV12,
                        .gpu_conversion = true};
   obs_module_t* module = nullptr;
-  if (argc != 5 || !obs_startup("en-US", nullptr, nullptr) || obs_reset_video(&video) != OBS_VIDEO_SUCCESS ||
-      obs_open_module(&module, argv[1], ".") != MODULE_SUCCESS || !obs_init_module(module))
+  if (!obs_startup("en-US", nullptr, nullptr) || obs_reset_video(&video) != OBS_VIDEO_SUCCESS ||
+      obs_open_module(&module, argv[2], ".") != MODULE_SUCCESS || !obs_init_module(module))
     return 1;
   obs_set_video_levels(300, 1000);
 
-  obs_source_t* camera = open_camera(argv[2], std::atoi(argv[3]), std::atoi(argv[4]));
+  obs_source_t* camera = open_camera(argv[3], std::atoi(argv[4]), std::atoi(argv[5]));
   obs_source_t* filter = obs_source_create("impasto_filter", "filter", nullptr, nullptr);
   obs_source_filter_add(camera, filter);
   obs_set_output_source(0, camera);

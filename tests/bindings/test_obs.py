@@ -1,8 +1,11 @@
 """Tests the OBS filter in libobs on a virtual display, against the program's own picture."""
 
 import json
+import os
 import shutil
 import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,19 +36,48 @@ class Obs:
         return distance(np.fromfile(self.folder / "grabbed.raw", np.uint8).reshape(shape), expected) <= 1
 
 
-@pytest.fixture
-def obs(built, tmp_path, request):
+@contextmanager
+def linux_host(built, folder, renderer):
+    """Gives the host's command, folder and environment."""
+    if renderer != "opengl":
+        pytest.skip("OBS has Direct3D only on Windows")
     if not shutil.which("Xvfb"):
         pytest.skip("Xvfb is not installed")
-    (tmp_path / "in.raw").write_bytes(FRAME.tobytes())
-    command = built("obs_host"), built("obs-plugins/impasto.so"), "in.raw", "48", "32"
-    with Screen.start() as screen, (tmp_path / "log").open("w") as log:
+    command = built("obs_host"), "libobs-opengl.so.1", built("obs-plugins/impasto.so")
+    with Screen.start() as screen:
+        yield command, folder, screen.environment
+
+
+@contextmanager
+def windows_host(built, folder, renderer):
+    """Installs the filter as its users do. libobs finds its data two folders above the current one."""
+    if "IMPASTO_OBS" not in os.environ:
+        pytest.skip("IMPASTO_OBS is not set")
+    studio = Path(os.environ["IMPASTO_OBS"]).resolve()
+    (folder / "data").symlink_to(studio / "data")
+    current, plugin = folder / "bin/64bit", folder / "plugins/impasto/bin/64bit"
+    for each, files in (current, ["obs_host.exe"]), (plugin, ["obs-plugins/impasto.dll", "impasto_c.dll"]):
+        each.mkdir(parents=True)
+        for file in files:
+            shutil.copy(built(file), each)
+    command = "wine", "obs_host.exe", f"libobs-{renderer}.dll", f"Z:{plugin}/impasto.dll"
+    yield command, current, os.environ | {"WINEPATH": f"Z:{studio}/bin/64bit"}
+
+
+@pytest.fixture(params=["opengl", "d3d11"])
+def obs(impasto, built, tmp_path, request):
+    host = windows_host if impasto.is_windows else linux_host
+    with (
+        host(built, tmp_path, request.param) as (command, folder, environment),
+        (tmp_path / "log").open("w") as log,
+    ):
+        (folder / "in.raw").write_bytes(FRAME.tobytes())
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-        environment = screen.environment
         if "shared_opengl" in request.fixturenames:
             environment |= request.getfixturevalue("shared_opengl")
-        with subprocess.Popen(command, cwd=tmp_path, env=environment, text=True, **pipes) as process:
-            yield Obs(process, tmp_path)
+        command = *command, "in.raw", "48", "32"
+        with subprocess.Popen(command, cwd=folder, env=environment, text=True, **pipes) as process:
+            yield Obs(process, folder)
     assert process.returncode == 0, (tmp_path / "log").read_text()
 
 
@@ -101,6 +133,7 @@ def test_a_bad_model_leaves_the_picture_with_a_message(obs, expected, tmp_path):
     assert "problem" not in obs.ask("show")
 
 
+@pytest.mark.posix
 def test_frames_stay_on_a_gpu_that_opengl_shares(obs, shared_opengl, expected, tmp_path):
     def logged(text):
         return (tmp_path / "log").read_text().count(text)

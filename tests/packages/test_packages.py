@@ -100,6 +100,12 @@ def check_first_use(program):
     run(sys.executable, "-m", "pytest", *tests, cwd=ROOT, env=os.environ | {"IMPASTO_PROGRAM": str(program)})
 
 
+def check_obs_filter(program):
+    environment = os.environ | {"IMPASTO_PROGRAM": str(program)}
+    report = run(sys.executable, "-m", "pytest", "tests/bindings/test_obs.py", cwd=ROOT, env=environment)
+    assert "passed" in report
+
+
 def build_filter(prefix, folder, *options):
     shutil.copy(ROOT / "examples/filter.c", folder)
     (folder / "CMakeLists.txt").write_text(FILTER_PROJECT)
@@ -144,9 +150,7 @@ def test_linux_obs_filter(linux, impasto, tmp_path):
     (tmp_path / "obs_host").symlink_to(host)
     (tmp_path / "impasto").write_text(f'#!/bin/sh\nexec {shlex.quote(str(linux / "bin/impasto"))} "$@"\n')
     (tmp_path / "impasto").chmod(0o755)
-    environment = os.environ | {"IMPASTO_PROGRAM": str(tmp_path / "impasto")}
-    report = run(sys.executable, "-m", "pytest", "tests/bindings/test_obs.py", cwd=ROOT, env=environment)
-    assert "passed" in report
+    check_obs_filter(tmp_path / "impasto")
 
 
 def test_linux_in_a_bare_system(linux, tmp_path):
@@ -176,7 +180,8 @@ def test_windows_needs_only_the_systems_own_libraries(windows):
     assert len(files) > 3
     for file in files:
         headers = run("x86_64-w64-mingw32-objdump", "--private-headers", file)
-        assert {name.lower() for name in re.findall(r"DLL Name: (\S+)", headers)} <= known, file
+        hosts = {"obs.dll"} if file.parent.name == "obs-plugins" else set()
+        assert {name.lower() for name in re.findall(r"DLL Name: (\S+)", headers)} <= known | hosts, file
 
 
 def test_windows_has_every_licence(windows):
@@ -197,6 +202,17 @@ def test_windows_c_library(windows, tmp_path):
     )
     shutil.copy(windows / "bin/impasto_c.dll", tmp_path / "build")
     assert run("wine", tmp_path / "build/filter.exe", ROOT / "models/upscale2x.onnx").startswith("128x96")
+
+
+def test_windows_obs_filter(windows, tmp_path):
+    if "IMPASTO_OBS" not in os.environ:
+        pytest.skip("IMPASTO_OBS is not set")
+    if not (host := ROOT / "build/windows-tests/obs_host.exe").exists():
+        pytest.skip("scripts/test-windows has not built obs_host")
+    shutil.copytree(windows / "bin", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(windows / "lib/obs-plugins", tmp_path / "obs-plugins")
+    shutil.copy(host, tmp_path)
+    check_obs_filter(tmp_path / "impasto.exe")
 
 
 def test_windows_plug_in(windows, tmp_path):
