@@ -43,7 +43,8 @@ build_dependencies() {
 # display, so the command gets a virtual one.
 under_wine() {
   install_packages g++ wine wine64 xauth xvfb
-  export WINEPREFIX=$root/build/wine WINEDEBUG=-all LANG=C.UTF-8 WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe="
+  # Without the debugger, a program that crashes ends, and does not wait in a dialogue.
+  export WINEPREFIX=$root/build/wine WINEDEBUG=-all LANG=C.UTF-8 WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe=;winedbg.exe="
   mkdir -p "$WINEPREFIX/bin"
   # Wine's server kills a program that is still there half a second after it has ended, and its exit code is then lost.
   # The exit handlers of Linux's libraries, such as lavapipe's, can take longer on a busy machine, so this `wine` runs none.

@@ -48,20 +48,34 @@ def linux_host(built, folder, renderer):
         yield command, folder, screen.environment
 
 
+def without_scheduling_calls(renderer):
+    """Wine 8 aborts in the two calls by which OBS reads and sets the GPU's scheduling. OBS goes on if they
+    fail, so this copy of its renderer imports a function that always does."""
+    for name in b"D3DKMTQueryAdapterInfo", b"D3DKMTSetProcessSchedulingPriorityClass":
+        renderer = renderer.replace(name + b"\0", b"D3DKMTEscape".ljust(len(name) + 1, b"\0"))
+    return renderer
+
+
 @contextmanager
 def windows_host(built, folder, renderer):
-    """Installs the filter as its users do. libobs finds its data two folders above the current one."""
+    """Puts the host in the place of OBS's own program, and installs the filter as its users do."""
     if "IMPASTO_OBS" not in os.environ:
         pytest.skip("IMPASTO_OBS is not set")
     studio = Path(os.environ["IMPASTO_OBS"]).resolve()
+    if renderer == "d3d11" and not (studio / "bin/64bit/d3dcompiler_47.dll").exists():
+        pytest.skip("Wine's compiler cannot compile OBS's shaders, and IMPASTO_OBS lacks Microsoft's")
     (folder / "data").symlink_to(studio / "data")
-    current, plugin = folder / "bin/64bit", folder / "plugins/impasto/bin/64bit"
-    for each, files in (current, ["obs_host.exe"]), (plugin, ["obs-plugins/impasto.dll", "impasto_c.dll"]):
-        each.mkdir(parents=True)
-        for file in files:
-            shutil.copy(built(file), each)
-    command = "wine", "obs_host.exe", f"libobs-{renderer}.dll", f"Z:{plugin}/impasto.dll"
-    yield command, current, os.environ | {"WINEPATH": f"Z:{studio}/bin/64bit"}
+    programs, plugin = folder / "bin/64bit", folder / "plugins/impasto/bin/64bit"
+    direct3d = "libobs-d3d11.dll"
+    shutil.copytree(studio / "bin/64bit", programs, copy_function=os.symlink, ignore=lambda *_: [direct3d])
+    (programs / direct3d).write_bytes(
+        without_scheduling_calls((studio / "bin/64bit" / direct3d).read_bytes())
+    )
+    shutil.copy(built("obs_host.exe"), programs)
+    plugin.mkdir(parents=True)
+    for file in "obs-plugins/impasto.dll", "impasto_c.dll":
+        shutil.copy(built(file), plugin)
+    yield ("wine", "obs_host.exe", f"libobs-{renderer}.dll", f"Z:{plugin}/impasto.dll"), programs, os.environ
 
 
 @pytest.fixture(params=["opengl", "d3d11"])
@@ -74,7 +88,7 @@ def obs(impasto, built, tmp_path, request):
         (folder / "in.raw").write_bytes(FRAME.tobytes())
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
         if "shared_opengl" in request.fixturenames:
-            environment |= request.getfixturevalue("shared_opengl")
+            environment = environment | request.getfixturevalue("shared_opengl")
         command = *command, "in.raw", "48", "32"
         with subprocess.Popen(command, cwd=folder, env=environment, text=True, **pipes) as process:
             yield Obs(process, folder)
