@@ -75,7 +75,11 @@ Settings read_settings(obs_data_t* data) {
     if (option.number_count > 0 && (is_effect(option) || obs_data_has_user_value(data, option.name)))
       settings.numbers[option.name] = obs_data_get_double(data, option.name);
   }
-  line += text("options");
+  const hosts::Owned<obs_data_array_t> others(obs_data_get_array(data, "options"), obs_data_array_release);
+  for (std::size_t i = 0; i < obs_data_array_count(others.get()); ++i) {
+    const hosts::Owned<obs_data_t> item(obs_data_array_item(others.get(), i), obs_data_release);
+    line += std::string(obs_data_get_string(item.get(), "value")) + ' ';
+  }
   return settings;
 }
 
@@ -114,9 +118,12 @@ obs_properties_t* make_properties(const std::string& problem) {
     }
     add_controls(properties, option);
   }
+  // A list sends an item once it is complete. A text field would send each keystroke, and each would be an
+  // error that stops the effect and takes the focus from the field.
   obs_property_set_long_description(
-      obs_properties_add_text(properties, "options", "Other options", OBS_TEXT_DEFAULT),
-      "Any of Impasto's options, such as: seen_size=640x360 precision=fp32");
+      obs_properties_add_editable_list(properties, "options", "Other options", OBS_EDITABLE_LIST_TYPE_STRINGS,
+                                       nullptr, nullptr),
+      "Any of Impasto's options, such as seen_size=640x360");
   obs_property_t* devices = add_choice(properties, "device", "Device");
   for (const char* device : {"auto", "cuda", "vulkan", "cpu"})
     obs_property_list_add_string(devices, device, device);

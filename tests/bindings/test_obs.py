@@ -17,6 +17,11 @@ from small_models import distance, model, noise, planar, save
 FRAME = np.dstack([noise(48, 32), np.full((32, 48), 255, np.uint8)])
 
 
+def items(*texts):
+    """Gives the setting of an editable list."""
+    return [{"value": text} for text in texts]
+
+
 class Obs:
     def __init__(self, process, folder):
         self.process = process
@@ -109,8 +114,8 @@ def test_settings_change_the_picture_as_the_programs_options_do(obs, expected):
     for settings, command in [
         ({"model": "upscale2x", "device": "cpu"}, ["upscale2x"]),
         ({"hue": 0.2}, ["upscale2x", "--hue", 0.2]),
-        ({"hue": 0.0, "options": "wrap size=60x"}, ["upscale2x", "--wrap", "--size", "60x"]),
-        ({"model": "paint", "options": "", "edges_on": True}, ["paint", "--edges"]),
+        ({"hue": 0.0, "options": items("wrap", "size=60x")}, ["upscale2x", "--wrap", "--size", "60x"]),
+        ({"model": "paint", "options": [], "edges_on": True}, ["paint", "--edges"]),
         ({"blend": "flowers", "mix": 0.5}, ["paint", "--edges", "--blend", "flowers", "--mix", 0.5]),
     ]:
         picture = expected(*command)
@@ -155,7 +160,7 @@ def test_frames_stay_on_a_gpu_that_opengl_shares(obs, shared_opengl, expected, t
     negative = save(planar("y = Sub(one, x)", one=1.0), tmp_path, "negative.onnx")
     for loads, (line, options) in enumerate([("", []), ("size=96x", ["--size", "96x"])], start=1):
         picture = expected(negative, *options)
-        obs.set(file=negative, device="vulkan", options=line)
+        obs.set(file=negative, device="vulkan", options=items(line))
         wait_for(lambda loads=loads: logged("frames stay on the GPU") == loads)
         wait_for(lambda picture=picture: obs.shows(picture))
     # No frame that went through the host has this hue.
@@ -165,6 +170,6 @@ def test_frames_stay_on_a_gpu_that_opengl_shares(obs, shared_opengl, expected, t
     assert not logged("host memory")
 
     picture = expected(negative)
-    obs.set(device="cpu", options="", hue=0.0)
+    obs.set(device="cpu", options=[], hue=0.0)
     wait_for(lambda: obs.shows(picture))
     assert logged("frames pass through host memory") == 1
