@@ -1,6 +1,6 @@
 // Runs the OBS plug-in in libobs, for test_obs.py: obs_host RENDERER PLUGIN PICTURE.raw WIDTH HEIGHT
 //
-// It shows the RGBA picture as a camera's frames, with the filter on them. Each line of its input is a
+// It shows the RGBA picture as a camera's frame, with the filter on it. Each line of its input is a
 // command:
 //   {...}   Updates the filter's settings.
 //   grab    Prints the source's width and height, and writes its pixels to grabbed.raw.
@@ -55,14 +55,18 @@ void show(obs_source_t* filter) {
   obs_properties_destroy(properties);
 }
 
-obs_source_t* open_camera(const char* file, std::uint32_t width, std::uint32_t height) {
+obs_source_t* open_camera() {
   const obs_source_info info{.id = "camera",
                              .output_flags = OBS_SOURCE_ASYNC_VIDEO,
                              .get_name = [](void*) { return "Camera"; },
                              .create = [](obs_data_t*, obs_source_t* source) -> void* { return source; },
                              .destroy = [](void*) {}};
   obs_register_source(&info);
-  obs_source_t* camera = obs_source_create("camera", "camera", nullptr, nullptr);
+  return obs_source_create("camera", "camera", nullptr, nullptr);
+}
+
+/// The camera must be on show already, since OBS drops a frame that it does not render in the frame's tick.
+void send_frame(obs_source_t* camera, const char* file, std::uint32_t width, std::uint32_t height) {
   std::ifstream input(file, std::ios::binary);
   std::vector<std::uint8_t> pixels(std::istreambuf_iterator<char>(input), {});
   const obs_source_frame frame{.data = {pixels.data()},
@@ -72,7 +76,6 @@ obs_source_t* open_camera(const char* file, std::uint32_t width, std::uint32_t h
                                .format = VIDEO_FORMAT_RGBA,
                                .full_range = true};
   obs_source_output_video(camera, &frame);
-  return camera;
 }
 
 }  // namespace
@@ -100,10 +103,11 @@ int main(int argc, char** argv) {
     return 1;
   obs_set_video_levels(300, 1000);
 
-  obs_source_t* camera = open_camera(argv[3], std::atoi(argv[4]), std::atoi(argv[5]));
+  obs_source_t* camera = open_camera();
   obs_source_t* filter = obs_source_create("impasto_filter", "filter", nullptr, nullptr);
   obs_source_filter_add(camera, filter);
   obs_set_output_source(0, camera);
+  send_frame(camera, argv[3], std::atoi(argv[4]), std::atoi(argv[5]));
   for (std::string line; std::getline(std::cin, line); std::cout << std::endl) {
     if (line == "grab") {
       grab(camera);
