@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <type_traits>
 
 #include "base/portable.h"
@@ -28,5 +30,24 @@ template <class T>
 IMPASTO_PORTABLE constexpr T modulo(T value, std::type_identity_t<T> divisor) {
   return value - divide_down(value, divisor) * divisor;
 }
+
+/// Divides by multiplying and shifting (Granlund and Montgomery, 1994). The divisor is positive, the dividend
+/// is not negative, and both are below 2^31.
+struct FastDivisor {
+  FastDivisor() = default;
+  explicit FastDivisor(std::int64_t divisor)
+      : value(static_cast<int>(divisor)),
+        shift(static_cast<unsigned>(std::bit_width(static_cast<unsigned>(divisor - 1)))),
+        multiplier(static_cast<unsigned>((((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1)) {}
+
+  int divide(int dividend) const {
+    const std::uint64_t wide = static_cast<unsigned>(dividend);
+    return static_cast<int>(((wide * multiplier >> 32) + wide) >> shift);
+  }
+
+  int value = 1;
+  unsigned shift = 0;
+  unsigned multiplier = 1;
+};
 
 }  // namespace impasto

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <random>
 
 #include "base/arithmetic.h"
 #include "base/elements.h"
@@ -50,6 +51,20 @@ TEST(Arithmetic, NegativeValuesRoundDown) {
   EXPECT_EQ(divide_down(-7, 3), -3);
   EXPECT_EQ(divide_down(-6, 3), -2);
   EXPECT_EQ(modulo(-7, 3), 2);
+}
+
+TEST(Arithmetic, FastDivisionIsExact) {
+  std::mt19937 random(1);
+  const auto of_any_width = [&] {
+    const unsigned shift = 1 + random() % 31;
+    return static_cast<int>(random() >> shift);
+  };
+  for (int trial = 0; trial < 10'000; ++trial) {
+    const int divisor = trial == 0 ? INT32_MAX : std::max(of_any_width(), 1);
+    const int multiple = std::max(of_any_width() / divisor, 1) * divisor;
+    for (const int dividend : {0, multiple - 1, multiple, INT32_MAX})
+      ASSERT_EQ(FastDivisor(divisor).divide(dividend), dividend / divisor) << dividend << " / " << divisor;
+  }
 }
 
 TEST(Shape, CountsPast32BitsAndRefusesWhatCouldOverflow) {

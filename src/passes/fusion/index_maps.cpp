@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "base/arithmetic.h"
+
 namespace impasto {
 namespace {
 
@@ -139,19 +141,29 @@ Shape carry_strides(const IndexMap& map, const Shape& shape, Strides& strides,
 /// Maps offsets through `map`. Returns false if, from one of them, the strided axes would run past the end of
 /// one of the map's axes.
 bool carry_offsets(const IndexMap& map, const Shape& reaches, std::vector<std::int32_t>& offsets) {
+  struct Digit {
+    FastDivisor from_stride;
+    std::int64_t limit;
+    std::int64_t to_stride;
+    const std::int64_t* positions;
+  };
+  std::vector<Digit> digits;
+  for (const IndexMap::Axis& axis : map.axes) {
+    digits.push_back({FastDivisor(axis.from_stride), axis.extent - reaches[digits.size()], axis.to_stride,
+                      axis.positions.empty() ? nullptr : axis.positions.data()});
+  }
   for (std::int32_t& offset : offsets) {
     if (offset < 0) continue;
-    auto rest = static_cast<std::uint32_t>(offset);
+    std::int32_t rest = offset;
     std::int64_t moved = map.to.offset;
     bool is_zero = false;
-    for (std::size_t index = 0; index < map.axes.size(); ++index) {
-      const IndexMap::Axis& axis = map.axes[index];
-      const std::uint32_t digit = rest / static_cast<std::uint32_t>(axis.from_stride);
-      rest %= static_cast<std::uint32_t>(axis.from_stride);
-      if (digit + reaches[index] >= axis.extent) return false;
-      const std::int64_t position = axis.positions.empty() ? digit : axis.positions[digit];
-      is_zero = is_zero || position < 0;
-      moved += position * axis.to_stride;
+    for (const Digit& digit : digits) {
+      const std::int32_t index = digit.from_stride.divide(rest);
+      rest -= index * digit.from_stride.value;
+      if (index >= digit.limit) return false;
+      const std::int64_t position = digit.positions != nullptr ? digit.positions[index] : index;
+      is_zero |= position < 0;
+      moved += position * digit.to_stride;
     }
     offset = is_zero ? -1 : static_cast<std::int32_t>(moved);
   }
@@ -160,12 +172,11 @@ bool carry_offsets(const IndexMap& map, const Shape& reaches, std::vector<std::i
 
 /// Returns the offset of each element, in row-major order.
 std::vector<std::int32_t> offsets_of(const View& view) {
-  std::vector offsets{static_cast<std::int32_t>(view.offset)};
-  offsets.reserve(view.count());
-  for (int axis = view.rank() - 1; axis >= 0; --axis) {
-    const std::size_t inner = offsets.size();
-    for (std::size_t i = 0; i < inner * (view.shape[axis] - 1); ++i)
-      offsets.push_back(offsets[i] + static_cast<std::int32_t>(view.strides[axis]));
+  std::vector offsets(view.count(), static_cast<std::int32_t>(view.offset));
+  std::int64_t inner = 1;
+  for (int axis = view.rank() - 1; axis >= 0; inner *= view.shape[axis--]) {
+    const auto stride = static_cast<std::int32_t>(view.strides[axis]);
+    for (std::int64_t i = inner; i < inner * view.shape[axis]; ++i) offsets[i] = offsets[i - inner] + stride;
   }
   return offsets;
 }
@@ -271,13 +282,13 @@ std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const I
     auto inside = offsets | std::views::filter([](std::int32_t offset) { return offset >= 0; });
     if (inside.empty()) return std::nullopt;
     const auto [first, last] = std::ranges::minmax(inside);
-    std::int32_t pitch = last - first;
+    FastDivisor pitch(std::max(last - first, 1));
     for (const std::int32_t offset : inside) {
-      if (pitch > 0 && (offset - first) % pitch != 0) pitch = std::gcd(pitch, offset - first);
+      if (pitch.divide(offset - first) * pitch.value != offset - first)
+        pitch = FastDivisor(std::gcd(pitch.value, offset - first));
     }
-    pitch = std::max(pitch, 1);
-    for (std::int32_t& offset : offsets) offset = offset < 0 ? offset : (offset - first) / pitch;
-    return Table{intern(offsets), first, pitch, (last - first) / pitch + 1};
+    for (std::int32_t& offset : offsets) offset = offset < 0 ? offset : pitch.divide(offset - first);
+    return Table{intern(offsets), first, pitch.value, pitch.divide(last - first) + 1};
   };
 
   std::vector<std::int64_t> key{tokens.offset, tokens.rank()};
@@ -313,9 +324,8 @@ View IndexTables::composed(const View& indices, std::int64_t first, std::int64_t
   const auto [known, is_new] = composed_.try_emplace({indices.storage, first, step, rows.storage});
   if (is_new) {
     const std::span<const std::int32_t> targets = values(rows);
-    std::vector<std::int32_t> result;
-    for (const std::int32_t index : values(indices))
-      result.push_back(index < 0 ? index : targets[first + step * index]);
+    std::vector result(values(indices).begin(), values(indices).end());
+    for (std::int32_t& index : result) index = index < 0 ? index : targets[first + step * index];
     known->second = intern(result);
   }
   View view = indices;

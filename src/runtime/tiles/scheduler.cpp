@@ -1,6 +1,7 @@
 #include "runtime/tiles/scheduler.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <unordered_map>
 
@@ -65,10 +66,11 @@ bool Scheduler::size_tiles(double max_work) {
   }
   for (const Pass& pass : passes_) {
     candidates_.push_back(side > 0 ? candidates_for_side(pass, std::min(bytes_for_side, budget_))
-                                   : best_candidates(pass));
+                                   : best_candidates(pass, max_work - estimated_work_));
     min_bytes_ = std::max(min_bytes_, candidates_.back().bytes);
     estimated_work_ += candidates_.back().work;
-    if (estimated_work_ > max_work) return false;
+    // Without a limit, the search goes on, so that `min_bytes` covers every pass.
+    if (estimated_work_ > max_work || (min_bytes_ > budget_ && std::isfinite(max_work))) return false;
   }
   return min_bytes_ <= budget_;
 }
@@ -114,15 +116,14 @@ std::size_t Scheduler::bytes_of(const Pass& pass, const TileGrid& grid) {
 }
 
 /// Searches grids of one tile shape, whose tile counts grow by about 25% per level, for the coarsest that
-/// fits the budget.
-Scheduler::GridCandidates Scheduler::search_grids(const Pass& pass, TileShape shape) {
+/// fits the budget. It tries none that does more than `max_work`.
+Scheduler::GridCandidates Scheduler::search_grids(const Pass& pass, TileShape shape, double max_work) {
   std::vector<TileGrid> grids;
   for (std::int64_t count = 1; count <= kMaxTiles; count += divide_up<std::int64_t>(count, 4))
     grids.push_back(shape == TileShape::Squares ? pass.squares(count) : pass.strips(count));
   grids.erase(std::unique(grids.begin(), grids.end()), grids.end());
 
   const auto bytes_at = [&](int level) { return bytes_of(pass, grids[level]); };
-  const double max_work = kMaxOverhead * untiled_work_of(pass);
   const auto is_too_fine = [&](int level) {
     return level > 0 && work_of_tiles(pass, grids[level]) > max_work;
   };
@@ -138,13 +139,14 @@ Scheduler::GridCandidates Scheduler::search_grids(const Pass& pass, TileShape sh
 
 /// Chooses between squares and strips. Strips win where a graph flattens its images, so that a tile needs
 /// whole rows anyway.
-Scheduler::GridCandidates Scheduler::best_candidates(const Pass& pass) {
-  GridCandidates squares = search_grids(pass, TileShape::Squares);
+Scheduler::GridCandidates Scheduler::best_candidates(const Pass& pass, double max_work) {
+  max_work = std::min(max_work, kMaxOverhead * untiled_work_of(pass));
+  GridCandidates squares = search_grids(pass, TileShape::Squares, max_work);
   if (squares.bytes <= budget_ && squares.work <= kAcceptableOverhead * untiled_work_of(pass)) return squares;
   const auto cost = [&](const GridCandidates& candidates) {
     return std::pair(std::max(candidates.bytes, budget_), candidates.work);
   };
-  return std::ranges::min(squares, search_grids(pass, TileShape::Strips), {}, cost);
+  return std::ranges::min(squares, search_grids(pass, TileShape::Strips, max_work), {}, cost);
 }
 
 TileGrid Scheduler::grid_for_side(const Pass& pass, std::int64_t side) const {

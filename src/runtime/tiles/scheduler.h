@@ -43,8 +43,8 @@ class Scheduler {
   std::unique_ptr<Plan> compile(Program program) const;
   std::size_t bytes_of(const Plan* plan) const;
   std::size_t bytes_of(const Pass& pass, const TileGrid& grid);
-  GridCandidates search_grids(const Pass& pass, TileShape shape);
-  GridCandidates best_candidates(const Pass& pass);
+  GridCandidates search_grids(const Pass& pass, TileShape shape, double max_work);
+  GridCandidates best_candidates(const Pass& pass, double max_work);
   TileGrid grid_for_side(const Pass& pass, std::int64_t side) const;
   GridCandidates candidates_for_side(const Pass& pass, std::size_t max_bytes);
   std::size_t add_tiles(const Pass& pass, const TileGrid& grid);

@@ -1,17 +1,14 @@
 #pragma once
 
-#include <bit>
-
 #include "backends/vulkan/shaders/parameters.h"
+#include "base/arithmetic.h"
 
 namespace impasto::vulkan {
 
-/// Prepares division by a number from 1 to 2^31 - 1 as a multiplication (Granlund and Montgomery, 1994).
+/// Returns the shaders' form of a `FastDivisor`.
 inline shader::Divisor divisor(std::int64_t value) {
-  const auto number = static_cast<std::uint64_t>(value);
-  const auto shift = static_cast<int>(std::bit_width(number - 1));
-  return {static_cast<int>(value),
-          static_cast<std::uint32_t>((((std::uint64_t{1} << shift) - number) << 32) / number + 1), shift};
+  const FastDivisor fast(value);
+  return {fast.value, fast.multiplier, static_cast<int>(fast.shift)};
 }
 
 }  // namespace impasto::vulkan
