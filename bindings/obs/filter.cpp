@@ -28,7 +28,10 @@ class Filter {
     gs_texture_destroy(texture_);
   }
 
-  void update(obs_data_t* data) { worker_.configure(read_settings(data)); }
+  void update(obs_data_t* data) {
+    removes_background_ = obs_data_get_bool(data, "mask_as_alpha");
+    worker_.configure(read_settings(data));
+  }
 
   std::string problem() {
     const std::scoped_lock lock(problem_mutex_);
@@ -44,7 +47,11 @@ class Filter {
   /// OBS may render a source several times in a frame, as for a preview and a projector.
   void render() {
     if (std::exchange(is_new_frame_, false)) exchange_pictures();
-    if (texture_ == nullptr) return obs_source_skip_video_filter(source_);
+    if (texture_ == nullptr) {
+      // A background that is to be removed must not go on air while the first result is on its way.
+      if (has_failed_ || !removes_background_) obs_source_skip_video_filter(source_);
+      return;
+    }
     gs_effect_t* effect = obs_get_base_effect(OBS_EFFECT_DEFAULT);
     const bool was_srgb = gs_framebuffer_srgb_enabled();
     gs_enable_framebuffer_srgb(true);
@@ -121,7 +128,8 @@ class Filter {
   }
 
   void upload() {
-    if (result_.width == 0) return show(nullptr);
+    has_failed_ = result_.width == 0;
+    if (has_failed_) return show(nullptr);
     if (width_ != result_.width || height_ != result_.height)
       show(gs_texture_create(result_.width, result_.height, GS_RGBA, 1, nullptr, GS_DYNAMIC));
     if (texture_ == nullptr) return;
@@ -130,7 +138,7 @@ class Filter {
     gs_texture_set_image(texture_, result_.pixels.data(), 4 * result_.width, false);
   }
 
-  /// Replaces the texture that is drawn. Without one, the source is drawn as it is.
+  /// Replaces the texture that is drawn, which may be none.
   void show(gs_texture_t* texture) {
     gs_texture_destroy(std::exchange(texture_, texture));
     width_ = texture != nullptr ? gs_texture_get_width(texture) : 0;
@@ -152,6 +160,8 @@ class Filter {
   gs_texture_t* texture_ = nullptr;
   std::atomic<std::uint32_t> width_ = 0;  ///< These are the texture's sides, which any thread may ask for.
   std::atomic<std::uint32_t> height_ = 0;
+  std::atomic<bool> removes_background_ = false;
+  bool has_failed_ = false;  ///< Whether the worker's latest answer was a failure.
   bool is_new_frame_ = false;
   bool is_staged_ = false;
   double seconds_ = 0;

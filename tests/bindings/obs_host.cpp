@@ -4,6 +4,8 @@
 // command:
 //   {...}   Updates the filter's settings.
 //   grab    Prints the source's width and height, and writes its pixels to grabbed.raw.
+//   stop    Stops the camera.
+//   start   Starts it again.
 //   show    Prints the names of the visible properties.
 //   frames  Prints how many frames OBS has rendered, and how many of them were late.
 #include <graphics/vec4.h>
@@ -107,10 +109,15 @@ int main(int argc, char** argv) {
   obs_source_t* filter = obs_source_create("impasto_filter", "filter", nullptr, nullptr);
   obs_source_filter_add(camera, filter);
   obs_set_output_source(0, camera);
-  send_frame(camera, argv[3], std::atoi(argv[4]), std::atoi(argv[5]));
+  const auto start = [&] { send_frame(camera, argv[3], std::atoi(argv[4]), std::atoi(argv[5])); };
+  start();
   for (std::string line; std::getline(std::cin, line); std::cout << std::endl) {
     if (line == "grab") {
       grab(camera);
+    } else if (line == "stop") {
+      obs_source_output_video(camera, nullptr);
+    } else if (line == "start") {
+      start();
     } else if (line == "show") {
       show(filter);
     } else if (line == "frames") {

@@ -138,6 +138,13 @@ def test_background_removal(obs, expected, tmp_path):
     obs.set(file=file, mask_as_alpha=True, device="cpu")
     wait_for(lambda: obs.shows(picture))
 
+    # The background stays hidden while the first result of a restarted camera is on its way.
+    obs.ask("stop")
+    wait_for(lambda: obs.ask("grab") == ["0", "0"])
+    obs.ask("start")
+    wait_for(lambda: obs.shows(FRAME) or obs.shows(picture))
+    assert obs.shows(picture)
+
 
 def test_a_bad_model_leaves_the_picture_with_a_message(obs, expected, tmp_path):
     doubled = expected("upscale2x")
