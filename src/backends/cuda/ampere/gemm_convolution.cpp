@@ -1,5 +1,7 @@
 #include "backends/cuda/ampere/gemm_convolution.h"
 
+#include <bit>
+
 #include "backends/cuda/ampere/bands.h"
 #include "backends/cuda/gemm/gemm_kernel.h"
 

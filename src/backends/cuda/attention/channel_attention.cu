@@ -1,6 +1,8 @@
 // Channel attention in three kernels: the Gram matrices of queries and keys with split-K over the tokens,
 // their softmax, and its GEMM with the values. In the first and the last kernel, each warp works alone on one
 // split of the tokens.
+#include <bit>
+
 #include "backends/cuda/attention/tiles.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"

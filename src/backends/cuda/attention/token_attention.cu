@@ -1,6 +1,7 @@
 // Flash attention on the tensor cores. A block has a tile of queries, 16 for each warp, and iterates over
 // tiles of keys. The scores stay in registers, under an online softmax. If there are few blocks, each has
 // several warpgroups, which split the keys (split-KV).
+#include <bit>
 #include <utility>
 
 #include "backends/cuda/attention/tiles.cuh"

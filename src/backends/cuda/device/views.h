@@ -2,9 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 
 #include "backends/backend.h"
+#include "base/arithmetic.h"
 #include "base/half.h"
 
 namespace impasto::cuda {
@@ -28,13 +28,15 @@ struct Divisor {
   std::uint64_t reciprocal = 0;
 };
 
-/// A faster `Divisor` for dividends below 2^31.
+/// A faster `Divisor` for dividends below 2^31: the kernels' form of a `FastDivisor`.
 struct SmallDivisor {
   SmallDivisor() = default;
-  explicit SmallDivisor(std::int64_t divisor)
-      : value(static_cast<int>(divisor)),
-        shift(static_cast<unsigned>(std::bit_width(static_cast<unsigned>(divisor - 1)))),
-        multiplier(static_cast<unsigned>((((std::uint64_t{1} << shift) - divisor) << 32) / divisor + 1)) {}
+  explicit SmallDivisor(std::int64_t divisor) {
+    const FastDivisor fast(divisor);
+    value = fast.value;
+    shift = fast.shift;
+    multiplier = fast.multiplier;
+  }
 
 #ifdef __CUDACC__
   __device__ int divmod(int& dividend) const {

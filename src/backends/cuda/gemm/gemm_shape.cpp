@@ -1,5 +1,6 @@
 #include "backends/cuda/gemm/gemm_shape.h"
 
+#include <bit>
 #include <cstring>
 #include <numeric>
 #include <utility>
