@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <regex>
 #include <utility>
 
 #include "worker.h"
@@ -29,8 +30,10 @@ class Filter {
   }
 
   void update(obs_data_t* data) {
-    removes_background_ = obs_data_get_bool(data, "mask_as_alpha");
-    worker_.configure(read_settings(data));
+    const Settings settings = read_settings(data);
+    // The switch may also be among the other options. A mention that turns it off only delays the picture.
+    removes_background_ = std::regex_search(settings.setup.options, std::regex("mask[-_]as[-_]alpha"));
+    worker_.configure(settings);
   }
 
   std::string problem() {

@@ -126,7 +126,8 @@ def test_settings_change_the_picture_as_the_programs_options_do(obs, expected):
     assert not {"file", "noise", "seconds", "problem"} & set(controls)
 
 
-def test_background_removal(obs, expected, tmp_path):
+@pytest.mark.parametrize("setting", [{"mask_as_alpha": True}, {"options": items("mask-as-alpha")}], ids=str)
+def test_background_removal(obs, expected, tmp_path, setting):
     matting = model(
         "(float[1, 3, h, w] x) => (float[1, 1, h, w] y)",
         "red = Conv(x, k)  y = Sigmoid(red)",
@@ -135,7 +136,7 @@ def test_background_removal(obs, expected, tmp_path):
     file = save(matting, tmp_path, "détourage.onnx")
     picture = expected(file, "--mask-as-alpha")
     assert np.ptp(picture[..., 3]) > 50
-    obs.set(file=file, mask_as_alpha=True, device="cpu")
+    obs.set(file=file, device="cpu", **setting)
     wait_for(lambda: obs.shows(picture))
 
     # The background stays hidden while the first result of a restarted camera is on its way.
