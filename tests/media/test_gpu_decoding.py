@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from ffmpeg_tools import probe, raw
+from test_frame_rate import CROSSFADE
+from test_resume import SLOW, finish_with_interruptions
 
 from small_models import identity, save
 
@@ -55,6 +57,20 @@ def test_the_gpu_decodes(make, decode, name, encoding):
 @pytest.mark.parametrize("options", [["--start", 0.7, "--end", 1.5], ["--every", 3], ["--compare"]], ids=str)
 def test_options(make, decode, options):
     assert decode(make("a.mp4", *pattern(), *H264), *options)
+
+
+def test_a_new_frame_rate(make, decode, tmp_path):
+    fade = save(CROSSFADE, tmp_path, "fade.onnx")
+    assert decode(make("a.mp4", *pattern(), *H264), "--then", fade, "--fps", 60)
+
+
+@pytest.mark.posix
+def test_resume(make, cuda, impasto, tmp_path):
+    source = make("a.mp4", *pattern(seconds=120), *H264, "-preset", "ultrafast")
+    command = ["run", save(SLOW, tmp_path), source, "--device", cuda, "--codec", "ffv1"]
+    assert "decoded there" in impasto(*command, tmp_path / "whole.mkv").stderr
+    assert finish_with_interruptions([impasto.path, *command, tmp_path / "resumed.mkv"])
+    assert np.array_equal(*(raw(tmp_path / name, "yuv420p") for name in ("resumed.mkv", "whole.mkv")))
 
 
 @pytest.mark.parametrize(
