@@ -116,8 +116,9 @@ ConvWeights ConvWeights::scaled(std::vector<float> gains) const {
 
 ConvWeights ConvWeights::reordered(std::vector<int> order) const {
   std::string key = extended(key_, 'r', order);
+  const Extents extents{static_cast<int>(order.size()), extents_.rows, extents_.columns, extents_.inputs};
   return derived(
-      extents_, std::move(key),
+      extents, std::move(key),
       [read = read_, old = std::move(order)](const void* elements, int output, std::span<float> out) {
         (*read)(elements, old[output], out);
       });

@@ -54,7 +54,7 @@ class ConvWeights {
   ConvWeights concatenated_with(const ConvWeights& other) const;
   /// Multiplies output channel `m` by `gains[m]`.
   ConvWeights scaled(std::vector<float> gains) const;
-  /// Permutes the output channels: the new channel `m` is the old channel `order[m]`.
+  /// Permutes, selects or repeats output channels: the new channel `m` is the old channel `order[m]`.
   ConvWeights reordered(std::vector<int> order) const;
   /// Makes the polyphase decomposition, with one set of output channels for each phase, ordered [row phase,
   /// column phase, old output]. All phases of an axis have the same number of taps.

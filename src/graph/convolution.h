@@ -129,13 +129,22 @@ struct HiddenLayer {
   Expr activation;  ///< An expression that reads only its input 0.
 };
 
+/// Where the layers of a dense block keep the back end's own form of their sources, so that each source is
+/// converted once. It does not change the result.
+struct SourceCache {
+  View memory;  ///< An output, whose shape is `Target::source_cache_shape` of the block's last layer.
+  int ready_sources = 0;  ///< The number of first sources that earlier layers have put there.
+};
+
 /// A convolution with all that is fused into it. The members are declared in the order in which they apply.
 struct Convolution {
   /// The input images, which all have one size once upsampled. A grouped convolution has only one.
   std::vector<ConvolutionSource> sources;
-  /// A norm of the input. It requires `is_pointwise()`, one source and one group.
+  /// Memory that the back end may use to prepare the sources.
+  std::optional<SourceCache> source_cache;
+  /// A norm of the input, before its padding. It requires one source.
   std::optional<FusedLayerNorm> layer_norm;
-  /// A layer whose results `filter` reads. It has the same requirements as `layer_norm`.
+  /// A layer whose results `filter` reads. It requires `is_pointwise()`, one source and one group.
   std::optional<HiddenLayer> hidden;
   Border border = Border::Constant;  ///< The padding mode, which applies after upsampling.
   PolyphaseAxis rows;

@@ -128,8 +128,10 @@ std::vector<View*> outputs_of(Primitive& primitive) {
   return std::visit(
       Overloaded{
           [](Convolution& conv) {
-            return conv.norm ? Views{&conv.output, &conv.norm->scale, &conv.norm->shift}
-                             : Views{&conv.output};
+            Views views{&conv.output};
+            if (conv.norm) views.insert(views.end(), {&conv.norm->scale, &conv.norm->shift});
+            if (conv.source_cache) views.push_back(&conv.source_cache->memory);
+            return views;
           },
           [](InstanceNormStats& norm) { return Views{&norm.factors.scale, &norm.factors.shift}; },
           [](auto& other) { return Views{&other.output}; },

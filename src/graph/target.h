@@ -26,6 +26,12 @@ class Target {
   /// Returns the preferred alignment of a channels-last pixel, in elements.
   virtual int pixel_alignment(Precision /*precision*/) const { return 1; }
 
+  /// Returns the float32 shape of a `SourceCache` for all sources of this convolution, if it would use one.
+  virtual std::optional<Shape> source_cache_shape(const Convolution& /*conv*/,
+                                                  Precision /*precision*/) const {
+    return {};
+  }
+
   /// Feature maps of up to this many pixels that feed an instance norm stay float32 even if `stores_fp16`. So
   /// few values may have a tiny variance, and the norm then magnifies their rounding errors.
   virtual int fp32_norm_pixel_limit() const { return 0; }

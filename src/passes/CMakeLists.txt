@@ -24,4 +24,5 @@ target_sources(impasto PRIVATE
   relocation.cpp
   rewriter.cpp
   setup.cpp
-  simple_epilogue.cpp)
+  simple_epilogue.cpp
+  source_caches.cpp)

@@ -3,6 +3,7 @@
 #include "passes/concats.h"
 #include "passes/fusion/fusion.h"
 #include "passes/relocation.h"
+#include "passes/source_caches.h"
 
 namespace impasto {
 namespace {
@@ -58,6 +59,7 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   fuse_layer_norms(late_rewriter);
   fuse_hidden_layers(late_rewriter);
   late_rewriter.compact();
+  add_source_caches(program, target, precision);
 }
 
 }  // namespace impasto

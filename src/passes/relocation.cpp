@@ -64,7 +64,8 @@ std::optional<View> with_pitch(View view, std::int64_t pitch, std::int64_t new_p
   return view;
 }
 
-/// Returns the pixel pitch of each storage that a convolution accesses channels-last, and 0 for the others.
+/// Returns the pixel pitch of each storage that a convolution accesses channels-last or that is combined with
+/// such an image, and 0 for the others.
 std::vector<std::int64_t> pixel_pitches(const Program& program) {
   std::vector<std::int64_t> pitches(program.storages.size());
   const auto note = [&](const View& image) {
@@ -81,6 +82,17 @@ std::vector<std::int64_t> pixel_pitches(const Program& program) {
     note(conv->output);
     for (const Upsampled& source : conv->sources) note(source.view);
     for (const Upsampled& operand : conv->operands) note(operand.view);
+  }
+  // An image that is combined with one of those may yet become an operand of a convolution.
+  for (const Step& step : program.steps) {
+    const auto* map = std::get_if<Elementwise>(&step.primitive);
+    if (map == nullptr) continue;
+    for (const View& input : map->inputs) {
+      View alike = map->output;
+      alike.storage = input.storage;
+      if (pitches[input.storage] == 0 && same_elements(input, alike))
+        pitches[input.storage] = pitches[map->output.storage];
+    }
   }
   return pitches;
 }

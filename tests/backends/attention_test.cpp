@@ -80,15 +80,18 @@ TEST_P(Conformance, Attention) {
 }
 
 TEST_P(Conformance, AttentionInWindows) {
-  for (unsigned seed = 0; seed < 30; ++seed) {
+  for (unsigned seed = 0; seed < 45; ++seed) {
     Case data = start(seed);
     Windows windows(data, data.one_of({16, 30, 32, 64}));
-    const int queries = data.one_of({49, 64, 144});
+    const int queries = data.one_of({49, 64, 96, 144, 256});
     const int keys = data.one_of({queries, 200});
     const Shape scores = windows.batch({queries, keys});
     Attention attention{windows.input(queries), windows.input(keys), windows.input(keys), 0.25F};
+    const Shape table{scores[1], queries, keys};
     attention.biases = {
-        broadcast(data.input({scores[1], queries, keys}, Arrangement::Dense, {-5, 5}), scores),
+        broadcast(seed % 3 == 0 ? data.input(table, Arrangement::Dense, {-5, 5})
+                                : data.constant(table, {-5, 5}, data.activation_type()),
+                  scores),
         broadcast(data.input({scores[0], 1, queries, keys}, Arrangement::Dense, {-9, 0}), scores)};
     // The mask has no zeros, so the test shows that it is skipped exactly where the flags say.
     std::vector<std::int32_t> flags(scores[0]);
@@ -98,6 +101,20 @@ TEST_P(Conformance, AttentionInWindows) {
     attention.output = windows.output(queries);
     if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
+}
+
+TEST_P(Conformance, AttentionUnderAHugeMask) {
+  Case data = start(1);
+  const auto tokens = [&] { return data.input({70, 32}); };
+  // The mask swamps the scores, so all keys weigh the same.
+  const View mask =
+      broadcast(data.input({1}, Arrangement::Dense, {-3e38, -2e38}, DataType::Float32), {70, 70});
+  const Attention attention{.queries = tokens(),
+                            .keys = tokens(),
+                            .values = tokens(),
+                            .biases = {mask},
+                            .output = data.output({70, 32})};
+  if (accepts(attention)) check(data, attention, Agreement::Gemm);
 }
 
 TEST_P(Conformance, ChannelAttention) {

@@ -104,8 +104,10 @@ View Case::indices(const Shape& shape, std::span<const std::int32_t> values) {
   return view;
 }
 
-View Case::constant(const Shape& shape, Values values) {
-  const Tensor elements = tensor(shape, values);
+View Case::constant(const Shape& shape, Values values, DataType type) {
+  Tensor elements(type, shape);
+  for (std::int64_t i = 0; i < elements.count(); ++i)
+    store_element(elements.bytes().data(), type, i, number(values));
   memory_.emplace_back(elements.bytes().begin(), elements.bytes().end());
   return program_.add_constant(elements);
 }

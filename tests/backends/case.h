@@ -75,8 +75,8 @@ class Case {
               std::optional<DataType> type = {});
   /// Adds a dense int32 input with the given values.
   View indices(const Shape& shape, std::span<const std::int32_t> values);
-  /// Adds a dense float32 constant with random values.
-  View constant(const Shape& shape, Values values = {});
+  /// Adds a dense constant with random values.
+  View constant(const Shape& shape, Values values = {}, DataType type = DataType::Float32);
   /// Adds the parameters and outputs of an instance norm over `batch` images of `channels` channels.
   NormScaleShift norm_factors(std::int64_t batch, std::int64_t channels);
 

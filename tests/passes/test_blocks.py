@@ -51,6 +51,41 @@ def test_mlp(check, width, hidden):
     check(body, width, gain=normal(width), **filters(up=(width, hidden), down=(hidden, width)))
 
 
+@pytest.mark.parametrize("width", [32, 180])
+def test_spatial_attention(check, width):
+    body = """u = Conv(a, down) g = Gelu(u) m = Conv(g, one, bias) s = Sigmoid(m) b = Conv(a, other)
+        p = Mul(b, s) c = GlobalAveragePool(b) q = Mul(a, c) z = Add(p, q)"""
+    shapes = {"down": (11, width, 1, 1), "one": (1, 11, 1, 1), "other": (width, width, 1, 1)}
+    check(body, width, bias=normal(1), **filters(**shapes))
+
+
+@pytest.mark.parametrize("width", [16, 180])
+def test_layer_norm_before_a_depthwise_layer(check, width):
+    body = f"""u = Conv(a, up) l, r = Split<axis = 1, num_outputs = 2>(u)
+        t = Transpose<perm = [0, 2, 3, 1]>(r) n = LayerNormalization(t, gain, shift)
+        i = Transpose<perm = [0, 3, 1, 2]>(n)
+        d = Conv<pads = [1,1,1,1], group = {width}>(i, each) z = Mul(d, l)"""
+    weights = filters(up=(2 * width, width, 1, 1), each=(width, 1, 3, 3))
+    check(body, width, gain=normal(width), shift=normal(width, seed=1), **weights)
+
+
+@pytest.mark.parametrize(
+    "gains", [(1, 1, 1), (1e-6, 1, 1), (1e-6, 1e6, 1), (1, 1e7, 1e-7), (1e9, 1, 1)], ids=str
+)
+def test_dense_block_in_fp32(impasto, device, tmp_path, gains):
+    """Its layers share their sources, whose range grows past that of fp16 or comes back into it."""
+    body = """a = Conv<pads = [1,1,1,1]>(x, first) b = Conv<pads = [1,1,1,1]>(a, second)
+        ab = Concat<axis = 1>(a, b) c = Conv<pads = [1,1,1,1]>(ab, third)
+        abc = Concat<axis = 1>(a, b, c) y = Conv<pads = [1,1,1,1]>(abc, last)"""
+    weights = filters(first=(32, 3, 3, 3), second=(20, 32, 3, 3), third=(24, 52, 3, 3), last=(16, 76, 3, 3))
+    for name, gain in zip(weights, gains, strict=False):
+        weights[name] *= gain
+    net = model("(float[n, 3, h, w] x) => (float[] y)", body, 20, **weights)
+    inputs = {"x": normal(*SIZE)}
+    (result,) = impasto.eval(save(net, tmp_path), inputs, "--device", device, "--precision", "fp32")
+    assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp32"]
+
+
 @pytest.mark.parametrize(("width", "heads"), [(32, 2), (96, 2), (128, 1)])
 def test_attention_with_a_layer_for_each_projection(check, width, heads):
     projections = " ".join(

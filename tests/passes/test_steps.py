@@ -12,6 +12,7 @@ RANDOM = np.random.default_rng(0)
 SHAPES = {"first": (8, 3, 3, 3), "w": (8, 8, 3, 3), "wide": (8, 16, 3, 3), "thin": (8, 2, 3, 3)}
 SHAPES |= {"point": (8, 8, 1, 1), "mix": (8, 16, 1, 1), "g": (8,), "gains": (8, 1, 1), "slopes": (16, 1, 1)}
 SHAPES |= {"expand": (16, 8, 1, 1), "queries": (8, 16), "keys": (8, 16), "values": (8, 16)}
+SHAPES |= {"single": (1, 16, 1, 1), "each": (8, 1, 3, 3)}
 WEIGHTS = {
     **{name: RANDOM.random(shape) for name, shape in SHAPES.items()},
     "pair": [1.0, 1.0],
@@ -53,6 +54,15 @@ CASES = {
     "gated hidden layer": (
         "c = Conv(a, expand) l, r = Split<axis = 1>(c) m = Mul(l, r) y = Conv(m, point)",
         ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16, through 8 gate"],
+    ),
+    "spatial attention": (
+        "c = Conv(a, expand) r = Relu(c) d = Conv(r, single) s = Sigmoid(d) y = Mul(a, s)",
+        ["conv 3x3 3>8 16x16", "conv 1x1 8>8 16x16, through 16 max, sigmoid mul"],
+    ),
+    "layer norm before a depthwise layer": (
+        """t = Transpose<perm = [0, 2, 3, 1]>(a) n = LayerNormalization(t, g, g)
+        i = Transpose<perm = [0, 3, 1, 2]>(n) y = Conv<group = 8>(i, each)""",
+        ["conv 3x3 3>8 16x16", "conv 3x3 8>8 14x14, 8 groups, norm"],
     ),
     "queries, keys and values": (
         """p = Reshape(a, planes) t = Transpose<perm = [0, 2, 1]>(p)

@@ -12,13 +12,16 @@ target_sources(impasto PRIVATE
   ampere/gemm_convolution.cpp
   ampere/kernel.cu
   ampere/schedule.cpp
+  attention/arguments.cpp
   attention/channel_attention.cu
   attention/token_attention.cu
   attention/tokens.cpp
+  attention/window_attention.cu
   convolution/arguments.cpp
   convolution/backward_weights.cu
   convolution/choice.cpp
   convolution/depthwise.cu
+  convolution/depthwise_3x3.cu
   convolution/device_weights.cu
   convolution/dot_products.cu
   convolution/fp16_epilogue.cpp
@@ -29,7 +32,6 @@ target_sources(impasto PRIVATE
   convolution/mlp_kernel.cu
   convolution/thin_sources.cpp
   convolution/thin_sources_kernel.cu
-  gemm/folded_norm.cpp
   gemm/gemm_kernel.cpp
   gemm/gemm_shape.cpp
   gemm/scale_weights.cu

@@ -2,6 +2,7 @@
 
 #include "backends/codec_interop.h"
 #include "backends/cuda/convolution/choice.h"
+#include "backends/cuda/convolution/fp16x3.h"
 #include "backends/cuda/driver.h"
 #include "backends/cuda/kernels.h"
 #include "backends/cuda/queue.h"
@@ -40,6 +41,10 @@ class CudaBackend final : public Backend, public CodecInterop, public GlInterop 
 
   /// The tensor-core kernels load 16 bytes at a time.
   int pixel_alignment(Precision precision) const override { return stores_fp16(precision) ? 8 : 1; }
+
+  std::optional<Shape> source_cache_shape(const Convolution& conv, Precision precision) const override {
+    return stores_fp16(precision) ? std::nullopt : std::optional(fp16x3_cache_shape(conv));
+  }
 
   bool accepts(const Primitive& fused, Precision precision) const override {
     return cuda::accepts(fused, gpu_, precision);
@@ -94,7 +99,7 @@ class CudaBackend final : public Backend, public CodecInterop, public GlInterop 
             [&](const ConvBackwardWeights& wgrad) {
               return make_conv_backward_weights(wgrad, gpu_, context.precision);
             },
-            [&](const Attention& attention) { return make_attention(attention, gpu_, context.precision); },
+            [&](const Attention& attention) { return make_attention(attention, gpu_, context); },
             [](const Concat&) -> std::unique_ptr<Kernel> { fail("a concatenation was not expanded"); },
             [](const auto& other) { return make_kernel(other); },
         },

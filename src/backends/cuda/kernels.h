@@ -22,7 +22,8 @@ std::unique_ptr<Kernel> make_kernel(const Resample& resample);
 std::unique_ptr<Kernel> make_kernel(const GridSample& sample);
 
 /// Makes a fused attention kernel that runs on the tensor cores.
-std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu, Precision precision);
+std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu,
+                                       const CompileContext& context);
 bool fits_attention_kernel(const Attention& attention, Precision precision);
 std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu);
 bool fits_attention_kernel(const ChannelAttention& attention);

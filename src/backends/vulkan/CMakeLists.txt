@@ -15,6 +15,7 @@ target_sources(impasto PRIVATE
   kernels/attention.cpp
   kernels/block_shape.cpp
   kernels/builtins.cpp
+  kernels/channel_attention.cpp
   kernels/conv_layout.cpp
   kernels/conv_sources.cpp
   kernels/conv_tiling.cpp
@@ -23,25 +24,29 @@ target_sources(impasto PRIVATE
   kernels/images.cpp
   kernels/indexing.cpp
   kernels/matmul.cpp
+  kernels/mlp.cpp
   kernels/operands.cpp
   kernels/reductions.cpp
   kernels/shader_kernel.cpp
+  kernels/tokens.cpp
   shaders/embedded.cpp)
 target_include_directories(impasto SYSTEM PRIVATE ${IMPASTO_VULKAN_HEADERS})
 target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_VULKAN>)
 
 # A shader is a file in shaders/, and then any macros. Its name in C++ joins them, as in "reduce_int64".
 set(shaders
-  attention conv_backward_weights convolution convolution+FLOAT16 copy_rows depthwise gather gather_moments grid_sample
-  matmul matmul+FLOAT16 norm_factors normalize_rows pack_sources pack_sources+FLOAT16 pack_weights pad pool
-  random resample split_k_reduction top_k
+  attention conv_backward_weights copy_rows gather gather_moments grid_sample norm_factors normalize_rows pack_weights
+  pad pool random top_k
   builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/follow_flow builtins/interpolate_plane
   builtins/lerp_weights builtins/merge_flows builtins/pack_guides builtins/refine_flow builtins/search_guides)
+foreach(file IN ITEMS channel_attention convolution depthwise matmul pack_sources resample split_k_reduction)
+  list(APPEND shaders ${file} ${file}+FLOAT16)
+endforeach()
 foreach(file IN ITEMS elementwise reduce scatter)
   list(APPEND shaders ${file} ${file}+FLOAT64 ${file}+INT64 ${file}+UINT64)
 endforeach()
 if(IMPASTO_HAS_VULKAN_MATRICES)
-  list(APPEND shaders attention+FLOAT16+MATRICES convolution+FLOAT16+MATRICES matmul+FLOAT16+MATRICES)
+  list(APPEND shaders attention+FLOAT16+MATRICES convolution+FLOAT16+MATRICES matmul+FLOAT16+MATRICES mlp+FLOAT16+MATRICES)
 endif()
 
 foreach(shader IN LISTS shaders)

@@ -4,6 +4,9 @@
 
 namespace impasto::vulkan {
 
+/// Returns the fastest arithmetic that the user allows.
+Arithmetic allowed_arithmetic();
+
 /// Makes the back end for a device, with the fastest arithmetic up to `allowed` that passes its self-test.
 std::shared_ptr<Backend> open_on(std::shared_ptr<LogicalDevice> device, Arithmetic allowed,
                                  const std::string& name, int threads);

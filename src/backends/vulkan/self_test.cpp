@@ -19,17 +19,16 @@ class SelfTest {
     constexpr int kColumns = 35;
     constexpr int kInputs = 32;
     constexpr int kOutputs = 48;
-    const Shape filter{1, kOutputs, 3, 3, kInputs};
     Convolution conv{.sources = {{{operand({1, kRows, kColumns, kInputs})}}},
                      .rows = {3, 1, 1, {-1}},
                      .columns = {3, 1, 1, {-1}},
-                     .filter = {random_tensor(DataType::Float32, filter, 0.1),
-                                {.shape = filter, .strides = dense_strides(filter)}},
+                     .filter = random_filter(kOutputs, 3, kInputs),
                      .bias = std::vector(kOutputs, 0.25F),
                      .operands = {{operand({1, kRows, kColumns, kOutputs})}},
                      .output = operand({1, kRows, kColumns, kOutputs})};
     conv.epilogue.add(Op::Add, conv.epilogue.add(Op::Silu, ExprArg::input(0)), ExprArg::input(1));
     program_.steps = {{conv, "a convolution"},
+                      {mlp(), "an MLP"},
                       {MatMul{operand({2, 70, 40}), operand({2, 40, 50}), operand({2, 70, 50})}, "a GEMM"},
                       {Attention{.queries = operand({70, 32}),
                                  .keys = operand({80, 32}),
@@ -41,6 +40,8 @@ class SelfTest {
 
   /// Throws if a step cannot run, or gives a wrong result.
   void run(Backend& backend) {
+    std::erase_if(program_.steps,
+                  [&](const Step& step) { return !backend.accepts(step.primitive, Precision::Fp16); });
     std::vector<std::unique_ptr<Kernel>> kernels(program_.steps.size());
     WeightCache weights;
     backend.run_compile_jobs(kernels.size(), [&](std::size_t step) {
@@ -75,6 +76,30 @@ class SelfTest {
   }
 
  private:
+  /// Its shader uses matrices in further ways: element by element, broadcast, and from global memory.
+  Convolution mlp() {
+    constexpr int kOuter = 32;
+    constexpr int kHidden = 48;
+    HiddenLayer hidden{random_filter(kHidden, 1, kOuter)};
+    std::ranges::copy(random_tensor(DataType::Float32, {kHidden}, 1).values<float>(),
+                      std::back_inserter(hidden.bias));
+    hidden.activation.add(Op::Silu, ExprArg::input(0));
+    return {.sources = {{{operand({1, 9, 20, kOuter})}}},
+            .layer_norm = FusedLayerNorm(),
+            .hidden = hidden,
+            .rows = {1, 1, 1, {0}},
+            .columns = {1, 1, 1, {0}},
+            .filter = random_filter(kOuter, 1, kHidden),
+            .bias = std::vector(kOuter, 0.25F),
+            .output = operand({1, 9, 20, kOuter})};
+  }
+
+  ConvWeights random_filter(int outputs, int taps, int inputs) {
+    const Shape shape{1, outputs, taps, taps, inputs};
+    return {random_tensor(DataType::Float32, shape, 0.3 / taps),
+            {.shape = shape, .strides = dense_strides(shape)}};
+  }
+
   static bool agree(const Tensor& result, const Tensor& expected) {
     constexpr float kTolerance = 0.02F;
     return std::ranges::equal(result.values<Half>(), expected.values<Half>(), [](Half ours, Half right) {

@@ -65,17 +65,18 @@ class VulkanBackend final : public Backend, public GlInterop {
   /// A GEMM loads 16 bytes at a time.
   int pixel_alignment(Precision precision) const override { return stores_fp16(precision) ? 8 : 1; }
 
-  bool accepts(const Primitive& fused, Precision /*precision*/) const override {
-    return std::visit(Overloaded{[](const ChannelAttention& /*attention*/) { return false; },
-                                 [](const Resample& resample) {
-                                   return is_pixel_type(resample.input.type) &&
-                                          is_pixel_type(resample.output.type);
-                                 },
-                                 [](const auto& other) {
-                                   if constexpr (requires { fits_shader(other); }) return fits_shader(other);
-                                   return true;
-                                 }},
-                      fused);
+  bool accepts(const Primitive& fused, Precision precision) const override {
+    return std::visit(
+        Overloaded{
+            [&](const Convolution& conv) { return fits_shader(conv, arithmetic_at(precision, fastest_)); },
+            [](const Resample& resample) {
+              return is_pixel_type(resample.input.type) && is_pixel_type(resample.output.type);
+            },
+            [](const auto& other) {
+              if constexpr (requires { fits_shader(other); }) return fits_shader(other);
+              return true;
+            }},
+        fused);
   }
 
   std::unique_ptr<Buffer> allocate(std::size_t bytes) override {
@@ -117,7 +118,6 @@ class VulkanBackend final : public Backend, public GlInterop {
                    [&](const MatMul& matmul) { add_passes(*kernel, matmul, context.precision); },
                    [&](const Attention& attention) { add_passes(*kernel, attention, context.precision); },
                    [](const Concat& /*concat*/) { fail("a concatenation was not expanded"); },
-                   [](const ChannelAttention& /*attention*/) { fail("channel attention was fused"); },
                    [&](const auto& other) { add_passes(*kernel, other); }},
         primitive);
     return kernel;
@@ -151,7 +151,8 @@ class VulkanBackend final : public Backend, public GlInterop {
   std::string note_;
 };
 
-/// Returns the fastest arithmetic that the user allows.
+}  // namespace
+
 Arithmetic allowed_arithmetic() {
   const char* setting = std::getenv("IMPASTO_VULKAN_ARITHMETIC");
   const std::string_view name = setting != nullptr ? setting : "";
@@ -160,8 +161,6 @@ Arithmetic allowed_arithmetic() {
     fail("IMPASTO_VULKAN_ARITHMETIC is matrices, fp16 or fp32, not '{}'", name);
   return name == "fp16" ? Arithmetic::PackedFp16 : Arithmetic::Fp32;
 }
-
-}  // namespace
 
 std::shared_ptr<Backend> open_on(std::shared_ptr<LogicalDevice> device, Arithmetic allowed,
                                  const std::string& name, int threads) {

@@ -1,4 +1,6 @@
 // Epilogue fusion: element-wise steps, pixel shuffles, max pooling and norm statistics after a convolution.
+#include "passes/fusion/epilogues.h"
+
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
@@ -214,6 +216,31 @@ void absorb_consumers(Rewriter& rewriter, const Fuse& fused) {
 }
 
 }  // namespace
+
+std::optional<Convolution> with_broadcast_consumer(Convolution conv, Elementwise map) {
+  const View seen = *std::ranges::find(map.inputs, conv.output.storage, &View::storage);
+  if (conv.output_channels() > 1 || conv.phases() > 1 || conv.gate || !conv.operands.empty() ||
+      map.arithmetic != DataType::Float32)
+    return std::nullopt;
+  // The axes that repeat the channel go last, and together become the channels.
+  AxisOrder order = memory_order(seen);
+  std::ranges::stable_partition(order, [&](int axis) { return varies_along(seen, axis); });
+  Shape shape = conv.output.shape;
+  shape[Channel] = seen.count() / conv.output.count();
+  const auto reindex = [&](View& view) {
+    const std::optional<View> image = reshaped(permuted(view, order), shape);
+    if (image) view = *image;
+    return image && (view.storage != seen.storage || same_elements(view, broadcast(conv.output, shape)));
+  };
+  if (element_count(shape) != seen.count() || !std::ranges::all_of(map.inputs, reindex) ||
+      !reindex(map.output))
+    return std::nullopt;
+  conv.change_weights([&](ConvWeights& filter, std::vector<float>& bias) {
+    filter = filter.reordered(std::vector<int>(shape[Channel]));
+    bias = std::vector(shape[Channel], bias[0]);
+  });
+  return with_epilogue(std::move(conv), map, map.output);
+}
 
 void fold_channel_affines(Rewriter& rewriter) {
   absorb_consumers(

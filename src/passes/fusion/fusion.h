@@ -40,10 +40,11 @@ void match_activations(Rewriter& rewriter);
 /// fusions only for some.
 void fuse_gates(Rewriter& rewriter);
 
-/// Fuses a layer norm into the linear layers that read it.
+/// Fuses a layer norm into the linear or depthwise layers that read it.
 void fuse_layer_norms(Rewriter& rewriter);
 
-/// Fuses a pointwise layer into its only reader, as the hidden layer of an MLP.
+/// Fuses a pointwise layer into its only reader, as the hidden layer of an MLP. An MLP that computes
+/// spatial attention also takes in the step that applies it.
 void fuse_hidden_layers(Rewriter& rewriter);
 
 /// Merges the Q, K and V projections of the same tokens into one layer. Their results become slices of one

@@ -1,5 +1,6 @@
 // Fusions around the linear layers of transformers and gated networks: GLUs, layer norms, MLPs and QKV
 // projections.
+#include "passes/fusion/epilogues.h"
 #include "passes/fusion/fusion.h"
 #include "passes/relocation.h"
 
@@ -62,8 +63,9 @@ std::optional<Convolution> with_gate(Convolution conv, const Elementwise& given)
 }
 
 std::optional<Convolution> with_layer_norm(const Convolution* reader, const LayerNorm& norm) {
-  if (reader == nullptr || !reader->is_pointwise() || reader->sources.size() > 1 || reader->groups > 1 ||
-      reader->computed || reader->layer_norm)
+  if (reader == nullptr || reader->sources.size() > 1 || reader->computed || reader->layer_norm)
+    return std::nullopt;
+  if (reader->groups > 1 ? reader->groups != reader->input_channels() : !reader->is_pointwise())
     return std::nullopt;
   Convolution conv = *reader;
   ConvolutionSource& source = conv.sources[0];
@@ -87,12 +89,9 @@ bool is_plain_linear(const Convolution* conv) {
          !conv->other && !conv->hidden && !conv->max_pool && !conv->norm;
 }
 
-std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution& first,
-                                             const Program& program) {
+std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution& first) {
   View& source = conv.sources[0].view;
-  if (conv.layer_norm || conv.gate || !first.operands.empty() || !program.is_whole(source) ||
-      !program.is_whole(first.output))
-    return std::nullopt;
+  if (conv.layer_norm || conv.gate || !first.operands.empty()) return std::nullopt;
 
   // The two layers may arrange the same pixels in different rows and columns.
   Shape shape = source.shape;
@@ -107,6 +106,20 @@ std::optional<Convolution> with_hidden_layer(Convolution conv, const Convolution
   conv.hidden = {first.filter, first.bias, first.gate, first.epilogue};
   if (std::ranges::count(inputs_of(conv), first.output.storage, &View::storage) > 0) return std::nullopt;
   return conv;
+}
+
+/// Replaces `step`, and the element-wise step that weights whole pixels by its only channel, with `mlp` fused
+/// into that reader. An MLP's last layer is so small that repeating it for each channel costs less than a
+/// pass.
+bool fuse_spatial_attention(Rewriter& rewriter, const Convolution& mlp, StepId step) {
+  const std::optional<StepId> reader = rewriter.only_reader(mlp.output.storage);
+  const auto* map = reader ? rewriter.get<Elementwise>(*reader) : nullptr;
+  if (map == nullptr || rewriter.program().storages[mlp.output.storage].needs_fp32) return false;
+  std::optional<Convolution> fused = with_broadcast_consumer(mlp, *map);
+  if (!fused || !rewriter.accepts(*fused)) return false;
+  rewriter.remove(step);
+  rewriter.replace(*reader, std::move(*fused));
+  return true;
 }
 
 /// Whether the step is a linear layer that only attention reads, and that can be merged with others.
@@ -170,11 +183,14 @@ void fuse_hidden_layers(Rewriter& rewriter) {
     if (!next) continue;
     const auto* second = rewriter.get<Convolution>(*next);
     if (!is_plain_linear(second) || second->sources[0].view.storage != first->output.storage) continue;
-    std::optional<Convolution> fused = with_hidden_layer(*second, *first, rewriter.program());
-    if (!fused || rewriter.program().storages[first->output.storage].needs_fp32 || !rewriter.accepts(*fused))
-      continue;
-    rewriter.remove(step);
-    rewriter.replace(*next, std::move(*fused));
+    std::optional<Convolution> fused = with_hidden_layer(*second, *first);
+    if (!fused || rewriter.program().storages[first->output.storage].needs_fp32) continue;
+    if (fuse_spatial_attention(rewriter, *fused, *next)) {
+      rewriter.remove(step);
+    } else if (rewriter.accepts(*fused)) {
+      rewriter.remove(step);
+      rewriter.replace(*next, std::move(*fused));
+    }
   }
 }
 

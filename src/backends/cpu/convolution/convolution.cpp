@@ -33,8 +33,9 @@ bool suits_norm_and_gate(const Convolution& conv, Precision precision) {
       (conv.filter_channels() > kMaxGatedOutputs || conv.max_pool || conv.norm ||
        conv.operands.size() + 1 >= kMaxBytecodeInputs || std::ranges::any_of(conv.operands, is_upsampled)))
     return false;
-  return is_depthwise(conv) || (conv.is_pointwise() && conv.groups == 1 && precision != Precision::Bf16 &&
-                                conv.output_channels() > PlanarConvArgs::kMaxOutputs);
+  return (is_depthwise(conv) && !conv.layer_norm) ||
+         (conv.is_pointwise() && conv.groups == 1 && precision != Precision::Bf16 &&
+          conv.output_channels() > PlanarConvArgs::kMaxOutputs);
 }
 
 }  // namespace

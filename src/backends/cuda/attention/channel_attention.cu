@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/cuda/attention/tiles.cuh"
+#include "backends/cuda/device/l1_cache.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
 
@@ -265,9 +266,8 @@ class ChannelAttentionKernel final : public CudaKernel {
         batch_(batch_of(attention)),
         shared_limit_(gpu.shared_bytes),
         head_dim_(std::max<int>(std::bit_ceil<unsigned>(attention.queries.shape.back()), kMmaSide)) {
-    constexpr int kWarpsPerMultiprocessor = 20;
     const auto tokens = static_cast<int>(attention.queries.token_count());
-    const int wanted = divide_up(gpu.multiprocessors * kWarpsPerMultiprocessor, batch_.count());
+    const int wanted = divide_up(gpu.multiprocessors * resident_blocks() * kWarps, batch_.count());
     split_tokens_ = round_up(divide_up(tokens, wanted), kTileTokens);
     splits_ = divide_up(tokens, split_tokens_);
   }
@@ -295,11 +295,11 @@ class ChannelAttentionKernel final : public CudaKernel {
     with_constant<16, 32, kMaxHeadDim>(head_dim_, [&](auto head_dim) {
       constexpr int kHeadDim = decltype(head_dim)::value;
       const auto launch_warps = [&](void (*kernel)(Arguments), int tiles) {
-        grant_shared_memory(kernel, shared_limit_);
-        launch_kernel(kernel,
-                      {dim3(divide_up(splits_ * batch_.count(), kWarps)), kThreads,
-                       kWarps * tiles * TokenTile<kHeadDim>::kBytes},
-                      stream, attention);
+        const int bytes = kWarps * tiles * TokenTile<kHeadDim>::kBytes;
+        launch_kernel(kernel, {dim3(divide_up(splits_ * batch_.count(), kWarps)), kThreads, bytes},
+                      leave_l1_cache(kernel, resident_blocks() * bytes, shared_limit_,
+                                     is_aligned() ? 0 : attention_.queries.count(), stream),
+                      attention);
       };
       const std::int64_t rows = std::int64_t{batch_.count()} * kHeadDim;
       launch_warps(gram_matrices<kHeadDim>, 2);
@@ -314,6 +314,9 @@ class ChannelAttentionKernel final : public CudaKernel {
   }
 
  private:
+  /// Whether the copies are whole vectors, which bypass the L1 cache.
+  bool is_aligned() const { return has_runs(attention_.queries, kHalf8Width); }
+  int resident_blocks() const { return is_aligned() ? 5 : 3; }
   std::size_t sum_bytes() const { return sizeof(float) * splits_ * batch_.count() * sum_count(head_dim_); }
 
   ChannelAttention attention_;

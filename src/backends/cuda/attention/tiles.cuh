@@ -107,18 +107,21 @@ struct TokenTile {
   }
   __device__ TokenTile from_row(int row) const { return {at(row, 0)}; }
 
-  /// Loads 16 rows as fp16, with zeros outside the matrix. They are visible once the copies are complete, and
-  /// after a barrier.
-  __device__ void load(const TokensRef& from, int offset, const OverflowFlag& overflow) const {
-    if (has_runs(from, kHalf8Width)) {
+  /// Starts the copies of 16 rows, which must be aligned pairs of fp16.
+  __device__ void copy(const TokensRef& from, int offset) const {
+    if (from.run == kHalf8Width) {
       return for_each_run<kHalf8Width>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
         copy_half8(to, reinterpret_cast<const std::byte*>(run), exists);
       });
     }
-    if (has_runs(from, 2))
-      return for_each_run<2>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
-        copy_half2(to, run, exists);
-      });
+    for_each_run<2>(from, offset,
+                    [](SharedAddress to, const __half* run, bool exists) { copy_half2(to, run, exists); });
+  }
+
+  /// Loads 16 rows as fp16, with zeros outside the matrix. They are visible once the copies are complete, and
+  /// after a barrier.
+  __device__ void load(const TokensRef& from, int offset, const OverflowFlag& overflow) const {
+    if (has_runs(from, 2)) return copy(from, offset);
 #pragma unroll 1
     for (int index = lane(); index < kMmaSide * HeadDim / kHalf8Width; index += kWarpSize) {
       const int row = index / (HeadDim / kHalf8Width);
@@ -205,18 +208,21 @@ struct TokenTile {
   }
 
   /// Calls `function(shared address, global address, whether that exists)`. Adjacent lanes take adjacent
-  /// runs, so a warp moves whole rows.
+  /// runs.
   template <int Run, class Function>
   __device__ void for_each_run(const TokensRef& tokens, int offset, Function function) const {
-    constexpr unsigned kRowRuns = HeadDim / Run;
-#pragma unroll 8
-    for (unsigned index = 0; index < kMmaSide * kRowRuns; index += kWarpSize) {
-      const unsigned row = index / kRowRuns + lane() / kRowRuns;
-      const int column = (index % kRowRuns + lane() % kRowRuns) * Run;
+    constexpr unsigned kRowLanes = std::min(HeadDim / Run, 16);
+    const int first = lane() % kRowLanes * Run;
+    std::byte* const columns = tokens.data + first * sizeof(__half);
+#pragma unroll
+    for (unsigned top = 0; top < kMmaSide; top += kWarpSize / kRowLanes) {
+      const unsigned row = top + lane() / kRowLanes;
       const int start = __shfl_sync(kAllLanes, offset, row);
-      const bool exists = start != kNoToken && column < tokens.columns;
-      function(at(row, 0) + column * sizeof(__half),
-               element<__half>(tokens.data, exists ? start + column : 0), exists);
+      __half* run = element<__half>(columns, start);
+#pragma unroll
+      for (int step = 0; step < HeadDim; step += kRowLanes * Run)
+        function(at(row, 0) + (first + step) * sizeof(__half), run + step,
+                 start != kNoToken && first + step < tokens.columns);
     }
   }
 };

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "backends/cuda/attention/tiles.cuh"
+#include "backends/cuda/attention/scores.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
 
@@ -12,133 +12,13 @@ namespace impasto::cuda {
 namespace {
 
 constexpr int kMaxHeadDim = 128;
-constexpr float kLog2OfE = 1.442695F;
 
-struct Arguments {
-  BatchSpace batch;
+struct Arguments : AttentionArguments {
+  bool has_table;
   SmallDivisor query_blocks;
   int tiles;  ///< The number of tiles in one warpgroup's shared memory.
-  TokensRef output;
-  TokensRef queries;
-  TokensRef keys;
-  TokensRef values;
-  MatricesRef biases[Attention::kMaxBiases];
-  int bias_count;
-  BatchRef mask_flags;
-  float scale;
-  bool zeroes_nan;
-  OverflowFlag overflow;
   BlockOrder blocks;
 };
-
-using Scores = Fragments<kTileTokens>;
-
-/// Permutes the keys of a tile so that a thread's scores are two runs of eight keys, whose biases load as
-/// vectors.
-struct KeyOrder {
-  __device__ static int key_in(int row) { return (row & 33) | (row & 6) << 2 | (row & 24) >> 2; }
-  __device__ static int key_of(int fragment, int i) {
-    return fragment / 4 * 32 + lane() % kQuadLanes * kHalf8Width + fragment % 4 * 2 + i % 2;
-  }
-};
-
-__device__ float fast_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-/// Runs the MMAs for 16 columns. In fp32 (bf16x3), each operand has `Parts` = 2 bf16 parts, and three of the
-/// four products are accumulated.
-template <int Parts>
-__device__ void multiply_parts(float (&first)[4], float (&second)[4], const uint4 (&left)[Parts],
-                               const uint4 (&right)[Parts]) {
-  if constexpr (Parts == 1) {
-    multiply_add(first, left[0], right[0].x, right[0].y);
-    multiply_add(second, left[0], right[0].z, right[0].w);
-  } else {
-#pragma unroll
-    for (int i = 2; i >= 0; --i) {
-      multiply_add_bf16(first, left[i / 2], right[i % 2].x, right[i % 2].y);
-      multiply_add_bf16(second, left[i / 2], right[i % 2].z, right[i % 2].w);
-    }
-  }
-}
-
-template <int HeadDim, int Parts>
-__device__ Scores score(TokenTile<Parts * HeadDim> queries, TokenTile<Parts * HeadDim> keys) {
-  Scores scores;
-#pragma unroll
-  for (int half8 = 0; half8 < HeadDim / kHalf8Width; half8 += 2) {
-    uint4 left[Parts];
-#pragma unroll
-    for (int part = 0; part < Parts; ++part)
-      left[part] = load_matrices(
-          queries.at(lane() % kMmaSide, part * HeadDim / kHalf8Width + half8 + lane() / kMmaSide));
-#pragma unroll
-    for (int key = 0; key < kTileTokens; key += kMmaSide) {
-      uint4 right[Parts];
-#pragma unroll
-      for (int part = 0; part < Parts; ++part) {
-        right[part] = load_matrices(keys.at(key + lane() / kMmaSide * kHalf8Width + lane() % kHalf8Width,
-                                            part * HeadDim / kHalf8Width + half8 + lane() / kHalf8Width % 2));
-      }
-      multiply_parts(scores.at[key / kHalf8Width], scores.at[key / kHalf8Width + 1], left, right);
-    }
-  }
-  return scores;
-}
-
-template <class Stored>
-__device__ const Stored* bias_row(const MatricesRef& bias, int first, int query) {
-  return element<Stored>(bias.data, first + min(query, bias.rows - 1) * bias.row_stride);
-}
-
-/// A thread's part of a tile of fp16 biases, which is prefetched while the scores are computed.
-class Fp16Biases {
- public:
-  __device__ static bool supports(const MatricesRef& bias) {
-    return bias.type == DataType::Float16 && bias.run == kHalf8Width;
-  }
-
-  __device__ void load(const MatricesRef& bias, int first, int first_query, int keys) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      const int key = min(KeyOrder::key_of(i % 2 * 4, 0), keys - kHalf8Width);
-      runs_[i] =
-          *reinterpret_cast<const Run*>(bias_row<__half>(bias, first + key, first_query + Scores::row(i)));
-    }
-  }
-
-  __device__ float at(int fragment, int i) const {
-    const __half2 pair = as_pair(runs_[i / 2 * 2 + fragment / 4].at[fragment % 4]);
-    return i % 2 == 0 ? __low2float(pair) : __high2float(pair);
-  }
-
- private:
-  using Run = Vector<unsigned, kHalf8Width / 2>;
-  Run runs_[4] = {};
-};
-
-template <class Stored>
-__device__ void add_bias(const MatricesRef& bias, int first, int first_query, int keys, Scores& scores) {
-  const auto row = [&](int i) { return bias_row<Stored>(bias, first, first_query + Scores::row(i)); };
-  if (bias.run < kHalf8Width) {
-    return scores.for_each([&](float& score, int fragment, int i) {
-      score +=
-          device_convert<float>(row(i)[min(KeyOrder::key_of(fragment, i), keys - 1) * bias.column_stride]);
-    });
-  }
-#pragma unroll
-  for (int i = 0; i < 4; i += 2) {
-#pragma unroll
-    for (int fragment = 0; fragment < Scores::kCount; fragment += 4) {
-      float run[kHalf8Width];
-      load_vector<kHalf8Width>(row(i) + min(KeyOrder::key_of(fragment, 0), keys - kHalf8Width), run);
-#pragma unroll
-      for (int key = 0; key < kHalf8Width; ++key) scores.at[fragment + key / 2][i + key % 2] += run[key];
-    }
-  }
-}
 
 /// The online softmax state of a thread's two queries: the weighted sums of values, relative to the running
 /// maxima of the scores.
@@ -148,13 +28,13 @@ class OnlineSoftmax {
   /// Adds a tile of keys. The scores have not been multiplied by `scale` yet, which is positive.
   __device__ void add(Scores& scores, float scale, TokenTile<Parts * HeadDim> values) {
     exponentiate(scores, scale);
-    if constexpr (Parts == 1) return multiply_values(scores, values, acc_, totals_);
+    if constexpr (Parts == 1) return multiply_values<HeadDim, Parts>(scores, values, acc_, totals_);
 
     // Tensor cores round towards zero, which would add up over thousands of keys, so each tile has its own
     // accumulators.
     Fragments<HeadDim> acc;
     float totals[4] = {};
-    multiply_values(scores, values, acc, totals);
+    multiply_values<HeadDim, Parts>(scores, values, acc, totals);
     acc_.for_each([&](float& sum, int fragment, int i) { sum += acc.at[fragment][i]; });
     totals_[0] += totals[0];
     totals_[2] += totals[2];
@@ -187,45 +67,11 @@ class OnlineSoftmax {
   }
 
   __device__ Fragments<HeadDim>& results(bool zeroes_nan) {
-    const float inverse_totals[] = {__fdividef(1, totals_[0]), __fdividef(1, totals_[2])};
-    acc_.for_each([&](float& sum, int, int i) {
-      sum = zeroes_nan && !(totals_[i & 2] > 0) ? 0 : sum * inverse_totals[i / 2];
-    });
+    divide_by_totals(acc_, totals_, zeroes_nan);
     return acc_;
   }
 
  private:
-  __device__ static void multiply_values(const Scores& weights, TokenTile<Parts * HeadDim> values,
-                                         Fragments<HeadDim>& acc, float (&totals)[4]) {
-#pragma unroll
-    for (int key = 0; key < kTileTokens; key += kMmaSide) {
-      const auto pair = [&](int index, int part) {
-        const float* two = &weights.at[key / kHalf8Width + index / 2][index % 2 * 2];
-        if constexpr (Parts == 1) return bits_of(__floats2half2_rn(two[0], two[1]));
-        const Bf16Split parts(two[0], two[1]);
-        return part == 0 ? parts.high : parts.low;
-      };
-      uint4 left[Parts];
-#pragma unroll
-      for (int part = 0; part < Parts; ++part) {
-        left[part] = {pair(0, part), pair(1, part), pair(2, part), pair(3, part)};
-        constexpr unsigned kOnes = Parts == 1 ? 0x3C003C00 : 0x3F803F80;
-        Parts == 1 ? multiply_add(totals, left[part], kOnes, kOnes)
-                   : multiply_add_bf16(totals, left[part], kOnes, kOnes);
-      }
-#pragma unroll
-      for (int half8 = 0; half8 < HeadDim / kHalf8Width; half8 += 2) {
-        uint4 right[Parts];
-#pragma unroll
-        for (int part = 0; part < Parts; ++part) {
-          right[part] = load_transposed_matrices(
-              values.at(key + lane() % kMmaSide, part * HeadDim / kHalf8Width + half8 + lane() / kMmaSide));
-        }
-        multiply_parts(acc.at[half8], acc.at[half8 + 1], left, right);
-      }
-    }
-  }
-
   /// Returns the value to subtract from the scores, which is 0 if a mask has hidden all keys so far.
   __device__ float base(int query) const { return row_max_[query] == -INFINITY ? 0 : row_max_[query]; }
 
@@ -249,8 +95,9 @@ class OnlineSoftmax {
           query, warp_reduce<kQuadLanes>(larger(tile_max[query][0], tile_max[query][1]), larger), scale);
     }
     acc_.for_each([&](float& sum, int, int i) { sum *= rescale[i / 2]; });
-    scores.for_each(
-        [&](float& score, int, int i) { score = fast_exp2((score - base(i / 2)) * (scale * kLog2OfE)); });
+    Exponent exponent({base(0), base(1)}, scale);
+    if (Parts > 1 || exponent.is_large()) exponent.subtract_apart<1>(&scores);
+    exponent.apply(scores);
   }
 
   Fragments<HeadDim> acc_;
@@ -314,10 +161,19 @@ __global__ void __launch_bounds__(max_warpgroups(HeadDim, QueryTiles, Parts) * k
   for (int i = 0; i < QueryTiles; ++i) load(i, attention.queries, queries.offset(query_rows[i]));
 
   const int bias_count = attention.bias_count - (skips_mask ? 1 : 0);
-  const int early_biases = bias_count > 0 && Fp16Biases::supports(attention.biases[0]) ? 1 : 0;
-  const bool scales_first = bias_count > 0 || attention.scale < 0;
+  const int tables = Parts == 1 && attention.has_table ? 1 : 0;
+  const bool scales_first = bias_count > tables || attention.scale < 0;
   const float later_scale = scales_first ? 1 : attention.scale;
-  const int first_bias = matrix.offset(attention.biases[0]);
+  const MatricesRef& table = attention.biases[0];
+  const unsigned diagonal = diagonal_of(attention.inverse_scale);
+  int table_rows[QueryTiles][2];
+#pragma unroll
+  for (int i = 0; i < 2 * QueryTiles; ++i) {
+    const int query = top + i / 2 * kTileTokens + first_row + Scores::row(i % 2 * 2);
+    table_rows[i / 2][i % 2] = matrix.offset(table) + min(query, table.rows - 1) * table.row_stride;
+  }
+  TableTile table_tile;
+  if (tables > 0) table_tile.load(table, table_rows[0], next_key);
 
   // Each iteration prefetches the tiles of the next one, and the first does nothing else.
   OnlineSoftmax<HeadDim, Parts> softmaxes[QueryTiles];
@@ -341,25 +197,24 @@ __global__ void __launch_bounds__(max_warpgroups(HeadDim, QueryTiles, Parts) * k
 #pragma unroll
     for (int part = 0; part < QueryTiles; ++part) {
       const int first_query = top + part * kTileTokens + first_row;
-      Fp16Biases early;
-      if (early_biases > 0) early.load(attention.biases[0], first_bias + first_key, first_query, left);
-      Scores scores = score<HeadDim, Parts>(tile(part).from_row(first_row), tile(QueryTiles + 2 * stage));
-      if (scales_first)
-        scores.for_each([&](float& score, int fragment, int i) {
-          score = score * attention.scale + early.at(fragment, i);
-        });
+      Scores scores;
+      add_scores<HeadDim, Parts>(tile(part).from_row(first_row), tile(QueryTiles + 2 * stage), scores);
+      if (tables > 0) {
+        table_tile.add_to(scores, diagonal);
+        if (part + 1 < QueryTiles || left > key_step)
+          table_tile.load(table, table_rows[(part + 1) % QueryTiles],
+                          part + 1 < QueryTiles ? first_key : next_key);
+      }
+      if (scales_first) scores.for_each([&](float& score, int, int) { score *= attention.scale; });
 #pragma unroll 1
-      for (int index = early_biases; index < bias_count; ++index) {
+      for (int index = tables; index < bias_count; ++index) {
         const MatricesRef& bias = attention.biases[index];
         with_float_type(bias.type, [&](auto zero) {
           add_bias<decltype(zero)>(bias, matrix.offset(bias) + first_key * bias.column_stride, first_query,
                                    left, scores);
         });
       }
-      if (left < kTileTokens)
-        scores.for_each([&](float& score, int fragment, int i) {
-          score = KeyOrder::key_of(fragment, i) < left ? score : -INFINITY;
-        });
+      if (left < kTileTokens) hide_keys_from(left, scores);
       softmaxes[part].add(scores, later_scale, tile(QueryTiles + 1 + 2 * stage));
     }
   }
@@ -387,22 +242,12 @@ __global__ void __launch_bounds__(max_warpgroups(HeadDim, QueryTiles, Parts) * k
   }
 }
 
-int head_dim_of(const Attention& attention) {
-  return static_cast<int>(std::max(attention.keys.shape.back(), attention.values.shape.back()));
-}
-
-MatrixBatch batch_of(const Attention& attention) {
-  std::vector<MatrixBatch::Member> others;
-  for (const View& bias : attention.biases) others.push_back({bias, 2});
-  if (attention.mask_flags) others.push_back({*attention.mask_flags, 0});
-  return {{&attention.output, &attention.queries, &attention.keys, &attention.values}, std::move(others)};
-}
-
 class AttentionKernel final : public CudaKernel {
  public:
-  AttentionKernel(const Attention& attention, const Gpu& gpu, Precision precision)
+  AttentionKernel(const Attention& attention, const Gpu& gpu, const CompileContext& context)
       : attention_(attention),
-        is_bf16x3_(precision != Precision::Fp16),
+        has_table_(has_table(attention, context.program)),
+        is_bf16x3_(context.precision != Precision::Fp16),
         shared_limit_(gpu.shared_bytes),
         multiprocessors_(gpu.multiprocessors) {}
 
@@ -410,23 +255,7 @@ class AttentionKernel final : public CudaKernel {
   bool is_reversible() const override { return true; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    const MatrixBatch batch = batch_of(attention_);
-    Arguments attention{
-        BatchSpace(batch),
-        {},
-        0,
-        batch.tokens(dispatch, attention_.output),
-        batch.tokens(dispatch, attention_.queries),
-        batch.tokens(dispatch, attention_.keys),
-        batch.tokens(dispatch, attention_.values),
-        {},
-        static_cast<int>(attention_.biases.size()),
-        attention_.mask_flags ? batch.first_elements(dispatch, *attention_.mask_flags) : BatchRef{},
-        attention_.scale,
-        attention_.zeroes_nan,
-        OverflowFlag(dispatch)};
-    std::ranges::transform(attention_.biases, attention.biases,
-                           [&](const View& bias) { return batch.matrices(dispatch, bias); });
+    const Arguments attention{{dispatch, attention_}, has_table_};
     with_constant<16, 32, 64, kMaxHeadDim>(std::max(std::bit_ceil<unsigned>(head_dim_of(attention_)), 16U),
                                            [&](auto head_dim) {
                                              constexpr int kHeadDim = decltype(head_dim)::value;
@@ -469,6 +298,7 @@ class AttentionKernel final : public CudaKernel {
   }
 
   Attention attention_;
+  bool has_table_;
   bool is_bf16x3_;
   int shared_limit_;
   int multiprocessors_;
@@ -483,8 +313,10 @@ bool fits_attention_kernel(const Attention& attention, Precision precision) {
          std::max(attention.queries.token_count(), attention.keys.token_count()) <= kMaxRows;
 }
 
-std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu, Precision precision) {
-  return std::make_unique<AttentionKernel>(attention, gpu, precision);
+std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu,
+                                       const CompileContext& context) {
+  if (std::unique_ptr<Kernel> kernel = make_window_attention(attention, gpu, context)) return kernel;
+  return std::make_unique<AttentionKernel>(attention, gpu, context);
 }
 
 }  // namespace impasto::cuda

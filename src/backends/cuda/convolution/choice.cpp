@@ -57,19 +57,31 @@ std::unique_ptr<CudaKernel> make_on_tensor_cores(const Convolution& conv, const 
                       : std::move(kernel);
 }
 
-/// Makes the fp16 kernel inside an fp16x3 convolution. Tensor cores round each partial sum towards zero, and
-/// over a long K that bias exceeds what fp32 may lose. Only the Hopper kernel flushes its accumulators along
-/// the way.
-std::unique_ptr<CudaKernel> make_fp16x3_gemm(const Convolution& split, const Gpu& gpu,
-                                             const CompileContext& context) {
+/// Tensor cores round each partial sum towards zero, and over a long K that bias exceeds what fp32 may lose.
+/// Only the Hopper kernel flushes its accumulators along the way.
+bool has_short_k(const Convolution& split) {
   constexpr std::int64_t kMaxK = 1152;
-  const bool is_short = split.filter.extents().per_output() / 3 <= kMaxK;
+  return split.filter.extents().per_output() / 3 <= kMaxK;
+}
+
+std::optional<hopper::GemmPlan> plan_fp16x3_gemm(const Convolution& split, const Gpu& gpu) {
   const Convolution form = split.is_pointwise() ? canonicalize_for_tiles(split) : split;
-  const std::optional<hopper::GemmPlan> plan =
-      is_short ? preferred_hopper_gemm(form, gpu) : hopper::plan_gemm(form, gpu);
-  if (plan) return hopper::make_gemm_convolution(*plan, gpu, context);
-  const bool fits_tiles = is_short && std::isfinite(estimate_tensor_cycles(split, gpu));
-  return fits_tiles ? make_tensor_convolution(split, gpu, context) : nullptr;
+  return has_short_k(split) ? preferred_hopper_gemm(form, gpu) : hopper::plan_gemm(form, gpu);
+}
+
+bool suits_fp16x3(const Convolution& conv, const Gpu& gpu) {
+  const std::optional<Convolution> split = fp16x3_geometry(conv);
+  return split && (plan_fp16x3_gemm(*split, gpu) ||
+                   (has_short_k(*split) && std::isfinite(estimate_tensor_cycles(*split, gpu))));
+}
+
+std::unique_ptr<CudaKernel> make_fp16x3(const Convolution& conv, const Gpu& gpu,
+                                        const CompileContext& context) {
+  return make_fp16x3_convolution(conv, gpu, context, [&](const Convolution& split) {
+    const std::optional<hopper::GemmPlan> plan = plan_fp16x3_gemm(split, gpu);
+    return plan ? hopper::make_gemm_convolution(*plan, gpu, context)
+                : make_tensor_convolution(split, gpu, context);
+  });
 }
 
 /// Makes a bf16x3 GEMM, which splits its fp32 operands in registers. That saves the extra passes of fp16x3,
@@ -93,6 +105,8 @@ std::unique_ptr<CudaKernel> make_bf16x3_gemm(const Convolution& conv, const Gpu&
 
 bool accepts_convolution(const Convolution& conv, const Gpu& gpu, Precision precision) {
   if (!fits_arguments(conv)) return false;
+  if (conv.source_cache)
+    return precision != Precision::Fp16 && !conv.other && !conv.is_pointwise() && suits_fp16x3(conv, gpu);
   if (conv.hidden) return precision == Precision::Fp16 && fits_mlp(conv, gpu);
   if (conv.gate || conv.layer_norm) {
     if (precision != Precision::Fp16) return false;
@@ -105,16 +119,16 @@ bool accepts_convolution(const Convolution& conv, const Gpu& gpu, Precision prec
 
 std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu,
                                              const CompileContext& context) {
-  if (conv.hidden) return make_mlp(conv, gpu, context);
   if (context.precision == Precision::Fp16 && conv.output.type == DataType::Float16)
     conv.padding_channels = context.program.padding_after(conv.output);
+  if (conv.hidden) return make_mlp(conv, gpu, context);
+  if (conv.source_cache) return make_fp16x3(conv, gpu, context);
   if (fits_depthwise(conv)) return make_depthwise(conv, gpu, context);
   if (std::unique_ptr<CudaKernel> kernel = make_dot_products(conv, gpu, context)) return kernel;
   if (context.precision == Precision::Fp16) return make_on_tensor_cores(conv, gpu, context);
   if (std::unique_ptr<CudaKernel> kernel = make_bf16x3_gemm(conv, gpu, context)) return kernel;
-  std::unique_ptr<CudaKernel> kernel = make_fp16x3_convolution(
-      conv, gpu, context, [&](const Convolution& split) { return make_fp16x3_gemm(split, gpu, context); });
-  return kernel ? std::move(kernel) : make_fp32_convolution(conv, gpu, context);
+  return !context.mixes_weights && suits_fp16x3(conv, gpu) ? make_fp16x3(conv, gpu, context)
+                                                           : make_fp32_convolution(conv, gpu, context);
 }
 
 }  // namespace impasto::cuda

@@ -2,7 +2,6 @@
 // one column, so that the taps of a filter column share their loads.
 #include "backends/cuda/convolution/depthwise.h"
 
-#include "backends/cuda/convolution/device_weights.h"
 #include "backends/cuda/convolution/fp16_epilogue.cuh"
 #include "backends/cuda/convolution/fp32_epilogue.cuh"
 
@@ -112,51 +111,6 @@ __device__ void convolve_line(const Loads& conv, const PixelLine& line, int chan
   }
 }
 
-/// Computes a 3x3 filter with fp16 accumulators, which nine taps are few enough for, and which takes a third
-/// of the instructions. The weights are rounded here, and one that overflows shows in the result.
-__device__ void convolve_3x3(const Loads& conv, const PixelLine& line, int channel,
-                             Fp16Vectors<kPixels, kWidth / 2>& results) {
-  constexpr int kTaps = 3;
-  constexpr int kInputs = kPixels + kTaps - 1;
-  const auto pairs_at = [&](const float* from, __half2(&pairs)[2]) {
-    float values[kWidth];
-    load_vector<kWidth>(from + channel, values);
-    pairs[0] = __floats2half2_rn(values[0], values[1]);
-    pairs[1] = __floats2half2_rn(values[2], values[3]);
-  };
-  const int top = line.row + conv.rows.origin;
-  const int left = line.column * conv.columns.stride + conv.columns.origin;
-  const int first = conv.input.offset(line.image, top, left) + channel;
-  uint2 inputs[kInputs][kTaps] = {};
-#pragma unroll
-  for (int i = 0; i < kInputs * kTaps; ++i) {
-    const int down = i / kTaps * conv.rows.dilation;
-    const int across = i % kTaps * conv.columns.dilation;
-    if (static_cast<unsigned>(top + down) < conv.rows.extent &&
-        static_cast<unsigned>(left + across) < conv.columns.extent)
-      inputs[i / kTaps][i % kTaps] = *reinterpret_cast<const uint2*>(
-          element<__half>(conv.input.data, first + conv.input.offset(0, down, across)));
-  }
-
-  __half2 acc[kPixels][2] = {};
-  __half2 factors[2];
-#pragma unroll
-  for (int tap = 0; tap < kTaps * kTaps; ++tap) {
-    pairs_at(conv.weights + tap * conv.channels, factors);
-#pragma unroll
-    for (int pixel = 0; pixel < kPixels; ++pixel) {
-      const uint2 input = inputs[pixel + tap % kTaps][tap / kTaps];
-      acc[pixel][0] = __hfma2(as_pair(input.x), factors[0], acc[pixel][0]);
-      acc[pixel][1] = __hfma2(as_pair(input.y), factors[1], acc[pixel][1]);
-    }
-  }
-  pairs_at(conv.bias, factors);
-#pragma unroll
-  for (int pixel = 0; pixel < kPixels; ++pixel)
-    results.set(pixel,
-                {bits_of(__hadd2(acc[pixel][0], factors[0])), bits_of(__hadd2(acc[pixel][1], factors[1]))});
-}
-
 /// Prefetches the inputs of a later thread into the L2 cache, because occupancy is too low to hide the memory
 /// latency. The four threads that share a sector take two rows each.
 template <int Stride>
@@ -175,7 +129,7 @@ __device__ void prefetch_inputs(const Loads& conv, const Fp16EpilogueArguments& 
   }
 }
 
-template <int Taps, int Stride, bool Is3x3>
+template <int Taps, int Stride>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     depthwise_fp16(const __grid_constant__ Arguments<Fp16EpilogueArguments> arguments) {
   const Loads& conv = arguments.loads;
@@ -198,16 +152,12 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     // A vector of padding channels repeats the last valid vector.
     const int channel =
         min(line.channel, store.channels - kWidth) + (left ^ store.activated_half) * store.channels;
-    if constexpr (Is3x3) {
-      convolve_3x3(conv, line, channel, values);
-    } else {
-      float acc[kPixels][kWidth];
-      convolve_line<__half, Taps, Stride>(conv, line, channel, acc);
+    float acc[kPixels][kWidth];
+    convolve_line<__half, Taps, Stride>(conv, line, channel, acc);
 #pragma unroll
-      for (int i = 0; i < kPixels; ++i)
-        values.set(i, {bits_of(__floats2half2_rn(acc[i][0], acc[i][1])),
-                       bits_of(__floats2half2_rn(acc[i][2], acc[i][3]))});
-    }
+    for (int i = 0; i < kPixels; ++i)
+      values.set(i, {bits_of(__floats2half2_rn(acc[i][0], acc[i][1])),
+                     bits_of(__floats2half2_rn(acc[i][2], acc[i][3]))});
   }
   values.apply_and_store(store, line, others);
 }
@@ -235,12 +185,25 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
+Tensor pack_by_columns(const ConvWeights& filter, DataType type) {
+  const ConvWeights::Extents& extents = filter.extents();
+  Tensor packed(type, {extents.count()});
+  std::vector<float> weights(extents.per_output());
+  for (int channel = 0; channel < extents.outputs; ++channel) {
+    filter.read(channel, weights);
+    for (int tap = 0; tap < std::ssize(weights); ++tap) {
+      const std::size_t by_columns = tap % extents.columns * extents.rows + tap / extents.columns;
+      packed.values<float>()[by_columns * extents.outputs + channel] = weights[tap];
+    }
+  }
+  return packed;
+}
+
 class DepthwiseConvolution final : public CudaKernel {
  public:
   DepthwiseConvolution(const Convolution& conv, const Gpu& gpu, const CompileContext& context)
       : conv_(conv),
-        weights_(conv, DataType::Float32, "cuda depthwise " + std::to_string(gpu.index), context.weights,
-                 pack),
+        weights_(depthwise_weights(conv, gpu, context)),
         bias_(upload(conv.bias)),
         multiprocessors_(gpu.multiprocessors) {}
 
@@ -280,12 +243,8 @@ class DepthwiseConvolution final : public CudaKernel {
       with_constant<1, 2>(conv_.rows.stride, [&](auto stride) {
         constexpr int kTaps = decltype(taps)::value;
         constexpr int kStride = decltype(stride)::value;
-        constexpr bool kHasPairs = kTaps == 3 && kStride == 1;
-        if (input.type == DataType::Float16) {
-          return launch_kernel(conv_.columns.taps == 3 ? depthwise_fp16<kTaps, kStride, kHasPairs>
-                                                       : depthwise_fp16<kTaps, kStride, false>,
-                               shape, next, {loads, {dispatch, conv_}});
-        }
+        if (input.type == DataType::Float16)
+          return launch_kernel(depthwise_fp16<kTaps, kStride>, shape, next, {loads, {dispatch, conv_}});
         EpilogueArguments store(dispatch, conv_);
         store.row_phases = conv_.rows.dilation;  // This is the step between a patch's rows.
         launch_kernel(depthwise_fp32<kTaps, kStride>, shape, next, {loads, store});
@@ -294,20 +253,6 @@ class DepthwiseConvolution final : public CudaKernel {
   }
 
  private:
-  static Tensor pack(const ConvWeights& filter, DataType type) {
-    const ConvWeights::Extents& extents = filter.extents();
-    Tensor packed(type, {extents.count()});
-    std::vector<float> weights(extents.per_output());
-    for (int channel = 0; channel < extents.outputs; ++channel) {
-      filter.read(channel, weights);
-      for (int tap = 0; tap < std::ssize(weights); ++tap) {
-        const std::size_t by_columns = tap % extents.columns * extents.rows + tap / extents.columns;
-        packed.values<float>()[by_columns * extents.outputs + channel] = weights[tap];
-      }
-    }
-    return packed;
-  }
-
   Shape thread_shape() const {
     const int dilation = conv_.rows.dilation;
     const int spare = conv_.sources[0].view.type == DataType::Float16 ? conv_.padding_channels : 0;
@@ -324,6 +269,11 @@ class DepthwiseConvolution final : public CudaKernel {
 
 }  // namespace
 
+DeviceWeights depthwise_weights(const Convolution& conv, const Gpu& gpu, const CompileContext& context) {
+  return {conv, DataType::Float32, "cuda depthwise " + std::to_string(gpu.index), context.weights,
+          pack_by_columns};
+}
+
 bool fits_depthwise(const Convolution& conv) {
   constexpr std::int64_t kMaxElements = 1 << 30;
   const ConvolutionSource& source = conv.sources[0];
@@ -338,12 +288,14 @@ bool fits_depthwise(const Convolution& conv) {
   return conv.groups == conv.input_channels() && conv.groups == conv.filter_channels() &&
          conv.output_channels() % kWidth == 0 && has_window && conv.border == Border::Constant &&
          source.upsample == 1 && !source.is_transformed() && has_vectors(source.view, kWidth) && has_store &&
+         (!conv.layer_norm || fits_depthwise_3x3(conv)) &&
          conv.output.shape[Batch] * reach * std::max(std::abs(source.view.strides[Row]), source.columns()) <
              kMaxElements;
 }
 
 std::unique_ptr<CudaKernel> make_depthwise(const Convolution& conv, const Gpu& gpu,
                                            const CompileContext& context) {
+  if (fits_depthwise_3x3(conv)) return make_depthwise_3x3(conv, gpu, context);
   return std::make_unique<DepthwiseConvolution>(conv, gpu, context);
 }
 

@@ -31,7 +31,8 @@ class Fp16Vectors {
  public:
   using Words = Vector<unsigned, Pairs>;
 
-  __device__ void set(int pixel, const Words& words) {
+  /// `words` is a copy, so that one that comes from memory is loaded by a single instruction.
+  __device__ void set(int pixel, const Words words) {
 #pragma unroll
     for (int pair = 0; pair < Pairs; ++pair) pairs_[pixel][pair] = as_pair(words.at[pair]);
   }
@@ -41,6 +42,14 @@ class Fp16Vectors {
 #pragma unroll
     for (int pair = 0; pair < Pairs; ++pair) words.at[pair] = bits_of(pairs_[pixel][pair]);
     return words;
+  }
+
+  /// Sets the channels from `channel` on to zero.
+  __device__ void clear_from(int channel) {
+    for_each_pair<Pixels, Pairs>([&](int pixel, int pair) {
+      const unsigned kept = channel > 2 * pair + 1 ? ~0U : channel > 2 * pair ? 0xFFFFU : 0;
+      pairs_[pixel][pair] = as_pair(bits_of(pairs_[pixel][pair]) & kept);
+    });
   }
 
   /// Runs bytecode that has no memory operands. `others` holds a gate's second factors, and is otherwise
@@ -89,13 +98,6 @@ class Fp16Vectors {
       witnesses[pair % 2] = __hfma2(pairs_[pixel][pair], zero, witnesses[pair % 2]);
     });
     if (!__hbeq2(witnesses[0], witnesses[1])) store.overflow.raise();
-  }
-
-  __device__ void clear_from(int channel) {
-    for_each_pair<Pixels, Pairs>([&](int pixel, int pair) {
-      const unsigned kept = channel > 2 * pair + 1 ? ~0U : channel > 2 * pair ? 0xFFFFU : 0;
-      pairs_[pixel][pair] = as_pair(bits_of(pairs_[pixel][pair]) & kept);
-    });
   }
 
   /// Stores a partial vector of `channels` channels, in pieces of four, two and one.

@@ -19,9 +19,12 @@ std::vector<int> source_offsets(const Convolution& conv) {
   return firsts;
 }
 
+int padded_channels(const Convolution& conv) { return kVectorWidth * source_offsets(conv).back(); }
+
+/// Returns the shape of the split pixels. A cache has room for the sources of later layers too.
 Shape split_shape(const Convolution& conv) {
   return {conv.output.shape[Batch], conv.sources[0].rows(), conv.sources[0].columns(),
-          std::int64_t{2} * kVectorWidth * source_offsets(conv).back()};
+          2 * (conv.source_cache ? conv.source_cache->memory.shape.back() : padded_channels(conv))};
 }
 
 /// Returns the exponent of the power of two that scales the weights. The kernel holds the result, so that
@@ -53,22 +56,38 @@ ConvWeights split_weights(const Convolution& conv, int shift) {
     std::iota(places.end() - count, places.end(), firsts[source] * kVectorWidth);
     key += ' ' + std::to_string(count);
   }
-  return conv.filter.with_mapped_taps(3 * channels, key,
-                                      [places, channels, scale = std::ldexp(1.0F, shift)](
-                                          std::span<const float> tap, std::span<float> parts) {
-                                        std::ranges::fill(parts, 0.0F);
-                                        for (std::size_t input = 0; input < tap.size(); ++input) {
-                                          const float weight = tap[input] * scale;
-                                          const auto high = static_cast<float>(Half(weight));
-                                          parts[places[input]] = high / kLowPartGain;
-                                          parts[places[input] + channels] = weight - high;
-                                          parts[places[input] + 2 * channels] = high;
-                                        }
-                                      });
+  return conv.filter.with_mapped_taps(
+      3 * channels, key,
+      [places, channels, scale = std::ldexp(1.0F, shift)](std::span<const float> tap,
+                                                          std::span<float> parts) {
+        std::ranges::fill(parts, 0.0F);
+        for (std::size_t input = 0; input < tap.size(); ++input) {
+          const float weight = tap[input] * scale;
+          const auto high = static_cast<float>(Half(weight));
+          parts[channels - round_up(places[input] + 1, kVectorWidth) + places[input] % kVectorWidth] =
+              high / kLowPartGain;
+          parts[places[input] + channels] = weight - high;
+          parts[places[input] + 2 * channels] = high;
+        }
+      });
 }
 
-/// The scratch memory holds the split inputs, the accumulators' scale factor, the blocks' maxima, and then
-/// the inner kernel's scratch memory.
+/// The split pixels are the storage `parts`, and the accumulators' scale factor is the next one.
+Convolution split_convolution(const Convolution& conv, StorageId parts, int shift) {
+  const Shape shape = split_shape(conv);
+  const View pixels{parts, DataType::Float16, 0, shape, dense_strides(shape)};
+  const int channels = padded_channels(conv);
+  Convolution split = conv;
+  split.sources = {{{sliced(pixels, Channel, shape[Channel] / 2 - channels, 2 * channels)}},
+                   {{sliced(pixels, Channel, shape[Channel] / 2, channels)}}};
+  split.source_cache.reset();
+  split.filter = split_weights(conv, shift);
+  split.accumulator_scale = View{parts + 1, DataType::Float32};
+  return split;
+}
+
+/// The scratch memory holds the split inputs unless a cache does, the accumulators' scale factor, the blocks'
+/// maxima, and then the inner kernel's scratch memory.
 class Fp16x3Convolution final : public CudaKernel {
  public:
   Fp16x3Convolution(const Convolution& conv, Gpu gpu, const CompileContext& context,
@@ -76,17 +95,8 @@ class Fp16x3Convolution final : public CudaKernel {
       : conv_(conv),
         gpu_(std::move(gpu)),
         first_extra_(static_cast<StorageId>(context.program.storages.size())),
-        shift_(weight_shift(conv.filter, context.weights)) {
-    const Shape shape = split_shape(conv);
-    const View fp16_parts{first_extra_, DataType::Float16, 0, shape, dense_strides(shape)};
-    Convolution split = conv;
-    split.sources = {{{fp16_parts}}, {{sliced(fp16_parts, Channel, shape[Channel] / 2, shape[Channel] / 2)}}};
-    split.filter = split_weights(conv, *shift_);
-    split.accumulator_scale = View{first_extra_ + 1, DataType::Float32};
-    kernel_ = make_kernel(split);
-  }
-
-  bool has_kernel() const { return kernel_ != nullptr; }
+        shift_(weight_shift(conv.filter, context.weights)),
+        kernel_(make_kernel(split_convolution(conv, first_extra_, *shift_))) {}
 
   std::string name() const override { return "fp16x3, " + kernel_->name(); }
   std::size_t scratch_bytes() const override { return inner_offset() + kernel_->scratch_bytes(); }
@@ -94,15 +104,20 @@ class Fp16x3Convolution final : public CudaKernel {
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     if (dispatch.range.begin == 0) launch_fp16x3_split(split_arguments(dispatch), gpu_, stream);
-    const InnerDispatch inner(dispatch, first_extra_, {0, factor_offset()}, inner_offset());
+    InnerDispatch inner(dispatch, first_extra_, {0, factor_offset()}, inner_offset());
+    inner.move_storage(first_extra_, parts(dispatch));
     // The GEMM runs in reverse, so that it starts with the pixels that the split has left in the L2 cache.
     const bool is_whole = dispatch.range.end - dispatch.range.begin == work_items();
     kernel_->launch(inner.get(), {stream.handle, stream.overlaps_launches, is_whole});
   }
 
  private:
+  Location parts(const Dispatch& dispatch) const {
+    return conv_.source_cache ? dispatch.storages[conv_.source_cache->memory.storage] : dispatch.scratch;
+  }
+  std::size_t split_bytes() const { return element_count(split_shape(conv_)) * sizeof(Half); }
   std::size_t factor_offset() const {
-    return round_up(element_count(split_shape(conv_)) * sizeof(Half), kStorageAlignment);
+    return conv_.source_cache ? 0 : round_up(split_bytes(), kStorageAlignment);
   }
   std::size_t inner_offset() const {
     return factor_offset() + round_up((1 + kMaxSplitBlocks) * sizeof(float), kStorageAlignment);
@@ -112,15 +127,27 @@ class Fp16x3Convolution final : public CudaKernel {
     const std::vector<int> firsts = source_offsets(conv_);
     const Shape shape = split_shape(conv_);
     auto* factor = reinterpret_cast<float*>(dispatch.scratch.address() + factor_offset());
-    Fp16x3SplitArguments split{.load = {dispatch, conv_},
-                               .half8s = SmallDivisor(firsts.back()),
-                               .columns = SmallDivisor(shape[Column]),
-                               .rows = SmallDivisor(shape[Row]),
-                               .count = static_cast<int>(element_count(shape) / 2 / kVectorWidth),
-                               .fp16_parts = dispatch.scratch.address(),
-                               .maxima = factor + 1,
-                               .weight_factor = std::ldexp(1.0F, -*shift_),
-                               .accumulator_scale = factor};
+    const int ready = conv_.source_cache ? conv_.source_cache->ready_sources : 0;
+    const auto pixels = static_cast<int>(element_count(shape) / shape[Channel]);
+    const auto range_from = [&](int source) {
+      return SplitRange{firsts[source], SmallDivisor(firsts.back() - firsts[source]),
+                        pixels * (firsts.back() - firsts[source])};
+    };
+    // After its pixels, a cache has the amax of the first source, that of the first two, and so on.
+    auto* known_maxima = reinterpret_cast<float*>(parts(dispatch).address() + split_bytes());
+    Fp16x3SplitArguments split{
+        .load = {dispatch, conv_},
+        .all = range_from(0),
+        .fresh = range_from(ready),
+        .columns = SmallDivisor(shape[Column]),
+        .rows = SmallDivisor(shape[Row]),
+        .pixel_half8s = static_cast<int>(shape[Channel] / kVectorWidth),
+        .fp16_parts = parts(dispatch).address(),
+        .ready_maximum = ready > 0 ? known_maxima + ready - 1 : nullptr,
+        .maximum = conv_.source_cache ? known_maxima + conv_.sources.size() - 1 : nullptr,
+        .maxima = factor + 1,
+        .weight_factor = std::ldexp(1.0F, -*shift_),
+        .accumulator_scale = factor};
     std::ranges::copy(firsts, split.source_offsets);
     return split;
   }
@@ -134,19 +161,28 @@ class Fp16x3Convolution final : public CudaKernel {
 
 }  // namespace
 
-std::unique_ptr<CudaKernel> make_fp16x3_convolution(const Convolution& conv, const Gpu& gpu,
-                                                    const CompileContext& context,
-                                                    const MakeConvolution& make_kernel) {
+std::optional<Convolution> fp16x3_geometry(const Convolution& conv) {
   constexpr double kMinFlops = 1 << 21;
   constexpr int kMinK = 24;
   constexpr int kMinOutputs = 16;  // Plain kernels take as long for fewer.
   const double flops = flop_count(conv) * std::max(1.0, 1.0 * kMinOutputs / conv.output_channels());
   const bool pays = flops >= kMinFlops && conv.filter.extents().per_output() >= kMinK;
-  if (!pays || conv.groups > 1 || conv.computed || context.mixes_weights || !fits_arguments(conv) ||
+  if (!pays || conv.groups > 1 || conv.computed || !fits_arguments(conv) ||
       element_count(split_shape(conv)) > std::numeric_limits<int>::max())
-    return nullptr;
-  auto kernel = std::make_unique<Fp16x3Convolution>(conv, gpu, context, make_kernel);
-  return kernel->has_kernel() ? std::move(kernel) : nullptr;
+    return std::nullopt;
+  return split_convolution(conv, 0, 0);
+}
+
+Shape fp16x3_cache_shape(const Convolution& conv) {
+  static_assert(kMaxSources <= kVectorWidth, "one more pixel holds the maxima");
+  return {conv.output.shape[Batch] * conv.sources[0].rows() * conv.sources[0].columns() + 1,
+          padded_channels(conv)};
+}
+
+std::unique_ptr<CudaKernel> make_fp16x3_convolution(const Convolution& conv, const Gpu& gpu,
+                                                    const CompileContext& context,
+                                                    const MakeConvolution& make_kernel) {
+  return std::make_unique<Fp16x3Convolution>(conv, gpu, context, make_kernel);
 }
 
 }  // namespace impasto::cuda

@@ -9,11 +9,16 @@
 
 namespace impasto::cuda {
 
-/// Makes the kernel for the fp16 convolution of the split operands, or returns null.
-using MakeConvolution = std::function<std::unique_ptr<CudaKernel>(const Convolution&)>;
+/// Returns the fp16 convolution of the split operands, with weights and storages that serve only for
+/// planning. Returns nothing unless fp16x3 supports the convolution, and that is large enough to repay the
+/// pass that splits its input.
+std::optional<Convolution> fp16x3_geometry(const Convolution& conv);
 
-/// Returns null unless fp16x3 supports the convolution, and that is large enough to repay the pass that
-/// splits its input.
+/// Returns the shape of a `SourceCache`, which holds the split sources.
+Shape fp16x3_cache_shape(const Convolution& conv);
+
+/// Makes the kernel for the fp16 convolution of the split operands.
+using MakeConvolution = std::function<std::unique_ptr<CudaKernel>(const Convolution&)>;
 std::unique_ptr<CudaKernel> make_fp16x3_convolution(const Convolution& conv, const Gpu& gpu,
                                                     const CompileContext& context,
                                                     const MakeConvolution& make_kernel);

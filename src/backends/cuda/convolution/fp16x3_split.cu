@@ -33,12 +33,14 @@ __device__ void load_eight_channels(const SourceRef& source, int image, int row,
 }
 
 /// Splits this thread's inputs times `scale`, and returns the maximum finite magnitude among them.
-__device__ float split_all(const Fp16x3SplitArguments& split, float scale) {
+__device__ float split_all(const Fp16x3SplitArguments& split, const SplitRange& range, float scale) {
   float max_abs = 0;
 #pragma unroll 1
-  for (int item = blockIdx.x * kBlockSize + threadIdx.x; item < split.count; item += gridDim.x * kBlockSize) {
+  for (int item = blockIdx.x * kBlockSize + threadIdx.x; item < range.count; item += gridDim.x * kBlockSize) {
     int image = item;
-    const int half8 = split.half8s.divmod(image);
+    const int half8 = range.first + range.half8s.divmod(image);
+    __half* middle =
+        element<__half>(split.fp16_parts, (2 * image + 1) * (split.pixel_half8s / 2 * kVectorWidth));
     const int column = split.columns.divmod(image);
     const int row = split.rows.divmod(image);
     int source = 0;
@@ -55,9 +57,8 @@ __device__ float split_all(const Fp16x3SplitArguments& split, float scale) {
       values[i] *= scale;
       lows[i] = is_finite ? (values[i] - __half2float(__float2half(values[i]))) * kLowPartGain : 0;
     }
-    __half* low = element<__half>(split.fp16_parts, (2 * item - half8) * kVectorWidth);
-    store_vector<kVectorWidth>(low, lows);
-    store_vector<kVectorWidth>(low + split.half8s.value * kVectorWidth, values);
+    store_vector<kVectorWidth>(middle - (half8 + 1) * kVectorWidth, lows);
+    store_vector<kVectorWidth>(middle + half8 * kVectorWidth, values);
   }
   return max_abs;
 }
@@ -76,33 +77,42 @@ __device__ float block_maximum(float value) {
 __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
     split_unscaled(const __grid_constant__ Fp16x3SplitArguments split) {
   begin_item();
-  const float max_abs = block_maximum(split_all(split, 1));
+  const float max_abs = block_maximum(split_all(split, split.fresh, 1));
   if (threadIdx.x == 0) split.maxima[blockIdx.x] = max_abs;
+}
+
+/// Returns the exponent of the power of two by which inputs of this amax are scaled.
+__device__ int shift_for(float max_abs) {
+  constexpr int kMinUnscaledExponent = -8;
+  // Together with the weights' shift, this must leave the factor within fp32's range.
+  constexpr int kMaxShift = 60;
+  const int exponent = max_abs > 0 ? ilogbf(max_abs) : 0;
+  return exponent >= kMinUnscaledExponent && exponent <= kScaledExponent
+             ? 0
+             : min(kScaledExponent - exponent, kMaxShift);
 }
 
 __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
     split_scaled(const __grid_constant__ Fp16x3SplitArguments split) {
-  constexpr int kMinUnscaledExponent = -8;
-  // Together with the weights' shift, this must leave the factor within fp32's range.
-  constexpr int kMaxShift = 60;
   const auto thread = static_cast<int>(begin_item());
-  float max_abs = 0;
+  const float ready_maximum = split.ready_maximum != nullptr ? *split.ready_maximum : 0;
+  float max_abs = ready_maximum;
   for (int block = threadIdx.x; block < gridDim.x; block += kBlockSize)
     max_abs = fmaxf(max_abs, split.maxima[block]);
   max_abs = block_maximum(max_abs);
 
-  const int exponent = max_abs > 0 ? ilogbf(max_abs) : 0;
-  const int shift = exponent >= kMinUnscaledExponent && exponent <= kScaledExponent
-                        ? 0
-                        : min(kScaledExponent - exponent, kMaxShift);
-  if (thread == 0) *split.accumulator_scale = scalbnf(split.weight_factor, -shift);
-  if (shift != 0) split_all(split, scalbnf(1, shift));
+  const int shift = shift_for(max_abs);
+  if (thread == 0) {
+    *split.accumulator_scale = scalbnf(split.weight_factor, -shift);
+    if (split.maximum != nullptr) *split.maximum = max_abs;
+  }
+  if (shift != 0 || shift_for(ready_maximum) != 0) split_all(split, split.all, scalbnf(1, shift));
 }
 
 }  // namespace
 
 void launch_fp16x3_split(const Fp16x3SplitArguments& arguments, const Gpu& gpu, const Stream& stream) {
-  const int blocks = std::min({divide_up(arguments.count, kBlockSize),
+  const int blocks = std::min({divide_up(arguments.fresh.count, kBlockSize),
                                gpu.multiprocessors * kBlocksPerMultiprocessor, kMaxSplitBlocks});
   launch_kernel(split_unscaled, {dim3(blocks)}, stream, arguments);
   launch_kernel(split_scaled, {dim3(blocks)}, stream, arguments);

@@ -13,18 +13,30 @@ constexpr float kLowPartGain = 2048;
 constexpr int kScaledExponent = 14;
 constexpr int kMaxSplitBlocks = 1024;
 
+/// The last input vectors of all pixels.
+struct SplitRange {
+  int first;
+  SmallDivisor half8s;  ///< The number of vectors in one pixel.
+  int count;            ///< Their number in all pixels.
+};
+
 struct Fp16x3SplitArguments {
   LoadArguments load;
   /// Where each source starts in a pixel, followed by the end of the last one.
   int source_offsets[kMaxSources + 1];
-  SmallDivisor half8s;  ///< The half8 vectors in the high or the low part of a pixel.
+  SplitRange all;
+  SplitRange fresh;  ///< The sources that no earlier layer has split.
   SmallDivisor columns;
   SmallDivisor rows;
-  int count;                 ///< The number of input vectors in all pixels.
-  std::byte* fp16_parts;     ///< The result, as [pixel, low or high, half8].
-  float* maxima;             ///< Scratch memory with one amax for each block.
-  float weight_factor;       ///< The factor that undoes the scaling of the weights.
-  float* accumulator_scale;  ///< Receives the factor that undoes both scalings.
+  int pixel_half8s;
+  /// The result. The high parts run up from the middle of each pixel and the low ones down, in half8 vectors,
+  /// so those of the first sources are contiguous however many follow.
+  std::byte* fp16_parts;
+  const float* ready_maximum;  ///< The amax of the sources that are not fresh, or null if there are none.
+  float* maximum;              ///< Receives the amax of all sources, unless it is null.
+  float* maxima;               ///< Scratch memory with one amax for each block.
+  float weight_factor;         ///< The factor that undoes the scaling of the weights.
+  float* accumulator_scale;    ///< Receives the factor that undoes both scalings.
 };
 
 void launch_fp16x3_split(const Fp16x3SplitArguments& arguments, const Gpu& gpu, const Stream& stream);

@@ -22,6 +22,7 @@ class InnerDispatch {
   InnerDispatch(const InnerDispatch&) = delete;
   InnerDispatch& operator=(const InnerDispatch&) = delete;
 
+  void move_storage(StorageId storage, Location location) { storages_[storage] = location; }
   const Dispatch& get() const { return inner_; }
 
  private:

@@ -1,7 +1,7 @@
 #include "backends/cuda/convolution/mlp.h"
 
-#include "backends/cuda/gemm/folded_norm.h"
 #include "backends/cuda/gemm/gemm_shape.h"
+#include "backends/gpu/folded_norm.h"
 
 namespace impasto::cuda {
 namespace {
@@ -102,6 +102,7 @@ class Mlp final : public CudaKernel {
          .norm = LayerNormRstd(conv_),
          .first = layer(*first_, LayerWeights::first_of(conv_)),
          .second = layer(*second_, LayerWeights::second_of(conv_)),
+         .outer_panels = outer_panels(conv_),
          .hidden_panels = hidden_panels(conv_),
          .is_gated = hidden.gate.has_value(),
          .activation = DeviceBytecode<float>(to_fp16_bytecode(hidden.gate, hidden.activation).value()),
@@ -110,7 +111,7 @@ class Mlp final : public CudaKernel {
          .first_tile = static_cast<int>(dispatch.range.begin) * tiles_per_round(),
          .end_tile = std::min(static_cast<int>(dispatch.range.end) * tiles_per_round(), tiles()),
          .reversed_from = stream.is_reversed ? tiles() - 1 : 0},
-        outer_panels(conv_), blocks_, shared_limit_, stream);
+        blocks_, shared_limit_, stream);
   }
 
  private:
@@ -131,10 +132,14 @@ class Mlp final : public CudaKernel {
 bool fits_mlp(const Convolution& conv, const Gpu& gpu) {
   constexpr int kMaxHiddenChannels = 1024;
   const View& input = conv.sources[0].view;
-  return outer_panels(conv) <= mlp::kMaxPanels && conv.filter.extents().inputs <= kMaxHiddenChannels &&
+  const bool is_narrow = outer_panels(conv) <= mlp::kMaxPanels && has_vectors(input, kVectorChannels);
+  const bool is_bottleneck = outer_panels(conv) > mlp::kMaxPanels &&
+                             outer_panels(conv) <= mlp::kMaxBottleneckPanels && hidden_panels(conv) == 1 &&
+                             !conv.layer_norm && !conv.hidden->gate &&
+                             has_aligned_lines(input, kVectorChannels);
+  return (is_narrow || is_bottleneck) && conv.filter.extents().inputs <= kMaxHiddenChannels &&
          LayerWeights::first_of(conv).bytes() + LayerWeights::second_of(conv).bytes() <= gpu.shared_bytes &&
-         input.type == DataType::Float16 && has_vectors(input, kVectorChannels) && !conv.gate &&
-         fits_fp16_epilogue(conv, kVectorChannels) &&
+         input.type == DataType::Float16 && !conv.gate && fits_fp16_epilogue(conv, kVectorChannels) &&
          to_fp16_bytecode(conv.hidden->gate, conv.hidden->activation) && flattened(conv);
 }
 

@@ -15,12 +15,14 @@ namespace mlp {
 /// A panel is 32 channels, of which each of the four lanes that share a pixel holds one vector.
 constexpr int kPanelChannels = 32;
 constexpr int kMaxPanels = 2;  ///< The limit for the input channels, and for the output channels.
+/// The limit for a bottleneck, whose hidden layer is one panel, so that the outer ones can stream past it.
+constexpr int kMaxBottleneckPanels = 16;
 constexpr int kWarpPixels = 32;
 /// The size of a block of weights from one panel to another, which lies as
 /// [pair of a lane's outputs, lane, input].
 constexpr int kBlockBytes = kPanelChannels * kPanelChannels * 2;
 
-constexpr int block_threads(int panels) { return panels == 1 ? 512 : 384; }
+constexpr int block_threads(int panels) { return panels == 1 ? 512 : panels <= kMaxPanels ? 384 : 512; }
 
 /// The packed weights of one layer. The MLP's inputs and outputs are both padded to the same number of
 /// panels. With a gate, each hidden panel is computed from two: the activated one, and then the other.
@@ -37,6 +39,7 @@ struct Arguments {
   LayerNormRstd norm;
   Layer first;
   Layer second;
+  int outer_panels;
   int hidden_panels;
   bool is_gated;
   DeviceBytecode<float> activation;
@@ -48,7 +51,7 @@ struct Arguments {
   int reversed_from;  ///< The index of the last tile if tiles run in reverse order, and otherwise 0.
 };
 
-void launch(const Arguments& arguments, int panels, int blocks, int shared_limit, const Stream& stream);
+void launch(const Arguments& arguments, int blocks, int shared_limit, const Stream& stream);
 
 }  // namespace mlp
 }  // namespace impasto::cuda

@@ -3,6 +3,7 @@
 // or computed.
 #include "backends/cuda/convolution/fp16_epilogue.cuh"
 #include "backends/cuda/convolution/mlp.h"
+#include "backends/cuda/device/l1_cache.cuh"
 #include "backends/cuda/gemm/pixel_moments.cuh"
 #include "backends/cuda/tensor_cores/kernel/accumulators.cuh"
 #include "backends/cuda/tensor_cores/kernel/instructions.cuh"
@@ -144,6 +145,44 @@ __device__ void run_tile(const Arguments& mlp, PixelLine line, SharedAddress fir
   }
 }
 
+/// Reduces the inputs to the one hidden panel, a few panels at a time, and then expands that panel by panel.
+__device__ void run_bottleneck_tile(const Arguments& mlp, PixelLine line, SharedAddress first,
+                                    SharedAddress second) {
+  constexpr int kInFlight = 3;
+  constexpr int kBiasBytes = kPanelChannels * sizeof(float);
+  const float ones[kPixels] = {1, 1, 1, 1};
+  PanelAccumulators acc;
+  PixelLine part = line;
+#pragma unroll 1
+  for (int panel = 0; panel * kPanelChannels < mlp.input_channels;
+       panel += kInFlight, part.channel += kInFlight * kPanelChannels) {
+    Panel inputs[kInFlight];
+    for_each_input<kInFlight>(mlp, part, [&](const __half* from, int index, int pixel) {
+      inputs[index].set(pixel, *reinterpret_cast<const Panel::Words*>(from));
+    });
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      const int left = mlp.input_channels - (panel + i) * kPanelChannels;
+      if (left < kPanelChannels) inputs[i].clear_from(left - line.channel);
+      if (left > 0) acc.add(inputs[i], first + (panel + i) * kBlockBytes);
+    }
+  }
+  Panel spare;
+  Panel hidden = acc.rounded(first + mlp.first.weight_bytes, ones);
+  hidden.activate(mlp.activation, spare);
+
+#pragma unroll 1
+  for (int panel = 0; panel * kPanelChannels < mlp.store.stored_channels;
+       ++panel, line.channel += kPanelChannels) {
+    PanelAccumulators outputs;
+    outputs.add(hidden, second + panel * kBlockBytes);
+    Panel results = outputs.rounded(second + mlp.second.weight_bytes + panel * kBiasBytes, ones);
+    if (line.count > 0 && line.channel < mlp.store.stored_channels)
+      results.apply_and_store(mlp.store, line, spare);
+    __syncwarp();
+  }
+}
+
 template <int Panels>
 __global__ void __launch_bounds__(block_threads(Panels), 1) run_mlp(const __grid_constant__ Arguments mlp) {
   extern __shared__ __align__(16) std::byte shared[];
@@ -162,24 +201,38 @@ __global__ void __launch_bounds__(block_threads(Panels), 1) run_mlp(const __grid
   __syncthreads();
   await_inputs();
 
-  const int step = gridDim.x * block_threads(Panels) / kWarpSize;
+  const int step = gridDim.x * blockDim.x / kWarpSize;
 #pragma unroll 1
   for (int tile = mlp.first_tile + uniform((blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize);
        tile < mlp.end_tile; tile += step) {
-    if (tile + step < mlp.end_tile)
-      for_each_input<Panels>(mlp, line_of(mlp, tile + step),
-                             [](const __half* from, int, int) { prefetch(from); });
-    run_tile<Panels>(mlp, line_of(mlp, tile), first, second);
+    if constexpr (Panels > kMaxPanels) {
+      run_bottleneck_tile(mlp, line_of(mlp, tile), first, second);
+    } else {
+      if (tile + step < mlp.end_tile)
+        for_each_input<Panels>(mlp, line_of(mlp, tile + step),
+                               [](const __half* from, int, int) { prefetch(from); });
+      run_tile<Panels>(mlp, line_of(mlp, tile), first, second);
+    }
   }
 }
 
 }  // namespace
 
-void launch(const Arguments& arguments, int panels, int blocks, int shared_limit, const Stream& stream) {
-  const auto kernel = panels == 1 ? run_mlp<1> : run_mlp<kMaxPanels>;
+void launch(const Arguments& arguments, int blocks, int shared_limit, const Stream& stream) {
+  const int panels = arguments.outer_panels;
+  const auto kernel = panels == 1            ? run_mlp<1>
+                      : panels <= kMaxPanels ? run_mlp<kMaxPanels>
+                                             : run_mlp<kMaxBottleneckPanels>;
+  const LaunchShape shape{dim3(blocks), block_threads(panels),
+                          arguments.first.bytes + arguments.second.bytes};
+  if (panels > kMaxPanels) {
+    const std::int64_t elements =
+        std::int64_t{arguments.end_tile - arguments.first_tile} * kWarpPixels * arguments.input_channels;
+    return launch_kernel(
+        kernel, shape, leave_l1_cache(kernel, shape.shared_bytes, shared_limit, elements, stream), arguments);
+  }
   grant_shared_memory(kernel, shared_limit);
-  launch_kernel(kernel, {dim3(blocks), block_threads(panels), arguments.first.bytes + arguments.second.bytes},
-                stream, arguments);
+  launch_kernel(kernel, shape, stream, arguments);
 }
 
 }  // namespace impasto::cuda::mlp

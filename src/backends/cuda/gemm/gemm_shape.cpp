@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "backends/cuda/gemm/folded_norm.h"
+#include "backends/gpu/folded_norm.h"
 #include "platform/thread_pool.h"
 
 namespace impasto::cuda {

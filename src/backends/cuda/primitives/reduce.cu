@@ -191,8 +191,11 @@ struct Pass {
     const std::int64_t wanted =
         std::max<std::int64_t>(std::min(divide_up(reduced.count(), kTermsWanted), kThreadsWanted / items), 1);
     slices = static_cast<int>(std::bit_floor<std::uint64_t>(std::min(wanted, kBlockSize / min_items)));
+    // The parts count the idle threads of their blocks too, since a few more blocks would make a second wave.
+    const std::int64_t part_threads = round_up(items * slices, kBlockSize);
     if (may_split && wanted > kMaxRounds * slices)
-      parts = static_cast<int>(std::min(wanted / slices, kMaxParts));
+      parts = static_cast<int>(
+          std::clamp<std::int64_t>(std::min(wanted / slices, kThreadsWanted / part_threads), 1, kMaxParts));
   }
 
   void launch(Arguments arguments, const Stream& stream) const {

@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/kernels/block_shape.h"
 #include "backends/vulkan/kernels/kernels.h"
+#include "backends/vulkan/kernels/tokens.h"
 #include "base/fail.h"
 
 namespace impasto::vulkan {
@@ -50,14 +51,6 @@ AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic,
   fail("the GPU has too little shared memory for attention");
 }
 
-/// Returns a view with two axes after the batch, so that `leading_axes` can merge it with those of the
-/// matrices.
-View as_matrices(View view, int rank) {
-  view.shape.resize(rank, 1);
-  view.strides.resize(rank);
-  return view;
-}
-
 }  // namespace
 
 bool fits_shader(const Attention& attention) {
@@ -72,61 +65,39 @@ void add_passes(ShaderKernel& kernel, const Attention& attention, Precision prec
   const AttentionBlocks blocks = choose_blocks(attention, arithmetic, kernel.gpu());
   const int rank = attention.output.rank();
 
-  // The views are in the order in which the parameters below take them.
-  const std::array tokens{attention.queries, attention.keys, attention.values, attention.output};
-  std::vector<View> views;
-  for (const Tokens& each : tokens) {
-    views.push_back(each);
-    if (each.indices) views.push_back(as_matrices(*each.indices, rank));
-  }
-  views.insert(views.end(), attention.biases.begin(), attention.biases.end());
-  if (attention.mask_flags) views.push_back(as_matrices(*attention.mask_flags, rank));
-  const std::vector<View> batches = leading_axes(views, 2);
+  std::vector<View> others = attention.biases;
+  if (attention.mask_flags) others.push_back(*attention.mask_flags);
+  const TokenBatch batch({attention.queries, attention.keys, attention.values, attention.output}, others);
 
   const auto access = [&](const View& view) { return access_along(view, rank - 1); };
   std::vector<int> bias_access;
   std::ranges::transform(attention.biases, std::back_inserter(bias_access), access);
   Specialization specialization = tile_shader("attention", arithmetic, kernel.gpu(), blocks.threads);
-  specialization.with(
-      {rank_constant(batches[0].shape.size()),
-       {"kTileVectors", blocks.tile_vectors(arithmetic)},
-       {"kQueries", blocks.queries},
-       {"kKeys", blocks.keys},
-       {"kKeyChannels", blocks.key_channels},
-       {"kValueChannels", blocks.value_channels},
-       {"kQueryAccess", access(attention.queries)},
-       {"kKeyAccess", access(attention.keys)},
-       {"kValueAccess", access(attention.values)},
-       {"kResultAccess", access(attention.output)},
-       {"kSubgroups", blocks.threads / kernel.gpu().subgroup_size},
-       {"kHasIndices",
-        std::ranges::any_of(tokens, [](const Tokens& each) { return each.indices.has_value(); })},
-       {"kHasRaggedKeys", attention.keys.token_count() % blocks.keys != 0},
-       {"kBiasCount", std::ssize(bias_access)},
-       {"kBiasAccess0", bias_access}});
+  specialization.with(batch.constants())
+      .with({{"kTileVectors", blocks.tile_vectors(arithmetic)},
+             {"kQueries", blocks.queries},
+             {"kKeys", blocks.keys},
+             {"kKeyChannels", blocks.key_channels},
+             {"kValueChannels", blocks.value_channels},
+             {"kSubgroups", blocks.threads / kernel.gpu().subgroup_size},
+             {"kHasRaggedKeys", attention.keys.token_count() % blocks.keys != 0},
+             {"kBiasCount", std::ssize(bias_access)},
+             {"kBiasAccess0", bias_access}});
   kernel.set_name(fmt::format("flash attention {}x{}, {}", blocks.queries, blocks.keys, name_of(arithmetic)));
   kernel.add_pass(specialization,
-                  batches[0].count() * divide_up(attention.queries.token_count(), blocks.queries),
+                  element_count(batch.shape()) * divide_up(attention.queries.token_count(), blocks.queries),
                   [=](const Dispatch& dispatch) {
-                    shader::Attention block{.batch = index_space(batches[0].shape),
-                                            .query_count = narrow(attention.queries.token_count()),
+                    shader::Attention block{.query_count = narrow(attention.queries.token_count()),
                                             .key_count = narrow(attention.keys.token_count()),
                                             .key_channels = narrow(attention.keys.shape.back()),
                                             .value_channels = narrow(attention.values.shape.back()),
                                             .scale = attention.scale,
                                             .zeroes_nan = attention.zeroes_nan};
-                    std::size_t index = 0;
-                    const auto next = [&] {
-                      const std::size_t own = index++;
-                      return matrices(dispatch, views[own], batches[own]);
-                    };
-                    const std::array bound{&block.queries, &block.keys, &block.values, &block.result};
-                    for (std::size_t i = 0; i < tokens.size(); ++i) {
-                      bound[i]->values = next();
-                      if (tokens[i].indices) bound[i]->indices = next();
-                    }
-                    std::generate_n(block.biases, attention.biases.size(), next);
-                    if (attention.mask_flags) block.mask_flags = next().batch;
+                    batch.bind(block, dispatch);
+                    for (std::size_t i = 0; i < attention.biases.size(); ++i)
+                      block.biases[i] = batch.matrices_of(i, dispatch);
+                    if (attention.mask_flags)
+                      block.mask_flags = batch.matrices_of(attention.biases.size(), dispatch).batch;
                     return block;
                   });
 }

@@ -34,6 +34,10 @@ struct BlockShape {
     return multiply_cycles + load_cycles * (fragments_n + (fragments_m + sharing_rows - 1.0) / sharing_rows);
   }
 
+  /// Returns the pitch in shared memory of a row of results. A matrix is stored in pairs of floats, which its
+  /// pitch spreads over the banks.
+  int result_pitch() const { return fragment_rows > 1 ? n / 4 + 2 : odd_pitch(n / 4); }
+
   int threads = 0;
   int units_n = 0;
   int fragments_m = 0;

@@ -62,14 +62,16 @@ void pack_stages(const Convolution& conv, const ConvWeights& filter, const ConvL
     if constexpr (std::is_same_v<T, Half>) require_fp16_range(weights);
     const int window = y / stage.window_rows * windows_across + x / stage.window_columns;
     const int tap = y % stage.window_rows * stage.window_columns + x % stage.window_columns;
+    const std::int64_t place =
+        arithmetic == Arithmetic::Matrices ? column % n : column % 4 * (n / 4) + column % n / 4;
     for (std::size_t source = 0; source < conv.sources.size(); ++source) {
       const int begin = starts[source] * elements;
       const int end = begin + narrow(conv.sources[source].view.shape[Channel]) / conv.groups;
       for (int k = begin; k < end;) {
         const int run = std::min(end - k, chunk - k % chunk);
-        const std::int64_t row = (column / n * stages + k / chunk * windows + window) * n + column % n;
+        const std::int64_t row = (column / n * stages + k / chunk * windows + window) * n + place;
         std::transform(weights.begin(), weights.begin() + run,
-                       &packed[row * stage.vectors() * elements + tap * chunk + k % chunk],
+                       &packed[row * stage.weight_pitch() * elements + tap * chunk + k % chunk],
                        convert<T, float>);
         weights = weights.subspan(run);
         k += run;
@@ -138,7 +140,7 @@ Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, con
                          StageShape stage, Arithmetic arithmetic, DataType type) {
   const std::vector<ColumnQuad> quads = layout.quads(conv, n);
   const int stages = stage.count(layout, ConvLayout::source_vectors(conv, arithmetic).back());
-  Tensor packed(type, {4 * std::ssize(quads), stages, stage.vectors(), vector_elements(arithmetic)});
+  Tensor packed(type, {4 * std::ssize(quads), stages, stage.weight_pitch(), vector_elements(arithmetic)});
   if (type == DataType::Float16) {
     pack_stages(conv, filter, layout, quads, n, stage, arithmetic, packed.values<Half>());
   } else {

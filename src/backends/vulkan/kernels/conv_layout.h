@@ -55,6 +55,10 @@ struct StageShape {
   int chunk_vectors = 1;
 
   int vectors() const { return window_rows * window_columns * chunk_vectors; }
+  /// Returns the distance between the packed weights of two columns, in vectors: see convolution.comp.
+  int weight_pitch() const {
+    return std::has_single_bit(static_cast<unsigned>(vectors())) ? vectors() : odd_pitch(vectors());
+  }
   /// Returns the number of stages for this many vectors of input channels.
   int count(const ConvLayout& layout, int input_vectors) const {
     return divide_up(input_vectors, chunk_vectors) * (layout.rows.taps / window_rows) *
@@ -62,8 +66,9 @@ struct StageShape {
   }
 };
 
-/// Packs weights as [N tile, stage, column, tap of the window, channel of the chunk]. `type` may be float32
-/// for any arithmetic, so that marks pass through. Throws `WeightOverflow`.
+/// Packs weights as [N tile, stage, column, tap of the window, channel of the chunk], with the columns in the
+/// order of mma.glsl's `b_row`. `type` may be float32 for any arithmetic, so that marks pass through. Throws
+/// `WeightOverflow`.
 Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout, int n,
                          StageShape stage, Arithmetic arithmetic, DataType type);
 /// Packs a depthwise convolution's weights as float32 [row, column, the GEMM's columns].

@@ -22,21 +22,19 @@ ConvolutionSource add_packing(ShaderKernel& kernel, std::vector<ConvolutionSourc
   packed.view.shape[Channel] = channels;
   const View result = packed.view;
   const std::int64_t pixels = result.count() / channels;
-  const Specialization specialization{
+  Specialization specialization{
       arithmetic == Arithmetic::Fp32 ? "pack_sources" : "pack_sources_float16",
-      {{"kSourceCount", std::ssize(sources)},
-       {"kVectors", vectors},
-       {"kSource0", codes},
-       {"kFactorAccess", factor_access(sources)},
-       {"kHasPrologue", std::ranges::any_of(sources, &ConvolutionSource::is_transformed)}}};
-  kernel.add_pass(specialization, groups_for(pixels), [=](const Dispatch& dispatch) {
-    shader::PackSources block{.result = address_in(dispatch, result),
-                              .columns = divisor(result.shape[Column]),
-                              .rows = divisor(result.shape[Row]),
-                              .pixels = narrow(pixels)};
-    for (std::size_t i = 0; i < sources.size(); ++i) bind(block.sources[i], sources[i], dispatch);
-    return block;
-  });
+      {{"kSourceCount", std::ssize(sources)}, {"kVectors", vectors}, {"kSource0", codes}}};
+  kernel.add_pass(specialization.with(prologue_constants(sources)), groups_for(pixels),
+                  [=](const Dispatch& dispatch) {
+                    shader::PackSources block{.result = address_in(dispatch, result),
+                                              .columns = divisor(result.shape[Column]),
+                                              .rows = divisor(result.shape[Row]),
+                                              .pixels = narrow(pixels)};
+                    for (std::size_t i = 0; i < sources.size(); ++i)
+                      bind(block.sources[i], sources[i], dispatch);
+                    return block;
+                  });
   return packed;
 }
 
@@ -47,13 +45,20 @@ bool is_native(const View& source, Arithmetic arithmetic, std::int64_t granule) 
          row_alignment(source, Channel, granule) >= vector_elements(arithmetic);
 }
 
-int factor_access(std::span<const ConvolutionSource> sources, std::int64_t granule) {
+Constants prologue_constants(std::span<const ConvolutionSource> sources, std::int64_t granule) {
   const auto has_quads = [&](const std::optional<View>& view) {
     return !view || row_alignment(*view, 1, granule) >= 4;
   };
   const bool all_have_quads = std::ranges::all_of(sources, has_quads, &ConvolutionSource::scale) &&
                               std::ranges::all_of(sources, has_quads, &ConvolutionSource::shift);
-  return (all_have_quads ? shader::kQuads : shader::kStrided) + code_of(DataType::Float32);
+  return {
+      {"kFactorAccess", (all_have_quads ? shader::kQuads : shader::kStrided) + code_of(DataType::Float32)},
+      {"kHasFactors",
+       std::ranges::any_of(sources,
+                           [](const ConvolutionSource& source) { return source.scale || source.shift; })},
+      {"kHasSlope", std::ranges::any_of(sources, [](const ConvolutionSource& source) {
+         return source.negative_slope != 1;
+       })}};
 }
 
 void bind(shader::Source& bound, const ConvolutionSource& source, const Dispatch& dispatch) {

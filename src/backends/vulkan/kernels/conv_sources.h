@@ -8,8 +8,8 @@ namespace impasto::vulkan {
 /// Returns whether a view holds aligned vectors of the GEMM's operands, which need no conversion.
 bool is_native(const View& source, Arithmetic arithmetic, std::int64_t granule = 0);
 
-/// Returns the access code that serves the scales and shifts of all sources.
-int factor_access(std::span<const ConvolutionSource> sources, std::int64_t granule = 0);
+/// Returns the constants of prologue.glsl that serve all sources.
+Constants prologue_constants(std::span<const ConvolutionSource> sources, std::int64_t granule = 0);
 
 /// Sets the addresses and strides of a source's image and factors.
 void bind(shader::Source& bound, const ConvolutionSource& source, const Dispatch& dispatch);

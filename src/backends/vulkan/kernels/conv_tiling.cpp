@@ -11,12 +11,13 @@ namespace {
 // gives on an H100.
 constexpr double kCyclesPerLoadedVector = 0.24;
 constexpr double kCyclesPerLoadedPixel = 0.6;  // Each pixel is in another cache line.
+constexpr double kCyclesPerPrologueVector = 0.3;
 constexpr double kCyclesPerResult = 0.15;
 constexpr double kCyclesPerPartialSum = 0.1;
-constexpr double kStageLatency = 300;  // A stage waits for memory and for two barriers.
-constexpr double kPrefetchedLatency = 120;
+/// A stage waits for two barriers, and for the memory that was not prefetched. `Prefetch` is the index.
+constexpr std::array<double, 3> kStageLatency{300, 200, 120};
 constexpr double kWorkgroupLatency = 500;
-constexpr double kPassLatency = 8000;
+constexpr double kPassLatency = 6000;
 /// The share of the smaller bound, of throughput and latency, that the larger one does not hide.
 constexpr double kUnhiddenShare = 0.37;
 constexpr int kUnitRegisters = 65536;
@@ -35,13 +36,6 @@ struct PhaseGrid {
   std::int64_t columns;
 };
 
-void set_tile(ConvTiling& tiling, const PhaseGrid& grid, int columns) {
-  tiling.tile_columns = columns;
-  tiling.tile_rows = tiling.block.m / columns;
-  tiling.tiles_across = divide_up(grid.columns, columns);
-  tiling.tiles_down = divide_up(grid.rows, tiling.tile_rows);
-}
-
 std::int64_t patch_extent(const TapAxis& axis, int tile, int window) {
   return window == 1 ? tile
                      : std::int64_t{tile - 1} * axis.stride + std::int64_t{window - 1} * axis.dilation + 1;
@@ -49,6 +43,10 @@ std::int64_t patch_extent(const TapAxis& axis, int tile, int window) {
 
 int moment_vectors(const Convolution& conv, const BlockShape& block) {
   return conv.norm ? 3 * block.threads : 0;
+}
+
+int scale_vectors(const Convolution& conv, const BlockShape& block) {
+  return conv.layer_norm ? block.m / 4 : 1;
 }
 
 /// Returns the windows of taps that are worth trying: one tap, and any number of whole rows or whole columns.
@@ -73,10 +71,13 @@ class TilingSearch {
         gpu_(gpu),
         grid_(conv),
         input_vectors_(ConvLayout::source_vectors(conv, arithmetic).back()),
-        prologue_registers_(std::ranges::any_of(conv.sources, &ConvolutionSource::is_transformed) ||
-                                    (conv.layer_norm && (conv.layer_norm->gain || conv.layer_norm->bias))
-                                ? 2 * vector_elements(arithmetic)
-                                : 0),
+        has_prologue_(conv.layer_norm ||
+                      std::ranges::any_of(conv.sources, &ConvolutionSource::is_transformed)),
+        prologue_registers_(
+            std::ranges::any_of(conv.sources,
+                                [](const ConvolutionSource& source) { return source.scale || source.shift; })
+                ? 2 * vector_elements(arithmetic)
+                : 0),
         windows_(windows_of(layout)) {}
 
   void try_block(const BlockShape& block) {
@@ -87,7 +88,7 @@ class TilingSearch {
       const bool is_narrow = columns < 8 && columns < grid_.columns && 2 * columns < block.m;
       const bool is_wide = columns > 32 && block.m / columns < grid_.rows;
       if (is_narrow || is_wide) continue;
-      set_tile(tiling, grid_, columns);
+      set_tile(tiling, conv_, columns);
       for (const StageShape& window : windows_) {
         // The rows of a matrix must be evenly spaced in the patch.
         if (window.vectors() > 1 && columns < block.fragment_rows) continue;
@@ -103,42 +104,49 @@ class TilingSearch {
   std::vector<ConvTiling> found() && { return std::move(found_); }
 
  private:
-  /// Lays out a tiling's shared memory, and returns the number of its patch's pixels. Returns 0 if it does
-  /// not fit.
-  int lay_out(ConvTiling& tiling) const {
+  /// Lays out the operands in shared memory, and returns whether they fit.
+  bool lay_out_operands(ConvTiling& tiling, int rows, int columns) const {
     const BlockShape& block = tiling.block;
     const StageShape& stage = tiling.stage;
-    const std::int64_t rows = patch_extent(layout_.rows, tiling.tile_rows, stage.window_rows);
-    const std::int64_t columns = patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
-    if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors()) return 0;
     // A matrix's rows need an odd pitch. Where they are the pixels of one row, a patch that is stored by
     // columns has that with one vector of padding for each column, and not for each pixel.
-    const bool has_matrices = block.fragment_rows > 1;
     const bool is_by_columns =
-        has_matrices && tiling.tile_columns >= block.fragment_rows && stage.chunk_vectors > 1;
-    tiling.column_pitch = odd_pitch((is_by_columns ? narrow(rows) : 1) * stage.chunk_vectors);
-    tiling.row_pitch = is_by_columns ? stage.chunk_vectors : narrow(columns) * tiling.column_pitch;
-    const int operand_vectors = narrow(is_by_columns ? columns : rows * columns) * tiling.column_pitch +
-                                block.n * odd_pitch(stage.vectors());
+        block.fragment_rows > 1 && tiling.tile_columns >= block.fragment_rows && stage.chunk_vectors > 1;
+    tiling.column_pitch = odd_pitch((is_by_columns ? rows : 1) * stage.chunk_vectors);
+    tiling.row_pitch = is_by_columns ? stage.chunk_vectors : columns * tiling.column_pitch;
+    tiling.tile_vectors = (is_by_columns ? columns : rows * columns) * tiling.column_pitch +
+                          block.n * odd_pitch(stage.vectors());
+    return tiling.tile_vectors + scale_vectors(conv_, block) <= gpu_.shared_vectors();
+  }
 
-    // A matrix is stored in pairs of floats, which this pitch spreads over the banks.
-    tiling.result_pitch = has_matrices ? block.n / 4 + 2 : odd_pitch(block.n / 4);
+  /// Gives the results as much shared memory as leaves `resident` workgroups room. Returns whether they fit.
+  bool lay_out_results(ConvTiling& tiling, int resident) const {
+    const BlockShape& block = tiling.block;
+    tiling.result_pitch = block.result_pitch();
+    const int share =
+        std::min((gpu_.unit_shared_bytes / resident - kReservedSharedBytes) / 16, gpu_.shared_vectors());
+    const auto band = static_cast<unsigned>(
+        std::max(tiling.tile_vectors, share - scale_vectors(conv_, block)) / tiling.result_pitch);
     const int min_band = std::max(block.fragment_rows, conv_.max_pool ? 2 * tiling.tile_columns : 1);
-    const auto band = static_cast<unsigned>(std::max(operand_vectors, kBandVectors) / tiling.result_pitch);
     tiling.band_pixels = std::clamp(static_cast<int>(std::bit_floor(band)), min_band, block.m);
-    tiling.tile_vectors =
-        std::max({operand_vectors, tiling.band_pixels * tiling.result_pitch, moment_vectors(conv_, block)});
-    return tiling.tile_vectors <= gpu_.shared_vectors() ? narrow(rows * columns) : 0;
+    tiling.tile_vectors = std::max(
+        {tiling.tile_vectors, tiling.band_pixels * tiling.result_pitch, moment_vectors(conv_, block)});
+    return tiling.tile_vectors + scale_vectors(conv_, block) <= gpu_.shared_vectors();
   }
 
   /// Completes a tiling, and keeps those of its variants that fit.
   void consider(ConvTiling tiling) {
-    const int patch = lay_out(tiling);
     const BlockShape& block = tiling.block;
     const StageShape& stage = tiling.stage;
-    const int patch_loads = divide_up(patch * stage.chunk_vectors, block.threads);
-    const int loads = patch_loads + divide_up(block.n * stage.vectors(), block.threads);
-    if (patch == 0 || loads > kMaxLoads) return;
+    const std::int64_t rows = patch_extent(layout_.rows, tiling.tile_rows, stage.window_rows);
+    const std::int64_t columns = patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
+    if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors() ||
+        !lay_out_operands(tiling, narrow(rows), narrow(columns)))
+      return;
+    const int patch = narrow(rows * columns);
+    const int patch_loads = set_lanes(tiling, narrow(rows), narrow(columns));
+    const int weight_loads = divide_up(block.n * stage.weight_pitch(), block.threads);
+    if (patch_loads + weight_loads > kMaxLoads) return;
     const int across = tiling.tile_columns / block.fragment_rows;
     const bool shares_rows = block.fragment_rows > 1 && across > 0 && block.fragments_m > 1 &&
                              tiling.tile_rows >= block.fragments_m && layout_.rows.stride == 1 &&
@@ -146,38 +154,46 @@ class TilingSearch {
     tiling.sharing_rows = shares_rows ? stage.window_rows : 1;
     const double stage_cycles =
         stage.vectors() * block.vector_cycles(tiling.sharing_rows) + patch * kCyclesPerLoadedPixel +
-        (patch * stage.chunk_vectors + block.n * stage.vectors()) * kCyclesPerLoadedVector;
+        (patch * stage.chunk_vectors + block.n * stage.vectors()) * kCyclesPerLoadedVector +
+        (has_prologue_ ? patch * stage.chunk_vectors * kCyclesPerPrologueVector : 0);
 
     const int lasting =
         block.accumulator_registers + kAddressRegisters + patch_loads * (conv_.layer_norm ? 3 : 1);
     const int operands = block.operand_registers(tiling.sharing_rows);
-    const int fetched = 4 * loads + prologue_registers_;
-    for (const bool prefetches : {false, true}) {
-      tiling.prefetches = prefetches;
-      const int registers = lasting + (prefetches ? operands + fetched : std::max(operands, fetched));
-      if (registers <= gpu_.max_registers) keep_splits(tiling, registers, stage_cycles);
+    const int of_patch = 4 * patch_loads + prologue_registers_;
+    const int fetched = of_patch + 4 * weight_loads;
+    for (const auto& [prefetch, ahead] :
+         {std::pair(Prefetch::Nothing, 0), {Prefetch::Patch, of_patch}, {Prefetch::Both, fetched}}) {
+      const int registers = lasting + std::max(operands + ahead, fetched);
+      if (registers > gpu_.max_registers) return;
+      ConvTiling variant = tiling;
+      variant.prefetch = prefetch;
+      if (lay_out_results(variant, resident_groups(variant, registers)))
+        keep_splits(variant, registers, stage_cycles);
     }
+  }
+
+  int resident_groups(const ConvTiling& tiling, int registers) const {
+    const int bytes = 16 * (tiling.tile_vectors + scale_vectors(conv_, tiling.block)) + kReservedSharedBytes;
+    return std::max(1, std::min({kUnitRegisters / (registers * tiling.block.threads),
+                                 gpu_.unit_shared_bytes / bytes, kUnitThreads / tiling.block.threads}));
   }
 
   /// Keeps a tiling with each useful number of splits, and estimates its time.
   void keep_splits(ConvTiling tiling, int registers, double stage_cycles) {
     const BlockShape& block = tiling.block;
-    const int resident =
-        std::max(1, std::min({kUnitRegisters / (registers * block.threads),
-                              gpu_.unit_shared_bytes / (16 * tiling.tile_vectors + kReservedSharedBytes),
-                              kUnitThreads / block.threads}));
+    const int resident = resident_groups(tiling, registers);
     const std::int64_t tiles =
         conv_.output.shape[Batch] * tiling.tiles_down * tiling.tiles_across * tiling.n_tiles(layout_);
     const int stages = tiling.stage.count(layout_, input_vectors_);
-    for (tiling.splits = 1;
-         tiling.splits == 1 || (tiling.splits <= stages && tiles * tiling.splits <= 4 * gpu_.compute_units);
+    for (tiling.splits = 1; tiling.splits == 1 || (!conv_.layer_norm && tiling.splits <= stages &&
+                                                   tiles * tiling.splits <= 4 * gpu_.compute_units);
          tiling.splits = std::max(4, 2 * tiling.splits)) {
       // A unit is bound by its throughput, or by the latency that its resident workgroups cannot hide.
       const int own_stages = divide_up(stages, tiling.splits);
-      if (tiling.prefetches && own_stages == 1) return;
+      if (tiling.prefetch != Prefetch::Nothing && own_stages == 1) return;
       const double work = own_stages * stage_cycles + block.m * block.n * kCyclesPerResult;
-      const double waiting =
-          own_stages * (tiling.prefetches ? kPrefetchedLatency : kStageLatency) + kWorkgroupLatency;
+      const double waiting = own_stages * kStageLatency[code_of(tiling.prefetch)] + kWorkgroupLatency;
       const std::int64_t turns = divide_up(tiles * tiling.splits, gpu_.compute_units);
       const double throughput = static_cast<double>(turns) * work;
       const double latency = static_cast<double>(divide_up(turns, resident)) * (work + waiting);
@@ -194,12 +210,36 @@ class TilingSearch {
   const Gpu& gpu_;
   PhaseGrid grid_;
   int input_vectors_;
+  bool has_prologue_;
   int prologue_registers_;
   std::vector<StageShape> windows_;
   std::vector<ConvTiling> found_;
 };
 
 }  // namespace
+
+void set_tile(ConvTiling& tiling, const Convolution& conv, int columns) {
+  const PhaseGrid grid(conv);
+  tiling.tile_columns = columns;
+  tiling.tile_rows = tiling.block.m / columns;
+  tiling.tiles_across = divide_up(grid.columns, columns);
+  tiling.tiles_down = divide_up(grid.rows, tiling.tile_rows);
+}
+
+int set_lanes(ConvTiling& tiling, int rows, int columns) {
+  const int lanes = tiling.block.threads / tiling.stage.chunk_vectors;
+  int fewest = kMaxLoads + 1;
+  for (int across = divide_up(columns, lanes); across < fewest; ++across) {
+    const int lane_columns = divide_up(columns, across);
+    const int lane_rows = std::min(lanes / lane_columns, rows);
+    if (const int loads = across * divide_up(rows, lane_rows); loads < fewest) {
+      fewest = loads;
+      tiling.lane_rows = lane_rows;
+      tiling.lane_columns = lane_columns;
+    }
+  }
+  return fewest;
+}
 
 std::vector<ConvTiling> gemm_tilings(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
                                      const Gpu& gpu) {
@@ -231,7 +271,7 @@ ConvTiling choose_depthwise_tiling(const Convolution& conv, const ConvLayout& la
                      .m = shader::kDefaultThreads / quads * kDepthwiseRun,
                      .n = 4 * quads}};
   const bool is_one_row = grid.rows == 1;
-  set_tile(tiling, grid, is_one_row ? tiling.block.m : std::min(kMaxColumns, tiling.block.m / 4));
+  set_tile(tiling, conv, is_one_row ? tiling.block.m : std::min(kMaxColumns, tiling.block.m / 4));
   tiling.band_pixels = tiling.block.m;
   tiling.result_pitch = odd_pitch(quads);
   tiling.tile_vectors = std::max(tiling.block.m * odd_pitch(quads), moment_vectors(conv, tiling.block));

@@ -6,6 +6,9 @@
 
 namespace impasto::vulkan {
 
+/// What is fetched into registers for the next stage while one is multiplied.
+enum class Prefetch : std::uint8_t { Nothing, Patch, Both };
+
 struct ConvTiling {
   int n_tiles(const ConvLayout& layout) const {
     return layout.sections * divide_up(layout.section_columns, block.n);
@@ -19,7 +22,10 @@ struct ConvTiling {
   StageShape stage;
   int sharing_rows = 1;  ///< The number of a window's rows that share their matrices of pixels.
   int splits = 1;
-  bool prefetches = false;
+  Prefetch prefetch = Prefetch::Nothing;
+  // These are the sides of the grid of lanes that loads the patch: see conv_patch.glsl.
+  int lane_rows = 0;
+  int lane_columns = 0;
   // These are the distances in shared memory between a patch's rows, its columns, and the results' pixels, in
   // vectors.
   int row_pitch = 0;
@@ -29,6 +35,11 @@ struct ConvTiling {
   int tile_vectors = 0;  ///< The size of shared memory.
   double cycles = 0;     ///< The cost model's estimate.
 };
+
+/// Shapes the block's pixels as a tile of this many columns.
+void set_tile(ConvTiling& tiling, const Convolution& conv, int columns);
+/// Chooses the grid of lanes that covers a patch in the fewest loads, and returns their number.
+int set_lanes(ConvTiling& tiling, int rows, int columns);
 
 /// Returns the tilings that fit the device. Throws if there are none.
 std::vector<ConvTiling> gemm_tilings(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,

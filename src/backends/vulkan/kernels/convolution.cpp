@@ -1,9 +1,11 @@
 #include <fmt/ranges.h>
 
+#include "backends/gpu/folded_norm.h"
 #include "backends/gpu/weight_marks.h"
 #include "backends/vulkan/kernels/conv_sources.h"
 #include "backends/vulkan/kernels/conv_tiling.h"
 #include "backends/vulkan/kernels/kernels.h"
+#include "backends/vulkan/kernels/mlp.h"
 
 namespace impasto::vulkan {
 namespace {
@@ -20,15 +22,20 @@ Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
   return is_colour_matrix || reads_picture ? Arithmetic::Fp32 : fastest;
 }
 
-/// Returns the sources, with a layer norm's gain and bias as the prologue.
-std::vector<ConvolutionSource> sources_with_affine(const Convolution& conv) {
-  std::vector<ConvolutionSource> sources = conv.sources;
-  if (const std::optional<FusedLayerNorm>& norm = conv.layer_norm) {
-    const Shape factors{conv.output.shape[Batch], conv.input_channels()};
-    if (norm->gain) sources[0].scale = broadcast(*norm->gain, factors);
-    if (norm->bias) sources[0].shift = broadcast(*norm->bias, factors);
+/// Folds a layer norm into the weights and the bias. The shader still divides by the standard deviation.
+void fold_layer_norm(const FusedLayerNorm& norm, const Program& program, ConvWeights& filter,
+                     std::span<float> bias) {
+  std::vector<float> weights(filter.extents().inputs);
+  for (int output = 0; norm.bias && output < std::ssize(bias); ++output) {
+    filter.read(output, weights);
+    fold_norm(norm, program, weights, bias[output]);
   }
-  return sources;
+  filter = filter.with_mapped_taps(filter.extents().inputs, folding_key({}, norm, program),
+                                   [norm, &program](std::span<const float> from, std::span<float> to) {
+                                     float unused_bias = 0;
+                                     std::ranges::copy(from, to.begin());
+                                     fold_norm(norm, program, to, unused_bias);
+                                   });
 }
 
 bool may_pad(const TapAxis& axis, std::int64_t results, int phases, std::int64_t extent) {
@@ -43,25 +50,23 @@ bool may_pad(const TapAxis& axis, std::int64_t results, int phases, std::int64_t
 class ConvolutionPasses {
  public:
   ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, Arithmetic arithmetic,
-                    WeightCache& weights, const ConvTiling* given)
+                    WeightCache& weights, const TilingChoice& choose)
       : kernel_(kernel),
         conv_(conv),
-        sources_(sources_with_affine(conv)),
         is_depthwise_(fits_depthwise(conv)),
         arithmetic_(is_depthwise_ ? Arithmetic::Fp32 : arithmetic),
         layout_(conv, is_depthwise_, arithmetic_),
-        tiling_(given != nullptr ? *given : choose_tiling()),
+        tiling_(choose_tiling(choose)),
         source_vectors_(ConvLayout::source_vectors(conv, arithmetic_)),
         tiles_(conv.output.shape[Batch] * tiling_.tiles_down * tiling_.tiles_across *
                tiling_.n_tiles(layout_)) {
     kernel.set_name(name());
     std::vector<int> operand_access{0};
     for (const Upsampled& operand : conv.operands) operand_access.push_back(result_access(operand.view));
-    epilogue_ = CompiledExpr::of(conv.epilogue, operand_access).value();
+    epilogue_ = CompiledExpr::of(joined_expressions(conv), operand_access).value();
     set_geometry();
     add_weights(weights);
     add_tables();
-    if (conv.layer_norm) pixel_moments_ = add_pixel_moments(kernel, conv.sources[0].view, *conv.layer_norm);
     if (tiling_.splits > 1)
       partial_sums_ =
           kernel.add_scratch(DataType::Float32, {tiles_, tiling_.splits, tiling_.block.m, tiling_.block.n});
@@ -70,26 +75,31 @@ class ConvolutionPasses {
                                     {conv.output.shape[Batch], conv.output_channels(),
                                      tiling_.tiles_down * tiling_.tiles_across * conv.phases(), 4});
 
-    kernel.add_pass(is_depthwise_ ? depthwise_shader() : gemm_shader(), tiles_ * tiling_.splits, binder());
-    if (tiling_.splits > 1)
-      kernel.add_pass({"split_k_reduction", tile_constants(), tiling_.block.threads}, tiles_, binder());
+    kernel.add_pass(is_depthwise_ ? depthwise_shader()
+                    : conv.hidden ? mlp_shader(*conv.hidden)
+                                  : gemm_shader(),
+                    tiles_ * tiling_.splits, binder());
+    if (tiling_.splits > 1) kernel.add_pass(split_k_shader(), tiles_, binder());
     if (conv.norm) add_norm_factors(kernel, *moments_, *conv.norm);
   }
 
  private:
-  ConvTiling choose_tiling() const {
+  ConvTiling choose_tiling(const TilingChoice& choose) const {
     if (is_depthwise_) return choose_depthwise_tiling(conv_, layout_);
-    return std::ranges::min(gemm_tilings(conv_, layout_, arithmetic_, kernel_.gpu()), {},
-                            &ConvTiling::cycles);
+    if (conv_.hidden) return choose_mlp_tiling(conv_, kernel_.gpu());
+    const std::vector<ConvTiling> tilings = gemm_tilings(conv_, layout_, arithmetic_, kernel_.gpu());
+    return choose ? choose(tilings) : std::ranges::min(tilings, {}, &ConvTiling::cycles);
   }
 
   std::string name() const {
     if (is_depthwise_) return "depthwise";
+    if (conv_.hidden) return "back-to-back GEMM, cooperative matrices";
     const StageShape& stage = tiling_.stage;
     return fmt::format("implicit GEMM {}x{}x{}, stages of {}x{}x{}, {} threads, {}{}{}", tiling_.tile_rows,
                        tiling_.tile_columns, tiling_.block.n, stage.window_rows, stage.window_columns,
                        stage.chunk_vectors * vector_elements(arithmetic_), tiling_.block.threads,
-                       name_of(arithmetic_), tiling_.prefetches ? ", prefetch" : "",
+                       name_of(arithmetic_),
+                       std::array{"", ", patch prefetched", ", prefetched"}[code_of(tiling_.prefetch)],
                        tiling_.splits > 1 ? fmt::format(", split-K {}", tiling_.splits) : "");
   }
 
@@ -123,7 +133,8 @@ class ConvolutionPasses {
               .row_origin = layout_.rows.origins[0],
               .column_origin = layout_.columns.origins[0],
               .row_phases = conv_.rows.phases(),
-              .column_phases = conv_.columns.phases()};
+              .column_phases = conv_.columns.phases(),
+              .epsilon = conv_.layer_norm ? conv_.layer_norm->epsilon : 0};
     std::ranges::transform(epilogue_.numbers, block_.numbers,
                            [](double number) { return static_cast<float>(number); });
     for (std::size_t i = 0; i < conv_.sources.size(); ++i) {
@@ -144,20 +155,29 @@ class ConvolutionPasses {
   void add_weights(WeightCache& cache) {
     const DataType type = operand_type(arithmetic_);
     if (conv_.computed) return add_weight_packing(type);
+    if (conv_.hidden) return add_mlp_weights();
     std::vector<std::int64_t> channels;
     for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
-    const std::string packing =
-        fmt::format("vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(),
-                    is_depthwise_, name_of(type), conv_.groups, conv_.gate ? conv_.gate->activated_half : -1,
-                    layout_.merges_phases, layout_.columns.taps, layout_.rows.first_taps,
-                    layout_.columns.first_taps, channels, tiling_.block.n, tiling_.stage.window_rows,
-                    tiling_.stage.window_columns, tiling_.stage.chunk_vectors, conv_.output_channels());
+    const std::string packing = fmt::format(
+        "vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(), is_depthwise_,
+        name_of(arithmetic_), conv_.groups, conv_.gate ? conv_.gate->activated_half : -1,
+        layout_.merges_phases, layout_.columns.taps, layout_.rows.first_taps, layout_.columns.first_taps,
+        channels, tiling_.block.n, tiling_.stage.window_rows, tiling_.stage.window_columns,
+        tiling_.stage.chunk_vectors, conv_.output_channels());
     const auto packed = cache.get(conv_.filter, packing, [&] {
       const Tensor weights = pack(conv_.filter, type);
       return std::pair(kernel_.upload(weights.bytes()), weights.bytes().size());
     });
     block_.weights = kernel_.keep({packed, packed->first.get()});
     kernel_.add_packed_weights(block_.weights, packed->second, type);
+  }
+
+  void add_mlp_weights() {
+    const MlpWeights weights(conv_, tiling_, kernel_.gpu().matrix);
+    block_.stages = weights.steps;
+    block_.hidden_weights = kernel_.keep(kernel_.upload(weights.bytes));
+    block_.weights = block_.hidden_weights + weights.weights_offset;
+    block_.hidden_bias = block_.hidden_weights + weights.bias_offset;
   }
 
   void add_weight_packing(DataType type) {
@@ -198,51 +218,65 @@ class ConvolutionPasses {
   }
 
   Constants tile_constants() const {
-    constexpr int kMaxInFlight = 8;
-    const int lanes = tiling_.block.threads / (tiling_.block.n / (conv_.gate ? 8 : 4));
+    constexpr int kMaxBatch = 8;
+    constexpr int kMaxUnrolled = 32;  // NVIDIA's compiler leaves a batch of more instructions as a loop.
+    constexpr int kOperandRegisters = 32;
     int uniform_operands = 0;
+    int registers = 0;  // These hold the operands of one result.
     for (std::size_t i = 0; i < conv_.operands.size(); ++i) {
       const View& view = conv_.operands[i].view;
-      if (!varies_along(view, Row) && !varies_along(view, Column)) uniform_operands |= 1 << i;
+      if (varies_along(view, Row) || varies_along(view, Column)) {
+        registers += view.type == DataType::Float16 ? 2 : 4;
+      } else {
+        uniform_operands |= 1 << i;
+      }
     }
-    const int pixel_loads =
-        narrow(std::ssize(conv_.operands)) - std::popcount(static_cast<unsigned>(uniform_operands));
-    const int in_flight = conv_.max_pool ? 1
-                                         : std::clamp(kMaxInFlight / std::max(pixel_loads, 1), 1,
-                                                      divide_up(tiling_.band_pixels, lanes));
-    Constants constants{{"kTileVectors", tiling_.tile_vectors},
-                        {"kTileRows", tiling_.tile_rows},
-                        {"kTileColumns", tiling_.tile_columns},
-                        {"kN", tiling_.block.n},
-                        {"kBandPixels", tiling_.band_pixels},
-                        {"kResultAccess", result_access(conv_.output)},
-                        {"kPixelsInFlight", in_flight},
-                        {"kHasGate", conv_.gate.has_value()},
-                        {"kGateActivation", code_of(conv_.gate.value_or(Gate()).activation)},
-                        {"kPools", conv_.max_pool},
-                        {"kHasNorm", conv_.norm.has_value()},
-                        {"kHasTileTable", layout_.sections > 1},
-                        {"kHasPhases", conv_.phases() > 1},
-                        {"kUniformOperands", uniform_operands},
-                        {"kHasWholeQuads", conv_.output_channels() / layout_.groups % 4 == 0},
-                        {"kFactorAccess", factor_access(sources_, source_granule())},
-                        {"kResultPitch", tiling_.result_pitch}};
+    const int taps = conv_.max_pool ? 4 : 1;
+    const int outputs = tiling_.band_pixels / taps;
+    const int lanes =
+        floor_power_of_two(tiling_.block.threads / (tiling_.block.n / (conv_.gate ? 8 : 4)), outputs);
+    const int batch = floor_power_of_two(
+        std::min(registers > 0 ? kOperandRegisters / registers : kMaxBatch,
+                 kMaxUnrolled / std::max(narrow(std::ssize(conv_.epilogue.instructions)), 1)) /
+            taps,
+        outputs / lanes);
+    Constants constants{
+        {"kTileVectors", tiling_.tile_vectors},
+        {"kTileRows", tiling_.tile_rows},
+        {"kTileColumns", tiling_.tile_columns},
+        {"kN", tiling_.block.n},
+        {"kBandPixels", tiling_.band_pixels},
+        {"kResultAccess", result_access(conv_.output)},
+        {"kLanes", lanes},
+        {"kBatchOutputs", batch},
+        {"kHasLayerNorm", conv_.layer_norm.has_value()},
+        {"kHasHiddenLayer", conv_.hidden.has_value()},
+        {"kFirstInstruction", conv_.hidden ? std::ssize(conv_.hidden->activation.instructions) : 0},
+        {"kHasGate", conv_.gate.has_value()},
+        {"kGateActivation", code_of(conv_.gate.value_or(Gate()).activation)},
+        {"kPools", conv_.max_pool},
+        {"kHasNorm", conv_.norm.has_value()},
+        {"kHasTileTable", layout_.sections > 1},
+        {"kHasPhases", conv_.phases() > 1},
+        {"kUniformOperands", uniform_operands},
+        {"kHasWholeQuads", conv_.output_channels() / layout_.groups % 4 == 0},
+        {"kResultPitch", tiling_.result_pitch}};
     constants.insert(constants.end(), epilogue_.constants.begin(), epilogue_.constants.end());
     return constants;
   }
 
   Constants axis_constants() const {
-    const bool has_prologue = std::ranges::any_of(sources_, &ConvolutionSource::is_transformed);
     return {{"kRowTaps", layout_.rows.taps},           {"kRowStride", layout_.rows.stride},
             {"kRowDilation", layout_.rows.dilation},   {"kColumnTaps", layout_.columns.taps},
             {"kColumnStride", layout_.columns.stride}, {"kColumnDilation", layout_.columns.dilation},
-            {"kBorder", code_of(conv_.border)},        {"kHasPrologue", has_prologue}};
+            {"kBorder", code_of(conv_.border)}};
   }
 
   Specialization depthwise_shader() const {
     const int activated = conv_.gate ? conv_.gate->activated_half * conv_.output_channels() : 0;
     const int other = conv_.gate ? conv_.output_channels() - activated : 0;
-    return Specialization{"depthwise", tile_constants()}
+    return Specialization{kernel_.variant_for("depthwise", conv_.output.type), tile_constants()}
+        .with(prologue_constants(conv_.sources, source_granule()))
         .with(axis_constants())
         .with({{"kSourceAccess", block_.sources[0].access},
                {"kRunPixels", kDepthwiseRun},
@@ -250,7 +284,16 @@ class ConvolutionPasses {
                {"kSecondHalf", other}});
   }
 
-  Specialization gemm_shader() const {
+  Specialization split_k_shader() const {
+    constexpr int kMaxInFlight = 32;
+    const int quads = divide_up(tiling_.band_pixels * tiling_.block.n / 4, tiling_.block.threads);
+    return Specialization{kernel_.variant_for("split_k_reduction", conv_.output.type), tile_constants(),
+                          tiling_.block.threads}
+        .with({{"kSplitsInFlight", floor_power_of_two(kMaxInFlight / quads, tiling_.splits)}});
+  }
+
+  /// Returns a shader that includes conv_patch.glsl and fragments.glsl, with their constants.
+  Specialization patch_shader(std::string_view base) const {
     const StageShape& stage = tiling_.stage;
     const auto natives = std::ranges::count_if(
         conv_.sources, [&](const ConvolutionSource& source) { return is_native(source); });
@@ -258,8 +301,9 @@ class ConvolutionPasses {
                        std::ranges::any_of(conv_.sources, [&](const ConvolutionSource& source) {
                          return is_native(source) && group_inputs(source) % vector_elements(arithmetic_) != 0;
                        });
-    return tile_shader("convolution", arithmetic_, kernel_.gpu(), tiling_.block.threads)
+    return tile_shader(base, arithmetic_, kernel_.gpu(), tiling_.block.threads)
         .with(tiling_.block.constants())
+        .with(prologue_constants(conv_.sources, source_granule()))
         .with(tile_constants())
         .with(axis_constants())
         .with({{"kWindowRows", stage.window_rows},
@@ -269,8 +313,9 @@ class ConvolutionPasses {
                {"kHasNativeSource", natives > 0},
                {"kHasForeignSource", natives < std::ssize(conv_.sources)},
                {"kMasksChannels", masks},
-               {"kHasLayerNorm", conv_.layer_norm.has_value()},
-               {"kSharingRows", tiling_.sharing_rows},
+               {"kCenters", conv_.layer_norm && conv_.layer_norm->centers},
+               {"kLaneRows", tiling_.lane_rows},
+               {"kLaneColumns", tiling_.lane_columns},
                {"kFragmentsAcross",
                 tiling_.sharing_rows > 1 ? tiling_.tile_columns / tiling_.block.fragment_rows : 1},
                {"kRowPitch", tiling_.row_pitch},
@@ -278,15 +323,28 @@ class ConvolutionPasses {
                {"kMayPad",
                 may_pad(layout_.rows, conv_.result_rows(), conv_.rows.phases(), conv_.sources[0].rows()) ||
                     may_pad(layout_.columns, conv_.result_columns(), conv_.columns.phases(),
-                            conv_.sources[0].columns())},
-               {"kPrefetches", tiling_.prefetches},
+                            conv_.sources[0].columns())}});
+  }
+
+  Specialization mlp_shader(const HiddenLayer& hidden) const {
+    return patch_shader("mlp").with(
+        {{"kHasHiddenGate", hidden.gate.has_value()},
+         {"kHiddenGateActivation", code_of(hidden.gate.value_or(Gate()).activation)}});
+  }
+
+  Specialization gemm_shader() const {
+    return patch_shader("convolution")
+        .with({{"kWeightPitch", tiling_.stage.weight_pitch()},
+               {"kSharingRows", tiling_.sharing_rows},
+               {"kPrefetchesPatch", tiling_.prefetch != Prefetch::Nothing},
+               {"kPrefetchesWeights", tiling_.prefetch == Prefetch::Both},
                {"kSplitsK", tiling_.splits > 1}});
   }
 
   /// Returns the function that adds a dispatch's addresses to the parameters.
   std::function<shader::Convolution(const Dispatch&)> binder() const {
-    return [unbound = block_, sources = sources_, operands = conv_.operands, result = conv_.output,
-            weights = computed_weights_, pixel_moments = pixel_moments_, partial_sums = partial_sums_,
+    return [unbound = block_, sources = conv_.sources, operands = conv_.operands, result = conv_.output,
+            weights = computed_weights_, partial_sums = partial_sums_,
             moments = moments_](const Dispatch& dispatch) {
       shader::Convolution block = unbound;
       for (std::size_t i = 0; i < sources.size(); ++i) {
@@ -298,7 +356,6 @@ class ConvolutionPasses {
       });
       block.result = image(dispatch, result);
       if (weights) block.weights = address_in(dispatch, *weights);
-      if (pixel_moments) block.pixel_moments = address_in(dispatch, *pixel_moments);
       if (partial_sums) block.partial_sums = address_in(dispatch, *partial_sums);
       if (moments) block.moments = moments_in(dispatch, *moments);
       return block;
@@ -307,7 +364,6 @@ class ConvolutionPasses {
 
   ShaderKernel& kernel_;
   const Convolution& conv_;
-  std::vector<ConvolutionSource> sources_;
   bool is_depthwise_;
   Arithmetic arithmetic_;
   ConvLayout layout_;
@@ -319,30 +375,38 @@ class ConvolutionPasses {
 
   // These are the kernel's scratch memory.
   std::optional<View> computed_weights_;
-  std::optional<View> pixel_moments_;
   std::optional<View> partial_sums_;
   std::optional<View> moments_;
 };
 
 }  // namespace
 
-bool fits_shader(const Convolution& conv) {
+bool fits_shader(const Convolution& conv, Arithmetic fastest) {
   const auto fits = [](const Upsampled& image) {
     return is_pixel_type(image.view.type) && std::has_single_bit(static_cast<unsigned>(image.upsample));
   };
-  if (conv.hidden || (conv.gate && conv.groups > 1 && !fits_depthwise(conv))) return false;
-  if (conv.layer_norm && (conv.sources[0].is_transformed() || conv.sources[0].upsample != 1)) return false;
+  const Arithmetic arithmetic = choose_arithmetic(conv, fastest);
+  if (conv.hidden && (arithmetic != Arithmetic::Matrices || !fits_mlp(conv))) return false;
+  if (conv.gate && conv.groups > 1 && !fits_depthwise(conv)) return false;
+  if (const ConvolutionSource& source = conv.sources[0];
+      conv.layer_norm &&
+      (!conv.is_pointwise() || conv.groups > 1 || source.is_transformed() || source.upsample != 1 ||
+       arithmetic == Arithmetic::Fp32 || !is_native(source.view, arithmetic)))
+    return false;
   return std::ssize(conv.sources) <= shader::kMaxSources && std::ranges::all_of(conv.sources, fits) &&
          std::ssize(conv.operands) <= shader::kMaxOperands && std::ranges::all_of(conv.operands, fits) &&
-         is_pixel_type(conv.output.type) && CompiledExpr::of(conv.epilogue, {0}).has_value();
+         is_pixel_type(conv.output.type) && CompiledExpr::can_fuse(joined_expressions(conv), 1);
 }
 
 void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
-                const ConvTiling* tiling) {
+                const TilingChoice& choose) {
   const Arithmetic arithmetic = choose_arithmetic(conv, kernel.arithmetic(context.precision));
   Convolution packed = conv;
   packed.sources = pack_thin_sources(kernel, conv, arithmetic);
-  const ConvolutionPasses passes(kernel, packed, arithmetic, context.weights, tiling);
+  if (conv.layer_norm)
+    fold_layer_norm(*conv.layer_norm, context.program, packed.hidden ? packed.hidden->filter : packed.filter,
+                    packed.hidden ? packed.hidden->bias : packed.bias);
+  const ConvolutionPasses passes(kernel, packed, arithmetic, context.weights, choose);
 }
 
 }  // namespace impasto::vulkan

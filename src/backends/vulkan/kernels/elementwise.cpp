@@ -66,9 +66,7 @@ void add_copy(ShaderKernel& kernel, const Pad& pad) {
 
 }  // namespace
 
-bool fits_shader(const Elementwise& map) {
-  return CompiledExpr::of(map.expr, std::vector<int>(map.inputs.size())).has_value();
-}
+bool fits_shader(const Elementwise& map) { return CompiledExpr::can_fuse(map.expr, map.inputs.size()); }
 
 void add_passes(ShaderKernel& kernel, const Elementwise& map) {
   std::vector<View> views{map.output};

@@ -29,11 +29,17 @@ Address upload_table(ShaderKernel& kernel, const Resample::Axis& axis) {
 /// Resamples along the axes that are not null.
 void add_resampling(ShaderKernel& kernel, const View& source, const View& result, const Resample::Axis* rows,
                     const Resample::Axis* columns, bool shades) {
+  constexpr int kMaxUnrolledTaps = 4;
   const shader::Resample tables{.row_table = rows != nullptr ? upload_table(kernel, *rows) : 0,
                                 .column_table = columns != nullptr ? upload_table(kernel, *columns) : 0,
                                 .row_taps = rows != nullptr ? rows->taps : 1,
                                 .column_taps = columns != nullptr ? columns->taps : 1};
-  add_sampling(kernel, {"resample", {{"kShades", shades}}}, source, result,
+  const auto unrolled = [](int taps) { return taps <= kMaxUnrolledTaps ? taps : 0; };
+  const Specialization specialization{kernel.variant_for("resample", result.type),
+                                      {{"kShades", shades},
+                                       {"kRowTaps", unrolled(tables.row_taps)},
+                                       {"kColumnTaps", unrolled(tables.column_taps)}}};
+  add_sampling(kernel, specialization, source, result,
                [=](const Dispatch& /*dispatch*/, const shader::Sampling& images) {
                  shader::Resample block = tables;
                  block.images = images;

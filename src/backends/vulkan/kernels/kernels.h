@@ -28,18 +28,18 @@ void add_passes(ShaderKernel& kernel, const ConvBackwardWeights& wgrad);
 
 void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision);
 void add_passes(ShaderKernel& kernel, const Attention& attention, Precision precision);
-/// `tiling` overrides the cost model's choice, for a benchmark.
+void add_passes(ShaderKernel& kernel, const ChannelAttention& attention);
+/// A benchmark may `choose` among the tilings, in place of the cost model.
+using TilingChoice = std::function<ConvTiling(const std::vector<ConvTiling>&)>;
 void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,
-                const ConvTiling* tiling = nullptr);
+                const TilingChoice& choose = {});
 
 // These say whether the shaders can run a fused primitive.
 bool fits_shader(const Elementwise& map);
 bool fits_shader(const Attention& attention);
-bool fits_shader(const Convolution& conv);
+bool fits_shader(const ChannelAttention& attention);
+bool fits_shader(const Convolution& conv, Arithmetic fastest);
 
-/// Adds the pass that writes the mean and the reciprocal deviation of each pixel, and returns their [batch,
-/// row, column, 2].
-View add_pixel_moments(ShaderKernel& kernel, const View& source, const FusedLayerNorm& norm);
 /// Adds the pass that merges `moments`, which are [batch, channel, part, 4], into the factors of an instance
 /// norm.
 void add_norm_factors(ShaderKernel& kernel, const View& moments, const NormScaleShift& factors);

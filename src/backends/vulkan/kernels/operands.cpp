@@ -77,6 +77,11 @@ std::string shader_for(std::string_view base, DataType type, const Gpu& gpu) {
   return type == DataType::Float32 ? std::string(base) : fmt::format("{}_{}", base, name_of(type));
 }
 
+bool CompiledExpr::can_fuse(const Expr& expr, std::size_t inputs) {
+  constexpr int kMaxUnrolled = 20;  // NVIDIA's compiler leaves a much longer one as an interpreter's loop.
+  return std::ssize(expr.instructions) <= kMaxUnrolled && of(expr, std::vector<int>(inputs)).has_value();
+}
+
 std::optional<CompiledExpr> CompiledExpr::of(const Expr& expr, std::vector<int> input_access) {
   CompiledExpr result;
   const auto inputs = static_cast<int>(input_access.size());

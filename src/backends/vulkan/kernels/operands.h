@@ -19,6 +19,11 @@ constexpr int power_of_two(std::int64_t value, int limit) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(value, 1, limit))));
 }
 
+/// Returns the greatest power of two that is at most `value`, within `[1, limit]`.
+constexpr int floor_power_of_two(int value, int limit) {
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(value, 1, limit))));
+}
+
 /// Whether `load4` and `store4` take this type.
 constexpr bool is_pixel_type(DataType type) {
   return type == DataType::Float32 || type == DataType::Float16 || type == DataType::UInt8 ||
@@ -54,6 +59,8 @@ DataType compute_type_for(DataType type);
 /// An expression for expression.glsl. Its literals are parameters, so that layers which differ only in those
 /// share a pipeline.
 struct CompiledExpr {
+  /// Whether an expression of this many inputs is within the limits, and is faster than two steps.
+  static bool can_fuse(const Expr& expr, std::size_t inputs);
   /// Returns nothing if the expression exceeds the shaders' limits.
   static std::optional<CompiledExpr> of(const Expr& expr, std::vector<int> input_access);
 

@@ -147,13 +147,6 @@ void add_passes(ShaderKernel& kernel, const LayerNorm& norm) {
                {norm.centers, norm.epsilon, norm.gain, norm.bias});
 }
 
-View add_pixel_moments(ShaderKernel& kernel, const View& source, const FusedLayerNorm& norm) {
-  View moments = kernel.add_scratch(DataType::Float32,
-                                    {source.shape[Batch], source.shape[Row], source.shape[Column], 2});
-  add_row_pass(kernel, source, moments, {{"kCenters", norm.centers}, {"kWritesMoments", true}}, norm);
-  return moments;
-}
-
 shader::Moments moments_in(const Dispatch& dispatch, const View& moments) {
   return {address_in(dispatch, moments), narrow(moments.shape[1]), narrow(moments.shape[2])};
 }

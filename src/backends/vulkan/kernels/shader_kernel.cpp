@@ -11,11 +11,11 @@ constexpr StorageId kScratch = -2;
 
 }  // namespace
 
-Arithmetic ShaderKernel::arithmetic(Precision precision) const {
+Arithmetic arithmetic_at(Precision precision, Arithmetic fastest) {
   // Mixed precision promises fp32 accumulators, which packed fp16 lacks.
   const bool suits =
-      precision == Precision::Fp16 || (precision == Precision::Mixed && fastest_ == Arithmetic::Matrices);
-  return suits ? fastest_ : Arithmetic::Fp32;
+      precision == Precision::Fp16 || (precision == Precision::Mixed && fastest == Arithmetic::Matrices);
+  return suits ? fastest : Arithmetic::Fp32;
 }
 
 View ShaderKernel::add_scratch(DataType type, const Shape& shape) {

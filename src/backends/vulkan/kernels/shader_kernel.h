@@ -6,6 +6,9 @@
 
 namespace impasto::vulkan {
 
+/// Returns how a GEMM multiplies at a precision, on a device that may use `fastest`.
+Arithmetic arithmetic_at(Precision precision, Arithmetic fastest);
+
 /// A kernel as a list of passes, each of which is one pipeline. Its work items are the workgroups of all
 /// passes.
 class ShaderKernel final : public Kernel {
@@ -27,7 +30,12 @@ class ShaderKernel final : public Kernel {
 
   const Gpu& gpu() const { return context_.device->gpu(); }
   /// Returns how a GEMM multiplies at this precision.
-  Arithmetic arithmetic(Precision precision) const;
+  Arithmetic arithmetic(Precision precision) const { return arithmetic_at(precision, fastest_); }
+  /// Returns the name of a shader's variant for results of this type. With the device's own fp16, rounding to
+  /// it takes a tenth of the instructions.
+  std::string variant_for(const std::string& shader, DataType result) const {
+    return result == DataType::Float16 && fastest_ != Arithmetic::Fp32 ? shader + "_float16" : shader;
+  }
   /// Identifies the device among those that share a `WeightCache`.
   const void* device_key() const { return context_.device.get(); }
 

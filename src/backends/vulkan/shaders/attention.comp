@@ -4,6 +4,7 @@
 // which invocation holds which row.
 #include "common.glsl"
 #include "tile.glsl"
+#include "tokens.glsl"
 
 PARAMETERS(Attention);
 CONSTANT(30, kQueries);
@@ -20,7 +21,6 @@ CONSTANT(39, kBiasAccess0);
 CONSTANT(40, kBiasAccess1);
 CONSTANT(41, kBiasAccess2);
 CONSTANT(42, kSubgroups);
-FLAG(43, kHasIndices);
 /// Whether the last block of keys is partly empty.
 FLAG(44, kHasRaggedKeys);
 int bias_access[kMaxBiases] = int[](kBiasAccess0, kBiasAccess1, kBiasAccess2);
@@ -46,24 +46,13 @@ const int kResultQuads = (kValueChannels / 4 + kLanes - 1) / kLanes;
 #define QUERY (udiv(THREAD, kLanes))
 #define LANE (umod(THREAD, kLanes))
 
-Position batch;
-
-/// Returns the row of the view that holds a token. It is negative for a token of zeros.
-int row_of(Tokens tokens, int token) {
-  if (!kHasIndices || tokens.indices.batch.data == 0) return token;
-  return int(InWord(element(tokens.indices.batch.data,
-                            offset_of(batch, tokens.indices.batch) + token * tokens.indices.row_stride, 4))
-                 .v);
-}
-
 /// Returns the `item`th vector of a block of tokens, which is zeros past their end.
 uvec4 load_item(Tokens tokens, int first, int item, int token_count, int vectors, int channels, int access) {
   const Matrices view = tokens.values;
   const int token = first + udiv(item, vectors);
   const int row = row_of(tokens, min(token, token_count - 1));
   const int channel = umod(item, vectors) * kVectorElements;
-  const int offset = offset_of(batch, view.batch) + max(row, 0) * view.row_stride +
-                     (channel < channels ? channel : 0) * view.column_stride;
+  const int offset = offset_of(view, max(row, 0), channel < channels ? channel : 0);
   return load_vector(view.batch.data, offset, view.column_stride,
                      row < 0 || token >= token_count ? 0 : channels - channel, access);
 }
@@ -138,7 +127,7 @@ void load_biases(int query, int first_key, bool skips_mask) {
   [[unroll]] for (int i = 0; i < kBiasCount; ++i) {
     if (i == kBiasCount - 1 && skips_mask) continue;
     const Matrices bias = p.biases[i];
-    const int start = offset_of(batch, bias.batch) + query * bias.row_stride;
+    const int start = offset_of(bias, query, 0);
     [[unroll]] for (int j = 0; j < kLaneQuads; ++j) {
       const int key = kHasRaggedKeys ? min(first + 4 * j, (p.key_count - 1) & ~3) : first + 4 * j;
       scores[j] += load4(bias.batch.data, start + key * bias.column_stride, bias.column_stride,
@@ -240,7 +229,7 @@ void main() {
   const float total = across_lanes(totals.x + totals.y + totals.z + totals.w, false);
   if (first_query + QUERY < p.query_count) {
     const Matrices view = p.result.values;
-    const int start = offset_of(batch, view.batch) + row_of(p.result, query) * view.row_stride;
+    const int start = offset_of(view, row_of(p.result, query), 0);
     [[unroll]] for (int i = 0; i < kResultQuads; ++i) {
       const int channel = 4 * (i * kLanes + LANE);
       const vec4 quad = total > 0 ? results[i] / total : vec4(p.zeroes_nan != 0 ? 0 : NOT_A_NUMBER);

@@ -6,8 +6,6 @@ CONSTANT(53, kColumnTaps);
 CONSTANT(54, kColumnStride);
 CONSTANT(55, kColumnDilation);
 CONSTANT(56, kBorder);
-/// Whether any source has a scale, a shift or a leaky activation.
-FLAG(57, kHasPrologue);
 
 /// Returns the source pixel that a position reads. A coordinate is -1 where that is zero padding.
 ivec3 source_pixel(ivec2 position) {

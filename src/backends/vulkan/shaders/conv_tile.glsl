@@ -13,8 +13,8 @@ CONSTANT(32, kN);
 /// The results pass through shared memory in bands of this many pixels.
 CONSTANT(33, kBandPixels);
 CONSTANT(34, kResultAccess);
-/// The number of pixels whose operands an invocation loads before it stores any, to hide their latency.
-CONSTANT(35, kPixelsInFlight);
+/// The number of outputs whose operands an invocation loads before it stores any, to hide their latency.
+CONSTANT(35, kBatchOutputs);
 /// With a gate, each quad of columns is followed by the quad that multiplies it. The first is activated.
 FLAG(36, kHasGate);
 CONSTANT(37, kGateActivation);
@@ -28,12 +28,20 @@ CONSTANT(42, kUniformOperands);
 /// Whether every quad of columns has four channels or none.
 FLAG(43, kHasWholeQuads);
 CONSTANT(45, kResultPitch);
+/// In the epilogue, an invocation keeps one of a pixel's items, and visits every `kLanes`th output.
+CONSTANT(46, kLanes);
+FLAG(47, kHasLayerNorm);
+/// Whether the norm applies to an MLP's hidden layer, and not to the results.
+FLAG(58, kHasHiddenLayer);
 
 const int kM = kTileRows * kTileColumns;
 const int kItemQuads = kHasGate ? 2 : 1;
-/// In the epilogue, an invocation keeps one of a pixel's items, and visits every `kLanes`th pixel.
 const int kPixelItems = kN / 4 / kItemQuads;
-const int kLanes = kThreads / kPixelItems;
+/// The number of results that make one output.
+const int kPoolTaps = kPools ? 4 : 1;
+
+/// A layer norm's reciprocal standard deviation for each pixel of the tile.
+shared float pixel_scales[kHasLayerNorm ? kM : 1];
 
 int n_tile;
 int pixel_tile;     ///< The index of the tile's rectangle in its image.
@@ -55,95 +63,135 @@ ivec3 source_origin() {
 
 ivec2 place_in_tile(int m) { return ivec2(umod(m, kTileColumns), udiv(m, kTileColumns)); }
 
-/// Returns the entry of `p.column_table` for one of the tile's quads.
-ivec4 column_info(int quad) { return InInt4(element(p.column_table, n_tile * (kN / 4) + quad, 16)).v; }
+/// Returns the entry of `p.column_table` for one of the tile's quads. Other loads wait for it, so it is
+/// computed where that is simple.
+ivec4 column_info(int quad) {
+  const int index = n_tile * (kN / 4) + quad;
+  if (kHasTileTable || kHasPhases) return InInt4(element(p.column_table, index, 16)).v;
+  const int channel = 4 * udiv(index, kItemQuads);
+  return channel < p.result.channels ? ivec4(channel, min(p.result.channels - channel, 4), 0, 0) : ivec4(0);
+}
 
-// The epilogue. An invocation calls `begin_epilogue`, then `finish_band` for each band, and then
-// `end_epilogue`.
+// The epilogue. An invocation calls `begin_epilogue`, and then `run_epilogue`. All counts of pixels are
+// powers of two, so the place of an output is the sum of those of its batch, its lane and a constant.
+// Compilers then share the arithmetic of its rows and columns.
+
+/// Writes the accumulators of `kBandPixels` pixels, from `first` on, as the float32 rows of `tile`.
+void write_band(int first);
 
 ivec4 own_columns;
 vec4 own_bias[kItemQuads];
-int own_start;
+uvec4 fetched_operands[kBatchOutputs * kPoolTaps][kInputCount];
 
 int own_count() { return kHasWholeQuads ? 4 : own_columns.y; }
 bool is_uniform(int operand) { return (kUniformOperands >> operand & 1) != 0; }
 
-vec4 load_operand(int index, ivec3 pixel) {
-  return load4(p.operands[index].data, offset_of(pixel, own_columns.x, p.operands[index]),
-               p.operands[index].channel_stride, own_count(), input_access[index + 1]);
+uvec4 fetch_operand(int index, ivec3 pixel) {
+  return fetch4(p.operands[index].data, offset_of(pixel, own_columns.x, p.operands[index]),
+                p.operands[index].channel_stride, max(own_count(), 1), input_access[index + 1]);
 }
 
 void begin_epilogue() {
   const int quad = umod(THREAD, kPixelItems) * kItemQuads;
   own_columns = column_info(quad);
-  own_start = tile_corner.z * p.result.batch_stride + own_columns.x * p.result.channel_stride;
   [[unroll]] for (int i = 0; i < kItemQuads; ++i)
     own_bias[i] = InFloat4(element(p.bias, n_tile * (kN / 4) + quad + i, 16)).v;
   [[unroll]] for (int i = 1; i < kInputCount; ++i) {
-    if (is_uniform(i - 1) && own_columns.y > 0) slots[i] = load_operand(i - 1, ivec3(0, 0, tile_corner.z));
+    if (is_uniform(i - 1))
+      slots[i] = decode4(fetch_operand(i - 1, ivec3(0, 0, tile_corner.z)), input_access[i]);
   }
 }
 
-ivec3 result_pixel(int m) {
-  const ivec2 place = tile_corner.xy + place_in_tile(m);
-  return ivec3(kHasPhases ? place * ivec2(p.column_phases, p.row_phases) + own_columns.wz : place,
+/// Returns the row along M of an output, or of the top left of the 2 x 2 results that it pools.
+int m_of_output(int index) {
+  return kPools ? udiv(index, kTileColumns / 2) * 2 * kTileColumns + umod(index, kTileColumns / 2) * 2
+                : index;
+}
+
+int lane_m() { return m_of_output(udiv(THREAD, kPixelItems)); }
+
+/// Returns the distance along M from an invocation's first result in a batch to its `index`th.
+int step_m(int index) {
+  const int tap = index % kPoolTaps;
+  return m_of_output(index / kPoolTaps * kLanes) + tap / 2 * kTileColumns + tap % 2;
+}
+
+ivec3 result_pixel(int batch_m, int index) {
+  const ivec2 phases = kHasPhases ? ivec2(p.column_phases, p.row_phases) : ivec2(1);
+  const ivec2 first = (tile_corner.xy + place_in_tile(batch_m) + place_in_tile(lane_m())) * phases;
+  return ivec3(first + (kHasPhases ? own_columns.wz : ivec2(0)) + place_in_tile(step_m(index)) * phases,
                tile_corner.z);
 }
 
-/// Returns the result at row `row` of the band that starts at `first`. A pixel outside the image takes the
-/// operands of one inside, so that no branch keeps the loads apart.
-vec4 result_at(int first, int row) {
-  const int start = row * kResultPitch + umod(THREAD, kPixelItems) * kItemQuads;
-  slots[0] = floats_at(start) + own_bias[0];
+/// A pixel outside the image takes the operands of one inside, so that no branch keeps the loads apart.
+void fetch_operands(int batch_m) {
+  [[unroll]] for (int index = 0; index < kBatchOutputs * kPoolTaps; ++index) {
+    const ivec2 place = min(result_pixel(batch_m, index).xy, ivec2(p.result_columns, p.result_rows) - 1);
+    [[unroll]] for (int i = 1; i < kInputCount; ++i) {
+      if (!is_uniform(i - 1)) fetched_operands[index][i] = fetch_operand(i - 1, ivec3(place, tile_corner.z));
+    }
+  }
+}
+
+vec4 result_at(int batch_m, int index) {
+  const int start = (umod(batch_m, kBandPixels) + lane_m()) * kResultPitch +
+                    umod(THREAD, kPixelItems) * kItemQuads + step_m(index) * kResultPitch;
+  const float scale =
+      kHasLayerNorm && !kHasHiddenLayer ? pixel_scales[batch_m + lane_m() + step_m(index)] : 1;
+  slots[0] = floats_at(start) * scale + own_bias[0];
   if (kHasGate)
     slots[0] = apply(kGateActivation, slots[0], slots[0], slots[0]) *
-               (floats_at(start + 1) + own_bias[kItemQuads - 1]);
-  const ivec3 pixel =
-      min(result_pixel(first + row), ivec3(p.result_columns - 1, p.result_rows - 1, tile_corner.z));
+               (floats_at(start + 1) * scale + own_bias[kItemQuads - 1]);
   [[unroll]] for (int i = 1; i < kInputCount; ++i) {
-    if (!is_uniform(i - 1)) slots[i] = load_operand(i - 1, pixel);
+    if (!is_uniform(i - 1)) slots[i] = decode4(fetched_operands[index][i], input_access[i]);
   }
   [[unroll]] for (int i = 0; i < kNumberCount; ++i)
     slots[kInputCount + i] = vec4(p.numbers[i]);
   return evaluate();
 }
 
-/// Returns the row in its band of an output, or of the top left of the 2 x 2 results that it pools.
-int row_of_output(int index) {
-  return kPools ? udiv(index, kTileColumns / 2) * 2 * kTileColumns + umod(index, kTileColumns / 2) * 2
-                : index;
-}
-
-void finish_band(int first) {
-  const int outputs = kPools ? kBandPixels / 4 : kBandPixels;
-  const bool is_ragged = outputs % (kLanes * kPixelsInFlight) != 0;
-  if (THREAD >= kLanes * kPixelItems || own_columns.y == 0) return;
-  for (int index = udiv(THREAD, kPixelItems); index < outputs; index += kLanes * kPixelsInFlight) {
-    vec4 values[kPixelsInFlight];
-    [[unroll]] for (int i = 0; i < kPixelsInFlight; ++i) {
-      const int row = row_of_output(is_ragged ? min(index + i * kLanes, outputs - 1) : index + i * kLanes);
-      values[i] = vec4(-INFINITY);
-      [[unroll]] for (int tap = 0; tap < (kPools ? 4 : 1); ++tap) {
-        const vec4 result = result_at(first, row + tap / 2 * kTileColumns + tap % 2);
-        values[i] = kPools ? max(values[i], result) : result;
-      }
-    }
-    [[unroll]] for (int i = 0; i < kPixelsInFlight; ++i) {
-      ivec3 pixel = result_pixel(first + row_of_output(index + i * kLanes));
-      if ((is_ragged && index + i * kLanes >= outputs) || pixel.x >= p.result_columns ||
-          pixel.y >= p.result_rows)
-        continue;
-      if (kPools) pixel.xy /= 2;
-      store4(p.result.data, own_start + pixel.y * p.result.row_stride + pixel.x * p.result.column_stride,
-             p.result.channel_stride, own_count(), kResultAccess, values[i]);
-      if (kHasNorm)
-        add_to_moments((kResultAccess & kTypeMask) == kFloat16 ? unpack_halves(pack_halves(values[i]))
-                                                               : values[i]);
-    }
+/// Only the store is under a condition, which compilers then predicate. Branches around whole outputs would
+/// keep them from overlapping.
+void store_output(ivec3 pixel, vec4 values) {
+  const int columns = own_columns.y > 0 ? p.result_columns : 0;
+  const bool exists = all(lessThan(pixel.xy, ivec2(columns, p.result_rows)));
+  if (kPools) pixel.xy >>= 1;
+  const int offset = pixel.z * p.result.batch_stride + own_columns.x * p.result.channel_stride +
+                     pixel.y * p.result.row_stride + pixel.x * p.result.column_stride;
+  if ((kResultAccess & kTypeMask) == kFloat16) {
+    const uvec2 words = pack_halves(mix(vec4(0), values, first_of_four(own_count())));
+    watch_halves(words, exists);
+    if (exists)
+      store_halves(p.result.data, offset, p.result.channel_stride, own_count(), kResultAccess, words);
+    values = unpack_halves(words);
+  } else if (exists) {
+    store4(p.result.data, offset, p.result.channel_stride, own_count(), kResultAccess, values);
   }
+  if (kHasNorm) add_to_moments(values, exists);
 }
 
-void end_epilogue() {
+void finish_batch(int batch_m) {
+  vec4 outputs[kBatchOutputs];
+  [[unroll]] for (int index = 0; index < kBatchOutputs * kPoolTaps; ++index) {
+    const vec4 result = result_at(batch_m, index);
+    outputs[index / kPoolTaps] = index % kPoolTaps > 0 ? max(outputs[index / kPoolTaps], result) : result;
+  }
+  [[unroll]] for (int i = 0; i < kBatchOutputs; ++i)
+    store_output(result_pixel(batch_m, i * kPoolTaps), outputs[i]);
+}
+
+void run_epilogue() {
+  const bool is_active = kLanes * kPixelItems == kThreads || THREAD < kLanes * kPixelItems;
+  [[dont_unroll]] for (int first = 0; first < kM / kPoolTaps; first += kLanes * kBatchOutputs) {
+    const int batch_m = m_of_output(first);
+    fetch_operands(batch_m);
+    if (kLanes * kBatchOutputs * kPoolTaps == kBandPixels || umod(batch_m, kBandPixels) == 0) {
+      barrier();
+      write_band(batch_m);
+      barrier();
+    }
+    if (is_active) finish_batch(batch_m);
+  }
   if (kHasNorm) {
     const int part = (pixel_tile * p.row_phases + own_columns.z) * p.column_phases + own_columns.w;
     write_moments(p.moments, kPixelItems, tile_corner.z, own_columns.x, own_columns.y, part);

@@ -43,6 +43,9 @@ void convolve_run(int m, int quad, int channel, int count, ivec2 origin) {
     tile[(m + i) * kResultPitch + quad] = floatBitsToUint(sums[i]);
 }
 
+/// The tile is one band, which the runs have written.
+void write_band(int first) {}
+
 void main() {
   locate_tile(GROUP);
   const int quad = umod(THREAD, kQuadCount);
@@ -53,7 +56,5 @@ void main() {
   for (int m = udiv(THREAD, kQuadCount) * kRunPixels; m < end; m += kThreads / kQuadCount * kRunPixels)
     convolve_run(m, quad, channel, columns.y, origin);
   begin_epilogue();
-  barrier();
-  finish_band(0);
-  end_epilogue();
+  run_epilogue();
 }

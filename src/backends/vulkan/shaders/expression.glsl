@@ -109,12 +109,28 @@ int input_access[kMaxInputs] = int[](FOUR(kAccess), FOUR(kAccessB), FOUR(kAccess
 /// The inputs, then the literals, then the result of each instruction. The caller fills in the first two.
 Value slots[kInputCount + kNumberCount + kInstructionCount];
 
+/// An MLP's hidden layer has the instructions before this one.
+layout(constant_id = 103) const int kFirstInstruction = 0;
+
+Value run_instruction(int i) {
+  const int code = instructions[i];
+  return slots[kInputCount + kNumberCount + i] =
+             apply(code & 255, slots[(code >> 8) & 255], slots[(code >> 16) & 255], slots[code >> 24]);
+}
+
+// NVIDIA's compiler unrolls these loops only in this plain form. One that it leaves runs as an interpreter,
+// several times as slowly.
+
 Value evaluate() {
   Value result = slots[0];
-  [[unroll]] for (int i = 0; i < kInstructionCount; ++i) {
-    const int code = instructions[i];
-    result = apply(code & 255, slots[(code >> 8) & 255], slots[(code >> 16) & 255], slots[code >> 24]);
-    slots[kInputCount + kNumberCount + i] = result;
-  }
+  [[unroll]] for (int i = kFirstInstruction; i < kInstructionCount; ++i)
+    result = run_instruction(i);
+  return result;
+}
+
+Value evaluate_hidden() {
+  Value result = slots[0];
+  [[unroll]] for (int i = 0; i < kFirstInstruction; ++i)
+    result = run_instruction(i);
   return result;
 }

@@ -19,7 +19,7 @@ void main() {
        pixel += kThreads / p.vectors) {
     int row = pixel;
     const int column = take_digit(row, p.columns);
-    add_to_moments(load4(p.source, ivec3(column, row, batch), channel, kSourceAccess));
+    add_to_moments(load4(p.source, ivec3(column, row, batch), channel, kSourceAccess), true);
   }
   write_moments(p.moments, p.vectors, batch, channel, p.source.channels - channel, part);
 }

@@ -69,12 +69,6 @@ void watch_overflow(vec4 values) {
   nearest_overflow = min(nearest_overflow, min(min(distances.x, distances.y), min(distances.z, distances.w)));
 }
 
-/// Raises the flag if this invocation has seen an overflow. Call it last.
-void report_overflow() {
-  if (nearest_overflow < kOverflowCount && launch.overflow != 0)
-    atomicCompSwap(AtomicWord(launch.overflow).v, 0, launch.tag);
-}
-
 /// Rounds to fp16 with ties to even, whatever the device's own rounding.
 uint half_bits(float value) {
   const uint magnitude = floatBitsToUint(value) & 0x7FFFFFFFu;
@@ -102,6 +96,30 @@ uvec2 pack_halves(vec4 values) {
 }
 
 vec4 unpack_halves(uvec2 words) { return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)); }
+
+// A convolution takes any fp16 value that is not finite for an overflow, as on CUDA, which needs a third of
+// the instructions. This pair of fp16 sums up small fractions of such values, and so stays finite if they all
+// are.
+uint witness = 0;
+
+/// Records whether any of four values is not finite, if they `count`.
+void watch_halves(uvec2 words, bool counts) {
+#ifdef FLOAT16
+  const f16vec2 fraction = f16vec2(1.0 / 16384);
+  const uint sum = packFloat2x16(fma(unpackFloat2x16(words.x), fraction,
+                                     fma(unpackFloat2x16(words.y), fraction, unpackFloat2x16(witness))));
+#else
+  const uint sum = abs(dot(unpack_halves(words), vec4(1))) < INFINITY ? witness : ~0u;
+#endif
+  witness = counts ? sum : witness;
+}
+
+/// Raises the flag if this invocation has seen an overflow. Call it last.
+void report_overflow() {
+  const bool has_overflowed = nearest_overflow < kOverflowCount || (witness & 0x7C00u) == 0x7C00u ||
+                              (witness & 0x7C000000u) == 0x7C000000u;
+  if (has_overflowed && launch.overflow != 0) atomicCompSwap(AtomicWord(launch.overflow).v, 0, launch.tag);
+}
 
 // The remaining functions take the types of pixels and activations: float32, float16, uint8 and uint16.
 
@@ -144,6 +162,34 @@ vec4 load4(Address data, int offset, int stride, int count, int access) {
   return values;
 }
 
+// These are `load4` in two steps, so that other work can hide the load's latency.
+
+uvec4 fetch4(Address data, int offset, int stride, int count, int access) {
+  return access == kQuads + kFloat16 ? InWord2(element(data, offset, 2)).v.xyxy
+                                     : floatBitsToUint(load4(data, offset, stride, count, access));
+}
+
+vec4 decode4(uvec4 fetched, int access) {
+  return access == kQuads + kFloat16 ? unpack_halves(fetched.xy) : uintBitsToFloat(fetched);
+}
+
+/// Stores the first `count` of four fp16 values.
+void store_halves(Address data, int offset, int stride, int count, int access, uvec2 words) {
+  if (count >= 4 && access == kQuads + kFloat16) {
+    OutWord2(element(data, offset, 2)).v = words;
+    return;
+  }
+  [[unroll]] for (int pair = 0; pair < 2; ++pair) {
+    const Address address = element(data, offset + 2 * pair * stride, 2);
+    if (access != kStrided + kFloat16 && count > 2 * pair + 1) {
+      OutWord(address).v = words[pair];
+    } else {
+      if (count > 2 * pair) OutShort(address).v = uint16_t(words[pair]);
+      if (count > 2 * pair + 1) OutShort(element(address, stride, 2)).v = uint16_t(words[pair] >> 16);
+    }
+  }
+}
+
 /// Stores the first `count` values, and watches them for overflow.
 void store4(Address data, int offset, int stride, int count, int access, vec4 values) {
   const int type = access & kTypeMask;
@@ -159,16 +205,7 @@ void store4(Address data, int offset, int stride, int count, int access, vec4 va
     OutWord(element(data, offset, 1)).v = word;
   } else if (type == kFloat16) {
     watch_overflow(mix(vec4(0), values, first_of_four(count)));
-    const uvec2 words = pack_halves(values);
-    [[unroll]] for (int pair = 0; pair < 2; ++pair) {
-      const Address address = element(data, offset + 2 * pair * stride, 2);
-      if (access != kStrided + kFloat16 && count > 2 * pair + 1) {
-        OutWord(address).v = words[pair];
-      } else {
-        if (count > 2 * pair) OutShort(address).v = uint16_t(words[pair]);
-        if (count > 2 * pair + 1) OutShort(element(address, stride, 2)).v = uint16_t(words[pair] >> 16);
-      }
-    }
+    store_halves(data, offset, stride, count, access, pack_halves(values));
   } else {
     [[unroll]] for (int i = 0; i < 4; ++i) {
       if (i < count) store_float(data, offset + i * stride, type, values[i]);

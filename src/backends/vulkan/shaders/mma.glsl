@@ -1,21 +1,16 @@
 // The multiply-accumulate of a workgroup's kM x kN tile, in three variants:
 //
-//   MATRICES  A unit is a subgroup, and a fragment is a cooperative matrix with float32 accumulators.
-//   FLOAT16   A unit is an invocation, and a fragment is one accumulator. Pairs along K are multiplied in
-//   packed fp16. neither   The same in float32.
+//   MATRICES  Cooperative matrices of fp16.
+//   FLOAT16   Pairs along K in packed fp16.
+//   neither   float32.
 //
 // Both operands are in `tile`, with K along their rows. The includer defines `kM`, `kN`, `kBPitch` and
 // `kStageVectors`, which is the K of one `multiply_stage`, before this file. It defines `a_row` and
 // `operand_starts` after it.
+#include "fragments.glsl"
 
-/// The units form a grid that is `kUnitsN` wide, and each has `kFragmentsM` x `kFragmentsN` fragments.
-CONSTANT(24, kUnitsN);
-CONSTANT(25, kFragmentsM);
-CONSTANT(26, kFragmentsN);
 /// The number of a convolution's rows of taps that share their matrices of A.
 CONSTANT(27, kSharingRows);
-/// The number of fragments in a row of a convolution's tile, if a subgroup takes a column of them.
-CONSTANT(28, kFragmentsAcross);
 
 /// Returns the offset of row `m` of A, in vectors. The rows of a matrix must be evenly spaced, and the
 /// offsets of two numbers that share no bit must add up to that of their sum.
@@ -24,23 +19,7 @@ int a_row(int m);
 ivec2 operand_starts(int vector);
 
 #ifdef MATRICES
-MatrixC sums[kFragmentsM][kFragmentsN];
-
-int fragment_m(int i) {
-  const int unit = udiv(int(gl_SubgroupID), kUnitsN);
-  return ((udiv(unit, kFragmentsAcross) * kFragmentsM + i) * kFragmentsAcross +
-          umod(unit, kFragmentsAcross)) *
-         kMatrixM;
-}
-int fragment_n(int j) { return (umod(int(gl_SubgroupID), kUnitsN) * kFragmentsN + j) * kMatrixN; }
 int b_row(int n) { return n * kBPitch; }
-
-void clear_sums() {
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
-      sums[i][j] = MatrixC(0);
-  }
-}
 
 /// Returns where the subgroup's first fragments of A and of B have their `vector`th vector of the stage.
 ivec2 own_starts(int vector) {
@@ -81,47 +60,22 @@ void multiply_rows(int vector) {
   }
 }
 
+/// The loop is unrolled, so that each offset is a constant and loads can overtake earlier products.
 void multiply_stage() {
-  const int step = kMatrixK / 8;
-  if (kSharingRows > 1) {
-    [[dont_unroll]] for (int vector = 0; vector < kStageVectors / kSharingRows; vector += step)
+  [[unroll]] for (int vector = 0; vector < kStageVectors / kSharingRows; vector += kMatrixK / 8) {
+    if (kSharingRows > 1) {
       multiply_rows(vector);
-  } else if (kStageVectors <= 4 * step) {
-    [[unroll]] for (int vector = 0; vector < kStageVectors; vector += step)
+    } else {
       multiply(vector);
-  } else {
-    for (int vector = 0; vector < kStageVectors; vector += step) multiply(vector);
+    }
   }
 }
 
 void finish_sums() {}
 
-/// Stores `count` rows of the sums, from `first` on, as the float32 rows of `tile`.
-void spill_sums(int first, int count, int pitch) {
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    const int row = fragment_m(i) - first;
-    if (row < 0 || row >= count) continue;
-    [[unroll]] for (int j = 0; j < kFragmentsN; ++j)
-      coopMatStore(sums[i][j], tile, row * pitch + fragment_n(j) / 4, pitch, kRowMajor);
-  }
-}
 #else
-const int kQuadsN = kFragmentsN / 4;
-
-vec4 sums[kFragmentsM][kQuadsN];
-
-// Neighbouring invocations take neighbouring rows, and neighbouring quads of columns.
-int fragment_m(int i) { return i * (kThreads / kUnitsN) + udiv(THREAD, kUnitsN); }
-int quad_n(int j) { return j * kUnitsN + umod(THREAD, kUnitsN); }
 /// B's rows are sorted by their place in a quad, so that neighbouring invocations read neighbouring rows.
 int b_row(int n) { return (umod(n, 4) * (kN / 4) + udiv(n, 4)) * kBPitch; }
-
-void clear_sums() {
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
-      sums[i][j] = vec4(0);
-  }
-}
 
 #ifdef FLOAT16
 /// Pairs of fp16, which are kept as words, since some compilers split a loop's 16-bit vectors into their
@@ -193,12 +147,4 @@ void multiply_stage() {
 void finish_sums() {}
 #endif
 
-void spill_sums(int first, int count, int pitch) {
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    const int row = fragment_m(i) - first;
-    if (row < 0 || row >= count) continue;
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
-      tile[row * pitch + quad_n(j)] = floatBitsToUint(sums[i][j]);
-  }
-}
 #endif

@@ -7,12 +7,13 @@ vec4 centred_sum = vec4(0);
 vec4 centred_squares = vec4(0);
 float moment_count = 0;
 
-void add_to_moments(vec4 values) {
-  if (moment_count == 0) pivot = values;
-  values -= pivot;
+/// Adds the values if they `count`.
+void add_to_moments(vec4 values, bool counts) {
+  pivot = mix(pivot, values, bvec4(counts && moment_count == 0));
+  values = mix(vec4(0), values - pivot, bvec4(counts));
   centred_sum += values;
   centred_squares += values * values;
-  moment_count += 1;
+  moment_count += float(counts);
 }
 
 /// Merges the moments of the invocations that are `vectors` apart (Chan et al.), and writes them for `count`

@@ -9,8 +9,6 @@ CONSTANT(10, kResultAccess);
 CONSTANT(11, kSourceAccess);
 FLAG(12, kIsSoftmax);
 FLAG(13, kCenters);
-/// Whether the result is only each row's mean and reciprocal deviation, for a convolution's prologue.
-FLAG(14, kWritesMoments);
 
 /// The number of invocations that share a row, which is a power of two.
 CONSTANT(15, kLanes);
@@ -67,10 +65,6 @@ void main() {
   if (row_index >= p.rows) return;
 
   const int result_start = offset_of(row, p.result);
-  if (kWritesMoments) {
-    if (first == 0) OutFloat2(element(p.result.data, result_start, 4)).v = vec2(centre, factor);
-    return;
-  }
   [[unroll]] for (int i = 0; i < quads; ++i) {
     const int at = place_of(i);
     const int count = p.row_length - at;

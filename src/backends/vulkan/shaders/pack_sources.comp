@@ -8,7 +8,6 @@
 PARAMETERS(PackSources);
 CONSTANT(10, kSourceCount);
 CONSTANT(11, kVectors);
-FLAG(12, kHasPrologue);
 // A source's code holds its access in the lowest byte, its channels in the next, and its first channel in the
 // result above.
 FOUR_CONSTANTS(60, kSource);

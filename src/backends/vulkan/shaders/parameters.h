@@ -296,6 +296,30 @@ struct Attention {
   int zeroes_nan;
 };
 
+// These are the passes of channel_attention.comp, and the number of tokens that an invocation loads at once.
+const int kGramPass = 0;
+const int kSoftmaxPass = 1;
+const int kValuePass = 2;
+const int kTokensInFlight = 4;
+
+struct ChannelAttention {
+  IndexSpace batch;
+  Tokens queries;
+  Tokens keys;
+  Tokens values;
+  Tokens result;
+  Strided temperature;
+  Address partial_sums;   ///< The float32 [split, matrix, query channel + 2, key channel].
+  Address sums;           ///< Their sums over the splits.
+  Address probabilities;  ///< The float32 [matrix, query channel, key channel].
+  Divisor matrices;
+  int token_count;
+  int channels;
+  int split_tokens;
+  int items;
+  float min_length;
+};
+
 /// A float32 view of [batch, channel], whose address is 0 if it is absent.
 struct Factors {
   Address data;
@@ -313,6 +337,9 @@ struct Source {
   int is_native;  ///< Whether it holds aligned vectors of 16 bytes, in the type of the GEMM's operands.
 };
 
+/// The number of an MLP's hidden channels that mlp.comp takes at once.
+const int kHiddenStep = 16;
+
 struct Convolution {
   Source sources[kMaxSources];
   Image operands[kMaxOperands];
@@ -320,19 +347,20 @@ struct Convolution {
   Moments moments;
   Address weights;
   Address bias;
+  Address hidden_weights;
+  Address hidden_bias;
   /// An ivec4 for each N tile: the origins of its rows and columns, and the first input channel of its group.
   Address tile_table;
   /// An ivec4 for each four columns of the GEMM: their first channel, the number of real channels, and the
   /// row and column phases.
   Address column_table;
-  Address pixel_moments;  ///< The mean and the reciprocal deviation of each pixel, for a fused layer norm.
-  Address partial_sums;   ///< The float32 [tile, split, M, N] of split-K.
+  Address partial_sums;  ///< The float32 [tile, split, M, N] of split-K.
   float numbers[kMaxNumbers];
   Divisor splits;
   Divisor n_tiles;
   Divisor tiles_across;
   Divisor tiles_down;
-  int stages;
+  int stages;  ///< For an MLP, these are the steps through its hidden layer.
   int source_rows;
   int source_columns;
   int result_rows;  ///< The size of the result before pooling.
@@ -341,7 +369,7 @@ struct Convolution {
   int column_origin;
   int row_phases;
   int column_phases;
-  int unused;
+  float epsilon;  ///< A fused layer norm's.
 };
 
 // These are the most channels that pack_sources.comp takes from one source, and from all.

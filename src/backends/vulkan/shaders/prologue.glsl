@@ -1,6 +1,10 @@
 // A source's scale, shift and leaky activation, for four channels.
 
 CONSTANT(44, kFactorAccess);
+// These say whether any source has a scale or a shift, and whether any has a leaky activation.
+FLAG(48, kHasFactors);
+FLAG(49, kHasSlope);
+const bool kHasPrologue = kHasFactors || kHasSlope;
 
 struct Prologue {
   vec4 scale;
@@ -22,6 +26,6 @@ Prologue prologue_of(Source source, int batch, int channel, int count) {
 }
 
 vec4 apply_prologue(Prologue prologue, vec4 values) {
-  values = values * prologue.scale + prologue.shift;
-  return mix(values, values * prologue.negative_slope, lessThan(values, vec4(0)));
+  if (kHasFactors) values = values * prologue.scale + prologue.shift;
+  return kHasSlope ? mix(values, values * prologue.negative_slope, lessThan(values, vec4(0))) : values;
 }

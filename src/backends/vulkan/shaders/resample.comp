@@ -3,6 +3,9 @@
 
 PARAMETERS(Resample);
 FLAG(12, kShades);
+/// The numbers of taps if they are few enough to unroll, or else 0.
+CONSTANT(13, kRowTaps);
+CONSTANT(14, kColumnTaps);
 #include "sampling.glsl"
 
 struct Tap {
@@ -11,7 +14,7 @@ struct Tap {
 };
 
 Tap tap_of(Address table, int taps, int result, int index) {
-  if (table == 0) return Tap(result, 1);
+  if (taps == 1 && table == 0) return Tap(result, 1);
   const uvec2 words = InWord2(element(table, result * taps + index, 8)).v;
   return Tap(int(words.x), uintBitsToFloat(words.y));
 }
@@ -19,10 +22,12 @@ Tap tap_of(Address table, int taps, int result, int index) {
 vec4 sample_pixel(ivec3 pixel, int channel) {
   vec4 sums = vec4(0);
   vec4 factors = vec4(0);
-  for (int y = 0; y < p.row_taps; ++y) {
-    const Tap row = tap_of(p.row_table, p.row_taps, pixel.y, y);
-    for (int x = 0; x < p.column_taps; ++x) {
-      const Tap column = tap_of(p.column_table, p.column_taps, pixel.x, x);
+  const int row_taps = kRowTaps > 0 ? kRowTaps : p.row_taps;
+  const int column_taps = kColumnTaps > 0 ? kColumnTaps : p.column_taps;
+  [[unroll]] for (int y = 0; y < row_taps; ++y) {
+    const Tap row = tap_of(p.row_table, row_taps, pixel.y, y);
+    [[unroll]] for (int x = 0; x < column_taps; ++x) {
+      const Tap column = tap_of(p.column_table, column_taps, pixel.x, x);
       const ivec3 place = ivec3(column.position, row.position, pixel.z);
       sums += row.weight * column.weight * load_source(place, channel);
       if (kShades)

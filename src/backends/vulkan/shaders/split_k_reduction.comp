@@ -3,24 +3,34 @@
 #include "common.glsl"
 #include "conv_tile.glsl"
 
+/// The number of splits whose loads are in flight together. It divides their number.
+CONSTANT(60, kSplitsInFlight);
+
+const int kBandQuads = kBandPixels * kN / 4;
+const int kOwnQuads = (kBandQuads + kThreads - 1) / kThreads;
+
+void write_band(int first) {
+  vec4 sums[kOwnQuads];
+  [[unroll]] for (int i = 0; i < kOwnQuads; ++i)
+    sums[i] = vec4(0);
+  [[dont_unroll]] for (int split = 0; split < p.splits.value; split += kSplitsInFlight) {
+    const Address band =
+        element(p.partial_sums, ((GROUP * p.splits.value + split) * kM + first) * (kN / 4), 16);
+    [[unroll]] for (int i = 0; i < kOwnQuads; ++i) {
+      const Address parts = element(band, min(i * kThreads + THREAD, kBandQuads - 1), 16);
+      [[unroll]] for (int part = 0; part < kSplitsInFlight; ++part)
+        sums[i] += InFloat4(parts + part * kM * kN * 4).v;
+    }
+  }
+  [[unroll]] for (int i = 0; i < kOwnQuads; ++i) {
+    const int quad = i * kThreads + THREAD;
+    if (kBandQuads % kThreads == 0 || quad < kBandQuads)
+      tile[udiv(quad, kN / 4) * kResultPitch + umod(quad, kN / 4)] = floatBitsToUint(sums[i]);
+  }
+}
+
 void main() {
   locate_tile(GROUP);
   begin_epilogue();
-  for (int first = 0; first < kM; first += kBandPixels) {
-    barrier();
-    for (int item = THREAD; item < kBandPixels * kN / 4; item += kThreads) {
-      const Address parts =
-          element(p.partial_sums, (GROUP * p.splits.value * kM + first) * (kN / 4) + item, 16);
-      vec4 sum = vec4(0);
-      // Four loads are in flight at once. The host makes the number of splits a multiple of four.
-      for (int split = 0; split < p.splits.value; split += 4) {
-        [[unroll]] for (int i = 0; i < 4; ++i)
-          sum += InFloat4(element(parts, split + i, kM * kN * 4)).v;
-      }
-      tile[udiv(item, kN / 4) * kResultPitch + umod(item, kN / 4)] = floatBitsToUint(sum);
-    }
-    barrier();
-    finish_band(first);
-  }
-  end_epilogue();
+  run_epilogue();
 }

@@ -20,7 +20,7 @@ struct Operands {
   vec4 quads[kVectorElements / 4];
 };
 
-/// Packs operands that cannot overflow.
+/// Packs operands without watching them for overflow.
 uvec4 pack_small_operands(Operands operands) {
 #ifdef FLOAT16
   return uvec4(pack_halves(operands.quads[0]), pack_halves(operands.quads[1]));
@@ -35,6 +35,14 @@ uvec4 pack_operands(Operands operands) {
   watch_overflow(operands.quads[1]);
 #endif
   return pack_small_operands(operands);
+}
+
+/// Watches packed operands for any that is not finite.
+void watch_operands(uvec4 vector) {
+#ifdef FLOAT16
+  watch_halves(vector.xy, true);
+  watch_halves(vector.zw, true);
+#endif
 }
 
 Operands unpack_operands(uvec4 vector) {

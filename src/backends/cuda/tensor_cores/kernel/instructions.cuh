@@ -146,6 +146,13 @@ __device__ inline void multiply_add(float (&acc)[4], const uint4& pixels, unsign
       : "r"(pixels.x), "r"(pixels.y), "r"(pixels.z), "r"(pixels.w), "r"(low_weights), "r"(high_weights));
 }
 
+/// Runs an m16n8k8 fp16 MMA into fp32 accumulators.
+__device__ inline void multiply_add(float (&acc)[4], const uint2& left, unsigned right) {
+  asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+      : "+f"(acc[0]), "+f"(acc[1]), "+f"(acc[2]), "+f"(acc[3])
+      : "r"(left.x), "r"(left.y), "r"(right));
+}
+
 /// Runs an fp16 MMA of 16 pixels by 8 columns with a K of 16, into fp16 accumulators.
 __device__ inline void multiply_add(uint2& acc, const uint4& pixels, unsigned low_weights,
                                     unsigned high_weights) {

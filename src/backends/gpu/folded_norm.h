@@ -7,7 +7,7 @@
 
 #include "graph/program.h"
 
-namespace impasto::cuda {
+namespace impasto {
 
 /// Folds the norm into the weights and the bias of one output channel. Centring needs no work at run time,
 /// since weights that sum to zero ignore a pixel's mean.
@@ -17,4 +17,4 @@ void fold_norm(const FusedLayerNorm& norm, const Program& program, std::span<flo
 std::string folding_key(std::span<const float> bias, const std::optional<FusedLayerNorm>& norm,
                         const Program& program);
 
-}  // namespace impasto::cuda
+}  // namespace impasto

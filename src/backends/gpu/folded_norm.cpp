@@ -1,8 +1,8 @@
-#include "backends/cuda/gemm/folded_norm.h"
+#include "backends/gpu/folded_norm.h"
 
 #include <numeric>
 
-namespace impasto::cuda {
+namespace impasto {
 namespace {
 
 std::span<const float> values_of(const std::optional<View>& row, const Program& program) {
@@ -35,4 +35,4 @@ std::string folding_key(std::span<const float> bias, const std::optional<FusedLa
          key_of(values_of(norm->bias, program));
 }
 
-}  // namespace impasto::cuda
+}  // namespace impasto

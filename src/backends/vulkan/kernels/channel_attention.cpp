@@ -1,0 +1,58 @@
+#include "backends/vulkan/kernels/kernels.h"
+#include "backends/vulkan/kernels/tokens.h"
+
+namespace impasto::vulkan {
+
+bool fits_shader(const ChannelAttention& attention) {
+  constexpr int kMaxChannels = 64;
+  const std::int64_t channels = attention.queries.shape.back();
+  return channels <= kMaxChannels && is_pixel_type(attention.temperature.type) &&
+         attention.temperature.count() * (channels + 4) * (channels + 6) <= std::numeric_limits<int>::max();
+}
+
+void add_passes(ShaderKernel& kernel, const ChannelAttention& attention) {
+  constexpr std::int64_t kUnitInvocations = 768;
+  constexpr std::int64_t kMinSplitTokens = 32;
+  constexpr std::int64_t kMaxSplitTokens = 1024;  // A longer serial sum would lose accuracy.
+  const TokenBatch batch({attention.queries, attention.keys, attention.values, attention.output},
+                         {attention.temperature});
+  const std::int64_t matrix_count = element_count(batch.shape());
+  const std::int64_t tokens = attention.queries.token_count();
+  const std::int64_t quads = divide_up(attention.queries.shape.back(), 4);
+  const std::int64_t gram_blocks = matrix_count * quads * quads;
+  const std::int64_t wanted = divide_up(kUnitInvocations * kernel.gpu().compute_units, gram_blocks);
+  const std::int64_t split_tokens = std::clamp(divide_up(tokens, wanted), kMinSplitTokens, kMaxSplitTokens);
+  const std::int64_t splits = divide_up(tokens, split_tokens);
+
+  const std::int64_t sum_count = matrix_count * (4 * quads + 2) * 4 * quads;
+  const View partial_sums = kernel.add_scratch(DataType::Float32, {splits, sum_count});
+  const View sums = splits > 1 ? kernel.add_scratch(DataType::Float32, {1, sum_count}) : partial_sums;
+  const View probabilities = kernel.add_scratch(DataType::Float32, {matrix_count, 4 * quads, 4 * quads});
+  const auto add_pass = [&](int pass, std::int64_t items) {
+    Specialization specialization{
+        kernel.variant_for("channel_attention", attention.output.type),
+        {{"kPass", pass}, {"kHeadQuads", quads}, {"kTemperatureType", code_of(attention.temperature.type)}}};
+    kernel.add_pass(specialization.with(batch.constants()), groups_for(items), [=](const Dispatch& dispatch) {
+      shader::ChannelAttention block{.temperature = batch.matrices_of(0, dispatch).batch,
+                                     .partial_sums = address_in(dispatch, partial_sums),
+                                     .sums = address_in(dispatch, sums),
+                                     .probabilities = address_in(dispatch, probabilities),
+                                     .matrices = divisor(matrix_count),
+                                     .token_count = narrow(tokens),
+                                     .channels = narrow(attention.queries.shape.back()),
+                                     .split_tokens = narrow(split_tokens),
+                                     .items = narrow(items),
+                                     .min_length = attention.min_length};
+      batch.bind(block, dispatch);
+      return block;
+    });
+  };
+  kernel.set_name("channel attention");
+  add_pass(shader::kGramPass, splits * gram_blocks);
+  if (splits > 1)
+    add_passes(kernel, Reduce{.kind = Reduce::Kind::Sum, .input = partial_sums, .output = sums});
+  add_pass(shader::kSoftmaxPass, matrix_count * 4 * quads);
+  add_pass(shader::kValuePass, divide_up(tokens, shader::kTokensInFlight) * matrix_count * quads);
+}
+
+}  // namespace impasto::vulkan
