@@ -53,6 +53,39 @@ TEST_P(Conformance, FusedConvolutions) {
   EXPECT_GT(accepted, kCases / 4) << "too few fusions are accepted for this test to mean much";
 }
 
+/// Returns a layer of a transformer or a gated network, which is a depthwise one, a linear one or an MLP.
+ConvolutionRecipe random_block_layer(Case& data) {
+  const int channels = data.one_of({4, 8, 20, 32, 48, 64, 180});
+  const Arrangement arrangement = data.one_of({Arrangement::Dense, Arrangement::Aligned});
+  ConvolutionRecipe recipe{.rows = data.one_of({1, 7, 18}),
+                           .columns = data.one_of({5, 16, 35}),
+                           .sources = {{.channels = channels, .arrangement = arrangement}},
+                           .outputs = channels,
+                           .window = padded(1),
+                           .batch = data.one_of({1, 2}),
+                           .activation = data.one_of({Activation::None, Activation::Tanh}),
+                           .addend = data.one_of({Addend::None, Addend::Full}),
+                           .arrangement = arrangement};
+  if (data.one_in(2)) recipe.gate = {data.one_of({Op::Silu, Op::Gelu}), data.one_of({0, 1})};
+  if (data.one_in(2)) {
+    recipe.window = padded(data.one_of({3, 3, 5}));
+    recipe.groups = recipe.sources[0].channels *= recipe.gate ? 2 : 1;
+    recipe.layer_norm = !recipe.gate;
+  } else {
+    recipe.hidden = data.one_of({0, 11, 32, 96});
+    recipe.layer_norm = data.one_in(2);
+  }
+  return recipe;
+}
+
+TEST_P(Conformance, GatesNormsAndHiddenLayers) {
+  for (unsigned seed = 0; seed < 60; ++seed) {
+    Case data = start(seed);
+    const Convolution conv = build(data, random_block_layer(data));
+    if (accepts(conv)) check(data, conv, Agreement::Gemm);
+  }
+}
+
 TEST_P(Conformance, Float32KeepsItsRange) {
   if (GetParam().precision != Precision::Fp32) GTEST_SKIP() << "other precisions may overflow";
   unsigned seed = 0;

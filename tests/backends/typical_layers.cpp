@@ -117,6 +117,8 @@ std::vector<Layer> typical_layers() {
             two_images),
       layer("normed gate", {45, 64, {{32}}, 32, padded(1)}, layer_norm, gated(Op::Identity, 0)),
       layer("gated perceptron", {20, 31, {{96}}, 104, padded(1)}, gated(Op::Silu, 1), plus(Addend::Full)),
+      layer("depthwise gated by its second half", {14, 21, {{40}}, 20, padded(3)}, groups(40),
+            gated(Op::Silu, 1)),
       layer("gated depthwise", {37, 45, {{128}}, 64, padded(3)}, groups(128), gated(Op::Gelu, 0), two_images),
       layer("aligned depthwise", {27, 30, {aligned(180)}, 180, padded(7)}, groups(180), plus(Addend::Full),
             into(Aligned)),

@@ -41,6 +41,12 @@ struct StripArguments {
   Fp16EpilogueArguments store;
 };
 
+/// Returns the first input channel of a gate's half, of which the activated one counts as the first.
+template <int Halves>
+__device__ int start_of(const StripArguments& conv, int half) {
+  return Halves == 1 ? 0 : (half ^ conv.store.activated_half) * conv.store.channels;
+}
+
 /// Four channels in fp16. A weight that overflows here shows in the result.
 struct Quad {
   __device__ static Quad rounded(const float* from) {
@@ -79,8 +85,8 @@ struct InputRow {
       const bool exists = (existing >> i & 1) != 0;
 #pragma unroll
       for (int half = 0; half < Halves; ++half) {
-        const auto* from = element<__half>(conv.input.data,
-                                           first + i * conv.input.column_stride + half * conv.store.channels);
+        const auto* from = element<__half>(
+            conv.input.data, first + i * conv.input.column_stride + start_of<Halves>(conv, half));
         words[half][i] = exists ? *reinterpret_cast<const uint2*>(from) : uint2{};
       }
       if constexpr (HasNorm) factors[i] = exists ? *reinterpret_cast<const unsigned*>(own_factors + i) : 0;
@@ -108,8 +114,9 @@ __global__ void __launch_bounds__(kStripThreads, kStripBlocks)
   using Row = InputRow<Halves, HasNorm>;
   const Fp16EpilogueArguments& store = conv.store;
   launch_dependents();
-  PixelLine line{.image = conv.blocks.own() * kStripThreads + static_cast<int>(threadIdx.x),
-                 .column_step = 1};
+  PixelLine line{};
+  line.image = conv.blocks.own() * kStripThreads + static_cast<int>(threadIdx.x);
+  line.column_step = 1;
   if (line.image >= conv.threads) return await_inputs();
   line.channel = conv.quads.divmod(line.image) * kQuad;
   line.column = conv.runs.divmod(line.image) * kPixels;
@@ -123,11 +130,11 @@ __global__ void __launch_bounds__(kStripThreads, kStripBlocks)
   Quad bias[Halves];
 #pragma unroll
   for (int half = 0; half < Halves; ++half) {
-    bias[half] = Quad::rounded(conv.bias + half * store.channels + channel);
+    bias[half] = Quad::rounded(conv.bias + start_of<Halves>(conv, half) + channel);
 #pragma unroll
     for (int tap = 0; tap < kTaps * kTaps; ++tap)
       weights[half][tap % kTaps][tap / kTaps] =
-          Quad::rounded(conv.weights + tap * conv.channels + half * store.channels + channel);
+          Quad::rounded(conv.weights + tap * conv.channels + start_of<Halves>(conv, half) + channel);
   }
   unsigned columns = 0;
 #pragma unroll
@@ -170,7 +177,6 @@ __global__ void __launch_bounds__(kStripThreads, kStripBlocks)
       sums[half][0][pixel] = continued({}, 0);
     }
     if (line.row < first_row) continue;
-    if (Halves > 1 && store.activated_half == 1) std::swap(results[0], results[1]);
     results[0].apply_and_store(store, line, results[1]);
   }
 }
@@ -260,24 +266,24 @@ class Depthwise3x3 final : public CudaKernel {
                         : conv_.layer_norm ? convolve_strips<1, true>
                                            : convolve_strips<1, false>;
     launch_kernel(kernel, {grid_of(blocks).grid, kStripThreads}, weights_.refresh(dispatch, stream),
-                  {.input = {dispatch, input},
-                   .input_rows = static_cast<int>(input.shape[Row]),
-                   .input_columns = static_cast<int>(input.shape[Column]),
-                   .top = conv_.rows.origins[0],
-                   .left = conv_.columns.origins[0],
-                   .weights = reinterpret_cast<const float*>(weights_.data()),
-                   .bias = bias_.as<float>(),
-                   .channels = conv_.groups,
-                   .pixel_factors = conv_.layer_norm ? factors(dispatch) : nullptr,
-                   .gain = row(norm.gain),
-                   .shift = row(norm.bias),
-                   .quads = SmallDivisor(threads[3]),
-                   .runs = SmallDivisor(threads[2]),
-                   .strips = SmallDivisor(threads[1]),
-                   .strip_rows = strip_rows_,
-                   .threads = static_cast<int>(element_count(threads)),
-                   .blocks = BlockOrder(blocks, stream),
-                   .store = {dispatch, conv_}});
+                  {{dispatch, input},
+                   static_cast<int>(input.shape[Row]),
+                   static_cast<int>(input.shape[Column]),
+                   conv_.rows.origins[0],
+                   conv_.columns.origins[0],
+                   reinterpret_cast<const float*>(weights_.data()),
+                   bias_.as<float>(),
+                   conv_.groups,
+                   conv_.layer_norm ? factors(dispatch) : nullptr,
+                   row(norm.gain),
+                   row(norm.bias),
+                   SmallDivisor(threads[3]),
+                   SmallDivisor(threads[2]),
+                   SmallDivisor(threads[1]),
+                   strip_rows_,
+                   static_cast<int>(element_count(threads)),
+                   BlockOrder(blocks, stream),
+                   {dispatch, conv_}});
   }
 
  private:
