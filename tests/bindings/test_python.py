@@ -168,25 +168,28 @@ def test_threads_share_a_filter_and_others_run_meanwhile(package):
         sys.setswitchinterval(interval)
 
 
-def test_pytorchs_tensors_stay_on_their_device_and_stream(package, device):
+def test_pytorchs_tensors_stay_on_their_device_and_stream(package, cpu_or_cuda):
     torch = pytest.importorskip("torch")
-    upscale = package.load("upscale2x", device=device)
-    session = package.Session("upscale2x", device=device, precision="fp32")
+    upscale = package.load("upscale2x", device=cpu_or_cuda)
+    session = package.Session("upscale2x", device=cpu_or_cuda, precision="fp32")
     frame, x = noise(33, 21), np.random.default_rng(0).random((2, 3, 9, 8), np.float32)
     expected = upscale(frame), session.run({"input": x})[0]
-    for stream in (None, torch.cuda.Stream()) if device == "cuda" else (None,):
-        pixels, batch = torch.tensor(frame, device=device), torch.tensor(x, device=device, requires_grad=True)
+    for stream in (None, torch.cuda.Stream()) if cpu_or_cuda == "cuda" else (None,):
+        pixels, batch = (
+            torch.tensor(frame, device=cpu_or_cuda),
+            torch.tensor(x, device=cpu_or_cuda, requires_grad=True),
+        )
         with torch.cuda.stream(stream) if stream else torch.enable_grad():
-            if device == "cuda":
+            if cpu_or_cuda == "cuda":
                 torch.cuda.synchronize()
                 torch.cuda._sleep(200_000_000)  # Work on any other stream would read too early.
             results = upscale(pixels + 0), session.run({"input": batch + 0})[0]
-            assert all(result.device.type == device for result in results)
+            assert all(result.device.type == cpu_or_cuda for result in results)
             assert all(map(np.array_equal, (result.cpu().numpy() for result in results), expected))
     upscale.wait()
 
 
-def test_training_resumes_after_an_exception(package, device, tmp_path):
+def test_training_resumes_after_an_exception(package, cpu_or_cuda, tmp_path):
     for n in range(3):
         Image.fromarray(noise(40 + n, 40)).save(tmp_path / f"{n}.png")
     steps = []
@@ -196,7 +199,7 @@ def test_training_resumes_after_an_exception(package, device, tmp_path):
         if len(steps) == 2:
             raise KeyboardInterrupt
 
-    job = {"steps": 5, "batch": 2, "side": 8, "width": 4, "progress": interrupt, "device": device}
+    job = {"steps": 5, "batch": 2, "side": 8, "width": 4, "progress": interrupt, "device": cpu_or_cuda}
     (tmp_path / ".out").mkdir()
     with pytest.raises(KeyboardInterrupt):
         package.train("upscale", tmp_path, tmp_path / ".out/a.onnx", **job)
@@ -205,8 +208,8 @@ def test_training_resumes_after_an_exception(package, device, tmp_path):
     assert package.load(tmp_path / ".out/a.onnx")(noise(5, 4)).shape == (8, 10, 3)
 
 
-def test_a_trainer_learns_a_gain(package, device, tmp_path):
-    trainer = package.Trainer(gain(1).SerializeToString(), rate=0.03, device=device, precision="fp32")
+def test_a_trainer_learns_a_gain(package, cpu_or_cuda, tmp_path):
+    trainer = package.Trainer(gain(1).SerializeToString(), rate=0.03, device=cpu_or_cuda, precision="fp32")
     x = np.random.default_rng(0).standard_normal((1, 3, 8, 8), np.float32)
     losses = [trainer.step(x, x / 2) for _ in range(200)]
     assert losses[0] == pytest.approx(np.square(x / 2).mean(), rel=1e-4) and losses[-1] < 1e-5
