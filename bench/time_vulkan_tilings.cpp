@@ -107,11 +107,9 @@ class TilingTimer {
       std::set<std::array<int, 6>> kinds;
       for (const ConvTiling& tiling : tilings) {
         const BlockShape& block = tiling.block;
-        if (kinds.size() < count_ && kinds
-                                         .insert({block.m, block.n, block.threads, tiling.stage.vectors(),
-                                                  code_of(tiling.prefetch), tiling.splits})
-                                         .second)
-          candidates.push_back({step, conv, tiling});
+        const std::array kind{
+            block.m, block.n, block.threads, tiling.stage.vectors(), code_of(tiling.prefetch), tiling.splits};
+        if (kinds.size() < count_ && kinds.insert(kind).second) candidates.push_back({step, conv, tiling});
       }
     }
     return candidates;

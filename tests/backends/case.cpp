@@ -51,9 +51,10 @@ Shape Case::any_shape(int rank, std::int64_t limit) {
   return shape;
 }
 
-Tensor Case::tensor(const Shape& shape, Values values) {
-  Tensor result(DataType::Float32, shape);
-  for (float& value : result.values<float>()) value = static_cast<float>(number(values));
+Tensor Case::tensor(const Shape& shape, Values values, DataType type) {
+  Tensor result(type, shape);
+  for (std::int64_t i = 0; i < result.count(); ++i)
+    store_element(result.bytes().data(), type, i, number(values));
   return result;
 }
 
@@ -105,9 +106,7 @@ View Case::indices(const Shape& shape, std::span<const std::int32_t> values) {
 }
 
 View Case::constant(const Shape& shape, Values values, DataType type) {
-  Tensor elements(type, shape);
-  for (std::int64_t i = 0; i < elements.count(); ++i)
-    store_element(elements.bytes().data(), type, i, number(values));
+  const Tensor elements = tensor(shape, values, type);
   memory_.emplace_back(elements.bytes().begin(), elements.bytes().end());
   return program_.add_constant(elements);
 }

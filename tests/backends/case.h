@@ -66,7 +66,7 @@ class Case {
     for (int i = 1; i < std::ssize(values); ++i) std::swap(values[i], values[between(0, i)]);
   }
 
-  Tensor tensor(const Shape& shape, Values values = {});
+  Tensor tensor(const Shape& shape, Values values = {}, DataType type = DataType::Float32);
   /// `input` and `output` use `activation_type` unless a type is given. The gaps between elements hold
   /// poison.
   View input(const Shape& shape, Arrangement arrangement = Arrangement::Dense, Values values = {},

@@ -24,7 +24,6 @@ constexpr int kUnitRegisters = 65536;
 constexpr int kUnitThreads = 2048;
 constexpr int kReservedSharedBytes = 1024;  // Each workgroup takes these too.
 constexpr int kMaxLoads = 24;
-constexpr int kBandVectors = 600;
 
 /// The size of the result in the pixels of one phase.
 struct PhaseGrid {
