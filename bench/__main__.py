@@ -21,7 +21,7 @@ from bench.cases import (
     noise_case,
 )
 from bench.engines import ENGINES, OURS, Setup
-from bench.harness import benchmark, precompile
+from bench.harness import Race, loaded_races
 from bench.networks import NETWORKS
 from bench.report import Report, Row, profile_table
 from bench.suites import SUITES, Suite
@@ -123,8 +123,8 @@ def processor() -> str:
     return found[1] if found else os.uname().machine
 
 
-def run_case(case: Case, engines: list[str], setup: Setup, rounds: int, runs: int) -> Row:
-    measurements = benchmark(case, engines, setup, rounds, runs)
+def run_race(race: Race, setup: Setup, rounds: int, runs: int) -> Row:
+    case, measurements = race.case, race.run(rounds, runs)
     if (used := measurements[OURS]["precision"]) != setup.precision:
         raise RuntimeError(f"this processor cannot run in {setup.precision}: Impasto ran in {used}")
     agrees = measurements[OURS]["error"] <= case.bound(setup.precision)
@@ -144,16 +144,14 @@ def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Iterato
     cores = len(os.sched_getaffinity(0))
     for threads in [count for count in suite.thread_counts if count <= cores] or [arguments.threads]:
         setup = Setup(program, suite.device, precision, threads, suite.avx2, arguments.profile)
-        if "torch.compile" in engines:
-            precompile("torch.compile", cases, setup)
-        for case in cases:
+        for race in loaded_races(cases, engines, setup):
             try:
-                row = run_case(case, engines, setup, arguments.rounds, runs)
+                row = run_race(race, setup, arguments.rounds, runs)
             except RuntimeError as error:
-                outcome = f"{case.name} failed: {error}"
+                outcome = f"{race.case.name} failed: {error}"
                 report.failures.append(outcome)
             else:
-                outcome = f"{case.name}: " + ", ".join(
+                outcome = f"{race.case.name}: " + ", ".join(
                     f"{engine} {row.ms(engine):.3f} ms" for engine in engines
                 )
                 report.rows.append(row)

@@ -255,7 +255,11 @@ class PyTorch(Engine):
             cache_masks(net, self.inputs)
         self.net = torch.compile(net, options={"freezing": True}) if self.compiled else net
         self.is_on_gpu = self.inputs[0].is_cuda
-        self.graph = self.capture() if self.is_on_gpu else None
+        self.graph: Any = None
+        # Other engines may share the GPU while this one compiles, so cuDNN's autotuning waits for `outputs`.
+        # PyTorch caches the choices of deterministic algorithms apart from the others.
+        with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
+            self.net(*self.inputs)
 
     def capture(self) -> Any:
         import torch
@@ -278,6 +282,8 @@ class PyTorch(Engine):
             self.output = self.net(*self.inputs)
 
     def outputs(self) -> list[Array]:
+        if self.is_on_gpu and self.graph is None:
+            self.graph = self.capture()
         self.run()
         results = self.output if isinstance(self.output, tuple) else (self.output,)
         return [result.float().cpu().numpy() for result in results]

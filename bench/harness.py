@@ -6,12 +6,12 @@ import os
 import signal
 import statistics
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from bench.cases import Case, relative_error
+from bench.cases import Array, Case, relative_error
 from bench.engines import ENGINES, Measurements, Setup
 
 
@@ -26,15 +26,16 @@ def serve(name: str, setup: Setup, connection: Connection) -> None:
         if kind.library:  # The import is slow, so it overlaps with the other engines' start-up.
             importlib.import_module(kind.library)
         engine = kind(connection.recv(), setup)
-        connection.send(engine.outputs())
+        connection.send(None)
         while True:
-            connection.send(engine.time(connection.recv()))
+            runs = connection.recv()
+            connection.send(engine.outputs() if runs is None else engine.time(runs))
     except Exception as error:
         connection.send(RuntimeError(f"{name}: {error}"))
 
 
 class Worker:
-    """An engine's process. It answers a case with its outputs, and then each run count with measurements."""
+    """An engine's process. It loads a case, and then answers None with outputs and a run count with times."""
 
     def __init__(self, name: str, setup: Setup) -> None:
         self.name = name
@@ -49,7 +50,7 @@ class Worker:
         if self.pauses and self.process.pid is not None:
             os.kill(self.process.pid, number)
 
-    def send(self, request: Case | int) -> None:
+    def send(self, request: Case | int | None) -> None:
         self.signal(signal.SIGCONT)
         with suppress(ConnectionError):  # The process has ended, and `receive` tells why.
             self.connection.send(request)
@@ -64,7 +65,7 @@ class Worker:
         self.signal(signal.SIGSTOP)
         return answer
 
-    def ask(self, request: Case | int) -> Any:
+    def ask(self, request: Case | int | None) -> Any:
         self.send(request)
         return self.receive()
 
@@ -73,33 +74,59 @@ class Worker:
         self.process.join()
 
 
-def precompile(name: str, cases: list[Case], setup: Setup) -> None:
-    """Fills a compiler's disk cache, for all cases in parallel.
-
-    These processes are then discarded, since cuDNN's autotuning is unreliable while they share the GPU.
-    """
-    with ExitStack() as stack:
-        workers = [stack.enter_context(closing(Worker(name, setup))) for _ in cases]
-        for worker, case in zip(workers, cases, strict=True):
-            worker.send(case)
-        for worker in workers:
-            with suppress(RuntimeError):  # The benchmark hits the same failure, and reports it.
-                worker.receive()
-
-
 def medians(rounds: list[Measurements]) -> Measurements:
     """Returns each time's median over the rounds. The other values are the same in every round."""
     times = [key for key, value in rounds[0].items() if key.endswith("_ms") and value is not None]
     return rounds[0] | {key: statistics.median(measurements[key] for measurements in rounds) for key in times}
 
 
-def benchmark(
-    case: Case, names: Iterable[str], setup: Setup, rounds: int, runs: int
-) -> dict[str, Measurements]:
-    """Returns each engine's measurements, with its "error" against ONNX Runtime's fp32 result."""
-    with ExitStack() as stack:
-        workers = {name: stack.enter_context(closing(Worker(name, setup))) for name in names}
-        expected = case.expected()
-        errors = {name: relative_error(worker.ask(case), expected) for name, worker in workers.items()}
-        results = [{name: worker.ask(runs) for name, worker in workers.items()} for _ in range(rounds)]
-    return {name: medians([result[name] for result in results]) | {"error": errors[name]} for name in workers}
+class Race:
+    """Several engines on one case. Races can load side by side, which saves minutes of compiling."""
+
+    def __init__(self, case: Case, names: Iterable[str], setup: Setup) -> None:
+        self.case = case
+        self.workers = {name: Worker(name, setup) for name in names}
+        self.expected: list[Array] = []
+        self.failure: RuntimeError | None = None
+
+    def start_loading(self) -> None:
+        for worker in self.workers.values():
+            worker.send(self.case)
+
+    def finish_loading(self) -> None:
+        self.expected = self.case.expected()
+        for worker in self.workers.values():
+            try:
+                worker.receive()
+            except RuntimeError as error:
+                self.failure = error
+
+    def run(self, rounds: int, runs: int) -> dict[str, Measurements]:
+        """Returns each engine's measurements, with its "error" against ONNX Runtime's fp32 result."""
+        if self.failure:
+            raise self.failure
+        workers = self.workers.items()
+        errors = {name: relative_error(worker.ask(None), self.expected) for name, worker in workers}
+        results = [{name: worker.ask(runs) for name, worker in workers} for _ in range(rounds)]
+        return {name: medians([each[name] for each in results]) | {"error": errors[name]} for name in errors}
+
+    def close(self) -> None:
+        for worker in self.workers.values():
+            worker.close()
+
+
+def loaded_races(cases: list[Case], names: list[str], setup: Setup) -> Iterator[Race]:
+    """Yields a race for each case, and closes it afterwards. Nothing loads while one of them runs."""
+    at_once = 1 if setup.device == "cpu" else len(os.sched_getaffinity(0))
+    for first in range(0, len(cases), at_once):
+        with ExitStack() as stack:
+            races = [
+                stack.enter_context(closing(Race(case, names, setup))) for case in cases[first:][:at_once]
+            ]
+            for race in races:
+                race.start_loading()
+            for race in races:
+                race.finish_loading()
+            for race in races:
+                yield race
+                race.close()
