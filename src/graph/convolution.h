@@ -129,11 +129,20 @@ struct HiddenLayer {
   Expr activation;  ///< An expression that reads only its input 0.
 };
 
-/// Where the layers of a dense block keep the back end's own form of their sources, so that each source is
-/// converted once. It does not change the result.
+/// Where a layer, or the layers of a dense block, keep the back end's own form of their sources, so that each
+/// source is converted once. It does not change the result.
 struct SourceCache {
   View memory;  ///< An output, whose shape is `Target::source_cache_shape` of the block's last layer.
   int ready_sources = 0;  ///< The number of first sources that earlier layers have put there.
+  /// Whether there is only one source besides, which the layer that computed it has put there.
+  bool has_last_source = false;
+};
+
+/// Where a layer leaves its result a second time, as the last source in a later layer's `SourceCache`.
+struct ResultCache {
+  View memory;  ///< An output.
+  std::int64_t first_channel =
+      0;  ///< The last extent of `Target::source_cache_shape` for the sources before.
 };
 
 /// A convolution with all that is fused into it. The members are declared in the order in which they apply.
@@ -169,6 +178,7 @@ struct Convolution {
   std::vector<Upsampled> operands;
   bool max_pool = false;  ///< Whether 2 x 2 max pooling with stride 2 follows. It requires a single phase.
   View output;
+  std::optional<ResultCache> result_cache;
   std::optional<NormScaleShift> norm;  ///< The instance norm statistics of the values in `output`.
   /// The number of padding elements after each pixel of `output`, which the kernel may overwrite. Only a back
   /// end sets it.

@@ -131,12 +131,19 @@ std::vector<View*> outputs_of(Primitive& primitive) {
             Views views{&conv.output};
             if (conv.norm) views.insert(views.end(), {&conv.norm->scale, &conv.norm->shift});
             if (conv.source_cache) views.push_back(&conv.source_cache->memory);
+            if (conv.result_cache) views.push_back(&conv.result_cache->memory);
             return views;
           },
           [](InstanceNormStats& norm) { return Views{&norm.factors.scale, &norm.factors.shift}; },
           [](auto& other) { return Views{&other.output}; },
       },
       primitive);
+}
+
+std::vector<View*> views_of(Primitive& primitive) {
+  std::vector<View*> views = inputs_of(primitive);
+  std::ranges::copy(outputs_of(primitive), std::back_inserter(views));
+  return views;
 }
 
 std::vector<const View*> inputs_of(const Primitive& primitive) {

@@ -186,6 +186,7 @@ struct ChannelAttention {
   float min_length = 0;  ///< The lower bound on a channel's L2 norm, like `eps` in PyTorch's `normalize`.
   View temperature;      ///< One scale for each matrix, [...].
   Tokens output;
+  int padding_channels = 0;  ///< The number of last channels of the keys that the softmax leaves out.
 };
 
 /// Max or average pooling over [batch, row, column, channel]. Taps outside the input are skipped.
@@ -287,6 +288,8 @@ std::vector<View*> inputs_of(Primitive& primitive);
 std::vector<View*> outputs_of(Primitive& primitive);
 std::vector<const View*> inputs_of(const Primitive& primitive);
 std::vector<const View*> outputs_of(const Primitive& primitive);
+/// Returns the inputs and then the outputs.
+std::vector<View*> views_of(Primitive& primitive);
 
 /// Describes a primitive for profiles, as in "conv 3x3 64>64 480x270, prelu".
 std::string describe(const Primitive& primitive);

@@ -19,10 +19,12 @@ target_sources(impasto PRIVATE
   fusion/scale_shift.cpp
   fusion/token_addressing.cpp
   fusion/transformers.cpp
+  head_padding.cpp
   optimize.cpp
   precision.cpp
   relocation.cpp
   rewriter.cpp
+  scheduling.cpp
   setup.cpp
   simple_epilogue.cpp
   source_caches.cpp)

@@ -2,7 +2,9 @@
 
 #include "passes/concats.h"
 #include "passes/fusion/fusion.h"
+#include "passes/head_padding.h"
 #include "passes/relocation.h"
+#include "passes/scheduling.h"
 #include "passes/source_caches.h"
 
 namespace impasto {
@@ -52,13 +54,16 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   if (stores_fp16) store_activations_as_fp16(program, target.fp32_norm_pixel_limit());
   if (!fuse) return;
 
-  if (const int alignment = target.pixel_alignment(precision); alignment > 1)
+  if (const int alignment = target.pixel_alignment(precision); alignment > 1) {
+    pad_heads(program, target, precision, alignment);
     align_pixels(program, stores_fp16 ? DataType::Float16 : DataType::Float32, alignment);
+  }
   Rewriter late_rewriter(program, target, precision);
   fuse_gates(late_rewriter);
   fuse_layer_norms(late_rewriter);
   fuse_hidden_layers(late_rewriter);
   late_rewriter.compact();
+  hoist_reductions(program);
   add_source_caches(program, target, precision);
 }
 

@@ -5,12 +5,6 @@
 namespace impasto {
 namespace {
 
-std::vector<View*> views_of(Primitive& primitive) {
-  std::vector<View*> views = inputs_of(primitive);
-  std::ranges::copy(outputs_of(primitive), std::back_inserter(views));
-  return views;
-}
-
 /// Whether the primitive accepts any layout of that storage, because it relies only on its views' strides.
 bool takes_any_strides(const Primitive& primitive, StorageId storage) {
   return std::visit(

@@ -134,8 +134,8 @@ TEST_P(Conformance, ChannelAttention) {
         input(),
         1e-12F,
         broadcast(data.input({windows.batch()[1]}, Arrangement::Dense, {1, 20}), windows.batch()),
-        picks ? windows.output(count)
-              : data.output(windows.batch({count, head_dim}), data.any_arrangement())};
+        picks ? windows.output(count) : data.output(windows.batch({count, head_dim}), data.any_arrangement()),
+        data.one_of({0, 0, 2})};
     if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
 }

@@ -86,6 +86,32 @@ def test_dense_block_in_fp32(impasto, device, tmp_path, gains):
     assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp32"]
 
 
+@pytest.mark.parametrize("gains", [(1, 1, 1), (1e-7, 1e7, 1), (1e7, 1, 1e-7)], ids=str)
+def test_stack_in_fp32(impasto, device, tmp_path, gains):
+    """Each layer prepares the source of the next, which one of them shuffles and two of them read."""
+    body = """a = Conv<pads = [1,1,1,1]>(x, first) b = Conv<pads = [1,1,1,1]>(a, second) r = Relu(b)
+        c = Conv<pads = [1,1,1,1]>(r, third) d = Conv<pads = [1,1,1,1]>(r, side) s = Add(c, d)
+        u = Conv<pads = [1,1,1,1]>(s, up) p = DepthToSpace<blocksize = 2, mode = "CRD">(u)
+        y = Conv<pads = [1,1,1,1], strides = [2, 2]>(p, last)"""
+    shapes = {"first": (40, 3, 3, 3), "second": (24, 40, 3, 3), "third": (72, 24, 3, 3)}
+    weights = filters(**shapes, side=(72, 24, 3, 3), up=(64, 72, 3, 3), last=(16, 16, 3, 3))
+    for name, gain in zip(weights, gains, strict=False):
+        weights[name] *= gain
+    net = model("(float[n, 3, h, w] x) => (float[] y)", body, 20, **weights)
+    inputs = {"x": normal(*SIZE)}
+    (result,) = impasto.eval(save(net, tmp_path), inputs, "--device", device, "--precision", "fp32")
+    assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp32"]
+
+
+@pytest.mark.parametrize("width", [24, 40, 136])
+def test_gates_and_a_channel_scale(check, width):
+    body = f"""u = Conv(a, up) d = Conv<pads = [1,1,1,1], group = {2 * width}>(u, each)
+        l, r = Split<axis = 1, num_outputs = 2>(d) g = Mul(l, r) m = GlobalAveragePool(a) e = Sigmoid(m)
+        p = Mul(g, e) c = Conv(p, up) v, k = Split<axis = 1, num_outputs = 2>(c) t = Gelu(k) b = Mul(v, t)
+        z = Add(b, a)"""
+    check(body, width, **filters(up=(2 * width, width, 1, 1), each=(2 * width, 1, 3, 3)))
+
+
 @pytest.mark.parametrize(("width", "heads"), [(32, 2), (96, 2), (128, 1)])
 def test_attention_with_a_layer_for_each_projection(check, width, heads):
     projections = " ".join(

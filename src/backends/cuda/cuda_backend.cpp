@@ -95,7 +95,9 @@ class CudaBackend final : public Backend, public CodecInterop, public GlInterop 
             [&](const Convolution& conv) -> std::unique_ptr<Kernel> {
               return make_convolution(conv, gpu_, context);
             },
-            [&](const ChannelAttention& attention) { return make_attention(attention, gpu_); },
+            [&](const ChannelAttention& attention) {
+              return make_attention(attention, gpu_, context.precision);
+            },
             [&](const ConvBackwardWeights& wgrad) {
               return make_conv_backward_weights(wgrad, gpu_, context.precision);
             },

@@ -25,7 +25,8 @@ std::unique_ptr<Kernel> make_kernel(const GridSample& sample);
 std::unique_ptr<Kernel> make_attention(const Attention& attention, const Gpu& gpu,
                                        const CompileContext& context);
 bool fits_attention_kernel(const Attention& attention, Precision precision);
-std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu);
+std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu,
+                                       Precision precision);
 bool fits_attention_kernel(const ChannelAttention& attention);
 
 /// Makes a copy between views of one shape, whose types are equal or else float32 and float16.

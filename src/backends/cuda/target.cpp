@@ -6,14 +6,13 @@
 namespace impasto::cuda {
 
 bool accepts(const Primitive& fused, const Gpu& gpu, Precision precision) {
-  const bool is_fp16 = precision == Precision::Fp16;
   return std::visit(
       Overloaded{
           [&](const Convolution& conv) { return accepts_convolution(conv, gpu, precision); },
           [](const Elementwise& map) { return fits_elementwise_kernel(map); },
           [](const Resample& resample) { return fits_resample_kernel(resample); },
           [&](const Attention& attention) { return fits_attention_kernel(attention, precision); },
-          [&](const ChannelAttention& attention) { return is_fp16 && fits_attention_kernel(attention); },
+          [](const ChannelAttention& attention) { return fits_attention_kernel(attention); },
           [](const auto& /*other*/) { return true; },
       },
       fused);

@@ -87,14 +87,17 @@ void run(const ChannelAttention& attention, Memory memory) {
     const auto unit_channels = [&](const Tokens& tokens) {
       return with_unit_rows(transposed(read(tokens, matrix, memory)), attention.min_length);
     };
-    const Matrix keys = unit_channels(attention.keys);
+    Matrix keys = unit_channels(attention.keys);
+    keys.resize(keys.size() - attention.padding_channels);
     const double temperature = Array(attention.temperature, memory).get(matrix);
     Matrix probabilities;
     for (const Vector& query : unit_channels(attention.queries))
       probabilities.push_back(softmax_of(matvec(query, keys, temperature)));
     Matrix results;
-    for (const Vector& token : read(attention.values, matrix, memory))
+    for (Vector& token : read(attention.values, matrix, memory)) {
+      token.resize(keys.size());
       results.push_back(matvec(token, probabilities));
+    }
     write(attention.output, matrix, results, memory);
   });
 }

@@ -98,7 +98,8 @@ class Fp16TileEpilogue {
   Fp16Vectors<2 * Fragments, kVectorChannels / 2> passes_[Panels];
 };
 
-/// The fp32 epilogue, in which a pass is four channels of up to four rows.
+/// The fp32 epilogue, in which a pass is four channels of up to four rows. With a gate, the second half of
+/// the passes holds the other factors.
 template <int Fragments, int Panels>
 class Fp32TileEpilogue {
  public:
@@ -136,12 +137,14 @@ class Fp32TileEpilogue {
 
   __device__ void run(int item) {
 #pragma unroll 1
-    for (int pass = 0; pass < kPasses; ++pass) {
+    for (int pass = 0; pass < (conv_.fp32_store.is_gated ? kPasses / 2 : kPasses); ++pass) {
+      float others[kPassRows * kQuadChannels];
+      assign(others, passes_[kPasses / 2]);
       PixelLine line = line_of(item, pass / kPassesDown);
       line.advance(pass % kPassesDown * kPassRows);
       if (line.count > 0)
         run_fp32_epilogue<kQuadChannels>(conv_.fp32_store, line.image, {line.row, line.column, line.channel},
-                                         passes_[0]);
+                                         passes_[0], others);
 #pragma unroll
       for (int later = 1; later < kPasses; ++later) assign(passes_[later - 1], passes_[later]);
     }

@@ -1,6 +1,6 @@
 // Channel attention in three kernels: the Gram matrices of queries and keys with split-K over the tokens,
 // their softmax, and its GEMM with the values. In the first and the last kernel, each warp works alone on one
-// split of the tokens.
+// split of the tokens. In fp32 (bf16x3), each operand has `Parts` = 2 bf16 parts.
 #include <bit>
 
 #include "backends/cuda/attention/tiles.cuh"
@@ -12,8 +12,8 @@ namespace impasto::cuda {
 namespace {
 
 constexpr int kMaxHeadDim = 64;
-constexpr int kWarps = 4;
-constexpr int kThreads = kWarps * kWarpSize;
+constexpr int kMaxWarps = 4;
+constexpr int kMaxThreads = kMaxWarps * kWarpSize;
 
 struct Arguments {
   BatchSpace batch;
@@ -23,13 +23,14 @@ struct Arguments {
   TokensRef output;
   BatchRef temperature;
   float min_length;
+  int softmax_channels;  ///< The channels of the keys without their padding.
   SmallDivisor matrices;
   int splits;
   int split_tokens;
   /// The partial Gram matrices, as [split, matrix, query channel + 2, key channel]. The last two rows are the
   /// squared norms of the queries and of the keys.
   float* partial_sums;
-  __half* probabilities;  ///< The softmax, as [matrix, query channel, key channel].
+  float* probabilities;  ///< The softmax, as [matrix, query channel, key channel].
   OverflowFlag overflow;
 };
 
@@ -39,7 +40,7 @@ constexpr int sum_count(int head_dim) { return (head_dim + 2) * head_dim; }
 /// lines.
 struct WarpSplit {
   __device__ explicit WarpSplit(const Arguments& attention)
-      : number(blockIdx.x * kWarps + threadIdx.x / kWarpSize) {
+      : number((blockIdx.x * blockDim.x + threadIdx.x) / kWarpSize) {
     int split = number;
     matrix = attention.matrices.divmod(split);
     begin = split * attention.split_tokens;
@@ -67,11 +68,11 @@ class TileRows {
         __shfl_sync(kAllLanes, first < kWarpSize ? upper_ : lower_, first + lane() % kMmaSide));
   }
 
-  template <int HeadDim>
-  __device__ void load(TokenTile<HeadDim> tile, const TokensRef& from, const OverflowFlag& overflow) const {
+  template <int Parts, int Columns>
+  __device__ void load(TokenTile<Columns> tile, const TokensRef& from, const OverflowFlag& overflow) const {
 #pragma unroll 1
     for (int first = 0; first < kTileTokens; first += kMmaSide)
-      tile.from_row(first).load(from, offset(first), overflow);
+      tile.from_row(first).template load_parts<Parts, Reads::Once>(from, offset(first), overflow);
   }
 
  private:
@@ -85,18 +86,21 @@ __device__ void await_tiles() {
   __syncwarp();
 }
 
-__device__ float squared_norm(unsigned bits) {
-  const float2 pair = __half22float2(as_pair(bits));
+/// Returns the sum of the squares of the two values in one word of each part.
+template <int Parts>
+__device__ float squared_norm(const uint4 (&parts)[Parts], unsigned uint4::* word) {
+  const float2 pair = Parts == 1 ? __half22float2(as_pair(parts[0].*word))
+                                 : Bf16Split::sum(parts[0].*word, parts[Parts - 1].*word);
   return pair.x * pair.x + pair.y * pair.y;
 }
 
-template <int HeadDim>
-__global__ void __launch_bounds__(kThreads) gram_matrices(const __grid_constant__ Arguments attention) {
+template <int HeadDim, int Parts>
+__global__ void __launch_bounds__(kMaxThreads) gram_matrices(const __grid_constant__ Arguments attention) {
   constexpr int kBlocks = HeadDim / kMmaSide;
   const WarpSplit split(attention);
   const BatchIndex matrix(attention.batch, split.matrix);
-  const TokenTile<HeadDim> queries = own_tile<HeadDim>(0, 2);
-  const TokenTile<HeadDim> keys = own_tile<HeadDim>(1, 2);
+  const auto queries = own_tile<Parts * HeadDim>(0, 2);
+  const auto keys = own_tile<Parts * HeadDim>(1, 2);
   begin_item();
   if (split.begin >= split.end) return;
 
@@ -108,28 +112,37 @@ __global__ void __launch_bounds__(kThreads) gram_matrices(const __grid_constant_
     __syncwarp();
     const TileRows query_rows({attention.queries, matrix}, top);
     const TileRows key_rows({attention.keys, matrix}, top);
-    query_rows.load(queries, attention.queries, attention.overflow);
-    key_rows.load(keys, attention.keys, attention.overflow);
+    query_rows.load<Parts>(queries, attention.queries, attention.overflow);
+    key_rows.load<Parts>(keys, attention.keys, attention.overflow);
     await_tiles();
 #pragma unroll 1
     for (int token = 0; token < kTileTokens; token += kMmaSide) {
-      uint4 operands[2][kBlocks];
+      uint4 operands[2][kBlocks][Parts];
 #pragma unroll
       for (int i = 0; i < 2 * kBlocks; ++i) {
         const int side = i / kBlocks;
         const int block = i % kBlocks;
-        const uint4& matrices = operands[side][block] =
-            load_transposed_matrices((side == 0 ? queries : keys)
-                                         .at(token + lane() / kMmaSide * kHalf8Width + lane() % kHalf8Width,
-                                             2 * block + lane() / kHalf8Width % 2));
-        squared_norms[side][2 * block] += squared_norm(matrices.x) + squared_norm(matrices.z);
-        squared_norms[side][2 * block + 1] += squared_norm(matrices.y) + squared_norm(matrices.w);
+        uint4(&parts)[Parts] = operands[side][block];
+#pragma unroll
+        for (int part = 0; part < Parts; ++part) {
+          parts[part] =
+              load_transposed_matrices((side == 0 ? queries : keys)
+                                           .at(token + lane() / kMmaSide * kHalf8Width + lane() % kHalf8Width,
+                                               2 * (part * kBlocks + block) + lane() / kHalf8Width % 2));
+        }
+        squared_norms[side][2 * block] += squared_norm(parts, &uint4::x) + squared_norm(parts, &uint4::z);
+        squared_norms[side][2 * block + 1] += squared_norm(parts, &uint4::y) + squared_norm(parts, &uint4::w);
       }
 #pragma unroll
       for (int i = 0; i < kBlocks * kBlocks; ++i) {
-        const uint4& right = operands[1][i % kBlocks];
-        multiply_add(gram[i / kBlocks].at[i % kBlocks * 2], operands[0][i / kBlocks], right.x, right.z);
-        multiply_add(gram[i / kBlocks].at[i % kBlocks * 2 + 1], operands[0][i / kBlocks], right.y, right.w);
+        uint4 right[Parts];
+#pragma unroll
+        for (int part = 0; part < Parts; ++part) {
+          const uint4& matrices = operands[1][i % kBlocks][part];
+          right[part] = {matrices.x, matrices.z, matrices.y, matrices.w};
+        }
+        multiply_parts(gram[i / kBlocks].at[i % kBlocks * 2], gram[i / kBlocks].at[i % kBlocks * 2 + 1],
+                       operands[0][i / kBlocks], right);
       }
     }
   }
@@ -197,7 +210,7 @@ __global__ void __launch_bounds__(kBlockSize) softmax_of_gram(const __grid_const
   float max_score = -INFINITY;
 #pragma unroll
   for (int i = 0; i < kOwn; ++i) {
-    scores[i] = first + i * kLanes < attention.keys.columns
+    scores[i] = first + i * kLanes < attention.softmax_channels
                     ? totals[i] / length(totals[2 * kOwn]) / length(totals[kOwn + i]) * scale
                     : -INFINITY;
     max_score = fmaxf(max_score, scores[i]);
@@ -210,46 +223,53 @@ __global__ void __launch_bounds__(kBlockSize) softmax_of_gram(const __grid_const
   if (item >= rows || threadIdx.x % (kGroups * kLanes) >= kLanes) return;
 #pragma unroll
   for (int i = 0; i < kOwn; ++i)
-    attention.probabilities[std::int64_t{item} * HeadDim + first + i * kLanes] =
-        __float2half(scores[i] / total);
+    attention.probabilities[std::int64_t{item} * HeadDim + first + i * kLanes] = scores[i] / total;
 }
 
-template <int HeadDim>
-__global__ void __launch_bounds__(kThreads) multiply_values(const __grid_constant__ Arguments attention) {
+template <int HeadDim, int Parts>
+__global__ void __launch_bounds__(kMaxThreads) multiply_values(const __grid_constant__ Arguments attention) {
+  constexpr int kBlocks = HeadDim / kMmaSide;
   const WarpSplit split(attention);
   const BatchIndex matrix(attention.batch, split.matrix);
-  const TokenTile<HeadDim> values = own_tile<HeadDim>(0, 1);
+  const auto values = own_tile<Parts * HeadDim>(0, 1);
   begin_item();
   if (split.begin >= split.end) return;
 
-  // [eight query channels, eight key channels]
-  unsigned probabilities[HeadDim / kHalf8Width][HeadDim / kHalf8Width];
-  const __half* own = attention.probabilities + (std::int64_t{split.matrix} * HeadDim + quad()) * HeadDim +
-                      lane() % kQuadLanes * 2;
+  uint4 probabilities[kBlocks][kBlocks][Parts];  // [16 query channels, 16 key channels]
+  const float* own = attention.probabilities + (std::int64_t{split.matrix} * HeadDim + quad()) * HeadDim +
+                     lane() % kQuadLanes * 2;
 #pragma unroll
-  for (int i = 0; i < HeadDim * HeadDim / 64; ++i) {
-    const int row = i / (HeadDim / kHalf8Width);
-    const int column = i % (HeadDim / kHalf8Width);
-    probabilities[row][column] =
-        *reinterpret_cast<const unsigned*>(own + (row * HeadDim + column) * kHalf8Width);
+  for (int i = 0; i < kBlocks * kBlocks * Parts; ++i) {
+    const int row = i / Parts / kBlocks;
+    const int column = i / Parts % kBlocks;
+    const auto word = [&](int index) {
+      const float2 pair = *reinterpret_cast<const float2*>(
+          own + ((2 * row + index / 2) * HeadDim + 2 * column + index % 2) * kHalf8Width);
+      return part_of<Parts>(pair.x, pair.y, i % Parts);
+    };
+    probabilities[row][column][i % Parts] = {word(0), word(1), word(2), word(3)};
   }
 #pragma unroll 1
   for (int top = split.begin; top < split.end; top += kTileTokens) {
     __syncwarp();
     const TileRows results({attention.output, matrix}, top);
-    TileRows({attention.values, matrix}, top).load(values, attention.values, attention.overflow);
+    TileRows({attention.values, matrix}, top).load<Parts>(values, attention.values, attention.overflow);
     await_tiles();
 #pragma unroll 1
     for (int token = 0; token < kTileTokens; token += kMmaSide) {
       Fragments<HeadDim> acc;
 #pragma unroll
-      for (int half8 = 0; half8 < HeadDim / kHalf8Width; half8 += 2) {
-        const uint4 left = load_matrices(values.at(token + lane() % kMmaSide, half8 + lane() / kMmaSide));
+      for (int column = 0; column < kBlocks; ++column) {
+        uint4 left[Parts];
 #pragma unroll
-        for (int row = 0; row < HeadDim / kHalf8Width; ++row)
-          multiply_add(acc.at[row], left, probabilities[row][half8], probabilities[row][half8 + 1]);
+        for (int part = 0; part < Parts; ++part)
+          left[part] = load_matrices(
+              values.at(token + lane() % kMmaSide, 2 * (part * kBlocks + column) + lane() / kMmaSide));
+#pragma unroll
+        for (int row = 0; row < kBlocks; ++row)
+          multiply_parts(acc.at[2 * row], acc.at[2 * row + 1], left, probabilities[row][column]);
       }
-      values.from_row(token).store(acc, attention.output, results.offset(token));
+      values.from_row(token).store_results(acc, attention.output, results.offset(token), attention.overflow);
     }
   }
 }
@@ -261,24 +281,29 @@ MatrixBatch batch_of(const ChannelAttention& attention) {
 
 class ChannelAttentionKernel final : public CudaKernel {
  public:
-  ChannelAttentionKernel(const ChannelAttention& attention, const Gpu& gpu)
+  ChannelAttentionKernel(const ChannelAttention& attention, const Gpu& gpu, Precision precision)
       : attention_(attention),
         batch_(batch_of(attention)),
         shared_limit_(gpu.shared_bytes),
-        head_dim_(std::max<int>(std::bit_ceil<unsigned>(attention.queries.shape.back()), kMmaSide)) {
+        head_dim_(std::max<int>(std::bit_ceil<unsigned>(attention.queries.shape.back()), kMmaSide)),
+        parts_(precision == Precision::Fp16 ? 1 : 2) {
+    // Tensor cores round towards zero, which over more tokens would add up to more than fp32 may lose.
+    constexpr int kMaxBf16x3Tokens = 512;
     const auto tokens = static_cast<int>(attention.queries.token_count());
-    const int wanted = divide_up(gpu.multiprocessors * resident_blocks() * kWarps, batch_.count());
+    const int wanted = divide_up(gpu.multiprocessors * resident_warps(), batch_.count());
     split_tokens_ = round_up(divide_up(tokens, wanted), kTileTokens);
+    if (parts_ > 1) split_tokens_ = std::min(split_tokens_, kMaxBf16x3Tokens);
     splits_ = divide_up(tokens, split_tokens_);
   }
 
-  std::string name() const override { return "mma channel attention"; }
+  std::string name() const override {
+    return parts_ > 1 ? "mma channel attention, bf16x3" : "mma channel attention";
+  }
   std::size_t scratch_bytes() const override {
-    return sum_bytes() + sizeof(Half) * batch_.count() * head_dim_ * head_dim_;
+    return sum_bytes() + sizeof(float) * batch_.count() * head_dim_ * head_dim_;
   }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
-    constexpr int kManySplits = 16;
     const Arguments attention{BatchSpace(batch_),
                               batch_.tokens(dispatch, attention_.queries),
                               batch_.tokens(dispatch, attention_.keys),
@@ -286,43 +311,54 @@ class ChannelAttentionKernel final : public CudaKernel {
                               batch_.tokens(dispatch, attention_.output),
                               batch_.first_elements(dispatch, attention_.temperature),
                               attention_.min_length,
+                              static_cast<int>(attention_.keys.shape.back()) - attention_.padding_channels,
                               SmallDivisor(batch_.count()),
                               splits_,
                               split_tokens_,
                               reinterpret_cast<float*>(dispatch.scratch.address()),
-                              reinterpret_cast<__half*>(dispatch.scratch.address() + sum_bytes()),
+                              reinterpret_cast<float*>(dispatch.scratch.address() + sum_bytes()),
                               OverflowFlag(dispatch)};
     with_constant<16, 32, kMaxHeadDim>(head_dim_, [&](auto head_dim) {
-      constexpr int kHeadDim = decltype(head_dim)::value;
-      const auto launch_warps = [&](void (*kernel)(Arguments), int tiles) {
-        const int bytes = kWarps * tiles * TokenTile<kHeadDim>::kBytes;
-        launch_kernel(kernel, {dim3(divide_up(splits_ * batch_.count(), kWarps)), kThreads, bytes},
-                      leave_l1_cache(kernel, resident_blocks() * bytes, shared_limit_,
-                                     is_aligned() ? 0 : attention_.queries.count(), stream),
-                      attention);
-      };
-      const std::int64_t rows = std::int64_t{batch_.count()} * kHeadDim;
-      launch_warps(gram_matrices<kHeadDim>, 2);
-      if (splits_ >= kManySplits) {
-        launch_kernel(softmax_of_gram<kHeadDim, true>, one_thread_each(rows * kBlockSize), stream, attention);
-      } else {
-        launch_kernel(softmax_of_gram<kHeadDim, false>, one_thread_each(rows * std::min(kHeadDim, kWarpSize)),
-                      stream, attention);
-      }
-      launch_warps(multiply_values<kHeadDim>, 1);
+      with_constant<1, 2>(parts_, [&](auto parts) {
+        launch_as<decltype(head_dim)::value, decltype(parts)::value>(attention, stream);
+      });
     });
   }
 
  private:
+  template <int HeadDim, int Parts>
+  void launch_as(const Arguments& attention, const Stream& stream) const {
+    constexpr int kManySplits = 16;
+    const auto launch_warps = [&](void (*kernel)(Arguments), int tiles) {
+      const int warp_bytes = tiles * TokenTile<Parts * HeadDim>::kBytes;
+      const int warps = std::min(kMaxWarps, shared_limit_ / warp_bytes);
+      launch_kernel(kernel,
+                    {dim3(divide_up(splits_ * batch_.count(), warps)), warps * kWarpSize, warps * warp_bytes},
+                    leave_l1_cache(kernel, resident_warps() * warp_bytes, shared_limit_,
+                                   is_aligned() ? 0 : attention_.queries.count(), stream),
+                    attention);
+    };
+    const std::int64_t rows = std::int64_t{batch_.count()} * HeadDim;
+    launch_warps(gram_matrices<HeadDim, Parts>, 2);
+    if (splits_ >= kManySplits) {
+      launch_kernel(softmax_of_gram<HeadDim, true>, one_thread_each(rows * kBlockSize), stream, attention);
+    } else {
+      launch_kernel(softmax_of_gram<HeadDim, false>, one_thread_each(rows * std::min(HeadDim, kWarpSize)),
+                    stream, attention);
+    }
+    launch_warps(multiply_values<HeadDim, Parts>, 1);
+  }
+
   /// Whether the copies are whole vectors, which bypass the L1 cache.
-  bool is_aligned() const { return has_runs(attention_.queries, kHalf8Width); }
-  int resident_blocks() const { return is_aligned() ? 5 : 3; }
+  bool is_aligned() const { return parts_ == 1 && has_runs(attention_.queries, kHalf8Width); }
+  int resident_warps() const { return is_aligned() && head_dim_ == kMmaSide ? 20 : 12; }
   std::size_t sum_bytes() const { return sizeof(float) * splits_ * batch_.count() * sum_count(head_dim_); }
 
   ChannelAttention attention_;
   MatrixBatch batch_;
   int shared_limit_;
   int head_dim_;
+  int parts_;
   int split_tokens_ = 0;
   int splits_ = 0;
 };
@@ -336,8 +372,9 @@ bool fits_attention_kernel(const ChannelAttention& attention) {
          element_count(batch.shape()) <= kMaxMatrices;
 }
 
-std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu) {
-  return std::make_unique<ChannelAttentionKernel>(attention, gpu);
+std::unique_ptr<Kernel> make_attention(const ChannelAttention& attention, const Gpu& gpu,
+                                       Precision precision) {
+  return std::make_unique<ChannelAttentionKernel>(attention, gpu, precision);
 }
 
 }  // namespace impasto::cuda

@@ -25,23 +25,6 @@ __device__ inline float fast_exp2(float x) {
   return x;
 }
 
-/// Runs the MMAs for 16 columns. In fp32 (bf16x3), each operand has `Parts` = 2 bf16 parts, and three of the
-/// four products are accumulated.
-template <int Parts>
-__device__ void multiply_parts(float (&first)[4], float (&second)[4], const uint4 (&left)[Parts],
-                               const uint4 (&right)[Parts]) {
-  if constexpr (Parts == 1) {
-    multiply_add(first, left[0], right[0].x, right[0].y);
-    multiply_add(second, left[0], right[0].z, right[0].w);
-  } else {
-#pragma unroll
-    for (int i = 2; i >= 0; --i) {
-      multiply_add_bf16(first, left[i / 2], right[i % 2].x, right[i % 2].y);
-      multiply_add_bf16(second, left[i / 2], right[i % 2].z, right[i % 2].w);
-    }
-  }
-}
-
 template <int HeadDim, int Parts>
 __device__ void add_scores(TokenTile<Parts * HeadDim> queries, TokenTile<Parts * HeadDim> keys,
                            Scores& scores) {
@@ -173,9 +156,7 @@ __device__ void multiply_values(const Scores& weights, TokenTile<Parts * HeadDim
   for (int key = 0; key < kTileTokens; key += kMmaSide) {
     const auto pair = [&](int index, int part) {
       const float* two = &weights.at[key / kHalf8Width + index / 2][index % 2 * 2];
-      if constexpr (Parts == 1) return bits_of(__floats2half2_rn(two[0], two[1]));
-      const Bf16Split parts(two[0], two[1]);
-      return part == 0 ? parts.high : parts.low;
+      return part_of<Parts>(two[0], two[1], part);
     };
     uint4 left[Parts];
 #pragma unroll

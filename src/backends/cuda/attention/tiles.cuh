@@ -79,6 +79,31 @@ struct Fragments {
   float at[kCount][4] = {};
 };
 
+/// Runs the MMAs for 16 columns. In fp32 (bf16x3), each operand has `Parts` = 2 bf16 parts, and three of the
+/// four products are accumulated.
+template <int Parts>
+__device__ void multiply_parts(float (&first)[4], float (&second)[4], const uint4 (&left)[Parts],
+                               const uint4 (&right)[Parts]) {
+  if constexpr (Parts == 1) {
+    multiply_add(first, left[0], right[0].x, right[0].y);
+    multiply_add(second, left[0], right[0].z, right[0].w);
+  } else {
+#pragma unroll
+    for (int i = 2; i >= 0; --i) {
+      multiply_add_bf16(first, left[i / 2], right[i % 2].x, right[i % 2].y);
+      multiply_add_bf16(second, left[i / 2], right[i % 2].z, right[i % 2].w);
+    }
+  }
+}
+
+/// Returns a pair of values as an operand of `multiply_parts`: in fp16, or as one of their bf16 parts.
+template <int Parts>
+__device__ inline unsigned part_of(float first, float second, int part) {
+  if constexpr (Parts == 1) return bits_of(__floats2half2_rn(first, second));
+  const Bf16Split parts(first, second);
+  return part == 0 ? parts.high : parts.low;
+}
+
 /// Stores a warp's results straight from its registers. Lane `l` passes the `offset` of row `l % 16`.
 template <int Columns>
 __device__ inline void store_each(Fragments<Columns>& values, const TokensRef& to, int offset) {
@@ -108,10 +133,11 @@ struct TokenTile {
   __device__ TokenTile from_row(int row) const { return {at(row, 0)}; }
 
   /// Starts the copies of 16 rows, which must be aligned pairs of fp16.
+  template <Reads HowOften>
   __device__ void copy(const TokensRef& from, int offset) const {
     if (from.run == kHalf8Width) {
       return for_each_run<kHalf8Width>(from, offset, [](SharedAddress to, const __half* run, bool exists) {
-        copy_half8(to, reinterpret_cast<const std::byte*>(run), exists);
+        copy_half8<HowOften>(to, reinterpret_cast<const std::byte*>(run), exists);
       });
     }
     for_each_run<2>(from, offset,
@@ -120,8 +146,9 @@ struct TokenTile {
 
   /// Loads 16 rows as fp16, with zeros outside the matrix. They are visible once the copies are complete, and
   /// after a barrier.
+  template <Reads HowOften>
   __device__ void load(const TokensRef& from, int offset, const OverflowFlag& overflow) const {
-    if (has_runs(from, 2)) return copy(from, offset);
+    if (has_runs(from, 2)) return copy<HowOften>(from, offset);
 #pragma unroll 1
     for (int index = lane(); index < kMmaSide * HeadDim / kHalf8Width; index += kWarpSize) {
       const int row = index / (HeadDim / kHalf8Width);
@@ -177,6 +204,15 @@ struct TokenTile {
     });
   }
 
+  template <int Parts, Reads HowOften>
+  __device__ void load_parts(const TokensRef& from, int offset, const OverflowFlag& overflow) const {
+    if constexpr (Parts == 1) {
+      load<HowOften>(from, offset, overflow);
+    } else {
+      load_split(from, offset);
+    }
+  }
+
   /// Stores 16 rows. An fp16 output goes through these rows of shared memory, which the warp no longer needs,
   /// so that each store fills whole sectors.
   __device__ void store(Fragments<HeadDim>& values, const TokensRef& to, int offset) const {
@@ -198,6 +234,18 @@ struct TokenTile {
       const unsigned pair = load_word(from);
       if (exists) store_words<1>(run, {pair});
     });
+  }
+
+  /// Stores weighted means of values that this tile has held. Only those of bf16 parts can overflow fp16.
+  template <int Columns>
+  __device__ void store_results(Fragments<Columns>& values, const TokensRef& to, int offset,
+                                const OverflowFlag& overflow) const {
+    if constexpr (Columns == HeadDim) {
+      store(values, to, offset);
+    } else {
+      values.for_each([&](float value, int, int) { overflow.watch(to.type, value); });
+      store_each(values, to, offset);
+    }
   }
 
   SharedAddress first;

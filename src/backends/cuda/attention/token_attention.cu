@@ -126,11 +126,7 @@ __global__ void __launch_bounds__(max_warpgroups(HeadDim, QueryTiles, Parts) * k
   const auto tile = [&](int index) { return Tile{memory_of(warpgroup) + index * Tile::kBytes}; };
   const int first_row = warpgroup_warp() * kMmaSide;
   const auto load = [&](int index, const TokensRef& from, int offset) {
-    if constexpr (Parts == 1) {
-      tile(index).from_row(first_row).load(from, offset, attention.overflow);
-    } else {
-      tile(index).from_row(first_row).load_split(from, offset);
-    }
+    tile(index).from_row(first_row).template load_parts<Parts, Reads::Many>(from, offset, attention.overflow);
   };
   const int own_row = first_row + lane() % kMmaSide;
   const int key_step = blockDim.x / kWarpgroupThreads * kTileTokens;
@@ -231,14 +227,8 @@ __global__ void __launch_bounds__(max_warpgroups(HeadDim, QueryTiles, Parts) * k
   }
 #pragma unroll
   for (int i = 0; i < QueryTiles; ++i) {
-    Fragments<HeadDim>& results = softmaxes[i].results(attention.zeroes_nan);
-    if constexpr (Parts == 1) {
-      tile(i).from_row(first_row).store(results, attention.output, output.offset(output_rows[i]));
-    } else {
-      results.for_each(
-          [&](float result, int, int) { attention.overflow.watch(attention.output.type, result); });
-      store_each(results, attention.output, output.offset(output_rows[i]));
-    }
+    tile(i).from_row(first_row).store_results(softmaxes[i].results(attention.zeroes_nan), attention.output,
+                                              output.offset(output_rows[i]), attention.overflow);
   }
 }
 

@@ -45,6 +45,19 @@ __device__ float2 row_maxima(Scores (&scores)[Tiles]) {
   return {of_row(maxima[0]), of_row(maxima[1])};
 }
 
+/// Prefetches a window's mask into the L2 cache, since no registers are left to load it ahead.
+__device__ void prefetch_mask(const MatricesRef& mask, const BatchIndex& matrix) {
+  constexpr int kStep = 32;
+  with_float_type(mask.type, [&](auto zero) {
+#pragma unroll 1
+    for (int row = threadIdx.x; row < mask.rows; row += kWarpgroupThreads) {
+      const auto* first = bias_row<decltype(zero)>(mask, matrix.offset(mask), row);
+#pragma unroll 1
+      for (int column = 0; column < mask.columns; column += kStep) prefetch(first + column);
+    }
+  });
+}
+
 /// Shared memory holds `Tiles` tiles each of queries, keys and values.
 template <int HeadDim, int Tiles>
 __global__ void __launch_bounds__(kWarpgroupThreads, resident_blocks(Tiles))
@@ -88,12 +101,13 @@ __global__ void __launch_bounds__(kWarpgroupThreads, resident_blocks(Tiles))
     const int kind = i / Tiles;
     tile_of(kind, i % Tiles)
         .from_row(first_row)
-        .copy(kind == 0   ? attention.queries
-              : kind == 1 ? attention.keys
-                          : attention.values,
-              tokens[kind].offset(rows[kind][i % Tiles]));
+        .template copy<Reads::Once>(kind == 0   ? attention.queries
+                                    : kind == 1 ? attention.keys
+                                                : attention.values,
+                                    tokens[kind].offset(rows[kind][i % Tiles]));
   }
   commit_copies();
+  if (Tiles > 1 && has_mask) prefetch_mask(attention.biases[1], matrix);
   await_copies(0);
   __syncthreads();
 
@@ -209,7 +223,9 @@ class WindowAttention final : public CudaKernel {
             const auto kernel = attend_in_window<kHeadDim, kTiles>;
             constexpr int kBytes = 3 * kTiles * TokenTile<kHeadDim>::kBytes;
             const std::int64_t elements =
-                kTiles > 1 ? attention_.output.token_count() * attention.batch.count * kHeadDim : 0;
+                kTiles > 1 && attention.keys.run < kHalf8Width
+                    ? attention_.output.token_count() * attention.batch.count * kHeadDim
+                    : 0;
             launch_kernel(
                 kernel, {dim3(attention.batch.count), kWarpgroupThreads, kBytes},
                 leave_l1_cache(kernel, resident_blocks(kTiles) * kBytes, shared_limit_, elements, stream),
@@ -237,11 +253,11 @@ std::unique_ptr<Kernel> make_window_attention(const Attention& attention, const 
   if (context.precision != Precision::Fp16 || head_dim_of(attention) > kMaxWindowHeadDim ||
       keys > kMaxWindowTiles * kTileTokens || attention.queries.token_count() > keys ||
       !has_pairs(attention.queries) || !has_pairs(attention.keys) || !has_pairs(attention.values) ||
-      !has_plain_mask || !has_table(attention, context.program))
+      !has_plain_mask)
     return nullptr;
   const int tiles = tiles_of(attention);
   if (resident_blocks(tiles) * 3 * tiles * TokenTile<kMaxWindowHeadDim>::kBytes > gpu.shared_bytes ||
-      !batch_of(with_packed_table(attention)).fits_kernels())
+      !has_table(attention, context.program) || !batch_of(with_packed_table(attention)).fits_kernels())
     return nullptr;
   return std::make_unique<WindowAttention>(attention, gpu, context.program);
 }

@@ -31,16 +31,28 @@ LoadArguments::LoadArguments(const Dispatch& dispatch, const Convolution& conv)
   });
 }
 
+std::optional<Bytecode> to_epilogue_bytecode(const std::optional<Gate>& gate, const Expr& expr) {
+  std::optional<Bytecode> bytecode = to_bytecode(expr, FirstInput::InRegister);
+  if (!bytecode || !gate) return bytecode;
+  bytecode->insert(bytecode->begin(), {BytecodeOp::Action::Apply, Op::Mul, BytecodeOp::Operand::Saved});
+  if (gate->activation == Op::Identity) return bytecode;
+  if (!suits_epilogue(gate->activation)) return std::nullopt;
+  bytecode->insert(bytecode->begin(), {BytecodeOp::Action::Apply, gate->activation});
+  return bytecode;
+}
+
 EpilogueArguments::EpilogueArguments(const Dispatch& dispatch, const Convolution& conv)
     : accumulator_scale(conv.accumulator_scale ? dispatch.address<float>(*conv.accumulator_scale) : nullptr),
-      epilogue(to_bytecode(conv.epilogue, FirstInput::InRegister).value()),
+      epilogue(to_epilogue_bytecode(conv.gate, conv.epilogue).value()),
       output(dispatch, conv.output),
       overflow(dispatch),
       rows(static_cast<int>(conv.result_rows())),
       columns(static_cast<int>(conv.result_columns())),
       channels(conv.output_channels()),
       row_phases(conv.rows.phases()),
-      column_phases(conv.columns.phases()) {
+      column_phases(conv.columns.phases()),
+      is_gated(conv.gate.has_value()),
+      activated_half(conv.gate.value_or(Gate{}).activated_half) {
   std::ranges::transform(conv.operands, operands,
                          [&](const Upsampled& operand) { return refer_to(dispatch, operand); });
 }
@@ -54,7 +66,7 @@ bool fits_arguments(const Convolution& conv) {
            upsamples_by_shifting(operand);
   };
   const auto fits_instruction = [](const Instruction& instruction) { return suits_epilogue(instruction.op); };
-  const std::optional<Bytecode> bytecode = to_bytecode(conv.epilogue, FirstInput::InRegister);
+  const std::optional<Bytecode> bytecode = to_epilogue_bytecode(conv.gate, conv.epilogue);
   return bytecode && bytecode->size() <= kMaxBytecodeOps &&
          std::ranges::all_of(conv.epilogue.instructions, fits_instruction) &&
          conv.sources.size() <= kMaxSources && std::ranges::all_of(conv.sources, fits_source) &&

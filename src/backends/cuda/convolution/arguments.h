@@ -52,6 +52,10 @@ struct LoadArguments {
   Border border = Border::Constant;
 };
 
+/// Compiles a gate and then an epilogue. With a gate, the bytecode starts with the activated half of the
+/// channels in the value register, and the other half in the saved register.
+std::optional<Bytecode> to_epilogue_bytecode(const std::optional<Gate>& gate, const Expr& expr);
+
 struct EpilogueArguments {
   EpilogueArguments() = default;
   EpilogueArguments(const Dispatch& dispatch, const Convolution& conv);
@@ -66,6 +70,8 @@ struct EpilogueArguments {
   int channels = 0;
   int row_phases = 1;
   int column_phases = 1;
+  bool is_gated = false;
+  int activated_half = 0;
 };
 
 /// Returns whether `LoadArguments` and `EpilogueArguments` can describe the convolution.

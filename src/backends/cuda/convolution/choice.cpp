@@ -15,12 +15,15 @@
 namespace impasto::cuda {
 namespace {
 
+/// Whether the convolution has a fusion that the general kernel lacks.
+bool needs_gemm(const Convolution& conv) { return conv.gate || conv.layer_norm || conv.result_cache; }
+
 // The Hopper or Ampere GEMM is preferred unless the general kernel is estimated to be faster, as it is with
 // split-K. The constants convert the general kernel's estimate to the scale of the other cost model.
 
 std::optional<hopper::GemmPlan> preferred_hopper_gemm(const Convolution& conv, const Gpu& gpu) {
   std::optional<hopper::GemmPlan> plan = hopper::plan_gemm(conv, gpu);
-  if (!plan || conv.gate || conv.layer_norm) return plan;
+  if (!plan || needs_gemm(conv)) return plan;
   const bool fills_gpu = plan->schedule.items() >= gpu.multiprocessors;
   if (fills_gpu && fits_fp16_epilogue(conv, kVectorChannels)) return plan;
   return 1000 + 1.1 * estimate_tensor_cycles(conv, gpu) < plan->schedule.cycles ? std::nullopt : plan;
@@ -28,7 +31,7 @@ std::optional<hopper::GemmPlan> preferred_hopper_gemm(const Convolution& conv, c
 
 std::optional<ampere::GemmPlan> preferred_ampere_gemm(const Convolution& conv, const Gpu& gpu) {
   std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float16, gpu);
-  if (!plan || conv.gate || conv.layer_norm) return plan;
+  if (!plan || needs_gemm(conv)) return plan;
   return 2600 + 0.9 * estimate_tensor_cycles(conv, gpu) < plan->schedule.cycles ? std::nullopt : plan;
 }
 
@@ -71,8 +74,8 @@ std::optional<hopper::GemmPlan> plan_fp16x3_gemm(const Convolution& split, const
 
 bool suits_fp16x3(const Convolution& conv, const Gpu& gpu) {
   const std::optional<Convolution> split = fp16x3_geometry(conv);
-  return split && (plan_fp16x3_gemm(*split, gpu) ||
-                   (has_short_k(*split) && std::isfinite(estimate_tensor_cycles(*split, gpu))));
+  return split && (plan_fp16x3_gemm(*split, gpu) || (!needs_gemm(*split) && has_short_k(*split) &&
+                                                     std::isfinite(estimate_tensor_cycles(*split, gpu))));
 }
 
 std::unique_ptr<CudaKernel> make_fp16x3(const Convolution& conv, const Gpu& gpu,
@@ -84,37 +87,42 @@ std::unique_ptr<CudaKernel> make_fp16x3(const Convolution& conv, const Gpu& gpu,
   });
 }
 
-/// Makes a bf16x3 GEMM, which splits its fp32 operands in registers. That saves the extra passes of fp16x3,
+/// Plans a bf16x3 GEMM, which splits its fp32 operands in registers. That saves the extra passes of fp16x3,
 /// but its MMAs run at half the rate, so it suits linear layers that are bound by memory or by launch
 /// latency.
-std::unique_ptr<CudaKernel> make_bf16x3_gemm(const Convolution& conv, const Gpu& gpu,
-                                             const CompileContext& context) {
+std::optional<ampere::GemmPlan> preferred_bf16x3_gemm(const Convolution& conv, const Gpu& gpu) {
   constexpr double kMinFlops = 1 << 22;
   constexpr double kFewFlops = 1.5e9;
   constexpr int kFewOutputs = 128;
   constexpr int kMinInputs = 24;  // A colour matrix keeps full fp32 precision.
   const double flops = flop_count(conv);
   const bool suits = conv.is_pointwise() && conv.input_channels() >= kMinInputs && flops >= kMinFlops &&
-                     (conv.output_channels() <= kFewOutputs || flops < kFewFlops || !gpu.has_wgmma);
-  if (!suits || context.mixes_weights) return nullptr;
-  const std::optional<ampere::GemmPlan> plan = ampere::plan_gemm(conv, DataType::Float32, gpu);
-  return plan ? ampere::make_gemm_convolution(*plan, gpu, context) : nullptr;
+                     (conv.filter_channels() <= kFewOutputs || flops < kFewFlops || !gpu.has_wgmma);
+  return suits ? ampere::plan_gemm(conv, DataType::Float32, gpu) : std::nullopt;
+}
+
+bool accepts_in_fp16(const Convolution& conv, const Gpu& gpu) {
+  if (conv.source_cache || conv.result_cache) return false;
+  if (conv.hidden) return fits_mlp(conv, gpu);
+  if (!needs_gemm(conv)) return fits_tensor_convolution(conv);
+  if (conv.groups > 1) return fits_depthwise(conv);
+  return gpu.has_wgmma ? hopper::plan_gemm(conv, gpu).has_value()
+                       : ampere::plan_gemm(conv, DataType::Float16, gpu).has_value();
+}
+
+bool accepts_in_fp32(const Convolution& conv, const Gpu& gpu) {
+  if (conv.hidden || conv.layer_norm || conv.max_pool || conv.norm) return false;
+  if (conv.source_cache || conv.result_cache)
+    return !conv.other && !conv.is_pointwise() && suits_fp16x3(conv, gpu);
+  return !conv.gate || fits_depthwise(conv) ||
+         (!conv.other && (preferred_bf16x3_gemm(conv, gpu) || suits_fp16x3(conv, gpu)));
 }
 
 }  // namespace
 
 bool accepts_convolution(const Convolution& conv, const Gpu& gpu, Precision precision) {
-  if (!fits_arguments(conv)) return false;
-  if (conv.source_cache)
-    return precision != Precision::Fp16 && !conv.other && !conv.is_pointwise() && suits_fp16x3(conv, gpu);
-  if (conv.hidden) return precision == Precision::Fp16 && fits_mlp(conv, gpu);
-  if (conv.gate || conv.layer_norm) {
-    if (precision != Precision::Fp16) return false;
-    if (conv.groups > 1) return fits_depthwise(conv);
-    return gpu.has_wgmma ? hopper::plan_gemm(conv, gpu).has_value()
-                         : ampere::plan_gemm(conv, DataType::Float16, gpu).has_value();
-  }
-  return precision == Precision::Fp16 ? fits_tensor_convolution(conv) : !conv.max_pool && !conv.norm;
+  return fits_arguments(conv) &&
+         (precision == Precision::Fp16 ? accepts_in_fp16(conv, gpu) : accepts_in_fp32(conv, gpu));
 }
 
 std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu,
@@ -122,13 +130,15 @@ std::unique_ptr<CudaKernel> make_convolution(Convolution conv, const Gpu& gpu,
   if (context.precision == Precision::Fp16 && conv.output.type == DataType::Float16)
     conv.padding_channels = context.program.padding_after(conv.output);
   if (conv.hidden) return make_mlp(conv, gpu, context);
-  if (conv.source_cache) return make_fp16x3(conv, gpu, context);
+  if (conv.source_cache || conv.result_cache) return make_fp16x3(conv, gpu, context);
   if (fits_depthwise(conv)) return make_depthwise(conv, gpu, context);
   if (std::unique_ptr<CudaKernel> kernel = make_dot_products(conv, gpu, context)) return kernel;
   if (context.precision == Precision::Fp16) return make_on_tensor_cores(conv, gpu, context);
-  if (std::unique_ptr<CudaKernel> kernel = make_bf16x3_gemm(conv, gpu, context)) return kernel;
-  return !context.mixes_weights && suits_fp16x3(conv, gpu) ? make_fp16x3(conv, gpu, context)
-                                                           : make_fp32_convolution(conv, gpu, context);
+  if (context.mixes_weights) return make_fp32_convolution(conv, gpu, context);
+  if (const std::optional<ampere::GemmPlan> plan = preferred_bf16x3_gemm(conv, gpu))
+    return ampere::make_gemm_convolution(*plan, gpu, context);
+  return suits_fp16x3(conv, gpu) ? make_fp16x3(conv, gpu, context)
+                                 : make_fp32_convolution(conv, gpu, context);
 }
 
 }  // namespace impasto::cuda

@@ -162,26 +162,41 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
   values.apply_and_store(store, line, others);
 }
 
-template <int Taps, int Stride>
+template <int Taps, int Stride, bool IsGated>
 __global__ void __launch_bounds__(kThreads)
     depthwise_fp32(const __grid_constant__ Arguments<EpilogueArguments> arguments) {
   const Loads& conv = arguments.loads;
+  const EpilogueArguments& store = arguments.store;
   launch_dependents();
   const int thread = conv.blocks.own() * kThreads + threadIdx.x;
-  PixelLine line = line_of(conv, thread, arguments.store.rows);
+  PixelLine line = line_of(conv, thread, store.rows);
   await_inputs();
   if (thread >= conv.threads || line.count <= 0) return;
 
+  // With a gate, the activated half of the channels is computed last.
+  float acc[kPixels][kWidth] = {};
+  float factors[kPixels][kWidth];
+#pragma unroll 1
+  for (int left = IsGated ? 1 : 0; left >= 0; --left) {
+#pragma unroll
+    for (int i = 0; i < kPixels; ++i) assign(factors[i], acc[i]);
+    convolve_line<float, Taps, Stride>(conv, line,
+                                       line.channel + (left ^ store.activated_half) * store.channels, acc);
+  }
   constexpr int kPassPixels = kPixels / 2;
-  float acc[kPixels][kWidth];
-  convolve_line<float, Taps, Stride>(conv, line, line.channel, acc);
 #pragma unroll 1
   for (int pass = 0; pass < 2; ++pass, line.advance(kPassPixels)) {
     float values[kPassPixels * kWidth];
+    float others[kPassPixels * kWidth];
 #pragma unroll
-    for (int i = 0; i < kPassPixels * kWidth; ++i)
-      values[i] = pass == 0 ? acc[i / kWidth][i % kWidth] : acc[kPassPixels + i / kWidth][i % kWidth];
-    run_fp32_epilogue<kWidth>(arguments.store, line.image, {line.row, line.column, line.channel}, values);
+    for (int i = 0; i < kPassPixels * kWidth; ++i) {
+      const auto of_pass = [&](const auto& pixels) {
+        return pass == 0 ? pixels[i / kWidth][i % kWidth] : pixels[kPassPixels + i / kWidth][i % kWidth];
+      };
+      values[i] = of_pass(acc);
+      others[i] = of_pass(factors);
+    }
+    run_fp32_epilogue<kWidth>(store, line.image, {line.row, line.column, line.channel}, values, others);
   }
 }
 
@@ -247,7 +262,9 @@ class DepthwiseConvolution final : public CudaKernel {
           return launch_kernel(depthwise_fp16<kTaps, kStride>, shape, next, {loads, {dispatch, conv_}});
         EpilogueArguments store(dispatch, conv_);
         store.row_phases = conv_.rows.dilation;  // This is the step between a patch's rows.
-        launch_kernel(depthwise_fp32<kTaps, kStride>, shape, next, {loads, store});
+        launch_kernel(
+            conv_.gate ? depthwise_fp32<kTaps, kStride, true> : depthwise_fp32<kTaps, kStride, false>, shape,
+            next, {loads, store});
       });
     });
   }
@@ -281,8 +298,8 @@ bool fits_depthwise(const Convolution& conv) {
   const bool has_window = (rows.taps == 3 || rows.taps == 5 || rows.taps == 7) &&
                           (rows.stride == 1 || (rows.stride == 2 && rows.dilation == 1)) &&
                           conv.phases() == 1;
-  const bool has_store = source.view.type == DataType::Float16 ? fits_fp16_epilogue(conv, kWidth)
-                                                               : !conv.gate && !conv.max_pool && !conv.norm;
+  const bool has_store =
+      source.view.type == DataType::Float16 ? fits_fp16_epilogue(conv, kWidth) : !conv.max_pool && !conv.norm;
   const std::int64_t reach =
       std::max(source.rows(), conv.result_rows()) + std::int64_t{4} * kPixels * rows.dilation;
   return conv.groups == conv.input_channels() && conv.groups == conv.filter_channels() &&

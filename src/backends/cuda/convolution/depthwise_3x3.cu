@@ -47,6 +47,8 @@ __device__ int start_of(const StripArguments& conv, int half) {
   return Halves == 1 ? 0 : (half ^ conv.store.activated_half) * conv.store.channels;
 }
 
+using Words = Vector<unsigned, kQuad / 2>;
+
 /// Four channels in fp16. A weight that overflows here shows in the result.
 struct Quad {
   __device__ static Quad rounded(const float* from) {
@@ -54,13 +56,13 @@ struct Quad {
     load_vector<kQuad>(from, values);
     return {__floats2half2_rn(values[0], values[1]), __floats2half2_rn(values[2], values[3])};
   }
-  __device__ static Quad of(uint2 words) { return {as_pair(words.x), as_pair(words.y)}; }
+  __device__ static Quad of(Words words) { return {as_pair(words.at[0]), as_pair(words.at[1])}; }
   __device__ static Quad all(__half2 pair) { return {pair, pair}; }
 
   __device__ Quad times(Quad factors, Quad addends) const {
     return {__hfma2(low, factors.low, addends.low), __hfma2(high, factors.high, addends.high)};
   }
-  __device__ Vector<unsigned, 2> plus(Quad other) const {
+  __device__ Words plus(Quad other) const {
     return {bits_of(__hadd2(low, other.low)), bits_of(__hadd2(high, other.high))};
   }
 
@@ -87,7 +89,7 @@ struct InputRow {
       for (int half = 0; half < Halves; ++half) {
         const auto* from = element<__half>(
             conv.input.data, first + i * conv.input.column_stride + start_of<Halves>(conv, half));
-        words[half][i] = exists ? *reinterpret_cast<const uint2*>(from) : uint2{};
+        words[half][i] = exists ? load_words_once<2>(from) : Words{};
       }
       if constexpr (HasNorm) factors[i] = exists ? *reinterpret_cast<const unsigned*>(own_factors + i) : 0;
     }
@@ -102,7 +104,7 @@ struct InputRow {
     return (existing >> i & 1) != 0 ? normalized.times(gain, shift) : normalized;
   }
 
-  uint2 words[Halves][kPixels];
+  Words words[Halves][kPixels];
   unsigned factors[kPixels];
   unsigned existing;
 };

@@ -20,16 +20,10 @@ void merge_sigmoid_shifts(Bytecode& bytecode) {
 }  // namespace
 
 std::optional<Bytecode> to_fp16_bytecode(const std::optional<Gate>& gate, const Expr& expr) {
-  std::optional<Bytecode> bytecode = to_bytecode(expr, FirstInput::InRegister);
+  std::optional<Bytecode> bytecode = to_epilogue_bytecode(gate, expr);
   if (!bytecode || !suits_fp16(expr)) return std::nullopt;
-  if (gate)
-    bytecode->insert(bytecode->begin(), {BytecodeOp::Action::Apply, Op::Mul, BytecodeOp::Operand::Saved});
-  if (gate && gate->activation != Op::Identity) {
-    Expr activation;
-    activation.add(gate->activation, ExprArg::input(0));
-    if (!suits_fp16(activation)) return std::nullopt;
-    bytecode->insert(bytecode->begin(), {BytecodeOp::Action::Apply, gate->activation});
-  }
+  if (gate && gate->activation != Op::Identity && !suits_fp16({{{gate->activation, {ExprArg::input(0)}}}}))
+    return std::nullopt;
   merge_sigmoid_shifts(*bytecode);
   if (bytecode->size() > kMaxBytecodeOps) return std::nullopt;
   return bytecode;

@@ -3,6 +3,7 @@
 
 #include "backends/cuda/convolution/fp16_epilogue.h"
 #include "backends/cuda/device/fp16_interpreter.cuh"
+#include "backends/cuda/device/l2_policy.cuh"
 #include "backends/cuda/device/launch.cuh"
 
 namespace impasto::cuda {
@@ -123,7 +124,7 @@ class Fp16Vectors {
     if (image.type == DataType::Float16 && !image.repeats_channel) {
 #pragma unroll
       for (int pixel = 0; pixel < Pixels; ++pixel) {
-        const Words words = *reinterpret_cast<const Words*>(element<__half>(image.data, offset(pixel)));
+        const Words words = load_words_once<Pairs>(element<__half>(image.data, offset(pixel)));
 #pragma unroll
         for (int pair = 0; pair < Pairs; ++pair) pairs[pixel][pair] = as_pair(words.at[pair]);
       }

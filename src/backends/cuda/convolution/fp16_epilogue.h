@@ -27,9 +27,7 @@ struct Fp16EpilogueArguments {
   Fp16EpilogueArguments() = default;
   Fp16EpilogueArguments(const Dispatch& dispatch, const Convolution& conv);
 
-  /// The bytecode's input `i + 1` is `operands[i]`. With a gate, it starts with the activated half of the
-  /// channels in the value register, and the other half in the saved register.
-  DeviceBytecode<float> epilogue;
+  DeviceBytecode<float> epilogue;  ///< The bytecode's input `i + 1` is `operands[i]`.
   VectorImage operands[kMaxOperands];
   int operand_count = 0;
   VectorImage output;
@@ -42,8 +40,7 @@ struct Fp16EpilogueArguments {
   int activated_half = 0;
 };
 
-/// Compiles the gate and then the expression for the fp16 interpreter, if that can run them. See
-/// `Fp16EpilogueArguments::epilogue`.
+/// Returns `to_epilogue_bytecode` for the fp16 interpreter, if that can run it.
 std::optional<Bytecode> to_fp16_bytecode(const std::optional<Gate>& gate, const Expr& expr);
 
 /// Returns whether an expression loses no more than a few roundings when it is evaluated in fp16.

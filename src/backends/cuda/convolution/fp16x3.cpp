@@ -86,6 +86,28 @@ Convolution split_convolution(const Convolution& conv, StorageId parts, int shif
   return split;
 }
 
+/// The layout of a `SourceCache`. Its split pixels are followed by two rows of floats.
+class Cache {
+ public:
+  static constexpr int kExtraRows = 2;
+
+  Cache(const Dispatch& dispatch, const View& memory)
+      : first_(dispatch.address<float>(memory)), rows_(memory.shape[0]), channels_(memory.shape[1]) {}
+
+  SplitPixels pixels() const { return {reinterpret_cast<std::byte*>(first_), static_cast<int>(channels_)}; }
+  /// Returns the amax of the first `sources` sources together.
+  float* maximum_of_first(std::int64_t sources) const { return extra_row(0) + sources - 1; }
+  /// Returns the amax of the source that starts at `channel`, if the layer that computed it has split it.
+  float* maximum_at(std::int64_t channel) const { return extra_row(1) + channel; }
+
+ private:
+  float* extra_row(int row) const { return first_ + (rows_ - kExtraRows + row) * channels_; }
+
+  float* first_;
+  std::int64_t rows_;
+  std::int64_t channels_;
+};
+
 /// The scratch memory holds the split inputs unless a cache does, the accumulators' scale factor, the blocks'
 /// maxima, and then the inner kernel's scratch memory.
 class Fp16x3Convolution final : public CudaKernel {
@@ -101,14 +123,16 @@ class Fp16x3Convolution final : public CudaKernel {
   std::string name() const override { return "fp16x3, " + kernel_->name(); }
   std::size_t scratch_bytes() const override { return inner_offset() + kernel_->scratch_bytes(); }
   std::int64_t work_items() const override { return kernel_->work_items(); }
+  bool is_reversible() const override { return conv_.source_cache && conv_.source_cache->has_last_source; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     if (dispatch.range.begin == 0) launch_fp16x3_split(split_arguments(dispatch), gpu_, stream);
     InnerDispatch inner(dispatch, first_extra_, {0, factor_offset()}, inner_offset());
     inner.move_storage(first_extra_, parts(dispatch));
-    // The GEMM runs in reverse, so that it starts with the pixels that the split has left in the L2 cache.
+    // After a pass that splits, the GEMM runs in reverse, so that it starts with the pixels in the L2 cache.
     const bool is_whole = dispatch.range.end - dispatch.range.begin == work_items();
-    kernel_->launch(inner.get(), {stream.handle, stream.overlaps_launches, is_whole});
+    kernel_->launch(inner.get(), {stream.handle, stream.overlaps_launches,
+                                  is_reversible() ? stream.is_reversed : is_whole});
   }
 
  private:
@@ -133,21 +157,23 @@ class Fp16x3Convolution final : public CudaKernel {
       return SplitRange{firsts[source], SmallDivisor(firsts.back() - firsts[source]),
                         pixels * (firsts.back() - firsts[source])};
     };
-    // After its pixels, a cache has the amax of the first source, that of the first two, and so on.
-    auto* known_maxima = reinterpret_cast<float*>(parts(dispatch).address() + split_bytes());
-    Fp16x3SplitArguments split{
-        .load = {dispatch, conv_},
-        .all = range_from(0),
-        .fresh = range_from(ready),
-        .columns = SmallDivisor(shape[Column]),
-        .rows = SmallDivisor(shape[Row]),
-        .pixel_half8s = static_cast<int>(shape[Channel] / kVectorWidth),
-        .fp16_parts = parts(dispatch).address(),
-        .ready_maximum = ready > 0 ? known_maxima + ready - 1 : nullptr,
-        .maximum = conv_.source_cache ? known_maxima + conv_.sources.size() - 1 : nullptr,
-        .maxima = factor + 1,
-        .weight_factor = std::ldexp(1.0F, -*shift_),
-        .accumulator_scale = factor};
+    Fp16x3SplitArguments split{.load = {dispatch, conv_},
+                               .all = range_from(0),
+                               .fresh = range_from(ready),
+                               .columns = SmallDivisor(shape[Column]),
+                               .rows = SmallDivisor(shape[Row]),
+                               .pixels = {parts(dispatch).address(), static_cast<int>(shape[Channel] / 2)},
+                               .maxima = factor + 1,
+                               .result_maximum = SplitResult(dispatch, conv_).maximum,
+                               .weight_factor = std::ldexp(1.0F, -*shift_),
+                               .accumulator_scale = factor};
+    if (conv_.source_cache) {
+      const Cache cache(dispatch, conv_.source_cache->memory);
+      if (ready > 0) split.ready_maximum = cache.maximum_of_first(ready);
+      split.maximum = cache.maximum_of_first(std::ssize(conv_.sources));
+      if (conv_.source_cache->has_last_source)
+        split.fresh_maximum = cache.maximum_at(std::int64_t{firsts[ready]} * kVectorWidth);
+    }
     std::ranges::copy(firsts, split.source_offsets);
     return split;
   }
@@ -161,21 +187,31 @@ class Fp16x3Convolution final : public CudaKernel {
 
 }  // namespace
 
+SplitResult::SplitResult(const Dispatch& dispatch, const Convolution& conv) {
+  if (!conv.result_cache) return;
+  const Cache cache(dispatch, conv.result_cache->memory);
+  pixels = cache.pixels();
+  first_channel = static_cast<int>(conv.result_cache->first_channel);
+  maximum = cache.maximum_at(first_channel);
+}
+
 std::optional<Convolution> fp16x3_geometry(const Convolution& conv) {
   constexpr double kMinFlops = 1 << 21;
   constexpr int kMinK = 24;
   constexpr int kMinOutputs = 16;  // Plain kernels take as long for fewer.
   const double flops = flop_count(conv) * std::max(1.0, 1.0 * kMinOutputs / conv.output_channels());
   const bool pays = flops >= kMinFlops && conv.filter.extents().per_output() >= kMinK;
-  if (!pays || conv.groups > 1 || conv.computed || !fits_arguments(conv) ||
-      element_count(split_shape(conv)) > std::numeric_limits<int>::max())
+  const bool splits_result =
+      conv.output.type == DataType::Float32 && conv.output_channels() % kVectorWidth == 0;
+  if (!pays || (conv.result_cache && !splits_result) || conv.groups > 1 || conv.computed ||
+      !fits_arguments(conv) || element_count(split_shape(conv)) > std::numeric_limits<int>::max())
     return std::nullopt;
   return split_convolution(conv, 0, 0);
 }
 
 Shape fp16x3_cache_shape(const Convolution& conv) {
-  static_assert(kMaxSources <= kVectorWidth, "one more pixel holds the maxima");
-  return {conv.output.shape[Batch] * conv.sources[0].rows() * conv.sources[0].columns() + 1,
+  static_assert(kMaxSources <= kVectorWidth, "a row must hold a maximum for each source");
+  return {conv.output.shape[Batch] * conv.sources[0].rows() * conv.sources[0].columns() + Cache::kExtraRows,
           padded_channels(conv)};
 }
 

@@ -1,9 +1,7 @@
 // Nearly all feature maps fit fp16 without scaling. So the first kernel splits them unscaled while it finds
-// their absolute maximum (amax), and the second kernel splits them again only if that was out of range.
-#include "backends/cuda/convolution/fp16x3_split.h"
-
-#include "backends/cuda/device/elements.cuh"
-#include "backends/cuda/device/launch.cuh"
+// their absolute maximum (amax), and the second kernel splits them again only if that was out of range. The
+// epilogue of the previous layer may have done the work of the first.
+#include "backends/cuda/convolution/fp16x3_split.cuh"
 
 namespace impasto::cuda {
 namespace {
@@ -39,8 +37,7 @@ __device__ float split_all(const Fp16x3SplitArguments& split, const SplitRange& 
   for (int item = blockIdx.x * kBlockSize + threadIdx.x; item < range.count; item += gridDim.x * kBlockSize) {
     int image = item;
     const int half8 = range.first + range.half8s.divmod(image);
-    __half* middle =
-        element<__half>(split.fp16_parts, (2 * image + 1) * (split.pixel_half8s / 2 * kVectorWidth));
+    const int pixel = image;
     const int column = split.columns.divmod(image);
     const int row = split.rows.divmod(image);
     int source = 0;
@@ -48,30 +45,19 @@ __device__ float split_all(const Fp16x3SplitArguments& split, const SplitRange& 
     float values[kVectorWidth];
     load_eight_channels(split.load.sources[source], image, row, column,
                         (half8 - split.source_offsets[source]) * kVectorWidth, values);
-
-    float lows[kVectorWidth];
-#pragma unroll
-    for (int i = 0; i < kVectorWidth; ++i) {
-      const bool is_finite = isfinite(values[i]);
-      max_abs = fmaxf(max_abs, is_finite ? fabsf(values[i]) : 0);
-      values[i] *= scale;
-      lows[i] = is_finite ? (values[i] - __half2float(__float2half(values[i]))) * kLowPartGain : 0;
-    }
-    store_vector<kVectorWidth>(middle - (half8 + 1) * kVectorWidth, lows);
-    store_vector<kVectorWidth>(middle + half8 * kVectorWidth, values);
+    max_abs =
+        fmaxf(max_abs, store_split<kVectorWidth>(split.pixels, pixel, half8 * kVectorWidth, values, scale));
   }
   return max_abs;
 }
 
-/// Returns the block's maximum of non-negative values, whose bit patterns are ordered like the values.
 __device__ float block_maximum(float value) {
-  __shared__ unsigned maximum;
+  __shared__ float maximum;
   if (threadIdx.x == 0) maximum = 0;
   __syncthreads();
-  const unsigned of_warp = __reduce_max_sync(kAllLanes, __float_as_uint(value));
-  if (threadIdx.x % kWarpSize == 0) atomicMax(&maximum, of_warp);
+  raise_maximum(&maximum, value);
   __syncthreads();
-  return __uint_as_float(maximum);
+  return maximum;
 }
 
 __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
@@ -97,14 +83,19 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
   const auto thread = static_cast<int>(begin_item());
   const float ready_maximum = split.ready_maximum != nullptr ? *split.ready_maximum : 0;
   float max_abs = ready_maximum;
-  for (int block = threadIdx.x; block < gridDim.x; block += kBlockSize)
-    max_abs = fmaxf(max_abs, split.maxima[block]);
-  max_abs = block_maximum(max_abs);
+  if (split.fresh_maximum != nullptr) {
+    max_abs = fmaxf(max_abs, *split.fresh_maximum);
+  } else {
+    for (int block = threadIdx.x; block < gridDim.x; block += kBlockSize)
+      max_abs = fmaxf(max_abs, split.maxima[block]);
+    max_abs = block_maximum(max_abs);
+  }
 
   const int shift = shift_for(max_abs);
   if (thread == 0) {
     *split.accumulator_scale = scalbnf(split.weight_factor, -shift);
     if (split.maximum != nullptr) *split.maximum = max_abs;
+    if (split.result_maximum != nullptr) *split.result_maximum = 0;
   }
   if (shift != 0 || shift_for(ready_maximum) != 0) split_all(split, split.all, scalbnf(1, shift));
 }
@@ -114,7 +105,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
 void launch_fp16x3_split(const Fp16x3SplitArguments& arguments, const Gpu& gpu, const Stream& stream) {
   const int blocks = std::min({divide_up(arguments.fresh.count, kBlockSize),
                                gpu.multiprocessors * kBlocksPerMultiprocessor, kMaxSplitBlocks});
-  launch_kernel(split_unscaled, {dim3(blocks)}, stream, arguments);
+  if (arguments.fresh_maximum == nullptr) launch_kernel(split_unscaled, {dim3(blocks)}, stream, arguments);
   launch_kernel(split_scaled, {dim3(blocks)}, stream, arguments);
 }
 

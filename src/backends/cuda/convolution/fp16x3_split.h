@@ -13,6 +13,23 @@ constexpr float kLowPartGain = 2048;
 constexpr int kScaledExponent = 14;
 constexpr int kMaxSplitBlocks = 1024;
 
+/// Pixels that are split into fp16 parts. The high parts run up from the middle of each pixel and the low
+/// ones down, in half8 vectors, so those of the first sources are contiguous however many follow.
+struct SplitPixels {
+  std::byte* parts = nullptr;
+  int channels = 0;  ///< The room in a pixel for each kind of part.
+};
+
+/// Where a GEMM's epilogue leaves its result for the next layer, split without scaling.
+struct SplitResult {
+  SplitResult() = default;
+  SplitResult(const Dispatch& dispatch, const Convolution& conv);
+
+  SplitPixels pixels;  ///< Its parts are null without a `ResultCache`.
+  int first_channel = 0;
+  float* maximum = nullptr;  ///< The amax of the result, which starts as zero.
+};
+
 /// The last input vectors of all pixels.
 struct SplitRange {
   int first;
@@ -28,15 +45,15 @@ struct Fp16x3SplitArguments {
   SplitRange fresh;  ///< The sources that no earlier layer has split.
   SmallDivisor columns;
   SmallDivisor rows;
-  int pixel_half8s;
-  /// The result. The high parts run up from the middle of each pixel and the low ones down, in half8 vectors,
-  /// so those of the first sources are contiguous however many follow.
-  std::byte* fp16_parts;
+  SplitPixels pixels;
   const float* ready_maximum;  ///< The amax of the sources that are not fresh, or null if there are none.
   float* maximum;              ///< Receives the amax of all sources, unless it is null.
   float* maxima;               ///< Scratch memory with one amax for each block.
-  float weight_factor;         ///< The factor that undoes the scaling of the weights.
-  float* accumulator_scale;    ///< Receives the factor that undoes both scalings.
+  /// The amax of the fresh source if the layer that computed it has split it, and else null.
+  const float* fresh_maximum;
+  float* result_maximum;     ///< The `SplitResult::maximum` to reset, or null.
+  float weight_factor;       ///< The factor that undoes the scaling of the weights.
+  float* accumulator_scale;  ///< Receives the factor that undoes both scalings.
 };
 
 void launch_fp16x3_split(const Fp16x3SplitArguments& arguments, const Gpu& gpu, const Stream& stream);

@@ -111,19 +111,27 @@ class PatchElements {
   int channels_;  ///< The number of channels from the patch's first one to the end of the pixel.
 };
 
-/// Applies the epilogue to `values` and stores them. The patch's channel is a multiple of `Width`.
+/// Applies the epilogue to `values` and stores them. The patch's channel is a multiple of `Width`. `others`
+/// holds a gate's second factors, and is otherwise scratch.
 template <int Width, int Count>
 __device__ inline void run_fp32_epilogue(const EpilogueArguments& store, int image, OutputPatch patch,
-                                         float (&values)[Count]) {
+                                         float (&values)[Count], float (&others)[Count]) {
   const PatchElements<Width, Count> elements(store, image, patch);
   // A non-finite accumulator means that an input or a weight overflowed fp16.
   const bool is_finite = elements.are_within(values, INFINITY);
-  run_bytecode<EpilogueOps>(store.epilogue, values, [&](int input, float(&operands)[Count]) {
+  run_bytecode<EpilogueOps>(store.epilogue, values, others, [&](int input, float(&operands)[Count]) {
     elements.load(store.operands[input - 1], operands);
   });
   elements.store(store.output, values);
   if (!is_finite || (store.output.type == DataType::Float16 && !elements.are_within(values, Half::kOverflow)))
     store.overflow.raise();
+}
+
+template <int Width, int Count>
+__device__ inline void run_fp32_epilogue(const EpilogueArguments& store, int image, OutputPatch patch,
+                                         float (&values)[Count]) {
+  float others[Count] = {};
+  run_fp32_epilogue<Width>(store, image, patch, values, others);
 }
 
 /// Does the work of `run_fp32_epilogue` for `Width` channels of one pixel, in latency-bound kernels. With an

@@ -126,14 +126,15 @@ __device__ inline void assign(T (&to)[Count], const T (&from)[Count]) {
   for (int i = 0; i < Count; ++i) to[i] = from[i];
 }
 
-/// Runs the bytecode on `values`. `load(input, operands)` loads one of the expression's inputs.
+/// Runs the bytecode on `values`, with `saved` as its second register. `load(input, operands)` loads one of
+/// the expression's inputs.
 template <class Ops, class T, int Count, class Load>
-__device__ inline void run_bytecode(const DeviceBytecode<T>& bytecode, T (&values)[Count], Load load) {
+__device__ inline void run_bytecode(const DeviceBytecode<T>& bytecode, T (&values)[Count], T (&saved)[Count],
+                                    Load load) {
   const auto each = [](auto function) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) function(i);
   };
-  T saved[Count] = {};
 #pragma unroll 1
   for (int position = 0; position < bytecode.count; ++position) {
     const auto& instruction = bytecode.at[position];
@@ -162,6 +163,12 @@ __device__ inline void run_bytecode(const DeviceBytecode<T>& bytecode, T (&value
       Ops::apply(instruction.op, values, operands, saved);
     }
   }
+}
+
+template <class Ops, class T, int Count, class Load>
+__device__ inline void run_bytecode(const DeviceBytecode<T>& bytecode, T (&values)[Count], Load load) {
+  T saved[Count] = {};
+  run_bytecode<Ops>(bytecode, values, saved, load);
 }
 
 }  // namespace impasto::cuda

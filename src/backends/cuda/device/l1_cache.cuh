@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/views.h"
 
 namespace impasto::cuda {
 
@@ -11,13 +12,8 @@ namespace impasto::cuda {
 template <class Arguments>
 Stream leave_l1_cache(void (*kernel)(Arguments), int resident_bytes, int limit, std::int64_t elements,
                       const Stream& stream) {
-  constexpr std::int64_t kManyElements = 1 << 22;
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
-        "granting shared memory");
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
-                             std::min(divide_up(100 * resident_bytes, limit), 100)),
-        "granting shared memory");
-  return {stream.handle, stream.overlaps_launches && elements < kManyElements, stream.is_reversed};
+  grant_shared_memory(kernel, limit, std::min(divide_up(100 * resident_bytes, limit), 100));
+  return for_cached_loads(stream, elements / kVectorWidth);
 }
 
 }  // namespace impasto::cuda

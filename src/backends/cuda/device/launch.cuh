@@ -93,14 +93,14 @@ void with_constant(int value, Function function) {
 }
 
 /// Opts a kernel in to `limit` bytes of dynamic shared memory. That is the GPU's limit and not one launch's
-/// need, because other host threads launch the same kernel. All such kernels get the same shared memory
-/// carveout, since an SM must drain to change it.
+/// need, because other host threads launch the same kernel. Nearly all such kernels get the same shared
+/// memory `carveout`, in percent, since an SM must drain to change it.
 template <class Arguments>
-void grant_shared_memory(void (*kernel)(Arguments), int limit) {
+void grant_shared_memory(void (*kernel)(Arguments), int limit,
+                         int carveout = cudaSharedmemCarveoutMaxShared) {
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit),
         "granting shared memory");
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
-                             cudaSharedmemCarveoutMaxShared),
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributePreferredSharedMemoryCarveout, carveout),
         "granting shared memory");
 }
 

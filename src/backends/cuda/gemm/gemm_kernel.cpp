@@ -19,6 +19,7 @@ GemmWeights GemmKernel::weights_for(const Dispatch& dispatch, const Stream& stre
                          .scaled = dispatch.scratch.address(),
                          .steps = shape_.steps,
                          .output_tiles = shape_.padded_tiles(),
+                         .is_bf16x3 = shape_.has_fp32_sources,
                          .overflow = OverflowFlag(dispatch)};
   for (std::size_t index = 0; index < conv_.sources.size(); ++index) {
     const ConvolutionSource& source = conv_.sources[index];

@@ -38,6 +38,7 @@ struct ScaleArguments {
   Segment segments[kMaxSegments];
   int steps;
   int output_tiles;
+  bool is_bf16x3;
   OverflowFlag overflow;
 };
 

@@ -17,8 +17,8 @@ constexpr int kMaxReceptiveField = 256;
 bool fits_source(const ConvolutionSource& source, DataType type) {
   const View& view = source.view;
   const auto runs_forwards = [&](ImageAxis axis) { return view.shape[axis] == 1 || view.strides[axis] > 0; };
-  const bool has_one_scale = !source.scale || (type == DataType::Float16 && !varies_along(*source.scale, 0) &&
-                                               source.scale->strides[1] == 1);
+  const bool has_one_scale =
+      !source.scale || (!varies_along(*source.scale, 0) && source.scale->strides[1] == 1);
   return view.type == type &&
          has_aligned_lines(view, type == DataType::Float16 ? kVectorChannels : kQuadChannels) &&
          view.shape[Channel] <= std::numeric_limits<short>::max() &&
@@ -177,7 +177,7 @@ bool fits_gemm(const Convolution& conv, DataType type) {
   const bool reads_outside = overhang(conv.rows, conv.sources[0].rows(), conv.result_rows()) > 0 ||
                              overhang(conv.columns, conv.sources[0].columns(), conv.result_columns()) > 0;
   const bool has_store = (type == DataType::Float16 && fits_fp16_epilogue(conv, kVectorChannels)) ||
-                         !(conv.gate || conv.layer_norm || conv.max_pool || conv.norm);
+                         !(conv.layer_norm || conv.max_pool || conv.norm);
   if (type == DataType::Float32 && !conv.is_pointwise()) return false;
   if (conv.groups > 1 || conv.computed || conv.hidden || (reads_outside && conv.border != Border::Constant) ||
       !fits_window(conv.rows) || !fits_window(conv.columns) || !has_store ||

@@ -8,7 +8,7 @@
 namespace impasto::cuda {
 
 /// Returns whether the Hopper and Ampere GEMMs support the convolution with sources of that type. Sources are
-/// read in place, and fp16 ones may have a per-channel scale. Only the Ampere kernel takes float32, in
+/// read in place, and may have a per-channel scale. Only the Ampere kernel takes float32, in
 /// pointwise layers.
 bool fits_gemm(const Convolution& conv, DataType type = DataType::Float16);
 

@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include "backends/cuda/convolution/fp16x3_split.h"
 #include "backends/cuda/gemm/layout.h"
 
 namespace impasto::cuda::hopper {
@@ -52,6 +53,7 @@ struct Arguments {
   int box_bytes;
   int tile_boxes;  ///< The number of boxes that one tile reads.
   int strip_bytes;
+  bool reads_once;  ///< Whether no two boxes have the same pixels.
   /// The offset of each k-step's first pixel within a box, in units of 16 bytes.
   unsigned short step_offsets[kMaxStepOffsets];
 
@@ -85,6 +87,7 @@ struct Arguments {
   /// intervals.
   int first_flush;
   EpilogueArguments fp32_store;
+  SplitResult split_result;
   Fp16EpilogueArguments store;
   int tile_vectors;  ///< The result vectors in a tile: 8, or 4 with a gate.
   int lane_shift;    ///< The log2 of the number of lanes that store one pixel.

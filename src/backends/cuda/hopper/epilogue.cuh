@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cuda/convolution/fp16_epilogue.cuh"
+#include "backends/cuda/convolution/fp16x3_split.cuh"
 #include "backends/cuda/convolution/fp32_epilogue.cuh"
 #include "backends/cuda/hopper/pipeline.cuh"
 
@@ -73,45 +74,76 @@ __device__ inline int fp32_offset(int column, int output) {
   return column * kFp32PixelBytes + (output ^ column / 2 * kVectorChannels) * sizeof(float);
 }
 
-/// The fp32 epilogue of one thread, which has four channels of one column of a tile.
+/// The fp32 epilogue of one thread, which has four channels of one column of a tile. A gate leaves half as
+/// many channels, so two threads then take turns along the column.
 class Fp32TileEpilogue {
  public:
   __device__ Fp32TileEpilogue(const Arguments& conv, int item, int turn, int warpgroup) : conv_(conv) {
+    const EpilogueArguments& store = conv.fp32_store;
     const Tile tile(conv, item, turn, warpgroup);
     const int column = warpgroup_thread() / (kTileOutputs / kWidth);
-    const int output = warpgroup_thread() % (kTileOutputs / kWidth) * kWidth;
-    const VectorPlace place(conv.phases, tile.outputs * kTileVectors + output / kVectorChannels);
+    const int place_in_tile = warpgroup_thread() % (kTileOutputs / kWidth) * kWidth;
+    const int output = place_in_tile & (conv.tile_vectors * kVectorChannels - 1);
+    const int strip = output < place_in_tile ? kRows : 0;
+    const VectorPlace place(conv.phases, tile.outputs * conv.tile_vectors + output / kVectorChannels);
+    const int top = tile.row * conv.phases.rows + place.row_phase;
     image_ = tile.image;
-    patch_ = {tile.row * conv.phases.rows + place.row_phase,
-              (tile.column + column) * conv.phases.columns.value + place.column_phase,
+    patch_ = {top + strip, (tile.column + column) * conv.phases.columns.value + place.column_phase,
               place.channel + output % kVectorChannels};
-    const EpilogueArguments& store = conv.fp32_store;
     const bool exists = tile.image < conv.images && place.row_phase < conv.phases.rows &&
                         patch_.column < store.columns && patch_.channel < store.channels;
-    end_row_ = exists ? min(patch_.row + conv.strips * conv.phases.rows, store.rows) : 0;
-    offset_ = fp32_offset(column, output);
-    if (output % kVectorChannels == 0) prefetch_operands();
+    end_row_ = exists ? min(top + conv.strips * conv.phases.rows, store.rows) : 0;
+    offset_ = fp32_offset(column, output) + strip * kStripBytes;
+    if (place_in_tile == output && output % kVectorChannels == 0) prefetch_operands();
   }
 
   __device__ void run(SharedAddress results) {
-    constexpr int kRows = 4;
-    constexpr int kStripBytes = kStripPixels * kFp32PixelBytes;
+    const EpilogueArguments& store = conv_.fp32_store;
+    const bool splits = conv_.split_result.pixels.parts != nullptr;
+    const int strips = store.is_gated ? 2 * kRows : kRows;
+    float max_abs = 0;
 #pragma unroll 1
-    for (; patch_.row < end_row_; patch_.row += kRows * conv_.phases.rows, offset_ += kRows * kStripBytes) {
+    for (; patch_.row < end_row_; patch_.row += strips * conv_.phases.rows, offset_ += strips * kStripBytes) {
       float values[kRows * kWidth];
-#pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        const uint4 bits = load_half8(results + offset_ + row * kStripBytes);
-        const unsigned words[] = {bits.x, bits.y, bits.z, bits.w};
-#pragma unroll
-        for (int i = 0; i < kWidth; ++i) values[row * kWidth + i] = __uint_as_float(words[i]);
-      }
-      run_fp32_epilogue<kWidth>(conv_.fp32_store, image_, patch_, values);
+      float others[kRows * kWidth] = {};
+      read(results + offset_, values);
+      if (store.is_gated) read(results + offset_ + kFp32PixelBytes / 2, others);
+      run_fp32_epilogue<kWidth>(store, image_, patch_, values, others);
+      if (splits) max_abs = fmaxf(max_abs, split(values));
     }
+    if (splits) raise_maximum(conv_.split_result.maximum, max_abs);
   }
 
  private:
   static constexpr int kWidth = 4;
+  static constexpr int kRows = 4;
+  static constexpr int kStripBytes = kStripPixels * kFp32PixelBytes;
+
+  __device__ static void read(SharedAddress from, float (&values)[kRows * kWidth]) {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      const uint4 bits = load_half8(from + row * kStripBytes);
+      const unsigned words[] = {bits.x, bits.y, bits.z, bits.w};
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) values[row * kWidth + i] = __uint_as_float(words[i]);
+    }
+  }
+
+  /// Stores the patch for the next layer, and returns its amax.
+  __device__ float split(const float (&values)[kRows * kWidth]) const {
+    const EpilogueArguments& store = conv_.fp32_store;
+    const SplitResult& to = conv_.split_result;
+    float max_abs = 0;
+#pragma unroll
+    for (int i = 0; i < kRows; ++i) {
+      const int row = patch_.row + i * conv_.phases.rows;
+      if (row >= store.rows) break;
+      const int pixel = (image_ * store.rows + row) * store.columns + patch_.column;
+      max_abs = fmaxf(max_abs, store_split<kWidth>(to.pixels, pixel, to.first_channel + patch_.channel,
+                                                   values + i * kWidth, 1));
+    }
+    return max_abs;
+  }
 
   __device__ void prefetch_operands() const {
 #pragma unroll 1

@@ -70,6 +70,7 @@ class GemmConvolution final : public GemmKernel {
         .box_bytes = schedule_.box_bytes(),
         .tile_boxes = schedule_.tile_boxes,
         .strip_bytes = schedule_.is_flat ? kStripPixels * pixel_bytes : row_bytes,
+        .reads_once = conv_.is_pointwise() && schedule_.item_outputs == 1 && !conv_.accumulator_scale,
         .weights = weights_for(dispatch, stream),
         .stage_steps = schedule_.stage_steps,
         .weights_are_resident = schedule_.weights_are_resident,
@@ -92,6 +93,7 @@ class GemmConvolution final : public GemmKernel {
                            ? std::min(shape_.steps - last_source_steps() + kFlushSteps, shape_.steps)
                            : shape_.steps,
         .fp32_store = {dispatch, conv_},
+        .split_result = {dispatch, conv_},
         .store = {dispatch, conv_},
         .tile_vectors = shape_.tile_vectors,
         .lane_shift = shape_.is_narrow(conv_) ? 2 : 3};

@@ -51,7 +51,17 @@ __device__ inline void copy_bytes(SharedAddress to, const std::byte* from, int b
 
 /// Starts a TMA copy of a box. Elements outside the image arrive as zeros.
 __device__ inline void copy_box(SharedAddress to, const CUtensorMap& map, int image, int row, int column,
-                                int channel, Mbarrier done) {
+                                int channel, Reads reads, Mbarrier done) {
+  if (reads == Reads::Once) {
+    asm volatile(
+        "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes.L2::cache_hint "
+        "[%0], "
+        "[%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
+        "l"(&map), "r"(channel), "r"(column), "r"(row), "r"(image), "r"(done.address),
+        "l"(evict_first_policy())
+        : "memory");
+    return;
+  }
   asm volatile(
       "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, "
       "%4, %5}], [%6];" ::"r"(to),

@@ -39,7 +39,8 @@ __device__ void load_boxes(const Arguments& conv) {
         if (box >= boxes) break;
         copy_box(ring.buffer() + box * (conv.boxes.stage_bytes / kMmaWarpgroups),
                  conv.sources[segment.source], corners[box].z, corners[box].y + segment.row_origin,
-                 corners[box].x + segment.column_origin, channel_step * kStepChannels, ring.full());
+                 corners[box].x + segment.column_origin, channel_step * kStepChannels,
+                 conv.reads_once ? Reads::Once : Reads::Many, ring.full());
       }
       ring.advance();
     });

@@ -184,8 +184,8 @@ struct Pass {
     const std::int64_t items = input.count() / width;
     terms_are_neighbours = items == 1 || std::abs(reduced.strides.back()) < std::abs(input.strides.back());
 
-    // Adjacent threads together read at least a sector, and a whole cache line if there are many terms.
-    const int min_elements = reduced.count() >= kManyTerms ? 64 : 16;
+    // Adjacent threads together read at least a sector, and a few cache lines if there are many terms.
+    const int min_elements = reduced.count() >= kManyTerms ? 256 : 16;
     const std::int64_t min_items =
         terms_are_neighbours ? 1 : std::min<std::int64_t>(items, min_elements / width);
     const std::int64_t wanted =
@@ -230,7 +230,7 @@ struct Pass {
   /// The terms for each thread, which are one round of loads.
   static constexpr std::int64_t kTermsWanted = 4;
   static constexpr std::int64_t kMaxRounds = 4;  ///< This many rounds take as long as a second launch.
-  static constexpr std::int64_t kThreadsWanted = 1 << 17;
+  static constexpr std::int64_t kThreadsWanted = 1 << 16;
   static constexpr std::int64_t kMaxParts = 512;
 
   View input;

@@ -29,9 +29,11 @@ void add_passes(ShaderKernel& kernel, const ChannelAttention& attention) {
   const View sums = splits > 1 ? kernel.add_scratch(DataType::Float32, {1, sum_count}) : partial_sums;
   const View probabilities = kernel.add_scratch(DataType::Float32, {matrix_count, 4 * quads, 4 * quads});
   const auto add_pass = [&](int pass, std::int64_t items) {
-    Specialization specialization{
-        kernel.variant_for("channel_attention", attention.output.type),
-        {{"kPass", pass}, {"kHeadQuads", quads}, {"kTemperatureType", code_of(attention.temperature.type)}}};
+    Specialization specialization{kernel.variant_for("channel_attention", attention.output.type),
+                                  {{"kPass", pass},
+                                   {"kHeadQuads", quads},
+                                   {"kPaddingChannels", attention.padding_channels},
+                                   {"kTemperatureType", code_of(attention.temperature.type)}}};
     kernel.add_pass(specialization.with(batch.constants()), groups_for(items), [=](const Dispatch& dispatch) {
       shader::ChannelAttention block{.temperature = batch.matrices_of(0, dispatch).batch,
                                      .partial_sums = address_in(dispatch, partial_sums),

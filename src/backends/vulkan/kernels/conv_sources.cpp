@@ -45,6 +45,11 @@ bool is_native(const View& source, Arithmetic arithmetic, std::int64_t granule) 
          row_alignment(source, Channel, granule) >= vector_elements(arithmetic);
 }
 
+bool has_factors(std::span<const ConvolutionSource> sources) {
+  return std::ranges::any_of(sources,
+                             [](const ConvolutionSource& source) { return source.scale || source.shift; });
+}
+
 Constants prologue_constants(std::span<const ConvolutionSource> sources, std::int64_t granule) {
   const auto has_quads = [&](const std::optional<View>& view) {
     return !view || row_alignment(*view, 1, granule) >= 4;
@@ -53,9 +58,7 @@ Constants prologue_constants(std::span<const ConvolutionSource> sources, std::in
                               std::ranges::all_of(sources, has_quads, &ConvolutionSource::shift);
   return {
       {"kFactorAccess", (all_have_quads ? shader::kQuads : shader::kStrided) + code_of(DataType::Float32)},
-      {"kHasFactors",
-       std::ranges::any_of(sources,
-                           [](const ConvolutionSource& source) { return source.scale || source.shift; })},
+      {"kHasFactors", has_factors(sources)},
       {"kHasSlope", std::ranges::any_of(sources, [](const ConvolutionSource& source) {
          return source.negative_slope != 1;
        })}};

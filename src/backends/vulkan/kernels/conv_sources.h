@@ -8,6 +8,9 @@ namespace impasto::vulkan {
 /// Returns whether a view holds aligned vectors of the GEMM's operands, which need no conversion.
 bool is_native(const View& source, Arithmetic arithmetic, std::int64_t granule = 0);
 
+/// Returns whether any source has a scale or a shift.
+bool has_factors(std::span<const ConvolutionSource> sources);
+
 /// Returns the constants of prologue.glsl that serve all sources.
 Constants prologue_constants(std::span<const ConvolutionSource> sources, std::int64_t granule = 0);
 

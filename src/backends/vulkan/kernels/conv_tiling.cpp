@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/vulkan/kernels/conv_sources.h"
 #include "base/fail.h"
 
 namespace impasto::vulkan {
@@ -72,11 +73,7 @@ class TilingSearch {
         input_vectors_(ConvLayout::source_vectors(conv, arithmetic).back()),
         has_prologue_(conv.layer_norm ||
                       std::ranges::any_of(conv.sources, &ConvolutionSource::is_transformed)),
-        prologue_registers_(
-            std::ranges::any_of(conv.sources,
-                                [](const ConvolutionSource& source) { return source.scale || source.shift; })
-                ? 2 * vector_elements(arithmetic)
-                : 0),
+        prologue_registers_(has_factors(conv.sources) ? 2 * vector_elements(arithmetic) : 0),
         windows_(windows_of(layout)) {}
 
   void try_block(const BlockShape& block) {

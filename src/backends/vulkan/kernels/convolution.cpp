@@ -155,7 +155,7 @@ class ConvolutionPasses {
   void add_weights(WeightCache& cache) {
     const DataType type = operand_type(arithmetic_);
     if (conv_.computed) return add_weight_packing(type);
-    if (conv_.hidden) return add_mlp_weights();
+    if (conv_.hidden) return add_mlp_weights(kernel_, conv_, tiling_, cache, block_);
     std::vector<std::int64_t> channels;
     for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
     const std::string packing = fmt::format(
@@ -170,14 +170,6 @@ class ConvolutionPasses {
     });
     block_.weights = kernel_.keep({packed, packed->first.get()});
     kernel_.add_packed_weights(block_.weights, packed->second, type);
-  }
-
-  void add_mlp_weights() {
-    const MlpWeights weights(conv_, tiling_, kernel_.gpu().matrix);
-    block_.stages = weights.steps;
-    block_.hidden_weights = kernel_.keep(kernel_.upload(weights.bytes));
-    block_.weights = block_.hidden_weights + weights.weights_offset;
-    block_.hidden_bias = block_.hidden_weights + weights.bias_offset;
   }
 
   void add_weight_packing(DataType type) {

@@ -1,5 +1,7 @@
 #include "backends/vulkan/kernels/mlp.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -9,10 +11,10 @@
 namespace impasto::vulkan {
 namespace {
 
-/// Appends the filter's outputs in `order` as whole fp16 matrices, with `inputs` along K. An output of -1 is
+/// Packs the filter's outputs in `order` as whole fp16 matrices, with `inputs` along K. An output of -1 is
 /// zeros.
-void append_matrices(std::vector<std::byte>& bytes, const ConvWeights& filter, std::span<const int> order,
-                     int inputs, const MatrixShape& matrix) {
+std::vector<Half> as_matrices(const ConvWeights& filter, std::span<const int> order, int inputs,
+                              const MatrixShape& matrix) {
   std::vector<Half> packed(order.size() * inputs, Half(0.0F));
   std::vector<float> weights(filter.extents().inputs);
   for (int column = 0; column < std::ssize(order); ++column) {
@@ -24,7 +26,7 @@ void append_matrices(std::vector<std::byte>& bytes, const ConvWeights& filter, s
       packed[(fragment * matrix.n + column % matrix.n) * matrix.k + k % matrix.k] = Half(weights[k]);
     }
   }
-  std::ranges::copy(std::as_bytes(std::span(packed)), std::back_inserter(bytes));
+  return packed;
 }
 
 }  // namespace
@@ -73,8 +75,16 @@ Expr joined_expressions(const Convolution& conv) {
   return joined;
 }
 
-MlpWeights::MlpWeights(const Convolution& conv, const ConvTiling& tiling, const MatrixShape& matrix)
-    : steps(divide_up(conv.filter.extents().inputs, shader::kHiddenStep)) {
+void add_mlp_weights(ShaderKernel& kernel, const Convolution& conv, const ConvTiling& tiling,
+                     WeightCache& cache, shader::Convolution& block) {
+  const auto upload = [&](const ConvWeights& filter, const std::vector<int>& order, int inputs) {
+    const auto packed =
+        cache.get(filter, fmt::format("vulkan matrices {} {} {}", kernel.device_key(), inputs, order), [&] {
+          const std::vector<Half> matrices = as_matrices(filter, order, inputs, kernel.gpu().matrix);
+          return kernel.upload(std::as_bytes(std::span(matrices)));
+        });
+    return kernel.keep({packed, packed->get()});
+  };
   const HiddenLayer& hidden = conv.hidden.value();
   const int channels = conv.filter.extents().inputs;
   // The last step repeats the last channel, whose activation is as finite as it is itself, under weights of
@@ -87,16 +97,15 @@ MlpWeights::MlpWeights(const Convolution& conv, const ConvTiling& tiling, const 
                         std::min(channel, channels - 1));
     }
   }
-  append_matrices(bytes, hidden.filter, order, 8 * tiling.stage.chunk_vectors, matrix);
-
-  weights_offset = bytes.size();
+  std::vector<float> biases;
+  for (const int output : order) biases.push_back(hidden.bias[output]);
   std::vector outputs(tiling.block.n, -1);
   std::iota(outputs.begin(), outputs.begin() + conv.output_channels(), 0);
-  append_matrices(bytes, conv.filter, outputs, steps * shader::kHiddenStep, matrix);
 
-  bias_offset = bytes.size();
-  for (const int output : order)
-    std::ranges::copy(std::as_bytes(std::span(&hidden.bias[output], 1)), std::back_inserter(bytes));
+  block.stages = divide_up(channels, shader::kHiddenStep);
+  block.hidden_weights = upload(hidden.filter, order, 8 * tiling.stage.chunk_vectors);
+  block.hidden_bias = kernel.keep(kernel.upload(std::as_bytes(std::span(biases))));
+  block.weights = upload(conv.filter, outputs, block.stages * shader::kHiddenStep);
 }
 
 }  // namespace impasto::vulkan

@@ -13,15 +13,9 @@ ConvTiling choose_mlp_tiling(const Convolution& conv, const Gpu& gpu);
 /// Returns the hidden layer's activation followed by the epilogue. Each reads its own results as input 0.
 Expr joined_expressions(const Convolution& conv);
 
-struct MlpWeights {
-  MlpWeights(const Convolution& conv, const ConvTiling& tiling, const MatrixShape& matrix);
-
-  int steps;
-  // These are the bytes at which the second layer's weights and the hidden layer's biases start. The hidden
-  // layer's weights come first.
-  std::size_t weights_offset;
-  std::size_t bias_offset;
-  std::vector<std::byte> bytes;
-};
+/// Uploads both layers' weights and the hidden layer's biases, and sets their addresses and the number of
+/// steps.
+void add_mlp_weights(ShaderKernel& kernel, const Convolution& conv, const ConvTiling& tiling,
+                     WeightCache& cache, shader::Convolution& block);
 
 }  // namespace impasto::vulkan

@@ -14,6 +14,7 @@ CONSTANT(13, kKeyAccess);
 CONSTANT(14, kValueAccess);
 CONSTANT(15, kResultAccess);
 CONSTANT(16, kTemperatureType);
+CONSTANT(17, kPaddingChannels);
 
 const int kChannels = 4 * kHeadQuads;
 // The sums of a matrix are rows of `kHeadQuads` quads: one for each channel of the queries, and then the
@@ -76,7 +77,8 @@ void take_softmax() {
   [[unroll]] for (int quad = 0; quad < kHeadQuads; ++quad) {
     const vec4 key_lengths = max(sqrt(InFloat4(quad_at(p.sums, first + kKeyNorms, quad)).v), p.min_length);
     const vec4 cosines = InFloat4(quad_at(p.sums, first + row, quad)).v / query_length / key_lengths;
-    scores[quad] = mix(vec4(-INFINITY), cosines * temperature, first_of_four(p.channels - 4 * quad));
+    const bvec4 exist = first_of_four(p.channels - kPaddingChannels - 4 * quad);
+    scores[quad] = mix(vec4(-INFINITY), cosines * temperature, exist);
     peaks = max(peaks, scores[quad]);
   }
   const float peak = max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));

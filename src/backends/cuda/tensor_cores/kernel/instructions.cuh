@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cuda/device/fp16_interpreter.cuh"
+#include "backends/cuda/device/l2_policy.cuh"
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 
 namespace impasto::cuda {
@@ -18,16 +19,6 @@ __device__ inline const std::byte* advanced(const std::byte* base, int count, in
   asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(base) : "r"(count), "r"(bytes));
   return base;
 }
-
-/// Returns the L2 cache policy evict-first. Weights that are read once in a frame would otherwise evict the
-/// kernels' code and tables.
-__device__ inline std::uint64_t evict_first_policy() {
-  std::uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-  return policy;
-}
-
-enum class Reads { Once, Many };
 
 /// Starts a `cp.async` of one half8. Unless it `exists`, this writes zeros and does not read `from`.
 template <Reads HowOften = Reads::Many>
@@ -165,6 +156,12 @@ __device__ inline void multiply_add(uint2& acc, const uint4& pixels, unsigned lo
 struct Bf16Split {
   __device__ Bf16Split(float first, float second) : high(rounded(first, second)) {
     low = rounded(first - __uint_as_float(high << 16), second - __uint_as_float(high & 0xFFFF0000));
+  }
+
+  /// Returns the two floats that these parts stand for.
+  __device__ static float2 sum(unsigned high, unsigned low) {
+    return {__uint_as_float(high << 16) + __uint_as_float(low << 16),
+            __uint_as_float(high & 0xFFFF0000) + __uint_as_float(low & 0xFFFF0000)};
   }
 
   __device__ static unsigned rounded(float first, float second) {
