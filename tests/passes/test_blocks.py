@@ -124,3 +124,23 @@ def test_attention_with_a_layer_for_each_projection(check, width, heads):
         u = Transpose<perm = [0, 1, 3, 2]>(b) shape = Shape(a) z = Reshape(u, shape)"""
     weights = filters(**{f"to_{name}": (width, width) for name in "qkv"})
     check(body, width, planes=[0, 0, -1], heads=[0, 0, heads, -1], scale=(width / heads) ** -0.5, **weights)
+
+
+@pytest.mark.parametrize("second", ["right", "o1"], ids=["side by side", "in series"])
+def test_two_attentions_in_a_row(impasto, device, tmp_path, second):
+    """Each row of pixels is a window. The second attention may overlap the first only if independent."""
+    attentions = " ".join(
+        f"k{n} = Transpose<perm = [0, 1, 3, 2]>({tokens}) s{n} = MatMul({tokens}, k{n}) "
+        f"c{n} = Mul(s{n}, scale) b{n} = Add(c{n}, table) e{n} = Softmax(b{n}) o{n} = MatMul(e{n}, {tokens})"
+        for n, tokens in ((1, "left"), (2, second))
+    )
+    body = f"""a = Conv(x, first) t = Transpose<perm = [0, 2, 3, 1]>(a)
+        left, right = Split<axis = 3, num_outputs = 2>(t) {attentions} j = Concat<axis = 3>(o1, o2)
+        z = Transpose<perm = [0, 3, 1, 2]>(j) y = Conv(z, last)"""
+    weights = filters(first=(64, 3, 1, 1), last=(3, 64, 1, 1))
+    net = model(
+        "(float[1, 3, h, w] x) => (float[] y)", body, 20, scale=0.125, table=normal(128, 128), **weights
+    )
+    inputs = {"x": normal(1, 3, 150, 128)}
+    (result,) = impasto.eval(save(net, tmp_path), inputs, "--device", device, "--precision", "fp16")
+    assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp16"]

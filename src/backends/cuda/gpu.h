@@ -125,12 +125,17 @@ struct Stream {
   bool overlaps_launches = false;
   /// Whether a kernel that `is_reversible` processes its pixels from last to first.
   bool is_reversed = false;
+  /// Whether the kernel is the second of a pair, which need not wait for the first.
+  bool runs_ahead = false;
 };
 
 class CudaKernel : public Kernel {
  public:
   virtual void launch(const Dispatch& dispatch, const Stream& stream) const = 0;
   virtual bool is_reversible() const { return false; }
+  /// Whether two such kernels may run side by side, if neither reads what the other writes. They have no
+  /// scratch memory.
+  virtual bool runs_in_pairs() const { return false; }
 };
 
 }  // namespace impasto::cuda

@@ -10,6 +10,22 @@
 namespace impasto::cuda {
 namespace {
 
+bool any_overlap(std::span<const BufferRange> some, std::span<const BufferRange> others) {
+  return std::ranges::any_of(some, [&](const BufferRange& one) {
+    return std::ranges::any_of(others, [&](const BufferRange& other) {
+      return std::less{}(one.start.address(), other.start.address() + other.bytes) &&
+             std::less{}(other.start.address(), one.start.address() + one.bytes);
+    });
+  });
+}
+
+/// Whether neither dispatch reads what the other writes. If both write one storage, they write different
+/// parts of a concatenation.
+bool are_independent(const Dispatch& first, const Dispatch& second) {
+  return !first.writes.empty() && !second.writes.empty() && !any_overlap(first.writes, second.reads) &&
+         !any_overlap(first.reads, second.writes);
+}
+
 /// Owns a handle of the CUDA runtime.
 template <class Handle, cudaError_t (*Destroy)(Handle)>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Destroy>>;
@@ -180,12 +196,16 @@ class CudaQueue final : public CommandQueue {
   /// pixels that the previous one left in the L2 cache.
   void launch(std::span<const Dispatch> dispatches, cudaStream_t stream) const {
     bool is_reversed = false;
+    const Dispatch* unpaired = nullptr;
     for (const Dispatch& dispatch : dispatches) {
       const auto& kernel = static_cast<const CudaKernel&>(*dispatch.kernel);
       const bool turns =
           kernel.is_reversible() && dispatch.range.end - dispatch.range.begin == kernel.work_items();
       if (turns) is_reversed = !is_reversed;
-      kernel.launch(dispatch, {stream, gpu_.overlaps_launches, turns && is_reversed});
+      const bool runs_ahead =
+          unpaired != nullptr && kernel.runs_in_pairs() && are_independent(*unpaired, dispatch);
+      kernel.launch(dispatch, {stream, gpu_.overlaps_launches, turns && is_reversed, runs_ahead});
+      unpaired = kernel.runs_in_pairs() && !runs_ahead ? &dispatch : nullptr;
     }
   }
 

@@ -20,6 +20,7 @@ constexpr int kTileEntries = Scores::kCount / 2;
 /// fragments of scores.
 struct WindowArguments : AttentionArguments {
   BlockOrder blocks;
+  bool runs_ahead;
 };
 
 constexpr int resident_blocks(int tiles) { return tiles == 1 ? 6 : tiles == 2 ? 3 : 2; }
@@ -84,7 +85,7 @@ __global__ void __launch_bounds__(kWarpgroupThreads, resident_blocks(Tiles))
       entries[tile][i] =
           table[((part * kTileTokens / kMmaSide * Tiles + tile) * kTileEntries + i) * kWarpSize];
   };
-  begin_item();
+  begin_in_pair(attention.runs_ahead);
   int rows[3][Tiles];
 #pragma unroll
   for (int i = 0; i < 3 * Tiles; ++i)
@@ -160,6 +161,7 @@ __global__ void __launch_bounds__(kWarpgroupThreads, resident_blocks(Tiles))
     divide_by_totals(results, totals, attention.zeroes_nan);
     queries.store(results, attention.output, output.offset(output_row));
   }
+  end_in_pair(attention.runs_ahead);
 }
 
 int tiles_of(const Attention& attention) {
@@ -210,10 +212,12 @@ class WindowAttention final : public CudaKernel {
 
   std::string name() const override { return "mma window attention"; }
   bool is_reversible() const override { return true; }
+  bool runs_in_pairs() const override { return true; }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     WindowArguments attention{{dispatch, attention_}};
     attention.blocks = BlockOrder({0, attention.batch.count}, stream);
+    attention.runs_ahead = stream.runs_ahead;
     attention.biases[0].data = table_.data();
     with_constant<kMmaSide, kMaxWindowHeadDim>(
         round_up(head_dim_of(attention_), kMmaSide), [&](auto head_dim) {

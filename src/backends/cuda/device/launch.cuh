@@ -49,6 +49,23 @@ __device__ inline std::int64_t begin_item() {
   return std::int64_t{blockIdx.x} * kBlockSize + threadIdx.x;
 }
 
+/// Starts a kernel that `runs_in_pairs`. The first of a pair lets the second start only once all earlier
+/// kernels have completed, so the second needs no wait, only a fence against stale lines in its L1 cache.
+__device__ inline void begin_in_pair(bool runs_ahead) {
+  if (runs_ahead) {
+    asm volatile("fence.acq_rel.gpu;" ::: "memory");
+  } else {
+    await_inputs();
+  }
+  launch_dependents();
+}
+
+/// Ends such a kernel. The second of a pair must not complete before the first, since later kernels wait only
+/// for it.
+__device__ inline void end_in_pair(bool runs_ahead) {
+  if (runs_ahead && blockIdx.x + 1 == gridDim.x) await_inputs();
+}
+
 struct LaunchShape {
   dim3 grid;
   int threads = kBlockSize;

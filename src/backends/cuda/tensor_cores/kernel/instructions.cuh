@@ -25,7 +25,7 @@ template <Reads HowOften = Reads::Many>
 __device__ inline void copy_half8(SharedAddress to, const std::byte* from, bool exists) {
   const int bytes = exists ? kHalf8Bytes : 0;
   if constexpr (HowOften == Reads::Once) {
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2, %3;" ::"r"(to),
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::64B [%0], [%1], 16, %2, %3;" ::"r"(to),
                  "l"(from), "r"(bytes), "l"(evict_first_policy()));
   } else {
     asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes));
