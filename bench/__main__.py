@@ -53,6 +53,13 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--threads", type=int, default=2, help="CPU threads for every engine (default: 2)")
     parser.add_argument("--rounds", type=int, default=5, help="interleaved timing rounds (default: 5)")
+    parser.add_argument(
+        "--load",
+        type=int,
+        default=1,
+        metavar="N",
+        help="load and compile this many models side by side (default: 1)",
+    )
     parser.add_argument("--runs", type=int, help="timed runs per round (default: the suite's)")
     parser.add_argument(
         "--program",
@@ -144,7 +151,7 @@ def run_suite(name: str, arguments: argparse.Namespace, folder: Path) -> Iterato
     cores = len(os.sched_getaffinity(0))
     for threads in [count for count in suite.thread_counts if count <= cores] or [arguments.threads]:
         setup = Setup(program, suite.device, precision, threads, suite.avx2, arguments.profile)
-        for race in loaded_races(cases, engines, setup):
+        for race in loaded_races(cases, engines, setup, arguments.load):
             try:
                 row = run_race(race, setup, arguments.rounds, runs)
             except RuntimeError as error:

@@ -260,6 +260,7 @@ class PyTorch(Engine):
         # PyTorch caches the choices of deterministic algorithms apart from the others.
         with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True):
             self.net(*self.inputs)
+        torch.cuda.empty_cache()
 
     def capture(self) -> Any:
         import torch

@@ -115,9 +115,8 @@ class Race:
             worker.close()
 
 
-def loaded_races(cases: list[Case], names: list[str], setup: Setup) -> Iterator[Race]:
-    """Yields a race for each case, and closes it afterwards. Nothing loads while one of them runs."""
-    at_once = 1 if setup.device == "cpu" else len(os.sched_getaffinity(0))
+def loaded_races(cases: list[Case], names: list[str], setup: Setup, at_once: int) -> Iterator[Race]:
+    """Yields a race for each case. Up to `at_once` of them load together, and none while one runs."""
     for first in range(0, len(cases), at_once):
         with ExitStack() as stack:
             races = [

@@ -141,8 +141,9 @@ struct SourceCache {
 /// Where a layer leaves its result a second time, as the last source in a later layer's `SourceCache`.
 struct ResultCache {
   View memory;  ///< An output.
-  std::int64_t first_channel =
-      0;  ///< The last extent of `Target::source_cache_shape` for the sources before.
+  /// Where the result starts in a pixel of the cache. That is the last extent of `Target::source_cache_shape`
+  /// for the sources before it.
+  std::int64_t first_channel = 0;
 };
 
 /// A convolution with all that is fused into it. The members are declared in the order in which they apply.

@@ -1,6 +1,7 @@
 #include "passes/head_padding.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -26,8 +27,13 @@ bool stays_finite(const Expr& expr) {
   constexpr std::array kSafe{Op::Add,     Op::Sub,  Op::Mul, Op::Min,  Op::Max,  Op::PRelu,
                              Op::Sigmoid, Op::Tanh, Op::Erf, Op::Gelu, Op::Silu, Op::Mish};
   return std::ranges::all_of(expr.instructions, [&](const Instruction& instruction) {
-    return std::ranges::count(kSafe, instruction.op) > 0 ||
-           (instruction.op == Op::Div && instruction.arguments[1].kind == ExprArg::Kind::Number);
+    const ExprArg& divisor = instruction.arguments[1];
+    const bool is_safe = instruction.op == Op::Div
+                             ? divisor.kind == ExprArg::Kind::Number && divisor.number != 0
+                             : std::ranges::count(kSafe, instruction.op) > 0;
+    return is_safe && std::ranges::all_of(instruction.arguments, [](const ExprArg& argument) {
+             return std::isfinite(argument.number);
+           });
   });
 }
 
@@ -161,9 +167,14 @@ class HeadPadder {
         target_(target),
         precision_(precision),
         users_(program.storages.size()),
-        is_fixed_(program.storages.size()) {
+        is_fixed_(program.storages.size()),
+        pads_with_zeros_(program.storages.size(), true) {
     for (std::size_t step = 0; step < program.steps.size(); ++step) {
-      for (const View* view : views_of(program.steps[step].primitive)) users_[view->storage].push_back(step);
+      Primitive& primitive = program.steps[step].primitive;
+      for (const View* view : views_of(primitive)) users_[view->storage].push_back(step);
+      const auto* conv = std::get_if<Convolution>(&primitive);
+      if (conv != nullptr && conv->epilogue.is_identity()) continue;
+      for (const View* output : outputs_of(primitive)) pads_with_zeros_[output->storage] = false;
     }
     for (const View& view : program.inputs) is_fixed_[view.storage] = true;
     for (const View& view : program.outputs) is_fixed_[view.storage] = true;
@@ -217,14 +228,12 @@ class HeadPadder {
     return storages;
   }
 
-  /// Whether only layers without an epilogue write the storage, so that its padding is zeros.
-  bool has_zero_padding(StorageId id) const {
-    return std::ranges::all_of(users_[id], [&](std::size_t step) {
-      const Primitive& user = program_.steps[step].primitive;
-      const auto* conv = std::get_if<Convolution>(&user);
-      return std::ranges::count(outputs_of(user), id, &View::storage) == 0 ||
-             (conv != nullptr && conv->epilogue.is_identity());
-    });
+  /// Scores are sums over the padding too, so that of the queries or of the keys must be zeros.
+  bool keeps_scores(const Attention& attention, const std::set<StorageId>& storages) const {
+    const std::array factors{attention.queries.storage, attention.keys.storage};
+    return std::ranges::none_of(factors, [&](StorageId id) { return storages.contains(id); }) ||
+           std::ranges::any_of(factors,
+                               [&](StorageId id) { return storages.contains(id) && pads_with_zeros_[id]; });
   }
 
   bool pad_step(Primitive& primitive, const std::set<StorageId>& storages, Padding padding) const {
@@ -243,10 +252,8 @@ class HeadPadder {
 
     if (auto* conv = std::get_if<Convolution>(&primitive)) padding.pad_weights(*conv);
     if (channel_attention != nullptr) channel_attention->padding_channels = padding.to - padding.from;
-    if (const auto* attention = std::get_if<Attention>(&primitive);
-        attention != nullptr && storages.contains(attention->queries.storage) &&
-        !has_zero_padding(attention->queries.storage))
-      return false;
+    const auto* attention = std::get_if<Attention>(&primitive);
+    if (attention != nullptr && !keeps_scores(*attention, storages)) return false;
     return target_.accepts(primitive, precision_of(primitive, program_, precision_));
   }
 
@@ -256,6 +263,8 @@ class HeadPadder {
   std::vector<std::vector<std::size_t>> users_;  ///< The steps that read or write each storage.
   /// Marks the program's inputs and outputs, and the storages that have been tried.
   std::vector<bool> is_fixed_;
+  /// Marks the storages that only layers without an epilogue write, whose padding would be zeros.
+  std::vector<bool> pads_with_zeros_;
 };
 
 }  // namespace

@@ -25,6 +25,7 @@ WEIGHTS = {
     "epsilon": 1e-12,
     "heat": [[[2.0]], [[3.0]]],
     "two": 2.0,
+    "infinity": np.inf,
 }
 
 # Each kind computes `b` from `q`, `k` and `v`, which are all [batch, head, channel, token].
@@ -53,6 +54,7 @@ CONTEXTS = {
         False,
     ),
     "before a constant scale and shift": ("g = Tanh(o) z = Add(g, gains)", False),
+    "before an infinite factor": ("g = Tanh(o) p = Mul(g, infinity) z = Tanh(p)", False),
     "before a quotient": ("g = Abs(v0) p = Add(g, two) z = Div(o, p)", False),
 }
 
@@ -88,3 +90,17 @@ def test_heads_are_padded_only_if_every_step_can_carry_that(impasto, tmp_path, k
 @pytest.mark.parametrize("kind", KINDS)
 def test_padded_heads_give_the_same_result(impasto, device, tmp_path, kind):
     assert error_on(device, impasto, network(kind, "beside a depthwise branch"), tmp_path) < 5e-3
+
+
+def test_padding_that_is_not_zeros_stays_out_of_the_scores(impasto, tmp_path):
+    """The queries repeat one channel, and the keys would have a map of pixels in their padding."""
+    body = f"""a = Conv<pads = [1,1,1,1]>(x, first) shape = Shape(a) map = Conv(a, single)
+        u = Conv(a, to_qkv) qkv = Add(u, map) k0, v0, rest = Split<axis = 1, num_outputs = 3>(qkv)
+        k = Reshape(k0, heads) v = Reshape(v0, heads) line = Reshape(map, one_head) tokens = Shape(k)
+        q = Expand(line, tokens) {KINDS["tokens"]} o = Reshape(b, shape) y = Conv(o, last)"""
+    weights = {name: WEIGHTS[name] for name in ("first", "to_qkv", "heads", "scale", "last")}
+    single = normal(1, WIDTH, 1, 1) / WIDTH**0.5
+    net = model(
+        "(float[1, 3, h, w] x) => (float[] y)", body, 20, single=single, one_head=[1, 1, 1, -1], **weights
+    )
+    assert error_on("reference", impasto, net, tmp_path) < 5e-3

@@ -193,7 +193,7 @@ class CudaQueue final : public CommandQueue {
   };
 
   /// Launches the kernels. They traverse their images in alternating directions, so that each starts with the
-  /// pixels that the previous one left in the L2 cache.
+  /// pixels that the previous one left in the L2 cache. Independent neighbours that allow it run as a pair.
   void launch(std::span<const Dispatch> dispatches, cudaStream_t stream) const {
     bool is_reversed = false;
     const Dispatch* unpaired = nullptr;

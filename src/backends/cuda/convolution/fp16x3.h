@@ -14,7 +14,7 @@ namespace impasto::cuda {
 /// pass that splits its input.
 std::optional<Convolution> fp16x3_geometry(const Convolution& conv);
 
-/// Returns the shape of a `SourceCache`, which holds the split sources.
+/// Returns the shape of a `SourceCache`, which holds the split sources and their maxima.
 Shape fp16x3_cache_shape(const Convolution& conv);
 
 /// Makes the kernel for the fp16 convolution of the split operands.

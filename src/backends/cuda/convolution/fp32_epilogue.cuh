@@ -112,7 +112,7 @@ class PatchElements {
 };
 
 /// Applies the epilogue to `values` and stores them. The patch's channel is a multiple of `Width`. `others`
-/// holds a gate's second factors, and is otherwise scratch.
+/// holds a gate's second factors, if there is one, and is overwritten.
 template <int Width, int Count>
 __device__ inline void run_fp32_epilogue(const EpilogueArguments& store, int image, OutputPatch patch,
                                          float (&values)[Count], float (&others)[Count]) {

@@ -50,8 +50,7 @@ __global__ void __launch_bounds__(kBlockSize) scale_fp16(const __grid_constant__
       reinterpret_cast<__half*>(scaling.scaled) + std::size_t{vector} * kVectorChannels, weights);
 }
 
-/// The thread of a vector of high parts also takes its low parts. Word `i` holds the channels `i` and `i +
-/// 4`.
+/// The thread of a vector of high parts also takes its low parts. A word holds two channels, four apart.
 __global__ void __launch_bounds__(kBlockSize) scale_bf16x3(const __grid_constant__ ScaleArguments scaling) {
   using Words = Vector<unsigned, kQuadChannels>;
   const auto vector = static_cast<unsigned>(begin_item());
