@@ -100,7 +100,7 @@ SUITES = {
         "fp16",
         runs=20,
         models="architectures",
-        sizes=ARCHITECTURE_SIZES,
+        sizes=ARCHITECTURE_SIZES | TRANSFORMER_SIZES,
     ),
     # Each host-to-host run averages many frames, so few runs are enough.
     "gpu-host": Suite("GPU, fp16, with 8-bit frames from host to host", ("impasto-host",), "cuda", "fp16"),
