@@ -72,8 +72,8 @@ class CachePlanner {
     while (!block.empty()) {
       const std::optional<Shape> shape = shape_for(*block.back());
       if (!shape) return std::nullopt;
-      const View memory{static_cast<StorageId>(program_.storages.size()), DataType::Float32, 0, *shape,
-                        dense_strides(*shape)};
+      View memory{static_cast<StorageId>(program_.storages.size()), DataType::Float32, 0, *shape,
+                  dense_strides(*shape)};
       const auto refused = std::ranges::find_if(block, [&](const Convolution* layer) {
         Convolution candidate = *layer;
         candidate.source_cache = {memory};

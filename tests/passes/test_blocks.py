@@ -33,6 +33,21 @@ def check(impasto, device, tmp_path, request):
     return check_block
 
 
+@pytest.fixture
+def check_in_fp32(impasto, device, tmp_path):
+    """Checks a network from `x` to `y`, whose first weights are multiplied by `gains`."""
+
+    def check_network(body, weights, gains):
+        for name, gain in zip(weights, gains, strict=False):
+            weights[name] *= gain
+        net = model("(float[n, 3, h, w] x) => (float[] y)", body, 20, **weights)
+        inputs = {"x": normal(*SIZE)}
+        (result,) = impasto.eval(save(net, tmp_path), inputs, "--device", device, "--precision", "fp32")
+        assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp32"]
+
+    return check_network
+
+
 @pytest.mark.parametrize("width", [60, 72, 180])
 def test_padding_of_pixels_stays_apart_from_their_channels(check, width):
     """The second half of `u` ends where its padding starts, and the first half where the second starts."""
@@ -72,22 +87,17 @@ def test_layer_norm_before_a_depthwise_layer(check, width):
 @pytest.mark.parametrize(
     "gains", [(1, 1, 1), (1e-6, 1, 1), (1e-6, 1e6, 1), (1, 1e7, 1e-7), (1e9, 1, 1)], ids=str
 )
-def test_dense_block_in_fp32(impasto, device, tmp_path, gains):
+def test_dense_block_in_fp32(check_in_fp32, gains):
     """Its layers share their sources, whose range grows past that of fp16 or comes back into it."""
     body = """a = Conv<pads = [1,1,1,1]>(x, first) b = Conv<pads = [1,1,1,1]>(a, second)
         ab = Concat<axis = 1>(a, b) c = Conv<pads = [1,1,1,1]>(ab, third)
         abc = Concat<axis = 1>(a, b, c) y = Conv<pads = [1,1,1,1]>(abc, last)"""
     weights = filters(first=(32, 3, 3, 3), second=(20, 32, 3, 3), third=(24, 52, 3, 3), last=(16, 76, 3, 3))
-    for name, gain in zip(weights, gains, strict=False):
-        weights[name] *= gain
-    net = model("(float[n, 3, h, w] x) => (float[] y)", body, 20, **weights)
-    inputs = {"x": normal(*SIZE)}
-    (result,) = impasto.eval(save(net, tmp_path), inputs, "--device", device, "--precision", "fp32")
-    assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp32"]
+    check_in_fp32(body, weights, gains)
 
 
 @pytest.mark.parametrize("gains", [(1, 1, 1), (1e-7, 1e7, 1), (1e7, 1, 1e-7)], ids=str)
-def test_stack_in_fp32(impasto, device, tmp_path, gains):
+def test_stack_in_fp32(check_in_fp32, gains):
     """Each layer prepares the source of the next, which one of them shuffles and two of them read."""
     body = """a = Conv<pads = [1,1,1,1]>(x, first) b = Conv<pads = [1,1,1,1]>(a, second) r = Relu(b)
         c = Conv<pads = [1,1,1,1]>(r, third) d = Conv<pads = [1,1,1,1]>(r, side) s = Add(c, d)
@@ -95,12 +105,7 @@ def test_stack_in_fp32(impasto, device, tmp_path, gains):
         y = Conv<pads = [1,1,1,1], strides = [2, 2]>(p, last)"""
     shapes = {"first": (40, 3, 3, 3), "second": (24, 40, 3, 3), "third": (72, 24, 3, 3)}
     weights = filters(**shapes, side=(72, 24, 3, 3), up=(64, 72, 3, 3), last=(16, 16, 3, 3))
-    for name, gain in zip(weights, gains, strict=False):
-        weights[name] *= gain
-    net = model("(float[n, 3, h, w] x) => (float[] y)", body, 20, **weights)
-    inputs = {"x": normal(*SIZE)}
-    (result,) = impasto.eval(save(net, tmp_path), inputs, "--device", device, "--precision", "fp32")
-    assert relative_error(result, onnx_runtime(net, **inputs)[0]) < BOUNDS["fp32"]
+    check_in_fp32(body, weights, gains)
 
 
 @pytest.mark.parametrize("width", [24, 40, 136])
