@@ -94,7 +94,11 @@ class Race:
             worker.send(self.case)
 
     def finish_loading(self) -> None:
-        self.expected = self.case.expected()
+        """Waits for every engine. A failure is kept for `run`, so that it does not stop the other races."""
+        try:
+            self.expected = self.case.expected()
+        except RuntimeError as error:
+            self.failure = error
         for worker in self.workers.values():
             try:
                 worker.receive()
