@@ -21,6 +21,7 @@ __device__ inline float store_split(const SplitPixels& pixels, int pixel, int ch
     lows[i] = is_finite ? (highs[i] - __half2float(__float2half(highs[i]))) * kLowPartGain : 0;
   }
   __half* middle = element<__half>(pixels.parts, (2 * pixel + 1) * pixels.channels);
+  // Inverting the index of the vector mirrors it about the middle, and keeps the order within it.
   store_vector<Count>(middle + (channel ^ -kVectorWidth), lows);
   store_vector<Count>(middle + channel, highs);
   return max_abs;

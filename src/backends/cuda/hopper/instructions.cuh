@@ -55,8 +55,7 @@ __device__ inline void copy_box(SharedAddress to, const CUtensorMap& map, int im
   if (reads == Reads::Once) {
     asm volatile(
         "cp.async.bulk.tensor.4d.shared::cluster.global.tile.mbarrier::complete_tx::bytes.L2::cache_hint "
-        "[%0], "
-        "[%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
+        "[%0], [%1, {%2, %3, %4, %5}], [%6], %7;" ::"r"(to),
         "l"(&map), "r"(channel), "r"(column), "r"(row), "r"(image), "r"(done.address),
         "l"(evict_first_policy())
         : "memory");
