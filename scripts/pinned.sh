@@ -42,7 +42,9 @@ build_dependencies() {
 # Runs a command in which `wine` starts programs in a Windows of the project's own. Wine reaches Vulkan only through a
 # display, so the command gets a virtual one.
 under_wine() {
-  install_packages g++ wine wine64 xauth xvfb
+  # Windows keeps shared data at a fixed address, which the preloader reserves. Without it, Linux puts the heap there at one
+  # start in 9000, and Wine exits with 1 before the program runs.
+  install_packages g++ wine wine64 wine64-preloader xauth xvfb
   # Without the debugger, a program that crashes ends, and does not wait in a dialogue.
   export WINEPREFIX=$root/build/wine WINEDEBUG=-all LANG=C.UTF-8 WINEDLLOVERRIDES="mscoree=;mshtml=;winemenubuilder.exe=;winedbg.exe="
   mkdir -p "$WINEPREFIX/bin"
