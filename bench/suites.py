@@ -26,7 +26,26 @@ ARCHITECTURE_SIZES = {
     "u2net": (320, 320),
 }
 TRANSFORMER_SIZES = dict.fromkeys(("dat", "hat", "swinir"), (256, 256))
-CPU_SIZES = {"nafnet": (320, 192), "omnisr": (128, 128), "realplksr": (128, 128), "swinir": (64, 64)}
+# On two cores a frame of these sizes takes about a second or less. Depth Anything and GFPGAN have one size.
+CPU_SIZES = {
+    "compact": (320, 192),
+    "dat": (64, 64),
+    "depth_anything": (518, 518),
+    "drunet": (256, 192),
+    "esrgan": (128, 96),
+    "fbcnn": (256, 192),
+    "gfpgan": (512, 512),
+    "hat": (64, 64),
+    "nafnet": (320, 192),
+    "omnisr": (128, 128),
+    "realcugan": (320, 192),
+    "realplksr": (128, 128),
+    "rife": (640, 384),
+    "scunet": (256, 192),
+    "span": (320, 192),
+    "swinir": (64, 64),
+    "u2net": (320, 320),
+}
 
 
 @dataclass(frozen=True)
