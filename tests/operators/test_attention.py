@@ -25,6 +25,44 @@ def test_attention(impasto, device, tmp_path, mask, is_causal, shared, precision
     assert relative_error(y, onnx_runtime(net, **feeds)[0]) < bound
 
 
+MANY_KEYS = np.arange(700, dtype=np.float32)
+# Each query has a bias of its own kind. Kernels take the keys in blocks, and join those by their maxima.
+UNEVEN_BIAS = np.stack(
+    [
+        MANY_KEYS / 4,
+        -MANY_KEYS / 4,
+        np.where(MANY_KEYS > 600, -1e3, -np.inf),
+        np.where(MANY_KEYS < 10, 0, -np.inf),
+        np.where(abs(MANY_KEYS - 350) < 200, -np.inf, 0),
+        np.full_like(MANY_KEYS, -np.inf),
+    ]
+    * 50
+).astype(np.float32)
+
+
+@pytest.mark.software_vulkan
+@pytest.mark.parametrize(("head_size", "value_size"), [(30, 30), (100, 150), (1100, 8)])
+def test_many_keys_with_uneven_scores(impasto, device, tmp_path, head_size, value_size):
+    queries, keys = UNEVEN_BIAS.shape
+    q, k, v = normal(1, 1, queries, head_size), normal(1, 1, keys, head_size), normal(1, 1, keys, value_size)
+    net, feeds = single_node("Attention", [q, k, v, UNEVEN_BIAS], computed=3)
+    (y,) = impasto.eval(save(net, tmp_path), feeds, "--device", device, "--precision", "fp32")
+
+    is_hidden = np.isneginf(UNEVEN_BIAS).all(axis=1)
+    scores = (q[0, 0].astype(float) @ k[0, 0].T / np.sqrt(head_size) + UNEVEN_BIAS)[~is_hidden]
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    assert relative_error(y[0, 0, ~is_hidden], powers / powers.sum(axis=1, keepdims=True) @ v[0, 0]) < 1e-4
+    assert not y[0, 0, is_hidden].any()
+
+
+@pytest.mark.parametrize(("queries", "keys", "head_size"), [(0, 5, 4), (3, 0, 4), (3, 5, 0)])
+def test_attention_with_an_empty_axis(run, queries, keys, head_size):
+    q, k, v = normal(1, 1, queries, head_size), normal(1, 1, keys, head_size), normal(1, 1, keys, 4)
+    net, feeds = single_node("Attention", [q, k, v], computed=3, scale=1.0)
+    expected = np.broadcast_to(v.sum(axis=2, keepdims=True) / max(keys, 1), (1, 1, queries, 4))
+    np.testing.assert_allclose(run(net, **feeds)[0], expected, atol=1e-6)
+
+
 def ints(values):
     return np.asarray(values, np.int32)
 

@@ -2,7 +2,8 @@ find_package(hwy REQUIRED)
 
 # Each of these files is compiled once for every instruction set; see simd/microkernels.h.
 set(simd_sources amx.cpp dot_product.cpp gemm.cpp grid_sample.cpp interpreter.cpp microkernels.cpp
-                 movement.cpp random.cpp raw_copy.cpp reductions.cpp sliding_window.cpp winograd.cpp)
+                 movement.cpp random.cpp raw_copy.cpp reductions.cpp sliding_window.cpp softmax.cpp
+                 winograd.cpp)
 list(TRANSFORM simd_sources PREPEND simd/)
 set(convolution_sources amx.cpp convolution.cpp depthwise.cpp direct.cpp dot_product.cpp epilogue.cpp
                         input_loader.cpp planar.cpp taps.cpp tiled_kernel.cpp tiling.cpp weights.cpp
@@ -13,7 +14,7 @@ target_sources(impasto PRIVATE ${simd_sources} ${convolution_sources} attention.
                                conv_backward_weights.cpp cpu_backend.cpp elementwise.cpp evaluator.cpp
                                grid_sample.cpp indexing.cpp matmul.cpp norm_statistics.cpp pad.cpp
                                panel_gemm.cpp random.cpp reduce.cpp separable.cpp softmax_layer_norm.cpp
-                               transpose.cpp)
+                               token_matrix.cpp transpose.cpp)
 target_link_libraries(impasto PRIVATE hwy::hwy)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -25,6 +25,7 @@ struct Box {
   static Box of(float* values, std::array<Index, 3> strides) {
     return {reinterpret_cast<std::byte*>(values), DataType::Float32, strides};
   }
+  static Box of(Rows<float> rows) { return of(rows.data, {0, rows.stride, 1}); }
   static Box of(ImagePatch<float> patch) {
     return of(patch.data, {patch.row_stride, patch.column_stride, 1});
   }

@@ -26,11 +26,6 @@ double shared_line_cost() {
   return 16;
 }
 
-bool is_plain(const Attention& attention) {
-  return !attention.queries.indices && !attention.keys.indices && !attention.values.indices &&
-         !attention.output.indices && !attention.mask_flags;
-}
-
 class CpuBackend final : public HostBackend {
  public:
   CpuBackend(int threads, std::string_view instruction_set)
@@ -61,7 +56,7 @@ class CpuBackend final : public HostBackend {
         Overloaded{[&](const Convolution& conv) { return cpu::accepts(conv, precision); },
                    [](const Elementwise& map) { return cpu::accepts(map); },
                    [](const Resample& resample) { return is_float(resample.input.type) && !resample.shades; },
-                   [](const Attention& attention) { return is_plain(attention); },
+                   [](const Attention& attention) { return cpu::accepts(attention); },
                    [](const ChannelAttention& /*attention*/) { return false; },
                    [](const GridSample& sample) { return sample.coordinates.empty(); },
                    [](const auto& /*other*/) { return true; }},

@@ -120,6 +120,7 @@ std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to
 /// These functions implement the queries of `Target`.
 bool accepts(const Convolution& conv, Precision precision);
 bool accepts(const Elementwise& map);
+bool accepts(const Attention& attention);
 bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision);
 
 }  // namespace impasto::cpu

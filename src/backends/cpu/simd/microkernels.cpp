@@ -25,6 +25,7 @@ Microkernels gather_microkernels() {
   add_reduction_microkernels(microkernels);
   add_grid_sample_microkernels(microkernels);
   add_sliding_window_microkernels(microkernels);
+  add_softmax_microkernels(microkernels);
   add_winograd_microkernels(microkernels);
   add_raw_copy_microkernels(microkernels);
   return microkernels;

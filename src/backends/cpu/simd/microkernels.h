@@ -29,6 +29,7 @@ struct Rows {
   Index stride = 0;
 
   T* operator[](Index row) const { return data + row * stride; }
+  Rows from(Index row, Index column = 0) const { return {data + row * stride + column, stride}; }
   operator Rows<const T>() const { return {data, stride}; }
 };
 
@@ -231,6 +232,21 @@ struct LayerNormArgs {
   const float* bias = nullptr;
 };
 
+/// One step of an online softmax, which sees each query's scores a block of keys at a time.
+struct OnlineSoftmaxArgs {
+  /// The dot products as [query, key], which become unnormalised probabilities. Their rows are written in
+  /// whole vectors.
+  Rows<float> scores;
+  Index queries = 0;
+  Index keys = 0;
+  float scale = 1;
+  std::span<const Rows<const float>> biases;
+  float* maxima = nullptr;  ///< Each query's running maximum, which starts at -infinity.
+  float* sums = nullptr;    ///< Each query's running sum of `exp(score - maximum)`, which starts at 0.
+  /// Receives the factor that brings each query's earlier results to its new maximum.
+  float* corrections = nullptr;
+};
+
 /// The interpolation taps along one axis for a run of a `GridSample`'s pixels, as [tap, pixel].
 struct GridSampleTaps {
   static constexpr Index kMaxPixels = 128;
@@ -293,6 +309,12 @@ struct Microkernels {
 
   // movement.cpp
   void (*copy_rows)(BytecodeInput from, Rows<float> to, Index rows, Index columns) = nullptr;
+  /// `to[row] = from[indices[row]]`, or zeros for a negative index. Null `indices` take the rows in order.
+  void (*gather_rows)(Rows<const float> from, const std::int32_t* indices, Rows<float> to, Index rows,
+                      Index columns) = nullptr;
+  /// `to[indices[row]] = from[row]`
+  void (*scatter_rows)(Rows<const float> from, const std::int32_t* indices, Rows<float> to, Index rows,
+                       Index columns) = nullptr;
   /// `to[row][column] = from[column][row]`
   void (*transpose)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
   void (*uint8_to_float)(const std::byte* from, float* to, Index count) = nullptr;
@@ -332,9 +354,6 @@ struct Microkernels {
   /// These reduce by `Add`, `Mul`, `Min` or `Max`: each row into `to[row]`, or each column into `to[column]`.
   void (*reduce_rows)(Op op, Rows<const float> from, Index rows, Index columns, float* to) = nullptr;
   void (*reduce_columns)(Op op, Rows<const float> from, Index rows, Index columns, float* to) = nullptr;
-  /// These compute the softmax of each row, or of each column. `to` may alias `from`.
-  void (*softmax_rows)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
-  void (*softmax_columns)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
   /// These compute the layer norm of each row, or of each column. `to` may alias `from`.
   using NormalizeLines = void (*)(const LayerNormArgs& norm, Rows<const float> from, Rows<float> to,
                                   Index rows, Index columns);
@@ -343,6 +362,14 @@ struct Microkernels {
   /// Accumulates pixels into the moments. With `first`, it initialises the moments from them instead.
   void (*add_moments)(ImagePatch<const float> values, Index rows, Index columns, int channels, bool first,
                       Moments moments) = nullptr;
+
+  // softmax.cpp
+  /// These compute the softmax of each row, or of each column. `to` may alias `from`.
+  void (*softmax_rows)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
+  void (*softmax_columns)(Rows<const float> from, Rows<float> to, Index rows, Index columns) = nullptr;
+  void (*online_softmax)(const OnlineSoftmaxArgs& args) = nullptr;
+  /// Multiplies each row by its factor, in place and in whole vectors.
+  void (*scale_rows)(Rows<float> values, const float* factors, Index rows, Index columns) = nullptr;
 };
 
 /// Returns the microkernels for `instruction_set`, which is as for `open_cpu_backend`.

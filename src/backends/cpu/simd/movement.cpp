@@ -28,6 +28,37 @@ void copy_rows(BytecodeInput from, Rows<float> to, Index rows, Index columns) {
   }
 }
 
+HWY_INLINE void copy_row(const float* from, float* to, Index columns) {
+  for (Index column = 0; column < columns; column += kLanes)
+    store_first(load(from + column), to + column, columns - column);
+}
+
+void gather_rows(Rows<const float> from, const std::int32_t* indices, Rows<float> to, Index rows,
+                 Index columns) {
+  const auto index_of = [&](Index row) { return indices != nullptr ? indices[row] : row; };
+  // The hardware prefetches neither scattered rows, nor short ones that lie far apart.
+  constexpr Index kAhead = 16;
+  const auto fetch = [&](Index row) {
+    const float* first = from[std::max<Index>(index_of(row), 0)];
+    for (Index at = 0; at < columns; at += kLineFloats) __builtin_prefetch(first + at);
+    __builtin_prefetch(first + columns - 1);
+  };
+  for (Index row = 0; row < std::min(kAhead, rows); ++row) fetch(row);
+  for (Index row = 0; row < rows; ++row) {
+    if (row + kAhead < rows) fetch(row + kAhead);
+    if (index_of(row) < 0) {
+      std::fill_n(to[row], columns, 0.0F);
+    } else {
+      copy_row(from[index_of(row)], to[row], columns);
+    }
+  }
+}
+
+void scatter_rows(Rows<const float> from, const std::int32_t* indices, Rows<float> to, Index rows,
+                  Index columns) {
+  for (Index row = 0; row < rows; ++row) copy_row(from[row], to[indices[row]], columns);
+}
+
 // Transposes work on quads: the 128-bit groups of four lanes within which every instruction set shuffles
 // cheaply.
 
@@ -141,6 +172,8 @@ bool float_to_fp16(const float* from, std::byte* to, Index count) {
 
 void add_movement_microkernels(Microkernels& microkernels) {
   microkernels.copy_rows = copy_rows;
+  microkernels.gather_rows = gather_rows;
+  microkernels.scatter_rows = scatter_rows;
   microkernels.transpose = transpose;
   microkernels.uint8_to_float = uint8_to_float;
   microkernels.float_to_uint8 = float_to_uint8;

@@ -1,58 +1,13 @@
-// Microkernels for reductions along an axis, softmax, layer norm, and the moments of instance norm.
+// Microkernels for reductions along an axis, layer norm, and the moments of instance norm.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/reductions.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/simd/math-inl.h"
+#include "backends/cpu/simd/reductions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
-
-template <Op kOp>
-constexpr float kIdentity = kOp == Op::Add   ? 0
-                            : kOp == Op::Mul ? 1
-                            : kOp == Op::Min ? kInfinity
-                                             : -kInfinity;
-
-template <Op kOp, class V>
-HWY_INLINE V combine(V a, V b) {
-  return kOp == Op::Add ? a + b : kOp == Op::Mul ? a * b : kOp == Op::Min ? hn::Min(a, b) : hn::Max(a, b);
-}
-
-template <Op kOp, class Tag = Floats>
-HWY_INLINE float reduce_lanes(hn::Vec<Tag> vector) {
-  if constexpr (hn::MaxLanes(Tag()) == 1) {
-    return hn::GetLane(vector);
-  } else {
-    using HalfTag = hn::Half<Tag>;
-    return reduce_lanes<kOp, HalfTag>(
-        combine<kOp>(hn::LowerHalf(HalfTag(), vector), hn::UpperHalf(HalfTag(), vector)));
-  }
-}
-
-/// Reduces `count` vectors, with four independent accumulators.
-template <Op kOp>
-HWY_INLINE Vector reduce_vectors(const float* from, Index stride, Index count) {
-  Vector partials[4];
-  IMPASTO_UNROLL
-  for (Vector& partial : partials) partial = splat(kIdentity<kOp>);
-  Index at = 0;
-  for (; at + 4 <= count; at += 4) {
-    IMPASTO_UNROLL
-    for (int i = 0; i < 4; ++i) partials[i] = combine<kOp>(partials[i], load(from + (at + i) * stride));
-  }
-  for (; at < count; ++at) partials[0] = combine<kOp>(partials[0], load(from + at * stride));
-  return combine<kOp>(combine<kOp>(partials[0], partials[1]), combine<kOp>(partials[2], partials[3]));
-}
-
-template <Op kOp>
-HWY_INLINE float reduce_row(const float* row, Index columns) {
-  const Index whole = columns / kLanes;
-  const Vector rest = hn::IfThenElse(hn::FirstN(kFloats, columns % kLanes), load(row + whole * kLanes),
-                                     splat(kIdentity<kOp>));
-  return reduce_lanes<kOp>(combine<kOp>(reduce_vectors<kOp>(row, kLanes, whole), rest));
-}
 
 template <Op kOp, bool kEachRow>
 void reduce_as(Rows<const float> from, Index rows, Index columns, float* to) {
@@ -74,52 +29,6 @@ void reduce(Op op, Rows<const float> from, Index rows, Index columns, float* to)
     case Op::Mul: return reduce_as<Op::Mul, kEachRow>(from, rows, columns, to);
     case Op::Min: return reduce_as<Op::Min, kEachRow>(from, rows, columns, to);
     default: return reduce_as<Op::Max, kEachRow>(from, rows, columns, to);
-  }
-}
-
-/// Each pass covers several rows, which hides the latency of the horizontal reductions in short rows.
-void softmax_rows(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
-  constexpr Index kGroup = 8;
-  const Index whole = columns / kLanes * kLanes;
-  for (Index top = 0; top < rows; top += kGroup) {
-    const Index count = std::min(kGroup, rows - top);
-    float maximum[kGroup];
-    float sums[kGroup];
-    Vector last[kGroup];
-    for (Index row = 0; row < count; ++row) maximum[row] = reduce_row<Op::Max>(from[top + row], columns);
-    for (Index row = 0; row < count; ++row) {
-      const auto power = [&](Index at)
-                             HWY_ATTR { return exp(load(from[top + row] + at) - splat(maximum[row])); };
-      Vector sum = last[row] =
-          whole < columns ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - whole), power(whole)) : splat(0);
-      for (Index at = 0; at < whole; at += kLanes) {
-        const Vector value = power(at);
-        store(value, to[top + row] + at);
-        sum += value;
-      }
-      sums[row] = reduce_lanes<Op::Add>(sum);
-    }
-    for (Index row = 0; row < count; ++row) {
-      float* out = to[top + row];
-      const Vector factor = splat(1 / sums[row]);
-      for (Index at = 0; at < whole; at += kLanes) store(load(out + at) * factor, out + at);
-      if (whole < columns) store_first(last[row] * factor, out + whole, columns - whole);
-    }
-  }
-}
-
-void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index columns) {
-  for (Index at = 0; at < columns; at += kLanes) {
-    const Vector maximum = reduce_vectors<Op::Max>(from.data + at, from.stride, rows);
-    Vector sum = splat(0);
-    for (Index row = 0; row < rows; ++row) {
-      const Vector power = exp(load(from[row] + at) - maximum);
-      store_first(power, to[row] + at, columns - at);
-      sum += power;
-    }
-    const Vector factor = splat(1) / sum;
-    for (Index row = 0; row < rows; ++row)
-      store_first(load(to[row] + at) * factor, to[row] + at, columns - at);
   }
 }
 
@@ -240,8 +149,6 @@ void add_moments(ImagePatch<const float> values, Index rows, Index columns, int 
 void add_reduction_microkernels(Microkernels& microkernels) {
   microkernels.reduce_rows = reduce<true>;
   microkernels.reduce_columns = reduce<false>;
-  microkernels.softmax_rows = softmax_rows;
-  microkernels.softmax_columns = softmax_columns;
   microkernels.normalize_rows = normalize_rows;
   microkernels.normalize_columns = normalize_columns;
   microkernels.add_moments = add_moments;

@@ -165,6 +165,7 @@ void add_random_microkernels(Microkernels& microkernels);
 void add_reduction_microkernels(Microkernels& microkernels);
 void add_grid_sample_microkernels(Microkernels& microkernels);
 void add_sliding_window_microkernels(Microkernels& microkernels);
+void add_softmax_microkernels(Microkernels& microkernels);
 void add_winograd_microkernels(Microkernels& microkernels);
 void add_raw_copy_microkernels(Microkernels& microkernels);
 
