@@ -57,7 +57,9 @@ double bytes_moved(const Primitive& primitive, Precision precision) {
 
 Plan::Plan(Program program, WeightCache& weights, Backend& backend, Precision precision,
            IoPlacement placement, Setup setup)
-    : program_(std::move(program)), setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0) {
+    : program_(std::move(program)),
+      setup_steps_(setup == Setup::Once ? hoist_setup_steps(program_) : 0),
+      is_dry_(weights.is_dry()) {
   compile_steps(weights, backend, precision);
   if (placement == IoPlacement::Outside) {
     for (const View& view :

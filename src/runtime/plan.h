@@ -50,6 +50,8 @@ class Plan {
   std::span<const Step> frame_steps() const { return std::span(program_.steps).subspan(setup_steps_); }
   /// Returns the bytes outside the arena that hold the results of the setup steps.
   std::size_t setup_bytes() const;
+  /// Returns whether the plan is only an estimate, whose weights may be unwritten and whose steps never run.
+  bool is_dry() const { return is_dry_; }
   const PlanInfo& info() const { return info_; }
   const std::vector<InterpolatedKernel>& interpolated_kernels() const { return interpolated_; }
 
@@ -59,6 +61,7 @@ class Plan {
   Program program_;
   std::vector<std::unique_ptr<Kernel>> kernels_;  ///< The kernel of each step.
   std::size_t setup_steps_ = 0;
+  bool is_dry_;
   std::set<StorageId> setup_outputs_;  ///< The storages that setup steps write and frames read.
   std::vector<InterpolatedKernel> interpolated_;
   /// The input and output storages that are outside the arena.

@@ -156,7 +156,7 @@ void require_bounded_growth(const Program& program, const UntiledAttempt& untile
 void BoundPlan::bind(Backend& backend, CommandQueue& commands, const Buffer& arena, Location overflow) {
   plan->load(backend, commands);
   binding = plan->bind(arena, {}, overflow);
-  if (!binding.setup.empty()) commands.run(binding.setup);
+  if (!binding.setup.empty() && !plan->is_dry()) commands.run(binding.setup);
 }
 
 void BoundPlan::append_interpolated(std::vector<const InterpolatedKernel*>& kernels) const {
@@ -217,6 +217,7 @@ std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext&
     std::optional<tiles::Schedule> schedule = try_tiles(
         {.budget = std::min(context.backend.capabilities().ample_arena_bytes, untiled.free_bytes / 2),
          .max_overhead = tiles::kNegligibleOverhead,
+         .max_estimated_overhead = tiles::kAcceptableOverhead,
          .may_cache_maps = false});
     if (schedule && schedule->extra_passes() == 0)
       return tiles::make_tiled_runner(std::move(*schedule), options.precision);

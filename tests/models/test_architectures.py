@@ -2,6 +2,8 @@
 
 import json
 import logging
+import subprocess
+import sys
 from functools import cache
 
 import numpy as np
@@ -150,6 +152,17 @@ def test_bench(impasto, device, model_file, stem):
 def test_window_transformers_plan_for_video(impasto, device, model_file, stem, size):
     rows = rows_of(impasto("info", model_file(stem), "--size", size, "--device", device))
     assert f"steps at {size}" in rows["cost"]
+
+
+def test_info_computes_no_masks(impasto, model_file):
+    # A child's peak includes its parent's memory at the fork, so a small process starts the program.
+    script = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+    info = impasto.path, "info", model_file("hat"), "--size", "1280x720", "--device", "cpu"
+    *rows, kilobytes = subprocess.check_output([sys.executable, "-c", script, *info], text=True).splitlines()
+    assert any("steps at 1280x720" in row for row in rows)
+    assert int(kilobytes) < 400_000
 
 
 @pytest.mark.parametrize("stem", WINDOW_TRANSFORMERS)

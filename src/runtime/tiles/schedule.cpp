@@ -82,7 +82,9 @@ class ScheduleSearch {
     constexpr double kClearGain = 0.95;  // A schedule has to beat the best one by this factor.
     Scheduler scheduler(partition, tile_budget, context_);
     std::optional<Schedule> found;
-    if (scheduler.size_tiles(std::min(max_work, kClearGain * best_estimate_))) found = scheduler.plan_tiles();
+    max_work = std::min({max_work, kClearGain * best_estimate_,
+                         limits_.max_estimated_overhead * std::max(partition->program_work(), 1.0)});
+    if (scheduler.size_tiles(max_work)) found = scheduler.plan_tiles();
     if (!found) {
       if (tile_budget == limits_.budget) min_bytes_ = std::min(min_bytes_, scheduler.min_bytes());
       return Outcome::NoTilesFit;

@@ -44,6 +44,9 @@ struct Schedule {
 struct TilingLimits {
   std::size_t budget = 0;  ///< The maximum arena size, in bytes.
   double max_overhead = std::numeric_limits<double>::infinity();
+  /// Grids whose estimate exceeds this overhead are not planned. An estimate treats every tile as a middle
+  /// one, so it is too high.
+  double max_estimated_overhead = std::numeric_limits<double>::infinity();
   bool may_cache_maps = true;
 };
 
