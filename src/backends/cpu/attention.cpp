@@ -18,6 +18,10 @@ struct TokenRange {
   Index count = 0;
 };
 
+Shape batch_of(const Attention& attention) {
+  return {attention.output.shape.begin(), attention.output.shape.end() - 2};
+}
+
 /// Finds one matrix in views that have the same batch axes.
 class BatchPosition {
  public:
@@ -63,7 +67,7 @@ class AttentionKernel final : public CpuKernel {
   AttentionKernel(const Attention& attention, const Setup& setup)
       : CpuKernel(setup, "attention"),
         attention_(attention),
-        batch_(attention.output.shape.begin(), attention.output.shape.end() - 2),
+        batch_(batch_of(attention)),
         queries_(attention.queries.token_count()),
         keys_(attention.keys.token_count()),
         head_dim_(attention.keys.shape.back()),
@@ -241,11 +245,17 @@ bool accepts(const Attention& attention) {
   constexpr Index kLongHead = 1024;
   const Index head_dim = std::max(attention.keys.shape.back(), attention.values.shape.back());
   if (head_dim > std::max(kLongHead, attention.keys.token_count())) return false;
-  return std::ranges::all_of(
-      std::array{&attention.queries, &attention.keys, &attention.values, &attention.output},
-      [](const Tokens* tokens) {
-        return !tokens->indices || tokens->token_count() == 1 || tokens->indices->strides.back() == 1;
-      });
+
+  // Index tables save a few percent of a frame. A search for tiles builds them for hundreds of trial plans,
+  // which takes many seconds if they are large.
+  constexpr Index kMaxIndexedQueries = 1 << 20;
+  const bool may_index =
+      element_count(batch_of(attention)) * attention.queries.token_count() <= kMaxIndexedQueries;
+  const std::array operands{&attention.queries, &attention.keys, &attention.values, &attention.output};
+  return std::ranges::all_of(operands, [&](const Tokens* tokens) {
+    return !tokens->indices ||
+           (may_index && (tokens->token_count() == 1 || tokens->indices->strides.back() == 1));
+  });
 }
 
 std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup) {
