@@ -9,6 +9,7 @@ target_sources(impasto PRIVATE
   fusion/elementwise.cpp
   fusion/epilogues.cpp
   fusion/index_maps.cpp
+  fusion/index_tables.cpp
   fusion/linear_layers.cpp
   fusion/long_reductions.cpp
   fusion/matching.cpp
@@ -17,6 +18,7 @@ target_sources(impasto PRIVATE
   fusion/reordering.cpp
   fusion/sampling_grids.cpp
   fusion/scale_shift.cpp
+  fusion/separable_table.cpp
   fusion/token_addressing.cpp
   fusion/transformers.cpp
   head_padding.cpp

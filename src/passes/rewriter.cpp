@@ -46,9 +46,9 @@ void Rewriter::replace(StepId step, Primitive primitive) {
   link(step);
 }
 
-void Rewriter::insert_before(StepId next, Primitive primitive) {
+void Rewriter::insert_before(StepId next, Primitive primitive, std::optional<std::string> name) {
   const StepId step = step_count();
-  program_.steps.push_back({std::move(primitive), program_.steps[next].name});
+  program_.steps.push_back({std::move(primitive), name.value_or(program_.steps[next].name)});
   removed_.push_back(false);
   inserted_.emplace_back();
   inserted_[next].push_back(step);

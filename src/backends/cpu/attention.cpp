@@ -246,15 +246,9 @@ bool accepts(const Attention& attention) {
   const Index head_dim = std::max(attention.keys.shape.back(), attention.values.shape.back());
   if (head_dim > std::max(kLongHead, attention.keys.token_count())) return false;
 
-  // Index tables save a few percent of a frame. A search for tiles builds them for hundreds of trial plans,
-  // which takes many seconds if they are large.
-  constexpr Index kMaxIndexedQueries = 1 << 20;
-  const bool may_index =
-      element_count(batch_of(attention)) * attention.queries.token_count() <= kMaxIndexedQueries;
   const std::array operands{&attention.queries, &attention.keys, &attention.values, &attention.output};
   return std::ranges::all_of(operands, [&](const Tokens* tokens) {
-    return !tokens->indices ||
-           (may_index && (tokens->token_count() == 1 || tokens->indices->strides.back() == 1));
+    return !tokens->indices || tokens->token_count() == 1 || tokens->indices->strides.back() == 1;
   });
 }
 

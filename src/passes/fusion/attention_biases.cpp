@@ -59,7 +59,10 @@ class BiasPreparer {
   View computed_once(StepId next, Kind primitive, const Shape& shape) {
     primitive.output = {.shape = shape, .strides = dense_strides(shape)};
     const auto [known, is_new] = computed_.try_emplace(*value_key(primitive));
-    if (is_new) known->second = rewriter_.compute_before(next, primitive, shape, primitive.output);
+    if (is_new) {
+      known->second = primitive.output = rewriter_.program().allocate(DataType::Float32, shape);
+      rewriter_.insert_before(next, std::move(primitive), "attention bias");
+    }
     return known->second;
   }
 

@@ -1,10 +1,7 @@
 #include "passes/fusion/index_maps.h"
 
-#include <numeric>
 #include <ranges>
 #include <utility>
-
-#include "base/arithmetic.h"
 
 namespace impasto {
 namespace {
@@ -16,7 +13,8 @@ constexpr std::size_t kMaxIndexMaps = 12;
 struct Placement {
   View input;
   View output;
-  std::vector<std::vector<std::int64_t>> positions;  ///< The positions for each axis, as in `IndexMap::Axis`.
+  /// For each axis, the position in the input of each index, or -1 for zeros. It is empty for the identity.
+  std::vector<std::vector<std::int64_t>> positions;
   double factor = 1;
 };
 
@@ -93,104 +91,14 @@ std::optional<Placement> inverse_of(Placement placement, const Program& program)
   return placement;
 }
 
-/// Returns the map from the output to the input, with the fewest axes.
+/// Returns the map from the output to the input.
 IndexMap index_map_of(const Placement& placement, std::optional<StepId> step) {
-  IndexMap map{.to = placement.input, .factor = placement.factor, .step = step};
-  for (const int index : memory_order(placement.output)) {
-    IndexMap::Axis axis{placement.output.shape[index], placement.output.strides[index],
-                        placement.input.strides[index], placement.positions[index]};
-    if (axis.extent == 1) continue;
-    if (!map.axes.empty() && map.axes.back().positions.empty() && axis.positions.empty() &&
-        map.axes.back().to_stride == axis.to_stride * axis.extent) {
-      axis.extent *= map.axes.back().extent;
-      map.axes.pop_back();
-    }
-    map.axes.push_back(std::move(axis));
-  }
-  return map;
-}
-
-/// Returns the axis of `map` that contains a view's axis of this extent and stride, provided that it leaves
-/// its positions unchanged.
-const IndexMap::Axis* axis_holding(const IndexMap& map, std::int64_t extent, std::int64_t stride) {
-  const auto found =
-      std::ranges::find_if(map.axes, [&](const IndexMap::Axis& axis) { return axis.from_stride <= stride; });
-  const bool holds = found != map.axes.end() && found->positions.empty() &&
-                     stride % found->from_stride == 0 &&
-                     stride / found->from_stride * (extent - 1) < found->extent;
-  return holds ? &*found : nullptr;
-}
-
-/// Maps the strided axes of a view through `map`, and returns how far they extend along each of its axes.
-/// Clears `is_strided` for the axes that do not stay strided.
-Shape carry_strides(const IndexMap& map, const Shape& shape, Strides& strides,
-                    std::vector<bool>& is_strided) {
-  Shape reaches(map.axes.size());
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (!is_strided[axis] || shape[axis] == 1 || strides[axis] == 0) continue;
-    const IndexMap::Axis* holder = axis_holding(map, shape[axis], strides[axis]);
-    is_strided[axis] = holder != nullptr;
-    if (holder == nullptr) continue;
-    const std::int64_t step = strides[axis] / holder->from_stride;
-    reaches[holder - map.axes.data()] += step * (shape[axis] - 1);
-    strides[axis] = step * holder->to_stride;
-  }
-  return reaches;
-}
-
-/// Maps offsets through `map`. Returns false if, from one of them, the strided axes would run past the end of
-/// one of the map's axes.
-bool carry_offsets(const IndexMap& map, const Shape& reaches, std::vector<std::int32_t>& offsets) {
-  struct Digit {
-    FastDivisor from_stride;
-    std::int64_t limit;
-    std::int64_t to_stride;
-    const std::int64_t* positions;
-  };
-  std::vector<Digit> digits;
-  for (const IndexMap::Axis& axis : map.axes) {
-    digits.push_back({FastDivisor(axis.from_stride), axis.extent - reaches[digits.size()], axis.to_stride,
-                      axis.positions.empty() ? nullptr : axis.positions.data()});
-  }
-  for (std::int32_t& offset : offsets) {
-    if (offset < 0) continue;
-    std::int32_t rest = offset;
-    std::int64_t moved = map.to.offset;
-    bool is_zero = false;
-    for (const Digit& digit : digits) {
-      const std::int32_t index = digit.from_stride.divide(rest);
-      rest -= index * digit.from_stride.value;
-      if (index >= digit.limit) return false;
-      const std::int64_t position = digit.positions != nullptr ? digit.positions[index] : index;
-      is_zero |= position < 0;
-      moved += position * digit.to_stride;
-    }
-    offset = is_zero ? -1 : static_cast<std::int32_t>(moved);
-  }
-  return true;
-}
-
-/// Returns the offset of each element, in row-major order.
-std::vector<std::int32_t> offsets_of(const View& view) {
-  std::vector offsets(view.count(), static_cast<std::int32_t>(view.offset));
-  std::int64_t inner = 1;
-  for (int axis = view.rank() - 1; axis >= 0; inner *= view.shape[axis--]) {
-    const auto stride = static_cast<std::int32_t>(view.strides[axis]);
-    for (std::int64_t i = inner; i < inner * view.shape[axis]; ++i) offsets[i] = offsets[i - inner] + stride;
-  }
-  return offsets;
-}
-
-/// Leaves only the channels strided, and the heads that follow them contiguously.
-void keep_rows(const Shape& shape, const Strides& strides, std::vector<bool>& is_strided) {
-  const std::vector<bool> may_be = std::exchange(is_strided, std::vector<bool>(shape.size()));
-  is_strided.back() = true;
-  std::int64_t span = shape.back();
-  for (const int axis : memory_order({.shape = shape, .strides = strides}) | std::views::reverse) {
-    if (axis + 2 >= std::ssize(shape) || !may_be[axis] || strides[axis] != span) continue;
-    is_strided[axis] = true;
-    span *= shape[axis];
-  }
+  const AxisOrder order = memory_order(placement.output);
+  View input = placement.input;
+  input.shape = placement.output.shape;
+  std::vector<std::vector<std::int64_t>> positions;
+  for (const int axis : order) positions.push_back(placement.positions[axis]);
+  return {SeparableTable(permuted(input, order), positions), input.storage, placement.factor, step};
 }
 
 }  // namespace
@@ -220,132 +128,6 @@ std::vector<IndexMap> index_maps_after(const Rewriter& rewriter, StorageId stora
     storage = placement->input.storage;
   }
   return maps;
-}
-
-std::optional<MovedTokens> IndexTables::follow(const View& tokens, std::span<const IndexMap> maps,
-                                               Indices indices) {
-  const auto is_small = [&](const View& view) {
-    return program_.storages[view.storage].count <= std::numeric_limits<std::int32_t>::max();
-  };
-  if (!is_small(tokens) || !std::ranges::all_of(maps, is_small, &IndexMap::to)) return std::nullopt;
-  for (; !maps.empty(); maps = maps.first(maps.size() - 1)) {
-    Strides strides = tokens.strides;
-    std::vector<bool> is_strided(strides.size(), true);
-    for (const IndexMap& map : maps) carry_strides(map, tokens.shape, strides, is_strided);
-    if (!is_strided.back() || strides.back() != 1) continue;
-    if (indices == Indices::OfPixels) {
-      std::fill(is_strided.begin(), is_strided.end() - 1, false);
-    } else if (std::ranges::count(is_strided, false) > 0) {
-      if (indices == Indices::Never) continue;
-      keep_rows(tokens.shape, strides, is_strided);
-    }
-    std::optional<Tokens> moved = through(tokens, maps, is_strided, strides);
-    if (!moved) continue;
-    if (indices == Indices::OfPixels) {
-      moved->shape.erase(moved->shape.begin(), moved->shape.end() - 2);
-      moved->strides.erase(moved->strides.begin(), moved->strides.end() - 2);
-    }
-    return {{std::move(*moved), maps.size()}};
-  }
-  return std::nullopt;
-}
-
-std::optional<Tokens> IndexTables::indexed(const View& tokens) {
-  if (tokens.strides.back() != 1 ||
-      program_.storages[tokens.storage].count > std::numeric_limits<std::int32_t>::max())
-    return std::nullopt;
-  std::vector<bool> is_strided(tokens.shape.size(), true);
-  keep_rows(tokens.shape, tokens.strides, is_strided);
-  // The queries, keys and values differ only in their offsets, and so share a table.
-  View at_start = tokens;
-  if (std::ranges::min(tokens.strides) >= 0) at_start.offset = 0;
-  std::optional<Tokens> listed = through(at_start, {}, is_strided, tokens.strides);
-  if (listed) listed->offset += tokens.offset - at_start.offset;
-  return listed;
-}
-
-/// Returns the tokens after `maps`. `strides` holds the new strides of the strided axes, and the other axes
-/// go into an index table.
-std::optional<Tokens> IndexTables::through(const View& tokens, std::span<const IndexMap> maps,
-                                           const std::vector<bool>& is_strided, const Strides& strides) {
-  View listed = tokens;
-  for (int axis = 0; axis < tokens.rank(); ++axis) {
-    if (is_strided[axis]) listed.shape[axis] = 1;
-  }
-  const auto trace = [&]() -> std::optional<Table> {
-    std::vector<std::int32_t> offsets = offsets_of(listed);
-    Strides moving = tokens.strides;
-    std::vector<bool> marks = is_strided;
-    for (const IndexMap& map : maps) {
-      if (!carry_offsets(map, carry_strides(map, tokens.shape, moving, marks), offsets)) return std::nullopt;
-    }
-    auto inside = offsets | std::views::filter([](std::int32_t offset) { return offset >= 0; });
-    if (inside.empty()) return std::nullopt;
-    const auto [first, last] = std::ranges::minmax(inside);
-    FastDivisor pitch(std::max(last - first, 1));
-    for (const std::int32_t offset : inside) {
-      if (pitch.divide(offset - first) * pitch.value != offset - first)
-        pitch = FastDivisor(std::gcd(pitch.value, offset - first));
-    }
-    for (std::int32_t& offset : offsets) offset = offset < 0 ? offset : pitch.divide(offset - first);
-    return Table{intern(offsets), first, pitch.value, pitch.divide(last - first) + 1};
-  };
-
-  std::vector<std::int64_t> key{tokens.offset, tokens.rank()};
-  for (int axis = 0; axis < tokens.rank(); ++axis)
-    key.insert(key.end(), {tokens.shape[axis], tokens.strides[axis], is_strided[axis]});
-  for (const IndexMap& map : maps) {
-    key.insert(key.end(), {map.to.offset, std::ssize(map.axes)});
-    for (const IndexMap::Axis& axis : map.axes) {
-      key.insert(key.end(), {axis.extent, axis.from_stride, axis.to_stride, std::ssize(axis.positions)});
-      key.insert(key.end(), axis.positions.begin(), axis.positions.end());
-    }
-  }
-  const auto [known, is_new] = traced_.try_emplace(std::move(key));
-  if (is_new) known->second = trace();
-  if (!known->second) return std::nullopt;
-
-  const Table& table = *known->second;
-  const View& last = maps.empty() ? tokens : maps.back().to;
-  Tokens moved = View{last.storage, last.type, table.first, tokens.shape, strides};
-  if (std::ranges::count(is_strided, false) == 0) return moved;
-  for (int axis = 0; axis < tokens.rank(); ++axis) {
-    if (!is_strided[axis]) moved.strides[axis] = 0;
-  }
-  moved.shape.end()[-2] = table.rows;
-  moved.strides.end()[-2] = table.pitch;
-  listed.shape.pop_back();
-  moved.indices =
-      broadcast(*reshaped(table.indices, listed.shape), {tokens.shape.begin(), tokens.shape.end() - 1});
-  return moved;
-}
-
-View IndexTables::composed(const View& indices, std::int64_t first, std::int64_t step, const View& rows) {
-  const auto [known, is_new] = composed_.try_emplace({indices.storage, first, step, rows.storage});
-  if (is_new) {
-    const std::span<const std::int32_t> targets = values(rows);
-    std::vector result(values(indices).begin(), values(indices).end());
-    for (std::int32_t& index : result) index = index < 0 ? index : targets[first + step * index];
-    known->second = intern(result);
-  }
-  View view = indices;
-  view.storage = known->second.storage;
-  return view;
-}
-
-std::span<const std::int32_t> IndexTables::values(const View& indices) const {
-  return program_.storages[indices.storage].constant->values<std::int32_t>();
-}
-
-View IndexTables::intern(const std::vector<std::int32_t>& indices) {
-  const std::size_t hash = std::hash<std::string_view>()(
-      {reinterpret_cast<const char*>(indices.data()), std::span(indices).size_bytes()});
-  for (auto [known, end] = by_hash_.equal_range(hash); known != end; ++known) {
-    if (std::ranges::equal(values(known->second), indices)) return known->second;
-  }
-  Tensor tensor(DataType::Int32, {std::ssize(indices)});
-  std::ranges::copy(indices, tensor.values<std::int32_t>().begin());
-  return by_hash_.emplace(hash, program_.add_constant(tensor))->second;
 }
 
 }  // namespace impasto

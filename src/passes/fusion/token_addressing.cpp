@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "passes/fusion/fusion.h"
-#include "passes/fusion/index_maps.h"
+#include "passes/fusion/index_tables.h"
 #include "passes/relocation.h"
 
 namespace impasto {
@@ -121,9 +121,7 @@ class Addressing {
     const View pixels = layer.sources[0].view;
     const std::optional<MovedTokens> moved =
         tables_.follow(pixels, index_maps_before(rewriter_, pixels.storage, false), Indices::OfPixels);
-    if (!moved || moved->tokens.count() > pixels.count() ||
-        std::ranges::min(tables_.values(*moved->tokens.indices)) < 0)
-      return;
+    if (!moved || moved->tokens.count() > pixels.count() || tables_.has_zeros(*moved->tokens.indices)) return;
 
     layer.sources[0].view = with_rank(moved->tokens, 4);
     layer.output =
@@ -202,6 +200,7 @@ void fuse_token_addressing(Rewriter& rewriter) {
   };
   for_each_attention([](auto addressing) { addressing.absorb_data_movement(); });
   for_each_attention([](auto addressing) { addressing.reach_through_layers(); });
+  tables.add_steps(rewriter);
 }
 
 }  // namespace impasto

@@ -1,0 +1,1 @@
+impasto_add_test(passes_test separable_table_test.cpp)
