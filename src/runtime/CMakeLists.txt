@@ -32,7 +32,8 @@ target_sources(impasto PRIVATE
   tiles/scheduler.cpp
   tiles/subgraph.cpp
   tiles/tile.cpp
-  tiles/tiled_runner.cpp)
+  tiles/tiled_runner.cpp
+  tiles/trials.cpp)
 file(GLOB models ${PROJECT_SOURCE_DIR}/models/*)
 target_sources(impasto PRIVATE bundled/bundled.cpp)
 set_source_files_properties(bundled/bundled.cpp TARGET_DIRECTORY impasto PROPERTIES

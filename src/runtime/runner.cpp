@@ -217,8 +217,8 @@ std::unique_ptr<Runner> make_runner(const Program& lowered, const RunnerContext&
     std::optional<tiles::Schedule> schedule = try_tiles(
         {.budget = std::min(context.backend.capabilities().ample_arena_bytes, untiled.free_bytes / 2),
          .max_overhead = tiles::kNegligibleOverhead,
-         .max_estimated_overhead = tiles::kAcceptableOverhead,
-         .may_cache_maps = false});
+         .may_cache_maps = false,
+         .finds_min_bytes = false});
     if (schedule && schedule->extra_passes() == 0)
       return tiles::make_tiled_runner(std::move(*schedule), options.precision);
   }

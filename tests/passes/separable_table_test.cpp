@@ -68,7 +68,8 @@ Sample random_sample(std::int64_t count) {
     for (const std::int64_t entry : entries) {
       for (std::int64_t i = 0; i < view.shape[axis]; ++i) {
         const std::int64_t position = positions[axis].empty() ? i : positions[axis][i];
-        longer.push_back(entry == kOutside || position < 0 ? kOutside : entry + position * view.strides[axis]);
+        longer.push_back(entry == kOutside || position < 0 ? kOutside
+                                                           : entry + position * view.strides[axis]);
       }
     }
     entries = std::move(longer);
@@ -120,7 +121,8 @@ RC_GTEST_PROP(SeparableTable, FactorsOutTheShortestProgression, ()) {
     RC_ASSERT(entries[i] == (indices[i] == kOutside ? kOutside : first + pitch * indices[i]));
   std::erase(indices, kOutside);
   RC_ASSERT(std::ranges::min(indices) == 0 && std::ranges::max(indices) == count - 1);
-  RC_ASSERT(std::reduce(indices.begin(), indices.end(), std::int64_t{0}, std::gcd<std::int64_t, std::int64_t>) <= 1);
+  RC_ASSERT(std::reduce(indices.begin(), indices.end(), std::int64_t{0},
+                        std::gcd<std::int64_t, std::int64_t>) <= 1);
 }
 
 RC_GTEST_PROP(SeparableTable, ListsTermsThatAddUpToItsEntries, ()) {
@@ -146,7 +148,8 @@ TEST(SeparableTable, ShiftedWindowsListOnlyRowsAndColumns) {
     return positions;
   };
   const SeparableTable roll(dense({kRows, kColumns}), std::array{rolled(kRows), rolled(kColumns)});
-  const SeparableTable windows(permuted(dense({kRows / kSide, kSide, kColumns / kSide, kSide}), {0, 2, 1, 3}));
+  const SeparableTable windows(
+      permuted(dense({kRows / kSide, kSide, kColumns / kSide, kSide}), {0, 2, 1, 3}));
   const SeparableTable tokens(dense({kRows * kColumns}));
 
   const SeparableTable table = *tokens.mapped(windows)->mapped(roll);

@@ -12,8 +12,8 @@ using Term = SeparableTable::Term;
 
 constexpr std::int64_t kMaxOffset = std::numeric_limits<std::int32_t>::max();
 
-/// Returns the term of `map` whose digit contains a view's axis of this extent and stride, provided that it is
-/// linear.
+/// Returns the term of `map` whose digit contains a view's axis of this extent and stride, provided that it
+/// is linear.
 const Term* term_holding(const IndexMap& map, std::int64_t extent, std::int64_t stride) {
   for (const Term& term : map.offsets.terms()) {
     const Digit digit = term.digits[0];

@@ -6,6 +6,8 @@
 #include <ranges>
 #include <utility>
 
+#include "base/arithmetic.h"
+
 namespace impasto {
 namespace {
 
@@ -45,8 +47,13 @@ Term sum_of(const Term& outer, const Term& inner) {
 /// carries from this one if the result is not below its extent.
 std::int64_t reach_of(const Term& term, Digit digit) {
   if (term.is_linear()) return (term.digits[0].extent - 1) * digit.of(term.stride);
-  std::int64_t reach = 0;
-  for (const std::int64_t value : inside(term)) reach = std::max(reach, digit.of(value));
+  const FastDivisor place(digit.place);
+  const FastDivisor extent(digit.extent);
+  int reach = 0;
+  for (const std::int64_t value : term.values) {
+    const int upper = place.divide(static_cast<int>(std::max<std::int64_t>(value, 0)));
+    reach = std::max(reach, upper - extent.divide(upper) * extent.value);
+  }
   return reach;
 }
 

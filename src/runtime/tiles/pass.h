@@ -19,7 +19,7 @@ struct TileGrid {
   std::int64_t count() const { return tiles_along(0) * tiles_along(1); }
   /// Returns the index of the middle tile, which has neighbours on all sides if any tile does.
   std::int64_t middle() const { return (tiles_along(0) - 1) / 2 * tiles_along(1) + (tiles_along(1) - 1) / 2; }
-  bool operator==(const TileGrid&) const = default;
+  auto operator<=>(const TileGrid&) const = default;
 };
 
 /// One pass of a `Partition`, with the axes along which splitting its outputs saves work. The partition must

@@ -1,7 +1,6 @@
 #include "runtime/tiles/schedule.h"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 
@@ -10,34 +9,31 @@
 namespace impasto::tiles {
 namespace {
 
-constexpr double kAnyWork = std::numeric_limits<double>::infinity();
-
 /// Tries partitions of a program and placements of their cached maps, and holds the best schedule so far.
 class ScheduleSearch {
  public:
   ScheduleSearch(const TilingLimits& limits, const RunnerContext& context)
       : limits_(limits), context_(context) {}
 
-  /// Returns whether the best schedule is so cheap that further search is not worth its time.
-  bool is_good_enough() const { return best_ && best_->overhead <= kAcceptableOverhead; }
+  /// Returns whether some schedule did so little work that further search is not worth its time. The best
+  /// one may do more, in order to spill less.
+  bool is_good_enough() const { return least_overhead_ <= kAcceptableOverhead; }
   bool has_found() const { return best_.has_value(); }
 
   /// Tries a partition with cached maps or with recomputation. Layers are recomputed only if that costs
   /// little, or if there is no memory for the maps.
-  void try_partition(Partition partition) {
+  void try_partition(const Partition& partition) {
     constexpr double kSlightRecompute = 1.25;
-    const auto recomputing = std::make_shared<const Partition>(partition);
     const double recompute_factor = partition.work_of_passes() / std::max(partition.program_work(), 1.0);
     const bool is_slight = recompute_factor <= kSlightRecompute;
     const auto try_recomputing = [&] {
-      if (recompute_factor <= limits_.max_overhead) try_schedule(recomputing, limits_.budget);
+      if (recompute_factor > limits_.max_overhead) return;
+      PartitionTrials trials(partition, context_);
+      try_schedule(trials, limits_.budget);
     };
     if (is_slight) try_recomputing();
     if (is_slight && is_good_enough()) return;
-    if (limits_.may_cache_maps)
-      partition.cache_maps(context_.backend.stores_fp16(context_.options.precision));
-    if (!try_caching(std::make_shared<const Partition>(std::move(partition))) && !is_slight)
-      try_recomputing();
+    if (!(limits_.may_cache_maps && try_caching(partition)) && !is_slight) try_recomputing();
   }
 
   std::variant<Schedule, std::size_t> result() && {
@@ -53,8 +49,9 @@ class ScheduleSearch {
   /// Tries a partition with cached maps. Returns whether it has any, and the host has memory for them. Small
   /// tiles leave more of the arena to the maps, which saves a GPU transfers and keeps the CPU nearer to its
   /// memory limit.
-  bool try_caching(const std::shared_ptr<const Partition>& partition) {
-    const std::size_t map_bytes = min_map_bytes(*partition);
+  bool try_caching(Partition partition) {
+    partition.cache_maps(context_.backend.stores_fp16(context_.options.precision));
+    const std::size_t map_bytes = min_map_bytes(partition);
     if (map_bytes == 0) return false;
     // The rest of the host's memory is left for images and for other programs.
     host_budget_ = context_.free_host_memory() / 8 * 7;
@@ -63,30 +60,34 @@ class ScheduleSearch {
         runs_on_host() ? std::min({limits_.budget, context_.backend.capabilities().ample_arena_bytes,
                                    (host_budget_ - map_bytes) / 2})
                        : limits_.budget;
+    PartitionTrials trials(std::move(partition), context_);
     if (context_.options.tile_side == 0) {
       constexpr double kMaxOverheadToAvoidSpills = 3;
       const double max_overhead = runs_on_host() ? kAcceptableOverhead : kMaxOverheadToAvoidSpills;
-      try_schedule(partition, std::min(budget, limits_.budget / 4), max_overhead * partition->program_work());
+      try_schedule(trials, std::min(budget, limits_.budget / 4),
+                   max_overhead * trials.partition->program_work());
       if (best_ && best_->overhead <= kNegligibleOverhead) return true;
     }
-    const Outcome outcome = try_schedule(partition, budget);
+    const Outcome outcome = try_schedule(trials, budget);
     if (outcome == Outcome::NoTilesFit && !best_ && budget < limits_.budget)
-      return try_schedule(partition, limits_.budget) != Outcome::NoRoomForMaps;
+      return try_schedule(trials, limits_.budget) != Outcome::NoRoomForMaps;
     return outcome != Outcome::NoRoomForMaps;
   }
 
   /// Tries one schedule, whose tiles take up to `tile_budget` bytes of the arena. The cached maps get the
   /// rest of the budget.
-  Outcome try_schedule(const std::shared_ptr<const Partition>& partition, std::size_t tile_budget,
-                       double max_work = kAnyWork) {
-    constexpr double kClearGain = 0.95;  // A schedule has to beat the best one by this factor.
-    Scheduler scheduler(partition, tile_budget, context_);
+  Outcome try_schedule(PartitionTrials& trials, std::size_t tile_budget, double max_work = kAnyWork) {
+    constexpr double kClearGain = 0.95;    // A schedule has to beat the best one by this factor.
+    constexpr double kOverestimate = 1.3;  // Edge tiles have fewer halos than the middle one.
+    const double program_work = std::max(trials.partition->program_work(), 1.0);
+    const bool finds_min_bytes = limits_.finds_min_bytes && !best_ && tile_budget == limits_.budget;
+    max_work = std::min(
+        {max_work, kClearGain * best_estimate_, kOverestimate * limits_.max_overhead * program_work});
+    Scheduler scheduler(trials, tile_budget, context_);
     std::optional<Schedule> found;
-    max_work = std::min({max_work, kClearGain * best_estimate_,
-                         limits_.max_estimated_overhead * std::max(partition->program_work(), 1.0)});
-    if (scheduler.size_tiles(max_work)) found = scheduler.plan_tiles();
+    if (scheduler.size_tiles(max_work, finds_min_bytes)) found = scheduler.plan_tiles();
     if (!found) {
-      if (tile_budget == limits_.budget) min_bytes_ = std::min(min_bytes_, scheduler.min_bytes());
+      if (finds_min_bytes) min_bytes_ = std::min(min_bytes_, scheduler.min_bytes());
       return Outcome::NoTilesFit;
     }
     Schedule& schedule = *found;
@@ -94,8 +95,10 @@ class ScheduleSearch {
     if (const std::size_t spilled = schedule.maps.host_bytes();
         spilled > 0 && spilled + (runs_on_host() ? schedule.bytes() : 0) > host_budget_)
       return Outcome::NoRoomForMaps;
-    const double cost = schedule.overhead * partition->program_work() + transfer_work(schedule);
-    if (schedule.overhead <= limits_.max_overhead && (!best_ || cost < best_cost_)) {
+    if (schedule.overhead > limits_.max_overhead) return Outcome::Fits;
+    least_overhead_ = std::min(least_overhead_, schedule.overhead);
+    if (const double cost = schedule.overhead * program_work + transfer_work(schedule);
+        !best_ || cost < best_cost_) {
       best_cost_ = cost;
       best_estimate_ = scheduler.estimated_work();
       best_ = std::move(schedule);
@@ -115,6 +118,7 @@ class ScheduleSearch {
   std::optional<Schedule> best_;
   double best_cost_ = 0;
   double best_estimate_ = kAnyWork;  ///< The `Scheduler::estimated_work` of `best_`.
+  double least_overhead_ = kAnyWork;
   std::size_t host_budget_ = 0;
   std::size_t min_bytes_ = kNeverFits;
 };
@@ -133,9 +137,9 @@ std::variant<Schedule, std::size_t> find_schedule(const Program& lowered, const 
   ScheduleSearch search(limits, context);
   std::optional<std::vector<Partition::Role>> tried;
   for (const std::size_t small_bytes : {std::size_t{0}, limits.budget / 128, limits.budget / 16}) {
-    Partition partition(lowered, small_bytes, accumulator_type);
+    const Partition partition(lowered, small_bytes, accumulator_type);
     if (std::exchange(tried, partition.roles()) == partition.roles()) continue;
-    search.try_partition(std::move(partition));
+    search.try_partition(partition);
     if (context.options.tile_side > 0 ? search.has_found() : search.is_good_enough()) break;
   }
   return std::move(search).result();

@@ -20,6 +20,7 @@ constexpr double kAcceptableOverhead = 1.5;
 constexpr double kNegligibleOverhead = 1.15;
 /// The byte count of something that no amount of memory could run.
 constexpr std::size_t kNeverFits = std::numeric_limits<std::size_t>::max();
+constexpr double kAnyWork = std::numeric_limits<double>::infinity();
 
 /// The passes and tiles of one frame, with their compiled plans.
 struct Schedule {
@@ -44,10 +45,9 @@ struct Schedule {
 struct TilingLimits {
   std::size_t budget = 0;  ///< The maximum arena size, in bytes.
   double max_overhead = std::numeric_limits<double>::infinity();
-  /// Grids whose estimate exceeds this overhead are not planned. An estimate treats every tile as a middle
-  /// one, so it is too high.
-  double max_estimated_overhead = std::numeric_limits<double>::infinity();
   bool may_cache_maps = true;
+  /// Whether a search that fails goes on, in order to find the bytes that the smallest schedule would need.
+  bool finds_min_bytes = true;
 };
 
 /// Returns the best schedule or, if none fits, the bytes that the smallest would need.

@@ -1,12 +1,10 @@
 #include "runtime/tiles/scheduler.h"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 #include <unordered_map>
 
 #include "base/fail.h"
-#include "passes/optimize.h"
 
 namespace impasto::tiles {
 namespace {
@@ -20,12 +18,6 @@ std::array<std::int64_t, 2> picture_extents(const Program& program) {
   while (shape.size() > 2) shape.erase(std::ranges::min_element(shape));
   return {shape[0], shape[1]};
 }
-
-double work_of_tiles(const Pass& pass, const TileGrid& grid) {
-  return pass.tile(grid, grid.middle()).work * static_cast<double>(grid.count());
-}
-
-double untiled_work_of(const Pass& pass) { return work_of_tiles(pass, pass.strips(1)); }
 
 /// Returns the first index below `end` that passes a monotonic test, or `end`. It probes around `guess`
 /// before it bisects.
@@ -47,43 +39,46 @@ int first_passing(int end, int guess, const Test& passes) {
 
 }  // namespace
 
-Scheduler::Scheduler(std::shared_ptr<const Partition> partition, std::size_t budget,
-                     const RunnerContext& context)
-    : budget_(budget),
+Scheduler::Scheduler(PartitionTrials& trials, std::size_t budget, const RunnerContext& context)
+    : passes_(trials.passes),
+      budget_(budget),
       context_(context),
-      schedule_{std::move(partition)},
-      resident_bytes_(schedule_.persistent_bytes()) {
-  for (const std::vector<PassOutput>& outputs : schedule_.partition->passes())
-    passes_.emplace_back(*schedule_.partition, outputs);
-}
+      schedule_{trials.partition},
+      resident_bytes_(schedule_.persistent_bytes()),
+      candidates_(passes_.size()) {}
 
-bool Scheduler::size_tiles(double max_work) {
+bool Scheduler::size_tiles(double max_work, bool finds_min_bytes) {
   const std::int64_t side = context_.options.tile_side;
   std::size_t bytes_for_side = 0;
-  if (side > 0 && !schedule_.partition->maps().empty()) {
-    for (const Pass& pass : passes_)
-      bytes_for_side = std::max(bytes_for_side, bytes_of(pass, grid_for_side(pass, side)));
+  for (PassTrials& trials : passes_) {
+    estimated_work_ += trials.untiled_work();
+    if (side > 0 && !schedule_.partition->maps().empty())
+      bytes_for_side =
+          std::max(bytes_for_side, with_resident(trials.arena_bytes(grid_for_side(trials.pass(), side))));
   }
-  for (const Pass& pass : passes_) {
-    candidates_.push_back(side > 0 ? candidates_for_side(pass, std::min(bytes_for_side, budget_))
-                                   : best_candidates(pass, max_work - estimated_work_));
-    min_bytes_ = std::max(min_bytes_, candidates_.back().bytes);
-    estimated_work_ += candidates_.back().work;
-    // Without a limit, the search goes on, so that `min_bytes` covers every pass.
-    if (estimated_work_ > max_work || (min_bytes_ > budget_ && std::isfinite(max_work))) return false;
+  // The last pass goes first. If passes recompute earlier layers, it is the likeliest to fail.
+  for (std::size_t index = passes_.size(); index-- > 0;) {
+    PassTrials& trials = passes_[index];
+    const double spare_work = finds_min_bytes ? kAnyWork : max_work - estimated_work_;
+    const GridCandidates& found = candidates_[index] =
+        side > 0 ? candidates_for_side(trials, std::min(bytes_for_side, budget_))
+                 : best_candidates(trials, trials.untiled_work() + spare_work);
+    if (found.bytes <= allowed_bytes()) estimated_work_ += found.work - trials.untiled_work();
+    min_bytes_ = estimated_work_ > max_work ? kNeverFits : std::max(min_bytes_, found.bytes);
+    if (min_bytes_ == kNeverFits || (min_bytes_ > budget_ && !finds_min_bytes)) return false;
   }
   return min_bytes_ <= budget_;
 }
 
 std::optional<Schedule> Scheduler::plan_tiles() {
   for (std::size_t index = 0; index < passes_.size(); ++index) {
-    const Pass& pass = passes_[index];
+    PassTrials& trials = passes_[index];
     const std::vector<TileGrid>& grids = candidates_[index].grids;
-    std::size_t bytes = add_tiles(pass, grids.front());
+    std::size_t bytes = add_tiles(trials.pass(), grids.front());
     // An edge tile fuses differently from the middle one, and may need more memory.
     for (const TileGrid& finer : std::span(grids).subspan(1)) {
-      if (bytes <= budget_ || work_of_tiles(pass, finer) > kMaxOverhead * untiled_work_of(pass)) break;
-      bytes = add_tiles(pass, finer);
+      if (bytes <= budget_ || trials.work(finer) > kMaxOverhead * trials.untiled_work()) break;
+      bytes = add_tiles(trials.pass(), finer);
     }
     min_bytes_ = std::max(min_bytes_, bytes);
     if (bytes > budget_) return std::nullopt;
@@ -92,61 +87,42 @@ std::optional<Schedule> Scheduler::plan_tiles() {
   return std::move(schedule_);
 }
 
-/// Fuses and plans a tile's program. Returns null if a tensor is too large for the kernels.
-std::unique_ptr<Plan> Scheduler::compile(Program program) const {
-  const SessionOptions& options = context_.options;
-  optimize(program, context_.backend, options.precision, options.fuse, context_.fp32_nodes);
-  if (has_huge_tensor(program)) return nullptr;
-  return std::make_unique<Plan>(std::move(program), context_.weights, context_.backend, options.precision);
-}
-
-std::size_t Scheduler::bytes_of(const Plan* plan) const {
-  return plan != nullptr ? plan->info().arena_bytes + resident_bytes_ : kNeverFits;
-}
-
-std::size_t Scheduler::bytes_of(const Pass& pass, const TileGrid& grid) {
-  Tile tile = pass.tile(grid, grid.middle());
-  const auto [known, is_new] = trial_bytes_.try_emplace({&pass, std::move(tile.signature)});
-  if (is_new) {
-    std::unique_ptr<Plan> plan = compile(std::move(tile.program));
-    known->second = bytes_of(plan.get());
-    if (plan) last_trial_ = std::move(plan);
-  }
-  return known->second;
+std::size_t Scheduler::with_resident(std::size_t tile_bytes) const {
+  return tile_bytes == kNeverFits ? kNeverFits : tile_bytes + resident_bytes_;
 }
 
 /// Searches grids of one tile shape, whose tile counts grow by about 25% per level, for the coarsest that
 /// fits the budget. It tries none that does more than `max_work`.
-Scheduler::GridCandidates Scheduler::search_grids(const Pass& pass, TileShape shape, double max_work) {
+Scheduler::GridCandidates Scheduler::search_grids(PassTrials& trials, TileShape shape, double max_work) {
   std::vector<TileGrid> grids;
   for (std::int64_t count = 1; count <= kMaxTiles; count += divide_up<std::int64_t>(count, 4))
-    grids.push_back(shape == TileShape::Squares ? pass.squares(count) : pass.strips(count));
+    grids.push_back(shape == TileShape::Squares ? trials.pass().squares(count) : trials.pass().strips(count));
   grids.erase(std::unique(grids.begin(), grids.end()), grids.end());
 
-  const auto bytes_at = [&](int level) { return bytes_of(pass, grids[level]); };
-  const auto is_too_fine = [&](int level) {
-    return level > 0 && work_of_tiles(pass, grids[level]) > max_work;
-  };
+  const auto bytes_at = [&](int level) { return with_resident(trials.arena_bytes(grids[level])); };
+  const auto is_too_fine = [&](int level) { return level > 0 && trials.work(grids[level]) > max_work; };
   std::int64_t& latest_count = latest_counts_[static_cast<int>(shape)];
   const auto guess =
       std::ranges::find_if(grids, [&](const TileGrid& grid) { return grid.count() >= latest_count; });
-  int first = first_passing(static_cast<int>(grids.size()) - 1, static_cast<int>(guess - grids.begin()),
-                            [&](int level) { return is_too_fine(level) || bytes_at(level) <= budget_; });
+  int first =
+      first_passing(static_cast<int>(grids.size()) - 1, static_cast<int>(guess - grids.begin()),
+                    [&](int level) { return is_too_fine(level) || bytes_at(level) <= allowed_bytes(); });
   if (is_too_fine(first)) --first;
   latest_count = grids[first].count();
-  return {{grids.begin() + first, grids.end()}, bytes_at(first), work_of_tiles(pass, grids[first])};
+  return {{grids.begin() + first, grids.end()}, bytes_at(first), trials.work(grids[first])};
 }
 
 /// Chooses between squares and strips. Strips win where a graph flattens its images, so that a tile needs
 /// whole rows anyway.
-Scheduler::GridCandidates Scheduler::best_candidates(const Pass& pass, double max_work) {
-  max_work = std::min(max_work, kMaxOverhead * untiled_work_of(pass));
-  GridCandidates squares = search_grids(pass, TileShape::Squares, max_work);
-  if (squares.bytes <= budget_ && squares.work <= kAcceptableOverhead * untiled_work_of(pass)) return squares;
+Scheduler::GridCandidates Scheduler::best_candidates(PassTrials& trials, double max_work) {
+  max_work = std::min(max_work, kMaxOverhead * trials.untiled_work());
+  GridCandidates squares = search_grids(trials, TileShape::Squares, max_work);
+  if (squares.bytes <= allowed_bytes() && squares.work <= kAcceptableOverhead * trials.untiled_work())
+    return squares;
   const auto cost = [&](const GridCandidates& candidates) {
-    return std::pair(std::max(candidates.bytes, budget_), candidates.work);
+    return std::pair(std::max(candidates.bytes, allowed_bytes()), candidates.work);
   };
-  return std::ranges::min(squares, search_grids(pass, TileShape::Strips, max_work), {}, cost);
+  return std::ranges::min(squares, search_grids(trials, TileShape::Strips, max_work), {}, cost);
 }
 
 TileGrid Scheduler::grid_for_side(const Pass& pass, std::int64_t side) const {
@@ -158,15 +134,16 @@ TileGrid Scheduler::grid_for_side(const Pass& pass, std::int64_t side) const {
 
 /// Returns the grids for `SessionOptions::tile_side`. That side would leave only a few pixels of a
 /// downsampled map in each tile, so the side doubles while a tile takes less than `max_bytes`.
-Scheduler::GridCandidates Scheduler::candidates_for_side(const Pass& pass, std::size_t max_bytes) {
+Scheduler::GridCandidates Scheduler::candidates_for_side(PassTrials& trials, std::size_t max_bytes) {
+  const Pass& pass = trials.pass();
   std::int64_t side = context_.options.tile_side;
   std::vector<TileGrid> grids{grid_for_side(pass, side)};
   while (max_bytes > 0 && grids.front().count() > 1) {
     const TileGrid coarser = grid_for_side(pass, side *= 2);
-    if (bytes_of(pass, coarser) >= max_bytes) break;
+    if (with_resident(trials.arena_bytes(coarser)) >= max_bytes) break;
     grids.insert(grids.begin(), coarser);
   }
-  return {.grids = grids, .work = work_of_tiles(pass, grids.front())};
+  return {.grids = grids, .work = trials.work(grids.front())};
 }
 
 /// Plans all tiles of a pass and adds them to the schedule, and returns the bytes of the largest. If a tile
@@ -181,7 +158,10 @@ std::size_t Scheduler::add_tiles(const Pass& pass, const TileGrid& grid) {
   for (std::int64_t index = 0; index < grid.count(); ++index) {
     Tile tile = pass.tile(grid, index);
     const auto [entry, is_new] = known.emplace(std::move(tile.signature), plans.size());
-    if (is_new) bytes = std::max(bytes, bytes_of(plans.emplace_back(compile(std::move(tile.program))).get()));
+    if (is_new) {
+      const Plan* plan = plans.emplace_back(compile_tile(std::move(tile.program), context_)).get();
+      bytes = std::max(bytes, plan != nullptr ? with_resident(plan->info().arena_bytes) : kNeverFits);
+    }
     if (bytes > budget_) {
       plans.resize(earlier_plans);
       return bytes;

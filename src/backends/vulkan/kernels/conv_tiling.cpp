@@ -1,6 +1,7 @@
 #include "backends/vulkan/kernels/conv_tiling.h"
 
 #include <cmath>
+#include <limits>
 
 #include "backends/vulkan/kernels/conv_sources.h"
 #include "base/fail.h"
@@ -65,8 +66,12 @@ std::vector<StageShape> windows_of(const ConvLayout& layout) {
 
 class TilingSearch {
  public:
-  TilingSearch(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic, const Gpu& gpu)
-      : conv_(conv),
+  enum class Keeps : std::uint8_t { All, Fastest };
+
+  TilingSearch(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic, const Gpu& gpu,
+               Keeps keeps)
+      : keeps_(keeps),
+        conv_(conv),
         layout_(layout),
         gpu_(gpu),
         grid_(conv),
@@ -74,8 +79,16 @@ class TilingSearch {
         has_prologue_(conv.layer_norm ||
                       std::ranges::any_of(conv.sources, &ConvolutionSource::is_transformed)),
         prologue_registers_(has_factors(conv.sources) ? 2 * vector_elements(arithmetic) : 0),
-        windows_(windows_of(layout)) {}
+        windows_(windows_of(layout)) {
+    for (const BlockShape& block : block_shapes(gpu, arithmetic)) {
+      if (block.n <= 2 * std::max(layout.section_columns, 8)) try_block(block);
+    }
+    if (found_.empty()) fail("the GPU has too little shared memory for a convolution");
+  }
 
+  std::vector<ConvTiling> found() && { return std::move(found_); }
+
+ private:
   void try_block(const BlockShape& block) {
     if ((conv_.gate && block.n % 8 != 0) || block.n / 4 > block.threads) return;
     ConvTiling tiling{block};
@@ -97,9 +110,16 @@ class TilingSearch {
     }
   }
 
-  std::vector<ConvTiling> found() && { return std::move(found_); }
+  /// Returns the cycles that a tiling has to beat in order to be kept.
+  double cycles_to_beat() const {
+    return keeps_ == Keeps::All || found_.empty() ? std::numeric_limits<double>::infinity()
+                                                  : found_[0].cycles;
+  }
 
- private:
+  std::int64_t tile_count(const ConvTiling& tiling) const {
+    return conv_.output.shape[Batch] * tiling.tiles_down * tiling.tiles_across * tiling.n_tiles(layout_);
+  }
+
   /// Lays out the operands in shared memory, and returns whether they fit.
   bool lay_out_operands(ConvTiling& tiling, int rows, int columns) const {
     const BlockShape& block = tiling.block;
@@ -136,13 +156,8 @@ class TilingSearch {
     const StageShape& stage = tiling.stage;
     const std::int64_t rows = patch_extent(layout_.rows, tiling.tile_rows, stage.window_rows);
     const std::int64_t columns = patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
-    if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors() ||
-        !lay_out_operands(tiling, narrow(rows), narrow(columns)))
-      return;
+    if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors()) return;
     const int patch = narrow(rows * columns);
-    const int patch_loads = set_lanes(tiling, narrow(rows), narrow(columns));
-    const int weight_loads = divide_up(block.n * stage.weight_pitch(), block.threads);
-    if (patch_loads + weight_loads > kMaxLoads) return;
     const int across = tiling.tile_columns / block.fragment_rows;
     const bool shares_rows = block.fragment_rows > 1 && across > 0 && block.fragments_m > 1 &&
                              tiling.tile_rows >= block.fragments_m && layout_.rows.stride == 1 &&
@@ -152,7 +167,16 @@ class TilingSearch {
         stage.vectors() * block.vector_cycles(tiling.sharing_rows) + patch * kCyclesPerLoadedPixel +
         (patch * stage.chunk_vectors + block.n * stage.vectors()) * kCyclesPerLoadedVector +
         (has_prologue_ ? patch * stage.chunk_vectors * kCyclesPerPrologueVector : 0);
+    // No variant is faster than its work, spread evenly over the units. That rules out most tilings.
+    const double work =
+        stage.count(layout_, input_vectors_) * stage_cycles + block.m * block.n * kCyclesPerResult;
+    if (static_cast<double>(tile_count(tiling)) * work / gpu_.compute_units >= cycles_to_beat() ||
+        !lay_out_operands(tiling, narrow(rows), narrow(columns)))
+      return;
 
+    const int patch_loads = set_lanes(tiling, narrow(rows), narrow(columns));
+    const int weight_loads = divide_up(block.n * stage.weight_pitch(), block.threads);
+    if (patch_loads + weight_loads > kMaxLoads) return;
     const int lasting =
         block.accumulator_registers + kAddressRegisters + patch_loads * (conv_.layer_norm ? 3 : 1);
     const int operands = block.operand_registers(tiling.sharing_rows);
@@ -179,8 +203,7 @@ class TilingSearch {
   void keep_splits(ConvTiling tiling, int registers, double stage_cycles) {
     const BlockShape& block = tiling.block;
     const int resident = resident_groups(tiling, registers);
-    const std::int64_t tiles =
-        conv_.output.shape[Batch] * tiling.tiles_down * tiling.tiles_across * tiling.n_tiles(layout_);
+    const std::int64_t tiles = tile_count(tiling);
     const int stages = tiling.stage.count(layout_, input_vectors_);
     for (tiling.splits = 1; tiling.splits == 1 || (!conv_.layer_norm && tiling.splits <= stages &&
                                                    tiles * tiling.splits <= 4 * gpu_.compute_units);
@@ -197,10 +220,13 @@ class TilingSearch {
           tiling.splits > 1 ? kPassLatency + tiling.splits * block.m * block.n * kCyclesPerPartialSum : 0;
       tiling.cycles =
           std::max(throughput, latency) + kUnhiddenShare * std::min(throughput, latency) + reduction;
+      if (tiling.cycles >= cycles_to_beat()) continue;
+      if (keeps_ == Keeps::Fastest) found_.clear();
       found_.push_back(tiling);
     }
   }
 
+  Keeps keeps_;
   const Convolution& conv_;
   const ConvLayout& layout_;
   const Gpu& gpu_;
@@ -239,13 +265,12 @@ int set_lanes(ConvTiling& tiling, int rows, int columns) {
 
 std::vector<ConvTiling> gemm_tilings(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
                                      const Gpu& gpu) {
-  TilingSearch search(conv, layout, arithmetic, gpu);
-  for (const BlockShape& block : block_shapes(gpu, arithmetic)) {
-    if (block.n <= 2 * std::max(layout.section_columns, 8)) search.try_block(block);
-  }
-  std::vector<ConvTiling> tilings = std::move(search).found();
-  if (tilings.empty()) fail("the GPU has too little shared memory for a convolution");
-  return tilings;
+  return TilingSearch(conv, layout, arithmetic, gpu, TilingSearch::Keeps::All).found();
+}
+
+ConvTiling choose_gemm_tiling(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
+                              const Gpu& gpu) {
+  return TilingSearch(conv, layout, arithmetic, gpu, TilingSearch::Keeps::Fastest).found().front();
 }
 
 bool fits_depthwise(const Convolution& conv) {

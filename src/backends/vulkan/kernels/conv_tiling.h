@@ -44,6 +44,9 @@ int set_lanes(ConvTiling& tiling, int rows, int columns);
 /// Returns the tilings that fit the device. Throws if there are none.
 std::vector<ConvTiling> gemm_tilings(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
                                      const Gpu& gpu);
+/// Returns the first of those with the fewest `cycles`.
+ConvTiling choose_gemm_tiling(const Convolution& conv, const ConvLayout& layout, Arithmetic arithmetic,
+                              const Gpu& gpu);
 
 /// The number of pixels that an invocation of the depthwise shader computes.
 constexpr int kDepthwiseRun = 4;

@@ -23,13 +23,20 @@ Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
 }
 
 /// Folds a layer norm into the weights and the bias. The shader still divides by the standard deviation.
-void fold_layer_norm(const FusedLayerNorm& norm, const Program& program, ConvWeights& filter,
-                     std::span<float> bias) {
-  std::vector<float> weights(filter.extents().inputs);
-  for (int output = 0; norm.bias && output < std::ssize(bias); ++output) {
-    filter.read(output, weights);
-    fold_norm(norm, program, weights, bias[output]);
-  }
+void fold_layer_norm(ShaderKernel& kernel, const FusedLayerNorm& norm, const CompileContext& context,
+                     ConvWeights& filter, std::vector<float>& bias) {
+  const Program& program = context.program;
+  const auto folded_bias = context.weights.get(filter, "folded bias" + folding_key(bias, norm, program), [&] {
+    std::vector<float> folded = bias;
+    std::vector<float> weights(filter.extents().inputs);
+    for (int output = 0; norm.bias && output < std::ssize(folded); ++output) {
+      filter.read(output, weights);
+      fold_norm(norm, program, weights, folded[output]);
+    }
+    return folded;
+  });
+  kernel.keep_cached(folded_bias);
+  bias = *folded_bias;
   filter = filter.with_mapped_taps(filter.extents().inputs, folding_key({}, norm, program),
                                    [norm, &program](std::span<const float> from, std::span<float> to) {
                                      float unused_bias = 0;
@@ -87,8 +94,8 @@ class ConvolutionPasses {
   ConvTiling choose_tiling(const TilingChoice& choose) const {
     if (is_depthwise_) return choose_depthwise_tiling(conv_, layout_);
     if (conv_.hidden) return choose_mlp_tiling(conv_, kernel_.gpu());
-    const std::vector<ConvTiling> tilings = gemm_tilings(conv_, layout_, arithmetic_, kernel_.gpu());
-    return choose ? choose(tilings) : std::ranges::min(tilings, {}, &ConvTiling::cycles);
+    return choose ? choose(gemm_tilings(conv_, layout_, arithmetic_, kernel_.gpu()))
+                  : choose_gemm_tiling(conv_, layout_, arithmetic_, kernel_.gpu());
   }
 
   std::string name() const {
@@ -396,7 +403,7 @@ void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileCont
   Convolution packed = conv;
   packed.sources = pack_thin_sources(kernel, conv, arithmetic);
   if (conv.layer_norm)
-    fold_layer_norm(*conv.layer_norm, context.program, packed.hidden ? packed.hidden->filter : packed.filter,
+    fold_layer_norm(kernel, *conv.layer_norm, context, packed.hidden ? packed.hidden->filter : packed.filter,
                     packed.hidden ? packed.hidden->bias : packed.bias);
   const ConvolutionPasses passes(kernel, packed, arithmetic, context.weights, choose);
 }

@@ -64,6 +64,8 @@ class ShaderKernel final : public Kernel {
   Address keep(std::shared_ptr<const Allocation> memory) {
     return memory_.emplace_back(std::move(memory))->address;
   }
+  /// Keeps an entry of the weight cache alive, for the next plan that needs it.
+  void keep_cached(std::shared_ptr<const void> entry) { cached_.push_back(std::move(entry)); }
   void add_packed_weights(Address address, std::size_t bytes, DataType type);
 
  private:
@@ -82,6 +84,7 @@ class ShaderKernel final : public Kernel {
   std::int64_t groups_ = 0;
   std::size_t scratch_bytes_ = 0;
   std::vector<std::shared_ptr<const Allocation>> memory_;
+  std::vector<std::shared_ptr<const void>> cached_;
   std::vector<PackedWeightSpan> packed_weights_;
 };
 
