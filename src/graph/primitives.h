@@ -152,6 +152,7 @@ struct MatMul {
 struct Tokens : View {
   Tokens(View view = {}) : View(std::move(view)) {}  // NOLINT(google-explicit-constructor)
 
+  Shape batch_shape() const { return {shape.begin(), shape.end() - 2}; }
   std::int64_t token_count() const { return indices ? indices->shape.back() : shape.end()[-2]; }
 
   /// The row of the view for each token, as int32 [..., token]. In an input, a negative index reads zeros.

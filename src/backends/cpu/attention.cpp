@@ -18,10 +18,6 @@ struct TokenRange {
   Index count = 0;
 };
 
-Shape batch_of(const Attention& attention) {
-  return {attention.output.shape.begin(), attention.output.shape.end() - 2};
-}
-
 /// Finds one matrix in views that have the same batch axes.
 class BatchPosition {
  public:
@@ -67,7 +63,7 @@ class AttentionKernel final : public CpuKernel {
   AttentionKernel(const Attention& attention, const Setup& setup)
       : CpuKernel(setup, "attention"),
         attention_(attention),
-        batch_(batch_of(attention)),
+        batch_(attention.output.batch_shape()),
         queries_(attention.queries.token_count()),
         keys_(attention.keys.token_count()),
         head_dim_(attention.keys.shape.back()),

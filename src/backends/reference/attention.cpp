@@ -58,12 +58,10 @@ Matrix with_unit_rows(Matrix rows, double min_length) {
   return rows;
 }
 
-Shape batch_of(const Tokens& tokens) { return {tokens.shape.begin(), tokens.shape.end() - 2}; }
-
 }  // namespace
 
 void run(const Attention& attention, Memory memory) {
-  for_each_index(batch_of(attention.output), [&](const Index& matrix) {
+  for_each_index(attention.output.batch_shape(), [&](const Index& matrix) {
     const Matrix keys = read(attention.keys, matrix, memory);
     const Matrix channels = transposed(read(attention.values, matrix, memory));
     const bool skips_mask = attention.mask_flags && Array(*attention.mask_flags, memory).get(matrix) == 0;
@@ -83,7 +81,7 @@ void run(const Attention& attention, Memory memory) {
 }
 
 void run(const ChannelAttention& attention, Memory memory) {
-  for_each_index(batch_of(attention.output), [&](const Index& matrix) {
+  for_each_index(attention.output.batch_shape(), [&](const Index& matrix) {
     const auto unit_channels = [&](const Tokens& tokens) {
       return with_unit_rows(transposed(read(tokens, matrix, memory)), attention.min_length);
     };

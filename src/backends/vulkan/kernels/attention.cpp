@@ -27,8 +27,7 @@ struct AttentionBlocks {
 
 /// Returns the largest blocks that fit. With 128 channels in fp32, the smallest need 27 KB.
 AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic, const Gpu& gpu) {
-  const Shape& shape = attention.output.shape;
-  const std::int64_t matrix_count = element_count({shape.begin(), shape.end() - 2});
+  const std::int64_t matrix_count = element_count(attention.output.batch_shape());
   constexpr int kMinKeys = 16;
   const int granule = arithmetic == Arithmetic::Matrices ? std::max(gpu.matrix.n, gpu.matrix.k) : 4;
   const auto channels = [&](const Tokens& tokens) { return round_up(narrow(tokens.shape.back()), granule); };
