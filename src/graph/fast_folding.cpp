@@ -9,19 +9,14 @@
 namespace impasto {
 namespace {
 
-/// Returns the offset of row `index`. Rows run along the last axis.
-std::int64_t row_start(const View& view, std::int64_t index) {
-  std::int64_t offset = view.offset;
-  for (int axis = view.rank() - 2; axis >= 0; index /= view.shape[axis--])
-    offset += index % view.shape[axis] * view.strides[axis];
-  return offset;
-}
-
-/// Passes the operations that masks are built with as compile-time constants, so their loops are specialised.
+/// Passes the operations that masks and biases are built with as compile-time constants, so their loops are
+/// specialised.
 template <class Function>
 void with_common_op(Op op, const Function& function) {
   switch (op) {
     case Op::Identity: return function(std::integral_constant<Op, Op::Identity>());
+    case Op::Add: return function(std::integral_constant<Op, Op::Add>());
+    case Op::Mul: return function(std::integral_constant<Op, Op::Mul>());
     case Op::Sub: return function(std::integral_constant<Op, Op::Sub>());
     case Op::Equal: return function(std::integral_constant<Op, Op::Equal>());
     case Op::Select: return function(std::integral_constant<Op, Op::Select>());
@@ -93,6 +88,27 @@ bool fold_concat(const Concat& concat, std::span<std::byte* const> memory) {
   return true;
 }
 
+bool fold_gather(const Gather& gather, std::span<std::byte* const> memory) {
+  if (gather.data.type != DataType::Float32 || gather.output.type != DataType::Float32 ||
+      gather.indices.type != DataType::Int64)
+    return false;
+  std::array views{gather.output, gather.data, gather.indices};
+  merge_axes(views);
+  const auto& [target, source, positions] = views;
+  const std::int64_t length = target.shape.back();
+  for (std::int64_t row = 0, rows = target.count() / length; row < rows; ++row) {
+    float* output = reinterpret_cast<float*>(memory[target.storage]) + row_start(target, row);
+    const float* data = reinterpret_cast<float*>(memory[source.storage]) + row_start(source, row);
+    const std::int64_t* indices =
+        reinterpret_cast<std::int64_t*>(memory[positions.storage]) + row_start(positions, row);
+    for (std::int64_t i = 0; i < length; ++i) {
+      const std::int64_t position = resolve_index(indices[i * positions.strides.back()], gather.axis_extent);
+      output[i * target.strides.back()] = data[i * source.strides.back() + position * gather.axis_stride];
+    }
+  }
+  return true;
+}
+
 bool fold_elementwise(const Elementwise& map, std::span<std::byte* const> memory) {
   const std::vector<Instruction>& instructions = map.expr.instructions;
   if (instructions.size() > 1) return false;
@@ -116,6 +132,7 @@ bool fold_elementwise(const Elementwise& map, std::span<std::byte* const> memory
 
 bool try_fast_fold(const Primitive& primitive, std::span<std::byte* const> memory) {
   if (const auto* map = std::get_if<Elementwise>(&primitive)) return fold_elementwise(*map, memory);
+  if (const auto* gather = std::get_if<Gather>(&primitive)) return fold_gather(*gather, memory);
   const auto* concat = std::get_if<Concat>(&primitive);
   return concat != nullptr && fold_concat(*concat, memory);
 }

@@ -18,8 +18,29 @@ Shape pick(const Shape& values, const AxisOrder& order) {
 
 }  // namespace
 
+bool same_elements(const View& a, const View& b) {
+  if (a.storage != b.storage || a.offset != b.offset || a.shape != b.shape) return false;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+std::int64_t row_start(const View& view, std::int64_t index) {
+  std::int64_t offset = view.offset;
+  for (int axis = view.rank() - 2; axis >= 0; index /= view.shape[axis--])
+    offset += index % view.shape[axis] * view.strides[axis];
+  return offset;
+}
+
 View permuted(const View& view, const AxisOrder& order) {
   return {view.storage, view.type, view.offset, pick(view.shape, order), pick(view.strides, order)};
+}
+
+View transposed(View matrices) {
+  std::swap(matrices.shape.back(), matrices.shape.end()[-2]);
+  std::swap(matrices.strides.back(), matrices.strides.end()[-2]);
+  return matrices;
 }
 
 AxisOrder inverse(const AxisOrder& order) {

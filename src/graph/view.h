@@ -31,8 +31,16 @@ struct View {
 /// A permutation of axes.
 using AxisOrder = std::vector<int>;
 
+/// Whether both views address the same elements at the same indices.
+bool same_elements(const View& a, const View& b);
+
+/// Returns the offset of row `index`. Rows run along the last axis.
+std::int64_t row_start(const View& view, std::int64_t index);
+
 /// Permutes the axes: axis `i` of the result is axis `order[i]` of `view`.
 View permuted(const View& view, const AxisOrder& order);
+/// Swaps the last two axes.
+View transposed(View matrices);
 AxisOrder inverse(const AxisOrder& order);
 
 /// Keeps `count` positions of `axis`, starting at `start` and `step` apart.

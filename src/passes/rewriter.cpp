@@ -96,12 +96,4 @@ void Rewriter::unlink(StepId step) {
   }
 }
 
-bool same_elements(const View& a, const View& b) {
-  if (a.storage != b.storage || a.offset != b.offset || a.shape != b.shape) return false;
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
-}
-
 }  // namespace impasto

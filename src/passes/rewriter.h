@@ -80,7 +80,4 @@ class Rewriter {
   std::vector<std::vector<StepId>> inserted_;  ///< For each step, the steps that are inserted just before it.
 };
 
-/// Whether both views address the same elements at the same indices.
-bool same_elements(const View& a, const View& b);
-
 }  // namespace impasto

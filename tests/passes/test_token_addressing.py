@@ -14,9 +14,11 @@ BOUNDS = {"fp32": 1e-4, "fp16": 5e-3}
 
 
 def roll(source, target, by):
-    return f"""top{target} = Slice({source}, zero, {by}, rows) bottom{target} = Slice({source}, {by}, end, rows)
+    return f"""top{target} = Slice({source}, zero, {by}, rows)
+        bottom{target} = Slice({source}, {by}, end, rows)
         r{target} = Concat<axis = 1>(bottom{target}, top{target})
-        left{target} = Slice(r{target}, zero, {by}, columns) right{target} = Slice(r{target}, {by}, end, columns)
+        left{target} = Slice(r{target}, zero, {by}, columns)
+        right{target} = Slice(r{target}, {by}, end, columns)
         {target} = Concat<axis = 2>(right{target}, left{target})"""
 
 
@@ -28,7 +30,8 @@ def shifted_windows(rows, columns, border):
         g = Reshape(shifted, grid) w = Transpose<perm = [0, 1, 3, 2, 4, 5]>(g) u = Reshape(w, heads)
         h = Transpose<perm = [0, 2, 1, 3]>(u) q, k, v = Split<axis = 1, num_outputs = 3>(h)
         l = Transpose<perm = [0, 1, 3, 2]>(k) s = MatMul(q, l) e = Softmax(s) m = MatMul(e, v)
-        n = Transpose<perm = [0, 2, 1, 3]>(m) f = Reshape(n, windows) i = Transpose<perm = [0, 1, 3, 2, 4, 5]>(f)
+        n = Transpose<perm = [0, 2, 1, 3]>(m) f = Reshape(n, windows)
+        i = Transpose<perm = [0, 1, 3, 2, 4, 5]>(f)
         j = Reshape(i, image) {roll("j", "restored", "back")}
         z = Transpose<perm = [0, 3, 1, 2]>(restored) y = Conv(z, last)"""
     return model(

@@ -38,14 +38,15 @@ std::vector<T> read(const Value& value) {
   if (count == 0) return {};
   const Tensor elements = value.builder->tensor_of(value.builder->known(value));
   std::vector<T> result(count);
-  for (std::int64_t index = 0; index < count; ++index) {
-    std::int64_t offset = value.offset;
-    std::int64_t rest = index;
-    for (int axis = value.rank() - 1; axis >= 0; rest /= value.shape[axis--]) {
-      offset += rest % value.shape[axis] * value.strides[axis];
+  const View view = with_rank(value, 1);
+  const std::int64_t length = view.shape.back();
+  with_element_type(view.type, [&]<class Stored>(Stored) {
+    for (std::int64_t row = 0; row < count / length; ++row) {
+      const Stored* first = reinterpret_cast<const Stored*>(elements.bytes().data()) + row_start(view, row);
+      for (std::int64_t i = 0; i < length; ++i)
+        result[row * length + i] = convert<T>(first[i * view.strides.back()]);
     }
-    result[index] = load_element<T>(elements.bytes().data(), value.type, offset);
-  }
+  });
   return result;
 }
 

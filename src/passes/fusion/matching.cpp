@@ -39,10 +39,4 @@ std::optional<View> squares_summed_into(const Rewriter& rewriter, const View& su
   return map->inputs[0];
 }
 
-View transposed(View matrices) {
-  std::swap(matrices.shape.back(), matrices.shape.end()[-2]);
-  std::swap(matrices.strides.back(), matrices.strides.end()[-2]);
-  return matrices;
-}
-
 }  // namespace impasto

@@ -24,7 +24,4 @@ std::optional<BinaryStep> as_binary_step(const Elementwise& map, StorageId stora
 /// Returns `x`, indexed as the reduction's input, if `sums` is a sum of `x * x`.
 std::optional<View> squares_summed_into(const Rewriter& rewriter, const View& sums);
 
-/// Swaps the last two axes.
-View transposed(View matrices);
-
 }  // namespace impasto

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "backends/vulkan/kernels/block_shape.h"
 #include "backends/vulkan/kernels/kernels.h"
 
@@ -9,13 +7,6 @@ namespace impasto::vulkan {
 namespace {
 
 constexpr int kMatMulChunkVectors = 4;
-
-View transposed(const View& view) {
-  AxisOrder order(view.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order.back(), order.end()[-2]);
-  return permuted(view, order);
-}
 
 int matmul_tile_vectors(const BlockShape& block) {
   return std::max((block.m + block.n) * odd_pitch(kMatMulChunkVectors), block.m * odd_pitch(block.n / 4));
