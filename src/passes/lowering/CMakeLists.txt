@@ -16,6 +16,7 @@ target_sources(impasto PRIVATE
   operators/grid_sample.cpp
   operators/indexing.cpp
   operators/logic.cpp
+  operators/masked_assignment.cpp
   operators/math.cpp
   operators/matmul.cpp
   operators/microsoft/attention.cpp

@@ -34,7 +34,7 @@ std::vector<Value> Call::inputs() const {
 
 std::optional<Call> Call::origin(int index, std::string_view op) const {
   const Node* node = scope_.origin(input_name(index));
-  if (node == nullptr || node->op != op) return std::nullopt;
+  if (node == nullptr || (!op.empty() && node->op != op)) return std::nullopt;
   return Call(*node, scope_, builder_);
 }
 

@@ -45,6 +45,8 @@ class Scope {
   /// Returns the node that produced a value, or null.
   virtual const Node* origin(const std::string& name) const = 0;
   virtual void define(const std::string& name, Object object) = 0;
+  /// Whether the value's shape depends on data that planning cannot read, so that reading it throws.
+  virtual bool is_data_dependent(const std::string& name) const = 0;
   /// Whether the value depends on no input of the model, not even on its shape.
   virtual bool is_fixed(const std::string& name) const = 0;
   /// Computes a constant for the first plan, and returns the cached one for later plans.
@@ -62,6 +64,7 @@ class Call {
 
   ProgramBuilder& builder() const { return builder_; }
   PlanState& plan() const { return scope_.plan(); }
+  const std::string& op() const { return node_.op; }
   int opset() const { return node_.opset; }
 
   int input_count() const { return static_cast<int>(node_.inputs.size()); }
@@ -73,8 +76,10 @@ class Call {
   std::vector<Value> inputs() const;
   Object object(int index) const { return scope_.object(input_name(index)); }
   Sequence sequence(int index) const;
-  /// Returns the producer of an input, if it is the operator `op`. This serves to match decomposed operators.
-  std::optional<Call> origin(int index, std::string_view op) const;
+  bool is_data_dependent(int index) const { return scope_.is_data_dependent(input_name(index)); }
+  /// Returns the producer of an input, if it is the operator `op` or that is empty. This serves to match
+  /// decomposed operators.
+  std::optional<Call> origin(int index, std::string_view op = {}) const;
 
   int output_count() const { return static_cast<int>(node_.outputs.size()); }
   bool has_output(int index) const { return index < output_count() && !node_.outputs[index].empty(); }

@@ -26,6 +26,7 @@ class DetachedScope final : public Scope {
   Object object(const std::string& name) override { return stored(name); }
   const Node* origin(const std::string& /*name*/) const override { return nullptr; }
   void define(const std::string& name, Object object) override { values_[name] = tensor_in(object, name); }
+  bool is_data_dependent(const std::string& /*name*/) const override { return false; }
   bool is_fixed(const std::string& /*name*/) const override { return false; }
   Value once(const std::string& /*key*/, const std::function<Value()>& compute) override { return compute(); }
 

@@ -1,6 +1,7 @@
 #include "passes/lowering/lower.h"
 
 #include <algorithm>
+#include <list>
 #include <memory_resource>
 #include <unordered_map>
 #include <utility>
@@ -27,7 +28,10 @@ class GraphScope final : public lowering::Scope {
     for (const Node& node : graph_.nodes) {
       if (node.opset > lowering::kNewestOpset) builder_.note(lowering::newer_opset_note(node.opset));
       try {
-        if (std::ranges::all_of(node.inputs, [&](const std::string& name) { return is_fixed(name); })) {
+        if (const std::string* error = deferred_error_in(node); error != nullptr && node.op != "ScatterND") {
+          defer_error(node, *error);
+        } else if (std::ranges::all_of(node.inputs,
+                                       [&](const std::string& name) { return is_fixed(name); })) {
           fold(node);
         } else {
           lower_node(node);
@@ -35,7 +39,9 @@ class GraphScope final : public lowering::Scope {
       } catch (const ResourceError& error) {
         fail_for_resources("{}: {}", describe(node), error.what());
       } catch (const Error& error) {
-        fail("{}: {}", describe(node), error.what());
+        const std::string message = fmt::format("{}: {}", describe(node), error.what());
+        if (node.op != "NonZero") fail("{}", message);
+        defer_error(node, deferred_errors_.emplace_back(message));
       }
     }
   }
@@ -75,6 +81,10 @@ class GraphScope final : public lowering::Scope {
     Named& named = names_[name];
     named.object = std::move(object);
     named.unread = nullptr;
+  }
+
+  bool is_data_dependent(const std::string& name) const override {
+    return deferred_error_of(name) != nullptr;
   }
 
   bool is_fixed(const std::string& name) const override {
@@ -139,10 +149,32 @@ class GraphScope final : public lowering::Scope {
     lowering::Object object;
     const Tensor* unread = nullptr;  ///< A graph constant that becomes `object` on its first use.
     const Node* origin = nullptr;
+    const std::string* deferred_error = nullptr;
     bool is_fixed = false;
   };
 
+  /// A `NonZero` of the picture has no static shape, and nor has what is computed from it. That is an error
+  /// only once such a value is read, since the `ScatterND` of a masked assignment does without them.
+  void defer_error(const Node& node, const std::string& error) {
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) names_[name] = {.origin = &node, .deferred_error = &error};
+    }
+  }
+
+  const std::string* deferred_error_of(const std::string& name) const {
+    const auto found = deferred_errors_.empty() ? names_.end() : names_.find(name);
+    return found == names_.end() ? nullptr : found->second.deferred_error;
+  }
+
+  const std::string* deferred_error_in(const Node& node) const {
+    for (const std::string& name : node.inputs) {
+      if (const std::string* error = deferred_error_of(name)) return error;
+    }
+    return nullptr;
+  }
+
   const lowering::Object& object_of(Named& named) {
+    if (named.deferred_error != nullptr) fail("{}", *named.deferred_error);
     if (named.unread != nullptr) named.object = builder_.constant(*std::exchange(named.unread, nullptr));
     return named.object;
   }
@@ -209,6 +241,7 @@ class GraphScope final : public lowering::Scope {
   /// An export may have tens of thousands of long names, so the keys are views of the graph's own strings.
   std::pmr::unordered_map<std::string_view, Named> names_{&memory_};
   std::unordered_map<std::string, Value> widened_;
+  std::list<std::string> deferred_errors_;
   std::shared_ptr<lowering::PlanState> plan_ = std::make_shared<lowering::PlanState>();
 };
 

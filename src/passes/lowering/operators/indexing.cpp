@@ -8,6 +8,7 @@
 #include "graph/operations/indexing.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
+#include "passes/lowering/operators/masked_assignment.h"
 
 namespace impasto::lowering {
 namespace {
@@ -86,6 +87,7 @@ Value scatter_elements(const Call& call) {
 
 Value scatter_nd(const Call& call) {
   if (!reduction_of(call)) {
+    if (std::optional<Value> result = masked_assignment(call)) return *result;
     if (std::optional<Value> result = assign_slice(call.input(0), call.input(1), call.input(2)))
       return *result;
   }
