@@ -86,6 +86,20 @@ TEST_P(Conformance, GatesNormsAndHiddenLayers) {
   }
 }
 
+TEST_P(Conformance, DepthwiseFiltersOfEveryWidth) {
+  for (int taps = 1; taps <= 13; ++taps) {
+    Case data = start(taps);
+    const ConvolutionRecipe recipe{.rows = 6,
+                                   .columns = data.one_of({3, 13, 31}),
+                                   .sources = {{.channels = 24}},
+                                   .outputs = 24,
+                                   .window = padded(data.one_of({1, 3})),
+                                   .across = padded(taps),
+                                   .groups = 24};
+    check(data, build(data, recipe), Agreement::Gemm);
+  }
+}
+
 TEST_P(Conformance, Float32KeepsItsRange) {
   if (GetParam().precision != Precision::Fp32) GTEST_SKIP() << "other precisions may overflow";
   unsigned seed = 0;

@@ -243,6 +243,11 @@ TEST_P(Conformance, Softmax) {
   }
 }
 
+Shape with_matrices(Shape batch, std::int64_t rows, std::int64_t columns) {
+  batch.insert(batch.end(), {rows, columns});
+  return batch;
+}
+
 TEST_P(Conformance, MatMul) {
   for (unsigned seed = 0; seed < 70; ++seed) {
     Case data = start(seed);
@@ -251,20 +256,33 @@ TEST_P(Conformance, MatMul) {
                             ? Shape{data.between(1, 70), data.one_of({600, 1027}), data.between(1, 8)}
                             : data.any_shape(3, 1000000);
     const Shape batch = data.any_shape(data.between(0, 2), 4);
-    const auto matrices = [&](std::int64_t rows, std::int64_t columns) {
-      Shape shape = batch;
-      shape.insert(shape.end(), {rows, columns});
-      return shape;
-    };
     const auto factor = [&](std::int64_t rows, std::int64_t columns, Values values) {
-      const Shape shape = matrices(rows, columns);
+      const Shape shape = with_matrices(batch, rows, columns);
       return broadcast(
           data.input(data.one_in(4) ? Shape{rows, columns} : shape, data.any_arrangement(), values), shape);
     };
     const double bound = std::sqrt(3.0 / static_cast<double>(sizes[1]));
     const MatMul matmul{factor(sizes[0], sizes[1], {}), factor(sizes[1], sizes[2], {-bound, bound}),
-                        data.output(matrices(sizes[0], sizes[2]), data.any_arrangement())};
+                        data.output(with_matrices(batch, sizes[0], sizes[2]), data.any_arrangement())};
     check(data, matmul, Agreement::Gemm);
+  }
+}
+
+TEST_P(Conformance, MatrixVectorProducts) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    Case data = start(seed);
+    const Shape batch = data.any_shape(data.between(0, 3), 600);
+    const int rows = data.one_of({1, 4, 7, 40});
+    const int k = data.one_of({1, 9, 36, 130});
+    const double bound = std::sqrt(3.0 / k);
+    const View matrices =
+        data.input(with_matrices(batch, rows, k), data.one_of({Arrangement::Dense, Arrangement::Sliced}));
+    const View vectors = data.input(with_matrices(batch, k, 1), data.any_arrangement(), {-bound, bound});
+    const View results = data.output(with_matrices(batch, rows, 1), data.any_arrangement());
+    check(data,
+          data.one_in(2) ? MatMul{matrices, vectors, results}
+                         : MatMul{transposed(vectors), transposed(matrices), transposed(results)},
+          Agreement::Gemm);
   }
 }
 

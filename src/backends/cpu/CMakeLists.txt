@@ -11,10 +11,10 @@ set(convolution_sources amx.cpp convolution.cpp depthwise.cpp direct.cpp dot_pro
 list(TRANSFORM convolution_sources PREPEND convolution/)
 
 target_sources(impasto PRIVATE ${simd_sources} ${convolution_sources} attention.cpp blocks.cpp box.cpp
-                               conv_backward_weights.cpp cpu_backend.cpp elementwise.cpp evaluator.cpp
-                               grid_sample.cpp indexing.cpp matmul.cpp norm_statistics.cpp pad.cpp
-                               panel_gemm.cpp random.cpp reduce.cpp separable.cpp softmax_layer_norm.cpp
-                               token_matrix.cpp transpose.cpp)
+                               channel_attention.cpp conv_backward_weights.cpp cpu_backend.cpp
+                               elementwise.cpp evaluator.cpp grid_sample.cpp indexing.cpp matmul.cpp
+                               norm_statistics.cpp pad.cpp panel_gemm.cpp random.cpp reduce.cpp separable.cpp
+                               softmax_layer_norm.cpp token_matrix.cpp transpose.cpp)
 target_link_libraries(impasto PRIVATE hwy::hwy)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -1,7 +1,5 @@
 // FlashAttention. A task takes some queries of one matrix, and packs the keys and values a block at a time.
 // An online softmax joins the blocks, so the scores never leave the cache, however many keys there are.
-#include <numeric>
-
 #include "backends/cpu/cpu_kernel.h"
 #include "backends/cpu/panel_gemm.h"
 #include "backends/cpu/token_matrix.h"
@@ -16,41 +14,6 @@ constexpr Index kMaxBlock = 256;   ///< A longer block of queries or keys would 
 struct TokenRange {
   Index first = 0;
   Index count = 0;
-};
-
-/// Finds one matrix in views that have the same batch axes.
-class BatchPosition {
- public:
-  BatchPosition(const Dispatch& dispatch, const Shape& batch, Index matrix)
-      : dispatch_(dispatch), rank_(std::ssize(batch)) {
-    for (Index axis = rank_ - 1; axis >= 0; --axis) {
-      position_[axis] = matrix % batch[axis];
-      matrix /= batch[axis];
-    }
-  }
-
-  template <class T>
-  const T* elements(const View& view) const {
-    return reinterpret_cast<const T*>(dispatch_.address(view)) + offset_in(view);
-  }
-
-  Box matrix(const View& view) const {
-    const Box first{dispatch_.address(view), view.type, {0, view.strides[rank_], view.strides[rank_ + 1]}};
-    return first.shifted(offset_in(view));
-  }
-
-  TokenMatrix tokens(const Tokens& view) const {
-    return {matrix(view), view.indices ? elements<std::int32_t>(*view.indices) : nullptr};
-  }
-
- private:
-  Index offset_in(const View& view) const {
-    return std::inner_product(position_.begin(), position_.begin() + rank_, view.strides.begin(), Index{0});
-  }
-
-  const Dispatch& dispatch_;
-  Index rank_;
-  std::array<Index, kMaxRank> position_{};
 };
 
 /// Returns the multiple of `unit` that divides `count` most evenly into blocks of about `limit` or fewer.
@@ -241,11 +204,7 @@ bool accepts(const Attention& attention) {
   constexpr Index kLongHead = 1024;
   const Index head_dim = std::max(attention.keys.shape.back(), attention.values.shape.back());
   if (head_dim > std::max(kLongHead, attention.keys.token_count())) return false;
-
-  const std::array operands{&attention.queries, &attention.keys, &attention.values, &attention.output};
-  return std::ranges::all_of(operands, [&](const Tokens* tokens) {
-    return !tokens->indices || tokens->token_count() == 1 || tokens->indices->strides.back() == 1;
-  });
+  return has_contiguous_indices({&attention.queries, &attention.keys, &attention.values, &attention.output});
 }
 
 std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup) {

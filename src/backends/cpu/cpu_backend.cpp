@@ -57,7 +57,7 @@ class CpuBackend final : public HostBackend {
                    [](const Elementwise& map) { return cpu::accepts(map); },
                    [](const Resample& resample) { return is_float(resample.input.type) && !resample.shades; },
                    [](const Attention& attention) { return cpu::accepts(attention); },
-                   [](const ChannelAttention& /*attention*/) { return false; },
+                   [](const ChannelAttention& attention) { return cpu::accepts(attention); },
                    [](const GridSample& sample) { return sample.coordinates.empty(); },
                    [](const auto& /*other*/) { return true; }},
         fused);
@@ -74,9 +74,6 @@ class CpuBackend final : public HostBackend {
     const Setup setup{machine_, *this, context};
     return std::visit(Overloaded{[](const Concat&) -> std::unique_ptr<Kernel> {
                                    fail("a concatenation was not planned as copies");
-                                 },
-                                 [](const ChannelAttention&) -> std::unique_ptr<Kernel> {
-                                   fail("the CPU was given a fusion that it declines");
                                  },
                                  [&](const auto& other) { return cpu::compile(other, setup); }},
                       primitive);

@@ -110,6 +110,7 @@ std::unique_ptr<Kernel> compile(const LayerNorm& norm, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Softmax& softmax, const Setup& setup);
 std::unique_ptr<Kernel> compile(const MatMul& matmul, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Attention& attention, const Setup& setup);
+std::unique_ptr<Kernel> compile(const ChannelAttention& attention, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Pool& pool, const Setup& setup);
 std::unique_ptr<Kernel> compile(const Resample& resample, const Setup& setup);
 std::unique_ptr<Kernel> compile(const GridSample& sample, const Setup& setup);
@@ -121,6 +122,7 @@ std::unique_ptr<Kernel> compile_large_transpose(const View& from, const View& to
 bool accepts(const Convolution& conv, Precision precision);
 bool accepts(const Elementwise& map);
 bool accepts(const Attention& attention);
+bool accepts(const ChannelAttention& attention);
 bool prefers_phases(const Convolution& conv, const Machine& machine, Precision precision);
 
 }  // namespace impasto::cpu

@@ -177,9 +177,30 @@ class ReduceKernel final : public CpuKernel {
   Index splits_ = 0;
 };
 
+/// Returns a reduction of a few floats along one axis as an element-wise step on their slices. That has long
+/// tasks in any layout, whereas a strip would end wherever the reduced axis interrupts the kept ones.
+std::optional<Elementwise> as_elementwise(const Reduce& reduce) {
+  constexpr Index kMaxSlices = 4;
+  const Shape& shape = reduce.input.shape;
+  const auto axis = static_cast<int>(std::ranges::mismatch(shape, reduce.output.shape).in1 - shape.begin());
+  const bool is_float32 = is_float(reduce.input.type) && reduce.input.type != DataType::Float64;
+  if (!is_float32 || axis == reduce.input.rank() || shape[axis] > kMaxSlices ||
+      shape[axis] * reduce.output.count() != reduce.input.count())
+    return std::nullopt;
+  Elementwise map{.output = reduce.output};
+  for (int slice = 0; slice < shape[axis]; ++slice) {
+    map.inputs.push_back(sliced(reduce.input, axis, slice, 1));
+    if (slice > 0) map.expr.add(combining_op(reduce.kind), map.expr.value(), ExprArg::input(slice));
+  }
+  if (reduce.kind == Reduce::Kind::Mean)
+    map.expr.add(Op::Div, map.expr.value(), ExprArg::constant(static_cast<double>(shape[axis])));
+  return map;
+}
+
 }  // namespace
 
 std::unique_ptr<Kernel> compile(const Reduce& reduce, const Setup& setup) {
+  if (const std::optional<Elementwise> map = as_elementwise(reduce)) return compile(*map, setup);
   std::array views{reduce.input, broadcast(reduce.output, reduce.input.shape)};
   merge_axes(views);
   const auto kernel = [&]<class T>(T) -> std::unique_ptr<Kernel> {

@@ -21,4 +21,10 @@ void TokenMatrix::write(const Microkernels& simd, Rows<float> from, Index tokens
     copy_2d(simd, Box::of(from).from(0, token, 0), rows.from(0, indices[token], 0), 1, channels);
 }
 
+bool has_contiguous_indices(std::initializer_list<const Tokens*> operands) {
+  return std::ranges::all_of(operands, [](const Tokens* tokens) {
+    return !tokens->indices || tokens->token_count() == 1 || tokens->indices->strides.back() == 1;
+  });
+}
+
 }  // namespace impasto::cpu

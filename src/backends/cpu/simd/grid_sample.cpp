@@ -1,4 +1,6 @@
 // The microkernels of `GridSample`: bilinear or nearest sampling of an image at computed coordinates.
+#include <cstring>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/grid_sample.cpp"
 #include <hwy/foreach_target.h>
@@ -10,7 +12,6 @@ namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr hn::RebindToSigned<Floats> kIntegers;
-using Integers = hn::Vec<decltype(kIntegers)>;
 constexpr int kCorners = 4;
 
 void find_taps(const SampleAxis& axis, const float* coordinates, Index count, GridSampleTaps& taps) {
@@ -58,37 +59,59 @@ void interpolate_pixels_of(const GridSampleArgs& source, Index count, Rows<float
   }
 }
 
-HWY_INLINE Vector gather(const float* from, Integers offsets) {
-  return hn::GatherIndex(kFloats, from, offsets);
+/// Copies each pixel's left tap in a row of the image, and its right one `step` elements on, to `pairs`.
+template <class Stored>
+HWY_INLINE void collect_pairs(const Stored* plane, const std::int32_t* lefts, const std::int32_t* steps,
+                              bool is_contiguous, Index count, Stored* pairs) {
+  if (is_contiguous) {
+#pragma GCC unroll 4
+    for (Index pixel = 0; pixel < count; ++pixel)
+      std::memcpy(pairs + 2 * pixel, plane + lefts[pixel], 2 * sizeof(Stored));
+    return;
+  }
+  for (Index pixel = 0; pixel < count; ++pixel) {
+    pairs[2 * pixel] = plane[lefts[pixel]];
+    pairs[2 * pixel + 1] = plane[lefts[pixel] + steps[pixel]];
+  }
 }
 
-HWY_INLINE Vector gather(const hwy::float16_t* from, Integers offsets) {
-  HWY_ALIGN std::int32_t each[kLanes];
-  HWY_ALIGN hwy::float16_t fp16[kLanes];
-  hn::Store(offsets, kIntegers, each);
-  for (int i = 0; i < kLanes; ++i) fp16[i] = from[each[i]];
-  return load(fp16);
-}
-
+/// Scalar loads collect the taps, two at once in a planar image, which beats gather instructions. They do so
+/// for all pixels before any is blended, as a vector load would stall on the stores just before it.
 template <class Stored>
 void interpolate_planes_of(const GridSampleArgs& source, Index count, Rows<float> to) {
   const auto offsets_along = [](const std::int32_t* positions, Index stride) HWY_ATTR {
     return hn::Load(kIntegers, positions) * hn::Set(kIntegers, static_cast<std::int32_t>(stride));
   };
-  for (Index at = 0; at < count; at += kLanes) {
-    Integers corners[kCorners];
-    Vector weights[kCorners];
-    IMPASTO_UNROLL
-    for (int i = 0; i < kCorners; ++i) {
-      corners[i] = offsets_along(source.down.positions[i / 2] + at, source.row_stride) +
-                   offsets_along(source.across.positions[i % 2] + at, source.column_stride);
-      weights[i] = load(source.down.weights[i / 2] + at) * load(source.across.weights[i % 2] + at);
-    }
-    for (Index channel = 0; channel < source.channels; ++channel) {
-      const Stored* plane = reinterpret_cast<const Stored*>(source.data) + channel * source.channel_stride;
+  const Index padded = round_up(count, kLanes);
+  HWY_ALIGN std::int32_t lefts[2][GridSampleTaps::kMaxPixels];
+  HWY_ALIGN std::int32_t steps[GridSampleTaps::kMaxPixels];
+  for (Index at = 0; at < padded; at += kLanes) {
+    const auto left = offsets_along(source.across.positions[0] + at, source.column_stride);
+    hn::Store(offsets_along(source.across.positions[1] + at, source.column_stride) - left, kIntegers,
+              steps + at);
+    for (int row = 0; row < 2; ++row)
+      hn::Store(offsets_along(source.down.positions[row] + at, source.row_stride) + left, kIntegers,
+                lefts[row] + at);
+  }
+  for (Index channel = 0; channel < source.channels; ++channel) {
+    const Stored* plane = reinterpret_cast<const Stored*>(source.data) + channel * source.channel_stride;
+    HWY_ALIGN Stored pairs[2][2 * GridSampleTaps::kMaxPixels];
+    for (int row = 0; row < 2; ++row)
+      collect_pairs(plane, lefts[row], steps, source.column_stride == 1, padded, pairs[row]);
+    for (Index at = 0; at < count; at += kLanes) {
+      // Where both taps are one pixel, its neighbour may be infinite or lie outside the image.
+      const auto is_single = hn::RebindMask(kFloats, hn::Load(kIntegers, steps + at) == hn::Zero(kIntegers));
       Vector sum = splat(0);
       IMPASTO_UNROLL
-      for (int i = 0; i < kCorners; ++i) sum = hn::MulAdd(gather(plane, corners[i]), weights[i], sum);
+      for (int row = 0; row < 2; ++row) {
+        const Vector first = load(pairs[row] + 2 * at);
+        const Vector second = load(pairs[row] + 2 * at + kLanes);
+        const Vector left = hn::ConcatEven(kFloats, second, first);
+        const Vector right = hn::IfThenElse(is_single, left, hn::ConcatOdd(kFloats, second, first));
+        const Vector weight = load(source.down.weights[row] + at);
+        sum = hn::MulAdd(left, weight * load(source.across.weights[0] + at), sum);
+        sum = hn::MulAdd(right, weight * load(source.across.weights[1] + at), sum);
+      }
       store_first(sum, to[channel] + at, count - at);
     }
   }

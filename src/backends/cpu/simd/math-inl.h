@@ -36,6 +36,18 @@ HWY_INLINE Vector exp(Vector x) {
   return hn::IfThenElse(x > splat(88.73F), splat(kInfinity), result);
 }
 
+/// Computes `e^x` for `x <= 0` as `2^n * 2^r`, in fewer steps than `exp`. Its absolute error is below 2e-7,
+/// which suffices for the terms of a sum that includes `e^0`.
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const Vector shifted = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Vector r = hn::MulAdd(x, splat(1.44269504F), rounder - shifted);
+  const Vector power =
+      polynomial(r, 1, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151299F, 0.00132647273F);
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted));
+  return hn::IfThenZeroElse(x < splat(-86.9F), power * hn::BitCast(kFloats, exponent));
+}
+
 HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
 
 HWY_INLINE Vector tanh(Vector x) {

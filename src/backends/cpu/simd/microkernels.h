@@ -354,6 +354,11 @@ struct Microkernels {
   /// These reduce by `Add`, `Mul`, `Min` or `Max`: each row into `to[row]`, or each column into `to[column]`.
   void (*reduce_rows)(Op op, Rows<const float> from, Index rows, Index columns, float* to) = nullptr;
   void (*reduce_columns)(Op op, Rows<const float> from, Index rows, Index columns, float* to) = nullptr;
+  /// Writes the sum of each column's squares to `to[column]`, in whole vectors.
+  void (*sum_squares)(Rows<const float> from, Index rows, Index columns, float* to) = nullptr;
+  /// Writes the dot product of each row with `vector` to `to[row]`.
+  void (*dot_rows)(Rows<const float> from, const float* vector, Index rows, Index columns,
+                   float* to) = nullptr;
   /// These compute the layer norm of each row, or of each column. `to` may alias `from`.
   using NormalizeLines = void (*)(const LayerNormArgs& norm, Rows<const float> from, Rows<float> to,
                                   Index rows, Index columns);

@@ -6,6 +6,8 @@
 #define IMPASTO_REDUCTIONS_INL_H
 #endif
 
+#include <functional>
+
 #include "backends/cpu/simd/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -33,18 +35,33 @@ HWY_INLINE float reduce_lanes(hn::Vec<Tag> vector) {
   }
 }
 
-/// Reduces `count` vectors, with four independent accumulators.
+/// Reduces vector `i` to lane `i` of the result, and overwrites the vectors. Each round halves their number,
+/// which takes far fewer shuffles than `reduce_lanes` would for each.
 template <Op kOp>
-HWY_INLINE Vector reduce_vectors(const float* from, Index stride, Index count) {
+HWY_INLINE Vector reduce_lanes_of_each(Vector (&vectors)[kLanes]) {
+  IMPASTO_UNROLL
+  for (Index count = kLanes / 2; count > 0; count /= 2) {
+    IMPASTO_UNROLL
+    for (Index i = 0; i < count; ++i) {
+      vectors[i] = combine<kOp>(hn::ConcatEven(kFloats, vectors[2 * i + 1], vectors[2 * i]),
+                                hn::ConcatOdd(kFloats, vectors[2 * i + 1], vectors[2 * i]));
+    }
+  }
+  return vectors[0];
+}
+
+/// Reduces the `term` of `count` vectors, with four independent accumulators.
+template <Op kOp, class Term = std::identity>
+HWY_INLINE Vector reduce_vectors(const float* from, Index stride, Index count, Term term = {}) {
   Vector partials[4];
   IMPASTO_UNROLL
   for (Vector& partial : partials) partial = splat(kIdentity<kOp>);
   Index at = 0;
   for (; at + 4 <= count; at += 4) {
     IMPASTO_UNROLL
-    for (int i = 0; i < 4; ++i) partials[i] = combine<kOp>(partials[i], load(from + (at + i) * stride));
+    for (int i = 0; i < 4; ++i) partials[i] = combine<kOp>(partials[i], term(load(from + (at + i) * stride)));
   }
-  for (; at < count; ++at) partials[0] = combine<kOp>(partials[0], load(from + at * stride));
+  for (; at < count; ++at) partials[0] = combine<kOp>(partials[0], term(load(from + at * stride)));
   return combine<kOp>(combine<kOp>(partials[0], partials[1]), combine<kOp>(partials[2], partials[3]));
 }
 

@@ -32,22 +32,40 @@ void reduce(Op op, Rows<const float> from, Index rows, Index columns, float* to)
   }
 }
 
-/// Sums `term(vector, row)` over each of four rows, and broadcasts each sum to all lanes.
+void sum_squares(Rows<const float> from, Index rows, Index columns, float* to) {
+  for (Index at = 0; at < columns; at += kLanes)
+    store(reduce_vectors<Op::Add>(from.data + at, from.stride, rows, [](Vector x) HWY_ATTR { return x * x; }),
+          to + at);
+}
+
+/// Sums `term(vector, row, column)` over each of four rows, and broadcasts each sum to all lanes.
 template <class Term>
 HWY_INLINE void sum_rows(const float* const (&rows)[4], Index columns, Vector (&sums)[4], Term term) {
   const Index whole = columns / kLanes * kLanes;
   IMPASTO_UNROLL
   for (int i = 0; i < 4; ++i) {
-    sums[i] = whole < columns
-                  ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - whole), term(load(rows[i] + whole), i))
-                  : splat(0);
+    sums[i] = whole < columns ? hn::IfThenElseZero(hn::FirstN(kFloats, columns - whole),
+                                                   term(load(rows[i] + whole), i, whole))
+                              : splat(0);
   }
   for (Index at = 0; at < whole; at += kLanes) {
     IMPASTO_UNROLL
-    for (int i = 0; i < 4; ++i) sums[i] += term(load(rows[i] + at), i);
+    for (int i = 0; i < 4; ++i) sums[i] += term(load(rows[i] + at), i, at);
   }
   IMPASTO_UNROLL
   for (Vector& sum : sums) sum = hn::SumOfLanes(kFloats, sum);
+}
+
+void dot_rows(Rows<const float> from, const float* vector, Index rows, Index columns, float* to) {
+  for (Index top = 0; top < rows; top += 4) {
+    const auto row = [&](int i) { return std::min(top + i, rows - 1); };
+    const float* const in[] = {from[row(0)], from[row(1)], from[row(2)], from[row(3)]};
+    Vector sums[4];
+    sum_rows(in, columns, sums,
+             [&](Vector x, int /*i*/, Index at) HWY_ATTR { return x * load(vector + at); });
+    IMPASTO_UNROLL
+    for (int i = 0; i < 4; ++i) to[row(i)] = hn::GetLane(sums[i]);
+  }
 }
 
 /// Normalises four rows at a time, which hides the latency of the horizontal sums in short rows. An
@@ -61,10 +79,12 @@ void normalize_rows(const LayerNormArgs& given, Rows<const float> from, Rows<flo
     const float* const in[] = {from[row(0)], from[row(1)], from[row(2)], from[row(3)]};
     Vector means[] = {splat(0), splat(0), splat(0), splat(0)};
     Vector scales[4];
-    if (norm.centers) sum_rows(in, columns, means, [](Vector x, int /*i*/) HWY_ATTR { return x; });
+    if (norm.centers)
+      sum_rows(in, columns, means, [](Vector x, int /*i*/, Index /*at*/) HWY_ATTR { return x; });
     IMPASTO_UNROLL
     for (Vector& mean : means) mean *= inverse_count;
-    sum_rows(in, columns, scales, [&](Vector x, int i) HWY_ATTR { return (x - means[i]) * (x - means[i]); });
+    sum_rows(in, columns, scales,
+             [&](Vector x, int i, Index /*at*/) HWY_ATTR { return (x - means[i]) * (x - means[i]); });
     IMPASTO_UNROLL
     for (Vector& scale : scales)
       scale = splat(1) / hn::Sqrt(hn::MulAdd(scale, inverse_count, splat(norm.epsilon)));
@@ -149,6 +169,8 @@ void add_moments(ImagePatch<const float> values, Index rows, Index columns, int 
 void add_reduction_microkernels(Microkernels& microkernels) {
   microkernels.reduce_rows = reduce<true>;
   microkernels.reduce_columns = reduce<false>;
+  microkernels.sum_squares = sum_squares;
+  microkernels.dot_rows = dot_rows;
   microkernels.normalize_rows = normalize_rows;
   microkernels.normalize_columns = normalize_columns;
   microkernels.add_moments = add_moments;

@@ -9,38 +9,58 @@ HWY_BEFORE_NAMESPACE();
 namespace impasto::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Computes one vector of channels for `kPixels` adjacent outputs. Each input is loaded once for `kTaps` taps
-/// of a filter row. `kTaps` is either 1, or the filter's width, and then `kStride` is its stride.
+/// Adds `kTaps` adjacent taps of a filter row, for which it loads each input once. The inputs' offsets from
+/// `line` are every `step`-th of `columns`, and each pixel starts `kStride` of those after the previous one.
+template <int kTaps, int kStride, int kPixels>
+HWY_INLINE void add_taps(const float* line, const Index* columns, Index step, Rows<const float> weights,
+                         Vector (&acc)[kPixels]) {
+  Vector tap_weights[kTaps];
+  IMPASTO_UNROLL
+  for (int tap = 0; tap < kTaps; ++tap) tap_weights[tap] = load(weights[tap]);
+  IMPASTO_UNROLL
+  for (int at = 0; at < (kPixels - 1) * kStride + kTaps; ++at) {
+    const Index offset = columns[at * step];
+    if (HWY_UNLIKELY(offset == IndirectPatch::kZeros)) continue;
+    const Vector value = load(line + offset);
+    IMPASTO_UNROLL
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
+      const int tap = at - pixel * kStride;
+      if (tap >= 0 && tap < kTaps) acc[pixel] = hn::MulAdd(value, tap_weights[tap], acc[pixel]);
+    }
+  }
+}
+
+/// The value of `kTaps` for a filter of any width, whose columns have no stride and no dilation.
+constexpr int kLongRows = 0;
+
+/// Computes one vector of channels for `kPixels` adjacent outputs. `kTaps` is the filter's width, and then
+/// `kStride` is its stride. Or it is `kLongRows`, or 1 for any filter.
 template <int kTaps, int kStride, int kPixels>
 HWY_INLINE void convolve_pixels(const DepthwiseArgs& args, int row, int column, int channel) {
-  const Index weight_stride = round_up(args.dst.channels, kLanes);
   const Index* rows = args.inputs.rows + row * args.rows.stride;
   const Index* columns = args.inputs.columns + column * args.columns.stride;
-  const int column_taps = kTaps == 1 ? args.columns.taps : kTaps;
-  const Index step = kTaps == 1 ? args.columns.stride : 1;
+  const int taps = kTaps > 1 ? kTaps : args.columns.taps;
+  const Rows<const float> filter{args.weights + channel, round_up(args.dst.channels, kLanes)};
   Vector acc[kPixels];
   IMPASTO_UNROLL
   for (Vector& sum : acc) sum = load(args.dst.bias + channel);
 
-  for (int row_tap = 0; row_tap < args.rows.taps; ++row_tap, rows += args.rows.dilation) {
+  for (Index row_tap = 0; row_tap < args.rows.taps; ++row_tap, rows += args.rows.dilation) {
     if (*rows == IndirectPatch::kZeros) continue;
     const float* line = args.inputs.data + *rows + channel;
-    const float* weights = args.weights + row_tap * column_taps * weight_stride + channel;
-    for (int first = 0; first < column_taps; first += kTaps) {
-      Vector tap_weights[kTaps];
-      IMPASTO_UNROLL
-      for (int tap = 0; tap < kTaps; ++tap, weights += weight_stride) tap_weights[tap] = load(weights);
-      IMPASTO_UNROLL
-      for (int at = 0; at < (kPixels - 1) * kStride + kTaps; ++at) {
-        const Index offset = columns[first * args.columns.dilation + at * step];
-        if (HWY_UNLIKELY(offset == IndirectPatch::kZeros)) continue;
-        const Vector value = load(line + offset);
-        IMPASTO_UNROLL
-        for (int pixel = 0; pixel < kPixels; ++pixel) {
-          const int tap = at - pixel * kStride;
-          if (tap >= 0 && tap < kTaps) acc[pixel] = hn::MulAdd(value, tap_weights[tap], acc[pixel]);
-        }
-      }
+    const Rows<const float> weights = filter.from(row_tap * taps);
+    Index tap = 0;
+    if constexpr (kTaps == kLongRows) {
+      for (; tap + 4 <= taps && (taps - tap) % 3 != 0; tap += 4)
+        add_taps<4, 1>(line, columns + tap, 1, weights.from(tap), acc);
+      for (; tap + 3 <= taps; tap += 3) add_taps<3, 1>(line, columns + tap, 1, weights.from(tap), acc);
+    }
+    if constexpr (kTaps > 1) {
+      add_taps<kTaps, kStride>(line, columns, 1, weights, acc);
+    } else {
+      for (; tap < taps; ++tap)
+        add_taps<1, 1>(line, columns + tap * args.columns.dilation, args.columns.stride, weights.from(tap),
+                       acc);
     }
   }
 
@@ -91,6 +111,8 @@ void convolve_depthwise(const DepthwiseArgs& args) {
   if (taps == 3 && dilation == 1 && stride == 2) return convolve_depthwise_as<3, 2>(args);
   if (taps == 5 && dilation == 1 && stride == 1) return convolve_depthwise_as<5, 1>(args);
   if (taps == 5 && dilation == 1 && stride == 2) return convolve_depthwise_as<5, 2>(args);
+  if (taps == 7 && dilation == 1 && stride == 1) return convolve_depthwise_as<7, 1>(args);
+  if (dilation == 1 && stride == 1) return convolve_depthwise_as<kLongRows, 1>(args);
   convolve_depthwise_as<1, 1>(args);
 }
 

@@ -56,10 +56,10 @@ void softmax_columns(Rows<const float> from, Rows<float> to, Index rows, Index c
   }
 }
 
-/// Scales a query's scores, adds the biases, and returns the maximum. The last vector is padded with
-/// -infinity.
+/// Scales a query's scores, adds the biases, and returns each lane's maximum. The last vector is padded
+/// with -infinity.
 template <int kBiases>
-HWY_INLINE float finish_scores(const OnlineSoftmaxArgs& args, Index query) {
+HWY_INLINE Vector finish_scores(const OnlineSoftmaxArgs& args, Index query) {
   float* scores = args.scores[query];
   const Index keys = args.keys;
   const Vector scale = splat(args.scale);
@@ -79,42 +79,44 @@ HWY_INLINE float finish_scores(const OnlineSoftmaxArgs& args, Index query) {
   for (; key + kLanes <= keys; key += kLanes) keep(score_at(key), key);
   if (key < keys)
     keep(hn::IfThenElse(hn::FirstN(kFloats, keys - key), score_at(key), splat(-kInfinity)), key);
-  return reduce_lanes<Op::Max>(maximum);
+  return maximum;
 }
 
-/// Replaces each score by `exp(score - pivot)`, and returns their sum.
-HWY_INLINE float exponentiate(float* scores, Index keys, float pivot) {
+/// Replaces each score by `exp(score - pivot)`, and returns each lane's sum.
+HWY_INLINE Vector exponentiate(float* scores, Index keys, float pivot) {
   Vector sum = splat(0);
   for (Index key = 0; key < keys; key += kLanes) {
-    const Vector power = exp(load(scores + key) - splat(pivot));
+    const Vector power = exp_of_negative(load(scores + key) - splat(pivot));
     store(power, scores + key);
     sum += power;
   }
-  return reduce_lanes<Op::Add>(sum);
+  return sum;
 }
 
 /// Takes as many queries at a time as a vector has lanes, so that their statistics are updated together.
 template <int kBiases = Attention::kMaxBiases>
-void online_softmax(const OnlineSoftmaxArgs& args) {
+void online_softmax(const OnlineSoftmaxArgs& given) {
   if constexpr (kBiases > 0) {
-    if (std::ssize(args.biases) < kBiases) return online_softmax<kBiases - 1>(args);
+    if (std::ssize(given.biases) < kBiases) return online_softmax<kBiases - 1>(given);
   }
+  const OnlineSoftmaxArgs args = given;  // A local copy cannot alias the stores.
   for (Index top = 0; top < args.queries; top += kLanes) {
     const Index count = std::min<Index>(kLanes, args.queries - top);
-    HWY_ALIGN float by_query[kLanes] = {};
-    for (Index i = 0; i < count; ++i) by_query[i] = finish_scores<kBiases>(args, top + i);
+    Vector by_query[kLanes];
+    for (Index i = 0; i < kLanes; ++i)
+      by_query[i] = i < count ? finish_scores<kBiases>(args, top + i) : splat(0);
 
     const Vector earlier = load(args.maxima + top);
-    const Vector maxima = hn::Max(earlier, load(by_query));
+    const Vector maxima = hn::Max(earlier, reduce_lanes_of_each<Op::Max>(by_query));
     // A mask may hide all keys so far, and subtracting their maximum of -infinity would give NaN.
-    const Vector pivots = hn::IfThenZeroElse(maxima == splat(-kInfinity), maxima);
-    const Vector corrections = exp(earlier - pivots);
-    store(pivots, by_query);
-    for (Index i = 0; i < count; ++i)
-      by_query[i] = exponentiate(args.scores[top + i], args.keys, by_query[i]);
+    HWY_ALIGN float pivots[kLanes];
+    store(hn::IfThenZeroElse(maxima == splat(-kInfinity), maxima), pivots);
+    const Vector corrections = exp_of_negative(earlier - load(pivots));
+    for (Index i = 0; i < count; ++i) by_query[i] = exponentiate(args.scores[top + i], args.keys, pivots[i]);
+    const Vector sums = reduce_lanes_of_each<Op::Add>(by_query);
 
     store_first(maxima, args.maxima + top, count);
-    store_first(hn::MulAdd(load(args.sums + top), corrections, load(by_query)), args.sums + top, count);
+    store_first(hn::MulAdd(load(args.sums + top), corrections, sums), args.sums + top, count);
     store_first(corrections, args.corrections + top, count);
   }
 }
