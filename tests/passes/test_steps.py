@@ -17,7 +17,9 @@ WEIGHTS = {
     **{name: RANDOM.random(shape) for name, shape in SHAPES.items()},
     "pair": [1.0, 1.0],
     "one": 1.0,
+    "half": 0.5,
     "two": 2.0,
+    "twenty": 20.0,
     "root": 2**0.5,
     "matrix": RANDOM.random((8, 8)),
     "pads": [0, 0, 1, 1] * 2,
@@ -38,6 +40,14 @@ CASES = {
     "gelu": (
         "d = Div(a, root) e = Erf(d) s = Add(e, one) m = Mul(a, s) y = Div(m, two)",
         ["conv 3x3 3>8 16x16, gelu"],
+    ),
+    "gelu with the half in its gate": (
+        "d = Div(a, root) e = Erf(d) h = Mul(e, half) s = Add(half, h) y = Mul(a, s)",
+        ["conv 3x3 3>8 16x16, gelu"],
+    ),
+    "mish with a threshold": (
+        "s = Softplus(a) big = Greater(a, twenty) p = Where(big, a, s) t = Tanh(p) y = Mul(a, t)",
+        ["conv 3x3 3>8 16x16, mish"],
     ),
     "gate": (
         "c = Conv(a, point) l, r = Split<axis = 1>(c) y = Mul(l, r)",

@@ -130,8 +130,8 @@ class ChannelAttentionKernel final : public CpuKernel {
 }  // namespace
 
 bool accepts(const ChannelAttention& attention) {
-  // With more channels, the sums of all splits would take more memory than an operand.
-  return attention.queries.shape.back() <= kSplitTokens / 2 &&
+  // With more channels than a split has tokens, its sums would be larger than its operands.
+  return attention.queries.shape.back() <= std::min(attention.queries.token_count(), kSplitTokens) &&
          has_contiguous_indices({&attention.queries, &attention.keys, &attention.values, &attention.output});
 }
 

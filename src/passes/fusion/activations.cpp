@@ -63,13 +63,15 @@ class ActivationMatcher {
     }
     const Instruction* sum = definition(gate, Op::Add);
     if (sum == nullptr) return std::nullopt;
-    const int one = sum->arguments[0] == ExprArg::constant(1) ? 0 : 1;
-    const Instruction* erf = definition(sum->arguments[1 - one], Op::Erf);
-    if (erf == nullptr || sum->arguments[one] != ExprArg::constant(1)) return std::nullopt;
+    // GELU's gate is `c * erf(x / sqrt(2)) + c`.
+    const int number = sum->arguments[0].kind == ExprArg::Kind::Number ? 0 : 1;
+    const Product term = product_of(sum->arguments[1 - number], 1);
+    const Instruction* erf = term.factors.size() == 1 ? definition(term.factors[0], Op::Erf) : nullptr;
+    if (erf == nullptr || sum->arguments[number] != ExprArg::constant(term.coefficient)) return std::nullopt;
     const Product argument = product_of(erf->arguments[0], 1);
     if (argument.factors.size() != 1 || std::abs(argument.coefficient * std::numbers::sqrt2 - 1) > 1e-6)
       return std::nullopt;
-    return {{{Op::Gelu, {argument.factors[0]}}, 0.5}};
+    return {{{Op::Gelu, {argument.factors[0]}}, 0.5 / term.coefficient}};
   }
 
   std::optional<Instruction> as_activation(const ExprArg& arg) const {

@@ -51,7 +51,18 @@ Value complement(const Call& call) { return map(Op::Neg, integers(call, 0)) - 1;
 
 /// Lowers Where. PyTorch exports each attention with a NaN guard, which becomes the one operation that fusion
 /// matches.
+/// Whether the node is PyTorch's `softplus`, which passes `x` itself above a threshold. From 17 on, the two
+/// are equal in float32.
+bool is_softplus_with_threshold(const Call& call) {
+  const std::optional<Call> test = call.origin(0, "Greater");
+  const std::optional<Call> softplus = call.origin(2, "Softplus");
+  const Value& x = call.input(1);
+  return test && softplus && x.type == DataType::Float32 && test->input(0) == x && softplus->input(0) == x &&
+         call.input(0).shape == x.shape && as_number(test->input(1)) >= 17;
+}
+
 Value where(const Call& call) {
+  if (is_softplus_with_threshold(call)) return call.input(2);
   const std::optional<Call> test = call.origin(0, "IsNaN");
   const Value& x = call.input(2);
   if (test && test->input(0) == x && call.input(1).rank() == 0 && as_number(call.input(1)) == 0)

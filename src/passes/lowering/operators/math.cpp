@@ -23,9 +23,10 @@ Value variadic(const Call& call) {
   return result;
 }
 
-Value divide(const Call& call) {
+template <Op op>
+Value norm_or_binary(const Call& call) {
   if (std::optional<Value> normalized = decomposed_layer_norm(call)) return *normalized;
-  return binary<Op::Div>(call);
+  return binary<op>(call);
 }
 
 Value mean_of_inputs(const Call& call) { return variadic<Op::Add>(call) / call.input_count(); }
@@ -141,7 +142,7 @@ constexpr auto kMathOperators = std::to_array<Operator>({
     {"Ceil", 1, 1, "", unary<Op::Ceil>},
     {"Cos", 7, 1, "", unary<Op::Cos>},
     {"Cosh", 9, 1, "", hyperbolic_cosine},
-    {"Div", 1, 2, "", divide},
+    {"Div", 1, 2, "", norm_or_binary<Op::Div>},
     {"Erf", 9, 1, "", unary<Op::Erf>},
     {"Exp", 1, 1, "", unary<Op::Exp>},
     {"Expm1", 29, 1, "", exp_minus_one},
@@ -152,7 +153,7 @@ constexpr auto kMathOperators = std::to_array<Operator>({
     {"Mean", 1, Operator::kMany, "", mean_of_inputs},
     {"Min", 1, Operator::kMany, "", variadic<Op::Min>},
     {"Mod", 10, 2, "fmod", mod},
-    {"Mul", 1, 2, "", binary<Op::Mul>},
+    {"Mul", 1, 2, "", norm_or_binary<Op::Mul>},
     {"Neg", 1, 1, "", unary<Op::Neg>},
     {"Pow", 1, 2, "", power},
     {"Reciprocal", 1, 1, "", reciprocal},
