@@ -46,7 +46,7 @@ void Rewriter::replace(StepId step, Primitive primitive) {
   link(step);
 }
 
-void Rewriter::insert_before(StepId next, Primitive primitive, std::optional<std::string> name) {
+void Rewriter::insert_before(StepId next, Primitive primitive, const std::optional<std::string>& name) {
   const StepId step = step_count();
   program_.steps.push_back({std::move(primitive), name.value_or(program_.steps[next].name)});
   removed_.push_back(false);

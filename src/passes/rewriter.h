@@ -45,7 +45,7 @@ class Rewriter {
   /// Adds a step that runs just before `next`, though its id is the highest. Invalidates pointers from `get`.
   /// It takes the name of `next`. A step that several layers share needs a `name` of its own, or else all of
   /// them would follow the first into fp32.
-  void insert_before(StepId next, Primitive primitive, std::optional<std::string> name = {});
+  void insert_before(StepId next, Primitive primitive, const std::optional<std::string>& name = {});
   /// Inserts a step that writes a new float32 storage with the memory order of `like`, and returns its
   /// output.
   template <class Kind>
