@@ -49,8 +49,6 @@ Value bitwise(const Call& call) {
 /// Lowers BitwiseNot as `-x - 1`, which holds in two's complement for unsigned types too.
 Value complement(const Call& call) { return map(Op::Neg, integers(call, 0)) - 1; }
 
-/// Lowers Where. PyTorch exports each attention with a NaN guard, which becomes the one operation that fusion
-/// matches.
 /// Whether the node is PyTorch's `softplus`, which passes `x` itself above a threshold. From 17 on, the two
 /// are equal in float32.
 bool is_softplus_with_threshold(const Call& call) {
@@ -61,6 +59,8 @@ bool is_softplus_with_threshold(const Call& call) {
          call.input(0).shape == x.shape && as_number(test->input(1)) >= 17;
 }
 
+/// Lowers Where. PyTorch exports each attention with a NaN guard, which becomes the one operation that fusion
+/// matches.
 Value where(const Call& call) {
   if (is_softplus_with_threshold(call)) return call.input(2);
   const std::optional<Call> test = call.origin(0, "IsNaN");

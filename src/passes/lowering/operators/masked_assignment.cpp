@@ -9,39 +9,12 @@
 namespace impasto::lowering {
 namespace {
 
-constexpr auto kElementwiseOperators = std::to_array<std::string_view>({"Abs",
-                                                                        "Add",
-                                                                        "Atan",
-                                                                        "Cast",
-                                                                        "Ceil",
-                                                                        "Clip",
-                                                                        "Cos",
-                                                                        "Div",
-                                                                        "Equal",
-                                                                        "Exp",
-                                                                        "Floor",
-                                                                        "Greater",
-                                                                        "GreaterOrEqual",
-                                                                        "Identity",
-                                                                        "Less",
-                                                                        "LessOrEqual",
-                                                                        "Log",
-                                                                        "Max",
-                                                                        "Min",
-                                                                        "Mod",
-                                                                        "Mul",
-                                                                        "Neg",
-                                                                        "Pow",
-                                                                        "Reciprocal",
-                                                                        "Relu",
-                                                                        "Round",
-                                                                        "Sigmoid",
-                                                                        "Sign",
-                                                                        "Sin",
-                                                                        "Sqrt",
-                                                                        "Sub",
-                                                                        "Tanh",
-                                                                        "Where"});
+// clang-format off
+constexpr auto kElementwiseOperators = std::to_array<std::string_view>({
+    "Abs", "Add", "Atan", "Cast", "Ceil", "Clip", "Cos", "Div", "Equal", "Exp", "Floor", "Greater",
+    "GreaterOrEqual", "Identity", "Less", "LessOrEqual", "Log", "Max", "Min", "Mod", "Mul", "Neg", "Pow",
+    "Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin", "Sqrt", "Sub", "Tanh", "Where"});
+// clang-format on
 
 /// Returns `mask`, if the second input lists its true elements as `Transpose(NonZero(mask))`.
 std::optional<Value> mask_of_indices(const Call& call) {
