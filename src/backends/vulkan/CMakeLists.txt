@@ -16,6 +16,7 @@ target_sources(impasto PRIVATE
   kernels/block_shape.cpp
   kernels/builtins.cpp
   kernels/channel_attention.cpp
+  kernels/conv_layer_norm.cpp
   kernels/conv_layout.cpp
   kernels/conv_sources.cpp
   kernels/conv_tiling.cpp
@@ -36,7 +37,7 @@ target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_VULKAN>)
 # A shader is a file in shaders/, and then any macros. Its name in C++ joins them, as in "reduce_int64".
 set(shaders
   attention conv_backward_weights copy_rows gather gather_moments grid_sample norm_factors normalize_rows pack_weights
-  pad pool random top_k
+  pad pool random top_k bottleneck+FLOAT16 mlp+FLOAT16
   builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/follow_flow builtins/interpolate_plane
   builtins/lerp_weights builtins/merge_flows builtins/pack_guides builtins/refine_flow builtins/search_guides)
 foreach(file IN ITEMS channel_attention convolution depthwise matmul pack_sources resample split_k_reduction)
@@ -46,7 +47,9 @@ foreach(file IN ITEMS elementwise reduce scatter)
   list(APPEND shaders ${file} ${file}+FLOAT64 ${file}+INT64 ${file}+UINT64)
 endforeach()
 if(IMPASTO_HAS_VULKAN_MATRICES)
-  list(APPEND shaders attention+FLOAT16+MATRICES convolution+FLOAT16+MATRICES matmul+FLOAT16+MATRICES mlp+FLOAT16+MATRICES)
+  foreach(file IN ITEMS attention bottleneck convolution matmul mlp)
+    list(APPEND shaders ${file}+FLOAT16+MATRICES)
+  endforeach()
 endif()
 
 foreach(shader IN LISTS shaders)

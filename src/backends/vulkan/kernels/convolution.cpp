@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 
-#include "backends/gpu/folded_norm.h"
 #include "backends/gpu/weight_marks.h"
+#include "backends/vulkan/kernels/conv_layer_norm.h"
 #include "backends/vulkan/kernels/conv_sources.h"
 #include "backends/vulkan/kernels/conv_tiling.h"
 #include "backends/vulkan/kernels/kernels.h"
@@ -22,29 +22,6 @@ Arithmetic choose_arithmetic(const Convolution& conv, Arithmetic fastest) {
   return is_colour_matrix || reads_picture ? Arithmetic::Fp32 : fastest;
 }
 
-/// Folds a layer norm into the weights and the bias. The shader still divides by the standard deviation.
-void fold_layer_norm(ShaderKernel& kernel, const FusedLayerNorm& norm, const CompileContext& context,
-                     ConvWeights& filter, std::vector<float>& bias) {
-  const Program& program = context.program;
-  const auto folded_bias = context.weights.get(filter, "folded bias" + folding_key(bias, norm, program), [&] {
-    std::vector<float> folded = bias;
-    std::vector<float> weights(filter.extents().inputs);
-    for (int output = 0; norm.bias && output < std::ssize(folded); ++output) {
-      filter.read(output, weights);
-      fold_norm(norm, program, weights, folded[output]);
-    }
-    return folded;
-  });
-  kernel.keep_cached(folded_bias);
-  bias = *folded_bias;
-  filter = filter.with_mapped_taps(filter.extents().inputs, folding_key({}, norm, program),
-                                   [norm, &program](std::span<const float> from, std::span<float> to) {
-                                     float unused_bias = 0;
-                                     std::ranges::copy(from, to.begin());
-                                     fold_norm(norm, program, to, unused_bias);
-                                   });
-}
-
 bool may_pad(const TapAxis& axis, std::int64_t results, int phases, std::int64_t extent) {
   const auto [first, last] = std::ranges::minmax(axis.origins);
   return first < 0 || last + (divide_up(results, phases) - 1) * axis.stride +
@@ -56,8 +33,8 @@ bool may_pad(const TapAxis& axis, std::int64_t results, int phases, std::int64_t
 /// that finish split-K and an instance norm.
 class ConvolutionPasses {
  public:
-  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, Arithmetic arithmetic,
-                    WeightCache& weights, const TilingChoice& choose)
+  ConvolutionPasses(ShaderKernel& kernel, const Convolution& conv, std::optional<View> pixel_factors,
+                    Arithmetic arithmetic, WeightCache& weights, const TilingChoice& choose)
       : kernel_(kernel),
         conv_(conv),
         is_depthwise_(fits_depthwise(conv)),
@@ -65,8 +42,8 @@ class ConvolutionPasses {
         layout_(conv, is_depthwise_, arithmetic_),
         tiling_(choose_tiling(choose)),
         source_vectors_(ConvLayout::source_vectors(conv, arithmetic_)),
-        tiles_(conv.output.shape[Batch] * tiling_.tiles_down * tiling_.tiles_across *
-               tiling_.n_tiles(layout_)) {
+        tiles_(conv.output.shape[Batch] * tiling_.tiles_down * tiling_.tiles_across * n_tiles()),
+        pixel_factors_(std::move(pixel_factors)) {
     kernel.set_name(name());
     std::vector<int> operand_access{0};
     for (const Upsampled& operand : conv.operands) operand_access.push_back(result_access(operand.view));
@@ -83,7 +60,7 @@ class ConvolutionPasses {
                                      tiling_.tiles_down * tiling_.tiles_across * conv.phases(), 4});
 
     kernel.add_pass(is_depthwise_ ? depthwise_shader()
-                    : conv.hidden ? mlp_shader(*conv.hidden)
+                    : conv.hidden ? mlp_shader()
                                   : gemm_shader(),
                     tiles_ * tiling_.splits, binder());
     if (tiling_.splits > 1) kernel.add_pass(split_k_shader(), tiles_, binder());
@@ -93,14 +70,17 @@ class ConvolutionPasses {
  private:
   ConvTiling choose_tiling(const TilingChoice& choose) const {
     if (is_depthwise_) return choose_depthwise_tiling(conv_, layout_);
-    if (conv_.hidden) return choose_mlp_tiling(conv_, kernel_.gpu());
+    if (conv_.hidden) return choose_mlp_tiling(conv_, arithmetic_, kernel_.gpu());
     return choose ? choose(gemm_tilings(conv_, layout_, arithmetic_, kernel_.gpu()))
                   : choose_gemm_tiling(conv_, layout_, arithmetic_, kernel_.gpu());
   }
 
+  /// Returns the number of workgroups that share a tile of pixels. An MLP's workgroup has all its results.
+  int n_tiles() const { return conv_.hidden ? 1 : tiling_.n_tiles(layout_); }
+
   std::string name() const {
     if (is_depthwise_) return "depthwise";
-    if (conv_.hidden) return "back-to-back GEMM, cooperative matrices";
+    if (conv_.hidden) return fmt::format("back-to-back GEMM, {}", name_of(arithmetic_));
     const StageShape& stage = tiling_.stage;
     return fmt::format("implicit GEMM {}x{}x{}, stages of {}x{}x{}, {} threads, {}{}{}", tiling_.tile_rows,
                        tiling_.tile_columns, tiling_.block.n, stage.window_rows, stage.window_columns,
@@ -129,7 +109,7 @@ class ConvolutionPasses {
   void set_geometry() {
     const int stages = tiling_.stage.count(layout_, source_vectors_.back());
     block_ = {.splits = divisor(tiling_.splits),
-              .n_tiles = divisor(tiling_.n_tiles(layout_)),
+              .n_tiles = divisor(n_tiles()),
               .tiles_across = divisor(tiling_.tiles_across),
               .tiles_down = divisor(tiling_.tiles_down),
               .stages = stages,
@@ -162,7 +142,7 @@ class ConvolutionPasses {
   void add_weights(WeightCache& cache) {
     const DataType type = operand_type(arithmetic_);
     if (conv_.computed) return add_weight_packing(type);
-    if (conv_.hidden) return add_mlp_weights(kernel_, conv_, tiling_, cache, block_);
+    if (conv_.hidden) return add_mlp_weights(kernel_, conv_, tiling_, arithmetic_, cache, block_);
     std::vector<std::int64_t> channels;
     for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
     const std::string packing = fmt::format(
@@ -268,7 +248,7 @@ class ConvolutionPasses {
     return {{"kRowTaps", layout_.rows.taps},           {"kRowStride", layout_.rows.stride},
             {"kRowDilation", layout_.rows.dilation},   {"kColumnTaps", layout_.columns.taps},
             {"kColumnStride", layout_.columns.stride}, {"kColumnDilation", layout_.columns.dilation},
-            {"kBorder", code_of(conv_.border)}};
+            {"kBorder", code_of(conv_.border)},        {"kHasPixelFactors", pixel_factors_.has_value()}};
   }
 
   Specialization depthwise_shader() const {
@@ -325,10 +305,8 @@ class ConvolutionPasses {
                             conv_.sources[0].columns())}});
   }
 
-  Specialization mlp_shader(const HiddenLayer& hidden) const {
-    return patch_shader("mlp").with(
-        {{"kHasHiddenGate", hidden.gate.has_value()},
-         {"kHiddenGateActivation", code_of(hidden.gate.value_or(Gate()).activation)}});
+  Specialization mlp_shader() const {
+    return patch_shader(is_bottleneck(conv_) ? "bottleneck" : "mlp").with(mlp_constants(conv_));
   }
 
   Specialization gemm_shader() const {
@@ -343,7 +321,7 @@ class ConvolutionPasses {
   /// Returns the function that adds a dispatch's addresses to the parameters.
   std::function<shader::Convolution(const Dispatch&)> binder() const {
     return [unbound = block_, sources = conv_.sources, operands = conv_.operands, result = conv_.output,
-            weights = computed_weights_, partial_sums = partial_sums_,
+            pixel_factors = pixel_factors_, weights = computed_weights_, partial_sums = partial_sums_,
             moments = moments_](const Dispatch& dispatch) {
       shader::Convolution block = unbound;
       for (std::size_t i = 0; i < sources.size(); ++i) {
@@ -354,6 +332,7 @@ class ConvolutionPasses {
         return image(dispatch, operand.view, operand.upsample);
       });
       block.result = image(dispatch, result);
+      if (pixel_factors) block.pixel_factors = address_in(dispatch, *pixel_factors);
       if (weights) block.weights = address_in(dispatch, *weights);
       if (partial_sums) block.partial_sums = address_in(dispatch, *partial_sums);
       if (moments) block.moments = moments_in(dispatch, *moments);
@@ -373,6 +352,7 @@ class ConvolutionPasses {
   shader::Convolution block_{};  ///< The parameters, without the addresses that a dispatch gives.
 
   // These are the kernel's scratch memory.
+  std::optional<View> pixel_factors_;
   std::optional<View> computed_weights_;
   std::optional<View> partial_sums_;
   std::optional<View> moments_;
@@ -385,13 +365,9 @@ bool fits_shader(const Convolution& conv, Arithmetic fastest) {
     return is_pixel_type(image.view.type) && std::has_single_bit(static_cast<unsigned>(image.upsample));
   };
   const Arithmetic arithmetic = choose_arithmetic(conv, fastest);
-  if (conv.hidden && (arithmetic != Arithmetic::Matrices || !fits_mlp(conv))) return false;
+  if (conv.hidden && !fits_mlp(conv, arithmetic)) return false;
   if (conv.gate && conv.groups > 1 && !fits_depthwise(conv)) return false;
-  if (const ConvolutionSource& source = conv.sources[0];
-      conv.layer_norm &&
-      (!conv.is_pointwise() || conv.groups > 1 || source.is_transformed() || source.upsample != 1 ||
-       arithmetic == Arithmetic::Fp32 || !is_native(source.view, arithmetic)))
-    return false;
+  if (conv.layer_norm && !fits_layer_norm(conv, arithmetic)) return false;
   return std::ssize(conv.sources) <= shader::kMaxSources && std::ranges::all_of(conv.sources, fits) &&
          std::ssize(conv.operands) <= shader::kMaxOperands && std::ranges::all_of(conv.operands, fits) &&
          is_pixel_type(conv.output.type) && CompiledExpr::can_fuse(joined_expressions(conv), 1);
@@ -402,10 +378,9 @@ void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileCont
   const Arithmetic arithmetic = choose_arithmetic(conv, kernel.arithmetic(context.precision));
   Convolution packed = conv;
   packed.sources = pack_thin_sources(kernel, conv, arithmetic);
-  if (conv.layer_norm)
-    fold_layer_norm(kernel, *conv.layer_norm, context, packed.hidden ? packed.hidden->filter : packed.filter,
-                    packed.hidden ? packed.hidden->bias : packed.bias);
-  const ConvolutionPasses passes(kernel, packed, arithmetic, context.weights, choose);
+  const std::optional<View> pixel_factors =
+      conv.layer_norm ? lower_layer_norm(kernel, packed, arithmetic, context) : std::nullopt;
+  const ConvolutionPasses passes(kernel, packed, pixel_factors, arithmetic, context.weights, choose);
 }
 
 }  // namespace impasto::vulkan

@@ -40,6 +40,9 @@ bool fits_shader(const Attention& attention);
 bool fits_shader(const ChannelAttention& attention);
 bool fits_shader(const Convolution& conv, Arithmetic fastest);
 
+/// Adds the pass that finds the scale and the shift which normalise each pixel of an image, and returns them
+/// as float32 [batch, row, column, 2].
+View add_pixel_factors(ShaderKernel& kernel, const View& image, const FusedLayerNorm& norm);
 /// Adds the pass that merges `moments`, which are [batch, channel, part, 4], into the factors of an instance
 /// norm.
 void add_norm_factors(ShaderKernel& kernel, const View& moments, const NormScaleShift& factors);

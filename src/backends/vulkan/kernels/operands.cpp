@@ -78,8 +78,7 @@ std::string shader_for(std::string_view base, DataType type, const Gpu& gpu) {
 }
 
 bool CompiledExpr::can_fuse(const Expr& expr, std::size_t inputs) {
-  constexpr int kMaxUnrolled = 20;  // NVIDIA's compiler leaves a much longer one as an interpreter's loop.
-  return std::ssize(expr.instructions) <= kMaxUnrolled && of(expr, std::vector<int>(inputs)).has_value();
+  return of(expr, std::vector<int>(inputs)).has_value();
 }
 
 std::optional<CompiledExpr> CompiledExpr::of(const Expr& expr, std::vector<int> input_access) {

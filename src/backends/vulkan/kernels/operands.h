@@ -59,7 +59,7 @@ DataType compute_type_for(DataType type);
 /// An expression for expression.glsl. Its literals are parameters, so that layers which differ only in those
 /// share a pipeline.
 struct CompiledExpr {
-  /// Whether an expression of this many inputs is within the limits, and is faster than two steps.
+  /// Whether an expression of this many inputs is within the shaders' limits.
   static bool can_fuse(const Expr& expr, std::size_t inputs);
   /// Returns nothing if the expression exceeds the shaders' limits.
   static std::optional<CompiledExpr> of(const Expr& expr, std::vector<int> input_access);

@@ -147,6 +147,13 @@ void add_passes(ShaderKernel& kernel, const LayerNorm& norm) {
                {norm.centers, norm.epsilon, norm.gain, norm.bias});
 }
 
+View add_pixel_factors(ShaderKernel& kernel, const View& image, const FusedLayerNorm& norm) {
+  const View factors =
+      kernel.add_scratch(DataType::Float32, {image.shape[Batch], image.shape[Row], image.shape[Column], 2});
+  add_row_pass(kernel, image, factors, {{"kCenters", norm.centers}, {"kWritesFactors", true}}, norm);
+  return factors;
+}
+
 shader::Moments moments_in(const Dispatch& dispatch, const View& moments) {
   return {address_in(dispatch, moments), narrow(moments.shape[1]), narrow(moments.shape[2])};
 }

@@ -186,9 +186,11 @@ void commit_patch() {
       const ivec3 pixel = patch_pixel(place);
       uvec4 vector = uvec4(0);
       if (!is_padding(pixel) && channels_left > 0) {
-        vector = channel_mask(channels_left) &
-                 after_prologue(load_operands(image.data, offset_of(pixel, channel, image),
-                                              image.channel_stride, channels_left, SOURCE.access));
+        Operands operands = load_operands(image.data, offset_of(pixel, channel, image), image.channel_stride,
+                                          channels_left, SOURCE.access);
+        [[unroll]] for (int i = 0; i < kVectorElements / 4; ++i)
+          operands.quads[i] = apply_pixel_factors(pixel, operands.quads[i]);
+        vector = channel_mask(channels_left) & after_prologue(operands);
         watch_operands(vector);
       }
       tile[patch_offset(place) + own_vector()] = vector;

@@ -28,6 +28,7 @@ void convolve_run(int m, int quad, int channel, int count, ivec2 origin) {
       const ivec3 pixel = source_pixel(corner + ivec2(x, row * kRowDilation));
       values[x] = load4(source.image.data, offset_of(max(pixel, 0), channel, source.image),
                         source.image.channel_stride, count, kSourceAccess);
+      values[x] = apply_pixel_factors(max(pixel, 0), values[x]);
       if (kHasPrologue) values[x] = apply_prologue(prologue, values[x]);
       if (is_padding(pixel)) values[x] = vec4(0);
     }

@@ -118,12 +118,18 @@ Value run_instruction(int i) {
              apply(code & 255, slots[(code >> 8) & 255], slots[(code >> 16) & 255], slots[code >> 24]);
 }
 
-// NVIDIA's compiler unrolls these loops only in this plain form. One that it leaves runs as an interpreter,
-// several times as slowly.
+// NVIDIA's compiler unrolls these loops only in this plain form, and not with many more than 20 trips. One
+// that it leaves runs as an interpreter, several times as slowly.
+
+const int kMaxTrips = kMaxInstructions / 2;
+const int kSecondLoop =
+    kInstructionCount - kFirstInstruction > kMaxTrips ? kFirstInstruction + kMaxTrips : kInstructionCount;
 
 Value evaluate() {
   Value result = slots[0];
-  [[unroll]] for (int i = kFirstInstruction; i < kInstructionCount; ++i)
+  [[unroll]] for (int i = kFirstInstruction; i < kSecondLoop; ++i)
+    result = run_instruction(i);
+  [[unroll]] for (int i = kSecondLoop; i < kInstructionCount; ++i)
     result = run_instruction(i);
   return result;
 }

@@ -37,6 +37,8 @@ void spill_sums(int first, int count, int pitch) {
       coopMatStore(sums[i][j], tile, start + (umod(row, count) * pitch + j * kMatrixN / 4), pitch, kRowMajor);
   }
 }
+
+void finish_sums() {}
 #else
 const int kQuadsN = kFragmentsN / 4;
 
@@ -60,5 +62,21 @@ void spill_sums(int first, int count, int pitch) {
     [[unroll]] for (int j = 0; j < kQuadsN; ++j)
       tile[row * pitch + quad_n(j)] = floatBitsToUint(sums[i][j]);
   }
+}
+
+void watch_total(vec4 total) {
+  if (!all(lessThan(abs(total), vec4(INFINITY)))) nearest_overflow = 0;
+}
+
+/// A partial sum in fp16 that has overflowed leaves infinity or NaN, which an activation could hide.
+void finish_sums() {
+#ifdef FLOAT16
+  vec4 total = vec4(0);
+  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
+    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
+      total += sums[i][j];
+  }
+  watch_total(total);
+#endif
 }
 #endif

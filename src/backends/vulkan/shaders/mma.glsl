@@ -71,8 +71,6 @@ void multiply_stage() {
   }
 }
 
-void finish_sums() {}
-
 #else
 /// B's rows are sorted by their place in a quad, so that neighbouring invocations read neighbouring rows.
 int b_row(int n) { return (umod(n, 4) * (kN / 4) + udiv(n, 4)) * kBPitch; }
@@ -128,23 +126,11 @@ void multiply_stage() {
     }
   }
 }
-
-/// A partial sum that has overflowed leaves infinity or NaN, which an activation could hide.
-void finish_sums() {
-  vec4 total = vec4(0);
-  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
-    [[unroll]] for (int j = 0; j < kQuadsN; ++j)
-      total += sums[i][j];
-  }
-  if (!all(lessThan(abs(total), vec4(INFINITY)))) nearest_overflow = 0;
-}
 #else
 void multiply_stage() {
   [[dont_unroll]] for (int vector = 0; vector < kStageVectors; ++vector)
     multiply(vector, false);
 }
-
-void finish_sums() {}
 #endif
 
 #endif

@@ -9,6 +9,8 @@ CONSTANT(10, kResultAccess);
 CONSTANT(11, kSourceAccess);
 FLAG(12, kIsSoftmax);
 FLAG(13, kCenters);
+/// Whether a row's result is only the scale and the shift that normalise it.
+FLAG(14, kWritesFactors);
 
 /// The number of invocations that share a row, which is a power of two.
 CONSTANT(15, kLanes);
@@ -65,6 +67,10 @@ void main() {
   if (row_index >= p.rows) return;
 
   const int result_start = offset_of(row, p.result);
+  if (kWritesFactors) {
+    if (first == 0) OutFloat2(element(p.result.data, result_start, 4)).v = vec2(factor, -centre * factor);
+    return;
+  }
   [[unroll]] for (int i = 0; i < quads; ++i) {
     const int at = place_of(i);
     const int count = p.row_length - at;

@@ -337,7 +337,7 @@ struct Source {
   int is_native;  ///< Whether it holds aligned vectors of 16 bytes, in the type of the GEMM's operands.
 };
 
-/// The number of an MLP's hidden channels that mlp.comp takes at once.
+/// The number of an MLP's hidden channels in a step of mlp_layers.glsl.
 const int kHiddenStep = 16;
 
 struct Convolution {
@@ -349,6 +349,8 @@ struct Convolution {
   Address bias;
   Address hidden_weights;
   Address hidden_bias;
+  Address
+      pixel_factors;  ///< A scale and a shift for each pixel of the source, which come before its prologue.
   /// An ivec4 for each N tile: the origins of its rows and columns, and the first input channel of its group.
   Address tile_table;
   /// An ivec4 for each four columns of the GEMM: their first channel, the number of real channels, and the
