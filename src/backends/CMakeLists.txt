@@ -3,7 +3,7 @@ target_sources(impasto PRIVATE bytecode.cpp host_backend.cpp opengl.cpp registry
 add_subdirectory(reference)
 add_subdirectory(cpu)
 if(IMPASTO_HAS_VULKAN OR IMPASTO_HAS_CUDA)
-  target_sources(impasto PRIVATE gpu/folded_norm.cpp)
+  target_sources(impasto PRIVATE gpu/folded_norm.cpp gpu/small_matmul.cpp)
 endif()
 if(IMPASTO_HAS_VULKAN)
   add_subdirectory(vulkan)

@@ -92,6 +92,8 @@ struct NormScaleShift {
   float epsilon = 0;
   View scale;  ///< An output, as dense float32 [batch, channel].
   View shift;  ///< An output, as dense float32 [batch, channel].
+  /// The number of consecutive channels that share their mean and variance. More than one make a group norm.
+  int group_size = 1;
 };
 
 /// A convolution's weights in the second model of a weight interpolation (a blend).
@@ -112,6 +114,8 @@ struct FusedLayerNorm {
   float epsilon = 0;
   std::optional<View> gain;  ///< The norm's gamma, as constant dense float32 [channel].
   std::optional<View> bias;  ///< The norm's beta, as constant dense float32 [channel].
+  /// Whether the mean stays in the result, though the variance is centred, as in Restormer's bias-free norm.
+  bool keeps_mean = false;
 };
 
 /// A gated linear unit (GLU). The filter has twice as many output channels as the result, which is the

@@ -107,6 +107,7 @@ std::vector<View*> inputs_of(Primitive& primitive) {
             Views views = token_inputs(attention);
             for (View& bias : attention.biases) views.push_back(&bias);
             add_present(views, {&attention.mask_flags});
+            if (attention.cosine) views.push_back(&attention.cosine->temperature);
             return views;
           },
           [](ChannelAttention& attention) {
@@ -172,7 +173,10 @@ std::string describe(const Primitive& primitive) {
           [&](const TopK& top) { return with_shape("top", top.output); },
           [&](const Random& random) { return with_shape("random", random.output); },
           [&](const LayerNorm& norm) { return with_shape("norm", norm.output); },
-          [&](const Attention& attention) { return "attention " + to_string(shape_of(attention.output)); },
+          [&](const Attention& attention) {
+            return (attention.cosine ? "cosine attention " : "attention ") +
+                   to_string(shape_of(attention.output));
+          },
           [&](const ChannelAttention& attention) {
             return "channel attention " + to_string(shape_of(attention.output));
           },

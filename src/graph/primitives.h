@@ -130,6 +130,9 @@ struct LayerNorm {
   std::optional<View> gain;  ///< The norm's gamma, as a dense float32 vector.
   std::optional<View> bias;  ///< The norm's beta, as a dense float32 vector.
   View output;
+  bool keeps_mean = false;  ///< See `FusedLayerNorm`.
+
+  FusedLayerNorm parameters() const { return {centers, epsilon, gain, bias, keeps_mean}; }
 };
 
 /// A softmax along the last axis of views of one shape.
@@ -176,6 +179,15 @@ struct Attention {
   /// One float32 for each matrix, [...]. It is zero where the last bias is all zeros and can be skipped, as
   /// the masks of most shifted windows are.
   std::optional<View> mask_flags;
+
+  /// Cosine attention, as in Swin V2, L2-normalises each query and key first.
+  struct Cosine {
+    static constexpr float kMaxTemperature = 1024;
+
+    float min_length = 0;  ///< The positive lower bound on a norm, like `eps` in PyTorch's `normalize`.
+    View temperature;      ///< A further scale for each matrix, as constant float32 [...].
+  };
+  std::optional<Cosine> cosine;
 };
 
 /// Attention between channels, as in Restormer: `values * softmax(temperature * Q^T * K)^T`, where `Q` and

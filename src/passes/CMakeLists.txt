@@ -1,11 +1,13 @@
 add_subdirectory(lowering)
 target_sources(impasto PRIVATE
+  channel_padding.cpp
   concats.cpp
   fusion/activations.cpp
   fusion/affine.cpp
   fusion/attention_biases.cpp
   fusion/channel_attention.cpp
   fusion/conversions.cpp
+  fusion/cosine_attention.cpp
   fusion/elementwise.cpp
   fusion/epilogues.cpp
   fusion/index_maps.cpp
@@ -21,7 +23,6 @@ target_sources(impasto PRIVATE
   fusion/separable_table.cpp
   fusion/token_addressing.cpp
   fusion/transformers.cpp
-  head_padding.cpp
   optimize.cpp
   precision.cpp
   relocation.cpp

@@ -1,8 +1,8 @@
 #include "passes/optimize.h"
 
+#include "passes/channel_padding.h"
 #include "passes/concats.h"
 #include "passes/fusion/fusion.h"
-#include "passes/head_padding.h"
 #include "passes/relocation.h"
 #include "passes/scheduling.h"
 #include "passes/source_caches.h"
@@ -20,6 +20,7 @@ void fuse_steps(Rewriter& rewriter) {
   fuse_sampling_grids(rewriter);
   reorder_steps(rewriter);
   fuse_attention(rewriter);  // This matches attention whose scale was a tensor, and has moved to the queries.
+  fuse_cosine_attention(rewriter);
   fold_channel_affines(rewriter);
   fuse_token_addressing(rewriter);
   prepare_attention_biases(rewriter);
@@ -55,7 +56,7 @@ void optimize(Program& program, const Target& target, Precision precision, bool 
   if (!fuse) return;
 
   if (const int alignment = target.pixel_alignment(precision); alignment > 1) {
-    pad_heads(program, target, precision, alignment);
+    pad_channels(program, target, precision, alignment);
     align_pixels(program, stores_fp16 ? DataType::Float16 : DataType::Float32, alignment);
   }
   Rewriter late_rewriter(program, target, precision);

@@ -52,6 +52,11 @@ class Windows {
   std::int64_t head_dim_;
 };
 
+Attention::Cosine any_cosine(Case& data, const Shape& batch) {
+  const Shape heads = batch.empty() ? Shape{} : Shape{batch.back()};
+  return {data.one_of({1e-12F, 2.0F}), broadcast(data.constant(heads, {2, 10}), batch)};
+}
+
 TEST_P(Conformance, Attention) {
   for (unsigned seed = 0; seed < 60; ++seed) {
     Case data = start(seed);
@@ -75,6 +80,7 @@ TEST_P(Conformance, Attention) {
           broadcast(data.input(own, data.any_arrangement(), {-5, 5}), matrices(queries, keys)));
     }
     attention.output = data.output(matrices(queries, width), data.any_arrangement());
+    if (seed % 4 == 1) attention.cosine = any_cosine(data, batch);
     if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
 }
@@ -99,6 +105,7 @@ TEST_P(Conformance, AttentionInWindows) {
     attention.mask_flags = broadcast(data.indices({scores[0], 1}, flags), windows.batch());
     attention.mask_flags->type = DataType::Float32;
     attention.output = windows.output(queries);
+    if (seed % 4 == 1) attention.cosine = any_cosine(data, windows.batch());
     if (accepts(attention)) check(data, attention, Agreement::Gemm);
   }
 }

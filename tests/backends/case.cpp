@@ -112,9 +112,13 @@ View Case::constant(const Shape& shape, Values values, DataType type) {
 }
 
 NormScaleShift Case::norm_factors(std::int64_t batch, std::int64_t channels) {
-  return {constant({channels}, {0.5, 1.5}), constant({channels}), 0.01F,
+  const auto group_size = static_cast<int>(std::gcd(channels, one_of({1, 1, 1, 2, 6, 16, 120})));
+  return {constant({channels}, {0.5, 1.5}),
+          constant({channels}),
+          0.01F,
           output({batch, channels}, Arrangement::Dense, DataType::Float32),
-          output({batch, channels}, Arrangement::Dense, DataType::Float32)};
+          output({batch, channels}, Arrangement::Dense, DataType::Float32),
+          group_size};
 }
 
 }  // namespace impasto

@@ -202,7 +202,7 @@ Convolution build(Case& data, const ConvolutionRecipe& recipe) {
   conv.gate = recipe.gate;
   if (recipe.layer_norm) {
     conv.layer_norm = {!data.one_in(4), 0.01F, data.constant({input_channels(recipe)}, {0.5, 1.5}),
-                       data.constant({input_channels(recipe)}, {-0.5, 0.5})};
+                       data.constant({input_channels(recipe)}, {-0.5, 0.5}), data.one_in(4)};
   }
 
   const auto draw_weights = [&](int channels, int inputs) {

@@ -185,6 +185,7 @@ TEST_P(Conformance, LayerNorm) {
     if (!data.one_in(4)) norm.gain = data.constant({shape.back()});
     if (!data.one_in(4)) norm.bias = data.constant({shape.back()});
     norm.output = data.output(shape, data.any_arrangement());
+    norm.keeps_mean = data.one_in(4);
     check(data, norm, Agreement::Rounding);
   }
 }
@@ -249,12 +250,13 @@ Shape with_matrices(Shape batch, std::int64_t rows, std::int64_t columns) {
 }
 
 TEST_P(Conformance, MatMul) {
-  for (unsigned seed = 0; seed < 70; ++seed) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
     Case data = start(seed);
     // Attention's second GEMM has a large K and a small N.
-    const Shape sizes = seed % 7 == 0
-                            ? Shape{data.between(1, 70), data.one_of({600, 1027}), data.between(1, 8)}
-                            : data.any_shape(3, 1000000);
+    Shape sizes = seed % 7 == 0 ? Shape{data.between(1, 70), data.one_of({600, 1027}), data.between(1, 8)}
+                                : data.any_shape(3, 1000000);
+    if (seed % 3 == 1)
+      sizes = {data.one_of({3, 16, 72}), data.one_of({8, 11, 136}), data.one_of({2, 12, 100})};
     const Shape batch = data.any_shape(data.between(0, 2), 4);
     const auto factor = [&](std::int64_t rows, std::int64_t columns, Values values) {
       const Shape shape = with_matrices(batch, rows, columns);

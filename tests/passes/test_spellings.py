@@ -14,6 +14,10 @@ CONSTANTS = {
     "channels": [1],
     "columns": [3],
     "map": [1, 1, SIDE, SIDE],
+    "shift": normal(16, 1, 1, seed=1),
+    "in_groups": [0, 4, -1],
+    "group_gains": normal(4),
+    "group_shifts": normal(4, seed=1),
     "one": 1.0,
     "two": 2.0,
     "tiny": 0.01,
@@ -33,11 +37,22 @@ NORMS = {
     + "flat = ReduceMean<keepdims = 0>(q, channels) v = Reshape(flat, map)"
     + ROOT
     + "m2 = ReduceMean(a, channels) d2 = Sub(a, m2) n = Div(d2, r)",
+    "layer norm with dynamo's var at any size": CENTRED
+    + "flat = ReduceMean<keepdims = 0>(q, channels) kept = Reshape(flat, map) v = Expand(kept, map)"
+    + ROOT
+    + "n = Div(d, r)",
+    "Restormer's bias-free norm": CENTRED + MEAN + "u = Div(a, r) n = Mul(u, gain)",
     "RMS norm": "q = Pow(a, two) " + MEAN + "i = Reciprocal(r) u = Mul(a, i) n = Mul(u, gain)",
     "RMS norm with a division": "q = Mul(a, a) " + MEAN + "n = Div(a, r)",
 }
+GROUPS = """g = Reshape(a, in_groups) i = InstanceNormalization(g, group_gains, group_shifts) shape = Shape(a)
+    u = Reshape(i, shape) """
+GROUP_NORMS = {
+    "group norm": GROUPS + "p = Mul(u, gain) n = Add(p, shift)",
+    "group norm without parameters": GROUPS + "n = Identity(u)",
+}
 LOOKALIKES = {
-    "no centring of the dividend": CENTRED + MEAN + "n = Div(a, r)",
+    "a group norm with a shift for each pixel": GROUPS + "p = Mul(u, gain) n = Add(p, a)",
     "twice the reciprocal": "q = Mul(a, a) " + MEAN + "i = Div(two, r) n = Mul(a, i)",
     "another dividend": "q = Mul(a, a) " + MEAN + "b = Relu(a) n = Div(b, r)",
     "a mean along another axis": "m = ReduceMean(a, columns) d = Sub(a, m) q = Mul(d, d) "
@@ -46,6 +61,7 @@ LOOKALIKES = {
     "a threshold that matters": "s = Softplus(a) big = Greater(a, one) n = Where(big, a, s)",
     "a gate that is not GELU's": "d = Div(a, two) f = Erf(d) s = Add(f, two) n = Mul(a, s)",
 }
+ALL = ACTIVATIONS | NORMS | GROUP_NORMS | LOOKALIKES
 
 
 def network(body):
@@ -68,9 +84,15 @@ def test_a_norm_joins_the_next_layer(impasto, tmp_path, name):
     assert steps_of(impasto, save(network(NORMS[name]), tmp_path)) == [FIRST, f"{LAST}, norm"]
 
 
+@pytest.mark.parametrize("name", GROUP_NORMS)
+def test_a_group_norm_joins_the_layers_around_it(impasto, tmp_path, name):
+    steps = steps_of(impasto, save(network(GROUP_NORMS[name]), tmp_path))
+    assert steps == [f"{FIRST}, statistics", f"{LAST}, prologue"]
+
+
 @pytest.mark.software_vulkan
-@pytest.mark.parametrize("name", ACTIVATIONS | NORMS | LOOKALIKES)
+@pytest.mark.parametrize("name", ALL)
 def test_against_onnx_runtime(impasto, device, tmp_path, name):
-    net, x = network((ACTIVATIONS | NORMS | LOOKALIKES)[name]), normal(1, 3, SIDE, SIDE)
+    net, x = network(ALL[name]), normal(1, 3, SIDE, SIDE)
     (result,) = impasto.eval(save(net, tmp_path), {"x": x}, "--device", device)
     assert relative_error(result, onnx_runtime(net, x=x)[0]) < (1e-5 if device == "cpu" else 5e-3)

@@ -90,6 +90,9 @@ class AttentionKernel final : public CpuKernel {
     task.position.tokens(attention_.queries)
         .from(first)
         .read(simd(), task.rows(staged_queries_), count, head_dim_);
+    if (const auto& cosine = attention_.cosine)
+      simd().l2_normalize_rows(task.rows(staged_queries_), cosine->min_length,
+                               *task.position.elements<float>(cosine->temperature), count, head_dim_);
     std::fill_n(statistics[Maxima], count, -kInfinity);
     std::fill_n(statistics[Sums], count, 0.0F);
 
@@ -121,6 +124,8 @@ class AttentionKernel final : public CpuKernel {
     for (Index key = 0; key < block.count; key += panel_) {
       const Index count = std::min(panel_, block.count - key);
       keys.from(block.first + key).read(simd(), task.rows(staged_keys_), count, head_dim_);
+      if (const auto& cosine = attention_.cosine)
+        simd().l2_normalize_rows(task.rows(staged_keys_), cosine->min_length, 1, count, head_dim_);
       simd().transpose(task.rows(staged_keys_),
                        panel_at(task.rows(packed_keys_), head_dim_, key, block.count), head_dim_, count);
     }

@@ -1,6 +1,7 @@
 #include "backends/cpu/norm_statistics.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "backends/cpu/blocks.h"
 
@@ -50,6 +51,29 @@ void NormStatistics::write_factors(const Dispatch& dispatch, ThreadPool& pool, f
   pool.run(factors_.scale.shape[0] * lines, [&](Index item, int /*thread*/) {
     write_factors(dispatch, memory, item / lines, item % lines * kLineFloats);
   });
+  if (factors_.group_size > 1) merge_groups(dispatch);
+}
+
+void NormStatistics::store(const Dispatch& dispatch, Index plane, double mean, double variance) const {
+  const auto parameter = [&](const View& view) {
+    return dispatch.address<float>(view)[plane % channels_ * view.strides[0]];
+  };
+  const double scale = parameter(factors_.gamma) / std::sqrt(variance + factors_.epsilon);
+  dispatch.address<float>(factors_.scale)[plane] = static_cast<float>(scale);
+  dispatch.address<float>(factors_.shift)[plane] =
+      static_cast<float>(parameter(factors_.beta) - mean * scale);
+}
+
+void NormStatistics::merge_groups(const Dispatch& dispatch) const {
+  const float* means = dispatch.address<float>(factors_.shift);
+  const float* variances = dispatch.address<float>(factors_.scale);
+  const int size = factors_.group_size;
+  for (Index first = 0; first < factors_.scale.count(); first += size) {
+    const double mean = std::accumulate(means + first, means + first + size, 0.0) / size;
+    double sum = 0;
+    for (Index i = first; i < first + size; ++i) sum += variances[i] + (means[i] - mean) * (means[i] - mean);
+    for (Index i = first; i < first + size; ++i) store(dispatch, i, mean, sum / size);
+  }
 }
 
 void NormStatistics::write_factors(const Dispatch& dispatch, float* memory, Index image,
@@ -73,16 +97,15 @@ void NormStatistics::write_factors(const Dispatch& dispatch, float* memory, Inde
   }
 
   for (Index i = 0; i < channels; ++i) {
-    const Index channel = first_channel + i;
-    const auto parameter = [&](const View& view) {
-      return dispatch.address<float>(view)[channel * view.strides[0]];
-    };
+    const Index plane = image * channels_ + first_channel + i;
     const double offset = sums[i] / count;
     const double variance = std::max(squares[i] / count - offset * offset, 0.0);
-    const double scale = parameter(factors_.gamma) / std::sqrt(variance + factors_.epsilon);
-    const double shift = parameter(factors_.beta) - (pivots[i] + offset) * scale;
-    dispatch.address<float>(factors_.scale)[image * channels_ + channel] = static_cast<float>(scale);
-    dispatch.address<float>(factors_.shift)[image * channels_ + channel] = static_cast<float>(shift);
+    if (factors_.group_size == 1) {
+      store(dispatch, plane, pivots[i] + offset, variance);
+    } else {
+      dispatch.address<float>(factors_.shift)[plane] = static_cast<float>(pivots[i] + offset);
+      dispatch.address<float>(factors_.scale)[plane] = static_cast<float>(variance);
+    }
   }
 }
 

@@ -23,6 +23,10 @@ class NormStatistics {
 
  private:
   void write_factors(const Dispatch& dispatch, float* memory, Index image, Index first_channel) const;
+  /// Finishes a group norm, whose shift and scale hold each channel's own mean and variance until then.
+  void merge_groups(const Dispatch& dispatch) const;
+  /// Writes the scale and the shift of a plane, which is one channel of one image.
+  void store(const Dispatch& dispatch, Index plane, double mean, double variance) const;
 
   NormScaleShift factors_;
   Index parts_;

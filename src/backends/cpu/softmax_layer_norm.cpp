@@ -44,7 +44,8 @@ class LineKernel final : public CpuKernel {
       return view ? dispatch.address<float>(*view) : nullptr;
     };
     (along_ ? simd().normalize_rows : simd().normalize_columns)(
-        {norm.centers, norm.epsilon, row(norm.gain), row(norm.bias)}, from, to, rows, columns);
+        {norm.centers, norm.epsilon, row(norm.gain), row(norm.bias), norm.keeps_mean}, from, to, rows,
+        columns);
   }
 
   void run_2d(const Dispatch& dispatch, Box from, Box to, Index count, float* workspace) const {

@@ -50,6 +50,7 @@ target_sources(impasto PRIVATE
   primitives/reduce.cu
   primitives/sampling.cu
   primitives/scatter.cu
+  primitives/small_matmul.cu
   primitives/softmax.cu
   primitives/top_k.cu
   primitives/transpose.cu

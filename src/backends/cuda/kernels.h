@@ -17,6 +17,8 @@ std::unique_ptr<Kernel> make_kernel(const InstanceNormStats& norm);
 std::unique_ptr<Kernel> make_kernel(const LayerNorm& norm);
 std::unique_ptr<Kernel> make_kernel(const Softmax& softmax);
 std::unique_ptr<Kernel> make_kernel(const MatMul& matmul);
+/// Returns null unless the GEMM is a `SmallMatMul`.
+std::unique_ptr<Kernel> make_small_matmul(const MatMul& matmul);
 std::unique_ptr<Kernel> make_kernel(const Pool& pool);
 std::unique_ptr<Kernel> make_kernel(const Resample& resample);
 std::unique_ptr<Kernel> make_kernel(const GridSample& sample);

@@ -22,7 +22,7 @@ void fold_norm(const FusedLayerNorm& norm, const Program& program, std::span<flo
   const std::span<const float> gains = values_of(norm.gain, program);
   bias += static_cast<float>(std::inner_product(shifts.begin(), shifts.end(), weights.begin(), 0.0));
   std::transform(gains.begin(), gains.end(), weights.begin(), weights.begin(), std::multiplies{});
-  if (!norm.centers) return;
+  if (!norm.centers || norm.keeps_mean) return;
   const auto mean = static_cast<float>(std::accumulate(weights.begin(), weights.end(), 0.0) /
                                        static_cast<double>(weights.size()));
   for (float& weight : weights) weight -= mean;
@@ -31,8 +31,8 @@ void fold_norm(const FusedLayerNorm& norm, const Program& program, std::span<flo
 std::string folding_key(std::span<const float> bias, const std::optional<FusedLayerNorm>& norm,
                         const Program& program) {
   if (!norm) return key_of(bias);
-  return key_of(bias) + (norm->centers ? " centred" : " plain") + key_of(values_of(norm->gain, program)) +
-         key_of(values_of(norm->bias, program));
+  return key_of(bias) + (norm->centers && !norm->keeps_mean ? " centred" : " plain") +
+         key_of(values_of(norm->gain, program)) + key_of(values_of(norm->bias, program));
 }
 
 }  // namespace impasto

@@ -62,12 +62,18 @@ Matrix with_unit_rows(Matrix rows, double min_length) {
 
 void run(const Attention& attention, Memory memory) {
   for_each_index(attention.output.batch_shape(), [&](const Index& matrix) {
-    const Matrix keys = read(attention.keys, matrix, memory);
+    const auto factors = [&](const Tokens& tokens) {
+      const Matrix rows = read(tokens, matrix, memory);
+      return attention.cosine ? with_unit_rows(rows, attention.cosine->min_length) : rows;
+    };
+    const double temperature =
+        attention.cosine ? Array(attention.cosine->temperature, memory).get(matrix) : 1;
+    const Matrix keys = factors(attention.keys);
     const Matrix channels = transposed(read(attention.values, matrix, memory));
     const bool skips_mask = attention.mask_flags && Array(*attention.mask_flags, memory).get(matrix) == 0;
     Matrix results;
-    for (const Vector& query : read(attention.queries, matrix, memory)) {
-      Vector scores = matvec(query, keys, attention.scale);
+    for (const Vector& query : factors(attention.queries)) {
+      Vector scores = matvec(query, keys, attention.scale * temperature);
       for (const View& bias : std::span(attention.biases).first(attention.biases.size() - int{skips_mask})) {
         std::ranges::transform(scores, read_row(bias, extended(matrix, {std::ssize(results), 0}), memory),
                                scores.begin(), std::plus{});

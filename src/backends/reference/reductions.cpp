@@ -72,13 +72,14 @@ void run(const TopK& top, Memory memory) {
 
 void run(const InstanceNormStats& norm, Memory memory) {
   const Array input(norm.input, memory);
-  const Shape map{input.extent(Row), input.extent(Column)};
+  const Shape map{input.extent(Row), input.extent(Column), norm.factors.group_size};
   const NormScaleShift& factors = norm.factors;
   for_each_index({input.extent(Batch), input.extent(Channel)}, [&](const Index& plane) {
+    const std::int64_t first = plane[1] - plane[1] % factors.group_size;
     const auto mean_of = [&](const auto& function) {
       double sum = 0;
       for_each_index(map, [&](const Index& pixel) {
-        sum += function(input.get({plane[0], pixel[0], pixel[1], plane[1]}));
+        sum += function(input.get({plane[0], pixel[0], pixel[1], first + pixel[2]}));
       });
       return sum / static_cast<double>(element_count(map));
     };
@@ -92,8 +93,7 @@ void run(const InstanceNormStats& norm, Memory memory) {
 
 void run(const LayerNorm& norm, Memory memory) {
   for_each_row(norm.output, memory, [&](const Index& start) {
-    return normalized(read_row(norm.input, start, memory), {norm.centers, norm.epsilon, norm.gain, norm.bias},
-                      memory);
+    return normalized(read_row(norm.input, start, memory), norm.parameters(), memory);
   });
 }
 

@@ -38,7 +38,7 @@ inline std::vector<double> normalized(std::vector<double> row, const FusedLayerN
   for (double& value : row) value -= mean;
   const double deviation = std::sqrt(dot(row, row) / length + norm.epsilon);
   for (std::int64_t i = 0; i < std::ssize(row); ++i) {
-    row[i] /= deviation;
+    row[i] = (norm.keeps_mean ? row[i] + mean : row[i]) / deviation;
     if (norm.gain) row[i] *= Array(*norm.gain, memory).get({i});
     if (norm.bias) row[i] += Array(*norm.bias, memory).get({i});
   }

@@ -37,7 +37,7 @@ target_compile_definitions(impasto PUBLIC $<BUILD_INTERFACE:IMPASTO_HAS_VULKAN>)
 # A shader is a file in shaders/, and then any macros. Its name in C++ joins them, as in "reduce_int64".
 set(shaders
   attention conv_backward_weights copy_rows gather gather_moments grid_sample norm_factors normalize_rows pack_weights
-  pad pool random top_k bottleneck+FLOAT16 mlp+FLOAT16
+  pad pool random small_matmul top_k bottleneck+FLOAT16 mlp+FLOAT16
   builtins/dilate_guides builtins/downsample builtins/fill_noise builtins/follow_flow builtins/interpolate_plane
   builtins/lerp_weights builtins/merge_flows builtins/pack_guides builtins/refine_flow builtins/search_guides)
 foreach(file IN ITEMS channel_attention convolution depthwise matmul pack_sources resample split_k_reduction)
@@ -47,7 +47,7 @@ foreach(file IN ITEMS elementwise reduce scatter)
   list(APPEND shaders ${file} ${file}+FLOAT64 ${file}+INT64 ${file}+UINT64)
 endforeach()
 if(IMPASTO_HAS_VULKAN_MATRICES)
-  foreach(file IN ITEMS attention bottleneck convolution matmul mlp)
+  foreach(file IN ITEMS bottleneck channel_attention convolution matmul mlp mma_attention)
     list(APPEND shaders ${file}+FLOAT16+MATRICES)
   endforeach()
 endif()

@@ -114,11 +114,13 @@ class VulkanBackend final : public Backend, public GlInterop {
   std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
     auto kernel = std::make_unique<ShaderKernel>(*context_, *uploader_, fastest_, estimate_work(primitive));
     std::visit(
-        Overloaded{[&](const Convolution& conv) { add_passes(*kernel, conv, context); },
-                   [&](const MatMul& matmul) { add_passes(*kernel, matmul, context.precision); },
-                   [&](const Attention& attention) { add_passes(*kernel, attention, context.precision); },
-                   [](const Concat& /*concat*/) { fail("a concatenation was not expanded"); },
-                   [&](const auto& other) { add_passes(*kernel, other); }},
+        Overloaded{
+            [&](const Convolution& conv) { add_passes(*kernel, conv, context); },
+            [&](const MatMul& matmul) { add_passes(*kernel, matmul, context.precision); },
+            [&](const Attention& attention) { add_passes(*kernel, attention, context.precision); },
+            [&](const ChannelAttention& attention) { add_passes(*kernel, attention, context.precision); },
+            [](const Concat& /*concat*/) { fail("a concatenation was not expanded"); },
+            [&](const auto& other) { add_passes(*kernel, other); }},
         primitive);
     return kernel;
   }

@@ -194,12 +194,13 @@ Value softmax(const Value& x, int axis) {
   return cast(output, x.type);
 }
 
-Value layer_norm(const Value& x, int axis, bool centers, float epsilon) {
+Value layer_norm(const Value& x, int axis, bool centers, float epsilon, bool keeps_mean) {
   Value output = x.builder->allocate(x.type, x.shape, order_following({&x, 1}, x.shape));
   x.builder->emit(LayerNorm{.input = move_axis(x, axis, x.rank() - 1),
                             .centers = centers,
                             .epsilon = epsilon,
-                            .output = move_axis(output, axis, x.rank() - 1)});
+                            .output = move_axis(output, axis, x.rank() - 1),
+                            .keeps_mean = keeps_mean});
   return output;
 }
 

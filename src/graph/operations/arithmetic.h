@@ -46,7 +46,7 @@ void require_same_type(const View& a, const View& b);
 Value reduce(Reduce::Kind kind, const Value& x, const std::vector<int>& axes);
 Value softmax(const Value& x, int axis);
 /// Emits a `LayerNorm` along `axis`, without gamma or beta. `x` is float32.
-Value layer_norm(const Value& x, int axis, bool centers, float epsilon);
+Value layer_norm(const Value& x, int axis, bool centers, float epsilon, bool keeps_mean = false);
 /// Multiplies like NumPy's `matmul`. `right` may be a float16 constant.
 Value matmul(const Value& left, const Value& right);
 

@@ -84,13 +84,14 @@ Value grid_sample(const Value& image, const Value& grid, SampleAxis rule) {
   return output;
 }
 
-ScaleAndShift instance_norm_stats(const Value& image, const Value& gamma, const Value& beta, float epsilon) {
+ScaleAndShift instance_norm_stats(const Value& image, const Value& gamma, const Value& beta, float epsilon,
+                                  int group_size) {
   ProgramBuilder& builder = *image.builder;
   check_extents(image.shape);
   const Shape shape{image.shape[Batch], image.shape[Channel]};
   ScaleAndShift factors{builder.allocate(DataType::Float32, shape),
                         builder.allocate(DataType::Float32, shape)};
-  builder.emit(InstanceNormStats{image, {gamma, beta, epsilon, factors.scale, factors.shift}});
+  builder.emit(InstanceNormStats{image, {gamma, beta, epsilon, factors.scale, factors.shift, group_size}});
   return factors;
 }
 

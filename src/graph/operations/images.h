@@ -30,6 +30,7 @@ struct ScaleAndShift {
 };
 
 /// Emits an `InstanceNormStats`, and returns the scale and the shift that `NormScaleShift` defines.
-ScaleAndShift instance_norm_stats(const Value& image, const Value& gamma, const Value& beta, float epsilon);
+ScaleAndShift instance_norm_stats(const Value& image, const Value& gamma, const Value& beta, float epsilon,
+                                  int group_size = 1);
 
 }  // namespace impasto

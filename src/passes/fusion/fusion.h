@@ -9,6 +9,10 @@ namespace impasto {
 /// must run while element-wise steps still have one instruction each.
 void fuse_attention(Rewriter& rewriter);
 
+/// Fuses the L2 normalisation of an attention's queries and keys into it, with any scale for each head. It
+/// must run while element-wise steps still have one instruction each.
+void fuse_cosine_attention(Rewriter& rewriter);
+
 /// Applies split-K to GEMMs with few outputs and a long K, such as channel attention's over all pixels. The
 /// splits run in parallel as a batch, and a reduction adds them up.
 void split_k_gemms(Rewriter& rewriter);

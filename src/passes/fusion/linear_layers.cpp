@@ -76,7 +76,7 @@ std::optional<Convolution> with_layer_norm(const Convolution* reader, const Laye
       source.view.strides[Channel] != 1 || norm.output.strides.back() != 1)
     return std::nullopt;
   source.view = *input;
-  conv.layer_norm = {norm.centers, norm.epsilon, norm.gain, norm.bias};
+  conv.layer_norm = norm.parameters();
   if (std::ranges::count(inputs_of(conv), norm.output.storage, &View::storage) > 0) return std::nullopt;
   return conv;
 }

@@ -21,7 +21,18 @@ struct BinaryStep {
 
 std::optional<BinaryStep> as_binary_step(const Elementwise& map, StorageId storage);
 
+/// Returns the step that writes the view's storage, if it is the single instruction `op`.
+const Elementwise* writer_of(const Rewriter& rewriter, const View& view, Op op);
+
 /// Returns `x`, indexed as the reduction's input, if `sums` is a sum of `x * x`.
 std::optional<View> squares_summed_into(const Rewriter& rewriter, const View& sums);
+
+struct L2NormalizedRows {
+  View rows;  ///< The rows before normalisation.
+  float min_length = 0;
+};
+
+/// Matches `x / max(sqrt(sum(x * x)), min_length)` along the last axis, which is PyTorch's `normalize`.
+std::optional<L2NormalizedRows> as_l2_normalized(const Rewriter& rewriter, const View& scaled);
 
 }  // namespace impasto

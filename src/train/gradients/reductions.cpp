@@ -73,16 +73,22 @@ void differentiate(const Reduce& step, Tape& tape) {
 void differentiate(const InstanceNormStats& norm, Tape& tape) {
   const Value x = tape.value(norm.input);
   const Value gamma = tape.value(norm.factors.gamma);
+  const int group_size = norm.factors.group_size;
   const auto row = [&](double number) { return filled(*x.builder, DataType::Float32, gamma.shape, number); };
   const auto [r, offset] =
-      instance_norm_stats(x, row(1), row(0), norm.factors.epsilon);  // offset = -mean * r
+      instance_norm_stats(x, row(1), row(0), norm.factors.epsilon, group_size);  // offset = -mean * r
   const Value grad_shift = tape.gradient(norm.factors.shift);
   const Value grad_gamma = tape.gradient(norm.factors.scale) * r + grad_shift * offset;
   tape.add(broadcast(gamma, r.shape), grad_gamma);
   tape.add(broadcast(norm.factors.beta, r.shape), grad_shift);
 
-  const Value coefficient = gamma * r * (-1 / static_cast<double>(x.shape[Row] * x.shape[Column]));
-  const auto per_image = [&](const Value& factor) {
+  const Value coefficient = r * (-1 / static_cast<double>(x.shape[Row] * x.shape[Column]));
+  const auto per_image = [&](Value factor) {
+    factor = factor * gamma;
+    if (group_size > 1) {
+      const Shape members{x.shape[Batch], x.shape[Channel] / group_size, group_size};
+      factor = expand(reduce(Kind::Mean, reshape(factor, members), {2}), members);
+    }
     return reshape(factor, {x.shape[Batch], 1, 1, x.shape[Channel]});
   };
   tape.add(x, x * per_image(grad_gamma * r * coefficient) +
@@ -95,7 +101,9 @@ void differentiate(const LayerNorm& norm, Tape& tape) {
   const auto mean = [](const Value& values) { return reduce(Kind::Mean, values, {values.rank() - 1}); };
   const auto centred = [&](const Value& values) { return norm.centers ? values - mean(values) : values; };
   const Value x = centred(tape.value(norm.input));
-  tape.add(norm.input, (centred(g) - y * mean(g * y)) / map(Op::Sqrt, mean(x * x) + norm.epsilon));
+  const Value deviation = map(Op::Sqrt, mean(x * x) + norm.epsilon);
+  tape.add(norm.input,
+           (norm.keeps_mean ? g - x / deviation * mean(g * y) : centred(g) - y * mean(g * y)) / deviation);
 }
 
 void differentiate(const Softmax& step, Tape& tape) {

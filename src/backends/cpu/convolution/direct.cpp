@@ -100,7 +100,8 @@ class DirectKernel final : public TiledKernel {
       const auto row_of = [&](const std::optional<View>& view) {
         return view ? dispatch.address<float>(*view) : nullptr;
       };
-      const LayerNormArgs norm{norm_->centers, norm_->epsilon, row_of(norm_->gain), row_of(norm_->bias)};
+      const LayerNormArgs norm{norm_->centers, norm_->epsilon, row_of(norm_->gain), row_of(norm_->bias),
+                               norm_->keeps_mean};
       for (Index row = 0; row < region.rows.count; ++row) {
         simd().normalize_rows(norm, {patch.at(row, 0), patch.column_stride},
                               {staged.at(row, 0), pixel_stride_}, region.columns.count, channels_);

@@ -230,6 +230,7 @@ struct LayerNormArgs {
   float epsilon = 0;
   const float* gain = nullptr;  ///< The gain and the bias may each be null.
   const float* bias = nullptr;
+  bool keeps_mean = false;
 };
 
 /// One step of an online softmax, which sees each query's scores a block of keys at a time.
@@ -364,6 +365,10 @@ struct Microkernels {
                                   Index rows, Index columns);
   NormalizeLines normalize_rows = nullptr;
   NormalizeLines normalize_columns = nullptr;
+  /// Scales each row to the L2 norm `length`, in place and in whole vectors. A norm counts as `min_length` at
+  /// least.
+  void (*l2_normalize_rows)(Rows<float> values, float min_length, float length, Index rows,
+                            Index columns) = nullptr;
   /// Accumulates pixels into the moments. With `first`, it initialises the moments from them instead.
   void (*add_moments)(ImagePatch<const float> values, Index rows, Index columns, int channels, bool first,
                       Moments moments) = nullptr;

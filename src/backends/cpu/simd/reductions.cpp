@@ -88,6 +88,8 @@ void normalize_rows(const LayerNormArgs& given, Rows<const float> from, Rows<flo
     IMPASTO_UNROLL
     for (Vector& scale : scales)
       scale = splat(1) / hn::Sqrt(hn::MulAdd(scale, inverse_count, splat(norm.epsilon)));
+    IMPASTO_UNROLL
+    for (Vector& mean : means) mean = norm.keeps_mean ? splat(0) : mean;
 
     for (Index at = 0; at < columns; at += kLanes) {
       const Vector gain = norm.gain != nullptr ? load(norm.gain + at) : splat(1);
@@ -98,6 +100,21 @@ void normalize_rows(const LayerNormArgs& given, Rows<const float> from, Rows<flo
         values[i] = hn::MulAdd((load(in[i] + at) - means[i]) * scales[i], gain, bias);
       IMPASTO_UNROLL
       for (int i = 0; i < 4; ++i) store_first(values[i], to[row(i)] + at, columns - at);
+    }
+  }
+}
+
+void l2_normalize_rows(Rows<float> values, float min_length, float length, Index rows, Index columns) {
+  for (Index top = 0; top < rows; top += 4) {
+    const auto row = [&](int i) { return values[std::min(top + i, rows - 1)]; };
+    const float* const in[] = {row(0), row(1), row(2), row(3)};
+    Vector squares[4];
+    sum_rows(in, columns, squares, [](Vector x, int /*i*/, Index /*at*/) HWY_ATTR { return x * x; });
+    IMPASTO_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Vector scale = splat(length) / hn::Max(hn::Sqrt(squares[i]), splat(min_length));
+      for (Index at = 0; top + i < rows && at < columns; at += kLanes)
+        store(load(in[i] + at) * scale, row(i) + at);
     }
   }
 }
@@ -114,8 +131,9 @@ void normalize_columns(const LayerNormArgs& norm, Rows<const float> from, Rows<f
       squares = hn::MulAdd(centered, centered, squares);
     }
     const Vector scale = splat(1) / hn::Sqrt(hn::MulAdd(squares, inverse_count, splat(norm.epsilon)));
+    const Vector removed = norm.keeps_mean ? splat(0) : mean;
     for (Index row = 0; row < rows; ++row) {
-      Vector value = (load(from[row] + at) - mean) * scale;
+      Vector value = (load(from[row] + at) - removed) * scale;
       if (norm.gain != nullptr) value *= splat(norm.gain[row]);
       if (norm.bias != nullptr) value += splat(norm.bias[row]);
       store_first(value, to[row] + at, columns - at);
@@ -173,6 +191,7 @@ void add_reduction_microkernels(Microkernels& microkernels) {
   microkernels.dot_rows = dot_rows;
   microkernels.normalize_rows = normalize_rows;
   microkernels.normalize_columns = normalize_columns;
+  microkernels.l2_normalize_rows = l2_normalize_rows;
   microkernels.add_moments = add_moments;
 }
 

@@ -19,6 +19,10 @@ AttentionArguments::AttentionArguments(const Dispatch& dispatch, const Attention
   std::ranges::transform(attention.biases, biases,
                          [&](const View& bias) { return views.matrices(dispatch, bias); });
   if (attention.mask_flags) mask_flags = views.first_elements(dispatch, *attention.mask_flags);
+  if (attention.cosine) {
+    temperature = views.first_elements(dispatch, attention.cosine->temperature);
+    min_length = attention.cosine->min_length;
+  }
 }
 
 int head_dim_of(const Attention& attention) {
@@ -29,6 +33,7 @@ MatrixBatch batch_of(const Attention& attention) {
   std::vector<MatrixBatch::Member> others;
   for (const View& bias : attention.biases) others.push_back({bias, 2});
   if (attention.mask_flags) others.push_back({*attention.mask_flags, 0});
+  if (attention.cosine) others.push_back({attention.cosine->temperature, 0});
   return {{&attention.output, &attention.queries, &attention.keys, &attention.values}, std::move(others)};
 }
 

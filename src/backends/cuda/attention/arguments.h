@@ -17,6 +17,8 @@ struct AttentionArguments {
   MatricesRef biases[Attention::kMaxBiases];
   int bias_count;
   BatchRef mask_flags;
+  BatchRef temperature;  ///< Only cosine attention has it.
+  float min_length = 0;
   float scale;
   float inverse_scale;
   bool zeroes_nan;

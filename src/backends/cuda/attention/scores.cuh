@@ -25,6 +25,10 @@ __device__ inline float fast_exp2(float x) {
   return x;
 }
 
+__device__ inline float temperature_of(const AttentionArguments& attention, const BatchIndex& matrix) {
+  return *element<float>(attention.temperature.data, matrix.offset(attention.temperature));
+}
+
 template <int HeadDim, int Parts>
 __device__ void add_scores(TokenTile<Parts * HeadDim> queries, TokenTile<Parts * HeadDim> keys,
                            Scores& scores) {

@@ -213,6 +213,36 @@ struct TokenTile {
     }
   }
 
+  /// Scales 16 rows of fp16, which the warp has loaded, to the L2 norm `length`. Two lanes share a row.
+  __device__ void l2_normalize(float min_length, float length) const {
+    constexpr int kLaneVectors = HeadDim / kHalf8Width / 2;
+    const auto for_each_half8 = [&](auto use) {
+#pragma unroll 2
+      for (int i = 0; i < kLaneVectors; ++i) {
+        const SharedAddress own = at(lane() % kMmaSide, lane() / kMmaSide * kLaneVectors + i);
+        use(own, load_half8(own));
+      }
+    };
+    __syncwarp();
+    float squares = 0;
+    for_each_half8([&](SharedAddress, uint4 half8) {
+      const auto of = [](unsigned word) {
+        const float2 pair = __half22float2(as_pair(word));
+        return pair.x * pair.x + pair.y * pair.y;
+      };
+      squares += of(half8.x) + of(half8.y) + of(half8.z) + of(half8.w);
+    });
+    squares += __shfl_xor_sync(kAllLanes, squares, kMmaSide);
+    const float scale = squares > 0 ? length / fmaxf(sqrtf(squares), min_length) : 0;
+    for_each_half8([&](SharedAddress own, uint4 half8) {
+      const auto scaled = [&](unsigned word) {
+        const float2 pair = __half22float2(as_pair(word));
+        return bits_of(__floats2half2_rn(pair.x * scale, pair.y * scale));
+      };
+      store_half8(own, {scaled(half8.x), scaled(half8.y), scaled(half8.z), scaled(half8.w)});
+    });
+  }
+
   /// Stores 16 rows. An fp16 output goes through these rows of shared memory, which the warp no longer needs,
   /// so that each store fills whole sectors.
   __device__ void store(Fragments<HeadDim>& values, const TokensRef& to, int offset) const {

@@ -178,6 +178,14 @@ __global__ void __launch_bounds__(max_warpgroups(HeadDim, QueryTiles, Parts) * k
     const int first_key = next_key - key_step;
     if (first_key >= 0) {
       await_copies(0);
+      if (Parts == 1 && attention.temperature.data != nullptr) {
+#pragma unroll 1
+        for (int i = first_key < key_step ? 0 : QueryTiles; i <= QueryTiles; ++i) {
+          tile(i < QueryTiles ? i : QueryTiles + 2 * stage)
+              .from_row(first_row)
+              .l2_normalize(attention.min_length, i < QueryTiles ? temperature_of(attention, matrix) : 1);
+        }
+      }
       synchronize_warpgroup(warpgroup);
     }
     if (next_key < attention.keys.rows) {
@@ -299,7 +307,7 @@ class AttentionKernel final : public CudaKernel {
 bool fits_attention_kernel(const Attention& attention, Precision precision) {
   constexpr std::int64_t kMaxRows = 1 << 30;
   return head_dim_of(attention) <= (precision == Precision::Fp16 ? kMaxHeadDim : kMaxHeadDim / 2) &&
-         batch_of(attention).fits_kernels() &&
+         (!attention.cosine || precision == Precision::Fp16) && batch_of(attention).fits_kernels() &&
          std::max(attention.queries.token_count(), attention.keys.token_count()) <= kMaxRows;
 }
 

@@ -110,6 +110,12 @@ __global__ void __launch_bounds__(kWarpgroupThreads, resident_blocks(Tiles))
   commit_copies();
   if (Tiles > 1 && has_mask) prefetch_mask(attention.biases[1], matrix);
   await_copies(0);
+  if (attention.temperature.data != nullptr) {
+    const float temperature = temperature_of(attention, matrix);
+#pragma unroll 1
+    for (int i = 0; i < 2 * Tiles; ++i)
+      tile_of(0, i).from_row(first_row).l2_normalize(attention.min_length, i < Tiles ? temperature : 1);
+  }
   __syncthreads();
 
   const unsigned diagonal = diagonal_of(attention.inverse_scale);

@@ -193,6 +193,7 @@ struct NormArguments {
   int channels;
   BlockOrder blocks;
   LayerNormRstd norm;
+  bool keeps_mean;
   __half2* factors;
 };
 
@@ -227,7 +228,7 @@ __global__ void __launch_bounds__(kBlockSize) find_pixel_factors(const __grid_co
   }
   sum = warp_sum<kPixelLanes>(sum);
   const float rstd = norm.norm.rstd(sum, warp_sum<kPixelLanes>(squares));
-  const float mean = norm.norm.centers ? sum * norm.norm.inverse_channels : 0;
+  const float mean = norm.norm.centers && !norm.keeps_mean ? sum * norm.norm.inverse_channels : 0;
   if (threadIdx.x % kPixelLanes == 0) norm.factors[pixel] = __floats2half2_rn(rstd, -mean * rstd);
 }
 
@@ -305,6 +306,7 @@ class Depthwise3x3 final : public CudaKernel {
                    conv_.groups,
                    BlockOrder(blocks, stream),
                    LayerNormRstd(conv_),
+                   conv_.layer_norm->keeps_mean,
                    factors(dispatch)});
   }
 

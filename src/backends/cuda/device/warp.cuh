@@ -5,6 +5,8 @@
 
 namespace impasto::cuda {
 
+__device__ inline int lane() { return threadIdx.x % kWarpSize; }
+
 /// Reduces over each aligned group of `Lanes` lanes with butterfly shuffles, so that every lane gets the
 /// result.
 template <int Lanes = kWarpSize, class T, class Combine>

@@ -9,19 +9,21 @@ namespace impasto::cuda {
 namespace {
 
 constexpr int kPartialsAtOnce = 8;
+constexpr int kQuad = 4;
 
 struct MergeArguments {
   const Moments* moments;
-  int partials;
+  int partials;  ///< The number of partial moments in a whole group.
   NormRef norm;
 };
 
-/// Merges the partial moments, with one block for each channel of each image. They are shifted to a common
+/// Merges the partial moments, with one block for each group of each image. They are shifted to a common
 /// pivot in double precision.
 __global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constant__ MergeArguments merge) {
   launch_dependents();
   const Moments* moments = merge.moments + std::int64_t{blockIdx.x} * merge.partials;
-  const int channel = blockIdx.x % merge.norm.channels;
+  const int first_plane = blockIdx.x * merge.norm.group_size;
+  const int channel = first_plane % merge.norm.channels + min(lane(), merge.norm.group_size - 1);
   merge.norm.prefetch_affine(channel);
   await_inputs();
   const NormRef::Affine wanted = merge.norm.affine(channel);
@@ -50,13 +52,17 @@ __global__ void __launch_bounds__(kBlockSize) merge_moments(const __grid_constan
   const double inverse_count = 1 / broadcast_total(scattered, 0);
   const double mean = broadcast_total(scattered, 1) * inverse_count;
   const double variance = broadcast_total(scattered, 2) * inverse_count - mean * mean;
-  if (threadIdx.x == 0)
-    merge.norm.store(blockIdx.x, wanted, static_cast<float>(pivot + mean), static_cast<float>(variance));
+#pragma unroll 1
+  for (int member = lane(); member < merge.norm.group_size; member += kWarpSize) {
+    merge.norm.store(first_plane + member,
+                     member < kWarpSize ? wanted : merge.norm.affine(channel - lane() + member),
+                     static_cast<float>(pivot + mean), static_cast<float>(variance));
+  }
 }
 
 struct GatherArguments {
   ImageRef input;
-  Divisor channels;
+  Divisor vectors;
   Divisor partials;
   Divisor columns;
   std::int64_t pixels;
@@ -64,70 +70,90 @@ struct GatherArguments {
   Moments* moments;
 };
 
+/// A thread takes `Width` channels of every `partials`th pixel.
+template <int Width>
 __global__ void __launch_bounds__(kBlockSize) gather_moments(const __grid_constant__ GatherArguments gather) {
+  constexpr int kInFlight = 8;
   std::int64_t image = begin_item();
   if (image >= gather.threads) return;
-  const std::int64_t channel = gather.channels.divmod(image);
+  const std::int64_t vector = gather.vectors.divmod(image);
   const std::int64_t partial = gather.partials.divmod(image);
-  Moments moments{};
+  Moments moments[Width] = {};
   with_float_type(gather.input.type, [&](auto zero) {
-    const auto load = [&](std::int64_t row) {
-      const std::int64_t column = gather.columns.divmod(row);
-      return load_as<float, decltype(zero)>(gather.input.data,
-                                            gather.input.offset(image, row, column, channel));
-    };
-    moments.pivot = load(partial);
-#pragma unroll 8
-    for (std::int64_t pixel = partial; pixel < gather.pixels; pixel += gather.partials.value) {
-      const float deviation = load(pixel) - moments.pivot;
-      moments.count += 1;
-      moments.sum += deviation;
-      moments.sum_of_squares += deviation * deviation;
+#pragma unroll 1
+    for (std::int64_t first = partial; first < gather.pixels; first += kInFlight * gather.partials.value) {
+      float values[kInFlight][Width];
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        std::int64_t row = std::min(first + i * gather.partials.value, gather.pixels - 1);
+        const std::int64_t column = gather.columns.divmod(row);
+        load_vector<Width>(reinterpret_cast<const decltype(zero)*>(gather.input.data) +
+                               gather.input.offset(image, row, column, vector * Width),
+                           values[i]);
+      }
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        if (first + i * gather.partials.value >= gather.pixels) break;
+#pragma unroll
+        for (int channel = 0; channel < Width; ++channel) {
+          Moments& own = moments[channel];
+          if (i == 0 && first == partial) own.pivot = values[0][channel];
+          const float deviation = values[i][channel] - own.pivot;
+          own.count += 1;
+          own.sum += deviation;
+          own.sum_of_squares += deviation * deviation;
+        }
+      }
     }
   });
-  gather.moments[(image * gather.channels.value + channel) * gather.partials.value + partial] = moments;
+  const std::int64_t plane = (image * gather.vectors.value + vector) * Width;
+#pragma unroll
+  for (int i = 0; i < Width; ++i) gather.moments[(plane + i) * gather.partials.value + partial] = moments[i];
 }
 
 class InstanceNormStatsKernel final : public CudaKernel {
  public:
-  explicit InstanceNormStatsKernel(const InstanceNormStats& norm) : norm_(norm) {
-    constexpr std::int64_t kThreadsWanted = 1 << 18;
+  explicit InstanceNormStatsKernel(const InstanceNormStats& norm)
+      : norm_(norm), width_(has_vectors(norm.input, kQuad) ? kQuad : 1) {
+    constexpr std::int64_t kMomentsWanted = 1 << 18;
     constexpr std::int64_t kMinPixels = 16;
     partials_ = std::max<std::int64_t>(
-        1, std::min(kThreadsWanted / norm.factors.scale.count(), pixels() / kMinPixels));
+        1, std::min(kMomentsWanted / norm.factors.scale.count(), pixels() / kMinPixels));
   }
 
   std::string name() const override { return "moments"; }
-  std::size_t scratch_bytes() const override { return threads() * sizeof(Moments); }
+  std::size_t scratch_bytes() const override { return threads() * width_ * sizeof(Moments); }
 
   void launch(const Dispatch& dispatch, const Stream& stream) const override {
     const Shape& shape = norm_.input.shape;
     auto* moments = reinterpret_cast<Moments*>(dispatch.scratch.address());
     const GatherArguments arguments{{dispatch, norm_.input},
-                                    Divisor(shape[Channel]),
+                                    Divisor(shape[Channel] / width_),
                                     Divisor(partials_),
                                     Divisor(shape[Column]),
                                     pixels(),
                                     threads(),
                                     moments};
-    launch_kernel(gather_moments, one_thread_each(threads()), stream, arguments);
+    launch_kernel(width_ > 1 ? gather_moments<kQuad> : gather_moments<1>, one_thread_each(threads()), stream,
+                  arguments);
     launch_moment_merge(moments, static_cast<int>(partials_), {dispatch, norm_.factors}, stream);
   }
 
  private:
   std::int64_t pixels() const { return norm_.input.shape[Row] * norm_.input.shape[Column]; }
-  std::int64_t threads() const { return norm_.factors.scale.count() * partials_; }
+  std::int64_t threads() const { return norm_.factors.scale.count() / width_ * partials_; }
 
   InstanceNormStats norm_;
+  int width_;
   std::int64_t partials_ = 1;
 };
 
 }  // namespace
 
 void launch_moment_merge(const Moments* moments, int partials, const NormRef& norm, const Stream& stream) {
-  const int threads = std::min(round_up(divide_up(partials, 4), kWarpSize), kBlockSize);
-  launch_kernel(merge_moments, {dim3(norm.images * norm.channels), threads}, stream,
-                MergeArguments{moments, partials, norm});
+  const int threads = std::min(round_up(divide_up(partials * norm.group_size, 4), kWarpSize), kBlockSize);
+  launch_kernel(merge_moments, {dim3(norm.images * norm.channels / norm.group_size), threads}, stream,
+                MergeArguments{moments, partials * norm.group_size, norm});
 }
 
 std::unique_ptr<Kernel> make_kernel(const InstanceNormStats& norm) {

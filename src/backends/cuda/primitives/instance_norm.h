@@ -30,6 +30,7 @@ struct NormRef {
         beta_stride(factors.beta.strides[0]),
         channels(static_cast<int>(factors.gamma.shape[0])),
         images(static_cast<int>(factors.scale.shape[0])),
+        group_size(factors.group_size),
         epsilon(factors.epsilon) {}
 
 #ifdef __CUDACC__
@@ -51,6 +52,10 @@ struct NormRef {
   }
 
   __device__ void store(std::int64_t image_and_channel, Affine wanted, float mean, float variance) const {
+    if (channel_moments != nullptr) {
+      channel_moments[image_and_channel] = {1, mean, 0, variance};
+      return;
+    }
     const float factor = wanted.gamma * rsqrtf((variance < 0 ? 0 : variance) + epsilon);
     scale[image_and_channel] = factor;
     shift[image_and_channel] = wanted.beta - mean * factor;
@@ -65,7 +70,10 @@ struct NormRef {
   std::int64_t beta_stride = 0;
   int channels = 0;
   int images = 0;
+  int group_size = 1;
   float epsilon = 0;
+  /// If it is set, `store` writes each channel's moments here, so that those of a group can be merged.
+  Moments* channel_moments = nullptr;
 };
 
 /// Turns `moments`, which are [image, channel, partial], into the norm's scale and shift.

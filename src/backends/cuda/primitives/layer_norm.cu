@@ -22,6 +22,7 @@ struct Arguments {
   float inverse_length;  ///< One over the length of a row.
   int lanes;             ///< The number of lanes that share a row, a power of two.
   bool centers;
+  bool keeps_mean;
   float epsilon;
   const float* gain;
   const float* bias;
@@ -81,7 +82,7 @@ __global__ void __launch_bounds__(kBlockSize) normalize_rows(const __grid_consta
   const std::int64_t target = offset_of(norm.rows, row, norm.output.strides);
   for_each_vector([&](std::int64_t at, float(&values)[Width]) {
 #pragma unroll
-    for (float& value : values) value = (value - mean) * scale;
+    for (float& value : values) value = (value - (norm.keeps_mean ? 0 : mean)) * scale;
     apply_parameters(norm, at, values);
     store_floats<Width>(norm.output.data, norm.output.type, target + at * norm.output_step, values);
     norm.overflow.watch(norm.output.type, values);
@@ -122,13 +123,14 @@ __global__ void __launch_bounds__(kBlockSize) normalize_short_rows(const __grid_
                                return x * x;
                              }) +
                              norm.epsilon);
+  const float kept = norm.keeps_mean ? mean * scale : 0;
   if (item != row) return;
   const std::int64_t target = offset_of(norm.rows, row, norm.output.strides);
 #pragma unroll
   for (int vector = 0; vector < kHeldVectors; ++vector) {
     if (!exists(vector)) continue;
 #pragma unroll
-    for (int i = 0; i < Width; ++i) values[vector][i] *= scale;
+    for (int i = 0; i < Width; ++i) values[vector][i] = fmaf(values[vector][i], scale, kept);
     apply_parameters(norm, first + vector * step, values[vector]);
     store_floats<Width>(norm.output.data, norm.output.type, target + first + vector * step, values[vector]);
     norm.overflow.watch(norm.output.type, values[vector]);
@@ -168,6 +170,7 @@ class LayerNormKernel final : public CudaKernel {
                                   std::max<std::int64_t>(divide_up(length / width, kHeldVectors), 2)))
                             : lanes(length / width, rows[0].count()),
                    norm_.centers,
+                   norm_.keeps_mean,
                    norm_.epsilon,
                    row(norm_.gain),
                    row(norm_.bias),

@@ -25,7 +25,7 @@ __global__ void __launch_bounds__(kBlockSize) softmax_rows(const __grid_constant
 
   with_float_type(softmax.input.type, [&](auto zero) {
     const auto for_each = [&](auto use) {
-#pragma unroll 4
+#pragma unroll 16
       for (std::int64_t i = threadIdx.x % Lanes; i < softmax.length; i += Lanes) {
         use(i, load_as<float, decltype(zero)>(softmax.input.data, source + i * softmax.input_step));
       }
@@ -55,7 +55,7 @@ class SoftmaxKernel final : public CudaKernel {
     const Arguments arguments{IndexSpace(rows[0].shape),     {dispatch, rows[0]},
                               {dispatch, rows[1]},           softmax_.input.shape[last],
                               softmax_.output.strides[last], softmax_.input.strides[last]};
-    constexpr std::int64_t kEnoughRows = 1 << 15;
+    constexpr std::int64_t kEnoughRows = 1 << 13;
     const bool rows_are_neighbours = arguments.input_step != 1 && arguments.rows.count >= kEnoughRows;
     if (arguments.length < kWarpSize || rows_are_neighbours) {
       launch_kernel(softmax_rows<1>, one_thread_each(arguments.rows.count), stream, arguments);

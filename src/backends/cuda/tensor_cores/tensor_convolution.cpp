@@ -44,9 +44,15 @@ class SplitKLayout {
     const std::int64_t blocks = divide_up(conv.result_rows() * conv.result_columns(), kSplitKThreads);
     if (conv.norm && blocks > 1)
       totals_ = static_cast<unsigned>(conv.norm->scale.count() / kPlaceWidth * (blocks + 1));
+    if (conv.norm && conv.norm->group_size > 1) planes_ = conv.norm->scale.count();
   }
 
-  std::size_t bytes() const { return sum_bytes() + totals_ * sizeof(BlockTotals); }
+  std::size_t bytes() const { return moments_offset() + planes_ * sizeof(Moments); }
+
+  /// Returns where the reduction leaves each channel's moments for a group norm, or null without one.
+  Moments* channel_moments(std::byte* scratch) const {
+    return planes_ > 0 ? reinterpret_cast<Moments*>(scratch + moments_offset()) : nullptr;
+  }
 
   SplitKWorkspace in(std::byte* scratch) const {
     return {scratch, type_, splits_, split_bytes_, reinterpret_cast<BlockTotals*>(scratch + sum_bytes()),
@@ -55,11 +61,15 @@ class SplitKLayout {
 
  private:
   std::size_t sum_bytes() const { return static_cast<std::size_t>(splits_) * split_bytes_; }
+  std::size_t moments_offset() const {
+    return round_up(sum_bytes() + totals_ * sizeof(BlockTotals), alignof(Moments));
+  }
 
   DataType type_;
   int splits_;
   int split_bytes_;
   unsigned totals_ = 0;
+  std::size_t planes_ = 0;
 };
 
 /// Returns the shared memory to request. A kernel that starts early would crowd onto the SMs that are free
@@ -132,7 +142,10 @@ class TensorConvolution final : public CudaKernel {
 
     const NormRef norm = conv_.norm ? NormRef(dispatch, *conv_.norm) : NormRef();
     if (is_split_k()) {
-      launch_split_k_reduction(arguments, norm, images, stream);
+      NormRef own = norm;
+      own.channel_moments = SplitKLayout(conv_, tiling_.splits).channel_moments(dispatch.scratch.address());
+      launch_split_k_reduction(arguments, own, images, stream);
+      if (own.channel_moments != nullptr) launch_moment_merge(own.channel_moments, 1, norm, stream);
     } else if (conv_.norm && dispatch.range.end == work_items()) {
       launch_moment_merge(arguments.moments, moment_partials(), norm, stream);
     }

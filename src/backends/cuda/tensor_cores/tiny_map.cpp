@@ -103,10 +103,11 @@ bool is_tiny_map(const Convolution& conv) {
     return is_read_in_place(source) && source.view.shape[Channel] % kHalf8Width == 0;
   };
   const ConvolutionSource& input = conv.sources[0];
-  return conv.groups == 1 && !conv.max_pool && !conv.accumulator_scale &&
-         conv.output.shape[Batch] <= kMaxImages && phase_rows(conv) * phase_columns(conv) <= kTinyPixels &&
-         conv.phases() <= kTinyPhases && input.rows() * input.columns() <= kMaxInputPixels &&
-         conv.output_channels() % kPlaceWidth == 0 && std::ranges::all_of(conv.sources, has_whole_vectors);
+  return conv.groups == 1 && (!conv.norm || conv.norm->group_size == 1) && !conv.max_pool &&
+         !conv.accumulator_scale && conv.output.shape[Batch] <= kMaxImages &&
+         phase_rows(conv) * phase_columns(conv) <= kTinyPixels && conv.phases() <= kTinyPhases &&
+         input.rows() * input.columns() <= kMaxInputPixels && conv.output_channels() % kPlaceWidth == 0 &&
+         std::ranges::all_of(conv.sources, has_whole_vectors);
 }
 
 std::unique_ptr<CudaKernel> make_tiny_map_convolution(const Convolution& conv, const WeightMatrix& matrix,

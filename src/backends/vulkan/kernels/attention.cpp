@@ -3,51 +3,112 @@
 #include "backends/vulkan/kernels/block_shape.h"
 #include "backends/vulkan/kernels/kernels.h"
 #include "backends/vulkan/kernels/tokens.h"
+#include "base/elements.h"
 #include "base/fail.h"
 
 namespace impasto::vulkan {
 namespace {
 
 constexpr int kMaxHeadChannels = 128;
+constexpr int kMinKeys = 16;
 
-/// The blocks of attention.comp, whose layout of shared memory this repeats.
 struct AttentionBlocks {
-  int tile_vectors(Arithmetic arithmetic) const {
-    const auto pitch = [&](int elements) { return odd_pitch(elements / vector_elements(arithmetic)); };
-    const int scores = std::max(odd_pitch(keys / 4), pitch(keys) + odd_pitch(value_channels / 4));
-    return queries * (pitch(key_channels) + scores) + keys * pitch(std::max(key_channels, value_channels));
-  }
-
   int queries;
   int keys;
   int key_channels;
   int value_channels;
   int threads;
+  int tile_vectors;
+  Constants constants;  ///< Those that only its own shader has.
 };
 
-/// Returns the largest blocks that fit. With 128 channels in fp32, the smallest need 27 KB.
-AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic, const Gpu& gpu) {
-  const std::int64_t matrix_count = element_count(attention.output.batch_shape());
-  constexpr int kMinKeys = 16;
-  const int granule = arithmetic == Arithmetic::Matrices ? std::max(gpu.matrix.n, gpu.matrix.k) : 4;
-  const auto channels = [&](const Tokens& tokens) { return round_up(narrow(tokens.shape.back()), granule); };
+/// Returns the blocks of attention.comp, whose layout of shared memory this repeats. With 128 channels, the
+/// smallest need 27 KB.
+std::vector<AttentionBlocks> fp32_blocks(const Attention& attention) {
+  const int key_channels = narrow(attention.keys.shape.back());
+  const int value_channels = narrow(attention.values.shape.back());
+  const auto pitch = [](int floats) { return odd_pitch(divide_up(floats, 4)); };
+  std::vector<AttentionBlocks> all;
   for (const auto& [queries, keys] : {std::pair(64, 64), {32, 64}, {32, 32}, {16, 32}, {16, kMinKeys}}) {
-    // Each invocation needs at least one vector of probabilities.
-    const int threads = std::min(shader::kDefaultThreads, queries * keys / vector_elements(arithmetic));
-    const AttentionBlocks blocks{queries, keys, channels(attention.keys), channels(attention.values),
-                                 threads};
-    const bool is_wasteful =
-        keys > kMinKeys && (attention.keys.token_count() <= keys / 2 ||
-                            (queries > 16 && attention.queries.token_count() <= queries / 2));
-    // A workgroup waits at its barriers, so each compute unit needs a few.
-    const bool is_too_few =
-        queries == 64 && matrix_count * attention.queries.token_count() < 4 * queries * gpu.compute_units;
-    const bool fills_subgroups = arithmetic != Arithmetic::Matrices || threads % gpu.subgroup_size == 0;
-    if (!is_wasteful && !is_too_few && fills_subgroups &&
-        blocks.tile_vectors(arithmetic) + threads / 4 <= gpu.shared_vectors())
-      return blocks;
+    // Each invocation needs at least one quad of probabilities.
+    all.push_back({queries, keys, round_up(key_channels, 4), round_up(value_channels, 4),
+                   std::min(shader::kDefaultThreads, queries * keys / 4),
+                   queries * (pitch(key_channels) + pitch(keys) + pitch(value_channels)) +
+                       keys * pitch(std::max(key_channels, value_channels))});
   }
-  fail("the GPU has too little shared memory for attention");
+  return all;
+}
+
+/// Returns a bit for each bias that is whole, aligned matrices.
+int matrix_biases(const Attention& attention, const MatrixShape& matrix) {
+  int bits = 0;
+  for (int i = 0; i < std::ssize(attention.biases); ++i) {
+    const View& bias = attention.biases[i];
+    const int last = bias.rank() - 1;
+    if (is_float(bias.type) && row_alignment(bias, last) * size_of(bias.type) >= 16 &&
+        bias.strides[last - 1] >= 0 && bias.shape[last - 1] % matrix.m == 0 &&
+        bias.shape[last] % matrix.n == 0)
+      bits |= 1 << i;
+  }
+  return bits;
+}
+
+/// Returns the blocks of mma_attention.comp, likewise.
+std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& gpu) {
+  constexpr int kMaxSharedVectors = 4;  // Larger heads leave no registers for a second matrix of queries.
+  constexpr int kMaxKeyMatrices = 4;
+  const auto [m, n, k] = gpu.matrix;
+  const int key_vectors = round_up(narrow(attention.keys.shape.back()), k) / 8;
+  const int value_vectors = round_up(narrow(attention.values.shape.back()), n) / 8;
+  const int aligned = matrix_biases(attention, gpu.matrix);
+  const bool stages_biases = std::popcount(static_cast<unsigned>(aligned)) < std::ssize(attention.biases);
+  const int most = std::max(key_vectors, value_vectors) <= kMaxSharedVectors &&
+                           !gpu.repeats_matrix_operands && !std::getenv("X_ONE")
+                       ? 2
+                       : 1;
+  std::vector<AttentionBlocks> all;
+  for (const auto& [subgroups, fragments] : {std::pair(4, most), {4, 1}, {2, 1}}) {
+    for (const int keys : {64, 32, kMinKeys}) {
+      if (keys > kMaxKeyMatrices * n || (std::getenv("X_K32") && keys == 64)) continue;
+      const int queries = subgroups * fragments * m;
+      const int work_pitch = odd_pitch(std::max(keys / (stages_biases ? 4 : 8), n / 4));
+      const int main_loop = keys * (odd_pitch(key_vectors) + odd_pitch(value_vectors)) + queries * work_pitch;
+      all.push_back(
+          {queries,
+           keys,
+           8 * key_vectors,
+           8 * value_vectors,
+           subgroups * gpu.subgroup_size,
+           std::max(main_loop, queries * odd_pitch(key_vectors)),
+           {{"kSubgroupSize", gpu.subgroup_size}, {"kMatrixBiases", aligned}, {"kWorkPitch", work_pitch}}});
+    }
+  }
+  return all;
+}
+
+/// Returns the first, and so the largest, of the blocks that fit and would be well used, or else the last.
+AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic, const Gpu& gpu) {
+  constexpr int kRowFloatVectors = 80;  // Both shaders have this much shared memory at most, beside `tile`.
+  std::vector<AttentionBlocks> all =
+      arithmetic == Arithmetic::Matrices ? mma_blocks(attention, gpu) : fp32_blocks(attention);
+  std::erase_if(all, [&](const AttentionBlocks& blocks) {
+    return blocks.tile_vectors + kRowFloatVectors > gpu.shared_vectors();
+  });
+  if (all.empty()) fail("the GPU has too little shared memory for attention");
+
+  const std::int64_t queries = attention.queries.token_count();
+  const std::int64_t matrix_count = element_count(attention.output.batch_shape());
+  // A workgroup waits at its barriers, so each compute unit needs a few.
+  const int unit_groups =
+      arithmetic == Arithmetic::Matrices ? (std::getenv("X_G") ? atoi(std::getenv("X_G")) : 2) : 4;
+  const auto is_well_used = [&](const AttentionBlocks& blocks) {
+    const bool has_keys = blocks.keys == kMinKeys || attention.keys.token_count() > blocks.keys / 2;
+    const bool has_queries = blocks.queries == all.back().queries || queries > blocks.queries / 2;
+    return has_keys && has_queries &&
+           (blocks.queries < 64 ||
+            matrix_count * queries >= unit_groups * blocks.queries * gpu.compute_units);
+  };
+  return *std::find_if(all.begin(), all.end() - 1, is_well_used);
 }
 
 }  // namespace
@@ -66,19 +127,23 @@ void add_passes(ShaderKernel& kernel, const Attention& attention, Precision prec
 
   std::vector<View> others = attention.biases;
   if (attention.mask_flags) others.push_back(*attention.mask_flags);
+  if (attention.cosine) others.push_back(attention.cosine->temperature);
   const TokenBatch batch({attention.queries, attention.keys, attention.values, attention.output}, others);
 
   const auto access = [&](const View& view) { return access_along(view, rank - 1); };
   std::vector<int> bias_access;
   std::ranges::transform(attention.biases, std::back_inserter(bias_access), access);
-  Specialization specialization = tile_shader("attention", arithmetic, kernel.gpu(), blocks.threads);
+  Specialization specialization =
+      tile_shader(arithmetic == Arithmetic::Matrices ? "mma_attention" : "attention", arithmetic,
+                  kernel.gpu(), blocks.threads);
   specialization.with(batch.constants())
-      .with({{"kTileVectors", blocks.tile_vectors(arithmetic)},
+      .with(blocks.constants)
+      .with({{"kTileVectors", blocks.tile_vectors},
              {"kQueries", blocks.queries},
              {"kKeys", blocks.keys},
              {"kKeyChannels", blocks.key_channels},
              {"kValueChannels", blocks.value_channels},
-             {"kSubgroups", blocks.threads / kernel.gpu().subgroup_size},
+             {"kIsCosine", attention.cosine.has_value()},
              {"kHasRaggedKeys", attention.keys.token_count() % blocks.keys != 0},
              {"kBiasCount", std::ssize(bias_access)},
              {"kBiasAccess0", bias_access}});
@@ -97,6 +162,10 @@ void add_passes(ShaderKernel& kernel, const Attention& attention, Precision prec
                       block.biases[i] = batch.matrices_of(i, dispatch);
                     if (attention.mask_flags)
                       block.mask_flags = batch.matrices_of(attention.biases.size(), dispatch).batch;
+                    if (attention.cosine) {
+                      block.temperature = batch.matrices_of(others.size() - 1, dispatch).batch;
+                      block.min_length = attention.cosine->min_length;
+                    }
                     return block;
                   });
 }

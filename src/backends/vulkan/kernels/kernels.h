@@ -28,7 +28,7 @@ void add_passes(ShaderKernel& kernel, const ConvBackwardWeights& wgrad);
 
 void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision);
 void add_passes(ShaderKernel& kernel, const Attention& attention, Precision precision);
-void add_passes(ShaderKernel& kernel, const ChannelAttention& attention);
+void add_passes(ShaderKernel& kernel, const ChannelAttention& attention, Precision precision);
 /// A benchmark may `choose` among the tilings, in place of the cost model.
 using TilingChoice = std::function<ConvTiling(const std::vector<ConvTiling>&)>;
 void add_passes(ShaderKernel& kernel, const Convolution& conv, const CompileContext& context,

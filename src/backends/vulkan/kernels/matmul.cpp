@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "backends/gpu/small_matmul.h"
 #include "backends/vulkan/kernels/block_shape.h"
 #include "backends/vulkan/kernels/kernels.h"
 
@@ -12,10 +13,40 @@ int matmul_tile_vectors(const BlockShape& block) {
   return std::max((block.m + block.n) * odd_pitch(kMatMulChunkVectors), block.m * odd_pitch(block.n / 4));
 }
 
+void add_dot_products(ShaderKernel& kernel, const SmallMatMul& matmul) {
+  const bool shares_left = matmul.shares_left();
+  const int last = matmul.output.rank() - 1;
+  const int k_axis = matmul.left_rows.rank() - 1;
+  const Shape shape = shares_left ? in_quads(matmul.output.shape) : matmul.output.shape;
+  kernel.set_name("small GEMM");
+  kernel.add_pass(
+      {"small_matmul",
+       {rank_constant(shape.size()),
+        {"kResultAccess",
+         shares_left ? access_along(matmul.output, last) : shader::kStrided + code_of(matmul.output.type)},
+        {"kLeftAccess", access_along(matmul.left_rows, k_axis)},
+        {"kRightAccess", shares_left ? access_along(matmul.right, last, matmul.right_rows.strides.back())
+                                     : access_along(matmul.right_rows, k_axis)},
+        {"kSharesLeft", shares_left}}},
+      groups_for(element_count(shape)), [=](const Dispatch& dispatch) {
+        return shader::SmallMatMul{index_space(shape),
+                                   strided(dispatch, matmul.output),
+                                   strided(dispatch, matmul.left),
+                                   strided(dispatch, matmul.right),
+                                   narrow(matmul.left_rows.strides.back()),
+                                   narrow(matmul.right_rows.strides.back()),
+                                   narrow(matmul.left_rows.shape.back()),
+                                   narrow(element_count(shape)),
+                                   narrow(matmul.output.shape.back())};
+      });
+}
+
 }  // namespace
 
 void add_passes(ShaderKernel& kernel, const MatMul& matmul, Precision precision) {
   constexpr double kCyclesPerLoad = 1;
+  if (const std::optional<SmallMatMul> small = SmallMatMul::of(matmul))
+    return add_dot_products(kernel, *small);
   const Gpu& gpu = kernel.gpu();
   const Arithmetic arithmetic = kernel.arithmetic(precision);
   const std::vector views{matmul.output, matmul.left, transposed(matmul.right)};

@@ -83,6 +83,7 @@ void add_reduction(ShaderKernel& kernel, const View& source, const View& output,
                     {"kResultAccess", result_access},
                     {"kSourceAccess", axes.source_access},
                     {"kCombine", code_of(op)},
+                    {"kTermsInFlight", power_of_two(divide_up(part_terms, lanes), kLaneTerms)},
                     {"kReducesRows", axes.reduces_rows}}},
                   groups * parts, [=](const Dispatch& dispatch) {
                     return shader::Reduce{.kept = index_space(axes.items()),
@@ -115,6 +116,8 @@ void add_row_pass(ShaderKernel& kernel, const View& source, const View& result, 
   const std::int64_t lane_quads = divide_up(rows.length(), 4 * lanes);
   Specialization specialization{"normalize_rows",
                                 {rows.rank(),
+                                 {"kCenters", norm.centers},
+                                 {"kKeepsMean", norm.keeps_mean},
                                  {"kLanes", lanes},
                                  {"kKeptQuads", lane_quads <= kMaxKeptQuads ? lane_quads : 0},
                                  {"kResultAccess", access_along(result, last)},
@@ -143,14 +146,13 @@ void add_passes(ShaderKernel& kernel, const Softmax& softmax) {
 
 void add_passes(ShaderKernel& kernel, const LayerNorm& norm) {
   kernel.set_name("layer norm");
-  add_row_pass(kernel, norm.input, norm.output, {{"kCenters", norm.centers}},
-               {norm.centers, norm.epsilon, norm.gain, norm.bias});
+  add_row_pass(kernel, norm.input, norm.output, {}, norm.parameters());
 }
 
 View add_pixel_factors(ShaderKernel& kernel, const View& image, const FusedLayerNorm& norm) {
   const View factors =
       kernel.add_scratch(DataType::Float32, {image.shape[Batch], image.shape[Row], image.shape[Column], 2});
-  add_row_pass(kernel, image, factors, {{"kCenters", norm.centers}, {"kWritesFactors", true}}, norm);
+  add_row_pass(kernel, image, factors, {{"kWritesFactors", true}}, norm);
   return factors;
 }
 
@@ -159,12 +161,18 @@ shader::Moments moments_in(const Dispatch& dispatch, const View& moments) {
 }
 
 void add_norm_factors(ShaderKernel& kernel, const View& moments, const NormScaleShift& factors) {
-  kernel.add_pass({"norm_factors"}, moments.shape[0] * moments.shape[1], [=](const Dispatch& dispatch) {
-    return shader::NormFactors{moments_in(dispatch, moments),       address_in(dispatch, factors.gamma),
-                               address_in(dispatch, factors.beta),  address_in(dispatch, factors.scale),
-                               address_in(dispatch, factors.shift), narrow(factors.gamma.strides[0]),
-                               narrow(factors.beta.strides[0]),     factors.epsilon};
-  });
+  kernel.add_pass({"norm_factors"}, moments.shape[0] * moments.shape[1] / factors.group_size,
+                  [=](const Dispatch& dispatch) {
+                    return shader::NormFactors{moments_in(dispatch, moments),
+                                               address_in(dispatch, factors.gamma),
+                                               address_in(dispatch, factors.beta),
+                                               address_in(dispatch, factors.scale),
+                                               address_in(dispatch, factors.shift),
+                                               narrow(factors.gamma.strides[0]),
+                                               narrow(factors.beta.strides[0]),
+                                               factors.epsilon,
+                                               factors.group_size};
+                  });
 }
 
 void add_passes(ShaderKernel& kernel, const InstanceNormStats& norm) {

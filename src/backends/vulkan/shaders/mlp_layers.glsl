@@ -38,11 +38,6 @@ vec4 activated(vec4 values, vec4 factors) {
 void write_band(int first) { spill_sums(first, kBandPixels, kResultPitch); }
 
 #ifdef MATRICES
-layout(buffer_reference, scalar, buffer_reference_align = 16) restrict readonly buffer InVectors {
-  uvec4 v[];
-};
-#define MatrixH coopmat<float16_t, gl_ScopeSubgroup, kMatrixM, kMatrixN, gl_MatrixUseAccumulator>
-
 const int kMatrixVectors = kMatrixK / 8;
 const int kInputFragments = kChunkVectors / kMatrixVectors;
 const int kStepColumns = kHiddenStep / kMatrixN;
@@ -72,10 +67,6 @@ MatrixC bias_at(int column) {
 int hidden_offset(int slot, int fragment, int channel) {
   return kHiddenStart + fragment_m(0) * kHiddenPitch +
          (fragment * kMatrixM * kHiddenPitch + (slot * kHiddenStep + channel) / 8);
-}
-
-void synchronize_subgroup() {
-  controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
 }
 
 void load_inputs() {

@@ -9,6 +9,7 @@ CONSTANT(10, kResultAccess);
 CONSTANT(11, kSourceAccess);
 FLAG(12, kIsSoftmax);
 FLAG(13, kCenters);
+FLAG(17, kKeepsMean);
 /// Whether a row's result is only the scale and the shift that normalise it.
 FLAG(14, kWritesFactors);
 
@@ -65,6 +66,7 @@ void main() {
   const float total = across_lanes(sum_of(sums), kLanes, false);
   const float factor = kIsSoftmax ? 1 / total : inversesqrt(total / p.row_length + p.epsilon);
   if (row_index >= p.rows) return;
+  if (kKeepsMean) centre = 0;
 
   const int result_start = offset_of(row, p.result);
   if (kWritesFactors) {

@@ -207,7 +207,7 @@ struct NormFactors {
   int gamma_stride;
   int beta_stride;
   float epsilon;
-  int unused;
+  int group_size;
 };
 
 /// What pooling, resampling and grid sampling share. An item is four channels of one pixel of the result.
@@ -275,6 +275,19 @@ struct MatMul {
   int unused;
 };
 
+struct SmallMatMul {
+  IndexSpace space;
+  Strided result;
+  Strided left;
+  Strided right;
+  int left_step;  ///< The operands' strides along K.
+  int right_step;
+  int k;
+  int items;
+  int row_length;
+  int unused;
+};
+
 struct Tokens {
   Matrices values;
   Matrices indices;  ///< The row of each token, in its one column. The address is 0 if there are none.
@@ -288,12 +301,15 @@ struct Attention {
   Tokens result;
   Matrices biases[kMaxBiases];
   Strided mask_flags;
+  Strided temperature;
   int query_count;
   int key_count;
   int key_channels;
   int value_channels;
   float scale;
   int zeroes_nan;
+  float min_length;
+  int unused;
 };
 
 // These are the passes of channel_attention.comp, and the number of tokens that an invocation loads at once.

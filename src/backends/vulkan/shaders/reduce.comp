@@ -9,6 +9,8 @@ CONSTANT(11, kSourceAccess);
 CONSTANT(12, kCombine);
 /// Whether the source's innermost axis is reduced. Neighbouring invocations read along that axis either way.
 FLAG(13, kReducesRows);
+/// The number of loads that an invocation starts before it waits for any.
+CONSTANT(14, kTermsInFlight);
 
 shared Value totals[kThreads];
 
@@ -31,14 +33,20 @@ void main() {
 
   Value total = neutral();
   const int end = part * p.part_terms + min(p.part_terms, p.terms - part * p.part_terms);
-  for (int term = part * p.part_terms + lane; term < end; term += p.lanes) {
-    Position reduced = position_of(term, p.reduced);
-    if (kReducesRows) reduced.at[0] *= 4;
-    const int count = p.row_length - (kReducesRows ? reduced.at[0] : kept.at[0]);
-    const int stride = kReducesRows ? p.source_reduced.strides[0] : p.source_kept.strides[0];
-    const Value values = load_value(p.source_kept.data, start + offset_of(reduced, p.source_reduced), stride,
-                                    count, kSourceAccess);
-    total = combined(total, kReducesRows ? select(first_of_four(count), values, neutral()) : values);
+  for (int first = part * p.part_terms + lane; first < end; first += kTermsInFlight * p.lanes) {
+    Value terms[kTermsInFlight];
+    [[unroll]] for (int i = 0; i < kTermsInFlight; ++i) {
+      const bool exists = i * p.lanes < end - first;
+      Position reduced = position_of(exists ? first + i * p.lanes : first, p.reduced);
+      if (kReducesRows) reduced.at[0] *= 4;
+      const int count = p.row_length - (kReducesRows ? reduced.at[0] : kept.at[0]);
+      const int stride = kReducesRows ? p.source_reduced.strides[0] : p.source_kept.strides[0];
+      const Value values = load_value(p.source_kept.data, start + offset_of(reduced, p.source_reduced),
+                                      stride, count, kSourceAccess);
+      terms[i] = select(first_of_four(!exists ? 0 : kReducesRows ? count : 4), values, neutral());
+    }
+    [[unroll]] for (int i = 0; i < kTermsInFlight; ++i)
+      total = combined(total, terms[i]);
   }
 
   for (int distance = p.lanes / 2; distance > 0; distance /= 2) {

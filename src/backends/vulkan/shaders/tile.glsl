@@ -104,6 +104,16 @@ CONSTANT(23, kMatrixK);
 #define MatrixA coopmat<float16_t, gl_ScopeSubgroup, kMatrixM, kMatrixK, gl_MatrixUseA>
 #define MatrixB coopmat<float16_t, gl_ScopeSubgroup, kMatrixK, kMatrixN, gl_MatrixUseB>
 #define MatrixC coopmat<float, gl_ScopeSubgroup, kMatrixM, kMatrixN, gl_MatrixUseAccumulator>
+#define MatrixH coopmat<float16_t, gl_ScopeSubgroup, kMatrixM, kMatrixN, gl_MatrixUseAccumulator>
 const int kRowMajor = gl_CooperativeMatrixLayoutRowMajor;
 const int kColumnMajor = gl_CooperativeMatrixLayoutColumnMajor;
+
+layout(buffer_reference, scalar, buffer_reference_align = 16) restrict readonly buffer InVectors {
+  uvec4 v[];
+};
+layout(buffer_reference, scalar, buffer_reference_align = 16) writeonly buffer OutVectors { uvec4 v[]; };
+
+void synchronize_subgroup() {
+  controlBarrier(gl_ScopeSubgroup, gl_ScopeSubgroup, gl_StorageSemanticsShared, gl_SemanticsAcquireRelease);
+}
 #endif

@@ -16,3 +16,14 @@ int row_of(Tokens tokens, int token) {
 int offset_of(Matrices view, int row, int channel) {
   return offset_of(batch, view.batch) + row * view.row_stride + channel * view.column_stride;
 }
+
+/// Returns a vector of a token's channels. It is zeros past the last channel, and for the tokens from `end`
+/// on.
+uvec4 load_token_vector(Tokens tokens, int token, int end, int vector, int channels, int access) {
+  const Matrices view = tokens.values;
+  const int row = row_of(tokens, min(token, end - 1));
+  const int channel = vector * kVectorElements;
+  const int offset = offset_of(view, max(row, 0), channel < channels ? channel : 0);
+  return load_vector(view.batch.data, offset, view.column_stride,
+                     row < 0 || token >= end ? 0 : channels - channel, access);
+}

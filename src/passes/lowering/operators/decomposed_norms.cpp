@@ -34,6 +34,14 @@ std::optional<Call> root_of_reciprocal(const Call& call, int index) {
   return quotient && as_number(quotient->input(0)) == 1 ? quotient->origin(1, "Sqrt") : std::nullopt;
 }
 
+/// Returns the `ReduceMean` that gives the first input. A reshape and a broadcast may restore its reduced
+/// axis.
+std::optional<Call> mean_before(const Call& call) {
+  const std::optional<Call> expansion = call.origin(0, "Expand");
+  const std::optional<Call> reshape = expansion.value_or(call).origin(0, "Reshape");
+  return reshape.value_or(expansion.value_or(call)).origin(0, "ReduceMean");
+}
+
 /// Lowers `call`, which divides its input at `index` by the result of `root`, as a layer norm if it is one.
 std::optional<Value> as_layer_norm(const Call& call, int index, const std::optional<Call>& root) {
   // A norm reads each line in one task, so separate reductions are better for lines as long as an image.
@@ -41,8 +49,7 @@ std::optional<Value> as_layer_norm(const Call& call, int index, const std::optio
   const std::optional<Call> sum = root ? root->origin(0, "Add") : std::nullopt;
   if (!sum) return std::nullopt;
   const std::optional<double> epsilon = as_number(sum->input(1));
-  const std::optional<Call> reshape = sum->origin(0, "Reshape");  // This may restore the reduced axis.
-  const std::optional<Call> mean = (reshape ? reshape : sum)->origin(0, "ReduceMean");
+  const std::optional<Call> mean = mean_before(*sum);
   const std::optional<Call> square = mean ? square_before(*mean) : std::nullopt;
   if (!epsilon || !square) return std::nullopt;
 
@@ -55,9 +62,10 @@ std::optional<Value> as_layer_norm(const Call& call, int index, const std::optio
       call.input(1 - index).shape != reduced)
     return std::nullopt;
   const std::optional<Value> x = input_of_variance(*mean);
-  const bool centers = x && before_centering(call, index, axes) == x;
+  const bool keeps_mean = x == dividend;
+  const bool centers = x && (keeps_mean || before_centering(call, index, axes) == x);
   if (!centers && square->input(0) != dividend) return std::nullopt;
-  return layer_norm(centers ? *x : dividend, axes[0], centers, static_cast<float>(*epsilon));
+  return layer_norm(centers ? *x : dividend, axes[0], centers, static_cast<float>(*epsilon), keeps_mean);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "graph/operations/constants.h"
 #include "passes/lowering/operator_table.h"
 #include "passes/lowering/operators/decomposed_norms.h"
+#include "passes/lowering/operators/normalization.h"
 
 namespace impasto::lowering {
 namespace {
@@ -27,6 +28,11 @@ template <Op op>
 Value norm_or_binary(const Call& call) {
   if (std::optional<Value> normalized = decomposed_layer_norm(call)) return *normalized;
   return binary<op>(call);
+}
+
+Value add(const Call& call) {
+  if (std::optional<Value> normalized = exported_affine_group_norm(call)) return *normalized;
+  return binary<Op::Add>(call);
 }
 
 Value mean_of_inputs(const Call& call) { return variadic<Op::Add>(call) / call.input_count(); }
@@ -134,7 +140,7 @@ constexpr auto kMathOperators = std::to_array<Operator>({
     {"Abs", 1, 1, "", unary<Op::Abs>},
     {"Acos", 7, 1, "", arc_cosine},
     {"Acosh", 9, 1, "", inverse_hyperbolic_cosine},
-    {"Add", 1, 2, "", binary<Op::Add>},
+    {"Add", 1, 2, "", add},
     {"Asin", 7, 1, "", arc_sine},
     {"Asinh", 9, 1, "", inverse_hyperbolic_sine},
     {"Atan", 7, 1, "", arc_tangent},

@@ -8,7 +8,6 @@
 #include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
-#include "passes/lowering/operators/moments.h"
 
 namespace impasto::lowering {
 namespace {
@@ -46,20 +45,45 @@ Value normalized_by(const Call& call, const Value& x, const Value& image) {
                                                    parameters(call, 2, channels), epsilon_of(call)));
 }
 
-/// Computes a group norm. `gamma` and `beta` are [group, member or 1]. A group's statistics are combined from
-/// those of its channels, which a convolution can compute in its epilogue.
-Value normalized_in_groups(const Value& x, const Value& gamma, const Value& beta, float epsilon) {
-  const std::int64_t groups = gamma.shape[0];
-  const Shape members{x.shape[0], groups, x.shape[1] / groups};
-  const Moments channel = channel_moments(as_image(x));
-  const Value means = reshape(channel.mean, members);
-  const Value mean = reduce(Kind::Mean, means, {2});
-  const Value distance = means - mean;
-  const Value variance = reduce(Kind::Mean, distance * distance + reshape(channel.variance, members), {2});
-  const Value scale = gamma / map(Op::Sqrt, expand(variance, members) + epsilon);
-  const Shape channels{x.shape[0], x.shape[1]};
-  return scaled_and_shifted(x, {reshape(scale, channels), reshape(beta - mean * scale, channels)});
+/// Computes a group norm. `gamma` and `beta` have a number for each channel.
+Value normalized_in_groups(const Value& x, std::int64_t groups, const Value& gamma, const Value& beta,
+                           float epsilon) {
+  const Value image = as_image(to_float32(x));
+  const auto group_size = static_cast<int>(x.shape[1] / groups);
+  return cast(scaled_and_shifted(to_float32(x), instance_norm_stats(image, gamma, beta, epsilon, group_size)),
+              x.type);
 }
+
+/// Returns an input that has one number for each group, with one for each channel.
+Value group_parameters(const Call& call, int index, std::int64_t groups, std::int64_t channels) {
+  return reshape(expand(insert_axis(parameters(call, index, groups), 1), {groups, channels / groups}),
+                 {channels});
+}
+
+/// PyTorch exports a group norm as an instance norm between two reshapes, and then its gamma and beta.
+struct ExportedGroupNorm {
+  /// Matches the norm if `reshaping`, whose result has `shape`, is the second reshape.
+  static std::optional<ExportedGroupNorm> before(const Call& reshaping, const Shape& shape) {
+    const std::optional<Call> norm = reshaping.origin(0, "InstanceNormalization");
+    const std::optional<Call> grouping = norm ? norm->origin(0, "Reshape") : std::nullopt;
+    if (!grouping) return std::nullopt;
+    const Value& x = grouping->input(0);
+    const Shape& grouped = norm->input(0).shape;
+    if (x.shape != shape || x.rank() < 3 || x.count() == 0 || shape[0] != grouped[0] ||
+        shape[1] % grouped[1] != 0)
+      return std::nullopt;
+    return ExportedGroupNorm{x, grouped[1], group_parameters(*norm, 1, grouped[1], shape[1]),
+                             group_parameters(*norm, 2, grouped[1], shape[1]), epsilon_of(*norm)};
+  }
+
+  Value lowered() const { return normalized_in_groups(x, groups, gamma, beta, epsilon); }
+
+  Value x;
+  std::int64_t groups;
+  Value gamma;
+  Value beta;
+  float epsilon;
+};
 
 Value instance_norm(const Call& call) {
   const Value x = to_float32(call.input(0));
@@ -68,17 +92,17 @@ Value instance_norm(const Call& call) {
 }
 
 Value group_norm(const Call& call) {
-  const Value x = to_float32(call.input(0));
+  const Value& x = call.input(0);
   require_rank(x, 2);
   const std::int64_t channels = x.shape[1];
   const std::int64_t groups = call.integer("num_groups");
   if (groups < 1 || channels % groups != 0) fail("{} channels do not make {} groups", channels, groups);
   // Before opset 21, the channels of a group share their parameters.
-  const std::int64_t members = call.opset() < 21 ? 1 : channels / groups;
-  const auto per_member = [&](int index) {
-    return reshape(parameters(call, index, groups * members), {groups, members});
+  const auto per_channel = [&](int index) {
+    return call.opset() < 21 ? group_parameters(call, index, groups, channels)
+                             : parameters(call, index, channels);
   };
-  return cast(normalized_in_groups(x, per_member(1), per_member(2), epsilon_of(call)), call.input(0).type);
+  return normalized_in_groups(x, groups, per_channel(1), per_channel(2), epsilon_of(call));
 }
 
 /// Sets the outputs with the running statistics and, in old opsets, those of this batch. They cost nothing if
@@ -228,16 +252,23 @@ constexpr auto kNormalizationOperators = std::to_array<Operator>({
 }  // namespace
 
 std::optional<Value> exported_group_norm(const Call& reshaping, const Shape& shape) {
-  const std::optional<Call> norm = reshaping.origin(0, "InstanceNormalization");
-  const std::optional<Call> grouping = norm ? norm->origin(0, "Reshape") : std::nullopt;
-  if (!grouping) return std::nullopt;
-  const Value& x = grouping->input(0);
-  const Shape& grouped = norm->input(0).shape;
-  if (x.shape != shape || x.rank() < 3 || x.count() == 0 || shape[0] != grouped[0] ||
-      shape[1] % grouped[1] != 0)
-    return std::nullopt;
-  const auto per_group = [&](int index) { return insert_axis(parameters(*norm, index, grouped[1]), 1); };
-  return cast(normalized_in_groups(to_float32(x), per_group(1), per_group(2), epsilon_of(*norm)), x.type);
+  const std::optional<ExportedGroupNorm> norm = ExportedGroupNorm::before(reshaping, shape);
+  return norm ? std::optional(norm->lowered()) : std::nullopt;
+}
+
+std::optional<Value> exported_affine_group_norm(const Call& sum) {
+  const std::optional<Call> product = sum.origin(0, "Mul");
+  const std::optional<Call> reshaping = product ? product->origin(0, "Reshape") : std::nullopt;
+  if (!reshaping) return std::nullopt;
+  std::optional<ExportedGroupNorm> norm = ExportedGroupNorm::before(*reshaping, product->input(0).shape);
+  if (!norm || norm->x.type != DataType::Float32) return std::nullopt;
+  Shape per_channel(norm->x.rank() - 1, 1);
+  per_channel[0] = norm->x.shape[1];
+  if (product->input(1).shape != per_channel || sum.input(1).shape != per_channel) return std::nullopt;
+  const Value gamma = parameters(*product, 1, per_channel[0]);
+  norm->gamma = norm->gamma * gamma;
+  norm->beta = norm->beta * gamma + parameters(sum, 1, per_channel[0]);
+  return norm->lowered();
 }
 
 Operators normalization_operators() { return kNormalizationOperators; }

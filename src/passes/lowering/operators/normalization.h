@@ -8,5 +8,7 @@ namespace impasto::lowering {
 /// If `reshaping`, whose result has `shape`, is the second of those, this lowers the norm directly and
 /// returns its result.
 std::optional<Value> exported_group_norm(const Call& reshaping, const Shape& shape);
+/// Lowers such a norm with its gamma and beta, if `sum` adds that beta.
+std::optional<Value> exported_affine_group_norm(const Call& sum);
 
 }  // namespace impasto::lowering

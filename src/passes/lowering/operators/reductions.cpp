@@ -6,10 +6,10 @@
 #include "base/elements.h"
 #include "graph/operations/arithmetic.h"
 #include "graph/operations/constants.h"
+#include "graph/operations/images.h"
 #include "graph/operations/movement.h"
 #include "passes/lowering/operator_table.h"
 #include "passes/lowering/operators/decomposed_norms.h"
-#include "passes/lowering/operators/moments.h"
 
 namespace impasto::lowering {
 namespace {
@@ -58,6 +58,17 @@ Value log_sum_exp(const Value& x, const Axes& axes) {
   return log_sum(map(Op::Exp, floats - shift), axes) + shift;
 }
 
+/// Returns the variances as [batch, channel]. They are recovered from the scale of an instance norm, which
+/// takes one pass over the image, or none after a convolution.
+Value channel_variances(const Value& image) {
+  constexpr float kEpsilon = 1e-12F;  // It keeps the scale of a constant channel finite.
+  const auto row = [&](double number) {
+    return filled(*image.builder, DataType::Float32, {image.shape[Channel]}, number);
+  };
+  const Value scale = instance_norm_stats(image, row(1), row(0), kEpsilon).scale;
+  return map(Op::Max, 1 / (scale * scale) - kEpsilon, 0);
+}
+
 /// Lowers ReduceMean. The variance of a decomposed instance norm is matched and computed in one pass, which
 /// saves two passes over the image.
 Value reduce_mean(const Call& call) {
@@ -67,7 +78,7 @@ Value reduce_mean(const Call& call) {
   if (!is_image || (axes != Axes{2, 3} && axes != Axes{1, 2})) return reduction<plain<Kind::Mean>>(call);
   Shape shape = x->shape;
   for (const int axis : axes) shape[axis] = 1;
-  return finished(call, reshape(channel_moments(axes[0] == 2 ? to_image(*x) : *x).variance, shape), axes);
+  return finished(call, reshape(channel_variances(axes[0] == 2 ? to_image(*x) : *x), shape), axes);
 }
 
 /// Lowers CumSum as a Hillis-Steele scan: each round doubles the number of elements that a sum covers.

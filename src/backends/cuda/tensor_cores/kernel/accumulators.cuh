@@ -2,11 +2,11 @@
 #pragma once
 
 #include "backends/cuda/device/launch.cuh"
+#include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/tensor_cores/tile_arguments.h"
 
 namespace impasto::cuda {
 
-__device__ inline int lane() { return threadIdx.x % kWarpSize; }
 __device__ inline int warpgroup_thread() { return threadIdx.x % kWarpgroupThreads; }
 __device__ inline int warpgroup_warp() { return threadIdx.x % kWarpgroupThreads / kWarpSize; }
 __device__ inline int image() { return blockIdx.z; }

@@ -1,4 +1,4 @@
-"""Heads of attention are padded to whole vectors where that changes no result."""
+"""Heads of attention, halves of gates and depthwise layers are padded to whole vectors where that changes no result."""
 
 import json
 
@@ -24,6 +24,7 @@ WEIGHTS = {
     "scale": HEAD_DIM**-0.5,
     "epsilon": 1e-12,
     "heat": [[[2.0]], [[3.0]]],
+    "positions": normal(11 * 13, 11 * 13),
     "two": 2.0,
     "infinity": np.inf,
 }
@@ -37,6 +38,14 @@ KINDS = {
     )
     + " t = Transpose<perm = [0, 1, 3, 2]>(k4) s = MatMul(q4, t) c = Mul(s, heat) e = Softmax(c)"
     + " b = MatMul(e, v)",
+    "cosines": " ".join(
+        f"{x}1 = Transpose<perm = [0, 1, 3, 2]>({x}) {x}2 = ReduceL2({x}1, final) {x}3 = Max({x}2, epsilon) "
+        f"{x}4 = Div({x}1, {x}3)"
+        for x in "qk"
+    )
+    + """ t = Transpose<perm = [0, 1, 3, 2]>(k4) s = MatMul(q4, t) c = Mul(s, heat)
+        biased = Add(c, positions) e = Softmax(biased)
+        r = Transpose<perm = [0, 1, 3, 2]>(v) m = MatMul(e, r) b = Transpose<perm = [0, 1, 3, 2]>(m)""",
 }
 
 # Each context has the steps from the result `o` of the heads to `z`, and whether those are padded.
@@ -75,13 +84,18 @@ def error_on(device, impasto, net, folder):
     return relative_error(result, onnx_runtime(net, **inputs)[0])
 
 
+def steps_of(impasto, net, folder):
+    options = ("--device", "reference", "--precision", "fp16", "--size", "13x11", "--runs", 1)
+    report = json.loads(impasto("bench", save(net, folder), *options, "--profile", "--json").stdout)
+    return [step["what"] for step in report["steps"]]
+
+
 @pytest.mark.parametrize("context", CONTEXTS)
 @pytest.mark.parametrize("kind", KINDS)
 def test_heads_are_padded_only_if_every_step_can_carry_that(impasto, tmp_path, kind, context):
     net = network(kind, context)
-    options = ("--device", "reference", "--precision", "fp16", "--size", "13x11", "--runs", 1)
-    report = json.loads(impasto("bench", save(net, tmp_path), *options, "--profile", "--json").stdout)
-    (attention,) = [step["what"] for step in report["steps"] if "attention" in step["what"]]
+    (attention,) = [step for step in steps_of(impasto, net, tmp_path) if "attention" in step]
+    assert attention.startswith({"tokens": "attention", "channels": "channel", "cosines": "cosine"}[kind])
     assert attention.endswith("32]" if CONTEXTS[context][1] else "30]")
     assert error_on("reference", impasto, net, tmp_path) < 5e-3
 
@@ -104,3 +118,35 @@ def test_padding_that_is_not_zeros_stays_out_of_the_scores(impasto, tmp_path):
         "(float[1, 3, h, w] x) => (float[] y)", body, 20, single=single, one_head=[1, 1, 1, -1], **weights
     )
     assert error_on("reference", impasto, net, tmp_path) < 5e-3
+
+
+HIDDEN = 31
+GATE = "l, r = Split<axis = 1, num_outputs = 2>(d) g = Gelu(l) z = Mul(g, r)"
+DEPTHWISE = f"d = Conv<pads = [1,1,1,1], group = {2 * HIDDEN}>(u, each, bias) "
+# Each block computes `z` from `u`, and has the channels of `z` and how its last step then starts.
+BLOCKS = {
+    "Restormer's gate": (DEPTHWISE + GATE, HIDDEN, "conv 3x3 32>3"),
+    "a gate after a dense layer": ("d = Identity(u) " + GATE, HIDDEN, "conv 3x3 32>3"),
+    "a depthwise layer": (DEPTHWISE + "z = Gelu(d)", 2 * HIDDEN, "conv 3x3 64>3"),
+    "a gate that divides": (DEPTHWISE + GATE.replace("Gelu(l)", "Exp(l)").replace("Mul(g, r)", "Div(r, g)"), HIDDEN, "conv 3x3 31>3"),
+}
+
+
+def block(name):
+    body, channels, _ = BLOCKS[name]
+    weights = {"first": normal(2 * HIDDEN, 3, 1, 1) / 2, "last": normal(3, channels, 3, 3) / 16}
+    if "each" in body:
+        weights |= {"each": normal(2 * HIDDEN, 1, 3, 3) / 4, "bias": normal(2 * HIDDEN)}
+    body = f"u = Conv(x, first) {body} y = Conv(z, last)"
+    return model("(float[1, 3, h, w] x) => (float[] y)", body, 20, **weights)
+
+
+@pytest.mark.parametrize("name", BLOCKS)
+def test_odd_widths_are_padded(impasto, tmp_path, name):
+    assert steps_of(impasto, block(name), tmp_path)[-1].startswith(BLOCKS[name][2])
+
+
+@pytest.mark.software_vulkan
+@pytest.mark.parametrize("name", BLOCKS)
+def test_padded_widths_give_the_same_result(impasto, device, tmp_path, name):
+    assert error_on(device, impasto, block(name), tmp_path) < 5e-3

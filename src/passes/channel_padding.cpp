@@ -1,8 +1,9 @@
-#include "passes/head_padding.h"
+#include "passes/channel_padding.h"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/arithmetic.h"
@@ -101,11 +102,12 @@ std::vector<SharedChannels> paddable_channels(Primitive& primitive) {
       primitive);
 }
 
-/// The head dimension before and after padding. Element `i` of a storage moves to `i / from * to + i % from`.
+/// The length of a run before and after padding. Element `i` of a storage moves to `i / from * to + i %
+/// from`.
 struct Padding {
   std::int64_t of(std::int64_t count) const { return count / from * to; }
 
-  /// Pads a view. Returns false if it does not consist of whole heads.
+  /// Pads a view. Returns false if it does not consist of whole runs.
   bool apply(ChannelAxis channels) const {
     View& view = *channels.view;
     if (view.shape[channels.axis] % from != 0) return false;
@@ -137,7 +139,7 @@ struct Padding {
 
   ConvWeights with_padded_inputs(const ConvWeights& filter) const {
     return filter.with_mapped_taps(static_cast<int>(of(filter.extents().inputs)),
-                                   "heads " + std::to_string(from) + ' ' + std::to_string(to),
+                                   "runs " + std::to_string(from) + ' ' + std::to_string(to),
                                    [padding = *this](std::span<const float> tap, std::span<float> padded) {
                                      std::ranges::fill(padded, 0.0F);
                                      for (std::int64_t first = 0; first < std::ssize(tap);
@@ -160,9 +162,9 @@ struct Padding {
   int to;
 };
 
-class HeadPadder {
+class ChannelPadder {
  public:
-  HeadPadder(Program& program, const Target& target, Precision precision)
+  ChannelPadder(Program& program, const Target& target, Precision precision)
       : program_(program),
         target_(target),
         precision_(precision),
@@ -180,7 +182,7 @@ class HeadPadder {
     for (const View& view : program.outputs) is_fixed_[view.storage] = true;
   }
 
-  /// Pads the storage of some heads, with all storages that share its channels, or else none of them.
+  /// Pads the storage of some runs, with all storages that share its channels, or else none of them.
   void try_padding(StorageId first, Padding padding) {
     if (is_fixed_[first]) return;
     const std::set<StorageId> storages = connected_to(first);
@@ -228,12 +230,13 @@ class HeadPadder {
     return storages;
   }
 
-  /// Scores are sums over the padding too, so that of the queries or of the keys must be zeros.
+  /// Scores are sums over the padding too, so that of the queries or of the keys must be zeros. Their norms
+  /// need zeros in both.
   bool keeps_scores(const Attention& attention, const std::set<StorageId>& storages) const {
     const std::array factors{attention.queries.storage, attention.keys.storage};
+    const auto has_zeros = [&](StorageId id) { return storages.contains(id) && pads_with_zeros_[id]; };
     return std::ranges::none_of(factors, [&](StorageId id) { return storages.contains(id); }) ||
-           std::ranges::any_of(factors,
-                               [&](StorageId id) { return storages.contains(id) && pads_with_zeros_[id]; });
+           std::ranges::count_if(factors, has_zeros) >= (attention.cosine ? 2 : 1);
   }
 
   bool pad_step(Primitive& primitive, const std::set<StorageId>& storages, Padding padding) const {
@@ -267,23 +270,43 @@ class HeadPadder {
   std::vector<bool> pads_with_zeros_;
 };
 
+/// Whether the step combines two parts of one tensor.
+bool is_gate(const Elementwise& map) {
+  return map.inputs.size() >= 2 && map.inputs[0].storage == map.inputs[1].storage &&
+         map.inputs[0].offset != map.inputs[1].offset;
+}
+
 }  // namespace
 
-void pad_heads(Program& program, const Target& target, Precision precision, int alignment) {
-  HeadPadder padder(program, target, precision);
-  const auto pad = [&](const View& heads) {
-    const auto head_dim = static_cast<int>(heads.shape.back());
-    const int padded = round_up(head_dim, alignment);
-    // More padding than a quarter would cost the layers more than it saves attention.
-    if (padded > head_dim && 4 * padded <= 5 * head_dim)
-      padder.try_padding(heads.storage, {head_dim, padded});
+void pad_channels(Program& program, const Target& target, Precision precision, int alignment) {
+  ChannelPadder padder(program, target, precision);
+  const auto pad = [&](const View& run, int axis) {
+    const auto length = static_cast<int>(run.shape[axis]);
+    const int padded = round_up(length, alignment);
+    // More padding than a quarter would cost the layers more than the alignment saves.
+    if (padded > length && 4 * padded <= 5 * length) padder.try_padding(run.storage, {length, padded});
   };
   for (const Step& step : program.steps) {
-    if (const auto* attention = std::get_if<ChannelAttention>(&step.primitive)) pad(attention->queries);
+    if (const auto* attention = std::get_if<ChannelAttention>(&step.primitive))
+      pad(attention->queries, attention->queries.rank() - 1);
     if (const auto* attention = std::get_if<Attention>(&step.primitive)) {
-      pad(attention->queries);
-      pad(attention->values);
+      pad(attention->queries, attention->queries.rank() - 1);
+      pad(attention->values, attention->values.rank() - 1);
     }
+  }
+  // The later steps come first, since a gate's halves are shorter runs than the depthwise layer's before it.
+  // Kernels for these steps take half a vector at a time.
+  const auto is_misaligned = [&](const View& run, int axis) {
+    return run.shape[axis] % (alignment / 2) != 0;
+  };
+  for (const Step& step : program.steps | std::views::reverse) {
+    const auto* conv = std::get_if<Convolution>(&step.primitive);
+    if (conv != nullptr && conv->groups > 1 && is_misaligned(conv->output, Channel))
+      pad(conv->output, Channel);
+    const auto* map = std::get_if<Elementwise>(&step.primitive);
+    const std::optional<int> axis =
+        map != nullptr && is_gate(*map) ? contiguous_axis(map->output) : std::nullopt;
+    if (axis && is_misaligned(map->output, *axis)) pad(map->output, *axis);
   }
 }
 
