@@ -1,5 +1,6 @@
 #include "passes/concats.h"
 
+#include <numeric>
 #include <unordered_map>
 #include <utility>
 
@@ -52,12 +53,88 @@ void move_parts(Rewriter& rewriter, StepId step) {
   rewriter.replace(step, std::move(concat));
 }
 
+/// Whether a layer's output channels can change their order through its weights alone.
+bool can_reorder_outputs(const Convolution* conv, const Program& program) {
+  return conv != nullptr && conv->groups == 1 && conv->phases() == 1 && !conv->computed && !conv->norm &&
+         conv->operands.empty() && program.is_whole(conv->output) && is_dense(conv->output);
+}
+
+/// A partial convolution, as in PLKSR, replaces some channels of a layer's result, and passes the others on
+/// as the first or the last part of a concatenation. The result and the concatenation then overlap in those,
+/// in wider pixels such as [new, kept, replaced]. The layer's channels are rotated to bring the kept ones to
+/// that end.
+bool overlap_kept_channels(Rewriter& rewriter, StepId step, bool keeps_last) {
+  constexpr int kVectorChannels = 8;
+  Program& program = rewriter.program();
+  const Concat concat = *rewriter.get<Concat>(step);
+  const View& kept = keeps_last ? concat.inputs.back() : concat.inputs.front();
+  const std::optional<StepId> writer = rewriter.writer(kept.storage);
+  if (!writer || !rewriter.is_intermediate(kept.storage) ||
+      !can_reorder_outputs(rewriter.get<Convolution>(*writer), program))
+    return false;
+  Convolution layer = *rewriter.get<Convolution>(*writer);
+  const std::int64_t channels = layer.output_channels();
+  const std::int64_t shared = kept.shape[concat.axis];
+  const std::int64_t joined = concat.output.shape[concat.axis];
+  const std::int64_t pitch = channels + joined - shared;
+  const std::int64_t cut = kept.offset + (keeps_last ? 0 : shared);
+  if (shared == 0 || shared >= channels ||
+      std::gcd(std::gcd(channels, shared), std::gcd(joined, cut)) % kVectorChannels != 0 ||
+      kept.count() / shared != layer.output.count() / channels)
+    return false;
+
+  const StorageId wide = program.allocate(kept.type, {layer.output.count() / channels, pitch}).storage;
+  const auto widened = [&](const View& view, std::int64_t own_pitch, bool is_second) {
+    std::optional<View> moved = with_pitch(view, own_pitch, pitch);
+    if (!moved) return moved;
+    moved->storage = wide;
+    moved->offset += is_second ? pitch - own_pitch : 0;
+    return moved;
+  };
+  const ViewMove rotated = [&](View view) -> std::optional<View> {
+    if (!with_pitch(view, channels, pitch)) return std::nullopt;
+    view.offset += (view.offset + channels - cut) % channels - view.offset % channels;
+    return widened(view, channels, keeps_last);
+  };
+  const std::optional<View> place = widened(concat.output, joined, !keeps_last);
+  const std::optional<View> moved = rotated(kept);
+  const std::vector<StepId> readers = rewriter.readers(kept.storage);
+  const auto can_move = [&](StepId reader) {
+    return redirected(rewriter, reader, kept.storage, rotated).has_value();
+  };
+  if (!place || !moved ||
+      !same_elements(*moved, sliced(*place, concat.axis, keeps_last ? joined - shared : 0, shared)) ||
+      !std::ranges::all_of(readers, can_move) || !relocate(rewriter, concat.output, *place))
+    return false;
+
+  for (const StepId reader : readers) {
+    Primitive primitive = rewriter.primitive(reader);
+    for (View* view : views_of(primitive)) {
+      if (view->storage == kept.storage) *view = rotated(*view).value();
+    }
+    rewriter.replace(reader, std::move(primitive));
+  }
+  std::vector<int> order(channels);
+  for (int channel = 0; channel < channels; ++channel)
+    order[channel] = static_cast<int>((channel + cut) % channels);
+  layer.change_weights([&](ConvWeights& filter, std::vector<float>& bias) {
+    filter = filter.reordered(order);
+    std::ranges::rotate(bias, bias.begin() + cut);
+  });
+  layer.output = widened(layer.output, channels, keeps_last).value();
+  rewriter.replace(*writer, std::move(layer));
+  return true;
+}
+
 }  // namespace
 
 void write_concats_in_place(Rewriter& rewriter) {
   // The walk is backwards, so that a nested concatenation has its final place before its own parts move.
   for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
-    if (rewriter.get<Concat>(step) != nullptr) move_parts(rewriter, step);
+    if (rewriter.get<Concat>(step) == nullptr) continue;
+    if (!std::getenv("X_COPY") && !overlap_kept_channels(rewriter, step, true))
+      overlap_kept_channels(rewriter, step, false);
+    move_parts(rewriter, step);
   }
 }
 

@@ -23,41 +23,6 @@ bool takes_any_strides(const Primitive& primitive, StorageId storage) {
       primitive);
 }
 
-/// Returns the step with each of its views of `part`'s storage redirected to `place`.
-std::optional<Primitive> redirected(const Rewriter& rewriter, StepId step, const View& part,
-                                    const View& place) {
-  Primitive primitive = rewriter.primitive(step);
-  if (!takes_any_strides(primitive, part.storage)) return std::nullopt;
-  for (View* view : views_of(primitive)) {
-    if (view->storage != part.storage) continue;
-    std::optional<View> moved = relocated(*view, part, place, rewriter.program());
-    if (!moved) return std::nullopt;
-    *view = *moved;
-  }
-  const bool needs_target_check = std::holds_alternative<Convolution>(primitive) ||
-                                  std::holds_alternative<Attention>(primitive) ||
-                                  std::holds_alternative<ChannelAttention>(primitive);
-  if (needs_target_check && !rewriter.accepts(primitive)) return std::nullopt;
-  return primitive;
-}
-
-/// Returns the view after its storage's pitch changes from `pitch` to `new_pitch`, or nullopt if an axis
-/// crosses the end of a row.
-std::optional<View> with_pitch(View view, std::int64_t pitch, std::int64_t new_pitch) {
-  std::int64_t last = view.offset % pitch;
-  view.offset = view.offset / pitch * new_pitch + last;
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    std::int64_t& stride = view.strides[axis];
-    if (stride % pitch == 0) {
-      stride = stride / pitch * new_pitch;
-    } else {
-      last += stride < 0 && view.shape[axis] > 1 ? pitch : stride * (view.shape[axis] - 1);
-    }
-  }
-  if (last >= pitch) return std::nullopt;
-  return view;
-}
-
 /// Returns the pixel pitch of each storage that a convolution accesses channels-last or that is combined with
 /// such an image, and 0 for the others.
 std::vector<std::int64_t> pixel_pitches(const Program& program) {
@@ -93,6 +58,38 @@ std::vector<std::int64_t> pixel_pitches(const Program& program) {
 
 }  // namespace
 
+std::optional<View> with_pitch(View view, std::int64_t pitch, std::int64_t new_pitch) {
+  std::int64_t last = view.offset % pitch;
+  view.offset = view.offset / pitch * new_pitch + last;
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    std::int64_t& stride = view.strides[axis];
+    if (stride % pitch == 0) {
+      stride = stride / pitch * new_pitch;
+    } else {
+      last += stride < 0 && view.shape[axis] > 1 ? pitch : stride * (view.shape[axis] - 1);
+    }
+  }
+  if (last >= pitch) return std::nullopt;
+  return view;
+}
+
+std::optional<Primitive> redirected(const Rewriter& rewriter, StepId step, StorageId storage,
+                                    const ViewMove& move) {
+  Primitive primitive = rewriter.primitive(step);
+  if (!takes_any_strides(primitive, storage)) return std::nullopt;
+  for (View* view : views_of(primitive)) {
+    if (view->storage != storage) continue;
+    std::optional<View> moved = move(*view);
+    if (!moved) return std::nullopt;
+    *view = *moved;
+  }
+  const bool needs_target_check = std::holds_alternative<Convolution>(primitive) ||
+                                  std::holds_alternative<Attention>(primitive) ||
+                                  std::holds_alternative<ChannelAttention>(primitive);
+  if (needs_target_check && !rewriter.accepts(primitive)) return std::nullopt;
+  return primitive;
+}
+
 std::optional<View> relocated(const View& view, const View& part, const View& place, const Program& program) {
   const View distinct = distinct_part(view);
   if (!program.is_whole(distinct) || !program.is_whole(part)) return std::nullopt;
@@ -112,7 +109,9 @@ bool relocate(Rewriter& rewriter, const View& part, const View& place) {
   users.push_back(writer);
   std::vector<Primitive> rewritten;
   for (const StepId user : users) {
-    std::optional<Primitive> primitive = redirected(rewriter, user, part, place);
+    std::optional<Primitive> primitive = redirected(rewriter, user, part.storage, [&](const View& view) {
+      return relocated(view, part, place, rewriter.program());
+    });
     if (!primitive) return false;
     rewritten.push_back(std::move(*primitive));
   }

@@ -81,7 +81,9 @@ class SmallMatMulKernel final : public CudaKernel {
         launch_kernel(is_wide   ? multiply_small<Left, Right, kQuad, 1>
                       : is_deep ? multiply_small<Left, Right, 1, kQuad>
                                 : multiply_small<Left, Right, 1, 1>,
-                      one_thread_each(arguments.items.count), stream, arguments);
+                      one_thread_each(arguments.items.count),
+                      for_cached_loads(stream, arguments.items.count * arguments.gemm_k / kVectorWidth),
+                      arguments);
       });
     });
   }

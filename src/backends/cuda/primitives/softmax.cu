@@ -58,7 +58,8 @@ class SoftmaxKernel final : public CudaKernel {
     constexpr std::int64_t kEnoughRows = 1 << 13;
     const bool rows_are_neighbours = arguments.input_step != 1 && arguments.rows.count >= kEnoughRows;
     if (arguments.length < kWarpSize || rows_are_neighbours) {
-      launch_kernel(softmax_rows<1>, one_thread_each(arguments.rows.count), stream, arguments);
+      launch_kernel(softmax_rows<1>, one_thread_each(arguments.rows.count),
+                    for_cached_loads(stream, softmax_.input.count() / kVectorWidth), arguments);
     } else {
       launch_kernel(softmax_rows<kWarpSize>, one_thread_each(arguments.rows.count * kWarpSize), stream,
                     arguments);
