@@ -132,8 +132,7 @@ void write_concats_in_place(Rewriter& rewriter) {
   // The walk is backwards, so that a nested concatenation has its final place before its own parts move.
   for (StepId step = rewriter.step_count() - 1; step >= 0; --step) {
     if (rewriter.get<Concat>(step) == nullptr) continue;
-    if (!std::getenv("X_COPY") && !overlap_kept_channels(rewriter, step, true))
-      overlap_kept_channels(rewriter, step, false);
+    if (!overlap_kept_channels(rewriter, step, true)) overlap_kept_channels(rewriter, step, false);
     move_parts(rewriter, step);
   }
 }

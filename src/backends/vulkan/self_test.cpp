@@ -30,12 +30,15 @@ class SelfTest {
     program_.steps = {{conv, "a convolution"},
                       {mlp(), "an MLP"},
                       {MatMul{operand({2, 70, 40}), operand({2, 40, 50}), operand({2, 70, 50})}, "a GEMM"},
-                      {Attention{.queries = operand({70, 32}),
+                      {Attention{.queries = operand({48, 32}),
                                  .keys = operand({80, 32}),
                                  .values = operand({80, 32}),
-                                 .biases = {operand({70, 80})},
-                                 .output = operand({70, 32})},
-                       "attention"}};
+                                 .biases = {operand({48, 80})},
+                                 .output = operand({48, 32})},
+                       "attention"},
+                      {ChannelAttention{operand({40, 24}), operand({40, 24}), operand({40, 24}), 1e-6F,
+                                        operand({}), operand({40, 24})},
+                       "channel attention"}};
   }
 
   /// Throws if a step cannot run, or gives a wrong result.

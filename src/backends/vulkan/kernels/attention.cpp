@@ -60,6 +60,7 @@ std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& g
   const auto [m, n, k] = gpu.matrix;
   const int key_vectors = round_up(narrow(attention.keys.shape.back()), k) / 8;
   const int value_vectors = round_up(narrow(attention.values.shape.back()), n) / 8;
+  const int result_vectors = value_vectors * (attention.output.type == DataType::Float16 ? 1 : 2);
   const int aligned = matrix_biases(attention, gpu.matrix);
   const bool stages_biases = std::popcount(static_cast<unsigned>(aligned)) < std::ssize(attention.biases);
   const int most = std::max(key_vectors, value_vectors) <= kMaxSharedVectors &&
@@ -79,7 +80,7 @@ std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& g
            8 * key_vectors,
            8 * value_vectors,
            subgroups * gpu.subgroup_size,
-           std::max(main_loop, queries * odd_pitch(key_vectors)),
+           std::max(main_loop, queries * odd_pitch(std::max(key_vectors, result_vectors))),
            {{"kSubgroupSize", gpu.subgroup_size}, {"kMatrixBiases", aligned}, {"kWorkPitch", work_pitch}}});
     }
   }
@@ -136,7 +137,7 @@ void add_passes(ShaderKernel& kernel, const Attention& attention, Precision prec
   Specialization specialization =
       tile_shader(arithmetic == Arithmetic::Matrices ? "mma_attention" : "attention", arithmetic,
                   kernel.gpu(), blocks.threads);
-  specialization.with(batch.constants())
+  specialization.with(batch.constants(arithmetic))
       .with(blocks.constants)
       .with({{"kTileVectors", blocks.tile_vectors},
              {"kQueries", blocks.queries},

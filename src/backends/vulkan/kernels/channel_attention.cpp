@@ -72,20 +72,21 @@ void add_passes(ShaderKernel& kernel, const ChannelAttention& attention, Precisi
                          {"kHeadQuads", quads},
                          {"kPaddingChannels", attention.padding_channels},
                          {"kTemperatureType", code_of(attention.temperature.type)}});
-    kernel.add_pass(specialization.with(batch.constants()), groups_for(items), [=](const Dispatch& dispatch) {
-      shader::ChannelAttention block{.temperature = batch.matrices_of(0, dispatch).batch,
-                                     .partial_sums = address_in(dispatch, partial_sums),
-                                     .sums = address_in(dispatch, sums),
-                                     .probabilities = address_in(dispatch, probabilities),
-                                     .matrices = divisor(matrix_count),
-                                     .token_count = narrow(tokens),
-                                     .channels = narrow(attention.queries.shape.back()),
-                                     .split_tokens = narrow(split_tokens),
-                                     .items = narrow(items),
-                                     .min_length = attention.min_length};
-      batch.bind(block, dispatch);
-      return block;
-    });
+    kernel.add_pass(specialization.with(batch.constants(kernel.arithmetic(precision))), groups_for(items),
+                    [=](const Dispatch& dispatch) {
+                      shader::ChannelAttention block{.temperature = batch.matrices_of(0, dispatch).batch,
+                                                     .partial_sums = address_in(dispatch, partial_sums),
+                                                     .sums = address_in(dispatch, sums),
+                                                     .probabilities = address_in(dispatch, probabilities),
+                                                     .matrices = divisor(matrix_count),
+                                                     .token_count = narrow(tokens),
+                                                     .channels = narrow(attention.queries.shape.back()),
+                                                     .split_tokens = narrow(split_tokens),
+                                                     .items = narrow(items),
+                                                     .min_length = attention.min_length};
+                      batch.bind(block, dispatch);
+                      return block;
+                    });
   };
   kernel.set_name("channel attention");
   add_pass(shader::kGramPass, splits * gram_blocks);

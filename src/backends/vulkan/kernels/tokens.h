@@ -13,7 +13,7 @@ class TokenBatch {
 
   const Shape& shape() const { return batches_[0].shape; }
   /// Returns the constants of tokens.glsl, and the access code of each kind of token.
-  Constants constants() const;
+  Constants constants(Arithmetic arithmetic) const;
 
   /// Sets the batch and the tokens of a parameter block.
   template <class Block>

@@ -115,8 +115,16 @@ void main() {
   }
 
   const float total = across_lanes(totals.x + totals.y + totals.z + totals.w, false);
-  const int row = row_of(p.result, min(first_query + QUERY, p.query_count - 1));
-  [[unroll]] for (int i = 0; i < kResultQuads; ++i)
-    store_result(first_query + QUERY, row, 4 * (i * kLanes + LANE), results[i], total);
+  if (first_query + QUERY < p.query_count) {
+    const Matrices view = p.result.values;
+    const int start = offset_of(view, row_of(p.result, first_query + QUERY), 0);
+    [[unroll]] for (int i = 0; i < kResultQuads; ++i) {
+      const int channel = 4 * (i * kLanes + LANE);
+      const vec4 quad = total > 0 ? results[i] / total : vec4(p.zeroes_nan != 0 ? 0 : NOT_A_NUMBER);
+      if (channel < p.value_channels)
+        store4(view.batch.data, start + channel * view.column_stride, view.column_stride,
+               p.value_channels - channel, kResultAccess, quad);
+    }
+  }
   report_overflow();
 }

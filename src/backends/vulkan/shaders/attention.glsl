@@ -30,10 +30,11 @@ const int kValuePitch = kValueVectors | 1;
 int first_query;
 bool skips_mask;
 
-/// Returns the `item`th vector of a block of tokens, which is zeros past their end.
-uvec4 load_item(Tokens tokens, int first, int item, int token_count, int vectors, int channels, int access) {
-  return load_token_vector(tokens, first + udiv(item, vectors), token_count, umod(item, vectors), channels,
-                           access);
+/// Fetches the `item`th vector of a block of tokens.
+FetchedVector fetch_item(Tokens tokens, int first, int item, int token_count, int vectors, int channels,
+                         int access) {
+  return fetch_vector(tokens, first + udiv(item, vectors), token_count, umod(item, vectors), channels,
+                      access);
 }
 
 void store_item(int start, int item, int rows, int vectors, uvec4 vector) {
@@ -44,27 +45,27 @@ void store_item(int start, int item, int rows, int vectors, uvec4 vector) {
 const int kQueryLoads = (kQueries * kKeyVectors + kThreads - 1) / kThreads;
 const int kKeyLoads = (kKeys * kKeyVectors + kThreads - 1) / kThreads;
 const int kValueLoads = (kKeys * kValueVectors + kThreads - 1) / kThreads;
-uvec4 keys[kKeyLoads];
-uvec4 values[kValueLoads];
+FetchedVector keys[kKeyLoads];
+FetchedVector values[kValueLoads];
 
 /// Loads a block of keys and their values into registers, all at once.
 void fetch_keys(int first) {
   [[unroll]] for (int i = 0; i < kKeyLoads; ++i)
-    keys[i] =
-        load_item(p.keys, first, i * kThreads + THREAD, p.key_count, kKeyVectors, p.key_channels, kKeyAccess);
+    keys[i] = fetch_item(p.keys, first, i * kThreads + THREAD, p.key_count, kKeyVectors, p.key_channels,
+                         kKeyAccess);
   [[unroll]] for (int i = 0; i < kValueLoads; ++i)
-    values[i] = load_item(p.values, first, i * kThreads + THREAD, p.key_count, kValueVectors,
-                          p.value_channels, kValueAccess);
+    values[i] = fetch_item(p.values, first, i * kThreads + THREAD, p.key_count, kValueVectors,
+                           p.value_channels, kValueAccess);
 }
 
 void store_keys(int start) {
   [[unroll]] for (int i = 0; i < kKeyLoads; ++i)
-    store_item(start, i * kThreads + THREAD, kKeys, kKeyVectors, keys[i]);
+    store_item(start, i * kThreads + THREAD, kKeys, kKeyVectors, masked(keys[i]));
 }
 
 void store_values(int start) {
   [[unroll]] for (int i = 0; i < kValueLoads; ++i)
-    store_item(start, i * kThreads + THREAD, kKeys, kValueVectors, values[i]);
+    store_item(start, i * kThreads + THREAD, kKeys, kValueVectors, masked(values[i]));
 }
 
 uvec4 scaled(uvec4 vector, float factor) {
@@ -97,14 +98,14 @@ void begin_attention() {
   batch = position_of(GROUP / blocks, p.batch);
   skips_mask =
       p.mask_flags.data != 0 && load_float(p.mask_flags.data, offset_of(batch, p.mask_flags), kFloat32) == 0;
-  uvec4 queries[kQueryLoads];
+  FetchedVector queries[kQueryLoads];
   [[unroll]] for (int i = 0; i < kQueryLoads; ++i)
-    queries[i] = load_item(p.queries, first_query, i * kThreads + THREAD, p.query_count, kKeyVectors,
-                           p.key_channels, kQueryAccess);
+    queries[i] = fetch_item(p.queries, first_query, i * kThreads + THREAD, p.query_count, kKeyVectors,
+                            p.key_channels, kQueryAccess);
   fetch_keys(0);
   [[unroll]] for (int i = 0; i < kQueryLoads; ++i)
     store_item(0, i * kThreads + THREAD, kQueries, kKeyVectors,
-               kIsCosine ? queries[i] : scaled(queries[i], p.scale));
+               kIsCosine ? masked(queries[i]) : scaled(masked(queries[i]), p.scale));
   if (kIsCosine)
     l2_normalize(0, kQueries,
                  p.scale * load_float(p.temperature.data, offset_of(batch, p.temperature), kFloat32));
@@ -116,15 +117,6 @@ vec4 load_bias(int index, int query, int key) {
   if (kHasRaggedKeys) key = min(key, (p.key_count - 1) & ~3);
   return load4(bias.batch.data, offset_of(bias, min(query, p.query_count - 1), key), bias.column_stride,
                kHasRaggedKeys ? p.key_count - key : 4, bias_access[index]);
-}
-
-/// Stores four channels of a query's weighted sum, divided by the sum of its weights.
-void store_result(int query, int row, int channel, vec4 sums, float total) {
-  const Matrices view = p.result.values;
-  const vec4 quad = total > 0 ? sums / total : vec4(p.zeroes_nan != 0 ? 0 : NOT_A_NUMBER);
-  if (query < p.query_count && channel < p.value_channels)
-    store4(view.batch.data, offset_of(view, row, channel), view.column_stride, p.value_channels - channel,
-           kResultAccess, quad);
 }
 
 /// A running maximum starts at this finite number, so that a block whose keys are all masked gives zeros and

@@ -71,20 +71,20 @@ const int kFragmentsN = kChannels / kMatrixN;
 #define VECTOR umod(THREAD, kTokenLanes)
 int own_token(int load) { return udiv(THREAD, kTokenLanes) + load * kTokenStep; }
 
-void fetch_stage(Tokens tokens, int first, int end, int access, out uvec4 vectors[kLoads]) {
+void fetch_stage(Tokens tokens, int first, int end, int access, out FetchedVector vectors[kLoads]) {
   [[unroll]] for (int i = 0; i < kLoads; ++i)
-    vectors[i] = load_token_vector(tokens, first + own_token(i), end, VECTOR, p.channels, access);
+    vectors[i] = fetch_vector(tokens, first + own_token(i), end, VECTOR, p.channels, access);
 }
 
-void store_stage(int start, uvec4 vectors[kLoads]) {
+void store_stage(int start, FetchedVector vectors[kLoads]) {
   [[unroll]] for (int i = 0; i < kLoads; ++i) {
-    if (VECTOR < kVectors) tile[start + own_token(i) * kPitch + VECTOR] = vectors[i];
+    if (VECTOR < kVectors) tile[start + own_token(i) * kPitch + VECTOR] = masked(vectors[i]);
   }
 }
 
-void add_squares(uvec4 vectors[kLoads], inout vec4 squares[2]) {
+void add_squares(FetchedVector vectors[kLoads], inout vec4 squares[2]) {
   [[unroll]] for (int i = 0; i < 2 * kLoads; ++i) {
-    const vec4 quad = unpack_operands(vectors[i / 2]).quads[i % 2];
+    const vec4 quad = unpack_operands(masked(vectors[i / 2])).quads[i % 2];
     squares[i % 2] += quad * quad;
   }
 }
@@ -116,7 +116,7 @@ void sum_gram_block() {
   batch = position_of(take_digit(split, p.matrices), p.batch);
   int first = split * p.split_tokens;
   const int end = min(first + p.split_tokens, p.token_count);
-  uvec4 queries[kLoads], keys[kLoads];
+  FetchedVector queries[kLoads], keys[kLoads];
   fetch_stage(p.queries, first, end, kQueryAccess, queries);
   fetch_stage(p.keys, first, end, kKeyAccess, keys);
   vec4 query_squares[2] = vec4[](vec4(0), vec4(0));
@@ -165,7 +165,7 @@ void multiply_values() {
   const int matrix = take_digit(stage, p.matrices);
   const int first = stage * kStageTokens;
   batch = position_of(matrix, p.batch);
-  uvec4 values[kLoads];
+  FetchedVector values[kLoads];
   fetch_stage(p.values, first, p.token_count, kValueAccess, values);
   for (int item = THREAD; item < kChannels * kVectors; item += kThreads) {
     const Address quads = quad_at(p.probabilities, matrix * kChannels, 2 * item);
@@ -191,16 +191,10 @@ void multiply_values() {
     }
   }
   barrier();
-  // Neighbouring invocations store neighbouring quads.
-  const Matrices view = p.result.values;
-  [[unroll]] for (int i = 0; i < kStageTokens * kHeadQuads / kThreads; ++i) {
-    const int token = udiv(i * kThreads + THREAD, kHeadQuads);
-    const int quad = umod(i * kThreads + THREAD, kHeadQuads);
-    const uvec4 vector = tile[token * kPitch + udiv(quad, 2)];
-    const int row = row_of(p.result, min(first + token, p.token_count - 1));
-    if (first + token < p.token_count && 4 * quad < p.channels)
-      store_halves(view.batch.data, offset_of(view, row, 4 * quad), view.column_stride, p.channels - 4 * quad,
-                   kResultAccess, umod(quad, 2) == 0 ? vector.xy : vector.zw);
+  [[unroll]] for (int i = 0; i < kLoads; ++i) {
+    if (first + own_token(i) < p.token_count && 8 * VECTOR < p.channels)
+      store_vector(p.result, first + own_token(i), 8 * VECTOR, p.channels, kResultAccess,
+                   tile[own_token(i) * kPitch + VECTOR]);
   }
   report_overflow();
 }

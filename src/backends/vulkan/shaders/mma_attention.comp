@@ -21,12 +21,16 @@ const int kResultFragments = kValueChannels / kMatrixN;
 const int kMatrixQuads = kMatrixN / 4;
 const int kMatrixVectors = kMatrixK / 8;
 
-// Shared memory holds the keys, the values and then a row for each query, through which its biases, its
-// probabilities and its results pass. Before all of those, it holds the queries.
+// Shared memory holds the keys, the values and then a row for each query, through which its biases and its
+// probabilities pass. Before all of those it holds the queries, and after them the results.
+const bool kStoresHalves = (kResultAccess & kTypeMask) == kFloat16;
+const int kResultElements = kStoresHalves ? 8 : 4;
+const int kResultVectors = kValueChannels / kResultElements;
+const int kResultPitch = kResultVectors | 1;
 const int kValueStart = kKeys * kKeyPitch;
 const int kWorkStart = kValueStart + kKeys * kValuePitch;
 shared float peaks[kQueries];
-/// For each query, the factor by which its sums decay. At the end, it is the sum of its weights.
+/// For each query, the factor by which its sums decay. At the end, it is one over the sum of its weights.
 shared float factors[kQueries];
 /// For each key of the last block, 0, or minus infinity if there is no such key.
 shared float key_masks[kKeys];
@@ -131,7 +135,9 @@ void update_peaks() {
     coopMatStore(highest, tile, work_row(i * kMatrixM), kWorkPitch, kRowMajor);
   }
   synchronize_subgroup();
-  for (int row = LANE; row < kRows; row += kSubgroupSize) {
+  [[unroll]] for (int first = 0; first < kRows; first += kSubgroupSize) {
+    const int row = first + LANE;
+    if (kRows % kSubgroupSize != 0 && row >= kRows) continue;
     const float before = peaks[FIRST_ROW + row];
     const float peak = max(before, reduce_row(row, true));
     peaks[FIRST_ROW + row] = peak;
@@ -175,40 +181,57 @@ void multiply_values() {
   }
 }
 
-// The lanes of a subgroup step through the quads of its rows of one float32 matrix.
-const int kQuadSteps = (kRows * kMatrixQuads + kSubgroupSize - 1) / kSubgroupSize;
-ivec2 quad_place(int step) {
-  const int item = umod(step * kSubgroupSize + LANE, kRows * kMatrixQuads);
-  return ivec2(umod(item, kMatrixQuads), udiv(item, kMatrixQuads));
-}
-
-void store_results() {
-  int rows[kQuadSteps];
-  [[unroll]] for (int step = 0; step < kQuadSteps; ++step)
-    rows[step] = row_of(p.result, min(first_query + FIRST_ROW + quad_place(step).y, p.query_count - 1));
+/// The results take the place of all else in shared memory, in the type in which they are stored.
+void stage_results() {
   synchronize_subgroup();
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i)
     coopMatStore(totals[i], tile, work_row(i * kMatrixM), kWorkPitch, kRowMajor);
   synchronize_subgroup();
-  for (int row = LANE; row < kRows; row += kSubgroupSize) factors[FIRST_ROW + row] = reduce_row(row, false);
-  [[unroll]] for (int j = 0; j < kResultFragments; ++j) {
-    synchronize_subgroup();
-    [[unroll]] for (int i = 0; i < kFragmentsM; ++i)
-      coopMatStore(results[i][j], tile, work_row(i * kMatrixM), kWorkPitch, kRowMajor);
-    synchronize_subgroup();
-    [[unroll]] for (int step = 0; step < kQuadSteps; ++step) {
-      const ivec2 place = quad_place(step);
-      store_result(first_query + FIRST_ROW + place.y, rows[step], j * kMatrixN + 4 * place.x,
-                   floats_at(work_row(place.y) + place.x), factors[FIRST_ROW + place.y]);
+  [[unroll]] for (int row = 0; row < kRows; row += kSubgroupSize) {
+    if (row + LANE < kRows) factors[FIRST_ROW + row + LANE] = 1 / reduce_row(row + LANE, false);
+  }
+  barrier();
+  [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
+    MatrixC inverse;
+    coopMatLoad(inverse, factors, FIRST_ROW + i * kMatrixM, 0, kColumnMajor);
+    [[unroll]] for (int j = 0; j < kResultFragments; ++j) {
+      const int start = (FIRST_ROW + i * kMatrixM) * kResultPitch + j * kMatrixN / kResultElements;
+      if (kStoresHalves) {
+        coopMatStore(MatrixH(results[i][j] * inverse), tile, start, kResultPitch, kRowMajor);
+      } else {
+        coopMatStore(results[i][j] * inverse, tile, start, kResultPitch, kRowMajor);
+      }
+    }
+  }
+  synchronize_subgroup();
+}
+
+void store_results() {
+  const Matrices view = p.result.values;
+  for (int item = LANE; item < kRows * kResultVectors; item += kSubgroupSize) {
+    const int row = FIRST_ROW + udiv(item, kResultVectors);
+    const int channel = umod(item, kResultVectors) * kResultElements;
+    if (first_query + row >= p.query_count || channel >= p.value_channels) continue;
+    // A query whose keys are all masked has NaN, from 0 times infinity.
+    const bool is_zero = p.zeroes_nan != 0 && !(factors[row] < INFINITY);
+    const uvec4 vector = is_zero ? uvec4(0) : tile[row * kResultPitch + umod(item, kResultVectors)];
+    if (kStoresHalves) {
+      store_vector(p.result, first_query + row, channel, p.value_channels, kResultAccess, vector);
+    } else {
+      store4(view.batch.data, offset_of(view, row_of(p.result, first_query + row), channel),
+             view.column_stride, p.value_channels - channel, kResultAccess, uintBitsToFloat(vector));
     }
   }
 }
 
 void main() {
   begin_attention();
-  for (int row = THREAD; row < kQueries; row += kThreads) peaks[row] = LOWEST;
-  for (int key = THREAD; kHasRaggedKeys && key < kKeys; key += kThreads)
-    key_masks[key] = key < umod(p.key_count, kKeys) ? 0 : -INFINITY;
+  [[unroll]] for (int first = 0; first < kQueries; first += kThreads)
+    if (first + THREAD < kQueries) peaks[first + THREAD] = LOWEST;
+  [[unroll]] for (int first = 0; first < (kHasRaggedKeys ? kKeys : 0); first += kThreads) {
+    const int key = first + THREAD;
+    if (key < kKeys) key_masks[key] = key < umod(p.key_count, kKeys) ? 0 : -INFINITY;
+  }
   barrier();
   [[unroll]] for (int i = 0; i < kFragmentsM; ++i) {
     [[unroll]] for (int k = 0; k < kKeyChannels / kMatrixK; ++k)
@@ -234,6 +257,7 @@ void main() {
     exponentiate();
     multiply_values();
   } while (first_key < p.key_count);
+  stage_results();
   store_results();
   report_overflow();
 }
