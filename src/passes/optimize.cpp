@@ -29,6 +29,7 @@ void fuse_steps(Rewriter& rewriter) {
   merge_elementwise(rewriter);
   match_activations(rewriter);
   fuse_epilogues(rewriter);  // A diamond such as x * sigmoid(x) is now one step.
+  fuse_operand_scales(rewriter);
   fuse_pooling_and_statistics(rewriter);
   collapse_to_scale_shift(rewriter);
   merge_elementwise(rewriter);

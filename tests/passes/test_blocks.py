@@ -74,6 +74,13 @@ def test_spatial_attention(check, width):
     check(body, width, bias=normal(1), **filters(**shapes))
 
 
+@pytest.mark.parametrize("width", [20, 180])
+def test_squeeze_and_excite_branch_beside_a_layer(check, width):
+    body = """b = Conv(a, branch) m = GlobalAveragePool(b) e = Sigmoid(m) p = Mul(b, e) q = Mul(p, small)
+        c = Conv(a, main) s = Add(a, c) z = Add(s, q)"""
+    check(body, width, small=0.25, **filters(branch=(width, width, 1, 1), main=(width, width, 1, 1)))
+
+
 @pytest.mark.parametrize("width", [16, 180])
 def test_layer_norm_before_a_depthwise_layer(check, width):
     body = f"""u = Conv(a, up) l, r = Split<axis = 1, num_outputs = 2>(u)

@@ -35,6 +35,11 @@ CASES = {
         "c = Conv<pads = [1,1,1,1]>(a, w) n = BatchNormalization(c, g, g, g, g) s = Add(n, a) y = Relu(s)",
         ["conv 3x3 3>8 16x16", "conv 3x3 8>8 16x16, add max"],
     ),
+    "a scaled branch beside a layer": (
+        """m = GlobalAveragePool(a) s = Mul(a, m) h = Mul(s, half) c = Conv<pads = [1,1,1,1]>(a, w)
+        y = Add(c, h)""",
+        ["conv 3x3 3>8 16x16", "reduce [1, 8, 16, 16]", "conv 3x3 8>8 16x16, mul mul add"],
+    ),
     "swish": ("s = Sigmoid(a) y = Mul(a, s)", ["conv 3x3 3>8 16x16, silu"]),
     "mish": ("s = Softplus(a) t = Tanh(s) y = Mul(t, a)", ["conv 3x3 3>8 16x16, mish"]),
     "gelu": (

@@ -8,6 +8,7 @@
 #include "passes/fusion/affine.h"
 #include "passes/fusion/elementwise.h"
 #include "passes/fusion/fusion.h"
+#include "passes/fusion/images.h"
 
 namespace impasto {
 namespace {
@@ -187,6 +188,44 @@ std::optional<Convolution> with_statistics(Convolution conv, const InstanceNormS
   return conv;
 }
 
+/// Fuses the step that writes the operand `index`, if it only scales an image by factors for its channels.
+std::optional<Convolution> with_operand_scale(Convolution conv, int index, const Elementwise& producer,
+                                              const Program& program) {
+  const Upsampled operand = conv.operands[index];
+  if (operand.upsample > 1 || !program.is_whole(operand.view) || producer.expr.is_identity() ||
+      producer.arithmetic != DataType::Float32 || std::getenv("X_NO_SCALE") ||
+      std::ranges::any_of(producer.expr.instructions,
+                          [](const Instruction& each) { return each.op != Op::Mul; }))
+    return std::nullopt;
+  const std::optional<Elementwise> scaling = reindexed_as_output(producer, operand.view);
+  if (!scaling) return std::nullopt;
+  const int image = main_input(*scaling);
+  if (scaling->inputs[image].strides[Channel] != operand.view.strides[Channel] ||
+      scaling->inputs[image].type != operand.view.type)
+    return std::nullopt;
+
+  std::vector<ExprArg> old_args;
+  for (int input = 0; input <= std::ssize(conv.operands); ++input) old_args.push_back(ExprArg::input(input));
+  std::vector<ExprArg> args;
+  for (const View& input : scaling->inputs) {
+    if (std::ssize(args) == image) {
+      conv.operands[index].view = input;
+      args.push_back(old_args[index + 1]);
+    } else if (is_uniform(input)) {
+      conv.operands.push_back({input});
+      args.push_back(ExprArg::input(static_cast<int>(conv.operands.size())));
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (std::ranges::count(inputs_of(conv), operand.view.storage, &View::storage) > 0) return std::nullopt;
+  Expr epilogue;
+  old_args[index + 1] = epilogue.add(scaling->expr, args);
+  epilogue.add(conv.epilogue, old_args);
+  conv.epilogue = std::move(epilogue);
+  return conv;
+}
+
 /// Replaces the step `kept` with `fused` and removes the step `dropped`, if the target accepts `fused`.
 bool commit(Rewriter& rewriter, std::optional<Convolution> fused, StepId kept, StepId dropped) {
   if (!fused || !rewriter.accepts(*fused)) return false;
@@ -255,6 +294,19 @@ void fuse_epilogues(Rewriter& rewriter) {
   absorb_consumers(rewriter, [&](const Convolution& conv, const Elementwise& map) {
     return with_consumer(conv, map, rewriter.program());
   });
+}
+
+void fuse_operand_scales(Rewriter& rewriter) {
+  for (StepId step = 0; step < rewriter.step_count(); ++step) {
+    const auto* conv = rewriter.get<Convolution>(step);
+    for (int index = 0; conv != nullptr && index < std::ssize(conv->operands); ++index) {
+      const StorageId storage = conv->operands[index].view.storage;
+      const std::optional<StepId> before =
+          rewriter.only_reader(storage) ? rewriter.writer(storage) : std::nullopt;
+      if (const auto* producer = before ? rewriter.get<Elementwise>(*before) : nullptr)
+        commit(rewriter, with_operand_scale(*conv, index, *producer, rewriter.program()), step, *before);
+    }
+  }
 }
 
 void fuse_pooling_and_statistics(Rewriter& rewriter) {

@@ -69,6 +69,10 @@ void reorder_steps(Rewriter& rewriter);
 /// Fuses the element-wise steps and pixel shuffles after a convolution into its weights or its epilogue.
 void fuse_epilogues(Rewriter& rewriter);
 
+/// Fuses the per-channel scale of a residual, as after a squeeze-and-excite branch, into the epilogue that
+/// adds it.
+void fuse_operand_scales(Rewriter& rewriter);
+
 /// Fuses 2 x 2 max pooling and instance norm statistics into the epilogue of the convolution before them.
 void fuse_pooling_and_statistics(Rewriter& rewriter);
 

@@ -57,6 +57,7 @@ int matrix_biases(const Attention& attention, const MatrixShape& matrix) {
 std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& gpu) {
   constexpr int kMaxSharedVectors = 4;  // Larger heads leave no registers for a second matrix of queries.
   constexpr int kMaxKeyMatrices = 4;
+  constexpr int kMaxRepeatedVectors = 1024;
   const auto [m, n, k] = gpu.matrix;
   const int key_vectors = round_up(narrow(attention.keys.shape.back()), k) / 8;
   const int value_vectors = round_up(narrow(attention.values.shape.back()), n) / 8;
@@ -70,7 +71,9 @@ std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& g
   std::vector<AttentionBlocks> all;
   for (const auto& [subgroups, fragments] : {std::pair(4, most), {4, 1}, {2, 1}}) {
     for (const int keys : {64, 32, kMinKeys}) {
-      if (keys > kMaxKeyMatrices * n || (std::getenv("X_K32") && keys == 64)) continue;
+      const bool spills =
+          gpu.repeats_matrix_operands && keys * (key_vectors + value_vectors) > kMaxRepeatedVectors;
+      if (keys > kMaxKeyMatrices * n || spills) continue;
       const int queries = subgroups * fragments * m;
       const int work_pitch = odd_pitch(std::max(keys / (stages_biases ? 4 : 8), n / 4));
       const int main_loop = keys * (odd_pitch(key_vectors) + odd_pitch(value_vectors)) + queries * work_pitch;

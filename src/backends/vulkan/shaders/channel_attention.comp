@@ -136,9 +136,10 @@ void sum_gram_block() {
       fetch_stage(p.queries, first, end, kQueryAccess, queries);
       fetch_stage(p.keys, first, end, kKeyAccess, keys);
     }
-    [[unroll]] for (int turn = 0; turn < kTurns; ++turn) {
-      const ivec2 corner = gram_corner(turn);
-      [[unroll]] for (int token = 0; token < kStageTokens; token += kMatrixK) {
+    // AMD's compiler would start all loads of an unrolled loop at once, and spill.
+    [[dont_unroll]] for (int token = 0; token < kStageTokens; token += kMatrixK) {
+      [[unroll]] for (int turn = 0; turn < kTurns; ++turn) {
+        const ivec2 corner = gram_corner(turn);
         MatrixA left;
         MatrixB right;
         coopMatLoad(left, tile, token * kPitch + corner.y / 8, kPitch, kColumnMajor);
