@@ -193,7 +193,7 @@ std::optional<Convolution> with_operand_scale(Convolution conv, int index, const
                                               const Program& program) {
   const Upsampled operand = conv.operands[index];
   if (operand.upsample > 1 || !program.is_whole(operand.view) || producer.expr.is_identity() ||
-      producer.arithmetic != DataType::Float32 || std::getenv("X_NO_SCALE") ||
+      producer.arithmetic != DataType::Float32 ||
       std::ranges::any_of(producer.expr.instructions,
                           [](const Instruction& each) { return each.op != Op::Mul; }))
     return std::nullopt;

@@ -62,6 +62,7 @@ bool has_fast_matrices(const Gpu& gpu, const Properties& more) {
 }
 
 /// Returns the largest shape up to 16x16x16 that multiplies fp16 into fp32, or zeros if there is none.
+/// Attention needs a lane of the subgroup for each of its rows.
 MatrixShape find_matrix_shape([[maybe_unused]] const Instance& instance, [[maybe_unused]] const Gpu& gpu) {
   MatrixShape best;
 #ifdef VK_KHR_cooperative_matrix
@@ -79,7 +80,7 @@ MatrixShape find_matrix_shape([[maybe_unused]] const Instance& instance, [[maybe
         each.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && each.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR;
     const bool has_sides = std::ranges::all_of(std::array{shape.m, shape.n, shape.k},
                                                [](int side) { return side == 8 || side == 16; });
-    if (has_types && has_sides && each.scope == VK_SCOPE_SUBGROUP_KHR &&
+    if (has_types && has_sides && shape.m <= gpu.subgroup_size && each.scope == VK_SCOPE_SUBGROUP_KHR &&
         shape.m * shape.n * shape.k > best.m * best.n * best.k)
       best = shape;
   }

@@ -3,7 +3,6 @@
 #include "backends/vulkan/kernels/block_shape.h"
 #include "backends/vulkan/kernels/kernels.h"
 #include "backends/vulkan/kernels/tokens.h"
-#include "base/elements.h"
 #include "base/fail.h"
 
 namespace impasto::vulkan {
@@ -39,15 +38,12 @@ std::vector<AttentionBlocks> fp32_blocks(const Attention& attention) {
   return all;
 }
 
-/// Returns a bit for each bias that is whole, aligned matrices.
-int matrix_biases(const Attention& attention, const MatrixShape& matrix) {
+/// Returns a bit for each bias that is aligned vectors of fp16.
+int vector_biases(const Attention& attention) {
   int bits = 0;
   for (int i = 0; i < std::ssize(attention.biases); ++i) {
     const View& bias = attention.biases[i];
-    const int last = bias.rank() - 1;
-    if (is_float(bias.type) && row_alignment(bias, last) * size_of(bias.type) >= 16 &&
-        bias.strides[last - 1] >= 0 && bias.shape[last - 1] % matrix.m == 0 &&
-        bias.shape[last] % matrix.n == 0)
+    if (bias.type == DataType::Float16 && row_alignment(bias, bias.rank() - 1, bias.shape.back()) >= 8)
       bits |= 1 << i;
   }
   return bits;
@@ -55,27 +51,22 @@ int matrix_biases(const Attention& attention, const MatrixShape& matrix) {
 
 /// Returns the blocks of mma_attention.comp, likewise.
 std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& gpu) {
-  constexpr int kMaxSharedVectors = 4;  // Larger heads leave no registers for a second matrix of queries.
   constexpr int kMaxKeyMatrices = 4;
   constexpr int kMaxRepeatedVectors = 1024;
   const auto [m, n, k] = gpu.matrix;
   const int key_vectors = round_up(narrow(attention.keys.shape.back()), k) / 8;
   const int value_vectors = round_up(narrow(attention.values.shape.back()), n) / 8;
   const int result_vectors = value_vectors * (attention.output.type == DataType::Float16 ? 1 : 2);
-  const int aligned = matrix_biases(attention, gpu.matrix);
-  const bool stages_biases = std::popcount(static_cast<unsigned>(aligned)) < std::ssize(attention.biases);
-  const int most = std::max(key_vectors, value_vectors) <= kMaxSharedVectors &&
-                           !gpu.repeats_matrix_operands && !std::getenv("X_ONE")
-                       ? 2
-                       : 1;
+  const int biases = vector_biases(attention);
+  const bool has_float_biases = std::popcount(static_cast<unsigned>(biases)) < std::ssize(attention.biases);
   std::vector<AttentionBlocks> all;
-  for (const auto& [subgroups, fragments] : {std::pair(4, most), {4, 1}, {2, 1}}) {
+  for (const int subgroups : {4, 2}) {
     for (const int keys : {64, 32, kMinKeys}) {
       const bool spills =
           gpu.repeats_matrix_operands && keys * (key_vectors + value_vectors) > kMaxRepeatedVectors;
       if (keys > kMaxKeyMatrices * n || spills) continue;
-      const int queries = subgroups * fragments * m;
-      const int work_pitch = odd_pitch(std::max(keys / (stages_biases ? 4 : 8), n / 4));
+      const int queries = subgroups * m;
+      const int work_pitch = odd_pitch(std::max(keys / (has_float_biases ? 4 : 8), n / 4));
       const int main_loop = keys * (odd_pitch(key_vectors) + odd_pitch(value_vectors)) + queries * work_pitch;
       all.push_back(
           {queries,
@@ -84,7 +75,7 @@ std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& g
            8 * value_vectors,
            subgroups * gpu.subgroup_size,
            std::max(main_loop, queries * odd_pitch(std::max(key_vectors, result_vectors))),
-           {{"kSubgroupSize", gpu.subgroup_size}, {"kMatrixBiases", aligned}, {"kWorkPitch", work_pitch}}});
+           {{"kSubgroupSize", gpu.subgroup_size}, {"kVectorBiases", biases}, {"kWorkPitch", work_pitch}}});
     }
   }
   return all;
@@ -92,7 +83,7 @@ std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& g
 
 /// Returns the first, and so the largest, of the blocks that fit and would be well used, or else the last.
 AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic, const Gpu& gpu) {
-  constexpr int kRowFloatVectors = 80;  // Both shaders have this much shared memory at most, beside `tile`.
+  constexpr int kRowFloatVectors = 48;  // Both shaders have this much shared memory at most, beside `tile`.
   std::vector<AttentionBlocks> all =
       arithmetic == Arithmetic::Matrices ? mma_blocks(attention, gpu) : fp32_blocks(attention);
   std::erase_if(all, [&](const AttentionBlocks& blocks) {
@@ -103,8 +94,7 @@ AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic,
   const std::int64_t queries = attention.queries.token_count();
   const std::int64_t matrix_count = element_count(attention.output.batch_shape());
   // A workgroup waits at its barriers, so each compute unit needs a few.
-  const int unit_groups =
-      arithmetic == Arithmetic::Matrices ? (std::getenv("X_G") ? atoi(std::getenv("X_G")) : 2) : 4;
+  const int unit_groups = arithmetic == Arithmetic::Matrices ? 1 : 4;
   const auto is_well_used = [&](const AttentionBlocks& blocks) {
     const bool has_keys = blocks.keys == kMinKeys || attention.keys.token_count() > blocks.keys / 2;
     const bool has_queries = blocks.queries == all.back().queries || queries > blocks.queries / 2;
