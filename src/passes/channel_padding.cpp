@@ -102,8 +102,8 @@ std::vector<SharedChannels> paddable_channels(Primitive& primitive) {
       primitive);
 }
 
-/// The length of a run before and after padding. Element `i` of a storage moves to `i / from * to + i %
-/// from`.
+/// The length of a run before and after padding. Element `i` of a storage moves to
+/// `i / from * to + i % from`.
 struct Padding {
   std::int64_t of(std::int64_t count) const { return count / from * to; }
 

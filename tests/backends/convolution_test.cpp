@@ -70,7 +70,7 @@ ConvolutionRecipe random_block_layer(Case& data) {
   if (data.one_in(2)) {
     recipe.window = padded(data.one_of({3, 3, 5}));
     recipe.groups = recipe.sources[0].channels *= recipe.gate ? 2 : 1;
-    recipe.layer_norm = !recipe.gate;
+    recipe.layer_norm = !recipe.gate || recipe.batch > 1;
   } else {
     recipe.hidden = data.one_of({0, 11, 32, 96});
     recipe.layer_norm = data.one_in(2);

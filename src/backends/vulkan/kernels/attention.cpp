@@ -52,6 +52,7 @@ int vector_biases(const Attention& attention) {
 /// Returns the blocks of mma_attention.comp, likewise.
 std::vector<AttentionBlocks> mma_blocks(const Attention& attention, const Gpu& gpu) {
   constexpr int kMaxKeyMatrices = 4;
+  // More keys and values in a block make AMD's compiler spill.
   constexpr int kMaxRepeatedVectors = 1024;
   const auto [m, n, k] = gpu.matrix;
   const int key_vectors = round_up(narrow(attention.keys.shape.back()), k) / 8;
@@ -93,7 +94,8 @@ AttentionBlocks choose_blocks(const Attention& attention, Arithmetic arithmetic,
 
   const std::int64_t queries = attention.queries.token_count();
   const std::int64_t matrix_count = element_count(attention.output.batch_shape());
-  // A workgroup waits at its barriers, so each compute unit needs a few.
+  // A workgroup waits at its barriers, so each compute unit needs a few. The shader for matrices has
+  // fewer barriers.
   const int unit_groups = arithmetic == Arithmetic::Matrices ? 1 : 4;
   const auto is_well_used = [&](const AttentionBlocks& blocks) {
     const bool has_keys = blocks.keys == kMinKeys || attention.keys.token_count() > blocks.keys / 2;
