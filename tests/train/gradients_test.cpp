@@ -114,6 +114,36 @@ TEST_P(Gradients, OfReductionsNormsAndMatMuls) {
   check("Gemm", {{{4, 3}}, {{5, 4}}, {{5}}}, {{"transA", 1}, {"transB", 1}, {"alpha", 0.5}});
 }
 
+TEST_P(Gradients, OfABiasFreeNorm) {
+  ModelBuilder builder;
+  const std::string x = builder.constant(spread({3, 5}, 0, 2, 1));
+  const std::string last = builder.constant(Tensor::integers({-1}));
+  const std::string centred = builder.add("Sub", {x, builder.add("ReduceMean", {x, last})});
+  const std::string variance = builder.add("ReduceMean", {builder.add("Mul", {centred, centred}), last});
+  const std::string deviation =
+      builder.add("Sqrt", {builder.add("Add", {variance, builder.constant(Tensor::floats({}, {0.01F}))})});
+  builder.output("y", builder.add("Add", {builder.add("Div", {x, deviation}),
+                                          builder.input("x", DataType::Float32, {})}));
+  EXPECT_NO_THROW(expect_gradients(builder.build(), scalar(0), queue(), {x}));
+}
+
+TEST_P(Gradients, OfAGroupNormAsPyTorchExportsIt) {
+  ModelBuilder builder;
+  const Shape image{2, 6, 3, 2};
+  std::vector<std::string> weights;
+  const auto trained = [&](const Shape& shape) {
+    return weights.emplace_back(builder.constant(spread(shape, 0.5, 1.5, weights.size() + 1)));
+  };
+  const auto reshape = [&](const std::string& x, const Shape& shape) {
+    return builder.add("Reshape", {x, builder.constant(Tensor::integers(shape))});
+  };
+  std::string y =
+      builder.add("InstanceNormalization", {reshape(trained(image), {2, 2, -1}), trained({2}), trained({2})});
+  y = builder.add("Add", {builder.add("Mul", {reshape(y, image), trained({6, 1, 1})}), trained({6, 1, 1})});
+  builder.output("y", builder.add("Add", {y, builder.input("x", DataType::Float32, {})}));
+  EXPECT_NO_THROW(expect_gradients(builder.build(), scalar(0), queue(), weights));
+}
+
 TEST_P(Gradients, OfPoolingAndResize) {
   const Input x{{2, 2, 5, 6}};
   const Shape two{2, 2};
