@@ -1,4 +1,4 @@
-"""Heads of attention, halves of gates and depthwise layers are padded to whole vectors where that changes no result."""
+"""Heads, gates and depthwise layers are padded to whole vectors where that changes no result."""
 
 import json
 
@@ -128,7 +128,11 @@ BLOCKS = {
     "Restormer's gate": (DEPTHWISE + GATE, HIDDEN, "conv 3x3 32>3"),
     "a gate after a dense layer": ("d = Identity(u) " + GATE, HIDDEN, "conv 3x3 32>3"),
     "a depthwise layer": (DEPTHWISE + "z = Gelu(d)", 2 * HIDDEN, "conv 3x3 64>3"),
-    "a gate that divides": (DEPTHWISE + GATE.replace("Gelu(l)", "Exp(l)").replace("Mul(g, r)", "Div(r, g)"), HIDDEN, "conv 3x3 31>3"),
+    "a gate that divides": (
+        DEPTHWISE + GATE.replace("Gelu(l)", "Exp(l)").replace("Mul(g, r)", "Div(r, g)"),
+        HIDDEN,
+        "conv 3x3 31>3",
+    ),
 }
 
 

@@ -21,10 +21,14 @@ OVERLAPPING = {
     f"{kept} kept {end}": f"j = Concat<axis = 1>({parts}) {GATED}"
     for kept in "pqr"
     for end, parts in {"first": f"{kept}, n", "last": f"n, {kept}"}.items()
-} | {"another third is read later": "j = Concat<axis = 1>(q, n) k = Concat<axis = 1>(p, p) t = Tanh(k) z = Mul(j, t)"}
+} | {
+    "another third is read later": """j = Concat<axis = 1>(q, n) k = Concat<axis = 1>(p, p) t = Tanh(k)
+        z = Mul(j, t)"""
+}
 OTHERS = {
     "the whole result is read too": "j = Concat<axis = 1>(n, q) m = ReduceMax<axes = [1]>(a) z = Mul(j, m)",
-    "the kept part is mirrored": "f = Slice(q, back, start, columns, back) j = Concat<axis = 1>(n, f) " + GATED,
+    "the kept part is mirrored": "f = Slice(q, back, start, columns, back) j = Concat<axis = 1>(n, f) "
+    + GATED,
     "the kept part is in the middle": "u, v = Split<axis = 1>(n) j = Concat<axis = 1>(u, q, v) " + GATED,
     "the parts join along the rows": "h = Concat<axis = 2>(n, q) j = Concat<axis = 1>(h, h) " + GATED,
 }
