@@ -17,7 +17,8 @@ namespace {
 /// A driver without a GPU has no memory.
 struct NoUploader final : vulkan::Uploader {
   using Uploader::Uploader;
-  std::shared_ptr<const vulkan::Allocation> upload(std::span<const std::byte> /*bytes*/) override {
+  std::shared_ptr<const vulkan::Allocation> upload(std::span<const std::byte> /*bytes*/,
+                                                   Order /*order*/) override {
     return std::make_shared<vulkan::Allocation>();
   }
 };

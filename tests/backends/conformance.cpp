@@ -35,12 +35,13 @@ std::vector<Subject> subjects() {
   all.push_back({"cuda_fp16", open_gpu, Precision::Fp16});
 #ifdef IMPASTO_HAS_VULKAN
   using enum vulkan::Arithmetic;
-  const auto with = [](vulkan::Arithmetic arithmetic) {
-    return [=] { return validated_vulkan_backend(arithmetic); };
+  const auto with = [](vulkan::Arithmetic arithmetic, WeightPath path = WeightPath::Default) {
+    return [=] { return validated_vulkan_backend(arithmetic, path); };
   };
+  all.push_back({"vulkan_streamed", with(Matrices, WeightPath::Streamed), Precision::Fp16});
   all.push_back({"vulkan_fp32", with(Fp32), Precision::Fp32});
   all.push_back({"vulkan_mixed", with(Matrices), Precision::Mixed});
-  all.push_back({"vulkan_matrices", with(Matrices), Precision::Fp16});
+  all.push_back({"vulkan_matrices", with(Matrices, WeightPath::SharedMemory), Precision::Fp16});
   all.push_back({"vulkan_packed", with(PackedFp16), Precision::Fp16});
   all.push_back({"vulkan_fp16_storage", with(Fp32), Precision::Fp16});
 #endif

@@ -176,6 +176,15 @@ TEST_P(Conformance, InstanceNormStats) {
   }
 }
 
+TEST_P(Conformance, GroupNormStatsOfAWideMap) {
+  Case data = start(0);
+  const Shape shape{1, 70, 75, 256};
+  InstanceNormStats norm{data.input(shape, Arrangement::Dense, {98, 102}),
+                         data.norm_factors(1, shape[Channel])};
+  norm.factors.group_size = 256;
+  check(data, norm, Agreement::Rounding);
+}
+
 TEST_P(Conformance, LayerNorm) {
   for (unsigned seed = 0; seed < 80; ++seed) {
     Case data = start(seed);

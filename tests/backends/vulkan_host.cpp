@@ -69,13 +69,18 @@ const vulkan::Instance& validated_instance() {
 
 bool is_vulkan_software() { return vulkan::is_software(validated_instance(), first_device()); }
 
-std::shared_ptr<Backend> validated_vulkan_backend(vulkan::Arithmetic arithmetic) {
+std::shared_ptr<Backend> validated_vulkan_backend(vulkan::Arithmetic arithmetic, WeightPath path) {
+  constexpr int kSoftwareProducts = 36;  // Lavapipe takes minutes to compile a long streamed stage.
   // These are never destroyed, since the layer's own static objects may be gone by then.
-  static auto& opened = *new std::map<vulkan::Arithmetic, std::shared_ptr<Backend>>;
-  std::shared_ptr<Backend>& backend = opened[arithmetic];
+  static auto& opened = *new std::map<std::pair<vulkan::Arithmetic, WeightPath>, std::shared_ptr<Backend>>;
+  std::shared_ptr<Backend>& backend = opened[{arithmetic, path}];
   if (backend) return backend;
-  const auto device = std::make_shared<vulkan::LogicalDevice>(validated_instance(), first_device());
-  if (device->gpu().best_arithmetic < arithmetic) fail("the device lacks this arithmetic");
+  vulkan::Gpu gpu(validated_instance(), first_device());
+  if (gpu.best_arithmetic < arithmetic) fail("the device lacks this arithmetic");
+  if (path == WeightPath::Streamed && is_vulkan_software()) gpu.max_streamed_products = kSoftwareProducts;
+  if (path == WeightPath::SharedMemory) gpu.max_streamed_products = 0;
+  if (path == WeightPath::Streamed && !gpu.streams_weights()) fail("the device does not stream weights");
+  const auto device = std::make_shared<vulkan::LogicalDevice>(validated_instance(), gpu);
   try {
     backend = vulkan::open_on(device, arithmetic, "vulkan", 2);
   } catch (const Error& error) {

@@ -11,7 +11,10 @@ const vulkan::Instance& validated_instance();
 bool has_validation_layer();
 bool is_vulkan_software();
 
-/// Returns the back end for the first device, which is opened once. Throws if it lacks this arithmetic.
-std::shared_ptr<Backend> validated_vulkan_backend(vulkan::Arithmetic arithmetic);
+enum class WeightPath : std::uint8_t { Default, SharedMemory, Streamed };
+
+/// Returns the back end for the first device, which is opened once. Throws if it lacks the arithmetic or the
+/// path.
+std::shared_ptr<Backend> validated_vulkan_backend(vulkan::Arithmetic arithmetic, WeightPath path);
 
 }  // namespace impasto

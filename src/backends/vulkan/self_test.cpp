@@ -17,7 +17,7 @@ class SelfTest {
   SelfTest() {
     constexpr int kRows = 18;
     constexpr int kColumns = 35;
-    constexpr int kInputs = 32;
+    constexpr int kInputs = 32;  // These are enough for streamed weights, where the device has them.
     constexpr int kOutputs = 48;
     Convolution conv{.sources = {{{operand({1, kRows, kColumns, kInputs})}}},
                      .rows = {3, 1, 1, {-1}},

@@ -76,11 +76,18 @@ struct Gpu {
   int max_registers = 128;  ///< The number of 32-bit registers that an invocation can use without spilling.
   bool repeats_matrix_operands =
       false;  ///< Whether each invocation holds a whole row of an operand, as on RDNA3.
+  /// Weights may be streamed from global memory into registers, by stages that unroll to at most this many
+  /// products of matrices. With 0, they go through shared memory.
+  int max_streamed_products = 0;
   int unit_shared_bytes = 64 << 10;  ///< The shared memory that the workgroups on a compute unit divide.
   /// The FLOPs in one submission that even a slow GPU of this kind finishes in a small part of a driver's
   /// timeout.
   double submission_flops = 0;
 
+  /// A stream needs fragments of one vector: see fragment_order.glsl.
+  bool streams_weights() const {
+    return max_streamed_products > 0 && matrix.n * matrix.k == 8 * subgroup_size;
+  }
   /// Returns the shared memory that a workgroup may use, in vectors of 16 bytes. More than 48 KB would leave
   /// room for only one workgroup.
   int shared_vectors() const {

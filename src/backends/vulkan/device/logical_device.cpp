@@ -46,9 +46,8 @@ struct SemaphoreArrays {
 
 }  // namespace
 
-LogicalDevice::LogicalDevice(const Instance& instance, VkPhysicalDevice device)
-    : instance_(instance), gpu_(instance, device) {
-  const std::vector<VkQueueFamilyProperties> families = queue_families(instance, device);
+LogicalDevice::LogicalDevice(const Instance& instance, Gpu gpu) : instance_(instance), gpu_(std::move(gpu)) {
+  const std::vector<VkQueueFamilyProperties> families = queue_families(instance, gpu_.handle);
   // A queue without graphics gets twice the shared memory on NVIDIA's GPUs.
   auto family = std::ranges::find_if(
       families, [](const auto& each) { return can_compute(each) && !has_graphics(each); });
@@ -68,7 +67,7 @@ LogicalDevice::LogicalDevice(const Instance& instance, VkPhysicalDevice device)
                                 .pQueueCreateInfos = &queue,
                                 .enabledExtensionCount = static_cast<std::uint32_t>(extensions.size()),
                                 .ppEnabledExtensionNames = extensions.data()};
-  check(instance.vkCreateDevice(device, &info, nullptr, &handle_), "opening the device");
+  check(instance.vkCreateDevice(gpu_.handle, &info, nullptr, &handle_), "opening the device");
   load(instance, handle_);
   vkGetDeviceQueue(handle_, queue_family_, 0, &queue_);
 }

@@ -19,7 +19,9 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, std::function<void(
 class LogicalDevice : public DeviceFunctions {
  public:
   /// Creates a device of our own.
-  LogicalDevice(const Instance& instance, VkPhysicalDevice device);
+  LogicalDevice(const Instance& instance, Gpu gpu);
+  LogicalDevice(const Instance& instance, VkPhysicalDevice device)
+      : LogicalDevice(instance, Gpu(instance, device)) {}
   /// Borrows an application's device.
   explicit LogicalDevice(const VulkanHost& host);
   LogicalDevice(const LogicalDevice&) = delete;

@@ -140,7 +140,6 @@ void Recorder::dispatch(VkPipeline pipeline, std::span<const std::byte> paramete
 
 void Recorder::copy(DeviceRows to, DeviceRows from, std::size_t bytes, std::size_t count) {
   constexpr std::size_t kMaxNarrowBytes = std::size_t{1} << 30;  // Items are counted in 32 bits.
-  constexpr double kFlopsPerByte = 64;  // A copy over the bus takes as long as this much arithmetic.
   if (bytes * count == 0) return;
   if (to.pitch <= bytes && from.pitch <= bytes) bytes *= std::exchange(count, 1);
   const auto range_of = [&](const DeviceRows& rows) {
@@ -163,7 +162,7 @@ void Recorder::copy(DeviceRows to, DeviceRows from, std::size_t bytes, std::size
                                     item_bytes};
   dispatch(pipelines().get({"copy_rows"}), std::as_bytes(std::span(&parameters, 1)), {},
            divide_up(parameters.items, shader::kDefaultThreads),
-           shader::kDefaultThreads * item_bytes * kFlopsPerByte);
+           shader::kDefaultThreads * item_bytes * kFlopsPerCopiedByte);
 }
 
 void Recorder::transfer_ownership(VkBuffer buffer, std::uint32_t from_family, std::uint32_t to_family) {

@@ -31,6 +31,8 @@ class Recorder final : public CommandBuffer {
 
   /// A recorder that has staged more than this frees that memory when it is reset.
   static constexpr std::size_t kAmpleStagingBytes = std::size_t{256} << 20;
+  /// A copy over the bus takes as long as this much arithmetic.
+  static constexpr double kFlopsPerCopiedByte = 64;
 
   Recorder(std::shared_ptr<Context> context, Use use);
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
+
 namespace impasto::vulkan {
 
-std::shared_ptr<const Allocation> Uploader::upload(std::span<const std::byte> bytes) {
+std::shared_ptr<const Allocation> Uploader::upload(std::span<const std::byte> bytes, Order order) {
   constexpr std::size_t kMaxPendingBytes = std::size_t{32} << 20;
   std::shared_ptr<const Allocation> memory = context_->allocator->allocate(MemoryKind::Device, bytes.size());
   const std::scoped_lock lock(mutex_);
@@ -12,7 +14,11 @@ std::shared_ptr<const Allocation> Uploader::upload(std::span<const std::byte> by
   const BufferSlice staging = recorder_->staging(bytes.size());
   std::ranges::copy(bytes, staging.mapped);
   pending_.push_back(memory);
-  recorder_->copy({memory->address}, {staging.address}, bytes.size(), 1);
+  if (order == Order::Fragments) {
+    copy_in_fragment_order(memory->address, staging.address, bytes.size());
+  } else {
+    recorder_->copy({memory->address}, {staging.address}, bytes.size(), 1);
+  }
   if ((pending_bytes_ += bytes.size()) > kMaxPendingBytes) submit_pending();
   return memory;
 }
@@ -21,6 +27,20 @@ void Uploader::flush() {
   const std::scoped_lock lock(mutex_);
   if (recorder_) submit_pending();
   recorder_.reset();
+}
+
+void Uploader::copy_in_fragment_order(Address to, Address from, std::size_t bytes) {
+  constexpr int kSubgroups = 4;
+  const Gpu& gpu = context_->device->gpu();
+  const auto [m, n, k] = gpu.matrix;
+  const Specialization pipeline{"fragment_order_float16_matrices",
+                                {{"kMatrixM", m}, {"kMatrixN", n}, {"kMatrixK", k}},
+                                kSubgroups * gpu.subgroup_size};
+  const int matrix_bytes = 2 * n * k;
+  const shader::FragmentOrder parameters{to, from, static_cast<int>(bytes / matrix_bytes)};
+  recorder_->dispatch(context_->pipelines.get(pipeline), std::as_bytes(std::span(&parameters, 1)), {},
+                      divide_up(parameters.count, kSubgroups),
+                      kSubgroups * matrix_bytes * Recorder::kFlopsPerCopiedByte);
 }
 
 void Uploader::submit_pending() {

@@ -11,12 +11,19 @@ class Uploader {
   explicit Uploader(std::shared_ptr<Context> context) : context_(std::move(context)) {}
   virtual ~Uploader() = default;
 
+  enum class Order : std::uint8_t {
+    Unchanged,
+    Fragments,  ///< The bytes are whole matrices of B, which are put in fragment order: see
+                ///< fragment_order.glsl.
+  };
+
   /// Returns device memory that holds these bytes after the next `flush`.
-  virtual std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes);
+  virtual std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes, Order order);
   /// Returns once all uploads so far are done.
   void flush();
 
  private:
+  void copy_in_fragment_order(Address to, Address from, std::size_t bytes);
   void submit_pending();
 
   std::shared_ptr<Context> context_;

@@ -29,9 +29,10 @@ struct BlockShape {
   int operand_registers(int sharing_rows = 1) const {
     return fragment_registers * (2 + (fragment_rows > 1 && sharing_rows == 1 ? fragments_n : fragments_m));
   }
-  /// Returns the cycles that a compute unit takes for one vector along K.
-  double vector_cycles(int sharing_rows = 1) const {
-    return multiply_cycles + load_cycles * (fragments_n + (fragments_m + sharing_rows - 1.0) / sharing_rows);
+  /// Returns the cycles that a compute unit takes for one vector along K. `b_cost` weighs the loads of B.
+  double vector_cycles(int sharing_rows = 1, double b_cost = 1) const {
+    return multiply_cycles +
+           load_cycles * (b_cost * fragments_n + (fragments_m + sharing_rows - 1.0) / sharing_rows);
   }
 
   /// Returns the pitch in shared memory of a row of results. A matrix is stored in pairs of floats, which its

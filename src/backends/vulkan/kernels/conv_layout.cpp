@@ -50,11 +50,12 @@ void for_each_tap(const ConvWeights& filter, const ConvLayout& layout, const std
 
 template <class T>
 void pack_stages(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
-                 const std::vector<ColumnQuad>& quads, int n, StageShape stage, Arithmetic arithmetic,
-                 std::span<T> packed) {
-  const std::vector<int> starts = ConvLayout::source_vectors(conv, arithmetic);
-  const int elements = vector_elements(arithmetic);
+                 const std::vector<ColumnQuad>& quads, const WeightOrder& order, std::span<T> packed) {
+  const StageShape& stage = order.stage;
+  const std::vector<int> starts = ConvLayout::source_vectors(conv, order.arithmetic);
+  const int elements = vector_elements(order.arithmetic);
   const int chunk = stage.chunk_vectors * elements;
+  const int max_run = order.step_vectors > 0 ? std::min(chunk, order.step_vectors * elements) : chunk;
   const int windows_across = layout.columns.taps / stage.window_columns;
   const int windows = layout.rows.taps / stage.window_rows * windows_across;
   const std::int64_t stages = stage.count(layout, starts.back());
@@ -62,16 +63,15 @@ void pack_stages(const Convolution& conv, const ConvWeights& filter, const ConvL
     if constexpr (std::is_same_v<T, Half>) require_fp16_range(weights);
     const int window = y / stage.window_rows * windows_across + x / stage.window_columns;
     const int tap = y % stage.window_rows * stage.window_columns + x % stage.window_columns;
-    const std::int64_t place =
-        arithmetic == Arithmetic::Matrices ? column % n : column % 4 * (n / 4) + column % n / 4;
     for (std::size_t source = 0; source < conv.sources.size(); ++source) {
       const int begin = starts[source] * elements;
       const int end = begin + narrow(conv.sources[source].view.shape[Channel]) / conv.groups;
       for (int k = begin; k < end;) {
-        const int run = std::min(end - k, chunk - k % chunk);
-        const std::int64_t row = (column / n * stages + k / chunk * windows + window) * n + place;
-        std::transform(weights.begin(), weights.begin() + run,
-                       &packed[row * stage.weight_pitch() * elements + tap * chunk + k % chunk],
+        const int run = std::min(end - k, max_run - k % max_run);
+        const std::int64_t first =
+            (column / order.n * stages + k / chunk * windows + window) * order.n * order.pitch();
+        const int place = order.place(narrow(column % order.n), (tap * chunk + k % chunk) / elements);
+        std::transform(weights.begin(), weights.begin() + run, &packed[(first + place) * elements],
                        convert<T, float>);
         weights = weights.subspan(run);
         k += run;
@@ -136,15 +136,34 @@ std::vector<int> ConvLayout::source_vectors(const Convolution& conv, Arithmetic 
   return starts;
 }
 
-Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout, int n,
-                         StageShape stage, Arithmetic arithmetic, DataType type) {
-  const std::vector<ColumnQuad> quads = layout.quads(conv, n);
-  const int stages = stage.count(layout, ConvLayout::source_vectors(conv, arithmetic).back());
-  Tensor packed(type, {4 * std::ssize(quads), stages, stage.weight_pitch(), vector_elements(arithmetic)});
+int WeightOrder::pitch() const {
+  const int vectors = stage.vectors();
+  return step_vectors > 0 || std::has_single_bit(static_cast<unsigned>(vectors)) ? vectors
+                                                                                 : odd_pitch(vectors);
+}
+
+int WeightOrder::place(int column, int vector) const {
+  // This is `b_row` of mma.glsl.
+  if (arithmetic != Arithmetic::Matrices) column = column % 4 * (n / 4) + column / 4;
+  if (step_vectors == 0) return column * pitch() + vector;
+  const int row_vectors = stage.vectors() / sharing_rows;
+  const int step = vector % row_vectors / step_vectors * sharing_rows + vector / row_vectors;
+  return (step * n + column) * step_vectors + vector % step_vectors;
+}
+
+Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
+                         const WeightOrder& order, DataType type) {
+  const std::vector<ColumnQuad> quads = layout.quads(conv, order.n);
+  const std::int64_t stages =
+      4 * std::ssize(quads) / order.n *
+      order.stage.count(layout, ConvLayout::source_vectors(conv, order.arithmetic).back());
+  // A stream is read ahead, by up to a stage past its end.
+  const int padding = order.step_vectors > 0 ? 1 : 0;
+  Tensor packed(type, {stages + padding, order.n, order.pitch(), vector_elements(order.arithmetic)});
   if (type == DataType::Float16) {
-    pack_stages(conv, filter, layout, quads, n, stage, arithmetic, packed.values<Half>());
+    pack_stages(conv, filter, layout, quads, order, packed.values<Half>());
   } else {
-    pack_stages(conv, filter, layout, quads, n, stage, arithmetic, packed.values<float>());
+    pack_stages(conv, filter, layout, quads, order, packed.values<float>());
   }
   return packed;
 }

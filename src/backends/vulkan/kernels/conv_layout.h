@@ -55,10 +55,6 @@ struct StageShape {
   int chunk_vectors = 1;
 
   int vectors() const { return window_rows * window_columns * chunk_vectors; }
-  /// Returns the distance between the packed weights of two columns, in vectors: see convolution.comp.
-  int weight_pitch() const {
-    return std::has_single_bit(static_cast<unsigned>(vectors())) ? vectors() : odd_pitch(vectors());
-  }
   /// Returns the number of stages for this many vectors of input channels.
   int count(const ConvLayout& layout, int input_vectors) const {
     return divide_up(input_vectors, chunk_vectors) * (layout.rows.taps / window_rows) *
@@ -66,11 +62,26 @@ struct StageShape {
   }
 };
 
-/// Packs weights as [N tile, stage, column, tap of the window, channel of the chunk], with the columns in the
-/// order of mma.glsl's `b_row`. `type` may be float32 for any arithmetic, so that marks pass through. Throws
-/// `WeightOverflow`.
-Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout, int n,
-                         StageShape stage, Arithmetic arithmetic, DataType type);
+/// The order of the packed weights of one stage, for a tile of `n` columns. A vector's index counts the
+/// channels of the chunk, and then the taps of the window.
+struct WeightOrder {
+  /// Returns the number of vectors for each column. For shared memory's sake, it may include padding: see
+  /// convolution.comp.
+  int pitch() const;
+  /// Returns the place of a column's vector, in vectors.
+  int place(int column, int vector) const;
+
+  Arithmetic arithmetic;
+  int n;
+  StageShape stage;
+  int step_vectors = 0;  ///< The K of a matrix if the weights are streamed, or else 0.
+  int sharing_rows = 1;  ///< The number of rows of taps whose matrices take turns in a stream.
+};
+
+/// Packs weights as [N tile, stage, `order`]. `type` may be float32 for any arithmetic, so that marks pass
+/// through. Throws `WeightOverflow`.
+Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
+                         const WeightOrder& order, DataType type);
 /// Packs a depthwise convolution's weights as float32 [row, column, the GEMM's columns].
 Tensor pack_depthwise_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
                               int n);

@@ -12,12 +12,9 @@ namespace {
 // The costs are in the cycles of one compute unit. They are fitted to the times that `time_vulkan_tilings`
 // gives on an H100.
 constexpr double kCyclesPerLoadedVector = 0.24;
-constexpr double kCyclesPerLoadedPixel = 0.6;  // Each pixel is in another cache line.
 constexpr double kCyclesPerPrologueVector = 0.3;
 constexpr double kCyclesPerResult = 0.15;
 constexpr double kCyclesPerPartialSum = 0.1;
-/// A stage waits for two barriers, and for the memory that was not prefetched. `Prefetch` is the index.
-constexpr std::array<double, 3> kStageLatency{300, 200, 120};
 constexpr double kWorkgroupLatency = 500;
 constexpr double kPassLatency = 6000;
 /// The share of the smaller bound, of throughput and latency, that the larger one does not hide.
@@ -26,6 +23,24 @@ constexpr int kUnitRegisters = 65536;
 constexpr int kUnitThreads = 2048;
 constexpr int kReservedSharedBytes = 1024;  // Each workgroup takes these too.
 constexpr int kMaxLoads = 24;
+constexpr int kRingRegisters = 32;
+/// This takes the place of `kAddressRegisters` where weights are streamed, which needs only one address.
+constexpr int kStreamAddressRegisters = 24;
+
+/// The costs that depend on how the weights reach the multiplications.
+struct WeightPathCosts {
+  double per_pixel;  ///< Each pixel of a patch is in another cache line.
+  double per_weight_vector;
+  double fragment_load;  ///< The cost of a fragment of weights, as a multiple of one of pixels.
+  /// A stage waits for two barriers, and for the memory that was not prefetched. `Prefetch` is the index.
+  std::array<double, 3> stage_latency;
+};
+constexpr WeightPathCosts kThroughSharedMemory{0.6, kCyclesPerLoadedVector, 1, {300, 200, 120}};
+constexpr WeightPathCosts kStreamed{1.5, 0, 0.75, {1600, 800}};
+
+const WeightPathCosts& costs_of(const ConvTiling& tiling) {
+  return tiling.streams_weights() ? kStreamed : kThroughSharedMemory;
+}
 
 /// The size of the result in the pixels of one phase.
 struct PhaseGrid {
@@ -73,6 +88,7 @@ class TilingSearch {
       : keeps_(keeps),
         conv_(conv),
         layout_(layout),
+        arithmetic_(arithmetic),
         gpu_(gpu),
         grid_(conv),
         input_vectors_(ConvLayout::source_vectors(conv, arithmetic).back()),
@@ -104,10 +120,32 @@ class TilingSearch {
         const int least = layout_.pairs_taps && window.window_columns % 2 == 0 ? 1 : block.step_vectors;
         for (int chunk = least; chunk <= 8 && (chunk == least || chunk / 2 < input_vectors_); chunk *= 2) {
           tiling.stage = {window.window_rows, window.window_columns, chunk};
-          consider(tiling);
+          tiling.sharing_rows = can_share_rows(tiling) ? window.window_rows : 1;
+          try_weight_paths(tiling);
         }
       }
     }
+  }
+
+  bool can_share_rows(const ConvTiling& tiling) const {
+    const BlockShape& block = tiling.block;
+    return block.fragment_rows > 1 && tiling.tile_columns >= block.fragment_rows && block.fragments_m > 1 &&
+           tiling.tile_rows >= block.fragments_m && layout_.rows.stride == 1 && layout_.rows.dilation == 1;
+  }
+
+  void try_weight_paths(ConvTiling tiling) {
+    const BlockShape& block = tiling.block;
+    // Only an upload puts weights in fragment order, so computed ones cannot be streamed.
+    const bool can_stream = arithmetic_ == Arithmetic::Matrices && gpu_.streams_weights() && !conv_.computed;
+    // Shared memory is the faster path only where the channels force thin chunks. The self-test relies on
+    // this rule to reach the stream.
+    if (!can_stream || input_vectors_ % 4 != 0) consider(tiling);
+    const int steps = tiling.stage.vectors() / block.step_vectors;
+    if (!can_stream || steps * block.fragments_m * block.fragments_n > gpu_.max_streamed_products) return;
+    const int group_registers = tiling.sharing_rows * block.fragments_n * block.fragment_registers;
+    tiling.ring_steps = std::max(kRingRegisters / group_registers, 1) * tiling.sharing_rows;
+    while (steps % tiling.ring_steps != 0) tiling.ring_steps -= tiling.sharing_rows;
+    consider(tiling);
   }
 
   /// Returns the cycles that a tiling has to beat in order to be kept.
@@ -131,7 +169,7 @@ class TilingSearch {
     tiling.column_pitch = odd_pitch((is_by_columns ? rows : 1) * stage.chunk_vectors);
     tiling.row_pitch = is_by_columns ? stage.chunk_vectors : columns * tiling.column_pitch;
     tiling.tile_vectors = (is_by_columns ? columns : rows * columns) * tiling.column_pitch +
-                          block.n * odd_pitch(stage.vectors());
+                          (tiling.streams_weights() ? 0 : block.n * odd_pitch(stage.vectors()));
     return tiling.tile_vectors + scale_vectors(conv_, block) <= gpu_.shared_vectors();
   }
 
@@ -158,15 +196,12 @@ class TilingSearch {
     const std::int64_t columns = patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
     if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors()) return;
     const int patch = narrow(rows * columns);
-    const int across = tiling.tile_columns / block.fragment_rows;
-    const bool shares_rows = block.fragment_rows > 1 && across > 0 && block.fragments_m > 1 &&
-                             tiling.tile_rows >= block.fragments_m && layout_.rows.stride == 1 &&
-                             layout_.rows.dilation == 1;
-    tiling.sharing_rows = shares_rows ? stage.window_rows : 1;
+    const WeightPathCosts& costs = costs_of(tiling);
     const double stage_cycles =
-        stage.vectors() * block.vector_cycles(tiling.sharing_rows) + patch * kCyclesPerLoadedPixel +
-        (patch * stage.chunk_vectors + block.n * stage.vectors()) * kCyclesPerLoadedVector +
-        (has_prologue_ ? patch * stage.chunk_vectors * kCyclesPerPrologueVector : 0);
+        stage.vectors() * (block.vector_cycles(tiling.sharing_rows, costs.fragment_load) +
+                           block.n * costs.per_weight_vector) +
+        patch * (costs.per_pixel + stage.chunk_vectors * (kCyclesPerLoadedVector +
+                                                          (has_prologue_ ? kCyclesPerPrologueVector : 0)));
     // No variant is faster than its work, spread evenly over the units. That rules out most tilings.
     const double work =
         stage.count(layout_, input_vectors_) * stage_cycles + block.m * block.n * kCyclesPerResult;
@@ -175,22 +210,36 @@ class TilingSearch {
       return;
 
     const int patch_loads = set_lanes(tiling, narrow(rows), narrow(columns));
-    const int weight_loads = divide_up(block.n * stage.weight_pitch(), block.threads);
-    if (patch_loads + weight_loads > kMaxLoads) return;
-    const int lasting =
-        block.accumulator_registers + kAddressRegisters + patch_loads * (conv_.layer_norm ? 3 : 1);
-    const int operands = block.operand_registers(tiling.sharing_rows);
-    const int of_patch = 4 * patch_loads + prologue_registers_;
-    const int fetched = of_patch + 4 * weight_loads;
-    for (const auto& [prefetch, ahead] :
-         {std::pair(Prefetch::Nothing, 0), {Prefetch::Patch, of_patch}, {Prefetch::Both, fetched}}) {
-      const int registers = lasting + std::max(operands + ahead, fetched);
-      if (registers > gpu_.max_registers) return;
+    for (const Prefetch prefetch : {Prefetch::Nothing, Prefetch::Patch, Prefetch::Both}) {
       ConvTiling variant = tiling;
       variant.prefetch = prefetch;
-      if (lay_out_results(variant, resident_groups(variant, registers)))
-        keep_splits(variant, registers, stage_cycles);
+      const std::optional<int> registers = count_registers(variant, patch_loads);
+      if (!registers) return;
+      if (lay_out_results(variant, resident_groups(variant, *registers)))
+        keep_splits(variant, *registers, stage_cycles);
     }
+  }
+
+  /// Estimates the registers of an invocation. Returns nothing if its loads do not fit in them.
+  std::optional<int> count_registers(const ConvTiling& tiling, int patch_loads) const {
+    const BlockShape& block = tiling.block;
+    const bool streams = tiling.streams_weights();
+    const int weight_loads =
+        streams ? 0 : divide_up(block.n * tiling.weight_order(arithmetic_).pitch(), block.threads);
+    if (patch_loads + weight_loads > kMaxLoads || (streams && tiling.prefetch == Prefetch::Both)) return {};
+    const int ring = tiling.ring_steps * block.fragments_n * block.fragment_registers;
+    const int lasting = block.accumulator_registers + patch_loads * (conv_.layer_norm ? 3 : 1) +
+                        (streams ? kStreamAddressRegisters + ring : kAddressRegisters);
+    const int operands = streams && tiling.sharing_rows == 1 ? 4 * block.fragment_registers
+                                                             : block.operand_registers(tiling.sharing_rows);
+    const int of_patch = 4 * patch_loads + prologue_registers_;
+    const int fetched = of_patch + 4 * weight_loads;
+    const int ahead = std::array{0, of_patch, fetched}[code_of(tiling.prefetch)];
+    // A stream's only stage is fetched before the accumulators are needed.
+    const int idle =
+        streams && tiling.stage.count(layout_, input_vectors_) == 1 ? block.accumulator_registers : 0;
+    const int registers = lasting + std::max(operands + ahead, fetched - idle);
+    return registers <= gpu_.max_registers ? std::optional(registers) : std::nullopt;
   }
 
   int resident_groups(const ConvTiling& tiling, int registers) const {
@@ -212,7 +261,8 @@ class TilingSearch {
       const int own_stages = divide_up(stages, tiling.splits);
       if (tiling.prefetch != Prefetch::Nothing && own_stages == 1) return;
       const double work = own_stages * stage_cycles + block.m * block.n * kCyclesPerResult;
-      const double waiting = own_stages * kStageLatency[code_of(tiling.prefetch)] + kWorkgroupLatency;
+      const double waiting =
+          own_stages * costs_of(tiling).stage_latency[code_of(tiling.prefetch)] + kWorkgroupLatency;
       const std::int64_t turns = divide_up(tiles * tiling.splits, gpu_.compute_units);
       const double throughput = static_cast<double>(turns) * work;
       const double latency = static_cast<double>(divide_up(turns, resident)) * (work + waiting);
@@ -229,6 +279,7 @@ class TilingSearch {
   Keeps keeps_;
   const Convolution& conv_;
   const ConvLayout& layout_;
+  Arithmetic arithmetic_;
   const Gpu& gpu_;
   PhaseGrid grid_;
   int input_vectors_;

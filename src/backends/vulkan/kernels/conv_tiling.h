@@ -14,6 +14,12 @@ struct ConvTiling {
     return layout.sections * divide_up(layout.section_columns, block.n);
   }
 
+  bool streams_weights() const { return ring_steps > 0; }
+  WeightOrder weight_order(Arithmetic arithmetic) const {
+    return streams_weights() ? WeightOrder{arithmetic, block.n, stage, block.step_vectors, sharing_rows}
+                             : WeightOrder{arithmetic, block.n, stage};
+  }
+
   BlockShape block;
   int tile_columns = 0;
   int tile_rows = 0;
@@ -21,6 +27,9 @@ struct ConvTiling {
   std::int64_t tiles_down = 0;
   StageShape stage;
   int sharing_rows = 1;  ///< The number of a window's rows that share their matrices of pixels.
+  /// How far ahead the weights are streamed into registers, or 0 if they go through shared memory: see
+  /// weight_stream.glsl.
+  int ring_steps = 0;
   int splits = 1;
   Prefetch prefetch = Prefetch::Nothing;
   // These are the sides of the grid of lanes that loads the patch: see conv_patch.glsl.

@@ -82,10 +82,10 @@ class ConvolutionPasses {
     if (is_depthwise_) return "depthwise";
     if (conv_.hidden) return fmt::format("back-to-back GEMM, {}", name_of(arithmetic_));
     const StageShape& stage = tiling_.stage;
-    return fmt::format("implicit GEMM {}x{}x{}, stages of {}x{}x{}, {} threads, {}{}{}", tiling_.tile_rows,
+    return fmt::format("implicit GEMM {}x{}x{}, stages of {}x{}x{}, {} threads, {}{}{}{}", tiling_.tile_rows,
                        tiling_.tile_columns, tiling_.block.n, stage.window_rows, stage.window_columns,
                        stage.chunk_vectors * vector_elements(arithmetic_), tiling_.block.threads,
-                       name_of(arithmetic_),
+                       name_of(arithmetic_), tiling_.streams_weights() ? ", weights streamed" : "",
                        std::array{"", ", patch prefetched", ", prefetched"}[code_of(tiling_.prefetch)],
                        tiling_.splits > 1 ? fmt::format(", split-K {}", tiling_.splits) : "");
   }
@@ -134,9 +134,8 @@ class ConvolutionPasses {
   }
 
   Tensor pack(const ConvWeights& filter, DataType type) const {
-    return is_depthwise_
-               ? pack_depthwise_weights(conv_, filter, layout_, tiling_.block.n)
-               : pack_gemm_weights(conv_, filter, layout_, tiling_.block.n, tiling_.stage, arithmetic_, type);
+    return is_depthwise_ ? pack_depthwise_weights(conv_, filter, layout_, tiling_.block.n)
+                         : pack_gemm_weights(conv_, filter, layout_, tiling_.weight_order(arithmetic_), type);
   }
 
   void add_weights(WeightCache& cache) {
@@ -145,15 +144,18 @@ class ConvolutionPasses {
     if (conv_.hidden) return add_mlp_weights(kernel_, conv_, tiling_, arithmetic_, cache, block_);
     std::vector<std::int64_t> channels;
     for (const ConvolutionSource& source : conv_.sources) channels.push_back(source.view.shape[Channel]);
+    const WeightOrder order = tiling_.weight_order(arithmetic_);
     const std::string packing = fmt::format(
-        "vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(), is_depthwise_,
+        "vulkan {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {}", kernel_.device_key(), is_depthwise_,
         name_of(arithmetic_), conv_.groups, conv_.gate ? conv_.gate->activated_half : -1,
         layout_.merges_phases, layout_.columns.taps, layout_.rows.first_taps, layout_.columns.first_taps,
         channels, tiling_.block.n, tiling_.stage.window_rows, tiling_.stage.window_columns,
-        tiling_.stage.chunk_vectors, conv_.output_channels());
+        tiling_.stage.chunk_vectors, order.step_vectors, order.sharing_rows, conv_.output_channels());
     const auto packed = cache.get(conv_.filter, packing, [&] {
       const Tensor weights = pack(conv_.filter, type);
-      return std::pair(kernel_.upload(weights.bytes()), weights.bytes().size());
+      using enum Uploader::Order;
+      return std::pair(kernel_.upload(weights.bytes(), tiling_.streams_weights() ? Fragments : Unchanged),
+                       weights.bytes().size());
     });
     block_.weights = kernel_.keep({packed, packed->first.get()});
     kernel_.add_packed_weights(block_.weights, packed->second, type);
@@ -306,12 +308,15 @@ class ConvolutionPasses {
   }
 
   Specialization mlp_shader() const {
-    return patch_shader(is_bottleneck(conv_) ? "bottleneck" : "mlp").with(mlp_constants(conv_));
+    return patch_shader(is_bottleneck(conv_) ? "bottleneck" : "mlp")
+        .with(mlp_constants(conv_, arithmetic_, kernel_.gpu()));
   }
 
   Specialization gemm_shader() const {
     return patch_shader("convolution")
-        .with({{"kWeightPitch", tiling_.stage.weight_pitch()},
+        .with({{"kWeightPitch", tiling_.weight_order(arithmetic_).pitch()},
+               {"kRingSteps", tiling_.ring_steps},
+               {"kHasOneStage", tiling_.streams_weights() && block_.stages == 1},
                {"kSharingRows", tiling_.sharing_rows},
                {"kPrefetchesPatch", tiling_.prefetch != Prefetch::Nothing},
                {"kPrefetchesWeights", tiling_.prefetch == Prefetch::Both},

@@ -32,6 +32,10 @@ std::vector<Half> as_matrices(const ConvWeights& filter, std::span<const int> or
   return packed;
 }
 
+bool has_fragment_order(Arithmetic arithmetic, const Gpu& gpu) {
+  return arithmetic == Arithmetic::Matrices && gpu.streams_weights();
+}
+
 int hidden_steps(const Convolution& conv) {
   return divide_up(conv.filter.extents().inputs, shader::kHiddenStep);
 }
@@ -99,11 +103,13 @@ ConvTiling choose_mlp_tiling(const Convolution& conv, Arithmetic arithmetic, con
   return tiling;
 }
 
-Constants mlp_constants(const Convolution& conv) {
+Constants mlp_constants(const Convolution& conv, Arithmetic arithmetic, const Gpu& gpu) {
   const std::optional<Gate>& gate = conv.hidden.value().gate;
-  return {{"kHasHiddenGate", gate.has_value()},
-          {"kHiddenGateActivation", code_of(gate.value_or(Gate()).activation)},
-          {"kActiveSlots", active_slots(conv)}};
+  Constants constants{{"kHasHiddenGate", gate.has_value()},
+                      {"kHiddenGateActivation", code_of(gate.value_or(Gate()).activation)},
+                      {"kActiveSlots", active_slots(conv)}};
+  if (has_fragment_order(arithmetic, gpu)) constants.emplace_back("kHasFragmentOrder", true);
+  return constants;
 }
 
 Expr joined_expressions(const Convolution& conv) {
@@ -127,7 +133,9 @@ void add_mlp_weights(ShaderKernel& kernel, const Convolution& conv, const ConvTi
         filter, fmt::format("vulkan matrices {} {} {} {}", kernel.device_key(), matrix.n, inputs, order),
         [&] {
           const std::vector<Half> matrices = as_matrices(filter, order, inputs, matrix);
-          return kernel.upload(std::as_bytes(std::span(matrices)));
+          using enum Uploader::Order;
+          return kernel.upload(std::as_bytes(std::span(matrices)),
+                               has_fragment_order(arithmetic, kernel.gpu()) ? Fragments : Unchanged);
         });
     return kernel.keep({packed, packed->get()});
   };

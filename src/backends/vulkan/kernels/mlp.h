@@ -11,7 +11,7 @@ bool fits_mlp(const Convolution& conv, Arithmetic arithmetic);
 bool is_bottleneck(const Convolution& conv);
 
 ConvTiling choose_mlp_tiling(const Convolution& conv, Arithmetic arithmetic, const Gpu& gpu);
-Constants mlp_constants(const Convolution& conv);
+Constants mlp_constants(const Convolution& conv, Arithmetic arithmetic, const Gpu& gpu);
 
 /// Returns the hidden layer's activation followed by the epilogue. Each reads its own results as input 0.
 Expr joined_expressions(const Convolution& conv);

@@ -161,7 +161,12 @@ shader::Moments moments_in(const Dispatch& dispatch, const View& moments) {
 }
 
 void add_norm_factors(ShaderKernel& kernel, const View& moments, const NormScaleShift& factors) {
-  kernel.add_pass({"norm_factors"}, moments.shape[0] * moments.shape[1] / factors.group_size,
+  // A group norm has few groups of many parts, which larger workgroups read sooner.
+  constexpr std::int64_t kManyParts = 2048;
+  const int most =
+      floor_power_of_two(narrow(kernel.gpu().properties.limits.maxComputeWorkGroupInvocations), 1024);
+  const int threads = moments.shape[2] * factors.group_size > kManyParts ? most : kThreads;
+  kernel.add_pass({"norm_factors", {}, threads}, moments.shape[0] * moments.shape[1] / factors.group_size,
                   [=](const Dispatch& dispatch) {
                     return shader::NormFactors{moments_in(dispatch, moments),
                                                address_in(dispatch, factors.gamma),

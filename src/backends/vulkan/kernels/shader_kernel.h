@@ -57,8 +57,9 @@ class ShaderKernel final : public Kernel {
   void set_name(std::string name) { name_ = std::move(name); }
   /// Returns a dense view of new scratch memory.
   View add_scratch(DataType type, const Shape& shape);
-  std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes) {
-    return uploader_.upload(bytes);
+  std::shared_ptr<const Allocation> upload(std::span<const std::byte> bytes,
+                                           Uploader::Order order = Uploader::Order::Unchanged) {
+    return uploader_.upload(bytes, order);
   }
   /// Keeps memory alive for as long as the kernel, and returns its address.
   Address keep(std::shared_ptr<const Allocation> memory) {

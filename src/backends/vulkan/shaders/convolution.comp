@@ -11,6 +11,8 @@
 FLAG(67, kPrefetchesPatch);
 FLAG(68, kPrefetchesWeights);
 FLAG(69, kSplitsK);
+/// Without a loop, the patch can be fetched into the accumulators' registers.
+FLAG(79, kHasOneStage);
 /// The distance between the packed weights of two columns, in vectors. It is `kBPitch` or a power of two, so
 /// that each load's place in shared memory is a constant away from the invocation's first.
 CONSTANT(76, kWeightPitch);
@@ -19,6 +21,7 @@ const int kStageVectors = kWindowRows * kWindowColumns * kChunkVectors;
 const int kBPitch = kStageVectors | 1;
 const int kBStart = kTileVectors - kN * kBPitch;
 #include "mma.glsl"
+#include "weight_stream.glsl"
 
 int a_row(int m) { return patch_offset(place_in_tile(m) * ivec2(kColumnStep, kRowStep)); }
 
@@ -56,7 +59,7 @@ void commit_weights() {
 }
 
 void fetch(int stage, bool is_ahead) {
-  if (kPrefetchesWeights == is_ahead) fetch_weights(stage);
+  if (!kStreams && kPrefetchesWeights == is_ahead) fetch_weights(stage);
   if (kPrefetchesPatch == is_ahead) fetch_patch(stage);
 }
 
@@ -83,22 +86,27 @@ void main() {
   // Every split has a stage. A loop that might run no time would make compilers copy the accumulators.
   const int split = kSplitsK ? take_digit(index, p.splits) : 0;
   int stage = kSplitsK ? udiv(split * p.stages, p.splits.value) : 0;
-  const int end_stage = kSplitsK ? udiv((split + 1) * p.stages, p.splits.value) : p.stages;
+  const int end_stage = kSplitsK ? udiv((split + 1) * p.stages, p.splits.value) : kHasOneStage ? 1 : p.stages;
   locate_tile(index);
   begin_patches();
 
   fetch(stage, true);
+  if (kStreams) begin_stream(stage);
   if (!kSplitsK && kBeginsEarly) begin_epilogue();
   clear_sums();
   do {
     fetch(stage, false);
-    barrier();
+    if (!kHasOneStage) barrier();
     if (kPrefetchesPatch) commit_patch();
-    commit_weights();
+    if (!kStreams) commit_weights();
     if (!kPrefetchesPatch) commit_patch();
     barrier();
     if (++stage < end_stage) fetch(stage, true);
-    multiply_stage();
+    if (kStreams) {
+      multiply_streamed_stage();
+    } else {
+      multiply_stage();
+    }
   } while (stage < end_stage);
   finish_sums();
 

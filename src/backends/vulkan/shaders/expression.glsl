@@ -124,6 +124,7 @@ Value run_instruction(int i) {
 const int kMaxTrips = kMaxInstructions / 2;
 const int kSecondLoop =
     kInstructionCount - kFirstInstruction > kMaxTrips ? kFirstInstruction + kMaxTrips : kInstructionCount;
+const int kSecondHiddenLoop = kFirstInstruction > kMaxTrips ? kMaxTrips : kFirstInstruction;
 
 Value evaluate() {
   Value result = slots[0];
@@ -136,7 +137,9 @@ Value evaluate() {
 
 Value evaluate_hidden() {
   Value result = slots[0];
-  [[unroll]] for (int i = 0; i < kFirstInstruction; ++i)
+  [[unroll]] for (int i = 0; i < kSecondHiddenLoop; ++i)
+    result = run_instruction(i);
+  [[unroll]] for (int i = kSecondHiddenLoop; i < kFirstInstruction; ++i)
     result = run_instruction(i);
   return result;
 }

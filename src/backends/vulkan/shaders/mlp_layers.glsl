@@ -38,6 +38,9 @@ vec4 activated(vec4 values, vec4 factors) {
 void write_band(int first) { spill_sums(first, kBandPixels, kResultPitch); }
 
 #ifdef MATRICES
+#include "fragment_order.glsl"
+
+FLAG(79, kHasFragmentOrder);
 const int kMatrixVectors = kMatrixK / 8;
 const int kInputFragments = kChunkVectors / kMatrixVectors;
 const int kStepColumns = kHiddenStep / kMatrixN;
@@ -52,9 +55,9 @@ MatrixC hidden_sums[2][kFragmentsM][kStepColumns];
 
 /// Both layers' weights are whole matrices, by their place along N and then along K.
 MatrixB weights_at(Address data, int index) {
+  if (kHasFragmentOrder) return matrix_of(InWord4(element(own_fragment(data), index, kMatrixBytes)).v);
   MatrixB weights;
-  coopMatLoad(weights, InVectors(element(data, index, 2 * kMatrixN * kMatrixK)).v, 0, kMatrixVectors,
-              kColumnMajor);
+  coopMatLoad(weights, InVectors(element(data, index, kMatrixBytes)).v, 0, kMatrixVectors, kColumnMajor);
   return weights;
 }
 

@@ -6,27 +6,33 @@
 
 PARAMETERS(NormFactors);
 
+/// The number of parts that an invocation loads before it uses any, to hide their latency.
+const int kPartsInFlight = 8;
+
 #define PARTS (p.moments.parts * p.group_size)
 
 vec4 moments_of(int part) { return InFloat4(element(p.moments.data, GROUP * PARTS + part, 16)).v; }
 
+/// Merges two counts, means and sums of squared deviations (Chan et al.).
+vec3 merged(vec3 one, vec3 other) {
+  const float share = other.x / max(one.x + other.x, 1);
+  const float gap = other.y - one.y;
+  return vec3(one.x + other.x, one.y + gap * share, one.z + other.z + gap * (one.x * share) * gap);
+}
+
 void main() {
+  vec3 own = vec3(0);
+  for (int first = THREAD; first < PARTS; first += kThreads * kPartsInFlight) {
+    vec3 parts[kPartsInFlight];
+    [[unroll]] for (int i = 0; i < kPartsInFlight; ++i)
+      parts[i] = moments_of(min(first + i * kThreads, PARTS - 1)).xyz;
+    [[unroll]] for (int i = 0; i < kPartsInFlight; ++i)
+      own = merged(own, first + i * kThreads < PARTS ? parts[i] : vec3(0));
+  }
   const float pivot = moments_of(0).y;
-  float count = 0;
-  float sum = 0;
-  for (int part = THREAD; part < PARTS; part += kThreads) {
-    const vec4 moments = moments_of(part);
-    count += moments.x;
-    sum += moments.x * (moments.y - pivot);
-  }
-  count = across_lanes(count, kThreads, false);
-  const float mean = pivot + across_lanes(sum, kThreads, false) / count;
-  float m2 = 0;
-  for (int part = THREAD; part < PARTS; part += kThreads) {
-    const vec4 moments = moments_of(part);
-    m2 += moments.z + moments.x * (moments.y - mean) * (moments.y - mean);
-  }
-  m2 = across_lanes(m2, kThreads, false);
+  const float count = across_lanes(own.x, kThreads, false);
+  const float mean = pivot + across_lanes(own.x * (own.y - pivot), kThreads, false) / count;
+  const float m2 = across_lanes(own.z + own.x * (own.y - mean) * (own.y - mean), kThreads, false);
   for (int plane = GROUP * p.group_size + THREAD; plane < (GROUP + 1) * p.group_size; plane += kThreads) {
     const int channel = plane % p.moments.channels;
     const float scale =

@@ -83,6 +83,13 @@ struct Matrices {
   int column_stride;
 };
 
+struct FragmentOrder {
+  Address to;
+  Address from;
+  int count;  ///< The number of matrices.
+  int unused;
+};
+
 struct CopyRows {
   Address to;
   Address from;
