@@ -12,6 +12,8 @@ namespace {
 // The costs are in the cycles of one compute unit. They are fitted to the times that `time_vulkan_tilings`
 // gives on an H100.
 constexpr double kCyclesPerLoadedVector = 0.24;
+/// Streamed weights cost nothing until the L2 cache cannot keep up.
+constexpr double kMinCyclesPerStreamedVector = 0.55;
 constexpr double kCyclesPerPrologueVector = 0.3;
 constexpr double kCyclesPerResult = 0.15;
 constexpr double kCyclesPerPartialSum = 0.1;
@@ -29,14 +31,13 @@ constexpr int kStreamAddressRegisters = 24;
 
 /// The costs that depend on how the weights reach the multiplications.
 struct WeightPathCosts {
-  double per_pixel;  ///< Each pixel of a patch is in another cache line.
-  double per_weight_vector;
+  double per_pixel;      ///< Each pixel of a patch is in another cache line.
   double fragment_load;  ///< The cost of a fragment of weights, as a multiple of one of pixels.
   /// A stage waits for two barriers, and for the memory that was not prefetched. `Prefetch` is the index.
   std::array<double, 3> stage_latency;
 };
-constexpr WeightPathCosts kThroughSharedMemory{0.6, kCyclesPerLoadedVector, 1, {300, 200, 120}};
-constexpr WeightPathCosts kStreamed{1.5, 0, 0.75, {1600, 800}};
+constexpr WeightPathCosts kThroughSharedMemory{0.6, 1, {300, 200, 120}};
+constexpr WeightPathCosts kStreamed{1.5, 0.75, {1200, 600}};
 
 const WeightPathCosts& costs_of(const ConvTiling& tiling) {
   return tiling.streams_weights() ? kStreamed : kThroughSharedMemory;
@@ -188,6 +189,18 @@ class TilingSearch {
     return tiling.tile_vectors + scale_vectors(conv_, block) <= gpu_.shared_vectors();
   }
 
+  /// Estimates the work of a stage whose patch has this many pixels.
+  double cycles_of_stage(const ConvTiling& tiling, int patch) const {
+    const WeightPathCosts& costs = costs_of(tiling);
+    const int vectors = tiling.stage.vectors();
+    const double per_patch_vector = kCyclesPerLoadedVector + (has_prologue_ ? kCyclesPerPrologueVector : 0);
+    const double cycles = vectors * tiling.block.vector_cycles(tiling.sharing_rows, costs.fragment_load) +
+                          patch * (costs.per_pixel + tiling.stage.chunk_vectors * per_patch_vector);
+    const int weights = tiling.block.n * vectors;
+    return tiling.streams_weights() ? std::max(cycles, weights * kMinCyclesPerStreamedVector)
+                                    : cycles + weights * kCyclesPerLoadedVector;
+  }
+
   /// Completes a tiling, and keeps those of its variants that fit.
   void consider(ConvTiling tiling) {
     const BlockShape& block = tiling.block;
@@ -196,12 +209,7 @@ class TilingSearch {
     const std::int64_t columns = patch_extent(layout_.columns, tiling.tile_columns, stage.window_columns);
     if (std::max(rows, columns) > gpu_.shared_vectors() || rows * columns > gpu_.shared_vectors()) return;
     const int patch = narrow(rows * columns);
-    const WeightPathCosts& costs = costs_of(tiling);
-    const double stage_cycles =
-        stage.vectors() * (block.vector_cycles(tiling.sharing_rows, costs.fragment_load) +
-                           block.n * costs.per_weight_vector) +
-        patch * (costs.per_pixel + stage.chunk_vectors * (kCyclesPerLoadedVector +
-                                                          (has_prologue_ ? kCyclesPerPrologueVector : 0)));
+    const double stage_cycles = cycles_of_stage(tiling, patch);
     // No variant is faster than its work, spread evenly over the units. That rules out most tilings.
     const double work =
         stage.count(layout_, input_vectors_) * stage_cycles + block.m * block.n * kCyclesPerResult;
