@@ -89,7 +89,7 @@ class TilingTimer {
   std::unique_ptr<ShaderKernel> compile(const Convolution& conv, const CompileContext& context,
                                         const TilingChoice& choose) {
     const Arithmetic fastest = std::min(allowed_arithmetic(), context_->device->gpu().best_arithmetic);
-    auto kernel = std::make_unique<ShaderKernel>(*context_, *uploader_, fastest, /*flops=*/1);
+    auto kernel = std::make_unique<ShaderKernel>(*context_, *uploader_, fastest, /*flops=*/1, /*threads=*/1);
     add_passes(*kernel, conv, context, choose);
     return kernel;
   }

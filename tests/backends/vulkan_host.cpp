@@ -14,7 +14,10 @@ constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 VKAPI_ATTR VkBool32 VKAPI_CALL fail_test(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
                                          VkDebugUtilsMessageTypeFlagsEXT /*types*/,
                                          const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*user*/) {
-  ADD_FAILURE() << data->pMessage;
+  // A loader that is older than the driver asks the device for the instance functions that it does not know.
+  const bool is_loaders = data->pMessageIdName != nullptr &&
+                          data->pMessageIdName == std::string_view("WARNING-vkGetDeviceProcAddr-device");
+  if (!is_loaders) ADD_FAILURE() << data->pMessage;
   return VK_FALSE;
 }
 

@@ -19,14 +19,6 @@ namespace impasto::cuda {
 void check(cudaError_t status, const char* doing);
 
 struct Gpu {
-  /// Returns the number of host threads that pack one layer's weights. Layers are packed in parallel already,
-  /// so only a huge one gets more than one.
-  int threads_to_pack(const ConvWeights& filter) const {
-    constexpr std::int64_t kWeightsPerThread = 1 << 21;
-    return static_cast<int>(
-        std::clamp<std::int64_t>(filter.extents().count() / kWeightsPerThread, 1, packing_threads));
-  }
-
   int index = 0;
   std::string name;
   int capability = 0;  ///< The compute capability, such as 86 for 8.6.

@@ -1,5 +1,6 @@
 #include "backends/vulkan/vulkan_backend.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <set>
 
@@ -112,7 +113,8 @@ class VulkanBackend final : public Backend, public GlInterop {
   }
 
   std::unique_ptr<Kernel> compile(const Primitive& primitive, const CompileContext& context) override {
-    auto kernel = std::make_unique<ShaderKernel>(*context_, *uploader_, fastest_, estimate_work(primitive));
+    auto kernel =
+        std::make_unique<ShaderKernel>(*context_, *uploader_, fastest_, estimate_work(primitive), threads_);
     std::visit(
         Overloaded{
             [&](const Convolution& conv) { add_passes(*kernel, conv, context); },
@@ -137,8 +139,12 @@ class VulkanBackend final : public Backend, public GlInterop {
       for (Specialization& pipeline : static_cast<const ShaderKernel&>(*kernel).pipelines())
         distinct.insert(std::move(pipeline));
     }
-    const std::vector pipelines(distinct.begin(), distinct.end());
-    run_compile_jobs(pipelines.size(), [&](std::size_t index) { context_->pipelines.get(pipelines[index]); });
+    // The slowest start first, so that no thread ends alone.
+    std::vector pipelines(distinct.begin(), distinct.end());
+    std::ranges::stable_sort(pipelines, std::greater(), &Specialization::unrolled_products);
+    std::atomic<std::size_t> next = 0;
+    run_compile_jobs(pipelines.size(),
+                     [&](std::size_t /*job*/) { context_->pipelines.get(pipelines[next++]); });
     context_->pipelines.save();
   }
 

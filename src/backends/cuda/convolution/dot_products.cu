@@ -4,6 +4,7 @@
 #include "backends/cuda/convolution/fp32_epilogue.cuh"
 #include "backends/cuda/device/warp.cuh"
 #include "backends/cuda/kernels.h"
+#include "backends/gpu/packing_threads.h"
 #include "platform/memory.h"
 #include "platform/thread_pool.h"
 
@@ -82,7 +83,7 @@ class DotProducts final : public CudaKernel {
                  "cuda rows " + std::to_string(gpu.index) + " " + std::to_string(size_of(weight_type_)),
                  context.weights,
                  [&](const ConvWeights& filter, DataType type) {
-                   return pack(filter, type, gpu.threads_to_pack(filter));
+                   return pack(filter, type, threads_to_pack(filter, gpu.packing_threads));
                  }),
         bias_(upload(conv.bias)) {}
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/gpu/folded_norm.h"
+#include "backends/gpu/packing_threads.h"
 #include "platform/thread_pool.h"
 
 namespace impasto::cuda {
@@ -141,7 +142,7 @@ DeviceMemory pack(const GemmShape& shape, const Convolution& conv, const Gpu& gp
   Tensor memory(DataType::UInt8, {static_cast<std::int64_t>(shape.weight_bytes() + rows * sizeof(float))});
   const std::span<std::byte> packed = memory.bytes();
   auto* biases = reinterpret_cast<float*>(&packed[shape.weight_bytes()]);
-  ThreadPool pool(gpu.threads_to_pack(conv.filter));
+  ThreadPool pool(threads_to_pack(conv.filter, gpu.packing_threads));
   pool.run(rows / 8, [&](std::int64_t eight, int /*thread*/) {
     std::vector<float> weights(conv.filter.extents().per_output());
     const auto tile = static_cast<int>(eight * 8 / kTileOutputs);

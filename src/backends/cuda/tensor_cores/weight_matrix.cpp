@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/cuda/tensor_cores/tile_arguments.h"
+#include "backends/gpu/packing_threads.h"
 #include "base/elements.h"
 #include "platform/thread_pool.h"
 
@@ -172,9 +173,9 @@ DeviceWeights WeightMatrix::on_device(const Convolution& conv, const Gpu& gpu, W
   return {conv, DataType::Float16, packing_key(*this, conv, gpu), cache,
           [&](const ConvWeights& filter, DataType type) {
             Tensor packed(type, {(std::int64_t{height} * width() + kMaxNTileWidth) * kHalf8Width});
-            type == DataType::Float16
-                ? pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<Half>())
-                : pack(*this, conv, filter, gpu.threads_to_pack(filter), packed.values<float>());
+            const int threads = threads_to_pack(filter, gpu.packing_threads);
+            type == DataType::Float16 ? pack(*this, conv, filter, threads, packed.values<Half>())
+                                      : pack(*this, conv, filter, threads, packed.values<float>());
             return packed;
           }};
 }

@@ -201,9 +201,11 @@ Gpu::Gpu(const Instance& instance, VkPhysicalDevice device, const std::optional<
 
   if (properties.vendorID == kNvidia || properties.vendorID == kAmd) max_registers = 240;
   repeats_matrix_operands = properties.vendorID == kAmd;
-  // The gain of streaming depends on the L1 cache and on the compiler, and is known only for NVIDIA's.
-  if (properties.vendorID == kNvidia) max_streamed_products = 576;
-  if (properties.vendorID == kNvidia) unit_shared_bytes = 100 << 10;
+  if (properties.vendorID == kNvidia) {
+    unit_shared_bytes = 100 << 10;
+    // The gain of streaming depends on the L1 cache and on the compiler, and is known only for NVIDIA's.
+    max_streamed_products = 576;
+  }
   // Windows resets a GPU after 2 s. These take 0.1 s at 1 TFLOP/s and at 0.1 TFLOP/s.
   const bool is_discrete = properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   submission_flops = is_discrete ? 1e11 : 1e10;

@@ -30,6 +30,8 @@ struct Specialization {
   std::string shader;
   std::vector<Constant> constants;
   int threads = shader::kDefaultThreads;
+  /// The number of matrix products in its main loop, with which its time to compile grows.
+  int unrolled_products = 0;
   auto operator<=>(const Specialization&) const = default;
 };
 

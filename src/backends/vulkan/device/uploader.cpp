@@ -9,17 +9,20 @@ namespace impasto::vulkan {
 std::shared_ptr<const Allocation> Uploader::upload(std::span<const std::byte> bytes, Order order) {
   constexpr std::size_t kMaxPendingBytes = std::size_t{32} << 20;
   std::shared_ptr<const Allocation> memory = context_->allocator->allocate(MemoryKind::Device, bytes.size());
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  if (pending_bytes_ > kMaxPendingBytes) submit_pending();
   if (!recorder_) recorder_ = std::make_unique<Recorder>(context_, Recorder::Use::Once);
   const BufferSlice staging = recorder_->staging(bytes.size());
-  std::ranges::copy(bytes, staging.mapped);
   pending_.push_back(memory);
+  pending_bytes_ += bytes.size();
   if (order == Order::Fragments) {
     copy_in_fragment_order(memory->address, staging.address, bytes.size());
   } else {
     recorder_->copy({memory->address}, {staging.address}, bytes.size(), 1);
   }
-  if ((pending_bytes_ += bytes.size()) > kMaxPendingBytes) submit_pending();
+  const std::shared_lock filling(staging_mutex_);
+  lock.unlock();
+  std::ranges::copy(bytes, staging.mapped);
   return memory;
 }
 
@@ -44,6 +47,7 @@ void Uploader::copy_in_fragment_order(Address to, Address from, std::size_t byte
 }
 
 void Uploader::submit_pending() {
+  const std::scoped_lock filled(staging_mutex_);
   std::unique_ptr<Recorder> recorder = std::move(recorder_);
   recorder->submit();
   recorder->wait();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <shared_mutex>
+
 #include "backends/vulkan/device/recorder.h"
 
 namespace impasto::vulkan {
@@ -13,8 +15,7 @@ class Uploader {
 
   enum class Order : std::uint8_t {
     Unchanged,
-    Fragments,  ///< The bytes are whole matrices of B, which are put in fragment order: see
-                ///< fragment_order.glsl.
+    Fragments,  ///< Whole matrices of B are put in fragment order: see fragment_order.glsl.
   };
 
   /// Returns device memory that holds these bytes after the next `flush`.
@@ -28,6 +29,8 @@ class Uploader {
 
   std::shared_ptr<Context> context_;
   std::mutex mutex_;
+  /// Threads share this while they fill staging memory, and a submission waits for them.
+  std::shared_mutex staging_mutex_;
   std::unique_ptr<Recorder> recorder_;
   std::vector<std::shared_ptr<const Allocation>> pending_;
   std::size_t pending_bytes_ = 0;

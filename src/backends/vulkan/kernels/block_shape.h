@@ -25,6 +25,7 @@ struct BlockShape {
   Constants constants() const {
     return {{"kUnitsN", units_n}, {"kFragmentsM", fragments_m}, {"kFragmentsN", fragments_n}};
   }
+  int fragments() const { return fragments_m * fragments_n; }
   /// Returns the registers for operands, where this many rows of taps share the fragments of A.
   int operand_registers(int sharing_rows = 1) const {
     return fragment_registers * (2 + (fragment_rows > 1 && sharing_rows == 1 ? fragments_n : fragments_m));

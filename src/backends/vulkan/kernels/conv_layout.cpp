@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "backends/gpu/packing_threads.h"
 #include "base/elements.h"
+#include "platform/thread_pool.h"
 
 namespace impasto::vulkan {
 namespace {
@@ -30,27 +32,31 @@ bool should_merge_phases(const Convolution& conv, int groups) {
 }
 
 /// Calls `visit(column, row tap, column tap, weights)` with the input channels of each tap of each real
-/// column.
+/// column, on up to `threads` threads.
 template <class Visit>
 void for_each_tap(const ConvWeights& filter, const ConvLayout& layout, const std::vector<ColumnQuad>& quads,
-                  const Visit& visit) {
-  const auto [outputs, rows, columns, inputs] = filter.extents();
-  std::vector<float> weights(filter.extents().per_output());
-  for (std::int64_t column = 0; column < 4 * std::ssize(quads); ++column) {
-    const ColumnQuad& quad = quads[column / 4];
-    if (column % 4 >= quad.count) continue;
-    filter.read(quad.filter_output + narrow(column % 4), weights);
-    for (int tap = 0; tap < rows * columns; ++tap) {
-      visit(column, layout.rows.first_taps[quad.row_phase] + tap / columns,
-            layout.columns.first_taps[quad.column_phase] + tap % columns,
-            std::span<const float>(weights).subspan(std::size_t{1} * tap * inputs, inputs));
-    }
-  }
+                  int threads, const Visit& visit) {
+  const ConvWeights::Extents& extents = filter.extents();
+  ThreadPool(threads_to_pack(filter, threads))
+      .run(std::ssize(quads), [&](std::int64_t index, int /*thread*/) {
+        const ColumnQuad& quad = quads[index];
+        std::vector<float> weights(extents.per_output());
+        for (int column = 0; column < quad.count; ++column) {
+          filter.read(quad.filter_output + column, weights);
+          for (int tap = 0; tap < extents.rows * extents.columns; ++tap) {
+            visit(4 * index + column, layout.rows.first_taps[quad.row_phase] + tap / extents.columns,
+                  layout.columns.first_taps[quad.column_phase] + tap % extents.columns,
+                  std::span<const float>(weights).subspan(std::size_t{1} * tap * extents.inputs,
+                                                          extents.inputs));
+          }
+        }
+      });
 }
 
 template <class T>
 void pack_stages(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
-                 const std::vector<ColumnQuad>& quads, const WeightOrder& order, std::span<T> packed) {
+                 const std::vector<ColumnQuad>& quads, const WeightOrder& order, int threads,
+                 std::span<T> packed) {
   const StageShape& stage = order.stage;
   const std::vector<int> starts = ConvLayout::source_vectors(conv, order.arithmetic);
   const int elements = vector_elements(order.arithmetic);
@@ -59,25 +65,26 @@ void pack_stages(const Convolution& conv, const ConvWeights& filter, const ConvL
   const int windows_across = layout.columns.taps / stage.window_columns;
   const int windows = layout.rows.taps / stage.window_rows * windows_across;
   const std::int64_t stages = stage.count(layout, starts.back());
-  for_each_tap(filter, layout, quads, [&](std::int64_t column, int y, int x, std::span<const float> weights) {
-    if constexpr (std::is_same_v<T, Half>) require_fp16_range(weights);
-    const int window = y / stage.window_rows * windows_across + x / stage.window_columns;
-    const int tap = y % stage.window_rows * stage.window_columns + x % stage.window_columns;
-    for (std::size_t source = 0; source < conv.sources.size(); ++source) {
-      const int begin = starts[source] * elements;
-      const int end = begin + narrow(conv.sources[source].view.shape[Channel]) / conv.groups;
-      for (int k = begin; k < end;) {
-        const int run = std::min(end - k, max_run - k % max_run);
-        const std::int64_t first =
-            (column / order.n * stages + k / chunk * windows + window) * order.n * order.pitch();
-        const int place = order.place(narrow(column % order.n), (tap * chunk + k % chunk) / elements);
-        std::transform(weights.begin(), weights.begin() + run, &packed[(first + place) * elements],
-                       convert<T, float>);
-        weights = weights.subspan(run);
-        k += run;
-      }
-    }
-  });
+  for_each_tap(
+      filter, layout, quads, threads, [&](std::int64_t column, int y, int x, std::span<const float> weights) {
+        if constexpr (std::is_same_v<T, Half>) require_fp16_range(weights);
+        const int window = y / stage.window_rows * windows_across + x / stage.window_columns;
+        const int tap = y % stage.window_rows * stage.window_columns + x % stage.window_columns;
+        for (std::size_t source = 0; source < conv.sources.size(); ++source) {
+          const int begin = starts[source] * elements;
+          const int end = begin + narrow(conv.sources[source].view.shape[Channel]) / conv.groups;
+          for (int k = begin; k < end;) {
+            const int run = std::min(end - k, max_run - k % max_run);
+            const std::int64_t first =
+                (column / order.n * stages + k / chunk * windows + window) * order.n * order.pitch();
+            const int place = order.place(narrow(column % order.n), (tap * chunk + k % chunk) / elements);
+            std::transform(weights.begin(), weights.begin() + run, &packed[(first + place) * elements],
+                           convert<T, float>);
+            weights = weights.subspan(run);
+            k += run;
+          }
+        }
+      });
 }
 
 }  // namespace
@@ -152,7 +159,7 @@ int WeightOrder::place(int column, int vector) const {
 }
 
 Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
-                         const WeightOrder& order, DataType type) {
+                         const WeightOrder& order, DataType type, int threads) {
   const std::vector<ColumnQuad> quads = layout.quads(conv, order.n);
   const std::int64_t stages =
       4 * std::ssize(quads) / order.n *
@@ -161,9 +168,9 @@ Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, con
   const int padding = order.step_vectors > 0 ? 1 : 0;
   Tensor packed(type, {stages + padding, order.n, order.pitch(), vector_elements(order.arithmetic)});
   if (type == DataType::Float16) {
-    pack_stages(conv, filter, layout, quads, order, packed.values<Half>());
+    pack_stages(conv, filter, layout, quads, order, threads, packed.values<Half>());
   } else {
-    pack_stages(conv, filter, layout, quads, order, packed.values<float>());
+    pack_stages(conv, filter, layout, quads, order, threads, packed.values<float>());
   }
   return packed;
 }
@@ -174,9 +181,10 @@ Tensor pack_depthwise_weights(const Convolution& conv, const ConvWeights& filter
   const std::int64_t columns = 4 * std::ssize(quads);
   Tensor packed(DataType::Float32, {layout.rows.taps, layout.columns.taps, columns});
   const std::span values = packed.values<float>();
-  for_each_tap(filter, layout, quads, [&](std::int64_t column, int y, int x, std::span<const float> weights) {
-    values[(y * layout.columns.taps + x) * columns + column] = weights[0];
-  });
+  for_each_tap(filter, layout, quads, /*threads=*/1,
+               [&](std::int64_t column, int y, int x, std::span<const float> weights) {
+                 values[(y * layout.columns.taps + x) * columns + column] = weights[0];
+               });
   return packed;
 }
 

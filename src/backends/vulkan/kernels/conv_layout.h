@@ -81,7 +81,7 @@ struct WeightOrder {
 /// Packs weights as [N tile, stage, `order`]. `type` may be float32 for any arithmetic, so that marks pass
 /// through. Throws `WeightOverflow`.
 Tensor pack_gemm_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
-                         const WeightOrder& order, DataType type);
+                         const WeightOrder& order, DataType type, int threads);
 /// Packs a depthwise convolution's weights as float32 [row, column, the GEMM's columns].
 Tensor pack_depthwise_weights(const Convolution& conv, const ConvWeights& filter, const ConvLayout& layout,
                               int n);

@@ -141,8 +141,8 @@ class TilingSearch {
     // Shared memory is the faster path only where the channels force thin chunks. The self-test relies on
     // this rule to reach the stream.
     if (!can_stream || input_vectors_ % 4 != 0) consider(tiling);
-    const int steps = tiling.stage.vectors() / block.step_vectors;
-    if (!can_stream || steps * block.fragments_m * block.fragments_n > gpu_.max_streamed_products) return;
+    const int steps = tiling.stage_steps();
+    if (!can_stream || steps * block.fragments() > gpu_.max_streamed_products) return;
     const int group_registers = tiling.sharing_rows * block.fragments_n * block.fragment_registers;
     tiling.ring_steps = std::max(kRingRegisters / group_registers, 1) * tiling.sharing_rows;
     while (steps % tiling.ring_steps != 0) tiling.ring_steps -= tiling.sharing_rows;

@@ -14,6 +14,8 @@ struct ConvTiling {
     return layout.sections * divide_up(layout.section_columns, block.n);
   }
 
+  /// Returns the number of multiplications along K in a stage.
+  int stage_steps() const { return stage.vectors() / block.step_vectors; }
   bool streams_weights() const { return ring_steps > 0; }
   WeightOrder weight_order(Arithmetic arithmetic) const {
     return streams_weights() ? WeightOrder{arithmetic, block.n, stage, block.step_vectors, sharing_rows}

@@ -135,7 +135,8 @@ class ConvolutionPasses {
 
   Tensor pack(const ConvWeights& filter, DataType type) const {
     return is_depthwise_ ? pack_depthwise_weights(conv_, filter, layout_, tiling_.block.n)
-                         : pack_gemm_weights(conv_, filter, layout_, tiling_.weight_order(arithmetic_), type);
+                         : pack_gemm_weights(conv_, filter, layout_, tiling_.weight_order(arithmetic_), type,
+                                             kernel_.threads());
   }
 
   void add_weights(WeightCache& cache) {
@@ -313,14 +314,21 @@ class ConvolutionPasses {
   }
 
   Specialization gemm_shader() const {
-    return patch_shader("convolution")
-        .with({{"kWeightPitch", tiling_.weight_order(arithmetic_).pitch()},
-               {"kRingSteps", tiling_.ring_steps},
-               {"kHasOneStage", tiling_.streams_weights() && block_.stages == 1},
-               {"kSharingRows", tiling_.sharing_rows},
-               {"kPrefetchesPatch", tiling_.prefetch != Prefetch::Nothing},
-               {"kPrefetchesWeights", tiling_.prefetch == Prefetch::Both},
-               {"kSplitsK", tiling_.splits > 1}});
+    // Unrolling a stream saves up to a tenth of a layer's time, and costs up to a second of compiling.
+    constexpr double kMinUnrolledCycles = 40000;
+    const bool rolls = tiling_.streams_weights() && tiling_.cycles < kMinUnrolledCycles;
+    Specialization shader = patch_shader("convolution");
+    if (arithmetic_ == Arithmetic::Matrices)
+      shader.unrolled_products =
+          (rolls ? tiling_.ring_steps : tiling_.stage_steps()) * tiling_.block.fragments();
+    return shader.with({{"kWeightPitch", tiling_.weight_order(arithmetic_).pitch()},
+                        {"kSharingRows", tiling_.sharing_rows},
+                        {"kRingSteps", tiling_.ring_steps},
+                        {"kRollsStream", rolls},
+                        {"kHasOneStage", tiling_.streams_weights() && block_.stages == 1},
+                        {"kPrefetchesPatch", tiling_.prefetch != Prefetch::Nothing},
+                        {"kPrefetchesWeights", tiling_.prefetch == Prefetch::Both},
+                        {"kSplitsK", tiling_.splits > 1}});
   }
 
   /// Returns the function that adds a dispatch's addresses to the parameters.

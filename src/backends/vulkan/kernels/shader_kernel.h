@@ -13,9 +13,10 @@ Arithmetic arithmetic_at(Precision precision, Arithmetic fastest);
 /// passes.
 class ShaderKernel final : public Kernel {
  public:
-  /// `fastest` is the best arithmetic that the device may use, whatever the precision.
-  ShaderKernel(Context& context, Uploader& uploader, Arithmetic fastest, double flops)
-      : context_(context), uploader_(uploader), fastest_(fastest), flops_(flops) {}
+  /// `fastest` is the best arithmetic that the device may use, whatever the precision. `threads` of the host
+  /// may prepare its weights.
+  ShaderKernel(Context& context, Uploader& uploader, Arithmetic fastest, double flops, int threads)
+      : context_(context), uploader_(uploader), fastest_(fastest), flops_(flops), threads_(threads) {}
 
   std::string name() const override { return name_; }
   std::size_t scratch_bytes() const override { return scratch_bytes_; }
@@ -29,6 +30,7 @@ class ShaderKernel final : public Kernel {
   // The remaining functions build the kernel.
 
   const Gpu& gpu() const { return context_.device->gpu(); }
+  int threads() const { return threads_; }
   /// Returns how a GEMM multiplies at this precision.
   Arithmetic arithmetic(Precision precision) const { return arithmetic_at(precision, fastest_); }
   /// Returns the name of a shader's variant for results of this type. With the device's own fp16, rounding to
@@ -80,6 +82,7 @@ class ShaderKernel final : public Kernel {
   Uploader& uploader_;
   Arithmetic fastest_;
   double flops_;
+  int threads_;
   std::string name_;
   std::vector<Pass> passes_;
   std::int64_t groups_ = 0;

@@ -2,6 +2,7 @@
 // A convolution as an implicit GEMM. K is cut into stages, each of which is a chunk of channels under a
 // window of taps. A stage loads the patch of input pixels under the tile once, and every tap of its window
 // reads that patch at another offset, so the prologue runs once for each value and not once for each tap.
+// The weights go through shared memory too, unless they are streamed.
 #include "common.glsl"
 #include "conv_tile.glsl"
 #include "conv_axes.glsl"
@@ -11,7 +12,7 @@
 FLAG(67, kPrefetchesPatch);
 FLAG(68, kPrefetchesWeights);
 FLAG(69, kSplitsK);
-/// Without a loop, the patch can be fetched into the accumulators' registers.
+/// With one stage there is no loop, so the patch can be fetched into the accumulators' registers.
 FLAG(79, kHasOneStage);
 /// The distance between the packed weights of two columns, in vectors. It is `kBPitch` or a power of two, so
 /// that each load's place in shared memory is a constant away from the invocation's first.

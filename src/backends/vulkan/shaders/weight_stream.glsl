@@ -5,6 +5,8 @@
 /// The number of steps whose weights are in registers or on their way there, or 0 if the weights go through
 /// shared memory. It is a multiple of `kSharingRows`, and divides the number of a stage's steps.
 CONSTANT(77, kRingSteps);
+/// Whether a stage is a loop over turns of the ring, which compiles sooner.
+FLAG(78, kRollsStream);
 const bool kStreams = kRingSteps > 0;
 
 #ifdef MATRICES
@@ -55,8 +57,13 @@ void multiply_ring(int first_vector) {
 
 void multiply_streamed_stage() {
   const int kRingVectors = (kStreams ? kRingSteps : kSharingRows) / kSharingRows * kStepVectors;
-  [[unroll]] for (int vector = 0; vector < kStageVectors / kSharingRows; vector += kRingVectors)
-    multiply_ring(vector);
+  if (kRollsStream) {
+    [[dont_unroll]] for (int vector = 0; vector < kStageVectors / kSharingRows; vector += kRingVectors)
+      multiply_ring(vector);
+  } else {
+    [[unroll]] for (int vector = 0; vector < kStageVectors / kSharingRows; vector += kRingVectors)
+      multiply_ring(vector);
+  }
 }
 #else
 void begin_stream(int stage) {}
