@@ -8,6 +8,7 @@
 #include <fstream>
 #include <set>
 
+#include "backends/convolution_case.h"
 #include "backends/vulkan/device/recorder.h"
 #include "backends/vulkan_host.h"
 #include "formats/onnx_writer.h"
@@ -264,6 +265,23 @@ TEST_F(VulkanDevice, BrokenMatricesFallBackWithANote) {
   std::filesystem::remove(cache_file());
   driver->skips_dispatches = true;
   EXPECT_THAT(refusal_of([&] { Device{host()}; }), HasSubstr("fails a test in fp32"));
+}
+
+// The self-test relies on this, whatever the cost model makes of its layer.
+TEST_F(VulkanDevice, ALayerOf32InputsStreamsItsWeightsIfTheDeviceCan) {
+  std::shared_ptr<Backend> backend;
+  try {
+    backend = validated_vulkan_backend(vulkan::Arithmetic::Matrices, WeightPath::Streamed);
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  for (const int side : {1, 18, 100}) {
+    Case data(side, /*fp16=*/true);
+    const Convolution conv = build(data, {side, side, {{32}}, 48, padded(3)});
+    WeightCache weights;
+    EXPECT_THAT(backend->compile(conv, {data.program(), Precision::Fp16, weights})->name(),
+                HasSubstr("weights streamed"));
+  }
 }
 
 TEST_F(VulkanDevice, TheSelfTestRunsOnceAndADamagedCacheIsHarmless) {
