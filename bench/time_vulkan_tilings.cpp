@@ -104,11 +104,16 @@ class TilingTimer {
       compile(*conv, context, [&](const std::vector<ConvTiling>& all) { return (tilings = all).front(); });
       std::ranges::stable_sort(tilings, {}, &ConvTiling::cycles);
       // Tilings that differ only in the shape of their tile or of its fragments take much the same time.
-      std::set<std::array<int, 6>> kinds;
+      std::set<std::array<int, 7>> kinds;
       for (const ConvTiling& tiling : tilings) {
         const BlockShape& block = tiling.block;
-        const std::array kind{
-            block.m, block.n, block.threads, tiling.stage.vectors(), code_of(tiling.prefetch), tiling.splits};
+        const std::array kind{block.m,
+                              block.n,
+                              block.threads,
+                              tiling.stage.vectors(),
+                              code_of(tiling.prefetch),
+                              tiling.splits,
+                              int{tiling.streams_weights()}};
         if (kinds.size() < count_ && kinds.insert(kind).second) candidates.push_back({step, conv, tiling});
       }
     }

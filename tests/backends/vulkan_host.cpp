@@ -14,10 +14,10 @@ constexpr const char* kValidationLayer = "VK_LAYER_KHRONOS_validation";
 VKAPI_ATTR VkBool32 VKAPI_CALL fail_test(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,
                                          VkDebugUtilsMessageTypeFlagsEXT /*types*/,
                                          const VkDebugUtilsMessengerCallbackDataEXT* data, void* /*user*/) {
-  // A loader that is older than the driver asks the device for the instance functions that it does not know.
-  const bool is_loaders = data->pMessageIdName != nullptr &&
+  // With Debian 12's loader and NVIDIA's driver, this warning comes for a function that we never ask for.
+  const bool is_foreign = data->pMessageIdName != nullptr &&
                           data->pMessageIdName == std::string_view("WARNING-vkGetDeviceProcAddr-device");
-  if (!is_loaders) ADD_FAILURE() << data->pMessage;
+  if (!is_foreign) ADD_FAILURE() << data->pMessage;
   return VK_FALSE;
 }
 

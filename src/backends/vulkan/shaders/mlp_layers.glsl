@@ -41,6 +41,7 @@ void write_band(int first) { spill_sums(first, kBandPixels, kResultPitch); }
 #include "fragment_order.glsl"
 
 FLAG(79, kHasFragmentOrder);
+
 const int kMatrixVectors = kMatrixK / 8;
 const int kInputFragments = kChunkVectors / kMatrixVectors;
 const int kStepColumns = kHiddenStep / kMatrixN;
